@@ -1,0 +1,15 @@
+//go:build !purego
+
+package asm
+
+import (
+	"github.com/klauspost/cpuid/v2"
+
+	"github.com/sheaf/sheaf/cpu/internal/routine"
+)
+
+func init() {
+	if cpuid.CPU.Supports(cpuid.AVX, cpuid.AVX2, cpuid.F16C) {
+		routine.Enable(routine.AVX2)
+	}
+}

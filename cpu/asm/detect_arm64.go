@@ -1,0 +1,8 @@
+//go:build !purego
+
+package asm
+
+import "github.com/sheaf/sheaf/cpu/internal/routine"
+
+// Go's arm64 port requires NEON, so there is nothing to detect.
+func init() { routine.Enable(routine.NEON) }
