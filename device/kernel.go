@@ -129,6 +129,10 @@ type Scatter struct {
 	Slice    []Axis // Dst and Src: the axes along which the entry does not change
 	Combiner Combiner
 	Clear    bool
+
+	// ExcludeSelf makes the first term of each indexed element its start, in
+	// place of the old value. It is set with neither Assign nor Clear.
+	ExcludeSelf bool
 }
 
 // Bags divides the entries of an index into runs, each of which picks rows of a

@@ -71,6 +71,7 @@ func (k *Scatter) Validate() error {
 	v.require(k.Src.DType == k.Dst.DType, "Src and Dst differ in dtype")
 	v.require(k.Combiner.Takes(k.Dst.DType), "the combiner does not take the dtype")
 	v.require(k.Combiner == Add || k.Index.Weights.Buffer == nil, "only Add takes weights")
+	v.require(!k.ExcludeSelf || k.Combiner != Assign && !k.Clear, "ExcludeSelf with Assign or Clear")
 	return v.result("Scatter")
 }
 
