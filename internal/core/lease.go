@@ -1,0 +1,105 @@
+package core
+
+import (
+	"math/bits"
+	"runtime"
+	"sync/atomic"
+
+	"github.com/sheaf/sheaf/device"
+)
+
+// A Lease owns a buffer. It frees the buffer once it has been closed and the
+// calls that use it have ended, or else when it is collected.
+type Lease struct {
+	holding
+	cleanup  runtime.Cleanup
+	closed   atomic.Bool
+	released atomic.Bool
+	users    []counter // a power of two of them; their sum is the running calls
+	sole     [1]counter
+}
+
+// A holding is what a cleanup needs, with no way back to the Lease.
+type holding struct {
+	buffer device.Buffer
+	paced  int64 // its part in heldBytes
+}
+
+func (h holding) free() {
+	h.buffer.Free()
+	heldBytes.Add(-h.paced)
+}
+
+// A counter has a cache line to itself.
+type counter struct {
+	atomic.Int32
+	_ [60]byte
+}
+
+const (
+	// From this size host memory may be a table that many goroutines read in
+	// short calls, where one shared counter would cost more than the work.
+	stripedBytes = 64 << 10
+	maxStripes   = 32
+)
+
+// NewMapping takes over a mapped file. The buffer's Free unmaps it.
+func NewMapping(buffer device.HostBuffer) *Lease {
+	return newLease(holding{buffer: buffer}, true)
+}
+
+func newLease(h holding, host bool) *Lease {
+	l := &Lease{holding: h}
+	l.users = l.sole[:]
+	if host && h.buffer.Len() >= stripedBytes {
+		l.users = make([]counter, min(2<<bits.Len(uint(runtime.NumCPU()-1)), maxStripes))
+	}
+	l.cleanup = runtime.AddCleanup(l, holding.free, h)
+	return l
+}
+
+// Close ends the lease. It does not wait, and may be repeated.
+func (l *Lease) Close() {
+	l.closed.Store(true)
+	l.releaseIfIdle()
+}
+
+// Use calls f, unless the lease is closed, and keeps the buffer until f returns.
+func (l *Lease) Use(f func() error) error {
+	if !l.pin(0) {
+		return device.ErrClosed
+	}
+	defer l.unpin(0)
+	return f()
+}
+
+// pin counts itself before it looks, and Close marks before it counts, so one of
+// them always sees the other.
+func (l *Lease) pin(stripe int) bool {
+	l.users[stripe&(len(l.users)-1)].Add(1)
+	if l.closed.Load() {
+		l.unpin(stripe)
+		return false
+	}
+	return true
+}
+
+func (l *Lease) unpin(stripe int) {
+	l.users[stripe&(len(l.users)-1)].Add(-1)
+	if l.closed.Load() {
+		l.releaseIfIdle()
+	}
+}
+
+func (l *Lease) releaseIfIdle() {
+	for i := range l.users {
+		if l.users[i].Load() != 0 {
+			return
+		}
+	}
+	if l.released.CompareAndSwap(false, true) {
+		l.cleanup.Stop()
+		l.free()
+		runtime.KeepAlive(l) // or the cleanup could be queued before Stop
+	}
+}

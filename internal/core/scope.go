@@ -1,0 +1,176 @@
+package core
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"sync/atomic"
+
+	"github.com/sheaf/sheaf/device"
+)
+
+// A Scope is one call's hold on a stream, its operands and its temporaries.
+// The zero Scope is ready for Begin. It may be used again after End, and then
+// allocates nothing.
+type Scope struct {
+	stream device.Stream
+	device device.Device
+	host   bool // the device uses host memory
+
+	stripe int // which of a lease's counters to use; 0 until the first Begin
+	pinned []*Lease
+	temps  []device.Buffer
+
+	move     device.Copy
+	moveAxes [device.MaxRank]device.Axis
+}
+
+var lastStripe atomic.Int32
+
+// Begin starts a call on s. End must follow, even if it fails.
+func (sc *Scope) Begin(s device.Stream) error {
+	if s == nil {
+		return errors.New("the stream is nil")
+	}
+	if sc.stripe == 0 {
+		sc.stripe = int(lastStripe.Add(1))
+	}
+	sc.stream, sc.device = s, s.Device()
+	if sc.device == nil {
+		return errors.New("the stream has no device")
+	}
+	sc.host = sc.device.Info().HostMemory
+	return nil
+}
+
+// End lets go of the operands and frees the temporaries.
+func (sc *Scope) End() {
+	for i, lease := range sc.pinned {
+		lease.unpin(sc.stripe)
+		sc.pinned[i] = nil
+	}
+	for i, buffer := range sc.temps {
+		buffer.Free()
+		sc.temps[i] = nil
+	}
+	sc.pinned, sc.temps = sc.pinned[:0], sc.temps[:0]
+	sc.stream, sc.device = nil, nil
+}
+
+// Pin keeps t's memory until End, wherever it lies.
+func (sc *Scope) Pin(t *Tensor) error {
+	if err := t.Check(); err != nil {
+		return err
+	}
+	if lease := t.store.lease; lease != nil {
+		if !lease.pin(sc.stripe) {
+			return t.store.ended()
+		}
+		sc.pinned = append(sc.pinned, lease)
+	}
+	return nil
+}
+
+// Reaches reports whether the device's kernels can use t.
+func (sc *Scope) Reaches(t *Tensor) bool {
+	if t.store.owner == nil {
+		return sc.host
+	}
+	return t.store.owner == sc.device
+}
+
+// Use pins t as an operand of kernels.
+func (sc *Scope) Use(t *Tensor) error {
+	if err := sc.Pin(t); err != nil {
+		return err
+	}
+	if sc.Reaches(t) {
+		return nil
+	}
+	here, there := sc.device.Info().Name, "in host memory"
+	if owner := t.store.owner; owner != nil {
+		there = "on " + owner.Info().Name
+		if owner.Info().Name == here {
+			there = "on another open of " + here
+		}
+	}
+	return fmt.Errorf("the tensor is %s, but the stream is on %s; To copies it there", there, here)
+}
+
+// New returns a dense tensor on the device, with unspecified contents.
+func (sc *Scope) New(dtype device.DType, shape []int) (*Tensor, error) {
+	bytes, err := Bytes(dtype, shape)
+	if err != nil {
+		return nil, err
+	}
+	h, err := hold(sc.device, bytes)
+	if err != nil {
+		return nil, fmt.Errorf("shape %s of %v: %w", Format(shape), dtype, err)
+	}
+	store := &storage{owner: sc.device}
+	if host, ok := h.buffer.(device.HostBuffer); ok && sc.host {
+		store.owner, store.address = nil, address(host.Bytes())
+	}
+	store.lease = newLease(h, sc.host)
+	return &Tensor{dense(device.Operand{Buffer: h.buffer, DType: dtype}, shape), store}, nil
+}
+
+// Temp is like New for memory that End frees.
+func (sc *Scope) Temp(dtype device.DType, shape []int) (View, error) {
+	bytes, err := Bytes(dtype, shape)
+	if err != nil {
+		return View{}, err
+	}
+	buffer, err := alloc(sc.device, bytes)
+	if err != nil {
+		return View{}, err
+	}
+	sc.temps = append(sc.temps, buffer)
+	return dense(device.Operand{Buffer: buffer, DType: dtype}, shape), nil
+}
+
+// Launch launches k on the stream.
+func (sc *Scope) Launch(k device.Kernel) error { return sc.device.Launch(sc.stream, k) }
+
+// Transfer copies the bytes of one dense view to another, to or from the host.
+func (sc *Scope) Transfer(dst, src *View) error {
+	return sc.device.Copy(sc.stream, dst.Span(), src.Span())
+}
+
+var noBytes = device.Span{Buffer: device.Host(nil)}
+
+// Idle stands for the work of a call with nothing to write to dst. It copies no
+// bytes, so that a closed stream is an error whatever the shapes.
+func (sc *Scope) Idle(dst *View) error {
+	return sc.device.Copy(sc.stream, device.Span{Buffer: dst.Buffer}, noBytes)
+}
+
+// Zero fills dst with zeros.
+func (sc *Scope) Zero(dst *View) error {
+	return sc.Move(dst, &View{rank: dst.rank, shape: dst.shape}, nil)
+}
+
+// Move copies src to dst, which has its shape, with a cyclic shift for each of the
+// first len(shifts) axes.
+func (sc *Scope) Move(dst, src *View, shifts []int) error {
+	if dst.Len() == 0 {
+		return sc.Idle(dst)
+	}
+	var room [device.MaxRank]device.Axis
+	axes := room[:dst.rank]
+	for i := range axes {
+		axes[i] = Pair(dst, src, i)
+	}
+	for i, shift := range shifts {
+		axes[i].Shift = shift
+	}
+	slices.SortStableFunc(axes, func(a, b device.Axis) int { return cmp.Compare(b.Dst, a.Dst) })
+	sc.move = device.Copy{Dst: dst.Operand, Src: src.Operand, Axes: sc.moveAxes[:0]}
+	for _, a := range axes {
+		sc.move.Axes = AppendAxis(sc.move.Axes, a)
+	}
+	err := sc.Launch(&sc.move)
+	sc.move = device.Copy{}
+	return err
+}
