@@ -12,6 +12,9 @@ func sameSpace(a, b *Tensor) bool {
 
 // Same reports whether a and b are the same elements in the same order.
 func Same(a, b *Tensor) bool {
+	if a == nil || b == nil || a.store == nil || b.store == nil {
+		return false
+	}
 	v, w := &a.view, &b.view
 	if !sameSpace(a, b) || a.start() != b.start() || v.DType != w.DType || !slices.Equal(v.Shape(), w.Shape()) {
 		return false

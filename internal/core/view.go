@@ -79,6 +79,7 @@ func (v *View) Rank() int { return v.rank }
 func (v *View) Shape() []int { return v.shape[:v.rank] }
 
 // Stride returns the elements between neighbours along an axis.
+// It is 0 beyond the rank.
 func (v *View) Stride(axis int) int { return v.strides[axis] }
 
 // Len returns the number of elements.
@@ -116,12 +117,17 @@ func (v *View) Slice(axis, start, end int) (View, error) {
 	if start < 0 || start > end || end > v.shape[axis] {
 		return View{}, fmt.Errorf("range %d:%d does not lie in axis %d, of length %d", start, end, axis, v.shape[axis])
 	}
+	return v.Narrow(axis, start, end-start), nil
+}
+
+// Narrow is Slice for a start and a length that are known to be right.
+func (v *View) Narrow(axis, start, length int) View {
 	w := *v
-	w.shape[axis] = end - start
+	w.shape[axis] = length
 	if w.Len() > 0 { // an empty view stays put, so that its offset is in the buffer
 		w.Offset += start * v.strides[axis] * v.DType.Size()
 	}
-	return w, nil
+	return w
 }
 
 // Permute reorders the axes: axis i of the result is axes[i].
