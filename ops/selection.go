@@ -1,0 +1,142 @@
+package ops
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/sheaf/sheaf/device"
+	"github.com/sheaf/sheaf/internal/core"
+)
+
+// A selection is the shape of what an index picks from a table, and where each of
+// its axes comes from. A read, its gradient and its write share one.
+type selection struct {
+	shape   []int
+	sources []source
+
+	first, coords int  // the index chooses along these axes of the table
+	tuples        bool // the index's last axis holds the coordinates
+
+	// A selection is checked against MaxRank once it is whole.
+	shapeRoom  [2 * device.MaxRank]int
+	sourceRoom [2 * device.MaxRank]source
+	tableRoom  [device.MaxRank]int
+}
+
+// A source names the axes of the table and of the index that move with an axis
+// of the selection.
+type source struct{ table, index int8 }
+
+// fixed stands for the axis of an operand that does not move.
+const fixed = -1
+
+// A family is a rule by which an index selects. It fills in an empty selection.
+type family func(sel *selection, table, index []int, axis int) error
+
+// choose applies a family's rule.
+func (sel *selection) choose(f family, table, index []int, axis int) error {
+	sel.shape, sel.sources, sel.coords, sel.tuples = sel.shapeRoom[:0], sel.sourceRoom[:0], 1, false
+	// The copy keeps a caller's xShape on the stack.
+	if err := f(sel, append(sel.tableRoom[:0], table...), index, axis); err != nil {
+		return err
+	}
+	if len(sel.shape) > device.MaxRank {
+		return fmt.Errorf("the index selects shape %v, whose rank %d is above the limit of %d", sel.shape, len(sel.shape), device.MaxRank)
+	}
+	return nil
+}
+
+func (sel *selection) add(length, tableAxis, indexAxis int) {
+	sel.shape = append(sel.shape, length)
+	sel.sources = append(sel.sources, source{int8(tableAxis), int8(indexAxis)})
+}
+
+// keep adds the table's axes from start up to end.
+func (sel *selection) keep(table []int, start, end int) {
+	for axis := start; axis < end; axis++ {
+		sel.add(table[axis], axis, fixed)
+	}
+}
+
+func (sel *selection) setAxis(axis, rank int) (err error) {
+	if sel.first, err = core.Axis(axis, rank); err != nil {
+		return fmt.Errorf("x: %w", err)
+	}
+	return nil
+}
+
+// slicesOf is the family of Gather.
+func slicesOf(sel *selection, table, index []int, axis int) error {
+	if err := sel.setAxis(axis, len(table)); err != nil {
+		return err
+	}
+	sel.keep(table, 0, sel.first)
+	for i, n := range index {
+		sel.add(n, fixed, i)
+	}
+	sel.keep(table, sel.first+1, len(table))
+	return nil
+}
+
+// tuplesOf is the family of GatherND.
+func tuplesOf(sel *selection, table, index []int, batchDims int) error {
+	if len(index) == 0 {
+		return errors.New("index has rank 0, but needs a last axis to hold the coordinates")
+	}
+	entries, coords := index[:len(index)-1], index[len(index)-1]
+	switch limit := max(min(len(table), len(index)), 1); {
+	case batchDims < 0 || batchDims >= limit:
+		return fmt.Errorf("BatchDims %d is out of range [0, %d) for x of rank %d and index of rank %d", batchDims, limit, len(table), len(index))
+	case !slices.Equal(table[:batchDims], index[:batchDims]):
+		return fmt.Errorf("x has shape %v and index has shape %v, but with BatchDims their first %d axes must be equal", table, index, batchDims)
+	case coords > len(table)-batchDims:
+		return fmt.Errorf("index has shape %v, so %d coordinates, but x of shape %v has only %d axes to index", index, coords, table, len(table)-batchDims)
+	}
+	sel.first, sel.coords, sel.tuples = batchDims, coords, true
+	for i, n := range entries {
+		if i < batchDims {
+			sel.add(n, i, i)
+		} else {
+			sel.add(n, fixed, i)
+		}
+	}
+	sel.keep(table, batchDims+coords, len(table))
+	return nil
+}
+
+// elementsOf is the family of TakeAlongAxis.
+func elementsOf(sel *selection, table, index []int, axis int) error {
+	if err := sel.setAxis(axis, len(table)); err != nil {
+		return err
+	}
+	if len(index) != len(table) {
+		return fmt.Errorf("index has rank %d, but must have the rank of x, %d", len(index), len(table))
+	}
+	for i, n := range index {
+		switch {
+		case i == sel.first || table[i] == 1:
+			sel.add(n, fixed, i)
+		case n == table[i]:
+			sel.add(n, i, i)
+		case n == 1:
+			sel.add(table[i], i, fixed)
+		default:
+			return fmt.Errorf("index of shape %v and x of shape %v do not broadcast on axis %d: %d is neither 1 nor %d", index, table, i, n, table[i])
+		}
+	}
+	return nil
+}
+
+// samplesOf is the family of IndexSample.
+func samplesOf(sel *selection, table, index []int, axis int) error {
+	switch {
+	case len(table) != 2:
+		return fmt.Errorf("x has shape %v, but must have rank 2", table)
+	case len(index) != 2:
+		return fmt.Errorf("index has shape %v, but must have rank 2", index)
+	case index[0] != table[0]:
+		return fmt.Errorf("index has %d rows, but x has %d", index[0], table[0])
+	}
+	return elementsOf(sel, table, index, axis)
+}
