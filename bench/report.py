@@ -1,0 +1,85 @@
+"""Turns a run's JSON into a Markdown table and an SVG chart, written beside it.
+
+usage: report.py RESULTS.json...
+"""
+
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+from chart import chart
+from results import DETERMINISTIC, GO_LOOP, PEERS, TITLES, Results, Row
+
+RIVALS = {
+    "The fastest peer": PEERS,
+    "PyTorch": ["torch"],
+    "PyTorch's deterministic mode": [DETERMINISTIC],
+    "The Go loop": [GO_LOOP],
+}
+
+
+def micros(time: float) -> str:
+    """Returns a time with at least three significant digits."""
+    return f"{time:,.0f}" if time >= 100 else f"{time:#.3g}".rstrip(".")  # noqa: PLR2004
+
+
+def table(head: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
+    lines = [head, ["---", *["---:"] * (len(head) - 1)], *rows]
+    return "\n".join(f"| {' | '.join(cells)} |" for cells in lines)
+
+
+def cells(row: Row, columns: Sequence[str]) -> list[str]:
+    ratio = row.ratio()
+    return [
+        row.name,
+        f"**{ratio:.2f}**" if ratio else "",
+        *(
+            micros(row.times[c]) if c in row.times else "failed" if c in row.failures else ""
+            for c in columns
+        ),
+        f"{row.copy_share:.0%}" if row.copy_share and row.large else "",
+    ]
+
+
+def headline(results: Results) -> str:
+    """Returns the table of geometric means."""
+    rows = [
+        [title, str(s.count), f"**{s.mean:.2f}**", f"{s.worst:.2f} ({s.worst_name})", str(s.losses)]
+        for title, rivals in RIVALS.items()
+        if (s := results.summary(rivals))
+    ]
+    return table(["Against", "Large workloads", "Geometric mean", "Worst", "Losses"], rows)
+
+
+def markdown(results: Results) -> str:
+    columns = results.columns()
+    versions = ", ".join(f"{name} {version}" for name, version in results.versions.items())
+    head = ["Workload", "Ratio", *(f"{TITLES[c]} µs" for c in columns), "Of copy rate"]
+    failures = [
+        f"- {TITLES[column]} failed at {row.name}: {reason}"
+        for row in results.rows
+        for column, reason in row.failures.items()
+    ]
+    parts = [
+        f"{results.machine} (`{results.device}`), copying at {results.copy_gb_per_s:,.0f} GB/s.\n"
+        f"Measured on {results.date} with {versions}.",
+        headline(results),
+        table(head, [cells(row, columns) for row in results.rows]),
+        "\n".join(failures),
+    ]
+    return "\n\n".join(filter(None, parts)) + "\n"
+
+
+def write(results: Results, path: Path) -> None:
+    """Writes the results to path, and the table and the chart beside it."""
+    path.write_text(results.dump(), encoding="utf-8")
+    path.with_suffix(".md").write_text(markdown(results), encoding="utf-8")
+    if svg := chart(results):
+        path.with_suffix(".svg").write_text(svg, encoding="utf-8")
+    else:
+        path.with_suffix(".svg").unlink(missing_ok=True)
+
+
+if __name__ == "__main__":
+    for name in sys.argv[1:] or sys.exit(__doc__):
+        write(Results.load(Path(name)), Path(name))
