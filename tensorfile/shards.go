@@ -1,0 +1,136 @@
+package tensorfile
+
+import (
+	"bytes"
+	"encoding/binary"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"unicode/utf16"
+)
+
+// listShards reads an index, such as model.safetensors.index.json, and the
+// safetensors files that it names. A shard that is missing or damaged fails only
+// its own tensors, so that part of a download is of use.
+func (f *File) listShards(index *source) ([]*stored, error) {
+	shards, err := readIndex(index)
+	if err != nil {
+		return nil, err
+	}
+	var entries []*stored
+	var failures []error
+	for _, shard := range slices.Sorted(maps.Keys(shards)) {
+		held, err := f.openShard(shard)
+		if err != nil {
+			err = fmt.Errorf("shard %s: %w", quote(shard), err)
+			failures = append(failures, err)
+		}
+		for _, name := range shards[shard] {
+			e := held[name]
+			if e == nil {
+				e = &stored{Entry: Entry{Name: name, Err: err}}
+				if err == nil {
+					e.Err = fmt.Errorf("the index puts it in shard %s, which does not hold it", quote(shard))
+				}
+			}
+			entries = append(entries, e)
+		}
+	}
+	if len(failures) > 0 && len(failures) == len(shards) {
+		return nil, failures[0]
+	}
+	return entries, nil
+}
+
+// readIndex returns the names of the tensors in each shard.
+func readIndex(src *source) (map[string][]string, error) {
+	if src.size > maxHeader {
+		return nil, fmt.Errorf("it is JSON of %d bytes, above the limit of %d for an index of shards", src.size, maxHeader)
+	}
+	text, err := io.ReadAll(src.section(0))
+	if err != nil {
+		return nil, err
+	}
+	var index struct {
+		WeightMap map[string]string `json:"weight_map"`
+	}
+	if err := json.Unmarshal(decodeText(text), &index); err != nil {
+		return nil, fmt.Errorf("the index of shards is cut short or malformed: %w", explainJSON(err))
+	}
+	if index.WeightMap == nil {
+		return nil, errors.New(`it is JSON, but has no "weight_map" as an index of safetensors shards does`)
+	}
+	shards := map[string][]string{}
+	for name, shard := range index.WeightMap {
+		if !filepath.IsLocal(shard) {
+			return nil, fmt.Errorf("the shard %s is not a path within the index's folder", quote(shard))
+		}
+		shards[shard] = append(shards[shard], name)
+	}
+	if len(shards) > maxShards {
+		return nil, fmt.Errorf("the index names %d shards, above the limit of %d", len(shards), maxShards)
+	}
+	return shards, nil
+}
+
+func (f *File) openShard(name string) (map[string]*stored, error) {
+	path, err := findShard(f.path, name)
+	if err != nil {
+		return nil, withoutPath(err)
+	}
+	src, err := f.openSource(path)
+	if err != nil {
+		return nil, err
+	}
+	if sniff(src.peek(0)) != formatSafetensors {
+		return nil, errors.New("it is not a safetensors file, but a PyTorch pickle, an .npz file or the like")
+	}
+	entries, err := listSafetensors(src)
+	held := map[string]*stored{}
+	for _, e := range entries {
+		held[e.Name] = e
+	}
+	return held, err
+}
+
+// findShard looks beside the index as it was named, for in Hugging Face's cache
+// each file is a link into a folder of hashes; then beside a link's target.
+func findShard(index, name string) (string, error) {
+	dir, _ := filepath.Split(index)
+	info, err := os.Stat(dir + name)
+	if errors.Is(err, fs.ErrNotExist) {
+		if target, linkErr := filepath.EvalSymlinks(index); linkErr == nil {
+			dir, _ = filepath.Split(target)
+			info, err = os.Stat(dir + name)
+		}
+	}
+	if err == nil && !info.Mode().IsRegular() {
+		err = errors.New("it is not a regular file") // opening a pipe could wait for ever
+	}
+	return dir + name, err
+}
+
+// decodeText converts text as Windows tools save it, with a byte order mark and
+// perhaps in UTF-16, to plain UTF-8.
+func decodeText(text []byte) []byte {
+	var order binary.ByteOrder
+	switch string(text[:min(len(text), 2)]) {
+	case "\xff\xfe":
+		order = binary.LittleEndian
+	case "\xfe\xff":
+		order = binary.BigEndian
+	default:
+		return bytes.TrimPrefix(text, []byte("\ufeff"))
+	}
+	units := make([]uint16, len(text)/2-1)
+	for i := range units {
+		units[i] = order.Uint16(text[2+2*i:])
+	}
+	return []byte(string(utf16.Decode(units)))
+}
