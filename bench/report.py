@@ -1,8 +1,6 @@
-"""Turns a run's JSON into a Markdown table and an SVG chart, written beside it.
+"""Writes a run as Markdown tables and, as a script, publishes it in the docs."""
 
-usage: report.py RESULTS.json...
-"""
-
+import argparse
 import sys
 from collections.abc import Sequence
 from pathlib import Path
@@ -10,6 +8,7 @@ from pathlib import Path
 from chart import chart
 from results import DETERMINISTIC, GO_LOOP, PEERS, TITLES, Results, Row
 
+PAGE = Path(__file__).resolve().parent.parent / "docs" / "performance.md"
 RIVALS = {
     "The fastest peer": PEERS,
     "PyTorch": ["torch"],
@@ -80,6 +79,26 @@ def write(results: Results, path: Path) -> None:
         path.with_suffix(".svg").unlink(missing_ok=True)
 
 
+def publish(results: Results, page: Path, name: str) -> None:
+    """Puts the chart and the tables between the page's markers for name."""
+    text, begin, end = page.read_text(encoding="utf-8"), f"<!-- {name} -->\n", f"<!-- /{name} -->"
+    before, found, rest = text.partition(begin)
+    svg = chart(results)
+    if not found or end not in rest:
+        sys.exit(f"{page} lacks the lines {begin.strip()} and {end}")
+    if svg is None:
+        sys.exit("the results have no large workload with a ratio")
+    folder = page.parent / "results"
+    folder.mkdir(exist_ok=True)
+    (folder / f"{name}.json").write_text(results.dump(), encoding="utf-8")
+    (folder / f"{name}.svg").write_text(svg, encoding="utf-8")
+    block = f"\n{markdown(results)}\n![The ratios as a chart](results/{name}.svg)\n\n"
+    page.write_text(before + begin + block + rest[rest.index(end) :], encoding="utf-8")
+
+
 if __name__ == "__main__":
-    for name in sys.argv[1:] or sys.exit(__doc__):
-        write(Results.load(Path(name)), Path(name))
+    parser = argparse.ArgumentParser(description="Publishes a run in docs/performance.md.")
+    parser.add_argument("results", type=Path, help="the JSON that make bench wrote")
+    parser.add_argument("name", help="the section's marker, such as gpu")
+    args = parser.parse_args()
+    publish(Results.load(args.results), PAGE, args.name)
