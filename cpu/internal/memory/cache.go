@@ -98,10 +98,10 @@ func (c *cache) mapFresh(bytes int) (*Buffer, error) {
 	if err := c.admit(bytes); err != nil {
 		return nil, err
 	}
-	size, align := (bytes+hugePage-1)&^(hugePage-1), hugePage
-	if bytes < hugePage {
-		_, size = sizeClass(bytes)
-		align = Align
+	_, size := sizeClass(bytes)
+	align := Align
+	if size >= hugePage {
+		size, align = (bytes+hugePage-1)&^(hugePage-1), hugePage
 	}
 	block, err := mapBlock(size + align)
 	if err != nil {
