@@ -6,6 +6,7 @@ import (
 	"sync/atomic"
 	"unsafe"
 
+	"github.com/sheaf/sheaf/cpu/internal/indexed"
 	"github.com/sheaf/sheaf/cpu/internal/memory"
 	"github.com/sheaf/sheaf/cpu/internal/parallel"
 	"github.com/sheaf/sheaf/cpu/internal/routine"
@@ -21,22 +22,25 @@ var (
 
 // A processor is the CPU device.
 type processor struct {
-	isa   routine.ISA
-	dense *routine.DenseTable
-	pool  *parallel.Pool
-	heap  *memory.Heap
-	info  device.Info
+	isa     routine.ISA
+	dense   *routine.DenseTable
+	pool    *parallel.Pool
+	heap    *memory.Heap
+	info    device.Info
+	indexed indexed.Engine
 	gate
 }
 
 func newProcessor(workers int, isa routine.ISA) *processor {
-	return &processor{
+	p := &processor{
 		isa:   isa,
 		dense: &routine.Dense[isa],
 		pool:  parallel.NewPool(workers),
 		heap:  new(memory.Heap),
 		info:  describe(isa),
 	}
+	p.indexed = indexed.Engine{Routines: &routine.Indexed[isa], Dense: p.dense, Pool: p.pool, Heap: p.heap, Limits: indexed.Tuned}
+	return p
 }
 
 func (p *processor) Info() device.Info { return p.info }

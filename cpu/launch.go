@@ -7,24 +7,41 @@ import (
 )
 
 // launch checks k and runs it.
-func (p *processor) launch(k device.Kernel) error {
+func (p *processor) launch(k device.Kernel) (err error) {
 	switch k := k.(type) {
 	case *device.Copy:
-		if err := k.Validate(); err != nil {
-			return err
+		if err = k.Validate(); err == nil && onHost(k.Dst.Buffer, k.Src.Buffer) {
+			return p.copy(k)
 		}
-		if !onHost(k.Dst.Buffer, k.Src.Buffer) {
-			return errForeignBuffer
-		}
-		return p.copy(k)
 	case *device.Sum:
-		if err := k.Validate(); err != nil {
-			return err
+		if err = k.Validate(); err == nil && onHost(k.Dst.Buffer, k.Src.Buffer) {
+			return p.sum(k)
 		}
-		if !onHost(k.Dst.Buffer, k.Src.Buffer) {
-			return errForeignBuffer
+	case *device.Gather:
+		if err = k.Validate(); err == nil && onHost(k.Dst.Buffer, k.Src.Buffer, k.Index.Values.Buffer) {
+			return p.indexed.Gather(k)
 		}
-		return p.sum(k)
+	case *device.Scatter:
+		if err = k.Validate(); err == nil && onHost(k.Dst.Buffer, k.Src.Buffer, k.Index.Values.Buffer, k.Index.Weights.Buffer) {
+			return p.indexed.Scatter(k)
+		}
+	case *device.Bag:
+		if err = k.Validate(); err == nil && onHost(k.Dst.Buffer, k.Src.Buffer) && bagsOnHost(&k.Bags) {
+			return p.indexed.Bag(k)
+		}
+	case *device.BagGrad:
+		if err = k.Validate(); err == nil && onHost(k.Dst.Buffer, k.Src.Buffer, k.Table.Buffer) && bagsOnHost(&k.Bags) {
+			return p.indexed.BagGrad(k)
+		}
+	default:
+		return fmt.Errorf("cpu: kernel %T is %w", k, device.ErrUnsupported)
 	}
-	return fmt.Errorf("cpu: kernel %T is %w", k, device.ErrUnsupported)
+	if err != nil {
+		return err
+	}
+	return errForeignBuffer
+}
+
+func bagsOnHost(b *device.Bags) bool {
+	return onHost(b.Index.Values.Buffer, b.Index.Weights.Buffer, b.Offsets.Buffer)
 }

@@ -1,0 +1,158 @@
+package asm
+
+import (
+	"unsafe"
+
+	"github.com/sheaf/sheaf/cpu/internal/routine"
+	"github.com/sheaf/sheaf/cpu/internal/scalar"
+	"github.com/sheaf/sheaf/device"
+)
+
+func init() {
+	for isa := range routine.Indexed {
+		routine.Indexed[isa] = indexedGo()
+	}
+}
+
+// indexedGo returns the plain Go routines, which state what the assembly does.
+func indexedGo() routine.IndexedTable {
+	t := routine.IndexedTable{
+		Resolve32:  resolveGo[int32],
+		Resolve64:  resolveGo[int64],
+		Pick:       [...]routine.Picker{1: pickGo[uint8], 2: pickGo[uint16], 4: pickGo[uint32], 8: pickGo[uint64]},
+		Move:       moveGo,
+		StreamRows: moveGo,
+		Divide32:   divideGo[float32],
+		Divide64:   divideGo[float64],
+	}
+	for dtype, ops := range map[device.DType][routine.Ops]routine.Combiner{
+		device.Int8:     combinersGo[int8](),
+		device.Int16:    combinersGo[int16](),
+		device.Int32:    combinersGo[int32](),
+		device.Int64:    combinersGo[int64](),
+		device.Uint8:    combinersGo[uint8](),
+		device.Uint16:   combinersGo[uint16](),
+		device.Uint32:   combinersGo[uint32](),
+		device.Uint64:   combinersGo[uint64](),
+		device.Float16:  halfCombinersGo(scalar.WidenFloat16),
+		device.BFloat16: halfCombinersGo(scalar.WidenBFloat16),
+		device.Float32:  combinersGo[float32](),
+		device.Float64:  combinersGo[float64](),
+	} {
+		for op, combine := range ops {
+			t.Combine[op][dtype] = combine
+		}
+	}
+	return t
+}
+
+func resolveGo[T int32 | int64](places, starts []int, values unsafe.Pointer, rule *routine.Rule) (found routine.Finding) {
+	r := *rule
+	starts = starts[:len(places)]
+	for i := range places {
+		v := int64(element[T](values, i))
+		if r.HasSkip && v == r.Skip {
+			places[i] = routine.Nowhere
+			found = routine.Skipped
+			continue
+		}
+		v += v >> 63 & int64(r.Wrap)
+		if uint64(v) >= uint64(r.Bound) {
+			return routine.Bad
+		}
+		places[i] = starts[i] + int(v)*r.Stride
+	}
+	return found
+}
+
+func pickGo[T any](dst, src unsafe.Pointer, from []int, _, _ int) {
+	for i, offset := range from {
+		v := scalar.Load[T](unsafe.Add(src, offset))
+		scalar.Store(unsafe.Add(dst, i*int(unsafe.Sizeof(v))), v)
+	}
+}
+
+func moveGo(dst, src unsafe.Pointer, to, from []int, _ unsafe.Pointer, width int) {
+	from = from[:len(to)]
+	for i, offset := range to {
+		copy(scalar.Bytes(unsafe.Add(dst, offset), width), scalar.Bytes(unsafe.Add(src, from[i]), width))
+	}
+}
+
+type number interface {
+	int8 | int16 | int32 | int64 | uint8 | uint16 | uint32 | uint64 | float32 | float64
+}
+
+func combinersGo[T number]() (ops [routine.Ops]routine.Combiner) {
+	for op := range routine.Ops {
+		ops[op] = func(dst, src unsafe.Pointer, to, from []int, weights unsafe.Pointer, width int) {
+			combineGo[T](op, dst, src, to, from, weights, width)
+		}
+	}
+	return ops
+}
+
+func combineGo[T number](op routine.Op, dst, src unsafe.Pointer, to, from []int, weights unsafe.Pointer, width int) {
+	size := int(unsafe.Sizeof(T(0)))
+	from = from[:len(to)]
+	for i, offset := range to {
+		d, s := unsafe.Add(dst, offset), unsafe.Add(src, from[i])
+		switch op {
+		case routine.Add:
+			for j := 0; j < width; j += size {
+				scalar.Store(unsafe.Add(d, j), scalar.Load[T](unsafe.Add(d, j))+scalar.Load[T](unsafe.Add(s, j)))
+			}
+		case routine.AddWeighted:
+			w := element[T](weights, i)
+			for j := 0; j < width; j += size {
+				// The conversion rounds the product, which forbids a fused multiply-add.
+				scalar.Store(unsafe.Add(d, j), scalar.Load[T](unsafe.Add(d, j))+T(w*scalar.Load[T](unsafe.Add(s, j))))
+			}
+		default:
+			for j := 0; j < width; j += size {
+				scalar.Store(unsafe.Add(d, j), join(op, scalar.Load[T](unsafe.Add(d, j)), scalar.Load[T](unsafe.Add(s, j))))
+			}
+		}
+	}
+}
+
+func halfCombinersGo(widen func(uint16) float32) (ops [routine.Ops]routine.Combiner) {
+	for op := range routine.Ops {
+		ops[op] = func(dst, src unsafe.Pointer, to, from []int, weights unsafe.Pointer, width int) {
+			for i, offset := range to {
+				for j := range width / 2 {
+					v := widen(element[uint16](unsafe.Add(src, from[i]), j))
+					if op == routine.AddWeighted {
+						v = float32(v * element[float32](weights, i))
+					}
+					d := unsafe.Add(dst, offset+4*j)
+					scalar.Store(d, join(op, scalar.Load[float32](d), v))
+				}
+			}
+		}
+	}
+	return ops
+}
+
+func join[T number](op routine.Op, old, v T) T {
+	switch op {
+	case routine.Mul:
+		return old * v
+	case routine.Min:
+		return min(old, v)
+	case routine.Max:
+		return max(old, v)
+	}
+	return old + v
+}
+
+func divideGo[T float32 | float64](row unsafe.Pointer, n int, divisor T) {
+	for i := range n {
+		scalar.Store(unsafe.Add(row, i*int(unsafe.Sizeof(divisor))), element[T](row, i)/divisor)
+	}
+}
+
+// element returns element i of the array at p.
+func element[T number](p unsafe.Pointer, i int) T {
+	return scalar.Load[T](unsafe.Add(p, i*int(unsafe.Sizeof(T(0)))))
+}

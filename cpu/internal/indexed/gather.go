@@ -1,0 +1,186 @@
+package indexed
+
+import (
+	"unsafe"
+
+	"github.com/sheaf/sheaf/cpu/internal/routine"
+	"github.com/sheaf/sheaf/cpu/internal/scalar"
+	"github.com/sheaf/sheaf/device"
+)
+
+// A gather walks Dst in the order of memory. A slice's dense axis is the row that
+// each entry moves, and its other axes are loops that repeat the index.
+type gather struct {
+	*call
+	dst, src unsafe.Pointer
+	dtype    device.DType // of Src
+	width    int          // of a row of Src
+	growth   int          // a row of Dst is so many times as wide: 2 if it is widened, or 1
+	stream   bool
+	dense    bool // the rows of a block are neighbours in Dst
+	staged   bool // rows go to the staging area, and are widened or streamed from there
+
+	pick     routine.Picker // or, if that is nil:
+	move     routine.Combiner
+	dataRamp []int
+}
+
+// Gather runs k.
+func (e *Engine) Gather(k *device.Gather) error {
+	if k.Dst.Buffer == nil {
+		return e.check(&k.Index)
+	}
+	var g gather
+	g.init(e, k)
+	defer g.release()
+	rows := g.entries(0)
+	g.choose(rows)
+	if load := traffic(rows, g.width); !e.small(load) {
+		return g.result(g.parallel(load))
+	}
+	return g.result(g.run(&g.own, 0, g.blocks, 0, g.width))
+}
+
+func (g *gather) init(e *Engine, k *device.Gather) {
+	size, dstSize := k.Src.DType.Size(), k.Dst.DType.Size()
+	g.call = e.begin(&k.Index, size)
+	g.dst, g.src, g.dtype, g.width, g.growth = start(&k.Dst), start(&k.Src), k.Src.DType, size, 1
+	if dstSize != size {
+		g.growth = 2
+	}
+	for i := range k.Index.Entries {
+		a := &k.Index.Entries[i]
+		g.add(a.Len, position{a.Src * size, a.Dst * dstSize, a.Index * g.valueSize})
+	}
+	for i := range k.Slice {
+		if a := &k.Slice[i]; a.Dst == 1 && a.Src == 1 && g.width == size {
+			g.width *= a.Len
+		} else {
+			g.add(a.Len, position{a.Src * size, a.Dst * dstSize})
+		}
+	}
+	g.sortBy(inData)
+}
+
+// choose settles the blocks and the routine that moves them.
+func (g *gather) choose(rows int) {
+	width := g.width * g.growth
+	g.stream = float64(rows)*float64(width) >= float64(g.Stream) && !g.small(traffic(rows, g.width)) &&
+		g.depth > 0 && g.loops[g.depth-1].step[inData] == width
+	direct := g.stream && g.growth == 1 && g.aligned()
+	g.staged = g.growth != 1 || g.stream && !direct
+	if g.staged {
+		g.prepare(g.rowsIn(min(g.Stage, g.Task), g.width))
+	} else {
+		g.prepare(g.rowsIn(g.Task, g.width))
+	}
+	g.dense = g.even(inData, width)
+	if g.stream && !g.dense && !direct {
+		g.stream, g.staged = false, g.growth != 1
+	}
+	if g.width < len(g.Routines.Pick) && (g.dense || g.staged) {
+		g.pick = g.Routines.Pick[g.width]
+	}
+	if g.move = g.Routines.Move; direct {
+		g.move = g.Routines.StreamRows
+	}
+	if g.pick == nil || !g.dense || g.source.HasSkip {
+		g.dataRamp = g.ramp(inData)
+	}
+}
+
+// aligned reports whether every row of Dst suits StreamRows.
+func (g *gather) aligned() bool {
+	bits := int(uintptr(g.dst)) | g.width
+	for i := range g.depth {
+		bits |= g.loops[i].step[inData]
+	}
+	return bits%routine.StreamAlign == 0
+}
+
+// parallel has a copy for its receiver, so that a small gather's stays on the stack.
+func (g gather) parallel(load float64) bool {
+	strips := ceilDiv(g.width, g.Task)
+	return g.spreadRange(strips*g.blocks, load, func(w *worker, first, end int) bool {
+		for first < end {
+			column, block := first/g.blocks*g.Task, first%g.blocks
+			n := min(end-first, g.blocks-block)
+			if !g.run(w, block, block+n, column, min(g.Task, g.width-column)) {
+				return false
+			}
+			first += n
+		}
+		return true
+	})
+}
+
+// run gathers, for a range of blocks, the given bytes of each row.
+func (g *gather) run(w *worker, first, end, column, width int) bool {
+	b := &w.cursor
+	b.seek(&g.grid, first)
+	for block := first; ; b.next(&g.grid) {
+		places := w.places[:b.len]
+		found := g.resolve(w, places, b.at[inValues])
+		if found&routine.Bad != 0 {
+			return false
+		}
+		var holes []int
+		if found&routine.Skipped != 0 {
+			holes = g.patch(w, places)
+		}
+		dst, src := unsafe.Add(g.dst, b.at[inData]+column*g.growth), unsafe.Add(g.src, b.at[inTable]+column)
+		switch {
+		case g.staged:
+			g.moveStaged(w, dst, src, places, width)
+		case g.pick != nil:
+			g.pick(dst, src, places, 0, 0)
+		default:
+			g.move(dst, src, g.dataRamp[:len(places)], places, nil, width)
+		}
+		for _, hole := range holes {
+			clear(scalar.Bytes(unsafe.Add(dst, hole), width*g.growth))
+		}
+		if block++; block == end {
+			return true
+		}
+	}
+}
+
+// patch points the skipped entries at a row that exists, and returns where they lie in Dst.
+func (g *gather) patch(w *worker, places []int) []int {
+	n := 0
+	for i, place := range places {
+		w.kept[n] = g.dataRamp[i]
+		if place == routine.Nowhere {
+			n++
+		}
+		places[i] = max(place, 0)
+	}
+	return w.kept[:n]
+}
+
+func (g *gather) moveStaged(w *worker, dst, src unsafe.Pointer, places []int, width int) {
+	// A row that is wider than the staging area is alone in its block.
+	for done := 0; done < width; done += g.Stage {
+		n := min(g.Stage, width-done)
+		to, from := unsafe.Add(dst, done*g.growth), unsafe.Add(src, done)
+		switch {
+		case g.pick != nil:
+			g.pick(w.staging(), from, places, 0, 0)
+		case g.dense && g.growth == 1:
+			g.move(w.staging(), from, g.dataRamp[:len(places)], places, nil, n)
+		default:
+			g.move(w.staging(), from, count(w.rows[:len(places)], n), places, nil, n)
+		}
+		switch {
+		case g.growth == 1:
+			g.Dense.Stream(to, w.staging(), len(places)*n)
+		case g.dense:
+			g.widen(g.dtype, to, w.staging(), len(places)*n/2)
+		default:
+			for i, row := range g.dataRamp[:len(places)] {
+				g.widen(g.dtype, unsafe.Add(to, row), unsafe.Add(w.staging(), i*n), n/2)
+			}
+		}
+	}
+}

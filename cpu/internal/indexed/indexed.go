@@ -1,0 +1,176 @@
+// Package indexed runs the CPU's Gather, Scatter, Bag and BagGrad kernels.
+//
+// All four walk the entries of an index in blocks (see grid). One routine checks
+// a block's values and turns them into offsets in the table, and another moves or
+// combines the rows at those offsets. Neither sees a shape.
+//
+// Results do not depend on the number of workers, because each element of an
+// output has one owner, which meets that element's entries in the index's order.
+//
+// Offsets, strides and widths count bytes throughout.
+package indexed
+
+import (
+	"fmt"
+	"math"
+	"sync"
+	"sync/atomic"
+	"unsafe"
+
+	"github.com/sheaf/sheaf/cpu/internal/memory"
+	"github.com/sheaf/sheaf/cpu/internal/parallel"
+	"github.com/sheaf/sheaf/cpu/internal/routine"
+	"github.com/sheaf/sheaf/device"
+)
+
+// An Engine runs kernels that are valid and whose operands are in host memory.
+type Engine struct {
+	Routines *routine.IndexedTable
+	Dense    *routine.DenseTable
+	Pool     *parallel.Pool
+	Heap     *memory.Heap
+	Limits
+}
+
+// Limits are the sizes at which an Engine changes its method. None changes a
+// result, so tests shrink them to reach every method with small operands.
+type Limits struct {
+	Block   int // entries in a block; at most maxBlock
+	Stage   int // bytes that pass through a worker's staging area at once; at most maxStage
+	Task    int // bytes of traffic in a task; a call with no more runs on its caller
+	Stream  int // bytes of output from which it is written past the cache
+	Tile    int // bytes of accumulators that a worker aims for
+	MaxTile int // and that it accepts, to save partitioning the entries
+	Chunk   int // entries that a task partitions, at least
+	Round   int // entries that are partitioned at once, if the table has parts
+}
+
+// Tuned holds the limits for real work.
+var Tuned = Limits{
+	Block:   maxBlock,
+	Stage:   maxStage,
+	Task:    routine.ChunkBytes,
+	Stream:  routine.StreamBytes,
+	Tile:    256 << 10, // half of the smallest second-level cache in use
+	MaxTile: 2 << 20,   // a core's share of the last level
+	Chunk:   16 << 10,  // their places and records fit the second level
+	Round:   1 << 20,   // enough for every core, in some megabytes of scratch
+}
+
+const (
+	// maxBlock entries hide the cost of a block's calls, while its lists take a
+	// fraction of the first-level cache.
+	maxBlock = 512
+
+	// maxStage bytes stay in the first-level cache beside those lists.
+	maxStage = 8 << 10
+
+	// entryCost is the traffic that an entry is worth beside its row.
+	entryCost = 16
+
+	// line is the size of a cache line.
+	line = memory.Align
+)
+
+// A call is the state of one kernel that all its workers read. It is pooled, so
+// that a small kernel allocates nothing.
+type call struct {
+	*Engine
+	index
+	grid
+	own worker // for work that stays on the caller
+}
+
+var (
+	calls   = sync.Pool{New: func() any { return new(call) }}
+	workers = sync.Pool{New: func() any { return new(worker) }}
+)
+
+// begin returns a call with no loops, for a table whose elements have the given size.
+func (e *Engine) begin(x *device.Index, size int) *call {
+	c := calls.Get().(*call)
+	c.Engine = e
+	c.depth = 0
+	c.index.init(x, size, e.Routines)
+	return c
+}
+
+// result returns the error of the index, if a task has met one.
+func (c *call) result(ok bool) error {
+	if ok {
+		return nil
+	}
+	return firstBad(c.source)
+}
+
+func (c *call) release() {
+	c.Engine, c.source, c.values, c.weights = nil, nil, nil, nil
+	calls.Put(c)
+}
+
+// spread runs tasks on the pool until one returns false, and reports whether none did.
+func (c *call) spread(tasks int, run func(w *worker, task int) bool) bool {
+	var next atomic.Int64
+	var failed atomic.Bool
+	c.Pool.For(min(tasks, c.Pool.Workers()), func(int) {
+		w := workers.Get().(*worker)
+		for task := next.Add(1) - 1; task < int64(tasks) && !failed.Load(); task = next.Add(1) - 1 {
+			if !run(w, int(task)) {
+				failed.Store(true)
+			}
+		}
+		c.Dense.Fence()
+		workers.Put(w)
+	})
+	return !failed.Load()
+}
+
+// spreadRange is like spread, for ranges of n items that make the given traffic in all.
+func (c *call) spreadRange(n int, traffic float64, run func(w *worker, first, end int) bool) bool {
+	each := ceilDiv(n, c.tasks(traffic))
+	return c.spread(ceilDiv(n, each), func(w *worker, task int) bool {
+		first := task * each
+		return run(w, first, first+min(each, n-first))
+	})
+}
+
+// tasks returns how many tasks to make of so much traffic.
+func (e *Engine) tasks(traffic float64) int {
+	// Long tasks keep prefetching in step, and many of them even out the finish.
+	const perWorker = 16
+	return int(min(traffic/float64(e.Task)+1, float64(perWorker*e.Pool.Workers())))
+}
+
+// traffic estimates the bytes that move for some rows. Strides of 0 let it exceed an int.
+func traffic(rows, width int) float64 { return float64(rows) * (float64(width) + entryCost) }
+
+// small reports whether so much traffic is best left to the caller.
+func (e *Engine) small(traffic float64) bool { return traffic <= float64(e.Task) }
+
+// rowsIn returns how many rows, up to a block of them, fit in the given bytes.
+func (e *Engine) rowsIn(bytes, width int) int {
+	if width <= bytes/maxBlock {
+		return e.Block
+	}
+	return min(e.Block, max(1, bytes/width))
+}
+
+// start returns the address of an operand's first element, or nil if it is absent.
+func start(o *device.Operand) unsafe.Pointer {
+	host, ok := o.Buffer.(device.HostBuffer)
+	if !ok {
+		return nil
+	}
+	return unsafe.Pointer(&host.Bytes()[o.Offset])
+}
+
+// ceilDiv returns a/b rounded up, for positive a and b.
+func ceilDiv(a, b int) int { return (a-1)/b + 1 }
+
+// alloc returns scratch space for n items.
+func (e *Engine) alloc(n, size int) (*memory.Buffer, error) {
+	if n > math.MaxInt/size {
+		return nil, fmt.Errorf("cpu: %w: scratch space for %d items of %d bytes", device.ErrOutOfMemory, n, size)
+	}
+	return e.Heap.Alloc(n * size)
+}

@@ -1,0 +1,283 @@
+package indexed
+
+import (
+	"unsafe"
+
+	"github.com/sheaf/sheaf/cpu/internal/routine"
+	"github.com/sheaf/sheaf/cpu/internal/scalar"
+	"github.com/sheaf/sheaf/device"
+)
+
+// A scatter's outer loops are those that lead to tables of their own: batch axes,
+// and the axes of the slice other than its row. A part is a run of blocks that
+// covers one or more such tables whole. Workers take whole parts where there are
+// enough; otherwise the entries are partitioned by place.
+type scatter struct {
+	*call
+	table   unsafe.Pointer
+	dtype   device.DType // of the table
+	updates source
+	columns int  // elements in a row
+	growth  int  // an accumulator is so many times as wide as an element: 2 for halves, or 1
+	inPlace bool // a failure must leave the table as it was
+	stream  bool
+
+	// With ExcludeSelf, rows start from the identity of this combiner.
+	restart device.Combiner
+
+	// With fused, each task clears the range of the table that it owns.
+	fused     bool
+	tableSize int // from its first byte to its last
+	innerSize int // the same, for one position of the outer loops
+
+	outer    int // the number of outer loops
+	partLen  int // in blocks
+	dataRamp []int
+
+	// With bags, the rows of Src belong to runs of entries, and lie bagStep apart.
+	bags    bounds
+	bagStep int
+}
+
+// Scatter runs k.
+func (e *Engine) Scatter(k *device.Scatter) error { return e.scatter(k, bounds{}, 0) }
+
+// scatter also takes float32 updates for a table of halves. With bags, k has one
+// axis of entries and no outer loops.
+func (e *Engine) scatter(k *device.Scatter, bags bounds, bagStride int) error {
+	s := scatter{bags: bags, bagStep: bagStride * k.Src.DType.Size()}
+	s.init(e, k)
+	defer s.release()
+	if k.Clear && !s.fused {
+		s.clearTable(k)
+	}
+	load := traffic(s.entries(0), s.width())
+	if s.fused {
+		load += float64(s.tableSize)
+	}
+	small := e.small(load)
+	s.stream = s.fused && !small && s.tableSize >= e.Stream
+	if !small && s.needsPartition() {
+		return s.partitioned()
+	}
+	if s.inPlace && s.blocks > 1 {
+		if err := e.check(&k.Index); err != nil {
+			return err
+		}
+	}
+	if !small {
+		return s.result(s.parallel(load))
+	}
+	return s.result(s.runParts(&s.own, 0, s.blocks/s.partLen))
+}
+
+func (s *scatter) width() int { return s.columns * s.dtype.Size() }
+
+func (s *scatter) init(e *Engine, k *device.Scatter) {
+	size, srcSize := k.Dst.DType.Size(), k.Src.DType.Size()
+	s.call = e.begin(&k.Index, size)
+	s.table, s.dtype, s.columns, s.growth, s.inPlace = start(&k.Dst), k.Dst.DType, 1, 1, !k.Clear
+	if k.Combiner != device.Assign && s.dtype != s.dtype.Wide() {
+		s.growth = 2
+	}
+	if k.ExcludeSelf {
+		s.restart = k.Combiner
+	}
+	s.updates = source{start(&k.Src), srcSize, srcSize, size * s.growth, e.combiner(k.Combiner, k.Src.DType, s.weights != nil)}
+	for i := range k.Slice {
+		if a := &k.Slice[i]; a.Dst == 1 && a.Len > 1 && s.columns == 1 {
+			s.columns, s.updates.step = a.Len, a.Src*srcSize
+		} else {
+			s.add(a.Len, position{a.Dst * size, a.Src * srcSize})
+		}
+	}
+	s.addEntries(&k.Index, size, srcSize)
+	s.fused = s.measure(&k.Index) && k.Clear && s.width() <= e.Tile/s.growth
+
+	limit := e.rowsIn(e.Task, s.width())
+	if each := s.entries(s.outer); s.fused && each < limit {
+		limit = min(limit, each*min(limit, max(1, e.Tile/s.growth/s.innerSize)))
+	}
+	s.prepare(limit)
+	s.partLen, s.dataRamp = s.blocksFrom(s.outer), s.ramp(inData)
+}
+
+// combiner returns the routine that joins updates of the given dtype.
+func (e *Engine) combiner(c device.Combiner, dtype device.DType, weighted bool) routine.Combiner {
+	switch {
+	case c == device.Assign:
+		return e.Routines.Move
+	case weighted:
+		return e.Routines.Combine[routine.AddWeighted][dtype]
+	}
+	ops := [...]routine.Op{device.Add: routine.Add, device.Mul: routine.Mul, device.Min: routine.Min, device.Max: routine.Max}
+	return e.Routines.Combine[ops[c]][scalarOf(dtype)]
+}
+
+// addEntries adds the axes of x. Batch axes that lie outside its coordinates in
+// memory join the outer loops, which keeps the order of the entries of each place.
+func (s *scatter) addEntries(x *device.Index, size, srcSize int) {
+	widest := 0
+	for _, c := range x.Coords {
+		if c.Bound > 1 {
+			widest = max(widest, c.Stride)
+		}
+	}
+	for _, outer := range [...]bool{true, false} {
+		for i := range x.Entries {
+			if a := &x.Entries[i]; a.Dst > widest == outer {
+				s.add(a.Len, s.step(a, a.Dst*size, a.Src*srcSize))
+			}
+		}
+		if outer {
+			s.sortBy(inTable)
+			s.outer = s.depth
+		}
+	}
+}
+
+// measure finds the table's sizes, and reports whether it is a dense run of rows
+// in which each position of the outer loops has a range of its own, in order.
+func (s *scatter) measure(x *device.Index) (dense bool) {
+	width := s.width()
+	span, filled, dense := width, width, true
+	extend := func(length, step int) {
+		if length > 1 && step != 0 {
+			span += (length - 1) * step
+			filled *= length
+			dense = dense && step%width == 0
+		}
+	}
+	for i := range x.Coords {
+		extend(s.rules[i].Bound, s.rules[i].Stride)
+	}
+	for i := s.outer; i < s.depth; i++ {
+		extend(s.loops[i].len, s.loops[i].step[inTable])
+	}
+	s.innerSize, dense = span, dense && span == filled
+	for i := s.outer - 1; i >= 0; i-- {
+		dense = dense && s.loops[i].step[inTable] == span
+		extend(s.loops[i].len, s.loops[i].step[inTable])
+	}
+	s.tableSize = span
+	return dense
+}
+
+// clearTable fills the table with zeros, whatever its layout.
+func (s *scatter) clearTable(k *device.Scatter) {
+	c := s.begin(&k.Index, 0)
+	defer c.release()
+	size := s.dtype.Size()
+	for _, coord := range k.Index.Coords {
+		c.add(coord.Bound, position{inTable: coord.Stride * size})
+	}
+	for _, axes := range [...][]device.Axis{k.Index.Entries, k.Slice} {
+		for i := range axes {
+			if axes[i].Dst != 0 {
+				c.add(axes[i].Len, position{inTable: axes[i].Dst * size})
+			}
+		}
+	}
+	c.sortBy(inTable)
+	f := filling{call: c, table: s.table, width: size}
+	for c.depth > 0 && c.loops[c.depth-1].step[inTable] == f.width {
+		c.depth--
+		f.width *= c.loops[c.depth].len
+	}
+	c.divide(c.rowsIn(c.Task, f.width))
+	f.rows, f.strips = c.ramp(inTable), ceilDiv(f.width, c.Task)
+	if load := traffic(c.entries(0), f.width); c.small(load) {
+		f.run(&c.own, 0, c.blocks*f.strips)
+	} else {
+		c.spreadRange(c.blocks*f.strips, load, f.run)
+	}
+}
+
+// A filling clears rows of a table, each in strips of a task's size.
+type filling struct {
+	*call
+	table         unsafe.Pointer
+	rows          []int
+	width, strips int
+}
+
+func (f filling) run(w *worker, first, end int) bool {
+	b := &w.cursor
+	for i := first; i < end; i++ {
+		b.seek(&f.grid, i/f.strips)
+		column := i % f.strips * f.Task
+		for _, row := range f.rows[:b.len] {
+			clear(scalar.Bytes(unsafe.Add(f.table, b.at[inTable]+row+column), min(f.Task, f.width-column)))
+		}
+	}
+	return true
+}
+
+// needsPartition reports whether partitioning the entries beats taking whole parts.
+func (s *scatter) needsPartition() bool {
+	const (
+		// With so many parts for each worker, few stand idle at the end.
+		partsPerWorker = 2
+		// Partitioning an entry costs about as much as combining so many bytes in the cache.
+		partitionCost = 128
+	)
+	cached := s.innerSize <= s.MaxTile/s.growth
+	switch parts, workers := s.blocks/s.partLen, s.Pool.Workers(); {
+	case s.fused && !cached:
+		return true
+	case (s.growth > 1 || s.restart != 0) && !s.fused && traffic(s.partLen*s.blockLen(), s.width()) > float64(s.MaxTile):
+		return true // to bound the slots
+	case workers == 1 || parts >= partsPerWorker*workers:
+		return false
+	case s.width() < line && (cached || s.entries(0) <= s.Chunk):
+		return (partitionCost+s.width())*parts < (entryCost+s.width())*workers
+	default:
+		return parts%workers != 0
+	}
+}
+
+// parallel has a copy for its receiver, so that a small scatter's stays on the stack.
+func (s scatter) parallel(load float64) bool {
+	return s.spreadRange(s.blocks/s.partLen, load, s.runParts)
+}
+
+// runParts applies a range of parts.
+func (s *scatter) runParts(w *worker, first, end int) bool {
+	b := &w.cursor
+	b.seek(&s.grid, first*s.partLen)
+	for part := first; part < end; part++ {
+		t := s.open(w, b.at[inTable], s.partSize(b), strip{0, s.columns})
+		for range s.partLen {
+			places := w.places[:b.len]
+			found := s.resolve(w, places, b.at[inValues])
+			if found&routine.Bad != 0 {
+				w.zeroed = nil
+				return false
+			}
+			rows := s.batch(w, b, places, found)
+			s.apply(w, &t, &rows)
+			b.next(&s.grid)
+		}
+		s.close(w, &t)
+	}
+	return true
+}
+
+// partSize returns the bytes of a fused table that belong to the part that begins at b.
+func (s *scatter) partSize(b *cursor) int {
+	if !s.fused || s.cut >= s.outer {
+		return s.innerSize
+	}
+	return b.len / s.inner * s.loops[s.cut].step[inTable]
+}
+
+// batch returns the rows of a resolved block.
+func (s *scatter) batch(w *worker, b *cursor, places []int, found routine.Finding) batch {
+	from := s.dataRamp
+	if s.bags.offsets != nil {
+		from = w.rows[:len(places)]
+		s.bags.number(from, b.digits[0], s.bags.find(b.digits[0]), 0, s.bagStep)
+	}
+	to, from, weights := s.complete(w, places, from, found, b.at[inWeights])
+	return batch{b.at[inTable], b.at[inData], to, from, weights}
+}

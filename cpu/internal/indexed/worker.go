@@ -1,0 +1,186 @@
+package indexed
+
+import (
+	"unsafe"
+
+	"github.com/sheaf/sheaf/cpu/internal/routine"
+	"github.com/sheaf/sheaf/cpu/internal/scalar"
+	"github.com/sheaf/sheaf/device"
+)
+
+// A worker is the scratch space of one goroutine. It refers to no operand.
+type worker struct {
+	places, rows, kept [maxBlock]int
+	weights            [maxBlock]float64
+	ranks              [maxBlock]int64
+	stage              [maxStage]byte
+	cursor             cursor
+
+	zeroed []byte // all zeros, unless it is lent out as a tile
+	chunk  []int  // a partition's places
+	slots  slots
+}
+
+func (w *worker) staging() unsafe.Pointer { return unsafe.Pointer(&w.stage) }
+
+// tile lends n bytes of zeros, which the borrower must clear again.
+func (w *worker) tile(n int) unsafe.Pointer {
+	if len(w.zeroed) < n {
+		w.zeroed = make([]byte, max(n, 2*len(w.zeroed)))
+	}
+	return unsafe.Pointer(&w.zeroed[0])
+}
+
+// drain writes n elements of a tile to dst, rounding them if the dtype is a half,
+// and leaves zeros behind.
+func (e *Engine) drain(w *worker, dtype device.DType, dst, tile unsafe.Pointer, n int, stream bool) {
+	size, wide := dtype.Size(), dtype.Wide().Size()
+	for done, each := 0, e.Stage/wide; done < n; done += each {
+		m := min(each, n-done)
+		to, from := unsafe.Add(dst, done*size), unsafe.Add(tile, done*wide)
+		switch {
+		case size != wide && stream:
+			e.round(dtype, w.staging(), from, m)
+			e.Dense.Stream(to, w.staging(), m*size)
+		case size != wide:
+			e.round(dtype, to, from, m)
+		case stream:
+			e.Dense.Stream(to, from, m*size)
+		default:
+			copy(scalar.Bytes(to, m*size), scalar.Bytes(from, m*size))
+		}
+		clear(scalar.Bytes(from, m*wide))
+	}
+}
+
+// widen converts n halves to float32.
+func (e *Engine) widen(dtype device.DType, dst, src unsafe.Pointer, n int) {
+	if dtype == device.Float16 {
+		e.Dense.WidenFloat16(dst, src, n)
+	} else {
+		e.Dense.WidenBFloat16(dst, src, n)
+	}
+}
+
+// round converts n float32s to halves.
+func (e *Engine) round(dtype device.DType, dst, src unsafe.Pointer, n int) {
+	if dtype == device.Float16 {
+		e.Dense.RoundFloat16(dst, src, n)
+	} else {
+		e.Dense.RoundBFloat16(dst, src, n)
+	}
+}
+
+// A strip is a range of a row's elements.
+type strip struct{ first, len int }
+
+// A source is a matrix whose rows are combined into others.
+type source struct {
+	base     unsafe.Pointer
+	size     int // of an element
+	step     int // from one element of a row to the next
+	wideSize int // of an element of the other rows
+	join     routine.Combiner
+}
+
+// combine joins a strip of the rows of b to the rows at dst+b.to, which hold only that strip.
+func (e *Engine) combine(w *worker, s *source, dst unsafe.Pointer, b *batch, columns strip) {
+	if len(b.to) == 0 {
+		return
+	}
+	packed, limit := s.step == s.size, e.Task
+	if !packed {
+		limit = e.Stage
+	}
+	for done := 0; done < columns.len; {
+		n := columns.len - done
+		if n*s.size > limit {
+			n = limit / s.size
+		}
+		to, from := unsafe.Add(dst, done*s.wideSize), unsafe.Add(s.base, b.src+(columns.first+done)*s.step)
+		if packed {
+			s.join(to, from, b.to, b.from, b.weights, n*s.size)
+		} else {
+			e.combineStrided(w, s, to, from, b, n)
+		}
+		done += n
+	}
+}
+
+// combineStrided packs rows of n elements into the staging area, to combine them from there.
+func (e *Engine) combineStrided(w *worker, s *source, dst, src unsafe.Pointer, b *batch, n int) {
+	width := n * s.size
+	for first := 0; first < len(b.to); {
+		end, used := first, 0
+		for ; end < len(b.to); end++ {
+			// Broadcast rows repeat, and are packed once.
+			if end == first || b.from[end] != b.from[end-1] {
+				if used+width > e.Stage {
+					break
+				}
+				copyStrided(unsafe.Add(w.staging(), used), unsafe.Add(src, b.from[end]), s.size, s.step, s.size, n)
+				used += width
+			}
+			w.kept[end] = used - width
+		}
+		weights := b.weights
+		if weights != nil {
+			weights = unsafe.Add(weights, first*s.wideSize)
+		}
+		s.join(dst, w.staging(), b.to[first:end], w.kept[first:end], weights, width)
+		first = end
+	}
+}
+
+// copyStrided copies n elements of the given size.
+func copyStrided(dst, src unsafe.Pointer, dstStep, srcStep, size, n int) {
+	switch size {
+	case 1:
+		copyEach[uint8](dst, src, dstStep, srcStep, n)
+	case 2:
+		copyEach[uint16](dst, src, dstStep, srcStep, n)
+	case 4:
+		copyEach[uint32](dst, src, dstStep, srcStep, n)
+	case 8:
+		copyEach[uint64](dst, src, dstStep, srcStep, n)
+	default:
+		copyEach[[2]uint64](dst, src, dstStep, srcStep, n)
+	}
+}
+
+func copyEach[T any](dst, src unsafe.Pointer, dstStep, srcStep, n int) {
+	for i := range n {
+		scalar.Store(unsafe.Add(dst, i*dstStep), scalar.Load[T](unsafe.Add(src, i*srcStep)))
+	}
+}
+
+// A share is a strip of one of several items of work.
+type share struct {
+	item    int
+	columns strip
+}
+
+// shares lists the tasks for items with the given loads, heavy ones first. The
+// entries of a row must be met in order, so an item that would keep the other
+// workers waiting is split by columns, into strips of whole cache lines.
+func shares(loads []int, columns, size, workers int) []share {
+	total := 0
+	for _, load := range loads {
+		total += load
+	}
+	fair := total/workers + 1
+	var heavy []share
+	light := make([]share, 0, len(loads))
+	for item, load := range loads {
+		if load <= fair/2 {
+			light = append(light, share{item, strip{0, columns}})
+			continue
+		}
+		unit := line / size
+		each := ceilDiv(ceilDiv(columns, unit), ceilDiv(load, fair)) * unit
+		for first := 0; first < columns; first += each {
+			heavy = append(heavy, share{item, strip{first, min(each, columns-first)}})
+		}
+	}
+	return append(heavy, light...)
+}

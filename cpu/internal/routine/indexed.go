@@ -1,0 +1,87 @@
+package routine
+
+import (
+	"unsafe"
+
+	"github.com/sheaf/sheaf/device"
+)
+
+// Indexed holds the routines of the kernels that have an index.
+var Indexed [ISAs]IndexedTable
+
+// An IndexedTable holds the routines of Gather, Scatter, Bag and BagGrad for one
+// instruction set. Their offsets and widths count bytes, no list or row is empty,
+// and the first list's length is the number of entries.
+type IndexedTable struct {
+	Resolve32, Resolve64 Resolver
+
+	// Pick is indexed by the size of an element: 1, 2, 4 or 8.
+	Pick [9]Picker
+
+	// Move copies rows. StreamRows does so past the cache, as [DenseTable.Stream]
+	// does, for rows of Dst that begin and end on multiples of [StreamAlign].
+	Move, StreamRows Combiner
+
+	// Combine is indexed by the dtype of Src, whose Wide is that of Dst and of
+	// the weights. It has no complex dtypes: they are pairs of floats.
+	Combine [Ops][device.Float64 + 1]Combiner
+
+	// These divide n floats in place.
+	Divide32 func(row unsafe.Pointer, n int, divisor float32)
+	Divide64 func(row unsafe.Pointer, n int, divisor float64)
+}
+
+// StreamAlign is the size of the widest streaming store.
+const StreamAlign = 32
+
+// A Resolver turns a dense run of index values into offsets in a table:
+//
+//	places[i] = starts[i] + values[i]*rule.Stride
+//
+// The two lists may be the same. After [Bad] the places are unspecified.
+type Resolver func(places, starts []int, values unsafe.Pointer, rule *Rule) Finding
+
+// A Rule says what the values of one coordinate mean.
+type Rule struct {
+	Bound, Stride int
+	Wrap          int   // is added to a negative value: 0, or Bound to count from the end
+	Skip          int64 // with HasSkip, this value gives the place Nowhere
+	HasSkip       bool
+}
+
+// Nowhere is the place of a skipped entry.
+const Nowhere = -1
+
+// A Finding is a set of things that a Resolver met.
+type Finding uint8
+
+// The findings.
+const (
+	Bad     Finding = 1 << iota // a value is out of range
+	Skipped                     // a place is Nowhere
+)
+
+// A Picker copies the element at src+from[i] to element i of dst. Meanwhile it may
+// prefetch from src+ahead onwards, moving on by pace for every [PickGroup] elements.
+type Picker func(dst, src unsafe.Pointer, from []int, ahead, pace int)
+
+// PickGroup is the number of elements for which a Picker prefetches one line.
+const PickGroup = 4
+
+// A Combiner joins, for each i in turn, the width bytes at src+from[i] to the row
+// at dst+to[i]. Two rows of dst are the same or disjoint. Only [AddWeighted] reads
+// the weights, of which there is one for each entry.
+type Combiner func(dst, src unsafe.Pointer, to, from []int, weights unsafe.Pointer, width int)
+
+// An Op is the arithmetic of a Combiner.
+type Op int
+
+// The ops, and their number.
+const (
+	Add Op = iota
+	AddWeighted
+	Mul
+	Min
+	Max
+	Ops
+)
