@@ -1,0 +1,67 @@
+# `make help` lists the tasks. `make test` needs only Go and a C compiler;
+# .ci/run installs what the others need.
+
+DEVICE ?= cpu
+VERSION ?= $(shell git describe --tags --always --dirty)
+ARM64 = GOARCH=arm64 CGO_ENABLED=1 CC=aarch64-linux-gnu-gcc QEMU_LD_PREFIX=/usr/aarch64-linux-gnu
+
+# The packages whose results depend on how the arithmetic is compiled.
+ARITHMETIC = ./cpu/... ./ops ./tensor ./examples/wordvec
+
+.PHONY: help build test test-race test-arm64 test-builds test-gpu test-install fuzz lint \
+	generate check-generated npu-standin bench dist clean
+
+help: ## list the tasks
+	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  %-16s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
+
+build: ## build the command into build/sheaf
+	go build -o build/sheaf ./cmd/sheaf
+
+test: ## run the tests
+	go test ./...
+
+test-race: ## run the short tests under the race detector
+	go test -race -short ./...
+
+test-arm64: ## run the short tests on arm64 (needs qemu-aarch64 and aarch64-linux-gnu-gcc)
+	$(ARM64) go test -short -exec 'qemu-aarch64 -cpu max' ./...
+
+test-builds: ## run the short tests without assembly, with fused multiply-adds, and on 32 bits
+	go test -short -tags purego $(ARITHMETIC)
+	GOAMD64=v3 go test -short $(ARITHMETIC)
+	GOARCH=386 go test -short ./...
+
+test-gpu: ## run the CUDA tests on a real GPU
+	SHEAF_REQUIRE_GPU=1 go test -count=1 ./cuda/...
+
+test-install: ## install the last commit as a user would, and cross-compile (needs qemu-user)
+	scripts/test-install.sh
+
+fuzz: ## fuzz the file parsers briefly
+	scripts/fuzz.sh
+
+lint: ## run vet, golangci-lint, ruff and mypy
+	go vet ./...
+	GOARCH=arm64 go vet ./cpu/...
+	golangci-lint run ./...
+	cd cpu/asm/_gen && golangci-lint run ./...
+	cd bench && ruff check . && ruff format --check . && mypy .
+
+generate: ## regenerate the assembly and the PTX (needs nvcc 12.9)
+	go generate ./...
+
+check-generated: ## fail if generate or go mod tidy would change a file
+	go mod tidy -diff
+	scripts/unchanged-by.sh $(MAKE) generate
+
+npu-standin: ## build the stand-in for the Ascend libraries into build/standin/lib64
+	$(MAKE) -C npu/internal/standin OUT=$(CURDIR)/build/standin/lib64
+
+bench: ## time Sheaf and its peers side by side; DEVICE=cuda for a GPU (needs micromamba)
+	bench/run.sh $(DEVICE)
+
+dist: ## build the command's archives and their checksums into dist/
+	scripts/dist.sh $(VERSION)
+
+clean: ## remove what the other tasks built
+	rm -rf build dist
