@@ -11,6 +11,7 @@ MARGIN = 16
 STYLE = """
 text { font: 12px "Segoe UI", Helvetica, Arial, sans-serif; fill: #1f2328 }
 .title { font-size: 17px; font-weight: 600 }
+.value { stroke: #ffffff; stroke-width: 4px; paint-order: stroke }
 .quiet { fill: #59636e }
 .paper { fill: #ffffff }
 .grid { stroke: #d1d9e0 }
@@ -64,7 +65,7 @@ def chart(results: Results) -> str | None:
         start, end = sorted((at(1), at(ratio or 1)))
         parts.append(text(LEFT - 10, baseline, name, "end"))
         parts.append(rect(start, top, end - start, BAR, "win" if ratio >= 1 else "loss"))
-        parts.append(text(end + 5, baseline, f"{ratio:.2f}" if ratio else "failed"))
+        parts.append(text(end + 5, baseline, f"{ratio:.2f}" if ratio else "failed", style="value"))
     parts.append(rule(at(1), bottom, "level"))
     size = f'width="{WIDTH}" height="{bottom + BOTTOM}" viewBox="0 0 {WIDTH} {bottom + BOTTOM}"'
     head = f'<svg xmlns="http://www.w3.org/2000/svg" role="img" {size}>'

@@ -8,6 +8,7 @@ line that maps each of its columns to microseconds or to the text of a failure.
 import json
 import math
 import os
+import resource
 import statistics
 import sys
 import time
@@ -23,6 +24,11 @@ ROUNDS = 7
 SLOW_ROUNDS = 3
 ROUND_SECONDS = 0.03
 MAX_CALLS = 2000
+
+# glibc's heap grows through the first dozen or so calls that allocate a large result, and their
+# page faults make them up to ten times slower. So rounds in which the process grew are run again.
+GROWTH_KIB = 1024
+MAX_RERUNS = 30
 
 T = TypeVar("T")
 Timings = Iterator[tuple[str, float | str]]
@@ -88,6 +94,8 @@ class Workload:
 def microseconds(call: Callable[[], T], wait: Callable[[T], object] = id) -> float:
     """Times call. A round queues many calls, then waits once for the last result."""
 
+    reruns = 0
+
     def one_round(calls: int) -> float:
         start = time.perf_counter()
         for _ in range(calls):
@@ -95,11 +103,24 @@ def microseconds(call: Callable[[], T], wait: Callable[[T], object] = id) -> flo
         wait(result)
         return (time.perf_counter() - start) / calls
 
+    def steady_round(calls: int) -> float:
+        nonlocal reruns
+        while True:
+            before = peak_kib()
+            seconds = one_round(calls)
+            if peak_kib() - before < GROWTH_KIB or reruns == MAX_RERUNS:
+                return seconds
+            reruns += 1
+
     one_round(1)
-    once = one_round(1)
+    once = steady_round(1)
     calls = max(1, min(MAX_CALLS, int(ROUND_SECONDS / once)))
     rounds = SLOW_ROUNDS if once > ROUNDS * ROUND_SECONDS else ROUNDS
-    return 1e6 * statistics.median(one_round(calls) for _ in range(rounds))
+    return 1e6 * statistics.median(steady_round(calls) for _ in range(rounds))
+
+
+def peak_kib() -> int:
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
 
 
 def attempt(timing: Callable[[], float]) -> float | str:

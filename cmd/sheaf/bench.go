@@ -182,7 +182,7 @@ func (b *benchRun) start(dev device.Device, size workload.Size) (err error) {
 }
 
 // measureAll prints a table as the results come, or JSON at the end. It goes on
-// after a failure, and work that the device does not support is none.
+// after a failure. Unsupported work is a failure only if there is no other.
 func (b *benchRun) measureAll(specs []workload.Spec, asJSON bool) error {
 	table := newBenchTable(b.meter, specs)
 	var failures []error
@@ -204,6 +204,9 @@ func (b *benchRun) measureAll(specs []workload.Spec, asJSON bool) error {
 		}
 		b.report.Results = append(b.report.Results, result)
 		write(table.row(result))
+	}
+	if len(failures) == 0 && !slices.ContainsFunc(b.report.Results, func(r workload.Result) bool { return r.Error == "" }) {
+		failures = append(failures, fmt.Errorf("every chosen workload is unsupported on %s", b.report.Device))
 	}
 	if asJSON {
 		failures = append(failures, writeBenchJSON(b.out, &b.report))

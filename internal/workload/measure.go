@@ -112,8 +112,9 @@ func (m Meter) CopyRate(s device.Stream, size Size) (float64, error) {
 	if size == GPU {
 		n = 1 << 30
 	}
-	data := randomData(device.Uint8, n, inputSeed, false)
-	src, err := place(s, Dense, device.Uint8, data, []int{n})
+	elements := n / device.Float32.Size()
+	data := randomData(device.Float32, elements, inputSeed, false)
+	src, err := place(s, Dense, device.Float32, data, []int{elements})
 	if err != nil {
 		return 0, err
 	}
