@@ -1,0 +1,26 @@
+// Package npu is the device for Huawei's Ascend NPUs. It has never run on a real
+// chip, only on a strict stand-in for the vendor's libraries.
+//
+// Importing the package registers the names "npu" and "npu:N" with package device:
+//
+//	import _ "github.com/sheaf/sheaf/npu"
+//
+//	dev, err := device.Open("npu")
+//
+// The CANN toolkit is loaded when a device is first opened or listed, so a program
+// builds with a C compiler alone and costs nothing more until then. Without cgo,
+// or off Linux on amd64 or arm64, Open says why there is no NPU.
+//
+// Kernels run as the vendor's operators. Their float sums have no published order,
+// and what they cannot do exactly is [device.ErrUnsupported].
+package npu
+
+import "github.com/sheaf/sheaf/device"
+
+const kind = "npu"
+
+func init() {
+	if err := device.Register(kind, new(driver)); err != nil {
+		panic(err)
+	}
+}
