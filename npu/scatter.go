@@ -20,9 +20,12 @@ func (j *job) scatter(k *device.Scatter) {
 		return
 	}
 	dst, src := j.places(e, k.Dst, dstSide, k.Slice), j.own(e, k.Src, srcSide, k.Slice)
-	if k.Combiner == device.Assign {
+	switch {
+	case k.Combiner == device.Assign:
 		j.assign(dst, j.stage(src))
-	} else {
+	case k.ExcludeSelf:
+		j.assignSums(dst, k.Dst.DType, j.terms(e, src, k.Src.DType))
+	default:
 		j.add(dst, k.Dst.DType, j.terms(e, src, k.Src.DType), k.Clear)
 	}
 }
@@ -126,4 +129,20 @@ func (j *job) addToHalves(dst view, dtype device.DType, terms array) {
 	sums, last := j.cast(old, terms.dtype), j.lastDuplicates(a)
 	j.addInPlace(sums, column(last), terms.reshape(sums.shape...))
 	j.replace(a, j.cast(sums, dtype).location, last)
+}
+
+// assignSums gives each piece of dst the sum of its terms alone. The last of them is
+// the start, since one of +0 would lose a -0, and so is itself added to a spare row.
+func (j *job) assignSums(dst view, dtype device.DType, terms array) {
+	if j.err != nil {
+		return
+	}
+	a := j.addressFlat(dst, true)
+	n, last := a.indices.len(), j.lastDuplicates(a)
+	terms = terms.matrix(terms.dtype, n)
+	sums := j.alloc(terms.dtype, n+1, terms.shape[1])
+	j.copyBytes(sums.location, terms.location, terms.bytes())
+	rows := j.where(j.compare("Equal", last, j.sequence(0, n)), scalar(n), last)
+	j.addInPlace(sums, column(rows), terms)
+	j.replace(a, j.cast(sums, lane(dtype)).location, last)
 }

@@ -1,4 +1,4 @@
-// go:build cann && cgo && linux && (amd64 || arm64)
+//go:build cann && cgo && linux && (amd64 || arm64)
 
 // This file compiles only if api.h agrees with the vendor's headers.
 

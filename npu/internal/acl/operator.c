@@ -1,4 +1,4 @@
-// go:build cgo && linux && (amd64 || arm64)
+//go:build cgo && linux && (amd64 || arm64)
 
 // The only use of the aclop family, which the vendor means to replace with aclnn.
 

@@ -9,7 +9,7 @@ OUT ?= $(error set OUT to the folder for the libraries)
 OBJ ?= $(OUT)/obj
 LAYOUT ?= 8
 CFLAGS ?= -O1 -Wall -Wextra -Wno-missing-field-initializers
-override CFLAGS += -std=gnu11 -fPIC -pthread -I../../acl
+override CFLAGS += -std=gnu11 -fPIC -pthread -I../acl
 
 core := control call handle heap queue
 runtime := device memory stream event
@@ -37,6 +37,6 @@ $(shared): $(call objects,$(core))
 	@mkdir -p $(OUT)
 	$(CC) -shared -pthread -o $@ $^ -Wl,-z,defs,-soname,$(@F)
 
-$(OBJ)/%.o: %.c $(wildcard *.h) ../../acl/api.h
+$(OBJ)/%.o: %.c $(wildcard *.h) ../acl/api.h
 	@mkdir -p $(OBJ)
 	$(CC) $(CFLAGS) -c -o $@ $<
