@@ -88,8 +88,14 @@ func (f *File) openShard(name string) (map[string]*stored, error) {
 	if err != nil {
 		return nil, err
 	}
-	if sniff(src.peek(0)) != formatSafetensors {
-		return nil, errors.New("it is not a safetensors file, but a PyTorch pickle, an .npz file or the like")
+	switch head := src.peek(0); sniff(head) {
+	case formatSafetensors:
+	case formatOther:
+		return nil, describeOther(head)
+	case formatNPZ:
+		return nil, errors.New("it is not a safetensors file, but a zip archive, as PyTorch's pickles are")
+	default:
+		return nil, errors.New("it is not a safetensors file")
 	}
 	entries, err := listSafetensors(src)
 	held := map[string]*stored{}
@@ -99,21 +105,24 @@ func (f *File) openShard(name string) (map[string]*stored, error) {
 	return held, err
 }
 
-// findShard looks beside the index as it was named, for in Hugging Face's cache
-// each file is a link into a folder of hashes; then beside a link's target.
+// findShard looks beside the index and, if that is a link, beside each file that
+// it leads to. In Hugging Face's cache the last of those is in a folder of hashes.
 func findShard(index, name string) (string, error) {
-	dir, _ := filepath.Split(index)
-	info, err := os.Stat(dir + name)
-	if errors.Is(err, fs.ErrNotExist) {
-		if target, linkErr := filepath.EvalSymlinks(index); linkErr == nil {
-			dir, _ = filepath.Split(target)
-			info, err = os.Stat(dir + name)
+	const maxLinks = 40 // as on Linux
+	for hops := 0; ; hops++ {
+		dir, _ := filepath.Split(index)
+		info, err := os.Stat(dir + name)
+		if err == nil && !info.Mode().IsRegular() {
+			return "", errors.New("it is not a regular file") // opening a pipe could wait for ever
+		}
+		target, linkErr := os.Readlink(index)
+		if !errors.Is(err, fs.ErrNotExist) || linkErr != nil || hops == maxLinks {
+			return dir + name, err
+		}
+		if index = target; !filepath.IsAbs(target) {
+			index = dir + target
 		}
 	}
-	if err == nil && !info.Mode().IsRegular() {
-		err = errors.New("it is not a regular file") // opening a pipe could wait for ever
-	}
-	return dir + name, err
 }
 
 // decodeText converts text as Windows tools save it, with a byte order mark and
