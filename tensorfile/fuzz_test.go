@@ -36,10 +36,10 @@ func readAll(t *testing.T, path, contents string, mapped bool) map[string]string
 		return err != nil
 	}
 	f, err := openBytes(path, contents, mapped)
-	defer f.Close()
 	if failed(err) {
 		return nil
 	}
+	defer f.Close()
 	tensors := map[string]string{}
 	for _, e := range f.Entries() {
 		x, err := f.Tensor(e.Name)

@@ -5,6 +5,7 @@ import (
 	"bytes"
 	"compress/flate"
 	"encoding/binary"
+	"errors"
 	"fmt"
 	"hash/crc32"
 	"os"
@@ -118,7 +119,10 @@ func openBytes(path, contents string, mapped bool) (*File, error) {
 		src.whole = region{}
 	}
 	f := &File{path: path, sources: []*source{src}}
-	return f, f.list(src)
+	if err := f.list(src); err != nil {
+		return nil, errors.Join(err, f.Close())
+	}
+	return f, nil
 }
 
 func assertTensor[T tensor.Element](t *testing.T, f *File, name string, want []T, shape ...int) {

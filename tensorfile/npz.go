@@ -134,7 +134,7 @@ type memberReader struct{ io.Reader }
 
 func (r memberReader) Read(p []byte) (int, error) {
 	n, err := r.Reader.Read(p)
-	if err != nil && err != io.EOF {
+	if err != nil && !errors.Is(err, io.EOF) {
 		err = damagedMember(err)
 	}
 	return n, err

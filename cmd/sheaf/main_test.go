@@ -24,7 +24,7 @@ func sheaf(args ...string) outcome {
 func TestWrongCommand(t *testing.T) {
 	for line, want := range map[string]string{
 		"":                 "no command given; choose from",
-		"versoin":          `unknown command "versoin"; did you mean version?`,
+		"vexsion":          `unknown command "vexsion"; did you mean version?`,
 		"frobnicate --all": `unknown command "frobnicate"; choose from`,
 		"version --all":    "unknown flag: --all\nRun 'sheaf version --help'",
 		"version extra":    `"extra"`,

@@ -1,0 +1,79 @@
+package main
+
+import (
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"path/filepath"
+	"syscall"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+)
+
+// A limit on the size of files stands in for a disk that fills part way.
+func TestFullDiskLeavesTheOldOutput(t *testing.T) {
+	inExampleFolder(t)
+	before := folderContents(t)
+	var limit syscall.Rlimit
+	require.NoError(t, syscall.Getrlimit(syscall.RLIMIT_FSIZE, &limit))
+	require.NoError(t, syscall.Setrlimit(syscall.RLIMIT_FSIZE, &syscall.Rlimit{Cur: 1 << 20, Max: limit.Max}))
+	got := sheafLine("run broadcast_to --x values.npy --shape=200000,2 -o table.npy")
+	require.NoError(t, syscall.Setrlimit(syscall.RLIMIT_FSIZE, &limit))
+
+	assert.Equal(t, outcome{exitFailure, "", "sheaf: write table.npy: file too large\n"}, got)
+	assert.Equal(t, before, folderContents(t))
+}
+
+func TestSignalLeavesTheOldOutput(t *testing.T) {
+	for _, sig := range []syscall.Signal{syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP} {
+		if signal.Ignored(sig) {
+			continue
+		}
+		inExampleFolder(t)
+		before := folderContents(t)
+		fifo := filepath.Join(t.TempDir(), "fifo")
+		require.NoError(t, syscall.Mkfifo(fifo, 0o600))
+
+		// The second output is more than a pipe holds, so the run stalls in it.
+		done := make(chan outcome)
+		saveTensor(t, fifo+".npy", tensorOf(t, make([]uint8, 1<<17), 1<<17, 1))
+		go func() {
+			done <- sheaf("run", "broadcast_tensors", "--x=values.npy", "--x="+fifo+".npy", "-o", "table.npy", "-o", fifo)
+		}()
+		reader, err := os.Open(fifo)
+		require.NoError(t, err)
+		assert.Len(t, folderContents(t), len(before)+1, "the first output waits in a temporary")
+		require.NoError(t, syscall.Kill(os.Getpid(), sig))
+
+		got := <-done
+		assert.Equal(t, exitFailure, got.status)
+		assert.Contains(t, got.stderr, sig.String())
+		assert.Equal(t, before, folderContents(t))
+		_, err = io.Copy(io.Discard, reader)
+		require.NoError(t, err)
+		require.NoError(t, reader.Close())
+	}
+}
+
+func TestColonsInPathsAndNames(t *testing.T) {
+	inExampleFolder(t)
+	require.NoError(t, os.Mkdir("12:30", 0o777))
+	require.NoError(t, os.Mkdir("12", 0o777))
+	require.NoError(t, os.Rename("model.safetensors", "12:30/a:b"))
+	require.NoError(t, os.Rename("values.npy", "ids.npy:2"))
+	assert.Equal(t, "[1 2 3 4]", printed(t, "show --values 12:30/a:b:half:0"))
+	assert.Equal(t, "[8 7]", printed(t, "run roll --x ids.npy:2 --shifts=1 -o 12:30/c:d.npy", "show --values 12:30/c:d.npy"))
+}
+
+func TestOnePipeForTwoOperands(t *testing.T) {
+	inExampleFolder(t)
+	r, w, err := os.Pipe()
+	require.NoError(t, err)
+	defer r.Close()
+	printed(t, fmt.Sprint("run roll --x offsets.npy --shifts=1 -o /dev/fd/", w.Fd()))
+	require.NoError(t, w.Close())
+	assert.Equal(t, "[0 2 2]", printed(t, fmt.Sprintf("run gather --x /dev/fd/%d --index /dev/fd/%[1]d", r.Fd())))
+}
