@@ -6,6 +6,7 @@ import (
 	"sync/atomic"
 	"unsafe"
 
+	"github.com/sheaf/sheaf/cpu/internal/dense"
 	"github.com/sheaf/sheaf/cpu/internal/indexed"
 	"github.com/sheaf/sheaf/cpu/internal/memory"
 	"github.com/sheaf/sheaf/cpu/internal/parallel"
@@ -22,24 +23,18 @@ var (
 
 // A processor is the CPU device.
 type processor struct {
-	isa     routine.ISA
-	dense   *routine.DenseTable
+	dense   dense.Engine
+	indexed indexed.Engine
 	pool    *parallel.Pool
 	heap    *memory.Heap
 	info    device.Info
-	indexed indexed.Engine
 	gate
 }
 
 func newProcessor(workers int, isa routine.ISA) *processor {
-	p := &processor{
-		isa:   isa,
-		dense: &routine.Dense[isa],
-		pool:  parallel.NewPool(workers),
-		heap:  new(memory.Heap),
-		info:  describe(isa),
-	}
-	p.indexed = indexed.Engine{Routines: &routine.Indexed[isa], Dense: p.dense, Pool: p.pool, Heap: p.heap, Limits: indexed.Tuned}
+	p := &processor{pool: parallel.NewPool(workers), heap: new(memory.Heap), info: describe(isa)}
+	p.dense = dense.Engine{Routines: &routine.Dense[isa], Pool: p.pool, Heap: p.heap}
+	p.indexed = indexed.Engine{Routines: &routine.Indexed[isa], Dense: &routine.Dense[isa], Pool: p.pool, Heap: p.heap, Limits: indexed.Tuned}
 	return p
 }
 
@@ -68,10 +63,10 @@ func (p *processor) Copy(s device.Stream, dst, src device.Span) error {
 	if !onHost(dst.Buffer, src.Buffer) {
 		return errForeignBuffer
 	}
-	if dst.Len > 0 {
-		p.copyBytes(address(dst.Buffer, dst.Offset), address(src.Buffer, src.Offset), dst.Len)
+	if dst.Len == 0 {
+		return nil
 	}
-	return nil
+	return p.dense.Copy(address(dst.Buffer, dst.Offset), address(src.Buffer, src.Offset), nil, dst.Len)
 }
 
 func (p *processor) Launch(s device.Stream, k device.Kernel) error {

@@ -11,11 +11,11 @@ func (p *processor) launch(k device.Kernel) (err error) {
 	switch k := k.(type) {
 	case *device.Copy:
 		if err = k.Validate(); err == nil && onHost(k.Dst.Buffer, k.Src.Buffer) {
-			return p.copy(k)
+			return p.dense.Copy(base(&k.Dst), base(&k.Src), k.Axes, k.Dst.DType.Size())
 		}
 	case *device.Sum:
 		if err = k.Validate(); err == nil && onHost(k.Dst.Buffer, k.Src.Buffer) {
-			return p.sum(k)
+			return p.dense.Sum(base(&k.Dst), base(&k.Src), k)
 		}
 	case *device.Gather:
 		if err = k.Validate(); err == nil && onHost(k.Dst.Buffer, k.Src.Buffer, k.Index.Values.Buffer) {

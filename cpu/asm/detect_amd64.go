@@ -8,8 +8,10 @@ import (
 	"github.com/sheaf/sheaf/cpu/internal/routine"
 )
 
+const vectorISA = routine.AVX2
+
 func init() {
 	if cpuid.CPU.Supports(cpuid.AVX, cpuid.AVX2, cpuid.F16C) {
-		routine.Enable(routine.AVX2)
+		routine.Enable(vectorISA)
 	}
 }

@@ -4,5 +4,7 @@ package asm
 
 import "github.com/sheaf/sheaf/cpu/internal/routine"
 
+const vectorISA = routine.NEON
+
 // Go's arm64 port requires NEON, so there is nothing to detect.
-func init() { routine.Enable(routine.NEON) }
+func init() { routine.Enable(vectorISA) }

@@ -4,14 +4,14 @@ import (
 	"fmt"
 	"slices"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/sheaf/sheaf/device"
+	"github.com/sheaf/sheaf/internal/hostmem"
 )
 
 const (
-	hugePage = 2 << 20
+	hugePage = hostmem.HugePage
 
 	// keepFor is the least time that a freed mapping waits for reuse, and half the
 	// most. A program that allocates less often loses little to page faults.
@@ -19,11 +19,6 @@ const (
 
 	// maxKept bounds the search of the freed mappings.
 	maxKept = 64
-
-	// askEvery is how many fresh bytes go by between looks at what the system has
-	// left. A look reads several files, at a hundredth of the cost of touching so
-	// much memory.
-	askEvery = 16 << 20
 )
 
 var errAddressSpace = fmt.Errorf("%w: the address space is too small", device.ErrOutOfMemory)
@@ -36,12 +31,11 @@ type mapping struct {
 }
 
 // mappings serves all heaps, since they draw on one machine.
-var mappings = cache{total: Total, available: available}
+var mappings = cache{total: hostmem.Total}
 
 // A cache counts the large buffers in use, and keeps freed ones for reuse.
 type cache struct {
-	total, available func() int64
-	unasked          atomic.Int64 // fresh bytes since available was called
+	total func() int64
 
 	mu        sync.Mutex
 	kept      []*Buffer // oldest first
@@ -95,43 +89,27 @@ func (c *cache) mapFresh(bytes int) (*Buffer, error) {
 	if total := c.total(); total > 0 && int64(bytes) > total-c.liveBytes-c.keptBytes {
 		return nil, fmt.Errorf("%w: the process may have %d bytes, and buffers hold %d", device.ErrOutOfMemory, total, c.liveBytes)
 	}
-	if err := c.admit(bytes); err != nil {
-		return nil, err
-	}
 	_, size := sizeClass(bytes)
 	align := Align
 	if size >= hugePage {
 		size, align = (bytes+hugePage-1)&^(hugePage-1), hugePage
 	}
-	block, err := mapBlock(size + align)
+	block, err := hostmem.Map(size + align)
 	if err != nil {
-		return nil, fmt.Errorf("%w: %w", device.ErrOutOfMemory, err)
+		return nil, err
 	}
 	return &Buffer{data: aligned(block, size, align), mapping: mapping{block: block}}, nil
 }
 
-// admit reports whether the system has room for so many fresh bytes.
-func (c *cache) admit(bytes int) error {
-	if c.unasked.Add(int64(bytes)) < askEvery {
-		return nil
-	}
-	if left := c.available() - askEvery; int64(bytes) > left {
-		c.unasked.Store(askEvery)
-		return fmt.Errorf("%w: the system has %d bytes to spare", device.ErrOutOfMemory, max(left, 0))
-	}
-	c.unasked.Store(0)
-	return nil
-}
-
-// admitSmall is admit for a caller that does not hold the lock.
-func (c *cache) admitSmall(bytes int) error {
-	if c.admit(bytes) == nil {
+// makeRoom is [hostmem.Check], which may be retried without the kept buffers.
+func (c *cache) makeRoom(bytes int) error {
+	if hostmem.Check(bytes) == nil {
 		return nil
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.release(func(*Buffer) bool { return true })
-	return c.admit(bytes)
+	return hostmem.Check(bytes)
 }
 
 func (c *cache) put(b *Buffer) {
@@ -139,7 +117,7 @@ func (c *cache) put(b *Buffer) {
 	defer c.mu.Unlock()
 	c.liveBytes -= int64(cap(b.data))
 	if b.heap.closed {
-		unmapBlock(b.block)
+		hostmem.Unmap(b.block)
 		return
 	}
 	b.stale = false
@@ -190,12 +168,7 @@ func (c *cache) release(unwanted func(*Buffer) bool) {
 			return false
 		}
 		c.keptBytes -= int64(cap(b.data))
-		unmapBlock(b.block)
+		hostmem.Unmap(b.block)
 		return true
 	})
 }
-
-// Total returns the bytes that this process may use, or 0 if that is unknown.
-func Total() int64 { return totalOnce() }
-
-var totalOnce = sync.OnceValue(total)

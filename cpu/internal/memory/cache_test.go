@@ -17,7 +17,7 @@ const mib = 1 << 20
 func withCache(t *testing.T, total int64, f func(t *testing.T, c *cache, get func(bytes int) *Buffer)) {
 	t.Helper()
 	synctest.Test(t, func(t *testing.T) {
-		c := &cache{total: func() int64 { return total }, available: func() int64 { return 2 * total }}
+		c := &cache{total: func() int64 { return total }}
 		h := new(Heap)
 		f(t, c, func(bytes int) *Buffer {
 			b, err := c.get(h, bytes)
@@ -84,16 +84,5 @@ func TestUntouchedBuffersCountTogether(t *testing.T) {
 		require.ErrorIs(t, err, device.ErrOutOfMemory)
 		c.put(held)
 		c.put(get(20 * mib))
-	})
-}
-
-func TestFullSystemRefusesLargeAndSmall(t *testing.T) {
-	withCache(t, 1024*mib, func(t *testing.T, c *cache, _ func(int) *Buffer) {
-		c.available = func() int64 { return mib }
-		_, err := c.get(new(Heap), 32*mib)
-		require.ErrorIs(t, err, device.ErrOutOfMemory)
-		require.ErrorIs(t, c.admitSmall(smallLimit), device.ErrOutOfMemory)
-		c.available = func() int64 { return 512 * mib }
-		require.NoError(t, c.admitSmall(smallLimit))
 	})
 }

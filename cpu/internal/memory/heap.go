@@ -91,8 +91,7 @@ func allocSmall(bytes int) (*Buffer, error) {
 	if b, ok := pool.Get().(*Buffer); ok {
 		return b, nil
 	}
-	// Go's heap ends the process when it cannot grow, so ask first.
-	if err := mappings.admitSmall(size); err != nil {
+	if err := mappings.makeRoom(size); err != nil {
 		return nil, err
 	}
 	return &Buffer{data: aligned(make([]byte, size+Align-1), size, Align), pool: pool}, nil

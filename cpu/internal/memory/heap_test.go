@@ -9,6 +9,7 @@ import (
 
 	"github.com/sheaf/sheaf/cpu/internal/race"
 	"github.com/sheaf/sheaf/device"
+	"github.com/sheaf/sheaf/internal/hostmem"
 )
 
 func newHeap(t *testing.T) *Heap {
@@ -68,7 +69,7 @@ func TestImpossibleSizes(t *testing.T) {
 	require.ErrorContains(t, err, "-1 bytes")
 	_, err = h.Alloc(math.MaxInt)
 	require.ErrorIs(t, err, device.ErrOutOfMemory)
-	if total := Total(); total > 0 && total < math.MaxInt {
+	if total := hostmem.Total(); total > 0 && total < math.MaxInt {
 		_, err = h.Alloc(int(total) + 1)
 		require.ErrorIs(t, err, device.ErrOutOfMemory)
 	}

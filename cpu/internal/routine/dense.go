@@ -1,6 +1,10 @@
 package routine
 
-import "unsafe"
+import (
+	"unsafe"
+
+	"github.com/sheaf/sheaf/device"
+)
 
 // Dense holds the routines of the kernels that have no index.
 var Dense [ISAs]DenseTable
@@ -13,7 +17,60 @@ type DenseTable struct {
 	StreamZero func(dst unsafe.Pointer, n int)
 	Fence      func()
 
+	// Fill repeats the 16 bytes of a pattern over n bytes, where n is at least
+	// Line and a multiple of the pattern's period.
+	Fill func(dst unsafe.Pointer, n int, pattern [2]uint64)
+
+	// Blend writes n bytes, a multiple of Line. Byte i comes from b if
+	// mask[i%period] is 0xFF, and from a if it is 0. The period is at least Line,
+	// and the mask repeats for Line more bytes. StreamBlend is to Blend as Stream
+	// is to copy, and its dst is aligned to Line.
+	Blend, StreamBlend func(dst, a, b, mask unsafe.Pointer, period, n int)
+
 	// These convert n elements to float32, or from it.
 	WidenFloat16, WidenBFloat16 func(dst, src unsafe.Pointer, n int)
 	RoundFloat16, RoundBFloat16 func(dst, src unsafe.Pointer, n int)
+
+	// Adders is indexed by the dtype of the terms: a real float or an unsigned
+	// integer, which serves for the signed one too.
+	Adders [device.Float64 + 1]Adder
+}
+
+// Line is the size of a cache line in bytes.
+const Line = 64
+
+// Fan is the most terms that an [Adder] joins into one: three levels of the tree.
+const Fan = 8
+
+// An Adder adds groups of terms pairwise, in their dtype's Wide.
+type Adder struct {
+	// Lanes is the number of sums in a vector, a power of two.
+	Lanes int
+
+	// AddRows adds across rows, Lanes columns at a time. So it rounds Width up to
+	// a multiple of Lanes, reading and writing that far beyond each row. It writes
+	// in rising order, so the next row of sums replaces the surplus.
+	AddRows func(Block)
+
+	// Fold, if present, adds along rows, Lanes of them at a time. Width is 1, Terms
+	// are adjacent, and Batches is a multiple of Lanes. It reads Fan terms of each
+	// group even where it adds fewer.
+	Fold func(Block)
+}
+
+// A Block is three loops of sums, none of them empty. Its steps are in bytes.
+// With D the size of a sum and S that of a term, for each group g, batch b and
+// column c,
+//
+//	Dst + g*GroupStep + (b*Width + c)*D
+//
+// gets the pairwise sum, over each t below Terms, of
+//
+//	Src + (g*Fan + t)*TermStep + b*BatchStep + c*S.
+type Block struct {
+	Dst, Src           unsafe.Pointer
+	Groups, GroupStep  int
+	Batches, BatchStep int
+	Terms, TermStep    int // Terms is at most Fan
+	Width              int
 }

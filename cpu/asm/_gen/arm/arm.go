@@ -64,6 +64,13 @@ func Arg(name string) R {
 	return r
 }
 
+// Field is like Arg, for a field of a parameter that is a struct.
+func Field(param, name string) R {
+	r := NewR()
+	I("MOVD %s, %s", slot(current.Params().Lookup(param).Field(name)), r)
+	return r
+}
+
 // Result stores r as the routine's i'th result.
 func Result(r R, i int) { I("MOVD %s, %s", r, slot(current.Results().At(i))) }
 

@@ -1,6 +1,6 @@
 //go:build aix || solaris
 
-package memory
+package hostmem
 
 func adviseHuge([]byte) {}
 

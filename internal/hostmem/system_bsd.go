@@ -1,6 +1,6 @@
 //go:build darwin || dragonfly || freebsd || netbsd || openbsd
 
-package memory
+package hostmem
 
 import "golang.org/x/sys/unix"
 

@@ -1,16 +1,17 @@
 //go:build unix
 
-package memory
+package hostmem
 
 import "golang.org/x/sys/unix"
 
+const canMap = true
+
 func mapBlock(bytes int) ([]byte, error) {
 	block, err := unix.Mmap(-1, 0, bytes, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_ANON|unix.MAP_PRIVATE)
-	if err == nil && bytes > hugePage {
+	if err == nil && bytes > HugePage {
 		adviseHuge(block)
 	}
 	return block, err
 }
 
-// unmapBlock drops the error, since there is no remedy for a block left mapped.
-func unmapBlock(block []byte) { _ = unix.Munmap(block) }
+func unmapBlock(block []byte) error { return unix.Munmap(block) }

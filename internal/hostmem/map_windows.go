@@ -1,10 +1,12 @@
-package memory
+package hostmem
 
 import (
 	"unsafe"
 
 	"golang.org/x/sys/windows"
 )
+
+const canMap = true
 
 // mapBlock commits its pages, so Windows itself refuses more than it can hold.
 func mapBlock(bytes int) ([]byte, error) {
@@ -15,9 +17,8 @@ func mapBlock(bytes int) ([]byte, error) {
 	return unsafe.Slice(*(**byte)(unsafe.Pointer(&address)), bytes), nil
 }
 
-// unmapBlock drops the error, since there is no remedy for a block left mapped.
-func unmapBlock(block []byte) {
-	_ = windows.VirtualFree(uintptr(unsafe.Pointer(&block[0])), 0, windows.MEM_RELEASE)
+func unmapBlock(block []byte) error {
+	return windows.VirtualFree(uintptr(unsafe.Pointer(&block[0])), 0, windows.MEM_RELEASE)
 }
 
 func total() int64 { return 0 }

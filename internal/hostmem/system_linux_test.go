@@ -1,4 +1,4 @@
-package memory
+package hostmem
 
 import (
 	"os"
@@ -11,6 +11,8 @@ import (
 
 	"github.com/sheaf/sheaf/device"
 )
+
+const mib = 1 << 20
 
 func TestSystemAccounts(t *testing.T) {
 	const meminfo = "MemTotal:  1000 kB\nMemFree: 1 kB\nMemAvailable:   600 kB\nSwapFree: 100 kB\n"
@@ -59,10 +61,19 @@ func TestAddressSpaceLimit(t *testing.T) {
 		t.Skip("the emulator ignores the limit")
 	}
 
-	h := newHeap(t)
-	_, err := h.Alloc(500 * mib) // would map, but leave Go's heap no room
+	const tooTight = 500 * mib // would map, but leave Go's heap no room
+	require.ErrorIs(t, Check(tooTight), device.ErrOutOfMemory)
+	_, err := Map(tooTight)
 	require.ErrorIs(t, err, device.ErrOutOfMemory)
-	b, err := h.Alloc(64 * mib)
-	require.NoError(t, err)
-	b.Free()
+	require.NoError(t, Check(64*mib))
+
+	// Small requests are refused too, once they add up.
+	for range 1024 {
+		var block []byte
+		if block, err = Map(mib); err != nil {
+			break
+		}
+		defer Unmap(block)
+	}
+	require.ErrorContains(t, err, "to spare")
 }

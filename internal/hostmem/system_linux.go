@@ -1,4 +1,4 @@
-package memory
+package hostmem
 
 import (
 	"io/fs"

@@ -1,0 +1,167 @@
+package main
+
+import (
+	. "github.com/mmcloughlin/avo/build"
+	. "github.com/mmcloughlin/avo/operand"
+	"github.com/mmcloughlin/avo/reg"
+
+	"github.com/sheaf/sheaf/cpu/asm/_gen/x86"
+)
+
+const ymmBytes = 32
+
+func avx2Moves() {
+	avx2Stream("streamWords", copySignature)
+	avx2Stream("streamZeroWords", zeroSignature)
+	x86.Func("fence", "func()")
+	SFENCE()
+	RET()
+	avx2Fill()
+	avx2Blend("blendLines", VMOVDQU)
+	avx2Blend("streamBlendLines", VMOVNTDQ)
+	for _, h := range []x86.Half{x86.Float16, x86.BFloat16} {
+		avx2Widen(h)
+		avx2Round(h)
+	}
+}
+
+// avx2Stream writes even the edges with streaming stores, so that the parts of a
+// line that neighbouring calls write are joined before they reach memory.
+func avx2Stream(name, signature string) {
+	x86.Func(name, signature)
+	dst, n := x86.Arg("dst"), x86.Arg("n")
+	word, vector := GP32(), YMM()
+	var src reg.Register
+	if signature == copySignature {
+		src = x86.Arg("src")
+	} else {
+		XORL(word, word)
+		VPXOR(vector, vector, vector)
+	}
+	// step moves so many bytes and goes back to loop, or if fewer are left, to next.
+	step := func(bytes int, loop, next string) {
+		CMPQ(n, U8(bytes))
+		JB(LabelRef(next))
+		for at := 0; at < bytes; at += ymmBytes {
+			from, to := Mem{Base: src, Disp: at}, Mem{Base: dst, Disp: at}
+			if bytes < ymmBytes {
+				if src != nil {
+					MOVL(from, word)
+				}
+				MOVNTIL(word, to)
+				continue
+			}
+			if src != nil {
+				VMOVDQU(from, vector)
+			}
+			VMOVNTDQ(vector, to)
+		}
+		if src != nil {
+			ADDQ(U8(bytes), src)
+		}
+		ADDQ(U8(bytes), dst)
+		SUBQ(U8(bytes), n)
+		JMP(LabelRef(loop))
+	}
+	Label("head")
+	TESTQ(U32(ymmBytes-1), dst)
+	JZ(LabelRef("lines"))
+	step(4, "head", "done")
+	Label("lines")
+	step(line, "lines", "vector")
+	Label("vector")
+	step(ymmBytes, "tail", "tail")
+	Label("tail")
+	step(4, "tail", "done")
+	Label("done")
+	x86.Return()
+}
+
+func avx2Fill() {
+	x86.Func("fillLines", fillSignature)
+	dst, n := x86.Arg("dst"), x86.Arg("n")
+	low, high, last, v := GP64(), GP64(), GP64(), YMM()
+	Load(Param("pattern").Index(0), low)
+	Load(Param("pattern").Index(1), high)
+	VMOVQ(low, v.AsX())
+	VPINSRQ(U8(1), high, v.AsX(), v.AsX())
+	VINSERTI128(U8(1), v.AsX(), v, v)
+	store := func(at reg.Register) {
+		VMOVDQU(v, Mem{Base: at})
+		VMOVDQU(v, Mem{Base: at, Disp: ymmBytes})
+	}
+	LEAQ(Mem{Base: dst, Index: n, Scale: 1, Disp: -line}, last)
+	Label("loop")
+	store(dst)
+	ADDQ(U8(line), dst)
+	CMPQ(dst, last)
+	JB(LabelRef("loop"))
+	Comment("The last line may overlap the one before.")
+	store(last)
+	x86.Return()
+}
+
+func avx2Blend(name string, store func(from, to Op)) {
+	x86.Func(name, blendSignature)
+	dst, a, b, mask := x86.Arg("dst"), x86.Arg("a"), x86.Arg("b"), x86.Arg("mask")
+	period, n := x86.Arg("period"), x86.Arg("n")
+	i, phase, wrapped := GP64(), GP64(), GP64()
+	XORQ(i, i)
+	XORQ(phase, phase)
+	JMP(LabelRef("test"))
+	Label("loop")
+	for at := 0; at < line; at += ymmBytes {
+		v, m := YMM(), YMM()
+		VMOVDQU(Mem{Base: a, Index: i, Scale: 1, Disp: at}, v)
+		VMOVDQU(Mem{Base: mask, Index: phase, Scale: 1, Disp: at}, m)
+		VPBLENDVB(m, Mem{Base: b, Index: i, Scale: 1, Disp: at}, v, v)
+		store(v, Mem{Base: dst, Index: i, Scale: 1, Disp: at})
+	}
+	ADDQ(U8(line), i)
+	Comment("phase = i % period")
+	ADDQ(U8(line), phase)
+	MOVQ(phase, wrapped)
+	SUBQ(period, wrapped)
+	CMOVQCC(wrapped, phase)
+	Label("test")
+	CMPQ(i, n)
+	JB(LabelRef("loop"))
+	x86.Return()
+}
+
+func avx2Widen(h x86.Half) {
+	x86.Func("widen"+string(h)+"Vectors", copySignature)
+	avx2Convert(2, 4, func(from, to Mem) {
+		v := YMM()
+		h.Widen(from, v)
+		VMOVDQU(v, to)
+	})
+}
+
+func avx2Round(h x86.Half) {
+	x86.Func("round"+string(h)+"Vectors", copySignature)
+	round := h.Rounder()
+	avx2Convert(4, 2, func(from, to Mem) {
+		v := YMM()
+		VMOVDQU(from, v)
+		VMOVDQU(round(v), to)
+	})
+}
+
+// avx2Convert emits a loop over n elements, eight at a time.
+func avx2Convert(srcSize, dstSize uint8, body func(from, to Mem)) {
+	dst, src, n := x86.Arg("dst"), x86.Arg("src"), x86.Arg("n")
+	i := GP64()
+	at := func() { body(Mem{Base: src, Index: i, Scale: srcSize}, Mem{Base: dst, Index: i, Scale: dstSize}) }
+	XORQ(i, i)
+	SUBQ(U8(8), n)
+	Label("loop")
+	at()
+	ADDQ(U8(8), i)
+	CMPQ(i, n)
+	JB(LabelRef("loop"))
+	Comment("The last vector may overlap the one before.")
+	MOVQ(n, i)
+	at()
+	x86.Return()
+}

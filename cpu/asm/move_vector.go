@@ -1,0 +1,129 @@
+//go:build (amd64 || arm64) && !purego
+
+package asm
+
+import (
+	"unsafe"
+
+	"github.com/sheaf/sheaf/cpu/internal/race"
+	"github.com/sheaf/sheaf/cpu/internal/routine"
+)
+
+func vectorMoves(t *routine.DenseTable) {
+	t.Stream, t.StreamZero, t.Fence = streamVector, streamZeroVector, fence
+	t.Fill = fillVector
+	t.Blend, t.StreamBlend = watchBlend(blendLines), watchBlend(streamBlendLines)
+	t.WidenFloat16 = convertVector(widenFloat16Vectors, widenFloat16Generic, 4, 2)
+	t.WidenBFloat16 = convertVector(widenBFloat16Vectors, widenBFloat16Generic, 4, 2)
+	t.RoundFloat16 = convertVector(roundFloat16Vectors, roundFloat16Generic, 2, 4)
+	t.RoundBFloat16 = convertVector(roundBFloat16Vectors, roundBFloat16Generic, 2, 4)
+}
+
+// streamable returns the part of the n bytes at dst that streaming stores can
+// write. None is narrower than a word, and no line should get both kinds of store.
+func streamable(dst unsafe.Pointer, n int) (start, end int) {
+	const word = 4
+	if (uintptr(dst)|uintptr(n))%word == 0 {
+		return 0, n
+	}
+	start = min(int(-uintptr(dst)%routine.Line), n)
+	return start, n - (n-start)%routine.Line
+}
+
+func streamVector(dst, src unsafe.Pointer, n int) {
+	race.Read(src, n)
+	race.Write(dst, n)
+	start, end := streamable(dst, n)
+	if start > 0 {
+		streamGeneric(dst, src, start)
+	}
+	if start < end {
+		streamWords(unsafe.Add(dst, start), unsafe.Add(src, start), end-start)
+	}
+	if end < n {
+		streamGeneric(unsafe.Add(dst, end), unsafe.Add(src, end), n-end)
+	}
+}
+
+func streamZeroVector(dst unsafe.Pointer, n int) {
+	race.Write(dst, n)
+	start, end := streamable(dst, n)
+	if start > 0 {
+		streamZeroGeneric(dst, start)
+	}
+	if start < end {
+		streamZeroWords(unsafe.Add(dst, start), end-start)
+	}
+	if end < n {
+		streamZeroGeneric(unsafe.Add(dst, end), n-end)
+	}
+}
+
+func fillVector(dst unsafe.Pointer, n int, pattern [2]uint64) {
+	race.Write(dst, n)
+	fillLines(dst, n, pattern)
+}
+
+type blendFunc = func(dst, a, b, mask unsafe.Pointer, period, n int)
+
+// watchBlend tells the race detector what blend uses.
+func watchBlend(blend blendFunc) blendFunc {
+	if !race.Enabled {
+		return blend
+	}
+	return func(dst, a, b, mask unsafe.Pointer, period, n int) {
+		race.Read(a, n)
+		race.Read(b, n)
+		race.Read(mask, period+routine.Line)
+		race.Write(dst, n)
+		blend(dst, a, b, mask, period, n)
+	}
+}
+
+type convertFunc = func(dst, src unsafe.Pointer, n int)
+
+// convertVector leaves what is shorter than a vector to plain Go.
+func convertVector(vectors, short convertFunc, dstSize, srcSize int) convertFunc {
+	return func(dst, src unsafe.Pointer, n int) {
+		if n < vectorBytes/4 {
+			short(dst, src, n)
+			return
+		}
+		race.Read(src, n*srcSize)
+		race.Write(dst, n*dstSize)
+		vectors(dst, src, n)
+	}
+}
+
+// streamWords and streamZeroWords need dst and n to be multiples of 4.
+
+//go:noescape
+func streamWords(dst, src unsafe.Pointer, n int)
+
+//go:noescape
+func streamZeroWords(dst unsafe.Pointer, n int)
+
+func fence()
+
+//go:noescape
+func fillLines(dst unsafe.Pointer, n int, pattern [2]uint64)
+
+//go:noescape
+func blendLines(dst, a, b, mask unsafe.Pointer, period, n int)
+
+//go:noescape
+func streamBlendLines(dst, a, b, mask unsafe.Pointer, period, n int)
+
+// The conversions need at least eight elements.
+
+//go:noescape
+func widenFloat16Vectors(dst, src unsafe.Pointer, n int)
+
+//go:noescape
+func widenBFloat16Vectors(dst, src unsafe.Pointer, n int)
+
+//go:noescape
+func roundFloat16Vectors(dst, src unsafe.Pointer, n int)
+
+//go:noescape
+func roundBFloat16Vectors(dst, src unsafe.Pointer, n int)

@@ -1,0 +1,86 @@
+package asm
+
+import (
+	"math"
+	"unsafe"
+
+	"github.com/sheaf/sheaf/cpu/internal/routine"
+	"github.com/sheaf/sheaf/cpu/internal/scalar"
+	"github.com/sheaf/sheaf/device"
+)
+
+// With one lane, adding along rows is a case of adding across them, so these
+// adders have no Fold, and AddRows is the twin of both routines.
+func genericSums(t *routine.DenseTable) {
+	for dtype, addRows := range map[device.DType]func(routine.Block){
+		device.Uint8:    addRowsGeneric[uint8],
+		device.Uint16:   addRowsGeneric[uint16],
+		device.Uint32:   addRowsGeneric[uint32],
+		device.Uint64:   addRowsGeneric[uint64],
+		device.Float16:  addRowsHalf(scalar.WidenFloat16),
+		device.BFloat16: addRowsHalf(scalar.WidenBFloat16),
+		device.Float32:  addRowsGeneric[float32],
+		device.Float64:  addRowsGeneric[float64],
+	} {
+		t.Adders[dtype] = routine.Adder{Lanes: 1, AddRows: addRows}
+	}
+}
+
+type summand interface {
+	uint8 | uint16 | uint32 | uint64 | float32 | float64
+}
+
+func addRowsGeneric[T summand](k routine.Block) {
+	size, step := int(unsafe.Sizeof(T(0))), k.TermStep
+	for g := range k.Groups {
+		for b := range k.Batches {
+			dst := unsafe.Add(k.Dst, g*k.GroupStep+b*k.Width*size)
+			src := unsafe.Add(k.Src, g*routine.Fan*step+b*k.BatchStep)
+			for at := 0; at < k.Width*size; at += size {
+				term := func(t int) T { return scalar.Load[T](unsafe.Add(src, at+t*step)) }
+				var sum T
+				switch k.Terms {
+				case 1:
+					sum = term(0)
+				case 2:
+					sum = term(0) + term(1)
+				case 3:
+					sum = (term(0) + term(1)) + term(2)
+				case 4:
+					sum = (term(0) + term(1)) + (term(2) + term(3))
+				case 5:
+					sum = ((term(0) + term(1)) + (term(2) + term(3))) + term(4)
+				case 6:
+					sum = ((term(0) + term(1)) + (term(2) + term(3))) + (term(4) + term(5))
+				case 7:
+					sum = ((term(0) + term(1)) + (term(2) + term(3))) + ((term(4) + term(5)) + term(6))
+				default:
+					sum = ((term(0) + term(1)) + (term(2) + term(3))) + ((term(4) + term(5)) + (term(6) + term(7)))
+				}
+				scalar.Store(unsafe.Add(dst, at), sum)
+			}
+		}
+	}
+}
+
+// addRowsHalf pads each group with -0, which changes no sum.
+func addRowsHalf(widen func(uint16) float32) func(routine.Block) {
+	return func(k routine.Block) {
+		var t [routine.Fan]float32
+		for i := range t {
+			t[i] = float32(math.Copysign(0, -1))
+		}
+		for g := range k.Groups {
+			for b := range k.Batches {
+				dst := unsafe.Add(k.Dst, g*k.GroupStep+b*k.Width*4)
+				src := unsafe.Add(k.Src, g*routine.Fan*k.TermStep+b*k.BatchStep)
+				for c := range k.Width {
+					for i := range t[:k.Terms] {
+						t[i] = widen(scalar.Load[uint16](unsafe.Add(src, 2*c+i*k.TermStep)))
+					}
+					scalar.Store(unsafe.Add(dst, 4*c), ((t[0]+t[1])+(t[2]+t[3]))+((t[4]+t[5])+(t[6]+t[7])))
+				}
+			}
+		}
+	}
+}

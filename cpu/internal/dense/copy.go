@@ -1,0 +1,199 @@
+package dense
+
+import (
+	"slices"
+	"unsafe"
+
+	"github.com/sheaf/sheaf/cpu/internal/routine"
+	"github.com/sheaf/sheaf/device"
+)
+
+const (
+	// tileBytes of output, with their input, fit every first-level cache.
+	tileBytes = 8 << 10
+
+	// longRun is the length from which a run pays for calls of its own.
+	longRun = 1 << 10
+
+	// runCost is how many bytes could be copied in the time that a run takes to start.
+	runCost = 16
+
+	// transposeBytes is the width of the strips in which a transpose writes: two
+	// lines, since processors fetch them in pairs.
+	transposeBytes = 2 * routine.Line
+)
+
+// zero is the source of a fill with zeros, as large as any element.
+var zero [16]byte
+
+// Copy runs a [device.Copy] on elements of the given size. A nil src is zeros, for
+// elements no larger than those of a dtype.
+func (e *Engine) Copy(dst, src unsafe.Pointer, axes []device.Axis, size int) error {
+	srcSize := size
+	if src == nil {
+		src, srcSize = unsafe.Pointer(&zero), 0
+	}
+	c := copier{mover: mover{routines: e.Routines}, dst: dst, src: src}
+	for i := range axes {
+		a := &axes[i]
+		c.push(axis{a.Len, a.Dst * size, a.Src * srcSize, a.Shift})
+	}
+	c.push(axis{len: size, dst: 1, src: 1})
+	if count(c.list()) <= tileBytes {
+		c.move(dst, src, c.list())
+		return nil
+	}
+	if across := c.transposed(); across >= 0 {
+		return e.transpose(&c, across)
+	}
+	return e.copyTiles(&c)
+}
+
+// A copier is the plan of one copy. Its last axis is a run: adjacent bytes in
+// both operands, perhaps with a shift.
+//
+// A tile is some positions of the split axis, with all of the axes inside it.
+type copier struct {
+	mover
+	box
+	dst, src unsafe.Pointer
+
+	split    int // an index of axes
+	perTile  int // positions of the split axis
+	perLap   int // tiles along the split axis
+	rowBytes int // of output in one position of the split axis
+
+	// With staged, a tile is put together in scratch and then streamed out, so that
+	// short runs still reach memory as whole lines.
+	staged bool
+	stream bool // whether the output is too large to keep in the cache
+}
+
+// transposed returns an axis along which the source is closer together than along
+// the axis that lays out the runs, if it is worth reading along that one.
+func (c *copier) transposed() int {
+	axes := c.list()
+	if len(axes) < 3 {
+		return -1
+	}
+	along, run := axes[len(axes)-2], axes[len(axes)-1]
+	if run.len >= routine.Line || along.shift != 0 || along.len*run.len <= transposeBytes {
+		return -1
+	}
+	return slices.IndexFunc(axes[:len(axes)-2], func(a axis) bool {
+		return 0 < a.src && a.src < routine.Line && routine.Line <= along.src
+	})
+}
+
+// transpose copies in strips of the innermost axis, so that each line of the source
+// is used up while it is in the cache.
+func (e *Engine) transpose(c *copier, across int) error {
+	axes := c.list()
+	along, run := axes[len(axes)-2], axes[len(axes)-1]
+	strips := func(first, n, width int) error {
+		part := copier{mover: c.mover, dst: unsafe.Add(c.dst, first*along.dst), src: unsafe.Add(c.src, first*along.src)}
+		for i, a := range axes[:len(axes)-2] {
+			if i != across {
+				part.push(a)
+			}
+		}
+		part.push(axis{len: n, dst: width * along.dst, src: width * along.src})
+		part.push(axes[across])
+		part.push(axis{len: width, dst: along.dst, src: along.src})
+		part.push(run)
+		return e.copyTiles(&part)
+	}
+	width := transposeBytes / run.len
+	rest := along.len % width
+	if err := strips(0, along.len/width, width); err != nil || rest == 0 {
+		return err
+	}
+	return strips(along.len-rest, 1, rest)
+}
+
+func (e *Engine) copyTiles(c *copier) error {
+	c.plan()
+	tiles := count(c.axes[:c.split]) * c.perLap
+	// Short runs take longer than their bytes suggest, but a fill does not.
+	weight := 1
+	if run := c.axes[c.rank-1].len; run < runCost && !isFill(c.list()) {
+		weight = runCost / run
+	}
+	perChunk := max(routine.ChunkBytes/(weight*c.perTile*c.rowBytes), 1)
+	if tiles < 2*perChunk {
+		return e.copyRange(c, 0, tiles)
+	}
+	shared := *c // only this copy escapes
+	return e.forChunks(tiles, perChunk, func(first, end int) error { return e.copyRange(&shared, first, end) })
+}
+
+// plan chooses the tiles, and how they are stored.
+func (c *copier) plan() {
+	axes := c.list()
+	c.stream = count(axes) >= routine.StreamBytes
+	direct := axes[c.rank-1].len >= longRun || c.rank > 1 && blends(axes[c.rank-2], axes[c.rank-1])
+	limit := tileBytes
+	if direct {
+		limit = routine.ChunkBytes
+	}
+	dense := true
+	c.split, c.rowBytes = c.rank-1, 1
+	for c.split > 0 && c.rowBytes*axes[c.split].len <= limit {
+		c.rowBytes *= axes[c.split].len
+		c.split--
+		dense = dense && axes[c.split].dst == c.rowBytes
+	}
+	c.perTile = min(limit/c.rowBytes, axes[c.split].len)
+	c.perLap = ceilDiv(axes[c.split].len, c.perTile)
+	c.staged = c.stream && !direct && dense
+	c.mover.stream = c.stream && direct
+}
+
+// copyRange copies the tiles from first up to end.
+func (e *Engine) copyRange(c *copier, first, end int) error {
+	var stage unsafe.Pointer
+	if c.staged {
+		scratch, err := e.Heap.Alloc(tileBytes)
+		if err != nil {
+			return err
+		}
+		defer scratch.Free()
+		stage = scratch.Pointer()
+	}
+	split := &c.axes[c.split]
+	var held struct{ src, start, n int } // what the stage holds
+	for tile := first; tile < end; tile++ {
+		dst, src := locate(c.axes[:c.split], tile/c.perLap)
+		start := tile % c.perLap * c.perTile
+		n := min(c.perTile, split.len-start)
+		out := unsafe.Add(c.dst, dst+start*split.dst)
+		if !c.staged {
+			c.copyTile(out, src, start, n)
+			continue
+		}
+		// A broadcast repeats its tiles.
+		if held.n < n || held.src != src || held.start != start*split.src {
+			c.copyTile(stage, src, start, n)
+			held.src, held.start, held.n = src, start*split.src, n
+		}
+		c.routines.Stream(out, stage, n*c.rowBytes)
+	}
+	if c.stream {
+		c.routines.Fence()
+	}
+	return nil
+}
+
+// copyTile writes n positions of the split axis, from start on, to dst.
+func (c *copier) copyTile(dst unsafe.Pointer, src, start, n int) {
+	split := &c.axes[c.split]
+	for done := 0; done < n; {
+		from := split.source(start + done)
+		part := min(n-done, split.len-from)
+		tile := c.box
+		axes := tile.axes[c.split:c.rank]
+		axes[0].len, axes[0].shift = part, 0
+		c.move(unsafe.Add(dst, done*split.dst), unsafe.Add(c.src, src+from*split.src), axes)
+		done += part
+	}
+}

@@ -1,0 +1,107 @@
+// Package dense runs the kernels that have no index: Copy and Sum.
+//
+// Both cut their work into tiles that fit the first-level cache, and hand runs of
+// tiles to the workers. Within this package, strides count bytes.
+package dense
+
+import (
+	"sync/atomic"
+
+	"github.com/sheaf/sheaf/cpu/internal/memory"
+	"github.com/sheaf/sheaf/cpu/internal/parallel"
+	"github.com/sheaf/sheaf/cpu/internal/routine"
+	"github.com/sheaf/sheaf/device"
+)
+
+// An Engine has what the kernels need of a device.
+type Engine struct {
+	Routines *routine.DenseTable
+	Pool     *parallel.Pool
+	Heap     *memory.Heap
+}
+
+// An axis is a [device.Axis] with strides in bytes.
+type axis struct {
+	len, dst, src, shift int
+}
+
+// A box is a list of axes, outermost first. It has room for a kernel's own, one
+// more that splits one of them, and a last for the bytes of an element.
+type box struct {
+	axes [device.MaxRank + 2]axis
+	rank int
+}
+
+// push appends a, or merges it into the last axis if together they act as one.
+func (b *box) push(a axis) {
+	if a.src == 0 {
+		a.shift = 0
+	}
+	if b.rank > 0 {
+		last := &b.axes[b.rank-1]
+		if last.len == 1 {
+			*last = a
+			return
+		}
+		if a.shift == 0 && last.dst == a.len*a.dst && last.src == a.len*a.src {
+			*last = axis{last.len * a.len, a.dst, a.src, last.shift * a.len}
+			return
+		}
+	}
+	b.axes[b.rank] = a
+	b.rank++
+}
+
+func (b *box) list() []axis { return b.axes[:b.rank] }
+
+// source returns the position of the source that goes to position i.
+func (a *axis) source(i int) int {
+	if i < a.shift {
+		return i - a.shift + a.len
+	}
+	return i - a.shift
+}
+
+// locate returns the offsets of a position of axes, in row-major order.
+func locate(axes []axis, position int) (dst, src int) {
+	for i := len(axes) - 1; i >= 0; i-- {
+		a := &axes[i]
+		digit := position % a.len
+		position /= a.len
+		dst += digit * a.dst
+		src += a.source(digit) * a.src
+	}
+	return dst, src
+}
+
+func count(axes []axis) int {
+	n := 1
+	for i := range axes {
+		n *= axes[i].len
+	}
+	return n
+}
+
+// ceilDiv is for a positive n.
+func ceilDiv(n, d int) int {
+	if n <= d {
+		return 1
+	}
+	return (n-1)/d + 1
+}
+
+// forChunks has the workers call f on ranges that cover n items, and returns one
+// of its errors.
+func (e *Engine) forChunks(n, perChunk int, f func(first, end int) error) error {
+	var failure atomic.Pointer[error]
+	e.Pool.For(ceilDiv(n, perChunk), func(chunk int) {
+		first := chunk * perChunk
+		if err := f(first, first+min(perChunk, n-first)); err != nil {
+			failure.Store(new(err))
+		}
+	})
+	if err := failure.Load(); err != nil {
+		return *err
+	}
+	return nil
+}
