@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"regexp"
 	"strings"
+	"unicode"
 )
 
 type format int
@@ -36,10 +37,15 @@ func sniff(head string) format {
 	if text := string(decodeText([]byte(head))); startsObject(text) && !strings.Contains(text, "\x00") {
 		return formatIndex
 	}
-	if hasObject {
+	if hasObject && !isText(head[:lengthSize]) {
 		return formatSafetensors // with a length that is far too large
 	}
 	return formatOther
+}
+
+// isText reports whether head is all printable ASCII and white space.
+func isText(head string) bool {
+	return !strings.ContainsFunc(head, func(r rune) bool { return r > '~' || r < ' ' && !unicode.IsSpace(r) })
 }
 
 func startsObject(text string) bool {
@@ -53,7 +59,7 @@ var lookalikes = []struct {
 }{
 	{[]string{"version https://git-lfs", "version https://hawser"}, "a Git LFS pointer, not the data; fetch that with git lfs pull"},
 	{[]string{"/annex/objects/"}, "a git-annex pointer, not the data; fetch that with git annex get"},
-	{[]string{"\x80\x02", "\x80\x03", "\x80\x04", "\x80\x05"}, "a Python pickle; save the tensors as safetensors or .npy"},
+	{[]string{"\x80\x02", "\x80\x03", "\x80\x04", "\x80\x05", "cnumpy", "(dp", "(lp"}, "a Python pickle; save the tensors as safetensors or .npy"},
 	{[]string{"\x1f\x8b", "BZh", "\xfd7zXZ", "\x28\xb5\x2f\xfd"}, "compressed with gzip, bzip2, xz or zstd; decompress it first"},
 	{[]string{"GGUF"}, "a GGUF model; save the tensors as safetensors or .npy"},
 	{[]string{"\x89HDF"}, "an HDF5 file; save the tensors as safetensors or .npy"},
@@ -78,8 +84,12 @@ func describeOther(head string) error {
 		return errors.New("it is an HTML or XML page, as a failed download leaves")
 	}
 	const shown = 16
-	if len(head) < lengthSize {
+	switch start := head[:min(len(head), shown)]; {
+	case len(head) < lengthSize:
 		return fmt.Errorf("it is cut short or is not a tensor file: all that it holds is %q", head)
+	case isText(head):
+		return fmt.Errorf("it is plain text, not a .npy, .npz or safetensors file or a JSON index: it starts with %q", start)
+	default:
+		return fmt.Errorf("it is not a .npy, .npz or safetensors file, or its header is damaged: it starts with %q", start)
 	}
-	return fmt.Errorf("it has no .npy, .npz or safetensors header: it starts with %q", head[:min(len(head), shown)])
 }

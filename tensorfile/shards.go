@@ -60,8 +60,13 @@ func readIndex(src *source) (map[string][]string, error) {
 	var index struct {
 		WeightMap map[string]string `json:"weight_map"`
 	}
-	if err := json.Unmarshal(decodeText(text), &index); err != nil {
-		return nil, fmt.Errorf("the index of shards is cut short or malformed: %w", explainJSON(err))
+	text = decodeText(text)
+	if err := json.Unmarshal(text, &index); err != nil {
+		where := ""
+		if e, ok := errors.AsType[*json.SyntaxError](err); ok {
+			where = fmt.Sprint(" at line ", 1+bytes.Count(text[:e.Offset], []byte("\n")))
+		}
+		return nil, fmt.Errorf("the index of shards is cut short or malformed%s: %w", where, explainJSON(err))
 	}
 	if index.WeightMap == nil {
 		return nil, errors.New(`it is JSON, but has no "weight_map" as an index of safetensors shards does`)

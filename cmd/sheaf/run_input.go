@@ -82,24 +82,25 @@ func (in *inputs) close() {
 
 // widenIndex converts a tensor of any integer dtype to one that the ops take.
 func widenIndex(t *tensor.Tensor) (*tensor.Tensor, error) {
-	switch t.DType() {
-	case tensor.Int32, tensor.Int64:
+	if t.DType() == tensor.Int32 || t.DType() == tensor.Int64 {
 		return t, nil
-	case tensor.Int8:
-		return toInt64[int8](t)
-	case tensor.Int16:
-		return toInt64[int16](t)
-	case tensor.Uint8:
-		return toInt64[uint8](t)
-	case tensor.Uint16:
-		return toInt64[uint16](t)
-	case tensor.Uint32:
-		return toInt64[uint32](t)
-	case tensor.Uint64:
-		return toInt64[uint64](t)
-	default:
+	}
+	widen := wideners[t.DType()]
+	if widen == nil {
 		return nil, fmt.Errorf("the dtype is %v, but must be an integer, such as int32 or int64", t.DType())
 	}
+	// Asking the device first makes an index that is too large an error, not a crash.
+	room, err := tensor.Zeros(cpu.Stream(), tensor.Int64, t.Shape()...)
+	if err != nil {
+		return nil, err
+	}
+	room.Free()
+	return widen(t)
+}
+
+var wideners = map[tensor.DType]func(*tensor.Tensor) (*tensor.Tensor, error){
+	tensor.Int8: toInt64[int8], tensor.Int16: toInt64[int16],
+	tensor.Uint8: toInt64[uint8], tensor.Uint16: toInt64[uint16], tensor.Uint32: toInt64[uint32], tensor.Uint64: toInt64[uint64],
 }
 
 func toInt64[T int8 | int16 | uint8 | uint16 | uint32 | uint64](t *tensor.Tensor) (*tensor.Tensor, error) {
