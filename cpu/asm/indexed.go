@@ -8,36 +8,34 @@ import (
 	"github.com/sheaf/sheaf/device"
 )
 
-func init() {
-	for isa := range routine.Indexed {
-		routine.Indexed[isa] = indexedGo()
-	}
-}
+//go:generate go run -C _gen ./indexed
 
-// indexedGo returns the plain Go routines, which state what the assembly does.
-func indexedGo() routine.IndexedTable {
+func init() { routine.Indexed[routine.Generic] = indexedGeneric() }
+
+// indexedGeneric returns the plain Go routines, which state what the assembly does.
+func indexedGeneric() routine.IndexedTable {
 	t := routine.IndexedTable{
-		Resolve32:  resolveGo[int32],
-		Resolve64:  resolveGo[int64],
-		Pick:       [...]routine.Picker{1: pickGo[uint8], 2: pickGo[uint16], 4: pickGo[uint32], 8: pickGo[uint64]},
-		Move:       moveGo,
-		StreamRows: moveGo,
-		Divide32:   divideGo[float32],
-		Divide64:   divideGo[float64],
+		Resolve32:  resolveGeneric[int32],
+		Resolve64:  resolveGeneric[int64],
+		Pick:       [...]routine.Picker{1: pickGeneric[uint8], 2: pickGeneric[uint16], 4: pickGeneric[uint32], 8: pickGeneric[uint64]},
+		Move:       moveGeneric,
+		StreamRows: moveGeneric,
+		Divide32:   divideGeneric[float32],
+		Divide64:   divideGeneric[float64],
 	}
 	for dtype, ops := range map[device.DType][routine.Ops]routine.Combiner{
-		device.Int8:     combinersGo[int8](),
-		device.Int16:    combinersGo[int16](),
-		device.Int32:    combinersGo[int32](),
-		device.Int64:    combinersGo[int64](),
-		device.Uint8:    combinersGo[uint8](),
-		device.Uint16:   combinersGo[uint16](),
-		device.Uint32:   combinersGo[uint32](),
-		device.Uint64:   combinersGo[uint64](),
-		device.Float16:  halfCombinersGo(scalar.WidenFloat16),
-		device.BFloat16: halfCombinersGo(scalar.WidenBFloat16),
-		device.Float32:  combinersGo[float32](),
-		device.Float64:  combinersGo[float64](),
+		device.Int8:     combinersGeneric[int8](),
+		device.Int16:    combinersGeneric[int16](),
+		device.Int32:    combinersGeneric[int32](),
+		device.Int64:    combinersGeneric[int64](),
+		device.Uint8:    combinersGeneric[uint8](),
+		device.Uint16:   combinersGeneric[uint16](),
+		device.Uint32:   combinersGeneric[uint32](),
+		device.Uint64:   combinersGeneric[uint64](),
+		device.Float16:  halfCombinersGeneric(scalar.WidenFloat16),
+		device.BFloat16: halfCombinersGeneric(scalar.WidenBFloat16),
+		device.Float32:  combinersGeneric[float32](),
+		device.Float64:  combinersGeneric[float64](),
 	} {
 		for op, combine := range ops {
 			t.Combine[op][dtype] = combine
@@ -46,7 +44,7 @@ func indexedGo() routine.IndexedTable {
 	return t
 }
 
-func resolveGo[T int32 | int64](places, starts []int, values unsafe.Pointer, rule *routine.Rule) (found routine.Finding) {
+func resolveGeneric[T int32 | int64](places, starts []int, values unsafe.Pointer, rule *routine.Rule) (found routine.Finding) {
 	r := *rule
 	starts = starts[:len(places)]
 	for i := range places {
@@ -65,14 +63,14 @@ func resolveGo[T int32 | int64](places, starts []int, values unsafe.Pointer, rul
 	return found
 }
 
-func pickGo[T any](dst, src unsafe.Pointer, from []int, _, _ int) {
+func pickGeneric[T any](dst, src unsafe.Pointer, from []int, _, _ int) {
 	for i, offset := range from {
 		v := scalar.Load[T](unsafe.Add(src, offset))
 		scalar.Store(unsafe.Add(dst, i*int(unsafe.Sizeof(v))), v)
 	}
 }
 
-func moveGo(dst, src unsafe.Pointer, to, from []int, _ unsafe.Pointer, width int) {
+func moveGeneric(dst, src unsafe.Pointer, to, from []int, _ unsafe.Pointer, width int) {
 	from = from[:len(to)]
 	for i, offset := range to {
 		copy(scalar.Bytes(unsafe.Add(dst, offset), width), scalar.Bytes(unsafe.Add(src, from[i]), width))
@@ -83,16 +81,16 @@ type number interface {
 	int8 | int16 | int32 | int64 | uint8 | uint16 | uint32 | uint64 | float32 | float64
 }
 
-func combinersGo[T number]() (ops [routine.Ops]routine.Combiner) {
+func combinersGeneric[T number]() (ops [routine.Ops]routine.Combiner) {
 	for op := range routine.Ops {
 		ops[op] = func(dst, src unsafe.Pointer, to, from []int, weights unsafe.Pointer, width int) {
-			combineGo[T](op, dst, src, to, from, weights, width)
+			combineGeneric[T](op, dst, src, to, from, weights, width)
 		}
 	}
 	return ops
 }
 
-func combineGo[T number](op routine.Op, dst, src unsafe.Pointer, to, from []int, weights unsafe.Pointer, width int) {
+func combineGeneric[T number](op routine.Op, dst, src unsafe.Pointer, to, from []int, weights unsafe.Pointer, width int) {
 	size := int(unsafe.Sizeof(T(0)))
 	from = from[:len(to)]
 	for i, offset := range to {
@@ -116,7 +114,7 @@ func combineGo[T number](op routine.Op, dst, src unsafe.Pointer, to, from []int,
 	}
 }
 
-func halfCombinersGo(widen func(uint16) float32) (ops [routine.Ops]routine.Combiner) {
+func halfCombinersGeneric(widen func(uint16) float32) (ops [routine.Ops]routine.Combiner) {
 	for op := range routine.Ops {
 		ops[op] = func(dst, src unsafe.Pointer, to, from []int, weights unsafe.Pointer, width int) {
 			for i, offset := range to {
@@ -146,7 +144,7 @@ func join[T number](op routine.Op, old, v T) T {
 	return old + v
 }
 
-func divideGo[T float32 | float64](row unsafe.Pointer, n int, divisor T) {
+func divideGeneric[T float32 | float64](row unsafe.Pointer, n int, divisor T) {
 	for i := range n {
 		scalar.Store(unsafe.Add(row, i*int(unsafe.Sizeof(divisor))), element[T](row, i)/divisor)
 	}

@@ -1,0 +1,132 @@
+package main
+
+// A machine emits code for one instruction set. As in Go's assembly, the
+// destination comes last.
+type machine interface {
+	begin(name, signature string)
+	end() // returns from the routine
+	write(path string)
+
+	// These return a general register that the routine has not yet been given.
+	register() gp
+	arg(name string) gp
+	base(list string) gp
+	lastOf(list string) gp // its length less one
+	result(r gp, i int)
+
+	label(name string)
+	jump(label string)
+	branch(a gp, c condition, b any, label string) // b is a gp or an int
+
+	set(n int, dst gp)
+	address(of mem, dst gp)
+	subtract(r, dst gp)
+	halve(dst gp)
+	limit(most, dst gp) // dst = min(dst, most)
+	load(bytes int, src mem, dst gp)
+	store(bytes int, src gp, dst mem)
+	prefetch(at mem)
+
+	// These work on the first 2, 4, 8, 16 or 32 bytes of a vector.
+	loadVector(bytes int, src mem, dst vec)
+	storeVector(bytes int, src vec, dst mem)
+	loadWidened(t dtype, bytes int, src mem, dst vec) // gives so many bytes of t.wide()
+	apply(o op, t dtype, bytes int, a, b, dst vec)    // dst = a o b
+
+	stream(src vec, dst mem)
+	broadcast(t dtype, src mem, dst vec)
+	broadcastArg(t dtype, name string, dst vec)
+	splat(src gp, dst vec)         // to each int64
+	loadExtended(src mem, dst vec) // int32 to int64
+	anyNegative(src vec, dst gp)   // of the int64s; dst is 0 if none is
+}
+
+// A gp is one of 14 general registers. The zero gp is none.
+type gp int
+
+// A vec is one of 14 vectors, each of vectorBytes. Machines have two more for themselves.
+type vec int
+
+const (
+	vectorBytes = 32
+	lineBytes   = 64
+	intBytes    = 8
+)
+
+// A mem is the address base + index*scale + offset.
+type mem struct {
+	base, index   gp
+	scale, offset int
+}
+
+func at(base gp) mem         { return mem{base: base} }
+func sum(base, index gp) mem { return mem{base, index, 1, 0} }
+
+// item is the address of element i of a list of ints.
+func item(list, i gp) mem { return mem{list, i, intBytes, 0} }
+
+func (m mem) plus(n int) mem {
+	m.offset += n
+	return m
+}
+
+// A condition compares signed integers.
+type condition int
+
+const (
+	eq condition = iota
+	ne
+	lt
+	le
+	gt
+	ge
+)
+
+// A dtype is spelled as in the names of routines.
+type dtype string
+
+const (
+	f16  dtype = "Float16"
+	bf16 dtype = "BFloat16"
+	f32  dtype = "Float32"
+	f64  dtype = "Float64"
+	i32  dtype = "Int32"
+	i64  dtype = "Int64"
+)
+
+func (t dtype) size() int {
+	return map[dtype]int{f16: 2, bf16: 2, f32: 4, i32: 4, f64: 8, i64: 8}[t]
+}
+
+func (t dtype) wide() dtype {
+	if t.size() == 2 {
+		return f32
+	}
+	return t
+}
+
+// An op is spelled as in the names of routines.
+type op string
+
+const (
+	add         op = "add"
+	addWeighted op = "addWeighted" // is no instruction
+	minimum     op = "min"         // as Go's built-in
+	maximum     op = "max"
+	multiply    op = "multiply" // for i64, only the low halves, unsigned
+	divide      op = "divide"
+
+	// These are for i64 alone. A comparison gives all ones for true.
+	subtract op = "subtract"
+	and      op = "and"
+	andNot   op = "andNot"
+	or       op = "or"
+	equal    op = "equal"
+	greater  op = "greater"
+)
+
+// A form is an op on one dtype.
+type form struct {
+	op
+	dtype
+}

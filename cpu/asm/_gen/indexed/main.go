@@ -1,0 +1,28 @@
+// Indexed writes the assembly for the kernels that have an index.
+// The Go loops that it stands for are in ../indexed.go.
+//
+// Each routine is described once, for a small abstract machine, and so AVX2 and
+// NEON have the same fast paths.
+package main
+
+func main() {
+	for file, m := range map[string]machine{"../indexed_amd64.s": new(avx2), "../indexed_arm64.s": new(neon)} {
+		resolve(m, 4)
+		resolve(m, 8)
+		for _, size := range []int{1, 2, 4, 8} {
+			pick(m, size)
+		}
+		move(m)
+		streamRows(m)
+		for _, t := range []dtype{f16, bf16, f32, f64} {
+			for _, op := range []op{add, addWeighted, minimum, maximum} {
+				combine(m, op, t)
+			}
+		}
+		combine(m, add, i32)
+		combine(m, add, i64)
+		quotients(m, f32)
+		quotients(m, f64)
+		m.write(file)
+	}
+}

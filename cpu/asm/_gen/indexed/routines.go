@@ -1,0 +1,250 @@
+package main
+
+import (
+	"fmt"
+	"strings"
+)
+
+const (
+	// rowsAhead covers the latency of memory for rows of a line or more.
+	rowsAhead = 16
+
+	// bytesAhead does so for an operand that is read in order.
+	bytesAhead = 2048
+
+	// group is the unrolling of loops over single elements; see routine.PickGroup.
+	group = 4
+)
+
+// resolve takes a multiple of four values, and a bound and a stride that fit 32 bits.
+// A value v is in range if neither v nor bound-1-v is negative.
+func resolve(m machine, size int) {
+	m.begin(fmt.Sprint("resolve", 8*size),
+		"func(places, starts []int, values unsafe.Pointer, top, stride, wrap int, skip, skipMask int64) (bad, skipped int)")
+	places, last, starts, values := m.base("places"), m.lastOf("places"), m.base("starts"), m.arg("values")
+	wrapArg, maskArg, i := m.arg("wrap"), m.arg("skipMask"), m.register()
+	const top, stride, wrap, skip, skipMask, zero, bad, skipped, v, hit, t vec = 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10
+	do := func(o op, a, b, dst vec) { m.apply(o, i64, vectorBytes, a, b, dst) }
+	m.splat(m.arg("top"), top)
+	m.splat(m.arg("stride"), stride)
+	m.set(0, i)
+	m.splat(i, bad)
+	m.splat(i, skipped)
+	loop := func(name string, options bool) {
+		m.label(name)
+		next := mem{values, i, size, 0}
+		m.prefetch(next.plus(bytesAhead))
+		if size == 4 {
+			m.loadExtended(next, v)
+		} else {
+			m.loadVector(vectorBytes, next, v)
+		}
+		if options {
+			do(equal, v, skip, hit)
+			do(and, hit, skipMask, hit)
+			do(or, skipped, hit, skipped)
+			do(greater, zero, v, t)
+			do(and, t, wrap, t)
+			do(add, v, t, v)
+		}
+		do(subtract, top, v, t)
+		do(or, t, v, t)
+		if options {
+			do(andNot, t, hit, t)
+		}
+		do(or, bad, t, bad)
+		do(multiply, v, stride, v)
+		m.loadVector(vectorBytes, item(starts, i), t)
+		do(add, v, t, v)
+		if options {
+			do(or, v, hit, v)
+		}
+		m.storeVector(vectorBytes, v, item(places, i))
+		m.address(at(i).plus(vectorBytes/intBytes), i)
+		m.branch(i, le, last, name)
+	}
+	m.branch(wrapArg, ne, 0, "prepare")
+	m.branch(maskArg, ne, 0, "prepare")
+	loop("plain", false)
+	m.jump("done")
+
+	m.label("prepare")
+	m.splat(wrapArg, wrap)
+	m.splat(m.arg("skip"), skip)
+	m.splat(maskArg, skipMask)
+	m.splat(i, zero)
+	loop("options", true)
+
+	m.label("done")
+	for n, found := range []vec{bad, skipped} {
+		m.anyNegative(found, i)
+		m.result(i, n)
+	}
+	m.end()
+}
+
+// unrolled emits a loop of i from 0 to last. It calls body for element i+k, and
+// before once for each whole group.
+func unrolled(m machine, name string, i, last, spare gp, before func(), body func(k int)) {
+	m.set(0, i)
+	m.address(at(last).plus(1-group), spare)
+	m.branch(i, gt, spare, name+"Tail")
+	m.label(name + "Group")
+	before()
+	for k := range group {
+		body(k)
+	}
+	m.address(at(i).plus(group), i)
+	m.branch(i, le, spare, name+"Group")
+	m.branch(i, gt, last, name+"Done")
+	m.label(name + "Tail")
+	body(0)
+	m.address(at(i).plus(1), i)
+	m.branch(i, le, last, name+"Tail")
+	m.label(name + "Done")
+}
+
+// pick uses scalar loads, which most processors run faster than a vector gather.
+func pick(m machine, size int) {
+	m.begin(fmt.Sprint("pick", 8*size), "func(dst, src unsafe.Pointer, from []int, ahead, pace int)")
+	dst, src, from, last := m.arg("dst"), m.arg("src"), m.base("from"), m.lastOf("from")
+	ahead, pace, i, v := m.arg("ahead"), m.arg("pace"), m.register(), m.register()
+	unrolled(m, "pick", i, last, m.register(), func() {
+		m.prefetch(sum(src, ahead))
+		m.address(sum(ahead, pace), ahead)
+	}, func(k int) {
+		m.load(intBytes, item(from, i).plus(k*intBytes), v)
+		m.load(size, sum(src, v), v)
+		m.store(size, v, mem{dst, i, size, k * size})
+	})
+	m.end()
+}
+
+// rows holds the arguments of a routine.Combiner.
+type rows struct {
+	machine
+	dst, src, to, from, last, width gp
+}
+
+func beginRows(m machine, name string) rows {
+	m.begin(name, "func(dst, src unsafe.Pointer, to, from []int, weights unsafe.Pointer, width int)")
+	return rows{m, m.arg("dst"), m.arg("src"), m.base("to"), m.base("from"), m.lastOf("to"), m.arg("width")}
+}
+
+// row sets r to the address of row i of a list.
+func (m rows) row(base, list, i, r gp) {
+	m.load(intBytes, item(list, i), r)
+	m.address(sum(r, base), r)
+}
+
+// rowAhead is like row, for the row to prefetch.
+func (m rows) rowAhead(base, list, i, r gp) {
+	m.address(at(i).plus(rowsAhead), r)
+	m.limit(m.last, r)
+	m.row(base, list, r, r)
+}
+
+// each emits the rest of a routine: a loop of i, which is 0, over the rows.
+func (m rows) each(name string, i gp, body func()) {
+	m.label(name)
+	body()
+	m.address(at(i).plus(1), i)
+	m.branch(i, le, m.last, name)
+	m.end()
+}
+
+// move copies a short row as two pieces, which may overlap, and a long one by lines.
+func move(target machine) {
+	m := beginRows(target, "moveRows")
+	i, d, s, nextD, nextS, tail, k := m.register(), m.register(), m.register(), m.register(), m.register(), m.register(), m.register()
+	locate := func() {
+		m.rowAhead(m.src, m.from, i, nextS)
+		m.rowAhead(m.dst, m.to, i, nextD)
+		m.row(m.src, m.from, i, s)
+		m.row(m.dst, m.to, i, d)
+	}
+	piece := func(bytes int, from, to mem) {
+		if bytes <= intBytes {
+			m.load(bytes, from, k)
+			m.store(bytes, k, to)
+			return
+		}
+		for done := 0; done < bytes; done += vectorBytes {
+			m.loadVector(min(bytes, vectorBytes), from.plus(done), 0)
+			m.storeVector(min(bytes, vectorBytes), 0, to.plus(done))
+		}
+	}
+	m.set(0, i)
+	for bytes := lineBytes; bytes >= 1; bytes /= 2 {
+		name, shorter := fmt.Sprint("above", bytes), fmt.Sprint("upTo", bytes)
+		if bytes > 1 {
+			m.branch(m.width, le, bytes, shorter)
+		}
+		m.address(at(m.width).plus(-bytes), tail)
+		m.each(name, i, func() {
+			locate()
+			if bytes == lineBytes {
+				m.set(0, k)
+				m.label("line")
+				m.prefetch(sum(nextS, k))
+				m.prefetch(sum(nextD, k))
+				piece(bytes, sum(s, k), sum(d, k))
+				m.address(at(k).plus(bytes), k)
+				m.branch(k, lt, tail, "line")
+			} else {
+				m.prefetch(at(nextS))
+				m.prefetch(at(nextD))
+				piece(bytes, at(s), at(d))
+			}
+			if bytes > intBytes {
+				m.prefetch(sum(nextS, tail).plus(bytes - 1))
+				m.prefetch(sum(nextD, tail).plus(bytes - 1))
+			}
+			piece(bytes, sum(s, tail), sum(d, tail))
+		})
+		if bytes > 1 {
+			m.label(shorter)
+		}
+	}
+}
+
+func streamRows(target machine) {
+	m := beginRows(target, "streamRows")
+	i, d, s, next, k := m.register(), m.register(), m.register(), m.register(), m.register()
+	m.set(0, i)
+	m.each("row", i, func() {
+		m.rowAhead(m.src, m.from, i, next)
+		m.row(m.src, m.from, i, s)
+		m.row(m.dst, m.to, i, d)
+		m.set(0, k)
+		m.label("line")
+		m.prefetch(sum(next, k))
+		for _, exit := range []struct {
+			condition
+			label string
+		}{{ge, "end"}, {lt, "line"}} {
+			m.loadVector(vectorBytes, sum(s, k), 0)
+			m.stream(0, sum(d, k))
+			m.address(at(k).plus(vectorBytes), k)
+			m.branch(k, exit.condition, m.width, exit.label)
+		}
+		m.label("end")
+		m.prefetch(sum(next, k).plus(-1))
+	})
+}
+
+// quotients takes whole vectors.
+func quotients(m machine, t dtype) {
+	m.begin("divide"+string(t), "func(row unsafe.Pointer, bytes int, divisor "+strings.ToLower(string(t))+")")
+	row, bytes, k := m.arg("row"), m.arg("bytes"), m.register()
+	const v, divisor vec = 0, 1
+	m.broadcastArg(t, "divisor", divisor)
+	m.set(0, k)
+	m.label("vector")
+	m.loadVector(vectorBytes, sum(row, k), v)
+	m.apply(divide, t, vectorBytes, v, divisor, v)
+	m.storeVector(vectorBytes, v, sum(row, k))
+	m.address(at(k).plus(vectorBytes), k)
+	m.branch(k, lt, bytes, "vector")
+	m.end()
+}

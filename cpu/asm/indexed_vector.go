@@ -1,0 +1,204 @@
+//go:build (amd64 || arm64) && !purego
+
+package asm
+
+import (
+	"math"
+	"unsafe"
+
+	"github.com/sheaf/sheaf/cpu/internal/race"
+	"github.com/sheaf/sheaf/cpu/internal/routine"
+	"github.com/sheaf/sheaf/device"
+)
+
+// Products, and narrow integers, are too rare to earn assembly.
+func init() {
+	t := indexedGeneric()
+	t.Resolve32, t.Resolve64 = resolveVector(resolve32, t.Resolve32, 4), resolveVector(resolve64, t.Resolve64, 8)
+	for size, pick := range map[int]routine.Picker{1: pick8, 2: pick16, 4: pick32, 8: pick64} {
+		t.Pick[size] = watchPicker(pick, size)
+	}
+	t.Move, t.StreamRows = watchCombiner(moveRows, device.Uint8), watchCombiner(streamRows, device.Uint8)
+	for dtype, ops := range map[device.DType]map[routine.Op]routine.Combiner{
+		device.Float16:  {routine.Add: addFloat16, routine.AddWeighted: addWeightedFloat16, routine.Min: minFloat16, routine.Max: maxFloat16},
+		device.BFloat16: {routine.Add: addBFloat16, routine.AddWeighted: addWeightedBFloat16, routine.Min: minBFloat16, routine.Max: maxBFloat16},
+		device.Float32:  {routine.Add: addFloat32, routine.AddWeighted: addWeightedFloat32, routine.Min: minFloat32, routine.Max: maxFloat32},
+		device.Float64:  {routine.Add: addFloat64, routine.AddWeighted: addWeightedFloat64, routine.Min: minFloat64, routine.Max: maxFloat64},
+		device.Int32:    {routine.Add: addInt32},
+		device.Uint32:   {routine.Add: addInt32},
+		device.Int64:    {routine.Add: addInt64},
+		device.Uint64:   {routine.Add: addInt64},
+	} {
+		for op, combine := range ops {
+			t.Combine[op][dtype] = watchCombiner(combine, dtype)
+		}
+	}
+	t.Divide32, t.Divide64 = divideVector(divideFloat32), divideVector(divideFloat64)
+	routine.Indexed[vectorISA] = t
+}
+
+type resolveFunc = func(places, starts []int, values unsafe.Pointer, top, stride, wrap int, skip, skipMask int64) (bad, skipped int)
+
+// resolveVector leaves to twin the last few values, and rules whose products need
+// more than a multiplication of 32 bits by 32.
+func resolveVector(whole resolveFunc, twin routine.Resolver, size int) routine.Resolver {
+	const lanes = 4
+	return func(places, starts []int, values unsafe.Pointer, rule *routine.Rule) (found routine.Finding) {
+		n := len(places) &^ (lanes - 1)
+		if n == 0 || uint(rule.Bound|rule.Stride) > math.MaxUint32 {
+			return twin(places, starts, values, rule)
+		}
+		race.Read(values, n*size)
+		race.Read(unsafe.Pointer(&starts[0]), n*intBytes)
+		race.Write(unsafe.Pointer(&places[0]), n*intBytes)
+		var skipMask int64
+		if rule.HasSkip {
+			skipMask = -1
+		}
+		bad, skipped := whole(places[:n], starts, values, rule.Bound-1, rule.Stride, rule.Wrap, rule.Skip, skipMask)
+		if bad != 0 {
+			return routine.Bad
+		}
+		if skipped != 0 {
+			found = routine.Skipped
+		}
+		if n < len(places) {
+			found |= twin(places[n:], starts[n:], unsafe.Add(values, n*size), rule)
+		}
+		return found
+	}
+}
+
+const intBytes = 8
+
+// divideVector leaves to the twin what does not fill a vector.
+func divideVector[T float32 | float64](whole func(row unsafe.Pointer, bytes int, divisor T)) func(unsafe.Pointer, int, T) {
+	const vectorBytes = 32
+	return func(row unsafe.Pointer, n int, divisor T) {
+		size := int(unsafe.Sizeof(divisor))
+		bytes := n * size &^ (vectorBytes - 1)
+		if bytes > 0 {
+			race.Write(row, bytes)
+			whole(row, bytes, divisor)
+		}
+		if bytes < n*size {
+			divideGeneric(unsafe.Add(row, bytes), n-bytes/size, divisor)
+		}
+	}
+}
+
+// watchPicker tells the race detector what pick uses.
+func watchPicker(pick routine.Picker, size int) routine.Picker {
+	if !race.Enabled {
+		return pick
+	}
+	return func(dst, src unsafe.Pointer, from []int, ahead, pace int) {
+		race.Write(dst, len(from)*size)
+		for _, offset := range from {
+			race.Read(unsafe.Add(src, offset), size)
+		}
+		pick(dst, src, from, ahead, pace)
+	}
+}
+
+// watchCombiner does likewise, for rows of src with the given dtype.
+func watchCombiner(combine routine.Combiner, dtype device.DType) routine.Combiner {
+	if !race.Enabled {
+		return combine
+	}
+	size, wide := dtype.Size(), dtype.Wide().Size()
+	return func(dst, src unsafe.Pointer, to, from []int, weights unsafe.Pointer, width int) {
+		for i, offset := range to {
+			race.Read(unsafe.Add(src, from[i]), width)
+			race.Write(unsafe.Add(dst, offset), width/size*wide)
+		}
+		if weights != nil {
+			race.Read(weights, len(to)*wide)
+		}
+		combine(dst, src, to, from, weights, width)
+	}
+}
+
+//go:noescape
+func resolve32(places, starts []int, values unsafe.Pointer, top, stride, wrap int, skip, skipMask int64) (bad, skipped int)
+
+//go:noescape
+func resolve64(places, starts []int, values unsafe.Pointer, top, stride, wrap int, skip, skipMask int64) (bad, skipped int)
+
+//go:noescape
+func pick8(dst, src unsafe.Pointer, from []int, ahead, pace int)
+
+//go:noescape
+func pick16(dst, src unsafe.Pointer, from []int, ahead, pace int)
+
+//go:noescape
+func pick32(dst, src unsafe.Pointer, from []int, ahead, pace int)
+
+//go:noescape
+func pick64(dst, src unsafe.Pointer, from []int, ahead, pace int)
+
+//go:noescape
+func moveRows(dst, src unsafe.Pointer, to, from []int, weights unsafe.Pointer, width int)
+
+//go:noescape
+func streamRows(dst, src unsafe.Pointer, to, from []int, weights unsafe.Pointer, width int)
+
+//go:noescape
+func addFloat16(dst, src unsafe.Pointer, to, from []int, weights unsafe.Pointer, width int)
+
+//go:noescape
+func addWeightedFloat16(dst, src unsafe.Pointer, to, from []int, weights unsafe.Pointer, width int)
+
+//go:noescape
+func minFloat16(dst, src unsafe.Pointer, to, from []int, weights unsafe.Pointer, width int)
+
+//go:noescape
+func maxFloat16(dst, src unsafe.Pointer, to, from []int, weights unsafe.Pointer, width int)
+
+//go:noescape
+func addBFloat16(dst, src unsafe.Pointer, to, from []int, weights unsafe.Pointer, width int)
+
+//go:noescape
+func addWeightedBFloat16(dst, src unsafe.Pointer, to, from []int, weights unsafe.Pointer, width int)
+
+//go:noescape
+func minBFloat16(dst, src unsafe.Pointer, to, from []int, weights unsafe.Pointer, width int)
+
+//go:noescape
+func maxBFloat16(dst, src unsafe.Pointer, to, from []int, weights unsafe.Pointer, width int)
+
+//go:noescape
+func addFloat32(dst, src unsafe.Pointer, to, from []int, weights unsafe.Pointer, width int)
+
+//go:noescape
+func addWeightedFloat32(dst, src unsafe.Pointer, to, from []int, weights unsafe.Pointer, width int)
+
+//go:noescape
+func minFloat32(dst, src unsafe.Pointer, to, from []int, weights unsafe.Pointer, width int)
+
+//go:noescape
+func maxFloat32(dst, src unsafe.Pointer, to, from []int, weights unsafe.Pointer, width int)
+
+//go:noescape
+func addFloat64(dst, src unsafe.Pointer, to, from []int, weights unsafe.Pointer, width int)
+
+//go:noescape
+func addWeightedFloat64(dst, src unsafe.Pointer, to, from []int, weights unsafe.Pointer, width int)
+
+//go:noescape
+func minFloat64(dst, src unsafe.Pointer, to, from []int, weights unsafe.Pointer, width int)
+
+//go:noescape
+func maxFloat64(dst, src unsafe.Pointer, to, from []int, weights unsafe.Pointer, width int)
+
+//go:noescape
+func addInt32(dst, src unsafe.Pointer, to, from []int, weights unsafe.Pointer, width int)
+
+//go:noescape
+func addInt64(dst, src unsafe.Pointer, to, from []int, weights unsafe.Pointer, width int)
+
+//go:noescape
+func divideFloat32(row unsafe.Pointer, bytes int, divisor float32)
+
+//go:noescape
+func divideFloat64(row unsafe.Pointer, bytes int, divisor float64)
