@@ -1,0 +1,181 @@
+package report
+
+import (
+	"bytes"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"regexp"
+	"strconv"
+	"strings"
+	"unicode"
+	"unicode/utf16"
+	"unicode/utf8"
+)
+
+// maxListBytes is several times what naming every case would take.
+const maxListBytes = 32 << 20
+
+// Expected lists the cases that are known to fail. The nil list is empty.
+type Expected []Expectation
+
+// An Expectation is one line of the list.
+type Expectation struct {
+	Line    int
+	Device  string // a full name or a kind; empty for every device
+	Pattern string // a case's name, in which * stands for any text
+	Reason  string
+}
+
+// ReadExpected reads the list in a file.
+func ReadExpected(path string) (Expected, error) {
+	f, err := os.Open(path)
+	if err != nil {
+		return nil, fmt.Errorf("expected failures: %w", err)
+	}
+	defer f.Close()
+	data, err := io.ReadAll(io.LimitReader(f, maxListBytes+1))
+	if err != nil {
+		return nil, fmt.Errorf("expected failures: %w", err)
+	}
+	if len(data) > maxListBytes {
+		return nil, fmt.Errorf("%s: a list of expected failures may not exceed %d MiB", path, maxListBytes>>20)
+	}
+	list, err := parseExpected(decodeText(data))
+	if err != nil {
+		return nil, fmt.Errorf("%s:%w", path, err)
+	}
+	return list, nil
+}
+
+var (
+	lineBreak   = regexp.MustCompile(`\r*\n|\r`)
+	namePattern = regexp.MustCompile(`^[a-z0-9_/*-]+$`)
+)
+
+func parseExpected(text string) (Expected, error) {
+	var list Expected
+	var section string
+	for i, line := range lineBreak.Split(text, -1) {
+		line = strings.TrimFunc(line, blank)
+		first, rest := line, ""
+		if end := strings.IndexFunc(line, func(r rune) bool { return blank(r) || r == '#' }); end >= 0 {
+			first, rest = line[:end], strings.TrimFunc(line[end:], blank)
+		}
+		first = strings.ToLower(strings.TrimSuffix(first, ":"))
+		argument, _, _ := strings.Cut(rest, "#")
+		argument = strings.TrimFunc(argument, blank)
+		var err error
+		switch first {
+		case "":
+		case "version":
+			err = checkVersion(argument)
+		case "device":
+			section = strings.ToLower(argument)
+			if section == "" || strings.ContainsFunc(section, blank) {
+				err = errors.New(`"device" takes one name, such as cuda, cuda:1 or *`)
+			}
+		default:
+			e := Expectation{i + 1, strings.TrimPrefix(section, "*"), first, strings.TrimLeftFunc(strings.TrimPrefix(rest, "#"), blank)}
+			list, err = append(list, e), e.validate()
+		}
+		if err != nil {
+			return nil, fmt.Errorf("%d: %w", i+1, err)
+		}
+	}
+	return list, nil
+}
+
+// blank reports whether r shows as nothing. Joined files have byte order marks
+// in the middle, and old ones end in Ctrl-Z.
+func blank(r rune) bool { return unicode.IsSpace(r) || r == '\ufeff' || r == '\u200b' || r == '\x1a' }
+
+func checkVersion(text string) error {
+	switch v, err := strconv.Atoi(text); {
+	case err != nil || v < 1:
+		return fmt.Errorf("the version is %.40q, not a whole number from 1", text)
+	case v > Version:
+		return fmt.Errorf("the list has version %d, but this release of Sheaf reads up to %d", v, Version)
+	}
+	return nil
+}
+
+func (e *Expectation) validate() error {
+	switch {
+	case !namePattern.MatchString(e.Pattern) || !strings.ContainsAny(e.Pattern, "/*"):
+		return fmt.Errorf("%.60q is not the name of a case: a line is a name such as gather/float16/*, a space, and the reason", e.Pattern)
+	case e.Reason == "":
+		return fmt.Errorf("%s has no reason: write why it fails after the name", e.Pattern)
+	}
+	return nil
+}
+
+// decodeText reads UTF-8 and UTF-16, with or without a byte order mark, and takes
+// anything else for Latin-1.
+func decodeText(data []byte) string {
+	var order binary.ByteOrder
+	switch {
+	case len(data) < 2:
+	case bytes.HasPrefix(data, []byte{0xff, 0xfe}), data[0] != 0 && data[1] == 0:
+		order = binary.LittleEndian
+	case bytes.HasPrefix(data, []byte{0xfe, 0xff}), data[0] == 0 && data[1] != 0:
+		order = binary.BigEndian
+	}
+	if order != nil {
+		units := make([]uint16, len(data)/2)
+		for i := range units {
+			units[i] = order.Uint16(data[2*i:])
+		}
+		return string(utf16.Decode(units))
+	}
+	var text strings.Builder
+	for len(data) > 0 {
+		r, size := utf8.DecodeRune(data)
+		if r == utf8.RuneError && size == 1 {
+			r = rune(data[0])
+		}
+		text.WriteRune(r)
+		data = data[size:]
+	}
+	return text.String()
+}
+
+// Matches reports whether the line's pattern covers the named case.
+func (e *Expectation) Matches(name string) bool {
+	literal, pattern, wild := strings.Cut(e.Pattern, "*")
+	name, ok := strings.CutPrefix(name, literal)
+	if !ok || !wild {
+		return ok && name == ""
+	}
+	for {
+		if literal, pattern, wild = strings.Cut(pattern, "*"); !wild {
+			return strings.HasSuffix(name, literal)
+		}
+		if _, name, ok = strings.Cut(name, literal); !ok {
+			return false
+		}
+	}
+}
+
+// Apply turns a listed failure on the named device into an expected one, and a
+// listed pass into an unexpected one.
+func (list Expected) Apply(deviceName string, r *Result) {
+	if r.Outcome != Fail && r.Outcome != Pass {
+		return
+	}
+	deviceName = strings.ToLower(deviceName)
+	kind, _, _ := strings.Cut(deviceName, ":")
+	for _, e := range list {
+		if (e.Device == "" || e.Device == kind || e.Device == deviceName) && e.Matches(r.Name) {
+			r.Reason = e.Reason
+			if r.Outcome == Fail {
+				r.Outcome = ExpectedFailure
+			} else {
+				r.Outcome = UnexpectedPass
+			}
+			return
+		}
+	}
+}

@@ -1,0 +1,38 @@
+package report
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+
+	"github.com/sheaf/sheaf/internal/atomicfile"
+)
+
+// Save replaces the files at those of the two paths that are not empty.
+func (r *Report) Save(jsonPath, junitPath string) error {
+	var outputs []atomicfile.Output
+	for _, o := range []atomicfile.Output{{Path: jsonPath, Write: r.WriteJSON}, {Path: junitPath, Write: r.WriteJUnit}} {
+		if o.Path != "" {
+			outputs = append(outputs, o)
+		}
+	}
+	return atomicfile.Write(context.Background(), outputs...)
+}
+
+// CheckPaths reports a path that Save is sure to fail on, so that a long run is
+// not wasted. It ignores empty ones.
+func CheckPaths(paths ...string) error {
+	for _, path := range paths {
+		if path == "" {
+			continue
+		}
+		if info, err := os.Stat(path); err == nil && info.IsDir() {
+			return fmt.Errorf("cannot write the report %s: it is a folder", path)
+		}
+		if _, err := os.Stat(filepath.Dir(path)); err != nil {
+			return fmt.Errorf("cannot write the report %s: %w", path, err)
+		}
+	}
+	return nil
+}

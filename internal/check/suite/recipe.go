@@ -1,0 +1,211 @@
+package suite
+
+import (
+	"strconv"
+
+	"github.com/sheaf/sheaf/device"
+)
+
+// A recipe says how to draw the operands and options of a call.
+type recipe struct {
+	geometry
+	dtype     device.DType
+	indexType device.DType // or 0 for either
+	values    values
+	spread    spread
+	layout    layout
+
+	combiner    device.Combiner // Add for any op that sums, and Assign for one that moves
+	mode        device.BagMode
+	fromEnd     bool
+	skip        *int64
+	overwrite   bool
+	excludeSelf bool
+	inPlace     bool // Into(x) or Accumulate
+	widen       bool // As(float32)
+	weights     weighting
+	fewUpdates  bool // the updates are broadcast
+
+	badValue   badValue
+	badPlaces  badPlaces
+	badOffsets badOffsets
+
+	// improvise, if it is set, fills in the rest of the recipe at random.
+	improvise func(*recipe, *source)
+}
+
+// A geometry holds the shapes and axes of a call.
+type geometry struct {
+	x, index     []int
+	axis, batch  int
+	shifts, axes []int
+	full         []int // the shape that x is broadcast to
+	bags         int   // over a 1-D index
+}
+
+// A weighting says what form the weights of a call have.
+type weighting int
+
+const (
+	noWeights weighting = iota
+	sameWeights
+	wideWeights
+	fewWeights // broadcast to the index
+)
+
+// valid reports whether ops accepts the recipe's options with its dtype.
+func (r *recipe) valid() bool {
+	switch {
+	case !r.combiner.Takes(r.dtype),
+		r.mode != 0 && !r.dtype.IsFloat(),
+		r.weights != noWeights && (!r.dtype.IsFloat() || r.combiner != device.Add || r.mode > device.BagSum),
+		r.overwrite && (r.inPlace || r.weights != noWeights),
+		(r.widen || r.weights == wideWeights) && r.dtype.Wide() == r.dtype,
+		r.values != ordinary && (r.dtype.IsInteger() || r.combiner == device.Assign && !r.widen),
+		r.badOffsets != nil && len(r.index) != 1:
+		return false
+	}
+	return true
+}
+
+// A trait is a named change to a recipe.
+type trait struct {
+	name string
+	set  func(*recipe)
+}
+
+// plain changes nothing, and adds nothing to a name.
+var plain = trait{"", func(*recipe) {}}
+
+func (t trait) and(u trait) trait {
+	return trait{join(t.name, u.name), func(r *recipe) { t.set(r); u.set(r) }}
+}
+
+func join(a, b string) string {
+	if a == "" || b == "" {
+		return a + b
+	}
+	return a + "/" + b
+}
+
+// traits are alternatives.
+type traits []trait
+
+func shaped(name string, g geometry) trait {
+	return trait{name, func(r *recipe) { r.geometry = g }}
+}
+
+// sweep returns a shape for each size, named like "width-17".
+func sweep(name string, sizes []int, shape func(n int) geometry) traits {
+	var list traits
+	for _, n := range sizes {
+		list = append(list, shaped(name+"-"+strconv.Itoa(n), shape(n)))
+	}
+	return list
+}
+
+// improvised returns recipes that take a random shape and a trait from about half
+// of the lists of options. They reach pairs of features that no group names.
+func improvised(count int, shape func(*source) geometry, options ...traits) traits {
+	improvise := func(r *recipe, src *source) {
+		r.geometry = shape(src)
+		for _, list := range options {
+			if len(list) == 0 {
+				continue
+			}
+			changed := *r
+			pick(src, list...).set(&changed)
+			if src.oneIn(2) && changed.valid() {
+				*r = changed
+			}
+		}
+	}
+	var list traits
+	for n := range count {
+		list = append(list, trait{"mixed-" + strconv.Itoa(n), func(r *recipe) { r.improvise = improvise }})
+	}
+	return list
+}
+
+// A share says that one case of a group in so many belongs to each tier, or none
+// if it is 0. Each number is a multiple of the next.
+type share [Full + 1]uint64
+
+// Groups whose product is too large to run whole are sampled by name.
+var (
+	whole   = share{12, 1, 1}
+	most    = share{36, 3, 1}
+	sampled = share{96, 8, 1}
+	sparse  = share{384, 32, 4}
+
+	// These are for large shapes, on which the reference takes long.
+	notShort   = share{0, 1, 1}
+	costly     = share{0, 64, 8}
+	veryCostly = share{0, 256, 32}
+	fullOnly   = share{0, 0, 1}
+)
+
+func (s share) tier(name string) (Tier, bool) {
+	for tier, n := range s {
+		if n != 0 && seed(name)%n == 0 {
+			return Tier(tier), true
+		}
+	}
+	return 0, false
+}
+
+// A group is the valid recipes that take one trait from each list, dtypes first.
+type group struct {
+	share share
+	lists []traits
+}
+
+func cross(s share, lists ...traits) group { return group{s, lists} }
+
+// thinned returns the group with fewer of its cases in every tier.
+func (g group) thinned(by uint64) group {
+	for tier := range g.share {
+		g.share[tier] *= by
+	}
+	return g
+}
+
+func (op *operation) cases(tier Tier) []*Case {
+	var cases []*Case
+	var extend func(name string, r recipe, g group)
+	extend = func(name string, r recipe, g group) {
+		if len(g.lists) > 0 {
+			next := new(recipe)
+			for _, t := range g.lists[0] {
+				*next = r
+				t.set(next)
+				extend(join(name, t.name), *next, group{g.share, g.lists[1:]})
+			}
+		} else if t, ok := g.share.tier(name); ok && t <= tier && r.valid() {
+			cases = append(cases, op.newCase(name, t, r))
+		}
+	}
+	for _, g := range op.groups() {
+		extend(op.name, op.base, g)
+	}
+	return cases
+}
+
+func (op *operation) newCase(name string, tier Tier, r recipe) *Case {
+	return &Case{Name: name, Tier: tier, op: op.name, dtype: r.dtype, stage: results, run: func(t *trial) {
+		t.check(op.calls(r, t.src)...)
+	}}
+}
+
+// calls draws the recipe's call and, if that is bad on purpose, a good one to follow it.
+func (op *operation) calls(r recipe, src *source) []*call {
+	if r.improvise != nil {
+		r.improvise(&r, src)
+	}
+	calls := []*call{op.newCall(r, src)}
+	if r.badValue != nil || r.badOffsets != nil {
+		r.badValue, r.badOffsets = nil, nil
+		calls = append(calls, op.newCall(r, src))
+	}
+	return calls
+}
