@@ -1,0 +1,162 @@
+package workload
+
+import (
+	"errors"
+	"math"
+	"runtime"
+	"slices"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/sheaf/sheaf/cpu"
+	"github.com/sheaf/sheaf/device"
+)
+
+// shrink returns w with no axis longer than 9.
+func shrink(w Spec) Spec {
+	for _, shape := range []*[]int{&w.X, &w.Index, &w.Full} {
+		*shape = slices.Clone(*shape)
+		for i, n := range *shape {
+			(*shape)[i] = min(n, 9)
+		}
+	}
+	return w
+}
+
+func everySpec(t *testing.T) []Spec {
+	t.Helper()
+	specs, err := Standard(CPU)
+	require.NoError(t, err)
+	return slices.Concat(specs, Sweep(CPU, true), singles(false)[1:])
+}
+
+func TestEveryCaseAgreesWithTheCPU(t *testing.T) {
+	for _, w := range everySpec(t) {
+		c, err := Prepare(cpu.Stream(), shrink(w))
+		require.NoError(t, err, w.Name)
+		assert.Positive(t, c.Bytes(), w.Name)
+		c.Free()
+	}
+}
+
+func TestNamesAreDistinct(t *testing.T) {
+	seen := map[string]bool{}
+	for _, w := range everySpec(t) {
+		assert.False(t, seen[w.Name], w.Name)
+		seen[w.Name] = true
+	}
+}
+
+func TestSizes(t *testing.T) {
+	for size, want := range map[Size]Shapes{
+		CPU: {X: []int{1000000, 64}, Index: []int{262144}},
+		GPU: {X: []int{4000000, 64}, Index: []int{2097152}},
+	} {
+		specs, err := Standard(size)
+		require.NoError(t, err)
+		assert.Len(t, specs, 30)
+		assert.Equal(t, Spec{Name: "gather/recsys", Op: "gather", DType: "float32", Dist: Zipf, Shapes: want}, specs[0])
+	}
+}
+
+// An idleDevice accepts every kernel, but runs only copies.
+type idleDevice struct{ device.Device }
+
+func (d idleDevice) Launch(_ device.Stream, k device.Kernel) error {
+	if _, ok := k.(*device.Copy); !ok {
+		return nil
+	}
+	return d.Device.Launch(cpu.Stream(), k)
+}
+
+type idleStream struct{ device.Stream }
+
+func (s idleStream) Device() device.Device { return idleDevice{s.Stream.Device()} }
+
+func TestWrongResultIsNotTimed(t *testing.T) {
+	w := Spec{Name: "w", Op: "gather_grad", DType: "float32", Layout: GoMemory, Shapes: Shapes{X: []int{9, 3}, Index: []int{4}}}
+	r, err := Meter{}.Measure(idleStream{cpu.Stream()}, w, 1)
+	require.ErrorContains(t, err, "wrong result: element 0 has the bytes")
+	assert.Equal(t, Result{Name: "w", Error: err.Error()}, r)
+}
+
+// With unit data the order of a sum does not matter, so the timed loop must give
+// the checked result.
+func TestLoopDoesTheCheckedWork(t *testing.T) {
+	for _, w := range everySpec(t) {
+		if w.Op != opBroadcast+gradSuffix || w.DType != "float32" {
+			continue
+		}
+		w = shrink(w)
+		h := newHostSide[int64](&w, device.Float32, true)
+		h.loop()
+		got := slices.Clone(h.out)
+		h.expect()
+		assert.Equal(t, h.out, got, w.Name)
+	}
+}
+
+func TestPairwiseOrder(t *testing.T) {
+	const big = 1 << 24 // big + 1 rounds back to big
+	terms, groups := []float32{big, 0, 1, 1, 2}, []group{{n: 1}, {n: 5, repeated: true}}
+	sum := make([]float32, 1)
+	sumToPairwise(sum, terms, groups)
+	assert.Equal(t, []float32{big + 4}, sum)
+	sumTo(sum, terms, groups)
+	assert.Equal(t, []float32{big + 2}, sum)
+}
+
+func TestBytes(t *testing.T) {
+	table := Shapes{X: []int{100, 16}, Index: []int{10}}
+	for want, w := range map[int]Spec{
+		64 + 80 + 640:   {Op: "gather", Dist: Same, Shapes: table},
+		6400 + 40 + 640: {Op: "gather_grad", Dist: Same, Int32: true, Shapes: table},
+		6*32 + 48 + 24:  {Op: "index_sample", Shapes: Shapes{X: []int{2, 1000}, Index: []int{2, 3}}},
+		6400:            {Op: "upload", Shapes: Shapes{X: table.X}},
+	} {
+		w.DType = "float32"
+		c, err := Prepare(cpu.Stream(), w)
+		require.NoError(t, err)
+		assert.Equal(t, want, c.Bytes(), w.Op)
+		c.Free()
+	}
+}
+
+func TestDataIsTheSameWithAnyThreads(t *testing.T) {
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1))
+	data, index := randomData(device.Float16, 999, inputSeed, false), randomIndex[int32](Zipf, []int{50, 7}, 998)
+	runtime.GOMAXPROCS(7)
+	assert.Equal(t, data, randomData(device.Float16, 999, inputSeed, false))
+	assert.Equal(t, index, randomIndex[int32](Zipf, []int{50, 7}, 998))
+}
+
+func TestDistributions(t *testing.T) {
+	const bound, n = 100, 50000
+	for dist, want := range map[Dist]float64{Uniform: 1.0 / bound, Zipf: math.Ln2 / math.Log(bound+1), Same: 1} {
+		counts := make([]float64, bound)
+		for _, at := range randomIndex[int64](dist, []int{bound}, n) {
+			counts[at]++
+		}
+		assert.InEpsilon(t, want, slices.Max(counts)/n, 0.2, "the share of the most crowded row under %s", dist)
+	}
+}
+
+func TestTimeSharesOneWaitAmongCalls(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		sleep := func(d time.Duration) func() error {
+			return func() error { time.Sleep(d); return nil }
+		}
+		// A call and a wait take 3 ms, so a round of 30 ms has 10 calls.
+		micros, err := Meter{Budget: FullBudget}.time(sleep(time.Millisecond), sleep(2*time.Millisecond))
+		require.NoError(t, err)
+		assert.InDelta(t, 1200, micros, 1e-9)
+
+		late := errors.New("reported by the wait")
+		_, err = Meter{}.time(sleep(0), func() error { return late })
+		assert.ErrorIs(t, err, late)
+	})
+}
