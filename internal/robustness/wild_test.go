@@ -173,7 +173,7 @@ func newBadValues(t *testing.T) badValues {
 		add(b, [][]int{shape})
 	}
 	add(b, math.MinInt, -13)
-	add(b, "", "no\x00such/thing", "cpu:")
+	add(b, "", "no\x00such/thing", "no/such/folder")
 	add(b, []byte(nil), []byte{1})
 	add(b, []int8(nil))
 	add[io.Writer](b, nil)
