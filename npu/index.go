@@ -28,6 +28,9 @@ func (j *job) check(x *device.Index) *entries {
 		return e
 	}
 	values := viewOf(x.Values, indexSide, x.Entries)
+	if !j.fits(values.len()) {
+		return e
+	}
 	e.total, e.count = values.len(), values.len()
 	for c := range x.Coords {
 		v := values

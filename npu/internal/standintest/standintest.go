@@ -1,0 +1,116 @@
+//go:build cgo && linux && (amd64 || arm64)
+
+package standintest
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"strings"
+	"testing"
+
+	"github.com/ebitengine/purego"
+	"github.com/stretchr/testify/assert"
+)
+
+var (
+	root string
+
+	reset func(chip string, memory int, initialized bool)
+	fail  func(function string, n int, code int32) bool
+	calls func() string
+	traps func() string
+	live  func() int32
+	used  func(device int32) int
+)
+
+// Main builds the stand-in from the folder source, points ASCEND_HOME_PATH at it and
+// runs the tests.
+func Main(m *testing.M, source string) int {
+	var err error
+	if root, err = os.MkdirTemp("", "sheaf-standin"); err == nil {
+		defer os.RemoveAll(root)
+		err = install(source)
+	}
+	if err != nil {
+		fmt.Fprintln(os.Stderr, "installing the stand-in for ACL:", err)
+		return 1
+	}
+	return m.Run()
+}
+
+// Home returns the root of an installation with the libraries of CANN 8 or 9.
+func Home(release int) string { return filepath.Join(root, fmt.Sprint("cann", release)) }
+
+func install(source string) error {
+	// The go command keeps a test's result until something that the test has read changes.
+	if _, err := os.ReadDir(source); err != nil {
+		return err
+	}
+	compiler, err := exec.Command("go", "env", "CC").Output()
+	if err != nil {
+		return fmt.Errorf("go env CC: %w", err)
+	}
+	for _, release := range []int{8, 9} {
+		out, err := exec.Command("make", "-C", source, fmt.Sprint("-j", runtime.NumCPU()), "CC="+strings.TrimSpace(string(compiler)),
+			fmt.Sprint("LAYOUT=", release), "OUT="+filepath.Join(Home(release), "lib64"), "OBJ="+filepath.Join(root, "obj")).CombinedOutput()
+		if err != nil {
+			return fmt.Errorf("make: %w\n%s", err, out)
+		}
+	}
+	library, err := purego.Dlopen(filepath.Join(Home(8), "lib64", "libsheaf_standin.so"), purego.RTLD_NOW)
+	if err != nil {
+		return err
+	}
+	for name, function := range map[string]any{"reset": &reset, "fail": &fail, "calls": &calls, "traps": &traps, "live": &live, "used": &used} {
+		purego.RegisterLibFunc(function, library, "sheaf_standin_"+name)
+	}
+	return os.Setenv("ASCEND_HOME_PATH", Home(8))
+}
+
+// A Config describes the machine to stand in for. The zero Config is a 910B.
+type Config struct {
+	Chip        string // "910", "910B" or "310P"
+	Memory      int    // bytes on each device
+	Initialized bool   // whether another library has called aclInit
+}
+
+// Reset makes the stand-in as it is in a new process.
+func Reset(c Config) { reset(c.Chip, c.Memory, c.Initialized) }
+
+// Start resets the stand-in, and fails t if it breaks a rule or ends with a leak.
+func Start(t testing.TB, c Config) {
+	Reset(c)
+	t.Cleanup(func() {
+		assert.Empty(t, Traps(), "rules broken")
+		assert.Zero(t, Live(), "objects and allocations left")
+	})
+}
+
+// Any and Task stand for a function in Fail.
+const (
+	Any  = ""     // every function, and every queued task
+	Task = "task" // every queued task
+)
+
+// Fail makes call n, from 1, of a function fail with code and do nothing.
+func Fail(function string, n, code int) { fail(function, n, int32(code)) }
+
+// Failed cancels Fail, and reports whether the failure had come about.
+func Failed() bool { return !fail(Any, 0, 0) }
+
+// Calls returns the log since it was last asked for. A line is the name of a function,
+// or one of "copy DIRECTION BYTES", "operator NAME INPUT...", "compile NAME" and
+// "aicpu NAME DTYPE".
+func Calls() []string { return strings.FieldsFunc(calls(), func(r rune) bool { return r == '\n' }) }
+
+// Traps returns a line for each rule that has been broken since it was last asked.
+func Traps() string { return traps() }
+
+// Live counts the objects and allocations that have not been released.
+func Live() int { return int(live()) }
+
+// Used returns the bytes that are allocated on a device.
+func Used(device int) int { return used(int32(device)) }
