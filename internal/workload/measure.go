@@ -105,16 +105,28 @@ func (m Meter) timeHost(f func()) float64 {
 }
 
 // CopyRate returns the best rate, in GB/s read plus written, at which a block far
-// larger than the caches is copied: by the device or, if that uses host memory,
-// by Go's copy on every processor.
+// larger than the caches is copied: by Sheaf's kernel, or else by Go's copy on
+// every processor or by an accelerator's driver.
 func (m Meter) CopyRate(s device.Stream, size Size) (float64, error) {
 	n := 256 << 20
 	if size == GPU {
 		n = 1 << 30
 	}
-	elements := n / device.Float32.Size()
-	data := randomData(device.Float32, elements, inputSeed, false)
-	src, err := place(s, Dense, device.Float32, data, []int{elements})
+	data := randomData(device.Float32, n/device.Float32.Size(), inputSeed, false)
+	byKernel, err := m.kernelCopy(s, data)
+	if err != nil {
+		return 0, err
+	}
+	other := m.driverCopy
+	if s.Device().Info().HostMemory {
+		other = m.goCopy
+	}
+	byOther, err := other(s, data)
+	return gbPerSecond(2*n, min(byKernel, byOther)), err
+}
+
+func (m Meter) kernelCopy(s device.Stream, data []byte) (float64, error) {
+	src, err := place(s, Dense, device.Float32, data, []int{len(data) / device.Float32.Size()})
 	if err != nil {
 		return 0, err
 	}
@@ -124,14 +136,28 @@ func (m Meter) CopyRate(s device.Stream, size Size) (float64, error) {
 		return 0, err
 	}
 	defer dst.Free()
-	micros, err := m.time(func() error { return tensor.Copy(s, dst, src) }, s.Sync)
-	if s.Device().Info().HostMemory {
-		out := make([]byte, n)
-		micros = min(micros, m.timeHost(func() {
-			parallel(n, func(lo, hi int) { copy(out[lo:hi], data[lo:hi]) })
-		}))
+	return m.time(func() error { return tensor.Copy(s, dst, src) }, s.Sync)
+}
+
+func (m Meter) goCopy(_ device.Stream, data []byte) (float64, error) {
+	out := make([]byte, len(data))
+	return m.timeHost(func() {
+		parallel(len(data), func(lo, hi int) { copy(out[lo:hi], data[lo:hi]) })
+	}), nil
+}
+
+func (m Meter) driverCopy(s device.Stream, data []byte) (float64, error) {
+	dev, n := s.Device(), len(data)
+	both, err := dev.Alloc(2 * n)
+	if err != nil {
+		return 0, err
 	}
-	return gbPerSecond(2*n, micros), err
+	defer both.Free()
+	src, dst := device.Span{Buffer: both, Len: n}, device.Span{Buffer: both, Offset: n, Len: n}
+	if err := dev.Copy(s, src, device.Span{Buffer: device.Host(data), Len: n}); err != nil {
+		return 0, err
+	}
+	return m.time(func() error { return dev.Copy(s, dst, src) }, s.Sync)
 }
 
 func gbPerSecond(bytes int, micros float64) float64 { return float64(bytes) / micros / 1e3 }
