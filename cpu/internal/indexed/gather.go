@@ -23,6 +23,11 @@ type gather struct {
 	pick     routine.Picker // or, if that is nil:
 	move     routine.Combiner
 	dataRamp []int
+
+	// While it picks from one small table, a gather prefetches the next, which lies
+	// ahead by so many bytes. The pace is as for a routine.Picker.
+	ahead, pace int
+	tableLen    int // entries
 }
 
 // Gather runs k.
@@ -80,12 +85,31 @@ func (g *gather) choose(rows int) {
 	}
 	if g.width < len(g.Routines.Pick) && (g.dense || g.staged) {
 		g.pick = g.Routines.Pick[g.width]
+		if g.blocks > 1 {
+			g.lookAhead()
+		}
 	}
 	if g.move = g.Routines.Move; direct {
 		g.move = g.Routines.StreamRows
 	}
 	if g.pick == nil || !g.dense || g.source.HasSkip {
 		g.dataRamp = g.ramp(inData)
+	}
+}
+
+// lookAhead turns prefetching on if the entries are likely to touch most lines of each table.
+func (g *gather) lookAhead() {
+	span, entries, i := g.width, 1, g.depth-1
+	for _, r := range g.rules[:len(g.source.Coords)] {
+		span += (r.Bound - 1) * r.Stride
+	}
+	for ; i >= 0 && g.loops[i].step[inTable] < span; i-- {
+		entries *= g.loops[i].len
+		span += (g.loops[i].len - 1) * g.loops[i].step[inTable]
+	}
+	if each := ceilDiv(span, entries); i >= 0 && each <= line/routine.PickGroup && span <= g.Tile {
+		g.ahead, g.pace = g.loops[i].step[inTable]*ceilDiv(g.blockLen(), entries), each*routine.PickGroup
+		g.tableLen = entries
 	}
 }
 
@@ -129,11 +153,15 @@ func (g *gather) run(w *worker, first, end, column, width int) bool {
 			holes = g.patch(w, places)
 		}
 		dst, src := unsafe.Add(g.dst, b.at[inData]+column*g.growth), unsafe.Add(g.src, b.at[inTable]+column)
+		ahead := g.ahead
+		if g.tableLen > g.blockLen() {
+			ahead += block % ceilDiv(g.tableLen, g.blockLen()) * g.blockLen() * (g.pace / routine.PickGroup)
+		}
 		switch {
 		case g.staged:
-			g.moveStaged(w, dst, src, places, width)
+			g.moveStaged(w, dst, src, places, width, ahead)
 		case g.pick != nil:
-			g.pick(dst, src, places, 0, 0)
+			g.pick(dst, src, places, ahead, g.pace)
 		default:
 			g.move(dst, src, g.dataRamp[:len(places)], places, nil, width)
 		}
@@ -159,14 +187,14 @@ func (g *gather) patch(w *worker, places []int) []int {
 	return w.kept[:n]
 }
 
-func (g *gather) moveStaged(w *worker, dst, src unsafe.Pointer, places []int, width int) {
+func (g *gather) moveStaged(w *worker, dst, src unsafe.Pointer, places []int, width, ahead int) {
 	// A row that is wider than the staging area is alone in its block.
 	for done := 0; done < width; done += g.Stage {
 		n := min(g.Stage, width-done)
 		to, from := unsafe.Add(dst, done*g.growth), unsafe.Add(src, done)
 		switch {
 		case g.pick != nil:
-			g.pick(w.staging(), from, places, 0, 0)
+			g.pick(w.staging(), from, places, ahead, g.pace)
 		case g.dense && g.growth == 1:
 			g.move(w.staging(), from, g.dataRamp[:len(places)], places, nil, n)
 		default:
