@@ -1,0 +1,161 @@
+package cuda
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/sheaf/sheaf/device"
+	"github.com/sheaf/sheaf/ops"
+	"github.com/sheaf/sheaf/tensor"
+)
+
+// A kernelCase is an op whose shapes are chosen to reach one of the kernels, or
+// one of their edges. Together the cases reach every kernel.
+type kernelCase struct {
+	name  string
+	dtype tensor.DType
+	run   func(m *maker) (*tensor.Tensor, error)
+}
+
+var (
+	bySize  = []tensor.DType{tensor.Uint8, tensor.Int16, tensor.Float32, tensor.Int64, tensor.Complex128}
+	halves  = []tensor.DType{tensor.Float16, tensor.BFloat16}
+	floats  = slices.Concat(halves, []tensor.DType{tensor.Float32, tensor.Float64})
+	reals   = slices.Concat(floats, []tensor.DType{tensor.Int8, tensor.Uint16, tensor.Int32, tensor.Uint64})
+	numbers = slices.Concat(reals, []tensor.DType{tensor.Complex64})
+)
+
+type caseList []kernelCase
+
+func (l *caseList) add(dtypes []tensor.DType, name string, run func(m *maker) (*tensor.Tensor, error)) {
+	for _, dtype := range dtypes {
+		*l = append(*l, kernelCase{name + "/" + dtype.String(), dtype, run})
+	}
+}
+
+func kernelCases() caseList {
+	var l caseList
+	l.addCopies()
+	l.addGathers()
+	l.addSums()
+	l.addBags()
+	l.addScatters()
+	return l
+}
+
+func (l *caseList) addCopies() {
+	for _, c := range []struct{ shape, shifts, axes []int }{
+		{[]int{301, 7}, []int{1}, []int{1}},
+		{[]int{3, 9, 203}, []int{4, 77}, []int{1, 2}},
+		{[]int{5, 6, 7, 32}, []int{-3, 2}, []int{1, 2}},
+		{[]int{9001}, []int{13}, []int{0}},
+	} {
+		l.add(bySize, fmt.Sprint("roll/", c.shape), func(m *maker) (*tensor.Tensor, error) {
+			return ops.Roll(m.s, m.data(c.shape...), c.shifts, c.axes)
+		})
+		l.add(bySize, fmt.Sprint("roll-range/", c.shape), func(m *maker) (*tensor.Tensor, error) {
+			return ops.Roll(m.s, m.columns(c.shape...), c.shifts, c.axes, ops.Into(m.columns(c.shape...)))
+		})
+	}
+	for _, c := range [][2][]int{{{70, 1}, {70, 131}}, {{500, 1}, {500, 3}}, {{3}, {999, 3}}, {{4, 1, 48}, {4, 9, 48}}} {
+		l.add(bySize, fmt.Sprint("broadcast/", c), func(m *maker) (*tensor.Tensor, error) {
+			return ops.BroadcastTo(m.s, m.data(c[0]...), c[1])
+		})
+	}
+}
+
+func (l *caseList) addGathers() {
+	for _, c := range []struct {
+		shape   []int
+		axis, n int
+	}{
+		{[]int{90}, 0, 1500}, {[]int{90, 3}, 0, 700}, {[]int{90, 67}, 0, 100}, {[]int{90, 48}, 0, 300},
+		{[]int{3, 20, 34}, 1, 50}, {[]int{131, 48}, 1, 301}, {[]int{70, 37}, 1, 19},
+	} {
+		name := fmt.Sprint("gather/", c)
+		l.add(bySize, name, func(m *maker) (*tensor.Tensor, error) {
+			return ops.Gather(m.s, m.data(c.shape...), m.index(c.shape[c.axis], c.n), c.axis, m.indexOptions()...)
+		})
+		l.add(halves, name+"/as", func(m *maker) (*tensor.Tensor, error) {
+			return ops.Gather(m.s, m.data(c.shape...), m.index(c.shape[c.axis], c.n), c.axis, m.indexOptions(ops.As(tensor.Float32))...)
+		})
+	}
+}
+
+func (l *caseList) addSums() {
+	for _, c := range [][2][]int{
+		{{300, 7}, {300, 1}}, {{150, 32}, {150, 1}}, {{21, 1096}, {21, 1}}, {{3, 20011}, {3, 1}}, {{35, 600}, {35, 1}},
+		{{1500, 48}, {48}}, {{5003, 3}, {3}}, {{333, 131}, {131}}, {{3, 2104}, {2104}}, {{9, 5, 6, 50}, {5, 1, 1}}, {{70, 9, 3}, {70, 1, 3}},
+	} {
+		l.add(numbers, fmt.Sprint("sum/", c), func(m *maker) (*tensor.Tensor, error) { return ops.SumTo(m.s, m.data(c[0]...), c[1]) })
+	}
+	l.add(numbers, "sum/range", func(m *maker) (*tensor.Tensor, error) { return ops.SumTo(m.s, m.columns(301, 29), nil) })
+}
+
+func (l *caseList) addBags() {
+	const rows, entries = 23, 600
+	for _, mode := range []device.BagMode{ops.BagSum, ops.BagMean, ops.BagMax} {
+		for _, width := range []int{13, 24} {
+			for _, ragged := range []bool{false, true} {
+				operands := func(m *maker) (index, offsets *tensor.Tensor, opts []ops.Option) {
+					if index = m.index(rows, 40, entries/40); ragged {
+						index, offsets = m.index(rows, entries), m.offsets(40, entries)
+					}
+					if mode == ops.BagSum && m.chance() {
+						opts = append(opts, ops.Weights(m.data(index.Shape()...)))
+					}
+					return index, offsets, m.indexOptions(opts...)
+				}
+				name := fmt.Sprint(mode, "/", width, "/", ragged)
+				l.add(floats, "bag/"+name, func(m *maker) (*tensor.Tensor, error) {
+					index, offsets, opts := operands(m)
+					return ops.EmbeddingBag(m.s, m.data(rows, width), index, offsets, mode, opts...)
+				})
+				l.add(floats, "bag-grad/"+name, func(m *maker) (*tensor.Tensor, error) {
+					index, offsets, opts := operands(m)
+					if m.chance() {
+						opts = append(opts, ops.Accumulate(), ops.Into(m.target(rows, width)))
+					}
+					return ops.EmbeddingBagGrad(m.s, m.data(rows, width), index, offsets, m.data(40, width), mode, opts...)
+				})
+			}
+		}
+	}
+}
+
+func (l *caseList) addScatters() {
+	for _, c := range []struct {
+		shape   []int
+		axis, n int
+	}{
+		{[]int{300, 24}, 0, 900}, {[]int{70, 13}, 0, 900}, {[]int{3, 40}, 0, 5000}, {[]int{2, 9, 5}, 1, 700}, {[]int{70000, 8}, 0, 300},
+		{[]int{700, 8}, 0, 9000}, {[]int{5000}, 0, 700}, {[]int{100000}, 0, 9000}, {[]int{50}, 0, 9000}, {[]int{2}, 0, 9000},
+		{[]int{131, 77}, 1, 48}, {[]int{70, 20}, 1, 101},
+	} {
+		updates := slices.Clone(c.shape)
+		updates[c.axis] = c.n
+		l.add(numbers, fmt.Sprint("gather-grad/", c), func(m *maker) (*tensor.Tensor, error) {
+			return ops.GatherGrad(m.s, c.shape, m.index(c.shape[c.axis], c.n), m.data(updates...), c.axis, m.indexOptions(m.weights(c.n)...)...)
+		})
+		l.add(reals, fmt.Sprint("scatter/", c), func(m *maker) (*tensor.Tensor, error) {
+			x := m.target(c.shape...)
+			combiner, opts := m.combiner(x)
+			return ops.Scatter(m.s, x, m.index(c.shape[c.axis], c.n), m.data(updates...), c.axis, combiner, opts...)
+		})
+	}
+	for _, c := range []struct {
+		shape, index []int
+		axis         int
+	}{
+		{[]int{9, 64}, []int{9, 300}, 1}, {[]int{3, 5001}, []int{3, 90}, 1}, {[]int{999, 5}, []int{999, 3}, 1}, {[]int{40, 30}, []int{310, 30}, 0},
+	} {
+		l.add(reals, fmt.Sprint("take-grad/", c), func(m *maker) (*tensor.Tensor, error) {
+			return ops.TakeAlongAxisGrad(m.s, c.shape, m.index(c.shape[c.axis], c.index...), m.data(c.index...), c.axis, m.indexOptions()...)
+		})
+		l.add(reals, fmt.Sprint("put/", c), func(m *maker) (*tensor.Tensor, error) {
+			x := m.target(c.shape...)
+			combiner, opts := m.combiner(x)
+			return ops.PutAlongAxis(m.s, x, m.index(c.shape[c.axis], c.index...), m.data(c.index...), c.axis, combiner, opts...)
+		})
+	}
+}

@@ -1,0 +1,113 @@
+package cuda
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"os"
+	"slices"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/sheaf/sheaf/cpu"
+	"github.com/sheaf/sheaf/cuda/internal/plan"
+	"github.com/sheaf/sheaf/device"
+)
+
+// openGPU opens the first GPU, or skips the test unless SHEAF_REQUIRE_GPU is set.
+func openGPU(t *testing.T) *gpu {
+	t.Helper()
+	d, err := device.Open("cuda")
+	if errors.Is(err, device.ErrUnavailable) && os.Getenv("SHEAF_REQUIRE_GPU") == "" {
+		t.Skipf("the CUDA kernels did not run: %v", err)
+	}
+	require.NoError(t, err)
+	t.Cleanup(func() { assert.NoError(t, d.Close()) })
+	return d.(*gpu)
+}
+
+func newStream(t *testing.T, g *gpu) *stream {
+	t.Helper()
+	s, err := g.Stream()
+	require.NoError(t, err)
+	return s.(*stream)
+}
+
+// An outcome is all that a case lets a program see.
+type outcome struct {
+	result []byte // or the table that was to be updated, after a failure
+	err    error
+}
+
+func runCase(t *testing.T, s device.Stream, c kernelCase, seed uint64, spoil bool) outcome {
+	m := newMaker(t, s, c, seed)
+	m.spoil = spoil
+	defer m.free()
+	result, err := c.run(m)
+	if err == nil {
+		defer result.Free()
+	}
+	out := outcome{err: cmp.Or(err, s.Sync())}
+	if out.err != nil {
+		result = m.inPlace
+	}
+	if result != nil {
+		out.result, err = result.Bytes(s)
+		require.NoError(t, err)
+	}
+	return out
+}
+
+// firstDifference returns the first place where a and b differ, or -1.
+func firstDifference(a, b []byte) int {
+	if bytes.Equal(a, b) {
+		return -1
+	}
+	i := 0
+	for i < min(len(a), len(b)) && a[i] == b[i] {
+		i++
+	}
+	return i
+}
+
+// limitSets send small cases down the paths of large ones.
+var limitSets = []struct {
+	name   string
+	adjust func(*plan.Limits, kernelCase)
+}{
+	{"card", func(*plan.Limits, kernelCase) {}},
+	{"small-card", func(l *plan.Limits, _ kernelCase) { l.Processors = 1 }},
+	{"places-in-pieces", func(l *plan.Limits, _ kernelCase) { l.SortPlaces, l.Winners = 1<<15, 2000 }},
+	{"entries-in-pieces", func(l *plan.Limits, c kernelCase) {
+		if !slices.Contains(halves, c.dtype) {
+			l.SortEntries = 512
+		}
+	}},
+}
+
+// TestKernelsMatchCPU is also the test to run under compute-sanitizer.
+func TestKernelsMatchCPU(t *testing.T) {
+	g := openGPU(t)
+	s := newStream(t, g)
+	for seed, set := range limitSets {
+		for _, c := range kernelCases() {
+			t.Run(set.name+"/"+c.name, func(t *testing.T) {
+				s.queue.planner.Limits = g.limits
+				set.adjust(&s.queue.planner.Limits, c)
+				for _, spoil := range []bool{false, true} {
+					want, got := runCase(t, cpu.Stream(), c, uint64(seed), spoil), runCase(t, s, c, uint64(seed), spoil)
+					if errors.Is(got.err, device.ErrUnsupported) && s.queue.planner.SortEntries < g.limits.SortEntries {
+						continue // ExcludeSelf cannot be taken in pieces
+					}
+					if !spoil {
+						require.NoError(t, want.err)
+					}
+					require.Equal(t, want.err, got.err)
+					require.Equal(t, -1, firstDifference(want.result, got.result), "the first wrong byte")
+				}
+			})
+		}
+	}
+}

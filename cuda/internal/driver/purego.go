@@ -1,0 +1,201 @@
+//go:build !gorgonia && linux && !android && (amd64 || arm64)
+
+package driver
+
+import (
+	"bytes"
+	"cmp"
+	"fmt"
+	"unsafe"
+
+	"github.com/ebitengine/purego"
+)
+
+// library holds the addresses of libcuda's functions.
+type library struct {
+	init, version, count, device, name, memory, attribute      uintptr
+	retain, push, pop, alloc, free, allocPinned, freePinned    uintptr
+	newStream, syncStream, destroyStream                       uintptr
+	newEvent, record, await, syncEvent, destroyEvent           uintptr
+	loadModule, function, upload, download, move, zero, launch uintptr
+}
+
+// Load loads and initializes the driver.
+func Load() (Driver, error) {
+	handle, err := purego.Dlopen("libcuda.so.1", purego.RTLD_NOW)
+	if err != nil {
+		return nil, fmt.Errorf("%w; install NVIDIA's driver, or give the container access to the GPU", err)
+	}
+	l := new(library)
+	for symbol, address := range map[string]*uintptr{
+		"cuInit":                   &l.init,
+		"cuDriverGetVersion":       &l.version,
+		"cuDeviceGetCount":         &l.count,
+		"cuDeviceGet":              &l.device,
+		"cuDeviceGetName":          &l.name,
+		"cuDeviceTotalMem_v2":      &l.memory,
+		"cuDeviceGetAttribute":     &l.attribute,
+		"cuDevicePrimaryCtxRetain": &l.retain,
+		"cuCtxPushCurrent_v2":      &l.push,
+		"cuCtxPopCurrent_v2":       &l.pop,
+		"cuMemAlloc_v2":            &l.alloc,
+		"cuMemFree_v2":             &l.free,
+		"cuMemAllocHost_v2":        &l.allocPinned,
+		"cuMemFreeHost":            &l.freePinned,
+		"cuStreamCreate":           &l.newStream,
+		"cuStreamSynchronize":      &l.syncStream,
+		"cuStreamDestroy_v2":       &l.destroyStream,
+		"cuEventCreate":            &l.newEvent,
+		"cuEventRecord":            &l.record,
+		"cuStreamWaitEvent":        &l.await,
+		"cuEventSynchronize":       &l.syncEvent,
+		"cuEventDestroy_v2":        &l.destroyEvent,
+		"cuModuleLoadData":         &l.loadModule,
+		"cuModuleGetFunction":      &l.function,
+		"cuMemcpyHtoDAsync_v2":     &l.upload,
+		"cuMemcpyDtoHAsync_v2":     &l.download,
+		"cuMemcpyDtoDAsync_v2":     &l.move,
+		"cuMemsetD8Async":          &l.zero,
+		"cuLaunchKernel":           &l.launch,
+	} {
+		if *address, err = purego.Dlsym(handle, symbol); err != nil {
+			return nil, fmt.Errorf("%w; update NVIDIA's driver", err)
+		}
+	}
+	if err := call(l.init, 0); err != nil {
+		return nil, err
+	}
+	return l, nil
+}
+
+// call calls a function that returns a CUresult.
+//
+//go:uintptrescapes
+func call(function uintptr, args ...uintptr) error {
+	if result, _, _ := purego.SyscallN(function, args...); int32(result) != 0 {
+		return Code(int32(result))
+	}
+	return nil
+}
+
+// fetch calls a function whose first parameter receives a T, and which has up to
+// two more. The C calling convention lets it ignore the surplus.
+func fetch[T any](function, a, b uintptr) (T, error) {
+	var result T
+	err := call(function, uintptr(unsafe.Pointer(&result)), a, b)
+	return result, err
+}
+
+func (*library) Binding() string { return "purego" }
+
+func (l *library) Version() (int, error) {
+	version, err := fetch[int32](l.version, 0, 0)
+	return int(version), err
+}
+
+func (l *library) Count() (int, error) {
+	count, err := fetch[int32](l.count, 0, 0)
+	return int(count), err
+}
+
+func (l *library) Describe(ordinal int) (Card, error) {
+	device, err := fetch[int32](l.device, uintptr(ordinal), 0)
+	if err != nil {
+		return Card{}, err
+	}
+	attribute := func(which uintptr) int {
+		value, failure := fetch[int32](l.attribute, which, uintptr(device))
+		err = cmp.Or(err, failure)
+		return int(value)
+	}
+	card := Card{Processors: attribute(attributeProcessors), Major: attribute(attributeMajor), Minor: attribute(attributeMinor)}
+	const room = 256
+	text, nameErr := fetch[[room]byte](l.name, room, uintptr(device))
+	name, _, _ := bytes.Cut(text[:], []byte{0})
+	memory, memoryErr := fetch[int64](l.memory, uintptr(device), 0)
+	card.Name, card.Memory = string(name), memory
+	return card, cmp.Or(err, nameErr, memoryErr)
+}
+
+func (l *library) Retain(ordinal int) (Context, error) {
+	device, err := fetch[int32](l.device, uintptr(ordinal), 0)
+	if err != nil {
+		return 0, err
+	}
+	return fetch[Context](l.retain, uintptr(device), 0)
+}
+
+func (l *library) Push(c Context) error { return call(l.push, uintptr(c)) }
+
+func (l *library) Pop() error {
+	_, err := fetch[Context](l.pop, 0, 0)
+	return err
+}
+
+func (l *library) Alloc(bytes int) (Address, error) {
+	return fetch[Address](l.alloc, uintptr(bytes), 0)
+}
+
+func (l *library) Free(a Address) error { return call(l.free, uintptr(a)) }
+
+func (l *library) AllocPinned(bytes int) ([]byte, error) {
+	first, err := fetch[*byte](l.allocPinned, uintptr(bytes), 0)
+	if err != nil {
+		return nil, err
+	}
+	return unsafe.Slice(first, bytes), nil
+}
+
+func (l *library) FreePinned(memory []byte) error {
+	return call(l.freePinned, uintptr(unsafe.Pointer(&memory[0])))
+}
+
+func (l *library) NewStream() (Stream, error) {
+	const nonBlocking = 1
+	return fetch[Stream](l.newStream, nonBlocking, 0)
+}
+
+func (l *library) SyncStream(s Stream) error    { return call(l.syncStream, uintptr(s)) }
+func (l *library) DestroyStream(s Stream) error { return call(l.destroyStream, uintptr(s)) }
+
+func (l *library) NewEvent() (Event, error) {
+	const disableTiming = 2
+	return fetch[Event](l.newEvent, disableTiming, 0)
+}
+
+func (l *library) Record(e Event, s Stream) error { return call(l.record, uintptr(e), uintptr(s)) }
+func (l *library) Await(s Stream, e Event) error  { return call(l.await, uintptr(s), uintptr(e), 0) }
+func (l *library) SyncEvent(e Event) error        { return call(l.syncEvent, uintptr(e)) }
+func (l *library) DestroyEvent(e Event) error     { return call(l.destroyEvent, uintptr(e)) }
+
+func (l *library) Compile(ptx, name string) (Function, error) {
+	text, symbol := append([]byte(ptx), 0), append([]byte(name), 0)
+	var module, function uintptr
+	err := call(l.loadModule, uintptr(unsafe.Pointer(&module)), uintptr(unsafe.Pointer(&text[0])))
+	if err == nil {
+		err = call(l.function, uintptr(unsafe.Pointer(&function)), module, uintptr(unsafe.Pointer(&symbol[0])))
+	}
+	return Function(function), err
+}
+
+func (l *library) Upload(s Stream, dst Address, src []byte) error {
+	return call(l.upload, uintptr(dst), uintptr(unsafe.Pointer(&src[0])), uintptr(len(src)), uintptr(s))
+}
+
+func (l *library) Download(s Stream, dst []byte, src Address) error {
+	return call(l.download, uintptr(unsafe.Pointer(&dst[0])), uintptr(src), uintptr(len(dst)), uintptr(s))
+}
+
+func (l *library) Move(s Stream, dst, src Address, bytes int) error {
+	return call(l.move, uintptr(dst), uintptr(src), uintptr(bytes), uintptr(s))
+}
+
+func (l *library) Zero(s Stream, dst Address, bytes int) error {
+	return call(l.zero, uintptr(dst), 0, uintptr(bytes), uintptr(s))
+}
+
+func (l *library) Launch(s Stream, f Function, blocks, threads int, params []uint64) error {
+	argument := &params[0]
+	return call(l.launch, uintptr(f), uintptr(blocks), 1, 1, uintptr(threads), 1, 1, 0,
+		uintptr(s), uintptr(unsafe.Pointer(&argument)), 0)
+}

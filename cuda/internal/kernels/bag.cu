@@ -1,0 +1,189 @@
+// Embedding bags, and what their gradients need to know before they scatter.
+#include "columns.cuh"
+#include "index.cuh"
+
+enum : u64 { kBagSum = 1, kBagMean, kBagMax };
+
+struct Bags {
+  u64 count;
+  Integers offsets;  // null if every bag has `members` entries
+  u64 offsetStride;
+  u64 members;
+  Offsets perBag, perMember;  // strides; extra is that of the weights
+  Index index;
+};
+
+// A Bag is a run of entries. Offsets must have passed checkOffsets.
+struct Bag {
+  u64 first, len;
+  Offsets start;
+
+  DEVICE Bag(const Bags& bags, u64 bag) {
+    first = bag * bags.members;
+    len = bags.members;
+    start = {0, 0, bag * bags.perBag.index, bag * bags.perBag.extra};
+    if (bags.offsets.values) {
+      first = bags.offsets[bag * bags.offsetStride];
+      len = bags.offsets[(bag + 1) * bags.offsetStride] - first;
+      start = {0, 0, first * bags.perMember.index, first * bags.perMember.extra};
+    }
+  }
+
+  DEVICE Offsets member(const Bags& bags, u64 m) const {
+    return {0, 0, start.index + m * bags.perMember.index, start.extra + m * bags.perMember.extra};
+  }
+};
+
+struct OffsetsParams {
+  Integers offsets;
+  u64 stride, bags, entries;
+  Reporter reporter;
+};
+
+DEVICE void checkOffsets(const OffsetsParams& p) {
+  for (u64 i = threadInGrid(); i <= p.bags; i += threadsInGrid()) {
+    const i64 value = p.offsets[i * p.stride], entries = p.entries;
+    const bool bad = i == 0 ? value != 0 : value < p.offsets[(i - 1) * p.stride];
+    if (bad || value > entries || (i == p.bags && value != entries)) report(p.reporter, i, value, entries, p.bags);
+  }
+}
+
+struct BagParams {
+  void* dst;
+  const void* src;
+  u64 dstPitch;
+  u64 wideDst;
+  u64 mode;
+  Weights weights;
+  Bags bags;
+  Columns columns;
+};
+
+// reduce gives each thread its share of one bag's row.
+template <class T, bool Vector>
+DEVICE void reduce(const BagParams& p) {
+  constexpr int N = 4, V = kShare<T, Vector>;
+  using W = Wide<T>;
+  u64 s;
+  const u64 b = divide(threadInGrid(), p.columns.shares, s);
+  if (b >= p.bags.count || (p.bags.offsets.values && hasFailed(p.bags.index.reporter.status))) return;
+  const Share<T, Vector> share(p.columns, s);
+  const Bag bag(p.bags, b);
+  const T* table = static_cast<const T*>(p.src) + share.src;
+  W value[V] = {};
+  u64 count = 0;
+  bool good = true;
+#pragma unroll 1
+  for (u64 first = 0; first < bag.len; first += N) {
+    const u32 members = lesser<u64>(bag.len - first, N);
+    Offsets at[N] = {bag.member(p.bags, first)};
+    u64 place[N];
+#pragma unroll
+    for (u32 i = 1; i < N; i++) at[i].index = at[i - 1].index + (i < members ? p.bags.perMember.index : 0);
+    good &= resolve(p.bags.index, at, place);
+    Pack<T, V> row[N] = {};
+    bool live[N];
+#pragma unroll
+    for (u32 i = 0; i < N; i++) {
+      live[i] = i < members && place[i] != kNowhere;
+      if (live[i]) row[i] = share.read(p.columns, table + place[i], p.columns.srcStep);
+    }
+    if (p.mode == kBagMax) {
+#pragma unroll
+      for (int i = 0; i < N; i++) {
+        if (!live[i]) continue;
+#pragma unroll
+        for (int v = 0; v < V; v++) value[v] = count ? extreme(true, value[v], widen(row[i].at[v])) : widen(row[i].at[v]);
+        count++;
+      }
+    } else if (p.weights.values) {
+#pragma unroll
+      for (int i = 0; i < N; i++) {
+        const W weight = live[i] ? weightAt<T>(p.weights, at[0].extra + i * p.bags.perMember.extra) : 0;
+#pragma unroll
+        for (int v = 0; v < V; v++) value[v] += weight * widen(row[i].at[v]);
+      }
+    } else {
+      // A sum that starts from +0 is never -0, so an absent row of +0 changes nothing.
+#pragma unroll
+      for (int i = 0; i < N; i++) {
+#pragma unroll
+        for (int v = 0; v < V; v++) value[v] += widen(row[i].at[v]);
+        count += live[i];
+      }
+    }
+  }
+  if (p.mode == kBagMean && count) {
+#pragma unroll
+    for (int v = 0; v < V; v++) value[v] /= W(count);
+  }
+  if (kIsHalf<T> && p.wideDst) {
+    share.write(p.columns, static_cast<W*>(p.dst) + b * p.dstPitch, value);
+  } else {
+    share.write(p.columns, static_cast<T*>(p.dst) + b * p.dstPitch, value);
+  }
+  if (good || s != 0) return;
+#pragma unroll 1
+  for (u64 m = 0; m < bag.len; m++) inspect(p.bags.index, bag.member(p.bags, m).index, bag.first + m);
+}
+
+struct SurveyParams {
+  u64* owners;  // the bag of each entry
+  u64* counts;  // of each bag's entries that are not skipped
+  Bags bags;
+};
+
+// survey gives each bag to a warp.
+DEVICE void survey(const SurveyParams& p) {
+  const u64 b = threadInGrid() / kWarp;
+  if (b >= p.bags.count || hasFailed(p.bags.index.reporter.status)) return;
+  const Bag bag(p.bags, b);
+  u64 count = 0;
+  for (u64 first = 0; first < bag.len; first += kWarp) {
+    const u64 m = first + laneId();
+    bool counted = m < bag.len;
+    if (counted) p.owners[bag.first + m] = b;
+    if (counted && p.bags.index.hasSkip) counted = p.bags.index.values[bag.member(p.bags, m).index] != p.bags.index.skip;
+    count += __popc(__ballot_sync(kAllLanes, counted));
+  }
+  if (laneId() == 0) p.counts[b] = count;
+}
+
+struct WinnersParams {
+  u64* winners;  // for each bag and column, the entry with the first largest element
+  const void* table;
+  u64 tableStep;
+  Divisor width;
+  Bags bags;
+};
+
+template <class T>
+DEVICE void findWinners(const WinnersParams& p) {
+  using B = Bits<sizeof(Wide<T>)>;
+  u64 column;
+  const u64 b = divide(threadInGrid(), p.width, column);
+  if (b >= p.bags.count || hasFailed(p.bags.index.reporter.status)) return;
+  const Bag bag(p.bags, b);
+  u64 winner = kNowhere;
+  Wide<T> best = 0;
+  for (u64 m = 0; m < bag.len; m++) {
+    u64 place[1];
+    resolve(p.bags.index, {bag.member(p.bags, m)}, place);
+    if (place[0] == kNowhere) continue;
+    const Wide<T> x = widen(load(static_cast<const T*>(p.table) + place[0] + column * p.tableStep));
+    if (winner == kNowhere || (best == best && bitCast<B>(extreme(true, best, x)) != bitCast<B>(best))) {
+      winner = bag.first + m;
+      best = x;
+    }
+  }
+  p.winners[threadInGrid()] = winner;
+}
+
+#define BAGS(T)                                                                     \
+  KERNEL(bag_##T, BagParams, kThreads, 4, reduce<T, false>)                         \
+  KERNEL(bag_vector_##T, BagParams, kThreads, 4, reduce<T, true>)                   \
+  KERNEL(bag_winners_##T, WinnersParams, kThreads, 4, findWinners<T>)
+FOR_EACH_FLOAT(BAGS)
+
+KERNEL(bag_offsets, OffsetsParams, kThreads, 4, checkOffsets)
+KERNEL(bag_survey, SurveyParams, kThreads, 4, survey)

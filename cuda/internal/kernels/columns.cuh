@@ -1,0 +1,72 @@
+// How the threads of bags and row scatters share the elements of a slice.
+#pragma once
+
+#include "arithmetic.cuh"
+
+// A thread has up to kShare elements. With Vector they are neighbours that move
+// at once. Otherwise they lie `lanes` columns apart, so that neighbouring threads
+// still touch neighbouring elements, at any width and alignment.
+template <class T, bool Vector>
+constexpr int kShare = sizeof(T) == 8 ? 2 : Vector && sizeof(T) < 4 ? 8 : 4;
+
+struct Columns {
+  Divisor shares;  // in a slice
+  Divisor lanes;   // shares along the innermost axis
+  u64 width;       // of that axis
+  u64 dstStep, srcStep;
+  Walk outer;  // the other axes
+};
+
+template <class T, bool Vector>
+struct Share {
+  static constexpr int N = kShare<T, Vector>;
+  using Raw = Pack<T, N>;
+
+  u64 dst, src;  // offsets of the first element
+  u64 column;    // its place on the innermost axis
+  u32 count;
+
+  DEVICE Share(const Columns& c, u64 share) {
+    u64 lane = share;
+    Offsets at = {};
+    if (c.outer.count > 1) at = locate(c.outer, divide(share, c.lanes, lane));
+    column = Vector ? lane * N : lane;
+    dst = at.dst + (Vector ? column : column * c.dstStep);
+    src = at.src + (Vector ? column : column * c.srcStep);
+    count = 0;
+#pragma unroll
+    for (int i = 0; i < N; i++) count += Vector || lane + i * c.lanes.len < c.width;
+  }
+
+  // read loads the elements from `at` on, where columns are `step` apart.
+  template <bool Once = false>
+  DEVICE Raw read(const Columns& c, const T* at, u64 step) const {
+    if constexpr (Vector) {
+      const Raw* pack = reinterpret_cast<const Raw*>(at);
+      return Once ? loadOnce(pack) : load(pack);
+    } else {
+      Raw raw = {};
+#pragma unroll
+      for (u32 i = 0; i < N; i++) {
+        if (i < count) raw.at[i] = load(at + i * c.lanes.len * step);
+      }
+      return raw;
+    }
+  }
+
+  // write stores values, rounded to Out, in the slice that starts at `slice`.
+  template <class Out>
+  DEVICE void write(const Columns& c, Out* slice, const Wide<T> (&value)[N]) const {
+    Pack<Out, N> pack;
+#pragma unroll
+    for (u32 i = 0; i < N; i++) pack.at[i] = narrow<Out>(value[i]);
+    if constexpr (Vector) {
+      storeResult(reinterpret_cast<Pack<Out, N>*>(slice + dst), pack);
+    } else {
+#pragma unroll
+      for (u32 i = 0; i < N; i++) {
+        if (i < count) storeResult(slice + dst + i * c.lanes.len * c.dstStep, pack.at[i]);
+      }
+    }
+  }
+};

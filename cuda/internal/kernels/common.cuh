@@ -1,0 +1,239 @@
+// Types, addressing and warp helpers for every kernel.
+//
+// A kernel takes one struct, which package plan mirrors field by field.
+#pragma once
+
+using u8 = unsigned char;
+using u16 = unsigned short;
+using u32 = unsigned int;
+using u64 = unsigned long long;
+using i64 = long long;
+
+#define DEVICE __device__ __forceinline__
+
+// KERNEL defines an entry point. The last arguments name the function that it
+// calls, and `resident` is how many blocks should fit on a multiprocessor.
+#define KERNEL(name, Params, threads, resident, ...)                  \
+  extern "C" __global__ void __launch_bounds__(threads, resident)     \
+      name(const __grid_constant__ Params p) {                        \
+    __VA_ARGS__(p);                                                   \
+  }
+
+constexpr u32 kThreads = 256;  // in a block, unless a kernel says otherwise
+constexpr u32 kWarp = 32;
+constexpr u32 kWarps = kThreads / kWarp;
+constexpr u32 kAllLanes = 0xffffffff;
+constexpr int kMaxRank = 12;
+constexpr int kMaxAxes = kMaxRank + 1;  // a complex number adds an axis
+
+template <class T>
+DEVICE T lesser(T a, T b) {
+  return b < a ? b : a;
+}
+
+DEVICE u32 laneId() { return threadIdx.x % kWarp; }
+DEVICE u32 lanesBelow() { return (1u << laneId()) - 1; }
+DEVICE u64 threadInGrid() { return u64(blockIdx.x) * kThreads + threadIdx.x; }
+DEVICE u64 threadsInGrid() { return u64(gridDim.x) * kThreads; }
+
+// A Pack is N elements that move with one instruction, or two if above 16 bytes.
+template <class T, int N>
+struct alignas(N * sizeof(T) < 16 ? N * sizeof(T) : 16) Pack {
+  T at[N];
+};
+
+// Bits<n> is the type in which n bytes move.
+template <int Bytes> struct BitsOf;
+template <> struct BitsOf<1> { using Type = u8; };
+template <> struct BitsOf<2> { using Type = u16; };
+template <> struct BitsOf<4> { using Type = u32; };
+template <> struct BitsOf<8> { using Type = u64; };
+template <> struct BitsOf<16> { using Type = uint4; };
+template <int Bytes>
+using Bits = typename BitsOf<Bytes>::Type;
+
+template <class To, class From>
+DEVICE To bitCast(From from) {
+  static_assert(sizeof(To) == sizeof(From));
+  To to;
+  memcpy(&to, &from, sizeof to);
+  return to;
+}
+
+// load reads global memory that no thread of this launch writes.
+template <class T>
+DEVICE T load(const T* at) {
+  return bitCast<T>(__ldg(reinterpret_cast<const Bits<sizeof(T)>*>(at)));
+}
+
+// loadOnce is load for data that is not read again, which leaves the caches first.
+template <class T>
+DEVICE T loadOnce(const T* at) {
+#ifdef PLAIN_LOADS
+  return load(at);
+#else
+  return bitCast<T>(__ldcs(reinterpret_cast<const Bits<sizeof(T)>*>(at)));
+#endif
+}
+
+// storeResult writes a result, which leaves the caches before any table does.
+template <class T>
+DEVICE void storeResult(T* at, T value) {
+  if constexpr (sizeof(T) > 16) {
+    *at = value;
+  } else {
+#ifdef PLAIN_STORES
+    *reinterpret_cast<Bits<sizeof(T)>*>(at) = bitCast<Bits<sizeof(T)>>(value);
+#else
+    __stcs(reinterpret_cast<Bits<sizeof(T)>*>(at), bitCast<Bits<sizeof(T)>>(value));
+#endif
+  }
+}
+
+// loadUnaligned returns the first `count` elements at `at`, and anything for the
+// rest of 16 bytes. It reads only the aligned words that hold those elements.
+template <class T>
+DEVICE Pack<T, 16 / sizeof(T)> loadUnaligned(const T* at, u32 count) {
+  Pack<T, 16 / sizeof(T)> pack = {};
+  if constexpr (sizeof(T) >= 4) {
+#pragma unroll
+    for (u32 i = 0; i < 16 / sizeof(T); i++) {
+      if (i < count) pack.at[i] = load(at + i);
+    }
+    return pack;
+  } else {
+    const u32 skew = reinterpret_cast<u64>(at) % 4;
+    const u32* words = reinterpret_cast<const u32*>(reinterpret_cast<const u8*>(at) - skew);
+    const u32 end = count ? skew + count * sizeof(T) : 0;
+    u32 word[5];
+#pragma unroll
+    for (u32 i = 0; i < 5; i++) word[i] = 4 * i < end ? load(words + i) : 0;
+    Pack<u32, 4> shifted;
+#pragma unroll
+    for (u32 i = 0; i < 4; i++) shifted.at[i] = __funnelshift_r(word[i], word[i + 1], 8 * skew);
+    return bitCast<decltype(pack)>(shifted);
+  }
+}
+
+// A Divisor turns division by len into multiplication.
+struct Divisor {
+  u64 len;
+  u64 reciprocal;    // (2^64 - 1) / len
+  u32 magic, shift;  // for dividends below kNarrow
+};
+
+constexpr u64 kNarrow = 1ull << 31;
+
+DEVICE u32 divide(u32 n, const Divisor& d, u32& remainder) {
+  const u32 quotient = (__umulhi(n, d.magic) + n) >> d.shift;
+  remainder = n - quotient * u32(d.len);
+  return quotient;
+}
+
+DEVICE u64 divide(u64 n, const Divisor& d, u64& remainder) {
+  u64 quotient = __umul64hi(n, d.reciprocal);  // at most one short
+  remainder = n - quotient * d.len;
+  if (remainder >= d.len) {
+    remainder -= d.len;
+    quotient++;
+  }
+  return quotient;
+}
+
+// Offsets count the elements of each operand. Each kernel says what extra is.
+struct Offsets {
+  u64 dst, src, index, extra;
+};
+
+struct Axis {
+  Divisor len;
+  Offsets stride;
+};
+
+// A Walk is a nest of loops, whose positions are numbered in row-major order.
+struct Walk {
+  u64 count;
+  u64 rank;             // at least 1
+  Axis axes[kMaxAxes];  // innermost first
+};
+
+// advance moves `at` by `steps` along an axis. If Rolled, the axis's extra is a
+// cyclic shift from src to dst.
+template <bool Rolled, class U>
+DEVICE void advance(Offsets& at, const Axis& axis, U steps) {
+  at.dst += steps * axis.stride.dst;
+  if constexpr (Rolled) {
+    const U shift = axis.stride.extra;
+    at.src += U(steps - shift + (steps < shift ? U(axis.len.len) : 0)) * axis.stride.src;
+  } else {
+    at.src += steps * axis.stride.src;
+    at.index += steps * axis.stride.index;
+    at.extra += steps * axis.stride.extra;
+  }
+}
+
+// locateAs is locate with positions of type U.
+template <class U, bool Rolled, int N>
+DEVICE void locateAs(const Walk& walk, const u64 (&position)[N], Offsets (&at)[N]) {
+  U rest[N];
+#pragma unroll
+  for (int i = 0; i < N; i++) {
+    rest[i] = position[i];
+    at[i] = {};
+  }
+  const int outermost = int(walk.rank) - 1;
+#pragma unroll 1
+  for (int a = 0; a < outermost; a++) {
+#pragma unroll
+    for (int i = 0; i < N; i++) {
+      U steps;
+      rest[i] = divide(rest[i], walk.axes[a].len, steps);
+      advance<Rolled>(at[i], walk.axes[a], steps);
+    }
+  }
+#pragma unroll
+  for (int i = 0; i < N; i++) advance<Rolled>(at[i], walk.axes[outermost], rest[i]);
+}
+
+// locate finds the offsets of N positions at once, so that the loads which follow
+// are in flight together. The compiler drops the offsets that a caller ignores.
+template <bool Rolled = false, int N>
+DEVICE void locate(const Walk& walk, const u64 (&position)[N], Offsets (&at)[N]) {
+  if (walk.count < kNarrow) {
+    locateAs<u32, Rolled>(walk, position, at);
+  } else {
+    locateAs<u64, Rolled>(walk, position, at);
+  }
+}
+
+DEVICE Offsets locate(const Walk& walk, u64 position) {
+  Offsets at[1];
+  locate(walk, {position}, at);
+  return at[0];
+}
+
+// spaced fills position with first, first + step and so on, stopping at last.
+// Repeating the last position lets a kernel load without testing for the end.
+template <int N>
+DEVICE void spaced(u64 (&position)[N], u64 first, u32 step, u64 last) {
+#pragma unroll
+  for (int i = 0; i < N; i++) position[i] = lesser(first + i * step, last);
+}
+
+// equalLanes returns the lanes of the warp whose value equals the caller's.
+// Values are below 2^Width.
+template <int Width>
+DEVICE u32 equalLanes(u32 value) {
+#ifdef MATCH_ANY
+  return __match_any_sync(kAllLanes, value);
+#else
+  u32 lanes = kAllLanes;
+#pragma unroll
+  for (int bit = 0; bit < Width; bit++) {
+    const bool set = value & (1u << bit);
+    const u32 vote = __ballot_sync(kAllLanes, set);
+    lanes &= set ? vote : ~vote;
+  }
+  return lanes;
+#endif
+}

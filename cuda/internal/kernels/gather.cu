@@ -1,0 +1,150 @@
+// Gathers, and the check of an index alone.
+#include "arithmetic.cuh"
+#include "index.cuh"
+#include "lines.cuh"
+
+struct GatherParams {
+  void* dst;
+  const void* src;
+  u64 width;  // in units, of a row that is spread
+  Index index;
+  Walk axes;  // of entries and slice together; extra numbers the entries
+};
+
+template <class Unit>
+DEVICE void convert(Unit from, Unit& to) {
+  to = from;
+}
+
+DEVICE void convert(bf16 from, f32& to) { to = widen(from); }
+
+// A NaN keeps its sign and payload and becomes quiet, as it does on a CPU.
+DEVICE void convert(f16 from, f32& to) {
+  to = widen(from);
+  if (to != to) to = bitCast<f32>(u32(from.bits & 0x8000) << 16 | 0x7fc00000 | u32(from.bits) << 13);
+}
+
+template <class Half>
+DEVICE void convert(Pack<Half, 4> from, Pack<f32, 4>& to) {
+#pragma unroll
+  for (int i = 0; i < 4; i++) convert(from.at[i], to.at[i]);
+}
+
+// gather handles Items positions in each thread. With a Spread above 1, the
+// innermost axis covers only the first part of a dense row, and a position moves
+// a unit of every part, so that narrow units share the work on the index.
+template <class From, class To, int Items, int Spread>
+DEVICE void gather(const GatherParams& p) {
+  const u64 first = u64(blockIdx.x) * (kThreads * Items) + threadIdx.x;
+  u64 position[Items], place[Items];
+  Offsets at[Items];
+  spaced(position, first, kThreads, p.axes.count - 1);
+  locate(p.axes, position, at);
+  const bool good = resolve(p.index, at, place);
+
+  const Divisor& part = p.axes.axes[0].len;
+  From unit[Items][Spread] = {};
+  u32 left[Items];  // units from the position to the end of its row
+#pragma unroll
+  for (int i = 0; i < Items; i++) {
+    u64 column = 0;
+    if (Spread > 1) divide(position[i], part, column);
+    left[i] = first + i * kThreads >= p.axes.count ? 0 : Spread > 1 ? u32(p.width - column) : 1;
+    const From* src = static_cast<const From*>(p.src) + at[i].src + place[i];
+#pragma unroll
+    for (u32 j = 0; j < Spread; j++) {
+      if (place[i] != kNowhere && j * u32(part.len) < left[i]) unit[i][j] = load(src + j * u32(part.len));
+    }
+  }
+#pragma unroll
+  for (int i = 0; i < Items; i++) {
+#pragma unroll
+    for (u32 j = 0; j < Spread; j++) {
+      To out;
+      convert(unit[i][j], out);
+      if (j * u32(part.len) < left[i]) storeResult(static_cast<To*>(p.dst) + at[i].dst + j * u32(part.len), out);
+    }
+  }
+  if (good) return;
+#pragma unroll 1
+  for (int i = 0; i < Items; i++) {
+    const Offsets bad = locate(p.axes, lesser(first + i * kThreads, p.axes.count - 1));
+    inspect(p.index, bad.index, bad.extra);
+  }
+}
+
+struct GatherLinesParams {
+  Lines lines;
+  u64 indexStride;
+  Index index;
+};
+
+template <class Unit>
+DEVICE void gatherLines(const GatherLinesParams& p) {
+  constexpr int N = 4;
+  const Staged<Unit> staged(p.lines);
+#pragma unroll 1
+  for (u32 first = threadIdx.x; first < staged.items; first += N * kThreads) {
+    u32 line[N], entry[N];
+    Offsets at[N];
+    u64 place[N];
+#pragma unroll
+    for (int i = 0; i < N; i++) {
+      line[i] = kLinesPerThread * divide(first + i * kThreads, p.lines.dstLen, entry[i]);
+      at[i].index = entry[i] * p.indexStride;
+    }
+    const bool good = resolve(p.index, at, place);
+#pragma unroll
+    for (int i = 0; i < N; i++) {
+#pragma unroll
+      for (u32 j = 0; j < kLinesPerThread; j++) {
+        const u32 l = line[i] + j;
+        if (l >= staged.count) break;
+        Unit unit = {};
+        if (place[i] != kNowhere) unit = staged.src[l * u32(p.lines.srcLen) + u32(place[i])];
+        storeResult(staged.dst + l * p.lines.dstPitch + entry[i], unit);
+      }
+    }
+    if (good) continue;
+#pragma unroll 1
+    for (int i = 0; i < N; i++) {
+      u32 bad;
+      divide(first + i * kThreads, p.lines.dstLen, bad);
+      inspect(p.index, bad * p.indexStride, bad);
+    }
+  }
+}
+
+struct CheckParams {
+  Index index;
+  Walk entries;
+};
+
+constexpr int kCheckItems = 4;
+
+DEVICE void check(const CheckParams& p) {
+  const u64 step = threadsInGrid() * kCheckItems;
+  for (u64 first = u64(blockIdx.x) * (kThreads * kCheckItems) + threadIdx.x; first < p.entries.count; first += step) {
+    Offsets at[kCheckItems];
+    u64 place[kCheckItems];
+    resolveEntries(p.index, p.entries, first, kThreads, p.entries.count - 1, at, place);
+  }
+}
+
+KERNEL(gather_1, GatherParams, kThreads, 5, gather<u8, u8, 4, 1>)
+KERNEL(gather_2, GatherParams, kThreads, 5, gather<u16, u16, 4, 1>)
+KERNEL(gather_4, GatherParams, kThreads, 5, gather<u32, u32, 4, 1>)
+KERNEL(gather_8, GatherParams, kThreads, 5, gather<u64, u64, 4, 1>)
+KERNEL(gather_16, GatherParams, kThreads, 4, gather<uint4, uint4, 4, 1>)
+KERNEL(gather_spread_1, GatherParams, kThreads, 5, gather<u8, u8, 2, 8>)
+KERNEL(gather_spread_2, GatherParams, kThreads, 5, gather<u16, u16, 2, 8>)
+KERNEL(gather_spread_4, GatherParams, kThreads, 5, gather<u32, u32, 2, 4>)
+KERNEL(gather_f16, GatherParams, kThreads, 5, gather<f16, f32, 4, 1>)
+KERNEL(gather_bf16, GatherParams, kThreads, 5, gather<bf16, f32, 4, 1>)
+KERNEL(gather_vector_f16, GatherParams, kThreads, 4, gather<Pack<f16, 4>, Pack<f32, 4>, 4, 1>)
+KERNEL(gather_vector_bf16, GatherParams, kThreads, 4, gather<Pack<bf16, 4>, Pack<f32, 4>, 4, 1>)
+KERNEL(gather_lines_1, GatherLinesParams, kThreads, 5, gatherLines<u8>)
+KERNEL(gather_lines_2, GatherLinesParams, kThreads, 5, gatherLines<u16>)
+KERNEL(gather_lines_4, GatherLinesParams, kThreads, 5, gatherLines<u32>)
+KERNEL(gather_lines_8, GatherLinesParams, kThreads, 5, gatherLines<u64>)
+KERNEL(gather_check, CheckParams, kThreads, 4, check)

@@ -1,0 +1,173 @@
+// Package plan turns each of the device interface's kernels into launches of the
+// CUDA kernels. It chooses among them, sizes their grids and scratch memory, and
+// fills in their parameters, whose types mirror the C++ structs field by field.
+package plan
+
+import (
+	"fmt"
+	"math"
+	"math/bits"
+	"unsafe"
+
+	"github.com/sheaf/sheaf/device"
+)
+
+// A Name is a CUDA kernel's name, in two parts so that choosing one allocates nothing.
+type Name struct{ Stem, Variant string }
+
+func (n Name) String() string { return n.Stem + "_" + n.Variant }
+
+// A Queue takes the work for one stream. After a failure it ignores further
+// work, and its owner reports that failure.
+type Queue interface {
+	// Address returns where an operand starts, or 0 if it is absent.
+	Address(o *device.Operand) uint64
+	// Scratch returns memory, aligned to 256 bytes, for the rest of the current call.
+	Scratch(bytes int64) uint64
+	Zero(address uint64, bytes int64)
+	Launch(name Name, blocks, threads int, params []uint64)
+	Fail(err error)
+}
+
+// Limits are the sizes that a plan must fit.
+type Limits struct {
+	Processors  int64 // the card's multiprocessors
+	SortEntries int64 // in one sort
+	SortPlaces  int64 // that one sort's keys tell apart
+	Winners     int64 // bytes of scratch memory for the gradient of a maximum
+}
+
+// LimitsFor returns the limits for a card.
+func LimitsFor(processors int) Limits {
+	return Limits{
+		Processors:  int64(processors),
+		SortEntries: 1<<30 - sortTile, // a word of the sort's progress has 30 bits for a count
+		SortPlaces:  1 << 31,
+		Winners:     64 << 20,
+	}
+}
+
+// A Planner plans the work of one stream.
+type Planner struct {
+	Limits
+	queue    Queue
+	status   uint64 // the address of the stream's Status
+	launches uint64
+	ops      []string // that may be named in the Status
+	opTags   map[string]uint64
+	params   [maxParamBytes / 8]uint64
+}
+
+// New returns a planner whose kernels report failures to the [Status] at the
+// given address.
+func New(queue Queue, status uint64, limits Limits) *Planner {
+	return &Planner{Limits: limits, queue: queue, status: status, opTags: map[string]uint64{}}
+}
+
+// Run queues k, which must be valid.
+func (p *Planner) Run(k device.Kernel) {
+	switch k := k.(type) {
+	case *device.Copy:
+		p.copy(k)
+	case *device.Sum:
+		p.sum(k)
+	case *device.Gather:
+		p.gather(k)
+	case *device.Scatter:
+		p.scatter(k)
+	case *device.Bag:
+		p.bag(k)
+	case *device.BagGrad:
+		p.bagGrad(k)
+	default:
+		p.unsupported(fmt.Sprintf("a kernel of type %T", k))
+	}
+}
+
+func (p *Planner) unsupported(work string) {
+	p.queue.Fail(fmt.Errorf("%s is %w", work, device.ErrUnsupported))
+}
+
+const (
+	threads       = 256 // in a block, unless a kernel says otherwise
+	warp          = 32
+	vectorBytes   = 16      // the widest load or store
+	narrow        = 1 << 31 // positions below this take 32-bit arithmetic
+	maxParamBytes = 4096
+)
+
+// launch queues a kernel with the usual number of threads in a block.
+func launch[P any](p *Planner, name Name, blocks int64, params *P) {
+	launchWith(p, name, blocks, threads, params)
+}
+
+func launchWith[P any](p *Planner, name Name, blocks, blockThreads int64, params *P) {
+	if blocks > math.MaxInt32 {
+		p.unsupported(fmt.Sprintf("a launch of %d blocks", blocks))
+		return
+	}
+	*(*P)(unsafe.Pointer(&p.params)) = *params
+	p.queue.Launch(name, int(blocks), int(blockThreads), p.params[:unsafe.Sizeof(*params)/8])
+}
+
+// looping returns the blocks for a kernel that loops over its items: enough for
+// them all, but at most so many for each multiprocessor.
+func (p *Planner) looping(items, perBlock, perProcessor int64) int64 {
+	return min(ceilDiv(items, perBlock), perProcessor*p.Processors)
+}
+
+func ceilDiv(a, b int64) int64 {
+	if a <= 0 {
+		return 0
+	}
+	return (a-1)/b + 1
+}
+
+// ceilLog returns the least k with 2^k >= n, and floorLog the greatest with 2^k <= n.
+// Both return 0 for n below 2.
+func ceilLog(n int64) int  { return bits.Len64(uint64(max(n, 1) - 1)) }
+func floorLog(n int64) int { return bits.Len64(uint64(max(n, 1))) - 1 }
+
+func flag[T uint32 | uint64](set bool) T {
+	if set {
+		return 1
+	}
+	return 0
+}
+
+// sizeNames are the variants of kernels that only move bytes.
+var sizeNames = [...]string{1: "1", 2: "2", 4: "4", 8: "8", 16: "16"}
+
+// A number is an element type that kernels compute with.
+type number struct {
+	name  string
+	size  int64
+	float bool
+}
+
+var (
+	unsigned = [...]number{1: {"u8", 1, false}, 2: {"u16", 2, false}, 4: {"u32", 4, false}, 8: {"u64", 8, false}}
+	f16      = number{"f16", 2, true}
+	bf16     = number{"bf16", 2, true}
+	f32      = number{"f32", 4, true}
+	f64      = number{"f64", 8, true}
+)
+
+// numberOf returns the type that stands for d, and how many make one element.
+func numberOf(d device.DType) (n number, parts int64) {
+	switch d {
+	case device.Float16:
+		n = f16
+	case device.BFloat16:
+		n = bf16
+	case device.Float32, device.Complex64:
+		n = f32
+	case device.Float64, device.Complex128:
+		n = f64
+	default:
+		n = unsigned[d.Size()]
+	}
+	return n, int64(d.Size()) / n.size
+}
+
+func (n number) half() bool { return n.float && n.size == 2 }

@@ -1,0 +1,126 @@
+package plan
+
+import (
+	"slices"
+
+	"github.com/sheaf/sheaf/device"
+)
+
+const crowdedTiers = 2
+
+type rowsParams struct {
+	dst, src, status, order uint64
+	first                   int64
+	lowest, span            int64
+	combiner                combiner
+	weights                 weights
+	owners, counts, winners uint64
+	bagPitch                int64
+	blocks                  [tiers]uint32
+	laneBits                [crowdedTiers]uint32
+	runs                    runs
+	columns                 columns
+	entries, places         walk
+}
+
+func (s *scatter) assigns() bool { return s.combiner.op == uint32(device.Assign) }
+
+// scatterRows queues any scatter: a sort, then one owner for each place. Entries
+// and places beyond one sort's reach are taken in pieces.
+func (p *Planner) scatterRows(s *scatter) {
+	entries, places := s.entries.count(), s.places.count()
+	spec := sortSpec{count: min(entries, p.SortEntries), span: min(places, p.SortPlaces)}
+	pieces := spec.count < entries || spec.span < places
+	if spec.count < entries && !s.resumable() {
+		p.unsupported("a half-precision or ExcludeSelf scatter of 2^30 entries or more")
+		return
+	}
+	terms := s.entries.keeping(offsets{src: 1, extra: 1})
+	dstStrides, _ := s.places.strides()
+	_, srcStrides := terms.strides()
+	vector := s.maximum == nil && inVectors(s.number, s.slice, s.dst|s.src, dstStrides|srcStrides|s.bagPitch)
+
+	// Marking the places that have runs lets the scatter write each row once. The
+	// marks must not outgrow the index; beyond that, few rows are written twice.
+	spec.touched = s.clear && vector && !pieces && places <= 16*max(entries, sortTile)
+	spec.shortest = s.tiers(spec)
+	sort := p.newSorter(s, spec)
+	params := &rowsParams{
+		dst: s.dst, src: s.src, status: p.status, order: sort.payloads, combiner: s.combiner, weights: s.weights,
+		owners: s.owners, counts: s.counts, bagPitch: s.bagPitch, runs: sort.small.runs.runs, span: spec.span,
+	}
+	p.setWalk(&params.entries, terms)
+	p.setWalk(&params.places, s.places)
+
+	if spec.count < entries {
+		p.check(s.unchecked) // or a bad entry in a later piece would come too late
+	}
+	if s.clear && !spec.touched {
+		table := slices.Concat(s.places, s.slice).keeping(offsets{dst: 1})
+		table.sortByDst()
+		p.move(s.dst, 0, s.number.size, table)
+	}
+	for params.first = 0; params.first < entries; params.first += spec.count {
+		for params.lowest = 0; params.lowest < places; params.lowest += spec.span {
+			p.sort(sort, params.first, min(spec.count, entries-params.first), params.lowest)
+			if s.maximum != nil {
+				p.combineMaxima(s, params, sort)
+			} else {
+				p.combineRows(s.number, params, sort, s.slice, vector)
+			}
+		}
+		params.combiner.fromTable = 1
+	}
+}
+
+// resumable reports whether the table can hold the state of s between two entries.
+func (s *scatter) resumable() bool {
+	excludesSelf := !s.clear && !s.assigns() && s.combiner.fromTable == 0
+	return !excludesSelf && (!s.number.half() || s.combiner.op >= uint32(device.Min))
+}
+
+// tiers returns the least length of the runs in each tier.
+func (s *scatter) tiers(spec sortSpec) [tiers]int64 {
+	const (
+		// A thread that has a run to itself waits about 0.2 µs for each term. A run is
+		// crowded if that comes to half the time that memory needs for the whole scatter.
+		bytesPerCrowdedTerm = 1600 << 10
+		// A block's help with fewer terms does not pay for its barriers.
+		minCrowded = 64
+		// Narrow strips spread a run over more blocks, but read memory less well.
+		minNarrowStrips = 2048
+	)
+	slices := float64(spec.count)
+	if spec.touched {
+		slices += float64(spec.span)
+	}
+	bytes := slices * float64(s.slice.count()*s.number.size)
+	crowded := int64(min(max(bytes/bytesPerCrowdedTerm, minCrowded), 1<<24))
+	return [tiers]int64{max(8*crowded, minNarrowStrips), crowded, crowded / 8, 1}
+}
+
+// combineRows queues the kernel that combines sorted runs.
+func (p *Planner) combineRows(n number, params *rowsParams, sort *sorter, slice loops, vector bool) {
+	const zerosPerBlock = 8 * threads
+	p.setColumns(&params.columns, n, slice, vector)
+	shares := params.columns.shares.len
+
+	// Only the GPU knows how many runs a tier has, so its blocks loop. The first
+	// tiers are often empty, and each idle block costs a little.
+	perProcessor := [tiers]int64{4, 8, 8, 64}
+	stripBits := [crowdedTiers]int{1, 3}
+	var blocks int64
+	for tier := range tiers {
+		items, perBlock := sort.capacity(tier)*shares, int64(threads)
+		if tier < crowdedTiers {
+			params.laneBits[tier] = uint32(min(stripBits[tier], ceilLog(shares)))
+			items, perBlock = sort.capacity(tier)*ceilDiv(shares, 1<<params.laneBits[tier]), 1
+		}
+		params.blocks[tier] = uint32(p.looping(items, perBlock, perProcessor[tier]))
+		blocks += int64(params.blocks[tier])
+	}
+	if sort.touched {
+		blocks += ceilDiv(sort.span*shares, zerosPerBlock)
+	}
+	launch(p, Name{vectorStem("rows", vector), n.name}, blocks, params)
+}
