@@ -1,7 +1,6 @@
 # `make help` lists the tasks. `make test` needs only Go and a C compiler;
 # .ci/run installs what the others need.
 
-DEVICE ?= cpu
 VERSION ?= $(shell git describe --tags --always --dirty)
 ARM64 = GOARCH=arm64 CGO_ENABLED=1 CC=aarch64-linux-gnu-gcc QEMU_LD_PREFIX=/usr/aarch64-linux-gnu
 
@@ -9,7 +8,7 @@ ARM64 = GOARCH=arm64 CGO_ENABLED=1 CC=aarch64-linux-gnu-gcc QEMU_LD_PREFIX=/usr/
 ARITHMETIC = ./cpu/... ./ops ./tensor ./examples/wordvec
 
 .PHONY: help build test test-race test-arm64 test-builds test-gpu test-install fuzz lint \
-	generate check-generated npu-standin bench dist clean
+	generate check-generated npu-standin test-bench bench dist clean
 
 help: ## list the tasks
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  %-16s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -57,8 +56,11 @@ check-generated: ## fail if generate or go mod tidy would change a file
 npu-standin: ## build the stand-in for the Ascend libraries into build/standin/lib64
 	$(MAKE) -C npu/internal/standin/src OUT=$(CURDIR)/build/standin/lib64
 
+test-bench: ## test the Python that compares Sheaf with its peers
+	cd bench && python3 -m unittest
+
 bench: ## time Sheaf and its peers side by side; DEVICE=cuda for a GPU (needs micromamba)
-	bench/run.sh $(DEVICE)
+	bench/run
 
 dist: ## build the command's archives and their checksums into dist/
 	scripts/dist.sh $(VERSION)

@@ -53,7 +53,7 @@ func (k *Gather) Validate() error {
 	}
 	v.walk(k.Slice)
 	v.operand("Dst", &k.Dst, v.dst)
-	v.operand("Src", &k.Src, v.src.plus(2, int(table)))
+	v.operand("Src", &k.Src, v.src.and(table))
 	v.require(widens(k.Src, k.Dst), "Src and Dst differ in dtype")
 	return v.result("Gather")
 }
@@ -66,7 +66,7 @@ func (k *Scatter) Validate() error {
 	var v validator
 	table := v.index(&k.Index, k.Src.DType)
 	v.walk(k.Slice)
-	v.operand("Dst", &k.Dst, v.dst.plus(2, int(table)))
+	v.operand("Dst", &k.Dst, v.dst.and(table))
 	v.operand("Src", &k.Src, v.src)
 	v.require(k.Src.DType == k.Dst.DType, "Src and Dst differ in dtype")
 	v.require(k.Combiner.Takes(k.Dst.DType), "the combiner does not take the dtype")
@@ -87,7 +87,7 @@ func (k *Bag) Validate() error {
 		return v.result("Bag")
 	}
 	v.operand("Dst", &k.Dst, v.dst)
-	v.operand("Src", &k.Src, v.src.plus(2, int(table)))
+	v.operand("Src", &k.Src, v.src.and(table))
 	v.require(k.Src.DType.IsFloat(), "the dtype is not a real float")
 	v.require(widens(k.Src, k.Dst), "Src and Dst differ in dtype")
 	return v.result("Bag")
@@ -100,7 +100,7 @@ func (k *BagGrad) Validate() error {
 	}
 	var v validator
 	table := v.bags(&k.Bags, k.Src.DType)
-	v.operand("Dst", &k.Dst, v.dst.plus(2, int(table)))
+	v.operand("Dst", &k.Dst, v.dst.and(table))
 	v.operand("Src", &k.Src, v.src)
 	v.require(k.Src.DType.IsFloat(), "the dtype is not a real float")
 	v.require(k.Src.DType == k.Dst.DType, "Src and Dst differ in dtype")
@@ -126,11 +126,15 @@ const tooFar reach = math.MaxInt
 // plus returns the reach with one more loop.
 func (r reach) plus(length, stride int) reach {
 	high, low := bits.Mul(uint(length-1), uint(stride))
-	if high != 0 || low > uint(tooFar-r) || length < 1 || stride < 0 {
+	sum := r + reach(low)
+	if high != 0 || int(sum)|int(low)|length|(length-1)|stride < 0 {
 		return tooFar
 	}
-	return r + reach(low)
+	return sum
 }
+
+// and returns the reach of both sets of loops.
+func (r reach) and(other reach) reach { return r + min(other, tooFar-r) }
 
 // A validator follows a kernel's loops and keeps the first fault.
 type validator struct {
@@ -164,8 +168,10 @@ func (v *validator) walk(axes []Axis) {
 		v.require(0 <= a.Shift && a.Shift < a.Len, "an axis is empty, or its shift is out of range")
 		v.dst = v.dst.plus(a.Len, a.Dst)
 		v.src = v.src.plus(a.Len, a.Src)
-		v.values = v.values.plus(a.Len, a.Index)
-		v.weights = v.weights.plus(a.Len, a.Weight)
+		if a.Index|a.Weight != 0 {
+			v.values = v.values.plus(a.Len, a.Index)
+			v.weights = v.weights.plus(a.Len, a.Weight)
+		}
 		v.steps = v.steps.plus(a.Len, int(v.steps+1))
 	}
 	v.require(v.steps != tooFar, "the number of positions overflows")
@@ -176,7 +182,7 @@ func (v *validator) operand(name string, o *Operand, last reach) {
 	switch {
 	case o.Buffer == nil || size == 0:
 		v.fault = cmp.Or(v.fault, name+" is absent or has no dtype")
-	case o.Offset < 0 || reach(o.Offset).plus(2, size-1).plus(size+1, int(last)) >= reach(o.Buffer.Len()):
+	case o.Offset < 0 || last >= reach(o.Buffer.Len()-o.Offset)>>bits.TrailingZeros(uint(size)):
 		v.fault = cmp.Or(v.fault, name+" reaches outside its buffer")
 	case o.Offset&(size-1) != 0:
 		if _, ok := o.Buffer.(HostBuffer); !ok {

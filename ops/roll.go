@@ -80,7 +80,7 @@ func turn(total, shift, n int, back bool) int {
 func (c *call) rollFlat(dst, src *core.View, rank, shift int) error {
 	var room [device.MaxRank]device.Axis
 	if len(core.AppendPairs(room[:0], dst, src, 0, rank)) <= 1 {
-		shape := [device.MaxRank]int{leading(src, rank)}
+		shape := [device.MaxRank]int{src.Leading(rank)}
 		flat := shape[:1+copy(shape[1:], src.Shape()[rank:])]
 		to, err := dst.Reshape(flat)
 		if err != nil {
@@ -103,18 +103,9 @@ func (c *call) rollFlat(dst, src *core.View, rank, shift int) error {
 			continue
 		}
 		to, from := dst.Narrow(last, p.to, p.length), src.Narrow(last, p.from, p.length)
-		if err := c.rollFlat(&to, &from, last, (rows+p.carry)%leading(src, last)); err != nil {
+		if err := c.rollFlat(&to, &from, last, (rows+p.carry)%src.Leading(last)); err != nil {
 			return err
 		}
 	}
 	return nil
-}
-
-// leading returns the number of positions in the first rank axes.
-func leading(v *core.View, rank int) int {
-	count := 1
-	for _, n := range v.Shape()[:rank] {
-		count *= n
-	}
-	return count
 }

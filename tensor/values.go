@@ -6,6 +6,7 @@ import (
 	"github.com/sheaf/sheaf/cpu"
 	"github.com/sheaf/sheaf/device"
 	"github.com/sheaf/sheaf/internal/core"
+	"github.com/sheaf/sheaf/internal/hostmem"
 )
 
 // Values waits for s, reports its failures, and returns a row-major copy of t,
@@ -41,7 +42,7 @@ func read[T Element](s device.Stream, t *core.Tensor) ([]T, error) {
 	}
 	view := t.View()
 	size := view.Span().Len
-	if err := fits(size); err != nil {
+	if err := hostmem.Check(size); err != nil { // make cannot fail without ending the process
 		return nil, err
 	}
 	values := make([]T, size/dtypeOf[T]().Size())
@@ -58,13 +59,4 @@ func read[T Element](s device.Stream, t *core.Tensor) ([]T, error) {
 		return nil, err
 	}
 	return values, s.Sync()
-}
-
-// fits stands before make, which cannot fail without ending the process.
-func fits(bytes int) error {
-	buffer, err := cpu.Stream().Device().Alloc(bytes)
-	if err == nil {
-		buffer.Free()
-	}
-	return err
 }

@@ -27,7 +27,9 @@ type holding struct {
 
 func (h holding) free() {
 	h.buffer.Free()
-	heldBytes.Add(-h.paced)
+	if h.paced != 0 {
+		heldBytes.Add(-h.paced)
+	}
 }
 
 // A counter has a cache line to itself.
@@ -44,17 +46,20 @@ const (
 )
 
 // NewMapping takes over a mapped file. The buffer's Free unmaps it.
-func NewMapping(buffer device.HostBuffer) *Lease {
-	return newLease(holding{buffer: buffer}, true)
-}
+func NewMapping(buffer device.HostBuffer) *Lease { return new(Lease).init(buffer, 0, true) }
 
-func newLease(h holding, host bool) *Lease {
-	l := &Lease{holding: h}
-	l.users = l.sole[:]
-	if host && h.buffer.Len() >= stripedBytes {
+// init takes over a buffer, of which so many bytes count towards the next collection.
+func (l *Lease) init(buffer device.Buffer, paced int64, host bool) *Lease {
+	l.buffer, l.users = buffer, l.sole[:]
+	if host && buffer.Len() >= stripedBytes {
 		l.users = make([]counter, min(2<<bits.Len(uint(runtime.NumCPU()-1)), maxStripes))
 	}
-	l.cleanup = runtime.AddCleanup(l, holding.free, h)
+	// A cleanup costs more than a small op, and the CPU's small buffers need none.
+	if b, ok := buffer.(interface{ Collectable() bool }); !ok || !b.Collectable() {
+		l.paced = paced
+		heldBytes.Add(paced)
+		l.cleanup = runtime.AddCleanup(l, holding.free, l.holding)
+	}
 	return l
 }
 

@@ -2,9 +2,6 @@ package core
 
 import "slices"
 
-// start returns where t begins in its address space.
-func (t *Tensor) start() uintptr { return t.store.address + uintptr(t.view.Offset) }
-
 // sameSpace reports whether the starts of a and b can be compared.
 func sameSpace(a, b *Tensor) bool {
 	return a.store == b.store || a.store.owner == nil && b.store.owner == nil
@@ -16,7 +13,7 @@ func Same(a, b *Tensor) bool {
 		return false
 	}
 	v, w := &a.view, &b.view
-	if !sameSpace(a, b) || a.start() != b.start() || v.DType != w.DType || !slices.Equal(v.Shape(), w.Shape()) {
+	if !sameSpace(a, b) || a.start != b.start || v.DType != w.DType || !slices.Equal(v.Shape(), w.Shape()) {
 		return false
 	}
 	for axis, n := range v.Shape() {
@@ -27,29 +24,31 @@ func Same(a, b *Tensor) bool {
 	return true
 }
 
-// MayOverlap reports whether a and b could share a byte. It is exact for ranges
-// cut from one array along any of its axes, and errs towards true.
+// MayOverlap reports whether a and b could share a byte. It is exact for row
+// and column ranges of one matrix, and otherwise errs towards true.
 func MayOverlap(a, b *Tensor) bool {
-	if !sameSpace(a, b) {
-		return false
-	}
-	if a.start() > b.start() {
+	return a.start < b.end && b.start < a.end && !keepApart(a, b)
+}
+
+// keepApart reports whether two tensors that span the same addresses are disjoint
+// all the same. They are if, modulo some stride, each keeps to its own bytes.
+func keepApart(a, b *Tensor) bool {
+	if a.start > b.start {
 		a, b = b, a
 	}
-	v, w, gap := &a.view, &b.view, b.start()-a.start()
-	if v.extent(0) <= gap || v.Len() == 0 || w.Len() == 0 {
-		return false
+	v, w, gap := &a.view, &b.view, b.start-a.start
+	if !sameSpace(a, b) || v.count == 0 || w.count == 0 {
+		return true
 	}
-	// Interleaved views are disjoint if, modulo some stride, each keeps to its own bytes.
 	for _, u := range [...]*View{v, w} {
 		for _, stride := range u.strides[:u.rank] {
 			pitch := uintptr(stride * u.DType.Size())
 			if pitch != 0 && v.extent(pitch) <= gap%pitch && gap%pitch+w.extent(pitch) <= pitch {
-				return false
+				return true
 			}
 		}
 	}
-	return true
+	return false
 }
 
 // extent returns the bytes from the start of v to its end. With a pitch, it leaves

@@ -25,13 +25,20 @@ const (
 )
 
 var (
-	heldBytes  atomic.Int64 // in all tensors that devices allocated
+	heldBytes  atomic.Int64 // in the tensors whose memory the collector cannot see
 	nextGrowth atomic.Int64 // heldBytes may pass this by minHeadroom before a collection
 	collecting sync.Mutex
 )
 
-// alloc is dev.Alloc, but reclaims forgotten tensors before it gives up.
+// alloc is dev.Alloc, but reclaims forgotten tensors when it is time, and before it gives up.
 func alloc(dev device.Device, bytes int) (device.Buffer, error) {
+	if overgrown() {
+		collecting.Lock()
+		if overgrown() {
+			collect()
+		}
+		collecting.Unlock()
+	}
 	buffer, err := dev.Alloc(bytes)
 	if err != nil && errors.Is(err, device.ErrOutOfMemory) && heldBytes.Load() > 0 {
 		collecting.Lock()
@@ -40,23 +47,6 @@ func alloc(dev device.Device, bytes int) (device.Buffer, error) {
 		buffer, err = dev.Alloc(bytes)
 	}
 	return buffer, err
-}
-
-// hold allocates a tensor's memory.
-func hold(dev device.Device, bytes int) (holding, error) {
-	if overgrown() {
-		collecting.Lock()
-		if overgrown() {
-			collect()
-		}
-		collecting.Unlock()
-	}
-	buffer, err := alloc(dev, bytes)
-	if err != nil {
-		return holding{}, err
-	}
-	heldBytes.Add(int64(bytes))
-	return holding{buffer, int64(bytes)}, nil
 }
 
 func overgrown() bool { return heldBytes.Load() > nextGrowth.Load()+minHeadroom }

@@ -60,13 +60,14 @@ func (sc *Scope) End() {
 
 // Pin keeps t's memory until End, wherever it lies.
 func (sc *Scope) Pin(t *Tensor) error {
-	if err := t.Check(); err != nil {
-		return err
+	if t == nil || t.store == nil {
+		return errNoTensor
 	}
-	if lease := t.store.lease; lease != nil {
-		if !lease.pin(sc.stripe) {
-			return t.store.ended()
-		}
+	lease := t.store.lease
+	if t.store.freed.Load() || lease != nil && !lease.pin(sc.stripe) {
+		return t.store.ended()
+	}
+	if lease != nil {
 		sc.pinned = append(sc.pinned, lease)
 	}
 	return nil
@@ -82,12 +83,13 @@ func (sc *Scope) Reaches(t *Tensor) bool {
 
 // Use pins t as an operand of kernels.
 func (sc *Scope) Use(t *Tensor) error {
-	if err := sc.Pin(t); err != nil {
+	if err := sc.Pin(t); err != nil || sc.Reaches(t) {
 		return err
 	}
-	if sc.Reaches(t) {
-		return nil
-	}
+	return sc.elsewhere(t)
+}
+
+func (sc *Scope) elsewhere(t *Tensor) error {
 	here, there := sc.device.Info().Name, "in host memory"
 	if owner := t.store.owner; owner != nil {
 		there = "on " + owner.Info().Name
@@ -104,16 +106,21 @@ func (sc *Scope) New(dtype device.DType, shape []int) (*Tensor, error) {
 	if err != nil {
 		return nil, err
 	}
-	h, err := hold(sc.device, bytes)
+	buffer, err := alloc(sc.device, bytes)
 	if err != nil {
 		return nil, fmt.Errorf("shape %s of %v: %w", Format(shape), dtype, err)
 	}
-	store := &storage{owner: sc.device}
-	if host, ok := h.buffer.(device.HostBuffer); ok && sc.host {
-		store.owner, store.address = nil, address(host.Bytes())
+	all := new(struct { // one allocation for the three
+		tensor Tensor
+		store  storage
+		lease  Lease
+	})
+	all.store.owner, all.store.lease = sc.device, all.lease.init(buffer, int64(bytes), sc.host)
+	if host, ok := buffer.(device.HostBuffer); ok && sc.host {
+		all.store.owner, all.store.address = nil, address(host.Bytes())
 	}
-	store.lease = newLease(h, sc.host)
-	return &Tensor{dense(device.Operand{Buffer: h.buffer, DType: dtype}, shape), store}, nil
+	v := dense(device.Operand{Buffer: buffer, DType: dtype}, shape)
+	return all.tensor.init(&v, &all.store), nil
 }
 
 // Temp is like New for memory that End frees.

@@ -14,6 +14,23 @@ import (
 type Tensor struct {
 	view  View
 	store *storage
+
+	// These follow from the rest. Every call needs them, so they are worked out once.
+	start, end uintptr // of the bytes that it spans, in its address space
+	repeats    bool    // some element is in the view twice
+}
+
+func (t *Tensor) init(v *View, store *storage) *Tensor {
+	t.view, t.store = *v, store
+	t.start = store.address + uintptr(v.Offset)
+	t.end = t.start
+	if v.count > 0 {
+		t.end += v.extent(0)
+		for axis, n := range v.Shape() {
+			t.repeats = t.repeats || n > 1 && v.strides[axis] == 0
+		}
+	}
+	return t
 }
 
 // A storage is what views of one another share.
@@ -35,8 +52,8 @@ func FromHost(dtype device.DType, data []byte, shape []int) (*Tensor, error) {
 		return nil, fmt.Errorf("shape %s of %v needs %d elements (%d bytes), but the data has %d bytes",
 			Format(shape), dtype, size/dtype.Size(), size, len(data))
 	}
-	at := device.Operand{Buffer: device.Host(data), DType: dtype}
-	return &Tensor{dense(at, shape), &storage{address: address(data)}}, nil
+	v := dense(device.Operand{Buffer: device.Host(data), DType: dtype}, shape)
+	return new(Tensor).init(&v, &storage{address: address(data)}), nil
 }
 
 // FromMapping is like FromHost for data inside a file's mapping. The tensor is
@@ -56,12 +73,16 @@ func address(data []byte) uintptr { return uintptr(unsafe.Pointer(unsafe.SliceDa
 func (t *Tensor) View() *View { return &t.view }
 
 // WithView returns a tensor over the same storage.
-func (t *Tensor) WithView(v View) *Tensor { return &Tensor{v, t.store} }
+func (t *Tensor) WithView(v View) *Tensor { return new(Tensor).init(&v, t.store) }
 
 // Owner returns the device that holds the tensor, or nil for host memory.
 func (t *Tensor) Owner() device.Device { return t.store.owner }
 
-var errNoTensor = errors.New("the tensor is nil or was never made")
+var (
+	errNoTensor = errors.New("the tensor is nil or was never made")
+	errReadOnly = errors.New("the tensor is mapped from a file and is read-only; To makes a copy")
+	errRepeats  = errors.New("the tensor was expanded, and an output cannot repeat its elements")
+)
 
 // Check reports whether t is nil, zero or ended.
 func (t *Tensor) Check() error {
@@ -94,14 +115,11 @@ func (t *Tensor) Free() {
 
 // CheckWritable reports why t cannot be an output.
 func (t *Tensor) CheckWritable() error {
-	if t.store.mapped {
-		return errors.New("the tensor is mapped from a file and is read-only; To makes a copy")
-	}
-	v := &t.view
-	for axis, n := range v.Shape() {
-		if n > 1 && v.strides[axis] == 0 && v.Len() > 0 {
-			return fmt.Errorf("an output cannot repeat its elements, as this one does along axis %d", axis)
-		}
+	switch {
+	case t.store.mapped:
+		return errReadOnly
+	case t.repeats:
+		return errRepeats
 	}
 	return nil
 }

@@ -17,6 +17,7 @@ import (
 type View struct {
 	device.Operand
 	rank    int
+	count   int // of elements
 	shape   [device.MaxRank]int
 	strides [device.MaxRank]int // in elements, never negative
 }
@@ -63,7 +64,7 @@ func Axis(axis, rank int) (int, error) {
 
 // dense returns a row-major view. The shape has passed Bytes.
 func dense(at device.Operand, shape []int) View {
-	v := View{Operand: at, rank: len(shape)}
+	v := View{Operand: at, rank: len(shape), count: product(shape)}
 	stride := 1
 	for i, n := range slices.Backward(shape) {
 		v.shape[i], v.strides[i] = n, stride
@@ -83,9 +84,14 @@ func (v *View) Shape() []int { return v.shape[:v.rank] }
 func (v *View) Stride(axis int) int { return v.strides[axis] }
 
 // Len returns the number of elements.
-func (v *View) Len() int {
+func (v *View) Len() int { return v.count }
+
+// Leading returns the number of positions in the first rank axes.
+func (v *View) Leading(rank int) int { return product(v.shape[:rank]) }
+
+func product(shape []int) int {
 	count := 1
-	for _, n := range v.Shape() {
+	for _, n := range shape {
 		count *= n
 	}
 	return count
@@ -124,6 +130,7 @@ func (v *View) Slice(axis, start, end int) (View, error) {
 func (v *View) Narrow(axis, start, length int) View {
 	w := *v
 	w.shape[axis] = length
+	w.count = product(w.Shape())
 	if w.Len() > 0 { // an empty view stays put, so that its offset is in the buffer
 		w.Offset += start * v.strides[axis] * v.DType.Size()
 	}
@@ -159,7 +166,7 @@ func (v *View) Expand(shape []int) (View, error) {
 	if err := CheckBroadcast(v.Shape(), shape); err != nil {
 		return View{}, err
 	}
-	w := View{Operand: v.Operand, rank: len(shape)}
+	w := View{Operand: v.Operand, rank: len(shape), count: product(shape)}
 	copy(w.shape[:], shape)
 	added := len(shape) - v.rank
 	for i, n := range v.Shape() {
