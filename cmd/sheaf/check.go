@@ -93,7 +93,9 @@ func (c *checker) run(stdin io.Reader) error {
 		return err
 	}
 	if c.serve != "" {
-		return child.Serve(func() (*suite.Subject, error) { return c.openHere(c.serve, 0) }, cases, stdin, c.stdout)
+		// The parent times each case. The child's own limit only ends an orphan.
+		open := func() (*suite.Subject, error) { return c.openHere(c.serve, c.timeout+suite.DefaultTimeout) }
+		return child.Serve(open, cases, stdin, c.stdout)
 	}
 	if c.list {
 		var names strings.Builder
@@ -222,7 +224,10 @@ func (c *checker) openInChild(name string) (*child.Supervisor, error) {
 	if err != nil {
 		return nil, err
 	}
-	args := []string{"check", "--serve=" + name, "--run=" + c.pattern, "--save=" + c.save, fmt.Sprint("--full=", c.full)}
+	args := []string{"check", "--serve=" + name, "--run=" + c.pattern, "--save=" + c.save, "--timeout=" + c.timeout.String()}
+	if c.tier() != suite.Quick {
+		args = append(args, "--"+c.tier().String())
+	}
 	return child.Start(slices.Concat(self, args), c.timeout, c.stderr)
 }
 

@@ -40,7 +40,7 @@ const (
 
 // orphanGrace is how long a child waits for its cases once its input has ended.
 // A parent that is alive ends the input only after the last answer.
-const orphanGrace = time.Second
+const orphanGrace = 30 * time.Second
 
 // Serve is the child's whole work: it opens a device and runs those of the cases
 // that in names. The process should exit when it returns.

@@ -79,9 +79,9 @@ func Unmatched(list report.Expected) report.Expected {
 
 // seed derives a case's data and its tier from its name alone, so that adding
 // one case changes no other.
-func seed(name string) uint64 {
+func seed(name []byte) uint64 {
 	h := fnv.New64a()
-	h.Write([]byte(name))
+	h.Write(name)
 	sum := h.Sum64()
 	sum = (sum ^ sum>>32) * 0x9e3779b97f4a7c15 // FNV's low bits depend only on the low bits of the name
 	return sum ^ sum>>32

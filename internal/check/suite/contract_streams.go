@@ -13,7 +13,6 @@ import (
 	"github.com/sheaf/sheaf/device"
 	"github.com/sheaf/sheaf/internal/check/reference"
 	"github.com/sheaf/sheaf/ops"
-	"github.com/sheaf/sheaf/tensor"
 )
 
 // A backlog is this many launches on this many bytes, which a device that queues
@@ -63,13 +62,13 @@ func anyKernelSupported(t *trial) {
 	for _, name := range []string{"gather", "roll", "sum_to", "scatter", "embedding_bag"} {
 		op := operationNamed(name)
 		for _, dtype := range everyDType {
-			r := op.base
+			r := op.recipe(traits{dtype})
 			r.geometry = geometry{x: dims{3, 4}, index: dims{2, 5}, shifts: dims{1}, full: dims{2, 3, 4}}
-			if dtype.set(&r); !r.valid() {
+			if !r.valid() {
 				continue
 			}
 			// A wrong result is for the op's own cases to report.
-			if err = catch(func() { t.check(op.newCall(r, t.src)) }); !errors.Is(err, device.ErrUnsupported) {
+			if err = catch(func() { t.check(op.newCall(*r, t.src)) }); !errors.Is(err, device.ErrUnsupported) {
 				return
 			}
 		}
@@ -126,6 +125,7 @@ func kernelInOneBuffer(t *trial) {
 	matrix := t.place("the matrix", values, aligned)
 	left, right := t.tensor(matrix.view.Slice(1, 0, width)), t.tensor(matrix.view.Slice(1, width, 2*width))
 	t.tensor(ops.Gather(t.s, left, t.place("index", int64s(dims{rows}, order...), aligned).view, 0, ops.Into(right)))
+	t.must(t.s.Sync())
 	want := values.Clone()
 	for i := range rows * width {
 		want.SetBits(i/width*2*width+width+i%width, values.Bits(order[i/width]*2*width+i%width))
@@ -274,9 +274,4 @@ func gatherAcrossThreads(t *trial) {
 	out := t.owned(ops.Gather(t.s, x, index, 0))
 	runtime.Gosched()
 	t.compare("a goroutine's result", t.download(out), want[0], nil)
-}
-
-// copyOf returns a in memory that the device allocates.
-func (t *trial) copyOf(a *reference.Array) *tensor.Tensor {
-	return t.owned(t.tensor(tensor.FromBytes(a.DType, a.Data, a.Shape...)).To(t.s))
 }

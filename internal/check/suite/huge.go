@@ -73,10 +73,9 @@ func hugeCases() []*Case {
 	} {
 		for _, scene := range g.scenes {
 			op := operationNamed(g.op)
-			r := op.base
+			r := op.recipe(traits{g.dtype, scene})
 			r.spread = unique // so that every probe is indexed
-			g.dtype.and(scene).set(&r)
-			cases = append(cases, newHugeCase(g.op, r.dtype, scene.name, func(src *source) *call { return op.newCall(r, src) }))
+			cases = append(cases, newHugeCase(g.op, r.dtype, scene.name, func(src *source) *call { return op.newCall(*r, src) }))
 		}
 	}
 	return cases

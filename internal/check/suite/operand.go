@@ -23,6 +23,7 @@ type operand struct {
 	array  *reference.Array // the values that it was given
 	view   *tensor.Tensor
 	buffer *tensor.Tensor // all of its memory, as one axis
+	memory []byte         // the same, if the device uses host memory
 	image  []byte         // what the buffer was given
 
 	start, end int   // the bytes of image that lie between the guards
@@ -57,30 +58,34 @@ func (t *trial) place(name string, a *reference.Array, l layout) *operand {
 	}
 	o.store(o.image, a)
 
-	o.buffer = t.upload(a.DType, o.image, l)
+	if count := len(o.image) / size; t.info.HostMemory {
+		o.memory = t.hostMemory(len(o.image), l, size)
+		copy(o.memory, o.image)
+		o.buffer = t.owned(tensor.FromBytes(a.DType, o.memory, count))
+	} else {
+		o.buffer = t.copyOf(&reference.Array{DType: a.DType, Shape: []int{count}, Data: o.image})
+	}
 	inner := t.tensor(o.buffer.Slice(0, o.start/size, o.end/size))
 	o.view = t.tensor(f.view(t.tensor(inner.Reshape(f.shape...))))
 	return o
 }
 
-func (t *trial) upload(dtype tensor.DType, image []byte, l layout) *tensor.Tensor {
-	count := len(image) / dtype.Size()
-	if !t.info.HostMemory {
-		return t.owned(t.tensor(tensor.FromBytes(dtype, image, count)).To(t.s))
-	}
-	var memory []byte
+// copyOf returns a in memory that the device allocates.
+func (t *trial) copyOf(a *reference.Array) *tensor.Tensor {
+	return t.owned(t.tensor(tensor.FromBytes(a.DType, a.Data, a.Shape...)).To(t.s))
+}
+
+// hostMemory returns n bytes at an address that suits a layout of elements of the given size.
+func (t *trial) hostMemory(n int, l layout, size int) []byte {
 	if l == exact || l == pageStart {
-		memory = t.fenced(len(image), l == exact)
-	} else {
-		memory = make([]byte, len(image)+cacheLine)
-		skip := int(-uintptr(unsafe.Pointer(&memory[0])) % cacheLine)
-		if l == misaligned && dtype.Size() > 1 {
-			skip = (skip + 1) % cacheLine
-		}
-		memory = memory[skip:][:len(image)]
+		return t.fenced(n, l == exact)
 	}
-	copy(memory, image)
-	return t.owned(tensor.FromBytes(dtype, memory, count))
+	memory := make([]byte, n+cacheLine)
+	skip := int(-uintptr(unsafe.Pointer(&memory[0])) % cacheLine)
+	if l == misaligned && size > 1 {
+		skip++
+	}
+	return memory[skip:][:n]
 }
 
 // fenced returns n bytes of untouched host memory, with a page that faults just
@@ -113,12 +118,12 @@ func (o *operand) load(image []byte) *reference.Array {
 	return a.Take(a.Shape, o.places)
 }
 
-// fetch returns the operand's values, and fails if any other byte of its buffer has changed.
+// fetch returns the operand's values, and fails if any other byte of its buffer
+// has changed. The stream must be idle.
 func (t *trial) fetch(o *operand) *reference.Array {
-	image, err := o.buffer.Bytes(t.s)
-	t.must(err)
-	if len(image) != len(o.image) {
-		t.failf("reading the %d bytes of %s gave %d", len(o.image), o.name, len(image))
+	image := slices.Clone(o.memory) // read directly, so that a faulty kernel cannot hide it
+	if !t.info.HostMemory {
+		image = t.download(o.buffer).Data
 	}
 	got := o.load(image)
 	want := o.image

@@ -78,14 +78,7 @@ type trait struct {
 var plain = trait{"", func(*recipe) {}}
 
 func (t trait) and(u trait) trait {
-	return trait{join(t.name, u.name), func(r *recipe) { t.set(r); u.set(r) }}
-}
-
-func join(a, b string) string {
-	if a == "" || b == "" {
-		return a + b
-	}
-	return a + "/" + b
+	return trait{t.name + "/" + u.name, func(r *recipe) { t.set(r); u.set(r) }}
 }
 
 // traits are alternatives.
@@ -145,9 +138,10 @@ var (
 	fullOnly   = share{0, 0, 1}
 )
 
-func (s share) tier(name string) (Tier, bool) {
+func (s share) tier(name []byte) (Tier, bool) {
+	lot := seed(name)
 	for tier, n := range s {
-		if n != 0 && seed(name)%n == 0 {
+		if n != 0 && lot%n == 0 {
 			return Tier(tier), true
 		}
 	}
@@ -170,30 +164,55 @@ func (g group) thinned(by uint64) group {
 	return g
 }
 
-func (op *operation) cases(tier Tier) []*Case {
-	var cases []*Case
-	var extend func(name string, r recipe, g group)
-	extend = func(name string, r recipe, g group) {
-		if len(g.lists) > 0 {
-			next := new(recipe)
-			for _, t := range g.lists[0] {
-				*next = r
-				t.set(next)
-				extend(join(name, t.name), *next, group{g.share, g.lists[1:]})
-			}
-		} else if t, ok := g.share.tier(name); ok && t <= tier && r.valid() {
-			cases = append(cases, op.newCase(name, t, r))
-		}
+// each visits the name and the traits of every combination. It keeps neither,
+// since most combinations are in no tier and listing them must be cheap.
+func (g group) each(name []byte, chosen traits, visit func(name []byte, chosen traits)) {
+	if len(chosen) == len(g.lists) {
+		visit(name, chosen)
+		return
 	}
+	for _, t := range g.lists[len(chosen)] {
+		longer := name
+		if t.name != "" {
+			longer = append(append(name, '/'), t.name...)
+		}
+		g.each(longer, append(chosen, t), visit)
+	}
+}
+
+// cases returns the op's cases in a tier. One that several groups have takes the lowest of their tiers.
+func (op *operation) cases(tier Tier) []*Case {
+	const nameRoom, traitRoom = 256, 8 // so that each need not allocate
+	var cases []*Case
+	named := map[string]*Case{}
 	for _, g := range op.groups() {
-		extend(op.name, op.base, g)
+		g.each(append(make([]byte, 0, nameRoom), op.name...), make(traits, 0, traitRoom), func(name []byte, chosen traits) {
+			lowest, ok := g.share.tier(name)
+			if !ok || lowest > tier {
+				return
+			}
+			if c := named[string(name)]; c != nil {
+				c.Tier = min(c.Tier, lowest)
+			} else if r := op.recipe(chosen); r.valid() {
+				c = op.newCase(string(name), lowest, r)
+				cases, named[c.Name] = append(cases, c), c
+			}
+		})
 	}
 	return cases
 }
 
-func (op *operation) newCase(name string, tier Tier, r recipe) *Case {
+func (op *operation) recipe(chosen traits) *recipe {
+	r := op.base
+	for _, t := range chosen {
+		t.set(&r)
+	}
+	return &r
+}
+
+func (op *operation) newCase(name string, tier Tier, r *recipe) *Case {
 	return &Case{Name: name, Tier: tier, op: op.name, dtype: r.dtype, stage: results, run: func(t *trial) {
-		t.check(op.calls(r, t.src)...)
+		t.check(op.calls(*r, t.src)...)
 	}}
 }
 

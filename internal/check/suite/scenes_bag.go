@@ -56,6 +56,8 @@ func bagGroups(own trait) func() []group {
 		options, ways := slices.Concat(traits{fromEnd}, skips, weighted), traits{plain, own}
 		return []group{
 			cross(whole, floats, usualBags, bagModes, ways, indexTypes),
+			cross(whole, single, usualBags[:1], bagModes, slices.Concat(options, oddValues)),
+			cross(whole, single, usualBags[:1], bagModes[:1], slices.Concat(views, skewed, badIndices, badBoundaries)),
 			cross(most, floats, oddBags, bagModes, ways),
 			cross(most, floats, usualBags, bagModes, ways, slices.Concat(options, skewed, oddValues)),
 			cross(sampled, floats, usualBags, bagModes, ways, views),

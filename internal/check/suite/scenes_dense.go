@@ -36,6 +36,7 @@ func rollGroups() []group {
 		rolling("many-short-rows", dims{66001, 7}, dims{1}, dims{1}),
 		rolling("many-flat", dims{300007}, dims{100003}, nil),
 	}
+	bulky := traits{rolling("bulky-planes", dims{2, 521, 509}, dims{260, 255}, dims{1, 2})}
 	large := traits{
 		rolling("large-planes", dims{9, 511, 511}, dims{255, 255}, dims{1, 2}),
 		rolling("large-windows", dims{31, 56, 56, 96}, dims{-3, -3}, dims{1, 2}),
@@ -51,11 +52,15 @@ func rollGroups() []group {
 	}
 	return []group{
 		cross(whole, everyDType, usual),
+		cross(whole, single, odd),
+		cross(whole, single, usual[:1], views),
 		cross(most, everySize, odd),
 		cross(most, everySize, usual, views),
 		cross(sampled, everySize, widths, edges),
 		cross(most, everyDType, improvised(4, random, views)),
 		cross(share{0, 8, 1}, everySize, medium, bulkViews),
+		cross(notShort, widest, bulky),
+		cross(fullOnly, widest, bulky, bulkViews[1:3]),
 		cross(fullOnly, single, large[1:]),
 		cross(fullOnly, widest, large[:1]),
 	}
@@ -98,8 +103,9 @@ var (
 		spreading("many-to-one", dims{1}, dims{300007}),
 		spreading("many-to-few", dims{3, 1}, dims{3, 1<<16 + 1}),
 	}
+	bulkyBroadcasts = traits{spreading("bulky-leading", dims{255}, dims{2063, 255}), spreading("bulky-trailing", dims{521, 1}, dims{521, 1009})}
 	largeBroadcasts = traits{
-		spreading("large-mask", dims{3, 1, 1, 256}, dims{3, 12, 257, 256}),
+		spreading("large-mask", dims{11, 1, 1, 256}, dims{11, 12, 257, 256}),
 		spreading("large-bias", dims{768}, dims{23, 512, 768}),
 		spreading("large-rows", dims{12007, 1}, dims{12007, 768}),
 		spreading("large-narrow", dims{3}, dims{3000017, 3}),
@@ -115,6 +121,8 @@ func randomBroadcast(s *source) geometry {
 func listGroups() []group {
 	return []group{
 		cross(whole, everyDType, usualBroadcasts[:2]),
+		cross(whole, single, oddBroadcasts),
+		cross(whole, single, usualBroadcasts[:1], views),
 		cross(most, everySize, slices.Concat(usualBroadcasts[2:], oddBroadcasts)),
 		cross(sampled, everySize, usualBroadcasts, views),
 		cross(most, everyDType, improvised(2, randomBroadcast, oddValues, views)),
@@ -125,14 +133,17 @@ func broadcastGroups() []group {
 	return append(listGroups(),
 		cross(sampled, everySize, broadcastSweeps, edges),
 		cross(share{0, 8, 1}, everySize, mediumBroadcasts, bulkViews[:3]),
-		cross(notShort, widest, largeBroadcasts[:1]),
-		cross(fullOnly, single, largeBroadcasts[1:]),
+		cross(notShort, widest, bulkyBroadcasts),
+		cross(fullOnly, widest, bulkyBroadcasts, bulkViews[1:3]),
+		cross(fullOnly, single, largeBroadcasts),
 	)
 }
 
 func sumGroups() []group {
 	return []group{
 		cross(whole, everyDType, usualBroadcasts),
+		cross(whole, single, oddBroadcasts),
+		cross(whole, single, usualBroadcasts[:2], slices.Concat(views, oddValues)),
 		cross(most, everyAdder, oddBroadcasts),
 		cross(most, everyAdder, usualBroadcasts, views),
 		cross(most, inexact, slices.Concat(usualBroadcasts, oddBroadcasts[:1]), oddValues),

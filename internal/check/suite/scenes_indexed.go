@@ -14,6 +14,7 @@ type family struct {
 	odd    traits // small: empty, 0-D, of high rank
 	sweeps traits
 	medium traits // enough for workers, several blocks and sorts of several passes
+	bulky  traits // of complex128, outputs that are just large enough for streaming stores
 	large  traits // outputs beyond the last-level cache
 	random func(*source) geometry
 
@@ -25,6 +26,8 @@ func (f *family) reads() []group {
 	options := slices.Concat(f.options, f.readOptions)
 	return []group{
 		cross(whole, everyDType, f.usual[:2], indexTypes),
+		cross(whole, single, f.usual[:1], slices.Concat(options, views, skewed, badIndices)),
+		cross(whole, halves, f.usual[:1], f.readOptions, append(traits{plain}, oddValues...)),
 		cross(most, everySize, slices.Concat(f.usual[2:], f.odd), indexTypes),
 		cross(most, slices.Concat(everySize, halves[1:]), f.usual, options),
 		cross(most, everySize, f.usual, views),
@@ -37,7 +40,10 @@ func (f *family) reads() []group {
 		cross(notShort, single, f.medium),
 		cross(costly, everySize, f.medium, indexTypes, bulkViews, append(traits{plain}, options...)).thinned(2),
 		cross(share{0, 16, 1}, single, f.medium, badIndices[:3]),
+		cross(notShort, widest, f.bulky),
+		cross(fullOnly, widest, f.bulky, slices.Concat(bulkViews[1:3], skips[:1])),
 		cross(fullOnly, slices.Concat(single, halves[:1]), f.large),
+		cross(fullOnly, halves[1:], f.large[:1], f.readOptions),
 	}
 }
 
@@ -47,6 +53,8 @@ func (f *family) grads() []group {
 	ways := traits{plain, accumulating}
 	return []group{
 		cross(whole, everyDType, f.usual[:2], indexTypes),
+		cross(whole, single, f.usual[:1], slices.Concat(options, views, skewed, oddValues, badIndices)),
+		cross(whole, halves, f.usual[:1], f.gradOptions),
 		cross(most, everyAdder, slices.Concat(f.usual[2:], f.odd), ways),
 		cross(most, everyAdder, f.usual, slices.Concat(own, skewed)),
 		cross(sampled, everyDType, f.usual[:2], traits{accumulating}, append(traits{plain}, own...)),
@@ -69,6 +77,9 @@ func (f *family) writes() []group {
 	ways := traits{plain, inPlace}
 	return []group{
 		cross(whole, everyDType, f.usual[:1], combiners, ways),
+		cross(whole, single, f.usual[:1], combiners[1:2], slices.Concat(options, views, skewed, oddValues, badIndices)),
+		cross(whole, halves, f.usual[:1], combiners[1:2], f.writeOptions),
+		cross(whole, single, f.usual[:1], combiners[2:], oddValues[:3]),
 		cross(most, everyDType, f.usual[1:2], combiners, indexTypes),
 		cross(sampled, everyAdder, slices.Concat(f.usual[2:], f.odd), combiners, ways).thinned(2),
 		cross(sampled, everyAdder, f.usual[:3], combiners, slices.Concat(options, skewed), ways).thinned(2),
@@ -79,7 +90,7 @@ func (f *family) writes() []group {
 		cross(sampled, single, f.usual, combiners[:2], badIndices[:1], slices.Concat(traits{plain}, views, options)),
 		cross(most, everyDType, combiners, improvised(2, f.random, options, options, ways[1:], skewed, oddValues, views)),
 		cross(share{0, 2, 1}, single, f.medium, combiners[:2], ways[1:]),
-		cross(veryCostly, everyAdder, f.medium, combiners, anySpread, ways),
+		cross(veryCostly, everyAdder, f.medium, combiners, skewed, ways),
 		cross(veryCostly, floats, f.medium, combiners, laid(assorted), options),
 		cross(share{0, 32, 2}, single, f.medium, combiners[:2], badIndices[:3], ways[1:]),
 		cross(fullOnly, single, f.large[:1], combiners[:2], ways),
@@ -120,13 +131,20 @@ var byAxis = &family{
 		shaped("many-odd-rows", geometry{x: dims{521, 25}, index: dims{9001}}),
 		shaped("many-narrow-rows", geometry{x: dims{5003, 3}, index: dims{50021}}),
 		shaped("many-wide-rows", geometry{x: dims{7, 20011}, index: dims{11}}),
+		shaped("many-in-a-row", geometry{x: dims{2, 70001}, index: dims{3}}),
 		shaped("many-elements", geometry{x: dims{70001}, index: dims{150001}}),
 		shaped("many-on-few-rows", geometry{x: dims{3, 40}, index: dims{6007}}),
 		shaped("many-share-index", geometry{x: dims{521, 509}, index: dims{263}, axis: 1}),
 		shaped("many-share-long-index", geometry{x: dims{5, 30011}, index: dims{20011}, axis: 1}),
 		shaped("many-batches", geometry{x: dims{66001, 3}, index: dims{2}, axis: 1}),
 		shaped("many-middle", geometry{x: dims{17, 101, 36}, index: dims{211}, axis: 1}),
+		shaped("many-places", geometry{x: dims{600011}, index: dims{40009}}),
 		shaped("few-of-many-rows", geometry{x: dims{70001, 4}, index: dims{997}}),
+	},
+	bulky: traits{
+		shaped("bulky-rows", geometry{x: dims{101, 64}, index: dims{8209}}),
+		shaped("bulky-odd-rows", geometry{x: dims{101, 33}, index: dims{16007}}),
+		shaped("bulky-wide-rows", geometry{x: dims{7, 1031}, index: dims{521}}),
 	},
 	large: traits{
 		shaped("large-rows", geometry{x: dims{150001, 64}, index: dims{140009}}),
@@ -259,8 +277,12 @@ var bySample = &family{
 	medium: traits{
 		shaped("many-sparse", sampling(13, 32003, 256)), shaped("many-dense", sampling(131, 1024, 1024)),
 		shaped("many-batches", sampling(66001, 3, 2)), shaped("many-long", sampling(2, 70001, 66001)),
+		shaped("many-short", sampling(1031, 67, 100)), shaped("many-places", sampling(2, 530003, 20011)),
 	},
-	large: traits{shaped("large-dense", sampling(8209, 1024, 1024)), shaped("large-sparse", sampling(307, 32000, 256))},
+	large: traits{
+		shaped("large-dense", sampling(8209, 1024, 1024)), shaped("large-sparse", sampling(307, 32000, 256)),
+		shaped("large-long", sampling(3, 600011, 500009)),
+	},
 	random: func(s *source) geometry {
 		x := s.shape(2, randomElements)
 		return sampling(x[0], x[1], s.shape(1, randomElements/beside(x, 1, 2))[0])

@@ -13,7 +13,7 @@ import (
 // draws the same bits.
 type source struct{ rand.PCG }
 
-func newSource(name string) *source { return &source{*rand.NewPCG(seed(name), 0)} }
+func newSource(name string) *source { return &source{*rand.NewPCG(seed([]byte(name)), 0)} }
 
 // below returns a number in [0, n), or 0 if there is none.
 func (s *source) below(n int) int { return int(s.Uint64() % uint64(max(n, 1))) }
