@@ -47,7 +47,8 @@ def headline(results: Results) -> str:
         for title, rivals in RIVALS.items()
         if (s := results.summary(rivals))
     ]
-    return table(["Against", "Large workloads", "Geometric mean", "Worst", "Losses"], rows)
+    head = ["Against", "Large workloads", "Geometric mean", "Worst", "Losses"]
+    return table(head, rows) if rows else ""
 
 
 def markdown(results: Results) -> str:

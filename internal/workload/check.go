@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"fmt"
 
+	"github.com/sheaf/sheaf/cpu"
 	"github.com/sheaf/sheaf/device"
 	"github.com/sheaf/sheaf/tensor"
 )
@@ -47,6 +48,9 @@ func (c *Case) fetch(dst []byte, lo, hi int) error {
 	host, err := tensor.FromBytes(part.DType(), dst, part.Shape()...)
 	if err != nil {
 		return err
+	}
+	if c.spec.Op == opDownload {
+		return tensor.Copy(cpu.Stream(), host, part)
 	}
 	return tensor.Copy(c.stream, host, part)
 }

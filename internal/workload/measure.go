@@ -40,6 +40,7 @@ type Result struct {
 // Measure checks w on s and times it. The copy rate is in GB/s.
 // An error is also recorded in the result.
 func (m Meter) Measure(s device.Stream, w Spec, copyRate float64) (Result, error) {
+	runtime.GC() // so that this case reuses the pages of the last
 	r, err := m.measure(s, w)
 	if err != nil {
 		return Result{Name: w.Name, Error: err.Error()}, err
@@ -50,7 +51,6 @@ func (m Meter) Measure(s device.Stream, w Spec, copyRate float64) (Result, error
 }
 
 func (m Meter) measure(s device.Stream, w Spec) (r Result, err error) {
-	runtime.GC() // so that this case reuses the pages of the last
 	c, err := Prepare(s, w)
 	if err != nil {
 		return r, err

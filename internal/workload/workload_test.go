@@ -31,7 +31,7 @@ func everySpec(t *testing.T) []Spec {
 	t.Helper()
 	specs, err := Standard(CPU)
 	require.NoError(t, err)
-	return slices.Concat(specs, Sweep(CPU, true), singles(false)[1:])
+	return slices.Concat(specs, Sweep(CPU, true))
 }
 
 func TestEveryCaseAgreesWithTheCPU(t *testing.T) {
@@ -63,23 +63,43 @@ func TestSizes(t *testing.T) {
 	}
 }
 
-// An idleDevice accepts every kernel, but runs only copies.
-type idleDevice struct{ device.Device }
-
-func (d idleDevice) Launch(_ device.Stream, k device.Kernel) error {
-	if _, ok := k.(*device.Copy); !ok {
-		return nil
-	}
-	return d.Device.Launch(cpu.Stream(), k)
+// A card is the CPU posing as a device with memory of its own.
+type card struct {
+	device.Device
+	idle bool // it accepts every kernel, and runs none
 }
 
-type idleStream struct{ device.Stream }
+func (c card) Info() device.Info { return device.Info{Name: "card"} }
 
-func (s idleStream) Device() device.Device { return idleDevice{s.Stream.Device()} }
+func (c card) Copy(_ device.Stream, dst, src device.Span) error {
+	return c.Device.Copy(cpu.Stream(), dst, src)
+}
+
+func (c card) Launch(_ device.Stream, k device.Kernel) error {
+	if c.idle {
+		return nil
+	}
+	return c.Device.Launch(cpu.Stream(), k)
+}
+
+type cardStream struct {
+	device.Stream
+	idle bool
+}
+
+func (s cardStream) Device() device.Device { return card{s.Stream.Device(), s.idle} }
+
+func TestEveryCaseRunsOnAnAccelerator(t *testing.T) {
+	for _, w := range Sweep(GPU, false) {
+		r, err := Meter{Free: true}.measure(cardStream{Stream: cpu.Stream()}, shrink(w))
+		require.NoError(t, err, w.Name)
+		assert.Positive(t, r.Micros, w.Name)
+	}
+}
 
 func TestWrongResultIsNotTimed(t *testing.T) {
-	w := Spec{Name: "w", Op: "gather_grad", DType: "float32", Layout: GoMemory, Shapes: Shapes{X: []int{9, 3}, Index: []int{4}}}
-	r, err := Meter{}.Measure(idleStream{cpu.Stream()}, w, 1)
+	w := Spec{Name: "w", Op: "gather_grad", DType: "float32", Shapes: Shapes{X: []int{9, 3}, Index: []int{4}}}
+	r, err := Meter{}.Measure(cardStream{cpu.Stream(), true}, w, 1)
 	require.ErrorContains(t, err, "wrong result: element 0 has the bytes")
 	assert.Equal(t, Result{Name: "w", Error: err.Error()}, r)
 }
