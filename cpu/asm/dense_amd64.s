@@ -110,33 +110,158 @@ TEXT ·fence(SB), NOSPLIT, $0
 	SFENCE
 	RET
 
-// func fillLines(dst *byte, n int, pattern [2]uint64)
+// func fillRows8(dst *byte, src *byte, n int, rows int, dstStep int, srcStep int)
 // Requires: AVX, AVX2
-TEXT ·fillLines(SB), NOSPLIT, $0-32
-	MOVQ        dst+0(FP), AX
-	MOVQ        n+8(FP), CX
-	MOVQ        pattern_0+16(FP), DX
-	MOVQ        pattern_1+24(FP), BX
-	VMOVQ       DX, X0
-	VPINSRQ     $0x01, BX, X0, X0
-	VINSERTI128 $0x01, X0, Y0, Y0
-	LEAQ        -64(AX)(CX*1), CX
+TEXT ·fillRows8(SB), NOSPLIT, $0-48
+	MOVQ dst+0(FP), AX
+	MOVQ src+8(FP), CX
+	MOVQ n+16(FP), DX
+	MOVQ rows+24(FP), BX
+	MOVQ dstStep+32(FP), SI
+	MOVQ srcStep+40(FP), DI
+	SUBQ $0x20, DX
 
-loop:
-	VMOVDQU Y0, (AX)
-	VMOVDQU Y0, 32(AX)
-	ADDQ    $0x40, AX
-	CMPQ    AX, CX
-	JB      loop
+row:
+	VPBROADCASTB (CX), Y0
+	XORQ         R8, R8
 
-	// The last line may overlap the one before.
-	VMOVDQU Y0, (CX)
-	VMOVDQU Y0, 32(CX)
+vector:
+	VMOVDQU Y0, (AX)(R8*1)
+	ADDQ    $0x20, R8
+	CMPQ    R8, DX
+	JB      vector
+
+	// The last vector may overlap the one before.
+	VMOVDQU Y0, (AX)(DX*1)
+	ADDQ    SI, AX
+	ADDQ    DI, CX
+	DECQ    BX
+	JNZ     row
+	VZEROUPPER
+	RET
+
+// func fillRows16(dst *byte, src *byte, n int, rows int, dstStep int, srcStep int)
+// Requires: AVX, AVX2
+TEXT ·fillRows16(SB), NOSPLIT, $0-48
+	MOVQ dst+0(FP), AX
+	MOVQ src+8(FP), CX
+	MOVQ n+16(FP), DX
+	MOVQ rows+24(FP), BX
+	MOVQ dstStep+32(FP), SI
+	MOVQ srcStep+40(FP), DI
+	SUBQ $0x20, DX
+
+row:
+	VPBROADCASTW (CX), Y0
+	XORQ         R8, R8
+
+vector:
+	VMOVDQU Y0, (AX)(R8*1)
+	ADDQ    $0x20, R8
+	CMPQ    R8, DX
+	JB      vector
+
+	// The last vector may overlap the one before.
+	VMOVDQU Y0, (AX)(DX*1)
+	ADDQ    SI, AX
+	ADDQ    DI, CX
+	DECQ    BX
+	JNZ     row
+	VZEROUPPER
+	RET
+
+// func fillRows32(dst *byte, src *byte, n int, rows int, dstStep int, srcStep int)
+// Requires: AVX, AVX2
+TEXT ·fillRows32(SB), NOSPLIT, $0-48
+	MOVQ dst+0(FP), AX
+	MOVQ src+8(FP), CX
+	MOVQ n+16(FP), DX
+	MOVQ rows+24(FP), BX
+	MOVQ dstStep+32(FP), SI
+	MOVQ srcStep+40(FP), DI
+	SUBQ $0x20, DX
+
+row:
+	VPBROADCASTD (CX), Y0
+	XORQ         R8, R8
+
+vector:
+	VMOVDQU Y0, (AX)(R8*1)
+	ADDQ    $0x20, R8
+	CMPQ    R8, DX
+	JB      vector
+
+	// The last vector may overlap the one before.
+	VMOVDQU Y0, (AX)(DX*1)
+	ADDQ    SI, AX
+	ADDQ    DI, CX
+	DECQ    BX
+	JNZ     row
+	VZEROUPPER
+	RET
+
+// func fillRows64(dst *byte, src *byte, n int, rows int, dstStep int, srcStep int)
+// Requires: AVX, AVX2
+TEXT ·fillRows64(SB), NOSPLIT, $0-48
+	MOVQ dst+0(FP), AX
+	MOVQ src+8(FP), CX
+	MOVQ n+16(FP), DX
+	MOVQ rows+24(FP), BX
+	MOVQ dstStep+32(FP), SI
+	MOVQ srcStep+40(FP), DI
+	SUBQ $0x20, DX
+
+row:
+	VPBROADCASTQ (CX), Y0
+	XORQ         R8, R8
+
+vector:
+	VMOVDQU Y0, (AX)(R8*1)
+	ADDQ    $0x20, R8
+	CMPQ    R8, DX
+	JB      vector
+
+	// The last vector may overlap the one before.
+	VMOVDQU Y0, (AX)(DX*1)
+	ADDQ    SI, AX
+	ADDQ    DI, CX
+	DECQ    BX
+	JNZ     row
+	VZEROUPPER
+	RET
+
+// func fillRows128(dst *byte, src *byte, n int, rows int, dstStep int, srcStep int)
+// Requires: AVX, AVX2
+TEXT ·fillRows128(SB), NOSPLIT, $0-48
+	MOVQ dst+0(FP), AX
+	MOVQ src+8(FP), CX
+	MOVQ n+16(FP), DX
+	MOVQ rows+24(FP), BX
+	MOVQ dstStep+32(FP), SI
+	MOVQ srcStep+40(FP), DI
+	SUBQ $0x20, DX
+
+row:
+	VBROADCASTI128 (CX), Y0
+	XORQ           R8, R8
+
+vector:
+	VMOVDQU Y0, (AX)(R8*1)
+	ADDQ    $0x20, R8
+	CMPQ    R8, DX
+	JB      vector
+
+	// The last vector may overlap the one before.
+	VMOVDQU Y0, (AX)(DX*1)
+	ADDQ    SI, AX
+	ADDQ    DI, CX
+	DECQ    BX
+	JNZ     row
 	VZEROUPPER
 	RET
 
 // func blendLines(dst *byte, a *byte, b *byte, mask *byte, period int, n int)
-// Requires: AVX, AVX2, CMOV
+// Requires: AVX, AVX2, CMOV, MMX+
 TEXT ·blendLines(SB), NOSPLIT, $0-48
 	MOVQ dst+0(FP), AX
 	MOVQ a+8(FP), CX
@@ -149,15 +274,16 @@ TEXT ·blendLines(SB), NOSPLIT, $0-48
 	JMP  test
 
 loop:
-	VMOVDQU   (CX)(R8*1), Y0
-	VMOVDQU   (BX)(R9*1), Y1
-	VPBLENDVB Y1, (DX)(R8*1), Y0, Y0
-	VMOVDQU   Y0, (AX)(R8*1)
-	VMOVDQU   32(CX)(R8*1), Y0
-	VMOVDQU   32(BX)(R9*1), Y1
-	VPBLENDVB Y1, 32(DX)(R8*1), Y0, Y0
-	VMOVDQU   Y0, 32(AX)(R8*1)
-	ADDQ      $0x40, R8
+	PREFETCHT0 2048(DX)(R8*1)
+	VMOVDQU    (CX)(R8*1), Y0
+	VMOVDQU    (BX)(R9*1), Y1
+	VPBLENDVB  Y1, (DX)(R8*1), Y0, Y0
+	VMOVDQU    Y0, (AX)(R8*1)
+	VMOVDQU    32(CX)(R8*1), Y0
+	VMOVDQU    32(BX)(R9*1), Y1
+	VPBLENDVB  Y1, 32(DX)(R8*1), Y0, Y0
+	VMOVDQU    Y0, 32(AX)(R8*1)
+	ADDQ       $0x40, R8
 
 	// phase = i % period
 	ADDQ    $0x40, R9
@@ -172,7 +298,7 @@ test:
 	RET
 
 // func streamBlendLines(dst *byte, a *byte, b *byte, mask *byte, period int, n int)
-// Requires: AVX, AVX2, CMOV
+// Requires: AVX, AVX2, CMOV, MMX+
 TEXT ·streamBlendLines(SB), NOSPLIT, $0-48
 	MOVQ dst+0(FP), AX
 	MOVQ a+8(FP), CX
@@ -185,15 +311,16 @@ TEXT ·streamBlendLines(SB), NOSPLIT, $0-48
 	JMP  test
 
 loop:
-	VMOVDQU   (CX)(R8*1), Y0
-	VMOVDQU   (BX)(R9*1), Y1
-	VPBLENDVB Y1, (DX)(R8*1), Y0, Y0
-	VMOVNTDQ  Y0, (AX)(R8*1)
-	VMOVDQU   32(CX)(R8*1), Y0
-	VMOVDQU   32(BX)(R9*1), Y1
-	VPBLENDVB Y1, 32(DX)(R8*1), Y0, Y0
-	VMOVNTDQ  Y0, 32(AX)(R8*1)
-	ADDQ      $0x40, R8
+	PREFETCHT0 2048(DX)(R8*1)
+	VMOVDQU    (CX)(R8*1), Y0
+	VMOVDQU    (BX)(R9*1), Y1
+	VPBLENDVB  Y1, (DX)(R8*1), Y0, Y0
+	VMOVNTDQ   Y0, (AX)(R8*1)
+	VMOVDQU    32(CX)(R8*1), Y0
+	VMOVDQU    32(BX)(R9*1), Y1
+	VPBLENDVB  Y1, 32(DX)(R8*1), Y0, Y0
+	VMOVNTDQ   Y0, 32(AX)(R8*1)
+	ADDQ       $0x40, R8
 
 	// phase = i % period
 	ADDQ    $0x40, R9
@@ -332,45 +459,75 @@ loop:
 	VZEROUPPER
 	RET
 
-// func addRowsUint8(k struct{Dst *byte; Src *byte; Groups int; GroupStep int; Batches int; BatchStep int; Terms int; TermStep int; Width int})
-// Requires: AVX, AVX2
-TEXT ·addRowsUint8(SB), NOSPLIT, $0-72
-	MOVQ k_TermStep+56(FP), AX
+// func addRowsUint8(k *struct{Dst *byte; Src *byte; Groups int; GroupStep int; Batches int; BatchStep int; Terms int; TermStep int; Width int; Ahead int; AheadStep int})
+// Requires: AVX, AVX2, MMX+
+TEXT ·addRowsUint8(SB), NOSPLIT, $40-8
+	MOVQ k+0(FP), AX
+	MOVQ 56(AX), AX
 	LEAQ (AX)(AX*2), CX
 	LEAQ (AX)(CX*1), DX
-	MOVQ k_Terms+48(FP), BX
-	MOVQ k_Width+64(FP), SI
+	MOVQ k+0(FP), BX
+	MOVQ 48(BX), BX
+	MOVQ k+0(FP), SI
+	MOVQ 64(SI), SI
+	MOVQ SI, (SP)
+	MOVQ k+0(FP), SI
+	MOVQ 40(SI), SI
+	MOVQ SI, 8(SP)
+	MOVQ k+0(FP), SI
+	MOVQ 72(SI), R9
+	MOVQ k+0(FP), SI
+	MOVQ 80(SI), R10
+	MOVQ k+0(FP), SI
+	ADDQ 8(SI), R9
+	MOVQ k+0(FP), SI
+	MOVQ (SI), R11
+	MOVQ k+0(FP), SI
+	MOVQ 8(SI), R12
+	MOVQ k+0(FP), SI
+	MOVQ 16(SI), SI
+	MOVQ SI, 32(SP)
 
 group:
-	MOVQ k_Dst+0(FP), R10
-	MOVQ k_Src+8(FP), R11
-	MOVQ k_Batches+32(FP), R12
+	MOVQ R11, 16(SP)
+	MOVQ R12, 24(SP)
+	MOVQ k+0(FP), SI
+	MOVQ 32(SI), R13
 
 batch:
-	MOVQ R11, DI
-	MOVQ SI, R9
+	MOVQ R12, SI
+	MOVQ (SP), R8
 
 vector:
-	LEAQ    (DI)(DX*1), R8
+	TESTQ      R10, R10
+	JZ         fetched
+	PREFETCHT0 (R9)
+	PREFETCHT0 64(R9)
+	PREFETCHT0 128(R9)
+	PREFETCHT0 192(R9)
+	ADDQ       R10, R9
+
+fetched:
+	LEAQ    (SI)(DX*1), DI
 	CMPQ    BX, $0x02
-	VMOVDQU (DI), Y0
+	VMOVDQU (SI), Y0
 	JB      store
-	VPADDB  (DI)(AX*1), Y0, Y0
+	VPADDB  (SI)(AX*1), Y0, Y0
 	JE      store
 	CMPQ    BX, $0x04
-	VMOVDQU (DI)(AX*2), Y1
+	VMOVDQU (SI)(AX*2), Y1
 	JB      join2
-	VPADDB  (DI)(CX*1), Y1, Y1
+	VPADDB  (SI)(CX*1), Y1, Y1
 	JE      join2
 	CMPQ    BX, $0x06
-	VMOVDQU (R8), Y2
+	VMOVDQU (DI), Y2
 	JB      join3
-	VPADDB  (R8)(AX*1), Y2, Y2
+	VPADDB  (DI)(AX*1), Y2, Y2
 	JE      join3
 	CMPQ    BX, $0x08
-	VMOVDQU (R8)(AX*2), Y3
+	VMOVDQU (DI)(AX*2), Y3
 	JB      join4
-	VPADDB  (R8)(CX*1), Y3, Y3
+	VPADDB  (DI)(CX*1), Y3, Y3
 
 join4:
 	VPADDB Y3, Y2, Y2
@@ -383,66 +540,98 @@ join2:
 	VPADDB Y1, Y0, Y0
 
 store:
-	VMOVDQU Y0, (R10)
-	ADDQ    $0x20, DI
-	ADDQ    $0x20, R10
-	SUBQ    $0x20, R9
+	VMOVDQU Y0, (R11)
+	ADDQ    $0x20, SI
+	ADDQ    $0x20, R11
+	SUBQ    $0x20, R8
 	JG      vector
 
 	// Step back over the surplus lanes.
-	LEAQ (R10)(R9*1), R10
-	ADDQ k_BatchStep+40(FP), R11
-	DECQ R12
+	LEAQ (R11)(R8*1), R11
+	ADDQ 8(SP), R12
+	DECQ R13
 	JNZ  batch
-	MOVQ k_GroupStep+24(FP), DI
-	ADDQ DI, k_Dst+0(FP)
-	MOVQ k_TermStep+56(FP), DI
-	SHLQ $0x03, DI
-	ADDQ DI, k_Src+8(FP)
-	DECQ k_Groups+16(FP)
+	MOVQ 16(SP), R11
+	MOVQ 24(SP), R12
+	MOVQ k+0(FP), SI
+	ADDQ 24(SI), R11
+	MOVQ k+0(FP), SI
+	MOVQ 56(SI), SI
+	LEAQ (R12)(SI*8), R12
+	DECQ 32(SP)
 	JNZ  group
 	VZEROUPPER
 	RET
 
-// func addRowsUint16(k struct{Dst *byte; Src *byte; Groups int; GroupStep int; Batches int; BatchStep int; Terms int; TermStep int; Width int})
-// Requires: AVX, AVX2
-TEXT ·addRowsUint16(SB), NOSPLIT, $0-72
-	MOVQ k_TermStep+56(FP), AX
+// func addRowsUint16(k *struct{Dst *byte; Src *byte; Groups int; GroupStep int; Batches int; BatchStep int; Terms int; TermStep int; Width int; Ahead int; AheadStep int})
+// Requires: AVX, AVX2, MMX+
+TEXT ·addRowsUint16(SB), NOSPLIT, $40-8
+	MOVQ k+0(FP), AX
+	MOVQ 56(AX), AX
 	LEAQ (AX)(AX*2), CX
 	LEAQ (AX)(CX*1), DX
-	MOVQ k_Terms+48(FP), BX
-	MOVQ k_Width+64(FP), SI
+	MOVQ k+0(FP), BX
+	MOVQ 48(BX), BX
+	MOVQ k+0(FP), SI
+	MOVQ 64(SI), SI
+	MOVQ SI, (SP)
+	MOVQ k+0(FP), SI
+	MOVQ 40(SI), SI
+	MOVQ SI, 8(SP)
+	MOVQ k+0(FP), SI
+	MOVQ 72(SI), R9
+	MOVQ k+0(FP), SI
+	MOVQ 80(SI), R10
+	MOVQ k+0(FP), SI
+	ADDQ 8(SI), R9
+	MOVQ k+0(FP), SI
+	MOVQ (SI), R11
+	MOVQ k+0(FP), SI
+	MOVQ 8(SI), R12
+	MOVQ k+0(FP), SI
+	MOVQ 16(SI), SI
+	MOVQ SI, 32(SP)
 
 group:
-	MOVQ k_Dst+0(FP), R10
-	MOVQ k_Src+8(FP), R11
-	MOVQ k_Batches+32(FP), R12
+	MOVQ R11, 16(SP)
+	MOVQ R12, 24(SP)
+	MOVQ k+0(FP), SI
+	MOVQ 32(SI), R13
 
 batch:
-	MOVQ R11, DI
-	MOVQ SI, R9
+	MOVQ R12, SI
+	MOVQ (SP), R8
 
 vector:
-	LEAQ    (DI)(DX*1), R8
+	TESTQ      R10, R10
+	JZ         fetched
+	PREFETCHT0 (R9)
+	PREFETCHT0 64(R9)
+	PREFETCHT0 128(R9)
+	PREFETCHT0 192(R9)
+	ADDQ       R10, R9
+
+fetched:
+	LEAQ    (SI)(DX*1), DI
 	CMPQ    BX, $0x02
-	VMOVDQU (DI), Y0
+	VMOVDQU (SI), Y0
 	JB      store
-	VPADDW  (DI)(AX*1), Y0, Y0
+	VPADDW  (SI)(AX*1), Y0, Y0
 	JE      store
 	CMPQ    BX, $0x04
-	VMOVDQU (DI)(AX*2), Y1
+	VMOVDQU (SI)(AX*2), Y1
 	JB      join2
-	VPADDW  (DI)(CX*1), Y1, Y1
+	VPADDW  (SI)(CX*1), Y1, Y1
 	JE      join2
 	CMPQ    BX, $0x06
-	VMOVDQU (R8), Y2
+	VMOVDQU (DI), Y2
 	JB      join3
-	VPADDW  (R8)(AX*1), Y2, Y2
+	VPADDW  (DI)(AX*1), Y2, Y2
 	JE      join3
 	CMPQ    BX, $0x08
-	VMOVDQU (R8)(AX*2), Y3
+	VMOVDQU (DI)(AX*2), Y3
 	JB      join4
-	VPADDW  (R8)(CX*1), Y3, Y3
+	VPADDW  (DI)(CX*1), Y3, Y3
 
 join4:
 	VPADDW Y3, Y2, Y2
@@ -455,66 +644,98 @@ join2:
 	VPADDW Y1, Y0, Y0
 
 store:
-	VMOVDQU Y0, (R10)
-	ADDQ    $0x20, DI
-	ADDQ    $0x20, R10
-	SUBQ    $0x10, R9
+	VMOVDQU Y0, (R11)
+	ADDQ    $0x20, SI
+	ADDQ    $0x20, R11
+	SUBQ    $0x10, R8
 	JG      vector
 
 	// Step back over the surplus lanes.
-	LEAQ (R10)(R9*2), R10
-	ADDQ k_BatchStep+40(FP), R11
-	DECQ R12
+	LEAQ (R11)(R8*2), R11
+	ADDQ 8(SP), R12
+	DECQ R13
 	JNZ  batch
-	MOVQ k_GroupStep+24(FP), DI
-	ADDQ DI, k_Dst+0(FP)
-	MOVQ k_TermStep+56(FP), DI
-	SHLQ $0x03, DI
-	ADDQ DI, k_Src+8(FP)
-	DECQ k_Groups+16(FP)
+	MOVQ 16(SP), R11
+	MOVQ 24(SP), R12
+	MOVQ k+0(FP), SI
+	ADDQ 24(SI), R11
+	MOVQ k+0(FP), SI
+	MOVQ 56(SI), SI
+	LEAQ (R12)(SI*8), R12
+	DECQ 32(SP)
 	JNZ  group
 	VZEROUPPER
 	RET
 
-// func addRowsUint32(k struct{Dst *byte; Src *byte; Groups int; GroupStep int; Batches int; BatchStep int; Terms int; TermStep int; Width int})
-// Requires: AVX, AVX2
-TEXT ·addRowsUint32(SB), NOSPLIT, $0-72
-	MOVQ k_TermStep+56(FP), AX
+// func addRowsUint32(k *struct{Dst *byte; Src *byte; Groups int; GroupStep int; Batches int; BatchStep int; Terms int; TermStep int; Width int; Ahead int; AheadStep int})
+// Requires: AVX, AVX2, MMX+
+TEXT ·addRowsUint32(SB), NOSPLIT, $40-8
+	MOVQ k+0(FP), AX
+	MOVQ 56(AX), AX
 	LEAQ (AX)(AX*2), CX
 	LEAQ (AX)(CX*1), DX
-	MOVQ k_Terms+48(FP), BX
-	MOVQ k_Width+64(FP), SI
+	MOVQ k+0(FP), BX
+	MOVQ 48(BX), BX
+	MOVQ k+0(FP), SI
+	MOVQ 64(SI), SI
+	MOVQ SI, (SP)
+	MOVQ k+0(FP), SI
+	MOVQ 40(SI), SI
+	MOVQ SI, 8(SP)
+	MOVQ k+0(FP), SI
+	MOVQ 72(SI), R9
+	MOVQ k+0(FP), SI
+	MOVQ 80(SI), R10
+	MOVQ k+0(FP), SI
+	ADDQ 8(SI), R9
+	MOVQ k+0(FP), SI
+	MOVQ (SI), R11
+	MOVQ k+0(FP), SI
+	MOVQ 8(SI), R12
+	MOVQ k+0(FP), SI
+	MOVQ 16(SI), SI
+	MOVQ SI, 32(SP)
 
 group:
-	MOVQ k_Dst+0(FP), R10
-	MOVQ k_Src+8(FP), R11
-	MOVQ k_Batches+32(FP), R12
+	MOVQ R11, 16(SP)
+	MOVQ R12, 24(SP)
+	MOVQ k+0(FP), SI
+	MOVQ 32(SI), R13
 
 batch:
-	MOVQ R11, DI
-	MOVQ SI, R9
+	MOVQ R12, SI
+	MOVQ (SP), R8
 
 vector:
-	LEAQ    (DI)(DX*1), R8
+	TESTQ      R10, R10
+	JZ         fetched
+	PREFETCHT0 (R9)
+	PREFETCHT0 64(R9)
+	PREFETCHT0 128(R9)
+	PREFETCHT0 192(R9)
+	ADDQ       R10, R9
+
+fetched:
+	LEAQ    (SI)(DX*1), DI
 	CMPQ    BX, $0x02
-	VMOVDQU (DI), Y0
+	VMOVDQU (SI), Y0
 	JB      store
-	VPADDD  (DI)(AX*1), Y0, Y0
+	VPADDD  (SI)(AX*1), Y0, Y0
 	JE      store
 	CMPQ    BX, $0x04
-	VMOVDQU (DI)(AX*2), Y1
+	VMOVDQU (SI)(AX*2), Y1
 	JB      join2
-	VPADDD  (DI)(CX*1), Y1, Y1
+	VPADDD  (SI)(CX*1), Y1, Y1
 	JE      join2
 	CMPQ    BX, $0x06
-	VMOVDQU (R8), Y2
+	VMOVDQU (DI), Y2
 	JB      join3
-	VPADDD  (R8)(AX*1), Y2, Y2
+	VPADDD  (DI)(AX*1), Y2, Y2
 	JE      join3
 	CMPQ    BX, $0x08
-	VMOVDQU (R8)(AX*2), Y3
+	VMOVDQU (DI)(AX*2), Y3
 	JB      join4
-	VPADDD  (R8)(CX*1), Y3, Y3
+	VPADDD  (DI)(CX*1), Y3, Y3
 
 join4:
 	VPADDD Y3, Y2, Y2
@@ -527,34 +748,38 @@ join2:
 	VPADDD Y1, Y0, Y0
 
 store:
-	VMOVDQU Y0, (R10)
-	ADDQ    $0x20, DI
-	ADDQ    $0x20, R10
-	SUBQ    $0x08, R9
+	VMOVDQU Y0, (R11)
+	ADDQ    $0x20, SI
+	ADDQ    $0x20, R11
+	SUBQ    $0x08, R8
 	JG      vector
 
 	// Step back over the surplus lanes.
-	LEAQ (R10)(R9*4), R10
-	ADDQ k_BatchStep+40(FP), R11
-	DECQ R12
+	LEAQ (R11)(R8*4), R11
+	ADDQ 8(SP), R12
+	DECQ R13
 	JNZ  batch
-	MOVQ k_GroupStep+24(FP), DI
-	ADDQ DI, k_Dst+0(FP)
-	MOVQ k_TermStep+56(FP), DI
-	SHLQ $0x03, DI
-	ADDQ DI, k_Src+8(FP)
-	DECQ k_Groups+16(FP)
+	MOVQ 16(SP), R11
+	MOVQ 24(SP), R12
+	MOVQ k+0(FP), SI
+	ADDQ 24(SI), R11
+	MOVQ k+0(FP), SI
+	MOVQ 56(SI), SI
+	LEAQ (R12)(SI*8), R12
+	DECQ 32(SP)
 	JNZ  group
 	VZEROUPPER
 	RET
 
-// func foldUint32(k struct{Dst *byte; Src *byte; Groups int; GroupStep int; Batches int; BatchStep int; Terms int; TermStep int; Width int})
-// Requires: AVX, AVX2
-TEXT ·foldUint32(SB), NOSPLIT, $0-72
-	MOVQ         k_BatchStep+40(FP), AX
+// func foldUint32(k *struct{Dst *byte; Src *byte; Groups int; GroupStep int; Batches int; BatchStep int; Terms int; TermStep int; Width int; Ahead int; AheadStep int})
+// Requires: AVX, AVX2, MMX+
+TEXT ·foldUint32(SB), NOSPLIT, $24-8
+	MOVQ         k+0(FP), AX
+	MOVQ         40(AX), AX
 	LEAQ         (AX)(AX*2), CX
 	LEAQ         (AX)(CX*1), DX
-	MOVQ         k_Terms+48(FP), BX
+	MOVQ         k+0(FP), BX
+	MOVQ         48(BX), BX
 	XORQ         SI, SI
 	BTSQ         BX, SI
 	NEGQ         SI
@@ -571,30 +796,53 @@ TEXT ·foldUint32(SB), NOSPLIT, $0-72
 	VPMOVZXBD    X2, Y2
 	VPSLLVD      Y2, Y0, Y2
 	VPXOR        Y0, Y0, Y0
+	MOVQ         k+0(FP), SI
+	MOVQ         72(SI), SI
+	MOVQ         k+0(FP), DI
+	MOVQ         80(DI), DI
+	MOVQ         k+0(FP), R8
+	ADDQ         8(R8), SI
+	MOVQ         k+0(FP), R8
+	MOVQ         (R8), R8
+	MOVQ         k+0(FP), R9
+	MOVQ         8(R9), R9
+	MOVQ         k+0(FP), R10
+	MOVQ         16(R10), R10
+	MOVQ         R10, 16(SP)
 
 group:
-	MOVQ k_Dst+0(FP), SI
-	MOVQ k_Src+8(FP), DI
-	MOVQ k_Batches+32(FP), R8
+	MOVQ R8, (SP)
+	MOVQ R9, 8(SP)
+	MOVQ k+0(FP), R10
+	MOVQ 32(R10), R10
 
 batch:
-	LEAQ           (DI)(DX*1), R9
+	TESTQ      DI, DI
+	JZ         fetched
+	PREFETCHT0 (SI)
+	PREFETCHT0 64(SI)
+	PREFETCHT0 128(SI)
+	PREFETCHT0 192(SI)
+	ADDQ       DI, SI
+
+fetched:
+	LEAQ           (R9)(DX*1), R11
 	CMPQ           BX, $0x08
 	JE             whole
-	VBROADCASTI128 (DI), Y3
-	VINSERTI128    $0x01, (R9), Y3, Y3
+	VBROADCASTI128 (R9), Y3
+	VINSERTI128    $0x01, (R11), Y3, Y3
 	VBLENDVPS      Y1, Y0, Y3, Y3
-	VBROADCASTI128 16(DI), Y4
-	VINSERTI128    $0x01, 16(R9), Y4, Y4
+	VBROADCASTI128 16(R9), Y4
+	VINSERTI128    $0x01, 16(R11), Y4, Y4
 	VBLENDVPS      Y2, Y0, Y4, Y4
 	VSHUFPS        $0x88, Y4, Y3, Y5
 	VSHUFPS        $0xdd, Y4, Y3, Y3
 	VPADDD         Y3, Y5, Y5
-	VBROADCASTI128 (DI)(AX*1), Y3
-	VINSERTI128    $0x01, (R9)(AX*1), Y3, Y3
+	VBROADCASTI128 (R9)(AX*1), Y3
+	VINSERTI128    $0x01, (R11)(AX*1), Y3, Y3
 	VBLENDVPS      Y1, Y0, Y3, Y3
-	VBROADCASTI128 16(DI)(AX*1), Y4
-	VINSERTI128    $0x01, 16(R9)(AX*1), Y4, Y4
+	VBROADCASTI128 16(R9)(AX*1), Y4
+	VINSERTI128    $0x01, 16(R11)(AX*1), Y4, Y4
 	VBLENDVPS      Y2, Y0, Y4, Y4
 	VSHUFPS        $0x88, Y4, Y3, Y6
 	VSHUFPS        $0xdd, Y4, Y3, Y3
@@ -602,20 +850,20 @@ batch:
 	VSHUFPS        $0x88, Y6, Y5, Y3
 	VSHUFPS        $0xdd, Y6, Y5, Y4
 	VPADDD         Y4, Y3, Y3
-	VBROADCASTI128 (DI)(AX*2), Y4
-	VINSERTI128    $0x01, (R9)(AX*2), Y4, Y4
+	VBROADCASTI128 (R9)(AX*2), Y4
+	VINSERTI128    $0x01, (R11)(AX*2), Y4, Y4
 	VBLENDVPS      Y1, Y0, Y4, Y4
-	VBROADCASTI128 16(DI)(AX*2), Y5
-	VINSERTI128    $0x01, 16(R9)(AX*2), Y5, Y5
+	VBROADCASTI128 16(R9)(AX*2), Y5
+	VINSERTI128    $0x01, 16(R11)(AX*2), Y5, Y5
 	VBLENDVPS      Y2, Y0, Y5, Y5
 	VSHUFPS        $0x88, Y5, Y4, Y6
 	VSHUFPS        $0xdd, Y5, Y4, Y4
 	VPADDD         Y4, Y6, Y6
-	VBROADCASTI128 (DI)(CX*1), Y4
-	VINSERTI128    $0x01, (R9)(CX*1), Y4, Y4
+	VBROADCASTI128 (R9)(CX*1), Y4
+	VINSERTI128    $0x01, (R11)(CX*1), Y4, Y4
 	VBLENDVPS      Y1, Y0, Y4, Y4
-	VBROADCASTI128 16(DI)(CX*1), Y5
-	VINSERTI128    $0x01, 16(R9)(CX*1), Y5, Y5
+	VBROADCASTI128 16(R9)(CX*1), Y5
+	VINSERTI128    $0x01, 16(R11)(CX*1), Y5, Y5
 	VBLENDVPS      Y2, Y0, Y5, Y5
 	VSHUFPS        $0x88, Y5, Y4, Y7
 	VSHUFPS        $0xdd, Y5, Y4, Y4
@@ -626,38 +874,38 @@ batch:
 	VSHUFPS        $0x88, Y4, Y3, Y5
 	VSHUFPS        $0xdd, Y4, Y3, Y3
 	VPADDD         Y3, Y5, Y5
-	VMOVDQU        Y5, (SI)
+	VMOVDQU        Y5, (R8)
 	JMP            next
 
 whole:
-	VBROADCASTI128 (DI), Y3
-	VINSERTI128    $0x01, (R9), Y3, Y3
-	VBROADCASTI128 16(DI), Y4
-	VINSERTI128    $0x01, 16(R9), Y4, Y4
+	VBROADCASTI128 (R9), Y3
+	VINSERTI128    $0x01, (R11), Y3, Y3
+	VBROADCASTI128 16(R9), Y4
+	VINSERTI128    $0x01, 16(R11), Y4, Y4
 	VSHUFPS        $0x88, Y4, Y3, Y5
 	VSHUFPS        $0xdd, Y4, Y3, Y3
 	VPADDD         Y3, Y5, Y5
-	VBROADCASTI128 (DI)(AX*1), Y3
-	VINSERTI128    $0x01, (R9)(AX*1), Y3, Y3
-	VBROADCASTI128 16(DI)(AX*1), Y4
-	VINSERTI128    $0x01, 16(R9)(AX*1), Y4, Y4
+	VBROADCASTI128 (R9)(AX*1), Y3
+	VINSERTI128    $0x01, (R11)(AX*1), Y3, Y3
+	VBROADCASTI128 16(R9)(AX*1), Y4
+	VINSERTI128    $0x01, 16(R11)(AX*1), Y4, Y4
 	VSHUFPS        $0x88, Y4, Y3, Y6
 	VSHUFPS        $0xdd, Y4, Y3, Y3
 	VPADDD         Y3, Y6, Y6
 	VSHUFPS        $0x88, Y6, Y5, Y3
 	VSHUFPS        $0xdd, Y6, Y5, Y4
 	VPADDD         Y4, Y3, Y3
-	VBROADCASTI128 (DI)(AX*2), Y4
-	VINSERTI128    $0x01, (R9)(AX*2), Y4, Y4
-	VBROADCASTI128 16(DI)(AX*2), Y5
-	VINSERTI128    $0x01, 16(R9)(AX*2), Y5, Y5
+	VBROADCASTI128 (R9)(AX*2), Y4
+	VINSERTI128    $0x01, (R11)(AX*2), Y4, Y4
+	VBROADCASTI128 16(R9)(AX*2), Y5
+	VINSERTI128    $0x01, 16(R11)(AX*2), Y5, Y5
 	VSHUFPS        $0x88, Y5, Y4, Y6
 	VSHUFPS        $0xdd, Y5, Y4, Y4
 	VPADDD         Y4, Y6, Y6
-	VBROADCASTI128 (DI)(CX*1), Y4
-	VINSERTI128    $0x01, (R9)(CX*1), Y4, Y4
-	VBROADCASTI128 16(DI)(CX*1), Y5
-	VINSERTI128    $0x01, 16(R9)(CX*1), Y5, Y5
+	VBROADCASTI128 (R9)(CX*1), Y4
+	VINSERTI128    $0x01, (R11)(CX*1), Y4, Y4
+	VBROADCASTI128 16(R9)(CX*1), Y5
+	VINSERTI128    $0x01, 16(R11)(CX*1), Y5, Y5
 	VSHUFPS        $0x88, Y5, Y4, Y7
 	VSHUFPS        $0xdd, Y5, Y4, Y4
 	VPADDD         Y4, Y7, Y7
@@ -667,62 +915,94 @@ whole:
 	VSHUFPS        $0x88, Y4, Y3, Y5
 	VSHUFPS        $0xdd, Y4, Y3, Y3
 	VPADDD         Y3, Y5, Y5
-	VMOVDQU        Y5, (SI)
+	VMOVDQU        Y5, (R8)
 
 next:
-	LEAQ (DI)(DX*2), DI
-	ADDQ $0x20, SI
-	SUBQ $0x08, R8
+	LEAQ (R9)(DX*2), R9
+	ADDQ $0x20, R8
+	SUBQ $0x08, R10
 	JG   batch
-	MOVQ k_GroupStep+24(FP), SI
-	ADDQ SI, k_Dst+0(FP)
-	MOVQ k_TermStep+56(FP), SI
-	SHLQ $0x03, SI
-	ADDQ SI, k_Src+8(FP)
-	DECQ k_Groups+16(FP)
+	MOVQ (SP), R8
+	MOVQ 8(SP), R9
+	MOVQ k+0(FP), R10
+	ADDQ 24(R10), R8
+	MOVQ k+0(FP), R10
+	MOVQ 56(R10), R10
+	LEAQ (R9)(R10*8), R9
+	DECQ 16(SP)
 	JNZ  group
 	VZEROUPPER
 	RET
 
-// func addRowsUint64(k struct{Dst *byte; Src *byte; Groups int; GroupStep int; Batches int; BatchStep int; Terms int; TermStep int; Width int})
-// Requires: AVX, AVX2
-TEXT ·addRowsUint64(SB), NOSPLIT, $0-72
-	MOVQ k_TermStep+56(FP), AX
+// func addRowsUint64(k *struct{Dst *byte; Src *byte; Groups int; GroupStep int; Batches int; BatchStep int; Terms int; TermStep int; Width int; Ahead int; AheadStep int})
+// Requires: AVX, AVX2, MMX+
+TEXT ·addRowsUint64(SB), NOSPLIT, $40-8
+	MOVQ k+0(FP), AX
+	MOVQ 56(AX), AX
 	LEAQ (AX)(AX*2), CX
 	LEAQ (AX)(CX*1), DX
-	MOVQ k_Terms+48(FP), BX
-	MOVQ k_Width+64(FP), SI
+	MOVQ k+0(FP), BX
+	MOVQ 48(BX), BX
+	MOVQ k+0(FP), SI
+	MOVQ 64(SI), SI
+	MOVQ SI, (SP)
+	MOVQ k+0(FP), SI
+	MOVQ 40(SI), SI
+	MOVQ SI, 8(SP)
+	MOVQ k+0(FP), SI
+	MOVQ 72(SI), R9
+	MOVQ k+0(FP), SI
+	MOVQ 80(SI), R10
+	MOVQ k+0(FP), SI
+	ADDQ 8(SI), R9
+	MOVQ k+0(FP), SI
+	MOVQ (SI), R11
+	MOVQ k+0(FP), SI
+	MOVQ 8(SI), R12
+	MOVQ k+0(FP), SI
+	MOVQ 16(SI), SI
+	MOVQ SI, 32(SP)
 
 group:
-	MOVQ k_Dst+0(FP), R10
-	MOVQ k_Src+8(FP), R11
-	MOVQ k_Batches+32(FP), R12
+	MOVQ R11, 16(SP)
+	MOVQ R12, 24(SP)
+	MOVQ k+0(FP), SI
+	MOVQ 32(SI), R13
 
 batch:
-	MOVQ R11, DI
-	MOVQ SI, R9
+	MOVQ R12, SI
+	MOVQ (SP), R8
 
 vector:
-	LEAQ    (DI)(DX*1), R8
+	TESTQ      R10, R10
+	JZ         fetched
+	PREFETCHT0 (R9)
+	PREFETCHT0 64(R9)
+	PREFETCHT0 128(R9)
+	PREFETCHT0 192(R9)
+	ADDQ       R10, R9
+
+fetched:
+	LEAQ    (SI)(DX*1), DI
 	CMPQ    BX, $0x02
-	VMOVDQU (DI), Y0
+	VMOVDQU (SI), Y0
 	JB      store
-	VPADDQ  (DI)(AX*1), Y0, Y0
+	VPADDQ  (SI)(AX*1), Y0, Y0
 	JE      store
 	CMPQ    BX, $0x04
-	VMOVDQU (DI)(AX*2), Y1
+	VMOVDQU (SI)(AX*2), Y1
 	JB      join2
-	VPADDQ  (DI)(CX*1), Y1, Y1
+	VPADDQ  (SI)(CX*1), Y1, Y1
 	JE      join2
 	CMPQ    BX, $0x06
-	VMOVDQU (R8), Y2
+	VMOVDQU (DI), Y2
 	JB      join3
-	VPADDQ  (R8)(AX*1), Y2, Y2
+	VPADDQ  (DI)(AX*1), Y2, Y2
 	JE      join3
 	CMPQ    BX, $0x08
-	VMOVDQU (R8)(AX*2), Y3
+	VMOVDQU (DI)(AX*2), Y3
 	JB      join4
-	VPADDQ  (R8)(CX*1), Y3, Y3
+	VPADDQ  (DI)(CX*1), Y3, Y3
 
 join4:
 	VPADDQ Y3, Y2, Y2
@@ -735,34 +1015,38 @@ join2:
 	VPADDQ Y1, Y0, Y0
 
 store:
-	VMOVDQU Y0, (R10)
-	ADDQ    $0x20, DI
-	ADDQ    $0x20, R10
-	SUBQ    $0x04, R9
+	VMOVDQU Y0, (R11)
+	ADDQ    $0x20, SI
+	ADDQ    $0x20, R11
+	SUBQ    $0x04, R8
 	JG      vector
 
 	// Step back over the surplus lanes.
-	LEAQ (R10)(R9*8), R10
-	ADDQ k_BatchStep+40(FP), R11
-	DECQ R12
+	LEAQ (R11)(R8*8), R11
+	ADDQ 8(SP), R12
+	DECQ R13
 	JNZ  batch
-	MOVQ k_GroupStep+24(FP), DI
-	ADDQ DI, k_Dst+0(FP)
-	MOVQ k_TermStep+56(FP), DI
-	SHLQ $0x03, DI
-	ADDQ DI, k_Src+8(FP)
-	DECQ k_Groups+16(FP)
+	MOVQ 16(SP), R11
+	MOVQ 24(SP), R12
+	MOVQ k+0(FP), SI
+	ADDQ 24(SI), R11
+	MOVQ k+0(FP), SI
+	MOVQ 56(SI), SI
+	LEAQ (R12)(SI*8), R12
+	DECQ 32(SP)
 	JNZ  group
 	VZEROUPPER
 	RET
 
-// func foldUint64(k struct{Dst *byte; Src *byte; Groups int; GroupStep int; Batches int; BatchStep int; Terms int; TermStep int; Width int})
-// Requires: AVX, AVX2
-TEXT ·foldUint64(SB), NOSPLIT, $0-72
-	MOVQ         k_BatchStep+40(FP), AX
+// func foldUint64(k *struct{Dst *byte; Src *byte; Groups int; GroupStep int; Batches int; BatchStep int; Terms int; TermStep int; Width int; Ahead int; AheadStep int})
+// Requires: AVX, AVX2, MMX+
+TEXT ·foldUint64(SB), NOSPLIT, $24-8
+	MOVQ         k+0(FP), AX
+	MOVQ         40(AX), AX
 	LEAQ         (AX)(AX*2), CX
 	LEAQ         (AX)(CX*1), DX
-	MOVQ         k_Terms+48(FP), BX
+	MOVQ         k+0(FP), BX
+	MOVQ         48(BX), BX
 	XORQ         SI, SI
 	BTSQ         BX, SI
 	NEGQ         SI
@@ -789,29 +1073,52 @@ TEXT ·foldUint64(SB), NOSPLIT, $0-72
 	VPMOVZXBD    X4, Y4
 	VPSLLVD      Y4, Y0, Y4
 	VPXOR        Y0, Y0, Y0
+	MOVQ         k+0(FP), SI
+	MOVQ         72(SI), SI
+	MOVQ         k+0(FP), DI
+	MOVQ         80(DI), DI
+	MOVQ         k+0(FP), R8
+	ADDQ         8(R8), SI
+	MOVQ         k+0(FP), R8
+	MOVQ         (R8), R8
+	MOVQ         k+0(FP), R9
+	MOVQ         8(R9), R9
+	MOVQ         k+0(FP), R10
+	MOVQ         16(R10), R10
+	MOVQ         R10, 16(SP)
 
 group:
-	MOVQ k_Dst+0(FP), SI
-	MOVQ k_Src+8(FP), DI
-	MOVQ k_Batches+32(FP), R8
+	MOVQ R8, (SP)
+	MOVQ R9, 8(SP)
+	MOVQ k+0(FP), R10
+	MOVQ 32(R10), R10
 
 batch:
+	TESTQ      DI, DI
+	JZ         fetched
+	PREFETCHT0 (SI)
+	PREFETCHT0 64(SI)
+	PREFETCHT0 128(SI)
+	PREFETCHT0 192(SI)
+	ADDQ       DI, SI
+
+fetched:
 	CMPQ           BX, $0x08
 	JE             whole
-	VBROADCASTI128 (DI), Y5
-	VINSERTI128    $0x01, (DI)(AX*2), Y5, Y5
+	VBROADCASTI128 (R9), Y5
+	VINSERTI128    $0x01, (R9)(AX*2), Y5, Y5
 	VBLENDVPS      Y1, Y0, Y5, Y5
-	VBROADCASTI128 16(DI), Y6
-	VINSERTI128    $0x01, 16(DI)(AX*2), Y6, Y6
+	VBROADCASTI128 16(R9), Y6
+	VINSERTI128    $0x01, 16(R9)(AX*2), Y6, Y6
 	VBLENDVPS      Y2, Y0, Y6, Y6
 	VPUNPCKLQDQ    Y6, Y5, Y7
 	VPUNPCKHQDQ    Y6, Y5, Y5
 	VPADDQ         Y5, Y7, Y7
-	VBROADCASTI128 32(DI), Y5
-	VINSERTI128    $0x01, 32(DI)(AX*2), Y5, Y5
+	VBROADCASTI128 32(R9), Y5
+	VINSERTI128    $0x01, 32(R9)(AX*2), Y5, Y5
 	VBLENDVPS      Y3, Y0, Y5, Y5
-	VBROADCASTI128 48(DI), Y6
-	VINSERTI128    $0x01, 48(DI)(AX*2), Y6, Y6
+	VBROADCASTI128 48(R9), Y6
+	VINSERTI128    $0x01, 48(R9)(AX*2), Y6, Y6
 	VBLENDVPS      Y4, Y0, Y6, Y6
 	VPUNPCKLQDQ    Y6, Y5, Y8
 	VPUNPCKHQDQ    Y6, Y5, Y5
@@ -819,20 +1126,20 @@ batch:
 	VPUNPCKLQDQ    Y8, Y7, Y5
 	VPUNPCKHQDQ    Y8, Y7, Y6
 	VPADDQ         Y6, Y5, Y5
-	VBROADCASTI128 (DI)(AX*1), Y6
-	VINSERTI128    $0x01, (DI)(CX*1), Y6, Y6
+	VBROADCASTI128 (R9)(AX*1), Y6
+	VINSERTI128    $0x01, (R9)(CX*1), Y6, Y6
 	VBLENDVPS      Y1, Y0, Y6, Y6
-	VBROADCASTI128 16(DI)(AX*1), Y7
-	VINSERTI128    $0x01, 16(DI)(CX*1), Y7, Y7
+	VBROADCASTI128 16(R9)(AX*1), Y7
+	VINSERTI128    $0x01, 16(R9)(CX*1), Y7, Y7
 	VBLENDVPS      Y2, Y0, Y7, Y7
 	VPUNPCKLQDQ    Y7, Y6, Y8
 	VPUNPCKHQDQ    Y7, Y6, Y6
 	VPADDQ         Y6, Y8, Y8
-	VBROADCASTI128 32(DI)(AX*1), Y6
-	VINSERTI128    $0x01, 32(DI)(CX*1), Y6, Y6
+	VBROADCASTI128 32(R9)(AX*1), Y6
+	VINSERTI128    $0x01, 32(R9)(CX*1), Y6, Y6
 	VBLENDVPS      Y3, Y0, Y6, Y6
-	VBROADCASTI128 48(DI)(AX*1), Y7
-	VINSERTI128    $0x01, 48(DI)(CX*1), Y7, Y7
+	VBROADCASTI128 48(R9)(AX*1), Y7
+	VINSERTI128    $0x01, 48(R9)(CX*1), Y7, Y7
 	VBLENDVPS      Y4, Y0, Y7, Y7
 	VPUNPCKLQDQ    Y7, Y6, Y9
 	VPUNPCKHQDQ    Y7, Y6, Y6
@@ -843,38 +1150,38 @@ batch:
 	VPUNPCKLQDQ    Y6, Y5, Y7
 	VPUNPCKHQDQ    Y6, Y5, Y5
 	VPADDQ         Y5, Y7, Y7
-	VMOVDQU        Y7, (SI)
+	VMOVDQU        Y7, (R8)
 	JMP            next
 
 whole:
-	VBROADCASTI128 (DI), Y5
-	VINSERTI128    $0x01, (DI)(AX*2), Y5, Y5
-	VBROADCASTI128 16(DI), Y6
-	VINSERTI128    $0x01, 16(DI)(AX*2), Y6, Y6
+	VBROADCASTI128 (R9), Y5
+	VINSERTI128    $0x01, (R9)(AX*2), Y5, Y5
+	VBROADCASTI128 16(R9), Y6
+	VINSERTI128    $0x01, 16(R9)(AX*2), Y6, Y6
 	VPUNPCKLQDQ    Y6, Y5, Y7
 	VPUNPCKHQDQ    Y6, Y5, Y5
 	VPADDQ         Y5, Y7, Y7
-	VBROADCASTI128 32(DI), Y5
-	VINSERTI128    $0x01, 32(DI)(AX*2), Y5, Y5
-	VBROADCASTI128 48(DI), Y6
-	VINSERTI128    $0x01, 48(DI)(AX*2), Y6, Y6
+	VBROADCASTI128 32(R9), Y5
+	VINSERTI128    $0x01, 32(R9)(AX*2), Y5, Y5
+	VBROADCASTI128 48(R9), Y6
+	VINSERTI128    $0x01, 48(R9)(AX*2), Y6, Y6
 	VPUNPCKLQDQ    Y6, Y5, Y8
 	VPUNPCKHQDQ    Y6, Y5, Y5
 	VPADDQ         Y5, Y8, Y8
 	VPUNPCKLQDQ    Y8, Y7, Y5
 	VPUNPCKHQDQ    Y8, Y7, Y6
 	VPADDQ         Y6, Y5, Y5
-	VBROADCASTI128 (DI)(AX*1), Y6
-	VINSERTI128    $0x01, (DI)(CX*1), Y6, Y6
-	VBROADCASTI128 16(DI)(AX*1), Y7
-	VINSERTI128    $0x01, 16(DI)(CX*1), Y7, Y7
+	VBROADCASTI128 (R9)(AX*1), Y6
+	VINSERTI128    $0x01, (R9)(CX*1), Y6, Y6
+	VBROADCASTI128 16(R9)(AX*1), Y7
+	VINSERTI128    $0x01, 16(R9)(CX*1), Y7, Y7
 	VPUNPCKLQDQ    Y7, Y6, Y8
 	VPUNPCKHQDQ    Y7, Y6, Y6
 	VPADDQ         Y6, Y8, Y8
-	VBROADCASTI128 32(DI)(AX*1), Y6
-	VINSERTI128    $0x01, 32(DI)(CX*1), Y6, Y6
-	VBROADCASTI128 48(DI)(AX*1), Y7
-	VINSERTI128    $0x01, 48(DI)(CX*1), Y7, Y7
+	VBROADCASTI128 32(R9)(AX*1), Y6
+	VINSERTI128    $0x01, 32(R9)(CX*1), Y6, Y6
+	VBROADCASTI128 48(R9)(AX*1), Y7
+	VINSERTI128    $0x01, 48(R9)(CX*1), Y7, Y7
 	VPUNPCKLQDQ    Y7, Y6, Y9
 	VPUNPCKHQDQ    Y7, Y6, Y6
 	VPADDQ         Y6, Y9, Y9
@@ -884,65 +1191,95 @@ whole:
 	VPUNPCKLQDQ    Y6, Y5, Y7
 	VPUNPCKHQDQ    Y6, Y5, Y5
 	VPADDQ         Y5, Y7, Y7
-	VMOVDQU        Y7, (SI)
+	VMOVDQU        Y7, (R8)
 
 next:
-	LEAQ (DI)(DX*1), DI
-	ADDQ $0x20, SI
-	SUBQ $0x04, R8
+	LEAQ (R9)(DX*1), R9
+	ADDQ $0x20, R8
+	SUBQ $0x04, R10
 	JG   batch
-	MOVQ k_GroupStep+24(FP), SI
-	ADDQ SI, k_Dst+0(FP)
-	MOVQ k_TermStep+56(FP), SI
-	SHLQ $0x03, SI
-	ADDQ SI, k_Src+8(FP)
-	DECQ k_Groups+16(FP)
+	MOVQ (SP), R8
+	MOVQ 8(SP), R9
+	MOVQ k+0(FP), R10
+	ADDQ 24(R10), R8
+	MOVQ k+0(FP), R10
+	MOVQ 56(R10), R10
+	LEAQ (R9)(R10*8), R9
+	DECQ 16(SP)
 	JNZ  group
 	VZEROUPPER
 	RET
 
-// func addRowsFloat16(k struct{Dst *byte; Src *byte; Groups int; GroupStep int; Batches int; BatchStep int; Terms int; TermStep int; Width int})
-// Requires: AVX, F16C
-TEXT ·addRowsFloat16(SB), NOSPLIT, $0-72
-	MOVQ k_TermStep+56(FP), AX
+// func addRowsFloat16(k *struct{Dst *byte; Src *byte; Groups int; GroupStep int; Batches int; BatchStep int; Terms int; TermStep int; Width int; Ahead int; AheadStep int})
+// Requires: AVX, F16C, MMX+
+TEXT ·addRowsFloat16(SB), NOSPLIT, $40-8
+	MOVQ k+0(FP), AX
+	MOVQ 56(AX), AX
 	LEAQ (AX)(AX*2), CX
 	LEAQ (AX)(CX*1), DX
-	MOVQ k_Terms+48(FP), BX
-	MOVQ k_Width+64(FP), SI
+	MOVQ k+0(FP), BX
+	MOVQ 48(BX), BX
+	MOVQ k+0(FP), SI
+	MOVQ 64(SI), SI
+	MOVQ SI, (SP)
+	MOVQ k+0(FP), SI
+	MOVQ 40(SI), SI
+	MOVQ SI, 8(SP)
+	MOVQ k+0(FP), SI
+	MOVQ 72(SI), R9
+	MOVQ k+0(FP), SI
+	MOVQ 80(SI), R10
+	MOVQ k+0(FP), SI
+	ADDQ 8(SI), R9
+	MOVQ k+0(FP), SI
+	MOVQ (SI), R11
+	MOVQ k+0(FP), SI
+	MOVQ 8(SI), R12
+	MOVQ k+0(FP), SI
+	MOVQ 16(SI), SI
+	MOVQ SI, 32(SP)
 
 group:
-	MOVQ k_Dst+0(FP), R10
-	MOVQ k_Src+8(FP), R11
-	MOVQ k_Batches+32(FP), R12
+	MOVQ R11, 16(SP)
+	MOVQ R12, 24(SP)
+	MOVQ k+0(FP), SI
+	MOVQ 32(SI), R13
 
 batch:
-	MOVQ R11, DI
-	MOVQ SI, R9
+	MOVQ R12, SI
+	MOVQ (SP), R8
 
 vector:
-	LEAQ      (DI)(DX*1), R8
+	TESTQ      R10, R10
+	JZ         fetched
+	PREFETCHT0 (R9)
+	PREFETCHT0 64(R9)
+	ADDQ       R10, R9
+
+fetched:
+	LEAQ      (SI)(DX*1), DI
 	CMPQ      BX, $0x02
-	VCVTPH2PS (DI), Y0
+	VCVTPH2PS (SI), Y0
 	JB        store
-	VCVTPH2PS (DI)(AX*1), Y1
+	VCVTPH2PS (SI)(AX*1), Y1
 	VADDPS    Y1, Y0, Y0
 	JE        store
 	CMPQ      BX, $0x04
-	VCVTPH2PS (DI)(AX*2), Y1
+	VCVTPH2PS (SI)(AX*2), Y1
 	JB        join2
-	VCVTPH2PS (DI)(CX*1), Y2
+	VCVTPH2PS (SI)(CX*1), Y2
 	VADDPS    Y2, Y1, Y1
 	JE        join2
 	CMPQ      BX, $0x06
-	VCVTPH2PS (R8), Y2
+	VCVTPH2PS (DI), Y2
 	JB        join3
-	VCVTPH2PS (R8)(AX*1), Y3
+	VCVTPH2PS (DI)(AX*1), Y3
 	VADDPS    Y3, Y2, Y2
 	JE        join3
 	CMPQ      BX, $0x08
-	VCVTPH2PS (R8)(AX*2), Y3
+	VCVTPH2PS (DI)(AX*2), Y3
 	JB        join4
-	VCVTPH2PS (R8)(CX*1), Y4
+	VCVTPH2PS (DI)(CX*1), Y4
 	VADDPS    Y4, Y3, Y3
 
 join4:
@@ -956,34 +1293,38 @@ join2:
 	VADDPS Y1, Y0, Y0
 
 store:
-	VMOVDQU Y0, (R10)
-	ADDQ    $0x10, DI
-	ADDQ    $0x20, R10
-	SUBQ    $0x08, R9
+	VMOVDQU Y0, (R11)
+	ADDQ    $0x10, SI
+	ADDQ    $0x20, R11
+	SUBQ    $0x08, R8
 	JG      vector
 
 	// Step back over the surplus lanes.
-	LEAQ (R10)(R9*4), R10
-	ADDQ k_BatchStep+40(FP), R11
-	DECQ R12
+	LEAQ (R11)(R8*4), R11
+	ADDQ 8(SP), R12
+	DECQ R13
 	JNZ  batch
-	MOVQ k_GroupStep+24(FP), DI
-	ADDQ DI, k_Dst+0(FP)
-	MOVQ k_TermStep+56(FP), DI
-	SHLQ $0x03, DI
-	ADDQ DI, k_Src+8(FP)
-	DECQ k_Groups+16(FP)
+	MOVQ 16(SP), R11
+	MOVQ 24(SP), R12
+	MOVQ k+0(FP), SI
+	ADDQ 24(SI), R11
+	MOVQ k+0(FP), SI
+	MOVQ 56(SI), SI
+	LEAQ (R12)(SI*8), R12
+	DECQ 32(SP)
 	JNZ  group
 	VZEROUPPER
 	RET
 
-// func foldFloat16(k struct{Dst *byte; Src *byte; Groups int; GroupStep int; Batches int; BatchStep int; Terms int; TermStep int; Width int})
-// Requires: AVX, AVX2, F16C
-TEXT ·foldFloat16(SB), NOSPLIT, $0-72
-	MOVQ         k_BatchStep+40(FP), AX
+// func foldFloat16(k *struct{Dst *byte; Src *byte; Groups int; GroupStep int; Batches int; BatchStep int; Terms int; TermStep int; Width int; Ahead int; AheadStep int})
+// Requires: AVX, AVX2, F16C, MMX+
+TEXT ·foldFloat16(SB), NOSPLIT, $24-8
+	MOVQ         k+0(FP), AX
+	MOVQ         40(AX), AX
 	LEAQ         (AX)(AX*2), CX
 	LEAQ         (AX)(CX*1), DX
-	MOVQ         k_Terms+48(FP), BX
+	MOVQ         k+0(FP), BX
+	MOVQ         48(BX), BX
 	XORQ         SI, SI
 	BTSQ         BX, SI
 	NEGQ         SI
@@ -1001,33 +1342,54 @@ TEXT ·foldFloat16(SB), NOSPLIT, $0-72
 	VPSLLVD      Y2, Y0, Y2
 	VPCMPEQD     Y0, Y0, Y0
 	VPSLLD       $0x1f, Y0, Y0
+	MOVQ         k+0(FP), SI
+	MOVQ         72(SI), SI
+	MOVQ         k+0(FP), DI
+	MOVQ         80(DI), DI
+	MOVQ         k+0(FP), R8
+	ADDQ         8(R8), SI
+	MOVQ         k+0(FP), R8
+	MOVQ         (R8), R8
+	MOVQ         k+0(FP), R9
+	MOVQ         8(R9), R9
+	MOVQ         k+0(FP), R10
+	MOVQ         16(R10), R10
+	MOVQ         R10, 16(SP)
 
 group:
-	MOVQ k_Dst+0(FP), SI
-	MOVQ k_Src+8(FP), DI
-	MOVQ k_Batches+32(FP), R8
+	MOVQ R8, (SP)
+	MOVQ R9, 8(SP)
+	MOVQ k+0(FP), R10
+	MOVQ 32(R10), R10
 
 batch:
-	LEAQ      (DI)(DX*1), R9
+	TESTQ      DI, DI
+	JZ         fetched
+	PREFETCHT0 (SI)
+	PREFETCHT0 64(SI)
+	ADDQ       DI, SI
+
+fetched:
+	LEAQ      (R9)(DX*1), R11
 	CMPQ      BX, $0x08
 	JE        whole
-	VMOVQ     (DI), X3
-	VMOVHPS   (R9), X3, X3
+	VMOVQ     (R9), X3
+	VMOVHPS   (R11), X3, X3
 	VCVTPH2PS X3, Y3
 	VBLENDVPS Y1, Y0, Y3, Y3
-	VMOVQ     8(DI), X4
-	VMOVHPS   8(R9), X4, X4
+	VMOVQ     8(R9), X4
+	VMOVHPS   8(R11), X4, X4
 	VCVTPH2PS X4, Y4
 	VBLENDVPS Y2, Y0, Y4, Y4
 	VSHUFPS   $0x88, Y4, Y3, Y5
 	VSHUFPS   $0xdd, Y4, Y3, Y3
 	VADDPS    Y3, Y5, Y5
-	VMOVQ     (DI)(AX*1), X3
-	VMOVHPS   (R9)(AX*1), X3, X3
+	VMOVQ     (R9)(AX*1), X3
+	VMOVHPS   (R11)(AX*1), X3, X3
 	VCVTPH2PS X3, Y3
 	VBLENDVPS Y1, Y0, Y3, Y3
-	VMOVQ     8(DI)(AX*1), X4
-	VMOVHPS   8(R9)(AX*1), X4, X4
+	VMOVQ     8(R9)(AX*1), X4
+	VMOVHPS   8(R11)(AX*1), X4, X4
 	VCVTPH2PS X4, Y4
 	VBLENDVPS Y2, Y0, Y4, Y4
 	VSHUFPS   $0x88, Y4, Y3, Y6
@@ -1036,23 +1398,23 @@ batch:
 	VSHUFPS   $0x88, Y6, Y5, Y3
 	VSHUFPS   $0xdd, Y6, Y5, Y4
 	VADDPS    Y4, Y3, Y3
-	VMOVQ     (DI)(AX*2), X4
-	VMOVHPS   (R9)(AX*2), X4, X4
+	VMOVQ     (R9)(AX*2), X4
+	VMOVHPS   (R11)(AX*2), X4, X4
 	VCVTPH2PS X4, Y4
 	VBLENDVPS Y1, Y0, Y4, Y4
-	VMOVQ     8(DI)(AX*2), X5
-	VMOVHPS   8(R9)(AX*2), X5, X5
+	VMOVQ     8(R9)(AX*2), X5
+	VMOVHPS   8(R11)(AX*2), X5, X5
 	VCVTPH2PS X5, Y5
 	VBLENDVPS Y2, Y0, Y5, Y5
 	VSHUFPS   $0x88, Y5, Y4, Y6
 	VSHUFPS   $0xdd, Y5, Y4, Y4
 	VADDPS    Y4, Y6, Y6
-	VMOVQ     (DI)(CX*1), X4
-	VMOVHPS   (R9)(CX*1), X4, X4
+	VMOVQ     (R9)(CX*1), X4
+	VMOVHPS   (R11)(CX*1), X4, X4
 	VCVTPH2PS X4, Y4
 	VBLENDVPS Y1, Y0, Y4, Y4
-	VMOVQ     8(DI)(CX*1), X5
-	VMOVHPS   8(R9)(CX*1), X5, X5
+	VMOVQ     8(R9)(CX*1), X5
+	VMOVHPS   8(R11)(CX*1), X5, X5
 	VCVTPH2PS X5, Y5
 	VBLENDVPS Y2, Y0, Y5, Y5
 	VSHUFPS   $0x88, Y5, Y4, Y7
@@ -1064,24 +1426,24 @@ batch:
 	VSHUFPS   $0x88, Y4, Y3, Y5
 	VSHUFPS   $0xdd, Y4, Y3, Y3
 	VADDPS    Y3, Y5, Y5
-	VMOVDQU   Y5, (SI)
+	VMOVDQU   Y5, (R8)
 	JMP       next
 
 whole:
-	VMOVQ     (DI), X3
-	VMOVHPS   (R9), X3, X3
+	VMOVQ     (R9), X3
+	VMOVHPS   (R11), X3, X3
 	VCVTPH2PS X3, Y3
-	VMOVQ     8(DI), X4
-	VMOVHPS   8(R9), X4, X4
+	VMOVQ     8(R9), X4
+	VMOVHPS   8(R11), X4, X4
 	VCVTPH2PS X4, Y4
 	VSHUFPS   $0x88, Y4, Y3, Y5
 	VSHUFPS   $0xdd, Y4, Y3, Y3
 	VADDPS    Y3, Y5, Y5
-	VMOVQ     (DI)(AX*1), X3
-	VMOVHPS   (R9)(AX*1), X3, X3
+	VMOVQ     (R9)(AX*1), X3
+	VMOVHPS   (R11)(AX*1), X3, X3
 	VCVTPH2PS X3, Y3
-	VMOVQ     8(DI)(AX*1), X4
-	VMOVHPS   8(R9)(AX*1), X4, X4
+	VMOVQ     8(R9)(AX*1), X4
+	VMOVHPS   8(R11)(AX*1), X4, X4
 	VCVTPH2PS X4, Y4
 	VSHUFPS   $0x88, Y4, Y3, Y6
 	VSHUFPS   $0xdd, Y4, Y3, Y3
@@ -1089,20 +1451,20 @@ whole:
 	VSHUFPS   $0x88, Y6, Y5, Y3
 	VSHUFPS   $0xdd, Y6, Y5, Y4
 	VADDPS    Y4, Y3, Y3
-	VMOVQ     (DI)(AX*2), X4
-	VMOVHPS   (R9)(AX*2), X4, X4
+	VMOVQ     (R9)(AX*2), X4
+	VMOVHPS   (R11)(AX*2), X4, X4
 	VCVTPH2PS X4, Y4
-	VMOVQ     8(DI)(AX*2), X5
-	VMOVHPS   8(R9)(AX*2), X5, X5
+	VMOVQ     8(R9)(AX*2), X5
+	VMOVHPS   8(R11)(AX*2), X5, X5
 	VCVTPH2PS X5, Y5
 	VSHUFPS   $0x88, Y5, Y4, Y6
 	VSHUFPS   $0xdd, Y5, Y4, Y4
 	VADDPS    Y4, Y6, Y6
-	VMOVQ     (DI)(CX*1), X4
-	VMOVHPS   (R9)(CX*1), X4, X4
+	VMOVQ     (R9)(CX*1), X4
+	VMOVHPS   (R11)(CX*1), X4, X4
 	VCVTPH2PS X4, Y4
-	VMOVQ     8(DI)(CX*1), X5
-	VMOVHPS   8(R9)(CX*1), X5, X5
+	VMOVQ     8(R9)(CX*1), X5
+	VMOVHPS   8(R11)(CX*1), X5, X5
 	VCVTPH2PS X5, Y5
 	VSHUFPS   $0x88, Y5, Y4, Y7
 	VSHUFPS   $0xdd, Y5, Y4, Y4
@@ -1113,72 +1475,102 @@ whole:
 	VSHUFPS   $0x88, Y4, Y3, Y5
 	VSHUFPS   $0xdd, Y4, Y3, Y3
 	VADDPS    Y3, Y5, Y5
-	VMOVDQU   Y5, (SI)
+	VMOVDQU   Y5, (R8)
 
 next:
-	LEAQ (DI)(DX*2), DI
-	ADDQ $0x20, SI
-	SUBQ $0x08, R8
+	LEAQ (R9)(DX*2), R9
+	ADDQ $0x20, R8
+	SUBQ $0x08, R10
 	JG   batch
-	MOVQ k_GroupStep+24(FP), SI
-	ADDQ SI, k_Dst+0(FP)
-	MOVQ k_TermStep+56(FP), SI
-	SHLQ $0x03, SI
-	ADDQ SI, k_Src+8(FP)
-	DECQ k_Groups+16(FP)
+	MOVQ (SP), R8
+	MOVQ 8(SP), R9
+	MOVQ k+0(FP), R10
+	ADDQ 24(R10), R8
+	MOVQ k+0(FP), R10
+	MOVQ 56(R10), R10
+	LEAQ (R9)(R10*8), R9
+	DECQ 16(SP)
 	JNZ  group
 	VZEROUPPER
 	RET
 
-// func addRowsBFloat16(k struct{Dst *byte; Src *byte; Groups int; GroupStep int; Batches int; BatchStep int; Terms int; TermStep int; Width int})
-// Requires: AVX, AVX2
-TEXT ·addRowsBFloat16(SB), NOSPLIT, $0-72
-	MOVQ k_TermStep+56(FP), AX
+// func addRowsBFloat16(k *struct{Dst *byte; Src *byte; Groups int; GroupStep int; Batches int; BatchStep int; Terms int; TermStep int; Width int; Ahead int; AheadStep int})
+// Requires: AVX, AVX2, MMX+
+TEXT ·addRowsBFloat16(SB), NOSPLIT, $40-8
+	MOVQ k+0(FP), AX
+	MOVQ 56(AX), AX
 	LEAQ (AX)(AX*2), CX
 	LEAQ (AX)(CX*1), DX
-	MOVQ k_Terms+48(FP), BX
-	MOVQ k_Width+64(FP), SI
+	MOVQ k+0(FP), BX
+	MOVQ 48(BX), BX
+	MOVQ k+0(FP), SI
+	MOVQ 64(SI), SI
+	MOVQ SI, (SP)
+	MOVQ k+0(FP), SI
+	MOVQ 40(SI), SI
+	MOVQ SI, 8(SP)
+	MOVQ k+0(FP), SI
+	MOVQ 72(SI), R9
+	MOVQ k+0(FP), SI
+	MOVQ 80(SI), R10
+	MOVQ k+0(FP), SI
+	ADDQ 8(SI), R9
+	MOVQ k+0(FP), SI
+	MOVQ (SI), R11
+	MOVQ k+0(FP), SI
+	MOVQ 8(SI), R12
+	MOVQ k+0(FP), SI
+	MOVQ 16(SI), SI
+	MOVQ SI, 32(SP)
 
 group:
-	MOVQ k_Dst+0(FP), R10
-	MOVQ k_Src+8(FP), R11
-	MOVQ k_Batches+32(FP), R12
+	MOVQ R11, 16(SP)
+	MOVQ R12, 24(SP)
+	MOVQ k+0(FP), SI
+	MOVQ 32(SI), R13
 
 batch:
-	MOVQ R11, DI
-	MOVQ SI, R9
+	MOVQ R12, SI
+	MOVQ (SP), R8
 
 vector:
-	LEAQ      (DI)(DX*1), R8
+	TESTQ      R10, R10
+	JZ         fetched
+	PREFETCHT0 (R9)
+	PREFETCHT0 64(R9)
+	ADDQ       R10, R9
+
+fetched:
+	LEAQ      (SI)(DX*1), DI
 	CMPQ      BX, $0x02
-	VPMOVZXWD (DI), Y0
+	VPMOVZXWD (SI), Y0
 	VPSLLD    $0x10, Y0, Y0
 	JB        store
-	VPMOVZXWD (DI)(AX*1), Y1
+	VPMOVZXWD (SI)(AX*1), Y1
 	VPSLLD    $0x10, Y1, Y1
 	VADDPS    Y1, Y0, Y0
 	JE        store
 	CMPQ      BX, $0x04
-	VPMOVZXWD (DI)(AX*2), Y1
+	VPMOVZXWD (SI)(AX*2), Y1
 	VPSLLD    $0x10, Y1, Y1
 	JB        join2
-	VPMOVZXWD (DI)(CX*1), Y2
+	VPMOVZXWD (SI)(CX*1), Y2
 	VPSLLD    $0x10, Y2, Y2
 	VADDPS    Y2, Y1, Y1
 	JE        join2
 	CMPQ      BX, $0x06
-	VPMOVZXWD (R8), Y2
+	VPMOVZXWD (DI), Y2
 	VPSLLD    $0x10, Y2, Y2
 	JB        join3
-	VPMOVZXWD (R8)(AX*1), Y3
+	VPMOVZXWD (DI)(AX*1), Y3
 	VPSLLD    $0x10, Y3, Y3
 	VADDPS    Y3, Y2, Y2
 	JE        join3
 	CMPQ      BX, $0x08
-	VPMOVZXWD (R8)(AX*2), Y3
+	VPMOVZXWD (DI)(AX*2), Y3
 	VPSLLD    $0x10, Y3, Y3
 	JB        join4
-	VPMOVZXWD (R8)(CX*1), Y4
+	VPMOVZXWD (DI)(CX*1), Y4
 	VPSLLD    $0x10, Y4, Y4
 	VADDPS    Y4, Y3, Y3
 
@@ -1193,34 +1585,38 @@ join2:
 	VADDPS Y1, Y0, Y0
 
 store:
-	VMOVDQU Y0, (R10)
-	ADDQ    $0x10, DI
-	ADDQ    $0x20, R10
-	SUBQ    $0x08, R9
+	VMOVDQU Y0, (R11)
+	ADDQ    $0x10, SI
+	ADDQ    $0x20, R11
+	SUBQ    $0x08, R8
 	JG      vector
 
 	// Step back over the surplus lanes.
-	LEAQ (R10)(R9*4), R10
-	ADDQ k_BatchStep+40(FP), R11
-	DECQ R12
+	LEAQ (R11)(R8*4), R11
+	ADDQ 8(SP), R12
+	DECQ R13
 	JNZ  batch
-	MOVQ k_GroupStep+24(FP), DI
-	ADDQ DI, k_Dst+0(FP)
-	MOVQ k_TermStep+56(FP), DI
-	SHLQ $0x03, DI
-	ADDQ DI, k_Src+8(FP)
-	DECQ k_Groups+16(FP)
+	MOVQ 16(SP), R11
+	MOVQ 24(SP), R12
+	MOVQ k+0(FP), SI
+	ADDQ 24(SI), R11
+	MOVQ k+0(FP), SI
+	MOVQ 56(SI), SI
+	LEAQ (R12)(SI*8), R12
+	DECQ 32(SP)
 	JNZ  group
 	VZEROUPPER
 	RET
 
-// func foldBFloat16(k struct{Dst *byte; Src *byte; Groups int; GroupStep int; Batches int; BatchStep int; Terms int; TermStep int; Width int})
-// Requires: AVX, AVX2
-TEXT ·foldBFloat16(SB), NOSPLIT, $0-72
-	MOVQ         k_BatchStep+40(FP), AX
+// func foldBFloat16(k *struct{Dst *byte; Src *byte; Groups int; GroupStep int; Batches int; BatchStep int; Terms int; TermStep int; Width int; Ahead int; AheadStep int})
+// Requires: AVX, AVX2, MMX+
+TEXT ·foldBFloat16(SB), NOSPLIT, $24-8
+	MOVQ         k+0(FP), AX
+	MOVQ         40(AX), AX
 	LEAQ         (AX)(AX*2), CX
 	LEAQ         (AX)(CX*1), DX
-	MOVQ         k_Terms+48(FP), BX
+	MOVQ         k+0(FP), BX
+	MOVQ         48(BX), BX
 	XORQ         SI, SI
 	BTSQ         BX, SI
 	NEGQ         SI
@@ -1238,36 +1634,57 @@ TEXT ·foldBFloat16(SB), NOSPLIT, $0-72
 	VPSLLVD      Y2, Y0, Y2
 	VPCMPEQD     Y0, Y0, Y0
 	VPSLLD       $0x1f, Y0, Y0
+	MOVQ         k+0(FP), SI
+	MOVQ         72(SI), SI
+	MOVQ         k+0(FP), DI
+	MOVQ         80(DI), DI
+	MOVQ         k+0(FP), R8
+	ADDQ         8(R8), SI
+	MOVQ         k+0(FP), R8
+	MOVQ         (R8), R8
+	MOVQ         k+0(FP), R9
+	MOVQ         8(R9), R9
+	MOVQ         k+0(FP), R10
+	MOVQ         16(R10), R10
+	MOVQ         R10, 16(SP)
 
 group:
-	MOVQ k_Dst+0(FP), SI
-	MOVQ k_Src+8(FP), DI
-	MOVQ k_Batches+32(FP), R8
+	MOVQ R8, (SP)
+	MOVQ R9, 8(SP)
+	MOVQ k+0(FP), R10
+	MOVQ 32(R10), R10
 
 batch:
-	LEAQ      (DI)(DX*1), R9
+	TESTQ      DI, DI
+	JZ         fetched
+	PREFETCHT0 (SI)
+	PREFETCHT0 64(SI)
+	ADDQ       DI, SI
+
+fetched:
+	LEAQ      (R9)(DX*1), R11
 	CMPQ      BX, $0x08
 	JE        whole
-	VMOVQ     (DI), X3
-	VMOVHPS   (R9), X3, X3
+	VMOVQ     (R9), X3
+	VMOVHPS   (R11), X3, X3
 	VPMOVZXWD X3, Y3
 	VPSLLD    $0x10, Y3, Y3
 	VBLENDVPS Y1, Y0, Y3, Y3
-	VMOVQ     8(DI), X4
-	VMOVHPS   8(R9), X4, X4
+	VMOVQ     8(R9), X4
+	VMOVHPS   8(R11), X4, X4
 	VPMOVZXWD X4, Y4
 	VPSLLD    $0x10, Y4, Y4
 	VBLENDVPS Y2, Y0, Y4, Y4
 	VSHUFPS   $0x88, Y4, Y3, Y5
 	VSHUFPS   $0xdd, Y4, Y3, Y3
 	VADDPS    Y3, Y5, Y5
-	VMOVQ     (DI)(AX*1), X3
-	VMOVHPS   (R9)(AX*1), X3, X3
+	VMOVQ     (R9)(AX*1), X3
+	VMOVHPS   (R11)(AX*1), X3, X3
 	VPMOVZXWD X3, Y3
 	VPSLLD    $0x10, Y3, Y3
 	VBLENDVPS Y1, Y0, Y3, Y3
-	VMOVQ     8(DI)(AX*1), X4
-	VMOVHPS   8(R9)(AX*1), X4, X4
+	VMOVQ     8(R9)(AX*1), X4
+	VMOVHPS   8(R11)(AX*1), X4, X4
 	VPMOVZXWD X4, Y4
 	VPSLLD    $0x10, Y4, Y4
 	VBLENDVPS Y2, Y0, Y4, Y4
@@ -1277,26 +1694,26 @@ batch:
 	VSHUFPS   $0x88, Y6, Y5, Y3
 	VSHUFPS   $0xdd, Y6, Y5, Y4
 	VADDPS    Y4, Y3, Y3
-	VMOVQ     (DI)(AX*2), X4
-	VMOVHPS   (R9)(AX*2), X4, X4
+	VMOVQ     (R9)(AX*2), X4
+	VMOVHPS   (R11)(AX*2), X4, X4
 	VPMOVZXWD X4, Y4
 	VPSLLD    $0x10, Y4, Y4
 	VBLENDVPS Y1, Y0, Y4, Y4
-	VMOVQ     8(DI)(AX*2), X5
-	VMOVHPS   8(R9)(AX*2), X5, X5
+	VMOVQ     8(R9)(AX*2), X5
+	VMOVHPS   8(R11)(AX*2), X5, X5
 	VPMOVZXWD X5, Y5
 	VPSLLD    $0x10, Y5, Y5
 	VBLENDVPS Y2, Y0, Y5, Y5
 	VSHUFPS   $0x88, Y5, Y4, Y6
 	VSHUFPS   $0xdd, Y5, Y4, Y4
 	VADDPS    Y4, Y6, Y6
-	VMOVQ     (DI)(CX*1), X4
-	VMOVHPS   (R9)(CX*1), X4, X4
+	VMOVQ     (R9)(CX*1), X4
+	VMOVHPS   (R11)(CX*1), X4, X4
 	VPMOVZXWD X4, Y4
 	VPSLLD    $0x10, Y4, Y4
 	VBLENDVPS Y1, Y0, Y4, Y4
-	VMOVQ     8(DI)(CX*1), X5
-	VMOVHPS   8(R9)(CX*1), X5, X5
+	VMOVQ     8(R9)(CX*1), X5
+	VMOVHPS   8(R11)(CX*1), X5, X5
 	VPMOVZXWD X5, Y5
 	VPSLLD    $0x10, Y5, Y5
 	VBLENDVPS Y2, Y0, Y5, Y5
@@ -1309,27 +1726,27 @@ batch:
 	VSHUFPS   $0x88, Y4, Y3, Y5
 	VSHUFPS   $0xdd, Y4, Y3, Y3
 	VADDPS    Y3, Y5, Y5
-	VMOVDQU   Y5, (SI)
+	VMOVDQU   Y5, (R8)
 	JMP       next
 
 whole:
-	VMOVQ     (DI), X3
-	VMOVHPS   (R9), X3, X3
+	VMOVQ     (R9), X3
+	VMOVHPS   (R11), X3, X3
 	VPMOVZXWD X3, Y3
 	VPSLLD    $0x10, Y3, Y3
-	VMOVQ     8(DI), X4
-	VMOVHPS   8(R9), X4, X4
+	VMOVQ     8(R9), X4
+	VMOVHPS   8(R11), X4, X4
 	VPMOVZXWD X4, Y4
 	VPSLLD    $0x10, Y4, Y4
 	VSHUFPS   $0x88, Y4, Y3, Y5
 	VSHUFPS   $0xdd, Y4, Y3, Y3
 	VADDPS    Y3, Y5, Y5
-	VMOVQ     (DI)(AX*1), X3
-	VMOVHPS   (R9)(AX*1), X3, X3
+	VMOVQ     (R9)(AX*1), X3
+	VMOVHPS   (R11)(AX*1), X3, X3
 	VPMOVZXWD X3, Y3
 	VPSLLD    $0x10, Y3, Y3
-	VMOVQ     8(DI)(AX*1), X4
-	VMOVHPS   8(R9)(AX*1), X4, X4
+	VMOVQ     8(R9)(AX*1), X4
+	VMOVHPS   8(R11)(AX*1), X4, X4
 	VPMOVZXWD X4, Y4
 	VPSLLD    $0x10, Y4, Y4
 	VSHUFPS   $0x88, Y4, Y3, Y6
@@ -1338,23 +1755,23 @@ whole:
 	VSHUFPS   $0x88, Y6, Y5, Y3
 	VSHUFPS   $0xdd, Y6, Y5, Y4
 	VADDPS    Y4, Y3, Y3
-	VMOVQ     (DI)(AX*2), X4
-	VMOVHPS   (R9)(AX*2), X4, X4
+	VMOVQ     (R9)(AX*2), X4
+	VMOVHPS   (R11)(AX*2), X4, X4
 	VPMOVZXWD X4, Y4
 	VPSLLD    $0x10, Y4, Y4
-	VMOVQ     8(DI)(AX*2), X5
-	VMOVHPS   8(R9)(AX*2), X5, X5
+	VMOVQ     8(R9)(AX*2), X5
+	VMOVHPS   8(R11)(AX*2), X5, X5
 	VPMOVZXWD X5, Y5
 	VPSLLD    $0x10, Y5, Y5
 	VSHUFPS   $0x88, Y5, Y4, Y6
 	VSHUFPS   $0xdd, Y5, Y4, Y4
 	VADDPS    Y4, Y6, Y6
-	VMOVQ     (DI)(CX*1), X4
-	VMOVHPS   (R9)(CX*1), X4, X4
+	VMOVQ     (R9)(CX*1), X4
+	VMOVHPS   (R11)(CX*1), X4, X4
 	VPMOVZXWD X4, Y4
 	VPSLLD    $0x10, Y4, Y4
-	VMOVQ     8(DI)(CX*1), X5
-	VMOVHPS   8(R9)(CX*1), X5, X5
+	VMOVQ     8(R9)(CX*1), X5
+	VMOVHPS   8(R11)(CX*1), X5, X5
 	VPMOVZXWD X5, Y5
 	VPSLLD    $0x10, Y5, Y5
 	VSHUFPS   $0x88, Y5, Y4, Y7
@@ -1366,62 +1783,94 @@ whole:
 	VSHUFPS   $0x88, Y4, Y3, Y5
 	VSHUFPS   $0xdd, Y4, Y3, Y3
 	VADDPS    Y3, Y5, Y5
-	VMOVDQU   Y5, (SI)
+	VMOVDQU   Y5, (R8)
 
 next:
-	LEAQ (DI)(DX*2), DI
-	ADDQ $0x20, SI
-	SUBQ $0x08, R8
+	LEAQ (R9)(DX*2), R9
+	ADDQ $0x20, R8
+	SUBQ $0x08, R10
 	JG   batch
-	MOVQ k_GroupStep+24(FP), SI
-	ADDQ SI, k_Dst+0(FP)
-	MOVQ k_TermStep+56(FP), SI
-	SHLQ $0x03, SI
-	ADDQ SI, k_Src+8(FP)
-	DECQ k_Groups+16(FP)
+	MOVQ (SP), R8
+	MOVQ 8(SP), R9
+	MOVQ k+0(FP), R10
+	ADDQ 24(R10), R8
+	MOVQ k+0(FP), R10
+	MOVQ 56(R10), R10
+	LEAQ (R9)(R10*8), R9
+	DECQ 16(SP)
 	JNZ  group
 	VZEROUPPER
 	RET
 
-// func addRowsFloat32(k struct{Dst *byte; Src *byte; Groups int; GroupStep int; Batches int; BatchStep int; Terms int; TermStep int; Width int})
-// Requires: AVX
-TEXT ·addRowsFloat32(SB), NOSPLIT, $0-72
-	MOVQ k_TermStep+56(FP), AX
+// func addRowsFloat32(k *struct{Dst *byte; Src *byte; Groups int; GroupStep int; Batches int; BatchStep int; Terms int; TermStep int; Width int; Ahead int; AheadStep int})
+// Requires: AVX, MMX+
+TEXT ·addRowsFloat32(SB), NOSPLIT, $40-8
+	MOVQ k+0(FP), AX
+	MOVQ 56(AX), AX
 	LEAQ (AX)(AX*2), CX
 	LEAQ (AX)(CX*1), DX
-	MOVQ k_Terms+48(FP), BX
-	MOVQ k_Width+64(FP), SI
+	MOVQ k+0(FP), BX
+	MOVQ 48(BX), BX
+	MOVQ k+0(FP), SI
+	MOVQ 64(SI), SI
+	MOVQ SI, (SP)
+	MOVQ k+0(FP), SI
+	MOVQ 40(SI), SI
+	MOVQ SI, 8(SP)
+	MOVQ k+0(FP), SI
+	MOVQ 72(SI), R9
+	MOVQ k+0(FP), SI
+	MOVQ 80(SI), R10
+	MOVQ k+0(FP), SI
+	ADDQ 8(SI), R9
+	MOVQ k+0(FP), SI
+	MOVQ (SI), R11
+	MOVQ k+0(FP), SI
+	MOVQ 8(SI), R12
+	MOVQ k+0(FP), SI
+	MOVQ 16(SI), SI
+	MOVQ SI, 32(SP)
 
 group:
-	MOVQ k_Dst+0(FP), R10
-	MOVQ k_Src+8(FP), R11
-	MOVQ k_Batches+32(FP), R12
+	MOVQ R11, 16(SP)
+	MOVQ R12, 24(SP)
+	MOVQ k+0(FP), SI
+	MOVQ 32(SI), R13
 
 batch:
-	MOVQ R11, DI
-	MOVQ SI, R9
+	MOVQ R12, SI
+	MOVQ (SP), R8
 
 vector:
-	LEAQ    (DI)(DX*1), R8
+	TESTQ      R10, R10
+	JZ         fetched
+	PREFETCHT0 (R9)
+	PREFETCHT0 64(R9)
+	PREFETCHT0 128(R9)
+	PREFETCHT0 192(R9)
+	ADDQ       R10, R9
+
+fetched:
+	LEAQ    (SI)(DX*1), DI
 	CMPQ    BX, $0x02
-	VMOVDQU (DI), Y0
+	VMOVDQU (SI), Y0
 	JB      store
-	VADDPS  (DI)(AX*1), Y0, Y0
+	VADDPS  (SI)(AX*1), Y0, Y0
 	JE      store
 	CMPQ    BX, $0x04
-	VMOVDQU (DI)(AX*2), Y1
+	VMOVDQU (SI)(AX*2), Y1
 	JB      join2
-	VADDPS  (DI)(CX*1), Y1, Y1
+	VADDPS  (SI)(CX*1), Y1, Y1
 	JE      join2
 	CMPQ    BX, $0x06
-	VMOVDQU (R8), Y2
+	VMOVDQU (DI), Y2
 	JB      join3
-	VADDPS  (R8)(AX*1), Y2, Y2
+	VADDPS  (DI)(AX*1), Y2, Y2
 	JE      join3
 	CMPQ    BX, $0x08
-	VMOVDQU (R8)(AX*2), Y3
+	VMOVDQU (DI)(AX*2), Y3
 	JB      join4
-	VADDPS  (R8)(CX*1), Y3, Y3
+	VADDPS  (DI)(CX*1), Y3, Y3
 
 join4:
 	VADDPS Y3, Y2, Y2
@@ -1434,34 +1883,38 @@ join2:
 	VADDPS Y1, Y0, Y0
 
 store:
-	VMOVDQU Y0, (R10)
-	ADDQ    $0x20, DI
-	ADDQ    $0x20, R10
-	SUBQ    $0x08, R9
+	VMOVDQU Y0, (R11)
+	ADDQ    $0x20, SI
+	ADDQ    $0x20, R11
+	SUBQ    $0x08, R8
 	JG      vector
 
 	// Step back over the surplus lanes.
-	LEAQ (R10)(R9*4), R10
-	ADDQ k_BatchStep+40(FP), R11
-	DECQ R12
+	LEAQ (R11)(R8*4), R11
+	ADDQ 8(SP), R12
+	DECQ R13
 	JNZ  batch
-	MOVQ k_GroupStep+24(FP), DI
-	ADDQ DI, k_Dst+0(FP)
-	MOVQ k_TermStep+56(FP), DI
-	SHLQ $0x03, DI
-	ADDQ DI, k_Src+8(FP)
-	DECQ k_Groups+16(FP)
+	MOVQ 16(SP), R11
+	MOVQ 24(SP), R12
+	MOVQ k+0(FP), SI
+	ADDQ 24(SI), R11
+	MOVQ k+0(FP), SI
+	MOVQ 56(SI), SI
+	LEAQ (R12)(SI*8), R12
+	DECQ 32(SP)
 	JNZ  group
 	VZEROUPPER
 	RET
 
-// func foldFloat32(k struct{Dst *byte; Src *byte; Groups int; GroupStep int; Batches int; BatchStep int; Terms int; TermStep int; Width int})
-// Requires: AVX, AVX2
-TEXT ·foldFloat32(SB), NOSPLIT, $0-72
-	MOVQ         k_BatchStep+40(FP), AX
+// func foldFloat32(k *struct{Dst *byte; Src *byte; Groups int; GroupStep int; Batches int; BatchStep int; Terms int; TermStep int; Width int; Ahead int; AheadStep int})
+// Requires: AVX, AVX2, MMX+
+TEXT ·foldFloat32(SB), NOSPLIT, $24-8
+	MOVQ         k+0(FP), AX
+	MOVQ         40(AX), AX
 	LEAQ         (AX)(AX*2), CX
 	LEAQ         (AX)(CX*1), DX
-	MOVQ         k_Terms+48(FP), BX
+	MOVQ         k+0(FP), BX
+	MOVQ         48(BX), BX
 	XORQ         SI, SI
 	BTSQ         BX, SI
 	NEGQ         SI
@@ -1479,30 +1932,53 @@ TEXT ·foldFloat32(SB), NOSPLIT, $0-72
 	VPSLLVD      Y2, Y0, Y2
 	VPCMPEQD     Y0, Y0, Y0
 	VPSLLD       $0x1f, Y0, Y0
+	MOVQ         k+0(FP), SI
+	MOVQ         72(SI), SI
+	MOVQ         k+0(FP), DI
+	MOVQ         80(DI), DI
+	MOVQ         k+0(FP), R8
+	ADDQ         8(R8), SI
+	MOVQ         k+0(FP), R8
+	MOVQ         (R8), R8
+	MOVQ         k+0(FP), R9
+	MOVQ         8(R9), R9
+	MOVQ         k+0(FP), R10
+	MOVQ         16(R10), R10
+	MOVQ         R10, 16(SP)
 
 group:
-	MOVQ k_Dst+0(FP), SI
-	MOVQ k_Src+8(FP), DI
-	MOVQ k_Batches+32(FP), R8
+	MOVQ R8, (SP)
+	MOVQ R9, 8(SP)
+	MOVQ k+0(FP), R10
+	MOVQ 32(R10), R10
 
 batch:
-	LEAQ           (DI)(DX*1), R9
+	TESTQ      DI, DI
+	JZ         fetched
+	PREFETCHT0 (SI)
+	PREFETCHT0 64(SI)
+	PREFETCHT0 128(SI)
+	PREFETCHT0 192(SI)
+	ADDQ       DI, SI
+
+fetched:
+	LEAQ           (R9)(DX*1), R11
 	CMPQ           BX, $0x08
 	JE             whole
-	VBROADCASTI128 (DI), Y3
-	VINSERTI128    $0x01, (R9), Y3, Y3
+	VBROADCASTI128 (R9), Y3
+	VINSERTI128    $0x01, (R11), Y3, Y3
 	VBLENDVPS      Y1, Y0, Y3, Y3
-	VBROADCASTI128 16(DI), Y4
-	VINSERTI128    $0x01, 16(R9), Y4, Y4
+	VBROADCASTI128 16(R9), Y4
+	VINSERTI128    $0x01, 16(R11), Y4, Y4
 	VBLENDVPS      Y2, Y0, Y4, Y4
 	VSHUFPS        $0x88, Y4, Y3, Y5
 	VSHUFPS        $0xdd, Y4, Y3, Y3
 	VADDPS         Y3, Y5, Y5
-	VBROADCASTI128 (DI)(AX*1), Y3
-	VINSERTI128    $0x01, (R9)(AX*1), Y3, Y3
+	VBROADCASTI128 (R9)(AX*1), Y3
+	VINSERTI128    $0x01, (R11)(AX*1), Y3, Y3
 	VBLENDVPS      Y1, Y0, Y3, Y3
-	VBROADCASTI128 16(DI)(AX*1), Y4
-	VINSERTI128    $0x01, 16(R9)(AX*1), Y4, Y4
+	VBROADCASTI128 16(R9)(AX*1), Y4
+	VINSERTI128    $0x01, 16(R11)(AX*1), Y4, Y4
 	VBLENDVPS      Y2, Y0, Y4, Y4
 	VSHUFPS        $0x88, Y4, Y3, Y6
 	VSHUFPS        $0xdd, Y4, Y3, Y3
@@ -1510,20 +1986,20 @@ batch:
 	VSHUFPS        $0x88, Y6, Y5, Y3
 	VSHUFPS        $0xdd, Y6, Y5, Y4
 	VADDPS         Y4, Y3, Y3
-	VBROADCASTI128 (DI)(AX*2), Y4
-	VINSERTI128    $0x01, (R9)(AX*2), Y4, Y4
+	VBROADCASTI128 (R9)(AX*2), Y4
+	VINSERTI128    $0x01, (R11)(AX*2), Y4, Y4
 	VBLENDVPS      Y1, Y0, Y4, Y4
-	VBROADCASTI128 16(DI)(AX*2), Y5
-	VINSERTI128    $0x01, 16(R9)(AX*2), Y5, Y5
+	VBROADCASTI128 16(R9)(AX*2), Y5
+	VINSERTI128    $0x01, 16(R11)(AX*2), Y5, Y5
 	VBLENDVPS      Y2, Y0, Y5, Y5
 	VSHUFPS        $0x88, Y5, Y4, Y6
 	VSHUFPS        $0xdd, Y5, Y4, Y4
 	VADDPS         Y4, Y6, Y6
-	VBROADCASTI128 (DI)(CX*1), Y4
-	VINSERTI128    $0x01, (R9)(CX*1), Y4, Y4
+	VBROADCASTI128 (R9)(CX*1), Y4
+	VINSERTI128    $0x01, (R11)(CX*1), Y4, Y4
 	VBLENDVPS      Y1, Y0, Y4, Y4
-	VBROADCASTI128 16(DI)(CX*1), Y5
-	VINSERTI128    $0x01, 16(R9)(CX*1), Y5, Y5
+	VBROADCASTI128 16(R9)(CX*1), Y5
+	VINSERTI128    $0x01, 16(R11)(CX*1), Y5, Y5
 	VBLENDVPS      Y2, Y0, Y5, Y5
 	VSHUFPS        $0x88, Y5, Y4, Y7
 	VSHUFPS        $0xdd, Y5, Y4, Y4
@@ -1534,38 +2010,38 @@ batch:
 	VSHUFPS        $0x88, Y4, Y3, Y5
 	VSHUFPS        $0xdd, Y4, Y3, Y3
 	VADDPS         Y3, Y5, Y5
-	VMOVDQU        Y5, (SI)
+	VMOVDQU        Y5, (R8)
 	JMP            next
 
 whole:
-	VBROADCASTI128 (DI), Y3
-	VINSERTI128    $0x01, (R9), Y3, Y3
-	VBROADCASTI128 16(DI), Y4
-	VINSERTI128    $0x01, 16(R9), Y4, Y4
+	VBROADCASTI128 (R9), Y3
+	VINSERTI128    $0x01, (R11), Y3, Y3
+	VBROADCASTI128 16(R9), Y4
+	VINSERTI128    $0x01, 16(R11), Y4, Y4
 	VSHUFPS        $0x88, Y4, Y3, Y5
 	VSHUFPS        $0xdd, Y4, Y3, Y3
 	VADDPS         Y3, Y5, Y5
-	VBROADCASTI128 (DI)(AX*1), Y3
-	VINSERTI128    $0x01, (R9)(AX*1), Y3, Y3
-	VBROADCASTI128 16(DI)(AX*1), Y4
-	VINSERTI128    $0x01, 16(R9)(AX*1), Y4, Y4
+	VBROADCASTI128 (R9)(AX*1), Y3
+	VINSERTI128    $0x01, (R11)(AX*1), Y3, Y3
+	VBROADCASTI128 16(R9)(AX*1), Y4
+	VINSERTI128    $0x01, 16(R11)(AX*1), Y4, Y4
 	VSHUFPS        $0x88, Y4, Y3, Y6
 	VSHUFPS        $0xdd, Y4, Y3, Y3
 	VADDPS         Y3, Y6, Y6
 	VSHUFPS        $0x88, Y6, Y5, Y3
 	VSHUFPS        $0xdd, Y6, Y5, Y4
 	VADDPS         Y4, Y3, Y3
-	VBROADCASTI128 (DI)(AX*2), Y4
-	VINSERTI128    $0x01, (R9)(AX*2), Y4, Y4
-	VBROADCASTI128 16(DI)(AX*2), Y5
-	VINSERTI128    $0x01, 16(R9)(AX*2), Y5, Y5
+	VBROADCASTI128 (R9)(AX*2), Y4
+	VINSERTI128    $0x01, (R11)(AX*2), Y4, Y4
+	VBROADCASTI128 16(R9)(AX*2), Y5
+	VINSERTI128    $0x01, 16(R11)(AX*2), Y5, Y5
 	VSHUFPS        $0x88, Y5, Y4, Y6
 	VSHUFPS        $0xdd, Y5, Y4, Y4
 	VADDPS         Y4, Y6, Y6
-	VBROADCASTI128 (DI)(CX*1), Y4
-	VINSERTI128    $0x01, (R9)(CX*1), Y4, Y4
-	VBROADCASTI128 16(DI)(CX*1), Y5
-	VINSERTI128    $0x01, 16(R9)(CX*1), Y5, Y5
+	VBROADCASTI128 (R9)(CX*1), Y4
+	VINSERTI128    $0x01, (R11)(CX*1), Y4, Y4
+	VBROADCASTI128 16(R9)(CX*1), Y5
+	VINSERTI128    $0x01, 16(R11)(CX*1), Y5, Y5
 	VSHUFPS        $0x88, Y5, Y4, Y7
 	VSHUFPS        $0xdd, Y5, Y4, Y4
 	VADDPS         Y4, Y7, Y7
@@ -1575,62 +2051,94 @@ whole:
 	VSHUFPS        $0x88, Y4, Y3, Y5
 	VSHUFPS        $0xdd, Y4, Y3, Y3
 	VADDPS         Y3, Y5, Y5
-	VMOVDQU        Y5, (SI)
+	VMOVDQU        Y5, (R8)
 
 next:
-	LEAQ (DI)(DX*2), DI
-	ADDQ $0x20, SI
-	SUBQ $0x08, R8
+	LEAQ (R9)(DX*2), R9
+	ADDQ $0x20, R8
+	SUBQ $0x08, R10
 	JG   batch
-	MOVQ k_GroupStep+24(FP), SI
-	ADDQ SI, k_Dst+0(FP)
-	MOVQ k_TermStep+56(FP), SI
-	SHLQ $0x03, SI
-	ADDQ SI, k_Src+8(FP)
-	DECQ k_Groups+16(FP)
+	MOVQ (SP), R8
+	MOVQ 8(SP), R9
+	MOVQ k+0(FP), R10
+	ADDQ 24(R10), R8
+	MOVQ k+0(FP), R10
+	MOVQ 56(R10), R10
+	LEAQ (R9)(R10*8), R9
+	DECQ 16(SP)
 	JNZ  group
 	VZEROUPPER
 	RET
 
-// func addRowsFloat64(k struct{Dst *byte; Src *byte; Groups int; GroupStep int; Batches int; BatchStep int; Terms int; TermStep int; Width int})
-// Requires: AVX
-TEXT ·addRowsFloat64(SB), NOSPLIT, $0-72
-	MOVQ k_TermStep+56(FP), AX
+// func addRowsFloat64(k *struct{Dst *byte; Src *byte; Groups int; GroupStep int; Batches int; BatchStep int; Terms int; TermStep int; Width int; Ahead int; AheadStep int})
+// Requires: AVX, MMX+
+TEXT ·addRowsFloat64(SB), NOSPLIT, $40-8
+	MOVQ k+0(FP), AX
+	MOVQ 56(AX), AX
 	LEAQ (AX)(AX*2), CX
 	LEAQ (AX)(CX*1), DX
-	MOVQ k_Terms+48(FP), BX
-	MOVQ k_Width+64(FP), SI
+	MOVQ k+0(FP), BX
+	MOVQ 48(BX), BX
+	MOVQ k+0(FP), SI
+	MOVQ 64(SI), SI
+	MOVQ SI, (SP)
+	MOVQ k+0(FP), SI
+	MOVQ 40(SI), SI
+	MOVQ SI, 8(SP)
+	MOVQ k+0(FP), SI
+	MOVQ 72(SI), R9
+	MOVQ k+0(FP), SI
+	MOVQ 80(SI), R10
+	MOVQ k+0(FP), SI
+	ADDQ 8(SI), R9
+	MOVQ k+0(FP), SI
+	MOVQ (SI), R11
+	MOVQ k+0(FP), SI
+	MOVQ 8(SI), R12
+	MOVQ k+0(FP), SI
+	MOVQ 16(SI), SI
+	MOVQ SI, 32(SP)
 
 group:
-	MOVQ k_Dst+0(FP), R10
-	MOVQ k_Src+8(FP), R11
-	MOVQ k_Batches+32(FP), R12
+	MOVQ R11, 16(SP)
+	MOVQ R12, 24(SP)
+	MOVQ k+0(FP), SI
+	MOVQ 32(SI), R13
 
 batch:
-	MOVQ R11, DI
-	MOVQ SI, R9
+	MOVQ R12, SI
+	MOVQ (SP), R8
 
 vector:
-	LEAQ    (DI)(DX*1), R8
+	TESTQ      R10, R10
+	JZ         fetched
+	PREFETCHT0 (R9)
+	PREFETCHT0 64(R9)
+	PREFETCHT0 128(R9)
+	PREFETCHT0 192(R9)
+	ADDQ       R10, R9
+
+fetched:
+	LEAQ    (SI)(DX*1), DI
 	CMPQ    BX, $0x02
-	VMOVDQU (DI), Y0
+	VMOVDQU (SI), Y0
 	JB      store
-	VADDPD  (DI)(AX*1), Y0, Y0
+	VADDPD  (SI)(AX*1), Y0, Y0
 	JE      store
 	CMPQ    BX, $0x04
-	VMOVDQU (DI)(AX*2), Y1
+	VMOVDQU (SI)(AX*2), Y1
 	JB      join2
-	VADDPD  (DI)(CX*1), Y1, Y1
+	VADDPD  (SI)(CX*1), Y1, Y1
 	JE      join2
 	CMPQ    BX, $0x06
-	VMOVDQU (R8), Y2
+	VMOVDQU (DI), Y2
 	JB      join3
-	VADDPD  (R8)(AX*1), Y2, Y2
+	VADDPD  (DI)(AX*1), Y2, Y2
 	JE      join3
 	CMPQ    BX, $0x08
-	VMOVDQU (R8)(AX*2), Y3
+	VMOVDQU (DI)(AX*2), Y3
 	JB      join4
-	VADDPD  (R8)(CX*1), Y3, Y3
+	VADDPD  (DI)(CX*1), Y3, Y3
 
 join4:
 	VADDPD Y3, Y2, Y2
@@ -1643,34 +2151,38 @@ join2:
 	VADDPD Y1, Y0, Y0
 
 store:
-	VMOVDQU Y0, (R10)
-	ADDQ    $0x20, DI
-	ADDQ    $0x20, R10
-	SUBQ    $0x04, R9
+	VMOVDQU Y0, (R11)
+	ADDQ    $0x20, SI
+	ADDQ    $0x20, R11
+	SUBQ    $0x04, R8
 	JG      vector
 
 	// Step back over the surplus lanes.
-	LEAQ (R10)(R9*8), R10
-	ADDQ k_BatchStep+40(FP), R11
-	DECQ R12
+	LEAQ (R11)(R8*8), R11
+	ADDQ 8(SP), R12
+	DECQ R13
 	JNZ  batch
-	MOVQ k_GroupStep+24(FP), DI
-	ADDQ DI, k_Dst+0(FP)
-	MOVQ k_TermStep+56(FP), DI
-	SHLQ $0x03, DI
-	ADDQ DI, k_Src+8(FP)
-	DECQ k_Groups+16(FP)
+	MOVQ 16(SP), R11
+	MOVQ 24(SP), R12
+	MOVQ k+0(FP), SI
+	ADDQ 24(SI), R11
+	MOVQ k+0(FP), SI
+	MOVQ 56(SI), SI
+	LEAQ (R12)(SI*8), R12
+	DECQ 32(SP)
 	JNZ  group
 	VZEROUPPER
 	RET
 
-// func foldFloat64(k struct{Dst *byte; Src *byte; Groups int; GroupStep int; Batches int; BatchStep int; Terms int; TermStep int; Width int})
-// Requires: AVX, AVX2
-TEXT ·foldFloat64(SB), NOSPLIT, $0-72
-	MOVQ         k_BatchStep+40(FP), AX
+// func foldFloat64(k *struct{Dst *byte; Src *byte; Groups int; GroupStep int; Batches int; BatchStep int; Terms int; TermStep int; Width int; Ahead int; AheadStep int})
+// Requires: AVX, AVX2, MMX+
+TEXT ·foldFloat64(SB), NOSPLIT, $24-8
+	MOVQ         k+0(FP), AX
+	MOVQ         40(AX), AX
 	LEAQ         (AX)(AX*2), CX
 	LEAQ         (AX)(CX*1), DX
-	MOVQ         k_Terms+48(FP), BX
+	MOVQ         k+0(FP), BX
+	MOVQ         48(BX), BX
 	XORQ         SI, SI
 	BTSQ         BX, SI
 	NEGQ         SI
@@ -1698,29 +2210,52 @@ TEXT ·foldFloat64(SB), NOSPLIT, $0-72
 	VPSLLVD      Y4, Y0, Y4
 	VPCMPEQD     Y0, Y0, Y0
 	VPSLLQ       $0x3f, Y0, Y0
+	MOVQ         k+0(FP), SI
+	MOVQ         72(SI), SI
+	MOVQ         k+0(FP), DI
+	MOVQ         80(DI), DI
+	MOVQ         k+0(FP), R8
+	ADDQ         8(R8), SI
+	MOVQ         k+0(FP), R8
+	MOVQ         (R8), R8
+	MOVQ         k+0(FP), R9
+	MOVQ         8(R9), R9
+	MOVQ         k+0(FP), R10
+	MOVQ         16(R10), R10
+	MOVQ         R10, 16(SP)
 
 group:
-	MOVQ k_Dst+0(FP), SI
-	MOVQ k_Src+8(FP), DI
-	MOVQ k_Batches+32(FP), R8
+	MOVQ R8, (SP)
+	MOVQ R9, 8(SP)
+	MOVQ k+0(FP), R10
+	MOVQ 32(R10), R10
 
 batch:
+	TESTQ      DI, DI
+	JZ         fetched
+	PREFETCHT0 (SI)
+	PREFETCHT0 64(SI)
+	PREFETCHT0 128(SI)
+	PREFETCHT0 192(SI)
+	ADDQ       DI, SI
+
+fetched:
 	CMPQ           BX, $0x08
 	JE             whole
-	VBROADCASTI128 (DI), Y5
-	VINSERTI128    $0x01, (DI)(AX*2), Y5, Y5
+	VBROADCASTI128 (R9), Y5
+	VINSERTI128    $0x01, (R9)(AX*2), Y5, Y5
 	VBLENDVPS      Y1, Y0, Y5, Y5
-	VBROADCASTI128 16(DI), Y6
-	VINSERTI128    $0x01, 16(DI)(AX*2), Y6, Y6
+	VBROADCASTI128 16(R9), Y6
+	VINSERTI128    $0x01, 16(R9)(AX*2), Y6, Y6
 	VBLENDVPS      Y2, Y0, Y6, Y6
 	VPUNPCKLQDQ    Y6, Y5, Y7
 	VPUNPCKHQDQ    Y6, Y5, Y5
 	VADDPD         Y5, Y7, Y7
-	VBROADCASTI128 32(DI), Y5
-	VINSERTI128    $0x01, 32(DI)(AX*2), Y5, Y5
+	VBROADCASTI128 32(R9), Y5
+	VINSERTI128    $0x01, 32(R9)(AX*2), Y5, Y5
 	VBLENDVPS      Y3, Y0, Y5, Y5
-	VBROADCASTI128 48(DI), Y6
-	VINSERTI128    $0x01, 48(DI)(AX*2), Y6, Y6
+	VBROADCASTI128 48(R9), Y6
+	VINSERTI128    $0x01, 48(R9)(AX*2), Y6, Y6
 	VBLENDVPS      Y4, Y0, Y6, Y6
 	VPUNPCKLQDQ    Y6, Y5, Y8
 	VPUNPCKHQDQ    Y6, Y5, Y5
@@ -1728,20 +2263,20 @@ batch:
 	VPUNPCKLQDQ    Y8, Y7, Y5
 	VPUNPCKHQDQ    Y8, Y7, Y6
 	VADDPD         Y6, Y5, Y5
-	VBROADCASTI128 (DI)(AX*1), Y6
-	VINSERTI128    $0x01, (DI)(CX*1), Y6, Y6
+	VBROADCASTI128 (R9)(AX*1), Y6
+	VINSERTI128    $0x01, (R9)(CX*1), Y6, Y6
 	VBLENDVPS      Y1, Y0, Y6, Y6
-	VBROADCASTI128 16(DI)(AX*1), Y7
-	VINSERTI128    $0x01, 16(DI)(CX*1), Y7, Y7
+	VBROADCASTI128 16(R9)(AX*1), Y7
+	VINSERTI128    $0x01, 16(R9)(CX*1), Y7, Y7
 	VBLENDVPS      Y2, Y0, Y7, Y7
 	VPUNPCKLQDQ    Y7, Y6, Y8
 	VPUNPCKHQDQ    Y7, Y6, Y6
 	VADDPD         Y6, Y8, Y8
-	VBROADCASTI128 32(DI)(AX*1), Y6
-	VINSERTI128    $0x01, 32(DI)(CX*1), Y6, Y6
+	VBROADCASTI128 32(R9)(AX*1), Y6
+	VINSERTI128    $0x01, 32(R9)(CX*1), Y6, Y6
 	VBLENDVPS      Y3, Y0, Y6, Y6
-	VBROADCASTI128 48(DI)(AX*1), Y7
-	VINSERTI128    $0x01, 48(DI)(CX*1), Y7, Y7
+	VBROADCASTI128 48(R9)(AX*1), Y7
+	VINSERTI128    $0x01, 48(R9)(CX*1), Y7, Y7
 	VBLENDVPS      Y4, Y0, Y7, Y7
 	VPUNPCKLQDQ    Y7, Y6, Y9
 	VPUNPCKHQDQ    Y7, Y6, Y6
@@ -1752,38 +2287,38 @@ batch:
 	VPUNPCKLQDQ    Y6, Y5, Y7
 	VPUNPCKHQDQ    Y6, Y5, Y5
 	VADDPD         Y5, Y7, Y7
-	VMOVDQU        Y7, (SI)
+	VMOVDQU        Y7, (R8)
 	JMP            next
 
 whole:
-	VBROADCASTI128 (DI), Y5
-	VINSERTI128    $0x01, (DI)(AX*2), Y5, Y5
-	VBROADCASTI128 16(DI), Y6
-	VINSERTI128    $0x01, 16(DI)(AX*2), Y6, Y6
+	VBROADCASTI128 (R9), Y5
+	VINSERTI128    $0x01, (R9)(AX*2), Y5, Y5
+	VBROADCASTI128 16(R9), Y6
+	VINSERTI128    $0x01, 16(R9)(AX*2), Y6, Y6
 	VPUNPCKLQDQ    Y6, Y5, Y7
 	VPUNPCKHQDQ    Y6, Y5, Y5
 	VADDPD         Y5, Y7, Y7
-	VBROADCASTI128 32(DI), Y5
-	VINSERTI128    $0x01, 32(DI)(AX*2), Y5, Y5
-	VBROADCASTI128 48(DI), Y6
-	VINSERTI128    $0x01, 48(DI)(AX*2), Y6, Y6
+	VBROADCASTI128 32(R9), Y5
+	VINSERTI128    $0x01, 32(R9)(AX*2), Y5, Y5
+	VBROADCASTI128 48(R9), Y6
+	VINSERTI128    $0x01, 48(R9)(AX*2), Y6, Y6
 	VPUNPCKLQDQ    Y6, Y5, Y8
 	VPUNPCKHQDQ    Y6, Y5, Y5
 	VADDPD         Y5, Y8, Y8
 	VPUNPCKLQDQ    Y8, Y7, Y5
 	VPUNPCKHQDQ    Y8, Y7, Y6
 	VADDPD         Y6, Y5, Y5
-	VBROADCASTI128 (DI)(AX*1), Y6
-	VINSERTI128    $0x01, (DI)(CX*1), Y6, Y6
-	VBROADCASTI128 16(DI)(AX*1), Y7
-	VINSERTI128    $0x01, 16(DI)(CX*1), Y7, Y7
+	VBROADCASTI128 (R9)(AX*1), Y6
+	VINSERTI128    $0x01, (R9)(CX*1), Y6, Y6
+	VBROADCASTI128 16(R9)(AX*1), Y7
+	VINSERTI128    $0x01, 16(R9)(CX*1), Y7, Y7
 	VPUNPCKLQDQ    Y7, Y6, Y8
 	VPUNPCKHQDQ    Y7, Y6, Y6
 	VADDPD         Y6, Y8, Y8
-	VBROADCASTI128 32(DI)(AX*1), Y6
-	VINSERTI128    $0x01, 32(DI)(CX*1), Y6, Y6
-	VBROADCASTI128 48(DI)(AX*1), Y7
-	VINSERTI128    $0x01, 48(DI)(CX*1), Y7, Y7
+	VBROADCASTI128 32(R9)(AX*1), Y6
+	VINSERTI128    $0x01, 32(R9)(CX*1), Y6, Y6
+	VBROADCASTI128 48(R9)(AX*1), Y7
+	VINSERTI128    $0x01, 48(R9)(CX*1), Y7, Y7
 	VPUNPCKLQDQ    Y7, Y6, Y9
 	VPUNPCKHQDQ    Y7, Y6, Y6
 	VADDPD         Y6, Y9, Y9
@@ -1793,19 +2328,21 @@ whole:
 	VPUNPCKLQDQ    Y6, Y5, Y7
 	VPUNPCKHQDQ    Y6, Y5, Y5
 	VADDPD         Y5, Y7, Y7
-	VMOVDQU        Y7, (SI)
+	VMOVDQU        Y7, (R8)
 
 next:
-	LEAQ (DI)(DX*1), DI
-	ADDQ $0x20, SI
-	SUBQ $0x04, R8
+	LEAQ (R9)(DX*1), R9
+	ADDQ $0x20, R8
+	SUBQ $0x04, R10
 	JG   batch
-	MOVQ k_GroupStep+24(FP), SI
-	ADDQ SI, k_Dst+0(FP)
-	MOVQ k_TermStep+56(FP), SI
-	SHLQ $0x03, SI
-	ADDQ SI, k_Src+8(FP)
-	DECQ k_Groups+16(FP)
+	MOVQ (SP), R8
+	MOVQ 8(SP), R9
+	MOVQ k+0(FP), R10
+	ADDQ 24(R10), R8
+	MOVQ k+0(FP), R10
+	MOVQ 56(R10), R10
+	LEAQ (R9)(R10*8), R9
+	DECQ 16(SP)
 	JNZ  group
 	VZEROUPPER
 	RET

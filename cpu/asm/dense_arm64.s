@@ -84,23 +84,139 @@ TEXT ·fence(SB), NOSPLIT, $0-0
 	DMB     $0xa // ISHST
 	RET
 
-// func fillLines(dst *byte, n int, pattern [2]uint64)
-TEXT ·fillLines(SB), NOSPLIT, $0-32
+// func fillRows8(dst *byte, src *byte, n int, rows int, dstStep int, srcStep int)
+TEXT ·fillRows8(SB), NOSPLIT, $0-48
 	MOVD    dst+0(FP), R0
-	MOVD    n+8(FP), R1
-	FMOVQ   pattern+16(FP), F0
-	ADD     R0, R1
-	SUB     $64, R1
+	MOVD    src+8(FP), R1
+	MOVD    n+16(FP), R2
+	MOVD    rows+24(FP), R3
+	MOVD    dstStep+32(FP), R4
+	MOVD    srcStep+40(FP), R5
+	SUB     $32, R2
 
-loop:
-	FSTPQ   (F0, F0), (R0)
-	FSTPQ   (F0, F0), 32(R0)
-	ADD     $64, R0
-	CMP     R1, R0
-	BLO     loop
-	// The last line may overlap the one before.
-	FSTPQ   (F0, F0), (R1)
-	FSTPQ   (F0, F0), 32(R1)
+row:
+	VLD1R   (R1), [V0.B16]
+	MOVD    R0, R6
+	ADD     R2, R0, R7
+
+vector:
+	FSTPQ.P (F0, F0), 32(R6)
+	CMP     R7, R6
+	BLO     vector
+	// The last vector may overlap the one before.
+	FSTPQ   (F0, F0), (R7)
+	ADD     R4, R0
+	ADD     R5, R1
+	SUB     $1, R3
+	CBNZ    R3, row
+	RET
+
+// func fillRows16(dst *byte, src *byte, n int, rows int, dstStep int, srcStep int)
+TEXT ·fillRows16(SB), NOSPLIT, $0-48
+	MOVD    dst+0(FP), R0
+	MOVD    src+8(FP), R1
+	MOVD    n+16(FP), R2
+	MOVD    rows+24(FP), R3
+	MOVD    dstStep+32(FP), R4
+	MOVD    srcStep+40(FP), R5
+	SUB     $32, R2
+
+row:
+	VLD1R   (R1), [V0.H8]
+	MOVD    R0, R6
+	ADD     R2, R0, R7
+
+vector:
+	FSTPQ.P (F0, F0), 32(R6)
+	CMP     R7, R6
+	BLO     vector
+	// The last vector may overlap the one before.
+	FSTPQ   (F0, F0), (R7)
+	ADD     R4, R0
+	ADD     R5, R1
+	SUB     $1, R3
+	CBNZ    R3, row
+	RET
+
+// func fillRows32(dst *byte, src *byte, n int, rows int, dstStep int, srcStep int)
+TEXT ·fillRows32(SB), NOSPLIT, $0-48
+	MOVD    dst+0(FP), R0
+	MOVD    src+8(FP), R1
+	MOVD    n+16(FP), R2
+	MOVD    rows+24(FP), R3
+	MOVD    dstStep+32(FP), R4
+	MOVD    srcStep+40(FP), R5
+	SUB     $32, R2
+
+row:
+	VLD1R   (R1), [V0.S4]
+	MOVD    R0, R6
+	ADD     R2, R0, R7
+
+vector:
+	FSTPQ.P (F0, F0), 32(R6)
+	CMP     R7, R6
+	BLO     vector
+	// The last vector may overlap the one before.
+	FSTPQ   (F0, F0), (R7)
+	ADD     R4, R0
+	ADD     R5, R1
+	SUB     $1, R3
+	CBNZ    R3, row
+	RET
+
+// func fillRows64(dst *byte, src *byte, n int, rows int, dstStep int, srcStep int)
+TEXT ·fillRows64(SB), NOSPLIT, $0-48
+	MOVD    dst+0(FP), R0
+	MOVD    src+8(FP), R1
+	MOVD    n+16(FP), R2
+	MOVD    rows+24(FP), R3
+	MOVD    dstStep+32(FP), R4
+	MOVD    srcStep+40(FP), R5
+	SUB     $32, R2
+
+row:
+	VLD1R   (R1), [V0.D2]
+	MOVD    R0, R6
+	ADD     R2, R0, R7
+
+vector:
+	FSTPQ.P (F0, F0), 32(R6)
+	CMP     R7, R6
+	BLO     vector
+	// The last vector may overlap the one before.
+	FSTPQ   (F0, F0), (R7)
+	ADD     R4, R0
+	ADD     R5, R1
+	SUB     $1, R3
+	CBNZ    R3, row
+	RET
+
+// func fillRows128(dst *byte, src *byte, n int, rows int, dstStep int, srcStep int)
+TEXT ·fillRows128(SB), NOSPLIT, $0-48
+	MOVD    dst+0(FP), R0
+	MOVD    src+8(FP), R1
+	MOVD    n+16(FP), R2
+	MOVD    rows+24(FP), R3
+	MOVD    dstStep+32(FP), R4
+	MOVD    srcStep+40(FP), R5
+	SUB     $32, R2
+
+row:
+	VLD1    (R1), [V0.B16]
+	MOVD    R0, R6
+	ADD     R2, R0, R7
+
+vector:
+	FSTPQ.P (F0, F0), 32(R6)
+	CMP     R7, R6
+	BLO     vector
+	// The last vector may overlap the one before.
+	FSTPQ   (F0, F0), (R7)
+	ADD     R4, R0
+	ADD     R5, R1
+	SUB     $1, R3
+	CBNZ    R3, row
 	RET
 
 // func blendLines(dst *byte, a *byte, b *byte, mask *byte, period int, n int)
@@ -115,6 +231,7 @@ TEXT ·blendLines(SB), NOSPLIT, $0-48
 	CBZ     R5, done
 
 loop:
+	PRFM    2048(R2), PLDL1KEEP
 	ADD     R6, R3, R7
 	VLD1.P  64(R1), [V0.B16, V1.B16, V2.B16, V3.B16]
 	VLD1.P  64(R2), [V4.B16, V5.B16, V6.B16, V7.B16]
@@ -146,6 +263,7 @@ TEXT ·streamBlendLines(SB), NOSPLIT, $0-48
 	CBZ     R5, done
 
 loop:
+	PRFM    2048(R2), PLDL1KEEP
 	ADD     R6, R3, R7
 	VLD1.P  64(R1), [V0.B16, V1.B16, V2.B16, V3.B16]
 	VLD1.P  64(R2), [V4.B16, V5.B16, V6.B16, V7.B16]
@@ -291,27 +409,51 @@ loop:
 	VST1.P  [V0.H8], 16(R0)
 	RET
 
-// func addRowsUint8(k struct{Dst *byte; Src *byte; Groups int; GroupStep int; Batches int; BatchStep int; Terms int; TermStep int; Width int})
-TEXT ·addRowsUint8(SB), NOSPLIT, $0-72
-	MOVD    k_Terms+48(FP), R0
-	MOVD    k_TermStep+56(FP), R1
-	MOVD    k_Width+64(FP), R2
-	MOVD    k_BatchStep+40(FP), R3
-	MOVD    k_Dst+0(FP), R7
-	MOVD    k_Src+8(FP), R8
-	MOVD    k_Groups+16(FP), R9
-	MOVD    k_GroupStep+24(FP), R10
+// func addRowsUint8(k *struct{Dst *byte; Src *byte; Groups int; GroupStep int; Batches int; BatchStep int; Terms int; TermStep int; Width int; Ahead int; AheadStep int})
+TEXT ·addRowsUint8(SB), NOSPLIT, $0-8
+	MOVD    k+0(FP), R0
+	MOVD    48(R0), R0
+	MOVD    k+0(FP), R1
+	MOVD    56(R1), R1
+	MOVD    k+0(FP), R2
+	MOVD    64(R2), R2
+	MOVD    k+0(FP), R3
+	MOVD    40(R3), R3
+	MOVD    k+0(FP), R7
+	MOVD    72(R7), R7
+	MOVD    k+0(FP), R8
+	MOVD    80(R8), R8
+	MOVD    k+0(FP), R9
+	MOVD    8(R9), R9
+	ADD     R9, R7
+	MOVD    k+0(FP), R10
+	MOVD    0(R10), R10
+	MOVD    k+0(FP), R11
+	MOVD    8(R11), R11
+	MOVD    k+0(FP), R12
+	MOVD    16(R12), R12
+	MOVD    k+0(FP), R13
+	MOVD    24(R13), R13
 
 group:
-	MOVD    R7, R11
-	MOVD    R8, R12
-	MOVD    k_Batches+32(FP), R13
+	MOVD    R10, R14
+	MOVD    R11, R15
+	MOVD    k+0(FP), R16
+	MOVD    32(R16), R16
 
 batch:
-	MOVD    R12, R4
+	MOVD    R15, R4
 	MOVD    R2, R6
 
 vector:
+	CBZ     R8, fetched
+	PRFM    0(R7), PLDL1KEEP
+	PRFM    64(R7), PLDL1KEEP
+	PRFM    128(R7), PLDL1KEEP
+	PRFM    192(R7), PLDL1KEEP
+	ADD     R8, R7
+
+fetched:
 	MOVD    R4, R5
 	CMP     $2, R0
 	VLD1.P  (R5)(R1), [V0.B16, V1.B16]
@@ -356,42 +498,66 @@ join2:
 	VADD    V3.B16, V1.B16, V1.B16
 
 store:
-	VST1.P  [V0.B16, V1.B16], 32(R11)
+	VST1.P  [V0.B16, V1.B16], 32(R14)
 	ADD     $32, R4
 	SUBS    $32, R6
 	BGT     vector
 	// Step back over the surplus lanes.
-	ADD     R6<<0, R11
-	ADD     R3, R12
-	SUB     $1, R13
-	CBNZ    R13, batch
-	ADD     R10, R7
-	ADD     R1<<3, R8
-	SUB     $1, R9
-	CBNZ    R9, group
+	ADD     R6<<0, R14
+	ADD     R3, R15
+	SUB     $1, R16
+	CBNZ    R16, batch
+	ADD     R13, R10
+	ADD     R1<<3, R11
+	SUB     $1, R12
+	CBNZ    R12, group
 	RET
 
-// func addRowsUint16(k struct{Dst *byte; Src *byte; Groups int; GroupStep int; Batches int; BatchStep int; Terms int; TermStep int; Width int})
-TEXT ·addRowsUint16(SB), NOSPLIT, $0-72
-	MOVD    k_Terms+48(FP), R0
-	MOVD    k_TermStep+56(FP), R1
-	MOVD    k_Width+64(FP), R2
-	MOVD    k_BatchStep+40(FP), R3
-	MOVD    k_Dst+0(FP), R7
-	MOVD    k_Src+8(FP), R8
-	MOVD    k_Groups+16(FP), R9
-	MOVD    k_GroupStep+24(FP), R10
+// func addRowsUint16(k *struct{Dst *byte; Src *byte; Groups int; GroupStep int; Batches int; BatchStep int; Terms int; TermStep int; Width int; Ahead int; AheadStep int})
+TEXT ·addRowsUint16(SB), NOSPLIT, $0-8
+	MOVD    k+0(FP), R0
+	MOVD    48(R0), R0
+	MOVD    k+0(FP), R1
+	MOVD    56(R1), R1
+	MOVD    k+0(FP), R2
+	MOVD    64(R2), R2
+	MOVD    k+0(FP), R3
+	MOVD    40(R3), R3
+	MOVD    k+0(FP), R7
+	MOVD    72(R7), R7
+	MOVD    k+0(FP), R8
+	MOVD    80(R8), R8
+	MOVD    k+0(FP), R9
+	MOVD    8(R9), R9
+	ADD     R9, R7
+	MOVD    k+0(FP), R10
+	MOVD    0(R10), R10
+	MOVD    k+0(FP), R11
+	MOVD    8(R11), R11
+	MOVD    k+0(FP), R12
+	MOVD    16(R12), R12
+	MOVD    k+0(FP), R13
+	MOVD    24(R13), R13
 
 group:
-	MOVD    R7, R11
-	MOVD    R8, R12
-	MOVD    k_Batches+32(FP), R13
+	MOVD    R10, R14
+	MOVD    R11, R15
+	MOVD    k+0(FP), R16
+	MOVD    32(R16), R16
 
 batch:
-	MOVD    R12, R4
+	MOVD    R15, R4
 	MOVD    R2, R6
 
 vector:
+	CBZ     R8, fetched
+	PRFM    0(R7), PLDL1KEEP
+	PRFM    64(R7), PLDL1KEEP
+	PRFM    128(R7), PLDL1KEEP
+	PRFM    192(R7), PLDL1KEEP
+	ADD     R8, R7
+
+fetched:
 	MOVD    R4, R5
 	CMP     $2, R0
 	VLD1.P  (R5)(R1), [V0.B16, V1.B16]
@@ -436,42 +602,66 @@ join2:
 	VADD    V3.H8, V1.H8, V1.H8
 
 store:
-	VST1.P  [V0.B16, V1.B16], 32(R11)
+	VST1.P  [V0.B16, V1.B16], 32(R14)
 	ADD     $32, R4
 	SUBS    $16, R6
 	BGT     vector
 	// Step back over the surplus lanes.
-	ADD     R6<<1, R11
-	ADD     R3, R12
-	SUB     $1, R13
-	CBNZ    R13, batch
-	ADD     R10, R7
-	ADD     R1<<3, R8
-	SUB     $1, R9
-	CBNZ    R9, group
+	ADD     R6<<1, R14
+	ADD     R3, R15
+	SUB     $1, R16
+	CBNZ    R16, batch
+	ADD     R13, R10
+	ADD     R1<<3, R11
+	SUB     $1, R12
+	CBNZ    R12, group
 	RET
 
-// func addRowsUint32(k struct{Dst *byte; Src *byte; Groups int; GroupStep int; Batches int; BatchStep int; Terms int; TermStep int; Width int})
-TEXT ·addRowsUint32(SB), NOSPLIT, $0-72
-	MOVD    k_Terms+48(FP), R0
-	MOVD    k_TermStep+56(FP), R1
-	MOVD    k_Width+64(FP), R2
-	MOVD    k_BatchStep+40(FP), R3
-	MOVD    k_Dst+0(FP), R7
-	MOVD    k_Src+8(FP), R8
-	MOVD    k_Groups+16(FP), R9
-	MOVD    k_GroupStep+24(FP), R10
+// func addRowsUint32(k *struct{Dst *byte; Src *byte; Groups int; GroupStep int; Batches int; BatchStep int; Terms int; TermStep int; Width int; Ahead int; AheadStep int})
+TEXT ·addRowsUint32(SB), NOSPLIT, $0-8
+	MOVD    k+0(FP), R0
+	MOVD    48(R0), R0
+	MOVD    k+0(FP), R1
+	MOVD    56(R1), R1
+	MOVD    k+0(FP), R2
+	MOVD    64(R2), R2
+	MOVD    k+0(FP), R3
+	MOVD    40(R3), R3
+	MOVD    k+0(FP), R7
+	MOVD    72(R7), R7
+	MOVD    k+0(FP), R8
+	MOVD    80(R8), R8
+	MOVD    k+0(FP), R9
+	MOVD    8(R9), R9
+	ADD     R9, R7
+	MOVD    k+0(FP), R10
+	MOVD    0(R10), R10
+	MOVD    k+0(FP), R11
+	MOVD    8(R11), R11
+	MOVD    k+0(FP), R12
+	MOVD    16(R12), R12
+	MOVD    k+0(FP), R13
+	MOVD    24(R13), R13
 
 group:
-	MOVD    R7, R11
-	MOVD    R8, R12
-	MOVD    k_Batches+32(FP), R13
+	MOVD    R10, R14
+	MOVD    R11, R15
+	MOVD    k+0(FP), R16
+	MOVD    32(R16), R16
 
 batch:
-	MOVD    R12, R4
+	MOVD    R15, R4
 	MOVD    R2, R6
 
 vector:
+	CBZ     R8, fetched
+	PRFM    0(R7), PLDL1KEEP
+	PRFM    64(R7), PLDL1KEEP
+	PRFM    128(R7), PLDL1KEEP
+	PRFM    192(R7), PLDL1KEEP
+	ADD     R8, R7
+
+fetched:
 	MOVD    R4, R5
 	CMP     $2, R0
 	VLD1.P  (R5)(R1), [V0.B16, V1.B16]
@@ -516,25 +706,27 @@ join2:
 	VADD    V3.S4, V1.S4, V1.S4
 
 store:
-	VST1.P  [V0.B16, V1.B16], 32(R11)
+	VST1.P  [V0.B16, V1.B16], 32(R14)
 	ADD     $32, R4
 	SUBS    $8, R6
 	BGT     vector
 	// Step back over the surplus lanes.
-	ADD     R6<<2, R11
-	ADD     R3, R12
-	SUB     $1, R13
-	CBNZ    R13, batch
-	ADD     R10, R7
-	ADD     R1<<3, R8
-	SUB     $1, R9
-	CBNZ    R9, group
+	ADD     R6<<2, R14
+	ADD     R3, R15
+	SUB     $1, R16
+	CBNZ    R16, batch
+	ADD     R13, R10
+	ADD     R1<<3, R11
+	SUB     $1, R12
+	CBNZ    R12, group
 	RET
 
-// func foldUint32(k struct{Dst *byte; Src *byte; Groups int; GroupStep int; Batches int; BatchStep int; Terms int; TermStep int; Width int})
-TEXT ·foldUint32(SB), NOSPLIT, $0-72
-	MOVD    k_Terms+48(FP), R0
-	MOVD    k_BatchStep+40(FP), R1
+// func foldUint32(k *struct{Dst *byte; Src *byte; Groups int; GroupStep int; Batches int; BatchStep int; Terms int; TermStep int; Width int; Ahead int; AheadStep int})
+TEXT ·foldUint32(SB), NOSPLIT, $0-8
+	MOVD    k+0(FP), R0
+	MOVD    48(R0), R0
+	MOVD    k+0(FP), R1
+	MOVD    40(R1), R1
 	CMP     $0, R0
 	CSETM   LS, R2
 	VMOV    R2, V16.S[0]
@@ -560,24 +752,45 @@ TEXT ·foldUint32(SB), NOSPLIT, $0-72
 	CSETM   LS, R2
 	VMOV    R2, V17.S[3]
 	VMOVI   $0, V20.B16
-	MOVD    k_TermStep+56(FP), R3
-	MOVD    k_Dst+0(FP), R4
-	MOVD    k_Src+8(FP), R5
-	MOVD    k_Groups+16(FP), R6
-	MOVD    k_GroupStep+24(FP), R7
+	MOVD    k+0(FP), R3
+	MOVD    72(R3), R3
+	MOVD    k+0(FP), R4
+	MOVD    80(R4), R4
+	MOVD    k+0(FP), R5
+	MOVD    8(R5), R5
+	ADD     R5, R3
+	MOVD    k+0(FP), R6
+	MOVD    56(R6), R6
+	MOVD    k+0(FP), R7
+	MOVD    0(R7), R7
+	MOVD    k+0(FP), R8
+	MOVD    8(R8), R8
+	MOVD    k+0(FP), R9
+	MOVD    16(R9), R9
+	MOVD    k+0(FP), R10
+	MOVD    24(R10), R10
 
 group:
-	MOVD    R4, R8
-	MOVD    R5, R9
-	MOVD    k_Batches+32(FP), R10
+	MOVD    R7, R11
+	MOVD    R8, R12
+	MOVD    k+0(FP), R13
+	MOVD    32(R13), R13
 
 batch:
-	VLD1.P  (R9)(R1), [V0.B16, V1.B16]
-	VLD1.P  (R9)(R1), [V2.B16, V3.B16]
-	VLD1.P  (R9)(R1), [V4.B16, V5.B16]
-	VLD1.P  (R9)(R1), [V6.B16, V7.B16]
+	CBZ     R4, fetched
+	PRFM    0(R3), PLDL1KEEP
+	PRFM    64(R3), PLDL1KEEP
+	PRFM    128(R3), PLDL1KEEP
+	PRFM    192(R3), PLDL1KEEP
+	ADD     R4, R3
+
+fetched:
+	VLD1.P  (R12)(R1), [V0.B16, V1.B16]
+	VLD1.P  (R12)(R1), [V2.B16, V3.B16]
+	VLD1.P  (R12)(R1), [V4.B16, V5.B16]
+	VLD1.P  (R12)(R1), [V6.B16, V7.B16]
 	CMP     $8, R0
-	BEQ     whole
+	BEQ     low
 	VBIT    V16.B16, V20.B16, V0.B16
 	VBIT    V17.B16, V20.B16, V1.B16
 	VBIT    V16.B16, V20.B16, V2.B16
@@ -587,7 +800,7 @@ batch:
 	VBIT    V16.B16, V20.B16, V6.B16
 	VBIT    V17.B16, V20.B16, V7.B16
 
-whole:
+low:
 	VADDP   V1.S4, V0.S4, V0.S4
 	VADDP   V3.S4, V2.S4, V2.S4
 	VADDP   V2.S4, V0.S4, V0.S4
@@ -595,36 +808,84 @@ whole:
 	VADDP   V7.S4, V6.S4, V6.S4
 	VADDP   V6.S4, V4.S4, V4.S4
 	VADDP   V4.S4, V0.S4, V0.S4
-	VST1.P  [V0.B16], 16(R8)
-	SUBS    $4, R10
+	VST1.P  [V0.B16], 16(R11)
+	VLD1.P  (R12)(R1), [V0.B16, V1.B16]
+	VLD1.P  (R12)(R1), [V2.B16, V3.B16]
+	VLD1.P  (R12)(R1), [V4.B16, V5.B16]
+	VLD1.P  (R12)(R1), [V6.B16, V7.B16]
+	CMP     $8, R0
+	BEQ     high
+	VBIT    V16.B16, V20.B16, V0.B16
+	VBIT    V17.B16, V20.B16, V1.B16
+	VBIT    V16.B16, V20.B16, V2.B16
+	VBIT    V17.B16, V20.B16, V3.B16
+	VBIT    V16.B16, V20.B16, V4.B16
+	VBIT    V17.B16, V20.B16, V5.B16
+	VBIT    V16.B16, V20.B16, V6.B16
+	VBIT    V17.B16, V20.B16, V7.B16
+
+high:
+	VADDP   V1.S4, V0.S4, V0.S4
+	VADDP   V3.S4, V2.S4, V2.S4
+	VADDP   V2.S4, V0.S4, V0.S4
+	VADDP   V5.S4, V4.S4, V4.S4
+	VADDP   V7.S4, V6.S4, V6.S4
+	VADDP   V6.S4, V4.S4, V4.S4
+	VADDP   V4.S4, V0.S4, V0.S4
+	VST1.P  [V0.B16], 16(R11)
+	SUBS    $8, R13
 	BGT     batch
-	ADD     R7, R4
-	ADD     R3<<3, R5
-	SUB     $1, R6
-	CBNZ    R6, group
+	ADD     R10, R7
+	ADD     R6<<3, R8
+	SUB     $1, R9
+	CBNZ    R9, group
 	RET
 
-// func addRowsUint64(k struct{Dst *byte; Src *byte; Groups int; GroupStep int; Batches int; BatchStep int; Terms int; TermStep int; Width int})
-TEXT ·addRowsUint64(SB), NOSPLIT, $0-72
-	MOVD    k_Terms+48(FP), R0
-	MOVD    k_TermStep+56(FP), R1
-	MOVD    k_Width+64(FP), R2
-	MOVD    k_BatchStep+40(FP), R3
-	MOVD    k_Dst+0(FP), R7
-	MOVD    k_Src+8(FP), R8
-	MOVD    k_Groups+16(FP), R9
-	MOVD    k_GroupStep+24(FP), R10
+// func addRowsUint64(k *struct{Dst *byte; Src *byte; Groups int; GroupStep int; Batches int; BatchStep int; Terms int; TermStep int; Width int; Ahead int; AheadStep int})
+TEXT ·addRowsUint64(SB), NOSPLIT, $0-8
+	MOVD    k+0(FP), R0
+	MOVD    48(R0), R0
+	MOVD    k+0(FP), R1
+	MOVD    56(R1), R1
+	MOVD    k+0(FP), R2
+	MOVD    64(R2), R2
+	MOVD    k+0(FP), R3
+	MOVD    40(R3), R3
+	MOVD    k+0(FP), R7
+	MOVD    72(R7), R7
+	MOVD    k+0(FP), R8
+	MOVD    80(R8), R8
+	MOVD    k+0(FP), R9
+	MOVD    8(R9), R9
+	ADD     R9, R7
+	MOVD    k+0(FP), R10
+	MOVD    0(R10), R10
+	MOVD    k+0(FP), R11
+	MOVD    8(R11), R11
+	MOVD    k+0(FP), R12
+	MOVD    16(R12), R12
+	MOVD    k+0(FP), R13
+	MOVD    24(R13), R13
 
 group:
-	MOVD    R7, R11
-	MOVD    R8, R12
-	MOVD    k_Batches+32(FP), R13
+	MOVD    R10, R14
+	MOVD    R11, R15
+	MOVD    k+0(FP), R16
+	MOVD    32(R16), R16
 
 batch:
-	MOVD    R12, R4
+	MOVD    R15, R4
 	MOVD    R2, R6
 
 vector:
+	CBZ     R8, fetched
+	PRFM    0(R7), PLDL1KEEP
+	PRFM    64(R7), PLDL1KEEP
+	PRFM    128(R7), PLDL1KEEP
+	PRFM    192(R7), PLDL1KEEP
+	ADD     R8, R7
+
+fetched:
 	MOVD    R4, R5
 	CMP     $2, R0
 	VLD1.P  (R5)(R1), [V0.B16, V1.B16]
@@ -669,25 +930,27 @@ join2:
 	VADD    V3.D2, V1.D2, V1.D2
 
 store:
-	VST1.P  [V0.B16, V1.B16], 32(R11)
+	VST1.P  [V0.B16, V1.B16], 32(R14)
 	ADD     $32, R4
 	SUBS    $4, R6
 	BGT     vector
 	// Step back over the surplus lanes.
-	ADD     R6<<3, R11
-	ADD     R3, R12
-	SUB     $1, R13
-	CBNZ    R13, batch
-	ADD     R10, R7
-	ADD     R1<<3, R8
-	SUB     $1, R9
-	CBNZ    R9, group
+	ADD     R6<<3, R14
+	ADD     R3, R15
+	SUB     $1, R16
+	CBNZ    R16, batch
+	ADD     R13, R10
+	ADD     R1<<3, R11
+	SUB     $1, R12
+	CBNZ    R12, group
 	RET
 
-// func foldUint64(k struct{Dst *byte; Src *byte; Groups int; GroupStep int; Batches int; BatchStep int; Terms int; TermStep int; Width int})
-TEXT ·foldUint64(SB), NOSPLIT, $0-72
-	MOVD    k_Terms+48(FP), R0
-	MOVD    k_BatchStep+40(FP), R1
+// func foldUint64(k *struct{Dst *byte; Src *byte; Groups int; GroupStep int; Batches int; BatchStep int; Terms int; TermStep int; Width int; Ahead int; AheadStep int})
+TEXT ·foldUint64(SB), NOSPLIT, $0-8
+	MOVD    k+0(FP), R0
+	MOVD    48(R0), R0
+	MOVD    k+0(FP), R1
+	MOVD    40(R1), R1
 	CMP     $0, R0
 	CSETM   LS, R2
 	VMOV    R2, V16.D[0]
@@ -713,22 +976,43 @@ TEXT ·foldUint64(SB), NOSPLIT, $0-72
 	CSETM   LS, R2
 	VMOV    R2, V19.D[1]
 	VMOVI   $0, V20.B16
-	MOVD    k_TermStep+56(FP), R3
-	MOVD    k_Dst+0(FP), R4
-	MOVD    k_Src+8(FP), R5
-	MOVD    k_Groups+16(FP), R6
-	MOVD    k_GroupStep+24(FP), R7
+	MOVD    k+0(FP), R3
+	MOVD    72(R3), R3
+	MOVD    k+0(FP), R4
+	MOVD    80(R4), R4
+	MOVD    k+0(FP), R5
+	MOVD    8(R5), R5
+	ADD     R5, R3
+	MOVD    k+0(FP), R6
+	MOVD    56(R6), R6
+	MOVD    k+0(FP), R7
+	MOVD    0(R7), R7
+	MOVD    k+0(FP), R8
+	MOVD    8(R8), R8
+	MOVD    k+0(FP), R9
+	MOVD    16(R9), R9
+	MOVD    k+0(FP), R10
+	MOVD    24(R10), R10
 
 group:
-	MOVD    R4, R8
-	MOVD    R5, R9
-	MOVD    k_Batches+32(FP), R10
+	MOVD    R7, R11
+	MOVD    R8, R12
+	MOVD    k+0(FP), R13
+	MOVD    32(R13), R13
 
 batch:
-	VLD1.P  (R9)(R1), [V0.B16, V1.B16, V2.B16, V3.B16]
-	VLD1.P  (R9)(R1), [V4.B16, V5.B16, V6.B16, V7.B16]
+	CBZ     R4, fetched
+	PRFM    0(R3), PLDL1KEEP
+	PRFM    64(R3), PLDL1KEEP
+	PRFM    128(R3), PLDL1KEEP
+	PRFM    192(R3), PLDL1KEEP
+	ADD     R4, R3
+
+fetched:
+	VLD1.P  (R12)(R1), [V0.B16, V1.B16, V2.B16, V3.B16]
+	VLD1.P  (R12)(R1), [V4.B16, V5.B16, V6.B16, V7.B16]
 	CMP     $8, R0
-	BEQ     whole
+	BEQ     low
 	VBIT    V16.B16, V20.B16, V0.B16
 	VBIT    V17.B16, V20.B16, V1.B16
 	VBIT    V18.B16, V20.B16, V2.B16
@@ -738,7 +1022,7 @@ batch:
 	VBIT    V18.B16, V20.B16, V6.B16
 	VBIT    V19.B16, V20.B16, V7.B16
 
-whole:
+low:
 	VADDP   V1.D2, V0.D2, V0.D2
 	VADDP   V3.D2, V2.D2, V2.D2
 	VADDP   V2.D2, V0.D2, V0.D2
@@ -746,36 +1030,80 @@ whole:
 	VADDP   V7.D2, V6.D2, V6.D2
 	VADDP   V6.D2, V4.D2, V4.D2
 	VADDP   V4.D2, V0.D2, V0.D2
-	VST1.P  [V0.B16], 16(R8)
-	SUBS    $2, R10
+	VST1.P  [V0.B16], 16(R11)
+	VLD1.P  (R12)(R1), [V0.B16, V1.B16, V2.B16, V3.B16]
+	VLD1.P  (R12)(R1), [V4.B16, V5.B16, V6.B16, V7.B16]
+	CMP     $8, R0
+	BEQ     high
+	VBIT    V16.B16, V20.B16, V0.B16
+	VBIT    V17.B16, V20.B16, V1.B16
+	VBIT    V18.B16, V20.B16, V2.B16
+	VBIT    V19.B16, V20.B16, V3.B16
+	VBIT    V16.B16, V20.B16, V4.B16
+	VBIT    V17.B16, V20.B16, V5.B16
+	VBIT    V18.B16, V20.B16, V6.B16
+	VBIT    V19.B16, V20.B16, V7.B16
+
+high:
+	VADDP   V1.D2, V0.D2, V0.D2
+	VADDP   V3.D2, V2.D2, V2.D2
+	VADDP   V2.D2, V0.D2, V0.D2
+	VADDP   V5.D2, V4.D2, V4.D2
+	VADDP   V7.D2, V6.D2, V6.D2
+	VADDP   V6.D2, V4.D2, V4.D2
+	VADDP   V4.D2, V0.D2, V0.D2
+	VST1.P  [V0.B16], 16(R11)
+	SUBS    $4, R13
 	BGT     batch
-	ADD     R7, R4
-	ADD     R3<<3, R5
-	SUB     $1, R6
-	CBNZ    R6, group
+	ADD     R10, R7
+	ADD     R6<<3, R8
+	SUB     $1, R9
+	CBNZ    R9, group
 	RET
 
-// func addRowsFloat16(k struct{Dst *byte; Src *byte; Groups int; GroupStep int; Batches int; BatchStep int; Terms int; TermStep int; Width int})
-TEXT ·addRowsFloat16(SB), NOSPLIT, $0-72
-	MOVD    k_Terms+48(FP), R0
-	MOVD    k_TermStep+56(FP), R1
-	MOVD    k_Width+64(FP), R2
-	MOVD    k_BatchStep+40(FP), R3
-	MOVD    k_Dst+0(FP), R7
-	MOVD    k_Src+8(FP), R8
-	MOVD    k_Groups+16(FP), R9
-	MOVD    k_GroupStep+24(FP), R10
+// func addRowsFloat16(k *struct{Dst *byte; Src *byte; Groups int; GroupStep int; Batches int; BatchStep int; Terms int; TermStep int; Width int; Ahead int; AheadStep int})
+TEXT ·addRowsFloat16(SB), NOSPLIT, $0-8
+	MOVD    k+0(FP), R0
+	MOVD    48(R0), R0
+	MOVD    k+0(FP), R1
+	MOVD    56(R1), R1
+	MOVD    k+0(FP), R2
+	MOVD    64(R2), R2
+	MOVD    k+0(FP), R3
+	MOVD    40(R3), R3
+	MOVD    k+0(FP), R7
+	MOVD    72(R7), R7
+	MOVD    k+0(FP), R8
+	MOVD    80(R8), R8
+	MOVD    k+0(FP), R9
+	MOVD    8(R9), R9
+	ADD     R9, R7
+	MOVD    k+0(FP), R10
+	MOVD    0(R10), R10
+	MOVD    k+0(FP), R11
+	MOVD    8(R11), R11
+	MOVD    k+0(FP), R12
+	MOVD    16(R12), R12
+	MOVD    k+0(FP), R13
+	MOVD    24(R13), R13
 
 group:
-	MOVD    R7, R11
-	MOVD    R8, R12
-	MOVD    k_Batches+32(FP), R13
+	MOVD    R10, R14
+	MOVD    R11, R15
+	MOVD    k+0(FP), R16
+	MOVD    32(R16), R16
 
 batch:
-	MOVD    R12, R4
+	MOVD    R15, R4
 	MOVD    R2, R6
 
 vector:
+	CBZ     R8, fetched
+	PRFM    0(R7), PLDL1KEEP
+	PRFM    64(R7), PLDL1KEEP
+	ADD     R8, R7
+
+fetched:
 	MOVD    R4, R5
 	CMP     $2, R0
 	VLD1.P  (R5)(R1), [V0.B16]
@@ -836,25 +1164,27 @@ join2:
 	WORD    $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
 
 store:
-	VST1.P  [V0.B16, V1.B16], 32(R11)
+	VST1.P  [V0.B16, V1.B16], 32(R14)
 	ADD     $16, R4
 	SUBS    $8, R6
 	BGT     vector
 	// Step back over the surplus lanes.
-	ADD     R6<<2, R11
-	ADD     R3, R12
-	SUB     $1, R13
-	CBNZ    R13, batch
-	ADD     R10, R7
-	ADD     R1<<3, R8
-	SUB     $1, R9
-	CBNZ    R9, group
+	ADD     R6<<2, R14
+	ADD     R3, R15
+	SUB     $1, R16
+	CBNZ    R16, batch
+	ADD     R13, R10
+	ADD     R1<<3, R11
+	SUB     $1, R12
+	CBNZ    R12, group
 	RET
 
-// func foldFloat16(k struct{Dst *byte; Src *byte; Groups int; GroupStep int; Batches int; BatchStep int; Terms int; TermStep int; Width int})
-TEXT ·foldFloat16(SB), NOSPLIT, $0-72
-	MOVD    k_Terms+48(FP), R0
-	MOVD    k_BatchStep+40(FP), R1
+// func foldFloat16(k *struct{Dst *byte; Src *byte; Groups int; GroupStep int; Batches int; BatchStep int; Terms int; TermStep int; Width int; Ahead int; AheadStep int})
+TEXT ·foldFloat16(SB), NOSPLIT, $0-8
+	MOVD    k+0(FP), R0
+	MOVD    48(R0), R0
+	MOVD    k+0(FP), R1
+	MOVD    40(R1), R1
 	CMP     $0, R0
 	CSETM   LS, R2
 	VMOV    R2, V16.S[0]
@@ -881,32 +1211,51 @@ TEXT ·foldFloat16(SB), NOSPLIT, $0-72
 	VMOV    R2, V17.S[3]
 	MOVD    $(1<<31), R2
 	VDUP    R2, V20.S4
-	MOVD    k_TermStep+56(FP), R3
-	MOVD    k_Dst+0(FP), R4
-	MOVD    k_Src+8(FP), R5
-	MOVD    k_Groups+16(FP), R6
-	MOVD    k_GroupStep+24(FP), R7
+	MOVD    k+0(FP), R3
+	MOVD    72(R3), R3
+	MOVD    k+0(FP), R4
+	MOVD    80(R4), R4
+	MOVD    k+0(FP), R5
+	MOVD    8(R5), R5
+	ADD     R5, R3
+	MOVD    k+0(FP), R6
+	MOVD    56(R6), R6
+	MOVD    k+0(FP), R7
+	MOVD    0(R7), R7
+	MOVD    k+0(FP), R8
+	MOVD    8(R8), R8
+	MOVD    k+0(FP), R9
+	MOVD    16(R9), R9
+	MOVD    k+0(FP), R10
+	MOVD    24(R10), R10
 
 group:
-	MOVD    R4, R8
-	MOVD    R5, R9
-	MOVD    k_Batches+32(FP), R10
+	MOVD    R7, R11
+	MOVD    R8, R12
+	MOVD    k+0(FP), R13
+	MOVD    32(R13), R13
 
 batch:
-	VLD1.P  (R9)(R1), [V0.B16]
+	CBZ     R4, fetched
+	PRFM    0(R3), PLDL1KEEP
+	PRFM    64(R3), PLDL1KEEP
+	ADD     R4, R3
+
+fetched:
+	VLD1.P  (R12)(R1), [V0.B16]
 	WORD    $0x4e217801 // fcvtl2 v1.4s, v0.8h
 	WORD    $0x0e217800 // fcvtl v0.4s, v0.4h
-	VLD1.P  (R9)(R1), [V2.B16]
+	VLD1.P  (R12)(R1), [V2.B16]
 	WORD    $0x4e217843 // fcvtl2 v3.4s, v2.8h
 	WORD    $0x0e217842 // fcvtl v2.4s, v2.4h
-	VLD1.P  (R9)(R1), [V4.B16]
+	VLD1.P  (R12)(R1), [V4.B16]
 	WORD    $0x4e217885 // fcvtl2 v5.4s, v4.8h
 	WORD    $0x0e217884 // fcvtl v4.4s, v4.4h
-	VLD1.P  (R9)(R1), [V6.B16]
+	VLD1.P  (R12)(R1), [V6.B16]
 	WORD    $0x4e2178c7 // fcvtl2 v7.4s, v6.8h
 	WORD    $0x0e2178c6 // fcvtl v6.4s, v6.4h
 	CMP     $8, R0
-	BEQ     whole
+	BEQ     low
 	VBIT    V16.B16, V20.B16, V0.B16
 	VBIT    V17.B16, V20.B16, V1.B16
 	VBIT    V16.B16, V20.B16, V2.B16
@@ -916,7 +1265,7 @@ batch:
 	VBIT    V16.B16, V20.B16, V6.B16
 	VBIT    V17.B16, V20.B16, V7.B16
 
-whole:
+low:
 	WORD    $0x6e21d400 // faddp v0.4s, v0.4s, v1.4s
 	WORD    $0x6e23d442 // faddp v2.4s, v2.4s, v3.4s
 	WORD    $0x6e22d400 // faddp v0.4s, v0.4s, v2.4s
@@ -924,36 +1273,90 @@ whole:
 	WORD    $0x6e27d4c6 // faddp v6.4s, v6.4s, v7.4s
 	WORD    $0x6e26d484 // faddp v4.4s, v4.4s, v6.4s
 	WORD    $0x6e24d400 // faddp v0.4s, v0.4s, v4.4s
-	VST1.P  [V0.B16], 16(R8)
-	SUBS    $4, R10
+	VST1.P  [V0.B16], 16(R11)
+	VLD1.P  (R12)(R1), [V0.B16]
+	WORD    $0x4e217801 // fcvtl2 v1.4s, v0.8h
+	WORD    $0x0e217800 // fcvtl v0.4s, v0.4h
+	VLD1.P  (R12)(R1), [V2.B16]
+	WORD    $0x4e217843 // fcvtl2 v3.4s, v2.8h
+	WORD    $0x0e217842 // fcvtl v2.4s, v2.4h
+	VLD1.P  (R12)(R1), [V4.B16]
+	WORD    $0x4e217885 // fcvtl2 v5.4s, v4.8h
+	WORD    $0x0e217884 // fcvtl v4.4s, v4.4h
+	VLD1.P  (R12)(R1), [V6.B16]
+	WORD    $0x4e2178c7 // fcvtl2 v7.4s, v6.8h
+	WORD    $0x0e2178c6 // fcvtl v6.4s, v6.4h
+	CMP     $8, R0
+	BEQ     high
+	VBIT    V16.B16, V20.B16, V0.B16
+	VBIT    V17.B16, V20.B16, V1.B16
+	VBIT    V16.B16, V20.B16, V2.B16
+	VBIT    V17.B16, V20.B16, V3.B16
+	VBIT    V16.B16, V20.B16, V4.B16
+	VBIT    V17.B16, V20.B16, V5.B16
+	VBIT    V16.B16, V20.B16, V6.B16
+	VBIT    V17.B16, V20.B16, V7.B16
+
+high:
+	WORD    $0x6e21d400 // faddp v0.4s, v0.4s, v1.4s
+	WORD    $0x6e23d442 // faddp v2.4s, v2.4s, v3.4s
+	WORD    $0x6e22d400 // faddp v0.4s, v0.4s, v2.4s
+	WORD    $0x6e25d484 // faddp v4.4s, v4.4s, v5.4s
+	WORD    $0x6e27d4c6 // faddp v6.4s, v6.4s, v7.4s
+	WORD    $0x6e26d484 // faddp v4.4s, v4.4s, v6.4s
+	WORD    $0x6e24d400 // faddp v0.4s, v0.4s, v4.4s
+	VST1.P  [V0.B16], 16(R11)
+	SUBS    $8, R13
 	BGT     batch
-	ADD     R7, R4
-	ADD     R3<<3, R5
-	SUB     $1, R6
-	CBNZ    R6, group
+	ADD     R10, R7
+	ADD     R6<<3, R8
+	SUB     $1, R9
+	CBNZ    R9, group
 	RET
 
-// func addRowsBFloat16(k struct{Dst *byte; Src *byte; Groups int; GroupStep int; Batches int; BatchStep int; Terms int; TermStep int; Width int})
-TEXT ·addRowsBFloat16(SB), NOSPLIT, $0-72
-	MOVD    k_Terms+48(FP), R0
-	MOVD    k_TermStep+56(FP), R1
-	MOVD    k_Width+64(FP), R2
-	MOVD    k_BatchStep+40(FP), R3
-	MOVD    k_Dst+0(FP), R7
-	MOVD    k_Src+8(FP), R8
-	MOVD    k_Groups+16(FP), R9
-	MOVD    k_GroupStep+24(FP), R10
+// func addRowsBFloat16(k *struct{Dst *byte; Src *byte; Groups int; GroupStep int; Batches int; BatchStep int; Terms int; TermStep int; Width int; Ahead int; AheadStep int})
+TEXT ·addRowsBFloat16(SB), NOSPLIT, $0-8
+	MOVD    k+0(FP), R0
+	MOVD    48(R0), R0
+	MOVD    k+0(FP), R1
+	MOVD    56(R1), R1
+	MOVD    k+0(FP), R2
+	MOVD    64(R2), R2
+	MOVD    k+0(FP), R3
+	MOVD    40(R3), R3
+	MOVD    k+0(FP), R7
+	MOVD    72(R7), R7
+	MOVD    k+0(FP), R8
+	MOVD    80(R8), R8
+	MOVD    k+0(FP), R9
+	MOVD    8(R9), R9
+	ADD     R9, R7
+	MOVD    k+0(FP), R10
+	MOVD    0(R10), R10
+	MOVD    k+0(FP), R11
+	MOVD    8(R11), R11
+	MOVD    k+0(FP), R12
+	MOVD    16(R12), R12
+	MOVD    k+0(FP), R13
+	MOVD    24(R13), R13
 
 group:
-	MOVD    R7, R11
-	MOVD    R8, R12
-	MOVD    k_Batches+32(FP), R13
+	MOVD    R10, R14
+	MOVD    R11, R15
+	MOVD    k+0(FP), R16
+	MOVD    32(R16), R16
 
 batch:
-	MOVD    R12, R4
+	MOVD    R15, R4
 	MOVD    R2, R6
 
 vector:
+	CBZ     R8, fetched
+	PRFM    0(R7), PLDL1KEEP
+	PRFM    64(R7), PLDL1KEEP
+	ADD     R8, R7
+
+fetched:
 	MOVD    R4, R5
 	CMP     $2, R0
 	VLD1.P  (R5)(R1), [V0.B16]
@@ -1014,25 +1417,27 @@ join2:
 	WORD    $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
 
 store:
-	VST1.P  [V0.B16, V1.B16], 32(R11)
+	VST1.P  [V0.B16, V1.B16], 32(R14)
 	ADD     $16, R4
 	SUBS    $8, R6
 	BGT     vector
 	// Step back over the surplus lanes.
-	ADD     R6<<2, R11
-	ADD     R3, R12
-	SUB     $1, R13
-	CBNZ    R13, batch
-	ADD     R10, R7
-	ADD     R1<<3, R8
-	SUB     $1, R9
-	CBNZ    R9, group
+	ADD     R6<<2, R14
+	ADD     R3, R15
+	SUB     $1, R16
+	CBNZ    R16, batch
+	ADD     R13, R10
+	ADD     R1<<3, R11
+	SUB     $1, R12
+	CBNZ    R12, group
 	RET
 
-// func foldBFloat16(k struct{Dst *byte; Src *byte; Groups int; GroupStep int; Batches int; BatchStep int; Terms int; TermStep int; Width int})
-TEXT ·foldBFloat16(SB), NOSPLIT, $0-72
-	MOVD    k_Terms+48(FP), R0
-	MOVD    k_BatchStep+40(FP), R1
+// func foldBFloat16(k *struct{Dst *byte; Src *byte; Groups int; GroupStep int; Batches int; BatchStep int; Terms int; TermStep int; Width int; Ahead int; AheadStep int})
+TEXT ·foldBFloat16(SB), NOSPLIT, $0-8
+	MOVD    k+0(FP), R0
+	MOVD    48(R0), R0
+	MOVD    k+0(FP), R1
+	MOVD    40(R1), R1
 	CMP     $0, R0
 	CSETM   LS, R2
 	VMOV    R2, V16.S[0]
@@ -1059,32 +1464,51 @@ TEXT ·foldBFloat16(SB), NOSPLIT, $0-72
 	VMOV    R2, V17.S[3]
 	MOVD    $(1<<31), R2
 	VDUP    R2, V20.S4
-	MOVD    k_TermStep+56(FP), R3
-	MOVD    k_Dst+0(FP), R4
-	MOVD    k_Src+8(FP), R5
-	MOVD    k_Groups+16(FP), R6
-	MOVD    k_GroupStep+24(FP), R7
+	MOVD    k+0(FP), R3
+	MOVD    72(R3), R3
+	MOVD    k+0(FP), R4
+	MOVD    80(R4), R4
+	MOVD    k+0(FP), R5
+	MOVD    8(R5), R5
+	ADD     R5, R3
+	MOVD    k+0(FP), R6
+	MOVD    56(R6), R6
+	MOVD    k+0(FP), R7
+	MOVD    0(R7), R7
+	MOVD    k+0(FP), R8
+	MOVD    8(R8), R8
+	MOVD    k+0(FP), R9
+	MOVD    16(R9), R9
+	MOVD    k+0(FP), R10
+	MOVD    24(R10), R10
 
 group:
-	MOVD    R4, R8
-	MOVD    R5, R9
-	MOVD    k_Batches+32(FP), R10
+	MOVD    R7, R11
+	MOVD    R8, R12
+	MOVD    k+0(FP), R13
+	MOVD    32(R13), R13
 
 batch:
-	VLD1.P  (R9)(R1), [V0.B16]
+	CBZ     R4, fetched
+	PRFM    0(R3), PLDL1KEEP
+	PRFM    64(R3), PLDL1KEEP
+	ADD     R4, R3
+
+fetched:
+	VLD1.P  (R12)(R1), [V0.B16]
 	WORD    $0x6e613801 // shll2 v1.4s, v0.8h, #16
 	WORD    $0x2e613800 // shll v0.4s, v0.4h, #16
-	VLD1.P  (R9)(R1), [V2.B16]
+	VLD1.P  (R12)(R1), [V2.B16]
 	WORD    $0x6e613843 // shll2 v3.4s, v2.8h, #16
 	WORD    $0x2e613842 // shll v2.4s, v2.4h, #16
-	VLD1.P  (R9)(R1), [V4.B16]
+	VLD1.P  (R12)(R1), [V4.B16]
 	WORD    $0x6e613885 // shll2 v5.4s, v4.8h, #16
 	WORD    $0x2e613884 // shll v4.4s, v4.4h, #16
-	VLD1.P  (R9)(R1), [V6.B16]
+	VLD1.P  (R12)(R1), [V6.B16]
 	WORD    $0x6e6138c7 // shll2 v7.4s, v6.8h, #16
 	WORD    $0x2e6138c6 // shll v6.4s, v6.4h, #16
 	CMP     $8, R0
-	BEQ     whole
+	BEQ     low
 	VBIT    V16.B16, V20.B16, V0.B16
 	VBIT    V17.B16, V20.B16, V1.B16
 	VBIT    V16.B16, V20.B16, V2.B16
@@ -1094,7 +1518,7 @@ batch:
 	VBIT    V16.B16, V20.B16, V6.B16
 	VBIT    V17.B16, V20.B16, V7.B16
 
-whole:
+low:
 	WORD    $0x6e21d400 // faddp v0.4s, v0.4s, v1.4s
 	WORD    $0x6e23d442 // faddp v2.4s, v2.4s, v3.4s
 	WORD    $0x6e22d400 // faddp v0.4s, v0.4s, v2.4s
@@ -1102,36 +1526,92 @@ whole:
 	WORD    $0x6e27d4c6 // faddp v6.4s, v6.4s, v7.4s
 	WORD    $0x6e26d484 // faddp v4.4s, v4.4s, v6.4s
 	WORD    $0x6e24d400 // faddp v0.4s, v0.4s, v4.4s
-	VST1.P  [V0.B16], 16(R8)
-	SUBS    $4, R10
+	VST1.P  [V0.B16], 16(R11)
+	VLD1.P  (R12)(R1), [V0.B16]
+	WORD    $0x6e613801 // shll2 v1.4s, v0.8h, #16
+	WORD    $0x2e613800 // shll v0.4s, v0.4h, #16
+	VLD1.P  (R12)(R1), [V2.B16]
+	WORD    $0x6e613843 // shll2 v3.4s, v2.8h, #16
+	WORD    $0x2e613842 // shll v2.4s, v2.4h, #16
+	VLD1.P  (R12)(R1), [V4.B16]
+	WORD    $0x6e613885 // shll2 v5.4s, v4.8h, #16
+	WORD    $0x2e613884 // shll v4.4s, v4.4h, #16
+	VLD1.P  (R12)(R1), [V6.B16]
+	WORD    $0x6e6138c7 // shll2 v7.4s, v6.8h, #16
+	WORD    $0x2e6138c6 // shll v6.4s, v6.4h, #16
+	CMP     $8, R0
+	BEQ     high
+	VBIT    V16.B16, V20.B16, V0.B16
+	VBIT    V17.B16, V20.B16, V1.B16
+	VBIT    V16.B16, V20.B16, V2.B16
+	VBIT    V17.B16, V20.B16, V3.B16
+	VBIT    V16.B16, V20.B16, V4.B16
+	VBIT    V17.B16, V20.B16, V5.B16
+	VBIT    V16.B16, V20.B16, V6.B16
+	VBIT    V17.B16, V20.B16, V7.B16
+
+high:
+	WORD    $0x6e21d400 // faddp v0.4s, v0.4s, v1.4s
+	WORD    $0x6e23d442 // faddp v2.4s, v2.4s, v3.4s
+	WORD    $0x6e22d400 // faddp v0.4s, v0.4s, v2.4s
+	WORD    $0x6e25d484 // faddp v4.4s, v4.4s, v5.4s
+	WORD    $0x6e27d4c6 // faddp v6.4s, v6.4s, v7.4s
+	WORD    $0x6e26d484 // faddp v4.4s, v4.4s, v6.4s
+	WORD    $0x6e24d400 // faddp v0.4s, v0.4s, v4.4s
+	VST1.P  [V0.B16], 16(R11)
+	SUBS    $8, R13
 	BGT     batch
-	ADD     R7, R4
-	ADD     R3<<3, R5
-	SUB     $1, R6
-	CBNZ    R6, group
+	ADD     R10, R7
+	ADD     R6<<3, R8
+	SUB     $1, R9
+	CBNZ    R9, group
 	RET
 
-// func addRowsFloat32(k struct{Dst *byte; Src *byte; Groups int; GroupStep int; Batches int; BatchStep int; Terms int; TermStep int; Width int})
-TEXT ·addRowsFloat32(SB), NOSPLIT, $0-72
-	MOVD    k_Terms+48(FP), R0
-	MOVD    k_TermStep+56(FP), R1
-	MOVD    k_Width+64(FP), R2
-	MOVD    k_BatchStep+40(FP), R3
-	MOVD    k_Dst+0(FP), R7
-	MOVD    k_Src+8(FP), R8
-	MOVD    k_Groups+16(FP), R9
-	MOVD    k_GroupStep+24(FP), R10
+// func addRowsFloat32(k *struct{Dst *byte; Src *byte; Groups int; GroupStep int; Batches int; BatchStep int; Terms int; TermStep int; Width int; Ahead int; AheadStep int})
+TEXT ·addRowsFloat32(SB), NOSPLIT, $0-8
+	MOVD    k+0(FP), R0
+	MOVD    48(R0), R0
+	MOVD    k+0(FP), R1
+	MOVD    56(R1), R1
+	MOVD    k+0(FP), R2
+	MOVD    64(R2), R2
+	MOVD    k+0(FP), R3
+	MOVD    40(R3), R3
+	MOVD    k+0(FP), R7
+	MOVD    72(R7), R7
+	MOVD    k+0(FP), R8
+	MOVD    80(R8), R8
+	MOVD    k+0(FP), R9
+	MOVD    8(R9), R9
+	ADD     R9, R7
+	MOVD    k+0(FP), R10
+	MOVD    0(R10), R10
+	MOVD    k+0(FP), R11
+	MOVD    8(R11), R11
+	MOVD    k+0(FP), R12
+	MOVD    16(R12), R12
+	MOVD    k+0(FP), R13
+	MOVD    24(R13), R13
 
 group:
-	MOVD    R7, R11
-	MOVD    R8, R12
-	MOVD    k_Batches+32(FP), R13
+	MOVD    R10, R14
+	MOVD    R11, R15
+	MOVD    k+0(FP), R16
+	MOVD    32(R16), R16
 
 batch:
-	MOVD    R12, R4
+	MOVD    R15, R4
 	MOVD    R2, R6
 
 vector:
+	CBZ     R8, fetched
+	PRFM    0(R7), PLDL1KEEP
+	PRFM    64(R7), PLDL1KEEP
+	PRFM    128(R7), PLDL1KEEP
+	PRFM    192(R7), PLDL1KEEP
+	ADD     R8, R7
+
+fetched:
 	MOVD    R4, R5
 	CMP     $2, R0
 	VLD1.P  (R5)(R1), [V0.B16, V1.B16]
@@ -1176,25 +1656,27 @@ join2:
 	WORD    $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
 
 store:
-	VST1.P  [V0.B16, V1.B16], 32(R11)
+	VST1.P  [V0.B16, V1.B16], 32(R14)
 	ADD     $32, R4
 	SUBS    $8, R6
 	BGT     vector
 	// Step back over the surplus lanes.
-	ADD     R6<<2, R11
-	ADD     R3, R12
-	SUB     $1, R13
-	CBNZ    R13, batch
-	ADD     R10, R7
-	ADD     R1<<3, R8
-	SUB     $1, R9
-	CBNZ    R9, group
+	ADD     R6<<2, R14
+	ADD     R3, R15
+	SUB     $1, R16
+	CBNZ    R16, batch
+	ADD     R13, R10
+	ADD     R1<<3, R11
+	SUB     $1, R12
+	CBNZ    R12, group
 	RET
 
-// func foldFloat32(k struct{Dst *byte; Src *byte; Groups int; GroupStep int; Batches int; BatchStep int; Terms int; TermStep int; Width int})
-TEXT ·foldFloat32(SB), NOSPLIT, $0-72
-	MOVD    k_Terms+48(FP), R0
-	MOVD    k_BatchStep+40(FP), R1
+// func foldFloat32(k *struct{Dst *byte; Src *byte; Groups int; GroupStep int; Batches int; BatchStep int; Terms int; TermStep int; Width int; Ahead int; AheadStep int})
+TEXT ·foldFloat32(SB), NOSPLIT, $0-8
+	MOVD    k+0(FP), R0
+	MOVD    48(R0), R0
+	MOVD    k+0(FP), R1
+	MOVD    40(R1), R1
 	CMP     $0, R0
 	CSETM   LS, R2
 	VMOV    R2, V16.S[0]
@@ -1221,24 +1703,45 @@ TEXT ·foldFloat32(SB), NOSPLIT, $0-72
 	VMOV    R2, V17.S[3]
 	MOVD    $(1<<31), R2
 	VDUP    R2, V20.S4
-	MOVD    k_TermStep+56(FP), R3
-	MOVD    k_Dst+0(FP), R4
-	MOVD    k_Src+8(FP), R5
-	MOVD    k_Groups+16(FP), R6
-	MOVD    k_GroupStep+24(FP), R7
+	MOVD    k+0(FP), R3
+	MOVD    72(R3), R3
+	MOVD    k+0(FP), R4
+	MOVD    80(R4), R4
+	MOVD    k+0(FP), R5
+	MOVD    8(R5), R5
+	ADD     R5, R3
+	MOVD    k+0(FP), R6
+	MOVD    56(R6), R6
+	MOVD    k+0(FP), R7
+	MOVD    0(R7), R7
+	MOVD    k+0(FP), R8
+	MOVD    8(R8), R8
+	MOVD    k+0(FP), R9
+	MOVD    16(R9), R9
+	MOVD    k+0(FP), R10
+	MOVD    24(R10), R10
 
 group:
-	MOVD    R4, R8
-	MOVD    R5, R9
-	MOVD    k_Batches+32(FP), R10
+	MOVD    R7, R11
+	MOVD    R8, R12
+	MOVD    k+0(FP), R13
+	MOVD    32(R13), R13
 
 batch:
-	VLD1.P  (R9)(R1), [V0.B16, V1.B16]
-	VLD1.P  (R9)(R1), [V2.B16, V3.B16]
-	VLD1.P  (R9)(R1), [V4.B16, V5.B16]
-	VLD1.P  (R9)(R1), [V6.B16, V7.B16]
+	CBZ     R4, fetched
+	PRFM    0(R3), PLDL1KEEP
+	PRFM    64(R3), PLDL1KEEP
+	PRFM    128(R3), PLDL1KEEP
+	PRFM    192(R3), PLDL1KEEP
+	ADD     R4, R3
+
+fetched:
+	VLD1.P  (R12)(R1), [V0.B16, V1.B16]
+	VLD1.P  (R12)(R1), [V2.B16, V3.B16]
+	VLD1.P  (R12)(R1), [V4.B16, V5.B16]
+	VLD1.P  (R12)(R1), [V6.B16, V7.B16]
 	CMP     $8, R0
-	BEQ     whole
+	BEQ     low
 	VBIT    V16.B16, V20.B16, V0.B16
 	VBIT    V17.B16, V20.B16, V1.B16
 	VBIT    V16.B16, V20.B16, V2.B16
@@ -1248,7 +1751,7 @@ batch:
 	VBIT    V16.B16, V20.B16, V6.B16
 	VBIT    V17.B16, V20.B16, V7.B16
 
-whole:
+low:
 	WORD    $0x6e21d400 // faddp v0.4s, v0.4s, v1.4s
 	WORD    $0x6e23d442 // faddp v2.4s, v2.4s, v3.4s
 	WORD    $0x6e22d400 // faddp v0.4s, v0.4s, v2.4s
@@ -1256,36 +1759,84 @@ whole:
 	WORD    $0x6e27d4c6 // faddp v6.4s, v6.4s, v7.4s
 	WORD    $0x6e26d484 // faddp v4.4s, v4.4s, v6.4s
 	WORD    $0x6e24d400 // faddp v0.4s, v0.4s, v4.4s
-	VST1.P  [V0.B16], 16(R8)
-	SUBS    $4, R10
+	VST1.P  [V0.B16], 16(R11)
+	VLD1.P  (R12)(R1), [V0.B16, V1.B16]
+	VLD1.P  (R12)(R1), [V2.B16, V3.B16]
+	VLD1.P  (R12)(R1), [V4.B16, V5.B16]
+	VLD1.P  (R12)(R1), [V6.B16, V7.B16]
+	CMP     $8, R0
+	BEQ     high
+	VBIT    V16.B16, V20.B16, V0.B16
+	VBIT    V17.B16, V20.B16, V1.B16
+	VBIT    V16.B16, V20.B16, V2.B16
+	VBIT    V17.B16, V20.B16, V3.B16
+	VBIT    V16.B16, V20.B16, V4.B16
+	VBIT    V17.B16, V20.B16, V5.B16
+	VBIT    V16.B16, V20.B16, V6.B16
+	VBIT    V17.B16, V20.B16, V7.B16
+
+high:
+	WORD    $0x6e21d400 // faddp v0.4s, v0.4s, v1.4s
+	WORD    $0x6e23d442 // faddp v2.4s, v2.4s, v3.4s
+	WORD    $0x6e22d400 // faddp v0.4s, v0.4s, v2.4s
+	WORD    $0x6e25d484 // faddp v4.4s, v4.4s, v5.4s
+	WORD    $0x6e27d4c6 // faddp v6.4s, v6.4s, v7.4s
+	WORD    $0x6e26d484 // faddp v4.4s, v4.4s, v6.4s
+	WORD    $0x6e24d400 // faddp v0.4s, v0.4s, v4.4s
+	VST1.P  [V0.B16], 16(R11)
+	SUBS    $8, R13
 	BGT     batch
-	ADD     R7, R4
-	ADD     R3<<3, R5
-	SUB     $1, R6
-	CBNZ    R6, group
+	ADD     R10, R7
+	ADD     R6<<3, R8
+	SUB     $1, R9
+	CBNZ    R9, group
 	RET
 
-// func addRowsFloat64(k struct{Dst *byte; Src *byte; Groups int; GroupStep int; Batches int; BatchStep int; Terms int; TermStep int; Width int})
-TEXT ·addRowsFloat64(SB), NOSPLIT, $0-72
-	MOVD    k_Terms+48(FP), R0
-	MOVD    k_TermStep+56(FP), R1
-	MOVD    k_Width+64(FP), R2
-	MOVD    k_BatchStep+40(FP), R3
-	MOVD    k_Dst+0(FP), R7
-	MOVD    k_Src+8(FP), R8
-	MOVD    k_Groups+16(FP), R9
-	MOVD    k_GroupStep+24(FP), R10
+// func addRowsFloat64(k *struct{Dst *byte; Src *byte; Groups int; GroupStep int; Batches int; BatchStep int; Terms int; TermStep int; Width int; Ahead int; AheadStep int})
+TEXT ·addRowsFloat64(SB), NOSPLIT, $0-8
+	MOVD    k+0(FP), R0
+	MOVD    48(R0), R0
+	MOVD    k+0(FP), R1
+	MOVD    56(R1), R1
+	MOVD    k+0(FP), R2
+	MOVD    64(R2), R2
+	MOVD    k+0(FP), R3
+	MOVD    40(R3), R3
+	MOVD    k+0(FP), R7
+	MOVD    72(R7), R7
+	MOVD    k+0(FP), R8
+	MOVD    80(R8), R8
+	MOVD    k+0(FP), R9
+	MOVD    8(R9), R9
+	ADD     R9, R7
+	MOVD    k+0(FP), R10
+	MOVD    0(R10), R10
+	MOVD    k+0(FP), R11
+	MOVD    8(R11), R11
+	MOVD    k+0(FP), R12
+	MOVD    16(R12), R12
+	MOVD    k+0(FP), R13
+	MOVD    24(R13), R13
 
 group:
-	MOVD    R7, R11
-	MOVD    R8, R12
-	MOVD    k_Batches+32(FP), R13
+	MOVD    R10, R14
+	MOVD    R11, R15
+	MOVD    k+0(FP), R16
+	MOVD    32(R16), R16
 
 batch:
-	MOVD    R12, R4
+	MOVD    R15, R4
 	MOVD    R2, R6
 
 vector:
+	CBZ     R8, fetched
+	PRFM    0(R7), PLDL1KEEP
+	PRFM    64(R7), PLDL1KEEP
+	PRFM    128(R7), PLDL1KEEP
+	PRFM    192(R7), PLDL1KEEP
+	ADD     R8, R7
+
+fetched:
 	MOVD    R4, R5
 	CMP     $2, R0
 	VLD1.P  (R5)(R1), [V0.B16, V1.B16]
@@ -1330,25 +1881,27 @@ join2:
 	WORD    $0x4e63d421 // fadd v1.2d, v1.2d, v3.2d
 
 store:
-	VST1.P  [V0.B16, V1.B16], 32(R11)
+	VST1.P  [V0.B16, V1.B16], 32(R14)
 	ADD     $32, R4
 	SUBS    $4, R6
 	BGT     vector
 	// Step back over the surplus lanes.
-	ADD     R6<<3, R11
-	ADD     R3, R12
-	SUB     $1, R13
-	CBNZ    R13, batch
-	ADD     R10, R7
-	ADD     R1<<3, R8
-	SUB     $1, R9
-	CBNZ    R9, group
+	ADD     R6<<3, R14
+	ADD     R3, R15
+	SUB     $1, R16
+	CBNZ    R16, batch
+	ADD     R13, R10
+	ADD     R1<<3, R11
+	SUB     $1, R12
+	CBNZ    R12, group
 	RET
 
-// func foldFloat64(k struct{Dst *byte; Src *byte; Groups int; GroupStep int; Batches int; BatchStep int; Terms int; TermStep int; Width int})
-TEXT ·foldFloat64(SB), NOSPLIT, $0-72
-	MOVD    k_Terms+48(FP), R0
-	MOVD    k_BatchStep+40(FP), R1
+// func foldFloat64(k *struct{Dst *byte; Src *byte; Groups int; GroupStep int; Batches int; BatchStep int; Terms int; TermStep int; Width int; Ahead int; AheadStep int})
+TEXT ·foldFloat64(SB), NOSPLIT, $0-8
+	MOVD    k+0(FP), R0
+	MOVD    48(R0), R0
+	MOVD    k+0(FP), R1
+	MOVD    40(R1), R1
 	CMP     $0, R0
 	CSETM   LS, R2
 	VMOV    R2, V16.D[0]
@@ -1375,22 +1928,43 @@ TEXT ·foldFloat64(SB), NOSPLIT, $0-72
 	VMOV    R2, V19.D[1]
 	MOVD    $(1<<63), R2
 	VDUP    R2, V20.D2
-	MOVD    k_TermStep+56(FP), R3
-	MOVD    k_Dst+0(FP), R4
-	MOVD    k_Src+8(FP), R5
-	MOVD    k_Groups+16(FP), R6
-	MOVD    k_GroupStep+24(FP), R7
+	MOVD    k+0(FP), R3
+	MOVD    72(R3), R3
+	MOVD    k+0(FP), R4
+	MOVD    80(R4), R4
+	MOVD    k+0(FP), R5
+	MOVD    8(R5), R5
+	ADD     R5, R3
+	MOVD    k+0(FP), R6
+	MOVD    56(R6), R6
+	MOVD    k+0(FP), R7
+	MOVD    0(R7), R7
+	MOVD    k+0(FP), R8
+	MOVD    8(R8), R8
+	MOVD    k+0(FP), R9
+	MOVD    16(R9), R9
+	MOVD    k+0(FP), R10
+	MOVD    24(R10), R10
 
 group:
-	MOVD    R4, R8
-	MOVD    R5, R9
-	MOVD    k_Batches+32(FP), R10
+	MOVD    R7, R11
+	MOVD    R8, R12
+	MOVD    k+0(FP), R13
+	MOVD    32(R13), R13
 
 batch:
-	VLD1.P  (R9)(R1), [V0.B16, V1.B16, V2.B16, V3.B16]
-	VLD1.P  (R9)(R1), [V4.B16, V5.B16, V6.B16, V7.B16]
+	CBZ     R4, fetched
+	PRFM    0(R3), PLDL1KEEP
+	PRFM    64(R3), PLDL1KEEP
+	PRFM    128(R3), PLDL1KEEP
+	PRFM    192(R3), PLDL1KEEP
+	ADD     R4, R3
+
+fetched:
+	VLD1.P  (R12)(R1), [V0.B16, V1.B16, V2.B16, V3.B16]
+	VLD1.P  (R12)(R1), [V4.B16, V5.B16, V6.B16, V7.B16]
 	CMP     $8, R0
-	BEQ     whole
+	BEQ     low
 	VBIT    V16.B16, V20.B16, V0.B16
 	VBIT    V17.B16, V20.B16, V1.B16
 	VBIT    V18.B16, V20.B16, V2.B16
@@ -1400,7 +1974,7 @@ batch:
 	VBIT    V18.B16, V20.B16, V6.B16
 	VBIT    V19.B16, V20.B16, V7.B16
 
-whole:
+low:
 	WORD    $0x6e61d400 // faddp v0.2d, v0.2d, v1.2d
 	WORD    $0x6e63d442 // faddp v2.2d, v2.2d, v3.2d
 	WORD    $0x6e62d400 // faddp v0.2d, v0.2d, v2.2d
@@ -1408,11 +1982,33 @@ whole:
 	WORD    $0x6e67d4c6 // faddp v6.2d, v6.2d, v7.2d
 	WORD    $0x6e66d484 // faddp v4.2d, v4.2d, v6.2d
 	WORD    $0x6e64d400 // faddp v0.2d, v0.2d, v4.2d
-	VST1.P  [V0.B16], 16(R8)
-	SUBS    $2, R10
+	VST1.P  [V0.B16], 16(R11)
+	VLD1.P  (R12)(R1), [V0.B16, V1.B16, V2.B16, V3.B16]
+	VLD1.P  (R12)(R1), [V4.B16, V5.B16, V6.B16, V7.B16]
+	CMP     $8, R0
+	BEQ     high
+	VBIT    V16.B16, V20.B16, V0.B16
+	VBIT    V17.B16, V20.B16, V1.B16
+	VBIT    V18.B16, V20.B16, V2.B16
+	VBIT    V19.B16, V20.B16, V3.B16
+	VBIT    V16.B16, V20.B16, V4.B16
+	VBIT    V17.B16, V20.B16, V5.B16
+	VBIT    V18.B16, V20.B16, V6.B16
+	VBIT    V19.B16, V20.B16, V7.B16
+
+high:
+	WORD    $0x6e61d400 // faddp v0.2d, v0.2d, v1.2d
+	WORD    $0x6e63d442 // faddp v2.2d, v2.2d, v3.2d
+	WORD    $0x6e62d400 // faddp v0.2d, v0.2d, v2.2d
+	WORD    $0x6e65d484 // faddp v4.2d, v4.2d, v5.2d
+	WORD    $0x6e67d4c6 // faddp v6.2d, v6.2d, v7.2d
+	WORD    $0x6e66d484 // faddp v4.2d, v4.2d, v6.2d
+	WORD    $0x6e64d400 // faddp v0.2d, v0.2d, v4.2d
+	VST1.P  [V0.B16], 16(R11)
+	SUBS    $4, R13
 	BGT     batch
-	ADD     R7, R4
-	ADD     R3<<3, R5
-	SUB     $1, R6
-	CBNZ    R6, group
+	ADD     R10, R7
+	ADD     R6<<3, R8
+	SUB     $1, R9
+	CBNZ    R9, group
 	RET

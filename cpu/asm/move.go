@@ -9,7 +9,9 @@ import (
 
 func genericMoves(t *routine.DenseTable) {
 	t.Stream, t.StreamZero, t.Fence = streamGeneric, streamZeroGeneric, func() {}
-	t.Fill = fillGeneric
+	t.FillRows = [...]fillFunc{
+		fillRowsGeneric[uint8], fillRowsGeneric[uint16], fillRowsGeneric[uint32], fillRowsGeneric[uint64], fillRowsGeneric[[16]byte],
+	}
 	t.Blend, t.StreamBlend = blendGeneric, blendGeneric
 	t.WidenFloat16, t.WidenBFloat16 = widenFloat16Generic, widenBFloat16Generic
 	t.RoundFloat16, t.RoundBFloat16 = roundFloat16Generic, roundBFloat16Generic
@@ -19,12 +21,20 @@ func streamGeneric(dst, src unsafe.Pointer, n int) { copy(scalar.Bytes(dst, n), 
 
 func streamZeroGeneric(dst unsafe.Pointer, n int) { clear(scalar.Bytes(dst, n)) }
 
-func fillGeneric(dst unsafe.Pointer, n int, pattern [2]uint64) {
-	const size = int(unsafe.Sizeof(pattern))
-	for i := 0; i < n-size; i += size {
-		scalar.Store(unsafe.Add(dst, i), pattern)
+type fillFunc = func(dst, src unsafe.Pointer, n, rows, dstStep, srcStep int)
+
+func fillRowsGeneric[E any](dst, src unsafe.Pointer, n, rows, dstStep, srcStep int) {
+	for i := range rows {
+		e, row := scalar.Load[E](unsafe.Add(src, i*srcStep)), unsafe.Add(dst, i*dstStep)
+		// Doubling pays once a call moves more than a line.
+		done := min(n, 2*routine.Line)
+		for at := 0; at < done; at += int(unsafe.Sizeof(e)) {
+			scalar.Store(unsafe.Add(row, at), e)
+		}
+		for all := scalar.Bytes(row, n); done < n; {
+			done += copy(all[done:], all[:done])
+		}
 	}
-	scalar.Store(unsafe.Add(dst, n-size), pattern)
 }
 
 func blendGeneric(dst, a, b, mask unsafe.Pointer, period, n int) {

@@ -83,17 +83,23 @@ func TestStreamRoutines(t *testing.T) {
 	})
 }
 
-func TestFillRoutine(t *testing.T) {
+func TestFillRows(t *testing.T) {
 	eachDenseTable(t, func(t *testing.T, table, _ *routine.DenseTable) {
-		w := newWritePair(t)
-		for size := 1; size <= 16; size *= 2 {
-			element := []byte("0123456789abcdef")[:size]
-			repeated := bytes.Repeat(element, 4*routine.Line)
-			pattern := [2]uint64{binary.NativeEndian.Uint64(repeated), binary.NativeEndian.Uint64(repeated[8:])}
-			for n := routine.Line; n <= 4*routine.Line; n += size {
-				for _, at := range guard.Places(32) {
-					w.check(t, at, n, func(dst unsafe.Pointer) { table.Fill(dst, n, pattern) }, func(dst []byte) { copy(dst, repeated) })
-				}
+		w, source := newWritePair(t), noisyRegion(t, 1, 0)
+		for i, fill := range table.FillRows {
+			size := 1 << i
+			for n := routine.Vector; n <= 5*routine.Vector; n += size {
+				eachPlacement(routine.Vector, func(at, from guard.Place) {
+					rows, dstStep, srcStep := 1+at.Gap%3, n+at.Gap%2*size, at.Gap%4*size
+					src := source.Slice(from, (rows-1)*srcStep+size)
+					w.check(t, at, (rows-1)*dstStep+n, func(dst unsafe.Pointer) {
+						fill(dst, guard.Pointer(src), n, rows, dstStep, srcStep)
+					}, func(dst []byte) {
+						for row := range rows {
+							copy(dst[row*dstStep:], bytes.Repeat(src[row*srcStep:][:size], n/size))
+						}
+					})
+				})
 			}
 		}
 	})
@@ -104,7 +110,7 @@ func TestBlendRoutines(t *testing.T) {
 		w, first, second, masks := newWritePair(t), noisyRegion(t, 1, 0), noisyRegion(t, 2, 0), guard.New(t, 0)
 		for period := routine.Line; period < 3*routine.Line; period += 3 {
 			n := period % 7 * routine.Line
-			eachPlacement(32, func(at, from guard.Place) {
+			eachPlacement(routine.Vector, func(at, from guard.Place) {
 				a, b, mask := first.Slice(from, n), second.Slice(from, n), masks.Slice(from, period+routine.Line)
 				for i := range mask {
 					mask[i] = -(first[i%period] & 1)
@@ -149,7 +155,7 @@ func TestConversionsAtEveryLength(t *testing.T) {
 		w, source := newWritePair(t), noisyRegion(t, 1, 0)
 		for _, c := range conversions(table, twin) {
 			for n := range 40 {
-				eachPlacement(32, func(at, from guard.Place) {
+				eachPlacement(routine.Vector, func(at, from guard.Place) {
 					from.Gap = at.Gap
 					src := guard.Pointer(source.Slice(from, n*c.srcSize))
 					w.check(t, at, n*c.dstSize, func(dst unsafe.Pointer) { c.run(dst, src, n) },

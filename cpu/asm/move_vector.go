@@ -11,7 +11,9 @@ import (
 
 func vectorMoves(t *routine.DenseTable) {
 	t.Stream, t.StreamZero, t.Fence = streamVector, streamZeroVector, fence
-	t.Fill = fillVector
+	for i, fill := range [...]fillFunc{fillRows8, fillRows16, fillRows32, fillRows64, fillRows128} {
+		t.FillRows[i] = watchFill(fill, 1<<i)
+	}
 	t.Blend, t.StreamBlend = watchBlend(blendLines), watchBlend(streamBlendLines)
 	t.WidenFloat16 = convertVector(widenFloat16Vectors, widenFloat16Generic, 4, 2)
 	t.WidenBFloat16 = convertVector(widenBFloat16Vectors, widenBFloat16Generic, 4, 2)
@@ -59,9 +61,18 @@ func streamZeroVector(dst unsafe.Pointer, n int) {
 	}
 }
 
-func fillVector(dst unsafe.Pointer, n int, pattern [2]uint64) {
-	race.Write(dst, n)
-	fillLines(dst, n, pattern)
+// watchFill tells the race detector what fill uses.
+func watchFill(fill fillFunc, size int) fillFunc {
+	if !race.Enabled {
+		return fill
+	}
+	return func(dst, src unsafe.Pointer, n, rows, dstStep, srcStep int) {
+		for i := range rows {
+			race.Read(unsafe.Add(src, i*srcStep), size)
+			race.Write(unsafe.Add(dst, i*dstStep), n)
+		}
+		fill(dst, src, n, rows, dstStep, srcStep)
+	}
 }
 
 type blendFunc = func(dst, a, b, mask unsafe.Pointer, period, n int)
@@ -85,7 +96,7 @@ type convertFunc = func(dst, src unsafe.Pointer, n int)
 // convertVector leaves what is shorter than a vector to plain Go.
 func convertVector(vectors, short convertFunc, dstSize, srcSize int) convertFunc {
 	return func(dst, src unsafe.Pointer, n int) {
-		if n < vectorBytes/4 {
+		if n < routine.Vector/4 {
 			short(dst, src, n)
 			return
 		}
@@ -106,7 +117,19 @@ func streamZeroWords(dst unsafe.Pointer, n int)
 func fence()
 
 //go:noescape
-func fillLines(dst unsafe.Pointer, n int, pattern [2]uint64)
+func fillRows8(dst, src unsafe.Pointer, n, rows, dstStep, srcStep int)
+
+//go:noescape
+func fillRows16(dst, src unsafe.Pointer, n, rows, dstStep, srcStep int)
+
+//go:noescape
+func fillRows32(dst, src unsafe.Pointer, n, rows, dstStep, srcStep int)
+
+//go:noescape
+func fillRows64(dst, src unsafe.Pointer, n, rows, dstStep, srcStep int)
+
+//go:noescape
+func fillRows128(dst, src unsafe.Pointer, n, rows, dstStep, srcStep int)
 
 //go:noescape
 func blendLines(dst, a, b, mask unsafe.Pointer, period, n int)

@@ -12,7 +12,7 @@ import (
 // With one lane, adding along rows is a case of adding across them, so these
 // adders have no Fold, and AddRows is the twin of both routines.
 func genericSums(t *routine.DenseTable) {
-	for dtype, addRows := range map[device.DType]func(routine.Block){
+	for dtype, addRows := range map[device.DType]func(*routine.Block){
 		device.Uint8:    addRowsGeneric[uint8],
 		device.Uint16:   addRowsGeneric[uint16],
 		device.Uint32:   addRowsGeneric[uint32],
@@ -30,7 +30,8 @@ type summand interface {
 	uint8 | uint16 | uint32 | uint64 | float32 | float64
 }
 
-func addRowsGeneric[T summand](k routine.Block) {
+func addRowsGeneric[T summand](block *routine.Block) {
+	k := *block // which no store can change
 	size, step := int(unsafe.Sizeof(T(0))), k.TermStep
 	for g := range k.Groups {
 		for b := range k.Batches {
@@ -64,8 +65,8 @@ func addRowsGeneric[T summand](k routine.Block) {
 }
 
 // addRowsHalf pads each group with -0, which changes no sum.
-func addRowsHalf(widen func(uint16) float32) func(routine.Block) {
-	return func(k routine.Block) {
+func addRowsHalf(widen func(uint16) float32) func(*routine.Block) {
+	return func(k *routine.Block) {
 		var t [routine.Fan]float32
 		for i := range t {
 			t[i] = float32(math.Copysign(0, -1))

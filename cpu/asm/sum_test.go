@@ -18,7 +18,7 @@ import (
 // A sumTrial holds one adder and its twin to the same bits.
 type sumTrial struct {
 	routine.Adder
-	twin        func(routine.Block)
+	twin        func(*routine.Block)
 	size, wide  int
 	terms       []byte
 	source, dst guard.Region
@@ -72,22 +72,23 @@ func storeTerm(p unsafe.Pointer, dtype device.DType, value float64, bits uint64)
 
 // check runs sum on k, which may touch rows of the given length and groups of the
 // given number of terms: against both guards, and at one more alignment.
-func (s *sumTrial) check(t *testing.T, sum func(routine.Block), k routine.Block, width, terms int) {
+func (s *sumTrial) check(t *testing.T, sum func(*routine.Block), k routine.Block, width, terms int) {
 	t.Helper()
 	k.GroupStep = k.Batches * k.Width * s.wide
+	k.Ahead, k.AheadStep = routine.Line, k.Terms%2*routine.Line
 	results := k.Groups * k.GroupStep
 	written := results + (width-k.Width)*s.wide
 	read := ((k.Groups-1)*routine.Fan+terms-1)*k.TermStep + (k.Batches-1)*k.BatchStep + width*s.size
 	want := make([]byte, results)
 	k.Dst, k.Src = guard.Pointer(want), guard.Pointer(s.terms)
-	s.twin(k)
+	s.twin(&k)
 
 	for _, at := range []guard.Place{{}, {AtEnd: true}, {Gap: (k.Width + k.Batches + k.BatchStep/s.size*k.Terms) % 32}} {
 		src, got := s.source.Slice(at, read), s.dst.Slice(at, written)
 		copy(src, s.terms)
 		clear(got)
 		k.Dst, k.Src = guard.Pointer(got), guard.Pointer(src)
-		sum(k)
+		sum(&k)
 		if !bytes.Equal(want, got[:results]) {
 			require.Equal(t, want, got[:results], "%+v at %+v", k, at)
 		}

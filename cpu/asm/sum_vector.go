@@ -10,9 +10,6 @@ import (
 	"github.com/sheaf/sheaf/device"
 )
 
-// vectorBytes is the size of an AVX2 register, and of a pair of NEON's.
-const vectorBytes = 32
-
 func vectorSums(t *routine.DenseTable) {
 	for dtype, a := range map[device.DType]routine.Adder{
 		device.Uint8:    {AddRows: addRowsUint8},
@@ -24,7 +21,7 @@ func vectorSums(t *routine.DenseTable) {
 		device.Float32:  {AddRows: addRowsFloat32, Fold: foldFloat32},
 		device.Float64:  {AddRows: addRowsFloat64, Fold: foldFloat64},
 	} {
-		a.Lanes = vectorBytes / dtype.Wide().Size()
+		a.Lanes = routine.Vector / dtype.Wide().Size()
 		a.AddRows, a.Fold = watchSum(dtype, a.AddRows), watchSum(dtype, a.Fold)
 		t.Adders[dtype] = a
 	}
@@ -32,11 +29,11 @@ func vectorSums(t *routine.DenseTable) {
 
 // watchSum tells the race detector what sum uses. Surplus lanes are left out:
 // their values reach no result, and they are written only to scratch.
-func watchSum(dtype device.DType, sum func(routine.Block)) func(routine.Block) {
+func watchSum(dtype device.DType, sum func(*routine.Block)) func(*routine.Block) {
 	if !race.Enabled || sum == nil {
 		return sum
 	}
-	return func(k routine.Block) {
+	return func(k *routine.Block) {
 		for g := range k.Groups {
 			race.Write(unsafe.Add(k.Dst, g*k.GroupStep), k.Batches*k.Width*dtype.Wide().Size())
 			for i := range k.Batches * k.Terms {
@@ -49,43 +46,43 @@ func watchSum(dtype device.DType, sum func(routine.Block)) func(routine.Block) {
 }
 
 //go:noescape
-func addRowsUint8(k routine.Block)
+func addRowsUint8(k *routine.Block)
 
 //go:noescape
-func addRowsUint16(k routine.Block)
+func addRowsUint16(k *routine.Block)
 
 //go:noescape
-func addRowsUint32(k routine.Block)
+func addRowsUint32(k *routine.Block)
 
 //go:noescape
-func addRowsUint64(k routine.Block)
+func addRowsUint64(k *routine.Block)
 
 //go:noescape
-func addRowsFloat16(k routine.Block)
+func addRowsFloat16(k *routine.Block)
 
 //go:noescape
-func addRowsBFloat16(k routine.Block)
+func addRowsBFloat16(k *routine.Block)
 
 //go:noescape
-func addRowsFloat32(k routine.Block)
+func addRowsFloat32(k *routine.Block)
 
 //go:noescape
-func addRowsFloat64(k routine.Block)
+func addRowsFloat64(k *routine.Block)
 
 //go:noescape
-func foldUint32(k routine.Block)
+func foldUint32(k *routine.Block)
 
 //go:noescape
-func foldUint64(k routine.Block)
+func foldUint64(k *routine.Block)
 
 //go:noescape
-func foldFloat16(k routine.Block)
+func foldFloat16(k *routine.Block)
 
 //go:noescape
-func foldBFloat16(k routine.Block)
+func foldBFloat16(k *routine.Block)
 
 //go:noescape
-func foldFloat32(k routine.Block)
+func foldFloat32(k *routine.Block)
 
 //go:noescape
-func foldFloat64(k routine.Block)
+func foldFloat64(k *routine.Block)

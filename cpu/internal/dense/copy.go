@@ -66,7 +66,6 @@ type copier struct {
 	// With staged, a tile is put together in scratch and then streamed out, so that
 	// short runs still reach memory as whole lines.
 	staged bool
-	stream bool // whether the output is too large to keep in the cache
 }
 
 // transposed returns an axis along which the source is closer together than along
@@ -130,7 +129,6 @@ func (e *Engine) copyTiles(c *copier) error {
 // plan chooses the tiles, and how they are stored.
 func (c *copier) plan() {
 	axes := c.list()
-	c.stream = count(axes) >= routine.StreamBytes
 	direct := axes[c.rank-1].len >= longRun || c.rank > 1 && blends(axes[c.rank-2], axes[c.rank-1])
 	limit := tileBytes
 	if direct {
@@ -145,8 +143,9 @@ func (c *copier) plan() {
 	}
 	c.perTile = min(limit/c.rowBytes, axes[c.split].len)
 	c.perLap = ceilDiv(axes[c.split].len, c.perTile)
-	c.staged = c.stream && !direct && dense
-	c.mover.stream = c.stream && direct
+	if count(axes) >= routine.StreamBytes {
+		c.stream, c.staged = direct, !direct && dense
+	}
 }
 
 // copyRange copies the tiles from first up to end.
@@ -178,7 +177,7 @@ func (e *Engine) copyRange(c *copier, first, end int) error {
 		}
 		c.routines.Stream(out, stage, n*c.rowBytes)
 	}
-	if c.stream {
+	if c.stream || c.staged {
 		c.routines.Fence()
 	}
 	return nil

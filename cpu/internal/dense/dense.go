@@ -33,17 +33,16 @@ type box struct {
 }
 
 // push appends a, or merges it into the last axis if together they act as one.
+// Only the last axis may be left with a length of 1.
 func (b *box) push(a axis) {
 	if a.src == 0 {
 		a.shift = 0
 	}
+	if b.rank > 0 && b.axes[b.rank-1].len == 1 {
+		b.rank--
+	}
 	if b.rank > 0 {
-		last := &b.axes[b.rank-1]
-		if last.len == 1 {
-			*last = a
-			return
-		}
-		if a.shift == 0 && last.dst == a.len*a.dst && last.src == a.len*a.src {
+		if last := &b.axes[b.rank-1]; a.shift == 0 && last.dst == a.len*a.dst && last.src == a.len*a.src {
 			*last = axis{last.len * a.len, a.dst, a.src, last.shift * a.len}
 			return
 		}

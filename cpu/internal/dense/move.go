@@ -40,7 +40,7 @@ func isFill(axes []axis) bool {
 		return false
 	}
 	repeat, run := &axes[len(axes)-2], &axes[len(axes)-1]
-	return repeat.src == 0 && repeat.dst == run.len && run.shift == 0 && run.len <= len(zero) && run.len&(run.len-1) == 0
+	return repeat.src == 0 && repeat.len > 1 && repeat.dst == run.len && run.shift == 0 && run.len <= len(zero) && run.len&(run.len-1) == 0
 }
 
 // loop copies a leaf, which is a run or a fill, at each position of loops.
@@ -56,10 +56,10 @@ func (m *mover) loop(dst, src unsafe.Pointer, loops, leaf []axis) {
 		}
 		return
 	}
+	m.leaves(unsafe.Add(dst, a.shift*a.dst), src, axis{len: a.len - a.shift, dst: a.dst, src: a.src}, leaf)
 	if a.shift > 0 {
 		m.leaves(dst, unsafe.Add(src, a.source(0)*a.src), axis{len: a.shift, dst: a.dst, src: a.src}, leaf)
 	}
-	m.leaves(unsafe.Add(dst, a.shift*a.dst), src, axis{len: a.len - a.shift, dst: a.dst, src: a.src}, leaf)
 }
 
 // leaves copies a leaf at each position of rows, which has no shift.
@@ -77,7 +77,7 @@ func (m *mover) leaves(dst, src unsafe.Pointer, rows axis, leaf []axis) {
 	}
 }
 
-// longRuns writes in rising order, so that streaming stores complete their lines.
+// longRuns reads in rising order, which matters more to speed than how it writes.
 func (m *mover) longRuns(dst, src unsafe.Pointer, rows, run axis) {
 	move := copyBytes
 	if m.stream {
@@ -85,10 +85,10 @@ func (m *mover) longRuns(dst, src unsafe.Pointer, rows, run axis) {
 	}
 	for i := range rows.len {
 		to, from := unsafe.Add(dst, i*rows.dst), unsafe.Add(src, i*rows.src)
+		move(unsafe.Add(to, run.shift), from, run.len-run.shift)
 		if run.shift > 0 {
 			move(to, unsafe.Add(from, run.len-run.shift), run.shift)
 		}
-		move(unsafe.Add(to, run.shift), from, run.len-run.shift)
 	}
 }
 

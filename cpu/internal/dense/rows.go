@@ -1,15 +1,20 @@
 package dense
 
 import (
+	"math/bits"
 	"unsafe"
 
 	"github.com/sheaf/sheaf/cpu/internal/routine"
 	"github.com/sheaf/sheaf/cpu/internal/scalar"
 )
 
+type integer interface {
+	uint8 | uint16 | uint32 | uint64
+}
+
 // A word is what the processor moves at once.
 type word interface {
-	uint8 | uint16 | uint32 | uint64 | [16]byte
+	integer | [16]byte
 }
 
 // copyRows copies n bytes at each position of rows. Short rows go as words, of
@@ -61,53 +66,44 @@ func copyWords[W word](dst, src unsafe.Pointer, rows axis, n int) {
 
 // fillRows repeats, at each position of rows, one element of src over n bytes.
 func (m *mover) fillRows(dst, src unsafe.Pointer, rows axis, n, size int) {
-	switch size {
-	case 1:
-		fillRowsOf[uint8](m, dst, src, rows, n)
-	case 2:
-		fillRowsOf[uint16](m, dst, src, rows, n)
-	case 4:
-		fillRowsOf[uint32](m, dst, src, rows, n)
-	case 8:
-		fillRowsOf[uint64](m, dst, src, rows, n)
+	switch {
+	case n >= routine.Vector:
+		m.routines.FillRows[bits.TrailingZeros(uint(size))](dst, src, n, rows.len, rows.dst, rows.src)
+	case size == 1:
+		fillShort[uint8](dst, src, rows, n)
+	case size == 2:
+		fillShort[uint16](dst, src, rows, n)
+	case size == 4:
+		fillShort[uint32](dst, src, rows, n)
 	default:
-		if n < routine.Line {
-			fillColumns(dst, src, rows, n, size)
-			return
-		}
-		for i := range rows.len {
-			m.routines.Fill(unsafe.Add(dst, i*rows.dst), n, scalar.Load[[2]uint64](unsafe.Add(src, i*rows.src)))
-		}
+		fillWords[uint64, uint64](dst, src, rows, n)
 	}
 }
 
-func fillRowsOf[E uint8 | uint16 | uint32 | uint64](m *mover, dst, src unsafe.Pointer, rows axis, n int) {
-	const wordSize = 8
-	if n < wordSize {
-		fillColumns(dst, src, rows, n, int(unsafe.Sizeof(E(0))))
-		return
-	}
-	spread := ^uint64(0) / uint64(^E(0)) // a 1 in each element of a word
-	pattern := func(i int) uint64 { return uint64(scalar.Load[E](unsafe.Add(src, i*rows.src))) * spread }
-	if n >= routine.Line {
-		for i := range rows.len {
-			w := pattern(i)
-			m.routines.Fill(unsafe.Add(dst, i*rows.dst), n, [2]uint64{w, w})
-		}
-		return
-	}
-	for i := range rows.len {
-		w, row := pattern(i), unsafe.Add(dst, i*rows.dst)
-		for at := 0; at < n-wordSize; at += wordSize {
-			scalar.Store(unsafe.Add(row, at), w)
-		}
-		scalar.Store(unsafe.Add(row, n-wordSize), w)
+// fillShort is fillRows for several elements that are less than a vector together.
+func fillShort[E integer](dst, src unsafe.Pointer, rows axis, n int) {
+	switch {
+	case n < 4:
+		fillWords[E, uint16](dst, src, rows, n)
+	case n < 8:
+		fillWords[E, uint32](dst, src, rows, n)
+	default:
+		fillWords[E, uint64](dst, src, rows, n)
 	}
 }
 
-// fillColumns is fillRows for rows of very few elements.
-func fillColumns(dst, src unsafe.Pointer, rows axis, n, size int) {
-	for at := 0; at < n; at += size {
-		copyRows(unsafe.Add(dst, at), src, rows, size)
+// fillWords is fillRows for rows of one to four words.
+func fillWords[E, W integer](dst, src unsafe.Pointer, rows axis, n int) {
+	size := int(unsafe.Sizeof(W(0)))
+	last := n - size
+	spread := ^W(0) / W(^E(0)) // a 1 in each element of a word
+	for i, to, from := rows.len, 0, 0; i > 0; i, to, from = i-1, to+rows.dst, from+rows.src {
+		w, row := W(scalar.Load[E](unsafe.Add(src, from)))*spread, unsafe.Add(dst, to)
+		scalar.Store(row, w)
+		scalar.Store(unsafe.Add(row, last), w)
+		if last > size {
+			scalar.Store(unsafe.Add(row, size), w)
+			scalar.Store(unsafe.Add(row, last-size), w)
+		}
 	}
 }

@@ -43,11 +43,11 @@ type summer struct {
 	batches axis
 	columns axis // adjacent in the source
 
-	terms     []device.Axis // as in the kernel
-	termStep  int           // if terms has at most one axis
-	firstTerm int
-	termCount int
-	spans     bool // each batch has the termCount terms after those of the one before
+	terms      []device.Axis // as in the kernel
+	termStep   int           // if terms has at most one axis
+	firstTerm  int
+	termCount  int
+	batchTerms int // how many terms further on each batch starts than the one before
 }
 
 // Sum runs k, whose operands start at dst and src.
@@ -123,34 +123,37 @@ func batchAxis(axes []axis) int {
 	return best
 }
 
+// narrow reports whether a group of terms is read nearly in order, as one stream.
+// A tile then takes several batches, to have several streams.
+func (s *summer) narrow() bool { return s.columns.len*s.size < routine.Line }
+
 // span returns the length of the aligned subtrees to sum first, if the results are
 // too few to occupy the streams or the workers, and otherwise 0.
 func (e *Engine) span(s *summer) int {
-	const minSpan = routine.Fan * routine.Fan // so that the second pass is negligible
+	// Below these sizes, a second pass costs more than it can gain.
+	const minSpan, minBytes = routine.Fan * routine.Fan, 4 * streams * streamBytes
 	rowBytes := min(s.columns.len*s.size, sumRowBytes)
-	narrow := rowBytes < streamBytes
-	most := s.termCount / max(minSpan, streamBytes/rowBytes)
-	if most < 2 {
+	if s.termCount < max(2*minSpan, minBytes/rowBytes) {
 		return 0
 	}
-	perTile := 1
-	if narrow {
-		perTile = streams
+	height := 1
+	if s.narrow() {
+		height = streams
 	}
-	wanted := 1
-	if narrow && s.batches.len < streams {
-		wanted = streams
+	spans := 1
+	if s.batches.len < height {
+		spans = height
 	}
-	results := count(s.outer.list()) * s.batches.len * ceilDiv(s.columns.len*s.size, sumRowBytes)
-	if chunks := s.termCount / (routine.ChunkBytes / (perTile * rowBytes)); chunks >= 2 {
-		if workers := e.Pool.Workers(); workers > 1 && results < perTile*workers*chunksPerWorker {
-			wanted = perTile * min(chunks, ceilDiv(workers*chunksPerWorker*perTile, results))
+	if chunks := s.termCount / (routine.ChunkBytes / (height * rowBytes)); chunks > 1 {
+		rows := count(s.outer.list()) * s.batches.len * ceilDiv(s.columns.len*s.size, sumRowBytes)
+		if workers := e.Pool.Workers(); workers > 1 && rows < height*workers*chunksPerWorker {
+			spans = height * min(chunks, ceilDiv(workers*chunksPerWorker, rows))
 		}
 	}
-	if wanted = min(wanted, most); wanted < 2 {
+	if spans == 1 {
 		return 0
 	}
-	return 1 << (bits.Len(uint(s.termCount/wanted)) - 1)
+	return max(1<<(bits.Len(uint(s.termCount/spans))-1), minSpan)
 }
 
 // sumBySpans sums each span of terms into scratch, and then the spans.
@@ -174,14 +177,14 @@ func (e *Engine) sumBySpans(s *summer, span int) error {
 	}
 	first.outer.push(axis{len: s.batches.len, dst: second.batches.src, src: s.batches.src})
 	first.batches = axis{len: s.termCount / span, dst: spanBytes}
-	first.spans, first.termCount = true, span
+	first.batchTerms, first.termCount = span, span
 	if err := e.sumTiles(&first); err != nil {
 		return err
 	}
 	if rest := s.termCount % span; rest > 0 {
 		first.dst = unsafe.Add(first.dst, (spans-1)*spanBytes)
 		first.batches = first.outer.take(first.outer.rank - 1)
-		first.spans, first.firstTerm, first.termCount = false, s.termCount-rest, rest
+		first.batchTerms, first.firstTerm, first.termCount = 0, s.termCount-rest, rest
 		if err := e.sumTiles(&first); err != nil {
 			return err
 		}

@@ -17,9 +17,9 @@ type DenseTable struct {
 	StreamZero func(dst unsafe.Pointer, n int)
 	Fence      func()
 
-	// Fill repeats the 16 bytes of a pattern over n bytes, where n is at least
-	// Line and a multiple of the pattern's period.
-	Fill func(dst unsafe.Pointer, n int, pattern [2]uint64)
+	// FillRows[i] repeats an element of 1<<i bytes over n bytes, at least Vector.
+	// It does so for one row or more, which with their elements are steps apart.
+	FillRows [5]func(dst, src unsafe.Pointer, n, rows, dstStep, srcStep int)
 
 	// Blend writes n bytes, a multiple of Line. Byte i comes from b if
 	// mask[i%period] is 0xFF, and from a if it is 0. The period is at least Line,
@@ -39,6 +39,9 @@ type DenseTable struct {
 // Line is the size of a cache line in bytes.
 const Line = 64
 
+// Vector is the size of an AVX2 register, and of a pair of NEON's.
+const Vector = 32
+
 // Fan is the most terms that an [Adder] joins into one: three levels of the tree.
 const Fan = 8
 
@@ -50,12 +53,12 @@ type Adder struct {
 	// AddRows adds across rows, Lanes columns at a time. So it rounds Width up to
 	// a multiple of Lanes, reading and writing that far beyond each row. It writes
 	// in rising order, so the next row of sums replaces the surplus.
-	AddRows func(Block)
+	AddRows func(*Block)
 
 	// Fold, if present, adds along rows, Lanes of them at a time. Width is 1, Terms
 	// are adjacent, and Batches is a multiple of Lanes. It reads Fan terms of each
 	// group even where it adds fewer.
-	Fold func(Block)
+	Fold func(*Block)
 }
 
 // A Block is three loops of sums, none of them empty. Its steps are in bytes.
@@ -73,4 +76,8 @@ type Block struct {
 	Batches, BatchStep int
 	Terms, TermStep    int // Terms is at most Fan
 	Width              int
+
+	// If AheadStep is not 0, the adder prefetches a run that starts at Src + Ahead,
+	// and moves on by AheadStep with each vector of sums.
+	Ahead, AheadStep int
 }

@@ -64,10 +64,14 @@ func Arg(name string) R {
 	return r
 }
 
-// Field is like Arg, for a field of a parameter that is a struct.
+// Field loads into a new register a field of the struct that a parameter points to.
 func Field(param, name string) R {
-	r := NewR()
-	I("MOVD %s, %s", slot(current.Params().Lookup(param).Field(name)), r)
+	r := Arg(param)
+	field, err := current.Params().Lookup(param).Dereference(nil).Field(name).Resolve()
+	if err != nil {
+		log.Fatal(err)
+	}
+	I("MOVD %d(%s), %[2]s", field.Addr.Disp, r)
 	return r
 }
 

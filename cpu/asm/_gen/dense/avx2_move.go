@@ -1,6 +1,8 @@
 package main
 
 import (
+	"fmt"
+
 	. "github.com/mmcloughlin/avo/build"
 	. "github.com/mmcloughlin/avo/operand"
 	"github.com/mmcloughlin/avo/reg"
@@ -8,15 +10,15 @@ import (
 	"github.com/sheaf/sheaf/cpu/asm/_gen/x86"
 )
 
-const ymmBytes = 32
-
 func avx2Moves() {
 	avx2Stream("streamWords", copySignature)
 	avx2Stream("streamZeroWords", zeroSignature)
 	x86.Func("fence", "func()")
 	SFENCE()
 	RET()
-	avx2Fill()
+	for _, size := range elementSizes {
+		avx2Fill(size)
+	}
 	avx2Blend("blendLines", VMOVDQU)
 	avx2Blend("streamBlendLines", VMOVNTDQ)
 	for _, h := range []x86.Half{x86.Float16, x86.BFloat16} {
@@ -42,9 +44,9 @@ func avx2Stream(name, signature string) {
 	step := func(bytes int, loop, next string) {
 		CMPQ(n, U8(bytes))
 		JB(LabelRef(next))
-		for at := 0; at < bytes; at += ymmBytes {
+		for at := 0; at < bytes; at += vectorBytes {
 			from, to := Mem{Base: src, Disp: at}, Mem{Base: dst, Disp: at}
-			if bytes < ymmBytes {
+			if bytes < vectorBytes {
 				if src != nil {
 					MOVL(from, word)
 				}
@@ -64,40 +66,45 @@ func avx2Stream(name, signature string) {
 		JMP(LabelRef(loop))
 	}
 	Label("head")
-	TESTQ(U32(ymmBytes-1), dst)
+	TESTQ(U32(vectorBytes-1), dst)
 	JZ(LabelRef("lines"))
 	step(4, "head", "done")
 	Label("lines")
 	step(line, "lines", "vector")
 	Label("vector")
-	step(ymmBytes, "tail", "tail")
+	step(vectorBytes, "tail", "tail")
 	Label("tail")
 	step(4, "tail", "done")
 	Label("done")
 	x86.Return()
 }
 
-func avx2Fill() {
-	x86.Func("fillLines", fillSignature)
-	dst, n := x86.Arg("dst"), x86.Arg("n")
-	low, high, last, v := GP64(), GP64(), GP64(), YMM()
-	Load(Param("pattern").Index(0), low)
-	Load(Param("pattern").Index(1), high)
-	VMOVQ(low, v.AsX())
-	VPINSRQ(U8(1), high, v.AsX(), v.AsX())
-	VINSERTI128(U8(1), v.AsX(), v, v)
-	store := func(at reg.Register) {
-		VMOVDQU(v, Mem{Base: at})
-		VMOVDQU(v, Mem{Base: at, Disp: ymmBytes})
-	}
-	LEAQ(Mem{Base: dst, Index: n, Scale: 1, Disp: -line}, last)
-	Label("loop")
-	store(dst)
-	ADDQ(U8(line), dst)
-	CMPQ(dst, last)
-	JB(LabelRef("loop"))
-	Comment("The last line may overlap the one before.")
-	store(last)
+func avx2Fill(size int) {
+	x86.Func(fmt.Sprint("fillRows", 8*size), fillSignature)
+	dst, src, last := x86.Arg("dst"), x86.Arg("src"), x86.Arg("n")
+	rows, dstStep, srcStep := x86.Arg("rows"), x86.Arg("dstStep"), x86.Arg("srcStep")
+	i, v := GP64(), YMM()
+	SUBQ(U8(vectorBytes), last)
+	Label("row")
+	map[int]func(from, to Op){
+		1:  func(from, to Op) { VPBROADCASTB(from, to) },
+		2:  func(from, to Op) { VPBROADCASTW(from, to) },
+		4:  func(from, to Op) { VPBROADCASTD(from, to) },
+		8:  func(from, to Op) { VPBROADCASTQ(from, to) },
+		16: VBROADCASTI128,
+	}[size](Mem{Base: src}, v)
+	XORQ(i, i)
+	Label("vector")
+	VMOVDQU(v, Mem{Base: dst, Index: i, Scale: 1})
+	ADDQ(U8(vectorBytes), i)
+	CMPQ(i, last)
+	JB(LabelRef("vector"))
+	Comment("The last vector may overlap the one before.")
+	VMOVDQU(v, Mem{Base: dst, Index: last, Scale: 1})
+	ADDQ(dstStep, dst)
+	ADDQ(srcStep, src)
+	DECQ(rows)
+	JNZ(LabelRef("row"))
 	x86.Return()
 }
 
@@ -110,7 +117,8 @@ func avx2Blend(name string, store func(from, to Op)) {
 	XORQ(phase, phase)
 	JMP(LabelRef("test"))
 	Label("loop")
-	for at := 0; at < line; at += ymmBytes {
+	PREFETCHT0(Mem{Base: b, Index: i, Scale: 1, Disp: blendAhead})
+	for at := 0; at < line; at += vectorBytes {
 		v, m := YMM(), YMM()
 		VMOVDQU(Mem{Base: a, Index: i, Scale: 1, Disp: at}, v)
 		VMOVDQU(Mem{Base: mask, Index: phase, Scale: 1, Disp: at}, m)

@@ -1,6 +1,8 @@
 package main
 
 import (
+	"log"
+
 	. "github.com/mmcloughlin/avo/build"
 	. "github.com/mmcloughlin/avo/operand"
 	"github.com/mmcloughlin/avo/reg"
@@ -28,11 +30,11 @@ func (t term) avx2Add(a, b, sum Op) {
 	}
 }
 
-// avx2Field returns where a field of the Block lies among the arguments.
+// avx2Field returns the address of a field of the Block.
 func avx2Field(name string) Mem {
-	field, err := Param("k").Field(name).Resolve()
+	field, err := Dereference(Param("k")).Field(name).Resolve()
 	if err != nil {
-		panic(err)
+		log.Fatal(err)
 	}
 	return field.Addr
 }
@@ -60,24 +62,46 @@ func avx2Rows(name string) (row func(i int, first, fifth reg.Register) Mem, step
 	}, step4
 }
 
-// avx2Groups emits the loop over groups. The body gets copies of the group's
-// addresses and of Batches. The Block's own fields keep the loop's state.
+// avx2Groups emits the loop over groups, which keeps its state on the stack.
+// The body gets copies of the group's addresses and of Batches.
 func avx2Groups(body func(dst, src, batches reg.Register)) {
+	groupDst, groupSrc, groups := AllocLocal(8), AllocLocal(8), AllocLocal(8)
+	dst, src := avx2Load("Dst"), avx2Load("Src")
+	MOVQ(avx2Load("Groups"), groups)
 	Label("group")
-	body(avx2Load("Dst"), avx2Load("Src"), avx2Load("Batches"))
-	ADDQ(avx2Load("GroupStep"), avx2Field("Dst"))
-	step := avx2Load("TermStep")
-	SHLQ(U8(3), step)
-	ADDQ(step, avx2Field("Src"))
-	DECQ(avx2Field("Groups"))
+	MOVQ(dst, groupDst)
+	MOVQ(src, groupSrc)
+	body(dst, src, avx2Load("Batches"))
+	MOVQ(groupDst, dst)
+	MOVQ(groupSrc, src)
+	ADDQ(avx2Field("GroupStep"), dst)
+	LEAQ(Mem{Base: src, Index: avx2Load("TermStep"), Scale: fan}, src)
+	DECQ(groups)
 	JNZ(LabelRef("group"))
+}
+
+// avx2Prefetcher returns an emitter of the prefetches that go with one vector.
+func avx2Prefetcher(t term) func() {
+	ahead, step := avx2Load("Ahead"), avx2Load("AheadStep")
+	ADDQ(avx2Field("Src"), ahead)
+	return func() {
+		TESTQ(step, step)
+		JZ(LabelRef("fetched"))
+		for i := range t.lines() {
+			PREFETCHT0(Mem{Base: ahead, Disp: i * line})
+		}
+		ADDQ(step, ahead)
+		Label("fetched")
+	}
 }
 
 func avx2AddRows(t term) {
 	x86.Func("addRows"+t.name, blockSignature)
-	lanes := ymmBytes / t.wide
+	lanes := vectorBytes / t.wide
 	row, step4 := avx2Rows("TermStep")
-	count, width := avx2Load("Terms"), avx2Load("Width")
+	count, width, batchStep := avx2Load("Terms"), AllocLocal(8), AllocLocal(8)
+	MOVQ(avx2Load("Width"), width)
+	MOVQ(avx2Load("BatchStep"), batchStep)
 	acc := [4]reg.Register{YMM(), YMM(), YMM(), YMM()}
 	first, fifth, left := GP64(), GP64(), GP64()
 	load := func(i int, to Op) {
@@ -104,21 +128,23 @@ func avx2AddRows(t term) {
 		ifEqual: func(label string) { JE(LabelRef(label)) },
 		label:   Label,
 	}
+	prefetch := avx2Prefetcher(t)
 	avx2Groups(func(dst, src, batches reg.Register) {
 		Label("batch")
 		MOVQ(src, first)
 		MOVQ(width, left)
 		Label("vector")
+		prefetch()
 		LEAQ(Mem{Base: first, Index: step4, Scale: 1}, fifth)
 		sum.emit()
 		VMOVDQU(acc[0], Mem{Base: dst})
 		ADDQ(U8(lanes*t.size), first)
-		ADDQ(U8(ymmBytes), dst)
+		ADDQ(U8(vectorBytes), dst)
 		SUBQ(U8(lanes), left)
 		JG(LabelRef("vector"))
 		Comment("Step back over the surplus lanes.")
 		LEAQ(Mem{Base: dst, Index: left, Scale: uint8(t.wide)}, dst)
-		ADDQ(avx2Field("BatchStep"), src)
+		ADDQ(batchStep, src)
 		DECQ(batches)
 		JNZ(LabelRef("batch"))
 	})
@@ -129,10 +155,11 @@ func avx2AddRows(t term) {
 // bits: the low half serves the first half of the batches, and the high the rest.
 func avx2Fold(t term) {
 	x86.Func("fold"+t.name, blockSignature)
-	lanes := ymmBytes / t.wide
+	lanes := vectorBytes / t.wide
 	row, step4 := avx2Rows("BatchStep")
 	count := avx2Load("Terms")
 	surplus, neutral := avx2Surplus(t, count)
+	prefetch := avx2Prefetcher(t)
 	avx2Groups(func(dst, first, batches reg.Register) {
 		fifth := GP64()
 		sum := func(masked bool) reg.Register {
@@ -147,6 +174,7 @@ func avx2Fold(t term) {
 			}, t.avx2Pairwise)
 		}
 		Label("batch")
+		prefetch()
 		if lanes > 4 {
 			LEAQ(Mem{Base: first, Index: step4, Scale: 1}, fifth)
 		}
@@ -158,7 +186,7 @@ func avx2Fold(t term) {
 		VMOVDQU(sum(false), Mem{Base: dst})
 		Label("next")
 		LEAQ(Mem{Base: first, Index: step4, Scale: uint8(lanes / 4)}, first)
-		ADDQ(U8(ymmBytes), dst)
+		ADDQ(U8(vectorBytes), dst)
 		SUBQ(U8(lanes), batches)
 		JG(LabelRef("batch"))
 	})

@@ -15,12 +15,23 @@ const (
 	fan  = 8
 )
 
+// vectorBytes is the size of an AVX2 register. NEON routines work on pairs of
+// registers, so that their vectors have as many lanes.
+const vectorBytes = 32
+
+// blendAhead is how far a blend prefetches. Its two streams overlap, which the
+// processor's own prefetcher follows less well than one.
+const blendAhead = 2 << 10
+
+// elementSizes lists the sizes of the dtypes.
+var elementSizes = []int{1, 2, 4, 8, 16}
+
 const (
 	copySignature  = "func(dst, src unsafe.Pointer, n int)"
 	zeroSignature  = "func(dst unsafe.Pointer, n int)"
-	fillSignature  = "func(dst unsafe.Pointer, n int, pattern [2]uint64)"
+	fillSignature  = "func(dst, src unsafe.Pointer, n, rows, dstStep, srcStep int)"
 	blendSignature = "func(dst, a, b, mask unsafe.Pointer, period, n int)"
-	blockSignature = "func(k struct{Dst, Src unsafe.Pointer; Groups, GroupStep, Batches, BatchStep, Terms, TermStep, Width int})"
+	blockSignature = "func(k *struct{Dst, Src unsafe.Pointer; Groups, GroupStep, Batches, BatchStep, Terms, TermStep, Width, Ahead, AheadStep int})"
 )
 
 // A term is a type that can be summed.
@@ -49,6 +60,9 @@ func (t term) folds() bool { return t.wide >= 4 }
 
 // pieces returns the number of 128-bit pieces in a group of widened terms.
 func (t term) pieces() int { return fan * t.wide / 16 }
+
+// lines returns the number of cache lines in a vector's worth of groups.
+func (t term) lines() int { return fan * vectorBytes / t.wide * t.size / line }
 
 func main() {
 	avx2Moves()

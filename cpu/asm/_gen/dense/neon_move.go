@@ -1,8 +1,13 @@
 package main
 
 import (
+	"fmt"
+
 	. "github.com/sheaf/sheaf/cpu/asm/_gen/arm"
 )
+
+// arrangements names the lanes of a register by their size.
+var arrangements = map[int]string{1: "B16", 2: "H8", 4: "S4", 8: "D2"}
 
 func neonMoves() {
 	neonStream("streamWords", copySignature)
@@ -10,7 +15,9 @@ func neonMoves() {
 	Func("fence", "func()")
 	I("DMB $0xa // ISHST")
 	I("RET")
-	neonFill()
+	for _, size := range elementSizes {
+		neonFill(size)
+	}
 	neonBlend("blendLines", func(dst R) { I("VST1.P [V0.B16, V1.B16, V2.B16, V3.B16], %d(%s)", line, dst) })
 	neonBlend("streamBlendLines", neonStreamLine)
 	for _, h := range []Half{Float16, BFloat16} {
@@ -65,23 +72,30 @@ func neonStream(name, signature string) {
 	I("RET")
 }
 
-func neonFill() {
-	Func("fillLines", fillSignature)
-	dst, last := Arg("dst"), Arg("n")
-	I("FMOVQ pattern+16(FP), F0")
-	store := func(at R) {
-		I("FSTPQ (F0, F0), (%s)", at)
-		I("FSTPQ (F0, F0), 32(%s)", at)
+func neonFill(size int) {
+	Func(fmt.Sprint("fillRows", 8*size), fillSignature)
+	dst, src, n := Arg("dst"), Arg("src"), Arg("n")
+	rows, dstStep, srcStep := Arg("rows"), Arg("dstStep"), Arg("srcStep")
+	at, last := NewR(), NewR()
+	I("SUB $%d, %s", vectorBytes, n)
+	Label("row")
+	if size == 16 {
+		I("VLD1 (%s), [V0.B16]", src)
+	} else {
+		I("VLD1R (%s), [V0.%s]", src, arrangements[size])
 	}
-	I("ADD %s, %s", dst, last)
-	I("SUB $%d, %s", line, last)
-	Label("loop")
-	store(dst)
-	I("ADD $%d, %s", line, dst)
-	I("CMP %s, %s", last, dst)
-	I("BLO loop")
-	Comment("The last line may overlap the one before.")
-	store(last)
+	I("MOVD %s, %s", dst, at)
+	I("ADD %s, %s, %s", n, dst, last)
+	Label("vector")
+	I("FSTPQ.P (F0, F0), %d(%s)", vectorBytes, at)
+	I("CMP %s, %s", last, at)
+	I("BLO vector")
+	Comment("The last vector may overlap the one before.")
+	I("FSTPQ (F0, F0), (%s)", last)
+	I("ADD %s, %s", dstStep, dst)
+	I("ADD %s, %s", srcStep, src)
+	I("SUB $1, %s", rows)
+	I("CBNZ %s, row", rows)
 	I("RET")
 }
 
@@ -94,6 +108,7 @@ func neonBlend(name string, store func(dst R)) {
 	I("MOVD ZR, %s", phase)
 	I("CBZ %s, done", n)
 	Label("loop")
+	I("PRFM %d(%s), PLDL1KEEP", blendAhead, b)
 	I("ADD %s, %s, %s", phase, mask, scratch)
 	I("VLD1.P %d(%s), [V0.B16, V1.B16, V2.B16, V3.B16]", line, a)
 	I("VLD1.P %d(%s), [V4.B16, V5.B16, V6.B16, V7.B16]", line, b)

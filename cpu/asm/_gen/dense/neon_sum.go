@@ -6,10 +6,6 @@ import (
 	. "github.com/sheaf/sheaf/cpu/asm/_gen/arm"
 )
 
-// NEON routines work on pairs of registers, so that a vector has as many lanes as
-// in AVX2.
-const pairBytes = 32
-
 func neonSums() {
 	for _, t := range terms {
 		neonAddRows(t)
@@ -19,17 +15,12 @@ func neonSums() {
 	}
 }
 
-// neonLanes returns the arrangement of a register of sums.
-func (t term) neonLanes() string {
-	return map[int]string{1: "B16", 2: "H8", 4: "S4", 8: "D2"}[t.wide]
-}
-
 // neonAdd emits sum += v, lane by lane.
 func (t term) neonAdd(v, sum V) {
 	if t.float {
 		map[int]Op{4: FADD4S, 8: FADD2D}[t.wide].Emit(sum, sum, v)
 	} else {
-		I("VADD %[1]s.%[3]s, %[2]s.%[3]s, %[2]s.%[3]s", v, sum, t.neonLanes())
+		I("VADD %[1]s.%[3]s, %[2]s.%[3]s, %[2]s.%[3]s", v, sum, arrangements[t.wide])
 	}
 }
 
@@ -38,7 +29,7 @@ func (t term) neonPairwise(a, b V) V {
 	if t.float {
 		map[int]Op{4: FADDP4S, 8: FADDP2D}[t.wide].Emit(a, a, b)
 	} else {
-		I("VADDP %[1]s.%[3]s, %[2]s.%[3]s, %[2]s.%[3]s", b, a, t.neonLanes())
+		I("VADDP %[1]s.%[3]s, %[2]s.%[3]s, %[2]s.%[3]s", b, a, arrangements[t.wide])
 	}
 	return a
 }
@@ -75,9 +66,23 @@ func neonGroups(termStep R, body func(dst, src, batches R)) {
 	I("RET")
 }
 
+// neonPrefetcher returns an emitter of the prefetches that go with one vector.
+func neonPrefetcher(t term) func() {
+	ahead, step := Field("k", "Ahead"), Field("k", "AheadStep")
+	I("ADD %s, %s", Field("k", "Src"), ahead)
+	return func() {
+		I("CBZ %s, fetched", step)
+		for i := range t.lines() {
+			I("PRFM %d(%s), PLDL1KEEP", i*line, ahead)
+		}
+		I("ADD %s, %s", step, ahead)
+		Label("fetched")
+	}
+}
+
 func neonAddRows(t term) {
 	Func("addRows"+t.name, blockSignature)
-	lanes := pairBytes / t.wide
+	lanes := vectorBytes / t.wide
 	count, termStep := Field("k", "Terms"), Field("k", "TermStep")
 	width, batchStep := Field("k", "Width"), Field("k", "BatchStep")
 	first, row, left := NewR(), NewR(), NewR()
@@ -104,14 +109,16 @@ func neonAddRows(t term) {
 		ifEqual: func(label string) { I("BEQ %s", label) },
 		label:   Label,
 	}
+	prefetch := neonPrefetcher(t)
 	neonGroups(termStep, func(dst, src, batches R) {
 		Label("batch")
 		I("MOVD %s, %s", src, first)
 		I("MOVD %s, %s", width, left)
 		Label("vector")
+		prefetch()
 		I("MOVD %s, %s", first, row)
 		sum.emit()
-		I("VST1.P [V0.B16, V1.B16], %d(%s)", pairBytes, dst)
+		I("VST1.P [V0.B16, V1.B16], %d(%s)", vectorBytes, dst)
 		I("ADD $%d, %s", lanes*t.size, first)
 		I("SUBS $%d, %s", lanes, left)
 		I("BGT vector")
@@ -131,23 +138,27 @@ const (
 
 func neonFold(t term) {
 	Func("fold"+t.name, blockSignature)
-	lanes := 16 / t.wide
+	lanes := 16 / t.wide // of one register
 	count, batchStep := Field("k", "Terms"), Field("k", "BatchStep")
 	neonSetSurplus(t, count)
+	prefetch := neonPrefetcher(t)
 	neonGroups(Field("k", "TermStep"), func(dst, src, batches R) {
 		Label("batch")
-		for batch := range lanes {
-			t.neonLoad(src, batchStep, V(batch*t.pieces()), t.pieces())
+		prefetch()
+		for _, whole := range []string{"low", "high"} {
+			for batch := range lanes {
+				t.neonLoad(src, batchStep, V(batch*t.pieces()), t.pieces())
+			}
+			I("CMP $%d, %s", fan, count)
+			I("BEQ %s", whole)
+			for v := range V(fan) {
+				I("VBIT %s.B16, %s.B16, %s.B16", neonSurplus+v%V(t.pieces()), neonNeutral, v)
+			}
+			Label(whole)
+			sum := fold(0, fan, func(i int) V { return V(i) }, t.neonPairwise)
+			I("VST1.P [%s.B16], 16(%s)", sum, dst)
 		}
-		I("CMP $%d, %s", fan, count)
-		I("BEQ whole")
-		for v := range V(fan) {
-			I("VBIT %s.B16, %s.B16, %s.B16", neonSurplus+v%V(t.pieces()), neonNeutral, v)
-		}
-		Label("whole")
-		sum := fold(0, fan, func(i int) V { return V(i) }, t.neonPairwise)
-		I("VST1.P [%s.B16], 16(%s)", sum, dst)
-		I("SUBS $%d, %s", lanes, batches)
+		I("SUBS $%d, %s", 2*lanes, batches)
 		I("BGT batch")
 	})
 }
@@ -155,7 +166,7 @@ func neonFold(t term) {
 // neonSetSurplus makes, for each piece of a group, a mask of the terms from count
 // on, and the value to put in their place: -0 changes no sum.
 func neonSetSurplus(t term, count R) {
-	r, lanes := NewR(), t.neonLanes()
+	r, lanes := NewR(), arrangements[t.wide]
 	for i := range fan {
 		I("CMP $%d, %s", i, count)
 		I("CSETM LS, %s", r)

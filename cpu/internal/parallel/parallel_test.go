@@ -1,0 +1,69 @@
+package parallel
+
+import (
+	"runtime"
+	"sync"
+	"sync/atomic"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+)
+
+func TestEachChunkRunsOnce(t *testing.T) {
+	for _, workers := range []int{0, 1, 2, 7} {
+		p := NewPool(workers)
+		var callers sync.WaitGroup
+		for range 8 {
+			callers.Go(func() {
+				for chunks := range 100 {
+					runs := make([]int, chunks)
+					p.For(chunks, func(chunk int) { runs[chunk]++ })
+					for chunk, n := range runs {
+						assert.Equal(t, 1, n, "chunk %d of %d", chunk, chunks)
+					}
+				}
+			})
+		}
+		callers.Wait()
+		p.Wait()
+		assert.Zero(t, p.helpers.Load())
+		assert.Nil(t, p.offer.Load())
+	}
+}
+
+// The chunks wait for each other, so this ends only if each has a worker, also
+// when the helpers of the last job are about to leave.
+func TestAllWorkersJoin(t *testing.T) {
+	const workers = 4
+	p := NewPool(workers)
+	for round := range 200 {
+		var arrived sync.WaitGroup
+		arrived.Add(workers)
+		p.For(workers, func(int) {
+			arrived.Done()
+			arrived.Wait()
+		})
+		if round%2 == 0 {
+			poll(func() bool { return false })
+		}
+		assert.Less(t, int(p.helpers.Load()), workers)
+	}
+	p.Wait()
+}
+
+func TestWorkersAreBounded(t *testing.T) {
+	const workers = 3
+	var running atomic.Int32
+	NewPool(workers).For(1000, func(int) {
+		assert.LessOrEqual(t, int(running.Add(1)), workers)
+		runtime.Gosched()
+		running.Add(-1)
+	})
+}
+
+func TestJobsMayNest(t *testing.T) {
+	p := NewPool(3)
+	var runs atomic.Int32
+	p.For(10, func(int) { p.For(10, func(int) { runs.Add(1) }) })
+	assert.EqualValues(t, 100, runs.Load())
+}
