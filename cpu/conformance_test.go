@@ -10,15 +10,17 @@ import (
 	"github.com/sheaf/sheaf/device"
 )
 
+// Only large operands are spread over workers, so one worker need not rerun the rest.
 func TestConformance(t *testing.T) {
 	for _, name := range device.Names() {
 		isa, ok := strings.CutPrefix(name, "cpu:")
 		if !ok {
 			continue
 		}
-		for _, workers := range []int{1, 7} {
+		for workers, cases := range map[int]string{1: "^contract/|/many-", 7: ""} {
 			t.Run(fmt.Sprintf("%s-%d", isa, workers), func(t *testing.T) {
-				conformance.Run(t, func() (device.Device, error) { return cpu.New(workers, cpu.ISA(isa)) }, conformance.Complete())
+				open := func() (device.Device, error) { return cpu.New(workers, cpu.ISA(isa)) }
+				conformance.Run(t, open, conformance.Complete(), conformance.Only(cases))
 			})
 		}
 	}

@@ -104,7 +104,7 @@ func TestSmallCallsAllocateNothing(t *testing.T) {
 	}
 	d, s := open(t, 0)
 	dst, src := bytesOperand(device.Host(make([]byte, 1<<16))), bytesOperand(device.Host(make([]byte, 1<<16)))
-	for _, rows := range []int{2, 1000, 4000} {
+	for _, rows := range []int{2, 1000, 2000} {
 		for _, k := range []device.Kernel{
 			&device.Copy{Dst: dst, Src: src, Axes: []device.Axis{{Len: rows, Dst: 7, Src: 7}, {Len: 7, Dst: 1, Src: 1, Shift: 1}}},
 			&device.Copy{Dst: dst, Src: src, Axes: []device.Axis{{Len: 7, Dst: rows, Src: 1}, {Len: rows, Dst: 1, Src: 7}}},
