@@ -21,6 +21,7 @@ import (
 	"time"
 
 	_ "github.com/sheaf/sheaf/cpu"
+	_ "github.com/sheaf/sheaf/cuda"
 	"github.com/sheaf/sheaf/device"
 	_ "github.com/sheaf/sheaf/npu"
 )
