@@ -45,7 +45,7 @@ func runFold[T number](f *fold) Result {
 	terms := load[T](f.terms)
 	if f.factors != nil {
 		for i, factor := range load[T](f.factors) {
-			terms[i] = T(terms[i] * factor) // the conversion forbids fusing
+			terms[i] = T(terms[i] * factor) //nolint:unconvert // the conversion forbids fusing
 		}
 	}
 	for i, divisor := range f.divisors {
