@@ -24,8 +24,9 @@ const (
 	sumRowBytes = 8 << 10
 	leafBytes   = routine.Fan * sumRowBytes
 
-	// chunksPerWorker keeps all workers busy until nearly the end.
-	chunksPerWorker = 16
+	// chunksPerWorker keeps all workers busy until nearly the end, and leaves few
+	// partial sums for one of them to finish.
+	chunksPerWorker = 8
 )
 
 // A summer is the plan of one sum. Its results form a grid: the outer axes, by

@@ -19,6 +19,12 @@ const (
 
 	// maxKept bounds the search of the freed mappings.
 	maxKept = 64
+
+	// Processors match loads with earlier stores by the offset in a page alone, so a
+	// copy between equally aligned buffers can be a fifth slower. Each mapping starts
+	// colourStep further into its page than the last.
+	page       = 4 << 10
+	colourStep = 3 * 512
 )
 
 var errAddressSpace = fmt.Errorf("%w: the address space is too small", device.ErrOutOfMemory)
@@ -42,6 +48,7 @@ type cache struct {
 	keptBytes int64
 	liveBytes int64
 	peakBytes int64       // the most liveBytes since nothing was last kept
+	colour    int         // the offset of the last fresh buffer
 	sweeper   *time.Timer // set while anything is kept
 }
 
@@ -94,11 +101,12 @@ func (c *cache) mapFresh(bytes int) (*Buffer, error) {
 	if size >= hugePage {
 		size, align = (bytes+hugePage-1)&^(hugePage-1), hugePage
 	}
-	block, err := hostmem.Map(size + align)
+	block, err := hostmem.Map(size + page + align)
 	if err != nil {
 		return nil, err
 	}
-	return &Buffer{data: aligned(block, size, align), mapping: mapping{block: block}}, nil
+	c.colour = (c.colour + colourStep) % page
+	return &Buffer{data: aligned(block, c.colour+size, align)[c.colour:], mapping: mapping{block: block}}, nil
 }
 
 // makeRoom is [hostmem.Check], which may be retried without the kept buffers.

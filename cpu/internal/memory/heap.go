@@ -69,6 +69,9 @@ func (b *Buffer) Bytes() []byte { return b.data[:len(b.data):len(b.data)] }
 // Pointer returns the address of the first byte.
 func (b *Buffer) Pointer() unsafe.Pointer { return unsafe.Pointer(unsafe.SliceData(b.data)) }
 
+// Collectable reports whether the collector reclaims the buffer if Free is never called.
+func (b *Buffer) Collectable() bool { return b.pool != nil }
+
 // Free gives the buffer back.
 func (b *Buffer) Free() {
 	if !b.live.Swap(false) {

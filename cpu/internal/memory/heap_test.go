@@ -42,7 +42,7 @@ func TestBuffersAreAlignedAndWhole(t *testing.T) {
 		assert.Equal(t, bytes, cap(b.Bytes()))
 		assert.Zero(t, uintptr(b.Pointer())%Align)
 		if bytes >= hugePage {
-			assert.Zero(t, uintptr(b.Pointer())%hugePage)
+			assert.Less(t, int(uintptr(b.Pointer())%hugePage), page)
 		}
 		clear(b.Bytes())
 		b.Free()
