@@ -15,13 +15,17 @@ func init() { routine.Indexed[routine.Generic] = indexedGeneric() }
 // indexedGeneric returns the plain Go routines, which state what the assembly does.
 func indexedGeneric() routine.IndexedTable {
 	t := routine.IndexedTable{
-		Resolve32:  resolveGeneric[int32],
-		Resolve64:  resolveGeneric[int64],
-		Pick:       [...]routine.Picker{1: pickGeneric[uint8], 2: pickGeneric[uint16], 4: pickGeneric[uint32], 8: pickGeneric[uint64]},
-		Move:       moveGeneric,
-		StreamRows: moveGeneric,
-		Divide32:   divideGeneric[float32],
-		Divide64:   divideGeneric[float64],
+		Resolve32:     resolveGeneric[int32],
+		Resolve64:     resolveGeneric[int64],
+		Pick:          [...]routine.Picker{1: pickGeneric[uint8], 2: pickGeneric[uint16], 4: pickGeneric[uint32], 8: pickGeneric[uint64]},
+		StreamPick:    [...]routine.Picker{4: pickGeneric[uint32], 8: pickGeneric[uint64]},
+		Drain:         drainGeneric,
+		DrainFloat16:  drainHalvesGeneric(scalar.RoundFloat16),
+		DrainBFloat16: drainHalvesGeneric(scalar.RoundBFloat16),
+		Move:          moveGeneric,
+		StreamRows:    moveGeneric,
+		Divide32:      divideGeneric[float32],
+		Divide64:      divideGeneric[float64],
 	}
 	for dtype, ops := range map[device.DType][routine.Ops]routine.Combiner{
 		device.Int8:     combinersGeneric[int8](),
@@ -142,6 +146,20 @@ func join[T number](op routine.Op, old, v T) T {
 		return max(old, v)
 	}
 	return old + v
+}
+
+func drainGeneric(dst, tile unsafe.Pointer, bytes int, _ bool) {
+	copy(scalar.Bytes(dst, bytes), scalar.Bytes(tile, bytes))
+	clear(scalar.Bytes(tile, bytes))
+}
+
+func drainHalvesGeneric(round func(float32) uint16) routine.Drainer {
+	return func(dst, tile unsafe.Pointer, bytes int, _ bool) {
+		for i := range bytes / 2 {
+			scalar.Store(unsafe.Add(dst, 2*i), round(element[float32](tile, i)))
+		}
+		clear(scalar.Bytes(tile, 2*bytes))
+	}
 }
 
 func divideGeneric[T float32 | float64](row unsafe.Pointer, n int, divisor T) {

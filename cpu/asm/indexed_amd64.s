@@ -185,6 +185,7 @@ TEXT ·pick8(SB), NOSPLIT, $0-56
 
 pickGroup:
 	PREFETCHT0 (BX)(SI*1)
+	PREFETCHT0 1024(AX)(R8*1)
 	LEAQ       (SI)(DI*1), SI
 	MOVQ       (CX)(R8*8), R9
 	MOVBLZX    (BX)(R9*1), R9
@@ -233,6 +234,7 @@ TEXT ·pick16(SB), NOSPLIT, $0-56
 
 pickGroup:
 	PREFETCHT0 (BX)(SI*1)
+	PREFETCHT0 1024(AX)(R8*2)
 	LEAQ       (SI)(DI*1), SI
 	MOVQ       (CX)(R8*8), R9
 	MOVWLZX    (BX)(R9*1), R9
@@ -281,6 +283,7 @@ TEXT ·pick32(SB), NOSPLIT, $0-56
 
 pickGroup:
 	PREFETCHT0 (BX)(SI*1)
+	PREFETCHT0 1024(AX)(R8*4)
 	LEAQ       (SI)(DI*1), SI
 	MOVQ       (CX)(R8*8), R9
 	MOVL       (BX)(R9*1), R9
@@ -329,6 +332,7 @@ TEXT ·pick64(SB), NOSPLIT, $0-56
 
 pickGroup:
 	PREFETCHT0 (BX)(SI*1)
+	PREFETCHT0 1024(AX)(R8*8)
 	LEAQ       (SI)(DI*1), SI
 	MOVQ       (CX)(R8*8), R9
 	MOVQ       (BX)(R9*1), R9
@@ -360,6 +364,102 @@ pickDone:
 	VZEROUPPER
 	RET
 
+// func streamPick32(dst *byte, src *byte, from []int, ahead int, pace int)
+// Requires: AVX, MMX+, SSE2
+TEXT ·streamPick32(SB), NOSPLIT, $0-56
+	MOVQ dst+0(FP), AX
+	MOVQ src+8(FP), BX
+	MOVQ from_base+16(FP), CX
+	MOVQ from_len+24(FP), DX
+	DECQ DX
+	MOVQ ahead+40(FP), SI
+	MOVQ pace+48(FP), DI
+	MOVQ $+0, R8
+	LEAQ -3(DX), R10
+	CMPQ R8, R10
+	JGT  pickTail
+
+pickGroup:
+	PREFETCHT0 (BX)(SI*1)
+	LEAQ       (SI)(DI*1), SI
+	MOVQ       (CX)(R8*8), R9
+	MOVL       (BX)(R9*1), R9
+	MOVNTIL    R9, (AX)(R8*4)
+	MOVQ       8(CX)(R8*8), R9
+	MOVL       (BX)(R9*1), R9
+	MOVNTIL    R9, 4(AX)(R8*4)
+	MOVQ       16(CX)(R8*8), R9
+	MOVL       (BX)(R9*1), R9
+	MOVNTIL    R9, 8(AX)(R8*4)
+	MOVQ       24(CX)(R8*8), R9
+	MOVL       (BX)(R9*1), R9
+	MOVNTIL    R9, 12(AX)(R8*4)
+	LEAQ       4(R8), R8
+	CMPQ       R8, R10
+	JLE        pickGroup
+	CMPQ       R8, DX
+	JGT        pickDone
+
+pickTail:
+	MOVQ    (CX)(R8*8), R9
+	MOVL    (BX)(R9*1), R9
+	MOVNTIL R9, (AX)(R8*4)
+	LEAQ    1(R8), R8
+	CMPQ    R8, DX
+	JLE     pickTail
+
+pickDone:
+	VZEROUPPER
+	RET
+
+// func streamPick64(dst *byte, src *byte, from []int, ahead int, pace int)
+// Requires: AVX, MMX+, SSE2
+TEXT ·streamPick64(SB), NOSPLIT, $0-56
+	MOVQ dst+0(FP), AX
+	MOVQ src+8(FP), BX
+	MOVQ from_base+16(FP), CX
+	MOVQ from_len+24(FP), DX
+	DECQ DX
+	MOVQ ahead+40(FP), SI
+	MOVQ pace+48(FP), DI
+	MOVQ $+0, R8
+	LEAQ -3(DX), R10
+	CMPQ R8, R10
+	JGT  pickTail
+
+pickGroup:
+	PREFETCHT0 (BX)(SI*1)
+	LEAQ       (SI)(DI*1), SI
+	MOVQ       (CX)(R8*8), R9
+	MOVQ       (BX)(R9*1), R9
+	MOVNTIQ    R9, (AX)(R8*8)
+	MOVQ       8(CX)(R8*8), R9
+	MOVQ       (BX)(R9*1), R9
+	MOVNTIQ    R9, 8(AX)(R8*8)
+	MOVQ       16(CX)(R8*8), R9
+	MOVQ       (BX)(R9*1), R9
+	MOVNTIQ    R9, 16(AX)(R8*8)
+	MOVQ       24(CX)(R8*8), R9
+	MOVQ       (BX)(R9*1), R9
+	MOVNTIQ    R9, 24(AX)(R8*8)
+	LEAQ       4(R8), R8
+	CMPQ       R8, R10
+	JLE        pickGroup
+	CMPQ       R8, DX
+	JGT        pickDone
+
+pickTail:
+	MOVQ    (CX)(R8*8), R9
+	MOVQ    (BX)(R9*1), R9
+	MOVNTIQ R9, (AX)(R8*8)
+	LEAQ    1(R8), R8
+	CMPQ    R8, DX
+	JLE     pickTail
+
+pickDone:
+	VZEROUPPER
+	RET
+
 // func moveRows(dst *byte, src *byte, to []int, from []int, weights *byte, width int)
 // Requires: AVX, CMOV, MMX+
 TEXT ·moveRows(SB), NOSPLIT, $0-80
@@ -376,12 +476,12 @@ TEXT ·moveRows(SB), NOSPLIT, $0-80
 	LEAQ -64(DI), R13
 
 above64:
-	LEAQ    16(R8), R12
+	LEAQ    24(R8), R12
 	CMPQ    R12, SI
 	CMOVQGT SI, R12
 	MOVQ    (DX)(R12*8), R12
 	LEAQ    (R12)(BX*1), R12
-	LEAQ    16(R8), R11
+	LEAQ    24(R8), R11
 	CMPQ    R11, SI
 	CMOVQGT SI, R11
 	MOVQ    (CX)(R11*8), R11
@@ -420,12 +520,12 @@ upTo64:
 	LEAQ -32(DI), R13
 
 above32:
-	LEAQ       16(R8), R12
+	LEAQ       24(R8), R12
 	CMPQ       R12, SI
 	CMOVQGT    SI, R12
 	MOVQ       (DX)(R12*8), R12
 	LEAQ       (R12)(BX*1), R12
-	LEAQ       16(R8), R11
+	LEAQ       24(R8), R11
 	CMPQ       R11, SI
 	CMOVQGT    SI, R11
 	MOVQ       (CX)(R11*8), R11
@@ -454,12 +554,12 @@ upTo32:
 	LEAQ -16(DI), R13
 
 above16:
-	LEAQ       16(R8), R12
+	LEAQ       24(R8), R12
 	CMPQ       R12, SI
 	CMOVQGT    SI, R12
 	MOVQ       (DX)(R12*8), R12
 	LEAQ       (R12)(BX*1), R12
-	LEAQ       16(R8), R11
+	LEAQ       24(R8), R11
 	CMPQ       R11, SI
 	CMOVQGT    SI, R11
 	MOVQ       (CX)(R11*8), R11
@@ -488,12 +588,12 @@ upTo16:
 	LEAQ -8(DI), R13
 
 above8:
-	LEAQ       16(R8), R12
+	LEAQ       24(R8), R12
 	CMPQ       R12, SI
 	CMOVQGT    SI, R12
 	MOVQ       (DX)(R12*8), R12
 	LEAQ       (R12)(BX*1), R12
-	LEAQ       16(R8), R11
+	LEAQ       24(R8), R11
 	CMPQ       R11, SI
 	CMOVQGT    SI, R11
 	MOVQ       (CX)(R11*8), R11
@@ -520,12 +620,12 @@ upTo8:
 	LEAQ -4(DI), R13
 
 above4:
-	LEAQ       16(R8), R12
+	LEAQ       24(R8), R12
 	CMPQ       R12, SI
 	CMOVQGT    SI, R12
 	MOVQ       (DX)(R12*8), R12
 	LEAQ       (R12)(BX*1), R12
-	LEAQ       16(R8), R11
+	LEAQ       24(R8), R11
 	CMPQ       R11, SI
 	CMOVQGT    SI, R11
 	MOVQ       (CX)(R11*8), R11
@@ -552,12 +652,12 @@ upTo4:
 	LEAQ -2(DI), R13
 
 above2:
-	LEAQ       16(R8), R12
+	LEAQ       24(R8), R12
 	CMPQ       R12, SI
 	CMOVQGT    SI, R12
 	MOVQ       (DX)(R12*8), R12
 	LEAQ       (R12)(BX*1), R12
-	LEAQ       16(R8), R11
+	LEAQ       24(R8), R11
 	CMPQ       R11, SI
 	CMOVQGT    SI, R11
 	MOVQ       (CX)(R11*8), R11
@@ -582,12 +682,12 @@ upTo2:
 	LEAQ -1(DI), R13
 
 above1:
-	LEAQ       16(R8), R12
+	LEAQ       24(R8), R12
 	CMPQ       R12, SI
 	CMOVQGT    SI, R12
 	MOVQ       (DX)(R12*8), R12
 	LEAQ       (R12)(BX*1), R12
-	LEAQ       16(R8), R11
+	LEAQ       24(R8), R11
 	CMPQ       R11, SI
 	CMOVQGT    SI, R11
 	MOVQ       (CX)(R11*8), R11
@@ -621,7 +721,7 @@ TEXT ·streamRows(SB), NOSPLIT, $0-80
 	MOVQ $+0, R8
 
 row:
-	LEAQ    16(R8), R11
+	LEAQ    24(R8), R11
 	CMPQ    R11, SI
 	CMOVQGT SI, R11
 	MOVQ    (DX)(R11*8), R11
@@ -746,7 +846,7 @@ run:
 panel256:
 	CMPQ       R14, $+128
 	JLT        panel256Done
-	LEAQ       16(R9), R15
+	LEAQ       24(R9), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -768,7 +868,7 @@ panel256:
 	MOVQ       R9, R10
 
 panel256Entry:
-	LEAQ       16(R10), R15
+	LEAQ       24(R10), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (DX)(R15*8), R15
@@ -820,7 +920,7 @@ panel256Store:
 panel256Done:
 	CMPQ       R14, $+64
 	JLT        panel128Done
-	LEAQ       16(R9), R15
+	LEAQ       24(R9), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -836,7 +936,7 @@ panel256Done:
 	MOVQ       R9, R10
 
 panel128Entry:
-	LEAQ       16(R10), R15
+	LEAQ       24(R10), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (DX)(R15*8), R15
@@ -874,7 +974,7 @@ panel128Store:
 panel128Done:
 	CMPQ       R14, $+32
 	JLT        panel64Done
-	LEAQ       16(R9), R15
+	LEAQ       24(R9), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -887,7 +987,7 @@ panel128Done:
 	MOVQ       R9, R10
 
 panel64Entry:
-	LEAQ       16(R10), R15
+	LEAQ       24(R10), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (DX)(R15*8), R15
@@ -919,7 +1019,7 @@ panel64Store:
 panel64Done:
 	CMPQ       R14, $+16
 	JLT        panel32Done
-	LEAQ       16(R9), R15
+	LEAQ       24(R9), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -931,7 +1031,7 @@ panel64Done:
 	MOVQ       R9, R10
 
 panel32Entry:
-	LEAQ       16(R10), R15
+	LEAQ       24(R10), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (DX)(R15*8), R15
@@ -960,7 +1060,7 @@ panel32Store:
 panel32Done:
 	CMPQ       R14, $+8
 	JLT        panel16Done
-	LEAQ       16(R9), R15
+	LEAQ       24(R9), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -972,7 +1072,7 @@ panel32Done:
 	MOVQ       R9, R10
 
 panel16Entry:
-	LEAQ       16(R10), R15
+	LEAQ       24(R10), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (DX)(R15*8), R15
@@ -1000,7 +1100,7 @@ panel16Store:
 panel16Done:
 	CMPQ       R14, $+4
 	JLT        panel8Done
-	LEAQ       16(R9), R15
+	LEAQ       24(R9), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -1011,7 +1111,7 @@ panel16Done:
 	MOVQ       R9, R10
 
 panel8Entry:
-	LEAQ       16(R10), R15
+	LEAQ       24(R10), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (DX)(R15*8), R15
@@ -1040,7 +1140,7 @@ panel8Store:
 panel8Done:
 	CMPQ       R14, $+2
 	JLT        panel4Done
-	LEAQ       16(R9), R15
+	LEAQ       24(R9), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -1051,7 +1151,7 @@ panel8Done:
 	MOVQ       R9, R10
 
 panel4Entry:
-	LEAQ         16(R10), R15
+	LEAQ         24(R10), R15
 	CMPQ         R15, SI
 	CMOVQGT      SI, R15
 	MOVQ         (DX)(R15*8), R15
@@ -1125,7 +1225,7 @@ elementsGroup:
 	VBROADCASTSS (R8)(R10*4), Y9
 	VPBROADCASTW (BX)(R13*1), X8
 	VCVTPH2PS    X8, X8
-	VMULPS       X9, X8, X8
+	VMULPS       X8, X9, X8
 	VADDPS       X8, X0, X0
 	VMOVD        X0, (AX)(R12*1)
 	MOVQ         8(CX)(R10*8), R12
@@ -1134,7 +1234,7 @@ elementsGroup:
 	VBROADCASTSS 4(R8)(R10*4), Y9
 	VPBROADCASTW (BX)(R13*1), X8
 	VCVTPH2PS    X8, X8
-	VMULPS       X9, X8, X8
+	VMULPS       X8, X9, X8
 	VADDPS       X8, X0, X0
 	VMOVD        X0, (AX)(R12*1)
 	MOVQ         16(CX)(R10*8), R12
@@ -1143,7 +1243,7 @@ elementsGroup:
 	VBROADCASTSS 8(R8)(R10*4), Y9
 	VPBROADCASTW (BX)(R13*1), X8
 	VCVTPH2PS    X8, X8
-	VMULPS       X9, X8, X8
+	VMULPS       X8, X9, X8
 	VADDPS       X8, X0, X0
 	VMOVD        X0, (AX)(R12*1)
 	MOVQ         24(CX)(R10*8), R12
@@ -1152,7 +1252,7 @@ elementsGroup:
 	VBROADCASTSS 12(R8)(R10*4), Y9
 	VPBROADCASTW (BX)(R13*1), X8
 	VCVTPH2PS    X8, X8
-	VMULPS       X9, X8, X8
+	VMULPS       X8, X9, X8
 	VADDPS       X8, X0, X0
 	VMOVD        X0, (AX)(R12*1)
 	LEAQ         4(R10), R10
@@ -1168,7 +1268,7 @@ elementsTail:
 	VBROADCASTSS (R8)(R10*4), Y9
 	VPBROADCASTW (BX)(R13*1), X8
 	VCVTPH2PS    X8, X8
-	VMULPS       X9, X8, X8
+	VMULPS       X8, X9, X8
 	VADDPS       X8, X0, X0
 	VMOVD        X0, (AX)(R12*1)
 	LEAQ         1(R10), R10
@@ -1188,7 +1288,7 @@ run:
 panel256:
 	CMPQ       R14, $+128
 	JLT        panel256Done
-	LEAQ       16(R9), R15
+	LEAQ       24(R9), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -1210,7 +1310,7 @@ panel256:
 	MOVQ       R9, R10
 
 panel256Entry:
-	LEAQ         16(R10), R15
+	LEAQ         24(R10), R15
 	CMPQ         R15, SI
 	CMOVQGT      SI, R15
 	MOVQ         (DX)(R15*8), R15
@@ -1222,28 +1322,28 @@ panel256Entry:
 	LEAQ         (R15)(R13*1), R15
 	VBROADCASTSS (R8)(R10*4), Y9
 	VCVTPH2PS    (R15), Y8
-	VMULPS       Y9, Y8, Y8
+	VMULPS       Y8, Y9, Y8
 	VADDPS       Y8, Y0, Y0
 	VCVTPH2PS    16(R15), Y8
-	VMULPS       Y9, Y8, Y8
+	VMULPS       Y8, Y9, Y8
 	VADDPS       Y8, Y1, Y1
 	VCVTPH2PS    32(R15), Y8
-	VMULPS       Y9, Y8, Y8
+	VMULPS       Y8, Y9, Y8
 	VADDPS       Y8, Y2, Y2
 	VCVTPH2PS    48(R15), Y8
-	VMULPS       Y9, Y8, Y8
+	VMULPS       Y8, Y9, Y8
 	VADDPS       Y8, Y3, Y3
 	VCVTPH2PS    64(R15), Y8
-	VMULPS       Y9, Y8, Y8
+	VMULPS       Y8, Y9, Y8
 	VADDPS       Y8, Y4, Y4
 	VCVTPH2PS    80(R15), Y8
-	VMULPS       Y9, Y8, Y8
+	VMULPS       Y8, Y9, Y8
 	VADDPS       Y8, Y5, Y5
 	VCVTPH2PS    96(R15), Y8
-	VMULPS       Y9, Y8, Y8
+	VMULPS       Y8, Y9, Y8
 	VADDPS       Y8, Y6, Y6
 	VCVTPH2PS    112(R15), Y8
-	VMULPS       Y9, Y8, Y8
+	VMULPS       Y8, Y9, Y8
 	VADDPS       Y8, Y7, Y7
 	LEAQ         1(R10), R10
 	CMPQ         R10, SI
@@ -1271,7 +1371,7 @@ panel256Store:
 panel256Done:
 	CMPQ       R14, $+64
 	JLT        panel128Done
-	LEAQ       16(R9), R15
+	LEAQ       24(R9), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -1287,7 +1387,7 @@ panel256Done:
 	MOVQ       R9, R10
 
 panel128Entry:
-	LEAQ         16(R10), R15
+	LEAQ         24(R10), R15
 	CMPQ         R15, SI
 	CMOVQGT      SI, R15
 	MOVQ         (DX)(R15*8), R15
@@ -1298,16 +1398,16 @@ panel128Entry:
 	LEAQ         (R15)(R13*1), R15
 	VBROADCASTSS (R8)(R10*4), Y9
 	VCVTPH2PS    (R15), Y8
-	VMULPS       Y9, Y8, Y8
+	VMULPS       Y8, Y9, Y8
 	VADDPS       Y8, Y0, Y0
 	VCVTPH2PS    16(R15), Y8
-	VMULPS       Y9, Y8, Y8
+	VMULPS       Y8, Y9, Y8
 	VADDPS       Y8, Y1, Y1
 	VCVTPH2PS    32(R15), Y8
-	VMULPS       Y9, Y8, Y8
+	VMULPS       Y8, Y9, Y8
 	VADDPS       Y8, Y2, Y2
 	VCVTPH2PS    48(R15), Y8
-	VMULPS       Y9, Y8, Y8
+	VMULPS       Y8, Y9, Y8
 	VADDPS       Y8, Y3, Y3
 	LEAQ         1(R10), R10
 	CMPQ         R10, SI
@@ -1330,7 +1430,7 @@ panel128Store:
 panel128Done:
 	CMPQ       R14, $+32
 	JLT        panel64Done
-	LEAQ       16(R9), R15
+	LEAQ       24(R9), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -1343,7 +1443,7 @@ panel128Done:
 	MOVQ       R9, R10
 
 panel64Entry:
-	LEAQ         16(R10), R15
+	LEAQ         24(R10), R15
 	CMPQ         R15, SI
 	CMOVQGT      SI, R15
 	MOVQ         (DX)(R15*8), R15
@@ -1354,10 +1454,10 @@ panel64Entry:
 	LEAQ         (R15)(R13*1), R15
 	VBROADCASTSS (R8)(R10*4), Y9
 	VCVTPH2PS    (R15), Y8
-	VMULPS       Y9, Y8, Y8
+	VMULPS       Y8, Y9, Y8
 	VADDPS       Y8, Y0, Y0
 	VCVTPH2PS    16(R15), Y8
-	VMULPS       Y9, Y8, Y8
+	VMULPS       Y8, Y9, Y8
 	VADDPS       Y8, Y1, Y1
 	LEAQ         1(R10), R10
 	CMPQ         R10, SI
@@ -1378,7 +1478,7 @@ panel64Store:
 panel64Done:
 	CMPQ       R14, $+16
 	JLT        panel32Done
-	LEAQ       16(R9), R15
+	LEAQ       24(R9), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -1390,7 +1490,7 @@ panel64Done:
 	MOVQ       R9, R10
 
 panel32Entry:
-	LEAQ         16(R10), R15
+	LEAQ         24(R10), R15
 	CMPQ         R15, SI
 	CMOVQGT      SI, R15
 	MOVQ         (DX)(R15*8), R15
@@ -1401,7 +1501,7 @@ panel32Entry:
 	LEAQ         (R15)(R13*1), R15
 	VBROADCASTSS (R8)(R10*4), Y9
 	VCVTPH2PS    (R15), Y8
-	VMULPS       Y9, Y8, Y8
+	VMULPS       Y8, Y9, Y8
 	VADDPS       Y8, Y0, Y0
 	LEAQ         1(R10), R10
 	CMPQ         R10, SI
@@ -1421,7 +1521,7 @@ panel32Store:
 panel32Done:
 	CMPQ       R14, $+8
 	JLT        panel16Done
-	LEAQ       16(R9), R15
+	LEAQ       24(R9), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -1433,7 +1533,7 @@ panel32Done:
 	MOVQ       R9, R10
 
 panel16Entry:
-	LEAQ         16(R10), R15
+	LEAQ         24(R10), R15
 	CMPQ         R15, SI
 	CMOVQGT      SI, R15
 	MOVQ         (DX)(R15*8), R15
@@ -1443,7 +1543,7 @@ panel16Entry:
 	LEAQ         (R15)(R13*1), R15
 	VBROADCASTSS (R8)(R10*4), Y9
 	VCVTPH2PS    (R15), X8
-	VMULPS       X9, X8, X8
+	VMULPS       X8, X9, X8
 	VADDPS       X8, X0, X0
 	LEAQ         1(R10), R10
 	CMPQ         R10, SI
@@ -1463,7 +1563,7 @@ panel16Store:
 panel16Done:
 	CMPQ       R14, $+4
 	JLT        panel8Done
-	LEAQ       16(R9), R15
+	LEAQ       24(R9), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -1474,7 +1574,7 @@ panel16Done:
 	MOVQ       R9, R10
 
 panel8Entry:
-	LEAQ         16(R10), R15
+	LEAQ         24(R10), R15
 	CMPQ         R15, SI
 	CMOVQGT      SI, R15
 	MOVQ         (DX)(R15*8), R15
@@ -1485,7 +1585,7 @@ panel8Entry:
 	VBROADCASTSS (R8)(R10*4), Y9
 	VMOVD        (R15), X8
 	VCVTPH2PS    X8, X8
-	VMULPS       X9, X8, X8
+	VMULPS       X8, X9, X8
 	VADDPS       X8, X0, X0
 	LEAQ         1(R10), R10
 	CMPQ         R10, SI
@@ -1505,7 +1605,7 @@ panel8Store:
 panel8Done:
 	CMPQ       R14, $+2
 	JLT        panel4Done
-	LEAQ       16(R9), R15
+	LEAQ       24(R9), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -1516,7 +1616,7 @@ panel8Done:
 	MOVQ       R9, R10
 
 panel4Entry:
-	LEAQ         16(R10), R15
+	LEAQ         24(R10), R15
 	CMPQ         R15, SI
 	CMOVQGT      SI, R15
 	MOVQ         (DX)(R15*8), R15
@@ -1527,7 +1627,7 @@ panel4Entry:
 	VBROADCASTSS (R8)(R10*4), Y9
 	VPBROADCASTW (R15), X8
 	VCVTPH2PS    X8, X8
-	VMULPS       X9, X8, X8
+	VMULPS       X8, X9, X8
 	VADDPS       X8, X0, X0
 	LEAQ         1(R10), R10
 	CMPQ         R10, SI
@@ -1655,7 +1755,7 @@ run:
 panel256:
 	CMPQ       R14, $+128
 	JLT        panel256Done
-	LEAQ       16(R9), R15
+	LEAQ       24(R9), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -1677,7 +1777,7 @@ panel256:
 	MOVQ       R9, R10
 
 panel256Entry:
-	LEAQ       16(R10), R15
+	LEAQ       24(R10), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (DX)(R15*8), R15
@@ -1745,7 +1845,7 @@ panel256Store:
 panel256Done:
 	CMPQ       R14, $+64
 	JLT        panel128Done
-	LEAQ       16(R9), R15
+	LEAQ       24(R9), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -1761,7 +1861,7 @@ panel256Done:
 	MOVQ       R9, R10
 
 panel128Entry:
-	LEAQ       16(R10), R15
+	LEAQ       24(R10), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (DX)(R15*8), R15
@@ -1807,7 +1907,7 @@ panel128Store:
 panel128Done:
 	CMPQ       R14, $+32
 	JLT        panel64Done
-	LEAQ       16(R9), R15
+	LEAQ       24(R9), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -1820,7 +1920,7 @@ panel128Done:
 	MOVQ       R9, R10
 
 panel64Entry:
-	LEAQ       16(R10), R15
+	LEAQ       24(R10), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (DX)(R15*8), R15
@@ -1856,7 +1956,7 @@ panel64Store:
 panel64Done:
 	CMPQ       R14, $+16
 	JLT        panel32Done
-	LEAQ       16(R9), R15
+	LEAQ       24(R9), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -1868,7 +1968,7 @@ panel64Done:
 	MOVQ       R9, R10
 
 panel32Entry:
-	LEAQ       16(R10), R15
+	LEAQ       24(R10), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (DX)(R15*8), R15
@@ -1899,7 +1999,7 @@ panel32Store:
 panel32Done:
 	CMPQ       R14, $+8
 	JLT        panel16Done
-	LEAQ       16(R9), R15
+	LEAQ       24(R9), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -1911,7 +2011,7 @@ panel32Done:
 	MOVQ       R9, R10
 
 panel16Entry:
-	LEAQ       16(R10), R15
+	LEAQ       24(R10), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (DX)(R15*8), R15
@@ -1941,7 +2041,7 @@ panel16Store:
 panel16Done:
 	CMPQ       R14, $+4
 	JLT        panel8Done
-	LEAQ       16(R9), R15
+	LEAQ       24(R9), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -1952,7 +2052,7 @@ panel16Done:
 	MOVQ       R9, R10
 
 panel8Entry:
-	LEAQ       16(R10), R15
+	LEAQ       24(R10), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (DX)(R15*8), R15
@@ -1983,7 +2083,7 @@ panel8Store:
 panel8Done:
 	CMPQ       R14, $+2
 	JLT        panel4Done
-	LEAQ       16(R9), R15
+	LEAQ       24(R9), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -1994,7 +2094,7 @@ panel8Done:
 	MOVQ       R9, R10
 
 panel4Entry:
-	LEAQ         16(R10), R15
+	LEAQ         24(R10), R15
 	CMPQ         R15, SI
 	CMOVQGT      SI, R15
 	MOVQ         (DX)(R15*8), R15
@@ -2143,7 +2243,7 @@ run:
 panel256:
 	CMPQ       R14, $+128
 	JLT        panel256Done
-	LEAQ       16(R9), R15
+	LEAQ       24(R9), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -2165,7 +2265,7 @@ panel256:
 	MOVQ       R9, R10
 
 panel256Entry:
-	LEAQ       16(R10), R15
+	LEAQ       24(R10), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (DX)(R15*8), R15
@@ -2249,7 +2349,7 @@ panel256Store:
 panel256Done:
 	CMPQ       R14, $+64
 	JLT        panel128Done
-	LEAQ       16(R9), R15
+	LEAQ       24(R9), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -2265,7 +2365,7 @@ panel256Done:
 	MOVQ       R9, R10
 
 panel128Entry:
-	LEAQ       16(R10), R15
+	LEAQ       24(R10), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (DX)(R15*8), R15
@@ -2319,7 +2419,7 @@ panel128Store:
 panel128Done:
 	CMPQ       R14, $+32
 	JLT        panel64Done
-	LEAQ       16(R9), R15
+	LEAQ       24(R9), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -2332,7 +2432,7 @@ panel128Done:
 	MOVQ       R9, R10
 
 panel64Entry:
-	LEAQ       16(R10), R15
+	LEAQ       24(R10), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (DX)(R15*8), R15
@@ -2372,7 +2472,7 @@ panel64Store:
 panel64Done:
 	CMPQ       R14, $+16
 	JLT        panel32Done
-	LEAQ       16(R9), R15
+	LEAQ       24(R9), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -2384,7 +2484,7 @@ panel64Done:
 	MOVQ       R9, R10
 
 panel32Entry:
-	LEAQ       16(R10), R15
+	LEAQ       24(R10), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (DX)(R15*8), R15
@@ -2417,7 +2517,7 @@ panel32Store:
 panel32Done:
 	CMPQ       R14, $+8
 	JLT        panel16Done
-	LEAQ       16(R9), R15
+	LEAQ       24(R9), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -2429,7 +2529,7 @@ panel32Done:
 	MOVQ       R9, R10
 
 panel16Entry:
-	LEAQ       16(R10), R15
+	LEAQ       24(R10), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (DX)(R15*8), R15
@@ -2461,7 +2561,7 @@ panel16Store:
 panel16Done:
 	CMPQ       R14, $+4
 	JLT        panel8Done
-	LEAQ       16(R9), R15
+	LEAQ       24(R9), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -2472,7 +2572,7 @@ panel16Done:
 	MOVQ       R9, R10
 
 panel8Entry:
-	LEAQ       16(R10), R15
+	LEAQ       24(R10), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (DX)(R15*8), R15
@@ -2505,7 +2605,7 @@ panel8Store:
 panel8Done:
 	CMPQ       R14, $+2
 	JLT        panel4Done
-	LEAQ       16(R9), R15
+	LEAQ       24(R9), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -2516,7 +2616,7 @@ panel8Done:
 	MOVQ       R9, R10
 
 panel4Entry:
-	LEAQ         16(R10), R15
+	LEAQ         24(R10), R15
 	CMPQ         R15, SI
 	CMOVQGT      SI, R15
 	MOVQ         (DX)(R15*8), R15
@@ -2652,7 +2752,7 @@ run:
 panel256:
 	CMPQ       R14, $+128
 	JLT        panel256Done
-	LEAQ       16(R9), R15
+	LEAQ       24(R9), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -2674,7 +2774,7 @@ panel256:
 	MOVQ       R9, R10
 
 panel256Entry:
-	LEAQ       16(R10), R15
+	LEAQ       24(R10), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (DX)(R15*8), R15
@@ -2734,7 +2834,7 @@ panel256Store:
 panel256Done:
 	CMPQ       R14, $+64
 	JLT        panel128Done
-	LEAQ       16(R9), R15
+	LEAQ       24(R9), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -2750,7 +2850,7 @@ panel256Done:
 	MOVQ       R9, R10
 
 panel128Entry:
-	LEAQ       16(R10), R15
+	LEAQ       24(R10), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (DX)(R15*8), R15
@@ -2792,7 +2892,7 @@ panel128Store:
 panel128Done:
 	CMPQ       R14, $+32
 	JLT        panel64Done
-	LEAQ       16(R9), R15
+	LEAQ       24(R9), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -2805,7 +2905,7 @@ panel128Done:
 	MOVQ       R9, R10
 
 panel64Entry:
-	LEAQ       16(R10), R15
+	LEAQ       24(R10), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (DX)(R15*8), R15
@@ -2839,7 +2939,7 @@ panel64Store:
 panel64Done:
 	CMPQ       R14, $+16
 	JLT        panel32Done
-	LEAQ       16(R9), R15
+	LEAQ       24(R9), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -2851,7 +2951,7 @@ panel64Done:
 	MOVQ       R9, R10
 
 panel32Entry:
-	LEAQ       16(R10), R15
+	LEAQ       24(R10), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (DX)(R15*8), R15
@@ -2881,7 +2981,7 @@ panel32Store:
 panel32Done:
 	CMPQ       R14, $+8
 	JLT        panel16Done
-	LEAQ       16(R9), R15
+	LEAQ       24(R9), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -2893,7 +2993,7 @@ panel32Done:
 	MOVQ       R9, R10
 
 panel16Entry:
-	LEAQ       16(R10), R15
+	LEAQ       24(R10), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (DX)(R15*8), R15
@@ -2922,7 +3022,7 @@ panel16Store:
 panel16Done:
 	CMPQ       R14, $+4
 	JLT        panel8Done
-	LEAQ       16(R9), R15
+	LEAQ       24(R9), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -2933,7 +3033,7 @@ panel16Done:
 	MOVQ       R9, R10
 
 panel8Entry:
-	LEAQ       16(R10), R15
+	LEAQ       24(R10), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (DX)(R15*8), R15
@@ -2963,7 +3063,7 @@ panel8Store:
 panel8Done:
 	CMPQ       R14, $+2
 	JLT        panel4Done
-	LEAQ       16(R9), R15
+	LEAQ       24(R9), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -2974,7 +3074,7 @@ panel8Done:
 	MOVQ       R9, R10
 
 panel4Entry:
-	LEAQ         16(R10), R15
+	LEAQ         24(R10), R15
 	CMPQ         R15, SI
 	CMOVQGT      SI, R15
 	MOVQ         (DX)(R15*8), R15
@@ -3050,7 +3150,7 @@ elementsGroup:
 	VPBROADCASTW (BX)(R13*1), X8
 	VPMOVZXWD    X8, X8
 	VPSLLD       $0x10, X8, X8
-	VMULPS       X9, X8, X8
+	VMULPS       X8, X9, X8
 	VADDPS       X8, X0, X0
 	VMOVD        X0, (AX)(R12*1)
 	MOVQ         8(CX)(R10*8), R12
@@ -3060,7 +3160,7 @@ elementsGroup:
 	VPBROADCASTW (BX)(R13*1), X8
 	VPMOVZXWD    X8, X8
 	VPSLLD       $0x10, X8, X8
-	VMULPS       X9, X8, X8
+	VMULPS       X8, X9, X8
 	VADDPS       X8, X0, X0
 	VMOVD        X0, (AX)(R12*1)
 	MOVQ         16(CX)(R10*8), R12
@@ -3070,7 +3170,7 @@ elementsGroup:
 	VPBROADCASTW (BX)(R13*1), X8
 	VPMOVZXWD    X8, X8
 	VPSLLD       $0x10, X8, X8
-	VMULPS       X9, X8, X8
+	VMULPS       X8, X9, X8
 	VADDPS       X8, X0, X0
 	VMOVD        X0, (AX)(R12*1)
 	MOVQ         24(CX)(R10*8), R12
@@ -3080,7 +3180,7 @@ elementsGroup:
 	VPBROADCASTW (BX)(R13*1), X8
 	VPMOVZXWD    X8, X8
 	VPSLLD       $0x10, X8, X8
-	VMULPS       X9, X8, X8
+	VMULPS       X8, X9, X8
 	VADDPS       X8, X0, X0
 	VMOVD        X0, (AX)(R12*1)
 	LEAQ         4(R10), R10
@@ -3097,7 +3197,7 @@ elementsTail:
 	VPBROADCASTW (BX)(R13*1), X8
 	VPMOVZXWD    X8, X8
 	VPSLLD       $0x10, X8, X8
-	VMULPS       X9, X8, X8
+	VMULPS       X8, X9, X8
 	VADDPS       X8, X0, X0
 	VMOVD        X0, (AX)(R12*1)
 	LEAQ         1(R10), R10
@@ -3117,7 +3217,7 @@ run:
 panel256:
 	CMPQ       R14, $+128
 	JLT        panel256Done
-	LEAQ       16(R9), R15
+	LEAQ       24(R9), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -3139,7 +3239,7 @@ panel256:
 	MOVQ       R9, R10
 
 panel256Entry:
-	LEAQ         16(R10), R15
+	LEAQ         24(R10), R15
 	CMPQ         R15, SI
 	CMOVQGT      SI, R15
 	MOVQ         (DX)(R15*8), R15
@@ -3152,35 +3252,35 @@ panel256Entry:
 	VBROADCASTSS (R8)(R10*4), Y9
 	VPMOVZXWD    (R15), Y8
 	VPSLLD       $0x10, Y8, Y8
-	VMULPS       Y9, Y8, Y8
+	VMULPS       Y8, Y9, Y8
 	VADDPS       Y8, Y0, Y0
 	VPMOVZXWD    16(R15), Y8
 	VPSLLD       $0x10, Y8, Y8
-	VMULPS       Y9, Y8, Y8
+	VMULPS       Y8, Y9, Y8
 	VADDPS       Y8, Y1, Y1
 	VPMOVZXWD    32(R15), Y8
 	VPSLLD       $0x10, Y8, Y8
-	VMULPS       Y9, Y8, Y8
+	VMULPS       Y8, Y9, Y8
 	VADDPS       Y8, Y2, Y2
 	VPMOVZXWD    48(R15), Y8
 	VPSLLD       $0x10, Y8, Y8
-	VMULPS       Y9, Y8, Y8
+	VMULPS       Y8, Y9, Y8
 	VADDPS       Y8, Y3, Y3
 	VPMOVZXWD    64(R15), Y8
 	VPSLLD       $0x10, Y8, Y8
-	VMULPS       Y9, Y8, Y8
+	VMULPS       Y8, Y9, Y8
 	VADDPS       Y8, Y4, Y4
 	VPMOVZXWD    80(R15), Y8
 	VPSLLD       $0x10, Y8, Y8
-	VMULPS       Y9, Y8, Y8
+	VMULPS       Y8, Y9, Y8
 	VADDPS       Y8, Y5, Y5
 	VPMOVZXWD    96(R15), Y8
 	VPSLLD       $0x10, Y8, Y8
-	VMULPS       Y9, Y8, Y8
+	VMULPS       Y8, Y9, Y8
 	VADDPS       Y8, Y6, Y6
 	VPMOVZXWD    112(R15), Y8
 	VPSLLD       $0x10, Y8, Y8
-	VMULPS       Y9, Y8, Y8
+	VMULPS       Y8, Y9, Y8
 	VADDPS       Y8, Y7, Y7
 	LEAQ         1(R10), R10
 	CMPQ         R10, SI
@@ -3208,7 +3308,7 @@ panel256Store:
 panel256Done:
 	CMPQ       R14, $+64
 	JLT        panel128Done
-	LEAQ       16(R9), R15
+	LEAQ       24(R9), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -3224,7 +3324,7 @@ panel256Done:
 	MOVQ       R9, R10
 
 panel128Entry:
-	LEAQ         16(R10), R15
+	LEAQ         24(R10), R15
 	CMPQ         R15, SI
 	CMOVQGT      SI, R15
 	MOVQ         (DX)(R15*8), R15
@@ -3236,19 +3336,19 @@ panel128Entry:
 	VBROADCASTSS (R8)(R10*4), Y9
 	VPMOVZXWD    (R15), Y8
 	VPSLLD       $0x10, Y8, Y8
-	VMULPS       Y9, Y8, Y8
+	VMULPS       Y8, Y9, Y8
 	VADDPS       Y8, Y0, Y0
 	VPMOVZXWD    16(R15), Y8
 	VPSLLD       $0x10, Y8, Y8
-	VMULPS       Y9, Y8, Y8
+	VMULPS       Y8, Y9, Y8
 	VADDPS       Y8, Y1, Y1
 	VPMOVZXWD    32(R15), Y8
 	VPSLLD       $0x10, Y8, Y8
-	VMULPS       Y9, Y8, Y8
+	VMULPS       Y8, Y9, Y8
 	VADDPS       Y8, Y2, Y2
 	VPMOVZXWD    48(R15), Y8
 	VPSLLD       $0x10, Y8, Y8
-	VMULPS       Y9, Y8, Y8
+	VMULPS       Y8, Y9, Y8
 	VADDPS       Y8, Y3, Y3
 	LEAQ         1(R10), R10
 	CMPQ         R10, SI
@@ -3271,7 +3371,7 @@ panel128Store:
 panel128Done:
 	CMPQ       R14, $+32
 	JLT        panel64Done
-	LEAQ       16(R9), R15
+	LEAQ       24(R9), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -3284,7 +3384,7 @@ panel128Done:
 	MOVQ       R9, R10
 
 panel64Entry:
-	LEAQ         16(R10), R15
+	LEAQ         24(R10), R15
 	CMPQ         R15, SI
 	CMOVQGT      SI, R15
 	MOVQ         (DX)(R15*8), R15
@@ -3296,11 +3396,11 @@ panel64Entry:
 	VBROADCASTSS (R8)(R10*4), Y9
 	VPMOVZXWD    (R15), Y8
 	VPSLLD       $0x10, Y8, Y8
-	VMULPS       Y9, Y8, Y8
+	VMULPS       Y8, Y9, Y8
 	VADDPS       Y8, Y0, Y0
 	VPMOVZXWD    16(R15), Y8
 	VPSLLD       $0x10, Y8, Y8
-	VMULPS       Y9, Y8, Y8
+	VMULPS       Y8, Y9, Y8
 	VADDPS       Y8, Y1, Y1
 	LEAQ         1(R10), R10
 	CMPQ         R10, SI
@@ -3321,7 +3421,7 @@ panel64Store:
 panel64Done:
 	CMPQ       R14, $+16
 	JLT        panel32Done
-	LEAQ       16(R9), R15
+	LEAQ       24(R9), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -3333,7 +3433,7 @@ panel64Done:
 	MOVQ       R9, R10
 
 panel32Entry:
-	LEAQ         16(R10), R15
+	LEAQ         24(R10), R15
 	CMPQ         R15, SI
 	CMOVQGT      SI, R15
 	MOVQ         (DX)(R15*8), R15
@@ -3345,7 +3445,7 @@ panel32Entry:
 	VBROADCASTSS (R8)(R10*4), Y9
 	VPMOVZXWD    (R15), Y8
 	VPSLLD       $0x10, Y8, Y8
-	VMULPS       Y9, Y8, Y8
+	VMULPS       Y8, Y9, Y8
 	VADDPS       Y8, Y0, Y0
 	LEAQ         1(R10), R10
 	CMPQ         R10, SI
@@ -3365,7 +3465,7 @@ panel32Store:
 panel32Done:
 	CMPQ       R14, $+8
 	JLT        panel16Done
-	LEAQ       16(R9), R15
+	LEAQ       24(R9), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -3377,7 +3477,7 @@ panel32Done:
 	MOVQ       R9, R10
 
 panel16Entry:
-	LEAQ         16(R10), R15
+	LEAQ         24(R10), R15
 	CMPQ         R15, SI
 	CMOVQGT      SI, R15
 	MOVQ         (DX)(R15*8), R15
@@ -3388,7 +3488,7 @@ panel16Entry:
 	VBROADCASTSS (R8)(R10*4), Y9
 	VPMOVZXWD    (R15), X8
 	VPSLLD       $0x10, X8, X8
-	VMULPS       X9, X8, X8
+	VMULPS       X8, X9, X8
 	VADDPS       X8, X0, X0
 	LEAQ         1(R10), R10
 	CMPQ         R10, SI
@@ -3408,7 +3508,7 @@ panel16Store:
 panel16Done:
 	CMPQ       R14, $+4
 	JLT        panel8Done
-	LEAQ       16(R9), R15
+	LEAQ       24(R9), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -3419,7 +3519,7 @@ panel16Done:
 	MOVQ       R9, R10
 
 panel8Entry:
-	LEAQ         16(R10), R15
+	LEAQ         24(R10), R15
 	CMPQ         R15, SI
 	CMOVQGT      SI, R15
 	MOVQ         (DX)(R15*8), R15
@@ -3431,7 +3531,7 @@ panel8Entry:
 	VMOVD        (R15), X8
 	VPMOVZXWD    X8, X8
 	VPSLLD       $0x10, X8, X8
-	VMULPS       X9, X8, X8
+	VMULPS       X8, X9, X8
 	VADDPS       X8, X0, X0
 	LEAQ         1(R10), R10
 	CMPQ         R10, SI
@@ -3451,7 +3551,7 @@ panel8Store:
 panel8Done:
 	CMPQ       R14, $+2
 	JLT        panel4Done
-	LEAQ       16(R9), R15
+	LEAQ       24(R9), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -3462,7 +3562,7 @@ panel8Done:
 	MOVQ       R9, R10
 
 panel4Entry:
-	LEAQ         16(R10), R15
+	LEAQ         24(R10), R15
 	CMPQ         R15, SI
 	CMOVQGT      SI, R15
 	MOVQ         (DX)(R15*8), R15
@@ -3474,7 +3574,7 @@ panel4Entry:
 	VPBROADCASTW (R15), X8
 	VPMOVZXWD    X8, X8
 	VPSLLD       $0x10, X8, X8
-	VMULPS       X9, X8, X8
+	VMULPS       X8, X9, X8
 	VADDPS       X8, X0, X0
 	LEAQ         1(R10), R10
 	CMPQ         R10, SI
@@ -3607,7 +3707,7 @@ run:
 panel256:
 	CMPQ       R14, $+128
 	JLT        panel256Done
-	LEAQ       16(R9), R15
+	LEAQ       24(R9), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -3629,7 +3729,7 @@ panel256:
 	MOVQ       R9, R10
 
 panel256Entry:
-	LEAQ       16(R10), R15
+	LEAQ       24(R10), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (DX)(R15*8), R15
@@ -3705,7 +3805,7 @@ panel256Store:
 panel256Done:
 	CMPQ       R14, $+64
 	JLT        panel128Done
-	LEAQ       16(R9), R15
+	LEAQ       24(R9), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -3721,7 +3821,7 @@ panel256Done:
 	MOVQ       R9, R10
 
 panel128Entry:
-	LEAQ       16(R10), R15
+	LEAQ       24(R10), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (DX)(R15*8), R15
@@ -3771,7 +3871,7 @@ panel128Store:
 panel128Done:
 	CMPQ       R14, $+32
 	JLT        panel64Done
-	LEAQ       16(R9), R15
+	LEAQ       24(R9), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -3784,7 +3884,7 @@ panel128Done:
 	MOVQ       R9, R10
 
 panel64Entry:
-	LEAQ       16(R10), R15
+	LEAQ       24(R10), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (DX)(R15*8), R15
@@ -3822,7 +3922,7 @@ panel64Store:
 panel64Done:
 	CMPQ       R14, $+16
 	JLT        panel32Done
-	LEAQ       16(R9), R15
+	LEAQ       24(R9), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -3834,7 +3934,7 @@ panel64Done:
 	MOVQ       R9, R10
 
 panel32Entry:
-	LEAQ       16(R10), R15
+	LEAQ       24(R10), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (DX)(R15*8), R15
@@ -3866,7 +3966,7 @@ panel32Store:
 panel32Done:
 	CMPQ       R14, $+8
 	JLT        panel16Done
-	LEAQ       16(R9), R15
+	LEAQ       24(R9), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -3878,7 +3978,7 @@ panel32Done:
 	MOVQ       R9, R10
 
 panel16Entry:
-	LEAQ       16(R10), R15
+	LEAQ       24(R10), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (DX)(R15*8), R15
@@ -3909,7 +4009,7 @@ panel16Store:
 panel16Done:
 	CMPQ       R14, $+4
 	JLT        panel8Done
-	LEAQ       16(R9), R15
+	LEAQ       24(R9), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -3920,7 +4020,7 @@ panel16Done:
 	MOVQ       R9, R10
 
 panel8Entry:
-	LEAQ       16(R10), R15
+	LEAQ       24(R10), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (DX)(R15*8), R15
@@ -3952,7 +4052,7 @@ panel8Store:
 panel8Done:
 	CMPQ       R14, $+2
 	JLT        panel4Done
-	LEAQ       16(R9), R15
+	LEAQ       24(R9), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -3963,7 +4063,7 @@ panel8Done:
 	MOVQ       R9, R10
 
 panel4Entry:
-	LEAQ         16(R10), R15
+	LEAQ         24(R10), R15
 	CMPQ         R15, SI
 	CMOVQGT      SI, R15
 	MOVQ         (DX)(R15*8), R15
@@ -4118,7 +4218,7 @@ run:
 panel256:
 	CMPQ       R14, $+128
 	JLT        panel256Done
-	LEAQ       16(R9), R15
+	LEAQ       24(R9), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -4140,7 +4240,7 @@ panel256:
 	MOVQ       R9, R10
 
 panel256Entry:
-	LEAQ       16(R10), R15
+	LEAQ       24(R10), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (DX)(R15*8), R15
@@ -4232,7 +4332,7 @@ panel256Store:
 panel256Done:
 	CMPQ       R14, $+64
 	JLT        panel128Done
-	LEAQ       16(R9), R15
+	LEAQ       24(R9), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -4248,7 +4348,7 @@ panel256Done:
 	MOVQ       R9, R10
 
 panel128Entry:
-	LEAQ       16(R10), R15
+	LEAQ       24(R10), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (DX)(R15*8), R15
@@ -4306,7 +4406,7 @@ panel128Store:
 panel128Done:
 	CMPQ       R14, $+32
 	JLT        panel64Done
-	LEAQ       16(R9), R15
+	LEAQ       24(R9), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -4319,7 +4419,7 @@ panel128Done:
 	MOVQ       R9, R10
 
 panel64Entry:
-	LEAQ       16(R10), R15
+	LEAQ       24(R10), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (DX)(R15*8), R15
@@ -4361,7 +4461,7 @@ panel64Store:
 panel64Done:
 	CMPQ       R14, $+16
 	JLT        panel32Done
-	LEAQ       16(R9), R15
+	LEAQ       24(R9), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -4373,7 +4473,7 @@ panel64Done:
 	MOVQ       R9, R10
 
 panel32Entry:
-	LEAQ       16(R10), R15
+	LEAQ       24(R10), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (DX)(R15*8), R15
@@ -4407,7 +4507,7 @@ panel32Store:
 panel32Done:
 	CMPQ       R14, $+8
 	JLT        panel16Done
-	LEAQ       16(R9), R15
+	LEAQ       24(R9), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -4419,7 +4519,7 @@ panel32Done:
 	MOVQ       R9, R10
 
 panel16Entry:
-	LEAQ       16(R10), R15
+	LEAQ       24(R10), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (DX)(R15*8), R15
@@ -4452,7 +4552,7 @@ panel16Store:
 panel16Done:
 	CMPQ       R14, $+4
 	JLT        panel8Done
-	LEAQ       16(R9), R15
+	LEAQ       24(R9), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -4463,7 +4563,7 @@ panel16Done:
 	MOVQ       R9, R10
 
 panel8Entry:
-	LEAQ       16(R10), R15
+	LEAQ       24(R10), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (DX)(R15*8), R15
@@ -4497,7 +4597,7 @@ panel8Store:
 panel8Done:
 	CMPQ       R14, $+2
 	JLT        panel4Done
-	LEAQ       16(R9), R15
+	LEAQ       24(R9), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -4508,7 +4608,7 @@ panel8Done:
 	MOVQ       R9, R10
 
 panel4Entry:
-	LEAQ         16(R10), R15
+	LEAQ         24(R10), R15
 	CMPQ         R15, SI
 	CMOVQGT      SI, R15
 	MOVQ         (DX)(R15*8), R15
@@ -4635,7 +4735,7 @@ run:
 panel256:
 	CMPQ       R14, $+256
 	JLT        panel256Done
-	LEAQ       16(R9), R15
+	LEAQ       24(R9), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -4657,7 +4757,7 @@ panel256:
 	MOVQ       R9, R10
 
 panel256Entry:
-	LEAQ       16(R10), R15
+	LEAQ       24(R10), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (DX)(R15*8), R15
@@ -4669,22 +4769,14 @@ panel256Entry:
 	PREFETCHT0 255(R15)
 	MOVQ       (DX)(R10*8), R15
 	LEAQ       (R15)(R13*1), R15
-	VMOVDQU    (R15), Y8
-	VADDPS     Y8, Y0, Y0
-	VMOVDQU    32(R15), Y8
-	VADDPS     Y8, Y1, Y1
-	VMOVDQU    64(R15), Y8
-	VADDPS     Y8, Y2, Y2
-	VMOVDQU    96(R15), Y8
-	VADDPS     Y8, Y3, Y3
-	VMOVDQU    128(R15), Y8
-	VADDPS     Y8, Y4, Y4
-	VMOVDQU    160(R15), Y8
-	VADDPS     Y8, Y5, Y5
-	VMOVDQU    192(R15), Y8
-	VADDPS     Y8, Y6, Y6
-	VMOVDQU    224(R15), Y8
-	VADDPS     Y8, Y7, Y7
+	VADDPS     (R15), Y0, Y0
+	VADDPS     32(R15), Y1, Y1
+	VADDPS     64(R15), Y2, Y2
+	VADDPS     96(R15), Y3, Y3
+	VADDPS     128(R15), Y4, Y4
+	VADDPS     160(R15), Y5, Y5
+	VADDPS     192(R15), Y6, Y6
+	VADDPS     224(R15), Y7, Y7
 	LEAQ       1(R10), R10
 	CMPQ       R10, SI
 	JGT        panel256Store
@@ -4711,7 +4803,7 @@ panel256Store:
 panel256Done:
 	CMPQ       R14, $+128
 	JLT        panel128Done
-	LEAQ       16(R9), R15
+	LEAQ       24(R9), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -4727,7 +4819,7 @@ panel256Done:
 	MOVQ       R9, R10
 
 panel128Entry:
-	LEAQ       16(R10), R15
+	LEAQ       24(R10), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (DX)(R15*8), R15
@@ -4737,14 +4829,10 @@ panel128Entry:
 	PREFETCHT0 127(R15)
 	MOVQ       (DX)(R10*8), R15
 	LEAQ       (R15)(R13*1), R15
-	VMOVDQU    (R15), Y8
-	VADDPS     Y8, Y0, Y0
-	VMOVDQU    32(R15), Y8
-	VADDPS     Y8, Y1, Y1
-	VMOVDQU    64(R15), Y8
-	VADDPS     Y8, Y2, Y2
-	VMOVDQU    96(R15), Y8
-	VADDPS     Y8, Y3, Y3
+	VADDPS     (R15), Y0, Y0
+	VADDPS     32(R15), Y1, Y1
+	VADDPS     64(R15), Y2, Y2
+	VADDPS     96(R15), Y3, Y3
 	LEAQ       1(R10), R10
 	CMPQ       R10, SI
 	JGT        panel128Store
@@ -4766,7 +4854,7 @@ panel128Store:
 panel128Done:
 	CMPQ       R14, $+64
 	JLT        panel64Done
-	LEAQ       16(R9), R15
+	LEAQ       24(R9), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -4779,7 +4867,7 @@ panel128Done:
 	MOVQ       R9, R10
 
 panel64Entry:
-	LEAQ       16(R10), R15
+	LEAQ       24(R10), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (DX)(R15*8), R15
@@ -4788,10 +4876,8 @@ panel64Entry:
 	PREFETCHT0 63(R15)
 	MOVQ       (DX)(R10*8), R15
 	LEAQ       (R15)(R13*1), R15
-	VMOVDQU    (R15), Y8
-	VADDPS     Y8, Y0, Y0
-	VMOVDQU    32(R15), Y8
-	VADDPS     Y8, Y1, Y1
+	VADDPS     (R15), Y0, Y0
+	VADDPS     32(R15), Y1, Y1
 	LEAQ       1(R10), R10
 	CMPQ       R10, SI
 	JGT        panel64Store
@@ -4811,7 +4897,7 @@ panel64Store:
 panel64Done:
 	CMPQ       R14, $+32
 	JLT        panel32Done
-	LEAQ       16(R9), R15
+	LEAQ       24(R9), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -4823,7 +4909,7 @@ panel64Done:
 	MOVQ       R9, R10
 
 panel32Entry:
-	LEAQ       16(R10), R15
+	LEAQ       24(R10), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (DX)(R15*8), R15
@@ -4832,8 +4918,7 @@ panel32Entry:
 	PREFETCHT0 31(R15)
 	MOVQ       (DX)(R10*8), R15
 	LEAQ       (R15)(R13*1), R15
-	VMOVDQU    (R15), Y8
-	VADDPS     Y8, Y0, Y0
+	VADDPS     (R15), Y0, Y0
 	LEAQ       1(R10), R10
 	CMPQ       R10, SI
 	JGT        panel32Store
@@ -4852,7 +4937,7 @@ panel32Store:
 panel32Done:
 	CMPQ       R14, $+16
 	JLT        panel16Done
-	LEAQ       16(R9), R15
+	LEAQ       24(R9), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -4864,7 +4949,7 @@ panel32Done:
 	MOVQ       R9, R10
 
 panel16Entry:
-	LEAQ       16(R10), R15
+	LEAQ       24(R10), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (DX)(R15*8), R15
@@ -4873,8 +4958,7 @@ panel16Entry:
 	PREFETCHT0 15(R15)
 	MOVQ       (DX)(R10*8), R15
 	LEAQ       (R15)(R13*1), R15
-	VMOVDQU    (R15), X8
-	VADDPS     X8, X0, X0
+	VADDPS     (R15), X0, X0
 	LEAQ       1(R10), R10
 	CMPQ       R10, SI
 	JGT        panel16Store
@@ -4893,7 +4977,7 @@ panel16Store:
 panel16Done:
 	CMPQ       R14, $+8
 	JLT        panel8Done
-	LEAQ       16(R9), R15
+	LEAQ       24(R9), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -4904,7 +4988,7 @@ panel16Done:
 	MOVQ       R9, R10
 
 panel8Entry:
-	LEAQ       16(R10), R15
+	LEAQ       24(R10), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (DX)(R15*8), R15
@@ -4932,7 +5016,7 @@ panel8Store:
 panel8Done:
 	CMPQ       R14, $+4
 	JLT        panel4Done
-	LEAQ       16(R9), R15
+	LEAQ       24(R9), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -4943,7 +5027,7 @@ panel8Done:
 	MOVQ       R9, R10
 
 panel4Entry:
-	LEAQ       16(R10), R15
+	LEAQ       24(R10), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (DX)(R15*8), R15
@@ -5015,7 +5099,7 @@ elementsGroup:
 	VMOVD        (AX)(R12*1), X0
 	VBROADCASTSS (R8)(R10*4), Y9
 	VMOVD        (BX)(R13*1), X8
-	VMULPS       X9, X8, X8
+	VMULPS       X8, X9, X8
 	VADDPS       X8, X0, X0
 	VMOVD        X0, (AX)(R12*1)
 	MOVQ         8(CX)(R10*8), R12
@@ -5023,7 +5107,7 @@ elementsGroup:
 	VMOVD        (AX)(R12*1), X0
 	VBROADCASTSS 4(R8)(R10*4), Y9
 	VMOVD        (BX)(R13*1), X8
-	VMULPS       X9, X8, X8
+	VMULPS       X8, X9, X8
 	VADDPS       X8, X0, X0
 	VMOVD        X0, (AX)(R12*1)
 	MOVQ         16(CX)(R10*8), R12
@@ -5031,7 +5115,7 @@ elementsGroup:
 	VMOVD        (AX)(R12*1), X0
 	VBROADCASTSS 8(R8)(R10*4), Y9
 	VMOVD        (BX)(R13*1), X8
-	VMULPS       X9, X8, X8
+	VMULPS       X8, X9, X8
 	VADDPS       X8, X0, X0
 	VMOVD        X0, (AX)(R12*1)
 	MOVQ         24(CX)(R10*8), R12
@@ -5039,7 +5123,7 @@ elementsGroup:
 	VMOVD        (AX)(R12*1), X0
 	VBROADCASTSS 12(R8)(R10*4), Y9
 	VMOVD        (BX)(R13*1), X8
-	VMULPS       X9, X8, X8
+	VMULPS       X8, X9, X8
 	VADDPS       X8, X0, X0
 	VMOVD        X0, (AX)(R12*1)
 	LEAQ         4(R10), R10
@@ -5054,7 +5138,7 @@ elementsTail:
 	VMOVD        (AX)(R12*1), X0
 	VBROADCASTSS (R8)(R10*4), Y9
 	VMOVD        (BX)(R13*1), X8
-	VMULPS       X9, X8, X8
+	VMULPS       X8, X9, X8
 	VADDPS       X8, X0, X0
 	VMOVD        X0, (AX)(R12*1)
 	LEAQ         1(R10), R10
@@ -5074,7 +5158,7 @@ run:
 panel256:
 	CMPQ       R14, $+256
 	JLT        panel256Done
-	LEAQ       16(R9), R15
+	LEAQ       24(R9), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -5096,7 +5180,7 @@ panel256:
 	MOVQ       R9, R10
 
 panel256Entry:
-	LEAQ         16(R10), R15
+	LEAQ         24(R10), R15
 	CMPQ         R15, SI
 	CMOVQGT      SI, R15
 	MOVQ         (DX)(R15*8), R15
@@ -5109,29 +5193,21 @@ panel256Entry:
 	MOVQ         (DX)(R10*8), R15
 	LEAQ         (R15)(R13*1), R15
 	VBROADCASTSS (R8)(R10*4), Y9
-	VMOVDQU      (R15), Y8
-	VMULPS       Y9, Y8, Y8
+	VMULPS       (R15), Y9, Y8
 	VADDPS       Y8, Y0, Y0
-	VMOVDQU      32(R15), Y8
-	VMULPS       Y9, Y8, Y8
+	VMULPS       32(R15), Y9, Y8
 	VADDPS       Y8, Y1, Y1
-	VMOVDQU      64(R15), Y8
-	VMULPS       Y9, Y8, Y8
+	VMULPS       64(R15), Y9, Y8
 	VADDPS       Y8, Y2, Y2
-	VMOVDQU      96(R15), Y8
-	VMULPS       Y9, Y8, Y8
+	VMULPS       96(R15), Y9, Y8
 	VADDPS       Y8, Y3, Y3
-	VMOVDQU      128(R15), Y8
-	VMULPS       Y9, Y8, Y8
+	VMULPS       128(R15), Y9, Y8
 	VADDPS       Y8, Y4, Y4
-	VMOVDQU      160(R15), Y8
-	VMULPS       Y9, Y8, Y8
+	VMULPS       160(R15), Y9, Y8
 	VADDPS       Y8, Y5, Y5
-	VMOVDQU      192(R15), Y8
-	VMULPS       Y9, Y8, Y8
+	VMULPS       192(R15), Y9, Y8
 	VADDPS       Y8, Y6, Y6
-	VMOVDQU      224(R15), Y8
-	VMULPS       Y9, Y8, Y8
+	VMULPS       224(R15), Y9, Y8
 	VADDPS       Y8, Y7, Y7
 	LEAQ         1(R10), R10
 	CMPQ         R10, SI
@@ -5159,7 +5235,7 @@ panel256Store:
 panel256Done:
 	CMPQ       R14, $+128
 	JLT        panel128Done
-	LEAQ       16(R9), R15
+	LEAQ       24(R9), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -5175,7 +5251,7 @@ panel256Done:
 	MOVQ       R9, R10
 
 panel128Entry:
-	LEAQ         16(R10), R15
+	LEAQ         24(R10), R15
 	CMPQ         R15, SI
 	CMOVQGT      SI, R15
 	MOVQ         (DX)(R15*8), R15
@@ -5186,17 +5262,13 @@ panel128Entry:
 	MOVQ         (DX)(R10*8), R15
 	LEAQ         (R15)(R13*1), R15
 	VBROADCASTSS (R8)(R10*4), Y9
-	VMOVDQU      (R15), Y8
-	VMULPS       Y9, Y8, Y8
+	VMULPS       (R15), Y9, Y8
 	VADDPS       Y8, Y0, Y0
-	VMOVDQU      32(R15), Y8
-	VMULPS       Y9, Y8, Y8
+	VMULPS       32(R15), Y9, Y8
 	VADDPS       Y8, Y1, Y1
-	VMOVDQU      64(R15), Y8
-	VMULPS       Y9, Y8, Y8
+	VMULPS       64(R15), Y9, Y8
 	VADDPS       Y8, Y2, Y2
-	VMOVDQU      96(R15), Y8
-	VMULPS       Y9, Y8, Y8
+	VMULPS       96(R15), Y9, Y8
 	VADDPS       Y8, Y3, Y3
 	LEAQ         1(R10), R10
 	CMPQ         R10, SI
@@ -5219,7 +5291,7 @@ panel128Store:
 panel128Done:
 	CMPQ       R14, $+64
 	JLT        panel64Done
-	LEAQ       16(R9), R15
+	LEAQ       24(R9), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -5232,7 +5304,7 @@ panel128Done:
 	MOVQ       R9, R10
 
 panel64Entry:
-	LEAQ         16(R10), R15
+	LEAQ         24(R10), R15
 	CMPQ         R15, SI
 	CMOVQGT      SI, R15
 	MOVQ         (DX)(R15*8), R15
@@ -5242,11 +5314,9 @@ panel64Entry:
 	MOVQ         (DX)(R10*8), R15
 	LEAQ         (R15)(R13*1), R15
 	VBROADCASTSS (R8)(R10*4), Y9
-	VMOVDQU      (R15), Y8
-	VMULPS       Y9, Y8, Y8
+	VMULPS       (R15), Y9, Y8
 	VADDPS       Y8, Y0, Y0
-	VMOVDQU      32(R15), Y8
-	VMULPS       Y9, Y8, Y8
+	VMULPS       32(R15), Y9, Y8
 	VADDPS       Y8, Y1, Y1
 	LEAQ         1(R10), R10
 	CMPQ         R10, SI
@@ -5267,7 +5337,7 @@ panel64Store:
 panel64Done:
 	CMPQ       R14, $+32
 	JLT        panel32Done
-	LEAQ       16(R9), R15
+	LEAQ       24(R9), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -5279,7 +5349,7 @@ panel64Done:
 	MOVQ       R9, R10
 
 panel32Entry:
-	LEAQ         16(R10), R15
+	LEAQ         24(R10), R15
 	CMPQ         R15, SI
 	CMOVQGT      SI, R15
 	MOVQ         (DX)(R15*8), R15
@@ -5289,8 +5359,7 @@ panel32Entry:
 	MOVQ         (DX)(R10*8), R15
 	LEAQ         (R15)(R13*1), R15
 	VBROADCASTSS (R8)(R10*4), Y9
-	VMOVDQU      (R15), Y8
-	VMULPS       Y9, Y8, Y8
+	VMULPS       (R15), Y9, Y8
 	VADDPS       Y8, Y0, Y0
 	LEAQ         1(R10), R10
 	CMPQ         R10, SI
@@ -5310,7 +5379,7 @@ panel32Store:
 panel32Done:
 	CMPQ       R14, $+16
 	JLT        panel16Done
-	LEAQ       16(R9), R15
+	LEAQ       24(R9), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -5322,7 +5391,7 @@ panel32Done:
 	MOVQ       R9, R10
 
 panel16Entry:
-	LEAQ         16(R10), R15
+	LEAQ         24(R10), R15
 	CMPQ         R15, SI
 	CMOVQGT      SI, R15
 	MOVQ         (DX)(R15*8), R15
@@ -5332,8 +5401,7 @@ panel16Entry:
 	MOVQ         (DX)(R10*8), R15
 	LEAQ         (R15)(R13*1), R15
 	VBROADCASTSS (R8)(R10*4), Y9
-	VMOVDQU      (R15), X8
-	VMULPS       X9, X8, X8
+	VMULPS       (R15), X9, X8
 	VADDPS       X8, X0, X0
 	LEAQ         1(R10), R10
 	CMPQ         R10, SI
@@ -5353,7 +5421,7 @@ panel16Store:
 panel16Done:
 	CMPQ       R14, $+8
 	JLT        panel8Done
-	LEAQ       16(R9), R15
+	LEAQ       24(R9), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -5364,7 +5432,7 @@ panel16Done:
 	MOVQ       R9, R10
 
 panel8Entry:
-	LEAQ         16(R10), R15
+	LEAQ         24(R10), R15
 	CMPQ         R15, SI
 	CMOVQGT      SI, R15
 	MOVQ         (DX)(R15*8), R15
@@ -5374,7 +5442,7 @@ panel8Entry:
 	LEAQ         (R15)(R13*1), R15
 	VBROADCASTSS (R8)(R10*4), Y9
 	VMOVQ        (R15), X8
-	VMULPS       X9, X8, X8
+	VMULPS       X8, X9, X8
 	VADDPS       X8, X0, X0
 	LEAQ         1(R10), R10
 	CMPQ         R10, SI
@@ -5394,7 +5462,7 @@ panel8Store:
 panel8Done:
 	CMPQ       R14, $+4
 	JLT        panel4Done
-	LEAQ       16(R9), R15
+	LEAQ       24(R9), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -5405,7 +5473,7 @@ panel8Done:
 	MOVQ       R9, R10
 
 panel4Entry:
-	LEAQ         16(R10), R15
+	LEAQ         24(R10), R15
 	CMPQ         R15, SI
 	CMOVQGT      SI, R15
 	MOVQ         (DX)(R15*8), R15
@@ -5415,7 +5483,7 @@ panel4Entry:
 	LEAQ         (R15)(R13*1), R15
 	VBROADCASTSS (R8)(R10*4), Y9
 	VMOVD        (R15), X8
-	VMULPS       X9, X8, X8
+	VMULPS       X8, X9, X8
 	VADDPS       X8, X0, X0
 	LEAQ         1(R10), R10
 	CMPQ         R10, SI
@@ -5538,7 +5606,7 @@ run:
 panel256:
 	CMPQ       R14, $+256
 	JLT        panel256Done
-	LEAQ       16(R9), R15
+	LEAQ       24(R9), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -5560,7 +5628,7 @@ panel256:
 	MOVQ       R9, R10
 
 panel256Entry:
-	LEAQ       16(R10), R15
+	LEAQ       24(R10), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (DX)(R15*8), R15
@@ -5630,7 +5698,7 @@ panel256Store:
 panel256Done:
 	CMPQ       R14, $+128
 	JLT        panel128Done
-	LEAQ       16(R9), R15
+	LEAQ       24(R9), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -5646,7 +5714,7 @@ panel256Done:
 	MOVQ       R9, R10
 
 panel128Entry:
-	LEAQ       16(R10), R15
+	LEAQ       24(R10), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (DX)(R15*8), R15
@@ -5693,7 +5761,7 @@ panel128Store:
 panel128Done:
 	CMPQ       R14, $+64
 	JLT        panel64Done
-	LEAQ       16(R9), R15
+	LEAQ       24(R9), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -5706,7 +5774,7 @@ panel128Done:
 	MOVQ       R9, R10
 
 panel64Entry:
-	LEAQ       16(R10), R15
+	LEAQ       24(R10), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (DX)(R15*8), R15
@@ -5742,7 +5810,7 @@ panel64Store:
 panel64Done:
 	CMPQ       R14, $+32
 	JLT        panel32Done
-	LEAQ       16(R9), R15
+	LEAQ       24(R9), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -5754,7 +5822,7 @@ panel64Done:
 	MOVQ       R9, R10
 
 panel32Entry:
-	LEAQ       16(R10), R15
+	LEAQ       24(R10), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (DX)(R15*8), R15
@@ -5785,7 +5853,7 @@ panel32Store:
 panel32Done:
 	CMPQ       R14, $+16
 	JLT        panel16Done
-	LEAQ       16(R9), R15
+	LEAQ       24(R9), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -5797,7 +5865,7 @@ panel32Done:
 	MOVQ       R9, R10
 
 panel16Entry:
-	LEAQ       16(R10), R15
+	LEAQ       24(R10), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (DX)(R15*8), R15
@@ -5828,7 +5896,7 @@ panel16Store:
 panel16Done:
 	CMPQ       R14, $+8
 	JLT        panel8Done
-	LEAQ       16(R9), R15
+	LEAQ       24(R9), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -5839,7 +5907,7 @@ panel16Done:
 	MOVQ       R9, R10
 
 panel8Entry:
-	LEAQ       16(R10), R15
+	LEAQ       24(R10), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (DX)(R15*8), R15
@@ -5869,7 +5937,7 @@ panel8Store:
 panel8Done:
 	CMPQ       R14, $+4
 	JLT        panel4Done
-	LEAQ       16(R9), R15
+	LEAQ       24(R9), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -5880,7 +5948,7 @@ panel8Done:
 	MOVQ       R9, R10
 
 panel4Entry:
-	LEAQ       16(R10), R15
+	LEAQ       24(R10), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (DX)(R15*8), R15
@@ -6023,7 +6091,7 @@ run:
 panel256:
 	CMPQ       R14, $+256
 	JLT        panel256Done
-	LEAQ       16(R9), R15
+	LEAQ       24(R9), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -6045,7 +6113,7 @@ panel256:
 	MOVQ       R9, R10
 
 panel256Entry:
-	LEAQ       16(R10), R15
+	LEAQ       24(R10), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (DX)(R15*8), R15
@@ -6131,7 +6199,7 @@ panel256Store:
 panel256Done:
 	CMPQ       R14, $+128
 	JLT        panel128Done
-	LEAQ       16(R9), R15
+	LEAQ       24(R9), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -6147,7 +6215,7 @@ panel256Done:
 	MOVQ       R9, R10
 
 panel128Entry:
-	LEAQ       16(R10), R15
+	LEAQ       24(R10), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (DX)(R15*8), R15
@@ -6202,7 +6270,7 @@ panel128Store:
 panel128Done:
 	CMPQ       R14, $+64
 	JLT        panel64Done
-	LEAQ       16(R9), R15
+	LEAQ       24(R9), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -6215,7 +6283,7 @@ panel128Done:
 	MOVQ       R9, R10
 
 panel64Entry:
-	LEAQ       16(R10), R15
+	LEAQ       24(R10), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (DX)(R15*8), R15
@@ -6255,7 +6323,7 @@ panel64Store:
 panel64Done:
 	CMPQ       R14, $+32
 	JLT        panel32Done
-	LEAQ       16(R9), R15
+	LEAQ       24(R9), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -6267,7 +6335,7 @@ panel64Done:
 	MOVQ       R9, R10
 
 panel32Entry:
-	LEAQ       16(R10), R15
+	LEAQ       24(R10), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (DX)(R15*8), R15
@@ -6300,7 +6368,7 @@ panel32Store:
 panel32Done:
 	CMPQ       R14, $+16
 	JLT        panel16Done
-	LEAQ       16(R9), R15
+	LEAQ       24(R9), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -6312,7 +6380,7 @@ panel32Done:
 	MOVQ       R9, R10
 
 panel16Entry:
-	LEAQ       16(R10), R15
+	LEAQ       24(R10), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (DX)(R15*8), R15
@@ -6345,7 +6413,7 @@ panel16Store:
 panel16Done:
 	CMPQ       R14, $+8
 	JLT        panel8Done
-	LEAQ       16(R9), R15
+	LEAQ       24(R9), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -6356,7 +6424,7 @@ panel16Done:
 	MOVQ       R9, R10
 
 panel8Entry:
-	LEAQ       16(R10), R15
+	LEAQ       24(R10), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (DX)(R15*8), R15
@@ -6388,7 +6456,7 @@ panel8Store:
 panel8Done:
 	CMPQ       R14, $+4
 	JLT        panel4Done
-	LEAQ       16(R9), R15
+	LEAQ       24(R9), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -6399,7 +6467,7 @@ panel8Done:
 	MOVQ       R9, R10
 
 panel4Entry:
-	LEAQ       16(R10), R15
+	LEAQ       24(R10), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (DX)(R15*8), R15
@@ -6524,7 +6592,7 @@ run:
 panel256:
 	CMPQ       R14, $+256
 	JLT        panel256Done
-	LEAQ       16(R9), R15
+	LEAQ       24(R9), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -6546,7 +6614,7 @@ panel256:
 	MOVQ       R9, R10
 
 panel256Entry:
-	LEAQ       16(R10), R15
+	LEAQ       24(R10), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (DX)(R15*8), R15
@@ -6558,22 +6626,14 @@ panel256Entry:
 	PREFETCHT0 255(R15)
 	MOVQ       (DX)(R10*8), R15
 	LEAQ       (R15)(R13*1), R15
-	VMOVDQU    (R15), Y8
-	VADDPD     Y8, Y0, Y0
-	VMOVDQU    32(R15), Y8
-	VADDPD     Y8, Y1, Y1
-	VMOVDQU    64(R15), Y8
-	VADDPD     Y8, Y2, Y2
-	VMOVDQU    96(R15), Y8
-	VADDPD     Y8, Y3, Y3
-	VMOVDQU    128(R15), Y8
-	VADDPD     Y8, Y4, Y4
-	VMOVDQU    160(R15), Y8
-	VADDPD     Y8, Y5, Y5
-	VMOVDQU    192(R15), Y8
-	VADDPD     Y8, Y6, Y6
-	VMOVDQU    224(R15), Y8
-	VADDPD     Y8, Y7, Y7
+	VADDPD     (R15), Y0, Y0
+	VADDPD     32(R15), Y1, Y1
+	VADDPD     64(R15), Y2, Y2
+	VADDPD     96(R15), Y3, Y3
+	VADDPD     128(R15), Y4, Y4
+	VADDPD     160(R15), Y5, Y5
+	VADDPD     192(R15), Y6, Y6
+	VADDPD     224(R15), Y7, Y7
 	LEAQ       1(R10), R10
 	CMPQ       R10, SI
 	JGT        panel256Store
@@ -6600,7 +6660,7 @@ panel256Store:
 panel256Done:
 	CMPQ       R14, $+128
 	JLT        panel128Done
-	LEAQ       16(R9), R15
+	LEAQ       24(R9), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -6616,7 +6676,7 @@ panel256Done:
 	MOVQ       R9, R10
 
 panel128Entry:
-	LEAQ       16(R10), R15
+	LEAQ       24(R10), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (DX)(R15*8), R15
@@ -6626,14 +6686,10 @@ panel128Entry:
 	PREFETCHT0 127(R15)
 	MOVQ       (DX)(R10*8), R15
 	LEAQ       (R15)(R13*1), R15
-	VMOVDQU    (R15), Y8
-	VADDPD     Y8, Y0, Y0
-	VMOVDQU    32(R15), Y8
-	VADDPD     Y8, Y1, Y1
-	VMOVDQU    64(R15), Y8
-	VADDPD     Y8, Y2, Y2
-	VMOVDQU    96(R15), Y8
-	VADDPD     Y8, Y3, Y3
+	VADDPD     (R15), Y0, Y0
+	VADDPD     32(R15), Y1, Y1
+	VADDPD     64(R15), Y2, Y2
+	VADDPD     96(R15), Y3, Y3
 	LEAQ       1(R10), R10
 	CMPQ       R10, SI
 	JGT        panel128Store
@@ -6655,7 +6711,7 @@ panel128Store:
 panel128Done:
 	CMPQ       R14, $+64
 	JLT        panel64Done
-	LEAQ       16(R9), R15
+	LEAQ       24(R9), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -6668,7 +6724,7 @@ panel128Done:
 	MOVQ       R9, R10
 
 panel64Entry:
-	LEAQ       16(R10), R15
+	LEAQ       24(R10), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (DX)(R15*8), R15
@@ -6677,10 +6733,8 @@ panel64Entry:
 	PREFETCHT0 63(R15)
 	MOVQ       (DX)(R10*8), R15
 	LEAQ       (R15)(R13*1), R15
-	VMOVDQU    (R15), Y8
-	VADDPD     Y8, Y0, Y0
-	VMOVDQU    32(R15), Y8
-	VADDPD     Y8, Y1, Y1
+	VADDPD     (R15), Y0, Y0
+	VADDPD     32(R15), Y1, Y1
 	LEAQ       1(R10), R10
 	CMPQ       R10, SI
 	JGT        panel64Store
@@ -6700,7 +6754,7 @@ panel64Store:
 panel64Done:
 	CMPQ       R14, $+32
 	JLT        panel32Done
-	LEAQ       16(R9), R15
+	LEAQ       24(R9), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -6712,7 +6766,7 @@ panel64Done:
 	MOVQ       R9, R10
 
 panel32Entry:
-	LEAQ       16(R10), R15
+	LEAQ       24(R10), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (DX)(R15*8), R15
@@ -6721,8 +6775,7 @@ panel32Entry:
 	PREFETCHT0 31(R15)
 	MOVQ       (DX)(R10*8), R15
 	LEAQ       (R15)(R13*1), R15
-	VMOVDQU    (R15), Y8
-	VADDPD     Y8, Y0, Y0
+	VADDPD     (R15), Y0, Y0
 	LEAQ       1(R10), R10
 	CMPQ       R10, SI
 	JGT        panel32Store
@@ -6741,7 +6794,7 @@ panel32Store:
 panel32Done:
 	CMPQ       R14, $+16
 	JLT        panel16Done
-	LEAQ       16(R9), R15
+	LEAQ       24(R9), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -6753,7 +6806,7 @@ panel32Done:
 	MOVQ       R9, R10
 
 panel16Entry:
-	LEAQ       16(R10), R15
+	LEAQ       24(R10), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (DX)(R15*8), R15
@@ -6762,8 +6815,7 @@ panel16Entry:
 	PREFETCHT0 15(R15)
 	MOVQ       (DX)(R10*8), R15
 	LEAQ       (R15)(R13*1), R15
-	VMOVDQU    (R15), X8
-	VADDPD     X8, X0, X0
+	VADDPD     (R15), X0, X0
 	LEAQ       1(R10), R10
 	CMPQ       R10, SI
 	JGT        panel16Store
@@ -6782,7 +6834,7 @@ panel16Store:
 panel16Done:
 	CMPQ       R14, $+8
 	JLT        panel8Done
-	LEAQ       16(R9), R15
+	LEAQ       24(R9), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -6793,7 +6845,7 @@ panel16Done:
 	MOVQ       R9, R10
 
 panel8Entry:
-	LEAQ       16(R10), R15
+	LEAQ       24(R10), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (DX)(R15*8), R15
@@ -6865,7 +6917,7 @@ elementsGroup:
 	VMOVQ        (AX)(R12*1), X0
 	VBROADCASTSD (R8)(R10*8), Y9
 	VMOVQ        (BX)(R13*1), X8
-	VMULPD       X9, X8, X8
+	VMULPD       X8, X9, X8
 	VADDPD       X8, X0, X0
 	VMOVQ        X0, (AX)(R12*1)
 	MOVQ         8(CX)(R10*8), R12
@@ -6873,7 +6925,7 @@ elementsGroup:
 	VMOVQ        (AX)(R12*1), X0
 	VBROADCASTSD 8(R8)(R10*8), Y9
 	VMOVQ        (BX)(R13*1), X8
-	VMULPD       X9, X8, X8
+	VMULPD       X8, X9, X8
 	VADDPD       X8, X0, X0
 	VMOVQ        X0, (AX)(R12*1)
 	MOVQ         16(CX)(R10*8), R12
@@ -6881,7 +6933,7 @@ elementsGroup:
 	VMOVQ        (AX)(R12*1), X0
 	VBROADCASTSD 16(R8)(R10*8), Y9
 	VMOVQ        (BX)(R13*1), X8
-	VMULPD       X9, X8, X8
+	VMULPD       X8, X9, X8
 	VADDPD       X8, X0, X0
 	VMOVQ        X0, (AX)(R12*1)
 	MOVQ         24(CX)(R10*8), R12
@@ -6889,7 +6941,7 @@ elementsGroup:
 	VMOVQ        (AX)(R12*1), X0
 	VBROADCASTSD 24(R8)(R10*8), Y9
 	VMOVQ        (BX)(R13*1), X8
-	VMULPD       X9, X8, X8
+	VMULPD       X8, X9, X8
 	VADDPD       X8, X0, X0
 	VMOVQ        X0, (AX)(R12*1)
 	LEAQ         4(R10), R10
@@ -6904,7 +6956,7 @@ elementsTail:
 	VMOVQ        (AX)(R12*1), X0
 	VBROADCASTSD (R8)(R10*8), Y9
 	VMOVQ        (BX)(R13*1), X8
-	VMULPD       X9, X8, X8
+	VMULPD       X8, X9, X8
 	VADDPD       X8, X0, X0
 	VMOVQ        X0, (AX)(R12*1)
 	LEAQ         1(R10), R10
@@ -6924,7 +6976,7 @@ run:
 panel256:
 	CMPQ       R14, $+256
 	JLT        panel256Done
-	LEAQ       16(R9), R15
+	LEAQ       24(R9), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -6946,7 +6998,7 @@ panel256:
 	MOVQ       R9, R10
 
 panel256Entry:
-	LEAQ         16(R10), R15
+	LEAQ         24(R10), R15
 	CMPQ         R15, SI
 	CMOVQGT      SI, R15
 	MOVQ         (DX)(R15*8), R15
@@ -6959,29 +7011,21 @@ panel256Entry:
 	MOVQ         (DX)(R10*8), R15
 	LEAQ         (R15)(R13*1), R15
 	VBROADCASTSD (R8)(R10*8), Y9
-	VMOVDQU      (R15), Y8
-	VMULPD       Y9, Y8, Y8
+	VMULPD       (R15), Y9, Y8
 	VADDPD       Y8, Y0, Y0
-	VMOVDQU      32(R15), Y8
-	VMULPD       Y9, Y8, Y8
+	VMULPD       32(R15), Y9, Y8
 	VADDPD       Y8, Y1, Y1
-	VMOVDQU      64(R15), Y8
-	VMULPD       Y9, Y8, Y8
+	VMULPD       64(R15), Y9, Y8
 	VADDPD       Y8, Y2, Y2
-	VMOVDQU      96(R15), Y8
-	VMULPD       Y9, Y8, Y8
+	VMULPD       96(R15), Y9, Y8
 	VADDPD       Y8, Y3, Y3
-	VMOVDQU      128(R15), Y8
-	VMULPD       Y9, Y8, Y8
+	VMULPD       128(R15), Y9, Y8
 	VADDPD       Y8, Y4, Y4
-	VMOVDQU      160(R15), Y8
-	VMULPD       Y9, Y8, Y8
+	VMULPD       160(R15), Y9, Y8
 	VADDPD       Y8, Y5, Y5
-	VMOVDQU      192(R15), Y8
-	VMULPD       Y9, Y8, Y8
+	VMULPD       192(R15), Y9, Y8
 	VADDPD       Y8, Y6, Y6
-	VMOVDQU      224(R15), Y8
-	VMULPD       Y9, Y8, Y8
+	VMULPD       224(R15), Y9, Y8
 	VADDPD       Y8, Y7, Y7
 	LEAQ         1(R10), R10
 	CMPQ         R10, SI
@@ -7009,7 +7053,7 @@ panel256Store:
 panel256Done:
 	CMPQ       R14, $+128
 	JLT        panel128Done
-	LEAQ       16(R9), R15
+	LEAQ       24(R9), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -7025,7 +7069,7 @@ panel256Done:
 	MOVQ       R9, R10
 
 panel128Entry:
-	LEAQ         16(R10), R15
+	LEAQ         24(R10), R15
 	CMPQ         R15, SI
 	CMOVQGT      SI, R15
 	MOVQ         (DX)(R15*8), R15
@@ -7036,17 +7080,13 @@ panel128Entry:
 	MOVQ         (DX)(R10*8), R15
 	LEAQ         (R15)(R13*1), R15
 	VBROADCASTSD (R8)(R10*8), Y9
-	VMOVDQU      (R15), Y8
-	VMULPD       Y9, Y8, Y8
+	VMULPD       (R15), Y9, Y8
 	VADDPD       Y8, Y0, Y0
-	VMOVDQU      32(R15), Y8
-	VMULPD       Y9, Y8, Y8
+	VMULPD       32(R15), Y9, Y8
 	VADDPD       Y8, Y1, Y1
-	VMOVDQU      64(R15), Y8
-	VMULPD       Y9, Y8, Y8
+	VMULPD       64(R15), Y9, Y8
 	VADDPD       Y8, Y2, Y2
-	VMOVDQU      96(R15), Y8
-	VMULPD       Y9, Y8, Y8
+	VMULPD       96(R15), Y9, Y8
 	VADDPD       Y8, Y3, Y3
 	LEAQ         1(R10), R10
 	CMPQ         R10, SI
@@ -7069,7 +7109,7 @@ panel128Store:
 panel128Done:
 	CMPQ       R14, $+64
 	JLT        panel64Done
-	LEAQ       16(R9), R15
+	LEAQ       24(R9), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -7082,7 +7122,7 @@ panel128Done:
 	MOVQ       R9, R10
 
 panel64Entry:
-	LEAQ         16(R10), R15
+	LEAQ         24(R10), R15
 	CMPQ         R15, SI
 	CMOVQGT      SI, R15
 	MOVQ         (DX)(R15*8), R15
@@ -7092,11 +7132,9 @@ panel64Entry:
 	MOVQ         (DX)(R10*8), R15
 	LEAQ         (R15)(R13*1), R15
 	VBROADCASTSD (R8)(R10*8), Y9
-	VMOVDQU      (R15), Y8
-	VMULPD       Y9, Y8, Y8
+	VMULPD       (R15), Y9, Y8
 	VADDPD       Y8, Y0, Y0
-	VMOVDQU      32(R15), Y8
-	VMULPD       Y9, Y8, Y8
+	VMULPD       32(R15), Y9, Y8
 	VADDPD       Y8, Y1, Y1
 	LEAQ         1(R10), R10
 	CMPQ         R10, SI
@@ -7117,7 +7155,7 @@ panel64Store:
 panel64Done:
 	CMPQ       R14, $+32
 	JLT        panel32Done
-	LEAQ       16(R9), R15
+	LEAQ       24(R9), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -7129,7 +7167,7 @@ panel64Done:
 	MOVQ       R9, R10
 
 panel32Entry:
-	LEAQ         16(R10), R15
+	LEAQ         24(R10), R15
 	CMPQ         R15, SI
 	CMOVQGT      SI, R15
 	MOVQ         (DX)(R15*8), R15
@@ -7139,8 +7177,7 @@ panel32Entry:
 	MOVQ         (DX)(R10*8), R15
 	LEAQ         (R15)(R13*1), R15
 	VBROADCASTSD (R8)(R10*8), Y9
-	VMOVDQU      (R15), Y8
-	VMULPD       Y9, Y8, Y8
+	VMULPD       (R15), Y9, Y8
 	VADDPD       Y8, Y0, Y0
 	LEAQ         1(R10), R10
 	CMPQ         R10, SI
@@ -7160,7 +7197,7 @@ panel32Store:
 panel32Done:
 	CMPQ       R14, $+16
 	JLT        panel16Done
-	LEAQ       16(R9), R15
+	LEAQ       24(R9), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -7172,7 +7209,7 @@ panel32Done:
 	MOVQ       R9, R10
 
 panel16Entry:
-	LEAQ         16(R10), R15
+	LEAQ         24(R10), R15
 	CMPQ         R15, SI
 	CMOVQGT      SI, R15
 	MOVQ         (DX)(R15*8), R15
@@ -7182,8 +7219,7 @@ panel16Entry:
 	MOVQ         (DX)(R10*8), R15
 	LEAQ         (R15)(R13*1), R15
 	VBROADCASTSD (R8)(R10*8), Y9
-	VMOVDQU      (R15), X8
-	VMULPD       X9, X8, X8
+	VMULPD       (R15), X9, X8
 	VADDPD       X8, X0, X0
 	LEAQ         1(R10), R10
 	CMPQ         R10, SI
@@ -7203,7 +7239,7 @@ panel16Store:
 panel16Done:
 	CMPQ       R14, $+8
 	JLT        panel8Done
-	LEAQ       16(R9), R15
+	LEAQ       24(R9), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -7214,7 +7250,7 @@ panel16Done:
 	MOVQ       R9, R10
 
 panel8Entry:
-	LEAQ         16(R10), R15
+	LEAQ         24(R10), R15
 	CMPQ         R15, SI
 	CMOVQGT      SI, R15
 	MOVQ         (DX)(R15*8), R15
@@ -7224,7 +7260,7 @@ panel8Entry:
 	LEAQ         (R15)(R13*1), R15
 	VBROADCASTSD (R8)(R10*8), Y9
 	VMOVQ        (R15), X8
-	VMULPD       X9, X8, X8
+	VMULPD       X8, X9, X8
 	VADDPD       X8, X0, X0
 	LEAQ         1(R10), R10
 	CMPQ         R10, SI
@@ -7347,7 +7383,7 @@ run:
 panel256:
 	CMPQ       R14, $+256
 	JLT        panel256Done
-	LEAQ       16(R9), R15
+	LEAQ       24(R9), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -7369,7 +7405,7 @@ panel256:
 	MOVQ       R9, R10
 
 panel256Entry:
-	LEAQ       16(R10), R15
+	LEAQ       24(R10), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (DX)(R15*8), R15
@@ -7439,7 +7475,7 @@ panel256Store:
 panel256Done:
 	CMPQ       R14, $+128
 	JLT        panel128Done
-	LEAQ       16(R9), R15
+	LEAQ       24(R9), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -7455,7 +7491,7 @@ panel256Done:
 	MOVQ       R9, R10
 
 panel128Entry:
-	LEAQ       16(R10), R15
+	LEAQ       24(R10), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (DX)(R15*8), R15
@@ -7502,7 +7538,7 @@ panel128Store:
 panel128Done:
 	CMPQ       R14, $+64
 	JLT        panel64Done
-	LEAQ       16(R9), R15
+	LEAQ       24(R9), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -7515,7 +7551,7 @@ panel128Done:
 	MOVQ       R9, R10
 
 panel64Entry:
-	LEAQ       16(R10), R15
+	LEAQ       24(R10), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (DX)(R15*8), R15
@@ -7551,7 +7587,7 @@ panel64Store:
 panel64Done:
 	CMPQ       R14, $+32
 	JLT        panel32Done
-	LEAQ       16(R9), R15
+	LEAQ       24(R9), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -7563,7 +7599,7 @@ panel64Done:
 	MOVQ       R9, R10
 
 panel32Entry:
-	LEAQ       16(R10), R15
+	LEAQ       24(R10), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (DX)(R15*8), R15
@@ -7594,7 +7630,7 @@ panel32Store:
 panel32Done:
 	CMPQ       R14, $+16
 	JLT        panel16Done
-	LEAQ       16(R9), R15
+	LEAQ       24(R9), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -7606,7 +7642,7 @@ panel32Done:
 	MOVQ       R9, R10
 
 panel16Entry:
-	LEAQ       16(R10), R15
+	LEAQ       24(R10), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (DX)(R15*8), R15
@@ -7637,7 +7673,7 @@ panel16Store:
 panel16Done:
 	CMPQ       R14, $+8
 	JLT        panel8Done
-	LEAQ       16(R9), R15
+	LEAQ       24(R9), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -7648,7 +7684,7 @@ panel16Done:
 	MOVQ       R9, R10
 
 panel8Entry:
-	LEAQ       16(R10), R15
+	LEAQ       24(R10), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (DX)(R15*8), R15
@@ -7791,7 +7827,7 @@ run:
 panel256:
 	CMPQ       R14, $+256
 	JLT        panel256Done
-	LEAQ       16(R9), R15
+	LEAQ       24(R9), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -7813,7 +7849,7 @@ panel256:
 	MOVQ       R9, R10
 
 panel256Entry:
-	LEAQ       16(R10), R15
+	LEAQ       24(R10), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (DX)(R15*8), R15
@@ -7899,7 +7935,7 @@ panel256Store:
 panel256Done:
 	CMPQ       R14, $+128
 	JLT        panel128Done
-	LEAQ       16(R9), R15
+	LEAQ       24(R9), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -7915,7 +7951,7 @@ panel256Done:
 	MOVQ       R9, R10
 
 panel128Entry:
-	LEAQ       16(R10), R15
+	LEAQ       24(R10), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (DX)(R15*8), R15
@@ -7970,7 +8006,7 @@ panel128Store:
 panel128Done:
 	CMPQ       R14, $+64
 	JLT        panel64Done
-	LEAQ       16(R9), R15
+	LEAQ       24(R9), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -7983,7 +8019,7 @@ panel128Done:
 	MOVQ       R9, R10
 
 panel64Entry:
-	LEAQ       16(R10), R15
+	LEAQ       24(R10), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (DX)(R15*8), R15
@@ -8023,7 +8059,7 @@ panel64Store:
 panel64Done:
 	CMPQ       R14, $+32
 	JLT        panel32Done
-	LEAQ       16(R9), R15
+	LEAQ       24(R9), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -8035,7 +8071,7 @@ panel64Done:
 	MOVQ       R9, R10
 
 panel32Entry:
-	LEAQ       16(R10), R15
+	LEAQ       24(R10), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (DX)(R15*8), R15
@@ -8068,7 +8104,7 @@ panel32Store:
 panel32Done:
 	CMPQ       R14, $+16
 	JLT        panel16Done
-	LEAQ       16(R9), R15
+	LEAQ       24(R9), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -8080,7 +8116,7 @@ panel32Done:
 	MOVQ       R9, R10
 
 panel16Entry:
-	LEAQ       16(R10), R15
+	LEAQ       24(R10), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (DX)(R15*8), R15
@@ -8113,7 +8149,7 @@ panel16Store:
 panel16Done:
 	CMPQ       R14, $+8
 	JLT        panel8Done
-	LEAQ       16(R9), R15
+	LEAQ       24(R9), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -8124,7 +8160,7 @@ panel16Done:
 	MOVQ       R9, R10
 
 panel8Entry:
-	LEAQ       16(R10), R15
+	LEAQ       24(R10), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (DX)(R15*8), R15
@@ -8249,7 +8285,7 @@ run:
 panel256:
 	CMPQ       R14, $+256
 	JLT        panel256Done
-	LEAQ       16(R9), R15
+	LEAQ       24(R9), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -8271,7 +8307,7 @@ panel256:
 	MOVQ       R9, R10
 
 panel256Entry:
-	LEAQ       16(R10), R15
+	LEAQ       24(R10), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (DX)(R15*8), R15
@@ -8283,22 +8319,14 @@ panel256Entry:
 	PREFETCHT0 255(R15)
 	MOVQ       (DX)(R10*8), R15
 	LEAQ       (R15)(R13*1), R15
-	VMOVDQU    (R15), Y8
-	VPADDD     Y8, Y0, Y0
-	VMOVDQU    32(R15), Y8
-	VPADDD     Y8, Y1, Y1
-	VMOVDQU    64(R15), Y8
-	VPADDD     Y8, Y2, Y2
-	VMOVDQU    96(R15), Y8
-	VPADDD     Y8, Y3, Y3
-	VMOVDQU    128(R15), Y8
-	VPADDD     Y8, Y4, Y4
-	VMOVDQU    160(R15), Y8
-	VPADDD     Y8, Y5, Y5
-	VMOVDQU    192(R15), Y8
-	VPADDD     Y8, Y6, Y6
-	VMOVDQU    224(R15), Y8
-	VPADDD     Y8, Y7, Y7
+	VPADDD     (R15), Y0, Y0
+	VPADDD     32(R15), Y1, Y1
+	VPADDD     64(R15), Y2, Y2
+	VPADDD     96(R15), Y3, Y3
+	VPADDD     128(R15), Y4, Y4
+	VPADDD     160(R15), Y5, Y5
+	VPADDD     192(R15), Y6, Y6
+	VPADDD     224(R15), Y7, Y7
 	LEAQ       1(R10), R10
 	CMPQ       R10, SI
 	JGT        panel256Store
@@ -8325,7 +8353,7 @@ panel256Store:
 panel256Done:
 	CMPQ       R14, $+128
 	JLT        panel128Done
-	LEAQ       16(R9), R15
+	LEAQ       24(R9), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -8341,7 +8369,7 @@ panel256Done:
 	MOVQ       R9, R10
 
 panel128Entry:
-	LEAQ       16(R10), R15
+	LEAQ       24(R10), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (DX)(R15*8), R15
@@ -8351,14 +8379,10 @@ panel128Entry:
 	PREFETCHT0 127(R15)
 	MOVQ       (DX)(R10*8), R15
 	LEAQ       (R15)(R13*1), R15
-	VMOVDQU    (R15), Y8
-	VPADDD     Y8, Y0, Y0
-	VMOVDQU    32(R15), Y8
-	VPADDD     Y8, Y1, Y1
-	VMOVDQU    64(R15), Y8
-	VPADDD     Y8, Y2, Y2
-	VMOVDQU    96(R15), Y8
-	VPADDD     Y8, Y3, Y3
+	VPADDD     (R15), Y0, Y0
+	VPADDD     32(R15), Y1, Y1
+	VPADDD     64(R15), Y2, Y2
+	VPADDD     96(R15), Y3, Y3
 	LEAQ       1(R10), R10
 	CMPQ       R10, SI
 	JGT        panel128Store
@@ -8380,7 +8404,7 @@ panel128Store:
 panel128Done:
 	CMPQ       R14, $+64
 	JLT        panel64Done
-	LEAQ       16(R9), R15
+	LEAQ       24(R9), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -8393,7 +8417,7 @@ panel128Done:
 	MOVQ       R9, R10
 
 panel64Entry:
-	LEAQ       16(R10), R15
+	LEAQ       24(R10), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (DX)(R15*8), R15
@@ -8402,10 +8426,8 @@ panel64Entry:
 	PREFETCHT0 63(R15)
 	MOVQ       (DX)(R10*8), R15
 	LEAQ       (R15)(R13*1), R15
-	VMOVDQU    (R15), Y8
-	VPADDD     Y8, Y0, Y0
-	VMOVDQU    32(R15), Y8
-	VPADDD     Y8, Y1, Y1
+	VPADDD     (R15), Y0, Y0
+	VPADDD     32(R15), Y1, Y1
 	LEAQ       1(R10), R10
 	CMPQ       R10, SI
 	JGT        panel64Store
@@ -8425,7 +8447,7 @@ panel64Store:
 panel64Done:
 	CMPQ       R14, $+32
 	JLT        panel32Done
-	LEAQ       16(R9), R15
+	LEAQ       24(R9), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -8437,7 +8459,7 @@ panel64Done:
 	MOVQ       R9, R10
 
 panel32Entry:
-	LEAQ       16(R10), R15
+	LEAQ       24(R10), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (DX)(R15*8), R15
@@ -8446,8 +8468,7 @@ panel32Entry:
 	PREFETCHT0 31(R15)
 	MOVQ       (DX)(R10*8), R15
 	LEAQ       (R15)(R13*1), R15
-	VMOVDQU    (R15), Y8
-	VPADDD     Y8, Y0, Y0
+	VPADDD     (R15), Y0, Y0
 	LEAQ       1(R10), R10
 	CMPQ       R10, SI
 	JGT        panel32Store
@@ -8466,7 +8487,7 @@ panel32Store:
 panel32Done:
 	CMPQ       R14, $+16
 	JLT        panel16Done
-	LEAQ       16(R9), R15
+	LEAQ       24(R9), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -8478,7 +8499,7 @@ panel32Done:
 	MOVQ       R9, R10
 
 panel16Entry:
-	LEAQ       16(R10), R15
+	LEAQ       24(R10), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (DX)(R15*8), R15
@@ -8487,8 +8508,7 @@ panel16Entry:
 	PREFETCHT0 15(R15)
 	MOVQ       (DX)(R10*8), R15
 	LEAQ       (R15)(R13*1), R15
-	VMOVDQU    (R15), X8
-	VPADDD     X8, X0, X0
+	VPADDD     (R15), X0, X0
 	LEAQ       1(R10), R10
 	CMPQ       R10, SI
 	JGT        panel16Store
@@ -8507,7 +8527,7 @@ panel16Store:
 panel16Done:
 	CMPQ       R14, $+8
 	JLT        panel8Done
-	LEAQ       16(R9), R15
+	LEAQ       24(R9), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -8518,7 +8538,7 @@ panel16Done:
 	MOVQ       R9, R10
 
 panel8Entry:
-	LEAQ       16(R10), R15
+	LEAQ       24(R10), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (DX)(R15*8), R15
@@ -8546,7 +8566,7 @@ panel8Store:
 panel8Done:
 	CMPQ       R14, $+4
 	JLT        panel4Done
-	LEAQ       16(R9), R15
+	LEAQ       24(R9), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -8557,7 +8577,7 @@ panel8Done:
 	MOVQ       R9, R10
 
 panel4Entry:
-	LEAQ       16(R10), R15
+	LEAQ       24(R10), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (DX)(R15*8), R15
@@ -8678,7 +8698,7 @@ run:
 panel256:
 	CMPQ       R14, $+256
 	JLT        panel256Done
-	LEAQ       16(R9), R15
+	LEAQ       24(R9), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -8700,7 +8720,7 @@ panel256:
 	MOVQ       R9, R10
 
 panel256Entry:
-	LEAQ       16(R10), R15
+	LEAQ       24(R10), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (DX)(R15*8), R15
@@ -8712,22 +8732,14 @@ panel256Entry:
 	PREFETCHT0 255(R15)
 	MOVQ       (DX)(R10*8), R15
 	LEAQ       (R15)(R13*1), R15
-	VMOVDQU    (R15), Y8
-	VPADDQ     Y8, Y0, Y0
-	VMOVDQU    32(R15), Y8
-	VPADDQ     Y8, Y1, Y1
-	VMOVDQU    64(R15), Y8
-	VPADDQ     Y8, Y2, Y2
-	VMOVDQU    96(R15), Y8
-	VPADDQ     Y8, Y3, Y3
-	VMOVDQU    128(R15), Y8
-	VPADDQ     Y8, Y4, Y4
-	VMOVDQU    160(R15), Y8
-	VPADDQ     Y8, Y5, Y5
-	VMOVDQU    192(R15), Y8
-	VPADDQ     Y8, Y6, Y6
-	VMOVDQU    224(R15), Y8
-	VPADDQ     Y8, Y7, Y7
+	VPADDQ     (R15), Y0, Y0
+	VPADDQ     32(R15), Y1, Y1
+	VPADDQ     64(R15), Y2, Y2
+	VPADDQ     96(R15), Y3, Y3
+	VPADDQ     128(R15), Y4, Y4
+	VPADDQ     160(R15), Y5, Y5
+	VPADDQ     192(R15), Y6, Y6
+	VPADDQ     224(R15), Y7, Y7
 	LEAQ       1(R10), R10
 	CMPQ       R10, SI
 	JGT        panel256Store
@@ -8754,7 +8766,7 @@ panel256Store:
 panel256Done:
 	CMPQ       R14, $+128
 	JLT        panel128Done
-	LEAQ       16(R9), R15
+	LEAQ       24(R9), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -8770,7 +8782,7 @@ panel256Done:
 	MOVQ       R9, R10
 
 panel128Entry:
-	LEAQ       16(R10), R15
+	LEAQ       24(R10), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (DX)(R15*8), R15
@@ -8780,14 +8792,10 @@ panel128Entry:
 	PREFETCHT0 127(R15)
 	MOVQ       (DX)(R10*8), R15
 	LEAQ       (R15)(R13*1), R15
-	VMOVDQU    (R15), Y8
-	VPADDQ     Y8, Y0, Y0
-	VMOVDQU    32(R15), Y8
-	VPADDQ     Y8, Y1, Y1
-	VMOVDQU    64(R15), Y8
-	VPADDQ     Y8, Y2, Y2
-	VMOVDQU    96(R15), Y8
-	VPADDQ     Y8, Y3, Y3
+	VPADDQ     (R15), Y0, Y0
+	VPADDQ     32(R15), Y1, Y1
+	VPADDQ     64(R15), Y2, Y2
+	VPADDQ     96(R15), Y3, Y3
 	LEAQ       1(R10), R10
 	CMPQ       R10, SI
 	JGT        panel128Store
@@ -8809,7 +8817,7 @@ panel128Store:
 panel128Done:
 	CMPQ       R14, $+64
 	JLT        panel64Done
-	LEAQ       16(R9), R15
+	LEAQ       24(R9), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -8822,7 +8830,7 @@ panel128Done:
 	MOVQ       R9, R10
 
 panel64Entry:
-	LEAQ       16(R10), R15
+	LEAQ       24(R10), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (DX)(R15*8), R15
@@ -8831,10 +8839,8 @@ panel64Entry:
 	PREFETCHT0 63(R15)
 	MOVQ       (DX)(R10*8), R15
 	LEAQ       (R15)(R13*1), R15
-	VMOVDQU    (R15), Y8
-	VPADDQ     Y8, Y0, Y0
-	VMOVDQU    32(R15), Y8
-	VPADDQ     Y8, Y1, Y1
+	VPADDQ     (R15), Y0, Y0
+	VPADDQ     32(R15), Y1, Y1
 	LEAQ       1(R10), R10
 	CMPQ       R10, SI
 	JGT        panel64Store
@@ -8854,7 +8860,7 @@ panel64Store:
 panel64Done:
 	CMPQ       R14, $+32
 	JLT        panel32Done
-	LEAQ       16(R9), R15
+	LEAQ       24(R9), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -8866,7 +8872,7 @@ panel64Done:
 	MOVQ       R9, R10
 
 panel32Entry:
-	LEAQ       16(R10), R15
+	LEAQ       24(R10), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (DX)(R15*8), R15
@@ -8875,8 +8881,7 @@ panel32Entry:
 	PREFETCHT0 31(R15)
 	MOVQ       (DX)(R10*8), R15
 	LEAQ       (R15)(R13*1), R15
-	VMOVDQU    (R15), Y8
-	VPADDQ     Y8, Y0, Y0
+	VPADDQ     (R15), Y0, Y0
 	LEAQ       1(R10), R10
 	CMPQ       R10, SI
 	JGT        panel32Store
@@ -8895,7 +8900,7 @@ panel32Store:
 panel32Done:
 	CMPQ       R14, $+16
 	JLT        panel16Done
-	LEAQ       16(R9), R15
+	LEAQ       24(R9), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -8907,7 +8912,7 @@ panel32Done:
 	MOVQ       R9, R10
 
 panel16Entry:
-	LEAQ       16(R10), R15
+	LEAQ       24(R10), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (DX)(R15*8), R15
@@ -8916,8 +8921,7 @@ panel16Entry:
 	PREFETCHT0 15(R15)
 	MOVQ       (DX)(R10*8), R15
 	LEAQ       (R15)(R13*1), R15
-	VMOVDQU    (R15), X8
-	VPADDQ     X8, X0, X0
+	VPADDQ     (R15), X0, X0
 	LEAQ       1(R10), R10
 	CMPQ       R10, SI
 	JGT        panel16Store
@@ -8936,7 +8940,7 @@ panel16Store:
 panel16Done:
 	CMPQ       R14, $+8
 	JLT        panel8Done
-	LEAQ       16(R9), R15
+	LEAQ       24(R9), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -8947,7 +8951,7 @@ panel16Done:
 	MOVQ       R9, R10
 
 panel8Entry:
-	LEAQ       16(R10), R15
+	LEAQ       24(R10), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (DX)(R15*8), R15
@@ -8977,6 +8981,300 @@ runDone:
 	MOVQ R10, R9
 	CMPQ R10, SI
 	JLE  run
+	VZEROUPPER
+	RET
+
+// func drainBytes(dst *byte, tile *byte, bytes int, stream bool)
+// Requires: AVX, AVX2, MMX+
+TEXT ·drainBytes(SB), NOSPLIT, $0-25
+	MOVQ         dst+0(FP), AX
+	MOVQ         tile+8(FP), BX
+	MOVQ         bytes+16(FP), CX
+	MOVBQZX      stream+24(FP), DX
+	LEAQ         (AX)(CX*1), CX
+	MOVQ         $+0, SI
+	VMOVQ        SI, X4
+	VPBROADCASTQ X4, Y4
+	CMPQ         DX, $+0
+	JNE          streamed
+
+cached:
+	VMOVDQU    (BX), Y0
+	VMOVDQU    32(BX), Y1
+	VMOVDQU    Y4, (BX)
+	VMOVDQU    Y4, 32(BX)
+	PREFETCHT0 2048(AX)
+	VMOVDQU    Y0, (AX)
+	VMOVDQU    Y1, 32(AX)
+	LEAQ       64(AX), AX
+	LEAQ       64(BX), BX
+	CMPQ       AX, CX
+	JNE        cached
+	VZEROUPPER
+	RET
+
+streamed:
+	VMOVDQU  (BX), Y0
+	VMOVDQU  32(BX), Y1
+	VMOVDQU  Y4, (BX)
+	VMOVDQU  Y4, 32(BX)
+	VMOVNTDQ Y0, (AX)
+	VMOVNTDQ Y1, 32(AX)
+	LEAQ     64(AX), AX
+	LEAQ     64(BX), BX
+	CMPQ     AX, CX
+	JNE      streamed
+	VZEROUPPER
+	RET
+
+// func drainFloat16(dst *byte, tile *byte, bytes int, stream bool)
+// Requires: AVX, AVX2, F16C, MMX+
+TEXT ·drainFloat16(SB), NOSPLIT, $0-25
+	MOVQ         dst+0(FP), AX
+	MOVQ         tile+8(FP), BX
+	MOVQ         bytes+16(FP), CX
+	MOVBQZX      stream+24(FP), DX
+	LEAQ         (AX)(CX*1), CX
+	MOVQ         $+0, SI
+	VMOVQ        SI, X4
+	VPBROADCASTQ X4, Y4
+	CMPQ         DX, $+0
+	JNE          streamed
+
+cached:
+	VMOVDQU     (BX), Y0
+	VMOVDQU     32(BX), Y1
+	VMOVDQU     64(BX), Y2
+	VMOVDQU     96(BX), Y3
+	VPOR        Y1, Y0, Y5
+	VPOR        Y2, Y5, Y5
+	VPOR        Y3, Y5, Y5
+	VPTEST      Y5, Y5
+	JEQ         cachedStore
+	VCVTPS2PH   $0x00, Y1, X1
+	VMOVDQA     X1, X1
+	VCVTPS2PH   $0x00, Y0, X0
+	VMOVDQA     X0, X0
+	VINSERTI128 $0x01, X1, Y0, Y0
+	VCVTPS2PH   $0x00, Y3, X1
+	VMOVDQA     X1, X3
+	VCVTPS2PH   $0x00, Y2, X1
+	VMOVDQA     X1, X2
+	VINSERTI128 $0x01, X3, Y2, Y2
+	VMOVDQU     Y4, (BX)
+	VMOVDQU     Y4, 32(BX)
+	VMOVDQU     Y4, 64(BX)
+	VMOVDQU     Y4, 96(BX)
+
+cachedStore:
+	PREFETCHT0 2048(AX)
+	VMOVDQU    Y0, (AX)
+	VMOVDQU    Y2, 32(AX)
+	LEAQ       64(AX), AX
+	LEAQ       128(BX), BX
+	CMPQ       AX, CX
+	JNE        cached
+	VZEROUPPER
+	RET
+
+streamed:
+	VMOVDQU     (BX), Y0
+	VMOVDQU     32(BX), Y1
+	VMOVDQU     64(BX), Y2
+	VMOVDQU     96(BX), Y3
+	VPOR        Y1, Y0, Y5
+	VPOR        Y2, Y5, Y5
+	VPOR        Y3, Y5, Y5
+	VPTEST      Y5, Y5
+	JEQ         streamedStore
+	VCVTPS2PH   $0x00, Y1, X1
+	VMOVDQA     X1, X1
+	VCVTPS2PH   $0x00, Y0, X0
+	VMOVDQA     X0, X0
+	VINSERTI128 $0x01, X1, Y0, Y0
+	VCVTPS2PH   $0x00, Y3, X1
+	VMOVDQA     X1, X3
+	VCVTPS2PH   $0x00, Y2, X1
+	VMOVDQA     X1, X2
+	VINSERTI128 $0x01, X3, Y2, Y2
+	VMOVDQU     Y4, (BX)
+	VMOVDQU     Y4, 32(BX)
+	VMOVDQU     Y4, 64(BX)
+	VMOVDQU     Y4, 96(BX)
+
+streamedStore:
+	VMOVNTDQ Y0, (AX)
+	VMOVNTDQ Y2, 32(AX)
+	LEAQ     64(AX), AX
+	LEAQ     128(BX), BX
+	CMPQ     AX, CX
+	JNE      streamed
+	VZEROUPPER
+	RET
+
+// func drainBFloat16(dst *byte, tile *byte, bytes int, stream bool)
+// Requires: AVX, AVX2, MMX+
+TEXT ·drainBFloat16(SB), NOSPLIT, $0-25
+	MOVQ         dst+0(FP), AX
+	MOVQ         tile+8(FP), BX
+	MOVQ         bytes+16(FP), CX
+	MOVBQZX      stream+24(FP), DX
+	MOVL         $0x00000001, SI
+	VMOVD        SI, X6
+	VPBROADCASTD X6, Y6
+	MOVL         $0x00007fff, SI
+	VMOVD        SI, X7
+	VPBROADCASTD X7, Y7
+	MOVL         $0x00400000, SI
+	VMOVD        SI, X8
+	VPBROADCASTD X8, Y8
+	LEAQ         (AX)(CX*1), CX
+	MOVQ         $+0, SI
+	VMOVQ        SI, X4
+	VPBROADCASTQ X4, Y4
+	CMPQ         DX, $+0
+	JNE          streamed
+
+cached:
+	VMOVDQU      (BX), Y0
+	VMOVDQU      32(BX), Y1
+	VMOVDQU      64(BX), Y2
+	VMOVDQU      96(BX), Y3
+	VPOR         Y1, Y0, Y5
+	VPOR         Y2, Y5, Y5
+	VPOR         Y3, Y5, Y5
+	VPTEST       Y5, Y5
+	JEQ          cachedStore
+	VPSRLD       $0x10, Y1, Y5
+	VPAND        Y6, Y5, Y5
+	VPADDD       Y7, Y5, Y5
+	VPADDD       Y1, Y5, Y5
+	VCMPPS       $0x03, Y1, Y1, Y9
+	VPOR         Y8, Y1, Y1
+	VBLENDVPS    Y9, Y1, Y5, Y5
+	VPSRLD       $0x10, Y5, Y5
+	VEXTRACTI128 $0x01, Y5, X1
+	VPACKUSDW    X1, X5, X1
+	VMOVDQA      X1, X1
+	VPSRLD       $0x10, Y0, Y5
+	VPAND        Y6, Y5, Y5
+	VPADDD       Y7, Y5, Y5
+	VPADDD       Y0, Y5, Y5
+	VCMPPS       $0x03, Y0, Y0, Y9
+	VPOR         Y8, Y0, Y10
+	VBLENDVPS    Y9, Y10, Y5, Y5
+	VPSRLD       $0x10, Y5, Y5
+	VEXTRACTI128 $0x01, Y5, X0
+	VPACKUSDW    X0, X5, X0
+	VMOVDQA      X0, X0
+	VINSERTI128  $0x01, X1, Y0, Y0
+	VPSRLD       $0x10, Y3, Y1
+	VPAND        Y6, Y1, Y1
+	VPADDD       Y7, Y1, Y1
+	VPADDD       Y3, Y1, Y1
+	VCMPPS       $0x03, Y3, Y3, Y5
+	VPOR         Y8, Y3, Y3
+	VBLENDVPS    Y5, Y3, Y1, Y1
+	VPSRLD       $0x10, Y1, Y1
+	VEXTRACTI128 $0x01, Y1, X3
+	VPACKUSDW    X3, X1, X3
+	VMOVDQA      X3, X3
+	VPSRLD       $0x10, Y2, Y1
+	VPAND        Y6, Y1, Y1
+	VPADDD       Y7, Y1, Y1
+	VPADDD       Y2, Y1, Y1
+	VCMPPS       $0x03, Y2, Y2, Y5
+	VPOR         Y8, Y2, Y9
+	VBLENDVPS    Y5, Y9, Y1, Y1
+	VPSRLD       $0x10, Y1, Y1
+	VEXTRACTI128 $0x01, Y1, X2
+	VPACKUSDW    X2, X1, X2
+	VMOVDQA      X2, X2
+	VINSERTI128  $0x01, X3, Y2, Y2
+	VMOVDQU      Y4, (BX)
+	VMOVDQU      Y4, 32(BX)
+	VMOVDQU      Y4, 64(BX)
+	VMOVDQU      Y4, 96(BX)
+
+cachedStore:
+	PREFETCHT0 2048(AX)
+	VMOVDQU    Y0, (AX)
+	VMOVDQU    Y2, 32(AX)
+	LEAQ       64(AX), AX
+	LEAQ       128(BX), BX
+	CMPQ       AX, CX
+	JNE        cached
+	VZEROUPPER
+	RET
+
+streamed:
+	VMOVDQU      (BX), Y0
+	VMOVDQU      32(BX), Y1
+	VMOVDQU      64(BX), Y2
+	VMOVDQU      96(BX), Y3
+	VPOR         Y1, Y0, Y5
+	VPOR         Y2, Y5, Y5
+	VPOR         Y3, Y5, Y5
+	VPTEST       Y5, Y5
+	JEQ          streamedStore
+	VPSRLD       $0x10, Y1, Y5
+	VPAND        Y6, Y5, Y5
+	VPADDD       Y7, Y5, Y5
+	VPADDD       Y1, Y5, Y5
+	VCMPPS       $0x03, Y1, Y1, Y9
+	VPOR         Y8, Y1, Y1
+	VBLENDVPS    Y9, Y1, Y5, Y5
+	VPSRLD       $0x10, Y5, Y5
+	VEXTRACTI128 $0x01, Y5, X1
+	VPACKUSDW    X1, X5, X1
+	VMOVDQA      X1, X1
+	VPSRLD       $0x10, Y0, Y5
+	VPAND        Y6, Y5, Y5
+	VPADDD       Y7, Y5, Y5
+	VPADDD       Y0, Y5, Y5
+	VCMPPS       $0x03, Y0, Y0, Y9
+	VPOR         Y8, Y0, Y10
+	VBLENDVPS    Y9, Y10, Y5, Y5
+	VPSRLD       $0x10, Y5, Y5
+	VEXTRACTI128 $0x01, Y5, X0
+	VPACKUSDW    X0, X5, X0
+	VMOVDQA      X0, X0
+	VINSERTI128  $0x01, X1, Y0, Y0
+	VPSRLD       $0x10, Y3, Y1
+	VPAND        Y6, Y1, Y1
+	VPADDD       Y7, Y1, Y1
+	VPADDD       Y3, Y1, Y1
+	VCMPPS       $0x03, Y3, Y3, Y5
+	VPOR         Y8, Y3, Y3
+	VBLENDVPS    Y5, Y3, Y1, Y1
+	VPSRLD       $0x10, Y1, Y1
+	VEXTRACTI128 $0x01, Y1, X3
+	VPACKUSDW    X3, X1, X3
+	VMOVDQA      X3, X3
+	VPSRLD       $0x10, Y2, Y1
+	VPAND        Y6, Y1, Y1
+	VPADDD       Y7, Y1, Y1
+	VPADDD       Y2, Y1, Y1
+	VCMPPS       $0x03, Y2, Y2, Y5
+	VPOR         Y8, Y2, Y9
+	VBLENDVPS    Y5, Y9, Y1, Y1
+	VPSRLD       $0x10, Y1, Y1
+	VEXTRACTI128 $0x01, Y1, X2
+	VPACKUSDW    X2, X1, X2
+	VMOVDQA      X2, X2
+	VINSERTI128  $0x01, X3, Y2, Y2
+	VMOVDQU      Y4, (BX)
+	VMOVDQU      Y4, 32(BX)
+	VMOVDQU      Y4, 64(BX)
+	VMOVDQU      Y4, 96(BX)
+
+streamedStore:
+	VMOVNTDQ Y0, (AX)
+	VMOVNTDQ Y2, 32(AX)
+	LEAQ     64(AX), AX
+	LEAQ     128(BX), BX
+	CMPQ     AX, CX
+	JNE      streamed
 	VZEROUPPER
 	RET
 

@@ -116,15 +116,15 @@ options:
 	BLE     options
 
 done:
-	VORR    V12.B16, V13.B16, V28.B16
-	VMOV    V28.D[0], R6
-	VMOV    V28.D[1], R16
+	VORR    V12.B16, V13.B16, V26.B16
+	VMOV    V26.D[0], R6
+	VMOV    V26.D[1], R16
 	ORR     R16, R6
 	LSR     $63, R6
 	MOVD    R6, bad+96(FP)
-	VORR    V14.B16, V15.B16, V28.B16
-	VMOV    V28.D[0], R6
-	VMOV    V28.D[1], R16
+	VORR    V14.B16, V15.B16, V26.B16
+	VMOV    V26.D[0], R6
+	VMOV    V26.D[1], R16
 	ORR     R16, R6
 	LSR     $63, R6
 	MOVD    R6, skipped+104(FP)
@@ -238,15 +238,15 @@ options:
 	BLE     options
 
 done:
-	VORR    V12.B16, V13.B16, V28.B16
-	VMOV    V28.D[0], R6
-	VMOV    V28.D[1], R16
+	VORR    V12.B16, V13.B16, V26.B16
+	VMOV    V26.D[0], R6
+	VMOV    V26.D[1], R16
 	ORR     R16, R6
 	LSR     $63, R6
 	MOVD    R6, bad+96(FP)
-	VORR    V14.B16, V15.B16, V28.B16
-	VMOV    V28.D[0], R6
-	VMOV    V28.D[1], R16
+	VORR    V14.B16, V15.B16, V26.B16
+	VMOV    V26.D[0], R6
+	VMOV    V26.D[1], R16
 	ORR     R16, R6
 	LSR     $63, R6
 	MOVD    R6, skipped+104(FP)
@@ -269,6 +269,8 @@ TEXT ·pick8(SB), NOSPLIT, $0-56
 pickGroup:
 	ADD     R4<<0, R1, R16
 	PRFM    0(R16), PLDL1KEEP
+	ADD     R6<<0, R0, R16
+	PRFM    1024(R16), PLDL1KEEP
 	ADD     R5<<0, R4, R4
 	MOVD    (R2)(R6<<3), R7
 	MOVBU   (R1)(R7), R7
@@ -322,6 +324,8 @@ TEXT ·pick16(SB), NOSPLIT, $0-56
 pickGroup:
 	ADD     R4<<0, R1, R16
 	PRFM    0(R16), PLDL1KEEP
+	ADD     R6<<1, R0, R16
+	PRFM    1024(R16), PLDL1KEEP
 	ADD     R5<<0, R4, R4
 	MOVD    (R2)(R6<<3), R7
 	MOVHU   (R1)(R7), R7
@@ -375,6 +379,8 @@ TEXT ·pick32(SB), NOSPLIT, $0-56
 pickGroup:
 	ADD     R4<<0, R1, R16
 	PRFM    0(R16), PLDL1KEEP
+	ADD     R6<<2, R0, R16
+	PRFM    1024(R16), PLDL1KEEP
 	ADD     R5<<0, R4, R4
 	MOVD    (R2)(R6<<3), R7
 	MOVWU   (R1)(R7), R7
@@ -413,6 +419,114 @@ pickDone:
 
 // func pick64(dst *byte, src *byte, from []int, ahead int, pace int)
 TEXT ·pick64(SB), NOSPLIT, $0-56
+	MOVD    dst+0(FP), R0
+	MOVD    src+8(FP), R1
+	MOVD    from_base+16(FP), R2
+	MOVD    from_len+24(FP), R3
+	SUB     $1, R3
+	MOVD    ahead+40(FP), R4
+	MOVD    pace+48(FP), R5
+	MOVD    $0, R6
+	SUB     $3, R3, R8
+	CMP     R8, R6
+	BGT     pickTail
+
+pickGroup:
+	ADD     R4<<0, R1, R16
+	PRFM    0(R16), PLDL1KEEP
+	ADD     R6<<3, R0, R16
+	PRFM    1024(R16), PLDL1KEEP
+	ADD     R5<<0, R4, R4
+	MOVD    (R2)(R6<<3), R7
+	MOVD    (R1)(R7), R7
+	MOVD    R7, (R0)(R6<<3)
+	ADD     R6<<3, R2, R16
+	MOVD    8(R16), R7
+	MOVD    (R1)(R7), R7
+	ADD     R6<<3, R0, R16
+	MOVD    R7, 8(R16)
+	ADD     R6<<3, R2, R16
+	MOVD    16(R16), R7
+	MOVD    (R1)(R7), R7
+	ADD     R6<<3, R0, R16
+	MOVD    R7, 16(R16)
+	ADD     R6<<3, R2, R16
+	MOVD    24(R16), R7
+	MOVD    (R1)(R7), R7
+	ADD     R6<<3, R0, R16
+	MOVD    R7, 24(R16)
+	ADD     $4, R6, R6
+	CMP     R8, R6
+	BLE     pickGroup
+	CMP     R3, R6
+	BGT     pickDone
+
+pickTail:
+	MOVD    (R2)(R6<<3), R7
+	MOVD    (R1)(R7), R7
+	MOVD    R7, (R0)(R6<<3)
+	ADD     $1, R6, R6
+	CMP     R3, R6
+	BLE     pickTail
+
+pickDone:
+	RET
+
+// func streamPick32(dst *byte, src *byte, from []int, ahead int, pace int)
+TEXT ·streamPick32(SB), NOSPLIT, $0-56
+	MOVD    dst+0(FP), R0
+	MOVD    src+8(FP), R1
+	MOVD    from_base+16(FP), R2
+	MOVD    from_len+24(FP), R3
+	SUB     $1, R3
+	MOVD    ahead+40(FP), R4
+	MOVD    pace+48(FP), R5
+	MOVD    $0, R6
+	SUB     $3, R3, R8
+	CMP     R8, R6
+	BGT     pickTail
+
+pickGroup:
+	ADD     R4<<0, R1, R16
+	PRFM    0(R16), PLDL1KEEP
+	ADD     R5<<0, R4, R4
+	MOVD    (R2)(R6<<3), R7
+	MOVWU   (R1)(R7), R7
+	MOVW    R7, (R0)(R6<<2)
+	ADD     R6<<3, R2, R16
+	MOVD    8(R16), R7
+	MOVWU   (R1)(R7), R7
+	ADD     R6<<2, R0, R16
+	MOVW    R7, 4(R16)
+	ADD     R6<<3, R2, R16
+	MOVD    16(R16), R7
+	MOVWU   (R1)(R7), R7
+	ADD     R6<<2, R0, R16
+	MOVW    R7, 8(R16)
+	ADD     R6<<3, R2, R16
+	MOVD    24(R16), R7
+	MOVWU   (R1)(R7), R7
+	ADD     R6<<2, R0, R16
+	MOVW    R7, 12(R16)
+	ADD     $4, R6, R6
+	CMP     R8, R6
+	BLE     pickGroup
+	CMP     R3, R6
+	BGT     pickDone
+
+pickTail:
+	MOVD    (R2)(R6<<3), R7
+	MOVWU   (R1)(R7), R7
+	MOVW    R7, (R0)(R6<<2)
+	ADD     $1, R6, R6
+	CMP     R3, R6
+	BLE     pickTail
+
+pickDone:
+	RET
+
+// func streamPick64(dst *byte, src *byte, from []int, ahead int, pace int)
+TEXT ·streamPick64(SB), NOSPLIT, $0-56
 	MOVD    dst+0(FP), R0
 	MOVD    src+8(FP), R1
 	MOVD    from_base+16(FP), R2
@@ -479,12 +593,12 @@ TEXT ·moveRows(SB), NOSPLIT, $0-80
 	SUB     $64, R5, R11
 
 above64:
-	ADD     $16, R6, R10
+	ADD     $24, R6, R10
 	CMP     R4, R10
 	CSEL    GT, R4, R10, R10
 	MOVD    (R3)(R10<<3), R10
 	ADD     R1<<0, R10, R10
-	ADD     $16, R6, R9
+	ADD     $24, R6, R9
 	CMP     R4, R9
 	CSEL    GT, R4, R9, R9
 	MOVD    (R2)(R9<<3), R9
@@ -536,12 +650,12 @@ upTo64:
 	SUB     $32, R5, R11
 
 above32:
-	ADD     $16, R6, R10
+	ADD     $24, R6, R10
 	CMP     R4, R10
 	CSEL    GT, R4, R10, R10
 	MOVD    (R3)(R10<<3), R10
 	ADD     R1<<0, R10, R10
-	ADD     $16, R6, R9
+	ADD     $24, R6, R9
 	CMP     R4, R9
 	CSEL    GT, R4, R9, R9
 	MOVD    (R2)(R9<<3), R9
@@ -575,12 +689,12 @@ upTo32:
 	SUB     $16, R5, R11
 
 above16:
-	ADD     $16, R6, R10
+	ADD     $24, R6, R10
 	CMP     R4, R10
 	CSEL    GT, R4, R10, R10
 	MOVD    (R3)(R10<<3), R10
 	ADD     R1<<0, R10, R10
-	ADD     $16, R6, R9
+	ADD     $24, R6, R9
 	CMP     R4, R9
 	CSEL    GT, R4, R9, R9
 	MOVD    (R2)(R9<<3), R9
@@ -614,12 +728,12 @@ upTo16:
 	SUB     $8, R5, R11
 
 above8:
-	ADD     $16, R6, R10
+	ADD     $24, R6, R10
 	CMP     R4, R10
 	CSEL    GT, R4, R10, R10
 	MOVD    (R3)(R10<<3), R10
 	ADD     R1<<0, R10, R10
-	ADD     $16, R6, R9
+	ADD     $24, R6, R9
 	CMP     R4, R9
 	CSEL    GT, R4, R9, R9
 	MOVD    (R2)(R9<<3), R9
@@ -645,12 +759,12 @@ upTo8:
 	SUB     $4, R5, R11
 
 above4:
-	ADD     $16, R6, R10
+	ADD     $24, R6, R10
 	CMP     R4, R10
 	CSEL    GT, R4, R10, R10
 	MOVD    (R3)(R10<<3), R10
 	ADD     R1<<0, R10, R10
-	ADD     $16, R6, R9
+	ADD     $24, R6, R9
 	CMP     R4, R9
 	CSEL    GT, R4, R9, R9
 	MOVD    (R2)(R9<<3), R9
@@ -676,12 +790,12 @@ upTo4:
 	SUB     $2, R5, R11
 
 above2:
-	ADD     $16, R6, R10
+	ADD     $24, R6, R10
 	CMP     R4, R10
 	CSEL    GT, R4, R10, R10
 	MOVD    (R3)(R10<<3), R10
 	ADD     R1<<0, R10, R10
-	ADD     $16, R6, R9
+	ADD     $24, R6, R9
 	CMP     R4, R9
 	CSEL    GT, R4, R9, R9
 	MOVD    (R2)(R9<<3), R9
@@ -705,12 +819,12 @@ upTo2:
 	SUB     $1, R5, R11
 
 above1:
-	ADD     $16, R6, R10
+	ADD     $24, R6, R10
 	CMP     R4, R10
 	CSEL    GT, R4, R10, R10
 	MOVD    (R3)(R10<<3), R10
 	ADD     R1<<0, R10, R10
-	ADD     $16, R6, R9
+	ADD     $24, R6, R9
 	CMP     R4, R9
 	CSEL    GT, R4, R9, R9
 	MOVD    (R2)(R9<<3), R9
@@ -742,7 +856,7 @@ TEXT ·streamRows(SB), NOSPLIT, $0-80
 	MOVD    $0, R6
 
 row:
-	ADD     $16, R6, R9
+	ADD     $24, R6, R9
 	CMP     R4, R9
 	CSEL    GT, R4, R9, R9
 	MOVD    (R3)(R9<<3), R9
@@ -883,7 +997,7 @@ run:
 panel256:
 	CMP     $128, R12
 	BLT     panel256Done
-	ADD     $16, R7, R13
+	ADD     $24, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -906,7 +1020,7 @@ panel256:
 	MOVD    R7, R8
 
 panel256Entry:
-	ADD     $16, R8, R13
+	ADD     $24, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -985,7 +1099,7 @@ panel256Done:
 panel128:
 	CMP     $64, R12
 	BLT     panel128Done
-	ADD     $16, R7, R13
+	ADD     $24, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -1002,7 +1116,7 @@ panel128:
 	MOVD    R7, R8
 
 panel128Entry:
-	ADD     $16, R8, R13
+	ADD     $24, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -1055,7 +1169,7 @@ panel128Done:
 panel64:
 	CMP     $32, R12
 	BLT     panel64Done
-	ADD     $16, R7, R13
+	ADD     $24, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -1069,7 +1183,7 @@ panel64:
 	MOVD    R7, R8
 
 panel64Entry:
-	ADD     $16, R8, R13
+	ADD     $24, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -1110,7 +1224,7 @@ panel64Done:
 panel32:
 	CMP     $16, R12
 	BLT     panel32Done
-	ADD     $16, R7, R13
+	ADD     $24, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -1123,7 +1237,7 @@ panel32:
 	MOVD    R7, R8
 
 panel32Entry:
-	ADD     $16, R8, R13
+	ADD     $24, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -1158,7 +1272,7 @@ panel32Done:
 panel16:
 	CMP     $8, R12
 	BLT     panel16Done
-	ADD     $16, R7, R13
+	ADD     $24, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -1171,7 +1285,7 @@ panel16:
 	MOVD    R7, R8
 
 panel16Entry:
-	ADD     $16, R8, R13
+	ADD     $24, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -1202,7 +1316,7 @@ panel16Done:
 panel8:
 	CMP     $4, R12
 	BLT     panel8Done
-	ADD     $16, R7, R13
+	ADD     $24, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -1213,7 +1327,7 @@ panel8:
 	MOVD    R7, R8
 
 panel8Entry:
-	ADD     $16, R8, R13
+	ADD     $24, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -1244,7 +1358,7 @@ panel8Done:
 panel4:
 	CMP     $2, R12
 	BLT     panel4Done
-	ADD     $16, R7, R13
+	ADD     $24, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -1255,7 +1369,7 @@ panel4:
 	MOVD    R7, R8
 
 panel4Entry:
-	ADD     $16, R8, R13
+	ADD     $24, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -1332,7 +1446,7 @@ elementsGroup:
 	ADD     R11<<0, R1, R16
 	VLD1R   (R16), [V16.H4]
 	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
-	WORD    $0x6e32de10 // fmul v16.4s, v16.4s, v18.4s
+	WORD    $0x6e30de50 // fmul v16.4s, v18.4s, v16.4s
 	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
 	FMOVS   F0, (R0)(R10)
 	ADD     R8<<3, R2, R16
@@ -1347,7 +1461,7 @@ elementsGroup:
 	ADD     R11<<0, R1, R16
 	VLD1R   (R16), [V16.H4]
 	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
-	WORD    $0x6e32de10 // fmul v16.4s, v16.4s, v18.4s
+	WORD    $0x6e30de50 // fmul v16.4s, v18.4s, v16.4s
 	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
 	FMOVS   F0, (R0)(R10)
 	ADD     R8<<3, R2, R16
@@ -1362,7 +1476,7 @@ elementsGroup:
 	ADD     R11<<0, R1, R16
 	VLD1R   (R16), [V16.H4]
 	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
-	WORD    $0x6e32de10 // fmul v16.4s, v16.4s, v18.4s
+	WORD    $0x6e30de50 // fmul v16.4s, v18.4s, v16.4s
 	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
 	FMOVS   F0, (R0)(R10)
 	ADD     R8<<3, R2, R16
@@ -1377,7 +1491,7 @@ elementsGroup:
 	ADD     R11<<0, R1, R16
 	VLD1R   (R16), [V16.H4]
 	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
-	WORD    $0x6e32de10 // fmul v16.4s, v16.4s, v18.4s
+	WORD    $0x6e30de50 // fmul v16.4s, v18.4s, v16.4s
 	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
 	FMOVS   F0, (R0)(R10)
 	ADD     $4, R8, R8
@@ -1396,7 +1510,7 @@ elementsTail:
 	ADD     R11<<0, R1, R16
 	VLD1R   (R16), [V16.H4]
 	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
-	WORD    $0x6e32de10 // fmul v16.4s, v16.4s, v18.4s
+	WORD    $0x6e30de50 // fmul v16.4s, v18.4s, v16.4s
 	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
 	FMOVS   F0, (R0)(R10)
 	ADD     $1, R8, R8
@@ -1415,7 +1529,7 @@ run:
 panel256:
 	CMP     $128, R12
 	BLT     panel256Done
-	ADD     $16, R7, R13
+	ADD     $24, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -1438,7 +1552,7 @@ panel256:
 	MOVD    R7, R8
 
 panel256Entry:
-	ADD     $16, R8, R13
+	ADD     $24, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -1455,57 +1569,57 @@ panel256Entry:
 	FMOVQ   0(R13), F16
 	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
 	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
-	WORD    $0x6e32de10 // fmul v16.4s, v16.4s, v18.4s
-	WORD    $0x6e33de31 // fmul v17.4s, v17.4s, v19.4s
+	WORD    $0x6e30de50 // fmul v16.4s, v18.4s, v16.4s
+	WORD    $0x6e31de71 // fmul v17.4s, v19.4s, v17.4s
 	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
 	WORD    $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
 	FMOVQ   16(R13), F16
 	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
 	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
-	WORD    $0x6e32de10 // fmul v16.4s, v16.4s, v18.4s
-	WORD    $0x6e33de31 // fmul v17.4s, v17.4s, v19.4s
+	WORD    $0x6e30de50 // fmul v16.4s, v18.4s, v16.4s
+	WORD    $0x6e31de71 // fmul v17.4s, v19.4s, v17.4s
 	WORD    $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
 	WORD    $0x4e31d463 // fadd v3.4s, v3.4s, v17.4s
 	FMOVQ   32(R13), F16
 	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
 	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
-	WORD    $0x6e32de10 // fmul v16.4s, v16.4s, v18.4s
-	WORD    $0x6e33de31 // fmul v17.4s, v17.4s, v19.4s
+	WORD    $0x6e30de50 // fmul v16.4s, v18.4s, v16.4s
+	WORD    $0x6e31de71 // fmul v17.4s, v19.4s, v17.4s
 	WORD    $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
 	WORD    $0x4e31d4a5 // fadd v5.4s, v5.4s, v17.4s
 	FMOVQ   48(R13), F16
 	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
 	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
-	WORD    $0x6e32de10 // fmul v16.4s, v16.4s, v18.4s
-	WORD    $0x6e33de31 // fmul v17.4s, v17.4s, v19.4s
+	WORD    $0x6e30de50 // fmul v16.4s, v18.4s, v16.4s
+	WORD    $0x6e31de71 // fmul v17.4s, v19.4s, v17.4s
 	WORD    $0x4e30d4c6 // fadd v6.4s, v6.4s, v16.4s
 	WORD    $0x4e31d4e7 // fadd v7.4s, v7.4s, v17.4s
 	FMOVQ   64(R13), F16
 	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
 	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
-	WORD    $0x6e32de10 // fmul v16.4s, v16.4s, v18.4s
-	WORD    $0x6e33de31 // fmul v17.4s, v17.4s, v19.4s
+	WORD    $0x6e30de50 // fmul v16.4s, v18.4s, v16.4s
+	WORD    $0x6e31de71 // fmul v17.4s, v19.4s, v17.4s
 	WORD    $0x4e30d508 // fadd v8.4s, v8.4s, v16.4s
 	WORD    $0x4e31d529 // fadd v9.4s, v9.4s, v17.4s
 	FMOVQ   80(R13), F16
 	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
 	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
-	WORD    $0x6e32de10 // fmul v16.4s, v16.4s, v18.4s
-	WORD    $0x6e33de31 // fmul v17.4s, v17.4s, v19.4s
+	WORD    $0x6e30de50 // fmul v16.4s, v18.4s, v16.4s
+	WORD    $0x6e31de71 // fmul v17.4s, v19.4s, v17.4s
 	WORD    $0x4e30d54a // fadd v10.4s, v10.4s, v16.4s
 	WORD    $0x4e31d56b // fadd v11.4s, v11.4s, v17.4s
 	FMOVQ   96(R13), F16
 	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
 	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
-	WORD    $0x6e32de10 // fmul v16.4s, v16.4s, v18.4s
-	WORD    $0x6e33de31 // fmul v17.4s, v17.4s, v19.4s
+	WORD    $0x6e30de50 // fmul v16.4s, v18.4s, v16.4s
+	WORD    $0x6e31de71 // fmul v17.4s, v19.4s, v17.4s
 	WORD    $0x4e30d58c // fadd v12.4s, v12.4s, v16.4s
 	WORD    $0x4e31d5ad // fadd v13.4s, v13.4s, v17.4s
 	FMOVQ   112(R13), F16
 	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
 	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
-	WORD    $0x6e32de10 // fmul v16.4s, v16.4s, v18.4s
-	WORD    $0x6e33de31 // fmul v17.4s, v17.4s, v19.4s
+	WORD    $0x6e30de50 // fmul v16.4s, v18.4s, v16.4s
+	WORD    $0x6e31de71 // fmul v17.4s, v19.4s, v17.4s
 	WORD    $0x4e30d5ce // fadd v14.4s, v14.4s, v16.4s
 	WORD    $0x4e31d5ef // fadd v15.4s, v15.4s, v17.4s
 	ADD     $1, R8, R8
@@ -1536,7 +1650,7 @@ panel256Done:
 panel128:
 	CMP     $64, R12
 	BLT     panel128Done
-	ADD     $16, R7, R13
+	ADD     $24, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -1553,7 +1667,7 @@ panel128:
 	MOVD    R7, R8
 
 panel128Entry:
-	ADD     $16, R8, R13
+	ADD     $24, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -1569,29 +1683,29 @@ panel128Entry:
 	FMOVQ   0(R13), F16
 	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
 	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
-	WORD    $0x6e32de10 // fmul v16.4s, v16.4s, v18.4s
-	WORD    $0x6e33de31 // fmul v17.4s, v17.4s, v19.4s
+	WORD    $0x6e30de50 // fmul v16.4s, v18.4s, v16.4s
+	WORD    $0x6e31de71 // fmul v17.4s, v19.4s, v17.4s
 	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
 	WORD    $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
 	FMOVQ   16(R13), F16
 	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
 	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
-	WORD    $0x6e32de10 // fmul v16.4s, v16.4s, v18.4s
-	WORD    $0x6e33de31 // fmul v17.4s, v17.4s, v19.4s
+	WORD    $0x6e30de50 // fmul v16.4s, v18.4s, v16.4s
+	WORD    $0x6e31de71 // fmul v17.4s, v19.4s, v17.4s
 	WORD    $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
 	WORD    $0x4e31d463 // fadd v3.4s, v3.4s, v17.4s
 	FMOVQ   32(R13), F16
 	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
 	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
-	WORD    $0x6e32de10 // fmul v16.4s, v16.4s, v18.4s
-	WORD    $0x6e33de31 // fmul v17.4s, v17.4s, v19.4s
+	WORD    $0x6e30de50 // fmul v16.4s, v18.4s, v16.4s
+	WORD    $0x6e31de71 // fmul v17.4s, v19.4s, v17.4s
 	WORD    $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
 	WORD    $0x4e31d4a5 // fadd v5.4s, v5.4s, v17.4s
 	FMOVQ   48(R13), F16
 	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
 	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
-	WORD    $0x6e32de10 // fmul v16.4s, v16.4s, v18.4s
-	WORD    $0x6e33de31 // fmul v17.4s, v17.4s, v19.4s
+	WORD    $0x6e30de50 // fmul v16.4s, v18.4s, v16.4s
+	WORD    $0x6e31de71 // fmul v17.4s, v19.4s, v17.4s
 	WORD    $0x4e30d4c6 // fadd v6.4s, v6.4s, v16.4s
 	WORD    $0x4e31d4e7 // fadd v7.4s, v7.4s, v17.4s
 	ADD     $1, R8, R8
@@ -1617,7 +1731,7 @@ panel128Done:
 panel64:
 	CMP     $32, R12
 	BLT     panel64Done
-	ADD     $16, R7, R13
+	ADD     $24, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -1631,7 +1745,7 @@ panel64:
 	MOVD    R7, R8
 
 panel64Entry:
-	ADD     $16, R8, R13
+	ADD     $24, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -1647,15 +1761,15 @@ panel64Entry:
 	FMOVQ   0(R13), F16
 	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
 	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
-	WORD    $0x6e32de10 // fmul v16.4s, v16.4s, v18.4s
-	WORD    $0x6e33de31 // fmul v17.4s, v17.4s, v19.4s
+	WORD    $0x6e30de50 // fmul v16.4s, v18.4s, v16.4s
+	WORD    $0x6e31de71 // fmul v17.4s, v19.4s, v17.4s
 	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
 	WORD    $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
 	FMOVQ   16(R13), F16
 	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
 	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
-	WORD    $0x6e32de10 // fmul v16.4s, v16.4s, v18.4s
-	WORD    $0x6e33de31 // fmul v17.4s, v17.4s, v19.4s
+	WORD    $0x6e30de50 // fmul v16.4s, v18.4s, v16.4s
+	WORD    $0x6e31de71 // fmul v17.4s, v19.4s, v17.4s
 	WORD    $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
 	WORD    $0x4e31d463 // fadd v3.4s, v3.4s, v17.4s
 	ADD     $1, R8, R8
@@ -1679,7 +1793,7 @@ panel64Done:
 panel32:
 	CMP     $16, R12
 	BLT     panel32Done
-	ADD     $16, R7, R13
+	ADD     $24, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -1692,7 +1806,7 @@ panel32:
 	MOVD    R7, R8
 
 panel32Entry:
-	ADD     $16, R8, R13
+	ADD     $24, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -1708,8 +1822,8 @@ panel32Entry:
 	FMOVQ   0(R13), F16
 	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
 	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
-	WORD    $0x6e32de10 // fmul v16.4s, v16.4s, v18.4s
-	WORD    $0x6e33de31 // fmul v17.4s, v17.4s, v19.4s
+	WORD    $0x6e30de50 // fmul v16.4s, v18.4s, v16.4s
+	WORD    $0x6e31de71 // fmul v17.4s, v19.4s, v17.4s
 	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
 	WORD    $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
 	ADD     $1, R8, R8
@@ -1732,7 +1846,7 @@ panel32Done:
 panel16:
 	CMP     $8, R12
 	BLT     panel16Done
-	ADD     $16, R7, R13
+	ADD     $24, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -1745,7 +1859,7 @@ panel16:
 	MOVD    R7, R8
 
 panel16Entry:
-	ADD     $16, R8, R13
+	ADD     $24, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -1758,7 +1872,7 @@ panel16Entry:
 	VMOV    V18.B16, V19.B16
 	FMOVD   0(R13), F16
 	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
-	WORD    $0x6e32de10 // fmul v16.4s, v16.4s, v18.4s
+	WORD    $0x6e30de50 // fmul v16.4s, v18.4s, v16.4s
 	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
 	ADD     $1, R8, R8
 	CMP     R4, R8
@@ -1780,7 +1894,7 @@ panel16Done:
 panel8:
 	CMP     $4, R12
 	BLT     panel8Done
-	ADD     $16, R7, R13
+	ADD     $24, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -1791,7 +1905,7 @@ panel8:
 	MOVD    R7, R8
 
 panel8Entry:
-	ADD     $16, R8, R13
+	ADD     $24, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -1804,7 +1918,7 @@ panel8Entry:
 	VMOV    V18.B16, V19.B16
 	FMOVS   0(R13), F16
 	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
-	WORD    $0x6e32de10 // fmul v16.4s, v16.4s, v18.4s
+	WORD    $0x6e30de50 // fmul v16.4s, v18.4s, v16.4s
 	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
 	ADD     $1, R8, R8
 	CMP     R4, R8
@@ -1826,7 +1940,7 @@ panel8Done:
 panel4:
 	CMP     $2, R12
 	BLT     panel4Done
-	ADD     $16, R7, R13
+	ADD     $24, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -1837,7 +1951,7 @@ panel4:
 	MOVD    R7, R8
 
 panel4Entry:
-	ADD     $16, R8, R13
+	ADD     $24, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -1850,7 +1964,7 @@ panel4Entry:
 	VMOV    V18.B16, V19.B16
 	VLD1R   (R13), [V16.H4]
 	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
-	WORD    $0x6e32de10 // fmul v16.4s, v16.4s, v18.4s
+	WORD    $0x6e30de50 // fmul v16.4s, v18.4s, v16.4s
 	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
 	ADD     $1, R8, R8
 	CMP     R4, R8
@@ -1978,7 +2092,7 @@ run:
 panel256:
 	CMP     $128, R12
 	BLT     panel256Done
-	ADD     $16, R7, R13
+	ADD     $24, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -2001,7 +2115,7 @@ panel256:
 	MOVD    R7, R8
 
 panel256Entry:
-	ADD     $16, R8, R13
+	ADD     $24, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -2080,7 +2194,7 @@ panel256Done:
 panel128:
 	CMP     $64, R12
 	BLT     panel128Done
-	ADD     $16, R7, R13
+	ADD     $24, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -2097,7 +2211,7 @@ panel128:
 	MOVD    R7, R8
 
 panel128Entry:
-	ADD     $16, R8, R13
+	ADD     $24, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -2150,7 +2264,7 @@ panel128Done:
 panel64:
 	CMP     $32, R12
 	BLT     panel64Done
-	ADD     $16, R7, R13
+	ADD     $24, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -2164,7 +2278,7 @@ panel64:
 	MOVD    R7, R8
 
 panel64Entry:
-	ADD     $16, R8, R13
+	ADD     $24, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -2205,7 +2319,7 @@ panel64Done:
 panel32:
 	CMP     $16, R12
 	BLT     panel32Done
-	ADD     $16, R7, R13
+	ADD     $24, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -2218,7 +2332,7 @@ panel32:
 	MOVD    R7, R8
 
 panel32Entry:
-	ADD     $16, R8, R13
+	ADD     $24, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -2253,7 +2367,7 @@ panel32Done:
 panel16:
 	CMP     $8, R12
 	BLT     panel16Done
-	ADD     $16, R7, R13
+	ADD     $24, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -2266,7 +2380,7 @@ panel16:
 	MOVD    R7, R8
 
 panel16Entry:
-	ADD     $16, R8, R13
+	ADD     $24, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -2297,7 +2411,7 @@ panel16Done:
 panel8:
 	CMP     $4, R12
 	BLT     panel8Done
-	ADD     $16, R7, R13
+	ADD     $24, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -2308,7 +2422,7 @@ panel8:
 	MOVD    R7, R8
 
 panel8Entry:
-	ADD     $16, R8, R13
+	ADD     $24, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -2339,7 +2453,7 @@ panel8Done:
 panel4:
 	CMP     $2, R12
 	BLT     panel4Done
-	ADD     $16, R7, R13
+	ADD     $24, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -2350,7 +2464,7 @@ panel4:
 	MOVD    R7, R8
 
 panel4Entry:
-	ADD     $16, R8, R13
+	ADD     $24, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -2487,7 +2601,7 @@ run:
 panel256:
 	CMP     $128, R12
 	BLT     panel256Done
-	ADD     $16, R7, R13
+	ADD     $24, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -2510,7 +2624,7 @@ panel256:
 	MOVD    R7, R8
 
 panel256Entry:
-	ADD     $16, R8, R13
+	ADD     $24, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -2589,7 +2703,7 @@ panel256Done:
 panel128:
 	CMP     $64, R12
 	BLT     panel128Done
-	ADD     $16, R7, R13
+	ADD     $24, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -2606,7 +2720,7 @@ panel128:
 	MOVD    R7, R8
 
 panel128Entry:
-	ADD     $16, R8, R13
+	ADD     $24, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -2659,7 +2773,7 @@ panel128Done:
 panel64:
 	CMP     $32, R12
 	BLT     panel64Done
-	ADD     $16, R7, R13
+	ADD     $24, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -2673,7 +2787,7 @@ panel64:
 	MOVD    R7, R8
 
 panel64Entry:
-	ADD     $16, R8, R13
+	ADD     $24, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -2714,7 +2828,7 @@ panel64Done:
 panel32:
 	CMP     $16, R12
 	BLT     panel32Done
-	ADD     $16, R7, R13
+	ADD     $24, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -2727,7 +2841,7 @@ panel32:
 	MOVD    R7, R8
 
 panel32Entry:
-	ADD     $16, R8, R13
+	ADD     $24, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -2762,7 +2876,7 @@ panel32Done:
 panel16:
 	CMP     $8, R12
 	BLT     panel16Done
-	ADD     $16, R7, R13
+	ADD     $24, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -2775,7 +2889,7 @@ panel16:
 	MOVD    R7, R8
 
 panel16Entry:
-	ADD     $16, R8, R13
+	ADD     $24, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -2806,7 +2920,7 @@ panel16Done:
 panel8:
 	CMP     $4, R12
 	BLT     panel8Done
-	ADD     $16, R7, R13
+	ADD     $24, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -2817,7 +2931,7 @@ panel8:
 	MOVD    R7, R8
 
 panel8Entry:
-	ADD     $16, R8, R13
+	ADD     $24, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -2848,7 +2962,7 @@ panel8Done:
 panel4:
 	CMP     $2, R12
 	BLT     panel4Done
-	ADD     $16, R7, R13
+	ADD     $24, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -2859,7 +2973,7 @@ panel4:
 	MOVD    R7, R8
 
 panel4Entry:
-	ADD     $16, R8, R13
+	ADD     $24, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -2996,7 +3110,7 @@ run:
 panel256:
 	CMP     $128, R12
 	BLT     panel256Done
-	ADD     $16, R7, R13
+	ADD     $24, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -3019,7 +3133,7 @@ panel256:
 	MOVD    R7, R8
 
 panel256Entry:
-	ADD     $16, R8, R13
+	ADD     $24, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -3098,7 +3212,7 @@ panel256Done:
 panel128:
 	CMP     $64, R12
 	BLT     panel128Done
-	ADD     $16, R7, R13
+	ADD     $24, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -3115,7 +3229,7 @@ panel128:
 	MOVD    R7, R8
 
 panel128Entry:
-	ADD     $16, R8, R13
+	ADD     $24, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -3168,7 +3282,7 @@ panel128Done:
 panel64:
 	CMP     $32, R12
 	BLT     panel64Done
-	ADD     $16, R7, R13
+	ADD     $24, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -3182,7 +3296,7 @@ panel64:
 	MOVD    R7, R8
 
 panel64Entry:
-	ADD     $16, R8, R13
+	ADD     $24, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -3223,7 +3337,7 @@ panel64Done:
 panel32:
 	CMP     $16, R12
 	BLT     panel32Done
-	ADD     $16, R7, R13
+	ADD     $24, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -3236,7 +3350,7 @@ panel32:
 	MOVD    R7, R8
 
 panel32Entry:
-	ADD     $16, R8, R13
+	ADD     $24, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -3271,7 +3385,7 @@ panel32Done:
 panel16:
 	CMP     $8, R12
 	BLT     panel16Done
-	ADD     $16, R7, R13
+	ADD     $24, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -3284,7 +3398,7 @@ panel16:
 	MOVD    R7, R8
 
 panel16Entry:
-	ADD     $16, R8, R13
+	ADD     $24, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -3315,7 +3429,7 @@ panel16Done:
 panel8:
 	CMP     $4, R12
 	BLT     panel8Done
-	ADD     $16, R7, R13
+	ADD     $24, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -3326,7 +3440,7 @@ panel8:
 	MOVD    R7, R8
 
 panel8Entry:
-	ADD     $16, R8, R13
+	ADD     $24, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -3357,7 +3471,7 @@ panel8Done:
 panel4:
 	CMP     $2, R12
 	BLT     panel4Done
-	ADD     $16, R7, R13
+	ADD     $24, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -3368,7 +3482,7 @@ panel4:
 	MOVD    R7, R8
 
 panel4Entry:
-	ADD     $16, R8, R13
+	ADD     $24, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -3445,7 +3559,7 @@ elementsGroup:
 	ADD     R11<<0, R1, R16
 	VLD1R   (R16), [V16.H4]
 	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
-	WORD    $0x6e32de10 // fmul v16.4s, v16.4s, v18.4s
+	WORD    $0x6e30de50 // fmul v16.4s, v18.4s, v16.4s
 	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
 	FMOVS   F0, (R0)(R10)
 	ADD     R8<<3, R2, R16
@@ -3460,7 +3574,7 @@ elementsGroup:
 	ADD     R11<<0, R1, R16
 	VLD1R   (R16), [V16.H4]
 	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
-	WORD    $0x6e32de10 // fmul v16.4s, v16.4s, v18.4s
+	WORD    $0x6e30de50 // fmul v16.4s, v18.4s, v16.4s
 	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
 	FMOVS   F0, (R0)(R10)
 	ADD     R8<<3, R2, R16
@@ -3475,7 +3589,7 @@ elementsGroup:
 	ADD     R11<<0, R1, R16
 	VLD1R   (R16), [V16.H4]
 	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
-	WORD    $0x6e32de10 // fmul v16.4s, v16.4s, v18.4s
+	WORD    $0x6e30de50 // fmul v16.4s, v18.4s, v16.4s
 	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
 	FMOVS   F0, (R0)(R10)
 	ADD     R8<<3, R2, R16
@@ -3490,7 +3604,7 @@ elementsGroup:
 	ADD     R11<<0, R1, R16
 	VLD1R   (R16), [V16.H4]
 	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
-	WORD    $0x6e32de10 // fmul v16.4s, v16.4s, v18.4s
+	WORD    $0x6e30de50 // fmul v16.4s, v18.4s, v16.4s
 	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
 	FMOVS   F0, (R0)(R10)
 	ADD     $4, R8, R8
@@ -3509,7 +3623,7 @@ elementsTail:
 	ADD     R11<<0, R1, R16
 	VLD1R   (R16), [V16.H4]
 	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
-	WORD    $0x6e32de10 // fmul v16.4s, v16.4s, v18.4s
+	WORD    $0x6e30de50 // fmul v16.4s, v18.4s, v16.4s
 	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
 	FMOVS   F0, (R0)(R10)
 	ADD     $1, R8, R8
@@ -3528,7 +3642,7 @@ run:
 panel256:
 	CMP     $128, R12
 	BLT     panel256Done
-	ADD     $16, R7, R13
+	ADD     $24, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -3551,7 +3665,7 @@ panel256:
 	MOVD    R7, R8
 
 panel256Entry:
-	ADD     $16, R8, R13
+	ADD     $24, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -3568,57 +3682,57 @@ panel256Entry:
 	FMOVQ   0(R13), F16
 	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
 	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
-	WORD    $0x6e32de10 // fmul v16.4s, v16.4s, v18.4s
-	WORD    $0x6e33de31 // fmul v17.4s, v17.4s, v19.4s
+	WORD    $0x6e30de50 // fmul v16.4s, v18.4s, v16.4s
+	WORD    $0x6e31de71 // fmul v17.4s, v19.4s, v17.4s
 	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
 	WORD    $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
 	FMOVQ   16(R13), F16
 	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
 	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
-	WORD    $0x6e32de10 // fmul v16.4s, v16.4s, v18.4s
-	WORD    $0x6e33de31 // fmul v17.4s, v17.4s, v19.4s
+	WORD    $0x6e30de50 // fmul v16.4s, v18.4s, v16.4s
+	WORD    $0x6e31de71 // fmul v17.4s, v19.4s, v17.4s
 	WORD    $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
 	WORD    $0x4e31d463 // fadd v3.4s, v3.4s, v17.4s
 	FMOVQ   32(R13), F16
 	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
 	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
-	WORD    $0x6e32de10 // fmul v16.4s, v16.4s, v18.4s
-	WORD    $0x6e33de31 // fmul v17.4s, v17.4s, v19.4s
+	WORD    $0x6e30de50 // fmul v16.4s, v18.4s, v16.4s
+	WORD    $0x6e31de71 // fmul v17.4s, v19.4s, v17.4s
 	WORD    $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
 	WORD    $0x4e31d4a5 // fadd v5.4s, v5.4s, v17.4s
 	FMOVQ   48(R13), F16
 	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
 	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
-	WORD    $0x6e32de10 // fmul v16.4s, v16.4s, v18.4s
-	WORD    $0x6e33de31 // fmul v17.4s, v17.4s, v19.4s
+	WORD    $0x6e30de50 // fmul v16.4s, v18.4s, v16.4s
+	WORD    $0x6e31de71 // fmul v17.4s, v19.4s, v17.4s
 	WORD    $0x4e30d4c6 // fadd v6.4s, v6.4s, v16.4s
 	WORD    $0x4e31d4e7 // fadd v7.4s, v7.4s, v17.4s
 	FMOVQ   64(R13), F16
 	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
 	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
-	WORD    $0x6e32de10 // fmul v16.4s, v16.4s, v18.4s
-	WORD    $0x6e33de31 // fmul v17.4s, v17.4s, v19.4s
+	WORD    $0x6e30de50 // fmul v16.4s, v18.4s, v16.4s
+	WORD    $0x6e31de71 // fmul v17.4s, v19.4s, v17.4s
 	WORD    $0x4e30d508 // fadd v8.4s, v8.4s, v16.4s
 	WORD    $0x4e31d529 // fadd v9.4s, v9.4s, v17.4s
 	FMOVQ   80(R13), F16
 	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
 	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
-	WORD    $0x6e32de10 // fmul v16.4s, v16.4s, v18.4s
-	WORD    $0x6e33de31 // fmul v17.4s, v17.4s, v19.4s
+	WORD    $0x6e30de50 // fmul v16.4s, v18.4s, v16.4s
+	WORD    $0x6e31de71 // fmul v17.4s, v19.4s, v17.4s
 	WORD    $0x4e30d54a // fadd v10.4s, v10.4s, v16.4s
 	WORD    $0x4e31d56b // fadd v11.4s, v11.4s, v17.4s
 	FMOVQ   96(R13), F16
 	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
 	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
-	WORD    $0x6e32de10 // fmul v16.4s, v16.4s, v18.4s
-	WORD    $0x6e33de31 // fmul v17.4s, v17.4s, v19.4s
+	WORD    $0x6e30de50 // fmul v16.4s, v18.4s, v16.4s
+	WORD    $0x6e31de71 // fmul v17.4s, v19.4s, v17.4s
 	WORD    $0x4e30d58c // fadd v12.4s, v12.4s, v16.4s
 	WORD    $0x4e31d5ad // fadd v13.4s, v13.4s, v17.4s
 	FMOVQ   112(R13), F16
 	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
 	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
-	WORD    $0x6e32de10 // fmul v16.4s, v16.4s, v18.4s
-	WORD    $0x6e33de31 // fmul v17.4s, v17.4s, v19.4s
+	WORD    $0x6e30de50 // fmul v16.4s, v18.4s, v16.4s
+	WORD    $0x6e31de71 // fmul v17.4s, v19.4s, v17.4s
 	WORD    $0x4e30d5ce // fadd v14.4s, v14.4s, v16.4s
 	WORD    $0x4e31d5ef // fadd v15.4s, v15.4s, v17.4s
 	ADD     $1, R8, R8
@@ -3649,7 +3763,7 @@ panel256Done:
 panel128:
 	CMP     $64, R12
 	BLT     panel128Done
-	ADD     $16, R7, R13
+	ADD     $24, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -3666,7 +3780,7 @@ panel128:
 	MOVD    R7, R8
 
 panel128Entry:
-	ADD     $16, R8, R13
+	ADD     $24, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -3682,29 +3796,29 @@ panel128Entry:
 	FMOVQ   0(R13), F16
 	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
 	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
-	WORD    $0x6e32de10 // fmul v16.4s, v16.4s, v18.4s
-	WORD    $0x6e33de31 // fmul v17.4s, v17.4s, v19.4s
+	WORD    $0x6e30de50 // fmul v16.4s, v18.4s, v16.4s
+	WORD    $0x6e31de71 // fmul v17.4s, v19.4s, v17.4s
 	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
 	WORD    $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
 	FMOVQ   16(R13), F16
 	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
 	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
-	WORD    $0x6e32de10 // fmul v16.4s, v16.4s, v18.4s
-	WORD    $0x6e33de31 // fmul v17.4s, v17.4s, v19.4s
+	WORD    $0x6e30de50 // fmul v16.4s, v18.4s, v16.4s
+	WORD    $0x6e31de71 // fmul v17.4s, v19.4s, v17.4s
 	WORD    $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
 	WORD    $0x4e31d463 // fadd v3.4s, v3.4s, v17.4s
 	FMOVQ   32(R13), F16
 	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
 	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
-	WORD    $0x6e32de10 // fmul v16.4s, v16.4s, v18.4s
-	WORD    $0x6e33de31 // fmul v17.4s, v17.4s, v19.4s
+	WORD    $0x6e30de50 // fmul v16.4s, v18.4s, v16.4s
+	WORD    $0x6e31de71 // fmul v17.4s, v19.4s, v17.4s
 	WORD    $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
 	WORD    $0x4e31d4a5 // fadd v5.4s, v5.4s, v17.4s
 	FMOVQ   48(R13), F16
 	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
 	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
-	WORD    $0x6e32de10 // fmul v16.4s, v16.4s, v18.4s
-	WORD    $0x6e33de31 // fmul v17.4s, v17.4s, v19.4s
+	WORD    $0x6e30de50 // fmul v16.4s, v18.4s, v16.4s
+	WORD    $0x6e31de71 // fmul v17.4s, v19.4s, v17.4s
 	WORD    $0x4e30d4c6 // fadd v6.4s, v6.4s, v16.4s
 	WORD    $0x4e31d4e7 // fadd v7.4s, v7.4s, v17.4s
 	ADD     $1, R8, R8
@@ -3730,7 +3844,7 @@ panel128Done:
 panel64:
 	CMP     $32, R12
 	BLT     panel64Done
-	ADD     $16, R7, R13
+	ADD     $24, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -3744,7 +3858,7 @@ panel64:
 	MOVD    R7, R8
 
 panel64Entry:
-	ADD     $16, R8, R13
+	ADD     $24, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -3760,15 +3874,15 @@ panel64Entry:
 	FMOVQ   0(R13), F16
 	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
 	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
-	WORD    $0x6e32de10 // fmul v16.4s, v16.4s, v18.4s
-	WORD    $0x6e33de31 // fmul v17.4s, v17.4s, v19.4s
+	WORD    $0x6e30de50 // fmul v16.4s, v18.4s, v16.4s
+	WORD    $0x6e31de71 // fmul v17.4s, v19.4s, v17.4s
 	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
 	WORD    $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
 	FMOVQ   16(R13), F16
 	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
 	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
-	WORD    $0x6e32de10 // fmul v16.4s, v16.4s, v18.4s
-	WORD    $0x6e33de31 // fmul v17.4s, v17.4s, v19.4s
+	WORD    $0x6e30de50 // fmul v16.4s, v18.4s, v16.4s
+	WORD    $0x6e31de71 // fmul v17.4s, v19.4s, v17.4s
 	WORD    $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
 	WORD    $0x4e31d463 // fadd v3.4s, v3.4s, v17.4s
 	ADD     $1, R8, R8
@@ -3792,7 +3906,7 @@ panel64Done:
 panel32:
 	CMP     $16, R12
 	BLT     panel32Done
-	ADD     $16, R7, R13
+	ADD     $24, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -3805,7 +3919,7 @@ panel32:
 	MOVD    R7, R8
 
 panel32Entry:
-	ADD     $16, R8, R13
+	ADD     $24, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -3821,8 +3935,8 @@ panel32Entry:
 	FMOVQ   0(R13), F16
 	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
 	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
-	WORD    $0x6e32de10 // fmul v16.4s, v16.4s, v18.4s
-	WORD    $0x6e33de31 // fmul v17.4s, v17.4s, v19.4s
+	WORD    $0x6e30de50 // fmul v16.4s, v18.4s, v16.4s
+	WORD    $0x6e31de71 // fmul v17.4s, v19.4s, v17.4s
 	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
 	WORD    $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
 	ADD     $1, R8, R8
@@ -3845,7 +3959,7 @@ panel32Done:
 panel16:
 	CMP     $8, R12
 	BLT     panel16Done
-	ADD     $16, R7, R13
+	ADD     $24, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -3858,7 +3972,7 @@ panel16:
 	MOVD    R7, R8
 
 panel16Entry:
-	ADD     $16, R8, R13
+	ADD     $24, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -3871,7 +3985,7 @@ panel16Entry:
 	VMOV    V18.B16, V19.B16
 	FMOVD   0(R13), F16
 	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
-	WORD    $0x6e32de10 // fmul v16.4s, v16.4s, v18.4s
+	WORD    $0x6e30de50 // fmul v16.4s, v18.4s, v16.4s
 	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
 	ADD     $1, R8, R8
 	CMP     R4, R8
@@ -3893,7 +4007,7 @@ panel16Done:
 panel8:
 	CMP     $4, R12
 	BLT     panel8Done
-	ADD     $16, R7, R13
+	ADD     $24, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -3904,7 +4018,7 @@ panel8:
 	MOVD    R7, R8
 
 panel8Entry:
-	ADD     $16, R8, R13
+	ADD     $24, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -3917,7 +4031,7 @@ panel8Entry:
 	VMOV    V18.B16, V19.B16
 	FMOVS   0(R13), F16
 	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
-	WORD    $0x6e32de10 // fmul v16.4s, v16.4s, v18.4s
+	WORD    $0x6e30de50 // fmul v16.4s, v18.4s, v16.4s
 	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
 	ADD     $1, R8, R8
 	CMP     R4, R8
@@ -3939,7 +4053,7 @@ panel8Done:
 panel4:
 	CMP     $2, R12
 	BLT     panel4Done
-	ADD     $16, R7, R13
+	ADD     $24, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -3950,7 +4064,7 @@ panel4:
 	MOVD    R7, R8
 
 panel4Entry:
-	ADD     $16, R8, R13
+	ADD     $24, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -3963,7 +4077,7 @@ panel4Entry:
 	VMOV    V18.B16, V19.B16
 	VLD1R   (R13), [V16.H4]
 	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
-	WORD    $0x6e32de10 // fmul v16.4s, v16.4s, v18.4s
+	WORD    $0x6e30de50 // fmul v16.4s, v18.4s, v16.4s
 	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
 	ADD     $1, R8, R8
 	CMP     R4, R8
@@ -4091,7 +4205,7 @@ run:
 panel256:
 	CMP     $128, R12
 	BLT     panel256Done
-	ADD     $16, R7, R13
+	ADD     $24, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -4114,7 +4228,7 @@ panel256:
 	MOVD    R7, R8
 
 panel256Entry:
-	ADD     $16, R8, R13
+	ADD     $24, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -4193,7 +4307,7 @@ panel256Done:
 panel128:
 	CMP     $64, R12
 	BLT     panel128Done
-	ADD     $16, R7, R13
+	ADD     $24, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -4210,7 +4324,7 @@ panel128:
 	MOVD    R7, R8
 
 panel128Entry:
-	ADD     $16, R8, R13
+	ADD     $24, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -4263,7 +4377,7 @@ panel128Done:
 panel64:
 	CMP     $32, R12
 	BLT     panel64Done
-	ADD     $16, R7, R13
+	ADD     $24, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -4277,7 +4391,7 @@ panel64:
 	MOVD    R7, R8
 
 panel64Entry:
-	ADD     $16, R8, R13
+	ADD     $24, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -4318,7 +4432,7 @@ panel64Done:
 panel32:
 	CMP     $16, R12
 	BLT     panel32Done
-	ADD     $16, R7, R13
+	ADD     $24, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -4331,7 +4445,7 @@ panel32:
 	MOVD    R7, R8
 
 panel32Entry:
-	ADD     $16, R8, R13
+	ADD     $24, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -4366,7 +4480,7 @@ panel32Done:
 panel16:
 	CMP     $8, R12
 	BLT     panel16Done
-	ADD     $16, R7, R13
+	ADD     $24, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -4379,7 +4493,7 @@ panel16:
 	MOVD    R7, R8
 
 panel16Entry:
-	ADD     $16, R8, R13
+	ADD     $24, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -4410,7 +4524,7 @@ panel16Done:
 panel8:
 	CMP     $4, R12
 	BLT     panel8Done
-	ADD     $16, R7, R13
+	ADD     $24, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -4421,7 +4535,7 @@ panel8:
 	MOVD    R7, R8
 
 panel8Entry:
-	ADD     $16, R8, R13
+	ADD     $24, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -4452,7 +4566,7 @@ panel8Done:
 panel4:
 	CMP     $2, R12
 	BLT     panel4Done
-	ADD     $16, R7, R13
+	ADD     $24, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -4463,7 +4577,7 @@ panel4:
 	MOVD    R7, R8
 
 panel4Entry:
-	ADD     $16, R8, R13
+	ADD     $24, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -4600,7 +4714,7 @@ run:
 panel256:
 	CMP     $128, R12
 	BLT     panel256Done
-	ADD     $16, R7, R13
+	ADD     $24, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -4623,7 +4737,7 @@ panel256:
 	MOVD    R7, R8
 
 panel256Entry:
-	ADD     $16, R8, R13
+	ADD     $24, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -4702,7 +4816,7 @@ panel256Done:
 panel128:
 	CMP     $64, R12
 	BLT     panel128Done
-	ADD     $16, R7, R13
+	ADD     $24, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -4719,7 +4833,7 @@ panel128:
 	MOVD    R7, R8
 
 panel128Entry:
-	ADD     $16, R8, R13
+	ADD     $24, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -4772,7 +4886,7 @@ panel128Done:
 panel64:
 	CMP     $32, R12
 	BLT     panel64Done
-	ADD     $16, R7, R13
+	ADD     $24, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -4786,7 +4900,7 @@ panel64:
 	MOVD    R7, R8
 
 panel64Entry:
-	ADD     $16, R8, R13
+	ADD     $24, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -4827,7 +4941,7 @@ panel64Done:
 panel32:
 	CMP     $16, R12
 	BLT     panel32Done
-	ADD     $16, R7, R13
+	ADD     $24, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -4840,7 +4954,7 @@ panel32:
 	MOVD    R7, R8
 
 panel32Entry:
-	ADD     $16, R8, R13
+	ADD     $24, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -4875,7 +4989,7 @@ panel32Done:
 panel16:
 	CMP     $8, R12
 	BLT     panel16Done
-	ADD     $16, R7, R13
+	ADD     $24, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -4888,7 +5002,7 @@ panel16:
 	MOVD    R7, R8
 
 panel16Entry:
-	ADD     $16, R8, R13
+	ADD     $24, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -4919,7 +5033,7 @@ panel16Done:
 panel8:
 	CMP     $4, R12
 	BLT     panel8Done
-	ADD     $16, R7, R13
+	ADD     $24, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -4930,7 +5044,7 @@ panel8:
 	MOVD    R7, R8
 
 panel8Entry:
-	ADD     $16, R8, R13
+	ADD     $24, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -4961,7 +5075,7 @@ panel8Done:
 panel4:
 	CMP     $2, R12
 	BLT     panel4Done
-	ADD     $16, R7, R13
+	ADD     $24, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -4972,7 +5086,7 @@ panel4:
 	MOVD    R7, R8
 
 panel4Entry:
-	ADD     $16, R8, R13
+	ADD     $24, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -5099,7 +5213,7 @@ run:
 panel256:
 	CMP     $256, R12
 	BLT     panel256Done
-	ADD     $16, R7, R13
+	ADD     $24, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -5122,7 +5236,7 @@ panel256:
 	MOVD    R7, R8
 
 panel256Entry:
-	ADD     $16, R8, R13
+	ADD     $24, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -5187,7 +5301,7 @@ panel256Done:
 panel128:
 	CMP     $128, R12
 	BLT     panel128Done
-	ADD     $16, R7, R13
+	ADD     $24, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -5204,7 +5318,7 @@ panel128:
 	MOVD    R7, R8
 
 panel128Entry:
-	ADD     $16, R8, R13
+	ADD     $24, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -5250,7 +5364,7 @@ panel128Done:
 panel64:
 	CMP     $64, R12
 	BLT     panel64Done
-	ADD     $16, R7, R13
+	ADD     $24, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -5264,7 +5378,7 @@ panel64:
 	MOVD    R7, R8
 
 panel64Entry:
-	ADD     $16, R8, R13
+	ADD     $24, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -5301,7 +5415,7 @@ panel64Done:
 panel32:
 	CMP     $32, R12
 	BLT     panel32Done
-	ADD     $16, R7, R13
+	ADD     $24, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -5314,7 +5428,7 @@ panel32:
 	MOVD    R7, R8
 
 panel32Entry:
-	ADD     $16, R8, R13
+	ADD     $24, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -5347,7 +5461,7 @@ panel32Done:
 panel16:
 	CMP     $16, R12
 	BLT     panel16Done
-	ADD     $16, R7, R13
+	ADD     $24, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -5360,7 +5474,7 @@ panel16:
 	MOVD    R7, R8
 
 panel16Entry:
-	ADD     $16, R8, R13
+	ADD     $24, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -5392,7 +5506,7 @@ panel16Done:
 panel8:
 	CMP     $8, R12
 	BLT     panel8Done
-	ADD     $16, R7, R13
+	ADD     $24, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -5403,7 +5517,7 @@ panel8:
 	MOVD    R7, R8
 
 panel8Entry:
-	ADD     $16, R8, R13
+	ADD     $24, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -5433,7 +5547,7 @@ panel8Done:
 panel4:
 	CMP     $4, R12
 	BLT     panel4Done
-	ADD     $16, R7, R13
+	ADD     $24, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -5444,7 +5558,7 @@ panel4:
 	MOVD    R7, R8
 
 panel4Entry:
-	ADD     $16, R8, R13
+	ADD     $24, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -5518,7 +5632,7 @@ elementsGroup:
 	VLD1R   (R16), [V18.S4]
 	VMOV    V18.B16, V19.B16
 	FMOVS   (R1)(R11), F16
-	WORD    $0x6e32de10 // fmul v16.4s, v16.4s, v18.4s
+	WORD    $0x6e30de50 // fmul v16.4s, v18.4s, v16.4s
 	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
 	FMOVS   F0, (R0)(R10)
 	ADD     R8<<3, R2, R16
@@ -5531,7 +5645,7 @@ elementsGroup:
 	VLD1R   (R16), [V18.S4]
 	VMOV    V18.B16, V19.B16
 	FMOVS   (R1)(R11), F16
-	WORD    $0x6e32de10 // fmul v16.4s, v16.4s, v18.4s
+	WORD    $0x6e30de50 // fmul v16.4s, v18.4s, v16.4s
 	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
 	FMOVS   F0, (R0)(R10)
 	ADD     R8<<3, R2, R16
@@ -5544,7 +5658,7 @@ elementsGroup:
 	VLD1R   (R16), [V18.S4]
 	VMOV    V18.B16, V19.B16
 	FMOVS   (R1)(R11), F16
-	WORD    $0x6e32de10 // fmul v16.4s, v16.4s, v18.4s
+	WORD    $0x6e30de50 // fmul v16.4s, v18.4s, v16.4s
 	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
 	FMOVS   F0, (R0)(R10)
 	ADD     R8<<3, R2, R16
@@ -5557,7 +5671,7 @@ elementsGroup:
 	VLD1R   (R16), [V18.S4]
 	VMOV    V18.B16, V19.B16
 	FMOVS   (R1)(R11), F16
-	WORD    $0x6e32de10 // fmul v16.4s, v16.4s, v18.4s
+	WORD    $0x6e30de50 // fmul v16.4s, v18.4s, v16.4s
 	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
 	FMOVS   F0, (R0)(R10)
 	ADD     $4, R8, R8
@@ -5574,7 +5688,7 @@ elementsTail:
 	VLD1R   (R16), [V18.S4]
 	VMOV    V18.B16, V19.B16
 	FMOVS   (R1)(R11), F16
-	WORD    $0x6e32de10 // fmul v16.4s, v16.4s, v18.4s
+	WORD    $0x6e30de50 // fmul v16.4s, v18.4s, v16.4s
 	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
 	FMOVS   F0, (R0)(R10)
 	ADD     $1, R8, R8
@@ -5593,7 +5707,7 @@ run:
 panel256:
 	CMP     $256, R12
 	BLT     panel256Done
-	ADD     $16, R7, R13
+	ADD     $24, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -5616,7 +5730,7 @@ panel256:
 	MOVD    R7, R8
 
 panel256Entry:
-	ADD     $16, R8, R13
+	ADD     $24, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -5633,43 +5747,43 @@ panel256Entry:
 	VLD1R   (R16), [V18.S4]
 	VMOV    V18.B16, V19.B16
 	FLDPQ   0(R13), (F16, F17)
-	WORD    $0x6e32de10 // fmul v16.4s, v16.4s, v18.4s
-	WORD    $0x6e33de31 // fmul v17.4s, v17.4s, v19.4s
+	WORD    $0x6e30de50 // fmul v16.4s, v18.4s, v16.4s
+	WORD    $0x6e31de71 // fmul v17.4s, v19.4s, v17.4s
 	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
 	WORD    $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
 	FLDPQ   32(R13), (F16, F17)
-	WORD    $0x6e32de10 // fmul v16.4s, v16.4s, v18.4s
-	WORD    $0x6e33de31 // fmul v17.4s, v17.4s, v19.4s
+	WORD    $0x6e30de50 // fmul v16.4s, v18.4s, v16.4s
+	WORD    $0x6e31de71 // fmul v17.4s, v19.4s, v17.4s
 	WORD    $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
 	WORD    $0x4e31d463 // fadd v3.4s, v3.4s, v17.4s
 	FLDPQ   64(R13), (F16, F17)
-	WORD    $0x6e32de10 // fmul v16.4s, v16.4s, v18.4s
-	WORD    $0x6e33de31 // fmul v17.4s, v17.4s, v19.4s
+	WORD    $0x6e30de50 // fmul v16.4s, v18.4s, v16.4s
+	WORD    $0x6e31de71 // fmul v17.4s, v19.4s, v17.4s
 	WORD    $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
 	WORD    $0x4e31d4a5 // fadd v5.4s, v5.4s, v17.4s
 	FLDPQ   96(R13), (F16, F17)
-	WORD    $0x6e32de10 // fmul v16.4s, v16.4s, v18.4s
-	WORD    $0x6e33de31 // fmul v17.4s, v17.4s, v19.4s
+	WORD    $0x6e30de50 // fmul v16.4s, v18.4s, v16.4s
+	WORD    $0x6e31de71 // fmul v17.4s, v19.4s, v17.4s
 	WORD    $0x4e30d4c6 // fadd v6.4s, v6.4s, v16.4s
 	WORD    $0x4e31d4e7 // fadd v7.4s, v7.4s, v17.4s
 	FLDPQ   128(R13), (F16, F17)
-	WORD    $0x6e32de10 // fmul v16.4s, v16.4s, v18.4s
-	WORD    $0x6e33de31 // fmul v17.4s, v17.4s, v19.4s
+	WORD    $0x6e30de50 // fmul v16.4s, v18.4s, v16.4s
+	WORD    $0x6e31de71 // fmul v17.4s, v19.4s, v17.4s
 	WORD    $0x4e30d508 // fadd v8.4s, v8.4s, v16.4s
 	WORD    $0x4e31d529 // fadd v9.4s, v9.4s, v17.4s
 	FLDPQ   160(R13), (F16, F17)
-	WORD    $0x6e32de10 // fmul v16.4s, v16.4s, v18.4s
-	WORD    $0x6e33de31 // fmul v17.4s, v17.4s, v19.4s
+	WORD    $0x6e30de50 // fmul v16.4s, v18.4s, v16.4s
+	WORD    $0x6e31de71 // fmul v17.4s, v19.4s, v17.4s
 	WORD    $0x4e30d54a // fadd v10.4s, v10.4s, v16.4s
 	WORD    $0x4e31d56b // fadd v11.4s, v11.4s, v17.4s
 	FLDPQ   192(R13), (F16, F17)
-	WORD    $0x6e32de10 // fmul v16.4s, v16.4s, v18.4s
-	WORD    $0x6e33de31 // fmul v17.4s, v17.4s, v19.4s
+	WORD    $0x6e30de50 // fmul v16.4s, v18.4s, v16.4s
+	WORD    $0x6e31de71 // fmul v17.4s, v19.4s, v17.4s
 	WORD    $0x4e30d58c // fadd v12.4s, v12.4s, v16.4s
 	WORD    $0x4e31d5ad // fadd v13.4s, v13.4s, v17.4s
 	FLDPQ   224(R13), (F16, F17)
-	WORD    $0x6e32de10 // fmul v16.4s, v16.4s, v18.4s
-	WORD    $0x6e33de31 // fmul v17.4s, v17.4s, v19.4s
+	WORD    $0x6e30de50 // fmul v16.4s, v18.4s, v16.4s
+	WORD    $0x6e31de71 // fmul v17.4s, v19.4s, v17.4s
 	WORD    $0x4e30d5ce // fadd v14.4s, v14.4s, v16.4s
 	WORD    $0x4e31d5ef // fadd v15.4s, v15.4s, v17.4s
 	ADD     $1, R8, R8
@@ -5700,7 +5814,7 @@ panel256Done:
 panel128:
 	CMP     $128, R12
 	BLT     panel128Done
-	ADD     $16, R7, R13
+	ADD     $24, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -5717,7 +5831,7 @@ panel128:
 	MOVD    R7, R8
 
 panel128Entry:
-	ADD     $16, R8, R13
+	ADD     $24, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -5732,23 +5846,23 @@ panel128Entry:
 	VLD1R   (R16), [V18.S4]
 	VMOV    V18.B16, V19.B16
 	FLDPQ   0(R13), (F16, F17)
-	WORD    $0x6e32de10 // fmul v16.4s, v16.4s, v18.4s
-	WORD    $0x6e33de31 // fmul v17.4s, v17.4s, v19.4s
+	WORD    $0x6e30de50 // fmul v16.4s, v18.4s, v16.4s
+	WORD    $0x6e31de71 // fmul v17.4s, v19.4s, v17.4s
 	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
 	WORD    $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
 	FLDPQ   32(R13), (F16, F17)
-	WORD    $0x6e32de10 // fmul v16.4s, v16.4s, v18.4s
-	WORD    $0x6e33de31 // fmul v17.4s, v17.4s, v19.4s
+	WORD    $0x6e30de50 // fmul v16.4s, v18.4s, v16.4s
+	WORD    $0x6e31de71 // fmul v17.4s, v19.4s, v17.4s
 	WORD    $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
 	WORD    $0x4e31d463 // fadd v3.4s, v3.4s, v17.4s
 	FLDPQ   64(R13), (F16, F17)
-	WORD    $0x6e32de10 // fmul v16.4s, v16.4s, v18.4s
-	WORD    $0x6e33de31 // fmul v17.4s, v17.4s, v19.4s
+	WORD    $0x6e30de50 // fmul v16.4s, v18.4s, v16.4s
+	WORD    $0x6e31de71 // fmul v17.4s, v19.4s, v17.4s
 	WORD    $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
 	WORD    $0x4e31d4a5 // fadd v5.4s, v5.4s, v17.4s
 	FLDPQ   96(R13), (F16, F17)
-	WORD    $0x6e32de10 // fmul v16.4s, v16.4s, v18.4s
-	WORD    $0x6e33de31 // fmul v17.4s, v17.4s, v19.4s
+	WORD    $0x6e30de50 // fmul v16.4s, v18.4s, v16.4s
+	WORD    $0x6e31de71 // fmul v17.4s, v19.4s, v17.4s
 	WORD    $0x4e30d4c6 // fadd v6.4s, v6.4s, v16.4s
 	WORD    $0x4e31d4e7 // fadd v7.4s, v7.4s, v17.4s
 	ADD     $1, R8, R8
@@ -5774,7 +5888,7 @@ panel128Done:
 panel64:
 	CMP     $64, R12
 	BLT     panel64Done
-	ADD     $16, R7, R13
+	ADD     $24, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -5788,7 +5902,7 @@ panel64:
 	MOVD    R7, R8
 
 panel64Entry:
-	ADD     $16, R8, R13
+	ADD     $24, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -5802,13 +5916,13 @@ panel64Entry:
 	VLD1R   (R16), [V18.S4]
 	VMOV    V18.B16, V19.B16
 	FLDPQ   0(R13), (F16, F17)
-	WORD    $0x6e32de10 // fmul v16.4s, v16.4s, v18.4s
-	WORD    $0x6e33de31 // fmul v17.4s, v17.4s, v19.4s
+	WORD    $0x6e30de50 // fmul v16.4s, v18.4s, v16.4s
+	WORD    $0x6e31de71 // fmul v17.4s, v19.4s, v17.4s
 	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
 	WORD    $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
 	FLDPQ   32(R13), (F16, F17)
-	WORD    $0x6e32de10 // fmul v16.4s, v16.4s, v18.4s
-	WORD    $0x6e33de31 // fmul v17.4s, v17.4s, v19.4s
+	WORD    $0x6e30de50 // fmul v16.4s, v18.4s, v16.4s
+	WORD    $0x6e31de71 // fmul v17.4s, v19.4s, v17.4s
 	WORD    $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
 	WORD    $0x4e31d463 // fadd v3.4s, v3.4s, v17.4s
 	ADD     $1, R8, R8
@@ -5832,7 +5946,7 @@ panel64Done:
 panel32:
 	CMP     $32, R12
 	BLT     panel32Done
-	ADD     $16, R7, R13
+	ADD     $24, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -5845,7 +5959,7 @@ panel32:
 	MOVD    R7, R8
 
 panel32Entry:
-	ADD     $16, R8, R13
+	ADD     $24, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -5859,8 +5973,8 @@ panel32Entry:
 	VLD1R   (R16), [V18.S4]
 	VMOV    V18.B16, V19.B16
 	FLDPQ   0(R13), (F16, F17)
-	WORD    $0x6e32de10 // fmul v16.4s, v16.4s, v18.4s
-	WORD    $0x6e33de31 // fmul v17.4s, v17.4s, v19.4s
+	WORD    $0x6e30de50 // fmul v16.4s, v18.4s, v16.4s
+	WORD    $0x6e31de71 // fmul v17.4s, v19.4s, v17.4s
 	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
 	WORD    $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
 	ADD     $1, R8, R8
@@ -5883,7 +5997,7 @@ panel32Done:
 panel16:
 	CMP     $16, R12
 	BLT     panel16Done
-	ADD     $16, R7, R13
+	ADD     $24, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -5896,7 +6010,7 @@ panel16:
 	MOVD    R7, R8
 
 panel16Entry:
-	ADD     $16, R8, R13
+	ADD     $24, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -5910,7 +6024,7 @@ panel16Entry:
 	VLD1R   (R16), [V18.S4]
 	VMOV    V18.B16, V19.B16
 	FMOVQ   0(R13), F16
-	WORD    $0x6e32de10 // fmul v16.4s, v16.4s, v18.4s
+	WORD    $0x6e30de50 // fmul v16.4s, v18.4s, v16.4s
 	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
 	ADD     $1, R8, R8
 	CMP     R4, R8
@@ -5932,7 +6046,7 @@ panel16Done:
 panel8:
 	CMP     $8, R12
 	BLT     panel8Done
-	ADD     $16, R7, R13
+	ADD     $24, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -5943,7 +6057,7 @@ panel8:
 	MOVD    R7, R8
 
 panel8Entry:
-	ADD     $16, R8, R13
+	ADD     $24, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -5955,7 +6069,7 @@ panel8Entry:
 	VLD1R   (R16), [V18.S4]
 	VMOV    V18.B16, V19.B16
 	FMOVD   0(R13), F16
-	WORD    $0x6e32de10 // fmul v16.4s, v16.4s, v18.4s
+	WORD    $0x6e30de50 // fmul v16.4s, v18.4s, v16.4s
 	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
 	ADD     $1, R8, R8
 	CMP     R4, R8
@@ -5977,7 +6091,7 @@ panel8Done:
 panel4:
 	CMP     $4, R12
 	BLT     panel4Done
-	ADD     $16, R7, R13
+	ADD     $24, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -5988,7 +6102,7 @@ panel4:
 	MOVD    R7, R8
 
 panel4Entry:
-	ADD     $16, R8, R13
+	ADD     $24, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -6000,7 +6114,7 @@ panel4Entry:
 	VLD1R   (R16), [V18.S4]
 	VMOV    V18.B16, V19.B16
 	FMOVS   0(R13), F16
-	WORD    $0x6e32de10 // fmul v16.4s, v16.4s, v18.4s
+	WORD    $0x6e30de50 // fmul v16.4s, v18.4s, v16.4s
 	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
 	ADD     $1, R8, R8
 	CMP     R4, R8
@@ -6118,7 +6232,7 @@ run:
 panel256:
 	CMP     $256, R12
 	BLT     panel256Done
-	ADD     $16, R7, R13
+	ADD     $24, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -6141,7 +6255,7 @@ panel256:
 	MOVD    R7, R8
 
 panel256Entry:
-	ADD     $16, R8, R13
+	ADD     $24, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -6206,7 +6320,7 @@ panel256Done:
 panel128:
 	CMP     $128, R12
 	BLT     panel128Done
-	ADD     $16, R7, R13
+	ADD     $24, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -6223,7 +6337,7 @@ panel128:
 	MOVD    R7, R8
 
 panel128Entry:
-	ADD     $16, R8, R13
+	ADD     $24, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -6269,7 +6383,7 @@ panel128Done:
 panel64:
 	CMP     $64, R12
 	BLT     panel64Done
-	ADD     $16, R7, R13
+	ADD     $24, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -6283,7 +6397,7 @@ panel64:
 	MOVD    R7, R8
 
 panel64Entry:
-	ADD     $16, R8, R13
+	ADD     $24, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -6320,7 +6434,7 @@ panel64Done:
 panel32:
 	CMP     $32, R12
 	BLT     panel32Done
-	ADD     $16, R7, R13
+	ADD     $24, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -6333,7 +6447,7 @@ panel32:
 	MOVD    R7, R8
 
 panel32Entry:
-	ADD     $16, R8, R13
+	ADD     $24, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -6366,7 +6480,7 @@ panel32Done:
 panel16:
 	CMP     $16, R12
 	BLT     panel16Done
-	ADD     $16, R7, R13
+	ADD     $24, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -6379,7 +6493,7 @@ panel16:
 	MOVD    R7, R8
 
 panel16Entry:
-	ADD     $16, R8, R13
+	ADD     $24, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -6411,7 +6525,7 @@ panel16Done:
 panel8:
 	CMP     $8, R12
 	BLT     panel8Done
-	ADD     $16, R7, R13
+	ADD     $24, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -6422,7 +6536,7 @@ panel8:
 	MOVD    R7, R8
 
 panel8Entry:
-	ADD     $16, R8, R13
+	ADD     $24, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -6452,7 +6566,7 @@ panel8Done:
 panel4:
 	CMP     $4, R12
 	BLT     panel4Done
-	ADD     $16, R7, R13
+	ADD     $24, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -6463,7 +6577,7 @@ panel4:
 	MOVD    R7, R8
 
 panel4Entry:
-	ADD     $16, R8, R13
+	ADD     $24, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -6589,7 +6703,7 @@ run:
 panel256:
 	CMP     $256, R12
 	BLT     panel256Done
-	ADD     $16, R7, R13
+	ADD     $24, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -6612,7 +6726,7 @@ panel256:
 	MOVD    R7, R8
 
 panel256Entry:
-	ADD     $16, R8, R13
+	ADD     $24, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -6677,7 +6791,7 @@ panel256Done:
 panel128:
 	CMP     $128, R12
 	BLT     panel128Done
-	ADD     $16, R7, R13
+	ADD     $24, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -6694,7 +6808,7 @@ panel128:
 	MOVD    R7, R8
 
 panel128Entry:
-	ADD     $16, R8, R13
+	ADD     $24, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -6740,7 +6854,7 @@ panel128Done:
 panel64:
 	CMP     $64, R12
 	BLT     panel64Done
-	ADD     $16, R7, R13
+	ADD     $24, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -6754,7 +6868,7 @@ panel64:
 	MOVD    R7, R8
 
 panel64Entry:
-	ADD     $16, R8, R13
+	ADD     $24, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -6791,7 +6905,7 @@ panel64Done:
 panel32:
 	CMP     $32, R12
 	BLT     panel32Done
-	ADD     $16, R7, R13
+	ADD     $24, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -6804,7 +6918,7 @@ panel32:
 	MOVD    R7, R8
 
 panel32Entry:
-	ADD     $16, R8, R13
+	ADD     $24, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -6837,7 +6951,7 @@ panel32Done:
 panel16:
 	CMP     $16, R12
 	BLT     panel16Done
-	ADD     $16, R7, R13
+	ADD     $24, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -6850,7 +6964,7 @@ panel16:
 	MOVD    R7, R8
 
 panel16Entry:
-	ADD     $16, R8, R13
+	ADD     $24, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -6882,7 +6996,7 @@ panel16Done:
 panel8:
 	CMP     $8, R12
 	BLT     panel8Done
-	ADD     $16, R7, R13
+	ADD     $24, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -6893,7 +7007,7 @@ panel8:
 	MOVD    R7, R8
 
 panel8Entry:
-	ADD     $16, R8, R13
+	ADD     $24, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -6923,7 +7037,7 @@ panel8Done:
 panel4:
 	CMP     $4, R12
 	BLT     panel4Done
-	ADD     $16, R7, R13
+	ADD     $24, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -6934,7 +7048,7 @@ panel4:
 	MOVD    R7, R8
 
 panel4Entry:
-	ADD     $16, R8, R13
+	ADD     $24, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -7060,7 +7174,7 @@ run:
 panel256:
 	CMP     $256, R12
 	BLT     panel256Done
-	ADD     $16, R7, R13
+	ADD     $24, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -7083,7 +7197,7 @@ panel256:
 	MOVD    R7, R8
 
 panel256Entry:
-	ADD     $16, R8, R13
+	ADD     $24, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -7148,7 +7262,7 @@ panel256Done:
 panel128:
 	CMP     $128, R12
 	BLT     panel128Done
-	ADD     $16, R7, R13
+	ADD     $24, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -7165,7 +7279,7 @@ panel128:
 	MOVD    R7, R8
 
 panel128Entry:
-	ADD     $16, R8, R13
+	ADD     $24, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -7211,7 +7325,7 @@ panel128Done:
 panel64:
 	CMP     $64, R12
 	BLT     panel64Done
-	ADD     $16, R7, R13
+	ADD     $24, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -7225,7 +7339,7 @@ panel64:
 	MOVD    R7, R8
 
 panel64Entry:
-	ADD     $16, R8, R13
+	ADD     $24, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -7262,7 +7376,7 @@ panel64Done:
 panel32:
 	CMP     $32, R12
 	BLT     panel32Done
-	ADD     $16, R7, R13
+	ADD     $24, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -7275,7 +7389,7 @@ panel32:
 	MOVD    R7, R8
 
 panel32Entry:
-	ADD     $16, R8, R13
+	ADD     $24, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -7308,7 +7422,7 @@ panel32Done:
 panel16:
 	CMP     $16, R12
 	BLT     panel16Done
-	ADD     $16, R7, R13
+	ADD     $24, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -7321,7 +7435,7 @@ panel16:
 	MOVD    R7, R8
 
 panel16Entry:
-	ADD     $16, R8, R13
+	ADD     $24, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -7353,7 +7467,7 @@ panel16Done:
 panel8:
 	CMP     $8, R12
 	BLT     panel8Done
-	ADD     $16, R7, R13
+	ADD     $24, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -7364,7 +7478,7 @@ panel8:
 	MOVD    R7, R8
 
 panel8Entry:
-	ADD     $16, R8, R13
+	ADD     $24, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -7438,7 +7552,7 @@ elementsGroup:
 	VLD1R   (R16), [V18.D2]
 	VMOV    V18.B16, V19.B16
 	FMOVD   (R1)(R11), F16
-	WORD    $0x6e72de10 // fmul v16.2d, v16.2d, v18.2d
+	WORD    $0x6e70de50 // fmul v16.2d, v18.2d, v16.2d
 	WORD    $0x4e70d400 // fadd v0.2d, v0.2d, v16.2d
 	FMOVD   F0, (R0)(R10)
 	ADD     R8<<3, R2, R16
@@ -7451,7 +7565,7 @@ elementsGroup:
 	VLD1R   (R16), [V18.D2]
 	VMOV    V18.B16, V19.B16
 	FMOVD   (R1)(R11), F16
-	WORD    $0x6e72de10 // fmul v16.2d, v16.2d, v18.2d
+	WORD    $0x6e70de50 // fmul v16.2d, v18.2d, v16.2d
 	WORD    $0x4e70d400 // fadd v0.2d, v0.2d, v16.2d
 	FMOVD   F0, (R0)(R10)
 	ADD     R8<<3, R2, R16
@@ -7464,7 +7578,7 @@ elementsGroup:
 	VLD1R   (R16), [V18.D2]
 	VMOV    V18.B16, V19.B16
 	FMOVD   (R1)(R11), F16
-	WORD    $0x6e72de10 // fmul v16.2d, v16.2d, v18.2d
+	WORD    $0x6e70de50 // fmul v16.2d, v18.2d, v16.2d
 	WORD    $0x4e70d400 // fadd v0.2d, v0.2d, v16.2d
 	FMOVD   F0, (R0)(R10)
 	ADD     R8<<3, R2, R16
@@ -7477,7 +7591,7 @@ elementsGroup:
 	VLD1R   (R16), [V18.D2]
 	VMOV    V18.B16, V19.B16
 	FMOVD   (R1)(R11), F16
-	WORD    $0x6e72de10 // fmul v16.2d, v16.2d, v18.2d
+	WORD    $0x6e70de50 // fmul v16.2d, v18.2d, v16.2d
 	WORD    $0x4e70d400 // fadd v0.2d, v0.2d, v16.2d
 	FMOVD   F0, (R0)(R10)
 	ADD     $4, R8, R8
@@ -7494,7 +7608,7 @@ elementsTail:
 	VLD1R   (R16), [V18.D2]
 	VMOV    V18.B16, V19.B16
 	FMOVD   (R1)(R11), F16
-	WORD    $0x6e72de10 // fmul v16.2d, v16.2d, v18.2d
+	WORD    $0x6e70de50 // fmul v16.2d, v18.2d, v16.2d
 	WORD    $0x4e70d400 // fadd v0.2d, v0.2d, v16.2d
 	FMOVD   F0, (R0)(R10)
 	ADD     $1, R8, R8
@@ -7513,7 +7627,7 @@ run:
 panel256:
 	CMP     $256, R12
 	BLT     panel256Done
-	ADD     $16, R7, R13
+	ADD     $24, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -7536,7 +7650,7 @@ panel256:
 	MOVD    R7, R8
 
 panel256Entry:
-	ADD     $16, R8, R13
+	ADD     $24, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -7553,43 +7667,43 @@ panel256Entry:
 	VLD1R   (R16), [V18.D2]
 	VMOV    V18.B16, V19.B16
 	FLDPQ   0(R13), (F16, F17)
-	WORD    $0x6e72de10 // fmul v16.2d, v16.2d, v18.2d
-	WORD    $0x6e73de31 // fmul v17.2d, v17.2d, v19.2d
+	WORD    $0x6e70de50 // fmul v16.2d, v18.2d, v16.2d
+	WORD    $0x6e71de71 // fmul v17.2d, v19.2d, v17.2d
 	WORD    $0x4e70d400 // fadd v0.2d, v0.2d, v16.2d
 	WORD    $0x4e71d421 // fadd v1.2d, v1.2d, v17.2d
 	FLDPQ   32(R13), (F16, F17)
-	WORD    $0x6e72de10 // fmul v16.2d, v16.2d, v18.2d
-	WORD    $0x6e73de31 // fmul v17.2d, v17.2d, v19.2d
+	WORD    $0x6e70de50 // fmul v16.2d, v18.2d, v16.2d
+	WORD    $0x6e71de71 // fmul v17.2d, v19.2d, v17.2d
 	WORD    $0x4e70d442 // fadd v2.2d, v2.2d, v16.2d
 	WORD    $0x4e71d463 // fadd v3.2d, v3.2d, v17.2d
 	FLDPQ   64(R13), (F16, F17)
-	WORD    $0x6e72de10 // fmul v16.2d, v16.2d, v18.2d
-	WORD    $0x6e73de31 // fmul v17.2d, v17.2d, v19.2d
+	WORD    $0x6e70de50 // fmul v16.2d, v18.2d, v16.2d
+	WORD    $0x6e71de71 // fmul v17.2d, v19.2d, v17.2d
 	WORD    $0x4e70d484 // fadd v4.2d, v4.2d, v16.2d
 	WORD    $0x4e71d4a5 // fadd v5.2d, v5.2d, v17.2d
 	FLDPQ   96(R13), (F16, F17)
-	WORD    $0x6e72de10 // fmul v16.2d, v16.2d, v18.2d
-	WORD    $0x6e73de31 // fmul v17.2d, v17.2d, v19.2d
+	WORD    $0x6e70de50 // fmul v16.2d, v18.2d, v16.2d
+	WORD    $0x6e71de71 // fmul v17.2d, v19.2d, v17.2d
 	WORD    $0x4e70d4c6 // fadd v6.2d, v6.2d, v16.2d
 	WORD    $0x4e71d4e7 // fadd v7.2d, v7.2d, v17.2d
 	FLDPQ   128(R13), (F16, F17)
-	WORD    $0x6e72de10 // fmul v16.2d, v16.2d, v18.2d
-	WORD    $0x6e73de31 // fmul v17.2d, v17.2d, v19.2d
+	WORD    $0x6e70de50 // fmul v16.2d, v18.2d, v16.2d
+	WORD    $0x6e71de71 // fmul v17.2d, v19.2d, v17.2d
 	WORD    $0x4e70d508 // fadd v8.2d, v8.2d, v16.2d
 	WORD    $0x4e71d529 // fadd v9.2d, v9.2d, v17.2d
 	FLDPQ   160(R13), (F16, F17)
-	WORD    $0x6e72de10 // fmul v16.2d, v16.2d, v18.2d
-	WORD    $0x6e73de31 // fmul v17.2d, v17.2d, v19.2d
+	WORD    $0x6e70de50 // fmul v16.2d, v18.2d, v16.2d
+	WORD    $0x6e71de71 // fmul v17.2d, v19.2d, v17.2d
 	WORD    $0x4e70d54a // fadd v10.2d, v10.2d, v16.2d
 	WORD    $0x4e71d56b // fadd v11.2d, v11.2d, v17.2d
 	FLDPQ   192(R13), (F16, F17)
-	WORD    $0x6e72de10 // fmul v16.2d, v16.2d, v18.2d
-	WORD    $0x6e73de31 // fmul v17.2d, v17.2d, v19.2d
+	WORD    $0x6e70de50 // fmul v16.2d, v18.2d, v16.2d
+	WORD    $0x6e71de71 // fmul v17.2d, v19.2d, v17.2d
 	WORD    $0x4e70d58c // fadd v12.2d, v12.2d, v16.2d
 	WORD    $0x4e71d5ad // fadd v13.2d, v13.2d, v17.2d
 	FLDPQ   224(R13), (F16, F17)
-	WORD    $0x6e72de10 // fmul v16.2d, v16.2d, v18.2d
-	WORD    $0x6e73de31 // fmul v17.2d, v17.2d, v19.2d
+	WORD    $0x6e70de50 // fmul v16.2d, v18.2d, v16.2d
+	WORD    $0x6e71de71 // fmul v17.2d, v19.2d, v17.2d
 	WORD    $0x4e70d5ce // fadd v14.2d, v14.2d, v16.2d
 	WORD    $0x4e71d5ef // fadd v15.2d, v15.2d, v17.2d
 	ADD     $1, R8, R8
@@ -7620,7 +7734,7 @@ panel256Done:
 panel128:
 	CMP     $128, R12
 	BLT     panel128Done
-	ADD     $16, R7, R13
+	ADD     $24, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -7637,7 +7751,7 @@ panel128:
 	MOVD    R7, R8
 
 panel128Entry:
-	ADD     $16, R8, R13
+	ADD     $24, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -7652,23 +7766,23 @@ panel128Entry:
 	VLD1R   (R16), [V18.D2]
 	VMOV    V18.B16, V19.B16
 	FLDPQ   0(R13), (F16, F17)
-	WORD    $0x6e72de10 // fmul v16.2d, v16.2d, v18.2d
-	WORD    $0x6e73de31 // fmul v17.2d, v17.2d, v19.2d
+	WORD    $0x6e70de50 // fmul v16.2d, v18.2d, v16.2d
+	WORD    $0x6e71de71 // fmul v17.2d, v19.2d, v17.2d
 	WORD    $0x4e70d400 // fadd v0.2d, v0.2d, v16.2d
 	WORD    $0x4e71d421 // fadd v1.2d, v1.2d, v17.2d
 	FLDPQ   32(R13), (F16, F17)
-	WORD    $0x6e72de10 // fmul v16.2d, v16.2d, v18.2d
-	WORD    $0x6e73de31 // fmul v17.2d, v17.2d, v19.2d
+	WORD    $0x6e70de50 // fmul v16.2d, v18.2d, v16.2d
+	WORD    $0x6e71de71 // fmul v17.2d, v19.2d, v17.2d
 	WORD    $0x4e70d442 // fadd v2.2d, v2.2d, v16.2d
 	WORD    $0x4e71d463 // fadd v3.2d, v3.2d, v17.2d
 	FLDPQ   64(R13), (F16, F17)
-	WORD    $0x6e72de10 // fmul v16.2d, v16.2d, v18.2d
-	WORD    $0x6e73de31 // fmul v17.2d, v17.2d, v19.2d
+	WORD    $0x6e70de50 // fmul v16.2d, v18.2d, v16.2d
+	WORD    $0x6e71de71 // fmul v17.2d, v19.2d, v17.2d
 	WORD    $0x4e70d484 // fadd v4.2d, v4.2d, v16.2d
 	WORD    $0x4e71d4a5 // fadd v5.2d, v5.2d, v17.2d
 	FLDPQ   96(R13), (F16, F17)
-	WORD    $0x6e72de10 // fmul v16.2d, v16.2d, v18.2d
-	WORD    $0x6e73de31 // fmul v17.2d, v17.2d, v19.2d
+	WORD    $0x6e70de50 // fmul v16.2d, v18.2d, v16.2d
+	WORD    $0x6e71de71 // fmul v17.2d, v19.2d, v17.2d
 	WORD    $0x4e70d4c6 // fadd v6.2d, v6.2d, v16.2d
 	WORD    $0x4e71d4e7 // fadd v7.2d, v7.2d, v17.2d
 	ADD     $1, R8, R8
@@ -7694,7 +7808,7 @@ panel128Done:
 panel64:
 	CMP     $64, R12
 	BLT     panel64Done
-	ADD     $16, R7, R13
+	ADD     $24, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -7708,7 +7822,7 @@ panel64:
 	MOVD    R7, R8
 
 panel64Entry:
-	ADD     $16, R8, R13
+	ADD     $24, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -7722,13 +7836,13 @@ panel64Entry:
 	VLD1R   (R16), [V18.D2]
 	VMOV    V18.B16, V19.B16
 	FLDPQ   0(R13), (F16, F17)
-	WORD    $0x6e72de10 // fmul v16.2d, v16.2d, v18.2d
-	WORD    $0x6e73de31 // fmul v17.2d, v17.2d, v19.2d
+	WORD    $0x6e70de50 // fmul v16.2d, v18.2d, v16.2d
+	WORD    $0x6e71de71 // fmul v17.2d, v19.2d, v17.2d
 	WORD    $0x4e70d400 // fadd v0.2d, v0.2d, v16.2d
 	WORD    $0x4e71d421 // fadd v1.2d, v1.2d, v17.2d
 	FLDPQ   32(R13), (F16, F17)
-	WORD    $0x6e72de10 // fmul v16.2d, v16.2d, v18.2d
-	WORD    $0x6e73de31 // fmul v17.2d, v17.2d, v19.2d
+	WORD    $0x6e70de50 // fmul v16.2d, v18.2d, v16.2d
+	WORD    $0x6e71de71 // fmul v17.2d, v19.2d, v17.2d
 	WORD    $0x4e70d442 // fadd v2.2d, v2.2d, v16.2d
 	WORD    $0x4e71d463 // fadd v3.2d, v3.2d, v17.2d
 	ADD     $1, R8, R8
@@ -7752,7 +7866,7 @@ panel64Done:
 panel32:
 	CMP     $32, R12
 	BLT     panel32Done
-	ADD     $16, R7, R13
+	ADD     $24, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -7765,7 +7879,7 @@ panel32:
 	MOVD    R7, R8
 
 panel32Entry:
-	ADD     $16, R8, R13
+	ADD     $24, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -7779,8 +7893,8 @@ panel32Entry:
 	VLD1R   (R16), [V18.D2]
 	VMOV    V18.B16, V19.B16
 	FLDPQ   0(R13), (F16, F17)
-	WORD    $0x6e72de10 // fmul v16.2d, v16.2d, v18.2d
-	WORD    $0x6e73de31 // fmul v17.2d, v17.2d, v19.2d
+	WORD    $0x6e70de50 // fmul v16.2d, v18.2d, v16.2d
+	WORD    $0x6e71de71 // fmul v17.2d, v19.2d, v17.2d
 	WORD    $0x4e70d400 // fadd v0.2d, v0.2d, v16.2d
 	WORD    $0x4e71d421 // fadd v1.2d, v1.2d, v17.2d
 	ADD     $1, R8, R8
@@ -7803,7 +7917,7 @@ panel32Done:
 panel16:
 	CMP     $16, R12
 	BLT     panel16Done
-	ADD     $16, R7, R13
+	ADD     $24, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -7816,7 +7930,7 @@ panel16:
 	MOVD    R7, R8
 
 panel16Entry:
-	ADD     $16, R8, R13
+	ADD     $24, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -7830,7 +7944,7 @@ panel16Entry:
 	VLD1R   (R16), [V18.D2]
 	VMOV    V18.B16, V19.B16
 	FMOVQ   0(R13), F16
-	WORD    $0x6e72de10 // fmul v16.2d, v16.2d, v18.2d
+	WORD    $0x6e70de50 // fmul v16.2d, v18.2d, v16.2d
 	WORD    $0x4e70d400 // fadd v0.2d, v0.2d, v16.2d
 	ADD     $1, R8, R8
 	CMP     R4, R8
@@ -7852,7 +7966,7 @@ panel16Done:
 panel8:
 	CMP     $8, R12
 	BLT     panel8Done
-	ADD     $16, R7, R13
+	ADD     $24, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -7863,7 +7977,7 @@ panel8:
 	MOVD    R7, R8
 
 panel8Entry:
-	ADD     $16, R8, R13
+	ADD     $24, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -7875,7 +7989,7 @@ panel8Entry:
 	VLD1R   (R16), [V18.D2]
 	VMOV    V18.B16, V19.B16
 	FMOVD   0(R13), F16
-	WORD    $0x6e72de10 // fmul v16.2d, v16.2d, v18.2d
+	WORD    $0x6e70de50 // fmul v16.2d, v18.2d, v16.2d
 	WORD    $0x4e70d400 // fadd v0.2d, v0.2d, v16.2d
 	ADD     $1, R8, R8
 	CMP     R4, R8
@@ -7993,7 +8107,7 @@ run:
 panel256:
 	CMP     $256, R12
 	BLT     panel256Done
-	ADD     $16, R7, R13
+	ADD     $24, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -8016,7 +8130,7 @@ panel256:
 	MOVD    R7, R8
 
 panel256Entry:
-	ADD     $16, R8, R13
+	ADD     $24, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -8081,7 +8195,7 @@ panel256Done:
 panel128:
 	CMP     $128, R12
 	BLT     panel128Done
-	ADD     $16, R7, R13
+	ADD     $24, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -8098,7 +8212,7 @@ panel128:
 	MOVD    R7, R8
 
 panel128Entry:
-	ADD     $16, R8, R13
+	ADD     $24, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -8144,7 +8258,7 @@ panel128Done:
 panel64:
 	CMP     $64, R12
 	BLT     panel64Done
-	ADD     $16, R7, R13
+	ADD     $24, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -8158,7 +8272,7 @@ panel64:
 	MOVD    R7, R8
 
 panel64Entry:
-	ADD     $16, R8, R13
+	ADD     $24, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -8195,7 +8309,7 @@ panel64Done:
 panel32:
 	CMP     $32, R12
 	BLT     panel32Done
-	ADD     $16, R7, R13
+	ADD     $24, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -8208,7 +8322,7 @@ panel32:
 	MOVD    R7, R8
 
 panel32Entry:
-	ADD     $16, R8, R13
+	ADD     $24, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -8241,7 +8355,7 @@ panel32Done:
 panel16:
 	CMP     $16, R12
 	BLT     panel16Done
-	ADD     $16, R7, R13
+	ADD     $24, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -8254,7 +8368,7 @@ panel16:
 	MOVD    R7, R8
 
 panel16Entry:
-	ADD     $16, R8, R13
+	ADD     $24, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -8286,7 +8400,7 @@ panel16Done:
 panel8:
 	CMP     $8, R12
 	BLT     panel8Done
-	ADD     $16, R7, R13
+	ADD     $24, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -8297,7 +8411,7 @@ panel8:
 	MOVD    R7, R8
 
 panel8Entry:
-	ADD     $16, R8, R13
+	ADD     $24, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -8423,7 +8537,7 @@ run:
 panel256:
 	CMP     $256, R12
 	BLT     panel256Done
-	ADD     $16, R7, R13
+	ADD     $24, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -8446,7 +8560,7 @@ panel256:
 	MOVD    R7, R8
 
 panel256Entry:
-	ADD     $16, R8, R13
+	ADD     $24, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -8511,7 +8625,7 @@ panel256Done:
 panel128:
 	CMP     $128, R12
 	BLT     panel128Done
-	ADD     $16, R7, R13
+	ADD     $24, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -8528,7 +8642,7 @@ panel128:
 	MOVD    R7, R8
 
 panel128Entry:
-	ADD     $16, R8, R13
+	ADD     $24, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -8574,7 +8688,7 @@ panel128Done:
 panel64:
 	CMP     $64, R12
 	BLT     panel64Done
-	ADD     $16, R7, R13
+	ADD     $24, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -8588,7 +8702,7 @@ panel64:
 	MOVD    R7, R8
 
 panel64Entry:
-	ADD     $16, R8, R13
+	ADD     $24, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -8625,7 +8739,7 @@ panel64Done:
 panel32:
 	CMP     $32, R12
 	BLT     panel32Done
-	ADD     $16, R7, R13
+	ADD     $24, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -8638,7 +8752,7 @@ panel32:
 	MOVD    R7, R8
 
 panel32Entry:
-	ADD     $16, R8, R13
+	ADD     $24, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -8671,7 +8785,7 @@ panel32Done:
 panel16:
 	CMP     $16, R12
 	BLT     panel16Done
-	ADD     $16, R7, R13
+	ADD     $24, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -8684,7 +8798,7 @@ panel16:
 	MOVD    R7, R8
 
 panel16Entry:
-	ADD     $16, R8, R13
+	ADD     $24, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -8716,7 +8830,7 @@ panel16Done:
 panel8:
 	CMP     $8, R12
 	BLT     panel8Done
-	ADD     $16, R7, R13
+	ADD     $24, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -8727,7 +8841,7 @@ panel8:
 	MOVD    R7, R8
 
 panel8Entry:
-	ADD     $16, R8, R13
+	ADD     $24, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -8853,7 +8967,7 @@ run:
 panel256:
 	CMP     $256, R12
 	BLT     panel256Done
-	ADD     $16, R7, R13
+	ADD     $24, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -8876,7 +8990,7 @@ panel256:
 	MOVD    R7, R8
 
 panel256Entry:
-	ADD     $16, R8, R13
+	ADD     $24, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -8941,7 +9055,7 @@ panel256Done:
 panel128:
 	CMP     $128, R12
 	BLT     panel128Done
-	ADD     $16, R7, R13
+	ADD     $24, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -8958,7 +9072,7 @@ panel128:
 	MOVD    R7, R8
 
 panel128Entry:
-	ADD     $16, R8, R13
+	ADD     $24, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -9004,7 +9118,7 @@ panel128Done:
 panel64:
 	CMP     $64, R12
 	BLT     panel64Done
-	ADD     $16, R7, R13
+	ADD     $24, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -9018,7 +9132,7 @@ panel64:
 	MOVD    R7, R8
 
 panel64Entry:
-	ADD     $16, R8, R13
+	ADD     $24, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -9055,7 +9169,7 @@ panel64Done:
 panel32:
 	CMP     $32, R12
 	BLT     panel32Done
-	ADD     $16, R7, R13
+	ADD     $24, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -9068,7 +9182,7 @@ panel32:
 	MOVD    R7, R8
 
 panel32Entry:
-	ADD     $16, R8, R13
+	ADD     $24, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -9101,7 +9215,7 @@ panel32Done:
 panel16:
 	CMP     $16, R12
 	BLT     panel16Done
-	ADD     $16, R7, R13
+	ADD     $24, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -9114,7 +9228,7 @@ panel16:
 	MOVD    R7, R8
 
 panel16Entry:
-	ADD     $16, R8, R13
+	ADD     $24, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -9146,7 +9260,7 @@ panel16Done:
 panel8:
 	CMP     $8, R12
 	BLT     panel8Done
-	ADD     $16, R7, R13
+	ADD     $24, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -9157,7 +9271,7 @@ panel8:
 	MOVD    R7, R8
 
 panel8Entry:
-	ADD     $16, R8, R13
+	ADD     $24, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -9187,7 +9301,7 @@ panel8Done:
 panel4:
 	CMP     $4, R12
 	BLT     panel4Done
-	ADD     $16, R7, R13
+	ADD     $24, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -9198,7 +9312,7 @@ panel4:
 	MOVD    R7, R8
 
 panel4Entry:
-	ADD     $16, R8, R13
+	ADD     $24, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -9324,7 +9438,7 @@ run:
 panel256:
 	CMP     $256, R12
 	BLT     panel256Done
-	ADD     $16, R7, R13
+	ADD     $24, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -9347,7 +9461,7 @@ panel256:
 	MOVD    R7, R8
 
 panel256Entry:
-	ADD     $16, R8, R13
+	ADD     $24, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -9412,7 +9526,7 @@ panel256Done:
 panel128:
 	CMP     $128, R12
 	BLT     panel128Done
-	ADD     $16, R7, R13
+	ADD     $24, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -9429,7 +9543,7 @@ panel128:
 	MOVD    R7, R8
 
 panel128Entry:
-	ADD     $16, R8, R13
+	ADD     $24, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -9475,7 +9589,7 @@ panel128Done:
 panel64:
 	CMP     $64, R12
 	BLT     panel64Done
-	ADD     $16, R7, R13
+	ADD     $24, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -9489,7 +9603,7 @@ panel64:
 	MOVD    R7, R8
 
 panel64Entry:
-	ADD     $16, R8, R13
+	ADD     $24, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -9526,7 +9640,7 @@ panel64Done:
 panel32:
 	CMP     $32, R12
 	BLT     panel32Done
-	ADD     $16, R7, R13
+	ADD     $24, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -9539,7 +9653,7 @@ panel32:
 	MOVD    R7, R8
 
 panel32Entry:
-	ADD     $16, R8, R13
+	ADD     $24, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -9572,7 +9686,7 @@ panel32Done:
 panel16:
 	CMP     $16, R12
 	BLT     panel16Done
-	ADD     $16, R7, R13
+	ADD     $24, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -9585,7 +9699,7 @@ panel16:
 	MOVD    R7, R8
 
 panel16Entry:
-	ADD     $16, R8, R13
+	ADD     $24, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -9617,7 +9731,7 @@ panel16Done:
 panel8:
 	CMP     $8, R12
 	BLT     panel8Done
-	ADD     $16, R7, R13
+	ADD     $24, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -9628,7 +9742,7 @@ panel8:
 	MOVD    R7, R8
 
 panel8Entry:
-	ADD     $16, R8, R13
+	ADD     $24, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -9659,6 +9773,347 @@ runDone:
 	MOVD    R8, R7
 	CMP     R4, R8
 	BLE     run
+	RET
+
+// func drainBytes(dst *byte, tile *byte, bytes int, stream bool)
+TEXT ·drainBytes(SB), NOSPLIT, $0-25
+	MOVD    dst+0(FP), R0
+	MOVD    tile+8(FP), R1
+	MOVD    bytes+16(FP), R2
+	MOVBU   stream+24(FP), R3
+	ADD     R2<<0, R0, R2
+	MOVD    $0, R4
+	VDUP    R4, V8.D2
+	VDUP    R4, V9.D2
+	CMP     $0, R3
+	BNE     streamed
+
+cached:
+	FLDPQ   0(R1), (F0, F1)
+	FLDPQ   32(R1), (F2, F3)
+	FSTPQ   (F8, F9), 0(R1)
+	FSTPQ   (F8, F9), 32(R1)
+	PRFM    2048(R0), PLDL1KEEP
+	FSTPQ   (F0, F1), 0(R0)
+	FSTPQ   (F2, F3), 32(R0)
+	ADD     $64, R0, R0
+	ADD     $64, R1, R1
+	CMP     R2, R0
+	BNE     cached
+	RET
+
+streamed:
+	FLDPQ   0(R1), (F0, F1)
+	FLDPQ   32(R1), (F2, F3)
+	FSTPQ   (F8, F9), 0(R1)
+	FSTPQ   (F8, F9), 32(R1)
+	WORD    $0xac000400 // stnp q0, q1, [x0]
+	ADD     $32, R0, R16
+	WORD    $0xac000e02 // stnp q2, q3, [x16]
+	ADD     $64, R0, R0
+	ADD     $64, R1, R1
+	CMP     R2, R0
+	BNE     streamed
+	RET
+
+// func drainFloat16(dst *byte, tile *byte, bytes int, stream bool)
+TEXT ·drainFloat16(SB), NOSPLIT, $0-25
+	MOVD    dst+0(FP), R0
+	MOVD    tile+8(FP), R1
+	MOVD    bytes+16(FP), R2
+	MOVBU   stream+24(FP), R3
+	ADD     R2<<0, R0, R2
+	MOVD    $0, R4
+	VDUP    R4, V8.D2
+	VDUP    R4, V9.D2
+	CMP     $0, R3
+	BNE     streamed
+
+cached:
+	FLDPQ   0(R1), (F0, F1)
+	FLDPQ   32(R1), (F2, F3)
+	FLDPQ   64(R1), (F4, F5)
+	FLDPQ   96(R1), (F6, F7)
+	WORD    $0x4ea21c0a // orr v10.16b, v0.16b, v2.16b
+	WORD    $0x4ea31c2b // orr v11.16b, v1.16b, v3.16b
+	WORD    $0x4ea41d4a // orr v10.16b, v10.16b, v4.16b
+	WORD    $0x4ea51d6b // orr v11.16b, v11.16b, v5.16b
+	WORD    $0x4ea61d4a // orr v10.16b, v10.16b, v6.16b
+	WORD    $0x4ea71d6b // orr v11.16b, v11.16b, v7.16b
+	VORR    V10.B16, V11.B16, V26.B16
+	VMOV    V26.D[0], R17
+	VMOV    V26.D[1], R16
+	ORR     R16, R17
+	CBZ     R17, cachedStore
+	WORD    $0x0e216800 // fcvtn v0.4h, v0.4s
+	WORD    $0x4e216820 // fcvtn2 v0.8h, v1.4s
+	WORD    $0x0e216842 // fcvtn v2.4h, v2.4s
+	WORD    $0x4e216862 // fcvtn2 v2.8h, v3.4s
+	VMOV    V2.B16, V1.B16
+	WORD    $0x0e216884 // fcvtn v4.4h, v4.4s
+	WORD    $0x4e2168a4 // fcvtn2 v4.8h, v5.4s
+	WORD    $0x0e2168c6 // fcvtn v6.4h, v6.4s
+	WORD    $0x4e2168e6 // fcvtn2 v6.8h, v7.4s
+	VMOV    V6.B16, V5.B16
+	FSTPQ   (F8, F9), 0(R1)
+	FSTPQ   (F8, F9), 32(R1)
+	FSTPQ   (F8, F9), 64(R1)
+	FSTPQ   (F8, F9), 96(R1)
+
+cachedStore:
+	PRFM    2048(R0), PLDL1KEEP
+	FSTPQ   (F0, F1), 0(R0)
+	FSTPQ   (F4, F5), 32(R0)
+	ADD     $64, R0, R0
+	ADD     $128, R1, R1
+	CMP     R2, R0
+	BNE     cached
+	RET
+
+streamed:
+	FLDPQ   0(R1), (F0, F1)
+	FLDPQ   32(R1), (F2, F3)
+	FLDPQ   64(R1), (F4, F5)
+	FLDPQ   96(R1), (F6, F7)
+	WORD    $0x4ea21c0a // orr v10.16b, v0.16b, v2.16b
+	WORD    $0x4ea31c2b // orr v11.16b, v1.16b, v3.16b
+	WORD    $0x4ea41d4a // orr v10.16b, v10.16b, v4.16b
+	WORD    $0x4ea51d6b // orr v11.16b, v11.16b, v5.16b
+	WORD    $0x4ea61d4a // orr v10.16b, v10.16b, v6.16b
+	WORD    $0x4ea71d6b // orr v11.16b, v11.16b, v7.16b
+	VORR    V10.B16, V11.B16, V26.B16
+	VMOV    V26.D[0], R17
+	VMOV    V26.D[1], R16
+	ORR     R16, R17
+	CBZ     R17, streamedStore
+	WORD    $0x0e216800 // fcvtn v0.4h, v0.4s
+	WORD    $0x4e216820 // fcvtn2 v0.8h, v1.4s
+	WORD    $0x0e216842 // fcvtn v2.4h, v2.4s
+	WORD    $0x4e216862 // fcvtn2 v2.8h, v3.4s
+	VMOV    V2.B16, V1.B16
+	WORD    $0x0e216884 // fcvtn v4.4h, v4.4s
+	WORD    $0x4e2168a4 // fcvtn2 v4.8h, v5.4s
+	WORD    $0x0e2168c6 // fcvtn v6.4h, v6.4s
+	WORD    $0x4e2168e6 // fcvtn2 v6.8h, v7.4s
+	VMOV    V6.B16, V5.B16
+	FSTPQ   (F8, F9), 0(R1)
+	FSTPQ   (F8, F9), 32(R1)
+	FSTPQ   (F8, F9), 64(R1)
+	FSTPQ   (F8, F9), 96(R1)
+
+streamedStore:
+	WORD    $0xac000400 // stnp q0, q1, [x0]
+	ADD     $32, R0, R16
+	WORD    $0xac001604 // stnp q4, q5, [x16]
+	ADD     $64, R0, R0
+	ADD     $128, R1, R1
+	CMP     R2, R0
+	BNE     streamed
+	RET
+
+// func drainBFloat16(dst *byte, tile *byte, bytes int, stream bool)
+TEXT ·drainBFloat16(SB), NOSPLIT, $0-25
+	MOVD    dst+0(FP), R0
+	MOVD    tile+8(FP), R1
+	MOVD    bytes+16(FP), R2
+	MOVBU   stream+24(FP), R3
+	MOVW    $0x1, R27
+	VDUP    R27, V27.S4
+	MOVW    $0x7fff, R27
+	VDUP    R27, V28.S4
+	MOVW    $0x400000, R27
+	VDUP    R27, V29.S4
+	ADD     R2<<0, R0, R2
+	MOVD    $0, R4
+	VDUP    R4, V8.D2
+	VDUP    R4, V9.D2
+	CMP     $0, R3
+	BNE     streamed
+
+cached:
+	FLDPQ   0(R1), (F0, F1)
+	FLDPQ   32(R1), (F2, F3)
+	FLDPQ   64(R1), (F4, F5)
+	FLDPQ   96(R1), (F6, F7)
+	WORD    $0x4ea21c0a // orr v10.16b, v0.16b, v2.16b
+	WORD    $0x4ea31c2b // orr v11.16b, v1.16b, v3.16b
+	WORD    $0x4ea41d4a // orr v10.16b, v10.16b, v4.16b
+	WORD    $0x4ea51d6b // orr v11.16b, v11.16b, v5.16b
+	WORD    $0x4ea61d4a // orr v10.16b, v10.16b, v6.16b
+	WORD    $0x4ea71d6b // orr v11.16b, v11.16b, v7.16b
+	VORR    V10.B16, V11.B16, V26.B16
+	VMOV    V26.D[0], R17
+	VMOV    V26.D[1], R16
+	ORR     R16, R17
+	CBZ     R17, cachedStore
+	VUSHR   $16, V0.S4, V30.S4
+	VAND    V27.B16, V30.B16, V30.B16
+	VADD    V28.S4, V30.S4, V30.S4
+	VADD    V0.S4, V30.S4, V30.S4
+	WORD    $0x4e20e41f // fcmeq v31.4s, v0.4s, v0.4s
+	VORR    V29.B16, V0.B16, V0.B16
+	VBIT    V31.B16, V30.B16, V0.B16
+	VUSHR   $16, V1.S4, V30.S4
+	VAND    V27.B16, V30.B16, V30.B16
+	VADD    V28.S4, V30.S4, V30.S4
+	VADD    V1.S4, V30.S4, V30.S4
+	WORD    $0x4e21e43f // fcmeq v31.4s, v1.4s, v1.4s
+	VORR    V29.B16, V1.B16, V1.B16
+	VBIT    V31.B16, V30.B16, V1.B16
+	VUZP2   V1.H8, V0.H8, V0.H8
+	VUSHR   $16, V2.S4, V30.S4
+	VAND    V27.B16, V30.B16, V30.B16
+	VADD    V28.S4, V30.S4, V30.S4
+	VADD    V2.S4, V30.S4, V30.S4
+	WORD    $0x4e22e45f // fcmeq v31.4s, v2.4s, v2.4s
+	VORR    V29.B16, V2.B16, V2.B16
+	VBIT    V31.B16, V30.B16, V2.B16
+	VUSHR   $16, V3.S4, V30.S4
+	VAND    V27.B16, V30.B16, V30.B16
+	VADD    V28.S4, V30.S4, V30.S4
+	VADD    V3.S4, V30.S4, V30.S4
+	WORD    $0x4e23e47f // fcmeq v31.4s, v3.4s, v3.4s
+	VORR    V29.B16, V3.B16, V3.B16
+	VBIT    V31.B16, V30.B16, V3.B16
+	VUZP2   V3.H8, V2.H8, V2.H8
+	VMOV    V2.B16, V1.B16
+	VUSHR   $16, V4.S4, V30.S4
+	VAND    V27.B16, V30.B16, V30.B16
+	VADD    V28.S4, V30.S4, V30.S4
+	VADD    V4.S4, V30.S4, V30.S4
+	WORD    $0x4e24e49f // fcmeq v31.4s, v4.4s, v4.4s
+	VORR    V29.B16, V4.B16, V4.B16
+	VBIT    V31.B16, V30.B16, V4.B16
+	VUSHR   $16, V5.S4, V30.S4
+	VAND    V27.B16, V30.B16, V30.B16
+	VADD    V28.S4, V30.S4, V30.S4
+	VADD    V5.S4, V30.S4, V30.S4
+	WORD    $0x4e25e4bf // fcmeq v31.4s, v5.4s, v5.4s
+	VORR    V29.B16, V5.B16, V5.B16
+	VBIT    V31.B16, V30.B16, V5.B16
+	VUZP2   V5.H8, V4.H8, V4.H8
+	VUSHR   $16, V6.S4, V30.S4
+	VAND    V27.B16, V30.B16, V30.B16
+	VADD    V28.S4, V30.S4, V30.S4
+	VADD    V6.S4, V30.S4, V30.S4
+	WORD    $0x4e26e4df // fcmeq v31.4s, v6.4s, v6.4s
+	VORR    V29.B16, V6.B16, V6.B16
+	VBIT    V31.B16, V30.B16, V6.B16
+	VUSHR   $16, V7.S4, V30.S4
+	VAND    V27.B16, V30.B16, V30.B16
+	VADD    V28.S4, V30.S4, V30.S4
+	VADD    V7.S4, V30.S4, V30.S4
+	WORD    $0x4e27e4ff // fcmeq v31.4s, v7.4s, v7.4s
+	VORR    V29.B16, V7.B16, V7.B16
+	VBIT    V31.B16, V30.B16, V7.B16
+	VUZP2   V7.H8, V6.H8, V6.H8
+	VMOV    V6.B16, V5.B16
+	FSTPQ   (F8, F9), 0(R1)
+	FSTPQ   (F8, F9), 32(R1)
+	FSTPQ   (F8, F9), 64(R1)
+	FSTPQ   (F8, F9), 96(R1)
+
+cachedStore:
+	PRFM    2048(R0), PLDL1KEEP
+	FSTPQ   (F0, F1), 0(R0)
+	FSTPQ   (F4, F5), 32(R0)
+	ADD     $64, R0, R0
+	ADD     $128, R1, R1
+	CMP     R2, R0
+	BNE     cached
+	RET
+
+streamed:
+	FLDPQ   0(R1), (F0, F1)
+	FLDPQ   32(R1), (F2, F3)
+	FLDPQ   64(R1), (F4, F5)
+	FLDPQ   96(R1), (F6, F7)
+	WORD    $0x4ea21c0a // orr v10.16b, v0.16b, v2.16b
+	WORD    $0x4ea31c2b // orr v11.16b, v1.16b, v3.16b
+	WORD    $0x4ea41d4a // orr v10.16b, v10.16b, v4.16b
+	WORD    $0x4ea51d6b // orr v11.16b, v11.16b, v5.16b
+	WORD    $0x4ea61d4a // orr v10.16b, v10.16b, v6.16b
+	WORD    $0x4ea71d6b // orr v11.16b, v11.16b, v7.16b
+	VORR    V10.B16, V11.B16, V26.B16
+	VMOV    V26.D[0], R17
+	VMOV    V26.D[1], R16
+	ORR     R16, R17
+	CBZ     R17, streamedStore
+	VUSHR   $16, V0.S4, V30.S4
+	VAND    V27.B16, V30.B16, V30.B16
+	VADD    V28.S4, V30.S4, V30.S4
+	VADD    V0.S4, V30.S4, V30.S4
+	WORD    $0x4e20e41f // fcmeq v31.4s, v0.4s, v0.4s
+	VORR    V29.B16, V0.B16, V0.B16
+	VBIT    V31.B16, V30.B16, V0.B16
+	VUSHR   $16, V1.S4, V30.S4
+	VAND    V27.B16, V30.B16, V30.B16
+	VADD    V28.S4, V30.S4, V30.S4
+	VADD    V1.S4, V30.S4, V30.S4
+	WORD    $0x4e21e43f // fcmeq v31.4s, v1.4s, v1.4s
+	VORR    V29.B16, V1.B16, V1.B16
+	VBIT    V31.B16, V30.B16, V1.B16
+	VUZP2   V1.H8, V0.H8, V0.H8
+	VUSHR   $16, V2.S4, V30.S4
+	VAND    V27.B16, V30.B16, V30.B16
+	VADD    V28.S4, V30.S4, V30.S4
+	VADD    V2.S4, V30.S4, V30.S4
+	WORD    $0x4e22e45f // fcmeq v31.4s, v2.4s, v2.4s
+	VORR    V29.B16, V2.B16, V2.B16
+	VBIT    V31.B16, V30.B16, V2.B16
+	VUSHR   $16, V3.S4, V30.S4
+	VAND    V27.B16, V30.B16, V30.B16
+	VADD    V28.S4, V30.S4, V30.S4
+	VADD    V3.S4, V30.S4, V30.S4
+	WORD    $0x4e23e47f // fcmeq v31.4s, v3.4s, v3.4s
+	VORR    V29.B16, V3.B16, V3.B16
+	VBIT    V31.B16, V30.B16, V3.B16
+	VUZP2   V3.H8, V2.H8, V2.H8
+	VMOV    V2.B16, V1.B16
+	VUSHR   $16, V4.S4, V30.S4
+	VAND    V27.B16, V30.B16, V30.B16
+	VADD    V28.S4, V30.S4, V30.S4
+	VADD    V4.S4, V30.S4, V30.S4
+	WORD    $0x4e24e49f // fcmeq v31.4s, v4.4s, v4.4s
+	VORR    V29.B16, V4.B16, V4.B16
+	VBIT    V31.B16, V30.B16, V4.B16
+	VUSHR   $16, V5.S4, V30.S4
+	VAND    V27.B16, V30.B16, V30.B16
+	VADD    V28.S4, V30.S4, V30.S4
+	VADD    V5.S4, V30.S4, V30.S4
+	WORD    $0x4e25e4bf // fcmeq v31.4s, v5.4s, v5.4s
+	VORR    V29.B16, V5.B16, V5.B16
+	VBIT    V31.B16, V30.B16, V5.B16
+	VUZP2   V5.H8, V4.H8, V4.H8
+	VUSHR   $16, V6.S4, V30.S4
+	VAND    V27.B16, V30.B16, V30.B16
+	VADD    V28.S4, V30.S4, V30.S4
+	VADD    V6.S4, V30.S4, V30.S4
+	WORD    $0x4e26e4df // fcmeq v31.4s, v6.4s, v6.4s
+	VORR    V29.B16, V6.B16, V6.B16
+	VBIT    V31.B16, V30.B16, V6.B16
+	VUSHR   $16, V7.S4, V30.S4
+	VAND    V27.B16, V30.B16, V30.B16
+	VADD    V28.S4, V30.S4, V30.S4
+	VADD    V7.S4, V30.S4, V30.S4
+	WORD    $0x4e27e4ff // fcmeq v31.4s, v7.4s, v7.4s
+	VORR    V29.B16, V7.B16, V7.B16
+	VBIT    V31.B16, V30.B16, V7.B16
+	VUZP2   V7.H8, V6.H8, V6.H8
+	VMOV    V6.B16, V5.B16
+	FSTPQ   (F8, F9), 0(R1)
+	FSTPQ   (F8, F9), 32(R1)
+	FSTPQ   (F8, F9), 64(R1)
+	FSTPQ   (F8, F9), 96(R1)
+
+streamedStore:
+	WORD    $0xac000400 // stnp q0, q1, [x0]
+	ADD     $32, R0, R16
+	WORD    $0xac001604 // stnp q4, q5, [x16]
+	ADD     $64, R0, R0
+	ADD     $128, R1, R1
+	CMP     R2, R0
+	BNE     streamed
 	RET
 
 // func divideFloat32(row *byte, bytes int, divisor float32)

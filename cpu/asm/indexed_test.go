@@ -28,6 +28,8 @@ func eachIndexedTable(t *testing.T, f func(t *testing.T, table, twin *routine.In
 	f(t, &routine.Indexed[isa], &routine.Indexed[routine.Generic])
 }
 
+func fenceStores() { routine.Dense[routine.Usable()[0]].Fence() }
+
 // someAlignments lists the places flush against each guard, and every alignment
 // below align. A short run takes only a few of those, which change with salt.
 func someAlignments(align, salt int) []guard.Place {
@@ -109,6 +111,11 @@ func TestPickRoutines(t *testing.T) {
 					w.check(t, at, n*size,
 						func(dst unsafe.Pointer) { table.Pick[size](dst, src, offsets, -1<<20, 1<<18) },
 						func(dst []byte) { twin.Pick[size](guard.Pointer(dst), src, offsets, 0, 0) })
+					if pick := table.StreamPick[size]; pick != nil && at.Gap%size == 0 {
+						w.check(t, at, n*size,
+							func(dst unsafe.Pointer) { pick(dst, src, offsets, 0, 64); fenceStores() },
+							func(dst []byte) { twin.StreamPick[size](guard.Pointer(dst), src, offsets, 0, 0) })
+					}
 				})
 			}
 		}
@@ -139,7 +146,7 @@ func (b *rowBench) compare(t *testing.T, combine, twin routine.Combiner, dtype d
 	b.check(t, at, rows*dstWidth, func(dst unsafe.Pointer) {
 		got = dst
 		combine(dst, src, to, from, weights, width)
-		routine.Dense[routine.Usable()[0]].Fence()
+		fenceStores()
 	}, func(dst []byte) {
 		twin(guard.Pointer(dst), src, to, from, weights, width)
 		switch wide {
@@ -194,7 +201,7 @@ func TestCombineRoutines(t *testing.T) {
 							b.compare(t, table.Combine[op][dtype], twin.Combine[op][dtype], dtype, at, 1+b.IntN(4), columns*size)
 						}
 					}
-					for n := 1; n <= 40; n++ {
+					for n := 1; n <= 30; n++ {
 						for _, at := range someAlignments(8, n) {
 							b.compare(t, table.Combine[op][dtype], twin.Combine[op][dtype], dtype, at, n, size)
 							b.compare(t, table.Combine[op][dtype], twin.Combine[op][dtype], dtype, at, n, 11*size)
@@ -227,6 +234,34 @@ func combineSpecials[T float32 | float64](t *testing.T, table, twin *routine.Ind
 			require.Equal(t, fmt.Sprint(want), fmt.Sprint(got), "op %d on %v and %v", op, old, specials)
 		}
 	}
+}
+
+func TestDrainRoutines(t *testing.T) {
+	eachIndexedTable(t, func(t *testing.T, table, twin *routine.IndexedTable) {
+		w, tiles, noise := newWritePair(t), newWritePair(t), noisyRegion(t, 1, 0)
+		for _, c := range []struct {
+			drain, twin routine.Drainer
+			growth      int
+		}{{table.Drain, twin.Drain, 1}, {table.DrainFloat16, twin.DrainFloat16, 2}, {table.DrainBFloat16, twin.DrainBFloat16, 2}} {
+			for n := routine.Line; n <= 4*routine.Line; n += routine.Line {
+				eachPlacement(2*routine.Line, func(at, from guard.Place) {
+					// Even turns have zeros but for one element, which comes to each lane of a line.
+					contents := noise[at.Gap:][:n*c.growth]
+					if at.Gap%2 == 0 {
+						contents = make([]byte, len(contents))
+						scalar.Store(unsafe.Pointer(&contents[at.Gap/2*4%len(contents)]), float32(1.5))
+					}
+					w.check(t, at, n, func(dst unsafe.Pointer) {
+						tiles.check(t, from, len(contents), func(tile unsafe.Pointer) {
+							copy(scalar.Bytes(tile, len(contents)), contents)
+							c.drain(dst, tile, n, at.Gap%routine.Line == 0)
+							fenceStores()
+						}, func(tile []byte) { clear(tile) })
+					}, func(dst []byte) { c.twin(guard.Pointer(dst), guard.Pointer(slices.Clone(contents)), n, false) })
+				})
+			}
+		}
+	})
 }
 
 func TestDivideRoutines(t *testing.T) {

@@ -18,6 +18,9 @@ func init() {
 	for size, pick := range map[int]routine.Picker{1: pick8, 2: pick16, 4: pick32, 8: pick64} {
 		t.Pick[size] = watchPicker(pick, size)
 	}
+	t.StreamPick[4], t.StreamPick[8] = watchPicker(streamPick32, 4), watchPicker(streamPick64, 8)
+	t.Drain = watchDrainer(drainBytes, 1)
+	t.DrainFloat16, t.DrainBFloat16 = watchDrainer(drainFloat16, 2), watchDrainer(drainBFloat16, 2)
 	t.Move, t.StreamRows = watchCombiner(moveRows, device.Uint8), watchCombiner(streamRows, device.Uint8)
 	for dtype, ops := range map[device.DType]map[routine.Op]routine.Combiner{
 		device.Float16:  {routine.Add: addFloat16, routine.AddWeighted: addWeightedFloat16, routine.Min: minFloat16, routine.Max: maxFloat16},
@@ -98,6 +101,15 @@ func watchPicker(pick routine.Picker, size int) routine.Picker {
 			race.Read(unsafe.Add(src, offset), size)
 		}
 		pick(dst, src, from, ahead, pace)
+	}
+}
+
+// watchDrainer does likewise, for a tile with so many times the bytes of dst.
+func watchDrainer(drain routine.Drainer, growth int) routine.Drainer {
+	return func(dst, tile unsafe.Pointer, bytes int, stream bool) {
+		race.Write(dst, bytes)
+		race.Write(tile, growth*bytes)
+		drain(dst, tile, bytes, stream)
 	}
 }
 
@@ -202,3 +214,18 @@ func divideFloat32(row unsafe.Pointer, bytes int, divisor float32)
 
 //go:noescape
 func divideFloat64(row unsafe.Pointer, bytes int, divisor float64)
+
+//go:noescape
+func streamPick32(dst, src unsafe.Pointer, from []int, ahead, pace int)
+
+//go:noescape
+func streamPick64(dst, src unsafe.Pointer, from []int, ahead, pace int)
+
+//go:noescape
+func drainBytes(dst, tile unsafe.Pointer, bytes int, stream bool)
+
+//go:noescape
+func drainFloat16(dst, tile unsafe.Pointer, bytes int, stream bool)
+
+//go:noescape
+func drainBFloat16(dst, tile unsafe.Pointer, bytes int, stream bool)

@@ -35,6 +35,13 @@ func (e *Engine) Gather(k *device.Gather) error {
 	if k.Dst.Buffer == nil {
 		return e.check(&k.Index)
 	}
+	if e.gatherFew(k) {
+		return nil
+	}
+	return e.gather(k)
+}
+
+func (e *Engine) gather(k *device.Gather) error {
 	var g gather
 	g.init(e, k)
 	defer g.release()
@@ -72,19 +79,23 @@ func (g *gather) choose(rows int) {
 	width := g.width * g.growth
 	g.stream = float64(rows)*float64(width) >= float64(g.Stream) && !g.small(traffic(rows, g.width)) &&
 		g.depth > 0 && g.loops[g.depth-1].step[inData] == width
-	direct := g.stream && g.growth == 1 && g.aligned()
-	g.staged = g.growth != 1 || g.stream && !direct
+	picks := g.width < len(g.Routines.Pick)
+	direct := g.stream && g.growth == 1 && g.aligned(routine.StreamAlign)
+	streamPick := g.stream && g.growth == 1 && picks && g.Routines.StreamPick[g.width] != nil && g.aligned(g.width)
+	g.staged = g.growth != 1 || g.stream && !direct && !streamPick
 	if g.staged {
-		g.prepare(g.rowsIn(min(g.Stage, g.Task), g.width))
+		g.prepare(g.blockLimit(min(g.Stage, g.Task), g.width))
 	} else {
-		g.prepare(g.rowsIn(g.Task, g.width))
+		g.prepare(g.blockLimit(g.Task, g.width))
 	}
 	g.dense = g.even(inData, width)
 	if g.stream && !g.dense && !direct {
 		g.stream, g.staged = false, g.growth != 1
 	}
-	if g.width < len(g.Routines.Pick) && (g.dense || g.staged) {
-		g.pick = g.Routines.Pick[g.width]
+	if picks && (g.dense || g.staged) {
+		if g.pick = g.Routines.Pick[g.width]; streamPick {
+			g.pick = g.Routines.StreamPick[g.width]
+		}
 		if g.blocks > 1 {
 			g.lookAhead()
 		}
@@ -113,13 +124,13 @@ func (g *gather) lookAhead() {
 	}
 }
 
-// aligned reports whether every row of Dst suits StreamRows.
-func (g *gather) aligned() bool {
+// aligned reports whether every row of Dst begins and ends on a multiple of a power of two.
+func (g *gather) aligned(to int) bool {
 	bits := int(uintptr(g.dst)) | g.width
 	for i := range g.depth {
 		bits |= g.loops[i].step[inData]
 	}
-	return bits%routine.StreamAlign == 0
+	return bits%to == 0
 }
 
 // parallel has a copy for its receiver, so that a small gather's stays on the stack.
@@ -142,15 +153,19 @@ func (g gather) parallel(load float64) bool {
 func (g *gather) run(w *worker, first, end, column, width int) bool {
 	b := &w.cursor
 	b.seek(&g.grid, first)
+	// Where the index repeats, blocks have the same places.
+	var held, heldLen int
+	var holes []int
 	for block := first; ; b.next(&g.grid) {
 		places := w.places[:b.len]
-		found := g.resolve(w, places, b.at[inValues])
-		if found&routine.Bad != 0 {
-			return false
-		}
-		var holes []int
-		if found&routine.Skipped != 0 {
-			holes = g.patch(w, places)
+		if b.at[inValues] != held || b.len != heldLen {
+			found := g.resolve(w, places, b.at[inValues])
+			if found&routine.Bad != 0 {
+				return false
+			}
+			if held, heldLen, holes = b.at[inValues], b.len, nil; found&routine.Skipped != 0 {
+				holes = g.patch(w, places)
+			}
 		}
 		dst, src := unsafe.Add(g.dst, b.at[inData]+column*g.growth), unsafe.Add(g.src, b.at[inTable]+column)
 		ahead := g.ahead

@@ -42,6 +42,22 @@ func (x *index) step(a *device.Axis, table, data int) position {
 	return position{table, data, a.Index * x.valueSize, a.Weight * x.source.Weights.DType.Size()}
 }
 
+// blockLimit returns the most entries for a block whose rows should fit the given bytes.
+func (c *call) blockLimit(bytes, width int) int {
+	limit := c.rowsIn(bytes, width)
+	if width > entryCost {
+		return limit
+	}
+	// If a longer block has the whole of an index that repeats, it is resolved only once.
+	for i, n := c.depth-1, 1; i >= 0 && n <= limit; i-- {
+		if c.loops[i].step[inValues] == 0 && n > 1 {
+			return max(n, min(limit, elementBlock))
+		}
+		n *= c.loops[i].len
+	}
+	return min(limit, elementBlock)
+}
+
 // prepare cuts the call's loops into blocks of at most limit entries.
 func (c *call) prepare(limit int) {
 	c.divide(limit)
@@ -130,7 +146,7 @@ func (e *Engine) check(x *device.Index) error {
 		}
 	}
 	c.sortBy(inValues)
-	c.prepare(e.Block)
+	c.prepare(c.blockLimit(e.Task, 0))
 	if load := traffic(c.entries(0), 0); !e.small(load) {
 		return c.result(c.spreadRange(c.blocks, load, c.checkBlocks))
 	}

@@ -35,6 +35,7 @@ type Engine struct {
 // Limits are the sizes at which an Engine changes its method. None changes a
 // result, so tests shrink them to reach every method with small operands.
 type Limits struct {
+	Few     int // entries of a gather that go through a plain loop
 	Block   int // entries in a block; at most maxBlock
 	Stage   int // bytes that pass through a worker's staging area at once; at most maxStage
 	Task    int // bytes of traffic in a task; a call with no more runs on its caller
@@ -47,6 +48,7 @@ type Limits struct {
 
 // Tuned holds the limits for real work.
 var Tuned = Limits{
+	Few:     64, // planning costs as much as so many
 	Block:   maxBlock,
 	Stage:   maxStage,
 	Task:    routine.ChunkBytes,
@@ -58,9 +60,12 @@ var Tuned = Limits{
 }
 
 const (
-	// maxBlock entries hide the cost of a block's calls, while its lists take a
-	// fraction of the first-level cache.
-	maxBlock = 512
+	// maxBlock entries hide the wait for a block's first rows, which nothing prefetches.
+	maxBlock = 2048
+
+	// elementBlock is the limit for entries that move little, where reading the index
+	// is much of the work. Short blocks let that overlap with the rest.
+	elementBlock = 384
 
 	// maxStage bytes stay in the first-level cache beside those lists.
 	maxStage = 8 << 10

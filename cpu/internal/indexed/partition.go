@@ -15,7 +15,7 @@ import (
 // each bucket's owner applies that bucket's records from every chunk in turn.
 //
 // A record's words are as narrow as the operands allow, since they go through memory.
-type partition[W uint32 | uint64] struct {
+type partition[W word] struct {
 	scatter
 	buckets
 
@@ -30,19 +30,32 @@ type partition[W uint32 | uint64] struct {
 	starts  []int          // for each chunk, where each bucket begins in records, and where the last ends
 }
 
+type word interface{ uint32 | uint64 }
+
 // A record is an entry's place, and the offset of its update. An update of just
 // that size is carried in the record instead, which saves a cache miss.
-type record[W uint32 | uint64] struct{ place, update W }
+type record[W word] struct{ place, update W }
 
-// buckets assigns places to buckets.
+// buckets assigns a place to the bucket (place & keep) * multiplier >> drop.
 type buckets struct {
-	count       int
-	grain, drop uint // bits of a place that are ignored, and of the product
-	multiplier  uint64
+	count            int
+	keep, multiplier uint64
+	drop             uint
 }
 
-func (b *buckets) of(place int) int {
-	return int(uint64(place) >> (b.grain & 63) * b.multiplier >> (b.drop & 63))
+// tally sets ids to the buckets of some places, which count from base, and counts
+// them. Skipped entries go to one more bucket, which nobody applies.
+//
+//go:noinline
+func (b *buckets) tally(counts []int, ids []uint32, places []int, base int) {
+	keep, multiplier, drop, skipped := b.keep, b.multiplier, b.drop&63, uint64(len(counts)-1)
+	ids = ids[:len(places)]
+	for i, place := range places {
+		id := uint64(base+place) & keep * multiplier >> drop
+		id += (skipped - id) & uint64(int64(place)>>63) // without a branch
+		ids[i] = uint32(id)
+		counts[uint32(id)]++
+	}
 }
 
 // partitioned has a copy for its receiver, so that a small scatter's stays on the stack.
@@ -105,7 +118,7 @@ func (p *partition[W]) round() bool {
 	}
 	if p.fused {
 		for b := range loads {
-			loads[b] += 1 << p.grain / p.width() / 2 // a row is cleared in half the time that it is added
+			loads[b] += 1 << p.drop / p.width() / 2 // a row is cleared in half the time that it is added
 		}
 	}
 	updates := p.updates
@@ -133,14 +146,14 @@ func (p *partition[W]) chooseBuckets() {
 		p.origin = p.tableAt(p.first)
 		p.size = p.tableAt(p.stop) - p.origin
 		grain := uint(bits.Len(uint(max(p.width(), min(tile, p.size/least)))) - 1)
-		p.buckets = buckets{count: (p.size-p.width())>>grain + 1, grain: grain, multiplier: 1}
+		p.buckets = buckets{count: (p.size-p.width())>>grain + 1, keep: math.MaxUint64, multiplier: 1, drop: grain}
 		return
 	}
 	// The count follows the work and not the table, and a hash spreads a busy range.
 	touched := min(float64(p.tableSize), traffic((p.stop-p.first)*p.blockLen(), max(line, p.width())))
 	n := uint(bits.Len(uint(max(least, int(min(most, touched/float64(tile)))) - 1)))
 	grain := uint(bits.Len(uint(min(page, max(line, p.tableSize>>n/perWorker)))) - 1)
-	p.buckets = buckets{count: 1 << n, grain: grain, drop: 64 - n, multiplier: bucketHash}
+	p.buckets = buckets{count: 1 << n, keep: math.MaxUint64 << grain, multiplier: bucketHash>>grain | 1, drop: 64 - n}
 }
 
 // tableAt returns where the part that begins with the given block lies in a fused table.
@@ -154,67 +167,74 @@ func (p *partition[W]) tableAt(block int) int {
 
 // deal checks a chunk and writes its records.
 func (p *partition[W]) deal(w *worker, chunk int) bool {
-	first := p.first + chunk*p.chunkLen
+	first, each := p.first+chunk*p.chunkLen, p.blockLen()
 	blocks := min(p.chunkLen, p.stop-first)
-	n := blocks * p.blockLen()
-	w.chunk = slices.Grow(w.chunk[:0], n+p.count)
-	places, next := w.chunk[:n], w.chunk[n:n+p.count]
+	n := blocks * each
+	w.chunk, w.ids = slices.Grow(w.chunk[:0], n+p.count+1), slices.Grow(w.ids[:0], n)
+	places, next, ids := w.chunk[:n], w.chunk[n:n+p.count+1], w.ids[:n]
 	clear(next)
 
-	b, found := &w.cursor, routine.Finding(0)
+	b := &w.cursor
 	b.seek(&p.grid, first)
-	for i := range blocks {
-		block := places[i*p.blockLen():][:b.len]
-		if found |= p.resolve(w, block, b.at[inValues]); found&routine.Bad != 0 {
+	for i := 0; i < n; i += each {
+		if p.resolve(w, places[i:][:b.len], b.at[inValues])&routine.Bad != 0 {
 			return false
 		}
-		tally(next, block, b.at[inTable]-p.origin, p.buckets)
+		p.tally(next, ids[i:], places[i:][:b.len], b.at[inTable]-p.origin)
 		b.next(&p.grid)
 	}
 
-	starts := p.starts[chunk*(p.count+1):][:p.count+1]
-	starts[0] = (first - p.first) * p.blockLen()
-	for i, n := range next {
-		next[i], starts[i+1] = starts[i], starts[i]+n
+	starts, base, at := p.starts[chunk*len(next):], (first-p.first)*each, 0
+	for i, count := range next {
+		starts[i], next[i] = base+at, at
+		at += count
 	}
-
+	// Scattered stores are slow to miss, so the records are put in order in the cache.
+	size := int(unsafe.Sizeof(record[W]{}))
+	w.dealt = slices.Grow(w.dealt[:0], n*size/8)
+	out := unsafe.Slice((*record[W])(unsafe.Pointer(unsafe.SliceData(w.dealt))), at)
 	b.seek(&p.grid, first)
-	for i := range blocks {
-		rows := p.batch(w, b, places[i*p.blockLen():][:b.len], found)
-		p.write(next, &rows)
+	for i := 0; i < n; i += each {
+		rows := p.batch(w, b, places[i:][:b.len], 0)
+		if p.carried {
+			writeCarried(out, next, ids[i:], rows.to, rows.from, rows.dst-p.origin, unsafe.Add(p.updates.base, rows.src))
+		} else {
+			writeOffsets(out, next, ids[i:], rows.to, rows.from, rows.dst-p.origin, rows.src)
+		}
+		if size := p.updates.wideSize; rows.weights != nil {
+			for j, at := range ids[i:][:b.len] {
+				w.kept[j] = (base + int(at)) * size
+			}
+			p.Routines.Move(p.factors, rows.weights, w.kept[:b.len], count(w.rows[:b.len], size), nil, size)
+		}
 		b.next(&p.grid)
 	}
+	p.Dense.Stream(unsafe.Pointer(&p.records[base]), unsafe.Pointer(&out[0]), len(out)*size)
 	return true
 }
 
-func tally(counts, places []int, base int, b buckets) {
-	for _, place := range places {
-		if place != routine.Nowhere {
-			counts[b.of(base+place)]++
-		}
+// writeOffsets appends each entry to its bucket, which goes on at next, and
+// replaces its id with its position.
+//
+//go:noinline
+func writeOffsets[W word](records []record[W], next []int, ids []uint32, to, from []int, dst, src int) {
+	ids, from = ids[:len(to)], from[:len(to)]
+	for i, id := range ids {
+		at := next[id]
+		next[id], ids[i] = at+1, uint32(at)
+		records[at] = record[W]{W(dst + to[i]), W(src + from[i])}
 	}
 }
 
-// write appends the rows of b to their buckets, each of which goes on at its next.
-func (p *partition[W]) write(next []int, b *batch) {
-	records, buckets, base, carried := p.records, p.buckets, b.dst-p.origin, p.carried
-	to, from, src := b.to, b.from[:len(b.to)], b.src
-	for i, place := range to {
-		update := W(src + from[i])
-		if carried {
-			update = scalar.Load[W](unsafe.Add(p.updates.base, src+from[i]))
-		}
-		bucket := buckets.of(base + place)
-		at := next[bucket]
-		next[bucket] = at + 1
-		records[at] = record[W]{W(base + place), update}
-		to[i] = at
-	}
-	if b.weights != nil {
-		size := p.updates.wideSize
-		for i, at := range to {
-			copyStrided(unsafe.Add(p.factors, at*size), unsafe.Add(b.weights, i*size), 0, 0, size, 1)
-		}
+// writeCarried is like writeOffsets, for records that carry their updates.
+//
+//go:noinline
+func writeCarried[W word](records []record[W], next []int, ids []uint32, to, from []int, dst int, src unsafe.Pointer) {
+	ids, from = ids[:len(to)], from[:len(to)]
+	for i, id := range ids {
+		at := next[id]
+		next[id], ids[i] = at+1, uint32(at)
+		records[at] = record[W]{W(dst + to[i]), scalar.Load[W](unsafe.Add(src, from[i]))}
 	}
 }
 
@@ -255,7 +275,7 @@ func (p *partition[W]) firstRow(bucket int) int {
 	if bucket == p.count {
 		return p.size
 	}
-	at := bucket << p.grain
+	at := bucket << p.drop
 	return at + (p.width()-at%p.width())%p.width()
 }
 

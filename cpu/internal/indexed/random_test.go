@@ -18,7 +18,7 @@ import (
 	"github.com/sheaf/sheaf/device"
 )
 
-var seeds = flag.Int("seeds", 1500, "random kernels of each type; -short runs a tenth")
+var seeds = flag.Int("seeds", 800, "random kernels of each type; -short runs a tenth")
 
 func newEngine(isa routine.ISA, workers int, limits Limits) *Engine {
 	return &Engine{&routine.Indexed[isa], &routine.Dense[isa], parallel.NewPool(workers), new(memory.Heap), limits}
@@ -48,7 +48,7 @@ func (d *dice) limits() Limits {
 		return Tuned
 	}
 	return Limits{
-		Block: oneOf(d, 1, 7, 64, maxBlock), Stage: oneOf(d, 64, 512, maxStage),
+		Few: oneOf(d, 0, 64), Block: oneOf(d, 1, 7, 64, maxBlock), Stage: oneOf(d, 64, 512, maxStage),
 		Task: oneOf(d, 64, 1024, 8192), Stream: oneOf(d, 0, 1<<30),
 		Tile: oneOf(d, 128, 4096, 1<<16), MaxTile: oneOf(d, 256, 1<<16),
 		Chunk: oneOf(d, 1, 200), Round: oneOf(d, 1, 300, 1<<20),

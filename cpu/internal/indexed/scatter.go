@@ -94,7 +94,7 @@ func (s *scatter) init(e *Engine, k *device.Scatter) {
 	s.addEntries(&k.Index, size, srcSize)
 	s.fused = s.measure(&k.Index) && k.Clear && s.width() <= e.Tile/s.growth
 
-	limit := e.rowsIn(e.Task, s.width())
+	limit := s.blockLimit(e.Task, s.width())
 	if each := s.entries(s.outer); s.fused && each < limit {
 		limit = min(limit, each*min(limit, max(1, e.Tile/s.growth/s.innerSize)))
 	}
@@ -245,14 +245,21 @@ func (s scatter) parallel(load float64) bool {
 func (s *scatter) runParts(w *worker, first, end int) bool {
 	b := &w.cursor
 	b.seek(&s.grid, first*s.partLen)
+	var held, heldLen int // as in gather.run, unless the places get overwritten
 	for part := first; part < end; part++ {
 		t := s.open(w, b.at[inTable], s.partSize(b), strip{0, s.columns})
 		for range s.partLen {
 			places := w.places[:b.len]
-			found := s.resolve(w, places, b.at[inValues])
+			var found routine.Finding
+			if b.at[inValues] != held || b.len != heldLen {
+				found = s.resolve(w, places, b.at[inValues])
+			}
 			if found&routine.Bad != 0 {
 				w.zeroed = nil
 				return false
+			}
+			if held, heldLen = b.at[inValues], b.len; found != 0 || s.growth > 1 || t.slotted {
+				heldLen = 0
 			}
 			rows := s.batch(w, b, places, found)
 			s.apply(w, &t, &rows)

@@ -13,11 +13,13 @@ type worker struct {
 	places, rows, kept [maxBlock]int
 	weights            [maxBlock]float64
 	ranks              [maxBlock]int64
-	stage              [maxStage]byte
+	stage              [max(maxStage, 8*maxBlock)]byte // with room for a block of values
 	cursor             cursor
 
-	zeroed []byte // all zeros, unless it is lent out as a tile
-	chunk  []int  // a partition's places
+	zeroed []byte   // all zeros, unless it is lent out as a tile
+	chunk  []int    // a partition's places
+	ids    []uint32 // and their buckets
+	dealt  []uint64
 	slots  slots
 }
 
@@ -26,30 +28,44 @@ func (w *worker) staging() unsafe.Pointer { return unsafe.Pointer(&w.stage) }
 // tile lends n bytes of zeros, which the borrower must clear again.
 func (w *worker) tile(n int) unsafe.Pointer {
 	if len(w.zeroed) < n {
-		w.zeroed = make([]byte, max(n, 2*len(w.zeroed)))
+		room := make([]byte, max(n, 2*len(w.zeroed))+line)
+		w.zeroed = room[-uintptr(unsafe.Pointer(&room[0]))%line:]
 	}
 	return unsafe.Pointer(&w.zeroed[0])
 }
 
 // drain writes n elements of a tile to dst, rounding them if the dtype is a half,
 // and leaves zeros behind.
-func (e *Engine) drain(w *worker, dtype device.DType, dst, tile unsafe.Pointer, n int, stream bool) {
-	size, wide := dtype.Size(), dtype.Wide().Size()
-	for done, each := 0, e.Stage/wide; done < n; done += each {
-		m := min(each, n-done)
-		to, from := unsafe.Add(dst, done*size), unsafe.Add(tile, done*wide)
-		switch {
-		case size != wide && stream:
-			e.round(dtype, w.staging(), from, m)
-			e.Dense.Stream(to, w.staging(), m*size)
-		case size != wide:
-			e.round(dtype, to, from, m)
-		case stream:
-			e.Dense.Stream(to, from, m*size)
-		default:
-			copy(scalar.Bytes(to, m*size), scalar.Bytes(from, m*size))
+func (e *Engine) drain(dtype device.DType, dst, tile unsafe.Pointer, n int, stream bool) {
+	lines, growth := e.Routines.Drain, 1
+	switch dtype {
+	case device.Float16:
+		lines, growth = e.Routines.DrainFloat16, 2
+	case device.BFloat16:
+		lines, growth = e.Routines.DrainBFloat16, 2
+	}
+	bytes, head := n*dtype.Size(), int(-uintptr(dst)%line)
+	if stream = stream && head%growth == 0; !stream {
+		head = 0
+	}
+	for done := 0; done < bytes; {
+		to, from := unsafe.Add(dst, done), unsafe.Add(tile, done*growth)
+		m := min(bytes-done, e.Task)
+		if done < head {
+			m = min(m, head)
 		}
-		clear(scalar.Bytes(from, m*wide))
+		if m >= line {
+			m &^= line - 1
+			lines(to, from, m, stream)
+		} else {
+			if growth == 1 {
+				copy(scalar.Bytes(to, m), scalar.Bytes(from, m))
+			} else {
+				e.round(dtype, to, from, m/2)
+			}
+			clear(scalar.Bytes(from, m*growth))
+		}
+		done += m
 	}
 }
 

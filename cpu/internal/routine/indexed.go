@@ -16,7 +16,8 @@ type IndexedTable struct {
 	Resolve32, Resolve64 Resolver
 
 	// Pick is indexed by the size of an element: 1, 2, 4 or 8.
-	Pick [9]Picker
+	// StreamPick writes past the cache, and is only for aligned elements of 4 or 8.
+	Pick, StreamPick [9]Picker
 
 	// Move copies rows. StreamRows does so past the cache, as [DenseTable.Stream]
 	// does, for rows of Dst that begin and end on multiples of [StreamAlign].
@@ -25,6 +26,9 @@ type IndexedTable struct {
 	// Combine is indexed by the dtype of Src, whose Wide is that of Dst and of
 	// the weights. It has no complex dtypes: they are pairs of floats.
 	Combine [Ops][device.Float64 + 1]Combiner
+
+	// The first moves any dtype, and the others round float32.
+	Drain, DrainFloat16, DrainBFloat16 Drainer
 
 	// These divide n floats in place.
 	Divide32 func(row unsafe.Pointer, n int, divisor float32)
@@ -72,6 +76,10 @@ const PickGroup = 4
 // at dst+to[i]. Two rows of dst are the same or disjoint. Only [AddWeighted] reads
 // the weights, of which there is one for each entry.
 type Combiner func(dst, src unsafe.Pointer, to, from []int, weights unsafe.Pointer, width int)
+
+// A Drainer fills a multiple of [Line] bytes of dst from tile, and clears what it
+// has read. If it is to stream, dst must be aligned to a Line.
+type Drainer func(dst, tile unsafe.Pointer, bytes int, stream bool)
 
 // An Op is the arithmetic of a Combiner.
 type Op int

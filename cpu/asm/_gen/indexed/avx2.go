@@ -58,6 +58,8 @@ func (m *avx2) arg(name string) gp {
 	return m.used
 }
 
+func (m *avx2) flag(name string) gp { return m.arg(name) } // avo extends it
+
 func (m *avx2) base(list string) gp {
 	build.Load(build.Param(list).Base(), generals[m.register()])
 	return m.used
@@ -117,6 +119,14 @@ func (*avx2) store(bytes int, src gp, dst mem) {
 	map[int]mover{1: build.MOVB, 2: build.MOVW, 4: build.MOVL, 8: build.MOVQ}[bytes](part, dst.x86())
 }
 
+func (*avx2) streamScalar(bytes int, src gp, dst mem) {
+	if bytes == intBytes {
+		build.MOVNTIQ(generals[src], dst.x86())
+	} else {
+		build.MOVNTIL(generals[src].As32(), dst.x86())
+	}
+}
+
 func (*avx2) prefetch(at mem) { build.PREFETCHT0(at.x86()) }
 
 func moveVector(bytes int, src, dst operand.Op) {
@@ -147,6 +157,20 @@ func (m *avx2) loadWidened(t dtype, bytes int, src mem, dst vec) {
 	x86.Half(t).Widen(halves, dst.x86(bytes))
 }
 
+func (*avx2) rounder(t dtype) func(low, high vec) {
+	round := x86.Half(t).Rounder()
+	return func(low, high vec) {
+		build.VMOVDQA(round(ymms[high]), ymms[high].AsX())
+		build.VMOVDQA(round(ymms[low]), ymms[low].AsX())
+		build.VINSERTI128(operand.U8(1), ymms[high].AsX(), ymms[low], ymms[low])
+	}
+}
+
+func (*avx2) branchIfZero(v vec, label string) {
+	build.VPTEST(ymms[v], ymms[v])
+	build.JEQ(operand.LabelRef(label))
+}
+
 var avx2Broadcasts = map[dtype]func(...operand.Op){f32: build.VBROADCASTSS, f64: build.VBROADCASTSD}
 
 func (*avx2) broadcast(t dtype, src mem, dst vec) { avx2Broadcasts[t](src.x86(), ymms[dst]) }
@@ -168,6 +192,15 @@ var avx2Forms = map[form]func(...operand.Op){
 	{minimum, f32}: build.VMINPS, {minimum, f64}: build.VMINPD,
 	{maximum, f32}: build.VMAXPS, {maximum, f64}: build.VMAXPD,
 	{subtract, i64}: build.VPSUBQ, {equal, i64}: build.VPCMPEQQ, {greater, i64}: build.VPCMPGTQ,
+}
+
+func (m *avx2) applyLoaded(o op, t dtype, bytes int, a vec, b mem, dst vec) {
+	if bytes >= vectorBytes/2 && (o == add || o == multiply) {
+		avx2Forms[form{o, t}](b.x86(), a.x86(bytes), dst.x86(bytes))
+		return
+	}
+	m.loadVector(bytes, b, term)
+	m.apply(o, t, bytes, a, term, dst)
 }
 
 func (*avx2) apply(o op, t dtype, bytes int, va, vb, vdst vec) {

@@ -137,15 +137,17 @@ func (m combining) loadWeight(k int) {
 
 // join combines the terms at src with so many bytes of the accumulator v.
 func (m combining) join(bytes int, src mem, v vec) {
-	wide, o := m.t.wide(), m.op
+	wide, o, a, dst := m.t.wide(), m.op, v, v
+	if o == addWeighted {
+		o, a, dst = multiply, weight, term
+	}
 	if wide == m.t {
-		m.loadVector(bytes, src, term)
+		m.applyLoaded(o, wide, bytes, a, src, dst)
 	} else {
 		m.loadWidened(m.t, bytes, src, term)
+		m.apply(o, wide, bytes, a, term, dst)
 	}
-	if o == addWeighted {
-		m.apply(multiply, wide, bytes, term, weight, term)
-		o = add
+	if m.op == addWeighted {
+		m.apply(add, wide, bytes, v, term, v)
 	}
-	m.apply(o, wide, bytes, v, term, v)
 }

@@ -10,6 +10,7 @@ type machine interface {
 	// These return a general register that the routine has not yet been given.
 	register() gp
 	arg(name string) gp
+	flag(name string) gp // a bool
 	base(list string) gp
 	lastOf(list string) gp // its length less one
 	result(r gp, i int)
@@ -25,15 +26,19 @@ type machine interface {
 	limit(most, dst gp) // dst = min(dst, most)
 	load(bytes int, src mem, dst gp)
 	store(bytes int, src gp, dst mem)
+	streamScalar(bytes int, src gp, dst mem) // 4 or 8
 	prefetch(at mem)
 
 	// These work on the first 2, 4, 8, 16 or 32 bytes of a vector.
 	loadVector(bytes int, src mem, dst vec)
 	storeVector(bytes int, src vec, dst mem)
-	loadWidened(t dtype, bytes int, src mem, dst vec) // gives so many bytes of t.wide()
-	apply(o op, t dtype, bytes int, a, b, dst vec)    // dst = a o b
+	loadWidened(t dtype, bytes int, src mem, dst vec)            // gives so many bytes of t.wide()
+	apply(o op, t dtype, bytes int, a, b, dst vec)               // dst = a o b
+	applyLoaded(o op, t dtype, bytes int, a vec, b mem, dst vec) // may use term
 
 	stream(src vec, dst mem)
+	rounder(t dtype) func(low, high vec) // rounds both into low
+	branchIfZero(v vec, label string)
 	broadcast(t dtype, src mem, dst vec)
 	broadcastArg(t dtype, name string, dst vec)
 	splat(src gp, dst vec)         // to each int64
@@ -44,7 +49,7 @@ type machine interface {
 // A gp is one of 14 general registers. The zero gp is none.
 type gp int
 
-// A vec is one of 14 vectors, each of vectorBytes. Machines have two more for themselves.
+// A vec is one of 13 vectors, each of vectorBytes. Machines have three more for themselves.
 type vec int
 
 const (

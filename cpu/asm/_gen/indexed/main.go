@@ -10,8 +10,10 @@ func main() {
 		resolve(m, 4)
 		resolve(m, 8)
 		for _, size := range []int{1, 2, 4, 8} {
-			pick(m, size)
+			pick(m, size, false)
 		}
+		pick(m, 4, true)
+		pick(m, 8, true)
 		move(m)
 		streamRows(m)
 		for _, t := range []dtype{f16, bf16, f32, f64} {
@@ -21,6 +23,9 @@ func main() {
 		}
 		combine(m, add, i32)
 		combine(m, add, i64)
+		drain(m, "Bytes", i64)
+		drain(m, string(f16), f16)
+		drain(m, string(bf16), bf16)
 		quotients(m, f32)
 		quotients(m, f64)
 		m.write(file)

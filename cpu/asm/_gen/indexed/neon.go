@@ -72,6 +72,12 @@ func (*neon) register() gp        { return fromArm(arm.NewR()) }
 func (*neon) arg(name string) gp  { return fromArm(arm.Arg(name)) }
 func (*neon) base(list string) gp { return fromArm(arm.SliceBase(list)) }
 
+func (*neon) flag(name string) gp {
+	r := arm.NewR()
+	arm.I("MOVBU %s, %s", arm.Slot(name), r)
+	return fromArm(r)
+}
+
 func (*neon) lastOf(list string) gp {
 	r := arm.SliceLen(list)
 	arm.I("SUB $1, %s", r)
@@ -109,6 +115,9 @@ func (*neon) load(bytes int, src mem, dst gp) {
 func (*neon) store(bytes int, src gp, dst mem) {
 	arm.I("%s %s, %s", map[int]string{1: "MOVB", 2: "MOVH", 4: "MOVW", 8: "MOVD"}[bytes], src.arm(), dst.armIndexed(bytes))
 }
+
+// Only pairs can be streamed, but Arm cores stop caching a long run of stores by themselves.
+func (m *neon) streamScalar(bytes int, src gp, dst mem) { m.store(bytes, src, dst) }
 
 func (*neon) prefetch(m mem) {
 	// The instruction's own offset is a multiple of 8, and never negative.
@@ -188,12 +197,32 @@ func (*neon) splat(src gp, dst vec) {
 }
 
 func (*neon) anyNegative(src vec, dst gp) {
-	all := scratch1.half(0)
-	arm.I("VORR %s.B16, %s.B16, %s.B16", src.half(0), src.half(1), all)
-	arm.I("VMOV %s.D[0], %s", all, dst.arm())
-	arm.I("VMOV %s.D[1], %s", all, temporary)
-	arm.I("ORR %s, %s", temporary, dst.arm())
+	orLanes(src, dst.arm())
 	arm.I("LSR $63, %s", dst.arm())
+}
+
+func (*neon) branchIfZero(v vec, label string) {
+	const all = temporary + 1
+	orLanes(v, all)
+	arm.I("CBZ %s, %s", all, label)
+}
+
+// orLanes merges the int64s of src.
+func orLanes(src vec, dst arm.R) {
+	const both arm.V = 26 // below the rounder's
+	arm.I("VORR %s.B16, %s.B16, %s.B16", src.half(0), src.half(1), both)
+	arm.I("VMOV %s.D[0], %s", both, dst)
+	arm.I("VMOV %s.D[1], %s", both, temporary)
+	arm.I("ORR %s, %s", temporary, dst)
+}
+
+func (*neon) rounder(t dtype) func(low, high vec) {
+	round := arm.Half(t).Rounder()
+	return func(low, high vec) {
+		round(low.half(0), low.half(1))
+		round(high.half(0), high.half(1))
+		arm.I("VMOV %s.B16, %s.B16", high.half(0), low.half(1))
+	}
 }
 
 // threeWay describes an instruction whose three vectors have one arrangement.
@@ -222,6 +251,11 @@ var neonForms = map[form]arm.Op{
 	{or, i64}:       threeWay("orr", "16b", 0x4EA01C00),
 	{equal, i64}:    threeWay("cmeq", "2d", 0x6EE08C00),
 	{greater, i64}:  threeWay("cmgt", "2d", 0x4EE03400),
+}
+
+func (m *neon) applyLoaded(o op, t dtype, bytes int, a vec, b mem, dst vec) {
+	m.loadVector(bytes, b, term)
+	m.apply(o, t, bytes, a, term, dst)
 }
 
 func (*neon) apply(o op, t dtype, bytes int, va, vb, dst vec) {

@@ -7,7 +7,7 @@ import (
 
 const (
 	// rowsAhead covers the latency of memory for rows of a line or more.
-	rowsAhead = 16
+	rowsAhead = 24
 
 	// bytesAhead does so for an operand that is read in order.
 	bytesAhead = 2048
@@ -105,17 +105,24 @@ func unrolled(m machine, name string, i, last, spare gp, before func(), body fun
 }
 
 // pick uses scalar loads, which most processors run faster than a vector gather.
-func pick(m machine, size int) {
-	m.begin(fmt.Sprint("pick", 8*size), "func(dst, src unsafe.Pointer, from []int, ahead, pace int)")
+func pick(m machine, size int, stream bool) {
+	name, store := "pick", m.store
+	if stream {
+		name, store = "streamPick", m.streamScalar
+	}
+	m.begin(fmt.Sprint(name, 8*size), "func(dst, src unsafe.Pointer, from []int, ahead, pace int)")
 	dst, src, from, last := m.arg("dst"), m.arg("src"), m.base("from"), m.lastOf("from")
 	ahead, pace, i, v := m.arg("ahead"), m.arg("pace"), m.register(), m.register()
 	unrolled(m, "pick", i, last, m.register(), func() {
 		m.prefetch(sum(src, ahead))
+		if !stream {
+			m.prefetch(mem{dst, i, size, bytesAhead / 2})
+		}
 		m.address(sum(ahead, pace), ahead)
 	}, func(k int) {
 		m.load(intBytes, item(from, i).plus(k*intBytes), v)
 		m.load(size, sum(src, v), v)
-		m.store(size, v, mem{dst, i, size, k * size})
+		store(size, v, mem{dst, i, size, k * size})
 	})
 	m.end()
 }
@@ -231,6 +238,58 @@ func streamRows(target machine) {
 		m.label("end")
 		m.prefetch(sum(next, k).plus(-1))
 	})
+}
+
+// drain takes whole lines of dst. Rounding is slower than memory, so for halves it
+// first looks for zeros, of which a gradient is mostly made.
+func drain(m machine, name string, t dtype) {
+	m.begin("drain"+name, "func(dst, tile unsafe.Pointer, bytes int, stream bool)")
+	dst, tile, end, stream := m.arg("dst"), m.arg("tile"), m.arg("bytes"), m.flag("stream")
+	const zero, all vec = 4, 5
+	growth := t.wide().size() / t.size()
+	var round func(low, high vec)
+	if growth > 1 {
+		round = m.rounder(t)
+	}
+	m.address(sum(dst, end), end)
+	r := m.register()
+	m.set(0, r)
+	m.splat(r, zero)
+	loop := func(label string, store func(v vec, to mem)) {
+		m.label(label)
+		n := growth * lineBytes / vectorBytes
+		for v := range n {
+			m.loadVector(vectorBytes, at(tile).plus(v*vectorBytes), vec(v))
+		}
+		if growth > 1 {
+			m.apply(or, i64, vectorBytes, 0, 1, all)
+			m.apply(or, i64, vectorBytes, all, 2, all)
+			m.apply(or, i64, vectorBytes, all, 3, all)
+			m.branchIfZero(all, label+"Store")
+			round(0, 1)
+			round(2, 3)
+		}
+		for v := range n {
+			m.storeVector(vectorBytes, zero, at(tile).plus(v*vectorBytes))
+		}
+		if growth > 1 {
+			m.label(label + "Store")
+		}
+		store(0, at(dst))
+		store(vec(growth), at(dst).plus(vectorBytes))
+		m.address(at(dst).plus(lineBytes), dst)
+		m.address(at(tile).plus(growth*lineBytes), tile)
+		m.branch(dst, ne, end, label)
+		m.end()
+	}
+	m.branch(stream, ne, 0, "streamed")
+	loop("cached", func(v vec, to mem) {
+		if v == 0 {
+			m.prefetch(to.plus(bytesAhead))
+		}
+		m.storeVector(vectorBytes, v, to)
+	})
+	loop("streamed", m.stream)
 }
 
 // quotients takes whole vectors.
