@@ -54,7 +54,7 @@ check-generated: ## fail if generate or go mod tidy would change a file
 	scripts/unchanged-by.sh $(MAKE) generate
 
 npu-standin: ## build the stand-in for the Ascend libraries into build/standin/lib64
-	$(MAKE) -C npu/internal/standin/src OUT=$(CURDIR)/build/standin/lib64
+	$(MAKE) -C npu/internal/standin OUT=$(CURDIR)/build/standin/lib64
 
 test-bench: ## test the Python that compares Sheaf with its peers
 	cd bench && python3 -m unittest

@@ -52,7 +52,7 @@ func BroadcastTensors(s device.Stream, xs []*tensor.Tensor, opts ...Option) ([]*
 			}
 		}
 		for i, x := range xs {
-			if err := c.broadcast(viewOf(c.results[i]), viewOf(x)); err != nil {
+			if err := c.broadcast(viewOf(c.result(i)), viewOf(x)); err != nil {
 				return err
 			}
 		}

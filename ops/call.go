@@ -17,9 +17,9 @@ type call struct {
 	core.Scope
 	options
 
-	op      string
-	inputs  []operand
-	results []*tensor.Tensor
+	op       string
+	operands []operand // the inputs, then the results
+	results  int
 
 	selection selection
 	gather    device.Gather
@@ -33,7 +33,7 @@ type call struct {
 	coords       [device.MaxRank]device.Coord
 }
 
-// An operand is a tensor that no output may overlap.
+// An operand is a tensor that no later result may overlap.
 type operand struct {
 	name   label
 	tensor *core.Tensor
@@ -56,33 +56,38 @@ var calls = sync.Pool{New: func() any { return new(call) }}
 
 // run runs the body of an op with one result.
 func run(op string, s device.Stream, opts []Option, allowed optionSet, body func(*call) error) (*tensor.Tensor, error) {
-	var result [1]*tensor.Tensor
-	err := runAll(op, s, opts, allowed, result[:], body)
-	return result[0], err
-}
-
-// runEach runs the body of an op with a list of results.
-func runEach(op string, s device.Stream, opts []Option, count int, body func(*call) error) ([]*tensor.Tensor, error) {
-	results := make([]*tensor.Tensor, count)
-	if err := runAll(op, s, opts, 0, results, body); err != nil {
-		return nil, err
-	}
-	return results, nil
-}
-
-// runAll runs the body of an op and, if it succeeds, fills results.
-func runAll(op string, s device.Stream, opts []Option, allowed optionSet, results []*tensor.Tensor, body func(*call) error) error {
 	c := calls.Get().(*call)
 	defer c.end()
-	err := c.begin(op, s, opts, allowed, len(results))
+	err := c.begin(op, s, opts, allowed, 1)
 	if err == nil {
 		err = body(c)
 	}
 	if err != nil {
-		return c.fail(err)
+		return nil, c.fail(err)
 	}
-	copy(results, c.results)
-	return nil
+	return c.result(0), nil
+}
+
+// runEach runs the body of an op with a list of results.
+func runEach(op string, s device.Stream, opts []Option, count int, body func(*call) error) ([]*tensor.Tensor, error) {
+	c := calls.Get().(*call)
+	defer c.end()
+	err := c.begin(op, s, opts, 0, count)
+	if err == nil {
+		err = body(c)
+	}
+	if err != nil {
+		return nil, c.fail(err)
+	}
+	results := make([]*tensor.Tensor, count)
+	for i := range results {
+		results[i] = c.result(i)
+	}
+	return results, nil
+}
+
+func (c *call) result(i int) *tensor.Tensor {
+	return (*tensor.Tensor)(c.operands[len(c.operands)-c.results+i].tensor)
 }
 
 func (c *call) begin(op string, s device.Stream, opts []Option, allowed optionSet, results int) error {
@@ -102,8 +107,8 @@ func (c *call) begin(op string, s device.Stream, opts []Option, allowed optionSe
 // fail frees what the call has made, and names the op in err.
 func (c *call) fail(err error) error {
 	if !c.has(optInto) {
-		for _, t := range c.results {
-			t.Free()
+		for i := range c.results {
+			c.result(i).Free()
 		}
 	}
 	_, badIndex := errors.AsType[*device.IndexError](err)
@@ -117,9 +122,10 @@ func (c *call) fail(err error) error {
 // end returns c to the pool, holding no tensor.
 func (c *call) end() {
 	c.End()
-	clear(c.inputs)
-	clear(c.results)
-	c.inputs, c.results, c.options = c.inputs[:0], c.results[:0], options{}
+	for i := range c.operands {
+		c.operands[i].tensor = nil
+	}
+	c.operands, c.results, c.options = c.operands[:0], 0, options{}
 	calls.Put(c)
 }
 
@@ -129,7 +135,8 @@ func launch[K any, P interface {
 	device.Kernel
 }](c *call, k P) error {
 	err := c.Launch(k)
-	*k = *new(K)
+	var zero K
+	*k = zero
 	return err
 }
 
@@ -149,7 +156,7 @@ func (c *call) labelled(name label, t *tensor.Tensor) (*core.View, error) {
 	if err := c.Use(in); err != nil {
 		return nil, fmt.Errorf("%v: %w", name, err)
 	}
-	c.inputs = append(c.inputs, operand{name, in})
+	c.operands = append(c.operands, operand{name, in})
 	return in.View(), nil
 }
 
@@ -164,7 +171,7 @@ func (c *call) integers(name string, t *tensor.Tensor) (*core.View, error) {
 
 // permitOverlap lets outputs overlap the input called name.
 func (c *call) permitOverlap(name string) {
-	c.inputs = slices.DeleteFunc(c.inputs, func(in operand) bool { return in.name.name == name })
+	c.operands = slices.DeleteFunc(c.operands, func(in operand) bool { return in.name.name == name })
 }
 
 // output returns where the next result goes: to Into, or to new storage.
@@ -175,10 +182,10 @@ func (c *call) output(dtype tensor.DType, shape []int) (*core.View, error) {
 		if err != nil {
 			return nil, fmt.Errorf("result: %w", err)
 		}
-		c.results = append(c.results, (*tensor.Tensor)(out))
+		c.operands, c.results = append(c.operands, operand{tensor: out}), c.results+1
 		return out.View(), nil
 	}
-	next, name := len(c.results), label{name: "Into"}
+	next, name := c.results, label{name: "Into"}
 	if len(c.into) > 1 {
 		name.position = next + 1
 	}
@@ -186,8 +193,8 @@ func (c *call) output(dtype tensor.DType, shape []int) (*core.View, error) {
 	if err := c.checkInto(out, dtype, shape); err != nil {
 		return nil, fmt.Errorf("%v: %w", name, err)
 	}
-	c.inputs = append(c.inputs, operand{name, out})
-	c.results = append(c.results, c.into[next])
+	c.operands = append(c.operands, operand{name, out})
+	c.results++
 	return out.View(), nil
 }
 
@@ -204,8 +211,8 @@ func (c *call) checkInto(out *core.Tensor, dtype tensor.DType, shape []int) erro
 	if err := out.CheckWritable(); err != nil {
 		return err
 	}
-	for _, in := range c.inputs {
-		if core.MayOverlap(out, in.tensor) {
+	for i := range c.operands {
+		if in := &c.operands[i]; core.MayOverlap(out, in.tensor) {
 			return fmt.Errorf("the tensor overlaps %v", in.name)
 		}
 	}

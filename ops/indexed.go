@@ -23,7 +23,7 @@ func (c *call) read(f family, x, index *tensor.Tensor, axis int) error {
 	if err != nil {
 		return err
 	}
-	out, err := c.output(dtype, c.selection.shape)
+	out, err := c.output(dtype, c.selection.shape())
 	if err != nil {
 		return err
 	}
@@ -51,7 +51,7 @@ func (c *call) readGrad(f family, xShape []int, index, grad *tensor.Tensor, axis
 	if err != nil {
 		return err
 	}
-	if err := checkGradShape(terms, c.selection.shape); err != nil {
+	if err := checkGradShape(terms, c.selection.shape()); err != nil {
 		return err
 	}
 	combine := Add
@@ -144,7 +144,7 @@ func (c *call) updating(updates *tensor.Tensor, dtype tensor.DType, combine Comb
 	if given.DType != dtype {
 		return core.View{}, fmt.Errorf("updates has dtype %v, but x has %v", given.DType, dtype)
 	}
-	terms, err := given.Expand(c.selection.shape)
+	terms, err := given.Expand(c.selection.shape())
 	if err != nil {
 		return core.View{}, fmt.Errorf("updates: %w", err)
 	}

@@ -20,28 +20,30 @@ func (c *call) lower(index *device.Index, ids, weights, table, data *core.View, 
 			return nil, err
 		}
 		ids = &zero // whose strides are all 0
-		*index = device.Index{Op: c.op, Values: zero.Operand, Entries: c.outer[:0], Coords: append(c.coords[:0], device.Coord{Bound: 1})}
+		*index = device.Index{Op: c.op, Values: zero.Operand, Coords: append(c.coords[:0], device.Coord{Bound: 1})}
 	} else {
 		c.describeSelection(index, ids, table)
 	}
 	index.Weights = weights.Operand
-	slice := c.inner[:0]
-	for i, from := range sel.sources {
-		a := device.Axis{Len: sel.shape[i], Dst: data.Stride(i)}
+	entries, slice := 0, 0
+	for i, from := range sel.sources[:sel.rank] {
+		dst, src := data.Stride(i), 0
 		if from.table != fixed {
-			a.Src = table.Stride(int(from.table))
+			src = table.Stride(int(from.table))
 		}
 		if writes {
-			a.Dst, a.Src = a.Src, a.Dst
+			dst, src = src, dst
 		}
 		if from.index == fixed {
-			slice = core.AppendAxis(slice, a)
-			continue
+			c.inner[slice] = device.Axis{Len: sel.lengths[i], Dst: dst, Src: src}
+			slice = core.Merge(c.inner[:slice+1])
+		} else {
+			c.outer[entries] = device.Axis{Len: sel.lengths[i], Dst: dst, Src: src, Index: ids.Stride(int(from.index)), Weight: weights.Stride(int(from.index))}
+			entries = core.Merge(c.outer[:entries+1])
 		}
-		a.Index, a.Weight = ids.Stride(int(from.index)), weights.Stride(int(from.index))
-		index.Entries = core.AppendAxis(index.Entries, a)
 	}
-	return slice, nil
+	index.Entries = c.outer[:entries]
+	return c.inner[:slice], nil
 }
 
 // describeSelection is describeIndex for the axes that c.selection chooses along.

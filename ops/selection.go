@@ -12,17 +12,15 @@ import (
 // A selection is the shape of what an index picks from a table, and where each of
 // its axes comes from. A read, its gradient and its write share one.
 type selection struct {
-	shape   []int
-	sources []source
+	rank    int // checked against MaxRank once the selection is whole
+	lengths [2 * device.MaxRank]int
+	sources [2 * device.MaxRank]source
 
 	first, coords int  // the index chooses along these axes of the table
 	tuples        bool // the index's last axis holds the coordinates
-
-	// A selection is checked against MaxRank once it is whole.
-	shapeRoom  [2 * device.MaxRank]int
-	sourceRoom [2 * device.MaxRank]source
-	tableRoom  [device.MaxRank]int
 }
+
+func (sel *selection) shape() []int { return sel.lengths[:sel.rank] }
 
 // A source names the axes of the table and of the index that move with an axis
 // of the selection.
@@ -31,25 +29,38 @@ type source struct{ table, index int8 }
 // fixed stands for the axis of an operand that does not move.
 const fixed = -1
 
-// A family is a rule by which an index selects. It fills in an empty selection.
-type family func(sel *selection, table, index []int, axis int) error
+// A family is a rule by which an index selects.
+type family int
+
+const (
+	slicesOf   family = iota // Gather
+	tuplesOf                 // GatherND, for which the axis is the number of batch axes
+	elementsOf               // TakeAlongAxis
+	samplesOf                // IndexSample
+)
 
 // choose applies a family's rule.
-func (sel *selection) choose(f family, table, index []int, axis int) error {
-	sel.shape, sel.sources, sel.coords, sel.tuples = sel.shapeRoom[:0], sel.sourceRoom[:0], 1, false
-	// The copy keeps a caller's xShape on the stack.
-	if err := f(sel, append(sel.tableRoom[:0], table...), index, axis); err != nil {
-		return err
+func (sel *selection) choose(f family, table, index []int, axis int) (err error) {
+	sel.rank, sel.coords, sel.tuples = 0, 1, false
+	switch f {
+	case slicesOf:
+		err = sel.chooseSlices(table, index, axis)
+	case tuplesOf:
+		err = sel.chooseTuples(table, index, axis)
+	case elementsOf:
+		err = sel.chooseElements(table, index, axis)
+	case samplesOf:
+		err = sel.chooseSamples(table, index)
 	}
-	if len(sel.shape) > device.MaxRank {
-		return fmt.Errorf("the index selects shape %v, whose rank %d is above the limit of %d", sel.shape, len(sel.shape), device.MaxRank)
+	if err == nil && sel.rank > device.MaxRank {
+		return fmt.Errorf("the index selects shape %v, whose rank %d is above the limit of %d", sel.shape(), sel.rank, device.MaxRank)
 	}
-	return nil
+	return err
 }
 
 func (sel *selection) add(length, tableAxis, indexAxis int) {
-	sel.shape = append(sel.shape, length)
-	sel.sources = append(sel.sources, source{int8(tableAxis), int8(indexAxis)})
+	i := sel.rank
+	sel.lengths[i], sel.sources[i], sel.rank = length, source{int8(tableAxis), int8(indexAxis)}, i+1
 }
 
 // keep adds the table's axes from start up to end.
@@ -66,8 +77,7 @@ func (sel *selection) setAxis(axis, rank int) (err error) {
 	return nil
 }
 
-// slicesOf is the family of Gather.
-func slicesOf(sel *selection, table, index []int, axis int) error {
+func (sel *selection) chooseSlices(table, index []int, axis int) error {
 	if err := sel.setAxis(axis, len(table)); err != nil {
 		return err
 	}
@@ -79,8 +89,7 @@ func slicesOf(sel *selection, table, index []int, axis int) error {
 	return nil
 }
 
-// tuplesOf is the family of GatherND.
-func tuplesOf(sel *selection, table, index []int, batchDims int) error {
+func (sel *selection) chooseTuples(table, index []int, batchDims int) error {
 	if len(index) == 0 {
 		return errors.New("index has rank 0, but needs a last axis to hold the coordinates")
 	}
@@ -89,9 +98,9 @@ func tuplesOf(sel *selection, table, index []int, batchDims int) error {
 	case batchDims < 0 || batchDims >= limit:
 		return fmt.Errorf("BatchDims %d is out of range [0, %d) for x of rank %d and index of rank %d", batchDims, limit, len(table), len(index))
 	case !slices.Equal(table[:batchDims], index[:batchDims]):
-		return fmt.Errorf("x has shape %v and index has shape %v, but with BatchDims their first %d axes must be equal", table, index, batchDims)
+		return fmt.Errorf("x has shape %s and index has shape %v, but with BatchDims their first %d axes must be equal", core.Format(table), index, batchDims)
 	case coords > len(table)-batchDims:
-		return fmt.Errorf("index has shape %v, so %d coordinates, but x of shape %v has only %d axes to index", index, coords, table, len(table)-batchDims)
+		return fmt.Errorf("index has shape %v, so %d coordinates, but x of shape %s has only %d axes to index", index, coords, core.Format(table), len(table)-batchDims)
 	}
 	sel.first, sel.coords, sel.tuples = batchDims, coords, true
 	for i, n := range entries {
@@ -105,8 +114,7 @@ func tuplesOf(sel *selection, table, index []int, batchDims int) error {
 	return nil
 }
 
-// elementsOf is the family of TakeAlongAxis.
-func elementsOf(sel *selection, table, index []int, axis int) error {
+func (sel *selection) chooseElements(table, index []int, axis int) error {
 	if err := sel.setAxis(axis, len(table)); err != nil {
 		return err
 	}
@@ -122,21 +130,20 @@ func elementsOf(sel *selection, table, index []int, axis int) error {
 		case n == 1:
 			sel.add(table[i], i, fixed)
 		default:
-			return fmt.Errorf("index of shape %v and x of shape %v do not broadcast on axis %d: %d is neither 1 nor %d", index, table, i, n, table[i])
+			return fmt.Errorf("index of shape %v and x of shape %s do not broadcast on axis %d: %d is neither 1 nor %d", index, core.Format(table), i, n, table[i])
 		}
 	}
 	return nil
 }
 
-// samplesOf is the family of IndexSample.
-func samplesOf(sel *selection, table, index []int, axis int) error {
+func (sel *selection) chooseSamples(table, index []int) error {
 	switch {
 	case len(table) != 2:
-		return fmt.Errorf("x has shape %v, but must have rank 2", table)
+		return fmt.Errorf("x has shape %s, but must have rank 2", core.Format(table))
 	case len(index) != 2:
 		return fmt.Errorf("index has shape %v, but must have rank 2", index)
 	case index[0] != table[0]:
 		return fmt.Errorf("index has %d rows, but x has %d", index[0], table[0])
 	}
-	return elementsOf(sel, table, index, axis)
+	return sel.chooseElements(table, index, 1)
 }

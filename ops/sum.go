@@ -51,7 +51,7 @@ func BroadcastTensorsGrad(s device.Stream, xShapes [][]int, grads []*tensor.Tens
 			}
 		}
 		for i, grad := range grads {
-			if err := c.sumTo(viewOf(c.results[i]), viewOf(grad)); err != nil {
+			if err := c.sumTo(viewOf(c.result(i)), viewOf(grad)); err != nil {
 				return err
 			}
 		}

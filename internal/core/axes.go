@@ -5,19 +5,28 @@ import "github.com/sheaf/sheaf/device"
 // AppendAxis adds an inner loop to a kernel's list. It drops an axis of length 1,
 // and merges one that continues the last in every operand.
 func AppendAxis(axes []device.Axis, a device.Axis) []device.Axis {
+	axes = append(axes, a)
+	return axes[:Merge(axes)]
+}
+
+// Merge is AppendAxis for an axis that is already last in the list.
+// It returns the list's new length.
+func Merge(axes []device.Axis) int {
+	last := len(axes) - 1
+	a := &axes[last]
 	if a.Len == 1 {
-		return axes
+		return last
 	}
-	if len(axes) == 0 || a.Shift != 0 {
-		return append(axes, a)
+	if last == 0 || a.Shift != 0 {
+		return last + 1
 	}
-	outer := &axes[len(axes)-1]
+	outer := &axes[last-1]
 	if outer.Dst != a.Dst*a.Len || outer.Src != a.Src*a.Len || outer.Index != a.Index*a.Len || outer.Weight != a.Weight*a.Len {
-		return append(axes, a)
+		return last + 1
 	}
 	a.Len, a.Shift = outer.Len*a.Len, outer.Shift*a.Len
-	*outer = a
-	return axes
+	*outer = *a
+	return last
 }
 
 // Pair returns the loop over one axis of src, and of dst beside it.

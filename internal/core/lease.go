@@ -71,29 +71,29 @@ func (l *Lease) Close() {
 
 // Use calls f, unless the lease is closed, and keeps the buffer until f returns.
 func (l *Lease) Use(f func() error) error {
-	if !l.pin(0) {
+	defer func() {
+		if l.leave(0) {
+			l.releaseIfIdle()
+		}
+	}()
+	if !l.enter(0) {
 		return device.ErrClosed
 	}
-	defer l.unpin(0)
 	return f()
 }
 
-// pin counts itself before it looks, and Close marks before it counts, so one of
-// them always sees the other.
-func (l *Lease) pin(stripe int) bool {
+// enter counts a user, who must leave again, and reports whether the lease is open.
+// It counts before it looks, and Close marks before it counts, so one of them
+// always sees the other.
+func (l *Lease) enter(stripe int) (open bool) {
 	l.users[stripe&(len(l.users)-1)].Add(1)
-	if l.closed.Load() {
-		l.unpin(stripe)
-		return false
-	}
-	return true
+	return !l.closed.Load()
 }
 
-func (l *Lease) unpin(stripe int) {
+// leave undoes enter. If the lease is closed, releaseIfIdle must follow.
+func (l *Lease) leave(stripe int) (closed bool) {
 	l.users[stripe&(len(l.users)-1)].Add(-1)
-	if l.closed.Load() {
-		l.releaseIfIdle()
-	}
+	return l.closed.Load()
 }
 
 func (l *Lease) releaseIfIdle() {

@@ -46,31 +46,50 @@ func (sc *Scope) Begin(s device.Stream) error {
 
 // End lets go of the operands and frees the temporaries.
 func (sc *Scope) End() {
-	for i, lease := range sc.pinned {
-		lease.unpin(sc.stripe)
-		sc.pinned[i] = nil
+	pinned := sc.pinned
+	for i, lease := range pinned {
+		if lease.leave(sc.stripe) {
+			lease.releaseIfIdle()
+		}
+		pinned[i] = nil
 	}
-	for i, buffer := range sc.temps {
+	if len(sc.temps) > 0 {
+		sc.freeTemps()
+	}
+	sc.pinned, sc.stream, sc.device = sc.pinned[:0], nil, nil
+}
+
+func (sc *Scope) freeTemps() {
+	for _, buffer := range sc.temps {
 		buffer.Free()
-		sc.temps[i] = nil
 	}
-	sc.pinned, sc.temps = sc.pinned[:0], sc.temps[:0]
-	sc.stream, sc.device = nil, nil
+	clear(sc.temps)
+	sc.temps = sc.temps[:0]
 }
 
 // Pin keeps t's memory until End, wherever it lies.
-func (sc *Scope) Pin(t *Tensor) error {
+func (sc *Scope) Pin(t *Tensor) error { return sc.pin(t, true) }
+
+// Use pins t as an operand of kernels.
+func (sc *Scope) Use(t *Tensor) error { return sc.pin(t, false) }
+
+func (sc *Scope) pin(t *Tensor, anywhere bool) error {
 	if t == nil || t.store == nil {
 		return errNoTensor
 	}
-	lease := t.store.lease
-	if t.store.freed.Load() || lease != nil && !lease.pin(sc.stripe) {
-		return t.store.ended()
-	}
-	if lease != nil {
+	store := t.store
+	ended := store.freed.Load()
+	if lease := store.lease; lease != nil {
 		sc.pinned = append(sc.pinned, lease)
+		ended = !lease.enter(sc.stripe) || ended
 	}
-	return nil
+	switch {
+	case ended:
+		return store.ended()
+	case store.owner == nil && sc.host, anywhere, sc.Reaches(t):
+		return nil
+	}
+	return sc.elsewhere(t)
 }
 
 // Reaches reports whether the device's kernels can use t.
@@ -79,14 +98,6 @@ func (sc *Scope) Reaches(t *Tensor) bool {
 		return sc.host
 	}
 	return t.store.owner == sc.device
-}
-
-// Use pins t as an operand of kernels.
-func (sc *Scope) Use(t *Tensor) error {
-	if err := sc.Pin(t); err != nil || sc.Reaches(t) {
-		return err
-	}
-	return sc.elsewhere(t)
 }
 
 func (sc *Scope) elsewhere(t *Tensor) error {

@@ -54,12 +54,19 @@ func Format(list []int) string { return fmt.Sprint(slices.Clone(list)) }
 // Axis resolves an axis, which may count from the end.
 func Axis(axis, rank int) (int, error) {
 	if axis < -rank || axis >= rank {
-		return 0, fmt.Errorf("axis %d is out of range [%d, %d) for rank %d", axis, -rank, rank, rank)
+		return 0, axisError{axis, rank}
 	}
 	if axis < 0 {
 		axis += rank
 	}
 	return axis, nil
+}
+
+// An axisError is a type of its own so that Axis can be inlined.
+type axisError struct{ axis, rank int }
+
+func (e axisError) Error() string {
+	return fmt.Sprintf("axis %d is out of range [%d, %d) for rank %d", e.axis, -e.rank, e.rank, e.rank)
 }
 
 // dense returns a row-major view. The shape has passed Bytes.
