@@ -60,10 +60,19 @@ func (j *job) address(v view) addressing {
 	return a
 }
 
-// addressFlat cuts the buffer of v into pieces of the greatest length that keeps v
-// to whole pieces, and numbers them. An operator that works in place may spoil the
-// bytes behind its table, so then the table runs to the end of the buffer.
+// addressFlat numbers the pieces into which cut divides the buffer of v.
 func (j *job) addressFlat(v view, inPlace bool) addressing {
+	a := cut(v, inPlace)
+	run, outer := v.runs()
+	axes := append(outer, axis{len: run / a.piece, stride: a.piece})
+	a.indices = column(j.number(v, axes, a.piece, (v.offset-a.start.offset)/a.piece))
+	return a
+}
+
+// cut returns an addressing, as yet without indices, that divides the buffer of v into
+// the longest pieces of which v has only whole ones. An operator that works in place
+// may spoil the bytes behind its table, so then the table runs to the end of the buffer.
+func cut(v view, inPlace bool) addressing {
 	run, outer := v.runs()
 	piece, reach := run, run
 	for _, a := range slices.Concat(v.table().axes[:len(v.picks)], outer) {
@@ -81,8 +90,7 @@ func (j *job) addressFlat(v view, inPlace bool) addressing {
 			piece = gcd(piece, room)
 		}
 	}
-	numbers := j.number(v, append(outer, axis{len: run / piece, stride: piece}), piece, lead/piece)
-	return addressing{start: start, bounds: []int{roundUp(length, piece) / piece}, piece: piece, indices: column(numbers)}
+	return addressing{start: start, bounds: []int{roundUp(length, piece) / piece}, piece: piece}
 }
 
 // number returns, for each entry of v and each position of axes, the sum of first

@@ -44,11 +44,6 @@ func (x array) reshape(shape ...int) array {
 	return x
 }
 
-// matrix reads the bytes of x as so many rows of dtype.
-func (x array) matrix(dtype device.DType, rows int) array {
-	return array{location: x.location, dtype: dtype, shape: []int{rows, x.bytes() / dtype.Size() / rows}}
-}
-
 // product saturates, so that an overflow is refused as too large.
 func product(factors ...int) int {
 	p := uint(1)
@@ -153,10 +148,9 @@ func (j *job) pack(columns []array) array {
 // column returns a vector as the one-coordinate indices of an Nd operator.
 func column(x array) array { return x.reshape(x.len(), 1) }
 
-// take returns the rows of x that the vector rows names.
-func (j *job) take(x, rows array) array {
-	shape := append([]int{rows.len()}, x.shape[1:]...)
-	return j.run("GatherNd", j.alloc(x.dtype, shape...), x, column(rows))
+// take returns the elements of the vector x at positions.
+func (j *job) take(x, positions array) array {
+	return j.run("GatherNd", j.alloc(x.dtype, positions.len()), x, column(positions))
 }
 
 // scatterSum makes out the sum of terms at their indices, and zero elsewhere.

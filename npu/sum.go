@@ -13,10 +13,9 @@ func (j *job) sum(k *device.Sum) {
 	if !j.claim(k.Dst.Buffer, k.Src.Buffer) {
 		return
 	}
-	// Axes are taken in the order of memory, so that a dense Src is used where it lies.
-	outer, terms, inner := splitAroundTerms(k)
-	dst, src := viewOf(k.Dst, dstSide, outer, inner), viewOf(k.Src, srcSide, outer, terms, inner)
-	rows, count := positionCount(outer), positionCount(terms)
+	outer, inner := splitAroundTerms(k)
+	dst, src := viewOf(k.Dst, dstSide, outer, inner), viewOf(k.Src, srcSide, outer, k.Terms, inner)
+	rows, count := positionCount(outer), positionCount(k.Terms)
 	if count == 1 && k.Dst.DType == k.Src.DType {
 		j.move(dst, viewOf(k.Src, srcSide, outer, inner))
 		return
@@ -45,17 +44,15 @@ func (j *job) sum(k *device.Sum) {
 	j.move(dst, low)
 }
 
-// splitAroundTerms sorts the axes of k by falling Src stride, and divides the kept
-// ones into those outside the terms and the rest.
-func splitAroundTerms(k *device.Sum) (outer, terms, inner []device.Axis) {
-	falling := func(a, b device.Axis) int { return cmp.Compare(b.Src, a.Src) }
-	kept := slices.SortedStableFunc(slices.Values(k.Kept), falling)
-	terms = slices.SortedStableFunc(slices.Values(k.Terms), falling)
+// splitAroundTerms sorts the kept axes by falling Src stride, so that a dense Src is
+// used where it lies, and divides them into those outside the terms and the rest.
+func splitAroundTerms(k *device.Sum) (outer, inner []device.Axis) {
+	kept := slices.SortedStableFunc(slices.Values(k.Kept), func(a, b device.Axis) int { return cmp.Compare(b.Src, a.Src) })
 	n := 0
-	for n < len(kept) && (len(terms) == 0 || kept[n].Src > terms[0].Src) {
+	for n < len(kept) && (len(k.Terms) == 0 || kept[n].Src > k.Terms[0].Src) {
 		n++
 	}
-	return kept[:n], terms, kept[n:]
+	return kept[:n], kept[n:]
 }
 
 func positionCount(axes []device.Axis) int {

@@ -138,18 +138,3 @@ func (v view) over(table view) view {
 	table.axes = table.axes[len(picks):]
 	return table.indexed(v.entries, picks...)
 }
-
-// compact returns a view of the shape of v without gaps, at no location, whose axes
-// lie in memory in the same order and whose elements have the given size.
-func (v view) compact(size int) view {
-	c := view{size: size, axes: slices.Clone(v.axes)}
-	for i, a := range v.axes {
-		c.axes[i].stride = size
-		for k, inner := range v.axes {
-			if inner.stride < a.stride || inner.stride == a.stride && k > i {
-				c.axes[i].stride = product(c.axes[i].stride, inner.len)
-			}
-		}
-	}
-	return c
-}

@@ -220,7 +220,5 @@ func drawBagGrad(d *draft) {
 		d.r.values = ordinary
 	}
 	d.Grad = d.data([]int{bags, d.r.x[1]})
-	if d.accumulate(); d.r.intoTable {
-		d.X = d.Start
-	}
+	d.accumulate()
 }

@@ -8,7 +8,7 @@
 OUT ?= $(error set OUT to the folder for the libraries)
 OBJ ?= $(OUT)/obj
 LAYOUT ?= 8
-CFLAGS ?= -O1 -Wall -Wextra -Wno-missing-field-initializers
+CFLAGS ?= -O2 -Wall -Wextra -Wno-missing-field-initializers
 override CFLAGS += -std=gnu11 -fPIC -pthread -I../acl
 
 core := control call handle heap queue

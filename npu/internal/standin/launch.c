@@ -112,6 +112,11 @@ static void log_launch(const launch *l) {
   standin_log("\n");
 }
 
+static void round_through_half(tensor *t) {
+  for (int64_t i = 0; i < t->count; i++)
+    put(t, i, (number){.real = half_widen(ACL_FLOAT16, half_narrow(ACL_FLOAT16, get(t, i).real))});
+}
+
 static aclError run_operator(task *self) {
   launch *l = (launch *)self;
   for (tensor *t = l->in; t < l->in + l->inputs; t++)

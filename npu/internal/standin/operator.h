@@ -3,6 +3,7 @@
 #ifndef STANDIN_OPERATOR_H
 #define STANDIN_OPERATOR_H
 
+#include "number.h"
 #include "standin.h"
 
 enum { HOST_BYTES = 64 };  // enough for a shape
@@ -20,6 +21,9 @@ typedef struct {
   char *data;         // of a host input always, and of the others while the kernel runs
   _Alignas(8) char host[HOST_BYTES];
 } tensor;
+
+static inline number get(const tensor *t, int64_t i) { return number_load(t->dtype, t->data, i); }
+static inline void put(tensor *t, int64_t i, number n) { number_store(t->dtype, t->data, i, n); }
 
 typedef struct launch launch;
 
@@ -71,26 +75,6 @@ const char *infer_cast(const launch *, shape *), *infer_cumsum(const launch *, s
     *infer_range(const launch *, shape *), *infer_reduce(const launch *, shape *), *infer_pack(const launch *, shape *),
     *infer_gather_nd(const launch *, shape *), *infer_scatter_nd(const launch *, shape *),
     *infer_scatter_in_place(const launch *, shape *), *infer_segments(const launch *, shape *);
-
-// number.c
-
-// A number is an element of any dtype.
-typedef union {
-  int64_t integer;
-  double real;
-} number;
-
-size_t dtype_size(aclDataType dtype);  // 0 if it is unknown
-const char *dtype_name(aclDataType dtype);
-bool dtype_is_real(aclDataType dtype);
-number number_load(aclDataType dtype, const char *data, int64_t i);
-void number_store(aclDataType dtype, char *data, int64_t i, number n);  // rounds to nearest even, or wraps
-number number_add(aclDataType dtype, number a, number b);
-bool number_less(aclDataType dtype, number a, number b);
-void round_through_half(tensor *t);
-
-static inline number get(const tensor *t, int64_t i) { return number_load(t->dtype, t->data, i); }
-static inline void put(tensor *t, int64_t i, number n) { number_store(t->dtype, t->data, i, n); }
 
 // indexing.c
 
