@@ -470,6 +470,200 @@ TEXT ·moveRows(SB), NOSPLIT, $0-80
 	MOVQ to_len+24(FP), SI
 	DECQ SI
 	MOVQ width+72(FP), DI
+	MOVQ from_len+48(FP), R15
+	DECQ R15
+	CMPQ DI, $+1
+	JNE  exactly1Not
+	MOVQ $+0, R8
+	LEAQ -3(SI), R13
+	CMPQ R8, R13
+	JGT  exactly1Tail
+
+exactly1Group:
+	MOVQ       (DX)(R8*8), R14
+	PREFETCHT0 2048(BX)(R14*1)
+	MOVQ       (CX)(R8*8), R14
+	PREFETCHT0 2048(AX)(R14*1)
+	MOVQ       (DX)(R8*8), R10
+	MOVQ       (CX)(R8*8), R9
+	MOVBLZX    (BX)(R10*1), R14
+	MOVB       R14, (AX)(R9*1)
+	MOVQ       8(DX)(R8*8), R10
+	MOVQ       8(CX)(R8*8), R9
+	MOVBLZX    (BX)(R10*1), R14
+	MOVB       R14, (AX)(R9*1)
+	MOVQ       16(DX)(R8*8), R10
+	MOVQ       16(CX)(R8*8), R9
+	MOVBLZX    (BX)(R10*1), R14
+	MOVB       R14, (AX)(R9*1)
+	MOVQ       24(DX)(R8*8), R10
+	MOVQ       24(CX)(R8*8), R9
+	MOVBLZX    (BX)(R10*1), R14
+	MOVB       R14, (AX)(R9*1)
+	LEAQ       4(R8), R8
+	CMPQ       R8, R13
+	JLE        exactly1Group
+	CMPQ       R8, SI
+	JGT        exactly1Done
+
+exactly1Tail:
+	MOVQ    (DX)(R8*8), R10
+	MOVQ    (CX)(R8*8), R9
+	MOVBLZX (BX)(R10*1), R14
+	MOVB    R14, (AX)(R9*1)
+	LEAQ    1(R8), R8
+	CMPQ    R8, SI
+	JLE     exactly1Tail
+
+exactly1Done:
+	VZEROUPPER
+	RET
+
+exactly1Not:
+	CMPQ DI, $+2
+	JNE  exactly2Not
+	MOVQ $+0, R8
+	LEAQ -3(SI), R13
+	CMPQ R8, R13
+	JGT  exactly2Tail
+
+exactly2Group:
+	MOVQ       (DX)(R8*8), R14
+	PREFETCHT0 2048(BX)(R14*1)
+	MOVQ       (CX)(R8*8), R14
+	PREFETCHT0 2048(AX)(R14*1)
+	MOVQ       (DX)(R8*8), R10
+	MOVQ       (CX)(R8*8), R9
+	MOVWLZX    (BX)(R10*1), R14
+	MOVW       R14, (AX)(R9*1)
+	MOVQ       8(DX)(R8*8), R10
+	MOVQ       8(CX)(R8*8), R9
+	MOVWLZX    (BX)(R10*1), R14
+	MOVW       R14, (AX)(R9*1)
+	MOVQ       16(DX)(R8*8), R10
+	MOVQ       16(CX)(R8*8), R9
+	MOVWLZX    (BX)(R10*1), R14
+	MOVW       R14, (AX)(R9*1)
+	MOVQ       24(DX)(R8*8), R10
+	MOVQ       24(CX)(R8*8), R9
+	MOVWLZX    (BX)(R10*1), R14
+	MOVW       R14, (AX)(R9*1)
+	LEAQ       4(R8), R8
+	CMPQ       R8, R13
+	JLE        exactly2Group
+	CMPQ       R8, SI
+	JGT        exactly2Done
+
+exactly2Tail:
+	MOVQ    (DX)(R8*8), R10
+	MOVQ    (CX)(R8*8), R9
+	MOVWLZX (BX)(R10*1), R14
+	MOVW    R14, (AX)(R9*1)
+	LEAQ    1(R8), R8
+	CMPQ    R8, SI
+	JLE     exactly2Tail
+
+exactly2Done:
+	VZEROUPPER
+	RET
+
+exactly2Not:
+	CMPQ DI, $+4
+	JNE  exactly4Not
+	MOVQ $+0, R8
+	LEAQ -3(SI), R13
+	CMPQ R8, R13
+	JGT  exactly4Tail
+
+exactly4Group:
+	MOVQ       (DX)(R8*8), R14
+	PREFETCHT0 2048(BX)(R14*1)
+	MOVQ       (CX)(R8*8), R14
+	PREFETCHT0 2048(AX)(R14*1)
+	MOVQ       (DX)(R8*8), R10
+	MOVQ       (CX)(R8*8), R9
+	MOVL       (BX)(R10*1), R14
+	MOVL       R14, (AX)(R9*1)
+	MOVQ       8(DX)(R8*8), R10
+	MOVQ       8(CX)(R8*8), R9
+	MOVL       (BX)(R10*1), R14
+	MOVL       R14, (AX)(R9*1)
+	MOVQ       16(DX)(R8*8), R10
+	MOVQ       16(CX)(R8*8), R9
+	MOVL       (BX)(R10*1), R14
+	MOVL       R14, (AX)(R9*1)
+	MOVQ       24(DX)(R8*8), R10
+	MOVQ       24(CX)(R8*8), R9
+	MOVL       (BX)(R10*1), R14
+	MOVL       R14, (AX)(R9*1)
+	LEAQ       4(R8), R8
+	CMPQ       R8, R13
+	JLE        exactly4Group
+	CMPQ       R8, SI
+	JGT        exactly4Done
+
+exactly4Tail:
+	MOVQ (DX)(R8*8), R10
+	MOVQ (CX)(R8*8), R9
+	MOVL (BX)(R10*1), R14
+	MOVL R14, (AX)(R9*1)
+	LEAQ 1(R8), R8
+	CMPQ R8, SI
+	JLE  exactly4Tail
+
+exactly4Done:
+	VZEROUPPER
+	RET
+
+exactly4Not:
+	CMPQ DI, $+8
+	JNE  exactly8Not
+	MOVQ $+0, R8
+	LEAQ -3(SI), R13
+	CMPQ R8, R13
+	JGT  exactly8Tail
+
+exactly8Group:
+	MOVQ       (DX)(R8*8), R14
+	PREFETCHT0 2048(BX)(R14*1)
+	MOVQ       (CX)(R8*8), R14
+	PREFETCHT0 2048(AX)(R14*1)
+	MOVQ       (DX)(R8*8), R10
+	MOVQ       (CX)(R8*8), R9
+	MOVQ       (BX)(R10*1), R14
+	MOVQ       R14, (AX)(R9*1)
+	MOVQ       8(DX)(R8*8), R10
+	MOVQ       8(CX)(R8*8), R9
+	MOVQ       (BX)(R10*1), R14
+	MOVQ       R14, (AX)(R9*1)
+	MOVQ       16(DX)(R8*8), R10
+	MOVQ       16(CX)(R8*8), R9
+	MOVQ       (BX)(R10*1), R14
+	MOVQ       R14, (AX)(R9*1)
+	MOVQ       24(DX)(R8*8), R10
+	MOVQ       24(CX)(R8*8), R9
+	MOVQ       (BX)(R10*1), R14
+	MOVQ       R14, (AX)(R9*1)
+	LEAQ       4(R8), R8
+	CMPQ       R8, R13
+	JLE        exactly8Group
+	CMPQ       R8, SI
+	JGT        exactly8Done
+
+exactly8Tail:
+	MOVQ (DX)(R8*8), R10
+	MOVQ (CX)(R8*8), R9
+	MOVQ (BX)(R10*1), R14
+	MOVQ R14, (AX)(R9*1)
+	LEAQ 1(R8), R8
+	CMPQ R8, SI
+	JLE  exactly8Tail
+
+exactly8Done:
+	VZEROUPPER
+	RET
+
+exactly8Not:
 	MOVQ $+0, R8
 	CMPQ DI, $+64
 	JLE  upTo64
@@ -477,8 +671,8 @@ TEXT ·moveRows(SB), NOSPLIT, $0-80
 
 above64:
 	LEAQ    24(R8), R12
-	CMPQ    R12, SI
-	CMOVQGT SI, R12
+	CMPQ    R12, R15
+	CMOVQGT R15, R12
 	MOVQ    (DX)(R12*8), R12
 	LEAQ    (R12)(BX*1), R12
 	LEAQ    24(R8), R11
@@ -521,8 +715,8 @@ upTo64:
 
 above32:
 	LEAQ       24(R8), R12
-	CMPQ       R12, SI
-	CMOVQGT    SI, R12
+	CMPQ       R12, R15
+	CMOVQGT    R15, R12
 	MOVQ       (DX)(R12*8), R12
 	LEAQ       (R12)(BX*1), R12
 	LEAQ       24(R8), R11
@@ -555,8 +749,8 @@ upTo32:
 
 above16:
 	LEAQ       24(R8), R12
-	CMPQ       R12, SI
-	CMOVQGT    SI, R12
+	CMPQ       R12, R15
+	CMOVQGT    R15, R12
 	MOVQ       (DX)(R12*8), R12
 	LEAQ       (R12)(BX*1), R12
 	LEAQ       24(R8), R11
@@ -589,8 +783,8 @@ upTo16:
 
 above8:
 	LEAQ       24(R8), R12
-	CMPQ       R12, SI
-	CMOVQGT    SI, R12
+	CMPQ       R12, R15
+	CMOVQGT    R15, R12
 	MOVQ       (DX)(R12*8), R12
 	LEAQ       (R12)(BX*1), R12
 	LEAQ       24(R8), R11
@@ -621,8 +815,8 @@ upTo8:
 
 above4:
 	LEAQ       24(R8), R12
-	CMPQ       R12, SI
-	CMOVQGT    SI, R12
+	CMPQ       R12, R15
+	CMOVQGT    R15, R12
 	MOVQ       (DX)(R12*8), R12
 	LEAQ       (R12)(BX*1), R12
 	LEAQ       24(R8), R11
@@ -647,14 +841,12 @@ above4:
 	RET
 
 upTo4:
-	CMPQ DI, $+2
-	JLE  upTo2
 	LEAQ -2(DI), R13
 
 above2:
 	LEAQ       24(R8), R12
-	CMPQ       R12, SI
-	CMOVQGT    SI, R12
+	CMPQ       R12, R15
+	CMOVQGT    R15, R12
 	MOVQ       (DX)(R12*8), R12
 	LEAQ       (R12)(BX*1), R12
 	LEAQ       24(R8), R11
@@ -675,36 +867,6 @@ above2:
 	LEAQ       1(R8), R8
 	CMPQ       R8, SI
 	JLE        above2
-	VZEROUPPER
-	RET
-
-upTo2:
-	LEAQ -1(DI), R13
-
-above1:
-	LEAQ       24(R8), R12
-	CMPQ       R12, SI
-	CMOVQGT    SI, R12
-	MOVQ       (DX)(R12*8), R12
-	LEAQ       (R12)(BX*1), R12
-	LEAQ       24(R8), R11
-	CMPQ       R11, SI
-	CMOVQGT    SI, R11
-	MOVQ       (CX)(R11*8), R11
-	LEAQ       (R11)(AX*1), R11
-	MOVQ       (DX)(R8*8), R10
-	LEAQ       (R10)(BX*1), R10
-	MOVQ       (CX)(R8*8), R9
-	LEAQ       (R9)(AX*1), R9
-	PREFETCHT0 (R12)
-	PREFETCHT0 (R11)
-	MOVBLZX    (R10), R14
-	MOVB       R14, (R9)
-	MOVBLZX    (R10)(R13*1), R14
-	MOVB       R14, (R9)(R13*1)
-	LEAQ       1(R8), R8
-	CMPQ       R8, SI
-	JLE        above1
 	VZEROUPPER
 	RET
 

@@ -587,6 +587,228 @@ TEXT ·moveRows(SB), NOSPLIT, $0-80
 	MOVD    to_len+24(FP), R4
 	SUB     $1, R4
 	MOVD    width+72(FP), R5
+	MOVD    from_len+48(FP), R13
+	SUB     $1, R13
+	CMP     $1, R5
+	BNE     exactly1Not
+	MOVD    $0, R6
+	SUB     $3, R4, R11
+	CMP     R11, R6
+	BGT     exactly1Tail
+
+exactly1Group:
+	MOVD    (R3)(R6<<3), R12
+	ADD     R12<<0, R1, R16
+	PRFM    2048(R16), PLDL1KEEP
+	MOVD    (R2)(R6<<3), R12
+	ADD     R12<<0, R0, R16
+	PRFM    2048(R16), PLDL1KEEP
+	MOVD    (R3)(R6<<3), R8
+	MOVD    (R2)(R6<<3), R7
+	MOVBU   (R1)(R8), R12
+	MOVB    R12, (R0)(R7)
+	ADD     R6<<3, R3, R16
+	MOVD    8(R16), R8
+	ADD     R6<<3, R2, R16
+	MOVD    8(R16), R7
+	MOVBU   (R1)(R8), R12
+	MOVB    R12, (R0)(R7)
+	ADD     R6<<3, R3, R16
+	MOVD    16(R16), R8
+	ADD     R6<<3, R2, R16
+	MOVD    16(R16), R7
+	MOVBU   (R1)(R8), R12
+	MOVB    R12, (R0)(R7)
+	ADD     R6<<3, R3, R16
+	MOVD    24(R16), R8
+	ADD     R6<<3, R2, R16
+	MOVD    24(R16), R7
+	MOVBU   (R1)(R8), R12
+	MOVB    R12, (R0)(R7)
+	ADD     $4, R6, R6
+	CMP     R11, R6
+	BLE     exactly1Group
+	CMP     R4, R6
+	BGT     exactly1Done
+
+exactly1Tail:
+	MOVD    (R3)(R6<<3), R8
+	MOVD    (R2)(R6<<3), R7
+	MOVBU   (R1)(R8), R12
+	MOVB    R12, (R0)(R7)
+	ADD     $1, R6, R6
+	CMP     R4, R6
+	BLE     exactly1Tail
+
+exactly1Done:
+	RET
+
+exactly1Not:
+	CMP     $2, R5
+	BNE     exactly2Not
+	MOVD    $0, R6
+	SUB     $3, R4, R11
+	CMP     R11, R6
+	BGT     exactly2Tail
+
+exactly2Group:
+	MOVD    (R3)(R6<<3), R12
+	ADD     R12<<0, R1, R16
+	PRFM    2048(R16), PLDL1KEEP
+	MOVD    (R2)(R6<<3), R12
+	ADD     R12<<0, R0, R16
+	PRFM    2048(R16), PLDL1KEEP
+	MOVD    (R3)(R6<<3), R8
+	MOVD    (R2)(R6<<3), R7
+	MOVHU   (R1)(R8), R12
+	MOVH    R12, (R0)(R7)
+	ADD     R6<<3, R3, R16
+	MOVD    8(R16), R8
+	ADD     R6<<3, R2, R16
+	MOVD    8(R16), R7
+	MOVHU   (R1)(R8), R12
+	MOVH    R12, (R0)(R7)
+	ADD     R6<<3, R3, R16
+	MOVD    16(R16), R8
+	ADD     R6<<3, R2, R16
+	MOVD    16(R16), R7
+	MOVHU   (R1)(R8), R12
+	MOVH    R12, (R0)(R7)
+	ADD     R6<<3, R3, R16
+	MOVD    24(R16), R8
+	ADD     R6<<3, R2, R16
+	MOVD    24(R16), R7
+	MOVHU   (R1)(R8), R12
+	MOVH    R12, (R0)(R7)
+	ADD     $4, R6, R6
+	CMP     R11, R6
+	BLE     exactly2Group
+	CMP     R4, R6
+	BGT     exactly2Done
+
+exactly2Tail:
+	MOVD    (R3)(R6<<3), R8
+	MOVD    (R2)(R6<<3), R7
+	MOVHU   (R1)(R8), R12
+	MOVH    R12, (R0)(R7)
+	ADD     $1, R6, R6
+	CMP     R4, R6
+	BLE     exactly2Tail
+
+exactly2Done:
+	RET
+
+exactly2Not:
+	CMP     $4, R5
+	BNE     exactly4Not
+	MOVD    $0, R6
+	SUB     $3, R4, R11
+	CMP     R11, R6
+	BGT     exactly4Tail
+
+exactly4Group:
+	MOVD    (R3)(R6<<3), R12
+	ADD     R12<<0, R1, R16
+	PRFM    2048(R16), PLDL1KEEP
+	MOVD    (R2)(R6<<3), R12
+	ADD     R12<<0, R0, R16
+	PRFM    2048(R16), PLDL1KEEP
+	MOVD    (R3)(R6<<3), R8
+	MOVD    (R2)(R6<<3), R7
+	MOVWU   (R1)(R8), R12
+	MOVW    R12, (R0)(R7)
+	ADD     R6<<3, R3, R16
+	MOVD    8(R16), R8
+	ADD     R6<<3, R2, R16
+	MOVD    8(R16), R7
+	MOVWU   (R1)(R8), R12
+	MOVW    R12, (R0)(R7)
+	ADD     R6<<3, R3, R16
+	MOVD    16(R16), R8
+	ADD     R6<<3, R2, R16
+	MOVD    16(R16), R7
+	MOVWU   (R1)(R8), R12
+	MOVW    R12, (R0)(R7)
+	ADD     R6<<3, R3, R16
+	MOVD    24(R16), R8
+	ADD     R6<<3, R2, R16
+	MOVD    24(R16), R7
+	MOVWU   (R1)(R8), R12
+	MOVW    R12, (R0)(R7)
+	ADD     $4, R6, R6
+	CMP     R11, R6
+	BLE     exactly4Group
+	CMP     R4, R6
+	BGT     exactly4Done
+
+exactly4Tail:
+	MOVD    (R3)(R6<<3), R8
+	MOVD    (R2)(R6<<3), R7
+	MOVWU   (R1)(R8), R12
+	MOVW    R12, (R0)(R7)
+	ADD     $1, R6, R6
+	CMP     R4, R6
+	BLE     exactly4Tail
+
+exactly4Done:
+	RET
+
+exactly4Not:
+	CMP     $8, R5
+	BNE     exactly8Not
+	MOVD    $0, R6
+	SUB     $3, R4, R11
+	CMP     R11, R6
+	BGT     exactly8Tail
+
+exactly8Group:
+	MOVD    (R3)(R6<<3), R12
+	ADD     R12<<0, R1, R16
+	PRFM    2048(R16), PLDL1KEEP
+	MOVD    (R2)(R6<<3), R12
+	ADD     R12<<0, R0, R16
+	PRFM    2048(R16), PLDL1KEEP
+	MOVD    (R3)(R6<<3), R8
+	MOVD    (R2)(R6<<3), R7
+	MOVD    (R1)(R8), R12
+	MOVD    R12, (R0)(R7)
+	ADD     R6<<3, R3, R16
+	MOVD    8(R16), R8
+	ADD     R6<<3, R2, R16
+	MOVD    8(R16), R7
+	MOVD    (R1)(R8), R12
+	MOVD    R12, (R0)(R7)
+	ADD     R6<<3, R3, R16
+	MOVD    16(R16), R8
+	ADD     R6<<3, R2, R16
+	MOVD    16(R16), R7
+	MOVD    (R1)(R8), R12
+	MOVD    R12, (R0)(R7)
+	ADD     R6<<3, R3, R16
+	MOVD    24(R16), R8
+	ADD     R6<<3, R2, R16
+	MOVD    24(R16), R7
+	MOVD    (R1)(R8), R12
+	MOVD    R12, (R0)(R7)
+	ADD     $4, R6, R6
+	CMP     R11, R6
+	BLE     exactly8Group
+	CMP     R4, R6
+	BGT     exactly8Done
+
+exactly8Tail:
+	MOVD    (R3)(R6<<3), R8
+	MOVD    (R2)(R6<<3), R7
+	MOVD    (R1)(R8), R12
+	MOVD    R12, (R0)(R7)
+	ADD     $1, R6, R6
+	CMP     R4, R6
+	BLE     exactly8Tail
+
+exactly8Done:
+	RET
+
+exactly8Not:
 	MOVD    $0, R6
 	CMP     $64, R5
 	BLE     upTo64
@@ -594,8 +816,8 @@ TEXT ·moveRows(SB), NOSPLIT, $0-80
 
 above64:
 	ADD     $24, R6, R10
-	CMP     R4, R10
-	CSEL    GT, R4, R10, R10
+	CMP     R13, R10
+	CSEL    GT, R13, R10, R10
 	MOVD    (R3)(R10<<3), R10
 	ADD     R1<<0, R10, R10
 	ADD     $24, R6, R9
@@ -651,8 +873,8 @@ upTo64:
 
 above32:
 	ADD     $24, R6, R10
-	CMP     R4, R10
-	CSEL    GT, R4, R10, R10
+	CMP     R13, R10
+	CSEL    GT, R13, R10, R10
 	MOVD    (R3)(R10<<3), R10
 	ADD     R1<<0, R10, R10
 	ADD     $24, R6, R9
@@ -690,8 +912,8 @@ upTo32:
 
 above16:
 	ADD     $24, R6, R10
-	CMP     R4, R10
-	CSEL    GT, R4, R10, R10
+	CMP     R13, R10
+	CSEL    GT, R13, R10, R10
 	MOVD    (R3)(R10<<3), R10
 	ADD     R1<<0, R10, R10
 	ADD     $24, R6, R9
@@ -729,8 +951,8 @@ upTo16:
 
 above8:
 	ADD     $24, R6, R10
-	CMP     R4, R10
-	CSEL    GT, R4, R10, R10
+	CMP     R13, R10
+	CSEL    GT, R13, R10, R10
 	MOVD    (R3)(R10<<3), R10
 	ADD     R1<<0, R10, R10
 	ADD     $24, R6, R9
@@ -760,8 +982,8 @@ upTo8:
 
 above4:
 	ADD     $24, R6, R10
-	CMP     R4, R10
-	CSEL    GT, R4, R10, R10
+	CMP     R13, R10
+	CSEL    GT, R13, R10, R10
 	MOVD    (R3)(R10<<3), R10
 	ADD     R1<<0, R10, R10
 	ADD     $24, R6, R9
@@ -785,14 +1007,12 @@ above4:
 	RET
 
 upTo4:
-	CMP     $2, R5
-	BLE     upTo2
 	SUB     $2, R5, R11
 
 above2:
 	ADD     $24, R6, R10
-	CMP     R4, R10
-	CSEL    GT, R4, R10, R10
+	CMP     R13, R10
+	CSEL    GT, R13, R10, R10
 	MOVD    (R3)(R10<<3), R10
 	ADD     R1<<0, R10, R10
 	ADD     $24, R6, R9
@@ -813,35 +1033,6 @@ above2:
 	ADD     $1, R6, R6
 	CMP     R4, R6
 	BLE     above2
-	RET
-
-upTo2:
-	SUB     $1, R5, R11
-
-above1:
-	ADD     $24, R6, R10
-	CMP     R4, R10
-	CSEL    GT, R4, R10, R10
-	MOVD    (R3)(R10<<3), R10
-	ADD     R1<<0, R10, R10
-	ADD     $24, R6, R9
-	CMP     R4, R9
-	CSEL    GT, R4, R9, R9
-	MOVD    (R2)(R9<<3), R9
-	ADD     R0<<0, R9, R9
-	MOVD    (R3)(R6<<3), R8
-	ADD     R1<<0, R8, R8
-	MOVD    (R2)(R6<<3), R7
-	ADD     R0<<0, R7, R7
-	PRFM    0(R10), PLDL1KEEP
-	PRFM    0(R9), PLDL1KEEP
-	MOVBU   0(R8), R12
-	MOVB    R12, 0(R7)
-	MOVBU   (R8)(R11), R12
-	MOVB    R12, (R7)(R11)
-	ADD     $1, R6, R6
-	CMP     R4, R6
-	BLE     above1
 	RET
 
 // func streamRows(dst *byte, src *byte, to []int, from []int, weights *byte, width int)

@@ -179,18 +179,18 @@ func (b *bagging) write(w *worker, tile unsafe.Pointer, first, n int, columns st
 	}
 	dst := unsafe.Add(b.dst, first*rowStep+columns.first*step)
 	if step == size && rowStep == columns.len*size {
-		b.drain(dtype, dst, tile, n*columns.len, b.stream)
+		b.drain(w, dtype, dst, tile, n*columns.len, b.stream)
 		return
 	}
 	for i := range n {
 		to, row := unsafe.Add(dst, i*rowStep), unsafe.Add(tile, i*columns.len*wide)
 		if step == size {
-			b.drain(dtype, to, row, columns.len, false)
+			b.drain(w, dtype, to, row, columns.len, false)
 			continue
 		}
 		for done, each := 0, b.Stage/wide; done < columns.len; done += each {
 			m := min(each, columns.len-done)
-			b.drain(dtype, w.staging(), unsafe.Add(row, done*wide), m, false)
+			b.drain(w, dtype, w.staging(), unsafe.Add(row, done*wide), m, false)
 			copyStrided(unsafe.Add(to, done*step), w.staging(), step, size, size, m)
 		}
 	}

@@ -16,9 +16,8 @@ type gather struct {
 	dtype    device.DType // of Src
 	width    int          // of a row of Src
 	growth   int          // a row of Dst is so many times as wide: 2 if it is widened, or 1
-	stream   bool
-	dense    bool // the rows of a block are neighbours in Dst
-	staged   bool // rows go to the staging area, and are widened or streamed from there
+	dense    bool         // the rows of a block are neighbours in Dst
+	staged   bool         // rows go to the staging area, and are widened or streamed from there
 
 	pick     routine.Picker // or, if that is nil:
 	move     routine.Combiner
@@ -45,9 +44,8 @@ func (e *Engine) gather(k *device.Gather) error {
 	var g gather
 	g.init(e, k)
 	defer g.release()
-	rows := g.entries(0)
-	g.choose(rows)
-	if load := traffic(rows, g.width); !e.small(load) {
+	load := traffic(g.entries(0), g.width)
+	if g.choose(!e.small(load)); !e.small(load) {
 		return g.result(g.parallel(load))
 	}
 	return g.result(g.run(&g.own, 0, g.blocks, 0, g.width))
@@ -75,33 +73,26 @@ func (g *gather) init(e *Engine, k *device.Gather) {
 }
 
 // choose settles the blocks and the routine that moves them.
-func (g *gather) choose(rows int) {
+func (g *gather) choose(large bool) {
+	g.prepare(g.blockLimit(g.Task, g.width))
 	width := g.width * g.growth
-	g.stream = float64(rows)*float64(width) >= float64(g.Stream) && !g.small(traffic(rows, g.width)) &&
-		g.depth > 0 && g.loops[g.depth-1].step[inData] == width
-	picks := g.width < len(g.Routines.Pick)
-	direct := g.stream && g.growth == 1 && g.aligned(routine.StreamAlign)
-	streamPick := g.stream && g.growth == 1 && picks && g.Routines.StreamPick[g.width] != nil && g.aligned(g.width)
-	g.staged = g.growth != 1 || g.stream && !direct && !streamPick
-	if g.staged {
-		g.prepare(g.blockLimit(min(g.Stage, g.Task), g.width))
-	} else {
-		g.prepare(g.blockLimit(g.Task, g.width))
-	}
 	g.dense = g.even(inData, width)
-	if g.stream && !g.dense && !direct {
-		g.stream, g.staged = false, g.growth != 1
-	}
-	if picks && (g.dense || g.staged) {
-		if g.pick = g.Routines.Pick[g.width]; streamPick {
-			g.pick = g.Routines.StreamPick[g.width]
-		}
-		if g.blocks > 1 {
-			g.lookAhead()
-		}
-	}
-	if g.move = g.Routines.Move; direct {
+	stream := large && g.growth == 1 && float64(g.entries(0))*float64(width) >= float64(g.Stream)
+	element := g.width < len(g.Routines.Pick) && g.Routines.Pick[g.width] != nil
+	g.move = g.Routines.Move
+	switch {
+	case stream && g.dense && element && g.Routines.StreamPick[width] != nil && g.aligned(width):
+		g.pick = g.Routines.StreamPick[width]
+	case stream && (g.aligned(line) || g.dense && g.aligned(routine.StreamAlign)):
 		g.move = g.Routines.StreamRows
+	default:
+		g.staged = g.growth > 1 || stream && g.dense
+		if element && (g.dense || g.staged) {
+			g.pick = g.Routines.Pick[g.width]
+		}
+	}
+	if g.pick != nil && g.blocks > 1 {
+		g.lookAhead()
 	}
 	if g.pick == nil || !g.dense || g.source.HasSkip {
 		g.dataRamp = g.ramp(inData)
@@ -153,19 +144,15 @@ func (g gather) parallel(load float64) bool {
 func (g *gather) run(w *worker, first, end, column, width int) bool {
 	b := &w.cursor
 	b.seek(&g.grid, first)
-	// Where the index repeats, blocks have the same places.
-	var held, heldLen int
-	var holes []int
+	w.heldLen = 0
 	for block := first; ; b.next(&g.grid) {
-		places := w.places[:b.len]
-		if b.at[inValues] != held || b.len != heldLen {
-			found := g.resolve(w, places, b.at[inValues])
-			if found&routine.Bad != 0 {
-				return false
-			}
-			if held, heldLen, holes = b.at[inValues], b.len, nil; found&routine.Skipped != 0 {
-				holes = g.patch(w, places)
-			}
+		places, found := w.places[:b.len], g.resolveBlock(w, b)
+		if found&routine.Bad != 0 {
+			return false
+		}
+		var holes []int
+		if found&routine.Skipped != 0 {
+			holes, w.heldLen = g.patch(w, places), 0
 		}
 		dst, src := unsafe.Add(g.dst, b.at[inData]+column*g.growth), unsafe.Add(g.src, b.at[inTable]+column)
 		ahead := g.ahead
@@ -202,28 +189,37 @@ func (g *gather) patch(w *worker, places []int) []int {
 	return w.kept[:n]
 }
 
+// moveStaged takes as many rows at a time as fit the staging area, or a piece of one.
 func (g *gather) moveStaged(w *worker, dst, src unsafe.Pointer, places []int, width, ahead int) {
-	// A row that is wider than the staging area is alone in its block.
-	for done := 0; done < width; done += g.Stage {
-		n := min(g.Stage, width-done)
-		to, from := unsafe.Add(dst, done*g.growth), unsafe.Add(src, done)
-		switch {
-		case g.pick != nil:
-			g.pick(w.staging(), from, places, ahead, g.pace)
-		case g.dense && g.growth == 1:
-			g.move(w.staging(), from, g.dataRamp[:len(places)], places, nil, n)
-		default:
-			g.move(w.staging(), from, count(w.rows[:len(places)], n), places, nil, n)
-		}
-		switch {
-		case g.growth == 1:
-			g.Dense.Stream(to, w.staging(), len(places)*n)
-		case g.dense:
-			g.widen(g.dtype, to, w.staging(), len(places)*n/2)
-		default:
-			for i, row := range g.dataRamp[:len(places)] {
-				g.widen(g.dtype, unsafe.Add(to, row), unsafe.Add(w.staging(), i*n), n/2)
+	each := min(g.rowsIn(min(g.Stage, g.Task), g.width), len(places))
+	var packed []int
+	if g.pick == nil {
+		packed = count(w.rows[:each], width)
+	}
+	for first := 0; first < len(places); first += each {
+		rows := min(each, len(places)-first)
+		for done := 0; done < width; done += g.Stage {
+			n, from := min(g.Stage, width-done), unsafe.Add(src, done)
+			if g.pick != nil {
+				g.pick(w.staging(), from, places[first:][:rows], ahead+first/routine.PickGroup*g.pace, g.pace)
+			} else {
+				g.move(w.staging(), from, packed[:rows], places[first:], nil, n)
 			}
+			g.unstage(w, unsafe.Add(dst, done*g.growth), first, rows, n)
+		}
+	}
+}
+
+// unstage writes some rows of a block, each of which has n bytes in the staging area.
+func (g *gather) unstage(w *worker, dst unsafe.Pointer, first, rows, n int) {
+	switch {
+	case g.growth == 1:
+		g.Dense.Stream(unsafe.Add(dst, first*g.width), w.staging(), rows*n)
+	case g.dense:
+		g.widen(g.dtype, unsafe.Add(dst, first*g.width*2), w.staging(), rows*n/2)
+	default:
+		for i, row := range g.dataRamp[first:][:rows] {
+			g.widen(g.dtype, unsafe.Add(dst, row), unsafe.Add(w.staging(), i*n), n/2)
 		}
 	}
 }

@@ -89,6 +89,16 @@ func (c *call) resolve(w *worker, places []int, at int) (found routine.Finding) 
 	return found
 }
 
+// resolveBlock resolves b into the worker's places, unless they are there already,
+// as happens where the index repeats. Then it finds nothing.
+func (c *call) resolveBlock(w *worker, b *cursor) routine.Finding {
+	if b.at[inValues] == w.held && b.len == w.heldLen {
+		return 0
+	}
+	w.held, w.heldLen = b.at[inValues], b.len
+	return c.resolve(w, w.places[:b.len], w.held)
+}
+
 // A batch is a list of rows to combine, in order.
 type batch struct {
 	dst, src int // offsets that are added to all of to, and of from

@@ -104,7 +104,7 @@ func (p *partition[W]) round() bool {
 	// So many records of a bucket lie together in a chunk, on average: a cache line or two.
 	const run = 16
 	p.chooseBuckets()
-	p.chunkLen = ceilDiv(max(p.Chunk, run*p.count), p.blockLen())
+	p.chunkLen = min(ceilDiv(max(p.Chunk, run*p.count), p.blockLen()), max(ceilDiv(p.stop-p.first, p.Pool.Workers()), ceilDiv(p.Block, p.blockLen())))
 	chunks := ceilDiv(p.stop-p.first, p.chunkLen)
 	p.starts = make([]int, chunks*(p.count+1))
 	if !p.spread(chunks, p.deal) {
@@ -154,15 +154,6 @@ func (p *partition[W]) chooseBuckets() {
 	n := uint(bits.Len(uint(max(least, int(min(most, touched/float64(tile)))) - 1)))
 	grain := uint(bits.Len(uint(min(page, max(line, p.tableSize>>n/perWorker)))) - 1)
 	p.buckets = buckets{count: 1 << n, keep: math.MaxUint64 << grain, multiplier: bucketHash>>grain | 1, drop: 64 - n}
-}
-
-// tableAt returns where the part that begins with the given block lies in a fused table.
-func (p *partition[W]) tableAt(block int) int {
-	if block == p.blocks {
-		return p.tableSize
-	}
-	p.own.cursor.seek(&p.grid, block)
-	return p.own.cursor.at[inTable]
 }
 
 // deal checks a chunk and writes its records.

@@ -241,28 +241,26 @@ func (s scatter) parallel(load float64) bool {
 	return s.spreadRange(s.blocks/s.partLen, load, s.runParts)
 }
 
-// runParts applies a range of parts.
+// runParts applies a range of parts. Short ones share a target.
 func (s *scatter) runParts(w *worker, first, end int) bool {
+	each := s.partLen
+	if s.fused && s.blocks > s.partLen {
+		each *= max(1, s.Stage/s.growth/(s.tableSize/(s.blocks/s.partLen)))
+	}
 	b := &w.cursor
 	b.seek(&s.grid, first*s.partLen)
-	var held, heldLen int // as in gather.run, unless the places get overwritten
-	for part := first; part < end; part++ {
-		t := s.open(w, b.at[inTable], s.partSize(b), strip{0, s.columns})
-		for range s.partLen {
-			places := w.places[:b.len]
-			var found routine.Finding
-			if b.at[inValues] != held || b.len != heldLen {
-				found = s.resolve(w, places, b.at[inValues])
-			}
-			if found&routine.Bad != 0 {
+	w.heldLen = 0
+	for block, stop := first*s.partLen, end*s.partLen; block < stop; block += each {
+		n, start, size := min(each, stop-block), b.at[inTable], 0
+		if s.fused {
+			size = s.tableAt(block+n) - start
+		}
+		t := s.open(w, start, size, strip{0, s.columns})
+		for range n {
+			if !s.runBlock(w, &t, b) {
 				w.zeroed = nil
 				return false
 			}
-			if held, heldLen = b.at[inValues], b.len; found != 0 || s.growth > 1 || t.slotted {
-				heldLen = 0
-			}
-			rows := s.batch(w, b, places, found)
-			s.apply(w, &t, &rows)
 			b.next(&s.grid)
 		}
 		s.close(w, &t)
@@ -270,12 +268,29 @@ func (s *scatter) runParts(w *worker, first, end int) bool {
 	return true
 }
 
-// partSize returns the bytes of a fused table that belong to the part that begins at b.
-func (s *scatter) partSize(b *cursor) int {
-	if !s.fused || s.cut >= s.outer {
-		return s.innerSize
+func (s *scatter) runBlock(w *worker, t *target, b *cursor) bool {
+	found := s.resolveBlock(w, b)
+	if found&routine.Bad != 0 {
+		return false
 	}
-	return b.len / s.inner * s.loops[s.cut].step[inTable]
+	if found != 0 || s.growth > 1 || t.slotted {
+		w.heldLen = 0 // the places are about to be overwritten
+	}
+	rows := s.batch(w, b, w.places[:b.len], found)
+	s.apply(w, t, &rows)
+	return true
+}
+
+// tableAt returns where the part that begins with the given block lies in a fused table.
+func (s *scatter) tableAt(block int) int {
+	if block == s.blocks {
+		return s.tableSize
+	}
+	if s.cut < s.outer {
+		pieces := ceilDiv(s.loops[s.cut].len, s.piece)
+		return (block/pieces*s.loops[s.cut].len + block%pieces*s.piece) * s.loops[s.cut].step[inTable]
+	}
+	return block / s.partLen * s.innerSize
 }
 
 // batch returns the rows of a resolved block.

@@ -76,10 +76,10 @@ func (s *scatter) close(w *worker, t *target) {
 		s.exchange(w, t, 0, false)
 	case t.tile == nil:
 	case t.columns.len == s.columns:
-		s.drain(dtype, unsafe.Add(s.table, t.start), t.tile, t.size/size, s.stream)
+		s.drain(w, dtype, unsafe.Add(s.table, t.start), t.tile, t.size/size, s.stream)
 	default:
 		for at := t.columns.first * size; at < t.size; at += s.width() {
-			s.drain(dtype, unsafe.Add(s.table, t.start+at), unsafe.Add(t.tile, at*s.growth), t.columns.len, false)
+			s.drain(w, dtype, unsafe.Add(s.table, t.start+at), unsafe.Add(t.tile, at*s.growth), t.columns.len, false)
 		}
 	}
 }

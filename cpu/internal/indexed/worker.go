@@ -14,7 +14,10 @@ type worker struct {
 	weights            [maxBlock]float64
 	ranks              [maxBlock]int64
 	stage              [max(maxStage, 8*maxBlock)]byte // with room for a block of values
+	rest               [line]byte
 	cursor             cursor
+
+	held, heldLen int // the offset and the number of the values that places came from
 
 	zeroed []byte   // all zeros, unless it is lent out as a tile
 	chunk  []int    // a partition's places
@@ -36,7 +39,7 @@ func (w *worker) tile(n int) unsafe.Pointer {
 
 // drain writes n elements of a tile to dst, rounding them if the dtype is a half,
 // and leaves zeros behind.
-func (e *Engine) drain(dtype device.DType, dst, tile unsafe.Pointer, n int, stream bool) {
+func (e *Engine) drain(w *worker, dtype device.DType, dst, tile unsafe.Pointer, n int, stream bool) {
 	lines, growth := e.Routines.Drain, 1
 	switch dtype {
 	case device.Float16:
@@ -58,15 +61,25 @@ func (e *Engine) drain(dtype device.DType, dst, tile unsafe.Pointer, n int, stre
 			m &^= line - 1
 			lines(to, from, m, stream)
 		} else {
-			if growth == 1 {
-				copy(scalar.Bytes(to, m), scalar.Bytes(from, m))
-			} else {
-				e.round(dtype, to, from, m/2)
-			}
-			clear(scalar.Bytes(from, m*growth))
+			e.drainRest(w, dtype, to, from, m, stream)
 		}
 		done += m
 	}
+}
+
+// drainRest drains less than a line of dst.
+func (e *Engine) drainRest(w *worker, dtype device.DType, dst, tile unsafe.Pointer, bytes int, stream bool) {
+	from, tileBytes := tile, bytes
+	if dtype != dtype.Wide() {
+		from, tileBytes = unsafe.Pointer(&w.rest), 2*bytes
+		e.round(dtype, from, tile, bytes/2)
+	}
+	if stream {
+		e.Dense.Stream(dst, from, bytes)
+	} else {
+		copy(scalar.Bytes(dst, bytes), scalar.Bytes(from, bytes))
+	}
+	clear(scalar.Bytes(tile, tileBytes))
 }
 
 // widen converts n halves to float32.

@@ -19,7 +19,8 @@ type IndexedTable struct {
 	// StreamPick writes past the cache, and is only for aligned elements of 4 or 8.
 	Pick, StreamPick [9]Picker
 
-	// Move copies rows. StreamRows does so past the cache, as [DenseTable.Stream]
+	// Move copies rows, and may prefetch those of from that lie beyond len(to).
+	// StreamRows copies past the cache, as [DenseTable.Stream]
 	// does, for rows of Dst that begin and end on multiples of [StreamAlign].
 	Move, StreamRows Combiner
 

@@ -89,14 +89,14 @@ func (m combining) panel(bytes int) {
 	}
 	m.label(name)
 	m.branch(m.left, lt, srcBytes, name+"Done")
-	m.rowAhead(m.d, m.to, m.first, m.spare)
+	m.rowAhead(m.d, m.to, m.first, m.last, m.spare)
 	m.subtract(m.key, m.spare)
 	m.prefetchAll(m.spare, bytes)
 	vectors(func(v vec, offset int) { m.loadVector(each, at(m.d).plus(offset), v) })
 	m.address(at(m.first), m.i)
 
 	m.label(name + "Entry")
-	m.rowAhead(m.s, m.from, m.i, m.spare)
+	m.rowAhead(m.s, m.from, m.i, m.last, m.spare)
 	m.prefetchAll(m.spare, srcBytes)
 	m.row(m.s, m.from, m.i, m.spare)
 	m.loadWeight(0)

@@ -145,9 +145,9 @@ func (m rows) row(base, list, i, r gp) {
 }
 
 // rowAhead is like row, for the row to prefetch.
-func (m rows) rowAhead(base, list, i, r gp) {
+func (m rows) rowAhead(base, list, i, last, r gp) {
 	m.address(at(i).plus(rowsAhead), r)
-	m.limit(m.last, r)
+	m.limit(last, r)
 	m.row(base, list, r, r)
 }
 
@@ -160,13 +160,15 @@ func (m rows) each(name string, i gp, body func()) {
 	m.end()
 }
 
-// move copies a short row as two pieces, which may overlap, and a long one by lines.
+// move copies an element whole, a short row as two pieces, which may overlap, and a
+// long one by lines.
 func move(target machine) {
 	m := beginRows(target, "moveRows")
 	i, d, s, nextD, nextS, tail, k := m.register(), m.register(), m.register(), m.register(), m.register(), m.register(), m.register()
+	lastFrom := m.lastOf("from")
 	locate := func() {
-		m.rowAhead(m.src, m.from, i, nextS)
-		m.rowAhead(m.dst, m.to, i, nextD)
+		m.rowAhead(m.src, m.from, i, lastFrom, nextS)
+		m.rowAhead(m.dst, m.to, i, m.last, nextD)
 		m.row(m.src, m.from, i, s)
 		m.row(m.dst, m.to, i, d)
 	}
@@ -181,10 +183,27 @@ func move(target machine) {
 			m.storeVector(min(bytes, vectorBytes), 0, to.plus(done))
 		}
 	}
+	for size := 1; size <= intBytes; size *= 2 {
+		name := fmt.Sprint("exactly", size)
+		m.branch(m.width, ne, size, name+"Not")
+		unrolled(m, name, i, m.last, tail, func() {
+			// One side or the other is likely to be walked in order.
+			for _, side := range [][2]gp{{m.src, m.from}, {m.dst, m.to}} {
+				m.load(intBytes, item(side[1], i), k)
+				m.prefetch(sum(side[0], k).plus(bytesAhead))
+			}
+		}, func(n int) {
+			m.load(intBytes, item(m.from, i).plus(n*intBytes), s)
+			m.load(intBytes, item(m.to, i).plus(n*intBytes), d)
+			piece(size, sum(m.src, s), sum(m.dst, d))
+		})
+		m.end()
+		m.label(name + "Not")
+	}
 	m.set(0, i)
-	for bytes := lineBytes; bytes >= 1; bytes /= 2 {
+	for bytes := lineBytes; bytes >= 2; bytes /= 2 {
 		name, shorter := fmt.Sprint("above", bytes), fmt.Sprint("upTo", bytes)
-		if bytes > 1 {
+		if bytes > 2 {
 			m.branch(m.width, le, bytes, shorter)
 		}
 		m.address(at(m.width).plus(-bytes), tail)
@@ -209,7 +228,7 @@ func move(target machine) {
 			}
 			piece(bytes, sum(s, tail), sum(d, tail))
 		})
-		if bytes > 1 {
+		if bytes > 2 {
 			m.label(shorter)
 		}
 	}
@@ -220,7 +239,7 @@ func streamRows(target machine) {
 	i, d, s, next, k := m.register(), m.register(), m.register(), m.register(), m.register()
 	m.set(0, i)
 	m.each("row", i, func() {
-		m.rowAhead(m.src, m.from, i, next)
+		m.rowAhead(m.src, m.from, i, m.last, next)
 		m.row(m.src, m.from, i, s)
 		m.row(m.dst, m.to, i, d)
 		m.set(0, k)
