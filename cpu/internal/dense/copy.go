@@ -18,9 +18,9 @@ const (
 	// runCost is how many bytes could be copied in the time that a run takes to start.
 	runCost = 16
 
-	// transposeBytes is the width of the strips in which a transpose writes: two
-	// lines, since processors fetch them in pairs.
-	transposeBytes = 2 * routine.Line
+	// transposeBytes is the width of the strips in which a transpose writes: enough
+	// for the prefetcher, while the lines that a strip reads still fit the cache.
+	transposeBytes = 512
 )
 
 // zero is the source of a fill with zeros, as large as any element.
@@ -39,7 +39,7 @@ func (e *Engine) Copy(dst, src unsafe.Pointer, axes []device.Axis, size int) err
 		c.push(axis{a.Len, a.Dst * size, a.Src * srcSize, a.Shift})
 	}
 	c.push(axis{len: size, dst: 1, src: 1})
-	if count(c.list()) <= tileBytes {
+	if count(c.list()) <= 2*tileBytes {
 		c.move(dst, src, c.list())
 		return nil
 	}
@@ -80,7 +80,7 @@ func (c *copier) transposed() int {
 		return -1
 	}
 	return slices.IndexFunc(axes[:len(axes)-2], func(a axis) bool {
-		return 0 < a.src && a.src < routine.Line && routine.Line <= along.src
+		return 0 < a.src && a.src < min(routine.Line, along.src)
 	})
 }
 
@@ -130,8 +130,9 @@ func (e *Engine) copyTiles(c *copier) error {
 func (c *copier) plan() {
 	axes := c.list()
 	direct := axes[c.rank-1].len >= longRun || c.rank > 1 && blends(axes[c.rank-2], axes[c.rank-1])
+	large := count(axes) >= routine.StreamBytes
 	limit := tileBytes
-	if direct {
+	if direct || !large && onePass(axes) {
 		limit = routine.ChunkBytes
 	}
 	dense := true
@@ -143,7 +144,7 @@ func (c *copier) plan() {
 	}
 	c.perTile = min(limit/c.rowBytes, axes[c.split].len)
 	c.perLap = ceilDiv(axes[c.split].len, c.perTile)
-	if count(axes) >= routine.StreamBytes {
+	if large {
 		c.stream, c.staged = direct, !direct && dense
 	}
 }
@@ -186,11 +187,11 @@ func (e *Engine) copyRange(c *copier, first, end int) error {
 // copyTile writes n positions of the split axis, from start on, to dst.
 func (c *copier) copyTile(dst unsafe.Pointer, src, start, n int) {
 	split := &c.axes[c.split]
+	var room [maxAxes]axis
 	for done := 0; done < n; {
 		from := split.source(start + done)
 		part := min(n-done, split.len-from)
-		tile := c.box
-		axes := tile.axes[c.split:c.rank]
+		axes := append(room[:0], c.axes[c.split:c.rank]...)
 		axes[0].len, axes[0].shift = part, 0
 		c.move(unsafe.Add(dst, done*split.dst), unsafe.Add(c.src, src+from*split.src), axes)
 		done += part

@@ -25,10 +25,13 @@ type axis struct {
 	len, dst, src, shift int
 }
 
-// A box is a list of axes, outermost first. It has room for a kernel's own, one
-// more that splits one of them, and a last for the bytes of an element.
+// maxAxes is a kernel's own, one more that splits one of them, and a last for the
+// bytes of an element.
+const maxAxes = device.MaxRank + 2
+
+// A box is a list of axes, outermost first.
 type box struct {
-	axes [device.MaxRank + 2]axis
+	axes [maxAxes]axis
 	rank int
 }
 

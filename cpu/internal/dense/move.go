@@ -34,13 +34,20 @@ func (m *mover) move(dst, src unsafe.Pointer, axes []axis) {
 	m.loop(dst, src, loops, axes[len(loops):])
 }
 
+// onePass reports whether move goes through a box once, in order, so that the box
+// need not fit the cache.
+func onePass(axes []axis) bool {
+	run := &axes[len(axes)-1]
+	return len(axes) <= 2 && (run.shift == 0 || run.len > routine.Line) || len(axes) == 3 && isFill(axes)
+}
+
 // isFill reports whether the last two axes lay one small element side by side.
 func isFill(axes []axis) bool {
 	if len(axes) < 2 {
 		return false
 	}
-	repeat, run := &axes[len(axes)-2], &axes[len(axes)-1]
-	return repeat.src == 0 && repeat.len > 1 && repeat.dst == run.len && run.shift == 0 && run.len <= len(zero) && run.len&(run.len-1) == 0
+	copies, run := &axes[len(axes)-2], &axes[len(axes)-1]
+	return copies.src == 0 && copies.len > 1 && copies.dst == run.len && run.shift == 0 && run.len <= len(zero) && run.len&(run.len-1) == 0
 }
 
 // loop copies a leaf, which is a run or a fill, at each position of loops.
@@ -68,21 +75,21 @@ func (m *mover) leaves(dst, src unsafe.Pointer, rows axis, leaf []axis) {
 	switch {
 	case len(leaf) == 2:
 		m.fillRows(dst, src, rows, leaf[0].len*run.len, run.len)
-	case run.len >= longRun:
-		m.longRuns(dst, src, rows, run)
-	case blends(rows, run):
+	case run.len >= longRun && m.stream:
+		eachRun(m.routines.Stream, dst, src, rows, run)
+	case run.len < longRun && blends(rows, run):
 		m.blend(dst, src, rows, run)
+	case run.len < longRun && rows.len >= shortLoop && rows.src == 0 && rows.dst == run.len:
+		repeat(dst, src, rows.len, run)
+	case run.len > routine.Line && run.shift > 0:
+		eachRun(copyBytes, dst, src, rows, run)
 	default:
 		shortRuns(dst, src, rows, run)
 	}
 }
 
-// longRuns reads in rising order, which matters more to speed than how it writes.
-func (m *mover) longRuns(dst, src unsafe.Pointer, rows, run axis) {
-	move := copyBytes
-	if m.stream {
-		move = m.routines.Stream
-	}
+// eachRun reads in rising order, which matters more to speed than how it writes.
+func eachRun(move func(dst, src unsafe.Pointer, n int), dst, src unsafe.Pointer, rows, run axis) {
 	for i := range rows.len {
 		to, from := unsafe.Add(dst, i*rows.dst), unsafe.Add(src, i*rows.src)
 		move(unsafe.Add(to, run.shift), from, run.len-run.shift)
@@ -92,6 +99,20 @@ func (m *mover) longRuns(dst, src unsafe.Pointer, rows, run axis) {
 	}
 }
 
+// repeat writes a run n times side by side, doubling what it has written for as
+// long as that stays in the cache.
+func repeat(dst, src unsafe.Pointer, n int, run axis) {
+	shortRuns(dst, src, axis{len: 1}, run)
+	all := scalar.Bytes(dst, n*run.len)
+	for done, block := run.len, run.len; done < len(all); {
+		done += copy(all[done:], all[:block])
+		if done <= tileBytes {
+			block = done
+		}
+	}
+}
+
+// shortRuns makes one pass for each side of the shift.
 func shortRuns(dst, src unsafe.Pointer, rows, run axis) {
 	copyRows(unsafe.Add(dst, run.shift), src, rows, run.len-run.shift)
 	if run.shift > 0 {

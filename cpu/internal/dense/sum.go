@@ -15,8 +15,9 @@ const (
 	// Memory serves several sequential streams about a third faster than one.
 	streams = 8
 
-	// streamBytes is about the shortest stream that a prefetcher gains on.
-	streamBytes = 1 << 10
+	// streamBytes is the shortest batch that is worth a stream of its own: a tile of
+	// shorter ones costs as much to set up as to read.
+	streamBytes = 256
 
 	// sumRowBytes bounds a row of partial sums, and leafBytes the terms that are
 	// summed level by level. What the first level leaves of them stays in the
@@ -132,7 +133,7 @@ func (s *summer) narrow() bool { return s.columns.len*s.size < routine.Line }
 // too few to occupy the streams or the workers, and otherwise 0.
 func (e *Engine) span(s *summer) int {
 	// Below these sizes, a second pass costs more than it can gain.
-	const minSpan, minBytes = routine.Fan * routine.Fan, 4 * streams * streamBytes
+	const minSpan, minBytes = routine.Fan * routine.Fan, leafBytes
 	rowBytes := min(s.columns.len*s.size, sumRowBytes)
 	if s.termCount < max(2*minSpan, minBytes/rowBytes) {
 		return 0

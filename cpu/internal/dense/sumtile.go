@@ -46,6 +46,8 @@ func (t *tiling) plan() {
 
 	t.height, t.spread = 1, 1
 	switch {
+	case batchBytes >= streamBytes && t.batches.len < streams:
+		// Too few to fill a vector, so each fills its own.
 	case t.narrow() && batchBytes >= streamBytes:
 		t.height = streams
 		t.spread = max(min(routine.ChunkBytes/streams/batchBytes, t.batches.len/streams), 1)

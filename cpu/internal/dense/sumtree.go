@@ -52,13 +52,13 @@ func (t *tile) addPartials(dst, src unsafe.Pointer, n int) {
 	k := &t.block
 	k.Batches, k.Width, k.TermStep = 1, t.now.batches*t.now.columns*t.parts, t.sumsBytes()
 	k.AheadStep = 0
-	t.addGroups(t.wideAdder.AddRows, dst, src, n)
+	t.addLevel(t.wideAdder, t.wide, dst, src, n)
 }
 
 // addTerms writes a row of partial sums for each group of the n terms from first on.
 func (t *tile) addTerms(dst unsafe.Pointer, first, n int) {
 	k, now, lanes := &t.block, &t.now, t.adder.Lanes
-	k.Width, k.TermStep = now.columns*t.parts, t.termStep
+	k.Batches, k.Width, k.TermStep = now.batches, now.columns*t.parts, t.termStep
 	k.BatchStep = now.apart * (t.batches.src + t.batchTerms*t.termStep)
 	k.Ahead, k.AheadStep = 0, 0
 
@@ -70,37 +70,52 @@ func (t *tile) addTerms(dst unsafe.Pointer, first, n int) {
 		src = unsafe.Add(t.src, start)
 		t.setAhead(n)
 	}
-
-	if t.adder.Fold == nil || k.Width > 1 || k.TermStep != t.size || now.batches < lanes {
-		k.Batches = now.batches
-		t.addGroups(t.adder.AddRows, dst, src, n)
-		return
-	}
-	// The odd batches go first, since their surplus lanes land on the others' sums.
-	folded := now.batches &^ (lanes - 1)
-	if k.Batches = now.batches - folded; k.Batches > 0 {
-		t.addGroups(t.adder.AddRows, unsafe.Add(dst, folded*t.wide), unsafe.Add(src, folded*k.BatchStep), n)
-	}
-	k.Batches, k.AheadStep = folded, k.AheadStep*lanes
-	t.addGroups(t.adder.Fold, dst, src, n)
+	t.addLevel(t.adder, t.size, dst, src, n)
 }
 
-// setAhead prefetches what follows, if the n terms of the tile are one run that is
-// read out of order. The processor's prefetcher follows only one stream in a page.
+// addLevel sums the groups of the block's n terms, which have the given size.
+// Where they lie along rows, it gives each lane a batch or a group of its own.
+func (t *tile) addLevel(adder *routine.Adder, size int, dst, src unsafe.Pointer, n int) {
+	k, lanes := &t.block, adder.Lanes
+	along := adder.Fold != nil && k.Width == 1 && k.TermStep == size
+	switch batches := k.Batches; {
+	case along && batches >= lanes:
+		// The odd batches go first, since their surplus lanes land on the others' sums.
+		folded := batches &^ (lanes - 1)
+		if k.Batches = batches - folded; k.Batches > 0 {
+			t.addGroups(adder.AddRows, unsafe.Add(dst, folded*t.wide), unsafe.Add(src, folded*k.BatchStep), n)
+		}
+		k.Batches, k.AheadStep = folded, k.AheadStep*lanes
+		t.addGroups(adder.Fold, dst, src, n)
+	case along && batches == 1 && n >= lanes*routine.Fan:
+		folded := n / routine.Fan &^ (lanes - 1)
+		k.Batches, k.BatchStep, k.AheadStep = folded, routine.Fan*size, k.AheadStep*lanes
+		t.addGroups(adder.Fold, dst, src, routine.Fan)
+		if k.Batches = 1; n > folded*routine.Fan {
+			t.addGroups(adder.AddRows, unsafe.Add(dst, folded*t.wide), unsafe.Add(src, folded*k.BatchStep), n-folded*routine.Fan)
+		}
+	default:
+		t.addGroups(adder.AddRows, dst, src, n)
+	}
+}
+
+// setAhead prefetches what follows, if the n terms of the tile are close together
+// but read out of order. The processor's prefetcher follows one stream in a page.
 func (t *tile) setAhead(n int) {
-	const distance = 2 * streamBytes // covers the latency of memory
+	const distance = 2 << 10 // covers the latency of memory
 	k, row := &t.block, t.now.columns*t.size
+	groupBytes := min(n, routine.Fan) * row
 	switch {
 	case k.TermStep != row || row >= distance:
 		return
 	case t.now.batches == 1:
-		k.Ahead = max(routine.Fan*row, distance)
-	case k.BatchStep == n*row:
-		k.Ahead = t.now.batches * k.BatchStep
+		k.Ahead = max(groupBytes, distance)
+	case k.BatchStep < 2*streamBytes && t.spread == 1 || k.BatchStep == n*row && !t.narrow():
+		k.Ahead, groupBytes = t.now.batches*k.BatchStep, groupBytes*k.BatchStep/(n*row)
 	default:
 		return
 	}
-	k.AheadStep = ceilDiv(min(n, routine.Fan)*row, ceilDiv(k.Width, t.adder.Lanes))
+	k.AheadStep = ceilDiv(groupBytes, ceilDiv(k.Width, t.adder.Lanes))
 }
 
 // addGroups runs add on the block's n terms: the whole groups, then what is left.
@@ -127,31 +142,46 @@ func (t *tile) stageTerms(first, n int) {
 	row := now.columns * t.size
 	batches := axis{len: now.batches, dst: n * row, src: k.BatchStep}
 	k.TermStep, k.BatchStep = row, n*row
-	stage := func(dst, src, terms int) {
-		t.box.rank = 0
-		t.box.push(batches)
-		t.box.push(axis{len: terms, dst: row, src: t.termStep})
-		t.box.push(axis{len: row, dst: 1, src: 1})
-		cached := mover{routines: t.routines}
-		cached.move(unsafe.Add(t.stage, dst), unsafe.Add(t.src, now.src+src), t.box.list())
-	}
-	if len(t.terms) <= 1 {
-		stage(0, first*t.termStep, n)
-		return
-	}
-	// Batches that start at different terms do not share their runs.
-	passes := 1
-	if t.batchTerms > 0 {
-		passes, batches.len = batches.len, 1
-	}
-	var o walk.Odometer
-	for pass := range passes {
-		o.Seek(t.terms, first+pass*now.apart*t.batchTerms)
-		for done := 0; done < n; {
-			run := min(o.Run(), n-done)
-			stage(pass*k.BatchStep+done*row, o.Src*t.size, run)
-			o.Advance(run)
-			done += run
+	switch {
+	case len(t.terms) <= 1:
+		t.stageRuns(0, first*t.termStep, batches, axis{len: 1}, n)
+	case t.batchTerms == 0:
+		t.stageScattered(0, batches, first, n)
+	default: // the batches start at different terms, so their runs differ
+		for b := range batches.len {
+			t.stageScattered(b*batches.dst, axis{len: 1}, first+b*now.apart*t.batchTerms, n)
 		}
 	}
+}
+
+// stageScattered copies terms that have several axes to the stage, from offset
+// dst on. It takes as many whole runs of the last axis at once as it can.
+func (t *tile) stageScattered(dst int, batches axis, first, n int) {
+	outer, length := t.terms[:len(t.terms)-1], t.terms[len(t.terms)-1].Len
+	row := t.now.columns * t.size
+	var o walk.Odometer
+	o.Seek(outer, first/length)
+	for skip := first % length; n > 0; skip = 0 {
+		runs := axis{len: 1, dst: length * row, src: outer[len(outer)-1].Src * t.size}
+		terms := min(length-skip, n)
+		if terms == length {
+			runs.len = min(o.Run(), n/length)
+		}
+		t.stageRuns(dst, o.Src*t.size+skip*t.termStep, batches, runs, terms)
+		o.Advance(runs.len)
+		dst, n = dst+runs.len*terms*row, n-runs.len*terms
+	}
+}
+
+// stageRuns copies runs of so many terms, from an offset in the tile's source to
+// one in the stage.
+func (t *tile) stageRuns(dst, src int, batches, runs axis, terms int) {
+	row := t.now.columns * t.size
+	t.box.rank = 0
+	t.box.push(batches)
+	t.box.push(runs)
+	t.box.push(axis{len: terms, dst: row, src: t.termStep})
+	t.box.push(axis{len: row, dst: 1, src: 1})
+	cached := mover{routines: t.routines}
+	cached.move(unsafe.Add(t.stage, dst), unsafe.Add(t.src, t.now.src+src), t.box.list())
 }
