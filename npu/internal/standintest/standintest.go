@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"runtime"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/ebitengine/purego"
@@ -17,6 +18,9 @@ import (
 
 var (
 	root string
+
+	// The go command reuses a result until something changes that was read during the tests.
+	dependOnSource func()
 
 	reset func(chip string, memory int, initialized bool)
 	fail  func(function string, n int, code int32) bool
@@ -45,10 +49,7 @@ func Main(m *testing.M, source string) int {
 func Home(release int) string { return filepath.Join(root, fmt.Sprint("cann", release)) }
 
 func install(source string) error {
-	// The go command keeps a test's result until something that the test has read changes.
-	if _, err := os.ReadDir(source); err != nil {
-		return err
-	}
+	dependOnSource = sync.OnceFunc(func() { _, _ = os.ReadDir(source) })
 	compiler, err := exec.Command("go", "env", "CC").Output()
 	if err != nil {
 		return fmt.Errorf("go env CC: %w", err)
@@ -78,7 +79,10 @@ type Config struct {
 }
 
 // Reset makes the stand-in as it is in a new process.
-func Reset(c Config) { reset(c.Chip, c.Memory, c.Initialized) }
+func Reset(c Config) {
+	dependOnSource()
+	reset(c.Chip, c.Memory, c.Initialized)
+}
 
 // Start resets the stand-in, and fails t if it breaks a rule or ends with a leak.
 func Start(t testing.TB, c Config) {
