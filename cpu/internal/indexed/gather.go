@@ -86,7 +86,7 @@ func (g *gather) choose(large bool) {
 	case stream && (g.aligned(line) || g.dense && g.aligned(routine.StreamAlign)):
 		g.move = g.Routines.StreamRows
 	default:
-		g.staged = g.growth > 1 || stream && g.dense
+		g.staged = g.growth > 1 || stream && g.dense && width > entryCost
 		if element && (g.dense || g.staged) {
 			g.pick = g.Routines.Pick[g.width]
 		}

@@ -14,7 +14,6 @@ import (
 	"fmt"
 	"math"
 	"sync"
-	"sync/atomic"
 	"unsafe"
 
 	"github.com/sheaf/sheaf/cpu/internal/memory"
@@ -111,39 +110,6 @@ func (c *call) result(ok bool) error {
 func (c *call) release() {
 	c.Engine, c.source, c.values, c.weights = nil, nil, nil, nil
 	calls.Put(c)
-}
-
-// spread runs tasks on the pool until one returns false, and reports whether none did.
-func (c *call) spread(tasks int, run func(w *worker, task int) bool) bool {
-	var next atomic.Int64
-	var failed atomic.Bool
-	c.Pool.For(min(tasks, c.Pool.Workers()), func(int) {
-		w := workers.Get().(*worker)
-		for task := next.Add(1) - 1; task < int64(tasks) && !failed.Load(); task = next.Add(1) - 1 {
-			if !run(w, int(task)) {
-				failed.Store(true)
-			}
-		}
-		c.Dense.Fence()
-		workers.Put(w)
-	})
-	return !failed.Load()
-}
-
-// spreadRange is like spread, for ranges of n items that make the given traffic in all.
-func (c *call) spreadRange(n int, traffic float64, run func(w *worker, first, end int) bool) bool {
-	each := ceilDiv(n, c.tasks(traffic))
-	return c.spread(ceilDiv(n, each), func(w *worker, task int) bool {
-		first := task * each
-		return run(w, first, first+min(each, n-first))
-	})
-}
-
-// tasks returns how many tasks to make of so much traffic.
-func (e *Engine) tasks(traffic float64) int {
-	// Long tasks keep prefetching in step, and many of them even out the finish.
-	const perWorker = 16
-	return int(min(traffic/float64(e.Task)+1, float64(perWorker*e.Pool.Workers())))
 }
 
 // traffic estimates the bytes that move for some rows. Strides of 0 let it exceed an int.

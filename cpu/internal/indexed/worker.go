@@ -17,6 +17,7 @@ type worker struct {
 	rest               [line]byte
 	cursor             cursor
 
+	lane          int
 	held, heldLen int // the offset and the number of the values that places came from
 
 	zeroed []byte   // all zeros, unless it is lent out as a tile
@@ -181,35 +182,4 @@ func copyEach[T any](dst, src unsafe.Pointer, dstStep, srcStep, n int) {
 	for i := range n {
 		scalar.Store(unsafe.Add(dst, i*dstStep), scalar.Load[T](unsafe.Add(src, i*srcStep)))
 	}
-}
-
-// A share is a strip of one of several items of work.
-type share struct {
-	item    int
-	columns strip
-}
-
-// shares lists the tasks for items with the given loads, heavy ones first. The
-// entries of a row must be met in order, so an item that would keep the other
-// workers waiting is split by columns, into strips of whole cache lines.
-func shares(loads []int, columns, size, workers int) []share {
-	total := 0
-	for _, load := range loads {
-		total += load
-	}
-	fair := total/workers + 1
-	var heavy []share
-	light := make([]share, 0, len(loads))
-	for item, load := range loads {
-		if load <= fair/2 {
-			light = append(light, share{item, strip{0, columns}})
-			continue
-		}
-		unit := line / size
-		each := ceilDiv(ceilDiv(columns, unit), ceilDiv(load, fair)) * unit
-		for first := 0; first < columns; first += each {
-			heavy = append(heavy, share{item, strip{first, min(each, columns-first)}})
-		}
-	}
-	return append(heavy, light...)
 }

@@ -1,0 +1,87 @@
+package indexed
+
+import "sync/atomic"
+
+// A lane is one worker's share of the tasks: every n'th, for n lanes.
+type lane struct {
+	next  atomic.Int64
+	taken atomic.Bool
+	_     [line]byte
+}
+
+// spread runs tasks on the pool until one returns false, and reports whether none did.
+//
+// A worker starts with the lane that it had last time, and helps with the others
+// when that is done. So in a run of like calls a core meets the same operands
+// again, and finds them in its own caches.
+func (c *call) spread(tasks int, run func(w *worker, task int) bool) bool {
+	lanes := make([]lane, min(tasks, c.Pool.Workers()))
+	var failed atomic.Bool
+	c.Pool.For(len(lanes), func(int) {
+		w := workers.Get().(*worker)
+		for w.lane %= len(lanes); lanes[w.lane].taken.Swap(true); {
+			w.lane = (w.lane + 1) % len(lanes)
+		}
+		for i := range lanes {
+			for l := (w.lane + i) % len(lanes); !failed.Load(); {
+				task := l + len(lanes)*int(lanes[l].next.Add(1)-1)
+				if task >= tasks {
+					break
+				}
+				if !run(w, task) {
+					failed.Store(true)
+				}
+			}
+		}
+		c.Dense.Fence()
+		workers.Put(w)
+	})
+	return !failed.Load()
+}
+
+// spreadRange is like spread, for ranges of n items that make the given traffic in all.
+func (c *call) spreadRange(n int, traffic float64, run func(w *worker, first, end int) bool) bool {
+	each := ceilDiv(n, c.tasks(traffic))
+	return c.spread(ceilDiv(n, each), func(w *worker, task int) bool {
+		first := task * each
+		return run(w, first, first+min(each, n-first))
+	})
+}
+
+// tasks returns how many tasks to make of so much traffic.
+func (e *Engine) tasks(traffic float64) int {
+	// Long tasks keep prefetching in step, and many of them even out the finish.
+	const perWorker = 16
+	return int(min(traffic/float64(e.Task)+1, float64(perWorker*e.Pool.Workers())))
+}
+
+// A share is a strip of one of several items of work.
+type share struct {
+	item    int
+	columns strip
+}
+
+// shares lists the tasks for items with the given loads, heavy ones first. The
+// entries of a row must be met in order, so an item that would keep the other
+// workers waiting is split by columns, into strips of whole cache lines.
+func shares(loads []int, columns, size, workers int) []share {
+	total := 0
+	for _, load := range loads {
+		total += load
+	}
+	fair := total/workers + 1
+	var heavy []share
+	light := make([]share, 0, len(loads))
+	for item, load := range loads {
+		if load <= fair/2 {
+			light = append(light, share{item, strip{0, columns}})
+			continue
+		}
+		unit := line / size
+		each := ceilDiv(ceilDiv(columns, unit), ceilDiv(load, fair)) * unit
+		for first := 0; first < columns; first += each {
+			heavy = append(heavy, share{item, strip{first, min(each, columns-first)}})
+		}
+	}
+	return append(heavy, light...)
+}
