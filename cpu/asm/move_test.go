@@ -12,6 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/sheaf/sheaf/cpu/internal/guard"
+	"github.com/sheaf/sheaf/cpu/internal/race"
 	"github.com/sheaf/sheaf/cpu/internal/routine"
 )
 
@@ -168,6 +169,9 @@ func TestConversionsAtEveryLength(t *testing.T) {
 
 // The twins themselves are held to the definition in package scalar.
 func TestConversionsOfEveryValue(t *testing.T) {
+	if race.Enabled {
+		t.Skip("too slow under the race detector, and it runs on one goroutine")
+	}
 	var halves, floats []byte
 	for h := range math.MaxUint16 + 1 {
 		halves = binary.NativeEndian.AppendUint16(halves, uint16(h))

@@ -17,8 +17,8 @@ func genericSums(t *routine.DenseTable) {
 		device.Uint16:   addRowsGeneric[uint16],
 		device.Uint32:   addRowsGeneric[uint32],
 		device.Uint64:   addRowsGeneric[uint64],
-		device.Float16:  addRowsHalf(scalar.WidenFloat16),
-		device.BFloat16: addRowsHalf(scalar.WidenBFloat16),
+		device.Float16:  func(k *routine.Block) { addRowsHalf(*k, false) },
+		device.BFloat16: func(k *routine.Block) { addRowsHalf(*k, true) },
 		device.Float32:  addRowsGeneric[float32],
 		device.Float64:  addRowsGeneric[float64],
 	} {
@@ -65,22 +65,24 @@ func addRowsGeneric[T summand](block *routine.Block) {
 }
 
 // addRowsHalf pads each group with -0, which changes no sum.
-func addRowsHalf(widen func(uint16) float32) func(*routine.Block) {
-	return func(k *routine.Block) {
-		var t [routine.Fan]float32
-		for i := range t {
-			t[i] = float32(math.Copysign(0, -1))
-		}
-		for g := range k.Groups {
-			for b := range k.Batches {
-				dst := unsafe.Add(k.Dst, g*k.GroupStep+b*k.Width*4)
-				src := unsafe.Add(k.Src, g*routine.Fan*k.TermStep+b*k.BatchStep)
-				for c := range k.Width {
-					for i := range t[:k.Terms] {
-						t[i] = widen(scalar.Load[uint16](unsafe.Add(src, 2*c+i*k.TermStep)))
+func addRowsHalf(k routine.Block, bfloat bool) {
+	var t [routine.Fan]float32
+	for i := range t {
+		t[i] = float32(math.Copysign(0, -1))
+	}
+	for g := range k.Groups {
+		for b := range k.Batches {
+			dst := unsafe.Add(k.Dst, g*k.GroupStep+b*k.Width*4)
+			src := unsafe.Add(k.Src, g*routine.Fan*k.TermStep+b*k.BatchStep)
+			for c := range k.Width {
+				for i := range t[:k.Terms] {
+					if bits := scalar.Load[uint16](unsafe.Add(src, 2*c+i*k.TermStep)); bfloat {
+						t[i] = scalar.WidenBFloat16(bits)
+					} else {
+						t[i] = scalar.WidenFloat16(bits)
 					}
-					scalar.Store(unsafe.Add(dst, 4*c), ((t[0]+t[1])+(t[2]+t[3]))+((t[4]+t[5])+(t[6]+t[7])))
 				}
+				scalar.Store(unsafe.Add(dst, 4*c), ((t[0]+t[1])+(t[2]+t[3]))+((t[4]+t[5])+(t[6]+t[7])))
 			}
 		}
 	}

@@ -43,13 +43,16 @@ func (s system) total() int64 {
 }
 
 // available returns what the machine and each control group have left.
-// The page cache counts as free, since the kernel drops it on demand.
+// The kernel's caches count as free, since it drops them on demand.
 func (s system) available() int64 {
 	bytes := s.number("proc/meminfo", "MemAvailable:", unlimited) + s.number("proc/meminfo", "SwapFree:", 0)
 	for _, g := range s.groups() {
 		if limit := s.number(g.limit, "", unlimited); limit < unlimited {
-			cached := s.number(g.stat, g.prefix+"inactive_file", 0) + s.number(g.stat, g.prefix+"active_file", 0)
-			bytes = min(bytes, limit-s.number(g.usage, "", 0)+cached)
+			left := limit - s.number(g.usage, "", 0)
+			for _, cache := range [...]string{"inactive_file", "active_file", "slab_reclaimable"} {
+				left += s.number(g.stat, g.prefix+cache, 0)
+			}
+			bytes = min(bytes, left)
 		}
 	}
 	return bytes

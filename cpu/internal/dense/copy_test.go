@@ -81,7 +81,7 @@ func TestCopyPastTheCache(t *testing.T) {
 		"zeros in rows":  {size: 16, shape: []int{0, 300}, dst: layout{gap: 1}, zeros: true},
 		"transpose":      {size: 16, shape: []int{0, 1001}, src: layout{order: []int{1, 0}}},
 	} {
-		if testing.Short() && c.shifts == nil {
+		if testing.Short() && name != "one run" {
 			continue
 		}
 		row := c.size

@@ -177,6 +177,9 @@ func TestSumOnManyWorkers(t *testing.T) {
 }
 
 func TestSumPastTheCache(t *testing.T) {
+	if testing.Short() {
+		t.Skip("the reference is slow on so many results")
+	}
 	const dtype = device.Complex128
 	newRig(t).checkSum(t, sumCase{from: dtype, to: dtype, shape: []int{2, routine.StreamBytes/16 + 1}, summed: 0b01})
 }

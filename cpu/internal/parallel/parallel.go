@@ -21,7 +21,10 @@ type Pool struct {
 	workers int
 	helpers atomic.Int32
 	offer   atomic.Pointer[job] // the newest job that has chunks to claim
-	alive   sync.WaitGroup
+
+	// Each helper holds a read lock. Here and in a job, a WaitGroup would belong to
+	// one bubble of testing/synctest, but helpers serve callers from any.
+	alive sync.RWMutex
 }
 
 // NewPool returns a pool that runs a job on at most the given number of
@@ -50,19 +53,26 @@ func (p *Pool) For(chunks int, f func(chunk int)) {
 	}
 	j := &job{f: f, chunks: int64(chunks)}
 	j.left.Store(j.chunks)
-	j.done.Add(1)
+	j.running.Lock()
 	p.offer.Store(j)
 	for p.enlist(wanted) {
-		p.alive.Go(func() { p.help(wanted) })
+		p.alive.RLock()
+		go p.help(wanted)
 	}
 	p.work(j)
-	if !poll(func() bool { return j.left.Load() == 0 }) {
-		j.done.Wait()
+	if !poll(func() bool { return j.left.Load() == 0 }, func() {}) {
+		await(&j.running)
 	}
 }
 
 // Wait returns when the helpers have ended. No call of For may be running.
-func (p *Pool) Wait() { p.alive.Wait() }
+func (p *Pool) Wait() { await(&p.alive) }
+
+// await returns once l is free.
+func await(l sync.Locker) {
+	l.Lock()
+	defer l.Unlock()
+}
 
 // enlist counts one more helper, if there are fewer than limit.
 func (p *Pool) enlist(limit int) bool {
@@ -78,9 +88,10 @@ func (p *Pool) enlist(limit int) bool {
 }
 
 func (p *Pool) help(limit int) {
+	defer p.alive.RUnlock()
 	offered := func() bool { return p.offer.Load() != nil }
 	for {
-		for poll(offered) {
+		for poll(offered, runtime.Gosched) {
 			if j := p.offer.Load(); j != nil {
 				p.work(j)
 			}
@@ -97,7 +108,7 @@ type job struct {
 	f          func(chunk int)
 	chunks     int64
 	next, left atomic.Int64
-	done       sync.WaitGroup
+	running    sync.Mutex // locked until no chunk is left
 }
 
 // work runs chunks of j until all are claimed.
@@ -109,21 +120,25 @@ func (p *Pool) work(j *job) {
 	}
 	p.offer.CompareAndSwap(j, nil)
 	if finished > 0 && j.left.Add(-finished) == 0 {
-		j.done.Done()
+		j.running.Unlock()
 	}
 }
 
 // poll reports whether ready became true within the time to linger.
-// Meanwhile any other goroutine may have the core.
-func poll(ready func() bool) bool {
-	// Yielding takes the scheduler's lock, so it is done about once a microsecond.
-	const triesPerYield = 512
-	for start := time.Now(); time.Since(start) < linger; runtime.Gosched() {
-		for range triesPerYield {
+// It calls pause about once a microsecond.
+func poll(ready func() bool, pause func()) bool {
+	const (
+		triesPerPause = 512
+		maxPauses     = int(4 * linger / time.Microsecond) // for a clock that stands still
+	)
+	start := time.Now()
+	for i := 0; i < maxPauses && time.Since(start) < linger; i++ {
+		for range triesPerPause {
 			if ready() {
 				return true
 			}
 		}
+		pause()
 	}
 	return false
 }

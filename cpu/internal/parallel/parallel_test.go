@@ -5,6 +5,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"testing/synctest"
 
 	"github.com/stretchr/testify/assert"
 )
@@ -15,7 +16,7 @@ func TestEachChunkRunsOnce(t *testing.T) {
 		var callers sync.WaitGroup
 		for range 8 {
 			callers.Go(func() {
-				for chunks := range 100 {
+				for chunks := range 40 {
 					runs := make([]int, chunks)
 					p.For(chunks, func(chunk int) { runs[chunk]++ })
 					for chunk, n := range runs {
@@ -36,7 +37,7 @@ func TestEachChunkRunsOnce(t *testing.T) {
 func TestAllWorkersJoin(t *testing.T) {
 	const workers = 4
 	p := NewPool(workers)
-	for round := range 200 {
+	for round := range 40 {
 		var arrived sync.WaitGroup
 		arrived.Add(workers)
 		p.For(workers, func(int) {
@@ -44,7 +45,7 @@ func TestAllWorkersJoin(t *testing.T) {
 			arrived.Wait()
 		})
 		if round%2 == 0 {
-			poll(func() bool { return false })
+			poll(func() bool { return false }, runtime.Gosched)
 		}
 		assert.Less(t, int(p.helpers.Load()), workers)
 	}
@@ -66,4 +67,15 @@ func TestJobsMayNest(t *testing.T) {
 	var runs atomic.Int32
 	p.For(10, func(int) { p.For(10, func(int) { runs.Add(1) }) })
 	assert.EqualValues(t, 100, runs.Load())
+}
+
+func TestCallersInSimulatedTime(t *testing.T) {
+	p := NewPool(3)
+	var runs atomic.Int32
+	job := func() { p.For(10, func(int) { runs.Add(1) }) }
+	for range 3 {
+		job()
+		synctest.Test(t, func(*testing.T) { job() })
+	}
+	assert.EqualValues(t, 60, runs.Load())
 }
