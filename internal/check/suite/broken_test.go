@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
 
@@ -162,7 +163,7 @@ var brokenDevices = []struct {
 }
 
 func TestBrokenDevicesAreCaught(t *testing.T) {
-	cases := Select(Full, nil)
+	cases := allCases()
 	for _, b := range brokenDevices {
 		t.Run(b.fault, func(t *testing.T) {
 			i := slices.IndexFunc(cases, func(c *Case) bool { return c.Name == b.caughtBy })
@@ -187,8 +188,11 @@ func TestBrokenDevicesAreCaught(t *testing.T) {
 	}
 }
 
+var allCases = sync.OnceValue(func() []*Case { return Select(Full, nil) })
+
 func matching(tier Tier, pattern string) *Plan {
-	return &Plan{Cases: Select(tier, regexp.MustCompile(pattern))}
+	filter := regexp.MustCompile(pattern)
+	return &Plan{Cases: slices.DeleteFunc(slices.Clone(allCases()), func(c *Case) bool { return c.Tier > tier || !filter.MatchString(c.Name) })}
 }
 
 func openQuirky(t *testing.T, q quirk) *Subject {

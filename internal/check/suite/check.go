@@ -139,14 +139,7 @@ func (t *trial) checkGood(c *call, want []reference.Result) {
 		}
 		t.compare(outputs[i].name, got, want[i], poison)
 	}
-	for run := 2; run <= max(c.runs, 2); run++ {
-		for i, got := range t.repeat(s, want) {
-			again := comparison{want: reference.Result{Array: first[i], Computed: want[i].Computed}}
-			if diff := again.difference(got, nil); diff != "" {
-				t.failf("%s of run %d is not that of run 1: %s", resultName(i, len(want)), run, diff)
-			}
-		}
-	}
+	t.checkRepeats(s, first, want)
 	t.checkUnchanged(" by a later run", s.inputs)
 	t.worked = t.worked || want[0].Len() > 0 && !slices.ContainsFunc(c.operands(), func(a namedArray) bool { return a.Len() == 0 })
 }
@@ -160,10 +153,29 @@ func (t *trial) fetchAll(outputs []*operand) []*reference.Array {
 	return got
 }
 
-// repeat makes the call again. Unless it is in place, the device allocates the results.
-func (t *trial) repeat(s *setting, want []reference.Result) []*reference.Array {
+// checkRepeats makes the call again, and requires the first run's bits. Unless the
+// call is in place, some run lets the device allocate the results. An inexact sum
+// may follow the layout of its output, so that run is then held only to the bound.
+func (t *trial) checkRepeats(s *setting, first []*reference.Array, want []reference.Result) {
+	followsLayout := t.info.InexactSums && want[0].Bounds != nil
+	for run := 2; run <= max(s.runs, 2); run++ {
+		for i, got := range t.repeat(s, want, s.target != nil || followsLayout) {
+			again := comparison{want: reference.Result{Array: first[i], Computed: want[i].Computed}}
+			if diff := again.difference(got, nil); diff != "" {
+				t.failf("%s of run %d is not that of run 1: %s", resultName(i, len(want)), run, diff)
+			}
+		}
+	}
+	if s.target == nil && followsLayout {
+		for i, got := range t.repeat(s, want, false) {
+			t.compare(resultName(i, len(want))+" without Into", got, want[i], nil)
+		}
+	}
+}
+
+func (t *trial) repeat(s *setting, want []reference.Result, into bool) []*reference.Array {
 	var outputs []*operand
-	if s.target != nil {
+	if into {
 		outputs = t.outputs(s.call, want)
 	}
 	outs, err := t.invoke(s, outputs)

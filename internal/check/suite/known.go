@@ -48,7 +48,10 @@ func knownCases() []*Case {
 	for _, k := range slices.Concat(knownFaults, knownResults, knownWidths()) {
 		cases = append(cases, k.newCase(Short))
 	}
-	return append(cases, knownCrowd.newCase(Quick))
+	for _, k := range knownCrowds {
+		cases = append(cases, k.newCase(Quick))
+	}
+	return cases
 }
 
 func (k known) newCase(tier Tier) *Case {
@@ -124,12 +127,6 @@ var knownResults = []known{
 	{"broadcast_tensors_grad", "0-against-1", f32, with(
 		reference.Call{List: []*reference.Array{floats32(dims{0, 2}), floats32(dims{0, 2})}, Shapes: [][]int{{0, 2}, {1, 2}}},
 		floats32(dims{1, 2}, 0, 0))},
-	{"scatter_nd", "100000-duplicates", f32, func(op string) (*call, any) {
-		const n = 100000
-		c := newCall(op, reference.Call{X: floats32(dims{1}), Index: int64s(dims{n, 1}), Updates: floats32(nil, 1).Broadcast(dims{n}), Combiner: device.Add})
-		c.runs = 20
-		return c, floats32(dims{1}, n)
-	}},
 	{"gather_grad", "duplicates", f32, with(
 		reference.Call{Shape: dims{2}, Index: int64s(dims{2}, 1, 1), Grad: floats32(dims{2}, 3, 4)}, floats32(dims{2}, 0, 7))},
 	{"gather_grad", "duplicates-overwrite", f32, with(
@@ -155,11 +152,20 @@ var knownResults = []known{
 	}},
 }
 
-var knownCrowd = known{"gather_grad", "4194304-duplicates", f32, func(op string) (*call, any) {
-	const n = 1 << 22
-	c := reference.Call{Shape: dims{1024, 1}, Index: int64s(nil, 7).Broadcast(dims{n}), Grad: floats32(nil, 1).Broadcast(dims{n, 1})}
-	return newCall(op, c), floats32(dims{1024, 1}, 0, 0, 0, 0, 0, 0, 0, n)
-}}
+// knownCrowds take too long for the short tier.
+var knownCrowds = []known{
+	{"scatter_nd", "100000-duplicates", f32, func(op string) (*call, any) {
+		const n = 100000
+		c := newCall(op, reference.Call{X: floats32(dims{1}), Index: int64s(dims{n, 1}), Updates: floats32(nil, 1).Broadcast(dims{n}), Combiner: device.Add})
+		c.runs = 20
+		return c, floats32(dims{1}, n)
+	}},
+	{"gather_grad", "4194304-duplicates", f32, func(op string) (*call, any) {
+		const n = 1 << 22
+		c := reference.Call{Shape: dims{1024, 1}, Index: int64s(nil, 7).Broadcast(dims{n}), Grad: floats32(nil, 1).Broadcast(dims{n, 1})}
+		return newCall(op, c), floats32(dims{1024, 1}, 0, 0, 0, 0, 0, 0, 0, n)
+	}},
+}
 
 // knownWidths gathers rows of every number of bytes up to two cache lines and a bit.
 func knownWidths() []known {

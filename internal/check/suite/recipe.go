@@ -132,6 +132,7 @@ var (
 	sparse  = share{384, 32, 4}
 
 	// These are for large shapes, on which the reference takes long.
+	bulk       = share{4, 1, 1} // the race detector must see workers
 	notShort   = share{0, 1, 1}
 	costly     = share{0, 64, 8}
 	veryCostly = share{0, 256, 32}

@@ -150,7 +150,7 @@ func sumGroups() []group {
 		cross(sampled, slices.Concat(everyAdder, widest), broadcastSweeps, edges),
 		cross(sampled, floats, broadcastSweeps, traits{holding("minus-zero", minusZero), holding("cancelling", cancelling)}),
 		cross(whole, everyDType, improvised(4, randomBroadcast, oddValues, views)),
-		cross(notShort, single, mediumBroadcasts),
+		cross(bulk, single, mediumBroadcasts),
 		cross(share{0, 16, 2}, slices.Concat(everyAdder, widest), mediumBroadcasts, bulkViews[1:]),
 		cross(share{0, 4, 1}, halves, mediumBroadcasts, traits{holding("cancelling", cancelling)}),
 		cross(fullOnly, slices.Concat(single, halves[:1]), largeBroadcasts),

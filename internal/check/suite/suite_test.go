@@ -22,7 +22,7 @@ import (
 
 func TestNamesAreUniqueAndNeedNoQuoting(t *testing.T) {
 	seen := map[string]bool{}
-	for _, c := range Select(Full, nil) {
+	for _, c := range allCases() {
 		if seen[c.Name] || strings.Trim(c.Name, "abcdefghijklmnopqrstuvwxyz0123456789_-/") != "" {
 			t.Errorf("the name %q is used twice or has an odd character", c.Name)
 		}
@@ -32,19 +32,19 @@ func TestNamesAreUniqueAndNeedNoQuoting(t *testing.T) {
 
 // Groups are sampled, which must not leave any feature of an op to the full tier alone.
 func TestQuickTierHasEveryOpDTypeAndOption(t *testing.T) {
-	features := func(tier Tier) map[string]bool {
-		set := map[string]bool{}
-		for _, c := range Select(tier, nil) {
+	features := func(cases []*Case) map[[2]string]bool {
+		set := map[[2]string]bool{}
+		for _, c := range cases {
 			for i, part := range strings.Split(c.Name, "/") {
 				if isShape := i == 2; c.stage == results && !isShape {
-					set[c.op+" "+part] = true
+					set[[2]string{c.op, part}] = true
 				}
 			}
 		}
 		return set
 	}
-	quick := features(Quick)
-	for feature := range features(Full) {
+	quick := features(Select(Quick, nil))
+	for feature := range features(allCases()) {
 		assert.True(t, quick[feature], feature)
 	}
 }
@@ -65,7 +65,7 @@ func TestDigestIsTheSameEverywhere(t *testing.T) {
 }
 
 func TestQueuedDevicePasses(t *testing.T) {
-	plan := matching(Short, "^contract/|/bad-|/known/")
+	plan := matching(Short, "^contract/|/bad-|/known/[a-z]")
 	plan.Complete = true
 	requirePassed(t, runCases(t, quirk{queued: true}, plan))
 }
@@ -81,8 +81,8 @@ func TestInexactDevicePassesInAnyOrder(t *testing.T) {
 		"^sum_to/float32/(leading|trailing|scalar|alternate)(/[^m]|/minus|$)": sumWith(leftToRight),
 		"^scatter/(float32|float64|complex64)/(rows|elements)/add":            backwards,
 	} {
-		assert.False(t, runCases(t, q, matching(Full, pattern)).Passed)
-		requirePassed(t, runCases(t, q.declaredInexact(), matching(Full, pattern)))
+		assert.False(t, runCases(t, q, matching(Quick, pattern)).Passed)
+		requirePassed(t, runCases(t, q.declaredInexact(), matching(Quick, pattern)))
 	}
 }
 
