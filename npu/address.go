@@ -63,6 +63,7 @@ func (j *job) address(v view) addressing {
 // addressFlat numbers the pieces into which cut divides the buffer of v.
 func (j *job) addressFlat(v view, inPlace bool) addressing {
 	a := cut(v, inPlace)
+	j.fits(a.table(a.carrier()).shape...) // before memory is spent on indices
 	run, outer := v.runs()
 	axes := append(outer, axis{len: run / a.piece, stride: a.piece})
 	a.indices = column(j.number(v, axes, a.piece, (v.offset-a.start.offset)/a.piece))

@@ -10,7 +10,7 @@
 enum { TRAP_STATUS = 70 };
 
 // Enough for an operand of more than 2^32 bytes.
-#define DEFAULT_MEMORY ((size_t)6 << 30)
+#define DEFAULT_MEMORY ((size_t)10 << 30)
 
 typedef struct {
   FILE *file;  // NULL unless a test is recording

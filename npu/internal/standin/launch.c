@@ -142,8 +142,7 @@ static aclError prepare(launch *l, const aclTensorDesc *const desc[], const aclD
   log_launch(l);
   standin.launched = true;
   l->keeps_float32 = standin.keeps_float32;
-  // Only the 910B is known to have kernels that repeat.
-  l->repeatable = standin.chip == CHIP_910B && standin.deterministic && standin_context()->deterministic;
+  l->repeatable = standin.deterministic && standin_context()->deterministic;
   l->task.run = run_operator;
   return ACL_SUCCESS;
 }
