@@ -83,9 +83,9 @@ func (b bagging) parallel(load float64) bool {
 	columns := b.k.Bags.Columns.Len
 	b.stream = traffic(b.bags.len, columns*b.k.Dst.DType.Size()) >= float64(b.Stream)
 	cuts := b.bags.split(b.tasks(load))
-	loads := make([]int, len(cuts)-1)
+	loads := make([]int64, len(cuts)-1)
 	for i := range loads {
-		loads[i] = b.bags.at(cuts[i+1]) - b.bags.at(cuts[i]) + cuts[i+1] - cuts[i]
+		loads[i] = int64(b.bags.at(cuts[i+1])-b.bags.at(cuts[i])) + int64(cuts[i+1]-cuts[i])
 	}
 	tasks := shares(loads, columns, b.table.size, b.Pool.Workers())
 	return b.spread(len(tasks), func(w *worker, i int) bool {
@@ -95,8 +95,7 @@ func (b bagging) parallel(load float64) bool {
 
 // run reduces a strip of a range of bags.
 func (b *bagging) run(w *worker, first, end int, columns strip) bool {
-	for done, most := 0, b.Tile/b.table.wideSize; done < columns.len; done += most {
-		part := strip{columns.first + done, min(most, columns.len-done)}
+	for part := range columns.pieces(b.Tile / b.table.wideSize) {
 		pitch := part.len * b.table.wideSize
 		for bag, each := first, b.rowsIn(b.Stage, pitch); bag < end; bag += each {
 			n := min(each, end-bag)

@@ -8,38 +8,44 @@ import (
 )
 
 // few is a gather so small that planning it would take longer than a plain loop.
+// It has runs of entries whose values, and whose rows of Dst, are dense.
 type few struct {
 	dst, src, values unsafe.Pointer
-	outer, inner     *device.Axis
-	coord            device.Coord
+	runs             *device.Axis
+	n                int // entries in a run
+	bound, stride    int
 	size, width      int
 }
 
-var onePosition = device.Axis{Len: 1}
+var oneRun = device.Axis{Len: 1}
 
-// gatherFew runs k if it is small and plain, and reports whether it has. It gives
-// up at any value that is not in [0, Bound).
+// gatherFew runs k if it is such a gather, and reports whether it has. It gives up
+// at any value that is not in [0, Bound).
 func (e *Engine) gatherFew(k *device.Gather) bool {
 	x := &k.Index
-	if len(x.Coords) > 1 || len(x.Entries) > 2 || len(k.Slice) > 1 || x.HasSkip || k.Dst.DType != k.Src.DType {
+	if len(x.Coords) != 1 || len(x.Entries) > 2 || len(k.Slice) > 1 || x.HasSkip || k.Dst.DType != k.Src.DType {
 		return false
 	}
-	size := k.Src.DType.Size()
-	f := few{outer: &onePosition, inner: &onePosition, coord: x.Coords[0], size: size, width: size}
-	for i := range x.Entries {
-		f.outer, f.inner = f.inner, &x.Entries[i]
-	}
-	if len(k.Slice) == 1 {
-		row := &k.Slice[0]
-		if row.Dst != 1 || row.Src != 1 {
+	runs, n, columns, size := &oneRun, 1, 1, k.Src.DType.Size()
+	for i := range k.Slice {
+		row := &k.Slice[i]
+		if columns = row.Len; row.Dst != 1 || row.Src != 1 {
 			return false
 		}
-		f.width *= row.Len
 	}
-	if n := f.outer.Len * f.inner.Len; n > e.Few || f.width > e.Stage || n*f.width > e.Stage {
+	if len(x.Entries) > 0 {
+		run := &x.Entries[len(x.Entries)-1]
+		if n = run.Len; run.Dst != columns || run.Src != 0 || run.Index != 1 {
+			return false
+		}
+	}
+	if len(x.Entries) == 2 {
+		runs = &x.Entries[0]
+	}
+	if runs.Len*n > e.Few || columns > e.Stage || runs.Len*n*columns*size > e.Stage {
 		return false
 	}
-	f.dst, f.src, f.values = start(&k.Dst), start(&k.Src), start(&x.Values)
+	f := few{start(&k.Dst), start(&k.Src), start(&x.Values), runs, n, x.Coords[0].Bound, x.Coords[0].Stride * size, size, columns * size}
 	if x.Values.DType == device.Int32 {
 		return runFew[int32](&f)
 	}
@@ -47,23 +53,42 @@ func (e *Engine) gatherFew(k *device.Gather) bool {
 }
 
 func runFew[I int32 | int64](f *few) bool {
-	valueSize := int(unsafe.Sizeof(I(0)))
-	dstStep, srcStep, valueStep := f.inner.Dst*f.size, f.inner.Src*f.size, f.inner.Index*valueSize
-	bound, stride, width := uint64(f.coord.Bound), f.coord.Stride*f.size, f.width
-	for i := range f.outer.Len {
-		to, from, at := i*f.outer.Dst*f.size, i*f.outer.Src*f.size, i*f.outer.Index*valueSize
-		for range f.inner.Len {
-			v := scalar.Load[I](unsafe.Add(f.values, at))
-			if uint64(v) >= bound {
+	for r := range f.runs.Len {
+		dst, src := unsafe.Add(f.dst, r*f.runs.Dst*f.size), unsafe.Add(f.src, r*f.runs.Src*f.size)
+		values := unsafe.Add(f.values, r*f.runs.Index*int(unsafe.Sizeof(I(0))))
+		if f.width == 4 {
+			if !fewWords[I](f, dst, src, values) {
 				return false
 			}
-			if dst, src := unsafe.Add(f.dst, to), unsafe.Add(f.src, from+int(v)*stride); width == 4 {
-				scalar.Store(dst, scalar.Load[uint32](src))
-			} else {
-				copy(scalar.Bytes(dst, width), scalar.Bytes(src, width))
-			}
-			to, from, at = to+dstStep, from+srcStep, at+valueStep
+		} else if !fewRows[I](f, dst, src, values) {
+			return false
 		}
+	}
+	return true
+}
+
+// The loops are functions of their own to keep their variables in registers.
+
+//go:noinline
+func fewWords[I int32 | int64](f *few, dst, src, values unsafe.Pointer) bool {
+	for i := range f.n {
+		v := scalar.Load[I](unsafe.Add(values, i*int(unsafe.Sizeof(I(0)))))
+		if uint64(v) >= uint64(f.bound) {
+			return false
+		}
+		scalar.Store(unsafe.Add(dst, 4*i), scalar.Load[uint32](unsafe.Add(src, int(v)*f.stride)))
+	}
+	return true
+}
+
+//go:noinline
+func fewRows[I int32 | int64](f *few, dst, src, values unsafe.Pointer) bool {
+	for i := range f.n {
+		v := scalar.Load[I](unsafe.Add(values, i*int(unsafe.Sizeof(I(0)))))
+		if uint64(v) >= uint64(f.bound) {
+			return false
+		}
+		copy(scalar.Bytes(unsafe.Add(dst, i*f.width), f.width), scalar.Bytes(unsafe.Add(src, int(v)*f.stride), f.width))
 	}
 	return true
 }

@@ -140,7 +140,7 @@ func ceilDiv(a, b int) int { return (a-1)/b + 1 }
 
 // alloc returns scratch space for n items.
 func (e *Engine) alloc(n, size int) (*memory.Buffer, error) {
-	if n > math.MaxInt/size {
+	if uint(n) > uint(math.MaxInt/size) {
 		return nil, fmt.Errorf("cpu: %w: scratch space for %d items of %d bytes", device.ErrOutOfMemory, n, size)
 	}
 	return e.Heap.Alloc(n * size)

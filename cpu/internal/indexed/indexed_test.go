@@ -182,5 +182,5 @@ func TestCrowdedItemsAreSplitAndGoFirst(t *testing.T) {
 	assert.Equal(t, []share{
 		{1, strip{0, 16}}, {1, strip{16, 16}}, {1, strip{32, 8}},
 		{0, strip{0, 40}}, {2, strip{0, 40}},
-	}, shares([]int{1, 1000, 5}, 40, 4, 16))
+	}, shares([]int64{1, 1000, 5}, 40, 4, 16))
 }

@@ -6,7 +6,6 @@ import (
 	"slices"
 	"unsafe"
 
-	"github.com/sheaf/sheaf/cpu/internal/routine"
 	"github.com/sheaf/sheaf/cpu/internal/scalar"
 )
 
@@ -35,28 +34,6 @@ type word interface{ uint32 | uint64 }
 // A record is an entry's place, and the offset of its update. An update of just
 // that size is carried in the record instead, which saves a cache miss.
 type record[W word] struct{ place, update W }
-
-// buckets assigns a place to the bucket (place & keep) * multiplier >> drop.
-type buckets struct {
-	count            int
-	keep, multiplier uint64
-	drop             uint
-}
-
-// tally sets ids to the buckets of some places, which count from base, and counts
-// them. Skipped entries go to one more bucket, which nobody applies.
-//
-//go:noinline
-func (b *buckets) tally(counts []int, ids []uint32, places []int, base int) {
-	keep, multiplier, drop, skipped := b.keep, b.multiplier, b.drop&63, uint64(len(counts)-1)
-	ids = ids[:len(places)]
-	for i, place := range places {
-		id := uint64(base+place) & keep * multiplier >> drop
-		id += (skipped - id) & uint64(int64(place)>>63) // without a branch
-		ids[i] = uint32(id)
-		counts[uint32(id)]++
-	}
-}
 
 // partitioned has a copy for its receiver, so that a small scatter's stays on the stack.
 func (s scatter) partitioned() error {
@@ -101,37 +78,49 @@ func (p *partition[W]) run() error {
 }
 
 func (p *partition[W]) round() bool {
-	// So many records of a bucket lie together in a chunk, on average: a cache line or two.
-	const run = 16
 	p.chooseBuckets()
-	p.chunkLen = min(ceilDiv(max(p.Chunk, run*p.count), p.blockLen()), max(ceilDiv(p.stop-p.first, p.Pool.Workers()), ceilDiv(p.Block, p.blockLen())))
+	p.chooseChunks()
 	chunks := ceilDiv(p.stop-p.first, p.chunkLen)
 	p.starts = make([]int, chunks*(p.count+1))
 	if !p.spread(chunks, p.deal) {
 		return false
 	}
-	loads := make([]int, p.count)
+	if p.carried {
+		defer func(updates unsafe.Pointer) { p.updates.base = updates }(p.updates.base)
+		p.updates.base = unsafe.Pointer(&p.records[0].update)
+	}
+	tasks := shares(p.loads(), p.columns, p.updates.size, p.Pool.Workers())
+	return p.spread(len(tasks), func(w *worker, i int) bool {
+		for columns := range tasks[i].columns.pieces(p.Tile / p.updates.wideSize) {
+			p.applyBucket(w, tasks[i].item, columns)
+		}
+		return true
+	})
+}
+
+// chooseChunks makes chunks long where buckets are many, unless workers would go without.
+func (p *partition[W]) chooseChunks() {
+	// So many records of a bucket lie together in a chunk, on average: a cache line or two.
+	const together = 16
+	fair := ceilDiv(p.stop-p.first, p.Pool.Workers()) * p.blockLen()
+	p.chunkLen = ceilDiv(min(max(p.Chunk, together*p.count), max(fair, p.Block)), p.blockLen())
+}
+
+// loads returns the work of each bucket, in entries.
+func (p *partition[W]) loads() []int64 {
+	loads := make([]int64, p.count)
 	for starts := range slices.Chunk(p.starts, p.count+1) {
 		for b := range loads {
-			loads[b] += starts[b+1] - starts[b]
+			loads[b] += int64(starts[b+1] - starts[b])
 		}
 	}
 	if p.fused {
+		rows := 1 << p.drop / p.width()
 		for b := range loads {
-			loads[b] += 1 << p.drop / p.width() / 2 // a row is cleared in half the time that it is added
+			loads[b] += int64(rows / 2) // a row is cleared in half the time that it is added
 		}
 	}
-	updates := p.updates
-	if p.carried {
-		p.updates.base = unsafe.Pointer(&p.records[0].update)
-	}
-	tasks := shares(loads, p.columns, updates.size, p.Pool.Workers())
-	p.spread(len(tasks), func(w *worker, i int) bool {
-		p.applyBucket(w, tasks[i].item, tasks[i].columns)
-		return true
-	})
-	p.updates = updates
-	return true
+	return loads
 }
 
 // chooseBuckets aims for buckets whose rows fit a tile, and for several to a worker.
@@ -154,79 +143,6 @@ func (p *partition[W]) chooseBuckets() {
 	n := uint(bits.Len(uint(max(least, int(min(most, touched/float64(tile)))) - 1)))
 	grain := uint(bits.Len(uint(min(page, max(line, p.tableSize>>n/perWorker)))) - 1)
 	p.buckets = buckets{count: 1 << n, keep: math.MaxUint64 << grain, multiplier: bucketHash>>grain | 1, drop: 64 - n}
-}
-
-// deal checks a chunk and writes its records.
-func (p *partition[W]) deal(w *worker, chunk int) bool {
-	first, each := p.first+chunk*p.chunkLen, p.blockLen()
-	blocks := min(p.chunkLen, p.stop-first)
-	n := blocks * each
-	w.chunk, w.ids = slices.Grow(w.chunk[:0], n+p.count+1), slices.Grow(w.ids[:0], n)
-	places, next, ids := w.chunk[:n], w.chunk[n:n+p.count+1], w.ids[:n]
-	clear(next)
-
-	b := &w.cursor
-	b.seek(&p.grid, first)
-	for i := 0; i < n; i += each {
-		if p.resolve(w, places[i:][:b.len], b.at[inValues])&routine.Bad != 0 {
-			return false
-		}
-		p.tally(next, ids[i:], places[i:][:b.len], b.at[inTable]-p.origin)
-		b.next(&p.grid)
-	}
-
-	starts, base, at := p.starts[chunk*len(next):], (first-p.first)*each, 0
-	for i, count := range next {
-		starts[i], next[i] = base+at, at
-		at += count
-	}
-	// Scattered stores are slow to miss, so the records are put in order in the cache.
-	size := int(unsafe.Sizeof(record[W]{}))
-	w.dealt = slices.Grow(w.dealt[:0], n*size/8)
-	out := unsafe.Slice((*record[W])(unsafe.Pointer(unsafe.SliceData(w.dealt))), at)
-	b.seek(&p.grid, first)
-	for i := 0; i < n; i += each {
-		rows := p.batch(w, b, places[i:][:b.len], 0)
-		if p.carried {
-			writeCarried(out, next, ids[i:], rows.to, rows.from, rows.dst-p.origin, unsafe.Add(p.updates.base, rows.src))
-		} else {
-			writeOffsets(out, next, ids[i:], rows.to, rows.from, rows.dst-p.origin, rows.src)
-		}
-		if size := p.updates.wideSize; rows.weights != nil {
-			for j, at := range ids[i:][:b.len] {
-				w.kept[j] = (base + int(at)) * size
-			}
-			p.Routines.Move(p.factors, rows.weights, w.kept[:b.len], count(w.rows[:b.len], size), nil, size)
-		}
-		b.next(&p.grid)
-	}
-	p.Dense.Stream(unsafe.Pointer(&p.records[base]), unsafe.Pointer(&out[0]), len(out)*size)
-	return true
-}
-
-// writeOffsets appends each entry to its bucket, which goes on at next, and
-// replaces its id with its position.
-//
-//go:noinline
-func writeOffsets[W word](records []record[W], next []int, ids []uint32, to, from []int, dst, src int) {
-	ids, from = ids[:len(to)], from[:len(to)]
-	for i, id := range ids {
-		at := next[id]
-		next[id], ids[i] = at+1, uint32(at)
-		records[at] = record[W]{W(dst + to[i]), W(src + from[i])}
-	}
-}
-
-// writeCarried is like writeOffsets, for records that carry their updates.
-//
-//go:noinline
-func writeCarried[W word](records []record[W], next []int, ids []uint32, to, from []int, dst int, src unsafe.Pointer) {
-	ids, from = ids[:len(to)], from[:len(to)]
-	for i, id := range ids {
-		at := next[id]
-		next[id], ids[i] = at+1, uint32(at)
-		records[at] = record[W]{W(dst + to[i]), scalar.Load[W](unsafe.Add(src, from[i]))}
-	}
 }
 
 // applyBucket combines one strip of a bucket's rows.

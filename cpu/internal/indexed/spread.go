@@ -64,12 +64,12 @@ type share struct {
 // shares lists the tasks for items with the given loads, heavy ones first. The
 // entries of a row must be met in order, so an item that would keep the other
 // workers waiting is split by columns, into strips of whole cache lines.
-func shares(loads []int, columns, size, workers int) []share {
-	total := 0
+func shares(loads []int64, columns, size, workers int) []share {
+	var total int64
 	for _, load := range loads {
 		total += load
 	}
-	fair := total/workers + 1
+	fair := total/int64(workers) + 1
 	var heavy []share
 	light := make([]share, 0, len(loads))
 	for item, load := range loads {
@@ -78,7 +78,7 @@ func shares(loads []int, columns, size, workers int) []share {
 			continue
 		}
 		unit := line / size
-		each := ceilDiv(ceilDiv(columns, unit), ceilDiv(load, fair)) * unit
+		each := ceilDiv(ceilDiv(columns, unit), int((load-1)/fair+1)) * unit
 		for first := 0; first < columns; first += each {
 			heavy = append(heavy, share{item, strip{first, min(each, columns-first)}})
 		}

@@ -19,12 +19,14 @@ type target struct {
 	slotted bool           // only the rows that are met are copied in, and later back
 }
 
-// open begins a task. Halves need wider accumulators. So do strips, or their
+// open begins a task. Halves need wider accumulators. So do narrow strips, or their
 // owners would pass the cache lines that they share to and fro. Slots also tell
 // which entry of a row is the first.
 func (s *scatter) open(w *worker, start, size int, columns strip) target {
 	t := target{columns: columns, start: start, size: size}
-	private := s.growth > 1 || columns.len < s.columns || s.restart != 0
+	const wideStrip = 16 * line // beside which the lines at its ends hardly count
+	narrow := columns.len < s.columns && (s.fused || columns.len*s.dtype.Size() < wideStrip)
+	private := s.growth > 1 || narrow || s.restart != 0
 	switch {
 	case s.fused && (private || s.stream):
 		t.tile = w.tile(size * s.growth)
@@ -132,7 +134,7 @@ func (s *slots) assign(places []int, base int) {
 	// A table that is at most a quarter full seldom needs a second probe.
 	if need := 4 * (len(s.places) + len(places)); need > len(s.lookup) {
 		n := 1 << bits.Len(uint(need))
-		s.lookup = slices.Grow(s.lookup[:0], n)[:n]
+		s.lookup = resize(s.lookup, n)
 		clear(s.lookup)
 		for slot, place := range s.places {
 			*s.find(place) = slot + 1

@@ -1,6 +1,7 @@
 package indexed
 
 import (
+	"iter"
 	"unsafe"
 
 	"github.com/sheaf/sheaf/cpu/internal/routine"
@@ -17,13 +18,11 @@ type worker struct {
 	rest               [line]byte
 	cursor             cursor
 
-	lane          int
+	lane          int // see call.spread
 	held, heldLen int // the offset and the number of the values that places came from
 
-	zeroed []byte   // all zeros, unless it is lent out as a tile
-	chunk  []int    // a partition's places
-	ids    []uint32 // and their buckets
-	dealt  []uint64
+	zeroed []byte // all zeros, unless it is lent out as a tile
+	hand   hand
 	slots  slots
 }
 
@@ -103,6 +102,15 @@ func (e *Engine) round(dtype device.DType, dst, src unsafe.Pointer, n int) {
 
 // A strip is a range of a row's elements.
 type strip struct{ first, len int }
+
+// pieces cuts s into strips of at most the given length.
+func (s strip) pieces(most int) iter.Seq[strip] {
+	return func(yield func(strip) bool) {
+		for done := 0; done < s.len && yield(strip{s.first + done, min(most, s.len-done)}); {
+			done += min(most, s.len-done)
+		}
+	}
+}
 
 // A source is a matrix whose rows are combined into others.
 type source struct {
