@@ -85,35 +85,66 @@ type number interface {
 	int8 | int16 | int32 | int64 | uint8 | uint16 | uint32 | uint64 | float32 | float64
 }
 
-func combinersGeneric[T number]() (ops [routine.Ops]routine.Combiner) {
-	for op := range routine.Ops {
-		ops[op] = func(dst, src unsafe.Pointer, to, from []int, weights unsafe.Pointer, width int) {
-			combineGeneric[T](op, dst, src, to, from, weights, width)
-		}
+// combinersGeneric has a loop for each op, since Go would not inline one passed as a function.
+func combinersGeneric[T number]() [routine.Ops]routine.Combiner {
+	return [...]routine.Combiner{
+		routine.Add: addGeneric[T], routine.AddWeighted: addWeightedGeneric[T],
+		routine.Mul: mulGeneric[T], routine.Min: minGeneric[T], routine.Max: maxGeneric[T],
 	}
-	return ops
 }
 
-func combineGeneric[T number](op routine.Op, dst, src unsafe.Pointer, to, from []int, weights unsafe.Pointer, width int) {
-	size := int(unsafe.Sizeof(T(0)))
+func addGeneric[T number](dst, src unsafe.Pointer, to, from []int, _ unsafe.Pointer, width int) {
 	from = from[:len(to)]
 	for i, offset := range to {
 		d, s := unsafe.Add(dst, offset), unsafe.Add(src, from[i])
-		switch op {
-		case routine.Add:
-			for j := 0; j < width; j += size {
-				scalar.Store(unsafe.Add(d, j), scalar.Load[T](unsafe.Add(d, j))+scalar.Load[T](unsafe.Add(s, j)))
-			}
-		case routine.AddWeighted:
-			w := element[T](weights, i)
-			for j := 0; j < width; j += size {
-				// The conversion rounds the product, which forbids a fused multiply-add.
-				scalar.Store(unsafe.Add(d, j), scalar.Load[T](unsafe.Add(d, j))+T(w*scalar.Load[T](unsafe.Add(s, j))))
-			}
-		default:
-			for j := 0; j < width; j += size {
-				scalar.Store(unsafe.Add(d, j), join(op, scalar.Load[T](unsafe.Add(d, j)), scalar.Load[T](unsafe.Add(s, j))))
-			}
+		for j := uintptr(0); j < uintptr(width); j += unsafe.Sizeof(T(0)) {
+			old, v := scalar.Load[T](unsafe.Add(d, j)), scalar.Load[T](unsafe.Add(s, j))
+			scalar.Store(unsafe.Add(d, j), old+v)
+		}
+	}
+}
+
+func addWeightedGeneric[T number](dst, src unsafe.Pointer, to, from []int, weights unsafe.Pointer, width int) {
+	from = from[:len(to)]
+	for i, offset := range to {
+		d, s := unsafe.Add(dst, offset), unsafe.Add(src, from[i])
+		weight := element[T](weights, i)
+		for j := uintptr(0); j < uintptr(width); j += unsafe.Sizeof(T(0)) {
+			old, v := scalar.Load[T](unsafe.Add(d, j)), scalar.Load[T](unsafe.Add(s, j))
+			scalar.Store(unsafe.Add(d, j), old+T(weight*v)) // the conversion forbids fusing
+		}
+	}
+}
+
+func mulGeneric[T number](dst, src unsafe.Pointer, to, from []int, _ unsafe.Pointer, width int) {
+	from = from[:len(to)]
+	for i, offset := range to {
+		d, s := unsafe.Add(dst, offset), unsafe.Add(src, from[i])
+		for j := uintptr(0); j < uintptr(width); j += unsafe.Sizeof(T(0)) {
+			old, v := scalar.Load[T](unsafe.Add(d, j)), scalar.Load[T](unsafe.Add(s, j))
+			scalar.Store(unsafe.Add(d, j), old*v)
+		}
+	}
+}
+
+func minGeneric[T number](dst, src unsafe.Pointer, to, from []int, _ unsafe.Pointer, width int) {
+	from = from[:len(to)]
+	for i, offset := range to {
+		d, s := unsafe.Add(dst, offset), unsafe.Add(src, from[i])
+		for j := uintptr(0); j < uintptr(width); j += unsafe.Sizeof(T(0)) {
+			old, v := scalar.Load[T](unsafe.Add(d, j)), scalar.Load[T](unsafe.Add(s, j))
+			scalar.Store(unsafe.Add(d, j), min(old, v))
+		}
+	}
+}
+
+func maxGeneric[T number](dst, src unsafe.Pointer, to, from []int, _ unsafe.Pointer, width int) {
+	from = from[:len(to)]
+	for i, offset := range to {
+		d, s := unsafe.Add(dst, offset), unsafe.Add(src, from[i])
+		for j := uintptr(0); j < uintptr(width); j += unsafe.Sizeof(T(0)) {
+			old, v := scalar.Load[T](unsafe.Add(d, j)), scalar.Load[T](unsafe.Add(s, j))
+			scalar.Store(unsafe.Add(d, j), max(old, v))
 		}
 	}
 }
@@ -123,29 +154,26 @@ func halfCombinersGeneric(widen func(uint16) float32) (ops [routine.Ops]routine.
 		ops[op] = func(dst, src unsafe.Pointer, to, from []int, weights unsafe.Pointer, width int) {
 			for i, offset := range to {
 				for j := range width / 2 {
-					v := widen(element[uint16](unsafe.Add(src, from[i]), j))
-					if op == routine.AddWeighted {
-						v = float32(v * element[float32](weights, i))
-					}
 					d := unsafe.Add(dst, offset+4*j)
-					scalar.Store(d, join(op, scalar.Load[float32](d), v))
+					old, v := scalar.Load[float32](d), widen(element[uint16](unsafe.Add(src, from[i]), j))
+					switch op {
+					case routine.Add:
+						v += old
+					case routine.AddWeighted:
+						v = old + float32(element[float32](weights, i)*v)
+					case routine.Mul:
+						v *= old
+					case routine.Min:
+						v = min(old, v)
+					default:
+						v = max(old, v)
+					}
+					scalar.Store(d, v)
 				}
 			}
 		}
 	}
 	return ops
-}
-
-func join[T number](op routine.Op, old, v T) T {
-	switch op {
-	case routine.Mul:
-		return old * v
-	case routine.Min:
-		return min(old, v)
-	case routine.Max:
-		return max(old, v)
-	}
-	return old + v
 }
 
 func drainGeneric(dst, tile unsafe.Pointer, bytes int, _ bool) {

@@ -1814,6 +1814,438 @@ runDone:
 	VZEROUPPER
 	RET
 
+// func mulFloat16(dst *byte, src *byte, to []int, from []int, weights *byte, width int)
+// Requires: AVX, AVX2, CMOV, F16C, MMX+
+TEXT ·mulFloat16(SB), NOSPLIT, $0-80
+	MOVQ dst+0(FP), AX
+	MOVQ src+8(FP), BX
+	MOVQ to_base+16(FP), CX
+	MOVQ from_base+40(FP), DX
+	MOVQ to_len+24(FP), SI
+	DECQ SI
+	MOVQ width+72(FP), DI
+	MOVQ weights+64(FP), R8
+	MOVQ $+0, R9
+	CMPQ DI, $+2
+	JNE  run
+	MOVQ (CX), R11
+	MOVQ SI, R10
+	MOVQ (CX)(R10*8), R15
+	SHRQ $0x01, R10
+	CMPQ R15, R11
+	JNE  elements
+	MOVQ (CX)(R10*8), R15
+	SHRQ $0x01, R10
+	CMPQ R15, R11
+	JEQ  run
+
+elements:
+	MOVQ $+0, R10
+	LEAQ -3(SI), R14
+	CMPQ R10, R14
+	JGT  elementsTail
+
+elementsGroup:
+	MOVQ         (DX)(R10*8), R13
+	PREFETCHT0   2048(BX)(R13*1)
+	MOVQ         (CX)(R10*8), R12
+	MOVQ         (DX)(R10*8), R13
+	VMOVD        (AX)(R12*1), X0
+	VPBROADCASTW (BX)(R13*1), X8
+	VCVTPH2PS    X8, X8
+	VMULPS       X8, X0, X0
+	VMOVD        X0, (AX)(R12*1)
+	MOVQ         8(CX)(R10*8), R12
+	MOVQ         8(DX)(R10*8), R13
+	VMOVD        (AX)(R12*1), X0
+	VPBROADCASTW (BX)(R13*1), X8
+	VCVTPH2PS    X8, X8
+	VMULPS       X8, X0, X0
+	VMOVD        X0, (AX)(R12*1)
+	MOVQ         16(CX)(R10*8), R12
+	MOVQ         16(DX)(R10*8), R13
+	VMOVD        (AX)(R12*1), X0
+	VPBROADCASTW (BX)(R13*1), X8
+	VCVTPH2PS    X8, X8
+	VMULPS       X8, X0, X0
+	VMOVD        X0, (AX)(R12*1)
+	MOVQ         24(CX)(R10*8), R12
+	MOVQ         24(DX)(R10*8), R13
+	VMOVD        (AX)(R12*1), X0
+	VPBROADCASTW (BX)(R13*1), X8
+	VCVTPH2PS    X8, X8
+	VMULPS       X8, X0, X0
+	VMOVD        X0, (AX)(R12*1)
+	LEAQ         4(R10), R10
+	CMPQ         R10, R14
+	JLE          elementsGroup
+	CMPQ         R10, SI
+	JGT          elementsDone
+
+elementsTail:
+	MOVQ         (CX)(R10*8), R12
+	MOVQ         (DX)(R10*8), R13
+	VMOVD        (AX)(R12*1), X0
+	VPBROADCASTW (BX)(R13*1), X8
+	VCVTPH2PS    X8, X8
+	VMULPS       X8, X0, X0
+	VMOVD        X0, (AX)(R12*1)
+	LEAQ         1(R10), R10
+	CMPQ         R10, SI
+	JLE          elementsTail
+
+elementsDone:
+	VZEROUPPER
+	RET
+
+run:
+	MOVQ (CX)(R9*8), R11
+	LEAQ (AX)(R11*1), R12
+	MOVQ BX, R13
+	MOVQ DI, R14
+
+panel256:
+	CMPQ       R14, $+128
+	JLT        panel256Done
+	LEAQ       24(R9), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (CX)(R15*8), R15
+	LEAQ       (R15)(R12*1), R15
+	SUBQ       R11, R15
+	PREFETCHT0 (R15)
+	PREFETCHT0 64(R15)
+	PREFETCHT0 128(R15)
+	PREFETCHT0 192(R15)
+	PREFETCHT0 255(R15)
+	VMOVDQU    (R12), Y0
+	VMOVDQU    32(R12), Y1
+	VMOVDQU    64(R12), Y2
+	VMOVDQU    96(R12), Y3
+	VMOVDQU    128(R12), Y4
+	VMOVDQU    160(R12), Y5
+	VMOVDQU    192(R12), Y6
+	VMOVDQU    224(R12), Y7
+	MOVQ       R9, R10
+
+panel256Entry:
+	LEAQ       24(R10), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (DX)(R15*8), R15
+	LEAQ       (R15)(R13*1), R15
+	PREFETCHT0 (R15)
+	PREFETCHT0 64(R15)
+	PREFETCHT0 127(R15)
+	MOVQ       (DX)(R10*8), R15
+	LEAQ       (R15)(R13*1), R15
+	VCVTPH2PS  (R15), Y8
+	VMULPS     Y8, Y0, Y0
+	VCVTPH2PS  16(R15), Y8
+	VMULPS     Y8, Y1, Y1
+	VCVTPH2PS  32(R15), Y8
+	VMULPS     Y8, Y2, Y2
+	VCVTPH2PS  48(R15), Y8
+	VMULPS     Y8, Y3, Y3
+	VCVTPH2PS  64(R15), Y8
+	VMULPS     Y8, Y4, Y4
+	VCVTPH2PS  80(R15), Y8
+	VMULPS     Y8, Y5, Y5
+	VCVTPH2PS  96(R15), Y8
+	VMULPS     Y8, Y6, Y6
+	VCVTPH2PS  112(R15), Y8
+	VMULPS     Y8, Y7, Y7
+	LEAQ       1(R10), R10
+	CMPQ       R10, SI
+	JGT        panel256Store
+	MOVQ       (CX)(R10*8), R15
+	CMPQ       R15, R11
+	JEQ        panel256Entry
+
+panel256Store:
+	VMOVDQU Y0, (R12)
+	VMOVDQU Y1, 32(R12)
+	VMOVDQU Y2, 64(R12)
+	VMOVDQU Y3, 96(R12)
+	VMOVDQU Y4, 128(R12)
+	VMOVDQU Y5, 160(R12)
+	VMOVDQU Y6, 192(R12)
+	VMOVDQU Y7, 224(R12)
+	CMPQ    R14, $+128
+	JEQ     runDone
+	LEAQ    256(R12), R12
+	LEAQ    128(R13), R13
+	LEAQ    -128(R14), R14
+	JMP     panel256
+
+panel256Done:
+	CMPQ       R14, $+64
+	JLT        panel128Done
+	LEAQ       24(R9), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (CX)(R15*8), R15
+	LEAQ       (R15)(R12*1), R15
+	SUBQ       R11, R15
+	PREFETCHT0 (R15)
+	PREFETCHT0 64(R15)
+	PREFETCHT0 127(R15)
+	VMOVDQU    (R12), Y0
+	VMOVDQU    32(R12), Y1
+	VMOVDQU    64(R12), Y2
+	VMOVDQU    96(R12), Y3
+	MOVQ       R9, R10
+
+panel128Entry:
+	LEAQ       24(R10), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (DX)(R15*8), R15
+	LEAQ       (R15)(R13*1), R15
+	PREFETCHT0 (R15)
+	PREFETCHT0 63(R15)
+	MOVQ       (DX)(R10*8), R15
+	LEAQ       (R15)(R13*1), R15
+	VCVTPH2PS  (R15), Y8
+	VMULPS     Y8, Y0, Y0
+	VCVTPH2PS  16(R15), Y8
+	VMULPS     Y8, Y1, Y1
+	VCVTPH2PS  32(R15), Y8
+	VMULPS     Y8, Y2, Y2
+	VCVTPH2PS  48(R15), Y8
+	VMULPS     Y8, Y3, Y3
+	LEAQ       1(R10), R10
+	CMPQ       R10, SI
+	JGT        panel128Store
+	MOVQ       (CX)(R10*8), R15
+	CMPQ       R15, R11
+	JEQ        panel128Entry
+
+panel128Store:
+	VMOVDQU Y0, (R12)
+	VMOVDQU Y1, 32(R12)
+	VMOVDQU Y2, 64(R12)
+	VMOVDQU Y3, 96(R12)
+	CMPQ    R14, $+64
+	JEQ     runDone
+	LEAQ    128(R12), R12
+	LEAQ    64(R13), R13
+	LEAQ    -64(R14), R14
+
+panel128Done:
+	CMPQ       R14, $+32
+	JLT        panel64Done
+	LEAQ       24(R9), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (CX)(R15*8), R15
+	LEAQ       (R15)(R12*1), R15
+	SUBQ       R11, R15
+	PREFETCHT0 (R15)
+	PREFETCHT0 63(R15)
+	VMOVDQU    (R12), Y0
+	VMOVDQU    32(R12), Y1
+	MOVQ       R9, R10
+
+panel64Entry:
+	LEAQ       24(R10), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (DX)(R15*8), R15
+	LEAQ       (R15)(R13*1), R15
+	PREFETCHT0 (R15)
+	PREFETCHT0 31(R15)
+	MOVQ       (DX)(R10*8), R15
+	LEAQ       (R15)(R13*1), R15
+	VCVTPH2PS  (R15), Y8
+	VMULPS     Y8, Y0, Y0
+	VCVTPH2PS  16(R15), Y8
+	VMULPS     Y8, Y1, Y1
+	LEAQ       1(R10), R10
+	CMPQ       R10, SI
+	JGT        panel64Store
+	MOVQ       (CX)(R10*8), R15
+	CMPQ       R15, R11
+	JEQ        panel64Entry
+
+panel64Store:
+	VMOVDQU Y0, (R12)
+	VMOVDQU Y1, 32(R12)
+	CMPQ    R14, $+32
+	JEQ     runDone
+	LEAQ    64(R12), R12
+	LEAQ    32(R13), R13
+	LEAQ    -32(R14), R14
+
+panel64Done:
+	CMPQ       R14, $+16
+	JLT        panel32Done
+	LEAQ       24(R9), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (CX)(R15*8), R15
+	LEAQ       (R15)(R12*1), R15
+	SUBQ       R11, R15
+	PREFETCHT0 (R15)
+	PREFETCHT0 31(R15)
+	VMOVDQU    (R12), Y0
+	MOVQ       R9, R10
+
+panel32Entry:
+	LEAQ       24(R10), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (DX)(R15*8), R15
+	LEAQ       (R15)(R13*1), R15
+	PREFETCHT0 (R15)
+	PREFETCHT0 15(R15)
+	MOVQ       (DX)(R10*8), R15
+	LEAQ       (R15)(R13*1), R15
+	VCVTPH2PS  (R15), Y8
+	VMULPS     Y8, Y0, Y0
+	LEAQ       1(R10), R10
+	CMPQ       R10, SI
+	JGT        panel32Store
+	MOVQ       (CX)(R10*8), R15
+	CMPQ       R15, R11
+	JEQ        panel32Entry
+
+panel32Store:
+	VMOVDQU Y0, (R12)
+	CMPQ    R14, $+16
+	JEQ     runDone
+	LEAQ    32(R12), R12
+	LEAQ    16(R13), R13
+	LEAQ    -16(R14), R14
+
+panel32Done:
+	CMPQ       R14, $+8
+	JLT        panel16Done
+	LEAQ       24(R9), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (CX)(R15*8), R15
+	LEAQ       (R15)(R12*1), R15
+	SUBQ       R11, R15
+	PREFETCHT0 (R15)
+	PREFETCHT0 15(R15)
+	VMOVDQU    (R12), X0
+	MOVQ       R9, R10
+
+panel16Entry:
+	LEAQ       24(R10), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (DX)(R15*8), R15
+	LEAQ       (R15)(R13*1), R15
+	PREFETCHT0 (R15)
+	MOVQ       (DX)(R10*8), R15
+	LEAQ       (R15)(R13*1), R15
+	VCVTPH2PS  (R15), X8
+	VMULPS     X8, X0, X0
+	LEAQ       1(R10), R10
+	CMPQ       R10, SI
+	JGT        panel16Store
+	MOVQ       (CX)(R10*8), R15
+	CMPQ       R15, R11
+	JEQ        panel16Entry
+
+panel16Store:
+	VMOVDQU X0, (R12)
+	CMPQ    R14, $+8
+	JEQ     runDone
+	LEAQ    16(R12), R12
+	LEAQ    8(R13), R13
+	LEAQ    -8(R14), R14
+
+panel16Done:
+	CMPQ       R14, $+4
+	JLT        panel8Done
+	LEAQ       24(R9), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (CX)(R15*8), R15
+	LEAQ       (R15)(R12*1), R15
+	SUBQ       R11, R15
+	PREFETCHT0 (R15)
+	VMOVQ      (R12), X0
+	MOVQ       R9, R10
+
+panel8Entry:
+	LEAQ       24(R10), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (DX)(R15*8), R15
+	LEAQ       (R15)(R13*1), R15
+	PREFETCHT0 (R15)
+	MOVQ       (DX)(R10*8), R15
+	LEAQ       (R15)(R13*1), R15
+	VMOVD      (R15), X8
+	VCVTPH2PS  X8, X8
+	VMULPS     X8, X0, X0
+	LEAQ       1(R10), R10
+	CMPQ       R10, SI
+	JGT        panel8Store
+	MOVQ       (CX)(R10*8), R15
+	CMPQ       R15, R11
+	JEQ        panel8Entry
+
+panel8Store:
+	VMOVQ X0, (R12)
+	CMPQ  R14, $+4
+	JEQ   runDone
+	LEAQ  8(R12), R12
+	LEAQ  4(R13), R13
+	LEAQ  -4(R14), R14
+
+panel8Done:
+	CMPQ       R14, $+2
+	JLT        panel4Done
+	LEAQ       24(R9), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (CX)(R15*8), R15
+	LEAQ       (R15)(R12*1), R15
+	SUBQ       R11, R15
+	PREFETCHT0 (R15)
+	VMOVD      (R12), X0
+	MOVQ       R9, R10
+
+panel4Entry:
+	LEAQ         24(R10), R15
+	CMPQ         R15, SI
+	CMOVQGT      SI, R15
+	MOVQ         (DX)(R15*8), R15
+	LEAQ         (R15)(R13*1), R15
+	PREFETCHT0   (R15)
+	MOVQ         (DX)(R10*8), R15
+	LEAQ         (R15)(R13*1), R15
+	VPBROADCASTW (R15), X8
+	VCVTPH2PS    X8, X8
+	VMULPS       X8, X0, X0
+	LEAQ         1(R10), R10
+	CMPQ         R10, SI
+	JGT          panel4Store
+	MOVQ         (CX)(R10*8), R15
+	CMPQ         R15, R11
+	JEQ          panel4Entry
+
+panel4Store:
+	VMOVD X0, (R12)
+	CMPQ  R14, $+2
+	JEQ   runDone
+	LEAQ  4(R12), R12
+	LEAQ  2(R13), R13
+	LEAQ  -2(R14), R14
+
+panel4Done:
+runDone:
+	MOVQ R10, R9
+	CMPQ R10, SI
+	JLE  run
+	VZEROUPPER
+	RET
+
 // func minFloat16(dst *byte, src *byte, to []int, from []int, weights *byte, width int)
 // Requires: AVX, AVX2, CMOV, F16C, MMX+
 TEXT ·minFloat16(SB), NOSPLIT, $0-80
@@ -3761,6 +4193,461 @@ runDone:
 	VZEROUPPER
 	RET
 
+// func mulBFloat16(dst *byte, src *byte, to []int, from []int, weights *byte, width int)
+// Requires: AVX, AVX2, CMOV, MMX+
+TEXT ·mulBFloat16(SB), NOSPLIT, $0-80
+	MOVQ dst+0(FP), AX
+	MOVQ src+8(FP), BX
+	MOVQ to_base+16(FP), CX
+	MOVQ from_base+40(FP), DX
+	MOVQ to_len+24(FP), SI
+	DECQ SI
+	MOVQ width+72(FP), DI
+	MOVQ weights+64(FP), R8
+	MOVQ $+0, R9
+	CMPQ DI, $+2
+	JNE  run
+	MOVQ (CX), R11
+	MOVQ SI, R10
+	MOVQ (CX)(R10*8), R15
+	SHRQ $0x01, R10
+	CMPQ R15, R11
+	JNE  elements
+	MOVQ (CX)(R10*8), R15
+	SHRQ $0x01, R10
+	CMPQ R15, R11
+	JEQ  run
+
+elements:
+	MOVQ $+0, R10
+	LEAQ -3(SI), R14
+	CMPQ R10, R14
+	JGT  elementsTail
+
+elementsGroup:
+	MOVQ         (DX)(R10*8), R13
+	PREFETCHT0   2048(BX)(R13*1)
+	MOVQ         (CX)(R10*8), R12
+	MOVQ         (DX)(R10*8), R13
+	VMOVD        (AX)(R12*1), X0
+	VPBROADCASTW (BX)(R13*1), X8
+	VPMOVZXWD    X8, X8
+	VPSLLD       $0x10, X8, X8
+	VMULPS       X8, X0, X0
+	VMOVD        X0, (AX)(R12*1)
+	MOVQ         8(CX)(R10*8), R12
+	MOVQ         8(DX)(R10*8), R13
+	VMOVD        (AX)(R12*1), X0
+	VPBROADCASTW (BX)(R13*1), X8
+	VPMOVZXWD    X8, X8
+	VPSLLD       $0x10, X8, X8
+	VMULPS       X8, X0, X0
+	VMOVD        X0, (AX)(R12*1)
+	MOVQ         16(CX)(R10*8), R12
+	MOVQ         16(DX)(R10*8), R13
+	VMOVD        (AX)(R12*1), X0
+	VPBROADCASTW (BX)(R13*1), X8
+	VPMOVZXWD    X8, X8
+	VPSLLD       $0x10, X8, X8
+	VMULPS       X8, X0, X0
+	VMOVD        X0, (AX)(R12*1)
+	MOVQ         24(CX)(R10*8), R12
+	MOVQ         24(DX)(R10*8), R13
+	VMOVD        (AX)(R12*1), X0
+	VPBROADCASTW (BX)(R13*1), X8
+	VPMOVZXWD    X8, X8
+	VPSLLD       $0x10, X8, X8
+	VMULPS       X8, X0, X0
+	VMOVD        X0, (AX)(R12*1)
+	LEAQ         4(R10), R10
+	CMPQ         R10, R14
+	JLE          elementsGroup
+	CMPQ         R10, SI
+	JGT          elementsDone
+
+elementsTail:
+	MOVQ         (CX)(R10*8), R12
+	MOVQ         (DX)(R10*8), R13
+	VMOVD        (AX)(R12*1), X0
+	VPBROADCASTW (BX)(R13*1), X8
+	VPMOVZXWD    X8, X8
+	VPSLLD       $0x10, X8, X8
+	VMULPS       X8, X0, X0
+	VMOVD        X0, (AX)(R12*1)
+	LEAQ         1(R10), R10
+	CMPQ         R10, SI
+	JLE          elementsTail
+
+elementsDone:
+	VZEROUPPER
+	RET
+
+run:
+	MOVQ (CX)(R9*8), R11
+	LEAQ (AX)(R11*1), R12
+	MOVQ BX, R13
+	MOVQ DI, R14
+
+panel256:
+	CMPQ       R14, $+128
+	JLT        panel256Done
+	LEAQ       24(R9), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (CX)(R15*8), R15
+	LEAQ       (R15)(R12*1), R15
+	SUBQ       R11, R15
+	PREFETCHT0 (R15)
+	PREFETCHT0 64(R15)
+	PREFETCHT0 128(R15)
+	PREFETCHT0 192(R15)
+	PREFETCHT0 255(R15)
+	VMOVDQU    (R12), Y0
+	VMOVDQU    32(R12), Y1
+	VMOVDQU    64(R12), Y2
+	VMOVDQU    96(R12), Y3
+	VMOVDQU    128(R12), Y4
+	VMOVDQU    160(R12), Y5
+	VMOVDQU    192(R12), Y6
+	VMOVDQU    224(R12), Y7
+	MOVQ       R9, R10
+
+panel256Entry:
+	LEAQ       24(R10), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (DX)(R15*8), R15
+	LEAQ       (R15)(R13*1), R15
+	PREFETCHT0 (R15)
+	PREFETCHT0 64(R15)
+	PREFETCHT0 127(R15)
+	MOVQ       (DX)(R10*8), R15
+	LEAQ       (R15)(R13*1), R15
+	VPMOVZXWD  (R15), Y8
+	VPSLLD     $0x10, Y8, Y8
+	VMULPS     Y8, Y0, Y0
+	VPMOVZXWD  16(R15), Y8
+	VPSLLD     $0x10, Y8, Y8
+	VMULPS     Y8, Y1, Y1
+	VPMOVZXWD  32(R15), Y8
+	VPSLLD     $0x10, Y8, Y8
+	VMULPS     Y8, Y2, Y2
+	VPMOVZXWD  48(R15), Y8
+	VPSLLD     $0x10, Y8, Y8
+	VMULPS     Y8, Y3, Y3
+	VPMOVZXWD  64(R15), Y8
+	VPSLLD     $0x10, Y8, Y8
+	VMULPS     Y8, Y4, Y4
+	VPMOVZXWD  80(R15), Y8
+	VPSLLD     $0x10, Y8, Y8
+	VMULPS     Y8, Y5, Y5
+	VPMOVZXWD  96(R15), Y8
+	VPSLLD     $0x10, Y8, Y8
+	VMULPS     Y8, Y6, Y6
+	VPMOVZXWD  112(R15), Y8
+	VPSLLD     $0x10, Y8, Y8
+	VMULPS     Y8, Y7, Y7
+	LEAQ       1(R10), R10
+	CMPQ       R10, SI
+	JGT        panel256Store
+	MOVQ       (CX)(R10*8), R15
+	CMPQ       R15, R11
+	JEQ        panel256Entry
+
+panel256Store:
+	VMOVDQU Y0, (R12)
+	VMOVDQU Y1, 32(R12)
+	VMOVDQU Y2, 64(R12)
+	VMOVDQU Y3, 96(R12)
+	VMOVDQU Y4, 128(R12)
+	VMOVDQU Y5, 160(R12)
+	VMOVDQU Y6, 192(R12)
+	VMOVDQU Y7, 224(R12)
+	CMPQ    R14, $+128
+	JEQ     runDone
+	LEAQ    256(R12), R12
+	LEAQ    128(R13), R13
+	LEAQ    -128(R14), R14
+	JMP     panel256
+
+panel256Done:
+	CMPQ       R14, $+64
+	JLT        panel128Done
+	LEAQ       24(R9), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (CX)(R15*8), R15
+	LEAQ       (R15)(R12*1), R15
+	SUBQ       R11, R15
+	PREFETCHT0 (R15)
+	PREFETCHT0 64(R15)
+	PREFETCHT0 127(R15)
+	VMOVDQU    (R12), Y0
+	VMOVDQU    32(R12), Y1
+	VMOVDQU    64(R12), Y2
+	VMOVDQU    96(R12), Y3
+	MOVQ       R9, R10
+
+panel128Entry:
+	LEAQ       24(R10), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (DX)(R15*8), R15
+	LEAQ       (R15)(R13*1), R15
+	PREFETCHT0 (R15)
+	PREFETCHT0 63(R15)
+	MOVQ       (DX)(R10*8), R15
+	LEAQ       (R15)(R13*1), R15
+	VPMOVZXWD  (R15), Y8
+	VPSLLD     $0x10, Y8, Y8
+	VMULPS     Y8, Y0, Y0
+	VPMOVZXWD  16(R15), Y8
+	VPSLLD     $0x10, Y8, Y8
+	VMULPS     Y8, Y1, Y1
+	VPMOVZXWD  32(R15), Y8
+	VPSLLD     $0x10, Y8, Y8
+	VMULPS     Y8, Y2, Y2
+	VPMOVZXWD  48(R15), Y8
+	VPSLLD     $0x10, Y8, Y8
+	VMULPS     Y8, Y3, Y3
+	LEAQ       1(R10), R10
+	CMPQ       R10, SI
+	JGT        panel128Store
+	MOVQ       (CX)(R10*8), R15
+	CMPQ       R15, R11
+	JEQ        panel128Entry
+
+panel128Store:
+	VMOVDQU Y0, (R12)
+	VMOVDQU Y1, 32(R12)
+	VMOVDQU Y2, 64(R12)
+	VMOVDQU Y3, 96(R12)
+	CMPQ    R14, $+64
+	JEQ     runDone
+	LEAQ    128(R12), R12
+	LEAQ    64(R13), R13
+	LEAQ    -64(R14), R14
+
+panel128Done:
+	CMPQ       R14, $+32
+	JLT        panel64Done
+	LEAQ       24(R9), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (CX)(R15*8), R15
+	LEAQ       (R15)(R12*1), R15
+	SUBQ       R11, R15
+	PREFETCHT0 (R15)
+	PREFETCHT0 63(R15)
+	VMOVDQU    (R12), Y0
+	VMOVDQU    32(R12), Y1
+	MOVQ       R9, R10
+
+panel64Entry:
+	LEAQ       24(R10), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (DX)(R15*8), R15
+	LEAQ       (R15)(R13*1), R15
+	PREFETCHT0 (R15)
+	PREFETCHT0 31(R15)
+	MOVQ       (DX)(R10*8), R15
+	LEAQ       (R15)(R13*1), R15
+	VPMOVZXWD  (R15), Y8
+	VPSLLD     $0x10, Y8, Y8
+	VMULPS     Y8, Y0, Y0
+	VPMOVZXWD  16(R15), Y8
+	VPSLLD     $0x10, Y8, Y8
+	VMULPS     Y8, Y1, Y1
+	LEAQ       1(R10), R10
+	CMPQ       R10, SI
+	JGT        panel64Store
+	MOVQ       (CX)(R10*8), R15
+	CMPQ       R15, R11
+	JEQ        panel64Entry
+
+panel64Store:
+	VMOVDQU Y0, (R12)
+	VMOVDQU Y1, 32(R12)
+	CMPQ    R14, $+32
+	JEQ     runDone
+	LEAQ    64(R12), R12
+	LEAQ    32(R13), R13
+	LEAQ    -32(R14), R14
+
+panel64Done:
+	CMPQ       R14, $+16
+	JLT        panel32Done
+	LEAQ       24(R9), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (CX)(R15*8), R15
+	LEAQ       (R15)(R12*1), R15
+	SUBQ       R11, R15
+	PREFETCHT0 (R15)
+	PREFETCHT0 31(R15)
+	VMOVDQU    (R12), Y0
+	MOVQ       R9, R10
+
+panel32Entry:
+	LEAQ       24(R10), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (DX)(R15*8), R15
+	LEAQ       (R15)(R13*1), R15
+	PREFETCHT0 (R15)
+	PREFETCHT0 15(R15)
+	MOVQ       (DX)(R10*8), R15
+	LEAQ       (R15)(R13*1), R15
+	VPMOVZXWD  (R15), Y8
+	VPSLLD     $0x10, Y8, Y8
+	VMULPS     Y8, Y0, Y0
+	LEAQ       1(R10), R10
+	CMPQ       R10, SI
+	JGT        panel32Store
+	MOVQ       (CX)(R10*8), R15
+	CMPQ       R15, R11
+	JEQ        panel32Entry
+
+panel32Store:
+	VMOVDQU Y0, (R12)
+	CMPQ    R14, $+16
+	JEQ     runDone
+	LEAQ    32(R12), R12
+	LEAQ    16(R13), R13
+	LEAQ    -16(R14), R14
+
+panel32Done:
+	CMPQ       R14, $+8
+	JLT        panel16Done
+	LEAQ       24(R9), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (CX)(R15*8), R15
+	LEAQ       (R15)(R12*1), R15
+	SUBQ       R11, R15
+	PREFETCHT0 (R15)
+	PREFETCHT0 15(R15)
+	VMOVDQU    (R12), X0
+	MOVQ       R9, R10
+
+panel16Entry:
+	LEAQ       24(R10), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (DX)(R15*8), R15
+	LEAQ       (R15)(R13*1), R15
+	PREFETCHT0 (R15)
+	MOVQ       (DX)(R10*8), R15
+	LEAQ       (R15)(R13*1), R15
+	VPMOVZXWD  (R15), X8
+	VPSLLD     $0x10, X8, X8
+	VMULPS     X8, X0, X0
+	LEAQ       1(R10), R10
+	CMPQ       R10, SI
+	JGT        panel16Store
+	MOVQ       (CX)(R10*8), R15
+	CMPQ       R15, R11
+	JEQ        panel16Entry
+
+panel16Store:
+	VMOVDQU X0, (R12)
+	CMPQ    R14, $+8
+	JEQ     runDone
+	LEAQ    16(R12), R12
+	LEAQ    8(R13), R13
+	LEAQ    -8(R14), R14
+
+panel16Done:
+	CMPQ       R14, $+4
+	JLT        panel8Done
+	LEAQ       24(R9), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (CX)(R15*8), R15
+	LEAQ       (R15)(R12*1), R15
+	SUBQ       R11, R15
+	PREFETCHT0 (R15)
+	VMOVQ      (R12), X0
+	MOVQ       R9, R10
+
+panel8Entry:
+	LEAQ       24(R10), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (DX)(R15*8), R15
+	LEAQ       (R15)(R13*1), R15
+	PREFETCHT0 (R15)
+	MOVQ       (DX)(R10*8), R15
+	LEAQ       (R15)(R13*1), R15
+	VMOVD      (R15), X8
+	VPMOVZXWD  X8, X8
+	VPSLLD     $0x10, X8, X8
+	VMULPS     X8, X0, X0
+	LEAQ       1(R10), R10
+	CMPQ       R10, SI
+	JGT        panel8Store
+	MOVQ       (CX)(R10*8), R15
+	CMPQ       R15, R11
+	JEQ        panel8Entry
+
+panel8Store:
+	VMOVQ X0, (R12)
+	CMPQ  R14, $+4
+	JEQ   runDone
+	LEAQ  8(R12), R12
+	LEAQ  4(R13), R13
+	LEAQ  -4(R14), R14
+
+panel8Done:
+	CMPQ       R14, $+2
+	JLT        panel4Done
+	LEAQ       24(R9), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (CX)(R15*8), R15
+	LEAQ       (R15)(R12*1), R15
+	SUBQ       R11, R15
+	PREFETCHT0 (R15)
+	VMOVD      (R12), X0
+	MOVQ       R9, R10
+
+panel4Entry:
+	LEAQ         24(R10), R15
+	CMPQ         R15, SI
+	CMOVQGT      SI, R15
+	MOVQ         (DX)(R15*8), R15
+	LEAQ         (R15)(R13*1), R15
+	PREFETCHT0   (R15)
+	MOVQ         (DX)(R10*8), R15
+	LEAQ         (R15)(R13*1), R15
+	VPBROADCASTW (R15), X8
+	VPMOVZXWD    X8, X8
+	VPSLLD       $0x10, X8, X8
+	VMULPS       X8, X0, X0
+	LEAQ         1(R10), R10
+	CMPQ         R10, SI
+	JGT          panel4Store
+	MOVQ         (CX)(R10*8), R15
+	CMPQ         R15, R11
+	JEQ          panel4Entry
+
+panel4Store:
+	VMOVD X0, (R12)
+	CMPQ  R14, $+2
+	JEQ   runDone
+	LEAQ  4(R12), R12
+	LEAQ  2(R13), R13
+	LEAQ  -2(R14), R14
+
+panel4Done:
+runDone:
+	MOVQ R10, R9
+	CMPQ R10, SI
+	JLE  run
+	VZEROUPPER
+	RET
+
 // func minBFloat16(dst *byte, src *byte, to []int, from []int, weights *byte, width int)
 // Requires: AVX, AVX2, CMOV, MMX+
 TEXT ·minBFloat16(SB), NOSPLIT, $0-80
@@ -5670,6 +6557,419 @@ runDone:
 	VZEROUPPER
 	RET
 
+// func mulFloat32(dst *byte, src *byte, to []int, from []int, weights *byte, width int)
+// Requires: AVX, CMOV, MMX+
+TEXT ·mulFloat32(SB), NOSPLIT, $0-80
+	MOVQ dst+0(FP), AX
+	MOVQ src+8(FP), BX
+	MOVQ to_base+16(FP), CX
+	MOVQ from_base+40(FP), DX
+	MOVQ to_len+24(FP), SI
+	DECQ SI
+	MOVQ width+72(FP), DI
+	MOVQ weights+64(FP), R8
+	MOVQ $+0, R9
+	CMPQ DI, $+4
+	JNE  run
+	MOVQ (CX), R11
+	MOVQ SI, R10
+	MOVQ (CX)(R10*8), R15
+	SHRQ $0x01, R10
+	CMPQ R15, R11
+	JNE  elements
+	MOVQ (CX)(R10*8), R15
+	SHRQ $0x01, R10
+	CMPQ R15, R11
+	JEQ  run
+
+elements:
+	MOVQ $+0, R10
+	LEAQ -3(SI), R14
+	CMPQ R10, R14
+	JGT  elementsTail
+
+elementsGroup:
+	MOVQ       (DX)(R10*8), R13
+	PREFETCHT0 2048(BX)(R13*1)
+	MOVQ       (CX)(R10*8), R12
+	MOVQ       (DX)(R10*8), R13
+	VMOVD      (AX)(R12*1), X0
+	VMOVD      (BX)(R13*1), X8
+	VMULPS     X8, X0, X0
+	VMOVD      X0, (AX)(R12*1)
+	MOVQ       8(CX)(R10*8), R12
+	MOVQ       8(DX)(R10*8), R13
+	VMOVD      (AX)(R12*1), X0
+	VMOVD      (BX)(R13*1), X8
+	VMULPS     X8, X0, X0
+	VMOVD      X0, (AX)(R12*1)
+	MOVQ       16(CX)(R10*8), R12
+	MOVQ       16(DX)(R10*8), R13
+	VMOVD      (AX)(R12*1), X0
+	VMOVD      (BX)(R13*1), X8
+	VMULPS     X8, X0, X0
+	VMOVD      X0, (AX)(R12*1)
+	MOVQ       24(CX)(R10*8), R12
+	MOVQ       24(DX)(R10*8), R13
+	VMOVD      (AX)(R12*1), X0
+	VMOVD      (BX)(R13*1), X8
+	VMULPS     X8, X0, X0
+	VMOVD      X0, (AX)(R12*1)
+	LEAQ       4(R10), R10
+	CMPQ       R10, R14
+	JLE        elementsGroup
+	CMPQ       R10, SI
+	JGT        elementsDone
+
+elementsTail:
+	MOVQ   (CX)(R10*8), R12
+	MOVQ   (DX)(R10*8), R13
+	VMOVD  (AX)(R12*1), X0
+	VMOVD  (BX)(R13*1), X8
+	VMULPS X8, X0, X0
+	VMOVD  X0, (AX)(R12*1)
+	LEAQ   1(R10), R10
+	CMPQ   R10, SI
+	JLE    elementsTail
+
+elementsDone:
+	VZEROUPPER
+	RET
+
+run:
+	MOVQ (CX)(R9*8), R11
+	LEAQ (AX)(R11*1), R12
+	MOVQ BX, R13
+	MOVQ DI, R14
+
+panel256:
+	CMPQ       R14, $+256
+	JLT        panel256Done
+	LEAQ       24(R9), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (CX)(R15*8), R15
+	LEAQ       (R15)(R12*1), R15
+	SUBQ       R11, R15
+	PREFETCHT0 (R15)
+	PREFETCHT0 64(R15)
+	PREFETCHT0 128(R15)
+	PREFETCHT0 192(R15)
+	PREFETCHT0 255(R15)
+	VMOVDQU    (R12), Y0
+	VMOVDQU    32(R12), Y1
+	VMOVDQU    64(R12), Y2
+	VMOVDQU    96(R12), Y3
+	VMOVDQU    128(R12), Y4
+	VMOVDQU    160(R12), Y5
+	VMOVDQU    192(R12), Y6
+	VMOVDQU    224(R12), Y7
+	MOVQ       R9, R10
+
+panel256Entry:
+	LEAQ       24(R10), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (DX)(R15*8), R15
+	LEAQ       (R15)(R13*1), R15
+	PREFETCHT0 (R15)
+	PREFETCHT0 64(R15)
+	PREFETCHT0 128(R15)
+	PREFETCHT0 192(R15)
+	PREFETCHT0 255(R15)
+	MOVQ       (DX)(R10*8), R15
+	LEAQ       (R15)(R13*1), R15
+	VMULPS     (R15), Y0, Y0
+	VMULPS     32(R15), Y1, Y1
+	VMULPS     64(R15), Y2, Y2
+	VMULPS     96(R15), Y3, Y3
+	VMULPS     128(R15), Y4, Y4
+	VMULPS     160(R15), Y5, Y5
+	VMULPS     192(R15), Y6, Y6
+	VMULPS     224(R15), Y7, Y7
+	LEAQ       1(R10), R10
+	CMPQ       R10, SI
+	JGT        panel256Store
+	MOVQ       (CX)(R10*8), R15
+	CMPQ       R15, R11
+	JEQ        panel256Entry
+
+panel256Store:
+	VMOVDQU Y0, (R12)
+	VMOVDQU Y1, 32(R12)
+	VMOVDQU Y2, 64(R12)
+	VMOVDQU Y3, 96(R12)
+	VMOVDQU Y4, 128(R12)
+	VMOVDQU Y5, 160(R12)
+	VMOVDQU Y6, 192(R12)
+	VMOVDQU Y7, 224(R12)
+	CMPQ    R14, $+256
+	JEQ     runDone
+	LEAQ    256(R12), R12
+	LEAQ    256(R13), R13
+	LEAQ    -256(R14), R14
+	JMP     panel256
+
+panel256Done:
+	CMPQ       R14, $+128
+	JLT        panel128Done
+	LEAQ       24(R9), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (CX)(R15*8), R15
+	LEAQ       (R15)(R12*1), R15
+	SUBQ       R11, R15
+	PREFETCHT0 (R15)
+	PREFETCHT0 64(R15)
+	PREFETCHT0 127(R15)
+	VMOVDQU    (R12), Y0
+	VMOVDQU    32(R12), Y1
+	VMOVDQU    64(R12), Y2
+	VMOVDQU    96(R12), Y3
+	MOVQ       R9, R10
+
+panel128Entry:
+	LEAQ       24(R10), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (DX)(R15*8), R15
+	LEAQ       (R15)(R13*1), R15
+	PREFETCHT0 (R15)
+	PREFETCHT0 64(R15)
+	PREFETCHT0 127(R15)
+	MOVQ       (DX)(R10*8), R15
+	LEAQ       (R15)(R13*1), R15
+	VMULPS     (R15), Y0, Y0
+	VMULPS     32(R15), Y1, Y1
+	VMULPS     64(R15), Y2, Y2
+	VMULPS     96(R15), Y3, Y3
+	LEAQ       1(R10), R10
+	CMPQ       R10, SI
+	JGT        panel128Store
+	MOVQ       (CX)(R10*8), R15
+	CMPQ       R15, R11
+	JEQ        panel128Entry
+
+panel128Store:
+	VMOVDQU Y0, (R12)
+	VMOVDQU Y1, 32(R12)
+	VMOVDQU Y2, 64(R12)
+	VMOVDQU Y3, 96(R12)
+	CMPQ    R14, $+128
+	JEQ     runDone
+	LEAQ    128(R12), R12
+	LEAQ    128(R13), R13
+	LEAQ    -128(R14), R14
+
+panel128Done:
+	CMPQ       R14, $+64
+	JLT        panel64Done
+	LEAQ       24(R9), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (CX)(R15*8), R15
+	LEAQ       (R15)(R12*1), R15
+	SUBQ       R11, R15
+	PREFETCHT0 (R15)
+	PREFETCHT0 63(R15)
+	VMOVDQU    (R12), Y0
+	VMOVDQU    32(R12), Y1
+	MOVQ       R9, R10
+
+panel64Entry:
+	LEAQ       24(R10), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (DX)(R15*8), R15
+	LEAQ       (R15)(R13*1), R15
+	PREFETCHT0 (R15)
+	PREFETCHT0 63(R15)
+	MOVQ       (DX)(R10*8), R15
+	LEAQ       (R15)(R13*1), R15
+	VMULPS     (R15), Y0, Y0
+	VMULPS     32(R15), Y1, Y1
+	LEAQ       1(R10), R10
+	CMPQ       R10, SI
+	JGT        panel64Store
+	MOVQ       (CX)(R10*8), R15
+	CMPQ       R15, R11
+	JEQ        panel64Entry
+
+panel64Store:
+	VMOVDQU Y0, (R12)
+	VMOVDQU Y1, 32(R12)
+	CMPQ    R14, $+64
+	JEQ     runDone
+	LEAQ    64(R12), R12
+	LEAQ    64(R13), R13
+	LEAQ    -64(R14), R14
+
+panel64Done:
+	CMPQ       R14, $+32
+	JLT        panel32Done
+	LEAQ       24(R9), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (CX)(R15*8), R15
+	LEAQ       (R15)(R12*1), R15
+	SUBQ       R11, R15
+	PREFETCHT0 (R15)
+	PREFETCHT0 31(R15)
+	VMOVDQU    (R12), Y0
+	MOVQ       R9, R10
+
+panel32Entry:
+	LEAQ       24(R10), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (DX)(R15*8), R15
+	LEAQ       (R15)(R13*1), R15
+	PREFETCHT0 (R15)
+	PREFETCHT0 31(R15)
+	MOVQ       (DX)(R10*8), R15
+	LEAQ       (R15)(R13*1), R15
+	VMULPS     (R15), Y0, Y0
+	LEAQ       1(R10), R10
+	CMPQ       R10, SI
+	JGT        panel32Store
+	MOVQ       (CX)(R10*8), R15
+	CMPQ       R15, R11
+	JEQ        panel32Entry
+
+panel32Store:
+	VMOVDQU Y0, (R12)
+	CMPQ    R14, $+32
+	JEQ     runDone
+	LEAQ    32(R12), R12
+	LEAQ    32(R13), R13
+	LEAQ    -32(R14), R14
+
+panel32Done:
+	CMPQ       R14, $+16
+	JLT        panel16Done
+	LEAQ       24(R9), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (CX)(R15*8), R15
+	LEAQ       (R15)(R12*1), R15
+	SUBQ       R11, R15
+	PREFETCHT0 (R15)
+	PREFETCHT0 15(R15)
+	VMOVDQU    (R12), X0
+	MOVQ       R9, R10
+
+panel16Entry:
+	LEAQ       24(R10), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (DX)(R15*8), R15
+	LEAQ       (R15)(R13*1), R15
+	PREFETCHT0 (R15)
+	PREFETCHT0 15(R15)
+	MOVQ       (DX)(R10*8), R15
+	LEAQ       (R15)(R13*1), R15
+	VMULPS     (R15), X0, X0
+	LEAQ       1(R10), R10
+	CMPQ       R10, SI
+	JGT        panel16Store
+	MOVQ       (CX)(R10*8), R15
+	CMPQ       R15, R11
+	JEQ        panel16Entry
+
+panel16Store:
+	VMOVDQU X0, (R12)
+	CMPQ    R14, $+16
+	JEQ     runDone
+	LEAQ    16(R12), R12
+	LEAQ    16(R13), R13
+	LEAQ    -16(R14), R14
+
+panel16Done:
+	CMPQ       R14, $+8
+	JLT        panel8Done
+	LEAQ       24(R9), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (CX)(R15*8), R15
+	LEAQ       (R15)(R12*1), R15
+	SUBQ       R11, R15
+	PREFETCHT0 (R15)
+	VMOVQ      (R12), X0
+	MOVQ       R9, R10
+
+panel8Entry:
+	LEAQ       24(R10), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (DX)(R15*8), R15
+	LEAQ       (R15)(R13*1), R15
+	PREFETCHT0 (R15)
+	MOVQ       (DX)(R10*8), R15
+	LEAQ       (R15)(R13*1), R15
+	VMOVQ      (R15), X8
+	VMULPS     X8, X0, X0
+	LEAQ       1(R10), R10
+	CMPQ       R10, SI
+	JGT        panel8Store
+	MOVQ       (CX)(R10*8), R15
+	CMPQ       R15, R11
+	JEQ        panel8Entry
+
+panel8Store:
+	VMOVQ X0, (R12)
+	CMPQ  R14, $+8
+	JEQ   runDone
+	LEAQ  8(R12), R12
+	LEAQ  8(R13), R13
+	LEAQ  -8(R14), R14
+
+panel8Done:
+	CMPQ       R14, $+4
+	JLT        panel4Done
+	LEAQ       24(R9), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (CX)(R15*8), R15
+	LEAQ       (R15)(R12*1), R15
+	SUBQ       R11, R15
+	PREFETCHT0 (R15)
+	VMOVD      (R12), X0
+	MOVQ       R9, R10
+
+panel4Entry:
+	LEAQ       24(R10), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (DX)(R15*8), R15
+	LEAQ       (R15)(R13*1), R15
+	PREFETCHT0 (R15)
+	MOVQ       (DX)(R10*8), R15
+	LEAQ       (R15)(R13*1), R15
+	VMOVD      (R15), X8
+	VMULPS     X8, X0, X0
+	LEAQ       1(R10), R10
+	CMPQ       R10, SI
+	JGT        panel4Store
+	MOVQ       (CX)(R10*8), R15
+	CMPQ       R15, R11
+	JEQ        panel4Entry
+
+panel4Store:
+	VMOVD X0, (R12)
+	CMPQ  R14, $+4
+	JEQ   runDone
+	LEAQ  4(R12), R12
+	LEAQ  4(R13), R13
+	LEAQ  -4(R14), R14
+
+panel4Done:
+runDone:
+	MOVQ R10, R9
+	CMPQ R10, SI
+	JLE  run
+	VZEROUPPER
+	RET
+
 // func minFloat32(dst *byte, src *byte, to []int, from []int, weights *byte, width int)
 // Requires: AVX, AVX2, CMOV, MMX+
 TEXT ·minFloat32(SB), NOSPLIT, $0-80
@@ -7430,6 +8730,380 @@ panel8Entry:
 	MOVQ         (CX)(R10*8), R15
 	CMPQ         R15, R11
 	JEQ          panel8Entry
+
+panel8Store:
+	VMOVQ X0, (R12)
+	CMPQ  R14, $+8
+	JEQ   runDone
+	LEAQ  8(R12), R12
+	LEAQ  8(R13), R13
+	LEAQ  -8(R14), R14
+
+panel8Done:
+runDone:
+	MOVQ R10, R9
+	CMPQ R10, SI
+	JLE  run
+	VZEROUPPER
+	RET
+
+// func mulFloat64(dst *byte, src *byte, to []int, from []int, weights *byte, width int)
+// Requires: AVX, CMOV, MMX+
+TEXT ·mulFloat64(SB), NOSPLIT, $0-80
+	MOVQ dst+0(FP), AX
+	MOVQ src+8(FP), BX
+	MOVQ to_base+16(FP), CX
+	MOVQ from_base+40(FP), DX
+	MOVQ to_len+24(FP), SI
+	DECQ SI
+	MOVQ width+72(FP), DI
+	MOVQ weights+64(FP), R8
+	MOVQ $+0, R9
+	CMPQ DI, $+8
+	JNE  run
+	MOVQ (CX), R11
+	MOVQ SI, R10
+	MOVQ (CX)(R10*8), R15
+	SHRQ $0x01, R10
+	CMPQ R15, R11
+	JNE  elements
+	MOVQ (CX)(R10*8), R15
+	SHRQ $0x01, R10
+	CMPQ R15, R11
+	JEQ  run
+
+elements:
+	MOVQ $+0, R10
+	LEAQ -3(SI), R14
+	CMPQ R10, R14
+	JGT  elementsTail
+
+elementsGroup:
+	MOVQ       (DX)(R10*8), R13
+	PREFETCHT0 2048(BX)(R13*1)
+	MOVQ       (CX)(R10*8), R12
+	MOVQ       (DX)(R10*8), R13
+	VMOVQ      (AX)(R12*1), X0
+	VMOVQ      (BX)(R13*1), X8
+	VMULPD     X8, X0, X0
+	VMOVQ      X0, (AX)(R12*1)
+	MOVQ       8(CX)(R10*8), R12
+	MOVQ       8(DX)(R10*8), R13
+	VMOVQ      (AX)(R12*1), X0
+	VMOVQ      (BX)(R13*1), X8
+	VMULPD     X8, X0, X0
+	VMOVQ      X0, (AX)(R12*1)
+	MOVQ       16(CX)(R10*8), R12
+	MOVQ       16(DX)(R10*8), R13
+	VMOVQ      (AX)(R12*1), X0
+	VMOVQ      (BX)(R13*1), X8
+	VMULPD     X8, X0, X0
+	VMOVQ      X0, (AX)(R12*1)
+	MOVQ       24(CX)(R10*8), R12
+	MOVQ       24(DX)(R10*8), R13
+	VMOVQ      (AX)(R12*1), X0
+	VMOVQ      (BX)(R13*1), X8
+	VMULPD     X8, X0, X0
+	VMOVQ      X0, (AX)(R12*1)
+	LEAQ       4(R10), R10
+	CMPQ       R10, R14
+	JLE        elementsGroup
+	CMPQ       R10, SI
+	JGT        elementsDone
+
+elementsTail:
+	MOVQ   (CX)(R10*8), R12
+	MOVQ   (DX)(R10*8), R13
+	VMOVQ  (AX)(R12*1), X0
+	VMOVQ  (BX)(R13*1), X8
+	VMULPD X8, X0, X0
+	VMOVQ  X0, (AX)(R12*1)
+	LEAQ   1(R10), R10
+	CMPQ   R10, SI
+	JLE    elementsTail
+
+elementsDone:
+	VZEROUPPER
+	RET
+
+run:
+	MOVQ (CX)(R9*8), R11
+	LEAQ (AX)(R11*1), R12
+	MOVQ BX, R13
+	MOVQ DI, R14
+
+panel256:
+	CMPQ       R14, $+256
+	JLT        panel256Done
+	LEAQ       24(R9), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (CX)(R15*8), R15
+	LEAQ       (R15)(R12*1), R15
+	SUBQ       R11, R15
+	PREFETCHT0 (R15)
+	PREFETCHT0 64(R15)
+	PREFETCHT0 128(R15)
+	PREFETCHT0 192(R15)
+	PREFETCHT0 255(R15)
+	VMOVDQU    (R12), Y0
+	VMOVDQU    32(R12), Y1
+	VMOVDQU    64(R12), Y2
+	VMOVDQU    96(R12), Y3
+	VMOVDQU    128(R12), Y4
+	VMOVDQU    160(R12), Y5
+	VMOVDQU    192(R12), Y6
+	VMOVDQU    224(R12), Y7
+	MOVQ       R9, R10
+
+panel256Entry:
+	LEAQ       24(R10), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (DX)(R15*8), R15
+	LEAQ       (R15)(R13*1), R15
+	PREFETCHT0 (R15)
+	PREFETCHT0 64(R15)
+	PREFETCHT0 128(R15)
+	PREFETCHT0 192(R15)
+	PREFETCHT0 255(R15)
+	MOVQ       (DX)(R10*8), R15
+	LEAQ       (R15)(R13*1), R15
+	VMULPD     (R15), Y0, Y0
+	VMULPD     32(R15), Y1, Y1
+	VMULPD     64(R15), Y2, Y2
+	VMULPD     96(R15), Y3, Y3
+	VMULPD     128(R15), Y4, Y4
+	VMULPD     160(R15), Y5, Y5
+	VMULPD     192(R15), Y6, Y6
+	VMULPD     224(R15), Y7, Y7
+	LEAQ       1(R10), R10
+	CMPQ       R10, SI
+	JGT        panel256Store
+	MOVQ       (CX)(R10*8), R15
+	CMPQ       R15, R11
+	JEQ        panel256Entry
+
+panel256Store:
+	VMOVDQU Y0, (R12)
+	VMOVDQU Y1, 32(R12)
+	VMOVDQU Y2, 64(R12)
+	VMOVDQU Y3, 96(R12)
+	VMOVDQU Y4, 128(R12)
+	VMOVDQU Y5, 160(R12)
+	VMOVDQU Y6, 192(R12)
+	VMOVDQU Y7, 224(R12)
+	CMPQ    R14, $+256
+	JEQ     runDone
+	LEAQ    256(R12), R12
+	LEAQ    256(R13), R13
+	LEAQ    -256(R14), R14
+	JMP     panel256
+
+panel256Done:
+	CMPQ       R14, $+128
+	JLT        panel128Done
+	LEAQ       24(R9), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (CX)(R15*8), R15
+	LEAQ       (R15)(R12*1), R15
+	SUBQ       R11, R15
+	PREFETCHT0 (R15)
+	PREFETCHT0 64(R15)
+	PREFETCHT0 127(R15)
+	VMOVDQU    (R12), Y0
+	VMOVDQU    32(R12), Y1
+	VMOVDQU    64(R12), Y2
+	VMOVDQU    96(R12), Y3
+	MOVQ       R9, R10
+
+panel128Entry:
+	LEAQ       24(R10), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (DX)(R15*8), R15
+	LEAQ       (R15)(R13*1), R15
+	PREFETCHT0 (R15)
+	PREFETCHT0 64(R15)
+	PREFETCHT0 127(R15)
+	MOVQ       (DX)(R10*8), R15
+	LEAQ       (R15)(R13*1), R15
+	VMULPD     (R15), Y0, Y0
+	VMULPD     32(R15), Y1, Y1
+	VMULPD     64(R15), Y2, Y2
+	VMULPD     96(R15), Y3, Y3
+	LEAQ       1(R10), R10
+	CMPQ       R10, SI
+	JGT        panel128Store
+	MOVQ       (CX)(R10*8), R15
+	CMPQ       R15, R11
+	JEQ        panel128Entry
+
+panel128Store:
+	VMOVDQU Y0, (R12)
+	VMOVDQU Y1, 32(R12)
+	VMOVDQU Y2, 64(R12)
+	VMOVDQU Y3, 96(R12)
+	CMPQ    R14, $+128
+	JEQ     runDone
+	LEAQ    128(R12), R12
+	LEAQ    128(R13), R13
+	LEAQ    -128(R14), R14
+
+panel128Done:
+	CMPQ       R14, $+64
+	JLT        panel64Done
+	LEAQ       24(R9), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (CX)(R15*8), R15
+	LEAQ       (R15)(R12*1), R15
+	SUBQ       R11, R15
+	PREFETCHT0 (R15)
+	PREFETCHT0 63(R15)
+	VMOVDQU    (R12), Y0
+	VMOVDQU    32(R12), Y1
+	MOVQ       R9, R10
+
+panel64Entry:
+	LEAQ       24(R10), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (DX)(R15*8), R15
+	LEAQ       (R15)(R13*1), R15
+	PREFETCHT0 (R15)
+	PREFETCHT0 63(R15)
+	MOVQ       (DX)(R10*8), R15
+	LEAQ       (R15)(R13*1), R15
+	VMULPD     (R15), Y0, Y0
+	VMULPD     32(R15), Y1, Y1
+	LEAQ       1(R10), R10
+	CMPQ       R10, SI
+	JGT        panel64Store
+	MOVQ       (CX)(R10*8), R15
+	CMPQ       R15, R11
+	JEQ        panel64Entry
+
+panel64Store:
+	VMOVDQU Y0, (R12)
+	VMOVDQU Y1, 32(R12)
+	CMPQ    R14, $+64
+	JEQ     runDone
+	LEAQ    64(R12), R12
+	LEAQ    64(R13), R13
+	LEAQ    -64(R14), R14
+
+panel64Done:
+	CMPQ       R14, $+32
+	JLT        panel32Done
+	LEAQ       24(R9), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (CX)(R15*8), R15
+	LEAQ       (R15)(R12*1), R15
+	SUBQ       R11, R15
+	PREFETCHT0 (R15)
+	PREFETCHT0 31(R15)
+	VMOVDQU    (R12), Y0
+	MOVQ       R9, R10
+
+panel32Entry:
+	LEAQ       24(R10), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (DX)(R15*8), R15
+	LEAQ       (R15)(R13*1), R15
+	PREFETCHT0 (R15)
+	PREFETCHT0 31(R15)
+	MOVQ       (DX)(R10*8), R15
+	LEAQ       (R15)(R13*1), R15
+	VMULPD     (R15), Y0, Y0
+	LEAQ       1(R10), R10
+	CMPQ       R10, SI
+	JGT        panel32Store
+	MOVQ       (CX)(R10*8), R15
+	CMPQ       R15, R11
+	JEQ        panel32Entry
+
+panel32Store:
+	VMOVDQU Y0, (R12)
+	CMPQ    R14, $+32
+	JEQ     runDone
+	LEAQ    32(R12), R12
+	LEAQ    32(R13), R13
+	LEAQ    -32(R14), R14
+
+panel32Done:
+	CMPQ       R14, $+16
+	JLT        panel16Done
+	LEAQ       24(R9), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (CX)(R15*8), R15
+	LEAQ       (R15)(R12*1), R15
+	SUBQ       R11, R15
+	PREFETCHT0 (R15)
+	PREFETCHT0 15(R15)
+	VMOVDQU    (R12), X0
+	MOVQ       R9, R10
+
+panel16Entry:
+	LEAQ       24(R10), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (DX)(R15*8), R15
+	LEAQ       (R15)(R13*1), R15
+	PREFETCHT0 (R15)
+	PREFETCHT0 15(R15)
+	MOVQ       (DX)(R10*8), R15
+	LEAQ       (R15)(R13*1), R15
+	VMULPD     (R15), X0, X0
+	LEAQ       1(R10), R10
+	CMPQ       R10, SI
+	JGT        panel16Store
+	MOVQ       (CX)(R10*8), R15
+	CMPQ       R15, R11
+	JEQ        panel16Entry
+
+panel16Store:
+	VMOVDQU X0, (R12)
+	CMPQ    R14, $+16
+	JEQ     runDone
+	LEAQ    16(R12), R12
+	LEAQ    16(R13), R13
+	LEAQ    -16(R14), R14
+
+panel16Done:
+	CMPQ       R14, $+8
+	JLT        panel8Done
+	LEAQ       24(R9), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (CX)(R15*8), R15
+	LEAQ       (R15)(R12*1), R15
+	SUBQ       R11, R15
+	PREFETCHT0 (R15)
+	VMOVQ      (R12), X0
+	MOVQ       R9, R10
+
+panel8Entry:
+	LEAQ       24(R10), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (DX)(R15*8), R15
+	LEAQ       (R15)(R13*1), R15
+	PREFETCHT0 (R15)
+	MOVQ       (DX)(R10*8), R15
+	LEAQ       (R15)(R13*1), R15
+	VMOVQ      (R15), X8
+	VMULPD     X8, X0, X0
+	LEAQ       1(R10), R10
+	CMPQ       R10, SI
+	JGT        panel8Store
+	MOVQ       (CX)(R10*8), R15
+	CMPQ       R15, R11
+	JEQ        panel8Entry
 
 panel8Store:
 	VMOVQ X0, (R12)

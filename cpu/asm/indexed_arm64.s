@@ -2180,6 +2180,515 @@ runDone:
 	BLE     run
 	RET
 
+// func mulFloat16(dst *byte, src *byte, to []int, from []int, weights *byte, width int)
+TEXT ·mulFloat16(SB), NOSPLIT, $0-80
+	MOVD    dst+0(FP), R0
+	MOVD    src+8(FP), R1
+	MOVD    to_base+16(FP), R2
+	MOVD    from_base+40(FP), R3
+	MOVD    to_len+24(FP), R4
+	SUB     $1, R4
+	MOVD    width+72(FP), R5
+	MOVD    weights+64(FP), R6
+	MOVD    $0, R7
+	CMP     $2, R5
+	BNE     run
+	MOVD    0(R2), R9
+	MOVD    R4, R8
+	MOVD    (R2)(R8<<3), R13
+	LSR     $1, R8
+	CMP     R9, R13
+	BNE     elements
+	MOVD    (R2)(R8<<3), R13
+	LSR     $1, R8
+	CMP     R9, R13
+	BEQ     run
+
+elements:
+	MOVD    $0, R8
+	SUB     $3, R4, R12
+	CMP     R12, R8
+	BGT     elementsTail
+
+elementsGroup:
+	MOVD    (R3)(R8<<3), R11
+	ADD     R11<<0, R1, R16
+	PRFM    2048(R16), PLDL1KEEP
+	MOVD    (R2)(R8<<3), R10
+	MOVD    (R3)(R8<<3), R11
+	FMOVS   (R0)(R10), F0
+	ADD     R11<<0, R1, R16
+	VLD1R   (R16), [V16.H4]
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x6e30dc00 // fmul v0.4s, v0.4s, v16.4s
+	FMOVS   F0, (R0)(R10)
+	ADD     R8<<3, R2, R16
+	MOVD    8(R16), R10
+	ADD     R8<<3, R3, R16
+	MOVD    8(R16), R11
+	FMOVS   (R0)(R10), F0
+	ADD     R11<<0, R1, R16
+	VLD1R   (R16), [V16.H4]
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x6e30dc00 // fmul v0.4s, v0.4s, v16.4s
+	FMOVS   F0, (R0)(R10)
+	ADD     R8<<3, R2, R16
+	MOVD    16(R16), R10
+	ADD     R8<<3, R3, R16
+	MOVD    16(R16), R11
+	FMOVS   (R0)(R10), F0
+	ADD     R11<<0, R1, R16
+	VLD1R   (R16), [V16.H4]
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x6e30dc00 // fmul v0.4s, v0.4s, v16.4s
+	FMOVS   F0, (R0)(R10)
+	ADD     R8<<3, R2, R16
+	MOVD    24(R16), R10
+	ADD     R8<<3, R3, R16
+	MOVD    24(R16), R11
+	FMOVS   (R0)(R10), F0
+	ADD     R11<<0, R1, R16
+	VLD1R   (R16), [V16.H4]
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x6e30dc00 // fmul v0.4s, v0.4s, v16.4s
+	FMOVS   F0, (R0)(R10)
+	ADD     $4, R8, R8
+	CMP     R12, R8
+	BLE     elementsGroup
+	CMP     R4, R8
+	BGT     elementsDone
+
+elementsTail:
+	MOVD    (R2)(R8<<3), R10
+	MOVD    (R3)(R8<<3), R11
+	FMOVS   (R0)(R10), F0
+	ADD     R11<<0, R1, R16
+	VLD1R   (R16), [V16.H4]
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x6e30dc00 // fmul v0.4s, v0.4s, v16.4s
+	FMOVS   F0, (R0)(R10)
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BLE     elementsTail
+
+elementsDone:
+	RET
+
+run:
+	MOVD    (R2)(R7<<3), R9
+	ADD     R9<<0, R0, R10
+	MOVD    R1, R11
+	MOVD    R5, R12
+
+panel256:
+	CMP     $128, R12
+	BLT     panel256Done
+	ADD     $24, R7, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R2)(R13<<3), R13
+	ADD     R10<<0, R13, R13
+	SUB     R9, R13
+	PRFM    0(R13), PLDL1KEEP
+	PRFM    64(R13), PLDL1KEEP
+	PRFM    128(R13), PLDL1KEEP
+	PRFM    192(R13), PLDL1KEEP
+	ADD     $255, R13, R16
+	PRFM    (R16), PLDL1KEEP
+	FLDPQ   0(R10), (F0, F1)
+	FLDPQ   32(R10), (F2, F3)
+	FLDPQ   64(R10), (F4, F5)
+	FLDPQ   96(R10), (F6, F7)
+	FLDPQ   128(R10), (F8, F9)
+	FLDPQ   160(R10), (F10, F11)
+	FLDPQ   192(R10), (F12, F13)
+	FLDPQ   224(R10), (F14, F15)
+	MOVD    R7, R8
+
+panel256Entry:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R13
+	ADD     R11<<0, R13, R13
+	PRFM    0(R13), PLDL1KEEP
+	PRFM    64(R13), PLDL1KEEP
+	ADD     $127, R13, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVD    (R3)(R8<<3), R13
+	ADD     R11<<0, R13, R13
+	FMOVQ   0(R13), F16
+	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x6e30dc00 // fmul v0.4s, v0.4s, v16.4s
+	WORD    $0x6e31dc21 // fmul v1.4s, v1.4s, v17.4s
+	FMOVQ   16(R13), F16
+	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x6e30dc42 // fmul v2.4s, v2.4s, v16.4s
+	WORD    $0x6e31dc63 // fmul v3.4s, v3.4s, v17.4s
+	FMOVQ   32(R13), F16
+	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x6e30dc84 // fmul v4.4s, v4.4s, v16.4s
+	WORD    $0x6e31dca5 // fmul v5.4s, v5.4s, v17.4s
+	FMOVQ   48(R13), F16
+	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x6e30dcc6 // fmul v6.4s, v6.4s, v16.4s
+	WORD    $0x6e31dce7 // fmul v7.4s, v7.4s, v17.4s
+	FMOVQ   64(R13), F16
+	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x6e30dd08 // fmul v8.4s, v8.4s, v16.4s
+	WORD    $0x6e31dd29 // fmul v9.4s, v9.4s, v17.4s
+	FMOVQ   80(R13), F16
+	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x6e30dd4a // fmul v10.4s, v10.4s, v16.4s
+	WORD    $0x6e31dd6b // fmul v11.4s, v11.4s, v17.4s
+	FMOVQ   96(R13), F16
+	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x6e30dd8c // fmul v12.4s, v12.4s, v16.4s
+	WORD    $0x6e31ddad // fmul v13.4s, v13.4s, v17.4s
+	FMOVQ   112(R13), F16
+	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x6e30ddce // fmul v14.4s, v14.4s, v16.4s
+	WORD    $0x6e31ddef // fmul v15.4s, v15.4s, v17.4s
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BGT     panel256Store
+	MOVD    (R2)(R8<<3), R13
+	CMP     R9, R13
+	BEQ     panel256Entry
+
+panel256Store:
+	FSTPQ   (F0, F1), 0(R10)
+	FSTPQ   (F2, F3), 32(R10)
+	FSTPQ   (F4, F5), 64(R10)
+	FSTPQ   (F6, F7), 96(R10)
+	FSTPQ   (F8, F9), 128(R10)
+	FSTPQ   (F10, F11), 160(R10)
+	FSTPQ   (F12, F13), 192(R10)
+	FSTPQ   (F14, F15), 224(R10)
+	CMP     $128, R12
+	BEQ     runDone
+	ADD     $256, R10, R10
+	ADD     $128, R11, R11
+	SUB     $128, R12, R12
+	B       panel256
+
+panel256Done:
+
+panel128:
+	CMP     $64, R12
+	BLT     panel128Done
+	ADD     $24, R7, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R2)(R13<<3), R13
+	ADD     R10<<0, R13, R13
+	SUB     R9, R13
+	PRFM    0(R13), PLDL1KEEP
+	PRFM    64(R13), PLDL1KEEP
+	ADD     $127, R13, R16
+	PRFM    (R16), PLDL1KEEP
+	FLDPQ   0(R10), (F0, F1)
+	FLDPQ   32(R10), (F2, F3)
+	FLDPQ   64(R10), (F4, F5)
+	FLDPQ   96(R10), (F6, F7)
+	MOVD    R7, R8
+
+panel128Entry:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R13
+	ADD     R11<<0, R13, R13
+	PRFM    0(R13), PLDL1KEEP
+	ADD     $63, R13, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVD    (R3)(R8<<3), R13
+	ADD     R11<<0, R13, R13
+	FMOVQ   0(R13), F16
+	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x6e30dc00 // fmul v0.4s, v0.4s, v16.4s
+	WORD    $0x6e31dc21 // fmul v1.4s, v1.4s, v17.4s
+	FMOVQ   16(R13), F16
+	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x6e30dc42 // fmul v2.4s, v2.4s, v16.4s
+	WORD    $0x6e31dc63 // fmul v3.4s, v3.4s, v17.4s
+	FMOVQ   32(R13), F16
+	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x6e30dc84 // fmul v4.4s, v4.4s, v16.4s
+	WORD    $0x6e31dca5 // fmul v5.4s, v5.4s, v17.4s
+	FMOVQ   48(R13), F16
+	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x6e30dcc6 // fmul v6.4s, v6.4s, v16.4s
+	WORD    $0x6e31dce7 // fmul v7.4s, v7.4s, v17.4s
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BGT     panel128Store
+	MOVD    (R2)(R8<<3), R13
+	CMP     R9, R13
+	BEQ     panel128Entry
+
+panel128Store:
+	FSTPQ   (F0, F1), 0(R10)
+	FSTPQ   (F2, F3), 32(R10)
+	FSTPQ   (F4, F5), 64(R10)
+	FSTPQ   (F6, F7), 96(R10)
+	CMP     $64, R12
+	BEQ     runDone
+	ADD     $128, R10, R10
+	ADD     $64, R11, R11
+	SUB     $64, R12, R12
+
+panel128Done:
+
+panel64:
+	CMP     $32, R12
+	BLT     panel64Done
+	ADD     $24, R7, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R2)(R13<<3), R13
+	ADD     R10<<0, R13, R13
+	SUB     R9, R13
+	PRFM    0(R13), PLDL1KEEP
+	ADD     $63, R13, R16
+	PRFM    (R16), PLDL1KEEP
+	FLDPQ   0(R10), (F0, F1)
+	FLDPQ   32(R10), (F2, F3)
+	MOVD    R7, R8
+
+panel64Entry:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R13
+	ADD     R11<<0, R13, R13
+	PRFM    0(R13), PLDL1KEEP
+	ADD     $31, R13, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVD    (R3)(R8<<3), R13
+	ADD     R11<<0, R13, R13
+	FMOVQ   0(R13), F16
+	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x6e30dc00 // fmul v0.4s, v0.4s, v16.4s
+	WORD    $0x6e31dc21 // fmul v1.4s, v1.4s, v17.4s
+	FMOVQ   16(R13), F16
+	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x6e30dc42 // fmul v2.4s, v2.4s, v16.4s
+	WORD    $0x6e31dc63 // fmul v3.4s, v3.4s, v17.4s
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BGT     panel64Store
+	MOVD    (R2)(R8<<3), R13
+	CMP     R9, R13
+	BEQ     panel64Entry
+
+panel64Store:
+	FSTPQ   (F0, F1), 0(R10)
+	FSTPQ   (F2, F3), 32(R10)
+	CMP     $32, R12
+	BEQ     runDone
+	ADD     $64, R10, R10
+	ADD     $32, R11, R11
+	SUB     $32, R12, R12
+
+panel64Done:
+
+panel32:
+	CMP     $16, R12
+	BLT     panel32Done
+	ADD     $24, R7, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R2)(R13<<3), R13
+	ADD     R10<<0, R13, R13
+	SUB     R9, R13
+	PRFM    0(R13), PLDL1KEEP
+	ADD     $31, R13, R16
+	PRFM    (R16), PLDL1KEEP
+	FLDPQ   0(R10), (F0, F1)
+	MOVD    R7, R8
+
+panel32Entry:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R13
+	ADD     R11<<0, R13, R13
+	PRFM    0(R13), PLDL1KEEP
+	ADD     $15, R13, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVD    (R3)(R8<<3), R13
+	ADD     R11<<0, R13, R13
+	FMOVQ   0(R13), F16
+	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x6e30dc00 // fmul v0.4s, v0.4s, v16.4s
+	WORD    $0x6e31dc21 // fmul v1.4s, v1.4s, v17.4s
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BGT     panel32Store
+	MOVD    (R2)(R8<<3), R13
+	CMP     R9, R13
+	BEQ     panel32Entry
+
+panel32Store:
+	FSTPQ   (F0, F1), 0(R10)
+	CMP     $16, R12
+	BEQ     runDone
+	ADD     $32, R10, R10
+	ADD     $16, R11, R11
+	SUB     $16, R12, R12
+
+panel32Done:
+
+panel16:
+	CMP     $8, R12
+	BLT     panel16Done
+	ADD     $24, R7, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R2)(R13<<3), R13
+	ADD     R10<<0, R13, R13
+	SUB     R9, R13
+	PRFM    0(R13), PLDL1KEEP
+	ADD     $15, R13, R16
+	PRFM    (R16), PLDL1KEEP
+	FMOVQ   0(R10), F0
+	MOVD    R7, R8
+
+panel16Entry:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R13
+	ADD     R11<<0, R13, R13
+	PRFM    0(R13), PLDL1KEEP
+	MOVD    (R3)(R8<<3), R13
+	ADD     R11<<0, R13, R13
+	FMOVD   0(R13), F16
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x6e30dc00 // fmul v0.4s, v0.4s, v16.4s
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BGT     panel16Store
+	MOVD    (R2)(R8<<3), R13
+	CMP     R9, R13
+	BEQ     panel16Entry
+
+panel16Store:
+	FMOVQ   F0, 0(R10)
+	CMP     $8, R12
+	BEQ     runDone
+	ADD     $16, R10, R10
+	ADD     $8, R11, R11
+	SUB     $8, R12, R12
+
+panel16Done:
+
+panel8:
+	CMP     $4, R12
+	BLT     panel8Done
+	ADD     $24, R7, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R2)(R13<<3), R13
+	ADD     R10<<0, R13, R13
+	SUB     R9, R13
+	PRFM    0(R13), PLDL1KEEP
+	FMOVD   0(R10), F0
+	MOVD    R7, R8
+
+panel8Entry:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R13
+	ADD     R11<<0, R13, R13
+	PRFM    0(R13), PLDL1KEEP
+	MOVD    (R3)(R8<<3), R13
+	ADD     R11<<0, R13, R13
+	FMOVS   0(R13), F16
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x6e30dc00 // fmul v0.4s, v0.4s, v16.4s
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BGT     panel8Store
+	MOVD    (R2)(R8<<3), R13
+	CMP     R9, R13
+	BEQ     panel8Entry
+
+panel8Store:
+	FMOVD   F0, 0(R10)
+	CMP     $4, R12
+	BEQ     runDone
+	ADD     $8, R10, R10
+	ADD     $4, R11, R11
+	SUB     $4, R12, R12
+
+panel8Done:
+
+panel4:
+	CMP     $2, R12
+	BLT     panel4Done
+	ADD     $24, R7, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R2)(R13<<3), R13
+	ADD     R10<<0, R13, R13
+	SUB     R9, R13
+	PRFM    0(R13), PLDL1KEEP
+	FMOVS   0(R10), F0
+	MOVD    R7, R8
+
+panel4Entry:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R13
+	ADD     R11<<0, R13, R13
+	PRFM    0(R13), PLDL1KEEP
+	MOVD    (R3)(R8<<3), R13
+	ADD     R11<<0, R13, R13
+	VLD1R   (R13), [V16.H4]
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x6e30dc00 // fmul v0.4s, v0.4s, v16.4s
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BGT     panel4Store
+	MOVD    (R2)(R8<<3), R13
+	CMP     R9, R13
+	BEQ     panel4Entry
+
+panel4Store:
+	FMOVS   F0, 0(R10)
+	CMP     $2, R12
+	BEQ     runDone
+	ADD     $4, R10, R10
+	ADD     $2, R11, R11
+	SUB     $2, R12, R12
+
+panel4Done:
+
+runDone:
+	MOVD    R8, R7
+	CMP     R4, R8
+	BLE     run
+	RET
+
 // func minFloat16(dst *byte, src *byte, to []int, from []int, weights *byte, width int)
 TEXT ·minFloat16(SB), NOSPLIT, $0-80
 	MOVD    dst+0(FP), R0
@@ -4293,6 +4802,515 @@ runDone:
 	BLE     run
 	RET
 
+// func mulBFloat16(dst *byte, src *byte, to []int, from []int, weights *byte, width int)
+TEXT ·mulBFloat16(SB), NOSPLIT, $0-80
+	MOVD    dst+0(FP), R0
+	MOVD    src+8(FP), R1
+	MOVD    to_base+16(FP), R2
+	MOVD    from_base+40(FP), R3
+	MOVD    to_len+24(FP), R4
+	SUB     $1, R4
+	MOVD    width+72(FP), R5
+	MOVD    weights+64(FP), R6
+	MOVD    $0, R7
+	CMP     $2, R5
+	BNE     run
+	MOVD    0(R2), R9
+	MOVD    R4, R8
+	MOVD    (R2)(R8<<3), R13
+	LSR     $1, R8
+	CMP     R9, R13
+	BNE     elements
+	MOVD    (R2)(R8<<3), R13
+	LSR     $1, R8
+	CMP     R9, R13
+	BEQ     run
+
+elements:
+	MOVD    $0, R8
+	SUB     $3, R4, R12
+	CMP     R12, R8
+	BGT     elementsTail
+
+elementsGroup:
+	MOVD    (R3)(R8<<3), R11
+	ADD     R11<<0, R1, R16
+	PRFM    2048(R16), PLDL1KEEP
+	MOVD    (R2)(R8<<3), R10
+	MOVD    (R3)(R8<<3), R11
+	FMOVS   (R0)(R10), F0
+	ADD     R11<<0, R1, R16
+	VLD1R   (R16), [V16.H4]
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x6e30dc00 // fmul v0.4s, v0.4s, v16.4s
+	FMOVS   F0, (R0)(R10)
+	ADD     R8<<3, R2, R16
+	MOVD    8(R16), R10
+	ADD     R8<<3, R3, R16
+	MOVD    8(R16), R11
+	FMOVS   (R0)(R10), F0
+	ADD     R11<<0, R1, R16
+	VLD1R   (R16), [V16.H4]
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x6e30dc00 // fmul v0.4s, v0.4s, v16.4s
+	FMOVS   F0, (R0)(R10)
+	ADD     R8<<3, R2, R16
+	MOVD    16(R16), R10
+	ADD     R8<<3, R3, R16
+	MOVD    16(R16), R11
+	FMOVS   (R0)(R10), F0
+	ADD     R11<<0, R1, R16
+	VLD1R   (R16), [V16.H4]
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x6e30dc00 // fmul v0.4s, v0.4s, v16.4s
+	FMOVS   F0, (R0)(R10)
+	ADD     R8<<3, R2, R16
+	MOVD    24(R16), R10
+	ADD     R8<<3, R3, R16
+	MOVD    24(R16), R11
+	FMOVS   (R0)(R10), F0
+	ADD     R11<<0, R1, R16
+	VLD1R   (R16), [V16.H4]
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x6e30dc00 // fmul v0.4s, v0.4s, v16.4s
+	FMOVS   F0, (R0)(R10)
+	ADD     $4, R8, R8
+	CMP     R12, R8
+	BLE     elementsGroup
+	CMP     R4, R8
+	BGT     elementsDone
+
+elementsTail:
+	MOVD    (R2)(R8<<3), R10
+	MOVD    (R3)(R8<<3), R11
+	FMOVS   (R0)(R10), F0
+	ADD     R11<<0, R1, R16
+	VLD1R   (R16), [V16.H4]
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x6e30dc00 // fmul v0.4s, v0.4s, v16.4s
+	FMOVS   F0, (R0)(R10)
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BLE     elementsTail
+
+elementsDone:
+	RET
+
+run:
+	MOVD    (R2)(R7<<3), R9
+	ADD     R9<<0, R0, R10
+	MOVD    R1, R11
+	MOVD    R5, R12
+
+panel256:
+	CMP     $128, R12
+	BLT     panel256Done
+	ADD     $24, R7, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R2)(R13<<3), R13
+	ADD     R10<<0, R13, R13
+	SUB     R9, R13
+	PRFM    0(R13), PLDL1KEEP
+	PRFM    64(R13), PLDL1KEEP
+	PRFM    128(R13), PLDL1KEEP
+	PRFM    192(R13), PLDL1KEEP
+	ADD     $255, R13, R16
+	PRFM    (R16), PLDL1KEEP
+	FLDPQ   0(R10), (F0, F1)
+	FLDPQ   32(R10), (F2, F3)
+	FLDPQ   64(R10), (F4, F5)
+	FLDPQ   96(R10), (F6, F7)
+	FLDPQ   128(R10), (F8, F9)
+	FLDPQ   160(R10), (F10, F11)
+	FLDPQ   192(R10), (F12, F13)
+	FLDPQ   224(R10), (F14, F15)
+	MOVD    R7, R8
+
+panel256Entry:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R13
+	ADD     R11<<0, R13, R13
+	PRFM    0(R13), PLDL1KEEP
+	PRFM    64(R13), PLDL1KEEP
+	ADD     $127, R13, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVD    (R3)(R8<<3), R13
+	ADD     R11<<0, R13, R13
+	FMOVQ   0(R13), F16
+	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x6e30dc00 // fmul v0.4s, v0.4s, v16.4s
+	WORD    $0x6e31dc21 // fmul v1.4s, v1.4s, v17.4s
+	FMOVQ   16(R13), F16
+	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x6e30dc42 // fmul v2.4s, v2.4s, v16.4s
+	WORD    $0x6e31dc63 // fmul v3.4s, v3.4s, v17.4s
+	FMOVQ   32(R13), F16
+	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x6e30dc84 // fmul v4.4s, v4.4s, v16.4s
+	WORD    $0x6e31dca5 // fmul v5.4s, v5.4s, v17.4s
+	FMOVQ   48(R13), F16
+	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x6e30dcc6 // fmul v6.4s, v6.4s, v16.4s
+	WORD    $0x6e31dce7 // fmul v7.4s, v7.4s, v17.4s
+	FMOVQ   64(R13), F16
+	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x6e30dd08 // fmul v8.4s, v8.4s, v16.4s
+	WORD    $0x6e31dd29 // fmul v9.4s, v9.4s, v17.4s
+	FMOVQ   80(R13), F16
+	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x6e30dd4a // fmul v10.4s, v10.4s, v16.4s
+	WORD    $0x6e31dd6b // fmul v11.4s, v11.4s, v17.4s
+	FMOVQ   96(R13), F16
+	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x6e30dd8c // fmul v12.4s, v12.4s, v16.4s
+	WORD    $0x6e31ddad // fmul v13.4s, v13.4s, v17.4s
+	FMOVQ   112(R13), F16
+	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x6e30ddce // fmul v14.4s, v14.4s, v16.4s
+	WORD    $0x6e31ddef // fmul v15.4s, v15.4s, v17.4s
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BGT     panel256Store
+	MOVD    (R2)(R8<<3), R13
+	CMP     R9, R13
+	BEQ     panel256Entry
+
+panel256Store:
+	FSTPQ   (F0, F1), 0(R10)
+	FSTPQ   (F2, F3), 32(R10)
+	FSTPQ   (F4, F5), 64(R10)
+	FSTPQ   (F6, F7), 96(R10)
+	FSTPQ   (F8, F9), 128(R10)
+	FSTPQ   (F10, F11), 160(R10)
+	FSTPQ   (F12, F13), 192(R10)
+	FSTPQ   (F14, F15), 224(R10)
+	CMP     $128, R12
+	BEQ     runDone
+	ADD     $256, R10, R10
+	ADD     $128, R11, R11
+	SUB     $128, R12, R12
+	B       panel256
+
+panel256Done:
+
+panel128:
+	CMP     $64, R12
+	BLT     panel128Done
+	ADD     $24, R7, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R2)(R13<<3), R13
+	ADD     R10<<0, R13, R13
+	SUB     R9, R13
+	PRFM    0(R13), PLDL1KEEP
+	PRFM    64(R13), PLDL1KEEP
+	ADD     $127, R13, R16
+	PRFM    (R16), PLDL1KEEP
+	FLDPQ   0(R10), (F0, F1)
+	FLDPQ   32(R10), (F2, F3)
+	FLDPQ   64(R10), (F4, F5)
+	FLDPQ   96(R10), (F6, F7)
+	MOVD    R7, R8
+
+panel128Entry:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R13
+	ADD     R11<<0, R13, R13
+	PRFM    0(R13), PLDL1KEEP
+	ADD     $63, R13, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVD    (R3)(R8<<3), R13
+	ADD     R11<<0, R13, R13
+	FMOVQ   0(R13), F16
+	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x6e30dc00 // fmul v0.4s, v0.4s, v16.4s
+	WORD    $0x6e31dc21 // fmul v1.4s, v1.4s, v17.4s
+	FMOVQ   16(R13), F16
+	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x6e30dc42 // fmul v2.4s, v2.4s, v16.4s
+	WORD    $0x6e31dc63 // fmul v3.4s, v3.4s, v17.4s
+	FMOVQ   32(R13), F16
+	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x6e30dc84 // fmul v4.4s, v4.4s, v16.4s
+	WORD    $0x6e31dca5 // fmul v5.4s, v5.4s, v17.4s
+	FMOVQ   48(R13), F16
+	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x6e30dcc6 // fmul v6.4s, v6.4s, v16.4s
+	WORD    $0x6e31dce7 // fmul v7.4s, v7.4s, v17.4s
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BGT     panel128Store
+	MOVD    (R2)(R8<<3), R13
+	CMP     R9, R13
+	BEQ     panel128Entry
+
+panel128Store:
+	FSTPQ   (F0, F1), 0(R10)
+	FSTPQ   (F2, F3), 32(R10)
+	FSTPQ   (F4, F5), 64(R10)
+	FSTPQ   (F6, F7), 96(R10)
+	CMP     $64, R12
+	BEQ     runDone
+	ADD     $128, R10, R10
+	ADD     $64, R11, R11
+	SUB     $64, R12, R12
+
+panel128Done:
+
+panel64:
+	CMP     $32, R12
+	BLT     panel64Done
+	ADD     $24, R7, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R2)(R13<<3), R13
+	ADD     R10<<0, R13, R13
+	SUB     R9, R13
+	PRFM    0(R13), PLDL1KEEP
+	ADD     $63, R13, R16
+	PRFM    (R16), PLDL1KEEP
+	FLDPQ   0(R10), (F0, F1)
+	FLDPQ   32(R10), (F2, F3)
+	MOVD    R7, R8
+
+panel64Entry:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R13
+	ADD     R11<<0, R13, R13
+	PRFM    0(R13), PLDL1KEEP
+	ADD     $31, R13, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVD    (R3)(R8<<3), R13
+	ADD     R11<<0, R13, R13
+	FMOVQ   0(R13), F16
+	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x6e30dc00 // fmul v0.4s, v0.4s, v16.4s
+	WORD    $0x6e31dc21 // fmul v1.4s, v1.4s, v17.4s
+	FMOVQ   16(R13), F16
+	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x6e30dc42 // fmul v2.4s, v2.4s, v16.4s
+	WORD    $0x6e31dc63 // fmul v3.4s, v3.4s, v17.4s
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BGT     panel64Store
+	MOVD    (R2)(R8<<3), R13
+	CMP     R9, R13
+	BEQ     panel64Entry
+
+panel64Store:
+	FSTPQ   (F0, F1), 0(R10)
+	FSTPQ   (F2, F3), 32(R10)
+	CMP     $32, R12
+	BEQ     runDone
+	ADD     $64, R10, R10
+	ADD     $32, R11, R11
+	SUB     $32, R12, R12
+
+panel64Done:
+
+panel32:
+	CMP     $16, R12
+	BLT     panel32Done
+	ADD     $24, R7, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R2)(R13<<3), R13
+	ADD     R10<<0, R13, R13
+	SUB     R9, R13
+	PRFM    0(R13), PLDL1KEEP
+	ADD     $31, R13, R16
+	PRFM    (R16), PLDL1KEEP
+	FLDPQ   0(R10), (F0, F1)
+	MOVD    R7, R8
+
+panel32Entry:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R13
+	ADD     R11<<0, R13, R13
+	PRFM    0(R13), PLDL1KEEP
+	ADD     $15, R13, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVD    (R3)(R8<<3), R13
+	ADD     R11<<0, R13, R13
+	FMOVQ   0(R13), F16
+	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x6e30dc00 // fmul v0.4s, v0.4s, v16.4s
+	WORD    $0x6e31dc21 // fmul v1.4s, v1.4s, v17.4s
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BGT     panel32Store
+	MOVD    (R2)(R8<<3), R13
+	CMP     R9, R13
+	BEQ     panel32Entry
+
+panel32Store:
+	FSTPQ   (F0, F1), 0(R10)
+	CMP     $16, R12
+	BEQ     runDone
+	ADD     $32, R10, R10
+	ADD     $16, R11, R11
+	SUB     $16, R12, R12
+
+panel32Done:
+
+panel16:
+	CMP     $8, R12
+	BLT     panel16Done
+	ADD     $24, R7, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R2)(R13<<3), R13
+	ADD     R10<<0, R13, R13
+	SUB     R9, R13
+	PRFM    0(R13), PLDL1KEEP
+	ADD     $15, R13, R16
+	PRFM    (R16), PLDL1KEEP
+	FMOVQ   0(R10), F0
+	MOVD    R7, R8
+
+panel16Entry:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R13
+	ADD     R11<<0, R13, R13
+	PRFM    0(R13), PLDL1KEEP
+	MOVD    (R3)(R8<<3), R13
+	ADD     R11<<0, R13, R13
+	FMOVD   0(R13), F16
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x6e30dc00 // fmul v0.4s, v0.4s, v16.4s
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BGT     panel16Store
+	MOVD    (R2)(R8<<3), R13
+	CMP     R9, R13
+	BEQ     panel16Entry
+
+panel16Store:
+	FMOVQ   F0, 0(R10)
+	CMP     $8, R12
+	BEQ     runDone
+	ADD     $16, R10, R10
+	ADD     $8, R11, R11
+	SUB     $8, R12, R12
+
+panel16Done:
+
+panel8:
+	CMP     $4, R12
+	BLT     panel8Done
+	ADD     $24, R7, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R2)(R13<<3), R13
+	ADD     R10<<0, R13, R13
+	SUB     R9, R13
+	PRFM    0(R13), PLDL1KEEP
+	FMOVD   0(R10), F0
+	MOVD    R7, R8
+
+panel8Entry:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R13
+	ADD     R11<<0, R13, R13
+	PRFM    0(R13), PLDL1KEEP
+	MOVD    (R3)(R8<<3), R13
+	ADD     R11<<0, R13, R13
+	FMOVS   0(R13), F16
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x6e30dc00 // fmul v0.4s, v0.4s, v16.4s
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BGT     panel8Store
+	MOVD    (R2)(R8<<3), R13
+	CMP     R9, R13
+	BEQ     panel8Entry
+
+panel8Store:
+	FMOVD   F0, 0(R10)
+	CMP     $4, R12
+	BEQ     runDone
+	ADD     $8, R10, R10
+	ADD     $4, R11, R11
+	SUB     $4, R12, R12
+
+panel8Done:
+
+panel4:
+	CMP     $2, R12
+	BLT     panel4Done
+	ADD     $24, R7, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R2)(R13<<3), R13
+	ADD     R10<<0, R13, R13
+	SUB     R9, R13
+	PRFM    0(R13), PLDL1KEEP
+	FMOVS   0(R10), F0
+	MOVD    R7, R8
+
+panel4Entry:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R13
+	ADD     R11<<0, R13, R13
+	PRFM    0(R13), PLDL1KEEP
+	MOVD    (R3)(R8<<3), R13
+	ADD     R11<<0, R13, R13
+	VLD1R   (R13), [V16.H4]
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x6e30dc00 // fmul v0.4s, v0.4s, v16.4s
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BGT     panel4Store
+	MOVD    (R2)(R8<<3), R13
+	CMP     R9, R13
+	BEQ     panel4Entry
+
+panel4Store:
+	FMOVS   F0, 0(R10)
+	CMP     $2, R12
+	BEQ     runDone
+	ADD     $4, R10, R10
+	ADD     $2, R11, R11
+	SUB     $2, R12, R12
+
+panel4Done:
+
+runDone:
+	MOVD    R8, R7
+	CMP     R4, R8
+	BLE     run
+	RET
+
 // func minBFloat16(dst *byte, src *byte, to []int, from []int, weights *byte, width int)
 TEXT ·minBFloat16(SB), NOSPLIT, $0-80
 	MOVD    dst+0(FP), R0
@@ -6330,6 +7348,477 @@ runDone:
 	BLE     run
 	RET
 
+// func mulFloat32(dst *byte, src *byte, to []int, from []int, weights *byte, width int)
+TEXT ·mulFloat32(SB), NOSPLIT, $0-80
+	MOVD    dst+0(FP), R0
+	MOVD    src+8(FP), R1
+	MOVD    to_base+16(FP), R2
+	MOVD    from_base+40(FP), R3
+	MOVD    to_len+24(FP), R4
+	SUB     $1, R4
+	MOVD    width+72(FP), R5
+	MOVD    weights+64(FP), R6
+	MOVD    $0, R7
+	CMP     $4, R5
+	BNE     run
+	MOVD    0(R2), R9
+	MOVD    R4, R8
+	MOVD    (R2)(R8<<3), R13
+	LSR     $1, R8
+	CMP     R9, R13
+	BNE     elements
+	MOVD    (R2)(R8<<3), R13
+	LSR     $1, R8
+	CMP     R9, R13
+	BEQ     run
+
+elements:
+	MOVD    $0, R8
+	SUB     $3, R4, R12
+	CMP     R12, R8
+	BGT     elementsTail
+
+elementsGroup:
+	MOVD    (R3)(R8<<3), R11
+	ADD     R11<<0, R1, R16
+	PRFM    2048(R16), PLDL1KEEP
+	MOVD    (R2)(R8<<3), R10
+	MOVD    (R3)(R8<<3), R11
+	FMOVS   (R0)(R10), F0
+	FMOVS   (R1)(R11), F16
+	WORD    $0x6e30dc00 // fmul v0.4s, v0.4s, v16.4s
+	FMOVS   F0, (R0)(R10)
+	ADD     R8<<3, R2, R16
+	MOVD    8(R16), R10
+	ADD     R8<<3, R3, R16
+	MOVD    8(R16), R11
+	FMOVS   (R0)(R10), F0
+	FMOVS   (R1)(R11), F16
+	WORD    $0x6e30dc00 // fmul v0.4s, v0.4s, v16.4s
+	FMOVS   F0, (R0)(R10)
+	ADD     R8<<3, R2, R16
+	MOVD    16(R16), R10
+	ADD     R8<<3, R3, R16
+	MOVD    16(R16), R11
+	FMOVS   (R0)(R10), F0
+	FMOVS   (R1)(R11), F16
+	WORD    $0x6e30dc00 // fmul v0.4s, v0.4s, v16.4s
+	FMOVS   F0, (R0)(R10)
+	ADD     R8<<3, R2, R16
+	MOVD    24(R16), R10
+	ADD     R8<<3, R3, R16
+	MOVD    24(R16), R11
+	FMOVS   (R0)(R10), F0
+	FMOVS   (R1)(R11), F16
+	WORD    $0x6e30dc00 // fmul v0.4s, v0.4s, v16.4s
+	FMOVS   F0, (R0)(R10)
+	ADD     $4, R8, R8
+	CMP     R12, R8
+	BLE     elementsGroup
+	CMP     R4, R8
+	BGT     elementsDone
+
+elementsTail:
+	MOVD    (R2)(R8<<3), R10
+	MOVD    (R3)(R8<<3), R11
+	FMOVS   (R0)(R10), F0
+	FMOVS   (R1)(R11), F16
+	WORD    $0x6e30dc00 // fmul v0.4s, v0.4s, v16.4s
+	FMOVS   F0, (R0)(R10)
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BLE     elementsTail
+
+elementsDone:
+	RET
+
+run:
+	MOVD    (R2)(R7<<3), R9
+	ADD     R9<<0, R0, R10
+	MOVD    R1, R11
+	MOVD    R5, R12
+
+panel256:
+	CMP     $256, R12
+	BLT     panel256Done
+	ADD     $24, R7, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R2)(R13<<3), R13
+	ADD     R10<<0, R13, R13
+	SUB     R9, R13
+	PRFM    0(R13), PLDL1KEEP
+	PRFM    64(R13), PLDL1KEEP
+	PRFM    128(R13), PLDL1KEEP
+	PRFM    192(R13), PLDL1KEEP
+	ADD     $255, R13, R16
+	PRFM    (R16), PLDL1KEEP
+	FLDPQ   0(R10), (F0, F1)
+	FLDPQ   32(R10), (F2, F3)
+	FLDPQ   64(R10), (F4, F5)
+	FLDPQ   96(R10), (F6, F7)
+	FLDPQ   128(R10), (F8, F9)
+	FLDPQ   160(R10), (F10, F11)
+	FLDPQ   192(R10), (F12, F13)
+	FLDPQ   224(R10), (F14, F15)
+	MOVD    R7, R8
+
+panel256Entry:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R13
+	ADD     R11<<0, R13, R13
+	PRFM    0(R13), PLDL1KEEP
+	PRFM    64(R13), PLDL1KEEP
+	PRFM    128(R13), PLDL1KEEP
+	PRFM    192(R13), PLDL1KEEP
+	ADD     $255, R13, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVD    (R3)(R8<<3), R13
+	ADD     R11<<0, R13, R13
+	FLDPQ   0(R13), (F16, F17)
+	WORD    $0x6e30dc00 // fmul v0.4s, v0.4s, v16.4s
+	WORD    $0x6e31dc21 // fmul v1.4s, v1.4s, v17.4s
+	FLDPQ   32(R13), (F16, F17)
+	WORD    $0x6e30dc42 // fmul v2.4s, v2.4s, v16.4s
+	WORD    $0x6e31dc63 // fmul v3.4s, v3.4s, v17.4s
+	FLDPQ   64(R13), (F16, F17)
+	WORD    $0x6e30dc84 // fmul v4.4s, v4.4s, v16.4s
+	WORD    $0x6e31dca5 // fmul v5.4s, v5.4s, v17.4s
+	FLDPQ   96(R13), (F16, F17)
+	WORD    $0x6e30dcc6 // fmul v6.4s, v6.4s, v16.4s
+	WORD    $0x6e31dce7 // fmul v7.4s, v7.4s, v17.4s
+	FLDPQ   128(R13), (F16, F17)
+	WORD    $0x6e30dd08 // fmul v8.4s, v8.4s, v16.4s
+	WORD    $0x6e31dd29 // fmul v9.4s, v9.4s, v17.4s
+	FLDPQ   160(R13), (F16, F17)
+	WORD    $0x6e30dd4a // fmul v10.4s, v10.4s, v16.4s
+	WORD    $0x6e31dd6b // fmul v11.4s, v11.4s, v17.4s
+	FLDPQ   192(R13), (F16, F17)
+	WORD    $0x6e30dd8c // fmul v12.4s, v12.4s, v16.4s
+	WORD    $0x6e31ddad // fmul v13.4s, v13.4s, v17.4s
+	FLDPQ   224(R13), (F16, F17)
+	WORD    $0x6e30ddce // fmul v14.4s, v14.4s, v16.4s
+	WORD    $0x6e31ddef // fmul v15.4s, v15.4s, v17.4s
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BGT     panel256Store
+	MOVD    (R2)(R8<<3), R13
+	CMP     R9, R13
+	BEQ     panel256Entry
+
+panel256Store:
+	FSTPQ   (F0, F1), 0(R10)
+	FSTPQ   (F2, F3), 32(R10)
+	FSTPQ   (F4, F5), 64(R10)
+	FSTPQ   (F6, F7), 96(R10)
+	FSTPQ   (F8, F9), 128(R10)
+	FSTPQ   (F10, F11), 160(R10)
+	FSTPQ   (F12, F13), 192(R10)
+	FSTPQ   (F14, F15), 224(R10)
+	CMP     $256, R12
+	BEQ     runDone
+	ADD     $256, R10, R10
+	ADD     $256, R11, R11
+	SUB     $256, R12, R12
+	B       panel256
+
+panel256Done:
+
+panel128:
+	CMP     $128, R12
+	BLT     panel128Done
+	ADD     $24, R7, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R2)(R13<<3), R13
+	ADD     R10<<0, R13, R13
+	SUB     R9, R13
+	PRFM    0(R13), PLDL1KEEP
+	PRFM    64(R13), PLDL1KEEP
+	ADD     $127, R13, R16
+	PRFM    (R16), PLDL1KEEP
+	FLDPQ   0(R10), (F0, F1)
+	FLDPQ   32(R10), (F2, F3)
+	FLDPQ   64(R10), (F4, F5)
+	FLDPQ   96(R10), (F6, F7)
+	MOVD    R7, R8
+
+panel128Entry:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R13
+	ADD     R11<<0, R13, R13
+	PRFM    0(R13), PLDL1KEEP
+	PRFM    64(R13), PLDL1KEEP
+	ADD     $127, R13, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVD    (R3)(R8<<3), R13
+	ADD     R11<<0, R13, R13
+	FLDPQ   0(R13), (F16, F17)
+	WORD    $0x6e30dc00 // fmul v0.4s, v0.4s, v16.4s
+	WORD    $0x6e31dc21 // fmul v1.4s, v1.4s, v17.4s
+	FLDPQ   32(R13), (F16, F17)
+	WORD    $0x6e30dc42 // fmul v2.4s, v2.4s, v16.4s
+	WORD    $0x6e31dc63 // fmul v3.4s, v3.4s, v17.4s
+	FLDPQ   64(R13), (F16, F17)
+	WORD    $0x6e30dc84 // fmul v4.4s, v4.4s, v16.4s
+	WORD    $0x6e31dca5 // fmul v5.4s, v5.4s, v17.4s
+	FLDPQ   96(R13), (F16, F17)
+	WORD    $0x6e30dcc6 // fmul v6.4s, v6.4s, v16.4s
+	WORD    $0x6e31dce7 // fmul v7.4s, v7.4s, v17.4s
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BGT     panel128Store
+	MOVD    (R2)(R8<<3), R13
+	CMP     R9, R13
+	BEQ     panel128Entry
+
+panel128Store:
+	FSTPQ   (F0, F1), 0(R10)
+	FSTPQ   (F2, F3), 32(R10)
+	FSTPQ   (F4, F5), 64(R10)
+	FSTPQ   (F6, F7), 96(R10)
+	CMP     $128, R12
+	BEQ     runDone
+	ADD     $128, R10, R10
+	ADD     $128, R11, R11
+	SUB     $128, R12, R12
+
+panel128Done:
+
+panel64:
+	CMP     $64, R12
+	BLT     panel64Done
+	ADD     $24, R7, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R2)(R13<<3), R13
+	ADD     R10<<0, R13, R13
+	SUB     R9, R13
+	PRFM    0(R13), PLDL1KEEP
+	ADD     $63, R13, R16
+	PRFM    (R16), PLDL1KEEP
+	FLDPQ   0(R10), (F0, F1)
+	FLDPQ   32(R10), (F2, F3)
+	MOVD    R7, R8
+
+panel64Entry:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R13
+	ADD     R11<<0, R13, R13
+	PRFM    0(R13), PLDL1KEEP
+	ADD     $63, R13, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVD    (R3)(R8<<3), R13
+	ADD     R11<<0, R13, R13
+	FLDPQ   0(R13), (F16, F17)
+	WORD    $0x6e30dc00 // fmul v0.4s, v0.4s, v16.4s
+	WORD    $0x6e31dc21 // fmul v1.4s, v1.4s, v17.4s
+	FLDPQ   32(R13), (F16, F17)
+	WORD    $0x6e30dc42 // fmul v2.4s, v2.4s, v16.4s
+	WORD    $0x6e31dc63 // fmul v3.4s, v3.4s, v17.4s
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BGT     panel64Store
+	MOVD    (R2)(R8<<3), R13
+	CMP     R9, R13
+	BEQ     panel64Entry
+
+panel64Store:
+	FSTPQ   (F0, F1), 0(R10)
+	FSTPQ   (F2, F3), 32(R10)
+	CMP     $64, R12
+	BEQ     runDone
+	ADD     $64, R10, R10
+	ADD     $64, R11, R11
+	SUB     $64, R12, R12
+
+panel64Done:
+
+panel32:
+	CMP     $32, R12
+	BLT     panel32Done
+	ADD     $24, R7, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R2)(R13<<3), R13
+	ADD     R10<<0, R13, R13
+	SUB     R9, R13
+	PRFM    0(R13), PLDL1KEEP
+	ADD     $31, R13, R16
+	PRFM    (R16), PLDL1KEEP
+	FLDPQ   0(R10), (F0, F1)
+	MOVD    R7, R8
+
+panel32Entry:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R13
+	ADD     R11<<0, R13, R13
+	PRFM    0(R13), PLDL1KEEP
+	ADD     $31, R13, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVD    (R3)(R8<<3), R13
+	ADD     R11<<0, R13, R13
+	FLDPQ   0(R13), (F16, F17)
+	WORD    $0x6e30dc00 // fmul v0.4s, v0.4s, v16.4s
+	WORD    $0x6e31dc21 // fmul v1.4s, v1.4s, v17.4s
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BGT     panel32Store
+	MOVD    (R2)(R8<<3), R13
+	CMP     R9, R13
+	BEQ     panel32Entry
+
+panel32Store:
+	FSTPQ   (F0, F1), 0(R10)
+	CMP     $32, R12
+	BEQ     runDone
+	ADD     $32, R10, R10
+	ADD     $32, R11, R11
+	SUB     $32, R12, R12
+
+panel32Done:
+
+panel16:
+	CMP     $16, R12
+	BLT     panel16Done
+	ADD     $24, R7, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R2)(R13<<3), R13
+	ADD     R10<<0, R13, R13
+	SUB     R9, R13
+	PRFM    0(R13), PLDL1KEEP
+	ADD     $15, R13, R16
+	PRFM    (R16), PLDL1KEEP
+	FMOVQ   0(R10), F0
+	MOVD    R7, R8
+
+panel16Entry:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R13
+	ADD     R11<<0, R13, R13
+	PRFM    0(R13), PLDL1KEEP
+	ADD     $15, R13, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVD    (R3)(R8<<3), R13
+	ADD     R11<<0, R13, R13
+	FMOVQ   0(R13), F16
+	WORD    $0x6e30dc00 // fmul v0.4s, v0.4s, v16.4s
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BGT     panel16Store
+	MOVD    (R2)(R8<<3), R13
+	CMP     R9, R13
+	BEQ     panel16Entry
+
+panel16Store:
+	FMOVQ   F0, 0(R10)
+	CMP     $16, R12
+	BEQ     runDone
+	ADD     $16, R10, R10
+	ADD     $16, R11, R11
+	SUB     $16, R12, R12
+
+panel16Done:
+
+panel8:
+	CMP     $8, R12
+	BLT     panel8Done
+	ADD     $24, R7, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R2)(R13<<3), R13
+	ADD     R10<<0, R13, R13
+	SUB     R9, R13
+	PRFM    0(R13), PLDL1KEEP
+	FMOVD   0(R10), F0
+	MOVD    R7, R8
+
+panel8Entry:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R13
+	ADD     R11<<0, R13, R13
+	PRFM    0(R13), PLDL1KEEP
+	MOVD    (R3)(R8<<3), R13
+	ADD     R11<<0, R13, R13
+	FMOVD   0(R13), F16
+	WORD    $0x6e30dc00 // fmul v0.4s, v0.4s, v16.4s
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BGT     panel8Store
+	MOVD    (R2)(R8<<3), R13
+	CMP     R9, R13
+	BEQ     panel8Entry
+
+panel8Store:
+	FMOVD   F0, 0(R10)
+	CMP     $8, R12
+	BEQ     runDone
+	ADD     $8, R10, R10
+	ADD     $8, R11, R11
+	SUB     $8, R12, R12
+
+panel8Done:
+
+panel4:
+	CMP     $4, R12
+	BLT     panel4Done
+	ADD     $24, R7, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R2)(R13<<3), R13
+	ADD     R10<<0, R13, R13
+	SUB     R9, R13
+	PRFM    0(R13), PLDL1KEEP
+	FMOVS   0(R10), F0
+	MOVD    R7, R8
+
+panel4Entry:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R13
+	ADD     R11<<0, R13, R13
+	PRFM    0(R13), PLDL1KEEP
+	MOVD    (R3)(R8<<3), R13
+	ADD     R11<<0, R13, R13
+	FMOVS   0(R13), F16
+	WORD    $0x6e30dc00 // fmul v0.4s, v0.4s, v16.4s
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BGT     panel4Store
+	MOVD    (R2)(R8<<3), R13
+	CMP     R9, R13
+	BEQ     panel4Entry
+
+panel4Store:
+	FMOVS   F0, 0(R10)
+	CMP     $4, R12
+	BEQ     runDone
+	ADD     $4, R10, R10
+	ADD     $4, R11, R11
+	SUB     $4, R12, R12
+
+panel4Done:
+
+runDone:
+	MOVD    R8, R7
+	CMP     R4, R8
+	BLE     run
+	RET
+
 // func minFloat32(dst *byte, src *byte, to []int, from []int, weights *byte, width int)
 TEXT ·minFloat32(SB), NOSPLIT, $0-80
 	MOVD    dst+0(FP), R0
@@ -8182,6 +9671,436 @@ panel8Entry:
 	FMOVD   0(R13), F16
 	WORD    $0x6e70de50 // fmul v16.2d, v18.2d, v16.2d
 	WORD    $0x4e70d400 // fadd v0.2d, v0.2d, v16.2d
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BGT     panel8Store
+	MOVD    (R2)(R8<<3), R13
+	CMP     R9, R13
+	BEQ     panel8Entry
+
+panel8Store:
+	FMOVD   F0, 0(R10)
+	CMP     $8, R12
+	BEQ     runDone
+	ADD     $8, R10, R10
+	ADD     $8, R11, R11
+	SUB     $8, R12, R12
+
+panel8Done:
+
+runDone:
+	MOVD    R8, R7
+	CMP     R4, R8
+	BLE     run
+	RET
+
+// func mulFloat64(dst *byte, src *byte, to []int, from []int, weights *byte, width int)
+TEXT ·mulFloat64(SB), NOSPLIT, $0-80
+	MOVD    dst+0(FP), R0
+	MOVD    src+8(FP), R1
+	MOVD    to_base+16(FP), R2
+	MOVD    from_base+40(FP), R3
+	MOVD    to_len+24(FP), R4
+	SUB     $1, R4
+	MOVD    width+72(FP), R5
+	MOVD    weights+64(FP), R6
+	MOVD    $0, R7
+	CMP     $8, R5
+	BNE     run
+	MOVD    0(R2), R9
+	MOVD    R4, R8
+	MOVD    (R2)(R8<<3), R13
+	LSR     $1, R8
+	CMP     R9, R13
+	BNE     elements
+	MOVD    (R2)(R8<<3), R13
+	LSR     $1, R8
+	CMP     R9, R13
+	BEQ     run
+
+elements:
+	MOVD    $0, R8
+	SUB     $3, R4, R12
+	CMP     R12, R8
+	BGT     elementsTail
+
+elementsGroup:
+	MOVD    (R3)(R8<<3), R11
+	ADD     R11<<0, R1, R16
+	PRFM    2048(R16), PLDL1KEEP
+	MOVD    (R2)(R8<<3), R10
+	MOVD    (R3)(R8<<3), R11
+	FMOVD   (R0)(R10), F0
+	FMOVD   (R1)(R11), F16
+	WORD    $0x6e70dc00 // fmul v0.2d, v0.2d, v16.2d
+	FMOVD   F0, (R0)(R10)
+	ADD     R8<<3, R2, R16
+	MOVD    8(R16), R10
+	ADD     R8<<3, R3, R16
+	MOVD    8(R16), R11
+	FMOVD   (R0)(R10), F0
+	FMOVD   (R1)(R11), F16
+	WORD    $0x6e70dc00 // fmul v0.2d, v0.2d, v16.2d
+	FMOVD   F0, (R0)(R10)
+	ADD     R8<<3, R2, R16
+	MOVD    16(R16), R10
+	ADD     R8<<3, R3, R16
+	MOVD    16(R16), R11
+	FMOVD   (R0)(R10), F0
+	FMOVD   (R1)(R11), F16
+	WORD    $0x6e70dc00 // fmul v0.2d, v0.2d, v16.2d
+	FMOVD   F0, (R0)(R10)
+	ADD     R8<<3, R2, R16
+	MOVD    24(R16), R10
+	ADD     R8<<3, R3, R16
+	MOVD    24(R16), R11
+	FMOVD   (R0)(R10), F0
+	FMOVD   (R1)(R11), F16
+	WORD    $0x6e70dc00 // fmul v0.2d, v0.2d, v16.2d
+	FMOVD   F0, (R0)(R10)
+	ADD     $4, R8, R8
+	CMP     R12, R8
+	BLE     elementsGroup
+	CMP     R4, R8
+	BGT     elementsDone
+
+elementsTail:
+	MOVD    (R2)(R8<<3), R10
+	MOVD    (R3)(R8<<3), R11
+	FMOVD   (R0)(R10), F0
+	FMOVD   (R1)(R11), F16
+	WORD    $0x6e70dc00 // fmul v0.2d, v0.2d, v16.2d
+	FMOVD   F0, (R0)(R10)
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BLE     elementsTail
+
+elementsDone:
+	RET
+
+run:
+	MOVD    (R2)(R7<<3), R9
+	ADD     R9<<0, R0, R10
+	MOVD    R1, R11
+	MOVD    R5, R12
+
+panel256:
+	CMP     $256, R12
+	BLT     panel256Done
+	ADD     $24, R7, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R2)(R13<<3), R13
+	ADD     R10<<0, R13, R13
+	SUB     R9, R13
+	PRFM    0(R13), PLDL1KEEP
+	PRFM    64(R13), PLDL1KEEP
+	PRFM    128(R13), PLDL1KEEP
+	PRFM    192(R13), PLDL1KEEP
+	ADD     $255, R13, R16
+	PRFM    (R16), PLDL1KEEP
+	FLDPQ   0(R10), (F0, F1)
+	FLDPQ   32(R10), (F2, F3)
+	FLDPQ   64(R10), (F4, F5)
+	FLDPQ   96(R10), (F6, F7)
+	FLDPQ   128(R10), (F8, F9)
+	FLDPQ   160(R10), (F10, F11)
+	FLDPQ   192(R10), (F12, F13)
+	FLDPQ   224(R10), (F14, F15)
+	MOVD    R7, R8
+
+panel256Entry:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R13
+	ADD     R11<<0, R13, R13
+	PRFM    0(R13), PLDL1KEEP
+	PRFM    64(R13), PLDL1KEEP
+	PRFM    128(R13), PLDL1KEEP
+	PRFM    192(R13), PLDL1KEEP
+	ADD     $255, R13, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVD    (R3)(R8<<3), R13
+	ADD     R11<<0, R13, R13
+	FLDPQ   0(R13), (F16, F17)
+	WORD    $0x6e70dc00 // fmul v0.2d, v0.2d, v16.2d
+	WORD    $0x6e71dc21 // fmul v1.2d, v1.2d, v17.2d
+	FLDPQ   32(R13), (F16, F17)
+	WORD    $0x6e70dc42 // fmul v2.2d, v2.2d, v16.2d
+	WORD    $0x6e71dc63 // fmul v3.2d, v3.2d, v17.2d
+	FLDPQ   64(R13), (F16, F17)
+	WORD    $0x6e70dc84 // fmul v4.2d, v4.2d, v16.2d
+	WORD    $0x6e71dca5 // fmul v5.2d, v5.2d, v17.2d
+	FLDPQ   96(R13), (F16, F17)
+	WORD    $0x6e70dcc6 // fmul v6.2d, v6.2d, v16.2d
+	WORD    $0x6e71dce7 // fmul v7.2d, v7.2d, v17.2d
+	FLDPQ   128(R13), (F16, F17)
+	WORD    $0x6e70dd08 // fmul v8.2d, v8.2d, v16.2d
+	WORD    $0x6e71dd29 // fmul v9.2d, v9.2d, v17.2d
+	FLDPQ   160(R13), (F16, F17)
+	WORD    $0x6e70dd4a // fmul v10.2d, v10.2d, v16.2d
+	WORD    $0x6e71dd6b // fmul v11.2d, v11.2d, v17.2d
+	FLDPQ   192(R13), (F16, F17)
+	WORD    $0x6e70dd8c // fmul v12.2d, v12.2d, v16.2d
+	WORD    $0x6e71ddad // fmul v13.2d, v13.2d, v17.2d
+	FLDPQ   224(R13), (F16, F17)
+	WORD    $0x6e70ddce // fmul v14.2d, v14.2d, v16.2d
+	WORD    $0x6e71ddef // fmul v15.2d, v15.2d, v17.2d
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BGT     panel256Store
+	MOVD    (R2)(R8<<3), R13
+	CMP     R9, R13
+	BEQ     panel256Entry
+
+panel256Store:
+	FSTPQ   (F0, F1), 0(R10)
+	FSTPQ   (F2, F3), 32(R10)
+	FSTPQ   (F4, F5), 64(R10)
+	FSTPQ   (F6, F7), 96(R10)
+	FSTPQ   (F8, F9), 128(R10)
+	FSTPQ   (F10, F11), 160(R10)
+	FSTPQ   (F12, F13), 192(R10)
+	FSTPQ   (F14, F15), 224(R10)
+	CMP     $256, R12
+	BEQ     runDone
+	ADD     $256, R10, R10
+	ADD     $256, R11, R11
+	SUB     $256, R12, R12
+	B       panel256
+
+panel256Done:
+
+panel128:
+	CMP     $128, R12
+	BLT     panel128Done
+	ADD     $24, R7, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R2)(R13<<3), R13
+	ADD     R10<<0, R13, R13
+	SUB     R9, R13
+	PRFM    0(R13), PLDL1KEEP
+	PRFM    64(R13), PLDL1KEEP
+	ADD     $127, R13, R16
+	PRFM    (R16), PLDL1KEEP
+	FLDPQ   0(R10), (F0, F1)
+	FLDPQ   32(R10), (F2, F3)
+	FLDPQ   64(R10), (F4, F5)
+	FLDPQ   96(R10), (F6, F7)
+	MOVD    R7, R8
+
+panel128Entry:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R13
+	ADD     R11<<0, R13, R13
+	PRFM    0(R13), PLDL1KEEP
+	PRFM    64(R13), PLDL1KEEP
+	ADD     $127, R13, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVD    (R3)(R8<<3), R13
+	ADD     R11<<0, R13, R13
+	FLDPQ   0(R13), (F16, F17)
+	WORD    $0x6e70dc00 // fmul v0.2d, v0.2d, v16.2d
+	WORD    $0x6e71dc21 // fmul v1.2d, v1.2d, v17.2d
+	FLDPQ   32(R13), (F16, F17)
+	WORD    $0x6e70dc42 // fmul v2.2d, v2.2d, v16.2d
+	WORD    $0x6e71dc63 // fmul v3.2d, v3.2d, v17.2d
+	FLDPQ   64(R13), (F16, F17)
+	WORD    $0x6e70dc84 // fmul v4.2d, v4.2d, v16.2d
+	WORD    $0x6e71dca5 // fmul v5.2d, v5.2d, v17.2d
+	FLDPQ   96(R13), (F16, F17)
+	WORD    $0x6e70dcc6 // fmul v6.2d, v6.2d, v16.2d
+	WORD    $0x6e71dce7 // fmul v7.2d, v7.2d, v17.2d
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BGT     panel128Store
+	MOVD    (R2)(R8<<3), R13
+	CMP     R9, R13
+	BEQ     panel128Entry
+
+panel128Store:
+	FSTPQ   (F0, F1), 0(R10)
+	FSTPQ   (F2, F3), 32(R10)
+	FSTPQ   (F4, F5), 64(R10)
+	FSTPQ   (F6, F7), 96(R10)
+	CMP     $128, R12
+	BEQ     runDone
+	ADD     $128, R10, R10
+	ADD     $128, R11, R11
+	SUB     $128, R12, R12
+
+panel128Done:
+
+panel64:
+	CMP     $64, R12
+	BLT     panel64Done
+	ADD     $24, R7, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R2)(R13<<3), R13
+	ADD     R10<<0, R13, R13
+	SUB     R9, R13
+	PRFM    0(R13), PLDL1KEEP
+	ADD     $63, R13, R16
+	PRFM    (R16), PLDL1KEEP
+	FLDPQ   0(R10), (F0, F1)
+	FLDPQ   32(R10), (F2, F3)
+	MOVD    R7, R8
+
+panel64Entry:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R13
+	ADD     R11<<0, R13, R13
+	PRFM    0(R13), PLDL1KEEP
+	ADD     $63, R13, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVD    (R3)(R8<<3), R13
+	ADD     R11<<0, R13, R13
+	FLDPQ   0(R13), (F16, F17)
+	WORD    $0x6e70dc00 // fmul v0.2d, v0.2d, v16.2d
+	WORD    $0x6e71dc21 // fmul v1.2d, v1.2d, v17.2d
+	FLDPQ   32(R13), (F16, F17)
+	WORD    $0x6e70dc42 // fmul v2.2d, v2.2d, v16.2d
+	WORD    $0x6e71dc63 // fmul v3.2d, v3.2d, v17.2d
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BGT     panel64Store
+	MOVD    (R2)(R8<<3), R13
+	CMP     R9, R13
+	BEQ     panel64Entry
+
+panel64Store:
+	FSTPQ   (F0, F1), 0(R10)
+	FSTPQ   (F2, F3), 32(R10)
+	CMP     $64, R12
+	BEQ     runDone
+	ADD     $64, R10, R10
+	ADD     $64, R11, R11
+	SUB     $64, R12, R12
+
+panel64Done:
+
+panel32:
+	CMP     $32, R12
+	BLT     panel32Done
+	ADD     $24, R7, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R2)(R13<<3), R13
+	ADD     R10<<0, R13, R13
+	SUB     R9, R13
+	PRFM    0(R13), PLDL1KEEP
+	ADD     $31, R13, R16
+	PRFM    (R16), PLDL1KEEP
+	FLDPQ   0(R10), (F0, F1)
+	MOVD    R7, R8
+
+panel32Entry:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R13
+	ADD     R11<<0, R13, R13
+	PRFM    0(R13), PLDL1KEEP
+	ADD     $31, R13, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVD    (R3)(R8<<3), R13
+	ADD     R11<<0, R13, R13
+	FLDPQ   0(R13), (F16, F17)
+	WORD    $0x6e70dc00 // fmul v0.2d, v0.2d, v16.2d
+	WORD    $0x6e71dc21 // fmul v1.2d, v1.2d, v17.2d
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BGT     panel32Store
+	MOVD    (R2)(R8<<3), R13
+	CMP     R9, R13
+	BEQ     panel32Entry
+
+panel32Store:
+	FSTPQ   (F0, F1), 0(R10)
+	CMP     $32, R12
+	BEQ     runDone
+	ADD     $32, R10, R10
+	ADD     $32, R11, R11
+	SUB     $32, R12, R12
+
+panel32Done:
+
+panel16:
+	CMP     $16, R12
+	BLT     panel16Done
+	ADD     $24, R7, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R2)(R13<<3), R13
+	ADD     R10<<0, R13, R13
+	SUB     R9, R13
+	PRFM    0(R13), PLDL1KEEP
+	ADD     $15, R13, R16
+	PRFM    (R16), PLDL1KEEP
+	FMOVQ   0(R10), F0
+	MOVD    R7, R8
+
+panel16Entry:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R13
+	ADD     R11<<0, R13, R13
+	PRFM    0(R13), PLDL1KEEP
+	ADD     $15, R13, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVD    (R3)(R8<<3), R13
+	ADD     R11<<0, R13, R13
+	FMOVQ   0(R13), F16
+	WORD    $0x6e70dc00 // fmul v0.2d, v0.2d, v16.2d
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BGT     panel16Store
+	MOVD    (R2)(R8<<3), R13
+	CMP     R9, R13
+	BEQ     panel16Entry
+
+panel16Store:
+	FMOVQ   F0, 0(R10)
+	CMP     $16, R12
+	BEQ     runDone
+	ADD     $16, R10, R10
+	ADD     $16, R11, R11
+	SUB     $16, R12, R12
+
+panel16Done:
+
+panel8:
+	CMP     $8, R12
+	BLT     panel8Done
+	ADD     $24, R7, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R2)(R13<<3), R13
+	ADD     R10<<0, R13, R13
+	SUB     R9, R13
+	PRFM    0(R13), PLDL1KEEP
+	FMOVD   0(R10), F0
+	MOVD    R7, R8
+
+panel8Entry:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R13
+	ADD     R11<<0, R13, R13
+	PRFM    0(R13), PLDL1KEEP
+	MOVD    (R3)(R8<<3), R13
+	ADD     R11<<0, R13, R13
+	FMOVD   0(R13), F16
+	WORD    $0x6e70dc00 // fmul v0.2d, v0.2d, v16.2d
 	ADD     $1, R8, R8
 	CMP     R4, R8
 	BGT     panel8Store

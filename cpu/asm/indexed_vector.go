@@ -11,7 +11,7 @@ import (
 	"github.com/sheaf/sheaf/device"
 )
 
-// Products, and narrow integers, are too rare to earn assembly.
+// Of the ops on integers, only sums of wide ones are common enough to earn assembly.
 func init() {
 	t := indexedGeneric()
 	t.Resolve32, t.Resolve64 = resolveVector(resolve32, t.Resolve32, 4), resolveVector(resolve64, t.Resolve64, 8)
@@ -23,10 +23,10 @@ func init() {
 	t.DrainFloat16, t.DrainBFloat16 = watchDrainer(drainFloat16, 2), watchDrainer(drainBFloat16, 2)
 	t.Move, t.StreamRows = watchCombiner(moveRows, device.Uint8), watchCombiner(streamRows, device.Uint8)
 	for dtype, ops := range map[device.DType]map[routine.Op]routine.Combiner{
-		device.Float16:  {routine.Add: addFloat16, routine.AddWeighted: addWeightedFloat16, routine.Min: minFloat16, routine.Max: maxFloat16},
-		device.BFloat16: {routine.Add: addBFloat16, routine.AddWeighted: addWeightedBFloat16, routine.Min: minBFloat16, routine.Max: maxBFloat16},
-		device.Float32:  {routine.Add: addFloat32, routine.AddWeighted: addWeightedFloat32, routine.Min: minFloat32, routine.Max: maxFloat32},
-		device.Float64:  {routine.Add: addFloat64, routine.AddWeighted: addWeightedFloat64, routine.Min: minFloat64, routine.Max: maxFloat64},
+		device.Float16:  {routine.Add: addFloat16, routine.AddWeighted: addWeightedFloat16, routine.Mul: mulFloat16, routine.Min: minFloat16, routine.Max: maxFloat16},
+		device.BFloat16: {routine.Add: addBFloat16, routine.AddWeighted: addWeightedBFloat16, routine.Mul: mulBFloat16, routine.Min: minBFloat16, routine.Max: maxBFloat16},
+		device.Float32:  {routine.Add: addFloat32, routine.AddWeighted: addWeightedFloat32, routine.Mul: mulFloat32, routine.Min: minFloat32, routine.Max: maxFloat32},
+		device.Float64:  {routine.Add: addFloat64, routine.AddWeighted: addWeightedFloat64, routine.Mul: mulFloat64, routine.Min: minFloat64, routine.Max: maxFloat64},
 		device.Int32:    {routine.Add: addInt32},
 		device.Uint32:   {routine.Add: addInt32},
 		device.Int64:    {routine.Add: addInt64},
@@ -162,6 +162,9 @@ func addFloat16(dst, src unsafe.Pointer, to, from []int, weights unsafe.Pointer,
 func addWeightedFloat16(dst, src unsafe.Pointer, to, from []int, weights unsafe.Pointer, width int)
 
 //go:noescape
+func mulFloat16(dst, src unsafe.Pointer, to, from []int, weights unsafe.Pointer, width int)
+
+//go:noescape
 func minFloat16(dst, src unsafe.Pointer, to, from []int, weights unsafe.Pointer, width int)
 
 //go:noescape
@@ -172,6 +175,9 @@ func addBFloat16(dst, src unsafe.Pointer, to, from []int, weights unsafe.Pointer
 
 //go:noescape
 func addWeightedBFloat16(dst, src unsafe.Pointer, to, from []int, weights unsafe.Pointer, width int)
+
+//go:noescape
+func mulBFloat16(dst, src unsafe.Pointer, to, from []int, weights unsafe.Pointer, width int)
 
 //go:noescape
 func minBFloat16(dst, src unsafe.Pointer, to, from []int, weights unsafe.Pointer, width int)
@@ -186,6 +192,9 @@ func addFloat32(dst, src unsafe.Pointer, to, from []int, weights unsafe.Pointer,
 func addWeightedFloat32(dst, src unsafe.Pointer, to, from []int, weights unsafe.Pointer, width int)
 
 //go:noescape
+func mulFloat32(dst, src unsafe.Pointer, to, from []int, weights unsafe.Pointer, width int)
+
+//go:noescape
 func minFloat32(dst, src unsafe.Pointer, to, from []int, weights unsafe.Pointer, width int)
 
 //go:noescape
@@ -196,6 +205,9 @@ func addFloat64(dst, src unsafe.Pointer, to, from []int, weights unsafe.Pointer,
 
 //go:noescape
 func addWeightedFloat64(dst, src unsafe.Pointer, to, from []int, weights unsafe.Pointer, width int)
+
+//go:noescape
+func mulFloat64(dst, src unsafe.Pointer, to, from []int, weights unsafe.Pointer, width int)
 
 //go:noescape
 func minFloat64(dst, src unsafe.Pointer, to, from []int, weights unsafe.Pointer, width int)

@@ -1,13 +1,9 @@
 package indexed
 
 import (
-	"math"
-	"math/bits"
-	"slices"
 	"sync"
 	"unsafe"
 
-	"github.com/sheaf/sheaf/cpu/internal/routine"
 	"github.com/sheaf/sheaf/cpu/internal/scalar"
 	"github.com/sheaf/sheaf/device"
 )
@@ -129,93 +125,5 @@ func (g *bagGrad) load(w *worker, row, src unsafe.Pointer, stride, n int) {
 	default:
 		copyStrided(w.staging(), src, size, stride*size, size, n)
 		g.widen(dtype, row, w.staging(), n)
-	}
-}
-
-// max finds the winning row for each element of each bag, and scatters by that index.
-func (g *bagGrad) max() error {
-	const size = bits.UintSize / 8
-	rows, columns := &g.k.Bags.Rows, &g.k.Bags.Columns
-	winners, err := g.alloc(rows.Len*columns.Len, size)
-	if err != nil {
-		return err
-	}
-	defer winners.Free()
-	g.scratch = winners.Pointer()
-	g.rules[0].Stride = 1 // so that places are the numbers of rows
-	g.prepareBags(&g.bags, g.Block)
-	if !g.eachBag(traffic(g.bags.at(rows.Len), columns.Len*size)+traffic(rows.Len, columns.Len*size), (*bagGrad).findWinners) {
-		return firstBad(g.source)
-	}
-	s := &g.lowered
-	s.Index = device.Index{
-		Values: device.Operand{Buffer: winners, DType: device.Int64},
-		Entries: append(s.entries[:0],
-			device.Axis{Len: rows.Len, Src: rows.Src, Index: columns.Len},
-			device.Axis{Len: columns.Len, Dst: columns.Dst, Src: columns.Src, Index: 1}),
-		Coords: s.Index.Coords,
-		Skip:   routine.Nowhere, HasSkip: true,
-	}
-	if size == 4 {
-		s.Index.Values.DType = device.Int32
-	}
-	return g.Scatter(&s.Scatter)
-}
-
-func (g *bagGrad) findWinners(w *worker, first, end int) bool {
-	columns := g.k.Bags.Columns.Len
-	for bag := first; bag < end; bag++ {
-		winners := unsafe.Slice((*int)(g.scratch), g.bags.len*columns)[bag*columns:][:columns]
-		done := 0
-		for part := range slices.Chunk(winners, g.Block) {
-			if !g.contest(w, part, bag, done) {
-				return false
-			}
-			done += len(part)
-		}
-	}
-	return true
-}
-
-// contest finds the winners of one bag, for the columns from first on.
-func (g *bagGrad) contest(w *worker, winners []int, bag, first int) bool {
-	k := g.k
-	table, size, row := start(&k.Table), k.Table.DType.Size(), unsafe.Pointer(&w.weights)
-	best := w.ranks[:len(winners)]
-	for i := range winners {
-		winners[i], best[i] = routine.Nowhere, math.MinInt64
-	}
-	for entry, end := g.bags.at(bag), g.bags.at(bag+1); entry < end; entry += g.blockLen() {
-		places := w.places[:min(g.blockLen(), end-entry)]
-		if g.resolve(w, places, g.bags.locate(&g.index, bag, entry)[inValues])&routine.Bad != 0 {
-			return false
-		}
-		for _, place := range keep(places, places, places) {
-			g.load(w, row, unsafe.Add(table, (place*k.TableRow+first*k.TableColumn)*size), k.TableColumn, len(winners))
-			if size == 8 {
-				challenge(winners, best, unsafe.Slice((*float64)(row), len(winners)), place)
-			} else {
-				challenge(winners, best, unsafe.Slice((*float32)(row), len(winners)), place)
-			}
-		}
-	}
-	return true
-}
-
-// challenge makes place the winner of each column in which its row ranks above the best.
-func challenge[T float32 | float64](winners []int, best []int64, row []T, place int) {
-	winners, best = winners[:len(row)], best[:len(row)]
-	for i, v := range row {
-		// These integers are in the order of the floats, with +0 above -0 and NaN on top.
-		rank := int64(math.Float64bits(float64(v)))
-		rank ^= rank >> 63 & math.MaxInt64
-		if math.IsNaN(float64(v)) {
-			rank = math.MaxInt64
-		}
-		winner := winners[i]
-		if rank > best[i] {
-			winner = place
-		}
-		winners[i], best[i] = winner, max(rank, best[i])
 	}
 }

@@ -16,9 +16,13 @@ func fillIdentity(p unsafe.Pointer, bytes int, c device.Combiner, dtype device.D
 	}
 	dtype = scalarOf(dtype)
 	storeBits(p, dtype.Size(), identity(c, dtype))
-	all := scalar.Bytes(p, bytes)
-	for done := dtype.Size(); done < bytes; done *= 2 {
-		copy(all[done:], all[:done])
+	repeat(scalar.Bytes(p, bytes), dtype.Size())
+}
+
+// repeat fills b with copies of its first n bytes.
+func repeat(b []byte, n int) {
+	for ; n < len(b); n *= 2 {
+		copy(b[n:], b[:n])
 	}
 }
 

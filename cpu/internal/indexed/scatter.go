@@ -57,7 +57,7 @@ func (e *Engine) scatter(k *device.Scatter, bags bounds, bagStride int) error {
 	}
 	small := e.small(load)
 	s.stream = s.fused && !small && s.tableSize >= e.Stream
-	if !small && s.needsPartition() {
+	if !small && s.needsPartition(load) {
 		return s.partitioned()
 	}
 	if s.inPlace && s.blocks > 1 {
@@ -214,12 +214,14 @@ func (f filling) run(w *worker, first, end int) bool {
 }
 
 // needsPartition reports whether partitioning the entries beats taking whole parts.
-func (s *scatter) needsPartition() bool {
+func (s *scatter) needsPartition(load float64) bool {
 	const (
 		// With so many parts for each worker, few stand idle at the end.
 		partsPerWorker = 2
+		// Setting up a partition costs about as much as so many tasks.
+		fixedCost = 2
 		// Partitioning an entry costs about as much as combining so many bytes in the cache.
-		partitionCost = 128
+		dealCost = 128
 	)
 	cached := s.innerSize <= s.MaxTile/s.growth
 	switch parts, workers := s.blocks/s.partLen, s.Pool.Workers(); {
@@ -227,13 +229,12 @@ func (s *scatter) needsPartition() bool {
 		return true
 	case (s.growth > 1 || s.restart != 0) && !s.fused && traffic(s.partLen*s.blockLen(), s.width()) > float64(s.MaxTile):
 		return true // to bound the slots
-	case workers == 1 || parts >= partsPerWorker*workers:
+	case parts%workers == 0 || parts >= partsPerWorker*workers || s.small(load/fixedCost):
 		return false
-	case s.width() < line && (cached || s.entries(0) <= s.Chunk):
-		return (partitionCost+s.width())*parts < (entryCost+s.width())*workers
-	default:
-		return parts%workers != 0
+	case cached:
+		return float64(parts)*(float64(s.width())+dealCost) < traffic(workers, s.width())
 	}
+	return true
 }
 
 // parallel has a copy for its receiver, so that a small scatter's stays on the stack.

@@ -12,8 +12,7 @@ import (
 // A worker is the scratch space of one goroutine. It refers to no operand.
 type worker struct {
 	places, rows, kept [maxBlock]int
-	weights            [maxBlock]float64
-	ranks              [maxBlock]int64
+	weights, maxima    [maxBlock]float64
 	stage              [max(maxStage, 8*maxBlock)]byte // with room for a block of values
 	rest               [line]byte
 	cursor             cursor
@@ -172,6 +171,11 @@ func (e *Engine) combineStrided(w *worker, s *source, dst, src unsafe.Pointer, b
 
 // copyStrided copies n elements of the given size.
 func copyStrided(dst, src unsafe.Pointer, dstStep, srcStep, size, n int) {
+	if srcStep == 0 && dstStep == size && n > line {
+		copy(scalar.Bytes(dst, size), scalar.Bytes(src, size))
+		repeat(scalar.Bytes(dst, n*size), size)
+		return
+	}
 	switch size {
 	case 1:
 		copyEach[uint8](dst, src, dstStep, srcStep, n)

@@ -118,7 +118,7 @@ const (
 	addWeighted op = "addWeighted" // is no instruction
 	minimum     op = "min"         // as Go's built-in
 	maximum     op = "max"
-	multiply    op = "multiply" // for i64, only the low halves, unsigned
+	multiply    op = "mul" // for i64, only the low halves, unsigned
 	divide      op = "divide"
 
 	// These are for i64 alone. A comparison gives all ones for true.

@@ -17,7 +17,7 @@ func main() {
 		move(m)
 		streamRows(m)
 		for _, t := range []dtype{f16, bf16, f32, f64} {
-			for _, op := range []op{add, addWeighted, minimum, maximum} {
+			for _, op := range []op{add, addWeighted, multiply, minimum, maximum} {
 				combine(m, op, t)
 			}
 		}
