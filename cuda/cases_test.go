@@ -57,7 +57,7 @@ func (l *caseList) addCopies() {
 			return ops.Roll(m.s, m.columns(c.shape...), c.shifts, c.axes, ops.Into(m.columns(c.shape...)))
 		})
 	}
-	for _, c := range [][2][]int{{{70, 1}, {70, 131}}, {{500, 1}, {500, 3}}, {{3}, {999, 3}}, {{4, 1, 48}, {4, 9, 48}}} {
+	for _, c := range [][2][]int{{{70, 1}, {70, 131}}, {{500, 1}, {500, 3}}, {{3}, {1999, 3}}, {{90, 1}, {90, 18}}, {{4, 1, 48}, {4, 9, 48}}} {
 		l.add(bySize, fmt.Sprint("broadcast/", c), func(m *maker) (*tensor.Tensor, error) {
 			return ops.BroadcastTo(m.s, m.data(c[0]...), c[1])
 		})

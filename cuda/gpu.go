@@ -34,15 +34,23 @@ func newGPU(c *card) *gpu {
 func (g *gpu) Info() device.Info { return g.info }
 
 // bound runs f with the context current. Contexts belong to OS threads, so the
-// goroutine stays on its thread meanwhile, and leaves it as it found it.
+// goroutine stays on its thread meanwhile. A thread that had another context gets
+// it back. One that had none keeps ours, as it would under the CUDA runtime.
 func (c *card) bound(f func() error) error {
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
-	if err := c.driver.Push(c.context); err != nil {
+	before, err := c.driver.Current()
+	if err == nil && before != c.context {
+		err = c.driver.SetCurrent(c.context)
+	}
+	if err != nil {
 		return err
 	}
-	err := f()
-	return cmp.Or(err, c.driver.Pop())
+	err = f()
+	if before != c.context && before != 0 {
+		err = cmp.Or(err, c.driver.SetCurrent(before))
+	}
+	return err
 }
 
 // call runs f, bound, unless the device is closed or lost.

@@ -79,6 +79,7 @@ var limitSets = []struct {
 }{
 	{"card", func(*plan.Limits, kernelCase) {}},
 	{"small-card", func(l *plan.Limits, _ kernelCase) { l.Processors = 1 }},
+	{"wide", func(l *plan.Limits, _ kernelCase) { l.Narrow = 0 }},
 	{"places-in-pieces", func(l *plan.Limits, _ kernelCase) { l.SortPlaces, l.Winners = 1<<15, 2000 }},
 	{"entries-in-pieces", func(l *plan.Limits, c kernelCase) {
 		if !slices.Contains(halves, c.dtype) {

@@ -26,10 +26,10 @@ type Driver interface {
 
 	// Retain returns a card's primary context, which then lasts as long as the process.
 	Retain(ordinal int) (Context, error)
-	// Push makes c current on the calling OS thread, and Pop restores the context
-	// before it. The methods below need a current context.
-	Push(c Context) error
-	Pop() error
+	// Current returns the calling OS thread's context, or 0.
+	Current() (Context, error)
+	// SetCurrent replaces it. The methods below need a current context.
+	SetCurrent(c Context) error
 
 	Alloc(bytes int) (Address, error)
 	Free(a Address) error

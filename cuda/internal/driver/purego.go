@@ -13,11 +13,11 @@ import (
 
 // library holds the addresses of libcuda's functions.
 type library struct {
-	init, version, count, device, name, memory, attribute      uintptr
-	retain, push, pop, alloc, free, allocPinned, freePinned    uintptr
-	newStream, syncStream, destroyStream                       uintptr
-	newEvent, record, await, syncEvent, destroyEvent           uintptr
-	loadModule, function, upload, download, move, zero, launch uintptr
+	init, version, count, device, name, memory, attribute             uintptr
+	retain, current, setCurrent, alloc, free, allocPinned, freePinned uintptr
+	newStream, syncStream, destroyStream                              uintptr
+	newEvent, record, await, syncEvent, destroyEvent                  uintptr
+	loadModule, function, upload, download, move, zero, launch        uintptr
 }
 
 // Load loads and initializes the driver.
@@ -36,8 +36,8 @@ func Load() (Driver, error) {
 		"cuDeviceTotalMem_v2":      &l.memory,
 		"cuDeviceGetAttribute":     &l.attribute,
 		"cuDevicePrimaryCtxRetain": &l.retain,
-		"cuCtxPushCurrent_v2":      &l.push,
-		"cuCtxPopCurrent_v2":       &l.pop,
+		"cuCtxGetCurrent":          &l.current,
+		"cuCtxSetCurrent":          &l.setCurrent,
 		"cuMemAlloc_v2":            &l.alloc,
 		"cuMemFree_v2":             &l.free,
 		"cuMemAllocHost_v2":        &l.allocPinned,
@@ -125,12 +125,8 @@ func (l *library) Retain(ordinal int) (Context, error) {
 	return fetch[Context](l.retain, uintptr(device), 0)
 }
 
-func (l *library) Push(c Context) error { return call(l.push, uintptr(c)) }
-
-func (l *library) Pop() error {
-	_, err := fetch[Context](l.pop, 0, 0)
-	return err
-}
+func (l *library) Current() (Context, error)  { return fetch[Context](l.current, 0, 0) }
+func (l *library) SetCurrent(c Context) error { return call(l.setCurrent, uintptr(c)) }
 
 func (l *library) Alloc(bytes int) (Address, error) {
 	return fetch[Address](l.alloc, uintptr(bytes), 0)

@@ -14,23 +14,24 @@ struct Bags {
 };
 
 // A Bag is a run of entries. Offsets must have passed checkOffsets.
+template <class U>
 struct Bag {
-  u64 first, len;
-  Offsets start;
+  U first, len;
+  At<U> start;
 
-  DEVICE Bag(const Bags& bags, u64 bag) {
-    first = bag * bags.members;
+  DEVICE Bag(const Bags& bags, U bag) {
+    first = bag * U(bags.members);
     len = bags.members;
-    start = {0, 0, bag * bags.perBag.index, bag * bags.perBag.extra};
+    start = {0, 0, bag * U(bags.perBag.index), bag * U(bags.perBag.extra)};
     if (bags.offsets.values) {
       first = bags.offsets[bag * bags.offsetStride];
       len = bags.offsets[(bag + 1) * bags.offsetStride] - first;
-      start = {0, 0, first * bags.perMember.index, first * bags.perMember.extra};
+      start = {0, 0, first * U(bags.perMember.index), first * U(bags.perMember.extra)};
     }
   }
 
-  DEVICE Offsets member(const Bags& bags, u64 m) const {
-    return {0, 0, start.index + m * bags.perMember.index, start.extra + m * bags.perMember.extra};
+  DEVICE At<U> member(const Bags& bags, U m) const {
+    return {0, 0, start.index + m * U(bags.perMember.index), start.extra + m * U(bags.perMember.extra)};
   }
 };
 
@@ -60,32 +61,33 @@ struct BagParams {
 };
 
 // reduce gives each thread its share of one bag's row.
-template <class T, bool Vector>
+template <class T, bool Vector, bool Plain>
 DEVICE void reduce(const BagParams& p) {
-  constexpr int N = 4, V = kShare<T, Vector>;
+  constexpr int V = kShare<T, Vector>;
+  constexpr int N = Plain && Vector && V < 8 ? 8 : 4;  // rows in flight
   using W = Wide<T>;
-  u64 s;
-  const u64 b = divide(threadInGrid(), p.columns.shares, s);
-  if (b >= p.bags.count || (p.bags.offsets.values && hasFailed(p.bags.index.reporter.status))) return;
-  const Share<T, Vector> share(p.columns, s);
-  const Bag bag(p.bags, b);
+  using U = Position<Plain>;
+  U s;
+  const U b = divide(U(threadInGrid()), p.columns.shares, s);
+  if (b >= U(p.bags.count) || (p.bags.offsets.values && hasFailed(p.bags.index.reporter.status))) return;
+  const Share<T, Vector, Plain> share(p.columns, s);
+  const Bag<U> bag(p.bags, b);
   const T* table = static_cast<const T*>(p.src) + share.src;
   W value[V] = {};
-  u64 count = 0;
+  U count = 0;
   bool good = true;
 #pragma unroll 1
-  for (u64 first = 0; first < bag.len; first += N) {
-    const u32 members = lesser<u64>(bag.len - first, N);
-    Offsets at[N] = {bag.member(p.bags, first)};
-    u64 place[N];
+  for (U first = 0; first < bag.len; first += N) {
+    At<U> at[N];
+    U place[N];
 #pragma unroll
-    for (u32 i = 1; i < N; i++) at[i].index = at[i - 1].index + (i < members ? p.bags.perMember.index : 0);
+    for (u32 i = 0; i < N; i++) at[i] = bag.member(p.bags, lesser<U>(first + i, bag.len - 1));
     good &= resolve(p.bags.index, at, place);
     Pack<T, V> row[N] = {};
     bool live[N];
 #pragma unroll
     for (u32 i = 0; i < N; i++) {
-      live[i] = i < members && place[i] != kNowhere;
+      live[i] = first + i < bag.len && place[i] != kNowhere<U>;
       if (live[i]) row[i] = share.read(p.columns, table + place[i], p.columns.srcStep);
     }
     if (p.mode == kBagMax) {
@@ -99,7 +101,7 @@ DEVICE void reduce(const BagParams& p) {
     } else if (p.weights.values) {
 #pragma unroll
       for (int i = 0; i < N; i++) {
-        const W weight = live[i] ? weightAt<T>(p.weights, at[0].extra + i * p.bags.perMember.extra) : 0;
+        const W weight = live[i] ? weightAt<T>(p.weights, bag.member(p.bags, first + i).extra) : 0;
 #pragma unroll
         for (int v = 0; v < V; v++) value[v] += weight * widen(row[i].at[v]);
       }
@@ -124,7 +126,7 @@ DEVICE void reduce(const BagParams& p) {
   }
   if (good || s != 0) return;
 #pragma unroll 1
-  for (u64 m = 0; m < bag.len; m++) inspect(p.bags.index, bag.member(p.bags, m).index, bag.first + m);
+  for (U m = 0; m < bag.len; m++) inspect(p.bags.index, bag.member(p.bags, m).index, bag.first + m);
 }
 
 struct SurveyParams {
@@ -137,7 +139,7 @@ struct SurveyParams {
 DEVICE void survey(const SurveyParams& p) {
   const u64 b = threadInGrid() / kWarp;
   if (b >= p.bags.count || hasFailed(p.bags.index.reporter.status)) return;
-  const Bag bag(p.bags, b);
+  const Bag<u64> bag(p.bags, b);
   u64 count = 0;
   for (u64 first = 0; first < bag.len; first += kWarp) {
     const u64 m = first + laneId();
@@ -163,15 +165,16 @@ DEVICE void findWinners(const WinnersParams& p) {
   u64 column;
   const u64 b = divide(threadInGrid(), p.width, column);
   if (b >= p.bags.count || hasFailed(p.bags.index.reporter.status)) return;
-  const Bag bag(p.bags, b);
-  u64 winner = kNowhere;
+  const Bag<u64> bag(p.bags, b);
+  u64 winner = kNowhere<u64>;
   Wide<T> best = 0;
   for (u64 m = 0; m < bag.len; m++) {
     u64 place[1];
-    resolve(p.bags.index, {bag.member(p.bags, m)}, place);
-    if (place[0] == kNowhere) continue;
+    const Offsets at[1] = {bag.member(p.bags, m)};
+    resolve(p.bags.index, at, place);
+    if (place[0] == kNowhere<u64>) continue;
     const Wide<T> x = widen(load(static_cast<const T*>(p.table) + place[0] + column * p.tableStep));
-    if (winner == kNowhere || (best == best && bitCast<B>(extreme(true, best, x)) != bitCast<B>(best))) {
+    if (winner == kNowhere<u64> || (best == best && bitCast<B>(extreme(true, best, x)) != bitCast<B>(best))) {
       winner = bag.first + m;
       best = x;
     }
@@ -179,9 +182,11 @@ DEVICE void findWinners(const WinnersParams& p) {
   p.winners[threadInGrid()] = winner;
 }
 
-#define BAGS(T)                                                                     \
-  KERNEL(bag_##T, BagParams, kThreads, 4, reduce<T, false>)                         \
-  KERNEL(bag_vector_##T, BagParams, kThreads, 4, reduce<T, true>)                   \
+#define BAGS(T)                                                               \
+  KERNEL(bag_##T, BagParams, kThreads, 4, reduce<T, false, false>)            \
+  KERNEL(bag_vector_##T, BagParams, kThreads, 4, reduce<T, true, false>)      \
+  KERNEL(bag_plain_##T, BagParams, kThreads, 5, reduce<T, false, true>)       \
+  KERNEL(bag_plain_vector_##T, BagParams, kThreads, 4, reduce<T, true, true>) \
   KERNEL(bag_winners_##T, WinnersParams, kThreads, 4, findWinners<T>)
 FOR_EACH_FLOAT(BAGS)
 

@@ -9,6 +9,11 @@
 template <class T, bool Vector>
 constexpr int kShare = sizeof(T) == 8 ? 2 : Vector && sizeof(T) < 4 ? 8 : 4;
 
+// Kernels that take Plain work count in 32 bits. That is nearly all work, and the
+// others are there for the rest.
+template <bool Plain>
+using Position = Bits<Plain ? 4 : 8>;
+
 struct Columns {
   Divisor shares;  // in a slice
   Divisor lanes;   // shares along the innermost axis
@@ -17,30 +22,37 @@ struct Columns {
   Walk outer;  // the other axes
 };
 
-template <class T, bool Vector>
+// A Plain slice has one axis, along which neighbours are neighbours in memory.
+template <class T, bool Vector, bool Plain>
 struct Share {
   static constexpr int N = kShare<T, Vector>;
   using Raw = Pack<T, N>;
+  using U = Position<Plain>;
 
-  u64 dst, src;  // offsets of the first element
-  u64 column;    // its place on the innermost axis
+  U dst, src;  // offsets of the first element
+  U column;    // its place on the innermost axis
   u32 count;
 
-  DEVICE Share(const Columns& c, u64 share) {
-    u64 lane = share;
-    Offsets at = {};
-    if (c.outer.count > 1) at = locate(c.outer, divide(share, c.lanes, lane));
+  DEVICE Share(const Columns& c, U share) {
+    U lane = share;
+    At<U> at = {};
+    if (!Plain && c.outer.count > 1) at = locate(c.outer, divide(share, c.lanes, lane));
     column = Vector ? lane * N : lane;
-    dst = at.dst + (Vector ? column : column * c.dstStep);
-    src = at.src + (Vector ? column : column * c.srcStep);
+    dst = at.dst + column * step(c.dstStep);
+    src = at.src + column * step(c.srcStep);
     count = 0;
 #pragma unroll
-    for (int i = 0; i < N; i++) count += Vector || lane + i * c.lanes.len < c.width;
+    for (int i = 0; i < N; i++) count += Vector || lane + i * U(c.lanes.len) < U(c.width);
   }
 
-  // read loads the elements from `at` on, where columns are `step` apart.
+  DEVICE static U step(u64 stride) { return Vector || Plain ? 1 : stride; }
+
+  // gap returns the distance to element i, where columns are `stride` apart.
+  DEVICE static U gap(const Columns& c, u32 i, u64 stride) { return Vector ? i : i * U(c.lanes.len) * step(stride); }
+
+  // read loads the elements from `at` on, where columns are `stride` apart.
   template <bool Once = false>
-  DEVICE Raw read(const Columns& c, const T* at, u64 step) const {
+  DEVICE Raw read(const Columns& c, const T* at, u64 stride) const {
     if constexpr (Vector) {
       const Raw* pack = reinterpret_cast<const Raw*>(at);
       return Once ? loadOnce(pack) : load(pack);
@@ -48,7 +60,7 @@ struct Share {
       Raw raw = {};
 #pragma unroll
       for (u32 i = 0; i < N; i++) {
-        if (i < count) raw.at[i] = load(at + i * c.lanes.len * step);
+        if (i < count) raw.at[i] = load(at + gap(c, i, stride));
       }
       return raw;
     }
@@ -65,7 +77,7 @@ struct Share {
     } else {
 #pragma unroll
       for (u32 i = 0; i < N; i++) {
-        if (i < count) storeResult(slice + dst + i * c.lanes.len * c.dstStep, pack.at[i]);
+        if (i < count) storeResult(slice + dst + gap(c, i, c.dstStep), pack.at[i]);
       }
     }
   }

@@ -31,6 +31,15 @@ DEVICE T lesser(T a, T b) {
   return b < a ? b : a;
 }
 
+// element is array[i], without moving the array out of registers.
+template <class T, int N>
+DEVICE T element(const T (&array)[N], int i) {
+  T chosen = array[0];
+#pragma unroll
+  for (int j = 1; j < N; j++) chosen = i == j ? array[j] : chosen;
+  return chosen;
+}
+
 DEVICE u32 laneId() { return threadIdx.x % kWarp; }
 DEVICE u32 lanesBelow() { return (1u << laneId()) - 1; }
 DEVICE u64 threadInGrid() { return u64(blockIdx.x) * kThreads + threadIdx.x; }
@@ -69,11 +78,7 @@ DEVICE T load(const T* at) {
 // loadOnce is load for data that is not read again, which leaves the caches first.
 template <class T>
 DEVICE T loadOnce(const T* at) {
-#ifdef PLAIN_LOADS
-  return load(at);
-#else
   return bitCast<T>(__ldcs(reinterpret_cast<const Bits<sizeof(T)>*>(at)));
-#endif
 }
 
 // storeResult writes a result, which leaves the caches before any table does.
@@ -82,11 +87,7 @@ DEVICE void storeResult(T* at, T value) {
   if constexpr (sizeof(T) > 16) {
     *at = value;
   } else {
-#ifdef PLAIN_STORES
-    *reinterpret_cast<Bits<sizeof(T)>*>(at) = bitCast<Bits<sizeof(T)>>(value);
-#else
     __stcs(reinterpret_cast<Bits<sizeof(T)>*>(at), bitCast<Bits<sizeof(T)>>(value));
-#endif
   }
 }
 
@@ -140,10 +141,13 @@ DEVICE u64 divide(u64 n, const Divisor& d, u64& remainder) {
   return quotient;
 }
 
-// Offsets count the elements of each operand. Each kernel says what extra is.
-struct Offsets {
-  u64 dst, src, index, extra;
+// At counts the elements of each operand. Each kernel says what extra is.
+template <class U>
+struct At {
+  U dst, src, index, extra;
 };
+
+using Offsets = At<u64>;
 
 struct Axis {
   Divisor len;
@@ -157,83 +161,64 @@ struct Walk {
   Axis axes[kMaxAxes];  // innermost first
 };
 
-// advance moves `at` by `steps` along an axis. If Rolled, the axis's extra is a
-// cyclic shift from src to dst.
+// The helpers below compute in U. With u32 they take a third of the instructions,
+// which decides the speed of a kernel with narrow elements. The host chooses u32
+// only for fewer than kNarrow positions, whose offsets all fit.
+
+// along returns the offsets of `steps` along an axis. If Rolled, the axis's extra
+// is a cyclic shift from src to dst.
 template <bool Rolled, class U>
-DEVICE void advance(Offsets& at, const Axis& axis, U steps) {
-  at.dst += steps * axis.stride.dst;
-  if constexpr (Rolled) {
-    const U shift = axis.stride.extra;
-    at.src += U(steps - shift + (steps < shift ? U(axis.len.len) : 0)) * axis.stride.src;
-  } else {
-    at.src += steps * axis.stride.src;
-    at.index += steps * axis.stride.index;
-    at.extra += steps * axis.stride.extra;
-  }
+DEVICE At<U> along(const Axis& axis, U steps) {
+  const Offsets& s = axis.stride;
+  const U from = Rolled ? steps - U(s.extra) + (steps < U(s.extra) ? U(axis.len.len) : 0) : steps;
+  return {steps * U(s.dst), from * U(s.src), steps * U(s.index), steps * U(s.extra)};
 }
 
-// locateAs is locate with positions of type U.
-template <class U, bool Rolled, int N>
-DEVICE void locateAs(const Walk& walk, const u64 (&position)[N], Offsets (&at)[N]) {
-  U rest[N];
-#pragma unroll
-  for (int i = 0; i < N; i++) {
-    rest[i] = position[i];
-    at[i] = {};
-  }
-  const int outermost = int(walk.rank) - 1;
-#pragma unroll 1
-  for (int a = 0; a < outermost; a++) {
-#pragma unroll
-    for (int i = 0; i < N; i++) {
-      U steps;
-      rest[i] = divide(rest[i], walk.axes[a].len, steps);
-      advance<Rolled>(at[i], walk.axes[a], steps);
-    }
-  }
-#pragma unroll
-  for (int i = 0; i < N; i++) advance<Rolled>(at[i], walk.axes[outermost], rest[i]);
+template <class U>
+DEVICE At<U> operator+(const At<U>& a, const At<U>& b) {
+  return {a.dst + b.dst, a.src + b.src, a.index + b.index, a.extra + b.extra};
 }
 
 // locate finds the offsets of N positions at once, so that the loads which follow
 // are in flight together. The compiler drops the offsets that a caller ignores.
-template <bool Rolled = false, int N>
-DEVICE void locate(const Walk& walk, const u64 (&position)[N], Offsets (&at)[N]) {
-  if (walk.count < kNarrow) {
-    locateAs<u32, Rolled>(walk, position, at);
-  } else {
-    locateAs<u64, Rolled>(walk, position, at);
+template <bool Rolled = false, class U, int N>
+DEVICE void locate(const Walk& walk, const U (&position)[N], At<U> (&at)[N]) {
+  const int outermost = int(walk.rank) - 1;
+  if (outermost == 0) {
+#pragma unroll
+    for (int i = 0; i < N; i++) at[i] = along<Rolled>(walk.axes[0], position[i]);
+    return;
   }
+  U rest[N], steps;
+#pragma unroll
+  for (int i = 0; i < N; i++) {
+    rest[i] = divide(position[i], walk.axes[0].len, steps);
+    at[i] = along<Rolled>(walk.axes[0], steps);
+  }
+#pragma unroll 1
+  for (int a = 1; a < outermost; a++) {
+#pragma unroll
+    for (int i = 0; i < N; i++) {
+      rest[i] = divide(rest[i], walk.axes[a].len, steps);
+      at[i] = at[i] + along<Rolled>(walk.axes[a], steps);
+    }
+  }
+#pragma unroll
+  for (int i = 0; i < N; i++) at[i] = at[i] + along<Rolled>(walk.axes[outermost], rest[i]);
 }
 
-DEVICE Offsets locate(const Walk& walk, u64 position) {
-  Offsets at[1];
-  locate(walk, {position}, at);
+template <bool Rolled = false, class U>
+DEVICE At<U> locate(const Walk& walk, U position) {
+  const U positions[1] = {position};
+  At<U> at[1];
+  locate<Rolled>(walk, positions, at);
   return at[0];
 }
 
 // spaced fills position with first, first + step and so on, stopping at last.
 // Repeating the last position lets a kernel load without testing for the end.
-template <int N>
-DEVICE void spaced(u64 (&position)[N], u64 first, u32 step, u64 last) {
+template <class U, int N>
+DEVICE void spaced(U (&position)[N], U first, u32 step, U last) {
 #pragma unroll
-  for (int i = 0; i < N; i++) position[i] = lesser(first + i * step, last);
-}
-
-// equalLanes returns the lanes of the warp whose value equals the caller's.
-// Values are below 2^Width.
-template <int Width>
-DEVICE u32 equalLanes(u32 value) {
-#ifdef MATCH_ANY
-  return __match_any_sync(kAllLanes, value);
-#else
-  u32 lanes = kAllLanes;
-#pragma unroll
-  for (int bit = 0; bit < Width; bit++) {
-    const bool set = value & (1u << bit);
-    const u32 vote = __ballot_sync(kAllLanes, set);
-    lanes &= set ? vote : ~vote;
-  }
-  return lanes;
-#endif
+  for (int i = 0; i < N; i++) position[i] = lesser<U>(first + i * step, last);
 }

@@ -10,12 +10,12 @@ struct CopyParams {
 constexpr int kCopyItems = 4;
 
 // copy moves one unit for each position. It takes any strides.
-template <class Unit>
+template <class Unit, class U>
 DEVICE void copy(const CopyParams& p) {
-  const u64 first = u64(blockIdx.x) * (kThreads * kCopyItems) + threadIdx.x;
-  u64 position[kCopyItems];
-  Offsets at[kCopyItems];
-  spaced(position, first, kThreads, p.axes.count - 1);
+  const U first = U(blockIdx.x) * (kThreads * kCopyItems) + threadIdx.x, count = p.axes.count;
+  U position[kCopyItems];
+  At<U> at[kCopyItems];
+  spaced(position, first, kThreads, count - 1);
   locate<true>(p.axes, position, at);
   Unit unit[kCopyItems] = {};
   if (p.src) {
@@ -24,53 +24,47 @@ DEVICE void copy(const CopyParams& p) {
   }
 #pragma unroll
   for (int i = 0; i < kCopyItems; i++) {
-    if (first + i * kThreads < p.axes.count) storeResult(static_cast<Unit*>(p.dst) + at[i].dst, unit[i]);
+    if (first + i * kThreads < count) storeResult(static_cast<Unit*>(p.dst) + at[i].dst, unit[i]);
   }
 }
 
-// PackParams describe a dense, aligned dst of fewer than kNarrow elements.
+// PackParams describe a dense, aligned dst, where 32-bit arithmetic will do.
 struct PackParams {
   void* dst;
   const void* src;
-  u64 count;
+  u32 count;
+  u32 period;  // dst repeats after so many elements, which are whole packs
   Axis row;
   Walk rows;
 };
-
-template <class T>
-DEVICE const T* rowStart(const PackParams& p, u32 row) {
-  Offsets at[1];
-  locateAs<u32, true>(p.rows, {row}, at);
-  return static_cast<const T*>(p.src) + at[0].src;
-}
 
 // collect returns `count` elements of dst from position `first` on.
 template <class T>
 DEVICE Pack<T, 16 / sizeof(T)> collect(const PackParams& p, u32 first, u32 count) {
   constexpr u32 N = 16 / sizeof(T);
-  const u32 len = p.row.len.len, shift = p.row.stride.extra;
-  const u64 step = p.row.stride.src;
+  const u32 len = p.row.len.len, shift = p.row.stride.extra, step = p.row.stride.src;
   u32 column;
   u32 row = divide(first, p.row.len, column);
   u32 from = column - shift + (column < shift ? len : 0);
-  const T* src = rowStart<T>(p, row);
+  u32 start = locate<true>(p.rows, row).src;
+  const T* src = static_cast<const T*>(p.src);
   Pack<T, N> pack = {};
-  if (len >= 4 * N && column + N <= len) {  // in short rows, both paths would run in every warp
-    if (step == 1 && from + N <= len) return loadUnaligned(src + from, N);
-    if (step == 0) {
-      const T element = load(src);
+  // In short rows, every warp would take this path and the general one too.
+  if (step == 1 && len >= 4 * N && column + N <= len && from + N <= len) return loadUnaligned(src + (start + from), N);
+  if (step == 0 && len >= N) {
+    const u32 left = len - column;
+    const T element = load(src + start), next = left < count ? load(src + locate<true>(p.rows, row + 1).src) : element;
 #pragma unroll
-      for (u32 i = 0; i < N; i++) pack.at[i] = element;
-      return pack;
-    }
+    for (u32 i = 0; i < N; i++) pack.at[i] = i < left ? element : next;
+    return pack;
   }
 #pragma unroll
   for (u32 i = 0; i < N; i++) {
-    if (i < count) pack.at[i] = load(src + from * step);
+    if (i < count) pack.at[i] = load(src + (start + from * step));
     if (++from == len) from = 0;
     if (++column == len && i + 1 < N) {
       column = 0;
-      src = rowStart<T>(p, ++row);
+      start = locate<true>(p.rows, ++row).src;
     }
   }
   return pack;
@@ -81,16 +75,17 @@ DEVICE Pack<T, 16 / sizeof(T)> collect(const PackParams& p, u32 first, u32 count
 template <class T>
 DEVICE void pack(const PackParams& p) {
   constexpr u32 N = 16 / sizeof(T);
-  const u32 first = (blockIdx.x * kThreads + threadIdx.x) * N;
-  if (first >= p.count) return;
-  const u32 count = lesser(u32(p.count) - first, N);
+  u32 first = (blockIdx.x * kThreads + threadIdx.x) * N;
+  if (first >= lesser(p.count, p.period)) return;
   Pack<T, N> elements = {};
-  if (p.src) elements = collect<T>(p, first, count);
-  T* dst = static_cast<T*>(p.dst) + first;
-  if (count == N) return storeResult(reinterpret_cast<Pack<T, N>*>(dst), elements);
+  if (p.src) elements = collect<T>(p, first, lesser(p.count - first, N));
+  T* dst = static_cast<T*>(p.dst);
+#pragma unroll 1
+  for (; first + N <= p.count; first += p.period) storeResult(reinterpret_cast<Pack<T, N>*>(dst + first), elements);
+  if (first >= p.count) return;
 #pragma unroll
   for (u32 i = 0; i < N - 1; i++) {
-    if (i < count) dst[i] = elements.at[i];
+    if (first + i < p.count) dst[first + i] = elements.at[i];
   }
 }
 
@@ -105,11 +100,11 @@ DEVICE void put(const PutParams& p) {
   for (u32 i = threadIdx.x; i < p.count; i += kThreads) p.dst[i] = p.bytes[i];
 }
 
-KERNEL(copy_1, CopyParams, kThreads, 6, copy<u8>)
-KERNEL(copy_2, CopyParams, kThreads, 6, copy<u16>)
-KERNEL(copy_4, CopyParams, kThreads, 6, copy<u32>)
-KERNEL(copy_8, CopyParams, kThreads, 5, copy<u64>)
-KERNEL(copy_16, CopyParams, kThreads, 5, copy<uint4>)
+#define COPIES(n)                                                  \
+  KERNEL(copy_##n, CopyParams, kThreads, 6, copy<Bits<n>, u32>)    \
+  KERNEL(copy_wide_##n, CopyParams, kThreads, 4, copy<Bits<n>, u64>)
+COPIES(1) COPIES(2) COPIES(4) COPIES(8) COPIES(16)
+
 KERNEL(copy_pack_1, PackParams, kThreads, 6, pack<u8>)
 KERNEL(copy_pack_2, PackParams, kThreads, 8, pack<u16>)
 KERNEL(copy_pack_4, PackParams, kThreads, 8, pack<u32>)

@@ -33,42 +33,43 @@ DEVICE void convert(Pack<Half, 4> from, Pack<f32, 4>& to) {
 // gather handles Items positions in each thread. With a Spread above 1, the
 // innermost axis covers only the first part of a dense row, and a position moves
 // a unit of every part, so that narrow units share the work on the index.
-template <class From, class To, int Items, int Spread>
+template <class From, class To, class U, int Items = 4, int Spread = 1>
 DEVICE void gather(const GatherParams& p) {
-  const u64 first = u64(blockIdx.x) * (kThreads * Items) + threadIdx.x;
-  u64 position[Items], place[Items];
-  Offsets at[Items];
-  spaced(position, first, kThreads, p.axes.count - 1);
+  const U first = U(blockIdx.x) * (kThreads * Items) + threadIdx.x, count = p.axes.count;
+  U position[Items], place[Items];
+  At<U> at[Items];
+  spaced(position, first, kThreads, count - 1);
   locate(p.axes, position, at);
   const bool good = resolve(p.index, at, place);
 
-  const Divisor& part = p.axes.axes[0].len;
+  const U part = p.axes.axes[0].len.len;
   From unit[Items][Spread] = {};
-  u32 left[Items];  // units from the position to the end of its row
+  U left[Items];  // units from the position to the end of its row
 #pragma unroll
   for (int i = 0; i < Items; i++) {
-    u64 column = 0;
-    if (Spread > 1) divide(position[i], part, column);
-    left[i] = first + i * kThreads >= p.axes.count ? 0 : Spread > 1 ? u32(p.width - column) : 1;
-    const From* src = static_cast<const From*>(p.src) + at[i].src + place[i];
+    U column = 0;
+    if (Spread > 1) divide(position[i], p.axes.axes[0].len, column);
+    left[i] = Spread > 1 ? U(p.width) - column : 1;
+    const From* src = static_cast<const From*>(p.src) + (at[i].src + place[i]);
 #pragma unroll
     for (u32 j = 0; j < Spread; j++) {
-      if (place[i] != kNowhere && j * u32(part.len) < left[i]) unit[i][j] = load(src + j * u32(part.len));
+      if (place[i] != kNowhere<U> && j * part < left[i]) unit[i][j] = load(src + j * part);
     }
   }
 #pragma unroll
   for (int i = 0; i < Items; i++) {
+    To* dst = static_cast<To*>(p.dst) + at[i].dst;
 #pragma unroll
     for (u32 j = 0; j < Spread; j++) {
       To out;
       convert(unit[i][j], out);
-      if (j * u32(part.len) < left[i]) storeResult(static_cast<To*>(p.dst) + at[i].dst + j * u32(part.len), out);
+      if (first + i * kThreads < count && j * part < left[i]) storeResult(dst + j * part, out);
     }
   }
   if (good) return;
 #pragma unroll 1
   for (int i = 0; i < Items; i++) {
-    const Offsets bad = locate(p.axes, lesser(first + i * kThreads, p.axes.count - 1));
+    const At<U> bad = locate(p.axes, lesser<U>(first + i * kThreads, count - 1));
     inspect(p.index, bad.index, bad.extra);
   }
 }
@@ -86,12 +87,12 @@ DEVICE void gatherLines(const GatherLinesParams& p) {
 #pragma unroll 1
   for (u32 first = threadIdx.x; first < staged.items; first += N * kThreads) {
     u32 line[N], entry[N];
-    Offsets at[N];
-    u64 place[N];
+    At<u32> at[N];
+    u32 place[N];
 #pragma unroll
     for (int i = 0; i < N; i++) {
       line[i] = kLinesPerThread * divide(first + i * kThreads, p.lines.dstLen, entry[i]);
-      at[i].index = entry[i] * p.indexStride;
+      at[i].index = entry[i] * u32(p.indexStride);
     }
     const bool good = resolve(p.index, at, place);
 #pragma unroll
@@ -101,8 +102,8 @@ DEVICE void gatherLines(const GatherLinesParams& p) {
         const u32 l = line[i] + j;
         if (l >= staged.count) break;
         Unit unit = {};
-        if (place[i] != kNowhere) unit = staged.src[l * u32(p.lines.srcLen) + u32(place[i])];
-        storeResult(staged.dst + l * p.lines.dstPitch + entry[i], unit);
+        if (place[i] != kNowhere<u32>) unit = staged.src[l * p.lines.srcLen + place[i]];
+        storeResult(staged.dst + (l * p.lines.dstPitch + entry[i]), unit);
       }
     }
     if (good) continue;
@@ -125,26 +126,32 @@ constexpr int kCheckItems = 4;
 DEVICE void check(const CheckParams& p) {
   const u64 step = threadsInGrid() * kCheckItems;
   for (u64 first = u64(blockIdx.x) * (kThreads * kCheckItems) + threadIdx.x; first < p.entries.count; first += step) {
+    u64 entry[kCheckItems], place[kCheckItems];
     Offsets at[kCheckItems];
-    u64 place[kCheckItems];
-    resolveEntries(p.index, p.entries, first, kThreads, p.entries.count - 1, at, place);
+    spaced(entry, first, kThreads, p.entries.count - 1);
+    locate(p.entries, entry, at);
+    resolveEntries(p.index, entry, at, place);
   }
 }
 
-KERNEL(gather_1, GatherParams, kThreads, 5, gather<u8, u8, 4, 1>)
-KERNEL(gather_2, GatherParams, kThreads, 5, gather<u16, u16, 4, 1>)
-KERNEL(gather_4, GatherParams, kThreads, 5, gather<u32, u32, 4, 1>)
-KERNEL(gather_8, GatherParams, kThreads, 5, gather<u64, u64, 4, 1>)
-KERNEL(gather_16, GatherParams, kThreads, 4, gather<uint4, uint4, 4, 1>)
-KERNEL(gather_spread_1, GatherParams, kThreads, 5, gather<u8, u8, 2, 8>)
-KERNEL(gather_spread_2, GatherParams, kThreads, 5, gather<u16, u16, 2, 8>)
-KERNEL(gather_spread_4, GatherParams, kThreads, 5, gather<u32, u32, 2, 4>)
-KERNEL(gather_f16, GatherParams, kThreads, 5, gather<f16, f32, 4, 1>)
-KERNEL(gather_bf16, GatherParams, kThreads, 5, gather<bf16, f32, 4, 1>)
-KERNEL(gather_vector_f16, GatherParams, kThreads, 4, gather<Pack<f16, 4>, Pack<f32, 4>, 4, 1>)
-KERNEL(gather_vector_bf16, GatherParams, kThreads, 4, gather<Pack<bf16, 4>, Pack<f32, 4>, 4, 1>)
-KERNEL(gather_lines_1, GatherLinesParams, kThreads, 5, gatherLines<u8>)
-KERNEL(gather_lines_2, GatherLinesParams, kThreads, 5, gatherLines<u16>)
-KERNEL(gather_lines_4, GatherLinesParams, kThreads, 5, gatherLines<u32>)
-KERNEL(gather_lines_8, GatherLinesParams, kThreads, 5, gatherLines<u64>)
+#define GATHERS(name, From, To)                                              \
+  KERNEL(gather_##name, GatherParams, kThreads, 6, gather<From, To, u32>)    \
+  KERNEL(gather_wide_##name, GatherParams, kThreads, 4, gather<From, To, u64>)
+GATHERS(1, u8, u8)
+GATHERS(2, u16, u16)
+GATHERS(4, u32, u32)
+GATHERS(8, u64, u64)
+GATHERS(16, uint4, uint4)
+GATHERS(f16, f16, f32)
+GATHERS(bf16, bf16, f32)
+
+KERNEL(gather_spread_1, GatherParams, kThreads, 6, gather<u8, u8, u32, 2, 8>)
+KERNEL(gather_spread_2, GatherParams, kThreads, 6, gather<u16, u16, u32, 2, 8>)
+KERNEL(gather_spread_4, GatherParams, kThreads, 8, gather<u32, u32, u32, 2, 4>)
+KERNEL(gather_vector_f16, GatherParams, kThreads, 6, gather<Pack<f16, 4>, Pack<f32, 4>, u32>)
+KERNEL(gather_vector_bf16, GatherParams, kThreads, 6, gather<Pack<bf16, 4>, Pack<f32, 4>, u32>)
+KERNEL(gather_lines_1, GatherLinesParams, kThreads, 4, gatherLines<u8>)
+KERNEL(gather_lines_2, GatherLinesParams, kThreads, 4, gatherLines<u16>)
+KERNEL(gather_lines_4, GatherLinesParams, kThreads, 4, gatherLines<u32>)
+KERNEL(gather_lines_8, GatherLinesParams, kThreads, 4, gatherLines<u64>)
 KERNEL(gather_check, CheckParams, kThreads, 4, check)

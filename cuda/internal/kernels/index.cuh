@@ -64,7 +64,8 @@ struct Index {
 };
 
 // kNowhere is the place of an entry that is skipped or bad.
-constexpr u64 kNowhere = ~0ull;
+template <class U>
+constexpr U kNowhere = ~U(0);
 
 DEVICE bool isSkipped(const Index& index, i64 value) { return index.hasSkip && value == index.skip; }
 
@@ -72,48 +73,59 @@ DEVICE u64 coordinate(const Index& index, i64 value, u64 bound) {
   return u64(value) + (index.fromEnd && value < 0 ? bound : 0);
 }
 
-// resolve reads the entries at at[i].index and gives their places in the table.
-// It returns false if one is bad; the caller then passes each to inspect.
-template <int N>
-DEVICE bool resolve(const Index& index, const Offsets (&at)[N], u64 (&place)[N]) {
-  bool good = true, nowhere[N] = {};
+// resolvePlain is resolve, if every value is inside its bound as it stands.
+template <class Value, class U, int N>
+DEVICE bool resolvePlain(const Index& index, const At<U> (&at)[N], U (&place)[N]) {
+  const Value* values = static_cast<const Value*>(index.values.values);
+  bool plain = true;
+  const auto add = [&](const Coord& coord) {
+#pragma unroll
+    for (int i = 0; i < N; i++) {
+      const i64 value = load(values + at[i].index);
+      plain &= u64(value) < coord.bound;
+      place[i] += U(value) * U(coord.stride);
+    }
+  };
 #pragma unroll
   for (int i = 0; i < N; i++) place[i] = 0;
-  int c = 0;
+  add(index.coords[0]);
 #pragma unroll 1
-  do {
+  for (int c = 1; c < int(index.rank); c++) {
+    values += index.coordStride;
+    add(index.coords[c]);
+  }
+  return plain;
+}
+
+// resolve reads the entries at at[i].index and gives their places in the table.
+// It returns false if one is bad; the caller then passes each to inspect.
+template <class U, int N>
+DEVICE bool resolve(const Index& index, const At<U> (&at)[N], U (&place)[N]) {
+  if (!index.hasSkip && (index.values.wide ? resolvePlain<i64>(index, at, place) : resolvePlain<int>(index, at, place))) {
+    return true;
+  }
+  u32 bad = 0, skipped = 0;  // a bit for each entry
+#pragma unroll
+  for (int i = 0; i < N; i++) place[i] = 0;
+#pragma unroll 1
+  for (int c = 0; c < int(index.rank); c++) {
     const Coord coord = index.coords[c];
     i64 value[N];
-    if (index.values.wide) {
-      const i64* values = static_cast<const i64*>(index.values.values) + c * index.coordStride;
 #pragma unroll
-      for (int i = 0; i < N; i++) value[i] = load(values + at[i].index);
-    } else {
-      const int* values = static_cast<const int*>(index.values.values) + c * index.coordStride;
+    for (int i = 0; i < N; i++) value[i] = index.values[at[i].index + U(c) * U(index.coordStride)];
 #pragma unroll
-      for (int i = 0; i < N; i++) value[i] = load(values + at[i].index);
+    for (int i = 0; i < N; i++) {
+      const u64 steps = coordinate(index, value[i], coord.bound);
+      skipped |= isSkipped(index, value[i]) << i;
+      bad |= (steps >= coord.bound) << i;
+      place[i] += U(steps) * U(coord.stride);
     }
-    bool plain = !index.hasSkip;
-#pragma unroll
-    for (int i = 0; i < N; i++) plain &= u64(value[i]) < coord.bound;
-    if (!plain) {
-#pragma unroll
-      for (int i = 0; i < N; i++) {
-        const bool skipped = isSkipped(index, value[i]);
-        value[i] = coordinate(index, value[i], coord.bound);
-        const bool inside = u64(value[i]) < coord.bound;
-        nowhere[i] |= skipped || !inside;
-        good &= skipped || inside;
-      }
-    }
-#pragma unroll
-    for (int i = 0; i < N; i++) place[i] += value[i] * coord.stride;
-  } while (++c < int(index.rank));
+  }
 #pragma unroll
   for (int i = 0; i < N; i++) {
-    if (nowhere[i]) place[i] = kNowhere;
+    if ((bad | skipped) >> i & 1) place[i] = kNowhere<U>;
   }
-  return good;
+  return !(bad & ~skipped);
 }
 
 // inspect reports the entry whose values start at `at`, if it is bad.
@@ -129,22 +141,17 @@ DEVICE void inspect(const Index& index, u64 at, u64 entry) {
   }
 }
 
-// resolveEntries is locate, resolve and inspect for N entries, `step` apart, of
-// which those beyond `last` are nowhere.
-template <int N>
-DEVICE void resolveEntries(const Index& index, const Walk& entries, u64 first, u32 step, u64 last,
-                           Offsets (&at)[N], u64 (&place)[N]) {
-  u64 entry[N];
-  spaced(entry, first, step, last);
-  locate(entries, entry, at);
-  if (!resolve(index, at, place)) {
-#pragma unroll 1
-    for (u64 e = lesser(first, last); e <= last && e < first + N * step; e += step) {
-      inspect(index, locate(entries, e).index, e);
+// resolveEntries is resolve and inspect for located entries, which never fall.
+template <class U, int N>
+DEVICE void resolveEntries(const Index& index, const U (&entry)[N], const At<U> (&at)[N], U (&place)[N]) {
+  if (resolve(index, at, place)) return;
+  U first = entry[N - 1], offset = at[N - 1].index;
+#pragma unroll
+  for (int i = N - 2; i >= 0; i--) {
+    if (place[i] == kNowhere<U> && !isSkipped(index, index.values[at[i].index])) {
+      first = entry[i];
+      offset = at[i].index;
     }
   }
-#pragma unroll
-  for (int i = 0; i < N; i++) {
-    if (first + i * step > last) place[i] = kNowhere;
-  }
+  inspect(index, offset, first);
 }

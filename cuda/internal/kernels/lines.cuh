@@ -10,17 +10,17 @@ constexpr u32 kLinesPerThread = 4;  // which share one reading of the index
 struct Lines {
   void* dst;
   const void* src;
-  u64 dstPitch, srcPitch;  // elements between lines
   u64 count;
+  u32 dstPitch, srcPitch;  // elements between lines
+  u32 srcLen;              // elements in a line of src
   u32 perBlock;
-  u32 aligned;    // src is read 16 bytes at a time
-  u64 srcLen;     // elements in a line of src
+  u64 aligned;    // src is read 16 bytes at a time
   Divisor loads;  // for a line of src
   Divisor dstLen;
 };
 
 template <class Unit>
-DEVICE void stageAs(const Lines& lines, Unit* stage, const Unit* src, u64 pitch, u32 count) {
+DEVICE void stageAs(const Lines& lines, Unit* stage, const Unit* src, u32 pitch, u32 count) {
   constexpr int N = 8;
   const u32 loads = count * u32(lines.loads.len);
 #pragma unroll 1
@@ -30,7 +30,7 @@ DEVICE void stageAs(const Lines& lines, Unit* stage, const Unit* src, u64 pitch,
     for (int i = 0; i < N; i++) {
       u32 column;
       const u32 line = divide(lesser(first + i * kThreads, loads - 1), lines.loads, column);
-      unit[i] = loadOnce(src + line * pitch + column);
+      unit[i] = loadOnce(src + (line * pitch + column));
     }
 #pragma unroll
     for (int i = 0; i < N; i++) {
@@ -56,7 +56,7 @@ struct Staged {
     count = lesser<u64>(lines.perBlock, lines.count - first);
     items = (count + kLinesPerThread - 1) / kLinesPerThread * u32(lines.dstLen.len);
     if (lines.aligned) {
-      stageAs(lines, stage, reinterpret_cast<const uint4*>(from), lines.srcPitch * sizeof(T) / 16, count);
+      stageAs(lines, stage, reinterpret_cast<const uint4*>(from), lines.srcPitch / (16 / sizeof(T)), count);
     } else {
       stageAs(lines, reinterpret_cast<T*>(stage), from, lines.srcPitch, count);
     }

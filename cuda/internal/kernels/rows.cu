@@ -9,7 +9,6 @@
 #include "runs.cuh"
 
 constexpr int kCrowdedTiers = 2;
-constexpr int kBatch = 4;  // terms that a thread has in flight
 
 struct RowsParams {
   void* dst;
@@ -33,241 +32,275 @@ struct RowsParams {
   Walk places;
 };
 
-// Terms are a thread's share of kBatch entries' slices.
-template <class T, bool Vector>
-struct Terms {
+// A Plain scatter adds, has one axis each of entries, places and slice, and is
+// sorted in one piece.
+template <class T, bool Vector, bool Plain>
+struct Rows {
+  using W = Wide<T>;
+  using U = Position<Plain>;
+  using Mine = Share<T, Vector, Plain>;
   static constexpr int V = kShare<T, Vector>;
-  Pack<T, V> raw[kBatch];
-  Wide<T> factor[kBatch];  // a weight, or the count that a mean divides by
+
+  const RowsParams& p;
+
+  DEVICE bool adds() const { return Plain || p.combiner.op == kAdd; }
+
+  DEVICE T* sliceAt(u32 key) const {
+    return static_cast<T*>(p.dst) + (Plain ? u64(key) * u32(p.places.axes[0].stride.dst) : locate(p.places, p.lowest + key).dst);
+  }
+
+  // Terms are a thread's share of the slices of N entries.
+  template <int N>
+  struct Terms {
+    Pack<T, V> raw[N];
+    W factor[N];  // a weight, or the count that a mean divides by
+  };
 
   // fetch starts the loads of the first `count` entries. The rest must be valid too.
-  DEVICE void fetch(const RowsParams& p, const Share<T, Vector>& share, const u32 (&order)[kBatch], u32 count) {
-    u64 entry[kBatch], bag[kBatch] = {};
-    Offsets at[kBatch];
+  template <int N>
+  DEVICE void fetch(Terms<N>& terms, const Mine& share, const u32 (&order)[N], u32 count) const {
+    u64 entry[N], bag[N] = {};
+    Offsets at[N];
 #pragma unroll
-    for (int i = 0; i < kBatch; i++) entry[i] = p.first + order[i];
-    locate(p.entries, entry, at);
+    for (int i = 0; i < N; i++) {
+      const Offsets& stride = p.entries.axes[0].stride;
+      entry[i] = p.first + order[i];
+      at[i] = {0, u64(order[i]) * u32(stride.src), 0, u64(order[i]) * u32(stride.extra)};
+    }
+    if constexpr (!Plain) locate(p.entries, entry, at);
     if constexpr (kIsFloat<T>) {
-      if (p.owners) {
+      if (!Plain && p.owners) {
 #pragma unroll
-        for (int i = 0; i < kBatch; i++) {
+        for (int i = 0; i < N; i++) {
           bag[i] = load(p.owners + entry[i]);
           at[i].src = bag[i] * p.bagPitch;
-          if (p.counts) factor[i] = load(p.counts + bag[i]);
+          if (p.counts) terms.factor[i] = load(p.counts + bag[i]);
         }
       }
       if (p.weights.values) {
 #pragma unroll
-        for (int i = 0; i < kBatch; i++) factor[i] = weightAt<T>(p.weights, at[i].extra);
+        for (int i = 0; i < N; i++) terms.factor[i] = weightAt<T>(p.weights, at[i].extra);
       }
     }
     const T* src = static_cast<const T*>(p.src) + share.src;
 #pragma unroll
-    for (u32 i = 0; i < kBatch; i++) {
-      if (i < count) raw[i] = share.template read<true>(p.columns, src + at[i].src, p.columns.srcStep);
+    for (u32 i = 0; i < N; i++) {
+      if (i < count) terms.raw[i] = share.template read<true>(p.columns, src + at[i].src, p.columns.srcStep);
     }
-    if constexpr (kIsFloat<T> && !Vector) {
+    if constexpr (kIsFloat<T> && !Vector && !Plain) {
       if (!p.winners) return;
 #pragma unroll
-      for (int i = 0; i < kBatch; i++) {
+      for (int i = 0; i < N; i++) {
         const u64* winners = p.winners + bag[i] * p.columns.width + share.column;
 #pragma unroll
         for (u32 v = 0; v < V; v++) {
-          if (v < share.count && load(winners + v * p.columns.lanes.len) != entry[i]) raw[i].at[v] = nothing<T>();
+          if (v < share.count && load(winners + v * p.columns.lanes.len) != entry[i]) terms.raw[i].at[v] = nothing<T>();
         }
       }
     }
   }
 
-  DEVICE void get(const RowsParams& p, int i, Wide<T> (&term)[V]) const {
+  template <int N>
+  DEVICE void get(const Terms<N>& terms, int i, W (&term)[V]) const {
 #pragma unroll
-    for (int v = 0; v < V; v++) term[v] = widen(raw[i].at[v]);
+    for (int v = 0; v < V; v++) term[v] = widen(terms.raw[i].at[v]);
     if constexpr (kIsFloat<T>) {
       if (p.weights.values) {
 #pragma unroll
-        for (int v = 0; v < V; v++) term[v] *= factor[i];
-      } else if (p.counts) {
+        for (int v = 0; v < V; v++) term[v] *= terms.factor[i];
+      } else if (!Plain && p.counts) {
 #pragma unroll
-        for (int v = 0; v < V; v++) term[v] /= factor[i];
+        for (int v = 0; v < V; v++) term[v] /= terms.factor[i];
       }
+    }
+  }
+
+  // readOrder reads N entries of a run, `step` apart. Those beyond its end are the first of all.
+  template <int N>
+  DEVICE void readOrder(const Run& run, u32 first, u32 step, u32 (&order)[N]) const {
+    const u32* from = p.order + (run.start + first);
+#pragma unroll
+    for (int i = 0; i < N; i++) order[i] = first + i * step < run.len ? load(from + i * step) : 0;
+  }
+
+  // In a crowded run, the first warp only combines. The others load a strip of the
+  // run's slices into shared memory for it, one stage ahead.
+  static constexpr u32 kLoaders = kThreads - kWarp;
+  static constexpr int kLoads = V == 8 ? 2 : 4;  // by each loader, in a stage
+  static constexpr u32 kChunk = kLoaders / 2;    // a stage has a multiple of this many terms
+  static constexpr u32 kPad = 16 / sizeof(W);    // puts neighbouring columns in different banks
+  static constexpr u32 kStage = kLoaders * kLoads * V + kWarp * kPad;
+
+  // fold combines `count` staged terms in order. A sum is padded to whole chunks.
+  DEVICE W fold(W value, const W* terms, u32 count) const {
+#pragma unroll 1
+    for (u32 done = 0; done < count; done += adds() ? kChunk : 1) {
+      if (!adds()) {
+        value = combined(p.combiner, value, terms[done]);
+        continue;
+      }
+#pragma unroll
+      for (u32 i = 0; i < kChunk / kPad; i++) {
+        const auto pack = reinterpret_cast<const Pack<W, kPad>*>(terms + done)[i];
+#pragma unroll
+        for (u32 n = 0; n < kPad; n++) value += pack.at[n];
+      }
+    }
+    return value;
+  }
+
+  // crowdedStrip combines 2^laneBits shares of a run. The two stages take turns,
+  // also from one strip to the next.
+  DEVICE void crowdedStrip(const Run& run, U firstShare, u32 laneBits, u32& turn) const {
+    __shared__ Pack<W, kPad> stages[2][kStage / kPad];
+    const u32 lanes = 1 << laneBits, step = kLoaders >> laneBits, staged = step * kLoads, pitch = staged + kPad;
+    const bool loads = threadIdx.x >= kWarp;
+    const u32 lane = threadIdx.x & (lanes - 1), row = (threadIdx.x - (loads ? kWarp : 0)) >> laneBits;
+    const Mine share(p.columns, lesser<U>(firstShare + lane, p.columns.shares.len - 1));
+
+    // In the first warp, row v combines element v of its shares.
+    const bool folds = !loads && row < share.count && firstShare + lane < U(p.columns.shares.len);
+    const auto element = [&] { return sliceAt(run.key) + share.dst + share.gap(p.columns, row, p.columns.dstStep); };
+    W value = folds && p.combiner.fromTable ? widen(*element()) : startValue<T>(p.combiner);
+
+    u32 order[kLoads] = {};
+    if (loads) readOrder(run, row, step, order);
+#pragma unroll 1
+    for (u32 done = 0; done < run.len; done += staged, turn ^= 1) {
+      W* stage = reinterpret_cast<W*>(stages[turn]);
+      if (loads) {
+        Terms<kLoads> terms;
+        fetch(terms, share, order, kLoads);
+        readOrder(run, done + staged + row, step, order);
+#pragma unroll
+        for (int i = 0; i < kLoads; i++) {
+          W term[V];
+          get(terms, i, term);
+          const bool real = done + i * step + row < run.len;
+#pragma unroll
+          for (int v = 0; v < V; v++) stage[(v * lanes + lane) * pitch + i * step + row] = real ? term[v] : nothing<W>();
+        }
+      }
+      __syncthreads();
+      if (folds) value = fold(value, stage + threadIdx.x * pitch, lesser(run.len - done, staged));
+    }
+    if (folds) *element() = narrow<T>(value);
+  }
+
+  DEVICE void crowdedRuns(int tier, u32 block) const {
+    const u32 laneBits = p.laneBits[tier];
+    const U strips = U((p.columns.shares.len - 1) >> laneBits) + 1, tasks = load(p.runs.counts + tier) * strips;
+    u32 turn = 0;
+#pragma unroll 1
+    for (U task = block; task < tasks; task += p.blocks[tier]) {
+      crowdedStrip(load(p.runs.lists[tier] + task / strips), task % strips << laneBits, laneBits, turn);
+    }
+  }
+
+  // runOf returns the run of an item, which is a share of it. It is empty beyond the last.
+  DEVICE Run runOf(int tier, U item, U items) const {
+    U share;
+    return item < items ? load(p.runs.lists[tier] + divide(item, p.columns.shares, share)) : Run{};
+  }
+
+  // wholeRuns gives each thread one share of a run after another. Most runs are
+  // short, so the next one's entries are read while this one's terms are on their way.
+  DEVICE void wholeRuns(int tier, u32 block) const {
+    constexpr u32 N = 4;
+    const U items = load(p.runs.counts + tier) * U(p.columns.shares.len), stride = p.blocks[tier] * kThreads;
+    U item = block * kThreads + threadIdx.x;
+    Run run = runOf(tier, item, items);
+    u32 order[N];
+    readOrder(run, 0, 1, order);
+#pragma unroll 1
+    for (; item < items; item += stride) {
+      const Run next = runOf(tier, item + stride, items);
+      U s;
+      divide(item, p.columns.shares, s);
+      const Mine share(p.columns, s);
+      W value[V];
+      start(value, run, share);
+      u32 done = 0;
+#pragma unroll 1
+      do {
+        const u32 left = run.len - done;
+        Terms<N> terms;
+        fetch(terms, share, order, left);
+        done += N;
+        readOrder(left > N ? run : next, left > N ? done : 0, 1, order);
+#pragma unroll
+        for (u32 i = 0; i < N; i++) {
+          if (i < left) apply(value, terms, i);
+        }
+      } while (done < run.len);
+      if (run.len) share.write(p.columns, sliceAt(run.key), value);
+      run = next;
+    }
+  }
+
+  DEVICE void start(W (&value)[V], const Run& run, const Mine& share) const {
+#pragma unroll
+    for (int v = 0; v < V; v++) value[v] = startValue<T>(p.combiner);
+    if (!p.combiner.fromTable || !run.len) return;
+    // Only this thread writes these elements, and later.
+    const Pack<T, V> old = share.read(p.columns, sliceAt(run.key) + share.dst, p.columns.dstStep);
+#pragma unroll
+    for (int v = 0; v < V; v++) value[v] = widen(old.at[v]);
+  }
+
+  template <int N>
+  DEVICE void apply(W (&value)[V], const Terms<N>& terms, int i) const {
+    W term[V];
+    get(terms, i, term);
+    combine(Plain ? Combiner{kAdd} : p.combiner, value, term);
+  }
+
+  DEVICE void zeroUntouched(u32 block) const {
+    constexpr int N = 8;
+    const U first = U(block) * (kThreads * N) + threadIdx.x;
+    U share;
+    u32 touched[N];
+#pragma unroll
+    for (int i = 0; i < N; i++) {
+      const U key = divide(first + i * kThreads, p.columns.shares, share);
+      touched[i] = key < U(p.span) ? load(p.runs.touched + key) : 1;
+    }
+#pragma unroll(Plain ? N : 1)
+    for (int i = 0; i < N; i++) {
+      const U key = divide(first + i * kThreads, p.columns.shares, share);
+      if (!element(touched, i)) Mine(p.columns, share).write(p.columns, sliceAt(key), {});
     }
   }
 };
 
-// readOrder reads kBatch entries of a run, `step` apart, repeating its last.
-DEVICE void readOrder(const RowsParams& p, const Run& run, u32 first, u32 step, u32 (&order)[kBatch]) {
-#pragma unroll
-  for (int i = 0; i < kBatch; i++) order[i] = load(p.order + run.start + lesser(first + i * step, run.len - 1));
-}
-
-template <class T>
-DEVICE T* sliceAt(const RowsParams& p, u64 key) {
-  return static_cast<T*>(p.dst) + locate(p.places, p.lowest + key).dst;
-}
-
-// fold combines `count` staged terms in order. For a sum it reads a group ahead,
-// so that only the additions wait for each other; the stage has room for that.
-template <class W>
-DEVICE W fold(const Combiner& combiner, W value, const W* terms, u32 count) {
-  constexpr int N = 16 / sizeof(W), kPacks = 4, kGroup = N * kPacks;
-  u32 done = 0;
-  if (combiner.op == kAdd) {
-    const Pack<W, N>* packs = reinterpret_cast<const Pack<W, N>*>(terms);
-    Pack<W, N> group[kPacks];
-#pragma unroll
-    for (int i = 0; i < kPacks; i++) group[i] = packs[i];
-#pragma unroll 2
-    for (; done + kGroup <= count; done += kGroup) {
-      packs += kPacks;
-#pragma unroll
-      for (int i = 0; i < kPacks; i++) {
-#pragma unroll
-        for (int n = 0; n < N; n++) value += group[i].at[n];
-        group[i] = packs[i];
-      }
-    }
-  }
-#pragma unroll 2
-  for (; done < count; done++) value = combined(combiner, value, terms[done]);
-  return value;
-}
-
-// crowdedStrip has the whole block load one strip of a run's slices into shared
-// memory, stage by stage, where one thread for each column combines them. The
-// next stage's loads are in flight meanwhile.
-template <class T, bool Vector>
-DEVICE void crowdedStrip(const RowsParams& p, const Run& run, u64 firstShare, u32 laneBits) {
-  using W = Wide<T>;
-  constexpr int V = kShare<T, Vector>, kMaxLanes = 8;
-  constexpr int kPad = 16 / sizeof(W);  // puts neighbouring columns in different banks
-  __shared__ Pack<W, kPad> memory[(kThreads * kBatch + kMaxLanes * kPad) * V / kPad + 4];
-  W* stage = reinterpret_cast<W*>(memory);
-  const u32 lanes = 1 << laneBits, step = kThreads >> laneBits, staged = step * kBatch, pitch = staged + kPad;
-  const u32 lane = threadIdx.x & (lanes - 1), row = threadIdx.x >> laneBits;
-  const Share<T, Vector> share(p.columns, lesser(firstShare + lane, p.columns.shares.len - 1));
-
-  // The threads of row v < V combine element v of their shares.
-  const bool folds = row < share.count && firstShare + lane < p.columns.shares.len;
-  T* dst = sliceAt<T>(p, run.key) + share.dst + (Vector ? row : row * p.columns.lanes.len * p.columns.dstStep);
-  W value = folds && p.combiner.fromTable ? widen(*dst) : startValue<T>(p.combiner);
-
-  Terms<T, Vector> terms = {};
-  u32 order[kBatch];
-  readOrder(p, run, row, step, order);
-#pragma unroll 1
-  for (u32 next = 0, count = 0;; next += staged) {
-    if (next < run.len) {
-      terms.fetch(p, share, order, kBatch);
-      readOrder(p, run, next + staged + row, step, order);
-    }
-    if (folds && count) value = fold(p.combiner, value, stage + threadIdx.x * pitch, count);
-    __syncthreads();
-    if (next >= run.len) break;
-#pragma unroll
-    for (int i = 0; i < kBatch; i++) {
-      W term[V];
-      terms.get(p, i, term);
-#pragma unroll
-      for (int v = 0; v < V; v++) stage[(v * lanes + lane) * pitch + i * step + row] = term[v];
-    }
-    count = lesser(run.len - next, staged);
-    __syncthreads();
-  }
-  if (folds) *dst = narrow<T>(value);
-}
-
-template <class T, bool Vector>
-DEVICE void crowdedRuns(const RowsParams& p, int tier, u32 block) {
-  const u32 laneBits = p.laneBits[tier];
-  const u64 strips = ((p.columns.shares.len - 1) >> laneBits) + 1, tasks = load(p.runs.counts + tier) * strips;
-#pragma unroll 1
-  for (u64 task = block; task < tasks; task += p.blocks[tier]) {
-    crowdedStrip<T, Vector>(p, load(p.runs.lists[tier] + task / strips), task % strips << laneBits, laneBits);
-  }
-}
-
-template <class T, bool Vector>
-DEVICE void wholeRun(const RowsParams& p, const Run& run, const Share<T, Vector>& share) {
-  constexpr int V = kShare<T, Vector>;
-  u32 order[kBatch];
-#pragma unroll
-  for (u32 i = 0; i < kBatch; i++) order[i] = i > 0 && i < run.len ? load(p.order + run.start + i) : run.firstEntry;
-  T* slice = sliceAt<T>(p, run.key);
-  Wide<T> value[V];
-#pragma unroll
-  for (int v = 0; v < V; v++) value[v] = startValue<T>(p.combiner);
-  if (p.combiner.fromTable) {
-    // Only this thread writes these elements, and later.
-    const Pack<T, V> old = share.read(p.columns, slice + share.dst, p.columns.dstStep);
-#pragma unroll
-    for (int v = 0; v < V; v++) value[v] = widen(old.at[v]);
-  }
-#pragma unroll 1
-  for (u32 done = 0; done < run.len; done += kBatch) {
-    const u32 left = run.len - done;
-    Terms<T, Vector> terms = {};
-    terms.fetch(p, share, order, left);
-    if (left > kBatch) readOrder(p, run, done + kBatch, 1, order);
-#pragma unroll
-    for (u32 i = 0; i < kBatch; i++) {
-      if (i >= left) break;
-      Wide<T> term[V];
-      terms.get(p, i, term);
-      combine(p.combiner, value, term);
-    }
-  }
-  share.write(p.columns, slice, value);
-}
-
-template <class T, bool Vector>
-DEVICE void wholeRuns(const RowsParams& p, int tier, u32 block) {
-  const u32 runs = load(p.runs.counts + tier);
-#pragma unroll 1
-  for (u64 item = u64(block) * kThreads + threadIdx.x;; item += u64(p.blocks[tier]) * kThreads) {
-    u64 share;
-    const u64 run = divide(item, p.columns.shares, share);
-    if (run >= runs) return;
-    wholeRun(p, load(p.runs.lists[tier] + run), Share<T, Vector>(p.columns, share));
-  }
-}
-
-constexpr int kZeroItems = 8;
-
-template <class T, bool Vector>
-DEVICE void zeroUntouched(const RowsParams& p, u32 block) {
-  const u64 first = u64(block) * (kThreads * kZeroItems) + threadIdx.x;
-  u32 wanted = 0;
-#pragma unroll
-  for (int i = 0; i < kZeroItems; i++) {
-    u64 share;
-    const u64 key = divide(first + i * kThreads, p.columns.shares, share);
-    wanted |= u32(key < p.span ? load(p.runs.touched + key) ^ 1 : 0) << i;
-  }
-#pragma unroll 1
-  for (u64 item = first; wanted; item += kThreads, wanted >>= 1) {
-    if (!(wanted & 1)) continue;
-    u64 share;
-    const u64 key = divide(item, p.columns.shares, share);
-    Share<T, Vector>(p.columns, share).write(p.columns, sliceAt<T>(p, key), {});
-  }
-}
-
-template <class T, bool Vector>
+template <class T, bool Vector, bool Plain>
 DEVICE void scatterRows(const RowsParams& p) {
   if (load(&p.status->launch)) return;
+  const Rows<T, Vector, Plain> rows = {p};
   u32 block = blockIdx.x;
   int tier = 0;
-  for (; tier < kTiers && block >= p.blocks[tier]; tier++) block -= p.blocks[tier];
+#pragma unroll
+  for (int t = 0; t < kTiers; t++) {
+    if (tier == t && block >= p.blocks[t]) {
+      block -= p.blocks[t];
+      tier++;
+    }
+  }
   if (tier < kCrowdedTiers) {
-    crowdedRuns<T, Vector>(p, tier, block);
+    rows.crowdedRuns(tier, block);
   } else if (tier < kTiers) {
-    wholeRuns<T, Vector>(p, tier, block);
-  } else {
-    zeroUntouched<T, Vector>(p, block);
+    rows.wholeRuns(tier, block);
+  } else if constexpr (Vector) {
+    rows.zeroUntouched(block);
   }
 }
 
 #define ROWS(T)                                                           \
-  KERNEL(rows_##T, RowsParams, kThreads, 3, scatterRows<T, false>)        \
-  KERNEL(rows_vector_##T, RowsParams, kThreads, 4, scatterRows<T, true>)
+  KERNEL(rows_##T, RowsParams, kThreads, 3, scatterRows<T, false, false>) \
+  KERNEL(rows_vector_##T, RowsParams, kThreads, 3, scatterRows<T, true, false>)
 FOR_EACH_NUMBER(ROWS)
+
+#define PLAIN_ROWS(T)                                                          \
+  KERNEL(rows_plain_##T, RowsParams, kThreads, 4, scatterRows<T, false, true>) \
+  KERNEL(rows_plain_vector_##T, RowsParams, kThreads, 4, scatterRows<T, true, true>)
+FOR_EACH_FLOAT(PLAIN_ROWS)

@@ -6,7 +6,6 @@
 // A Run is the sorted entries that share a key.
 struct alignas(16) Run {
   u32 key, start, len;
-  u32 firstEntry;
 };
 
 // Runs are listed in tiers, longest first, so that the longest start first.

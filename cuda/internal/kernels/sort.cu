@@ -20,7 +20,8 @@ struct Pass {
   u32* histogram;  // kDigits counts; these three are zero at the start
   u32* ticket;
   u32* progress;  // kDigits words for each tile
-  u64 count;
+  u32 count;
+  u32 halfPayloads;  // the payloads to read have 16 bits
   u32 shift, mask;
 };
 
@@ -35,25 +36,32 @@ struct KeysParams {
   Walk entries;  // dst is the batch's part of the place
 };
 
+template <class U>
 DEVICE void makeKeys(const KeysParams& p) {
-  constexpr int N = 4;
+  constexpr int N = sizeof(U) == 4 ? 8 : 4;
   __shared__ u32 histogram[kMaxPasses][kDigits];
   for (int pass = 0; pass < kMaxPasses; pass++) histogram[pass][threadIdx.x] = 0;
   __syncthreads();
+  const u32 count = p.count;
 #pragma unroll 1
-  for (u64 first = blockIdx.x * (N * kThreads) + threadIdx.x; first < p.count; first += N * threadsInGrid()) {
-    Offsets at[N];
-    u64 place[N];
-    resolveEntries(p.index, p.entries, p.first + first, kThreads, p.first + p.count - 1, at, place);
+  for (u32 first = blockIdx.x * (N * kThreads) + threadIdx.x; first < count; first += gridDim.x * (N * kThreads)) {
+    U entry[N], place[N];
+    At<U> at[N];
+    spaced<U>(entry, p.first + first, kThreads, p.first + count - 1);
+    locate(p.entries, entry, at);
+    resolveEntries(p.index, entry, at, place);
+    u32 key[N];
 #pragma unroll
     for (int i = 0; i < N; i++) {
-      if (first + i * kThreads >= p.count) break;
-      const u64 offset = place[i] + at[i].dst - p.lowest;
-      const u32 key = place[i] != kNowhere && offset < p.span ? u32(offset) : p.nowhere;
-      p.keys[first + i * kThreads] = key;
+      const U offset = place[i] + at[i].dst - U(p.lowest);
+      key[i] = place[i] != kNowhere<U> && offset < U(p.span) ? u32(offset) : p.nowhere;
+      if (first + i * kThreads < count) p.keys[first + i * kThreads] = key[i];
+    }
+#pragma unroll 1
+    for (u32 pass = 0; pass < p.passCount; pass++) {
 #pragma unroll
-      for (u32 pass = 0; pass < kMaxPasses; pass++) {
-        if (pass < p.passCount) atomicAdd(&histogram[pass][key >> p.passes[pass].shift & p.passes[pass].mask], 1u);
+      for (int i = 0; i < N; i++) {
+        atomicAdd(&histogram[pass][key[i] >> p.passes[pass].shift & p.passes[pass].mask], u32(first + i * kThreads < count));
       }
     }
   }
@@ -64,12 +72,13 @@ DEVICE void makeKeys(const KeysParams& p) {
 }
 
 // sumBefore returns the sum of the values of the block's earlier threads.
-DEVICE u64 sumBefore(u64 value) {
-  __shared__ u64 totals[kWarps];
-  u64 sum = value;
+template <class T>
+DEVICE T sumBefore(T value) {
+  __shared__ T totals[kWarps];
+  T sum = value;
 #pragma unroll
   for (u32 distance = 1; distance < kWarp; distance *= 2) {
-    const u64 earlier = __shfl_up_sync(kAllLanes, sum, distance);
+    const T earlier = __shfl_up_sync(kAllLanes, sum, distance);
     if (laneId() >= distance) sum += earlier;
   }
   if (laneId() == kWarp - 1) totals[threadIdx.x / kWarp] = sum;
@@ -103,36 +112,56 @@ DEVICE u32 lookBack(const volatile u32* progress, int tile) {
   }
 }
 
+// rankKeys gives each key its place among those of the warp with the same digit,
+// and leaves their number in counts. Lanes find each other through `lanes`.
+DEVICE void rankKeys(const Pass& p, const u32 (&key)[kSortItems], u16 (&rank)[kSortItems], u16* counts, u32* lanes) {
+#pragma unroll
+  for (u32 d = 0; d < kDigits; d += kWarp) lanes[d + laneId()] = counts[d + laneId()] = 0;
+  __syncwarp();
+#pragma unroll
+  for (int i = 0; i < kSortItems; i++) {
+    const u32 d = key[i] >> p.shift & p.mask;
+    atomicOr(&lanes[d], 1u << laneId());
+    __syncwarp();
+    const u32 peers = lanes[d];
+    rank[i] = counts[d] + __popc(peers & lanesBelow());
+    __syncwarp();
+    if (peers >> laneId() == 1) {
+      counts[d] = rank[i] + 1;
+      lanes[d] = 0;
+    }
+    __syncwarp();
+  }
+}
+
+// readItems reads a thread's items of a tile, of which `count` are left from its first.
+template <class T>
+DEVICE void readItems(u32 (&item)[kSortItems], const T* first, int count, u32 padding) {
+#pragma unroll
+  for (int i = 0; i < kSortItems; i++) item[i] = i * int(kWarp) < count ? first[i * kWarp] : padding;
+}
+
 DEVICE void sortTile(const Pass& p, u32 tile) {
   __shared__ u16 counts[kWarps][kDigits];
   __shared__ u32 moves[kDigits];  // from a digit's place in the tile to its place in the result
   __shared__ uint2 pairs[kSortTile];
   const u32 warp = threadIdx.x / kWarp, digit = threadIdx.x;
-  const u32 count = lesser<u32>(u32(p.count) - tile * kSortTile, kSortTile);
+  const u32 count = lesser(p.count - tile * kSortTile, kSortTile);
   const u32 mine = warp * (kWarp * kSortItems) + laneId(), first = tile * kSortTile + mine;
 
   // Keys beyond the end have the highest digit and come last, so they stay last.
-  u32 key[kSortItems];
+  u32 key[kSortItems], payload[kSortItems];
   u16 rank[kSortItems];
-#pragma unroll
-  for (int i = 0; i < kSortItems; i++) key[i] = mine + i * kWarp < count ? p.keys[first + i * kWarp] : ~0u;
+  readItems(key, p.keys + first, count - mine, ~0u);
   const u32 overall = p.histogram[digit];
+  rankKeys(p, key, rank, counts[warp], reinterpret_cast<u32*>(pairs) + warp * kDigits);
+  if (p.halfPayloads) {
+    readItems(payload, reinterpret_cast<const u16*>(p.payloads) + first, count - mine, 0);
+  } else if (p.payloads) {
+    readItems(payload, p.payloads + first, count - mine, 0);
+  } else {
 #pragma unroll
-  for (u32 d = 0; d < kDigits; d += kWarp) counts[warp][d + laneId()] = 0;
-  __syncwarp();
-#pragma unroll
-  for (int i = 0; i < kSortItems; i++) {
-    const u32 d = key[i] >> p.shift & p.mask;
-    const u32 peers = equalLanes<kDigitBits>(d);
-    rank[i] = counts[warp][d] + __popc(peers & lanesBelow());
-    __syncwarp();
-    if (peers >> laneId() == 1) counts[warp][d] = rank[i] + 1;
-    __syncwarp();
-  }
-  u32 payload[kSortItems];
-#pragma unroll
-  for (int i = 0; i < kSortItems; i++) {
-    payload[i] = p.payloads && mine + i * kWarp < count ? p.payloads[first + i * kWarp] : first + i * kWarp;
+    for (int i = 0; i < kSortItems; i++) payload[i] = first + i * kWarp;
   }
   __syncthreads();
 
@@ -196,7 +225,7 @@ DEVICE u32 firstAtLeast(const u32* keys, u32 low, u32 high, u32 shift, u32 wante
 }
 
 struct RunsParams {
-  const u32 *keys, *entries;
+  const u32* keys;  // with room to read up to a multiple of kRunItems
   u32 count, nowhere;
   u64 lastOnly;          // a run is cut down to its last entry
   u32 shortest[kTiers];  // the least length in each tier
@@ -214,62 +243,43 @@ DEVICE u32 endOfRun(const RunsParams& p, u32 from) {
   return firstAtLeast(p.keys, from + 1, lesser(from + step, p.count), 0, key + 1);
 }
 
-// listRuns lists the runs that start in a tile.
+// listRuns lists the runs that start in a tile. Each has a slot in the last tier,
+// which is left with a length of 0 if the run belongs to another.
 DEVICE void listRuns(const RunsParams& p, u32 tile) {
-  constexpr u32 kWords = kRunTile / kWarp;
-  __shared__ u32 heads[kWords], counts[kTiers], bases[kTiers], lastEnd;
-  const u32 origin = tile * kRunTile;
-  if (threadIdx.x < kTiers) counts[threadIdx.x] = 0;
-  u32 key[kRunItems], before[kRunItems];
+  __shared__ u16 starts[kRunTile];
+  __shared__ u32 runCount, firstSlot, lastEnd;
+  const u32 origin = tile * kRunTile, first = origin + threadIdx.x * kRunItems;
+  u32 heads = 0;  // a bit for each of the thread's keys that starts a run
+  if (first < p.count) {
+    const auto keys = *reinterpret_cast<const Pack<u32, kRunItems>*>(p.keys + first);
+    heads = first == 0 || p.keys[first - 1] != keys.at[0];
 #pragma unroll
-  for (int i = 0; i < kRunItems; i++) {
-    const u32 at = origin + i * kThreads + threadIdx.x;
-    key[i] = at < p.count ? p.keys[at] : p.nowhere;
-    before[i] = at > 0 && at <= p.count ? p.keys[at - 1] : p.nowhere;
+    for (int i = 1; i < kRunItems; i++) heads |= (keys.at[i] != keys.at[i - 1]) << i;
+    heads &= (1u << lesser<u32>(p.count - first, kRunItems)) - 1;
   }
-#pragma unroll
-  for (int i = 0; i < kRunItems; i++) {
-    const u32 word = __ballot_sync(kAllLanes, key[i] != before[i]);
-    if (laneId() == 0) heads[i * kWarps + threadIdx.x / kWarp] = word;
-  }
-  if (threadIdx.x == kThreads - 1 && key[kRunItems - 1] != p.nowhere) lastEnd = endOfRun(p, origin + kRunTile - 1);
-  __syncthreads();
-
-  Run run[kRunItems];
-  u32 slot[kRunItems];  // times kTiers, plus the tier
-#pragma unroll
-  for (int i = 0; i < kRunItems; i++) {
-    run[i] = {key[i], origin + i * kThreads + threadIdx.x, 0, 0};
-    u32 tier = kTiers;
-    if (key[i] != before[i] && key[i] != p.nowhere) {
-      u32 w = i * kWarps + threadIdx.x / kWarp, later = heads[w] & ~lanesBelow() << 1;
-      while (!later && ++w < kWords) later = heads[w];
-      const u32 end = later ? origin + w * kWarp + __ffs(later) - 1 : lastEnd;
-      if (p.lastOnly) run[i].start = end - 1;
-      run[i].len = end - run[i].start;
-      run[i].firstEntry = p.entries[run[i].start];
-      tier = 0;
-#pragma unroll
-      for (int t = 0; t < kTiers - 1; t++) tier += run[i].len < p.shortest[t];
+  u32 at = sumBefore<u32>(__popc(heads));
+  for (; heads; heads &= heads - 1) starts[at++] = first - origin + __ffs(heads) - 1;
+  if (threadIdx.x == kThreads - 1) {
+    runCount = at;
+    if (at) {
+      firstSlot = atomicAdd(&p.runs.counts[kTiers - 1], at);
+      lastEnd = endOfRun(p, lesser(first + kRunItems, p.count) - 1);
     }
-    // Most runs are in the last tier. A warp takes their slots together, in order.
-    const u32 common = __ballot_sync(kAllLanes, tier == kTiers - 1);
-    u32 taken = laneId() == 0 && common ? atomicAdd(&counts[kTiers - 1], u32(__popc(common))) : 0;
-    taken = __shfl_sync(kAllLanes, taken, 0) + __popc(common & lanesBelow());
-    if (tier < kTiers - 1) taken = atomicAdd(&counts[tier], 1u);
-    slot[i] = taken * kTiers + tier;
   }
   __syncthreads();
-  if (threadIdx.x < kTiers && counts[threadIdx.x]) {
-    bases[threadIdx.x] = atomicAdd(&p.runs.counts[threadIdx.x], counts[threadIdx.x]);
-  }
-  __syncthreads();
+#pragma unroll 2
+  for (u32 r = threadIdx.x; r < runCount; r += kThreads) {
+    const u32 end = r + 1 < runCount ? origin + starts[r + 1] : lastEnd;
+    const u32 start = p.lastOnly ? end - 1 : origin + starts[r], key = p.keys[start];
+    Run run = {key, start, key == p.nowhere ? 0 : end - start};
+    if (run.len && p.runs.touched) p.runs.touched[key] = 1;
 #pragma unroll
-  for (int i = 0; i < kRunItems; i++) {
-    if (run[i].len == 0) continue;
-    const u32 tier = slot[i] % kTiers;
-    p.runs.lists[tier][bases[tier] + slot[i] / kTiers] = run[i];
-    if (p.runs.touched) p.runs.touched[key[i]] = 1;
+    for (int tier = 0; tier < kTiers - 1; tier++) {
+      if (run.len < p.shortest[tier]) continue;
+      p.runs.lists[tier][atomicAdd(&p.runs.counts[tier], 1u)] = run;
+      run.len = 0;
+    }
+    p.runs.lists[kTiers - 1][firstSlot + r] = run;
   }
 }
 
@@ -296,7 +306,7 @@ struct SmallParams {
 
 DEVICE void sortSmall(const SmallParams& p) {
   for (u32 i = threadIdx.x; i < p.zeroCount; i += kThreads) p.zeros[i] = {};
-  makeKeys(p.keys);
+  makeKeys<u64>(p.keys);
 #pragma unroll 1
   for (u32 pass = 0; pass < p.keys.passCount; pass++) {
 #pragma unroll 1
@@ -312,8 +322,9 @@ DEVICE void sortSmall(const SmallParams& p) {
   }
 }
 
-KERNEL(sort_keys, KeysParams, kThreads, 6, makeKeys)
+KERNEL(sort_keys, KeysParams, kThreads, 4, makeKeys<u32>)
+KERNEL(sort_wide_keys, KeysParams, kThreads, 4, makeKeys<u64>)
 KERNEL(sort_pass, Pass, kThreads, 4, sortPass)
-KERNEL(sort_runs, RunsParams, kThreads, 4, findRuns)
+KERNEL(sort_runs, RunsParams, kThreads, 8, findRuns)
 KERNEL(sort_bounds, BoundsParams, kThreads, 4, findBounds)
 KERNEL(sort_small, SmallParams, kThreads, 1, sortSmall)

@@ -115,16 +115,16 @@ DEVICE void sumRows(const SumParams& p) {
 
 constexpr int kShortRows = 4;
 
-// sumShort sums dense rows of one span, several at a time.
+// sumShort sums dense rows of one span, several at a time, with 32-bit offsets.
 template <class T, bool Aligned>
 DEVICE void sumShort(const SumParams& p) {
   const u32 lanes = 1 << p.laneBits, lane = threadIdx.x & (lanes - 1), step = kThreads >> p.laneBits;
-  const u64 first = u64(blockIdx.x) * kShortRows * step + (threadIdx.x >> p.laneBits);
-  u64 row[kShortRows];
-  Offsets at[kShortRows];
+  const u32 first = blockIdx.x * kShortRows * step + (threadIdx.x >> p.laneBits), rows = p.kept.count;
+  u32 row[kShortRows];
+  At<u32> at[kShortRows];
   Leaf<T, Aligned> leaf[kShortRows];
   Wide<T> sum[kShortRows];
-  spaced(row, first, step, p.kept.count - 1);
+  spaced(row, first, step, rows - 1);
   locate(p.kept, row, at);
 #pragma unroll
   for (int i = 0; i < kShortRows; i++) {
@@ -135,12 +135,13 @@ DEVICE void sumShort(const SumParams& p) {
   acrossLanes(sum, lanes);
 #pragma unroll
   for (int i = 0; i < kShortRows; i++) {
-    if (lane == 0 && first + i * step < p.kept.count) storeSum<T>(p, at[i].dst, sum[i]);
+    if (lane == 0 && first + i * step < rows) storeSum<T>(p, at[i].dst, sum[i]);
   }
 }
 
 // columnLeaf sums the Terms terms from `first` on, for V neighbouring columns.
-template <class T, int V, int Terms, bool Nested>
+// If Whole, none lies beyond the end.
+template <class T, int V, int Terms, bool Nested, bool Whole>
 DEVICE Pack<Wide<T>, V> columnLeaf(const SumParams& p, const T* column, u64 first) {
   Offsets at[Terms];
   if constexpr (Nested) {
@@ -149,7 +150,7 @@ DEVICE Pack<Wide<T>, V> columnLeaf(const SumParams& p, const T* column, u64 firs
     locate(p.terms, position, at);
   }
   const u64 stride = p.terms.axes[0].stride.src;
-  const u32 count = first < p.terms.count ? lesser<u64>(p.terms.count - first, Terms) : 0;
+  const u32 count = Whole ? Terms : first < p.terms.count ? lesser<u64>(p.terms.count - first, Terms) : 0;
   Pack<T, V> term[Terms];
 #pragma unroll
   for (u32 i = 0; i < Terms; i++) {
@@ -168,11 +169,12 @@ DEVICE Pack<Wide<T>, V> columnLeaf(const SumParams& p, const T* column, u64 firs
 // are neighbours in memory. A kept position stands for V dense columns. Threads
 // leave their leaves in shared memory, where the block finishes the tree.
 //
-// A scalar leaf has only 4 terms, so that on a narrow matrix one load of a warp
-// touches few cache lines.
+// A scalar leaf has only 4 terms, or 8 narrow ones, so that on a narrow matrix one
+// load of a warp touches few cache lines.
 template <class T, int V, bool Nested>
 DEVICE void sumColumns(const SumParams& p) {
-  constexpr int kTerms = V > 1 ? 8 : 4, kMaxRounds = V > 1 ? 4 : 8, kTogether = V > 1 || Nested ? 1 : 4;
+  constexpr int kTerms = V > 1 || sizeof(T) < 4 ? 8 : 4, kMaxRounds = V > 1 ? 4 : 8;
+  constexpr int kTogether = V > 1 || Nested ? 1 : 4;  // leaves in flight
   using Sums = Pack<Wide<T>, V>;
   __shared__ Sums sums[kMaxRounds * kThreads];
   const u32 x = threadIdx.x % p.width, y = threadIdx.x / p.width;
@@ -183,13 +185,19 @@ DEVICE void sumColumns(const SumParams& p) {
   const Offsets at = locate(p.kept, lesser(position, p.kept.count - 1));
   const T* column = static_cast<const T*>(p.src) + at.src;
 
+  const bool whole = kTogether > 1 && p.rounds >= kTogether && (chunk + 1) * leaves * kTerms <= p.terms.count;
 #pragma unroll 1
   for (u32 first = y; first < leaves; first += kTogether * lanes) {
     Sums leaf[kTogether];
+    const auto start = [&](int i) { return (chunk * leaves + first + i * lanes) * kTerms; };
+    if (whole) {
 #pragma unroll
-    for (int i = 0; i < kTogether; i++) {
-      const u32 l = first + i * lanes;
-      leaf[i] = columnLeaf<T, V, kTerms, Nested>(p, column, l < leaves ? (chunk * leaves + l) * kTerms : p.terms.count);
+      for (int i = 0; i < kTogether; i++) leaf[i] = columnLeaf<T, V, kTerms, Nested, true>(p, column, start(i));
+    } else {
+#pragma unroll
+      for (int i = 0; i < kTogether; i++) {
+        leaf[i] = columnLeaf<T, V, kTerms, Nested, false>(p, column, first + i * lanes < leaves ? start(i) : p.terms.count);
+      }
     }
 #pragma unroll
     for (int i = 0; i < kTogether; i++) {

@@ -1,4 +1,5 @@
 // Scatters of single elements, which gather their results in shared memory.
+// Entries and their offsets are counted in 32 bits.
 #include "arithmetic.cuh"
 #include "index.cuh"
 #include "lines.cuh"
@@ -16,7 +17,6 @@ struct TilesParams {
   void* dst;
   const void* src;
   const Status* status;
-  u64 tiles;
   u32 slots;  // in a tile
   u32 dense;  // places are neighbours in dst: 1, or 2 if tiles are also aligned
   u32 clear;
@@ -25,9 +25,9 @@ struct TilesParams {
   Weights weights;
   const u32 *keys, *payloads, *bounds;  // from the sort, or null
   Divisor groupTiles;
-  u64 groupEntries, groupPlaces;
   Divisor lineEntries;
-  u64 linePlaces;
+  u32 groupEntries, groupPlaces;
+  u32 linePlaces, tiles;
   Index index;
   Walk entries;  // extra is the stride of the weights
   Walk places;
@@ -44,6 +44,18 @@ struct Tile {
 template <class T>
 DEVICE T* elementAt(const TilesParams& p, u64 place) {
   return static_cast<T*>(p.dst) + (p.dense ? place : locate(p.places, place).dst);
+}
+
+// equalLanes returns the lanes of the warp whose slot has the caller's low bits.
+DEVICE u32 equalLanes(u32 slot) {
+  u32 lanes = kAllLanes;
+#pragma unroll
+  for (int bit = 0; bit < kSlotBits; bit++) {
+    const bool set = slot & (1u << bit);
+    const u32 vote = __ballot_sync(kAllLanes, set);
+    lanes &= set ? vote : ~vote;
+  }
+  return lanes;
 }
 
 // chain combines the terms of `lanes`, which differ from lane to lane, in order.
@@ -73,7 +85,7 @@ template <class T>
 DEVICE void step(const TilesParams& p, const Tile<T>& tile, u32 slot, Wide<T> term) {
   const u32 live = __ballot_sync(kAllLanes, slot != kNoSlot);
   if (!live) return;
-  const u32 peers = equalLanes<kSlotBits>(slot) & live;
+  const u32 peers = equalLanes(slot) & live;
   const bool leads = slot != kNoSlot && !(peers & lanesBelow());
   Wide<T> value = {};
   if (leads) {
@@ -89,57 +101,143 @@ DEVICE void step(const TilesParams& p, const Tile<T>& tile, u32 slot, Wide<T> te
   __syncwarp();
 }
 
+// quickAdd is step for a sum into a cleared tile, where few lanes meet on a slot.
+// If more do, it changes nothing and returns false.
+//
+// Each lane swaps a mark for its slot's value, so one that gets the mark back has
+// met another. A value that looks like the mark only costs time.
+template <class W>
+DEVICE bool quickAdd(W* values, u32 slot, W term) {
+  using B = Bits<sizeof(W)>;
+  constexpr B kMark = ~B(0) - 0x5eaf;
+  constexpr int kMaxMeetings = 4;
+  bool writes = slot != kNoSlot;
+  const B old = writes ? atomicExch(reinterpret_cast<B*>(values) + slot, kMark) : 0;
+  u32 met = __ballot_sync(kAllLanes, old == kMark);
+  const bool quick = __popc(met) <= kMaxMeetings;
+  W value = quick ? bitCast<W>(old) + term : bitCast<W>(old);
+  if (!quick) writes &= old != kMark;
+#pragma unroll 1
+  while (quick && met) {
+    const bool here = slot == __shfl_sync(kAllLanes, slot, __ffs(met) - 1);
+    const u32 lanes = __ballot_sync(kAllLanes, here), holder = lanes & ~met;
+    W sum = bitCast<W>(__shfl_sync(kAllLanes, old, __ffs(holder ? holder : lanes) - 1));
+#pragma unroll 1
+    for (u32 rest = lanes; rest; rest &= rest - 1) sum += __shfl_sync(kAllLanes, term, __ffs(rest) - 1);
+    if (here) {
+      value = sum;
+      writes = !(lanes & lanesBelow());
+    }
+    met &= ~lanes;
+  }
+  __syncwarp();
+  if (writes) values[slot] = value;
+  __syncwarp();
+  return quick;
+}
+
+// addCrowd adds and removes the entries of one slot, which is quick if they are
+// many. It returns whether they were.
+template <class W>
+DEVICE bool addCrowd(W* values, u32 crowded, u32 (&slot)[kSteps], const W (&term)[kSteps]) {
+  W mine[kSteps], sum = values[crowded];
+  int count = 0;
+#pragma unroll
+  for (int i = 0; i < kSteps; i++) {
+    mine[i] = slot[i] == crowded ? term[i] : nothing<W>();
+    count += slot[i] == crowded;
+    if (slot[i] == crowded) slot[i] = kNoSlot;
+  }
+#pragma unroll 1
+  for (int i = 0; i < kSteps; i++) {
+    const W next = element(mine, i);
+#pragma unroll
+    for (u32 lane = 0; lane < kWarp; lane++) sum += __shfl_sync(kAllLanes, next, lane);
+  }
+  __syncwarp();
+  if (laneId() == 0) values[crowded] = sum;
+  __syncwarp();
+  return __popc(__ballot_sync(kAllLanes, count > kSteps / 4)) > kWarp / 2;
+}
+
+// steps applies kSteps entries from each lane. `crowded` is a slot that many
+// entries have picked of late, if there is one.
 template <class T>
-DEVICE void readTerms(const TilesParams& p, const u64 (&entry)[kSteps], Wide<T> (&term)[kSteps]) {
-  Offsets at[kSteps];
-  locate(p.entries, entry, at);
+DEVICE void steps(const TilesParams& p, const Tile<T>& tile, u32 (&slot)[kSteps], const Wide<T> (&term)[kSteps], u32& crowded) {
+  int done = 0;
+  if (p.clear && p.combiner.op == kAdd) {
+    if (crowded != kNoSlot && !addCrowd(tile.values, crowded, slot, term)) crowded = kNoSlot;
+#pragma unroll
+    for (; done < kSteps; done++) {
+      if (!quickAdd(tile.values, slot[done], term[done])) break;
+    }
+    if (done < kSteps && crowded == kNoSlot) {
+      const u32 mine = element(slot, done), guess = __shfl_sync(kAllLanes, mine, 0);
+      if (__popc(__ballot_sync(kAllLanes, mine == guess)) > kWarp / 3) crowded = guess;
+    }
+  }
+#pragma unroll 1
+  for (; done < kSteps; done++) step(p, tile, element(slot, done), element(term, done));
+}
+
+template <class T>
+DEVICE void readTerms(const TilesParams& p, const At<u32> (&at)[kSteps], Wide<T> (&term)[kSteps]) {
 #pragma unroll
   for (int i = 0; i < kSteps; i++) term[i] = widen(load(static_cast<const T*>(p.src) + at[i].src));
-  if constexpr (kIsFloat<T>) {
-    if (!p.weights.values) return;
-    locate(p.entries, entry, at);
+}
+
+template <class T>
+DEVICE void weigh(const TilesParams& p, const u32 (&entry)[kSteps], Wide<T> (&term)[kSteps]) {
+  if (!kIsFloat<T> || !p.weights.values) return;
+  At<u32> at[kSteps];
+  locate(p.entries, entry, at);
 #pragma unroll
-    for (int i = 0; i < kSteps; i++) term[i] *= weightAt<T>(p.weights, at[i].extra);
-  }
+  for (int i = 0; i < kSteps; i++) term[i] *= weightAt<T>(p.weights, at[i].extra);
 }
 
 template <class T>
 DEVICE void readSorted(const TilesParams& p, const Tile<T>& tile, u32 first, u32 end, u32 (&slot)[kSteps],
                        Wide<T> (&term)[kSteps]) {
-  u64 payload[kSteps];
+  u32 payload[kSteps];
 #pragma unroll
   for (int i = 0; i < kSteps; i++) {
-    const u32 at = lesser(first + i * kWarp, end - 1);
-    slot[i] = load(p.keys + at);
-    payload[i] = load(p.payloads + at);
+    const bool live = first + i * kWarp < end;
+    slot[i] = live ? load(p.keys + first + i * kWarp) - u32(tile.origin) : kNoSlot;
+    payload[i] = live ? load(p.payloads + first + i * kWarp) : 0;
   }
+  if (p.payloadsAreTerms) {
 #pragma unroll
-  for (int i = 0; i < kSteps; i++) slot[i] = first + i * kWarp < end ? slot[i] - u32(tile.origin) : kNoSlot;
-  if constexpr (sizeof(T) == 4) {
-    if (p.payloadsAreTerms) {
-#pragma unroll
-      for (int i = 0; i < kSteps; i++) term[i] = bitCast<T>(u32(payload[i]));
-      return;
-    }
+    for (int i = 0; i < kSteps; i++) term[i] = widen(bitCast<T>(Bits<sizeof(T)>(payload[i])));
+    return;
   }
-  readTerms<T>(p, payload, term);
+  At<u32> at[kSteps];
+  locate(p.entries, payload, at);
+  readTerms<T>(p, at, term);
+  weigh<T>(p, payload, term);
 }
 
 // readDirect reads a group's entries from `first` on. The tile starts `skipped`
 // places into the group.
 template <class T>
-DEVICE void readDirect(const TilesParams& p, const Tile<T>& tile, u64 start, u32 first, u32 end, u64 skipped,
+DEVICE void readDirect(const TilesParams& p, const Tile<T>& tile, u32 start, u32 first, u32 end, u32 skipped,
                        u32 (&slot)[kSteps], Wide<T> (&term)[kSteps]) {
-  u64 entry[kSteps], place[kSteps];
-  Offsets at[kSteps];
+  u32 entry[kSteps];
+  At<u32> at[kSteps];
   spaced(entry, start + first, kWarp, start + end - 1);
-  readTerms<T>(p, entry, term);
-  resolveEntries(p.index, p.entries, start + first, kWarp, start + end - 1, at, place);
+  locate(p.entries, entry, at);
+  readTerms<T>(p, at, term);
+  resolveEntries(p.index, entry, at, slot);
+  weigh<T>(p, entry, term);
+  if (p.groupPlaces != p.linePlaces) {
+#pragma unroll
+    for (int i = 0; i < kSteps; i++) {
+      u32 unused;
+      if (slot[i] != kNowhere<u32>) slot[i] += divide(first + i * kWarp, p.lineEntries, unused) * p.linePlaces;
+    }
+  }
 #pragma unroll
   for (int i = 0; i < kSteps; i++) {
-    u32 unused, offset = u32(place[i]) - u32(skipped);
-    if (p.groupPlaces != p.linePlaces) offset += divide(first + i * kWarp, p.lineEntries, unused) * u32(p.linePlaces);
-    slot[i] = place[i] != kNowhere && offset < tile.slots ? offset : kNoSlot;
+    slot[i] = first + i * kWarp < end && slot[i] - skipped < tile.slots ? slot[i] - skipped : kNoSlot;
   }
 }
 
@@ -173,28 +271,28 @@ DEVICE void scatterTiles(const TilesParams& p) {
   __shared__ uint4 values[kTileWarps][kTileBytes / 16];
   __shared__ u32 touched[kTileWarps][kMaxSlots / 32];
   const u32 warp = threadIdx.x / kWarp;
-  const u64 t = u64(blockIdx.x) * kTileWarps + warp;
+  const u32 t = blockIdx.x * kTileWarps + warp;
   // A direct scatter that clears is the first to read its index, and may fail while it runs.
   if (t >= p.tiles || ((Sorted || !p.clear) && hasFailed(p.status))) return;
 
-  Tile<T> tile = {reinterpret_cast<Wide<T>*>(values[warp]), touched[warp], t * p.slots, p.slots};
-  u64 start = 0, skipped = 0;
-  u32 first = 0, end;
+  Tile<T> tile = {reinterpret_cast<Wide<T>*>(values[warp]), touched[warp], u64(t) * p.slots, p.slots};
+  u32 start = 0, skipped = 0, first = 0, end, crowded = kNoSlot;
   if constexpr (Sorted) {
     first = load(p.bounds + t);
     end = load(p.bounds + t + 1);
   } else {
-    const u64 group = divide(t, p.groupTiles, skipped);
+    const u32 group = divide(t, p.groupTiles, skipped);
     skipped *= p.slots;
     start = group * p.groupEntries;
-    end = lesser(p.groupEntries, p.entries.count - start);
-    tile.origin = group * p.groupPlaces + skipped;
-    tile.slots = lesser<u64>(tile.slots, p.groupPlaces - skipped);
+    end = lesser(p.groupEntries, u32(p.entries.count) - start);
+    tile.origin = u64(group) * p.groupPlaces + skipped;
+    tile.slots = lesser(tile.slots, p.groupPlaces - skipped);
   }
   tile.slots = lesser<u64>(tile.slots, p.places.count - tile.origin);
 
   if (p.clear) {
-    for (u32 i = laneId(); i * 16 < tile.slots * sizeof(Wide<T>); i += kWarp) values[warp][i] = {};
+#pragma unroll 4
+    for (u32 i = laneId(); i < (tile.slots * u32(sizeof(Wide<T>)) + 15) / 16; i += kWarp) values[warp][i] = {};
   } else {
     for (u32 i = laneId(); i < kMaxSlots / 32; i += kWarp) tile.touched[i] = 0;
   }
@@ -208,8 +306,7 @@ DEVICE void scatterTiles(const TilesParams& p) {
     } else {
       readDirect(p, tile, start, first + laneId(), end, skipped, slot, term);
     }
-#pragma unroll
-    for (int i = 0; i < kSteps; i++) step(p, tile, slot[i], term[i]);
+    steps(p, tile, slot, term, crowded);
   }
   writeTile(p, tile);
 }
@@ -225,24 +322,25 @@ struct LinesParams {
   u64 weightStride;
 };
 
-template <class T>
-DEVICE void scatterLines(const LinesParams& p) {
+// combineLines gives each thread one column of a few lines. If Plain, the scatter
+// is a sum into zeros, without weights.
+template <class T, bool Plain>
+DEVICE void combineLines(const LinesParams& p, const Staged<T>& staged) {
   constexpr u32 N = kLinesPerThread;
-  if (hasFailed(p.status)) return;
-  const Staged<T> staged(p.lines);
 #pragma unroll 1
   for (u32 item = threadIdx.x; item < staged.items; item += kThreads) {
     u32 column;
     const u32 line = N * divide(item, p.lines.dstLen, column), lines = staged.count - line;
     const u32 start = load(p.bounds + column), end = load(p.bounds + column + 1);
-    if (start == end && !p.clear) continue;
-    T* dst = staged.dst + line * p.lines.dstPitch + column;
+    if (!Plain && start == end && !p.clear) continue;
+    const u32 dst = line * p.lines.dstPitch + column;
     const T* src[N];
-    Wide<T> value[N];
+    Wide<T> value[N] = {};
 #pragma unroll
     for (u32 i = 0; i < N; i++) {
-      src[i] = staged.src + (line + (i < lines ? i : 0)) * u32(p.lines.srcLen);
-      value[i] = p.combiner.fromTable && i < lines ? widen(dst[i * p.lines.dstPitch]) : startValue<T>(p.combiner);
+      src[i] = staged.src + lesser(line + i, staged.count - 1) * p.lines.srcLen;
+      if (Plain) continue;
+      value[i] = p.combiner.fromTable && i < lines ? widen(staged.dst[dst + i * p.lines.dstPitch]) : startValue<T>(p.combiner);
     }
 #pragma unroll 1
     for (u32 at = start; at < end; at++) {
@@ -250,17 +348,28 @@ DEVICE void scatterLines(const LinesParams& p) {
       Wide<T> term[N];
 #pragma unroll
       for (u32 i = 0; i < N; i++) term[i] = widen(src[i][entry]);
-      if (kIsFloat<T> && p.weights.values) {
+      if (!Plain && kIsFloat<T> && p.weights.values) {
         const Wide<T> weight = weightAt<T>(p.weights, entry * p.weightStride);
 #pragma unroll
         for (u32 i = 0; i < N; i++) term[i] *= weight;
       }
-      combine(p.combiner, value, term);
+      combine(Plain ? Combiner{kAdd} : p.combiner, value, term);
     }
 #pragma unroll
     for (u32 i = 0; i < N; i++) {
-      if (i < lines) storeResult(dst + i * p.lines.dstPitch, narrow<T>(value[i]));
+      if (i < lines) storeResult(staged.dst + (dst + i * p.lines.dstPitch), narrow<T>(value[i]));
     }
+  }
+}
+
+template <class T>
+DEVICE void scatterLines(const LinesParams& p) {
+  if (hasFailed(p.status)) return;
+  const Staged<T> staged(p.lines);
+  if (p.clear && p.combiner.op == kAdd && !p.weights.values) {
+    combineLines<T, true>(p, staged);
+  } else {
+    combineLines<T, false>(p, staged);
   }
 }
 

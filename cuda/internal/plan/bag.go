@@ -67,8 +67,9 @@ func (p *Planner) bag(k *device.Bag) {
 	row := appendLoops(nil, []device.Axis{k.Bags.Columns}, 1)
 	vector := inVectors(n, row, params.dst|params.src, params.dstPitch|params.bags.index.coords[0].stride)
 	p.setColumns(&params.columns, n, row, vector)
-	blocks := ceilDiv(params.bags.count*params.columns.shares.len, threads)
-	launch(p, Name{vectorStem("bag", vector), n.name}, blocks, &params)
+	shares, entries := params.bags.count*params.columns.shares.len, appendLoops(nil, k.Bags.Index.Entries, 1)
+	plain := plainSlice(row) && p.fits(max(shares, entries.count(), row.count()), params.bags.index.reach(entries.reach()))
+	launch(p, Name{variantStem("bag", plain, vector), n.name}, ceilDiv(shares, threads), &params)
 }
 
 // bagGrad is a scatter in which every entry of a bag has the same row of Src.
@@ -115,6 +116,6 @@ func (p *Planner) combineMaxima(s *scatter, params *rowsParams, sort *sorter) {
 
 		params.dst = s.dst + uint64(first*row.dst*s.number.size)
 		params.src = s.src + uint64(first*row.src*s.number.size)
-		p.combineRows(s.number, params, sort, loops{{width, row.offsets}}, false)
+		p.combineRows(s, params, sort, loops{{width, row.offsets}}, false)
 	}
 }

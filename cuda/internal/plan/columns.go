@@ -31,9 +31,19 @@ func (p *Planner) setColumns(c *columns, n number, slice loops, vector bool) {
 	p.setWalk(&c.outer, outer)
 }
 
-func vectorStem(stem string, vector bool) string {
-	if vector {
-		return stem + "_vector"
+// plainSlice reports whether a slice is one dense axis.
+func plainSlice(slice loops) bool {
+	outer, row := slice.split()
+	return len(outer) == 0 && (row.len == 1 || row.dst == 1 && row.src == 1)
+}
+
+// variantStem names one of the four kernels of a family that shares out columns.
+func variantStem(family string, plain, vector bool) string {
+	if plain {
+		family += "_plain"
 	}
-	return stem
+	if vector {
+		family += "_vector"
+	}
+	return family
 }

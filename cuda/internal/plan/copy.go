@@ -8,10 +8,10 @@ type copyParams struct {
 }
 
 type packParams struct {
-	dst, src uint64
-	count    int64
-	row      axis
-	rows     walk
+	dst, src      uint64
+	count, period uint32
+	row           axis
+	rows          walk
 }
 
 func (p *Planner) copy(k *device.Copy) {
@@ -38,14 +38,16 @@ func (p *Planner) move(dst, src uint64, size int64, axes loops) {
 		row.len, row.extra, size = row.len/n, row.extra/n, size*n
 	}
 	axes = append(outer, row)
-	count := axes.count()
+	count, reach := axes.count(), axes.reach()
+	fits := p.fits(count, offsets{dst: reach.dst, src: reach.src})
 
 	// Units of 8 bytes keep up with memory, unless there is next to nothing to read.
 	slow := size < 8 || size == 8 && row.src == 0
-	if slow && count < narrow && dst%vectorBytes == 0 && axes.denseDst() {
-		params := packParams{dst: dst, src: src, count: count, row: row.axis()}
+	if slow && fits && dst%vectorBytes == 0 && axes.denseDst() {
+		period := packPeriod(axes, src)
+		params := packParams{dst: dst, src: src, count: uint32(count), period: uint32(period), row: row.axis()}
 		p.setWalk(&params.rows, outer)
-		launch(p, Name{"copy_pack", sizeNames[size]}, ceilDiv(count, threads*vectorBytes/size), &params)
+		launch(p, Name{"copy_pack", sizeNames[size]}, ceilDiv(min(count, period), threads*vectorBytes/size), &params)
 		return
 	}
 	if row.len == 1 {
@@ -54,7 +56,24 @@ func (p *Planner) move(dst, src uint64, size int64, axes loops) {
 	const perBlock = 4 * threads
 	params := copyParams{dst: dst, src: src}
 	p.setWalk(&params.axes, axes)
-	launch(p, Name{"copy", sizeNames[size]}, ceilDiv(count, perBlock), &params)
+	name := Name{"copy_wide", sizeNames[size]}
+	if fits {
+		name.Stem = "copy"
+	}
+	launch(p, name, ceilDiv(count, perBlock), &params)
+}
+
+// packPeriod returns a number of elements after which a dense dst repeats or ends.
+// A broadcast of short rows then collects each pack once for several stores.
+func packPeriod(axes loops, src uint64) int64 {
+	const (
+		stores    = 8
+		wholeRows = 128 // so many rows fill whole cache lines, whatever their length
+	)
+	if rows := axes[0]; src != 0 && rows.src == 0 && len(axes) > 1 && rows.len >= stores*wholeRows {
+		return ceilDiv(rows.len, stores*wholeRows) * wholeRows * axes[1:].count()
+	}
+	return ceilDiv(axes.count(), vectorBytes) * vectorBytes
 }
 
 // mergeShifted is merged for loops whose extra is a shift. A loop joins the one

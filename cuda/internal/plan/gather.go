@@ -35,51 +35,58 @@ func (p *Planner) gather(k *device.Gather) {
 	axes = appendLoops(axes, k.Slice, 1)
 	axes.sortByDst()
 
-	name, perThread := Name{"gather", sizeNames[k.Src.DType.Size()]}, int64(4)
+	name := Name{"gather", sizeNames[k.Src.DType.Size()]}
+	outer, row := axes.split()
+	dense := len(axes) > 0 && row.offsets == partsLoop(1).offsets
 	if k.Dst.DType != k.Src.DType {
 		half, _ := numberOf(k.Src.DType)
 		name.Variant = half.name
+		if dense && p.fits(axes.count(), params.index.reach(axes.reach())) && params.vectorize(axes, 4, 2, 4) == 4 {
+			name.Stem = "gather_vector"
+		}
+	} else if dense {
+		size := int64(k.Src.DType.Size())
+		size *= params.vectorize(axes, size, size, 1)
+		name.Variant = sizeNames[size]
 	}
-	if outer, row := axes.split(); len(axes) > 0 && row.offsets == partsLoop(1).offsets {
-		name, perThread = params.widenUnits(k, name, outer, &axes[len(outer)])
+	perThread := int64(4)
+	if !p.fits(axes.count(), params.index.reach(axes.reach())) {
+		name.Stem = "gather_wide"
+	} else if spread := spreads[name.Variant]; dense && spread > 0 && axes[len(outer)].len >= minPart*spread {
+		row := &axes[len(outer)]
+		params.width, row.len = row.len, ceilDiv(row.len, spread)
+		name.Stem, perThread = "gather_spread", 2
 	}
 	axes = dropSingles(axes)
 	p.setWalk(&params.axes, axes)
 	launch(p, name, ceilDiv(axes.count(), perThread*threads), &params)
 }
 
-// widenUnits restates a gather of dense rows so that each thread moves more than
-// an element. It returns the kernel for that, and the positions for each thread.
-func (g *gatherParams) widenUnits(k *device.Gather, name Name, outer loops, row *loop) (Name, int64) {
+// spreads gives the parts into which the kernel for each narrow unit cuts a dense row.
+var spreads = map[string]int64{"1": 8, "2": 8, "4": 4}
+
+// minPart is the fewest units in a part. Less would scatter a warp's accesses too widely.
+const minPart = 8
+
+// vectorize restates a gather of dense rows in the widest unit that it allows, if
+// that has at least `least` elements, and returns the elements in a unit.
+func (g *gatherParams) vectorize(axes loops, dstSize, srcSize, least int64) int64 {
+	outer, row := axes.split()
 	coords := g.index.coords[:g.index.rank]
 	dstStrides, srcStrides := outer.strides()
 	for _, c := range coords {
 		srcStrides |= c.stride
 	}
-	dstSize, srcSize := int64(k.Dst.DType.Size()), int64(k.Src.DType.Size())
 	n := min(unitLen(dstSize, dstStrides|row.len, g.dst), unitLen(srcSize, srcStrides, g.src))
-	switch {
-	case dstSize == srcSize:
-		name.Variant = sizeNames[n*srcSize]
-	case n*dstSize == vectorBytes:
-		name.Stem = "gather_vector"
-	default:
-		return name, 4
+	if n < least {
+		return 1
 	}
 	outer.inUnits(n)
 	for i := range coords {
 		coords[i].stride /= n
 	}
-	row.len /= n
-
-	// A part of fewer units than this would scatter a warp's accesses too widely.
-	const minPart = 2
-	spread := min(vectorBytes/(n*dstSize), 8)
-	if spread < 4 || row.len < minPart*spread || row.len >= narrow {
-		return name, 4
-	}
-	g.width, row.len = row.len, ceilDiv(row.len, spread)
-	return Name{"gather_spread", name.Variant}, 2
+	axes[len(outer)].len /= n
+	return n
 }
 
 func dropSingles(l loops) loops {
@@ -102,11 +109,10 @@ func (p *Planner) gatherLines(k *device.Gather, g *gatherParams) bool {
 	}
 	var room [2]loop
 	both := appendLoops(appendLoops(room[:0], k.Slice, 1), k.Index.Entries, 1)
-	across, entries, srcLen := both[0], both[1], int64(1)
-	for _, c := range k.Index.Coords {
-		srcLen += int64(c.Bound-1) * int64(c.Stride)
-	}
-	if entries.dst != 1 || entries.src != 0 || !fitsLines(across, size, entries.len, srcLen) || entries.len*sectorBytes < srcLen*size {
+	across, entries, reach := both[0], both[1], g.index.reach(both[1:].reach())
+	srcLen := reach.src + 1
+	if entries.dst != 1 || entries.src != 0 || entries.len*sectorBytes < srcLen*size ||
+		!p.fitsLines(across, size, entries.len, srcLen) || !p.fits(entries.len, reach) {
 		return false
 	}
 	lines, blocks := p.newLines(g.dst, g.src, across, size, entries.len, srcLen)

@@ -90,6 +90,15 @@ func (p *Planner) setIndex(to *index, x *device.Index) {
 	}
 }
 
+// reach extends r to the last place in the table, as src, and to the last value of an entry.
+func (x *index) reach(r offsets) offsets {
+	for _, c := range x.coords[:x.rank] {
+		r.src += (c.bound - 1) * c.stride
+	}
+	r.index += (x.rank - 1) * x.coordStride
+	return r
+}
+
 type checkParams struct {
 	index   index
 	entries walk

@@ -34,6 +34,7 @@ type Limits struct {
 	Processors  int64 // the card's multiprocessors
 	SortEntries int64 // in one sort
 	SortPlaces  int64 // that one sort's keys tell apart
+	Narrow      int64 // positions that kernels may count in 32 bits; offsets may be twice as large
 	Winners     int64 // bytes of scratch memory for the gradient of a maximum
 }
 
@@ -43,6 +44,7 @@ func LimitsFor(processors int) Limits {
 		Processors:  int64(processors),
 		SortEntries: 1<<30 - sortTile, // a word of the sort's progress has 30 bits for a count
 		SortPlaces:  1 << 31,
+		Narrow:      narrow - 1<<24, // leaves room for the positions beyond the end of a grid
 		Winners:     64 << 20,
 	}
 }

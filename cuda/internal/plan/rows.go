@@ -66,7 +66,7 @@ func (p *Planner) scatterRows(s *scatter) {
 			if s.maximum != nil {
 				p.combineMaxima(s, params, sort)
 			} else {
-				p.combineRows(s.number, params, sort, s.slice, vector)
+				p.combineRows(s, params, sort, s.slice, vector)
 			}
 		}
 		params.combiner.fromTable = 1
@@ -100,15 +100,19 @@ func (s *scatter) tiers(spec sortSpec) [tiers]int64 {
 }
 
 // combineRows queues the kernel that combines sorted runs.
-func (p *Planner) combineRows(n number, params *rowsParams, sort *sorter, slice loops, vector bool) {
+func (p *Planner) combineRows(s *scatter, params *rowsParams, sort *sorter, slice loops, vector bool) {
 	const zerosPerBlock = 8 * threads
+	n := s.number
 	p.setColumns(&params.columns, n, slice, vector)
 	shares := params.columns.shares.len
 
 	// Only the GPU knows how many runs a tier has, so its blocks loop. The first
 	// tiers are often empty, and each idle block costs a little.
-	perProcessor := [tiers]int64{4, 8, 8, 64}
+	perProcessor := [tiers]int64{4, 8, 8, 32}
 	stripBits := [crowdedTiers]int{1, 3}
+	if vector && vectorShare(n) == 8 {
+		stripBits[1] = 2 // one warp combines all of a strip's columns
+	}
 	var blocks int64
 	for tier := range tiers {
 		items, perBlock := sort.capacity(tier)*shares, int64(threads)
@@ -119,8 +123,15 @@ func (p *Planner) combineRows(n number, params *rowsParams, sort *sorter, slice 
 		params.blocks[tier] = uint32(p.looping(items, perBlock, perProcessor[tier]))
 		blocks += int64(params.blocks[tier])
 	}
+	items := sort.capacity(tiers-1) * shares
 	if sort.touched {
+		items = (sort.span + 1) * shares
 		blocks += ceilDiv(sort.span*shares, zerosPerBlock)
 	}
-	launch(p, Name{vectorStem("rows", vector), n.name}, blocks, params)
+	strides := params.entries.axes[0].stride
+	strides.dst = params.places.axes[0].stride.dst
+	plain := n.float && s.combiner.op == uint32(device.Add) && s.owners == 0 && plainSlice(slice) &&
+		params.entries.rank == 1 && params.places.rank == 1 && sort.count == params.entries.count && sort.span == params.places.count &&
+		p.fits(max(items, slice.count()), strides)
+	launch(p, Name{variantStem("rows", plain, vector), n.name}, blocks, params)
 }

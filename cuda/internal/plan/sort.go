@@ -19,7 +19,7 @@ type pass struct {
 	keys, payloads              uint64
 	sortedKeys, sortedPayloads  uint64
 	histogram, ticket, progress uint64
-	count                       int64
+	count, halfPayloads         uint32
 	shift, mask                 uint32
 }
 
@@ -40,7 +40,7 @@ type runs struct {
 }
 
 type runsParams struct {
-	keys, entries  uint64
+	keys           uint64
 	count, nowhere uint32
 	lastOnly       uint64
 	shortest       [tiers]uint32
@@ -62,9 +62,9 @@ type smallParams struct {
 
 // A sortSpec says what to sort a scatter's entries by, and what to make of the result.
 type sortSpec struct {
-	count, span int64  // the most entries and places in one sort
-	shift       int    // low bits of a key that need no order
-	payloads    uint64 // 4 bytes to carry for each entry, or 0 for its number
+	count, span int64 // the most entries and places in one sort
+	shift       int   // low bits of a key that need no order
+	terms       bool  // carry each entry's term, of 2 or 4 bytes, and not its number
 
 	shortest [tiers]int64 // the least length of each tier's runs; zeros if no runs are wanted
 	touched  bool         // whether to mark the keys that have runs
@@ -76,6 +76,7 @@ type sorter struct {
 	keys, payloads uint64 // the result
 	zeros          uint64 // all that must be zero at the start
 	zeroBytes      int64
+	keysKernel     Name
 	small          smallParams
 }
 
@@ -89,14 +90,19 @@ func (a *arena) take(bytes int64) uint64 {
 	return uint64(start)
 }
 
-// capacity returns the most runs that a tier can have.
-func (s *sortSpec) capacity(tier int) int64 { return min(s.span, s.count/s.shortest[tier]) }
+// capacity returns the most runs that a tier can have, with that of the entries that land nowhere.
+func (s *sortSpec) capacity(tier int) int64 { return min(s.span+1, s.count/s.shortest[tier]) }
 
 func (p *Planner) newSorter(s *scatter, spec sortSpec) *sorter {
 	sort := &sorter{sortSpec: spec}
 	keys := &sort.small.keys
 	keys.index = s.index
-	p.setWalk(&keys.entries, s.entries.keeping(offsets{dst: 1, index: 1}))
+	entries := s.entries.keeping(offsets{dst: 1, index: 1})
+	p.setWalk(&keys.entries, entries)
+	sort.keysKernel = Name{"sort_wide", "keys"}
+	if p.fits(max(entries.count(), s.places.count()), s.index.reach(entries.reach())) {
+		sort.keysKernel.Stem = "sort"
+	}
 
 	// Entries that land nowhere sort last, which may take a bit more. If only bad
 	// ones can, the scatter will not run, and any valid key will do.
@@ -112,6 +118,9 @@ func (p *Planner) newSorter(s *scatter, spec sortSpec) *sorter {
 	var measure arena
 	sort.layOut(&measure)
 	sort.layOut(&arena{int64(p.queue.Scratch(measure.size))})
+	if spec.terms {
+		keys.passes[0].payloads, keys.passes[0].halfPayloads = s.src, flag[uint32](s.number.size == 2)
+	}
 	return sort
 }
 
@@ -142,13 +151,13 @@ func (s *sorter) layOut(a *arena) {
 
 	keyBuffers := [2]uint64{a.take(4 * s.count), a.take(4 * s.count)}
 	payloadBuffers := [2]uint64{a.take(4 * s.count), a.take(4 * s.count)}
-	keys.keys, s.keys, s.payloads = keyBuffers[1], keyBuffers[1], s.sortSpec.payloads
+	keys.keys, s.keys, s.payloads = keyBuffers[1], keyBuffers[1], 0
 	for i := range passes {
 		passes[i].keys, passes[i].payloads = s.keys, s.payloads
 		s.keys, s.payloads = keyBuffers[i%2], payloadBuffers[i%2]
 		passes[i].sortedKeys, passes[i].sortedPayloads = s.keys, s.payloads
 	}
-	runs.keys, runs.entries = s.keys, s.payloads
+	runs.keys = s.keys
 	for tier, shortest := range s.shortest {
 		if shortest > 0 {
 			runs.shortest[tier], runs.runs.lists[tier] = uint32(shortest), a.take(16*s.capacity(tier))
@@ -162,7 +171,7 @@ func (p *Planner) sort(s *sorter, first, count, lowest int64) {
 	keys.first, keys.count, keys.lowest, keys.span = first, count, lowest, s.span
 	passes := keys.passes[:keys.passCount]
 	for i := range passes {
-		passes[i].count = count
+		passes[i].count = uint32(count)
 	}
 	if s.shortest[0] > 0 {
 		runs.count = uint32(count)
@@ -174,7 +183,7 @@ func (p *Planner) sort(s *sorter, first, count, lowest int64) {
 	}
 	p.queue.Zero(s.zeros, s.zeroBytes)
 	// Each block adds its whole histogram at the end, so there are no more than fit at once.
-	launch(p, Name{"sort", "keys"}, p.looping(count, 8*threads, 6), keys)
+	launch(p, s.keysKernel, p.looping(count, 8*threads, 4), keys)
 	for i := range passes {
 		launch(p, Name{"sort", "pass"}, ceilDiv(count, sortTile), &passes[i])
 	}
@@ -185,10 +194,10 @@ func (p *Planner) sort(s *sorter, first, count, lowest int64) {
 
 // sortGroups sorts all entries, and returns the address of the boundaries between
 // groups of 2^shift places.
-func (p *Planner) sortGroups(s *scatter, shift int, payloads uint64) (sort *sorter, bounds uint64) {
+func (p *Planner) sortGroups(s *scatter, shift int, terms bool) (sort *sorter, bounds uint64) {
 	count, places := s.entries.count(), s.places.count()
 	groups := ceilDiv(places, 1<<shift)
-	sort = p.newSorter(s, sortSpec{count: count, span: places, shift: shift, payloads: payloads})
+	sort = p.newSorter(s, sortSpec{count: count, span: places, shift: shift, terms: terms})
 	bounds = p.queue.Scratch(4 * (groups + 1))
 	p.sort(sort, 0, count, 0)
 	params := boundsParams{sort.keys, bounds, count, uint32(groups), uint32(shift)}

@@ -98,7 +98,7 @@ func (s *sum) inRows() bool { return len(s.terms) == 1 && s.terms[0].src == 1 }
 // shapeSum chooses the kernel for s, and its grid.
 func (p *Planner) shapeSum(s *sum) {
 	if s.inRows() {
-		s.shapeRows()
+		p.shapeRows(s)
 	} else {
 		p.shapeColumns(s)
 	}
@@ -110,7 +110,7 @@ func (s *sum) vectors(counts int64) bool {
 	return s.number.float && unitLen(s.number.size, counts, s.src)*s.number.size == vectorBytes
 }
 
-func (s *sum) shapeRows() {
+func (p *Planner) shapeRows(s *sum) {
 	const (
 		shortRows     = 4 // for each group of lanes
 		spansInFlight = 8
@@ -118,11 +118,11 @@ func (s *sum) shapeRows() {
 	rows, terms := s.kept.count(), s.terms.count()
 	leaves := ceilDiv(terms, vectorBytes/s.number.size)
 	s.threads = threads
-	if leaves <= warp {
+	if leaves <= warp && p.fits(rows, s.kept.reach()) {
 		s.params.laneBits = uint32(ceilLog(leaves))
 		s.stem, s.chunks, s.blocks = "sum_short", 1, ceilDiv(rows, shortRows*threads>>s.params.laneBits)
 	} else {
-		s.params.laneBits = uint32(ceilLog(min(ceilDiv(leaves, spansInFlight), warp)))
+		s.params.laneBits = uint32(ceilLog(min(max(ceilDiv(leaves, spansInFlight), spansInFlight), warp)))
 		lanes := int64(1) << s.params.laneBits
 		s.stem, s.chunks = "sum_rows", ceilDiv(leaves, lanes*lanes)
 		s.blocks = ceilDiv(rows*s.chunks, threads/lanes)
@@ -140,6 +140,9 @@ func (p *Planner) shapeColumns(s *sum) {
 	_, termStrides := s.terms.strides()
 	s.stem, s.vector = "sum_columns", 1
 	leafTerms, maxRounds := int64(4), int64(8)
+	if s.number.size < 4 {
+		leafTerms = 8
+	}
 	switch {
 	case len(s.terms) > 1:
 		s.stem = "sum_nested"

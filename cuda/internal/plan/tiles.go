@@ -7,16 +7,14 @@ const (
 
 type tilesParams struct {
 	dst, src, status          uint64
-	tiles                     int64
 	slots, dense              uint32
 	clear, payloadsAreTerms   uint32
 	combiner                  combiner
 	weights                   weights
 	keys, payloads, bounds    uint64
-	groupTiles                divisor
-	groupEntries, groupPlaces int64
-	lineEntries               divisor
-	linePlaces                int64
+	groupTiles, lineEntries   divisor
+	groupEntries, groupPlaces uint32
+	linePlaces, tiles         uint32
 	index                     index
 	entries, places           walk
 }
@@ -32,6 +30,11 @@ type scatterLinesParams struct {
 
 // tileSlots returns the most elements in a tile, where they are held wide.
 func (s *scatter) tileSlots() int64 { return tileBytes / max(s.number.size, 4) }
+
+// fitsTiles reports whether s scatters single elements, which it reads with 32-bit offsets.
+func (p *Planner) fitsTiles(s *scatter) bool {
+	return len(s.slice) == 0 && p.fits(s.entries.count(), s.index.reach(s.entries.keeping(offsets{src: 1, index: 1, extra: 1}).reach()))
+}
 
 // busyWarps is how many warps the tile kernels need to keep the card busy.
 func (p *Planner) busyWarps() int64 { return 24 * p.Processors }
@@ -66,24 +69,25 @@ func (p *Planner) scatterDirect(s *scatter) bool {
 		groupEntries = 1024
 	)
 	lines := s.lines()
-	if len(s.slice) > 0 || lines == 0 {
+	if !p.fitsTiles(s) || lines == 0 {
 		return false
 	}
 	entries, places, slots := s.entries.count()/lines, s.places.count()/lines, s.tileSlots()
 	tiles := ceilDiv(places, slots)
 	hiddenByZeros := s.clear && entries <= slots/4
-	if tiles > maxRereads && !hiddenByZeros || entries > quickEntries && lines*tiles < p.busyWarps()/8 || max(entries, places) >= narrow/2 {
+	if tiles > maxRereads && !hiddenByZeros || entries > quickEntries && lines*tiles < p.busyWarps()/8 ||
+		!p.fits(max(places, lines*tiles), offsets{}) {
 		return false
 	}
 	group := max(min(slots/places, groupEntries/entries, lines/p.busyWarps()), 1)
 	params := &tilesParams{
-		tiles: ceilDiv(lines, group) * tiles, slots: uint32(slots), groupTiles: newDivisor(tiles),
-		groupEntries: group * entries, groupPlaces: group * places, lineEntries: newDivisor(entries), linePlaces: places,
+		tiles: uint32(ceilDiv(lines, group) * tiles), slots: uint32(slots), groupTiles: newDivisor(tiles),
+		groupEntries: uint32(group * entries), groupPlaces: uint32(group * places), lineEntries: newDivisor(entries), linePlaces: uint32(places),
 	}
 	if !s.clear {
 		p.check(s.unchecked)
 	}
-	p.launchTiles("tiles_direct", s, params, params.groupPlaces)
+	p.launchTiles("tiles_direct", s, params)
 	return true
 }
 
@@ -95,37 +99,34 @@ func (p *Planner) scatterTiles(s *scatter) bool {
 		maxCrowding   = 2048 // entries for each place: a whole block serves such runs better
 	)
 	entries, places := s.entries.count(), s.places.count()
-	if len(s.slice) > 0 || entries <= smallSort || entries > p.SortEntries || places > p.SortPlaces ||
+	if !p.fitsTiles(s) || entries <= smallSort || entries > p.SortEntries || places > p.SortPlaces ||
 		places > maxSparseness*entries || entries > maxCrowding*places {
 		return false
 	}
 	// Terms that travel with their keys need not be fetched at random afterwards.
-	var payloads uint64
 	terms := s.entries.keeping(offsets{src: 1})
-	if s.number.size == 4 && s.weights.values == 0 && len(terms) == 1 && terms[0].src == 1 {
-		payloads = s.src
-	}
+	carried := (s.number.size == 2 || s.number.size == 4) && s.weights.values == 0 && len(terms) == 1 && terms[0].src == 1
 	shift := floorLog(min(s.tileSlots(), places/p.busyWarps()))
-	sort, bounds := p.sortGroups(s, shift, payloads)
+	sort, bounds := p.sortGroups(s, shift, carried)
 	params := &tilesParams{
-		tiles: ceilDiv(places, 1<<shift), slots: 1 << shift,
-		keys: sort.keys, payloads: sort.payloads, bounds: bounds, payloadsAreTerms: flag[uint32](payloads != 0),
+		tiles: uint32(ceilDiv(places, 1<<shift)), slots: 1 << shift,
+		keys: sort.keys, payloads: sort.payloads, bounds: bounds, payloadsAreTerms: flag[uint32](carried),
 	}
-	p.launchTiles("tiles_sorted", s, params, 0)
+	p.launchTiles("tiles_sorted", s, params)
 	return true
 }
 
 // launchTiles completes params. Tiles start at multiples of their slots from multiples of groupPlaces.
-func (p *Planner) launchTiles(stem string, s *scatter, params *tilesParams, groupPlaces int64) {
+func (p *Planner) launchTiles(stem string, s *scatter, params *tilesParams) {
 	params.dst, params.src, params.status = s.dst, s.src, p.status
 	params.clear, params.combiner, params.weights, params.index = flag[uint32](s.clear), s.combiner, s.weights, s.index
 	if s.places.denseDst() {
 		pack := vectorBytes / max(s.number.size, 4)
-		params.dense = 1 + flag[uint32](unitLen(s.number.size, groupPlaces|int64(params.slots), s.dst) >= pack)
+		params.dense = 1 + flag[uint32](unitLen(s.number.size, int64(params.groupPlaces|params.slots), s.dst) >= pack)
 	}
 	p.setWalk(&params.entries, s.entries.keeping(offsets{src: 1, index: 1, extra: 1}))
 	p.setWalk(&params.places, s.places)
-	launchWith(p, Name{stem, s.number.name}, ceilDiv(params.tiles, tileWarps), tileWarps*warp, params)
+	launchWith(p, Name{stem, s.number.name}, ceilDiv(int64(params.tiles), tileWarps), tileWarps*warp, params)
 }
 
 // scatterLines queues a scatter into the same elements of every line of a matrix,
@@ -137,10 +138,10 @@ func (p *Planner) scatterLines(s *scatter) bool {
 		return false
 	}
 	across, count := s.slice[0], entries[0].len
-	if !fitsLines(across, s.number.size, places, count) || !s.clear && places > maxSparseness*count {
+	if !p.fitsLines(across, s.number.size, places, count) || !s.clear && places > maxSparseness*count {
 		return false
 	}
-	sort, bounds := p.sortGroups(s, 0, 0)
+	sort, bounds := p.sortGroups(s, 0, false)
 	lines, blocks := p.newLines(s.dst, s.src, across, s.number.size, places, count)
 	params := scatterLinesParams{lines, p.status, bounds, sort.payloads, flag[uint64](s.clear), s.combiner, s.weights, entries[0].extra}
 	launch(p, Name{"tiles_lines", s.number.name}, blocks, &params)

@@ -105,6 +105,21 @@ func (l loops) strides() (dst, src int64) {
 	return dst, src
 }
 
+// reach returns the offsets of the last position.
+func (l loops) reach() (r offsets) {
+	for _, a := range l {
+		last := a.times(a.len - 1)
+		r = offsets{r.dst + last.dst, r.src + last.src, r.index + last.index, r.extra + last.extra}
+	}
+	return r
+}
+
+// fits reports whether 32-bit arithmetic will do for so many positions, whose
+// offsets reach so far.
+func (p *Planner) fits(positions int64, r offsets) bool {
+	return positions < p.Narrow && max(r.dst, r.src, r.index, r.extra) < 2*p.Narrow
+}
+
 // inUnits restates dst and src strides in units of n elements.
 func (l loops) inUnits(n int64) {
 	for i := range l {

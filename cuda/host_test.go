@@ -1,0 +1,261 @@
+//go:build linux
+
+package cuda
+
+import (
+	"bytes"
+	"errors"
+	"math"
+	"math/rand/v2"
+	"runtime"
+	"slices"
+	"sync"
+	"testing"
+	"unsafe"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/sheaf/sheaf/cuda/internal/driver"
+	"github.com/sheaf/sheaf/cuda/internal/plan"
+	"github.com/sheaf/sheaf/device"
+)
+
+func alloc(t *testing.T, g *gpu, bytes int) *buffer {
+	t.Helper()
+	b, err := g.Alloc(bytes)
+	require.NoError(t, err)
+	return b.(*buffer)
+}
+
+func whole(b device.Buffer) device.Span { return device.Span{Buffer: b, Len: b.Len()} }
+
+func upload(s *stream, b *buffer, data []byte) error {
+	return s.gpu.Copy(s, whole(b), whole(device.Host(data)))
+}
+
+func download(s *stream, b *buffer) ([]byte, error) {
+	data := make([]byte, b.Len())
+	return data, s.gpu.Copy(s, whole(device.Host(data)), whole(b))
+}
+
+func TestOpenSaysWhyNot(t *testing.T) {
+	for _, c := range []struct {
+		name, want string
+		change     func(*fake)
+	}{
+		{"cuda", "the driver is for CUDA 11.8; install one for CUDA 12.0", func(f *fake) { f.version = 11080 }},
+		{"cuda", "CUDA_VISIBLE_DEVICES", func(f *fake) { f.cards = nil }},
+		{"cuda", "compute capability 7.0", func(f *fake) { f.cards[0].Major = 7 }},
+		{"cuda:2", "there is no GPU 2; the last is cuda:1", func(*fake) {}},
+		{"cuda:-1", "not the number of a GPU", func(*fake) {}},
+		{"cuda:", "not the number of a GPU", func(*fake) {}},
+	} {
+		f := newFake(t)
+		c.change(f)
+		_, err := f.opener().Open(c.name)
+		assert.ErrorIs(t, err, device.ErrUnavailable)
+		assert.ErrorContains(t, err, c.want)
+	}
+
+	missing := newOpener(func() (driver.Driver, error) { return nil, errors.New("no libcuda") }, device.Hardware)
+	_, err := missing.Open("cuda")
+	assert.ErrorIs(t, err, device.ErrUnavailable)
+	assert.ErrorContains(t, err, "no libcuda")
+	assert.Equal(t, []string{"cuda"}, missing.Names())
+	assert.Equal(t, []string{"cuda:0", "cuda:1"}, newFake(t).opener().Names())
+}
+
+func TestGoroutinesAlternateBetweenDevices(t *testing.T) {
+	f := newFake(t)
+	first, _ := f.open("cuda:0")
+	second, _ := f.open("cuda:1")
+	var wg sync.WaitGroup
+	for id := range 16 {
+		streams := []*stream{newStream(t, first), newStream(t, second)}
+		wg.Go(func() {
+			for i := range 20 {
+				s, want := streams[i%2], bytes.Repeat([]byte{byte(id), byte(i)}, 100*i+1)
+				b, err := s.gpu.Alloc(len(want))
+				if !assert.NoError(t, err) {
+					return
+				}
+				assert.NoError(t, upload(s, b.(*buffer), want))
+				runtime.Gosched()
+				got, err := download(s, b.(*buffer))
+				assert.NoError(t, err)
+				assert.Equal(t, want, got)
+				b.Free()
+			}
+		})
+	}
+	wg.Wait()
+}
+
+func TestCallerKeepsItsOwnContext(t *testing.T) {
+	f := newFake(t)
+	_, s := f.open("cuda")
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+	const theirs driver.Context = 99
+	require.NoError(t, f.SetCurrent(theirs))
+	require.NoError(t, s.Sync())
+	current, _ := f.Current()
+	assert.Equal(t, theirs, current)
+}
+
+func TestTransfers(t *testing.T) {
+	g, s := newFake(t).open("cuda")
+	for _, size := range []int{0, 1, plan.MaxPut, plan.MaxPut + 1, slotBytes, slotBytes + 1, (slots+2)*slotBytes + 7} {
+		want := make([]byte, size)
+		_, _ = rand.NewChaCha8([32]byte{}).Read(want)
+		first, second, host := alloc(t, g, size), alloc(t, g, size), slices.Clone(want)
+		require.NoError(t, upload(s, first, host))
+		clear(host) // the upload is done with it
+		require.NoError(t, g.Copy(s, whole(second), whole(first)))
+		got, err := download(s, second)
+		require.NoError(t, err)
+		assert.True(t, bytes.Equal(want, got), "%d bytes", size)
+	}
+}
+
+func TestSmallUploadsNeverWait(t *testing.T) {
+	f := newFake(t)
+	g, s := f.open("cuda")
+	b := alloc(t, g, plan.MaxPut)
+	for range 3 * slots {
+		require.NoError(t, upload(s, b, make([]byte, b.Len())))
+	}
+	assert.NotContains(t, f.drain(), "wait")
+}
+
+func TestPoolReusesWithoutTheDriver(t *testing.T) {
+	f := newFake(t)
+	g, s := f.open("cuda")
+	b := alloc(t, g, 1000)
+	require.NoError(t, upload(s, b, make([]byte, 1000)))
+	b.Free()
+	b.Free()
+	f.drain()
+	again := alloc(t, g, 900)
+	require.NoError(t, upload(s, again, make([]byte, 900)))
+	assert.Equal(t, b.address, again.address)
+	assert.Equal(t, []string{"copy_put"}, f.drain())
+	assert.NotEqual(t, b.address, alloc(t, g, 900).address, "a second Free must not list the block twice")
+}
+
+func TestReusedBlockWaitsForOtherStream(t *testing.T) {
+	f := newFake(t)
+	g, slow := f.open("cuda")
+	quick := newStream(t, g)
+	src, dst, want := alloc(t, g, 600), alloc(t, g, 600), bytes.Repeat([]byte{7}, 600)
+	require.NoError(t, upload(slow, src, want))
+	require.NoError(t, g.Copy(slow, whole(dst), whole(src)))
+	src.Free()
+	alloc(t, g, 600).Free() // an owner that never uses the block passes the duty on
+
+	reused := alloc(t, g, 600)
+	require.Equal(t, src.address, reused.address)
+	require.NoError(t, upload(quick, reused, make([]byte, 600)))
+	assert.NotContains(t, f.drain(), "wait")
+	require.NoError(t, quick.Sync())
+	got, err := download(slow, dst)
+	require.NoError(t, err)
+	assert.Equal(t, want, got)
+	got, err = download(quick, reused)
+	require.NoError(t, err)
+	assert.Equal(t, make([]byte, 600), got)
+}
+
+func TestOutOfMemoryEmptiesThePool(t *testing.T) {
+	f := newFake(t)
+	g, s := f.open("cuda")
+	const capacity = 9<<10 + minBlock // which no size class fits exactly
+	f.capacity = capacity
+	b := alloc(t, g, 4000)
+	require.NoError(t, upload(s, b, make([]byte, 4000)))
+	_, err := g.Alloc(capacity)
+	assert.ErrorIs(t, err, device.ErrOutOfMemory)
+	b.Free()
+	alloc(t, g, capacity)
+	require.NoError(t, s.Sync())
+
+	_, err = g.Alloc(math.MaxInt)
+	assert.ErrorIs(t, err, device.ErrOutOfMemory)
+	_, err = g.Alloc(-1)
+	assert.Error(t, err)
+}
+
+func TestCloseReleasesEverything(t *testing.T) {
+	f := newFake(t)
+	g, s := f.open("cuda")
+	other, otherStream := f.open("cuda")
+	b := alloc(t, g, 5000)
+	require.NoError(t, upload(s, b, make([]byte, 5000)))
+	require.NoError(t, g.Close())
+	require.NoError(t, g.Close())
+	require.NoError(t, s.Close())
+	b.Free()
+	_, err := g.Alloc(1)
+	assert.ErrorIs(t, err, device.ErrClosed)
+	assert.ErrorIs(t, s.Sync(), device.ErrClosed)
+
+	require.NoError(t, otherStream.Close())
+	assert.ErrorIs(t, otherStream.Sync(), device.ErrClosed)
+	require.NoError(t, other.Close())
+	assert.Empty(t, f.owners)
+	assert.Zero(t, f.pinned)
+}
+
+func TestForeignAndFreedOperands(t *testing.T) {
+	f := newFake(t)
+	g, s := f.open("cuda:0")
+	other, otherStream := f.open("cuda:1")
+	zero := func(b device.Buffer) *device.Copy {
+		return &device.Copy{Dst: device.Operand{Buffer: b, DType: device.Uint8}}
+	}
+	b := alloc(t, g, 1)
+	assert.ErrorContains(t, g.Launch(otherStream, zero(b)), "another device")
+	assert.ErrorContains(t, g.Launch(nil, zero(b)), "another device")
+	assert.ErrorContains(t, g.Launch(s, zero(alloc(t, other, 1))), "another device")
+	assert.ErrorContains(t, g.Launch(s, zero(device.Host([]byte{1}))), "another device")
+	assert.ErrorContains(t, g.Launch(s, zero(alloc(t, g, 0))), "outside its buffer")
+	assert.Error(t, g.Launch(s, nil))
+	assert.NoError(t, g.Launch(s, zero(b)))
+	b.Free()
+	assert.ErrorIs(t, g.Launch(s, zero(b)), device.ErrClosed)
+}
+
+func TestDeviceLostIsPermanent(t *testing.T) {
+	f := newFake(t)
+	g, s := f.open("cuda")
+	f.failure = driver.IllegalAddress
+	assert.ErrorIs(t, s.Sync(), device.ErrDeviceLost)
+	f.failure = nil
+	_, err := g.Alloc(1)
+	assert.ErrorIs(t, err, device.ErrDeviceLost)
+	assert.ErrorContains(t, err, "illegal address")
+}
+
+func TestFailureIsReportedOnce(t *testing.T) {
+	f := newFake(t)
+	g, s := f.open("cuda")
+	check := func(op string) {
+		values := device.Operand{Buffer: alloc(t, g, 8), DType: device.Int64}
+		require.NoError(t, g.Launch(s, &device.Gather{Index: device.Index{Op: op, Values: values, Coords: []device.Coord{{Bound: 3}}}}))
+	}
+	check("First")
+	check("Second")
+
+	// What index.cuh leaves for the second op's value -2 at position 5.
+	status := plan.Status{Launch: 2}
+	for i, fact := range []uint64{1 << 2, 1<<64 - 2, 3, 0} {
+		for j := range status.Facts[i] {
+			status.Facts[i][j] = ^uint64(5<<16|0xffff) | fact>>(16*j)&0xffff
+		}
+	}
+	require.NoError(t, upload(s, s.status, unsafe.Slice((*byte)(unsafe.Pointer(&status)), statusBytes)))
+	assert.Equal(t, &device.IndexError{Op: "Second", Position: 5, Value: -2, Bound: 3}, s.Sync())
+	check("Third")
+	assert.NoError(t, s.Sync())
+}
