@@ -220,5 +220,7 @@ func drawBagGrad(d *draft) {
 		d.r.values = ordinary
 	}
 	d.Grad = d.data([]int{bags, d.r.x[1]})
-	d.accumulate()
+	if d.accumulate(); d.r.intoTable {
+		d.X = d.Start
+	}
 }

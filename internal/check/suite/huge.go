@@ -69,7 +69,7 @@ func hugeCases() []*Case {
 		{"broadcast_to", u8, sums[:2]},
 		{"sum_to", u8, sums},
 		{"embedding_bag", f16, traits{bags}},
-		{"embedding_bag_grad", f16, traits{bags.and(accumulating)}},
+		{"embedding_bag_grad", f16, traits{bags.and(intoTable)}},
 	} {
 		for _, scene := range g.scenes {
 			op := operationNamed(g.op)

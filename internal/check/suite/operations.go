@@ -87,7 +87,7 @@ var operations = []*operation{
 		one(func(a *arguments) (*tensor.Tensor, error) {
 			return ops.EmbeddingBag(a.s, a.x, a.index, a.offsets, a.Mode, a.opts...)
 		})},
-	{"embedding_bag_grad", "EmbeddingBagGrad", sumsBags, bagGroups(accumulating), drawBagGrad, reference.BagGrad,
+	{"embedding_bag_grad", "EmbeddingBagGrad", sumsBags, bagGroups(accumulating, intoTable), drawBagGrad, reference.BagGrad,
 		one(func(a *arguments) (*tensor.Tensor, error) {
 			return ops.EmbeddingBagGrad(a.s, a.x, a.index, a.offsets, a.grad, a.Mode, a.opts...)
 		})},

@@ -22,6 +22,7 @@ type recipe struct {
 	overwrite   bool
 	excludeSelf bool
 	inPlace     bool // Into(x) or Accumulate
+	intoTable   bool // a bag's gradient accumulates into the table itself
 	widen       bool // As(float32)
 	weights     weighting
 	fewUpdates  bool // the updates are broadcast
@@ -62,6 +63,7 @@ func (r *recipe) valid() bool {
 		r.overwrite && (r.inPlace || r.weights != noWeights),
 		(r.widen || r.weights == wideWeights) && r.dtype.Wide() == r.dtype,
 		r.values != ordinary && (r.dtype.IsInteger() || r.combiner == device.Assign && !r.widen),
+		r.intoTable && r.mode == device.BagMax,
 		r.badOffsets != nil && len(r.index) != 1:
 		return false
 	}

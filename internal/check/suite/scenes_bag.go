@@ -50,12 +50,13 @@ func randomBags(s *source) geometry {
 	return ragged(x[0], x[1], index[0]*index[1], index[0])
 }
 
-// bagGroups returns the groups of the bag op that has the given option of its own.
-func bagGroups(own trait) func() []group {
+// bagGroups returns the groups of the bag op that has the given options of its own.
+func bagGroups(own ...trait) func() []group {
 	return func() []group {
-		options, ways := slices.Concat(traits{fromEnd}, skips, weighted), traits{plain, own}
+		options, ways := slices.Concat(traits{fromEnd}, skips, weighted), traits{plain, own[0]}
 		return []group{
 			cross(whole, floats, usualBags, bagModes, ways, indexTypes),
+			cross(whole, floats, usualBags, bagModes, own, traits{plain, weighted[0], atBound}),
 			cross(whole, single, usualBags[:1], bagModes, slices.Concat(options, oddValues)),
 			cross(whole, single, usualBags[:1], bagModes[:1], slices.Concat(views, skewed, badIndices, badBoundaries)),
 			cross(most, floats, oddBags, bagModes, ways),

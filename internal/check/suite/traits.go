@@ -94,6 +94,7 @@ var (
 	excluding    = trait{"exclude-self", func(r *recipe) { r.excludeSelf = true }}
 	inPlace      = trait{"in-place", func(r *recipe) { r.inPlace = true }}
 	accumulating = trait{"accumulate", inPlace.set}
+	intoTable    = trait{"into-table", func(r *recipe) { r.inPlace, r.intoTable = true, true }}
 	widened      = trait{"as-float32", func(r *recipe) { r.widen = true }}
 	fewUpdates   = trait{"broadcast-updates", func(r *recipe) { r.fewUpdates = true }}
 
