@@ -149,7 +149,8 @@ func (a *acl) floats(dims ...int64) tensor {
 }
 
 func hostList(values ...int64) tensor {
-	return tensor{dtype: int64Type, format: formatND, bytes: 8 * len(values), dims: []int64{int64(len(values))}, data: pointer(values...), onHost: true}
+	dims := []int64{int64(len(values))}
+	return tensor{dtype: int64Type, format: formatND, bytes: 8 * len(values), dims: dims, data: pointer(values...), onHost: true}
 }
 
 // An operation is a launch. Its last tensor is the output.
@@ -167,7 +168,8 @@ func (a *acl) run(name string, tensors ...tensor) int {
 func (a *acl) launch(op operation) int {
 	var descs, buffers []uintptr
 	for _, t := range op.tensors {
-		desc, buffer := a.raw("aclCreateTensorDesc", t.dtype, len(t.dims), pointer(t.dims...), t.format), a.raw("aclCreateDataBuffer", t.data, t.bytes)
+		desc := a.raw("aclCreateTensorDesc", t.dtype, len(t.dims), pointer(t.dims...), t.format)
+		buffer := a.raw("aclCreateDataBuffer", t.data, t.bytes)
 		defer a.raw("aclDestroyTensorDesc", desc)
 		defer a.raw("aclDestroyDataBuffer", buffer)
 		a.raw("aclSetTensorDescName", desc, t.name)

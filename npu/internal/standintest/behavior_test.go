@@ -149,7 +149,8 @@ func TestCastRoundsToNearestEven(t *testing.T) {
 	}
 	n := int64(len(values))
 	out := upload(a, float16Type, make([]uint16, n), n)
-	require.Zero(t, a.launch(operation{name: "Cast", tensors: []tensor{upload(a, float32Type, values, n), out}, integers: map[string]int{"dst_type": float16Type}}))
+	x := upload(a, float32Type, values, n)
+	require.Zero(t, a.launch(operation{name: "Cast", tensors: []tensor{x, out}, integers: map[string]int{"dst_type": float16Type}}))
 	require.Zero(t, a.sync())
 	assert.True(t, slices.Equal(want, download[uint16](a, out)))
 }

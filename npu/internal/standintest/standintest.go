@@ -65,7 +65,8 @@ func install(source string) error {
 	if err != nil {
 		return err
 	}
-	for name, function := range map[string]any{"reset": &reset, "fail": &fail, "calls": &calls, "traps": &traps, "live": &live, "used": &used} {
+	functions := map[string]any{"reset": &reset, "fail": &fail, "calls": &calls, "traps": &traps, "live": &live, "used": &used}
+	for name, function := range functions {
 		purego.RegisterLibFunc(function, library, "sheaf_standin_"+name)
 	}
 	return os.Setenv("ASCEND_HOME_PATH", Home(8))
