@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/sheaf/sheaf/conformance"
 	"github.com/sheaf/sheaf/cpu"
 	"github.com/sheaf/sheaf/cuda/internal/plan"
 	"github.com/sheaf/sheaf/device"
@@ -72,11 +73,23 @@ func firstDifference(a, b []byte) int {
 	return i
 }
 
-// limitSets send small cases down the paths of large ones.
-var limitSets = []struct {
+// A limitSet sends small cases down the paths of large ones.
+type limitSet struct {
 	name   string
 	adjust func(*plan.Limits, kernelCase)
-}{
+}
+
+func (set limitSet) apply(g *gpu, s *stream, c kernelCase) {
+	s.queue.planner.Limits = g.limits
+	set.adjust(&s.queue.planner.Limits, c)
+}
+
+// excuses reports whether err only says that ExcludeSelf cannot be taken in pieces.
+func (set limitSet) excuses(err error) bool {
+	return set.name == "entries-in-pieces" && errors.Is(err, device.ErrUnsupported)
+}
+
+var limitSets = []limitSet{
 	{"card", func(*plan.Limits, kernelCase) {}},
 	{"small-card", func(l *plan.Limits, _ kernelCase) { l.Processors = 1 }},
 	{"wide", func(l *plan.Limits, _ kernelCase) { l.Narrow = 0 }},
@@ -88,6 +101,11 @@ var limitSets = []struct {
 	}},
 }
 
+func TestConformance(t *testing.T) {
+	openGPU(t)
+	conformance.Run(t, func() (device.Device, error) { return device.Open("cuda") }, conformance.Complete())
+}
+
 // TestKernelsMatchCPU is also the test to run under compute-sanitizer.
 func TestKernelsMatchCPU(t *testing.T) {
 	g := openGPU(t)
@@ -95,12 +113,11 @@ func TestKernelsMatchCPU(t *testing.T) {
 	for seed, set := range limitSets {
 		for _, c := range kernelCases() {
 			t.Run(set.name+"/"+c.name, func(t *testing.T) {
-				s.queue.planner.Limits = g.limits
-				set.adjust(&s.queue.planner.Limits, c)
+				set.apply(g, s, c)
 				for _, spoil := range []bool{false, true} {
 					want, got := runCase(t, cpu.Stream(), c, uint64(seed), spoil), runCase(t, s, c, uint64(seed), spoil)
-					if errors.Is(got.err, device.ErrUnsupported) && s.queue.planner.SortEntries < g.limits.SortEntries {
-						continue // ExcludeSelf cannot be taken in pieces
+					if set.excuses(got.err) {
+						continue
 					}
 					if !spoil {
 						require.NoError(t, want.err)

@@ -4,7 +4,6 @@ package cuda
 
 import (
 	"maps"
-	"math"
 	"slices"
 	"testing"
 
@@ -84,14 +83,10 @@ func TestSmallGradientsTakeThreeLaunches(t *testing.T) {
 
 func TestScratchFollowsTheIndex(t *testing.T) {
 	const entries, bytesPerEntry = 100000, 64
-	for _, shape := range [][]int{{1000, 1000}, {1 << 24, 4}, {1 << 28}, {1 << 20}} {
+	for _, shape := range [][]int{{1000, 1000}, {1 << 24, 4}, {1 << 27}, {1 << 20}} {
 		f := newFake(t)
-		f.capacity = math.MaxInt32
 		_, s := f.open("cuda")
 		index, grad := zeros(t, s, tensor.Int64, entries), zeros(t, s, tensor.Float16, append([]int{entries}, shape[1:]...)...)
-		if count(shape) > math.MaxInt/16 {
-			continue // too much for a 32-bit program
-		}
 		out := zeros(t, s, tensor.Float16, shape...)
 		f.capacity = entries * bytesPerEntry
 		_, err := ops.GatherGrad(s, shape, index, grad, 0, ops.Into(out))

@@ -69,7 +69,7 @@ DEVICE void reduce(const BagParams& p) {
   using U = Position<Plain>;
   U s;
   const U b = divide(U(threadInGrid()), p.columns.shares, s);
-  if (b >= U(p.bags.count) || (p.bags.offsets.values && hasFailed(p.bags.index.reporter.status))) return;
+  if (b >= U(p.bags.count) || (p.bags.offsets.values && failedBefore(p.bags.index.reporter))) return;
   const Share<T, Vector, Plain> share(p.columns, s);
   const Bag<U> bag(p.bags, b);
   const T* table = static_cast<const T*>(p.src) + share.src;

@@ -22,7 +22,14 @@ struct Reporter {
   u64 tag;     // the host's name for the op and the kind of error
 };
 
+// hasFailed is for a kernel that reports nothing itself.
 DEVICE bool hasFailed(const Status* status) { return status->launch != 0; }
+
+// failedBefore ignores the caller's own launch, whose first bad entry may be yet to find.
+DEVICE bool failedBefore(const Reporter& r) {
+  const u64 launch = r.status->launch;
+  return launch != 0 && launch != r.launch;
+}
 
 DEVICE void report(const Reporter& r, u64 position, i64 value, u64 bound, u64 bags) {
   // Plain reads spare most threads the atomics when a whole index is bad.
