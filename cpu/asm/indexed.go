@@ -111,7 +111,7 @@ func addWeightedGeneric[T number](dst, src unsafe.Pointer, to, from []int, weigh
 		weight := element[T](weights, i)
 		for j := uintptr(0); j < uintptr(width); j += unsafe.Sizeof(T(0)) {
 			old, v := scalar.Load[T](unsafe.Add(d, j)), scalar.Load[T](unsafe.Add(s, j))
-			scalar.Store(unsafe.Add(d, j), old+T(weight*v)) // the conversion forbids fusing
+			scalar.Store(unsafe.Add(d, j), old+T(weight*v)) //nolint:unconvert // it forbids a fused multiply-add
 		}
 	}
 }

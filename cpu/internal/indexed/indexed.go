@@ -95,7 +95,7 @@ func (e *Engine) begin(x *device.Index, size int) *call {
 	c := calls.Get().(*call)
 	c.Engine = e
 	c.depth = 0
-	c.index.init(x, size, e.Routines)
+	c.init(x, size, e.Routines)
 	return c
 }
 

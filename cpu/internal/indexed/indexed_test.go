@@ -165,7 +165,7 @@ func TestOffsetsBeyond32Bits(t *testing.T) {
 		t.Skip("needs a large address space, whose untouched pages are free")
 	}
 	const columns = 64
-	rows := int(min(math.MaxInt, 1<<32/(4*columns)+10))
+	rows := 1<<32/(4*columns) + 10
 	index := slices.Repeat([]int64{int64(rows - 1), 9, int64(rows - 2)}, 2000)
 	k := rowScatter(sparse(t, device.Float32, rows*columns), rows, columns, index)
 	for i := range len(index) * columns {
