@@ -45,7 +45,9 @@ func (e *Engine) gather(k *device.Gather) error {
 	g.init(e, k)
 	defer g.release()
 	load := traffic(g.entries(0), g.width)
-	if g.choose(!e.small(load)); !e.small(load) {
+	large := !e.small(load)
+	g.choose(large)
+	if large {
 		return g.result(g.parallel(load))
 	}
 	return g.result(g.run(&g.own, 0, g.blocks, 0, g.width))
@@ -86,6 +88,7 @@ func (g *gather) choose(large bool) {
 	case stream && (g.aligned(line) || g.dense && g.aligned(routine.StreamAlign)):
 		g.move = g.Routines.StreamRows
 	default:
+		// Staging narrow rows costs more than streaming them saves.
 		g.staged = g.growth > 1 || stream && g.dense && width > entryCost
 		if element && (g.dense || g.staged) {
 			g.pick = g.Routines.Pick[g.width]

@@ -178,6 +178,17 @@ func TestOffsetsBeyond32Bits(t *testing.T) {
 	}
 }
 
+func TestNoMemoryLeavesTheTableAlone(t *testing.T) {
+	const rows = 1 << 20
+	table := make([]float32, rows)
+	k := rowScatter(operandOf(device.Float32, table), rows, 1, []int64{7})
+	put(k.Src, 0, value{re: 1})
+	k.Index.Entries[0] = device.Axis{Len: min(1<<44, math.MaxInt-1)}
+	require.NoError(t, k.Validate())
+	require.ErrorIs(t, tuned(2).Scatter(k), device.ErrOutOfMemory)
+	require.Zero(t, table[7])
+}
+
 func TestCrowdedItemsAreSplitAndGoFirst(t *testing.T) {
 	assert.Equal(t, []share{
 		{1, strip{0, 16}}, {1, strip{16, 16}}, {1, strip{32, 8}},

@@ -26,7 +26,7 @@ type partition[W word] struct {
 
 	records []record[W]
 	factors unsafe.Pointer // the records' weights
-	starts  []int          // for each chunk, where each bucket begins in records, and where the last ends
+	starts  []int          // for each chunk, where each bucket begins in records; the skipped entries come last
 }
 
 type word interface{ uint32 | uint64 }
@@ -42,6 +42,7 @@ func (s scatter) partitioned() error {
 	for _, l := range s.loops[:s.depth] {
 		last += (l.len - 1) * l.step[inData]
 	}
+	// Wide records also carry rows of 8 bytes.
 	if uint64(max(reach, last)) > math.MaxUint32 || s.columns*s.updates.size == 8 {
 		return (&partition[uint64]{scatter: s}).run()
 	}

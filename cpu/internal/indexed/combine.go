@@ -1,0 +1,106 @@
+package indexed
+
+import (
+	"iter"
+	"unsafe"
+
+	"github.com/sheaf/sheaf/cpu/internal/routine"
+	"github.com/sheaf/sheaf/cpu/internal/scalar"
+)
+
+// A strip is a range of a row's elements.
+type strip struct{ first, len int }
+
+// pieces cuts s into strips of at most the given length.
+func (s strip) pieces(most int) iter.Seq[strip] {
+	return func(yield func(strip) bool) {
+		for done := 0; done < s.len && yield(strip{s.first + done, min(most, s.len-done)}); {
+			done += min(most, s.len-done)
+		}
+	}
+}
+
+// A source is a matrix whose rows are combined into others.
+type source struct {
+	base     unsafe.Pointer
+	size     int // of an element
+	step     int // from one element of a row to the next
+	wideSize int // of an element of the other rows
+	join     routine.Combiner
+}
+
+// combine joins a strip of the rows of b to the rows at dst+b.to, which hold only that strip.
+func (e *Engine) combine(w *worker, s *source, dst unsafe.Pointer, b *batch, columns strip) {
+	if len(b.to) == 0 {
+		return
+	}
+	packed, limit := s.step == s.size, e.Task
+	if !packed {
+		limit = e.Stage
+	}
+	for done := 0; done < columns.len; {
+		n := columns.len - done
+		if n*s.size > limit {
+			n = limit / s.size
+		}
+		to, from := unsafe.Add(dst, done*s.wideSize), unsafe.Add(s.base, b.src+(columns.first+done)*s.step)
+		if packed {
+			s.join(to, from, b.to, b.from, b.weights, n*s.size)
+		} else {
+			e.combineStrided(w, s, to, from, b, n)
+		}
+		done += n
+	}
+}
+
+// combineStrided packs rows of n elements into the staging area, to combine them from there.
+func (e *Engine) combineStrided(w *worker, s *source, dst, src unsafe.Pointer, b *batch, n int) {
+	width := n * s.size
+	for first := 0; first < len(b.to); {
+		end, used := first, 0
+		for ; end < len(b.to); end++ {
+			// Broadcast rows repeat, and are packed once.
+			if end == first || b.from[end] != b.from[end-1] {
+				if used+width > e.Stage {
+					break
+				}
+				copyStrided(unsafe.Add(w.staging(), used), unsafe.Add(src, b.from[end]), s.size, s.step, s.size, n)
+				used += width
+			}
+			w.kept[end] = used - width
+		}
+		weights := b.weights
+		if weights != nil {
+			weights = unsafe.Add(weights, first*s.wideSize)
+		}
+		s.join(dst, w.staging(), b.to[first:end], w.kept[first:end], weights, width)
+		first = end
+	}
+}
+
+// copyStrided copies n elements of the given size.
+func copyStrided(dst, src unsafe.Pointer, dstStep, srcStep, size, n int) {
+	if srcStep == 0 && dstStep == size && n > line {
+		copy(scalar.Bytes(dst, size), scalar.Bytes(src, size))
+		repeat(scalar.Bytes(dst, n*size), size)
+		return
+	}
+	switch size {
+	case 1:
+		copyEach[uint8](dst, src, dstStep, srcStep, n)
+	case 2:
+		copyEach[uint16](dst, src, dstStep, srcStep, n)
+	case 4:
+		copyEach[uint32](dst, src, dstStep, srcStep, n)
+	case 8:
+		copyEach[uint64](dst, src, dstStep, srcStep, n)
+	default:
+		copyEach[[2]uint64](dst, src, dstStep, srcStep, n)
+	}
+}
+
+func copyEach[T any](dst, src unsafe.Pointer, dstStep, srcStep, n int) {
+	for i := range n {
+		scalar.Store(unsafe.Add(dst, i*dstStep), scalar.Load[T](unsafe.Add(src, i*srcStep)))
+	}
+}
