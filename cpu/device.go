@@ -6,6 +6,8 @@ import (
 	"sync/atomic"
 	"unsafe"
 
+	"github.com/klauspost/cpuid/v2"
+
 	"github.com/sheaf/sheaf/cpu/internal/dense"
 	"github.com/sheaf/sheaf/cpu/internal/indexed"
 	"github.com/sheaf/sheaf/cpu/internal/memory"
@@ -33,7 +35,10 @@ type processor struct {
 
 func newProcessor(workers int, isa routine.ISA) *processor {
 	p := &processor{pool: parallel.NewPool(workers), heap: new(memory.Heap), info: describe(isa)}
-	p.dense = dense.Engine{Routines: &routine.Dense[isa], Pool: p.pool, Heap: p.heap}
+	p.dense = dense.Engine{
+		Routines: &routine.Dense[isa], Pool: p.pool, Heap: p.heap,
+		StreamBytes: dense.StreamThreshold(cpuid.CPU.Cache.L3),
+	}
 	p.indexed = indexed.Engine{Routines: &routine.Indexed[isa], Dense: &routine.Dense[isa], Pool: p.pool, Heap: p.heap, Limits: indexed.Tuned}
 	return p
 }

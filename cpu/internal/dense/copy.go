@@ -111,7 +111,7 @@ func (e *Engine) transpose(c *copier, across int) error {
 }
 
 func (e *Engine) copyTiles(c *copier) error {
-	c.plan()
+	c.plan(count(c.list()) >= e.StreamBytes)
 	tiles := count(c.axes[:c.split]) * c.perLap
 	// Short runs take longer than their bytes suggest, but a fill does not.
 	weight := 1
@@ -126,11 +126,10 @@ func (e *Engine) copyTiles(c *copier) error {
 	return e.forChunks(tiles, perChunk, func(first, end int) error { return e.copyRange(&shared, first, end) })
 }
 
-// plan chooses the tiles, and how they are stored.
-func (c *copier) plan() {
+// plan chooses the tiles, and how they are stored. A large output bypasses the cache.
+func (c *copier) plan(large bool) {
 	axes := c.list()
 	direct := axes[c.rank-1].len >= longRun || c.rank > 1 && blends(axes[c.rank-2], axes[c.rank-1])
-	large := count(axes) >= routine.StreamBytes
 	limit := tileBytes
 	if direct || !large && onePass(axes) {
 		limit = routine.ChunkBytes

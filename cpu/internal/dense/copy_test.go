@@ -45,7 +45,7 @@ func (r *rig) checkCopy(t *testing.T, c copyCase) {
 
 func TestCopyRandomBoxes(t *testing.T) {
 	r := newRig(t)
-	for i := range trials(4000) {
+	for i := range trials(3000) {
 		c := copyCase{size: 1 << r.random.IntN(5), zeros: i%10 == 0}
 		c.shape = r.shape([]int{200, 5000, 5000, 60000}[i%4])
 		c.dst, c.src = r.layout(len(c.shape), false), r.layout(len(c.shape), true)
@@ -67,7 +67,7 @@ func TestCopyEveryRowLength(t *testing.T) {
 	}
 }
 
-func TestCopyPastTheCache(t *testing.T) {
+func TestCopyOnManyWorkers(t *testing.T) {
 	r := newRig(t)
 	for name, c := range map[string]copyCase{
 		"one run":        {size: 16, shape: []int{0}, shifts: []int{12345}},
@@ -81,14 +81,11 @@ func TestCopyPastTheCache(t *testing.T) {
 		"zeros in rows":  {size: 16, shape: []int{0, 300}, dst: layout{gap: 1}, zeros: true},
 		"transpose":      {size: 16, shape: []int{0, 1001}, src: layout{order: []int{1, 0}}},
 	} {
-		if testing.Short() && name != "one run" {
-			continue
-		}
 		row := c.size
 		for _, n := range c.shape[1:] {
 			row *= n
 		}
-		c.shape[0] = routine.StreamBytes/row + 1
+		c.shape[0] = 3*routine.ChunkBytes/row + 1
 		t.Run(name, func(t *testing.T) { r.checkCopy(t, c) })
 	}
 }

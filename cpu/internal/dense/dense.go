@@ -18,6 +18,21 @@ type Engine struct {
 	Routines *routine.DenseTable
 	Pool     *parallel.Pool
 	Heap     *memory.Heap
+
+	// StreamBytes is the size of an output from which stores bypass the cache.
+	StreamBytes int
+}
+
+// StreamThreshold returns an Engine's StreamBytes for a last-level cache of the
+// given size, which is not positive if unknown. Plain stores are faster while the
+// input and the output fit it together.
+func StreamThreshold(cacheBytes int) int {
+	// A very large cache is shared with many other programs.
+	const most = 32 << 20
+	if cacheBytes <= 0 {
+		return routine.StreamBytes
+	}
+	return min(cacheBytes/2, most)
 }
 
 // An axis is a [device.Axis] with strides in bytes.

@@ -2,6 +2,7 @@ package dense
 
 import (
 	"bytes"
+	"math"
 	"math/rand/v2"
 	"slices"
 	"testing"
@@ -24,7 +25,7 @@ type rig struct {
 	heap     memory.Heap
 }
 
-const rigBytes = 3 * routine.StreamBytes
+const rigBytes = 16 << 20
 
 func newRig(t *testing.T) *rig {
 	t.Helper()
@@ -47,20 +48,24 @@ func (r *rig) place(region guard.Region, n int) []byte {
 }
 
 // check requires that run turns a destination of old into want, on each
-// instruction set and with some number of workers.
+// instruction set, with and without streaming, and with some number of workers.
 func (r *rig) check(t *testing.T, old, want []byte, what any, run func(e *Engine, dst []byte) error) {
 	t.Helper()
 	for _, isa := range routine.Usable() {
-		workers := []int{1, 2, 7}[r.random.IntN(3)]
-		dst := r.place(r.dst, len(want))
-		copy(dst, old)
-		require.NoError(t, run(&Engine{&routine.Dense[isa], parallel.NewPool(workers), &r.heap}, dst))
-		if !bytes.Equal(want, dst) {
+		for _, streamBytes := range []int{0, math.MaxInt} {
+			workers := []int{1, 2, 7}[r.random.IntN(3)]
+			dst := r.place(r.dst, len(want))
+			copy(dst, old)
+			require.NoError(t, run(&Engine{&routine.Dense[isa], parallel.NewPool(workers), &r.heap, streamBytes}, dst))
+			if bytes.Equal(want, dst) {
+				continue
+			}
 			at := 0
 			for want[at] == dst[at] {
 				at++
 			}
-			t.Fatalf("%v with %d workers: byte %d is %#x, want %#x: %+v", isa, workers, at, dst[at], want[at], what)
+			t.Fatalf("%v, %d workers, streaming from %d bytes: byte %d is %#x, want %#x: %+v",
+				isa, workers, streamBytes, at, dst[at], want[at], what)
 		}
 	}
 }

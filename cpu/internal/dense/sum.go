@@ -15,9 +15,9 @@ const (
 	// Memory serves several sequential streams about a third faster than one.
 	streams = 8
 
-	// streamBytes is the shortest batch that is worth a stream of its own: a tile of
+	// minStream is the shortest batch that is worth a stream of its own: a tile of
 	// shorter ones costs as much to set up as to read.
-	streamBytes = 256
+	minStream = 256
 
 	// sumRowBytes bounds a row of partial sums, and leafBytes the terms that are
 	// summed level by level. What the first level leaves of them stays in the

@@ -6,7 +6,6 @@ import (
 	"unsafe"
 
 	"github.com/sheaf/sheaf/cpu/internal/guard"
-	"github.com/sheaf/sheaf/cpu/internal/routine"
 	"github.com/sheaf/sheaf/cpu/internal/scalar"
 	"github.com/sheaf/sheaf/device"
 )
@@ -137,7 +136,7 @@ func (r *rig) dtypePair() (from, to device.DType) {
 
 func TestSumRandomBoxes(t *testing.T) {
 	r := newRig(t)
-	for i := range trials(4000) {
+	for i := range trials(3000) {
 		c := sumCase{shape: r.shape([]int{200, 5000, 5000, 100000}[i%4]), summed: uint(r.random.IntN(16))}
 		c.from, c.to = r.dtypePair()
 		c.dst, c.src = r.layout(0, false), r.layout(len(c.shape), true)
@@ -162,6 +161,7 @@ func TestSumOnManyWorkers(t *testing.T) {
 		"narrow rows":     {shape: []int{200003, 3}, summed: 0b01},
 		"wide rows":       {shape: []int{1031, 768}, summed: 0b01},
 		"very wide rows":  {shape: []int{139, 5001}, summed: 0b01},
+		"two rows":        {shape: []int{2, 100003}, summed: 0b01},
 		"long runs":       {shape: []int{9, 70001}, summed: 0b10},
 		"many runs":       {shape: []int{1003, 768}, summed: 0b10},
 		"middle axis":     {shape: []int{3, 2, 20001, 5}, summed: 0b0100, src: layout{order: []int{1, 0, 2, 3}}},
@@ -174,12 +174,4 @@ func TestSumOnManyWorkers(t *testing.T) {
 			}
 		})
 	}
-}
-
-func TestSumPastTheCache(t *testing.T) {
-	if testing.Short() {
-		t.Skip("the reference is slow on so many results")
-	}
-	const dtype = device.Complex128
-	newRig(t).checkSum(t, sumCase{from: dtype, to: dtype, shape: []int{2, routine.StreamBytes/16 + 1}, summed: 0b01})
 }

@@ -46,9 +46,9 @@ func (t *tiling) plan() {
 
 	t.height, t.spread = 1, 1
 	switch {
-	case batchBytes >= streamBytes && t.batches.len < streams:
+	case batchBytes >= minStream && t.batches.len < streams:
 		// Too few to fill a vector, so each fills its own.
-	case t.narrow() && batchBytes >= streamBytes:
+	case t.narrow() && batchBytes >= minStream:
 		t.height = streams
 		t.spread = max(min(routine.ChunkBytes/streams/batchBytes, t.batches.len/streams), 1)
 	case batchBytes <= tileBytes:
@@ -101,7 +101,7 @@ func (e *Engine) sumRange(plan *tiling, first, end int) error {
 
 	t := idleTiles.Get().(*tile)
 	t.tiling, t.routines = *plan, e.Routines
-	t.stream = count(t.outer.list())*t.batches.len*t.columns.len*t.dstSize >= routine.StreamBytes
+	t.stream = count(t.outer.list())*t.batches.len*t.columns.len*t.dstSize >= e.StreamBytes
 	t.levels, t.stack, t.stage = [...]unsafe.Pointer{at(0), at(levelBytes)}, at(2*levelBytes), at(scratch.Len()-stageBytes)
 	for i := first; i < end; i++ {
 		t.seek(i)

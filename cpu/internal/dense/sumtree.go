@@ -110,7 +110,7 @@ func (t *tile) setAhead(n int) {
 		return
 	case t.now.batches == 1:
 		k.Ahead = max(groupBytes, distance)
-	case k.BatchStep < 2*streamBytes && t.spread == 1 || k.BatchStep == n*row && !t.narrow():
+	case k.BatchStep < 2*minStream && t.spread == 1 || k.BatchStep == n*row && !t.narrow():
 		k.Ahead, groupBytes = t.now.batches*k.BatchStep, groupBytes*k.BatchStep/(n*row)
 	default:
 		return
