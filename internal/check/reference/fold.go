@@ -160,18 +160,25 @@ func bounds[T number](f *fold, terms, totals []T, touched []bool) (low, high *Ar
 // A tally describes the terms of one sum.
 type tally struct {
 	nonzero   int
-	magnitude float64 // the sum of their absolute values
+	magnitude float64 // the sum of the absolute values of the finite ones
 	fractions bool    // whether any is not an integer
-	nonFinite bool
+	hasNaN    bool
+	hasInf    bool
 }
 
 func (t *tally) add(term float64) {
-	if term != 0 {
-		t.nonzero++
+	switch {
+	case term == 0:
+		return
+	case math.IsNaN(term):
+		t.hasNaN = true
+	case math.IsInf(term, 0):
+		t.hasInf = true
+	default:
 		t.magnitude += math.Abs(term)
 		t.fractions = t.fractions || term != math.Trunc(term)
-		t.nonFinite = t.nonFinite || math.IsNaN(term) || math.IsInf(term, 0)
 	}
+	t.nonzero++
 }
 
 // radius returns how far apart two orders of addition can end. With unit roundoff
@@ -180,12 +187,14 @@ func (t *tally) add(term float64) {
 func (t *tally) radius(f Format) float64 {
 	u := powerOfTwo(-f.Fraction - 1)
 	switch {
-	case t.nonzero <= 2, t.nonFinite:
+	case t.nonzero <= 2, t.hasNaN:
+		return 0
+	case t.magnitude >= powerOfTwo(f.Bias()):
+		return math.Inf(1) // some order may overflow, and then meet an infinity of the other sign
+	case t.hasInf:
 		return 0
 	case !t.fractions && t.magnitude*u <= 1:
 		return 0 // every partial sum is an integer that the format holds
-	case t.magnitude >= powerOfTwo(f.Bias()):
-		return math.Inf(1) // some order may overflow
 	}
 	return 2 * float64(t.nonzero-1) * u * t.magnitude
 }

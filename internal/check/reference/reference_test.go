@@ -80,6 +80,18 @@ func TestBoundsHoldEveryOrderAndLittleElse(t *testing.T) {
 	}
 }
 
+func TestBoundsWithAnInfinity(t *testing.T) {
+	inf := math.Inf(1)
+	for _, c := range []struct{ terms, low *Array }{
+		{vector(inf, -1.5, -2.5), vector(inf)},
+		{vector(inf, -math.MaxFloat32, -math.MaxFloat32), vector(-inf)}, // the last two may overflow first
+	} {
+		low, high := result(t, Sum, Call{List: []*Array{c.terms}, Shapes: [][]int{{1}}}).Bounds()
+		assert.Equal(t, c.low, low)
+		assert.Equal(t, vector(inf), high)
+	}
+}
+
 func TestAlongAxisBroadcasts(t *testing.T) {
 	x := Of(device.Int8, []int{3, 4}, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11)
 	got := result(t, Family(AlongAxis).Read, Call{X: x, Index: Of(device.Int32, []int{1, 2}, 1, 2), Axis: 1})
