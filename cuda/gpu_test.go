@@ -89,10 +89,13 @@ func (set limitSet) excuses(err error) bool {
 	return set.name == "entries-in-pieces" && errors.Is(err, device.ErrUnsupported)
 }
 
+// The cases reach every kernel with the first coveringSets of limitSets alone.
+const coveringSets = 2
+
 var limitSets = []limitSet{
-	{"card", func(*plan.Limits, kernelCase) {}},
 	{"small-card", func(l *plan.Limits, _ kernelCase) { l.Processors = 1 }},
 	{"wide", func(l *plan.Limits, _ kernelCase) { l.Narrow = 0 }},
+	{"card", func(*plan.Limits, kernelCase) {}},
 	{"places-in-pieces", func(l *plan.Limits, _ kernelCase) { l.SortPlaces, l.Winners = 1<<15, 2000 }},
 	{"entries-in-pieces", func(l *plan.Limits, c kernelCase) {
 		if !slices.Contains(halves, c.dtype) {
@@ -106,15 +109,22 @@ func TestConformance(t *testing.T) {
 	conformance.Run(t, func() (device.Device, error) { return device.Open("cuda") }, conformance.Complete())
 }
 
-// TestKernelsMatchCPU is also the test to run under compute-sanitizer.
+// With -short, TestKernelsMatchCPU is the test to run under compute-sanitizer.
 func TestKernelsMatchCPU(t *testing.T) {
 	g := openGPU(t)
 	s := newStream(t, g)
-	for seed, set := range limitSets {
+	sets := limitSets
+	if testing.Short() {
+		sets = sets[:coveringSets]
+	}
+	for seed, set := range sets {
 		for _, c := range kernelCases() {
 			t.Run(set.name+"/"+c.name, func(t *testing.T) {
 				set.apply(g, s, c)
 				for _, spoil := range []bool{false, true} {
+					if spoil && testing.Short() && c.dtype != device.Float32 {
+						continue
+					}
 					want, got := runCase(t, cpu.Stream(), c, uint64(seed), spoil), runCase(t, s, c, uint64(seed), spoil)
 					if set.excuses(got.err) {
 						continue

@@ -23,15 +23,13 @@ func TestCasesReachEveryKernel(t *testing.T) {
 	}
 	f := newFake(t)
 	g, s := f.open("cuda")
-	for seed, set := range limitSets {
+	for seed, set := range limitSets[:coveringSets] {
 		for _, c := range kernelCases() {
 			set.apply(g, s, c)
 			m := newMaker(t, s, c, uint64(seed))
 			result, err := c.run(m)
-			if !set.excuses(err) {
-				require.NoError(t, err, c.name)
-				result.Free()
-			}
+			require.NoError(t, err, c.name)
+			result.Free()
 			require.NoError(t, s.Sync())
 			m.free()
 		}
