@@ -32,11 +32,8 @@ install_from() {
 	expect "the README's program, from $1" "$(./program)" "$(sed -n 's|.*// Output: ||p' main.go)"
 	go install "$module/cmd/sheaf@$version"
 	expect "sheaf version, from $1" "$("$GOBIN/sheaf" version | grep -oF "$version")" "$version"
-	"$GOBIN/sheaf" check --run "$sample" >check.log || { cat check.log; exit 1; }
+	"$GOBIN/sheaf" check --short >check.log || { cat check.log; exit 1; }
 }
-
-# Emulation is slow, and the tests run the whole suite.
-sample=${SAMPLE:-float16}
 
 GOPROXY=$dependencies GONOPROXY=$module GIT_CONFIG_COUNT=1 \
 	GIT_CONFIG_KEY_0=url.file://$work/sheaf.git.insteadOf GIT_CONFIG_VALUE_0=https://$module install_from git
@@ -50,7 +47,7 @@ for target in linux/arm64 darwin/arm64 windows/amd64 linux/386 linux/riscv64 was
 	echo "ok  the program builds for $target"
 done
 
-digest() { "$@" --run "$sample" | tail -n 1; }
+digest() { "$@" --short --complete | tail -n 1; }
 GOBIN='' GOPATH=$work/cross GOARCH=arm64 go install "$module/cmd/sheaf@$version"
 native=$(digest "$GOBIN/sheaf" check --device cpu)
 without_avx2=$(digest qemu-x86_64 -cpu Nehalem "$GOBIN/sheaf" check --device cpu)

@@ -17,8 +17,6 @@ import (
 	"github.com/sheaf/sheaf/internal/workload"
 )
 
-func init() { commands = append(commands, newBenchCommand) }
-
 // sweepBudget keeps a sweep of hundreds of cases to minutes.
 const sweepBudget = 35 * time.Millisecond
 

@@ -18,8 +18,6 @@ import (
 	"github.com/sheaf/sheaf/internal/check/suite"
 )
 
-func init() { commands = append(commands, newCheckCommand) }
-
 // maxCheckJobs bounds the default for --jobs, since a large case holds up to a gigabyte.
 const maxCheckJobs = 16
 

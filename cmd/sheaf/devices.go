@@ -13,8 +13,6 @@ import (
 	"github.com/sheaf/sheaf/device"
 )
 
-func init() { commands = append(commands, newDevicesCommand) }
-
 // A deviceReport is one device, or the reason that it is not here.
 type deviceReport struct {
 	Name        string          `json:"name"`

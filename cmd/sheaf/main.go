@@ -21,6 +21,10 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
+
+	_ "github.com/sheaf/sheaf/cpu"
+	_ "github.com/sheaf/sheaf/cuda"
+	_ "github.com/sheaf/sheaf/npu"
 )
 
 const (
@@ -28,10 +32,6 @@ const (
 	exitFailure = 1
 	exitUsage   = 2
 )
-
-// commands makes the subcommands. Each writes to its cobra.Command's
-// OutOrStdout and ErrOrStderr, and returns its error unprinted.
-var commands []func() *cobra.Command
 
 // A usageError says that the command line is wrong, whatever the files and
 // devices hold.
@@ -91,9 +91,8 @@ Exit status: 0 for success, 1 for a failure, 2 for wrong usage.`,
 		FParseErrWhitelist: cobra.FParseErrWhitelist{UnknownFlags: true},
 	}
 	root.SetVersionTemplate("sheaf {{.Version}}\n")
-	for _, newCommand := range commands {
-		root.AddCommand(newCommand())
-	}
+	// Each writes to its OutOrStdout and ErrOrStderr, and returns its error unprinted.
+	root.AddCommand(newBenchCommand(), newCheckCommand(), newDevicesCommand(), newRunCommand(), newShowCommand(), newVersionCommand())
 	return root
 }
 

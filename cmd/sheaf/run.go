@@ -14,8 +14,6 @@ import (
 	"github.com/sheaf/sheaf/tensorfile"
 )
 
-func init() { commands = append(commands, newRunCommand) }
-
 const filesHelp = `A FILE is a.npy, a.npz:NAME, a.safetensors:NAME or an index of shards,
 model.safetensors.index.json:NAME. The name may be left out where there is one
 tensor. An index or offsets may have any integer dtype.

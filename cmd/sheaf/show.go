@@ -16,8 +16,6 @@ import (
 	"github.com/sheaf/sheaf/tensorfile"
 )
 
-func init() { commands = append(commands, newShowCommand) }
-
 func newShowCommand() *cobra.Command {
 	var values bool
 	cmd := &cobra.Command{
