@@ -15,8 +15,8 @@ func init() { routine.Indexed[routine.Generic] = indexedGeneric() }
 // indexedGeneric returns the plain Go routines, which state what the assembly does.
 func indexedGeneric() routine.IndexedTable {
 	t := routine.IndexedTable{
-		Resolve32:     resolveGeneric[int32],
-		Resolve64:     resolveGeneric[int64],
+		By32:          valueRoutinesGeneric[int32](),
+		By64:          valueRoutinesGeneric[int64](),
 		Pick:          [...]routine.Picker{1: pickGeneric[uint8], 2: pickGeneric[uint16], 4: pickGeneric[uint32], 8: pickGeneric[uint64]},
 		StreamPick:    [...]routine.Picker{4: pickGeneric[uint32], 8: pickGeneric[uint64]},
 		Drain:         drainGeneric,
@@ -46,6 +46,36 @@ func indexedGeneric() routine.IndexedTable {
 		}
 	}
 	return t
+}
+
+func valueRoutinesGeneric[I int32 | int64]() routine.ValueRoutines {
+	return routine.ValueRoutines{
+		Resolve: resolveGeneric[I],
+		Take16:  takeGeneric[I, uint16], Take32: takeGeneric[I, uint32], StreamTake32: takeGeneric[I, uint32],
+		AddFloat32: addRunGeneric[I],
+	}
+}
+
+func takeGeneric[I int32 | int64, T number](table, data, values unsafe.Pointer, n, bound, _, _ int) bool {
+	for i := range n {
+		v := element[I](values, i)
+		if uint64(v) >= uint64(bound) {
+			return false
+		}
+		scalar.Store(unsafe.Add(data, i*int(unsafe.Sizeof(T(0)))), element[T](table, int(v)))
+	}
+	return true
+}
+
+func addRunGeneric[I int32 | int64](table, data, values unsafe.Pointer, n, bound, _, _ int) bool {
+	for i := range n {
+		v := element[I](values, i)
+		if uint64(v) >= uint64(bound) {
+			return false
+		}
+		scalar.Store(unsafe.Add(table, 4*int(v)), element[float32](table, int(v))+element[float32](data, i))
+	}
+	return true
 }
 
 func resolveGeneric[T int32 | int64](places, starts []int, values unsafe.Pointer, rule *routine.Rule) (found routine.Finding) {

@@ -460,6 +460,566 @@ pickDone:
 	VZEROUPPER
 	RET
 
+// func take16By32(table *byte, data *byte, values *byte, n int, bound int, ahead int, pace int) bool
+// Requires: AVX, MMX+
+TEXT ·take16By32(SB), NOSPLIT, $0-57
+	MOVQ table+0(FP), AX
+	MOVQ data+8(FP), BX
+	MOVQ values+16(FP), SI
+	MOVQ n+24(FP), DI
+	MOVQ bound+32(FP), R8
+	MOVQ ahead+40(FP), R9
+	MOVQ pace+48(FP), R10
+	LEAQ -1(DI), DI
+	MOVQ $+0, CX
+	LEAQ -3(DI), R11
+	CMPQ CX, R11
+	JGT  entryTail
+
+entryGroup:
+	PREFETCHT0 2048(SI)(CX*4)
+	PREFETCHT0 (AX)(R9*1)
+	LEAQ       (R9)(R10*1), R9
+	PREFETCHT0 1024(BX)(CX*2)
+	MOVLQSX    (SI)(CX*4), DX
+	CMPQ       DX, R8
+	JCC        bad
+	MOVWLZX    (AX)(DX*2), DX
+	MOVW       DX, (BX)(CX*2)
+	MOVLQSX    4(SI)(CX*4), DX
+	CMPQ       DX, R8
+	JCC        bad
+	MOVWLZX    (AX)(DX*2), DX
+	MOVW       DX, 2(BX)(CX*2)
+	MOVLQSX    8(SI)(CX*4), DX
+	CMPQ       DX, R8
+	JCC        bad
+	MOVWLZX    (AX)(DX*2), DX
+	MOVW       DX, 4(BX)(CX*2)
+	MOVLQSX    12(SI)(CX*4), DX
+	CMPQ       DX, R8
+	JCC        bad
+	MOVWLZX    (AX)(DX*2), DX
+	MOVW       DX, 6(BX)(CX*2)
+	LEAQ       4(CX), CX
+	CMPQ       CX, R11
+	JLE        entryGroup
+	CMPQ       CX, DI
+	JGT        entryDone
+
+entryTail:
+	MOVLQSX (SI)(CX*4), DX
+	CMPQ    DX, R8
+	JCC     bad
+	MOVWLZX (AX)(DX*2), DX
+	MOVW    DX, (BX)(CX*2)
+	LEAQ    1(CX), CX
+	CMPQ    CX, DI
+	JLE     entryTail
+
+entryDone:
+	MOVB $0x01, AL
+	MOVB AL, ret+56(FP)
+	VZEROUPPER
+	RET
+
+bad:
+	MOVB $0x00, AL
+	MOVB AL, ret+56(FP)
+	VZEROUPPER
+	RET
+
+// func take32By32(table *byte, data *byte, values *byte, n int, bound int, ahead int, pace int) bool
+// Requires: AVX, MMX+
+TEXT ·take32By32(SB), NOSPLIT, $0-57
+	MOVQ table+0(FP), AX
+	MOVQ data+8(FP), BX
+	MOVQ values+16(FP), SI
+	MOVQ n+24(FP), DI
+	MOVQ bound+32(FP), R8
+	MOVQ ahead+40(FP), R9
+	MOVQ pace+48(FP), R10
+	LEAQ -1(DI), DI
+	MOVQ $+0, CX
+	LEAQ -3(DI), R11
+	CMPQ CX, R11
+	JGT  entryTail
+
+entryGroup:
+	PREFETCHT0 2048(SI)(CX*4)
+	PREFETCHT0 (AX)(R9*1)
+	LEAQ       (R9)(R10*1), R9
+	PREFETCHT0 1024(BX)(CX*4)
+	MOVLQSX    (SI)(CX*4), DX
+	CMPQ       DX, R8
+	JCC        bad
+	MOVL       (AX)(DX*4), DX
+	MOVL       DX, (BX)(CX*4)
+	MOVLQSX    4(SI)(CX*4), DX
+	CMPQ       DX, R8
+	JCC        bad
+	MOVL       (AX)(DX*4), DX
+	MOVL       DX, 4(BX)(CX*4)
+	MOVLQSX    8(SI)(CX*4), DX
+	CMPQ       DX, R8
+	JCC        bad
+	MOVL       (AX)(DX*4), DX
+	MOVL       DX, 8(BX)(CX*4)
+	MOVLQSX    12(SI)(CX*4), DX
+	CMPQ       DX, R8
+	JCC        bad
+	MOVL       (AX)(DX*4), DX
+	MOVL       DX, 12(BX)(CX*4)
+	LEAQ       4(CX), CX
+	CMPQ       CX, R11
+	JLE        entryGroup
+	CMPQ       CX, DI
+	JGT        entryDone
+
+entryTail:
+	MOVLQSX (SI)(CX*4), DX
+	CMPQ    DX, R8
+	JCC     bad
+	MOVL    (AX)(DX*4), DX
+	MOVL    DX, (BX)(CX*4)
+	LEAQ    1(CX), CX
+	CMPQ    CX, DI
+	JLE     entryTail
+
+entryDone:
+	MOVB $0x01, AL
+	MOVB AL, ret+56(FP)
+	VZEROUPPER
+	RET
+
+bad:
+	MOVB $0x00, AL
+	MOVB AL, ret+56(FP)
+	VZEROUPPER
+	RET
+
+// func streamTake32By32(table *byte, data *byte, values *byte, n int, bound int, ahead int, pace int) bool
+// Requires: AVX, MMX+, SSE2
+TEXT ·streamTake32By32(SB), NOSPLIT, $0-57
+	MOVQ table+0(FP), AX
+	MOVQ data+8(FP), BX
+	MOVQ values+16(FP), SI
+	MOVQ n+24(FP), DI
+	MOVQ bound+32(FP), R8
+	MOVQ ahead+40(FP), R9
+	MOVQ pace+48(FP), R10
+	LEAQ -1(DI), DI
+	MOVQ $+0, CX
+	LEAQ -3(DI), R11
+	CMPQ CX, R11
+	JGT  entryTail
+
+entryGroup:
+	PREFETCHT0 2048(SI)(CX*4)
+	PREFETCHT0 (AX)(R9*1)
+	LEAQ       (R9)(R10*1), R9
+	MOVLQSX    (SI)(CX*4), DX
+	CMPQ       DX, R8
+	JCC        bad
+	MOVL       (AX)(DX*4), DX
+	MOVNTIL    DX, (BX)(CX*4)
+	MOVLQSX    4(SI)(CX*4), DX
+	CMPQ       DX, R8
+	JCC        bad
+	MOVL       (AX)(DX*4), DX
+	MOVNTIL    DX, 4(BX)(CX*4)
+	MOVLQSX    8(SI)(CX*4), DX
+	CMPQ       DX, R8
+	JCC        bad
+	MOVL       (AX)(DX*4), DX
+	MOVNTIL    DX, 8(BX)(CX*4)
+	MOVLQSX    12(SI)(CX*4), DX
+	CMPQ       DX, R8
+	JCC        bad
+	MOVL       (AX)(DX*4), DX
+	MOVNTIL    DX, 12(BX)(CX*4)
+	LEAQ       4(CX), CX
+	CMPQ       CX, R11
+	JLE        entryGroup
+	CMPQ       CX, DI
+	JGT        entryDone
+
+entryTail:
+	MOVLQSX (SI)(CX*4), DX
+	CMPQ    DX, R8
+	JCC     bad
+	MOVL    (AX)(DX*4), DX
+	MOVNTIL DX, (BX)(CX*4)
+	LEAQ    1(CX), CX
+	CMPQ    CX, DI
+	JLE     entryTail
+
+entryDone:
+	MOVB $0x01, AL
+	MOVB AL, ret+56(FP)
+	VZEROUPPER
+	RET
+
+bad:
+	MOVB $0x00, AL
+	MOVB AL, ret+56(FP)
+	VZEROUPPER
+	RET
+
+// func addFloat32By32(table *byte, data *byte, values *byte, n int, bound int, ahead int, pace int) bool
+// Requires: AVX, MMX+
+TEXT ·addFloat32By32(SB), NOSPLIT, $0-57
+	MOVQ table+0(FP), AX
+	MOVQ data+8(FP), BX
+	MOVQ values+16(FP), SI
+	MOVQ n+24(FP), DI
+	MOVQ bound+32(FP), R8
+	MOVQ ahead+40(FP), R9
+	MOVQ pace+48(FP), R10
+	LEAQ -1(DI), DI
+	MOVQ $+0, CX
+	LEAQ -3(DI), R11
+	CMPQ CX, R11
+	JGT  entryTail
+
+entryGroup:
+	PREFETCHT0 2048(SI)(CX*4)
+	PREFETCHT0 (AX)(R9*1)
+	LEAQ       (R9)(R10*1), R9
+	PREFETCHT0 1024(BX)(CX*4)
+	MOVLQSX    (SI)(CX*4), DX
+	CMPQ       DX, R8
+	JCC        bad
+	VMOVD      (AX)(DX*4), X0
+	VADDSS     (BX)(CX*4), X0, X0
+	VMOVD      X0, (AX)(DX*4)
+	MOVLQSX    4(SI)(CX*4), DX
+	CMPQ       DX, R8
+	JCC        bad
+	VMOVD      (AX)(DX*4), X0
+	VADDSS     4(BX)(CX*4), X0, X0
+	VMOVD      X0, (AX)(DX*4)
+	MOVLQSX    8(SI)(CX*4), DX
+	CMPQ       DX, R8
+	JCC        bad
+	VMOVD      (AX)(DX*4), X0
+	VADDSS     8(BX)(CX*4), X0, X0
+	VMOVD      X0, (AX)(DX*4)
+	MOVLQSX    12(SI)(CX*4), DX
+	CMPQ       DX, R8
+	JCC        bad
+	VMOVD      (AX)(DX*4), X0
+	VADDSS     12(BX)(CX*4), X0, X0
+	VMOVD      X0, (AX)(DX*4)
+	LEAQ       4(CX), CX
+	CMPQ       CX, R11
+	JLE        entryGroup
+	CMPQ       CX, DI
+	JGT        entryDone
+
+entryTail:
+	MOVLQSX (SI)(CX*4), DX
+	CMPQ    DX, R8
+	JCC     bad
+	VMOVD   (AX)(DX*4), X0
+	VADDSS  (BX)(CX*4), X0, X0
+	VMOVD   X0, (AX)(DX*4)
+	LEAQ    1(CX), CX
+	CMPQ    CX, DI
+	JLE     entryTail
+
+entryDone:
+	MOVB $0x01, AL
+	MOVB AL, ret+56(FP)
+	VZEROUPPER
+	RET
+
+bad:
+	MOVB $0x00, AL
+	MOVB AL, ret+56(FP)
+	VZEROUPPER
+	RET
+
+// func take16By64(table *byte, data *byte, values *byte, n int, bound int, ahead int, pace int) bool
+// Requires: AVX, MMX+
+TEXT ·take16By64(SB), NOSPLIT, $0-57
+	MOVQ table+0(FP), AX
+	MOVQ data+8(FP), BX
+	MOVQ values+16(FP), SI
+	MOVQ n+24(FP), DI
+	MOVQ bound+32(FP), R8
+	MOVQ ahead+40(FP), R9
+	MOVQ pace+48(FP), R10
+	LEAQ -1(DI), DI
+	MOVQ $+0, CX
+	LEAQ -3(DI), R11
+	CMPQ CX, R11
+	JGT  entryTail
+
+entryGroup:
+	PREFETCHT0 2048(SI)(CX*8)
+	PREFETCHT0 (AX)(R9*1)
+	LEAQ       (R9)(R10*1), R9
+	PREFETCHT0 1024(BX)(CX*2)
+	MOVQ       (SI)(CX*8), DX
+	CMPQ       DX, R8
+	JCC        bad
+	MOVWLZX    (AX)(DX*2), DX
+	MOVW       DX, (BX)(CX*2)
+	MOVQ       8(SI)(CX*8), DX
+	CMPQ       DX, R8
+	JCC        bad
+	MOVWLZX    (AX)(DX*2), DX
+	MOVW       DX, 2(BX)(CX*2)
+	MOVQ       16(SI)(CX*8), DX
+	CMPQ       DX, R8
+	JCC        bad
+	MOVWLZX    (AX)(DX*2), DX
+	MOVW       DX, 4(BX)(CX*2)
+	MOVQ       24(SI)(CX*8), DX
+	CMPQ       DX, R8
+	JCC        bad
+	MOVWLZX    (AX)(DX*2), DX
+	MOVW       DX, 6(BX)(CX*2)
+	LEAQ       4(CX), CX
+	CMPQ       CX, R11
+	JLE        entryGroup
+	CMPQ       CX, DI
+	JGT        entryDone
+
+entryTail:
+	MOVQ    (SI)(CX*8), DX
+	CMPQ    DX, R8
+	JCC     bad
+	MOVWLZX (AX)(DX*2), DX
+	MOVW    DX, (BX)(CX*2)
+	LEAQ    1(CX), CX
+	CMPQ    CX, DI
+	JLE     entryTail
+
+entryDone:
+	MOVB $0x01, AL
+	MOVB AL, ret+56(FP)
+	VZEROUPPER
+	RET
+
+bad:
+	MOVB $0x00, AL
+	MOVB AL, ret+56(FP)
+	VZEROUPPER
+	RET
+
+// func take32By64(table *byte, data *byte, values *byte, n int, bound int, ahead int, pace int) bool
+// Requires: AVX, MMX+
+TEXT ·take32By64(SB), NOSPLIT, $0-57
+	MOVQ table+0(FP), AX
+	MOVQ data+8(FP), BX
+	MOVQ values+16(FP), SI
+	MOVQ n+24(FP), DI
+	MOVQ bound+32(FP), R8
+	MOVQ ahead+40(FP), R9
+	MOVQ pace+48(FP), R10
+	LEAQ -1(DI), DI
+	MOVQ $+0, CX
+	LEAQ -3(DI), R11
+	CMPQ CX, R11
+	JGT  entryTail
+
+entryGroup:
+	PREFETCHT0 2048(SI)(CX*8)
+	PREFETCHT0 (AX)(R9*1)
+	LEAQ       (R9)(R10*1), R9
+	PREFETCHT0 1024(BX)(CX*4)
+	MOVQ       (SI)(CX*8), DX
+	CMPQ       DX, R8
+	JCC        bad
+	MOVL       (AX)(DX*4), DX
+	MOVL       DX, (BX)(CX*4)
+	MOVQ       8(SI)(CX*8), DX
+	CMPQ       DX, R8
+	JCC        bad
+	MOVL       (AX)(DX*4), DX
+	MOVL       DX, 4(BX)(CX*4)
+	MOVQ       16(SI)(CX*8), DX
+	CMPQ       DX, R8
+	JCC        bad
+	MOVL       (AX)(DX*4), DX
+	MOVL       DX, 8(BX)(CX*4)
+	MOVQ       24(SI)(CX*8), DX
+	CMPQ       DX, R8
+	JCC        bad
+	MOVL       (AX)(DX*4), DX
+	MOVL       DX, 12(BX)(CX*4)
+	LEAQ       4(CX), CX
+	CMPQ       CX, R11
+	JLE        entryGroup
+	CMPQ       CX, DI
+	JGT        entryDone
+
+entryTail:
+	MOVQ (SI)(CX*8), DX
+	CMPQ DX, R8
+	JCC  bad
+	MOVL (AX)(DX*4), DX
+	MOVL DX, (BX)(CX*4)
+	LEAQ 1(CX), CX
+	CMPQ CX, DI
+	JLE  entryTail
+
+entryDone:
+	MOVB $0x01, AL
+	MOVB AL, ret+56(FP)
+	VZEROUPPER
+	RET
+
+bad:
+	MOVB $0x00, AL
+	MOVB AL, ret+56(FP)
+	VZEROUPPER
+	RET
+
+// func streamTake32By64(table *byte, data *byte, values *byte, n int, bound int, ahead int, pace int) bool
+// Requires: AVX, MMX+, SSE2
+TEXT ·streamTake32By64(SB), NOSPLIT, $0-57
+	MOVQ table+0(FP), AX
+	MOVQ data+8(FP), BX
+	MOVQ values+16(FP), SI
+	MOVQ n+24(FP), DI
+	MOVQ bound+32(FP), R8
+	MOVQ ahead+40(FP), R9
+	MOVQ pace+48(FP), R10
+	LEAQ -1(DI), DI
+	MOVQ $+0, CX
+	LEAQ -3(DI), R11
+	CMPQ CX, R11
+	JGT  entryTail
+
+entryGroup:
+	PREFETCHT0 2048(SI)(CX*8)
+	PREFETCHT0 (AX)(R9*1)
+	LEAQ       (R9)(R10*1), R9
+	MOVQ       (SI)(CX*8), DX
+	CMPQ       DX, R8
+	JCC        bad
+	MOVL       (AX)(DX*4), DX
+	MOVNTIL    DX, (BX)(CX*4)
+	MOVQ       8(SI)(CX*8), DX
+	CMPQ       DX, R8
+	JCC        bad
+	MOVL       (AX)(DX*4), DX
+	MOVNTIL    DX, 4(BX)(CX*4)
+	MOVQ       16(SI)(CX*8), DX
+	CMPQ       DX, R8
+	JCC        bad
+	MOVL       (AX)(DX*4), DX
+	MOVNTIL    DX, 8(BX)(CX*4)
+	MOVQ       24(SI)(CX*8), DX
+	CMPQ       DX, R8
+	JCC        bad
+	MOVL       (AX)(DX*4), DX
+	MOVNTIL    DX, 12(BX)(CX*4)
+	LEAQ       4(CX), CX
+	CMPQ       CX, R11
+	JLE        entryGroup
+	CMPQ       CX, DI
+	JGT        entryDone
+
+entryTail:
+	MOVQ    (SI)(CX*8), DX
+	CMPQ    DX, R8
+	JCC     bad
+	MOVL    (AX)(DX*4), DX
+	MOVNTIL DX, (BX)(CX*4)
+	LEAQ    1(CX), CX
+	CMPQ    CX, DI
+	JLE     entryTail
+
+entryDone:
+	MOVB $0x01, AL
+	MOVB AL, ret+56(FP)
+	VZEROUPPER
+	RET
+
+bad:
+	MOVB $0x00, AL
+	MOVB AL, ret+56(FP)
+	VZEROUPPER
+	RET
+
+// func addFloat32By64(table *byte, data *byte, values *byte, n int, bound int, ahead int, pace int) bool
+// Requires: AVX, MMX+
+TEXT ·addFloat32By64(SB), NOSPLIT, $0-57
+	MOVQ table+0(FP), AX
+	MOVQ data+8(FP), BX
+	MOVQ values+16(FP), SI
+	MOVQ n+24(FP), DI
+	MOVQ bound+32(FP), R8
+	MOVQ ahead+40(FP), R9
+	MOVQ pace+48(FP), R10
+	LEAQ -1(DI), DI
+	MOVQ $+0, CX
+	LEAQ -3(DI), R11
+	CMPQ CX, R11
+	JGT  entryTail
+
+entryGroup:
+	PREFETCHT0 2048(SI)(CX*8)
+	PREFETCHT0 (AX)(R9*1)
+	LEAQ       (R9)(R10*1), R9
+	PREFETCHT0 1024(BX)(CX*4)
+	MOVQ       (SI)(CX*8), DX
+	CMPQ       DX, R8
+	JCC        bad
+	VMOVD      (AX)(DX*4), X0
+	VADDSS     (BX)(CX*4), X0, X0
+	VMOVD      X0, (AX)(DX*4)
+	MOVQ       8(SI)(CX*8), DX
+	CMPQ       DX, R8
+	JCC        bad
+	VMOVD      (AX)(DX*4), X0
+	VADDSS     4(BX)(CX*4), X0, X0
+	VMOVD      X0, (AX)(DX*4)
+	MOVQ       16(SI)(CX*8), DX
+	CMPQ       DX, R8
+	JCC        bad
+	VMOVD      (AX)(DX*4), X0
+	VADDSS     8(BX)(CX*4), X0, X0
+	VMOVD      X0, (AX)(DX*4)
+	MOVQ       24(SI)(CX*8), DX
+	CMPQ       DX, R8
+	JCC        bad
+	VMOVD      (AX)(DX*4), X0
+	VADDSS     12(BX)(CX*4), X0, X0
+	VMOVD      X0, (AX)(DX*4)
+	LEAQ       4(CX), CX
+	CMPQ       CX, R11
+	JLE        entryGroup
+	CMPQ       CX, DI
+	JGT        entryDone
+
+entryTail:
+	MOVQ   (SI)(CX*8), DX
+	CMPQ   DX, R8
+	JCC    bad
+	VMOVD  (AX)(DX*4), X0
+	VADDSS (BX)(CX*4), X0, X0
+	VMOVD  X0, (AX)(DX*4)
+	LEAQ   1(CX), CX
+	CMPQ   CX, DI
+	JLE    entryTail
+
+entryDone:
+	MOVB $0x01, AL
+	MOVB AL, ret+56(FP)
+	VZEROUPPER
+	RET
+
+bad:
+	MOVB $0x00, AL
+	MOVB AL, ret+56(FP)
+	VZEROUPPER
+	RET
+
 // func moveRows(dst *byte, src *byte, to []int, from []int, weights *byte, width int)
 // Requires: AVX, CMOV, MMX+
 TEXT ·moveRows(SB), NOSPLIT, $0-80
@@ -5733,26 +6293,22 @@ elementsGroup:
 	MOVQ       (CX)(R10*8), R12
 	MOVQ       (DX)(R10*8), R13
 	VMOVD      (AX)(R12*1), X0
-	VMOVD      (BX)(R13*1), X8
-	VADDPS     X8, X0, X0
+	VADDSS     (BX)(R13*1), X0, X0
 	VMOVD      X0, (AX)(R12*1)
 	MOVQ       8(CX)(R10*8), R12
 	MOVQ       8(DX)(R10*8), R13
 	VMOVD      (AX)(R12*1), X0
-	VMOVD      (BX)(R13*1), X8
-	VADDPS     X8, X0, X0
+	VADDSS     (BX)(R13*1), X0, X0
 	VMOVD      X0, (AX)(R12*1)
 	MOVQ       16(CX)(R10*8), R12
 	MOVQ       16(DX)(R10*8), R13
 	VMOVD      (AX)(R12*1), X0
-	VMOVD      (BX)(R13*1), X8
-	VADDPS     X8, X0, X0
+	VADDSS     (BX)(R13*1), X0, X0
 	VMOVD      X0, (AX)(R12*1)
 	MOVQ       24(CX)(R10*8), R12
 	MOVQ       24(DX)(R10*8), R13
 	VMOVD      (AX)(R12*1), X0
-	VMOVD      (BX)(R13*1), X8
-	VADDPS     X8, X0, X0
+	VADDSS     (BX)(R13*1), X0, X0
 	VMOVD      X0, (AX)(R12*1)
 	LEAQ       4(R10), R10
 	CMPQ       R10, R14
@@ -5764,8 +6320,7 @@ elementsTail:
 	MOVQ   (CX)(R10*8), R12
 	MOVQ   (DX)(R10*8), R13
 	VMOVD  (AX)(R12*1), X0
-	VMOVD  (BX)(R13*1), X8
-	VADDPS X8, X0, X0
+	VADDSS (BX)(R13*1), X0, X0
 	VMOVD  X0, (AX)(R12*1)
 	LEAQ   1(R10), R10
 	CMPQ   R10, SI
@@ -6084,8 +6639,7 @@ panel4Entry:
 	PREFETCHT0 (R15)
 	MOVQ       (DX)(R10*8), R15
 	LEAQ       (R15)(R13*1), R15
-	VMOVD      (R15), X8
-	VADDPS     X8, X0, X0
+	VADDSS     (R15), X0, X0
 	LEAQ       1(R10), R10
 	CMPQ       R10, SI
 	JGT        panel4Store
@@ -8003,26 +8557,22 @@ elementsGroup:
 	MOVQ       (CX)(R10*8), R12
 	MOVQ       (DX)(R10*8), R13
 	VMOVQ      (AX)(R12*1), X0
-	VMOVQ      (BX)(R13*1), X8
-	VADDPD     X8, X0, X0
+	VADDSD     (BX)(R13*1), X0, X0
 	VMOVQ      X0, (AX)(R12*1)
 	MOVQ       8(CX)(R10*8), R12
 	MOVQ       8(DX)(R10*8), R13
 	VMOVQ      (AX)(R12*1), X0
-	VMOVQ      (BX)(R13*1), X8
-	VADDPD     X8, X0, X0
+	VADDSD     (BX)(R13*1), X0, X0
 	VMOVQ      X0, (AX)(R12*1)
 	MOVQ       16(CX)(R10*8), R12
 	MOVQ       16(DX)(R10*8), R13
 	VMOVQ      (AX)(R12*1), X0
-	VMOVQ      (BX)(R13*1), X8
-	VADDPD     X8, X0, X0
+	VADDSD     (BX)(R13*1), X0, X0
 	VMOVQ      X0, (AX)(R12*1)
 	MOVQ       24(CX)(R10*8), R12
 	MOVQ       24(DX)(R10*8), R13
 	VMOVQ      (AX)(R12*1), X0
-	VMOVQ      (BX)(R13*1), X8
-	VADDPD     X8, X0, X0
+	VADDSD     (BX)(R13*1), X0, X0
 	VMOVQ      X0, (AX)(R12*1)
 	LEAQ       4(R10), R10
 	CMPQ       R10, R14
@@ -8034,8 +8584,7 @@ elementsTail:
 	MOVQ   (CX)(R10*8), R12
 	MOVQ   (DX)(R10*8), R13
 	VMOVQ  (AX)(R12*1), X0
-	VMOVQ  (BX)(R13*1), X8
-	VADDPD X8, X0, X0
+	VADDSD (BX)(R13*1), X0, X0
 	VMOVQ  X0, (AX)(R12*1)
 	LEAQ   1(R10), R10
 	CMPQ   R10, SI
@@ -8315,8 +8864,7 @@ panel8Entry:
 	PREFETCHT0 (R15)
 	MOVQ       (DX)(R10*8), R15
 	LEAQ       (R15)(R13*1), R15
-	VMOVQ      (R15), X8
-	VADDPD     X8, X0, X0
+	VADDSD     (R15), X0, X0
 	LEAQ       1(R10), R10
 	CMPQ       R10, SI
 	JGT        panel8Store

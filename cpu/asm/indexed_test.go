@@ -59,7 +59,7 @@ func TestResolveRoutines(t *testing.T) {
 	}
 	eachIndexedTable(t, func(t *testing.T, table, twin *routine.IndexedTable) {
 		r, memory, output, input := rand.New(rand.NewPCG(1, 2)), guard.New(t, 0), guard.New(t, 0), guard.New(t, 0)
-		for size, pair := range map[int][2]routine.Resolver{4: {table.Resolve32, twin.Resolve32}, 8: {table.Resolve64, twin.Resolve64}} {
+		for size, pair := range map[int][2]routine.Resolver{4: {table.By32.Resolve, twin.By32.Resolve}, 8: {table.By64.Resolve, twin.By64.Resolve}} {
 			for _, rule := range rules {
 				bound := int64(rule.Bound)
 				edges := []int64{0, -1, bound - 1, bound, -bound, -bound - 1, rule.Skip, 1 << 32, math.MinInt32, math.MinInt64, math.MaxInt64}
@@ -98,6 +98,54 @@ func touchingEnds(r *rand.Rand, n, rows, width int) []int {
 	list[r.IntN(n)] = 0
 	list[r.IntN(n)] = (rows - 1) * width
 	return list
+}
+
+func TestRunRoutines(t *testing.T) {
+	eachIndexedTable(t, func(t *testing.T, table, twin *routine.IndexedTable) {
+		compareRunners[int32](t, &table.By32, &twin.By32)
+		compareRunners[int64](t, &table.By64, &twin.By64)
+	})
+}
+
+func compareRunners[I int32 | int64](t *testing.T, routines, twins *routine.ValueRoutines) {
+	t.Helper()
+	const bound = 9
+	r, w, source, index := rand.New(rand.NewPCG(1, 2)), newWritePair(t), noisyRegion(t, 1, 0), guard.New(t, 0)
+	valueSize := int(unsafe.Sizeof(I(0)))
+	least := I(-1) << (8*valueSize - 1)
+	for n := 1; n <= 19; n++ {
+		eachPlacement(16, func(at, from guard.Place) {
+			values, bad := guard.Pointer(index.Slice(from, n*valueSize)), r.IntN(2*n)
+			for i, v := range touchingEnds(r, n, bound, 1) {
+				value := I(v)
+				if i == bad {
+					value = []I{bound, -1, least, least >> 1 & ^least}[r.IntN(4)]
+				}
+				scalar.Store(unsafe.Add(values, i*valueSize), value)
+			}
+			take := func(run, twin routine.Runner, size int) {
+				table := guard.Pointer(source.Slice(from, bound*size))
+				w.check(t, at, n*size, func(data unsafe.Pointer) {
+					require.Equal(t, bad >= n, run(table, data, values, n, bound, -1<<20, 1<<18))
+					fenceStores()
+				}, func(data []byte) { twin(table, guard.Pointer(data), values, n, bound, 0, 0) })
+			}
+			take(routines.Take16, twins.Take16, 2)
+			take(routines.Take32, twins.Take32, 4)
+			if at.Gap%4 == 0 {
+				take(routines.StreamTake32, twins.StreamTake32, 4)
+			}
+			var got unsafe.Pointer
+			data := guard.Pointer(source.Slice(from, 4*n))
+			w.check(t, at, 4*bound, func(table unsafe.Pointer) {
+				got = table
+				require.Equal(t, bad >= n, routines.AddFloat32(table, data, values, n, bound, 0, 0))
+			}, func(table []byte) {
+				twins.AddFloat32(guard.Pointer(table), data, values, n, bound, 0, 0)
+				adoptNaNs[float32](got, table)
+			})
+		})
+	}
 }
 
 func TestPickRoutines(t *testing.T) {

@@ -14,7 +14,20 @@ import (
 // Of the ops on integers, only sums of wide ones are common enough to earn assembly.
 func init() {
 	t := indexedGeneric()
-	t.Resolve32, t.Resolve64 = resolveVector(resolve32, t.Resolve32, 4), resolveVector(resolve64, t.Resolve64, 8)
+	t.By32 = routine.ValueRoutines{
+		Resolve:      resolveVector(resolve32, t.By32.Resolve, 4),
+		Take16:       watchRunner[int32](take16By32, 2, false),
+		Take32:       watchRunner[int32](take32By32, 4, false),
+		StreamTake32: watchRunner[int32](streamTake32By32, 4, false),
+		AddFloat32:   watchRunner[int32](addFloat32By32, 4, true),
+	}
+	t.By64 = routine.ValueRoutines{
+		Resolve:      resolveVector(resolve64, t.By64.Resolve, 8),
+		Take16:       watchRunner[int64](take16By64, 2, false),
+		Take32:       watchRunner[int64](take32By64, 4, false),
+		StreamTake32: watchRunner[int64](streamTake32By64, 4, false),
+		AddFloat32:   watchRunner[int64](addFloat32By64, 4, true),
+	}
 	for size, pick := range map[int]routine.Picker{1: pick8, 2: pick16, 4: pick32, 8: pick64} {
 		t.Pick[size] = watchPicker(pick, size)
 	}
@@ -101,6 +114,26 @@ func watchPicker(pick routine.Picker, size int) routine.Picker {
 			race.Read(unsafe.Add(src, offset), size)
 		}
 		pick(dst, src, from, ahead, pace)
+	}
+}
+
+// watchRunner does likewise, for a routine that writes either the table or the data.
+func watchRunner[I int32 | int64](run routine.Runner, size int, writesTable bool) routine.Runner {
+	if !race.Enabled {
+		return run
+	}
+	onTable, onData := race.Read, race.Write
+	if writesTable {
+		onTable, onData = onData, onTable
+	}
+	return func(table, data, values unsafe.Pointer, n, bound, ahead, pace int) bool {
+		onData(data, n*size)
+		for i := range n {
+			if v := element[I](values, i); uint64(v) < uint64(bound) {
+				onTable(unsafe.Add(table, int(v)*size), size)
+			}
+		}
+		return run(table, data, values, n, bound, ahead, pace)
 	}
 }
 
@@ -241,3 +274,27 @@ func drainFloat16(dst, tile unsafe.Pointer, bytes int, stream bool)
 
 //go:noescape
 func drainBFloat16(dst, tile unsafe.Pointer, bytes int, stream bool)
+
+//go:noescape
+func take16By32(table, data, values unsafe.Pointer, n, bound, ahead, pace int) bool
+
+//go:noescape
+func take32By32(table, data, values unsafe.Pointer, n, bound, ahead, pace int) bool
+
+//go:noescape
+func streamTake32By32(table, data, values unsafe.Pointer, n, bound, ahead, pace int) bool
+
+//go:noescape
+func addFloat32By32(table, data, values unsafe.Pointer, n, bound, ahead, pace int) bool
+
+//go:noescape
+func take16By64(table, data, values unsafe.Pointer, n, bound, ahead, pace int) bool
+
+//go:noescape
+func take32By64(table, data, values unsafe.Pointer, n, bound, ahead, pace int) bool
+
+//go:noescape
+func streamTake32By64(table, data, values unsafe.Pointer, n, bound, ahead, pace int) bool
+
+//go:noescape
+func addFloat32By64(table, data, values unsafe.Pointer, n, bound, ahead, pace int) bool

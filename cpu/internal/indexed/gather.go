@@ -19,7 +19,9 @@ type gather struct {
 	dense    bool         // the rows of a block are neighbours in Dst
 	staged   bool         // rows go to the staging area, and are widened or streamed from there
 
-	pick     routine.Picker // or, if that is nil:
+	// The first of these that is not nil does the work.
+	take     routine.Runner
+	pick     routine.Picker
 	move     routine.Combiner
 	dataRamp []int
 
@@ -76,10 +78,13 @@ func (g *gather) init(e *Engine, k *device.Gather) {
 
 // choose settles the blocks and the routine that moves them.
 func (g *gather) choose(large bool) {
-	g.prepare(g.blockLimit(g.Task, g.width))
 	width := g.width * g.growth
-	g.dense = g.even(inData, width)
 	stream := large && g.growth == 1 && float64(g.entries(0))*float64(width) >= float64(g.Stream)
+	if g.chooseRunner(stream) {
+		return
+	}
+	g.prepare(g.blockLimit(g.Task, g.width))
+	g.dense = g.even(inData, width)
 	element := g.width < len(g.Routines.Pick) && g.Routines.Pick[g.width] != nil
 	g.move = g.Routines.Move
 	switch {
@@ -100,6 +105,24 @@ func (g *gather) choose(large bool) {
 	if g.pick == nil || !g.dense || g.source.HasSkip {
 		g.dataRamp = g.ramp(inData)
 	}
+}
+
+// chooseRunner does the same and returns true, if a routine.Runner can do the work.
+func (g *gather) chooseRunner(stream bool) bool {
+	limit := g.runLimit(g.width)
+	switch {
+	case limit == 0 || g.growth > 1 || g.width != 2 && g.width != 4:
+		return false
+	case g.width == 2:
+		g.take = g.by.Take16
+	case stream && g.aligned(g.width):
+		g.take = g.by.StreamTake32
+	default:
+		g.take = g.by.Take32
+	}
+	g.divide(limit)
+	g.lookAhead()
+	return true
 }
 
 // lookAhead turns prefetching on if the entries are likely to touch most lines of each table.
@@ -148,35 +171,48 @@ func (g *gather) run(w *worker, first, end, column, width int) bool {
 	b := &w.cursor
 	b.seek(&g.grid, first)
 	w.heldLen = 0
-	for block := first; ; b.next(&g.grid) {
-		places, found := w.places[:b.len], g.resolveBlock(w, b)
-		if found&routine.Bad != 0 {
-			return false
-		}
-		var holes []int
-		if found&routine.Skipped != 0 {
-			holes, w.heldLen = g.patch(w, places), 0
-		}
+	for block := first; block < end; block++ {
 		dst, src := unsafe.Add(g.dst, b.at[inData]+column*g.growth), unsafe.Add(g.src, b.at[inTable]+column)
 		ahead := g.ahead
 		if g.tableLen > g.blockLen() {
 			ahead += block % ceilDiv(g.tableLen, g.blockLen()) * g.blockLen() * (g.pace / routine.PickGroup)
 		}
-		switch {
-		case g.staged:
-			g.moveStaged(w, dst, src, places, width, ahead)
-		case g.pick != nil:
-			g.pick(dst, src, places, ahead, g.pace)
-		default:
-			g.move(dst, src, g.dataRamp[:len(places)], places, nil, width)
+		var ok bool
+		if g.take != nil {
+			ok = g.take(src, dst, unsafe.Add(g.values, b.at[inValues]), b.len, g.rules[0].Bound, ahead, g.pace)
+		} else {
+			ok = g.runBlock(w, dst, src, width, ahead)
 		}
-		for _, hole := range holes {
-			clear(scalar.Bytes(unsafe.Add(dst, hole), width*g.growth))
+		if !ok {
+			return false
 		}
-		if block++; block == end {
-			return true
-		}
+		b.next(&g.grid)
 	}
+	return true
+}
+
+// runBlock gathers the block at the worker's cursor.
+func (g *gather) runBlock(w *worker, dst, src unsafe.Pointer, width, ahead int) bool {
+	places, found := w.places[:w.cursor.len], g.resolveBlock(w, &w.cursor)
+	if found&routine.Bad != 0 {
+		return false
+	}
+	var holes []int
+	if found&routine.Skipped != 0 {
+		holes, w.heldLen = g.patch(w, places), 0
+	}
+	switch {
+	case g.staged:
+		g.moveStaged(w, dst, src, places, width, ahead)
+	case g.pick != nil:
+		g.pick(dst, src, places, ahead, g.pace)
+	default:
+		g.move(dst, src, g.dataRamp[:len(places)], places, nil, width)
+	}
+	for _, hole := range holes {
+		clear(scalar.Bytes(unsafe.Add(dst, hole), width*g.growth))
+	}
+	return true
 }
 
 // patch points the skipped entries at a row that exists, and returns where they lie in Dst.

@@ -15,7 +15,7 @@ type index struct {
 	source          *device.Index
 	values, weights unsafe.Pointer
 	valueSize       int
-	resolver        routine.Resolver
+	by              *routine.ValueRoutines
 	rules           [device.MaxRank]routine.Rule
 
 	// These are set by call.prepare. The ramp of the values is nil if they are dense.
@@ -24,9 +24,9 @@ type index struct {
 
 func (x *index) init(source *device.Index, size int, routines *routine.IndexedTable) {
 	x.source, x.values, x.weights = source, start(&source.Values), start(&source.Weights)
-	x.valueSize, x.resolver = 8, routines.Resolve64
+	x.valueSize, x.by = 8, &routines.By64
 	if source.Values.DType == device.Int32 {
-		x.valueSize, x.resolver = 4, routines.Resolve32
+		x.valueSize, x.by = 4, &routines.By32
 	}
 	for i, c := range source.Coords {
 		r := &x.rules[i]
@@ -58,6 +58,21 @@ func (c *call) blockLimit(bytes, width int) int {
 	return min(limit, elementBlock)
 }
 
+// runLimit returns the most entries for a block that a routine.Runner can take,
+// given the size of an element, or 0 if the loops do not suit one.
+func (c *call) runLimit(size int) int {
+	// On shorter runs the calls cost more than resolving several at once.
+	const shortest = 128
+	if x := c.source; c.depth == 0 || len(x.Coords) > 1 || x.HasSkip || x.FromEnd || c.weights != nil || c.rules[0].Stride != size {
+		return 0
+	}
+	l := &c.loops[c.depth-1]
+	if l.step[inTable] != 0 || l.step[inData] != size || l.step[inValues] != c.valueSize || l.len < min(shortest, c.Block) {
+		return 0
+	}
+	return min(l.len, c.Block)
+}
+
 // prepare cuts the call's loops into blocks of at most limit entries.
 func (c *call) prepare(limit int) {
 	c.divide(limit)
@@ -83,7 +98,7 @@ func (c *call) resolve(w *worker, places []int, at int) (found routine.Finding) 
 				span+i*len(places)*c.valueSize, routine.PickGroup*c.valueSize)
 			values = w.staging()
 		}
-		found |= c.resolver(places, starts, values, &c.rules[i])
+		found |= c.by.Resolve(places, starts, values, &c.rules[i])
 		starts = places
 	}
 	return found

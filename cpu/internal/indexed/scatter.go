@@ -29,8 +29,9 @@ type scatter struct {
 	tableSize int // from its first byte to its last
 	innerSize int // the same, for one position of the outer loops
 
-	outer    int // the number of outer loops
-	partLen  int // in blocks
+	runs     bool // blocks may go to a routine.Runner
+	outer    int  // the number of outer loops
+	partLen  int  // in blocks
 	dataRamp []int
 
 	// With bags, the rows of Src belong to runs of entries, and lie bagStep apart.
@@ -59,7 +60,7 @@ func (e *Engine) scatter(k *device.Scatter, bags bounds, bagStride int) error {
 	if !small && s.needsPartition(load) {
 		return s.partitioned()
 	}
-	if s.inPlace && s.blocks > 1 {
+	if s.inPlace && (s.blocks > 1 || s.runs) { // otherwise the one block is checked before it is applied
 		if err := e.check(&k.Index); err != nil {
 			return err
 		}
@@ -97,6 +98,9 @@ func (s *scatter) init(e *Engine, k *device.Scatter) {
 	limit := s.blockLimit(e.Task, s.width())
 	if each := s.entries(s.outer); s.fused && each < limit {
 		limit = min(limit, each*min(limit, max(1, e.Tile/s.growth/s.innerSize)))
+	}
+	if n := s.runLimit(size); n > 0 && k.Combiner == device.Add && s.dtype == device.Float32 && s.columns == 1 && s.restart == 0 {
+		s.runs, limit = true, n
 	}
 	s.prepare(limit)
 	s.partLen, s.dataRamp = s.blocksFrom(s.outer), s.ramp(inData)
@@ -221,6 +225,14 @@ func (s *scatter) runParts(w *worker, first, end int) bool {
 }
 
 func (s *scatter) runBlock(w *worker, t *target, b *cursor) bool {
+	if s.runs && !s.crowded(b) {
+		table := unsafe.Add(s.table, b.at[inTable])
+		if t.tile != nil {
+			table = unsafe.Add(t.tile, b.at[inTable]-t.start)
+		}
+		data, values := unsafe.Add(s.updates.base, b.at[inData]), unsafe.Add(s.values, b.at[inValues])
+		return s.by.AddFloat32(table, data, values, b.len, s.rules[0].Bound, 0, 0)
+	}
 	found := s.resolveBlock(w, b)
 	if found&routine.Bad != 0 {
 		return false
@@ -231,6 +243,13 @@ func (s *scatter) runBlock(w *worker, t *target, b *cursor) bool {
 	rows := s.batch(w, b, w.places[:b.len], found)
 	s.apply(w, t, &rows)
 	return true
+}
+
+// crowded guesses whether a block's dense values are all the same. A Runner would
+// then wait for memory at each entry, where a Combiner keeps the sum in a register.
+func (s *scatter) crowded(b *cursor) bool {
+	value := func(i int) int64 { return integer(unsafe.Add(s.values, b.at[inValues]+i*s.valueSize), s.valueSize) }
+	return value(0) == value(b.len-1) && value(0) == value(b.len/2)
 }
 
 // tableAt returns where the part that begins with the given block lies in a fused table.

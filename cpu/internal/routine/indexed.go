@@ -13,7 +13,7 @@ var Indexed [ISAs]IndexedTable
 // instruction set. Their offsets and widths count bytes, no list or row is empty,
 // and the first list's length is the number of entries.
 type IndexedTable struct {
-	Resolve32, Resolve64 Resolver
+	By32, By64 ValueRoutines // for an index of int32, and of int64
 
 	// Pick is indexed by the size of an element: 1, 2, 4 or 8.
 	// StreamPick writes past the cache, and is only for aligned elements of 4 or 8.
@@ -35,6 +35,20 @@ type IndexedTable struct {
 	Divide32 func(row unsafe.Pointer, n int, divisor float32)
 	Divide64 func(row unsafe.Pointer, n int, divisor float64)
 }
+
+// ValueRoutines are the routines that read the values of an index.
+type ValueRoutines struct {
+	Resolve Resolver
+
+	// The Takes set data[i] to table[v], for elements of so many bits. StreamTake32
+	// writes past the cache, and data must be aligned. AddFloat32 adds data[i] to table[v].
+	Take16, Take32, StreamTake32, AddFloat32 Runner
+}
+
+// A Runner deals in one pass with the commonest element-wise work, where the table,
+// the data and the n values are all dense. It stops and returns false at a value v
+// that is not in [0, bound). It may prefetch from the table as a [Picker] does.
+type Runner func(table, data, values unsafe.Pointer, n, bound, ahead, pace int) bool
 
 // StreamAlign is the size of the widest streaming store.
 const StreamAlign = 32

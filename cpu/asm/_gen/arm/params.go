@@ -16,3 +16,6 @@ func SliceLen(name string) R {
 
 // Slot returns the operand that names a parameter of a basic type.
 func Slot(name string) string { return slot(current.Params().Lookup(name)) }
+
+// ResultSlot is like Slot, for the routine's i'th result.
+func ResultSlot(i int) string { return slot(current.Results().At(i)) }

@@ -48,6 +48,12 @@ func (m *avx2) begin(name, signature string) {
 func (*avx2) end()              { x86.Return() }
 func (*avx2) write(path string) { x86.Write(path) }
 
+func (m *avx2) answer(ok bool) {
+	build.MOVB(operand.U8(truth[ok]), reg.AL)
+	build.Store(reg.AL, build.ReturnIndex(0))
+	m.end()
+}
+
 func (m *avx2) register() gp {
 	m.used++
 	return m.used
@@ -81,7 +87,7 @@ func (*avx2) branch(a gp, c condition, b any, label string) {
 	case int:
 		build.CMPQ(generals[a], operand.I32(b))
 	}
-	jumps := [...]func(operand.Op){eq: build.JEQ, ne: build.JNE, lt: build.JLT, le: build.JLE, gt: build.JGT, ge: build.JGE}
+	jumps := [...]func(operand.Op){eq: build.JEQ, ne: build.JNE, lt: build.JLT, le: build.JLE, gt: build.JGT, ge: build.JGE, notBelow: build.JCC}
 	jumps[c](operand.LabelRef(label))
 }
 
@@ -111,6 +117,10 @@ func (*avx2) load(bytes int, src mem, dst gp) {
 	} else {
 		map[int]mover{1: build.MOVBLZX, 2: build.MOVWLZX, 4: build.MOVL}[bytes](src.x86(), r.As32())
 	}
+}
+
+func (*avx2) loadSigned(bytes int, src mem, dst gp) {
+	map[int]mover{4: build.MOVLQSX, 8: build.MOVQ}[bytes](src.x86(), generals[dst])
 }
 
 func (*avx2) store(bytes int, src gp, dst mem) {
@@ -197,6 +207,10 @@ var avx2Forms = map[form]func(...operand.Op){
 func (m *avx2) applyLoaded(o op, t dtype, bytes int, a vec, b mem, dst vec) {
 	if bytes >= vectorBytes/2 && (o == add || o == multiply) {
 		avx2Forms[form{o, t}](b.x86(), a.x86(bytes), dst.x86(bytes))
+		return
+	}
+	if scalar := map[dtype]func(...operand.Op){f32: build.VADDSS, f64: build.VADDSD}[t]; scalar != nil && o == add && bytes == t.size() {
+		scalar(b.x86(), a.x86(bytes), dst.x86(bytes))
 		return
 	}
 	m.loadVector(bytes, b, term)

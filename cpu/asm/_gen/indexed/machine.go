@@ -4,7 +4,8 @@ package main
 // destination comes last.
 type machine interface {
 	begin(name, signature string)
-	end() // returns from the routine
+	end()           // returns from the routine
+	answer(ok bool) // does so with a result
 	write(path string)
 
 	// These return a general register that the routine has not yet been given.
@@ -25,6 +26,7 @@ type machine interface {
 	halve(dst gp)
 	limit(most, dst gp) // dst = min(dst, most)
 	load(bytes int, src mem, dst gp)
+	loadSigned(bytes int, src mem, dst gp) // 4 or 8
 	store(bytes int, src gp, dst mem)
 	streamScalar(bytes int, src gp, dst mem) // 4 or 8
 	prefetch(at mem)
@@ -45,6 +47,8 @@ type machine interface {
 	loadExtended(src mem, dst vec) // int32 to int64
 	anyNegative(src vec, dst gp)   // of the int64s; dst is 0 if none is
 }
+
+var truth = map[bool]int{false: 0, true: 1}
 
 // A gp is one of 14 general registers. The zero gp is none.
 type gp int
@@ -75,7 +79,7 @@ func (m mem) plus(n int) mem {
 	return m
 }
 
-// A condition compares signed integers.
+// A condition compares integers.
 type condition int
 
 const (
@@ -85,6 +89,7 @@ const (
 	le
 	gt
 	ge
+	notBelow // unsigned
 )
 
 // A dtype is spelled as in the names of routines.

@@ -14,6 +14,12 @@ func main() {
 		}
 		pick(m, 4, true)
 		pick(m, 8, true)
+		for _, valueSize := range []int{4, 8} {
+			take(m, 2, valueSize, false)
+			take(m, 4, valueSize, false)
+			take(m, 4, valueSize, true)
+			addRun(m, f32, valueSize)
+		}
 		move(m)
 		streamRows(m)
 		for _, t := range []dtype{f16, bf16, f32, f64} {

@@ -66,6 +66,12 @@ func (*neon) begin(name, signature string) { arm.Func(name, signature) }
 func (*neon) end()                         { arm.I("RET") }
 func (*neon) write(path string)            { arm.Write(path) }
 
+func (m *neon) answer(ok bool) {
+	arm.I("MOVD $%d, %s", truth[ok], temporary)
+	arm.I("MOVB %s, %s", temporary, arm.ResultSlot(0))
+	m.end()
+}
+
 func fromArm(r arm.R) gp { return gp(r + 1) }
 
 func (*neon) register() gp        { return fromArm(arm.NewR()) }
@@ -95,7 +101,7 @@ func (*neon) branch(a gp, c condition, b any, label string) {
 	case int:
 		arm.I("CMP $%d, %s", b, a.arm())
 	}
-	arm.I("%s %s", [...]string{eq: "BEQ", ne: "BNE", lt: "BLT", le: "BLE", gt: "BGT", ge: "BGE"}[c], label)
+	arm.I("%s %s", [...]string{eq: "BEQ", ne: "BNE", lt: "BLT", le: "BLE", gt: "BGT", ge: "BGE", notBelow: "BHS"}[c], label)
 }
 
 func (*neon) set(n int, dst gp)      { arm.I("MOVD $%d, %s", n, dst.arm()) }
@@ -110,6 +116,10 @@ func (*neon) limit(most, dst gp) {
 
 func (*neon) load(bytes int, src mem, dst gp) {
 	arm.I("%s %s, %s", map[int]string{1: "MOVBU", 2: "MOVHU", 4: "MOVWU", 8: "MOVD"}[bytes], src.armIndexed(bytes), dst.arm())
+}
+
+func (*neon) loadSigned(bytes int, src mem, dst gp) {
+	arm.I("%s %s, %s", map[int]string{4: "MOVW", 8: "MOVD"}[bytes], src.armIndexed(bytes), dst.arm())
 }
 
 func (*neon) store(bytes int, src gp, dst mem) {

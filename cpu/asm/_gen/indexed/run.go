@@ -1,0 +1,59 @@
+package main
+
+import "fmt"
+
+// A running emits a routine.Runner.
+type running struct {
+	machine
+	table, data gp
+	i, v        gp // the entry, and its value
+}
+
+// run emits a Runner whose body deals with entry i+k once its value has passed.
+// Each group of entries prefetches the values, and whatever before asks for.
+func run(target machine, name string, valueSize int, before func(m running), body func(m running, k int)) {
+	target.begin(fmt.Sprint(name, "By", 8*valueSize), "func(table, data, values unsafe.Pointer, n, bound, ahead, pace int) bool")
+	m := running{target, target.arg("table"), target.arg("data"), target.register(), target.register()}
+	values, last, bound, ahead, pace := m.arg("values"), m.arg("n"), m.arg("bound"), m.arg("ahead"), m.arg("pace")
+	m.address(at(last).plus(-1), last)
+	unrolled(m, "entry", m.i, last, m.register(), func() {
+		m.prefetch(mem{values, m.i, valueSize, bytesAhead})
+		m.prefetch(sum(m.table, ahead))
+		m.address(sum(ahead, pace), ahead)
+		before(m)
+	}, func(k int) {
+		m.loadSigned(valueSize, mem{values, m.i, valueSize, k * valueSize}, m.v)
+		m.branch(m.v, notBelow, bound, "bad")
+		body(m, k)
+	})
+	m.answer(true)
+	m.label("bad")
+	m.answer(false)
+}
+
+func take(target machine, size, valueSize int, stream bool) {
+	name, store := "take", target.store
+	if stream {
+		name, store = "streamTake", target.streamScalar
+	}
+	run(target, fmt.Sprint(name, 8*size), valueSize, func(m running) {
+		if !stream {
+			m.prefetch(mem{m.data, m.i, size, bytesAhead / 2})
+		}
+	}, func(m running, k int) {
+		m.load(size, mem{m.table, m.v, size, 0}, m.v)
+		store(size, m.v, mem{m.data, m.i, size, k * size})
+	})
+}
+
+func addRun(target machine, t dtype, valueSize int) {
+	size := t.size()
+	run(target, "add"+string(t), valueSize, func(m running) {
+		m.prefetch(mem{m.data, m.i, size, bytesAhead / 2})
+	}, func(m running, k int) {
+		place := mem{m.table, m.v, size, 0}
+		m.loadVector(size, place, 0)
+		m.applyLoaded(add, t, size, 0, mem{m.data, m.i, size, k * size}, 0)
+		m.storeVector(size, 0, place)
+	})
+}
