@@ -2,12 +2,14 @@
 # .ci/run installs what the others need.
 
 VERSION ?= $(shell git describe --tags --always --dirty)
+CUDA_HOME ?= /usr/local/cuda/targets/x86_64-linux
+GORGONIA = CGO_CFLAGS=-I$(CUDA_HOME)/include CGO_LDFLAGS=-L$(CUDA_HOME)/lib/stubs
 ARM64 = GOARCH=arm64 CGO_ENABLED=1 CC=aarch64-linux-gnu-gcc QEMU_LD_PREFIX=/usr/aarch64-linux-gnu
 
 # The packages whose results depend on how the arithmetic is compiled.
 ARITHMETIC = ./cpu/... ./ops ./tensor ./examples/wordvec
 
-.PHONY: help build test test-race test-arm64 test-builds test-gpu test-install fuzz lint \
+.PHONY: help build build-gorgonia test test-race test-arm64 test-builds test-gpu test-install fuzz lint \
 	generate check-generated npu-standin test-bench bench dist clean
 
 help: ## list the tasks
@@ -30,8 +32,12 @@ test-builds: ## run the short tests without assembly, with fused multiply-adds, 
 	GOAMD64=v3 go test -short $(ARITHMETIC)
 	GOARCH=386 go test -short ./...
 
-test-gpu: ## run the CUDA tests on a real GPU
-	SHEAF_REQUIRE_GPU=1 go test -count=1 ./cuda/...
+test-gpu: ## run the CUDA tests on a real GPU; TAGS=gorgonia for that binding
+	SHEAF_REQUIRE_GPU=1 go test -count=1 -tags '$(TAGS)' ./cuda/...
+
+build-gorgonia: ## build and lint the gorgonia binding, against the CUDA 12 toolkit in CUDA_HOME
+	$(GORGONIA) go build -tags gorgonia -o build/sheaf-gorgonia ./cmd/sheaf
+	$(GORGONIA) golangci-lint run --build-tags gorgonia ./cuda/...
 
 test-install: ## install the last commit as a user would, and cross-compile (needs qemu-user)
 	scripts/test-install.sh
