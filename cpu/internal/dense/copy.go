@@ -18,6 +18,9 @@ const (
 	// runCost is how many bytes could be copied in the time that a run takes to start.
 	runCost = 16
 
+	// manyRepeats makes a broadcast's source negligible beside its output.
+	manyRepeats = 16
+
 	// transposeBytes is the width of the strips in which a transpose writes: enough
 	// for the prefetcher, while the lines that a strip reads still fit the cache.
 	transposeBytes = 512
@@ -111,7 +114,8 @@ func (e *Engine) transpose(c *copier, across int) error {
 }
 
 func (e *Engine) copyTiles(c *copier) error {
-	c.plan(count(c.list()) >= e.StreamBytes)
+	bytes := count(c.list())
+	c.plan(bytes >= e.StreamBytes)
 	tiles := count(c.axes[:c.split]) * c.perLap
 	// Short runs take longer than their bytes suggest, but a fill does not.
 	weight := 1
@@ -122,8 +126,31 @@ func (e *Engine) copyTiles(c *copier) error {
 	if tiles < 2*perChunk {
 		return e.copyRange(c, 0, tiles)
 	}
+	// A source that repeats leaves the cache free, so the end of the output stays
+	// there for the next op, and need not wait for memory.
+	cachedFrom := tiles
+	if repeats(c.list()) >= manyRepeats {
+		cachedFrom -= min(e.StreamBytes, bytes) / (bytes / tiles)
+	}
 	shared := *c // only this copy escapes
-	return e.forChunks(tiles, perChunk, func(first, end int) error { return e.copyRange(&shared, first, end) })
+	return e.forChunks(tiles, perChunk, func(first, end int) error {
+		own := shared
+		if first >= cachedFrom {
+			own.stream, own.staged = false, false
+		}
+		return e.copyRange(&own, first, end)
+	})
+}
+
+// repeats returns how many times a copy reads each byte of its source.
+func repeats(axes []axis) int {
+	n := 1
+	for i := range axes {
+		if axes[i].src == 0 {
+			n *= axes[i].len
+		}
+	}
+	return n
 }
 
 // plan chooses the tiles, and how they are stored. A large output bypasses the cache.

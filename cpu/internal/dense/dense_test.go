@@ -52,7 +52,7 @@ func (r *rig) place(region guard.Region, n int) []byte {
 func (r *rig) check(t *testing.T, old, want []byte, what any, run func(e *Engine, dst []byte) error) {
 	t.Helper()
 	for _, isa := range routine.Usable() {
-		for _, streamBytes := range []int{0, math.MaxInt} {
+		for _, streamBytes := range []int{len(want) / 2, math.MaxInt} {
 			workers := []int{1, 2, 7}[r.random.IntN(3)]
 			dst := r.place(r.dst, len(want))
 			copy(dst, old)
