@@ -17,7 +17,7 @@ type tiling struct {
 	leaf          int // the most terms that are summed level by level; a power of two
 
 	// The batches of a tile lie so many apart, and those between belong to the next
-	// tiles. That makes long streams of batches that are too short by themselves.
+	// tiles, which with it form a band. That makes long streams of short batches.
 	spread int
 }
 
@@ -43,14 +43,16 @@ func (t *tiling) plan() {
 	}
 	rowBytes := t.width * t.wide
 	batchBytes := rowBytes * min(t.termCount, leafBytes)
+	long := batchBytes/t.wide*t.size >= minStream
 
 	t.height, t.spread = 1, 1
 	switch {
-	case batchBytes >= minStream && t.batches.len < streams:
+	case long && t.batches.len < streams:
 		// Too few to fill a vector, so each fills its own.
-	case t.narrow() && batchBytes >= minStream:
+	case t.narrow() && long:
 		t.height = streams
-		t.spread = max(min(routine.ChunkBytes/streams/batchBytes, t.batches.len/streams), 1)
+		// Streams run best when long, but one worker takes all the tiles of a band.
+		t.spread = max(min(leafBytes/batchBytes, t.batches.len/streams/chunksPerWorker), 1)
 	case batchBytes <= tileBytes:
 		// Each group of terms makes a pass over the tile, so it must stay in the cache.
 		if t.height = min(2*tileBytes/batchBytes, sumRowBytes/rowBytes); t.height > streams {
