@@ -263,7 +263,7 @@ func TestGather(t *testing.T) {
 	try(t, func(d *dice) trial {
 		k, dtype := new(device.Gather), d.dtype()
 		k.Index, k.Slice, k.Src, k.Dst = d.indexed(dtype, oneOf(d, dtype, dtype.Wide()), srcOf, dstOf, false)
-		return trial{k, k.Dst, func() error { return naiveGather(k) }, func(e *Engine) error { return e.Gather(k) }, k.Dst.DType == dtype, false}
+		return gatherTrial(k)
 	})
 }
 
@@ -278,7 +278,7 @@ func TestScatter(t *testing.T) {
 			d.weigh(&k.Index, dtype)
 		}
 		k.ExcludeSelf = !k.Clear && k.Combiner != device.Assign && d.oneIn(3)
-		return trial{k, k.Dst, func() error { return naiveScatter(k) }, func(e *Engine) error { return e.Scatter(k) }, k.Combiner == device.Assign, !k.Clear}
+		return scatterTrial(k)
 	})
 }
 
@@ -306,4 +306,39 @@ func TestBagGrad(t *testing.T) {
 		}
 		return trial{k, k.Dst, func() error { return naiveBagGrad(k) }, func(e *Engine) error { return e.BagGrad(k) }, false, !k.Clear}
 	})
+}
+
+// samples draws long runs of single elements, each from a table of its own, which
+// the draws above seldom give.
+func (d *dice) samples(dtype device.DType, table, data func(*device.Axis) *int) (x device.Index, tableOperand, dataOperand device.Operand) {
+	entries := []device.Axis{{Len: 1 + d.IntN(12)}, {Len: 100 + d.IntN(100)}}
+	x = d.index(entries, 1)
+	tableOperand = d.operand(dtype, false, dim{entries[0].Len, table(&entries[0])}, dim{x.Coords[0].Bound, &x.Coords[0].Stride})
+	return x, tableOperand, d.operand(dtype, false, dims(entries, data)...)
+}
+
+func TestGatherRuns(t *testing.T) {
+	try(t, func(d *dice) trial {
+		k := new(device.Gather)
+		k.Index, k.Src, k.Dst = d.samples(oneOf(d, device.Float32, device.Uint16), srcOf, dstOf)
+		return gatherTrial(k)
+	})
+}
+
+func TestScatterRuns(t *testing.T) {
+	try(t, func(d *dice) trial {
+		k := &device.Scatter{Combiner: device.Add, Clear: d.oneIn(2)}
+		k.Index, k.Dst, k.Src = d.samples(device.Float32, dstOf, srcOf)
+		return scatterTrial(k)
+	})
+}
+
+func gatherTrial(k *device.Gather) trial {
+	run := func(e *Engine) error { return e.Gather(k) }
+	return trial{k, k.Dst, func() error { return naiveGather(k) }, run, k.Dst.DType == k.Src.DType, false}
+}
+
+func scatterTrial(k *device.Scatter) trial {
+	run := func(e *Engine) error { return e.Scatter(k) }
+	return trial{k, k.Dst, func() error { return naiveScatter(k) }, run, k.Combiner == device.Assign, !k.Clear}
 }
