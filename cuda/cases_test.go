@@ -69,7 +69,7 @@ func (l *caseList) addGathers() {
 		shape   []int
 		axis, n int
 	}{
-		{[]int{90}, 0, 1500}, {[]int{90, 3}, 0, 700}, {[]int{90, 67}, 0, 100}, {[]int{90, 48}, 0, 300},
+		{[]int{90}, 0, 1500}, {[]int{90, 3}, 0, 700}, {[]int{90, 131}, 0, 60}, {[]int{90, 48}, 0, 300},
 		{[]int{3, 20, 34}, 1, 50}, {[]int{131, 48}, 1, 301}, {[]int{70, 37}, 1, 19},
 	} {
 		name := fmt.Sprint("gather/", c)
@@ -80,6 +80,10 @@ func (l *caseList) addGathers() {
 			return ops.Gather(m.s, m.data(c.shape...), m.index(c.shape[c.axis], c.n), c.axis, m.indexOptions(ops.As(tensor.Float32))...)
 		})
 	}
+	l.add(bySize, "gather/points", func(m *maker) (*tensor.Tensor, error) {
+		m.skips = false
+		return ops.GatherND(m.s, m.data(9, 9, 9), m.index(9, 700, 3), m.indexOptions()...)
+	})
 }
 
 func (l *caseList) addSums() {

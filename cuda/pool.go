@@ -66,13 +66,25 @@ func (p *pool) get(bytes int64, s *stream) (block, error) {
 			return b, nil
 		}
 	}
-	b, err := p.grow(class)
-	if errors.Is(err, driver.OutOfMemory) {
+	var b block
+	size := class
+	err := p.withRoom(func() (err error) {
+		b, err = p.grow(size)
+		size = exact // memory is too short for rounding up
+		return err
+	})
+	return b, err
+}
+
+// withRoom calls f. If that runs out of memory, it empties the pool and tries once more.
+func (p *pool) withRoom(f func() error) error {
+	err := f()
+	if err != nil && errors.Is(err, driver.OutOfMemory) {
 		if err = p.trim(); err == nil {
-			b, err = p.grow(exact)
+			err = f()
 		}
 	}
-	return b, err
+	return err
 }
 
 func (p *pool) reuse(size int64, s *stream) (block, bool) {

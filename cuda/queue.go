@@ -77,9 +77,11 @@ func (q *queue) Launch(name plan.Name, blocks, threads int, params []uint64) {
 		return
 	}
 	g := q.stream.gpu
-	f, err := g.function(name)
-	if err == nil {
-		err = g.driver.Launch(q.stream.handle, f, blocks, threads, params)
-	}
-	q.err = err
+	q.err = g.pool.withRoom(func() error { // a kernel's first launch needs memory for its code
+		f, err := g.function(name)
+		if err != nil {
+			return err
+		}
+		return g.driver.Launch(q.stream.handle, f, blocks, threads, params)
+	})
 }

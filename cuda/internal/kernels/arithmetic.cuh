@@ -7,8 +7,12 @@
 #include "common.cuh"
 
 // Signed integers are computed as unsigned ones, and complex numbers as pairs.
-struct f16 { u16 bits; };
-struct bf16 { u16 bits; };
+struct f16 {
+  u16 bits;
+};
+struct bf16 {
+  u16 bits;
+};
 using f32 = float;
 using f64 = double;
 

@@ -95,7 +95,9 @@ DEVICE void reduce(const BagParams& p) {
       for (int i = 0; i < N; i++) {
         if (!live[i]) continue;
 #pragma unroll
-        for (int v = 0; v < V; v++) value[v] = count ? extreme(true, value[v], widen(row[i].at[v])) : widen(row[i].at[v]);
+        for (int v = 0; v < V; v++) {
+          value[v] = count ? extreme(true, value[v], widen(row[i].at[v])) : widen(row[i].at[v]);
+        }
         count++;
       }
     } else if (p.weights.values) {
@@ -145,7 +147,9 @@ DEVICE void survey(const SurveyParams& p) {
     const u64 m = first + laneId();
     bool counted = m < bag.len;
     if (counted) p.owners[bag.first + m] = b;
-    if (counted && p.bags.index.hasSkip) counted = p.bags.index.values[bag.member(p.bags, m).index] != p.bags.index.skip;
+    if (counted && p.bags.index.hasSkip) {
+      counted = p.bags.index.values[bag.member(p.bags, m).index] != p.bags.index.skip;
+    }
     count += __popc(__ballot_sync(kAllLanes, counted));
   }
   if (laneId() == 0) p.counts[b] = count;

@@ -7,10 +7,9 @@
 // at once. Otherwise they lie `lanes` columns apart, so that neighbouring threads
 // still touch neighbouring elements, at any width and alignment.
 template <class T, bool Vector>
-constexpr int kShare = sizeof(T) == 8 ? 2 : Vector && sizeof(T) < 4 ? 8 : 4;
+constexpr int kShare = (sizeof(T) == 8 ? 2 : 4) * (Vector && sizeof(T) < 4 ? 2 : 1);
 
-// Kernels that take Plain work count in 32 bits. That is nearly all work, and the
-// others are there for the rest.
+// Nearly all work is Plain, and its kernels count in 32 bits. Slower ones take the rest.
 template <bool Plain>
 using Position = Bits<Plain ? 4 : 8>;
 
@@ -67,8 +66,9 @@ struct Share {
   }
 
   // write stores values, rounded to Out, in the slice that starts at `slice`.
+  // Without Vector, it leaves out the elements that have a bit in `spared`.
   template <class Out>
-  DEVICE void write(const Columns& c, Out* slice, const Wide<T> (&value)[N]) const {
+  DEVICE void write(const Columns& c, Out* slice, const Wide<T> (&value)[N], u32 spared = 0) const {
     Pack<Out, N> pack;
 #pragma unroll
     for (u32 i = 0; i < N; i++) pack.at[i] = narrow<Out>(value[i]);
@@ -77,7 +77,7 @@ struct Share {
     } else {
 #pragma unroll
       for (u32 i = 0; i < N; i++) {
-        if (i < count) storeResult(slice + dst + gap(c, i, c.dstStep), pack.at[i]);
+        if (i < count && !(spared >> i & 1)) storeResult(slice + dst + gap(c, i, c.dstStep), pack.at[i]);
       }
     }
   }

@@ -3,6 +3,8 @@
 // A kernel takes one struct, which package plan mirrors field by field.
 #pragma once
 
+#include <tuple>
+
 using u8 = unsigned char;
 using u16 = unsigned short;
 using u32 = unsigned int;
@@ -13,10 +15,9 @@ using i64 = long long;
 
 // KERNEL defines an entry point. The last arguments name the function that it
 // calls, and `resident` is how many blocks should fit on a multiprocessor.
-#define KERNEL(name, Params, threads, resident, ...)                  \
-  extern "C" __global__ void __launch_bounds__(threads, resident)     \
-      name(const __grid_constant__ Params p) {                        \
-    __VA_ARGS__(p);                                                   \
+#define KERNEL(name, Params, threads, resident, ...)                                                       \
+  extern "C" __global__ void __launch_bounds__(threads, resident) name(const __grid_constant__ Params p) { \
+    __VA_ARGS__(p);                                                                                        \
   }
 
 constexpr u32 kThreads = 256;  // in a block, unless a kernel says otherwise
@@ -52,14 +53,9 @@ struct alignas(N * sizeof(T) < 16 ? N * sizeof(T) : 16) Pack {
 };
 
 // Bits<n> is the type in which n bytes move.
-template <int Bytes> struct BitsOf;
-template <> struct BitsOf<1> { using Type = u8; };
-template <> struct BitsOf<2> { using Type = u16; };
-template <> struct BitsOf<4> { using Type = u32; };
-template <> struct BitsOf<8> { using Type = u64; };
-template <> struct BitsOf<16> { using Type = uint4; };
 template <int Bytes>
-using Bits = typename BitsOf<Bytes>::Type;
+using Bits =
+    std::tuple_element_t<(Bytes > 1) + (Bytes > 2) + (Bytes > 4) + (Bytes > 8), std::tuple<u8, u16, u32, u64, uint4>>;
 
 template <class To, class From>
 DEVICE To bitCast(From from) {

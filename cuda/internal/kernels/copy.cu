@@ -100,10 +100,14 @@ DEVICE void put(const PutParams& p) {
   for (u32 i = threadIdx.x; i < p.count; i += kThreads) p.dst[i] = p.bytes[i];
 }
 
-#define COPIES(n)                                                  \
-  KERNEL(copy_##n, CopyParams, kThreads, 6, copy<Bits<n>, u32>)    \
+#define COPIES(n)                                               \
+  KERNEL(copy_##n, CopyParams, kThreads, 6, copy<Bits<n>, u32>) \
   KERNEL(copy_wide_##n, CopyParams, kThreads, 4, copy<Bits<n>, u64>)
-COPIES(1) COPIES(2) COPIES(4) COPIES(8) COPIES(16)
+COPIES(1)
+COPIES(2)
+COPIES(4)
+COPIES(8)
+COPIES(16)
 
 KERNEL(copy_pack_1, PackParams, kThreads, 6, pack<u8>)
 KERNEL(copy_pack_2, PackParams, kThreads, 8, pack<u16>)

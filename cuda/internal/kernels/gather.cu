@@ -33,14 +33,15 @@ DEVICE void convert(Pack<Half, 4> from, Pack<f32, 4>& to) {
 // gather handles Items positions in each thread. With a Spread above 1, the
 // innermost axis covers only the first part of a dense row, and a position moves
 // a unit of every part, so that narrow units share the work on the index.
-template <class From, class To, class U, int Items = 4, int Spread = 1>
+// Coords is for resolve: scattered reads would evict a tuple between its values.
+template <class From, class To, class U, int Items = 4, int Spread = 1, int Coords = 1>
 DEVICE void gather(const GatherParams& p) {
   const U first = U(blockIdx.x) * (kThreads * Items) + threadIdx.x, count = p.axes.count;
   U position[Items], place[Items];
   At<U> at[Items];
   spaced(position, first, kThreads, count - 1);
   locate(p.axes, position, at);
-  const bool good = resolve(p.index, at, place);
+  const bool good = resolve<Coords>(p.index, at, place);
 
   const U part = p.axes.axes[0].len.len;
   From unit[Items][Spread] = {};
@@ -134,8 +135,8 @@ DEVICE void check(const CheckParams& p) {
   }
 }
 
-#define GATHERS(name, From, To)                                              \
-  KERNEL(gather_##name, GatherParams, kThreads, 6, gather<From, To, u32>)    \
+#define GATHERS(name, From, To)                                           \
+  KERNEL(gather_##name, GatherParams, kThreads, 6, gather<From, To, u32>) \
   KERNEL(gather_wide_##name, GatherParams, kThreads, 4, gather<From, To, u64>)
 GATHERS(1, u8, u8)
 GATHERS(2, u16, u16)
@@ -148,6 +149,10 @@ GATHERS(bf16, bf16, f32)
 KERNEL(gather_spread_1, GatherParams, kThreads, 6, gather<u8, u8, u32, 2, 8>)
 KERNEL(gather_spread_2, GatherParams, kThreads, 6, gather<u16, u16, u32, 2, 8>)
 KERNEL(gather_spread_4, GatherParams, kThreads, 8, gather<u32, u32, u32, 2, 4>)
+KERNEL(gather_tuples_1, GatherParams, kThreads, 8, gather<u8, u8, u32, 2, 1, 2>)
+KERNEL(gather_tuples_2, GatherParams, kThreads, 8, gather<u16, u16, u32, 2, 1, 2>)
+KERNEL(gather_tuples_4, GatherParams, kThreads, 8, gather<u32, u32, u32, 2, 1, 2>)
+KERNEL(gather_tuples_8, GatherParams, kThreads, 8, gather<u64, u64, u32, 2, 1, 2>)
 KERNEL(gather_vector_f16, GatherParams, kThreads, 6, gather<Pack<f16, 4>, Pack<f32, 4>, u32>)
 KERNEL(gather_vector_bf16, GatherParams, kThreads, 6, gather<Pack<bf16, 4>, Pack<f32, 4>, u32>)
 KERNEL(gather_lines_1, GatherLinesParams, kThreads, 4, gatherLines<u8>)

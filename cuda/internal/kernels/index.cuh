@@ -81,7 +81,7 @@ DEVICE u64 coordinate(const Index& index, i64 value, u64 bound) {
 }
 
 // resolvePlain is resolve, if every value is inside its bound as it stands.
-template <class Value, class U, int N>
+template <class Value, int Coords, class U, int N>
 DEVICE bool resolvePlain(const Index& index, const At<U> (&at)[N], U (&place)[N]) {
   const Value* values = static_cast<const Value*>(index.values.values);
   bool plain = true;
@@ -95,9 +95,13 @@ DEVICE bool resolvePlain(const Index& index, const At<U> (&at)[N], U (&place)[N]
   };
 #pragma unroll
   for (int i = 0; i < N; i++) place[i] = 0;
-  add(index.coords[0]);
+#pragma unroll
+  for (int c = 0; c < Coords; c++) {
+    if (c > 0) values += index.coordStride;
+    add(index.coords[c]);
+  }
 #pragma unroll 1
-  for (int c = 1; c < int(index.rank); c++) {
+  for (int c = Coords; c < int(index.rank); c++) {
     values += index.coordStride;
     add(index.coords[c]);
   }
@@ -106,10 +110,12 @@ DEVICE bool resolvePlain(const Index& index, const At<U> (&at)[N], U (&place)[N]
 
 // resolve reads the entries at at[i].index and gives their places in the table.
 // It returns false if one is bad; the caller then passes each to inspect.
-template <class U, int N>
+// The first Coords values of an entry are read together.
+template <int Coords = 1, class U, int N>
 DEVICE bool resolve(const Index& index, const At<U> (&at)[N], U (&place)[N]) {
-  if (!index.hasSkip && (index.values.wide ? resolvePlain<i64>(index, at, place) : resolvePlain<int>(index, at, place))) {
-    return true;
+  if (!index.hasSkip) {
+    const bool wide = index.values.wide;
+    if (wide ? resolvePlain<i64, Coords>(index, at, place) : resolvePlain<int, Coords>(index, at, place)) return true;
   }
   u32 bad = 0, skipped = 0;  // a bit for each entry
 #pragma unroll

@@ -45,8 +45,14 @@ struct Rows {
 
   DEVICE bool adds() const { return Plain || p.combiner.op == kAdd; }
 
+  // spares reports whether an element that starts as `value` must not be written.
+  // The gradient of a maximum adds -0 where no entry wins, which would change only
+  // a NaN's bits. Where one does win, a NaN stays a NaN.
+  DEVICE bool spares(W value) const { return !Plain && !Vector && p.winners && value != value; }
+
   DEVICE T* sliceAt(u32 key) const {
-    return static_cast<T*>(p.dst) + (Plain ? u64(key) * u32(p.places.axes[0].stride.dst) : locate(p.places, p.lowest + key).dst);
+    return static_cast<T*>(p.dst) +
+           (Plain ? u64(key) * u32(p.places.axes[0].stride.dst) : locate(p.places, p.lowest + key).dst);
   }
 
   // Terms are a thread's share of the slices of N entries.
@@ -159,9 +165,10 @@ struct Rows {
     const Mine share(p.columns, lesser<U>(firstShare + lane, p.columns.shares.len - 1));
 
     // In the first warp, row v combines element v of its shares.
-    const bool folds = !loads && row < share.count && firstShare + lane < U(p.columns.shares.len);
+    bool folds = !loads && row < share.count && firstShare + lane < U(p.columns.shares.len);
     const auto element = [&] { return sliceAt(run.key) + share.dst + share.gap(p.columns, row, p.columns.dstStep); };
     W value = folds && p.combiner.fromTable ? widen(*element()) : startValue<T>(p.combiner);
+    folds &= !spares(value);
 
     u32 order[kLoads] = {};
     if (loads) readOrder(run, row, step, order);
@@ -178,7 +185,9 @@ struct Rows {
           get(terms, i, term);
           const bool real = done + i * step + row < run.len;
 #pragma unroll
-          for (int v = 0; v < V; v++) stage[(v * lanes + lane) * pitch + i * step + row] = real ? term[v] : nothing<W>();
+          for (int v = 0; v < V; v++) {
+            stage[(v * lanes + lane) * pitch + i * step + row] = real ? term[v] : nothing<W>();
+          }
         }
       }
       __syncthreads();
@@ -220,7 +229,9 @@ struct Rows {
       const Mine share(p.columns, s);
       W value[V];
       start(value, run, share);
-      u32 done = 0;
+      u32 spared = 0, done = 0;
+#pragma unroll
+      for (int v = 0; v < V; v++) spared |= spares(value[v]) << v;
 #pragma unroll 1
       do {
         const u32 left = run.len - done;
@@ -233,7 +244,7 @@ struct Rows {
           if (i < left) apply(value, terms, i);
         }
       } while (done < run.len);
-      if (run.len) share.write(p.columns, sliceAt(run.key), value);
+      if (run.len) share.write(p.columns, sliceAt(run.key), value, spared);
       run = next;
     }
   }

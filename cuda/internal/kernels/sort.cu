@@ -61,7 +61,8 @@ DEVICE void makeKeys(const KeysParams& p) {
     for (u32 pass = 0; pass < p.passCount; pass++) {
 #pragma unroll
       for (int i = 0; i < N; i++) {
-        atomicAdd(&histogram[pass][key[i] >> p.passes[pass].shift & p.passes[pass].mask], u32(first + i * kThreads < count));
+        atomicAdd(&histogram[pass][key[i] >> p.passes[pass].shift & p.passes[pass].mask],
+                  u32(first + i * kThreads < count));
       }
     }
   }

@@ -196,7 +196,8 @@ DEVICE void sumColumns(const SumParams& p) {
     } else {
 #pragma unroll
       for (int i = 0; i < kTogether; i++) {
-        leaf[i] = columnLeaf<T, V, kTerms, Nested, false>(p, column, first + i * lanes < leaves ? start(i) : p.terms.count);
+        leaf[i] =
+            columnLeaf<T, V, kTerms, Nested, false>(p, column, first + i * lanes < leaves ? start(i) : p.terms.count);
       }
     }
 #pragma unroll
@@ -229,15 +230,15 @@ DEVICE void sumColumns(const SumParams& p) {
   for (int v = 0; v < V; v++) storeSum<T>(p, at.dst + chunk * p.chunkStride + v, sum.at[v]);
 }
 
-#define SUMS(T)                                                                 \
-  KERNEL(sum_rows_##T, SumParams, kThreads, 5, sumRows<T, false>)               \
-  KERNEL(sum_short_##T, SumParams, kThreads, 5, sumShort<T, false>)             \
-  KERNEL(sum_columns_##T, SumParams, kThreads, 4, sumColumns<T, 1, false>)      \
+#define SUMS(T)                                                            \
+  KERNEL(sum_rows_##T, SumParams, kThreads, 5, sumRows<T, false>)          \
+  KERNEL(sum_short_##T, SumParams, kThreads, 5, sumShort<T, false>)        \
+  KERNEL(sum_columns_##T, SumParams, kThreads, 4, sumColumns<T, 1, false>) \
   KERNEL(sum_nested_##T, SumParams, kThreads, 4, sumColumns<T, 1, true>)
 FOR_EACH_NUMBER(SUMS)
 
-#define VECTOR_SUMS(T)                                                          \
-  KERNEL(sum_rows_vector_##T, SumParams, kThreads, 4, sumRows<T, true>)         \
-  KERNEL(sum_short_vector_##T, SumParams, kThreads, 5, sumShort<T, true>)       \
+#define VECTOR_SUMS(T)                                                    \
+  KERNEL(sum_rows_vector_##T, SumParams, kThreads, 4, sumRows<T, true>)   \
+  KERNEL(sum_short_vector_##T, SumParams, kThreads, 5, sumShort<T, true>) \
   KERNEL(sum_columns_vector_##T, SumParams, kThreads, 4, sumColumns<T, 16 / sizeof(T), false>)
 FOR_EACH_FLOAT(VECTOR_SUMS)

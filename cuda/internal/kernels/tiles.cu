@@ -4,7 +4,7 @@
 #include "index.cuh"
 #include "lines.cuh"
 
-constexpr u32 kTileWarps = 4;
+constexpr u32 kTileWarps = 4, kTileThreads = kTileWarps * kWarp;
 constexpr int kSlotBits = 11;
 constexpr u32 kTileBytes = 8 << 10;
 constexpr int kSteps = 8;  // warps' worth of entries in flight
@@ -163,7 +163,8 @@ DEVICE bool addCrowd(W* values, u32 crowded, u32 (&slot)[kSteps], const W (&term
 // steps applies kSteps entries from each lane. `crowded` is a slot that many
 // entries have picked of late, if there is one.
 template <class T>
-DEVICE void steps(const TilesParams& p, const Tile<T>& tile, u32 (&slot)[kSteps], const Wide<T> (&term)[kSteps], u32& crowded) {
+DEVICE void steps(const TilesParams& p, const Tile<T>& tile, u32 (&slot)[kSteps], const Wide<T> (&term)[kSteps],
+                  u32& crowded) {
   int done = 0;
   if (p.clear && p.combiner.op == kAdd) {
     if (crowded != kNoSlot && !addCrowd(tile.values, crowded, slot, term)) crowded = kNoSlot;
@@ -340,7 +341,8 @@ DEVICE void combineLines(const LinesParams& p, const Staged<T>& staged) {
     for (u32 i = 0; i < N; i++) {
       src[i] = staged.src + lesser(line + i, staged.count - 1) * p.lines.srcLen;
       if (Plain) continue;
-      value[i] = p.combiner.fromTable && i < lines ? widen(staged.dst[dst + i * p.lines.dstPitch]) : startValue<T>(p.combiner);
+      value[i] =
+          p.combiner.fromTable && i < lines ? widen(staged.dst[dst + i * p.lines.dstPitch]) : startValue<T>(p.combiner);
     }
 #pragma unroll 1
     for (u32 at = start; at < end; at++) {
@@ -373,8 +375,8 @@ DEVICE void scatterLines(const LinesParams& p) {
   }
 }
 
-#define TILES(T)                                                                          \
-  KERNEL(tiles_direct_##T, TilesParams, kTileWarps * kWarp, 6, scatterTiles<T, false>)    \
-  KERNEL(tiles_sorted_##T, TilesParams, kTileWarps * kWarp, 6, scatterTiles<T, true>)     \
+#define TILES(T)                                                                 \
+  KERNEL(tiles_direct_##T, TilesParams, kTileThreads, 6, scatterTiles<T, false>) \
+  KERNEL(tiles_sorted_##T, TilesParams, kTileThreads, 6, scatterTiles<T, true>)  \
   KERNEL(tiles_lines_##T, LinesParams, kThreads, 5, scatterLines<T>)
 FOR_EACH_NUMBER(TILES)

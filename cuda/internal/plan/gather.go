@@ -35,38 +35,52 @@ func (p *Planner) gather(k *device.Gather) {
 	axes = appendLoops(axes, k.Slice, 1)
 	axes.sortByDst()
 
-	name := Name{"gather", sizeNames[k.Src.DType.Size()]}
-	outer, row := axes.split()
-	dense := len(axes) > 0 && row.offsets == partsLoop(1).offsets
-	if k.Dst.DType != k.Src.DType {
-		half, _ := numberOf(k.Src.DType)
-		name.Variant = half.name
-		if dense && p.fits(axes.count(), params.index.reach(axes.reach())) && params.vectorize(axes, 4, 2, 4) == 4 {
-			name.Stem = "gather_vector"
-		}
-	} else if dense {
-		size := int64(k.Src.DType.Size())
-		size *= params.vectorize(axes, size, size, 1)
-		name.Variant = sizeNames[size]
-	}
-	perThread := int64(4)
-	if !p.fits(axes.count(), params.index.reach(axes.reach())) {
-		name.Stem = "gather_wide"
-	} else if spread := spreads[name.Variant]; dense && spread > 0 && axes[len(outer)].len >= minPart*spread {
-		row := &axes[len(outer)]
-		params.width, row.len = row.len, ceilDiv(row.len, spread)
-		name.Stem, perThread = "gather_spread", 2
-	}
+	name, perThread := p.shapeGather(k, &params, axes)
 	axes = dropSingles(axes)
 	p.setWalk(&params.axes, axes)
 	launch(p, name, ceilDiv(axes.count(), perThread*threads), &params)
 }
 
-// spreads gives the parts into which the kernel for each narrow unit cuts a dense row.
-var spreads = map[string]int64{"1": 8, "2": 8, "4": 4}
+// shapeGather chooses a kernel, restates axes in its units, and returns the
+// positions that each of its threads takes.
+func (p *Planner) shapeGather(k *device.Gather, g *gatherParams, axes loops) (name Name, perThread int64) {
+	outer, row := axes.split()
+	dense := len(axes) > 0 && row.offsets == partsLoop(1).offsets
+	fits := func() bool { return p.fits(axes.count(), g.index.reach(axes.reach())) }
+	unit, spread := int64(k.Src.DType.Size()), int64(0)
+	name = Name{"gather", sizeNames[unit]}
+	if k.Dst.DType != k.Src.DType {
+		half, _ := numberOf(k.Src.DType)
+		name.Variant = half.name
+		if n := vectorBytes / f32.size; dense && fits() && g.vectorize(axes, f32.size, half.size, n) == n {
+			name.Stem = "gather_vector"
+		}
+	} else if dense {
+		unit *= g.vectorize(axes, unit, unit, 1)
+		name.Variant, spread = sizeNames[unit], spreadOf(unit, axes[len(outer)].len)
+	}
+	switch {
+	case !fits():
+		name.Stem = "gather_wide"
+	case spread > 0:
+		row := &axes[len(outer)]
+		g.width, row.len = row.len, ceilDiv(row.len, spread)
+		return Name{"gather_spread", name.Variant}, 2
+	case !dense && g.index.rank > 1 && k.Dst.DType == k.Src.DType && unit < vectorBytes:
+		return Name{"gather_tuples", name.Variant}, 2
+	}
+	return name, 4
+}
 
-// minPart is the fewest units in a part. Less would scatter a warp's accesses too widely.
-const minPart = 8
+// spreadOf returns the parts into which a kernel cuts a dense row of narrow units,
+// or 0 if that does not pay: parts of under 16 bytes would scatter a warp's accesses.
+func spreadOf(unit, width int64) int64 {
+	spread := min(vectorBytes/unit, 8)
+	if unit > 4 || width*unit < spread*vectorBytes {
+		return 0
+	}
+	return spread
+}
 
 // vectorize restates a gather of dense rows in the widest unit that it allows, if
 // that has at least `least` elements, and returns the elements in a unit.
