@@ -163,6 +163,7 @@ func TestSumOnManyWorkers(t *testing.T) {
 		"very wide rows":  {shape: []int{139, 5001}, summed: 0b01},
 		"two rows":        {shape: []int{2, 100003}, summed: 0b01},
 		"long runs":       {shape: []int{9, 70001}, summed: 0b10},
+		"short runs":      {shape: []int{3, 1511, 131}, summed: 0b100, src: layout{order: []int{1, 0, 2}, gap: 1}},
 		"many runs":       {shape: []int{1003, 768}, summed: 0b10},
 		"middle axis":     {shape: []int{3, 2, 20001, 5}, summed: 0b0100, src: layout{order: []int{1, 0, 2, 3}}},
 		"scattered terms": {shape: []int{701, 1001}, summed: 0b11, src: layout{gap: 1}},
@@ -173,5 +174,15 @@ func TestSumOnManyWorkers(t *testing.T) {
 				r.checkSum(t, c)
 			}
 		})
+	}
+}
+
+func TestSumInBands(t *testing.T) {
+	r := newRig(t)
+	for range trials(100) {
+		c := sumCase{shape: []int{128 + r.random.IntN(600), 60 + r.random.IntN(300)}, summed: 0b10}
+		c.from, c.to = r.dtypePair()
+		c.dst.gap, c.src.gap = r.random.IntN(2), r.random.IntN(2)
+		r.checkSum(t, c)
 	}
 }

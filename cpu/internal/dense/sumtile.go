@@ -19,6 +19,10 @@ type tiling struct {
 	// The batches of a tile lie so many apart, and those between belong to the next
 	// tiles, which with it form a band. That makes long streams of short batches.
 	spread int
+
+	// So many tiles of a band may be merged: each makes its own pass over the terms,
+	// and they share the levels above, which are too short by themselves.
+	passes int
 }
 
 func (e *Engine) sumTiles(s *summer) error {
@@ -45,7 +49,7 @@ func (t *tiling) plan() {
 	batchBytes := rowBytes * min(t.termCount, leafBytes)
 	long := batchBytes/t.wide*t.size >= minStream
 
-	t.height, t.spread = 1, 1
+	t.height, t.spread, t.passes = 1, 1, 1
 	switch {
 	case long && t.batches.len < streams:
 		// Too few to fill a vector, so each fills its own.
@@ -53,6 +57,10 @@ func (t *tiling) plan() {
 		t.height = streams
 		// Streams run best when long, but one worker takes all the tiles of a band.
 		t.spread = max(min(leafBytes/batchBytes, t.batches.len/streams/chunksPerWorker), 1)
+		// Only a fold writes no surplus lanes over the other passes' sums.
+		if t.adder.Fold != nil && t.width*t.parts == 1 && t.termStep == t.size && t.batchTerms == 0 {
+			t.passes = max(min(2*sumRowBytes/batchBytes, t.spread), 1)
+		}
 	case batchBytes <= tileBytes:
 		// Each group of terms makes a pass over the tile, so it must stay in the cache.
 		if t.height = min(2*tileBytes/batchBytes, sumRowBytes/rowBytes); t.height > streams {
@@ -70,10 +78,10 @@ type tile struct {
 	mover
 
 	now struct {
-		batches, columns int // how many
-		dst, src         int // the offsets of the first column and batch, at term 0
-		apart            int // from one batch to the next, as an index
-		firstTerm        int // of the first batch
+		passes, batches, columns int // how many; the batches are those of one pass
+		dst, src                 int // the offsets of the first column and batch, at term 0
+		apart                    int // from one batch to the next, as an index
+		firstTerm                int // of the first batch
 	}
 	block routine.Block
 	box   box
@@ -89,7 +97,7 @@ var idleTiles = sync.Pool{New: func() any { return new(tile) }}
 
 // sumRange computes the tiles from first up to end.
 func (e *Engine) sumRange(plan *tiling, first, end int) error {
-	rowBytes := plan.height * plan.width * plan.wide
+	rowBytes := plan.passes * plan.height * plan.width * plan.wide
 	leaf := min(plan.leaf, plan.termCount)
 	depth := (bits.Len(uint((plan.termCount-1)/leaf)) + 2) / 3
 	space := func(rows int) int { return (rows*rowBytes + 2*slack) &^ (routine.Line - 1) }
@@ -105,8 +113,8 @@ func (e *Engine) sumRange(plan *tiling, first, end int) error {
 	t.tiling, t.routines = *plan, e.Routines
 	t.stream = count(t.outer.list())*t.batches.len*t.columns.len*t.dstSize >= e.StreamBytes
 	t.levels, t.stack, t.stage = [...]unsafe.Pointer{at(0), at(levelBytes)}, at(2*levelBytes), at(scratch.Len()-stageBytes)
-	for i := first; i < end; i++ {
-		t.seek(i)
+	for i := first; i < end; i += t.now.passes {
+		t.seek(i, end)
 		t.reduce(t.stack, unsafe.Add(t.stack, rowBytes), t.now.firstTerm, t.termCount)
 		t.store()
 	}
@@ -118,15 +126,17 @@ func (e *Engine) sumRange(plan *tiling, first, end int) error {
 	return nil
 }
 
-// seek moves to tile i.
-func (t *tile) seek(i int) {
+// seek moves to tile i, merged with as many before end as it may be.
+func (t *tile) seek(i, end int) {
 	column, row := i%t.across*t.width, i/t.across%t.down
 	dst, src := locate(t.outer.list(), i/t.across/t.down)
+	now := &t.now
 	batch, apart := row*t.height, 1
+	now.passes = 1
 	if band := row / t.spread * t.spread; (band+t.spread)*t.height <= t.batches.len {
 		batch, apart = band*t.height+row-band, t.spread
+		now.passes = min(t.passes, band+t.spread-row, end-i)
 	}
-	now := &t.now
 	now.batches, now.columns = min(t.height, t.batches.len-batch), min(t.width, t.columns.len-column)
 	now.dst = dst + batch*t.batches.dst + column*t.columns.dst
 	now.src = src + batch*t.batches.src + column*t.columns.src
@@ -138,9 +148,10 @@ func (t *tile) store() {
 	now, results := &t.now, t.stack
 	if t.round != nil {
 		results = t.levels[0]
-		t.round(results, t.stack, now.batches*now.columns)
+		t.round(results, t.stack, now.passes*now.batches*now.columns)
 	}
 	t.box.rank = 0
+	t.box.push(axis{len: now.passes, dst: t.batches.dst, src: now.batches * now.columns * t.dstSize})
 	t.box.push(axis{len: now.batches, dst: now.apart * t.batches.dst, src: now.columns * t.dstSize})
 	t.box.push(axis{len: now.columns, dst: t.columns.dst, src: t.dstSize})
 	t.box.push(axis{len: t.dstSize, dst: 1, src: 1})

@@ -11,7 +11,7 @@ import (
 const slack = routine.Line
 
 // sumsBytes returns the size of a row of partial sums: one for each result.
-func (t *tile) sumsBytes() int { return t.now.batches * t.now.columns * t.wide }
+func (t *tile) sumsBytes() int { return t.now.passes * t.now.batches * t.now.columns * t.wide }
 
 // reduce writes to out the sums of n terms from first on. It may use the stack
 // from free on.
@@ -39,7 +39,7 @@ func (t *tile) reduceLeaf(out unsafe.Pointer, first, n int) {
 			sums = out
 		}
 		if level == 0 {
-			t.addTerms(sums, first, n)
+			t.addPasses(sums, first, n)
 		} else {
 			t.addPartials(sums, t.levels[1-level%2], n)
 		}
@@ -50,12 +50,22 @@ func (t *tile) reduceLeaf(out unsafe.Pointer, first, n int) {
 // addPartials writes a row of partial sums for each group of the n rows at src.
 func (t *tile) addPartials(dst, src unsafe.Pointer, n int) {
 	k := &t.block
-	k.Batches, k.Width, k.TermStep = 1, t.now.batches*t.now.columns*t.parts, t.sumsBytes()
+	k.Batches, k.Width, k.TermStep = 1, t.now.passes*t.now.batches*t.now.columns*t.parts, t.sumsBytes()
 	k.AheadStep = 0
 	t.addLevel(t.wideAdder, t.wide, dst, src, n)
 }
 
-// addTerms writes a row of partial sums for each group of the n terms from first on.
+// addPasses writes a row of partial sums for each group of the n terms from first on.
+func (t *tile) addPasses(dst unsafe.Pointer, first, n int) {
+	src := t.now.src
+	for pass := range t.now.passes {
+		t.now.src = src + pass*t.batches.src
+		t.addTerms(unsafe.Add(dst, pass*t.now.batches*t.wide), first, n)
+	}
+	t.now.src = src
+}
+
+// addTerms writes one pass's part of those rows.
 func (t *tile) addTerms(dst unsafe.Pointer, first, n int) {
 	k, now, lanes := &t.block, &t.now, t.adder.Lanes
 	k.Batches, k.Width, k.TermStep = now.batches, now.columns*t.parts, t.termStep
