@@ -79,6 +79,11 @@ func runEach(op string, s device.Stream, opts []Option, count int, body func(*ca
 	if err != nil {
 		return nil, c.fail(err)
 	}
+	for i := range opts {
+		if opts[i].kind == optInto {
+			return opts[i].tensors, nil
+		}
+	}
 	results := make([]*tensor.Tensor, count)
 	for i := range results {
 		results[i] = c.result(i)
@@ -125,7 +130,8 @@ func (c *call) end() {
 	for i := range c.operands {
 		c.operands[i].tensor = nil
 	}
-	c.operands, c.results, c.options = c.operands[:0], 0, options{}
+	c.operands, c.results = c.operands[:0], 0
+	c.reset()
 	calls.Put(c)
 }
 

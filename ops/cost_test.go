@@ -45,6 +45,14 @@ func TestSmallCallsWithIntoAllocateNothing(t *testing.T) {
 		} {
 			assert.Zero(t, testing.AllocsPerRun(50, func() { must(op()) }), "%s on %v", name, dtype)
 		}
+		row, z := zeros(dtype, 4), zeros(dtype, 8, 4)
+		assert.Zero(t, testing.AllocsPerRun(50, func() {
+			wide, err := ops.BroadcastTensors(s, []*tensor.Tensor{column, row}, ops.Into(y, z))
+			if err == nil {
+				_, err = ops.BroadcastTensorsGrad(s, [][]int{{8, 1}, {4}}, wide, ops.Into(column, row))
+			}
+			require.NoError(t, err)
+		}), "the ops on lists, on %v", dtype)
 	}
 }
 

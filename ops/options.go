@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"math/bits"
-	"slices"
 
 	"github.com/sheaf/sheaf/tensor"
 )
@@ -12,23 +11,20 @@ import (
 // An Option changes what an op does. Each op lists the options that it takes.
 // Any other, one given twice, and the zero Option are errors.
 type Option struct {
-	kind    optionSet
-	number  int64
-	tensor  *tensor.Tensor
+	kind   optionSet
+	number int64
+
+	// A call copies the tensors and never keeps the list, which can thus stay on the
+	// caller's stack. A pointer field beside it would move it to the heap.
 	tensors []*tensor.Tensor
 }
 
 // Into makes an op write to out and return it. It has the result's dtype and
 // shape, and may be any view that does not repeat elements. The two ops that
-// return a slice take one tensor for each result.
+// return a slice take one tensor for each result, and return the list out itself.
 //
 // Out must not overlap an input, except that a write into exactly x is done in place.
-func Into(out ...*tensor.Tensor) Option {
-	if len(out) == 1 { // kept apart, so that the list stays on the caller's stack
-		return Option{kind: optInto, number: 1, tensor: out[0]}
-	}
-	return Option{kind: optInto, number: int64(len(out)), tensors: slices.Clone(out)}
-}
+func Into(out ...*tensor.Tensor) Option { return Option{kind: optInto, tensors: out} }
 
 // Accumulate makes the gradient of a gather or a bag start from the values of
 // [Into], and touch only the indexed elements. With [Weights] that is a training
@@ -56,7 +52,9 @@ func ExcludeSelf() Option { return Option{kind: optExcludeSelf} }
 // Weights gives a factor for each entry of the index, to whose shape w broadcasts.
 // The data are real floats, and w has their dtype, or float32 beside float16 or
 // bfloat16. Each product is rounded before it is added.
-func Weights(w *tensor.Tensor) Option { return Option{kind: optWeights, tensor: w} }
+func Weights(w *tensor.Tensor) Option {
+	return Option{kind: optWeights, tensors: []*tensor.Tensor{w}}
+}
 
 // As sets the result's dtype: that of the table, or float32 from a float16 or
 // bfloat16 table.
@@ -85,8 +83,7 @@ func (s optionSet) name() string {
 // options is what a call was given.
 type options struct {
 	given     optionSet
-	into      []*tensor.Tensor
-	soleInto  [1]*tensor.Tensor
+	into      []*tensor.Tensor // a copy, whose room is kept from call to call
 	weights   *tensor.Tensor
 	skip      int64
 	batchDims int
@@ -122,13 +119,11 @@ func (o *options) parse(opts []Option, allowed optionSet) error {
 func (o *options) set(opt *Option) {
 	switch opt.kind {
 	case optInto:
-		o.into = opt.tensors
-		if opt.number == 1 {
-			o.soleInto[0] = opt.tensor
-			o.into = o.soleInto[:]
+		for _, out := range opt.tensors { //nolint:staticcheck // for one tensor, faster than a bulk copy
+			o.into = append(o.into, out)
 		}
 	case optWeights:
-		o.weights = opt.tensor
+		o.weights = opt.tensors[0]
 	case optSkip:
 		o.skip = opt.number
 	case optBatchDims:
@@ -136,6 +131,15 @@ func (o *options) set(opt *Option) {
 	case optAs:
 		o.as = tensor.DType(opt.number)
 	}
+}
+
+// reset forgets the options and their tensors.
+func (o *options) reset() {
+	into := o.into
+	for i := 0; i < len(into); i++ { //nolint:intrange // as a range loop it would be a slower call
+		into[i] = nil
+	}
+	*o = options{into: into[:0]}
 }
 
 // resultDType applies As to the dtype of a table.
