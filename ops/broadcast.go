@@ -69,8 +69,8 @@ func joinShapes(room *[device.MaxRank]int, shape, next []int) ([]int, error) {
 		case at < len(room)-len(shape) || room[at] == 1:
 			room[at] = n
 		case n != 1 && n != room[at]:
-			return nil, fmt.Errorf("shape %v does not broadcast with %s: length %d is neither 1 nor %d",
-				next, core.Format(before[len(room)-len(shape):]), n, room[at])
+			return nil, fmt.Errorf("shape %s does not broadcast with %s: length %d is neither 1 nor %d",
+				core.Format(next), core.Format(before[len(room)-len(shape):]), n, room[at])
 		}
 	}
 	return room[len(room)-max(len(shape), len(next)):], nil

@@ -28,7 +28,7 @@ func SumTo(s device.Stream, grad *tensor.Tensor, shape []int, opts ...Option) (*
 }
 
 // BroadcastTensorsGrad is the gradient of [BroadcastTensors]: the [SumTo] of each
-// of grads to its shape.
+// of grads to its shape. Each of grads has the shape that xShapes broadcast to together.
 //
 // Options: [Into], with a tensor for each of grads.
 func BroadcastTensorsGrad(s device.Stream, xShapes [][]int, grads []*tensor.Tensor, opts ...Option) ([]*tensor.Tensor, error) {
@@ -37,13 +37,12 @@ func BroadcastTensorsGrad(s device.Stream, xShapes [][]int, grads []*tensor.Tens
 			return fmt.Errorf("there are %d xShapes, but %d grads", len(xShapes), len(grads))
 		}
 		for i, grad := range grads {
-			src, err := c.summing(label{"grads", i + 1}, grad, xShapes[i])
-			if err != nil {
+			if _, err := c.summing(label{"grads", i + 1}, grad, xShapes[i]); err != nil {
 				return err
 			}
-			if first := viewOf(grads[0]).Shape(); !slices.Equal(src.Shape(), first) {
-				return fmt.Errorf("grads[%d] has shape %v, but grads[0] has %v", i, src.Shape(), first)
-			}
+		}
+		if err := checkJointShape(xShapes, grads); err != nil {
+			return err
 		}
 		for i, grad := range grads {
 			if _, err := c.output(grad.DType(), xShapes[i]); err != nil {
@@ -57,6 +56,24 @@ func BroadcastTensorsGrad(s device.Stream, xShapes [][]int, grads []*tensor.Tens
 		}
 		return nil
 	})
+}
+
+// checkJointShape requires of each of grads the shape that BroadcastTensors gives.
+// Each of xShapes is known to broadcast to its own grad.
+func checkJointShape(xShapes [][]int, grads []*tensor.Tensor) (err error) {
+	var room [device.MaxRank]int
+	joint := room[len(room):]
+	for i, shape := range xShapes {
+		if joint, err = joinShapes(&room, joint, shape); err != nil {
+			return fmt.Errorf("xShapes[%d]: %w", i, err)
+		}
+	}
+	for i, grad := range grads {
+		if shape := viewOf(grad).Shape(); !slices.Equal(shape, joint) {
+			return fmt.Errorf("grads[%d] has shape %v, but xShapes broadcast to %s", i, shape, core.Format(joint))
+		}
+	}
+	return nil
 }
 
 // summing takes in a gradient that is to be summed to shape.

@@ -110,7 +110,7 @@ func goodCalls(t *testing.T) []call {
 		good(ops.BroadcastTo, s, x, []int{2, 3, 4}, nil),
 		good(ops.SumTo, s, x, one, nil),
 		good(ops.BroadcastTensors, s, []*tensor.Tensor{x}, nil),
-		good(ops.BroadcastTensorsGrad, s, [][]int{one}, []*tensor.Tensor{x}, nil),
+		good(ops.BroadcastTensorsGrad, s, [][]int{one, shape}, []*tensor.Tensor{x, x}, nil),
 		good(ops.EmbeddingBag, s, x, index, offsets, ops.BagMean, nil),
 		good(ops.EmbeddingBagGrad, s, x, index, offsets, rows, ops.BagMax, nil),
 		good(tensor.ParseDType, "int8"),
