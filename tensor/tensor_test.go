@@ -82,6 +82,8 @@ func TestBadArgumentsNameTheirCause(t *testing.T) {
 	s, x := cpu.Stream(), counting(2, 3)
 	for want, err := range map[string]error{
 		"needs 6 elements":           errorOf(tensor.FromSlice(make([]int32, 5), 2, 3)),
+		"the data has 5 (20 bytes)":  errorOf(tensor.FromSlice(make([]int32, 5), 2, 3)),
+		"the data has 7 bytes":       errorOf(tensor.FromBytes(tensor.Int32, make([]byte, 7), 2)),
 		"needs 1 elements":           errorOf(tensor.FromSlice(make([]int32, 5))),
 		"negative length":            errorOf(tensor.FromSlice(make([]int32, 6), -2, -3)),
 		"overflows":                  errorOf(tensor.Zeros(s, tensor.Int8, 0, math.MaxInt, 2)),

@@ -49,8 +49,12 @@ func FromHost(dtype device.DType, data []byte, shape []int) (*Tensor, error) {
 		return nil, err
 	}
 	if size != len(data) {
-		return nil, fmt.Errorf("shape %s of %v needs %d elements (%d bytes), but the data has %d bytes",
-			Format(shape), dtype, size/dtype.Size(), size, len(data))
+		have := fmt.Sprintf("%d bytes", len(data))
+		if len(data)%dtype.Size() == 0 {
+			have = fmt.Sprintf("%d (%s)", len(data)/dtype.Size(), have)
+		}
+		return nil, fmt.Errorf("shape %s of %v needs %d elements (%d bytes), but the data has %s",
+			Format(shape), dtype, size/dtype.Size(), size, have)
 	}
 	v := dense(device.Operand{Buffer: device.Host(data), DType: dtype}, shape)
 	return new(Tensor).init(&v, &storage{address: address(data)}), nil
