@@ -61,6 +61,22 @@ func TestWrongDeviceNamesTo(t *testing.T) {
 	assert.ErrorContains(t, tensor.Copy(first, counting(2), counting(2)), "in host memory")
 }
 
+// A hooked is a device and its stream, in a type that == panics on.
+type hooked struct {
+	embeddedDevice
+	_ func()
+}
+
+type embeddedDevice = device.Device
+
+func (h hooked) Device() device.Device { return h }
+func (h hooked) Sync() error           { return nil }
+
+func TestDeviceThatCannotBeComparedIsAnError(t *testing.T) {
+	dev, _ := openDiscrete(t, 1<<20)
+	assert.ErrorContains(t, errorOf(counting(2).To(hooked{embeddedDevice: dev})), "tensor_test.hooked, is not comparable")
+}
+
 func TestFreeEndsEveryView(t *testing.T) {
 	dev, s := openDiscrete(t, 1<<20)
 	x := must(tensor.Zeros(s, tensor.Int32, 4))

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"reflect"
 	"slices"
 	"sync/atomic"
 
@@ -116,6 +117,9 @@ func (sc *Scope) New(dtype device.DType, shape []int) (*Tensor, error) {
 	bytes, err := Bytes(dtype, shape)
 	if err != nil {
 		return nil, err
+	}
+	if !sc.host && !reflect.ValueOf(sc.device).Comparable() { // Reaches would panic
+		return nil, fmt.Errorf("the device, of type %T, is not comparable; a pointer to it is", sc.device)
 	}
 	buffer, err := alloc(sc.device, bytes)
 	if err != nil {
