@@ -69,19 +69,6 @@ func (l *Lease) Close() {
 	l.releaseIfIdle()
 }
 
-// Use calls f, unless the lease is closed, and keeps the buffer until f returns.
-func (l *Lease) Use(f func() error) error {
-	defer func() {
-		if l.leave(0) {
-			l.releaseIfIdle()
-		}
-	}()
-	if !l.enter(0) {
-		return device.ErrClosed
-	}
-	return f()
-}
-
 // enter counts a user, who must leave again, and reports whether the lease is open.
 // It counts before it looks, and Close marks before it counts, so one of them
 // always sees the other.
