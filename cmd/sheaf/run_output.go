@@ -29,6 +29,7 @@ type outputFile struct {
 	path    string
 	suffix  string         // in lower case; empty if the dtype is to decide
 	results map[string]int // the position of the result that each name stands for
+	named   bool           // some -o for it has a :NAME
 }
 
 // parseOutputs groups the -o flags by file.
@@ -41,13 +42,14 @@ func parseOutputs(args []string) ([]outputFile, error) {
 		}
 		i := slices.IndexFunc(files, func(f outputFile) bool { return f.path == spec.path && suffix != "" })
 		if i < 0 {
-			i, files = len(files), append(files, outputFile{spec.path, suffix, map[string]int{}})
+			i, files = len(files), append(files, outputFile{path: spec.path, suffix: suffix, results: map[string]int{}})
 		}
 		name := cmp.Or(spec.name, defaultName)
 		if _, taken := files[i].results[name]; taken {
 			return nil, usagef("-o %s is given twice; each result needs its own file, or its own :NAME in a .safetensors file", arg)
 		}
 		files[i].results[name] = position
+		files[i].named = files[i].named || spec.name != ""
 	}
 	return files, nil
 }
@@ -72,7 +74,7 @@ func parseOutput(arg string) (spec fileSpec, suffix string, err error) {
 // checkNoLoss refuses to write FILE:NAME over a file of other tensors. That
 // reads like a change to one of them, but would drop the rest.
 func (f outputFile) checkNoLoss() error {
-	if _, unnamed := f.results[defaultName]; unnamed && len(f.results) == 1 {
+	if !f.named {
 		return nil
 	}
 	if info, err := os.Stat(f.path); err == nil && info.Mode().IsRegular() {

@@ -201,6 +201,7 @@ func TestFailedRunLeavesTheOldOutput(t *testing.T) {
 		"roll --x values.npy --shifts=1 --device=tpu -o old.npy":     `"tpu"`,
 		"roll --x model.safetensors:half:0 --shifts=1 -o old.npy":    "no bfloat16; use a .safetensors file",
 		"roll --x values.npy --shifts=1 -o model.safetensors:half:0": "embed.weight would be lost",
+		"roll --x values.npy --shifts=1 -o model.safetensors:out":    "embed.weight would be lost",
 		"broadcast_to --x values.npy --shape=3 -o old.npy":           "does not broadcast",
 		both + "-o lost/b.npy":                                       "write lost/b.npy",
 		both + "-o ./old.npy":                                        "same file",
