@@ -19,7 +19,7 @@ func TestSmallCallsWithIntoAllocateNothing(t *testing.T) {
 	offsets := tensor.Vector([]int32{0, 1, 1, 3})
 	for _, dtype := range []tensor.DType{tensor.Float32, tensor.BFloat16} {
 		x, y, rows, cube := zeros(dtype, 8, 4), zeros(dtype, 8, 4), zeros(dtype, 3, 4), zeros(dtype, 3, 8, 4)
-		column, weights := zeros(dtype, 8, 1), floats(3)
+		column, weights, turned := zeros(dtype, 8, 1), floats(3), must(zeros(dtype, 4, 8).Permute(1, 0))
 		for name, op := range map[string]func() (*tensor.Tensor, error){
 			"Gather":      func() (*tensor.Tensor, error) { return ops.Gather(s, x, index, 0, ops.Into(rows), ops.Skip(-1)) },
 			"GatherND":    func() (*tensor.Tensor, error) { return ops.GatherND(s, x, tuples, ops.Into(rows)) },
@@ -27,6 +27,7 @@ func TestSmallCallsWithIntoAllocateNothing(t *testing.T) {
 			"IndexSample": func() (*tensor.Tensor, error) { return ops.IndexSample(s, x, matrix, ops.Into(y)) },
 			"Roll":        func() (*tensor.Tensor, error) { return ops.Roll(s, x, []int{1, 2}, []int{0, 1}, ops.Into(y)) },
 			"Roll/flat":   func() (*tensor.Tensor, error) { return ops.Roll(s, x, []int{3}, nil, ops.Into(y)) },
+			"Roll/view":   func() (*tensor.Tensor, error) { return ops.Roll(s, turned, []int{3}, nil, ops.Into(y)) },
 			"BroadcastTo": func() (*tensor.Tensor, error) { return ops.BroadcastTo(s, column, []int{8, 4}, ops.Into(y)) },
 			"SumTo":       func() (*tensor.Tensor, error) { return ops.SumTo(s, cube, []int{8, 1}, ops.Into(column)) },
 			"Scatter":     func() (*tensor.Tensor, error) { return ops.Scatter(s, x, index, rows, 0, ops.Max, ops.Into(y)) },

@@ -52,7 +52,7 @@ func (c *call) roll(name string, x *tensor.Tensor, shifts, axes []int, back bool
 		return err
 	}
 	if flat != 0 {
-		return c.rollFlat(dst, src, src.Rank(), flat)
+		return c.rollFlat(*dst, *src, src.Rank(), flat)
 	}
 	return c.Move(dst, src, perAxis[:src.Rank()])
 }
@@ -76,10 +76,11 @@ func turn(total, shift, n int, back bool) int {
 	return total
 }
 
-// rollFlat rolls the first rank axes as if they were one.
-func (c *call) rollFlat(dst, src *core.View, rank, shift int) error {
+// rollFlat rolls the first rank axes as if they were one. It takes the views by
+// value, since pointers would move them to the heap as it recurs.
+func (c *call) rollFlat(dst, src core.View, rank, shift int) error {
 	var room [device.MaxRank]device.Axis
-	if len(core.AppendPairs(room[:0], dst, src, 0, rank)) <= 1 {
+	if len(core.AppendPairs(room[:0], &dst, &src, 0, rank)) <= 1 {
 		shape := [device.MaxRank]int{src.Leading(rank)}
 		flat := shape[:1+copy(shape[1:], src.Shape()[rank:])]
 		to, err := dst.Reshape(flat)
@@ -103,7 +104,7 @@ func (c *call) rollFlat(dst, src *core.View, rank, shift int) error {
 			continue
 		}
 		to, from := dst.Narrow(last, p.to, p.length), src.Narrow(last, p.from, p.length)
-		if err := c.rollFlat(&to, &from, last, (rows+p.carry)%src.Leading(last)); err != nil {
+		if err := c.rollFlat(to, from, last, (rows+p.carry)%src.Leading(last)); err != nil {
 			return err
 		}
 	}
