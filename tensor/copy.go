@@ -153,7 +153,7 @@ func fetch(sc *core.Scope, s device.Stream, dst, src *core.Tensor) error {
 	if err != nil {
 		return err
 	}
-	defer theirs.Close() //nolint:errcheck // its only work is a download, which reports for itself
+	defer theirs.Close() // its only work is a download, which reports for itself
 	pull := func(_ *core.Scope, host *core.Tensor) error {
 		return Copy(theirs, (*Tensor)(host), (*Tensor)(src))
 	}
