@@ -6,6 +6,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"golang.org/x/sys/cpu"
 )
 
 // linger is how long a goroutine polls before it gives up its core. Waking a
@@ -63,6 +65,28 @@ func (p *Pool) For(chunks int, f func(chunk int)) {
 	if !poll(func() bool { return j.left.Load() == 0 }, func() {}) {
 		await(&j.running)
 	}
+}
+
+// ForShares is For in any order. Each goroutine works through a share of
+// neighbouring chunks before it helps with the others' shares, so that from one job
+// to the next a core tends to meet the memory that is already in its cache.
+func (p *Pool) ForShares(chunks int, f func(chunk int)) {
+	shares := make([]struct {
+		claimed atomic.Int64
+		_       cpu.CacheLinePad
+	}, min(p.Workers(), chunks))
+	start := func(share int) int { return share*(chunks/len(shares)) + min(share, chunks%len(shares)) }
+	p.For(len(shares), func(own int) {
+		for i := range shares {
+			share := (own + i) % len(shares)
+			first, claimed := start(share), &shares[share].claimed
+			for size := int64(start(share+1) - first); claimed.Load() < size; {
+				if n := claimed.Add(1); n <= size {
+					f(first + int(n) - 1)
+				}
+			}
+		}
+	})
 }
 
 // Wait returns when the helpers have ended. No call of For may be running.

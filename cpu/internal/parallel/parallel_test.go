@@ -19,8 +19,9 @@ func TestEachChunkRunsOnce(t *testing.T) {
 				for chunks := range 40 {
 					runs := make([]int, chunks)
 					p.For(chunks, func(chunk int) { runs[chunk]++ })
+					p.ForShares(chunks, func(chunk int) { runs[chunk] += 10 })
 					for chunk, n := range runs {
-						assert.Equal(t, 1, n, "chunk %d of %d", chunk, chunks)
+						assert.Equal(t, 11, n, "chunk %d of %d", chunk, chunks)
 					}
 				}
 			})
