@@ -19,6 +19,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	"github.com/sheaf/sheaf/cuda/internal/driver"
 	"github.com/sheaf/sheaf/cuda/internal/kernels"
@@ -74,6 +75,9 @@ func (o *opener) Open(name string) (device.Device, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w: %w%s", name, device.ErrUnavailable, err, remedy(err))
 	}
+	if code := c.lost.Load(); code != nil {
+		return nil, c.explain(*code)
+	}
 	return newGPU(c), nil
 }
 
@@ -125,6 +129,12 @@ type card struct {
 
 	functions sync.Map // from plan.Name to driver.Function
 	compiling sync.Mutex
+
+	lost    atomic.Pointer[driver.Code]
+	mirrors mirrors
+
+	poolsMu sync.Mutex // also held while memory is reclaimed
+	pools   map[*pool]struct{}
 }
 
 func newCard(d driver.Driver, ordinal int, platform device.Platform) (*card, error) {
@@ -159,7 +169,7 @@ func newCard(d driver.Driver, ordinal int, platform device.Platform) (*card, err
 		Name: kind + ":" + strconv.Itoa(ordinal), Model: about.Name, Memory: about.Memory,
 		Driver: release + " through " + d.Binding(), Platform: platform,
 	}
-	return &card{driver: d, context: context, info: info, limits: plan.LimitsFor(about.Processors)}, nil
+	return &card{driver: d, context: context, info: info, limits: plan.LimitsFor(about.Processors), pools: map[*pool]struct{}{}}, nil
 }
 
 // function returns a kernel, which the driver compiles at its first use.

@@ -24,6 +24,7 @@ import (
 // only when it must. It fails the test when it is misused.
 type fake struct {
 	t        *testing.T
+	opener   *opener
 	version  int
 	cards    []driver.Card
 	capacity int // bytes that can be allocated
@@ -71,20 +72,18 @@ type fakeFunction struct {
 
 func newFake(t *testing.T) *fake {
 	card := driver.Card{Name: "Fake", Memory: 1 << 40, Processors: 132, Major: 9}
-	return &fake{
+	f := &fake{
 		t: t, version: 12090, cards: []driver.Card{card, card}, capacity: 1 << 30,
 		current: map[int]driver.Context{}, owners: map[uint64]driver.Context{}, blocks: map[driver.Address]*fakeBlock{},
 		streams: map[driver.Stream]*fakeStream{}, events: map[driver.Event]mark{}, functions: map[driver.Function]fakeFunction{},
 	}
-}
-
-func (f *fake) opener() *opener {
-	return newOpener(func() (driver.Driver, error) { return f, nil }, device.StandIn)
+	f.opener = newOpener(func() (driver.Driver, error) { return f, nil }, device.StandIn)
+	return f
 }
 
 // open opens a device and a stream, and closes them after the test.
 func (f *fake) open(name string) (*gpu, *stream) {
-	d, err := f.opener().Open(name)
+	d, err := f.opener.Open(name)
 	require.NoError(f.t, err)
 	f.t.Cleanup(func() { d.Close() })
 	return d.(*gpu), newStream(f.t, d.(*gpu))

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"runtime"
 	"sync"
-	"sync/atomic"
 
 	"github.com/sheaf/sheaf/cuda/internal/driver"
 	"github.com/sheaf/sheaf/device"
@@ -17,7 +16,6 @@ type gpu struct {
 	*card
 	pool    pool
 	staging staging
-	lost    atomic.Pointer[driver.Code]
 
 	life   sync.RWMutex // read-locked by every call, so that Close waits for them
 	closed bool
@@ -27,7 +25,11 @@ type gpu struct {
 }
 
 func newGPU(c *card) *gpu {
-	return &gpu{card: c, pool: newPool(c.driver), staging: newStaging(c.driver), streams: map[*stream]struct{}{}}
+	g := &gpu{card: c, pool: newPool(c.driver), staging: newStaging(c), streams: map[*stream]struct{}{}}
+	c.poolsMu.Lock()
+	defer c.poolsMu.Unlock()
+	c.pools[&g.pool] = struct{}{}
+	return g
 }
 
 // Info implements [device.Device].
@@ -67,7 +69,7 @@ func (g *gpu) call(f func() error) error {
 }
 
 // explain puts an error of the driver in the terms of package device.
-func (g *gpu) explain(err error) error {
+func (c *card) explain(err error) error {
 	if err == nil {
 		return nil
 	}
@@ -76,12 +78,12 @@ func (g *gpu) explain(err error) error {
 	case !ok:
 		return err
 	case code.Fatal():
-		g.lost.CompareAndSwap(nil, &code)
-		return fmt.Errorf("%s: %w: %w", g.info.Name, device.ErrDeviceLost, err)
+		c.lost.CompareAndSwap(nil, &code)
+		return fmt.Errorf("%s: %w: %w", c.info.Name, device.ErrDeviceLost, err)
 	case code == driver.OutOfMemory:
-		return fmt.Errorf("%s: %w: %w", g.info.Name, device.ErrOutOfMemory, err)
+		return fmt.Errorf("%s: %w: %w", c.info.Name, device.ErrOutOfMemory, err)
 	}
-	return fmt.Errorf("%s: %w", g.info.Name, err)
+	return fmt.Errorf("%s: %w", c.info.Name, err)
 }
 
 // Alloc implements [device.Device].
@@ -91,7 +93,7 @@ func (g *gpu) Alloc(bytes int) (device.Buffer, error) {
 	}
 	var b *buffer
 	err := g.call(func() (err error) {
-		b, err = g.alloc(int64(bytes), nil)
+		b, err = g.alloc(int64(bytes))
 		return err
 	})
 	if err != nil {
@@ -135,6 +137,11 @@ func (g *gpu) Close() error {
 		return nil
 	}
 	g.closed = true
+	defer func() {
+		g.poolsMu.Lock()
+		defer g.poolsMu.Unlock()
+		delete(g.pools, &g.pool)
+	}()
 	return g.explain(g.bound(func() error {
 		var err error
 		for s := range g.streams {

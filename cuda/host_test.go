@@ -53,7 +53,7 @@ func TestOpenSaysWhyNot(t *testing.T) {
 	} {
 		f := newFake(t)
 		c.change(f)
-		_, err := f.opener().Open(c.name)
+		_, err := f.opener.Open(c.name)
 		assert.ErrorIs(t, err, device.ErrUnavailable)
 		assert.ErrorContains(t, err, c.want)
 	}
@@ -63,7 +63,7 @@ func TestOpenSaysWhyNot(t *testing.T) {
 	assert.ErrorIs(t, err, device.ErrUnavailable)
 	assert.ErrorContains(t, err, "no libcuda")
 	assert.Equal(t, []string{"cuda"}, missing.Names())
-	assert.Equal(t, []string{"cuda:0", "cuda:1"}, newFake(t).opener().Names())
+	assert.Equal(t, []string{"cuda:0", "cuda:1"}, newFake(t).opener.Names())
 }
 
 func TestGoroutinesAlternateBetweenDevices(t *testing.T) {
@@ -154,9 +154,10 @@ func TestReusedBlockWaitsForOtherStream(t *testing.T) {
 	src.Free()
 	alloc(t, g, 600).Free() // an owner that never uses the block passes the duty on
 
+	f.capacity = 0 // or quick would get another block
 	reused := alloc(t, g, 600)
-	require.Equal(t, src.address, reused.address)
 	require.NoError(t, upload(quick, reused, make([]byte, 600)))
+	require.Equal(t, src.address, reused.address)
 	assert.NotContains(t, f.drain(), "wait")
 	require.NoError(t, quick.Sync())
 	got, err := download(slow, dst)
@@ -165,6 +166,35 @@ func TestReusedBlockWaitsForOtherStream(t *testing.T) {
 	got, err = download(quick, reused)
 	require.NoError(t, err)
 	assert.Equal(t, make([]byte, 600), got)
+}
+
+func TestStreamsDoNotWaitForEachOther(t *testing.T) {
+	f := newFake(t)
+	g, first := f.open("cuda")
+	streams := []*stream{first, newStream(t, g)}
+	f.drain()
+	for i := range 20 {
+		b := alloc(t, g, 600)
+		require.NoError(t, upload(streams[i%2], b, make([]byte, 600)))
+		b.Free()
+	}
+	assert.Equal(t, []string{"alloc", "alloc"}, slices.DeleteFunc(f.drain(), func(call string) bool { return call == "copy_put" }))
+
+	large := alloc(t, g, slots*slotBytes)
+	require.NoError(t, upload(first, large, make([]byte, large.Len())))
+	values := device.Operand{Buffer: alloc(t, g, 8), DType: device.Int64}
+	require.NoError(t, g.Launch(streams[1], &device.Gather{Index: device.Index{Values: values, Coords: []device.Coord{{Bound: 1}}}}))
+	require.NoError(t, streams[1].Sync())
+	assert.Zero(t, f.streams[first.handle].done)
+}
+
+func TestOutOfMemoryEmptiesOtherOpens(t *testing.T) {
+	f := newFake(t)
+	first, _ := f.open("cuda")
+	second, _ := f.open("cuda")
+	f.capacity = 4 << 20
+	alloc(t, first, 3<<20).Free()
+	alloc(t, second, 2<<20)
 }
 
 func TestOutOfMemoryEmptiesThePool(t *testing.T) {
@@ -204,7 +234,7 @@ func TestCloseReleasesEverything(t *testing.T) {
 	assert.ErrorIs(t, otherStream.Sync(), device.ErrClosed)
 	require.NoError(t, other.Close())
 	assert.Empty(t, f.owners)
-	assert.Zero(t, f.pinned)
+	assert.Equal(t, 1, f.pinned, "only the card's mirrors stay")
 }
 
 func TestForeignAndFreedOperands(t *testing.T) {
@@ -235,6 +265,8 @@ func TestDeviceLostIsPermanent(t *testing.T) {
 	_, err := g.Alloc(1)
 	assert.ErrorIs(t, err, device.ErrDeviceLost)
 	assert.ErrorContains(t, err, "illegal address")
+	_, err = f.opener.Open("cuda")
+	assert.ErrorIs(t, err, device.ErrDeviceLost)
 }
 
 func TestFailureIsReportedOnce(t *testing.T) {

@@ -3,14 +3,11 @@ package cuda
 import (
 	"cmp"
 	"errors"
-	"fmt"
-	"math"
 	"math/bits"
 	"slices"
 	"sync"
 
 	"github.com/sheaf/sheaf/cuda/internal/driver"
-	"github.com/sheaf/sheaf/device"
 )
 
 const (
@@ -18,8 +15,6 @@ const (
 	minBlock = 512
 	// classBits gives eight sizes to each doubling, so at most a ninth of a block is wasted.
 	classBits = 3
-	// maxCandidates bounds the search for a block that no other stream still uses.
-	maxCandidates = 16
 )
 
 // A block is one allocation from the driver.
@@ -30,7 +25,7 @@ type block struct {
 }
 
 // readyFor reports whether s can use b without waiting for another stream.
-func (b *block) readyFor(s *stream) bool {
+func (b block) readyFor(s *stream) bool {
 	return !slices.ContainsFunc(b.earlier, func(u use) bool { return u.stream != s && u.pending() })
 }
 
@@ -38,7 +33,8 @@ func (b *block) readyFor(s *stream) bool {
 // its free waits for the whole GPU.
 //
 // A block is reused at once, even while queued work still needs it. The stream
-// that did that work needs nothing more. Any other is made to wait for it.
+// that did that work needs nothing more. Any other gets a different block, or
+// waits for that work if memory is short.
 type pool struct {
 	driver driver.Driver
 
@@ -58,52 +54,31 @@ func sizeClass(bytes int64) int64 {
 	return roundUp(max(bytes, 1), max(step, minBlock))
 }
 
-// get returns a block of at least the given size, for use on s if that is known.
-func (p *pool) get(bytes int64, s *stream) (block, error) {
-	class, exact := sizeClass(bytes), roundUp(max(bytes, 1), minBlock)
-	for _, size := range [...]int64{class, exact} {
-		if b, ok := p.reuse(size, s); ok {
-			return b, nil
-		}
-	}
-	var b block
-	size := class
-	err := p.withRoom(func() (err error) {
-		b, err = p.grow(size)
-		size = exact // memory is too short for rounding up
-		return err
-	})
-	return b, err
-}
-
-// withRoom calls f. If that runs out of memory, it empties the pool and tries once more.
-func (p *pool) withRoom(f func() error) error {
-	err := f()
-	if err != nil && errors.Is(err, driver.OutOfMemory) {
-		if err = p.trim(); err == nil {
-			err = f()
-		}
-	}
-	return err
-}
-
-func (p *pool) reuse(size int64, s *stream) (block, bool) {
+// reuse takes the latest idle block of a size that passes the test.
+func (p *pool) reuse(size int64, suits func(block) bool) (block, bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	idle := p.idle[size]
-	if len(idle) == 0 {
-		return block{}, false
-	}
-	choice := len(idle) - 1
-	for i := choice; i >= max(len(idle)-maxCandidates, 0); i-- {
-		if idle[i].readyFor(s) {
-			choice = i
-			break
+	for i, b := range slices.Backward(idle) {
+		if suits(b) {
+			p.idle[size] = slices.Delete(idle, i, i+1)
+			return b, true
 		}
 	}
-	b := idle[choice]
-	p.idle[size] = slices.Delete(idle, choice, choice+1)
-	return b, true
+	return block{}, false
+}
+
+// exchange trades b for a block that is ready for s, if there is memory for one.
+func (p *pool) exchange(b block, s *stream) block {
+	other, ok := p.reuse(b.size, func(idle block) bool { return idle.readyFor(s) })
+	if !ok {
+		var err error
+		if other, err = p.grow(b.size); err != nil {
+			return b
+		}
+	}
+	p.put(b)
+	return other
 }
 
 func (p *pool) grow(size int64) (block, error) {
@@ -160,65 +135,18 @@ func (p *pool) close() error {
 	return err
 }
 
-// A buffer is a block while it has an owner.
-type buffer struct {
-	block
-	gpu *gpu
-	len int
-
-	mu    sync.Mutex
-	uses  []use // the latest on each stream
-	freed bool
-}
-
-// alloc returns a buffer, for use on s if that is known. The context must be current.
-func (g *gpu) alloc(bytes int64, s *stream) (*buffer, error) {
-	if bytes < 0 || bytes > min(g.info.Memory, math.MaxInt/2) {
-		return nil, fmt.Errorf("%s: %w: %d bytes are more than the GPU's %d", g.info.Name, device.ErrOutOfMemory, uint64(bytes), g.info.Memory)
+// withRoom calls f. If that runs out of memory, it empties the pools of every open
+// of the card, and tries once more.
+func (c *card) withRoom(f func() error) error {
+	if err := f(); err == nil || !errors.Is(err, driver.OutOfMemory) {
+		return err
 	}
-	b, err := g.pool.get(bytes, s)
-	if err != nil {
-		return nil, fmt.Errorf("allocating %d bytes: %w", bytes, err)
-	}
-	return &buffer{block: b, gpu: g, len: int(bytes)}, nil
-}
-
-// Len implements [device.Buffer].
-func (b *buffer) Len() int { return b.len }
-
-// useOn notes that the current call on s uses b.
-func (b *buffer) useOn(s *stream) error {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	if b.freed {
-		return fmt.Errorf("%s: a buffer is %w", b.gpu.info.Name, device.ErrClosed)
-	}
-	for i := range b.uses {
-		if b.uses[i].stream == s {
-			b.uses[i].call = s.issued
-			return nil
-		}
-	}
-	for _, u := range b.earlier {
-		if err := s.follow(u); err != nil {
+	c.poolsMu.Lock()
+	defer c.poolsMu.Unlock()
+	for p := range c.pools {
+		if err := p.trim(); err != nil {
 			return err
 		}
 	}
-	b.uses = append(slices.DeleteFunc(b.uses, func(u use) bool { return !u.pending() }), use{s, s.issued})
-	return nil
-}
-
-// Free implements [device.Buffer].
-func (b *buffer) Free() {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	if b.freed {
-		return
-	}
-	b.freed = true
-	idle := b.block
-	if len(b.uses) > 0 {
-		idle.earlier = b.uses // each of which comes after all the earlier ones
-	}
-	b.gpu.pool.put(idle)
+	return f()
 }

@@ -57,7 +57,7 @@ func (q *queue) Scratch(bytes int64) uint64 {
 	if q.err != nil {
 		return 0
 	}
-	b, err := q.stream.gpu.alloc(bytes, q.stream)
+	b, err := q.stream.gpu.alloc(bytes)
 	if err != nil {
 		q.Fail(fmt.Errorf("scratch memory: %w", err))
 		return 0
@@ -77,7 +77,7 @@ func (q *queue) Launch(name plan.Name, blocks, threads int, params []uint64) {
 		return
 	}
 	g := q.stream.gpu
-	q.err = g.pool.withRoom(func() error { // a kernel's first launch needs memory for its code
+	q.err = g.withRoom(func() error { // a kernel's first launch needs memory for its code
 		f, err := g.function(name)
 		if err != nil {
 			return err

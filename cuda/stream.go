@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"math"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"unsafe"
@@ -21,6 +22,7 @@ type stream struct {
 	handle driver.Stream
 	event  driver.Event // for waiting on other streams
 	status *buffer      // where kernels record a failure
+	mirror []byte       // pinned memory that the status is read into
 	queue  queue
 
 	issued   uint64
@@ -45,23 +47,35 @@ func (s *stream) open() (err error) {
 			_ = s.release() // err says more
 		}
 	}()
-	if s.handle, err = g.driver.NewStream(); err != nil {
+	if err = g.withRoom(s.acquire); err != nil {
 		return err
 	}
-	if s.event, err = g.driver.NewEvent(); err != nil {
+	if s.status, err = g.alloc(int64(statusBytes)); err != nil {
 		return err
 	}
-	if s.status, err = g.alloc(int64(statusBytes), nil); err != nil {
-		return err
-	}
-	s.queue.stream, s.queue.planner = s, plan.New(&s.queue, s.status.address, g.limits)
 	if err = s.clearStatus(); err != nil {
 		return err
 	}
+	s.queue.stream, s.queue.planner = s, plan.New(&s.queue, s.status.address, g.limits)
 	g.streamsMu.Lock()
 	defer g.streamsMu.Unlock()
 	g.streams[s] = struct{}{}
 	return nil
+}
+
+// acquire gets those of the driver's resources that s still lacks.
+func (s *stream) acquire() (err error) {
+	d := s.gpu.driver
+	if s.handle == 0 {
+		s.handle, err = d.NewStream()
+	}
+	if err == nil && s.event == 0 {
+		s.event, err = d.NewEvent()
+	}
+	if err == nil {
+		s.mirror, err = s.gpu.mirrors.get(d)
+	}
+	return err
 }
 
 func (s *stream) clearStatus() error {
@@ -89,15 +103,18 @@ func (s *stream) call(f func() error) error {
 func (s *stream) Sync() error { return s.call(s.sync) }
 
 func (s *stream) sync() error {
-	var status plan.Status
-	var err error
-	if s.queue.planner.MayHaveFailed() {
-		err = s.gpu.staging.download(s.handle, unsafe.Slice((*byte)(unsafe.Pointer(&status)), statusBytes), s.status.address)
-	} else {
-		err = s.gpu.driver.SyncStream(s.handle)
+	d, reads := s.gpu.driver, s.queue.planner.MayHaveFailed()
+	if reads {
+		if err := d.Download(s.handle, s.mirror, s.status.address); err != nil {
+			return err
+		}
 	}
-	if err != nil {
+	if err := d.SyncStream(s.handle); err != nil {
 		return err
+	}
+	var status plan.Status
+	if reads {
+		copy(unsafe.Slice((*byte)(unsafe.Pointer(&status)), statusBytes), s.mirror)
 	}
 	s.finished.Store(s.issued)
 	if failure := s.queue.planner.Failure(&status); failure != nil {
@@ -138,10 +155,43 @@ func (s *stream) release() error {
 	if s.event != 0 {
 		err = cmp.Or(err, d.DestroyEvent(s.event))
 	}
+	if s.mirror != nil {
+		s.gpu.mirrors.put(s.mirror)
+	}
 	if s.status != nil {
 		s.status.Free()
 	}
 	return err
+}
+
+// mirrors are pieces of pinned memory, each the size of a status. They are kept for
+// the life of the process, because pinning is slow and unpinning waits for the GPU.
+type mirrors struct {
+	mu   sync.Mutex
+	idle [][]byte
+}
+
+func (m *mirrors) get(d driver.Driver) ([]byte, error) {
+	const perAllocation = 64
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if len(m.idle) == 0 {
+		memory, err := d.AllocPinned(perAllocation * statusBytes)
+		if err != nil {
+			return nil, err
+		}
+		m.idle = slices.Collect(slices.Chunk(memory, statusBytes))
+	}
+	last := len(m.idle) - 1
+	mirror := m.idle[last]
+	m.idle = m.idle[:last]
+	return mirror, nil
+}
+
+func (m *mirrors) put(mirror []byte) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.idle = append(m.idle, mirror)
 }
 
 // A use is a call on a stream that reads or writes a block of memory.

@@ -85,12 +85,12 @@ type slot struct {
 
 // staging hands out slots, the longest unused first.
 type staging struct {
-	driver driver.Driver
-	free   chan slot
+	*card
+	free chan slot
 }
 
-func newStaging(d driver.Driver) staging {
-	s := staging{d, make(chan slot, slots)}
+func newStaging(c *card) staging {
+	s := staging{c, make(chan slot, slots)}
 	for range slots {
 		s.free <- slot{}
 	}
@@ -101,15 +101,18 @@ func newStaging(d driver.Driver) staging {
 func (s *staging) with(f func(slot) error) (err error) {
 	one := <-s.free
 	defer func() { s.free <- one }()
-	if one.done == 0 {
-		if one.done, err = s.driver.NewEvent(); err != nil {
-			return err
-		}
-	}
-	if one.memory == nil {
-		one.memory, err = s.driver.AllocPinned(slotBytes)
-	} else {
+	if one.memory != nil {
 		err = s.driver.SyncEvent(one.done)
+	} else {
+		err = s.withRoom(func() (err error) {
+			if one.done == 0 {
+				one.done, err = s.driver.NewEvent()
+			}
+			if err == nil {
+				one.memory, err = s.driver.AllocPinned(slotBytes)
+			}
+			return err
+		})
 	}
 	if err != nil {
 		return err

@@ -165,22 +165,35 @@ struct WinnersParams {
 
 template <class T>
 DEVICE void findWinners(const WinnersParams& p) {
+  constexpr int N = 4;
   using B = Bits<sizeof(Wide<T>)>;
   u64 column;
   const u64 b = divide(threadInGrid(), p.width, column);
   if (b >= p.bags.count || hasFailed(p.bags.index.reporter.status)) return;
   const Bag<u64> bag(p.bags, b);
+  const T* table = static_cast<const T*>(p.table) + column * p.tableStep;
   u64 winner = kNowhere<u64>;
   Wide<T> best = 0;
-  for (u64 m = 0; m < bag.len; m++) {
-    u64 place[1];
-    const Offsets at[1] = {bag.member(p.bags, m)};
+#pragma unroll 1
+  for (u64 first = 0; first < bag.len; first += N) {
+    Offsets at[N];
+    u64 place[N];
+    T candidate[N] = {};
+#pragma unroll
+    for (int i = 0; i < N; i++) at[i] = bag.member(p.bags, lesser(first + i, bag.len - 1));  // a repeat never wins
     resolve(p.bags.index, at, place);
-    if (place[0] == kNowhere<u64>) continue;
-    const Wide<T> x = widen(load(static_cast<const T*>(p.table) + place[0] + column * p.tableStep));
-    if (winner == kNowhere<u64> || (best == best && bitCast<B>(extreme(true, best, x)) != bitCast<B>(best))) {
-      winner = bag.first + m;
-      best = x;
+#pragma unroll
+    for (int i = 0; i < N; i++) {
+      if (place[i] != kNowhere<u64>) candidate[i] = load(table + place[i]);
+    }
+#pragma unroll
+    for (int i = 0; i < N; i++) {
+      const Wide<T> x = widen(candidate[i]);
+      const bool beats = best == best && bitCast<B>(extreme(true, best, x)) != bitCast<B>(best);
+      if (place[i] != kNowhere<u64> && (winner == kNowhere<u64> || beats)) {
+        winner = bag.first + first + i;
+        best = x;
+      }
     }
   }
   p.winners[threadInGrid()] = winner;
