@@ -53,6 +53,7 @@ func valueRoutinesGeneric[I int32 | int64]() routine.ValueRoutines {
 		Resolve: resolveGeneric[I],
 		Take16:  takeGeneric[I, uint16], Take32: takeGeneric[I, uint32], StreamTake32: takeGeneric[I, uint32],
 		AddFloat32: addRunGeneric[I],
+		TakeRows:   takeRowsGeneric[I],
 	}
 }
 
@@ -63,6 +64,17 @@ func takeGeneric[I int32 | int64, T number](table, data, values unsafe.Pointer, 
 			return false
 		}
 		scalar.Store(unsafe.Add(data, i*int(unsafe.Sizeof(T(0)))), element[T](table, int(v)))
+	}
+	return true
+}
+
+func takeRowsGeneric[I int32 | int64](table, data, values unsafe.Pointer, n, bound, stride, width int) bool {
+	for i := range n {
+		v := element[I](values, i)
+		if uint64(v) >= uint64(bound) {
+			return false
+		}
+		copy(scalar.Bytes(unsafe.Add(data, i*width), width), scalar.Bytes(unsafe.Add(table, int(v)*stride), width))
 	}
 	return true
 }

@@ -666,6 +666,54 @@ bad:
 	VZEROUPPER
 	RET
 
+// func takeRowsBy32(table *byte, data *byte, values *byte, n int, bound int, stride int, width int) bool
+// Requires: AVX
+TEXT ·takeRowsBy32(SB), NOSPLIT, $0-57
+	MOVQ table+0(FP), AX
+	MOVQ data+8(FP), BX
+	MOVQ values+16(FP), CX
+	MOVQ n+24(FP), DX
+	MOVQ bound+32(FP), SI
+	MOVQ stride+40(FP), DI
+	MOVQ width+48(FP), R8
+	LEAQ -64(R8), R12
+	MOVQ $+0, R9
+
+row:
+	MOVLQSX (CX)(R9*4), R10
+	CMPQ    R10, SI
+	JCC     bad
+	IMULQ   DI, R10
+	LEAQ    (R10)(AX*1), R10
+	MOVQ    $+0, R11
+
+line:
+	VMOVDQU (R10)(R11*1), Y0
+	VMOVDQU Y0, (BX)(R11*1)
+	VMOVDQU 32(R10)(R11*1), Y0
+	VMOVDQU Y0, 32(BX)(R11*1)
+	LEAQ    64(R11), R11
+	CMPQ    R11, R12
+	JLT     line
+	VMOVDQU (R10)(R12*1), Y0
+	VMOVDQU Y0, (BX)(R12*1)
+	VMOVDQU 32(R10)(R12*1), Y0
+	VMOVDQU Y0, 32(BX)(R12*1)
+	LEAQ    (BX)(R8*1), BX
+	LEAQ    1(R9), R9
+	CMPQ    R9, DX
+	JLT     row
+	MOVB    $0x01, AL
+	MOVB    AL, ret+56(FP)
+	VZEROUPPER
+	RET
+
+bad:
+	MOVB $0x00, AL
+	MOVB AL, ret+56(FP)
+	VZEROUPPER
+	RET
+
 // func addFloat32By32(table *byte, data *byte, values *byte, n int, bound int, ahead int, pace int) bool
 // Requires: AVX, MMX+
 TEXT ·addFloat32By32(SB), NOSPLIT, $0-57
@@ -937,6 +985,54 @@ entryTail:
 entryDone:
 	MOVB $0x01, AL
 	MOVB AL, ret+56(FP)
+	VZEROUPPER
+	RET
+
+bad:
+	MOVB $0x00, AL
+	MOVB AL, ret+56(FP)
+	VZEROUPPER
+	RET
+
+// func takeRowsBy64(table *byte, data *byte, values *byte, n int, bound int, stride int, width int) bool
+// Requires: AVX
+TEXT ·takeRowsBy64(SB), NOSPLIT, $0-57
+	MOVQ table+0(FP), AX
+	MOVQ data+8(FP), BX
+	MOVQ values+16(FP), CX
+	MOVQ n+24(FP), DX
+	MOVQ bound+32(FP), SI
+	MOVQ stride+40(FP), DI
+	MOVQ width+48(FP), R8
+	LEAQ -64(R8), R12
+	MOVQ $+0, R9
+
+row:
+	MOVQ  (CX)(R9*8), R10
+	CMPQ  R10, SI
+	JCC   bad
+	IMULQ DI, R10
+	LEAQ  (R10)(AX*1), R10
+	MOVQ  $+0, R11
+
+line:
+	VMOVDQU (R10)(R11*1), Y0
+	VMOVDQU Y0, (BX)(R11*1)
+	VMOVDQU 32(R10)(R11*1), Y0
+	VMOVDQU Y0, 32(BX)(R11*1)
+	LEAQ    64(R11), R11
+	CMPQ    R11, R12
+	JLT     line
+	VMOVDQU (R10)(R12*1), Y0
+	VMOVDQU Y0, (BX)(R12*1)
+	VMOVDQU 32(R10)(R12*1), Y0
+	VMOVDQU Y0, 32(BX)(R12*1)
+	LEAQ    (BX)(R8*1), BX
+	LEAQ    1(R9), R9
+	CMPQ    R9, DX
+	JLT     row
+	MOVB    $0x01, AL
+	MOVB    AL, ret+56(FP)
 	VZEROUPPER
 	RET
 

@@ -801,6 +801,59 @@ bad:
 	MOVB    R16, ret+56(FP)
 	RET
 
+// func takeRowsBy32(table *byte, data *byte, values *byte, n int, bound int, stride int, width int) bool
+TEXT ·takeRowsBy32(SB), NOSPLIT, $0-57
+	MOVD    table+0(FP), R0
+	MOVD    data+8(FP), R1
+	MOVD    values+16(FP), R2
+	MOVD    n+24(FP), R3
+	MOVD    bound+32(FP), R4
+	MOVD    stride+40(FP), R5
+	MOVD    width+48(FP), R6
+	SUB     $64, R6, R10
+	MOVD    $0, R7
+
+row:
+	MOVW    (R2)(R7<<2), R8
+	CMP     R4, R8
+	BHS     bad
+	MUL     R5, R8
+	ADD     R0<<0, R8, R8
+	MOVD    $0, R9
+
+line:
+	ADD     R9<<0, R8, R16
+	FLDPQ   0(R16), (F0, F1)
+	ADD     R9<<0, R1, R16
+	FSTPQ   (F0, F1), 0(R16)
+	ADD     R9<<0, R8, R16
+	FLDPQ   32(R16), (F0, F1)
+	ADD     R9<<0, R1, R16
+	FSTPQ   (F0, F1), 32(R16)
+	ADD     $64, R9, R9
+	CMP     R10, R9
+	BLT     line
+	ADD     R10<<0, R8, R16
+	FLDPQ   0(R16), (F0, F1)
+	ADD     R10<<0, R1, R16
+	FSTPQ   (F0, F1), 0(R16)
+	ADD     R10<<0, R8, R16
+	FLDPQ   32(R16), (F0, F1)
+	ADD     R10<<0, R1, R16
+	FSTPQ   (F0, F1), 32(R16)
+	ADD     R6<<0, R1, R1
+	ADD     $1, R7, R7
+	CMP     R3, R7
+	BLT     row
+	MOVD    $1, R16
+	MOVB    R16, ret+56(FP)
+	RET
+
+bad:
+	MOVD    $0, R16
+	MOVB    R16, ret+56(FP)
+	RET
+
 // func addFloat32By32(table *byte, data *byte, values *byte, n int, bound int, ahead int, pace int) bool
 TEXT ·addFloat32By32(SB), NOSPLIT, $0-57
 	MOVD    table+0(FP), R0
@@ -1100,6 +1153,59 @@ entryTail:
 	BLE     entryTail
 
 entryDone:
+	MOVD    $1, R16
+	MOVB    R16, ret+56(FP)
+	RET
+
+bad:
+	MOVD    $0, R16
+	MOVB    R16, ret+56(FP)
+	RET
+
+// func takeRowsBy64(table *byte, data *byte, values *byte, n int, bound int, stride int, width int) bool
+TEXT ·takeRowsBy64(SB), NOSPLIT, $0-57
+	MOVD    table+0(FP), R0
+	MOVD    data+8(FP), R1
+	MOVD    values+16(FP), R2
+	MOVD    n+24(FP), R3
+	MOVD    bound+32(FP), R4
+	MOVD    stride+40(FP), R5
+	MOVD    width+48(FP), R6
+	SUB     $64, R6, R10
+	MOVD    $0, R7
+
+row:
+	MOVD    (R2)(R7<<3), R8
+	CMP     R4, R8
+	BHS     bad
+	MUL     R5, R8
+	ADD     R0<<0, R8, R8
+	MOVD    $0, R9
+
+line:
+	ADD     R9<<0, R8, R16
+	FLDPQ   0(R16), (F0, F1)
+	ADD     R9<<0, R1, R16
+	FSTPQ   (F0, F1), 0(R16)
+	ADD     R9<<0, R8, R16
+	FLDPQ   32(R16), (F0, F1)
+	ADD     R9<<0, R1, R16
+	FSTPQ   (F0, F1), 32(R16)
+	ADD     $64, R9, R9
+	CMP     R10, R9
+	BLT     line
+	ADD     R10<<0, R8, R16
+	FLDPQ   0(R16), (F0, F1)
+	ADD     R10<<0, R1, R16
+	FSTPQ   (F0, F1), 0(R16)
+	ADD     R10<<0, R8, R16
+	FLDPQ   32(R16), (F0, F1)
+	ADD     R10<<0, R1, R16
+	FSTPQ   (F0, F1), 32(R16)
+	ADD     R6<<0, R1, R1
+	ADD     $1, R7, R7
+	CMP     R3, R7
+	BLT     row
 	MOVD    $1, R16
 	MOVB    R16, ret+56(FP)
 	RET

@@ -135,6 +135,12 @@ func compareRunners[I int32 | int64](t *testing.T, routines, twins *routine.Valu
 			if at.Gap%4 == 0 {
 				take(routines.StreamTake32, twins.StreamTake32, 4)
 			}
+			width := routine.Line + r.IntN(2*routine.Line+1)
+			stride := width + r.IntN(3)
+			rows := guard.Pointer(source.Slice(from, (bound-1)*stride+width))
+			w.check(t, at, n*width, func(data unsafe.Pointer) {
+				require.Equal(t, bad >= n, routines.TakeRows(rows, data, values, n, bound, stride, width))
+			}, func(data []byte) { twins.TakeRows(rows, guard.Pointer(data), values, n, bound, stride, width) })
 			var got unsafe.Pointer
 			data := guard.Pointer(source.Slice(from, 4*n))
 			w.check(t, at, 4*bound, func(table unsafe.Pointer) {

@@ -20,6 +20,7 @@ func init() {
 		Take32:       watchRunner[int32](take32By32, 4, false),
 		StreamTake32: watchRunner[int32](streamTake32By32, 4, false),
 		AddFloat32:   watchRunner[int32](addFloat32By32, 4, true),
+		TakeRows:     watchRowTaker[int32](takeRowsBy32),
 	}
 	t.By64 = routine.ValueRoutines{
 		Resolve:      resolveVector(resolve64, t.By64.Resolve, 8),
@@ -27,6 +28,7 @@ func init() {
 		Take32:       watchRunner[int64](take32By64, 4, false),
 		StreamTake32: watchRunner[int64](streamTake32By64, 4, false),
 		AddFloat32:   watchRunner[int64](addFloat32By64, 4, true),
+		TakeRows:     watchRowTaker[int64](takeRowsBy64),
 	}
 	for size, pick := range map[int]routine.Picker{1: pick8, 2: pick16, 4: pick32, 8: pick64} {
 		t.Pick[size] = watchPicker(pick, size)
@@ -134,6 +136,22 @@ func watchRunner[I int32 | int64](run routine.Runner, size int, writesTable bool
 			}
 		}
 		return run(table, data, values, n, bound, ahead, pace)
+	}
+}
+
+// watchRowTaker does likewise.
+func watchRowTaker[I int32 | int64](take routine.RowTaker) routine.RowTaker {
+	if !race.Enabled {
+		return take
+	}
+	return func(table, data, values unsafe.Pointer, n, bound, stride, width int) bool {
+		race.Write(data, n*width)
+		for i := range n {
+			if v := element[I](values, i); uint64(v) < uint64(bound) {
+				race.Read(unsafe.Add(table, int(v)*stride), width)
+			}
+		}
+		return take(table, data, values, n, bound, stride, width)
 	}
 }
 
@@ -298,3 +316,9 @@ func streamTake32By64(table, data, values unsafe.Pointer, n, bound, ahead, pace 
 
 //go:noescape
 func addFloat32By64(table, data, values unsafe.Pointer, n, bound, ahead, pace int) bool
+
+//go:noescape
+func takeRowsBy32(table, data, values unsafe.Pointer, n, bound, stride, width int) bool
+
+//go:noescape
+func takeRowsBy64(table, data, values unsafe.Pointer, n, bound, stride, width int) bool

@@ -3,6 +3,7 @@ package indexed
 import (
 	"unsafe"
 
+	"github.com/sheaf/sheaf/cpu/internal/routine"
 	"github.com/sheaf/sheaf/cpu/internal/scalar"
 	"github.com/sheaf/sheaf/device"
 )
@@ -47,20 +48,25 @@ func (e *Engine) gatherFew(k *device.Gather) bool {
 	}
 	f := few{start(&k.Dst), start(&k.Src), start(&x.Values), runs, n, x.Coords[0].Bound, x.Coords[0].Stride * size, size, columns * size}
 	if x.Values.DType == device.Int32 {
-		return runFew[int32](&f)
+		return runFew[int32](&f, &e.Routines.By32)
 	}
-	return runFew[int64](&f)
+	return runFew[int64](&f, &e.Routines.By64)
 }
 
-func runFew[I int32 | int64](f *few) bool {
+func runFew[I int32 | int64](f *few, by *routine.ValueRoutines) bool {
 	for r := range f.runs.Len {
 		dst, src := unsafe.Add(f.dst, r*f.runs.Dst*f.size), unsafe.Add(f.src, r*f.runs.Src*f.size)
 		values := unsafe.Add(f.values, r*f.runs.Index*int(unsafe.Sizeof(I(0))))
-		if f.width == 4 {
-			if !fewWords[I](f, dst, src, values) {
-				return false
-			}
-		} else if !fewRows[I](f, dst, src, values) {
+		var ok bool
+		switch {
+		case f.width == 4:
+			ok = fewWords[I](f, dst, src, values)
+		case f.width >= line:
+			ok = by.TakeRows(src, dst, values, f.n, f.bound, f.stride, f.width)
+		default:
+			ok = fewRows[I](f, dst, src, values)
+		}
+		if !ok {
 			return false
 		}
 	}

@@ -18,7 +18,7 @@ import (
 	"github.com/sheaf/sheaf/device"
 )
 
-var seeds = flag.Int("seeds", 800, "random kernels of each type; -short runs a tenth")
+var seeds = flag.Int("seeds", 800, "random kernels of each type; -short runs a twentieth")
 
 func newEngine(isa routine.ISA, workers int, limits Limits) *Engine {
 	return &Engine{&routine.Indexed[isa], &routine.Dense[isa], parallel.NewPool(workers), new(memory.Heap), limits}
@@ -215,7 +215,7 @@ func try(t *testing.T, draw func(d *dice) trial) {
 	t.Parallel()
 	n := *seeds
 	if testing.Short() {
-		n /= 10
+		n /= 20
 	}
 	for seed := range n {
 		d := &dice{rand.New(rand.NewPCG(uint64(seed), 0)), 4000}

@@ -43,7 +43,14 @@ type ValueRoutines struct {
 	// The Takes set data[i] to table[v], for elements of so many bits. StreamTake32
 	// writes past the cache, and data must be aligned. AddFloat32 adds data[i] to table[v].
 	Take16, Take32, StreamTake32, AddFloat32 Runner
+
+	// TakeRows is for rows of at least a [Line].
+	TakeRows RowTaker
 }
+
+// A RowTaker is like a Take for a few rows, which lie stride apart in the table.
+// It prefetches nothing.
+type RowTaker func(table, data, values unsafe.Pointer, n, bound, stride, width int) bool
 
 // A Runner deals in one pass with the commonest element-wise work, where the table,
 // the data and the n values are all dense. It stops and returns false at a value v

@@ -102,6 +102,7 @@ func (*avx2) address(of mem, dst gp) {
 }
 
 func (*avx2) subtract(r, dst gp) { build.SUBQ(generals[r], generals[dst]) }
+func (*avx2) times(r, dst gp)    { build.IMULQ(generals[r], generals[dst]) }
 func (*avx2) halve(dst gp)       { build.SHRQ(operand.U8(1), generals[dst]) }
 
 func (*avx2) limit(most, dst gp) {

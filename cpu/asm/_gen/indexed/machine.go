@@ -23,6 +23,7 @@ type machine interface {
 	set(n int, dst gp)
 	address(of mem, dst gp)
 	subtract(r, dst gp)
+	times(r, dst gp)
 	halve(dst gp)
 	limit(most, dst gp) // dst = min(dst, most)
 	load(bytes int, src mem, dst gp)

@@ -18,6 +18,7 @@ func main() {
 			take(m, 2, valueSize, false)
 			take(m, 4, valueSize, false)
 			take(m, 4, valueSize, true)
+			takeRows(m, valueSize)
 			addRun(m, f32, valueSize)
 		}
 		move(m)

@@ -107,6 +107,7 @@ func (*neon) branch(a gp, c condition, b any, label string) {
 func (*neon) set(n int, dst gp)      { arm.I("MOVD $%d, %s", n, dst.arm()) }
 func (*neon) address(of mem, dst gp) { of.armInto(dst.arm()) }
 func (*neon) subtract(r, dst gp)     { arm.I("SUB %s, %s", r.arm(), dst.arm()) }
+func (*neon) times(r, dst gp)        { arm.I("MUL %s, %s", r.arm(), dst.arm()) }
 func (*neon) halve(dst gp)           { arm.I("LSR $1, %s", dst.arm()) }
 
 func (*neon) limit(most, dst gp) {

@@ -57,3 +57,36 @@ func addRun(target machine, t dtype, valueSize int) {
 		m.storeVector(size, 0, place)
 	})
 }
+
+// takeRows copies each row by lines, the last of which may overlap the one before.
+func takeRows(m machine, valueSize int) {
+	m.begin(fmt.Sprint("takeRowsBy", 8*valueSize), "func(table, data, values unsafe.Pointer, n, bound, stride, width int) bool")
+	table, data, values, n := m.arg("table"), m.arg("data"), m.arg("values"), m.arg("n")
+	bound, stride, width := m.arg("bound"), m.arg("stride"), m.arg("width")
+	i, row, k, tail := m.register(), m.register(), m.register(), m.register()
+	line := func(k gp) {
+		for offset := 0; offset < lineBytes; offset += vectorBytes {
+			m.loadVector(vectorBytes, sum(row, k).plus(offset), 0)
+			m.storeVector(vectorBytes, 0, sum(data, k).plus(offset))
+		}
+	}
+	m.address(at(width).plus(-lineBytes), tail)
+	m.set(0, i)
+	m.label("row")
+	m.loadSigned(valueSize, mem{values, i, valueSize, 0}, row)
+	m.branch(row, notBelow, bound, "bad")
+	m.times(stride, row)
+	m.address(sum(row, table), row)
+	m.set(0, k)
+	m.label("line")
+	line(k)
+	m.address(at(k).plus(lineBytes), k)
+	m.branch(k, lt, tail, "line")
+	line(tail)
+	m.address(sum(data, width), data)
+	m.address(at(i).plus(1), i)
+	m.branch(i, lt, n, "row")
+	m.answer(true)
+	m.label("bad")
+	m.answer(false)
+}
