@@ -59,7 +59,7 @@ func (g *bagGrad) addRows(rowStride, columnStride int) error {
 		s.entries[0].Src = rowStride
 		return g.Scatter(&s.Scatter)
 	}
-	if columns.Dst == 1 {
+	if columns.Dst == 1 || columns.Len == 1 {
 		return g.scatter(&s.Scatter, g.bags, rowStride)
 	}
 	// The columns would be an outer loop. The first finds any error before it writes.

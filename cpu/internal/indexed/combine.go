@@ -55,27 +55,48 @@ func (e *Engine) combine(w *worker, s *source, dst unsafe.Pointer, b *batch, col
 
 // combineStrided packs rows of n elements into the staging area, to combine them from there.
 func (e *Engine) combineStrided(w *worker, s *source, dst, src unsafe.Pointer, b *batch, n int) {
-	width := n * s.size
+	// Up to so many columns, a pass for each beats a call for each row, unless rows repeat.
+	const narrow = 16
 	for first := 0; first < len(b.to); {
-		end, used := first, 0
-		for ; end < len(b.to); end++ {
-			// Broadcast rows repeat, and are packed once.
-			if end == first || b.from[end] != b.from[end-1] {
-				if used+width > e.Stage {
-					break
-				}
-				copyStrided(unsafe.Add(w.staging(), used), unsafe.Add(src, b.from[end]), s.size, s.step, s.size, n)
-				used += width
-			}
-			w.kept[end] = used - width
+		var packed []int
+		if from := b.from[first:len(b.to)]; n <= narrow && from[0] != from[len(from)-1] {
+			packed = e.packColumns(w, s, src, from, n)
+		} else {
+			packed = e.packRows(w, s, src, from, n)
 		}
 		weights := b.weights
 		if weights != nil {
 			weights = unsafe.Add(weights, first*s.wideSize)
 		}
-		s.join(dst, w.staging(), b.to[first:end], w.kept[first:end], weights, width)
-		first = end
+		s.join(dst, w.staging(), b.to[first:][:len(packed)], packed, weights, n*s.size)
+		first += len(packed)
 	}
+}
+
+// packRows stages as many of the rows at src+from as fit, and returns their offsets there.
+func (e *Engine) packRows(w *worker, s *source, src unsafe.Pointer, from []int, n int) []int {
+	width, used := n*s.size, 0
+	for i, row := range from {
+		// Broadcast rows repeat, and are packed once.
+		if i == 0 || row != from[i-1] {
+			if used+width > e.Stage {
+				return w.kept[:i]
+			}
+			copyStrided(unsafe.Add(w.staging(), used), unsafe.Add(src, row), s.size, s.step, s.size, n)
+			used += width
+		}
+		w.kept[i] = used - width
+	}
+	return w.kept[:len(from)]
+}
+
+// packColumns is like packRows, but goes a column at a time.
+func (e *Engine) packColumns(w *worker, s *source, src unsafe.Pointer, from []int, n int) []int {
+	packed := count(w.kept[:min(len(from), e.Stage/(n*s.size))], n*s.size)
+	for column := range n {
+		e.Routines.Move(unsafe.Add(w.staging(), column*s.size), unsafe.Add(src, column*s.step), packed, from, nil, s.size)
+	}
+	return packed
 }
 
 // copyStrided copies n elements of the given size.

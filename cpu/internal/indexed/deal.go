@@ -49,7 +49,10 @@ func (p *partition[W]) deal(w *worker, chunk int) bool {
 		p.write(w, sorted, h.ids[i:][:b.len], &rows, base)
 		b.next(&p.grid)
 	}
-	p.Dense.Stream(unsafe.Pointer(&p.records[base]), unsafe.Pointer(&sorted[0]), bytes)
+	to, from := unsafe.Pointer(&p.records[base]), unsafe.Pointer(&sorted[0])
+	for done := 0; done < bytes; done += p.Task {
+		p.Dense.Stream(unsafe.Add(to, done), unsafe.Add(from, done), min(p.Task, bytes-done))
+	}
 	return true
 }
 

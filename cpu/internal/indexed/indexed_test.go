@@ -111,10 +111,16 @@ func TestSmallCallsAllocateNothing(t *testing.T) {
 		table, other := zeroed(dtype, 10*16), zeroed(dtype, 10*16)
 		add, cleared, gapped := rowScatter(table, 10, 16, index), rowScatter(table, 10, 16, index), rowScatter(table, 10, 16, index)
 		cleared.Clear, gapped.Clear, gapped.Slice[0].Len = true, true, 15
-		gather := mirror(add)
+		gather, transposed := mirror(add), rowScatter(table, 10, 16, index)
+		transposed.Index.Coords[0].Stride, transposed.Slice[0].Dst, transposed.ExcludeSelf = 1, 10, true
+		// So many entries take several blocks, and so a pass to check them.
+		long := rowScatter(zeroed(dtype, 64*300), 64, 300, slices.Repeat(index, 4))
+		long.Index.Coords[0].Stride, long.Slice[0].Dst, long.ExcludeSelf = 1, 64, true
 		calls := map[string]func() error{
 			"gather":       func() error { return e.Gather(gather) },
 			"add":          func() error { return e.Scatter(add) },
+			"transposed":   func() error { return e.Scatter(transposed) },
+			"long":         func() error { return e.Scatter(long) },
 			"clear":        func() error { return e.Scatter(cleared) },
 			"clear a view": func() error { return e.Scatter(gapped) },
 		}
@@ -179,7 +185,7 @@ func TestOffsetsBeyond32Bits(t *testing.T) {
 }
 
 func TestNoMemoryLeavesTheTableAlone(t *testing.T) {
-	const rows = 1 << 20
+	const rows = 1 << 23
 	table := make([]float32, rows)
 	k := rowScatter(operandOf(device.Float32, table), rows, 1, []int64{7})
 	put(k.Src, 0, value{re: 1})

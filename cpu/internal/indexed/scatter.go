@@ -11,6 +11,11 @@ import (
 // and the axes of the slice other than its row. A part is a run of blocks that
 // covers one or more such tables whole. Workers take whole parts where there are
 // enough; otherwise the entries are partitioned by place.
+//
+// Take an index [B, K] into axis 1 of a table [B, N, W]. The row has W columns, and
+// the loops are B, which is outer, and K. An inner table is [N, W]. If K is longer
+// than a block, it is the cut, and a part is the blocks of one position of B. If it
+// is shorter, B is the cut, and a part is one block with several tables.
 type scatter struct {
 	*call
 	table   unsafe.Pointer
@@ -35,8 +40,9 @@ type scatter struct {
 	dataRamp []int
 
 	// With bags, the rows of Src belong to runs of entries, and lie bagStep apart.
-	bags    bounds
-	bagStep int
+	bags     bounds
+	bagStep  int
+	byColumn bool // this is one of a series of scatters, one for each column
 }
 
 // Scatter runs k.
@@ -45,7 +51,7 @@ func (e *Engine) Scatter(k *device.Scatter) error { return e.scatter(k, bounds{}
 // scatter also takes float32 updates for a table of halves. With bags, k has one
 // axis of entries and no outer loops.
 func (e *Engine) scatter(k *device.Scatter, bags bounds, bagStride int) error {
-	s := scatter{bags: bags, bagStep: bagStride * k.Src.DType.Size()}
+	s := scatter{bags: bags, bagStep: bagStride * k.Src.DType.Size(), byColumn: bags.offsets != nil && k.Slice == nil}
 	s.init(e, k)
 	defer s.release()
 	if k.Clear && !s.fused {
@@ -177,16 +183,20 @@ func (s *scatter) needsPartition(load float64) bool {
 		fixedCost = 2
 		// Partitioning an entry costs about as much as combining so many bytes in the cache.
 		dealCost = 128
+		// A table of so many of the largest tiles still stays in a last-level cache.
+		lastLevel = 3
 	)
 	cached := s.innerSize <= s.MaxTile/s.growth
 	switch parts, workers := s.blocks/s.partLen, s.Pool.Workers(); {
 	case s.fused && !cached:
 		return true
+	case s.byColumn && s.inPlace:
+		return false // no scratch space, whose lack would leave earlier columns changed
 	case (s.growth > 1 || s.restart != 0) && !s.fused && traffic(s.partLen*s.blockLen(), s.width()) > float64(s.MaxTile):
 		return true // to bound the slots
 	case parts%workers == 0 || parts >= partsPerWorker*workers || s.small(load/fixedCost):
 		return false
-	case cached:
+	case cached || s.innerSize/lastLevel <= s.MaxTile:
 		return float64(parts)*(float64(s.width())+dealCost) < traffic(workers, s.width())
 	}
 	return true

@@ -3,6 +3,9 @@ package indexed
 import "unsafe"
 
 // A worker is the scratch space of one goroutine. It refers to no operand.
+//
+// The places, rows and weights hold a batch until it has been combined. Any function
+// may overwrite kept and the staging area, so neither lasts across a call of another.
 type worker struct {
 	places, rows, kept [maxBlock]int // offsets in the table, in the data, and for passing use
 	weights, maxima    [maxBlock]float64
