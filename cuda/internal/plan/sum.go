@@ -47,11 +47,11 @@ func (p *Planner) sum(k *device.Sum) {
 		s = p.partialSums(s)
 	}
 	result := uint32(asSrc)
-	switch to, _ := numberOf(k.Dst.DType); {
-	case to == s.number:
-	case to == f16:
+	switch to, _ := numberOf(k.Dst.DType); to {
+	case s.number:
+	case f16:
 		result = asF16
-	case to == bf16:
+	case bf16:
 		result = asBF16
 	default:
 		result = asWide
