@@ -32,7 +32,7 @@ install_from() {
 	expect "the README's program, from $1" "$(./program)" "$(sed -n 's|.*// Output: ||p' main.go)"
 	go install "$module/cmd/sheaf@$version"
 	expect "sheaf version, from $1" "$("$GOBIN/sheaf" version | grep -oF "$version")" "$version"
-	"$GOBIN/sheaf" check --short >check.log || { cat check.log; exit 1; }
+	"$GOBIN/sheaf" check --short >check.log 2>&1 || { cat check.log; exit 1; }
 }
 
 GOPROXY=$dependencies GONOPROXY=$module GIT_CONFIG_COUNT=1 \
@@ -51,6 +51,6 @@ digest() { "$@" --short --complete | tail -n 1; }
 GOBIN='' GOPATH=$work/cross GOARCH=arm64 go install "$module/cmd/sheaf@$version"
 native=$(digest "$GOBIN/sheaf" check --device cpu)
 without_avx2=$(digest qemu-x86_64 -cpu Nehalem "$GOBIN/sheaf" check --device cpu)
-neon=$(digest qemu-aarch64 -cpu max "$work/cross/bin/linux_arm64/sheaf" check --device cpu:neon)
+neon=$(QEMU_LD_PREFIX=/usr/aarch64-linux-gnu digest qemu-aarch64 -cpu max "$work/cross/bin/linux_arm64/sheaf" check --device cpu:neon)
 expect "an x86 without AVX2 has the same digest" "$without_avx2" "$native"
 expect "NEON has the same digest" "$neon" "$native"
