@@ -54,6 +54,8 @@ func valueRoutinesGeneric[I int32 | int64]() routine.ValueRoutines {
 		Take16:  takeGeneric[I, uint16], Take32: takeGeneric[I, uint32], StreamTake32: takeGeneric[I, uint32],
 		AddFloat32: addRunGeneric[I],
 		TakeRows:   takeRowsGeneric[I],
+		Put:        [...]routine.Joiner{1: putEach[I, uint8], 2: putEach[I, uint16], 4: putEach[I, uint32], 8: putEach[I, uint64]},
+		Join:       joiners[I](),
 	}
 }
 

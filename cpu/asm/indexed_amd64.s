@@ -11464,6 +11464,3047 @@ runDone:
 	VZEROUPPER
 	RET
 
+// func mulInt32(dst *byte, src *byte, to []int, from []int, weights *byte, width int)
+// Requires: AVX, AVX2, CMOV, MMX+
+TEXT ·mulInt32(SB), NOSPLIT, $0-80
+	MOVQ dst+0(FP), AX
+	MOVQ src+8(FP), BX
+	MOVQ to_base+16(FP), CX
+	MOVQ from_base+40(FP), DX
+	MOVQ to_len+24(FP), SI
+	DECQ SI
+	MOVQ width+72(FP), DI
+	MOVQ weights+64(FP), R8
+	MOVQ $+0, R9
+	CMPQ DI, $+4
+	JNE  run
+	MOVQ (CX), R11
+	MOVQ SI, R10
+	MOVQ (CX)(R10*8), R15
+	SHRQ $0x01, R10
+	CMPQ R15, R11
+	JNE  elements
+	MOVQ (CX)(R10*8), R15
+	SHRQ $0x01, R10
+	CMPQ R15, R11
+	JEQ  run
+
+elements:
+	MOVQ $+0, R10
+	LEAQ -3(SI), R14
+	CMPQ R10, R14
+	JGT  elementsTail
+
+elementsGroup:
+	MOVQ       (DX)(R10*8), R13
+	PREFETCHT0 2048(BX)(R13*1)
+	MOVQ       (CX)(R10*8), R12
+	MOVQ       (DX)(R10*8), R13
+	VMOVD      (AX)(R12*1), X0
+	VMOVD      (BX)(R13*1), X8
+	VPMULLD    X8, X0, X0
+	VMOVD      X0, (AX)(R12*1)
+	MOVQ       8(CX)(R10*8), R12
+	MOVQ       8(DX)(R10*8), R13
+	VMOVD      (AX)(R12*1), X0
+	VMOVD      (BX)(R13*1), X8
+	VPMULLD    X8, X0, X0
+	VMOVD      X0, (AX)(R12*1)
+	MOVQ       16(CX)(R10*8), R12
+	MOVQ       16(DX)(R10*8), R13
+	VMOVD      (AX)(R12*1), X0
+	VMOVD      (BX)(R13*1), X8
+	VPMULLD    X8, X0, X0
+	VMOVD      X0, (AX)(R12*1)
+	MOVQ       24(CX)(R10*8), R12
+	MOVQ       24(DX)(R10*8), R13
+	VMOVD      (AX)(R12*1), X0
+	VMOVD      (BX)(R13*1), X8
+	VPMULLD    X8, X0, X0
+	VMOVD      X0, (AX)(R12*1)
+	LEAQ       4(R10), R10
+	CMPQ       R10, R14
+	JLE        elementsGroup
+	CMPQ       R10, SI
+	JGT        elementsDone
+
+elementsTail:
+	MOVQ    (CX)(R10*8), R12
+	MOVQ    (DX)(R10*8), R13
+	VMOVD   (AX)(R12*1), X0
+	VMOVD   (BX)(R13*1), X8
+	VPMULLD X8, X0, X0
+	VMOVD   X0, (AX)(R12*1)
+	LEAQ    1(R10), R10
+	CMPQ    R10, SI
+	JLE     elementsTail
+
+elementsDone:
+	VZEROUPPER
+	RET
+
+run:
+	MOVQ (CX)(R9*8), R11
+	LEAQ (AX)(R11*1), R12
+	MOVQ BX, R13
+	MOVQ DI, R14
+
+panel256:
+	CMPQ       R14, $+256
+	JLT        panel256Done
+	LEAQ       24(R9), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (CX)(R15*8), R15
+	LEAQ       (R15)(R12*1), R15
+	SUBQ       R11, R15
+	PREFETCHT0 (R15)
+	PREFETCHT0 64(R15)
+	PREFETCHT0 128(R15)
+	PREFETCHT0 192(R15)
+	PREFETCHT0 255(R15)
+	VMOVDQU    (R12), Y0
+	VMOVDQU    32(R12), Y1
+	VMOVDQU    64(R12), Y2
+	VMOVDQU    96(R12), Y3
+	VMOVDQU    128(R12), Y4
+	VMOVDQU    160(R12), Y5
+	VMOVDQU    192(R12), Y6
+	VMOVDQU    224(R12), Y7
+	MOVQ       R9, R10
+
+panel256Entry:
+	LEAQ       24(R10), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (DX)(R15*8), R15
+	LEAQ       (R15)(R13*1), R15
+	PREFETCHT0 (R15)
+	PREFETCHT0 64(R15)
+	PREFETCHT0 128(R15)
+	PREFETCHT0 192(R15)
+	PREFETCHT0 255(R15)
+	MOVQ       (DX)(R10*8), R15
+	LEAQ       (R15)(R13*1), R15
+	VPMULLD    (R15), Y0, Y0
+	VPMULLD    32(R15), Y1, Y1
+	VPMULLD    64(R15), Y2, Y2
+	VPMULLD    96(R15), Y3, Y3
+	VPMULLD    128(R15), Y4, Y4
+	VPMULLD    160(R15), Y5, Y5
+	VPMULLD    192(R15), Y6, Y6
+	VPMULLD    224(R15), Y7, Y7
+	LEAQ       1(R10), R10
+	CMPQ       R10, SI
+	JGT        panel256Store
+	MOVQ       (CX)(R10*8), R15
+	CMPQ       R15, R11
+	JEQ        panel256Entry
+
+panel256Store:
+	VMOVDQU Y0, (R12)
+	VMOVDQU Y1, 32(R12)
+	VMOVDQU Y2, 64(R12)
+	VMOVDQU Y3, 96(R12)
+	VMOVDQU Y4, 128(R12)
+	VMOVDQU Y5, 160(R12)
+	VMOVDQU Y6, 192(R12)
+	VMOVDQU Y7, 224(R12)
+	CMPQ    R14, $+256
+	JEQ     runDone
+	LEAQ    256(R12), R12
+	LEAQ    256(R13), R13
+	LEAQ    -256(R14), R14
+	JMP     panel256
+
+panel256Done:
+	CMPQ       R14, $+128
+	JLT        panel128Done
+	LEAQ       24(R9), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (CX)(R15*8), R15
+	LEAQ       (R15)(R12*1), R15
+	SUBQ       R11, R15
+	PREFETCHT0 (R15)
+	PREFETCHT0 64(R15)
+	PREFETCHT0 127(R15)
+	VMOVDQU    (R12), Y0
+	VMOVDQU    32(R12), Y1
+	VMOVDQU    64(R12), Y2
+	VMOVDQU    96(R12), Y3
+	MOVQ       R9, R10
+
+panel128Entry:
+	LEAQ       24(R10), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (DX)(R15*8), R15
+	LEAQ       (R15)(R13*1), R15
+	PREFETCHT0 (R15)
+	PREFETCHT0 64(R15)
+	PREFETCHT0 127(R15)
+	MOVQ       (DX)(R10*8), R15
+	LEAQ       (R15)(R13*1), R15
+	VPMULLD    (R15), Y0, Y0
+	VPMULLD    32(R15), Y1, Y1
+	VPMULLD    64(R15), Y2, Y2
+	VPMULLD    96(R15), Y3, Y3
+	LEAQ       1(R10), R10
+	CMPQ       R10, SI
+	JGT        panel128Store
+	MOVQ       (CX)(R10*8), R15
+	CMPQ       R15, R11
+	JEQ        panel128Entry
+
+panel128Store:
+	VMOVDQU Y0, (R12)
+	VMOVDQU Y1, 32(R12)
+	VMOVDQU Y2, 64(R12)
+	VMOVDQU Y3, 96(R12)
+	CMPQ    R14, $+128
+	JEQ     runDone
+	LEAQ    128(R12), R12
+	LEAQ    128(R13), R13
+	LEAQ    -128(R14), R14
+
+panel128Done:
+	CMPQ       R14, $+64
+	JLT        panel64Done
+	LEAQ       24(R9), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (CX)(R15*8), R15
+	LEAQ       (R15)(R12*1), R15
+	SUBQ       R11, R15
+	PREFETCHT0 (R15)
+	PREFETCHT0 63(R15)
+	VMOVDQU    (R12), Y0
+	VMOVDQU    32(R12), Y1
+	MOVQ       R9, R10
+
+panel64Entry:
+	LEAQ       24(R10), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (DX)(R15*8), R15
+	LEAQ       (R15)(R13*1), R15
+	PREFETCHT0 (R15)
+	PREFETCHT0 63(R15)
+	MOVQ       (DX)(R10*8), R15
+	LEAQ       (R15)(R13*1), R15
+	VPMULLD    (R15), Y0, Y0
+	VPMULLD    32(R15), Y1, Y1
+	LEAQ       1(R10), R10
+	CMPQ       R10, SI
+	JGT        panel64Store
+	MOVQ       (CX)(R10*8), R15
+	CMPQ       R15, R11
+	JEQ        panel64Entry
+
+panel64Store:
+	VMOVDQU Y0, (R12)
+	VMOVDQU Y1, 32(R12)
+	CMPQ    R14, $+64
+	JEQ     runDone
+	LEAQ    64(R12), R12
+	LEAQ    64(R13), R13
+	LEAQ    -64(R14), R14
+
+panel64Done:
+	CMPQ       R14, $+32
+	JLT        panel32Done
+	LEAQ       24(R9), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (CX)(R15*8), R15
+	LEAQ       (R15)(R12*1), R15
+	SUBQ       R11, R15
+	PREFETCHT0 (R15)
+	PREFETCHT0 31(R15)
+	VMOVDQU    (R12), Y0
+	MOVQ       R9, R10
+
+panel32Entry:
+	LEAQ       24(R10), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (DX)(R15*8), R15
+	LEAQ       (R15)(R13*1), R15
+	PREFETCHT0 (R15)
+	PREFETCHT0 31(R15)
+	MOVQ       (DX)(R10*8), R15
+	LEAQ       (R15)(R13*1), R15
+	VPMULLD    (R15), Y0, Y0
+	LEAQ       1(R10), R10
+	CMPQ       R10, SI
+	JGT        panel32Store
+	MOVQ       (CX)(R10*8), R15
+	CMPQ       R15, R11
+	JEQ        panel32Entry
+
+panel32Store:
+	VMOVDQU Y0, (R12)
+	CMPQ    R14, $+32
+	JEQ     runDone
+	LEAQ    32(R12), R12
+	LEAQ    32(R13), R13
+	LEAQ    -32(R14), R14
+
+panel32Done:
+	CMPQ       R14, $+16
+	JLT        panel16Done
+	LEAQ       24(R9), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (CX)(R15*8), R15
+	LEAQ       (R15)(R12*1), R15
+	SUBQ       R11, R15
+	PREFETCHT0 (R15)
+	PREFETCHT0 15(R15)
+	VMOVDQU    (R12), X0
+	MOVQ       R9, R10
+
+panel16Entry:
+	LEAQ       24(R10), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (DX)(R15*8), R15
+	LEAQ       (R15)(R13*1), R15
+	PREFETCHT0 (R15)
+	PREFETCHT0 15(R15)
+	MOVQ       (DX)(R10*8), R15
+	LEAQ       (R15)(R13*1), R15
+	VPMULLD    (R15), X0, X0
+	LEAQ       1(R10), R10
+	CMPQ       R10, SI
+	JGT        panel16Store
+	MOVQ       (CX)(R10*8), R15
+	CMPQ       R15, R11
+	JEQ        panel16Entry
+
+panel16Store:
+	VMOVDQU X0, (R12)
+	CMPQ    R14, $+16
+	JEQ     runDone
+	LEAQ    16(R12), R12
+	LEAQ    16(R13), R13
+	LEAQ    -16(R14), R14
+
+panel16Done:
+	CMPQ       R14, $+8
+	JLT        panel8Done
+	LEAQ       24(R9), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (CX)(R15*8), R15
+	LEAQ       (R15)(R12*1), R15
+	SUBQ       R11, R15
+	PREFETCHT0 (R15)
+	VMOVQ      (R12), X0
+	MOVQ       R9, R10
+
+panel8Entry:
+	LEAQ       24(R10), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (DX)(R15*8), R15
+	LEAQ       (R15)(R13*1), R15
+	PREFETCHT0 (R15)
+	MOVQ       (DX)(R10*8), R15
+	LEAQ       (R15)(R13*1), R15
+	VMOVQ      (R15), X8
+	VPMULLD    X8, X0, X0
+	LEAQ       1(R10), R10
+	CMPQ       R10, SI
+	JGT        panel8Store
+	MOVQ       (CX)(R10*8), R15
+	CMPQ       R15, R11
+	JEQ        panel8Entry
+
+panel8Store:
+	VMOVQ X0, (R12)
+	CMPQ  R14, $+8
+	JEQ   runDone
+	LEAQ  8(R12), R12
+	LEAQ  8(R13), R13
+	LEAQ  -8(R14), R14
+
+panel8Done:
+	CMPQ       R14, $+4
+	JLT        panel4Done
+	LEAQ       24(R9), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (CX)(R15*8), R15
+	LEAQ       (R15)(R12*1), R15
+	SUBQ       R11, R15
+	PREFETCHT0 (R15)
+	VMOVD      (R12), X0
+	MOVQ       R9, R10
+
+panel4Entry:
+	LEAQ       24(R10), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (DX)(R15*8), R15
+	LEAQ       (R15)(R13*1), R15
+	PREFETCHT0 (R15)
+	MOVQ       (DX)(R10*8), R15
+	LEAQ       (R15)(R13*1), R15
+	VMOVD      (R15), X8
+	VPMULLD    X8, X0, X0
+	LEAQ       1(R10), R10
+	CMPQ       R10, SI
+	JGT        panel4Store
+	MOVQ       (CX)(R10*8), R15
+	CMPQ       R15, R11
+	JEQ        panel4Entry
+
+panel4Store:
+	VMOVD X0, (R12)
+	CMPQ  R14, $+4
+	JEQ   runDone
+	LEAQ  4(R12), R12
+	LEAQ  4(R13), R13
+	LEAQ  -4(R14), R14
+
+panel4Done:
+runDone:
+	MOVQ R10, R9
+	CMPQ R10, SI
+	JLE  run
+	VZEROUPPER
+	RET
+
+// func minInt32(dst *byte, src *byte, to []int, from []int, weights *byte, width int)
+// Requires: AVX, AVX2, CMOV, MMX+
+TEXT ·minInt32(SB), NOSPLIT, $0-80
+	MOVQ dst+0(FP), AX
+	MOVQ src+8(FP), BX
+	MOVQ to_base+16(FP), CX
+	MOVQ from_base+40(FP), DX
+	MOVQ to_len+24(FP), SI
+	DECQ SI
+	MOVQ width+72(FP), DI
+	MOVQ weights+64(FP), R8
+	MOVQ $+0, R9
+	CMPQ DI, $+4
+	JNE  run
+	MOVQ (CX), R11
+	MOVQ SI, R10
+	MOVQ (CX)(R10*8), R15
+	SHRQ $0x01, R10
+	CMPQ R15, R11
+	JNE  elements
+	MOVQ (CX)(R10*8), R15
+	SHRQ $0x01, R10
+	CMPQ R15, R11
+	JEQ  run
+
+elements:
+	MOVQ $+0, R10
+	LEAQ -3(SI), R14
+	CMPQ R10, R14
+	JGT  elementsTail
+
+elementsGroup:
+	MOVQ       (DX)(R10*8), R13
+	PREFETCHT0 2048(BX)(R13*1)
+	MOVQ       (CX)(R10*8), R12
+	MOVQ       (DX)(R10*8), R13
+	VMOVD      (AX)(R12*1), X0
+	VMOVD      (BX)(R13*1), X8
+	VPMINSD    X8, X0, X0
+	VMOVD      X0, (AX)(R12*1)
+	MOVQ       8(CX)(R10*8), R12
+	MOVQ       8(DX)(R10*8), R13
+	VMOVD      (AX)(R12*1), X0
+	VMOVD      (BX)(R13*1), X8
+	VPMINSD    X8, X0, X0
+	VMOVD      X0, (AX)(R12*1)
+	MOVQ       16(CX)(R10*8), R12
+	MOVQ       16(DX)(R10*8), R13
+	VMOVD      (AX)(R12*1), X0
+	VMOVD      (BX)(R13*1), X8
+	VPMINSD    X8, X0, X0
+	VMOVD      X0, (AX)(R12*1)
+	MOVQ       24(CX)(R10*8), R12
+	MOVQ       24(DX)(R10*8), R13
+	VMOVD      (AX)(R12*1), X0
+	VMOVD      (BX)(R13*1), X8
+	VPMINSD    X8, X0, X0
+	VMOVD      X0, (AX)(R12*1)
+	LEAQ       4(R10), R10
+	CMPQ       R10, R14
+	JLE        elementsGroup
+	CMPQ       R10, SI
+	JGT        elementsDone
+
+elementsTail:
+	MOVQ    (CX)(R10*8), R12
+	MOVQ    (DX)(R10*8), R13
+	VMOVD   (AX)(R12*1), X0
+	VMOVD   (BX)(R13*1), X8
+	VPMINSD X8, X0, X0
+	VMOVD   X0, (AX)(R12*1)
+	LEAQ    1(R10), R10
+	CMPQ    R10, SI
+	JLE     elementsTail
+
+elementsDone:
+	VZEROUPPER
+	RET
+
+run:
+	MOVQ (CX)(R9*8), R11
+	LEAQ (AX)(R11*1), R12
+	MOVQ BX, R13
+	MOVQ DI, R14
+
+panel256:
+	CMPQ       R14, $+256
+	JLT        panel256Done
+	LEAQ       24(R9), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (CX)(R15*8), R15
+	LEAQ       (R15)(R12*1), R15
+	SUBQ       R11, R15
+	PREFETCHT0 (R15)
+	PREFETCHT0 64(R15)
+	PREFETCHT0 128(R15)
+	PREFETCHT0 192(R15)
+	PREFETCHT0 255(R15)
+	VMOVDQU    (R12), Y0
+	VMOVDQU    32(R12), Y1
+	VMOVDQU    64(R12), Y2
+	VMOVDQU    96(R12), Y3
+	VMOVDQU    128(R12), Y4
+	VMOVDQU    160(R12), Y5
+	VMOVDQU    192(R12), Y6
+	VMOVDQU    224(R12), Y7
+	MOVQ       R9, R10
+
+panel256Entry:
+	LEAQ       24(R10), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (DX)(R15*8), R15
+	LEAQ       (R15)(R13*1), R15
+	PREFETCHT0 (R15)
+	PREFETCHT0 64(R15)
+	PREFETCHT0 128(R15)
+	PREFETCHT0 192(R15)
+	PREFETCHT0 255(R15)
+	MOVQ       (DX)(R10*8), R15
+	LEAQ       (R15)(R13*1), R15
+	VMOVDQU    (R15), Y8
+	VPMINSD    Y8, Y0, Y0
+	VMOVDQU    32(R15), Y8
+	VPMINSD    Y8, Y1, Y1
+	VMOVDQU    64(R15), Y8
+	VPMINSD    Y8, Y2, Y2
+	VMOVDQU    96(R15), Y8
+	VPMINSD    Y8, Y3, Y3
+	VMOVDQU    128(R15), Y8
+	VPMINSD    Y8, Y4, Y4
+	VMOVDQU    160(R15), Y8
+	VPMINSD    Y8, Y5, Y5
+	VMOVDQU    192(R15), Y8
+	VPMINSD    Y8, Y6, Y6
+	VMOVDQU    224(R15), Y8
+	VPMINSD    Y8, Y7, Y7
+	LEAQ       1(R10), R10
+	CMPQ       R10, SI
+	JGT        panel256Store
+	MOVQ       (CX)(R10*8), R15
+	CMPQ       R15, R11
+	JEQ        panel256Entry
+
+panel256Store:
+	VMOVDQU Y0, (R12)
+	VMOVDQU Y1, 32(R12)
+	VMOVDQU Y2, 64(R12)
+	VMOVDQU Y3, 96(R12)
+	VMOVDQU Y4, 128(R12)
+	VMOVDQU Y5, 160(R12)
+	VMOVDQU Y6, 192(R12)
+	VMOVDQU Y7, 224(R12)
+	CMPQ    R14, $+256
+	JEQ     runDone
+	LEAQ    256(R12), R12
+	LEAQ    256(R13), R13
+	LEAQ    -256(R14), R14
+	JMP     panel256
+
+panel256Done:
+	CMPQ       R14, $+128
+	JLT        panel128Done
+	LEAQ       24(R9), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (CX)(R15*8), R15
+	LEAQ       (R15)(R12*1), R15
+	SUBQ       R11, R15
+	PREFETCHT0 (R15)
+	PREFETCHT0 64(R15)
+	PREFETCHT0 127(R15)
+	VMOVDQU    (R12), Y0
+	VMOVDQU    32(R12), Y1
+	VMOVDQU    64(R12), Y2
+	VMOVDQU    96(R12), Y3
+	MOVQ       R9, R10
+
+panel128Entry:
+	LEAQ       24(R10), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (DX)(R15*8), R15
+	LEAQ       (R15)(R13*1), R15
+	PREFETCHT0 (R15)
+	PREFETCHT0 64(R15)
+	PREFETCHT0 127(R15)
+	MOVQ       (DX)(R10*8), R15
+	LEAQ       (R15)(R13*1), R15
+	VMOVDQU    (R15), Y8
+	VPMINSD    Y8, Y0, Y0
+	VMOVDQU    32(R15), Y8
+	VPMINSD    Y8, Y1, Y1
+	VMOVDQU    64(R15), Y8
+	VPMINSD    Y8, Y2, Y2
+	VMOVDQU    96(R15), Y8
+	VPMINSD    Y8, Y3, Y3
+	LEAQ       1(R10), R10
+	CMPQ       R10, SI
+	JGT        panel128Store
+	MOVQ       (CX)(R10*8), R15
+	CMPQ       R15, R11
+	JEQ        panel128Entry
+
+panel128Store:
+	VMOVDQU Y0, (R12)
+	VMOVDQU Y1, 32(R12)
+	VMOVDQU Y2, 64(R12)
+	VMOVDQU Y3, 96(R12)
+	CMPQ    R14, $+128
+	JEQ     runDone
+	LEAQ    128(R12), R12
+	LEAQ    128(R13), R13
+	LEAQ    -128(R14), R14
+
+panel128Done:
+	CMPQ       R14, $+64
+	JLT        panel64Done
+	LEAQ       24(R9), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (CX)(R15*8), R15
+	LEAQ       (R15)(R12*1), R15
+	SUBQ       R11, R15
+	PREFETCHT0 (R15)
+	PREFETCHT0 63(R15)
+	VMOVDQU    (R12), Y0
+	VMOVDQU    32(R12), Y1
+	MOVQ       R9, R10
+
+panel64Entry:
+	LEAQ       24(R10), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (DX)(R15*8), R15
+	LEAQ       (R15)(R13*1), R15
+	PREFETCHT0 (R15)
+	PREFETCHT0 63(R15)
+	MOVQ       (DX)(R10*8), R15
+	LEAQ       (R15)(R13*1), R15
+	VMOVDQU    (R15), Y8
+	VPMINSD    Y8, Y0, Y0
+	VMOVDQU    32(R15), Y8
+	VPMINSD    Y8, Y1, Y1
+	LEAQ       1(R10), R10
+	CMPQ       R10, SI
+	JGT        panel64Store
+	MOVQ       (CX)(R10*8), R15
+	CMPQ       R15, R11
+	JEQ        panel64Entry
+
+panel64Store:
+	VMOVDQU Y0, (R12)
+	VMOVDQU Y1, 32(R12)
+	CMPQ    R14, $+64
+	JEQ     runDone
+	LEAQ    64(R12), R12
+	LEAQ    64(R13), R13
+	LEAQ    -64(R14), R14
+
+panel64Done:
+	CMPQ       R14, $+32
+	JLT        panel32Done
+	LEAQ       24(R9), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (CX)(R15*8), R15
+	LEAQ       (R15)(R12*1), R15
+	SUBQ       R11, R15
+	PREFETCHT0 (R15)
+	PREFETCHT0 31(R15)
+	VMOVDQU    (R12), Y0
+	MOVQ       R9, R10
+
+panel32Entry:
+	LEAQ       24(R10), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (DX)(R15*8), R15
+	LEAQ       (R15)(R13*1), R15
+	PREFETCHT0 (R15)
+	PREFETCHT0 31(R15)
+	MOVQ       (DX)(R10*8), R15
+	LEAQ       (R15)(R13*1), R15
+	VMOVDQU    (R15), Y8
+	VPMINSD    Y8, Y0, Y0
+	LEAQ       1(R10), R10
+	CMPQ       R10, SI
+	JGT        panel32Store
+	MOVQ       (CX)(R10*8), R15
+	CMPQ       R15, R11
+	JEQ        panel32Entry
+
+panel32Store:
+	VMOVDQU Y0, (R12)
+	CMPQ    R14, $+32
+	JEQ     runDone
+	LEAQ    32(R12), R12
+	LEAQ    32(R13), R13
+	LEAQ    -32(R14), R14
+
+panel32Done:
+	CMPQ       R14, $+16
+	JLT        panel16Done
+	LEAQ       24(R9), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (CX)(R15*8), R15
+	LEAQ       (R15)(R12*1), R15
+	SUBQ       R11, R15
+	PREFETCHT0 (R15)
+	PREFETCHT0 15(R15)
+	VMOVDQU    (R12), X0
+	MOVQ       R9, R10
+
+panel16Entry:
+	LEAQ       24(R10), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (DX)(R15*8), R15
+	LEAQ       (R15)(R13*1), R15
+	PREFETCHT0 (R15)
+	PREFETCHT0 15(R15)
+	MOVQ       (DX)(R10*8), R15
+	LEAQ       (R15)(R13*1), R15
+	VMOVDQU    (R15), X8
+	VPMINSD    X8, X0, X0
+	LEAQ       1(R10), R10
+	CMPQ       R10, SI
+	JGT        panel16Store
+	MOVQ       (CX)(R10*8), R15
+	CMPQ       R15, R11
+	JEQ        panel16Entry
+
+panel16Store:
+	VMOVDQU X0, (R12)
+	CMPQ    R14, $+16
+	JEQ     runDone
+	LEAQ    16(R12), R12
+	LEAQ    16(R13), R13
+	LEAQ    -16(R14), R14
+
+panel16Done:
+	CMPQ       R14, $+8
+	JLT        panel8Done
+	LEAQ       24(R9), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (CX)(R15*8), R15
+	LEAQ       (R15)(R12*1), R15
+	SUBQ       R11, R15
+	PREFETCHT0 (R15)
+	VMOVQ      (R12), X0
+	MOVQ       R9, R10
+
+panel8Entry:
+	LEAQ       24(R10), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (DX)(R15*8), R15
+	LEAQ       (R15)(R13*1), R15
+	PREFETCHT0 (R15)
+	MOVQ       (DX)(R10*8), R15
+	LEAQ       (R15)(R13*1), R15
+	VMOVQ      (R15), X8
+	VPMINSD    X8, X0, X0
+	LEAQ       1(R10), R10
+	CMPQ       R10, SI
+	JGT        panel8Store
+	MOVQ       (CX)(R10*8), R15
+	CMPQ       R15, R11
+	JEQ        panel8Entry
+
+panel8Store:
+	VMOVQ X0, (R12)
+	CMPQ  R14, $+8
+	JEQ   runDone
+	LEAQ  8(R12), R12
+	LEAQ  8(R13), R13
+	LEAQ  -8(R14), R14
+
+panel8Done:
+	CMPQ       R14, $+4
+	JLT        panel4Done
+	LEAQ       24(R9), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (CX)(R15*8), R15
+	LEAQ       (R15)(R12*1), R15
+	SUBQ       R11, R15
+	PREFETCHT0 (R15)
+	VMOVD      (R12), X0
+	MOVQ       R9, R10
+
+panel4Entry:
+	LEAQ       24(R10), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (DX)(R15*8), R15
+	LEAQ       (R15)(R13*1), R15
+	PREFETCHT0 (R15)
+	MOVQ       (DX)(R10*8), R15
+	LEAQ       (R15)(R13*1), R15
+	VMOVD      (R15), X8
+	VPMINSD    X8, X0, X0
+	LEAQ       1(R10), R10
+	CMPQ       R10, SI
+	JGT        panel4Store
+	MOVQ       (CX)(R10*8), R15
+	CMPQ       R15, R11
+	JEQ        panel4Entry
+
+panel4Store:
+	VMOVD X0, (R12)
+	CMPQ  R14, $+4
+	JEQ   runDone
+	LEAQ  4(R12), R12
+	LEAQ  4(R13), R13
+	LEAQ  -4(R14), R14
+
+panel4Done:
+runDone:
+	MOVQ R10, R9
+	CMPQ R10, SI
+	JLE  run
+	VZEROUPPER
+	RET
+
+// func maxInt32(dst *byte, src *byte, to []int, from []int, weights *byte, width int)
+// Requires: AVX, AVX2, CMOV, MMX+
+TEXT ·maxInt32(SB), NOSPLIT, $0-80
+	MOVQ dst+0(FP), AX
+	MOVQ src+8(FP), BX
+	MOVQ to_base+16(FP), CX
+	MOVQ from_base+40(FP), DX
+	MOVQ to_len+24(FP), SI
+	DECQ SI
+	MOVQ width+72(FP), DI
+	MOVQ weights+64(FP), R8
+	MOVQ $+0, R9
+	CMPQ DI, $+4
+	JNE  run
+	MOVQ (CX), R11
+	MOVQ SI, R10
+	MOVQ (CX)(R10*8), R15
+	SHRQ $0x01, R10
+	CMPQ R15, R11
+	JNE  elements
+	MOVQ (CX)(R10*8), R15
+	SHRQ $0x01, R10
+	CMPQ R15, R11
+	JEQ  run
+
+elements:
+	MOVQ $+0, R10
+	LEAQ -3(SI), R14
+	CMPQ R10, R14
+	JGT  elementsTail
+
+elementsGroup:
+	MOVQ       (DX)(R10*8), R13
+	PREFETCHT0 2048(BX)(R13*1)
+	MOVQ       (CX)(R10*8), R12
+	MOVQ       (DX)(R10*8), R13
+	VMOVD      (AX)(R12*1), X0
+	VMOVD      (BX)(R13*1), X8
+	VPMAXSD    X8, X0, X0
+	VMOVD      X0, (AX)(R12*1)
+	MOVQ       8(CX)(R10*8), R12
+	MOVQ       8(DX)(R10*8), R13
+	VMOVD      (AX)(R12*1), X0
+	VMOVD      (BX)(R13*1), X8
+	VPMAXSD    X8, X0, X0
+	VMOVD      X0, (AX)(R12*1)
+	MOVQ       16(CX)(R10*8), R12
+	MOVQ       16(DX)(R10*8), R13
+	VMOVD      (AX)(R12*1), X0
+	VMOVD      (BX)(R13*1), X8
+	VPMAXSD    X8, X0, X0
+	VMOVD      X0, (AX)(R12*1)
+	MOVQ       24(CX)(R10*8), R12
+	MOVQ       24(DX)(R10*8), R13
+	VMOVD      (AX)(R12*1), X0
+	VMOVD      (BX)(R13*1), X8
+	VPMAXSD    X8, X0, X0
+	VMOVD      X0, (AX)(R12*1)
+	LEAQ       4(R10), R10
+	CMPQ       R10, R14
+	JLE        elementsGroup
+	CMPQ       R10, SI
+	JGT        elementsDone
+
+elementsTail:
+	MOVQ    (CX)(R10*8), R12
+	MOVQ    (DX)(R10*8), R13
+	VMOVD   (AX)(R12*1), X0
+	VMOVD   (BX)(R13*1), X8
+	VPMAXSD X8, X0, X0
+	VMOVD   X0, (AX)(R12*1)
+	LEAQ    1(R10), R10
+	CMPQ    R10, SI
+	JLE     elementsTail
+
+elementsDone:
+	VZEROUPPER
+	RET
+
+run:
+	MOVQ (CX)(R9*8), R11
+	LEAQ (AX)(R11*1), R12
+	MOVQ BX, R13
+	MOVQ DI, R14
+
+panel256:
+	CMPQ       R14, $+256
+	JLT        panel256Done
+	LEAQ       24(R9), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (CX)(R15*8), R15
+	LEAQ       (R15)(R12*1), R15
+	SUBQ       R11, R15
+	PREFETCHT0 (R15)
+	PREFETCHT0 64(R15)
+	PREFETCHT0 128(R15)
+	PREFETCHT0 192(R15)
+	PREFETCHT0 255(R15)
+	VMOVDQU    (R12), Y0
+	VMOVDQU    32(R12), Y1
+	VMOVDQU    64(R12), Y2
+	VMOVDQU    96(R12), Y3
+	VMOVDQU    128(R12), Y4
+	VMOVDQU    160(R12), Y5
+	VMOVDQU    192(R12), Y6
+	VMOVDQU    224(R12), Y7
+	MOVQ       R9, R10
+
+panel256Entry:
+	LEAQ       24(R10), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (DX)(R15*8), R15
+	LEAQ       (R15)(R13*1), R15
+	PREFETCHT0 (R15)
+	PREFETCHT0 64(R15)
+	PREFETCHT0 128(R15)
+	PREFETCHT0 192(R15)
+	PREFETCHT0 255(R15)
+	MOVQ       (DX)(R10*8), R15
+	LEAQ       (R15)(R13*1), R15
+	VMOVDQU    (R15), Y8
+	VPMAXSD    Y8, Y0, Y0
+	VMOVDQU    32(R15), Y8
+	VPMAXSD    Y8, Y1, Y1
+	VMOVDQU    64(R15), Y8
+	VPMAXSD    Y8, Y2, Y2
+	VMOVDQU    96(R15), Y8
+	VPMAXSD    Y8, Y3, Y3
+	VMOVDQU    128(R15), Y8
+	VPMAXSD    Y8, Y4, Y4
+	VMOVDQU    160(R15), Y8
+	VPMAXSD    Y8, Y5, Y5
+	VMOVDQU    192(R15), Y8
+	VPMAXSD    Y8, Y6, Y6
+	VMOVDQU    224(R15), Y8
+	VPMAXSD    Y8, Y7, Y7
+	LEAQ       1(R10), R10
+	CMPQ       R10, SI
+	JGT        panel256Store
+	MOVQ       (CX)(R10*8), R15
+	CMPQ       R15, R11
+	JEQ        panel256Entry
+
+panel256Store:
+	VMOVDQU Y0, (R12)
+	VMOVDQU Y1, 32(R12)
+	VMOVDQU Y2, 64(R12)
+	VMOVDQU Y3, 96(R12)
+	VMOVDQU Y4, 128(R12)
+	VMOVDQU Y5, 160(R12)
+	VMOVDQU Y6, 192(R12)
+	VMOVDQU Y7, 224(R12)
+	CMPQ    R14, $+256
+	JEQ     runDone
+	LEAQ    256(R12), R12
+	LEAQ    256(R13), R13
+	LEAQ    -256(R14), R14
+	JMP     panel256
+
+panel256Done:
+	CMPQ       R14, $+128
+	JLT        panel128Done
+	LEAQ       24(R9), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (CX)(R15*8), R15
+	LEAQ       (R15)(R12*1), R15
+	SUBQ       R11, R15
+	PREFETCHT0 (R15)
+	PREFETCHT0 64(R15)
+	PREFETCHT0 127(R15)
+	VMOVDQU    (R12), Y0
+	VMOVDQU    32(R12), Y1
+	VMOVDQU    64(R12), Y2
+	VMOVDQU    96(R12), Y3
+	MOVQ       R9, R10
+
+panel128Entry:
+	LEAQ       24(R10), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (DX)(R15*8), R15
+	LEAQ       (R15)(R13*1), R15
+	PREFETCHT0 (R15)
+	PREFETCHT0 64(R15)
+	PREFETCHT0 127(R15)
+	MOVQ       (DX)(R10*8), R15
+	LEAQ       (R15)(R13*1), R15
+	VMOVDQU    (R15), Y8
+	VPMAXSD    Y8, Y0, Y0
+	VMOVDQU    32(R15), Y8
+	VPMAXSD    Y8, Y1, Y1
+	VMOVDQU    64(R15), Y8
+	VPMAXSD    Y8, Y2, Y2
+	VMOVDQU    96(R15), Y8
+	VPMAXSD    Y8, Y3, Y3
+	LEAQ       1(R10), R10
+	CMPQ       R10, SI
+	JGT        panel128Store
+	MOVQ       (CX)(R10*8), R15
+	CMPQ       R15, R11
+	JEQ        panel128Entry
+
+panel128Store:
+	VMOVDQU Y0, (R12)
+	VMOVDQU Y1, 32(R12)
+	VMOVDQU Y2, 64(R12)
+	VMOVDQU Y3, 96(R12)
+	CMPQ    R14, $+128
+	JEQ     runDone
+	LEAQ    128(R12), R12
+	LEAQ    128(R13), R13
+	LEAQ    -128(R14), R14
+
+panel128Done:
+	CMPQ       R14, $+64
+	JLT        panel64Done
+	LEAQ       24(R9), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (CX)(R15*8), R15
+	LEAQ       (R15)(R12*1), R15
+	SUBQ       R11, R15
+	PREFETCHT0 (R15)
+	PREFETCHT0 63(R15)
+	VMOVDQU    (R12), Y0
+	VMOVDQU    32(R12), Y1
+	MOVQ       R9, R10
+
+panel64Entry:
+	LEAQ       24(R10), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (DX)(R15*8), R15
+	LEAQ       (R15)(R13*1), R15
+	PREFETCHT0 (R15)
+	PREFETCHT0 63(R15)
+	MOVQ       (DX)(R10*8), R15
+	LEAQ       (R15)(R13*1), R15
+	VMOVDQU    (R15), Y8
+	VPMAXSD    Y8, Y0, Y0
+	VMOVDQU    32(R15), Y8
+	VPMAXSD    Y8, Y1, Y1
+	LEAQ       1(R10), R10
+	CMPQ       R10, SI
+	JGT        panel64Store
+	MOVQ       (CX)(R10*8), R15
+	CMPQ       R15, R11
+	JEQ        panel64Entry
+
+panel64Store:
+	VMOVDQU Y0, (R12)
+	VMOVDQU Y1, 32(R12)
+	CMPQ    R14, $+64
+	JEQ     runDone
+	LEAQ    64(R12), R12
+	LEAQ    64(R13), R13
+	LEAQ    -64(R14), R14
+
+panel64Done:
+	CMPQ       R14, $+32
+	JLT        panel32Done
+	LEAQ       24(R9), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (CX)(R15*8), R15
+	LEAQ       (R15)(R12*1), R15
+	SUBQ       R11, R15
+	PREFETCHT0 (R15)
+	PREFETCHT0 31(R15)
+	VMOVDQU    (R12), Y0
+	MOVQ       R9, R10
+
+panel32Entry:
+	LEAQ       24(R10), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (DX)(R15*8), R15
+	LEAQ       (R15)(R13*1), R15
+	PREFETCHT0 (R15)
+	PREFETCHT0 31(R15)
+	MOVQ       (DX)(R10*8), R15
+	LEAQ       (R15)(R13*1), R15
+	VMOVDQU    (R15), Y8
+	VPMAXSD    Y8, Y0, Y0
+	LEAQ       1(R10), R10
+	CMPQ       R10, SI
+	JGT        panel32Store
+	MOVQ       (CX)(R10*8), R15
+	CMPQ       R15, R11
+	JEQ        panel32Entry
+
+panel32Store:
+	VMOVDQU Y0, (R12)
+	CMPQ    R14, $+32
+	JEQ     runDone
+	LEAQ    32(R12), R12
+	LEAQ    32(R13), R13
+	LEAQ    -32(R14), R14
+
+panel32Done:
+	CMPQ       R14, $+16
+	JLT        panel16Done
+	LEAQ       24(R9), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (CX)(R15*8), R15
+	LEAQ       (R15)(R12*1), R15
+	SUBQ       R11, R15
+	PREFETCHT0 (R15)
+	PREFETCHT0 15(R15)
+	VMOVDQU    (R12), X0
+	MOVQ       R9, R10
+
+panel16Entry:
+	LEAQ       24(R10), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (DX)(R15*8), R15
+	LEAQ       (R15)(R13*1), R15
+	PREFETCHT0 (R15)
+	PREFETCHT0 15(R15)
+	MOVQ       (DX)(R10*8), R15
+	LEAQ       (R15)(R13*1), R15
+	VMOVDQU    (R15), X8
+	VPMAXSD    X8, X0, X0
+	LEAQ       1(R10), R10
+	CMPQ       R10, SI
+	JGT        panel16Store
+	MOVQ       (CX)(R10*8), R15
+	CMPQ       R15, R11
+	JEQ        panel16Entry
+
+panel16Store:
+	VMOVDQU X0, (R12)
+	CMPQ    R14, $+16
+	JEQ     runDone
+	LEAQ    16(R12), R12
+	LEAQ    16(R13), R13
+	LEAQ    -16(R14), R14
+
+panel16Done:
+	CMPQ       R14, $+8
+	JLT        panel8Done
+	LEAQ       24(R9), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (CX)(R15*8), R15
+	LEAQ       (R15)(R12*1), R15
+	SUBQ       R11, R15
+	PREFETCHT0 (R15)
+	VMOVQ      (R12), X0
+	MOVQ       R9, R10
+
+panel8Entry:
+	LEAQ       24(R10), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (DX)(R15*8), R15
+	LEAQ       (R15)(R13*1), R15
+	PREFETCHT0 (R15)
+	MOVQ       (DX)(R10*8), R15
+	LEAQ       (R15)(R13*1), R15
+	VMOVQ      (R15), X8
+	VPMAXSD    X8, X0, X0
+	LEAQ       1(R10), R10
+	CMPQ       R10, SI
+	JGT        panel8Store
+	MOVQ       (CX)(R10*8), R15
+	CMPQ       R15, R11
+	JEQ        panel8Entry
+
+panel8Store:
+	VMOVQ X0, (R12)
+	CMPQ  R14, $+8
+	JEQ   runDone
+	LEAQ  8(R12), R12
+	LEAQ  8(R13), R13
+	LEAQ  -8(R14), R14
+
+panel8Done:
+	CMPQ       R14, $+4
+	JLT        panel4Done
+	LEAQ       24(R9), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (CX)(R15*8), R15
+	LEAQ       (R15)(R12*1), R15
+	SUBQ       R11, R15
+	PREFETCHT0 (R15)
+	VMOVD      (R12), X0
+	MOVQ       R9, R10
+
+panel4Entry:
+	LEAQ       24(R10), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (DX)(R15*8), R15
+	LEAQ       (R15)(R13*1), R15
+	PREFETCHT0 (R15)
+	MOVQ       (DX)(R10*8), R15
+	LEAQ       (R15)(R13*1), R15
+	VMOVD      (R15), X8
+	VPMAXSD    X8, X0, X0
+	LEAQ       1(R10), R10
+	CMPQ       R10, SI
+	JGT        panel4Store
+	MOVQ       (CX)(R10*8), R15
+	CMPQ       R15, R11
+	JEQ        panel4Entry
+
+panel4Store:
+	VMOVD X0, (R12)
+	CMPQ  R14, $+4
+	JEQ   runDone
+	LEAQ  4(R12), R12
+	LEAQ  4(R13), R13
+	LEAQ  -4(R14), R14
+
+panel4Done:
+runDone:
+	MOVQ R10, R9
+	CMPQ R10, SI
+	JLE  run
+	VZEROUPPER
+	RET
+
+// func minUint32(dst *byte, src *byte, to []int, from []int, weights *byte, width int)
+// Requires: AVX, AVX2, CMOV, MMX+
+TEXT ·minUint32(SB), NOSPLIT, $0-80
+	MOVQ dst+0(FP), AX
+	MOVQ src+8(FP), BX
+	MOVQ to_base+16(FP), CX
+	MOVQ from_base+40(FP), DX
+	MOVQ to_len+24(FP), SI
+	DECQ SI
+	MOVQ width+72(FP), DI
+	MOVQ weights+64(FP), R8
+	MOVQ $+0, R9
+	CMPQ DI, $+4
+	JNE  run
+	MOVQ (CX), R11
+	MOVQ SI, R10
+	MOVQ (CX)(R10*8), R15
+	SHRQ $0x01, R10
+	CMPQ R15, R11
+	JNE  elements
+	MOVQ (CX)(R10*8), R15
+	SHRQ $0x01, R10
+	CMPQ R15, R11
+	JEQ  run
+
+elements:
+	MOVQ $+0, R10
+	LEAQ -3(SI), R14
+	CMPQ R10, R14
+	JGT  elementsTail
+
+elementsGroup:
+	MOVQ       (DX)(R10*8), R13
+	PREFETCHT0 2048(BX)(R13*1)
+	MOVQ       (CX)(R10*8), R12
+	MOVQ       (DX)(R10*8), R13
+	VMOVD      (AX)(R12*1), X0
+	VMOVD      (BX)(R13*1), X8
+	VPMINUD    X8, X0, X0
+	VMOVD      X0, (AX)(R12*1)
+	MOVQ       8(CX)(R10*8), R12
+	MOVQ       8(DX)(R10*8), R13
+	VMOVD      (AX)(R12*1), X0
+	VMOVD      (BX)(R13*1), X8
+	VPMINUD    X8, X0, X0
+	VMOVD      X0, (AX)(R12*1)
+	MOVQ       16(CX)(R10*8), R12
+	MOVQ       16(DX)(R10*8), R13
+	VMOVD      (AX)(R12*1), X0
+	VMOVD      (BX)(R13*1), X8
+	VPMINUD    X8, X0, X0
+	VMOVD      X0, (AX)(R12*1)
+	MOVQ       24(CX)(R10*8), R12
+	MOVQ       24(DX)(R10*8), R13
+	VMOVD      (AX)(R12*1), X0
+	VMOVD      (BX)(R13*1), X8
+	VPMINUD    X8, X0, X0
+	VMOVD      X0, (AX)(R12*1)
+	LEAQ       4(R10), R10
+	CMPQ       R10, R14
+	JLE        elementsGroup
+	CMPQ       R10, SI
+	JGT        elementsDone
+
+elementsTail:
+	MOVQ    (CX)(R10*8), R12
+	MOVQ    (DX)(R10*8), R13
+	VMOVD   (AX)(R12*1), X0
+	VMOVD   (BX)(R13*1), X8
+	VPMINUD X8, X0, X0
+	VMOVD   X0, (AX)(R12*1)
+	LEAQ    1(R10), R10
+	CMPQ    R10, SI
+	JLE     elementsTail
+
+elementsDone:
+	VZEROUPPER
+	RET
+
+run:
+	MOVQ (CX)(R9*8), R11
+	LEAQ (AX)(R11*1), R12
+	MOVQ BX, R13
+	MOVQ DI, R14
+
+panel256:
+	CMPQ       R14, $+256
+	JLT        panel256Done
+	LEAQ       24(R9), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (CX)(R15*8), R15
+	LEAQ       (R15)(R12*1), R15
+	SUBQ       R11, R15
+	PREFETCHT0 (R15)
+	PREFETCHT0 64(R15)
+	PREFETCHT0 128(R15)
+	PREFETCHT0 192(R15)
+	PREFETCHT0 255(R15)
+	VMOVDQU    (R12), Y0
+	VMOVDQU    32(R12), Y1
+	VMOVDQU    64(R12), Y2
+	VMOVDQU    96(R12), Y3
+	VMOVDQU    128(R12), Y4
+	VMOVDQU    160(R12), Y5
+	VMOVDQU    192(R12), Y6
+	VMOVDQU    224(R12), Y7
+	MOVQ       R9, R10
+
+panel256Entry:
+	LEAQ       24(R10), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (DX)(R15*8), R15
+	LEAQ       (R15)(R13*1), R15
+	PREFETCHT0 (R15)
+	PREFETCHT0 64(R15)
+	PREFETCHT0 128(R15)
+	PREFETCHT0 192(R15)
+	PREFETCHT0 255(R15)
+	MOVQ       (DX)(R10*8), R15
+	LEAQ       (R15)(R13*1), R15
+	VMOVDQU    (R15), Y8
+	VPMINUD    Y8, Y0, Y0
+	VMOVDQU    32(R15), Y8
+	VPMINUD    Y8, Y1, Y1
+	VMOVDQU    64(R15), Y8
+	VPMINUD    Y8, Y2, Y2
+	VMOVDQU    96(R15), Y8
+	VPMINUD    Y8, Y3, Y3
+	VMOVDQU    128(R15), Y8
+	VPMINUD    Y8, Y4, Y4
+	VMOVDQU    160(R15), Y8
+	VPMINUD    Y8, Y5, Y5
+	VMOVDQU    192(R15), Y8
+	VPMINUD    Y8, Y6, Y6
+	VMOVDQU    224(R15), Y8
+	VPMINUD    Y8, Y7, Y7
+	LEAQ       1(R10), R10
+	CMPQ       R10, SI
+	JGT        panel256Store
+	MOVQ       (CX)(R10*8), R15
+	CMPQ       R15, R11
+	JEQ        panel256Entry
+
+panel256Store:
+	VMOVDQU Y0, (R12)
+	VMOVDQU Y1, 32(R12)
+	VMOVDQU Y2, 64(R12)
+	VMOVDQU Y3, 96(R12)
+	VMOVDQU Y4, 128(R12)
+	VMOVDQU Y5, 160(R12)
+	VMOVDQU Y6, 192(R12)
+	VMOVDQU Y7, 224(R12)
+	CMPQ    R14, $+256
+	JEQ     runDone
+	LEAQ    256(R12), R12
+	LEAQ    256(R13), R13
+	LEAQ    -256(R14), R14
+	JMP     panel256
+
+panel256Done:
+	CMPQ       R14, $+128
+	JLT        panel128Done
+	LEAQ       24(R9), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (CX)(R15*8), R15
+	LEAQ       (R15)(R12*1), R15
+	SUBQ       R11, R15
+	PREFETCHT0 (R15)
+	PREFETCHT0 64(R15)
+	PREFETCHT0 127(R15)
+	VMOVDQU    (R12), Y0
+	VMOVDQU    32(R12), Y1
+	VMOVDQU    64(R12), Y2
+	VMOVDQU    96(R12), Y3
+	MOVQ       R9, R10
+
+panel128Entry:
+	LEAQ       24(R10), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (DX)(R15*8), R15
+	LEAQ       (R15)(R13*1), R15
+	PREFETCHT0 (R15)
+	PREFETCHT0 64(R15)
+	PREFETCHT0 127(R15)
+	MOVQ       (DX)(R10*8), R15
+	LEAQ       (R15)(R13*1), R15
+	VMOVDQU    (R15), Y8
+	VPMINUD    Y8, Y0, Y0
+	VMOVDQU    32(R15), Y8
+	VPMINUD    Y8, Y1, Y1
+	VMOVDQU    64(R15), Y8
+	VPMINUD    Y8, Y2, Y2
+	VMOVDQU    96(R15), Y8
+	VPMINUD    Y8, Y3, Y3
+	LEAQ       1(R10), R10
+	CMPQ       R10, SI
+	JGT        panel128Store
+	MOVQ       (CX)(R10*8), R15
+	CMPQ       R15, R11
+	JEQ        panel128Entry
+
+panel128Store:
+	VMOVDQU Y0, (R12)
+	VMOVDQU Y1, 32(R12)
+	VMOVDQU Y2, 64(R12)
+	VMOVDQU Y3, 96(R12)
+	CMPQ    R14, $+128
+	JEQ     runDone
+	LEAQ    128(R12), R12
+	LEAQ    128(R13), R13
+	LEAQ    -128(R14), R14
+
+panel128Done:
+	CMPQ       R14, $+64
+	JLT        panel64Done
+	LEAQ       24(R9), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (CX)(R15*8), R15
+	LEAQ       (R15)(R12*1), R15
+	SUBQ       R11, R15
+	PREFETCHT0 (R15)
+	PREFETCHT0 63(R15)
+	VMOVDQU    (R12), Y0
+	VMOVDQU    32(R12), Y1
+	MOVQ       R9, R10
+
+panel64Entry:
+	LEAQ       24(R10), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (DX)(R15*8), R15
+	LEAQ       (R15)(R13*1), R15
+	PREFETCHT0 (R15)
+	PREFETCHT0 63(R15)
+	MOVQ       (DX)(R10*8), R15
+	LEAQ       (R15)(R13*1), R15
+	VMOVDQU    (R15), Y8
+	VPMINUD    Y8, Y0, Y0
+	VMOVDQU    32(R15), Y8
+	VPMINUD    Y8, Y1, Y1
+	LEAQ       1(R10), R10
+	CMPQ       R10, SI
+	JGT        panel64Store
+	MOVQ       (CX)(R10*8), R15
+	CMPQ       R15, R11
+	JEQ        panel64Entry
+
+panel64Store:
+	VMOVDQU Y0, (R12)
+	VMOVDQU Y1, 32(R12)
+	CMPQ    R14, $+64
+	JEQ     runDone
+	LEAQ    64(R12), R12
+	LEAQ    64(R13), R13
+	LEAQ    -64(R14), R14
+
+panel64Done:
+	CMPQ       R14, $+32
+	JLT        panel32Done
+	LEAQ       24(R9), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (CX)(R15*8), R15
+	LEAQ       (R15)(R12*1), R15
+	SUBQ       R11, R15
+	PREFETCHT0 (R15)
+	PREFETCHT0 31(R15)
+	VMOVDQU    (R12), Y0
+	MOVQ       R9, R10
+
+panel32Entry:
+	LEAQ       24(R10), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (DX)(R15*8), R15
+	LEAQ       (R15)(R13*1), R15
+	PREFETCHT0 (R15)
+	PREFETCHT0 31(R15)
+	MOVQ       (DX)(R10*8), R15
+	LEAQ       (R15)(R13*1), R15
+	VMOVDQU    (R15), Y8
+	VPMINUD    Y8, Y0, Y0
+	LEAQ       1(R10), R10
+	CMPQ       R10, SI
+	JGT        panel32Store
+	MOVQ       (CX)(R10*8), R15
+	CMPQ       R15, R11
+	JEQ        panel32Entry
+
+panel32Store:
+	VMOVDQU Y0, (R12)
+	CMPQ    R14, $+32
+	JEQ     runDone
+	LEAQ    32(R12), R12
+	LEAQ    32(R13), R13
+	LEAQ    -32(R14), R14
+
+panel32Done:
+	CMPQ       R14, $+16
+	JLT        panel16Done
+	LEAQ       24(R9), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (CX)(R15*8), R15
+	LEAQ       (R15)(R12*1), R15
+	SUBQ       R11, R15
+	PREFETCHT0 (R15)
+	PREFETCHT0 15(R15)
+	VMOVDQU    (R12), X0
+	MOVQ       R9, R10
+
+panel16Entry:
+	LEAQ       24(R10), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (DX)(R15*8), R15
+	LEAQ       (R15)(R13*1), R15
+	PREFETCHT0 (R15)
+	PREFETCHT0 15(R15)
+	MOVQ       (DX)(R10*8), R15
+	LEAQ       (R15)(R13*1), R15
+	VMOVDQU    (R15), X8
+	VPMINUD    X8, X0, X0
+	LEAQ       1(R10), R10
+	CMPQ       R10, SI
+	JGT        panel16Store
+	MOVQ       (CX)(R10*8), R15
+	CMPQ       R15, R11
+	JEQ        panel16Entry
+
+panel16Store:
+	VMOVDQU X0, (R12)
+	CMPQ    R14, $+16
+	JEQ     runDone
+	LEAQ    16(R12), R12
+	LEAQ    16(R13), R13
+	LEAQ    -16(R14), R14
+
+panel16Done:
+	CMPQ       R14, $+8
+	JLT        panel8Done
+	LEAQ       24(R9), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (CX)(R15*8), R15
+	LEAQ       (R15)(R12*1), R15
+	SUBQ       R11, R15
+	PREFETCHT0 (R15)
+	VMOVQ      (R12), X0
+	MOVQ       R9, R10
+
+panel8Entry:
+	LEAQ       24(R10), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (DX)(R15*8), R15
+	LEAQ       (R15)(R13*1), R15
+	PREFETCHT0 (R15)
+	MOVQ       (DX)(R10*8), R15
+	LEAQ       (R15)(R13*1), R15
+	VMOVQ      (R15), X8
+	VPMINUD    X8, X0, X0
+	LEAQ       1(R10), R10
+	CMPQ       R10, SI
+	JGT        panel8Store
+	MOVQ       (CX)(R10*8), R15
+	CMPQ       R15, R11
+	JEQ        panel8Entry
+
+panel8Store:
+	VMOVQ X0, (R12)
+	CMPQ  R14, $+8
+	JEQ   runDone
+	LEAQ  8(R12), R12
+	LEAQ  8(R13), R13
+	LEAQ  -8(R14), R14
+
+panel8Done:
+	CMPQ       R14, $+4
+	JLT        panel4Done
+	LEAQ       24(R9), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (CX)(R15*8), R15
+	LEAQ       (R15)(R12*1), R15
+	SUBQ       R11, R15
+	PREFETCHT0 (R15)
+	VMOVD      (R12), X0
+	MOVQ       R9, R10
+
+panel4Entry:
+	LEAQ       24(R10), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (DX)(R15*8), R15
+	LEAQ       (R15)(R13*1), R15
+	PREFETCHT0 (R15)
+	MOVQ       (DX)(R10*8), R15
+	LEAQ       (R15)(R13*1), R15
+	VMOVD      (R15), X8
+	VPMINUD    X8, X0, X0
+	LEAQ       1(R10), R10
+	CMPQ       R10, SI
+	JGT        panel4Store
+	MOVQ       (CX)(R10*8), R15
+	CMPQ       R15, R11
+	JEQ        panel4Entry
+
+panel4Store:
+	VMOVD X0, (R12)
+	CMPQ  R14, $+4
+	JEQ   runDone
+	LEAQ  4(R12), R12
+	LEAQ  4(R13), R13
+	LEAQ  -4(R14), R14
+
+panel4Done:
+runDone:
+	MOVQ R10, R9
+	CMPQ R10, SI
+	JLE  run
+	VZEROUPPER
+	RET
+
+// func maxUint32(dst *byte, src *byte, to []int, from []int, weights *byte, width int)
+// Requires: AVX, AVX2, CMOV, MMX+
+TEXT ·maxUint32(SB), NOSPLIT, $0-80
+	MOVQ dst+0(FP), AX
+	MOVQ src+8(FP), BX
+	MOVQ to_base+16(FP), CX
+	MOVQ from_base+40(FP), DX
+	MOVQ to_len+24(FP), SI
+	DECQ SI
+	MOVQ width+72(FP), DI
+	MOVQ weights+64(FP), R8
+	MOVQ $+0, R9
+	CMPQ DI, $+4
+	JNE  run
+	MOVQ (CX), R11
+	MOVQ SI, R10
+	MOVQ (CX)(R10*8), R15
+	SHRQ $0x01, R10
+	CMPQ R15, R11
+	JNE  elements
+	MOVQ (CX)(R10*8), R15
+	SHRQ $0x01, R10
+	CMPQ R15, R11
+	JEQ  run
+
+elements:
+	MOVQ $+0, R10
+	LEAQ -3(SI), R14
+	CMPQ R10, R14
+	JGT  elementsTail
+
+elementsGroup:
+	MOVQ       (DX)(R10*8), R13
+	PREFETCHT0 2048(BX)(R13*1)
+	MOVQ       (CX)(R10*8), R12
+	MOVQ       (DX)(R10*8), R13
+	VMOVD      (AX)(R12*1), X0
+	VMOVD      (BX)(R13*1), X8
+	VPMAXUD    X8, X0, X0
+	VMOVD      X0, (AX)(R12*1)
+	MOVQ       8(CX)(R10*8), R12
+	MOVQ       8(DX)(R10*8), R13
+	VMOVD      (AX)(R12*1), X0
+	VMOVD      (BX)(R13*1), X8
+	VPMAXUD    X8, X0, X0
+	VMOVD      X0, (AX)(R12*1)
+	MOVQ       16(CX)(R10*8), R12
+	MOVQ       16(DX)(R10*8), R13
+	VMOVD      (AX)(R12*1), X0
+	VMOVD      (BX)(R13*1), X8
+	VPMAXUD    X8, X0, X0
+	VMOVD      X0, (AX)(R12*1)
+	MOVQ       24(CX)(R10*8), R12
+	MOVQ       24(DX)(R10*8), R13
+	VMOVD      (AX)(R12*1), X0
+	VMOVD      (BX)(R13*1), X8
+	VPMAXUD    X8, X0, X0
+	VMOVD      X0, (AX)(R12*1)
+	LEAQ       4(R10), R10
+	CMPQ       R10, R14
+	JLE        elementsGroup
+	CMPQ       R10, SI
+	JGT        elementsDone
+
+elementsTail:
+	MOVQ    (CX)(R10*8), R12
+	MOVQ    (DX)(R10*8), R13
+	VMOVD   (AX)(R12*1), X0
+	VMOVD   (BX)(R13*1), X8
+	VPMAXUD X8, X0, X0
+	VMOVD   X0, (AX)(R12*1)
+	LEAQ    1(R10), R10
+	CMPQ    R10, SI
+	JLE     elementsTail
+
+elementsDone:
+	VZEROUPPER
+	RET
+
+run:
+	MOVQ (CX)(R9*8), R11
+	LEAQ (AX)(R11*1), R12
+	MOVQ BX, R13
+	MOVQ DI, R14
+
+panel256:
+	CMPQ       R14, $+256
+	JLT        panel256Done
+	LEAQ       24(R9), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (CX)(R15*8), R15
+	LEAQ       (R15)(R12*1), R15
+	SUBQ       R11, R15
+	PREFETCHT0 (R15)
+	PREFETCHT0 64(R15)
+	PREFETCHT0 128(R15)
+	PREFETCHT0 192(R15)
+	PREFETCHT0 255(R15)
+	VMOVDQU    (R12), Y0
+	VMOVDQU    32(R12), Y1
+	VMOVDQU    64(R12), Y2
+	VMOVDQU    96(R12), Y3
+	VMOVDQU    128(R12), Y4
+	VMOVDQU    160(R12), Y5
+	VMOVDQU    192(R12), Y6
+	VMOVDQU    224(R12), Y7
+	MOVQ       R9, R10
+
+panel256Entry:
+	LEAQ       24(R10), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (DX)(R15*8), R15
+	LEAQ       (R15)(R13*1), R15
+	PREFETCHT0 (R15)
+	PREFETCHT0 64(R15)
+	PREFETCHT0 128(R15)
+	PREFETCHT0 192(R15)
+	PREFETCHT0 255(R15)
+	MOVQ       (DX)(R10*8), R15
+	LEAQ       (R15)(R13*1), R15
+	VMOVDQU    (R15), Y8
+	VPMAXUD    Y8, Y0, Y0
+	VMOVDQU    32(R15), Y8
+	VPMAXUD    Y8, Y1, Y1
+	VMOVDQU    64(R15), Y8
+	VPMAXUD    Y8, Y2, Y2
+	VMOVDQU    96(R15), Y8
+	VPMAXUD    Y8, Y3, Y3
+	VMOVDQU    128(R15), Y8
+	VPMAXUD    Y8, Y4, Y4
+	VMOVDQU    160(R15), Y8
+	VPMAXUD    Y8, Y5, Y5
+	VMOVDQU    192(R15), Y8
+	VPMAXUD    Y8, Y6, Y6
+	VMOVDQU    224(R15), Y8
+	VPMAXUD    Y8, Y7, Y7
+	LEAQ       1(R10), R10
+	CMPQ       R10, SI
+	JGT        panel256Store
+	MOVQ       (CX)(R10*8), R15
+	CMPQ       R15, R11
+	JEQ        panel256Entry
+
+panel256Store:
+	VMOVDQU Y0, (R12)
+	VMOVDQU Y1, 32(R12)
+	VMOVDQU Y2, 64(R12)
+	VMOVDQU Y3, 96(R12)
+	VMOVDQU Y4, 128(R12)
+	VMOVDQU Y5, 160(R12)
+	VMOVDQU Y6, 192(R12)
+	VMOVDQU Y7, 224(R12)
+	CMPQ    R14, $+256
+	JEQ     runDone
+	LEAQ    256(R12), R12
+	LEAQ    256(R13), R13
+	LEAQ    -256(R14), R14
+	JMP     panel256
+
+panel256Done:
+	CMPQ       R14, $+128
+	JLT        panel128Done
+	LEAQ       24(R9), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (CX)(R15*8), R15
+	LEAQ       (R15)(R12*1), R15
+	SUBQ       R11, R15
+	PREFETCHT0 (R15)
+	PREFETCHT0 64(R15)
+	PREFETCHT0 127(R15)
+	VMOVDQU    (R12), Y0
+	VMOVDQU    32(R12), Y1
+	VMOVDQU    64(R12), Y2
+	VMOVDQU    96(R12), Y3
+	MOVQ       R9, R10
+
+panel128Entry:
+	LEAQ       24(R10), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (DX)(R15*8), R15
+	LEAQ       (R15)(R13*1), R15
+	PREFETCHT0 (R15)
+	PREFETCHT0 64(R15)
+	PREFETCHT0 127(R15)
+	MOVQ       (DX)(R10*8), R15
+	LEAQ       (R15)(R13*1), R15
+	VMOVDQU    (R15), Y8
+	VPMAXUD    Y8, Y0, Y0
+	VMOVDQU    32(R15), Y8
+	VPMAXUD    Y8, Y1, Y1
+	VMOVDQU    64(R15), Y8
+	VPMAXUD    Y8, Y2, Y2
+	VMOVDQU    96(R15), Y8
+	VPMAXUD    Y8, Y3, Y3
+	LEAQ       1(R10), R10
+	CMPQ       R10, SI
+	JGT        panel128Store
+	MOVQ       (CX)(R10*8), R15
+	CMPQ       R15, R11
+	JEQ        panel128Entry
+
+panel128Store:
+	VMOVDQU Y0, (R12)
+	VMOVDQU Y1, 32(R12)
+	VMOVDQU Y2, 64(R12)
+	VMOVDQU Y3, 96(R12)
+	CMPQ    R14, $+128
+	JEQ     runDone
+	LEAQ    128(R12), R12
+	LEAQ    128(R13), R13
+	LEAQ    -128(R14), R14
+
+panel128Done:
+	CMPQ       R14, $+64
+	JLT        panel64Done
+	LEAQ       24(R9), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (CX)(R15*8), R15
+	LEAQ       (R15)(R12*1), R15
+	SUBQ       R11, R15
+	PREFETCHT0 (R15)
+	PREFETCHT0 63(R15)
+	VMOVDQU    (R12), Y0
+	VMOVDQU    32(R12), Y1
+	MOVQ       R9, R10
+
+panel64Entry:
+	LEAQ       24(R10), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (DX)(R15*8), R15
+	LEAQ       (R15)(R13*1), R15
+	PREFETCHT0 (R15)
+	PREFETCHT0 63(R15)
+	MOVQ       (DX)(R10*8), R15
+	LEAQ       (R15)(R13*1), R15
+	VMOVDQU    (R15), Y8
+	VPMAXUD    Y8, Y0, Y0
+	VMOVDQU    32(R15), Y8
+	VPMAXUD    Y8, Y1, Y1
+	LEAQ       1(R10), R10
+	CMPQ       R10, SI
+	JGT        panel64Store
+	MOVQ       (CX)(R10*8), R15
+	CMPQ       R15, R11
+	JEQ        panel64Entry
+
+panel64Store:
+	VMOVDQU Y0, (R12)
+	VMOVDQU Y1, 32(R12)
+	CMPQ    R14, $+64
+	JEQ     runDone
+	LEAQ    64(R12), R12
+	LEAQ    64(R13), R13
+	LEAQ    -64(R14), R14
+
+panel64Done:
+	CMPQ       R14, $+32
+	JLT        panel32Done
+	LEAQ       24(R9), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (CX)(R15*8), R15
+	LEAQ       (R15)(R12*1), R15
+	SUBQ       R11, R15
+	PREFETCHT0 (R15)
+	PREFETCHT0 31(R15)
+	VMOVDQU    (R12), Y0
+	MOVQ       R9, R10
+
+panel32Entry:
+	LEAQ       24(R10), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (DX)(R15*8), R15
+	LEAQ       (R15)(R13*1), R15
+	PREFETCHT0 (R15)
+	PREFETCHT0 31(R15)
+	MOVQ       (DX)(R10*8), R15
+	LEAQ       (R15)(R13*1), R15
+	VMOVDQU    (R15), Y8
+	VPMAXUD    Y8, Y0, Y0
+	LEAQ       1(R10), R10
+	CMPQ       R10, SI
+	JGT        panel32Store
+	MOVQ       (CX)(R10*8), R15
+	CMPQ       R15, R11
+	JEQ        panel32Entry
+
+panel32Store:
+	VMOVDQU Y0, (R12)
+	CMPQ    R14, $+32
+	JEQ     runDone
+	LEAQ    32(R12), R12
+	LEAQ    32(R13), R13
+	LEAQ    -32(R14), R14
+
+panel32Done:
+	CMPQ       R14, $+16
+	JLT        panel16Done
+	LEAQ       24(R9), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (CX)(R15*8), R15
+	LEAQ       (R15)(R12*1), R15
+	SUBQ       R11, R15
+	PREFETCHT0 (R15)
+	PREFETCHT0 15(R15)
+	VMOVDQU    (R12), X0
+	MOVQ       R9, R10
+
+panel16Entry:
+	LEAQ       24(R10), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (DX)(R15*8), R15
+	LEAQ       (R15)(R13*1), R15
+	PREFETCHT0 (R15)
+	PREFETCHT0 15(R15)
+	MOVQ       (DX)(R10*8), R15
+	LEAQ       (R15)(R13*1), R15
+	VMOVDQU    (R15), X8
+	VPMAXUD    X8, X0, X0
+	LEAQ       1(R10), R10
+	CMPQ       R10, SI
+	JGT        panel16Store
+	MOVQ       (CX)(R10*8), R15
+	CMPQ       R15, R11
+	JEQ        panel16Entry
+
+panel16Store:
+	VMOVDQU X0, (R12)
+	CMPQ    R14, $+16
+	JEQ     runDone
+	LEAQ    16(R12), R12
+	LEAQ    16(R13), R13
+	LEAQ    -16(R14), R14
+
+panel16Done:
+	CMPQ       R14, $+8
+	JLT        panel8Done
+	LEAQ       24(R9), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (CX)(R15*8), R15
+	LEAQ       (R15)(R12*1), R15
+	SUBQ       R11, R15
+	PREFETCHT0 (R15)
+	VMOVQ      (R12), X0
+	MOVQ       R9, R10
+
+panel8Entry:
+	LEAQ       24(R10), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (DX)(R15*8), R15
+	LEAQ       (R15)(R13*1), R15
+	PREFETCHT0 (R15)
+	MOVQ       (DX)(R10*8), R15
+	LEAQ       (R15)(R13*1), R15
+	VMOVQ      (R15), X8
+	VPMAXUD    X8, X0, X0
+	LEAQ       1(R10), R10
+	CMPQ       R10, SI
+	JGT        panel8Store
+	MOVQ       (CX)(R10*8), R15
+	CMPQ       R15, R11
+	JEQ        panel8Entry
+
+panel8Store:
+	VMOVQ X0, (R12)
+	CMPQ  R14, $+8
+	JEQ   runDone
+	LEAQ  8(R12), R12
+	LEAQ  8(R13), R13
+	LEAQ  -8(R14), R14
+
+panel8Done:
+	CMPQ       R14, $+4
+	JLT        panel4Done
+	LEAQ       24(R9), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (CX)(R15*8), R15
+	LEAQ       (R15)(R12*1), R15
+	SUBQ       R11, R15
+	PREFETCHT0 (R15)
+	VMOVD      (R12), X0
+	MOVQ       R9, R10
+
+panel4Entry:
+	LEAQ       24(R10), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (DX)(R15*8), R15
+	LEAQ       (R15)(R13*1), R15
+	PREFETCHT0 (R15)
+	MOVQ       (DX)(R10*8), R15
+	LEAQ       (R15)(R13*1), R15
+	VMOVD      (R15), X8
+	VPMAXUD    X8, X0, X0
+	LEAQ       1(R10), R10
+	CMPQ       R10, SI
+	JGT        panel4Store
+	MOVQ       (CX)(R10*8), R15
+	CMPQ       R15, R11
+	JEQ        panel4Entry
+
+panel4Store:
+	VMOVD X0, (R12)
+	CMPQ  R14, $+4
+	JEQ   runDone
+	LEAQ  4(R12), R12
+	LEAQ  4(R13), R13
+	LEAQ  -4(R14), R14
+
+panel4Done:
+runDone:
+	MOVQ R10, R9
+	CMPQ R10, SI
+	JLE  run
+	VZEROUPPER
+	RET
+
+// func minInt64(dst *byte, src *byte, to []int, from []int, weights *byte, width int)
+// Requires: AVX, AVX2, CMOV, MMX+
+TEXT ·minInt64(SB), NOSPLIT, $0-80
+	MOVQ dst+0(FP), AX
+	MOVQ src+8(FP), BX
+	MOVQ to_base+16(FP), CX
+	MOVQ from_base+40(FP), DX
+	MOVQ to_len+24(FP), SI
+	DECQ SI
+	MOVQ width+72(FP), DI
+	MOVQ weights+64(FP), R8
+	MOVQ $+0, R9
+	CMPQ DI, $+8
+	JNE  run
+	MOVQ (CX), R11
+	MOVQ SI, R10
+	MOVQ (CX)(R10*8), R15
+	SHRQ $0x01, R10
+	CMPQ R15, R11
+	JNE  elements
+	MOVQ (CX)(R10*8), R15
+	SHRQ $0x01, R10
+	CMPQ R15, R11
+	JEQ  run
+
+elements:
+	MOVQ $+0, R10
+	LEAQ -3(SI), R14
+	CMPQ R10, R14
+	JGT  elementsTail
+
+elementsGroup:
+	MOVQ       (DX)(R10*8), R13
+	PREFETCHT0 2048(BX)(R13*1)
+	MOVQ       (CX)(R10*8), R12
+	MOVQ       (DX)(R10*8), R13
+	VMOVQ      (AX)(R12*1), X0
+	VMOVQ      (BX)(R13*1), X8
+	VPCMPGTQ   X8, X0, X9
+	VPAND      X9, X8, X8
+	VPANDN     X0, X9, X0
+	VPOR       X8, X0, X0
+	VMOVQ      X0, (AX)(R12*1)
+	MOVQ       8(CX)(R10*8), R12
+	MOVQ       8(DX)(R10*8), R13
+	VMOVQ      (AX)(R12*1), X0
+	VMOVQ      (BX)(R13*1), X8
+	VPCMPGTQ   X8, X0, X9
+	VPAND      X9, X8, X8
+	VPANDN     X0, X9, X0
+	VPOR       X8, X0, X0
+	VMOVQ      X0, (AX)(R12*1)
+	MOVQ       16(CX)(R10*8), R12
+	MOVQ       16(DX)(R10*8), R13
+	VMOVQ      (AX)(R12*1), X0
+	VMOVQ      (BX)(R13*1), X8
+	VPCMPGTQ   X8, X0, X9
+	VPAND      X9, X8, X8
+	VPANDN     X0, X9, X0
+	VPOR       X8, X0, X0
+	VMOVQ      X0, (AX)(R12*1)
+	MOVQ       24(CX)(R10*8), R12
+	MOVQ       24(DX)(R10*8), R13
+	VMOVQ      (AX)(R12*1), X0
+	VMOVQ      (BX)(R13*1), X8
+	VPCMPGTQ   X8, X0, X9
+	VPAND      X9, X8, X8
+	VPANDN     X0, X9, X0
+	VPOR       X8, X0, X0
+	VMOVQ      X0, (AX)(R12*1)
+	LEAQ       4(R10), R10
+	CMPQ       R10, R14
+	JLE        elementsGroup
+	CMPQ       R10, SI
+	JGT        elementsDone
+
+elementsTail:
+	MOVQ     (CX)(R10*8), R12
+	MOVQ     (DX)(R10*8), R13
+	VMOVQ    (AX)(R12*1), X0
+	VMOVQ    (BX)(R13*1), X8
+	VPCMPGTQ X8, X0, X9
+	VPAND    X9, X8, X8
+	VPANDN   X0, X9, X0
+	VPOR     X8, X0, X0
+	VMOVQ    X0, (AX)(R12*1)
+	LEAQ     1(R10), R10
+	CMPQ     R10, SI
+	JLE      elementsTail
+
+elementsDone:
+	VZEROUPPER
+	RET
+
+run:
+	MOVQ (CX)(R9*8), R11
+	LEAQ (AX)(R11*1), R12
+	MOVQ BX, R13
+	MOVQ DI, R14
+
+panel256:
+	CMPQ       R14, $+256
+	JLT        panel256Done
+	LEAQ       24(R9), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (CX)(R15*8), R15
+	LEAQ       (R15)(R12*1), R15
+	SUBQ       R11, R15
+	PREFETCHT0 (R15)
+	PREFETCHT0 64(R15)
+	PREFETCHT0 128(R15)
+	PREFETCHT0 192(R15)
+	PREFETCHT0 255(R15)
+	VMOVDQU    (R12), Y0
+	VMOVDQU    32(R12), Y1
+	VMOVDQU    64(R12), Y2
+	VMOVDQU    96(R12), Y3
+	VMOVDQU    128(R12), Y4
+	VMOVDQU    160(R12), Y5
+	VMOVDQU    192(R12), Y6
+	VMOVDQU    224(R12), Y7
+	MOVQ       R9, R10
+
+panel256Entry:
+	LEAQ       24(R10), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (DX)(R15*8), R15
+	LEAQ       (R15)(R13*1), R15
+	PREFETCHT0 (R15)
+	PREFETCHT0 64(R15)
+	PREFETCHT0 128(R15)
+	PREFETCHT0 192(R15)
+	PREFETCHT0 255(R15)
+	MOVQ       (DX)(R10*8), R15
+	LEAQ       (R15)(R13*1), R15
+	VMOVDQU    (R15), Y8
+	VPCMPGTQ   Y8, Y0, Y9
+	VPAND      Y9, Y8, Y8
+	VPANDN     Y0, Y9, Y0
+	VPOR       Y8, Y0, Y0
+	VMOVDQU    32(R15), Y8
+	VPCMPGTQ   Y8, Y1, Y9
+	VPAND      Y9, Y8, Y8
+	VPANDN     Y1, Y9, Y1
+	VPOR       Y8, Y1, Y1
+	VMOVDQU    64(R15), Y8
+	VPCMPGTQ   Y8, Y2, Y9
+	VPAND      Y9, Y8, Y8
+	VPANDN     Y2, Y9, Y2
+	VPOR       Y8, Y2, Y2
+	VMOVDQU    96(R15), Y8
+	VPCMPGTQ   Y8, Y3, Y9
+	VPAND      Y9, Y8, Y8
+	VPANDN     Y3, Y9, Y3
+	VPOR       Y8, Y3, Y3
+	VMOVDQU    128(R15), Y8
+	VPCMPGTQ   Y8, Y4, Y9
+	VPAND      Y9, Y8, Y8
+	VPANDN     Y4, Y9, Y4
+	VPOR       Y8, Y4, Y4
+	VMOVDQU    160(R15), Y8
+	VPCMPGTQ   Y8, Y5, Y9
+	VPAND      Y9, Y8, Y8
+	VPANDN     Y5, Y9, Y5
+	VPOR       Y8, Y5, Y5
+	VMOVDQU    192(R15), Y8
+	VPCMPGTQ   Y8, Y6, Y9
+	VPAND      Y9, Y8, Y8
+	VPANDN     Y6, Y9, Y6
+	VPOR       Y8, Y6, Y6
+	VMOVDQU    224(R15), Y8
+	VPCMPGTQ   Y8, Y7, Y9
+	VPAND      Y9, Y8, Y8
+	VPANDN     Y7, Y9, Y7
+	VPOR       Y8, Y7, Y7
+	LEAQ       1(R10), R10
+	CMPQ       R10, SI
+	JGT        panel256Store
+	MOVQ       (CX)(R10*8), R15
+	CMPQ       R15, R11
+	JEQ        panel256Entry
+
+panel256Store:
+	VMOVDQU Y0, (R12)
+	VMOVDQU Y1, 32(R12)
+	VMOVDQU Y2, 64(R12)
+	VMOVDQU Y3, 96(R12)
+	VMOVDQU Y4, 128(R12)
+	VMOVDQU Y5, 160(R12)
+	VMOVDQU Y6, 192(R12)
+	VMOVDQU Y7, 224(R12)
+	CMPQ    R14, $+256
+	JEQ     runDone
+	LEAQ    256(R12), R12
+	LEAQ    256(R13), R13
+	LEAQ    -256(R14), R14
+	JMP     panel256
+
+panel256Done:
+	CMPQ       R14, $+128
+	JLT        panel128Done
+	LEAQ       24(R9), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (CX)(R15*8), R15
+	LEAQ       (R15)(R12*1), R15
+	SUBQ       R11, R15
+	PREFETCHT0 (R15)
+	PREFETCHT0 64(R15)
+	PREFETCHT0 127(R15)
+	VMOVDQU    (R12), Y0
+	VMOVDQU    32(R12), Y1
+	VMOVDQU    64(R12), Y2
+	VMOVDQU    96(R12), Y3
+	MOVQ       R9, R10
+
+panel128Entry:
+	LEAQ       24(R10), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (DX)(R15*8), R15
+	LEAQ       (R15)(R13*1), R15
+	PREFETCHT0 (R15)
+	PREFETCHT0 64(R15)
+	PREFETCHT0 127(R15)
+	MOVQ       (DX)(R10*8), R15
+	LEAQ       (R15)(R13*1), R15
+	VMOVDQU    (R15), Y8
+	VPCMPGTQ   Y8, Y0, Y9
+	VPAND      Y9, Y8, Y8
+	VPANDN     Y0, Y9, Y0
+	VPOR       Y8, Y0, Y0
+	VMOVDQU    32(R15), Y8
+	VPCMPGTQ   Y8, Y1, Y9
+	VPAND      Y9, Y8, Y8
+	VPANDN     Y1, Y9, Y1
+	VPOR       Y8, Y1, Y1
+	VMOVDQU    64(R15), Y8
+	VPCMPGTQ   Y8, Y2, Y9
+	VPAND      Y9, Y8, Y8
+	VPANDN     Y2, Y9, Y2
+	VPOR       Y8, Y2, Y2
+	VMOVDQU    96(R15), Y8
+	VPCMPGTQ   Y8, Y3, Y9
+	VPAND      Y9, Y8, Y8
+	VPANDN     Y3, Y9, Y3
+	VPOR       Y8, Y3, Y3
+	LEAQ       1(R10), R10
+	CMPQ       R10, SI
+	JGT        panel128Store
+	MOVQ       (CX)(R10*8), R15
+	CMPQ       R15, R11
+	JEQ        panel128Entry
+
+panel128Store:
+	VMOVDQU Y0, (R12)
+	VMOVDQU Y1, 32(R12)
+	VMOVDQU Y2, 64(R12)
+	VMOVDQU Y3, 96(R12)
+	CMPQ    R14, $+128
+	JEQ     runDone
+	LEAQ    128(R12), R12
+	LEAQ    128(R13), R13
+	LEAQ    -128(R14), R14
+
+panel128Done:
+	CMPQ       R14, $+64
+	JLT        panel64Done
+	LEAQ       24(R9), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (CX)(R15*8), R15
+	LEAQ       (R15)(R12*1), R15
+	SUBQ       R11, R15
+	PREFETCHT0 (R15)
+	PREFETCHT0 63(R15)
+	VMOVDQU    (R12), Y0
+	VMOVDQU    32(R12), Y1
+	MOVQ       R9, R10
+
+panel64Entry:
+	LEAQ       24(R10), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (DX)(R15*8), R15
+	LEAQ       (R15)(R13*1), R15
+	PREFETCHT0 (R15)
+	PREFETCHT0 63(R15)
+	MOVQ       (DX)(R10*8), R15
+	LEAQ       (R15)(R13*1), R15
+	VMOVDQU    (R15), Y8
+	VPCMPGTQ   Y8, Y0, Y9
+	VPAND      Y9, Y8, Y8
+	VPANDN     Y0, Y9, Y0
+	VPOR       Y8, Y0, Y0
+	VMOVDQU    32(R15), Y8
+	VPCMPGTQ   Y8, Y1, Y9
+	VPAND      Y9, Y8, Y8
+	VPANDN     Y1, Y9, Y1
+	VPOR       Y8, Y1, Y1
+	LEAQ       1(R10), R10
+	CMPQ       R10, SI
+	JGT        panel64Store
+	MOVQ       (CX)(R10*8), R15
+	CMPQ       R15, R11
+	JEQ        panel64Entry
+
+panel64Store:
+	VMOVDQU Y0, (R12)
+	VMOVDQU Y1, 32(R12)
+	CMPQ    R14, $+64
+	JEQ     runDone
+	LEAQ    64(R12), R12
+	LEAQ    64(R13), R13
+	LEAQ    -64(R14), R14
+
+panel64Done:
+	CMPQ       R14, $+32
+	JLT        panel32Done
+	LEAQ       24(R9), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (CX)(R15*8), R15
+	LEAQ       (R15)(R12*1), R15
+	SUBQ       R11, R15
+	PREFETCHT0 (R15)
+	PREFETCHT0 31(R15)
+	VMOVDQU    (R12), Y0
+	MOVQ       R9, R10
+
+panel32Entry:
+	LEAQ       24(R10), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (DX)(R15*8), R15
+	LEAQ       (R15)(R13*1), R15
+	PREFETCHT0 (R15)
+	PREFETCHT0 31(R15)
+	MOVQ       (DX)(R10*8), R15
+	LEAQ       (R15)(R13*1), R15
+	VMOVDQU    (R15), Y8
+	VPCMPGTQ   Y8, Y0, Y9
+	VPAND      Y9, Y8, Y8
+	VPANDN     Y0, Y9, Y0
+	VPOR       Y8, Y0, Y0
+	LEAQ       1(R10), R10
+	CMPQ       R10, SI
+	JGT        panel32Store
+	MOVQ       (CX)(R10*8), R15
+	CMPQ       R15, R11
+	JEQ        panel32Entry
+
+panel32Store:
+	VMOVDQU Y0, (R12)
+	CMPQ    R14, $+32
+	JEQ     runDone
+	LEAQ    32(R12), R12
+	LEAQ    32(R13), R13
+	LEAQ    -32(R14), R14
+
+panel32Done:
+	CMPQ       R14, $+16
+	JLT        panel16Done
+	LEAQ       24(R9), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (CX)(R15*8), R15
+	LEAQ       (R15)(R12*1), R15
+	SUBQ       R11, R15
+	PREFETCHT0 (R15)
+	PREFETCHT0 15(R15)
+	VMOVDQU    (R12), X0
+	MOVQ       R9, R10
+
+panel16Entry:
+	LEAQ       24(R10), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (DX)(R15*8), R15
+	LEAQ       (R15)(R13*1), R15
+	PREFETCHT0 (R15)
+	PREFETCHT0 15(R15)
+	MOVQ       (DX)(R10*8), R15
+	LEAQ       (R15)(R13*1), R15
+	VMOVDQU    (R15), X8
+	VPCMPGTQ   X8, X0, X9
+	VPAND      X9, X8, X8
+	VPANDN     X0, X9, X0
+	VPOR       X8, X0, X0
+	LEAQ       1(R10), R10
+	CMPQ       R10, SI
+	JGT        panel16Store
+	MOVQ       (CX)(R10*8), R15
+	CMPQ       R15, R11
+	JEQ        panel16Entry
+
+panel16Store:
+	VMOVDQU X0, (R12)
+	CMPQ    R14, $+16
+	JEQ     runDone
+	LEAQ    16(R12), R12
+	LEAQ    16(R13), R13
+	LEAQ    -16(R14), R14
+
+panel16Done:
+	CMPQ       R14, $+8
+	JLT        panel8Done
+	LEAQ       24(R9), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (CX)(R15*8), R15
+	LEAQ       (R15)(R12*1), R15
+	SUBQ       R11, R15
+	PREFETCHT0 (R15)
+	VMOVQ      (R12), X0
+	MOVQ       R9, R10
+
+panel8Entry:
+	LEAQ       24(R10), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (DX)(R15*8), R15
+	LEAQ       (R15)(R13*1), R15
+	PREFETCHT0 (R15)
+	MOVQ       (DX)(R10*8), R15
+	LEAQ       (R15)(R13*1), R15
+	VMOVQ      (R15), X8
+	VPCMPGTQ   X8, X0, X9
+	VPAND      X9, X8, X8
+	VPANDN     X0, X9, X0
+	VPOR       X8, X0, X0
+	LEAQ       1(R10), R10
+	CMPQ       R10, SI
+	JGT        panel8Store
+	MOVQ       (CX)(R10*8), R15
+	CMPQ       R15, R11
+	JEQ        panel8Entry
+
+panel8Store:
+	VMOVQ X0, (R12)
+	CMPQ  R14, $+8
+	JEQ   runDone
+	LEAQ  8(R12), R12
+	LEAQ  8(R13), R13
+	LEAQ  -8(R14), R14
+
+panel8Done:
+runDone:
+	MOVQ R10, R9
+	CMPQ R10, SI
+	JLE  run
+	VZEROUPPER
+	RET
+
+// func maxInt64(dst *byte, src *byte, to []int, from []int, weights *byte, width int)
+// Requires: AVX, AVX2, CMOV, MMX+
+TEXT ·maxInt64(SB), NOSPLIT, $0-80
+	MOVQ dst+0(FP), AX
+	MOVQ src+8(FP), BX
+	MOVQ to_base+16(FP), CX
+	MOVQ from_base+40(FP), DX
+	MOVQ to_len+24(FP), SI
+	DECQ SI
+	MOVQ width+72(FP), DI
+	MOVQ weights+64(FP), R8
+	MOVQ $+0, R9
+	CMPQ DI, $+8
+	JNE  run
+	MOVQ (CX), R11
+	MOVQ SI, R10
+	MOVQ (CX)(R10*8), R15
+	SHRQ $0x01, R10
+	CMPQ R15, R11
+	JNE  elements
+	MOVQ (CX)(R10*8), R15
+	SHRQ $0x01, R10
+	CMPQ R15, R11
+	JEQ  run
+
+elements:
+	MOVQ $+0, R10
+	LEAQ -3(SI), R14
+	CMPQ R10, R14
+	JGT  elementsTail
+
+elementsGroup:
+	MOVQ       (DX)(R10*8), R13
+	PREFETCHT0 2048(BX)(R13*1)
+	MOVQ       (CX)(R10*8), R12
+	MOVQ       (DX)(R10*8), R13
+	VMOVQ      (AX)(R12*1), X0
+	VMOVQ      (BX)(R13*1), X8
+	VPCMPGTQ   X0, X8, X9
+	VPAND      X9, X8, X8
+	VPANDN     X0, X9, X0
+	VPOR       X8, X0, X0
+	VMOVQ      X0, (AX)(R12*1)
+	MOVQ       8(CX)(R10*8), R12
+	MOVQ       8(DX)(R10*8), R13
+	VMOVQ      (AX)(R12*1), X0
+	VMOVQ      (BX)(R13*1), X8
+	VPCMPGTQ   X0, X8, X9
+	VPAND      X9, X8, X8
+	VPANDN     X0, X9, X0
+	VPOR       X8, X0, X0
+	VMOVQ      X0, (AX)(R12*1)
+	MOVQ       16(CX)(R10*8), R12
+	MOVQ       16(DX)(R10*8), R13
+	VMOVQ      (AX)(R12*1), X0
+	VMOVQ      (BX)(R13*1), X8
+	VPCMPGTQ   X0, X8, X9
+	VPAND      X9, X8, X8
+	VPANDN     X0, X9, X0
+	VPOR       X8, X0, X0
+	VMOVQ      X0, (AX)(R12*1)
+	MOVQ       24(CX)(R10*8), R12
+	MOVQ       24(DX)(R10*8), R13
+	VMOVQ      (AX)(R12*1), X0
+	VMOVQ      (BX)(R13*1), X8
+	VPCMPGTQ   X0, X8, X9
+	VPAND      X9, X8, X8
+	VPANDN     X0, X9, X0
+	VPOR       X8, X0, X0
+	VMOVQ      X0, (AX)(R12*1)
+	LEAQ       4(R10), R10
+	CMPQ       R10, R14
+	JLE        elementsGroup
+	CMPQ       R10, SI
+	JGT        elementsDone
+
+elementsTail:
+	MOVQ     (CX)(R10*8), R12
+	MOVQ     (DX)(R10*8), R13
+	VMOVQ    (AX)(R12*1), X0
+	VMOVQ    (BX)(R13*1), X8
+	VPCMPGTQ X0, X8, X9
+	VPAND    X9, X8, X8
+	VPANDN   X0, X9, X0
+	VPOR     X8, X0, X0
+	VMOVQ    X0, (AX)(R12*1)
+	LEAQ     1(R10), R10
+	CMPQ     R10, SI
+	JLE      elementsTail
+
+elementsDone:
+	VZEROUPPER
+	RET
+
+run:
+	MOVQ (CX)(R9*8), R11
+	LEAQ (AX)(R11*1), R12
+	MOVQ BX, R13
+	MOVQ DI, R14
+
+panel256:
+	CMPQ       R14, $+256
+	JLT        panel256Done
+	LEAQ       24(R9), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (CX)(R15*8), R15
+	LEAQ       (R15)(R12*1), R15
+	SUBQ       R11, R15
+	PREFETCHT0 (R15)
+	PREFETCHT0 64(R15)
+	PREFETCHT0 128(R15)
+	PREFETCHT0 192(R15)
+	PREFETCHT0 255(R15)
+	VMOVDQU    (R12), Y0
+	VMOVDQU    32(R12), Y1
+	VMOVDQU    64(R12), Y2
+	VMOVDQU    96(R12), Y3
+	VMOVDQU    128(R12), Y4
+	VMOVDQU    160(R12), Y5
+	VMOVDQU    192(R12), Y6
+	VMOVDQU    224(R12), Y7
+	MOVQ       R9, R10
+
+panel256Entry:
+	LEAQ       24(R10), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (DX)(R15*8), R15
+	LEAQ       (R15)(R13*1), R15
+	PREFETCHT0 (R15)
+	PREFETCHT0 64(R15)
+	PREFETCHT0 128(R15)
+	PREFETCHT0 192(R15)
+	PREFETCHT0 255(R15)
+	MOVQ       (DX)(R10*8), R15
+	LEAQ       (R15)(R13*1), R15
+	VMOVDQU    (R15), Y8
+	VPCMPGTQ   Y0, Y8, Y9
+	VPAND      Y9, Y8, Y8
+	VPANDN     Y0, Y9, Y0
+	VPOR       Y8, Y0, Y0
+	VMOVDQU    32(R15), Y8
+	VPCMPGTQ   Y1, Y8, Y9
+	VPAND      Y9, Y8, Y8
+	VPANDN     Y1, Y9, Y1
+	VPOR       Y8, Y1, Y1
+	VMOVDQU    64(R15), Y8
+	VPCMPGTQ   Y2, Y8, Y9
+	VPAND      Y9, Y8, Y8
+	VPANDN     Y2, Y9, Y2
+	VPOR       Y8, Y2, Y2
+	VMOVDQU    96(R15), Y8
+	VPCMPGTQ   Y3, Y8, Y9
+	VPAND      Y9, Y8, Y8
+	VPANDN     Y3, Y9, Y3
+	VPOR       Y8, Y3, Y3
+	VMOVDQU    128(R15), Y8
+	VPCMPGTQ   Y4, Y8, Y9
+	VPAND      Y9, Y8, Y8
+	VPANDN     Y4, Y9, Y4
+	VPOR       Y8, Y4, Y4
+	VMOVDQU    160(R15), Y8
+	VPCMPGTQ   Y5, Y8, Y9
+	VPAND      Y9, Y8, Y8
+	VPANDN     Y5, Y9, Y5
+	VPOR       Y8, Y5, Y5
+	VMOVDQU    192(R15), Y8
+	VPCMPGTQ   Y6, Y8, Y9
+	VPAND      Y9, Y8, Y8
+	VPANDN     Y6, Y9, Y6
+	VPOR       Y8, Y6, Y6
+	VMOVDQU    224(R15), Y8
+	VPCMPGTQ   Y7, Y8, Y9
+	VPAND      Y9, Y8, Y8
+	VPANDN     Y7, Y9, Y7
+	VPOR       Y8, Y7, Y7
+	LEAQ       1(R10), R10
+	CMPQ       R10, SI
+	JGT        panel256Store
+	MOVQ       (CX)(R10*8), R15
+	CMPQ       R15, R11
+	JEQ        panel256Entry
+
+panel256Store:
+	VMOVDQU Y0, (R12)
+	VMOVDQU Y1, 32(R12)
+	VMOVDQU Y2, 64(R12)
+	VMOVDQU Y3, 96(R12)
+	VMOVDQU Y4, 128(R12)
+	VMOVDQU Y5, 160(R12)
+	VMOVDQU Y6, 192(R12)
+	VMOVDQU Y7, 224(R12)
+	CMPQ    R14, $+256
+	JEQ     runDone
+	LEAQ    256(R12), R12
+	LEAQ    256(R13), R13
+	LEAQ    -256(R14), R14
+	JMP     panel256
+
+panel256Done:
+	CMPQ       R14, $+128
+	JLT        panel128Done
+	LEAQ       24(R9), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (CX)(R15*8), R15
+	LEAQ       (R15)(R12*1), R15
+	SUBQ       R11, R15
+	PREFETCHT0 (R15)
+	PREFETCHT0 64(R15)
+	PREFETCHT0 127(R15)
+	VMOVDQU    (R12), Y0
+	VMOVDQU    32(R12), Y1
+	VMOVDQU    64(R12), Y2
+	VMOVDQU    96(R12), Y3
+	MOVQ       R9, R10
+
+panel128Entry:
+	LEAQ       24(R10), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (DX)(R15*8), R15
+	LEAQ       (R15)(R13*1), R15
+	PREFETCHT0 (R15)
+	PREFETCHT0 64(R15)
+	PREFETCHT0 127(R15)
+	MOVQ       (DX)(R10*8), R15
+	LEAQ       (R15)(R13*1), R15
+	VMOVDQU    (R15), Y8
+	VPCMPGTQ   Y0, Y8, Y9
+	VPAND      Y9, Y8, Y8
+	VPANDN     Y0, Y9, Y0
+	VPOR       Y8, Y0, Y0
+	VMOVDQU    32(R15), Y8
+	VPCMPGTQ   Y1, Y8, Y9
+	VPAND      Y9, Y8, Y8
+	VPANDN     Y1, Y9, Y1
+	VPOR       Y8, Y1, Y1
+	VMOVDQU    64(R15), Y8
+	VPCMPGTQ   Y2, Y8, Y9
+	VPAND      Y9, Y8, Y8
+	VPANDN     Y2, Y9, Y2
+	VPOR       Y8, Y2, Y2
+	VMOVDQU    96(R15), Y8
+	VPCMPGTQ   Y3, Y8, Y9
+	VPAND      Y9, Y8, Y8
+	VPANDN     Y3, Y9, Y3
+	VPOR       Y8, Y3, Y3
+	LEAQ       1(R10), R10
+	CMPQ       R10, SI
+	JGT        panel128Store
+	MOVQ       (CX)(R10*8), R15
+	CMPQ       R15, R11
+	JEQ        panel128Entry
+
+panel128Store:
+	VMOVDQU Y0, (R12)
+	VMOVDQU Y1, 32(R12)
+	VMOVDQU Y2, 64(R12)
+	VMOVDQU Y3, 96(R12)
+	CMPQ    R14, $+128
+	JEQ     runDone
+	LEAQ    128(R12), R12
+	LEAQ    128(R13), R13
+	LEAQ    -128(R14), R14
+
+panel128Done:
+	CMPQ       R14, $+64
+	JLT        panel64Done
+	LEAQ       24(R9), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (CX)(R15*8), R15
+	LEAQ       (R15)(R12*1), R15
+	SUBQ       R11, R15
+	PREFETCHT0 (R15)
+	PREFETCHT0 63(R15)
+	VMOVDQU    (R12), Y0
+	VMOVDQU    32(R12), Y1
+	MOVQ       R9, R10
+
+panel64Entry:
+	LEAQ       24(R10), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (DX)(R15*8), R15
+	LEAQ       (R15)(R13*1), R15
+	PREFETCHT0 (R15)
+	PREFETCHT0 63(R15)
+	MOVQ       (DX)(R10*8), R15
+	LEAQ       (R15)(R13*1), R15
+	VMOVDQU    (R15), Y8
+	VPCMPGTQ   Y0, Y8, Y9
+	VPAND      Y9, Y8, Y8
+	VPANDN     Y0, Y9, Y0
+	VPOR       Y8, Y0, Y0
+	VMOVDQU    32(R15), Y8
+	VPCMPGTQ   Y1, Y8, Y9
+	VPAND      Y9, Y8, Y8
+	VPANDN     Y1, Y9, Y1
+	VPOR       Y8, Y1, Y1
+	LEAQ       1(R10), R10
+	CMPQ       R10, SI
+	JGT        panel64Store
+	MOVQ       (CX)(R10*8), R15
+	CMPQ       R15, R11
+	JEQ        panel64Entry
+
+panel64Store:
+	VMOVDQU Y0, (R12)
+	VMOVDQU Y1, 32(R12)
+	CMPQ    R14, $+64
+	JEQ     runDone
+	LEAQ    64(R12), R12
+	LEAQ    64(R13), R13
+	LEAQ    -64(R14), R14
+
+panel64Done:
+	CMPQ       R14, $+32
+	JLT        panel32Done
+	LEAQ       24(R9), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (CX)(R15*8), R15
+	LEAQ       (R15)(R12*1), R15
+	SUBQ       R11, R15
+	PREFETCHT0 (R15)
+	PREFETCHT0 31(R15)
+	VMOVDQU    (R12), Y0
+	MOVQ       R9, R10
+
+panel32Entry:
+	LEAQ       24(R10), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (DX)(R15*8), R15
+	LEAQ       (R15)(R13*1), R15
+	PREFETCHT0 (R15)
+	PREFETCHT0 31(R15)
+	MOVQ       (DX)(R10*8), R15
+	LEAQ       (R15)(R13*1), R15
+	VMOVDQU    (R15), Y8
+	VPCMPGTQ   Y0, Y8, Y9
+	VPAND      Y9, Y8, Y8
+	VPANDN     Y0, Y9, Y0
+	VPOR       Y8, Y0, Y0
+	LEAQ       1(R10), R10
+	CMPQ       R10, SI
+	JGT        panel32Store
+	MOVQ       (CX)(R10*8), R15
+	CMPQ       R15, R11
+	JEQ        panel32Entry
+
+panel32Store:
+	VMOVDQU Y0, (R12)
+	CMPQ    R14, $+32
+	JEQ     runDone
+	LEAQ    32(R12), R12
+	LEAQ    32(R13), R13
+	LEAQ    -32(R14), R14
+
+panel32Done:
+	CMPQ       R14, $+16
+	JLT        panel16Done
+	LEAQ       24(R9), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (CX)(R15*8), R15
+	LEAQ       (R15)(R12*1), R15
+	SUBQ       R11, R15
+	PREFETCHT0 (R15)
+	PREFETCHT0 15(R15)
+	VMOVDQU    (R12), X0
+	MOVQ       R9, R10
+
+panel16Entry:
+	LEAQ       24(R10), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (DX)(R15*8), R15
+	LEAQ       (R15)(R13*1), R15
+	PREFETCHT0 (R15)
+	PREFETCHT0 15(R15)
+	MOVQ       (DX)(R10*8), R15
+	LEAQ       (R15)(R13*1), R15
+	VMOVDQU    (R15), X8
+	VPCMPGTQ   X0, X8, X9
+	VPAND      X9, X8, X8
+	VPANDN     X0, X9, X0
+	VPOR       X8, X0, X0
+	LEAQ       1(R10), R10
+	CMPQ       R10, SI
+	JGT        panel16Store
+	MOVQ       (CX)(R10*8), R15
+	CMPQ       R15, R11
+	JEQ        panel16Entry
+
+panel16Store:
+	VMOVDQU X0, (R12)
+	CMPQ    R14, $+16
+	JEQ     runDone
+	LEAQ    16(R12), R12
+	LEAQ    16(R13), R13
+	LEAQ    -16(R14), R14
+
+panel16Done:
+	CMPQ       R14, $+8
+	JLT        panel8Done
+	LEAQ       24(R9), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (CX)(R15*8), R15
+	LEAQ       (R15)(R12*1), R15
+	SUBQ       R11, R15
+	PREFETCHT0 (R15)
+	VMOVQ      (R12), X0
+	MOVQ       R9, R10
+
+panel8Entry:
+	LEAQ       24(R10), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (DX)(R15*8), R15
+	LEAQ       (R15)(R13*1), R15
+	PREFETCHT0 (R15)
+	MOVQ       (DX)(R10*8), R15
+	LEAQ       (R15)(R13*1), R15
+	VMOVQ      (R15), X8
+	VPCMPGTQ   X0, X8, X9
+	VPAND      X9, X8, X8
+	VPANDN     X0, X9, X0
+	VPOR       X8, X0, X0
+	LEAQ       1(R10), R10
+	CMPQ       R10, SI
+	JGT        panel8Store
+	MOVQ       (CX)(R10*8), R15
+	CMPQ       R15, R11
+	JEQ        panel8Entry
+
+panel8Store:
+	VMOVQ X0, (R12)
+	CMPQ  R14, $+8
+	JEQ   runDone
+	LEAQ  8(R12), R12
+	LEAQ  8(R13), R13
+	LEAQ  -8(R14), R14
+
+panel8Done:
+runDone:
+	MOVQ R10, R9
+	CMPQ R10, SI
+	JLE  run
+	VZEROUPPER
+	RET
+
 // func drainBytes(dst *byte, tile *byte, bytes int, stream bool)
 // Requires: AVX, AVX2, MMX+
 TEXT ·drainBytes(SB), NOSPLIT, $0-25

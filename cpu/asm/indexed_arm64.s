@@ -12607,6 +12607,3443 @@ runDone:
 	BLE     run
 	RET
 
+// func mulInt32(dst *byte, src *byte, to []int, from []int, weights *byte, width int)
+TEXT ·mulInt32(SB), NOSPLIT, $0-80
+	MOVD    dst+0(FP), R0
+	MOVD    src+8(FP), R1
+	MOVD    to_base+16(FP), R2
+	MOVD    from_base+40(FP), R3
+	MOVD    to_len+24(FP), R4
+	SUB     $1, R4
+	MOVD    width+72(FP), R5
+	MOVD    weights+64(FP), R6
+	MOVD    $0, R7
+	CMP     $4, R5
+	BNE     run
+	MOVD    0(R2), R9
+	MOVD    R4, R8
+	MOVD    (R2)(R8<<3), R13
+	LSR     $1, R8
+	CMP     R9, R13
+	BNE     elements
+	MOVD    (R2)(R8<<3), R13
+	LSR     $1, R8
+	CMP     R9, R13
+	BEQ     run
+
+elements:
+	MOVD    $0, R8
+	SUB     $3, R4, R12
+	CMP     R12, R8
+	BGT     elementsTail
+
+elementsGroup:
+	MOVD    (R3)(R8<<3), R11
+	ADD     R11<<0, R1, R16
+	PRFM    2048(R16), PLDL1KEEP
+	MOVD    (R2)(R8<<3), R10
+	MOVD    (R3)(R8<<3), R11
+	FMOVS   (R0)(R10), F0
+	FMOVS   (R1)(R11), F16
+	WORD    $0x4eb09c00 // mul v0.4s, v0.4s, v16.4s
+	FMOVS   F0, (R0)(R10)
+	ADD     R8<<3, R2, R16
+	MOVD    8(R16), R10
+	ADD     R8<<3, R3, R16
+	MOVD    8(R16), R11
+	FMOVS   (R0)(R10), F0
+	FMOVS   (R1)(R11), F16
+	WORD    $0x4eb09c00 // mul v0.4s, v0.4s, v16.4s
+	FMOVS   F0, (R0)(R10)
+	ADD     R8<<3, R2, R16
+	MOVD    16(R16), R10
+	ADD     R8<<3, R3, R16
+	MOVD    16(R16), R11
+	FMOVS   (R0)(R10), F0
+	FMOVS   (R1)(R11), F16
+	WORD    $0x4eb09c00 // mul v0.4s, v0.4s, v16.4s
+	FMOVS   F0, (R0)(R10)
+	ADD     R8<<3, R2, R16
+	MOVD    24(R16), R10
+	ADD     R8<<3, R3, R16
+	MOVD    24(R16), R11
+	FMOVS   (R0)(R10), F0
+	FMOVS   (R1)(R11), F16
+	WORD    $0x4eb09c00 // mul v0.4s, v0.4s, v16.4s
+	FMOVS   F0, (R0)(R10)
+	ADD     $4, R8, R8
+	CMP     R12, R8
+	BLE     elementsGroup
+	CMP     R4, R8
+	BGT     elementsDone
+
+elementsTail:
+	MOVD    (R2)(R8<<3), R10
+	MOVD    (R3)(R8<<3), R11
+	FMOVS   (R0)(R10), F0
+	FMOVS   (R1)(R11), F16
+	WORD    $0x4eb09c00 // mul v0.4s, v0.4s, v16.4s
+	FMOVS   F0, (R0)(R10)
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BLE     elementsTail
+
+elementsDone:
+	RET
+
+run:
+	MOVD    (R2)(R7<<3), R9
+	ADD     R9<<0, R0, R10
+	MOVD    R1, R11
+	MOVD    R5, R12
+
+panel256:
+	CMP     $256, R12
+	BLT     panel256Done
+	ADD     $24, R7, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R2)(R13<<3), R13
+	ADD     R10<<0, R13, R13
+	SUB     R9, R13
+	PRFM    0(R13), PLDL1KEEP
+	PRFM    64(R13), PLDL1KEEP
+	PRFM    128(R13), PLDL1KEEP
+	PRFM    192(R13), PLDL1KEEP
+	ADD     $255, R13, R16
+	PRFM    (R16), PLDL1KEEP
+	FLDPQ   0(R10), (F0, F1)
+	FLDPQ   32(R10), (F2, F3)
+	FLDPQ   64(R10), (F4, F5)
+	FLDPQ   96(R10), (F6, F7)
+	FLDPQ   128(R10), (F8, F9)
+	FLDPQ   160(R10), (F10, F11)
+	FLDPQ   192(R10), (F12, F13)
+	FLDPQ   224(R10), (F14, F15)
+	MOVD    R7, R8
+
+panel256Entry:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R13
+	ADD     R11<<0, R13, R13
+	PRFM    0(R13), PLDL1KEEP
+	PRFM    64(R13), PLDL1KEEP
+	PRFM    128(R13), PLDL1KEEP
+	PRFM    192(R13), PLDL1KEEP
+	ADD     $255, R13, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVD    (R3)(R8<<3), R13
+	ADD     R11<<0, R13, R13
+	FLDPQ   0(R13), (F16, F17)
+	WORD    $0x4eb09c00 // mul v0.4s, v0.4s, v16.4s
+	WORD    $0x4eb19c21 // mul v1.4s, v1.4s, v17.4s
+	FLDPQ   32(R13), (F16, F17)
+	WORD    $0x4eb09c42 // mul v2.4s, v2.4s, v16.4s
+	WORD    $0x4eb19c63 // mul v3.4s, v3.4s, v17.4s
+	FLDPQ   64(R13), (F16, F17)
+	WORD    $0x4eb09c84 // mul v4.4s, v4.4s, v16.4s
+	WORD    $0x4eb19ca5 // mul v5.4s, v5.4s, v17.4s
+	FLDPQ   96(R13), (F16, F17)
+	WORD    $0x4eb09cc6 // mul v6.4s, v6.4s, v16.4s
+	WORD    $0x4eb19ce7 // mul v7.4s, v7.4s, v17.4s
+	FLDPQ   128(R13), (F16, F17)
+	WORD    $0x4eb09d08 // mul v8.4s, v8.4s, v16.4s
+	WORD    $0x4eb19d29 // mul v9.4s, v9.4s, v17.4s
+	FLDPQ   160(R13), (F16, F17)
+	WORD    $0x4eb09d4a // mul v10.4s, v10.4s, v16.4s
+	WORD    $0x4eb19d6b // mul v11.4s, v11.4s, v17.4s
+	FLDPQ   192(R13), (F16, F17)
+	WORD    $0x4eb09d8c // mul v12.4s, v12.4s, v16.4s
+	WORD    $0x4eb19dad // mul v13.4s, v13.4s, v17.4s
+	FLDPQ   224(R13), (F16, F17)
+	WORD    $0x4eb09dce // mul v14.4s, v14.4s, v16.4s
+	WORD    $0x4eb19def // mul v15.4s, v15.4s, v17.4s
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BGT     panel256Store
+	MOVD    (R2)(R8<<3), R13
+	CMP     R9, R13
+	BEQ     panel256Entry
+
+panel256Store:
+	FSTPQ   (F0, F1), 0(R10)
+	FSTPQ   (F2, F3), 32(R10)
+	FSTPQ   (F4, F5), 64(R10)
+	FSTPQ   (F6, F7), 96(R10)
+	FSTPQ   (F8, F9), 128(R10)
+	FSTPQ   (F10, F11), 160(R10)
+	FSTPQ   (F12, F13), 192(R10)
+	FSTPQ   (F14, F15), 224(R10)
+	CMP     $256, R12
+	BEQ     runDone
+	ADD     $256, R10, R10
+	ADD     $256, R11, R11
+	SUB     $256, R12, R12
+	B       panel256
+
+panel256Done:
+
+panel128:
+	CMP     $128, R12
+	BLT     panel128Done
+	ADD     $24, R7, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R2)(R13<<3), R13
+	ADD     R10<<0, R13, R13
+	SUB     R9, R13
+	PRFM    0(R13), PLDL1KEEP
+	PRFM    64(R13), PLDL1KEEP
+	ADD     $127, R13, R16
+	PRFM    (R16), PLDL1KEEP
+	FLDPQ   0(R10), (F0, F1)
+	FLDPQ   32(R10), (F2, F3)
+	FLDPQ   64(R10), (F4, F5)
+	FLDPQ   96(R10), (F6, F7)
+	MOVD    R7, R8
+
+panel128Entry:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R13
+	ADD     R11<<0, R13, R13
+	PRFM    0(R13), PLDL1KEEP
+	PRFM    64(R13), PLDL1KEEP
+	ADD     $127, R13, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVD    (R3)(R8<<3), R13
+	ADD     R11<<0, R13, R13
+	FLDPQ   0(R13), (F16, F17)
+	WORD    $0x4eb09c00 // mul v0.4s, v0.4s, v16.4s
+	WORD    $0x4eb19c21 // mul v1.4s, v1.4s, v17.4s
+	FLDPQ   32(R13), (F16, F17)
+	WORD    $0x4eb09c42 // mul v2.4s, v2.4s, v16.4s
+	WORD    $0x4eb19c63 // mul v3.4s, v3.4s, v17.4s
+	FLDPQ   64(R13), (F16, F17)
+	WORD    $0x4eb09c84 // mul v4.4s, v4.4s, v16.4s
+	WORD    $0x4eb19ca5 // mul v5.4s, v5.4s, v17.4s
+	FLDPQ   96(R13), (F16, F17)
+	WORD    $0x4eb09cc6 // mul v6.4s, v6.4s, v16.4s
+	WORD    $0x4eb19ce7 // mul v7.4s, v7.4s, v17.4s
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BGT     panel128Store
+	MOVD    (R2)(R8<<3), R13
+	CMP     R9, R13
+	BEQ     panel128Entry
+
+panel128Store:
+	FSTPQ   (F0, F1), 0(R10)
+	FSTPQ   (F2, F3), 32(R10)
+	FSTPQ   (F4, F5), 64(R10)
+	FSTPQ   (F6, F7), 96(R10)
+	CMP     $128, R12
+	BEQ     runDone
+	ADD     $128, R10, R10
+	ADD     $128, R11, R11
+	SUB     $128, R12, R12
+
+panel128Done:
+
+panel64:
+	CMP     $64, R12
+	BLT     panel64Done
+	ADD     $24, R7, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R2)(R13<<3), R13
+	ADD     R10<<0, R13, R13
+	SUB     R9, R13
+	PRFM    0(R13), PLDL1KEEP
+	ADD     $63, R13, R16
+	PRFM    (R16), PLDL1KEEP
+	FLDPQ   0(R10), (F0, F1)
+	FLDPQ   32(R10), (F2, F3)
+	MOVD    R7, R8
+
+panel64Entry:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R13
+	ADD     R11<<0, R13, R13
+	PRFM    0(R13), PLDL1KEEP
+	ADD     $63, R13, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVD    (R3)(R8<<3), R13
+	ADD     R11<<0, R13, R13
+	FLDPQ   0(R13), (F16, F17)
+	WORD    $0x4eb09c00 // mul v0.4s, v0.4s, v16.4s
+	WORD    $0x4eb19c21 // mul v1.4s, v1.4s, v17.4s
+	FLDPQ   32(R13), (F16, F17)
+	WORD    $0x4eb09c42 // mul v2.4s, v2.4s, v16.4s
+	WORD    $0x4eb19c63 // mul v3.4s, v3.4s, v17.4s
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BGT     panel64Store
+	MOVD    (R2)(R8<<3), R13
+	CMP     R9, R13
+	BEQ     panel64Entry
+
+panel64Store:
+	FSTPQ   (F0, F1), 0(R10)
+	FSTPQ   (F2, F3), 32(R10)
+	CMP     $64, R12
+	BEQ     runDone
+	ADD     $64, R10, R10
+	ADD     $64, R11, R11
+	SUB     $64, R12, R12
+
+panel64Done:
+
+panel32:
+	CMP     $32, R12
+	BLT     panel32Done
+	ADD     $24, R7, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R2)(R13<<3), R13
+	ADD     R10<<0, R13, R13
+	SUB     R9, R13
+	PRFM    0(R13), PLDL1KEEP
+	ADD     $31, R13, R16
+	PRFM    (R16), PLDL1KEEP
+	FLDPQ   0(R10), (F0, F1)
+	MOVD    R7, R8
+
+panel32Entry:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R13
+	ADD     R11<<0, R13, R13
+	PRFM    0(R13), PLDL1KEEP
+	ADD     $31, R13, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVD    (R3)(R8<<3), R13
+	ADD     R11<<0, R13, R13
+	FLDPQ   0(R13), (F16, F17)
+	WORD    $0x4eb09c00 // mul v0.4s, v0.4s, v16.4s
+	WORD    $0x4eb19c21 // mul v1.4s, v1.4s, v17.4s
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BGT     panel32Store
+	MOVD    (R2)(R8<<3), R13
+	CMP     R9, R13
+	BEQ     panel32Entry
+
+panel32Store:
+	FSTPQ   (F0, F1), 0(R10)
+	CMP     $32, R12
+	BEQ     runDone
+	ADD     $32, R10, R10
+	ADD     $32, R11, R11
+	SUB     $32, R12, R12
+
+panel32Done:
+
+panel16:
+	CMP     $16, R12
+	BLT     panel16Done
+	ADD     $24, R7, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R2)(R13<<3), R13
+	ADD     R10<<0, R13, R13
+	SUB     R9, R13
+	PRFM    0(R13), PLDL1KEEP
+	ADD     $15, R13, R16
+	PRFM    (R16), PLDL1KEEP
+	FMOVQ   0(R10), F0
+	MOVD    R7, R8
+
+panel16Entry:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R13
+	ADD     R11<<0, R13, R13
+	PRFM    0(R13), PLDL1KEEP
+	ADD     $15, R13, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVD    (R3)(R8<<3), R13
+	ADD     R11<<0, R13, R13
+	FMOVQ   0(R13), F16
+	WORD    $0x4eb09c00 // mul v0.4s, v0.4s, v16.4s
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BGT     panel16Store
+	MOVD    (R2)(R8<<3), R13
+	CMP     R9, R13
+	BEQ     panel16Entry
+
+panel16Store:
+	FMOVQ   F0, 0(R10)
+	CMP     $16, R12
+	BEQ     runDone
+	ADD     $16, R10, R10
+	ADD     $16, R11, R11
+	SUB     $16, R12, R12
+
+panel16Done:
+
+panel8:
+	CMP     $8, R12
+	BLT     panel8Done
+	ADD     $24, R7, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R2)(R13<<3), R13
+	ADD     R10<<0, R13, R13
+	SUB     R9, R13
+	PRFM    0(R13), PLDL1KEEP
+	FMOVD   0(R10), F0
+	MOVD    R7, R8
+
+panel8Entry:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R13
+	ADD     R11<<0, R13, R13
+	PRFM    0(R13), PLDL1KEEP
+	MOVD    (R3)(R8<<3), R13
+	ADD     R11<<0, R13, R13
+	FMOVD   0(R13), F16
+	WORD    $0x4eb09c00 // mul v0.4s, v0.4s, v16.4s
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BGT     panel8Store
+	MOVD    (R2)(R8<<3), R13
+	CMP     R9, R13
+	BEQ     panel8Entry
+
+panel8Store:
+	FMOVD   F0, 0(R10)
+	CMP     $8, R12
+	BEQ     runDone
+	ADD     $8, R10, R10
+	ADD     $8, R11, R11
+	SUB     $8, R12, R12
+
+panel8Done:
+
+panel4:
+	CMP     $4, R12
+	BLT     panel4Done
+	ADD     $24, R7, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R2)(R13<<3), R13
+	ADD     R10<<0, R13, R13
+	SUB     R9, R13
+	PRFM    0(R13), PLDL1KEEP
+	FMOVS   0(R10), F0
+	MOVD    R7, R8
+
+panel4Entry:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R13
+	ADD     R11<<0, R13, R13
+	PRFM    0(R13), PLDL1KEEP
+	MOVD    (R3)(R8<<3), R13
+	ADD     R11<<0, R13, R13
+	FMOVS   0(R13), F16
+	WORD    $0x4eb09c00 // mul v0.4s, v0.4s, v16.4s
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BGT     panel4Store
+	MOVD    (R2)(R8<<3), R13
+	CMP     R9, R13
+	BEQ     panel4Entry
+
+panel4Store:
+	FMOVS   F0, 0(R10)
+	CMP     $4, R12
+	BEQ     runDone
+	ADD     $4, R10, R10
+	ADD     $4, R11, R11
+	SUB     $4, R12, R12
+
+panel4Done:
+
+runDone:
+	MOVD    R8, R7
+	CMP     R4, R8
+	BLE     run
+	RET
+
+// func minInt32(dst *byte, src *byte, to []int, from []int, weights *byte, width int)
+TEXT ·minInt32(SB), NOSPLIT, $0-80
+	MOVD    dst+0(FP), R0
+	MOVD    src+8(FP), R1
+	MOVD    to_base+16(FP), R2
+	MOVD    from_base+40(FP), R3
+	MOVD    to_len+24(FP), R4
+	SUB     $1, R4
+	MOVD    width+72(FP), R5
+	MOVD    weights+64(FP), R6
+	MOVD    $0, R7
+	CMP     $4, R5
+	BNE     run
+	MOVD    0(R2), R9
+	MOVD    R4, R8
+	MOVD    (R2)(R8<<3), R13
+	LSR     $1, R8
+	CMP     R9, R13
+	BNE     elements
+	MOVD    (R2)(R8<<3), R13
+	LSR     $1, R8
+	CMP     R9, R13
+	BEQ     run
+
+elements:
+	MOVD    $0, R8
+	SUB     $3, R4, R12
+	CMP     R12, R8
+	BGT     elementsTail
+
+elementsGroup:
+	MOVD    (R3)(R8<<3), R11
+	ADD     R11<<0, R1, R16
+	PRFM    2048(R16), PLDL1KEEP
+	MOVD    (R2)(R8<<3), R10
+	MOVD    (R3)(R8<<3), R11
+	FMOVS   (R0)(R10), F0
+	FMOVS   (R1)(R11), F16
+	WORD    $0x4eb06c00 // smin v0.4s, v0.4s, v16.4s
+	FMOVS   F0, (R0)(R10)
+	ADD     R8<<3, R2, R16
+	MOVD    8(R16), R10
+	ADD     R8<<3, R3, R16
+	MOVD    8(R16), R11
+	FMOVS   (R0)(R10), F0
+	FMOVS   (R1)(R11), F16
+	WORD    $0x4eb06c00 // smin v0.4s, v0.4s, v16.4s
+	FMOVS   F0, (R0)(R10)
+	ADD     R8<<3, R2, R16
+	MOVD    16(R16), R10
+	ADD     R8<<3, R3, R16
+	MOVD    16(R16), R11
+	FMOVS   (R0)(R10), F0
+	FMOVS   (R1)(R11), F16
+	WORD    $0x4eb06c00 // smin v0.4s, v0.4s, v16.4s
+	FMOVS   F0, (R0)(R10)
+	ADD     R8<<3, R2, R16
+	MOVD    24(R16), R10
+	ADD     R8<<3, R3, R16
+	MOVD    24(R16), R11
+	FMOVS   (R0)(R10), F0
+	FMOVS   (R1)(R11), F16
+	WORD    $0x4eb06c00 // smin v0.4s, v0.4s, v16.4s
+	FMOVS   F0, (R0)(R10)
+	ADD     $4, R8, R8
+	CMP     R12, R8
+	BLE     elementsGroup
+	CMP     R4, R8
+	BGT     elementsDone
+
+elementsTail:
+	MOVD    (R2)(R8<<3), R10
+	MOVD    (R3)(R8<<3), R11
+	FMOVS   (R0)(R10), F0
+	FMOVS   (R1)(R11), F16
+	WORD    $0x4eb06c00 // smin v0.4s, v0.4s, v16.4s
+	FMOVS   F0, (R0)(R10)
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BLE     elementsTail
+
+elementsDone:
+	RET
+
+run:
+	MOVD    (R2)(R7<<3), R9
+	ADD     R9<<0, R0, R10
+	MOVD    R1, R11
+	MOVD    R5, R12
+
+panel256:
+	CMP     $256, R12
+	BLT     panel256Done
+	ADD     $24, R7, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R2)(R13<<3), R13
+	ADD     R10<<0, R13, R13
+	SUB     R9, R13
+	PRFM    0(R13), PLDL1KEEP
+	PRFM    64(R13), PLDL1KEEP
+	PRFM    128(R13), PLDL1KEEP
+	PRFM    192(R13), PLDL1KEEP
+	ADD     $255, R13, R16
+	PRFM    (R16), PLDL1KEEP
+	FLDPQ   0(R10), (F0, F1)
+	FLDPQ   32(R10), (F2, F3)
+	FLDPQ   64(R10), (F4, F5)
+	FLDPQ   96(R10), (F6, F7)
+	FLDPQ   128(R10), (F8, F9)
+	FLDPQ   160(R10), (F10, F11)
+	FLDPQ   192(R10), (F12, F13)
+	FLDPQ   224(R10), (F14, F15)
+	MOVD    R7, R8
+
+panel256Entry:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R13
+	ADD     R11<<0, R13, R13
+	PRFM    0(R13), PLDL1KEEP
+	PRFM    64(R13), PLDL1KEEP
+	PRFM    128(R13), PLDL1KEEP
+	PRFM    192(R13), PLDL1KEEP
+	ADD     $255, R13, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVD    (R3)(R8<<3), R13
+	ADD     R11<<0, R13, R13
+	FLDPQ   0(R13), (F16, F17)
+	WORD    $0x4eb06c00 // smin v0.4s, v0.4s, v16.4s
+	WORD    $0x4eb16c21 // smin v1.4s, v1.4s, v17.4s
+	FLDPQ   32(R13), (F16, F17)
+	WORD    $0x4eb06c42 // smin v2.4s, v2.4s, v16.4s
+	WORD    $0x4eb16c63 // smin v3.4s, v3.4s, v17.4s
+	FLDPQ   64(R13), (F16, F17)
+	WORD    $0x4eb06c84 // smin v4.4s, v4.4s, v16.4s
+	WORD    $0x4eb16ca5 // smin v5.4s, v5.4s, v17.4s
+	FLDPQ   96(R13), (F16, F17)
+	WORD    $0x4eb06cc6 // smin v6.4s, v6.4s, v16.4s
+	WORD    $0x4eb16ce7 // smin v7.4s, v7.4s, v17.4s
+	FLDPQ   128(R13), (F16, F17)
+	WORD    $0x4eb06d08 // smin v8.4s, v8.4s, v16.4s
+	WORD    $0x4eb16d29 // smin v9.4s, v9.4s, v17.4s
+	FLDPQ   160(R13), (F16, F17)
+	WORD    $0x4eb06d4a // smin v10.4s, v10.4s, v16.4s
+	WORD    $0x4eb16d6b // smin v11.4s, v11.4s, v17.4s
+	FLDPQ   192(R13), (F16, F17)
+	WORD    $0x4eb06d8c // smin v12.4s, v12.4s, v16.4s
+	WORD    $0x4eb16dad // smin v13.4s, v13.4s, v17.4s
+	FLDPQ   224(R13), (F16, F17)
+	WORD    $0x4eb06dce // smin v14.4s, v14.4s, v16.4s
+	WORD    $0x4eb16def // smin v15.4s, v15.4s, v17.4s
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BGT     panel256Store
+	MOVD    (R2)(R8<<3), R13
+	CMP     R9, R13
+	BEQ     panel256Entry
+
+panel256Store:
+	FSTPQ   (F0, F1), 0(R10)
+	FSTPQ   (F2, F3), 32(R10)
+	FSTPQ   (F4, F5), 64(R10)
+	FSTPQ   (F6, F7), 96(R10)
+	FSTPQ   (F8, F9), 128(R10)
+	FSTPQ   (F10, F11), 160(R10)
+	FSTPQ   (F12, F13), 192(R10)
+	FSTPQ   (F14, F15), 224(R10)
+	CMP     $256, R12
+	BEQ     runDone
+	ADD     $256, R10, R10
+	ADD     $256, R11, R11
+	SUB     $256, R12, R12
+	B       panel256
+
+panel256Done:
+
+panel128:
+	CMP     $128, R12
+	BLT     panel128Done
+	ADD     $24, R7, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R2)(R13<<3), R13
+	ADD     R10<<0, R13, R13
+	SUB     R9, R13
+	PRFM    0(R13), PLDL1KEEP
+	PRFM    64(R13), PLDL1KEEP
+	ADD     $127, R13, R16
+	PRFM    (R16), PLDL1KEEP
+	FLDPQ   0(R10), (F0, F1)
+	FLDPQ   32(R10), (F2, F3)
+	FLDPQ   64(R10), (F4, F5)
+	FLDPQ   96(R10), (F6, F7)
+	MOVD    R7, R8
+
+panel128Entry:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R13
+	ADD     R11<<0, R13, R13
+	PRFM    0(R13), PLDL1KEEP
+	PRFM    64(R13), PLDL1KEEP
+	ADD     $127, R13, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVD    (R3)(R8<<3), R13
+	ADD     R11<<0, R13, R13
+	FLDPQ   0(R13), (F16, F17)
+	WORD    $0x4eb06c00 // smin v0.4s, v0.4s, v16.4s
+	WORD    $0x4eb16c21 // smin v1.4s, v1.4s, v17.4s
+	FLDPQ   32(R13), (F16, F17)
+	WORD    $0x4eb06c42 // smin v2.4s, v2.4s, v16.4s
+	WORD    $0x4eb16c63 // smin v3.4s, v3.4s, v17.4s
+	FLDPQ   64(R13), (F16, F17)
+	WORD    $0x4eb06c84 // smin v4.4s, v4.4s, v16.4s
+	WORD    $0x4eb16ca5 // smin v5.4s, v5.4s, v17.4s
+	FLDPQ   96(R13), (F16, F17)
+	WORD    $0x4eb06cc6 // smin v6.4s, v6.4s, v16.4s
+	WORD    $0x4eb16ce7 // smin v7.4s, v7.4s, v17.4s
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BGT     panel128Store
+	MOVD    (R2)(R8<<3), R13
+	CMP     R9, R13
+	BEQ     panel128Entry
+
+panel128Store:
+	FSTPQ   (F0, F1), 0(R10)
+	FSTPQ   (F2, F3), 32(R10)
+	FSTPQ   (F4, F5), 64(R10)
+	FSTPQ   (F6, F7), 96(R10)
+	CMP     $128, R12
+	BEQ     runDone
+	ADD     $128, R10, R10
+	ADD     $128, R11, R11
+	SUB     $128, R12, R12
+
+panel128Done:
+
+panel64:
+	CMP     $64, R12
+	BLT     panel64Done
+	ADD     $24, R7, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R2)(R13<<3), R13
+	ADD     R10<<0, R13, R13
+	SUB     R9, R13
+	PRFM    0(R13), PLDL1KEEP
+	ADD     $63, R13, R16
+	PRFM    (R16), PLDL1KEEP
+	FLDPQ   0(R10), (F0, F1)
+	FLDPQ   32(R10), (F2, F3)
+	MOVD    R7, R8
+
+panel64Entry:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R13
+	ADD     R11<<0, R13, R13
+	PRFM    0(R13), PLDL1KEEP
+	ADD     $63, R13, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVD    (R3)(R8<<3), R13
+	ADD     R11<<0, R13, R13
+	FLDPQ   0(R13), (F16, F17)
+	WORD    $0x4eb06c00 // smin v0.4s, v0.4s, v16.4s
+	WORD    $0x4eb16c21 // smin v1.4s, v1.4s, v17.4s
+	FLDPQ   32(R13), (F16, F17)
+	WORD    $0x4eb06c42 // smin v2.4s, v2.4s, v16.4s
+	WORD    $0x4eb16c63 // smin v3.4s, v3.4s, v17.4s
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BGT     panel64Store
+	MOVD    (R2)(R8<<3), R13
+	CMP     R9, R13
+	BEQ     panel64Entry
+
+panel64Store:
+	FSTPQ   (F0, F1), 0(R10)
+	FSTPQ   (F2, F3), 32(R10)
+	CMP     $64, R12
+	BEQ     runDone
+	ADD     $64, R10, R10
+	ADD     $64, R11, R11
+	SUB     $64, R12, R12
+
+panel64Done:
+
+panel32:
+	CMP     $32, R12
+	BLT     panel32Done
+	ADD     $24, R7, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R2)(R13<<3), R13
+	ADD     R10<<0, R13, R13
+	SUB     R9, R13
+	PRFM    0(R13), PLDL1KEEP
+	ADD     $31, R13, R16
+	PRFM    (R16), PLDL1KEEP
+	FLDPQ   0(R10), (F0, F1)
+	MOVD    R7, R8
+
+panel32Entry:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R13
+	ADD     R11<<0, R13, R13
+	PRFM    0(R13), PLDL1KEEP
+	ADD     $31, R13, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVD    (R3)(R8<<3), R13
+	ADD     R11<<0, R13, R13
+	FLDPQ   0(R13), (F16, F17)
+	WORD    $0x4eb06c00 // smin v0.4s, v0.4s, v16.4s
+	WORD    $0x4eb16c21 // smin v1.4s, v1.4s, v17.4s
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BGT     panel32Store
+	MOVD    (R2)(R8<<3), R13
+	CMP     R9, R13
+	BEQ     panel32Entry
+
+panel32Store:
+	FSTPQ   (F0, F1), 0(R10)
+	CMP     $32, R12
+	BEQ     runDone
+	ADD     $32, R10, R10
+	ADD     $32, R11, R11
+	SUB     $32, R12, R12
+
+panel32Done:
+
+panel16:
+	CMP     $16, R12
+	BLT     panel16Done
+	ADD     $24, R7, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R2)(R13<<3), R13
+	ADD     R10<<0, R13, R13
+	SUB     R9, R13
+	PRFM    0(R13), PLDL1KEEP
+	ADD     $15, R13, R16
+	PRFM    (R16), PLDL1KEEP
+	FMOVQ   0(R10), F0
+	MOVD    R7, R8
+
+panel16Entry:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R13
+	ADD     R11<<0, R13, R13
+	PRFM    0(R13), PLDL1KEEP
+	ADD     $15, R13, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVD    (R3)(R8<<3), R13
+	ADD     R11<<0, R13, R13
+	FMOVQ   0(R13), F16
+	WORD    $0x4eb06c00 // smin v0.4s, v0.4s, v16.4s
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BGT     panel16Store
+	MOVD    (R2)(R8<<3), R13
+	CMP     R9, R13
+	BEQ     panel16Entry
+
+panel16Store:
+	FMOVQ   F0, 0(R10)
+	CMP     $16, R12
+	BEQ     runDone
+	ADD     $16, R10, R10
+	ADD     $16, R11, R11
+	SUB     $16, R12, R12
+
+panel16Done:
+
+panel8:
+	CMP     $8, R12
+	BLT     panel8Done
+	ADD     $24, R7, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R2)(R13<<3), R13
+	ADD     R10<<0, R13, R13
+	SUB     R9, R13
+	PRFM    0(R13), PLDL1KEEP
+	FMOVD   0(R10), F0
+	MOVD    R7, R8
+
+panel8Entry:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R13
+	ADD     R11<<0, R13, R13
+	PRFM    0(R13), PLDL1KEEP
+	MOVD    (R3)(R8<<3), R13
+	ADD     R11<<0, R13, R13
+	FMOVD   0(R13), F16
+	WORD    $0x4eb06c00 // smin v0.4s, v0.4s, v16.4s
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BGT     panel8Store
+	MOVD    (R2)(R8<<3), R13
+	CMP     R9, R13
+	BEQ     panel8Entry
+
+panel8Store:
+	FMOVD   F0, 0(R10)
+	CMP     $8, R12
+	BEQ     runDone
+	ADD     $8, R10, R10
+	ADD     $8, R11, R11
+	SUB     $8, R12, R12
+
+panel8Done:
+
+panel4:
+	CMP     $4, R12
+	BLT     panel4Done
+	ADD     $24, R7, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R2)(R13<<3), R13
+	ADD     R10<<0, R13, R13
+	SUB     R9, R13
+	PRFM    0(R13), PLDL1KEEP
+	FMOVS   0(R10), F0
+	MOVD    R7, R8
+
+panel4Entry:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R13
+	ADD     R11<<0, R13, R13
+	PRFM    0(R13), PLDL1KEEP
+	MOVD    (R3)(R8<<3), R13
+	ADD     R11<<0, R13, R13
+	FMOVS   0(R13), F16
+	WORD    $0x4eb06c00 // smin v0.4s, v0.4s, v16.4s
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BGT     panel4Store
+	MOVD    (R2)(R8<<3), R13
+	CMP     R9, R13
+	BEQ     panel4Entry
+
+panel4Store:
+	FMOVS   F0, 0(R10)
+	CMP     $4, R12
+	BEQ     runDone
+	ADD     $4, R10, R10
+	ADD     $4, R11, R11
+	SUB     $4, R12, R12
+
+panel4Done:
+
+runDone:
+	MOVD    R8, R7
+	CMP     R4, R8
+	BLE     run
+	RET
+
+// func maxInt32(dst *byte, src *byte, to []int, from []int, weights *byte, width int)
+TEXT ·maxInt32(SB), NOSPLIT, $0-80
+	MOVD    dst+0(FP), R0
+	MOVD    src+8(FP), R1
+	MOVD    to_base+16(FP), R2
+	MOVD    from_base+40(FP), R3
+	MOVD    to_len+24(FP), R4
+	SUB     $1, R4
+	MOVD    width+72(FP), R5
+	MOVD    weights+64(FP), R6
+	MOVD    $0, R7
+	CMP     $4, R5
+	BNE     run
+	MOVD    0(R2), R9
+	MOVD    R4, R8
+	MOVD    (R2)(R8<<3), R13
+	LSR     $1, R8
+	CMP     R9, R13
+	BNE     elements
+	MOVD    (R2)(R8<<3), R13
+	LSR     $1, R8
+	CMP     R9, R13
+	BEQ     run
+
+elements:
+	MOVD    $0, R8
+	SUB     $3, R4, R12
+	CMP     R12, R8
+	BGT     elementsTail
+
+elementsGroup:
+	MOVD    (R3)(R8<<3), R11
+	ADD     R11<<0, R1, R16
+	PRFM    2048(R16), PLDL1KEEP
+	MOVD    (R2)(R8<<3), R10
+	MOVD    (R3)(R8<<3), R11
+	FMOVS   (R0)(R10), F0
+	FMOVS   (R1)(R11), F16
+	WORD    $0x4eb06400 // smax v0.4s, v0.4s, v16.4s
+	FMOVS   F0, (R0)(R10)
+	ADD     R8<<3, R2, R16
+	MOVD    8(R16), R10
+	ADD     R8<<3, R3, R16
+	MOVD    8(R16), R11
+	FMOVS   (R0)(R10), F0
+	FMOVS   (R1)(R11), F16
+	WORD    $0x4eb06400 // smax v0.4s, v0.4s, v16.4s
+	FMOVS   F0, (R0)(R10)
+	ADD     R8<<3, R2, R16
+	MOVD    16(R16), R10
+	ADD     R8<<3, R3, R16
+	MOVD    16(R16), R11
+	FMOVS   (R0)(R10), F0
+	FMOVS   (R1)(R11), F16
+	WORD    $0x4eb06400 // smax v0.4s, v0.4s, v16.4s
+	FMOVS   F0, (R0)(R10)
+	ADD     R8<<3, R2, R16
+	MOVD    24(R16), R10
+	ADD     R8<<3, R3, R16
+	MOVD    24(R16), R11
+	FMOVS   (R0)(R10), F0
+	FMOVS   (R1)(R11), F16
+	WORD    $0x4eb06400 // smax v0.4s, v0.4s, v16.4s
+	FMOVS   F0, (R0)(R10)
+	ADD     $4, R8, R8
+	CMP     R12, R8
+	BLE     elementsGroup
+	CMP     R4, R8
+	BGT     elementsDone
+
+elementsTail:
+	MOVD    (R2)(R8<<3), R10
+	MOVD    (R3)(R8<<3), R11
+	FMOVS   (R0)(R10), F0
+	FMOVS   (R1)(R11), F16
+	WORD    $0x4eb06400 // smax v0.4s, v0.4s, v16.4s
+	FMOVS   F0, (R0)(R10)
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BLE     elementsTail
+
+elementsDone:
+	RET
+
+run:
+	MOVD    (R2)(R7<<3), R9
+	ADD     R9<<0, R0, R10
+	MOVD    R1, R11
+	MOVD    R5, R12
+
+panel256:
+	CMP     $256, R12
+	BLT     panel256Done
+	ADD     $24, R7, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R2)(R13<<3), R13
+	ADD     R10<<0, R13, R13
+	SUB     R9, R13
+	PRFM    0(R13), PLDL1KEEP
+	PRFM    64(R13), PLDL1KEEP
+	PRFM    128(R13), PLDL1KEEP
+	PRFM    192(R13), PLDL1KEEP
+	ADD     $255, R13, R16
+	PRFM    (R16), PLDL1KEEP
+	FLDPQ   0(R10), (F0, F1)
+	FLDPQ   32(R10), (F2, F3)
+	FLDPQ   64(R10), (F4, F5)
+	FLDPQ   96(R10), (F6, F7)
+	FLDPQ   128(R10), (F8, F9)
+	FLDPQ   160(R10), (F10, F11)
+	FLDPQ   192(R10), (F12, F13)
+	FLDPQ   224(R10), (F14, F15)
+	MOVD    R7, R8
+
+panel256Entry:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R13
+	ADD     R11<<0, R13, R13
+	PRFM    0(R13), PLDL1KEEP
+	PRFM    64(R13), PLDL1KEEP
+	PRFM    128(R13), PLDL1KEEP
+	PRFM    192(R13), PLDL1KEEP
+	ADD     $255, R13, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVD    (R3)(R8<<3), R13
+	ADD     R11<<0, R13, R13
+	FLDPQ   0(R13), (F16, F17)
+	WORD    $0x4eb06400 // smax v0.4s, v0.4s, v16.4s
+	WORD    $0x4eb16421 // smax v1.4s, v1.4s, v17.4s
+	FLDPQ   32(R13), (F16, F17)
+	WORD    $0x4eb06442 // smax v2.4s, v2.4s, v16.4s
+	WORD    $0x4eb16463 // smax v3.4s, v3.4s, v17.4s
+	FLDPQ   64(R13), (F16, F17)
+	WORD    $0x4eb06484 // smax v4.4s, v4.4s, v16.4s
+	WORD    $0x4eb164a5 // smax v5.4s, v5.4s, v17.4s
+	FLDPQ   96(R13), (F16, F17)
+	WORD    $0x4eb064c6 // smax v6.4s, v6.4s, v16.4s
+	WORD    $0x4eb164e7 // smax v7.4s, v7.4s, v17.4s
+	FLDPQ   128(R13), (F16, F17)
+	WORD    $0x4eb06508 // smax v8.4s, v8.4s, v16.4s
+	WORD    $0x4eb16529 // smax v9.4s, v9.4s, v17.4s
+	FLDPQ   160(R13), (F16, F17)
+	WORD    $0x4eb0654a // smax v10.4s, v10.4s, v16.4s
+	WORD    $0x4eb1656b // smax v11.4s, v11.4s, v17.4s
+	FLDPQ   192(R13), (F16, F17)
+	WORD    $0x4eb0658c // smax v12.4s, v12.4s, v16.4s
+	WORD    $0x4eb165ad // smax v13.4s, v13.4s, v17.4s
+	FLDPQ   224(R13), (F16, F17)
+	WORD    $0x4eb065ce // smax v14.4s, v14.4s, v16.4s
+	WORD    $0x4eb165ef // smax v15.4s, v15.4s, v17.4s
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BGT     panel256Store
+	MOVD    (R2)(R8<<3), R13
+	CMP     R9, R13
+	BEQ     panel256Entry
+
+panel256Store:
+	FSTPQ   (F0, F1), 0(R10)
+	FSTPQ   (F2, F3), 32(R10)
+	FSTPQ   (F4, F5), 64(R10)
+	FSTPQ   (F6, F7), 96(R10)
+	FSTPQ   (F8, F9), 128(R10)
+	FSTPQ   (F10, F11), 160(R10)
+	FSTPQ   (F12, F13), 192(R10)
+	FSTPQ   (F14, F15), 224(R10)
+	CMP     $256, R12
+	BEQ     runDone
+	ADD     $256, R10, R10
+	ADD     $256, R11, R11
+	SUB     $256, R12, R12
+	B       panel256
+
+panel256Done:
+
+panel128:
+	CMP     $128, R12
+	BLT     panel128Done
+	ADD     $24, R7, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R2)(R13<<3), R13
+	ADD     R10<<0, R13, R13
+	SUB     R9, R13
+	PRFM    0(R13), PLDL1KEEP
+	PRFM    64(R13), PLDL1KEEP
+	ADD     $127, R13, R16
+	PRFM    (R16), PLDL1KEEP
+	FLDPQ   0(R10), (F0, F1)
+	FLDPQ   32(R10), (F2, F3)
+	FLDPQ   64(R10), (F4, F5)
+	FLDPQ   96(R10), (F6, F7)
+	MOVD    R7, R8
+
+panel128Entry:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R13
+	ADD     R11<<0, R13, R13
+	PRFM    0(R13), PLDL1KEEP
+	PRFM    64(R13), PLDL1KEEP
+	ADD     $127, R13, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVD    (R3)(R8<<3), R13
+	ADD     R11<<0, R13, R13
+	FLDPQ   0(R13), (F16, F17)
+	WORD    $0x4eb06400 // smax v0.4s, v0.4s, v16.4s
+	WORD    $0x4eb16421 // smax v1.4s, v1.4s, v17.4s
+	FLDPQ   32(R13), (F16, F17)
+	WORD    $0x4eb06442 // smax v2.4s, v2.4s, v16.4s
+	WORD    $0x4eb16463 // smax v3.4s, v3.4s, v17.4s
+	FLDPQ   64(R13), (F16, F17)
+	WORD    $0x4eb06484 // smax v4.4s, v4.4s, v16.4s
+	WORD    $0x4eb164a5 // smax v5.4s, v5.4s, v17.4s
+	FLDPQ   96(R13), (F16, F17)
+	WORD    $0x4eb064c6 // smax v6.4s, v6.4s, v16.4s
+	WORD    $0x4eb164e7 // smax v7.4s, v7.4s, v17.4s
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BGT     panel128Store
+	MOVD    (R2)(R8<<3), R13
+	CMP     R9, R13
+	BEQ     panel128Entry
+
+panel128Store:
+	FSTPQ   (F0, F1), 0(R10)
+	FSTPQ   (F2, F3), 32(R10)
+	FSTPQ   (F4, F5), 64(R10)
+	FSTPQ   (F6, F7), 96(R10)
+	CMP     $128, R12
+	BEQ     runDone
+	ADD     $128, R10, R10
+	ADD     $128, R11, R11
+	SUB     $128, R12, R12
+
+panel128Done:
+
+panel64:
+	CMP     $64, R12
+	BLT     panel64Done
+	ADD     $24, R7, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R2)(R13<<3), R13
+	ADD     R10<<0, R13, R13
+	SUB     R9, R13
+	PRFM    0(R13), PLDL1KEEP
+	ADD     $63, R13, R16
+	PRFM    (R16), PLDL1KEEP
+	FLDPQ   0(R10), (F0, F1)
+	FLDPQ   32(R10), (F2, F3)
+	MOVD    R7, R8
+
+panel64Entry:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R13
+	ADD     R11<<0, R13, R13
+	PRFM    0(R13), PLDL1KEEP
+	ADD     $63, R13, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVD    (R3)(R8<<3), R13
+	ADD     R11<<0, R13, R13
+	FLDPQ   0(R13), (F16, F17)
+	WORD    $0x4eb06400 // smax v0.4s, v0.4s, v16.4s
+	WORD    $0x4eb16421 // smax v1.4s, v1.4s, v17.4s
+	FLDPQ   32(R13), (F16, F17)
+	WORD    $0x4eb06442 // smax v2.4s, v2.4s, v16.4s
+	WORD    $0x4eb16463 // smax v3.4s, v3.4s, v17.4s
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BGT     panel64Store
+	MOVD    (R2)(R8<<3), R13
+	CMP     R9, R13
+	BEQ     panel64Entry
+
+panel64Store:
+	FSTPQ   (F0, F1), 0(R10)
+	FSTPQ   (F2, F3), 32(R10)
+	CMP     $64, R12
+	BEQ     runDone
+	ADD     $64, R10, R10
+	ADD     $64, R11, R11
+	SUB     $64, R12, R12
+
+panel64Done:
+
+panel32:
+	CMP     $32, R12
+	BLT     panel32Done
+	ADD     $24, R7, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R2)(R13<<3), R13
+	ADD     R10<<0, R13, R13
+	SUB     R9, R13
+	PRFM    0(R13), PLDL1KEEP
+	ADD     $31, R13, R16
+	PRFM    (R16), PLDL1KEEP
+	FLDPQ   0(R10), (F0, F1)
+	MOVD    R7, R8
+
+panel32Entry:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R13
+	ADD     R11<<0, R13, R13
+	PRFM    0(R13), PLDL1KEEP
+	ADD     $31, R13, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVD    (R3)(R8<<3), R13
+	ADD     R11<<0, R13, R13
+	FLDPQ   0(R13), (F16, F17)
+	WORD    $0x4eb06400 // smax v0.4s, v0.4s, v16.4s
+	WORD    $0x4eb16421 // smax v1.4s, v1.4s, v17.4s
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BGT     panel32Store
+	MOVD    (R2)(R8<<3), R13
+	CMP     R9, R13
+	BEQ     panel32Entry
+
+panel32Store:
+	FSTPQ   (F0, F1), 0(R10)
+	CMP     $32, R12
+	BEQ     runDone
+	ADD     $32, R10, R10
+	ADD     $32, R11, R11
+	SUB     $32, R12, R12
+
+panel32Done:
+
+panel16:
+	CMP     $16, R12
+	BLT     panel16Done
+	ADD     $24, R7, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R2)(R13<<3), R13
+	ADD     R10<<0, R13, R13
+	SUB     R9, R13
+	PRFM    0(R13), PLDL1KEEP
+	ADD     $15, R13, R16
+	PRFM    (R16), PLDL1KEEP
+	FMOVQ   0(R10), F0
+	MOVD    R7, R8
+
+panel16Entry:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R13
+	ADD     R11<<0, R13, R13
+	PRFM    0(R13), PLDL1KEEP
+	ADD     $15, R13, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVD    (R3)(R8<<3), R13
+	ADD     R11<<0, R13, R13
+	FMOVQ   0(R13), F16
+	WORD    $0x4eb06400 // smax v0.4s, v0.4s, v16.4s
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BGT     panel16Store
+	MOVD    (R2)(R8<<3), R13
+	CMP     R9, R13
+	BEQ     panel16Entry
+
+panel16Store:
+	FMOVQ   F0, 0(R10)
+	CMP     $16, R12
+	BEQ     runDone
+	ADD     $16, R10, R10
+	ADD     $16, R11, R11
+	SUB     $16, R12, R12
+
+panel16Done:
+
+panel8:
+	CMP     $8, R12
+	BLT     panel8Done
+	ADD     $24, R7, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R2)(R13<<3), R13
+	ADD     R10<<0, R13, R13
+	SUB     R9, R13
+	PRFM    0(R13), PLDL1KEEP
+	FMOVD   0(R10), F0
+	MOVD    R7, R8
+
+panel8Entry:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R13
+	ADD     R11<<0, R13, R13
+	PRFM    0(R13), PLDL1KEEP
+	MOVD    (R3)(R8<<3), R13
+	ADD     R11<<0, R13, R13
+	FMOVD   0(R13), F16
+	WORD    $0x4eb06400 // smax v0.4s, v0.4s, v16.4s
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BGT     panel8Store
+	MOVD    (R2)(R8<<3), R13
+	CMP     R9, R13
+	BEQ     panel8Entry
+
+panel8Store:
+	FMOVD   F0, 0(R10)
+	CMP     $8, R12
+	BEQ     runDone
+	ADD     $8, R10, R10
+	ADD     $8, R11, R11
+	SUB     $8, R12, R12
+
+panel8Done:
+
+panel4:
+	CMP     $4, R12
+	BLT     panel4Done
+	ADD     $24, R7, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R2)(R13<<3), R13
+	ADD     R10<<0, R13, R13
+	SUB     R9, R13
+	PRFM    0(R13), PLDL1KEEP
+	FMOVS   0(R10), F0
+	MOVD    R7, R8
+
+panel4Entry:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R13
+	ADD     R11<<0, R13, R13
+	PRFM    0(R13), PLDL1KEEP
+	MOVD    (R3)(R8<<3), R13
+	ADD     R11<<0, R13, R13
+	FMOVS   0(R13), F16
+	WORD    $0x4eb06400 // smax v0.4s, v0.4s, v16.4s
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BGT     panel4Store
+	MOVD    (R2)(R8<<3), R13
+	CMP     R9, R13
+	BEQ     panel4Entry
+
+panel4Store:
+	FMOVS   F0, 0(R10)
+	CMP     $4, R12
+	BEQ     runDone
+	ADD     $4, R10, R10
+	ADD     $4, R11, R11
+	SUB     $4, R12, R12
+
+panel4Done:
+
+runDone:
+	MOVD    R8, R7
+	CMP     R4, R8
+	BLE     run
+	RET
+
+// func minUint32(dst *byte, src *byte, to []int, from []int, weights *byte, width int)
+TEXT ·minUint32(SB), NOSPLIT, $0-80
+	MOVD    dst+0(FP), R0
+	MOVD    src+8(FP), R1
+	MOVD    to_base+16(FP), R2
+	MOVD    from_base+40(FP), R3
+	MOVD    to_len+24(FP), R4
+	SUB     $1, R4
+	MOVD    width+72(FP), R5
+	MOVD    weights+64(FP), R6
+	MOVD    $0, R7
+	CMP     $4, R5
+	BNE     run
+	MOVD    0(R2), R9
+	MOVD    R4, R8
+	MOVD    (R2)(R8<<3), R13
+	LSR     $1, R8
+	CMP     R9, R13
+	BNE     elements
+	MOVD    (R2)(R8<<3), R13
+	LSR     $1, R8
+	CMP     R9, R13
+	BEQ     run
+
+elements:
+	MOVD    $0, R8
+	SUB     $3, R4, R12
+	CMP     R12, R8
+	BGT     elementsTail
+
+elementsGroup:
+	MOVD    (R3)(R8<<3), R11
+	ADD     R11<<0, R1, R16
+	PRFM    2048(R16), PLDL1KEEP
+	MOVD    (R2)(R8<<3), R10
+	MOVD    (R3)(R8<<3), R11
+	FMOVS   (R0)(R10), F0
+	FMOVS   (R1)(R11), F16
+	WORD    $0x6eb06c00 // umin v0.4s, v0.4s, v16.4s
+	FMOVS   F0, (R0)(R10)
+	ADD     R8<<3, R2, R16
+	MOVD    8(R16), R10
+	ADD     R8<<3, R3, R16
+	MOVD    8(R16), R11
+	FMOVS   (R0)(R10), F0
+	FMOVS   (R1)(R11), F16
+	WORD    $0x6eb06c00 // umin v0.4s, v0.4s, v16.4s
+	FMOVS   F0, (R0)(R10)
+	ADD     R8<<3, R2, R16
+	MOVD    16(R16), R10
+	ADD     R8<<3, R3, R16
+	MOVD    16(R16), R11
+	FMOVS   (R0)(R10), F0
+	FMOVS   (R1)(R11), F16
+	WORD    $0x6eb06c00 // umin v0.4s, v0.4s, v16.4s
+	FMOVS   F0, (R0)(R10)
+	ADD     R8<<3, R2, R16
+	MOVD    24(R16), R10
+	ADD     R8<<3, R3, R16
+	MOVD    24(R16), R11
+	FMOVS   (R0)(R10), F0
+	FMOVS   (R1)(R11), F16
+	WORD    $0x6eb06c00 // umin v0.4s, v0.4s, v16.4s
+	FMOVS   F0, (R0)(R10)
+	ADD     $4, R8, R8
+	CMP     R12, R8
+	BLE     elementsGroup
+	CMP     R4, R8
+	BGT     elementsDone
+
+elementsTail:
+	MOVD    (R2)(R8<<3), R10
+	MOVD    (R3)(R8<<3), R11
+	FMOVS   (R0)(R10), F0
+	FMOVS   (R1)(R11), F16
+	WORD    $0x6eb06c00 // umin v0.4s, v0.4s, v16.4s
+	FMOVS   F0, (R0)(R10)
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BLE     elementsTail
+
+elementsDone:
+	RET
+
+run:
+	MOVD    (R2)(R7<<3), R9
+	ADD     R9<<0, R0, R10
+	MOVD    R1, R11
+	MOVD    R5, R12
+
+panel256:
+	CMP     $256, R12
+	BLT     panel256Done
+	ADD     $24, R7, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R2)(R13<<3), R13
+	ADD     R10<<0, R13, R13
+	SUB     R9, R13
+	PRFM    0(R13), PLDL1KEEP
+	PRFM    64(R13), PLDL1KEEP
+	PRFM    128(R13), PLDL1KEEP
+	PRFM    192(R13), PLDL1KEEP
+	ADD     $255, R13, R16
+	PRFM    (R16), PLDL1KEEP
+	FLDPQ   0(R10), (F0, F1)
+	FLDPQ   32(R10), (F2, F3)
+	FLDPQ   64(R10), (F4, F5)
+	FLDPQ   96(R10), (F6, F7)
+	FLDPQ   128(R10), (F8, F9)
+	FLDPQ   160(R10), (F10, F11)
+	FLDPQ   192(R10), (F12, F13)
+	FLDPQ   224(R10), (F14, F15)
+	MOVD    R7, R8
+
+panel256Entry:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R13
+	ADD     R11<<0, R13, R13
+	PRFM    0(R13), PLDL1KEEP
+	PRFM    64(R13), PLDL1KEEP
+	PRFM    128(R13), PLDL1KEEP
+	PRFM    192(R13), PLDL1KEEP
+	ADD     $255, R13, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVD    (R3)(R8<<3), R13
+	ADD     R11<<0, R13, R13
+	FLDPQ   0(R13), (F16, F17)
+	WORD    $0x6eb06c00 // umin v0.4s, v0.4s, v16.4s
+	WORD    $0x6eb16c21 // umin v1.4s, v1.4s, v17.4s
+	FLDPQ   32(R13), (F16, F17)
+	WORD    $0x6eb06c42 // umin v2.4s, v2.4s, v16.4s
+	WORD    $0x6eb16c63 // umin v3.4s, v3.4s, v17.4s
+	FLDPQ   64(R13), (F16, F17)
+	WORD    $0x6eb06c84 // umin v4.4s, v4.4s, v16.4s
+	WORD    $0x6eb16ca5 // umin v5.4s, v5.4s, v17.4s
+	FLDPQ   96(R13), (F16, F17)
+	WORD    $0x6eb06cc6 // umin v6.4s, v6.4s, v16.4s
+	WORD    $0x6eb16ce7 // umin v7.4s, v7.4s, v17.4s
+	FLDPQ   128(R13), (F16, F17)
+	WORD    $0x6eb06d08 // umin v8.4s, v8.4s, v16.4s
+	WORD    $0x6eb16d29 // umin v9.4s, v9.4s, v17.4s
+	FLDPQ   160(R13), (F16, F17)
+	WORD    $0x6eb06d4a // umin v10.4s, v10.4s, v16.4s
+	WORD    $0x6eb16d6b // umin v11.4s, v11.4s, v17.4s
+	FLDPQ   192(R13), (F16, F17)
+	WORD    $0x6eb06d8c // umin v12.4s, v12.4s, v16.4s
+	WORD    $0x6eb16dad // umin v13.4s, v13.4s, v17.4s
+	FLDPQ   224(R13), (F16, F17)
+	WORD    $0x6eb06dce // umin v14.4s, v14.4s, v16.4s
+	WORD    $0x6eb16def // umin v15.4s, v15.4s, v17.4s
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BGT     panel256Store
+	MOVD    (R2)(R8<<3), R13
+	CMP     R9, R13
+	BEQ     panel256Entry
+
+panel256Store:
+	FSTPQ   (F0, F1), 0(R10)
+	FSTPQ   (F2, F3), 32(R10)
+	FSTPQ   (F4, F5), 64(R10)
+	FSTPQ   (F6, F7), 96(R10)
+	FSTPQ   (F8, F9), 128(R10)
+	FSTPQ   (F10, F11), 160(R10)
+	FSTPQ   (F12, F13), 192(R10)
+	FSTPQ   (F14, F15), 224(R10)
+	CMP     $256, R12
+	BEQ     runDone
+	ADD     $256, R10, R10
+	ADD     $256, R11, R11
+	SUB     $256, R12, R12
+	B       panel256
+
+panel256Done:
+
+panel128:
+	CMP     $128, R12
+	BLT     panel128Done
+	ADD     $24, R7, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R2)(R13<<3), R13
+	ADD     R10<<0, R13, R13
+	SUB     R9, R13
+	PRFM    0(R13), PLDL1KEEP
+	PRFM    64(R13), PLDL1KEEP
+	ADD     $127, R13, R16
+	PRFM    (R16), PLDL1KEEP
+	FLDPQ   0(R10), (F0, F1)
+	FLDPQ   32(R10), (F2, F3)
+	FLDPQ   64(R10), (F4, F5)
+	FLDPQ   96(R10), (F6, F7)
+	MOVD    R7, R8
+
+panel128Entry:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R13
+	ADD     R11<<0, R13, R13
+	PRFM    0(R13), PLDL1KEEP
+	PRFM    64(R13), PLDL1KEEP
+	ADD     $127, R13, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVD    (R3)(R8<<3), R13
+	ADD     R11<<0, R13, R13
+	FLDPQ   0(R13), (F16, F17)
+	WORD    $0x6eb06c00 // umin v0.4s, v0.4s, v16.4s
+	WORD    $0x6eb16c21 // umin v1.4s, v1.4s, v17.4s
+	FLDPQ   32(R13), (F16, F17)
+	WORD    $0x6eb06c42 // umin v2.4s, v2.4s, v16.4s
+	WORD    $0x6eb16c63 // umin v3.4s, v3.4s, v17.4s
+	FLDPQ   64(R13), (F16, F17)
+	WORD    $0x6eb06c84 // umin v4.4s, v4.4s, v16.4s
+	WORD    $0x6eb16ca5 // umin v5.4s, v5.4s, v17.4s
+	FLDPQ   96(R13), (F16, F17)
+	WORD    $0x6eb06cc6 // umin v6.4s, v6.4s, v16.4s
+	WORD    $0x6eb16ce7 // umin v7.4s, v7.4s, v17.4s
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BGT     panel128Store
+	MOVD    (R2)(R8<<3), R13
+	CMP     R9, R13
+	BEQ     panel128Entry
+
+panel128Store:
+	FSTPQ   (F0, F1), 0(R10)
+	FSTPQ   (F2, F3), 32(R10)
+	FSTPQ   (F4, F5), 64(R10)
+	FSTPQ   (F6, F7), 96(R10)
+	CMP     $128, R12
+	BEQ     runDone
+	ADD     $128, R10, R10
+	ADD     $128, R11, R11
+	SUB     $128, R12, R12
+
+panel128Done:
+
+panel64:
+	CMP     $64, R12
+	BLT     panel64Done
+	ADD     $24, R7, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R2)(R13<<3), R13
+	ADD     R10<<0, R13, R13
+	SUB     R9, R13
+	PRFM    0(R13), PLDL1KEEP
+	ADD     $63, R13, R16
+	PRFM    (R16), PLDL1KEEP
+	FLDPQ   0(R10), (F0, F1)
+	FLDPQ   32(R10), (F2, F3)
+	MOVD    R7, R8
+
+panel64Entry:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R13
+	ADD     R11<<0, R13, R13
+	PRFM    0(R13), PLDL1KEEP
+	ADD     $63, R13, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVD    (R3)(R8<<3), R13
+	ADD     R11<<0, R13, R13
+	FLDPQ   0(R13), (F16, F17)
+	WORD    $0x6eb06c00 // umin v0.4s, v0.4s, v16.4s
+	WORD    $0x6eb16c21 // umin v1.4s, v1.4s, v17.4s
+	FLDPQ   32(R13), (F16, F17)
+	WORD    $0x6eb06c42 // umin v2.4s, v2.4s, v16.4s
+	WORD    $0x6eb16c63 // umin v3.4s, v3.4s, v17.4s
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BGT     panel64Store
+	MOVD    (R2)(R8<<3), R13
+	CMP     R9, R13
+	BEQ     panel64Entry
+
+panel64Store:
+	FSTPQ   (F0, F1), 0(R10)
+	FSTPQ   (F2, F3), 32(R10)
+	CMP     $64, R12
+	BEQ     runDone
+	ADD     $64, R10, R10
+	ADD     $64, R11, R11
+	SUB     $64, R12, R12
+
+panel64Done:
+
+panel32:
+	CMP     $32, R12
+	BLT     panel32Done
+	ADD     $24, R7, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R2)(R13<<3), R13
+	ADD     R10<<0, R13, R13
+	SUB     R9, R13
+	PRFM    0(R13), PLDL1KEEP
+	ADD     $31, R13, R16
+	PRFM    (R16), PLDL1KEEP
+	FLDPQ   0(R10), (F0, F1)
+	MOVD    R7, R8
+
+panel32Entry:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R13
+	ADD     R11<<0, R13, R13
+	PRFM    0(R13), PLDL1KEEP
+	ADD     $31, R13, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVD    (R3)(R8<<3), R13
+	ADD     R11<<0, R13, R13
+	FLDPQ   0(R13), (F16, F17)
+	WORD    $0x6eb06c00 // umin v0.4s, v0.4s, v16.4s
+	WORD    $0x6eb16c21 // umin v1.4s, v1.4s, v17.4s
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BGT     panel32Store
+	MOVD    (R2)(R8<<3), R13
+	CMP     R9, R13
+	BEQ     panel32Entry
+
+panel32Store:
+	FSTPQ   (F0, F1), 0(R10)
+	CMP     $32, R12
+	BEQ     runDone
+	ADD     $32, R10, R10
+	ADD     $32, R11, R11
+	SUB     $32, R12, R12
+
+panel32Done:
+
+panel16:
+	CMP     $16, R12
+	BLT     panel16Done
+	ADD     $24, R7, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R2)(R13<<3), R13
+	ADD     R10<<0, R13, R13
+	SUB     R9, R13
+	PRFM    0(R13), PLDL1KEEP
+	ADD     $15, R13, R16
+	PRFM    (R16), PLDL1KEEP
+	FMOVQ   0(R10), F0
+	MOVD    R7, R8
+
+panel16Entry:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R13
+	ADD     R11<<0, R13, R13
+	PRFM    0(R13), PLDL1KEEP
+	ADD     $15, R13, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVD    (R3)(R8<<3), R13
+	ADD     R11<<0, R13, R13
+	FMOVQ   0(R13), F16
+	WORD    $0x6eb06c00 // umin v0.4s, v0.4s, v16.4s
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BGT     panel16Store
+	MOVD    (R2)(R8<<3), R13
+	CMP     R9, R13
+	BEQ     panel16Entry
+
+panel16Store:
+	FMOVQ   F0, 0(R10)
+	CMP     $16, R12
+	BEQ     runDone
+	ADD     $16, R10, R10
+	ADD     $16, R11, R11
+	SUB     $16, R12, R12
+
+panel16Done:
+
+panel8:
+	CMP     $8, R12
+	BLT     panel8Done
+	ADD     $24, R7, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R2)(R13<<3), R13
+	ADD     R10<<0, R13, R13
+	SUB     R9, R13
+	PRFM    0(R13), PLDL1KEEP
+	FMOVD   0(R10), F0
+	MOVD    R7, R8
+
+panel8Entry:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R13
+	ADD     R11<<0, R13, R13
+	PRFM    0(R13), PLDL1KEEP
+	MOVD    (R3)(R8<<3), R13
+	ADD     R11<<0, R13, R13
+	FMOVD   0(R13), F16
+	WORD    $0x6eb06c00 // umin v0.4s, v0.4s, v16.4s
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BGT     panel8Store
+	MOVD    (R2)(R8<<3), R13
+	CMP     R9, R13
+	BEQ     panel8Entry
+
+panel8Store:
+	FMOVD   F0, 0(R10)
+	CMP     $8, R12
+	BEQ     runDone
+	ADD     $8, R10, R10
+	ADD     $8, R11, R11
+	SUB     $8, R12, R12
+
+panel8Done:
+
+panel4:
+	CMP     $4, R12
+	BLT     panel4Done
+	ADD     $24, R7, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R2)(R13<<3), R13
+	ADD     R10<<0, R13, R13
+	SUB     R9, R13
+	PRFM    0(R13), PLDL1KEEP
+	FMOVS   0(R10), F0
+	MOVD    R7, R8
+
+panel4Entry:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R13
+	ADD     R11<<0, R13, R13
+	PRFM    0(R13), PLDL1KEEP
+	MOVD    (R3)(R8<<3), R13
+	ADD     R11<<0, R13, R13
+	FMOVS   0(R13), F16
+	WORD    $0x6eb06c00 // umin v0.4s, v0.4s, v16.4s
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BGT     panel4Store
+	MOVD    (R2)(R8<<3), R13
+	CMP     R9, R13
+	BEQ     panel4Entry
+
+panel4Store:
+	FMOVS   F0, 0(R10)
+	CMP     $4, R12
+	BEQ     runDone
+	ADD     $4, R10, R10
+	ADD     $4, R11, R11
+	SUB     $4, R12, R12
+
+panel4Done:
+
+runDone:
+	MOVD    R8, R7
+	CMP     R4, R8
+	BLE     run
+	RET
+
+// func maxUint32(dst *byte, src *byte, to []int, from []int, weights *byte, width int)
+TEXT ·maxUint32(SB), NOSPLIT, $0-80
+	MOVD    dst+0(FP), R0
+	MOVD    src+8(FP), R1
+	MOVD    to_base+16(FP), R2
+	MOVD    from_base+40(FP), R3
+	MOVD    to_len+24(FP), R4
+	SUB     $1, R4
+	MOVD    width+72(FP), R5
+	MOVD    weights+64(FP), R6
+	MOVD    $0, R7
+	CMP     $4, R5
+	BNE     run
+	MOVD    0(R2), R9
+	MOVD    R4, R8
+	MOVD    (R2)(R8<<3), R13
+	LSR     $1, R8
+	CMP     R9, R13
+	BNE     elements
+	MOVD    (R2)(R8<<3), R13
+	LSR     $1, R8
+	CMP     R9, R13
+	BEQ     run
+
+elements:
+	MOVD    $0, R8
+	SUB     $3, R4, R12
+	CMP     R12, R8
+	BGT     elementsTail
+
+elementsGroup:
+	MOVD    (R3)(R8<<3), R11
+	ADD     R11<<0, R1, R16
+	PRFM    2048(R16), PLDL1KEEP
+	MOVD    (R2)(R8<<3), R10
+	MOVD    (R3)(R8<<3), R11
+	FMOVS   (R0)(R10), F0
+	FMOVS   (R1)(R11), F16
+	WORD    $0x6eb06400 // umax v0.4s, v0.4s, v16.4s
+	FMOVS   F0, (R0)(R10)
+	ADD     R8<<3, R2, R16
+	MOVD    8(R16), R10
+	ADD     R8<<3, R3, R16
+	MOVD    8(R16), R11
+	FMOVS   (R0)(R10), F0
+	FMOVS   (R1)(R11), F16
+	WORD    $0x6eb06400 // umax v0.4s, v0.4s, v16.4s
+	FMOVS   F0, (R0)(R10)
+	ADD     R8<<3, R2, R16
+	MOVD    16(R16), R10
+	ADD     R8<<3, R3, R16
+	MOVD    16(R16), R11
+	FMOVS   (R0)(R10), F0
+	FMOVS   (R1)(R11), F16
+	WORD    $0x6eb06400 // umax v0.4s, v0.4s, v16.4s
+	FMOVS   F0, (R0)(R10)
+	ADD     R8<<3, R2, R16
+	MOVD    24(R16), R10
+	ADD     R8<<3, R3, R16
+	MOVD    24(R16), R11
+	FMOVS   (R0)(R10), F0
+	FMOVS   (R1)(R11), F16
+	WORD    $0x6eb06400 // umax v0.4s, v0.4s, v16.4s
+	FMOVS   F0, (R0)(R10)
+	ADD     $4, R8, R8
+	CMP     R12, R8
+	BLE     elementsGroup
+	CMP     R4, R8
+	BGT     elementsDone
+
+elementsTail:
+	MOVD    (R2)(R8<<3), R10
+	MOVD    (R3)(R8<<3), R11
+	FMOVS   (R0)(R10), F0
+	FMOVS   (R1)(R11), F16
+	WORD    $0x6eb06400 // umax v0.4s, v0.4s, v16.4s
+	FMOVS   F0, (R0)(R10)
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BLE     elementsTail
+
+elementsDone:
+	RET
+
+run:
+	MOVD    (R2)(R7<<3), R9
+	ADD     R9<<0, R0, R10
+	MOVD    R1, R11
+	MOVD    R5, R12
+
+panel256:
+	CMP     $256, R12
+	BLT     panel256Done
+	ADD     $24, R7, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R2)(R13<<3), R13
+	ADD     R10<<0, R13, R13
+	SUB     R9, R13
+	PRFM    0(R13), PLDL1KEEP
+	PRFM    64(R13), PLDL1KEEP
+	PRFM    128(R13), PLDL1KEEP
+	PRFM    192(R13), PLDL1KEEP
+	ADD     $255, R13, R16
+	PRFM    (R16), PLDL1KEEP
+	FLDPQ   0(R10), (F0, F1)
+	FLDPQ   32(R10), (F2, F3)
+	FLDPQ   64(R10), (F4, F5)
+	FLDPQ   96(R10), (F6, F7)
+	FLDPQ   128(R10), (F8, F9)
+	FLDPQ   160(R10), (F10, F11)
+	FLDPQ   192(R10), (F12, F13)
+	FLDPQ   224(R10), (F14, F15)
+	MOVD    R7, R8
+
+panel256Entry:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R13
+	ADD     R11<<0, R13, R13
+	PRFM    0(R13), PLDL1KEEP
+	PRFM    64(R13), PLDL1KEEP
+	PRFM    128(R13), PLDL1KEEP
+	PRFM    192(R13), PLDL1KEEP
+	ADD     $255, R13, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVD    (R3)(R8<<3), R13
+	ADD     R11<<0, R13, R13
+	FLDPQ   0(R13), (F16, F17)
+	WORD    $0x6eb06400 // umax v0.4s, v0.4s, v16.4s
+	WORD    $0x6eb16421 // umax v1.4s, v1.4s, v17.4s
+	FLDPQ   32(R13), (F16, F17)
+	WORD    $0x6eb06442 // umax v2.4s, v2.4s, v16.4s
+	WORD    $0x6eb16463 // umax v3.4s, v3.4s, v17.4s
+	FLDPQ   64(R13), (F16, F17)
+	WORD    $0x6eb06484 // umax v4.4s, v4.4s, v16.4s
+	WORD    $0x6eb164a5 // umax v5.4s, v5.4s, v17.4s
+	FLDPQ   96(R13), (F16, F17)
+	WORD    $0x6eb064c6 // umax v6.4s, v6.4s, v16.4s
+	WORD    $0x6eb164e7 // umax v7.4s, v7.4s, v17.4s
+	FLDPQ   128(R13), (F16, F17)
+	WORD    $0x6eb06508 // umax v8.4s, v8.4s, v16.4s
+	WORD    $0x6eb16529 // umax v9.4s, v9.4s, v17.4s
+	FLDPQ   160(R13), (F16, F17)
+	WORD    $0x6eb0654a // umax v10.4s, v10.4s, v16.4s
+	WORD    $0x6eb1656b // umax v11.4s, v11.4s, v17.4s
+	FLDPQ   192(R13), (F16, F17)
+	WORD    $0x6eb0658c // umax v12.4s, v12.4s, v16.4s
+	WORD    $0x6eb165ad // umax v13.4s, v13.4s, v17.4s
+	FLDPQ   224(R13), (F16, F17)
+	WORD    $0x6eb065ce // umax v14.4s, v14.4s, v16.4s
+	WORD    $0x6eb165ef // umax v15.4s, v15.4s, v17.4s
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BGT     panel256Store
+	MOVD    (R2)(R8<<3), R13
+	CMP     R9, R13
+	BEQ     panel256Entry
+
+panel256Store:
+	FSTPQ   (F0, F1), 0(R10)
+	FSTPQ   (F2, F3), 32(R10)
+	FSTPQ   (F4, F5), 64(R10)
+	FSTPQ   (F6, F7), 96(R10)
+	FSTPQ   (F8, F9), 128(R10)
+	FSTPQ   (F10, F11), 160(R10)
+	FSTPQ   (F12, F13), 192(R10)
+	FSTPQ   (F14, F15), 224(R10)
+	CMP     $256, R12
+	BEQ     runDone
+	ADD     $256, R10, R10
+	ADD     $256, R11, R11
+	SUB     $256, R12, R12
+	B       panel256
+
+panel256Done:
+
+panel128:
+	CMP     $128, R12
+	BLT     panel128Done
+	ADD     $24, R7, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R2)(R13<<3), R13
+	ADD     R10<<0, R13, R13
+	SUB     R9, R13
+	PRFM    0(R13), PLDL1KEEP
+	PRFM    64(R13), PLDL1KEEP
+	ADD     $127, R13, R16
+	PRFM    (R16), PLDL1KEEP
+	FLDPQ   0(R10), (F0, F1)
+	FLDPQ   32(R10), (F2, F3)
+	FLDPQ   64(R10), (F4, F5)
+	FLDPQ   96(R10), (F6, F7)
+	MOVD    R7, R8
+
+panel128Entry:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R13
+	ADD     R11<<0, R13, R13
+	PRFM    0(R13), PLDL1KEEP
+	PRFM    64(R13), PLDL1KEEP
+	ADD     $127, R13, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVD    (R3)(R8<<3), R13
+	ADD     R11<<0, R13, R13
+	FLDPQ   0(R13), (F16, F17)
+	WORD    $0x6eb06400 // umax v0.4s, v0.4s, v16.4s
+	WORD    $0x6eb16421 // umax v1.4s, v1.4s, v17.4s
+	FLDPQ   32(R13), (F16, F17)
+	WORD    $0x6eb06442 // umax v2.4s, v2.4s, v16.4s
+	WORD    $0x6eb16463 // umax v3.4s, v3.4s, v17.4s
+	FLDPQ   64(R13), (F16, F17)
+	WORD    $0x6eb06484 // umax v4.4s, v4.4s, v16.4s
+	WORD    $0x6eb164a5 // umax v5.4s, v5.4s, v17.4s
+	FLDPQ   96(R13), (F16, F17)
+	WORD    $0x6eb064c6 // umax v6.4s, v6.4s, v16.4s
+	WORD    $0x6eb164e7 // umax v7.4s, v7.4s, v17.4s
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BGT     panel128Store
+	MOVD    (R2)(R8<<3), R13
+	CMP     R9, R13
+	BEQ     panel128Entry
+
+panel128Store:
+	FSTPQ   (F0, F1), 0(R10)
+	FSTPQ   (F2, F3), 32(R10)
+	FSTPQ   (F4, F5), 64(R10)
+	FSTPQ   (F6, F7), 96(R10)
+	CMP     $128, R12
+	BEQ     runDone
+	ADD     $128, R10, R10
+	ADD     $128, R11, R11
+	SUB     $128, R12, R12
+
+panel128Done:
+
+panel64:
+	CMP     $64, R12
+	BLT     panel64Done
+	ADD     $24, R7, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R2)(R13<<3), R13
+	ADD     R10<<0, R13, R13
+	SUB     R9, R13
+	PRFM    0(R13), PLDL1KEEP
+	ADD     $63, R13, R16
+	PRFM    (R16), PLDL1KEEP
+	FLDPQ   0(R10), (F0, F1)
+	FLDPQ   32(R10), (F2, F3)
+	MOVD    R7, R8
+
+panel64Entry:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R13
+	ADD     R11<<0, R13, R13
+	PRFM    0(R13), PLDL1KEEP
+	ADD     $63, R13, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVD    (R3)(R8<<3), R13
+	ADD     R11<<0, R13, R13
+	FLDPQ   0(R13), (F16, F17)
+	WORD    $0x6eb06400 // umax v0.4s, v0.4s, v16.4s
+	WORD    $0x6eb16421 // umax v1.4s, v1.4s, v17.4s
+	FLDPQ   32(R13), (F16, F17)
+	WORD    $0x6eb06442 // umax v2.4s, v2.4s, v16.4s
+	WORD    $0x6eb16463 // umax v3.4s, v3.4s, v17.4s
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BGT     panel64Store
+	MOVD    (R2)(R8<<3), R13
+	CMP     R9, R13
+	BEQ     panel64Entry
+
+panel64Store:
+	FSTPQ   (F0, F1), 0(R10)
+	FSTPQ   (F2, F3), 32(R10)
+	CMP     $64, R12
+	BEQ     runDone
+	ADD     $64, R10, R10
+	ADD     $64, R11, R11
+	SUB     $64, R12, R12
+
+panel64Done:
+
+panel32:
+	CMP     $32, R12
+	BLT     panel32Done
+	ADD     $24, R7, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R2)(R13<<3), R13
+	ADD     R10<<0, R13, R13
+	SUB     R9, R13
+	PRFM    0(R13), PLDL1KEEP
+	ADD     $31, R13, R16
+	PRFM    (R16), PLDL1KEEP
+	FLDPQ   0(R10), (F0, F1)
+	MOVD    R7, R8
+
+panel32Entry:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R13
+	ADD     R11<<0, R13, R13
+	PRFM    0(R13), PLDL1KEEP
+	ADD     $31, R13, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVD    (R3)(R8<<3), R13
+	ADD     R11<<0, R13, R13
+	FLDPQ   0(R13), (F16, F17)
+	WORD    $0x6eb06400 // umax v0.4s, v0.4s, v16.4s
+	WORD    $0x6eb16421 // umax v1.4s, v1.4s, v17.4s
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BGT     panel32Store
+	MOVD    (R2)(R8<<3), R13
+	CMP     R9, R13
+	BEQ     panel32Entry
+
+panel32Store:
+	FSTPQ   (F0, F1), 0(R10)
+	CMP     $32, R12
+	BEQ     runDone
+	ADD     $32, R10, R10
+	ADD     $32, R11, R11
+	SUB     $32, R12, R12
+
+panel32Done:
+
+panel16:
+	CMP     $16, R12
+	BLT     panel16Done
+	ADD     $24, R7, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R2)(R13<<3), R13
+	ADD     R10<<0, R13, R13
+	SUB     R9, R13
+	PRFM    0(R13), PLDL1KEEP
+	ADD     $15, R13, R16
+	PRFM    (R16), PLDL1KEEP
+	FMOVQ   0(R10), F0
+	MOVD    R7, R8
+
+panel16Entry:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R13
+	ADD     R11<<0, R13, R13
+	PRFM    0(R13), PLDL1KEEP
+	ADD     $15, R13, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVD    (R3)(R8<<3), R13
+	ADD     R11<<0, R13, R13
+	FMOVQ   0(R13), F16
+	WORD    $0x6eb06400 // umax v0.4s, v0.4s, v16.4s
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BGT     panel16Store
+	MOVD    (R2)(R8<<3), R13
+	CMP     R9, R13
+	BEQ     panel16Entry
+
+panel16Store:
+	FMOVQ   F0, 0(R10)
+	CMP     $16, R12
+	BEQ     runDone
+	ADD     $16, R10, R10
+	ADD     $16, R11, R11
+	SUB     $16, R12, R12
+
+panel16Done:
+
+panel8:
+	CMP     $8, R12
+	BLT     panel8Done
+	ADD     $24, R7, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R2)(R13<<3), R13
+	ADD     R10<<0, R13, R13
+	SUB     R9, R13
+	PRFM    0(R13), PLDL1KEEP
+	FMOVD   0(R10), F0
+	MOVD    R7, R8
+
+panel8Entry:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R13
+	ADD     R11<<0, R13, R13
+	PRFM    0(R13), PLDL1KEEP
+	MOVD    (R3)(R8<<3), R13
+	ADD     R11<<0, R13, R13
+	FMOVD   0(R13), F16
+	WORD    $0x6eb06400 // umax v0.4s, v0.4s, v16.4s
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BGT     panel8Store
+	MOVD    (R2)(R8<<3), R13
+	CMP     R9, R13
+	BEQ     panel8Entry
+
+panel8Store:
+	FMOVD   F0, 0(R10)
+	CMP     $8, R12
+	BEQ     runDone
+	ADD     $8, R10, R10
+	ADD     $8, R11, R11
+	SUB     $8, R12, R12
+
+panel8Done:
+
+panel4:
+	CMP     $4, R12
+	BLT     panel4Done
+	ADD     $24, R7, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R2)(R13<<3), R13
+	ADD     R10<<0, R13, R13
+	SUB     R9, R13
+	PRFM    0(R13), PLDL1KEEP
+	FMOVS   0(R10), F0
+	MOVD    R7, R8
+
+panel4Entry:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R13
+	ADD     R11<<0, R13, R13
+	PRFM    0(R13), PLDL1KEEP
+	MOVD    (R3)(R8<<3), R13
+	ADD     R11<<0, R13, R13
+	FMOVS   0(R13), F16
+	WORD    $0x6eb06400 // umax v0.4s, v0.4s, v16.4s
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BGT     panel4Store
+	MOVD    (R2)(R8<<3), R13
+	CMP     R9, R13
+	BEQ     panel4Entry
+
+panel4Store:
+	FMOVS   F0, 0(R10)
+	CMP     $4, R12
+	BEQ     runDone
+	ADD     $4, R10, R10
+	ADD     $4, R11, R11
+	SUB     $4, R12, R12
+
+panel4Done:
+
+runDone:
+	MOVD    R8, R7
+	CMP     R4, R8
+	BLE     run
+	RET
+
+// func minInt64(dst *byte, src *byte, to []int, from []int, weights *byte, width int)
+TEXT ·minInt64(SB), NOSPLIT, $0-80
+	MOVD    dst+0(FP), R0
+	MOVD    src+8(FP), R1
+	MOVD    to_base+16(FP), R2
+	MOVD    from_base+40(FP), R3
+	MOVD    to_len+24(FP), R4
+	SUB     $1, R4
+	MOVD    width+72(FP), R5
+	MOVD    weights+64(FP), R6
+	MOVD    $0, R7
+	CMP     $8, R5
+	BNE     run
+	MOVD    0(R2), R9
+	MOVD    R4, R8
+	MOVD    (R2)(R8<<3), R13
+	LSR     $1, R8
+	CMP     R9, R13
+	BNE     elements
+	MOVD    (R2)(R8<<3), R13
+	LSR     $1, R8
+	CMP     R9, R13
+	BEQ     run
+
+elements:
+	MOVD    $0, R8
+	SUB     $3, R4, R12
+	CMP     R12, R8
+	BGT     elementsTail
+
+elementsGroup:
+	MOVD    (R3)(R8<<3), R11
+	ADD     R11<<0, R1, R16
+	PRFM    2048(R16), PLDL1KEEP
+	MOVD    (R2)(R8<<3), R10
+	MOVD    (R3)(R8<<3), R11
+	FMOVD   (R0)(R10), F0
+	FMOVD   (R1)(R11), F16
+	WORD    $0x4ef03412 // cmgt v18.2d, v0.2d, v16.2d
+	WORD    $0x4e321e10 // and v16.16b, v16.16b, v18.16b
+	WORD    $0x4e721c00 // bic v0.16b, v0.16b, v18.16b
+	WORD    $0x4eb01c00 // orr v0.16b, v0.16b, v16.16b
+	FMOVD   F0, (R0)(R10)
+	ADD     R8<<3, R2, R16
+	MOVD    8(R16), R10
+	ADD     R8<<3, R3, R16
+	MOVD    8(R16), R11
+	FMOVD   (R0)(R10), F0
+	FMOVD   (R1)(R11), F16
+	WORD    $0x4ef03412 // cmgt v18.2d, v0.2d, v16.2d
+	WORD    $0x4e321e10 // and v16.16b, v16.16b, v18.16b
+	WORD    $0x4e721c00 // bic v0.16b, v0.16b, v18.16b
+	WORD    $0x4eb01c00 // orr v0.16b, v0.16b, v16.16b
+	FMOVD   F0, (R0)(R10)
+	ADD     R8<<3, R2, R16
+	MOVD    16(R16), R10
+	ADD     R8<<3, R3, R16
+	MOVD    16(R16), R11
+	FMOVD   (R0)(R10), F0
+	FMOVD   (R1)(R11), F16
+	WORD    $0x4ef03412 // cmgt v18.2d, v0.2d, v16.2d
+	WORD    $0x4e321e10 // and v16.16b, v16.16b, v18.16b
+	WORD    $0x4e721c00 // bic v0.16b, v0.16b, v18.16b
+	WORD    $0x4eb01c00 // orr v0.16b, v0.16b, v16.16b
+	FMOVD   F0, (R0)(R10)
+	ADD     R8<<3, R2, R16
+	MOVD    24(R16), R10
+	ADD     R8<<3, R3, R16
+	MOVD    24(R16), R11
+	FMOVD   (R0)(R10), F0
+	FMOVD   (R1)(R11), F16
+	WORD    $0x4ef03412 // cmgt v18.2d, v0.2d, v16.2d
+	WORD    $0x4e321e10 // and v16.16b, v16.16b, v18.16b
+	WORD    $0x4e721c00 // bic v0.16b, v0.16b, v18.16b
+	WORD    $0x4eb01c00 // orr v0.16b, v0.16b, v16.16b
+	FMOVD   F0, (R0)(R10)
+	ADD     $4, R8, R8
+	CMP     R12, R8
+	BLE     elementsGroup
+	CMP     R4, R8
+	BGT     elementsDone
+
+elementsTail:
+	MOVD    (R2)(R8<<3), R10
+	MOVD    (R3)(R8<<3), R11
+	FMOVD   (R0)(R10), F0
+	FMOVD   (R1)(R11), F16
+	WORD    $0x4ef03412 // cmgt v18.2d, v0.2d, v16.2d
+	WORD    $0x4e321e10 // and v16.16b, v16.16b, v18.16b
+	WORD    $0x4e721c00 // bic v0.16b, v0.16b, v18.16b
+	WORD    $0x4eb01c00 // orr v0.16b, v0.16b, v16.16b
+	FMOVD   F0, (R0)(R10)
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BLE     elementsTail
+
+elementsDone:
+	RET
+
+run:
+	MOVD    (R2)(R7<<3), R9
+	ADD     R9<<0, R0, R10
+	MOVD    R1, R11
+	MOVD    R5, R12
+
+panel256:
+	CMP     $256, R12
+	BLT     panel256Done
+	ADD     $24, R7, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R2)(R13<<3), R13
+	ADD     R10<<0, R13, R13
+	SUB     R9, R13
+	PRFM    0(R13), PLDL1KEEP
+	PRFM    64(R13), PLDL1KEEP
+	PRFM    128(R13), PLDL1KEEP
+	PRFM    192(R13), PLDL1KEEP
+	ADD     $255, R13, R16
+	PRFM    (R16), PLDL1KEEP
+	FLDPQ   0(R10), (F0, F1)
+	FLDPQ   32(R10), (F2, F3)
+	FLDPQ   64(R10), (F4, F5)
+	FLDPQ   96(R10), (F6, F7)
+	FLDPQ   128(R10), (F8, F9)
+	FLDPQ   160(R10), (F10, F11)
+	FLDPQ   192(R10), (F12, F13)
+	FLDPQ   224(R10), (F14, F15)
+	MOVD    R7, R8
+
+panel256Entry:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R13
+	ADD     R11<<0, R13, R13
+	PRFM    0(R13), PLDL1KEEP
+	PRFM    64(R13), PLDL1KEEP
+	PRFM    128(R13), PLDL1KEEP
+	PRFM    192(R13), PLDL1KEEP
+	ADD     $255, R13, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVD    (R3)(R8<<3), R13
+	ADD     R11<<0, R13, R13
+	FLDPQ   0(R13), (F16, F17)
+	WORD    $0x4ef03412 // cmgt v18.2d, v0.2d, v16.2d
+	WORD    $0x4ef13433 // cmgt v19.2d, v1.2d, v17.2d
+	WORD    $0x4e321e10 // and v16.16b, v16.16b, v18.16b
+	WORD    $0x4e331e31 // and v17.16b, v17.16b, v19.16b
+	WORD    $0x4e721c00 // bic v0.16b, v0.16b, v18.16b
+	WORD    $0x4e731c21 // bic v1.16b, v1.16b, v19.16b
+	WORD    $0x4eb01c00 // orr v0.16b, v0.16b, v16.16b
+	WORD    $0x4eb11c21 // orr v1.16b, v1.16b, v17.16b
+	FLDPQ   32(R13), (F16, F17)
+	WORD    $0x4ef03452 // cmgt v18.2d, v2.2d, v16.2d
+	WORD    $0x4ef13473 // cmgt v19.2d, v3.2d, v17.2d
+	WORD    $0x4e321e10 // and v16.16b, v16.16b, v18.16b
+	WORD    $0x4e331e31 // and v17.16b, v17.16b, v19.16b
+	WORD    $0x4e721c42 // bic v2.16b, v2.16b, v18.16b
+	WORD    $0x4e731c63 // bic v3.16b, v3.16b, v19.16b
+	WORD    $0x4eb01c42 // orr v2.16b, v2.16b, v16.16b
+	WORD    $0x4eb11c63 // orr v3.16b, v3.16b, v17.16b
+	FLDPQ   64(R13), (F16, F17)
+	WORD    $0x4ef03492 // cmgt v18.2d, v4.2d, v16.2d
+	WORD    $0x4ef134b3 // cmgt v19.2d, v5.2d, v17.2d
+	WORD    $0x4e321e10 // and v16.16b, v16.16b, v18.16b
+	WORD    $0x4e331e31 // and v17.16b, v17.16b, v19.16b
+	WORD    $0x4e721c84 // bic v4.16b, v4.16b, v18.16b
+	WORD    $0x4e731ca5 // bic v5.16b, v5.16b, v19.16b
+	WORD    $0x4eb01c84 // orr v4.16b, v4.16b, v16.16b
+	WORD    $0x4eb11ca5 // orr v5.16b, v5.16b, v17.16b
+	FLDPQ   96(R13), (F16, F17)
+	WORD    $0x4ef034d2 // cmgt v18.2d, v6.2d, v16.2d
+	WORD    $0x4ef134f3 // cmgt v19.2d, v7.2d, v17.2d
+	WORD    $0x4e321e10 // and v16.16b, v16.16b, v18.16b
+	WORD    $0x4e331e31 // and v17.16b, v17.16b, v19.16b
+	WORD    $0x4e721cc6 // bic v6.16b, v6.16b, v18.16b
+	WORD    $0x4e731ce7 // bic v7.16b, v7.16b, v19.16b
+	WORD    $0x4eb01cc6 // orr v6.16b, v6.16b, v16.16b
+	WORD    $0x4eb11ce7 // orr v7.16b, v7.16b, v17.16b
+	FLDPQ   128(R13), (F16, F17)
+	WORD    $0x4ef03512 // cmgt v18.2d, v8.2d, v16.2d
+	WORD    $0x4ef13533 // cmgt v19.2d, v9.2d, v17.2d
+	WORD    $0x4e321e10 // and v16.16b, v16.16b, v18.16b
+	WORD    $0x4e331e31 // and v17.16b, v17.16b, v19.16b
+	WORD    $0x4e721d08 // bic v8.16b, v8.16b, v18.16b
+	WORD    $0x4e731d29 // bic v9.16b, v9.16b, v19.16b
+	WORD    $0x4eb01d08 // orr v8.16b, v8.16b, v16.16b
+	WORD    $0x4eb11d29 // orr v9.16b, v9.16b, v17.16b
+	FLDPQ   160(R13), (F16, F17)
+	WORD    $0x4ef03552 // cmgt v18.2d, v10.2d, v16.2d
+	WORD    $0x4ef13573 // cmgt v19.2d, v11.2d, v17.2d
+	WORD    $0x4e321e10 // and v16.16b, v16.16b, v18.16b
+	WORD    $0x4e331e31 // and v17.16b, v17.16b, v19.16b
+	WORD    $0x4e721d4a // bic v10.16b, v10.16b, v18.16b
+	WORD    $0x4e731d6b // bic v11.16b, v11.16b, v19.16b
+	WORD    $0x4eb01d4a // orr v10.16b, v10.16b, v16.16b
+	WORD    $0x4eb11d6b // orr v11.16b, v11.16b, v17.16b
+	FLDPQ   192(R13), (F16, F17)
+	WORD    $0x4ef03592 // cmgt v18.2d, v12.2d, v16.2d
+	WORD    $0x4ef135b3 // cmgt v19.2d, v13.2d, v17.2d
+	WORD    $0x4e321e10 // and v16.16b, v16.16b, v18.16b
+	WORD    $0x4e331e31 // and v17.16b, v17.16b, v19.16b
+	WORD    $0x4e721d8c // bic v12.16b, v12.16b, v18.16b
+	WORD    $0x4e731dad // bic v13.16b, v13.16b, v19.16b
+	WORD    $0x4eb01d8c // orr v12.16b, v12.16b, v16.16b
+	WORD    $0x4eb11dad // orr v13.16b, v13.16b, v17.16b
+	FLDPQ   224(R13), (F16, F17)
+	WORD    $0x4ef035d2 // cmgt v18.2d, v14.2d, v16.2d
+	WORD    $0x4ef135f3 // cmgt v19.2d, v15.2d, v17.2d
+	WORD    $0x4e321e10 // and v16.16b, v16.16b, v18.16b
+	WORD    $0x4e331e31 // and v17.16b, v17.16b, v19.16b
+	WORD    $0x4e721dce // bic v14.16b, v14.16b, v18.16b
+	WORD    $0x4e731def // bic v15.16b, v15.16b, v19.16b
+	WORD    $0x4eb01dce // orr v14.16b, v14.16b, v16.16b
+	WORD    $0x4eb11def // orr v15.16b, v15.16b, v17.16b
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BGT     panel256Store
+	MOVD    (R2)(R8<<3), R13
+	CMP     R9, R13
+	BEQ     panel256Entry
+
+panel256Store:
+	FSTPQ   (F0, F1), 0(R10)
+	FSTPQ   (F2, F3), 32(R10)
+	FSTPQ   (F4, F5), 64(R10)
+	FSTPQ   (F6, F7), 96(R10)
+	FSTPQ   (F8, F9), 128(R10)
+	FSTPQ   (F10, F11), 160(R10)
+	FSTPQ   (F12, F13), 192(R10)
+	FSTPQ   (F14, F15), 224(R10)
+	CMP     $256, R12
+	BEQ     runDone
+	ADD     $256, R10, R10
+	ADD     $256, R11, R11
+	SUB     $256, R12, R12
+	B       panel256
+
+panel256Done:
+
+panel128:
+	CMP     $128, R12
+	BLT     panel128Done
+	ADD     $24, R7, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R2)(R13<<3), R13
+	ADD     R10<<0, R13, R13
+	SUB     R9, R13
+	PRFM    0(R13), PLDL1KEEP
+	PRFM    64(R13), PLDL1KEEP
+	ADD     $127, R13, R16
+	PRFM    (R16), PLDL1KEEP
+	FLDPQ   0(R10), (F0, F1)
+	FLDPQ   32(R10), (F2, F3)
+	FLDPQ   64(R10), (F4, F5)
+	FLDPQ   96(R10), (F6, F7)
+	MOVD    R7, R8
+
+panel128Entry:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R13
+	ADD     R11<<0, R13, R13
+	PRFM    0(R13), PLDL1KEEP
+	PRFM    64(R13), PLDL1KEEP
+	ADD     $127, R13, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVD    (R3)(R8<<3), R13
+	ADD     R11<<0, R13, R13
+	FLDPQ   0(R13), (F16, F17)
+	WORD    $0x4ef03412 // cmgt v18.2d, v0.2d, v16.2d
+	WORD    $0x4ef13433 // cmgt v19.2d, v1.2d, v17.2d
+	WORD    $0x4e321e10 // and v16.16b, v16.16b, v18.16b
+	WORD    $0x4e331e31 // and v17.16b, v17.16b, v19.16b
+	WORD    $0x4e721c00 // bic v0.16b, v0.16b, v18.16b
+	WORD    $0x4e731c21 // bic v1.16b, v1.16b, v19.16b
+	WORD    $0x4eb01c00 // orr v0.16b, v0.16b, v16.16b
+	WORD    $0x4eb11c21 // orr v1.16b, v1.16b, v17.16b
+	FLDPQ   32(R13), (F16, F17)
+	WORD    $0x4ef03452 // cmgt v18.2d, v2.2d, v16.2d
+	WORD    $0x4ef13473 // cmgt v19.2d, v3.2d, v17.2d
+	WORD    $0x4e321e10 // and v16.16b, v16.16b, v18.16b
+	WORD    $0x4e331e31 // and v17.16b, v17.16b, v19.16b
+	WORD    $0x4e721c42 // bic v2.16b, v2.16b, v18.16b
+	WORD    $0x4e731c63 // bic v3.16b, v3.16b, v19.16b
+	WORD    $0x4eb01c42 // orr v2.16b, v2.16b, v16.16b
+	WORD    $0x4eb11c63 // orr v3.16b, v3.16b, v17.16b
+	FLDPQ   64(R13), (F16, F17)
+	WORD    $0x4ef03492 // cmgt v18.2d, v4.2d, v16.2d
+	WORD    $0x4ef134b3 // cmgt v19.2d, v5.2d, v17.2d
+	WORD    $0x4e321e10 // and v16.16b, v16.16b, v18.16b
+	WORD    $0x4e331e31 // and v17.16b, v17.16b, v19.16b
+	WORD    $0x4e721c84 // bic v4.16b, v4.16b, v18.16b
+	WORD    $0x4e731ca5 // bic v5.16b, v5.16b, v19.16b
+	WORD    $0x4eb01c84 // orr v4.16b, v4.16b, v16.16b
+	WORD    $0x4eb11ca5 // orr v5.16b, v5.16b, v17.16b
+	FLDPQ   96(R13), (F16, F17)
+	WORD    $0x4ef034d2 // cmgt v18.2d, v6.2d, v16.2d
+	WORD    $0x4ef134f3 // cmgt v19.2d, v7.2d, v17.2d
+	WORD    $0x4e321e10 // and v16.16b, v16.16b, v18.16b
+	WORD    $0x4e331e31 // and v17.16b, v17.16b, v19.16b
+	WORD    $0x4e721cc6 // bic v6.16b, v6.16b, v18.16b
+	WORD    $0x4e731ce7 // bic v7.16b, v7.16b, v19.16b
+	WORD    $0x4eb01cc6 // orr v6.16b, v6.16b, v16.16b
+	WORD    $0x4eb11ce7 // orr v7.16b, v7.16b, v17.16b
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BGT     panel128Store
+	MOVD    (R2)(R8<<3), R13
+	CMP     R9, R13
+	BEQ     panel128Entry
+
+panel128Store:
+	FSTPQ   (F0, F1), 0(R10)
+	FSTPQ   (F2, F3), 32(R10)
+	FSTPQ   (F4, F5), 64(R10)
+	FSTPQ   (F6, F7), 96(R10)
+	CMP     $128, R12
+	BEQ     runDone
+	ADD     $128, R10, R10
+	ADD     $128, R11, R11
+	SUB     $128, R12, R12
+
+panel128Done:
+
+panel64:
+	CMP     $64, R12
+	BLT     panel64Done
+	ADD     $24, R7, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R2)(R13<<3), R13
+	ADD     R10<<0, R13, R13
+	SUB     R9, R13
+	PRFM    0(R13), PLDL1KEEP
+	ADD     $63, R13, R16
+	PRFM    (R16), PLDL1KEEP
+	FLDPQ   0(R10), (F0, F1)
+	FLDPQ   32(R10), (F2, F3)
+	MOVD    R7, R8
+
+panel64Entry:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R13
+	ADD     R11<<0, R13, R13
+	PRFM    0(R13), PLDL1KEEP
+	ADD     $63, R13, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVD    (R3)(R8<<3), R13
+	ADD     R11<<0, R13, R13
+	FLDPQ   0(R13), (F16, F17)
+	WORD    $0x4ef03412 // cmgt v18.2d, v0.2d, v16.2d
+	WORD    $0x4ef13433 // cmgt v19.2d, v1.2d, v17.2d
+	WORD    $0x4e321e10 // and v16.16b, v16.16b, v18.16b
+	WORD    $0x4e331e31 // and v17.16b, v17.16b, v19.16b
+	WORD    $0x4e721c00 // bic v0.16b, v0.16b, v18.16b
+	WORD    $0x4e731c21 // bic v1.16b, v1.16b, v19.16b
+	WORD    $0x4eb01c00 // orr v0.16b, v0.16b, v16.16b
+	WORD    $0x4eb11c21 // orr v1.16b, v1.16b, v17.16b
+	FLDPQ   32(R13), (F16, F17)
+	WORD    $0x4ef03452 // cmgt v18.2d, v2.2d, v16.2d
+	WORD    $0x4ef13473 // cmgt v19.2d, v3.2d, v17.2d
+	WORD    $0x4e321e10 // and v16.16b, v16.16b, v18.16b
+	WORD    $0x4e331e31 // and v17.16b, v17.16b, v19.16b
+	WORD    $0x4e721c42 // bic v2.16b, v2.16b, v18.16b
+	WORD    $0x4e731c63 // bic v3.16b, v3.16b, v19.16b
+	WORD    $0x4eb01c42 // orr v2.16b, v2.16b, v16.16b
+	WORD    $0x4eb11c63 // orr v3.16b, v3.16b, v17.16b
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BGT     panel64Store
+	MOVD    (R2)(R8<<3), R13
+	CMP     R9, R13
+	BEQ     panel64Entry
+
+panel64Store:
+	FSTPQ   (F0, F1), 0(R10)
+	FSTPQ   (F2, F3), 32(R10)
+	CMP     $64, R12
+	BEQ     runDone
+	ADD     $64, R10, R10
+	ADD     $64, R11, R11
+	SUB     $64, R12, R12
+
+panel64Done:
+
+panel32:
+	CMP     $32, R12
+	BLT     panel32Done
+	ADD     $24, R7, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R2)(R13<<3), R13
+	ADD     R10<<0, R13, R13
+	SUB     R9, R13
+	PRFM    0(R13), PLDL1KEEP
+	ADD     $31, R13, R16
+	PRFM    (R16), PLDL1KEEP
+	FLDPQ   0(R10), (F0, F1)
+	MOVD    R7, R8
+
+panel32Entry:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R13
+	ADD     R11<<0, R13, R13
+	PRFM    0(R13), PLDL1KEEP
+	ADD     $31, R13, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVD    (R3)(R8<<3), R13
+	ADD     R11<<0, R13, R13
+	FLDPQ   0(R13), (F16, F17)
+	WORD    $0x4ef03412 // cmgt v18.2d, v0.2d, v16.2d
+	WORD    $0x4ef13433 // cmgt v19.2d, v1.2d, v17.2d
+	WORD    $0x4e321e10 // and v16.16b, v16.16b, v18.16b
+	WORD    $0x4e331e31 // and v17.16b, v17.16b, v19.16b
+	WORD    $0x4e721c00 // bic v0.16b, v0.16b, v18.16b
+	WORD    $0x4e731c21 // bic v1.16b, v1.16b, v19.16b
+	WORD    $0x4eb01c00 // orr v0.16b, v0.16b, v16.16b
+	WORD    $0x4eb11c21 // orr v1.16b, v1.16b, v17.16b
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BGT     panel32Store
+	MOVD    (R2)(R8<<3), R13
+	CMP     R9, R13
+	BEQ     panel32Entry
+
+panel32Store:
+	FSTPQ   (F0, F1), 0(R10)
+	CMP     $32, R12
+	BEQ     runDone
+	ADD     $32, R10, R10
+	ADD     $32, R11, R11
+	SUB     $32, R12, R12
+
+panel32Done:
+
+panel16:
+	CMP     $16, R12
+	BLT     panel16Done
+	ADD     $24, R7, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R2)(R13<<3), R13
+	ADD     R10<<0, R13, R13
+	SUB     R9, R13
+	PRFM    0(R13), PLDL1KEEP
+	ADD     $15, R13, R16
+	PRFM    (R16), PLDL1KEEP
+	FMOVQ   0(R10), F0
+	MOVD    R7, R8
+
+panel16Entry:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R13
+	ADD     R11<<0, R13, R13
+	PRFM    0(R13), PLDL1KEEP
+	ADD     $15, R13, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVD    (R3)(R8<<3), R13
+	ADD     R11<<0, R13, R13
+	FMOVQ   0(R13), F16
+	WORD    $0x4ef03412 // cmgt v18.2d, v0.2d, v16.2d
+	WORD    $0x4e321e10 // and v16.16b, v16.16b, v18.16b
+	WORD    $0x4e721c00 // bic v0.16b, v0.16b, v18.16b
+	WORD    $0x4eb01c00 // orr v0.16b, v0.16b, v16.16b
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BGT     panel16Store
+	MOVD    (R2)(R8<<3), R13
+	CMP     R9, R13
+	BEQ     panel16Entry
+
+panel16Store:
+	FMOVQ   F0, 0(R10)
+	CMP     $16, R12
+	BEQ     runDone
+	ADD     $16, R10, R10
+	ADD     $16, R11, R11
+	SUB     $16, R12, R12
+
+panel16Done:
+
+panel8:
+	CMP     $8, R12
+	BLT     panel8Done
+	ADD     $24, R7, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R2)(R13<<3), R13
+	ADD     R10<<0, R13, R13
+	SUB     R9, R13
+	PRFM    0(R13), PLDL1KEEP
+	FMOVD   0(R10), F0
+	MOVD    R7, R8
+
+panel8Entry:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R13
+	ADD     R11<<0, R13, R13
+	PRFM    0(R13), PLDL1KEEP
+	MOVD    (R3)(R8<<3), R13
+	ADD     R11<<0, R13, R13
+	FMOVD   0(R13), F16
+	WORD    $0x4ef03412 // cmgt v18.2d, v0.2d, v16.2d
+	WORD    $0x4e321e10 // and v16.16b, v16.16b, v18.16b
+	WORD    $0x4e721c00 // bic v0.16b, v0.16b, v18.16b
+	WORD    $0x4eb01c00 // orr v0.16b, v0.16b, v16.16b
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BGT     panel8Store
+	MOVD    (R2)(R8<<3), R13
+	CMP     R9, R13
+	BEQ     panel8Entry
+
+panel8Store:
+	FMOVD   F0, 0(R10)
+	CMP     $8, R12
+	BEQ     runDone
+	ADD     $8, R10, R10
+	ADD     $8, R11, R11
+	SUB     $8, R12, R12
+
+panel8Done:
+
+runDone:
+	MOVD    R8, R7
+	CMP     R4, R8
+	BLE     run
+	RET
+
+// func maxInt64(dst *byte, src *byte, to []int, from []int, weights *byte, width int)
+TEXT ·maxInt64(SB), NOSPLIT, $0-80
+	MOVD    dst+0(FP), R0
+	MOVD    src+8(FP), R1
+	MOVD    to_base+16(FP), R2
+	MOVD    from_base+40(FP), R3
+	MOVD    to_len+24(FP), R4
+	SUB     $1, R4
+	MOVD    width+72(FP), R5
+	MOVD    weights+64(FP), R6
+	MOVD    $0, R7
+	CMP     $8, R5
+	BNE     run
+	MOVD    0(R2), R9
+	MOVD    R4, R8
+	MOVD    (R2)(R8<<3), R13
+	LSR     $1, R8
+	CMP     R9, R13
+	BNE     elements
+	MOVD    (R2)(R8<<3), R13
+	LSR     $1, R8
+	CMP     R9, R13
+	BEQ     run
+
+elements:
+	MOVD    $0, R8
+	SUB     $3, R4, R12
+	CMP     R12, R8
+	BGT     elementsTail
+
+elementsGroup:
+	MOVD    (R3)(R8<<3), R11
+	ADD     R11<<0, R1, R16
+	PRFM    2048(R16), PLDL1KEEP
+	MOVD    (R2)(R8<<3), R10
+	MOVD    (R3)(R8<<3), R11
+	FMOVD   (R0)(R10), F0
+	FMOVD   (R1)(R11), F16
+	WORD    $0x4ee03612 // cmgt v18.2d, v16.2d, v0.2d
+	WORD    $0x4e321e10 // and v16.16b, v16.16b, v18.16b
+	WORD    $0x4e721c00 // bic v0.16b, v0.16b, v18.16b
+	WORD    $0x4eb01c00 // orr v0.16b, v0.16b, v16.16b
+	FMOVD   F0, (R0)(R10)
+	ADD     R8<<3, R2, R16
+	MOVD    8(R16), R10
+	ADD     R8<<3, R3, R16
+	MOVD    8(R16), R11
+	FMOVD   (R0)(R10), F0
+	FMOVD   (R1)(R11), F16
+	WORD    $0x4ee03612 // cmgt v18.2d, v16.2d, v0.2d
+	WORD    $0x4e321e10 // and v16.16b, v16.16b, v18.16b
+	WORD    $0x4e721c00 // bic v0.16b, v0.16b, v18.16b
+	WORD    $0x4eb01c00 // orr v0.16b, v0.16b, v16.16b
+	FMOVD   F0, (R0)(R10)
+	ADD     R8<<3, R2, R16
+	MOVD    16(R16), R10
+	ADD     R8<<3, R3, R16
+	MOVD    16(R16), R11
+	FMOVD   (R0)(R10), F0
+	FMOVD   (R1)(R11), F16
+	WORD    $0x4ee03612 // cmgt v18.2d, v16.2d, v0.2d
+	WORD    $0x4e321e10 // and v16.16b, v16.16b, v18.16b
+	WORD    $0x4e721c00 // bic v0.16b, v0.16b, v18.16b
+	WORD    $0x4eb01c00 // orr v0.16b, v0.16b, v16.16b
+	FMOVD   F0, (R0)(R10)
+	ADD     R8<<3, R2, R16
+	MOVD    24(R16), R10
+	ADD     R8<<3, R3, R16
+	MOVD    24(R16), R11
+	FMOVD   (R0)(R10), F0
+	FMOVD   (R1)(R11), F16
+	WORD    $0x4ee03612 // cmgt v18.2d, v16.2d, v0.2d
+	WORD    $0x4e321e10 // and v16.16b, v16.16b, v18.16b
+	WORD    $0x4e721c00 // bic v0.16b, v0.16b, v18.16b
+	WORD    $0x4eb01c00 // orr v0.16b, v0.16b, v16.16b
+	FMOVD   F0, (R0)(R10)
+	ADD     $4, R8, R8
+	CMP     R12, R8
+	BLE     elementsGroup
+	CMP     R4, R8
+	BGT     elementsDone
+
+elementsTail:
+	MOVD    (R2)(R8<<3), R10
+	MOVD    (R3)(R8<<3), R11
+	FMOVD   (R0)(R10), F0
+	FMOVD   (R1)(R11), F16
+	WORD    $0x4ee03612 // cmgt v18.2d, v16.2d, v0.2d
+	WORD    $0x4e321e10 // and v16.16b, v16.16b, v18.16b
+	WORD    $0x4e721c00 // bic v0.16b, v0.16b, v18.16b
+	WORD    $0x4eb01c00 // orr v0.16b, v0.16b, v16.16b
+	FMOVD   F0, (R0)(R10)
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BLE     elementsTail
+
+elementsDone:
+	RET
+
+run:
+	MOVD    (R2)(R7<<3), R9
+	ADD     R9<<0, R0, R10
+	MOVD    R1, R11
+	MOVD    R5, R12
+
+panel256:
+	CMP     $256, R12
+	BLT     panel256Done
+	ADD     $24, R7, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R2)(R13<<3), R13
+	ADD     R10<<0, R13, R13
+	SUB     R9, R13
+	PRFM    0(R13), PLDL1KEEP
+	PRFM    64(R13), PLDL1KEEP
+	PRFM    128(R13), PLDL1KEEP
+	PRFM    192(R13), PLDL1KEEP
+	ADD     $255, R13, R16
+	PRFM    (R16), PLDL1KEEP
+	FLDPQ   0(R10), (F0, F1)
+	FLDPQ   32(R10), (F2, F3)
+	FLDPQ   64(R10), (F4, F5)
+	FLDPQ   96(R10), (F6, F7)
+	FLDPQ   128(R10), (F8, F9)
+	FLDPQ   160(R10), (F10, F11)
+	FLDPQ   192(R10), (F12, F13)
+	FLDPQ   224(R10), (F14, F15)
+	MOVD    R7, R8
+
+panel256Entry:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R13
+	ADD     R11<<0, R13, R13
+	PRFM    0(R13), PLDL1KEEP
+	PRFM    64(R13), PLDL1KEEP
+	PRFM    128(R13), PLDL1KEEP
+	PRFM    192(R13), PLDL1KEEP
+	ADD     $255, R13, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVD    (R3)(R8<<3), R13
+	ADD     R11<<0, R13, R13
+	FLDPQ   0(R13), (F16, F17)
+	WORD    $0x4ee03612 // cmgt v18.2d, v16.2d, v0.2d
+	WORD    $0x4ee13633 // cmgt v19.2d, v17.2d, v1.2d
+	WORD    $0x4e321e10 // and v16.16b, v16.16b, v18.16b
+	WORD    $0x4e331e31 // and v17.16b, v17.16b, v19.16b
+	WORD    $0x4e721c00 // bic v0.16b, v0.16b, v18.16b
+	WORD    $0x4e731c21 // bic v1.16b, v1.16b, v19.16b
+	WORD    $0x4eb01c00 // orr v0.16b, v0.16b, v16.16b
+	WORD    $0x4eb11c21 // orr v1.16b, v1.16b, v17.16b
+	FLDPQ   32(R13), (F16, F17)
+	WORD    $0x4ee23612 // cmgt v18.2d, v16.2d, v2.2d
+	WORD    $0x4ee33633 // cmgt v19.2d, v17.2d, v3.2d
+	WORD    $0x4e321e10 // and v16.16b, v16.16b, v18.16b
+	WORD    $0x4e331e31 // and v17.16b, v17.16b, v19.16b
+	WORD    $0x4e721c42 // bic v2.16b, v2.16b, v18.16b
+	WORD    $0x4e731c63 // bic v3.16b, v3.16b, v19.16b
+	WORD    $0x4eb01c42 // orr v2.16b, v2.16b, v16.16b
+	WORD    $0x4eb11c63 // orr v3.16b, v3.16b, v17.16b
+	FLDPQ   64(R13), (F16, F17)
+	WORD    $0x4ee43612 // cmgt v18.2d, v16.2d, v4.2d
+	WORD    $0x4ee53633 // cmgt v19.2d, v17.2d, v5.2d
+	WORD    $0x4e321e10 // and v16.16b, v16.16b, v18.16b
+	WORD    $0x4e331e31 // and v17.16b, v17.16b, v19.16b
+	WORD    $0x4e721c84 // bic v4.16b, v4.16b, v18.16b
+	WORD    $0x4e731ca5 // bic v5.16b, v5.16b, v19.16b
+	WORD    $0x4eb01c84 // orr v4.16b, v4.16b, v16.16b
+	WORD    $0x4eb11ca5 // orr v5.16b, v5.16b, v17.16b
+	FLDPQ   96(R13), (F16, F17)
+	WORD    $0x4ee63612 // cmgt v18.2d, v16.2d, v6.2d
+	WORD    $0x4ee73633 // cmgt v19.2d, v17.2d, v7.2d
+	WORD    $0x4e321e10 // and v16.16b, v16.16b, v18.16b
+	WORD    $0x4e331e31 // and v17.16b, v17.16b, v19.16b
+	WORD    $0x4e721cc6 // bic v6.16b, v6.16b, v18.16b
+	WORD    $0x4e731ce7 // bic v7.16b, v7.16b, v19.16b
+	WORD    $0x4eb01cc6 // orr v6.16b, v6.16b, v16.16b
+	WORD    $0x4eb11ce7 // orr v7.16b, v7.16b, v17.16b
+	FLDPQ   128(R13), (F16, F17)
+	WORD    $0x4ee83612 // cmgt v18.2d, v16.2d, v8.2d
+	WORD    $0x4ee93633 // cmgt v19.2d, v17.2d, v9.2d
+	WORD    $0x4e321e10 // and v16.16b, v16.16b, v18.16b
+	WORD    $0x4e331e31 // and v17.16b, v17.16b, v19.16b
+	WORD    $0x4e721d08 // bic v8.16b, v8.16b, v18.16b
+	WORD    $0x4e731d29 // bic v9.16b, v9.16b, v19.16b
+	WORD    $0x4eb01d08 // orr v8.16b, v8.16b, v16.16b
+	WORD    $0x4eb11d29 // orr v9.16b, v9.16b, v17.16b
+	FLDPQ   160(R13), (F16, F17)
+	WORD    $0x4eea3612 // cmgt v18.2d, v16.2d, v10.2d
+	WORD    $0x4eeb3633 // cmgt v19.2d, v17.2d, v11.2d
+	WORD    $0x4e321e10 // and v16.16b, v16.16b, v18.16b
+	WORD    $0x4e331e31 // and v17.16b, v17.16b, v19.16b
+	WORD    $0x4e721d4a // bic v10.16b, v10.16b, v18.16b
+	WORD    $0x4e731d6b // bic v11.16b, v11.16b, v19.16b
+	WORD    $0x4eb01d4a // orr v10.16b, v10.16b, v16.16b
+	WORD    $0x4eb11d6b // orr v11.16b, v11.16b, v17.16b
+	FLDPQ   192(R13), (F16, F17)
+	WORD    $0x4eec3612 // cmgt v18.2d, v16.2d, v12.2d
+	WORD    $0x4eed3633 // cmgt v19.2d, v17.2d, v13.2d
+	WORD    $0x4e321e10 // and v16.16b, v16.16b, v18.16b
+	WORD    $0x4e331e31 // and v17.16b, v17.16b, v19.16b
+	WORD    $0x4e721d8c // bic v12.16b, v12.16b, v18.16b
+	WORD    $0x4e731dad // bic v13.16b, v13.16b, v19.16b
+	WORD    $0x4eb01d8c // orr v12.16b, v12.16b, v16.16b
+	WORD    $0x4eb11dad // orr v13.16b, v13.16b, v17.16b
+	FLDPQ   224(R13), (F16, F17)
+	WORD    $0x4eee3612 // cmgt v18.2d, v16.2d, v14.2d
+	WORD    $0x4eef3633 // cmgt v19.2d, v17.2d, v15.2d
+	WORD    $0x4e321e10 // and v16.16b, v16.16b, v18.16b
+	WORD    $0x4e331e31 // and v17.16b, v17.16b, v19.16b
+	WORD    $0x4e721dce // bic v14.16b, v14.16b, v18.16b
+	WORD    $0x4e731def // bic v15.16b, v15.16b, v19.16b
+	WORD    $0x4eb01dce // orr v14.16b, v14.16b, v16.16b
+	WORD    $0x4eb11def // orr v15.16b, v15.16b, v17.16b
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BGT     panel256Store
+	MOVD    (R2)(R8<<3), R13
+	CMP     R9, R13
+	BEQ     panel256Entry
+
+panel256Store:
+	FSTPQ   (F0, F1), 0(R10)
+	FSTPQ   (F2, F3), 32(R10)
+	FSTPQ   (F4, F5), 64(R10)
+	FSTPQ   (F6, F7), 96(R10)
+	FSTPQ   (F8, F9), 128(R10)
+	FSTPQ   (F10, F11), 160(R10)
+	FSTPQ   (F12, F13), 192(R10)
+	FSTPQ   (F14, F15), 224(R10)
+	CMP     $256, R12
+	BEQ     runDone
+	ADD     $256, R10, R10
+	ADD     $256, R11, R11
+	SUB     $256, R12, R12
+	B       panel256
+
+panel256Done:
+
+panel128:
+	CMP     $128, R12
+	BLT     panel128Done
+	ADD     $24, R7, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R2)(R13<<3), R13
+	ADD     R10<<0, R13, R13
+	SUB     R9, R13
+	PRFM    0(R13), PLDL1KEEP
+	PRFM    64(R13), PLDL1KEEP
+	ADD     $127, R13, R16
+	PRFM    (R16), PLDL1KEEP
+	FLDPQ   0(R10), (F0, F1)
+	FLDPQ   32(R10), (F2, F3)
+	FLDPQ   64(R10), (F4, F5)
+	FLDPQ   96(R10), (F6, F7)
+	MOVD    R7, R8
+
+panel128Entry:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R13
+	ADD     R11<<0, R13, R13
+	PRFM    0(R13), PLDL1KEEP
+	PRFM    64(R13), PLDL1KEEP
+	ADD     $127, R13, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVD    (R3)(R8<<3), R13
+	ADD     R11<<0, R13, R13
+	FLDPQ   0(R13), (F16, F17)
+	WORD    $0x4ee03612 // cmgt v18.2d, v16.2d, v0.2d
+	WORD    $0x4ee13633 // cmgt v19.2d, v17.2d, v1.2d
+	WORD    $0x4e321e10 // and v16.16b, v16.16b, v18.16b
+	WORD    $0x4e331e31 // and v17.16b, v17.16b, v19.16b
+	WORD    $0x4e721c00 // bic v0.16b, v0.16b, v18.16b
+	WORD    $0x4e731c21 // bic v1.16b, v1.16b, v19.16b
+	WORD    $0x4eb01c00 // orr v0.16b, v0.16b, v16.16b
+	WORD    $0x4eb11c21 // orr v1.16b, v1.16b, v17.16b
+	FLDPQ   32(R13), (F16, F17)
+	WORD    $0x4ee23612 // cmgt v18.2d, v16.2d, v2.2d
+	WORD    $0x4ee33633 // cmgt v19.2d, v17.2d, v3.2d
+	WORD    $0x4e321e10 // and v16.16b, v16.16b, v18.16b
+	WORD    $0x4e331e31 // and v17.16b, v17.16b, v19.16b
+	WORD    $0x4e721c42 // bic v2.16b, v2.16b, v18.16b
+	WORD    $0x4e731c63 // bic v3.16b, v3.16b, v19.16b
+	WORD    $0x4eb01c42 // orr v2.16b, v2.16b, v16.16b
+	WORD    $0x4eb11c63 // orr v3.16b, v3.16b, v17.16b
+	FLDPQ   64(R13), (F16, F17)
+	WORD    $0x4ee43612 // cmgt v18.2d, v16.2d, v4.2d
+	WORD    $0x4ee53633 // cmgt v19.2d, v17.2d, v5.2d
+	WORD    $0x4e321e10 // and v16.16b, v16.16b, v18.16b
+	WORD    $0x4e331e31 // and v17.16b, v17.16b, v19.16b
+	WORD    $0x4e721c84 // bic v4.16b, v4.16b, v18.16b
+	WORD    $0x4e731ca5 // bic v5.16b, v5.16b, v19.16b
+	WORD    $0x4eb01c84 // orr v4.16b, v4.16b, v16.16b
+	WORD    $0x4eb11ca5 // orr v5.16b, v5.16b, v17.16b
+	FLDPQ   96(R13), (F16, F17)
+	WORD    $0x4ee63612 // cmgt v18.2d, v16.2d, v6.2d
+	WORD    $0x4ee73633 // cmgt v19.2d, v17.2d, v7.2d
+	WORD    $0x4e321e10 // and v16.16b, v16.16b, v18.16b
+	WORD    $0x4e331e31 // and v17.16b, v17.16b, v19.16b
+	WORD    $0x4e721cc6 // bic v6.16b, v6.16b, v18.16b
+	WORD    $0x4e731ce7 // bic v7.16b, v7.16b, v19.16b
+	WORD    $0x4eb01cc6 // orr v6.16b, v6.16b, v16.16b
+	WORD    $0x4eb11ce7 // orr v7.16b, v7.16b, v17.16b
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BGT     panel128Store
+	MOVD    (R2)(R8<<3), R13
+	CMP     R9, R13
+	BEQ     panel128Entry
+
+panel128Store:
+	FSTPQ   (F0, F1), 0(R10)
+	FSTPQ   (F2, F3), 32(R10)
+	FSTPQ   (F4, F5), 64(R10)
+	FSTPQ   (F6, F7), 96(R10)
+	CMP     $128, R12
+	BEQ     runDone
+	ADD     $128, R10, R10
+	ADD     $128, R11, R11
+	SUB     $128, R12, R12
+
+panel128Done:
+
+panel64:
+	CMP     $64, R12
+	BLT     panel64Done
+	ADD     $24, R7, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R2)(R13<<3), R13
+	ADD     R10<<0, R13, R13
+	SUB     R9, R13
+	PRFM    0(R13), PLDL1KEEP
+	ADD     $63, R13, R16
+	PRFM    (R16), PLDL1KEEP
+	FLDPQ   0(R10), (F0, F1)
+	FLDPQ   32(R10), (F2, F3)
+	MOVD    R7, R8
+
+panel64Entry:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R13
+	ADD     R11<<0, R13, R13
+	PRFM    0(R13), PLDL1KEEP
+	ADD     $63, R13, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVD    (R3)(R8<<3), R13
+	ADD     R11<<0, R13, R13
+	FLDPQ   0(R13), (F16, F17)
+	WORD    $0x4ee03612 // cmgt v18.2d, v16.2d, v0.2d
+	WORD    $0x4ee13633 // cmgt v19.2d, v17.2d, v1.2d
+	WORD    $0x4e321e10 // and v16.16b, v16.16b, v18.16b
+	WORD    $0x4e331e31 // and v17.16b, v17.16b, v19.16b
+	WORD    $0x4e721c00 // bic v0.16b, v0.16b, v18.16b
+	WORD    $0x4e731c21 // bic v1.16b, v1.16b, v19.16b
+	WORD    $0x4eb01c00 // orr v0.16b, v0.16b, v16.16b
+	WORD    $0x4eb11c21 // orr v1.16b, v1.16b, v17.16b
+	FLDPQ   32(R13), (F16, F17)
+	WORD    $0x4ee23612 // cmgt v18.2d, v16.2d, v2.2d
+	WORD    $0x4ee33633 // cmgt v19.2d, v17.2d, v3.2d
+	WORD    $0x4e321e10 // and v16.16b, v16.16b, v18.16b
+	WORD    $0x4e331e31 // and v17.16b, v17.16b, v19.16b
+	WORD    $0x4e721c42 // bic v2.16b, v2.16b, v18.16b
+	WORD    $0x4e731c63 // bic v3.16b, v3.16b, v19.16b
+	WORD    $0x4eb01c42 // orr v2.16b, v2.16b, v16.16b
+	WORD    $0x4eb11c63 // orr v3.16b, v3.16b, v17.16b
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BGT     panel64Store
+	MOVD    (R2)(R8<<3), R13
+	CMP     R9, R13
+	BEQ     panel64Entry
+
+panel64Store:
+	FSTPQ   (F0, F1), 0(R10)
+	FSTPQ   (F2, F3), 32(R10)
+	CMP     $64, R12
+	BEQ     runDone
+	ADD     $64, R10, R10
+	ADD     $64, R11, R11
+	SUB     $64, R12, R12
+
+panel64Done:
+
+panel32:
+	CMP     $32, R12
+	BLT     panel32Done
+	ADD     $24, R7, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R2)(R13<<3), R13
+	ADD     R10<<0, R13, R13
+	SUB     R9, R13
+	PRFM    0(R13), PLDL1KEEP
+	ADD     $31, R13, R16
+	PRFM    (R16), PLDL1KEEP
+	FLDPQ   0(R10), (F0, F1)
+	MOVD    R7, R8
+
+panel32Entry:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R13
+	ADD     R11<<0, R13, R13
+	PRFM    0(R13), PLDL1KEEP
+	ADD     $31, R13, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVD    (R3)(R8<<3), R13
+	ADD     R11<<0, R13, R13
+	FLDPQ   0(R13), (F16, F17)
+	WORD    $0x4ee03612 // cmgt v18.2d, v16.2d, v0.2d
+	WORD    $0x4ee13633 // cmgt v19.2d, v17.2d, v1.2d
+	WORD    $0x4e321e10 // and v16.16b, v16.16b, v18.16b
+	WORD    $0x4e331e31 // and v17.16b, v17.16b, v19.16b
+	WORD    $0x4e721c00 // bic v0.16b, v0.16b, v18.16b
+	WORD    $0x4e731c21 // bic v1.16b, v1.16b, v19.16b
+	WORD    $0x4eb01c00 // orr v0.16b, v0.16b, v16.16b
+	WORD    $0x4eb11c21 // orr v1.16b, v1.16b, v17.16b
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BGT     panel32Store
+	MOVD    (R2)(R8<<3), R13
+	CMP     R9, R13
+	BEQ     panel32Entry
+
+panel32Store:
+	FSTPQ   (F0, F1), 0(R10)
+	CMP     $32, R12
+	BEQ     runDone
+	ADD     $32, R10, R10
+	ADD     $32, R11, R11
+	SUB     $32, R12, R12
+
+panel32Done:
+
+panel16:
+	CMP     $16, R12
+	BLT     panel16Done
+	ADD     $24, R7, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R2)(R13<<3), R13
+	ADD     R10<<0, R13, R13
+	SUB     R9, R13
+	PRFM    0(R13), PLDL1KEEP
+	ADD     $15, R13, R16
+	PRFM    (R16), PLDL1KEEP
+	FMOVQ   0(R10), F0
+	MOVD    R7, R8
+
+panel16Entry:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R13
+	ADD     R11<<0, R13, R13
+	PRFM    0(R13), PLDL1KEEP
+	ADD     $15, R13, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVD    (R3)(R8<<3), R13
+	ADD     R11<<0, R13, R13
+	FMOVQ   0(R13), F16
+	WORD    $0x4ee03612 // cmgt v18.2d, v16.2d, v0.2d
+	WORD    $0x4e321e10 // and v16.16b, v16.16b, v18.16b
+	WORD    $0x4e721c00 // bic v0.16b, v0.16b, v18.16b
+	WORD    $0x4eb01c00 // orr v0.16b, v0.16b, v16.16b
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BGT     panel16Store
+	MOVD    (R2)(R8<<3), R13
+	CMP     R9, R13
+	BEQ     panel16Entry
+
+panel16Store:
+	FMOVQ   F0, 0(R10)
+	CMP     $16, R12
+	BEQ     runDone
+	ADD     $16, R10, R10
+	ADD     $16, R11, R11
+	SUB     $16, R12, R12
+
+panel16Done:
+
+panel8:
+	CMP     $8, R12
+	BLT     panel8Done
+	ADD     $24, R7, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R2)(R13<<3), R13
+	ADD     R10<<0, R13, R13
+	SUB     R9, R13
+	PRFM    0(R13), PLDL1KEEP
+	FMOVD   0(R10), F0
+	MOVD    R7, R8
+
+panel8Entry:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R13
+	ADD     R11<<0, R13, R13
+	PRFM    0(R13), PLDL1KEEP
+	MOVD    (R3)(R8<<3), R13
+	ADD     R11<<0, R13, R13
+	FMOVD   0(R13), F16
+	WORD    $0x4ee03612 // cmgt v18.2d, v16.2d, v0.2d
+	WORD    $0x4e321e10 // and v16.16b, v16.16b, v18.16b
+	WORD    $0x4e721c00 // bic v0.16b, v0.16b, v18.16b
+	WORD    $0x4eb01c00 // orr v0.16b, v0.16b, v16.16b
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BGT     panel8Store
+	MOVD    (R2)(R8<<3), R13
+	CMP     R9, R13
+	BEQ     panel8Entry
+
+panel8Store:
+	FMOVD   F0, 0(R10)
+	CMP     $8, R12
+	BEQ     runDone
+	ADD     $8, R10, R10
+	ADD     $8, R11, R11
+	SUB     $8, R12, R12
+
+panel8Done:
+
+runDone:
+	MOVD    R8, R7
+	CMP     R4, R8
+	BLE     run
+	RET
+
 // func drainBytes(dst *byte, tile *byte, bytes int, stream bool)
 TEXT ·drainBytes(SB), NOSPLIT, $0-25
 	MOVD    dst+0(FP), R0

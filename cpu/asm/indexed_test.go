@@ -242,9 +242,9 @@ func TestMoveRoutines(t *testing.T) {
 
 func TestCombineRoutines(t *testing.T) {
 	eachIndexedTable(t, func(t *testing.T, table, twin *routine.IndexedTable) {
-		for _, dtype := range []device.DType{device.Int32, device.Int64, device.Float16, device.BFloat16, device.Float32, device.Float64} {
+		for _, dtype := range []device.DType{device.Int32, device.Uint32, device.Int64, device.Float16, device.BFloat16, device.Float32, device.Float64} {
 			for op := range routine.Ops {
-				if dtype.IsInteger() && op != routine.Add {
+				if dtype.IsInteger() && op == routine.AddWeighted || dtype == device.Int64 && op == routine.Mul {
 					continue // these are their own twins
 				}
 				t.Run(fmt.Sprint(dtype, "/", op), func(t *testing.T) {

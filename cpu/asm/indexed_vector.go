@@ -11,7 +11,7 @@ import (
 	"github.com/sheaf/sheaf/device"
 )
 
-// Of the ops on integers, only sums of wide ones are common enough to earn assembly.
+// Of the ops on integers, only those on wide ones are common enough to earn assembly.
 func init() {
 	t := indexedGeneric()
 	t.By32 = routine.ValueRoutines{
@@ -21,6 +21,8 @@ func init() {
 		StreamTake32: watchRunner[int32](streamTake32By32, 4, false),
 		AddFloat32:   watchRunner[int32](addFloat32By32, 4, true),
 		TakeRows:     watchRowTaker[int32](takeRowsBy32),
+		Put:          t.By32.Put,
+		Join:         t.By32.Join,
 	}
 	t.By64 = routine.ValueRoutines{
 		Resolve:      resolveVector(resolve64, t.By64.Resolve, 8),
@@ -29,6 +31,8 @@ func init() {
 		StreamTake32: watchRunner[int64](streamTake32By64, 4, false),
 		AddFloat32:   watchRunner[int64](addFloat32By64, 4, true),
 		TakeRows:     watchRowTaker[int64](takeRowsBy64),
+		Put:          t.By64.Put,
+		Join:         t.By64.Join,
 	}
 	for size, pick := range map[int]routine.Picker{1: pick8, 2: pick16, 4: pick32, 8: pick64} {
 		t.Pick[size] = watchPicker(pick, size)
@@ -42,9 +46,9 @@ func init() {
 		device.BFloat16: {routine.Add: addBFloat16, routine.AddWeighted: addWeightedBFloat16, routine.Mul: mulBFloat16, routine.Min: minBFloat16, routine.Max: maxBFloat16},
 		device.Float32:  {routine.Add: addFloat32, routine.AddWeighted: addWeightedFloat32, routine.Mul: mulFloat32, routine.Min: minFloat32, routine.Max: maxFloat32},
 		device.Float64:  {routine.Add: addFloat64, routine.AddWeighted: addWeightedFloat64, routine.Mul: mulFloat64, routine.Min: minFloat64, routine.Max: maxFloat64},
-		device.Int32:    {routine.Add: addInt32},
-		device.Uint32:   {routine.Add: addInt32},
-		device.Int64:    {routine.Add: addInt64},
+		device.Int32:    {routine.Add: addInt32, routine.Mul: mulInt32, routine.Min: minInt32, routine.Max: maxInt32},
+		device.Uint32:   {routine.Add: addInt32, routine.Mul: mulInt32, routine.Min: minUint32, routine.Max: maxUint32},
+		device.Int64:    {routine.Add: addInt64, routine.Min: minInt64, routine.Max: maxInt64},
 		device.Uint64:   {routine.Add: addInt64},
 	} {
 		for op, combine := range ops {
@@ -271,6 +275,27 @@ func addInt32(dst, src unsafe.Pointer, to, from []int, weights unsafe.Pointer, w
 
 //go:noescape
 func addInt64(dst, src unsafe.Pointer, to, from []int, weights unsafe.Pointer, width int)
+
+//go:noescape
+func mulInt32(dst, src unsafe.Pointer, to, from []int, weights unsafe.Pointer, width int)
+
+//go:noescape
+func minInt32(dst, src unsafe.Pointer, to, from []int, weights unsafe.Pointer, width int)
+
+//go:noescape
+func maxInt32(dst, src unsafe.Pointer, to, from []int, weights unsafe.Pointer, width int)
+
+//go:noescape
+func minUint32(dst, src unsafe.Pointer, to, from []int, weights unsafe.Pointer, width int)
+
+//go:noescape
+func maxUint32(dst, src unsafe.Pointer, to, from []int, weights unsafe.Pointer, width int)
+
+//go:noescape
+func minInt64(dst, src unsafe.Pointer, to, from []int, weights unsafe.Pointer, width int)
+
+//go:noescape
+func maxInt64(dst, src unsafe.Pointer, to, from []int, weights unsafe.Pointer, width int)
 
 //go:noescape
 func divideFloat32(row unsafe.Pointer, bytes int, divisor float32)

@@ -111,7 +111,7 @@ func (g *gather) choose(large bool) {
 func (g *gather) chooseRunner(stream bool) bool {
 	limit := g.runLimit(g.width)
 	switch {
-	case limit == 0 || g.growth > 1 || g.width != 2 && g.width != 4:
+	case limit == 0 || g.growth > 1 || g.width != 2 && g.width != 4 || g.loops[g.depth-1].step[inData] != g.width:
 		return false
 	case g.width == 2:
 		g.take = g.by.Take16

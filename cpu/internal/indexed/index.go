@@ -58,8 +58,9 @@ func (c *call) blockLimit(bytes, width int) int {
 	return min(limit, elementBlock)
 }
 
-// runLimit returns the most entries for a block that a routine.Runner can take,
-// given the size of an element, or 0 if the loops do not suit one.
+// runLimit returns the most entries for a block that a routine.Joiner can take,
+// given the size of an element, or 0 if the loops do not suit one. A routine.Runner
+// also needs dense data.
 func (c *call) runLimit(size int) int {
 	// On shorter runs the calls cost more than resolving several at once.
 	const shortest = 128
@@ -67,7 +68,7 @@ func (c *call) runLimit(size int) int {
 		return 0
 	}
 	l := &c.loops[c.depth-1]
-	if l.step[inTable] != 0 || l.step[inData] != size || l.step[inValues] != c.valueSize || l.len < min(shortest, c.Block) {
+	if l.step[inTable] != 0 || l.step[inValues] != c.valueSize || l.len < min(shortest, c.Block) {
 		return 0
 	}
 	return min(l.len, c.Block)

@@ -195,6 +195,16 @@ func TestNoMemoryLeavesTheTableAlone(t *testing.T) {
 	require.Zero(t, table[7])
 }
 
+func TestUntouchedHalvesKeepTheirBits(t *testing.T) {
+	for dtype, signalling := range map[device.DType]uint16{device.Float16: 0x7C01, device.BFloat16: 0x7F81} {
+		table := []uint16{0, signalling, 0x8000}
+		k := rowScatter(operandOf(dtype, table), len(table), 1, make([]int64, 100_000))
+		put(k.Src, 0, value{re: 2})
+		require.NoError(t, tuned(2).Scatter(k))
+		assert.Equal(t, []uint16{0x4000, signalling, 0x8000}, table, "%v", dtype)
+	}
+}
+
 func TestCrowdedItemsAreSplitAndGoFirst(t *testing.T) {
 	assert.Equal(t, []share{
 		{1, strip{0, 16}}, {1, strip{16, 16}}, {1, strip{32, 8}},

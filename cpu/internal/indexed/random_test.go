@@ -271,15 +271,20 @@ func TestScatter(t *testing.T) {
 	try(t, func(d *dice) trial {
 		k, dtype := &device.Scatter{Clear: d.oneIn(2)}, d.dtype()
 		k.Index, k.Slice, k.Dst, k.Src = d.indexed(dtype, dtype, dstOf, srcOf, true)
-		for !k.Combiner.Takes(dtype) {
-			k.Combiner = oneOf(d, device.Assign, device.Add, device.Add, device.Add, device.Mul, device.Min, device.Max)
-		}
-		if k.Combiner == device.Add {
-			d.weigh(&k.Index, dtype)
-		}
-		k.ExcludeSelf = !k.Clear && k.Combiner != device.Assign && d.oneIn(3)
+		d.combiner(k)
 		return scatterTrial(k)
 	})
+}
+
+// combiner draws how k joins its updates.
+func (d *dice) combiner(k *device.Scatter) {
+	for !k.Combiner.Takes(k.Dst.DType) {
+		k.Combiner = oneOf(d, device.Assign, device.Add, device.Add, device.Add, device.Mul, device.Min, device.Max)
+	}
+	if k.Combiner == device.Add {
+		d.weigh(&k.Index, k.Dst.DType)
+	}
+	k.ExcludeSelf = !k.Clear && k.Combiner != device.Assign && d.oneIn(3)
 }
 
 func TestBag(t *testing.T) {
@@ -327,8 +332,27 @@ func TestGatherRuns(t *testing.T) {
 
 func TestScatterRuns(t *testing.T) {
 	try(t, func(d *dice) trial {
-		k := &device.Scatter{Combiner: device.Add, Clear: d.oneIn(2)}
-		k.Index, k.Dst, k.Src = d.samples(device.Float32, dstOf, srcOf)
+		k, dtype := &device.Scatter{Clear: d.oneIn(2)}, oneOf(d, device.Float32, d.dtype(), d.dtype())
+		k.Index, k.Dst, k.Src = d.samples(dtype, dstOf, srcOf)
+		if d.oneIn(4) {
+			k.Index.Entries[1].Src = 0
+		}
+		d.combiner(k)
+		return scatterTrial(k)
+	})
+}
+
+// Many entries meet a small table in place, and so work on its shadows.
+func TestScatterShadows(t *testing.T) {
+	try(t, func(d *dice) trial {
+		k, dtype := &device.Scatter{Slice: []device.Axis{{Len: oneOf(d, 1, 1, 3)}}}, d.dtype()
+		entries := []device.Axis{{Len: 300 + d.IntN(500)}}
+		d.budget = 1
+		k.Index = d.index(entries, 1)
+		rows, row := &k.Index.Coords[0], &k.Slice[0]
+		k.Dst = d.operand(dtype, false, dim{rows.Bound, &rows.Stride}, dim{row.Len, &row.Dst})
+		k.Src = d.operand(dtype, true, dim{entries[0].Len, &entries[0].Src}, dim{row.Len, &row.Src})
+		d.combiner(k)
 		return scatterTrial(k)
 	})
 }

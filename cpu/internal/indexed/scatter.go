@@ -34,9 +34,13 @@ type scatter struct {
 	tableSize int // from its first byte to its last
 	innerSize int // the same, for one position of the outer loops
 
-	runs     bool // blocks may go to a routine.Runner
-	outer    int  // the number of outer loops
-	partLen  int  // in blocks
+	dense bool // see measure
+
+	runs     routine.Joiner // takes whole blocks of single elements, if they suit one
+	halves   device.DType   // of the updates, if they must be widened for it
+	sums     bool           // it adds dense float32s, for which there is a routine.Runner
+	outer    int            // the number of outer loops
+	partLen  int            // in blocks
 	dataRamp []int
 
 	// With bags, the rows of Src belong to runs of entries, and lie bagStep apart.
@@ -54,6 +58,14 @@ func (e *Engine) scatter(k *device.Scatter, bags bounds, bagStride int) error {
 	s := scatter{bags: bags, bagStep: bagStride * k.Src.DType.Size(), byColumn: bags.offsets != nil && k.Slice == nil}
 	s.init(e, k)
 	defer s.release()
+	if s.shadowPays() {
+		return s.shadowed(k)
+	}
+	return s.run(k)
+}
+
+func (s *scatter) run(k *device.Scatter) error {
+	e := s.Engine
 	if k.Clear && !s.fused {
 		s.clearTable(k)
 	}
@@ -66,7 +78,7 @@ func (e *Engine) scatter(k *device.Scatter, bags bounds, bagStride int) error {
 	if !small && s.needsPartition(load) {
 		return s.partitioned()
 	}
-	if s.inPlace && (s.blocks > 1 || s.runs) { // otherwise the one block is checked before it is applied
+	if s.inPlace && (s.blocks > 1 || s.runs != nil) { // otherwise the one block is checked before it is applied
 		if err := e.check(&k.Index); err != nil {
 			return err
 		}
@@ -98,15 +110,16 @@ func (s *scatter) init(e *Engine, k *device.Scatter) {
 		}
 	}
 	s.addEntries(&k.Index, size, srcSize)
-	s.fused = s.measure(&k.Index) && k.Clear && s.width() <= e.Tile/s.growth
+	s.dense = s.measure(&k.Index)
+	s.fused = s.dense && k.Clear && s.width() <= e.Tile/s.growth
 
 	// A block with several tables takes no more of them than fit a tile.
 	limit := s.blockLimit(e.Task, s.width())
 	if each := s.entries(s.outer); s.fused && each < limit {
 		limit = min(limit, each*min(limit, max(1, e.Tile/s.growth/s.innerSize)))
 	}
-	if n := s.runLimit(size); n > 0 && k.Combiner == device.Add && s.dtype == device.Float32 && s.columns == 1 && s.restart == 0 {
-		s.runs, limit = true, n
+	if n := s.runLimit(size); n > 0 && s.chooseRuns(k) {
+		limit = n
 	}
 	s.prepare(limit)
 	s.partLen, s.dataRamp = s.blocksFrom(s.outer), s.ramp(inData)
@@ -120,9 +133,10 @@ func (e *Engine) combiner(c device.Combiner, dtype device.DType, weighted bool) 
 	case weighted:
 		return e.Routines.Combine[routine.AddWeighted][dtype]
 	}
-	ops := [...]routine.Op{device.Add: routine.Add, device.Mul: routine.Mul, device.Min: routine.Min, device.Max: routine.Max}
 	return e.Routines.Combine[ops[c]][scalarOf(dtype)]
 }
+
+var ops = [...]routine.Op{device.Add: routine.Add, device.Mul: routine.Mul, device.Min: routine.Min, device.Max: routine.Max}
 
 // addEntries adds the axes of x. Batch axes that lie outside its coordinates in
 // memory join the outer loops, which keeps the order of the entries of each place.
@@ -184,7 +198,7 @@ func (s *scatter) needsPartition(load float64) bool {
 		// Partitioning an entry costs about as much as combining so many bytes in the cache.
 		dealCost = 128
 		// A table of so many of the largest tiles still stays in a last-level cache.
-		lastLevel = 3
+		lastLevel = 8
 	)
 	cached := s.innerSize <= s.MaxTile/s.growth
 	switch parts, workers := s.blocks/s.partLen, s.Pool.Workers(); {
@@ -235,13 +249,8 @@ func (s *scatter) runParts(w *worker, first, end int) bool {
 }
 
 func (s *scatter) runBlock(w *worker, t *target, b *cursor) bool {
-	if s.runs && !s.crowded(b) {
-		table := unsafe.Add(s.table, b.at[inTable])
-		if t.tile != nil {
-			table = unsafe.Add(t.tile, b.at[inTable]-t.start)
-		}
-		data, values := unsafe.Add(s.updates.base, b.at[inData]), unsafe.Add(s.values, b.at[inValues])
-		return s.by.AddFloat32(table, data, values, b.len, s.rules[0].Bound, 0, 0)
+	if s.runs != nil && !s.crowded(b) {
+		return s.runElements(w, t, b)
 	}
 	found := s.resolveBlock(w, b)
 	if found&routine.Bad != 0 {
@@ -253,13 +262,6 @@ func (s *scatter) runBlock(w *worker, t *target, b *cursor) bool {
 	rows := s.batch(w, b, w.places[:b.len], found)
 	s.apply(w, t, &rows)
 	return true
-}
-
-// crowded guesses whether a block's dense values are all the same. A Runner would
-// then wait for memory at each entry, where a Combiner keeps the sum in a register.
-func (s *scatter) crowded(b *cursor) bool {
-	value := func(i int) int64 { return integer(unsafe.Add(s.values, b.at[inValues]+i*s.valueSize), s.valueSize) }
-	return value(0) == value(b.len-1) && value(0) == value(b.len/2)
 }
 
 // tableAt returns where the part that begins with the given block lies in a fused table.

@@ -46,7 +46,15 @@ type ValueRoutines struct {
 
 	// TakeRows is for rows of at least a [Line].
 	TakeRows RowTaker
+
+	// Put assigns, and is indexed by the size of an element. Join is indexed by a
+	// real dtype that is its own Wide, and lacks AddWeighted.
+	Put  [9]Joiner
+	Join [device.Float64 + 1][Ops]Joiner
 }
+
+// A Joiner is like a [Runner] that joins the element at data+i*step to table[v].
+type Joiner func(table, data, values unsafe.Pointer, n, bound, step int) bool
 
 // A RowTaker is like a Take for a few rows, which lie stride apart in the table.
 // It prefetches nothing.

@@ -202,6 +202,8 @@ var avx2Forms = map[form]func(...operand.Op){
 	{divide, f32}: build.VDIVPS, {divide, f64}: build.VDIVPD,
 	{minimum, f32}: build.VMINPS, {minimum, f64}: build.VMINPD,
 	{maximum, f32}: build.VMAXPS, {maximum, f64}: build.VMAXPD,
+	{multiply, i32}: build.VPMULLD, {minimum, i32}: build.VPMINSD, {maximum, i32}: build.VPMAXSD,
+	{minimum, u32}: build.VPMINUD, {maximum, u32}: build.VPMAXUD,
 	{subtract, i64}: build.VPSUBQ, {equal, i64}: build.VPCMPEQQ, {greater, i64}: build.VPCMPGTQ,
 }
 
@@ -221,6 +223,10 @@ func (m *avx2) applyLoaded(o op, t dtype, bytes int, a vec, b mem, dst vec) {
 func (*avx2) apply(o op, t dtype, bytes int, va, vb, vdst vec) {
 	a, b, dst, s1, s2 := va.x86(bytes), vb.x86(bytes), vdst.x86(bytes), scratch1.x86(bytes), scratch2.x86(bytes)
 	instruction := avx2Forms[form{o, t}]
+	if (o == minimum || o == maximum) && t != f32 && t != f64 {
+		instruction(b, a, dst)
+		return
+	}
 	// Given a NaN or two zeros, VMINPS and VMAXPS return a fixed operand, so both orders are merged.
 	switch o {
 	case minimum:

@@ -138,6 +138,10 @@ func (m combining) loadWeight(k int) {
 // join combines the terms at src with so many bytes of the accumulator v.
 func (m combining) join(bytes int, src mem, v vec) {
 	wide, o, a, dst := m.t.wide(), m.op, v, v
+	if wide == i64 && o != add {
+		m.choose(bytes, src, v)
+		return
+	}
 	if o == addWeighted {
 		o, a, dst = multiply, weight, term
 	}
@@ -150,4 +154,18 @@ func (m combining) join(bytes int, src mem, v vec) {
 	if m.op == addWeighted {
 		m.apply(add, wide, bytes, v, term, v)
 	}
+}
+
+// choose is join for minima and maxima of int64, which neither machine has.
+func (m combining) choose(bytes int, src mem, v vec) {
+	const better = weight
+	m.loadVector(bytes, src, term)
+	if m.op == minimum {
+		m.apply(greater, i64, bytes, v, term, better)
+	} else {
+		m.apply(greater, i64, bytes, term, v, better)
+	}
+	m.apply(and, i64, bytes, term, better, term)
+	m.apply(andNot, i64, bytes, v, better, v)
+	m.apply(or, i64, bytes, v, term, v)
 }

@@ -102,11 +102,12 @@ const (
 	f32  dtype = "Float32"
 	f64  dtype = "Float64"
 	i32  dtype = "Int32"
+	u32  dtype = "Uint32"
 	i64  dtype = "Int64"
 )
 
 func (t dtype) size() int {
-	return map[dtype]int{f16: 2, bf16: 2, f32: 4, i32: 4, f64: 8, i64: 8}[t]
+	return map[dtype]int{f16: 2, bf16: 2, f32: 4, i32: 4, u32: 4, f64: 8, i64: 8}[t]
 }
 
 func (t dtype) wide() dtype {

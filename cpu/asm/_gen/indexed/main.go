@@ -30,6 +30,11 @@ func main() {
 		}
 		combine(m, add, i32)
 		combine(m, add, i64)
+		combine(m, multiply, i32)
+		for _, t := range []dtype{i32, u32, i64} {
+			combine(m, minimum, t)
+			combine(m, maximum, t)
+		}
 		drain(m, "Bytes", i64)
 		drain(m, string(f16), f16)
 		drain(m, string(bf16), bf16)
