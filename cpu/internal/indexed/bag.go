@@ -1,6 +1,7 @@
 package indexed
 
 import (
+	"slices"
 	"unsafe"
 
 	"github.com/sheaf/sheaf/cpu/internal/routine"
@@ -16,7 +17,6 @@ type bagging struct {
 	bags   bounds
 	table  source
 	dst    unsafe.Pointer
-	flat   bool // the entries of all bags lie at one step, so a block may span several
 	stream bool
 }
 
@@ -51,31 +51,7 @@ func (b *bagging) init(e *Engine) {
 	if columns.Len == 1 {
 		b.table.step = size
 	}
-	b.flat = b.prepareBags(&b.bags, b.blockLimit(e.Task, columns.Len*size))
-}
-
-// prepareBags readies c for blocks that begin at any entry of a bag, and reports
-// whether they may run on into the next.
-func (c *call) prepareBags(bags *bounds, limit int) (flat bool) {
-	axes := c.source.Entries
-	n, step := axes[len(axes)-1].Len, c.step(&axes[len(axes)-1], 0, 0)
-	flat = len(axes) == 1
-	if !flat {
-		var whole position
-		whole.move(n, &step)
-		switch outer := c.step(&axes[0], 0, 0); {
-		case n == 1:
-			flat, step = true, outer
-		case outer == whole:
-			flat = true
-		}
-	}
-	if flat {
-		n = bags.at(bags.len)
-	}
-	c.add(n, step)
-	c.prepare(limit)
-	return flat
+	b.prepareBags(&b.bags, b.blockLimit(e.Task, columns.Len*size))
 }
 
 // parallel has a copy for its receiver, so that a small bagging's stays on the stack.
@@ -107,7 +83,7 @@ func (b *bagging) run(w *worker, first, end int, columns strip) bool {
 				w.zeroed = nil
 				return false
 			}
-			b.finish(tile, bag, n, part.len)
+			b.finish(w, tile, bag, n, part.len)
 			b.write(w, tile, bag, n, part)
 		}
 	}
@@ -117,18 +93,7 @@ func (b *bagging) run(w *worker, first, end int, columns strip) bool {
 // reduce combines the entries of a range of bags into a row of the tile for each.
 func (b *bagging) reduce(w *worker, tile unsafe.Pointer, first, end int, columns strip) bool {
 	for bag, entry, last := first, b.bags.at(first), b.bags.at(end); entry < last; {
-		stop := last
-		if !b.flat {
-			bag = entry / b.bags.members
-			stop = b.bags.at(bag + 1)
-		}
-		var at position
-		if b.flat {
-			at.move(entry, &b.loops[0].step)
-		} else {
-			at = b.bags.locate(&b.index, bag, entry)
-		}
-		n := min(b.blockLen(), stop-entry)
+		at, n := b.bags.block(b.call, entry, last)
 		found := b.resolve(w, w.places[:n], at[inValues])
 		if found&routine.Bad != 0 {
 			return false
@@ -143,28 +108,47 @@ func (b *bagging) reduce(w *worker, tile unsafe.Pointer, first, end int, columns
 }
 
 // finish turns n rows of sums into means, or clears the maxima of empty bags.
-func (b *bagging) finish(tile unsafe.Pointer, first, n, columns int) {
+func (b *bagging) finish(w *worker, tile unsafe.Pointer, first, n, columns int) {
 	mode, size := b.k.Bags.Mode, b.table.wideSize
 	if mode == device.BagSum {
 		return
 	}
-	for i := range n {
-		row := unsafe.Add(tile, i*columns*size)
-		switch members := b.bags.counted(&b.index, first+i); {
-		case members == 0:
-			clear(scalar.Bytes(row, columns*size))
-		case mode == device.BagMean:
-			b.divideRow(row, size, columns, members)
+	counts := b.bags.counts(&b.index, w.rows[:n], first)
+	if mode == device.BagMean {
+		b.divideRows(tile, size, columns, counts)
+		return
+	}
+	for i, members := range counts {
+		if members == 0 {
+			clear(scalar.Bytes(unsafe.Add(tile, i*columns*size), columns*size))
 		}
 	}
 }
 
-// divideRow divides n floats of the given size by a count.
-func (e *Engine) divideRow(row unsafe.Pointer, size, n, count int) {
+// divideRows divides each of some dense rows of floats by its count, unless that is 0.
+func (e *Engine) divideRows(rows unsafe.Pointer, size, columns int, counts []int) {
 	if size == 4 {
-		e.Routines.Divide32(row, n, float32(count))
+		divideEach(rows, columns, counts, e.Routines.Divide32)
 	} else {
-		e.Routines.Divide64(row, n, float64(count))
+		divideEach(rows, columns, counts, e.Routines.Divide64)
+	}
+}
+
+func divideEach[T float32 | float64](rows unsafe.Pointer, columns int, counts []int, divide func(unsafe.Pointer, int, T)) {
+	size := int(unsafe.Sizeof(T(0)))
+	if members := counts[0]; members > 0 && !slices.ContainsFunc(counts, func(n int) bool { return n != members }) {
+		divide(rows, len(counts)*columns, T(members))
+		return
+	}
+	for i, members := range counts {
+		row, divisor := unsafe.Add(rows, i*columns*size), T(max(members, 1))
+		if columns*size >= routine.Vector {
+			divide(row, columns, divisor)
+			continue
+		}
+		for at := 0; at < columns*size; at += size {
+			scalar.Store(unsafe.Add(row, at), scalar.Load[T](unsafe.Add(row, at))/divisor)
+		}
 	}
 }
 

@@ -100,12 +100,22 @@ func (g *bagGrad) eachBag(load float64, run func(g *bagGrad, w *worker, first, e
 func (g *bagGrad) divideBags(w *worker, first, end int) bool {
 	k := g.k
 	src, size, wide, columns := start(&k.Src), k.Src.DType.Size(), k.Src.DType.Wide().Size(), k.Bags.Columns.Len
-	for bag := first; bag < end; bag++ {
-		members := g.bags.counted(&g.index, bag)
-		for done, each := 0, g.Stage/wide; done < columns && members > 0; done += each {
-			n, row := min(each, columns-done), unsafe.Add(g.scratch, (bag*columns+done)*wide)
-			g.load(w, row, unsafe.Add(src, (bag*k.Bags.Rows.Src+done*k.Bags.Columns.Src)*size), k.Bags.Columns.Src, n)
-			g.divideRow(row, wide, n, members)
+	rowStride, stride := k.Bags.Rows.Src, k.Bags.Columns.Src
+	for part := range (strip{0, columns}).pieces(g.Stage / wide) {
+		for bag, each := first, g.rowsIn(g.Stage, columns*wide); bag < end; bag += each {
+			n, rows := min(each, end-bag), unsafe.Add(g.scratch, (bag*columns+part.first)*wide)
+			from := unsafe.Add(src, (bag*rowStride+part.first*stride)*size)
+			switch {
+			case columns == 1:
+				g.load(w, rows, from, rowStride, n)
+			case rowStride == columns*stride:
+				g.load(w, rows, from, stride, n*part.len)
+			default:
+				for i := range n {
+					g.load(w, unsafe.Add(rows, i*columns*wide), unsafe.Add(from, i*rowStride*size), stride, part.len)
+				}
+			}
+			g.divideRows(rows, wide, part.len, g.bags.counts(&g.index, w.rows[:n], bag))
 		}
 	}
 	return true

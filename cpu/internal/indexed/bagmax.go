@@ -1,11 +1,11 @@
 package indexed
 
 import (
-	"math"
 	"math/bits"
 	"unsafe"
 
 	"github.com/sheaf/sheaf/cpu/internal/routine"
+	"github.com/sheaf/sheaf/cpu/internal/scalar"
 	"github.com/sheaf/sheaf/device"
 )
 
@@ -41,71 +41,92 @@ func (g *bagGrad) max() error {
 
 func (g *bagGrad) findWinners(w *worker, first, end int) bool {
 	k, columns := g.k, g.k.Bags.Columns.Len
-	size, wide := k.Table.DType.Size(), k.Table.DType.Wide()
-	table := source{start(&k.Table), size, k.TableColumn * size, wide.Size(), g.Routines.Combine[routine.Max][k.Table.DType]}
-	winners := unsafe.Slice((*int)(g.scratch), g.bags.len*columns)
-	for bag := first; bag < end; bag++ {
-		for part := range (strip{0, columns}).pieces(g.Block) {
-			fillIdentity(unsafe.Pointer(&w.maxima), part.len*wide.Size(), device.Max, wide)
-			if !g.findMaxima(w, &table, bag, part) {
-				return false
-			}
-			g.match(w, &table, bag, part, winners[bag*columns+part.first:][:part.len])
-		}
-	}
-	return true
-}
-
-// members returns the rows that a block of a bag picks, from the given entry on.
-func (g *bagGrad) members(w *worker, bag, entry int) (rows []int, ok bool) {
-	rows = w.places[:min(g.blockLen(), g.bags.at(bag+1)-entry)]
-	found := g.resolve(w, rows, g.bags.locate(&g.index, bag, entry)[inValues])
-	return keep(rows, rows, rows), found&routine.Bad == 0
-}
-
-func (g *bagGrad) findMaxima(w *worker, table *source, bag int, columns strip) bool {
-	for entry := g.bags.at(bag); entry < g.bags.at(bag+1); entry += g.blockLen() {
-		rows, ok := g.members(w, bag, entry)
-		if !ok {
-			return false
-		}
-		for i := range rows {
-			rows[i] *= g.k.TableRow * table.size
-		}
-		g.combine(w, table, unsafe.Pointer(&w.maxima), &batch{to: zeros[:len(rows)], from: rows}, columns)
-	}
-	return true
-}
-
-// match sets each of winners to the bag's first row that has its column's maximum.
-func (g *bagGrad) match(w *worker, table *source, bag int, columns strip, winners []int) {
-	for i := range winners {
+	size, winners := k.Table.DType.Size(), unsafe.Slice((*int)(g.scratch), g.bags.len*columns)
+	for i := first * columns; i < end*columns; i++ {
 		winners[i] = routine.Nowhere
 	}
-	row, maxima := unsafe.Pointer(&w.weights), unsafe.Pointer(&w.maxima)
-	for entry := g.bags.at(bag); entry < g.bags.at(bag+1); entry += g.blockLen() {
-		rows, _ := g.members(w, bag, entry) // findMaxima has checked them
-		for _, r := range rows {
-			g.load(w, row, unsafe.Add(table.base, r*g.k.TableRow*table.size+columns.first*table.step), g.k.TableColumn, columns.len)
-			if table.wideSize == 8 {
-				claim(winners, (*[maxBlock]float64)(row), (*[maxBlock]float64)(maxima), r)
-			} else {
-				claim(winners, (*[maxBlock]float32)(row), (*[maxBlock]float32)(maxima), r)
+	c := contest{&g.bags, winners, start(&k.Table), columns, k.TableRow * size, k.TableColumn * size}
+	for bag, entry, last := first, g.bags.at(first), g.bags.at(end); entry < last; {
+		at, n := g.bags.block(g.call, entry, last)
+		rows := w.places[:n]
+		if g.resolve(w, rows, at[inValues])&routine.Bad != 0 {
+			return false
+		}
+		switch k.Table.DType {
+		case device.Float16:
+			bag = compete[uint16](&c, rows, entry, bag, 0x1F<<10)
+		case device.BFloat16:
+			bag = compete[uint16](&c, rows, entry, bag, 0xFF<<7)
+		case device.Float32:
+			bag = compete[uint32](&c, rows, entry, bag, 0xFF<<23)
+		default:
+			bag = compete[uint64](&c, rows, entry, bag, 0x7FF<<52)
+		}
+		entry += n
+	}
+	return true
+}
+
+// A contest keeps, for each element of each bag, the first row that has had its maximum.
+type contest struct {
+	bags          *bounds
+	winners       []int
+	table         unsafe.Pointer
+	columns       int
+	rowStep, step int
+}
+
+// floatBits holds a float of any dtype.
+type floatBits interface{ uint16 | uint32 | uint64 }
+
+// compete enters the rows of the entries from first on. It starts to look at the
+// given bag, and returns the last.
+func compete[U floatBits](c *contest, rows []int, first, bag int, infinity U) int {
+	// The lines of so many rows stay in the first-level cache, whatever their stride.
+	const together = 8
+	for i := 0; ; bag++ {
+		winners := c.winners[bag*c.columns:][:c.columns]
+		for end := min(c.bags.at(bag+1)-first, len(rows)); i < end; {
+			n := end - i
+			if c.columns > 1 {
+				n = min(n, together)
 			}
+			for column, winner := range winners {
+				winners[column] = best(unsafe.Add(c.table, column*c.step), c.rowStep, winner, rows[i:i+n], infinity)
+			}
+			i += n
+		}
+		if i == len(rows) {
+			return bag
 		}
 	}
 }
 
-// claim gives to row r each column that has no winner yet, and whose maximum is in it.
+// best returns the first of winner and rows that has the greatest element of a column.
 //
 //go:noinline
-func claim[T float32 | float64](winners []int, row, maxima *[maxBlock]T, r int) {
-	for i, v := range row[:len(winners)] {
-		if v < maxima[i] || winners[i] != routine.Nowhere {
+func best[U floatBits](column unsafe.Pointer, step, winner int, rows []int, infinity U) int {
+	var top U
+	if winner != routine.Nowhere {
+		top = rank(scalar.Load[U](unsafe.Add(column, winner*step)), infinity)
+	}
+	for _, row := range rows {
+		if row == routine.Nowhere {
 			continue
 		}
-		if x, top := float64(v), float64(maxima[i]); math.IsNaN(x) || math.Float64bits(x) == math.Float64bits(top) {
-			winners[i] = r
+		if r := rank(scalar.Load[U](unsafe.Add(column, row*step)), infinity); r > top {
+			top, winner = r, row
 		}
 	}
+	return winner
+}
+
+// rank orders floats as Go's max does: -0 below +0, and any NaN above all else. No rank is 0.
+func rank[U floatBits](x, infinity U) U {
+	sign := ^(^U(0) >> 1)
+	r := x ^ (-(x / sign) | sign)
+	if x&^sign > infinity {
+		r = ^U(0)
+	}
+	return r
 }

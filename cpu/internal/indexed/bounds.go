@@ -13,7 +13,8 @@ type bounds struct {
 	len        int
 	members    int // of every bag, if there are no offsets
 	offsets    unsafe.Pointer
-	step, size int // of the offsets
+	step, size int  // of the offsets
+	flat       bool // the entries of all bags lie at one step; set by prepareBags
 }
 
 // boundsOf checks the offsets of b.
@@ -50,15 +51,56 @@ func (b *bounds) find(entry int) int {
 // number sets rows, for the entries from first on, to their bag's distance from
 // the bag origin, times step. It starts to look at the given bag, and returns the last.
 func (b *bounds) number(rows []int, first, bag, origin, step int) int {
-	for i := 0; ; bag++ {
-		end, row := min(b.at(bag+1)-first, len(rows)), (bag-origin)*step
-		for ; i < end; i++ {
-			rows[i] = row
+	// Marks where bags begin are summed, since the ends of short bags are hard to predict.
+	clear(rows)
+	row := (bag - origin) * step
+	for ; ; bag++ {
+		next := b.at(bag+1) - first
+		if next >= len(rows) {
+			break
 		}
-		if i == len(rows) {
-			return bag
+		rows[next] += step
+	}
+	for i, mark := range rows {
+		row += mark
+		rows[i] = row
+	}
+	return bag
+}
+
+// prepareBags readies c for the blocks that bags.block returns.
+func (c *call) prepareBags(bags *bounds, limit int) {
+	axes := c.source.Entries
+	n, inner, outer := axes[len(axes)-1].Len, c.step(&axes[len(axes)-1], 0, 0), c.step(&axes[0], 0, 0)
+	var whole position
+	whole.move(n, &inner)
+	bags.flat = len(axes) == 1 || n == 1 || outer == whole
+	switch {
+	case n == 1:
+		c.add(bags.at(bags.len), outer)
+	case bags.flat:
+		c.add(bags.at(bags.len), inner)
+	case n <= limit:
+		c.add(bags.len, outer)
+		fallthrough
+	default:
+		c.add(n, inner)
+	}
+	c.prepare(limit)
+}
+
+// block returns the position and the length of a block that begins at the given
+// entry, and ends by last. Unless the bags are flat, it is whole bags or part of one.
+func (b *bounds) block(c *call, entry, last int) (at position, n int) {
+	if b.flat {
+		at.move(entry, &c.loops[0].step)
+	} else {
+		bag := entry / b.members
+		if at = b.locate(&c.index, bag, entry); b.members > c.blockLen() {
+			last = b.at(bag + 1)
 		}
 	}
+	return at, min(c.blockLen(), last-entry)
 }
 
 // locate returns the position of one of a bag's entries.
@@ -75,21 +117,31 @@ func (b *bounds) locate(x *index, bag, entry int) (at position) {
 	return at
 }
 
-// counted returns the number of a bag's entries that are not skipped.
-func (b *bounds) counted(x *index, bag int) int {
-	first := b.at(bag)
-	n := b.at(bag+1) - first
+// counts fills room with the number of entries that are not skipped, for the bags from first on.
+func (b *bounds) counts(x *index, room []int, first int) []int {
+	start := b.at(first)
+	for i := range room {
+		end := b.at(first + i + 1)
+		room[i], start = end-start, end
+	}
 	if !x.source.HasSkip {
-		return n
+		return room
 	}
-	axes, skip, kept := x.source.Entries, x.source.Skip, 0
-	at, step := b.locate(x, bag, first)[inValues], axes[len(axes)-1].Index*x.valueSize
-	for i := range n {
-		if integer(unsafe.Add(x.values, at+i*step), x.valueSize) != skip {
-			kept++
+	axes, skip := x.source.Entries, x.source.Skip
+	step, bagStep := axes[len(axes)-1].Index*x.valueSize, axes[0].Index*x.valueSize
+	at := b.locate(x, first, b.at(first))[inValues]
+	for i, n := range room {
+		for j := range n {
+			if integer(unsafe.Add(x.values, at+j*step), x.valueSize) == skip {
+				room[i]--
+			}
 		}
+		if b.offsets != nil {
+			bagStep = n * step
+		}
+		at += bagStep
 	}
-	return kept
+	return room
 }
 
 // split returns the boundaries of n runs of bags with about equal work.

@@ -2,6 +2,7 @@ package indexed
 
 import (
 	"iter"
+	"math/bits"
 	"unsafe"
 
 	"github.com/sheaf/sheaf/cpu/internal/routine"
@@ -59,9 +60,14 @@ func (e *Engine) combineStrided(w *worker, s *source, dst, src unsafe.Pointer, b
 	const narrow = 16
 	for first := 0; first < len(b.to); {
 		var packed []int
-		if from := b.from[first:len(b.to)]; n <= narrow && from[0] != from[len(from)-1] {
+		switch from := b.from[first:len(b.to)]; {
+		case from[0] == from[len(from)-1]:
+			packed = e.packRows(w, s, src, from, n)
+		case s.step == 0:
+			packed = e.packRepeats(w, s, src, from, n)
+		case n <= narrow:
 			packed = e.packColumns(w, s, src, from, n)
-		} else {
+		default:
 			packed = e.packRows(w, s, src, from, n)
 		}
 		weights := b.weights
@@ -97,6 +103,15 @@ func (e *Engine) packColumns(w *worker, s *source, src unsafe.Pointer, from []in
 		e.Routines.Move(unsafe.Add(w.staging(), column*s.size), unsafe.Add(src, column*s.step), packed, from, nil, s.size)
 	}
 	return packed
+}
+
+// packRepeats is like packRows, for rows that repeat one element.
+func (e *Engine) packRepeats(w *worker, s *source, src unsafe.Pointer, from []int, n int) []int {
+	pitch, elements := max(n*s.size, routine.Vector), unsafe.Add(w.staging(), maxStage)
+	room := w.kept[:min(len(from), e.Stage/pitch)]
+	e.Routines.Move(elements, src, count(room, s.size), from, nil, s.size)
+	e.Dense.FillRows[bits.TrailingZeros(uint(s.size))](w.staging(), elements, pitch, len(room), pitch, s.size)
+	return count(room, pitch)
 }
 
 // copyStrided copies n elements of the given size.

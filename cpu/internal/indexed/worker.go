@@ -8,9 +8,9 @@ import "unsafe"
 // may overwrite kept and the staging area, so neither lasts across a call of another.
 type worker struct {
 	places, rows, kept [maxBlock]int // offsets in the table, in the data, and for passing use
-	weights, maxima    [maxBlock]float64
-	stage              [max(maxStage, 8*maxBlock)]byte // with room for a block of values
-	rest               [line]byte                      // see drainRest
+	weights            [maxBlock]float64
+	stage              [max(2*maxStage, 8*maxBlock)]byte // with room for a block of values, and for packRepeats
+	rest               [line]byte                        // see drainRest
 	cursor             cursor
 
 	lane          int // see call.spread
