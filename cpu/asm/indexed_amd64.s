@@ -1574,29 +1574,50 @@ end:
 // func addFloat16(dst *byte, src *byte, to []int, from []int, weights *byte, width int)
 // Requires: AVX, AVX2, CMOV, F16C, MMX+
 TEXT ·addFloat16(SB), NOSPLIT, $0-80
-	MOVQ dst+0(FP), AX
-	MOVQ src+8(FP), BX
-	MOVQ to_base+16(FP), CX
-	MOVQ from_base+40(FP), DX
-	MOVQ to_len+24(FP), SI
-	DECQ SI
-	MOVQ width+72(FP), DI
-	MOVQ weights+64(FP), R8
-	MOVQ $+0, R9
-	CMPQ DI, $+2
-	JNE  run
-	MOVQ (CX), R11
-	MOVQ SI, R10
-	MOVQ (CX)(R10*8), R15
+	MOVQ    dst+0(FP), AX
+	MOVQ    src+8(FP), BX
+	MOVQ    to_base+16(FP), CX
+	MOVQ    from_base+40(FP), DX
+	MOVQ    to_len+24(FP), SI
+	DECQ    SI
+	MOVQ    width+72(FP), DI
+	MOVQ    weights+64(FP), R8
+	MOVQ    $+0, R9
+	CMPQ    DI, $+16
+	JGT     run
+	MOVQ    $+7, R14
+	CMPQ    R14, SI
+	CMOVQGT SI, R14
+	LEAQ    (CX)(R9*8), R12
+	MOVQ    (R12), R11
+	MOVQ    R14, R10
+	MOVQ    (R12)(R10*8), R15
+	SHRQ    $0x01, R10
+	CMPQ    R15, R11
+	JNE     lastEntries
+	MOVQ    (R12)(R10*8), R15
+	SHRQ    $0x01, R10
+	CMPQ    R15, R11
+	JEQ     run
+
+lastEntries:
+	MOVQ SI, R13
+	SUBQ R14, R13
+	LEAQ (CX)(R13*8), R12
+	MOVQ (R12), R11
+	MOVQ R14, R10
+	MOVQ (R12)(R10*8), R15
 	SHRQ $0x01, R10
 	CMPQ R15, R11
-	JNE  elements
-	MOVQ (CX)(R10*8), R15
+	JNE  short
+	MOVQ (R12)(R10*8), R15
 	SHRQ $0x01, R10
 	CMPQ R15, R11
 	JEQ  run
 
-elements:
+short:
+	CMPQ DI, $+2
+	JNE  rows
 	MOVQ $+0, R10
 	LEAQ -3(SI), R14
 	CMPQ R10, R14
@@ -1655,6 +1676,209 @@ elementsDone:
 	VZEROUPPER
 	RET
 
+rows:
+	CMPQ DI, $+4
+	JNE  rows8Not
+	MOVQ $+0, R10
+
+rows8:
+	LEAQ       24(R10), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (DX)(R15*8), R11
+	PREFETCHT0 (BX)(R11*1)
+	MOVQ       (CX)(R15*8), R11
+	PREFETCHT0 (AX)(R11*1)
+	MOVQ       (CX)(R10*8), R12
+	MOVQ       (DX)(R10*8), R13
+	VMOVQ      (AX)(R12*1), X0
+	VMOVD      (BX)(R13*1), X8
+	VCVTPH2PS  X8, X8
+	VADDPS     X8, X0, X0
+	VMOVQ      X0, (AX)(R12*1)
+	LEAQ       1(R10), R10
+	CMPQ       R10, SI
+	JLE        rows8
+	VZEROUPPER
+	RET
+
+rows8Not:
+	CMPQ DI, $+6
+	JNE  rows12Not
+	MOVQ $+0, R10
+
+rows12:
+	LEAQ         24(R10), R15
+	CMPQ         R15, SI
+	CMOVQGT      SI, R15
+	MOVQ         (DX)(R15*8), R11
+	PREFETCHT0   (BX)(R11*1)
+	MOVQ         (CX)(R15*8), R11
+	PREFETCHT0   (AX)(R11*1)
+	MOVQ         (CX)(R10*8), R12
+	MOVQ         (DX)(R10*8), R13
+	VMOVQ        (AX)(R12*1), X0
+	VMOVD        (BX)(R13*1), X8
+	VCVTPH2PS    X8, X8
+	VADDPS       X8, X0, X0
+	VMOVQ        X0, (AX)(R12*1)
+	VMOVD        8(AX)(R12*1), X0
+	VPBROADCASTW 4(BX)(R13*1), X8
+	VCVTPH2PS    X8, X8
+	VADDPS       X8, X0, X0
+	VMOVD        X0, 8(AX)(R12*1)
+	LEAQ         1(R10), R10
+	CMPQ         R10, SI
+	JLE          rows12
+	VZEROUPPER
+	RET
+
+rows12Not:
+	CMPQ DI, $+8
+	JNE  rows16Not
+	MOVQ $+0, R10
+
+rows16:
+	LEAQ       24(R10), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (DX)(R15*8), R11
+	PREFETCHT0 (BX)(R11*1)
+	MOVQ       (CX)(R15*8), R11
+	PREFETCHT0 (AX)(R11*1)
+	MOVQ       (CX)(R10*8), R12
+	MOVQ       (DX)(R10*8), R13
+	VMOVDQU    (AX)(R12*1), X0
+	VCVTPH2PS  (BX)(R13*1), X8
+	VADDPS     X8, X0, X0
+	VMOVDQU    X0, (AX)(R12*1)
+	LEAQ       1(R10), R10
+	CMPQ       R10, SI
+	JLE        rows16
+	VZEROUPPER
+	RET
+
+rows16Not:
+	CMPQ DI, $+10
+	JNE  rows20Not
+	MOVQ $+0, R10
+
+rows20:
+	LEAQ         24(R10), R15
+	CMPQ         R15, SI
+	CMOVQGT      SI, R15
+	MOVQ         (DX)(R15*8), R11
+	PREFETCHT0   (BX)(R11*1)
+	MOVQ         (CX)(R15*8), R11
+	PREFETCHT0   (AX)(R11*1)
+	MOVQ         (CX)(R10*8), R12
+	MOVQ         (DX)(R10*8), R13
+	VMOVDQU      (AX)(R12*1), X0
+	VCVTPH2PS    (BX)(R13*1), X8
+	VADDPS       X8, X0, X0
+	VMOVDQU      X0, (AX)(R12*1)
+	VMOVD        16(AX)(R12*1), X0
+	VPBROADCASTW 8(BX)(R13*1), X8
+	VCVTPH2PS    X8, X8
+	VADDPS       X8, X0, X0
+	VMOVD        X0, 16(AX)(R12*1)
+	LEAQ         1(R10), R10
+	CMPQ         R10, SI
+	JLE          rows20
+	VZEROUPPER
+	RET
+
+rows20Not:
+	CMPQ DI, $+12
+	JNE  rows24Not
+	MOVQ $+0, R10
+
+rows24:
+	LEAQ       24(R10), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (DX)(R15*8), R11
+	PREFETCHT0 (BX)(R11*1)
+	MOVQ       (CX)(R15*8), R11
+	PREFETCHT0 (AX)(R11*1)
+	MOVQ       (CX)(R10*8), R12
+	MOVQ       (DX)(R10*8), R13
+	VMOVDQU    (AX)(R12*1), X0
+	VCVTPH2PS  (BX)(R13*1), X8
+	VADDPS     X8, X0, X0
+	VMOVDQU    X0, (AX)(R12*1)
+	VMOVQ      16(AX)(R12*1), X0
+	VMOVD      8(BX)(R13*1), X8
+	VCVTPH2PS  X8, X8
+	VADDPS     X8, X0, X0
+	VMOVQ      X0, 16(AX)(R12*1)
+	LEAQ       1(R10), R10
+	CMPQ       R10, SI
+	JLE        rows24
+	VZEROUPPER
+	RET
+
+rows24Not:
+	CMPQ DI, $+14
+	JNE  rows28Not
+	MOVQ $+0, R10
+
+rows28:
+	LEAQ         24(R10), R15
+	CMPQ         R15, SI
+	CMOVQGT      SI, R15
+	MOVQ         (DX)(R15*8), R11
+	PREFETCHT0   (BX)(R11*1)
+	MOVQ         (CX)(R15*8), R11
+	PREFETCHT0   (AX)(R11*1)
+	MOVQ         (CX)(R10*8), R12
+	MOVQ         (DX)(R10*8), R13
+	VMOVDQU      (AX)(R12*1), X0
+	VCVTPH2PS    (BX)(R13*1), X8
+	VADDPS       X8, X0, X0
+	VMOVDQU      X0, (AX)(R12*1)
+	VMOVQ        16(AX)(R12*1), X0
+	VMOVD        8(BX)(R13*1), X8
+	VCVTPH2PS    X8, X8
+	VADDPS       X8, X0, X0
+	VMOVQ        X0, 16(AX)(R12*1)
+	VMOVD        24(AX)(R12*1), X0
+	VPBROADCASTW 12(BX)(R13*1), X8
+	VCVTPH2PS    X8, X8
+	VADDPS       X8, X0, X0
+	VMOVD        X0, 24(AX)(R12*1)
+	LEAQ         1(R10), R10
+	CMPQ         R10, SI
+	JLE          rows28
+	VZEROUPPER
+	RET
+
+rows28Not:
+	CMPQ DI, $+16
+	JNE  rows32Not
+	MOVQ $+0, R10
+
+rows32:
+	LEAQ       24(R10), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (DX)(R15*8), R11
+	PREFETCHT0 (BX)(R11*1)
+	MOVQ       (CX)(R15*8), R11
+	PREFETCHT0 (AX)(R11*1)
+	MOVQ       (CX)(R10*8), R12
+	MOVQ       (DX)(R10*8), R13
+	VMOVDQU    (AX)(R12*1), Y0
+	VCVTPH2PS  (BX)(R13*1), Y8
+	VADDPS     Y8, Y0, Y0
+	VMOVDQU    Y0, (AX)(R12*1)
+	LEAQ       1(R10), R10
+	CMPQ       R10, SI
+	JLE        rows32
+	VZEROUPPER
+	RET
+
+rows32Not:
 run:
 	MOVQ (CX)(R9*8), R11
 	LEAQ (AX)(R11*1), R12
@@ -2006,29 +2230,50 @@ runDone:
 // func addWeightedFloat16(dst *byte, src *byte, to []int, from []int, weights *byte, width int)
 // Requires: AVX, AVX2, CMOV, F16C, MMX+
 TEXT ·addWeightedFloat16(SB), NOSPLIT, $0-80
-	MOVQ dst+0(FP), AX
-	MOVQ src+8(FP), BX
-	MOVQ to_base+16(FP), CX
-	MOVQ from_base+40(FP), DX
-	MOVQ to_len+24(FP), SI
-	DECQ SI
-	MOVQ width+72(FP), DI
-	MOVQ weights+64(FP), R8
-	MOVQ $+0, R9
-	CMPQ DI, $+2
-	JNE  run
-	MOVQ (CX), R11
-	MOVQ SI, R10
-	MOVQ (CX)(R10*8), R15
+	MOVQ    dst+0(FP), AX
+	MOVQ    src+8(FP), BX
+	MOVQ    to_base+16(FP), CX
+	MOVQ    from_base+40(FP), DX
+	MOVQ    to_len+24(FP), SI
+	DECQ    SI
+	MOVQ    width+72(FP), DI
+	MOVQ    weights+64(FP), R8
+	MOVQ    $+0, R9
+	CMPQ    DI, $+16
+	JGT     run
+	MOVQ    $+7, R14
+	CMPQ    R14, SI
+	CMOVQGT SI, R14
+	LEAQ    (CX)(R9*8), R12
+	MOVQ    (R12), R11
+	MOVQ    R14, R10
+	MOVQ    (R12)(R10*8), R15
+	SHRQ    $0x01, R10
+	CMPQ    R15, R11
+	JNE     lastEntries
+	MOVQ    (R12)(R10*8), R15
+	SHRQ    $0x01, R10
+	CMPQ    R15, R11
+	JEQ     run
+
+lastEntries:
+	MOVQ SI, R13
+	SUBQ R14, R13
+	LEAQ (CX)(R13*8), R12
+	MOVQ (R12), R11
+	MOVQ R14, R10
+	MOVQ (R12)(R10*8), R15
 	SHRQ $0x01, R10
 	CMPQ R15, R11
-	JNE  elements
-	MOVQ (CX)(R10*8), R15
+	JNE  short
+	MOVQ (R12)(R10*8), R15
 	SHRQ $0x01, R10
 	CMPQ R15, R11
 	JEQ  run
 
-elements:
+short:
+	CMPQ DI, $+2
+	JNE  rows
 	MOVQ $+0, R10
 	LEAQ -3(SI), R14
 	CMPQ R10, R14
@@ -2097,6 +2342,228 @@ elementsDone:
 	VZEROUPPER
 	RET
 
+rows:
+	CMPQ DI, $+4
+	JNE  rows8Not
+	MOVQ $+0, R10
+
+rows8:
+	LEAQ         24(R10), R15
+	CMPQ         R15, SI
+	CMOVQGT      SI, R15
+	MOVQ         (DX)(R15*8), R11
+	PREFETCHT0   (BX)(R11*1)
+	MOVQ         (CX)(R15*8), R11
+	PREFETCHT0   (AX)(R11*1)
+	MOVQ         (CX)(R10*8), R12
+	MOVQ         (DX)(R10*8), R13
+	VBROADCASTSS (R8)(R10*4), Y9
+	VMOVQ        (AX)(R12*1), X0
+	VMOVD        (BX)(R13*1), X8
+	VCVTPH2PS    X8, X8
+	VMULPS       X8, X9, X8
+	VADDPS       X8, X0, X0
+	VMOVQ        X0, (AX)(R12*1)
+	LEAQ         1(R10), R10
+	CMPQ         R10, SI
+	JLE          rows8
+	VZEROUPPER
+	RET
+
+rows8Not:
+	CMPQ DI, $+6
+	JNE  rows12Not
+	MOVQ $+0, R10
+
+rows12:
+	LEAQ         24(R10), R15
+	CMPQ         R15, SI
+	CMOVQGT      SI, R15
+	MOVQ         (DX)(R15*8), R11
+	PREFETCHT0   (BX)(R11*1)
+	MOVQ         (CX)(R15*8), R11
+	PREFETCHT0   (AX)(R11*1)
+	MOVQ         (CX)(R10*8), R12
+	MOVQ         (DX)(R10*8), R13
+	VBROADCASTSS (R8)(R10*4), Y9
+	VMOVQ        (AX)(R12*1), X0
+	VMOVD        (BX)(R13*1), X8
+	VCVTPH2PS    X8, X8
+	VMULPS       X8, X9, X8
+	VADDPS       X8, X0, X0
+	VMOVQ        X0, (AX)(R12*1)
+	VMOVD        8(AX)(R12*1), X0
+	VPBROADCASTW 4(BX)(R13*1), X8
+	VCVTPH2PS    X8, X8
+	VMULPS       X8, X9, X8
+	VADDPS       X8, X0, X0
+	VMOVD        X0, 8(AX)(R12*1)
+	LEAQ         1(R10), R10
+	CMPQ         R10, SI
+	JLE          rows12
+	VZEROUPPER
+	RET
+
+rows12Not:
+	CMPQ DI, $+8
+	JNE  rows16Not
+	MOVQ $+0, R10
+
+rows16:
+	LEAQ         24(R10), R15
+	CMPQ         R15, SI
+	CMOVQGT      SI, R15
+	MOVQ         (DX)(R15*8), R11
+	PREFETCHT0   (BX)(R11*1)
+	MOVQ         (CX)(R15*8), R11
+	PREFETCHT0   (AX)(R11*1)
+	MOVQ         (CX)(R10*8), R12
+	MOVQ         (DX)(R10*8), R13
+	VBROADCASTSS (R8)(R10*4), Y9
+	VMOVDQU      (AX)(R12*1), X0
+	VCVTPH2PS    (BX)(R13*1), X8
+	VMULPS       X8, X9, X8
+	VADDPS       X8, X0, X0
+	VMOVDQU      X0, (AX)(R12*1)
+	LEAQ         1(R10), R10
+	CMPQ         R10, SI
+	JLE          rows16
+	VZEROUPPER
+	RET
+
+rows16Not:
+	CMPQ DI, $+10
+	JNE  rows20Not
+	MOVQ $+0, R10
+
+rows20:
+	LEAQ         24(R10), R15
+	CMPQ         R15, SI
+	CMOVQGT      SI, R15
+	MOVQ         (DX)(R15*8), R11
+	PREFETCHT0   (BX)(R11*1)
+	MOVQ         (CX)(R15*8), R11
+	PREFETCHT0   (AX)(R11*1)
+	MOVQ         (CX)(R10*8), R12
+	MOVQ         (DX)(R10*8), R13
+	VBROADCASTSS (R8)(R10*4), Y9
+	VMOVDQU      (AX)(R12*1), X0
+	VCVTPH2PS    (BX)(R13*1), X8
+	VMULPS       X8, X9, X8
+	VADDPS       X8, X0, X0
+	VMOVDQU      X0, (AX)(R12*1)
+	VMOVD        16(AX)(R12*1), X0
+	VPBROADCASTW 8(BX)(R13*1), X8
+	VCVTPH2PS    X8, X8
+	VMULPS       X8, X9, X8
+	VADDPS       X8, X0, X0
+	VMOVD        X0, 16(AX)(R12*1)
+	LEAQ         1(R10), R10
+	CMPQ         R10, SI
+	JLE          rows20
+	VZEROUPPER
+	RET
+
+rows20Not:
+	CMPQ DI, $+12
+	JNE  rows24Not
+	MOVQ $+0, R10
+
+rows24:
+	LEAQ         24(R10), R15
+	CMPQ         R15, SI
+	CMOVQGT      SI, R15
+	MOVQ         (DX)(R15*8), R11
+	PREFETCHT0   (BX)(R11*1)
+	MOVQ         (CX)(R15*8), R11
+	PREFETCHT0   (AX)(R11*1)
+	MOVQ         (CX)(R10*8), R12
+	MOVQ         (DX)(R10*8), R13
+	VBROADCASTSS (R8)(R10*4), Y9
+	VMOVDQU      (AX)(R12*1), X0
+	VCVTPH2PS    (BX)(R13*1), X8
+	VMULPS       X8, X9, X8
+	VADDPS       X8, X0, X0
+	VMOVDQU      X0, (AX)(R12*1)
+	VMOVQ        16(AX)(R12*1), X0
+	VMOVD        8(BX)(R13*1), X8
+	VCVTPH2PS    X8, X8
+	VMULPS       X8, X9, X8
+	VADDPS       X8, X0, X0
+	VMOVQ        X0, 16(AX)(R12*1)
+	LEAQ         1(R10), R10
+	CMPQ         R10, SI
+	JLE          rows24
+	VZEROUPPER
+	RET
+
+rows24Not:
+	CMPQ DI, $+14
+	JNE  rows28Not
+	MOVQ $+0, R10
+
+rows28:
+	LEAQ         24(R10), R15
+	CMPQ         R15, SI
+	CMOVQGT      SI, R15
+	MOVQ         (DX)(R15*8), R11
+	PREFETCHT0   (BX)(R11*1)
+	MOVQ         (CX)(R15*8), R11
+	PREFETCHT0   (AX)(R11*1)
+	MOVQ         (CX)(R10*8), R12
+	MOVQ         (DX)(R10*8), R13
+	VBROADCASTSS (R8)(R10*4), Y9
+	VMOVDQU      (AX)(R12*1), X0
+	VCVTPH2PS    (BX)(R13*1), X8
+	VMULPS       X8, X9, X8
+	VADDPS       X8, X0, X0
+	VMOVDQU      X0, (AX)(R12*1)
+	VMOVQ        16(AX)(R12*1), X0
+	VMOVD        8(BX)(R13*1), X8
+	VCVTPH2PS    X8, X8
+	VMULPS       X8, X9, X8
+	VADDPS       X8, X0, X0
+	VMOVQ        X0, 16(AX)(R12*1)
+	VMOVD        24(AX)(R12*1), X0
+	VPBROADCASTW 12(BX)(R13*1), X8
+	VCVTPH2PS    X8, X8
+	VMULPS       X8, X9, X8
+	VADDPS       X8, X0, X0
+	VMOVD        X0, 24(AX)(R12*1)
+	LEAQ         1(R10), R10
+	CMPQ         R10, SI
+	JLE          rows28
+	VZEROUPPER
+	RET
+
+rows28Not:
+	CMPQ DI, $+16
+	JNE  rows32Not
+	MOVQ $+0, R10
+
+rows32:
+	LEAQ         24(R10), R15
+	CMPQ         R15, SI
+	CMOVQGT      SI, R15
+	MOVQ         (DX)(R15*8), R11
+	PREFETCHT0   (BX)(R11*1)
+	MOVQ         (CX)(R15*8), R11
+	PREFETCHT0   (AX)(R11*1)
+	MOVQ         (CX)(R10*8), R12
+	MOVQ         (DX)(R10*8), R13
+	VBROADCASTSS (R8)(R10*4), Y9
+	VMOVDQU      (AX)(R12*1), Y0
+	VCVTPH2PS    (BX)(R13*1), Y8
+	VMULPS       Y8, Y9, Y8
+	VADDPS       Y8, Y0, Y0
+	VMOVDQU      Y0, (AX)(R12*1)
+	LEAQ         1(R10), R10
+	CMPQ         R10, SI
+	JLE          rows32
+	VZEROUPPER
+	RET
+
+rows32Not:
 run:
 	MOVQ (CX)(R9*8), R11
 	LEAQ (AX)(R11*1), R12
@@ -2473,29 +2940,50 @@ runDone:
 // func mulFloat16(dst *byte, src *byte, to []int, from []int, weights *byte, width int)
 // Requires: AVX, AVX2, CMOV, F16C, MMX+
 TEXT ·mulFloat16(SB), NOSPLIT, $0-80
-	MOVQ dst+0(FP), AX
-	MOVQ src+8(FP), BX
-	MOVQ to_base+16(FP), CX
-	MOVQ from_base+40(FP), DX
-	MOVQ to_len+24(FP), SI
-	DECQ SI
-	MOVQ width+72(FP), DI
-	MOVQ weights+64(FP), R8
-	MOVQ $+0, R9
-	CMPQ DI, $+2
-	JNE  run
-	MOVQ (CX), R11
-	MOVQ SI, R10
-	MOVQ (CX)(R10*8), R15
+	MOVQ    dst+0(FP), AX
+	MOVQ    src+8(FP), BX
+	MOVQ    to_base+16(FP), CX
+	MOVQ    from_base+40(FP), DX
+	MOVQ    to_len+24(FP), SI
+	DECQ    SI
+	MOVQ    width+72(FP), DI
+	MOVQ    weights+64(FP), R8
+	MOVQ    $+0, R9
+	CMPQ    DI, $+16
+	JGT     run
+	MOVQ    $+7, R14
+	CMPQ    R14, SI
+	CMOVQGT SI, R14
+	LEAQ    (CX)(R9*8), R12
+	MOVQ    (R12), R11
+	MOVQ    R14, R10
+	MOVQ    (R12)(R10*8), R15
+	SHRQ    $0x01, R10
+	CMPQ    R15, R11
+	JNE     lastEntries
+	MOVQ    (R12)(R10*8), R15
+	SHRQ    $0x01, R10
+	CMPQ    R15, R11
+	JEQ     run
+
+lastEntries:
+	MOVQ SI, R13
+	SUBQ R14, R13
+	LEAQ (CX)(R13*8), R12
+	MOVQ (R12), R11
+	MOVQ R14, R10
+	MOVQ (R12)(R10*8), R15
 	SHRQ $0x01, R10
 	CMPQ R15, R11
-	JNE  elements
-	MOVQ (CX)(R10*8), R15
+	JNE  short
+	MOVQ (R12)(R10*8), R15
 	SHRQ $0x01, R10
 	CMPQ R15, R11
 	JEQ  run
 
-elements:
+short:
+	CMPQ DI, $+2
+	JNE  rows
 	MOVQ $+0, R10
 	LEAQ -3(SI), R14
 	CMPQ R10, R14
@@ -2554,6 +3042,209 @@ elementsDone:
 	VZEROUPPER
 	RET
 
+rows:
+	CMPQ DI, $+4
+	JNE  rows8Not
+	MOVQ $+0, R10
+
+rows8:
+	LEAQ       24(R10), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (DX)(R15*8), R11
+	PREFETCHT0 (BX)(R11*1)
+	MOVQ       (CX)(R15*8), R11
+	PREFETCHT0 (AX)(R11*1)
+	MOVQ       (CX)(R10*8), R12
+	MOVQ       (DX)(R10*8), R13
+	VMOVQ      (AX)(R12*1), X0
+	VMOVD      (BX)(R13*1), X8
+	VCVTPH2PS  X8, X8
+	VMULPS     X8, X0, X0
+	VMOVQ      X0, (AX)(R12*1)
+	LEAQ       1(R10), R10
+	CMPQ       R10, SI
+	JLE        rows8
+	VZEROUPPER
+	RET
+
+rows8Not:
+	CMPQ DI, $+6
+	JNE  rows12Not
+	MOVQ $+0, R10
+
+rows12:
+	LEAQ         24(R10), R15
+	CMPQ         R15, SI
+	CMOVQGT      SI, R15
+	MOVQ         (DX)(R15*8), R11
+	PREFETCHT0   (BX)(R11*1)
+	MOVQ         (CX)(R15*8), R11
+	PREFETCHT0   (AX)(R11*1)
+	MOVQ         (CX)(R10*8), R12
+	MOVQ         (DX)(R10*8), R13
+	VMOVQ        (AX)(R12*1), X0
+	VMOVD        (BX)(R13*1), X8
+	VCVTPH2PS    X8, X8
+	VMULPS       X8, X0, X0
+	VMOVQ        X0, (AX)(R12*1)
+	VMOVD        8(AX)(R12*1), X0
+	VPBROADCASTW 4(BX)(R13*1), X8
+	VCVTPH2PS    X8, X8
+	VMULPS       X8, X0, X0
+	VMOVD        X0, 8(AX)(R12*1)
+	LEAQ         1(R10), R10
+	CMPQ         R10, SI
+	JLE          rows12
+	VZEROUPPER
+	RET
+
+rows12Not:
+	CMPQ DI, $+8
+	JNE  rows16Not
+	MOVQ $+0, R10
+
+rows16:
+	LEAQ       24(R10), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (DX)(R15*8), R11
+	PREFETCHT0 (BX)(R11*1)
+	MOVQ       (CX)(R15*8), R11
+	PREFETCHT0 (AX)(R11*1)
+	MOVQ       (CX)(R10*8), R12
+	MOVQ       (DX)(R10*8), R13
+	VMOVDQU    (AX)(R12*1), X0
+	VCVTPH2PS  (BX)(R13*1), X8
+	VMULPS     X8, X0, X0
+	VMOVDQU    X0, (AX)(R12*1)
+	LEAQ       1(R10), R10
+	CMPQ       R10, SI
+	JLE        rows16
+	VZEROUPPER
+	RET
+
+rows16Not:
+	CMPQ DI, $+10
+	JNE  rows20Not
+	MOVQ $+0, R10
+
+rows20:
+	LEAQ         24(R10), R15
+	CMPQ         R15, SI
+	CMOVQGT      SI, R15
+	MOVQ         (DX)(R15*8), R11
+	PREFETCHT0   (BX)(R11*1)
+	MOVQ         (CX)(R15*8), R11
+	PREFETCHT0   (AX)(R11*1)
+	MOVQ         (CX)(R10*8), R12
+	MOVQ         (DX)(R10*8), R13
+	VMOVDQU      (AX)(R12*1), X0
+	VCVTPH2PS    (BX)(R13*1), X8
+	VMULPS       X8, X0, X0
+	VMOVDQU      X0, (AX)(R12*1)
+	VMOVD        16(AX)(R12*1), X0
+	VPBROADCASTW 8(BX)(R13*1), X8
+	VCVTPH2PS    X8, X8
+	VMULPS       X8, X0, X0
+	VMOVD        X0, 16(AX)(R12*1)
+	LEAQ         1(R10), R10
+	CMPQ         R10, SI
+	JLE          rows20
+	VZEROUPPER
+	RET
+
+rows20Not:
+	CMPQ DI, $+12
+	JNE  rows24Not
+	MOVQ $+0, R10
+
+rows24:
+	LEAQ       24(R10), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (DX)(R15*8), R11
+	PREFETCHT0 (BX)(R11*1)
+	MOVQ       (CX)(R15*8), R11
+	PREFETCHT0 (AX)(R11*1)
+	MOVQ       (CX)(R10*8), R12
+	MOVQ       (DX)(R10*8), R13
+	VMOVDQU    (AX)(R12*1), X0
+	VCVTPH2PS  (BX)(R13*1), X8
+	VMULPS     X8, X0, X0
+	VMOVDQU    X0, (AX)(R12*1)
+	VMOVQ      16(AX)(R12*1), X0
+	VMOVD      8(BX)(R13*1), X8
+	VCVTPH2PS  X8, X8
+	VMULPS     X8, X0, X0
+	VMOVQ      X0, 16(AX)(R12*1)
+	LEAQ       1(R10), R10
+	CMPQ       R10, SI
+	JLE        rows24
+	VZEROUPPER
+	RET
+
+rows24Not:
+	CMPQ DI, $+14
+	JNE  rows28Not
+	MOVQ $+0, R10
+
+rows28:
+	LEAQ         24(R10), R15
+	CMPQ         R15, SI
+	CMOVQGT      SI, R15
+	MOVQ         (DX)(R15*8), R11
+	PREFETCHT0   (BX)(R11*1)
+	MOVQ         (CX)(R15*8), R11
+	PREFETCHT0   (AX)(R11*1)
+	MOVQ         (CX)(R10*8), R12
+	MOVQ         (DX)(R10*8), R13
+	VMOVDQU      (AX)(R12*1), X0
+	VCVTPH2PS    (BX)(R13*1), X8
+	VMULPS       X8, X0, X0
+	VMOVDQU      X0, (AX)(R12*1)
+	VMOVQ        16(AX)(R12*1), X0
+	VMOVD        8(BX)(R13*1), X8
+	VCVTPH2PS    X8, X8
+	VMULPS       X8, X0, X0
+	VMOVQ        X0, 16(AX)(R12*1)
+	VMOVD        24(AX)(R12*1), X0
+	VPBROADCASTW 12(BX)(R13*1), X8
+	VCVTPH2PS    X8, X8
+	VMULPS       X8, X0, X0
+	VMOVD        X0, 24(AX)(R12*1)
+	LEAQ         1(R10), R10
+	CMPQ         R10, SI
+	JLE          rows28
+	VZEROUPPER
+	RET
+
+rows28Not:
+	CMPQ DI, $+16
+	JNE  rows32Not
+	MOVQ $+0, R10
+
+rows32:
+	LEAQ       24(R10), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (DX)(R15*8), R11
+	PREFETCHT0 (BX)(R11*1)
+	MOVQ       (CX)(R15*8), R11
+	PREFETCHT0 (AX)(R11*1)
+	MOVQ       (CX)(R10*8), R12
+	MOVQ       (DX)(R10*8), R13
+	VMOVDQU    (AX)(R12*1), Y0
+	VCVTPH2PS  (BX)(R13*1), Y8
+	VMULPS     Y8, Y0, Y0
+	VMOVDQU    Y0, (AX)(R12*1)
+	LEAQ       1(R10), R10
+	CMPQ       R10, SI
+	JLE        rows32
+	VZEROUPPER
+	RET
+
+rows32Not:
 run:
 	MOVQ (CX)(R9*8), R11
 	LEAQ (AX)(R11*1), R12
@@ -2905,29 +3596,50 @@ runDone:
 // func minFloat16(dst *byte, src *byte, to []int, from []int, weights *byte, width int)
 // Requires: AVX, AVX2, CMOV, F16C, MMX+
 TEXT ·minFloat16(SB), NOSPLIT, $0-80
-	MOVQ dst+0(FP), AX
-	MOVQ src+8(FP), BX
-	MOVQ to_base+16(FP), CX
-	MOVQ from_base+40(FP), DX
-	MOVQ to_len+24(FP), SI
-	DECQ SI
-	MOVQ width+72(FP), DI
-	MOVQ weights+64(FP), R8
-	MOVQ $+0, R9
-	CMPQ DI, $+2
-	JNE  run
-	MOVQ (CX), R11
-	MOVQ SI, R10
-	MOVQ (CX)(R10*8), R15
+	MOVQ    dst+0(FP), AX
+	MOVQ    src+8(FP), BX
+	MOVQ    to_base+16(FP), CX
+	MOVQ    from_base+40(FP), DX
+	MOVQ    to_len+24(FP), SI
+	DECQ    SI
+	MOVQ    width+72(FP), DI
+	MOVQ    weights+64(FP), R8
+	MOVQ    $+0, R9
+	CMPQ    DI, $+16
+	JGT     run
+	MOVQ    $+7, R14
+	CMPQ    R14, SI
+	CMOVQGT SI, R14
+	LEAQ    (CX)(R9*8), R12
+	MOVQ    (R12), R11
+	MOVQ    R14, R10
+	MOVQ    (R12)(R10*8), R15
+	SHRQ    $0x01, R10
+	CMPQ    R15, R11
+	JNE     lastEntries
+	MOVQ    (R12)(R10*8), R15
+	SHRQ    $0x01, R10
+	CMPQ    R15, R11
+	JEQ     run
+
+lastEntries:
+	MOVQ SI, R13
+	SUBQ R14, R13
+	LEAQ (CX)(R13*8), R12
+	MOVQ (R12), R11
+	MOVQ R14, R10
+	MOVQ (R12)(R10*8), R15
 	SHRQ $0x01, R10
 	CMPQ R15, R11
-	JNE  elements
-	MOVQ (CX)(R10*8), R15
+	JNE  short
+	MOVQ (R12)(R10*8), R15
 	SHRQ $0x01, R10
 	CMPQ R15, R11
 	JEQ  run
 
-elements:
+short:
+	CMPQ DI, $+2
+	JNE  rows
 	MOVQ $+0, R10
 	LEAQ -3(SI), R14
 	CMPQ R10, R14
@@ -2996,6 +3708,233 @@ elementsDone:
 	VZEROUPPER
 	RET
 
+rows:
+	CMPQ DI, $+4
+	JNE  rows8Not
+	MOVQ $+0, R10
+
+rows8:
+	LEAQ       24(R10), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (DX)(R15*8), R11
+	PREFETCHT0 (BX)(R11*1)
+	MOVQ       (CX)(R15*8), R11
+	PREFETCHT0 (AX)(R11*1)
+	MOVQ       (CX)(R10*8), R12
+	MOVQ       (DX)(R10*8), R13
+	VMOVQ      (AX)(R12*1), X0
+	VMOVD      (BX)(R13*1), X8
+	VCVTPH2PS  X8, X8
+	VMINPS     X0, X8, X14
+	VMINPS     X8, X0, X0
+	VPOR       X14, X0, X0
+	VMOVQ      X0, (AX)(R12*1)
+	LEAQ       1(R10), R10
+	CMPQ       R10, SI
+	JLE        rows8
+	VZEROUPPER
+	RET
+
+rows8Not:
+	CMPQ DI, $+6
+	JNE  rows12Not
+	MOVQ $+0, R10
+
+rows12:
+	LEAQ         24(R10), R15
+	CMPQ         R15, SI
+	CMOVQGT      SI, R15
+	MOVQ         (DX)(R15*8), R11
+	PREFETCHT0   (BX)(R11*1)
+	MOVQ         (CX)(R15*8), R11
+	PREFETCHT0   (AX)(R11*1)
+	MOVQ         (CX)(R10*8), R12
+	MOVQ         (DX)(R10*8), R13
+	VMOVQ        (AX)(R12*1), X0
+	VMOVD        (BX)(R13*1), X8
+	VCVTPH2PS    X8, X8
+	VMINPS       X0, X8, X14
+	VMINPS       X8, X0, X0
+	VPOR         X14, X0, X0
+	VMOVQ        X0, (AX)(R12*1)
+	VMOVD        8(AX)(R12*1), X0
+	VPBROADCASTW 4(BX)(R13*1), X8
+	VCVTPH2PS    X8, X8
+	VMINPS       X0, X8, X14
+	VMINPS       X8, X0, X0
+	VPOR         X14, X0, X0
+	VMOVD        X0, 8(AX)(R12*1)
+	LEAQ         1(R10), R10
+	CMPQ         R10, SI
+	JLE          rows12
+	VZEROUPPER
+	RET
+
+rows12Not:
+	CMPQ DI, $+8
+	JNE  rows16Not
+	MOVQ $+0, R10
+
+rows16:
+	LEAQ       24(R10), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (DX)(R15*8), R11
+	PREFETCHT0 (BX)(R11*1)
+	MOVQ       (CX)(R15*8), R11
+	PREFETCHT0 (AX)(R11*1)
+	MOVQ       (CX)(R10*8), R12
+	MOVQ       (DX)(R10*8), R13
+	VMOVDQU    (AX)(R12*1), X0
+	VCVTPH2PS  (BX)(R13*1), X8
+	VMINPS     X0, X8, X14
+	VMINPS     X8, X0, X0
+	VPOR       X14, X0, X0
+	VMOVDQU    X0, (AX)(R12*1)
+	LEAQ       1(R10), R10
+	CMPQ       R10, SI
+	JLE        rows16
+	VZEROUPPER
+	RET
+
+rows16Not:
+	CMPQ DI, $+10
+	JNE  rows20Not
+	MOVQ $+0, R10
+
+rows20:
+	LEAQ         24(R10), R15
+	CMPQ         R15, SI
+	CMOVQGT      SI, R15
+	MOVQ         (DX)(R15*8), R11
+	PREFETCHT0   (BX)(R11*1)
+	MOVQ         (CX)(R15*8), R11
+	PREFETCHT0   (AX)(R11*1)
+	MOVQ         (CX)(R10*8), R12
+	MOVQ         (DX)(R10*8), R13
+	VMOVDQU      (AX)(R12*1), X0
+	VCVTPH2PS    (BX)(R13*1), X8
+	VMINPS       X0, X8, X14
+	VMINPS       X8, X0, X0
+	VPOR         X14, X0, X0
+	VMOVDQU      X0, (AX)(R12*1)
+	VMOVD        16(AX)(R12*1), X0
+	VPBROADCASTW 8(BX)(R13*1), X8
+	VCVTPH2PS    X8, X8
+	VMINPS       X0, X8, X14
+	VMINPS       X8, X0, X0
+	VPOR         X14, X0, X0
+	VMOVD        X0, 16(AX)(R12*1)
+	LEAQ         1(R10), R10
+	CMPQ         R10, SI
+	JLE          rows20
+	VZEROUPPER
+	RET
+
+rows20Not:
+	CMPQ DI, $+12
+	JNE  rows24Not
+	MOVQ $+0, R10
+
+rows24:
+	LEAQ       24(R10), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (DX)(R15*8), R11
+	PREFETCHT0 (BX)(R11*1)
+	MOVQ       (CX)(R15*8), R11
+	PREFETCHT0 (AX)(R11*1)
+	MOVQ       (CX)(R10*8), R12
+	MOVQ       (DX)(R10*8), R13
+	VMOVDQU    (AX)(R12*1), X0
+	VCVTPH2PS  (BX)(R13*1), X8
+	VMINPS     X0, X8, X14
+	VMINPS     X8, X0, X0
+	VPOR       X14, X0, X0
+	VMOVDQU    X0, (AX)(R12*1)
+	VMOVQ      16(AX)(R12*1), X0
+	VMOVD      8(BX)(R13*1), X8
+	VCVTPH2PS  X8, X8
+	VMINPS     X0, X8, X14
+	VMINPS     X8, X0, X0
+	VPOR       X14, X0, X0
+	VMOVQ      X0, 16(AX)(R12*1)
+	LEAQ       1(R10), R10
+	CMPQ       R10, SI
+	JLE        rows24
+	VZEROUPPER
+	RET
+
+rows24Not:
+	CMPQ DI, $+14
+	JNE  rows28Not
+	MOVQ $+0, R10
+
+rows28:
+	LEAQ         24(R10), R15
+	CMPQ         R15, SI
+	CMOVQGT      SI, R15
+	MOVQ         (DX)(R15*8), R11
+	PREFETCHT0   (BX)(R11*1)
+	MOVQ         (CX)(R15*8), R11
+	PREFETCHT0   (AX)(R11*1)
+	MOVQ         (CX)(R10*8), R12
+	MOVQ         (DX)(R10*8), R13
+	VMOVDQU      (AX)(R12*1), X0
+	VCVTPH2PS    (BX)(R13*1), X8
+	VMINPS       X0, X8, X14
+	VMINPS       X8, X0, X0
+	VPOR         X14, X0, X0
+	VMOVDQU      X0, (AX)(R12*1)
+	VMOVQ        16(AX)(R12*1), X0
+	VMOVD        8(BX)(R13*1), X8
+	VCVTPH2PS    X8, X8
+	VMINPS       X0, X8, X14
+	VMINPS       X8, X0, X0
+	VPOR         X14, X0, X0
+	VMOVQ        X0, 16(AX)(R12*1)
+	VMOVD        24(AX)(R12*1), X0
+	VPBROADCASTW 12(BX)(R13*1), X8
+	VCVTPH2PS    X8, X8
+	VMINPS       X0, X8, X14
+	VMINPS       X8, X0, X0
+	VPOR         X14, X0, X0
+	VMOVD        X0, 24(AX)(R12*1)
+	LEAQ         1(R10), R10
+	CMPQ         R10, SI
+	JLE          rows28
+	VZEROUPPER
+	RET
+
+rows28Not:
+	CMPQ DI, $+16
+	JNE  rows32Not
+	MOVQ $+0, R10
+
+rows32:
+	LEAQ       24(R10), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (DX)(R15*8), R11
+	PREFETCHT0 (BX)(R11*1)
+	MOVQ       (CX)(R15*8), R11
+	PREFETCHT0 (AX)(R11*1)
+	MOVQ       (CX)(R10*8), R12
+	MOVQ       (DX)(R10*8), R13
+	VMOVDQU    (AX)(R12*1), Y0
+	VCVTPH2PS  (BX)(R13*1), Y8
+	VMINPS     Y0, Y8, Y14
+	VMINPS     Y8, Y0, Y0
+	VPOR       Y14, Y0, Y0
+	VMOVDQU    Y0, (AX)(R12*1)
+	LEAQ       1(R10), R10
+	CMPQ       R10, SI
+	JLE        rows32
+	VZEROUPPER
+	RET
+
+rows32Not:
 run:
 	MOVQ (CX)(R9*8), R11
 	LEAQ (AX)(R11*1), R12
@@ -3383,29 +4322,50 @@ runDone:
 // func maxFloat16(dst *byte, src *byte, to []int, from []int, weights *byte, width int)
 // Requires: AVX, AVX2, CMOV, F16C, MMX+
 TEXT ·maxFloat16(SB), NOSPLIT, $0-80
-	MOVQ dst+0(FP), AX
-	MOVQ src+8(FP), BX
-	MOVQ to_base+16(FP), CX
-	MOVQ from_base+40(FP), DX
-	MOVQ to_len+24(FP), SI
-	DECQ SI
-	MOVQ width+72(FP), DI
-	MOVQ weights+64(FP), R8
-	MOVQ $+0, R9
-	CMPQ DI, $+2
-	JNE  run
-	MOVQ (CX), R11
-	MOVQ SI, R10
-	MOVQ (CX)(R10*8), R15
+	MOVQ    dst+0(FP), AX
+	MOVQ    src+8(FP), BX
+	MOVQ    to_base+16(FP), CX
+	MOVQ    from_base+40(FP), DX
+	MOVQ    to_len+24(FP), SI
+	DECQ    SI
+	MOVQ    width+72(FP), DI
+	MOVQ    weights+64(FP), R8
+	MOVQ    $+0, R9
+	CMPQ    DI, $+16
+	JGT     run
+	MOVQ    $+7, R14
+	CMPQ    R14, SI
+	CMOVQGT SI, R14
+	LEAQ    (CX)(R9*8), R12
+	MOVQ    (R12), R11
+	MOVQ    R14, R10
+	MOVQ    (R12)(R10*8), R15
+	SHRQ    $0x01, R10
+	CMPQ    R15, R11
+	JNE     lastEntries
+	MOVQ    (R12)(R10*8), R15
+	SHRQ    $0x01, R10
+	CMPQ    R15, R11
+	JEQ     run
+
+lastEntries:
+	MOVQ SI, R13
+	SUBQ R14, R13
+	LEAQ (CX)(R13*8), R12
+	MOVQ (R12), R11
+	MOVQ R14, R10
+	MOVQ (R12)(R10*8), R15
 	SHRQ $0x01, R10
 	CMPQ R15, R11
-	JNE  elements
-	MOVQ (CX)(R10*8), R15
+	JNE  short
+	MOVQ (R12)(R10*8), R15
 	SHRQ $0x01, R10
 	CMPQ R15, R11
 	JEQ  run
 
-elements:
+short:
+	CMPQ DI, $+2
+	JNE  rows
 	MOVQ $+0, R10
 	LEAQ -3(SI), R14
 	CMPQ R10, R14
@@ -3484,6 +4444,257 @@ elementsDone:
 	VZEROUPPER
 	RET
 
+rows:
+	CMPQ DI, $+4
+	JNE  rows8Not
+	MOVQ $+0, R10
+
+rows8:
+	LEAQ       24(R10), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (DX)(R15*8), R11
+	PREFETCHT0 (BX)(R11*1)
+	MOVQ       (CX)(R15*8), R11
+	PREFETCHT0 (AX)(R11*1)
+	MOVQ       (CX)(R10*8), R12
+	MOVQ       (DX)(R10*8), R13
+	VMOVQ      (AX)(R12*1), X0
+	VMOVD      (BX)(R13*1), X8
+	VCVTPH2PS  X8, X8
+	VCMPPS     $0x03, X0, X8, X15
+	VMAXPS     X0, X8, X14
+	VMAXPS     X8, X0, X0
+	VPAND      X14, X0, X0
+	VPOR       X15, X0, X0
+	VMOVQ      X0, (AX)(R12*1)
+	LEAQ       1(R10), R10
+	CMPQ       R10, SI
+	JLE        rows8
+	VZEROUPPER
+	RET
+
+rows8Not:
+	CMPQ DI, $+6
+	JNE  rows12Not
+	MOVQ $+0, R10
+
+rows12:
+	LEAQ         24(R10), R15
+	CMPQ         R15, SI
+	CMOVQGT      SI, R15
+	MOVQ         (DX)(R15*8), R11
+	PREFETCHT0   (BX)(R11*1)
+	MOVQ         (CX)(R15*8), R11
+	PREFETCHT0   (AX)(R11*1)
+	MOVQ         (CX)(R10*8), R12
+	MOVQ         (DX)(R10*8), R13
+	VMOVQ        (AX)(R12*1), X0
+	VMOVD        (BX)(R13*1), X8
+	VCVTPH2PS    X8, X8
+	VCMPPS       $0x03, X0, X8, X15
+	VMAXPS       X0, X8, X14
+	VMAXPS       X8, X0, X0
+	VPAND        X14, X0, X0
+	VPOR         X15, X0, X0
+	VMOVQ        X0, (AX)(R12*1)
+	VMOVD        8(AX)(R12*1), X0
+	VPBROADCASTW 4(BX)(R13*1), X8
+	VCVTPH2PS    X8, X8
+	VCMPPS       $0x03, X0, X8, X15
+	VMAXPS       X0, X8, X14
+	VMAXPS       X8, X0, X0
+	VPAND        X14, X0, X0
+	VPOR         X15, X0, X0
+	VMOVD        X0, 8(AX)(R12*1)
+	LEAQ         1(R10), R10
+	CMPQ         R10, SI
+	JLE          rows12
+	VZEROUPPER
+	RET
+
+rows12Not:
+	CMPQ DI, $+8
+	JNE  rows16Not
+	MOVQ $+0, R10
+
+rows16:
+	LEAQ       24(R10), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (DX)(R15*8), R11
+	PREFETCHT0 (BX)(R11*1)
+	MOVQ       (CX)(R15*8), R11
+	PREFETCHT0 (AX)(R11*1)
+	MOVQ       (CX)(R10*8), R12
+	MOVQ       (DX)(R10*8), R13
+	VMOVDQU    (AX)(R12*1), X0
+	VCVTPH2PS  (BX)(R13*1), X8
+	VCMPPS     $0x03, X0, X8, X15
+	VMAXPS     X0, X8, X14
+	VMAXPS     X8, X0, X0
+	VPAND      X14, X0, X0
+	VPOR       X15, X0, X0
+	VMOVDQU    X0, (AX)(R12*1)
+	LEAQ       1(R10), R10
+	CMPQ       R10, SI
+	JLE        rows16
+	VZEROUPPER
+	RET
+
+rows16Not:
+	CMPQ DI, $+10
+	JNE  rows20Not
+	MOVQ $+0, R10
+
+rows20:
+	LEAQ         24(R10), R15
+	CMPQ         R15, SI
+	CMOVQGT      SI, R15
+	MOVQ         (DX)(R15*8), R11
+	PREFETCHT0   (BX)(R11*1)
+	MOVQ         (CX)(R15*8), R11
+	PREFETCHT0   (AX)(R11*1)
+	MOVQ         (CX)(R10*8), R12
+	MOVQ         (DX)(R10*8), R13
+	VMOVDQU      (AX)(R12*1), X0
+	VCVTPH2PS    (BX)(R13*1), X8
+	VCMPPS       $0x03, X0, X8, X15
+	VMAXPS       X0, X8, X14
+	VMAXPS       X8, X0, X0
+	VPAND        X14, X0, X0
+	VPOR         X15, X0, X0
+	VMOVDQU      X0, (AX)(R12*1)
+	VMOVD        16(AX)(R12*1), X0
+	VPBROADCASTW 8(BX)(R13*1), X8
+	VCVTPH2PS    X8, X8
+	VCMPPS       $0x03, X0, X8, X15
+	VMAXPS       X0, X8, X14
+	VMAXPS       X8, X0, X0
+	VPAND        X14, X0, X0
+	VPOR         X15, X0, X0
+	VMOVD        X0, 16(AX)(R12*1)
+	LEAQ         1(R10), R10
+	CMPQ         R10, SI
+	JLE          rows20
+	VZEROUPPER
+	RET
+
+rows20Not:
+	CMPQ DI, $+12
+	JNE  rows24Not
+	MOVQ $+0, R10
+
+rows24:
+	LEAQ       24(R10), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (DX)(R15*8), R11
+	PREFETCHT0 (BX)(R11*1)
+	MOVQ       (CX)(R15*8), R11
+	PREFETCHT0 (AX)(R11*1)
+	MOVQ       (CX)(R10*8), R12
+	MOVQ       (DX)(R10*8), R13
+	VMOVDQU    (AX)(R12*1), X0
+	VCVTPH2PS  (BX)(R13*1), X8
+	VCMPPS     $0x03, X0, X8, X15
+	VMAXPS     X0, X8, X14
+	VMAXPS     X8, X0, X0
+	VPAND      X14, X0, X0
+	VPOR       X15, X0, X0
+	VMOVDQU    X0, (AX)(R12*1)
+	VMOVQ      16(AX)(R12*1), X0
+	VMOVD      8(BX)(R13*1), X8
+	VCVTPH2PS  X8, X8
+	VCMPPS     $0x03, X0, X8, X15
+	VMAXPS     X0, X8, X14
+	VMAXPS     X8, X0, X0
+	VPAND      X14, X0, X0
+	VPOR       X15, X0, X0
+	VMOVQ      X0, 16(AX)(R12*1)
+	LEAQ       1(R10), R10
+	CMPQ       R10, SI
+	JLE        rows24
+	VZEROUPPER
+	RET
+
+rows24Not:
+	CMPQ DI, $+14
+	JNE  rows28Not
+	MOVQ $+0, R10
+
+rows28:
+	LEAQ         24(R10), R15
+	CMPQ         R15, SI
+	CMOVQGT      SI, R15
+	MOVQ         (DX)(R15*8), R11
+	PREFETCHT0   (BX)(R11*1)
+	MOVQ         (CX)(R15*8), R11
+	PREFETCHT0   (AX)(R11*1)
+	MOVQ         (CX)(R10*8), R12
+	MOVQ         (DX)(R10*8), R13
+	VMOVDQU      (AX)(R12*1), X0
+	VCVTPH2PS    (BX)(R13*1), X8
+	VCMPPS       $0x03, X0, X8, X15
+	VMAXPS       X0, X8, X14
+	VMAXPS       X8, X0, X0
+	VPAND        X14, X0, X0
+	VPOR         X15, X0, X0
+	VMOVDQU      X0, (AX)(R12*1)
+	VMOVQ        16(AX)(R12*1), X0
+	VMOVD        8(BX)(R13*1), X8
+	VCVTPH2PS    X8, X8
+	VCMPPS       $0x03, X0, X8, X15
+	VMAXPS       X0, X8, X14
+	VMAXPS       X8, X0, X0
+	VPAND        X14, X0, X0
+	VPOR         X15, X0, X0
+	VMOVQ        X0, 16(AX)(R12*1)
+	VMOVD        24(AX)(R12*1), X0
+	VPBROADCASTW 12(BX)(R13*1), X8
+	VCVTPH2PS    X8, X8
+	VCMPPS       $0x03, X0, X8, X15
+	VMAXPS       X0, X8, X14
+	VMAXPS       X8, X0, X0
+	VPAND        X14, X0, X0
+	VPOR         X15, X0, X0
+	VMOVD        X0, 24(AX)(R12*1)
+	LEAQ         1(R10), R10
+	CMPQ         R10, SI
+	JLE          rows28
+	VZEROUPPER
+	RET
+
+rows28Not:
+	CMPQ DI, $+16
+	JNE  rows32Not
+	MOVQ $+0, R10
+
+rows32:
+	LEAQ       24(R10), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (DX)(R15*8), R11
+	PREFETCHT0 (BX)(R11*1)
+	MOVQ       (CX)(R15*8), R11
+	PREFETCHT0 (AX)(R11*1)
+	MOVQ       (CX)(R10*8), R12
+	MOVQ       (DX)(R10*8), R13
+	VMOVDQU    (AX)(R12*1), Y0
+	VCVTPH2PS  (BX)(R13*1), Y8
+	VCMPPS     $0x03, Y0, Y8, Y15
+	VMAXPS     Y0, Y8, Y14
+	VMAXPS     Y8, Y0, Y0
+	VPAND      Y14, Y0, Y0
+	VPOR       Y15, Y0, Y0
+	VMOVDQU    Y0, (AX)(R12*1)
+	LEAQ       1(R10), R10
+	CMPQ       R10, SI
+	JLE        rows32
+	VZEROUPPER
+	RET
+
+rows32Not:
 run:
 	MOVQ (CX)(R9*8), R11
 	LEAQ (AX)(R11*1), R12
@@ -3907,29 +5118,50 @@ runDone:
 // func addBFloat16(dst *byte, src *byte, to []int, from []int, weights *byte, width int)
 // Requires: AVX, AVX2, CMOV, MMX+
 TEXT ·addBFloat16(SB), NOSPLIT, $0-80
-	MOVQ dst+0(FP), AX
-	MOVQ src+8(FP), BX
-	MOVQ to_base+16(FP), CX
-	MOVQ from_base+40(FP), DX
-	MOVQ to_len+24(FP), SI
-	DECQ SI
-	MOVQ width+72(FP), DI
-	MOVQ weights+64(FP), R8
-	MOVQ $+0, R9
-	CMPQ DI, $+2
-	JNE  run
-	MOVQ (CX), R11
-	MOVQ SI, R10
-	MOVQ (CX)(R10*8), R15
+	MOVQ    dst+0(FP), AX
+	MOVQ    src+8(FP), BX
+	MOVQ    to_base+16(FP), CX
+	MOVQ    from_base+40(FP), DX
+	MOVQ    to_len+24(FP), SI
+	DECQ    SI
+	MOVQ    width+72(FP), DI
+	MOVQ    weights+64(FP), R8
+	MOVQ    $+0, R9
+	CMPQ    DI, $+16
+	JGT     run
+	MOVQ    $+7, R14
+	CMPQ    R14, SI
+	CMOVQGT SI, R14
+	LEAQ    (CX)(R9*8), R12
+	MOVQ    (R12), R11
+	MOVQ    R14, R10
+	MOVQ    (R12)(R10*8), R15
+	SHRQ    $0x01, R10
+	CMPQ    R15, R11
+	JNE     lastEntries
+	MOVQ    (R12)(R10*8), R15
+	SHRQ    $0x01, R10
+	CMPQ    R15, R11
+	JEQ     run
+
+lastEntries:
+	MOVQ SI, R13
+	SUBQ R14, R13
+	LEAQ (CX)(R13*8), R12
+	MOVQ (R12), R11
+	MOVQ R14, R10
+	MOVQ (R12)(R10*8), R15
 	SHRQ $0x01, R10
 	CMPQ R15, R11
-	JNE  elements
-	MOVQ (CX)(R10*8), R15
+	JNE  short
+	MOVQ (R12)(R10*8), R15
 	SHRQ $0x01, R10
 	CMPQ R15, R11
 	JEQ  run
 
-elements:
+short:
+	CMPQ DI, $+2
+	JNE  rows
 	MOVQ $+0, R10
 	LEAQ -3(SI), R14
 	CMPQ R10, R14
@@ -3993,6 +5225,221 @@ elementsDone:
 	VZEROUPPER
 	RET
 
+rows:
+	CMPQ DI, $+4
+	JNE  rows8Not
+	MOVQ $+0, R10
+
+rows8:
+	LEAQ       24(R10), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (DX)(R15*8), R11
+	PREFETCHT0 (BX)(R11*1)
+	MOVQ       (CX)(R15*8), R11
+	PREFETCHT0 (AX)(R11*1)
+	MOVQ       (CX)(R10*8), R12
+	MOVQ       (DX)(R10*8), R13
+	VMOVQ      (AX)(R12*1), X0
+	VMOVD      (BX)(R13*1), X8
+	VPMOVZXWD  X8, X8
+	VPSLLD     $0x10, X8, X8
+	VADDPS     X8, X0, X0
+	VMOVQ      X0, (AX)(R12*1)
+	LEAQ       1(R10), R10
+	CMPQ       R10, SI
+	JLE        rows8
+	VZEROUPPER
+	RET
+
+rows8Not:
+	CMPQ DI, $+6
+	JNE  rows12Not
+	MOVQ $+0, R10
+
+rows12:
+	LEAQ         24(R10), R15
+	CMPQ         R15, SI
+	CMOVQGT      SI, R15
+	MOVQ         (DX)(R15*8), R11
+	PREFETCHT0   (BX)(R11*1)
+	MOVQ         (CX)(R15*8), R11
+	PREFETCHT0   (AX)(R11*1)
+	MOVQ         (CX)(R10*8), R12
+	MOVQ         (DX)(R10*8), R13
+	VMOVQ        (AX)(R12*1), X0
+	VMOVD        (BX)(R13*1), X8
+	VPMOVZXWD    X8, X8
+	VPSLLD       $0x10, X8, X8
+	VADDPS       X8, X0, X0
+	VMOVQ        X0, (AX)(R12*1)
+	VMOVD        8(AX)(R12*1), X0
+	VPBROADCASTW 4(BX)(R13*1), X8
+	VPMOVZXWD    X8, X8
+	VPSLLD       $0x10, X8, X8
+	VADDPS       X8, X0, X0
+	VMOVD        X0, 8(AX)(R12*1)
+	LEAQ         1(R10), R10
+	CMPQ         R10, SI
+	JLE          rows12
+	VZEROUPPER
+	RET
+
+rows12Not:
+	CMPQ DI, $+8
+	JNE  rows16Not
+	MOVQ $+0, R10
+
+rows16:
+	LEAQ       24(R10), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (DX)(R15*8), R11
+	PREFETCHT0 (BX)(R11*1)
+	MOVQ       (CX)(R15*8), R11
+	PREFETCHT0 (AX)(R11*1)
+	MOVQ       (CX)(R10*8), R12
+	MOVQ       (DX)(R10*8), R13
+	VMOVDQU    (AX)(R12*1), X0
+	VPMOVZXWD  (BX)(R13*1), X8
+	VPSLLD     $0x10, X8, X8
+	VADDPS     X8, X0, X0
+	VMOVDQU    X0, (AX)(R12*1)
+	LEAQ       1(R10), R10
+	CMPQ       R10, SI
+	JLE        rows16
+	VZEROUPPER
+	RET
+
+rows16Not:
+	CMPQ DI, $+10
+	JNE  rows20Not
+	MOVQ $+0, R10
+
+rows20:
+	LEAQ         24(R10), R15
+	CMPQ         R15, SI
+	CMOVQGT      SI, R15
+	MOVQ         (DX)(R15*8), R11
+	PREFETCHT0   (BX)(R11*1)
+	MOVQ         (CX)(R15*8), R11
+	PREFETCHT0   (AX)(R11*1)
+	MOVQ         (CX)(R10*8), R12
+	MOVQ         (DX)(R10*8), R13
+	VMOVDQU      (AX)(R12*1), X0
+	VPMOVZXWD    (BX)(R13*1), X8
+	VPSLLD       $0x10, X8, X8
+	VADDPS       X8, X0, X0
+	VMOVDQU      X0, (AX)(R12*1)
+	VMOVD        16(AX)(R12*1), X0
+	VPBROADCASTW 8(BX)(R13*1), X8
+	VPMOVZXWD    X8, X8
+	VPSLLD       $0x10, X8, X8
+	VADDPS       X8, X0, X0
+	VMOVD        X0, 16(AX)(R12*1)
+	LEAQ         1(R10), R10
+	CMPQ         R10, SI
+	JLE          rows20
+	VZEROUPPER
+	RET
+
+rows20Not:
+	CMPQ DI, $+12
+	JNE  rows24Not
+	MOVQ $+0, R10
+
+rows24:
+	LEAQ       24(R10), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (DX)(R15*8), R11
+	PREFETCHT0 (BX)(R11*1)
+	MOVQ       (CX)(R15*8), R11
+	PREFETCHT0 (AX)(R11*1)
+	MOVQ       (CX)(R10*8), R12
+	MOVQ       (DX)(R10*8), R13
+	VMOVDQU    (AX)(R12*1), X0
+	VPMOVZXWD  (BX)(R13*1), X8
+	VPSLLD     $0x10, X8, X8
+	VADDPS     X8, X0, X0
+	VMOVDQU    X0, (AX)(R12*1)
+	VMOVQ      16(AX)(R12*1), X0
+	VMOVD      8(BX)(R13*1), X8
+	VPMOVZXWD  X8, X8
+	VPSLLD     $0x10, X8, X8
+	VADDPS     X8, X0, X0
+	VMOVQ      X0, 16(AX)(R12*1)
+	LEAQ       1(R10), R10
+	CMPQ       R10, SI
+	JLE        rows24
+	VZEROUPPER
+	RET
+
+rows24Not:
+	CMPQ DI, $+14
+	JNE  rows28Not
+	MOVQ $+0, R10
+
+rows28:
+	LEAQ         24(R10), R15
+	CMPQ         R15, SI
+	CMOVQGT      SI, R15
+	MOVQ         (DX)(R15*8), R11
+	PREFETCHT0   (BX)(R11*1)
+	MOVQ         (CX)(R15*8), R11
+	PREFETCHT0   (AX)(R11*1)
+	MOVQ         (CX)(R10*8), R12
+	MOVQ         (DX)(R10*8), R13
+	VMOVDQU      (AX)(R12*1), X0
+	VPMOVZXWD    (BX)(R13*1), X8
+	VPSLLD       $0x10, X8, X8
+	VADDPS       X8, X0, X0
+	VMOVDQU      X0, (AX)(R12*1)
+	VMOVQ        16(AX)(R12*1), X0
+	VMOVD        8(BX)(R13*1), X8
+	VPMOVZXWD    X8, X8
+	VPSLLD       $0x10, X8, X8
+	VADDPS       X8, X0, X0
+	VMOVQ        X0, 16(AX)(R12*1)
+	VMOVD        24(AX)(R12*1), X0
+	VPBROADCASTW 12(BX)(R13*1), X8
+	VPMOVZXWD    X8, X8
+	VPSLLD       $0x10, X8, X8
+	VADDPS       X8, X0, X0
+	VMOVD        X0, 24(AX)(R12*1)
+	LEAQ         1(R10), R10
+	CMPQ         R10, SI
+	JLE          rows28
+	VZEROUPPER
+	RET
+
+rows28Not:
+	CMPQ DI, $+16
+	JNE  rows32Not
+	MOVQ $+0, R10
+
+rows32:
+	LEAQ       24(R10), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (DX)(R15*8), R11
+	PREFETCHT0 (BX)(R11*1)
+	MOVQ       (CX)(R15*8), R11
+	PREFETCHT0 (AX)(R11*1)
+	MOVQ       (CX)(R10*8), R12
+	MOVQ       (DX)(R10*8), R13
+	VMOVDQU    (AX)(R12*1), Y0
+	VPMOVZXWD  (BX)(R13*1), Y8
+	VPSLLD     $0x10, Y8, Y8
+	VADDPS     Y8, Y0, Y0
+	VMOVDQU    Y0, (AX)(R12*1)
+	LEAQ       1(R10), R10
+	CMPQ       R10, SI
+	JLE        rows32
+	VZEROUPPER
+	RET
+
+rows32Not:
 run:
 	MOVQ (CX)(R9*8), R11
 	LEAQ (AX)(R11*1), R12
@@ -4362,29 +5809,50 @@ runDone:
 // func addWeightedBFloat16(dst *byte, src *byte, to []int, from []int, weights *byte, width int)
 // Requires: AVX, AVX2, CMOV, MMX+
 TEXT ·addWeightedBFloat16(SB), NOSPLIT, $0-80
-	MOVQ dst+0(FP), AX
-	MOVQ src+8(FP), BX
-	MOVQ to_base+16(FP), CX
-	MOVQ from_base+40(FP), DX
-	MOVQ to_len+24(FP), SI
-	DECQ SI
-	MOVQ width+72(FP), DI
-	MOVQ weights+64(FP), R8
-	MOVQ $+0, R9
-	CMPQ DI, $+2
-	JNE  run
-	MOVQ (CX), R11
-	MOVQ SI, R10
-	MOVQ (CX)(R10*8), R15
+	MOVQ    dst+0(FP), AX
+	MOVQ    src+8(FP), BX
+	MOVQ    to_base+16(FP), CX
+	MOVQ    from_base+40(FP), DX
+	MOVQ    to_len+24(FP), SI
+	DECQ    SI
+	MOVQ    width+72(FP), DI
+	MOVQ    weights+64(FP), R8
+	MOVQ    $+0, R9
+	CMPQ    DI, $+16
+	JGT     run
+	MOVQ    $+7, R14
+	CMPQ    R14, SI
+	CMOVQGT SI, R14
+	LEAQ    (CX)(R9*8), R12
+	MOVQ    (R12), R11
+	MOVQ    R14, R10
+	MOVQ    (R12)(R10*8), R15
+	SHRQ    $0x01, R10
+	CMPQ    R15, R11
+	JNE     lastEntries
+	MOVQ    (R12)(R10*8), R15
+	SHRQ    $0x01, R10
+	CMPQ    R15, R11
+	JEQ     run
+
+lastEntries:
+	MOVQ SI, R13
+	SUBQ R14, R13
+	LEAQ (CX)(R13*8), R12
+	MOVQ (R12), R11
+	MOVQ R14, R10
+	MOVQ (R12)(R10*8), R15
 	SHRQ $0x01, R10
 	CMPQ R15, R11
-	JNE  elements
-	MOVQ (CX)(R10*8), R15
+	JNE  short
+	MOVQ (R12)(R10*8), R15
 	SHRQ $0x01, R10
 	CMPQ R15, R11
 	JEQ  run
 
-elements:
+short:
+	CMPQ DI, $+2
+	JNE  rows
 	MOVQ $+0, R10
 	LEAQ -3(SI), R14
 	CMPQ R10, R14
@@ -4458,6 +5926,240 @@ elementsDone:
 	VZEROUPPER
 	RET
 
+rows:
+	CMPQ DI, $+4
+	JNE  rows8Not
+	MOVQ $+0, R10
+
+rows8:
+	LEAQ         24(R10), R15
+	CMPQ         R15, SI
+	CMOVQGT      SI, R15
+	MOVQ         (DX)(R15*8), R11
+	PREFETCHT0   (BX)(R11*1)
+	MOVQ         (CX)(R15*8), R11
+	PREFETCHT0   (AX)(R11*1)
+	MOVQ         (CX)(R10*8), R12
+	MOVQ         (DX)(R10*8), R13
+	VBROADCASTSS (R8)(R10*4), Y9
+	VMOVQ        (AX)(R12*1), X0
+	VMOVD        (BX)(R13*1), X8
+	VPMOVZXWD    X8, X8
+	VPSLLD       $0x10, X8, X8
+	VMULPS       X8, X9, X8
+	VADDPS       X8, X0, X0
+	VMOVQ        X0, (AX)(R12*1)
+	LEAQ         1(R10), R10
+	CMPQ         R10, SI
+	JLE          rows8
+	VZEROUPPER
+	RET
+
+rows8Not:
+	CMPQ DI, $+6
+	JNE  rows12Not
+	MOVQ $+0, R10
+
+rows12:
+	LEAQ         24(R10), R15
+	CMPQ         R15, SI
+	CMOVQGT      SI, R15
+	MOVQ         (DX)(R15*8), R11
+	PREFETCHT0   (BX)(R11*1)
+	MOVQ         (CX)(R15*8), R11
+	PREFETCHT0   (AX)(R11*1)
+	MOVQ         (CX)(R10*8), R12
+	MOVQ         (DX)(R10*8), R13
+	VBROADCASTSS (R8)(R10*4), Y9
+	VMOVQ        (AX)(R12*1), X0
+	VMOVD        (BX)(R13*1), X8
+	VPMOVZXWD    X8, X8
+	VPSLLD       $0x10, X8, X8
+	VMULPS       X8, X9, X8
+	VADDPS       X8, X0, X0
+	VMOVQ        X0, (AX)(R12*1)
+	VMOVD        8(AX)(R12*1), X0
+	VPBROADCASTW 4(BX)(R13*1), X8
+	VPMOVZXWD    X8, X8
+	VPSLLD       $0x10, X8, X8
+	VMULPS       X8, X9, X8
+	VADDPS       X8, X0, X0
+	VMOVD        X0, 8(AX)(R12*1)
+	LEAQ         1(R10), R10
+	CMPQ         R10, SI
+	JLE          rows12
+	VZEROUPPER
+	RET
+
+rows12Not:
+	CMPQ DI, $+8
+	JNE  rows16Not
+	MOVQ $+0, R10
+
+rows16:
+	LEAQ         24(R10), R15
+	CMPQ         R15, SI
+	CMOVQGT      SI, R15
+	MOVQ         (DX)(R15*8), R11
+	PREFETCHT0   (BX)(R11*1)
+	MOVQ         (CX)(R15*8), R11
+	PREFETCHT0   (AX)(R11*1)
+	MOVQ         (CX)(R10*8), R12
+	MOVQ         (DX)(R10*8), R13
+	VBROADCASTSS (R8)(R10*4), Y9
+	VMOVDQU      (AX)(R12*1), X0
+	VPMOVZXWD    (BX)(R13*1), X8
+	VPSLLD       $0x10, X8, X8
+	VMULPS       X8, X9, X8
+	VADDPS       X8, X0, X0
+	VMOVDQU      X0, (AX)(R12*1)
+	LEAQ         1(R10), R10
+	CMPQ         R10, SI
+	JLE          rows16
+	VZEROUPPER
+	RET
+
+rows16Not:
+	CMPQ DI, $+10
+	JNE  rows20Not
+	MOVQ $+0, R10
+
+rows20:
+	LEAQ         24(R10), R15
+	CMPQ         R15, SI
+	CMOVQGT      SI, R15
+	MOVQ         (DX)(R15*8), R11
+	PREFETCHT0   (BX)(R11*1)
+	MOVQ         (CX)(R15*8), R11
+	PREFETCHT0   (AX)(R11*1)
+	MOVQ         (CX)(R10*8), R12
+	MOVQ         (DX)(R10*8), R13
+	VBROADCASTSS (R8)(R10*4), Y9
+	VMOVDQU      (AX)(R12*1), X0
+	VPMOVZXWD    (BX)(R13*1), X8
+	VPSLLD       $0x10, X8, X8
+	VMULPS       X8, X9, X8
+	VADDPS       X8, X0, X0
+	VMOVDQU      X0, (AX)(R12*1)
+	VMOVD        16(AX)(R12*1), X0
+	VPBROADCASTW 8(BX)(R13*1), X8
+	VPMOVZXWD    X8, X8
+	VPSLLD       $0x10, X8, X8
+	VMULPS       X8, X9, X8
+	VADDPS       X8, X0, X0
+	VMOVD        X0, 16(AX)(R12*1)
+	LEAQ         1(R10), R10
+	CMPQ         R10, SI
+	JLE          rows20
+	VZEROUPPER
+	RET
+
+rows20Not:
+	CMPQ DI, $+12
+	JNE  rows24Not
+	MOVQ $+0, R10
+
+rows24:
+	LEAQ         24(R10), R15
+	CMPQ         R15, SI
+	CMOVQGT      SI, R15
+	MOVQ         (DX)(R15*8), R11
+	PREFETCHT0   (BX)(R11*1)
+	MOVQ         (CX)(R15*8), R11
+	PREFETCHT0   (AX)(R11*1)
+	MOVQ         (CX)(R10*8), R12
+	MOVQ         (DX)(R10*8), R13
+	VBROADCASTSS (R8)(R10*4), Y9
+	VMOVDQU      (AX)(R12*1), X0
+	VPMOVZXWD    (BX)(R13*1), X8
+	VPSLLD       $0x10, X8, X8
+	VMULPS       X8, X9, X8
+	VADDPS       X8, X0, X0
+	VMOVDQU      X0, (AX)(R12*1)
+	VMOVQ        16(AX)(R12*1), X0
+	VMOVD        8(BX)(R13*1), X8
+	VPMOVZXWD    X8, X8
+	VPSLLD       $0x10, X8, X8
+	VMULPS       X8, X9, X8
+	VADDPS       X8, X0, X0
+	VMOVQ        X0, 16(AX)(R12*1)
+	LEAQ         1(R10), R10
+	CMPQ         R10, SI
+	JLE          rows24
+	VZEROUPPER
+	RET
+
+rows24Not:
+	CMPQ DI, $+14
+	JNE  rows28Not
+	MOVQ $+0, R10
+
+rows28:
+	LEAQ         24(R10), R15
+	CMPQ         R15, SI
+	CMOVQGT      SI, R15
+	MOVQ         (DX)(R15*8), R11
+	PREFETCHT0   (BX)(R11*1)
+	MOVQ         (CX)(R15*8), R11
+	PREFETCHT0   (AX)(R11*1)
+	MOVQ         (CX)(R10*8), R12
+	MOVQ         (DX)(R10*8), R13
+	VBROADCASTSS (R8)(R10*4), Y9
+	VMOVDQU      (AX)(R12*1), X0
+	VPMOVZXWD    (BX)(R13*1), X8
+	VPSLLD       $0x10, X8, X8
+	VMULPS       X8, X9, X8
+	VADDPS       X8, X0, X0
+	VMOVDQU      X0, (AX)(R12*1)
+	VMOVQ        16(AX)(R12*1), X0
+	VMOVD        8(BX)(R13*1), X8
+	VPMOVZXWD    X8, X8
+	VPSLLD       $0x10, X8, X8
+	VMULPS       X8, X9, X8
+	VADDPS       X8, X0, X0
+	VMOVQ        X0, 16(AX)(R12*1)
+	VMOVD        24(AX)(R12*1), X0
+	VPBROADCASTW 12(BX)(R13*1), X8
+	VPMOVZXWD    X8, X8
+	VPSLLD       $0x10, X8, X8
+	VMULPS       X8, X9, X8
+	VADDPS       X8, X0, X0
+	VMOVD        X0, 24(AX)(R12*1)
+	LEAQ         1(R10), R10
+	CMPQ         R10, SI
+	JLE          rows28
+	VZEROUPPER
+	RET
+
+rows28Not:
+	CMPQ DI, $+16
+	JNE  rows32Not
+	MOVQ $+0, R10
+
+rows32:
+	LEAQ         24(R10), R15
+	CMPQ         R15, SI
+	CMOVQGT      SI, R15
+	MOVQ         (DX)(R15*8), R11
+	PREFETCHT0   (BX)(R11*1)
+	MOVQ         (CX)(R15*8), R11
+	PREFETCHT0   (AX)(R11*1)
+	MOVQ         (CX)(R10*8), R12
+	MOVQ         (DX)(R10*8), R13
+	VBROADCASTSS (R8)(R10*4), Y9
+	VMOVDQU      (AX)(R12*1), Y0
+	VPMOVZXWD    (BX)(R13*1), Y8
+	VPSLLD       $0x10, Y8, Y8
+	VMULPS       Y8, Y9, Y8
+	VADDPS       Y8, Y0, Y0
+	VMOVDQU      Y0, (AX)(R12*1)
+	LEAQ         1(R10), R10
+	CMPQ         R10, SI
+	JLE          rows32
+	VZEROUPPER
+	RET
+
+rows32Not:
 run:
 	MOVQ (CX)(R9*8), R11
 	LEAQ (AX)(R11*1), R12
@@ -4852,29 +6554,50 @@ runDone:
 // func mulBFloat16(dst *byte, src *byte, to []int, from []int, weights *byte, width int)
 // Requires: AVX, AVX2, CMOV, MMX+
 TEXT ·mulBFloat16(SB), NOSPLIT, $0-80
-	MOVQ dst+0(FP), AX
-	MOVQ src+8(FP), BX
-	MOVQ to_base+16(FP), CX
-	MOVQ from_base+40(FP), DX
-	MOVQ to_len+24(FP), SI
-	DECQ SI
-	MOVQ width+72(FP), DI
-	MOVQ weights+64(FP), R8
-	MOVQ $+0, R9
-	CMPQ DI, $+2
-	JNE  run
-	MOVQ (CX), R11
-	MOVQ SI, R10
-	MOVQ (CX)(R10*8), R15
+	MOVQ    dst+0(FP), AX
+	MOVQ    src+8(FP), BX
+	MOVQ    to_base+16(FP), CX
+	MOVQ    from_base+40(FP), DX
+	MOVQ    to_len+24(FP), SI
+	DECQ    SI
+	MOVQ    width+72(FP), DI
+	MOVQ    weights+64(FP), R8
+	MOVQ    $+0, R9
+	CMPQ    DI, $+16
+	JGT     run
+	MOVQ    $+7, R14
+	CMPQ    R14, SI
+	CMOVQGT SI, R14
+	LEAQ    (CX)(R9*8), R12
+	MOVQ    (R12), R11
+	MOVQ    R14, R10
+	MOVQ    (R12)(R10*8), R15
+	SHRQ    $0x01, R10
+	CMPQ    R15, R11
+	JNE     lastEntries
+	MOVQ    (R12)(R10*8), R15
+	SHRQ    $0x01, R10
+	CMPQ    R15, R11
+	JEQ     run
+
+lastEntries:
+	MOVQ SI, R13
+	SUBQ R14, R13
+	LEAQ (CX)(R13*8), R12
+	MOVQ (R12), R11
+	MOVQ R14, R10
+	MOVQ (R12)(R10*8), R15
 	SHRQ $0x01, R10
 	CMPQ R15, R11
-	JNE  elements
-	MOVQ (CX)(R10*8), R15
+	JNE  short
+	MOVQ (R12)(R10*8), R15
 	SHRQ $0x01, R10
 	CMPQ R15, R11
 	JEQ  run
 
-elements:
+short:
+	CMPQ DI, $+2
+	JNE  rows
 	MOVQ $+0, R10
 	LEAQ -3(SI), R14
 	CMPQ R10, R14
@@ -4938,6 +6661,221 @@ elementsDone:
 	VZEROUPPER
 	RET
 
+rows:
+	CMPQ DI, $+4
+	JNE  rows8Not
+	MOVQ $+0, R10
+
+rows8:
+	LEAQ       24(R10), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (DX)(R15*8), R11
+	PREFETCHT0 (BX)(R11*1)
+	MOVQ       (CX)(R15*8), R11
+	PREFETCHT0 (AX)(R11*1)
+	MOVQ       (CX)(R10*8), R12
+	MOVQ       (DX)(R10*8), R13
+	VMOVQ      (AX)(R12*1), X0
+	VMOVD      (BX)(R13*1), X8
+	VPMOVZXWD  X8, X8
+	VPSLLD     $0x10, X8, X8
+	VMULPS     X8, X0, X0
+	VMOVQ      X0, (AX)(R12*1)
+	LEAQ       1(R10), R10
+	CMPQ       R10, SI
+	JLE        rows8
+	VZEROUPPER
+	RET
+
+rows8Not:
+	CMPQ DI, $+6
+	JNE  rows12Not
+	MOVQ $+0, R10
+
+rows12:
+	LEAQ         24(R10), R15
+	CMPQ         R15, SI
+	CMOVQGT      SI, R15
+	MOVQ         (DX)(R15*8), R11
+	PREFETCHT0   (BX)(R11*1)
+	MOVQ         (CX)(R15*8), R11
+	PREFETCHT0   (AX)(R11*1)
+	MOVQ         (CX)(R10*8), R12
+	MOVQ         (DX)(R10*8), R13
+	VMOVQ        (AX)(R12*1), X0
+	VMOVD        (BX)(R13*1), X8
+	VPMOVZXWD    X8, X8
+	VPSLLD       $0x10, X8, X8
+	VMULPS       X8, X0, X0
+	VMOVQ        X0, (AX)(R12*1)
+	VMOVD        8(AX)(R12*1), X0
+	VPBROADCASTW 4(BX)(R13*1), X8
+	VPMOVZXWD    X8, X8
+	VPSLLD       $0x10, X8, X8
+	VMULPS       X8, X0, X0
+	VMOVD        X0, 8(AX)(R12*1)
+	LEAQ         1(R10), R10
+	CMPQ         R10, SI
+	JLE          rows12
+	VZEROUPPER
+	RET
+
+rows12Not:
+	CMPQ DI, $+8
+	JNE  rows16Not
+	MOVQ $+0, R10
+
+rows16:
+	LEAQ       24(R10), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (DX)(R15*8), R11
+	PREFETCHT0 (BX)(R11*1)
+	MOVQ       (CX)(R15*8), R11
+	PREFETCHT0 (AX)(R11*1)
+	MOVQ       (CX)(R10*8), R12
+	MOVQ       (DX)(R10*8), R13
+	VMOVDQU    (AX)(R12*1), X0
+	VPMOVZXWD  (BX)(R13*1), X8
+	VPSLLD     $0x10, X8, X8
+	VMULPS     X8, X0, X0
+	VMOVDQU    X0, (AX)(R12*1)
+	LEAQ       1(R10), R10
+	CMPQ       R10, SI
+	JLE        rows16
+	VZEROUPPER
+	RET
+
+rows16Not:
+	CMPQ DI, $+10
+	JNE  rows20Not
+	MOVQ $+0, R10
+
+rows20:
+	LEAQ         24(R10), R15
+	CMPQ         R15, SI
+	CMOVQGT      SI, R15
+	MOVQ         (DX)(R15*8), R11
+	PREFETCHT0   (BX)(R11*1)
+	MOVQ         (CX)(R15*8), R11
+	PREFETCHT0   (AX)(R11*1)
+	MOVQ         (CX)(R10*8), R12
+	MOVQ         (DX)(R10*8), R13
+	VMOVDQU      (AX)(R12*1), X0
+	VPMOVZXWD    (BX)(R13*1), X8
+	VPSLLD       $0x10, X8, X8
+	VMULPS       X8, X0, X0
+	VMOVDQU      X0, (AX)(R12*1)
+	VMOVD        16(AX)(R12*1), X0
+	VPBROADCASTW 8(BX)(R13*1), X8
+	VPMOVZXWD    X8, X8
+	VPSLLD       $0x10, X8, X8
+	VMULPS       X8, X0, X0
+	VMOVD        X0, 16(AX)(R12*1)
+	LEAQ         1(R10), R10
+	CMPQ         R10, SI
+	JLE          rows20
+	VZEROUPPER
+	RET
+
+rows20Not:
+	CMPQ DI, $+12
+	JNE  rows24Not
+	MOVQ $+0, R10
+
+rows24:
+	LEAQ       24(R10), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (DX)(R15*8), R11
+	PREFETCHT0 (BX)(R11*1)
+	MOVQ       (CX)(R15*8), R11
+	PREFETCHT0 (AX)(R11*1)
+	MOVQ       (CX)(R10*8), R12
+	MOVQ       (DX)(R10*8), R13
+	VMOVDQU    (AX)(R12*1), X0
+	VPMOVZXWD  (BX)(R13*1), X8
+	VPSLLD     $0x10, X8, X8
+	VMULPS     X8, X0, X0
+	VMOVDQU    X0, (AX)(R12*1)
+	VMOVQ      16(AX)(R12*1), X0
+	VMOVD      8(BX)(R13*1), X8
+	VPMOVZXWD  X8, X8
+	VPSLLD     $0x10, X8, X8
+	VMULPS     X8, X0, X0
+	VMOVQ      X0, 16(AX)(R12*1)
+	LEAQ       1(R10), R10
+	CMPQ       R10, SI
+	JLE        rows24
+	VZEROUPPER
+	RET
+
+rows24Not:
+	CMPQ DI, $+14
+	JNE  rows28Not
+	MOVQ $+0, R10
+
+rows28:
+	LEAQ         24(R10), R15
+	CMPQ         R15, SI
+	CMOVQGT      SI, R15
+	MOVQ         (DX)(R15*8), R11
+	PREFETCHT0   (BX)(R11*1)
+	MOVQ         (CX)(R15*8), R11
+	PREFETCHT0   (AX)(R11*1)
+	MOVQ         (CX)(R10*8), R12
+	MOVQ         (DX)(R10*8), R13
+	VMOVDQU      (AX)(R12*1), X0
+	VPMOVZXWD    (BX)(R13*1), X8
+	VPSLLD       $0x10, X8, X8
+	VMULPS       X8, X0, X0
+	VMOVDQU      X0, (AX)(R12*1)
+	VMOVQ        16(AX)(R12*1), X0
+	VMOVD        8(BX)(R13*1), X8
+	VPMOVZXWD    X8, X8
+	VPSLLD       $0x10, X8, X8
+	VMULPS       X8, X0, X0
+	VMOVQ        X0, 16(AX)(R12*1)
+	VMOVD        24(AX)(R12*1), X0
+	VPBROADCASTW 12(BX)(R13*1), X8
+	VPMOVZXWD    X8, X8
+	VPSLLD       $0x10, X8, X8
+	VMULPS       X8, X0, X0
+	VMOVD        X0, 24(AX)(R12*1)
+	LEAQ         1(R10), R10
+	CMPQ         R10, SI
+	JLE          rows28
+	VZEROUPPER
+	RET
+
+rows28Not:
+	CMPQ DI, $+16
+	JNE  rows32Not
+	MOVQ $+0, R10
+
+rows32:
+	LEAQ       24(R10), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (DX)(R15*8), R11
+	PREFETCHT0 (BX)(R11*1)
+	MOVQ       (CX)(R15*8), R11
+	PREFETCHT0 (AX)(R11*1)
+	MOVQ       (CX)(R10*8), R12
+	MOVQ       (DX)(R10*8), R13
+	VMOVDQU    (AX)(R12*1), Y0
+	VPMOVZXWD  (BX)(R13*1), Y8
+	VPSLLD     $0x10, Y8, Y8
+	VMULPS     Y8, Y0, Y0
+	VMOVDQU    Y0, (AX)(R12*1)
+	LEAQ       1(R10), R10
+	CMPQ       R10, SI
+	JLE        rows32
+	VZEROUPPER
+	RET
+
+rows32Not:
 run:
 	MOVQ (CX)(R9*8), R11
 	LEAQ (AX)(R11*1), R12
@@ -5307,29 +7245,50 @@ runDone:
 // func minBFloat16(dst *byte, src *byte, to []int, from []int, weights *byte, width int)
 // Requires: AVX, AVX2, CMOV, MMX+
 TEXT ·minBFloat16(SB), NOSPLIT, $0-80
-	MOVQ dst+0(FP), AX
-	MOVQ src+8(FP), BX
-	MOVQ to_base+16(FP), CX
-	MOVQ from_base+40(FP), DX
-	MOVQ to_len+24(FP), SI
-	DECQ SI
-	MOVQ width+72(FP), DI
-	MOVQ weights+64(FP), R8
-	MOVQ $+0, R9
-	CMPQ DI, $+2
-	JNE  run
-	MOVQ (CX), R11
-	MOVQ SI, R10
-	MOVQ (CX)(R10*8), R15
+	MOVQ    dst+0(FP), AX
+	MOVQ    src+8(FP), BX
+	MOVQ    to_base+16(FP), CX
+	MOVQ    from_base+40(FP), DX
+	MOVQ    to_len+24(FP), SI
+	DECQ    SI
+	MOVQ    width+72(FP), DI
+	MOVQ    weights+64(FP), R8
+	MOVQ    $+0, R9
+	CMPQ    DI, $+16
+	JGT     run
+	MOVQ    $+7, R14
+	CMPQ    R14, SI
+	CMOVQGT SI, R14
+	LEAQ    (CX)(R9*8), R12
+	MOVQ    (R12), R11
+	MOVQ    R14, R10
+	MOVQ    (R12)(R10*8), R15
+	SHRQ    $0x01, R10
+	CMPQ    R15, R11
+	JNE     lastEntries
+	MOVQ    (R12)(R10*8), R15
+	SHRQ    $0x01, R10
+	CMPQ    R15, R11
+	JEQ     run
+
+lastEntries:
+	MOVQ SI, R13
+	SUBQ R14, R13
+	LEAQ (CX)(R13*8), R12
+	MOVQ (R12), R11
+	MOVQ R14, R10
+	MOVQ (R12)(R10*8), R15
 	SHRQ $0x01, R10
 	CMPQ R15, R11
-	JNE  elements
-	MOVQ (CX)(R10*8), R15
+	JNE  short
+	MOVQ (R12)(R10*8), R15
 	SHRQ $0x01, R10
 	CMPQ R15, R11
 	JEQ  run
 
-elements:
+short:
+	CMPQ DI, $+2
+	JNE  rows
 	MOVQ $+0, R10
 	LEAQ -3(SI), R14
 	CMPQ R10, R14
@@ -5403,6 +7362,245 @@ elementsDone:
 	VZEROUPPER
 	RET
 
+rows:
+	CMPQ DI, $+4
+	JNE  rows8Not
+	MOVQ $+0, R10
+
+rows8:
+	LEAQ       24(R10), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (DX)(R15*8), R11
+	PREFETCHT0 (BX)(R11*1)
+	MOVQ       (CX)(R15*8), R11
+	PREFETCHT0 (AX)(R11*1)
+	MOVQ       (CX)(R10*8), R12
+	MOVQ       (DX)(R10*8), R13
+	VMOVQ      (AX)(R12*1), X0
+	VMOVD      (BX)(R13*1), X8
+	VPMOVZXWD  X8, X8
+	VPSLLD     $0x10, X8, X8
+	VMINPS     X0, X8, X14
+	VMINPS     X8, X0, X0
+	VPOR       X14, X0, X0
+	VMOVQ      X0, (AX)(R12*1)
+	LEAQ       1(R10), R10
+	CMPQ       R10, SI
+	JLE        rows8
+	VZEROUPPER
+	RET
+
+rows8Not:
+	CMPQ DI, $+6
+	JNE  rows12Not
+	MOVQ $+0, R10
+
+rows12:
+	LEAQ         24(R10), R15
+	CMPQ         R15, SI
+	CMOVQGT      SI, R15
+	MOVQ         (DX)(R15*8), R11
+	PREFETCHT0   (BX)(R11*1)
+	MOVQ         (CX)(R15*8), R11
+	PREFETCHT0   (AX)(R11*1)
+	MOVQ         (CX)(R10*8), R12
+	MOVQ         (DX)(R10*8), R13
+	VMOVQ        (AX)(R12*1), X0
+	VMOVD        (BX)(R13*1), X8
+	VPMOVZXWD    X8, X8
+	VPSLLD       $0x10, X8, X8
+	VMINPS       X0, X8, X14
+	VMINPS       X8, X0, X0
+	VPOR         X14, X0, X0
+	VMOVQ        X0, (AX)(R12*1)
+	VMOVD        8(AX)(R12*1), X0
+	VPBROADCASTW 4(BX)(R13*1), X8
+	VPMOVZXWD    X8, X8
+	VPSLLD       $0x10, X8, X8
+	VMINPS       X0, X8, X14
+	VMINPS       X8, X0, X0
+	VPOR         X14, X0, X0
+	VMOVD        X0, 8(AX)(R12*1)
+	LEAQ         1(R10), R10
+	CMPQ         R10, SI
+	JLE          rows12
+	VZEROUPPER
+	RET
+
+rows12Not:
+	CMPQ DI, $+8
+	JNE  rows16Not
+	MOVQ $+0, R10
+
+rows16:
+	LEAQ       24(R10), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (DX)(R15*8), R11
+	PREFETCHT0 (BX)(R11*1)
+	MOVQ       (CX)(R15*8), R11
+	PREFETCHT0 (AX)(R11*1)
+	MOVQ       (CX)(R10*8), R12
+	MOVQ       (DX)(R10*8), R13
+	VMOVDQU    (AX)(R12*1), X0
+	VPMOVZXWD  (BX)(R13*1), X8
+	VPSLLD     $0x10, X8, X8
+	VMINPS     X0, X8, X14
+	VMINPS     X8, X0, X0
+	VPOR       X14, X0, X0
+	VMOVDQU    X0, (AX)(R12*1)
+	LEAQ       1(R10), R10
+	CMPQ       R10, SI
+	JLE        rows16
+	VZEROUPPER
+	RET
+
+rows16Not:
+	CMPQ DI, $+10
+	JNE  rows20Not
+	MOVQ $+0, R10
+
+rows20:
+	LEAQ         24(R10), R15
+	CMPQ         R15, SI
+	CMOVQGT      SI, R15
+	MOVQ         (DX)(R15*8), R11
+	PREFETCHT0   (BX)(R11*1)
+	MOVQ         (CX)(R15*8), R11
+	PREFETCHT0   (AX)(R11*1)
+	MOVQ         (CX)(R10*8), R12
+	MOVQ         (DX)(R10*8), R13
+	VMOVDQU      (AX)(R12*1), X0
+	VPMOVZXWD    (BX)(R13*1), X8
+	VPSLLD       $0x10, X8, X8
+	VMINPS       X0, X8, X14
+	VMINPS       X8, X0, X0
+	VPOR         X14, X0, X0
+	VMOVDQU      X0, (AX)(R12*1)
+	VMOVD        16(AX)(R12*1), X0
+	VPBROADCASTW 8(BX)(R13*1), X8
+	VPMOVZXWD    X8, X8
+	VPSLLD       $0x10, X8, X8
+	VMINPS       X0, X8, X14
+	VMINPS       X8, X0, X0
+	VPOR         X14, X0, X0
+	VMOVD        X0, 16(AX)(R12*1)
+	LEAQ         1(R10), R10
+	CMPQ         R10, SI
+	JLE          rows20
+	VZEROUPPER
+	RET
+
+rows20Not:
+	CMPQ DI, $+12
+	JNE  rows24Not
+	MOVQ $+0, R10
+
+rows24:
+	LEAQ       24(R10), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (DX)(R15*8), R11
+	PREFETCHT0 (BX)(R11*1)
+	MOVQ       (CX)(R15*8), R11
+	PREFETCHT0 (AX)(R11*1)
+	MOVQ       (CX)(R10*8), R12
+	MOVQ       (DX)(R10*8), R13
+	VMOVDQU    (AX)(R12*1), X0
+	VPMOVZXWD  (BX)(R13*1), X8
+	VPSLLD     $0x10, X8, X8
+	VMINPS     X0, X8, X14
+	VMINPS     X8, X0, X0
+	VPOR       X14, X0, X0
+	VMOVDQU    X0, (AX)(R12*1)
+	VMOVQ      16(AX)(R12*1), X0
+	VMOVD      8(BX)(R13*1), X8
+	VPMOVZXWD  X8, X8
+	VPSLLD     $0x10, X8, X8
+	VMINPS     X0, X8, X14
+	VMINPS     X8, X0, X0
+	VPOR       X14, X0, X0
+	VMOVQ      X0, 16(AX)(R12*1)
+	LEAQ       1(R10), R10
+	CMPQ       R10, SI
+	JLE        rows24
+	VZEROUPPER
+	RET
+
+rows24Not:
+	CMPQ DI, $+14
+	JNE  rows28Not
+	MOVQ $+0, R10
+
+rows28:
+	LEAQ         24(R10), R15
+	CMPQ         R15, SI
+	CMOVQGT      SI, R15
+	MOVQ         (DX)(R15*8), R11
+	PREFETCHT0   (BX)(R11*1)
+	MOVQ         (CX)(R15*8), R11
+	PREFETCHT0   (AX)(R11*1)
+	MOVQ         (CX)(R10*8), R12
+	MOVQ         (DX)(R10*8), R13
+	VMOVDQU      (AX)(R12*1), X0
+	VPMOVZXWD    (BX)(R13*1), X8
+	VPSLLD       $0x10, X8, X8
+	VMINPS       X0, X8, X14
+	VMINPS       X8, X0, X0
+	VPOR         X14, X0, X0
+	VMOVDQU      X0, (AX)(R12*1)
+	VMOVQ        16(AX)(R12*1), X0
+	VMOVD        8(BX)(R13*1), X8
+	VPMOVZXWD    X8, X8
+	VPSLLD       $0x10, X8, X8
+	VMINPS       X0, X8, X14
+	VMINPS       X8, X0, X0
+	VPOR         X14, X0, X0
+	VMOVQ        X0, 16(AX)(R12*1)
+	VMOVD        24(AX)(R12*1), X0
+	VPBROADCASTW 12(BX)(R13*1), X8
+	VPMOVZXWD    X8, X8
+	VPSLLD       $0x10, X8, X8
+	VMINPS       X0, X8, X14
+	VMINPS       X8, X0, X0
+	VPOR         X14, X0, X0
+	VMOVD        X0, 24(AX)(R12*1)
+	LEAQ         1(R10), R10
+	CMPQ         R10, SI
+	JLE          rows28
+	VZEROUPPER
+	RET
+
+rows28Not:
+	CMPQ DI, $+16
+	JNE  rows32Not
+	MOVQ $+0, R10
+
+rows32:
+	LEAQ       24(R10), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (DX)(R15*8), R11
+	PREFETCHT0 (BX)(R11*1)
+	MOVQ       (CX)(R15*8), R11
+	PREFETCHT0 (AX)(R11*1)
+	MOVQ       (CX)(R10*8), R12
+	MOVQ       (DX)(R10*8), R13
+	VMOVDQU    (AX)(R12*1), Y0
+	VPMOVZXWD  (BX)(R13*1), Y8
+	VPSLLD     $0x10, Y8, Y8
+	VMINPS     Y0, Y8, Y14
+	VMINPS     Y8, Y0, Y0
+	VPOR       Y14, Y0, Y0
+	VMOVDQU    Y0, (AX)(R12*1)
+	LEAQ       1(R10), R10
+	CMPQ       R10, SI
+	JLE        rows32
+	VZEROUPPER
+	RET
+
+rows32Not:
 run:
 	MOVQ (CX)(R9*8), R11
 	LEAQ (AX)(R11*1), R12
@@ -5808,29 +8006,50 @@ runDone:
 // func maxBFloat16(dst *byte, src *byte, to []int, from []int, weights *byte, width int)
 // Requires: AVX, AVX2, CMOV, MMX+
 TEXT ·maxBFloat16(SB), NOSPLIT, $0-80
-	MOVQ dst+0(FP), AX
-	MOVQ src+8(FP), BX
-	MOVQ to_base+16(FP), CX
-	MOVQ from_base+40(FP), DX
-	MOVQ to_len+24(FP), SI
-	DECQ SI
-	MOVQ width+72(FP), DI
-	MOVQ weights+64(FP), R8
-	MOVQ $+0, R9
-	CMPQ DI, $+2
-	JNE  run
-	MOVQ (CX), R11
-	MOVQ SI, R10
-	MOVQ (CX)(R10*8), R15
+	MOVQ    dst+0(FP), AX
+	MOVQ    src+8(FP), BX
+	MOVQ    to_base+16(FP), CX
+	MOVQ    from_base+40(FP), DX
+	MOVQ    to_len+24(FP), SI
+	DECQ    SI
+	MOVQ    width+72(FP), DI
+	MOVQ    weights+64(FP), R8
+	MOVQ    $+0, R9
+	CMPQ    DI, $+16
+	JGT     run
+	MOVQ    $+7, R14
+	CMPQ    R14, SI
+	CMOVQGT SI, R14
+	LEAQ    (CX)(R9*8), R12
+	MOVQ    (R12), R11
+	MOVQ    R14, R10
+	MOVQ    (R12)(R10*8), R15
+	SHRQ    $0x01, R10
+	CMPQ    R15, R11
+	JNE     lastEntries
+	MOVQ    (R12)(R10*8), R15
+	SHRQ    $0x01, R10
+	CMPQ    R15, R11
+	JEQ     run
+
+lastEntries:
+	MOVQ SI, R13
+	SUBQ R14, R13
+	LEAQ (CX)(R13*8), R12
+	MOVQ (R12), R11
+	MOVQ R14, R10
+	MOVQ (R12)(R10*8), R15
 	SHRQ $0x01, R10
 	CMPQ R15, R11
-	JNE  elements
-	MOVQ (CX)(R10*8), R15
+	JNE  short
+	MOVQ (R12)(R10*8), R15
 	SHRQ $0x01, R10
 	CMPQ R15, R11
 	JEQ  run
 
-elements:
+short:
+	CMPQ DI, $+2
+	JNE  rows
 	MOVQ $+0, R10
 	LEAQ -3(SI), R14
 	CMPQ R10, R14
@@ -5914,6 +8133,269 @@ elementsDone:
 	VZEROUPPER
 	RET
 
+rows:
+	CMPQ DI, $+4
+	JNE  rows8Not
+	MOVQ $+0, R10
+
+rows8:
+	LEAQ       24(R10), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (DX)(R15*8), R11
+	PREFETCHT0 (BX)(R11*1)
+	MOVQ       (CX)(R15*8), R11
+	PREFETCHT0 (AX)(R11*1)
+	MOVQ       (CX)(R10*8), R12
+	MOVQ       (DX)(R10*8), R13
+	VMOVQ      (AX)(R12*1), X0
+	VMOVD      (BX)(R13*1), X8
+	VPMOVZXWD  X8, X8
+	VPSLLD     $0x10, X8, X8
+	VCMPPS     $0x03, X0, X8, X15
+	VMAXPS     X0, X8, X14
+	VMAXPS     X8, X0, X0
+	VPAND      X14, X0, X0
+	VPOR       X15, X0, X0
+	VMOVQ      X0, (AX)(R12*1)
+	LEAQ       1(R10), R10
+	CMPQ       R10, SI
+	JLE        rows8
+	VZEROUPPER
+	RET
+
+rows8Not:
+	CMPQ DI, $+6
+	JNE  rows12Not
+	MOVQ $+0, R10
+
+rows12:
+	LEAQ         24(R10), R15
+	CMPQ         R15, SI
+	CMOVQGT      SI, R15
+	MOVQ         (DX)(R15*8), R11
+	PREFETCHT0   (BX)(R11*1)
+	MOVQ         (CX)(R15*8), R11
+	PREFETCHT0   (AX)(R11*1)
+	MOVQ         (CX)(R10*8), R12
+	MOVQ         (DX)(R10*8), R13
+	VMOVQ        (AX)(R12*1), X0
+	VMOVD        (BX)(R13*1), X8
+	VPMOVZXWD    X8, X8
+	VPSLLD       $0x10, X8, X8
+	VCMPPS       $0x03, X0, X8, X15
+	VMAXPS       X0, X8, X14
+	VMAXPS       X8, X0, X0
+	VPAND        X14, X0, X0
+	VPOR         X15, X0, X0
+	VMOVQ        X0, (AX)(R12*1)
+	VMOVD        8(AX)(R12*1), X0
+	VPBROADCASTW 4(BX)(R13*1), X8
+	VPMOVZXWD    X8, X8
+	VPSLLD       $0x10, X8, X8
+	VCMPPS       $0x03, X0, X8, X15
+	VMAXPS       X0, X8, X14
+	VMAXPS       X8, X0, X0
+	VPAND        X14, X0, X0
+	VPOR         X15, X0, X0
+	VMOVD        X0, 8(AX)(R12*1)
+	LEAQ         1(R10), R10
+	CMPQ         R10, SI
+	JLE          rows12
+	VZEROUPPER
+	RET
+
+rows12Not:
+	CMPQ DI, $+8
+	JNE  rows16Not
+	MOVQ $+0, R10
+
+rows16:
+	LEAQ       24(R10), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (DX)(R15*8), R11
+	PREFETCHT0 (BX)(R11*1)
+	MOVQ       (CX)(R15*8), R11
+	PREFETCHT0 (AX)(R11*1)
+	MOVQ       (CX)(R10*8), R12
+	MOVQ       (DX)(R10*8), R13
+	VMOVDQU    (AX)(R12*1), X0
+	VPMOVZXWD  (BX)(R13*1), X8
+	VPSLLD     $0x10, X8, X8
+	VCMPPS     $0x03, X0, X8, X15
+	VMAXPS     X0, X8, X14
+	VMAXPS     X8, X0, X0
+	VPAND      X14, X0, X0
+	VPOR       X15, X0, X0
+	VMOVDQU    X0, (AX)(R12*1)
+	LEAQ       1(R10), R10
+	CMPQ       R10, SI
+	JLE        rows16
+	VZEROUPPER
+	RET
+
+rows16Not:
+	CMPQ DI, $+10
+	JNE  rows20Not
+	MOVQ $+0, R10
+
+rows20:
+	LEAQ         24(R10), R15
+	CMPQ         R15, SI
+	CMOVQGT      SI, R15
+	MOVQ         (DX)(R15*8), R11
+	PREFETCHT0   (BX)(R11*1)
+	MOVQ         (CX)(R15*8), R11
+	PREFETCHT0   (AX)(R11*1)
+	MOVQ         (CX)(R10*8), R12
+	MOVQ         (DX)(R10*8), R13
+	VMOVDQU      (AX)(R12*1), X0
+	VPMOVZXWD    (BX)(R13*1), X8
+	VPSLLD       $0x10, X8, X8
+	VCMPPS       $0x03, X0, X8, X15
+	VMAXPS       X0, X8, X14
+	VMAXPS       X8, X0, X0
+	VPAND        X14, X0, X0
+	VPOR         X15, X0, X0
+	VMOVDQU      X0, (AX)(R12*1)
+	VMOVD        16(AX)(R12*1), X0
+	VPBROADCASTW 8(BX)(R13*1), X8
+	VPMOVZXWD    X8, X8
+	VPSLLD       $0x10, X8, X8
+	VCMPPS       $0x03, X0, X8, X15
+	VMAXPS       X0, X8, X14
+	VMAXPS       X8, X0, X0
+	VPAND        X14, X0, X0
+	VPOR         X15, X0, X0
+	VMOVD        X0, 16(AX)(R12*1)
+	LEAQ         1(R10), R10
+	CMPQ         R10, SI
+	JLE          rows20
+	VZEROUPPER
+	RET
+
+rows20Not:
+	CMPQ DI, $+12
+	JNE  rows24Not
+	MOVQ $+0, R10
+
+rows24:
+	LEAQ       24(R10), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (DX)(R15*8), R11
+	PREFETCHT0 (BX)(R11*1)
+	MOVQ       (CX)(R15*8), R11
+	PREFETCHT0 (AX)(R11*1)
+	MOVQ       (CX)(R10*8), R12
+	MOVQ       (DX)(R10*8), R13
+	VMOVDQU    (AX)(R12*1), X0
+	VPMOVZXWD  (BX)(R13*1), X8
+	VPSLLD     $0x10, X8, X8
+	VCMPPS     $0x03, X0, X8, X15
+	VMAXPS     X0, X8, X14
+	VMAXPS     X8, X0, X0
+	VPAND      X14, X0, X0
+	VPOR       X15, X0, X0
+	VMOVDQU    X0, (AX)(R12*1)
+	VMOVQ      16(AX)(R12*1), X0
+	VMOVD      8(BX)(R13*1), X8
+	VPMOVZXWD  X8, X8
+	VPSLLD     $0x10, X8, X8
+	VCMPPS     $0x03, X0, X8, X15
+	VMAXPS     X0, X8, X14
+	VMAXPS     X8, X0, X0
+	VPAND      X14, X0, X0
+	VPOR       X15, X0, X0
+	VMOVQ      X0, 16(AX)(R12*1)
+	LEAQ       1(R10), R10
+	CMPQ       R10, SI
+	JLE        rows24
+	VZEROUPPER
+	RET
+
+rows24Not:
+	CMPQ DI, $+14
+	JNE  rows28Not
+	MOVQ $+0, R10
+
+rows28:
+	LEAQ         24(R10), R15
+	CMPQ         R15, SI
+	CMOVQGT      SI, R15
+	MOVQ         (DX)(R15*8), R11
+	PREFETCHT0   (BX)(R11*1)
+	MOVQ         (CX)(R15*8), R11
+	PREFETCHT0   (AX)(R11*1)
+	MOVQ         (CX)(R10*8), R12
+	MOVQ         (DX)(R10*8), R13
+	VMOVDQU      (AX)(R12*1), X0
+	VPMOVZXWD    (BX)(R13*1), X8
+	VPSLLD       $0x10, X8, X8
+	VCMPPS       $0x03, X0, X8, X15
+	VMAXPS       X0, X8, X14
+	VMAXPS       X8, X0, X0
+	VPAND        X14, X0, X0
+	VPOR         X15, X0, X0
+	VMOVDQU      X0, (AX)(R12*1)
+	VMOVQ        16(AX)(R12*1), X0
+	VMOVD        8(BX)(R13*1), X8
+	VPMOVZXWD    X8, X8
+	VPSLLD       $0x10, X8, X8
+	VCMPPS       $0x03, X0, X8, X15
+	VMAXPS       X0, X8, X14
+	VMAXPS       X8, X0, X0
+	VPAND        X14, X0, X0
+	VPOR         X15, X0, X0
+	VMOVQ        X0, 16(AX)(R12*1)
+	VMOVD        24(AX)(R12*1), X0
+	VPBROADCASTW 12(BX)(R13*1), X8
+	VPMOVZXWD    X8, X8
+	VPSLLD       $0x10, X8, X8
+	VCMPPS       $0x03, X0, X8, X15
+	VMAXPS       X0, X8, X14
+	VMAXPS       X8, X0, X0
+	VPAND        X14, X0, X0
+	VPOR         X15, X0, X0
+	VMOVD        X0, 24(AX)(R12*1)
+	LEAQ         1(R10), R10
+	CMPQ         R10, SI
+	JLE          rows28
+	VZEROUPPER
+	RET
+
+rows28Not:
+	CMPQ DI, $+16
+	JNE  rows32Not
+	MOVQ $+0, R10
+
+rows32:
+	LEAQ       24(R10), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (DX)(R15*8), R11
+	PREFETCHT0 (BX)(R11*1)
+	MOVQ       (CX)(R15*8), R11
+	PREFETCHT0 (AX)(R11*1)
+	MOVQ       (CX)(R10*8), R12
+	MOVQ       (DX)(R10*8), R13
+	VMOVDQU    (AX)(R12*1), Y0
+	VPMOVZXWD  (BX)(R13*1), Y8
+	VPSLLD     $0x10, Y8, Y8
+	VCMPPS     $0x03, Y0, Y8, Y15
+	VMAXPS     Y0, Y8, Y14
+	VMAXPS     Y8, Y0, Y0
+	VPAND      Y14, Y0, Y0
+	VPOR       Y15, Y0, Y0
+	VMOVDQU    Y0, (AX)(R12*1)
+	LEAQ       1(R10), R10
+	CMPQ       R10, SI
+	JLE        rows32
+	VZEROUPPER
+	RET
+
+rows32Not:
 run:
 	MOVQ (CX)(R9*8), R11
 	LEAQ (AX)(R11*1), R12
@@ -6355,29 +8837,50 @@ runDone:
 // func addFloat32(dst *byte, src *byte, to []int, from []int, weights *byte, width int)
 // Requires: AVX, CMOV, MMX+
 TEXT ·addFloat32(SB), NOSPLIT, $0-80
-	MOVQ dst+0(FP), AX
-	MOVQ src+8(FP), BX
-	MOVQ to_base+16(FP), CX
-	MOVQ from_base+40(FP), DX
-	MOVQ to_len+24(FP), SI
-	DECQ SI
-	MOVQ width+72(FP), DI
-	MOVQ weights+64(FP), R8
-	MOVQ $+0, R9
-	CMPQ DI, $+4
-	JNE  run
-	MOVQ (CX), R11
-	MOVQ SI, R10
-	MOVQ (CX)(R10*8), R15
+	MOVQ    dst+0(FP), AX
+	MOVQ    src+8(FP), BX
+	MOVQ    to_base+16(FP), CX
+	MOVQ    from_base+40(FP), DX
+	MOVQ    to_len+24(FP), SI
+	DECQ    SI
+	MOVQ    width+72(FP), DI
+	MOVQ    weights+64(FP), R8
+	MOVQ    $+0, R9
+	CMPQ    DI, $+32
+	JGT     run
+	MOVQ    $+7, R14
+	CMPQ    R14, SI
+	CMOVQGT SI, R14
+	LEAQ    (CX)(R9*8), R12
+	MOVQ    (R12), R11
+	MOVQ    R14, R10
+	MOVQ    (R12)(R10*8), R15
+	SHRQ    $0x01, R10
+	CMPQ    R15, R11
+	JNE     lastEntries
+	MOVQ    (R12)(R10*8), R15
+	SHRQ    $0x01, R10
+	CMPQ    R15, R11
+	JEQ     run
+
+lastEntries:
+	MOVQ SI, R13
+	SUBQ R14, R13
+	LEAQ (CX)(R13*8), R12
+	MOVQ (R12), R11
+	MOVQ R14, R10
+	MOVQ (R12)(R10*8), R15
 	SHRQ $0x01, R10
 	CMPQ R15, R11
-	JNE  elements
-	MOVQ (CX)(R10*8), R15
+	JNE  short
+	MOVQ (R12)(R10*8), R15
 	SHRQ $0x01, R10
 	CMPQ R15, R11
 	JEQ  run
 
-elements:
+short:
+	CMPQ DI, $+4
+	JNE  rows
 	MOVQ $+0, R10
 	LEAQ -3(SI), R14
 	CMPQ R10, R14
@@ -6426,6 +8929,194 @@ elementsDone:
 	VZEROUPPER
 	RET
 
+rows:
+	CMPQ DI, $+8
+	JNE  rows8Not
+	MOVQ $+0, R10
+
+rows8:
+	LEAQ       24(R10), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (DX)(R15*8), R11
+	PREFETCHT0 (BX)(R11*1)
+	MOVQ       (CX)(R15*8), R11
+	PREFETCHT0 (AX)(R11*1)
+	MOVQ       (CX)(R10*8), R12
+	MOVQ       (DX)(R10*8), R13
+	VMOVQ      (AX)(R12*1), X0
+	VMOVQ      (BX)(R13*1), X8
+	VADDPS     X8, X0, X0
+	VMOVQ      X0, (AX)(R12*1)
+	LEAQ       1(R10), R10
+	CMPQ       R10, SI
+	JLE        rows8
+	VZEROUPPER
+	RET
+
+rows8Not:
+	CMPQ DI, $+12
+	JNE  rows12Not
+	MOVQ $+0, R10
+
+rows12:
+	LEAQ       24(R10), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (DX)(R15*8), R11
+	PREFETCHT0 (BX)(R11*1)
+	MOVQ       (CX)(R15*8), R11
+	PREFETCHT0 (AX)(R11*1)
+	MOVQ       (CX)(R10*8), R12
+	MOVQ       (DX)(R10*8), R13
+	VMOVQ      (AX)(R12*1), X0
+	VMOVQ      (BX)(R13*1), X8
+	VADDPS     X8, X0, X0
+	VMOVQ      X0, (AX)(R12*1)
+	VMOVD      8(AX)(R12*1), X0
+	VADDSS     8(BX)(R13*1), X0, X0
+	VMOVD      X0, 8(AX)(R12*1)
+	LEAQ       1(R10), R10
+	CMPQ       R10, SI
+	JLE        rows12
+	VZEROUPPER
+	RET
+
+rows12Not:
+	CMPQ DI, $+16
+	JNE  rows16Not
+	MOVQ $+0, R10
+
+rows16:
+	LEAQ       24(R10), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (DX)(R15*8), R11
+	PREFETCHT0 (BX)(R11*1)
+	MOVQ       (CX)(R15*8), R11
+	PREFETCHT0 (AX)(R11*1)
+	MOVQ       (CX)(R10*8), R12
+	MOVQ       (DX)(R10*8), R13
+	VMOVDQU    (AX)(R12*1), X0
+	VADDPS     (BX)(R13*1), X0, X0
+	VMOVDQU    X0, (AX)(R12*1)
+	LEAQ       1(R10), R10
+	CMPQ       R10, SI
+	JLE        rows16
+	VZEROUPPER
+	RET
+
+rows16Not:
+	CMPQ DI, $+20
+	JNE  rows20Not
+	MOVQ $+0, R10
+
+rows20:
+	LEAQ       24(R10), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (DX)(R15*8), R11
+	PREFETCHT0 (BX)(R11*1)
+	MOVQ       (CX)(R15*8), R11
+	PREFETCHT0 (AX)(R11*1)
+	MOVQ       (CX)(R10*8), R12
+	MOVQ       (DX)(R10*8), R13
+	VMOVDQU    (AX)(R12*1), X0
+	VADDPS     (BX)(R13*1), X0, X0
+	VMOVDQU    X0, (AX)(R12*1)
+	VMOVD      16(AX)(R12*1), X0
+	VADDSS     16(BX)(R13*1), X0, X0
+	VMOVD      X0, 16(AX)(R12*1)
+	LEAQ       1(R10), R10
+	CMPQ       R10, SI
+	JLE        rows20
+	VZEROUPPER
+	RET
+
+rows20Not:
+	CMPQ DI, $+24
+	JNE  rows24Not
+	MOVQ $+0, R10
+
+rows24:
+	LEAQ       24(R10), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (DX)(R15*8), R11
+	PREFETCHT0 (BX)(R11*1)
+	MOVQ       (CX)(R15*8), R11
+	PREFETCHT0 (AX)(R11*1)
+	MOVQ       (CX)(R10*8), R12
+	MOVQ       (DX)(R10*8), R13
+	VMOVDQU    (AX)(R12*1), X0
+	VADDPS     (BX)(R13*1), X0, X0
+	VMOVDQU    X0, (AX)(R12*1)
+	VMOVQ      16(AX)(R12*1), X0
+	VMOVQ      16(BX)(R13*1), X8
+	VADDPS     X8, X0, X0
+	VMOVQ      X0, 16(AX)(R12*1)
+	LEAQ       1(R10), R10
+	CMPQ       R10, SI
+	JLE        rows24
+	VZEROUPPER
+	RET
+
+rows24Not:
+	CMPQ DI, $+28
+	JNE  rows28Not
+	MOVQ $+0, R10
+
+rows28:
+	LEAQ       24(R10), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (DX)(R15*8), R11
+	PREFETCHT0 (BX)(R11*1)
+	MOVQ       (CX)(R15*8), R11
+	PREFETCHT0 (AX)(R11*1)
+	MOVQ       (CX)(R10*8), R12
+	MOVQ       (DX)(R10*8), R13
+	VMOVDQU    (AX)(R12*1), X0
+	VADDPS     (BX)(R13*1), X0, X0
+	VMOVDQU    X0, (AX)(R12*1)
+	VMOVQ      16(AX)(R12*1), X0
+	VMOVQ      16(BX)(R13*1), X8
+	VADDPS     X8, X0, X0
+	VMOVQ      X0, 16(AX)(R12*1)
+	VMOVD      24(AX)(R12*1), X0
+	VADDSS     24(BX)(R13*1), X0, X0
+	VMOVD      X0, 24(AX)(R12*1)
+	LEAQ       1(R10), R10
+	CMPQ       R10, SI
+	JLE        rows28
+	VZEROUPPER
+	RET
+
+rows28Not:
+	CMPQ DI, $+32
+	JNE  rows32Not
+	MOVQ $+0, R10
+
+rows32:
+	LEAQ       24(R10), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (DX)(R15*8), R11
+	PREFETCHT0 (BX)(R11*1)
+	MOVQ       (CX)(R15*8), R11
+	PREFETCHT0 (AX)(R11*1)
+	MOVQ       (CX)(R10*8), R12
+	MOVQ       (DX)(R10*8), R13
+	VMOVDQU    (AX)(R12*1), Y0
+	VADDPS     (BX)(R13*1), Y0, Y0
+	VMOVDQU    Y0, (AX)(R12*1)
+	LEAQ       1(R10), R10
+	CMPQ       R10, SI
+	JLE        rows32
+	VZEROUPPER
+	RET
+
+rows32Not:
 run:
 	MOVQ (CX)(R9*8), R11
 	LEAQ (AX)(R11*1), R12
@@ -6762,29 +9453,50 @@ runDone:
 // func addWeightedFloat32(dst *byte, src *byte, to []int, from []int, weights *byte, width int)
 // Requires: AVX, CMOV, MMX+
 TEXT ·addWeightedFloat32(SB), NOSPLIT, $0-80
-	MOVQ dst+0(FP), AX
-	MOVQ src+8(FP), BX
-	MOVQ to_base+16(FP), CX
-	MOVQ from_base+40(FP), DX
-	MOVQ to_len+24(FP), SI
-	DECQ SI
-	MOVQ width+72(FP), DI
-	MOVQ weights+64(FP), R8
-	MOVQ $+0, R9
-	CMPQ DI, $+4
-	JNE  run
-	MOVQ (CX), R11
-	MOVQ SI, R10
-	MOVQ (CX)(R10*8), R15
+	MOVQ    dst+0(FP), AX
+	MOVQ    src+8(FP), BX
+	MOVQ    to_base+16(FP), CX
+	MOVQ    from_base+40(FP), DX
+	MOVQ    to_len+24(FP), SI
+	DECQ    SI
+	MOVQ    width+72(FP), DI
+	MOVQ    weights+64(FP), R8
+	MOVQ    $+0, R9
+	CMPQ    DI, $+32
+	JGT     run
+	MOVQ    $+7, R14
+	CMPQ    R14, SI
+	CMOVQGT SI, R14
+	LEAQ    (CX)(R9*8), R12
+	MOVQ    (R12), R11
+	MOVQ    R14, R10
+	MOVQ    (R12)(R10*8), R15
+	SHRQ    $0x01, R10
+	CMPQ    R15, R11
+	JNE     lastEntries
+	MOVQ    (R12)(R10*8), R15
+	SHRQ    $0x01, R10
+	CMPQ    R15, R11
+	JEQ     run
+
+lastEntries:
+	MOVQ SI, R13
+	SUBQ R14, R13
+	LEAQ (CX)(R13*8), R12
+	MOVQ (R12), R11
+	MOVQ R14, R10
+	MOVQ (R12)(R10*8), R15
 	SHRQ $0x01, R10
 	CMPQ R15, R11
-	JNE  elements
-	MOVQ (CX)(R10*8), R15
+	JNE  short
+	MOVQ (R12)(R10*8), R15
 	SHRQ $0x01, R10
 	CMPQ R15, R11
 	JEQ  run
 
-elements:
+short:
+	CMPQ DI, $+4
+	JNE  rows
 	MOVQ $+0, R10
 	LEAQ -3(SI), R14
 	CMPQ R10, R14
@@ -6848,6 +9560,216 @@ elementsDone:
 	VZEROUPPER
 	RET
 
+rows:
+	CMPQ DI, $+8
+	JNE  rows8Not
+	MOVQ $+0, R10
+
+rows8:
+	LEAQ         24(R10), R15
+	CMPQ         R15, SI
+	CMOVQGT      SI, R15
+	MOVQ         (DX)(R15*8), R11
+	PREFETCHT0   (BX)(R11*1)
+	MOVQ         (CX)(R15*8), R11
+	PREFETCHT0   (AX)(R11*1)
+	MOVQ         (CX)(R10*8), R12
+	MOVQ         (DX)(R10*8), R13
+	VBROADCASTSS (R8)(R10*4), Y9
+	VMOVQ        (AX)(R12*1), X0
+	VMOVQ        (BX)(R13*1), X8
+	VMULPS       X8, X9, X8
+	VADDPS       X8, X0, X0
+	VMOVQ        X0, (AX)(R12*1)
+	LEAQ         1(R10), R10
+	CMPQ         R10, SI
+	JLE          rows8
+	VZEROUPPER
+	RET
+
+rows8Not:
+	CMPQ DI, $+12
+	JNE  rows12Not
+	MOVQ $+0, R10
+
+rows12:
+	LEAQ         24(R10), R15
+	CMPQ         R15, SI
+	CMOVQGT      SI, R15
+	MOVQ         (DX)(R15*8), R11
+	PREFETCHT0   (BX)(R11*1)
+	MOVQ         (CX)(R15*8), R11
+	PREFETCHT0   (AX)(R11*1)
+	MOVQ         (CX)(R10*8), R12
+	MOVQ         (DX)(R10*8), R13
+	VBROADCASTSS (R8)(R10*4), Y9
+	VMOVQ        (AX)(R12*1), X0
+	VMOVQ        (BX)(R13*1), X8
+	VMULPS       X8, X9, X8
+	VADDPS       X8, X0, X0
+	VMOVQ        X0, (AX)(R12*1)
+	VMOVD        8(AX)(R12*1), X0
+	VMOVD        8(BX)(R13*1), X8
+	VMULPS       X8, X9, X8
+	VADDPS       X8, X0, X0
+	VMOVD        X0, 8(AX)(R12*1)
+	LEAQ         1(R10), R10
+	CMPQ         R10, SI
+	JLE          rows12
+	VZEROUPPER
+	RET
+
+rows12Not:
+	CMPQ DI, $+16
+	JNE  rows16Not
+	MOVQ $+0, R10
+
+rows16:
+	LEAQ         24(R10), R15
+	CMPQ         R15, SI
+	CMOVQGT      SI, R15
+	MOVQ         (DX)(R15*8), R11
+	PREFETCHT0   (BX)(R11*1)
+	MOVQ         (CX)(R15*8), R11
+	PREFETCHT0   (AX)(R11*1)
+	MOVQ         (CX)(R10*8), R12
+	MOVQ         (DX)(R10*8), R13
+	VBROADCASTSS (R8)(R10*4), Y9
+	VMOVDQU      (AX)(R12*1), X0
+	VMULPS       (BX)(R13*1), X9, X8
+	VADDPS       X8, X0, X0
+	VMOVDQU      X0, (AX)(R12*1)
+	LEAQ         1(R10), R10
+	CMPQ         R10, SI
+	JLE          rows16
+	VZEROUPPER
+	RET
+
+rows16Not:
+	CMPQ DI, $+20
+	JNE  rows20Not
+	MOVQ $+0, R10
+
+rows20:
+	LEAQ         24(R10), R15
+	CMPQ         R15, SI
+	CMOVQGT      SI, R15
+	MOVQ         (DX)(R15*8), R11
+	PREFETCHT0   (BX)(R11*1)
+	MOVQ         (CX)(R15*8), R11
+	PREFETCHT0   (AX)(R11*1)
+	MOVQ         (CX)(R10*8), R12
+	MOVQ         (DX)(R10*8), R13
+	VBROADCASTSS (R8)(R10*4), Y9
+	VMOVDQU      (AX)(R12*1), X0
+	VMULPS       (BX)(R13*1), X9, X8
+	VADDPS       X8, X0, X0
+	VMOVDQU      X0, (AX)(R12*1)
+	VMOVD        16(AX)(R12*1), X0
+	VMOVD        16(BX)(R13*1), X8
+	VMULPS       X8, X9, X8
+	VADDPS       X8, X0, X0
+	VMOVD        X0, 16(AX)(R12*1)
+	LEAQ         1(R10), R10
+	CMPQ         R10, SI
+	JLE          rows20
+	VZEROUPPER
+	RET
+
+rows20Not:
+	CMPQ DI, $+24
+	JNE  rows24Not
+	MOVQ $+0, R10
+
+rows24:
+	LEAQ         24(R10), R15
+	CMPQ         R15, SI
+	CMOVQGT      SI, R15
+	MOVQ         (DX)(R15*8), R11
+	PREFETCHT0   (BX)(R11*1)
+	MOVQ         (CX)(R15*8), R11
+	PREFETCHT0   (AX)(R11*1)
+	MOVQ         (CX)(R10*8), R12
+	MOVQ         (DX)(R10*8), R13
+	VBROADCASTSS (R8)(R10*4), Y9
+	VMOVDQU      (AX)(R12*1), X0
+	VMULPS       (BX)(R13*1), X9, X8
+	VADDPS       X8, X0, X0
+	VMOVDQU      X0, (AX)(R12*1)
+	VMOVQ        16(AX)(R12*1), X0
+	VMOVQ        16(BX)(R13*1), X8
+	VMULPS       X8, X9, X8
+	VADDPS       X8, X0, X0
+	VMOVQ        X0, 16(AX)(R12*1)
+	LEAQ         1(R10), R10
+	CMPQ         R10, SI
+	JLE          rows24
+	VZEROUPPER
+	RET
+
+rows24Not:
+	CMPQ DI, $+28
+	JNE  rows28Not
+	MOVQ $+0, R10
+
+rows28:
+	LEAQ         24(R10), R15
+	CMPQ         R15, SI
+	CMOVQGT      SI, R15
+	MOVQ         (DX)(R15*8), R11
+	PREFETCHT0   (BX)(R11*1)
+	MOVQ         (CX)(R15*8), R11
+	PREFETCHT0   (AX)(R11*1)
+	MOVQ         (CX)(R10*8), R12
+	MOVQ         (DX)(R10*8), R13
+	VBROADCASTSS (R8)(R10*4), Y9
+	VMOVDQU      (AX)(R12*1), X0
+	VMULPS       (BX)(R13*1), X9, X8
+	VADDPS       X8, X0, X0
+	VMOVDQU      X0, (AX)(R12*1)
+	VMOVQ        16(AX)(R12*1), X0
+	VMOVQ        16(BX)(R13*1), X8
+	VMULPS       X8, X9, X8
+	VADDPS       X8, X0, X0
+	VMOVQ        X0, 16(AX)(R12*1)
+	VMOVD        24(AX)(R12*1), X0
+	VMOVD        24(BX)(R13*1), X8
+	VMULPS       X8, X9, X8
+	VADDPS       X8, X0, X0
+	VMOVD        X0, 24(AX)(R12*1)
+	LEAQ         1(R10), R10
+	CMPQ         R10, SI
+	JLE          rows28
+	VZEROUPPER
+	RET
+
+rows28Not:
+	CMPQ DI, $+32
+	JNE  rows32Not
+	MOVQ $+0, R10
+
+rows32:
+	LEAQ         24(R10), R15
+	CMPQ         R15, SI
+	CMOVQGT      SI, R15
+	MOVQ         (DX)(R15*8), R11
+	PREFETCHT0   (BX)(R11*1)
+	MOVQ         (CX)(R15*8), R11
+	PREFETCHT0   (AX)(R11*1)
+	MOVQ         (CX)(R10*8), R12
+	MOVQ         (DX)(R10*8), R13
+	VBROADCASTSS (R8)(R10*4), Y9
+	VMOVDQU      (AX)(R12*1), Y0
+	VMULPS       (BX)(R13*1), Y9, Y8
+	VADDPS       Y8, Y0, Y0
+	VMOVDQU      Y0, (AX)(R12*1)
+	LEAQ         1(R10), R10
+	CMPQ         R10, SI
+	JLE          rows32
+	VZEROUPPER
+	RET
+
+rows32Not:
 run:
 	MOVQ (CX)(R9*8), R11
 	LEAQ (AX)(R11*1), R12
@@ -7210,29 +10132,50 @@ runDone:
 // func mulFloat32(dst *byte, src *byte, to []int, from []int, weights *byte, width int)
 // Requires: AVX, CMOV, MMX+
 TEXT ·mulFloat32(SB), NOSPLIT, $0-80
-	MOVQ dst+0(FP), AX
-	MOVQ src+8(FP), BX
-	MOVQ to_base+16(FP), CX
-	MOVQ from_base+40(FP), DX
-	MOVQ to_len+24(FP), SI
-	DECQ SI
-	MOVQ width+72(FP), DI
-	MOVQ weights+64(FP), R8
-	MOVQ $+0, R9
-	CMPQ DI, $+4
-	JNE  run
-	MOVQ (CX), R11
-	MOVQ SI, R10
-	MOVQ (CX)(R10*8), R15
+	MOVQ    dst+0(FP), AX
+	MOVQ    src+8(FP), BX
+	MOVQ    to_base+16(FP), CX
+	MOVQ    from_base+40(FP), DX
+	MOVQ    to_len+24(FP), SI
+	DECQ    SI
+	MOVQ    width+72(FP), DI
+	MOVQ    weights+64(FP), R8
+	MOVQ    $+0, R9
+	CMPQ    DI, $+32
+	JGT     run
+	MOVQ    $+7, R14
+	CMPQ    R14, SI
+	CMOVQGT SI, R14
+	LEAQ    (CX)(R9*8), R12
+	MOVQ    (R12), R11
+	MOVQ    R14, R10
+	MOVQ    (R12)(R10*8), R15
+	SHRQ    $0x01, R10
+	CMPQ    R15, R11
+	JNE     lastEntries
+	MOVQ    (R12)(R10*8), R15
+	SHRQ    $0x01, R10
+	CMPQ    R15, R11
+	JEQ     run
+
+lastEntries:
+	MOVQ SI, R13
+	SUBQ R14, R13
+	LEAQ (CX)(R13*8), R12
+	MOVQ (R12), R11
+	MOVQ R14, R10
+	MOVQ (R12)(R10*8), R15
 	SHRQ $0x01, R10
 	CMPQ R15, R11
-	JNE  elements
-	MOVQ (CX)(R10*8), R15
+	JNE  short
+	MOVQ (R12)(R10*8), R15
 	SHRQ $0x01, R10
 	CMPQ R15, R11
 	JEQ  run
 
-elements:
+short:
+	CMPQ DI, $+4
+	JNE  rows
 	MOVQ $+0, R10
 	LEAQ -3(SI), R14
 	CMPQ R10, R14
@@ -7286,6 +10229,197 @@ elementsDone:
 	VZEROUPPER
 	RET
 
+rows:
+	CMPQ DI, $+8
+	JNE  rows8Not
+	MOVQ $+0, R10
+
+rows8:
+	LEAQ       24(R10), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (DX)(R15*8), R11
+	PREFETCHT0 (BX)(R11*1)
+	MOVQ       (CX)(R15*8), R11
+	PREFETCHT0 (AX)(R11*1)
+	MOVQ       (CX)(R10*8), R12
+	MOVQ       (DX)(R10*8), R13
+	VMOVQ      (AX)(R12*1), X0
+	VMOVQ      (BX)(R13*1), X8
+	VMULPS     X8, X0, X0
+	VMOVQ      X0, (AX)(R12*1)
+	LEAQ       1(R10), R10
+	CMPQ       R10, SI
+	JLE        rows8
+	VZEROUPPER
+	RET
+
+rows8Not:
+	CMPQ DI, $+12
+	JNE  rows12Not
+	MOVQ $+0, R10
+
+rows12:
+	LEAQ       24(R10), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (DX)(R15*8), R11
+	PREFETCHT0 (BX)(R11*1)
+	MOVQ       (CX)(R15*8), R11
+	PREFETCHT0 (AX)(R11*1)
+	MOVQ       (CX)(R10*8), R12
+	MOVQ       (DX)(R10*8), R13
+	VMOVQ      (AX)(R12*1), X0
+	VMOVQ      (BX)(R13*1), X8
+	VMULPS     X8, X0, X0
+	VMOVQ      X0, (AX)(R12*1)
+	VMOVD      8(AX)(R12*1), X0
+	VMOVD      8(BX)(R13*1), X8
+	VMULPS     X8, X0, X0
+	VMOVD      X0, 8(AX)(R12*1)
+	LEAQ       1(R10), R10
+	CMPQ       R10, SI
+	JLE        rows12
+	VZEROUPPER
+	RET
+
+rows12Not:
+	CMPQ DI, $+16
+	JNE  rows16Not
+	MOVQ $+0, R10
+
+rows16:
+	LEAQ       24(R10), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (DX)(R15*8), R11
+	PREFETCHT0 (BX)(R11*1)
+	MOVQ       (CX)(R15*8), R11
+	PREFETCHT0 (AX)(R11*1)
+	MOVQ       (CX)(R10*8), R12
+	MOVQ       (DX)(R10*8), R13
+	VMOVDQU    (AX)(R12*1), X0
+	VMULPS     (BX)(R13*1), X0, X0
+	VMOVDQU    X0, (AX)(R12*1)
+	LEAQ       1(R10), R10
+	CMPQ       R10, SI
+	JLE        rows16
+	VZEROUPPER
+	RET
+
+rows16Not:
+	CMPQ DI, $+20
+	JNE  rows20Not
+	MOVQ $+0, R10
+
+rows20:
+	LEAQ       24(R10), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (DX)(R15*8), R11
+	PREFETCHT0 (BX)(R11*1)
+	MOVQ       (CX)(R15*8), R11
+	PREFETCHT0 (AX)(R11*1)
+	MOVQ       (CX)(R10*8), R12
+	MOVQ       (DX)(R10*8), R13
+	VMOVDQU    (AX)(R12*1), X0
+	VMULPS     (BX)(R13*1), X0, X0
+	VMOVDQU    X0, (AX)(R12*1)
+	VMOVD      16(AX)(R12*1), X0
+	VMOVD      16(BX)(R13*1), X8
+	VMULPS     X8, X0, X0
+	VMOVD      X0, 16(AX)(R12*1)
+	LEAQ       1(R10), R10
+	CMPQ       R10, SI
+	JLE        rows20
+	VZEROUPPER
+	RET
+
+rows20Not:
+	CMPQ DI, $+24
+	JNE  rows24Not
+	MOVQ $+0, R10
+
+rows24:
+	LEAQ       24(R10), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (DX)(R15*8), R11
+	PREFETCHT0 (BX)(R11*1)
+	MOVQ       (CX)(R15*8), R11
+	PREFETCHT0 (AX)(R11*1)
+	MOVQ       (CX)(R10*8), R12
+	MOVQ       (DX)(R10*8), R13
+	VMOVDQU    (AX)(R12*1), X0
+	VMULPS     (BX)(R13*1), X0, X0
+	VMOVDQU    X0, (AX)(R12*1)
+	VMOVQ      16(AX)(R12*1), X0
+	VMOVQ      16(BX)(R13*1), X8
+	VMULPS     X8, X0, X0
+	VMOVQ      X0, 16(AX)(R12*1)
+	LEAQ       1(R10), R10
+	CMPQ       R10, SI
+	JLE        rows24
+	VZEROUPPER
+	RET
+
+rows24Not:
+	CMPQ DI, $+28
+	JNE  rows28Not
+	MOVQ $+0, R10
+
+rows28:
+	LEAQ       24(R10), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (DX)(R15*8), R11
+	PREFETCHT0 (BX)(R11*1)
+	MOVQ       (CX)(R15*8), R11
+	PREFETCHT0 (AX)(R11*1)
+	MOVQ       (CX)(R10*8), R12
+	MOVQ       (DX)(R10*8), R13
+	VMOVDQU    (AX)(R12*1), X0
+	VMULPS     (BX)(R13*1), X0, X0
+	VMOVDQU    X0, (AX)(R12*1)
+	VMOVQ      16(AX)(R12*1), X0
+	VMOVQ      16(BX)(R13*1), X8
+	VMULPS     X8, X0, X0
+	VMOVQ      X0, 16(AX)(R12*1)
+	VMOVD      24(AX)(R12*1), X0
+	VMOVD      24(BX)(R13*1), X8
+	VMULPS     X8, X0, X0
+	VMOVD      X0, 24(AX)(R12*1)
+	LEAQ       1(R10), R10
+	CMPQ       R10, SI
+	JLE        rows28
+	VZEROUPPER
+	RET
+
+rows28Not:
+	CMPQ DI, $+32
+	JNE  rows32Not
+	MOVQ $+0, R10
+
+rows32:
+	LEAQ       24(R10), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (DX)(R15*8), R11
+	PREFETCHT0 (BX)(R11*1)
+	MOVQ       (CX)(R15*8), R11
+	PREFETCHT0 (AX)(R11*1)
+	MOVQ       (CX)(R10*8), R12
+	MOVQ       (DX)(R10*8), R13
+	VMOVDQU    (AX)(R12*1), Y0
+	VMULPS     (BX)(R13*1), Y0, Y0
+	VMOVDQU    Y0, (AX)(R12*1)
+	LEAQ       1(R10), R10
+	CMPQ       R10, SI
+	JLE        rows32
+	VZEROUPPER
+	RET
+
+rows32Not:
 run:
 	MOVQ (CX)(R9*8), R11
 	LEAQ (AX)(R11*1), R12
@@ -7623,29 +10757,50 @@ runDone:
 // func minFloat32(dst *byte, src *byte, to []int, from []int, weights *byte, width int)
 // Requires: AVX, AVX2, CMOV, MMX+
 TEXT ·minFloat32(SB), NOSPLIT, $0-80
-	MOVQ dst+0(FP), AX
-	MOVQ src+8(FP), BX
-	MOVQ to_base+16(FP), CX
-	MOVQ from_base+40(FP), DX
-	MOVQ to_len+24(FP), SI
-	DECQ SI
-	MOVQ width+72(FP), DI
-	MOVQ weights+64(FP), R8
-	MOVQ $+0, R9
-	CMPQ DI, $+4
-	JNE  run
-	MOVQ (CX), R11
-	MOVQ SI, R10
-	MOVQ (CX)(R10*8), R15
+	MOVQ    dst+0(FP), AX
+	MOVQ    src+8(FP), BX
+	MOVQ    to_base+16(FP), CX
+	MOVQ    from_base+40(FP), DX
+	MOVQ    to_len+24(FP), SI
+	DECQ    SI
+	MOVQ    width+72(FP), DI
+	MOVQ    weights+64(FP), R8
+	MOVQ    $+0, R9
+	CMPQ    DI, $+32
+	JGT     run
+	MOVQ    $+7, R14
+	CMPQ    R14, SI
+	CMOVQGT SI, R14
+	LEAQ    (CX)(R9*8), R12
+	MOVQ    (R12), R11
+	MOVQ    R14, R10
+	MOVQ    (R12)(R10*8), R15
+	SHRQ    $0x01, R10
+	CMPQ    R15, R11
+	JNE     lastEntries
+	MOVQ    (R12)(R10*8), R15
+	SHRQ    $0x01, R10
+	CMPQ    R15, R11
+	JEQ     run
+
+lastEntries:
+	MOVQ SI, R13
+	SUBQ R14, R13
+	LEAQ (CX)(R13*8), R12
+	MOVQ (R12), R11
+	MOVQ R14, R10
+	MOVQ (R12)(R10*8), R15
 	SHRQ $0x01, R10
 	CMPQ R15, R11
-	JNE  elements
-	MOVQ (CX)(R10*8), R15
+	JNE  short
+	MOVQ (R12)(R10*8), R15
 	SHRQ $0x01, R10
 	CMPQ R15, R11
 	JEQ  run
 
-elements:
+short:
+	CMPQ DI, $+4
+	JNE  rows
 	MOVQ $+0, R10
 	LEAQ -3(SI), R14
 	CMPQ R10, R14
@@ -7709,6 +10864,226 @@ elementsDone:
 	VZEROUPPER
 	RET
 
+rows:
+	CMPQ DI, $+8
+	JNE  rows8Not
+	MOVQ $+0, R10
+
+rows8:
+	LEAQ       24(R10), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (DX)(R15*8), R11
+	PREFETCHT0 (BX)(R11*1)
+	MOVQ       (CX)(R15*8), R11
+	PREFETCHT0 (AX)(R11*1)
+	MOVQ       (CX)(R10*8), R12
+	MOVQ       (DX)(R10*8), R13
+	VMOVQ      (AX)(R12*1), X0
+	VMOVQ      (BX)(R13*1), X8
+	VMINPS     X0, X8, X14
+	VMINPS     X8, X0, X0
+	VPOR       X14, X0, X0
+	VMOVQ      X0, (AX)(R12*1)
+	LEAQ       1(R10), R10
+	CMPQ       R10, SI
+	JLE        rows8
+	VZEROUPPER
+	RET
+
+rows8Not:
+	CMPQ DI, $+12
+	JNE  rows12Not
+	MOVQ $+0, R10
+
+rows12:
+	LEAQ       24(R10), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (DX)(R15*8), R11
+	PREFETCHT0 (BX)(R11*1)
+	MOVQ       (CX)(R15*8), R11
+	PREFETCHT0 (AX)(R11*1)
+	MOVQ       (CX)(R10*8), R12
+	MOVQ       (DX)(R10*8), R13
+	VMOVQ      (AX)(R12*1), X0
+	VMOVQ      (BX)(R13*1), X8
+	VMINPS     X0, X8, X14
+	VMINPS     X8, X0, X0
+	VPOR       X14, X0, X0
+	VMOVQ      X0, (AX)(R12*1)
+	VMOVD      8(AX)(R12*1), X0
+	VMOVD      8(BX)(R13*1), X8
+	VMINPS     X0, X8, X14
+	VMINPS     X8, X0, X0
+	VPOR       X14, X0, X0
+	VMOVD      X0, 8(AX)(R12*1)
+	LEAQ       1(R10), R10
+	CMPQ       R10, SI
+	JLE        rows12
+	VZEROUPPER
+	RET
+
+rows12Not:
+	CMPQ DI, $+16
+	JNE  rows16Not
+	MOVQ $+0, R10
+
+rows16:
+	LEAQ       24(R10), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (DX)(R15*8), R11
+	PREFETCHT0 (BX)(R11*1)
+	MOVQ       (CX)(R15*8), R11
+	PREFETCHT0 (AX)(R11*1)
+	MOVQ       (CX)(R10*8), R12
+	MOVQ       (DX)(R10*8), R13
+	VMOVDQU    (AX)(R12*1), X0
+	VMOVDQU    (BX)(R13*1), X8
+	VMINPS     X0, X8, X14
+	VMINPS     X8, X0, X0
+	VPOR       X14, X0, X0
+	VMOVDQU    X0, (AX)(R12*1)
+	LEAQ       1(R10), R10
+	CMPQ       R10, SI
+	JLE        rows16
+	VZEROUPPER
+	RET
+
+rows16Not:
+	CMPQ DI, $+20
+	JNE  rows20Not
+	MOVQ $+0, R10
+
+rows20:
+	LEAQ       24(R10), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (DX)(R15*8), R11
+	PREFETCHT0 (BX)(R11*1)
+	MOVQ       (CX)(R15*8), R11
+	PREFETCHT0 (AX)(R11*1)
+	MOVQ       (CX)(R10*8), R12
+	MOVQ       (DX)(R10*8), R13
+	VMOVDQU    (AX)(R12*1), X0
+	VMOVDQU    (BX)(R13*1), X8
+	VMINPS     X0, X8, X14
+	VMINPS     X8, X0, X0
+	VPOR       X14, X0, X0
+	VMOVDQU    X0, (AX)(R12*1)
+	VMOVD      16(AX)(R12*1), X0
+	VMOVD      16(BX)(R13*1), X8
+	VMINPS     X0, X8, X14
+	VMINPS     X8, X0, X0
+	VPOR       X14, X0, X0
+	VMOVD      X0, 16(AX)(R12*1)
+	LEAQ       1(R10), R10
+	CMPQ       R10, SI
+	JLE        rows20
+	VZEROUPPER
+	RET
+
+rows20Not:
+	CMPQ DI, $+24
+	JNE  rows24Not
+	MOVQ $+0, R10
+
+rows24:
+	LEAQ       24(R10), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (DX)(R15*8), R11
+	PREFETCHT0 (BX)(R11*1)
+	MOVQ       (CX)(R15*8), R11
+	PREFETCHT0 (AX)(R11*1)
+	MOVQ       (CX)(R10*8), R12
+	MOVQ       (DX)(R10*8), R13
+	VMOVDQU    (AX)(R12*1), X0
+	VMOVDQU    (BX)(R13*1), X8
+	VMINPS     X0, X8, X14
+	VMINPS     X8, X0, X0
+	VPOR       X14, X0, X0
+	VMOVDQU    X0, (AX)(R12*1)
+	VMOVQ      16(AX)(R12*1), X0
+	VMOVQ      16(BX)(R13*1), X8
+	VMINPS     X0, X8, X14
+	VMINPS     X8, X0, X0
+	VPOR       X14, X0, X0
+	VMOVQ      X0, 16(AX)(R12*1)
+	LEAQ       1(R10), R10
+	CMPQ       R10, SI
+	JLE        rows24
+	VZEROUPPER
+	RET
+
+rows24Not:
+	CMPQ DI, $+28
+	JNE  rows28Not
+	MOVQ $+0, R10
+
+rows28:
+	LEAQ       24(R10), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (DX)(R15*8), R11
+	PREFETCHT0 (BX)(R11*1)
+	MOVQ       (CX)(R15*8), R11
+	PREFETCHT0 (AX)(R11*1)
+	MOVQ       (CX)(R10*8), R12
+	MOVQ       (DX)(R10*8), R13
+	VMOVDQU    (AX)(R12*1), X0
+	VMOVDQU    (BX)(R13*1), X8
+	VMINPS     X0, X8, X14
+	VMINPS     X8, X0, X0
+	VPOR       X14, X0, X0
+	VMOVDQU    X0, (AX)(R12*1)
+	VMOVQ      16(AX)(R12*1), X0
+	VMOVQ      16(BX)(R13*1), X8
+	VMINPS     X0, X8, X14
+	VMINPS     X8, X0, X0
+	VPOR       X14, X0, X0
+	VMOVQ      X0, 16(AX)(R12*1)
+	VMOVD      24(AX)(R12*1), X0
+	VMOVD      24(BX)(R13*1), X8
+	VMINPS     X0, X8, X14
+	VMINPS     X8, X0, X0
+	VPOR       X14, X0, X0
+	VMOVD      X0, 24(AX)(R12*1)
+	LEAQ       1(R10), R10
+	CMPQ       R10, SI
+	JLE        rows28
+	VZEROUPPER
+	RET
+
+rows28Not:
+	CMPQ DI, $+32
+	JNE  rows32Not
+	MOVQ $+0, R10
+
+rows32:
+	LEAQ       24(R10), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (DX)(R15*8), R11
+	PREFETCHT0 (BX)(R11*1)
+	MOVQ       (CX)(R15*8), R11
+	PREFETCHT0 (AX)(R11*1)
+	MOVQ       (CX)(R10*8), R12
+	MOVQ       (DX)(R10*8), R13
+	VMOVDQU    (AX)(R12*1), Y0
+	VMOVDQU    (BX)(R13*1), Y8
+	VMINPS     Y0, Y8, Y14
+	VMINPS     Y8, Y0, Y0
+	VPOR       Y14, Y0, Y0
+	VMOVDQU    Y0, (AX)(R12*1)
+	LEAQ       1(R10), R10
+	CMPQ       R10, SI
+	JLE        rows32
+	VZEROUPPER
+	RET
+
+rows32Not:
 run:
 	MOVQ (CX)(R9*8), R11
 	LEAQ (AX)(R11*1), R12
@@ -8098,29 +11473,50 @@ runDone:
 // func maxFloat32(dst *byte, src *byte, to []int, from []int, weights *byte, width int)
 // Requires: AVX, AVX2, CMOV, MMX+
 TEXT ·maxFloat32(SB), NOSPLIT, $0-80
-	MOVQ dst+0(FP), AX
-	MOVQ src+8(FP), BX
-	MOVQ to_base+16(FP), CX
-	MOVQ from_base+40(FP), DX
-	MOVQ to_len+24(FP), SI
-	DECQ SI
-	MOVQ width+72(FP), DI
-	MOVQ weights+64(FP), R8
-	MOVQ $+0, R9
-	CMPQ DI, $+4
-	JNE  run
-	MOVQ (CX), R11
-	MOVQ SI, R10
-	MOVQ (CX)(R10*8), R15
+	MOVQ    dst+0(FP), AX
+	MOVQ    src+8(FP), BX
+	MOVQ    to_base+16(FP), CX
+	MOVQ    from_base+40(FP), DX
+	MOVQ    to_len+24(FP), SI
+	DECQ    SI
+	MOVQ    width+72(FP), DI
+	MOVQ    weights+64(FP), R8
+	MOVQ    $+0, R9
+	CMPQ    DI, $+32
+	JGT     run
+	MOVQ    $+7, R14
+	CMPQ    R14, SI
+	CMOVQGT SI, R14
+	LEAQ    (CX)(R9*8), R12
+	MOVQ    (R12), R11
+	MOVQ    R14, R10
+	MOVQ    (R12)(R10*8), R15
+	SHRQ    $0x01, R10
+	CMPQ    R15, R11
+	JNE     lastEntries
+	MOVQ    (R12)(R10*8), R15
+	SHRQ    $0x01, R10
+	CMPQ    R15, R11
+	JEQ     run
+
+lastEntries:
+	MOVQ SI, R13
+	SUBQ R14, R13
+	LEAQ (CX)(R13*8), R12
+	MOVQ (R12), R11
+	MOVQ R14, R10
+	MOVQ (R12)(R10*8), R15
 	SHRQ $0x01, R10
 	CMPQ R15, R11
-	JNE  elements
-	MOVQ (CX)(R10*8), R15
+	JNE  short
+	MOVQ (R12)(R10*8), R15
 	SHRQ $0x01, R10
 	CMPQ R15, R11
 	JEQ  run
 
-elements:
+short:
+	CMPQ DI, $+4
+	JNE  rows
 	MOVQ $+0, R10
 	LEAQ -3(SI), R14
 	CMPQ R10, R14
@@ -8194,6 +11590,250 @@ elementsDone:
 	VZEROUPPER
 	RET
 
+rows:
+	CMPQ DI, $+8
+	JNE  rows8Not
+	MOVQ $+0, R10
+
+rows8:
+	LEAQ       24(R10), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (DX)(R15*8), R11
+	PREFETCHT0 (BX)(R11*1)
+	MOVQ       (CX)(R15*8), R11
+	PREFETCHT0 (AX)(R11*1)
+	MOVQ       (CX)(R10*8), R12
+	MOVQ       (DX)(R10*8), R13
+	VMOVQ      (AX)(R12*1), X0
+	VMOVQ      (BX)(R13*1), X8
+	VCMPPS     $0x03, X0, X8, X15
+	VMAXPS     X0, X8, X14
+	VMAXPS     X8, X0, X0
+	VPAND      X14, X0, X0
+	VPOR       X15, X0, X0
+	VMOVQ      X0, (AX)(R12*1)
+	LEAQ       1(R10), R10
+	CMPQ       R10, SI
+	JLE        rows8
+	VZEROUPPER
+	RET
+
+rows8Not:
+	CMPQ DI, $+12
+	JNE  rows12Not
+	MOVQ $+0, R10
+
+rows12:
+	LEAQ       24(R10), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (DX)(R15*8), R11
+	PREFETCHT0 (BX)(R11*1)
+	MOVQ       (CX)(R15*8), R11
+	PREFETCHT0 (AX)(R11*1)
+	MOVQ       (CX)(R10*8), R12
+	MOVQ       (DX)(R10*8), R13
+	VMOVQ      (AX)(R12*1), X0
+	VMOVQ      (BX)(R13*1), X8
+	VCMPPS     $0x03, X0, X8, X15
+	VMAXPS     X0, X8, X14
+	VMAXPS     X8, X0, X0
+	VPAND      X14, X0, X0
+	VPOR       X15, X0, X0
+	VMOVQ      X0, (AX)(R12*1)
+	VMOVD      8(AX)(R12*1), X0
+	VMOVD      8(BX)(R13*1), X8
+	VCMPPS     $0x03, X0, X8, X15
+	VMAXPS     X0, X8, X14
+	VMAXPS     X8, X0, X0
+	VPAND      X14, X0, X0
+	VPOR       X15, X0, X0
+	VMOVD      X0, 8(AX)(R12*1)
+	LEAQ       1(R10), R10
+	CMPQ       R10, SI
+	JLE        rows12
+	VZEROUPPER
+	RET
+
+rows12Not:
+	CMPQ DI, $+16
+	JNE  rows16Not
+	MOVQ $+0, R10
+
+rows16:
+	LEAQ       24(R10), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (DX)(R15*8), R11
+	PREFETCHT0 (BX)(R11*1)
+	MOVQ       (CX)(R15*8), R11
+	PREFETCHT0 (AX)(R11*1)
+	MOVQ       (CX)(R10*8), R12
+	MOVQ       (DX)(R10*8), R13
+	VMOVDQU    (AX)(R12*1), X0
+	VMOVDQU    (BX)(R13*1), X8
+	VCMPPS     $0x03, X0, X8, X15
+	VMAXPS     X0, X8, X14
+	VMAXPS     X8, X0, X0
+	VPAND      X14, X0, X0
+	VPOR       X15, X0, X0
+	VMOVDQU    X0, (AX)(R12*1)
+	LEAQ       1(R10), R10
+	CMPQ       R10, SI
+	JLE        rows16
+	VZEROUPPER
+	RET
+
+rows16Not:
+	CMPQ DI, $+20
+	JNE  rows20Not
+	MOVQ $+0, R10
+
+rows20:
+	LEAQ       24(R10), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (DX)(R15*8), R11
+	PREFETCHT0 (BX)(R11*1)
+	MOVQ       (CX)(R15*8), R11
+	PREFETCHT0 (AX)(R11*1)
+	MOVQ       (CX)(R10*8), R12
+	MOVQ       (DX)(R10*8), R13
+	VMOVDQU    (AX)(R12*1), X0
+	VMOVDQU    (BX)(R13*1), X8
+	VCMPPS     $0x03, X0, X8, X15
+	VMAXPS     X0, X8, X14
+	VMAXPS     X8, X0, X0
+	VPAND      X14, X0, X0
+	VPOR       X15, X0, X0
+	VMOVDQU    X0, (AX)(R12*1)
+	VMOVD      16(AX)(R12*1), X0
+	VMOVD      16(BX)(R13*1), X8
+	VCMPPS     $0x03, X0, X8, X15
+	VMAXPS     X0, X8, X14
+	VMAXPS     X8, X0, X0
+	VPAND      X14, X0, X0
+	VPOR       X15, X0, X0
+	VMOVD      X0, 16(AX)(R12*1)
+	LEAQ       1(R10), R10
+	CMPQ       R10, SI
+	JLE        rows20
+	VZEROUPPER
+	RET
+
+rows20Not:
+	CMPQ DI, $+24
+	JNE  rows24Not
+	MOVQ $+0, R10
+
+rows24:
+	LEAQ       24(R10), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (DX)(R15*8), R11
+	PREFETCHT0 (BX)(R11*1)
+	MOVQ       (CX)(R15*8), R11
+	PREFETCHT0 (AX)(R11*1)
+	MOVQ       (CX)(R10*8), R12
+	MOVQ       (DX)(R10*8), R13
+	VMOVDQU    (AX)(R12*1), X0
+	VMOVDQU    (BX)(R13*1), X8
+	VCMPPS     $0x03, X0, X8, X15
+	VMAXPS     X0, X8, X14
+	VMAXPS     X8, X0, X0
+	VPAND      X14, X0, X0
+	VPOR       X15, X0, X0
+	VMOVDQU    X0, (AX)(R12*1)
+	VMOVQ      16(AX)(R12*1), X0
+	VMOVQ      16(BX)(R13*1), X8
+	VCMPPS     $0x03, X0, X8, X15
+	VMAXPS     X0, X8, X14
+	VMAXPS     X8, X0, X0
+	VPAND      X14, X0, X0
+	VPOR       X15, X0, X0
+	VMOVQ      X0, 16(AX)(R12*1)
+	LEAQ       1(R10), R10
+	CMPQ       R10, SI
+	JLE        rows24
+	VZEROUPPER
+	RET
+
+rows24Not:
+	CMPQ DI, $+28
+	JNE  rows28Not
+	MOVQ $+0, R10
+
+rows28:
+	LEAQ       24(R10), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (DX)(R15*8), R11
+	PREFETCHT0 (BX)(R11*1)
+	MOVQ       (CX)(R15*8), R11
+	PREFETCHT0 (AX)(R11*1)
+	MOVQ       (CX)(R10*8), R12
+	MOVQ       (DX)(R10*8), R13
+	VMOVDQU    (AX)(R12*1), X0
+	VMOVDQU    (BX)(R13*1), X8
+	VCMPPS     $0x03, X0, X8, X15
+	VMAXPS     X0, X8, X14
+	VMAXPS     X8, X0, X0
+	VPAND      X14, X0, X0
+	VPOR       X15, X0, X0
+	VMOVDQU    X0, (AX)(R12*1)
+	VMOVQ      16(AX)(R12*1), X0
+	VMOVQ      16(BX)(R13*1), X8
+	VCMPPS     $0x03, X0, X8, X15
+	VMAXPS     X0, X8, X14
+	VMAXPS     X8, X0, X0
+	VPAND      X14, X0, X0
+	VPOR       X15, X0, X0
+	VMOVQ      X0, 16(AX)(R12*1)
+	VMOVD      24(AX)(R12*1), X0
+	VMOVD      24(BX)(R13*1), X8
+	VCMPPS     $0x03, X0, X8, X15
+	VMAXPS     X0, X8, X14
+	VMAXPS     X8, X0, X0
+	VPAND      X14, X0, X0
+	VPOR       X15, X0, X0
+	VMOVD      X0, 24(AX)(R12*1)
+	LEAQ       1(R10), R10
+	CMPQ       R10, SI
+	JLE        rows28
+	VZEROUPPER
+	RET
+
+rows28Not:
+	CMPQ DI, $+32
+	JNE  rows32Not
+	MOVQ $+0, R10
+
+rows32:
+	LEAQ       24(R10), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (DX)(R15*8), R11
+	PREFETCHT0 (BX)(R11*1)
+	MOVQ       (CX)(R15*8), R11
+	PREFETCHT0 (AX)(R11*1)
+	MOVQ       (CX)(R10*8), R12
+	MOVQ       (DX)(R10*8), R13
+	VMOVDQU    (AX)(R12*1), Y0
+	VMOVDQU    (BX)(R13*1), Y8
+	VCMPPS     $0x03, Y0, Y8, Y15
+	VMAXPS     Y0, Y8, Y14
+	VMAXPS     Y8, Y0, Y0
+	VPAND      Y14, Y0, Y0
+	VPOR       Y15, Y0, Y0
+	VMOVDQU    Y0, (AX)(R12*1)
+	LEAQ       1(R10), R10
+	CMPQ       R10, SI
+	JLE        rows32
+	VZEROUPPER
+	RET
+
+rows32Not:
 run:
 	MOVQ (CX)(R9*8), R11
 	LEAQ (AX)(R11*1), R12
@@ -8619,29 +12259,50 @@ runDone:
 // func addFloat64(dst *byte, src *byte, to []int, from []int, weights *byte, width int)
 // Requires: AVX, CMOV, MMX+
 TEXT ·addFloat64(SB), NOSPLIT, $0-80
-	MOVQ dst+0(FP), AX
-	MOVQ src+8(FP), BX
-	MOVQ to_base+16(FP), CX
-	MOVQ from_base+40(FP), DX
-	MOVQ to_len+24(FP), SI
-	DECQ SI
-	MOVQ width+72(FP), DI
-	MOVQ weights+64(FP), R8
-	MOVQ $+0, R9
-	CMPQ DI, $+8
-	JNE  run
-	MOVQ (CX), R11
-	MOVQ SI, R10
-	MOVQ (CX)(R10*8), R15
+	MOVQ    dst+0(FP), AX
+	MOVQ    src+8(FP), BX
+	MOVQ    to_base+16(FP), CX
+	MOVQ    from_base+40(FP), DX
+	MOVQ    to_len+24(FP), SI
+	DECQ    SI
+	MOVQ    width+72(FP), DI
+	MOVQ    weights+64(FP), R8
+	MOVQ    $+0, R9
+	CMPQ    DI, $+32
+	JGT     run
+	MOVQ    $+7, R14
+	CMPQ    R14, SI
+	CMOVQGT SI, R14
+	LEAQ    (CX)(R9*8), R12
+	MOVQ    (R12), R11
+	MOVQ    R14, R10
+	MOVQ    (R12)(R10*8), R15
+	SHRQ    $0x01, R10
+	CMPQ    R15, R11
+	JNE     lastEntries
+	MOVQ    (R12)(R10*8), R15
+	SHRQ    $0x01, R10
+	CMPQ    R15, R11
+	JEQ     run
+
+lastEntries:
+	MOVQ SI, R13
+	SUBQ R14, R13
+	LEAQ (CX)(R13*8), R12
+	MOVQ (R12), R11
+	MOVQ R14, R10
+	MOVQ (R12)(R10*8), R15
 	SHRQ $0x01, R10
 	CMPQ R15, R11
-	JNE  elements
-	MOVQ (CX)(R10*8), R15
+	JNE  short
+	MOVQ (R12)(R10*8), R15
 	SHRQ $0x01, R10
 	CMPQ R15, R11
 	JEQ  run
 
-elements:
+short:
+	CMPQ DI, $+8
+	JNE  rows
 	MOVQ $+0, R10
 	LEAQ -3(SI), R14
 	CMPQ R10, R14
@@ -8690,6 +12351,82 @@ elementsDone:
 	VZEROUPPER
 	RET
 
+rows:
+	CMPQ DI, $+16
+	JNE  rows16Not
+	MOVQ $+0, R10
+
+rows16:
+	LEAQ       24(R10), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (DX)(R15*8), R11
+	PREFETCHT0 (BX)(R11*1)
+	MOVQ       (CX)(R15*8), R11
+	PREFETCHT0 (AX)(R11*1)
+	MOVQ       (CX)(R10*8), R12
+	MOVQ       (DX)(R10*8), R13
+	VMOVDQU    (AX)(R12*1), X0
+	VADDPD     (BX)(R13*1), X0, X0
+	VMOVDQU    X0, (AX)(R12*1)
+	LEAQ       1(R10), R10
+	CMPQ       R10, SI
+	JLE        rows16
+	VZEROUPPER
+	RET
+
+rows16Not:
+	CMPQ DI, $+24
+	JNE  rows24Not
+	MOVQ $+0, R10
+
+rows24:
+	LEAQ       24(R10), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (DX)(R15*8), R11
+	PREFETCHT0 (BX)(R11*1)
+	MOVQ       (CX)(R15*8), R11
+	PREFETCHT0 (AX)(R11*1)
+	MOVQ       (CX)(R10*8), R12
+	MOVQ       (DX)(R10*8), R13
+	VMOVDQU    (AX)(R12*1), X0
+	VADDPD     (BX)(R13*1), X0, X0
+	VMOVDQU    X0, (AX)(R12*1)
+	VMOVQ      16(AX)(R12*1), X0
+	VADDSD     16(BX)(R13*1), X0, X0
+	VMOVQ      X0, 16(AX)(R12*1)
+	LEAQ       1(R10), R10
+	CMPQ       R10, SI
+	JLE        rows24
+	VZEROUPPER
+	RET
+
+rows24Not:
+	CMPQ DI, $+32
+	JNE  rows32Not
+	MOVQ $+0, R10
+
+rows32:
+	LEAQ       24(R10), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (DX)(R15*8), R11
+	PREFETCHT0 (BX)(R11*1)
+	MOVQ       (CX)(R15*8), R11
+	PREFETCHT0 (AX)(R11*1)
+	MOVQ       (CX)(R10*8), R12
+	MOVQ       (DX)(R10*8), R13
+	VMOVDQU    (AX)(R12*1), Y0
+	VADDPD     (BX)(R13*1), Y0, Y0
+	VMOVDQU    Y0, (AX)(R12*1)
+	LEAQ       1(R10), R10
+	CMPQ       R10, SI
+	JLE        rows32
+	VZEROUPPER
+	RET
+
+rows32Not:
 run:
 	MOVQ (CX)(R9*8), R11
 	LEAQ (AX)(R11*1), R12
@@ -8987,29 +12724,50 @@ runDone:
 // func addWeightedFloat64(dst *byte, src *byte, to []int, from []int, weights *byte, width int)
 // Requires: AVX, CMOV, MMX+
 TEXT ·addWeightedFloat64(SB), NOSPLIT, $0-80
-	MOVQ dst+0(FP), AX
-	MOVQ src+8(FP), BX
-	MOVQ to_base+16(FP), CX
-	MOVQ from_base+40(FP), DX
-	MOVQ to_len+24(FP), SI
-	DECQ SI
-	MOVQ width+72(FP), DI
-	MOVQ weights+64(FP), R8
-	MOVQ $+0, R9
-	CMPQ DI, $+8
-	JNE  run
-	MOVQ (CX), R11
-	MOVQ SI, R10
-	MOVQ (CX)(R10*8), R15
+	MOVQ    dst+0(FP), AX
+	MOVQ    src+8(FP), BX
+	MOVQ    to_base+16(FP), CX
+	MOVQ    from_base+40(FP), DX
+	MOVQ    to_len+24(FP), SI
+	DECQ    SI
+	MOVQ    width+72(FP), DI
+	MOVQ    weights+64(FP), R8
+	MOVQ    $+0, R9
+	CMPQ    DI, $+32
+	JGT     run
+	MOVQ    $+7, R14
+	CMPQ    R14, SI
+	CMOVQGT SI, R14
+	LEAQ    (CX)(R9*8), R12
+	MOVQ    (R12), R11
+	MOVQ    R14, R10
+	MOVQ    (R12)(R10*8), R15
+	SHRQ    $0x01, R10
+	CMPQ    R15, R11
+	JNE     lastEntries
+	MOVQ    (R12)(R10*8), R15
+	SHRQ    $0x01, R10
+	CMPQ    R15, R11
+	JEQ     run
+
+lastEntries:
+	MOVQ SI, R13
+	SUBQ R14, R13
+	LEAQ (CX)(R13*8), R12
+	MOVQ (R12), R11
+	MOVQ R14, R10
+	MOVQ (R12)(R10*8), R15
 	SHRQ $0x01, R10
 	CMPQ R15, R11
-	JNE  elements
-	MOVQ (CX)(R10*8), R15
+	JNE  short
+	MOVQ (R12)(R10*8), R15
 	SHRQ $0x01, R10
 	CMPQ R15, R11
 	JEQ  run
 
-elements:
+short:
+	CMPQ DI, $+8
+	JNE  rows
 	MOVQ $+0, R10
 	LEAQ -3(SI), R14
 	CMPQ R10, R14
@@ -9073,6 +12831,90 @@ elementsDone:
 	VZEROUPPER
 	RET
 
+rows:
+	CMPQ DI, $+16
+	JNE  rows16Not
+	MOVQ $+0, R10
+
+rows16:
+	LEAQ         24(R10), R15
+	CMPQ         R15, SI
+	CMOVQGT      SI, R15
+	MOVQ         (DX)(R15*8), R11
+	PREFETCHT0   (BX)(R11*1)
+	MOVQ         (CX)(R15*8), R11
+	PREFETCHT0   (AX)(R11*1)
+	MOVQ         (CX)(R10*8), R12
+	MOVQ         (DX)(R10*8), R13
+	VBROADCASTSD (R8)(R10*8), Y9
+	VMOVDQU      (AX)(R12*1), X0
+	VMULPD       (BX)(R13*1), X9, X8
+	VADDPD       X8, X0, X0
+	VMOVDQU      X0, (AX)(R12*1)
+	LEAQ         1(R10), R10
+	CMPQ         R10, SI
+	JLE          rows16
+	VZEROUPPER
+	RET
+
+rows16Not:
+	CMPQ DI, $+24
+	JNE  rows24Not
+	MOVQ $+0, R10
+
+rows24:
+	LEAQ         24(R10), R15
+	CMPQ         R15, SI
+	CMOVQGT      SI, R15
+	MOVQ         (DX)(R15*8), R11
+	PREFETCHT0   (BX)(R11*1)
+	MOVQ         (CX)(R15*8), R11
+	PREFETCHT0   (AX)(R11*1)
+	MOVQ         (CX)(R10*8), R12
+	MOVQ         (DX)(R10*8), R13
+	VBROADCASTSD (R8)(R10*8), Y9
+	VMOVDQU      (AX)(R12*1), X0
+	VMULPD       (BX)(R13*1), X9, X8
+	VADDPD       X8, X0, X0
+	VMOVDQU      X0, (AX)(R12*1)
+	VMOVQ        16(AX)(R12*1), X0
+	VMOVQ        16(BX)(R13*1), X8
+	VMULPD       X8, X9, X8
+	VADDPD       X8, X0, X0
+	VMOVQ        X0, 16(AX)(R12*1)
+	LEAQ         1(R10), R10
+	CMPQ         R10, SI
+	JLE          rows24
+	VZEROUPPER
+	RET
+
+rows24Not:
+	CMPQ DI, $+32
+	JNE  rows32Not
+	MOVQ $+0, R10
+
+rows32:
+	LEAQ         24(R10), R15
+	CMPQ         R15, SI
+	CMOVQGT      SI, R15
+	MOVQ         (DX)(R15*8), R11
+	PREFETCHT0   (BX)(R11*1)
+	MOVQ         (CX)(R15*8), R11
+	PREFETCHT0   (AX)(R11*1)
+	MOVQ         (CX)(R10*8), R12
+	MOVQ         (DX)(R10*8), R13
+	VBROADCASTSD (R8)(R10*8), Y9
+	VMOVDQU      (AX)(R12*1), Y0
+	VMULPD       (BX)(R13*1), Y9, Y8
+	VADDPD       Y8, Y0, Y0
+	VMOVDQU      Y0, (AX)(R12*1)
+	LEAQ         1(R10), R10
+	CMPQ         R10, SI
+	JLE          rows32
+	VZEROUPPER
+	RET
+
+rows32Not:
 run:
 	MOVQ (CX)(R9*8), R11
 	LEAQ (AX)(R11*1), R12
@@ -9394,29 +13236,50 @@ runDone:
 // func mulFloat64(dst *byte, src *byte, to []int, from []int, weights *byte, width int)
 // Requires: AVX, CMOV, MMX+
 TEXT ·mulFloat64(SB), NOSPLIT, $0-80
-	MOVQ dst+0(FP), AX
-	MOVQ src+8(FP), BX
-	MOVQ to_base+16(FP), CX
-	MOVQ from_base+40(FP), DX
-	MOVQ to_len+24(FP), SI
-	DECQ SI
-	MOVQ width+72(FP), DI
-	MOVQ weights+64(FP), R8
-	MOVQ $+0, R9
-	CMPQ DI, $+8
-	JNE  run
-	MOVQ (CX), R11
-	MOVQ SI, R10
-	MOVQ (CX)(R10*8), R15
+	MOVQ    dst+0(FP), AX
+	MOVQ    src+8(FP), BX
+	MOVQ    to_base+16(FP), CX
+	MOVQ    from_base+40(FP), DX
+	MOVQ    to_len+24(FP), SI
+	DECQ    SI
+	MOVQ    width+72(FP), DI
+	MOVQ    weights+64(FP), R8
+	MOVQ    $+0, R9
+	CMPQ    DI, $+32
+	JGT     run
+	MOVQ    $+7, R14
+	CMPQ    R14, SI
+	CMOVQGT SI, R14
+	LEAQ    (CX)(R9*8), R12
+	MOVQ    (R12), R11
+	MOVQ    R14, R10
+	MOVQ    (R12)(R10*8), R15
+	SHRQ    $0x01, R10
+	CMPQ    R15, R11
+	JNE     lastEntries
+	MOVQ    (R12)(R10*8), R15
+	SHRQ    $0x01, R10
+	CMPQ    R15, R11
+	JEQ     run
+
+lastEntries:
+	MOVQ SI, R13
+	SUBQ R14, R13
+	LEAQ (CX)(R13*8), R12
+	MOVQ (R12), R11
+	MOVQ R14, R10
+	MOVQ (R12)(R10*8), R15
 	SHRQ $0x01, R10
 	CMPQ R15, R11
-	JNE  elements
-	MOVQ (CX)(R10*8), R15
+	JNE  short
+	MOVQ (R12)(R10*8), R15
 	SHRQ $0x01, R10
 	CMPQ R15, R11
 	JEQ  run
 
-elements:
+short:
+	CMPQ DI, $+8
+	JNE  rows
 	MOVQ $+0, R10
 	LEAQ -3(SI), R14
 	CMPQ R10, R14
@@ -9470,6 +13333,83 @@ elementsDone:
 	VZEROUPPER
 	RET
 
+rows:
+	CMPQ DI, $+16
+	JNE  rows16Not
+	MOVQ $+0, R10
+
+rows16:
+	LEAQ       24(R10), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (DX)(R15*8), R11
+	PREFETCHT0 (BX)(R11*1)
+	MOVQ       (CX)(R15*8), R11
+	PREFETCHT0 (AX)(R11*1)
+	MOVQ       (CX)(R10*8), R12
+	MOVQ       (DX)(R10*8), R13
+	VMOVDQU    (AX)(R12*1), X0
+	VMULPD     (BX)(R13*1), X0, X0
+	VMOVDQU    X0, (AX)(R12*1)
+	LEAQ       1(R10), R10
+	CMPQ       R10, SI
+	JLE        rows16
+	VZEROUPPER
+	RET
+
+rows16Not:
+	CMPQ DI, $+24
+	JNE  rows24Not
+	MOVQ $+0, R10
+
+rows24:
+	LEAQ       24(R10), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (DX)(R15*8), R11
+	PREFETCHT0 (BX)(R11*1)
+	MOVQ       (CX)(R15*8), R11
+	PREFETCHT0 (AX)(R11*1)
+	MOVQ       (CX)(R10*8), R12
+	MOVQ       (DX)(R10*8), R13
+	VMOVDQU    (AX)(R12*1), X0
+	VMULPD     (BX)(R13*1), X0, X0
+	VMOVDQU    X0, (AX)(R12*1)
+	VMOVQ      16(AX)(R12*1), X0
+	VMOVQ      16(BX)(R13*1), X8
+	VMULPD     X8, X0, X0
+	VMOVQ      X0, 16(AX)(R12*1)
+	LEAQ       1(R10), R10
+	CMPQ       R10, SI
+	JLE        rows24
+	VZEROUPPER
+	RET
+
+rows24Not:
+	CMPQ DI, $+32
+	JNE  rows32Not
+	MOVQ $+0, R10
+
+rows32:
+	LEAQ       24(R10), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (DX)(R15*8), R11
+	PREFETCHT0 (BX)(R11*1)
+	MOVQ       (CX)(R15*8), R11
+	PREFETCHT0 (AX)(R11*1)
+	MOVQ       (CX)(R10*8), R12
+	MOVQ       (DX)(R10*8), R13
+	VMOVDQU    (AX)(R12*1), Y0
+	VMULPD     (BX)(R13*1), Y0, Y0
+	VMOVDQU    Y0, (AX)(R12*1)
+	LEAQ       1(R10), R10
+	CMPQ       R10, SI
+	JLE        rows32
+	VZEROUPPER
+	RET
+
+rows32Not:
 run:
 	MOVQ (CX)(R9*8), R11
 	LEAQ (AX)(R11*1), R12
@@ -9768,29 +13708,50 @@ runDone:
 // func minFloat64(dst *byte, src *byte, to []int, from []int, weights *byte, width int)
 // Requires: AVX, AVX2, CMOV, MMX+
 TEXT ·minFloat64(SB), NOSPLIT, $0-80
-	MOVQ dst+0(FP), AX
-	MOVQ src+8(FP), BX
-	MOVQ to_base+16(FP), CX
-	MOVQ from_base+40(FP), DX
-	MOVQ to_len+24(FP), SI
-	DECQ SI
-	MOVQ width+72(FP), DI
-	MOVQ weights+64(FP), R8
-	MOVQ $+0, R9
-	CMPQ DI, $+8
-	JNE  run
-	MOVQ (CX), R11
-	MOVQ SI, R10
-	MOVQ (CX)(R10*8), R15
+	MOVQ    dst+0(FP), AX
+	MOVQ    src+8(FP), BX
+	MOVQ    to_base+16(FP), CX
+	MOVQ    from_base+40(FP), DX
+	MOVQ    to_len+24(FP), SI
+	DECQ    SI
+	MOVQ    width+72(FP), DI
+	MOVQ    weights+64(FP), R8
+	MOVQ    $+0, R9
+	CMPQ    DI, $+32
+	JGT     run
+	MOVQ    $+7, R14
+	CMPQ    R14, SI
+	CMOVQGT SI, R14
+	LEAQ    (CX)(R9*8), R12
+	MOVQ    (R12), R11
+	MOVQ    R14, R10
+	MOVQ    (R12)(R10*8), R15
+	SHRQ    $0x01, R10
+	CMPQ    R15, R11
+	JNE     lastEntries
+	MOVQ    (R12)(R10*8), R15
+	SHRQ    $0x01, R10
+	CMPQ    R15, R11
+	JEQ     run
+
+lastEntries:
+	MOVQ SI, R13
+	SUBQ R14, R13
+	LEAQ (CX)(R13*8), R12
+	MOVQ (R12), R11
+	MOVQ R14, R10
+	MOVQ (R12)(R10*8), R15
 	SHRQ $0x01, R10
 	CMPQ R15, R11
-	JNE  elements
-	MOVQ (CX)(R10*8), R15
+	JNE  short
+	MOVQ (R12)(R10*8), R15
 	SHRQ $0x01, R10
 	CMPQ R15, R11
 	JEQ  run
 
-elements:
+short:
+	CMPQ DI, $+8
+	JNE  rows
 	MOVQ $+0, R10
 	LEAQ -3(SI), R14
 	CMPQ R10, R14
@@ -9854,6 +13815,94 @@ elementsDone:
 	VZEROUPPER
 	RET
 
+rows:
+	CMPQ DI, $+16
+	JNE  rows16Not
+	MOVQ $+0, R10
+
+rows16:
+	LEAQ       24(R10), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (DX)(R15*8), R11
+	PREFETCHT0 (BX)(R11*1)
+	MOVQ       (CX)(R15*8), R11
+	PREFETCHT0 (AX)(R11*1)
+	MOVQ       (CX)(R10*8), R12
+	MOVQ       (DX)(R10*8), R13
+	VMOVDQU    (AX)(R12*1), X0
+	VMOVDQU    (BX)(R13*1), X8
+	VMINPD     X0, X8, X14
+	VMINPD     X8, X0, X0
+	VPOR       X14, X0, X0
+	VMOVDQU    X0, (AX)(R12*1)
+	LEAQ       1(R10), R10
+	CMPQ       R10, SI
+	JLE        rows16
+	VZEROUPPER
+	RET
+
+rows16Not:
+	CMPQ DI, $+24
+	JNE  rows24Not
+	MOVQ $+0, R10
+
+rows24:
+	LEAQ       24(R10), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (DX)(R15*8), R11
+	PREFETCHT0 (BX)(R11*1)
+	MOVQ       (CX)(R15*8), R11
+	PREFETCHT0 (AX)(R11*1)
+	MOVQ       (CX)(R10*8), R12
+	MOVQ       (DX)(R10*8), R13
+	VMOVDQU    (AX)(R12*1), X0
+	VMOVDQU    (BX)(R13*1), X8
+	VMINPD     X0, X8, X14
+	VMINPD     X8, X0, X0
+	VPOR       X14, X0, X0
+	VMOVDQU    X0, (AX)(R12*1)
+	VMOVQ      16(AX)(R12*1), X0
+	VMOVQ      16(BX)(R13*1), X8
+	VMINPD     X0, X8, X14
+	VMINPD     X8, X0, X0
+	VPOR       X14, X0, X0
+	VMOVQ      X0, 16(AX)(R12*1)
+	LEAQ       1(R10), R10
+	CMPQ       R10, SI
+	JLE        rows24
+	VZEROUPPER
+	RET
+
+rows24Not:
+	CMPQ DI, $+32
+	JNE  rows32Not
+	MOVQ $+0, R10
+
+rows32:
+	LEAQ       24(R10), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (DX)(R15*8), R11
+	PREFETCHT0 (BX)(R11*1)
+	MOVQ       (CX)(R15*8), R11
+	PREFETCHT0 (AX)(R11*1)
+	MOVQ       (CX)(R10*8), R12
+	MOVQ       (DX)(R10*8), R13
+	VMOVDQU    (AX)(R12*1), Y0
+	VMOVDQU    (BX)(R13*1), Y8
+	VMINPD     Y0, Y8, Y14
+	VMINPD     Y8, Y0, Y0
+	VPOR       Y14, Y0, Y0
+	VMOVDQU    Y0, (AX)(R12*1)
+	LEAQ       1(R10), R10
+	CMPQ       R10, SI
+	JLE        rows32
+	VZEROUPPER
+	RET
+
+rows32Not:
 run:
 	MOVQ (CX)(R9*8), R11
 	LEAQ (AX)(R11*1), R12
@@ -10202,29 +14251,50 @@ runDone:
 // func maxFloat64(dst *byte, src *byte, to []int, from []int, weights *byte, width int)
 // Requires: AVX, AVX2, CMOV, MMX+
 TEXT ·maxFloat64(SB), NOSPLIT, $0-80
-	MOVQ dst+0(FP), AX
-	MOVQ src+8(FP), BX
-	MOVQ to_base+16(FP), CX
-	MOVQ from_base+40(FP), DX
-	MOVQ to_len+24(FP), SI
-	DECQ SI
-	MOVQ width+72(FP), DI
-	MOVQ weights+64(FP), R8
-	MOVQ $+0, R9
-	CMPQ DI, $+8
-	JNE  run
-	MOVQ (CX), R11
-	MOVQ SI, R10
-	MOVQ (CX)(R10*8), R15
+	MOVQ    dst+0(FP), AX
+	MOVQ    src+8(FP), BX
+	MOVQ    to_base+16(FP), CX
+	MOVQ    from_base+40(FP), DX
+	MOVQ    to_len+24(FP), SI
+	DECQ    SI
+	MOVQ    width+72(FP), DI
+	MOVQ    weights+64(FP), R8
+	MOVQ    $+0, R9
+	CMPQ    DI, $+32
+	JGT     run
+	MOVQ    $+7, R14
+	CMPQ    R14, SI
+	CMOVQGT SI, R14
+	LEAQ    (CX)(R9*8), R12
+	MOVQ    (R12), R11
+	MOVQ    R14, R10
+	MOVQ    (R12)(R10*8), R15
+	SHRQ    $0x01, R10
+	CMPQ    R15, R11
+	JNE     lastEntries
+	MOVQ    (R12)(R10*8), R15
+	SHRQ    $0x01, R10
+	CMPQ    R15, R11
+	JEQ     run
+
+lastEntries:
+	MOVQ SI, R13
+	SUBQ R14, R13
+	LEAQ (CX)(R13*8), R12
+	MOVQ (R12), R11
+	MOVQ R14, R10
+	MOVQ (R12)(R10*8), R15
 	SHRQ $0x01, R10
 	CMPQ R15, R11
-	JNE  elements
-	MOVQ (CX)(R10*8), R15
+	JNE  short
+	MOVQ (R12)(R10*8), R15
 	SHRQ $0x01, R10
 	CMPQ R15, R11
 	JEQ  run
 
-elements:
+short:
+	CMPQ DI, $+8
+	JNE  rows
 	MOVQ $+0, R10
 	LEAQ -3(SI), R14
 	CMPQ R10, R14
@@ -10298,6 +14368,102 @@ elementsDone:
 	VZEROUPPER
 	RET
 
+rows:
+	CMPQ DI, $+16
+	JNE  rows16Not
+	MOVQ $+0, R10
+
+rows16:
+	LEAQ       24(R10), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (DX)(R15*8), R11
+	PREFETCHT0 (BX)(R11*1)
+	MOVQ       (CX)(R15*8), R11
+	PREFETCHT0 (AX)(R11*1)
+	MOVQ       (CX)(R10*8), R12
+	MOVQ       (DX)(R10*8), R13
+	VMOVDQU    (AX)(R12*1), X0
+	VMOVDQU    (BX)(R13*1), X8
+	VCMPPD     $0x03, X0, X8, X15
+	VMAXPD     X0, X8, X14
+	VMAXPD     X8, X0, X0
+	VPAND      X14, X0, X0
+	VPOR       X15, X0, X0
+	VMOVDQU    X0, (AX)(R12*1)
+	LEAQ       1(R10), R10
+	CMPQ       R10, SI
+	JLE        rows16
+	VZEROUPPER
+	RET
+
+rows16Not:
+	CMPQ DI, $+24
+	JNE  rows24Not
+	MOVQ $+0, R10
+
+rows24:
+	LEAQ       24(R10), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (DX)(R15*8), R11
+	PREFETCHT0 (BX)(R11*1)
+	MOVQ       (CX)(R15*8), R11
+	PREFETCHT0 (AX)(R11*1)
+	MOVQ       (CX)(R10*8), R12
+	MOVQ       (DX)(R10*8), R13
+	VMOVDQU    (AX)(R12*1), X0
+	VMOVDQU    (BX)(R13*1), X8
+	VCMPPD     $0x03, X0, X8, X15
+	VMAXPD     X0, X8, X14
+	VMAXPD     X8, X0, X0
+	VPAND      X14, X0, X0
+	VPOR       X15, X0, X0
+	VMOVDQU    X0, (AX)(R12*1)
+	VMOVQ      16(AX)(R12*1), X0
+	VMOVQ      16(BX)(R13*1), X8
+	VCMPPD     $0x03, X0, X8, X15
+	VMAXPD     X0, X8, X14
+	VMAXPD     X8, X0, X0
+	VPAND      X14, X0, X0
+	VPOR       X15, X0, X0
+	VMOVQ      X0, 16(AX)(R12*1)
+	LEAQ       1(R10), R10
+	CMPQ       R10, SI
+	JLE        rows24
+	VZEROUPPER
+	RET
+
+rows24Not:
+	CMPQ DI, $+32
+	JNE  rows32Not
+	MOVQ $+0, R10
+
+rows32:
+	LEAQ       24(R10), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (DX)(R15*8), R11
+	PREFETCHT0 (BX)(R11*1)
+	MOVQ       (CX)(R15*8), R11
+	PREFETCHT0 (AX)(R11*1)
+	MOVQ       (CX)(R10*8), R12
+	MOVQ       (DX)(R10*8), R13
+	VMOVDQU    (AX)(R12*1), Y0
+	VMOVDQU    (BX)(R13*1), Y8
+	VCMPPD     $0x03, Y0, Y8, Y15
+	VMAXPD     Y0, Y8, Y14
+	VMAXPD     Y8, Y0, Y0
+	VPAND      Y14, Y0, Y0
+	VPOR       Y15, Y0, Y0
+	VMOVDQU    Y0, (AX)(R12*1)
+	LEAQ       1(R10), R10
+	CMPQ       R10, SI
+	JLE        rows32
+	VZEROUPPER
+	RET
+
+rows32Not:
 run:
 	MOVQ (CX)(R9*8), R11
 	LEAQ (AX)(R11*1), R12
@@ -10680,29 +14846,50 @@ runDone:
 // func addInt32(dst *byte, src *byte, to []int, from []int, weights *byte, width int)
 // Requires: AVX, AVX2, CMOV, MMX+
 TEXT ·addInt32(SB), NOSPLIT, $0-80
-	MOVQ dst+0(FP), AX
-	MOVQ src+8(FP), BX
-	MOVQ to_base+16(FP), CX
-	MOVQ from_base+40(FP), DX
-	MOVQ to_len+24(FP), SI
-	DECQ SI
-	MOVQ width+72(FP), DI
-	MOVQ weights+64(FP), R8
-	MOVQ $+0, R9
-	CMPQ DI, $+4
-	JNE  run
-	MOVQ (CX), R11
-	MOVQ SI, R10
-	MOVQ (CX)(R10*8), R15
+	MOVQ    dst+0(FP), AX
+	MOVQ    src+8(FP), BX
+	MOVQ    to_base+16(FP), CX
+	MOVQ    from_base+40(FP), DX
+	MOVQ    to_len+24(FP), SI
+	DECQ    SI
+	MOVQ    width+72(FP), DI
+	MOVQ    weights+64(FP), R8
+	MOVQ    $+0, R9
+	CMPQ    DI, $+32
+	JGT     run
+	MOVQ    $+7, R14
+	CMPQ    R14, SI
+	CMOVQGT SI, R14
+	LEAQ    (CX)(R9*8), R12
+	MOVQ    (R12), R11
+	MOVQ    R14, R10
+	MOVQ    (R12)(R10*8), R15
+	SHRQ    $0x01, R10
+	CMPQ    R15, R11
+	JNE     lastEntries
+	MOVQ    (R12)(R10*8), R15
+	SHRQ    $0x01, R10
+	CMPQ    R15, R11
+	JEQ     run
+
+lastEntries:
+	MOVQ SI, R13
+	SUBQ R14, R13
+	LEAQ (CX)(R13*8), R12
+	MOVQ (R12), R11
+	MOVQ R14, R10
+	MOVQ (R12)(R10*8), R15
 	SHRQ $0x01, R10
 	CMPQ R15, R11
-	JNE  elements
-	MOVQ (CX)(R10*8), R15
+	JNE  short
+	MOVQ (R12)(R10*8), R15
 	SHRQ $0x01, R10
 	CMPQ R15, R11
 	JEQ  run
 
-elements:
+short:
+	CMPQ DI, $+4
+	JNE  rows
 	MOVQ $+0, R10
 	LEAQ -3(SI), R14
 	CMPQ R10, R14
@@ -10756,6 +14943,197 @@ elementsDone:
 	VZEROUPPER
 	RET
 
+rows:
+	CMPQ DI, $+8
+	JNE  rows8Not
+	MOVQ $+0, R10
+
+rows8:
+	LEAQ       24(R10), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (DX)(R15*8), R11
+	PREFETCHT0 (BX)(R11*1)
+	MOVQ       (CX)(R15*8), R11
+	PREFETCHT0 (AX)(R11*1)
+	MOVQ       (CX)(R10*8), R12
+	MOVQ       (DX)(R10*8), R13
+	VMOVQ      (AX)(R12*1), X0
+	VMOVQ      (BX)(R13*1), X8
+	VPADDD     X8, X0, X0
+	VMOVQ      X0, (AX)(R12*1)
+	LEAQ       1(R10), R10
+	CMPQ       R10, SI
+	JLE        rows8
+	VZEROUPPER
+	RET
+
+rows8Not:
+	CMPQ DI, $+12
+	JNE  rows12Not
+	MOVQ $+0, R10
+
+rows12:
+	LEAQ       24(R10), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (DX)(R15*8), R11
+	PREFETCHT0 (BX)(R11*1)
+	MOVQ       (CX)(R15*8), R11
+	PREFETCHT0 (AX)(R11*1)
+	MOVQ       (CX)(R10*8), R12
+	MOVQ       (DX)(R10*8), R13
+	VMOVQ      (AX)(R12*1), X0
+	VMOVQ      (BX)(R13*1), X8
+	VPADDD     X8, X0, X0
+	VMOVQ      X0, (AX)(R12*1)
+	VMOVD      8(AX)(R12*1), X0
+	VMOVD      8(BX)(R13*1), X8
+	VPADDD     X8, X0, X0
+	VMOVD      X0, 8(AX)(R12*1)
+	LEAQ       1(R10), R10
+	CMPQ       R10, SI
+	JLE        rows12
+	VZEROUPPER
+	RET
+
+rows12Not:
+	CMPQ DI, $+16
+	JNE  rows16Not
+	MOVQ $+0, R10
+
+rows16:
+	LEAQ       24(R10), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (DX)(R15*8), R11
+	PREFETCHT0 (BX)(R11*1)
+	MOVQ       (CX)(R15*8), R11
+	PREFETCHT0 (AX)(R11*1)
+	MOVQ       (CX)(R10*8), R12
+	MOVQ       (DX)(R10*8), R13
+	VMOVDQU    (AX)(R12*1), X0
+	VPADDD     (BX)(R13*1), X0, X0
+	VMOVDQU    X0, (AX)(R12*1)
+	LEAQ       1(R10), R10
+	CMPQ       R10, SI
+	JLE        rows16
+	VZEROUPPER
+	RET
+
+rows16Not:
+	CMPQ DI, $+20
+	JNE  rows20Not
+	MOVQ $+0, R10
+
+rows20:
+	LEAQ       24(R10), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (DX)(R15*8), R11
+	PREFETCHT0 (BX)(R11*1)
+	MOVQ       (CX)(R15*8), R11
+	PREFETCHT0 (AX)(R11*1)
+	MOVQ       (CX)(R10*8), R12
+	MOVQ       (DX)(R10*8), R13
+	VMOVDQU    (AX)(R12*1), X0
+	VPADDD     (BX)(R13*1), X0, X0
+	VMOVDQU    X0, (AX)(R12*1)
+	VMOVD      16(AX)(R12*1), X0
+	VMOVD      16(BX)(R13*1), X8
+	VPADDD     X8, X0, X0
+	VMOVD      X0, 16(AX)(R12*1)
+	LEAQ       1(R10), R10
+	CMPQ       R10, SI
+	JLE        rows20
+	VZEROUPPER
+	RET
+
+rows20Not:
+	CMPQ DI, $+24
+	JNE  rows24Not
+	MOVQ $+0, R10
+
+rows24:
+	LEAQ       24(R10), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (DX)(R15*8), R11
+	PREFETCHT0 (BX)(R11*1)
+	MOVQ       (CX)(R15*8), R11
+	PREFETCHT0 (AX)(R11*1)
+	MOVQ       (CX)(R10*8), R12
+	MOVQ       (DX)(R10*8), R13
+	VMOVDQU    (AX)(R12*1), X0
+	VPADDD     (BX)(R13*1), X0, X0
+	VMOVDQU    X0, (AX)(R12*1)
+	VMOVQ      16(AX)(R12*1), X0
+	VMOVQ      16(BX)(R13*1), X8
+	VPADDD     X8, X0, X0
+	VMOVQ      X0, 16(AX)(R12*1)
+	LEAQ       1(R10), R10
+	CMPQ       R10, SI
+	JLE        rows24
+	VZEROUPPER
+	RET
+
+rows24Not:
+	CMPQ DI, $+28
+	JNE  rows28Not
+	MOVQ $+0, R10
+
+rows28:
+	LEAQ       24(R10), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (DX)(R15*8), R11
+	PREFETCHT0 (BX)(R11*1)
+	MOVQ       (CX)(R15*8), R11
+	PREFETCHT0 (AX)(R11*1)
+	MOVQ       (CX)(R10*8), R12
+	MOVQ       (DX)(R10*8), R13
+	VMOVDQU    (AX)(R12*1), X0
+	VPADDD     (BX)(R13*1), X0, X0
+	VMOVDQU    X0, (AX)(R12*1)
+	VMOVQ      16(AX)(R12*1), X0
+	VMOVQ      16(BX)(R13*1), X8
+	VPADDD     X8, X0, X0
+	VMOVQ      X0, 16(AX)(R12*1)
+	VMOVD      24(AX)(R12*1), X0
+	VMOVD      24(BX)(R13*1), X8
+	VPADDD     X8, X0, X0
+	VMOVD      X0, 24(AX)(R12*1)
+	LEAQ       1(R10), R10
+	CMPQ       R10, SI
+	JLE        rows28
+	VZEROUPPER
+	RET
+
+rows28Not:
+	CMPQ DI, $+32
+	JNE  rows32Not
+	MOVQ $+0, R10
+
+rows32:
+	LEAQ       24(R10), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (DX)(R15*8), R11
+	PREFETCHT0 (BX)(R11*1)
+	MOVQ       (CX)(R15*8), R11
+	PREFETCHT0 (AX)(R11*1)
+	MOVQ       (CX)(R10*8), R12
+	MOVQ       (DX)(R10*8), R13
+	VMOVDQU    (AX)(R12*1), Y0
+	VPADDD     (BX)(R13*1), Y0, Y0
+	VMOVDQU    Y0, (AX)(R12*1)
+	LEAQ       1(R10), R10
+	CMPQ       R10, SI
+	JLE        rows32
+	VZEROUPPER
+	RET
+
+rows32Not:
 run:
 	MOVQ (CX)(R9*8), R11
 	LEAQ (AX)(R11*1), R12
@@ -11093,29 +15471,50 @@ runDone:
 // func addInt64(dst *byte, src *byte, to []int, from []int, weights *byte, width int)
 // Requires: AVX, AVX2, CMOV, MMX+
 TEXT ·addInt64(SB), NOSPLIT, $0-80
-	MOVQ dst+0(FP), AX
-	MOVQ src+8(FP), BX
-	MOVQ to_base+16(FP), CX
-	MOVQ from_base+40(FP), DX
-	MOVQ to_len+24(FP), SI
-	DECQ SI
-	MOVQ width+72(FP), DI
-	MOVQ weights+64(FP), R8
-	MOVQ $+0, R9
-	CMPQ DI, $+8
-	JNE  run
-	MOVQ (CX), R11
-	MOVQ SI, R10
-	MOVQ (CX)(R10*8), R15
+	MOVQ    dst+0(FP), AX
+	MOVQ    src+8(FP), BX
+	MOVQ    to_base+16(FP), CX
+	MOVQ    from_base+40(FP), DX
+	MOVQ    to_len+24(FP), SI
+	DECQ    SI
+	MOVQ    width+72(FP), DI
+	MOVQ    weights+64(FP), R8
+	MOVQ    $+0, R9
+	CMPQ    DI, $+32
+	JGT     run
+	MOVQ    $+7, R14
+	CMPQ    R14, SI
+	CMOVQGT SI, R14
+	LEAQ    (CX)(R9*8), R12
+	MOVQ    (R12), R11
+	MOVQ    R14, R10
+	MOVQ    (R12)(R10*8), R15
+	SHRQ    $0x01, R10
+	CMPQ    R15, R11
+	JNE     lastEntries
+	MOVQ    (R12)(R10*8), R15
+	SHRQ    $0x01, R10
+	CMPQ    R15, R11
+	JEQ     run
+
+lastEntries:
+	MOVQ SI, R13
+	SUBQ R14, R13
+	LEAQ (CX)(R13*8), R12
+	MOVQ (R12), R11
+	MOVQ R14, R10
+	MOVQ (R12)(R10*8), R15
 	SHRQ $0x01, R10
 	CMPQ R15, R11
-	JNE  elements
-	MOVQ (CX)(R10*8), R15
+	JNE  short
+	MOVQ (R12)(R10*8), R15
 	SHRQ $0x01, R10
 	CMPQ R15, R11
 	JEQ  run
 
-elements:
+short:
+	CMPQ DI, $+8
+	JNE  rows
 	MOVQ $+0, R10
 	LEAQ -3(SI), R14
 	CMPQ R10, R14
@@ -11169,6 +15568,83 @@ elementsDone:
 	VZEROUPPER
 	RET
 
+rows:
+	CMPQ DI, $+16
+	JNE  rows16Not
+	MOVQ $+0, R10
+
+rows16:
+	LEAQ       24(R10), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (DX)(R15*8), R11
+	PREFETCHT0 (BX)(R11*1)
+	MOVQ       (CX)(R15*8), R11
+	PREFETCHT0 (AX)(R11*1)
+	MOVQ       (CX)(R10*8), R12
+	MOVQ       (DX)(R10*8), R13
+	VMOVDQU    (AX)(R12*1), X0
+	VPADDQ     (BX)(R13*1), X0, X0
+	VMOVDQU    X0, (AX)(R12*1)
+	LEAQ       1(R10), R10
+	CMPQ       R10, SI
+	JLE        rows16
+	VZEROUPPER
+	RET
+
+rows16Not:
+	CMPQ DI, $+24
+	JNE  rows24Not
+	MOVQ $+0, R10
+
+rows24:
+	LEAQ       24(R10), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (DX)(R15*8), R11
+	PREFETCHT0 (BX)(R11*1)
+	MOVQ       (CX)(R15*8), R11
+	PREFETCHT0 (AX)(R11*1)
+	MOVQ       (CX)(R10*8), R12
+	MOVQ       (DX)(R10*8), R13
+	VMOVDQU    (AX)(R12*1), X0
+	VPADDQ     (BX)(R13*1), X0, X0
+	VMOVDQU    X0, (AX)(R12*1)
+	VMOVQ      16(AX)(R12*1), X0
+	VMOVQ      16(BX)(R13*1), X8
+	VPADDQ     X8, X0, X0
+	VMOVQ      X0, 16(AX)(R12*1)
+	LEAQ       1(R10), R10
+	CMPQ       R10, SI
+	JLE        rows24
+	VZEROUPPER
+	RET
+
+rows24Not:
+	CMPQ DI, $+32
+	JNE  rows32Not
+	MOVQ $+0, R10
+
+rows32:
+	LEAQ       24(R10), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (DX)(R15*8), R11
+	PREFETCHT0 (BX)(R11*1)
+	MOVQ       (CX)(R15*8), R11
+	PREFETCHT0 (AX)(R11*1)
+	MOVQ       (CX)(R10*8), R12
+	MOVQ       (DX)(R10*8), R13
+	VMOVDQU    (AX)(R12*1), Y0
+	VPADDQ     (BX)(R13*1), Y0, Y0
+	VMOVDQU    Y0, (AX)(R12*1)
+	LEAQ       1(R10), R10
+	CMPQ       R10, SI
+	JLE        rows32
+	VZEROUPPER
+	RET
+
+rows32Not:
 run:
 	MOVQ (CX)(R9*8), R11
 	LEAQ (AX)(R11*1), R12
@@ -11467,29 +15943,50 @@ runDone:
 // func mulInt32(dst *byte, src *byte, to []int, from []int, weights *byte, width int)
 // Requires: AVX, AVX2, CMOV, MMX+
 TEXT ·mulInt32(SB), NOSPLIT, $0-80
-	MOVQ dst+0(FP), AX
-	MOVQ src+8(FP), BX
-	MOVQ to_base+16(FP), CX
-	MOVQ from_base+40(FP), DX
-	MOVQ to_len+24(FP), SI
-	DECQ SI
-	MOVQ width+72(FP), DI
-	MOVQ weights+64(FP), R8
-	MOVQ $+0, R9
-	CMPQ DI, $+4
-	JNE  run
-	MOVQ (CX), R11
-	MOVQ SI, R10
-	MOVQ (CX)(R10*8), R15
+	MOVQ    dst+0(FP), AX
+	MOVQ    src+8(FP), BX
+	MOVQ    to_base+16(FP), CX
+	MOVQ    from_base+40(FP), DX
+	MOVQ    to_len+24(FP), SI
+	DECQ    SI
+	MOVQ    width+72(FP), DI
+	MOVQ    weights+64(FP), R8
+	MOVQ    $+0, R9
+	CMPQ    DI, $+32
+	JGT     run
+	MOVQ    $+7, R14
+	CMPQ    R14, SI
+	CMOVQGT SI, R14
+	LEAQ    (CX)(R9*8), R12
+	MOVQ    (R12), R11
+	MOVQ    R14, R10
+	MOVQ    (R12)(R10*8), R15
+	SHRQ    $0x01, R10
+	CMPQ    R15, R11
+	JNE     lastEntries
+	MOVQ    (R12)(R10*8), R15
+	SHRQ    $0x01, R10
+	CMPQ    R15, R11
+	JEQ     run
+
+lastEntries:
+	MOVQ SI, R13
+	SUBQ R14, R13
+	LEAQ (CX)(R13*8), R12
+	MOVQ (R12), R11
+	MOVQ R14, R10
+	MOVQ (R12)(R10*8), R15
 	SHRQ $0x01, R10
 	CMPQ R15, R11
-	JNE  elements
-	MOVQ (CX)(R10*8), R15
+	JNE  short
+	MOVQ (R12)(R10*8), R15
 	SHRQ $0x01, R10
 	CMPQ R15, R11
 	JEQ  run
 
-elements:
+short:
+	CMPQ DI, $+4
+	JNE  rows
 	MOVQ $+0, R10
 	LEAQ -3(SI), R14
 	CMPQ R10, R14
@@ -11543,6 +16040,197 @@ elementsDone:
 	VZEROUPPER
 	RET
 
+rows:
+	CMPQ DI, $+8
+	JNE  rows8Not
+	MOVQ $+0, R10
+
+rows8:
+	LEAQ       24(R10), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (DX)(R15*8), R11
+	PREFETCHT0 (BX)(R11*1)
+	MOVQ       (CX)(R15*8), R11
+	PREFETCHT0 (AX)(R11*1)
+	MOVQ       (CX)(R10*8), R12
+	MOVQ       (DX)(R10*8), R13
+	VMOVQ      (AX)(R12*1), X0
+	VMOVQ      (BX)(R13*1), X8
+	VPMULLD    X8, X0, X0
+	VMOVQ      X0, (AX)(R12*1)
+	LEAQ       1(R10), R10
+	CMPQ       R10, SI
+	JLE        rows8
+	VZEROUPPER
+	RET
+
+rows8Not:
+	CMPQ DI, $+12
+	JNE  rows12Not
+	MOVQ $+0, R10
+
+rows12:
+	LEAQ       24(R10), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (DX)(R15*8), R11
+	PREFETCHT0 (BX)(R11*1)
+	MOVQ       (CX)(R15*8), R11
+	PREFETCHT0 (AX)(R11*1)
+	MOVQ       (CX)(R10*8), R12
+	MOVQ       (DX)(R10*8), R13
+	VMOVQ      (AX)(R12*1), X0
+	VMOVQ      (BX)(R13*1), X8
+	VPMULLD    X8, X0, X0
+	VMOVQ      X0, (AX)(R12*1)
+	VMOVD      8(AX)(R12*1), X0
+	VMOVD      8(BX)(R13*1), X8
+	VPMULLD    X8, X0, X0
+	VMOVD      X0, 8(AX)(R12*1)
+	LEAQ       1(R10), R10
+	CMPQ       R10, SI
+	JLE        rows12
+	VZEROUPPER
+	RET
+
+rows12Not:
+	CMPQ DI, $+16
+	JNE  rows16Not
+	MOVQ $+0, R10
+
+rows16:
+	LEAQ       24(R10), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (DX)(R15*8), R11
+	PREFETCHT0 (BX)(R11*1)
+	MOVQ       (CX)(R15*8), R11
+	PREFETCHT0 (AX)(R11*1)
+	MOVQ       (CX)(R10*8), R12
+	MOVQ       (DX)(R10*8), R13
+	VMOVDQU    (AX)(R12*1), X0
+	VPMULLD    (BX)(R13*1), X0, X0
+	VMOVDQU    X0, (AX)(R12*1)
+	LEAQ       1(R10), R10
+	CMPQ       R10, SI
+	JLE        rows16
+	VZEROUPPER
+	RET
+
+rows16Not:
+	CMPQ DI, $+20
+	JNE  rows20Not
+	MOVQ $+0, R10
+
+rows20:
+	LEAQ       24(R10), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (DX)(R15*8), R11
+	PREFETCHT0 (BX)(R11*1)
+	MOVQ       (CX)(R15*8), R11
+	PREFETCHT0 (AX)(R11*1)
+	MOVQ       (CX)(R10*8), R12
+	MOVQ       (DX)(R10*8), R13
+	VMOVDQU    (AX)(R12*1), X0
+	VPMULLD    (BX)(R13*1), X0, X0
+	VMOVDQU    X0, (AX)(R12*1)
+	VMOVD      16(AX)(R12*1), X0
+	VMOVD      16(BX)(R13*1), X8
+	VPMULLD    X8, X0, X0
+	VMOVD      X0, 16(AX)(R12*1)
+	LEAQ       1(R10), R10
+	CMPQ       R10, SI
+	JLE        rows20
+	VZEROUPPER
+	RET
+
+rows20Not:
+	CMPQ DI, $+24
+	JNE  rows24Not
+	MOVQ $+0, R10
+
+rows24:
+	LEAQ       24(R10), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (DX)(R15*8), R11
+	PREFETCHT0 (BX)(R11*1)
+	MOVQ       (CX)(R15*8), R11
+	PREFETCHT0 (AX)(R11*1)
+	MOVQ       (CX)(R10*8), R12
+	MOVQ       (DX)(R10*8), R13
+	VMOVDQU    (AX)(R12*1), X0
+	VPMULLD    (BX)(R13*1), X0, X0
+	VMOVDQU    X0, (AX)(R12*1)
+	VMOVQ      16(AX)(R12*1), X0
+	VMOVQ      16(BX)(R13*1), X8
+	VPMULLD    X8, X0, X0
+	VMOVQ      X0, 16(AX)(R12*1)
+	LEAQ       1(R10), R10
+	CMPQ       R10, SI
+	JLE        rows24
+	VZEROUPPER
+	RET
+
+rows24Not:
+	CMPQ DI, $+28
+	JNE  rows28Not
+	MOVQ $+0, R10
+
+rows28:
+	LEAQ       24(R10), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (DX)(R15*8), R11
+	PREFETCHT0 (BX)(R11*1)
+	MOVQ       (CX)(R15*8), R11
+	PREFETCHT0 (AX)(R11*1)
+	MOVQ       (CX)(R10*8), R12
+	MOVQ       (DX)(R10*8), R13
+	VMOVDQU    (AX)(R12*1), X0
+	VPMULLD    (BX)(R13*1), X0, X0
+	VMOVDQU    X0, (AX)(R12*1)
+	VMOVQ      16(AX)(R12*1), X0
+	VMOVQ      16(BX)(R13*1), X8
+	VPMULLD    X8, X0, X0
+	VMOVQ      X0, 16(AX)(R12*1)
+	VMOVD      24(AX)(R12*1), X0
+	VMOVD      24(BX)(R13*1), X8
+	VPMULLD    X8, X0, X0
+	VMOVD      X0, 24(AX)(R12*1)
+	LEAQ       1(R10), R10
+	CMPQ       R10, SI
+	JLE        rows28
+	VZEROUPPER
+	RET
+
+rows28Not:
+	CMPQ DI, $+32
+	JNE  rows32Not
+	MOVQ $+0, R10
+
+rows32:
+	LEAQ       24(R10), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (DX)(R15*8), R11
+	PREFETCHT0 (BX)(R11*1)
+	MOVQ       (CX)(R15*8), R11
+	PREFETCHT0 (AX)(R11*1)
+	MOVQ       (CX)(R10*8), R12
+	MOVQ       (DX)(R10*8), R13
+	VMOVDQU    (AX)(R12*1), Y0
+	VPMULLD    (BX)(R13*1), Y0, Y0
+	VMOVDQU    Y0, (AX)(R12*1)
+	LEAQ       1(R10), R10
+	CMPQ       R10, SI
+	JLE        rows32
+	VZEROUPPER
+	RET
+
+rows32Not:
 run:
 	MOVQ (CX)(R9*8), R11
 	LEAQ (AX)(R11*1), R12
@@ -11880,29 +16568,50 @@ runDone:
 // func minInt32(dst *byte, src *byte, to []int, from []int, weights *byte, width int)
 // Requires: AVX, AVX2, CMOV, MMX+
 TEXT ·minInt32(SB), NOSPLIT, $0-80
-	MOVQ dst+0(FP), AX
-	MOVQ src+8(FP), BX
-	MOVQ to_base+16(FP), CX
-	MOVQ from_base+40(FP), DX
-	MOVQ to_len+24(FP), SI
-	DECQ SI
-	MOVQ width+72(FP), DI
-	MOVQ weights+64(FP), R8
-	MOVQ $+0, R9
-	CMPQ DI, $+4
-	JNE  run
-	MOVQ (CX), R11
-	MOVQ SI, R10
-	MOVQ (CX)(R10*8), R15
+	MOVQ    dst+0(FP), AX
+	MOVQ    src+8(FP), BX
+	MOVQ    to_base+16(FP), CX
+	MOVQ    from_base+40(FP), DX
+	MOVQ    to_len+24(FP), SI
+	DECQ    SI
+	MOVQ    width+72(FP), DI
+	MOVQ    weights+64(FP), R8
+	MOVQ    $+0, R9
+	CMPQ    DI, $+32
+	JGT     run
+	MOVQ    $+7, R14
+	CMPQ    R14, SI
+	CMOVQGT SI, R14
+	LEAQ    (CX)(R9*8), R12
+	MOVQ    (R12), R11
+	MOVQ    R14, R10
+	MOVQ    (R12)(R10*8), R15
+	SHRQ    $0x01, R10
+	CMPQ    R15, R11
+	JNE     lastEntries
+	MOVQ    (R12)(R10*8), R15
+	SHRQ    $0x01, R10
+	CMPQ    R15, R11
+	JEQ     run
+
+lastEntries:
+	MOVQ SI, R13
+	SUBQ R14, R13
+	LEAQ (CX)(R13*8), R12
+	MOVQ (R12), R11
+	MOVQ R14, R10
+	MOVQ (R12)(R10*8), R15
 	SHRQ $0x01, R10
 	CMPQ R15, R11
-	JNE  elements
-	MOVQ (CX)(R10*8), R15
+	JNE  short
+	MOVQ (R12)(R10*8), R15
 	SHRQ $0x01, R10
 	CMPQ R15, R11
 	JEQ  run
 
-elements:
+short:
+	CMPQ DI, $+4
+	JNE  rows
 	MOVQ $+0, R10
 	LEAQ -3(SI), R14
 	CMPQ R10, R14
@@ -11956,6 +16665,202 @@ elementsDone:
 	VZEROUPPER
 	RET
 
+rows:
+	CMPQ DI, $+8
+	JNE  rows8Not
+	MOVQ $+0, R10
+
+rows8:
+	LEAQ       24(R10), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (DX)(R15*8), R11
+	PREFETCHT0 (BX)(R11*1)
+	MOVQ       (CX)(R15*8), R11
+	PREFETCHT0 (AX)(R11*1)
+	MOVQ       (CX)(R10*8), R12
+	MOVQ       (DX)(R10*8), R13
+	VMOVQ      (AX)(R12*1), X0
+	VMOVQ      (BX)(R13*1), X8
+	VPMINSD    X8, X0, X0
+	VMOVQ      X0, (AX)(R12*1)
+	LEAQ       1(R10), R10
+	CMPQ       R10, SI
+	JLE        rows8
+	VZEROUPPER
+	RET
+
+rows8Not:
+	CMPQ DI, $+12
+	JNE  rows12Not
+	MOVQ $+0, R10
+
+rows12:
+	LEAQ       24(R10), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (DX)(R15*8), R11
+	PREFETCHT0 (BX)(R11*1)
+	MOVQ       (CX)(R15*8), R11
+	PREFETCHT0 (AX)(R11*1)
+	MOVQ       (CX)(R10*8), R12
+	MOVQ       (DX)(R10*8), R13
+	VMOVQ      (AX)(R12*1), X0
+	VMOVQ      (BX)(R13*1), X8
+	VPMINSD    X8, X0, X0
+	VMOVQ      X0, (AX)(R12*1)
+	VMOVD      8(AX)(R12*1), X0
+	VMOVD      8(BX)(R13*1), X8
+	VPMINSD    X8, X0, X0
+	VMOVD      X0, 8(AX)(R12*1)
+	LEAQ       1(R10), R10
+	CMPQ       R10, SI
+	JLE        rows12
+	VZEROUPPER
+	RET
+
+rows12Not:
+	CMPQ DI, $+16
+	JNE  rows16Not
+	MOVQ $+0, R10
+
+rows16:
+	LEAQ       24(R10), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (DX)(R15*8), R11
+	PREFETCHT0 (BX)(R11*1)
+	MOVQ       (CX)(R15*8), R11
+	PREFETCHT0 (AX)(R11*1)
+	MOVQ       (CX)(R10*8), R12
+	MOVQ       (DX)(R10*8), R13
+	VMOVDQU    (AX)(R12*1), X0
+	VMOVDQU    (BX)(R13*1), X8
+	VPMINSD    X8, X0, X0
+	VMOVDQU    X0, (AX)(R12*1)
+	LEAQ       1(R10), R10
+	CMPQ       R10, SI
+	JLE        rows16
+	VZEROUPPER
+	RET
+
+rows16Not:
+	CMPQ DI, $+20
+	JNE  rows20Not
+	MOVQ $+0, R10
+
+rows20:
+	LEAQ       24(R10), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (DX)(R15*8), R11
+	PREFETCHT0 (BX)(R11*1)
+	MOVQ       (CX)(R15*8), R11
+	PREFETCHT0 (AX)(R11*1)
+	MOVQ       (CX)(R10*8), R12
+	MOVQ       (DX)(R10*8), R13
+	VMOVDQU    (AX)(R12*1), X0
+	VMOVDQU    (BX)(R13*1), X8
+	VPMINSD    X8, X0, X0
+	VMOVDQU    X0, (AX)(R12*1)
+	VMOVD      16(AX)(R12*1), X0
+	VMOVD      16(BX)(R13*1), X8
+	VPMINSD    X8, X0, X0
+	VMOVD      X0, 16(AX)(R12*1)
+	LEAQ       1(R10), R10
+	CMPQ       R10, SI
+	JLE        rows20
+	VZEROUPPER
+	RET
+
+rows20Not:
+	CMPQ DI, $+24
+	JNE  rows24Not
+	MOVQ $+0, R10
+
+rows24:
+	LEAQ       24(R10), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (DX)(R15*8), R11
+	PREFETCHT0 (BX)(R11*1)
+	MOVQ       (CX)(R15*8), R11
+	PREFETCHT0 (AX)(R11*1)
+	MOVQ       (CX)(R10*8), R12
+	MOVQ       (DX)(R10*8), R13
+	VMOVDQU    (AX)(R12*1), X0
+	VMOVDQU    (BX)(R13*1), X8
+	VPMINSD    X8, X0, X0
+	VMOVDQU    X0, (AX)(R12*1)
+	VMOVQ      16(AX)(R12*1), X0
+	VMOVQ      16(BX)(R13*1), X8
+	VPMINSD    X8, X0, X0
+	VMOVQ      X0, 16(AX)(R12*1)
+	LEAQ       1(R10), R10
+	CMPQ       R10, SI
+	JLE        rows24
+	VZEROUPPER
+	RET
+
+rows24Not:
+	CMPQ DI, $+28
+	JNE  rows28Not
+	MOVQ $+0, R10
+
+rows28:
+	LEAQ       24(R10), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (DX)(R15*8), R11
+	PREFETCHT0 (BX)(R11*1)
+	MOVQ       (CX)(R15*8), R11
+	PREFETCHT0 (AX)(R11*1)
+	MOVQ       (CX)(R10*8), R12
+	MOVQ       (DX)(R10*8), R13
+	VMOVDQU    (AX)(R12*1), X0
+	VMOVDQU    (BX)(R13*1), X8
+	VPMINSD    X8, X0, X0
+	VMOVDQU    X0, (AX)(R12*1)
+	VMOVQ      16(AX)(R12*1), X0
+	VMOVQ      16(BX)(R13*1), X8
+	VPMINSD    X8, X0, X0
+	VMOVQ      X0, 16(AX)(R12*1)
+	VMOVD      24(AX)(R12*1), X0
+	VMOVD      24(BX)(R13*1), X8
+	VPMINSD    X8, X0, X0
+	VMOVD      X0, 24(AX)(R12*1)
+	LEAQ       1(R10), R10
+	CMPQ       R10, SI
+	JLE        rows28
+	VZEROUPPER
+	RET
+
+rows28Not:
+	CMPQ DI, $+32
+	JNE  rows32Not
+	MOVQ $+0, R10
+
+rows32:
+	LEAQ       24(R10), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (DX)(R15*8), R11
+	PREFETCHT0 (BX)(R11*1)
+	MOVQ       (CX)(R15*8), R11
+	PREFETCHT0 (AX)(R11*1)
+	MOVQ       (CX)(R10*8), R12
+	MOVQ       (DX)(R10*8), R13
+	VMOVDQU    (AX)(R12*1), Y0
+	VMOVDQU    (BX)(R13*1), Y8
+	VPMINSD    Y8, Y0, Y0
+	VMOVDQU    Y0, (AX)(R12*1)
+	LEAQ       1(R10), R10
+	CMPQ       R10, SI
+	JLE        rows32
+	VZEROUPPER
+	RET
+
+rows32Not:
 run:
 	MOVQ (CX)(R9*8), R11
 	LEAQ (AX)(R11*1), R12
@@ -12309,29 +17214,50 @@ runDone:
 // func maxInt32(dst *byte, src *byte, to []int, from []int, weights *byte, width int)
 // Requires: AVX, AVX2, CMOV, MMX+
 TEXT ·maxInt32(SB), NOSPLIT, $0-80
-	MOVQ dst+0(FP), AX
-	MOVQ src+8(FP), BX
-	MOVQ to_base+16(FP), CX
-	MOVQ from_base+40(FP), DX
-	MOVQ to_len+24(FP), SI
-	DECQ SI
-	MOVQ width+72(FP), DI
-	MOVQ weights+64(FP), R8
-	MOVQ $+0, R9
-	CMPQ DI, $+4
-	JNE  run
-	MOVQ (CX), R11
-	MOVQ SI, R10
-	MOVQ (CX)(R10*8), R15
+	MOVQ    dst+0(FP), AX
+	MOVQ    src+8(FP), BX
+	MOVQ    to_base+16(FP), CX
+	MOVQ    from_base+40(FP), DX
+	MOVQ    to_len+24(FP), SI
+	DECQ    SI
+	MOVQ    width+72(FP), DI
+	MOVQ    weights+64(FP), R8
+	MOVQ    $+0, R9
+	CMPQ    DI, $+32
+	JGT     run
+	MOVQ    $+7, R14
+	CMPQ    R14, SI
+	CMOVQGT SI, R14
+	LEAQ    (CX)(R9*8), R12
+	MOVQ    (R12), R11
+	MOVQ    R14, R10
+	MOVQ    (R12)(R10*8), R15
+	SHRQ    $0x01, R10
+	CMPQ    R15, R11
+	JNE     lastEntries
+	MOVQ    (R12)(R10*8), R15
+	SHRQ    $0x01, R10
+	CMPQ    R15, R11
+	JEQ     run
+
+lastEntries:
+	MOVQ SI, R13
+	SUBQ R14, R13
+	LEAQ (CX)(R13*8), R12
+	MOVQ (R12), R11
+	MOVQ R14, R10
+	MOVQ (R12)(R10*8), R15
 	SHRQ $0x01, R10
 	CMPQ R15, R11
-	JNE  elements
-	MOVQ (CX)(R10*8), R15
+	JNE  short
+	MOVQ (R12)(R10*8), R15
 	SHRQ $0x01, R10
 	CMPQ R15, R11
 	JEQ  run
 
-elements:
+short:
+	CMPQ DI, $+4
+	JNE  rows
 	MOVQ $+0, R10
 	LEAQ -3(SI), R14
 	CMPQ R10, R14
@@ -12385,6 +17311,202 @@ elementsDone:
 	VZEROUPPER
 	RET
 
+rows:
+	CMPQ DI, $+8
+	JNE  rows8Not
+	MOVQ $+0, R10
+
+rows8:
+	LEAQ       24(R10), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (DX)(R15*8), R11
+	PREFETCHT0 (BX)(R11*1)
+	MOVQ       (CX)(R15*8), R11
+	PREFETCHT0 (AX)(R11*1)
+	MOVQ       (CX)(R10*8), R12
+	MOVQ       (DX)(R10*8), R13
+	VMOVQ      (AX)(R12*1), X0
+	VMOVQ      (BX)(R13*1), X8
+	VPMAXSD    X8, X0, X0
+	VMOVQ      X0, (AX)(R12*1)
+	LEAQ       1(R10), R10
+	CMPQ       R10, SI
+	JLE        rows8
+	VZEROUPPER
+	RET
+
+rows8Not:
+	CMPQ DI, $+12
+	JNE  rows12Not
+	MOVQ $+0, R10
+
+rows12:
+	LEAQ       24(R10), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (DX)(R15*8), R11
+	PREFETCHT0 (BX)(R11*1)
+	MOVQ       (CX)(R15*8), R11
+	PREFETCHT0 (AX)(R11*1)
+	MOVQ       (CX)(R10*8), R12
+	MOVQ       (DX)(R10*8), R13
+	VMOVQ      (AX)(R12*1), X0
+	VMOVQ      (BX)(R13*1), X8
+	VPMAXSD    X8, X0, X0
+	VMOVQ      X0, (AX)(R12*1)
+	VMOVD      8(AX)(R12*1), X0
+	VMOVD      8(BX)(R13*1), X8
+	VPMAXSD    X8, X0, X0
+	VMOVD      X0, 8(AX)(R12*1)
+	LEAQ       1(R10), R10
+	CMPQ       R10, SI
+	JLE        rows12
+	VZEROUPPER
+	RET
+
+rows12Not:
+	CMPQ DI, $+16
+	JNE  rows16Not
+	MOVQ $+0, R10
+
+rows16:
+	LEAQ       24(R10), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (DX)(R15*8), R11
+	PREFETCHT0 (BX)(R11*1)
+	MOVQ       (CX)(R15*8), R11
+	PREFETCHT0 (AX)(R11*1)
+	MOVQ       (CX)(R10*8), R12
+	MOVQ       (DX)(R10*8), R13
+	VMOVDQU    (AX)(R12*1), X0
+	VMOVDQU    (BX)(R13*1), X8
+	VPMAXSD    X8, X0, X0
+	VMOVDQU    X0, (AX)(R12*1)
+	LEAQ       1(R10), R10
+	CMPQ       R10, SI
+	JLE        rows16
+	VZEROUPPER
+	RET
+
+rows16Not:
+	CMPQ DI, $+20
+	JNE  rows20Not
+	MOVQ $+0, R10
+
+rows20:
+	LEAQ       24(R10), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (DX)(R15*8), R11
+	PREFETCHT0 (BX)(R11*1)
+	MOVQ       (CX)(R15*8), R11
+	PREFETCHT0 (AX)(R11*1)
+	MOVQ       (CX)(R10*8), R12
+	MOVQ       (DX)(R10*8), R13
+	VMOVDQU    (AX)(R12*1), X0
+	VMOVDQU    (BX)(R13*1), X8
+	VPMAXSD    X8, X0, X0
+	VMOVDQU    X0, (AX)(R12*1)
+	VMOVD      16(AX)(R12*1), X0
+	VMOVD      16(BX)(R13*1), X8
+	VPMAXSD    X8, X0, X0
+	VMOVD      X0, 16(AX)(R12*1)
+	LEAQ       1(R10), R10
+	CMPQ       R10, SI
+	JLE        rows20
+	VZEROUPPER
+	RET
+
+rows20Not:
+	CMPQ DI, $+24
+	JNE  rows24Not
+	MOVQ $+0, R10
+
+rows24:
+	LEAQ       24(R10), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (DX)(R15*8), R11
+	PREFETCHT0 (BX)(R11*1)
+	MOVQ       (CX)(R15*8), R11
+	PREFETCHT0 (AX)(R11*1)
+	MOVQ       (CX)(R10*8), R12
+	MOVQ       (DX)(R10*8), R13
+	VMOVDQU    (AX)(R12*1), X0
+	VMOVDQU    (BX)(R13*1), X8
+	VPMAXSD    X8, X0, X0
+	VMOVDQU    X0, (AX)(R12*1)
+	VMOVQ      16(AX)(R12*1), X0
+	VMOVQ      16(BX)(R13*1), X8
+	VPMAXSD    X8, X0, X0
+	VMOVQ      X0, 16(AX)(R12*1)
+	LEAQ       1(R10), R10
+	CMPQ       R10, SI
+	JLE        rows24
+	VZEROUPPER
+	RET
+
+rows24Not:
+	CMPQ DI, $+28
+	JNE  rows28Not
+	MOVQ $+0, R10
+
+rows28:
+	LEAQ       24(R10), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (DX)(R15*8), R11
+	PREFETCHT0 (BX)(R11*1)
+	MOVQ       (CX)(R15*8), R11
+	PREFETCHT0 (AX)(R11*1)
+	MOVQ       (CX)(R10*8), R12
+	MOVQ       (DX)(R10*8), R13
+	VMOVDQU    (AX)(R12*1), X0
+	VMOVDQU    (BX)(R13*1), X8
+	VPMAXSD    X8, X0, X0
+	VMOVDQU    X0, (AX)(R12*1)
+	VMOVQ      16(AX)(R12*1), X0
+	VMOVQ      16(BX)(R13*1), X8
+	VPMAXSD    X8, X0, X0
+	VMOVQ      X0, 16(AX)(R12*1)
+	VMOVD      24(AX)(R12*1), X0
+	VMOVD      24(BX)(R13*1), X8
+	VPMAXSD    X8, X0, X0
+	VMOVD      X0, 24(AX)(R12*1)
+	LEAQ       1(R10), R10
+	CMPQ       R10, SI
+	JLE        rows28
+	VZEROUPPER
+	RET
+
+rows28Not:
+	CMPQ DI, $+32
+	JNE  rows32Not
+	MOVQ $+0, R10
+
+rows32:
+	LEAQ       24(R10), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (DX)(R15*8), R11
+	PREFETCHT0 (BX)(R11*1)
+	MOVQ       (CX)(R15*8), R11
+	PREFETCHT0 (AX)(R11*1)
+	MOVQ       (CX)(R10*8), R12
+	MOVQ       (DX)(R10*8), R13
+	VMOVDQU    (AX)(R12*1), Y0
+	VMOVDQU    (BX)(R13*1), Y8
+	VPMAXSD    Y8, Y0, Y0
+	VMOVDQU    Y0, (AX)(R12*1)
+	LEAQ       1(R10), R10
+	CMPQ       R10, SI
+	JLE        rows32
+	VZEROUPPER
+	RET
+
+rows32Not:
 run:
 	MOVQ (CX)(R9*8), R11
 	LEAQ (AX)(R11*1), R12
@@ -12738,29 +17860,50 @@ runDone:
 // func minUint32(dst *byte, src *byte, to []int, from []int, weights *byte, width int)
 // Requires: AVX, AVX2, CMOV, MMX+
 TEXT ·minUint32(SB), NOSPLIT, $0-80
-	MOVQ dst+0(FP), AX
-	MOVQ src+8(FP), BX
-	MOVQ to_base+16(FP), CX
-	MOVQ from_base+40(FP), DX
-	MOVQ to_len+24(FP), SI
-	DECQ SI
-	MOVQ width+72(FP), DI
-	MOVQ weights+64(FP), R8
-	MOVQ $+0, R9
-	CMPQ DI, $+4
-	JNE  run
-	MOVQ (CX), R11
-	MOVQ SI, R10
-	MOVQ (CX)(R10*8), R15
+	MOVQ    dst+0(FP), AX
+	MOVQ    src+8(FP), BX
+	MOVQ    to_base+16(FP), CX
+	MOVQ    from_base+40(FP), DX
+	MOVQ    to_len+24(FP), SI
+	DECQ    SI
+	MOVQ    width+72(FP), DI
+	MOVQ    weights+64(FP), R8
+	MOVQ    $+0, R9
+	CMPQ    DI, $+32
+	JGT     run
+	MOVQ    $+7, R14
+	CMPQ    R14, SI
+	CMOVQGT SI, R14
+	LEAQ    (CX)(R9*8), R12
+	MOVQ    (R12), R11
+	MOVQ    R14, R10
+	MOVQ    (R12)(R10*8), R15
+	SHRQ    $0x01, R10
+	CMPQ    R15, R11
+	JNE     lastEntries
+	MOVQ    (R12)(R10*8), R15
+	SHRQ    $0x01, R10
+	CMPQ    R15, R11
+	JEQ     run
+
+lastEntries:
+	MOVQ SI, R13
+	SUBQ R14, R13
+	LEAQ (CX)(R13*8), R12
+	MOVQ (R12), R11
+	MOVQ R14, R10
+	MOVQ (R12)(R10*8), R15
 	SHRQ $0x01, R10
 	CMPQ R15, R11
-	JNE  elements
-	MOVQ (CX)(R10*8), R15
+	JNE  short
+	MOVQ (R12)(R10*8), R15
 	SHRQ $0x01, R10
 	CMPQ R15, R11
 	JEQ  run
 
-elements:
+short:
+	CMPQ DI, $+4
+	JNE  rows
 	MOVQ $+0, R10
 	LEAQ -3(SI), R14
 	CMPQ R10, R14
@@ -12814,6 +17957,202 @@ elementsDone:
 	VZEROUPPER
 	RET
 
+rows:
+	CMPQ DI, $+8
+	JNE  rows8Not
+	MOVQ $+0, R10
+
+rows8:
+	LEAQ       24(R10), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (DX)(R15*8), R11
+	PREFETCHT0 (BX)(R11*1)
+	MOVQ       (CX)(R15*8), R11
+	PREFETCHT0 (AX)(R11*1)
+	MOVQ       (CX)(R10*8), R12
+	MOVQ       (DX)(R10*8), R13
+	VMOVQ      (AX)(R12*1), X0
+	VMOVQ      (BX)(R13*1), X8
+	VPMINUD    X8, X0, X0
+	VMOVQ      X0, (AX)(R12*1)
+	LEAQ       1(R10), R10
+	CMPQ       R10, SI
+	JLE        rows8
+	VZEROUPPER
+	RET
+
+rows8Not:
+	CMPQ DI, $+12
+	JNE  rows12Not
+	MOVQ $+0, R10
+
+rows12:
+	LEAQ       24(R10), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (DX)(R15*8), R11
+	PREFETCHT0 (BX)(R11*1)
+	MOVQ       (CX)(R15*8), R11
+	PREFETCHT0 (AX)(R11*1)
+	MOVQ       (CX)(R10*8), R12
+	MOVQ       (DX)(R10*8), R13
+	VMOVQ      (AX)(R12*1), X0
+	VMOVQ      (BX)(R13*1), X8
+	VPMINUD    X8, X0, X0
+	VMOVQ      X0, (AX)(R12*1)
+	VMOVD      8(AX)(R12*1), X0
+	VMOVD      8(BX)(R13*1), X8
+	VPMINUD    X8, X0, X0
+	VMOVD      X0, 8(AX)(R12*1)
+	LEAQ       1(R10), R10
+	CMPQ       R10, SI
+	JLE        rows12
+	VZEROUPPER
+	RET
+
+rows12Not:
+	CMPQ DI, $+16
+	JNE  rows16Not
+	MOVQ $+0, R10
+
+rows16:
+	LEAQ       24(R10), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (DX)(R15*8), R11
+	PREFETCHT0 (BX)(R11*1)
+	MOVQ       (CX)(R15*8), R11
+	PREFETCHT0 (AX)(R11*1)
+	MOVQ       (CX)(R10*8), R12
+	MOVQ       (DX)(R10*8), R13
+	VMOVDQU    (AX)(R12*1), X0
+	VMOVDQU    (BX)(R13*1), X8
+	VPMINUD    X8, X0, X0
+	VMOVDQU    X0, (AX)(R12*1)
+	LEAQ       1(R10), R10
+	CMPQ       R10, SI
+	JLE        rows16
+	VZEROUPPER
+	RET
+
+rows16Not:
+	CMPQ DI, $+20
+	JNE  rows20Not
+	MOVQ $+0, R10
+
+rows20:
+	LEAQ       24(R10), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (DX)(R15*8), R11
+	PREFETCHT0 (BX)(R11*1)
+	MOVQ       (CX)(R15*8), R11
+	PREFETCHT0 (AX)(R11*1)
+	MOVQ       (CX)(R10*8), R12
+	MOVQ       (DX)(R10*8), R13
+	VMOVDQU    (AX)(R12*1), X0
+	VMOVDQU    (BX)(R13*1), X8
+	VPMINUD    X8, X0, X0
+	VMOVDQU    X0, (AX)(R12*1)
+	VMOVD      16(AX)(R12*1), X0
+	VMOVD      16(BX)(R13*1), X8
+	VPMINUD    X8, X0, X0
+	VMOVD      X0, 16(AX)(R12*1)
+	LEAQ       1(R10), R10
+	CMPQ       R10, SI
+	JLE        rows20
+	VZEROUPPER
+	RET
+
+rows20Not:
+	CMPQ DI, $+24
+	JNE  rows24Not
+	MOVQ $+0, R10
+
+rows24:
+	LEAQ       24(R10), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (DX)(R15*8), R11
+	PREFETCHT0 (BX)(R11*1)
+	MOVQ       (CX)(R15*8), R11
+	PREFETCHT0 (AX)(R11*1)
+	MOVQ       (CX)(R10*8), R12
+	MOVQ       (DX)(R10*8), R13
+	VMOVDQU    (AX)(R12*1), X0
+	VMOVDQU    (BX)(R13*1), X8
+	VPMINUD    X8, X0, X0
+	VMOVDQU    X0, (AX)(R12*1)
+	VMOVQ      16(AX)(R12*1), X0
+	VMOVQ      16(BX)(R13*1), X8
+	VPMINUD    X8, X0, X0
+	VMOVQ      X0, 16(AX)(R12*1)
+	LEAQ       1(R10), R10
+	CMPQ       R10, SI
+	JLE        rows24
+	VZEROUPPER
+	RET
+
+rows24Not:
+	CMPQ DI, $+28
+	JNE  rows28Not
+	MOVQ $+0, R10
+
+rows28:
+	LEAQ       24(R10), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (DX)(R15*8), R11
+	PREFETCHT0 (BX)(R11*1)
+	MOVQ       (CX)(R15*8), R11
+	PREFETCHT0 (AX)(R11*1)
+	MOVQ       (CX)(R10*8), R12
+	MOVQ       (DX)(R10*8), R13
+	VMOVDQU    (AX)(R12*1), X0
+	VMOVDQU    (BX)(R13*1), X8
+	VPMINUD    X8, X0, X0
+	VMOVDQU    X0, (AX)(R12*1)
+	VMOVQ      16(AX)(R12*1), X0
+	VMOVQ      16(BX)(R13*1), X8
+	VPMINUD    X8, X0, X0
+	VMOVQ      X0, 16(AX)(R12*1)
+	VMOVD      24(AX)(R12*1), X0
+	VMOVD      24(BX)(R13*1), X8
+	VPMINUD    X8, X0, X0
+	VMOVD      X0, 24(AX)(R12*1)
+	LEAQ       1(R10), R10
+	CMPQ       R10, SI
+	JLE        rows28
+	VZEROUPPER
+	RET
+
+rows28Not:
+	CMPQ DI, $+32
+	JNE  rows32Not
+	MOVQ $+0, R10
+
+rows32:
+	LEAQ       24(R10), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (DX)(R15*8), R11
+	PREFETCHT0 (BX)(R11*1)
+	MOVQ       (CX)(R15*8), R11
+	PREFETCHT0 (AX)(R11*1)
+	MOVQ       (CX)(R10*8), R12
+	MOVQ       (DX)(R10*8), R13
+	VMOVDQU    (AX)(R12*1), Y0
+	VMOVDQU    (BX)(R13*1), Y8
+	VPMINUD    Y8, Y0, Y0
+	VMOVDQU    Y0, (AX)(R12*1)
+	LEAQ       1(R10), R10
+	CMPQ       R10, SI
+	JLE        rows32
+	VZEROUPPER
+	RET
+
+rows32Not:
 run:
 	MOVQ (CX)(R9*8), R11
 	LEAQ (AX)(R11*1), R12
@@ -13167,29 +18506,50 @@ runDone:
 // func maxUint32(dst *byte, src *byte, to []int, from []int, weights *byte, width int)
 // Requires: AVX, AVX2, CMOV, MMX+
 TEXT ·maxUint32(SB), NOSPLIT, $0-80
-	MOVQ dst+0(FP), AX
-	MOVQ src+8(FP), BX
-	MOVQ to_base+16(FP), CX
-	MOVQ from_base+40(FP), DX
-	MOVQ to_len+24(FP), SI
-	DECQ SI
-	MOVQ width+72(FP), DI
-	MOVQ weights+64(FP), R8
-	MOVQ $+0, R9
-	CMPQ DI, $+4
-	JNE  run
-	MOVQ (CX), R11
-	MOVQ SI, R10
-	MOVQ (CX)(R10*8), R15
+	MOVQ    dst+0(FP), AX
+	MOVQ    src+8(FP), BX
+	MOVQ    to_base+16(FP), CX
+	MOVQ    from_base+40(FP), DX
+	MOVQ    to_len+24(FP), SI
+	DECQ    SI
+	MOVQ    width+72(FP), DI
+	MOVQ    weights+64(FP), R8
+	MOVQ    $+0, R9
+	CMPQ    DI, $+32
+	JGT     run
+	MOVQ    $+7, R14
+	CMPQ    R14, SI
+	CMOVQGT SI, R14
+	LEAQ    (CX)(R9*8), R12
+	MOVQ    (R12), R11
+	MOVQ    R14, R10
+	MOVQ    (R12)(R10*8), R15
+	SHRQ    $0x01, R10
+	CMPQ    R15, R11
+	JNE     lastEntries
+	MOVQ    (R12)(R10*8), R15
+	SHRQ    $0x01, R10
+	CMPQ    R15, R11
+	JEQ     run
+
+lastEntries:
+	MOVQ SI, R13
+	SUBQ R14, R13
+	LEAQ (CX)(R13*8), R12
+	MOVQ (R12), R11
+	MOVQ R14, R10
+	MOVQ (R12)(R10*8), R15
 	SHRQ $0x01, R10
 	CMPQ R15, R11
-	JNE  elements
-	MOVQ (CX)(R10*8), R15
+	JNE  short
+	MOVQ (R12)(R10*8), R15
 	SHRQ $0x01, R10
 	CMPQ R15, R11
 	JEQ  run
 
-elements:
+short:
+	CMPQ DI, $+4
+	JNE  rows
 	MOVQ $+0, R10
 	LEAQ -3(SI), R14
 	CMPQ R10, R14
@@ -13243,6 +18603,202 @@ elementsDone:
 	VZEROUPPER
 	RET
 
+rows:
+	CMPQ DI, $+8
+	JNE  rows8Not
+	MOVQ $+0, R10
+
+rows8:
+	LEAQ       24(R10), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (DX)(R15*8), R11
+	PREFETCHT0 (BX)(R11*1)
+	MOVQ       (CX)(R15*8), R11
+	PREFETCHT0 (AX)(R11*1)
+	MOVQ       (CX)(R10*8), R12
+	MOVQ       (DX)(R10*8), R13
+	VMOVQ      (AX)(R12*1), X0
+	VMOVQ      (BX)(R13*1), X8
+	VPMAXUD    X8, X0, X0
+	VMOVQ      X0, (AX)(R12*1)
+	LEAQ       1(R10), R10
+	CMPQ       R10, SI
+	JLE        rows8
+	VZEROUPPER
+	RET
+
+rows8Not:
+	CMPQ DI, $+12
+	JNE  rows12Not
+	MOVQ $+0, R10
+
+rows12:
+	LEAQ       24(R10), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (DX)(R15*8), R11
+	PREFETCHT0 (BX)(R11*1)
+	MOVQ       (CX)(R15*8), R11
+	PREFETCHT0 (AX)(R11*1)
+	MOVQ       (CX)(R10*8), R12
+	MOVQ       (DX)(R10*8), R13
+	VMOVQ      (AX)(R12*1), X0
+	VMOVQ      (BX)(R13*1), X8
+	VPMAXUD    X8, X0, X0
+	VMOVQ      X0, (AX)(R12*1)
+	VMOVD      8(AX)(R12*1), X0
+	VMOVD      8(BX)(R13*1), X8
+	VPMAXUD    X8, X0, X0
+	VMOVD      X0, 8(AX)(R12*1)
+	LEAQ       1(R10), R10
+	CMPQ       R10, SI
+	JLE        rows12
+	VZEROUPPER
+	RET
+
+rows12Not:
+	CMPQ DI, $+16
+	JNE  rows16Not
+	MOVQ $+0, R10
+
+rows16:
+	LEAQ       24(R10), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (DX)(R15*8), R11
+	PREFETCHT0 (BX)(R11*1)
+	MOVQ       (CX)(R15*8), R11
+	PREFETCHT0 (AX)(R11*1)
+	MOVQ       (CX)(R10*8), R12
+	MOVQ       (DX)(R10*8), R13
+	VMOVDQU    (AX)(R12*1), X0
+	VMOVDQU    (BX)(R13*1), X8
+	VPMAXUD    X8, X0, X0
+	VMOVDQU    X0, (AX)(R12*1)
+	LEAQ       1(R10), R10
+	CMPQ       R10, SI
+	JLE        rows16
+	VZEROUPPER
+	RET
+
+rows16Not:
+	CMPQ DI, $+20
+	JNE  rows20Not
+	MOVQ $+0, R10
+
+rows20:
+	LEAQ       24(R10), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (DX)(R15*8), R11
+	PREFETCHT0 (BX)(R11*1)
+	MOVQ       (CX)(R15*8), R11
+	PREFETCHT0 (AX)(R11*1)
+	MOVQ       (CX)(R10*8), R12
+	MOVQ       (DX)(R10*8), R13
+	VMOVDQU    (AX)(R12*1), X0
+	VMOVDQU    (BX)(R13*1), X8
+	VPMAXUD    X8, X0, X0
+	VMOVDQU    X0, (AX)(R12*1)
+	VMOVD      16(AX)(R12*1), X0
+	VMOVD      16(BX)(R13*1), X8
+	VPMAXUD    X8, X0, X0
+	VMOVD      X0, 16(AX)(R12*1)
+	LEAQ       1(R10), R10
+	CMPQ       R10, SI
+	JLE        rows20
+	VZEROUPPER
+	RET
+
+rows20Not:
+	CMPQ DI, $+24
+	JNE  rows24Not
+	MOVQ $+0, R10
+
+rows24:
+	LEAQ       24(R10), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (DX)(R15*8), R11
+	PREFETCHT0 (BX)(R11*1)
+	MOVQ       (CX)(R15*8), R11
+	PREFETCHT0 (AX)(R11*1)
+	MOVQ       (CX)(R10*8), R12
+	MOVQ       (DX)(R10*8), R13
+	VMOVDQU    (AX)(R12*1), X0
+	VMOVDQU    (BX)(R13*1), X8
+	VPMAXUD    X8, X0, X0
+	VMOVDQU    X0, (AX)(R12*1)
+	VMOVQ      16(AX)(R12*1), X0
+	VMOVQ      16(BX)(R13*1), X8
+	VPMAXUD    X8, X0, X0
+	VMOVQ      X0, 16(AX)(R12*1)
+	LEAQ       1(R10), R10
+	CMPQ       R10, SI
+	JLE        rows24
+	VZEROUPPER
+	RET
+
+rows24Not:
+	CMPQ DI, $+28
+	JNE  rows28Not
+	MOVQ $+0, R10
+
+rows28:
+	LEAQ       24(R10), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (DX)(R15*8), R11
+	PREFETCHT0 (BX)(R11*1)
+	MOVQ       (CX)(R15*8), R11
+	PREFETCHT0 (AX)(R11*1)
+	MOVQ       (CX)(R10*8), R12
+	MOVQ       (DX)(R10*8), R13
+	VMOVDQU    (AX)(R12*1), X0
+	VMOVDQU    (BX)(R13*1), X8
+	VPMAXUD    X8, X0, X0
+	VMOVDQU    X0, (AX)(R12*1)
+	VMOVQ      16(AX)(R12*1), X0
+	VMOVQ      16(BX)(R13*1), X8
+	VPMAXUD    X8, X0, X0
+	VMOVQ      X0, 16(AX)(R12*1)
+	VMOVD      24(AX)(R12*1), X0
+	VMOVD      24(BX)(R13*1), X8
+	VPMAXUD    X8, X0, X0
+	VMOVD      X0, 24(AX)(R12*1)
+	LEAQ       1(R10), R10
+	CMPQ       R10, SI
+	JLE        rows28
+	VZEROUPPER
+	RET
+
+rows28Not:
+	CMPQ DI, $+32
+	JNE  rows32Not
+	MOVQ $+0, R10
+
+rows32:
+	LEAQ       24(R10), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (DX)(R15*8), R11
+	PREFETCHT0 (BX)(R11*1)
+	MOVQ       (CX)(R15*8), R11
+	PREFETCHT0 (AX)(R11*1)
+	MOVQ       (CX)(R10*8), R12
+	MOVQ       (DX)(R10*8), R13
+	VMOVDQU    (AX)(R12*1), Y0
+	VMOVDQU    (BX)(R13*1), Y8
+	VPMAXUD    Y8, Y0, Y0
+	VMOVDQU    Y0, (AX)(R12*1)
+	LEAQ       1(R10), R10
+	CMPQ       R10, SI
+	JLE        rows32
+	VZEROUPPER
+	RET
+
+rows32Not:
 run:
 	MOVQ (CX)(R9*8), R11
 	LEAQ (AX)(R11*1), R12
@@ -13596,29 +19152,50 @@ runDone:
 // func minInt64(dst *byte, src *byte, to []int, from []int, weights *byte, width int)
 // Requires: AVX, AVX2, CMOV, MMX+
 TEXT ·minInt64(SB), NOSPLIT, $0-80
-	MOVQ dst+0(FP), AX
-	MOVQ src+8(FP), BX
-	MOVQ to_base+16(FP), CX
-	MOVQ from_base+40(FP), DX
-	MOVQ to_len+24(FP), SI
-	DECQ SI
-	MOVQ width+72(FP), DI
-	MOVQ weights+64(FP), R8
-	MOVQ $+0, R9
-	CMPQ DI, $+8
-	JNE  run
-	MOVQ (CX), R11
-	MOVQ SI, R10
-	MOVQ (CX)(R10*8), R15
+	MOVQ    dst+0(FP), AX
+	MOVQ    src+8(FP), BX
+	MOVQ    to_base+16(FP), CX
+	MOVQ    from_base+40(FP), DX
+	MOVQ    to_len+24(FP), SI
+	DECQ    SI
+	MOVQ    width+72(FP), DI
+	MOVQ    weights+64(FP), R8
+	MOVQ    $+0, R9
+	CMPQ    DI, $+32
+	JGT     run
+	MOVQ    $+7, R14
+	CMPQ    R14, SI
+	CMOVQGT SI, R14
+	LEAQ    (CX)(R9*8), R12
+	MOVQ    (R12), R11
+	MOVQ    R14, R10
+	MOVQ    (R12)(R10*8), R15
+	SHRQ    $0x01, R10
+	CMPQ    R15, R11
+	JNE     lastEntries
+	MOVQ    (R12)(R10*8), R15
+	SHRQ    $0x01, R10
+	CMPQ    R15, R11
+	JEQ     run
+
+lastEntries:
+	MOVQ SI, R13
+	SUBQ R14, R13
+	LEAQ (CX)(R13*8), R12
+	MOVQ (R12), R11
+	MOVQ R14, R10
+	MOVQ (R12)(R10*8), R15
 	SHRQ $0x01, R10
 	CMPQ R15, R11
-	JNE  elements
-	MOVQ (CX)(R10*8), R15
+	JNE  short
+	MOVQ (R12)(R10*8), R15
 	SHRQ $0x01, R10
 	CMPQ R15, R11
 	JEQ  run
 
-elements:
+short:
+	CMPQ DI, $+8
+	JNE  rows
 	MOVQ $+0, R10
 	LEAQ -3(SI), R14
 	CMPQ R10, R14
@@ -13687,6 +19264,98 @@ elementsDone:
 	VZEROUPPER
 	RET
 
+rows:
+	CMPQ DI, $+16
+	JNE  rows16Not
+	MOVQ $+0, R10
+
+rows16:
+	LEAQ       24(R10), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (DX)(R15*8), R11
+	PREFETCHT0 (BX)(R11*1)
+	MOVQ       (CX)(R15*8), R11
+	PREFETCHT0 (AX)(R11*1)
+	MOVQ       (CX)(R10*8), R12
+	MOVQ       (DX)(R10*8), R13
+	VMOVDQU    (AX)(R12*1), X0
+	VMOVDQU    (BX)(R13*1), X8
+	VPCMPGTQ   X8, X0, X9
+	VPAND      X9, X8, X8
+	VPANDN     X0, X9, X0
+	VPOR       X8, X0, X0
+	VMOVDQU    X0, (AX)(R12*1)
+	LEAQ       1(R10), R10
+	CMPQ       R10, SI
+	JLE        rows16
+	VZEROUPPER
+	RET
+
+rows16Not:
+	CMPQ DI, $+24
+	JNE  rows24Not
+	MOVQ $+0, R10
+
+rows24:
+	LEAQ       24(R10), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (DX)(R15*8), R11
+	PREFETCHT0 (BX)(R11*1)
+	MOVQ       (CX)(R15*8), R11
+	PREFETCHT0 (AX)(R11*1)
+	MOVQ       (CX)(R10*8), R12
+	MOVQ       (DX)(R10*8), R13
+	VMOVDQU    (AX)(R12*1), X0
+	VMOVDQU    (BX)(R13*1), X8
+	VPCMPGTQ   X8, X0, X9
+	VPAND      X9, X8, X8
+	VPANDN     X0, X9, X0
+	VPOR       X8, X0, X0
+	VMOVDQU    X0, (AX)(R12*1)
+	VMOVQ      16(AX)(R12*1), X0
+	VMOVQ      16(BX)(R13*1), X8
+	VPCMPGTQ   X8, X0, X9
+	VPAND      X9, X8, X8
+	VPANDN     X0, X9, X0
+	VPOR       X8, X0, X0
+	VMOVQ      X0, 16(AX)(R12*1)
+	LEAQ       1(R10), R10
+	CMPQ       R10, SI
+	JLE        rows24
+	VZEROUPPER
+	RET
+
+rows24Not:
+	CMPQ DI, $+32
+	JNE  rows32Not
+	MOVQ $+0, R10
+
+rows32:
+	LEAQ       24(R10), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (DX)(R15*8), R11
+	PREFETCHT0 (BX)(R11*1)
+	MOVQ       (CX)(R15*8), R11
+	PREFETCHT0 (AX)(R11*1)
+	MOVQ       (CX)(R10*8), R12
+	MOVQ       (DX)(R10*8), R13
+	VMOVDQU    (AX)(R12*1), Y0
+	VMOVDQU    (BX)(R13*1), Y8
+	VPCMPGTQ   Y8, Y0, Y9
+	VPAND      Y9, Y8, Y8
+	VPANDN     Y0, Y9, Y0
+	VPOR       Y8, Y0, Y0
+	VMOVDQU    Y0, (AX)(R12*1)
+	LEAQ       1(R10), R10
+	CMPQ       R10, SI
+	JLE        rows32
+	VZEROUPPER
+	RET
+
+rows32Not:
 run:
 	MOVQ (CX)(R9*8), R11
 	LEAQ (AX)(R11*1), R12
@@ -14052,29 +19721,50 @@ runDone:
 // func maxInt64(dst *byte, src *byte, to []int, from []int, weights *byte, width int)
 // Requires: AVX, AVX2, CMOV, MMX+
 TEXT ·maxInt64(SB), NOSPLIT, $0-80
-	MOVQ dst+0(FP), AX
-	MOVQ src+8(FP), BX
-	MOVQ to_base+16(FP), CX
-	MOVQ from_base+40(FP), DX
-	MOVQ to_len+24(FP), SI
-	DECQ SI
-	MOVQ width+72(FP), DI
-	MOVQ weights+64(FP), R8
-	MOVQ $+0, R9
-	CMPQ DI, $+8
-	JNE  run
-	MOVQ (CX), R11
-	MOVQ SI, R10
-	MOVQ (CX)(R10*8), R15
+	MOVQ    dst+0(FP), AX
+	MOVQ    src+8(FP), BX
+	MOVQ    to_base+16(FP), CX
+	MOVQ    from_base+40(FP), DX
+	MOVQ    to_len+24(FP), SI
+	DECQ    SI
+	MOVQ    width+72(FP), DI
+	MOVQ    weights+64(FP), R8
+	MOVQ    $+0, R9
+	CMPQ    DI, $+32
+	JGT     run
+	MOVQ    $+7, R14
+	CMPQ    R14, SI
+	CMOVQGT SI, R14
+	LEAQ    (CX)(R9*8), R12
+	MOVQ    (R12), R11
+	MOVQ    R14, R10
+	MOVQ    (R12)(R10*8), R15
+	SHRQ    $0x01, R10
+	CMPQ    R15, R11
+	JNE     lastEntries
+	MOVQ    (R12)(R10*8), R15
+	SHRQ    $0x01, R10
+	CMPQ    R15, R11
+	JEQ     run
+
+lastEntries:
+	MOVQ SI, R13
+	SUBQ R14, R13
+	LEAQ (CX)(R13*8), R12
+	MOVQ (R12), R11
+	MOVQ R14, R10
+	MOVQ (R12)(R10*8), R15
 	SHRQ $0x01, R10
 	CMPQ R15, R11
-	JNE  elements
-	MOVQ (CX)(R10*8), R15
+	JNE  short
+	MOVQ (R12)(R10*8), R15
 	SHRQ $0x01, R10
 	CMPQ R15, R11
 	JEQ  run
 
-elements:
+short:
+	CMPQ DI, $+8
+	JNE  rows
 	MOVQ $+0, R10
 	LEAQ -3(SI), R14
 	CMPQ R10, R14
@@ -14143,6 +19833,98 @@ elementsDone:
 	VZEROUPPER
 	RET
 
+rows:
+	CMPQ DI, $+16
+	JNE  rows16Not
+	MOVQ $+0, R10
+
+rows16:
+	LEAQ       24(R10), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (DX)(R15*8), R11
+	PREFETCHT0 (BX)(R11*1)
+	MOVQ       (CX)(R15*8), R11
+	PREFETCHT0 (AX)(R11*1)
+	MOVQ       (CX)(R10*8), R12
+	MOVQ       (DX)(R10*8), R13
+	VMOVDQU    (AX)(R12*1), X0
+	VMOVDQU    (BX)(R13*1), X8
+	VPCMPGTQ   X0, X8, X9
+	VPAND      X9, X8, X8
+	VPANDN     X0, X9, X0
+	VPOR       X8, X0, X0
+	VMOVDQU    X0, (AX)(R12*1)
+	LEAQ       1(R10), R10
+	CMPQ       R10, SI
+	JLE        rows16
+	VZEROUPPER
+	RET
+
+rows16Not:
+	CMPQ DI, $+24
+	JNE  rows24Not
+	MOVQ $+0, R10
+
+rows24:
+	LEAQ       24(R10), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (DX)(R15*8), R11
+	PREFETCHT0 (BX)(R11*1)
+	MOVQ       (CX)(R15*8), R11
+	PREFETCHT0 (AX)(R11*1)
+	MOVQ       (CX)(R10*8), R12
+	MOVQ       (DX)(R10*8), R13
+	VMOVDQU    (AX)(R12*1), X0
+	VMOVDQU    (BX)(R13*1), X8
+	VPCMPGTQ   X0, X8, X9
+	VPAND      X9, X8, X8
+	VPANDN     X0, X9, X0
+	VPOR       X8, X0, X0
+	VMOVDQU    X0, (AX)(R12*1)
+	VMOVQ      16(AX)(R12*1), X0
+	VMOVQ      16(BX)(R13*1), X8
+	VPCMPGTQ   X0, X8, X9
+	VPAND      X9, X8, X8
+	VPANDN     X0, X9, X0
+	VPOR       X8, X0, X0
+	VMOVQ      X0, 16(AX)(R12*1)
+	LEAQ       1(R10), R10
+	CMPQ       R10, SI
+	JLE        rows24
+	VZEROUPPER
+	RET
+
+rows24Not:
+	CMPQ DI, $+32
+	JNE  rows32Not
+	MOVQ $+0, R10
+
+rows32:
+	LEAQ       24(R10), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (DX)(R15*8), R11
+	PREFETCHT0 (BX)(R11*1)
+	MOVQ       (CX)(R15*8), R11
+	PREFETCHT0 (AX)(R11*1)
+	MOVQ       (CX)(R10*8), R12
+	MOVQ       (DX)(R10*8), R13
+	VMOVDQU    (AX)(R12*1), Y0
+	VMOVDQU    (BX)(R13*1), Y8
+	VPCMPGTQ   Y0, Y8, Y9
+	VPAND      Y9, Y8, Y8
+	VPANDN     Y0, Y9, Y0
+	VPOR       Y8, Y0, Y0
+	VMOVDQU    Y0, (AX)(R12*1)
+	LEAQ       1(R10), R10
+	CMPQ       R10, SI
+	JLE        rows32
+	VZEROUPPER
+	RET
+
+rows32Not:
 run:
 	MOVQ (CX)(R9*8), R11
 	LEAQ (AX)(R11*1), R12

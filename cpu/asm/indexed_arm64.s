@@ -1818,20 +1818,41 @@ TEXT ·addFloat16(SB), NOSPLIT, $0-80
 	MOVD    width+72(FP), R5
 	MOVD    weights+64(FP), R6
 	MOVD    $0, R7
-	CMP     $2, R5
-	BNE     run
-	MOVD    0(R2), R9
-	MOVD    R4, R8
-	MOVD    (R2)(R8<<3), R13
+	CMP     $16, R5
+	BGT     run
+	MOVD    $7, R12
+	CMP     R4, R12
+	CSEL    GT, R4, R12, R12
+	ADD     R7<<3, R2, R10
+	MOVD    0(R10), R9
+	MOVD    R12, R8
+	MOVD    (R10)(R8<<3), R13
 	LSR     $1, R8
 	CMP     R9, R13
-	BNE     elements
-	MOVD    (R2)(R8<<3), R13
+	BNE     lastEntries
+	MOVD    (R10)(R8<<3), R13
 	LSR     $1, R8
 	CMP     R9, R13
 	BEQ     run
 
-elements:
+lastEntries:
+	MOVD    R4, R11
+	SUB     R12, R11
+	ADD     R11<<3, R2, R10
+	MOVD    0(R10), R9
+	MOVD    R12, R8
+	MOVD    (R10)(R8<<3), R13
+	LSR     $1, R8
+	CMP     R9, R13
+	BNE     short
+	MOVD    (R10)(R8<<3), R13
+	LSR     $1, R8
+	CMP     R9, R13
+	BEQ     run
+
+short:
+	CMP     $2, R5
+	BNE     rows
 	MOVD    $0, R8
 	SUB     $3, R4, R12
 	CMP     R12, R8
@@ -1900,6 +1921,253 @@ elementsTail:
 
 elementsDone:
 	RET
+
+rows:
+	CMP     $4, R5
+	BNE     rows8Not
+	MOVD    $0, R8
+
+rows8:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R9
+	ADD     R9<<0, R1, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R13<<3), R9
+	ADD     R9<<0, R0, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R8<<3), R10
+	MOVD    (R3)(R8<<3), R11
+	FMOVD   (R0)(R10), F0
+	FMOVS   (R1)(R11), F16
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	FMOVD   F0, (R0)(R10)
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BLE     rows8
+	RET
+
+rows8Not:
+	CMP     $6, R5
+	BNE     rows12Not
+	MOVD    $0, R8
+
+rows12:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R9
+	ADD     R9<<0, R1, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R13<<3), R9
+	ADD     R9<<0, R0, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R8<<3), R10
+	MOVD    (R3)(R8<<3), R11
+	FMOVD   (R0)(R10), F0
+	FMOVS   (R1)(R11), F16
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	FMOVD   F0, (R0)(R10)
+	ADD     R10<<0, R0, R16
+	FMOVS   8(R16), F0
+	ADD     R11<<0, R1, R16
+	ADD     $4, R16, R16
+	VLD1R   (R16), [V16.H4]
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	ADD     R10<<0, R0, R16
+	FMOVS   F0, 8(R16)
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BLE     rows12
+	RET
+
+rows12Not:
+	CMP     $8, R5
+	BNE     rows16Not
+	MOVD    $0, R8
+
+rows16:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R9
+	ADD     R9<<0, R1, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R13<<3), R9
+	ADD     R9<<0, R0, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R8<<3), R10
+	MOVD    (R3)(R8<<3), R11
+	ADD     R10<<0, R0, R16
+	FMOVQ   0(R16), F0
+	FMOVD   (R1)(R11), F16
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	ADD     R10<<0, R0, R16
+	FMOVQ   F0, 0(R16)
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BLE     rows16
+	RET
+
+rows16Not:
+	CMP     $10, R5
+	BNE     rows20Not
+	MOVD    $0, R8
+
+rows20:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R9
+	ADD     R9<<0, R1, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R13<<3), R9
+	ADD     R9<<0, R0, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R8<<3), R10
+	MOVD    (R3)(R8<<3), R11
+	ADD     R10<<0, R0, R16
+	FMOVQ   0(R16), F0
+	FMOVD   (R1)(R11), F16
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	ADD     R10<<0, R0, R16
+	FMOVQ   F0, 0(R16)
+	ADD     R10<<0, R0, R16
+	FMOVS   16(R16), F0
+	ADD     R11<<0, R1, R16
+	ADD     $8, R16, R16
+	VLD1R   (R16), [V16.H4]
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	ADD     R10<<0, R0, R16
+	FMOVS   F0, 16(R16)
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BLE     rows20
+	RET
+
+rows20Not:
+	CMP     $12, R5
+	BNE     rows24Not
+	MOVD    $0, R8
+
+rows24:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R9
+	ADD     R9<<0, R1, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R13<<3), R9
+	ADD     R9<<0, R0, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R8<<3), R10
+	MOVD    (R3)(R8<<3), R11
+	ADD     R10<<0, R0, R16
+	FMOVQ   0(R16), F0
+	FMOVD   (R1)(R11), F16
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	ADD     R10<<0, R0, R16
+	FMOVQ   F0, 0(R16)
+	ADD     R10<<0, R0, R16
+	FMOVD   16(R16), F0
+	ADD     R11<<0, R1, R16
+	FMOVS   8(R16), F16
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	ADD     R10<<0, R0, R16
+	FMOVD   F0, 16(R16)
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BLE     rows24
+	RET
+
+rows24Not:
+	CMP     $14, R5
+	BNE     rows28Not
+	MOVD    $0, R8
+
+rows28:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R9
+	ADD     R9<<0, R1, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R13<<3), R9
+	ADD     R9<<0, R0, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R8<<3), R10
+	MOVD    (R3)(R8<<3), R11
+	ADD     R10<<0, R0, R16
+	FMOVQ   0(R16), F0
+	FMOVD   (R1)(R11), F16
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	ADD     R10<<0, R0, R16
+	FMOVQ   F0, 0(R16)
+	ADD     R10<<0, R0, R16
+	FMOVD   16(R16), F0
+	ADD     R11<<0, R1, R16
+	FMOVS   8(R16), F16
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	ADD     R10<<0, R0, R16
+	FMOVD   F0, 16(R16)
+	ADD     R10<<0, R0, R16
+	FMOVS   24(R16), F0
+	ADD     R11<<0, R1, R16
+	ADD     $12, R16, R16
+	VLD1R   (R16), [V16.H4]
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	ADD     R10<<0, R0, R16
+	FMOVS   F0, 24(R16)
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BLE     rows28
+	RET
+
+rows28Not:
+	CMP     $16, R5
+	BNE     rows32Not
+	MOVD    $0, R8
+
+rows32:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R9
+	ADD     R9<<0, R1, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R13<<3), R9
+	ADD     R9<<0, R0, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R8<<3), R10
+	MOVD    (R3)(R8<<3), R11
+	ADD     R10<<0, R0, R16
+	FLDPQ   0(R16), (F0, F1)
+	ADD     R11<<0, R1, R16
+	FMOVQ   0(R16), F16
+	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	WORD    $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
+	ADD     R10<<0, R0, R16
+	FSTPQ   (F0, F1), 0(R16)
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BLE     rows32
+	RET
+
+rows32Not:
 
 run:
 	MOVD    (R2)(R7<<3), R9
@@ -2327,20 +2595,41 @@ TEXT ·addWeightedFloat16(SB), NOSPLIT, $0-80
 	MOVD    width+72(FP), R5
 	MOVD    weights+64(FP), R6
 	MOVD    $0, R7
-	CMP     $2, R5
-	BNE     run
-	MOVD    0(R2), R9
-	MOVD    R4, R8
-	MOVD    (R2)(R8<<3), R13
+	CMP     $16, R5
+	BGT     run
+	MOVD    $7, R12
+	CMP     R4, R12
+	CSEL    GT, R4, R12, R12
+	ADD     R7<<3, R2, R10
+	MOVD    0(R10), R9
+	MOVD    R12, R8
+	MOVD    (R10)(R8<<3), R13
 	LSR     $1, R8
 	CMP     R9, R13
-	BNE     elements
-	MOVD    (R2)(R8<<3), R13
+	BNE     lastEntries
+	MOVD    (R10)(R8<<3), R13
 	LSR     $1, R8
 	CMP     R9, R13
 	BEQ     run
 
-elements:
+lastEntries:
+	MOVD    R4, R11
+	SUB     R12, R11
+	ADD     R11<<3, R2, R10
+	MOVD    0(R10), R9
+	MOVD    R12, R8
+	MOVD    (R10)(R8<<3), R13
+	LSR     $1, R8
+	CMP     R9, R13
+	BNE     short
+	MOVD    (R10)(R8<<3), R13
+	LSR     $1, R8
+	CMP     R9, R13
+	BEQ     run
+
+short:
+	CMP     $2, R5
+	BNE     rows
 	MOVD    $0, R8
 	SUB     $3, R4, R12
 	CMP     R12, R8
@@ -2432,6 +2721,287 @@ elementsTail:
 
 elementsDone:
 	RET
+
+rows:
+	CMP     $4, R5
+	BNE     rows8Not
+	MOVD    $0, R8
+
+rows8:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R9
+	ADD     R9<<0, R1, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R13<<3), R9
+	ADD     R9<<0, R0, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R8<<3), R10
+	MOVD    (R3)(R8<<3), R11
+	ADD     R8<<2, R6, R16
+	VLD1R   (R16), [V18.S4]
+	VMOV    V18.B16, V19.B16
+	FMOVD   (R0)(R10), F0
+	FMOVS   (R1)(R11), F16
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x6e30de50 // fmul v16.4s, v18.4s, v16.4s
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	FMOVD   F0, (R0)(R10)
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BLE     rows8
+	RET
+
+rows8Not:
+	CMP     $6, R5
+	BNE     rows12Not
+	MOVD    $0, R8
+
+rows12:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R9
+	ADD     R9<<0, R1, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R13<<3), R9
+	ADD     R9<<0, R0, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R8<<3), R10
+	MOVD    (R3)(R8<<3), R11
+	ADD     R8<<2, R6, R16
+	VLD1R   (R16), [V18.S4]
+	VMOV    V18.B16, V19.B16
+	FMOVD   (R0)(R10), F0
+	FMOVS   (R1)(R11), F16
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x6e30de50 // fmul v16.4s, v18.4s, v16.4s
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	FMOVD   F0, (R0)(R10)
+	ADD     R10<<0, R0, R16
+	FMOVS   8(R16), F0
+	ADD     R11<<0, R1, R16
+	ADD     $4, R16, R16
+	VLD1R   (R16), [V16.H4]
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x6e30de50 // fmul v16.4s, v18.4s, v16.4s
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	ADD     R10<<0, R0, R16
+	FMOVS   F0, 8(R16)
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BLE     rows12
+	RET
+
+rows12Not:
+	CMP     $8, R5
+	BNE     rows16Not
+	MOVD    $0, R8
+
+rows16:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R9
+	ADD     R9<<0, R1, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R13<<3), R9
+	ADD     R9<<0, R0, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R8<<3), R10
+	MOVD    (R3)(R8<<3), R11
+	ADD     R8<<2, R6, R16
+	VLD1R   (R16), [V18.S4]
+	VMOV    V18.B16, V19.B16
+	ADD     R10<<0, R0, R16
+	FMOVQ   0(R16), F0
+	FMOVD   (R1)(R11), F16
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x6e30de50 // fmul v16.4s, v18.4s, v16.4s
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	ADD     R10<<0, R0, R16
+	FMOVQ   F0, 0(R16)
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BLE     rows16
+	RET
+
+rows16Not:
+	CMP     $10, R5
+	BNE     rows20Not
+	MOVD    $0, R8
+
+rows20:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R9
+	ADD     R9<<0, R1, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R13<<3), R9
+	ADD     R9<<0, R0, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R8<<3), R10
+	MOVD    (R3)(R8<<3), R11
+	ADD     R8<<2, R6, R16
+	VLD1R   (R16), [V18.S4]
+	VMOV    V18.B16, V19.B16
+	ADD     R10<<0, R0, R16
+	FMOVQ   0(R16), F0
+	FMOVD   (R1)(R11), F16
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x6e30de50 // fmul v16.4s, v18.4s, v16.4s
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	ADD     R10<<0, R0, R16
+	FMOVQ   F0, 0(R16)
+	ADD     R10<<0, R0, R16
+	FMOVS   16(R16), F0
+	ADD     R11<<0, R1, R16
+	ADD     $8, R16, R16
+	VLD1R   (R16), [V16.H4]
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x6e30de50 // fmul v16.4s, v18.4s, v16.4s
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	ADD     R10<<0, R0, R16
+	FMOVS   F0, 16(R16)
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BLE     rows20
+	RET
+
+rows20Not:
+	CMP     $12, R5
+	BNE     rows24Not
+	MOVD    $0, R8
+
+rows24:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R9
+	ADD     R9<<0, R1, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R13<<3), R9
+	ADD     R9<<0, R0, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R8<<3), R10
+	MOVD    (R3)(R8<<3), R11
+	ADD     R8<<2, R6, R16
+	VLD1R   (R16), [V18.S4]
+	VMOV    V18.B16, V19.B16
+	ADD     R10<<0, R0, R16
+	FMOVQ   0(R16), F0
+	FMOVD   (R1)(R11), F16
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x6e30de50 // fmul v16.4s, v18.4s, v16.4s
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	ADD     R10<<0, R0, R16
+	FMOVQ   F0, 0(R16)
+	ADD     R10<<0, R0, R16
+	FMOVD   16(R16), F0
+	ADD     R11<<0, R1, R16
+	FMOVS   8(R16), F16
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x6e30de50 // fmul v16.4s, v18.4s, v16.4s
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	ADD     R10<<0, R0, R16
+	FMOVD   F0, 16(R16)
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BLE     rows24
+	RET
+
+rows24Not:
+	CMP     $14, R5
+	BNE     rows28Not
+	MOVD    $0, R8
+
+rows28:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R9
+	ADD     R9<<0, R1, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R13<<3), R9
+	ADD     R9<<0, R0, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R8<<3), R10
+	MOVD    (R3)(R8<<3), R11
+	ADD     R8<<2, R6, R16
+	VLD1R   (R16), [V18.S4]
+	VMOV    V18.B16, V19.B16
+	ADD     R10<<0, R0, R16
+	FMOVQ   0(R16), F0
+	FMOVD   (R1)(R11), F16
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x6e30de50 // fmul v16.4s, v18.4s, v16.4s
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	ADD     R10<<0, R0, R16
+	FMOVQ   F0, 0(R16)
+	ADD     R10<<0, R0, R16
+	FMOVD   16(R16), F0
+	ADD     R11<<0, R1, R16
+	FMOVS   8(R16), F16
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x6e30de50 // fmul v16.4s, v18.4s, v16.4s
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	ADD     R10<<0, R0, R16
+	FMOVD   F0, 16(R16)
+	ADD     R10<<0, R0, R16
+	FMOVS   24(R16), F0
+	ADD     R11<<0, R1, R16
+	ADD     $12, R16, R16
+	VLD1R   (R16), [V16.H4]
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x6e30de50 // fmul v16.4s, v18.4s, v16.4s
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	ADD     R10<<0, R0, R16
+	FMOVS   F0, 24(R16)
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BLE     rows28
+	RET
+
+rows28Not:
+	CMP     $16, R5
+	BNE     rows32Not
+	MOVD    $0, R8
+
+rows32:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R9
+	ADD     R9<<0, R1, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R13<<3), R9
+	ADD     R9<<0, R0, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R8<<3), R10
+	MOVD    (R3)(R8<<3), R11
+	ADD     R8<<2, R6, R16
+	VLD1R   (R16), [V18.S4]
+	VMOV    V18.B16, V19.B16
+	ADD     R10<<0, R0, R16
+	FLDPQ   0(R16), (F0, F1)
+	ADD     R11<<0, R1, R16
+	FMOVQ   0(R16), F16
+	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x6e30de50 // fmul v16.4s, v18.4s, v16.4s
+	WORD    $0x6e31de71 // fmul v17.4s, v19.4s, v17.4s
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	WORD    $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
+	ADD     R10<<0, R0, R16
+	FSTPQ   (F0, F1), 0(R16)
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BLE     rows32
+	RET
+
+rows32Not:
 
 run:
 	MOVD    (R2)(R7<<3), R9
@@ -2913,20 +3483,41 @@ TEXT ·mulFloat16(SB), NOSPLIT, $0-80
 	MOVD    width+72(FP), R5
 	MOVD    weights+64(FP), R6
 	MOVD    $0, R7
-	CMP     $2, R5
-	BNE     run
-	MOVD    0(R2), R9
-	MOVD    R4, R8
-	MOVD    (R2)(R8<<3), R13
+	CMP     $16, R5
+	BGT     run
+	MOVD    $7, R12
+	CMP     R4, R12
+	CSEL    GT, R4, R12, R12
+	ADD     R7<<3, R2, R10
+	MOVD    0(R10), R9
+	MOVD    R12, R8
+	MOVD    (R10)(R8<<3), R13
 	LSR     $1, R8
 	CMP     R9, R13
-	BNE     elements
-	MOVD    (R2)(R8<<3), R13
+	BNE     lastEntries
+	MOVD    (R10)(R8<<3), R13
 	LSR     $1, R8
 	CMP     R9, R13
 	BEQ     run
 
-elements:
+lastEntries:
+	MOVD    R4, R11
+	SUB     R12, R11
+	ADD     R11<<3, R2, R10
+	MOVD    0(R10), R9
+	MOVD    R12, R8
+	MOVD    (R10)(R8<<3), R13
+	LSR     $1, R8
+	CMP     R9, R13
+	BNE     short
+	MOVD    (R10)(R8<<3), R13
+	LSR     $1, R8
+	CMP     R9, R13
+	BEQ     run
+
+short:
+	CMP     $2, R5
+	BNE     rows
 	MOVD    $0, R8
 	SUB     $3, R4, R12
 	CMP     R12, R8
@@ -2995,6 +3586,253 @@ elementsTail:
 
 elementsDone:
 	RET
+
+rows:
+	CMP     $4, R5
+	BNE     rows8Not
+	MOVD    $0, R8
+
+rows8:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R9
+	ADD     R9<<0, R1, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R13<<3), R9
+	ADD     R9<<0, R0, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R8<<3), R10
+	MOVD    (R3)(R8<<3), R11
+	FMOVD   (R0)(R10), F0
+	FMOVS   (R1)(R11), F16
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x6e30dc00 // fmul v0.4s, v0.4s, v16.4s
+	FMOVD   F0, (R0)(R10)
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BLE     rows8
+	RET
+
+rows8Not:
+	CMP     $6, R5
+	BNE     rows12Not
+	MOVD    $0, R8
+
+rows12:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R9
+	ADD     R9<<0, R1, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R13<<3), R9
+	ADD     R9<<0, R0, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R8<<3), R10
+	MOVD    (R3)(R8<<3), R11
+	FMOVD   (R0)(R10), F0
+	FMOVS   (R1)(R11), F16
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x6e30dc00 // fmul v0.4s, v0.4s, v16.4s
+	FMOVD   F0, (R0)(R10)
+	ADD     R10<<0, R0, R16
+	FMOVS   8(R16), F0
+	ADD     R11<<0, R1, R16
+	ADD     $4, R16, R16
+	VLD1R   (R16), [V16.H4]
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x6e30dc00 // fmul v0.4s, v0.4s, v16.4s
+	ADD     R10<<0, R0, R16
+	FMOVS   F0, 8(R16)
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BLE     rows12
+	RET
+
+rows12Not:
+	CMP     $8, R5
+	BNE     rows16Not
+	MOVD    $0, R8
+
+rows16:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R9
+	ADD     R9<<0, R1, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R13<<3), R9
+	ADD     R9<<0, R0, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R8<<3), R10
+	MOVD    (R3)(R8<<3), R11
+	ADD     R10<<0, R0, R16
+	FMOVQ   0(R16), F0
+	FMOVD   (R1)(R11), F16
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x6e30dc00 // fmul v0.4s, v0.4s, v16.4s
+	ADD     R10<<0, R0, R16
+	FMOVQ   F0, 0(R16)
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BLE     rows16
+	RET
+
+rows16Not:
+	CMP     $10, R5
+	BNE     rows20Not
+	MOVD    $0, R8
+
+rows20:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R9
+	ADD     R9<<0, R1, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R13<<3), R9
+	ADD     R9<<0, R0, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R8<<3), R10
+	MOVD    (R3)(R8<<3), R11
+	ADD     R10<<0, R0, R16
+	FMOVQ   0(R16), F0
+	FMOVD   (R1)(R11), F16
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x6e30dc00 // fmul v0.4s, v0.4s, v16.4s
+	ADD     R10<<0, R0, R16
+	FMOVQ   F0, 0(R16)
+	ADD     R10<<0, R0, R16
+	FMOVS   16(R16), F0
+	ADD     R11<<0, R1, R16
+	ADD     $8, R16, R16
+	VLD1R   (R16), [V16.H4]
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x6e30dc00 // fmul v0.4s, v0.4s, v16.4s
+	ADD     R10<<0, R0, R16
+	FMOVS   F0, 16(R16)
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BLE     rows20
+	RET
+
+rows20Not:
+	CMP     $12, R5
+	BNE     rows24Not
+	MOVD    $0, R8
+
+rows24:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R9
+	ADD     R9<<0, R1, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R13<<3), R9
+	ADD     R9<<0, R0, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R8<<3), R10
+	MOVD    (R3)(R8<<3), R11
+	ADD     R10<<0, R0, R16
+	FMOVQ   0(R16), F0
+	FMOVD   (R1)(R11), F16
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x6e30dc00 // fmul v0.4s, v0.4s, v16.4s
+	ADD     R10<<0, R0, R16
+	FMOVQ   F0, 0(R16)
+	ADD     R10<<0, R0, R16
+	FMOVD   16(R16), F0
+	ADD     R11<<0, R1, R16
+	FMOVS   8(R16), F16
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x6e30dc00 // fmul v0.4s, v0.4s, v16.4s
+	ADD     R10<<0, R0, R16
+	FMOVD   F0, 16(R16)
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BLE     rows24
+	RET
+
+rows24Not:
+	CMP     $14, R5
+	BNE     rows28Not
+	MOVD    $0, R8
+
+rows28:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R9
+	ADD     R9<<0, R1, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R13<<3), R9
+	ADD     R9<<0, R0, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R8<<3), R10
+	MOVD    (R3)(R8<<3), R11
+	ADD     R10<<0, R0, R16
+	FMOVQ   0(R16), F0
+	FMOVD   (R1)(R11), F16
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x6e30dc00 // fmul v0.4s, v0.4s, v16.4s
+	ADD     R10<<0, R0, R16
+	FMOVQ   F0, 0(R16)
+	ADD     R10<<0, R0, R16
+	FMOVD   16(R16), F0
+	ADD     R11<<0, R1, R16
+	FMOVS   8(R16), F16
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x6e30dc00 // fmul v0.4s, v0.4s, v16.4s
+	ADD     R10<<0, R0, R16
+	FMOVD   F0, 16(R16)
+	ADD     R10<<0, R0, R16
+	FMOVS   24(R16), F0
+	ADD     R11<<0, R1, R16
+	ADD     $12, R16, R16
+	VLD1R   (R16), [V16.H4]
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x6e30dc00 // fmul v0.4s, v0.4s, v16.4s
+	ADD     R10<<0, R0, R16
+	FMOVS   F0, 24(R16)
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BLE     rows28
+	RET
+
+rows28Not:
+	CMP     $16, R5
+	BNE     rows32Not
+	MOVD    $0, R8
+
+rows32:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R9
+	ADD     R9<<0, R1, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R13<<3), R9
+	ADD     R9<<0, R0, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R8<<3), R10
+	MOVD    (R3)(R8<<3), R11
+	ADD     R10<<0, R0, R16
+	FLDPQ   0(R16), (F0, F1)
+	ADD     R11<<0, R1, R16
+	FMOVQ   0(R16), F16
+	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x6e30dc00 // fmul v0.4s, v0.4s, v16.4s
+	WORD    $0x6e31dc21 // fmul v1.4s, v1.4s, v17.4s
+	ADD     R10<<0, R0, R16
+	FSTPQ   (F0, F1), 0(R16)
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BLE     rows32
+	RET
+
+rows32Not:
 
 run:
 	MOVD    (R2)(R7<<3), R9
@@ -3422,20 +4260,41 @@ TEXT ·minFloat16(SB), NOSPLIT, $0-80
 	MOVD    width+72(FP), R5
 	MOVD    weights+64(FP), R6
 	MOVD    $0, R7
-	CMP     $2, R5
-	BNE     run
-	MOVD    0(R2), R9
-	MOVD    R4, R8
-	MOVD    (R2)(R8<<3), R13
+	CMP     $16, R5
+	BGT     run
+	MOVD    $7, R12
+	CMP     R4, R12
+	CSEL    GT, R4, R12, R12
+	ADD     R7<<3, R2, R10
+	MOVD    0(R10), R9
+	MOVD    R12, R8
+	MOVD    (R10)(R8<<3), R13
 	LSR     $1, R8
 	CMP     R9, R13
-	BNE     elements
-	MOVD    (R2)(R8<<3), R13
+	BNE     lastEntries
+	MOVD    (R10)(R8<<3), R13
 	LSR     $1, R8
 	CMP     R9, R13
 	BEQ     run
 
-elements:
+lastEntries:
+	MOVD    R4, R11
+	SUB     R12, R11
+	ADD     R11<<3, R2, R10
+	MOVD    0(R10), R9
+	MOVD    R12, R8
+	MOVD    (R10)(R8<<3), R13
+	LSR     $1, R8
+	CMP     R9, R13
+	BNE     short
+	MOVD    (R10)(R8<<3), R13
+	LSR     $1, R8
+	CMP     R9, R13
+	BEQ     run
+
+short:
+	CMP     $2, R5
+	BNE     rows
 	MOVD    $0, R8
 	SUB     $3, R4, R12
 	CMP     R12, R8
@@ -3504,6 +4363,253 @@ elementsTail:
 
 elementsDone:
 	RET
+
+rows:
+	CMP     $4, R5
+	BNE     rows8Not
+	MOVD    $0, R8
+
+rows8:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R9
+	ADD     R9<<0, R1, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R13<<3), R9
+	ADD     R9<<0, R0, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R8<<3), R10
+	MOVD    (R3)(R8<<3), R11
+	FMOVD   (R0)(R10), F0
+	FMOVS   (R1)(R11), F16
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x4eb0f400 // fmin v0.4s, v0.4s, v16.4s
+	FMOVD   F0, (R0)(R10)
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BLE     rows8
+	RET
+
+rows8Not:
+	CMP     $6, R5
+	BNE     rows12Not
+	MOVD    $0, R8
+
+rows12:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R9
+	ADD     R9<<0, R1, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R13<<3), R9
+	ADD     R9<<0, R0, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R8<<3), R10
+	MOVD    (R3)(R8<<3), R11
+	FMOVD   (R0)(R10), F0
+	FMOVS   (R1)(R11), F16
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x4eb0f400 // fmin v0.4s, v0.4s, v16.4s
+	FMOVD   F0, (R0)(R10)
+	ADD     R10<<0, R0, R16
+	FMOVS   8(R16), F0
+	ADD     R11<<0, R1, R16
+	ADD     $4, R16, R16
+	VLD1R   (R16), [V16.H4]
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x4eb0f400 // fmin v0.4s, v0.4s, v16.4s
+	ADD     R10<<0, R0, R16
+	FMOVS   F0, 8(R16)
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BLE     rows12
+	RET
+
+rows12Not:
+	CMP     $8, R5
+	BNE     rows16Not
+	MOVD    $0, R8
+
+rows16:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R9
+	ADD     R9<<0, R1, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R13<<3), R9
+	ADD     R9<<0, R0, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R8<<3), R10
+	MOVD    (R3)(R8<<3), R11
+	ADD     R10<<0, R0, R16
+	FMOVQ   0(R16), F0
+	FMOVD   (R1)(R11), F16
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x4eb0f400 // fmin v0.4s, v0.4s, v16.4s
+	ADD     R10<<0, R0, R16
+	FMOVQ   F0, 0(R16)
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BLE     rows16
+	RET
+
+rows16Not:
+	CMP     $10, R5
+	BNE     rows20Not
+	MOVD    $0, R8
+
+rows20:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R9
+	ADD     R9<<0, R1, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R13<<3), R9
+	ADD     R9<<0, R0, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R8<<3), R10
+	MOVD    (R3)(R8<<3), R11
+	ADD     R10<<0, R0, R16
+	FMOVQ   0(R16), F0
+	FMOVD   (R1)(R11), F16
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x4eb0f400 // fmin v0.4s, v0.4s, v16.4s
+	ADD     R10<<0, R0, R16
+	FMOVQ   F0, 0(R16)
+	ADD     R10<<0, R0, R16
+	FMOVS   16(R16), F0
+	ADD     R11<<0, R1, R16
+	ADD     $8, R16, R16
+	VLD1R   (R16), [V16.H4]
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x4eb0f400 // fmin v0.4s, v0.4s, v16.4s
+	ADD     R10<<0, R0, R16
+	FMOVS   F0, 16(R16)
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BLE     rows20
+	RET
+
+rows20Not:
+	CMP     $12, R5
+	BNE     rows24Not
+	MOVD    $0, R8
+
+rows24:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R9
+	ADD     R9<<0, R1, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R13<<3), R9
+	ADD     R9<<0, R0, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R8<<3), R10
+	MOVD    (R3)(R8<<3), R11
+	ADD     R10<<0, R0, R16
+	FMOVQ   0(R16), F0
+	FMOVD   (R1)(R11), F16
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x4eb0f400 // fmin v0.4s, v0.4s, v16.4s
+	ADD     R10<<0, R0, R16
+	FMOVQ   F0, 0(R16)
+	ADD     R10<<0, R0, R16
+	FMOVD   16(R16), F0
+	ADD     R11<<0, R1, R16
+	FMOVS   8(R16), F16
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x4eb0f400 // fmin v0.4s, v0.4s, v16.4s
+	ADD     R10<<0, R0, R16
+	FMOVD   F0, 16(R16)
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BLE     rows24
+	RET
+
+rows24Not:
+	CMP     $14, R5
+	BNE     rows28Not
+	MOVD    $0, R8
+
+rows28:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R9
+	ADD     R9<<0, R1, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R13<<3), R9
+	ADD     R9<<0, R0, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R8<<3), R10
+	MOVD    (R3)(R8<<3), R11
+	ADD     R10<<0, R0, R16
+	FMOVQ   0(R16), F0
+	FMOVD   (R1)(R11), F16
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x4eb0f400 // fmin v0.4s, v0.4s, v16.4s
+	ADD     R10<<0, R0, R16
+	FMOVQ   F0, 0(R16)
+	ADD     R10<<0, R0, R16
+	FMOVD   16(R16), F0
+	ADD     R11<<0, R1, R16
+	FMOVS   8(R16), F16
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x4eb0f400 // fmin v0.4s, v0.4s, v16.4s
+	ADD     R10<<0, R0, R16
+	FMOVD   F0, 16(R16)
+	ADD     R10<<0, R0, R16
+	FMOVS   24(R16), F0
+	ADD     R11<<0, R1, R16
+	ADD     $12, R16, R16
+	VLD1R   (R16), [V16.H4]
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x4eb0f400 // fmin v0.4s, v0.4s, v16.4s
+	ADD     R10<<0, R0, R16
+	FMOVS   F0, 24(R16)
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BLE     rows28
+	RET
+
+rows28Not:
+	CMP     $16, R5
+	BNE     rows32Not
+	MOVD    $0, R8
+
+rows32:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R9
+	ADD     R9<<0, R1, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R13<<3), R9
+	ADD     R9<<0, R0, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R8<<3), R10
+	MOVD    (R3)(R8<<3), R11
+	ADD     R10<<0, R0, R16
+	FLDPQ   0(R16), (F0, F1)
+	ADD     R11<<0, R1, R16
+	FMOVQ   0(R16), F16
+	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x4eb0f400 // fmin v0.4s, v0.4s, v16.4s
+	WORD    $0x4eb1f421 // fmin v1.4s, v1.4s, v17.4s
+	ADD     R10<<0, R0, R16
+	FSTPQ   (F0, F1), 0(R16)
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BLE     rows32
+	RET
+
+rows32Not:
 
 run:
 	MOVD    (R2)(R7<<3), R9
@@ -3931,20 +5037,41 @@ TEXT ·maxFloat16(SB), NOSPLIT, $0-80
 	MOVD    width+72(FP), R5
 	MOVD    weights+64(FP), R6
 	MOVD    $0, R7
-	CMP     $2, R5
-	BNE     run
-	MOVD    0(R2), R9
-	MOVD    R4, R8
-	MOVD    (R2)(R8<<3), R13
+	CMP     $16, R5
+	BGT     run
+	MOVD    $7, R12
+	CMP     R4, R12
+	CSEL    GT, R4, R12, R12
+	ADD     R7<<3, R2, R10
+	MOVD    0(R10), R9
+	MOVD    R12, R8
+	MOVD    (R10)(R8<<3), R13
 	LSR     $1, R8
 	CMP     R9, R13
-	BNE     elements
-	MOVD    (R2)(R8<<3), R13
+	BNE     lastEntries
+	MOVD    (R10)(R8<<3), R13
 	LSR     $1, R8
 	CMP     R9, R13
 	BEQ     run
 
-elements:
+lastEntries:
+	MOVD    R4, R11
+	SUB     R12, R11
+	ADD     R11<<3, R2, R10
+	MOVD    0(R10), R9
+	MOVD    R12, R8
+	MOVD    (R10)(R8<<3), R13
+	LSR     $1, R8
+	CMP     R9, R13
+	BNE     short
+	MOVD    (R10)(R8<<3), R13
+	LSR     $1, R8
+	CMP     R9, R13
+	BEQ     run
+
+short:
+	CMP     $2, R5
+	BNE     rows
 	MOVD    $0, R8
 	SUB     $3, R4, R12
 	CMP     R12, R8
@@ -4013,6 +5140,253 @@ elementsTail:
 
 elementsDone:
 	RET
+
+rows:
+	CMP     $4, R5
+	BNE     rows8Not
+	MOVD    $0, R8
+
+rows8:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R9
+	ADD     R9<<0, R1, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R13<<3), R9
+	ADD     R9<<0, R0, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R8<<3), R10
+	MOVD    (R3)(R8<<3), R11
+	FMOVD   (R0)(R10), F0
+	FMOVS   (R1)(R11), F16
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x4e30f400 // fmax v0.4s, v0.4s, v16.4s
+	FMOVD   F0, (R0)(R10)
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BLE     rows8
+	RET
+
+rows8Not:
+	CMP     $6, R5
+	BNE     rows12Not
+	MOVD    $0, R8
+
+rows12:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R9
+	ADD     R9<<0, R1, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R13<<3), R9
+	ADD     R9<<0, R0, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R8<<3), R10
+	MOVD    (R3)(R8<<3), R11
+	FMOVD   (R0)(R10), F0
+	FMOVS   (R1)(R11), F16
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x4e30f400 // fmax v0.4s, v0.4s, v16.4s
+	FMOVD   F0, (R0)(R10)
+	ADD     R10<<0, R0, R16
+	FMOVS   8(R16), F0
+	ADD     R11<<0, R1, R16
+	ADD     $4, R16, R16
+	VLD1R   (R16), [V16.H4]
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x4e30f400 // fmax v0.4s, v0.4s, v16.4s
+	ADD     R10<<0, R0, R16
+	FMOVS   F0, 8(R16)
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BLE     rows12
+	RET
+
+rows12Not:
+	CMP     $8, R5
+	BNE     rows16Not
+	MOVD    $0, R8
+
+rows16:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R9
+	ADD     R9<<0, R1, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R13<<3), R9
+	ADD     R9<<0, R0, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R8<<3), R10
+	MOVD    (R3)(R8<<3), R11
+	ADD     R10<<0, R0, R16
+	FMOVQ   0(R16), F0
+	FMOVD   (R1)(R11), F16
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x4e30f400 // fmax v0.4s, v0.4s, v16.4s
+	ADD     R10<<0, R0, R16
+	FMOVQ   F0, 0(R16)
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BLE     rows16
+	RET
+
+rows16Not:
+	CMP     $10, R5
+	BNE     rows20Not
+	MOVD    $0, R8
+
+rows20:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R9
+	ADD     R9<<0, R1, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R13<<3), R9
+	ADD     R9<<0, R0, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R8<<3), R10
+	MOVD    (R3)(R8<<3), R11
+	ADD     R10<<0, R0, R16
+	FMOVQ   0(R16), F0
+	FMOVD   (R1)(R11), F16
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x4e30f400 // fmax v0.4s, v0.4s, v16.4s
+	ADD     R10<<0, R0, R16
+	FMOVQ   F0, 0(R16)
+	ADD     R10<<0, R0, R16
+	FMOVS   16(R16), F0
+	ADD     R11<<0, R1, R16
+	ADD     $8, R16, R16
+	VLD1R   (R16), [V16.H4]
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x4e30f400 // fmax v0.4s, v0.4s, v16.4s
+	ADD     R10<<0, R0, R16
+	FMOVS   F0, 16(R16)
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BLE     rows20
+	RET
+
+rows20Not:
+	CMP     $12, R5
+	BNE     rows24Not
+	MOVD    $0, R8
+
+rows24:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R9
+	ADD     R9<<0, R1, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R13<<3), R9
+	ADD     R9<<0, R0, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R8<<3), R10
+	MOVD    (R3)(R8<<3), R11
+	ADD     R10<<0, R0, R16
+	FMOVQ   0(R16), F0
+	FMOVD   (R1)(R11), F16
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x4e30f400 // fmax v0.4s, v0.4s, v16.4s
+	ADD     R10<<0, R0, R16
+	FMOVQ   F0, 0(R16)
+	ADD     R10<<0, R0, R16
+	FMOVD   16(R16), F0
+	ADD     R11<<0, R1, R16
+	FMOVS   8(R16), F16
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x4e30f400 // fmax v0.4s, v0.4s, v16.4s
+	ADD     R10<<0, R0, R16
+	FMOVD   F0, 16(R16)
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BLE     rows24
+	RET
+
+rows24Not:
+	CMP     $14, R5
+	BNE     rows28Not
+	MOVD    $0, R8
+
+rows28:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R9
+	ADD     R9<<0, R1, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R13<<3), R9
+	ADD     R9<<0, R0, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R8<<3), R10
+	MOVD    (R3)(R8<<3), R11
+	ADD     R10<<0, R0, R16
+	FMOVQ   0(R16), F0
+	FMOVD   (R1)(R11), F16
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x4e30f400 // fmax v0.4s, v0.4s, v16.4s
+	ADD     R10<<0, R0, R16
+	FMOVQ   F0, 0(R16)
+	ADD     R10<<0, R0, R16
+	FMOVD   16(R16), F0
+	ADD     R11<<0, R1, R16
+	FMOVS   8(R16), F16
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x4e30f400 // fmax v0.4s, v0.4s, v16.4s
+	ADD     R10<<0, R0, R16
+	FMOVD   F0, 16(R16)
+	ADD     R10<<0, R0, R16
+	FMOVS   24(R16), F0
+	ADD     R11<<0, R1, R16
+	ADD     $12, R16, R16
+	VLD1R   (R16), [V16.H4]
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x4e30f400 // fmax v0.4s, v0.4s, v16.4s
+	ADD     R10<<0, R0, R16
+	FMOVS   F0, 24(R16)
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BLE     rows28
+	RET
+
+rows28Not:
+	CMP     $16, R5
+	BNE     rows32Not
+	MOVD    $0, R8
+
+rows32:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R9
+	ADD     R9<<0, R1, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R13<<3), R9
+	ADD     R9<<0, R0, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R8<<3), R10
+	MOVD    (R3)(R8<<3), R11
+	ADD     R10<<0, R0, R16
+	FLDPQ   0(R16), (F0, F1)
+	ADD     R11<<0, R1, R16
+	FMOVQ   0(R16), F16
+	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x4e30f400 // fmax v0.4s, v0.4s, v16.4s
+	WORD    $0x4e31f421 // fmax v1.4s, v1.4s, v17.4s
+	ADD     R10<<0, R0, R16
+	FSTPQ   (F0, F1), 0(R16)
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BLE     rows32
+	RET
+
+rows32Not:
 
 run:
 	MOVD    (R2)(R7<<3), R9
@@ -4440,20 +5814,41 @@ TEXT ·addBFloat16(SB), NOSPLIT, $0-80
 	MOVD    width+72(FP), R5
 	MOVD    weights+64(FP), R6
 	MOVD    $0, R7
-	CMP     $2, R5
-	BNE     run
-	MOVD    0(R2), R9
-	MOVD    R4, R8
-	MOVD    (R2)(R8<<3), R13
+	CMP     $16, R5
+	BGT     run
+	MOVD    $7, R12
+	CMP     R4, R12
+	CSEL    GT, R4, R12, R12
+	ADD     R7<<3, R2, R10
+	MOVD    0(R10), R9
+	MOVD    R12, R8
+	MOVD    (R10)(R8<<3), R13
 	LSR     $1, R8
 	CMP     R9, R13
-	BNE     elements
-	MOVD    (R2)(R8<<3), R13
+	BNE     lastEntries
+	MOVD    (R10)(R8<<3), R13
 	LSR     $1, R8
 	CMP     R9, R13
 	BEQ     run
 
-elements:
+lastEntries:
+	MOVD    R4, R11
+	SUB     R12, R11
+	ADD     R11<<3, R2, R10
+	MOVD    0(R10), R9
+	MOVD    R12, R8
+	MOVD    (R10)(R8<<3), R13
+	LSR     $1, R8
+	CMP     R9, R13
+	BNE     short
+	MOVD    (R10)(R8<<3), R13
+	LSR     $1, R8
+	CMP     R9, R13
+	BEQ     run
+
+short:
+	CMP     $2, R5
+	BNE     rows
 	MOVD    $0, R8
 	SUB     $3, R4, R12
 	CMP     R12, R8
@@ -4522,6 +5917,253 @@ elementsTail:
 
 elementsDone:
 	RET
+
+rows:
+	CMP     $4, R5
+	BNE     rows8Not
+	MOVD    $0, R8
+
+rows8:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R9
+	ADD     R9<<0, R1, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R13<<3), R9
+	ADD     R9<<0, R0, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R8<<3), R10
+	MOVD    (R3)(R8<<3), R11
+	FMOVD   (R0)(R10), F0
+	FMOVS   (R1)(R11), F16
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	FMOVD   F0, (R0)(R10)
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BLE     rows8
+	RET
+
+rows8Not:
+	CMP     $6, R5
+	BNE     rows12Not
+	MOVD    $0, R8
+
+rows12:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R9
+	ADD     R9<<0, R1, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R13<<3), R9
+	ADD     R9<<0, R0, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R8<<3), R10
+	MOVD    (R3)(R8<<3), R11
+	FMOVD   (R0)(R10), F0
+	FMOVS   (R1)(R11), F16
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	FMOVD   F0, (R0)(R10)
+	ADD     R10<<0, R0, R16
+	FMOVS   8(R16), F0
+	ADD     R11<<0, R1, R16
+	ADD     $4, R16, R16
+	VLD1R   (R16), [V16.H4]
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	ADD     R10<<0, R0, R16
+	FMOVS   F0, 8(R16)
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BLE     rows12
+	RET
+
+rows12Not:
+	CMP     $8, R5
+	BNE     rows16Not
+	MOVD    $0, R8
+
+rows16:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R9
+	ADD     R9<<0, R1, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R13<<3), R9
+	ADD     R9<<0, R0, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R8<<3), R10
+	MOVD    (R3)(R8<<3), R11
+	ADD     R10<<0, R0, R16
+	FMOVQ   0(R16), F0
+	FMOVD   (R1)(R11), F16
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	ADD     R10<<0, R0, R16
+	FMOVQ   F0, 0(R16)
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BLE     rows16
+	RET
+
+rows16Not:
+	CMP     $10, R5
+	BNE     rows20Not
+	MOVD    $0, R8
+
+rows20:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R9
+	ADD     R9<<0, R1, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R13<<3), R9
+	ADD     R9<<0, R0, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R8<<3), R10
+	MOVD    (R3)(R8<<3), R11
+	ADD     R10<<0, R0, R16
+	FMOVQ   0(R16), F0
+	FMOVD   (R1)(R11), F16
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	ADD     R10<<0, R0, R16
+	FMOVQ   F0, 0(R16)
+	ADD     R10<<0, R0, R16
+	FMOVS   16(R16), F0
+	ADD     R11<<0, R1, R16
+	ADD     $8, R16, R16
+	VLD1R   (R16), [V16.H4]
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	ADD     R10<<0, R0, R16
+	FMOVS   F0, 16(R16)
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BLE     rows20
+	RET
+
+rows20Not:
+	CMP     $12, R5
+	BNE     rows24Not
+	MOVD    $0, R8
+
+rows24:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R9
+	ADD     R9<<0, R1, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R13<<3), R9
+	ADD     R9<<0, R0, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R8<<3), R10
+	MOVD    (R3)(R8<<3), R11
+	ADD     R10<<0, R0, R16
+	FMOVQ   0(R16), F0
+	FMOVD   (R1)(R11), F16
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	ADD     R10<<0, R0, R16
+	FMOVQ   F0, 0(R16)
+	ADD     R10<<0, R0, R16
+	FMOVD   16(R16), F0
+	ADD     R11<<0, R1, R16
+	FMOVS   8(R16), F16
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	ADD     R10<<0, R0, R16
+	FMOVD   F0, 16(R16)
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BLE     rows24
+	RET
+
+rows24Not:
+	CMP     $14, R5
+	BNE     rows28Not
+	MOVD    $0, R8
+
+rows28:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R9
+	ADD     R9<<0, R1, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R13<<3), R9
+	ADD     R9<<0, R0, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R8<<3), R10
+	MOVD    (R3)(R8<<3), R11
+	ADD     R10<<0, R0, R16
+	FMOVQ   0(R16), F0
+	FMOVD   (R1)(R11), F16
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	ADD     R10<<0, R0, R16
+	FMOVQ   F0, 0(R16)
+	ADD     R10<<0, R0, R16
+	FMOVD   16(R16), F0
+	ADD     R11<<0, R1, R16
+	FMOVS   8(R16), F16
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	ADD     R10<<0, R0, R16
+	FMOVD   F0, 16(R16)
+	ADD     R10<<0, R0, R16
+	FMOVS   24(R16), F0
+	ADD     R11<<0, R1, R16
+	ADD     $12, R16, R16
+	VLD1R   (R16), [V16.H4]
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	ADD     R10<<0, R0, R16
+	FMOVS   F0, 24(R16)
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BLE     rows28
+	RET
+
+rows28Not:
+	CMP     $16, R5
+	BNE     rows32Not
+	MOVD    $0, R8
+
+rows32:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R9
+	ADD     R9<<0, R1, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R13<<3), R9
+	ADD     R9<<0, R0, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R8<<3), R10
+	MOVD    (R3)(R8<<3), R11
+	ADD     R10<<0, R0, R16
+	FLDPQ   0(R16), (F0, F1)
+	ADD     R11<<0, R1, R16
+	FMOVQ   0(R16), F16
+	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	WORD    $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
+	ADD     R10<<0, R0, R16
+	FSTPQ   (F0, F1), 0(R16)
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BLE     rows32
+	RET
+
+rows32Not:
 
 run:
 	MOVD    (R2)(R7<<3), R9
@@ -4949,20 +6591,41 @@ TEXT ·addWeightedBFloat16(SB), NOSPLIT, $0-80
 	MOVD    width+72(FP), R5
 	MOVD    weights+64(FP), R6
 	MOVD    $0, R7
-	CMP     $2, R5
-	BNE     run
-	MOVD    0(R2), R9
-	MOVD    R4, R8
-	MOVD    (R2)(R8<<3), R13
+	CMP     $16, R5
+	BGT     run
+	MOVD    $7, R12
+	CMP     R4, R12
+	CSEL    GT, R4, R12, R12
+	ADD     R7<<3, R2, R10
+	MOVD    0(R10), R9
+	MOVD    R12, R8
+	MOVD    (R10)(R8<<3), R13
 	LSR     $1, R8
 	CMP     R9, R13
-	BNE     elements
-	MOVD    (R2)(R8<<3), R13
+	BNE     lastEntries
+	MOVD    (R10)(R8<<3), R13
 	LSR     $1, R8
 	CMP     R9, R13
 	BEQ     run
 
-elements:
+lastEntries:
+	MOVD    R4, R11
+	SUB     R12, R11
+	ADD     R11<<3, R2, R10
+	MOVD    0(R10), R9
+	MOVD    R12, R8
+	MOVD    (R10)(R8<<3), R13
+	LSR     $1, R8
+	CMP     R9, R13
+	BNE     short
+	MOVD    (R10)(R8<<3), R13
+	LSR     $1, R8
+	CMP     R9, R13
+	BEQ     run
+
+short:
+	CMP     $2, R5
+	BNE     rows
 	MOVD    $0, R8
 	SUB     $3, R4, R12
 	CMP     R12, R8
@@ -5054,6 +6717,287 @@ elementsTail:
 
 elementsDone:
 	RET
+
+rows:
+	CMP     $4, R5
+	BNE     rows8Not
+	MOVD    $0, R8
+
+rows8:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R9
+	ADD     R9<<0, R1, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R13<<3), R9
+	ADD     R9<<0, R0, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R8<<3), R10
+	MOVD    (R3)(R8<<3), R11
+	ADD     R8<<2, R6, R16
+	VLD1R   (R16), [V18.S4]
+	VMOV    V18.B16, V19.B16
+	FMOVD   (R0)(R10), F0
+	FMOVS   (R1)(R11), F16
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x6e30de50 // fmul v16.4s, v18.4s, v16.4s
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	FMOVD   F0, (R0)(R10)
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BLE     rows8
+	RET
+
+rows8Not:
+	CMP     $6, R5
+	BNE     rows12Not
+	MOVD    $0, R8
+
+rows12:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R9
+	ADD     R9<<0, R1, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R13<<3), R9
+	ADD     R9<<0, R0, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R8<<3), R10
+	MOVD    (R3)(R8<<3), R11
+	ADD     R8<<2, R6, R16
+	VLD1R   (R16), [V18.S4]
+	VMOV    V18.B16, V19.B16
+	FMOVD   (R0)(R10), F0
+	FMOVS   (R1)(R11), F16
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x6e30de50 // fmul v16.4s, v18.4s, v16.4s
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	FMOVD   F0, (R0)(R10)
+	ADD     R10<<0, R0, R16
+	FMOVS   8(R16), F0
+	ADD     R11<<0, R1, R16
+	ADD     $4, R16, R16
+	VLD1R   (R16), [V16.H4]
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x6e30de50 // fmul v16.4s, v18.4s, v16.4s
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	ADD     R10<<0, R0, R16
+	FMOVS   F0, 8(R16)
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BLE     rows12
+	RET
+
+rows12Not:
+	CMP     $8, R5
+	BNE     rows16Not
+	MOVD    $0, R8
+
+rows16:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R9
+	ADD     R9<<0, R1, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R13<<3), R9
+	ADD     R9<<0, R0, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R8<<3), R10
+	MOVD    (R3)(R8<<3), R11
+	ADD     R8<<2, R6, R16
+	VLD1R   (R16), [V18.S4]
+	VMOV    V18.B16, V19.B16
+	ADD     R10<<0, R0, R16
+	FMOVQ   0(R16), F0
+	FMOVD   (R1)(R11), F16
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x6e30de50 // fmul v16.4s, v18.4s, v16.4s
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	ADD     R10<<0, R0, R16
+	FMOVQ   F0, 0(R16)
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BLE     rows16
+	RET
+
+rows16Not:
+	CMP     $10, R5
+	BNE     rows20Not
+	MOVD    $0, R8
+
+rows20:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R9
+	ADD     R9<<0, R1, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R13<<3), R9
+	ADD     R9<<0, R0, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R8<<3), R10
+	MOVD    (R3)(R8<<3), R11
+	ADD     R8<<2, R6, R16
+	VLD1R   (R16), [V18.S4]
+	VMOV    V18.B16, V19.B16
+	ADD     R10<<0, R0, R16
+	FMOVQ   0(R16), F0
+	FMOVD   (R1)(R11), F16
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x6e30de50 // fmul v16.4s, v18.4s, v16.4s
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	ADD     R10<<0, R0, R16
+	FMOVQ   F0, 0(R16)
+	ADD     R10<<0, R0, R16
+	FMOVS   16(R16), F0
+	ADD     R11<<0, R1, R16
+	ADD     $8, R16, R16
+	VLD1R   (R16), [V16.H4]
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x6e30de50 // fmul v16.4s, v18.4s, v16.4s
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	ADD     R10<<0, R0, R16
+	FMOVS   F0, 16(R16)
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BLE     rows20
+	RET
+
+rows20Not:
+	CMP     $12, R5
+	BNE     rows24Not
+	MOVD    $0, R8
+
+rows24:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R9
+	ADD     R9<<0, R1, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R13<<3), R9
+	ADD     R9<<0, R0, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R8<<3), R10
+	MOVD    (R3)(R8<<3), R11
+	ADD     R8<<2, R6, R16
+	VLD1R   (R16), [V18.S4]
+	VMOV    V18.B16, V19.B16
+	ADD     R10<<0, R0, R16
+	FMOVQ   0(R16), F0
+	FMOVD   (R1)(R11), F16
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x6e30de50 // fmul v16.4s, v18.4s, v16.4s
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	ADD     R10<<0, R0, R16
+	FMOVQ   F0, 0(R16)
+	ADD     R10<<0, R0, R16
+	FMOVD   16(R16), F0
+	ADD     R11<<0, R1, R16
+	FMOVS   8(R16), F16
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x6e30de50 // fmul v16.4s, v18.4s, v16.4s
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	ADD     R10<<0, R0, R16
+	FMOVD   F0, 16(R16)
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BLE     rows24
+	RET
+
+rows24Not:
+	CMP     $14, R5
+	BNE     rows28Not
+	MOVD    $0, R8
+
+rows28:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R9
+	ADD     R9<<0, R1, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R13<<3), R9
+	ADD     R9<<0, R0, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R8<<3), R10
+	MOVD    (R3)(R8<<3), R11
+	ADD     R8<<2, R6, R16
+	VLD1R   (R16), [V18.S4]
+	VMOV    V18.B16, V19.B16
+	ADD     R10<<0, R0, R16
+	FMOVQ   0(R16), F0
+	FMOVD   (R1)(R11), F16
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x6e30de50 // fmul v16.4s, v18.4s, v16.4s
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	ADD     R10<<0, R0, R16
+	FMOVQ   F0, 0(R16)
+	ADD     R10<<0, R0, R16
+	FMOVD   16(R16), F0
+	ADD     R11<<0, R1, R16
+	FMOVS   8(R16), F16
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x6e30de50 // fmul v16.4s, v18.4s, v16.4s
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	ADD     R10<<0, R0, R16
+	FMOVD   F0, 16(R16)
+	ADD     R10<<0, R0, R16
+	FMOVS   24(R16), F0
+	ADD     R11<<0, R1, R16
+	ADD     $12, R16, R16
+	VLD1R   (R16), [V16.H4]
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x6e30de50 // fmul v16.4s, v18.4s, v16.4s
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	ADD     R10<<0, R0, R16
+	FMOVS   F0, 24(R16)
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BLE     rows28
+	RET
+
+rows28Not:
+	CMP     $16, R5
+	BNE     rows32Not
+	MOVD    $0, R8
+
+rows32:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R9
+	ADD     R9<<0, R1, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R13<<3), R9
+	ADD     R9<<0, R0, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R8<<3), R10
+	MOVD    (R3)(R8<<3), R11
+	ADD     R8<<2, R6, R16
+	VLD1R   (R16), [V18.S4]
+	VMOV    V18.B16, V19.B16
+	ADD     R10<<0, R0, R16
+	FLDPQ   0(R16), (F0, F1)
+	ADD     R11<<0, R1, R16
+	FMOVQ   0(R16), F16
+	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x6e30de50 // fmul v16.4s, v18.4s, v16.4s
+	WORD    $0x6e31de71 // fmul v17.4s, v19.4s, v17.4s
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	WORD    $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
+	ADD     R10<<0, R0, R16
+	FSTPQ   (F0, F1), 0(R16)
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BLE     rows32
+	RET
+
+rows32Not:
 
 run:
 	MOVD    (R2)(R7<<3), R9
@@ -5535,20 +7479,41 @@ TEXT ·mulBFloat16(SB), NOSPLIT, $0-80
 	MOVD    width+72(FP), R5
 	MOVD    weights+64(FP), R6
 	MOVD    $0, R7
-	CMP     $2, R5
-	BNE     run
-	MOVD    0(R2), R9
-	MOVD    R4, R8
-	MOVD    (R2)(R8<<3), R13
+	CMP     $16, R5
+	BGT     run
+	MOVD    $7, R12
+	CMP     R4, R12
+	CSEL    GT, R4, R12, R12
+	ADD     R7<<3, R2, R10
+	MOVD    0(R10), R9
+	MOVD    R12, R8
+	MOVD    (R10)(R8<<3), R13
 	LSR     $1, R8
 	CMP     R9, R13
-	BNE     elements
-	MOVD    (R2)(R8<<3), R13
+	BNE     lastEntries
+	MOVD    (R10)(R8<<3), R13
 	LSR     $1, R8
 	CMP     R9, R13
 	BEQ     run
 
-elements:
+lastEntries:
+	MOVD    R4, R11
+	SUB     R12, R11
+	ADD     R11<<3, R2, R10
+	MOVD    0(R10), R9
+	MOVD    R12, R8
+	MOVD    (R10)(R8<<3), R13
+	LSR     $1, R8
+	CMP     R9, R13
+	BNE     short
+	MOVD    (R10)(R8<<3), R13
+	LSR     $1, R8
+	CMP     R9, R13
+	BEQ     run
+
+short:
+	CMP     $2, R5
+	BNE     rows
 	MOVD    $0, R8
 	SUB     $3, R4, R12
 	CMP     R12, R8
@@ -5617,6 +7582,253 @@ elementsTail:
 
 elementsDone:
 	RET
+
+rows:
+	CMP     $4, R5
+	BNE     rows8Not
+	MOVD    $0, R8
+
+rows8:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R9
+	ADD     R9<<0, R1, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R13<<3), R9
+	ADD     R9<<0, R0, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R8<<3), R10
+	MOVD    (R3)(R8<<3), R11
+	FMOVD   (R0)(R10), F0
+	FMOVS   (R1)(R11), F16
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x6e30dc00 // fmul v0.4s, v0.4s, v16.4s
+	FMOVD   F0, (R0)(R10)
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BLE     rows8
+	RET
+
+rows8Not:
+	CMP     $6, R5
+	BNE     rows12Not
+	MOVD    $0, R8
+
+rows12:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R9
+	ADD     R9<<0, R1, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R13<<3), R9
+	ADD     R9<<0, R0, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R8<<3), R10
+	MOVD    (R3)(R8<<3), R11
+	FMOVD   (R0)(R10), F0
+	FMOVS   (R1)(R11), F16
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x6e30dc00 // fmul v0.4s, v0.4s, v16.4s
+	FMOVD   F0, (R0)(R10)
+	ADD     R10<<0, R0, R16
+	FMOVS   8(R16), F0
+	ADD     R11<<0, R1, R16
+	ADD     $4, R16, R16
+	VLD1R   (R16), [V16.H4]
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x6e30dc00 // fmul v0.4s, v0.4s, v16.4s
+	ADD     R10<<0, R0, R16
+	FMOVS   F0, 8(R16)
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BLE     rows12
+	RET
+
+rows12Not:
+	CMP     $8, R5
+	BNE     rows16Not
+	MOVD    $0, R8
+
+rows16:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R9
+	ADD     R9<<0, R1, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R13<<3), R9
+	ADD     R9<<0, R0, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R8<<3), R10
+	MOVD    (R3)(R8<<3), R11
+	ADD     R10<<0, R0, R16
+	FMOVQ   0(R16), F0
+	FMOVD   (R1)(R11), F16
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x6e30dc00 // fmul v0.4s, v0.4s, v16.4s
+	ADD     R10<<0, R0, R16
+	FMOVQ   F0, 0(R16)
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BLE     rows16
+	RET
+
+rows16Not:
+	CMP     $10, R5
+	BNE     rows20Not
+	MOVD    $0, R8
+
+rows20:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R9
+	ADD     R9<<0, R1, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R13<<3), R9
+	ADD     R9<<0, R0, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R8<<3), R10
+	MOVD    (R3)(R8<<3), R11
+	ADD     R10<<0, R0, R16
+	FMOVQ   0(R16), F0
+	FMOVD   (R1)(R11), F16
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x6e30dc00 // fmul v0.4s, v0.4s, v16.4s
+	ADD     R10<<0, R0, R16
+	FMOVQ   F0, 0(R16)
+	ADD     R10<<0, R0, R16
+	FMOVS   16(R16), F0
+	ADD     R11<<0, R1, R16
+	ADD     $8, R16, R16
+	VLD1R   (R16), [V16.H4]
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x6e30dc00 // fmul v0.4s, v0.4s, v16.4s
+	ADD     R10<<0, R0, R16
+	FMOVS   F0, 16(R16)
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BLE     rows20
+	RET
+
+rows20Not:
+	CMP     $12, R5
+	BNE     rows24Not
+	MOVD    $0, R8
+
+rows24:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R9
+	ADD     R9<<0, R1, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R13<<3), R9
+	ADD     R9<<0, R0, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R8<<3), R10
+	MOVD    (R3)(R8<<3), R11
+	ADD     R10<<0, R0, R16
+	FMOVQ   0(R16), F0
+	FMOVD   (R1)(R11), F16
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x6e30dc00 // fmul v0.4s, v0.4s, v16.4s
+	ADD     R10<<0, R0, R16
+	FMOVQ   F0, 0(R16)
+	ADD     R10<<0, R0, R16
+	FMOVD   16(R16), F0
+	ADD     R11<<0, R1, R16
+	FMOVS   8(R16), F16
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x6e30dc00 // fmul v0.4s, v0.4s, v16.4s
+	ADD     R10<<0, R0, R16
+	FMOVD   F0, 16(R16)
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BLE     rows24
+	RET
+
+rows24Not:
+	CMP     $14, R5
+	BNE     rows28Not
+	MOVD    $0, R8
+
+rows28:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R9
+	ADD     R9<<0, R1, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R13<<3), R9
+	ADD     R9<<0, R0, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R8<<3), R10
+	MOVD    (R3)(R8<<3), R11
+	ADD     R10<<0, R0, R16
+	FMOVQ   0(R16), F0
+	FMOVD   (R1)(R11), F16
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x6e30dc00 // fmul v0.4s, v0.4s, v16.4s
+	ADD     R10<<0, R0, R16
+	FMOVQ   F0, 0(R16)
+	ADD     R10<<0, R0, R16
+	FMOVD   16(R16), F0
+	ADD     R11<<0, R1, R16
+	FMOVS   8(R16), F16
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x6e30dc00 // fmul v0.4s, v0.4s, v16.4s
+	ADD     R10<<0, R0, R16
+	FMOVD   F0, 16(R16)
+	ADD     R10<<0, R0, R16
+	FMOVS   24(R16), F0
+	ADD     R11<<0, R1, R16
+	ADD     $12, R16, R16
+	VLD1R   (R16), [V16.H4]
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x6e30dc00 // fmul v0.4s, v0.4s, v16.4s
+	ADD     R10<<0, R0, R16
+	FMOVS   F0, 24(R16)
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BLE     rows28
+	RET
+
+rows28Not:
+	CMP     $16, R5
+	BNE     rows32Not
+	MOVD    $0, R8
+
+rows32:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R9
+	ADD     R9<<0, R1, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R13<<3), R9
+	ADD     R9<<0, R0, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R8<<3), R10
+	MOVD    (R3)(R8<<3), R11
+	ADD     R10<<0, R0, R16
+	FLDPQ   0(R16), (F0, F1)
+	ADD     R11<<0, R1, R16
+	FMOVQ   0(R16), F16
+	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x6e30dc00 // fmul v0.4s, v0.4s, v16.4s
+	WORD    $0x6e31dc21 // fmul v1.4s, v1.4s, v17.4s
+	ADD     R10<<0, R0, R16
+	FSTPQ   (F0, F1), 0(R16)
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BLE     rows32
+	RET
+
+rows32Not:
 
 run:
 	MOVD    (R2)(R7<<3), R9
@@ -6044,20 +8256,41 @@ TEXT ·minBFloat16(SB), NOSPLIT, $0-80
 	MOVD    width+72(FP), R5
 	MOVD    weights+64(FP), R6
 	MOVD    $0, R7
-	CMP     $2, R5
-	BNE     run
-	MOVD    0(R2), R9
-	MOVD    R4, R8
-	MOVD    (R2)(R8<<3), R13
+	CMP     $16, R5
+	BGT     run
+	MOVD    $7, R12
+	CMP     R4, R12
+	CSEL    GT, R4, R12, R12
+	ADD     R7<<3, R2, R10
+	MOVD    0(R10), R9
+	MOVD    R12, R8
+	MOVD    (R10)(R8<<3), R13
 	LSR     $1, R8
 	CMP     R9, R13
-	BNE     elements
-	MOVD    (R2)(R8<<3), R13
+	BNE     lastEntries
+	MOVD    (R10)(R8<<3), R13
 	LSR     $1, R8
 	CMP     R9, R13
 	BEQ     run
 
-elements:
+lastEntries:
+	MOVD    R4, R11
+	SUB     R12, R11
+	ADD     R11<<3, R2, R10
+	MOVD    0(R10), R9
+	MOVD    R12, R8
+	MOVD    (R10)(R8<<3), R13
+	LSR     $1, R8
+	CMP     R9, R13
+	BNE     short
+	MOVD    (R10)(R8<<3), R13
+	LSR     $1, R8
+	CMP     R9, R13
+	BEQ     run
+
+short:
+	CMP     $2, R5
+	BNE     rows
 	MOVD    $0, R8
 	SUB     $3, R4, R12
 	CMP     R12, R8
@@ -6126,6 +8359,253 @@ elementsTail:
 
 elementsDone:
 	RET
+
+rows:
+	CMP     $4, R5
+	BNE     rows8Not
+	MOVD    $0, R8
+
+rows8:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R9
+	ADD     R9<<0, R1, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R13<<3), R9
+	ADD     R9<<0, R0, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R8<<3), R10
+	MOVD    (R3)(R8<<3), R11
+	FMOVD   (R0)(R10), F0
+	FMOVS   (R1)(R11), F16
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x4eb0f400 // fmin v0.4s, v0.4s, v16.4s
+	FMOVD   F0, (R0)(R10)
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BLE     rows8
+	RET
+
+rows8Not:
+	CMP     $6, R5
+	BNE     rows12Not
+	MOVD    $0, R8
+
+rows12:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R9
+	ADD     R9<<0, R1, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R13<<3), R9
+	ADD     R9<<0, R0, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R8<<3), R10
+	MOVD    (R3)(R8<<3), R11
+	FMOVD   (R0)(R10), F0
+	FMOVS   (R1)(R11), F16
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x4eb0f400 // fmin v0.4s, v0.4s, v16.4s
+	FMOVD   F0, (R0)(R10)
+	ADD     R10<<0, R0, R16
+	FMOVS   8(R16), F0
+	ADD     R11<<0, R1, R16
+	ADD     $4, R16, R16
+	VLD1R   (R16), [V16.H4]
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x4eb0f400 // fmin v0.4s, v0.4s, v16.4s
+	ADD     R10<<0, R0, R16
+	FMOVS   F0, 8(R16)
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BLE     rows12
+	RET
+
+rows12Not:
+	CMP     $8, R5
+	BNE     rows16Not
+	MOVD    $0, R8
+
+rows16:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R9
+	ADD     R9<<0, R1, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R13<<3), R9
+	ADD     R9<<0, R0, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R8<<3), R10
+	MOVD    (R3)(R8<<3), R11
+	ADD     R10<<0, R0, R16
+	FMOVQ   0(R16), F0
+	FMOVD   (R1)(R11), F16
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x4eb0f400 // fmin v0.4s, v0.4s, v16.4s
+	ADD     R10<<0, R0, R16
+	FMOVQ   F0, 0(R16)
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BLE     rows16
+	RET
+
+rows16Not:
+	CMP     $10, R5
+	BNE     rows20Not
+	MOVD    $0, R8
+
+rows20:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R9
+	ADD     R9<<0, R1, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R13<<3), R9
+	ADD     R9<<0, R0, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R8<<3), R10
+	MOVD    (R3)(R8<<3), R11
+	ADD     R10<<0, R0, R16
+	FMOVQ   0(R16), F0
+	FMOVD   (R1)(R11), F16
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x4eb0f400 // fmin v0.4s, v0.4s, v16.4s
+	ADD     R10<<0, R0, R16
+	FMOVQ   F0, 0(R16)
+	ADD     R10<<0, R0, R16
+	FMOVS   16(R16), F0
+	ADD     R11<<0, R1, R16
+	ADD     $8, R16, R16
+	VLD1R   (R16), [V16.H4]
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x4eb0f400 // fmin v0.4s, v0.4s, v16.4s
+	ADD     R10<<0, R0, R16
+	FMOVS   F0, 16(R16)
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BLE     rows20
+	RET
+
+rows20Not:
+	CMP     $12, R5
+	BNE     rows24Not
+	MOVD    $0, R8
+
+rows24:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R9
+	ADD     R9<<0, R1, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R13<<3), R9
+	ADD     R9<<0, R0, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R8<<3), R10
+	MOVD    (R3)(R8<<3), R11
+	ADD     R10<<0, R0, R16
+	FMOVQ   0(R16), F0
+	FMOVD   (R1)(R11), F16
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x4eb0f400 // fmin v0.4s, v0.4s, v16.4s
+	ADD     R10<<0, R0, R16
+	FMOVQ   F0, 0(R16)
+	ADD     R10<<0, R0, R16
+	FMOVD   16(R16), F0
+	ADD     R11<<0, R1, R16
+	FMOVS   8(R16), F16
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x4eb0f400 // fmin v0.4s, v0.4s, v16.4s
+	ADD     R10<<0, R0, R16
+	FMOVD   F0, 16(R16)
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BLE     rows24
+	RET
+
+rows24Not:
+	CMP     $14, R5
+	BNE     rows28Not
+	MOVD    $0, R8
+
+rows28:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R9
+	ADD     R9<<0, R1, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R13<<3), R9
+	ADD     R9<<0, R0, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R8<<3), R10
+	MOVD    (R3)(R8<<3), R11
+	ADD     R10<<0, R0, R16
+	FMOVQ   0(R16), F0
+	FMOVD   (R1)(R11), F16
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x4eb0f400 // fmin v0.4s, v0.4s, v16.4s
+	ADD     R10<<0, R0, R16
+	FMOVQ   F0, 0(R16)
+	ADD     R10<<0, R0, R16
+	FMOVD   16(R16), F0
+	ADD     R11<<0, R1, R16
+	FMOVS   8(R16), F16
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x4eb0f400 // fmin v0.4s, v0.4s, v16.4s
+	ADD     R10<<0, R0, R16
+	FMOVD   F0, 16(R16)
+	ADD     R10<<0, R0, R16
+	FMOVS   24(R16), F0
+	ADD     R11<<0, R1, R16
+	ADD     $12, R16, R16
+	VLD1R   (R16), [V16.H4]
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x4eb0f400 // fmin v0.4s, v0.4s, v16.4s
+	ADD     R10<<0, R0, R16
+	FMOVS   F0, 24(R16)
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BLE     rows28
+	RET
+
+rows28Not:
+	CMP     $16, R5
+	BNE     rows32Not
+	MOVD    $0, R8
+
+rows32:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R9
+	ADD     R9<<0, R1, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R13<<3), R9
+	ADD     R9<<0, R0, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R8<<3), R10
+	MOVD    (R3)(R8<<3), R11
+	ADD     R10<<0, R0, R16
+	FLDPQ   0(R16), (F0, F1)
+	ADD     R11<<0, R1, R16
+	FMOVQ   0(R16), F16
+	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x4eb0f400 // fmin v0.4s, v0.4s, v16.4s
+	WORD    $0x4eb1f421 // fmin v1.4s, v1.4s, v17.4s
+	ADD     R10<<0, R0, R16
+	FSTPQ   (F0, F1), 0(R16)
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BLE     rows32
+	RET
+
+rows32Not:
 
 run:
 	MOVD    (R2)(R7<<3), R9
@@ -6553,20 +9033,41 @@ TEXT ·maxBFloat16(SB), NOSPLIT, $0-80
 	MOVD    width+72(FP), R5
 	MOVD    weights+64(FP), R6
 	MOVD    $0, R7
-	CMP     $2, R5
-	BNE     run
-	MOVD    0(R2), R9
-	MOVD    R4, R8
-	MOVD    (R2)(R8<<3), R13
+	CMP     $16, R5
+	BGT     run
+	MOVD    $7, R12
+	CMP     R4, R12
+	CSEL    GT, R4, R12, R12
+	ADD     R7<<3, R2, R10
+	MOVD    0(R10), R9
+	MOVD    R12, R8
+	MOVD    (R10)(R8<<3), R13
 	LSR     $1, R8
 	CMP     R9, R13
-	BNE     elements
-	MOVD    (R2)(R8<<3), R13
+	BNE     lastEntries
+	MOVD    (R10)(R8<<3), R13
 	LSR     $1, R8
 	CMP     R9, R13
 	BEQ     run
 
-elements:
+lastEntries:
+	MOVD    R4, R11
+	SUB     R12, R11
+	ADD     R11<<3, R2, R10
+	MOVD    0(R10), R9
+	MOVD    R12, R8
+	MOVD    (R10)(R8<<3), R13
+	LSR     $1, R8
+	CMP     R9, R13
+	BNE     short
+	MOVD    (R10)(R8<<3), R13
+	LSR     $1, R8
+	CMP     R9, R13
+	BEQ     run
+
+short:
+	CMP     $2, R5
+	BNE     rows
 	MOVD    $0, R8
 	SUB     $3, R4, R12
 	CMP     R12, R8
@@ -6635,6 +9136,253 @@ elementsTail:
 
 elementsDone:
 	RET
+
+rows:
+	CMP     $4, R5
+	BNE     rows8Not
+	MOVD    $0, R8
+
+rows8:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R9
+	ADD     R9<<0, R1, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R13<<3), R9
+	ADD     R9<<0, R0, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R8<<3), R10
+	MOVD    (R3)(R8<<3), R11
+	FMOVD   (R0)(R10), F0
+	FMOVS   (R1)(R11), F16
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x4e30f400 // fmax v0.4s, v0.4s, v16.4s
+	FMOVD   F0, (R0)(R10)
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BLE     rows8
+	RET
+
+rows8Not:
+	CMP     $6, R5
+	BNE     rows12Not
+	MOVD    $0, R8
+
+rows12:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R9
+	ADD     R9<<0, R1, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R13<<3), R9
+	ADD     R9<<0, R0, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R8<<3), R10
+	MOVD    (R3)(R8<<3), R11
+	FMOVD   (R0)(R10), F0
+	FMOVS   (R1)(R11), F16
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x4e30f400 // fmax v0.4s, v0.4s, v16.4s
+	FMOVD   F0, (R0)(R10)
+	ADD     R10<<0, R0, R16
+	FMOVS   8(R16), F0
+	ADD     R11<<0, R1, R16
+	ADD     $4, R16, R16
+	VLD1R   (R16), [V16.H4]
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x4e30f400 // fmax v0.4s, v0.4s, v16.4s
+	ADD     R10<<0, R0, R16
+	FMOVS   F0, 8(R16)
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BLE     rows12
+	RET
+
+rows12Not:
+	CMP     $8, R5
+	BNE     rows16Not
+	MOVD    $0, R8
+
+rows16:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R9
+	ADD     R9<<0, R1, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R13<<3), R9
+	ADD     R9<<0, R0, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R8<<3), R10
+	MOVD    (R3)(R8<<3), R11
+	ADD     R10<<0, R0, R16
+	FMOVQ   0(R16), F0
+	FMOVD   (R1)(R11), F16
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x4e30f400 // fmax v0.4s, v0.4s, v16.4s
+	ADD     R10<<0, R0, R16
+	FMOVQ   F0, 0(R16)
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BLE     rows16
+	RET
+
+rows16Not:
+	CMP     $10, R5
+	BNE     rows20Not
+	MOVD    $0, R8
+
+rows20:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R9
+	ADD     R9<<0, R1, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R13<<3), R9
+	ADD     R9<<0, R0, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R8<<3), R10
+	MOVD    (R3)(R8<<3), R11
+	ADD     R10<<0, R0, R16
+	FMOVQ   0(R16), F0
+	FMOVD   (R1)(R11), F16
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x4e30f400 // fmax v0.4s, v0.4s, v16.4s
+	ADD     R10<<0, R0, R16
+	FMOVQ   F0, 0(R16)
+	ADD     R10<<0, R0, R16
+	FMOVS   16(R16), F0
+	ADD     R11<<0, R1, R16
+	ADD     $8, R16, R16
+	VLD1R   (R16), [V16.H4]
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x4e30f400 // fmax v0.4s, v0.4s, v16.4s
+	ADD     R10<<0, R0, R16
+	FMOVS   F0, 16(R16)
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BLE     rows20
+	RET
+
+rows20Not:
+	CMP     $12, R5
+	BNE     rows24Not
+	MOVD    $0, R8
+
+rows24:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R9
+	ADD     R9<<0, R1, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R13<<3), R9
+	ADD     R9<<0, R0, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R8<<3), R10
+	MOVD    (R3)(R8<<3), R11
+	ADD     R10<<0, R0, R16
+	FMOVQ   0(R16), F0
+	FMOVD   (R1)(R11), F16
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x4e30f400 // fmax v0.4s, v0.4s, v16.4s
+	ADD     R10<<0, R0, R16
+	FMOVQ   F0, 0(R16)
+	ADD     R10<<0, R0, R16
+	FMOVD   16(R16), F0
+	ADD     R11<<0, R1, R16
+	FMOVS   8(R16), F16
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x4e30f400 // fmax v0.4s, v0.4s, v16.4s
+	ADD     R10<<0, R0, R16
+	FMOVD   F0, 16(R16)
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BLE     rows24
+	RET
+
+rows24Not:
+	CMP     $14, R5
+	BNE     rows28Not
+	MOVD    $0, R8
+
+rows28:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R9
+	ADD     R9<<0, R1, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R13<<3), R9
+	ADD     R9<<0, R0, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R8<<3), R10
+	MOVD    (R3)(R8<<3), R11
+	ADD     R10<<0, R0, R16
+	FMOVQ   0(R16), F0
+	FMOVD   (R1)(R11), F16
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x4e30f400 // fmax v0.4s, v0.4s, v16.4s
+	ADD     R10<<0, R0, R16
+	FMOVQ   F0, 0(R16)
+	ADD     R10<<0, R0, R16
+	FMOVD   16(R16), F0
+	ADD     R11<<0, R1, R16
+	FMOVS   8(R16), F16
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x4e30f400 // fmax v0.4s, v0.4s, v16.4s
+	ADD     R10<<0, R0, R16
+	FMOVD   F0, 16(R16)
+	ADD     R10<<0, R0, R16
+	FMOVS   24(R16), F0
+	ADD     R11<<0, R1, R16
+	ADD     $12, R16, R16
+	VLD1R   (R16), [V16.H4]
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x4e30f400 // fmax v0.4s, v0.4s, v16.4s
+	ADD     R10<<0, R0, R16
+	FMOVS   F0, 24(R16)
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BLE     rows28
+	RET
+
+rows28Not:
+	CMP     $16, R5
+	BNE     rows32Not
+	MOVD    $0, R8
+
+rows32:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R9
+	ADD     R9<<0, R1, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R13<<3), R9
+	ADD     R9<<0, R0, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R8<<3), R10
+	MOVD    (R3)(R8<<3), R11
+	ADD     R10<<0, R0, R16
+	FLDPQ   0(R16), (F0, F1)
+	ADD     R11<<0, R1, R16
+	FMOVQ   0(R16), F16
+	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x4e30f400 // fmax v0.4s, v0.4s, v16.4s
+	WORD    $0x4e31f421 // fmax v1.4s, v1.4s, v17.4s
+	ADD     R10<<0, R0, R16
+	FSTPQ   (F0, F1), 0(R16)
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BLE     rows32
+	RET
+
+rows32Not:
 
 run:
 	MOVD    (R2)(R7<<3), R9
@@ -7062,20 +9810,41 @@ TEXT ·addFloat32(SB), NOSPLIT, $0-80
 	MOVD    width+72(FP), R5
 	MOVD    weights+64(FP), R6
 	MOVD    $0, R7
-	CMP     $4, R5
-	BNE     run
-	MOVD    0(R2), R9
-	MOVD    R4, R8
-	MOVD    (R2)(R8<<3), R13
+	CMP     $32, R5
+	BGT     run
+	MOVD    $7, R12
+	CMP     R4, R12
+	CSEL    GT, R4, R12, R12
+	ADD     R7<<3, R2, R10
+	MOVD    0(R10), R9
+	MOVD    R12, R8
+	MOVD    (R10)(R8<<3), R13
 	LSR     $1, R8
 	CMP     R9, R13
-	BNE     elements
-	MOVD    (R2)(R8<<3), R13
+	BNE     lastEntries
+	MOVD    (R10)(R8<<3), R13
 	LSR     $1, R8
 	CMP     R9, R13
 	BEQ     run
 
-elements:
+lastEntries:
+	MOVD    R4, R11
+	SUB     R12, R11
+	ADD     R11<<3, R2, R10
+	MOVD    0(R10), R9
+	MOVD    R12, R8
+	MOVD    (R10)(R8<<3), R13
+	LSR     $1, R8
+	CMP     R9, R13
+	BNE     short
+	MOVD    (R10)(R8<<3), R13
+	LSR     $1, R8
+	CMP     R9, R13
+	BEQ     run
+
+short:
+	CMP     $4, R5
+	BNE     rows
 	MOVD    $0, R8
 	SUB     $3, R4, R12
 	CMP     R12, R8
@@ -7134,6 +9903,241 @@ elementsTail:
 
 elementsDone:
 	RET
+
+rows:
+	CMP     $8, R5
+	BNE     rows8Not
+	MOVD    $0, R8
+
+rows8:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R9
+	ADD     R9<<0, R1, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R13<<3), R9
+	ADD     R9<<0, R0, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R8<<3), R10
+	MOVD    (R3)(R8<<3), R11
+	FMOVD   (R0)(R10), F0
+	FMOVD   (R1)(R11), F16
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	FMOVD   F0, (R0)(R10)
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BLE     rows8
+	RET
+
+rows8Not:
+	CMP     $12, R5
+	BNE     rows12Not
+	MOVD    $0, R8
+
+rows12:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R9
+	ADD     R9<<0, R1, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R13<<3), R9
+	ADD     R9<<0, R0, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R8<<3), R10
+	MOVD    (R3)(R8<<3), R11
+	FMOVD   (R0)(R10), F0
+	FMOVD   (R1)(R11), F16
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	FMOVD   F0, (R0)(R10)
+	ADD     R10<<0, R0, R16
+	FMOVS   8(R16), F0
+	ADD     R11<<0, R1, R16
+	FMOVS   8(R16), F16
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	ADD     R10<<0, R0, R16
+	FMOVS   F0, 8(R16)
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BLE     rows12
+	RET
+
+rows12Not:
+	CMP     $16, R5
+	BNE     rows16Not
+	MOVD    $0, R8
+
+rows16:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R9
+	ADD     R9<<0, R1, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R13<<3), R9
+	ADD     R9<<0, R0, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R8<<3), R10
+	MOVD    (R3)(R8<<3), R11
+	ADD     R10<<0, R0, R16
+	FMOVQ   0(R16), F0
+	ADD     R11<<0, R1, R16
+	FMOVQ   0(R16), F16
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	ADD     R10<<0, R0, R16
+	FMOVQ   F0, 0(R16)
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BLE     rows16
+	RET
+
+rows16Not:
+	CMP     $20, R5
+	BNE     rows20Not
+	MOVD    $0, R8
+
+rows20:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R9
+	ADD     R9<<0, R1, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R13<<3), R9
+	ADD     R9<<0, R0, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R8<<3), R10
+	MOVD    (R3)(R8<<3), R11
+	ADD     R10<<0, R0, R16
+	FMOVQ   0(R16), F0
+	ADD     R11<<0, R1, R16
+	FMOVQ   0(R16), F16
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	ADD     R10<<0, R0, R16
+	FMOVQ   F0, 0(R16)
+	ADD     R10<<0, R0, R16
+	FMOVS   16(R16), F0
+	ADD     R11<<0, R1, R16
+	FMOVS   16(R16), F16
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	ADD     R10<<0, R0, R16
+	FMOVS   F0, 16(R16)
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BLE     rows20
+	RET
+
+rows20Not:
+	CMP     $24, R5
+	BNE     rows24Not
+	MOVD    $0, R8
+
+rows24:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R9
+	ADD     R9<<0, R1, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R13<<3), R9
+	ADD     R9<<0, R0, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R8<<3), R10
+	MOVD    (R3)(R8<<3), R11
+	ADD     R10<<0, R0, R16
+	FMOVQ   0(R16), F0
+	ADD     R11<<0, R1, R16
+	FMOVQ   0(R16), F16
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	ADD     R10<<0, R0, R16
+	FMOVQ   F0, 0(R16)
+	ADD     R10<<0, R0, R16
+	FMOVD   16(R16), F0
+	ADD     R11<<0, R1, R16
+	FMOVD   16(R16), F16
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	ADD     R10<<0, R0, R16
+	FMOVD   F0, 16(R16)
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BLE     rows24
+	RET
+
+rows24Not:
+	CMP     $28, R5
+	BNE     rows28Not
+	MOVD    $0, R8
+
+rows28:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R9
+	ADD     R9<<0, R1, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R13<<3), R9
+	ADD     R9<<0, R0, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R8<<3), R10
+	MOVD    (R3)(R8<<3), R11
+	ADD     R10<<0, R0, R16
+	FMOVQ   0(R16), F0
+	ADD     R11<<0, R1, R16
+	FMOVQ   0(R16), F16
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	ADD     R10<<0, R0, R16
+	FMOVQ   F0, 0(R16)
+	ADD     R10<<0, R0, R16
+	FMOVD   16(R16), F0
+	ADD     R11<<0, R1, R16
+	FMOVD   16(R16), F16
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	ADD     R10<<0, R0, R16
+	FMOVD   F0, 16(R16)
+	ADD     R10<<0, R0, R16
+	FMOVS   24(R16), F0
+	ADD     R11<<0, R1, R16
+	FMOVS   24(R16), F16
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	ADD     R10<<0, R0, R16
+	FMOVS   F0, 24(R16)
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BLE     rows28
+	RET
+
+rows28Not:
+	CMP     $32, R5
+	BNE     rows32Not
+	MOVD    $0, R8
+
+rows32:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R9
+	ADD     R9<<0, R1, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R13<<3), R9
+	ADD     R9<<0, R0, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R8<<3), R10
+	MOVD    (R3)(R8<<3), R11
+	ADD     R10<<0, R0, R16
+	FLDPQ   0(R16), (F0, F1)
+	ADD     R11<<0, R1, R16
+	FLDPQ   0(R16), (F16, F17)
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	WORD    $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
+	ADD     R10<<0, R0, R16
+	FSTPQ   (F0, F1), 0(R16)
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BLE     rows32
+	RET
+
+rows32Not:
 
 run:
 	MOVD    (R2)(R7<<3), R9
@@ -7533,20 +10537,41 @@ TEXT ·addWeightedFloat32(SB), NOSPLIT, $0-80
 	MOVD    width+72(FP), R5
 	MOVD    weights+64(FP), R6
 	MOVD    $0, R7
-	CMP     $4, R5
-	BNE     run
-	MOVD    0(R2), R9
-	MOVD    R4, R8
-	MOVD    (R2)(R8<<3), R13
+	CMP     $32, R5
+	BGT     run
+	MOVD    $7, R12
+	CMP     R4, R12
+	CSEL    GT, R4, R12, R12
+	ADD     R7<<3, R2, R10
+	MOVD    0(R10), R9
+	MOVD    R12, R8
+	MOVD    (R10)(R8<<3), R13
 	LSR     $1, R8
 	CMP     R9, R13
-	BNE     elements
-	MOVD    (R2)(R8<<3), R13
+	BNE     lastEntries
+	MOVD    (R10)(R8<<3), R13
 	LSR     $1, R8
 	CMP     R9, R13
 	BEQ     run
 
-elements:
+lastEntries:
+	MOVD    R4, R11
+	SUB     R12, R11
+	ADD     R11<<3, R2, R10
+	MOVD    0(R10), R9
+	MOVD    R12, R8
+	MOVD    (R10)(R8<<3), R13
+	LSR     $1, R8
+	CMP     R9, R13
+	BNE     short
+	MOVD    (R10)(R8<<3), R13
+	LSR     $1, R8
+	CMP     R9, R13
+	BEQ     run
+
+short:
+	CMP     $4, R5
+	BNE     rows
 	MOVD    $0, R8
 	SUB     $3, R4, R12
 	CMP     R12, R8
@@ -7628,6 +10653,275 @@ elementsTail:
 
 elementsDone:
 	RET
+
+rows:
+	CMP     $8, R5
+	BNE     rows8Not
+	MOVD    $0, R8
+
+rows8:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R9
+	ADD     R9<<0, R1, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R13<<3), R9
+	ADD     R9<<0, R0, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R8<<3), R10
+	MOVD    (R3)(R8<<3), R11
+	ADD     R8<<2, R6, R16
+	VLD1R   (R16), [V18.S4]
+	VMOV    V18.B16, V19.B16
+	FMOVD   (R0)(R10), F0
+	FMOVD   (R1)(R11), F16
+	WORD    $0x6e30de50 // fmul v16.4s, v18.4s, v16.4s
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	FMOVD   F0, (R0)(R10)
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BLE     rows8
+	RET
+
+rows8Not:
+	CMP     $12, R5
+	BNE     rows12Not
+	MOVD    $0, R8
+
+rows12:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R9
+	ADD     R9<<0, R1, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R13<<3), R9
+	ADD     R9<<0, R0, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R8<<3), R10
+	MOVD    (R3)(R8<<3), R11
+	ADD     R8<<2, R6, R16
+	VLD1R   (R16), [V18.S4]
+	VMOV    V18.B16, V19.B16
+	FMOVD   (R0)(R10), F0
+	FMOVD   (R1)(R11), F16
+	WORD    $0x6e30de50 // fmul v16.4s, v18.4s, v16.4s
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	FMOVD   F0, (R0)(R10)
+	ADD     R10<<0, R0, R16
+	FMOVS   8(R16), F0
+	ADD     R11<<0, R1, R16
+	FMOVS   8(R16), F16
+	WORD    $0x6e30de50 // fmul v16.4s, v18.4s, v16.4s
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	ADD     R10<<0, R0, R16
+	FMOVS   F0, 8(R16)
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BLE     rows12
+	RET
+
+rows12Not:
+	CMP     $16, R5
+	BNE     rows16Not
+	MOVD    $0, R8
+
+rows16:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R9
+	ADD     R9<<0, R1, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R13<<3), R9
+	ADD     R9<<0, R0, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R8<<3), R10
+	MOVD    (R3)(R8<<3), R11
+	ADD     R8<<2, R6, R16
+	VLD1R   (R16), [V18.S4]
+	VMOV    V18.B16, V19.B16
+	ADD     R10<<0, R0, R16
+	FMOVQ   0(R16), F0
+	ADD     R11<<0, R1, R16
+	FMOVQ   0(R16), F16
+	WORD    $0x6e30de50 // fmul v16.4s, v18.4s, v16.4s
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	ADD     R10<<0, R0, R16
+	FMOVQ   F0, 0(R16)
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BLE     rows16
+	RET
+
+rows16Not:
+	CMP     $20, R5
+	BNE     rows20Not
+	MOVD    $0, R8
+
+rows20:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R9
+	ADD     R9<<0, R1, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R13<<3), R9
+	ADD     R9<<0, R0, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R8<<3), R10
+	MOVD    (R3)(R8<<3), R11
+	ADD     R8<<2, R6, R16
+	VLD1R   (R16), [V18.S4]
+	VMOV    V18.B16, V19.B16
+	ADD     R10<<0, R0, R16
+	FMOVQ   0(R16), F0
+	ADD     R11<<0, R1, R16
+	FMOVQ   0(R16), F16
+	WORD    $0x6e30de50 // fmul v16.4s, v18.4s, v16.4s
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	ADD     R10<<0, R0, R16
+	FMOVQ   F0, 0(R16)
+	ADD     R10<<0, R0, R16
+	FMOVS   16(R16), F0
+	ADD     R11<<0, R1, R16
+	FMOVS   16(R16), F16
+	WORD    $0x6e30de50 // fmul v16.4s, v18.4s, v16.4s
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	ADD     R10<<0, R0, R16
+	FMOVS   F0, 16(R16)
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BLE     rows20
+	RET
+
+rows20Not:
+	CMP     $24, R5
+	BNE     rows24Not
+	MOVD    $0, R8
+
+rows24:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R9
+	ADD     R9<<0, R1, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R13<<3), R9
+	ADD     R9<<0, R0, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R8<<3), R10
+	MOVD    (R3)(R8<<3), R11
+	ADD     R8<<2, R6, R16
+	VLD1R   (R16), [V18.S4]
+	VMOV    V18.B16, V19.B16
+	ADD     R10<<0, R0, R16
+	FMOVQ   0(R16), F0
+	ADD     R11<<0, R1, R16
+	FMOVQ   0(R16), F16
+	WORD    $0x6e30de50 // fmul v16.4s, v18.4s, v16.4s
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	ADD     R10<<0, R0, R16
+	FMOVQ   F0, 0(R16)
+	ADD     R10<<0, R0, R16
+	FMOVD   16(R16), F0
+	ADD     R11<<0, R1, R16
+	FMOVD   16(R16), F16
+	WORD    $0x6e30de50 // fmul v16.4s, v18.4s, v16.4s
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	ADD     R10<<0, R0, R16
+	FMOVD   F0, 16(R16)
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BLE     rows24
+	RET
+
+rows24Not:
+	CMP     $28, R5
+	BNE     rows28Not
+	MOVD    $0, R8
+
+rows28:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R9
+	ADD     R9<<0, R1, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R13<<3), R9
+	ADD     R9<<0, R0, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R8<<3), R10
+	MOVD    (R3)(R8<<3), R11
+	ADD     R8<<2, R6, R16
+	VLD1R   (R16), [V18.S4]
+	VMOV    V18.B16, V19.B16
+	ADD     R10<<0, R0, R16
+	FMOVQ   0(R16), F0
+	ADD     R11<<0, R1, R16
+	FMOVQ   0(R16), F16
+	WORD    $0x6e30de50 // fmul v16.4s, v18.4s, v16.4s
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	ADD     R10<<0, R0, R16
+	FMOVQ   F0, 0(R16)
+	ADD     R10<<0, R0, R16
+	FMOVD   16(R16), F0
+	ADD     R11<<0, R1, R16
+	FMOVD   16(R16), F16
+	WORD    $0x6e30de50 // fmul v16.4s, v18.4s, v16.4s
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	ADD     R10<<0, R0, R16
+	FMOVD   F0, 16(R16)
+	ADD     R10<<0, R0, R16
+	FMOVS   24(R16), F0
+	ADD     R11<<0, R1, R16
+	FMOVS   24(R16), F16
+	WORD    $0x6e30de50 // fmul v16.4s, v18.4s, v16.4s
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	ADD     R10<<0, R0, R16
+	FMOVS   F0, 24(R16)
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BLE     rows28
+	RET
+
+rows28Not:
+	CMP     $32, R5
+	BNE     rows32Not
+	MOVD    $0, R8
+
+rows32:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R9
+	ADD     R9<<0, R1, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R13<<3), R9
+	ADD     R9<<0, R0, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R8<<3), R10
+	MOVD    (R3)(R8<<3), R11
+	ADD     R8<<2, R6, R16
+	VLD1R   (R16), [V18.S4]
+	VMOV    V18.B16, V19.B16
+	ADD     R10<<0, R0, R16
+	FLDPQ   0(R16), (F0, F1)
+	ADD     R11<<0, R1, R16
+	FLDPQ   0(R16), (F16, F17)
+	WORD    $0x6e30de50 // fmul v16.4s, v18.4s, v16.4s
+	WORD    $0x6e31de71 // fmul v17.4s, v19.4s, v17.4s
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	WORD    $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
+	ADD     R10<<0, R0, R16
+	FSTPQ   (F0, F1), 0(R16)
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BLE     rows32
+	RET
+
+rows32Not:
 
 run:
 	MOVD    (R2)(R7<<3), R9
@@ -8081,20 +11375,41 @@ TEXT ·mulFloat32(SB), NOSPLIT, $0-80
 	MOVD    width+72(FP), R5
 	MOVD    weights+64(FP), R6
 	MOVD    $0, R7
-	CMP     $4, R5
-	BNE     run
-	MOVD    0(R2), R9
-	MOVD    R4, R8
-	MOVD    (R2)(R8<<3), R13
+	CMP     $32, R5
+	BGT     run
+	MOVD    $7, R12
+	CMP     R4, R12
+	CSEL    GT, R4, R12, R12
+	ADD     R7<<3, R2, R10
+	MOVD    0(R10), R9
+	MOVD    R12, R8
+	MOVD    (R10)(R8<<3), R13
 	LSR     $1, R8
 	CMP     R9, R13
-	BNE     elements
-	MOVD    (R2)(R8<<3), R13
+	BNE     lastEntries
+	MOVD    (R10)(R8<<3), R13
 	LSR     $1, R8
 	CMP     R9, R13
 	BEQ     run
 
-elements:
+lastEntries:
+	MOVD    R4, R11
+	SUB     R12, R11
+	ADD     R11<<3, R2, R10
+	MOVD    0(R10), R9
+	MOVD    R12, R8
+	MOVD    (R10)(R8<<3), R13
+	LSR     $1, R8
+	CMP     R9, R13
+	BNE     short
+	MOVD    (R10)(R8<<3), R13
+	LSR     $1, R8
+	CMP     R9, R13
+	BEQ     run
+
+short:
+	CMP     $4, R5
+	BNE     rows
 	MOVD    $0, R8
 	SUB     $3, R4, R12
 	CMP     R12, R8
@@ -8153,6 +11468,241 @@ elementsTail:
 
 elementsDone:
 	RET
+
+rows:
+	CMP     $8, R5
+	BNE     rows8Not
+	MOVD    $0, R8
+
+rows8:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R9
+	ADD     R9<<0, R1, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R13<<3), R9
+	ADD     R9<<0, R0, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R8<<3), R10
+	MOVD    (R3)(R8<<3), R11
+	FMOVD   (R0)(R10), F0
+	FMOVD   (R1)(R11), F16
+	WORD    $0x6e30dc00 // fmul v0.4s, v0.4s, v16.4s
+	FMOVD   F0, (R0)(R10)
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BLE     rows8
+	RET
+
+rows8Not:
+	CMP     $12, R5
+	BNE     rows12Not
+	MOVD    $0, R8
+
+rows12:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R9
+	ADD     R9<<0, R1, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R13<<3), R9
+	ADD     R9<<0, R0, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R8<<3), R10
+	MOVD    (R3)(R8<<3), R11
+	FMOVD   (R0)(R10), F0
+	FMOVD   (R1)(R11), F16
+	WORD    $0x6e30dc00 // fmul v0.4s, v0.4s, v16.4s
+	FMOVD   F0, (R0)(R10)
+	ADD     R10<<0, R0, R16
+	FMOVS   8(R16), F0
+	ADD     R11<<0, R1, R16
+	FMOVS   8(R16), F16
+	WORD    $0x6e30dc00 // fmul v0.4s, v0.4s, v16.4s
+	ADD     R10<<0, R0, R16
+	FMOVS   F0, 8(R16)
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BLE     rows12
+	RET
+
+rows12Not:
+	CMP     $16, R5
+	BNE     rows16Not
+	MOVD    $0, R8
+
+rows16:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R9
+	ADD     R9<<0, R1, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R13<<3), R9
+	ADD     R9<<0, R0, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R8<<3), R10
+	MOVD    (R3)(R8<<3), R11
+	ADD     R10<<0, R0, R16
+	FMOVQ   0(R16), F0
+	ADD     R11<<0, R1, R16
+	FMOVQ   0(R16), F16
+	WORD    $0x6e30dc00 // fmul v0.4s, v0.4s, v16.4s
+	ADD     R10<<0, R0, R16
+	FMOVQ   F0, 0(R16)
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BLE     rows16
+	RET
+
+rows16Not:
+	CMP     $20, R5
+	BNE     rows20Not
+	MOVD    $0, R8
+
+rows20:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R9
+	ADD     R9<<0, R1, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R13<<3), R9
+	ADD     R9<<0, R0, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R8<<3), R10
+	MOVD    (R3)(R8<<3), R11
+	ADD     R10<<0, R0, R16
+	FMOVQ   0(R16), F0
+	ADD     R11<<0, R1, R16
+	FMOVQ   0(R16), F16
+	WORD    $0x6e30dc00 // fmul v0.4s, v0.4s, v16.4s
+	ADD     R10<<0, R0, R16
+	FMOVQ   F0, 0(R16)
+	ADD     R10<<0, R0, R16
+	FMOVS   16(R16), F0
+	ADD     R11<<0, R1, R16
+	FMOVS   16(R16), F16
+	WORD    $0x6e30dc00 // fmul v0.4s, v0.4s, v16.4s
+	ADD     R10<<0, R0, R16
+	FMOVS   F0, 16(R16)
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BLE     rows20
+	RET
+
+rows20Not:
+	CMP     $24, R5
+	BNE     rows24Not
+	MOVD    $0, R8
+
+rows24:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R9
+	ADD     R9<<0, R1, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R13<<3), R9
+	ADD     R9<<0, R0, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R8<<3), R10
+	MOVD    (R3)(R8<<3), R11
+	ADD     R10<<0, R0, R16
+	FMOVQ   0(R16), F0
+	ADD     R11<<0, R1, R16
+	FMOVQ   0(R16), F16
+	WORD    $0x6e30dc00 // fmul v0.4s, v0.4s, v16.4s
+	ADD     R10<<0, R0, R16
+	FMOVQ   F0, 0(R16)
+	ADD     R10<<0, R0, R16
+	FMOVD   16(R16), F0
+	ADD     R11<<0, R1, R16
+	FMOVD   16(R16), F16
+	WORD    $0x6e30dc00 // fmul v0.4s, v0.4s, v16.4s
+	ADD     R10<<0, R0, R16
+	FMOVD   F0, 16(R16)
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BLE     rows24
+	RET
+
+rows24Not:
+	CMP     $28, R5
+	BNE     rows28Not
+	MOVD    $0, R8
+
+rows28:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R9
+	ADD     R9<<0, R1, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R13<<3), R9
+	ADD     R9<<0, R0, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R8<<3), R10
+	MOVD    (R3)(R8<<3), R11
+	ADD     R10<<0, R0, R16
+	FMOVQ   0(R16), F0
+	ADD     R11<<0, R1, R16
+	FMOVQ   0(R16), F16
+	WORD    $0x6e30dc00 // fmul v0.4s, v0.4s, v16.4s
+	ADD     R10<<0, R0, R16
+	FMOVQ   F0, 0(R16)
+	ADD     R10<<0, R0, R16
+	FMOVD   16(R16), F0
+	ADD     R11<<0, R1, R16
+	FMOVD   16(R16), F16
+	WORD    $0x6e30dc00 // fmul v0.4s, v0.4s, v16.4s
+	ADD     R10<<0, R0, R16
+	FMOVD   F0, 16(R16)
+	ADD     R10<<0, R0, R16
+	FMOVS   24(R16), F0
+	ADD     R11<<0, R1, R16
+	FMOVS   24(R16), F16
+	WORD    $0x6e30dc00 // fmul v0.4s, v0.4s, v16.4s
+	ADD     R10<<0, R0, R16
+	FMOVS   F0, 24(R16)
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BLE     rows28
+	RET
+
+rows28Not:
+	CMP     $32, R5
+	BNE     rows32Not
+	MOVD    $0, R8
+
+rows32:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R9
+	ADD     R9<<0, R1, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R13<<3), R9
+	ADD     R9<<0, R0, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R8<<3), R10
+	MOVD    (R3)(R8<<3), R11
+	ADD     R10<<0, R0, R16
+	FLDPQ   0(R16), (F0, F1)
+	ADD     R11<<0, R1, R16
+	FLDPQ   0(R16), (F16, F17)
+	WORD    $0x6e30dc00 // fmul v0.4s, v0.4s, v16.4s
+	WORD    $0x6e31dc21 // fmul v1.4s, v1.4s, v17.4s
+	ADD     R10<<0, R0, R16
+	FSTPQ   (F0, F1), 0(R16)
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BLE     rows32
+	RET
+
+rows32Not:
 
 run:
 	MOVD    (R2)(R7<<3), R9
@@ -8552,20 +12102,41 @@ TEXT ·minFloat32(SB), NOSPLIT, $0-80
 	MOVD    width+72(FP), R5
 	MOVD    weights+64(FP), R6
 	MOVD    $0, R7
-	CMP     $4, R5
-	BNE     run
-	MOVD    0(R2), R9
-	MOVD    R4, R8
-	MOVD    (R2)(R8<<3), R13
+	CMP     $32, R5
+	BGT     run
+	MOVD    $7, R12
+	CMP     R4, R12
+	CSEL    GT, R4, R12, R12
+	ADD     R7<<3, R2, R10
+	MOVD    0(R10), R9
+	MOVD    R12, R8
+	MOVD    (R10)(R8<<3), R13
 	LSR     $1, R8
 	CMP     R9, R13
-	BNE     elements
-	MOVD    (R2)(R8<<3), R13
+	BNE     lastEntries
+	MOVD    (R10)(R8<<3), R13
 	LSR     $1, R8
 	CMP     R9, R13
 	BEQ     run
 
-elements:
+lastEntries:
+	MOVD    R4, R11
+	SUB     R12, R11
+	ADD     R11<<3, R2, R10
+	MOVD    0(R10), R9
+	MOVD    R12, R8
+	MOVD    (R10)(R8<<3), R13
+	LSR     $1, R8
+	CMP     R9, R13
+	BNE     short
+	MOVD    (R10)(R8<<3), R13
+	LSR     $1, R8
+	CMP     R9, R13
+	BEQ     run
+
+short:
+	CMP     $4, R5
+	BNE     rows
 	MOVD    $0, R8
 	SUB     $3, R4, R12
 	CMP     R12, R8
@@ -8624,6 +12195,241 @@ elementsTail:
 
 elementsDone:
 	RET
+
+rows:
+	CMP     $8, R5
+	BNE     rows8Not
+	MOVD    $0, R8
+
+rows8:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R9
+	ADD     R9<<0, R1, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R13<<3), R9
+	ADD     R9<<0, R0, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R8<<3), R10
+	MOVD    (R3)(R8<<3), R11
+	FMOVD   (R0)(R10), F0
+	FMOVD   (R1)(R11), F16
+	WORD    $0x4eb0f400 // fmin v0.4s, v0.4s, v16.4s
+	FMOVD   F0, (R0)(R10)
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BLE     rows8
+	RET
+
+rows8Not:
+	CMP     $12, R5
+	BNE     rows12Not
+	MOVD    $0, R8
+
+rows12:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R9
+	ADD     R9<<0, R1, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R13<<3), R9
+	ADD     R9<<0, R0, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R8<<3), R10
+	MOVD    (R3)(R8<<3), R11
+	FMOVD   (R0)(R10), F0
+	FMOVD   (R1)(R11), F16
+	WORD    $0x4eb0f400 // fmin v0.4s, v0.4s, v16.4s
+	FMOVD   F0, (R0)(R10)
+	ADD     R10<<0, R0, R16
+	FMOVS   8(R16), F0
+	ADD     R11<<0, R1, R16
+	FMOVS   8(R16), F16
+	WORD    $0x4eb0f400 // fmin v0.4s, v0.4s, v16.4s
+	ADD     R10<<0, R0, R16
+	FMOVS   F0, 8(R16)
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BLE     rows12
+	RET
+
+rows12Not:
+	CMP     $16, R5
+	BNE     rows16Not
+	MOVD    $0, R8
+
+rows16:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R9
+	ADD     R9<<0, R1, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R13<<3), R9
+	ADD     R9<<0, R0, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R8<<3), R10
+	MOVD    (R3)(R8<<3), R11
+	ADD     R10<<0, R0, R16
+	FMOVQ   0(R16), F0
+	ADD     R11<<0, R1, R16
+	FMOVQ   0(R16), F16
+	WORD    $0x4eb0f400 // fmin v0.4s, v0.4s, v16.4s
+	ADD     R10<<0, R0, R16
+	FMOVQ   F0, 0(R16)
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BLE     rows16
+	RET
+
+rows16Not:
+	CMP     $20, R5
+	BNE     rows20Not
+	MOVD    $0, R8
+
+rows20:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R9
+	ADD     R9<<0, R1, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R13<<3), R9
+	ADD     R9<<0, R0, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R8<<3), R10
+	MOVD    (R3)(R8<<3), R11
+	ADD     R10<<0, R0, R16
+	FMOVQ   0(R16), F0
+	ADD     R11<<0, R1, R16
+	FMOVQ   0(R16), F16
+	WORD    $0x4eb0f400 // fmin v0.4s, v0.4s, v16.4s
+	ADD     R10<<0, R0, R16
+	FMOVQ   F0, 0(R16)
+	ADD     R10<<0, R0, R16
+	FMOVS   16(R16), F0
+	ADD     R11<<0, R1, R16
+	FMOVS   16(R16), F16
+	WORD    $0x4eb0f400 // fmin v0.4s, v0.4s, v16.4s
+	ADD     R10<<0, R0, R16
+	FMOVS   F0, 16(R16)
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BLE     rows20
+	RET
+
+rows20Not:
+	CMP     $24, R5
+	BNE     rows24Not
+	MOVD    $0, R8
+
+rows24:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R9
+	ADD     R9<<0, R1, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R13<<3), R9
+	ADD     R9<<0, R0, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R8<<3), R10
+	MOVD    (R3)(R8<<3), R11
+	ADD     R10<<0, R0, R16
+	FMOVQ   0(R16), F0
+	ADD     R11<<0, R1, R16
+	FMOVQ   0(R16), F16
+	WORD    $0x4eb0f400 // fmin v0.4s, v0.4s, v16.4s
+	ADD     R10<<0, R0, R16
+	FMOVQ   F0, 0(R16)
+	ADD     R10<<0, R0, R16
+	FMOVD   16(R16), F0
+	ADD     R11<<0, R1, R16
+	FMOVD   16(R16), F16
+	WORD    $0x4eb0f400 // fmin v0.4s, v0.4s, v16.4s
+	ADD     R10<<0, R0, R16
+	FMOVD   F0, 16(R16)
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BLE     rows24
+	RET
+
+rows24Not:
+	CMP     $28, R5
+	BNE     rows28Not
+	MOVD    $0, R8
+
+rows28:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R9
+	ADD     R9<<0, R1, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R13<<3), R9
+	ADD     R9<<0, R0, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R8<<3), R10
+	MOVD    (R3)(R8<<3), R11
+	ADD     R10<<0, R0, R16
+	FMOVQ   0(R16), F0
+	ADD     R11<<0, R1, R16
+	FMOVQ   0(R16), F16
+	WORD    $0x4eb0f400 // fmin v0.4s, v0.4s, v16.4s
+	ADD     R10<<0, R0, R16
+	FMOVQ   F0, 0(R16)
+	ADD     R10<<0, R0, R16
+	FMOVD   16(R16), F0
+	ADD     R11<<0, R1, R16
+	FMOVD   16(R16), F16
+	WORD    $0x4eb0f400 // fmin v0.4s, v0.4s, v16.4s
+	ADD     R10<<0, R0, R16
+	FMOVD   F0, 16(R16)
+	ADD     R10<<0, R0, R16
+	FMOVS   24(R16), F0
+	ADD     R11<<0, R1, R16
+	FMOVS   24(R16), F16
+	WORD    $0x4eb0f400 // fmin v0.4s, v0.4s, v16.4s
+	ADD     R10<<0, R0, R16
+	FMOVS   F0, 24(R16)
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BLE     rows28
+	RET
+
+rows28Not:
+	CMP     $32, R5
+	BNE     rows32Not
+	MOVD    $0, R8
+
+rows32:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R9
+	ADD     R9<<0, R1, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R13<<3), R9
+	ADD     R9<<0, R0, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R8<<3), R10
+	MOVD    (R3)(R8<<3), R11
+	ADD     R10<<0, R0, R16
+	FLDPQ   0(R16), (F0, F1)
+	ADD     R11<<0, R1, R16
+	FLDPQ   0(R16), (F16, F17)
+	WORD    $0x4eb0f400 // fmin v0.4s, v0.4s, v16.4s
+	WORD    $0x4eb1f421 // fmin v1.4s, v1.4s, v17.4s
+	ADD     R10<<0, R0, R16
+	FSTPQ   (F0, F1), 0(R16)
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BLE     rows32
+	RET
+
+rows32Not:
 
 run:
 	MOVD    (R2)(R7<<3), R9
@@ -9023,20 +12829,41 @@ TEXT ·maxFloat32(SB), NOSPLIT, $0-80
 	MOVD    width+72(FP), R5
 	MOVD    weights+64(FP), R6
 	MOVD    $0, R7
-	CMP     $4, R5
-	BNE     run
-	MOVD    0(R2), R9
-	MOVD    R4, R8
-	MOVD    (R2)(R8<<3), R13
+	CMP     $32, R5
+	BGT     run
+	MOVD    $7, R12
+	CMP     R4, R12
+	CSEL    GT, R4, R12, R12
+	ADD     R7<<3, R2, R10
+	MOVD    0(R10), R9
+	MOVD    R12, R8
+	MOVD    (R10)(R8<<3), R13
 	LSR     $1, R8
 	CMP     R9, R13
-	BNE     elements
-	MOVD    (R2)(R8<<3), R13
+	BNE     lastEntries
+	MOVD    (R10)(R8<<3), R13
 	LSR     $1, R8
 	CMP     R9, R13
 	BEQ     run
 
-elements:
+lastEntries:
+	MOVD    R4, R11
+	SUB     R12, R11
+	ADD     R11<<3, R2, R10
+	MOVD    0(R10), R9
+	MOVD    R12, R8
+	MOVD    (R10)(R8<<3), R13
+	LSR     $1, R8
+	CMP     R9, R13
+	BNE     short
+	MOVD    (R10)(R8<<3), R13
+	LSR     $1, R8
+	CMP     R9, R13
+	BEQ     run
+
+short:
+	CMP     $4, R5
+	BNE     rows
 	MOVD    $0, R8
 	SUB     $3, R4, R12
 	CMP     R12, R8
@@ -9095,6 +12922,241 @@ elementsTail:
 
 elementsDone:
 	RET
+
+rows:
+	CMP     $8, R5
+	BNE     rows8Not
+	MOVD    $0, R8
+
+rows8:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R9
+	ADD     R9<<0, R1, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R13<<3), R9
+	ADD     R9<<0, R0, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R8<<3), R10
+	MOVD    (R3)(R8<<3), R11
+	FMOVD   (R0)(R10), F0
+	FMOVD   (R1)(R11), F16
+	WORD    $0x4e30f400 // fmax v0.4s, v0.4s, v16.4s
+	FMOVD   F0, (R0)(R10)
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BLE     rows8
+	RET
+
+rows8Not:
+	CMP     $12, R5
+	BNE     rows12Not
+	MOVD    $0, R8
+
+rows12:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R9
+	ADD     R9<<0, R1, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R13<<3), R9
+	ADD     R9<<0, R0, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R8<<3), R10
+	MOVD    (R3)(R8<<3), R11
+	FMOVD   (R0)(R10), F0
+	FMOVD   (R1)(R11), F16
+	WORD    $0x4e30f400 // fmax v0.4s, v0.4s, v16.4s
+	FMOVD   F0, (R0)(R10)
+	ADD     R10<<0, R0, R16
+	FMOVS   8(R16), F0
+	ADD     R11<<0, R1, R16
+	FMOVS   8(R16), F16
+	WORD    $0x4e30f400 // fmax v0.4s, v0.4s, v16.4s
+	ADD     R10<<0, R0, R16
+	FMOVS   F0, 8(R16)
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BLE     rows12
+	RET
+
+rows12Not:
+	CMP     $16, R5
+	BNE     rows16Not
+	MOVD    $0, R8
+
+rows16:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R9
+	ADD     R9<<0, R1, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R13<<3), R9
+	ADD     R9<<0, R0, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R8<<3), R10
+	MOVD    (R3)(R8<<3), R11
+	ADD     R10<<0, R0, R16
+	FMOVQ   0(R16), F0
+	ADD     R11<<0, R1, R16
+	FMOVQ   0(R16), F16
+	WORD    $0x4e30f400 // fmax v0.4s, v0.4s, v16.4s
+	ADD     R10<<0, R0, R16
+	FMOVQ   F0, 0(R16)
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BLE     rows16
+	RET
+
+rows16Not:
+	CMP     $20, R5
+	BNE     rows20Not
+	MOVD    $0, R8
+
+rows20:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R9
+	ADD     R9<<0, R1, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R13<<3), R9
+	ADD     R9<<0, R0, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R8<<3), R10
+	MOVD    (R3)(R8<<3), R11
+	ADD     R10<<0, R0, R16
+	FMOVQ   0(R16), F0
+	ADD     R11<<0, R1, R16
+	FMOVQ   0(R16), F16
+	WORD    $0x4e30f400 // fmax v0.4s, v0.4s, v16.4s
+	ADD     R10<<0, R0, R16
+	FMOVQ   F0, 0(R16)
+	ADD     R10<<0, R0, R16
+	FMOVS   16(R16), F0
+	ADD     R11<<0, R1, R16
+	FMOVS   16(R16), F16
+	WORD    $0x4e30f400 // fmax v0.4s, v0.4s, v16.4s
+	ADD     R10<<0, R0, R16
+	FMOVS   F0, 16(R16)
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BLE     rows20
+	RET
+
+rows20Not:
+	CMP     $24, R5
+	BNE     rows24Not
+	MOVD    $0, R8
+
+rows24:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R9
+	ADD     R9<<0, R1, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R13<<3), R9
+	ADD     R9<<0, R0, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R8<<3), R10
+	MOVD    (R3)(R8<<3), R11
+	ADD     R10<<0, R0, R16
+	FMOVQ   0(R16), F0
+	ADD     R11<<0, R1, R16
+	FMOVQ   0(R16), F16
+	WORD    $0x4e30f400 // fmax v0.4s, v0.4s, v16.4s
+	ADD     R10<<0, R0, R16
+	FMOVQ   F0, 0(R16)
+	ADD     R10<<0, R0, R16
+	FMOVD   16(R16), F0
+	ADD     R11<<0, R1, R16
+	FMOVD   16(R16), F16
+	WORD    $0x4e30f400 // fmax v0.4s, v0.4s, v16.4s
+	ADD     R10<<0, R0, R16
+	FMOVD   F0, 16(R16)
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BLE     rows24
+	RET
+
+rows24Not:
+	CMP     $28, R5
+	BNE     rows28Not
+	MOVD    $0, R8
+
+rows28:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R9
+	ADD     R9<<0, R1, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R13<<3), R9
+	ADD     R9<<0, R0, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R8<<3), R10
+	MOVD    (R3)(R8<<3), R11
+	ADD     R10<<0, R0, R16
+	FMOVQ   0(R16), F0
+	ADD     R11<<0, R1, R16
+	FMOVQ   0(R16), F16
+	WORD    $0x4e30f400 // fmax v0.4s, v0.4s, v16.4s
+	ADD     R10<<0, R0, R16
+	FMOVQ   F0, 0(R16)
+	ADD     R10<<0, R0, R16
+	FMOVD   16(R16), F0
+	ADD     R11<<0, R1, R16
+	FMOVD   16(R16), F16
+	WORD    $0x4e30f400 // fmax v0.4s, v0.4s, v16.4s
+	ADD     R10<<0, R0, R16
+	FMOVD   F0, 16(R16)
+	ADD     R10<<0, R0, R16
+	FMOVS   24(R16), F0
+	ADD     R11<<0, R1, R16
+	FMOVS   24(R16), F16
+	WORD    $0x4e30f400 // fmax v0.4s, v0.4s, v16.4s
+	ADD     R10<<0, R0, R16
+	FMOVS   F0, 24(R16)
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BLE     rows28
+	RET
+
+rows28Not:
+	CMP     $32, R5
+	BNE     rows32Not
+	MOVD    $0, R8
+
+rows32:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R9
+	ADD     R9<<0, R1, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R13<<3), R9
+	ADD     R9<<0, R0, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R8<<3), R10
+	MOVD    (R3)(R8<<3), R11
+	ADD     R10<<0, R0, R16
+	FLDPQ   0(R16), (F0, F1)
+	ADD     R11<<0, R1, R16
+	FLDPQ   0(R16), (F16, F17)
+	WORD    $0x4e30f400 // fmax v0.4s, v0.4s, v16.4s
+	WORD    $0x4e31f421 // fmax v1.4s, v1.4s, v17.4s
+	ADD     R10<<0, R0, R16
+	FSTPQ   (F0, F1), 0(R16)
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BLE     rows32
+	RET
+
+rows32Not:
 
 run:
 	MOVD    (R2)(R7<<3), R9
@@ -9494,20 +13556,41 @@ TEXT ·addFloat64(SB), NOSPLIT, $0-80
 	MOVD    width+72(FP), R5
 	MOVD    weights+64(FP), R6
 	MOVD    $0, R7
-	CMP     $8, R5
-	BNE     run
-	MOVD    0(R2), R9
-	MOVD    R4, R8
-	MOVD    (R2)(R8<<3), R13
+	CMP     $32, R5
+	BGT     run
+	MOVD    $7, R12
+	CMP     R4, R12
+	CSEL    GT, R4, R12, R12
+	ADD     R7<<3, R2, R10
+	MOVD    0(R10), R9
+	MOVD    R12, R8
+	MOVD    (R10)(R8<<3), R13
 	LSR     $1, R8
 	CMP     R9, R13
-	BNE     elements
-	MOVD    (R2)(R8<<3), R13
+	BNE     lastEntries
+	MOVD    (R10)(R8<<3), R13
 	LSR     $1, R8
 	CMP     R9, R13
 	BEQ     run
 
-elements:
+lastEntries:
+	MOVD    R4, R11
+	SUB     R12, R11
+	ADD     R11<<3, R2, R10
+	MOVD    0(R10), R9
+	MOVD    R12, R8
+	MOVD    (R10)(R8<<3), R13
+	LSR     $1, R8
+	CMP     R9, R13
+	BNE     short
+	MOVD    (R10)(R8<<3), R13
+	LSR     $1, R8
+	CMP     R9, R13
+	BEQ     run
+
+short:
+	CMP     $8, R5
+	BNE     rows
 	MOVD    $0, R8
 	SUB     $3, R4, R12
 	CMP     R12, R8
@@ -9566,6 +13649,103 @@ elementsTail:
 
 elementsDone:
 	RET
+
+rows:
+	CMP     $16, R5
+	BNE     rows16Not
+	MOVD    $0, R8
+
+rows16:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R9
+	ADD     R9<<0, R1, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R13<<3), R9
+	ADD     R9<<0, R0, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R8<<3), R10
+	MOVD    (R3)(R8<<3), R11
+	ADD     R10<<0, R0, R16
+	FMOVQ   0(R16), F0
+	ADD     R11<<0, R1, R16
+	FMOVQ   0(R16), F16
+	WORD    $0x4e70d400 // fadd v0.2d, v0.2d, v16.2d
+	ADD     R10<<0, R0, R16
+	FMOVQ   F0, 0(R16)
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BLE     rows16
+	RET
+
+rows16Not:
+	CMP     $24, R5
+	BNE     rows24Not
+	MOVD    $0, R8
+
+rows24:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R9
+	ADD     R9<<0, R1, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R13<<3), R9
+	ADD     R9<<0, R0, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R8<<3), R10
+	MOVD    (R3)(R8<<3), R11
+	ADD     R10<<0, R0, R16
+	FMOVQ   0(R16), F0
+	ADD     R11<<0, R1, R16
+	FMOVQ   0(R16), F16
+	WORD    $0x4e70d400 // fadd v0.2d, v0.2d, v16.2d
+	ADD     R10<<0, R0, R16
+	FMOVQ   F0, 0(R16)
+	ADD     R10<<0, R0, R16
+	FMOVD   16(R16), F0
+	ADD     R11<<0, R1, R16
+	FMOVD   16(R16), F16
+	WORD    $0x4e70d400 // fadd v0.2d, v0.2d, v16.2d
+	ADD     R10<<0, R0, R16
+	FMOVD   F0, 16(R16)
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BLE     rows24
+	RET
+
+rows24Not:
+	CMP     $32, R5
+	BNE     rows32Not
+	MOVD    $0, R8
+
+rows32:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R9
+	ADD     R9<<0, R1, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R13<<3), R9
+	ADD     R9<<0, R0, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R8<<3), R10
+	MOVD    (R3)(R8<<3), R11
+	ADD     R10<<0, R0, R16
+	FLDPQ   0(R16), (F0, F1)
+	ADD     R11<<0, R1, R16
+	FLDPQ   0(R16), (F16, F17)
+	WORD    $0x4e70d400 // fadd v0.2d, v0.2d, v16.2d
+	WORD    $0x4e71d421 // fadd v1.2d, v1.2d, v17.2d
+	ADD     R10<<0, R0, R16
+	FSTPQ   (F0, F1), 0(R16)
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BLE     rows32
+	RET
+
+rows32Not:
 
 run:
 	MOVD    (R2)(R7<<3), R9
@@ -9924,20 +14104,41 @@ TEXT ·addWeightedFloat64(SB), NOSPLIT, $0-80
 	MOVD    width+72(FP), R5
 	MOVD    weights+64(FP), R6
 	MOVD    $0, R7
-	CMP     $8, R5
-	BNE     run
-	MOVD    0(R2), R9
-	MOVD    R4, R8
-	MOVD    (R2)(R8<<3), R13
+	CMP     $32, R5
+	BGT     run
+	MOVD    $7, R12
+	CMP     R4, R12
+	CSEL    GT, R4, R12, R12
+	ADD     R7<<3, R2, R10
+	MOVD    0(R10), R9
+	MOVD    R12, R8
+	MOVD    (R10)(R8<<3), R13
 	LSR     $1, R8
 	CMP     R9, R13
-	BNE     elements
-	MOVD    (R2)(R8<<3), R13
+	BNE     lastEntries
+	MOVD    (R10)(R8<<3), R13
 	LSR     $1, R8
 	CMP     R9, R13
 	BEQ     run
 
-elements:
+lastEntries:
+	MOVD    R4, R11
+	SUB     R12, R11
+	ADD     R11<<3, R2, R10
+	MOVD    0(R10), R9
+	MOVD    R12, R8
+	MOVD    (R10)(R8<<3), R13
+	LSR     $1, R8
+	CMP     R9, R13
+	BNE     short
+	MOVD    (R10)(R8<<3), R13
+	LSR     $1, R8
+	CMP     R9, R13
+	BEQ     run
+
+short:
+	CMP     $8, R5
+	BNE     rows
 	MOVD    $0, R8
 	SUB     $3, R4, R12
 	CMP     R12, R8
@@ -10019,6 +14220,117 @@ elementsTail:
 
 elementsDone:
 	RET
+
+rows:
+	CMP     $16, R5
+	BNE     rows16Not
+	MOVD    $0, R8
+
+rows16:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R9
+	ADD     R9<<0, R1, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R13<<3), R9
+	ADD     R9<<0, R0, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R8<<3), R10
+	MOVD    (R3)(R8<<3), R11
+	ADD     R8<<3, R6, R16
+	VLD1R   (R16), [V18.D2]
+	VMOV    V18.B16, V19.B16
+	ADD     R10<<0, R0, R16
+	FMOVQ   0(R16), F0
+	ADD     R11<<0, R1, R16
+	FMOVQ   0(R16), F16
+	WORD    $0x6e70de50 // fmul v16.2d, v18.2d, v16.2d
+	WORD    $0x4e70d400 // fadd v0.2d, v0.2d, v16.2d
+	ADD     R10<<0, R0, R16
+	FMOVQ   F0, 0(R16)
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BLE     rows16
+	RET
+
+rows16Not:
+	CMP     $24, R5
+	BNE     rows24Not
+	MOVD    $0, R8
+
+rows24:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R9
+	ADD     R9<<0, R1, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R13<<3), R9
+	ADD     R9<<0, R0, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R8<<3), R10
+	MOVD    (R3)(R8<<3), R11
+	ADD     R8<<3, R6, R16
+	VLD1R   (R16), [V18.D2]
+	VMOV    V18.B16, V19.B16
+	ADD     R10<<0, R0, R16
+	FMOVQ   0(R16), F0
+	ADD     R11<<0, R1, R16
+	FMOVQ   0(R16), F16
+	WORD    $0x6e70de50 // fmul v16.2d, v18.2d, v16.2d
+	WORD    $0x4e70d400 // fadd v0.2d, v0.2d, v16.2d
+	ADD     R10<<0, R0, R16
+	FMOVQ   F0, 0(R16)
+	ADD     R10<<0, R0, R16
+	FMOVD   16(R16), F0
+	ADD     R11<<0, R1, R16
+	FMOVD   16(R16), F16
+	WORD    $0x6e70de50 // fmul v16.2d, v18.2d, v16.2d
+	WORD    $0x4e70d400 // fadd v0.2d, v0.2d, v16.2d
+	ADD     R10<<0, R0, R16
+	FMOVD   F0, 16(R16)
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BLE     rows24
+	RET
+
+rows24Not:
+	CMP     $32, R5
+	BNE     rows32Not
+	MOVD    $0, R8
+
+rows32:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R9
+	ADD     R9<<0, R1, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R13<<3), R9
+	ADD     R9<<0, R0, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R8<<3), R10
+	MOVD    (R3)(R8<<3), R11
+	ADD     R8<<3, R6, R16
+	VLD1R   (R16), [V18.D2]
+	VMOV    V18.B16, V19.B16
+	ADD     R10<<0, R0, R16
+	FLDPQ   0(R16), (F0, F1)
+	ADD     R11<<0, R1, R16
+	FLDPQ   0(R16), (F16, F17)
+	WORD    $0x6e70de50 // fmul v16.2d, v18.2d, v16.2d
+	WORD    $0x6e71de71 // fmul v17.2d, v19.2d, v17.2d
+	WORD    $0x4e70d400 // fadd v0.2d, v0.2d, v16.2d
+	WORD    $0x4e71d421 // fadd v1.2d, v1.2d, v17.2d
+	ADD     R10<<0, R0, R16
+	FSTPQ   (F0, F1), 0(R16)
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BLE     rows32
+	RET
+
+rows32Not:
 
 run:
 	MOVD    (R2)(R7<<3), R9
@@ -10427,20 +14739,41 @@ TEXT ·mulFloat64(SB), NOSPLIT, $0-80
 	MOVD    width+72(FP), R5
 	MOVD    weights+64(FP), R6
 	MOVD    $0, R7
-	CMP     $8, R5
-	BNE     run
-	MOVD    0(R2), R9
-	MOVD    R4, R8
-	MOVD    (R2)(R8<<3), R13
+	CMP     $32, R5
+	BGT     run
+	MOVD    $7, R12
+	CMP     R4, R12
+	CSEL    GT, R4, R12, R12
+	ADD     R7<<3, R2, R10
+	MOVD    0(R10), R9
+	MOVD    R12, R8
+	MOVD    (R10)(R8<<3), R13
 	LSR     $1, R8
 	CMP     R9, R13
-	BNE     elements
-	MOVD    (R2)(R8<<3), R13
+	BNE     lastEntries
+	MOVD    (R10)(R8<<3), R13
 	LSR     $1, R8
 	CMP     R9, R13
 	BEQ     run
 
-elements:
+lastEntries:
+	MOVD    R4, R11
+	SUB     R12, R11
+	ADD     R11<<3, R2, R10
+	MOVD    0(R10), R9
+	MOVD    R12, R8
+	MOVD    (R10)(R8<<3), R13
+	LSR     $1, R8
+	CMP     R9, R13
+	BNE     short
+	MOVD    (R10)(R8<<3), R13
+	LSR     $1, R8
+	CMP     R9, R13
+	BEQ     run
+
+short:
+	CMP     $8, R5
+	BNE     rows
 	MOVD    $0, R8
 	SUB     $3, R4, R12
 	CMP     R12, R8
@@ -10499,6 +14832,103 @@ elementsTail:
 
 elementsDone:
 	RET
+
+rows:
+	CMP     $16, R5
+	BNE     rows16Not
+	MOVD    $0, R8
+
+rows16:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R9
+	ADD     R9<<0, R1, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R13<<3), R9
+	ADD     R9<<0, R0, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R8<<3), R10
+	MOVD    (R3)(R8<<3), R11
+	ADD     R10<<0, R0, R16
+	FMOVQ   0(R16), F0
+	ADD     R11<<0, R1, R16
+	FMOVQ   0(R16), F16
+	WORD    $0x6e70dc00 // fmul v0.2d, v0.2d, v16.2d
+	ADD     R10<<0, R0, R16
+	FMOVQ   F0, 0(R16)
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BLE     rows16
+	RET
+
+rows16Not:
+	CMP     $24, R5
+	BNE     rows24Not
+	MOVD    $0, R8
+
+rows24:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R9
+	ADD     R9<<0, R1, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R13<<3), R9
+	ADD     R9<<0, R0, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R8<<3), R10
+	MOVD    (R3)(R8<<3), R11
+	ADD     R10<<0, R0, R16
+	FMOVQ   0(R16), F0
+	ADD     R11<<0, R1, R16
+	FMOVQ   0(R16), F16
+	WORD    $0x6e70dc00 // fmul v0.2d, v0.2d, v16.2d
+	ADD     R10<<0, R0, R16
+	FMOVQ   F0, 0(R16)
+	ADD     R10<<0, R0, R16
+	FMOVD   16(R16), F0
+	ADD     R11<<0, R1, R16
+	FMOVD   16(R16), F16
+	WORD    $0x6e70dc00 // fmul v0.2d, v0.2d, v16.2d
+	ADD     R10<<0, R0, R16
+	FMOVD   F0, 16(R16)
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BLE     rows24
+	RET
+
+rows24Not:
+	CMP     $32, R5
+	BNE     rows32Not
+	MOVD    $0, R8
+
+rows32:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R9
+	ADD     R9<<0, R1, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R13<<3), R9
+	ADD     R9<<0, R0, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R8<<3), R10
+	MOVD    (R3)(R8<<3), R11
+	ADD     R10<<0, R0, R16
+	FLDPQ   0(R16), (F0, F1)
+	ADD     R11<<0, R1, R16
+	FLDPQ   0(R16), (F16, F17)
+	WORD    $0x6e70dc00 // fmul v0.2d, v0.2d, v16.2d
+	WORD    $0x6e71dc21 // fmul v1.2d, v1.2d, v17.2d
+	ADD     R10<<0, R0, R16
+	FSTPQ   (F0, F1), 0(R16)
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BLE     rows32
+	RET
+
+rows32Not:
 
 run:
 	MOVD    (R2)(R7<<3), R9
@@ -10857,20 +15287,41 @@ TEXT ·minFloat64(SB), NOSPLIT, $0-80
 	MOVD    width+72(FP), R5
 	MOVD    weights+64(FP), R6
 	MOVD    $0, R7
-	CMP     $8, R5
-	BNE     run
-	MOVD    0(R2), R9
-	MOVD    R4, R8
-	MOVD    (R2)(R8<<3), R13
+	CMP     $32, R5
+	BGT     run
+	MOVD    $7, R12
+	CMP     R4, R12
+	CSEL    GT, R4, R12, R12
+	ADD     R7<<3, R2, R10
+	MOVD    0(R10), R9
+	MOVD    R12, R8
+	MOVD    (R10)(R8<<3), R13
 	LSR     $1, R8
 	CMP     R9, R13
-	BNE     elements
-	MOVD    (R2)(R8<<3), R13
+	BNE     lastEntries
+	MOVD    (R10)(R8<<3), R13
 	LSR     $1, R8
 	CMP     R9, R13
 	BEQ     run
 
-elements:
+lastEntries:
+	MOVD    R4, R11
+	SUB     R12, R11
+	ADD     R11<<3, R2, R10
+	MOVD    0(R10), R9
+	MOVD    R12, R8
+	MOVD    (R10)(R8<<3), R13
+	LSR     $1, R8
+	CMP     R9, R13
+	BNE     short
+	MOVD    (R10)(R8<<3), R13
+	LSR     $1, R8
+	CMP     R9, R13
+	BEQ     run
+
+short:
+	CMP     $8, R5
+	BNE     rows
 	MOVD    $0, R8
 	SUB     $3, R4, R12
 	CMP     R12, R8
@@ -10929,6 +15380,103 @@ elementsTail:
 
 elementsDone:
 	RET
+
+rows:
+	CMP     $16, R5
+	BNE     rows16Not
+	MOVD    $0, R8
+
+rows16:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R9
+	ADD     R9<<0, R1, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R13<<3), R9
+	ADD     R9<<0, R0, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R8<<3), R10
+	MOVD    (R3)(R8<<3), R11
+	ADD     R10<<0, R0, R16
+	FMOVQ   0(R16), F0
+	ADD     R11<<0, R1, R16
+	FMOVQ   0(R16), F16
+	WORD    $0x4ef0f400 // fmin v0.2d, v0.2d, v16.2d
+	ADD     R10<<0, R0, R16
+	FMOVQ   F0, 0(R16)
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BLE     rows16
+	RET
+
+rows16Not:
+	CMP     $24, R5
+	BNE     rows24Not
+	MOVD    $0, R8
+
+rows24:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R9
+	ADD     R9<<0, R1, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R13<<3), R9
+	ADD     R9<<0, R0, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R8<<3), R10
+	MOVD    (R3)(R8<<3), R11
+	ADD     R10<<0, R0, R16
+	FMOVQ   0(R16), F0
+	ADD     R11<<0, R1, R16
+	FMOVQ   0(R16), F16
+	WORD    $0x4ef0f400 // fmin v0.2d, v0.2d, v16.2d
+	ADD     R10<<0, R0, R16
+	FMOVQ   F0, 0(R16)
+	ADD     R10<<0, R0, R16
+	FMOVD   16(R16), F0
+	ADD     R11<<0, R1, R16
+	FMOVD   16(R16), F16
+	WORD    $0x4ef0f400 // fmin v0.2d, v0.2d, v16.2d
+	ADD     R10<<0, R0, R16
+	FMOVD   F0, 16(R16)
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BLE     rows24
+	RET
+
+rows24Not:
+	CMP     $32, R5
+	BNE     rows32Not
+	MOVD    $0, R8
+
+rows32:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R9
+	ADD     R9<<0, R1, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R13<<3), R9
+	ADD     R9<<0, R0, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R8<<3), R10
+	MOVD    (R3)(R8<<3), R11
+	ADD     R10<<0, R0, R16
+	FLDPQ   0(R16), (F0, F1)
+	ADD     R11<<0, R1, R16
+	FLDPQ   0(R16), (F16, F17)
+	WORD    $0x4ef0f400 // fmin v0.2d, v0.2d, v16.2d
+	WORD    $0x4ef1f421 // fmin v1.2d, v1.2d, v17.2d
+	ADD     R10<<0, R0, R16
+	FSTPQ   (F0, F1), 0(R16)
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BLE     rows32
+	RET
+
+rows32Not:
 
 run:
 	MOVD    (R2)(R7<<3), R9
@@ -11287,20 +15835,41 @@ TEXT ·maxFloat64(SB), NOSPLIT, $0-80
 	MOVD    width+72(FP), R5
 	MOVD    weights+64(FP), R6
 	MOVD    $0, R7
-	CMP     $8, R5
-	BNE     run
-	MOVD    0(R2), R9
-	MOVD    R4, R8
-	MOVD    (R2)(R8<<3), R13
+	CMP     $32, R5
+	BGT     run
+	MOVD    $7, R12
+	CMP     R4, R12
+	CSEL    GT, R4, R12, R12
+	ADD     R7<<3, R2, R10
+	MOVD    0(R10), R9
+	MOVD    R12, R8
+	MOVD    (R10)(R8<<3), R13
 	LSR     $1, R8
 	CMP     R9, R13
-	BNE     elements
-	MOVD    (R2)(R8<<3), R13
+	BNE     lastEntries
+	MOVD    (R10)(R8<<3), R13
 	LSR     $1, R8
 	CMP     R9, R13
 	BEQ     run
 
-elements:
+lastEntries:
+	MOVD    R4, R11
+	SUB     R12, R11
+	ADD     R11<<3, R2, R10
+	MOVD    0(R10), R9
+	MOVD    R12, R8
+	MOVD    (R10)(R8<<3), R13
+	LSR     $1, R8
+	CMP     R9, R13
+	BNE     short
+	MOVD    (R10)(R8<<3), R13
+	LSR     $1, R8
+	CMP     R9, R13
+	BEQ     run
+
+short:
+	CMP     $8, R5
+	BNE     rows
 	MOVD    $0, R8
 	SUB     $3, R4, R12
 	CMP     R12, R8
@@ -11359,6 +15928,103 @@ elementsTail:
 
 elementsDone:
 	RET
+
+rows:
+	CMP     $16, R5
+	BNE     rows16Not
+	MOVD    $0, R8
+
+rows16:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R9
+	ADD     R9<<0, R1, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R13<<3), R9
+	ADD     R9<<0, R0, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R8<<3), R10
+	MOVD    (R3)(R8<<3), R11
+	ADD     R10<<0, R0, R16
+	FMOVQ   0(R16), F0
+	ADD     R11<<0, R1, R16
+	FMOVQ   0(R16), F16
+	WORD    $0x4e70f400 // fmax v0.2d, v0.2d, v16.2d
+	ADD     R10<<0, R0, R16
+	FMOVQ   F0, 0(R16)
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BLE     rows16
+	RET
+
+rows16Not:
+	CMP     $24, R5
+	BNE     rows24Not
+	MOVD    $0, R8
+
+rows24:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R9
+	ADD     R9<<0, R1, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R13<<3), R9
+	ADD     R9<<0, R0, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R8<<3), R10
+	MOVD    (R3)(R8<<3), R11
+	ADD     R10<<0, R0, R16
+	FMOVQ   0(R16), F0
+	ADD     R11<<0, R1, R16
+	FMOVQ   0(R16), F16
+	WORD    $0x4e70f400 // fmax v0.2d, v0.2d, v16.2d
+	ADD     R10<<0, R0, R16
+	FMOVQ   F0, 0(R16)
+	ADD     R10<<0, R0, R16
+	FMOVD   16(R16), F0
+	ADD     R11<<0, R1, R16
+	FMOVD   16(R16), F16
+	WORD    $0x4e70f400 // fmax v0.2d, v0.2d, v16.2d
+	ADD     R10<<0, R0, R16
+	FMOVD   F0, 16(R16)
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BLE     rows24
+	RET
+
+rows24Not:
+	CMP     $32, R5
+	BNE     rows32Not
+	MOVD    $0, R8
+
+rows32:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R9
+	ADD     R9<<0, R1, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R13<<3), R9
+	ADD     R9<<0, R0, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R8<<3), R10
+	MOVD    (R3)(R8<<3), R11
+	ADD     R10<<0, R0, R16
+	FLDPQ   0(R16), (F0, F1)
+	ADD     R11<<0, R1, R16
+	FLDPQ   0(R16), (F16, F17)
+	WORD    $0x4e70f400 // fmax v0.2d, v0.2d, v16.2d
+	WORD    $0x4e71f421 // fmax v1.2d, v1.2d, v17.2d
+	ADD     R10<<0, R0, R16
+	FSTPQ   (F0, F1), 0(R16)
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BLE     rows32
+	RET
+
+rows32Not:
 
 run:
 	MOVD    (R2)(R7<<3), R9
@@ -11717,20 +16383,41 @@ TEXT ·addInt32(SB), NOSPLIT, $0-80
 	MOVD    width+72(FP), R5
 	MOVD    weights+64(FP), R6
 	MOVD    $0, R7
-	CMP     $4, R5
-	BNE     run
-	MOVD    0(R2), R9
-	MOVD    R4, R8
-	MOVD    (R2)(R8<<3), R13
+	CMP     $32, R5
+	BGT     run
+	MOVD    $7, R12
+	CMP     R4, R12
+	CSEL    GT, R4, R12, R12
+	ADD     R7<<3, R2, R10
+	MOVD    0(R10), R9
+	MOVD    R12, R8
+	MOVD    (R10)(R8<<3), R13
 	LSR     $1, R8
 	CMP     R9, R13
-	BNE     elements
-	MOVD    (R2)(R8<<3), R13
+	BNE     lastEntries
+	MOVD    (R10)(R8<<3), R13
 	LSR     $1, R8
 	CMP     R9, R13
 	BEQ     run
 
-elements:
+lastEntries:
+	MOVD    R4, R11
+	SUB     R12, R11
+	ADD     R11<<3, R2, R10
+	MOVD    0(R10), R9
+	MOVD    R12, R8
+	MOVD    (R10)(R8<<3), R13
+	LSR     $1, R8
+	CMP     R9, R13
+	BNE     short
+	MOVD    (R10)(R8<<3), R13
+	LSR     $1, R8
+	CMP     R9, R13
+	BEQ     run
+
+short:
+	CMP     $4, R5
+	BNE     rows
 	MOVD    $0, R8
 	SUB     $3, R4, R12
 	CMP     R12, R8
@@ -11789,6 +16476,241 @@ elementsTail:
 
 elementsDone:
 	RET
+
+rows:
+	CMP     $8, R5
+	BNE     rows8Not
+	MOVD    $0, R8
+
+rows8:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R9
+	ADD     R9<<0, R1, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R13<<3), R9
+	ADD     R9<<0, R0, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R8<<3), R10
+	MOVD    (R3)(R8<<3), R11
+	FMOVD   (R0)(R10), F0
+	FMOVD   (R1)(R11), F16
+	WORD    $0x4eb08400 // add v0.4s, v0.4s, v16.4s
+	FMOVD   F0, (R0)(R10)
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BLE     rows8
+	RET
+
+rows8Not:
+	CMP     $12, R5
+	BNE     rows12Not
+	MOVD    $0, R8
+
+rows12:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R9
+	ADD     R9<<0, R1, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R13<<3), R9
+	ADD     R9<<0, R0, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R8<<3), R10
+	MOVD    (R3)(R8<<3), R11
+	FMOVD   (R0)(R10), F0
+	FMOVD   (R1)(R11), F16
+	WORD    $0x4eb08400 // add v0.4s, v0.4s, v16.4s
+	FMOVD   F0, (R0)(R10)
+	ADD     R10<<0, R0, R16
+	FMOVS   8(R16), F0
+	ADD     R11<<0, R1, R16
+	FMOVS   8(R16), F16
+	WORD    $0x4eb08400 // add v0.4s, v0.4s, v16.4s
+	ADD     R10<<0, R0, R16
+	FMOVS   F0, 8(R16)
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BLE     rows12
+	RET
+
+rows12Not:
+	CMP     $16, R5
+	BNE     rows16Not
+	MOVD    $0, R8
+
+rows16:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R9
+	ADD     R9<<0, R1, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R13<<3), R9
+	ADD     R9<<0, R0, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R8<<3), R10
+	MOVD    (R3)(R8<<3), R11
+	ADD     R10<<0, R0, R16
+	FMOVQ   0(R16), F0
+	ADD     R11<<0, R1, R16
+	FMOVQ   0(R16), F16
+	WORD    $0x4eb08400 // add v0.4s, v0.4s, v16.4s
+	ADD     R10<<0, R0, R16
+	FMOVQ   F0, 0(R16)
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BLE     rows16
+	RET
+
+rows16Not:
+	CMP     $20, R5
+	BNE     rows20Not
+	MOVD    $0, R8
+
+rows20:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R9
+	ADD     R9<<0, R1, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R13<<3), R9
+	ADD     R9<<0, R0, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R8<<3), R10
+	MOVD    (R3)(R8<<3), R11
+	ADD     R10<<0, R0, R16
+	FMOVQ   0(R16), F0
+	ADD     R11<<0, R1, R16
+	FMOVQ   0(R16), F16
+	WORD    $0x4eb08400 // add v0.4s, v0.4s, v16.4s
+	ADD     R10<<0, R0, R16
+	FMOVQ   F0, 0(R16)
+	ADD     R10<<0, R0, R16
+	FMOVS   16(R16), F0
+	ADD     R11<<0, R1, R16
+	FMOVS   16(R16), F16
+	WORD    $0x4eb08400 // add v0.4s, v0.4s, v16.4s
+	ADD     R10<<0, R0, R16
+	FMOVS   F0, 16(R16)
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BLE     rows20
+	RET
+
+rows20Not:
+	CMP     $24, R5
+	BNE     rows24Not
+	MOVD    $0, R8
+
+rows24:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R9
+	ADD     R9<<0, R1, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R13<<3), R9
+	ADD     R9<<0, R0, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R8<<3), R10
+	MOVD    (R3)(R8<<3), R11
+	ADD     R10<<0, R0, R16
+	FMOVQ   0(R16), F0
+	ADD     R11<<0, R1, R16
+	FMOVQ   0(R16), F16
+	WORD    $0x4eb08400 // add v0.4s, v0.4s, v16.4s
+	ADD     R10<<0, R0, R16
+	FMOVQ   F0, 0(R16)
+	ADD     R10<<0, R0, R16
+	FMOVD   16(R16), F0
+	ADD     R11<<0, R1, R16
+	FMOVD   16(R16), F16
+	WORD    $0x4eb08400 // add v0.4s, v0.4s, v16.4s
+	ADD     R10<<0, R0, R16
+	FMOVD   F0, 16(R16)
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BLE     rows24
+	RET
+
+rows24Not:
+	CMP     $28, R5
+	BNE     rows28Not
+	MOVD    $0, R8
+
+rows28:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R9
+	ADD     R9<<0, R1, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R13<<3), R9
+	ADD     R9<<0, R0, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R8<<3), R10
+	MOVD    (R3)(R8<<3), R11
+	ADD     R10<<0, R0, R16
+	FMOVQ   0(R16), F0
+	ADD     R11<<0, R1, R16
+	FMOVQ   0(R16), F16
+	WORD    $0x4eb08400 // add v0.4s, v0.4s, v16.4s
+	ADD     R10<<0, R0, R16
+	FMOVQ   F0, 0(R16)
+	ADD     R10<<0, R0, R16
+	FMOVD   16(R16), F0
+	ADD     R11<<0, R1, R16
+	FMOVD   16(R16), F16
+	WORD    $0x4eb08400 // add v0.4s, v0.4s, v16.4s
+	ADD     R10<<0, R0, R16
+	FMOVD   F0, 16(R16)
+	ADD     R10<<0, R0, R16
+	FMOVS   24(R16), F0
+	ADD     R11<<0, R1, R16
+	FMOVS   24(R16), F16
+	WORD    $0x4eb08400 // add v0.4s, v0.4s, v16.4s
+	ADD     R10<<0, R0, R16
+	FMOVS   F0, 24(R16)
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BLE     rows28
+	RET
+
+rows28Not:
+	CMP     $32, R5
+	BNE     rows32Not
+	MOVD    $0, R8
+
+rows32:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R9
+	ADD     R9<<0, R1, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R13<<3), R9
+	ADD     R9<<0, R0, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R8<<3), R10
+	MOVD    (R3)(R8<<3), R11
+	ADD     R10<<0, R0, R16
+	FLDPQ   0(R16), (F0, F1)
+	ADD     R11<<0, R1, R16
+	FLDPQ   0(R16), (F16, F17)
+	WORD    $0x4eb08400 // add v0.4s, v0.4s, v16.4s
+	WORD    $0x4eb18421 // add v1.4s, v1.4s, v17.4s
+	ADD     R10<<0, R0, R16
+	FSTPQ   (F0, F1), 0(R16)
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BLE     rows32
+	RET
+
+rows32Not:
 
 run:
 	MOVD    (R2)(R7<<3), R9
@@ -12188,20 +17110,41 @@ TEXT ·addInt64(SB), NOSPLIT, $0-80
 	MOVD    width+72(FP), R5
 	MOVD    weights+64(FP), R6
 	MOVD    $0, R7
-	CMP     $8, R5
-	BNE     run
-	MOVD    0(R2), R9
-	MOVD    R4, R8
-	MOVD    (R2)(R8<<3), R13
+	CMP     $32, R5
+	BGT     run
+	MOVD    $7, R12
+	CMP     R4, R12
+	CSEL    GT, R4, R12, R12
+	ADD     R7<<3, R2, R10
+	MOVD    0(R10), R9
+	MOVD    R12, R8
+	MOVD    (R10)(R8<<3), R13
 	LSR     $1, R8
 	CMP     R9, R13
-	BNE     elements
-	MOVD    (R2)(R8<<3), R13
+	BNE     lastEntries
+	MOVD    (R10)(R8<<3), R13
 	LSR     $1, R8
 	CMP     R9, R13
 	BEQ     run
 
-elements:
+lastEntries:
+	MOVD    R4, R11
+	SUB     R12, R11
+	ADD     R11<<3, R2, R10
+	MOVD    0(R10), R9
+	MOVD    R12, R8
+	MOVD    (R10)(R8<<3), R13
+	LSR     $1, R8
+	CMP     R9, R13
+	BNE     short
+	MOVD    (R10)(R8<<3), R13
+	LSR     $1, R8
+	CMP     R9, R13
+	BEQ     run
+
+short:
+	CMP     $8, R5
+	BNE     rows
 	MOVD    $0, R8
 	SUB     $3, R4, R12
 	CMP     R12, R8
@@ -12260,6 +17203,103 @@ elementsTail:
 
 elementsDone:
 	RET
+
+rows:
+	CMP     $16, R5
+	BNE     rows16Not
+	MOVD    $0, R8
+
+rows16:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R9
+	ADD     R9<<0, R1, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R13<<3), R9
+	ADD     R9<<0, R0, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R8<<3), R10
+	MOVD    (R3)(R8<<3), R11
+	ADD     R10<<0, R0, R16
+	FMOVQ   0(R16), F0
+	ADD     R11<<0, R1, R16
+	FMOVQ   0(R16), F16
+	WORD    $0x4ef08400 // add v0.2d, v0.2d, v16.2d
+	ADD     R10<<0, R0, R16
+	FMOVQ   F0, 0(R16)
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BLE     rows16
+	RET
+
+rows16Not:
+	CMP     $24, R5
+	BNE     rows24Not
+	MOVD    $0, R8
+
+rows24:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R9
+	ADD     R9<<0, R1, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R13<<3), R9
+	ADD     R9<<0, R0, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R8<<3), R10
+	MOVD    (R3)(R8<<3), R11
+	ADD     R10<<0, R0, R16
+	FMOVQ   0(R16), F0
+	ADD     R11<<0, R1, R16
+	FMOVQ   0(R16), F16
+	WORD    $0x4ef08400 // add v0.2d, v0.2d, v16.2d
+	ADD     R10<<0, R0, R16
+	FMOVQ   F0, 0(R16)
+	ADD     R10<<0, R0, R16
+	FMOVD   16(R16), F0
+	ADD     R11<<0, R1, R16
+	FMOVD   16(R16), F16
+	WORD    $0x4ef08400 // add v0.2d, v0.2d, v16.2d
+	ADD     R10<<0, R0, R16
+	FMOVD   F0, 16(R16)
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BLE     rows24
+	RET
+
+rows24Not:
+	CMP     $32, R5
+	BNE     rows32Not
+	MOVD    $0, R8
+
+rows32:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R9
+	ADD     R9<<0, R1, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R13<<3), R9
+	ADD     R9<<0, R0, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R8<<3), R10
+	MOVD    (R3)(R8<<3), R11
+	ADD     R10<<0, R0, R16
+	FLDPQ   0(R16), (F0, F1)
+	ADD     R11<<0, R1, R16
+	FLDPQ   0(R16), (F16, F17)
+	WORD    $0x4ef08400 // add v0.2d, v0.2d, v16.2d
+	WORD    $0x4ef18421 // add v1.2d, v1.2d, v17.2d
+	ADD     R10<<0, R0, R16
+	FSTPQ   (F0, F1), 0(R16)
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BLE     rows32
+	RET
+
+rows32Not:
 
 run:
 	MOVD    (R2)(R7<<3), R9
@@ -12618,20 +17658,41 @@ TEXT ·mulInt32(SB), NOSPLIT, $0-80
 	MOVD    width+72(FP), R5
 	MOVD    weights+64(FP), R6
 	MOVD    $0, R7
-	CMP     $4, R5
-	BNE     run
-	MOVD    0(R2), R9
-	MOVD    R4, R8
-	MOVD    (R2)(R8<<3), R13
+	CMP     $32, R5
+	BGT     run
+	MOVD    $7, R12
+	CMP     R4, R12
+	CSEL    GT, R4, R12, R12
+	ADD     R7<<3, R2, R10
+	MOVD    0(R10), R9
+	MOVD    R12, R8
+	MOVD    (R10)(R8<<3), R13
 	LSR     $1, R8
 	CMP     R9, R13
-	BNE     elements
-	MOVD    (R2)(R8<<3), R13
+	BNE     lastEntries
+	MOVD    (R10)(R8<<3), R13
 	LSR     $1, R8
 	CMP     R9, R13
 	BEQ     run
 
-elements:
+lastEntries:
+	MOVD    R4, R11
+	SUB     R12, R11
+	ADD     R11<<3, R2, R10
+	MOVD    0(R10), R9
+	MOVD    R12, R8
+	MOVD    (R10)(R8<<3), R13
+	LSR     $1, R8
+	CMP     R9, R13
+	BNE     short
+	MOVD    (R10)(R8<<3), R13
+	LSR     $1, R8
+	CMP     R9, R13
+	BEQ     run
+
+short:
+	CMP     $4, R5
+	BNE     rows
 	MOVD    $0, R8
 	SUB     $3, R4, R12
 	CMP     R12, R8
@@ -12690,6 +17751,241 @@ elementsTail:
 
 elementsDone:
 	RET
+
+rows:
+	CMP     $8, R5
+	BNE     rows8Not
+	MOVD    $0, R8
+
+rows8:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R9
+	ADD     R9<<0, R1, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R13<<3), R9
+	ADD     R9<<0, R0, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R8<<3), R10
+	MOVD    (R3)(R8<<3), R11
+	FMOVD   (R0)(R10), F0
+	FMOVD   (R1)(R11), F16
+	WORD    $0x4eb09c00 // mul v0.4s, v0.4s, v16.4s
+	FMOVD   F0, (R0)(R10)
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BLE     rows8
+	RET
+
+rows8Not:
+	CMP     $12, R5
+	BNE     rows12Not
+	MOVD    $0, R8
+
+rows12:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R9
+	ADD     R9<<0, R1, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R13<<3), R9
+	ADD     R9<<0, R0, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R8<<3), R10
+	MOVD    (R3)(R8<<3), R11
+	FMOVD   (R0)(R10), F0
+	FMOVD   (R1)(R11), F16
+	WORD    $0x4eb09c00 // mul v0.4s, v0.4s, v16.4s
+	FMOVD   F0, (R0)(R10)
+	ADD     R10<<0, R0, R16
+	FMOVS   8(R16), F0
+	ADD     R11<<0, R1, R16
+	FMOVS   8(R16), F16
+	WORD    $0x4eb09c00 // mul v0.4s, v0.4s, v16.4s
+	ADD     R10<<0, R0, R16
+	FMOVS   F0, 8(R16)
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BLE     rows12
+	RET
+
+rows12Not:
+	CMP     $16, R5
+	BNE     rows16Not
+	MOVD    $0, R8
+
+rows16:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R9
+	ADD     R9<<0, R1, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R13<<3), R9
+	ADD     R9<<0, R0, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R8<<3), R10
+	MOVD    (R3)(R8<<3), R11
+	ADD     R10<<0, R0, R16
+	FMOVQ   0(R16), F0
+	ADD     R11<<0, R1, R16
+	FMOVQ   0(R16), F16
+	WORD    $0x4eb09c00 // mul v0.4s, v0.4s, v16.4s
+	ADD     R10<<0, R0, R16
+	FMOVQ   F0, 0(R16)
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BLE     rows16
+	RET
+
+rows16Not:
+	CMP     $20, R5
+	BNE     rows20Not
+	MOVD    $0, R8
+
+rows20:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R9
+	ADD     R9<<0, R1, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R13<<3), R9
+	ADD     R9<<0, R0, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R8<<3), R10
+	MOVD    (R3)(R8<<3), R11
+	ADD     R10<<0, R0, R16
+	FMOVQ   0(R16), F0
+	ADD     R11<<0, R1, R16
+	FMOVQ   0(R16), F16
+	WORD    $0x4eb09c00 // mul v0.4s, v0.4s, v16.4s
+	ADD     R10<<0, R0, R16
+	FMOVQ   F0, 0(R16)
+	ADD     R10<<0, R0, R16
+	FMOVS   16(R16), F0
+	ADD     R11<<0, R1, R16
+	FMOVS   16(R16), F16
+	WORD    $0x4eb09c00 // mul v0.4s, v0.4s, v16.4s
+	ADD     R10<<0, R0, R16
+	FMOVS   F0, 16(R16)
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BLE     rows20
+	RET
+
+rows20Not:
+	CMP     $24, R5
+	BNE     rows24Not
+	MOVD    $0, R8
+
+rows24:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R9
+	ADD     R9<<0, R1, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R13<<3), R9
+	ADD     R9<<0, R0, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R8<<3), R10
+	MOVD    (R3)(R8<<3), R11
+	ADD     R10<<0, R0, R16
+	FMOVQ   0(R16), F0
+	ADD     R11<<0, R1, R16
+	FMOVQ   0(R16), F16
+	WORD    $0x4eb09c00 // mul v0.4s, v0.4s, v16.4s
+	ADD     R10<<0, R0, R16
+	FMOVQ   F0, 0(R16)
+	ADD     R10<<0, R0, R16
+	FMOVD   16(R16), F0
+	ADD     R11<<0, R1, R16
+	FMOVD   16(R16), F16
+	WORD    $0x4eb09c00 // mul v0.4s, v0.4s, v16.4s
+	ADD     R10<<0, R0, R16
+	FMOVD   F0, 16(R16)
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BLE     rows24
+	RET
+
+rows24Not:
+	CMP     $28, R5
+	BNE     rows28Not
+	MOVD    $0, R8
+
+rows28:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R9
+	ADD     R9<<0, R1, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R13<<3), R9
+	ADD     R9<<0, R0, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R8<<3), R10
+	MOVD    (R3)(R8<<3), R11
+	ADD     R10<<0, R0, R16
+	FMOVQ   0(R16), F0
+	ADD     R11<<0, R1, R16
+	FMOVQ   0(R16), F16
+	WORD    $0x4eb09c00 // mul v0.4s, v0.4s, v16.4s
+	ADD     R10<<0, R0, R16
+	FMOVQ   F0, 0(R16)
+	ADD     R10<<0, R0, R16
+	FMOVD   16(R16), F0
+	ADD     R11<<0, R1, R16
+	FMOVD   16(R16), F16
+	WORD    $0x4eb09c00 // mul v0.4s, v0.4s, v16.4s
+	ADD     R10<<0, R0, R16
+	FMOVD   F0, 16(R16)
+	ADD     R10<<0, R0, R16
+	FMOVS   24(R16), F0
+	ADD     R11<<0, R1, R16
+	FMOVS   24(R16), F16
+	WORD    $0x4eb09c00 // mul v0.4s, v0.4s, v16.4s
+	ADD     R10<<0, R0, R16
+	FMOVS   F0, 24(R16)
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BLE     rows28
+	RET
+
+rows28Not:
+	CMP     $32, R5
+	BNE     rows32Not
+	MOVD    $0, R8
+
+rows32:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R9
+	ADD     R9<<0, R1, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R13<<3), R9
+	ADD     R9<<0, R0, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R8<<3), R10
+	MOVD    (R3)(R8<<3), R11
+	ADD     R10<<0, R0, R16
+	FLDPQ   0(R16), (F0, F1)
+	ADD     R11<<0, R1, R16
+	FLDPQ   0(R16), (F16, F17)
+	WORD    $0x4eb09c00 // mul v0.4s, v0.4s, v16.4s
+	WORD    $0x4eb19c21 // mul v1.4s, v1.4s, v17.4s
+	ADD     R10<<0, R0, R16
+	FSTPQ   (F0, F1), 0(R16)
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BLE     rows32
+	RET
+
+rows32Not:
 
 run:
 	MOVD    (R2)(R7<<3), R9
@@ -13089,20 +18385,41 @@ TEXT ·minInt32(SB), NOSPLIT, $0-80
 	MOVD    width+72(FP), R5
 	MOVD    weights+64(FP), R6
 	MOVD    $0, R7
-	CMP     $4, R5
-	BNE     run
-	MOVD    0(R2), R9
-	MOVD    R4, R8
-	MOVD    (R2)(R8<<3), R13
+	CMP     $32, R5
+	BGT     run
+	MOVD    $7, R12
+	CMP     R4, R12
+	CSEL    GT, R4, R12, R12
+	ADD     R7<<3, R2, R10
+	MOVD    0(R10), R9
+	MOVD    R12, R8
+	MOVD    (R10)(R8<<3), R13
 	LSR     $1, R8
 	CMP     R9, R13
-	BNE     elements
-	MOVD    (R2)(R8<<3), R13
+	BNE     lastEntries
+	MOVD    (R10)(R8<<3), R13
 	LSR     $1, R8
 	CMP     R9, R13
 	BEQ     run
 
-elements:
+lastEntries:
+	MOVD    R4, R11
+	SUB     R12, R11
+	ADD     R11<<3, R2, R10
+	MOVD    0(R10), R9
+	MOVD    R12, R8
+	MOVD    (R10)(R8<<3), R13
+	LSR     $1, R8
+	CMP     R9, R13
+	BNE     short
+	MOVD    (R10)(R8<<3), R13
+	LSR     $1, R8
+	CMP     R9, R13
+	BEQ     run
+
+short:
+	CMP     $4, R5
+	BNE     rows
 	MOVD    $0, R8
 	SUB     $3, R4, R12
 	CMP     R12, R8
@@ -13161,6 +18478,241 @@ elementsTail:
 
 elementsDone:
 	RET
+
+rows:
+	CMP     $8, R5
+	BNE     rows8Not
+	MOVD    $0, R8
+
+rows8:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R9
+	ADD     R9<<0, R1, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R13<<3), R9
+	ADD     R9<<0, R0, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R8<<3), R10
+	MOVD    (R3)(R8<<3), R11
+	FMOVD   (R0)(R10), F0
+	FMOVD   (R1)(R11), F16
+	WORD    $0x4eb06c00 // smin v0.4s, v0.4s, v16.4s
+	FMOVD   F0, (R0)(R10)
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BLE     rows8
+	RET
+
+rows8Not:
+	CMP     $12, R5
+	BNE     rows12Not
+	MOVD    $0, R8
+
+rows12:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R9
+	ADD     R9<<0, R1, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R13<<3), R9
+	ADD     R9<<0, R0, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R8<<3), R10
+	MOVD    (R3)(R8<<3), R11
+	FMOVD   (R0)(R10), F0
+	FMOVD   (R1)(R11), F16
+	WORD    $0x4eb06c00 // smin v0.4s, v0.4s, v16.4s
+	FMOVD   F0, (R0)(R10)
+	ADD     R10<<0, R0, R16
+	FMOVS   8(R16), F0
+	ADD     R11<<0, R1, R16
+	FMOVS   8(R16), F16
+	WORD    $0x4eb06c00 // smin v0.4s, v0.4s, v16.4s
+	ADD     R10<<0, R0, R16
+	FMOVS   F0, 8(R16)
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BLE     rows12
+	RET
+
+rows12Not:
+	CMP     $16, R5
+	BNE     rows16Not
+	MOVD    $0, R8
+
+rows16:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R9
+	ADD     R9<<0, R1, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R13<<3), R9
+	ADD     R9<<0, R0, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R8<<3), R10
+	MOVD    (R3)(R8<<3), R11
+	ADD     R10<<0, R0, R16
+	FMOVQ   0(R16), F0
+	ADD     R11<<0, R1, R16
+	FMOVQ   0(R16), F16
+	WORD    $0x4eb06c00 // smin v0.4s, v0.4s, v16.4s
+	ADD     R10<<0, R0, R16
+	FMOVQ   F0, 0(R16)
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BLE     rows16
+	RET
+
+rows16Not:
+	CMP     $20, R5
+	BNE     rows20Not
+	MOVD    $0, R8
+
+rows20:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R9
+	ADD     R9<<0, R1, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R13<<3), R9
+	ADD     R9<<0, R0, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R8<<3), R10
+	MOVD    (R3)(R8<<3), R11
+	ADD     R10<<0, R0, R16
+	FMOVQ   0(R16), F0
+	ADD     R11<<0, R1, R16
+	FMOVQ   0(R16), F16
+	WORD    $0x4eb06c00 // smin v0.4s, v0.4s, v16.4s
+	ADD     R10<<0, R0, R16
+	FMOVQ   F0, 0(R16)
+	ADD     R10<<0, R0, R16
+	FMOVS   16(R16), F0
+	ADD     R11<<0, R1, R16
+	FMOVS   16(R16), F16
+	WORD    $0x4eb06c00 // smin v0.4s, v0.4s, v16.4s
+	ADD     R10<<0, R0, R16
+	FMOVS   F0, 16(R16)
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BLE     rows20
+	RET
+
+rows20Not:
+	CMP     $24, R5
+	BNE     rows24Not
+	MOVD    $0, R8
+
+rows24:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R9
+	ADD     R9<<0, R1, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R13<<3), R9
+	ADD     R9<<0, R0, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R8<<3), R10
+	MOVD    (R3)(R8<<3), R11
+	ADD     R10<<0, R0, R16
+	FMOVQ   0(R16), F0
+	ADD     R11<<0, R1, R16
+	FMOVQ   0(R16), F16
+	WORD    $0x4eb06c00 // smin v0.4s, v0.4s, v16.4s
+	ADD     R10<<0, R0, R16
+	FMOVQ   F0, 0(R16)
+	ADD     R10<<0, R0, R16
+	FMOVD   16(R16), F0
+	ADD     R11<<0, R1, R16
+	FMOVD   16(R16), F16
+	WORD    $0x4eb06c00 // smin v0.4s, v0.4s, v16.4s
+	ADD     R10<<0, R0, R16
+	FMOVD   F0, 16(R16)
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BLE     rows24
+	RET
+
+rows24Not:
+	CMP     $28, R5
+	BNE     rows28Not
+	MOVD    $0, R8
+
+rows28:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R9
+	ADD     R9<<0, R1, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R13<<3), R9
+	ADD     R9<<0, R0, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R8<<3), R10
+	MOVD    (R3)(R8<<3), R11
+	ADD     R10<<0, R0, R16
+	FMOVQ   0(R16), F0
+	ADD     R11<<0, R1, R16
+	FMOVQ   0(R16), F16
+	WORD    $0x4eb06c00 // smin v0.4s, v0.4s, v16.4s
+	ADD     R10<<0, R0, R16
+	FMOVQ   F0, 0(R16)
+	ADD     R10<<0, R0, R16
+	FMOVD   16(R16), F0
+	ADD     R11<<0, R1, R16
+	FMOVD   16(R16), F16
+	WORD    $0x4eb06c00 // smin v0.4s, v0.4s, v16.4s
+	ADD     R10<<0, R0, R16
+	FMOVD   F0, 16(R16)
+	ADD     R10<<0, R0, R16
+	FMOVS   24(R16), F0
+	ADD     R11<<0, R1, R16
+	FMOVS   24(R16), F16
+	WORD    $0x4eb06c00 // smin v0.4s, v0.4s, v16.4s
+	ADD     R10<<0, R0, R16
+	FMOVS   F0, 24(R16)
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BLE     rows28
+	RET
+
+rows28Not:
+	CMP     $32, R5
+	BNE     rows32Not
+	MOVD    $0, R8
+
+rows32:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R9
+	ADD     R9<<0, R1, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R13<<3), R9
+	ADD     R9<<0, R0, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R8<<3), R10
+	MOVD    (R3)(R8<<3), R11
+	ADD     R10<<0, R0, R16
+	FLDPQ   0(R16), (F0, F1)
+	ADD     R11<<0, R1, R16
+	FLDPQ   0(R16), (F16, F17)
+	WORD    $0x4eb06c00 // smin v0.4s, v0.4s, v16.4s
+	WORD    $0x4eb16c21 // smin v1.4s, v1.4s, v17.4s
+	ADD     R10<<0, R0, R16
+	FSTPQ   (F0, F1), 0(R16)
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BLE     rows32
+	RET
+
+rows32Not:
 
 run:
 	MOVD    (R2)(R7<<3), R9
@@ -13560,20 +19112,41 @@ TEXT ·maxInt32(SB), NOSPLIT, $0-80
 	MOVD    width+72(FP), R5
 	MOVD    weights+64(FP), R6
 	MOVD    $0, R7
-	CMP     $4, R5
-	BNE     run
-	MOVD    0(R2), R9
-	MOVD    R4, R8
-	MOVD    (R2)(R8<<3), R13
+	CMP     $32, R5
+	BGT     run
+	MOVD    $7, R12
+	CMP     R4, R12
+	CSEL    GT, R4, R12, R12
+	ADD     R7<<3, R2, R10
+	MOVD    0(R10), R9
+	MOVD    R12, R8
+	MOVD    (R10)(R8<<3), R13
 	LSR     $1, R8
 	CMP     R9, R13
-	BNE     elements
-	MOVD    (R2)(R8<<3), R13
+	BNE     lastEntries
+	MOVD    (R10)(R8<<3), R13
 	LSR     $1, R8
 	CMP     R9, R13
 	BEQ     run
 
-elements:
+lastEntries:
+	MOVD    R4, R11
+	SUB     R12, R11
+	ADD     R11<<3, R2, R10
+	MOVD    0(R10), R9
+	MOVD    R12, R8
+	MOVD    (R10)(R8<<3), R13
+	LSR     $1, R8
+	CMP     R9, R13
+	BNE     short
+	MOVD    (R10)(R8<<3), R13
+	LSR     $1, R8
+	CMP     R9, R13
+	BEQ     run
+
+short:
+	CMP     $4, R5
+	BNE     rows
 	MOVD    $0, R8
 	SUB     $3, R4, R12
 	CMP     R12, R8
@@ -13632,6 +19205,241 @@ elementsTail:
 
 elementsDone:
 	RET
+
+rows:
+	CMP     $8, R5
+	BNE     rows8Not
+	MOVD    $0, R8
+
+rows8:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R9
+	ADD     R9<<0, R1, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R13<<3), R9
+	ADD     R9<<0, R0, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R8<<3), R10
+	MOVD    (R3)(R8<<3), R11
+	FMOVD   (R0)(R10), F0
+	FMOVD   (R1)(R11), F16
+	WORD    $0x4eb06400 // smax v0.4s, v0.4s, v16.4s
+	FMOVD   F0, (R0)(R10)
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BLE     rows8
+	RET
+
+rows8Not:
+	CMP     $12, R5
+	BNE     rows12Not
+	MOVD    $0, R8
+
+rows12:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R9
+	ADD     R9<<0, R1, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R13<<3), R9
+	ADD     R9<<0, R0, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R8<<3), R10
+	MOVD    (R3)(R8<<3), R11
+	FMOVD   (R0)(R10), F0
+	FMOVD   (R1)(R11), F16
+	WORD    $0x4eb06400 // smax v0.4s, v0.4s, v16.4s
+	FMOVD   F0, (R0)(R10)
+	ADD     R10<<0, R0, R16
+	FMOVS   8(R16), F0
+	ADD     R11<<0, R1, R16
+	FMOVS   8(R16), F16
+	WORD    $0x4eb06400 // smax v0.4s, v0.4s, v16.4s
+	ADD     R10<<0, R0, R16
+	FMOVS   F0, 8(R16)
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BLE     rows12
+	RET
+
+rows12Not:
+	CMP     $16, R5
+	BNE     rows16Not
+	MOVD    $0, R8
+
+rows16:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R9
+	ADD     R9<<0, R1, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R13<<3), R9
+	ADD     R9<<0, R0, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R8<<3), R10
+	MOVD    (R3)(R8<<3), R11
+	ADD     R10<<0, R0, R16
+	FMOVQ   0(R16), F0
+	ADD     R11<<0, R1, R16
+	FMOVQ   0(R16), F16
+	WORD    $0x4eb06400 // smax v0.4s, v0.4s, v16.4s
+	ADD     R10<<0, R0, R16
+	FMOVQ   F0, 0(R16)
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BLE     rows16
+	RET
+
+rows16Not:
+	CMP     $20, R5
+	BNE     rows20Not
+	MOVD    $0, R8
+
+rows20:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R9
+	ADD     R9<<0, R1, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R13<<3), R9
+	ADD     R9<<0, R0, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R8<<3), R10
+	MOVD    (R3)(R8<<3), R11
+	ADD     R10<<0, R0, R16
+	FMOVQ   0(R16), F0
+	ADD     R11<<0, R1, R16
+	FMOVQ   0(R16), F16
+	WORD    $0x4eb06400 // smax v0.4s, v0.4s, v16.4s
+	ADD     R10<<0, R0, R16
+	FMOVQ   F0, 0(R16)
+	ADD     R10<<0, R0, R16
+	FMOVS   16(R16), F0
+	ADD     R11<<0, R1, R16
+	FMOVS   16(R16), F16
+	WORD    $0x4eb06400 // smax v0.4s, v0.4s, v16.4s
+	ADD     R10<<0, R0, R16
+	FMOVS   F0, 16(R16)
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BLE     rows20
+	RET
+
+rows20Not:
+	CMP     $24, R5
+	BNE     rows24Not
+	MOVD    $0, R8
+
+rows24:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R9
+	ADD     R9<<0, R1, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R13<<3), R9
+	ADD     R9<<0, R0, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R8<<3), R10
+	MOVD    (R3)(R8<<3), R11
+	ADD     R10<<0, R0, R16
+	FMOVQ   0(R16), F0
+	ADD     R11<<0, R1, R16
+	FMOVQ   0(R16), F16
+	WORD    $0x4eb06400 // smax v0.4s, v0.4s, v16.4s
+	ADD     R10<<0, R0, R16
+	FMOVQ   F0, 0(R16)
+	ADD     R10<<0, R0, R16
+	FMOVD   16(R16), F0
+	ADD     R11<<0, R1, R16
+	FMOVD   16(R16), F16
+	WORD    $0x4eb06400 // smax v0.4s, v0.4s, v16.4s
+	ADD     R10<<0, R0, R16
+	FMOVD   F0, 16(R16)
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BLE     rows24
+	RET
+
+rows24Not:
+	CMP     $28, R5
+	BNE     rows28Not
+	MOVD    $0, R8
+
+rows28:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R9
+	ADD     R9<<0, R1, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R13<<3), R9
+	ADD     R9<<0, R0, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R8<<3), R10
+	MOVD    (R3)(R8<<3), R11
+	ADD     R10<<0, R0, R16
+	FMOVQ   0(R16), F0
+	ADD     R11<<0, R1, R16
+	FMOVQ   0(R16), F16
+	WORD    $0x4eb06400 // smax v0.4s, v0.4s, v16.4s
+	ADD     R10<<0, R0, R16
+	FMOVQ   F0, 0(R16)
+	ADD     R10<<0, R0, R16
+	FMOVD   16(R16), F0
+	ADD     R11<<0, R1, R16
+	FMOVD   16(R16), F16
+	WORD    $0x4eb06400 // smax v0.4s, v0.4s, v16.4s
+	ADD     R10<<0, R0, R16
+	FMOVD   F0, 16(R16)
+	ADD     R10<<0, R0, R16
+	FMOVS   24(R16), F0
+	ADD     R11<<0, R1, R16
+	FMOVS   24(R16), F16
+	WORD    $0x4eb06400 // smax v0.4s, v0.4s, v16.4s
+	ADD     R10<<0, R0, R16
+	FMOVS   F0, 24(R16)
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BLE     rows28
+	RET
+
+rows28Not:
+	CMP     $32, R5
+	BNE     rows32Not
+	MOVD    $0, R8
+
+rows32:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R9
+	ADD     R9<<0, R1, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R13<<3), R9
+	ADD     R9<<0, R0, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R8<<3), R10
+	MOVD    (R3)(R8<<3), R11
+	ADD     R10<<0, R0, R16
+	FLDPQ   0(R16), (F0, F1)
+	ADD     R11<<0, R1, R16
+	FLDPQ   0(R16), (F16, F17)
+	WORD    $0x4eb06400 // smax v0.4s, v0.4s, v16.4s
+	WORD    $0x4eb16421 // smax v1.4s, v1.4s, v17.4s
+	ADD     R10<<0, R0, R16
+	FSTPQ   (F0, F1), 0(R16)
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BLE     rows32
+	RET
+
+rows32Not:
 
 run:
 	MOVD    (R2)(R7<<3), R9
@@ -14031,20 +19839,41 @@ TEXT ·minUint32(SB), NOSPLIT, $0-80
 	MOVD    width+72(FP), R5
 	MOVD    weights+64(FP), R6
 	MOVD    $0, R7
-	CMP     $4, R5
-	BNE     run
-	MOVD    0(R2), R9
-	MOVD    R4, R8
-	MOVD    (R2)(R8<<3), R13
+	CMP     $32, R5
+	BGT     run
+	MOVD    $7, R12
+	CMP     R4, R12
+	CSEL    GT, R4, R12, R12
+	ADD     R7<<3, R2, R10
+	MOVD    0(R10), R9
+	MOVD    R12, R8
+	MOVD    (R10)(R8<<3), R13
 	LSR     $1, R8
 	CMP     R9, R13
-	BNE     elements
-	MOVD    (R2)(R8<<3), R13
+	BNE     lastEntries
+	MOVD    (R10)(R8<<3), R13
 	LSR     $1, R8
 	CMP     R9, R13
 	BEQ     run
 
-elements:
+lastEntries:
+	MOVD    R4, R11
+	SUB     R12, R11
+	ADD     R11<<3, R2, R10
+	MOVD    0(R10), R9
+	MOVD    R12, R8
+	MOVD    (R10)(R8<<3), R13
+	LSR     $1, R8
+	CMP     R9, R13
+	BNE     short
+	MOVD    (R10)(R8<<3), R13
+	LSR     $1, R8
+	CMP     R9, R13
+	BEQ     run
+
+short:
+	CMP     $4, R5
+	BNE     rows
 	MOVD    $0, R8
 	SUB     $3, R4, R12
 	CMP     R12, R8
@@ -14103,6 +19932,241 @@ elementsTail:
 
 elementsDone:
 	RET
+
+rows:
+	CMP     $8, R5
+	BNE     rows8Not
+	MOVD    $0, R8
+
+rows8:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R9
+	ADD     R9<<0, R1, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R13<<3), R9
+	ADD     R9<<0, R0, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R8<<3), R10
+	MOVD    (R3)(R8<<3), R11
+	FMOVD   (R0)(R10), F0
+	FMOVD   (R1)(R11), F16
+	WORD    $0x6eb06c00 // umin v0.4s, v0.4s, v16.4s
+	FMOVD   F0, (R0)(R10)
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BLE     rows8
+	RET
+
+rows8Not:
+	CMP     $12, R5
+	BNE     rows12Not
+	MOVD    $0, R8
+
+rows12:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R9
+	ADD     R9<<0, R1, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R13<<3), R9
+	ADD     R9<<0, R0, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R8<<3), R10
+	MOVD    (R3)(R8<<3), R11
+	FMOVD   (R0)(R10), F0
+	FMOVD   (R1)(R11), F16
+	WORD    $0x6eb06c00 // umin v0.4s, v0.4s, v16.4s
+	FMOVD   F0, (R0)(R10)
+	ADD     R10<<0, R0, R16
+	FMOVS   8(R16), F0
+	ADD     R11<<0, R1, R16
+	FMOVS   8(R16), F16
+	WORD    $0x6eb06c00 // umin v0.4s, v0.4s, v16.4s
+	ADD     R10<<0, R0, R16
+	FMOVS   F0, 8(R16)
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BLE     rows12
+	RET
+
+rows12Not:
+	CMP     $16, R5
+	BNE     rows16Not
+	MOVD    $0, R8
+
+rows16:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R9
+	ADD     R9<<0, R1, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R13<<3), R9
+	ADD     R9<<0, R0, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R8<<3), R10
+	MOVD    (R3)(R8<<3), R11
+	ADD     R10<<0, R0, R16
+	FMOVQ   0(R16), F0
+	ADD     R11<<0, R1, R16
+	FMOVQ   0(R16), F16
+	WORD    $0x6eb06c00 // umin v0.4s, v0.4s, v16.4s
+	ADD     R10<<0, R0, R16
+	FMOVQ   F0, 0(R16)
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BLE     rows16
+	RET
+
+rows16Not:
+	CMP     $20, R5
+	BNE     rows20Not
+	MOVD    $0, R8
+
+rows20:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R9
+	ADD     R9<<0, R1, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R13<<3), R9
+	ADD     R9<<0, R0, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R8<<3), R10
+	MOVD    (R3)(R8<<3), R11
+	ADD     R10<<0, R0, R16
+	FMOVQ   0(R16), F0
+	ADD     R11<<0, R1, R16
+	FMOVQ   0(R16), F16
+	WORD    $0x6eb06c00 // umin v0.4s, v0.4s, v16.4s
+	ADD     R10<<0, R0, R16
+	FMOVQ   F0, 0(R16)
+	ADD     R10<<0, R0, R16
+	FMOVS   16(R16), F0
+	ADD     R11<<0, R1, R16
+	FMOVS   16(R16), F16
+	WORD    $0x6eb06c00 // umin v0.4s, v0.4s, v16.4s
+	ADD     R10<<0, R0, R16
+	FMOVS   F0, 16(R16)
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BLE     rows20
+	RET
+
+rows20Not:
+	CMP     $24, R5
+	BNE     rows24Not
+	MOVD    $0, R8
+
+rows24:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R9
+	ADD     R9<<0, R1, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R13<<3), R9
+	ADD     R9<<0, R0, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R8<<3), R10
+	MOVD    (R3)(R8<<3), R11
+	ADD     R10<<0, R0, R16
+	FMOVQ   0(R16), F0
+	ADD     R11<<0, R1, R16
+	FMOVQ   0(R16), F16
+	WORD    $0x6eb06c00 // umin v0.4s, v0.4s, v16.4s
+	ADD     R10<<0, R0, R16
+	FMOVQ   F0, 0(R16)
+	ADD     R10<<0, R0, R16
+	FMOVD   16(R16), F0
+	ADD     R11<<0, R1, R16
+	FMOVD   16(R16), F16
+	WORD    $0x6eb06c00 // umin v0.4s, v0.4s, v16.4s
+	ADD     R10<<0, R0, R16
+	FMOVD   F0, 16(R16)
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BLE     rows24
+	RET
+
+rows24Not:
+	CMP     $28, R5
+	BNE     rows28Not
+	MOVD    $0, R8
+
+rows28:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R9
+	ADD     R9<<0, R1, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R13<<3), R9
+	ADD     R9<<0, R0, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R8<<3), R10
+	MOVD    (R3)(R8<<3), R11
+	ADD     R10<<0, R0, R16
+	FMOVQ   0(R16), F0
+	ADD     R11<<0, R1, R16
+	FMOVQ   0(R16), F16
+	WORD    $0x6eb06c00 // umin v0.4s, v0.4s, v16.4s
+	ADD     R10<<0, R0, R16
+	FMOVQ   F0, 0(R16)
+	ADD     R10<<0, R0, R16
+	FMOVD   16(R16), F0
+	ADD     R11<<0, R1, R16
+	FMOVD   16(R16), F16
+	WORD    $0x6eb06c00 // umin v0.4s, v0.4s, v16.4s
+	ADD     R10<<0, R0, R16
+	FMOVD   F0, 16(R16)
+	ADD     R10<<0, R0, R16
+	FMOVS   24(R16), F0
+	ADD     R11<<0, R1, R16
+	FMOVS   24(R16), F16
+	WORD    $0x6eb06c00 // umin v0.4s, v0.4s, v16.4s
+	ADD     R10<<0, R0, R16
+	FMOVS   F0, 24(R16)
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BLE     rows28
+	RET
+
+rows28Not:
+	CMP     $32, R5
+	BNE     rows32Not
+	MOVD    $0, R8
+
+rows32:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R9
+	ADD     R9<<0, R1, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R13<<3), R9
+	ADD     R9<<0, R0, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R8<<3), R10
+	MOVD    (R3)(R8<<3), R11
+	ADD     R10<<0, R0, R16
+	FLDPQ   0(R16), (F0, F1)
+	ADD     R11<<0, R1, R16
+	FLDPQ   0(R16), (F16, F17)
+	WORD    $0x6eb06c00 // umin v0.4s, v0.4s, v16.4s
+	WORD    $0x6eb16c21 // umin v1.4s, v1.4s, v17.4s
+	ADD     R10<<0, R0, R16
+	FSTPQ   (F0, F1), 0(R16)
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BLE     rows32
+	RET
+
+rows32Not:
 
 run:
 	MOVD    (R2)(R7<<3), R9
@@ -14502,20 +20566,41 @@ TEXT ·maxUint32(SB), NOSPLIT, $0-80
 	MOVD    width+72(FP), R5
 	MOVD    weights+64(FP), R6
 	MOVD    $0, R7
-	CMP     $4, R5
-	BNE     run
-	MOVD    0(R2), R9
-	MOVD    R4, R8
-	MOVD    (R2)(R8<<3), R13
+	CMP     $32, R5
+	BGT     run
+	MOVD    $7, R12
+	CMP     R4, R12
+	CSEL    GT, R4, R12, R12
+	ADD     R7<<3, R2, R10
+	MOVD    0(R10), R9
+	MOVD    R12, R8
+	MOVD    (R10)(R8<<3), R13
 	LSR     $1, R8
 	CMP     R9, R13
-	BNE     elements
-	MOVD    (R2)(R8<<3), R13
+	BNE     lastEntries
+	MOVD    (R10)(R8<<3), R13
 	LSR     $1, R8
 	CMP     R9, R13
 	BEQ     run
 
-elements:
+lastEntries:
+	MOVD    R4, R11
+	SUB     R12, R11
+	ADD     R11<<3, R2, R10
+	MOVD    0(R10), R9
+	MOVD    R12, R8
+	MOVD    (R10)(R8<<3), R13
+	LSR     $1, R8
+	CMP     R9, R13
+	BNE     short
+	MOVD    (R10)(R8<<3), R13
+	LSR     $1, R8
+	CMP     R9, R13
+	BEQ     run
+
+short:
+	CMP     $4, R5
+	BNE     rows
 	MOVD    $0, R8
 	SUB     $3, R4, R12
 	CMP     R12, R8
@@ -14574,6 +20659,241 @@ elementsTail:
 
 elementsDone:
 	RET
+
+rows:
+	CMP     $8, R5
+	BNE     rows8Not
+	MOVD    $0, R8
+
+rows8:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R9
+	ADD     R9<<0, R1, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R13<<3), R9
+	ADD     R9<<0, R0, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R8<<3), R10
+	MOVD    (R3)(R8<<3), R11
+	FMOVD   (R0)(R10), F0
+	FMOVD   (R1)(R11), F16
+	WORD    $0x6eb06400 // umax v0.4s, v0.4s, v16.4s
+	FMOVD   F0, (R0)(R10)
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BLE     rows8
+	RET
+
+rows8Not:
+	CMP     $12, R5
+	BNE     rows12Not
+	MOVD    $0, R8
+
+rows12:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R9
+	ADD     R9<<0, R1, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R13<<3), R9
+	ADD     R9<<0, R0, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R8<<3), R10
+	MOVD    (R3)(R8<<3), R11
+	FMOVD   (R0)(R10), F0
+	FMOVD   (R1)(R11), F16
+	WORD    $0x6eb06400 // umax v0.4s, v0.4s, v16.4s
+	FMOVD   F0, (R0)(R10)
+	ADD     R10<<0, R0, R16
+	FMOVS   8(R16), F0
+	ADD     R11<<0, R1, R16
+	FMOVS   8(R16), F16
+	WORD    $0x6eb06400 // umax v0.4s, v0.4s, v16.4s
+	ADD     R10<<0, R0, R16
+	FMOVS   F0, 8(R16)
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BLE     rows12
+	RET
+
+rows12Not:
+	CMP     $16, R5
+	BNE     rows16Not
+	MOVD    $0, R8
+
+rows16:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R9
+	ADD     R9<<0, R1, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R13<<3), R9
+	ADD     R9<<0, R0, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R8<<3), R10
+	MOVD    (R3)(R8<<3), R11
+	ADD     R10<<0, R0, R16
+	FMOVQ   0(R16), F0
+	ADD     R11<<0, R1, R16
+	FMOVQ   0(R16), F16
+	WORD    $0x6eb06400 // umax v0.4s, v0.4s, v16.4s
+	ADD     R10<<0, R0, R16
+	FMOVQ   F0, 0(R16)
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BLE     rows16
+	RET
+
+rows16Not:
+	CMP     $20, R5
+	BNE     rows20Not
+	MOVD    $0, R8
+
+rows20:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R9
+	ADD     R9<<0, R1, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R13<<3), R9
+	ADD     R9<<0, R0, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R8<<3), R10
+	MOVD    (R3)(R8<<3), R11
+	ADD     R10<<0, R0, R16
+	FMOVQ   0(R16), F0
+	ADD     R11<<0, R1, R16
+	FMOVQ   0(R16), F16
+	WORD    $0x6eb06400 // umax v0.4s, v0.4s, v16.4s
+	ADD     R10<<0, R0, R16
+	FMOVQ   F0, 0(R16)
+	ADD     R10<<0, R0, R16
+	FMOVS   16(R16), F0
+	ADD     R11<<0, R1, R16
+	FMOVS   16(R16), F16
+	WORD    $0x6eb06400 // umax v0.4s, v0.4s, v16.4s
+	ADD     R10<<0, R0, R16
+	FMOVS   F0, 16(R16)
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BLE     rows20
+	RET
+
+rows20Not:
+	CMP     $24, R5
+	BNE     rows24Not
+	MOVD    $0, R8
+
+rows24:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R9
+	ADD     R9<<0, R1, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R13<<3), R9
+	ADD     R9<<0, R0, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R8<<3), R10
+	MOVD    (R3)(R8<<3), R11
+	ADD     R10<<0, R0, R16
+	FMOVQ   0(R16), F0
+	ADD     R11<<0, R1, R16
+	FMOVQ   0(R16), F16
+	WORD    $0x6eb06400 // umax v0.4s, v0.4s, v16.4s
+	ADD     R10<<0, R0, R16
+	FMOVQ   F0, 0(R16)
+	ADD     R10<<0, R0, R16
+	FMOVD   16(R16), F0
+	ADD     R11<<0, R1, R16
+	FMOVD   16(R16), F16
+	WORD    $0x6eb06400 // umax v0.4s, v0.4s, v16.4s
+	ADD     R10<<0, R0, R16
+	FMOVD   F0, 16(R16)
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BLE     rows24
+	RET
+
+rows24Not:
+	CMP     $28, R5
+	BNE     rows28Not
+	MOVD    $0, R8
+
+rows28:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R9
+	ADD     R9<<0, R1, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R13<<3), R9
+	ADD     R9<<0, R0, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R8<<3), R10
+	MOVD    (R3)(R8<<3), R11
+	ADD     R10<<0, R0, R16
+	FMOVQ   0(R16), F0
+	ADD     R11<<0, R1, R16
+	FMOVQ   0(R16), F16
+	WORD    $0x6eb06400 // umax v0.4s, v0.4s, v16.4s
+	ADD     R10<<0, R0, R16
+	FMOVQ   F0, 0(R16)
+	ADD     R10<<0, R0, R16
+	FMOVD   16(R16), F0
+	ADD     R11<<0, R1, R16
+	FMOVD   16(R16), F16
+	WORD    $0x6eb06400 // umax v0.4s, v0.4s, v16.4s
+	ADD     R10<<0, R0, R16
+	FMOVD   F0, 16(R16)
+	ADD     R10<<0, R0, R16
+	FMOVS   24(R16), F0
+	ADD     R11<<0, R1, R16
+	FMOVS   24(R16), F16
+	WORD    $0x6eb06400 // umax v0.4s, v0.4s, v16.4s
+	ADD     R10<<0, R0, R16
+	FMOVS   F0, 24(R16)
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BLE     rows28
+	RET
+
+rows28Not:
+	CMP     $32, R5
+	BNE     rows32Not
+	MOVD    $0, R8
+
+rows32:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R9
+	ADD     R9<<0, R1, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R13<<3), R9
+	ADD     R9<<0, R0, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R8<<3), R10
+	MOVD    (R3)(R8<<3), R11
+	ADD     R10<<0, R0, R16
+	FLDPQ   0(R16), (F0, F1)
+	ADD     R11<<0, R1, R16
+	FLDPQ   0(R16), (F16, F17)
+	WORD    $0x6eb06400 // umax v0.4s, v0.4s, v16.4s
+	WORD    $0x6eb16421 // umax v1.4s, v1.4s, v17.4s
+	ADD     R10<<0, R0, R16
+	FSTPQ   (F0, F1), 0(R16)
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BLE     rows32
+	RET
+
+rows32Not:
 
 run:
 	MOVD    (R2)(R7<<3), R9
@@ -14973,20 +21293,41 @@ TEXT ·minInt64(SB), NOSPLIT, $0-80
 	MOVD    width+72(FP), R5
 	MOVD    weights+64(FP), R6
 	MOVD    $0, R7
-	CMP     $8, R5
-	BNE     run
-	MOVD    0(R2), R9
-	MOVD    R4, R8
-	MOVD    (R2)(R8<<3), R13
+	CMP     $32, R5
+	BGT     run
+	MOVD    $7, R12
+	CMP     R4, R12
+	CSEL    GT, R4, R12, R12
+	ADD     R7<<3, R2, R10
+	MOVD    0(R10), R9
+	MOVD    R12, R8
+	MOVD    (R10)(R8<<3), R13
 	LSR     $1, R8
 	CMP     R9, R13
-	BNE     elements
-	MOVD    (R2)(R8<<3), R13
+	BNE     lastEntries
+	MOVD    (R10)(R8<<3), R13
 	LSR     $1, R8
 	CMP     R9, R13
 	BEQ     run
 
-elements:
+lastEntries:
+	MOVD    R4, R11
+	SUB     R12, R11
+	ADD     R11<<3, R2, R10
+	MOVD    0(R10), R9
+	MOVD    R12, R8
+	MOVD    (R10)(R8<<3), R13
+	LSR     $1, R8
+	CMP     R9, R13
+	BNE     short
+	MOVD    (R10)(R8<<3), R13
+	LSR     $1, R8
+	CMP     R9, R13
+	BEQ     run
+
+short:
+	CMP     $8, R5
+	BNE     rows
 	MOVD    $0, R8
 	SUB     $3, R4, R12
 	CMP     R12, R8
@@ -15060,6 +21401,118 @@ elementsTail:
 
 elementsDone:
 	RET
+
+rows:
+	CMP     $16, R5
+	BNE     rows16Not
+	MOVD    $0, R8
+
+rows16:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R9
+	ADD     R9<<0, R1, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R13<<3), R9
+	ADD     R9<<0, R0, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R8<<3), R10
+	MOVD    (R3)(R8<<3), R11
+	ADD     R10<<0, R0, R16
+	FMOVQ   0(R16), F0
+	ADD     R11<<0, R1, R16
+	FMOVQ   0(R16), F16
+	WORD    $0x4ef03412 // cmgt v18.2d, v0.2d, v16.2d
+	WORD    $0x4e321e10 // and v16.16b, v16.16b, v18.16b
+	WORD    $0x4e721c00 // bic v0.16b, v0.16b, v18.16b
+	WORD    $0x4eb01c00 // orr v0.16b, v0.16b, v16.16b
+	ADD     R10<<0, R0, R16
+	FMOVQ   F0, 0(R16)
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BLE     rows16
+	RET
+
+rows16Not:
+	CMP     $24, R5
+	BNE     rows24Not
+	MOVD    $0, R8
+
+rows24:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R9
+	ADD     R9<<0, R1, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R13<<3), R9
+	ADD     R9<<0, R0, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R8<<3), R10
+	MOVD    (R3)(R8<<3), R11
+	ADD     R10<<0, R0, R16
+	FMOVQ   0(R16), F0
+	ADD     R11<<0, R1, R16
+	FMOVQ   0(R16), F16
+	WORD    $0x4ef03412 // cmgt v18.2d, v0.2d, v16.2d
+	WORD    $0x4e321e10 // and v16.16b, v16.16b, v18.16b
+	WORD    $0x4e721c00 // bic v0.16b, v0.16b, v18.16b
+	WORD    $0x4eb01c00 // orr v0.16b, v0.16b, v16.16b
+	ADD     R10<<0, R0, R16
+	FMOVQ   F0, 0(R16)
+	ADD     R10<<0, R0, R16
+	FMOVD   16(R16), F0
+	ADD     R11<<0, R1, R16
+	FMOVD   16(R16), F16
+	WORD    $0x4ef03412 // cmgt v18.2d, v0.2d, v16.2d
+	WORD    $0x4e321e10 // and v16.16b, v16.16b, v18.16b
+	WORD    $0x4e721c00 // bic v0.16b, v0.16b, v18.16b
+	WORD    $0x4eb01c00 // orr v0.16b, v0.16b, v16.16b
+	ADD     R10<<0, R0, R16
+	FMOVD   F0, 16(R16)
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BLE     rows24
+	RET
+
+rows24Not:
+	CMP     $32, R5
+	BNE     rows32Not
+	MOVD    $0, R8
+
+rows32:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R9
+	ADD     R9<<0, R1, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R13<<3), R9
+	ADD     R9<<0, R0, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R8<<3), R10
+	MOVD    (R3)(R8<<3), R11
+	ADD     R10<<0, R0, R16
+	FLDPQ   0(R16), (F0, F1)
+	ADD     R11<<0, R1, R16
+	FLDPQ   0(R16), (F16, F17)
+	WORD    $0x4ef03412 // cmgt v18.2d, v0.2d, v16.2d
+	WORD    $0x4ef13433 // cmgt v19.2d, v1.2d, v17.2d
+	WORD    $0x4e321e10 // and v16.16b, v16.16b, v18.16b
+	WORD    $0x4e331e31 // and v17.16b, v17.16b, v19.16b
+	WORD    $0x4e721c00 // bic v0.16b, v0.16b, v18.16b
+	WORD    $0x4e731c21 // bic v1.16b, v1.16b, v19.16b
+	WORD    $0x4eb01c00 // orr v0.16b, v0.16b, v16.16b
+	WORD    $0x4eb11c21 // orr v1.16b, v1.16b, v17.16b
+	ADD     R10<<0, R0, R16
+	FSTPQ   (F0, F1), 0(R16)
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BLE     rows32
+	RET
+
+rows32Not:
 
 run:
 	MOVD    (R2)(R7<<3), R9
@@ -15514,20 +21967,41 @@ TEXT ·maxInt64(SB), NOSPLIT, $0-80
 	MOVD    width+72(FP), R5
 	MOVD    weights+64(FP), R6
 	MOVD    $0, R7
-	CMP     $8, R5
-	BNE     run
-	MOVD    0(R2), R9
-	MOVD    R4, R8
-	MOVD    (R2)(R8<<3), R13
+	CMP     $32, R5
+	BGT     run
+	MOVD    $7, R12
+	CMP     R4, R12
+	CSEL    GT, R4, R12, R12
+	ADD     R7<<3, R2, R10
+	MOVD    0(R10), R9
+	MOVD    R12, R8
+	MOVD    (R10)(R8<<3), R13
 	LSR     $1, R8
 	CMP     R9, R13
-	BNE     elements
-	MOVD    (R2)(R8<<3), R13
+	BNE     lastEntries
+	MOVD    (R10)(R8<<3), R13
 	LSR     $1, R8
 	CMP     R9, R13
 	BEQ     run
 
-elements:
+lastEntries:
+	MOVD    R4, R11
+	SUB     R12, R11
+	ADD     R11<<3, R2, R10
+	MOVD    0(R10), R9
+	MOVD    R12, R8
+	MOVD    (R10)(R8<<3), R13
+	LSR     $1, R8
+	CMP     R9, R13
+	BNE     short
+	MOVD    (R10)(R8<<3), R13
+	LSR     $1, R8
+	CMP     R9, R13
+	BEQ     run
+
+short:
+	CMP     $8, R5
+	BNE     rows
 	MOVD    $0, R8
 	SUB     $3, R4, R12
 	CMP     R12, R8
@@ -15601,6 +22075,118 @@ elementsTail:
 
 elementsDone:
 	RET
+
+rows:
+	CMP     $16, R5
+	BNE     rows16Not
+	MOVD    $0, R8
+
+rows16:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R9
+	ADD     R9<<0, R1, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R13<<3), R9
+	ADD     R9<<0, R0, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R8<<3), R10
+	MOVD    (R3)(R8<<3), R11
+	ADD     R10<<0, R0, R16
+	FMOVQ   0(R16), F0
+	ADD     R11<<0, R1, R16
+	FMOVQ   0(R16), F16
+	WORD    $0x4ee03612 // cmgt v18.2d, v16.2d, v0.2d
+	WORD    $0x4e321e10 // and v16.16b, v16.16b, v18.16b
+	WORD    $0x4e721c00 // bic v0.16b, v0.16b, v18.16b
+	WORD    $0x4eb01c00 // orr v0.16b, v0.16b, v16.16b
+	ADD     R10<<0, R0, R16
+	FMOVQ   F0, 0(R16)
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BLE     rows16
+	RET
+
+rows16Not:
+	CMP     $24, R5
+	BNE     rows24Not
+	MOVD    $0, R8
+
+rows24:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R9
+	ADD     R9<<0, R1, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R13<<3), R9
+	ADD     R9<<0, R0, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R8<<3), R10
+	MOVD    (R3)(R8<<3), R11
+	ADD     R10<<0, R0, R16
+	FMOVQ   0(R16), F0
+	ADD     R11<<0, R1, R16
+	FMOVQ   0(R16), F16
+	WORD    $0x4ee03612 // cmgt v18.2d, v16.2d, v0.2d
+	WORD    $0x4e321e10 // and v16.16b, v16.16b, v18.16b
+	WORD    $0x4e721c00 // bic v0.16b, v0.16b, v18.16b
+	WORD    $0x4eb01c00 // orr v0.16b, v0.16b, v16.16b
+	ADD     R10<<0, R0, R16
+	FMOVQ   F0, 0(R16)
+	ADD     R10<<0, R0, R16
+	FMOVD   16(R16), F0
+	ADD     R11<<0, R1, R16
+	FMOVD   16(R16), F16
+	WORD    $0x4ee03612 // cmgt v18.2d, v16.2d, v0.2d
+	WORD    $0x4e321e10 // and v16.16b, v16.16b, v18.16b
+	WORD    $0x4e721c00 // bic v0.16b, v0.16b, v18.16b
+	WORD    $0x4eb01c00 // orr v0.16b, v0.16b, v16.16b
+	ADD     R10<<0, R0, R16
+	FMOVD   F0, 16(R16)
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BLE     rows24
+	RET
+
+rows24Not:
+	CMP     $32, R5
+	BNE     rows32Not
+	MOVD    $0, R8
+
+rows32:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R9
+	ADD     R9<<0, R1, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R13<<3), R9
+	ADD     R9<<0, R0, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R8<<3), R10
+	MOVD    (R3)(R8<<3), R11
+	ADD     R10<<0, R0, R16
+	FLDPQ   0(R16), (F0, F1)
+	ADD     R11<<0, R1, R16
+	FLDPQ   0(R16), (F16, F17)
+	WORD    $0x4ee03612 // cmgt v18.2d, v16.2d, v0.2d
+	WORD    $0x4ee13633 // cmgt v19.2d, v17.2d, v1.2d
+	WORD    $0x4e321e10 // and v16.16b, v16.16b, v18.16b
+	WORD    $0x4e331e31 // and v17.16b, v17.16b, v19.16b
+	WORD    $0x4e721c00 // bic v0.16b, v0.16b, v18.16b
+	WORD    $0x4e731c21 // bic v1.16b, v1.16b, v19.16b
+	WORD    $0x4eb01c00 // orr v0.16b, v0.16b, v16.16b
+	WORD    $0x4eb11c21 // orr v1.16b, v1.16b, v17.16b
+	ADD     R10<<0, R0, R16
+	FSTPQ   (F0, F1), 0(R16)
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BLE     rows32
+	RET
+
+rows32Not:
 
 run:
 	MOVD    (R2)(R7<<3), R9

@@ -2,7 +2,7 @@ package indexed
 
 import (
 	"iter"
-	"math/bits"
+	"math"
 	"unsafe"
 
 	"github.com/sheaf/sheaf/cpu/internal/routine"
@@ -63,7 +63,7 @@ func (e *Engine) combineStrided(w *worker, s *source, dst, src unsafe.Pointer, b
 		switch from := b.from[first:len(b.to)]; {
 		case from[0] == from[len(from)-1]:
 			packed = e.packRows(w, s, src, from, n)
-		case s.step == 0:
+		case s.step == 0 && s.size < wordPair:
 			packed = e.packRepeats(w, s, src, from, n)
 		case n <= narrow:
 			packed = e.packColumns(w, s, src, from, n)
@@ -105,13 +105,38 @@ func (e *Engine) packColumns(w *worker, s *source, src unsafe.Pointer, from []in
 	return packed
 }
 
-// packRepeats is like packRows, for rows that repeat one element.
+// packRepeats is like packRows, for rows that repeat one element of at most a word.
 func (e *Engine) packRepeats(w *worker, s *source, src unsafe.Pointer, from []int, n int) []int {
-	pitch, elements := max(n*s.size, routine.Vector), unsafe.Add(w.staging(), maxStage)
-	room := w.kept[:min(len(from), e.Stage/pitch)]
-	e.Routines.Move(elements, src, count(room, s.size), from, nil, s.size)
-	e.Dense.FillRows[bits.TrailingZeros(uint(s.size))](w.staging(), elements, pitch, len(room), pitch, s.size)
-	return count(room, pitch)
+	pitch := ceilDiv(n*s.size, wordPair) * wordPair
+	packed := w.kept[:min(len(from), e.Stage/pitch)]
+	switch s.size {
+	case 1:
+		repeatEach[uint8](w.staging(), src, packed, from, pitch)
+	case 2:
+		repeatEach[uint16](w.staging(), src, packed, from, pitch)
+	case 4:
+		repeatEach[uint32](w.staging(), src, packed, from, pitch)
+	default:
+		repeatEach[uint64](w.staging(), src, packed, from, pitch)
+	}
+	return packed
+}
+
+const wordPair = 16
+
+// repeatEach fills a row of dst with each element at src+from, and sets packed to their offsets.
+//
+//go:noinline
+func repeatEach[T uint8 | uint16 | uint32 | uint64](dst, src unsafe.Pointer, packed, from []int, pitch int) {
+	ones, at := math.MaxUint64/uint64(^T(0)), 0
+	for i, row := range from[:len(packed)] {
+		packed[i] = at
+		word := uint64(scalar.Load[T](unsafe.Add(src, row))) * ones
+		for end := at + pitch; at < end; at += wordPair {
+			scalar.Store(unsafe.Add(dst, at), word)
+			scalar.Store(unsafe.Add(dst, at+8), word)
+		}
+	}
 }
 
 // copyStrided copies n elements of the given size.

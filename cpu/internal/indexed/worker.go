@@ -9,8 +9,8 @@ import "unsafe"
 type worker struct {
 	places, rows, kept [maxBlock]int // offsets in the table, in the data, and for passing use
 	weights            [maxBlock]float64
-	stage              [max(2*maxStage, 8*maxBlock)]byte // with room for a block of values, and for packRepeats
-	rest               [line]byte                        // see drainRest
+	stage              [max(maxStage, 8*maxBlock)]byte // with room for a block of values
+	rest               [line]byte                      // see drainRest
 	cursor             cursor
 
 	lane          int // see call.spread

@@ -32,8 +32,14 @@ func combine(target machine, o op, t dtype) {
 	r := beginRows(target, string(o)+string(t))
 	m := combining{r, o, t, r.arg("weights"), r.register(), r.register(), r.register(), r.register(), r.register(), r.register(), r.register()}
 	m.set(0, m.first)
-	m.branch(m.width, ne, t.size(), "run")
+	m.branch(m.width, gt, vectorBytes/m.growth(), "run")
+	m.chooseRuns()
+	m.branch(m.width, ne, t.size(), "rows")
 	m.elements()
+	m.label("rows")
+	for bytes := 2 * t.wide().size(); bytes <= vectorBytes; bytes += t.wide().size() {
+		m.shortRows(bytes)
+	}
 
 	m.label("run")
 	m.load(intBytes, item(m.to, m.first), m.key)
@@ -49,20 +55,38 @@ func combine(target machine, o op, t dtype) {
 	m.end()
 }
 
-// elements takes rows of one element without looking for runs, since that branch
-// is hard to predict. If three entries suggest a single run, it goes on to those.
-func (m combining) elements() {
-	m.load(intBytes, at(m.to), m.key)
-	m.address(at(m.last), m.i)
-	for _, exit := range []struct {
-		condition
-		label string
-	}{{ne, "elements"}, {eq, "run"}} {
-		m.load(intBytes, item(m.to, m.i), m.spare)
-		m.halve(m.i)
-		m.branch(m.spare, exit.condition, m.key, exit.label)
+// growth is how many times as wide as an element an accumulator is.
+func (m combining) growth() int { return m.t.wide().size() / m.t.size() }
+
+// chooseRuns goes to the runs if the first or the last entries suggest long ones.
+// Otherwise rows of up to a vector are taken without looking for runs, since that
+// branch is hard to predict.
+func (m combining) chooseRuns() {
+	const long = 8
+	probe := func(start gp, otherwise string) {
+		m.address(item(m.to, start), m.d)
+		m.load(intBytes, at(m.d), m.key)
+		m.address(at(m.left), m.i)
+		for _, exit := range []struct {
+			condition
+			label string
+		}{{ne, otherwise}, {eq, "run"}} {
+			m.load(intBytes, item(m.d, m.i), m.spare)
+			m.halve(m.i)
+			m.branch(m.spare, exit.condition, m.key, exit.label)
+		}
+		m.label(otherwise)
 	}
-	m.label("elements")
+	m.set(long-1, m.left)
+	m.limit(m.last, m.left)
+	probe(m.first, "lastEntries")
+	m.address(at(m.last), m.s)
+	m.subtract(m.left, m.s)
+	probe(m.s, "short")
+}
+
+// elements takes rows of one element.
+func (m combining) elements() {
 	size := m.t.wide().size()
 	unrolled(m, "elements", m.i, m.last, m.left, func() {
 		m.load(intBytes, item(m.from, m.i), m.s)
@@ -78,9 +102,36 @@ func (m combining) elements() {
 	m.end()
 }
 
+// shortRows takes the rows if they have just so many bytes of accumulators.
+func (m combining) shortRows(bytes int) {
+	name := fmt.Sprint("rows", bytes)
+	m.branch(m.width, ne, bytes/m.growth(), name+"Not")
+	m.set(0, m.i)
+	m.each(name, m.i, func() {
+		m.address(at(m.i).plus(rowsAhead), m.spare)
+		m.limit(m.last, m.spare)
+		for _, side := range [][2]gp{{m.src, m.from}, {m.dst, m.to}} {
+			m.load(intBytes, item(side[1], m.spare), m.key)
+			m.prefetch(sum(side[0], m.key))
+		}
+		m.load(intBytes, item(m.to, m.i), m.d)
+		m.load(intBytes, item(m.from, m.i), m.s)
+		m.loadWeight(0)
+		for done, piece := 0, vectorBytes; done < bytes; piece /= 2 {
+			if done+piece <= bytes {
+				m.loadVector(piece, sum(m.dst, m.d).plus(done), 0)
+				m.join(piece, sum(m.src, m.s).plus(done/m.growth()), 0)
+				m.storeVector(piece, 0, sum(m.dst, m.d).plus(done))
+				done += piece
+			}
+		}
+	})
+	m.label(name + "Not")
+}
+
 // panel takes so many bytes of accumulators, if the row has them left.
 func (m combining) panel(bytes int) {
-	growth := m.t.wide().size() / m.t.size()
+	growth := m.growth()
 	name, srcBytes, each := fmt.Sprint("panel", bytes), bytes/growth, min(bytes, vectorBytes)
 	vectors := func(f func(v vec, offset int)) {
 		for v := range bytes / each {
