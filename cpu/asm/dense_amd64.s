@@ -58,52 +58,6 @@ done:
 	VZEROUPPER
 	RET
 
-// func streamZeroWords(dst *byte, n int)
-// Requires: AVX, AVX2, SSE2
-TEXT ·streamZeroWords(SB), NOSPLIT, $0-16
-	MOVQ  dst+0(FP), AX
-	MOVQ  n+8(FP), CX
-	XORL  DX, DX
-	VPXOR Y0, Y0, Y0
-
-head:
-	TESTQ   $0x0000001f, AX
-	JZ      lines
-	CMPQ    CX, $0x04
-	JB      done
-	MOVNTIL DX, (AX)
-	ADDQ    $0x04, AX
-	SUBQ    $0x04, CX
-	JMP     head
-
-lines:
-	CMPQ     CX, $0x40
-	JB       vector
-	VMOVNTDQ Y0, (AX)
-	VMOVNTDQ Y0, 32(AX)
-	ADDQ     $0x40, AX
-	SUBQ     $0x40, CX
-	JMP      lines
-
-vector:
-	CMPQ     CX, $0x20
-	JB       tail
-	VMOVNTDQ Y0, (AX)
-	ADDQ     $0x20, AX
-	SUBQ     $0x20, CX
-
-tail:
-	CMPQ    CX, $0x04
-	JB      done
-	MOVNTIL DX, (AX)
-	ADDQ    $0x04, AX
-	SUBQ    $0x04, CX
-	JMP     tail
-
-done:
-	VZEROUPPER
-	RET
-
 // func fence()
 // Requires: MMX+
 TEXT ·fence(SB), NOSPLIT, $0

@@ -41,44 +41,6 @@ tail:
 done:
 	RET
 
-// func streamZeroWords(dst *byte, n int)
-TEXT ·streamZeroWords(SB), NOSPLIT, $0-16
-	MOVD    dst+0(FP), R0
-	MOVD    n+8(FP), R1
-	MOVD    ZR, R2
-	VMOVI   $0, V0.B16
-	VMOVI   $0, V1.B16
-	VMOVI   $0, V2.B16
-	VMOVI   $0, V3.B16
-
-head:
-	TST     $15, R0
-	BEQ     lines
-	CMP     $4, R1
-	BLO     done
-	MOVW.P  R2, 4(R0)
-	SUB     $4, R1
-	B       head
-
-lines:
-	CMP     $64, R1
-	BLO     tail
-	WORD    $0xac000400 // stnp q0, q1, [x0]
-	WORD    $0xac010c02 // stnp q2, q3, [x0,#32]
-	ADD     $64, R0
-	SUB     $64, R1
-	B       lines
-
-tail:
-	CMP     $4, R1
-	BLO     done
-	MOVW.P  R2, 4(R0)
-	SUB     $4, R1
-	B       tail
-
-done:
-	RET
-
 // func fence()
 TEXT ·fence(SB), NOSPLIT, $0-0
 	DMB     $0xa // ISHST

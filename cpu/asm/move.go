@@ -8,7 +8,7 @@ import (
 )
 
 func genericMoves(t *routine.DenseTable) {
-	t.Stream, t.StreamZero, t.Fence = streamGeneric, streamZeroGeneric, func() {}
+	t.Stream, t.Fence = streamGeneric, func() {}
 	t.FillRows = [...]fillFunc{
 		fillRowsGeneric[uint8], fillRowsGeneric[uint16], fillRowsGeneric[uint32], fillRowsGeneric[uint64], fillRowsGeneric[[16]byte],
 	}
@@ -18,8 +18,6 @@ func genericMoves(t *routine.DenseTable) {
 }
 
 func streamGeneric(dst, src unsafe.Pointer, n int) { copy(scalar.Bytes(dst, n), scalar.Bytes(src, n)) }
-
-func streamZeroGeneric(dst unsafe.Pointer, n int) { clear(scalar.Bytes(dst, n)) }
 
 type fillFunc = func(dst, src unsafe.Pointer, n, rows, dstStep, srcStep int)
 

@@ -74,12 +74,6 @@ func TestStreamRoutines(t *testing.T) {
 					table.Fence()
 				}, func(dst []byte) { copy(dst, src) })
 			})
-			for _, at := range guard.Places(routine.Line) {
-				w.check(t, at, n, func(dst unsafe.Pointer) {
-					table.StreamZero(dst, n)
-					table.Fence()
-				}, func(dst []byte) { clear(dst) })
-			}
 		}
 	})
 }

@@ -10,7 +10,7 @@ import (
 )
 
 func vectorMoves(t *routine.DenseTable) {
-	t.Stream, t.StreamZero, t.Fence = streamVector, streamZeroVector, fence
+	t.Stream, t.Fence = streamVector, fence
 	for i, fill := range [...]fillFunc{fillRows8, fillRows16, fillRows32, fillRows64, fillRows128} {
 		t.FillRows[i] = watchFill(fill, 1<<i)
 	}
@@ -44,20 +44,6 @@ func streamVector(dst, src unsafe.Pointer, n int) {
 	}
 	if end < n {
 		streamGeneric(unsafe.Add(dst, end), unsafe.Add(src, end), n-end)
-	}
-}
-
-func streamZeroVector(dst unsafe.Pointer, n int) {
-	race.Write(dst, n)
-	start, end := streamable(dst, n)
-	if start > 0 {
-		streamZeroGeneric(dst, start)
-	}
-	if start < end {
-		streamZeroWords(unsafe.Add(dst, start), end-start)
-	}
-	if end < n {
-		streamZeroGeneric(unsafe.Add(dst, end), n-end)
 	}
 }
 
@@ -106,13 +92,10 @@ func convertVector(vectors, short convertFunc, dstSize, srcSize int) convertFunc
 	}
 }
 
-// streamWords and streamZeroWords need dst and n to be multiples of 4.
+// streamWords needs dst and n to be multiples of 4.
 
 //go:noescape
 func streamWords(dst, src unsafe.Pointer, n int)
-
-//go:noescape
-func streamZeroWords(dst unsafe.Pointer, n int)
 
 func fence()
 

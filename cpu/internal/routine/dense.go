@@ -11,11 +11,10 @@ var Dense [ISAs]DenseTable
 
 // A DenseTable holds the routines of Copy and Sum for one instruction set.
 type DenseTable struct {
-	// Stream copies n bytes past the cache, and StreamZero clears them so.
+	// Stream copies n bytes past the cache.
 	// The goroutine must call Fence before another may read them.
-	Stream     func(dst, src unsafe.Pointer, n int)
-	StreamZero func(dst unsafe.Pointer, n int)
-	Fence      func()
+	Stream func(dst, src unsafe.Pointer, n int)
+	Fence  func()
 
 	// FillRows[i] repeats an element of 1<<i bytes over n bytes, at least Vector.
 	// It does so for one row or more, which with their elements are steps apart.

@@ -5,14 +5,12 @@ import (
 
 	. "github.com/mmcloughlin/avo/build"
 	. "github.com/mmcloughlin/avo/operand"
-	"github.com/mmcloughlin/avo/reg"
 
 	"github.com/sheaf/sheaf/cpu/asm/_gen/x86"
 )
 
 func avx2Moves() {
-	avx2Stream("streamWords", copySignature)
-	avx2Stream("streamZeroWords", zeroSignature)
+	avx2Stream()
 	x86.Func("fence", "func()")
 	SFENCE()
 	RET()
@@ -29,17 +27,11 @@ func avx2Moves() {
 
 // avx2Stream writes even the edges with streaming stores, so that the parts of a
 // line that neighbouring calls write are joined before they reach memory.
-func avx2Stream(name, signature string) {
-	x86.Func(name, signature)
+func avx2Stream() {
+	x86.Func("streamWords", copySignature)
 	dst, n := x86.Arg("dst"), x86.Arg("n")
 	word, vector := GP32(), YMM()
-	var src reg.Register
-	if signature == copySignature {
-		src = x86.Arg("src")
-	} else {
-		XORL(word, word)
-		VPXOR(vector, vector, vector)
-	}
+	src := x86.Arg("src")
 	// step moves so many bytes and goes back to loop, or if fewer are left, to next.
 	step := func(bytes int, loop, next string) {
 		CMPQ(n, U8(bytes))
@@ -47,20 +39,14 @@ func avx2Stream(name, signature string) {
 		for at := 0; at < bytes; at += vectorBytes {
 			from, to := Mem{Base: src, Disp: at}, Mem{Base: dst, Disp: at}
 			if bytes < vectorBytes {
-				if src != nil {
-					MOVL(from, word)
-				}
+				MOVL(from, word)
 				MOVNTIL(word, to)
 				continue
 			}
-			if src != nil {
-				VMOVDQU(from, vector)
-			}
+			VMOVDQU(from, vector)
 			VMOVNTDQ(vector, to)
 		}
-		if src != nil {
-			ADDQ(U8(bytes), src)
-		}
+		ADDQ(U8(bytes), src)
 		ADDQ(U8(bytes), dst)
 		SUBQ(U8(bytes), n)
 		JMP(LabelRef(loop))

@@ -28,7 +28,6 @@ var elementSizes = []int{1, 2, 4, 8, 16}
 
 const (
 	copySignature  = "func(dst, src unsafe.Pointer, n int)"
-	zeroSignature  = "func(dst unsafe.Pointer, n int)"
 	fillSignature  = "func(dst, src unsafe.Pointer, n, rows, dstStep, srcStep int)"
 	blendSignature = "func(dst, a, b, mask unsafe.Pointer, period, n int)"
 	blockSignature = "func(k *struct{Dst, Src unsafe.Pointer; Groups, GroupStep, Batches, BatchStep, Terms, TermStep, Width, Ahead, AheadStep int})"

@@ -10,8 +10,7 @@ import (
 var arrangements = map[int]string{1: "B16", 2: "H8", 4: "S4", 8: "D2"}
 
 func neonMoves() {
-	neonStream("streamWords", copySignature)
-	neonStream("streamZeroWords", zeroSignature)
+	neonStream()
 	arm.Func("fence", "func()")
 	arm.I("DMB $0xa // ISHST")
 	arm.I("RET")
@@ -33,28 +32,19 @@ func neonStreamLine(dst arm.R) {
 	arm.I("ADD $%d, %s", line, dst)
 }
 
-func neonStream(name, signature string) {
-	arm.Func(name, signature)
+func neonStream() {
+	arm.Func("streamWords", copySignature)
 	dst, n, word := arm.Arg("dst"), arm.Arg("n"), arm.NewR()
-	load := func(string, ...any) {}
-	var src arm.R
-	if signature == copySignature {
-		src, load = arm.Arg("src"), arm.I
-	} else {
-		arm.I("MOVD ZR, %s", word)
-		for v := range arm.V(4) {
-			arm.I("VMOVI $0, %s.B16", v)
-		}
-	}
+	src := arm.Arg("src")
 	// step moves so many bytes and goes back to loop, or if fewer are left, to next.
 	step := func(bytes int, loop, next string) {
 		arm.I("CMP $%d, %s", bytes, n)
 		arm.I("BLO %s", next)
 		if bytes == line {
-			load("VLD1.P %d(%s), [V0.B16, V1.B16, V2.B16, V3.B16]", line, src)
+			arm.I("VLD1.P %d(%s), [V0.B16, V1.B16, V2.B16, V3.B16]", line, src)
 			neonStreamLine(dst)
 		} else {
-			load("MOVWU.P 4(%s), %s", src, word)
+			arm.I("MOVWU.P 4(%s), %s", src, word)
 			arm.I("MOVW.P %s, 4(%s)", word, dst)
 		}
 		arm.I("SUB $%d, %s", bytes, n)
