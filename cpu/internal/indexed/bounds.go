@@ -51,7 +51,24 @@ func (b *bounds) find(entry int) int {
 // number sets rows, for the entries from first on, to their bag's distance from
 // the bag origin, times step. It starts to look at the given bag, and returns the last.
 func (b *bounds) number(rows []int, first, bag, origin, step int) int {
-	// Marks where bags begin are summed, since the ends of short bags are hard to predict.
+	// From so many members on, the end of a bag may be mispredicted at little cost.
+	const long = 16
+	if b.at(b.len)/long < b.len {
+		return b.numberShort(rows, first, bag, origin, step)
+	}
+	for i := 0; ; bag++ {
+		end, row := min(b.at(bag+1)-first, len(rows)), (bag-origin)*step
+		for ; i < end; i++ {
+			rows[i] = row
+		}
+		if i == len(rows) {
+			return bag
+		}
+	}
+}
+
+// numberShort is number without a branch at each bag: it marks where they begin, and sums the marks.
+func (b *bounds) numberShort(rows []int, first, bag, origin, step int) int {
 	clear(rows)
 	row := (bag - origin) * step
 	for ; ; bag++ {
