@@ -27,7 +27,8 @@ type fake struct {
 	opener   *opener
 	version  int
 	cards    []driver.Card
-	capacity int // bytes that can be allocated
+	capacity int    // bytes that can be allocated
+	freeing  func() // if set, runs as each Free starts
 
 	mu        sync.Mutex
 	failure   error // what the next waits return
@@ -96,6 +97,13 @@ func (f *fake) drain() []string {
 	log := f.log
 	f.log = nil
 	return log
+}
+
+// holds reports whether the block of b has yet to go back to the driver.
+func (f *fake) holds(b *buffer) bool {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return f.blocks[b.address] != nil
 }
 
 // enter locks f, and checks that the thread has the context that owns the handles.
@@ -179,6 +187,9 @@ func (f *fake) Alloc(bytes int) (driver.Address, error) {
 }
 
 func (f *fake) Free(a driver.Address) error {
+	if f.freeing != nil {
+		f.freeing()
+	}
 	defer f.enter(a)()
 	f.capacity, f.log = f.capacity+f.blocks[a].size, append(f.log, "free")
 	delete(f.blocks, a)

@@ -14,7 +14,7 @@ import (
 // A gpu is one open of a card, with its own memory and streams.
 type gpu struct {
 	*card
-	pool    pool
+	pool    *pool
 	staging staging
 
 	life   sync.RWMutex // read-locked by every call, so that Close waits for them
@@ -25,10 +25,11 @@ type gpu struct {
 }
 
 func newGPU(c *card) *gpu {
-	g := &gpu{card: c, pool: newPool(c.driver), staging: newStaging(c), streams: map[*stream]struct{}{}}
+	g := &gpu{card: c, staging: newStaging(c), streams: map[*stream]struct{}{}}
+	g.pool = newPool(c.driver, g.call)
 	c.poolsMu.Lock()
 	defer c.poolsMu.Unlock()
-	c.pools[&g.pool] = struct{}{}
+	c.pools[g.pool] = struct{}{}
 	return g
 }
 
@@ -140,7 +141,7 @@ func (g *gpu) Close() error {
 	defer func() {
 		g.poolsMu.Lock()
 		defer g.poolsMu.Unlock()
-		delete(g.pools, &g.pool)
+		delete(g.pools, g.pool)
 	}()
 	return g.explain(g.bound(func() error {
 		var err error

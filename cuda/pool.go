@@ -6,6 +6,7 @@ import (
 	"math/bits"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/sheaf/sheaf/cuda/internal/driver"
 )
@@ -15,6 +16,9 @@ const (
 	minBlock = 512
 	// classBits gives eight sizes to each doubling, so at most a ninth of a block is wasted.
 	classBits = 3
+	// keepFor is the least time that an idle block waits for reuse, and half the most.
+	// A program that needs a block less often loses little to the driver's allocator.
+	keepFor = 5 * time.Second
 )
 
 // A block is one allocation from the driver.
@@ -22,6 +26,7 @@ type block struct {
 	address driver.Address
 	size    int64
 	earlier []use // by the buffers that had the block before, and perhaps still queued
+	stale   bool  // it has lain idle through one sweep
 }
 
 // readyFor reports whether s can use b without waiting for another stream.
@@ -37,14 +42,18 @@ func (b block) readyFor(s *stream) bool {
 // waits for that work if memory is short.
 type pool struct {
 	driver driver.Driver
+	call   func(func() error) error // binds the context, unless the device is closed or lost
 
-	mu   sync.Mutex
-	idle map[int64][]block // by size, the latest last
-	all  map[driver.Address]struct{}
+	trimming sync.Mutex // held while blocks are on their way to the driver
+
+	mu      sync.Mutex
+	idle    map[int64][]block // by size, the latest last
+	all     map[driver.Address]struct{}
+	sweeper *time.Timer // set while any block is idle
 }
 
-func newPool(d driver.Driver) pool {
-	return pool{driver: d, idle: map[int64][]block{}, all: map[driver.Address]struct{}{}}
+func newPool(d driver.Driver, call func(func() error) error) *pool {
+	return &pool{driver: d, call: call, idle: map[int64][]block{}, all: map[driver.Address]struct{}{}}
 }
 
 func roundUp(n, multiple int64) int64 { return (n + multiple - 1) / multiple * multiple }
@@ -95,26 +104,68 @@ func (p *pool) grow(size int64) (block, error) {
 func (p *pool) put(b block) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.idle != nil {
-		p.idle[b.size] = append(p.idle[b.size], b)
+	if p.idle == nil {
+		return
+	}
+	b.stale = false
+	p.idle[b.size] = append(p.idle[b.size], b)
+	if p.sweeper == nil {
+		p.sweeper = time.AfterFunc(keepFor, p.sweep)
 	}
 }
 
-// trim gives every idle block back to the driver, once no queued work needs it.
-func (p *pool) trim() error {
-	var blocks []block
-	p.mu.Lock()
-	for _, idle := range p.idle {
-		blocks = append(blocks, idle...)
-	}
-	clear(p.idle)
-	for _, b := range blocks {
-		delete(p.all, b.address)
-	}
-	p.mu.Unlock()
+// sweep gives back the blocks that were already idle at the last sweep. It leaves
+// those that queued work may need, since to wait for a stream would hold up others.
+func (p *pool) sweep() {
+	// A failure that matters loses the device, which the next call reports.
+	_ = p.call(func() error {
+		defer p.age()
+		return p.trim(func(b block) bool { return b.stale && !slices.ContainsFunc(b.earlier, use.pending) })
+	})
+}
 
+// age marks the idle blocks for the next sweep, which comes only if there are any.
+func (p *pool) age() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if len(p.idle) == 0 {
+		p.sweeper = nil
+		return
+	}
+	for _, idle := range p.idle {
+		for i := range idle {
+			idle[i].stale = true
+		}
+	}
+	p.sweeper.Reset(keepFor)
+}
+
+// remove takes the idle blocks that unwanted picks out of the pool.
+func (p *pool) remove(unwanted func(block) bool) (removed []block) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for size, idle := range p.idle {
+		p.idle[size] = slices.DeleteFunc(idle, func(b block) bool {
+			if !unwanted(b) {
+				return false
+			}
+			delete(p.all, b.address)
+			removed = append(removed, b)
+			return true
+		})
+		if len(p.idle[size]) == 0 {
+			delete(p.idle, size)
+		}
+	}
+	return removed
+}
+
+// trim gives idle blocks back to the driver, once no queued work needs them.
+func (p *pool) trim(unwanted func(block) bool) error {
+	p.trimming.Lock()
+	defer p.trimming.Unlock()
 	var err error
-	for _, b := range blocks {
+	for _, b := range p.remove(unwanted) {
 		for _, u := range b.earlier {
 			err = cmp.Or(err, u.with(p.driver.SyncStream))
 		}
@@ -131,7 +182,10 @@ func (p *pool) close() error {
 	for address := range p.all {
 		err = cmp.Or(err, p.driver.Free(address))
 	}
-	p.idle, p.all = nil, nil
+	if p.sweeper != nil {
+		p.sweeper.Stop()
+	}
+	p.idle, p.all, p.sweeper = nil, nil, nil
 	return err
 }
 
@@ -144,7 +198,7 @@ func (c *card) withRoom(f func() error) error {
 	c.poolsMu.Lock()
 	defer c.poolsMu.Unlock()
 	for p := range c.pools {
-		if err := p.trim(); err != nil {
+		if err := p.trim(func(block) bool { return true }); err != nil {
 			return err
 		}
 	}

@@ -1,0 +1,103 @@
+//go:build linux
+
+package cuda
+
+import (
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+)
+
+// sweeps lets n periods pass on the test's clock, and the last sweep finish or block.
+func sweeps(n time.Duration) {
+	time.Sleep(n * keepFor)
+	synctest.Wait()
+}
+
+func TestIdleBlocksGoBack(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		f := newFake(t)
+		g, _ := f.open("cuda")
+		for range 2 { // the sweeps start again after they have stopped
+			live, idle := alloc(t, g, 1000), alloc(t, g, 1000)
+			idle.Free()
+			sweeps(1)
+			assert.True(t, f.holds(idle))
+			sweeps(1)
+			assert.False(t, f.holds(idle))
+			assert.True(t, f.holds(live))
+			assert.Nil(t, g.pool.sweeper)
+		}
+	})
+}
+
+func TestReuseKeepsABlock(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		f := newFake(t)
+		g, _ := f.open("cuda")
+		f.drain()
+		for range 5 {
+			alloc(t, g, 1000).Free()
+			sweeps(1)
+		}
+		assert.Equal(t, []string{"alloc"}, f.drain())
+	})
+}
+
+func TestSweepLeavesBlocksOfQueuedWork(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		f := newFake(t)
+		g, s := f.open("cuda")
+		b := alloc(t, g, 600)
+		require.NoError(t, upload(s, b, make([]byte, 600)))
+		b.Free()
+		f.drain()
+		sweeps(3)
+		assert.Empty(t, f.drain())
+		require.NoError(t, s.Sync())
+		sweeps(1)
+		assert.Equal(t, []string{"wait", "free"}, f.drain())
+	})
+}
+
+func TestOpsDoNotWaitForASweep(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		f := newFake(t)
+		release := make(chan struct{})
+		f.freeing = func() { <-release }
+		g, s := f.open("cuda")
+		idle := alloc(t, g, 600)
+		idle.Free()
+		sweeps(2)
+
+		b := alloc(t, g, 600)
+		assert.NotEqual(t, idle.address, b.address)
+		assert.NoError(t, upload(s, b, make([]byte, 600)))
+		assert.NoError(t, s.Sync())
+		b.Free()
+		close(release)
+		sweeps(1)
+		assert.Empty(t, g.pool.idle)
+	})
+}
+
+func TestCloseStopsTheSweeps(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		f := newFake(t)
+		g, _ := f.open("cuda")
+		late := alloc(t, g, 600)
+		alloc(t, g, 600).Free()
+		sweeper := g.pool.sweeper
+		require.NoError(t, g.Close())
+		late.Free()
+		assert.False(t, sweeper.Stop())
+		assert.Nil(t, g.pool.sweeper)
+
+		f.drain()
+		g.pool.sweep() // as if the timer had fired during Close
+		assert.Empty(t, f.drain())
+	})
+}
