@@ -87,6 +87,16 @@ DEVICE void storeResult(T* at, T value) {
   }
 }
 
+constexpr u32 kSectorBytes = 32;  // the least that memory reads or writes
+
+// fetchEnds brings into the cache the sectors that a row about to be written covers
+// only in part. Memory is far slower to complete such a sector as it leaves the cache.
+template <class T, class U>
+DEVICE void fetchEnds(const T* row, U len) {
+  if (reinterpret_cast<u64>(row) % kSectorBytes) asm volatile("prefetch.global.L2 [%0];" ::"l"(row));
+  if (reinterpret_cast<u64>(row + len) % kSectorBytes) asm volatile("prefetch.global.L2 [%0];" ::"l"(row + len - 1));
+}
+
 // loadUnaligned returns the first `count` elements at `at`, and anything for the
 // rest of 16 bytes. It reads only the aligned words that hold those elements.
 template <class T>
@@ -218,3 +228,20 @@ DEVICE void spaced(U (&position)[N], U first, u32 step, U last) {
 #pragma unroll
   for (int i = 0; i < N; i++) position[i] = lesser<U>(first + i * step, last);
 }
+
+// Ragged describes dense rows of dst that end inside sectors which nothing else fills.
+struct Ragged {
+  u64 width;          // or 0 if there are none
+  Divisor positions;  // in a row
+
+  template <class T, class U, int N>
+  DEVICE void prepare(const T* dst, const U (&position)[N], const At<U> (&at)[N]) const {
+    if (!width) return;
+#pragma unroll
+    for (int i = 0; i < N; i++) {
+      U column;
+      divide(position[i], positions, column);
+      if (column == 0) fetchEnds(dst + at[i].dst, U(width));
+    }
+  }
+};

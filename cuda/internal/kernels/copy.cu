@@ -4,6 +4,7 @@
 struct CopyParams {
   void* dst;
   const void* src;
+  Ragged ragged;
   Walk axes;  // extra is the shift
 };
 
@@ -17,6 +18,7 @@ DEVICE void copy(const CopyParams& p) {
   At<U> at[kCopyItems];
   spaced(position, first, kThreads, count - 1);
   locate<true>(p.axes, position, at);
+  p.ragged.prepare(static_cast<Unit*>(p.dst), position, at);
   Unit unit[kCopyItems] = {};
   if (p.src) {
 #pragma unroll

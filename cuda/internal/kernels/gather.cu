@@ -7,6 +7,7 @@ struct GatherParams {
   void* dst;
   const void* src;
   u64 width;  // in units, of a row that is spread
+  Ragged ragged;
   Index index;
   Walk axes;  // of entries and slice together; extra numbers the entries
 };
@@ -41,6 +42,7 @@ DEVICE void gather(const GatherParams& p) {
   At<U> at[Items];
   spaced(position, first, kThreads, count - 1);
   locate(p.axes, position, at);
+  p.ragged.prepare(static_cast<To*>(p.dst), position, at);
   const bool good = resolve<Coords>(p.index, at, place);
 
   const U part = p.axes.axes[0].len.len;

@@ -4,6 +4,7 @@ import "github.com/sheaf/sheaf/device"
 
 type copyParams struct {
 	dst, src uint64
+	ragged   ragged
 	axes     walk
 }
 
@@ -50,11 +51,11 @@ func (p *Planner) move(dst, src uint64, size int64, axes loops) {
 		launch(p, Name{"copy_pack", sizeNames[size]}, ceilDiv(min(count, period), threads*vectorBytes/size), &params)
 		return
 	}
+	const perBlock = 4 * threads
+	params := copyParams{dst: dst, src: src, ragged: axes.ragged(size, dst)}
 	if row.len == 1 {
 		axes = outer
 	}
-	const perBlock = 4 * threads
-	params := copyParams{dst: dst, src: src}
 	p.setWalk(&params.axes, axes)
 	name := Name{"copy_wide", sizeNames[size]}
 	if fits {

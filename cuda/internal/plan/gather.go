@@ -5,6 +5,7 @@ import "github.com/sheaf/sheaf/device"
 type gatherParams struct {
 	dst, src uint64
 	width    int64
+	ragged   ragged
 	index    index
 	axes     walk
 }
@@ -47,24 +48,26 @@ func (p *Planner) shapeGather(k *device.Gather, g *gatherParams, axes loops) (na
 	outer, row := axes.split()
 	dense := len(axes) > 0 && row.offsets == partsLoop(1).offsets
 	fits := func() bool { return p.fits(axes.count(), g.index.reach(axes.reach())) }
-	unit, spread := int64(k.Src.DType.Size()), int64(0)
+	unit, spread := int64(k.Dst.DType.Size()), int64(0) // unit is in bytes of dst
 	name = Name{"gather", sizeNames[unit]}
 	if k.Dst.DType != k.Src.DType {
 		half, _ := numberOf(k.Src.DType)
 		name.Variant = half.name
 		if n := vectorBytes / f32.size; dense && fits() && g.vectorize(axes, f32.size, half.size, n) == n {
-			name.Stem = "gather_vector"
+			name.Stem, unit = "gather_vector", vectorBytes
 		}
 	} else if dense {
 		unit *= g.vectorize(axes, unit, unit, 1)
 		name.Variant, spread = sizeNames[unit], spreadOf(unit, axes[len(outer)].len)
 	}
+	g.ragged = axes.ragged(unit, g.dst)
 	switch {
 	case !fits():
 		name.Stem = "gather_wide"
 	case spread > 0:
 		row := &axes[len(outer)]
 		g.width, row.len = row.len, ceilDiv(row.len, spread)
+		g.ragged.positions = newDivisor(row.len)
 		return Name{"gather_spread", name.Variant}, 2
 	case !dense && g.index.rank > 1 && k.Dst.DType == k.Src.DType && unit < vectorBytes:
 		return Name{"gather_tuples", name.Variant}, 2
@@ -116,7 +119,6 @@ func dropSingles(l loops) loops {
 // gatherLines queues a gather that picks the same elements from every line of a
 // matrix, if k is one and reads enough of each line to pay for staging it whole.
 func (p *Planner) gatherLines(k *device.Gather, g *gatherParams) bool {
-	const sectorBytes = 32 // the least that memory delivers
 	size := int64(k.Src.DType.Size())
 	if len(k.Slice) != 1 || len(k.Index.Entries) != 1 || k.Dst.DType != k.Src.DType || size == vectorBytes {
 		return false

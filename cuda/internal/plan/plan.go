@@ -94,6 +94,7 @@ const (
 	threads       = 256 // in a block, unless a kernel says otherwise
 	warp          = 32
 	vectorBytes   = 16      // the widest load or store
+	sectorBytes   = 32      // the least that memory reads or writes
 	narrow        = 1 << 31 // positions below this take 32-bit arithmetic
 	maxParamBytes = 4096
 )

@@ -105,6 +105,32 @@ func (l loops) strides() (dst, src int64) {
 	return dst, src
 }
 
+// splitsSectors reports whether the innermost loop is a dense row of dst that may
+// start or end inside a sector. Elements have the given size, and start at address.
+func (l loops) splitsSectors(size int64, address uint64) bool {
+	outer, row := l.split()
+	strides, _ := outer.strides()
+	return row.dst == 1 && ((strides|row.len)*size|int64(address))%sectorBytes != 0
+}
+
+// rowsTouch reports whether each innermost loop starts in dst where the last one ended.
+func (l loops) rowsTouch() bool { return l[max(len(l)-2, 0):].denseDst() }
+
+// ragged describes rows of dst whose ends a kernel fetches before it writes them.
+type ragged struct {
+	width     int64
+	positions divisor
+}
+
+// ragged returns the innermost loop of l if it leaves sectors of dst written in part.
+func (l loops) ragged(size int64, address uint64) ragged {
+	if l.rowsTouch() || !l.splitsSectors(size, address) {
+		return ragged{}
+	}
+	_, row := l.split()
+	return ragged{row.len, newDivisor(row.len)}
+}
+
 // reach returns the offsets of the last position.
 func (l loops) reach() (r offsets) {
 	for _, a := range l {
