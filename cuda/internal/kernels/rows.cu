@@ -24,6 +24,7 @@ struct RowsParams {
   const u64 *owners, *counts, *winners;
   u64 bagPitch;
 
+  u64 ragged;                   // a slice is a dense row whose ends must be fetched
   u32 blocks[kTiers];           // for each tier
   u32 laneBits[kCrowdedTiers];  // a block takes a strip of 2^laneBits shares
   Runs runs;
@@ -53,6 +54,12 @@ struct Rows {
   DEVICE T* sliceAt(u32 key) const {
     return static_cast<T*>(p.dst) +
            (Plain ? u64(key) * u32(p.places.axes[0].stride.dst) : locate(p.places, p.lowest + key).dst);
+  }
+
+  DEVICE void write(const Mine& share, u32 key, const W (&value)[V], u32 spared = 0) const {
+    T* slice = sliceAt(key);
+    if (p.ragged && share.dst == 0) fetchEnds(slice, U(p.columns.width));
+    share.write(p.columns, slice, value, spared);
   }
 
   // Terms are a thread's share of the slices of N entries.
@@ -244,7 +251,7 @@ struct Rows {
           if (i < left) apply(value, terms, i);
         }
       } while (done < run.len);
-      if (run.len) share.write(p.columns, sliceAt(run.key), value, spared);
+      if (run.len) write(share, run.key, value, spared);
       run = next;
     }
   }
@@ -279,7 +286,7 @@ struct Rows {
 #pragma unroll(Plain ? N : 1)
     for (int i = 0; i < N; i++) {
       const U key = divide(first + i * kThreads, p.columns.shares, share);
-      if (!element(touched, i)) Mine(p.columns, share).write(p.columns, sliceAt(key), {});
+      if (!element(touched, i)) write(Mine(p.columns, share), key, {});
     }
   }
 };

@@ -16,6 +16,7 @@ type rowsParams struct {
 	weights                 weights
 	owners, counts, winners uint64
 	bagPitch                int64
+	ragged                  uint64
 	blocks                  [tiers]uint32
 	laneBits                [crowdedTiers]uint32
 	runs                    runs
@@ -49,6 +50,9 @@ func (p *Planner) scatterRows(s *scatter) {
 		dst: s.dst, src: s.src, status: p.status, order: sort.payloads, combiner: s.combiner, weights: s.weights,
 		owners: s.owners, counts: s.counts, bagPitch: s.bagPitch, runs: sort.small.runs.runs, span: spec.span,
 	}
+	table := slices.Concat(s.places, s.slice)
+	// A scatter that starts from the table has read the sectors that it writes.
+	params.ragged = flag[uint64](s.combiner.fromTable == 0 && len(s.slice) == 1 && table.splitsSectors(s.number.size, s.dst))
 	p.setWalk(&params.entries, terms)
 	p.setWalk(&params.places, s.places)
 
@@ -56,7 +60,7 @@ func (p *Planner) scatterRows(s *scatter) {
 		p.check(s.unchecked) // or a bad entry in a later piece would come too late
 	}
 	if s.clear && !spec.touched {
-		table := slices.Concat(s.places, s.slice).keeping(offsets{dst: 1})
+		table = table.keeping(offsets{dst: 1})
 		table.sortByDst()
 		p.move(s.dst, 0, s.number.size, table)
 	}
