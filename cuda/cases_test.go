@@ -80,6 +80,11 @@ func (l *caseList) addGathers() {
 			return ops.Gather(m.s, m.data(c.shape...), m.index(c.shape[c.axis], c.n), c.axis, m.indexOptions(ops.As(tensor.Float32))...)
 		})
 	}
+	for _, width := range []int{1, 13, 131} {
+		l.add(bySize, fmt.Sprint("gather/range/", width), func(m *maker) (*tensor.Tensor, error) {
+			return ops.Gather(m.s, m.columns(90, width), m.index(90, 300), 0, m.indexOptions(ops.Into(m.columns(300, width)))...)
+		})
+	}
 	l.add(bySize, "gather/points", func(m *maker) (*tensor.Tensor, error) {
 		m.skips = false
 		return ops.GatherND(m.s, m.data(9, 9, 9), m.index(9, 700, 3), m.indexOptions()...)
@@ -92,6 +97,11 @@ func (l *caseList) addSums() {
 		{{1500, 48}, {48}}, {{5003, 3}, {3}}, {{333, 131}, {131}}, {{3, 2104}, {2104}}, {{9, 5, 6, 50}, {5, 1, 1}}, {{70, 9, 3}, {70, 1, 3}},
 	} {
 		l.add(numbers, fmt.Sprint("sum/", c), func(m *maker) (*tensor.Tensor, error) { return ops.SumTo(m.s, m.data(c[0]...), c[1]) })
+	}
+	for _, width := range []int{2, 25, 127} {
+		l.add(halves, fmt.Sprint("sum/narrow/", width), func(m *maker) (*tensor.Tensor, error) {
+			return ops.SumTo(m.s, m.data(300000/width, width), []int{width})
+		})
 	}
 	l.add(numbers, "sum/range", func(m *maker) (*tensor.Tensor, error) { return ops.SumTo(m.s, m.columns(301, 29), nil) })
 }

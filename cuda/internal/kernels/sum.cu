@@ -165,13 +165,35 @@ DEVICE Pack<Wide<T>, V> columnLeaf(const SumParams& p, const T* column, u64 firs
   return sum;
 }
 
+constexpr int kStagedRounds = 8;
+
+// stagedLeaves sums the leaves of a whole chunk of a dense matrix that is no wider than
+// the block. Loads of 2 bytes cannot keep up with memory, so it is read 16 at a time.
+template <class T>
+DEVICE void stagedLeaves(const SumParams& p, u64 chunk, u32 x, u32 y, Pack<Wide<T>, 1>* sums) {
+  constexpr int kTerms = 16 / sizeof(T);
+  __shared__ uint4 stage[kStagedRounds * kThreads];
+  const uint4* src = static_cast<const uint4*>(p.src) + chunk * kStagedRounds * blockDim.x + threadIdx.x;
+  uint4 unit[kStagedRounds];
+#pragma unroll
+  for (int i = 0; i < kStagedRounds; i++) unit[i] = loadOnce(src + i * blockDim.x);
+#pragma unroll
+  for (int i = 0; i < kStagedRounds; i++) stage[i * blockDim.x + threadIdx.x] = unit[i];
+  __syncthreads();
+#pragma unroll
+  for (int i = 0; i < kStagedRounds; i++) {
+    const T* column = reinterpret_cast<const T*>(stage + i * blockDim.x + y * p.width) + x;
+    sums[i * blockDim.x + threadIdx.x].at[0] = tree<kTerms>([&](int row) { return widen(column[row * p.width]); });
+  }
+}
+
 // sumColumns takes any layout, and suits those where neighbouring kept positions
 // are neighbours in memory. A kept position stands for V dense columns. Threads
 // leave their leaves in shared memory, where the block finishes the tree.
 //
 // A scalar leaf has only 4 terms, or 8 narrow ones, so that on a narrow matrix one
 // load of a warp touches few cache lines.
-template <class T, int V, bool Nested>
+template <class T, int V, bool Nested, bool Staged = false>
 DEVICE void sumColumns(const SumParams& p) {
   constexpr int kTerms = V > 1 || sizeof(T) < 4 ? 8 : 4, kMaxRounds = V > 1 ? 4 : 8;
   constexpr int kTogether = V > 1 || Nested ? 1 : 4;  // leaves in flight
@@ -186,8 +208,11 @@ DEVICE void sumColumns(const SumParams& p) {
   const T* column = static_cast<const T*>(p.src) + at.src;
 
   const bool whole = kTogether > 1 && p.rounds >= kTogether && (chunk + 1) * leaves * kTerms <= p.terms.count;
+  if constexpr (Staged) {
+    if (whole) stagedLeaves<T>(p, chunk, x, y, sums);
+  }
 #pragma unroll 1
-  for (u32 first = y; first < leaves; first += kTogether * lanes) {
+  for (u32 first = y; first < leaves && !(Staged && whole); first += kTogether * lanes) {
     Sums leaf[kTogether];
     const auto start = [&](int i) { return (chunk * leaves + first + i * lanes) * kTerms; };
     if (whole) {
@@ -242,3 +267,6 @@ FOR_EACH_NUMBER(SUMS)
   KERNEL(sum_short_vector_##T, SumParams, kThreads, 5, sumShort<T, true>) \
   KERNEL(sum_columns_vector_##T, SumParams, kThreads, 4, sumColumns<T, 16 / sizeof(T), false>)
 FOR_EACH_FLOAT(VECTOR_SUMS)
+
+KERNEL(sum_columns_staged_f16, SumParams, kThreads, 5, sumColumns<f16, 1, false, true>)
+KERNEL(sum_columns_staged_bf16, SumParams, kThreads, 5, sumColumns<bf16, 1, false, true>)

@@ -165,8 +165,19 @@ func (p *Planner) shapeColumns(s *sum) {
 	}
 	rounds := min(leaves/lanes, maxRounds)
 	across := ceilDiv(positions, width)
+	if s.stem == "sum_columns" && rounds == maxRounds && s.stages(width) {
+		s.stem = "sum_columns_staged"
+	}
 	s.chunks = ceilDiv(s.terms.count(), lanes*rounds*leafTerms)
 	s.blocks, s.threads = across*s.chunks, width*lanes
 	s.params.laneBits, s.params.rounds, s.params.width = uint32(floorLog(lanes)), uint32(rounds), uint32(width)
 	s.params.split = newDivisor(across)
+}
+
+// stages reports whether s is a dense, aligned matrix of halves with so many
+// columns, which a block can read as one stretch of memory.
+func (s *sum) stages(columns int64) bool {
+	outer, row := s.kept.split()
+	return s.number.half() && s.src%vectorBytes == 0 &&
+		len(outer) == 0 && row.len == columns && row.src == 1 && s.terms[0].src == columns
 }
