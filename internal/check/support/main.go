@@ -74,7 +74,8 @@ func runTable(reports []report.Report) string {
 	for _, r := range reports {
 		for _, d := range r.Devices {
 			failed := d.Counts[report.Fail] + d.Counts[report.ExpectedFailure] + d.Counts[report.UnexpectedPass] + len(d.Faults)
-			table += row("`"+d.Name+"`", fmt.Sprintf("**%s**: %s", d.Platform, d.Model), d.Driver, r.Tier,
+			driver, _, _ := strings.Cut(d.Driver, " in /") // a folder means nothing on another machine
+			table += row("`"+d.Name+"`", fmt.Sprintf("**%s**: %s", d.Platform, d.Model), driver, r.Tier,
 				fmt.Sprint(d.Counts[report.Pass]), fmt.Sprint(failed), fmt.Sprint(d.Counts[report.Unsupported]), fmt.Sprint(d.Counts[report.Skipped]),
 				fmt.Sprintf("`%.*s`", digestLen, strings.TrimPrefix(d.Digest, "sha256:")))
 		}

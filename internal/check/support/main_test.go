@@ -17,7 +17,7 @@ func TestUpdateReplacesOnlyTheTables(t *testing.T) {
 	page, path := filepath.Join(dir, "page.md"), filepath.Join(dir, "report.json")
 	require.NoError(t, os.WriteFile(page, []byte("above\n"+opening+"old\n"+closing+"\nbelow\n"), 0o666))
 	r := report.New("quick", "")
-	r.Devices = append(r.Devices, report.Summarize(device.Info{Name: "toy", Model: "Toy", Driver: "v1", Platform: device.StandIn}, []report.Result{
+	r.Devices = append(r.Devices, report.Summarize(device.Info{Name: "toy", Model: "Toy", Driver: "v1 in /usr/lib", Platform: device.StandIn}, []report.Result{
 		{Op: "roll", Outcome: report.Pass, Worked: true}, {Op: "roll", Outcome: report.Skipped},
 		{Op: "scatter", Outcome: report.Pass}, {Op: "scatter", Outcome: report.Unsupported}, {Op: "scatter", Outcome: report.Fail},
 	}))
