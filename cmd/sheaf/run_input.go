@@ -6,6 +6,8 @@ import (
 
 	"github.com/sheaf/sheaf/cpu"
 	"github.com/sheaf/sheaf/device"
+	"github.com/sheaf/sheaf/internal/core"
+	"github.com/sheaf/sheaf/internal/hostmem"
 	"github.com/sheaf/sheaf/ops"
 	"github.com/sheaf/sheaf/tensor"
 	"github.com/sheaf/sheaf/tensorfile"
@@ -89,12 +91,13 @@ func widenIndex(t *tensor.Tensor) (*tensor.Tensor, error) {
 	if widen == nil {
 		return nil, fmt.Errorf("the dtype is %v, but must be an integer, such as int32 or int64", t.DType())
 	}
-	// Asking the device first makes an index that is too large an error, not a crash.
-	room, err := tensor.Zeros(cpu.Stream(), tensor.Int64, t.Shape()...)
+	size, err := core.Bytes(tensor.Int64, t.Shape())
 	if err != nil {
 		return nil, err
 	}
-	room.Free()
+	if err := hostmem.Check(size); err != nil { // make cannot fail without ending the process
+		return nil, err
+	}
 	return widen(t)
 }
 
