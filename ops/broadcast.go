@@ -18,14 +18,15 @@ func BroadcastTo(s device.Stream, x *tensor.Tensor, shape []int, opts ...Option)
 		if err != nil {
 			return err
 		}
-		if _, err := src.Expand(shape); err != nil {
+		repeated, err := src.Expand(shape)
+		if err != nil {
 			return fmt.Errorf("x: %w", err)
 		}
 		dst, err := c.output(src.DType, shape)
 		if err != nil {
 			return err
 		}
-		return c.broadcast(dst, src)
+		return c.Move(dst, &repeated, nil)
 	})
 }
 
