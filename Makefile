@@ -6,6 +6,9 @@ CUDA_HOME ?= /usr/local/cuda/targets/x86_64-linux
 GORGONIA = CGO_CFLAGS=-I$(CUDA_HOME)/include CGO_LDFLAGS=-L$(CUDA_HOME)/lib/stubs
 ARM64 = GOARCH=arm64 CGO_ENABLED=1 CC=aarch64-linux-gnu-gcc QEMU_LD_PREFIX=/usr/aarch64-linux-gnu
 
+# Cached findings name the files of the checkout that made them, so checkouts cannot share a cache.
+export GOLANGCI_LINT_CACHE = $(CURDIR)/build/lint
+
 # The packages whose results depend on how the arithmetic is compiled.
 ARITHMETIC = ./cpu/... ./ops ./tensor ./examples/wordvec
 
