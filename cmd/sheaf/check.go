@@ -118,6 +118,8 @@ func (c *checker) cases() ([]*suite.Case, error) {
 	switch {
 	case err != nil:
 		return nil, usagef("--run: %w", err)
+	case slices.Contains(c.devices, ""):
+		return nil, usagef("--device has an empty name")
 	case c.jobs < 1:
 		return nil, usagef("--jobs is %d, but must be at least 1", c.jobs)
 	case c.timeout <= 0:
@@ -203,9 +205,6 @@ func (c *checker) checkOne(name string, plan suite.Plan) (report.Device, error) 
 
 // open opens a device in a child process if it can, and otherwise in this one.
 func (c *checker) open(name string) (suite.Runner, error) {
-	if name == "" {
-		return nil, errors.New("the name of the device is empty")
-	}
 	if !c.inProcess {
 		runner, err := c.openInChild(name)
 		if !errors.Is(err, child.ErrCannotStart) {
@@ -222,7 +221,10 @@ func (c *checker) openInChild(name string) (*child.Supervisor, error) {
 	if err != nil {
 		return nil, err
 	}
-	args := []string{"check", "--serve=" + name, "--run=" + c.pattern, "--save=" + c.save, "--timeout=" + c.timeout.String()}
+	args := []string{"check", "--serve=" + name, "--run=" + c.pattern, "--timeout=" + c.timeout.String()}
+	if c.save != "" {
+		args = append(args, "--save="+c.save)
+	}
 	if c.tier() != suite.Quick {
 		args = append(args, "--"+c.tier().String())
 	}

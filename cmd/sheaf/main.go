@@ -14,6 +14,7 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -33,48 +34,38 @@ const (
 	exitUsage   = 2
 )
 
-// A usageError says that the command line is wrong, whatever the files and
-// devices hold.
-type usageError struct{ error }
-
-func (e usageError) Unwrap() error { return e.error }
-
-func usagef(format string, args ...any) error {
-	return usageError{fmt.Errorf(format, args...)}
-}
-
 func main() {
 	os.Exit(execute(os.Args[1:], os.Stdout, os.Stderr))
 }
 
 // execute runs one command line and returns its exit status.
 func execute(args []string, stdout, stderr io.Writer) int {
-	root := newRootCommand()
-	root.SetArgs(append([]string{}, args...)) // cobra takes nil to mean os.Args
-	root.SetOut(stdout)
-	root.SetErr(stderr)
-
-	// Cobra's own errors have no type, but all come before a command starts.
-	started := false
-	root.PersistentPreRunE = func(cmd *cobra.Command, _ []string) error {
-		err := errors.Join(cmd.ValidateRequiredFlags(), cmd.ValidateFlagGroups())
-		started = err == nil
-		return err
-	}
-
-	cmd, err := root.ExecuteC()
-	if err == nil {
+	out := &watchedWriter{Writer: stdout}
+	cmd, err := dispatch(newRootCommand(out, stderr), args)
+	if err = cmp.Or(err, out.err); err == nil {
 		return exitOK
 	}
 	fmt.Fprintf(stderr, "sheaf: %s\n", strings.TrimSpace(err.Error()))
-	if started && !errors.As(err, new(usageError)) {
+	if !errors.As(err, new(usageError)) {
 		return exitFailure
 	}
 	fmt.Fprintf(stderr, "Run '%s --help' for usage.\n", cmd.CommandPath())
 	return exitUsage
 }
 
-func newRootCommand() *cobra.Command {
+// A watchedWriter keeps its first error, so that lost output fails any command.
+type watchedWriter struct {
+	io.Writer
+	err error
+}
+
+func (w *watchedWriter) Write(p []byte) (int, error) {
+	n, err := w.Writer.Write(p)
+	w.err = cmp.Or(w.err, err)
+	return n, err
+}
+
+func newRootCommand(stdout, stderr io.Writer) *cobra.Command {
 	root := &cobra.Command{
 		Use:   "sheaf",
 		Short: "Tensor indexing kernels for CPUs, NVIDIA GPUs and Ascend NPUs",
@@ -82,37 +73,15 @@ func newRootCommand() *cobra.Command {
 every CPU and GPU.
 
 Exit status: 0 for success, 1 for a failure, 2 for wrong usage.`,
-		Version:       buildName(),
-		RunE:          needSubcommand("command"),
-		Args:          cobra.ArbitraryArgs,
 		SilenceErrors: true,
 		SilenceUsage:  true,
-
-		FParseErrWhitelist: cobra.FParseErrWhitelist{UnknownFlags: true},
 	}
-	root.SetVersionTemplate("sheaf {{.Version}}\n")
+	root.SetOut(stdout)
+	root.SetErr(stderr)
 	// Each writes to its OutOrStdout and ErrOrStderr, and returns its error unprinted.
 	root.AddCommand(newBenchCommand(), newCheckCommand(), newDevicesCommand(), newRunCommand(), newShowCommand(), newVersionCommand())
+	makeGroup(root, "command")
+	addVersionFlag(root)
+	addHelpAndCompletion(root)
 	return root
-}
-
-// needSubcommand is the action of a command that only groups others, each of
-// which is called a noun.
-func needSubcommand(noun string) func(*cobra.Command, []string) error {
-	return func(cmd *cobra.Command, args []string) error {
-		var names []string
-		for _, sub := range cmd.Commands() {
-			if sub.IsAvailableCommand() {
-				names = append(names, sub.Name())
-			}
-		}
-		if len(args) == 0 {
-			return usagef("no %s given; choose from %s", noun, strings.Join(names, ", "))
-		}
-		cmd.SuggestionsMinimumDistance = 2
-		if near := cmd.SuggestionsFor(args[0]); len(near) > 0 {
-			return usagef("unknown %s %q; did you mean %s?", noun, args[0], strings.Join(near, " or "))
-		}
-		return usagef("unknown %s %q; choose from %s", noun, args[0], strings.Join(names, ", "))
-	}
 }

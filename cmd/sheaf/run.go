@@ -27,11 +27,8 @@ func newRunCommand() *cobra.Command {
 		Use:   "run OP",
 		Short: "Run one op on files",
 		Long:  "Run one op on files. 'sheaf run OP --help' gives an op's flags.\n\n" + filesHelp,
-		Args:  cobra.ArbitraryArgs,
-		RunE:  needSubcommand("op"),
-
-		FParseErrWhitelist: cobra.FParseErrWhitelist{UnknownFlags: true},
 	}
+	makeGroup(cmd, "op")
 	for _, op := range operations {
 		cmd.AddCommand(newOpCommand(op))
 		cmd.Example += "\n" + op.commandLine()

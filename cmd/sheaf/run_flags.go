@@ -104,11 +104,14 @@ func newRequest(cmd *cobra.Command, op operation) *request {
 		flag := opFlags[name]
 		set := func(text string) error {
 			r.counts[name]++
-			if flag.set == nil {
-				r.files[name] = append(r.files[name], parseInput(text))
-				return nil
+			if flag.set != nil {
+				return flag.set(r, text)
 			}
-			return flag.set(r, text)
+			if text == "" {
+				return errors.New("want a file")
+			}
+			r.files[name] = append(r.files[name], parseInput(text))
+			return nil
 		}
 		if flag.value == "" {
 			flags.BoolFunc(name, flag.help, set)
