@@ -53,23 +53,25 @@ func opticksPath() string {
 	return filepath.Join(root, "src", "testdata", "Isaac.Newton-Opticks.txt")
 }
 
-// decode takes UTF-16 with a byte order mark, UTF-8, or else Latin-1.
+// decode takes UTF-16 with a byte order mark, or UTF-8. Any other byte is Latin-1.
 func decode(data []byte) string {
-	var units []uint16
-	switch mark := string(data[:min(len(data), 2)]); {
-	case mark == "\xff\xfe" || mark == "\xfe\xff":
-		low := strings.IndexByte(mark, 0xff)
-		for i := 2; i+1 < len(data); i += 2 {
+	if mark := string(data[:min(len(data), 2)]); mark == "\xff\xfe" || mark == "\xfe\xff" {
+		var units []uint16
+		for i, low := 2, strings.IndexByte(mark, 0xff); i+1 < len(data); i += 2 {
 			units = append(units, uint16(data[i+low])|uint16(data[i+1-low])<<8)
 		}
-	case utf8.Valid(data):
-		return string(data)
-	default:
-		for _, b := range data {
-			units = append(units, uint16(b))
-		}
+		return string(utf16.Decode(units))
 	}
-	return string(utf16.Decode(units))
+	var text strings.Builder
+	for len(data) > 0 {
+		r, size := utf8.DecodeRune(data)
+		if r == utf8.RuneError && size == 1 {
+			r = rune(data[0])
+		}
+		text.WriteRune(r)
+		data = data[size:]
+	}
+	return text.String()
 }
 
 // newCorpus takes each run of letters as a word, whatever its case.

@@ -118,7 +118,7 @@ func TestSameBitsAsPlainLoops(t *testing.T) {
 
 func TestEncodings(t *testing.T) {
 	for _, saved := range []string{
-		"Café au\r\nlait", "\ufeffcafé, au lait", "caf\xe9 au lait",
+		"Café au\r\nlait", "\ufeffcafé, au lait", "caf\xe9 au lait", "\xabcafé au lait\xbb",
 		"\xff\xfec\x00a\x00f\x00\xe9\x00 \x00a\x00u\x00 \x00l\x00a\x00i\x00t\x00",
 		"\xfe\xff\x00c\x00a\x00f\x00\xe9\x00 \x00a\x00u\x00 \x00l\x00a\x00i\x00t",
 	} {
