@@ -6,6 +6,8 @@ import (
 	"regexp"
 	"strings"
 	"unicode"
+
+	"github.com/sheaf/sheaf/internal/plaintext"
 )
 
 type format int
@@ -34,18 +36,22 @@ func sniff(head string) format {
 	case strings.HasPrefix(head, "PK\x03\x04"), strings.HasPrefix(head, "PK\x05\x06"):
 		return formatNPZ
 	}
-	if text := string(decodeText([]byte(head))); startsObject(text) && !strings.Contains(text, "\x00") {
+	if text := string(plaintext.Decode([]byte(head))); startsObject(text) && !strings.Contains(text, "\x00") {
 		return formatIndex
 	}
-	if hasObject && !isText(head[:lengthSize]) {
+	if hasObject && !isASCIIText(head[:lengthSize]) {
 		return formatSafetensors // with a length that is far too large
 	}
 	return formatOther
 }
 
-// isText reports whether head is all printable ASCII and white space.
-func isText(head string) bool {
-	return !strings.ContainsFunc(head, func(r rune) bool { return r > '~' || r < ' ' && !unicode.IsSpace(r) })
+// isText reports whether text has none of ASCII's control characters but white space.
+func isText(text string) bool {
+	return !strings.ContainsFunc(text, func(r rune) bool { return r < ' ' && !unicode.IsSpace(r) })
+}
+
+func isASCIIText(text string) bool {
+	return isText(text) && !strings.ContainsFunc(text, func(r rune) bool { return r > '~' })
 }
 
 func startsObject(text string) bool {
@@ -72,10 +78,10 @@ func describeOther(head string) error {
 	if head == "" {
 		return errors.New("the file is empty")
 	}
-	text := string(decodeText([]byte(head)))
+	text := string(plaintext.Decode([]byte(head)))
 	for _, kind := range lookalikes {
 		for _, start := range kind.starts {
-			if strings.HasPrefix(text, start) {
+			if strings.HasPrefix(head, start) || strings.HasPrefix(text, start) {
 				return errors.New("it is " + kind.what)
 			}
 		}
@@ -84,12 +90,12 @@ func describeOther(head string) error {
 		return errors.New("it is an HTML or XML page, as a failed download leaves")
 	}
 	const shown = 16
-	switch start := head[:min(len(head), shown)]; {
+	switch {
 	case len(head) < lengthSize:
 		return fmt.Errorf("it is cut short or is not a tensor file: all that it holds is %q", head)
-	case isText(head):
-		return fmt.Errorf("it is plain text, not a .npy, .npz or safetensors file or a JSON index: it starts with %q", start)
+	case isText(text):
+		return fmt.Errorf("it is plain text, not a .npy, .npz or safetensors file or a JSON index: it starts with %.*q", shown, text)
 	default:
-		return fmt.Errorf("it is not a .npy, .npz or safetensors file, or its header is damaged: it starts with %q", start)
+		return fmt.Errorf("it is not a .npy, .npz or safetensors file, or its header is damaged: it starts with %q", head[:min(len(head), shown)])
 	}
 }

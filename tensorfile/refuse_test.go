@@ -137,6 +137,8 @@ func otherRefusals() []refusal {
 		{"\n<!DOCTYPE html><html>", "HTML"},
 		{"1,2,3\n4,5,6\n", `starts with "1,2,3\n4,5,6\n"`},
 		{"```json\n{\"weight_map\": {}}", "plain text"},
+		{"// a café's index\n{\"weight_map\": {}}", `plain text, not a .npy, .npz or safetensors file or a JSON index: it starts with "// a café's inde"`},
+		{"\xff\xfe1\x00,\x002\x00\n\x00", `plain text, not a .npy, .npz or safetensors file or a JSON index: it starts with "1,2\n"`},
 		{"cnumpy._core.multiarray\n_reconstruct\n", "pickle"},
 		{"\x93NUMPX\x01\x00\x00\x00", "header is damaged"},
 		{"{\n\"weight_map\": {},\n}", "malformed at line 3"},

@@ -2,7 +2,6 @@ package tensorfile
 
 import (
 	"bytes"
-	"encoding/binary"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -12,7 +11,8 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"unicode/utf16"
+
+	"github.com/sheaf/sheaf/internal/plaintext"
 )
 
 // listShards reads an index, such as model.safetensors.index.json, and the
@@ -60,7 +60,7 @@ func readIndex(src *source) (map[string][]string, error) {
 	var index struct {
 		WeightMap map[string]string `json:"weight_map"`
 	}
-	text = decodeText(text)
+	text = plaintext.Decode(text)
 	if err := json.Unmarshal(text, &index); err != nil {
 		where := ""
 		if e, ok := errors.AsType[*json.SyntaxError](err); ok {
@@ -128,23 +128,4 @@ func findShard(index, name string) (string, error) {
 			index = dir + target
 		}
 	}
-}
-
-// decodeText converts text as Windows tools save it, with a byte order mark and
-// perhaps in UTF-16, to plain UTF-8.
-func decodeText(text []byte) []byte {
-	var order binary.ByteOrder
-	switch string(text[:min(len(text), 2)]) {
-	case "\xff\xfe":
-		order = binary.LittleEndian
-	case "\xfe\xff":
-		order = binary.BigEndian
-	default:
-		return bytes.TrimPrefix(text, []byte("\ufeff"))
-	}
-	units := make([]uint16, len(text)/2-1)
-	for i := range units {
-		units[i] = order.Uint16(text[2+2*i:])
-	}
-	return []byte(string(utf16.Decode(units)))
 }

@@ -59,6 +59,7 @@ func TestIndexAsEditorsSaveIt(t *testing.T) {
 	for i, contents := range []string{
 		indexJSON, "\ufeff" + strings.ReplaceAll(indexJSON, "\n", "\r\n"), "\n\n  " + indexJSON,
 		strings.ReplaceAll(indexJSON, "é", `\u00e9`), encode(binary.LittleEndian, wide), encode(binary.BigEndian, wide),
+		encode(binary.LittleEndian, wide[1:]), strings.ReplaceAll(indexJSON, "é", "\xe9"),
 	} {
 		assertCheckpoint(t, put(t, filepath.Join(dir, fmt.Sprint(i)), contents))
 	}

@@ -1,8 +1,6 @@
 package report
 
 import (
-	"bytes"
-	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
@@ -11,8 +9,8 @@ import (
 	"strconv"
 	"strings"
 	"unicode"
-	"unicode/utf16"
-	"unicode/utf8"
+
+	"github.com/sheaf/sheaf/internal/plaintext"
 )
 
 // maxListBytes is several times what naming every case would take.
@@ -43,7 +41,7 @@ func ReadExpected(path string) (Expected, error) {
 	if len(data) > maxListBytes {
 		return nil, fmt.Errorf("%s: a list of expected failures may not exceed %d MiB", path, maxListBytes>>20)
 	}
-	list, err := parseExpected(decodeText(data))
+	list, err := parseExpected(string(plaintext.Decode(data)))
 	if err != nil {
 		return nil, fmt.Errorf("%s:%w", path, err)
 	}
@@ -110,36 +108,6 @@ func (e *Expectation) validate() error {
 		return fmt.Errorf("%s has no reason: write why it fails after the name", e.Pattern)
 	}
 	return nil
-}
-
-// decodeText reads UTF-8 and UTF-16, with or without a byte order mark, and takes
-// anything else for Latin-1.
-func decodeText(data []byte) string {
-	var order binary.ByteOrder
-	switch {
-	case len(data) < 2:
-	case bytes.HasPrefix(data, []byte{0xff, 0xfe}), data[0] != 0 && data[1] == 0:
-		order = binary.LittleEndian
-	case bytes.HasPrefix(data, []byte{0xfe, 0xff}), data[0] == 0 && data[1] != 0:
-		order = binary.BigEndian
-	}
-	if order != nil {
-		units := make([]uint16, len(data)/2)
-		for i := range units {
-			units[i] = order.Uint16(data[2*i:])
-		}
-		return string(utf16.Decode(units))
-	}
-	var text strings.Builder
-	for len(data) > 0 {
-		r, size := utf8.DecodeRune(data)
-		if r == utf8.RuneError && size == 1 {
-			r = rune(data[0])
-		}
-		text.WriteRune(r)
-		data = data[size:]
-	}
-	return text.String()
 }
 
 // Matches reports whether the line's pattern covers the named case.
