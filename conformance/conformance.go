@@ -40,11 +40,13 @@ func Full() Option { return Option{func(s *settings) { s.tier = suite.Full }} }
 // Complete makes unsupported work a failure.
 func Complete() Option { return Option{func(s *settings) { s.complete = true }} }
 
-// Only selects the cases whose names match a regular expression.
+// Only selects the cases whose names match a regular expression. Unlike the -run
+// flag it matches the whole name, slashes included, and the reports record it.
 func Only(pattern string) Option { return Option{func(s *settings) { s.only = pattern }} }
 
 // ExpectedFailures names a file that lists cases, each with the reason why it
-// fails. They no longer fail the test, unless they pass.
+// fails. They no longer fail the test, unless they pass. A name that matches no
+// case is logged. The format is in docs/conformance.md.
 func ExpectedFailures(path string) Option { return Option{func(s *settings) { s.expected = path }} }
 
 // JSON writes the report of `sheaf check --json` to a file.
@@ -113,10 +115,10 @@ func (s *settings) plan(t *testing.T) (*suite.Plan, error) {
 			t.Run(c.Name, func(t *testing.T) { record(t, run()) })
 		},
 	}
-	if s.expected != "" {
-		plan.Expected, err = report.ReadExpected(s.expected)
+	if plan.Expected, err = suite.ReadExpected(s.expected, func(message string) { t.Log("conformance:", message) }); err != nil {
+		return nil, err
 	}
-	return plan, err
+	return plan, report.CheckPaths(s.json, s.junit)
 }
 
 func repeatCommand(test string) string {

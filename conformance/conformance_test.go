@@ -99,6 +99,8 @@ var failing = []struct {
 	{"no case was run", openCPU, []conformance.Option{conformance.Only("nothing")}},
 	{"the pattern of Only", openCPU, []conformance.Option{conformance.Only("(")}},
 	{"expected failures: open", openCPU, []conformance.Option{conformance.ExpectedFailures("missing")}},
+	{"testdata/misspelt.txt:1: rol/* matches no case", openNoRolls(nil), []conformance.Option{rollAndGather, conformance.ExpectedFailures("testdata/misspelt.txt")}},
+	{"cannot write the report missing/r.json", openCPU, []conformance.Option{conformance.JSON("missing/r.json")}},
 	{"opening the device: unplugged", func() (device.Device, error) { return nil, errors.New("unplugged") }, nil},
 	{"neither a device nor an error", func() (device.Device, error) { return nil, nil }, nil},
 	{"open is nil", nil, nil},

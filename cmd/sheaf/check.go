@@ -104,7 +104,8 @@ func (c *checker) run(stdin io.Reader) error {
 		return err
 	}
 	plan := suite.Plan{Cases: cases, Jobs: c.jobs, Complete: c.complete}
-	if plan.Expected, err = c.readExpected(); err != nil {
+	warn := func(message string) { fmt.Fprintln(c.stderr, "sheaf:", message) }
+	if plan.Expected, err = suite.ReadExpected(c.expected, warn); err != nil {
 		return err
 	}
 	if err := report.CheckPaths(c.json, c.junit); err != nil {
@@ -136,17 +137,6 @@ func (c *checker) cases() ([]*suite.Case, error) {
 		hint = fmt.Sprintf("with --full there are %d", n)
 	}
 	return nil, fmt.Errorf("no case of the %v tier matches %q; %s", c.tier(), c.pattern, hint)
-}
-
-func (c *checker) readExpected() (report.Expected, error) {
-	if c.expected == "" {
-		return nil, nil
-	}
-	list, err := report.ReadExpected(c.expected)
-	for _, e := range suite.Unmatched(list) {
-		fmt.Fprintf(c.stderr, "sheaf: %s:%d: %s matches no case\n", c.expected, e.Line, e.Pattern)
-	}
-	return list, err
 }
 
 func (c *checker) checkAll(plan suite.Plan) error {

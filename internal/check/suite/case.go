@@ -10,6 +10,7 @@ package suite
 
 import (
 	"cmp"
+	"fmt"
 	"hash/fnv"
 	"regexp"
 	"slices"
@@ -66,8 +67,20 @@ func Select(tier Tier, filter *regexp.Regexp) []*Case {
 	return cases
 }
 
-// Unmatched returns the lines of a list that name no case of any tier.
-func Unmatched(list report.Expected) report.Expected {
+// ReadExpected reads a list of expected failures, and warns of each line that
+// names no case of any tier. An empty path gives an empty list.
+func ReadExpected(path string, warn func(message string)) (report.Expected, error) {
+	if path == "" {
+		return nil, nil
+	}
+	list, err := report.ReadExpected(path)
+	for _, e := range unmatched(list) {
+		warn(fmt.Sprintf("%s:%d: %s matches no case", path, e.Line, e.Pattern))
+	}
+	return list, err
+}
+
+func unmatched(list report.Expected) report.Expected {
 	if len(list) == 0 {
 		return nil
 	}

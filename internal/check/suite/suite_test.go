@@ -125,7 +125,7 @@ func TestExpectedFailures(t *testing.T) {
 	assert.Equal(t, []report.Outcome{report.UnexpectedPass, report.ExpectedFailure, report.Fail, report.Pass}, got)
 
 	typo := report.Expectation{Pattern: "gahter/*"}
-	assert.Equal(t, report.Expected{typo}, Unmatched(append(plan.Expected, typo)))
+	assert.Equal(t, report.Expected{typo}, unmatched(append(plan.Expected, typo)))
 }
 
 func TestHangsFailAndThenSkipTheirOp(t *testing.T) {
