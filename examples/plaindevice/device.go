@@ -3,7 +3,9 @@
 //
 // Like an accelerator it keeps its memory to itself, so tensors reach it through
 // To. Unlike one it runs each kernel before Launch returns, an element at a time.
-// Importing the package registers the device as "plain".
+//
+// Like the accelerators' packages it exports nothing: importing it registers the
+// name "plain" with [device.Open].
 package plaindevice
 
 import (
@@ -30,11 +32,8 @@ func (driver) Open(name string) (device.Device, error) {
 	if name != "plain" {
 		return nil, fmt.Errorf("%w: %q: the only device of its kind is plain", device.ErrUnavailable, name)
 	}
-	return Open()
+	return new(plain), nil
 }
-
-// Open returns a new device.
-func Open() (device.Device, error) { return new(plain), nil }
 
 // capacity is the size of the device's memory. Go ends a program whose make
 // fails, so the device must refuse first.

@@ -4,9 +4,11 @@ import (
 	"testing"
 
 	"github.com/sheaf/sheaf/conformance"
-	"github.com/sheaf/sheaf/examples/plaindevice"
+	"github.com/sheaf/sheaf/device"
+	_ "github.com/sheaf/sheaf/examples/plaindevice"
 )
 
 func TestConformance(t *testing.T) {
-	conformance.Run(t, plaindevice.Open, conformance.Complete())
+	open := func() (device.Device, error) { return device.Open("plain") }
+	conformance.Run(t, open, conformance.Complete())
 }
