@@ -2,13 +2,11 @@ package tensorfile
 
 import (
 	"encoding/binary"
-	"errors"
 	"fmt"
 	"math"
 	"math/bits"
 	"slices"
 	"strconv"
-	"strings"
 	"sync"
 
 	"github.com/sheaf/sheaf/device"
@@ -97,35 +95,4 @@ func swapBytes(dtype tensor.DType, data []byte) {
 	for number := range slices.Chunk(data, size) {
 		slices.Reverse(number)
 	}
-}
-
-// An unsupportedError says that a file is sound, but holds what Sheaf cannot.
-type unsupportedError struct{ error }
-
-func (unsupportedError) Is(target error) bool { return target == errors.ErrUnsupported }
-
-func unsupportedf(format string, args ...any) error {
-	return unsupportedError{fmt.Errorf(format, args...)}
-}
-
-// quote makes text from a file fit for a message: short, and with no character
-// that could drive a terminal.
-func quote(text string) string {
-	const longest = 200
-	if len(text) > longest {
-		return strconv.Quote(text[:longest]) + "..."
-	}
-	return strconv.Quote(text)
-}
-
-// printable quotes text only if it has to.
-func printable(text string) string {
-	if strings.ToValidUTF8(text, "") == text && !strings.ContainsFunc(text, func(r rune) bool { return !strconv.IsPrint(r) }) {
-		return text
-	}
-	return strconv.Quote(text)
-}
-
-func cutShort(what string, want, have int64) error {
-	return fmt.Errorf("cut short: %s takes %d bytes, but only %d are there", what, want, have)
 }

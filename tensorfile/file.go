@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"io/fs"
 	"slices"
 	"strings"
 	"sync"
@@ -162,12 +161,4 @@ func (f *File) Close() error {
 
 func (f *File) failure(err error) error {
 	return fmt.Errorf("%s: %w", cmp.Or(printable(f.path), `""`), err)
-}
-
-// withoutPath drops the path from an error of package os, as it is not quoted there.
-func withoutPath(err error) error {
-	if e, ok := errors.AsType[*fs.PathError](err); ok {
-		return e.Err
-	}
-	return err
 }

@@ -131,17 +131,6 @@ func decodeEntry(header *json.Decoder, name string) (*stored, error) {
 	return e, nil
 }
 
-// explainJSON says what is wrong in the file's terms, not those of Go's types.
-func explainJSON(err error) error {
-	if e, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
-		return fmt.Errorf("%s has the wrong type of value, %s", quote(cmp.Or(e.Field, "the object")), quote(e.Value))
-	}
-	if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
-		return errors.New("the JSON is cut short")
-	}
-	return fmt.Errorf("invalid JSON: %w", err)
-}
-
 // checkCover requires what the format does: each byte of the data belongs to
 // exactly one tensor. A header that is a byte off fails nowhere else.
 func checkCover(entries []*stored, dataSize int64) error {

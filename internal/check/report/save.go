@@ -2,7 +2,9 @@ package report
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 
@@ -18,6 +20,14 @@ func (r *Report) Save(jsonPath, junitPath string) error {
 		}
 	}
 	return atomicfile.Write(context.Background(), outputs...)
+}
+
+// WriteJSON writes the report as JSON.
+func (r *Report) WriteJSON(w io.Writer) error {
+	encoder := json.NewEncoder(w)
+	encoder.SetIndent("", " ")
+	encoder.SetEscapeHTML(false)
+	return encoder.Encode(r)
 }
 
 // CheckPaths reports a path that Save is sure to fail on, so that a long run is

@@ -8,16 +8,6 @@ import (
 	"github.com/sheaf/sheaf/internal/check/reference"
 )
 
-// A call is the arguments of an op, and where in memory they are to lie.
-type call struct {
-	reference.Call
-	op      *operation
-	target  *reference.Array // the operand that is also the output, if any
-	layouts map[*reference.Array]layout
-	output  layout
-	runs    int // how often to make the call, if more than twice
-}
-
 // A draft is a call while its operands are drawn from a recipe.
 type draft struct {
 	*call

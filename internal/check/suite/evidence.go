@@ -57,56 +57,6 @@ func fileName(name string) string {
 	}, name)
 }
 
-func (c *call) String() string {
-	var parts []string
-	for _, a := range c.operands() {
-		part := fmt.Sprintf("%s %v%v", a.flag, a.DType, a.Shape)
-		if l := c.layouts[a.Array]; l != aligned {
-			part += " " + l.String()
-		}
-		if a.Array == c.target {
-			part += " in place"
-		}
-		parts = append(parts, part)
-	}
-	if c.target == nil && c.output != aligned {
-		parts = append(parts, "output "+c.output.String())
-	}
-	return c.op.function + "(" + strings.Join(slices.Concat(parts, c.flags()), ", ") + ")"
-}
-
-// flags returns the arguments that are not tensors, as `sheaf run` takes them.
-func (c *call) flags() []string {
-	var flags []string
-	flag := func(wanted bool, format string, args ...any) {
-		if wanted {
-			flags = append(flags, fmt.Sprintf(format, args...))
-		}
-	}
-	for _, shape := range c.Shapes {
-		flag(true, "--shape=%s", commas(shape))
-	}
-	flag(c.Shape != nil, "--shape=%s", commas(c.Shape))
-	flag(c.Axis != 0, "--axis=%d", c.Axis)
-	flag(strings.HasPrefix(c.op.name, "roll"), "--shifts=%s", commas(c.Shifts))
-	flag(len(c.Axes) > 0, "--axes=%s", commas(c.Axes))
-	flag(c.Combiner != 0, "--combine=%v", c.Combiner)
-	flag(c.Mode != 0, "--mode=%v", c.Mode)
-	flag(c.BatchDims != 0, "--batch-dims=%d", c.BatchDims)
-	flag(c.FromEnd, "--from-end")
-	flag(c.Overwrite, "--overwrite")
-	flag(c.ExcludeSelf, "--exclude-self")
-	flag(c.As != 0, "--as=%v", c.As)
-	if c.Skip != nil {
-		flag(true, "--skip=%d", *c.Skip)
-	}
-	return flags
-}
-
-func commas(list []int) string {
-	return strings.ReplaceAll(strings.Trim(fmt.Sprint(list), "[]"), " ", ",")
-}
-
 // save writes the operands, the right results, the device's, and a line that
 // makes the call again on dense copies.
 func (e *evidence) save(dir, deviceName string) error {

@@ -1,20 +1,11 @@
 package report
 
 import (
-	"encoding/json"
 	"encoding/xml"
 	"io"
 	"strconv"
 	"strings"
 )
-
-// WriteJSON writes the report as JSON.
-func (r *Report) WriteJSON(w io.Writer) error {
-	encoder := json.NewEncoder(w)
-	encoder.SetIndent("", " ")
-	encoder.SetEscapeHTML(false)
-	return encoder.Encode(r)
-}
 
 type junitSuites struct {
 	XMLName xml.Name     `xml:"testsuites"`
