@@ -11,6 +11,7 @@ package main
 
 import (
 	"errors"
+	"flag"
 	"fmt"
 	"io"
 	"log"
@@ -90,6 +91,8 @@ func makeTable(path string) error {
 	return tensorfile.Save(cpu.Stream(), path, table)
 }
 
+const usage = "usage: sentences [FILE [NAME]]"
+
 func run(w io.Writer, args []string) error {
 	switch len(args) {
 	case 0:
@@ -108,12 +111,14 @@ func run(w io.Writer, args []string) error {
 	case 2:
 		return serve(w, args[0], args[1])
 	}
-	return errors.New("usage: sentences [FILE [NAME]]")
+	return errors.New(usage)
 }
 
 func main() {
 	log.SetFlags(0)
-	if err := run(os.Stdout, os.Args[1:]); err != nil {
+	flag.Usage = func() { log.Print(usage) }
+	flag.Parse()
+	if err := run(os.Stdout, flag.Args()); err != nil {
 		log.Fatal(err)
 	}
 }
