@@ -1,4 +1,5 @@
-// Package api holds the library to api.txt, the list of what it exports.
+// Package api holds the library to api.txt, the list of what it exports, and the
+// Go code in the manual to the library.
 package api
 
 import (
@@ -25,13 +26,10 @@ const (
 var add = flag.Bool("add", false, "add new names to api.txt; nothing is ever removed")
 
 func TestExportedNamesAreThoseListed(t *testing.T) {
-	if testing.Short() {
-		t.Skip("compiles every package")
-	}
+	exported := exportedFeatures(t)
 	text, err := os.ReadFile(listFile)
 	require.NoError(t, err)
 	listed := strings.FieldsFunc(string(text), func(r rune) bool { return r == '\n' || r == '\r' })
-	exported := exportedFeatures(t)
 
 	for _, line := range listed {
 		if !slices.Contains(exported, line) {
@@ -48,12 +46,15 @@ func TestExportedNamesAreThoseListed(t *testing.T) {
 	}
 }
 
-// exportedFeatures returns a sorted line for each thing that another module can use.
-func exportedFeatures(t *testing.T) []string {
+// compile returns an importer for the module and all that it imports, and the paths
+// of the packages that another module can import.
+func compile(t *testing.T) (packages types.Importer, public []string) {
+	if testing.Short() {
+		t.Skip("compiles every package")
+	}
 	out, err := exec.Command("go", "list", "-deps", "-export", "-f", "{{.ImportPath}} {{.Name}} {{.Export}}", module+"/...").Output()
 	require.NoError(t, err)
 	compiled := map[string]string{}
-	var public []string
 	for line := range strings.Lines(string(out)) {
 		fields := strings.SplitN(strings.TrimRight(line, "\r\n"), " ", 3)
 		path, name := fields[0], fields[1]
@@ -62,10 +63,14 @@ func exportedFeatures(t *testing.T) []string {
 			public = append(public, path)
 		}
 	}
-	packages := importer.ForCompiler(token.NewFileSet(), "gc", func(path string) (io.ReadCloser, error) {
+	return importer.ForCompiler(token.NewFileSet(), "gc", func(path string) (io.ReadCloser, error) {
 		return os.Open(compiled[path])
-	})
+	}), public
+}
 
+// exportedFeatures returns a sorted line for each thing that another module can use.
+func exportedFeatures(t *testing.T) []string {
+	packages, public := compile(t)
 	var lines []string
 	for _, path := range public {
 		pkg, err := packages.Import(path)
