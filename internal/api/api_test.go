@@ -54,11 +54,15 @@ func compile(t *testing.T) (packages types.Importer, public []string) {
 	}
 	out, err := exec.Command("go", "list", "-deps", "-export", "-f", "{{.ImportPath}} {{.Name}} {{.Export}}", module+"/...").Output()
 	require.NoError(t, err)
+	dependOn(t, ".") // where a new package would appear
 	compiled := map[string]string{}
 	for line := range strings.Lines(string(out)) {
 		fields := strings.SplitN(strings.TrimRight(line, "\r\n"), " ", 3)
 		path, name := fields[0], fields[1]
 		compiled[path] = fields[2]
+		if folder, ours := strings.CutPrefix(path, module+"/"); ours {
+			dependOn(t, folder)
+		}
 		if strings.HasPrefix(path, module) && !strings.Contains(path, "/internal") && name != "main" {
 			public = append(public, path)
 		}
@@ -66,6 +70,13 @@ func compile(t *testing.T) (packages types.Importer, public []string) {
 	return importer.ForCompiler(token.NewFileSet(), "gc", func(path string) (io.ReadCloser, error) {
 		return os.Open(compiled[path])
 	}), public
+}
+
+// dependOn makes a change in one of the module's folders void the cached result
+// of the test. That cache knows only what this process opens.
+func dependOn(t *testing.T, folder string) {
+	_, err := os.ReadDir("../../" + folder)
+	require.NoError(t, err)
 }
 
 // exportedFeatures returns a sorted line for each thing that another module can use.
