@@ -16,10 +16,10 @@ import (
 	"github.com/sheaf/sheaf/tensor"
 )
 
-// smallDisk mounts an empty file system of 1 MiB, or skips the test.
+// smallDisk mounts an empty file system of 4 MiB, or skips the test.
 func smallDisk(t *testing.T) string {
 	dir := t.TempDir()
-	if err := syscall.Mount("tmpfs", dir, "tmpfs", 0, "size=1m"); err != nil {
+	if err := syscall.Mount("tmpfs", dir, "tmpfs", 0, "size=4m"); err != nil {
 		t.Skip("cannot mount a tmpfs:", err)
 	}
 	t.Cleanup(func() { assert.NoError(t, syscall.Unmount(dir, syscall.MNT_DETACH)) })
@@ -29,7 +29,7 @@ func smallDisk(t *testing.T) string {
 func TestFullDiskLeavesTheOldOutput(t *testing.T) {
 	t.Chdir(smallDisk(t))
 	saveTensor(t, "x.npy", tensor.Vector([]float32{7, 8}))
-	saveTensor(t, "column.npy", tensorOf(t, make([]float32, 80_000), 80_000, 1))
+	saveTensor(t, "column.npy", tensorOf(t, make([]float32, 300_000), 300_000, 1))
 	printed(t, "run roll --x x.npy --shifts=1 -o a.npy", "run roll --x x.npy --shifts=1 -o b.safetensors")
 	assertFull := func(line, path string) {
 		t.Helper()
@@ -38,15 +38,15 @@ func TestFullDiskLeavesTheOldOutput(t *testing.T) {
 		assert.True(t, maps.Equal(before, folderContents(t)), "%s changed the folder", line)
 	}
 
-	const large = "run broadcast_to --x x.npy --shape=200000,2 -o "
+	const large = "run broadcast_to --x x.npy --shape=600000,2 -o "
 	for _, path := range []string{"a.npy", "b.safetensors", "x.npy", "new.npy"} {
 		assertFull(large+path, path)
 	}
 	// There is room for either result, but not for both.
 	assertFull("run broadcast_tensors --x x.npy --x column.npy -o a.npy -o b.safetensors", "b.safetensors")
-	printed(t, "run broadcast_to --x x.npy --shape=80000,2 -o a.npy")
+	printed(t, "run broadcast_to --x x.npy --shape=300000,2 -o a.npy")
 
-	require.ErrorIs(t, os.WriteFile("filler", make([]byte, 1<<20), 0o666), syscall.ENOSPC)
+	require.ErrorIs(t, os.WriteFile("filler", make([]byte, 4<<20), 0o666), syscall.ENOSPC)
 	assertFull("run roll --x x.npy --shifts=1 -o x.npy", "x.npy")
 }
 
