@@ -54,8 +54,12 @@ func valueRoutinesGeneric[I int32 | int64]() routine.ValueRoutines {
 		Take16:  takeGeneric[I, uint16], Take32: takeGeneric[I, uint32], StreamTake32: takeGeneric[I, uint32],
 		AddFloat32: addRunGeneric[I],
 		TakeRows:   takeRowsGeneric[I],
-		Put:        [...]routine.Joiner{1: putEach[I, uint8], 2: putEach[I, uint16], 4: putEach[I, uint32], 8: putEach[I, uint64]},
-		Join:       joiners[I](),
+		SumBags: [...]routine.BagSummer{
+			device.Float16: sumHalfBagsGeneric[I](scalar.WidenFloat16), device.BFloat16: sumHalfBagsGeneric[I](scalar.WidenBFloat16),
+			device.Float32: sumBagsGeneric[I, float32], device.Float64: sumBagsGeneric[I, float64],
+		},
+		Put:  [...]routine.Joiner{1: putEach[I, uint8], 2: putEach[I, uint16], 4: putEach[I, uint32], 8: putEach[I, uint64]},
+		Join: joiners[I](),
 	}
 }
 

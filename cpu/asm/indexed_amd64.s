@@ -5115,6 +5115,694 @@ runDone:
 	VZEROUPPER
 	RET
 
+// func sumBagsFloat16By32(sums *byte, table *byte, values *byte, ends []int, last int, bound int, stride int, width int) bool
+// Requires: AVX, AVX2, CMOV, F16C, MMX+
+TEXT ·sumBagsFloat16By32(SB), NOSPLIT, $0-81
+	MOVQ         values+16(FP), AX
+	MOVQ         last+48(FP), BX
+	MOVQ         bound+56(FP), CX
+	MOVQ         stride+64(FP), DX
+	MOVQ         sums+0(FP), R8
+	MOVQ         width+72(FP), R10
+	MOVQ         table+8(FP), R12
+	MOVQ         ends_base+24(FP), R13
+	MOVQ         ends_len+32(FP), R14
+	DECQ         R14
+	LEAQ         (R12)(R10*1), R10
+	LEAQ         (R13)(R14*8), R14
+	MOVQ         $+0, SI
+	VMOVQ        SI, X9
+	VPBROADCASTQ X9, Y9
+
+bag:
+	MOVQ (R13), DI
+	MOVQ R12, R9
+
+panel256:
+	MOVQ  R10, R11
+	SUBQ  R9, R11
+	CMPQ  R11, $+128
+	JLT   panel256Done
+	VPAND Y9, Y9, Y0
+	VPAND Y9, Y9, Y1
+	VPAND Y9, Y9, Y2
+	VPAND Y9, Y9, Y3
+	VPAND Y9, Y9, Y4
+	VPAND Y9, Y9, Y5
+	VPAND Y9, Y9, Y6
+	VPAND Y9, Y9, Y7
+	CMPQ  SI, DI
+	JEQ   panel256Store
+	MOVQ  SI, R15
+
+panel256Entry:
+	LEAQ       24(R15), R11
+	CMPQ       R11, BX
+	CMOVQGT    BX, R11
+	MOVLQSX    (AX)(R11*4), R11
+	IMULQ      DX, R11
+	LEAQ       (R11)(R9*1), R11
+	PREFETCHT0 (R11)
+	PREFETCHT0 64(R11)
+	PREFETCHT0 127(R11)
+	MOVLQSX    (AX)(R15*4), R11
+	CMPQ       R11, CX
+	JCC        bad
+	IMULQ      DX, R11
+	LEAQ       (R11)(R9*1), R11
+	VCVTPH2PS  (R11), Y8
+	VADDPS     Y8, Y0, Y0
+	VCVTPH2PS  16(R11), Y8
+	VADDPS     Y8, Y1, Y1
+	VCVTPH2PS  32(R11), Y8
+	VADDPS     Y8, Y2, Y2
+	VCVTPH2PS  48(R11), Y8
+	VADDPS     Y8, Y3, Y3
+	VCVTPH2PS  64(R11), Y8
+	VADDPS     Y8, Y4, Y4
+	VCVTPH2PS  80(R11), Y8
+	VADDPS     Y8, Y5, Y5
+	VCVTPH2PS  96(R11), Y8
+	VADDPS     Y8, Y6, Y6
+	VCVTPH2PS  112(R11), Y8
+	VADDPS     Y8, Y7, Y7
+	LEAQ       1(R15), R15
+	CMPQ       R15, DI
+	JLT        panel256Entry
+
+panel256Store:
+	VMOVDQU Y0, (R8)
+	VMOVDQU Y1, 32(R8)
+	VMOVDQU Y2, 64(R8)
+	VMOVDQU Y3, 96(R8)
+	VMOVDQU Y4, 128(R8)
+	VMOVDQU Y5, 160(R8)
+	VMOVDQU Y6, 192(R8)
+	VMOVDQU Y7, 224(R8)
+	LEAQ    256(R8), R8
+	LEAQ    128(R9), R9
+	CMPQ    R9, R10
+	JEQ     bagDone
+	JMP     panel256
+
+panel256Done:
+	MOVQ  R10, R11
+	SUBQ  R9, R11
+	CMPQ  R11, $+64
+	JLT   panel128Done
+	VPAND Y9, Y9, Y0
+	VPAND Y9, Y9, Y1
+	VPAND Y9, Y9, Y2
+	VPAND Y9, Y9, Y3
+	CMPQ  SI, DI
+	JEQ   panel128Store
+	MOVQ  SI, R15
+
+panel128Entry:
+	LEAQ       24(R15), R11
+	CMPQ       R11, BX
+	CMOVQGT    BX, R11
+	MOVLQSX    (AX)(R11*4), R11
+	IMULQ      DX, R11
+	LEAQ       (R11)(R9*1), R11
+	PREFETCHT0 (R11)
+	PREFETCHT0 63(R11)
+	MOVLQSX    (AX)(R15*4), R11
+	CMPQ       R11, CX
+	JCC        bad
+	IMULQ      DX, R11
+	LEAQ       (R11)(R9*1), R11
+	VCVTPH2PS  (R11), Y8
+	VADDPS     Y8, Y0, Y0
+	VCVTPH2PS  16(R11), Y8
+	VADDPS     Y8, Y1, Y1
+	VCVTPH2PS  32(R11), Y8
+	VADDPS     Y8, Y2, Y2
+	VCVTPH2PS  48(R11), Y8
+	VADDPS     Y8, Y3, Y3
+	LEAQ       1(R15), R15
+	CMPQ       R15, DI
+	JLT        panel128Entry
+
+panel128Store:
+	VMOVDQU Y0, (R8)
+	VMOVDQU Y1, 32(R8)
+	VMOVDQU Y2, 64(R8)
+	VMOVDQU Y3, 96(R8)
+	LEAQ    128(R8), R8
+	LEAQ    64(R9), R9
+	CMPQ    R9, R10
+	JEQ     bagDone
+
+panel128Done:
+	MOVQ  R10, R11
+	SUBQ  R9, R11
+	CMPQ  R11, $+32
+	JLT   panel64Done
+	VPAND Y9, Y9, Y0
+	VPAND Y9, Y9, Y1
+	CMPQ  SI, DI
+	JEQ   panel64Store
+	MOVQ  SI, R15
+
+panel64Entry:
+	LEAQ       24(R15), R11
+	CMPQ       R11, BX
+	CMOVQGT    BX, R11
+	MOVLQSX    (AX)(R11*4), R11
+	IMULQ      DX, R11
+	LEAQ       (R11)(R9*1), R11
+	PREFETCHT0 (R11)
+	PREFETCHT0 31(R11)
+	MOVLQSX    (AX)(R15*4), R11
+	CMPQ       R11, CX
+	JCC        bad
+	IMULQ      DX, R11
+	LEAQ       (R11)(R9*1), R11
+	VCVTPH2PS  (R11), Y8
+	VADDPS     Y8, Y0, Y0
+	VCVTPH2PS  16(R11), Y8
+	VADDPS     Y8, Y1, Y1
+	LEAQ       1(R15), R15
+	CMPQ       R15, DI
+	JLT        panel64Entry
+
+panel64Store:
+	VMOVDQU Y0, (R8)
+	VMOVDQU Y1, 32(R8)
+	LEAQ    64(R8), R8
+	LEAQ    32(R9), R9
+	CMPQ    R9, R10
+	JEQ     bagDone
+
+panel64Done:
+	MOVQ  R10, R11
+	SUBQ  R9, R11
+	CMPQ  R11, $+16
+	JLT   panel32Done
+	VPAND Y9, Y9, Y0
+	CMPQ  SI, DI
+	JEQ   panel32Store
+	MOVQ  SI, R15
+
+panel32Entry:
+	LEAQ       24(R15), R11
+	CMPQ       R11, BX
+	CMOVQGT    BX, R11
+	MOVLQSX    (AX)(R11*4), R11
+	IMULQ      DX, R11
+	LEAQ       (R11)(R9*1), R11
+	PREFETCHT0 (R11)
+	PREFETCHT0 15(R11)
+	MOVLQSX    (AX)(R15*4), R11
+	CMPQ       R11, CX
+	JCC        bad
+	IMULQ      DX, R11
+	LEAQ       (R11)(R9*1), R11
+	VCVTPH2PS  (R11), Y8
+	VADDPS     Y8, Y0, Y0
+	LEAQ       1(R15), R15
+	CMPQ       R15, DI
+	JLT        panel32Entry
+
+panel32Store:
+	VMOVDQU Y0, (R8)
+	LEAQ    32(R8), R8
+	LEAQ    16(R9), R9
+	CMPQ    R9, R10
+	JEQ     bagDone
+
+panel32Done:
+	MOVQ  R10, R11
+	SUBQ  R9, R11
+	CMPQ  R11, $+8
+	JLT   panel16Done
+	VPAND X9, X9, X0
+	CMPQ  SI, DI
+	JEQ   panel16Store
+	MOVQ  SI, R15
+
+panel16Entry:
+	LEAQ       24(R15), R11
+	CMPQ       R11, BX
+	CMOVQGT    BX, R11
+	MOVLQSX    (AX)(R11*4), R11
+	IMULQ      DX, R11
+	LEAQ       (R11)(R9*1), R11
+	PREFETCHT0 (R11)
+	MOVLQSX    (AX)(R15*4), R11
+	CMPQ       R11, CX
+	JCC        bad
+	IMULQ      DX, R11
+	LEAQ       (R11)(R9*1), R11
+	VCVTPH2PS  (R11), X8
+	VADDPS     X8, X0, X0
+	LEAQ       1(R15), R15
+	CMPQ       R15, DI
+	JLT        panel16Entry
+
+panel16Store:
+	VMOVDQU X0, (R8)
+	LEAQ    16(R8), R8
+	LEAQ    8(R9), R9
+	CMPQ    R9, R10
+	JEQ     bagDone
+
+panel16Done:
+	MOVQ  R10, R11
+	SUBQ  R9, R11
+	CMPQ  R11, $+4
+	JLT   panel8Done
+	VPAND X9, X9, X0
+	CMPQ  SI, DI
+	JEQ   panel8Store
+	MOVQ  SI, R15
+
+panel8Entry:
+	LEAQ       24(R15), R11
+	CMPQ       R11, BX
+	CMOVQGT    BX, R11
+	MOVLQSX    (AX)(R11*4), R11
+	IMULQ      DX, R11
+	LEAQ       (R11)(R9*1), R11
+	PREFETCHT0 (R11)
+	MOVLQSX    (AX)(R15*4), R11
+	CMPQ       R11, CX
+	JCC        bad
+	IMULQ      DX, R11
+	LEAQ       (R11)(R9*1), R11
+	VMOVD      (R11), X8
+	VCVTPH2PS  X8, X8
+	VADDPS     X8, X0, X0
+	LEAQ       1(R15), R15
+	CMPQ       R15, DI
+	JLT        panel8Entry
+
+panel8Store:
+	VMOVQ X0, (R8)
+	LEAQ  8(R8), R8
+	LEAQ  4(R9), R9
+	CMPQ  R9, R10
+	JEQ   bagDone
+
+panel8Done:
+	MOVQ  R10, R11
+	SUBQ  R9, R11
+	CMPQ  R11, $+2
+	JLT   panel4Done
+	VPAND X9, X9, X0
+	CMPQ  SI, DI
+	JEQ   panel4Store
+	MOVQ  SI, R15
+
+panel4Entry:
+	LEAQ         24(R15), R11
+	CMPQ         R11, BX
+	CMOVQGT      BX, R11
+	MOVLQSX      (AX)(R11*4), R11
+	IMULQ        DX, R11
+	LEAQ         (R11)(R9*1), R11
+	PREFETCHT0   (R11)
+	MOVLQSX      (AX)(R15*4), R11
+	CMPQ         R11, CX
+	JCC          bad
+	IMULQ        DX, R11
+	LEAQ         (R11)(R9*1), R11
+	VPBROADCASTW (R11), X8
+	VCVTPH2PS    X8, X8
+	VADDPS       X8, X0, X0
+	LEAQ         1(R15), R15
+	CMPQ         R15, DI
+	JLT          panel4Entry
+
+panel4Store:
+	VMOVD X0, (R8)
+	LEAQ  4(R8), R8
+	LEAQ  2(R9), R9
+	CMPQ  R9, R10
+	JEQ   bagDone
+
+panel4Done:
+bagDone:
+	MOVQ DI, SI
+	LEAQ 8(R13), R13
+	CMPQ R14, R13
+	JCC  bag
+	MOVB $0x01, AL
+	MOVB AL, ret+80(FP)
+	VZEROUPPER
+	RET
+
+bad:
+	MOVB $0x00, AL
+	MOVB AL, ret+80(FP)
+	VZEROUPPER
+	RET
+
+// func sumBagsFloat16By64(sums *byte, table *byte, values *byte, ends []int, last int, bound int, stride int, width int) bool
+// Requires: AVX, AVX2, CMOV, F16C, MMX+
+TEXT ·sumBagsFloat16By64(SB), NOSPLIT, $0-81
+	MOVQ         values+16(FP), AX
+	MOVQ         last+48(FP), BX
+	MOVQ         bound+56(FP), CX
+	MOVQ         stride+64(FP), DX
+	MOVQ         sums+0(FP), R8
+	MOVQ         width+72(FP), R10
+	MOVQ         table+8(FP), R12
+	MOVQ         ends_base+24(FP), R13
+	MOVQ         ends_len+32(FP), R14
+	DECQ         R14
+	LEAQ         (R12)(R10*1), R10
+	LEAQ         (R13)(R14*8), R14
+	MOVQ         $+0, SI
+	VMOVQ        SI, X9
+	VPBROADCASTQ X9, Y9
+
+bag:
+	MOVQ (R13), DI
+	MOVQ R12, R9
+
+panel256:
+	MOVQ  R10, R11
+	SUBQ  R9, R11
+	CMPQ  R11, $+128
+	JLT   panel256Done
+	VPAND Y9, Y9, Y0
+	VPAND Y9, Y9, Y1
+	VPAND Y9, Y9, Y2
+	VPAND Y9, Y9, Y3
+	VPAND Y9, Y9, Y4
+	VPAND Y9, Y9, Y5
+	VPAND Y9, Y9, Y6
+	VPAND Y9, Y9, Y7
+	CMPQ  SI, DI
+	JEQ   panel256Store
+	MOVQ  SI, R15
+
+panel256Entry:
+	LEAQ       24(R15), R11
+	CMPQ       R11, BX
+	CMOVQGT    BX, R11
+	MOVQ       (AX)(R11*8), R11
+	IMULQ      DX, R11
+	LEAQ       (R11)(R9*1), R11
+	PREFETCHT0 (R11)
+	PREFETCHT0 64(R11)
+	PREFETCHT0 127(R11)
+	MOVQ       (AX)(R15*8), R11
+	CMPQ       R11, CX
+	JCC        bad
+	IMULQ      DX, R11
+	LEAQ       (R11)(R9*1), R11
+	VCVTPH2PS  (R11), Y8
+	VADDPS     Y8, Y0, Y0
+	VCVTPH2PS  16(R11), Y8
+	VADDPS     Y8, Y1, Y1
+	VCVTPH2PS  32(R11), Y8
+	VADDPS     Y8, Y2, Y2
+	VCVTPH2PS  48(R11), Y8
+	VADDPS     Y8, Y3, Y3
+	VCVTPH2PS  64(R11), Y8
+	VADDPS     Y8, Y4, Y4
+	VCVTPH2PS  80(R11), Y8
+	VADDPS     Y8, Y5, Y5
+	VCVTPH2PS  96(R11), Y8
+	VADDPS     Y8, Y6, Y6
+	VCVTPH2PS  112(R11), Y8
+	VADDPS     Y8, Y7, Y7
+	LEAQ       1(R15), R15
+	CMPQ       R15, DI
+	JLT        panel256Entry
+
+panel256Store:
+	VMOVDQU Y0, (R8)
+	VMOVDQU Y1, 32(R8)
+	VMOVDQU Y2, 64(R8)
+	VMOVDQU Y3, 96(R8)
+	VMOVDQU Y4, 128(R8)
+	VMOVDQU Y5, 160(R8)
+	VMOVDQU Y6, 192(R8)
+	VMOVDQU Y7, 224(R8)
+	LEAQ    256(R8), R8
+	LEAQ    128(R9), R9
+	CMPQ    R9, R10
+	JEQ     bagDone
+	JMP     panel256
+
+panel256Done:
+	MOVQ  R10, R11
+	SUBQ  R9, R11
+	CMPQ  R11, $+64
+	JLT   panel128Done
+	VPAND Y9, Y9, Y0
+	VPAND Y9, Y9, Y1
+	VPAND Y9, Y9, Y2
+	VPAND Y9, Y9, Y3
+	CMPQ  SI, DI
+	JEQ   panel128Store
+	MOVQ  SI, R15
+
+panel128Entry:
+	LEAQ       24(R15), R11
+	CMPQ       R11, BX
+	CMOVQGT    BX, R11
+	MOVQ       (AX)(R11*8), R11
+	IMULQ      DX, R11
+	LEAQ       (R11)(R9*1), R11
+	PREFETCHT0 (R11)
+	PREFETCHT0 63(R11)
+	MOVQ       (AX)(R15*8), R11
+	CMPQ       R11, CX
+	JCC        bad
+	IMULQ      DX, R11
+	LEAQ       (R11)(R9*1), R11
+	VCVTPH2PS  (R11), Y8
+	VADDPS     Y8, Y0, Y0
+	VCVTPH2PS  16(R11), Y8
+	VADDPS     Y8, Y1, Y1
+	VCVTPH2PS  32(R11), Y8
+	VADDPS     Y8, Y2, Y2
+	VCVTPH2PS  48(R11), Y8
+	VADDPS     Y8, Y3, Y3
+	LEAQ       1(R15), R15
+	CMPQ       R15, DI
+	JLT        panel128Entry
+
+panel128Store:
+	VMOVDQU Y0, (R8)
+	VMOVDQU Y1, 32(R8)
+	VMOVDQU Y2, 64(R8)
+	VMOVDQU Y3, 96(R8)
+	LEAQ    128(R8), R8
+	LEAQ    64(R9), R9
+	CMPQ    R9, R10
+	JEQ     bagDone
+
+panel128Done:
+	MOVQ  R10, R11
+	SUBQ  R9, R11
+	CMPQ  R11, $+32
+	JLT   panel64Done
+	VPAND Y9, Y9, Y0
+	VPAND Y9, Y9, Y1
+	CMPQ  SI, DI
+	JEQ   panel64Store
+	MOVQ  SI, R15
+
+panel64Entry:
+	LEAQ       24(R15), R11
+	CMPQ       R11, BX
+	CMOVQGT    BX, R11
+	MOVQ       (AX)(R11*8), R11
+	IMULQ      DX, R11
+	LEAQ       (R11)(R9*1), R11
+	PREFETCHT0 (R11)
+	PREFETCHT0 31(R11)
+	MOVQ       (AX)(R15*8), R11
+	CMPQ       R11, CX
+	JCC        bad
+	IMULQ      DX, R11
+	LEAQ       (R11)(R9*1), R11
+	VCVTPH2PS  (R11), Y8
+	VADDPS     Y8, Y0, Y0
+	VCVTPH2PS  16(R11), Y8
+	VADDPS     Y8, Y1, Y1
+	LEAQ       1(R15), R15
+	CMPQ       R15, DI
+	JLT        panel64Entry
+
+panel64Store:
+	VMOVDQU Y0, (R8)
+	VMOVDQU Y1, 32(R8)
+	LEAQ    64(R8), R8
+	LEAQ    32(R9), R9
+	CMPQ    R9, R10
+	JEQ     bagDone
+
+panel64Done:
+	MOVQ  R10, R11
+	SUBQ  R9, R11
+	CMPQ  R11, $+16
+	JLT   panel32Done
+	VPAND Y9, Y9, Y0
+	CMPQ  SI, DI
+	JEQ   panel32Store
+	MOVQ  SI, R15
+
+panel32Entry:
+	LEAQ       24(R15), R11
+	CMPQ       R11, BX
+	CMOVQGT    BX, R11
+	MOVQ       (AX)(R11*8), R11
+	IMULQ      DX, R11
+	LEAQ       (R11)(R9*1), R11
+	PREFETCHT0 (R11)
+	PREFETCHT0 15(R11)
+	MOVQ       (AX)(R15*8), R11
+	CMPQ       R11, CX
+	JCC        bad
+	IMULQ      DX, R11
+	LEAQ       (R11)(R9*1), R11
+	VCVTPH2PS  (R11), Y8
+	VADDPS     Y8, Y0, Y0
+	LEAQ       1(R15), R15
+	CMPQ       R15, DI
+	JLT        panel32Entry
+
+panel32Store:
+	VMOVDQU Y0, (R8)
+	LEAQ    32(R8), R8
+	LEAQ    16(R9), R9
+	CMPQ    R9, R10
+	JEQ     bagDone
+
+panel32Done:
+	MOVQ  R10, R11
+	SUBQ  R9, R11
+	CMPQ  R11, $+8
+	JLT   panel16Done
+	VPAND X9, X9, X0
+	CMPQ  SI, DI
+	JEQ   panel16Store
+	MOVQ  SI, R15
+
+panel16Entry:
+	LEAQ       24(R15), R11
+	CMPQ       R11, BX
+	CMOVQGT    BX, R11
+	MOVQ       (AX)(R11*8), R11
+	IMULQ      DX, R11
+	LEAQ       (R11)(R9*1), R11
+	PREFETCHT0 (R11)
+	MOVQ       (AX)(R15*8), R11
+	CMPQ       R11, CX
+	JCC        bad
+	IMULQ      DX, R11
+	LEAQ       (R11)(R9*1), R11
+	VCVTPH2PS  (R11), X8
+	VADDPS     X8, X0, X0
+	LEAQ       1(R15), R15
+	CMPQ       R15, DI
+	JLT        panel16Entry
+
+panel16Store:
+	VMOVDQU X0, (R8)
+	LEAQ    16(R8), R8
+	LEAQ    8(R9), R9
+	CMPQ    R9, R10
+	JEQ     bagDone
+
+panel16Done:
+	MOVQ  R10, R11
+	SUBQ  R9, R11
+	CMPQ  R11, $+4
+	JLT   panel8Done
+	VPAND X9, X9, X0
+	CMPQ  SI, DI
+	JEQ   panel8Store
+	MOVQ  SI, R15
+
+panel8Entry:
+	LEAQ       24(R15), R11
+	CMPQ       R11, BX
+	CMOVQGT    BX, R11
+	MOVQ       (AX)(R11*8), R11
+	IMULQ      DX, R11
+	LEAQ       (R11)(R9*1), R11
+	PREFETCHT0 (R11)
+	MOVQ       (AX)(R15*8), R11
+	CMPQ       R11, CX
+	JCC        bad
+	IMULQ      DX, R11
+	LEAQ       (R11)(R9*1), R11
+	VMOVD      (R11), X8
+	VCVTPH2PS  X8, X8
+	VADDPS     X8, X0, X0
+	LEAQ       1(R15), R15
+	CMPQ       R15, DI
+	JLT        panel8Entry
+
+panel8Store:
+	VMOVQ X0, (R8)
+	LEAQ  8(R8), R8
+	LEAQ  4(R9), R9
+	CMPQ  R9, R10
+	JEQ   bagDone
+
+panel8Done:
+	MOVQ  R10, R11
+	SUBQ  R9, R11
+	CMPQ  R11, $+2
+	JLT   panel4Done
+	VPAND X9, X9, X0
+	CMPQ  SI, DI
+	JEQ   panel4Store
+	MOVQ  SI, R15
+
+panel4Entry:
+	LEAQ         24(R15), R11
+	CMPQ         R11, BX
+	CMOVQGT      BX, R11
+	MOVQ         (AX)(R11*8), R11
+	IMULQ        DX, R11
+	LEAQ         (R11)(R9*1), R11
+	PREFETCHT0   (R11)
+	MOVQ         (AX)(R15*8), R11
+	CMPQ         R11, CX
+	JCC          bad
+	IMULQ        DX, R11
+	LEAQ         (R11)(R9*1), R11
+	VPBROADCASTW (R11), X8
+	VCVTPH2PS    X8, X8
+	VADDPS       X8, X0, X0
+	LEAQ         1(R15), R15
+	CMPQ         R15, DI
+	JLT          panel4Entry
+
+panel4Store:
+	VMOVD X0, (R8)
+	LEAQ  4(R8), R8
+	LEAQ  2(R9), R9
+	CMPQ  R9, R10
+	JEQ   bagDone
+
+panel4Done:
+bagDone:
+	MOVQ DI, SI
+	LEAQ 8(R13), R13
+	CMPQ R14, R13
+	JCC  bag
+	MOVB $0x01, AL
+	MOVB AL, ret+80(FP)
+	VZEROUPPER
+	RET
+
+bad:
+	MOVB $0x00, AL
+	MOVB AL, ret+80(FP)
+	VZEROUPPER
+	RET
+
 // func addBFloat16(dst *byte, src *byte, to []int, from []int, weights *byte, width int)
 // Requires: AVX, AVX2, CMOV, MMX+
 TEXT ·addBFloat16(SB), NOSPLIT, $0-80
@@ -8834,6 +9522,730 @@ runDone:
 	VZEROUPPER
 	RET
 
+// func sumBagsBFloat16By32(sums *byte, table *byte, values *byte, ends []int, last int, bound int, stride int, width int) bool
+// Requires: AVX, AVX2, CMOV, MMX+
+TEXT ·sumBagsBFloat16By32(SB), NOSPLIT, $0-81
+	MOVQ         values+16(FP), AX
+	MOVQ         last+48(FP), BX
+	MOVQ         bound+56(FP), CX
+	MOVQ         stride+64(FP), DX
+	MOVQ         sums+0(FP), R8
+	MOVQ         width+72(FP), R10
+	MOVQ         table+8(FP), R12
+	MOVQ         ends_base+24(FP), R13
+	MOVQ         ends_len+32(FP), R14
+	DECQ         R14
+	LEAQ         (R12)(R10*1), R10
+	LEAQ         (R13)(R14*8), R14
+	MOVQ         $+0, SI
+	VMOVQ        SI, X9
+	VPBROADCASTQ X9, Y9
+
+bag:
+	MOVQ (R13), DI
+	MOVQ R12, R9
+
+panel256:
+	MOVQ  R10, R11
+	SUBQ  R9, R11
+	CMPQ  R11, $+128
+	JLT   panel256Done
+	VPAND Y9, Y9, Y0
+	VPAND Y9, Y9, Y1
+	VPAND Y9, Y9, Y2
+	VPAND Y9, Y9, Y3
+	VPAND Y9, Y9, Y4
+	VPAND Y9, Y9, Y5
+	VPAND Y9, Y9, Y6
+	VPAND Y9, Y9, Y7
+	CMPQ  SI, DI
+	JEQ   panel256Store
+	MOVQ  SI, R15
+
+panel256Entry:
+	LEAQ       24(R15), R11
+	CMPQ       R11, BX
+	CMOVQGT    BX, R11
+	MOVLQSX    (AX)(R11*4), R11
+	IMULQ      DX, R11
+	LEAQ       (R11)(R9*1), R11
+	PREFETCHT0 (R11)
+	PREFETCHT0 64(R11)
+	PREFETCHT0 127(R11)
+	MOVLQSX    (AX)(R15*4), R11
+	CMPQ       R11, CX
+	JCC        bad
+	IMULQ      DX, R11
+	LEAQ       (R11)(R9*1), R11
+	VPMOVZXWD  (R11), Y8
+	VPSLLD     $0x10, Y8, Y8
+	VADDPS     Y8, Y0, Y0
+	VPMOVZXWD  16(R11), Y8
+	VPSLLD     $0x10, Y8, Y8
+	VADDPS     Y8, Y1, Y1
+	VPMOVZXWD  32(R11), Y8
+	VPSLLD     $0x10, Y8, Y8
+	VADDPS     Y8, Y2, Y2
+	VPMOVZXWD  48(R11), Y8
+	VPSLLD     $0x10, Y8, Y8
+	VADDPS     Y8, Y3, Y3
+	VPMOVZXWD  64(R11), Y8
+	VPSLLD     $0x10, Y8, Y8
+	VADDPS     Y8, Y4, Y4
+	VPMOVZXWD  80(R11), Y8
+	VPSLLD     $0x10, Y8, Y8
+	VADDPS     Y8, Y5, Y5
+	VPMOVZXWD  96(R11), Y8
+	VPSLLD     $0x10, Y8, Y8
+	VADDPS     Y8, Y6, Y6
+	VPMOVZXWD  112(R11), Y8
+	VPSLLD     $0x10, Y8, Y8
+	VADDPS     Y8, Y7, Y7
+	LEAQ       1(R15), R15
+	CMPQ       R15, DI
+	JLT        panel256Entry
+
+panel256Store:
+	VMOVDQU Y0, (R8)
+	VMOVDQU Y1, 32(R8)
+	VMOVDQU Y2, 64(R8)
+	VMOVDQU Y3, 96(R8)
+	VMOVDQU Y4, 128(R8)
+	VMOVDQU Y5, 160(R8)
+	VMOVDQU Y6, 192(R8)
+	VMOVDQU Y7, 224(R8)
+	LEAQ    256(R8), R8
+	LEAQ    128(R9), R9
+	CMPQ    R9, R10
+	JEQ     bagDone
+	JMP     panel256
+
+panel256Done:
+	MOVQ  R10, R11
+	SUBQ  R9, R11
+	CMPQ  R11, $+64
+	JLT   panel128Done
+	VPAND Y9, Y9, Y0
+	VPAND Y9, Y9, Y1
+	VPAND Y9, Y9, Y2
+	VPAND Y9, Y9, Y3
+	CMPQ  SI, DI
+	JEQ   panel128Store
+	MOVQ  SI, R15
+
+panel128Entry:
+	LEAQ       24(R15), R11
+	CMPQ       R11, BX
+	CMOVQGT    BX, R11
+	MOVLQSX    (AX)(R11*4), R11
+	IMULQ      DX, R11
+	LEAQ       (R11)(R9*1), R11
+	PREFETCHT0 (R11)
+	PREFETCHT0 63(R11)
+	MOVLQSX    (AX)(R15*4), R11
+	CMPQ       R11, CX
+	JCC        bad
+	IMULQ      DX, R11
+	LEAQ       (R11)(R9*1), R11
+	VPMOVZXWD  (R11), Y8
+	VPSLLD     $0x10, Y8, Y8
+	VADDPS     Y8, Y0, Y0
+	VPMOVZXWD  16(R11), Y8
+	VPSLLD     $0x10, Y8, Y8
+	VADDPS     Y8, Y1, Y1
+	VPMOVZXWD  32(R11), Y8
+	VPSLLD     $0x10, Y8, Y8
+	VADDPS     Y8, Y2, Y2
+	VPMOVZXWD  48(R11), Y8
+	VPSLLD     $0x10, Y8, Y8
+	VADDPS     Y8, Y3, Y3
+	LEAQ       1(R15), R15
+	CMPQ       R15, DI
+	JLT        panel128Entry
+
+panel128Store:
+	VMOVDQU Y0, (R8)
+	VMOVDQU Y1, 32(R8)
+	VMOVDQU Y2, 64(R8)
+	VMOVDQU Y3, 96(R8)
+	LEAQ    128(R8), R8
+	LEAQ    64(R9), R9
+	CMPQ    R9, R10
+	JEQ     bagDone
+
+panel128Done:
+	MOVQ  R10, R11
+	SUBQ  R9, R11
+	CMPQ  R11, $+32
+	JLT   panel64Done
+	VPAND Y9, Y9, Y0
+	VPAND Y9, Y9, Y1
+	CMPQ  SI, DI
+	JEQ   panel64Store
+	MOVQ  SI, R15
+
+panel64Entry:
+	LEAQ       24(R15), R11
+	CMPQ       R11, BX
+	CMOVQGT    BX, R11
+	MOVLQSX    (AX)(R11*4), R11
+	IMULQ      DX, R11
+	LEAQ       (R11)(R9*1), R11
+	PREFETCHT0 (R11)
+	PREFETCHT0 31(R11)
+	MOVLQSX    (AX)(R15*4), R11
+	CMPQ       R11, CX
+	JCC        bad
+	IMULQ      DX, R11
+	LEAQ       (R11)(R9*1), R11
+	VPMOVZXWD  (R11), Y8
+	VPSLLD     $0x10, Y8, Y8
+	VADDPS     Y8, Y0, Y0
+	VPMOVZXWD  16(R11), Y8
+	VPSLLD     $0x10, Y8, Y8
+	VADDPS     Y8, Y1, Y1
+	LEAQ       1(R15), R15
+	CMPQ       R15, DI
+	JLT        panel64Entry
+
+panel64Store:
+	VMOVDQU Y0, (R8)
+	VMOVDQU Y1, 32(R8)
+	LEAQ    64(R8), R8
+	LEAQ    32(R9), R9
+	CMPQ    R9, R10
+	JEQ     bagDone
+
+panel64Done:
+	MOVQ  R10, R11
+	SUBQ  R9, R11
+	CMPQ  R11, $+16
+	JLT   panel32Done
+	VPAND Y9, Y9, Y0
+	CMPQ  SI, DI
+	JEQ   panel32Store
+	MOVQ  SI, R15
+
+panel32Entry:
+	LEAQ       24(R15), R11
+	CMPQ       R11, BX
+	CMOVQGT    BX, R11
+	MOVLQSX    (AX)(R11*4), R11
+	IMULQ      DX, R11
+	LEAQ       (R11)(R9*1), R11
+	PREFETCHT0 (R11)
+	PREFETCHT0 15(R11)
+	MOVLQSX    (AX)(R15*4), R11
+	CMPQ       R11, CX
+	JCC        bad
+	IMULQ      DX, R11
+	LEAQ       (R11)(R9*1), R11
+	VPMOVZXWD  (R11), Y8
+	VPSLLD     $0x10, Y8, Y8
+	VADDPS     Y8, Y0, Y0
+	LEAQ       1(R15), R15
+	CMPQ       R15, DI
+	JLT        panel32Entry
+
+panel32Store:
+	VMOVDQU Y0, (R8)
+	LEAQ    32(R8), R8
+	LEAQ    16(R9), R9
+	CMPQ    R9, R10
+	JEQ     bagDone
+
+panel32Done:
+	MOVQ  R10, R11
+	SUBQ  R9, R11
+	CMPQ  R11, $+8
+	JLT   panel16Done
+	VPAND X9, X9, X0
+	CMPQ  SI, DI
+	JEQ   panel16Store
+	MOVQ  SI, R15
+
+panel16Entry:
+	LEAQ       24(R15), R11
+	CMPQ       R11, BX
+	CMOVQGT    BX, R11
+	MOVLQSX    (AX)(R11*4), R11
+	IMULQ      DX, R11
+	LEAQ       (R11)(R9*1), R11
+	PREFETCHT0 (R11)
+	MOVLQSX    (AX)(R15*4), R11
+	CMPQ       R11, CX
+	JCC        bad
+	IMULQ      DX, R11
+	LEAQ       (R11)(R9*1), R11
+	VPMOVZXWD  (R11), X8
+	VPSLLD     $0x10, X8, X8
+	VADDPS     X8, X0, X0
+	LEAQ       1(R15), R15
+	CMPQ       R15, DI
+	JLT        panel16Entry
+
+panel16Store:
+	VMOVDQU X0, (R8)
+	LEAQ    16(R8), R8
+	LEAQ    8(R9), R9
+	CMPQ    R9, R10
+	JEQ     bagDone
+
+panel16Done:
+	MOVQ  R10, R11
+	SUBQ  R9, R11
+	CMPQ  R11, $+4
+	JLT   panel8Done
+	VPAND X9, X9, X0
+	CMPQ  SI, DI
+	JEQ   panel8Store
+	MOVQ  SI, R15
+
+panel8Entry:
+	LEAQ       24(R15), R11
+	CMPQ       R11, BX
+	CMOVQGT    BX, R11
+	MOVLQSX    (AX)(R11*4), R11
+	IMULQ      DX, R11
+	LEAQ       (R11)(R9*1), R11
+	PREFETCHT0 (R11)
+	MOVLQSX    (AX)(R15*4), R11
+	CMPQ       R11, CX
+	JCC        bad
+	IMULQ      DX, R11
+	LEAQ       (R11)(R9*1), R11
+	VMOVD      (R11), X8
+	VPMOVZXWD  X8, X8
+	VPSLLD     $0x10, X8, X8
+	VADDPS     X8, X0, X0
+	LEAQ       1(R15), R15
+	CMPQ       R15, DI
+	JLT        panel8Entry
+
+panel8Store:
+	VMOVQ X0, (R8)
+	LEAQ  8(R8), R8
+	LEAQ  4(R9), R9
+	CMPQ  R9, R10
+	JEQ   bagDone
+
+panel8Done:
+	MOVQ  R10, R11
+	SUBQ  R9, R11
+	CMPQ  R11, $+2
+	JLT   panel4Done
+	VPAND X9, X9, X0
+	CMPQ  SI, DI
+	JEQ   panel4Store
+	MOVQ  SI, R15
+
+panel4Entry:
+	LEAQ         24(R15), R11
+	CMPQ         R11, BX
+	CMOVQGT      BX, R11
+	MOVLQSX      (AX)(R11*4), R11
+	IMULQ        DX, R11
+	LEAQ         (R11)(R9*1), R11
+	PREFETCHT0   (R11)
+	MOVLQSX      (AX)(R15*4), R11
+	CMPQ         R11, CX
+	JCC          bad
+	IMULQ        DX, R11
+	LEAQ         (R11)(R9*1), R11
+	VPBROADCASTW (R11), X8
+	VPMOVZXWD    X8, X8
+	VPSLLD       $0x10, X8, X8
+	VADDPS       X8, X0, X0
+	LEAQ         1(R15), R15
+	CMPQ         R15, DI
+	JLT          panel4Entry
+
+panel4Store:
+	VMOVD X0, (R8)
+	LEAQ  4(R8), R8
+	LEAQ  2(R9), R9
+	CMPQ  R9, R10
+	JEQ   bagDone
+
+panel4Done:
+bagDone:
+	MOVQ DI, SI
+	LEAQ 8(R13), R13
+	CMPQ R14, R13
+	JCC  bag
+	MOVB $0x01, AL
+	MOVB AL, ret+80(FP)
+	VZEROUPPER
+	RET
+
+bad:
+	MOVB $0x00, AL
+	MOVB AL, ret+80(FP)
+	VZEROUPPER
+	RET
+
+// func sumBagsBFloat16By64(sums *byte, table *byte, values *byte, ends []int, last int, bound int, stride int, width int) bool
+// Requires: AVX, AVX2, CMOV, MMX+
+TEXT ·sumBagsBFloat16By64(SB), NOSPLIT, $0-81
+	MOVQ         values+16(FP), AX
+	MOVQ         last+48(FP), BX
+	MOVQ         bound+56(FP), CX
+	MOVQ         stride+64(FP), DX
+	MOVQ         sums+0(FP), R8
+	MOVQ         width+72(FP), R10
+	MOVQ         table+8(FP), R12
+	MOVQ         ends_base+24(FP), R13
+	MOVQ         ends_len+32(FP), R14
+	DECQ         R14
+	LEAQ         (R12)(R10*1), R10
+	LEAQ         (R13)(R14*8), R14
+	MOVQ         $+0, SI
+	VMOVQ        SI, X9
+	VPBROADCASTQ X9, Y9
+
+bag:
+	MOVQ (R13), DI
+	MOVQ R12, R9
+
+panel256:
+	MOVQ  R10, R11
+	SUBQ  R9, R11
+	CMPQ  R11, $+128
+	JLT   panel256Done
+	VPAND Y9, Y9, Y0
+	VPAND Y9, Y9, Y1
+	VPAND Y9, Y9, Y2
+	VPAND Y9, Y9, Y3
+	VPAND Y9, Y9, Y4
+	VPAND Y9, Y9, Y5
+	VPAND Y9, Y9, Y6
+	VPAND Y9, Y9, Y7
+	CMPQ  SI, DI
+	JEQ   panel256Store
+	MOVQ  SI, R15
+
+panel256Entry:
+	LEAQ       24(R15), R11
+	CMPQ       R11, BX
+	CMOVQGT    BX, R11
+	MOVQ       (AX)(R11*8), R11
+	IMULQ      DX, R11
+	LEAQ       (R11)(R9*1), R11
+	PREFETCHT0 (R11)
+	PREFETCHT0 64(R11)
+	PREFETCHT0 127(R11)
+	MOVQ       (AX)(R15*8), R11
+	CMPQ       R11, CX
+	JCC        bad
+	IMULQ      DX, R11
+	LEAQ       (R11)(R9*1), R11
+	VPMOVZXWD  (R11), Y8
+	VPSLLD     $0x10, Y8, Y8
+	VADDPS     Y8, Y0, Y0
+	VPMOVZXWD  16(R11), Y8
+	VPSLLD     $0x10, Y8, Y8
+	VADDPS     Y8, Y1, Y1
+	VPMOVZXWD  32(R11), Y8
+	VPSLLD     $0x10, Y8, Y8
+	VADDPS     Y8, Y2, Y2
+	VPMOVZXWD  48(R11), Y8
+	VPSLLD     $0x10, Y8, Y8
+	VADDPS     Y8, Y3, Y3
+	VPMOVZXWD  64(R11), Y8
+	VPSLLD     $0x10, Y8, Y8
+	VADDPS     Y8, Y4, Y4
+	VPMOVZXWD  80(R11), Y8
+	VPSLLD     $0x10, Y8, Y8
+	VADDPS     Y8, Y5, Y5
+	VPMOVZXWD  96(R11), Y8
+	VPSLLD     $0x10, Y8, Y8
+	VADDPS     Y8, Y6, Y6
+	VPMOVZXWD  112(R11), Y8
+	VPSLLD     $0x10, Y8, Y8
+	VADDPS     Y8, Y7, Y7
+	LEAQ       1(R15), R15
+	CMPQ       R15, DI
+	JLT        panel256Entry
+
+panel256Store:
+	VMOVDQU Y0, (R8)
+	VMOVDQU Y1, 32(R8)
+	VMOVDQU Y2, 64(R8)
+	VMOVDQU Y3, 96(R8)
+	VMOVDQU Y4, 128(R8)
+	VMOVDQU Y5, 160(R8)
+	VMOVDQU Y6, 192(R8)
+	VMOVDQU Y7, 224(R8)
+	LEAQ    256(R8), R8
+	LEAQ    128(R9), R9
+	CMPQ    R9, R10
+	JEQ     bagDone
+	JMP     panel256
+
+panel256Done:
+	MOVQ  R10, R11
+	SUBQ  R9, R11
+	CMPQ  R11, $+64
+	JLT   panel128Done
+	VPAND Y9, Y9, Y0
+	VPAND Y9, Y9, Y1
+	VPAND Y9, Y9, Y2
+	VPAND Y9, Y9, Y3
+	CMPQ  SI, DI
+	JEQ   panel128Store
+	MOVQ  SI, R15
+
+panel128Entry:
+	LEAQ       24(R15), R11
+	CMPQ       R11, BX
+	CMOVQGT    BX, R11
+	MOVQ       (AX)(R11*8), R11
+	IMULQ      DX, R11
+	LEAQ       (R11)(R9*1), R11
+	PREFETCHT0 (R11)
+	PREFETCHT0 63(R11)
+	MOVQ       (AX)(R15*8), R11
+	CMPQ       R11, CX
+	JCC        bad
+	IMULQ      DX, R11
+	LEAQ       (R11)(R9*1), R11
+	VPMOVZXWD  (R11), Y8
+	VPSLLD     $0x10, Y8, Y8
+	VADDPS     Y8, Y0, Y0
+	VPMOVZXWD  16(R11), Y8
+	VPSLLD     $0x10, Y8, Y8
+	VADDPS     Y8, Y1, Y1
+	VPMOVZXWD  32(R11), Y8
+	VPSLLD     $0x10, Y8, Y8
+	VADDPS     Y8, Y2, Y2
+	VPMOVZXWD  48(R11), Y8
+	VPSLLD     $0x10, Y8, Y8
+	VADDPS     Y8, Y3, Y3
+	LEAQ       1(R15), R15
+	CMPQ       R15, DI
+	JLT        panel128Entry
+
+panel128Store:
+	VMOVDQU Y0, (R8)
+	VMOVDQU Y1, 32(R8)
+	VMOVDQU Y2, 64(R8)
+	VMOVDQU Y3, 96(R8)
+	LEAQ    128(R8), R8
+	LEAQ    64(R9), R9
+	CMPQ    R9, R10
+	JEQ     bagDone
+
+panel128Done:
+	MOVQ  R10, R11
+	SUBQ  R9, R11
+	CMPQ  R11, $+32
+	JLT   panel64Done
+	VPAND Y9, Y9, Y0
+	VPAND Y9, Y9, Y1
+	CMPQ  SI, DI
+	JEQ   panel64Store
+	MOVQ  SI, R15
+
+panel64Entry:
+	LEAQ       24(R15), R11
+	CMPQ       R11, BX
+	CMOVQGT    BX, R11
+	MOVQ       (AX)(R11*8), R11
+	IMULQ      DX, R11
+	LEAQ       (R11)(R9*1), R11
+	PREFETCHT0 (R11)
+	PREFETCHT0 31(R11)
+	MOVQ       (AX)(R15*8), R11
+	CMPQ       R11, CX
+	JCC        bad
+	IMULQ      DX, R11
+	LEAQ       (R11)(R9*1), R11
+	VPMOVZXWD  (R11), Y8
+	VPSLLD     $0x10, Y8, Y8
+	VADDPS     Y8, Y0, Y0
+	VPMOVZXWD  16(R11), Y8
+	VPSLLD     $0x10, Y8, Y8
+	VADDPS     Y8, Y1, Y1
+	LEAQ       1(R15), R15
+	CMPQ       R15, DI
+	JLT        panel64Entry
+
+panel64Store:
+	VMOVDQU Y0, (R8)
+	VMOVDQU Y1, 32(R8)
+	LEAQ    64(R8), R8
+	LEAQ    32(R9), R9
+	CMPQ    R9, R10
+	JEQ     bagDone
+
+panel64Done:
+	MOVQ  R10, R11
+	SUBQ  R9, R11
+	CMPQ  R11, $+16
+	JLT   panel32Done
+	VPAND Y9, Y9, Y0
+	CMPQ  SI, DI
+	JEQ   panel32Store
+	MOVQ  SI, R15
+
+panel32Entry:
+	LEAQ       24(R15), R11
+	CMPQ       R11, BX
+	CMOVQGT    BX, R11
+	MOVQ       (AX)(R11*8), R11
+	IMULQ      DX, R11
+	LEAQ       (R11)(R9*1), R11
+	PREFETCHT0 (R11)
+	PREFETCHT0 15(R11)
+	MOVQ       (AX)(R15*8), R11
+	CMPQ       R11, CX
+	JCC        bad
+	IMULQ      DX, R11
+	LEAQ       (R11)(R9*1), R11
+	VPMOVZXWD  (R11), Y8
+	VPSLLD     $0x10, Y8, Y8
+	VADDPS     Y8, Y0, Y0
+	LEAQ       1(R15), R15
+	CMPQ       R15, DI
+	JLT        panel32Entry
+
+panel32Store:
+	VMOVDQU Y0, (R8)
+	LEAQ    32(R8), R8
+	LEAQ    16(R9), R9
+	CMPQ    R9, R10
+	JEQ     bagDone
+
+panel32Done:
+	MOVQ  R10, R11
+	SUBQ  R9, R11
+	CMPQ  R11, $+8
+	JLT   panel16Done
+	VPAND X9, X9, X0
+	CMPQ  SI, DI
+	JEQ   panel16Store
+	MOVQ  SI, R15
+
+panel16Entry:
+	LEAQ       24(R15), R11
+	CMPQ       R11, BX
+	CMOVQGT    BX, R11
+	MOVQ       (AX)(R11*8), R11
+	IMULQ      DX, R11
+	LEAQ       (R11)(R9*1), R11
+	PREFETCHT0 (R11)
+	MOVQ       (AX)(R15*8), R11
+	CMPQ       R11, CX
+	JCC        bad
+	IMULQ      DX, R11
+	LEAQ       (R11)(R9*1), R11
+	VPMOVZXWD  (R11), X8
+	VPSLLD     $0x10, X8, X8
+	VADDPS     X8, X0, X0
+	LEAQ       1(R15), R15
+	CMPQ       R15, DI
+	JLT        panel16Entry
+
+panel16Store:
+	VMOVDQU X0, (R8)
+	LEAQ    16(R8), R8
+	LEAQ    8(R9), R9
+	CMPQ    R9, R10
+	JEQ     bagDone
+
+panel16Done:
+	MOVQ  R10, R11
+	SUBQ  R9, R11
+	CMPQ  R11, $+4
+	JLT   panel8Done
+	VPAND X9, X9, X0
+	CMPQ  SI, DI
+	JEQ   panel8Store
+	MOVQ  SI, R15
+
+panel8Entry:
+	LEAQ       24(R15), R11
+	CMPQ       R11, BX
+	CMOVQGT    BX, R11
+	MOVQ       (AX)(R11*8), R11
+	IMULQ      DX, R11
+	LEAQ       (R11)(R9*1), R11
+	PREFETCHT0 (R11)
+	MOVQ       (AX)(R15*8), R11
+	CMPQ       R11, CX
+	JCC        bad
+	IMULQ      DX, R11
+	LEAQ       (R11)(R9*1), R11
+	VMOVD      (R11), X8
+	VPMOVZXWD  X8, X8
+	VPSLLD     $0x10, X8, X8
+	VADDPS     X8, X0, X0
+	LEAQ       1(R15), R15
+	CMPQ       R15, DI
+	JLT        panel8Entry
+
+panel8Store:
+	VMOVQ X0, (R8)
+	LEAQ  8(R8), R8
+	LEAQ  4(R9), R9
+	CMPQ  R9, R10
+	JEQ   bagDone
+
+panel8Done:
+	MOVQ  R10, R11
+	SUBQ  R9, R11
+	CMPQ  R11, $+2
+	JLT   panel4Done
+	VPAND X9, X9, X0
+	CMPQ  SI, DI
+	JEQ   panel4Store
+	MOVQ  SI, R15
+
+panel4Entry:
+	LEAQ         24(R15), R11
+	CMPQ         R11, BX
+	CMOVQGT      BX, R11
+	MOVQ         (AX)(R11*8), R11
+	IMULQ        DX, R11
+	LEAQ         (R11)(R9*1), R11
+	PREFETCHT0   (R11)
+	MOVQ         (AX)(R15*8), R11
+	CMPQ         R11, CX
+	JCC          bad
+	IMULQ        DX, R11
+	LEAQ         (R11)(R9*1), R11
+	VPBROADCASTW (R11), X8
+	VPMOVZXWD    X8, X8
+	VPSLLD       $0x10, X8, X8
+	VADDPS       X8, X0, X0
+	LEAQ         1(R15), R15
+	CMPQ         R15, DI
+	JLT          panel4Entry
+
+panel4Store:
+	VMOVD X0, (R8)
+	LEAQ  4(R8), R8
+	LEAQ  2(R9), R9
+	CMPQ  R9, R10
+	JEQ   bagDone
+
+panel4Done:
+bagDone:
+	MOVQ DI, SI
+	LEAQ 8(R13), R13
+	CMPQ R14, R13
+	JCC  bag
+	MOVB $0x01, AL
+	MOVB AL, ret+80(FP)
+	VZEROUPPER
+	RET
+
+bad:
+	MOVB $0x00, AL
+	MOVB AL, ret+80(FP)
+	VZEROUPPER
+	RET
+
 // func addFloat32(dst *byte, src *byte, to []int, from []int, weights *byte, width int)
 // Requires: AVX, CMOV, MMX+
 TEXT ·addFloat32(SB), NOSPLIT, $0-80
@@ -12256,6 +13668,664 @@ runDone:
 	VZEROUPPER
 	RET
 
+// func sumBagsFloat32By32(sums *byte, table *byte, values *byte, ends []int, last int, bound int, stride int, width int) bool
+// Requires: AVX, AVX2, CMOV, MMX+
+TEXT ·sumBagsFloat32By32(SB), NOSPLIT, $0-81
+	MOVQ         values+16(FP), AX
+	MOVQ         last+48(FP), BX
+	MOVQ         bound+56(FP), CX
+	MOVQ         stride+64(FP), DX
+	MOVQ         sums+0(FP), R8
+	MOVQ         width+72(FP), R10
+	MOVQ         table+8(FP), R12
+	MOVQ         ends_base+24(FP), R13
+	MOVQ         ends_len+32(FP), R14
+	DECQ         R14
+	LEAQ         (R12)(R10*1), R10
+	LEAQ         (R13)(R14*8), R14
+	MOVQ         $+0, SI
+	VMOVQ        SI, X9
+	VPBROADCASTQ X9, Y9
+
+bag:
+	MOVQ (R13), DI
+	MOVQ R12, R9
+
+panel256:
+	MOVQ  R10, R11
+	SUBQ  R9, R11
+	CMPQ  R11, $+256
+	JLT   panel256Done
+	VPAND Y9, Y9, Y0
+	VPAND Y9, Y9, Y1
+	VPAND Y9, Y9, Y2
+	VPAND Y9, Y9, Y3
+	VPAND Y9, Y9, Y4
+	VPAND Y9, Y9, Y5
+	VPAND Y9, Y9, Y6
+	VPAND Y9, Y9, Y7
+	CMPQ  SI, DI
+	JEQ   panel256Store
+	MOVQ  SI, R15
+
+panel256Entry:
+	LEAQ       24(R15), R11
+	CMPQ       R11, BX
+	CMOVQGT    BX, R11
+	MOVLQSX    (AX)(R11*4), R11
+	IMULQ      DX, R11
+	LEAQ       (R11)(R9*1), R11
+	PREFETCHT0 (R11)
+	PREFETCHT0 64(R11)
+	PREFETCHT0 128(R11)
+	PREFETCHT0 192(R11)
+	PREFETCHT0 255(R11)
+	MOVLQSX    (AX)(R15*4), R11
+	CMPQ       R11, CX
+	JCC        bad
+	IMULQ      DX, R11
+	LEAQ       (R11)(R9*1), R11
+	VADDPS     (R11), Y0, Y0
+	VADDPS     32(R11), Y1, Y1
+	VADDPS     64(R11), Y2, Y2
+	VADDPS     96(R11), Y3, Y3
+	VADDPS     128(R11), Y4, Y4
+	VADDPS     160(R11), Y5, Y5
+	VADDPS     192(R11), Y6, Y6
+	VADDPS     224(R11), Y7, Y7
+	LEAQ       1(R15), R15
+	CMPQ       R15, DI
+	JLT        panel256Entry
+
+panel256Store:
+	VMOVDQU Y0, (R8)
+	VMOVDQU Y1, 32(R8)
+	VMOVDQU Y2, 64(R8)
+	VMOVDQU Y3, 96(R8)
+	VMOVDQU Y4, 128(R8)
+	VMOVDQU Y5, 160(R8)
+	VMOVDQU Y6, 192(R8)
+	VMOVDQU Y7, 224(R8)
+	LEAQ    256(R8), R8
+	LEAQ    256(R9), R9
+	CMPQ    R9, R10
+	JEQ     bagDone
+	JMP     panel256
+
+panel256Done:
+	MOVQ  R10, R11
+	SUBQ  R9, R11
+	CMPQ  R11, $+128
+	JLT   panel128Done
+	VPAND Y9, Y9, Y0
+	VPAND Y9, Y9, Y1
+	VPAND Y9, Y9, Y2
+	VPAND Y9, Y9, Y3
+	CMPQ  SI, DI
+	JEQ   panel128Store
+	MOVQ  SI, R15
+
+panel128Entry:
+	LEAQ       24(R15), R11
+	CMPQ       R11, BX
+	CMOVQGT    BX, R11
+	MOVLQSX    (AX)(R11*4), R11
+	IMULQ      DX, R11
+	LEAQ       (R11)(R9*1), R11
+	PREFETCHT0 (R11)
+	PREFETCHT0 64(R11)
+	PREFETCHT0 127(R11)
+	MOVLQSX    (AX)(R15*4), R11
+	CMPQ       R11, CX
+	JCC        bad
+	IMULQ      DX, R11
+	LEAQ       (R11)(R9*1), R11
+	VADDPS     (R11), Y0, Y0
+	VADDPS     32(R11), Y1, Y1
+	VADDPS     64(R11), Y2, Y2
+	VADDPS     96(R11), Y3, Y3
+	LEAQ       1(R15), R15
+	CMPQ       R15, DI
+	JLT        panel128Entry
+
+panel128Store:
+	VMOVDQU Y0, (R8)
+	VMOVDQU Y1, 32(R8)
+	VMOVDQU Y2, 64(R8)
+	VMOVDQU Y3, 96(R8)
+	LEAQ    128(R8), R8
+	LEAQ    128(R9), R9
+	CMPQ    R9, R10
+	JEQ     bagDone
+
+panel128Done:
+	MOVQ  R10, R11
+	SUBQ  R9, R11
+	CMPQ  R11, $+64
+	JLT   panel64Done
+	VPAND Y9, Y9, Y0
+	VPAND Y9, Y9, Y1
+	CMPQ  SI, DI
+	JEQ   panel64Store
+	MOVQ  SI, R15
+
+panel64Entry:
+	LEAQ       24(R15), R11
+	CMPQ       R11, BX
+	CMOVQGT    BX, R11
+	MOVLQSX    (AX)(R11*4), R11
+	IMULQ      DX, R11
+	LEAQ       (R11)(R9*1), R11
+	PREFETCHT0 (R11)
+	PREFETCHT0 63(R11)
+	MOVLQSX    (AX)(R15*4), R11
+	CMPQ       R11, CX
+	JCC        bad
+	IMULQ      DX, R11
+	LEAQ       (R11)(R9*1), R11
+	VADDPS     (R11), Y0, Y0
+	VADDPS     32(R11), Y1, Y1
+	LEAQ       1(R15), R15
+	CMPQ       R15, DI
+	JLT        panel64Entry
+
+panel64Store:
+	VMOVDQU Y0, (R8)
+	VMOVDQU Y1, 32(R8)
+	LEAQ    64(R8), R8
+	LEAQ    64(R9), R9
+	CMPQ    R9, R10
+	JEQ     bagDone
+
+panel64Done:
+	MOVQ  R10, R11
+	SUBQ  R9, R11
+	CMPQ  R11, $+32
+	JLT   panel32Done
+	VPAND Y9, Y9, Y0
+	CMPQ  SI, DI
+	JEQ   panel32Store
+	MOVQ  SI, R15
+
+panel32Entry:
+	LEAQ       24(R15), R11
+	CMPQ       R11, BX
+	CMOVQGT    BX, R11
+	MOVLQSX    (AX)(R11*4), R11
+	IMULQ      DX, R11
+	LEAQ       (R11)(R9*1), R11
+	PREFETCHT0 (R11)
+	PREFETCHT0 31(R11)
+	MOVLQSX    (AX)(R15*4), R11
+	CMPQ       R11, CX
+	JCC        bad
+	IMULQ      DX, R11
+	LEAQ       (R11)(R9*1), R11
+	VADDPS     (R11), Y0, Y0
+	LEAQ       1(R15), R15
+	CMPQ       R15, DI
+	JLT        panel32Entry
+
+panel32Store:
+	VMOVDQU Y0, (R8)
+	LEAQ    32(R8), R8
+	LEAQ    32(R9), R9
+	CMPQ    R9, R10
+	JEQ     bagDone
+
+panel32Done:
+	MOVQ  R10, R11
+	SUBQ  R9, R11
+	CMPQ  R11, $+16
+	JLT   panel16Done
+	VPAND X9, X9, X0
+	CMPQ  SI, DI
+	JEQ   panel16Store
+	MOVQ  SI, R15
+
+panel16Entry:
+	LEAQ       24(R15), R11
+	CMPQ       R11, BX
+	CMOVQGT    BX, R11
+	MOVLQSX    (AX)(R11*4), R11
+	IMULQ      DX, R11
+	LEAQ       (R11)(R9*1), R11
+	PREFETCHT0 (R11)
+	PREFETCHT0 15(R11)
+	MOVLQSX    (AX)(R15*4), R11
+	CMPQ       R11, CX
+	JCC        bad
+	IMULQ      DX, R11
+	LEAQ       (R11)(R9*1), R11
+	VADDPS     (R11), X0, X0
+	LEAQ       1(R15), R15
+	CMPQ       R15, DI
+	JLT        panel16Entry
+
+panel16Store:
+	VMOVDQU X0, (R8)
+	LEAQ    16(R8), R8
+	LEAQ    16(R9), R9
+	CMPQ    R9, R10
+	JEQ     bagDone
+
+panel16Done:
+	MOVQ  R10, R11
+	SUBQ  R9, R11
+	CMPQ  R11, $+8
+	JLT   panel8Done
+	VPAND X9, X9, X0
+	CMPQ  SI, DI
+	JEQ   panel8Store
+	MOVQ  SI, R15
+
+panel8Entry:
+	LEAQ       24(R15), R11
+	CMPQ       R11, BX
+	CMOVQGT    BX, R11
+	MOVLQSX    (AX)(R11*4), R11
+	IMULQ      DX, R11
+	LEAQ       (R11)(R9*1), R11
+	PREFETCHT0 (R11)
+	MOVLQSX    (AX)(R15*4), R11
+	CMPQ       R11, CX
+	JCC        bad
+	IMULQ      DX, R11
+	LEAQ       (R11)(R9*1), R11
+	VMOVQ      (R11), X8
+	VADDPS     X8, X0, X0
+	LEAQ       1(R15), R15
+	CMPQ       R15, DI
+	JLT        panel8Entry
+
+panel8Store:
+	VMOVQ X0, (R8)
+	LEAQ  8(R8), R8
+	LEAQ  8(R9), R9
+	CMPQ  R9, R10
+	JEQ   bagDone
+
+panel8Done:
+	MOVQ  R10, R11
+	SUBQ  R9, R11
+	CMPQ  R11, $+4
+	JLT   panel4Done
+	VPAND X9, X9, X0
+	CMPQ  SI, DI
+	JEQ   panel4Store
+	MOVQ  SI, R15
+
+panel4Entry:
+	LEAQ       24(R15), R11
+	CMPQ       R11, BX
+	CMOVQGT    BX, R11
+	MOVLQSX    (AX)(R11*4), R11
+	IMULQ      DX, R11
+	LEAQ       (R11)(R9*1), R11
+	PREFETCHT0 (R11)
+	MOVLQSX    (AX)(R15*4), R11
+	CMPQ       R11, CX
+	JCC        bad
+	IMULQ      DX, R11
+	LEAQ       (R11)(R9*1), R11
+	VADDSS     (R11), X0, X0
+	LEAQ       1(R15), R15
+	CMPQ       R15, DI
+	JLT        panel4Entry
+
+panel4Store:
+	VMOVD X0, (R8)
+	LEAQ  4(R8), R8
+	LEAQ  4(R9), R9
+	CMPQ  R9, R10
+	JEQ   bagDone
+
+panel4Done:
+bagDone:
+	MOVQ DI, SI
+	LEAQ 8(R13), R13
+	CMPQ R14, R13
+	JCC  bag
+	MOVB $0x01, AL
+	MOVB AL, ret+80(FP)
+	VZEROUPPER
+	RET
+
+bad:
+	MOVB $0x00, AL
+	MOVB AL, ret+80(FP)
+	VZEROUPPER
+	RET
+
+// func sumBagsFloat32By64(sums *byte, table *byte, values *byte, ends []int, last int, bound int, stride int, width int) bool
+// Requires: AVX, AVX2, CMOV, MMX+
+TEXT ·sumBagsFloat32By64(SB), NOSPLIT, $0-81
+	MOVQ         values+16(FP), AX
+	MOVQ         last+48(FP), BX
+	MOVQ         bound+56(FP), CX
+	MOVQ         stride+64(FP), DX
+	MOVQ         sums+0(FP), R8
+	MOVQ         width+72(FP), R10
+	MOVQ         table+8(FP), R12
+	MOVQ         ends_base+24(FP), R13
+	MOVQ         ends_len+32(FP), R14
+	DECQ         R14
+	LEAQ         (R12)(R10*1), R10
+	LEAQ         (R13)(R14*8), R14
+	MOVQ         $+0, SI
+	VMOVQ        SI, X9
+	VPBROADCASTQ X9, Y9
+
+bag:
+	MOVQ (R13), DI
+	MOVQ R12, R9
+
+panel256:
+	MOVQ  R10, R11
+	SUBQ  R9, R11
+	CMPQ  R11, $+256
+	JLT   panel256Done
+	VPAND Y9, Y9, Y0
+	VPAND Y9, Y9, Y1
+	VPAND Y9, Y9, Y2
+	VPAND Y9, Y9, Y3
+	VPAND Y9, Y9, Y4
+	VPAND Y9, Y9, Y5
+	VPAND Y9, Y9, Y6
+	VPAND Y9, Y9, Y7
+	CMPQ  SI, DI
+	JEQ   panel256Store
+	MOVQ  SI, R15
+
+panel256Entry:
+	LEAQ       24(R15), R11
+	CMPQ       R11, BX
+	CMOVQGT    BX, R11
+	MOVQ       (AX)(R11*8), R11
+	IMULQ      DX, R11
+	LEAQ       (R11)(R9*1), R11
+	PREFETCHT0 (R11)
+	PREFETCHT0 64(R11)
+	PREFETCHT0 128(R11)
+	PREFETCHT0 192(R11)
+	PREFETCHT0 255(R11)
+	MOVQ       (AX)(R15*8), R11
+	CMPQ       R11, CX
+	JCC        bad
+	IMULQ      DX, R11
+	LEAQ       (R11)(R9*1), R11
+	VADDPS     (R11), Y0, Y0
+	VADDPS     32(R11), Y1, Y1
+	VADDPS     64(R11), Y2, Y2
+	VADDPS     96(R11), Y3, Y3
+	VADDPS     128(R11), Y4, Y4
+	VADDPS     160(R11), Y5, Y5
+	VADDPS     192(R11), Y6, Y6
+	VADDPS     224(R11), Y7, Y7
+	LEAQ       1(R15), R15
+	CMPQ       R15, DI
+	JLT        panel256Entry
+
+panel256Store:
+	VMOVDQU Y0, (R8)
+	VMOVDQU Y1, 32(R8)
+	VMOVDQU Y2, 64(R8)
+	VMOVDQU Y3, 96(R8)
+	VMOVDQU Y4, 128(R8)
+	VMOVDQU Y5, 160(R8)
+	VMOVDQU Y6, 192(R8)
+	VMOVDQU Y7, 224(R8)
+	LEAQ    256(R8), R8
+	LEAQ    256(R9), R9
+	CMPQ    R9, R10
+	JEQ     bagDone
+	JMP     panel256
+
+panel256Done:
+	MOVQ  R10, R11
+	SUBQ  R9, R11
+	CMPQ  R11, $+128
+	JLT   panel128Done
+	VPAND Y9, Y9, Y0
+	VPAND Y9, Y9, Y1
+	VPAND Y9, Y9, Y2
+	VPAND Y9, Y9, Y3
+	CMPQ  SI, DI
+	JEQ   panel128Store
+	MOVQ  SI, R15
+
+panel128Entry:
+	LEAQ       24(R15), R11
+	CMPQ       R11, BX
+	CMOVQGT    BX, R11
+	MOVQ       (AX)(R11*8), R11
+	IMULQ      DX, R11
+	LEAQ       (R11)(R9*1), R11
+	PREFETCHT0 (R11)
+	PREFETCHT0 64(R11)
+	PREFETCHT0 127(R11)
+	MOVQ       (AX)(R15*8), R11
+	CMPQ       R11, CX
+	JCC        bad
+	IMULQ      DX, R11
+	LEAQ       (R11)(R9*1), R11
+	VADDPS     (R11), Y0, Y0
+	VADDPS     32(R11), Y1, Y1
+	VADDPS     64(R11), Y2, Y2
+	VADDPS     96(R11), Y3, Y3
+	LEAQ       1(R15), R15
+	CMPQ       R15, DI
+	JLT        panel128Entry
+
+panel128Store:
+	VMOVDQU Y0, (R8)
+	VMOVDQU Y1, 32(R8)
+	VMOVDQU Y2, 64(R8)
+	VMOVDQU Y3, 96(R8)
+	LEAQ    128(R8), R8
+	LEAQ    128(R9), R9
+	CMPQ    R9, R10
+	JEQ     bagDone
+
+panel128Done:
+	MOVQ  R10, R11
+	SUBQ  R9, R11
+	CMPQ  R11, $+64
+	JLT   panel64Done
+	VPAND Y9, Y9, Y0
+	VPAND Y9, Y9, Y1
+	CMPQ  SI, DI
+	JEQ   panel64Store
+	MOVQ  SI, R15
+
+panel64Entry:
+	LEAQ       24(R15), R11
+	CMPQ       R11, BX
+	CMOVQGT    BX, R11
+	MOVQ       (AX)(R11*8), R11
+	IMULQ      DX, R11
+	LEAQ       (R11)(R9*1), R11
+	PREFETCHT0 (R11)
+	PREFETCHT0 63(R11)
+	MOVQ       (AX)(R15*8), R11
+	CMPQ       R11, CX
+	JCC        bad
+	IMULQ      DX, R11
+	LEAQ       (R11)(R9*1), R11
+	VADDPS     (R11), Y0, Y0
+	VADDPS     32(R11), Y1, Y1
+	LEAQ       1(R15), R15
+	CMPQ       R15, DI
+	JLT        panel64Entry
+
+panel64Store:
+	VMOVDQU Y0, (R8)
+	VMOVDQU Y1, 32(R8)
+	LEAQ    64(R8), R8
+	LEAQ    64(R9), R9
+	CMPQ    R9, R10
+	JEQ     bagDone
+
+panel64Done:
+	MOVQ  R10, R11
+	SUBQ  R9, R11
+	CMPQ  R11, $+32
+	JLT   panel32Done
+	VPAND Y9, Y9, Y0
+	CMPQ  SI, DI
+	JEQ   panel32Store
+	MOVQ  SI, R15
+
+panel32Entry:
+	LEAQ       24(R15), R11
+	CMPQ       R11, BX
+	CMOVQGT    BX, R11
+	MOVQ       (AX)(R11*8), R11
+	IMULQ      DX, R11
+	LEAQ       (R11)(R9*1), R11
+	PREFETCHT0 (R11)
+	PREFETCHT0 31(R11)
+	MOVQ       (AX)(R15*8), R11
+	CMPQ       R11, CX
+	JCC        bad
+	IMULQ      DX, R11
+	LEAQ       (R11)(R9*1), R11
+	VADDPS     (R11), Y0, Y0
+	LEAQ       1(R15), R15
+	CMPQ       R15, DI
+	JLT        panel32Entry
+
+panel32Store:
+	VMOVDQU Y0, (R8)
+	LEAQ    32(R8), R8
+	LEAQ    32(R9), R9
+	CMPQ    R9, R10
+	JEQ     bagDone
+
+panel32Done:
+	MOVQ  R10, R11
+	SUBQ  R9, R11
+	CMPQ  R11, $+16
+	JLT   panel16Done
+	VPAND X9, X9, X0
+	CMPQ  SI, DI
+	JEQ   panel16Store
+	MOVQ  SI, R15
+
+panel16Entry:
+	LEAQ       24(R15), R11
+	CMPQ       R11, BX
+	CMOVQGT    BX, R11
+	MOVQ       (AX)(R11*8), R11
+	IMULQ      DX, R11
+	LEAQ       (R11)(R9*1), R11
+	PREFETCHT0 (R11)
+	PREFETCHT0 15(R11)
+	MOVQ       (AX)(R15*8), R11
+	CMPQ       R11, CX
+	JCC        bad
+	IMULQ      DX, R11
+	LEAQ       (R11)(R9*1), R11
+	VADDPS     (R11), X0, X0
+	LEAQ       1(R15), R15
+	CMPQ       R15, DI
+	JLT        panel16Entry
+
+panel16Store:
+	VMOVDQU X0, (R8)
+	LEAQ    16(R8), R8
+	LEAQ    16(R9), R9
+	CMPQ    R9, R10
+	JEQ     bagDone
+
+panel16Done:
+	MOVQ  R10, R11
+	SUBQ  R9, R11
+	CMPQ  R11, $+8
+	JLT   panel8Done
+	VPAND X9, X9, X0
+	CMPQ  SI, DI
+	JEQ   panel8Store
+	MOVQ  SI, R15
+
+panel8Entry:
+	LEAQ       24(R15), R11
+	CMPQ       R11, BX
+	CMOVQGT    BX, R11
+	MOVQ       (AX)(R11*8), R11
+	IMULQ      DX, R11
+	LEAQ       (R11)(R9*1), R11
+	PREFETCHT0 (R11)
+	MOVQ       (AX)(R15*8), R11
+	CMPQ       R11, CX
+	JCC        bad
+	IMULQ      DX, R11
+	LEAQ       (R11)(R9*1), R11
+	VMOVQ      (R11), X8
+	VADDPS     X8, X0, X0
+	LEAQ       1(R15), R15
+	CMPQ       R15, DI
+	JLT        panel8Entry
+
+panel8Store:
+	VMOVQ X0, (R8)
+	LEAQ  8(R8), R8
+	LEAQ  8(R9), R9
+	CMPQ  R9, R10
+	JEQ   bagDone
+
+panel8Done:
+	MOVQ  R10, R11
+	SUBQ  R9, R11
+	CMPQ  R11, $+4
+	JLT   panel4Done
+	VPAND X9, X9, X0
+	CMPQ  SI, DI
+	JEQ   panel4Store
+	MOVQ  SI, R15
+
+panel4Entry:
+	LEAQ       24(R15), R11
+	CMPQ       R11, BX
+	CMOVQGT    BX, R11
+	MOVQ       (AX)(R11*8), R11
+	IMULQ      DX, R11
+	LEAQ       (R11)(R9*1), R11
+	PREFETCHT0 (R11)
+	MOVQ       (AX)(R15*8), R11
+	CMPQ       R11, CX
+	JCC        bad
+	IMULQ      DX, R11
+	LEAQ       (R11)(R9*1), R11
+	VADDSS     (R11), X0, X0
+	LEAQ       1(R15), R15
+	CMPQ       R15, DI
+	JLT        panel4Entry
+
+panel4Store:
+	VMOVD X0, (R8)
+	LEAQ  4(R8), R8
+	LEAQ  4(R9), R9
+	CMPQ  R9, R10
+	JEQ   bagDone
+
+panel4Done:
+bagDone:
+	MOVQ DI, SI
+	LEAQ 8(R13), R13
+	CMPQ R14, R13
+	JCC  bag
+	MOVB $0x01, AL
+	MOVB AL, ret+80(FP)
+	VZEROUPPER
+	RET
+
+bad:
+	MOVB $0x00, AL
+	MOVB AL, ret+80(FP)
+	VZEROUPPER
+	RET
+
 // func addFloat64(dst *byte, src *byte, to []int, from []int, weights *byte, width int)
 // Requires: AVX, CMOV, MMX+
 TEXT ·addFloat64(SB), NOSPLIT, $0-80
@@ -14840,6 +16910,592 @@ runDone:
 	MOVQ R10, R9
 	CMPQ R10, SI
 	JLE  run
+	VZEROUPPER
+	RET
+
+// func sumBagsFloat64By32(sums *byte, table *byte, values *byte, ends []int, last int, bound int, stride int, width int) bool
+// Requires: AVX, AVX2, CMOV, MMX+
+TEXT ·sumBagsFloat64By32(SB), NOSPLIT, $0-81
+	MOVQ         values+16(FP), AX
+	MOVQ         last+48(FP), BX
+	MOVQ         bound+56(FP), CX
+	MOVQ         stride+64(FP), DX
+	MOVQ         sums+0(FP), R8
+	MOVQ         width+72(FP), R10
+	MOVQ         table+8(FP), R12
+	MOVQ         ends_base+24(FP), R13
+	MOVQ         ends_len+32(FP), R14
+	DECQ         R14
+	LEAQ         (R12)(R10*1), R10
+	LEAQ         (R13)(R14*8), R14
+	MOVQ         $+0, SI
+	VMOVQ        SI, X9
+	VPBROADCASTQ X9, Y9
+
+bag:
+	MOVQ (R13), DI
+	MOVQ R12, R9
+
+panel256:
+	MOVQ  R10, R11
+	SUBQ  R9, R11
+	CMPQ  R11, $+256
+	JLT   panel256Done
+	VPAND Y9, Y9, Y0
+	VPAND Y9, Y9, Y1
+	VPAND Y9, Y9, Y2
+	VPAND Y9, Y9, Y3
+	VPAND Y9, Y9, Y4
+	VPAND Y9, Y9, Y5
+	VPAND Y9, Y9, Y6
+	VPAND Y9, Y9, Y7
+	CMPQ  SI, DI
+	JEQ   panel256Store
+	MOVQ  SI, R15
+
+panel256Entry:
+	LEAQ       24(R15), R11
+	CMPQ       R11, BX
+	CMOVQGT    BX, R11
+	MOVLQSX    (AX)(R11*4), R11
+	IMULQ      DX, R11
+	LEAQ       (R11)(R9*1), R11
+	PREFETCHT0 (R11)
+	PREFETCHT0 64(R11)
+	PREFETCHT0 128(R11)
+	PREFETCHT0 192(R11)
+	PREFETCHT0 255(R11)
+	MOVLQSX    (AX)(R15*4), R11
+	CMPQ       R11, CX
+	JCC        bad
+	IMULQ      DX, R11
+	LEAQ       (R11)(R9*1), R11
+	VADDPD     (R11), Y0, Y0
+	VADDPD     32(R11), Y1, Y1
+	VADDPD     64(R11), Y2, Y2
+	VADDPD     96(R11), Y3, Y3
+	VADDPD     128(R11), Y4, Y4
+	VADDPD     160(R11), Y5, Y5
+	VADDPD     192(R11), Y6, Y6
+	VADDPD     224(R11), Y7, Y7
+	LEAQ       1(R15), R15
+	CMPQ       R15, DI
+	JLT        panel256Entry
+
+panel256Store:
+	VMOVDQU Y0, (R8)
+	VMOVDQU Y1, 32(R8)
+	VMOVDQU Y2, 64(R8)
+	VMOVDQU Y3, 96(R8)
+	VMOVDQU Y4, 128(R8)
+	VMOVDQU Y5, 160(R8)
+	VMOVDQU Y6, 192(R8)
+	VMOVDQU Y7, 224(R8)
+	LEAQ    256(R8), R8
+	LEAQ    256(R9), R9
+	CMPQ    R9, R10
+	JEQ     bagDone
+	JMP     panel256
+
+panel256Done:
+	MOVQ  R10, R11
+	SUBQ  R9, R11
+	CMPQ  R11, $+128
+	JLT   panel128Done
+	VPAND Y9, Y9, Y0
+	VPAND Y9, Y9, Y1
+	VPAND Y9, Y9, Y2
+	VPAND Y9, Y9, Y3
+	CMPQ  SI, DI
+	JEQ   panel128Store
+	MOVQ  SI, R15
+
+panel128Entry:
+	LEAQ       24(R15), R11
+	CMPQ       R11, BX
+	CMOVQGT    BX, R11
+	MOVLQSX    (AX)(R11*4), R11
+	IMULQ      DX, R11
+	LEAQ       (R11)(R9*1), R11
+	PREFETCHT0 (R11)
+	PREFETCHT0 64(R11)
+	PREFETCHT0 127(R11)
+	MOVLQSX    (AX)(R15*4), R11
+	CMPQ       R11, CX
+	JCC        bad
+	IMULQ      DX, R11
+	LEAQ       (R11)(R9*1), R11
+	VADDPD     (R11), Y0, Y0
+	VADDPD     32(R11), Y1, Y1
+	VADDPD     64(R11), Y2, Y2
+	VADDPD     96(R11), Y3, Y3
+	LEAQ       1(R15), R15
+	CMPQ       R15, DI
+	JLT        panel128Entry
+
+panel128Store:
+	VMOVDQU Y0, (R8)
+	VMOVDQU Y1, 32(R8)
+	VMOVDQU Y2, 64(R8)
+	VMOVDQU Y3, 96(R8)
+	LEAQ    128(R8), R8
+	LEAQ    128(R9), R9
+	CMPQ    R9, R10
+	JEQ     bagDone
+
+panel128Done:
+	MOVQ  R10, R11
+	SUBQ  R9, R11
+	CMPQ  R11, $+64
+	JLT   panel64Done
+	VPAND Y9, Y9, Y0
+	VPAND Y9, Y9, Y1
+	CMPQ  SI, DI
+	JEQ   panel64Store
+	MOVQ  SI, R15
+
+panel64Entry:
+	LEAQ       24(R15), R11
+	CMPQ       R11, BX
+	CMOVQGT    BX, R11
+	MOVLQSX    (AX)(R11*4), R11
+	IMULQ      DX, R11
+	LEAQ       (R11)(R9*1), R11
+	PREFETCHT0 (R11)
+	PREFETCHT0 63(R11)
+	MOVLQSX    (AX)(R15*4), R11
+	CMPQ       R11, CX
+	JCC        bad
+	IMULQ      DX, R11
+	LEAQ       (R11)(R9*1), R11
+	VADDPD     (R11), Y0, Y0
+	VADDPD     32(R11), Y1, Y1
+	LEAQ       1(R15), R15
+	CMPQ       R15, DI
+	JLT        panel64Entry
+
+panel64Store:
+	VMOVDQU Y0, (R8)
+	VMOVDQU Y1, 32(R8)
+	LEAQ    64(R8), R8
+	LEAQ    64(R9), R9
+	CMPQ    R9, R10
+	JEQ     bagDone
+
+panel64Done:
+	MOVQ  R10, R11
+	SUBQ  R9, R11
+	CMPQ  R11, $+32
+	JLT   panel32Done
+	VPAND Y9, Y9, Y0
+	CMPQ  SI, DI
+	JEQ   panel32Store
+	MOVQ  SI, R15
+
+panel32Entry:
+	LEAQ       24(R15), R11
+	CMPQ       R11, BX
+	CMOVQGT    BX, R11
+	MOVLQSX    (AX)(R11*4), R11
+	IMULQ      DX, R11
+	LEAQ       (R11)(R9*1), R11
+	PREFETCHT0 (R11)
+	PREFETCHT0 31(R11)
+	MOVLQSX    (AX)(R15*4), R11
+	CMPQ       R11, CX
+	JCC        bad
+	IMULQ      DX, R11
+	LEAQ       (R11)(R9*1), R11
+	VADDPD     (R11), Y0, Y0
+	LEAQ       1(R15), R15
+	CMPQ       R15, DI
+	JLT        panel32Entry
+
+panel32Store:
+	VMOVDQU Y0, (R8)
+	LEAQ    32(R8), R8
+	LEAQ    32(R9), R9
+	CMPQ    R9, R10
+	JEQ     bagDone
+
+panel32Done:
+	MOVQ  R10, R11
+	SUBQ  R9, R11
+	CMPQ  R11, $+16
+	JLT   panel16Done
+	VPAND X9, X9, X0
+	CMPQ  SI, DI
+	JEQ   panel16Store
+	MOVQ  SI, R15
+
+panel16Entry:
+	LEAQ       24(R15), R11
+	CMPQ       R11, BX
+	CMOVQGT    BX, R11
+	MOVLQSX    (AX)(R11*4), R11
+	IMULQ      DX, R11
+	LEAQ       (R11)(R9*1), R11
+	PREFETCHT0 (R11)
+	PREFETCHT0 15(R11)
+	MOVLQSX    (AX)(R15*4), R11
+	CMPQ       R11, CX
+	JCC        bad
+	IMULQ      DX, R11
+	LEAQ       (R11)(R9*1), R11
+	VADDPD     (R11), X0, X0
+	LEAQ       1(R15), R15
+	CMPQ       R15, DI
+	JLT        panel16Entry
+
+panel16Store:
+	VMOVDQU X0, (R8)
+	LEAQ    16(R8), R8
+	LEAQ    16(R9), R9
+	CMPQ    R9, R10
+	JEQ     bagDone
+
+panel16Done:
+	MOVQ  R10, R11
+	SUBQ  R9, R11
+	CMPQ  R11, $+8
+	JLT   panel8Done
+	VPAND X9, X9, X0
+	CMPQ  SI, DI
+	JEQ   panel8Store
+	MOVQ  SI, R15
+
+panel8Entry:
+	LEAQ       24(R15), R11
+	CMPQ       R11, BX
+	CMOVQGT    BX, R11
+	MOVLQSX    (AX)(R11*4), R11
+	IMULQ      DX, R11
+	LEAQ       (R11)(R9*1), R11
+	PREFETCHT0 (R11)
+	MOVLQSX    (AX)(R15*4), R11
+	CMPQ       R11, CX
+	JCC        bad
+	IMULQ      DX, R11
+	LEAQ       (R11)(R9*1), R11
+	VADDSD     (R11), X0, X0
+	LEAQ       1(R15), R15
+	CMPQ       R15, DI
+	JLT        panel8Entry
+
+panel8Store:
+	VMOVQ X0, (R8)
+	LEAQ  8(R8), R8
+	LEAQ  8(R9), R9
+	CMPQ  R9, R10
+	JEQ   bagDone
+
+panel8Done:
+bagDone:
+	MOVQ DI, SI
+	LEAQ 8(R13), R13
+	CMPQ R14, R13
+	JCC  bag
+	MOVB $0x01, AL
+	MOVB AL, ret+80(FP)
+	VZEROUPPER
+	RET
+
+bad:
+	MOVB $0x00, AL
+	MOVB AL, ret+80(FP)
+	VZEROUPPER
+	RET
+
+// func sumBagsFloat64By64(sums *byte, table *byte, values *byte, ends []int, last int, bound int, stride int, width int) bool
+// Requires: AVX, AVX2, CMOV, MMX+
+TEXT ·sumBagsFloat64By64(SB), NOSPLIT, $0-81
+	MOVQ         values+16(FP), AX
+	MOVQ         last+48(FP), BX
+	MOVQ         bound+56(FP), CX
+	MOVQ         stride+64(FP), DX
+	MOVQ         sums+0(FP), R8
+	MOVQ         width+72(FP), R10
+	MOVQ         table+8(FP), R12
+	MOVQ         ends_base+24(FP), R13
+	MOVQ         ends_len+32(FP), R14
+	DECQ         R14
+	LEAQ         (R12)(R10*1), R10
+	LEAQ         (R13)(R14*8), R14
+	MOVQ         $+0, SI
+	VMOVQ        SI, X9
+	VPBROADCASTQ X9, Y9
+
+bag:
+	MOVQ (R13), DI
+	MOVQ R12, R9
+
+panel256:
+	MOVQ  R10, R11
+	SUBQ  R9, R11
+	CMPQ  R11, $+256
+	JLT   panel256Done
+	VPAND Y9, Y9, Y0
+	VPAND Y9, Y9, Y1
+	VPAND Y9, Y9, Y2
+	VPAND Y9, Y9, Y3
+	VPAND Y9, Y9, Y4
+	VPAND Y9, Y9, Y5
+	VPAND Y9, Y9, Y6
+	VPAND Y9, Y9, Y7
+	CMPQ  SI, DI
+	JEQ   panel256Store
+	MOVQ  SI, R15
+
+panel256Entry:
+	LEAQ       24(R15), R11
+	CMPQ       R11, BX
+	CMOVQGT    BX, R11
+	MOVQ       (AX)(R11*8), R11
+	IMULQ      DX, R11
+	LEAQ       (R11)(R9*1), R11
+	PREFETCHT0 (R11)
+	PREFETCHT0 64(R11)
+	PREFETCHT0 128(R11)
+	PREFETCHT0 192(R11)
+	PREFETCHT0 255(R11)
+	MOVQ       (AX)(R15*8), R11
+	CMPQ       R11, CX
+	JCC        bad
+	IMULQ      DX, R11
+	LEAQ       (R11)(R9*1), R11
+	VADDPD     (R11), Y0, Y0
+	VADDPD     32(R11), Y1, Y1
+	VADDPD     64(R11), Y2, Y2
+	VADDPD     96(R11), Y3, Y3
+	VADDPD     128(R11), Y4, Y4
+	VADDPD     160(R11), Y5, Y5
+	VADDPD     192(R11), Y6, Y6
+	VADDPD     224(R11), Y7, Y7
+	LEAQ       1(R15), R15
+	CMPQ       R15, DI
+	JLT        panel256Entry
+
+panel256Store:
+	VMOVDQU Y0, (R8)
+	VMOVDQU Y1, 32(R8)
+	VMOVDQU Y2, 64(R8)
+	VMOVDQU Y3, 96(R8)
+	VMOVDQU Y4, 128(R8)
+	VMOVDQU Y5, 160(R8)
+	VMOVDQU Y6, 192(R8)
+	VMOVDQU Y7, 224(R8)
+	LEAQ    256(R8), R8
+	LEAQ    256(R9), R9
+	CMPQ    R9, R10
+	JEQ     bagDone
+	JMP     panel256
+
+panel256Done:
+	MOVQ  R10, R11
+	SUBQ  R9, R11
+	CMPQ  R11, $+128
+	JLT   panel128Done
+	VPAND Y9, Y9, Y0
+	VPAND Y9, Y9, Y1
+	VPAND Y9, Y9, Y2
+	VPAND Y9, Y9, Y3
+	CMPQ  SI, DI
+	JEQ   panel128Store
+	MOVQ  SI, R15
+
+panel128Entry:
+	LEAQ       24(R15), R11
+	CMPQ       R11, BX
+	CMOVQGT    BX, R11
+	MOVQ       (AX)(R11*8), R11
+	IMULQ      DX, R11
+	LEAQ       (R11)(R9*1), R11
+	PREFETCHT0 (R11)
+	PREFETCHT0 64(R11)
+	PREFETCHT0 127(R11)
+	MOVQ       (AX)(R15*8), R11
+	CMPQ       R11, CX
+	JCC        bad
+	IMULQ      DX, R11
+	LEAQ       (R11)(R9*1), R11
+	VADDPD     (R11), Y0, Y0
+	VADDPD     32(R11), Y1, Y1
+	VADDPD     64(R11), Y2, Y2
+	VADDPD     96(R11), Y3, Y3
+	LEAQ       1(R15), R15
+	CMPQ       R15, DI
+	JLT        panel128Entry
+
+panel128Store:
+	VMOVDQU Y0, (R8)
+	VMOVDQU Y1, 32(R8)
+	VMOVDQU Y2, 64(R8)
+	VMOVDQU Y3, 96(R8)
+	LEAQ    128(R8), R8
+	LEAQ    128(R9), R9
+	CMPQ    R9, R10
+	JEQ     bagDone
+
+panel128Done:
+	MOVQ  R10, R11
+	SUBQ  R9, R11
+	CMPQ  R11, $+64
+	JLT   panel64Done
+	VPAND Y9, Y9, Y0
+	VPAND Y9, Y9, Y1
+	CMPQ  SI, DI
+	JEQ   panel64Store
+	MOVQ  SI, R15
+
+panel64Entry:
+	LEAQ       24(R15), R11
+	CMPQ       R11, BX
+	CMOVQGT    BX, R11
+	MOVQ       (AX)(R11*8), R11
+	IMULQ      DX, R11
+	LEAQ       (R11)(R9*1), R11
+	PREFETCHT0 (R11)
+	PREFETCHT0 63(R11)
+	MOVQ       (AX)(R15*8), R11
+	CMPQ       R11, CX
+	JCC        bad
+	IMULQ      DX, R11
+	LEAQ       (R11)(R9*1), R11
+	VADDPD     (R11), Y0, Y0
+	VADDPD     32(R11), Y1, Y1
+	LEAQ       1(R15), R15
+	CMPQ       R15, DI
+	JLT        panel64Entry
+
+panel64Store:
+	VMOVDQU Y0, (R8)
+	VMOVDQU Y1, 32(R8)
+	LEAQ    64(R8), R8
+	LEAQ    64(R9), R9
+	CMPQ    R9, R10
+	JEQ     bagDone
+
+panel64Done:
+	MOVQ  R10, R11
+	SUBQ  R9, R11
+	CMPQ  R11, $+32
+	JLT   panel32Done
+	VPAND Y9, Y9, Y0
+	CMPQ  SI, DI
+	JEQ   panel32Store
+	MOVQ  SI, R15
+
+panel32Entry:
+	LEAQ       24(R15), R11
+	CMPQ       R11, BX
+	CMOVQGT    BX, R11
+	MOVQ       (AX)(R11*8), R11
+	IMULQ      DX, R11
+	LEAQ       (R11)(R9*1), R11
+	PREFETCHT0 (R11)
+	PREFETCHT0 31(R11)
+	MOVQ       (AX)(R15*8), R11
+	CMPQ       R11, CX
+	JCC        bad
+	IMULQ      DX, R11
+	LEAQ       (R11)(R9*1), R11
+	VADDPD     (R11), Y0, Y0
+	LEAQ       1(R15), R15
+	CMPQ       R15, DI
+	JLT        panel32Entry
+
+panel32Store:
+	VMOVDQU Y0, (R8)
+	LEAQ    32(R8), R8
+	LEAQ    32(R9), R9
+	CMPQ    R9, R10
+	JEQ     bagDone
+
+panel32Done:
+	MOVQ  R10, R11
+	SUBQ  R9, R11
+	CMPQ  R11, $+16
+	JLT   panel16Done
+	VPAND X9, X9, X0
+	CMPQ  SI, DI
+	JEQ   panel16Store
+	MOVQ  SI, R15
+
+panel16Entry:
+	LEAQ       24(R15), R11
+	CMPQ       R11, BX
+	CMOVQGT    BX, R11
+	MOVQ       (AX)(R11*8), R11
+	IMULQ      DX, R11
+	LEAQ       (R11)(R9*1), R11
+	PREFETCHT0 (R11)
+	PREFETCHT0 15(R11)
+	MOVQ       (AX)(R15*8), R11
+	CMPQ       R11, CX
+	JCC        bad
+	IMULQ      DX, R11
+	LEAQ       (R11)(R9*1), R11
+	VADDPD     (R11), X0, X0
+	LEAQ       1(R15), R15
+	CMPQ       R15, DI
+	JLT        panel16Entry
+
+panel16Store:
+	VMOVDQU X0, (R8)
+	LEAQ    16(R8), R8
+	LEAQ    16(R9), R9
+	CMPQ    R9, R10
+	JEQ     bagDone
+
+panel16Done:
+	MOVQ  R10, R11
+	SUBQ  R9, R11
+	CMPQ  R11, $+8
+	JLT   panel8Done
+	VPAND X9, X9, X0
+	CMPQ  SI, DI
+	JEQ   panel8Store
+	MOVQ  SI, R15
+
+panel8Entry:
+	LEAQ       24(R15), R11
+	CMPQ       R11, BX
+	CMOVQGT    BX, R11
+	MOVQ       (AX)(R11*8), R11
+	IMULQ      DX, R11
+	LEAQ       (R11)(R9*1), R11
+	PREFETCHT0 (R11)
+	MOVQ       (AX)(R15*8), R11
+	CMPQ       R11, CX
+	JCC        bad
+	IMULQ      DX, R11
+	LEAQ       (R11)(R9*1), R11
+	VADDSD     (R11), X0, X0
+	LEAQ       1(R15), R15
+	CMPQ       R15, DI
+	JLT        panel8Entry
+
+panel8Store:
+	VMOVQ X0, (R8)
+	LEAQ  8(R8), R8
+	LEAQ  8(R9), R9
+	CMPQ  R9, R10
+	JEQ   bagDone
+
+panel8Done:
+bagDone:
+	MOVQ DI, SI
+	LEAQ 8(R13), R13
+	CMPQ R14, R13
+	JCC  bag
+	MOVB $0x01, AL
+	MOVB AL, ret+80(FP)
+	VZEROUPPER
+	RET
+
+bad:
+	MOVB $0x00, AL
+	MOVB AL, ret+80(FP)
 	VZEROUPPER
 	RET
 

@@ -5803,6 +5803,844 @@ runDone:
 	BLE     run
 	RET
 
+// func sumBagsFloat16By32(sums *byte, table *byte, values *byte, ends []int, last int, bound int, stride int, width int) bool
+TEXT ·sumBagsFloat16By32(SB), NOSPLIT, $0-81
+	MOVD    values+16(FP), R0
+	MOVD    last+48(FP), R1
+	MOVD    bound+56(FP), R2
+	MOVD    stride+64(FP), R3
+	MOVD    sums+0(FP), R6
+	MOVD    width+72(FP), R8
+	MOVD    table+8(FP), R10
+	MOVD    ends_base+24(FP), R11
+	MOVD    ends_len+32(FP), R12
+	SUB     $1, R12
+	ADD     R8<<0, R10, R8
+	ADD     R12<<3, R11, R12
+	MOVD    $0, R4
+	VDUP    R4, V18.D2
+	VDUP    R4, V19.D2
+
+bag:
+	MOVD    0(R11), R5
+	MOVD    R10, R7
+
+panel256:
+	MOVD    R8, R9
+	SUB     R7, R9
+	CMP     $128, R9
+	BLT     panel256Done
+	WORD    $0x4e321e40 // and v0.16b, v18.16b, v18.16b
+	WORD    $0x4e331e61 // and v1.16b, v19.16b, v19.16b
+	WORD    $0x4e321e42 // and v2.16b, v18.16b, v18.16b
+	WORD    $0x4e331e63 // and v3.16b, v19.16b, v19.16b
+	WORD    $0x4e321e44 // and v4.16b, v18.16b, v18.16b
+	WORD    $0x4e331e65 // and v5.16b, v19.16b, v19.16b
+	WORD    $0x4e321e46 // and v6.16b, v18.16b, v18.16b
+	WORD    $0x4e331e67 // and v7.16b, v19.16b, v19.16b
+	WORD    $0x4e321e48 // and v8.16b, v18.16b, v18.16b
+	WORD    $0x4e331e69 // and v9.16b, v19.16b, v19.16b
+	WORD    $0x4e321e4a // and v10.16b, v18.16b, v18.16b
+	WORD    $0x4e331e6b // and v11.16b, v19.16b, v19.16b
+	WORD    $0x4e321e4c // and v12.16b, v18.16b, v18.16b
+	WORD    $0x4e331e6d // and v13.16b, v19.16b, v19.16b
+	WORD    $0x4e321e4e // and v14.16b, v18.16b, v18.16b
+	WORD    $0x4e331e6f // and v15.16b, v19.16b, v19.16b
+	CMP     R5, R4
+	BEQ     panel256Store
+	MOVD    R4, R13
+
+panel256Entry:
+	ADD     $24, R13, R9
+	CMP     R1, R9
+	CSEL    GT, R1, R9, R9
+	MOVW    (R0)(R9<<2), R9
+	MUL     R3, R9
+	ADD     R7<<0, R9, R9
+	PRFM    0(R9), PLDL1KEEP
+	PRFM    64(R9), PLDL1KEEP
+	ADD     $127, R9, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVW    (R0)(R13<<2), R9
+	CMP     R2, R9
+	BHS     bad
+	MUL     R3, R9
+	ADD     R7<<0, R9, R9
+	FMOVQ   0(R9), F16
+	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	WORD    $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
+	FMOVQ   16(R9), F16
+	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
+	WORD    $0x4e31d463 // fadd v3.4s, v3.4s, v17.4s
+	FMOVQ   32(R9), F16
+	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
+	WORD    $0x4e31d4a5 // fadd v5.4s, v5.4s, v17.4s
+	FMOVQ   48(R9), F16
+	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x4e30d4c6 // fadd v6.4s, v6.4s, v16.4s
+	WORD    $0x4e31d4e7 // fadd v7.4s, v7.4s, v17.4s
+	FMOVQ   64(R9), F16
+	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x4e30d508 // fadd v8.4s, v8.4s, v16.4s
+	WORD    $0x4e31d529 // fadd v9.4s, v9.4s, v17.4s
+	FMOVQ   80(R9), F16
+	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x4e30d54a // fadd v10.4s, v10.4s, v16.4s
+	WORD    $0x4e31d56b // fadd v11.4s, v11.4s, v17.4s
+	FMOVQ   96(R9), F16
+	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x4e30d58c // fadd v12.4s, v12.4s, v16.4s
+	WORD    $0x4e31d5ad // fadd v13.4s, v13.4s, v17.4s
+	FMOVQ   112(R9), F16
+	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x4e30d5ce // fadd v14.4s, v14.4s, v16.4s
+	WORD    $0x4e31d5ef // fadd v15.4s, v15.4s, v17.4s
+	ADD     $1, R13, R13
+	CMP     R5, R13
+	BLT     panel256Entry
+
+panel256Store:
+	FSTPQ   (F0, F1), 0(R6)
+	FSTPQ   (F2, F3), 32(R6)
+	FSTPQ   (F4, F5), 64(R6)
+	FSTPQ   (F6, F7), 96(R6)
+	FSTPQ   (F8, F9), 128(R6)
+	FSTPQ   (F10, F11), 160(R6)
+	FSTPQ   (F12, F13), 192(R6)
+	FSTPQ   (F14, F15), 224(R6)
+	ADD     $256, R6, R6
+	ADD     $128, R7, R7
+	CMP     R8, R7
+	BEQ     bagDone
+	B       panel256
+
+panel256Done:
+
+panel128:
+	MOVD    R8, R9
+	SUB     R7, R9
+	CMP     $64, R9
+	BLT     panel128Done
+	WORD    $0x4e321e40 // and v0.16b, v18.16b, v18.16b
+	WORD    $0x4e331e61 // and v1.16b, v19.16b, v19.16b
+	WORD    $0x4e321e42 // and v2.16b, v18.16b, v18.16b
+	WORD    $0x4e331e63 // and v3.16b, v19.16b, v19.16b
+	WORD    $0x4e321e44 // and v4.16b, v18.16b, v18.16b
+	WORD    $0x4e331e65 // and v5.16b, v19.16b, v19.16b
+	WORD    $0x4e321e46 // and v6.16b, v18.16b, v18.16b
+	WORD    $0x4e331e67 // and v7.16b, v19.16b, v19.16b
+	CMP     R5, R4
+	BEQ     panel128Store
+	MOVD    R4, R13
+
+panel128Entry:
+	ADD     $24, R13, R9
+	CMP     R1, R9
+	CSEL    GT, R1, R9, R9
+	MOVW    (R0)(R9<<2), R9
+	MUL     R3, R9
+	ADD     R7<<0, R9, R9
+	PRFM    0(R9), PLDL1KEEP
+	ADD     $63, R9, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVW    (R0)(R13<<2), R9
+	CMP     R2, R9
+	BHS     bad
+	MUL     R3, R9
+	ADD     R7<<0, R9, R9
+	FMOVQ   0(R9), F16
+	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	WORD    $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
+	FMOVQ   16(R9), F16
+	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
+	WORD    $0x4e31d463 // fadd v3.4s, v3.4s, v17.4s
+	FMOVQ   32(R9), F16
+	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
+	WORD    $0x4e31d4a5 // fadd v5.4s, v5.4s, v17.4s
+	FMOVQ   48(R9), F16
+	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x4e30d4c6 // fadd v6.4s, v6.4s, v16.4s
+	WORD    $0x4e31d4e7 // fadd v7.4s, v7.4s, v17.4s
+	ADD     $1, R13, R13
+	CMP     R5, R13
+	BLT     panel128Entry
+
+panel128Store:
+	FSTPQ   (F0, F1), 0(R6)
+	FSTPQ   (F2, F3), 32(R6)
+	FSTPQ   (F4, F5), 64(R6)
+	FSTPQ   (F6, F7), 96(R6)
+	ADD     $128, R6, R6
+	ADD     $64, R7, R7
+	CMP     R8, R7
+	BEQ     bagDone
+
+panel128Done:
+
+panel64:
+	MOVD    R8, R9
+	SUB     R7, R9
+	CMP     $32, R9
+	BLT     panel64Done
+	WORD    $0x4e321e40 // and v0.16b, v18.16b, v18.16b
+	WORD    $0x4e331e61 // and v1.16b, v19.16b, v19.16b
+	WORD    $0x4e321e42 // and v2.16b, v18.16b, v18.16b
+	WORD    $0x4e331e63 // and v3.16b, v19.16b, v19.16b
+	CMP     R5, R4
+	BEQ     panel64Store
+	MOVD    R4, R13
+
+panel64Entry:
+	ADD     $24, R13, R9
+	CMP     R1, R9
+	CSEL    GT, R1, R9, R9
+	MOVW    (R0)(R9<<2), R9
+	MUL     R3, R9
+	ADD     R7<<0, R9, R9
+	PRFM    0(R9), PLDL1KEEP
+	ADD     $31, R9, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVW    (R0)(R13<<2), R9
+	CMP     R2, R9
+	BHS     bad
+	MUL     R3, R9
+	ADD     R7<<0, R9, R9
+	FMOVQ   0(R9), F16
+	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	WORD    $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
+	FMOVQ   16(R9), F16
+	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
+	WORD    $0x4e31d463 // fadd v3.4s, v3.4s, v17.4s
+	ADD     $1, R13, R13
+	CMP     R5, R13
+	BLT     panel64Entry
+
+panel64Store:
+	FSTPQ   (F0, F1), 0(R6)
+	FSTPQ   (F2, F3), 32(R6)
+	ADD     $64, R6, R6
+	ADD     $32, R7, R7
+	CMP     R8, R7
+	BEQ     bagDone
+
+panel64Done:
+
+panel32:
+	MOVD    R8, R9
+	SUB     R7, R9
+	CMP     $16, R9
+	BLT     panel32Done
+	WORD    $0x4e321e40 // and v0.16b, v18.16b, v18.16b
+	WORD    $0x4e331e61 // and v1.16b, v19.16b, v19.16b
+	CMP     R5, R4
+	BEQ     panel32Store
+	MOVD    R4, R13
+
+panel32Entry:
+	ADD     $24, R13, R9
+	CMP     R1, R9
+	CSEL    GT, R1, R9, R9
+	MOVW    (R0)(R9<<2), R9
+	MUL     R3, R9
+	ADD     R7<<0, R9, R9
+	PRFM    0(R9), PLDL1KEEP
+	ADD     $15, R9, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVW    (R0)(R13<<2), R9
+	CMP     R2, R9
+	BHS     bad
+	MUL     R3, R9
+	ADD     R7<<0, R9, R9
+	FMOVQ   0(R9), F16
+	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	WORD    $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
+	ADD     $1, R13, R13
+	CMP     R5, R13
+	BLT     panel32Entry
+
+panel32Store:
+	FSTPQ   (F0, F1), 0(R6)
+	ADD     $32, R6, R6
+	ADD     $16, R7, R7
+	CMP     R8, R7
+	BEQ     bagDone
+
+panel32Done:
+
+panel16:
+	MOVD    R8, R9
+	SUB     R7, R9
+	CMP     $8, R9
+	BLT     panel16Done
+	WORD    $0x4e321e40 // and v0.16b, v18.16b, v18.16b
+	CMP     R5, R4
+	BEQ     panel16Store
+	MOVD    R4, R13
+
+panel16Entry:
+	ADD     $24, R13, R9
+	CMP     R1, R9
+	CSEL    GT, R1, R9, R9
+	MOVW    (R0)(R9<<2), R9
+	MUL     R3, R9
+	ADD     R7<<0, R9, R9
+	PRFM    0(R9), PLDL1KEEP
+	MOVW    (R0)(R13<<2), R9
+	CMP     R2, R9
+	BHS     bad
+	MUL     R3, R9
+	ADD     R7<<0, R9, R9
+	FMOVD   0(R9), F16
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	ADD     $1, R13, R13
+	CMP     R5, R13
+	BLT     panel16Entry
+
+panel16Store:
+	FMOVQ   F0, 0(R6)
+	ADD     $16, R6, R6
+	ADD     $8, R7, R7
+	CMP     R8, R7
+	BEQ     bagDone
+
+panel16Done:
+
+panel8:
+	MOVD    R8, R9
+	SUB     R7, R9
+	CMP     $4, R9
+	BLT     panel8Done
+	WORD    $0x4e321e40 // and v0.16b, v18.16b, v18.16b
+	CMP     R5, R4
+	BEQ     panel8Store
+	MOVD    R4, R13
+
+panel8Entry:
+	ADD     $24, R13, R9
+	CMP     R1, R9
+	CSEL    GT, R1, R9, R9
+	MOVW    (R0)(R9<<2), R9
+	MUL     R3, R9
+	ADD     R7<<0, R9, R9
+	PRFM    0(R9), PLDL1KEEP
+	MOVW    (R0)(R13<<2), R9
+	CMP     R2, R9
+	BHS     bad
+	MUL     R3, R9
+	ADD     R7<<0, R9, R9
+	FMOVS   0(R9), F16
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	ADD     $1, R13, R13
+	CMP     R5, R13
+	BLT     panel8Entry
+
+panel8Store:
+	FMOVD   F0, 0(R6)
+	ADD     $8, R6, R6
+	ADD     $4, R7, R7
+	CMP     R8, R7
+	BEQ     bagDone
+
+panel8Done:
+
+panel4:
+	MOVD    R8, R9
+	SUB     R7, R9
+	CMP     $2, R9
+	BLT     panel4Done
+	WORD    $0x4e321e40 // and v0.16b, v18.16b, v18.16b
+	CMP     R5, R4
+	BEQ     panel4Store
+	MOVD    R4, R13
+
+panel4Entry:
+	ADD     $24, R13, R9
+	CMP     R1, R9
+	CSEL    GT, R1, R9, R9
+	MOVW    (R0)(R9<<2), R9
+	MUL     R3, R9
+	ADD     R7<<0, R9, R9
+	PRFM    0(R9), PLDL1KEEP
+	MOVW    (R0)(R13<<2), R9
+	CMP     R2, R9
+	BHS     bad
+	MUL     R3, R9
+	ADD     R7<<0, R9, R9
+	VLD1R   (R9), [V16.H4]
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	ADD     $1, R13, R13
+	CMP     R5, R13
+	BLT     panel4Entry
+
+panel4Store:
+	FMOVS   F0, 0(R6)
+	ADD     $4, R6, R6
+	ADD     $2, R7, R7
+	CMP     R8, R7
+	BEQ     bagDone
+
+panel4Done:
+
+bagDone:
+	MOVD    R5, R4
+	ADD     $8, R11, R11
+	CMP     R11, R12
+	BHS     bag
+	MOVD    $1, R16
+	MOVB    R16, ret+80(FP)
+	RET
+
+bad:
+	MOVD    $0, R16
+	MOVB    R16, ret+80(FP)
+	RET
+
+// func sumBagsFloat16By64(sums *byte, table *byte, values *byte, ends []int, last int, bound int, stride int, width int) bool
+TEXT ·sumBagsFloat16By64(SB), NOSPLIT, $0-81
+	MOVD    values+16(FP), R0
+	MOVD    last+48(FP), R1
+	MOVD    bound+56(FP), R2
+	MOVD    stride+64(FP), R3
+	MOVD    sums+0(FP), R6
+	MOVD    width+72(FP), R8
+	MOVD    table+8(FP), R10
+	MOVD    ends_base+24(FP), R11
+	MOVD    ends_len+32(FP), R12
+	SUB     $1, R12
+	ADD     R8<<0, R10, R8
+	ADD     R12<<3, R11, R12
+	MOVD    $0, R4
+	VDUP    R4, V18.D2
+	VDUP    R4, V19.D2
+
+bag:
+	MOVD    0(R11), R5
+	MOVD    R10, R7
+
+panel256:
+	MOVD    R8, R9
+	SUB     R7, R9
+	CMP     $128, R9
+	BLT     panel256Done
+	WORD    $0x4e321e40 // and v0.16b, v18.16b, v18.16b
+	WORD    $0x4e331e61 // and v1.16b, v19.16b, v19.16b
+	WORD    $0x4e321e42 // and v2.16b, v18.16b, v18.16b
+	WORD    $0x4e331e63 // and v3.16b, v19.16b, v19.16b
+	WORD    $0x4e321e44 // and v4.16b, v18.16b, v18.16b
+	WORD    $0x4e331e65 // and v5.16b, v19.16b, v19.16b
+	WORD    $0x4e321e46 // and v6.16b, v18.16b, v18.16b
+	WORD    $0x4e331e67 // and v7.16b, v19.16b, v19.16b
+	WORD    $0x4e321e48 // and v8.16b, v18.16b, v18.16b
+	WORD    $0x4e331e69 // and v9.16b, v19.16b, v19.16b
+	WORD    $0x4e321e4a // and v10.16b, v18.16b, v18.16b
+	WORD    $0x4e331e6b // and v11.16b, v19.16b, v19.16b
+	WORD    $0x4e321e4c // and v12.16b, v18.16b, v18.16b
+	WORD    $0x4e331e6d // and v13.16b, v19.16b, v19.16b
+	WORD    $0x4e321e4e // and v14.16b, v18.16b, v18.16b
+	WORD    $0x4e331e6f // and v15.16b, v19.16b, v19.16b
+	CMP     R5, R4
+	BEQ     panel256Store
+	MOVD    R4, R13
+
+panel256Entry:
+	ADD     $24, R13, R9
+	CMP     R1, R9
+	CSEL    GT, R1, R9, R9
+	MOVD    (R0)(R9<<3), R9
+	MUL     R3, R9
+	ADD     R7<<0, R9, R9
+	PRFM    0(R9), PLDL1KEEP
+	PRFM    64(R9), PLDL1KEEP
+	ADD     $127, R9, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVD    (R0)(R13<<3), R9
+	CMP     R2, R9
+	BHS     bad
+	MUL     R3, R9
+	ADD     R7<<0, R9, R9
+	FMOVQ   0(R9), F16
+	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	WORD    $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
+	FMOVQ   16(R9), F16
+	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
+	WORD    $0x4e31d463 // fadd v3.4s, v3.4s, v17.4s
+	FMOVQ   32(R9), F16
+	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
+	WORD    $0x4e31d4a5 // fadd v5.4s, v5.4s, v17.4s
+	FMOVQ   48(R9), F16
+	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x4e30d4c6 // fadd v6.4s, v6.4s, v16.4s
+	WORD    $0x4e31d4e7 // fadd v7.4s, v7.4s, v17.4s
+	FMOVQ   64(R9), F16
+	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x4e30d508 // fadd v8.4s, v8.4s, v16.4s
+	WORD    $0x4e31d529 // fadd v9.4s, v9.4s, v17.4s
+	FMOVQ   80(R9), F16
+	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x4e30d54a // fadd v10.4s, v10.4s, v16.4s
+	WORD    $0x4e31d56b // fadd v11.4s, v11.4s, v17.4s
+	FMOVQ   96(R9), F16
+	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x4e30d58c // fadd v12.4s, v12.4s, v16.4s
+	WORD    $0x4e31d5ad // fadd v13.4s, v13.4s, v17.4s
+	FMOVQ   112(R9), F16
+	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x4e30d5ce // fadd v14.4s, v14.4s, v16.4s
+	WORD    $0x4e31d5ef // fadd v15.4s, v15.4s, v17.4s
+	ADD     $1, R13, R13
+	CMP     R5, R13
+	BLT     panel256Entry
+
+panel256Store:
+	FSTPQ   (F0, F1), 0(R6)
+	FSTPQ   (F2, F3), 32(R6)
+	FSTPQ   (F4, F5), 64(R6)
+	FSTPQ   (F6, F7), 96(R6)
+	FSTPQ   (F8, F9), 128(R6)
+	FSTPQ   (F10, F11), 160(R6)
+	FSTPQ   (F12, F13), 192(R6)
+	FSTPQ   (F14, F15), 224(R6)
+	ADD     $256, R6, R6
+	ADD     $128, R7, R7
+	CMP     R8, R7
+	BEQ     bagDone
+	B       panel256
+
+panel256Done:
+
+panel128:
+	MOVD    R8, R9
+	SUB     R7, R9
+	CMP     $64, R9
+	BLT     panel128Done
+	WORD    $0x4e321e40 // and v0.16b, v18.16b, v18.16b
+	WORD    $0x4e331e61 // and v1.16b, v19.16b, v19.16b
+	WORD    $0x4e321e42 // and v2.16b, v18.16b, v18.16b
+	WORD    $0x4e331e63 // and v3.16b, v19.16b, v19.16b
+	WORD    $0x4e321e44 // and v4.16b, v18.16b, v18.16b
+	WORD    $0x4e331e65 // and v5.16b, v19.16b, v19.16b
+	WORD    $0x4e321e46 // and v6.16b, v18.16b, v18.16b
+	WORD    $0x4e331e67 // and v7.16b, v19.16b, v19.16b
+	CMP     R5, R4
+	BEQ     panel128Store
+	MOVD    R4, R13
+
+panel128Entry:
+	ADD     $24, R13, R9
+	CMP     R1, R9
+	CSEL    GT, R1, R9, R9
+	MOVD    (R0)(R9<<3), R9
+	MUL     R3, R9
+	ADD     R7<<0, R9, R9
+	PRFM    0(R9), PLDL1KEEP
+	ADD     $63, R9, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVD    (R0)(R13<<3), R9
+	CMP     R2, R9
+	BHS     bad
+	MUL     R3, R9
+	ADD     R7<<0, R9, R9
+	FMOVQ   0(R9), F16
+	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	WORD    $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
+	FMOVQ   16(R9), F16
+	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
+	WORD    $0x4e31d463 // fadd v3.4s, v3.4s, v17.4s
+	FMOVQ   32(R9), F16
+	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
+	WORD    $0x4e31d4a5 // fadd v5.4s, v5.4s, v17.4s
+	FMOVQ   48(R9), F16
+	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x4e30d4c6 // fadd v6.4s, v6.4s, v16.4s
+	WORD    $0x4e31d4e7 // fadd v7.4s, v7.4s, v17.4s
+	ADD     $1, R13, R13
+	CMP     R5, R13
+	BLT     panel128Entry
+
+panel128Store:
+	FSTPQ   (F0, F1), 0(R6)
+	FSTPQ   (F2, F3), 32(R6)
+	FSTPQ   (F4, F5), 64(R6)
+	FSTPQ   (F6, F7), 96(R6)
+	ADD     $128, R6, R6
+	ADD     $64, R7, R7
+	CMP     R8, R7
+	BEQ     bagDone
+
+panel128Done:
+
+panel64:
+	MOVD    R8, R9
+	SUB     R7, R9
+	CMP     $32, R9
+	BLT     panel64Done
+	WORD    $0x4e321e40 // and v0.16b, v18.16b, v18.16b
+	WORD    $0x4e331e61 // and v1.16b, v19.16b, v19.16b
+	WORD    $0x4e321e42 // and v2.16b, v18.16b, v18.16b
+	WORD    $0x4e331e63 // and v3.16b, v19.16b, v19.16b
+	CMP     R5, R4
+	BEQ     panel64Store
+	MOVD    R4, R13
+
+panel64Entry:
+	ADD     $24, R13, R9
+	CMP     R1, R9
+	CSEL    GT, R1, R9, R9
+	MOVD    (R0)(R9<<3), R9
+	MUL     R3, R9
+	ADD     R7<<0, R9, R9
+	PRFM    0(R9), PLDL1KEEP
+	ADD     $31, R9, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVD    (R0)(R13<<3), R9
+	CMP     R2, R9
+	BHS     bad
+	MUL     R3, R9
+	ADD     R7<<0, R9, R9
+	FMOVQ   0(R9), F16
+	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	WORD    $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
+	FMOVQ   16(R9), F16
+	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
+	WORD    $0x4e31d463 // fadd v3.4s, v3.4s, v17.4s
+	ADD     $1, R13, R13
+	CMP     R5, R13
+	BLT     panel64Entry
+
+panel64Store:
+	FSTPQ   (F0, F1), 0(R6)
+	FSTPQ   (F2, F3), 32(R6)
+	ADD     $64, R6, R6
+	ADD     $32, R7, R7
+	CMP     R8, R7
+	BEQ     bagDone
+
+panel64Done:
+
+panel32:
+	MOVD    R8, R9
+	SUB     R7, R9
+	CMP     $16, R9
+	BLT     panel32Done
+	WORD    $0x4e321e40 // and v0.16b, v18.16b, v18.16b
+	WORD    $0x4e331e61 // and v1.16b, v19.16b, v19.16b
+	CMP     R5, R4
+	BEQ     panel32Store
+	MOVD    R4, R13
+
+panel32Entry:
+	ADD     $24, R13, R9
+	CMP     R1, R9
+	CSEL    GT, R1, R9, R9
+	MOVD    (R0)(R9<<3), R9
+	MUL     R3, R9
+	ADD     R7<<0, R9, R9
+	PRFM    0(R9), PLDL1KEEP
+	ADD     $15, R9, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVD    (R0)(R13<<3), R9
+	CMP     R2, R9
+	BHS     bad
+	MUL     R3, R9
+	ADD     R7<<0, R9, R9
+	FMOVQ   0(R9), F16
+	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	WORD    $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
+	ADD     $1, R13, R13
+	CMP     R5, R13
+	BLT     panel32Entry
+
+panel32Store:
+	FSTPQ   (F0, F1), 0(R6)
+	ADD     $32, R6, R6
+	ADD     $16, R7, R7
+	CMP     R8, R7
+	BEQ     bagDone
+
+panel32Done:
+
+panel16:
+	MOVD    R8, R9
+	SUB     R7, R9
+	CMP     $8, R9
+	BLT     panel16Done
+	WORD    $0x4e321e40 // and v0.16b, v18.16b, v18.16b
+	CMP     R5, R4
+	BEQ     panel16Store
+	MOVD    R4, R13
+
+panel16Entry:
+	ADD     $24, R13, R9
+	CMP     R1, R9
+	CSEL    GT, R1, R9, R9
+	MOVD    (R0)(R9<<3), R9
+	MUL     R3, R9
+	ADD     R7<<0, R9, R9
+	PRFM    0(R9), PLDL1KEEP
+	MOVD    (R0)(R13<<3), R9
+	CMP     R2, R9
+	BHS     bad
+	MUL     R3, R9
+	ADD     R7<<0, R9, R9
+	FMOVD   0(R9), F16
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	ADD     $1, R13, R13
+	CMP     R5, R13
+	BLT     panel16Entry
+
+panel16Store:
+	FMOVQ   F0, 0(R6)
+	ADD     $16, R6, R6
+	ADD     $8, R7, R7
+	CMP     R8, R7
+	BEQ     bagDone
+
+panel16Done:
+
+panel8:
+	MOVD    R8, R9
+	SUB     R7, R9
+	CMP     $4, R9
+	BLT     panel8Done
+	WORD    $0x4e321e40 // and v0.16b, v18.16b, v18.16b
+	CMP     R5, R4
+	BEQ     panel8Store
+	MOVD    R4, R13
+
+panel8Entry:
+	ADD     $24, R13, R9
+	CMP     R1, R9
+	CSEL    GT, R1, R9, R9
+	MOVD    (R0)(R9<<3), R9
+	MUL     R3, R9
+	ADD     R7<<0, R9, R9
+	PRFM    0(R9), PLDL1KEEP
+	MOVD    (R0)(R13<<3), R9
+	CMP     R2, R9
+	BHS     bad
+	MUL     R3, R9
+	ADD     R7<<0, R9, R9
+	FMOVS   0(R9), F16
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	ADD     $1, R13, R13
+	CMP     R5, R13
+	BLT     panel8Entry
+
+panel8Store:
+	FMOVD   F0, 0(R6)
+	ADD     $8, R6, R6
+	ADD     $4, R7, R7
+	CMP     R8, R7
+	BEQ     bagDone
+
+panel8Done:
+
+panel4:
+	MOVD    R8, R9
+	SUB     R7, R9
+	CMP     $2, R9
+	BLT     panel4Done
+	WORD    $0x4e321e40 // and v0.16b, v18.16b, v18.16b
+	CMP     R5, R4
+	BEQ     panel4Store
+	MOVD    R4, R13
+
+panel4Entry:
+	ADD     $24, R13, R9
+	CMP     R1, R9
+	CSEL    GT, R1, R9, R9
+	MOVD    (R0)(R9<<3), R9
+	MUL     R3, R9
+	ADD     R7<<0, R9, R9
+	PRFM    0(R9), PLDL1KEEP
+	MOVD    (R0)(R13<<3), R9
+	CMP     R2, R9
+	BHS     bad
+	MUL     R3, R9
+	ADD     R7<<0, R9, R9
+	VLD1R   (R9), [V16.H4]
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	ADD     $1, R13, R13
+	CMP     R5, R13
+	BLT     panel4Entry
+
+panel4Store:
+	FMOVS   F0, 0(R6)
+	ADD     $4, R6, R6
+	ADD     $2, R7, R7
+	CMP     R8, R7
+	BEQ     bagDone
+
+panel4Done:
+
+bagDone:
+	MOVD    R5, R4
+	ADD     $8, R11, R11
+	CMP     R11, R12
+	BHS     bag
+	MOVD    $1, R16
+	MOVB    R16, ret+80(FP)
+	RET
+
+bad:
+	MOVD    $0, R16
+	MOVB    R16, ret+80(FP)
+	RET
+
 // func addBFloat16(dst *byte, src *byte, to []int, from []int, weights *byte, width int)
 TEXT ·addBFloat16(SB), NOSPLIT, $0-80
 	MOVD    dst+0(FP), R0
@@ -9799,6 +10637,844 @@ runDone:
 	BLE     run
 	RET
 
+// func sumBagsBFloat16By32(sums *byte, table *byte, values *byte, ends []int, last int, bound int, stride int, width int) bool
+TEXT ·sumBagsBFloat16By32(SB), NOSPLIT, $0-81
+	MOVD    values+16(FP), R0
+	MOVD    last+48(FP), R1
+	MOVD    bound+56(FP), R2
+	MOVD    stride+64(FP), R3
+	MOVD    sums+0(FP), R6
+	MOVD    width+72(FP), R8
+	MOVD    table+8(FP), R10
+	MOVD    ends_base+24(FP), R11
+	MOVD    ends_len+32(FP), R12
+	SUB     $1, R12
+	ADD     R8<<0, R10, R8
+	ADD     R12<<3, R11, R12
+	MOVD    $0, R4
+	VDUP    R4, V18.D2
+	VDUP    R4, V19.D2
+
+bag:
+	MOVD    0(R11), R5
+	MOVD    R10, R7
+
+panel256:
+	MOVD    R8, R9
+	SUB     R7, R9
+	CMP     $128, R9
+	BLT     panel256Done
+	WORD    $0x4e321e40 // and v0.16b, v18.16b, v18.16b
+	WORD    $0x4e331e61 // and v1.16b, v19.16b, v19.16b
+	WORD    $0x4e321e42 // and v2.16b, v18.16b, v18.16b
+	WORD    $0x4e331e63 // and v3.16b, v19.16b, v19.16b
+	WORD    $0x4e321e44 // and v4.16b, v18.16b, v18.16b
+	WORD    $0x4e331e65 // and v5.16b, v19.16b, v19.16b
+	WORD    $0x4e321e46 // and v6.16b, v18.16b, v18.16b
+	WORD    $0x4e331e67 // and v7.16b, v19.16b, v19.16b
+	WORD    $0x4e321e48 // and v8.16b, v18.16b, v18.16b
+	WORD    $0x4e331e69 // and v9.16b, v19.16b, v19.16b
+	WORD    $0x4e321e4a // and v10.16b, v18.16b, v18.16b
+	WORD    $0x4e331e6b // and v11.16b, v19.16b, v19.16b
+	WORD    $0x4e321e4c // and v12.16b, v18.16b, v18.16b
+	WORD    $0x4e331e6d // and v13.16b, v19.16b, v19.16b
+	WORD    $0x4e321e4e // and v14.16b, v18.16b, v18.16b
+	WORD    $0x4e331e6f // and v15.16b, v19.16b, v19.16b
+	CMP     R5, R4
+	BEQ     panel256Store
+	MOVD    R4, R13
+
+panel256Entry:
+	ADD     $24, R13, R9
+	CMP     R1, R9
+	CSEL    GT, R1, R9, R9
+	MOVW    (R0)(R9<<2), R9
+	MUL     R3, R9
+	ADD     R7<<0, R9, R9
+	PRFM    0(R9), PLDL1KEEP
+	PRFM    64(R9), PLDL1KEEP
+	ADD     $127, R9, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVW    (R0)(R13<<2), R9
+	CMP     R2, R9
+	BHS     bad
+	MUL     R3, R9
+	ADD     R7<<0, R9, R9
+	FMOVQ   0(R9), F16
+	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	WORD    $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
+	FMOVQ   16(R9), F16
+	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
+	WORD    $0x4e31d463 // fadd v3.4s, v3.4s, v17.4s
+	FMOVQ   32(R9), F16
+	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
+	WORD    $0x4e31d4a5 // fadd v5.4s, v5.4s, v17.4s
+	FMOVQ   48(R9), F16
+	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x4e30d4c6 // fadd v6.4s, v6.4s, v16.4s
+	WORD    $0x4e31d4e7 // fadd v7.4s, v7.4s, v17.4s
+	FMOVQ   64(R9), F16
+	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x4e30d508 // fadd v8.4s, v8.4s, v16.4s
+	WORD    $0x4e31d529 // fadd v9.4s, v9.4s, v17.4s
+	FMOVQ   80(R9), F16
+	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x4e30d54a // fadd v10.4s, v10.4s, v16.4s
+	WORD    $0x4e31d56b // fadd v11.4s, v11.4s, v17.4s
+	FMOVQ   96(R9), F16
+	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x4e30d58c // fadd v12.4s, v12.4s, v16.4s
+	WORD    $0x4e31d5ad // fadd v13.4s, v13.4s, v17.4s
+	FMOVQ   112(R9), F16
+	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x4e30d5ce // fadd v14.4s, v14.4s, v16.4s
+	WORD    $0x4e31d5ef // fadd v15.4s, v15.4s, v17.4s
+	ADD     $1, R13, R13
+	CMP     R5, R13
+	BLT     panel256Entry
+
+panel256Store:
+	FSTPQ   (F0, F1), 0(R6)
+	FSTPQ   (F2, F3), 32(R6)
+	FSTPQ   (F4, F5), 64(R6)
+	FSTPQ   (F6, F7), 96(R6)
+	FSTPQ   (F8, F9), 128(R6)
+	FSTPQ   (F10, F11), 160(R6)
+	FSTPQ   (F12, F13), 192(R6)
+	FSTPQ   (F14, F15), 224(R6)
+	ADD     $256, R6, R6
+	ADD     $128, R7, R7
+	CMP     R8, R7
+	BEQ     bagDone
+	B       panel256
+
+panel256Done:
+
+panel128:
+	MOVD    R8, R9
+	SUB     R7, R9
+	CMP     $64, R9
+	BLT     panel128Done
+	WORD    $0x4e321e40 // and v0.16b, v18.16b, v18.16b
+	WORD    $0x4e331e61 // and v1.16b, v19.16b, v19.16b
+	WORD    $0x4e321e42 // and v2.16b, v18.16b, v18.16b
+	WORD    $0x4e331e63 // and v3.16b, v19.16b, v19.16b
+	WORD    $0x4e321e44 // and v4.16b, v18.16b, v18.16b
+	WORD    $0x4e331e65 // and v5.16b, v19.16b, v19.16b
+	WORD    $0x4e321e46 // and v6.16b, v18.16b, v18.16b
+	WORD    $0x4e331e67 // and v7.16b, v19.16b, v19.16b
+	CMP     R5, R4
+	BEQ     panel128Store
+	MOVD    R4, R13
+
+panel128Entry:
+	ADD     $24, R13, R9
+	CMP     R1, R9
+	CSEL    GT, R1, R9, R9
+	MOVW    (R0)(R9<<2), R9
+	MUL     R3, R9
+	ADD     R7<<0, R9, R9
+	PRFM    0(R9), PLDL1KEEP
+	ADD     $63, R9, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVW    (R0)(R13<<2), R9
+	CMP     R2, R9
+	BHS     bad
+	MUL     R3, R9
+	ADD     R7<<0, R9, R9
+	FMOVQ   0(R9), F16
+	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	WORD    $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
+	FMOVQ   16(R9), F16
+	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
+	WORD    $0x4e31d463 // fadd v3.4s, v3.4s, v17.4s
+	FMOVQ   32(R9), F16
+	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
+	WORD    $0x4e31d4a5 // fadd v5.4s, v5.4s, v17.4s
+	FMOVQ   48(R9), F16
+	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x4e30d4c6 // fadd v6.4s, v6.4s, v16.4s
+	WORD    $0x4e31d4e7 // fadd v7.4s, v7.4s, v17.4s
+	ADD     $1, R13, R13
+	CMP     R5, R13
+	BLT     panel128Entry
+
+panel128Store:
+	FSTPQ   (F0, F1), 0(R6)
+	FSTPQ   (F2, F3), 32(R6)
+	FSTPQ   (F4, F5), 64(R6)
+	FSTPQ   (F6, F7), 96(R6)
+	ADD     $128, R6, R6
+	ADD     $64, R7, R7
+	CMP     R8, R7
+	BEQ     bagDone
+
+panel128Done:
+
+panel64:
+	MOVD    R8, R9
+	SUB     R7, R9
+	CMP     $32, R9
+	BLT     panel64Done
+	WORD    $0x4e321e40 // and v0.16b, v18.16b, v18.16b
+	WORD    $0x4e331e61 // and v1.16b, v19.16b, v19.16b
+	WORD    $0x4e321e42 // and v2.16b, v18.16b, v18.16b
+	WORD    $0x4e331e63 // and v3.16b, v19.16b, v19.16b
+	CMP     R5, R4
+	BEQ     panel64Store
+	MOVD    R4, R13
+
+panel64Entry:
+	ADD     $24, R13, R9
+	CMP     R1, R9
+	CSEL    GT, R1, R9, R9
+	MOVW    (R0)(R9<<2), R9
+	MUL     R3, R9
+	ADD     R7<<0, R9, R9
+	PRFM    0(R9), PLDL1KEEP
+	ADD     $31, R9, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVW    (R0)(R13<<2), R9
+	CMP     R2, R9
+	BHS     bad
+	MUL     R3, R9
+	ADD     R7<<0, R9, R9
+	FMOVQ   0(R9), F16
+	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	WORD    $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
+	FMOVQ   16(R9), F16
+	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
+	WORD    $0x4e31d463 // fadd v3.4s, v3.4s, v17.4s
+	ADD     $1, R13, R13
+	CMP     R5, R13
+	BLT     panel64Entry
+
+panel64Store:
+	FSTPQ   (F0, F1), 0(R6)
+	FSTPQ   (F2, F3), 32(R6)
+	ADD     $64, R6, R6
+	ADD     $32, R7, R7
+	CMP     R8, R7
+	BEQ     bagDone
+
+panel64Done:
+
+panel32:
+	MOVD    R8, R9
+	SUB     R7, R9
+	CMP     $16, R9
+	BLT     panel32Done
+	WORD    $0x4e321e40 // and v0.16b, v18.16b, v18.16b
+	WORD    $0x4e331e61 // and v1.16b, v19.16b, v19.16b
+	CMP     R5, R4
+	BEQ     panel32Store
+	MOVD    R4, R13
+
+panel32Entry:
+	ADD     $24, R13, R9
+	CMP     R1, R9
+	CSEL    GT, R1, R9, R9
+	MOVW    (R0)(R9<<2), R9
+	MUL     R3, R9
+	ADD     R7<<0, R9, R9
+	PRFM    0(R9), PLDL1KEEP
+	ADD     $15, R9, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVW    (R0)(R13<<2), R9
+	CMP     R2, R9
+	BHS     bad
+	MUL     R3, R9
+	ADD     R7<<0, R9, R9
+	FMOVQ   0(R9), F16
+	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	WORD    $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
+	ADD     $1, R13, R13
+	CMP     R5, R13
+	BLT     panel32Entry
+
+panel32Store:
+	FSTPQ   (F0, F1), 0(R6)
+	ADD     $32, R6, R6
+	ADD     $16, R7, R7
+	CMP     R8, R7
+	BEQ     bagDone
+
+panel32Done:
+
+panel16:
+	MOVD    R8, R9
+	SUB     R7, R9
+	CMP     $8, R9
+	BLT     panel16Done
+	WORD    $0x4e321e40 // and v0.16b, v18.16b, v18.16b
+	CMP     R5, R4
+	BEQ     panel16Store
+	MOVD    R4, R13
+
+panel16Entry:
+	ADD     $24, R13, R9
+	CMP     R1, R9
+	CSEL    GT, R1, R9, R9
+	MOVW    (R0)(R9<<2), R9
+	MUL     R3, R9
+	ADD     R7<<0, R9, R9
+	PRFM    0(R9), PLDL1KEEP
+	MOVW    (R0)(R13<<2), R9
+	CMP     R2, R9
+	BHS     bad
+	MUL     R3, R9
+	ADD     R7<<0, R9, R9
+	FMOVD   0(R9), F16
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	ADD     $1, R13, R13
+	CMP     R5, R13
+	BLT     panel16Entry
+
+panel16Store:
+	FMOVQ   F0, 0(R6)
+	ADD     $16, R6, R6
+	ADD     $8, R7, R7
+	CMP     R8, R7
+	BEQ     bagDone
+
+panel16Done:
+
+panel8:
+	MOVD    R8, R9
+	SUB     R7, R9
+	CMP     $4, R9
+	BLT     panel8Done
+	WORD    $0x4e321e40 // and v0.16b, v18.16b, v18.16b
+	CMP     R5, R4
+	BEQ     panel8Store
+	MOVD    R4, R13
+
+panel8Entry:
+	ADD     $24, R13, R9
+	CMP     R1, R9
+	CSEL    GT, R1, R9, R9
+	MOVW    (R0)(R9<<2), R9
+	MUL     R3, R9
+	ADD     R7<<0, R9, R9
+	PRFM    0(R9), PLDL1KEEP
+	MOVW    (R0)(R13<<2), R9
+	CMP     R2, R9
+	BHS     bad
+	MUL     R3, R9
+	ADD     R7<<0, R9, R9
+	FMOVS   0(R9), F16
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	ADD     $1, R13, R13
+	CMP     R5, R13
+	BLT     panel8Entry
+
+panel8Store:
+	FMOVD   F0, 0(R6)
+	ADD     $8, R6, R6
+	ADD     $4, R7, R7
+	CMP     R8, R7
+	BEQ     bagDone
+
+panel8Done:
+
+panel4:
+	MOVD    R8, R9
+	SUB     R7, R9
+	CMP     $2, R9
+	BLT     panel4Done
+	WORD    $0x4e321e40 // and v0.16b, v18.16b, v18.16b
+	CMP     R5, R4
+	BEQ     panel4Store
+	MOVD    R4, R13
+
+panel4Entry:
+	ADD     $24, R13, R9
+	CMP     R1, R9
+	CSEL    GT, R1, R9, R9
+	MOVW    (R0)(R9<<2), R9
+	MUL     R3, R9
+	ADD     R7<<0, R9, R9
+	PRFM    0(R9), PLDL1KEEP
+	MOVW    (R0)(R13<<2), R9
+	CMP     R2, R9
+	BHS     bad
+	MUL     R3, R9
+	ADD     R7<<0, R9, R9
+	VLD1R   (R9), [V16.H4]
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	ADD     $1, R13, R13
+	CMP     R5, R13
+	BLT     panel4Entry
+
+panel4Store:
+	FMOVS   F0, 0(R6)
+	ADD     $4, R6, R6
+	ADD     $2, R7, R7
+	CMP     R8, R7
+	BEQ     bagDone
+
+panel4Done:
+
+bagDone:
+	MOVD    R5, R4
+	ADD     $8, R11, R11
+	CMP     R11, R12
+	BHS     bag
+	MOVD    $1, R16
+	MOVB    R16, ret+80(FP)
+	RET
+
+bad:
+	MOVD    $0, R16
+	MOVB    R16, ret+80(FP)
+	RET
+
+// func sumBagsBFloat16By64(sums *byte, table *byte, values *byte, ends []int, last int, bound int, stride int, width int) bool
+TEXT ·sumBagsBFloat16By64(SB), NOSPLIT, $0-81
+	MOVD    values+16(FP), R0
+	MOVD    last+48(FP), R1
+	MOVD    bound+56(FP), R2
+	MOVD    stride+64(FP), R3
+	MOVD    sums+0(FP), R6
+	MOVD    width+72(FP), R8
+	MOVD    table+8(FP), R10
+	MOVD    ends_base+24(FP), R11
+	MOVD    ends_len+32(FP), R12
+	SUB     $1, R12
+	ADD     R8<<0, R10, R8
+	ADD     R12<<3, R11, R12
+	MOVD    $0, R4
+	VDUP    R4, V18.D2
+	VDUP    R4, V19.D2
+
+bag:
+	MOVD    0(R11), R5
+	MOVD    R10, R7
+
+panel256:
+	MOVD    R8, R9
+	SUB     R7, R9
+	CMP     $128, R9
+	BLT     panel256Done
+	WORD    $0x4e321e40 // and v0.16b, v18.16b, v18.16b
+	WORD    $0x4e331e61 // and v1.16b, v19.16b, v19.16b
+	WORD    $0x4e321e42 // and v2.16b, v18.16b, v18.16b
+	WORD    $0x4e331e63 // and v3.16b, v19.16b, v19.16b
+	WORD    $0x4e321e44 // and v4.16b, v18.16b, v18.16b
+	WORD    $0x4e331e65 // and v5.16b, v19.16b, v19.16b
+	WORD    $0x4e321e46 // and v6.16b, v18.16b, v18.16b
+	WORD    $0x4e331e67 // and v7.16b, v19.16b, v19.16b
+	WORD    $0x4e321e48 // and v8.16b, v18.16b, v18.16b
+	WORD    $0x4e331e69 // and v9.16b, v19.16b, v19.16b
+	WORD    $0x4e321e4a // and v10.16b, v18.16b, v18.16b
+	WORD    $0x4e331e6b // and v11.16b, v19.16b, v19.16b
+	WORD    $0x4e321e4c // and v12.16b, v18.16b, v18.16b
+	WORD    $0x4e331e6d // and v13.16b, v19.16b, v19.16b
+	WORD    $0x4e321e4e // and v14.16b, v18.16b, v18.16b
+	WORD    $0x4e331e6f // and v15.16b, v19.16b, v19.16b
+	CMP     R5, R4
+	BEQ     panel256Store
+	MOVD    R4, R13
+
+panel256Entry:
+	ADD     $24, R13, R9
+	CMP     R1, R9
+	CSEL    GT, R1, R9, R9
+	MOVD    (R0)(R9<<3), R9
+	MUL     R3, R9
+	ADD     R7<<0, R9, R9
+	PRFM    0(R9), PLDL1KEEP
+	PRFM    64(R9), PLDL1KEEP
+	ADD     $127, R9, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVD    (R0)(R13<<3), R9
+	CMP     R2, R9
+	BHS     bad
+	MUL     R3, R9
+	ADD     R7<<0, R9, R9
+	FMOVQ   0(R9), F16
+	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	WORD    $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
+	FMOVQ   16(R9), F16
+	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
+	WORD    $0x4e31d463 // fadd v3.4s, v3.4s, v17.4s
+	FMOVQ   32(R9), F16
+	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
+	WORD    $0x4e31d4a5 // fadd v5.4s, v5.4s, v17.4s
+	FMOVQ   48(R9), F16
+	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x4e30d4c6 // fadd v6.4s, v6.4s, v16.4s
+	WORD    $0x4e31d4e7 // fadd v7.4s, v7.4s, v17.4s
+	FMOVQ   64(R9), F16
+	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x4e30d508 // fadd v8.4s, v8.4s, v16.4s
+	WORD    $0x4e31d529 // fadd v9.4s, v9.4s, v17.4s
+	FMOVQ   80(R9), F16
+	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x4e30d54a // fadd v10.4s, v10.4s, v16.4s
+	WORD    $0x4e31d56b // fadd v11.4s, v11.4s, v17.4s
+	FMOVQ   96(R9), F16
+	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x4e30d58c // fadd v12.4s, v12.4s, v16.4s
+	WORD    $0x4e31d5ad // fadd v13.4s, v13.4s, v17.4s
+	FMOVQ   112(R9), F16
+	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x4e30d5ce // fadd v14.4s, v14.4s, v16.4s
+	WORD    $0x4e31d5ef // fadd v15.4s, v15.4s, v17.4s
+	ADD     $1, R13, R13
+	CMP     R5, R13
+	BLT     panel256Entry
+
+panel256Store:
+	FSTPQ   (F0, F1), 0(R6)
+	FSTPQ   (F2, F3), 32(R6)
+	FSTPQ   (F4, F5), 64(R6)
+	FSTPQ   (F6, F7), 96(R6)
+	FSTPQ   (F8, F9), 128(R6)
+	FSTPQ   (F10, F11), 160(R6)
+	FSTPQ   (F12, F13), 192(R6)
+	FSTPQ   (F14, F15), 224(R6)
+	ADD     $256, R6, R6
+	ADD     $128, R7, R7
+	CMP     R8, R7
+	BEQ     bagDone
+	B       panel256
+
+panel256Done:
+
+panel128:
+	MOVD    R8, R9
+	SUB     R7, R9
+	CMP     $64, R9
+	BLT     panel128Done
+	WORD    $0x4e321e40 // and v0.16b, v18.16b, v18.16b
+	WORD    $0x4e331e61 // and v1.16b, v19.16b, v19.16b
+	WORD    $0x4e321e42 // and v2.16b, v18.16b, v18.16b
+	WORD    $0x4e331e63 // and v3.16b, v19.16b, v19.16b
+	WORD    $0x4e321e44 // and v4.16b, v18.16b, v18.16b
+	WORD    $0x4e331e65 // and v5.16b, v19.16b, v19.16b
+	WORD    $0x4e321e46 // and v6.16b, v18.16b, v18.16b
+	WORD    $0x4e331e67 // and v7.16b, v19.16b, v19.16b
+	CMP     R5, R4
+	BEQ     panel128Store
+	MOVD    R4, R13
+
+panel128Entry:
+	ADD     $24, R13, R9
+	CMP     R1, R9
+	CSEL    GT, R1, R9, R9
+	MOVD    (R0)(R9<<3), R9
+	MUL     R3, R9
+	ADD     R7<<0, R9, R9
+	PRFM    0(R9), PLDL1KEEP
+	ADD     $63, R9, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVD    (R0)(R13<<3), R9
+	CMP     R2, R9
+	BHS     bad
+	MUL     R3, R9
+	ADD     R7<<0, R9, R9
+	FMOVQ   0(R9), F16
+	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	WORD    $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
+	FMOVQ   16(R9), F16
+	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
+	WORD    $0x4e31d463 // fadd v3.4s, v3.4s, v17.4s
+	FMOVQ   32(R9), F16
+	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
+	WORD    $0x4e31d4a5 // fadd v5.4s, v5.4s, v17.4s
+	FMOVQ   48(R9), F16
+	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x4e30d4c6 // fadd v6.4s, v6.4s, v16.4s
+	WORD    $0x4e31d4e7 // fadd v7.4s, v7.4s, v17.4s
+	ADD     $1, R13, R13
+	CMP     R5, R13
+	BLT     panel128Entry
+
+panel128Store:
+	FSTPQ   (F0, F1), 0(R6)
+	FSTPQ   (F2, F3), 32(R6)
+	FSTPQ   (F4, F5), 64(R6)
+	FSTPQ   (F6, F7), 96(R6)
+	ADD     $128, R6, R6
+	ADD     $64, R7, R7
+	CMP     R8, R7
+	BEQ     bagDone
+
+panel128Done:
+
+panel64:
+	MOVD    R8, R9
+	SUB     R7, R9
+	CMP     $32, R9
+	BLT     panel64Done
+	WORD    $0x4e321e40 // and v0.16b, v18.16b, v18.16b
+	WORD    $0x4e331e61 // and v1.16b, v19.16b, v19.16b
+	WORD    $0x4e321e42 // and v2.16b, v18.16b, v18.16b
+	WORD    $0x4e331e63 // and v3.16b, v19.16b, v19.16b
+	CMP     R5, R4
+	BEQ     panel64Store
+	MOVD    R4, R13
+
+panel64Entry:
+	ADD     $24, R13, R9
+	CMP     R1, R9
+	CSEL    GT, R1, R9, R9
+	MOVD    (R0)(R9<<3), R9
+	MUL     R3, R9
+	ADD     R7<<0, R9, R9
+	PRFM    0(R9), PLDL1KEEP
+	ADD     $31, R9, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVD    (R0)(R13<<3), R9
+	CMP     R2, R9
+	BHS     bad
+	MUL     R3, R9
+	ADD     R7<<0, R9, R9
+	FMOVQ   0(R9), F16
+	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	WORD    $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
+	FMOVQ   16(R9), F16
+	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
+	WORD    $0x4e31d463 // fadd v3.4s, v3.4s, v17.4s
+	ADD     $1, R13, R13
+	CMP     R5, R13
+	BLT     panel64Entry
+
+panel64Store:
+	FSTPQ   (F0, F1), 0(R6)
+	FSTPQ   (F2, F3), 32(R6)
+	ADD     $64, R6, R6
+	ADD     $32, R7, R7
+	CMP     R8, R7
+	BEQ     bagDone
+
+panel64Done:
+
+panel32:
+	MOVD    R8, R9
+	SUB     R7, R9
+	CMP     $16, R9
+	BLT     panel32Done
+	WORD    $0x4e321e40 // and v0.16b, v18.16b, v18.16b
+	WORD    $0x4e331e61 // and v1.16b, v19.16b, v19.16b
+	CMP     R5, R4
+	BEQ     panel32Store
+	MOVD    R4, R13
+
+panel32Entry:
+	ADD     $24, R13, R9
+	CMP     R1, R9
+	CSEL    GT, R1, R9, R9
+	MOVD    (R0)(R9<<3), R9
+	MUL     R3, R9
+	ADD     R7<<0, R9, R9
+	PRFM    0(R9), PLDL1KEEP
+	ADD     $15, R9, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVD    (R0)(R13<<3), R9
+	CMP     R2, R9
+	BHS     bad
+	MUL     R3, R9
+	ADD     R7<<0, R9, R9
+	FMOVQ   0(R9), F16
+	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	WORD    $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
+	ADD     $1, R13, R13
+	CMP     R5, R13
+	BLT     panel32Entry
+
+panel32Store:
+	FSTPQ   (F0, F1), 0(R6)
+	ADD     $32, R6, R6
+	ADD     $16, R7, R7
+	CMP     R8, R7
+	BEQ     bagDone
+
+panel32Done:
+
+panel16:
+	MOVD    R8, R9
+	SUB     R7, R9
+	CMP     $8, R9
+	BLT     panel16Done
+	WORD    $0x4e321e40 // and v0.16b, v18.16b, v18.16b
+	CMP     R5, R4
+	BEQ     panel16Store
+	MOVD    R4, R13
+
+panel16Entry:
+	ADD     $24, R13, R9
+	CMP     R1, R9
+	CSEL    GT, R1, R9, R9
+	MOVD    (R0)(R9<<3), R9
+	MUL     R3, R9
+	ADD     R7<<0, R9, R9
+	PRFM    0(R9), PLDL1KEEP
+	MOVD    (R0)(R13<<3), R9
+	CMP     R2, R9
+	BHS     bad
+	MUL     R3, R9
+	ADD     R7<<0, R9, R9
+	FMOVD   0(R9), F16
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	ADD     $1, R13, R13
+	CMP     R5, R13
+	BLT     panel16Entry
+
+panel16Store:
+	FMOVQ   F0, 0(R6)
+	ADD     $16, R6, R6
+	ADD     $8, R7, R7
+	CMP     R8, R7
+	BEQ     bagDone
+
+panel16Done:
+
+panel8:
+	MOVD    R8, R9
+	SUB     R7, R9
+	CMP     $4, R9
+	BLT     panel8Done
+	WORD    $0x4e321e40 // and v0.16b, v18.16b, v18.16b
+	CMP     R5, R4
+	BEQ     panel8Store
+	MOVD    R4, R13
+
+panel8Entry:
+	ADD     $24, R13, R9
+	CMP     R1, R9
+	CSEL    GT, R1, R9, R9
+	MOVD    (R0)(R9<<3), R9
+	MUL     R3, R9
+	ADD     R7<<0, R9, R9
+	PRFM    0(R9), PLDL1KEEP
+	MOVD    (R0)(R13<<3), R9
+	CMP     R2, R9
+	BHS     bad
+	MUL     R3, R9
+	ADD     R7<<0, R9, R9
+	FMOVS   0(R9), F16
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	ADD     $1, R13, R13
+	CMP     R5, R13
+	BLT     panel8Entry
+
+panel8Store:
+	FMOVD   F0, 0(R6)
+	ADD     $8, R6, R6
+	ADD     $4, R7, R7
+	CMP     R8, R7
+	BEQ     bagDone
+
+panel8Done:
+
+panel4:
+	MOVD    R8, R9
+	SUB     R7, R9
+	CMP     $2, R9
+	BLT     panel4Done
+	WORD    $0x4e321e40 // and v0.16b, v18.16b, v18.16b
+	CMP     R5, R4
+	BEQ     panel4Store
+	MOVD    R4, R13
+
+panel4Entry:
+	ADD     $24, R13, R9
+	CMP     R1, R9
+	CSEL    GT, R1, R9, R9
+	MOVD    (R0)(R9<<3), R9
+	MUL     R3, R9
+	ADD     R7<<0, R9, R9
+	PRFM    0(R9), PLDL1KEEP
+	MOVD    (R0)(R13<<3), R9
+	CMP     R2, R9
+	BHS     bad
+	MUL     R3, R9
+	ADD     R7<<0, R9, R9
+	VLD1R   (R9), [V16.H4]
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	ADD     $1, R13, R13
+	CMP     R5, R13
+	BLT     panel4Entry
+
+panel4Store:
+	FMOVS   F0, 0(R6)
+	ADD     $4, R6, R6
+	ADD     $2, R7, R7
+	CMP     R8, R7
+	BEQ     bagDone
+
+panel4Done:
+
+bagDone:
+	MOVD    R5, R4
+	ADD     $8, R11, R11
+	CMP     R11, R12
+	BHS     bag
+	MOVD    $1, R16
+	MOVB    R16, ret+80(FP)
+	RET
+
+bad:
+	MOVD    $0, R16
+	MOVB    R16, ret+80(FP)
+	RET
+
 // func addFloat32(dst *byte, src *byte, to []int, from []int, weights *byte, width int)
 TEXT ·addFloat32(SB), NOSPLIT, $0-80
 	MOVD    dst+0(FP), R0
@@ -13545,6 +15221,788 @@ runDone:
 	BLE     run
 	RET
 
+// func sumBagsFloat32By32(sums *byte, table *byte, values *byte, ends []int, last int, bound int, stride int, width int) bool
+TEXT ·sumBagsFloat32By32(SB), NOSPLIT, $0-81
+	MOVD    values+16(FP), R0
+	MOVD    last+48(FP), R1
+	MOVD    bound+56(FP), R2
+	MOVD    stride+64(FP), R3
+	MOVD    sums+0(FP), R6
+	MOVD    width+72(FP), R8
+	MOVD    table+8(FP), R10
+	MOVD    ends_base+24(FP), R11
+	MOVD    ends_len+32(FP), R12
+	SUB     $1, R12
+	ADD     R8<<0, R10, R8
+	ADD     R12<<3, R11, R12
+	MOVD    $0, R4
+	VDUP    R4, V18.D2
+	VDUP    R4, V19.D2
+
+bag:
+	MOVD    0(R11), R5
+	MOVD    R10, R7
+
+panel256:
+	MOVD    R8, R9
+	SUB     R7, R9
+	CMP     $256, R9
+	BLT     panel256Done
+	WORD    $0x4e321e40 // and v0.16b, v18.16b, v18.16b
+	WORD    $0x4e331e61 // and v1.16b, v19.16b, v19.16b
+	WORD    $0x4e321e42 // and v2.16b, v18.16b, v18.16b
+	WORD    $0x4e331e63 // and v3.16b, v19.16b, v19.16b
+	WORD    $0x4e321e44 // and v4.16b, v18.16b, v18.16b
+	WORD    $0x4e331e65 // and v5.16b, v19.16b, v19.16b
+	WORD    $0x4e321e46 // and v6.16b, v18.16b, v18.16b
+	WORD    $0x4e331e67 // and v7.16b, v19.16b, v19.16b
+	WORD    $0x4e321e48 // and v8.16b, v18.16b, v18.16b
+	WORD    $0x4e331e69 // and v9.16b, v19.16b, v19.16b
+	WORD    $0x4e321e4a // and v10.16b, v18.16b, v18.16b
+	WORD    $0x4e331e6b // and v11.16b, v19.16b, v19.16b
+	WORD    $0x4e321e4c // and v12.16b, v18.16b, v18.16b
+	WORD    $0x4e331e6d // and v13.16b, v19.16b, v19.16b
+	WORD    $0x4e321e4e // and v14.16b, v18.16b, v18.16b
+	WORD    $0x4e331e6f // and v15.16b, v19.16b, v19.16b
+	CMP     R5, R4
+	BEQ     panel256Store
+	MOVD    R4, R13
+
+panel256Entry:
+	ADD     $24, R13, R9
+	CMP     R1, R9
+	CSEL    GT, R1, R9, R9
+	MOVW    (R0)(R9<<2), R9
+	MUL     R3, R9
+	ADD     R7<<0, R9, R9
+	PRFM    0(R9), PLDL1KEEP
+	PRFM    64(R9), PLDL1KEEP
+	PRFM    128(R9), PLDL1KEEP
+	PRFM    192(R9), PLDL1KEEP
+	ADD     $255, R9, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVW    (R0)(R13<<2), R9
+	CMP     R2, R9
+	BHS     bad
+	MUL     R3, R9
+	ADD     R7<<0, R9, R9
+	FLDPQ   0(R9), (F16, F17)
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	WORD    $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
+	FLDPQ   32(R9), (F16, F17)
+	WORD    $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
+	WORD    $0x4e31d463 // fadd v3.4s, v3.4s, v17.4s
+	FLDPQ   64(R9), (F16, F17)
+	WORD    $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
+	WORD    $0x4e31d4a5 // fadd v5.4s, v5.4s, v17.4s
+	FLDPQ   96(R9), (F16, F17)
+	WORD    $0x4e30d4c6 // fadd v6.4s, v6.4s, v16.4s
+	WORD    $0x4e31d4e7 // fadd v7.4s, v7.4s, v17.4s
+	FLDPQ   128(R9), (F16, F17)
+	WORD    $0x4e30d508 // fadd v8.4s, v8.4s, v16.4s
+	WORD    $0x4e31d529 // fadd v9.4s, v9.4s, v17.4s
+	FLDPQ   160(R9), (F16, F17)
+	WORD    $0x4e30d54a // fadd v10.4s, v10.4s, v16.4s
+	WORD    $0x4e31d56b // fadd v11.4s, v11.4s, v17.4s
+	FLDPQ   192(R9), (F16, F17)
+	WORD    $0x4e30d58c // fadd v12.4s, v12.4s, v16.4s
+	WORD    $0x4e31d5ad // fadd v13.4s, v13.4s, v17.4s
+	FLDPQ   224(R9), (F16, F17)
+	WORD    $0x4e30d5ce // fadd v14.4s, v14.4s, v16.4s
+	WORD    $0x4e31d5ef // fadd v15.4s, v15.4s, v17.4s
+	ADD     $1, R13, R13
+	CMP     R5, R13
+	BLT     panel256Entry
+
+panel256Store:
+	FSTPQ   (F0, F1), 0(R6)
+	FSTPQ   (F2, F3), 32(R6)
+	FSTPQ   (F4, F5), 64(R6)
+	FSTPQ   (F6, F7), 96(R6)
+	FSTPQ   (F8, F9), 128(R6)
+	FSTPQ   (F10, F11), 160(R6)
+	FSTPQ   (F12, F13), 192(R6)
+	FSTPQ   (F14, F15), 224(R6)
+	ADD     $256, R6, R6
+	ADD     $256, R7, R7
+	CMP     R8, R7
+	BEQ     bagDone
+	B       panel256
+
+panel256Done:
+
+panel128:
+	MOVD    R8, R9
+	SUB     R7, R9
+	CMP     $128, R9
+	BLT     panel128Done
+	WORD    $0x4e321e40 // and v0.16b, v18.16b, v18.16b
+	WORD    $0x4e331e61 // and v1.16b, v19.16b, v19.16b
+	WORD    $0x4e321e42 // and v2.16b, v18.16b, v18.16b
+	WORD    $0x4e331e63 // and v3.16b, v19.16b, v19.16b
+	WORD    $0x4e321e44 // and v4.16b, v18.16b, v18.16b
+	WORD    $0x4e331e65 // and v5.16b, v19.16b, v19.16b
+	WORD    $0x4e321e46 // and v6.16b, v18.16b, v18.16b
+	WORD    $0x4e331e67 // and v7.16b, v19.16b, v19.16b
+	CMP     R5, R4
+	BEQ     panel128Store
+	MOVD    R4, R13
+
+panel128Entry:
+	ADD     $24, R13, R9
+	CMP     R1, R9
+	CSEL    GT, R1, R9, R9
+	MOVW    (R0)(R9<<2), R9
+	MUL     R3, R9
+	ADD     R7<<0, R9, R9
+	PRFM    0(R9), PLDL1KEEP
+	PRFM    64(R9), PLDL1KEEP
+	ADD     $127, R9, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVW    (R0)(R13<<2), R9
+	CMP     R2, R9
+	BHS     bad
+	MUL     R3, R9
+	ADD     R7<<0, R9, R9
+	FLDPQ   0(R9), (F16, F17)
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	WORD    $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
+	FLDPQ   32(R9), (F16, F17)
+	WORD    $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
+	WORD    $0x4e31d463 // fadd v3.4s, v3.4s, v17.4s
+	FLDPQ   64(R9), (F16, F17)
+	WORD    $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
+	WORD    $0x4e31d4a5 // fadd v5.4s, v5.4s, v17.4s
+	FLDPQ   96(R9), (F16, F17)
+	WORD    $0x4e30d4c6 // fadd v6.4s, v6.4s, v16.4s
+	WORD    $0x4e31d4e7 // fadd v7.4s, v7.4s, v17.4s
+	ADD     $1, R13, R13
+	CMP     R5, R13
+	BLT     panel128Entry
+
+panel128Store:
+	FSTPQ   (F0, F1), 0(R6)
+	FSTPQ   (F2, F3), 32(R6)
+	FSTPQ   (F4, F5), 64(R6)
+	FSTPQ   (F6, F7), 96(R6)
+	ADD     $128, R6, R6
+	ADD     $128, R7, R7
+	CMP     R8, R7
+	BEQ     bagDone
+
+panel128Done:
+
+panel64:
+	MOVD    R8, R9
+	SUB     R7, R9
+	CMP     $64, R9
+	BLT     panel64Done
+	WORD    $0x4e321e40 // and v0.16b, v18.16b, v18.16b
+	WORD    $0x4e331e61 // and v1.16b, v19.16b, v19.16b
+	WORD    $0x4e321e42 // and v2.16b, v18.16b, v18.16b
+	WORD    $0x4e331e63 // and v3.16b, v19.16b, v19.16b
+	CMP     R5, R4
+	BEQ     panel64Store
+	MOVD    R4, R13
+
+panel64Entry:
+	ADD     $24, R13, R9
+	CMP     R1, R9
+	CSEL    GT, R1, R9, R9
+	MOVW    (R0)(R9<<2), R9
+	MUL     R3, R9
+	ADD     R7<<0, R9, R9
+	PRFM    0(R9), PLDL1KEEP
+	ADD     $63, R9, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVW    (R0)(R13<<2), R9
+	CMP     R2, R9
+	BHS     bad
+	MUL     R3, R9
+	ADD     R7<<0, R9, R9
+	FLDPQ   0(R9), (F16, F17)
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	WORD    $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
+	FLDPQ   32(R9), (F16, F17)
+	WORD    $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
+	WORD    $0x4e31d463 // fadd v3.4s, v3.4s, v17.4s
+	ADD     $1, R13, R13
+	CMP     R5, R13
+	BLT     panel64Entry
+
+panel64Store:
+	FSTPQ   (F0, F1), 0(R6)
+	FSTPQ   (F2, F3), 32(R6)
+	ADD     $64, R6, R6
+	ADD     $64, R7, R7
+	CMP     R8, R7
+	BEQ     bagDone
+
+panel64Done:
+
+panel32:
+	MOVD    R8, R9
+	SUB     R7, R9
+	CMP     $32, R9
+	BLT     panel32Done
+	WORD    $0x4e321e40 // and v0.16b, v18.16b, v18.16b
+	WORD    $0x4e331e61 // and v1.16b, v19.16b, v19.16b
+	CMP     R5, R4
+	BEQ     panel32Store
+	MOVD    R4, R13
+
+panel32Entry:
+	ADD     $24, R13, R9
+	CMP     R1, R9
+	CSEL    GT, R1, R9, R9
+	MOVW    (R0)(R9<<2), R9
+	MUL     R3, R9
+	ADD     R7<<0, R9, R9
+	PRFM    0(R9), PLDL1KEEP
+	ADD     $31, R9, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVW    (R0)(R13<<2), R9
+	CMP     R2, R9
+	BHS     bad
+	MUL     R3, R9
+	ADD     R7<<0, R9, R9
+	FLDPQ   0(R9), (F16, F17)
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	WORD    $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
+	ADD     $1, R13, R13
+	CMP     R5, R13
+	BLT     panel32Entry
+
+panel32Store:
+	FSTPQ   (F0, F1), 0(R6)
+	ADD     $32, R6, R6
+	ADD     $32, R7, R7
+	CMP     R8, R7
+	BEQ     bagDone
+
+panel32Done:
+
+panel16:
+	MOVD    R8, R9
+	SUB     R7, R9
+	CMP     $16, R9
+	BLT     panel16Done
+	WORD    $0x4e321e40 // and v0.16b, v18.16b, v18.16b
+	CMP     R5, R4
+	BEQ     panel16Store
+	MOVD    R4, R13
+
+panel16Entry:
+	ADD     $24, R13, R9
+	CMP     R1, R9
+	CSEL    GT, R1, R9, R9
+	MOVW    (R0)(R9<<2), R9
+	MUL     R3, R9
+	ADD     R7<<0, R9, R9
+	PRFM    0(R9), PLDL1KEEP
+	ADD     $15, R9, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVW    (R0)(R13<<2), R9
+	CMP     R2, R9
+	BHS     bad
+	MUL     R3, R9
+	ADD     R7<<0, R9, R9
+	FMOVQ   0(R9), F16
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	ADD     $1, R13, R13
+	CMP     R5, R13
+	BLT     panel16Entry
+
+panel16Store:
+	FMOVQ   F0, 0(R6)
+	ADD     $16, R6, R6
+	ADD     $16, R7, R7
+	CMP     R8, R7
+	BEQ     bagDone
+
+panel16Done:
+
+panel8:
+	MOVD    R8, R9
+	SUB     R7, R9
+	CMP     $8, R9
+	BLT     panel8Done
+	WORD    $0x4e321e40 // and v0.16b, v18.16b, v18.16b
+	CMP     R5, R4
+	BEQ     panel8Store
+	MOVD    R4, R13
+
+panel8Entry:
+	ADD     $24, R13, R9
+	CMP     R1, R9
+	CSEL    GT, R1, R9, R9
+	MOVW    (R0)(R9<<2), R9
+	MUL     R3, R9
+	ADD     R7<<0, R9, R9
+	PRFM    0(R9), PLDL1KEEP
+	MOVW    (R0)(R13<<2), R9
+	CMP     R2, R9
+	BHS     bad
+	MUL     R3, R9
+	ADD     R7<<0, R9, R9
+	FMOVD   0(R9), F16
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	ADD     $1, R13, R13
+	CMP     R5, R13
+	BLT     panel8Entry
+
+panel8Store:
+	FMOVD   F0, 0(R6)
+	ADD     $8, R6, R6
+	ADD     $8, R7, R7
+	CMP     R8, R7
+	BEQ     bagDone
+
+panel8Done:
+
+panel4:
+	MOVD    R8, R9
+	SUB     R7, R9
+	CMP     $4, R9
+	BLT     panel4Done
+	WORD    $0x4e321e40 // and v0.16b, v18.16b, v18.16b
+	CMP     R5, R4
+	BEQ     panel4Store
+	MOVD    R4, R13
+
+panel4Entry:
+	ADD     $24, R13, R9
+	CMP     R1, R9
+	CSEL    GT, R1, R9, R9
+	MOVW    (R0)(R9<<2), R9
+	MUL     R3, R9
+	ADD     R7<<0, R9, R9
+	PRFM    0(R9), PLDL1KEEP
+	MOVW    (R0)(R13<<2), R9
+	CMP     R2, R9
+	BHS     bad
+	MUL     R3, R9
+	ADD     R7<<0, R9, R9
+	FMOVS   0(R9), F16
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	ADD     $1, R13, R13
+	CMP     R5, R13
+	BLT     panel4Entry
+
+panel4Store:
+	FMOVS   F0, 0(R6)
+	ADD     $4, R6, R6
+	ADD     $4, R7, R7
+	CMP     R8, R7
+	BEQ     bagDone
+
+panel4Done:
+
+bagDone:
+	MOVD    R5, R4
+	ADD     $8, R11, R11
+	CMP     R11, R12
+	BHS     bag
+	MOVD    $1, R16
+	MOVB    R16, ret+80(FP)
+	RET
+
+bad:
+	MOVD    $0, R16
+	MOVB    R16, ret+80(FP)
+	RET
+
+// func sumBagsFloat32By64(sums *byte, table *byte, values *byte, ends []int, last int, bound int, stride int, width int) bool
+TEXT ·sumBagsFloat32By64(SB), NOSPLIT, $0-81
+	MOVD    values+16(FP), R0
+	MOVD    last+48(FP), R1
+	MOVD    bound+56(FP), R2
+	MOVD    stride+64(FP), R3
+	MOVD    sums+0(FP), R6
+	MOVD    width+72(FP), R8
+	MOVD    table+8(FP), R10
+	MOVD    ends_base+24(FP), R11
+	MOVD    ends_len+32(FP), R12
+	SUB     $1, R12
+	ADD     R8<<0, R10, R8
+	ADD     R12<<3, R11, R12
+	MOVD    $0, R4
+	VDUP    R4, V18.D2
+	VDUP    R4, V19.D2
+
+bag:
+	MOVD    0(R11), R5
+	MOVD    R10, R7
+
+panel256:
+	MOVD    R8, R9
+	SUB     R7, R9
+	CMP     $256, R9
+	BLT     panel256Done
+	WORD    $0x4e321e40 // and v0.16b, v18.16b, v18.16b
+	WORD    $0x4e331e61 // and v1.16b, v19.16b, v19.16b
+	WORD    $0x4e321e42 // and v2.16b, v18.16b, v18.16b
+	WORD    $0x4e331e63 // and v3.16b, v19.16b, v19.16b
+	WORD    $0x4e321e44 // and v4.16b, v18.16b, v18.16b
+	WORD    $0x4e331e65 // and v5.16b, v19.16b, v19.16b
+	WORD    $0x4e321e46 // and v6.16b, v18.16b, v18.16b
+	WORD    $0x4e331e67 // and v7.16b, v19.16b, v19.16b
+	WORD    $0x4e321e48 // and v8.16b, v18.16b, v18.16b
+	WORD    $0x4e331e69 // and v9.16b, v19.16b, v19.16b
+	WORD    $0x4e321e4a // and v10.16b, v18.16b, v18.16b
+	WORD    $0x4e331e6b // and v11.16b, v19.16b, v19.16b
+	WORD    $0x4e321e4c // and v12.16b, v18.16b, v18.16b
+	WORD    $0x4e331e6d // and v13.16b, v19.16b, v19.16b
+	WORD    $0x4e321e4e // and v14.16b, v18.16b, v18.16b
+	WORD    $0x4e331e6f // and v15.16b, v19.16b, v19.16b
+	CMP     R5, R4
+	BEQ     panel256Store
+	MOVD    R4, R13
+
+panel256Entry:
+	ADD     $24, R13, R9
+	CMP     R1, R9
+	CSEL    GT, R1, R9, R9
+	MOVD    (R0)(R9<<3), R9
+	MUL     R3, R9
+	ADD     R7<<0, R9, R9
+	PRFM    0(R9), PLDL1KEEP
+	PRFM    64(R9), PLDL1KEEP
+	PRFM    128(R9), PLDL1KEEP
+	PRFM    192(R9), PLDL1KEEP
+	ADD     $255, R9, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVD    (R0)(R13<<3), R9
+	CMP     R2, R9
+	BHS     bad
+	MUL     R3, R9
+	ADD     R7<<0, R9, R9
+	FLDPQ   0(R9), (F16, F17)
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	WORD    $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
+	FLDPQ   32(R9), (F16, F17)
+	WORD    $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
+	WORD    $0x4e31d463 // fadd v3.4s, v3.4s, v17.4s
+	FLDPQ   64(R9), (F16, F17)
+	WORD    $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
+	WORD    $0x4e31d4a5 // fadd v5.4s, v5.4s, v17.4s
+	FLDPQ   96(R9), (F16, F17)
+	WORD    $0x4e30d4c6 // fadd v6.4s, v6.4s, v16.4s
+	WORD    $0x4e31d4e7 // fadd v7.4s, v7.4s, v17.4s
+	FLDPQ   128(R9), (F16, F17)
+	WORD    $0x4e30d508 // fadd v8.4s, v8.4s, v16.4s
+	WORD    $0x4e31d529 // fadd v9.4s, v9.4s, v17.4s
+	FLDPQ   160(R9), (F16, F17)
+	WORD    $0x4e30d54a // fadd v10.4s, v10.4s, v16.4s
+	WORD    $0x4e31d56b // fadd v11.4s, v11.4s, v17.4s
+	FLDPQ   192(R9), (F16, F17)
+	WORD    $0x4e30d58c // fadd v12.4s, v12.4s, v16.4s
+	WORD    $0x4e31d5ad // fadd v13.4s, v13.4s, v17.4s
+	FLDPQ   224(R9), (F16, F17)
+	WORD    $0x4e30d5ce // fadd v14.4s, v14.4s, v16.4s
+	WORD    $0x4e31d5ef // fadd v15.4s, v15.4s, v17.4s
+	ADD     $1, R13, R13
+	CMP     R5, R13
+	BLT     panel256Entry
+
+panel256Store:
+	FSTPQ   (F0, F1), 0(R6)
+	FSTPQ   (F2, F3), 32(R6)
+	FSTPQ   (F4, F5), 64(R6)
+	FSTPQ   (F6, F7), 96(R6)
+	FSTPQ   (F8, F9), 128(R6)
+	FSTPQ   (F10, F11), 160(R6)
+	FSTPQ   (F12, F13), 192(R6)
+	FSTPQ   (F14, F15), 224(R6)
+	ADD     $256, R6, R6
+	ADD     $256, R7, R7
+	CMP     R8, R7
+	BEQ     bagDone
+	B       panel256
+
+panel256Done:
+
+panel128:
+	MOVD    R8, R9
+	SUB     R7, R9
+	CMP     $128, R9
+	BLT     panel128Done
+	WORD    $0x4e321e40 // and v0.16b, v18.16b, v18.16b
+	WORD    $0x4e331e61 // and v1.16b, v19.16b, v19.16b
+	WORD    $0x4e321e42 // and v2.16b, v18.16b, v18.16b
+	WORD    $0x4e331e63 // and v3.16b, v19.16b, v19.16b
+	WORD    $0x4e321e44 // and v4.16b, v18.16b, v18.16b
+	WORD    $0x4e331e65 // and v5.16b, v19.16b, v19.16b
+	WORD    $0x4e321e46 // and v6.16b, v18.16b, v18.16b
+	WORD    $0x4e331e67 // and v7.16b, v19.16b, v19.16b
+	CMP     R5, R4
+	BEQ     panel128Store
+	MOVD    R4, R13
+
+panel128Entry:
+	ADD     $24, R13, R9
+	CMP     R1, R9
+	CSEL    GT, R1, R9, R9
+	MOVD    (R0)(R9<<3), R9
+	MUL     R3, R9
+	ADD     R7<<0, R9, R9
+	PRFM    0(R9), PLDL1KEEP
+	PRFM    64(R9), PLDL1KEEP
+	ADD     $127, R9, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVD    (R0)(R13<<3), R9
+	CMP     R2, R9
+	BHS     bad
+	MUL     R3, R9
+	ADD     R7<<0, R9, R9
+	FLDPQ   0(R9), (F16, F17)
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	WORD    $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
+	FLDPQ   32(R9), (F16, F17)
+	WORD    $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
+	WORD    $0x4e31d463 // fadd v3.4s, v3.4s, v17.4s
+	FLDPQ   64(R9), (F16, F17)
+	WORD    $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
+	WORD    $0x4e31d4a5 // fadd v5.4s, v5.4s, v17.4s
+	FLDPQ   96(R9), (F16, F17)
+	WORD    $0x4e30d4c6 // fadd v6.4s, v6.4s, v16.4s
+	WORD    $0x4e31d4e7 // fadd v7.4s, v7.4s, v17.4s
+	ADD     $1, R13, R13
+	CMP     R5, R13
+	BLT     panel128Entry
+
+panel128Store:
+	FSTPQ   (F0, F1), 0(R6)
+	FSTPQ   (F2, F3), 32(R6)
+	FSTPQ   (F4, F5), 64(R6)
+	FSTPQ   (F6, F7), 96(R6)
+	ADD     $128, R6, R6
+	ADD     $128, R7, R7
+	CMP     R8, R7
+	BEQ     bagDone
+
+panel128Done:
+
+panel64:
+	MOVD    R8, R9
+	SUB     R7, R9
+	CMP     $64, R9
+	BLT     panel64Done
+	WORD    $0x4e321e40 // and v0.16b, v18.16b, v18.16b
+	WORD    $0x4e331e61 // and v1.16b, v19.16b, v19.16b
+	WORD    $0x4e321e42 // and v2.16b, v18.16b, v18.16b
+	WORD    $0x4e331e63 // and v3.16b, v19.16b, v19.16b
+	CMP     R5, R4
+	BEQ     panel64Store
+	MOVD    R4, R13
+
+panel64Entry:
+	ADD     $24, R13, R9
+	CMP     R1, R9
+	CSEL    GT, R1, R9, R9
+	MOVD    (R0)(R9<<3), R9
+	MUL     R3, R9
+	ADD     R7<<0, R9, R9
+	PRFM    0(R9), PLDL1KEEP
+	ADD     $63, R9, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVD    (R0)(R13<<3), R9
+	CMP     R2, R9
+	BHS     bad
+	MUL     R3, R9
+	ADD     R7<<0, R9, R9
+	FLDPQ   0(R9), (F16, F17)
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	WORD    $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
+	FLDPQ   32(R9), (F16, F17)
+	WORD    $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
+	WORD    $0x4e31d463 // fadd v3.4s, v3.4s, v17.4s
+	ADD     $1, R13, R13
+	CMP     R5, R13
+	BLT     panel64Entry
+
+panel64Store:
+	FSTPQ   (F0, F1), 0(R6)
+	FSTPQ   (F2, F3), 32(R6)
+	ADD     $64, R6, R6
+	ADD     $64, R7, R7
+	CMP     R8, R7
+	BEQ     bagDone
+
+panel64Done:
+
+panel32:
+	MOVD    R8, R9
+	SUB     R7, R9
+	CMP     $32, R9
+	BLT     panel32Done
+	WORD    $0x4e321e40 // and v0.16b, v18.16b, v18.16b
+	WORD    $0x4e331e61 // and v1.16b, v19.16b, v19.16b
+	CMP     R5, R4
+	BEQ     panel32Store
+	MOVD    R4, R13
+
+panel32Entry:
+	ADD     $24, R13, R9
+	CMP     R1, R9
+	CSEL    GT, R1, R9, R9
+	MOVD    (R0)(R9<<3), R9
+	MUL     R3, R9
+	ADD     R7<<0, R9, R9
+	PRFM    0(R9), PLDL1KEEP
+	ADD     $31, R9, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVD    (R0)(R13<<3), R9
+	CMP     R2, R9
+	BHS     bad
+	MUL     R3, R9
+	ADD     R7<<0, R9, R9
+	FLDPQ   0(R9), (F16, F17)
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	WORD    $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
+	ADD     $1, R13, R13
+	CMP     R5, R13
+	BLT     panel32Entry
+
+panel32Store:
+	FSTPQ   (F0, F1), 0(R6)
+	ADD     $32, R6, R6
+	ADD     $32, R7, R7
+	CMP     R8, R7
+	BEQ     bagDone
+
+panel32Done:
+
+panel16:
+	MOVD    R8, R9
+	SUB     R7, R9
+	CMP     $16, R9
+	BLT     panel16Done
+	WORD    $0x4e321e40 // and v0.16b, v18.16b, v18.16b
+	CMP     R5, R4
+	BEQ     panel16Store
+	MOVD    R4, R13
+
+panel16Entry:
+	ADD     $24, R13, R9
+	CMP     R1, R9
+	CSEL    GT, R1, R9, R9
+	MOVD    (R0)(R9<<3), R9
+	MUL     R3, R9
+	ADD     R7<<0, R9, R9
+	PRFM    0(R9), PLDL1KEEP
+	ADD     $15, R9, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVD    (R0)(R13<<3), R9
+	CMP     R2, R9
+	BHS     bad
+	MUL     R3, R9
+	ADD     R7<<0, R9, R9
+	FMOVQ   0(R9), F16
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	ADD     $1, R13, R13
+	CMP     R5, R13
+	BLT     panel16Entry
+
+panel16Store:
+	FMOVQ   F0, 0(R6)
+	ADD     $16, R6, R6
+	ADD     $16, R7, R7
+	CMP     R8, R7
+	BEQ     bagDone
+
+panel16Done:
+
+panel8:
+	MOVD    R8, R9
+	SUB     R7, R9
+	CMP     $8, R9
+	BLT     panel8Done
+	WORD    $0x4e321e40 // and v0.16b, v18.16b, v18.16b
+	CMP     R5, R4
+	BEQ     panel8Store
+	MOVD    R4, R13
+
+panel8Entry:
+	ADD     $24, R13, R9
+	CMP     R1, R9
+	CSEL    GT, R1, R9, R9
+	MOVD    (R0)(R9<<3), R9
+	MUL     R3, R9
+	ADD     R7<<0, R9, R9
+	PRFM    0(R9), PLDL1KEEP
+	MOVD    (R0)(R13<<3), R9
+	CMP     R2, R9
+	BHS     bad
+	MUL     R3, R9
+	ADD     R7<<0, R9, R9
+	FMOVD   0(R9), F16
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	ADD     $1, R13, R13
+	CMP     R5, R13
+	BLT     panel8Entry
+
+panel8Store:
+	FMOVD   F0, 0(R6)
+	ADD     $8, R6, R6
+	ADD     $8, R7, R7
+	CMP     R8, R7
+	BEQ     bagDone
+
+panel8Done:
+
+panel4:
+	MOVD    R8, R9
+	SUB     R7, R9
+	CMP     $4, R9
+	BLT     panel4Done
+	WORD    $0x4e321e40 // and v0.16b, v18.16b, v18.16b
+	CMP     R5, R4
+	BEQ     panel4Store
+	MOVD    R4, R13
+
+panel4Entry:
+	ADD     $24, R13, R9
+	CMP     R1, R9
+	CSEL    GT, R1, R9, R9
+	MOVD    (R0)(R9<<3), R9
+	MUL     R3, R9
+	ADD     R7<<0, R9, R9
+	PRFM    0(R9), PLDL1KEEP
+	MOVD    (R0)(R13<<3), R9
+	CMP     R2, R9
+	BHS     bad
+	MUL     R3, R9
+	ADD     R7<<0, R9, R9
+	FMOVS   0(R9), F16
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	ADD     $1, R13, R13
+	CMP     R5, R13
+	BLT     panel4Entry
+
+panel4Store:
+	FMOVS   F0, 0(R6)
+	ADD     $4, R6, R6
+	ADD     $4, R7, R7
+	CMP     R8, R7
+	BEQ     bagDone
+
+panel4Done:
+
+bagDone:
+	MOVD    R5, R4
+	ADD     $8, R11, R11
+	CMP     R11, R12
+	BHS     bag
+	MOVD    $1, R16
+	MOVB    R16, ret+80(FP)
+	RET
+
+bad:
+	MOVD    $0, R16
+	MOVB    R16, ret+80(FP)
+	RET
+
 // func addFloat64(dst *byte, src *byte, to []int, from []int, weights *byte, width int)
 TEXT ·addFloat64(SB), NOSPLIT, $0-80
 	MOVD    dst+0(FP), R0
@@ -16370,6 +18828,712 @@ runDone:
 	MOVD    R8, R7
 	CMP     R4, R8
 	BLE     run
+	RET
+
+// func sumBagsFloat64By32(sums *byte, table *byte, values *byte, ends []int, last int, bound int, stride int, width int) bool
+TEXT ·sumBagsFloat64By32(SB), NOSPLIT, $0-81
+	MOVD    values+16(FP), R0
+	MOVD    last+48(FP), R1
+	MOVD    bound+56(FP), R2
+	MOVD    stride+64(FP), R3
+	MOVD    sums+0(FP), R6
+	MOVD    width+72(FP), R8
+	MOVD    table+8(FP), R10
+	MOVD    ends_base+24(FP), R11
+	MOVD    ends_len+32(FP), R12
+	SUB     $1, R12
+	ADD     R8<<0, R10, R8
+	ADD     R12<<3, R11, R12
+	MOVD    $0, R4
+	VDUP    R4, V18.D2
+	VDUP    R4, V19.D2
+
+bag:
+	MOVD    0(R11), R5
+	MOVD    R10, R7
+
+panel256:
+	MOVD    R8, R9
+	SUB     R7, R9
+	CMP     $256, R9
+	BLT     panel256Done
+	WORD    $0x4e321e40 // and v0.16b, v18.16b, v18.16b
+	WORD    $0x4e331e61 // and v1.16b, v19.16b, v19.16b
+	WORD    $0x4e321e42 // and v2.16b, v18.16b, v18.16b
+	WORD    $0x4e331e63 // and v3.16b, v19.16b, v19.16b
+	WORD    $0x4e321e44 // and v4.16b, v18.16b, v18.16b
+	WORD    $0x4e331e65 // and v5.16b, v19.16b, v19.16b
+	WORD    $0x4e321e46 // and v6.16b, v18.16b, v18.16b
+	WORD    $0x4e331e67 // and v7.16b, v19.16b, v19.16b
+	WORD    $0x4e321e48 // and v8.16b, v18.16b, v18.16b
+	WORD    $0x4e331e69 // and v9.16b, v19.16b, v19.16b
+	WORD    $0x4e321e4a // and v10.16b, v18.16b, v18.16b
+	WORD    $0x4e331e6b // and v11.16b, v19.16b, v19.16b
+	WORD    $0x4e321e4c // and v12.16b, v18.16b, v18.16b
+	WORD    $0x4e331e6d // and v13.16b, v19.16b, v19.16b
+	WORD    $0x4e321e4e // and v14.16b, v18.16b, v18.16b
+	WORD    $0x4e331e6f // and v15.16b, v19.16b, v19.16b
+	CMP     R5, R4
+	BEQ     panel256Store
+	MOVD    R4, R13
+
+panel256Entry:
+	ADD     $24, R13, R9
+	CMP     R1, R9
+	CSEL    GT, R1, R9, R9
+	MOVW    (R0)(R9<<2), R9
+	MUL     R3, R9
+	ADD     R7<<0, R9, R9
+	PRFM    0(R9), PLDL1KEEP
+	PRFM    64(R9), PLDL1KEEP
+	PRFM    128(R9), PLDL1KEEP
+	PRFM    192(R9), PLDL1KEEP
+	ADD     $255, R9, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVW    (R0)(R13<<2), R9
+	CMP     R2, R9
+	BHS     bad
+	MUL     R3, R9
+	ADD     R7<<0, R9, R9
+	FLDPQ   0(R9), (F16, F17)
+	WORD    $0x4e70d400 // fadd v0.2d, v0.2d, v16.2d
+	WORD    $0x4e71d421 // fadd v1.2d, v1.2d, v17.2d
+	FLDPQ   32(R9), (F16, F17)
+	WORD    $0x4e70d442 // fadd v2.2d, v2.2d, v16.2d
+	WORD    $0x4e71d463 // fadd v3.2d, v3.2d, v17.2d
+	FLDPQ   64(R9), (F16, F17)
+	WORD    $0x4e70d484 // fadd v4.2d, v4.2d, v16.2d
+	WORD    $0x4e71d4a5 // fadd v5.2d, v5.2d, v17.2d
+	FLDPQ   96(R9), (F16, F17)
+	WORD    $0x4e70d4c6 // fadd v6.2d, v6.2d, v16.2d
+	WORD    $0x4e71d4e7 // fadd v7.2d, v7.2d, v17.2d
+	FLDPQ   128(R9), (F16, F17)
+	WORD    $0x4e70d508 // fadd v8.2d, v8.2d, v16.2d
+	WORD    $0x4e71d529 // fadd v9.2d, v9.2d, v17.2d
+	FLDPQ   160(R9), (F16, F17)
+	WORD    $0x4e70d54a // fadd v10.2d, v10.2d, v16.2d
+	WORD    $0x4e71d56b // fadd v11.2d, v11.2d, v17.2d
+	FLDPQ   192(R9), (F16, F17)
+	WORD    $0x4e70d58c // fadd v12.2d, v12.2d, v16.2d
+	WORD    $0x4e71d5ad // fadd v13.2d, v13.2d, v17.2d
+	FLDPQ   224(R9), (F16, F17)
+	WORD    $0x4e70d5ce // fadd v14.2d, v14.2d, v16.2d
+	WORD    $0x4e71d5ef // fadd v15.2d, v15.2d, v17.2d
+	ADD     $1, R13, R13
+	CMP     R5, R13
+	BLT     panel256Entry
+
+panel256Store:
+	FSTPQ   (F0, F1), 0(R6)
+	FSTPQ   (F2, F3), 32(R6)
+	FSTPQ   (F4, F5), 64(R6)
+	FSTPQ   (F6, F7), 96(R6)
+	FSTPQ   (F8, F9), 128(R6)
+	FSTPQ   (F10, F11), 160(R6)
+	FSTPQ   (F12, F13), 192(R6)
+	FSTPQ   (F14, F15), 224(R6)
+	ADD     $256, R6, R6
+	ADD     $256, R7, R7
+	CMP     R8, R7
+	BEQ     bagDone
+	B       panel256
+
+panel256Done:
+
+panel128:
+	MOVD    R8, R9
+	SUB     R7, R9
+	CMP     $128, R9
+	BLT     panel128Done
+	WORD    $0x4e321e40 // and v0.16b, v18.16b, v18.16b
+	WORD    $0x4e331e61 // and v1.16b, v19.16b, v19.16b
+	WORD    $0x4e321e42 // and v2.16b, v18.16b, v18.16b
+	WORD    $0x4e331e63 // and v3.16b, v19.16b, v19.16b
+	WORD    $0x4e321e44 // and v4.16b, v18.16b, v18.16b
+	WORD    $0x4e331e65 // and v5.16b, v19.16b, v19.16b
+	WORD    $0x4e321e46 // and v6.16b, v18.16b, v18.16b
+	WORD    $0x4e331e67 // and v7.16b, v19.16b, v19.16b
+	CMP     R5, R4
+	BEQ     panel128Store
+	MOVD    R4, R13
+
+panel128Entry:
+	ADD     $24, R13, R9
+	CMP     R1, R9
+	CSEL    GT, R1, R9, R9
+	MOVW    (R0)(R9<<2), R9
+	MUL     R3, R9
+	ADD     R7<<0, R9, R9
+	PRFM    0(R9), PLDL1KEEP
+	PRFM    64(R9), PLDL1KEEP
+	ADD     $127, R9, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVW    (R0)(R13<<2), R9
+	CMP     R2, R9
+	BHS     bad
+	MUL     R3, R9
+	ADD     R7<<0, R9, R9
+	FLDPQ   0(R9), (F16, F17)
+	WORD    $0x4e70d400 // fadd v0.2d, v0.2d, v16.2d
+	WORD    $0x4e71d421 // fadd v1.2d, v1.2d, v17.2d
+	FLDPQ   32(R9), (F16, F17)
+	WORD    $0x4e70d442 // fadd v2.2d, v2.2d, v16.2d
+	WORD    $0x4e71d463 // fadd v3.2d, v3.2d, v17.2d
+	FLDPQ   64(R9), (F16, F17)
+	WORD    $0x4e70d484 // fadd v4.2d, v4.2d, v16.2d
+	WORD    $0x4e71d4a5 // fadd v5.2d, v5.2d, v17.2d
+	FLDPQ   96(R9), (F16, F17)
+	WORD    $0x4e70d4c6 // fadd v6.2d, v6.2d, v16.2d
+	WORD    $0x4e71d4e7 // fadd v7.2d, v7.2d, v17.2d
+	ADD     $1, R13, R13
+	CMP     R5, R13
+	BLT     panel128Entry
+
+panel128Store:
+	FSTPQ   (F0, F1), 0(R6)
+	FSTPQ   (F2, F3), 32(R6)
+	FSTPQ   (F4, F5), 64(R6)
+	FSTPQ   (F6, F7), 96(R6)
+	ADD     $128, R6, R6
+	ADD     $128, R7, R7
+	CMP     R8, R7
+	BEQ     bagDone
+
+panel128Done:
+
+panel64:
+	MOVD    R8, R9
+	SUB     R7, R9
+	CMP     $64, R9
+	BLT     panel64Done
+	WORD    $0x4e321e40 // and v0.16b, v18.16b, v18.16b
+	WORD    $0x4e331e61 // and v1.16b, v19.16b, v19.16b
+	WORD    $0x4e321e42 // and v2.16b, v18.16b, v18.16b
+	WORD    $0x4e331e63 // and v3.16b, v19.16b, v19.16b
+	CMP     R5, R4
+	BEQ     panel64Store
+	MOVD    R4, R13
+
+panel64Entry:
+	ADD     $24, R13, R9
+	CMP     R1, R9
+	CSEL    GT, R1, R9, R9
+	MOVW    (R0)(R9<<2), R9
+	MUL     R3, R9
+	ADD     R7<<0, R9, R9
+	PRFM    0(R9), PLDL1KEEP
+	ADD     $63, R9, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVW    (R0)(R13<<2), R9
+	CMP     R2, R9
+	BHS     bad
+	MUL     R3, R9
+	ADD     R7<<0, R9, R9
+	FLDPQ   0(R9), (F16, F17)
+	WORD    $0x4e70d400 // fadd v0.2d, v0.2d, v16.2d
+	WORD    $0x4e71d421 // fadd v1.2d, v1.2d, v17.2d
+	FLDPQ   32(R9), (F16, F17)
+	WORD    $0x4e70d442 // fadd v2.2d, v2.2d, v16.2d
+	WORD    $0x4e71d463 // fadd v3.2d, v3.2d, v17.2d
+	ADD     $1, R13, R13
+	CMP     R5, R13
+	BLT     panel64Entry
+
+panel64Store:
+	FSTPQ   (F0, F1), 0(R6)
+	FSTPQ   (F2, F3), 32(R6)
+	ADD     $64, R6, R6
+	ADD     $64, R7, R7
+	CMP     R8, R7
+	BEQ     bagDone
+
+panel64Done:
+
+panel32:
+	MOVD    R8, R9
+	SUB     R7, R9
+	CMP     $32, R9
+	BLT     panel32Done
+	WORD    $0x4e321e40 // and v0.16b, v18.16b, v18.16b
+	WORD    $0x4e331e61 // and v1.16b, v19.16b, v19.16b
+	CMP     R5, R4
+	BEQ     panel32Store
+	MOVD    R4, R13
+
+panel32Entry:
+	ADD     $24, R13, R9
+	CMP     R1, R9
+	CSEL    GT, R1, R9, R9
+	MOVW    (R0)(R9<<2), R9
+	MUL     R3, R9
+	ADD     R7<<0, R9, R9
+	PRFM    0(R9), PLDL1KEEP
+	ADD     $31, R9, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVW    (R0)(R13<<2), R9
+	CMP     R2, R9
+	BHS     bad
+	MUL     R3, R9
+	ADD     R7<<0, R9, R9
+	FLDPQ   0(R9), (F16, F17)
+	WORD    $0x4e70d400 // fadd v0.2d, v0.2d, v16.2d
+	WORD    $0x4e71d421 // fadd v1.2d, v1.2d, v17.2d
+	ADD     $1, R13, R13
+	CMP     R5, R13
+	BLT     panel32Entry
+
+panel32Store:
+	FSTPQ   (F0, F1), 0(R6)
+	ADD     $32, R6, R6
+	ADD     $32, R7, R7
+	CMP     R8, R7
+	BEQ     bagDone
+
+panel32Done:
+
+panel16:
+	MOVD    R8, R9
+	SUB     R7, R9
+	CMP     $16, R9
+	BLT     panel16Done
+	WORD    $0x4e321e40 // and v0.16b, v18.16b, v18.16b
+	CMP     R5, R4
+	BEQ     panel16Store
+	MOVD    R4, R13
+
+panel16Entry:
+	ADD     $24, R13, R9
+	CMP     R1, R9
+	CSEL    GT, R1, R9, R9
+	MOVW    (R0)(R9<<2), R9
+	MUL     R3, R9
+	ADD     R7<<0, R9, R9
+	PRFM    0(R9), PLDL1KEEP
+	ADD     $15, R9, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVW    (R0)(R13<<2), R9
+	CMP     R2, R9
+	BHS     bad
+	MUL     R3, R9
+	ADD     R7<<0, R9, R9
+	FMOVQ   0(R9), F16
+	WORD    $0x4e70d400 // fadd v0.2d, v0.2d, v16.2d
+	ADD     $1, R13, R13
+	CMP     R5, R13
+	BLT     panel16Entry
+
+panel16Store:
+	FMOVQ   F0, 0(R6)
+	ADD     $16, R6, R6
+	ADD     $16, R7, R7
+	CMP     R8, R7
+	BEQ     bagDone
+
+panel16Done:
+
+panel8:
+	MOVD    R8, R9
+	SUB     R7, R9
+	CMP     $8, R9
+	BLT     panel8Done
+	WORD    $0x4e321e40 // and v0.16b, v18.16b, v18.16b
+	CMP     R5, R4
+	BEQ     panel8Store
+	MOVD    R4, R13
+
+panel8Entry:
+	ADD     $24, R13, R9
+	CMP     R1, R9
+	CSEL    GT, R1, R9, R9
+	MOVW    (R0)(R9<<2), R9
+	MUL     R3, R9
+	ADD     R7<<0, R9, R9
+	PRFM    0(R9), PLDL1KEEP
+	MOVW    (R0)(R13<<2), R9
+	CMP     R2, R9
+	BHS     bad
+	MUL     R3, R9
+	ADD     R7<<0, R9, R9
+	FMOVD   0(R9), F16
+	WORD    $0x4e70d400 // fadd v0.2d, v0.2d, v16.2d
+	ADD     $1, R13, R13
+	CMP     R5, R13
+	BLT     panel8Entry
+
+panel8Store:
+	FMOVD   F0, 0(R6)
+	ADD     $8, R6, R6
+	ADD     $8, R7, R7
+	CMP     R8, R7
+	BEQ     bagDone
+
+panel8Done:
+
+bagDone:
+	MOVD    R5, R4
+	ADD     $8, R11, R11
+	CMP     R11, R12
+	BHS     bag
+	MOVD    $1, R16
+	MOVB    R16, ret+80(FP)
+	RET
+
+bad:
+	MOVD    $0, R16
+	MOVB    R16, ret+80(FP)
+	RET
+
+// func sumBagsFloat64By64(sums *byte, table *byte, values *byte, ends []int, last int, bound int, stride int, width int) bool
+TEXT ·sumBagsFloat64By64(SB), NOSPLIT, $0-81
+	MOVD    values+16(FP), R0
+	MOVD    last+48(FP), R1
+	MOVD    bound+56(FP), R2
+	MOVD    stride+64(FP), R3
+	MOVD    sums+0(FP), R6
+	MOVD    width+72(FP), R8
+	MOVD    table+8(FP), R10
+	MOVD    ends_base+24(FP), R11
+	MOVD    ends_len+32(FP), R12
+	SUB     $1, R12
+	ADD     R8<<0, R10, R8
+	ADD     R12<<3, R11, R12
+	MOVD    $0, R4
+	VDUP    R4, V18.D2
+	VDUP    R4, V19.D2
+
+bag:
+	MOVD    0(R11), R5
+	MOVD    R10, R7
+
+panel256:
+	MOVD    R8, R9
+	SUB     R7, R9
+	CMP     $256, R9
+	BLT     panel256Done
+	WORD    $0x4e321e40 // and v0.16b, v18.16b, v18.16b
+	WORD    $0x4e331e61 // and v1.16b, v19.16b, v19.16b
+	WORD    $0x4e321e42 // and v2.16b, v18.16b, v18.16b
+	WORD    $0x4e331e63 // and v3.16b, v19.16b, v19.16b
+	WORD    $0x4e321e44 // and v4.16b, v18.16b, v18.16b
+	WORD    $0x4e331e65 // and v5.16b, v19.16b, v19.16b
+	WORD    $0x4e321e46 // and v6.16b, v18.16b, v18.16b
+	WORD    $0x4e331e67 // and v7.16b, v19.16b, v19.16b
+	WORD    $0x4e321e48 // and v8.16b, v18.16b, v18.16b
+	WORD    $0x4e331e69 // and v9.16b, v19.16b, v19.16b
+	WORD    $0x4e321e4a // and v10.16b, v18.16b, v18.16b
+	WORD    $0x4e331e6b // and v11.16b, v19.16b, v19.16b
+	WORD    $0x4e321e4c // and v12.16b, v18.16b, v18.16b
+	WORD    $0x4e331e6d // and v13.16b, v19.16b, v19.16b
+	WORD    $0x4e321e4e // and v14.16b, v18.16b, v18.16b
+	WORD    $0x4e331e6f // and v15.16b, v19.16b, v19.16b
+	CMP     R5, R4
+	BEQ     panel256Store
+	MOVD    R4, R13
+
+panel256Entry:
+	ADD     $24, R13, R9
+	CMP     R1, R9
+	CSEL    GT, R1, R9, R9
+	MOVD    (R0)(R9<<3), R9
+	MUL     R3, R9
+	ADD     R7<<0, R9, R9
+	PRFM    0(R9), PLDL1KEEP
+	PRFM    64(R9), PLDL1KEEP
+	PRFM    128(R9), PLDL1KEEP
+	PRFM    192(R9), PLDL1KEEP
+	ADD     $255, R9, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVD    (R0)(R13<<3), R9
+	CMP     R2, R9
+	BHS     bad
+	MUL     R3, R9
+	ADD     R7<<0, R9, R9
+	FLDPQ   0(R9), (F16, F17)
+	WORD    $0x4e70d400 // fadd v0.2d, v0.2d, v16.2d
+	WORD    $0x4e71d421 // fadd v1.2d, v1.2d, v17.2d
+	FLDPQ   32(R9), (F16, F17)
+	WORD    $0x4e70d442 // fadd v2.2d, v2.2d, v16.2d
+	WORD    $0x4e71d463 // fadd v3.2d, v3.2d, v17.2d
+	FLDPQ   64(R9), (F16, F17)
+	WORD    $0x4e70d484 // fadd v4.2d, v4.2d, v16.2d
+	WORD    $0x4e71d4a5 // fadd v5.2d, v5.2d, v17.2d
+	FLDPQ   96(R9), (F16, F17)
+	WORD    $0x4e70d4c6 // fadd v6.2d, v6.2d, v16.2d
+	WORD    $0x4e71d4e7 // fadd v7.2d, v7.2d, v17.2d
+	FLDPQ   128(R9), (F16, F17)
+	WORD    $0x4e70d508 // fadd v8.2d, v8.2d, v16.2d
+	WORD    $0x4e71d529 // fadd v9.2d, v9.2d, v17.2d
+	FLDPQ   160(R9), (F16, F17)
+	WORD    $0x4e70d54a // fadd v10.2d, v10.2d, v16.2d
+	WORD    $0x4e71d56b // fadd v11.2d, v11.2d, v17.2d
+	FLDPQ   192(R9), (F16, F17)
+	WORD    $0x4e70d58c // fadd v12.2d, v12.2d, v16.2d
+	WORD    $0x4e71d5ad // fadd v13.2d, v13.2d, v17.2d
+	FLDPQ   224(R9), (F16, F17)
+	WORD    $0x4e70d5ce // fadd v14.2d, v14.2d, v16.2d
+	WORD    $0x4e71d5ef // fadd v15.2d, v15.2d, v17.2d
+	ADD     $1, R13, R13
+	CMP     R5, R13
+	BLT     panel256Entry
+
+panel256Store:
+	FSTPQ   (F0, F1), 0(R6)
+	FSTPQ   (F2, F3), 32(R6)
+	FSTPQ   (F4, F5), 64(R6)
+	FSTPQ   (F6, F7), 96(R6)
+	FSTPQ   (F8, F9), 128(R6)
+	FSTPQ   (F10, F11), 160(R6)
+	FSTPQ   (F12, F13), 192(R6)
+	FSTPQ   (F14, F15), 224(R6)
+	ADD     $256, R6, R6
+	ADD     $256, R7, R7
+	CMP     R8, R7
+	BEQ     bagDone
+	B       panel256
+
+panel256Done:
+
+panel128:
+	MOVD    R8, R9
+	SUB     R7, R9
+	CMP     $128, R9
+	BLT     panel128Done
+	WORD    $0x4e321e40 // and v0.16b, v18.16b, v18.16b
+	WORD    $0x4e331e61 // and v1.16b, v19.16b, v19.16b
+	WORD    $0x4e321e42 // and v2.16b, v18.16b, v18.16b
+	WORD    $0x4e331e63 // and v3.16b, v19.16b, v19.16b
+	WORD    $0x4e321e44 // and v4.16b, v18.16b, v18.16b
+	WORD    $0x4e331e65 // and v5.16b, v19.16b, v19.16b
+	WORD    $0x4e321e46 // and v6.16b, v18.16b, v18.16b
+	WORD    $0x4e331e67 // and v7.16b, v19.16b, v19.16b
+	CMP     R5, R4
+	BEQ     panel128Store
+	MOVD    R4, R13
+
+panel128Entry:
+	ADD     $24, R13, R9
+	CMP     R1, R9
+	CSEL    GT, R1, R9, R9
+	MOVD    (R0)(R9<<3), R9
+	MUL     R3, R9
+	ADD     R7<<0, R9, R9
+	PRFM    0(R9), PLDL1KEEP
+	PRFM    64(R9), PLDL1KEEP
+	ADD     $127, R9, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVD    (R0)(R13<<3), R9
+	CMP     R2, R9
+	BHS     bad
+	MUL     R3, R9
+	ADD     R7<<0, R9, R9
+	FLDPQ   0(R9), (F16, F17)
+	WORD    $0x4e70d400 // fadd v0.2d, v0.2d, v16.2d
+	WORD    $0x4e71d421 // fadd v1.2d, v1.2d, v17.2d
+	FLDPQ   32(R9), (F16, F17)
+	WORD    $0x4e70d442 // fadd v2.2d, v2.2d, v16.2d
+	WORD    $0x4e71d463 // fadd v3.2d, v3.2d, v17.2d
+	FLDPQ   64(R9), (F16, F17)
+	WORD    $0x4e70d484 // fadd v4.2d, v4.2d, v16.2d
+	WORD    $0x4e71d4a5 // fadd v5.2d, v5.2d, v17.2d
+	FLDPQ   96(R9), (F16, F17)
+	WORD    $0x4e70d4c6 // fadd v6.2d, v6.2d, v16.2d
+	WORD    $0x4e71d4e7 // fadd v7.2d, v7.2d, v17.2d
+	ADD     $1, R13, R13
+	CMP     R5, R13
+	BLT     panel128Entry
+
+panel128Store:
+	FSTPQ   (F0, F1), 0(R6)
+	FSTPQ   (F2, F3), 32(R6)
+	FSTPQ   (F4, F5), 64(R6)
+	FSTPQ   (F6, F7), 96(R6)
+	ADD     $128, R6, R6
+	ADD     $128, R7, R7
+	CMP     R8, R7
+	BEQ     bagDone
+
+panel128Done:
+
+panel64:
+	MOVD    R8, R9
+	SUB     R7, R9
+	CMP     $64, R9
+	BLT     panel64Done
+	WORD    $0x4e321e40 // and v0.16b, v18.16b, v18.16b
+	WORD    $0x4e331e61 // and v1.16b, v19.16b, v19.16b
+	WORD    $0x4e321e42 // and v2.16b, v18.16b, v18.16b
+	WORD    $0x4e331e63 // and v3.16b, v19.16b, v19.16b
+	CMP     R5, R4
+	BEQ     panel64Store
+	MOVD    R4, R13
+
+panel64Entry:
+	ADD     $24, R13, R9
+	CMP     R1, R9
+	CSEL    GT, R1, R9, R9
+	MOVD    (R0)(R9<<3), R9
+	MUL     R3, R9
+	ADD     R7<<0, R9, R9
+	PRFM    0(R9), PLDL1KEEP
+	ADD     $63, R9, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVD    (R0)(R13<<3), R9
+	CMP     R2, R9
+	BHS     bad
+	MUL     R3, R9
+	ADD     R7<<0, R9, R9
+	FLDPQ   0(R9), (F16, F17)
+	WORD    $0x4e70d400 // fadd v0.2d, v0.2d, v16.2d
+	WORD    $0x4e71d421 // fadd v1.2d, v1.2d, v17.2d
+	FLDPQ   32(R9), (F16, F17)
+	WORD    $0x4e70d442 // fadd v2.2d, v2.2d, v16.2d
+	WORD    $0x4e71d463 // fadd v3.2d, v3.2d, v17.2d
+	ADD     $1, R13, R13
+	CMP     R5, R13
+	BLT     panel64Entry
+
+panel64Store:
+	FSTPQ   (F0, F1), 0(R6)
+	FSTPQ   (F2, F3), 32(R6)
+	ADD     $64, R6, R6
+	ADD     $64, R7, R7
+	CMP     R8, R7
+	BEQ     bagDone
+
+panel64Done:
+
+panel32:
+	MOVD    R8, R9
+	SUB     R7, R9
+	CMP     $32, R9
+	BLT     panel32Done
+	WORD    $0x4e321e40 // and v0.16b, v18.16b, v18.16b
+	WORD    $0x4e331e61 // and v1.16b, v19.16b, v19.16b
+	CMP     R5, R4
+	BEQ     panel32Store
+	MOVD    R4, R13
+
+panel32Entry:
+	ADD     $24, R13, R9
+	CMP     R1, R9
+	CSEL    GT, R1, R9, R9
+	MOVD    (R0)(R9<<3), R9
+	MUL     R3, R9
+	ADD     R7<<0, R9, R9
+	PRFM    0(R9), PLDL1KEEP
+	ADD     $31, R9, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVD    (R0)(R13<<3), R9
+	CMP     R2, R9
+	BHS     bad
+	MUL     R3, R9
+	ADD     R7<<0, R9, R9
+	FLDPQ   0(R9), (F16, F17)
+	WORD    $0x4e70d400 // fadd v0.2d, v0.2d, v16.2d
+	WORD    $0x4e71d421 // fadd v1.2d, v1.2d, v17.2d
+	ADD     $1, R13, R13
+	CMP     R5, R13
+	BLT     panel32Entry
+
+panel32Store:
+	FSTPQ   (F0, F1), 0(R6)
+	ADD     $32, R6, R6
+	ADD     $32, R7, R7
+	CMP     R8, R7
+	BEQ     bagDone
+
+panel32Done:
+
+panel16:
+	MOVD    R8, R9
+	SUB     R7, R9
+	CMP     $16, R9
+	BLT     panel16Done
+	WORD    $0x4e321e40 // and v0.16b, v18.16b, v18.16b
+	CMP     R5, R4
+	BEQ     panel16Store
+	MOVD    R4, R13
+
+panel16Entry:
+	ADD     $24, R13, R9
+	CMP     R1, R9
+	CSEL    GT, R1, R9, R9
+	MOVD    (R0)(R9<<3), R9
+	MUL     R3, R9
+	ADD     R7<<0, R9, R9
+	PRFM    0(R9), PLDL1KEEP
+	ADD     $15, R9, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVD    (R0)(R13<<3), R9
+	CMP     R2, R9
+	BHS     bad
+	MUL     R3, R9
+	ADD     R7<<0, R9, R9
+	FMOVQ   0(R9), F16
+	WORD    $0x4e70d400 // fadd v0.2d, v0.2d, v16.2d
+	ADD     $1, R13, R13
+	CMP     R5, R13
+	BLT     panel16Entry
+
+panel16Store:
+	FMOVQ   F0, 0(R6)
+	ADD     $16, R6, R6
+	ADD     $16, R7, R7
+	CMP     R8, R7
+	BEQ     bagDone
+
+panel16Done:
+
+panel8:
+	MOVD    R8, R9
+	SUB     R7, R9
+	CMP     $8, R9
+	BLT     panel8Done
+	WORD    $0x4e321e40 // and v0.16b, v18.16b, v18.16b
+	CMP     R5, R4
+	BEQ     panel8Store
+	MOVD    R4, R13
+
+panel8Entry:
+	ADD     $24, R13, R9
+	CMP     R1, R9
+	CSEL    GT, R1, R9, R9
+	MOVD    (R0)(R9<<3), R9
+	MUL     R3, R9
+	ADD     R7<<0, R9, R9
+	PRFM    0(R9), PLDL1KEEP
+	MOVD    (R0)(R13<<3), R9
+	CMP     R2, R9
+	BHS     bad
+	MUL     R3, R9
+	ADD     R7<<0, R9, R9
+	FMOVD   0(R9), F16
+	WORD    $0x4e70d400 // fadd v0.2d, v0.2d, v16.2d
+	ADD     $1, R13, R13
+	CMP     R5, R13
+	BLT     panel8Entry
+
+panel8Store:
+	FMOVD   F0, 0(R6)
+	ADD     $8, R6, R6
+	ADD     $8, R7, R7
+	CMP     R8, R7
+	BEQ     bagDone
+
+panel8Done:
+
+bagDone:
+	MOVD    R5, R4
+	ADD     $8, R11, R11
+	CMP     R11, R12
+	BHS     bag
+	MOVD    $1, R16
+	MOVB    R16, ret+80(FP)
+	RET
+
+bad:
+	MOVD    $0, R16
+	MOVB    R16, ret+80(FP)
 	RET
 
 // func addInt32(dst *byte, src *byte, to []int, from []int, weights *byte, width int)

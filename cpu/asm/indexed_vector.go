@@ -21,6 +21,7 @@ func init() {
 		StreamTake32: watchRunner[int32](streamTake32By32, 4, false),
 		AddFloat32:   watchRunner[int32](addFloat32By32, 4, true),
 		TakeRows:     watchRowTaker[int32](takeRowsBy32),
+		SumBags:      watchBagSummers[int32](sumBagsFloat16By32, sumBagsBFloat16By32, sumBagsFloat32By32, sumBagsFloat64By32),
 		Put:          t.By32.Put,
 		Join:         t.By32.Join,
 	}
@@ -31,6 +32,7 @@ func init() {
 		StreamTake32: watchRunner[int64](streamTake32By64, 4, false),
 		AddFloat32:   watchRunner[int64](addFloat32By64, 4, true),
 		TakeRows:     watchRowTaker[int64](takeRowsBy64),
+		SumBags:      watchBagSummers[int64](sumBagsFloat16By64, sumBagsBFloat16By64, sumBagsFloat32By64, sumBagsFloat64By64),
 		Put:          t.By64.Put,
 		Join:         t.By64.Join,
 	}
@@ -156,6 +158,28 @@ func watchRowTaker[I int32 | int64](take routine.RowTaker) routine.RowTaker {
 			}
 		}
 		return take(table, data, values, n, bound, stride, width)
+	}
+}
+
+// watchBagSummers does likewise, and lists the routines by dtype.
+func watchBagSummers[I int32 | int64](f16, bf16, f32, f64 routine.BagSummer) [device.Float64 + 1]routine.BagSummer {
+	watch := func(add routine.BagSummer, dtype device.DType) routine.BagSummer {
+		if !race.Enabled {
+			return add
+		}
+		return func(sums, table, values unsafe.Pointer, ends []int, last, bound, stride, width int) bool {
+			race.Write(sums, len(ends)*width/dtype.Size()*dtype.Wide().Size())
+			for i := range ends[len(ends)-1] {
+				if v := element[I](values, i); uint64(v) < uint64(bound) {
+					race.Read(unsafe.Add(table, int(v)*stride), width)
+				}
+			}
+			return add(sums, table, values, ends, last, bound, stride, width)
+		}
+	}
+	return [...]routine.BagSummer{
+		device.Float16: watch(f16, device.Float16), device.BFloat16: watch(bf16, device.BFloat16),
+		device.Float32: watch(f32, device.Float32), device.Float64: watch(f64, device.Float64),
 	}
 }
 
@@ -347,3 +371,27 @@ func takeRowsBy32(table, data, values unsafe.Pointer, n, bound, stride, width in
 
 //go:noescape
 func takeRowsBy64(table, data, values unsafe.Pointer, n, bound, stride, width int) bool
+
+//go:noescape
+func sumBagsFloat16By32(sums, table, values unsafe.Pointer, ends []int, last, bound, stride, width int) bool
+
+//go:noescape
+func sumBagsFloat16By64(sums, table, values unsafe.Pointer, ends []int, last, bound, stride, width int) bool
+
+//go:noescape
+func sumBagsBFloat16By32(sums, table, values unsafe.Pointer, ends []int, last, bound, stride, width int) bool
+
+//go:noescape
+func sumBagsBFloat16By64(sums, table, values unsafe.Pointer, ends []int, last, bound, stride, width int) bool
+
+//go:noescape
+func sumBagsFloat32By32(sums, table, values unsafe.Pointer, ends []int, last, bound, stride, width int) bool
+
+//go:noescape
+func sumBagsFloat32By64(sums, table, values unsafe.Pointer, ends []int, last, bound, stride, width int) bool
+
+//go:noescape
+func sumBagsFloat64By32(sums, table, values unsafe.Pointer, ends []int, last, bound, stride, width int) bool
+
+//go:noescape
+func sumBagsFloat64By64(sums, table, values unsafe.Pointer, ends []int, last, bound, stride, width int) bool

@@ -18,6 +18,9 @@ type bagging struct {
 	table  source
 	dst    unsafe.Pointer
 	stream bool
+	sum    routine.BagSummer // if it suits the work
+
+	rowStep, step int // of Dst, from one bag to the next and from one column to the next
 }
 
 // Bag runs k.
@@ -48,10 +51,16 @@ func (b *bagging) init(e *Engine) {
 		combiner = device.Max
 	}
 	b.table = source{start(&b.k.Src), size, columns.Src * size, dtype.Wide().Size(), e.combiner(combiner, dtype, b.weights != nil)}
+	dstSize := b.k.Dst.DType.Size()
+	b.rowStep, b.step = b.k.Bags.Rows.Dst*dstSize, columns.Dst*dstSize
 	if columns.Len == 1 {
-		b.table.step = size
+		b.table.step, b.step = size, dstSize
 	}
 	b.prepareBags(&b.bags, b.blockLimit(e.Task, columns.Len*size))
+	plain := combiner == device.Add && b.weights == nil && !x.HasSkip && !x.FromEnd
+	if plain && b.table.step == size && b.bags.flat && b.loops[0].step[inValues] == b.valueSize {
+		b.sum = b.by.SumBags[dtype]
+	}
 }
 
 // parallel has a copy for its receiver, so that a small bagging's stays on the stack.
@@ -72,21 +81,74 @@ func (b bagging) parallel(load float64) bool {
 // run reduces a strip of a range of bags.
 func (b *bagging) run(w *worker, first, end int, columns strip) bool {
 	for part := range columns.pieces(b.Tile / b.table.wideSize) {
-		pitch := part.len * b.table.wideSize
-		for bag, each := first, b.rowsIn(b.Stage, pitch); bag < end; bag += each {
-			n := min(each, end-bag)
-			tile := w.tile(n * pitch)
-			if b.k.Bags.Mode == device.BagMax {
-				fillIdentity(tile, n*pitch, device.Max, b.k.Src.DType.Wide())
+		each := b.rowsIn(b.Stage, part.len*b.table.wideSize)
+		for bag := first; bag < end; {
+			n, ok := min(each, end-bag), false
+			if ends := b.wholeBags(w.rows[:n], bag); len(ends) > 0 {
+				n, ok = len(ends), b.sumWhole(w, bag, ends, part)
+			} else {
+				ok = b.reduceInTile(w, bag, n, part)
 			}
-			if !b.reduce(w, tile, bag, bag+n, part) {
+			if !ok {
 				w.zeroed = nil
 				return false
 			}
-			b.finish(w, tile, bag, n, part.len)
-			b.write(w, tile, bag, n, part)
+			bag += n
 		}
 	}
+	return true
+}
+
+// wholeBags lists in room where the bags from first on end, for as many as b.sum can
+// take in one block.
+func (b *bagging) wholeBags(room []int, first int) []int {
+	if b.sum == nil {
+		return nil
+	}
+	start, limit := b.bags.at(first), b.blockLen()
+	for i := range room {
+		if room[i] = b.bags.at(first+i+1) - start; room[i] > limit {
+			return room[:i]
+		}
+	}
+	return room
+}
+
+// sumWhole sums those bags, straight into Dst if they need no rounding or spacing.
+func (b *bagging) sumWhole(w *worker, first int, ends []int, columns strip) bool {
+	pitch, dtype := columns.len*b.table.wideSize, b.k.Dst.DType
+	direct := dtype == dtype.Wide() && !b.stream && b.step == dtype.Size() && b.rowStep == pitch
+	sums := unsafe.Add(b.dst, first*b.rowStep+columns.first*b.step)
+	if !direct {
+		sums = w.tile(len(ends) * pitch)
+	}
+	table, rule, entry := unsafe.Add(b.table.base, columns.first*b.table.size), &b.rules[0], b.bags.at(first)
+	values, last := b.values, b.bags.at(b.bags.len)-1-entry
+	if last >= 0 { // or else these bags are empty, and their values would lie past the end
+		values = unsafe.Add(values, entry*b.valueSize)
+	}
+	if !b.sum(sums, table, values, ends, last, rule.Bound, rule.Stride, columns.len*b.table.size) {
+		return false
+	}
+	b.finish(w, sums, first, len(ends), columns.len)
+	if !direct {
+		b.write(w, sums, first, len(ends), columns)
+	}
+	return true
+}
+
+// reduceInTile takes n bags of any kind.
+func (b *bagging) reduceInTile(w *worker, first, n int, columns strip) bool {
+	bytes := n * columns.len * b.table.wideSize
+	tile := w.tile(bytes)
+	if b.k.Bags.Mode == device.BagMax {
+		fillIdentity(tile, bytes, device.Max, b.k.Src.DType.Wide())
+	}
+	if !b.reduce(w, tile, first, first+n, columns) {
+		return false
+	}
+	b.finish(w, tile, first, n, columns.len)
+	b.write(w, tile, first, n, columns)
 	return true
 }
 
@@ -156,10 +218,7 @@ func divideEach[T float32 | float64](rows unsafe.Pointer, columns int, counts []
 func (b *bagging) write(w *worker, tile unsafe.Pointer, first, n int, columns strip) {
 	dtype := b.k.Dst.DType
 	size, wide := dtype.Size(), b.table.wideSize
-	rowStep, step := b.k.Bags.Rows.Dst*size, b.k.Bags.Columns.Dst*size
-	if columns.len == 1 && b.k.Bags.Columns.Len == 1 {
-		step = size
-	}
+	rowStep, step := b.rowStep, b.step
 	dst := unsafe.Add(b.dst, first*rowStep+columns.first*step)
 	if step == size && rowStep == columns.len*size {
 		b.drain(w, dtype, dst, tile, n*columns.len, b.stream)

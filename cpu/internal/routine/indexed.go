@@ -47,6 +47,9 @@ type ValueRoutines struct {
 	// TakeRows is for rows of at least a [Line].
 	TakeRows RowTaker
 
+	// SumBags is indexed by the dtype of the table, a real float.
+	SumBags [device.Float64 + 1]BagSummer
+
 	// Put assigns, and is indexed by the size of an element. Join is indexed by a
 	// real dtype that is its own Wide, and lacks AddWeighted.
 	Put  [9]Joiner
@@ -59,6 +62,13 @@ type Joiner func(table, data, values unsafe.Pointer, n, bound, step int) bool
 // A RowTaker is like a Take for a few rows, which lie stride apart in the table.
 // It prefetches nothing.
 type RowTaker func(table, data, values unsafe.Pointer, n, bound, stride, width int) bool
+
+// A BagSummer sets row b of sums to +0 plus, in order, the rows of the table that the
+// values from ends[b-1], or 0, up to ends[b] pick. Those have the given width and lie
+// stride apart; the sums are dense, and of their dtype's Wide. It may read as far as
+// value last, to prefetch rows. At a value that is not in [0, bound) it returns false,
+// and the sums are unspecified.
+type BagSummer func(sums, table, values unsafe.Pointer, ends []int, last, bound, stride, width int) bool
 
 // A Runner deals in one pass with the commonest element-wise work, where the table,
 // the data and the n values are all dense. It stops and returns false at a value v

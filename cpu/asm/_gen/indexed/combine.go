@@ -2,23 +2,13 @@ package main
 
 import "fmt"
 
-// A panel is a range of columns whose accumulators stay in registers.
-// The widest takes eight vectors, which hides the latency of an addition.
-const widestPanel = 8 * vectorBytes
-
-// The vectors after the accumulators.
-const (
-	term vec = widestPanel/vectorBytes + iota
-	weight
-)
-
 // A combining emits a routine.Combiner. Neighbouring entries with one destination,
 // such as those of a bag, make a run. For each panel in turn, the run's
 // accumulators are loaded once, meet each of its entries, and are stored once.
 type combining struct {
+	machine
+	joining
 	rows
-	op      op
-	t       dtype
 	weights gp
 
 	first, i gp // the run's first entry, and the present one
@@ -30,7 +20,7 @@ type combining struct {
 
 func combine(target machine, o op, t dtype) {
 	r := beginRows(target, string(o)+string(t))
-	m := combining{r, o, t, r.arg("weights"), r.register(), r.register(), r.register(), r.register(), r.register(), r.register(), r.register()}
+	m := combining{target, joining{target, o, t}, r, r.arg("weights"), r.register(), r.register(), r.register(), r.register(), r.register(), r.register(), r.register()}
 	m.set(0, m.first)
 	m.branch(m.width, gt, vectorBytes/m.growth(), "run")
 	m.chooseRuns()
@@ -54,9 +44,6 @@ func combine(target machine, o op, t dtype) {
 	m.branch(m.i, le, m.last, "run")
 	m.end()
 }
-
-// growth is how many times as wide as an element an accumulator is.
-func (m combining) growth() int { return m.t.wide().size() / m.t.size() }
 
 // chooseRuns goes to the runs if the first or the last entries suggest long ones.
 // Otherwise rows of up to a vector are taken without looking for runs, since that
@@ -131,19 +118,13 @@ func (m combining) shortRows(bytes int) {
 
 // panel takes so many bytes of accumulators, if the row has them left.
 func (m combining) panel(bytes int) {
-	growth := m.growth()
-	name, srcBytes, each := fmt.Sprint("panel", bytes), bytes/growth, min(bytes, vectorBytes)
-	vectors := func(f func(v vec, offset int)) {
-		for v := range bytes / each {
-			f(vec(v), v*each)
-		}
-	}
+	name, srcBytes := fmt.Sprint("panel", bytes), bytes/m.growth()
 	m.label(name)
 	m.branch(m.left, lt, srcBytes, name+"Done")
 	m.rowAhead(m.d, m.to, m.first, m.last, m.spare)
 	m.subtract(m.key, m.spare)
 	m.prefetchAll(m.spare, bytes)
-	vectors(func(v vec, offset int) { m.loadVector(each, at(m.d).plus(offset), v) })
+	m.loadPanel(bytes, m.d)
 	m.address(at(m.first), m.i)
 
 	m.label(name + "Entry")
@@ -151,14 +132,14 @@ func (m combining) panel(bytes int) {
 	m.prefetchAll(m.spare, srcBytes)
 	m.row(m.s, m.from, m.i, m.spare)
 	m.loadWeight(0)
-	vectors(func(v vec, offset int) { m.join(each, at(m.spare).plus(offset/growth), v) })
+	m.joinPanel(bytes, m.spare)
 	m.address(at(m.i).plus(1), m.i)
 	m.branch(m.i, gt, m.last, name+"Store")
 	m.load(intBytes, item(m.to, m.i), m.spare)
 	m.branch(m.spare, eq, m.key, name+"Entry")
 
 	m.label(name + "Store")
-	vectors(func(v vec, offset int) { m.storeVector(each, v, at(m.d).plus(offset)) })
+	m.storePanel(bytes, m.d)
 	m.branch(m.left, eq, srcBytes, "runDone")
 	m.address(at(m.d).plus(bytes), m.d)
 	m.address(at(m.s).plus(srcBytes), m.s)
@@ -169,54 +150,9 @@ func (m combining) panel(bytes int) {
 	m.label(name + "Done")
 }
 
-// prefetchAll prefetches every line of some bytes at any alignment.
-func (m combining) prefetchAll(r gp, bytes int) {
-	for offset := 0; offset < bytes; offset += lineBytes {
-		m.prefetch(at(r).plus(offset))
-	}
-	if bytes > intBytes {
-		m.prefetch(at(r).plus(bytes - 1))
-	}
-}
-
 // loadWeight loads the weight of entry i+k, if the op has weights.
 func (m combining) loadWeight(k int) {
 	if size := m.t.wide().size(); m.op == addWeighted {
 		m.broadcast(m.t.wide(), mem{m.weights, m.i, size, k * size}, weight)
 	}
-}
-
-// join combines the terms at src with so many bytes of the accumulator v.
-func (m combining) join(bytes int, src mem, v vec) {
-	wide, o, a, dst := m.t.wide(), m.op, v, v
-	if wide == i64 && o != add {
-		m.choose(bytes, src, v)
-		return
-	}
-	if o == addWeighted {
-		o, a, dst = multiply, weight, term
-	}
-	if wide == m.t {
-		m.applyLoaded(o, wide, bytes, a, src, dst)
-	} else {
-		m.loadWidened(m.t, bytes, src, term)
-		m.apply(o, wide, bytes, a, term, dst)
-	}
-	if m.op == addWeighted {
-		m.apply(add, wide, bytes, v, term, v)
-	}
-}
-
-// choose is join for minima and maxima of int64, which neither machine has.
-func (m combining) choose(bytes int, src mem, v vec) {
-	const better = weight
-	m.loadVector(bytes, src, term)
-	if m.op == minimum {
-		m.apply(greater, i64, bytes, v, term, better)
-	} else {
-		m.apply(greater, i64, bytes, term, v, better)
-	}
-	m.apply(and, i64, bytes, term, better, term)
-	m.apply(andNot, i64, bytes, v, better, v)
-	m.apply(or, i64, bytes, v, term, v)
 }

@@ -27,6 +27,8 @@ func main() {
 			for _, op := range []op{add, addWeighted, multiply, minimum, maximum} {
 				combine(m, op, t)
 			}
+			sumBags(m, t, 4)
+			sumBags(m, t, 8)
 		}
 		combine(m, add, i32)
 		combine(m, add, i64)
