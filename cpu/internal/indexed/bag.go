@@ -72,7 +72,7 @@ func (b bagging) parallel(load float64) bool {
 	for i := range loads {
 		loads[i] = int64(b.bags.at(cuts[i+1])-b.bags.at(cuts[i])) + int64(cuts[i+1]-cuts[i])
 	}
-	tasks := shares(loads, columns, b.table.size, b.Pool.Workers())
+	tasks := shares(loads, b.Pool.Workers(), byColumns(columns, b.table.size))
 	return b.spread(len(tasks), func(w *worker, i int) bool {
 		return b.run(w, cuts[tasks[i].item], cuts[tasks[i].item+1], tasks[i].columns)
 	})

@@ -42,6 +42,7 @@ type Limits struct {
 	Tile    int // bytes of accumulators that a worker aims for
 	MaxTile int // and that it accepts, to save partitioning the entries
 	Chunk   int // entries that a task partitions, at least
+	Leg     int // bytes of updates in a leg of a crowd
 	Round   int // entries that are partitioned at once, if the table has parts
 }
 
@@ -55,6 +56,7 @@ var Tuned = Limits{
 	Tile:    256 << 10, // half of the smallest second-level cache in use
 	MaxTile: 2 << 20,   // a core's share of the last level
 	Chunk:   16 << 10,  // their places and records fit the second level
+	Leg:     128 << 10, // stays in the second level until its turn
 	Round:   1 << 20,   // enough for every core, in some megabytes of scratch
 }
 

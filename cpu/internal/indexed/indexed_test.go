@@ -205,9 +205,9 @@ func TestUntouchedHalvesKeepTheirBits(t *testing.T) {
 	}
 }
 
-func TestCrowdedItemsAreSplitAndGoFirst(t *testing.T) {
+func TestHeavyItemsAreSplitAndGoFirst(t *testing.T) {
 	assert.Equal(t, []share{
-		{1, strip{0, 16}}, {1, strip{16, 16}}, {1, strip{32, 8}},
-		{0, strip{0, 40}}, {2, strip{0, 40}},
-	}, shares([]int64{1, 1000, 5}, 40, 4, 16))
+		{1, strip{0, 16}, nil}, {1, strip{16, 16}, nil}, {1, strip{32, 8}, nil},
+		{0, strip{0, 40}, nil}, {2, strip{0, 40}, nil},
+	}, shares([]int64{1, 1000, 0}, 16, byColumns(40, 4)))
 }

@@ -90,8 +90,12 @@ func (p *partition[W]) round() bool {
 		defer func(updates unsafe.Pointer) { p.updates.base = updates }(p.updates.base)
 		p.updates.base = unsafe.Pointer(&p.records[0].update)
 	}
-	tasks := shares(p.loads(), p.columns, p.updates.size, p.Pool.Workers())
+	tasks := shares(p.loads(), p.Pool.Workers(), p.divideBucket)
 	return p.spread(len(tasks), func(w *worker, i int) bool {
+		if c := tasks[i].crowd; c != nil {
+			p.joinCrowd(w, tasks[i].item, c)
+			return true
+		}
 		for columns := range tasks[i].columns.pieces(p.Tile / p.updates.wideSize) {
 			p.applyBucket(w, tasks[i].item, columns)
 		}
@@ -148,34 +152,32 @@ func (p *partition[W]) chooseBuckets() {
 
 // applyBucket combines one strip of a bucket's rows.
 func (p *partition[W]) applyBucket(w *worker, bucket int, columns strip) {
-	start, end := 0, 0
-	if p.fused {
-		start, end = p.firstRow(bucket), p.firstRow(bucket+1)
-		if start == end {
-			return
-		}
+	start, end := p.rangeOf(bucket)
+	if p.fused && start == end {
+		return
 	}
 	t := p.open(w, p.origin+start, end-start, columns)
 	limit, n := p.rowsIn(p.Task, columns.len*p.updates.size), 0
-	flush := func() {
-		b := batch{dst: p.origin + start, to: w.places[:n], from: w.rows[:n], weights: unsafe.Pointer(&w.weights)}
-		if p.factors == nil {
-			b.weights = nil
-		}
-		p.apply(w, &t, &b)
-		n = 0
-	}
 	for i := bucket; i < len(p.starts); i += p.count + 1 {
 		for at, end := p.starts[i], p.starts[i+1]; at < end; {
 			m := min(end-at, limit-n)
 			p.read(w, n, at, m, start)
 			if at, n = at+m, n+m; n == limit {
-				flush()
+				p.applyRead(w, &t, n, start)
+				n = 0
 			}
 		}
 	}
-	flush()
+	p.applyRead(w, &t, n, start)
 	p.close(w, &t)
+}
+
+// rangeOf returns a bucket's bytes of the round's part of a fused table, and else zeros.
+func (p *partition[W]) rangeOf(bucket int) (start, end int) {
+	if !p.fused {
+		return 0, 0
+	}
+	return p.firstRow(bucket), p.firstRow(bucket + 1)
 }
 
 // firstRow returns the offset of the first row that begins in a bucket of a fused table.
@@ -204,4 +206,13 @@ func (p *partition[W]) read(w *worker, position, first, n, start int) {
 	if size := p.updates.wideSize; p.factors != nil {
 		copy(scalar.Bytes(unsafe.Add(unsafe.Pointer(&w.weights), position*size), n*size), scalar.Bytes(unsafe.Add(p.factors, first*size), n*size))
 	}
+}
+
+// applyRead combines the first n of the records that have been read.
+func (p *partition[W]) applyRead(w *worker, t *target, n, start int) {
+	b := batch{dst: p.origin + start, to: w.places[:n], from: w.rows[:n]}
+	if p.factors != nil {
+		b.weights = unsafe.Pointer(&w.weights)
+	}
+	p.apply(w, t, &b)
 }

@@ -51,7 +51,7 @@ func (d *dice) limits() Limits {
 		Few: oneOf(d, 0, 64), Block: oneOf(d, 1, 7, 64, maxBlock), Stage: oneOf(d, 64, 512, maxStage),
 		Task: oneOf(d, 64, 1024, 8192), Stream: oneOf(d, 0, 1<<30),
 		Tile: oneOf(d, 128, 4096, 1<<16), MaxTile: oneOf(d, 256, 1<<16),
-		Chunk: oneOf(d, 1, 200), Round: oneOf(d, 1, 300, 1<<20),
+		Chunk: oneOf(d, 1, 200), Leg: oneOf(d, 1, 1024), Round: oneOf(d, 1, 300, 1<<20),
 	}
 }
 
@@ -349,6 +349,26 @@ func TestScatterShadows(t *testing.T) {
 		entries := []device.Axis{{Len: 300 + d.IntN(500)}}
 		d.budget = 1
 		k.Index = d.index(entries, 1)
+		rows, row := &k.Index.Coords[0], &k.Slice[0]
+		k.Dst = d.operand(dtype, false, dim{rows.Bound, &rows.Stride}, dim{row.Len, &row.Dst})
+		k.Src = d.operand(dtype, true, dim{entries[0].Len, &entries[0].Src}, dim{row.Len, &row.Src})
+		d.combiner(k)
+		return scatterTrial(k)
+	})
+}
+
+// Most entries go to one row of some width, so workers take turns at it.
+func TestScatterCrowds(t *testing.T) {
+	try(t, func(d *dice) trial {
+		k, dtype := &device.Scatter{Clear: d.oneIn(2), Slice: []device.Axis{{Len: 8 + d.IntN(30)}}}, d.dtype()
+		entries := []device.Axis{{Len: 50 + d.IntN(100)}}
+		d.budget = 1
+		k.Index = d.index(entries, 1)
+		for i := range entries[0].Len {
+			if !d.oneIn(8) {
+				put(k.Index.Values, i*entries[0].Index, value{})
+			}
+		}
 		rows, row := &k.Index.Coords[0], &k.Slice[0]
 		k.Dst = d.operand(dtype, false, dim{rows.Bound, &rows.Stride}, dim{row.Len, &row.Dst})
 		k.Src = d.operand(dtype, true, dim{entries[0].Len, &entries[0].Src}, dim{row.Len, &row.Src})

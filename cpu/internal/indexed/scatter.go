@@ -256,7 +256,7 @@ func (s *scatter) runBlock(w *worker, t *target, b *cursor) bool {
 	if found&routine.Bad != 0 {
 		return false
 	}
-	if found != 0 || s.growth > 1 || t.slotted {
+	if found != 0 || s.growth > 1 || t.slots != nil {
 		w.heldLen = 0 // the places are about to be overwritten
 	}
 	rows := s.batch(w, b, w.places[:b.len], found)

@@ -55,33 +55,43 @@ func (e *Engine) tasks(traffic float64) int {
 	return int(min(traffic/float64(e.Task)+1, float64(perWorker*e.Pool.Workers())))
 }
 
-// A share is a strip of one of several items of work.
+// A share is a strip of one of several items of work, or a part in its crowd.
 type share struct {
 	item    int
 	columns strip
+	crowd   *crowd
 }
 
-// shares lists the tasks for items with the given loads, heavy ones first. The
-// entries of a row must be met in order, so an item that would keep the other
-// workers waiting is split by columns, into strips of whole cache lines.
-func shares(loads []int64, columns, size, workers int) []share {
+// A divider appends an item's shares for so many workers.
+type divider func(list []share, item, ways int) []share
+
+// shares lists the tasks for items with the given loads, heavy ones first.
+// An item that would keep the other workers waiting is divided.
+func shares(loads []int64, workers int, divide divider) []share {
 	var total int64
 	for _, load := range loads {
 		total += load
 	}
 	fair := total/int64(workers) + 1
-	var heavy []share
-	light := make([]share, 0, len(loads))
-	for item, load := range loads {
-		if load <= fair/2 {
-			light = append(light, share{item, strip{0, columns}})
-			continue
-		}
-		unit := line / size
-		each := ceilDiv(ceilDiv(columns, unit), int((load-1)/fair+1)) * unit
-		for first := 0; first < columns; first += each {
-			heavy = append(heavy, share{item, strip{first, min(each, columns-first)}})
+	list := make([]share, 0, len(loads)+workers)
+	for _, heavy := range [...]bool{true, false} {
+		for item, load := range loads {
+			if load > fair/2 == heavy {
+				list = divide(list, item, int(max(load-1, 0)/fair+1))
+			}
 		}
 	}
-	return append(heavy, light...)
+	return list
+}
+
+// byColumns divides rows into strips of whole cache lines, which keeps the order
+// of each element's entries.
+func byColumns(columns, size int) divider {
+	return func(list []share, item, ways int) []share {
+		unit := line / size
+		for part := range (strip{0, columns}).pieces(ceilDiv(ceilDiv(columns, unit), ways) * unit) {
+			list = append(list, share{item: item, columns: part})
+		}
+		return list
+	}
 }

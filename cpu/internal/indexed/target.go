@@ -15,16 +15,18 @@ type target struct {
 	columns     strip
 	start, size int // the task's range of a fused table
 
-	tile    unsafe.Pointer // stands for that whole range, and is written out once
-	slotted bool           // only the rows that are met are copied in, and later back
+	tile  unsafe.Pointer // stands for that whole range, and is written out once
+	slots *slots         // only the rows that are met are copied in, and later back
 }
 
-// open begins a task. Halves need wider accumulators. So do narrow strips, or their
+// wideStrip is the width beside which the lines at a strip's ends hardly count.
+const wideStrip = 16 * line
+
+// open begins a task, in the scratch space of w. Halves need wider accumulators. So do narrow strips, or their
 // owners would pass the cache lines that they share to and fro. Slots also tell
 // which entry of a row is the first.
 func (s *scatter) open(w *worker, start, size int, columns strip) target {
 	t := target{columns: columns, start: start, size: size}
-	const wideStrip = 16 * line // beside which the lines at its ends hardly count
 	narrow := columns.len < s.columns && (s.fused || columns.len*s.dtype.Size() < wideStrip)
 	private := s.growth > 1 || narrow || s.restart != 0
 	switch {
@@ -33,8 +35,8 @@ func (s *scatter) open(w *worker, start, size int, columns strip) target {
 	case s.fused:
 		clear(scalar.Bytes(unsafe.Add(s.table, start), size))
 	case private:
-		t.slotted = true
-		w.slots.reset(columns.len * s.updates.wideSize)
+		t.slots = &w.slots
+		t.slots.reset(columns.len * s.updates.wideSize)
 	}
 	return t
 }
@@ -51,15 +53,15 @@ func (s *scatter) apply(w *worker, t *target, b *batch) {
 				b.to[i] *= 2
 			}
 		}
-	case t.slotted:
-		known := len(w.slots.places)
-		w.slots.assign(b.to, b.dst+column)
+	case t.slots != nil:
+		known := len(t.slots.places)
+		t.slots.assign(b.to, b.dst+column)
 		if s.restart != 0 {
-			fillIdentity(w.slots.row(known), (len(w.slots.places)-known)*w.slots.width, s.restart, s.dtype.Wide())
+			fillIdentity(t.slots.row(known), (len(t.slots.places)-known)*t.slots.width, s.restart, s.dtype.Wide())
 		} else {
 			s.exchange(w, t, known, true)
 		}
-		dst = w.slots.row(0)
+		dst = t.slots.row(0)
 	default:
 		dst = unsafe.Add(s.table, b.dst+column)
 	}
@@ -74,7 +76,7 @@ func (s *scatter) close(w *worker, t *target) {
 		dtype = device.Uint16 // assigned halves were never widened
 	}
 	switch {
-	case t.slotted:
+	case t.slots != nil:
 		s.exchange(w, t, 0, false)
 	case t.tile == nil:
 	case t.columns.len == s.columns:
@@ -90,12 +92,12 @@ func (s *scatter) close(w *worker, t *target) {
 func (s *scatter) exchange(w *worker, t *target, first int, in bool) {
 	width := t.columns.len * s.dtype.Size()
 	each := s.rowsIn(s.Stage, width)
-	for ; first < len(w.slots.places); first += each {
-		places := w.slots.places[first:min(first+each, len(w.slots.places))]
+	for ; first < len(t.slots.places); first += each {
+		places := t.slots.places[first:min(first+each, len(t.slots.places))]
 		// A row that is wider than the staging area goes alone.
 		for done := 0; done < width; done += s.Stage {
 			n := min(s.Stage, width-done)
-			table, slot := unsafe.Add(s.table, done), unsafe.Add(w.slots.row(first), done*s.growth)
+			table, slot := unsafe.Add(s.table, done), unsafe.Add(t.slots.row(first), done*s.growth)
 			packed := count(w.kept[:len(places)], n)
 			switch {
 			case s.growth == 1 && in:

@@ -16,6 +16,8 @@ type worker struct {
 	lane          int // see call.spread
 	held, heldLen int // the offset and the number of the values that places came from
 
+	fetched byte // keeps the loads of partition.fetch from being optimized away
+
 	zeroed []byte // all zeros, unless it is lent out as a tile
 	hand   hand
 	slots  slots

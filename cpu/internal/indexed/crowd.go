@@ -1,0 +1,93 @@
+package indexed
+
+import (
+	"slices"
+	"unsafe"
+
+	"github.com/sheaf/sheaf/cpu/internal/parallel"
+	"github.com/sheaf/sheaf/cpu/internal/routine"
+)
+
+// A crowd is a heavy bucket whose entries go to a few rows. Its workers take turns,
+// each with a leg of the records. Narrow strips would gain less, because a core that
+// reads part of each update is sent most of the rest too.
+type crowd struct {
+	parallel.Relay
+	legs   []span
+	lender *worker // of the target's scratch space, from the first leg to the last
+	target target
+}
+
+// A span is a range of a partition's records.
+type span struct{ first, len int }
+
+// divideBucket is a partition's divider.
+func (p *partition[W]) divideBucket(list []share, bucket, ways int) []share {
+	// Narrower updates are read as fast as they are added.
+	width := p.columns * p.updates.size
+	if ways > 1 && p.updates.step == p.updates.size && width >= routine.Vector && width/ways < wideStrip && width*p.growth <= p.Tile {
+		if legs := p.legs(bucket, p.rowsIn(p.Leg, width)); p.fewRows(legs) {
+			return append(list, slices.Repeat([]share{{bucket, strip{0, p.columns}, &crowd{legs: legs}}}, ways)...)
+		}
+	}
+	return byColumns(p.columns, p.updates.size)(list, bucket, ways)
+}
+
+// legs cuts a bucket's records into spans of at most limit.
+func (p *partition[W]) legs(bucket, limit int) (legs []span) {
+	for i := bucket; i < len(p.starts); i += p.count + 1 {
+		for at, end := p.starts[i], p.starts[i+1]; at < end; at += limit {
+			legs = append(legs, span{at, min(limit, end-at)})
+		}
+	}
+	return legs
+}
+
+// fewRows guesses from a sample whether the records mostly repeat their places.
+// Otherwise the rows themselves would pass from core to core.
+func (p *partition[W]) fewRows(legs []span) bool {
+	const samples, most = 32, 12
+	if len(legs) < 2 {
+		return false
+	}
+	var places [samples]W
+	for i := range places {
+		leg := legs[int(int64(i)*int64(len(legs))/samples)]
+		places[i] = p.records[leg.first+i*leg.len/samples].place
+	}
+	slices.Sort(places[:])
+	return len(slices.Compact(places[:])) <= most
+}
+
+// joinCrowd has a worker take its turns.
+func (p *partition[W]) joinCrowd(w *worker, bucket int, c *crowd) {
+	start, end := p.rangeOf(bucket)
+	c.Join(len(c.legs), func(i int) { w.fetched += p.fetch(c.legs[i]) }, func(i int) {
+		if i == 0 {
+			c.lender = workers.Get().(*worker)
+			c.target = p.open(c.lender, p.origin+start, end-start, strip{0, p.columns})
+		}
+		p.read(w, 0, c.legs[i].first, c.legs[i].len, start)
+		p.applyRead(w, &c.target, c.legs[i].len, start)
+		if i == len(c.legs)-1 {
+			p.close(w, &c.target)
+			workers.Put(c.lender)
+		}
+	})
+}
+
+// fetch brings a leg's updates into the cache, by summing a byte of each line. Loads
+// set the processor's own prefetcher going, where prefetch instructions do not, and
+// it runs fastest on several streams.
+func (p *partition[W]) fetch(leg span) (sum byte) {
+	const streams = 4
+	records, width, each := p.records[leg.first:][:leg.len], p.columns*p.updates.size, leg.len/streams
+	update := func(i int) unsafe.Pointer { return unsafe.Add(p.updates.base, records[i].update) }
+	for i := range each {
+		a, b, c, d := update(i), update(i+each), update(i+2*each), update(i+3*each)
+		for at := 0; at < width; at += line {
+			sum += *(*byte)(unsafe.Add(a, at)) + *(*byte)(unsafe.Add(b, at)) + *(*byte)(unsafe.Add(c, at)) + *(*byte)(unsafe.Add(d, at))
+		}
+	}
+	return sum
+}

@@ -1,0 +1,47 @@
+package parallel
+
+import (
+	"sync"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+)
+
+func upTo(n int) []int {
+	list := make([]int, n)
+	for i := range list {
+		list[i] = i
+	}
+	return list
+}
+
+func TestRelayKeepsTheOrder(t *testing.T) {
+	for _, runners := range []int{1, 2, 9} {
+		for _, legs := range []int{0, 1, 300} {
+			var r Relay
+			var all sync.WaitGroup
+			ran := []int{}
+			for range runners {
+				all.Go(func() { r.Join(legs, func(int) {}, func(leg int) { ran = append(ran, leg) }) })
+			}
+			all.Wait()
+			assert.Equal(t, upTo(legs), ran, "%d runners", runners)
+		}
+	}
+}
+
+func TestRelayOvertakesALateRunner(t *testing.T) {
+	const legs = 5
+	var r Relay
+	var late sync.WaitGroup
+	var ran []int
+	run := func(leg int) { ran = append(ran, leg) }
+	claimed, finished := make(chan bool), make(chan bool)
+	late.Go(func() { r.Join(legs, func(int) { close(claimed); <-finished }, run) })
+	<-claimed
+	r.Join(legs, func(int) {}, run)
+	assert.Equal(t, upTo(legs), ran)
+	close(finished)
+	late.Wait()
+	assert.Equal(t, upTo(legs), ran)
+}
