@@ -5809,27 +5809,676 @@ TEXT ·sumBagsFloat16By32(SB), NOSPLIT, $0-81
 	MOVD    last+48(FP), R1
 	MOVD    bound+56(FP), R2
 	MOVD    stride+64(FP), R3
-	MOVD    sums+0(FP), R6
-	MOVD    width+72(FP), R8
-	MOVD    table+8(FP), R10
-	MOVD    ends_base+24(FP), R11
-	MOVD    ends_len+32(FP), R12
-	SUB     $1, R12
-	ADD     R8<<0, R10, R8
-	ADD     R12<<3, R11, R12
+	MOVD    sums+0(FP), R7
+	MOVD    width+72(FP), R9
+	MOVD    table+8(FP), R11
+	MOVD    ends_base+24(FP), R12
+	MOVD    ends_len+32(FP), R13
+	SUB     $1, R13
+	ADD     R9<<0, R11, R9
+	ADD     R13<<3, R12, R13
 	MOVD    $0, R4
 	VDUP    R4, V18.D2
 	VDUP    R4, V19.D2
 
 bag:
-	MOVD    0(R11), R5
-	MOVD    R10, R7
+	MOVD    0(R12), R6
+	MOVD    R11, R8
+	MOVD    R9, R10
+	SUB     R8, R10
+	CMP     $2, R10
+	BGT     upTo4Not
+	WORD    $0x4e321e40 // and v0.16b, v18.16b, v18.16b
+	CMP     R6, R4
+	BEQ     upTo4Done
+	MOVD    R4, R5
 
-panel256:
-	MOVD    R8, R9
-	SUB     R7, R9
-	CMP     $128, R9
-	BLT     panel256Done
+upTo4Entry:
+	ADD     $24, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVW    (R0)(R10<<2), R10
+	MUL     R3, R10
+	ADD     R8<<0, R10, R10
+	PRFM    0(R10), PLDL1KEEP
+	MOVW    (R0)(R5<<2), R10
+	CMP     R2, R10
+	BHS     bad
+	MUL     R3, R10
+	ADD     R9<<0, R10, R16
+	SUB     $2, R16, R16
+	VLD1R   (R16), [V16.H4]
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     upTo4Entry
+
+upTo4Done:
+	MOVD    R9, R10
+	SUB     R8, R10
+	ADD     R10<<1, R7, R7
+	FMOVS   F0, -4(R7)
+	B       bagDone
+
+upTo4Not:
+	CMP     $4, R10
+	BGT     upTo8Not
+	WORD    $0x4e321e40 // and v0.16b, v18.16b, v18.16b
+	CMP     R6, R4
+	BEQ     upTo8Done
+	MOVD    R4, R5
+
+upTo8Entry:
+	ADD     $24, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVW    (R0)(R10<<2), R10
+	MUL     R3, R10
+	ADD     R8<<0, R10, R10
+	PRFM    0(R10), PLDL1KEEP
+	MOVW    (R0)(R5<<2), R10
+	CMP     R2, R10
+	BHS     bad
+	MUL     R3, R10
+	ADD     R9<<0, R10, R16
+	FMOVS   -4(R16), F16
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     upTo8Entry
+
+upTo8Done:
+	MOVD    R9, R10
+	SUB     R8, R10
+	ADD     R10<<1, R7, R7
+	FMOVD   F0, -8(R7)
+	B       bagDone
+
+upTo8Not:
+	CMP     $6, R10
+	BGT     upTo12Not
+	WORD    $0x4e321e40 // and v0.16b, v18.16b, v18.16b
+	WORD    $0x4e321e42 // and v2.16b, v18.16b, v18.16b
+	CMP     R6, R4
+	BEQ     upTo12Done
+	MOVD    R4, R5
+
+upTo12Entry:
+	ADD     $24, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVW    (R0)(R10<<2), R10
+	MUL     R3, R10
+	ADD     R8<<0, R10, R10
+	PRFM    0(R10), PLDL1KEEP
+	MOVW    (R0)(R5<<2), R10
+	CMP     R2, R10
+	BHS     bad
+	MUL     R3, R10
+	ADD     R9<<0, R10, R16
+	FMOVS   -4(R16), F16
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
+	ADD     R8<<0, R10, R10
+	FMOVS   0(R10), F16
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     upTo12Entry
+
+upTo12Done:
+	FMOVD   F0, 0(R7)
+	MOVD    R9, R10
+	SUB     R8, R10
+	ADD     R10<<1, R7, R7
+	FMOVD   F2, -8(R7)
+	B       bagDone
+
+upTo12Not:
+	CMP     $8, R10
+	BGT     upTo16Not
+	WORD    $0x4e321e40 // and v0.16b, v18.16b, v18.16b
+	CMP     R6, R4
+	BEQ     upTo16Done
+	MOVD    R4, R5
+
+upTo16Entry:
+	ADD     $24, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVW    (R0)(R10<<2), R10
+	MUL     R3, R10
+	ADD     R8<<0, R10, R10
+	PRFM    0(R10), PLDL1KEEP
+	MOVW    (R0)(R5<<2), R10
+	CMP     R2, R10
+	BHS     bad
+	MUL     R3, R10
+	ADD     R9<<0, R10, R16
+	FMOVD   -8(R16), F16
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     upTo16Entry
+
+upTo16Done:
+	MOVD    R9, R10
+	SUB     R8, R10
+	ADD     R10<<1, R7, R7
+	FMOVQ   F0, -16(R7)
+	B       bagDone
+
+upTo16Not:
+	CMP     $14, R10
+	BGT     upTo28Not
+	WORD    $0x4e321e40 // and v0.16b, v18.16b, v18.16b
+	WORD    $0x4e321e42 // and v2.16b, v18.16b, v18.16b
+	CMP     R6, R4
+	BEQ     upTo28Done
+	MOVD    R4, R5
+
+upTo28Entry:
+	ADD     $24, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVW    (R0)(R10<<2), R10
+	MUL     R3, R10
+	ADD     R8<<0, R10, R10
+	PRFM    0(R10), PLDL1KEEP
+	ADD     $15, R10, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVW    (R0)(R5<<2), R10
+	CMP     R2, R10
+	BHS     bad
+	MUL     R3, R10
+	ADD     R9<<0, R10, R16
+	FMOVD   -8(R16), F16
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
+	ADD     R8<<0, R10, R10
+	FMOVD   0(R10), F16
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     upTo28Entry
+
+upTo28Done:
+	FMOVQ   F0, 0(R7)
+	MOVD    R9, R10
+	SUB     R8, R10
+	ADD     R10<<1, R7, R7
+	FMOVQ   F2, -16(R7)
+	B       bagDone
+
+upTo28Not:
+
+vectors:
+	CMP     $128, R10
+	BGT     widest
+	CMP     $16, R10
+	BGT     upTo32Not
+	WORD    $0x4e321e40 // and v0.16b, v18.16b, v18.16b
+	WORD    $0x4e331e61 // and v1.16b, v19.16b, v19.16b
+	CMP     R6, R4
+	BEQ     upTo32Done
+	MOVD    R4, R5
+
+upTo32Entry:
+	ADD     $24, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVW    (R0)(R10<<2), R10
+	MUL     R3, R10
+	ADD     R8<<0, R10, R10
+	PRFM    0(R10), PLDL1KEEP
+	ADD     $15, R10, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVW    (R0)(R5<<2), R10
+	CMP     R2, R10
+	BHS     bad
+	MUL     R3, R10
+	ADD     R9<<0, R10, R16
+	FMOVQ   -16(R16), F16
+	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	WORD    $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     upTo32Entry
+
+upTo32Done:
+	MOVD    R9, R10
+	SUB     R8, R10
+	ADD     R10<<1, R7, R7
+	FSTPQ   (F0, F1), -32(R7)
+	B       bagDone
+
+upTo32Not:
+	CMP     $32, R10
+	BGT     upTo64Not
+	WORD    $0x4e321e40 // and v0.16b, v18.16b, v18.16b
+	WORD    $0x4e331e61 // and v1.16b, v19.16b, v19.16b
+	WORD    $0x4e321e42 // and v2.16b, v18.16b, v18.16b
+	WORD    $0x4e331e63 // and v3.16b, v19.16b, v19.16b
+	CMP     R6, R4
+	BEQ     upTo64Done
+	MOVD    R4, R5
+
+upTo64Entry:
+	ADD     $24, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVW    (R0)(R10<<2), R10
+	MUL     R3, R10
+	ADD     R8<<0, R10, R10
+	PRFM    0(R10), PLDL1KEEP
+	ADD     $31, R10, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVW    (R0)(R5<<2), R10
+	CMP     R2, R10
+	BHS     bad
+	MUL     R3, R10
+	ADD     R9<<0, R10, R16
+	FMOVQ   -16(R16), F16
+	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
+	WORD    $0x4e31d463 // fadd v3.4s, v3.4s, v17.4s
+	ADD     R8<<0, R10, R10
+	FMOVQ   0(R10), F16
+	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	WORD    $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     upTo64Entry
+
+upTo64Done:
+	FSTPQ   (F0, F1), 0(R7)
+	MOVD    R9, R10
+	SUB     R8, R10
+	ADD     R10<<1, R7, R7
+	FSTPQ   (F2, F3), -32(R7)
+	B       bagDone
+
+upTo64Not:
+	CMP     $48, R10
+	BGT     upTo96Not
+	WORD    $0x4e321e40 // and v0.16b, v18.16b, v18.16b
+	WORD    $0x4e331e61 // and v1.16b, v19.16b, v19.16b
+	WORD    $0x4e321e42 // and v2.16b, v18.16b, v18.16b
+	WORD    $0x4e331e63 // and v3.16b, v19.16b, v19.16b
+	WORD    $0x4e321e44 // and v4.16b, v18.16b, v18.16b
+	WORD    $0x4e331e65 // and v5.16b, v19.16b, v19.16b
+	CMP     R6, R4
+	BEQ     upTo96Done
+	MOVD    R4, R5
+
+upTo96Entry:
+	ADD     $24, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVW    (R0)(R10<<2), R10
+	MUL     R3, R10
+	ADD     R8<<0, R10, R10
+	PRFM    0(R10), PLDL1KEEP
+	ADD     $47, R10, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVW    (R0)(R5<<2), R10
+	CMP     R2, R10
+	BHS     bad
+	MUL     R3, R10
+	ADD     R9<<0, R10, R16
+	FMOVQ   -16(R16), F16
+	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
+	WORD    $0x4e31d4a5 // fadd v5.4s, v5.4s, v17.4s
+	ADD     R8<<0, R10, R10
+	FMOVQ   0(R10), F16
+	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	WORD    $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
+	FMOVQ   16(R10), F16
+	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
+	WORD    $0x4e31d463 // fadd v3.4s, v3.4s, v17.4s
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     upTo96Entry
+
+upTo96Done:
+	FSTPQ   (F0, F1), 0(R7)
+	FSTPQ   (F2, F3), 32(R7)
+	MOVD    R9, R10
+	SUB     R8, R10
+	ADD     R10<<1, R7, R7
+	FSTPQ   (F4, F5), -32(R7)
+	B       bagDone
+
+upTo96Not:
+	CMP     $64, R10
+	BGT     upTo128Not
+	WORD    $0x4e321e40 // and v0.16b, v18.16b, v18.16b
+	WORD    $0x4e331e61 // and v1.16b, v19.16b, v19.16b
+	WORD    $0x4e321e42 // and v2.16b, v18.16b, v18.16b
+	WORD    $0x4e331e63 // and v3.16b, v19.16b, v19.16b
+	WORD    $0x4e321e44 // and v4.16b, v18.16b, v18.16b
+	WORD    $0x4e331e65 // and v5.16b, v19.16b, v19.16b
+	WORD    $0x4e321e46 // and v6.16b, v18.16b, v18.16b
+	WORD    $0x4e331e67 // and v7.16b, v19.16b, v19.16b
+	CMP     R6, R4
+	BEQ     upTo128Done
+	MOVD    R4, R5
+
+upTo128Entry:
+	ADD     $24, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVW    (R0)(R10<<2), R10
+	MUL     R3, R10
+	ADD     R8<<0, R10, R10
+	PRFM    0(R10), PLDL1KEEP
+	ADD     $63, R10, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVW    (R0)(R5<<2), R10
+	CMP     R2, R10
+	BHS     bad
+	MUL     R3, R10
+	ADD     R9<<0, R10, R16
+	FMOVQ   -16(R16), F16
+	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x4e30d4c6 // fadd v6.4s, v6.4s, v16.4s
+	WORD    $0x4e31d4e7 // fadd v7.4s, v7.4s, v17.4s
+	ADD     R8<<0, R10, R10
+	FMOVQ   0(R10), F16
+	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	WORD    $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
+	FMOVQ   16(R10), F16
+	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
+	WORD    $0x4e31d463 // fadd v3.4s, v3.4s, v17.4s
+	FMOVQ   32(R10), F16
+	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
+	WORD    $0x4e31d4a5 // fadd v5.4s, v5.4s, v17.4s
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     upTo128Entry
+
+upTo128Done:
+	FSTPQ   (F0, F1), 0(R7)
+	FSTPQ   (F2, F3), 32(R7)
+	FSTPQ   (F4, F5), 64(R7)
+	MOVD    R9, R10
+	SUB     R8, R10
+	ADD     R10<<1, R7, R7
+	FSTPQ   (F6, F7), -32(R7)
+	B       bagDone
+
+upTo128Not:
+	CMP     $80, R10
+	BGT     upTo160Not
+	WORD    $0x4e321e40 // and v0.16b, v18.16b, v18.16b
+	WORD    $0x4e331e61 // and v1.16b, v19.16b, v19.16b
+	WORD    $0x4e321e42 // and v2.16b, v18.16b, v18.16b
+	WORD    $0x4e331e63 // and v3.16b, v19.16b, v19.16b
+	WORD    $0x4e321e44 // and v4.16b, v18.16b, v18.16b
+	WORD    $0x4e331e65 // and v5.16b, v19.16b, v19.16b
+	WORD    $0x4e321e46 // and v6.16b, v18.16b, v18.16b
+	WORD    $0x4e331e67 // and v7.16b, v19.16b, v19.16b
+	WORD    $0x4e321e48 // and v8.16b, v18.16b, v18.16b
+	WORD    $0x4e331e69 // and v9.16b, v19.16b, v19.16b
+	CMP     R6, R4
+	BEQ     upTo160Done
+	MOVD    R4, R5
+
+upTo160Entry:
+	ADD     $24, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVW    (R0)(R10<<2), R10
+	MUL     R3, R10
+	ADD     R8<<0, R10, R10
+	PRFM    0(R10), PLDL1KEEP
+	PRFM    64(R10), PLDL1KEEP
+	ADD     $79, R10, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVW    (R0)(R5<<2), R10
+	CMP     R2, R10
+	BHS     bad
+	MUL     R3, R10
+	ADD     R9<<0, R10, R16
+	FMOVQ   -16(R16), F16
+	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x4e30d508 // fadd v8.4s, v8.4s, v16.4s
+	WORD    $0x4e31d529 // fadd v9.4s, v9.4s, v17.4s
+	ADD     R8<<0, R10, R10
+	FMOVQ   0(R10), F16
+	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	WORD    $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
+	FMOVQ   16(R10), F16
+	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
+	WORD    $0x4e31d463 // fadd v3.4s, v3.4s, v17.4s
+	FMOVQ   32(R10), F16
+	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
+	WORD    $0x4e31d4a5 // fadd v5.4s, v5.4s, v17.4s
+	FMOVQ   48(R10), F16
+	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x4e30d4c6 // fadd v6.4s, v6.4s, v16.4s
+	WORD    $0x4e31d4e7 // fadd v7.4s, v7.4s, v17.4s
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     upTo160Entry
+
+upTo160Done:
+	FSTPQ   (F0, F1), 0(R7)
+	FSTPQ   (F2, F3), 32(R7)
+	FSTPQ   (F4, F5), 64(R7)
+	FSTPQ   (F6, F7), 96(R7)
+	MOVD    R9, R10
+	SUB     R8, R10
+	ADD     R10<<1, R7, R7
+	FSTPQ   (F8, F9), -32(R7)
+	B       bagDone
+
+upTo160Not:
+	CMP     $96, R10
+	BGT     upTo192Not
+	WORD    $0x4e321e40 // and v0.16b, v18.16b, v18.16b
+	WORD    $0x4e331e61 // and v1.16b, v19.16b, v19.16b
+	WORD    $0x4e321e42 // and v2.16b, v18.16b, v18.16b
+	WORD    $0x4e331e63 // and v3.16b, v19.16b, v19.16b
+	WORD    $0x4e321e44 // and v4.16b, v18.16b, v18.16b
+	WORD    $0x4e331e65 // and v5.16b, v19.16b, v19.16b
+	WORD    $0x4e321e46 // and v6.16b, v18.16b, v18.16b
+	WORD    $0x4e331e67 // and v7.16b, v19.16b, v19.16b
+	WORD    $0x4e321e48 // and v8.16b, v18.16b, v18.16b
+	WORD    $0x4e331e69 // and v9.16b, v19.16b, v19.16b
+	WORD    $0x4e321e4a // and v10.16b, v18.16b, v18.16b
+	WORD    $0x4e331e6b // and v11.16b, v19.16b, v19.16b
+	CMP     R6, R4
+	BEQ     upTo192Done
+	MOVD    R4, R5
+
+upTo192Entry:
+	ADD     $24, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVW    (R0)(R10<<2), R10
+	MUL     R3, R10
+	ADD     R8<<0, R10, R10
+	PRFM    0(R10), PLDL1KEEP
+	PRFM    64(R10), PLDL1KEEP
+	ADD     $95, R10, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVW    (R0)(R5<<2), R10
+	CMP     R2, R10
+	BHS     bad
+	MUL     R3, R10
+	ADD     R9<<0, R10, R16
+	FMOVQ   -16(R16), F16
+	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x4e30d54a // fadd v10.4s, v10.4s, v16.4s
+	WORD    $0x4e31d56b // fadd v11.4s, v11.4s, v17.4s
+	ADD     R8<<0, R10, R10
+	FMOVQ   0(R10), F16
+	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	WORD    $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
+	FMOVQ   16(R10), F16
+	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
+	WORD    $0x4e31d463 // fadd v3.4s, v3.4s, v17.4s
+	FMOVQ   32(R10), F16
+	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
+	WORD    $0x4e31d4a5 // fadd v5.4s, v5.4s, v17.4s
+	FMOVQ   48(R10), F16
+	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x4e30d4c6 // fadd v6.4s, v6.4s, v16.4s
+	WORD    $0x4e31d4e7 // fadd v7.4s, v7.4s, v17.4s
+	FMOVQ   64(R10), F16
+	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x4e30d508 // fadd v8.4s, v8.4s, v16.4s
+	WORD    $0x4e31d529 // fadd v9.4s, v9.4s, v17.4s
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     upTo192Entry
+
+upTo192Done:
+	FSTPQ   (F0, F1), 0(R7)
+	FSTPQ   (F2, F3), 32(R7)
+	FSTPQ   (F4, F5), 64(R7)
+	FSTPQ   (F6, F7), 96(R7)
+	FSTPQ   (F8, F9), 128(R7)
+	MOVD    R9, R10
+	SUB     R8, R10
+	ADD     R10<<1, R7, R7
+	FSTPQ   (F10, F11), -32(R7)
+	B       bagDone
+
+upTo192Not:
+	CMP     $112, R10
+	BGT     upTo224Not
+	WORD    $0x4e321e40 // and v0.16b, v18.16b, v18.16b
+	WORD    $0x4e331e61 // and v1.16b, v19.16b, v19.16b
+	WORD    $0x4e321e42 // and v2.16b, v18.16b, v18.16b
+	WORD    $0x4e331e63 // and v3.16b, v19.16b, v19.16b
+	WORD    $0x4e321e44 // and v4.16b, v18.16b, v18.16b
+	WORD    $0x4e331e65 // and v5.16b, v19.16b, v19.16b
+	WORD    $0x4e321e46 // and v6.16b, v18.16b, v18.16b
+	WORD    $0x4e331e67 // and v7.16b, v19.16b, v19.16b
+	WORD    $0x4e321e48 // and v8.16b, v18.16b, v18.16b
+	WORD    $0x4e331e69 // and v9.16b, v19.16b, v19.16b
+	WORD    $0x4e321e4a // and v10.16b, v18.16b, v18.16b
+	WORD    $0x4e331e6b // and v11.16b, v19.16b, v19.16b
+	WORD    $0x4e321e4c // and v12.16b, v18.16b, v18.16b
+	WORD    $0x4e331e6d // and v13.16b, v19.16b, v19.16b
+	CMP     R6, R4
+	BEQ     upTo224Done
+	MOVD    R4, R5
+
+upTo224Entry:
+	ADD     $24, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVW    (R0)(R10<<2), R10
+	MUL     R3, R10
+	ADD     R8<<0, R10, R10
+	PRFM    0(R10), PLDL1KEEP
+	PRFM    64(R10), PLDL1KEEP
+	ADD     $111, R10, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVW    (R0)(R5<<2), R10
+	CMP     R2, R10
+	BHS     bad
+	MUL     R3, R10
+	ADD     R9<<0, R10, R16
+	FMOVQ   -16(R16), F16
+	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x4e30d58c // fadd v12.4s, v12.4s, v16.4s
+	WORD    $0x4e31d5ad // fadd v13.4s, v13.4s, v17.4s
+	ADD     R8<<0, R10, R10
+	FMOVQ   0(R10), F16
+	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	WORD    $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
+	FMOVQ   16(R10), F16
+	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
+	WORD    $0x4e31d463 // fadd v3.4s, v3.4s, v17.4s
+	FMOVQ   32(R10), F16
+	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
+	WORD    $0x4e31d4a5 // fadd v5.4s, v5.4s, v17.4s
+	FMOVQ   48(R10), F16
+	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x4e30d4c6 // fadd v6.4s, v6.4s, v16.4s
+	WORD    $0x4e31d4e7 // fadd v7.4s, v7.4s, v17.4s
+	FMOVQ   64(R10), F16
+	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x4e30d508 // fadd v8.4s, v8.4s, v16.4s
+	WORD    $0x4e31d529 // fadd v9.4s, v9.4s, v17.4s
+	FMOVQ   80(R10), F16
+	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x4e30d54a // fadd v10.4s, v10.4s, v16.4s
+	WORD    $0x4e31d56b // fadd v11.4s, v11.4s, v17.4s
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     upTo224Entry
+
+upTo224Done:
+	FSTPQ   (F0, F1), 0(R7)
+	FSTPQ   (F2, F3), 32(R7)
+	FSTPQ   (F4, F5), 64(R7)
+	FSTPQ   (F6, F7), 96(R7)
+	FSTPQ   (F8, F9), 128(R7)
+	FSTPQ   (F10, F11), 160(R7)
+	MOVD    R9, R10
+	SUB     R8, R10
+	ADD     R10<<1, R7, R7
+	FSTPQ   (F12, F13), -32(R7)
+	B       bagDone
+
+upTo224Not:
+	CMP     $128, R10
+	BGT     upTo256Not
 	WORD    $0x4e321e40 // and v0.16b, v18.16b, v18.16b
 	WORD    $0x4e331e61 // and v1.16b, v19.16b, v19.16b
 	WORD    $0x4e321e42 // and v2.16b, v18.16b, v18.16b
@@ -5846,92 +6495,88 @@ panel256:
 	WORD    $0x4e331e6d // and v13.16b, v19.16b, v19.16b
 	WORD    $0x4e321e4e // and v14.16b, v18.16b, v18.16b
 	WORD    $0x4e331e6f // and v15.16b, v19.16b, v19.16b
-	CMP     R5, R4
-	BEQ     panel256Store
-	MOVD    R4, R13
+	CMP     R6, R4
+	BEQ     upTo256Done
+	MOVD    R4, R5
 
-panel256Entry:
-	ADD     $24, R13, R9
-	CMP     R1, R9
-	CSEL    GT, R1, R9, R9
-	MOVW    (R0)(R9<<2), R9
-	MUL     R3, R9
-	ADD     R7<<0, R9, R9
-	PRFM    0(R9), PLDL1KEEP
-	PRFM    64(R9), PLDL1KEEP
-	ADD     $127, R9, R16
+upTo256Entry:
+	ADD     $24, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVW    (R0)(R10<<2), R10
+	MUL     R3, R10
+	ADD     R8<<0, R10, R10
+	PRFM    0(R10), PLDL1KEEP
+	PRFM    64(R10), PLDL1KEEP
+	ADD     $127, R10, R16
 	PRFM    (R16), PLDL1KEEP
-	MOVW    (R0)(R13<<2), R9
-	CMP     R2, R9
+	MOVW    (R0)(R5<<2), R10
+	CMP     R2, R10
 	BHS     bad
-	MUL     R3, R9
-	ADD     R7<<0, R9, R9
-	FMOVQ   0(R9), F16
-	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
-	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
-	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
-	WORD    $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
-	FMOVQ   16(R9), F16
-	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
-	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
-	WORD    $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
-	WORD    $0x4e31d463 // fadd v3.4s, v3.4s, v17.4s
-	FMOVQ   32(R9), F16
-	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
-	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
-	WORD    $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
-	WORD    $0x4e31d4a5 // fadd v5.4s, v5.4s, v17.4s
-	FMOVQ   48(R9), F16
-	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
-	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
-	WORD    $0x4e30d4c6 // fadd v6.4s, v6.4s, v16.4s
-	WORD    $0x4e31d4e7 // fadd v7.4s, v7.4s, v17.4s
-	FMOVQ   64(R9), F16
-	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
-	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
-	WORD    $0x4e30d508 // fadd v8.4s, v8.4s, v16.4s
-	WORD    $0x4e31d529 // fadd v9.4s, v9.4s, v17.4s
-	FMOVQ   80(R9), F16
-	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
-	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
-	WORD    $0x4e30d54a // fadd v10.4s, v10.4s, v16.4s
-	WORD    $0x4e31d56b // fadd v11.4s, v11.4s, v17.4s
-	FMOVQ   96(R9), F16
-	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
-	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
-	WORD    $0x4e30d58c // fadd v12.4s, v12.4s, v16.4s
-	WORD    $0x4e31d5ad // fadd v13.4s, v13.4s, v17.4s
-	FMOVQ   112(R9), F16
+	MUL     R3, R10
+	ADD     R9<<0, R10, R16
+	FMOVQ   -16(R16), F16
 	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
 	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
 	WORD    $0x4e30d5ce // fadd v14.4s, v14.4s, v16.4s
 	WORD    $0x4e31d5ef // fadd v15.4s, v15.4s, v17.4s
-	ADD     $1, R13, R13
-	CMP     R5, R13
-	BLT     panel256Entry
+	ADD     R8<<0, R10, R10
+	FMOVQ   0(R10), F16
+	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	WORD    $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
+	FMOVQ   16(R10), F16
+	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
+	WORD    $0x4e31d463 // fadd v3.4s, v3.4s, v17.4s
+	FMOVQ   32(R10), F16
+	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
+	WORD    $0x4e31d4a5 // fadd v5.4s, v5.4s, v17.4s
+	FMOVQ   48(R10), F16
+	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x4e30d4c6 // fadd v6.4s, v6.4s, v16.4s
+	WORD    $0x4e31d4e7 // fadd v7.4s, v7.4s, v17.4s
+	FMOVQ   64(R10), F16
+	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x4e30d508 // fadd v8.4s, v8.4s, v16.4s
+	WORD    $0x4e31d529 // fadd v9.4s, v9.4s, v17.4s
+	FMOVQ   80(R10), F16
+	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x4e30d54a // fadd v10.4s, v10.4s, v16.4s
+	WORD    $0x4e31d56b // fadd v11.4s, v11.4s, v17.4s
+	FMOVQ   96(R10), F16
+	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x4e30d58c // fadd v12.4s, v12.4s, v16.4s
+	WORD    $0x4e31d5ad // fadd v13.4s, v13.4s, v17.4s
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     upTo256Entry
 
-panel256Store:
-	FSTPQ   (F0, F1), 0(R6)
-	FSTPQ   (F2, F3), 32(R6)
-	FSTPQ   (F4, F5), 64(R6)
-	FSTPQ   (F6, F7), 96(R6)
-	FSTPQ   (F8, F9), 128(R6)
-	FSTPQ   (F10, F11), 160(R6)
-	FSTPQ   (F12, F13), 192(R6)
-	FSTPQ   (F14, F15), 224(R6)
-	ADD     $256, R6, R6
-	ADD     $128, R7, R7
-	CMP     R8, R7
-	BEQ     bagDone
-	B       panel256
+upTo256Done:
+	FSTPQ   (F0, F1), 0(R7)
+	FSTPQ   (F2, F3), 32(R7)
+	FSTPQ   (F4, F5), 64(R7)
+	FSTPQ   (F6, F7), 96(R7)
+	FSTPQ   (F8, F9), 128(R7)
+	FSTPQ   (F10, F11), 160(R7)
+	FSTPQ   (F12, F13), 192(R7)
+	MOVD    R9, R10
+	SUB     R8, R10
+	ADD     R10<<1, R7, R7
+	FSTPQ   (F14, F15), -32(R7)
+	B       bagDone
 
-panel256Done:
+upTo256Not:
 
-panel128:
-	MOVD    R8, R9
-	SUB     R7, R9
-	CMP     $64, R9
-	BLT     panel128Done
+widest:
 	WORD    $0x4e321e40 // and v0.16b, v18.16b, v18.16b
 	WORD    $0x4e331e61 // and v1.16b, v19.16b, v19.16b
 	WORD    $0x4e321e42 // and v2.16b, v18.16b, v18.16b
@@ -5940,278 +6585,97 @@ panel128:
 	WORD    $0x4e331e65 // and v5.16b, v19.16b, v19.16b
 	WORD    $0x4e321e46 // and v6.16b, v18.16b, v18.16b
 	WORD    $0x4e331e67 // and v7.16b, v19.16b, v19.16b
-	CMP     R5, R4
-	BEQ     panel128Store
-	MOVD    R4, R13
+	WORD    $0x4e321e48 // and v8.16b, v18.16b, v18.16b
+	WORD    $0x4e331e69 // and v9.16b, v19.16b, v19.16b
+	WORD    $0x4e321e4a // and v10.16b, v18.16b, v18.16b
+	WORD    $0x4e331e6b // and v11.16b, v19.16b, v19.16b
+	WORD    $0x4e321e4c // and v12.16b, v18.16b, v18.16b
+	WORD    $0x4e331e6d // and v13.16b, v19.16b, v19.16b
+	WORD    $0x4e321e4e // and v14.16b, v18.16b, v18.16b
+	WORD    $0x4e331e6f // and v15.16b, v19.16b, v19.16b
+	CMP     R6, R4
+	BEQ     widestDone
+	MOVD    R4, R5
 
-panel128Entry:
-	ADD     $24, R13, R9
-	CMP     R1, R9
-	CSEL    GT, R1, R9, R9
-	MOVW    (R0)(R9<<2), R9
-	MUL     R3, R9
-	ADD     R7<<0, R9, R9
-	PRFM    0(R9), PLDL1KEEP
-	ADD     $63, R9, R16
+widestEntry:
+	ADD     $24, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVW    (R0)(R10<<2), R10
+	MUL     R3, R10
+	ADD     R8<<0, R10, R10
+	PRFM    0(R10), PLDL1KEEP
+	PRFM    64(R10), PLDL1KEEP
+	ADD     $127, R10, R16
 	PRFM    (R16), PLDL1KEEP
-	MOVW    (R0)(R13<<2), R9
-	CMP     R2, R9
+	MOVW    (R0)(R5<<2), R10
+	CMP     R2, R10
 	BHS     bad
-	MUL     R3, R9
-	ADD     R7<<0, R9, R9
-	FMOVQ   0(R9), F16
+	MUL     R3, R10
+	ADD     R8<<0, R10, R10
+	FMOVQ   0(R10), F16
 	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
 	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
 	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
 	WORD    $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
-	FMOVQ   16(R9), F16
+	FMOVQ   16(R10), F16
 	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
 	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
 	WORD    $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
 	WORD    $0x4e31d463 // fadd v3.4s, v3.4s, v17.4s
-	FMOVQ   32(R9), F16
+	FMOVQ   32(R10), F16
 	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
 	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
 	WORD    $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
 	WORD    $0x4e31d4a5 // fadd v5.4s, v5.4s, v17.4s
-	FMOVQ   48(R9), F16
+	FMOVQ   48(R10), F16
 	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
 	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
 	WORD    $0x4e30d4c6 // fadd v6.4s, v6.4s, v16.4s
 	WORD    $0x4e31d4e7 // fadd v7.4s, v7.4s, v17.4s
-	ADD     $1, R13, R13
-	CMP     R5, R13
-	BLT     panel128Entry
-
-panel128Store:
-	FSTPQ   (F0, F1), 0(R6)
-	FSTPQ   (F2, F3), 32(R6)
-	FSTPQ   (F4, F5), 64(R6)
-	FSTPQ   (F6, F7), 96(R6)
-	ADD     $128, R6, R6
-	ADD     $64, R7, R7
-	CMP     R8, R7
-	BEQ     bagDone
-
-panel128Done:
-
-panel64:
-	MOVD    R8, R9
-	SUB     R7, R9
-	CMP     $32, R9
-	BLT     panel64Done
-	WORD    $0x4e321e40 // and v0.16b, v18.16b, v18.16b
-	WORD    $0x4e331e61 // and v1.16b, v19.16b, v19.16b
-	WORD    $0x4e321e42 // and v2.16b, v18.16b, v18.16b
-	WORD    $0x4e331e63 // and v3.16b, v19.16b, v19.16b
-	CMP     R5, R4
-	BEQ     panel64Store
-	MOVD    R4, R13
-
-panel64Entry:
-	ADD     $24, R13, R9
-	CMP     R1, R9
-	CSEL    GT, R1, R9, R9
-	MOVW    (R0)(R9<<2), R9
-	MUL     R3, R9
-	ADD     R7<<0, R9, R9
-	PRFM    0(R9), PLDL1KEEP
-	ADD     $31, R9, R16
-	PRFM    (R16), PLDL1KEEP
-	MOVW    (R0)(R13<<2), R9
-	CMP     R2, R9
-	BHS     bad
-	MUL     R3, R9
-	ADD     R7<<0, R9, R9
-	FMOVQ   0(R9), F16
+	FMOVQ   64(R10), F16
 	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
 	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
-	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
-	WORD    $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
-	FMOVQ   16(R9), F16
+	WORD    $0x4e30d508 // fadd v8.4s, v8.4s, v16.4s
+	WORD    $0x4e31d529 // fadd v9.4s, v9.4s, v17.4s
+	FMOVQ   80(R10), F16
 	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
 	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
-	WORD    $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
-	WORD    $0x4e31d463 // fadd v3.4s, v3.4s, v17.4s
-	ADD     $1, R13, R13
-	CMP     R5, R13
-	BLT     panel64Entry
-
-panel64Store:
-	FSTPQ   (F0, F1), 0(R6)
-	FSTPQ   (F2, F3), 32(R6)
-	ADD     $64, R6, R6
-	ADD     $32, R7, R7
-	CMP     R8, R7
-	BEQ     bagDone
-
-panel64Done:
-
-panel32:
-	MOVD    R8, R9
-	SUB     R7, R9
-	CMP     $16, R9
-	BLT     panel32Done
-	WORD    $0x4e321e40 // and v0.16b, v18.16b, v18.16b
-	WORD    $0x4e331e61 // and v1.16b, v19.16b, v19.16b
-	CMP     R5, R4
-	BEQ     panel32Store
-	MOVD    R4, R13
-
-panel32Entry:
-	ADD     $24, R13, R9
-	CMP     R1, R9
-	CSEL    GT, R1, R9, R9
-	MOVW    (R0)(R9<<2), R9
-	MUL     R3, R9
-	ADD     R7<<0, R9, R9
-	PRFM    0(R9), PLDL1KEEP
-	ADD     $15, R9, R16
-	PRFM    (R16), PLDL1KEEP
-	MOVW    (R0)(R13<<2), R9
-	CMP     R2, R9
-	BHS     bad
-	MUL     R3, R9
-	ADD     R7<<0, R9, R9
-	FMOVQ   0(R9), F16
+	WORD    $0x4e30d54a // fadd v10.4s, v10.4s, v16.4s
+	WORD    $0x4e31d56b // fadd v11.4s, v11.4s, v17.4s
+	FMOVQ   96(R10), F16
 	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
 	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
-	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
-	WORD    $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
-	ADD     $1, R13, R13
-	CMP     R5, R13
-	BLT     panel32Entry
-
-panel32Store:
-	FSTPQ   (F0, F1), 0(R6)
-	ADD     $32, R6, R6
-	ADD     $16, R7, R7
-	CMP     R8, R7
-	BEQ     bagDone
-
-panel32Done:
-
-panel16:
-	MOVD    R8, R9
-	SUB     R7, R9
-	CMP     $8, R9
-	BLT     panel16Done
-	WORD    $0x4e321e40 // and v0.16b, v18.16b, v18.16b
-	CMP     R5, R4
-	BEQ     panel16Store
-	MOVD    R4, R13
-
-panel16Entry:
-	ADD     $24, R13, R9
-	CMP     R1, R9
-	CSEL    GT, R1, R9, R9
-	MOVW    (R0)(R9<<2), R9
-	MUL     R3, R9
-	ADD     R7<<0, R9, R9
-	PRFM    0(R9), PLDL1KEEP
-	MOVW    (R0)(R13<<2), R9
-	CMP     R2, R9
-	BHS     bad
-	MUL     R3, R9
-	ADD     R7<<0, R9, R9
-	FMOVD   0(R9), F16
+	WORD    $0x4e30d58c // fadd v12.4s, v12.4s, v16.4s
+	WORD    $0x4e31d5ad // fadd v13.4s, v13.4s, v17.4s
+	FMOVQ   112(R10), F16
+	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
 	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
-	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
-	ADD     $1, R13, R13
-	CMP     R5, R13
-	BLT     panel16Entry
+	WORD    $0x4e30d5ce // fadd v14.4s, v14.4s, v16.4s
+	WORD    $0x4e31d5ef // fadd v15.4s, v15.4s, v17.4s
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     widestEntry
 
-panel16Store:
-	FMOVQ   F0, 0(R6)
-	ADD     $16, R6, R6
-	ADD     $8, R7, R7
-	CMP     R8, R7
-	BEQ     bagDone
-
-panel16Done:
-
-panel8:
-	MOVD    R8, R9
-	SUB     R7, R9
-	CMP     $4, R9
-	BLT     panel8Done
-	WORD    $0x4e321e40 // and v0.16b, v18.16b, v18.16b
-	CMP     R5, R4
-	BEQ     panel8Store
-	MOVD    R4, R13
-
-panel8Entry:
-	ADD     $24, R13, R9
-	CMP     R1, R9
-	CSEL    GT, R1, R9, R9
-	MOVW    (R0)(R9<<2), R9
-	MUL     R3, R9
-	ADD     R7<<0, R9, R9
-	PRFM    0(R9), PLDL1KEEP
-	MOVW    (R0)(R13<<2), R9
-	CMP     R2, R9
-	BHS     bad
-	MUL     R3, R9
-	ADD     R7<<0, R9, R9
-	FMOVS   0(R9), F16
-	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
-	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
-	ADD     $1, R13, R13
-	CMP     R5, R13
-	BLT     panel8Entry
-
-panel8Store:
-	FMOVD   F0, 0(R6)
-	ADD     $8, R6, R6
-	ADD     $4, R7, R7
-	CMP     R8, R7
-	BEQ     bagDone
-
-panel8Done:
-
-panel4:
-	MOVD    R8, R9
-	SUB     R7, R9
-	CMP     $2, R9
-	BLT     panel4Done
-	WORD    $0x4e321e40 // and v0.16b, v18.16b, v18.16b
-	CMP     R5, R4
-	BEQ     panel4Store
-	MOVD    R4, R13
-
-panel4Entry:
-	ADD     $24, R13, R9
-	CMP     R1, R9
-	CSEL    GT, R1, R9, R9
-	MOVW    (R0)(R9<<2), R9
-	MUL     R3, R9
-	ADD     R7<<0, R9, R9
-	PRFM    0(R9), PLDL1KEEP
-	MOVW    (R0)(R13<<2), R9
-	CMP     R2, R9
-	BHS     bad
-	MUL     R3, R9
-	ADD     R7<<0, R9, R9
-	VLD1R   (R9), [V16.H4]
-	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
-	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
-	ADD     $1, R13, R13
-	CMP     R5, R13
-	BLT     panel4Entry
-
-panel4Store:
-	FMOVS   F0, 0(R6)
-	ADD     $4, R6, R6
-	ADD     $2, R7, R7
-	CMP     R8, R7
-	BEQ     bagDone
-
-panel4Done:
+widestDone:
+	FSTPQ   (F0, F1), 0(R7)
+	FSTPQ   (F2, F3), 32(R7)
+	FSTPQ   (F4, F5), 64(R7)
+	FSTPQ   (F6, F7), 96(R7)
+	FSTPQ   (F8, F9), 128(R7)
+	FSTPQ   (F10, F11), 160(R7)
+	FSTPQ   (F12, F13), 192(R7)
+	FSTPQ   (F14, F15), 224(R7)
+	ADD     $256, R7, R7
+	ADD     $128, R8, R8
+	MOVD    R9, R10
+	SUB     R8, R10
+	B       vectors
 
 bagDone:
-	MOVD    R5, R4
-	ADD     $8, R11, R11
-	CMP     R11, R12
+	MOVD    R6, R4
+	ADD     $8, R12, R12
+	CMP     R12, R13
 	BHS     bag
 	MOVD    $1, R16
 	MOVB    R16, ret+80(FP)
@@ -6228,27 +6692,676 @@ TEXT ·sumBagsFloat16By64(SB), NOSPLIT, $0-81
 	MOVD    last+48(FP), R1
 	MOVD    bound+56(FP), R2
 	MOVD    stride+64(FP), R3
-	MOVD    sums+0(FP), R6
-	MOVD    width+72(FP), R8
-	MOVD    table+8(FP), R10
-	MOVD    ends_base+24(FP), R11
-	MOVD    ends_len+32(FP), R12
-	SUB     $1, R12
-	ADD     R8<<0, R10, R8
-	ADD     R12<<3, R11, R12
+	MOVD    sums+0(FP), R7
+	MOVD    width+72(FP), R9
+	MOVD    table+8(FP), R11
+	MOVD    ends_base+24(FP), R12
+	MOVD    ends_len+32(FP), R13
+	SUB     $1, R13
+	ADD     R9<<0, R11, R9
+	ADD     R13<<3, R12, R13
 	MOVD    $0, R4
 	VDUP    R4, V18.D2
 	VDUP    R4, V19.D2
 
 bag:
-	MOVD    0(R11), R5
-	MOVD    R10, R7
+	MOVD    0(R12), R6
+	MOVD    R11, R8
+	MOVD    R9, R10
+	SUB     R8, R10
+	CMP     $2, R10
+	BGT     upTo4Not
+	WORD    $0x4e321e40 // and v0.16b, v18.16b, v18.16b
+	CMP     R6, R4
+	BEQ     upTo4Done
+	MOVD    R4, R5
 
-panel256:
-	MOVD    R8, R9
-	SUB     R7, R9
-	CMP     $128, R9
-	BLT     panel256Done
+upTo4Entry:
+	ADD     $24, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVD    (R0)(R10<<3), R10
+	MUL     R3, R10
+	ADD     R8<<0, R10, R10
+	PRFM    0(R10), PLDL1KEEP
+	MOVD    (R0)(R5<<3), R10
+	CMP     R2, R10
+	BHS     bad
+	MUL     R3, R10
+	ADD     R9<<0, R10, R16
+	SUB     $2, R16, R16
+	VLD1R   (R16), [V16.H4]
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     upTo4Entry
+
+upTo4Done:
+	MOVD    R9, R10
+	SUB     R8, R10
+	ADD     R10<<1, R7, R7
+	FMOVS   F0, -4(R7)
+	B       bagDone
+
+upTo4Not:
+	CMP     $4, R10
+	BGT     upTo8Not
+	WORD    $0x4e321e40 // and v0.16b, v18.16b, v18.16b
+	CMP     R6, R4
+	BEQ     upTo8Done
+	MOVD    R4, R5
+
+upTo8Entry:
+	ADD     $24, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVD    (R0)(R10<<3), R10
+	MUL     R3, R10
+	ADD     R8<<0, R10, R10
+	PRFM    0(R10), PLDL1KEEP
+	MOVD    (R0)(R5<<3), R10
+	CMP     R2, R10
+	BHS     bad
+	MUL     R3, R10
+	ADD     R9<<0, R10, R16
+	FMOVS   -4(R16), F16
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     upTo8Entry
+
+upTo8Done:
+	MOVD    R9, R10
+	SUB     R8, R10
+	ADD     R10<<1, R7, R7
+	FMOVD   F0, -8(R7)
+	B       bagDone
+
+upTo8Not:
+	CMP     $6, R10
+	BGT     upTo12Not
+	WORD    $0x4e321e40 // and v0.16b, v18.16b, v18.16b
+	WORD    $0x4e321e42 // and v2.16b, v18.16b, v18.16b
+	CMP     R6, R4
+	BEQ     upTo12Done
+	MOVD    R4, R5
+
+upTo12Entry:
+	ADD     $24, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVD    (R0)(R10<<3), R10
+	MUL     R3, R10
+	ADD     R8<<0, R10, R10
+	PRFM    0(R10), PLDL1KEEP
+	MOVD    (R0)(R5<<3), R10
+	CMP     R2, R10
+	BHS     bad
+	MUL     R3, R10
+	ADD     R9<<0, R10, R16
+	FMOVS   -4(R16), F16
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
+	ADD     R8<<0, R10, R10
+	FMOVS   0(R10), F16
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     upTo12Entry
+
+upTo12Done:
+	FMOVD   F0, 0(R7)
+	MOVD    R9, R10
+	SUB     R8, R10
+	ADD     R10<<1, R7, R7
+	FMOVD   F2, -8(R7)
+	B       bagDone
+
+upTo12Not:
+	CMP     $8, R10
+	BGT     upTo16Not
+	WORD    $0x4e321e40 // and v0.16b, v18.16b, v18.16b
+	CMP     R6, R4
+	BEQ     upTo16Done
+	MOVD    R4, R5
+
+upTo16Entry:
+	ADD     $24, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVD    (R0)(R10<<3), R10
+	MUL     R3, R10
+	ADD     R8<<0, R10, R10
+	PRFM    0(R10), PLDL1KEEP
+	MOVD    (R0)(R5<<3), R10
+	CMP     R2, R10
+	BHS     bad
+	MUL     R3, R10
+	ADD     R9<<0, R10, R16
+	FMOVD   -8(R16), F16
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     upTo16Entry
+
+upTo16Done:
+	MOVD    R9, R10
+	SUB     R8, R10
+	ADD     R10<<1, R7, R7
+	FMOVQ   F0, -16(R7)
+	B       bagDone
+
+upTo16Not:
+	CMP     $14, R10
+	BGT     upTo28Not
+	WORD    $0x4e321e40 // and v0.16b, v18.16b, v18.16b
+	WORD    $0x4e321e42 // and v2.16b, v18.16b, v18.16b
+	CMP     R6, R4
+	BEQ     upTo28Done
+	MOVD    R4, R5
+
+upTo28Entry:
+	ADD     $24, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVD    (R0)(R10<<3), R10
+	MUL     R3, R10
+	ADD     R8<<0, R10, R10
+	PRFM    0(R10), PLDL1KEEP
+	ADD     $15, R10, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVD    (R0)(R5<<3), R10
+	CMP     R2, R10
+	BHS     bad
+	MUL     R3, R10
+	ADD     R9<<0, R10, R16
+	FMOVD   -8(R16), F16
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
+	ADD     R8<<0, R10, R10
+	FMOVD   0(R10), F16
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     upTo28Entry
+
+upTo28Done:
+	FMOVQ   F0, 0(R7)
+	MOVD    R9, R10
+	SUB     R8, R10
+	ADD     R10<<1, R7, R7
+	FMOVQ   F2, -16(R7)
+	B       bagDone
+
+upTo28Not:
+
+vectors:
+	CMP     $128, R10
+	BGT     widest
+	CMP     $16, R10
+	BGT     upTo32Not
+	WORD    $0x4e321e40 // and v0.16b, v18.16b, v18.16b
+	WORD    $0x4e331e61 // and v1.16b, v19.16b, v19.16b
+	CMP     R6, R4
+	BEQ     upTo32Done
+	MOVD    R4, R5
+
+upTo32Entry:
+	ADD     $24, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVD    (R0)(R10<<3), R10
+	MUL     R3, R10
+	ADD     R8<<0, R10, R10
+	PRFM    0(R10), PLDL1KEEP
+	ADD     $15, R10, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVD    (R0)(R5<<3), R10
+	CMP     R2, R10
+	BHS     bad
+	MUL     R3, R10
+	ADD     R9<<0, R10, R16
+	FMOVQ   -16(R16), F16
+	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	WORD    $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     upTo32Entry
+
+upTo32Done:
+	MOVD    R9, R10
+	SUB     R8, R10
+	ADD     R10<<1, R7, R7
+	FSTPQ   (F0, F1), -32(R7)
+	B       bagDone
+
+upTo32Not:
+	CMP     $32, R10
+	BGT     upTo64Not
+	WORD    $0x4e321e40 // and v0.16b, v18.16b, v18.16b
+	WORD    $0x4e331e61 // and v1.16b, v19.16b, v19.16b
+	WORD    $0x4e321e42 // and v2.16b, v18.16b, v18.16b
+	WORD    $0x4e331e63 // and v3.16b, v19.16b, v19.16b
+	CMP     R6, R4
+	BEQ     upTo64Done
+	MOVD    R4, R5
+
+upTo64Entry:
+	ADD     $24, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVD    (R0)(R10<<3), R10
+	MUL     R3, R10
+	ADD     R8<<0, R10, R10
+	PRFM    0(R10), PLDL1KEEP
+	ADD     $31, R10, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVD    (R0)(R5<<3), R10
+	CMP     R2, R10
+	BHS     bad
+	MUL     R3, R10
+	ADD     R9<<0, R10, R16
+	FMOVQ   -16(R16), F16
+	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
+	WORD    $0x4e31d463 // fadd v3.4s, v3.4s, v17.4s
+	ADD     R8<<0, R10, R10
+	FMOVQ   0(R10), F16
+	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	WORD    $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     upTo64Entry
+
+upTo64Done:
+	FSTPQ   (F0, F1), 0(R7)
+	MOVD    R9, R10
+	SUB     R8, R10
+	ADD     R10<<1, R7, R7
+	FSTPQ   (F2, F3), -32(R7)
+	B       bagDone
+
+upTo64Not:
+	CMP     $48, R10
+	BGT     upTo96Not
+	WORD    $0x4e321e40 // and v0.16b, v18.16b, v18.16b
+	WORD    $0x4e331e61 // and v1.16b, v19.16b, v19.16b
+	WORD    $0x4e321e42 // and v2.16b, v18.16b, v18.16b
+	WORD    $0x4e331e63 // and v3.16b, v19.16b, v19.16b
+	WORD    $0x4e321e44 // and v4.16b, v18.16b, v18.16b
+	WORD    $0x4e331e65 // and v5.16b, v19.16b, v19.16b
+	CMP     R6, R4
+	BEQ     upTo96Done
+	MOVD    R4, R5
+
+upTo96Entry:
+	ADD     $24, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVD    (R0)(R10<<3), R10
+	MUL     R3, R10
+	ADD     R8<<0, R10, R10
+	PRFM    0(R10), PLDL1KEEP
+	ADD     $47, R10, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVD    (R0)(R5<<3), R10
+	CMP     R2, R10
+	BHS     bad
+	MUL     R3, R10
+	ADD     R9<<0, R10, R16
+	FMOVQ   -16(R16), F16
+	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
+	WORD    $0x4e31d4a5 // fadd v5.4s, v5.4s, v17.4s
+	ADD     R8<<0, R10, R10
+	FMOVQ   0(R10), F16
+	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	WORD    $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
+	FMOVQ   16(R10), F16
+	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
+	WORD    $0x4e31d463 // fadd v3.4s, v3.4s, v17.4s
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     upTo96Entry
+
+upTo96Done:
+	FSTPQ   (F0, F1), 0(R7)
+	FSTPQ   (F2, F3), 32(R7)
+	MOVD    R9, R10
+	SUB     R8, R10
+	ADD     R10<<1, R7, R7
+	FSTPQ   (F4, F5), -32(R7)
+	B       bagDone
+
+upTo96Not:
+	CMP     $64, R10
+	BGT     upTo128Not
+	WORD    $0x4e321e40 // and v0.16b, v18.16b, v18.16b
+	WORD    $0x4e331e61 // and v1.16b, v19.16b, v19.16b
+	WORD    $0x4e321e42 // and v2.16b, v18.16b, v18.16b
+	WORD    $0x4e331e63 // and v3.16b, v19.16b, v19.16b
+	WORD    $0x4e321e44 // and v4.16b, v18.16b, v18.16b
+	WORD    $0x4e331e65 // and v5.16b, v19.16b, v19.16b
+	WORD    $0x4e321e46 // and v6.16b, v18.16b, v18.16b
+	WORD    $0x4e331e67 // and v7.16b, v19.16b, v19.16b
+	CMP     R6, R4
+	BEQ     upTo128Done
+	MOVD    R4, R5
+
+upTo128Entry:
+	ADD     $24, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVD    (R0)(R10<<3), R10
+	MUL     R3, R10
+	ADD     R8<<0, R10, R10
+	PRFM    0(R10), PLDL1KEEP
+	ADD     $63, R10, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVD    (R0)(R5<<3), R10
+	CMP     R2, R10
+	BHS     bad
+	MUL     R3, R10
+	ADD     R9<<0, R10, R16
+	FMOVQ   -16(R16), F16
+	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x4e30d4c6 // fadd v6.4s, v6.4s, v16.4s
+	WORD    $0x4e31d4e7 // fadd v7.4s, v7.4s, v17.4s
+	ADD     R8<<0, R10, R10
+	FMOVQ   0(R10), F16
+	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	WORD    $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
+	FMOVQ   16(R10), F16
+	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
+	WORD    $0x4e31d463 // fadd v3.4s, v3.4s, v17.4s
+	FMOVQ   32(R10), F16
+	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
+	WORD    $0x4e31d4a5 // fadd v5.4s, v5.4s, v17.4s
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     upTo128Entry
+
+upTo128Done:
+	FSTPQ   (F0, F1), 0(R7)
+	FSTPQ   (F2, F3), 32(R7)
+	FSTPQ   (F4, F5), 64(R7)
+	MOVD    R9, R10
+	SUB     R8, R10
+	ADD     R10<<1, R7, R7
+	FSTPQ   (F6, F7), -32(R7)
+	B       bagDone
+
+upTo128Not:
+	CMP     $80, R10
+	BGT     upTo160Not
+	WORD    $0x4e321e40 // and v0.16b, v18.16b, v18.16b
+	WORD    $0x4e331e61 // and v1.16b, v19.16b, v19.16b
+	WORD    $0x4e321e42 // and v2.16b, v18.16b, v18.16b
+	WORD    $0x4e331e63 // and v3.16b, v19.16b, v19.16b
+	WORD    $0x4e321e44 // and v4.16b, v18.16b, v18.16b
+	WORD    $0x4e331e65 // and v5.16b, v19.16b, v19.16b
+	WORD    $0x4e321e46 // and v6.16b, v18.16b, v18.16b
+	WORD    $0x4e331e67 // and v7.16b, v19.16b, v19.16b
+	WORD    $0x4e321e48 // and v8.16b, v18.16b, v18.16b
+	WORD    $0x4e331e69 // and v9.16b, v19.16b, v19.16b
+	CMP     R6, R4
+	BEQ     upTo160Done
+	MOVD    R4, R5
+
+upTo160Entry:
+	ADD     $24, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVD    (R0)(R10<<3), R10
+	MUL     R3, R10
+	ADD     R8<<0, R10, R10
+	PRFM    0(R10), PLDL1KEEP
+	PRFM    64(R10), PLDL1KEEP
+	ADD     $79, R10, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVD    (R0)(R5<<3), R10
+	CMP     R2, R10
+	BHS     bad
+	MUL     R3, R10
+	ADD     R9<<0, R10, R16
+	FMOVQ   -16(R16), F16
+	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x4e30d508 // fadd v8.4s, v8.4s, v16.4s
+	WORD    $0x4e31d529 // fadd v9.4s, v9.4s, v17.4s
+	ADD     R8<<0, R10, R10
+	FMOVQ   0(R10), F16
+	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	WORD    $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
+	FMOVQ   16(R10), F16
+	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
+	WORD    $0x4e31d463 // fadd v3.4s, v3.4s, v17.4s
+	FMOVQ   32(R10), F16
+	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
+	WORD    $0x4e31d4a5 // fadd v5.4s, v5.4s, v17.4s
+	FMOVQ   48(R10), F16
+	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x4e30d4c6 // fadd v6.4s, v6.4s, v16.4s
+	WORD    $0x4e31d4e7 // fadd v7.4s, v7.4s, v17.4s
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     upTo160Entry
+
+upTo160Done:
+	FSTPQ   (F0, F1), 0(R7)
+	FSTPQ   (F2, F3), 32(R7)
+	FSTPQ   (F4, F5), 64(R7)
+	FSTPQ   (F6, F7), 96(R7)
+	MOVD    R9, R10
+	SUB     R8, R10
+	ADD     R10<<1, R7, R7
+	FSTPQ   (F8, F9), -32(R7)
+	B       bagDone
+
+upTo160Not:
+	CMP     $96, R10
+	BGT     upTo192Not
+	WORD    $0x4e321e40 // and v0.16b, v18.16b, v18.16b
+	WORD    $0x4e331e61 // and v1.16b, v19.16b, v19.16b
+	WORD    $0x4e321e42 // and v2.16b, v18.16b, v18.16b
+	WORD    $0x4e331e63 // and v3.16b, v19.16b, v19.16b
+	WORD    $0x4e321e44 // and v4.16b, v18.16b, v18.16b
+	WORD    $0x4e331e65 // and v5.16b, v19.16b, v19.16b
+	WORD    $0x4e321e46 // and v6.16b, v18.16b, v18.16b
+	WORD    $0x4e331e67 // and v7.16b, v19.16b, v19.16b
+	WORD    $0x4e321e48 // and v8.16b, v18.16b, v18.16b
+	WORD    $0x4e331e69 // and v9.16b, v19.16b, v19.16b
+	WORD    $0x4e321e4a // and v10.16b, v18.16b, v18.16b
+	WORD    $0x4e331e6b // and v11.16b, v19.16b, v19.16b
+	CMP     R6, R4
+	BEQ     upTo192Done
+	MOVD    R4, R5
+
+upTo192Entry:
+	ADD     $24, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVD    (R0)(R10<<3), R10
+	MUL     R3, R10
+	ADD     R8<<0, R10, R10
+	PRFM    0(R10), PLDL1KEEP
+	PRFM    64(R10), PLDL1KEEP
+	ADD     $95, R10, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVD    (R0)(R5<<3), R10
+	CMP     R2, R10
+	BHS     bad
+	MUL     R3, R10
+	ADD     R9<<0, R10, R16
+	FMOVQ   -16(R16), F16
+	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x4e30d54a // fadd v10.4s, v10.4s, v16.4s
+	WORD    $0x4e31d56b // fadd v11.4s, v11.4s, v17.4s
+	ADD     R8<<0, R10, R10
+	FMOVQ   0(R10), F16
+	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	WORD    $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
+	FMOVQ   16(R10), F16
+	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
+	WORD    $0x4e31d463 // fadd v3.4s, v3.4s, v17.4s
+	FMOVQ   32(R10), F16
+	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
+	WORD    $0x4e31d4a5 // fadd v5.4s, v5.4s, v17.4s
+	FMOVQ   48(R10), F16
+	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x4e30d4c6 // fadd v6.4s, v6.4s, v16.4s
+	WORD    $0x4e31d4e7 // fadd v7.4s, v7.4s, v17.4s
+	FMOVQ   64(R10), F16
+	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x4e30d508 // fadd v8.4s, v8.4s, v16.4s
+	WORD    $0x4e31d529 // fadd v9.4s, v9.4s, v17.4s
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     upTo192Entry
+
+upTo192Done:
+	FSTPQ   (F0, F1), 0(R7)
+	FSTPQ   (F2, F3), 32(R7)
+	FSTPQ   (F4, F5), 64(R7)
+	FSTPQ   (F6, F7), 96(R7)
+	FSTPQ   (F8, F9), 128(R7)
+	MOVD    R9, R10
+	SUB     R8, R10
+	ADD     R10<<1, R7, R7
+	FSTPQ   (F10, F11), -32(R7)
+	B       bagDone
+
+upTo192Not:
+	CMP     $112, R10
+	BGT     upTo224Not
+	WORD    $0x4e321e40 // and v0.16b, v18.16b, v18.16b
+	WORD    $0x4e331e61 // and v1.16b, v19.16b, v19.16b
+	WORD    $0x4e321e42 // and v2.16b, v18.16b, v18.16b
+	WORD    $0x4e331e63 // and v3.16b, v19.16b, v19.16b
+	WORD    $0x4e321e44 // and v4.16b, v18.16b, v18.16b
+	WORD    $0x4e331e65 // and v5.16b, v19.16b, v19.16b
+	WORD    $0x4e321e46 // and v6.16b, v18.16b, v18.16b
+	WORD    $0x4e331e67 // and v7.16b, v19.16b, v19.16b
+	WORD    $0x4e321e48 // and v8.16b, v18.16b, v18.16b
+	WORD    $0x4e331e69 // and v9.16b, v19.16b, v19.16b
+	WORD    $0x4e321e4a // and v10.16b, v18.16b, v18.16b
+	WORD    $0x4e331e6b // and v11.16b, v19.16b, v19.16b
+	WORD    $0x4e321e4c // and v12.16b, v18.16b, v18.16b
+	WORD    $0x4e331e6d // and v13.16b, v19.16b, v19.16b
+	CMP     R6, R4
+	BEQ     upTo224Done
+	MOVD    R4, R5
+
+upTo224Entry:
+	ADD     $24, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVD    (R0)(R10<<3), R10
+	MUL     R3, R10
+	ADD     R8<<0, R10, R10
+	PRFM    0(R10), PLDL1KEEP
+	PRFM    64(R10), PLDL1KEEP
+	ADD     $111, R10, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVD    (R0)(R5<<3), R10
+	CMP     R2, R10
+	BHS     bad
+	MUL     R3, R10
+	ADD     R9<<0, R10, R16
+	FMOVQ   -16(R16), F16
+	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x4e30d58c // fadd v12.4s, v12.4s, v16.4s
+	WORD    $0x4e31d5ad // fadd v13.4s, v13.4s, v17.4s
+	ADD     R8<<0, R10, R10
+	FMOVQ   0(R10), F16
+	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	WORD    $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
+	FMOVQ   16(R10), F16
+	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
+	WORD    $0x4e31d463 // fadd v3.4s, v3.4s, v17.4s
+	FMOVQ   32(R10), F16
+	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
+	WORD    $0x4e31d4a5 // fadd v5.4s, v5.4s, v17.4s
+	FMOVQ   48(R10), F16
+	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x4e30d4c6 // fadd v6.4s, v6.4s, v16.4s
+	WORD    $0x4e31d4e7 // fadd v7.4s, v7.4s, v17.4s
+	FMOVQ   64(R10), F16
+	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x4e30d508 // fadd v8.4s, v8.4s, v16.4s
+	WORD    $0x4e31d529 // fadd v9.4s, v9.4s, v17.4s
+	FMOVQ   80(R10), F16
+	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x4e30d54a // fadd v10.4s, v10.4s, v16.4s
+	WORD    $0x4e31d56b // fadd v11.4s, v11.4s, v17.4s
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     upTo224Entry
+
+upTo224Done:
+	FSTPQ   (F0, F1), 0(R7)
+	FSTPQ   (F2, F3), 32(R7)
+	FSTPQ   (F4, F5), 64(R7)
+	FSTPQ   (F6, F7), 96(R7)
+	FSTPQ   (F8, F9), 128(R7)
+	FSTPQ   (F10, F11), 160(R7)
+	MOVD    R9, R10
+	SUB     R8, R10
+	ADD     R10<<1, R7, R7
+	FSTPQ   (F12, F13), -32(R7)
+	B       bagDone
+
+upTo224Not:
+	CMP     $128, R10
+	BGT     upTo256Not
 	WORD    $0x4e321e40 // and v0.16b, v18.16b, v18.16b
 	WORD    $0x4e331e61 // and v1.16b, v19.16b, v19.16b
 	WORD    $0x4e321e42 // and v2.16b, v18.16b, v18.16b
@@ -6265,92 +7378,88 @@ panel256:
 	WORD    $0x4e331e6d // and v13.16b, v19.16b, v19.16b
 	WORD    $0x4e321e4e // and v14.16b, v18.16b, v18.16b
 	WORD    $0x4e331e6f // and v15.16b, v19.16b, v19.16b
-	CMP     R5, R4
-	BEQ     panel256Store
-	MOVD    R4, R13
+	CMP     R6, R4
+	BEQ     upTo256Done
+	MOVD    R4, R5
 
-panel256Entry:
-	ADD     $24, R13, R9
-	CMP     R1, R9
-	CSEL    GT, R1, R9, R9
-	MOVD    (R0)(R9<<3), R9
-	MUL     R3, R9
-	ADD     R7<<0, R9, R9
-	PRFM    0(R9), PLDL1KEEP
-	PRFM    64(R9), PLDL1KEEP
-	ADD     $127, R9, R16
+upTo256Entry:
+	ADD     $24, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVD    (R0)(R10<<3), R10
+	MUL     R3, R10
+	ADD     R8<<0, R10, R10
+	PRFM    0(R10), PLDL1KEEP
+	PRFM    64(R10), PLDL1KEEP
+	ADD     $127, R10, R16
 	PRFM    (R16), PLDL1KEEP
-	MOVD    (R0)(R13<<3), R9
-	CMP     R2, R9
+	MOVD    (R0)(R5<<3), R10
+	CMP     R2, R10
 	BHS     bad
-	MUL     R3, R9
-	ADD     R7<<0, R9, R9
-	FMOVQ   0(R9), F16
-	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
-	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
-	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
-	WORD    $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
-	FMOVQ   16(R9), F16
-	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
-	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
-	WORD    $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
-	WORD    $0x4e31d463 // fadd v3.4s, v3.4s, v17.4s
-	FMOVQ   32(R9), F16
-	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
-	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
-	WORD    $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
-	WORD    $0x4e31d4a5 // fadd v5.4s, v5.4s, v17.4s
-	FMOVQ   48(R9), F16
-	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
-	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
-	WORD    $0x4e30d4c6 // fadd v6.4s, v6.4s, v16.4s
-	WORD    $0x4e31d4e7 // fadd v7.4s, v7.4s, v17.4s
-	FMOVQ   64(R9), F16
-	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
-	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
-	WORD    $0x4e30d508 // fadd v8.4s, v8.4s, v16.4s
-	WORD    $0x4e31d529 // fadd v9.4s, v9.4s, v17.4s
-	FMOVQ   80(R9), F16
-	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
-	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
-	WORD    $0x4e30d54a // fadd v10.4s, v10.4s, v16.4s
-	WORD    $0x4e31d56b // fadd v11.4s, v11.4s, v17.4s
-	FMOVQ   96(R9), F16
-	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
-	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
-	WORD    $0x4e30d58c // fadd v12.4s, v12.4s, v16.4s
-	WORD    $0x4e31d5ad // fadd v13.4s, v13.4s, v17.4s
-	FMOVQ   112(R9), F16
+	MUL     R3, R10
+	ADD     R9<<0, R10, R16
+	FMOVQ   -16(R16), F16
 	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
 	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
 	WORD    $0x4e30d5ce // fadd v14.4s, v14.4s, v16.4s
 	WORD    $0x4e31d5ef // fadd v15.4s, v15.4s, v17.4s
-	ADD     $1, R13, R13
-	CMP     R5, R13
-	BLT     panel256Entry
+	ADD     R8<<0, R10, R10
+	FMOVQ   0(R10), F16
+	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	WORD    $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
+	FMOVQ   16(R10), F16
+	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
+	WORD    $0x4e31d463 // fadd v3.4s, v3.4s, v17.4s
+	FMOVQ   32(R10), F16
+	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
+	WORD    $0x4e31d4a5 // fadd v5.4s, v5.4s, v17.4s
+	FMOVQ   48(R10), F16
+	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x4e30d4c6 // fadd v6.4s, v6.4s, v16.4s
+	WORD    $0x4e31d4e7 // fadd v7.4s, v7.4s, v17.4s
+	FMOVQ   64(R10), F16
+	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x4e30d508 // fadd v8.4s, v8.4s, v16.4s
+	WORD    $0x4e31d529 // fadd v9.4s, v9.4s, v17.4s
+	FMOVQ   80(R10), F16
+	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x4e30d54a // fadd v10.4s, v10.4s, v16.4s
+	WORD    $0x4e31d56b // fadd v11.4s, v11.4s, v17.4s
+	FMOVQ   96(R10), F16
+	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x4e30d58c // fadd v12.4s, v12.4s, v16.4s
+	WORD    $0x4e31d5ad // fadd v13.4s, v13.4s, v17.4s
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     upTo256Entry
 
-panel256Store:
-	FSTPQ   (F0, F1), 0(R6)
-	FSTPQ   (F2, F3), 32(R6)
-	FSTPQ   (F4, F5), 64(R6)
-	FSTPQ   (F6, F7), 96(R6)
-	FSTPQ   (F8, F9), 128(R6)
-	FSTPQ   (F10, F11), 160(R6)
-	FSTPQ   (F12, F13), 192(R6)
-	FSTPQ   (F14, F15), 224(R6)
-	ADD     $256, R6, R6
-	ADD     $128, R7, R7
-	CMP     R8, R7
-	BEQ     bagDone
-	B       panel256
+upTo256Done:
+	FSTPQ   (F0, F1), 0(R7)
+	FSTPQ   (F2, F3), 32(R7)
+	FSTPQ   (F4, F5), 64(R7)
+	FSTPQ   (F6, F7), 96(R7)
+	FSTPQ   (F8, F9), 128(R7)
+	FSTPQ   (F10, F11), 160(R7)
+	FSTPQ   (F12, F13), 192(R7)
+	MOVD    R9, R10
+	SUB     R8, R10
+	ADD     R10<<1, R7, R7
+	FSTPQ   (F14, F15), -32(R7)
+	B       bagDone
 
-panel256Done:
+upTo256Not:
 
-panel128:
-	MOVD    R8, R9
-	SUB     R7, R9
-	CMP     $64, R9
-	BLT     panel128Done
+widest:
 	WORD    $0x4e321e40 // and v0.16b, v18.16b, v18.16b
 	WORD    $0x4e331e61 // and v1.16b, v19.16b, v19.16b
 	WORD    $0x4e321e42 // and v2.16b, v18.16b, v18.16b
@@ -6359,278 +7468,97 @@ panel128:
 	WORD    $0x4e331e65 // and v5.16b, v19.16b, v19.16b
 	WORD    $0x4e321e46 // and v6.16b, v18.16b, v18.16b
 	WORD    $0x4e331e67 // and v7.16b, v19.16b, v19.16b
-	CMP     R5, R4
-	BEQ     panel128Store
-	MOVD    R4, R13
+	WORD    $0x4e321e48 // and v8.16b, v18.16b, v18.16b
+	WORD    $0x4e331e69 // and v9.16b, v19.16b, v19.16b
+	WORD    $0x4e321e4a // and v10.16b, v18.16b, v18.16b
+	WORD    $0x4e331e6b // and v11.16b, v19.16b, v19.16b
+	WORD    $0x4e321e4c // and v12.16b, v18.16b, v18.16b
+	WORD    $0x4e331e6d // and v13.16b, v19.16b, v19.16b
+	WORD    $0x4e321e4e // and v14.16b, v18.16b, v18.16b
+	WORD    $0x4e331e6f // and v15.16b, v19.16b, v19.16b
+	CMP     R6, R4
+	BEQ     widestDone
+	MOVD    R4, R5
 
-panel128Entry:
-	ADD     $24, R13, R9
-	CMP     R1, R9
-	CSEL    GT, R1, R9, R9
-	MOVD    (R0)(R9<<3), R9
-	MUL     R3, R9
-	ADD     R7<<0, R9, R9
-	PRFM    0(R9), PLDL1KEEP
-	ADD     $63, R9, R16
+widestEntry:
+	ADD     $24, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVD    (R0)(R10<<3), R10
+	MUL     R3, R10
+	ADD     R8<<0, R10, R10
+	PRFM    0(R10), PLDL1KEEP
+	PRFM    64(R10), PLDL1KEEP
+	ADD     $127, R10, R16
 	PRFM    (R16), PLDL1KEEP
-	MOVD    (R0)(R13<<3), R9
-	CMP     R2, R9
+	MOVD    (R0)(R5<<3), R10
+	CMP     R2, R10
 	BHS     bad
-	MUL     R3, R9
-	ADD     R7<<0, R9, R9
-	FMOVQ   0(R9), F16
+	MUL     R3, R10
+	ADD     R8<<0, R10, R10
+	FMOVQ   0(R10), F16
 	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
 	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
 	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
 	WORD    $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
-	FMOVQ   16(R9), F16
+	FMOVQ   16(R10), F16
 	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
 	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
 	WORD    $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
 	WORD    $0x4e31d463 // fadd v3.4s, v3.4s, v17.4s
-	FMOVQ   32(R9), F16
+	FMOVQ   32(R10), F16
 	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
 	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
 	WORD    $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
 	WORD    $0x4e31d4a5 // fadd v5.4s, v5.4s, v17.4s
-	FMOVQ   48(R9), F16
+	FMOVQ   48(R10), F16
 	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
 	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
 	WORD    $0x4e30d4c6 // fadd v6.4s, v6.4s, v16.4s
 	WORD    $0x4e31d4e7 // fadd v7.4s, v7.4s, v17.4s
-	ADD     $1, R13, R13
-	CMP     R5, R13
-	BLT     panel128Entry
-
-panel128Store:
-	FSTPQ   (F0, F1), 0(R6)
-	FSTPQ   (F2, F3), 32(R6)
-	FSTPQ   (F4, F5), 64(R6)
-	FSTPQ   (F6, F7), 96(R6)
-	ADD     $128, R6, R6
-	ADD     $64, R7, R7
-	CMP     R8, R7
-	BEQ     bagDone
-
-panel128Done:
-
-panel64:
-	MOVD    R8, R9
-	SUB     R7, R9
-	CMP     $32, R9
-	BLT     panel64Done
-	WORD    $0x4e321e40 // and v0.16b, v18.16b, v18.16b
-	WORD    $0x4e331e61 // and v1.16b, v19.16b, v19.16b
-	WORD    $0x4e321e42 // and v2.16b, v18.16b, v18.16b
-	WORD    $0x4e331e63 // and v3.16b, v19.16b, v19.16b
-	CMP     R5, R4
-	BEQ     panel64Store
-	MOVD    R4, R13
-
-panel64Entry:
-	ADD     $24, R13, R9
-	CMP     R1, R9
-	CSEL    GT, R1, R9, R9
-	MOVD    (R0)(R9<<3), R9
-	MUL     R3, R9
-	ADD     R7<<0, R9, R9
-	PRFM    0(R9), PLDL1KEEP
-	ADD     $31, R9, R16
-	PRFM    (R16), PLDL1KEEP
-	MOVD    (R0)(R13<<3), R9
-	CMP     R2, R9
-	BHS     bad
-	MUL     R3, R9
-	ADD     R7<<0, R9, R9
-	FMOVQ   0(R9), F16
+	FMOVQ   64(R10), F16
 	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
 	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
-	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
-	WORD    $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
-	FMOVQ   16(R9), F16
+	WORD    $0x4e30d508 // fadd v8.4s, v8.4s, v16.4s
+	WORD    $0x4e31d529 // fadd v9.4s, v9.4s, v17.4s
+	FMOVQ   80(R10), F16
 	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
 	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
-	WORD    $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
-	WORD    $0x4e31d463 // fadd v3.4s, v3.4s, v17.4s
-	ADD     $1, R13, R13
-	CMP     R5, R13
-	BLT     panel64Entry
-
-panel64Store:
-	FSTPQ   (F0, F1), 0(R6)
-	FSTPQ   (F2, F3), 32(R6)
-	ADD     $64, R6, R6
-	ADD     $32, R7, R7
-	CMP     R8, R7
-	BEQ     bagDone
-
-panel64Done:
-
-panel32:
-	MOVD    R8, R9
-	SUB     R7, R9
-	CMP     $16, R9
-	BLT     panel32Done
-	WORD    $0x4e321e40 // and v0.16b, v18.16b, v18.16b
-	WORD    $0x4e331e61 // and v1.16b, v19.16b, v19.16b
-	CMP     R5, R4
-	BEQ     panel32Store
-	MOVD    R4, R13
-
-panel32Entry:
-	ADD     $24, R13, R9
-	CMP     R1, R9
-	CSEL    GT, R1, R9, R9
-	MOVD    (R0)(R9<<3), R9
-	MUL     R3, R9
-	ADD     R7<<0, R9, R9
-	PRFM    0(R9), PLDL1KEEP
-	ADD     $15, R9, R16
-	PRFM    (R16), PLDL1KEEP
-	MOVD    (R0)(R13<<3), R9
-	CMP     R2, R9
-	BHS     bad
-	MUL     R3, R9
-	ADD     R7<<0, R9, R9
-	FMOVQ   0(R9), F16
+	WORD    $0x4e30d54a // fadd v10.4s, v10.4s, v16.4s
+	WORD    $0x4e31d56b // fadd v11.4s, v11.4s, v17.4s
+	FMOVQ   96(R10), F16
 	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
 	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
-	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
-	WORD    $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
-	ADD     $1, R13, R13
-	CMP     R5, R13
-	BLT     panel32Entry
-
-panel32Store:
-	FSTPQ   (F0, F1), 0(R6)
-	ADD     $32, R6, R6
-	ADD     $16, R7, R7
-	CMP     R8, R7
-	BEQ     bagDone
-
-panel32Done:
-
-panel16:
-	MOVD    R8, R9
-	SUB     R7, R9
-	CMP     $8, R9
-	BLT     panel16Done
-	WORD    $0x4e321e40 // and v0.16b, v18.16b, v18.16b
-	CMP     R5, R4
-	BEQ     panel16Store
-	MOVD    R4, R13
-
-panel16Entry:
-	ADD     $24, R13, R9
-	CMP     R1, R9
-	CSEL    GT, R1, R9, R9
-	MOVD    (R0)(R9<<3), R9
-	MUL     R3, R9
-	ADD     R7<<0, R9, R9
-	PRFM    0(R9), PLDL1KEEP
-	MOVD    (R0)(R13<<3), R9
-	CMP     R2, R9
-	BHS     bad
-	MUL     R3, R9
-	ADD     R7<<0, R9, R9
-	FMOVD   0(R9), F16
+	WORD    $0x4e30d58c // fadd v12.4s, v12.4s, v16.4s
+	WORD    $0x4e31d5ad // fadd v13.4s, v13.4s, v17.4s
+	FMOVQ   112(R10), F16
+	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
 	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
-	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
-	ADD     $1, R13, R13
-	CMP     R5, R13
-	BLT     panel16Entry
+	WORD    $0x4e30d5ce // fadd v14.4s, v14.4s, v16.4s
+	WORD    $0x4e31d5ef // fadd v15.4s, v15.4s, v17.4s
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     widestEntry
 
-panel16Store:
-	FMOVQ   F0, 0(R6)
-	ADD     $16, R6, R6
-	ADD     $8, R7, R7
-	CMP     R8, R7
-	BEQ     bagDone
-
-panel16Done:
-
-panel8:
-	MOVD    R8, R9
-	SUB     R7, R9
-	CMP     $4, R9
-	BLT     panel8Done
-	WORD    $0x4e321e40 // and v0.16b, v18.16b, v18.16b
-	CMP     R5, R4
-	BEQ     panel8Store
-	MOVD    R4, R13
-
-panel8Entry:
-	ADD     $24, R13, R9
-	CMP     R1, R9
-	CSEL    GT, R1, R9, R9
-	MOVD    (R0)(R9<<3), R9
-	MUL     R3, R9
-	ADD     R7<<0, R9, R9
-	PRFM    0(R9), PLDL1KEEP
-	MOVD    (R0)(R13<<3), R9
-	CMP     R2, R9
-	BHS     bad
-	MUL     R3, R9
-	ADD     R7<<0, R9, R9
-	FMOVS   0(R9), F16
-	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
-	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
-	ADD     $1, R13, R13
-	CMP     R5, R13
-	BLT     panel8Entry
-
-panel8Store:
-	FMOVD   F0, 0(R6)
-	ADD     $8, R6, R6
-	ADD     $4, R7, R7
-	CMP     R8, R7
-	BEQ     bagDone
-
-panel8Done:
-
-panel4:
-	MOVD    R8, R9
-	SUB     R7, R9
-	CMP     $2, R9
-	BLT     panel4Done
-	WORD    $0x4e321e40 // and v0.16b, v18.16b, v18.16b
-	CMP     R5, R4
-	BEQ     panel4Store
-	MOVD    R4, R13
-
-panel4Entry:
-	ADD     $24, R13, R9
-	CMP     R1, R9
-	CSEL    GT, R1, R9, R9
-	MOVD    (R0)(R9<<3), R9
-	MUL     R3, R9
-	ADD     R7<<0, R9, R9
-	PRFM    0(R9), PLDL1KEEP
-	MOVD    (R0)(R13<<3), R9
-	CMP     R2, R9
-	BHS     bad
-	MUL     R3, R9
-	ADD     R7<<0, R9, R9
-	VLD1R   (R9), [V16.H4]
-	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
-	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
-	ADD     $1, R13, R13
-	CMP     R5, R13
-	BLT     panel4Entry
-
-panel4Store:
-	FMOVS   F0, 0(R6)
-	ADD     $4, R6, R6
-	ADD     $2, R7, R7
-	CMP     R8, R7
-	BEQ     bagDone
-
-panel4Done:
+widestDone:
+	FSTPQ   (F0, F1), 0(R7)
+	FSTPQ   (F2, F3), 32(R7)
+	FSTPQ   (F4, F5), 64(R7)
+	FSTPQ   (F6, F7), 96(R7)
+	FSTPQ   (F8, F9), 128(R7)
+	FSTPQ   (F10, F11), 160(R7)
+	FSTPQ   (F12, F13), 192(R7)
+	FSTPQ   (F14, F15), 224(R7)
+	ADD     $256, R7, R7
+	ADD     $128, R8, R8
+	MOVD    R9, R10
+	SUB     R8, R10
+	B       vectors
 
 bagDone:
-	MOVD    R5, R4
-	ADD     $8, R11, R11
-	CMP     R11, R12
+	MOVD    R6, R4
+	ADD     $8, R12, R12
+	CMP     R12, R13
 	BHS     bag
 	MOVD    $1, R16
 	MOVB    R16, ret+80(FP)
@@ -10643,27 +11571,676 @@ TEXT ·sumBagsBFloat16By32(SB), NOSPLIT, $0-81
 	MOVD    last+48(FP), R1
 	MOVD    bound+56(FP), R2
 	MOVD    stride+64(FP), R3
-	MOVD    sums+0(FP), R6
-	MOVD    width+72(FP), R8
-	MOVD    table+8(FP), R10
-	MOVD    ends_base+24(FP), R11
-	MOVD    ends_len+32(FP), R12
-	SUB     $1, R12
-	ADD     R8<<0, R10, R8
-	ADD     R12<<3, R11, R12
+	MOVD    sums+0(FP), R7
+	MOVD    width+72(FP), R9
+	MOVD    table+8(FP), R11
+	MOVD    ends_base+24(FP), R12
+	MOVD    ends_len+32(FP), R13
+	SUB     $1, R13
+	ADD     R9<<0, R11, R9
+	ADD     R13<<3, R12, R13
 	MOVD    $0, R4
 	VDUP    R4, V18.D2
 	VDUP    R4, V19.D2
 
 bag:
-	MOVD    0(R11), R5
-	MOVD    R10, R7
+	MOVD    0(R12), R6
+	MOVD    R11, R8
+	MOVD    R9, R10
+	SUB     R8, R10
+	CMP     $2, R10
+	BGT     upTo4Not
+	WORD    $0x4e321e40 // and v0.16b, v18.16b, v18.16b
+	CMP     R6, R4
+	BEQ     upTo4Done
+	MOVD    R4, R5
 
-panel256:
-	MOVD    R8, R9
-	SUB     R7, R9
-	CMP     $128, R9
-	BLT     panel256Done
+upTo4Entry:
+	ADD     $24, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVW    (R0)(R10<<2), R10
+	MUL     R3, R10
+	ADD     R8<<0, R10, R10
+	PRFM    0(R10), PLDL1KEEP
+	MOVW    (R0)(R5<<2), R10
+	CMP     R2, R10
+	BHS     bad
+	MUL     R3, R10
+	ADD     R9<<0, R10, R16
+	SUB     $2, R16, R16
+	VLD1R   (R16), [V16.H4]
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     upTo4Entry
+
+upTo4Done:
+	MOVD    R9, R10
+	SUB     R8, R10
+	ADD     R10<<1, R7, R7
+	FMOVS   F0, -4(R7)
+	B       bagDone
+
+upTo4Not:
+	CMP     $4, R10
+	BGT     upTo8Not
+	WORD    $0x4e321e40 // and v0.16b, v18.16b, v18.16b
+	CMP     R6, R4
+	BEQ     upTo8Done
+	MOVD    R4, R5
+
+upTo8Entry:
+	ADD     $24, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVW    (R0)(R10<<2), R10
+	MUL     R3, R10
+	ADD     R8<<0, R10, R10
+	PRFM    0(R10), PLDL1KEEP
+	MOVW    (R0)(R5<<2), R10
+	CMP     R2, R10
+	BHS     bad
+	MUL     R3, R10
+	ADD     R9<<0, R10, R16
+	FMOVS   -4(R16), F16
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     upTo8Entry
+
+upTo8Done:
+	MOVD    R9, R10
+	SUB     R8, R10
+	ADD     R10<<1, R7, R7
+	FMOVD   F0, -8(R7)
+	B       bagDone
+
+upTo8Not:
+	CMP     $6, R10
+	BGT     upTo12Not
+	WORD    $0x4e321e40 // and v0.16b, v18.16b, v18.16b
+	WORD    $0x4e321e42 // and v2.16b, v18.16b, v18.16b
+	CMP     R6, R4
+	BEQ     upTo12Done
+	MOVD    R4, R5
+
+upTo12Entry:
+	ADD     $24, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVW    (R0)(R10<<2), R10
+	MUL     R3, R10
+	ADD     R8<<0, R10, R10
+	PRFM    0(R10), PLDL1KEEP
+	MOVW    (R0)(R5<<2), R10
+	CMP     R2, R10
+	BHS     bad
+	MUL     R3, R10
+	ADD     R9<<0, R10, R16
+	FMOVS   -4(R16), F16
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
+	ADD     R8<<0, R10, R10
+	FMOVS   0(R10), F16
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     upTo12Entry
+
+upTo12Done:
+	FMOVD   F0, 0(R7)
+	MOVD    R9, R10
+	SUB     R8, R10
+	ADD     R10<<1, R7, R7
+	FMOVD   F2, -8(R7)
+	B       bagDone
+
+upTo12Not:
+	CMP     $8, R10
+	BGT     upTo16Not
+	WORD    $0x4e321e40 // and v0.16b, v18.16b, v18.16b
+	CMP     R6, R4
+	BEQ     upTo16Done
+	MOVD    R4, R5
+
+upTo16Entry:
+	ADD     $24, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVW    (R0)(R10<<2), R10
+	MUL     R3, R10
+	ADD     R8<<0, R10, R10
+	PRFM    0(R10), PLDL1KEEP
+	MOVW    (R0)(R5<<2), R10
+	CMP     R2, R10
+	BHS     bad
+	MUL     R3, R10
+	ADD     R9<<0, R10, R16
+	FMOVD   -8(R16), F16
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     upTo16Entry
+
+upTo16Done:
+	MOVD    R9, R10
+	SUB     R8, R10
+	ADD     R10<<1, R7, R7
+	FMOVQ   F0, -16(R7)
+	B       bagDone
+
+upTo16Not:
+	CMP     $14, R10
+	BGT     upTo28Not
+	WORD    $0x4e321e40 // and v0.16b, v18.16b, v18.16b
+	WORD    $0x4e321e42 // and v2.16b, v18.16b, v18.16b
+	CMP     R6, R4
+	BEQ     upTo28Done
+	MOVD    R4, R5
+
+upTo28Entry:
+	ADD     $24, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVW    (R0)(R10<<2), R10
+	MUL     R3, R10
+	ADD     R8<<0, R10, R10
+	PRFM    0(R10), PLDL1KEEP
+	ADD     $15, R10, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVW    (R0)(R5<<2), R10
+	CMP     R2, R10
+	BHS     bad
+	MUL     R3, R10
+	ADD     R9<<0, R10, R16
+	FMOVD   -8(R16), F16
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
+	ADD     R8<<0, R10, R10
+	FMOVD   0(R10), F16
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     upTo28Entry
+
+upTo28Done:
+	FMOVQ   F0, 0(R7)
+	MOVD    R9, R10
+	SUB     R8, R10
+	ADD     R10<<1, R7, R7
+	FMOVQ   F2, -16(R7)
+	B       bagDone
+
+upTo28Not:
+
+vectors:
+	CMP     $128, R10
+	BGT     widest
+	CMP     $16, R10
+	BGT     upTo32Not
+	WORD    $0x4e321e40 // and v0.16b, v18.16b, v18.16b
+	WORD    $0x4e331e61 // and v1.16b, v19.16b, v19.16b
+	CMP     R6, R4
+	BEQ     upTo32Done
+	MOVD    R4, R5
+
+upTo32Entry:
+	ADD     $24, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVW    (R0)(R10<<2), R10
+	MUL     R3, R10
+	ADD     R8<<0, R10, R10
+	PRFM    0(R10), PLDL1KEEP
+	ADD     $15, R10, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVW    (R0)(R5<<2), R10
+	CMP     R2, R10
+	BHS     bad
+	MUL     R3, R10
+	ADD     R9<<0, R10, R16
+	FMOVQ   -16(R16), F16
+	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	WORD    $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     upTo32Entry
+
+upTo32Done:
+	MOVD    R9, R10
+	SUB     R8, R10
+	ADD     R10<<1, R7, R7
+	FSTPQ   (F0, F1), -32(R7)
+	B       bagDone
+
+upTo32Not:
+	CMP     $32, R10
+	BGT     upTo64Not
+	WORD    $0x4e321e40 // and v0.16b, v18.16b, v18.16b
+	WORD    $0x4e331e61 // and v1.16b, v19.16b, v19.16b
+	WORD    $0x4e321e42 // and v2.16b, v18.16b, v18.16b
+	WORD    $0x4e331e63 // and v3.16b, v19.16b, v19.16b
+	CMP     R6, R4
+	BEQ     upTo64Done
+	MOVD    R4, R5
+
+upTo64Entry:
+	ADD     $24, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVW    (R0)(R10<<2), R10
+	MUL     R3, R10
+	ADD     R8<<0, R10, R10
+	PRFM    0(R10), PLDL1KEEP
+	ADD     $31, R10, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVW    (R0)(R5<<2), R10
+	CMP     R2, R10
+	BHS     bad
+	MUL     R3, R10
+	ADD     R9<<0, R10, R16
+	FMOVQ   -16(R16), F16
+	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
+	WORD    $0x4e31d463 // fadd v3.4s, v3.4s, v17.4s
+	ADD     R8<<0, R10, R10
+	FMOVQ   0(R10), F16
+	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	WORD    $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     upTo64Entry
+
+upTo64Done:
+	FSTPQ   (F0, F1), 0(R7)
+	MOVD    R9, R10
+	SUB     R8, R10
+	ADD     R10<<1, R7, R7
+	FSTPQ   (F2, F3), -32(R7)
+	B       bagDone
+
+upTo64Not:
+	CMP     $48, R10
+	BGT     upTo96Not
+	WORD    $0x4e321e40 // and v0.16b, v18.16b, v18.16b
+	WORD    $0x4e331e61 // and v1.16b, v19.16b, v19.16b
+	WORD    $0x4e321e42 // and v2.16b, v18.16b, v18.16b
+	WORD    $0x4e331e63 // and v3.16b, v19.16b, v19.16b
+	WORD    $0x4e321e44 // and v4.16b, v18.16b, v18.16b
+	WORD    $0x4e331e65 // and v5.16b, v19.16b, v19.16b
+	CMP     R6, R4
+	BEQ     upTo96Done
+	MOVD    R4, R5
+
+upTo96Entry:
+	ADD     $24, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVW    (R0)(R10<<2), R10
+	MUL     R3, R10
+	ADD     R8<<0, R10, R10
+	PRFM    0(R10), PLDL1KEEP
+	ADD     $47, R10, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVW    (R0)(R5<<2), R10
+	CMP     R2, R10
+	BHS     bad
+	MUL     R3, R10
+	ADD     R9<<0, R10, R16
+	FMOVQ   -16(R16), F16
+	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
+	WORD    $0x4e31d4a5 // fadd v5.4s, v5.4s, v17.4s
+	ADD     R8<<0, R10, R10
+	FMOVQ   0(R10), F16
+	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	WORD    $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
+	FMOVQ   16(R10), F16
+	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
+	WORD    $0x4e31d463 // fadd v3.4s, v3.4s, v17.4s
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     upTo96Entry
+
+upTo96Done:
+	FSTPQ   (F0, F1), 0(R7)
+	FSTPQ   (F2, F3), 32(R7)
+	MOVD    R9, R10
+	SUB     R8, R10
+	ADD     R10<<1, R7, R7
+	FSTPQ   (F4, F5), -32(R7)
+	B       bagDone
+
+upTo96Not:
+	CMP     $64, R10
+	BGT     upTo128Not
+	WORD    $0x4e321e40 // and v0.16b, v18.16b, v18.16b
+	WORD    $0x4e331e61 // and v1.16b, v19.16b, v19.16b
+	WORD    $0x4e321e42 // and v2.16b, v18.16b, v18.16b
+	WORD    $0x4e331e63 // and v3.16b, v19.16b, v19.16b
+	WORD    $0x4e321e44 // and v4.16b, v18.16b, v18.16b
+	WORD    $0x4e331e65 // and v5.16b, v19.16b, v19.16b
+	WORD    $0x4e321e46 // and v6.16b, v18.16b, v18.16b
+	WORD    $0x4e331e67 // and v7.16b, v19.16b, v19.16b
+	CMP     R6, R4
+	BEQ     upTo128Done
+	MOVD    R4, R5
+
+upTo128Entry:
+	ADD     $24, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVW    (R0)(R10<<2), R10
+	MUL     R3, R10
+	ADD     R8<<0, R10, R10
+	PRFM    0(R10), PLDL1KEEP
+	ADD     $63, R10, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVW    (R0)(R5<<2), R10
+	CMP     R2, R10
+	BHS     bad
+	MUL     R3, R10
+	ADD     R9<<0, R10, R16
+	FMOVQ   -16(R16), F16
+	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x4e30d4c6 // fadd v6.4s, v6.4s, v16.4s
+	WORD    $0x4e31d4e7 // fadd v7.4s, v7.4s, v17.4s
+	ADD     R8<<0, R10, R10
+	FMOVQ   0(R10), F16
+	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	WORD    $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
+	FMOVQ   16(R10), F16
+	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
+	WORD    $0x4e31d463 // fadd v3.4s, v3.4s, v17.4s
+	FMOVQ   32(R10), F16
+	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
+	WORD    $0x4e31d4a5 // fadd v5.4s, v5.4s, v17.4s
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     upTo128Entry
+
+upTo128Done:
+	FSTPQ   (F0, F1), 0(R7)
+	FSTPQ   (F2, F3), 32(R7)
+	FSTPQ   (F4, F5), 64(R7)
+	MOVD    R9, R10
+	SUB     R8, R10
+	ADD     R10<<1, R7, R7
+	FSTPQ   (F6, F7), -32(R7)
+	B       bagDone
+
+upTo128Not:
+	CMP     $80, R10
+	BGT     upTo160Not
+	WORD    $0x4e321e40 // and v0.16b, v18.16b, v18.16b
+	WORD    $0x4e331e61 // and v1.16b, v19.16b, v19.16b
+	WORD    $0x4e321e42 // and v2.16b, v18.16b, v18.16b
+	WORD    $0x4e331e63 // and v3.16b, v19.16b, v19.16b
+	WORD    $0x4e321e44 // and v4.16b, v18.16b, v18.16b
+	WORD    $0x4e331e65 // and v5.16b, v19.16b, v19.16b
+	WORD    $0x4e321e46 // and v6.16b, v18.16b, v18.16b
+	WORD    $0x4e331e67 // and v7.16b, v19.16b, v19.16b
+	WORD    $0x4e321e48 // and v8.16b, v18.16b, v18.16b
+	WORD    $0x4e331e69 // and v9.16b, v19.16b, v19.16b
+	CMP     R6, R4
+	BEQ     upTo160Done
+	MOVD    R4, R5
+
+upTo160Entry:
+	ADD     $24, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVW    (R0)(R10<<2), R10
+	MUL     R3, R10
+	ADD     R8<<0, R10, R10
+	PRFM    0(R10), PLDL1KEEP
+	PRFM    64(R10), PLDL1KEEP
+	ADD     $79, R10, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVW    (R0)(R5<<2), R10
+	CMP     R2, R10
+	BHS     bad
+	MUL     R3, R10
+	ADD     R9<<0, R10, R16
+	FMOVQ   -16(R16), F16
+	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x4e30d508 // fadd v8.4s, v8.4s, v16.4s
+	WORD    $0x4e31d529 // fadd v9.4s, v9.4s, v17.4s
+	ADD     R8<<0, R10, R10
+	FMOVQ   0(R10), F16
+	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	WORD    $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
+	FMOVQ   16(R10), F16
+	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
+	WORD    $0x4e31d463 // fadd v3.4s, v3.4s, v17.4s
+	FMOVQ   32(R10), F16
+	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
+	WORD    $0x4e31d4a5 // fadd v5.4s, v5.4s, v17.4s
+	FMOVQ   48(R10), F16
+	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x4e30d4c6 // fadd v6.4s, v6.4s, v16.4s
+	WORD    $0x4e31d4e7 // fadd v7.4s, v7.4s, v17.4s
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     upTo160Entry
+
+upTo160Done:
+	FSTPQ   (F0, F1), 0(R7)
+	FSTPQ   (F2, F3), 32(R7)
+	FSTPQ   (F4, F5), 64(R7)
+	FSTPQ   (F6, F7), 96(R7)
+	MOVD    R9, R10
+	SUB     R8, R10
+	ADD     R10<<1, R7, R7
+	FSTPQ   (F8, F9), -32(R7)
+	B       bagDone
+
+upTo160Not:
+	CMP     $96, R10
+	BGT     upTo192Not
+	WORD    $0x4e321e40 // and v0.16b, v18.16b, v18.16b
+	WORD    $0x4e331e61 // and v1.16b, v19.16b, v19.16b
+	WORD    $0x4e321e42 // and v2.16b, v18.16b, v18.16b
+	WORD    $0x4e331e63 // and v3.16b, v19.16b, v19.16b
+	WORD    $0x4e321e44 // and v4.16b, v18.16b, v18.16b
+	WORD    $0x4e331e65 // and v5.16b, v19.16b, v19.16b
+	WORD    $0x4e321e46 // and v6.16b, v18.16b, v18.16b
+	WORD    $0x4e331e67 // and v7.16b, v19.16b, v19.16b
+	WORD    $0x4e321e48 // and v8.16b, v18.16b, v18.16b
+	WORD    $0x4e331e69 // and v9.16b, v19.16b, v19.16b
+	WORD    $0x4e321e4a // and v10.16b, v18.16b, v18.16b
+	WORD    $0x4e331e6b // and v11.16b, v19.16b, v19.16b
+	CMP     R6, R4
+	BEQ     upTo192Done
+	MOVD    R4, R5
+
+upTo192Entry:
+	ADD     $24, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVW    (R0)(R10<<2), R10
+	MUL     R3, R10
+	ADD     R8<<0, R10, R10
+	PRFM    0(R10), PLDL1KEEP
+	PRFM    64(R10), PLDL1KEEP
+	ADD     $95, R10, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVW    (R0)(R5<<2), R10
+	CMP     R2, R10
+	BHS     bad
+	MUL     R3, R10
+	ADD     R9<<0, R10, R16
+	FMOVQ   -16(R16), F16
+	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x4e30d54a // fadd v10.4s, v10.4s, v16.4s
+	WORD    $0x4e31d56b // fadd v11.4s, v11.4s, v17.4s
+	ADD     R8<<0, R10, R10
+	FMOVQ   0(R10), F16
+	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	WORD    $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
+	FMOVQ   16(R10), F16
+	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
+	WORD    $0x4e31d463 // fadd v3.4s, v3.4s, v17.4s
+	FMOVQ   32(R10), F16
+	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
+	WORD    $0x4e31d4a5 // fadd v5.4s, v5.4s, v17.4s
+	FMOVQ   48(R10), F16
+	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x4e30d4c6 // fadd v6.4s, v6.4s, v16.4s
+	WORD    $0x4e31d4e7 // fadd v7.4s, v7.4s, v17.4s
+	FMOVQ   64(R10), F16
+	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x4e30d508 // fadd v8.4s, v8.4s, v16.4s
+	WORD    $0x4e31d529 // fadd v9.4s, v9.4s, v17.4s
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     upTo192Entry
+
+upTo192Done:
+	FSTPQ   (F0, F1), 0(R7)
+	FSTPQ   (F2, F3), 32(R7)
+	FSTPQ   (F4, F5), 64(R7)
+	FSTPQ   (F6, F7), 96(R7)
+	FSTPQ   (F8, F9), 128(R7)
+	MOVD    R9, R10
+	SUB     R8, R10
+	ADD     R10<<1, R7, R7
+	FSTPQ   (F10, F11), -32(R7)
+	B       bagDone
+
+upTo192Not:
+	CMP     $112, R10
+	BGT     upTo224Not
+	WORD    $0x4e321e40 // and v0.16b, v18.16b, v18.16b
+	WORD    $0x4e331e61 // and v1.16b, v19.16b, v19.16b
+	WORD    $0x4e321e42 // and v2.16b, v18.16b, v18.16b
+	WORD    $0x4e331e63 // and v3.16b, v19.16b, v19.16b
+	WORD    $0x4e321e44 // and v4.16b, v18.16b, v18.16b
+	WORD    $0x4e331e65 // and v5.16b, v19.16b, v19.16b
+	WORD    $0x4e321e46 // and v6.16b, v18.16b, v18.16b
+	WORD    $0x4e331e67 // and v7.16b, v19.16b, v19.16b
+	WORD    $0x4e321e48 // and v8.16b, v18.16b, v18.16b
+	WORD    $0x4e331e69 // and v9.16b, v19.16b, v19.16b
+	WORD    $0x4e321e4a // and v10.16b, v18.16b, v18.16b
+	WORD    $0x4e331e6b // and v11.16b, v19.16b, v19.16b
+	WORD    $0x4e321e4c // and v12.16b, v18.16b, v18.16b
+	WORD    $0x4e331e6d // and v13.16b, v19.16b, v19.16b
+	CMP     R6, R4
+	BEQ     upTo224Done
+	MOVD    R4, R5
+
+upTo224Entry:
+	ADD     $24, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVW    (R0)(R10<<2), R10
+	MUL     R3, R10
+	ADD     R8<<0, R10, R10
+	PRFM    0(R10), PLDL1KEEP
+	PRFM    64(R10), PLDL1KEEP
+	ADD     $111, R10, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVW    (R0)(R5<<2), R10
+	CMP     R2, R10
+	BHS     bad
+	MUL     R3, R10
+	ADD     R9<<0, R10, R16
+	FMOVQ   -16(R16), F16
+	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x4e30d58c // fadd v12.4s, v12.4s, v16.4s
+	WORD    $0x4e31d5ad // fadd v13.4s, v13.4s, v17.4s
+	ADD     R8<<0, R10, R10
+	FMOVQ   0(R10), F16
+	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	WORD    $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
+	FMOVQ   16(R10), F16
+	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
+	WORD    $0x4e31d463 // fadd v3.4s, v3.4s, v17.4s
+	FMOVQ   32(R10), F16
+	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
+	WORD    $0x4e31d4a5 // fadd v5.4s, v5.4s, v17.4s
+	FMOVQ   48(R10), F16
+	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x4e30d4c6 // fadd v6.4s, v6.4s, v16.4s
+	WORD    $0x4e31d4e7 // fadd v7.4s, v7.4s, v17.4s
+	FMOVQ   64(R10), F16
+	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x4e30d508 // fadd v8.4s, v8.4s, v16.4s
+	WORD    $0x4e31d529 // fadd v9.4s, v9.4s, v17.4s
+	FMOVQ   80(R10), F16
+	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x4e30d54a // fadd v10.4s, v10.4s, v16.4s
+	WORD    $0x4e31d56b // fadd v11.4s, v11.4s, v17.4s
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     upTo224Entry
+
+upTo224Done:
+	FSTPQ   (F0, F1), 0(R7)
+	FSTPQ   (F2, F3), 32(R7)
+	FSTPQ   (F4, F5), 64(R7)
+	FSTPQ   (F6, F7), 96(R7)
+	FSTPQ   (F8, F9), 128(R7)
+	FSTPQ   (F10, F11), 160(R7)
+	MOVD    R9, R10
+	SUB     R8, R10
+	ADD     R10<<1, R7, R7
+	FSTPQ   (F12, F13), -32(R7)
+	B       bagDone
+
+upTo224Not:
+	CMP     $128, R10
+	BGT     upTo256Not
 	WORD    $0x4e321e40 // and v0.16b, v18.16b, v18.16b
 	WORD    $0x4e331e61 // and v1.16b, v19.16b, v19.16b
 	WORD    $0x4e321e42 // and v2.16b, v18.16b, v18.16b
@@ -10680,92 +12257,88 @@ panel256:
 	WORD    $0x4e331e6d // and v13.16b, v19.16b, v19.16b
 	WORD    $0x4e321e4e // and v14.16b, v18.16b, v18.16b
 	WORD    $0x4e331e6f // and v15.16b, v19.16b, v19.16b
-	CMP     R5, R4
-	BEQ     panel256Store
-	MOVD    R4, R13
+	CMP     R6, R4
+	BEQ     upTo256Done
+	MOVD    R4, R5
 
-panel256Entry:
-	ADD     $24, R13, R9
-	CMP     R1, R9
-	CSEL    GT, R1, R9, R9
-	MOVW    (R0)(R9<<2), R9
-	MUL     R3, R9
-	ADD     R7<<0, R9, R9
-	PRFM    0(R9), PLDL1KEEP
-	PRFM    64(R9), PLDL1KEEP
-	ADD     $127, R9, R16
+upTo256Entry:
+	ADD     $24, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVW    (R0)(R10<<2), R10
+	MUL     R3, R10
+	ADD     R8<<0, R10, R10
+	PRFM    0(R10), PLDL1KEEP
+	PRFM    64(R10), PLDL1KEEP
+	ADD     $127, R10, R16
 	PRFM    (R16), PLDL1KEEP
-	MOVW    (R0)(R13<<2), R9
-	CMP     R2, R9
+	MOVW    (R0)(R5<<2), R10
+	CMP     R2, R10
 	BHS     bad
-	MUL     R3, R9
-	ADD     R7<<0, R9, R9
-	FMOVQ   0(R9), F16
-	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
-	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
-	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
-	WORD    $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
-	FMOVQ   16(R9), F16
-	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
-	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
-	WORD    $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
-	WORD    $0x4e31d463 // fadd v3.4s, v3.4s, v17.4s
-	FMOVQ   32(R9), F16
-	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
-	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
-	WORD    $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
-	WORD    $0x4e31d4a5 // fadd v5.4s, v5.4s, v17.4s
-	FMOVQ   48(R9), F16
-	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
-	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
-	WORD    $0x4e30d4c6 // fadd v6.4s, v6.4s, v16.4s
-	WORD    $0x4e31d4e7 // fadd v7.4s, v7.4s, v17.4s
-	FMOVQ   64(R9), F16
-	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
-	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
-	WORD    $0x4e30d508 // fadd v8.4s, v8.4s, v16.4s
-	WORD    $0x4e31d529 // fadd v9.4s, v9.4s, v17.4s
-	FMOVQ   80(R9), F16
-	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
-	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
-	WORD    $0x4e30d54a // fadd v10.4s, v10.4s, v16.4s
-	WORD    $0x4e31d56b // fadd v11.4s, v11.4s, v17.4s
-	FMOVQ   96(R9), F16
-	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
-	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
-	WORD    $0x4e30d58c // fadd v12.4s, v12.4s, v16.4s
-	WORD    $0x4e31d5ad // fadd v13.4s, v13.4s, v17.4s
-	FMOVQ   112(R9), F16
+	MUL     R3, R10
+	ADD     R9<<0, R10, R16
+	FMOVQ   -16(R16), F16
 	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
 	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
 	WORD    $0x4e30d5ce // fadd v14.4s, v14.4s, v16.4s
 	WORD    $0x4e31d5ef // fadd v15.4s, v15.4s, v17.4s
-	ADD     $1, R13, R13
-	CMP     R5, R13
-	BLT     panel256Entry
+	ADD     R8<<0, R10, R10
+	FMOVQ   0(R10), F16
+	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	WORD    $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
+	FMOVQ   16(R10), F16
+	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
+	WORD    $0x4e31d463 // fadd v3.4s, v3.4s, v17.4s
+	FMOVQ   32(R10), F16
+	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
+	WORD    $0x4e31d4a5 // fadd v5.4s, v5.4s, v17.4s
+	FMOVQ   48(R10), F16
+	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x4e30d4c6 // fadd v6.4s, v6.4s, v16.4s
+	WORD    $0x4e31d4e7 // fadd v7.4s, v7.4s, v17.4s
+	FMOVQ   64(R10), F16
+	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x4e30d508 // fadd v8.4s, v8.4s, v16.4s
+	WORD    $0x4e31d529 // fadd v9.4s, v9.4s, v17.4s
+	FMOVQ   80(R10), F16
+	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x4e30d54a // fadd v10.4s, v10.4s, v16.4s
+	WORD    $0x4e31d56b // fadd v11.4s, v11.4s, v17.4s
+	FMOVQ   96(R10), F16
+	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x4e30d58c // fadd v12.4s, v12.4s, v16.4s
+	WORD    $0x4e31d5ad // fadd v13.4s, v13.4s, v17.4s
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     upTo256Entry
 
-panel256Store:
-	FSTPQ   (F0, F1), 0(R6)
-	FSTPQ   (F2, F3), 32(R6)
-	FSTPQ   (F4, F5), 64(R6)
-	FSTPQ   (F6, F7), 96(R6)
-	FSTPQ   (F8, F9), 128(R6)
-	FSTPQ   (F10, F11), 160(R6)
-	FSTPQ   (F12, F13), 192(R6)
-	FSTPQ   (F14, F15), 224(R6)
-	ADD     $256, R6, R6
-	ADD     $128, R7, R7
-	CMP     R8, R7
-	BEQ     bagDone
-	B       panel256
+upTo256Done:
+	FSTPQ   (F0, F1), 0(R7)
+	FSTPQ   (F2, F3), 32(R7)
+	FSTPQ   (F4, F5), 64(R7)
+	FSTPQ   (F6, F7), 96(R7)
+	FSTPQ   (F8, F9), 128(R7)
+	FSTPQ   (F10, F11), 160(R7)
+	FSTPQ   (F12, F13), 192(R7)
+	MOVD    R9, R10
+	SUB     R8, R10
+	ADD     R10<<1, R7, R7
+	FSTPQ   (F14, F15), -32(R7)
+	B       bagDone
 
-panel256Done:
+upTo256Not:
 
-panel128:
-	MOVD    R8, R9
-	SUB     R7, R9
-	CMP     $64, R9
-	BLT     panel128Done
+widest:
 	WORD    $0x4e321e40 // and v0.16b, v18.16b, v18.16b
 	WORD    $0x4e331e61 // and v1.16b, v19.16b, v19.16b
 	WORD    $0x4e321e42 // and v2.16b, v18.16b, v18.16b
@@ -10774,278 +12347,97 @@ panel128:
 	WORD    $0x4e331e65 // and v5.16b, v19.16b, v19.16b
 	WORD    $0x4e321e46 // and v6.16b, v18.16b, v18.16b
 	WORD    $0x4e331e67 // and v7.16b, v19.16b, v19.16b
-	CMP     R5, R4
-	BEQ     panel128Store
-	MOVD    R4, R13
+	WORD    $0x4e321e48 // and v8.16b, v18.16b, v18.16b
+	WORD    $0x4e331e69 // and v9.16b, v19.16b, v19.16b
+	WORD    $0x4e321e4a // and v10.16b, v18.16b, v18.16b
+	WORD    $0x4e331e6b // and v11.16b, v19.16b, v19.16b
+	WORD    $0x4e321e4c // and v12.16b, v18.16b, v18.16b
+	WORD    $0x4e331e6d // and v13.16b, v19.16b, v19.16b
+	WORD    $0x4e321e4e // and v14.16b, v18.16b, v18.16b
+	WORD    $0x4e331e6f // and v15.16b, v19.16b, v19.16b
+	CMP     R6, R4
+	BEQ     widestDone
+	MOVD    R4, R5
 
-panel128Entry:
-	ADD     $24, R13, R9
-	CMP     R1, R9
-	CSEL    GT, R1, R9, R9
-	MOVW    (R0)(R9<<2), R9
-	MUL     R3, R9
-	ADD     R7<<0, R9, R9
-	PRFM    0(R9), PLDL1KEEP
-	ADD     $63, R9, R16
+widestEntry:
+	ADD     $24, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVW    (R0)(R10<<2), R10
+	MUL     R3, R10
+	ADD     R8<<0, R10, R10
+	PRFM    0(R10), PLDL1KEEP
+	PRFM    64(R10), PLDL1KEEP
+	ADD     $127, R10, R16
 	PRFM    (R16), PLDL1KEEP
-	MOVW    (R0)(R13<<2), R9
-	CMP     R2, R9
+	MOVW    (R0)(R5<<2), R10
+	CMP     R2, R10
 	BHS     bad
-	MUL     R3, R9
-	ADD     R7<<0, R9, R9
-	FMOVQ   0(R9), F16
+	MUL     R3, R10
+	ADD     R8<<0, R10, R10
+	FMOVQ   0(R10), F16
 	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
 	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
 	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
 	WORD    $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
-	FMOVQ   16(R9), F16
+	FMOVQ   16(R10), F16
 	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
 	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
 	WORD    $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
 	WORD    $0x4e31d463 // fadd v3.4s, v3.4s, v17.4s
-	FMOVQ   32(R9), F16
+	FMOVQ   32(R10), F16
 	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
 	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
 	WORD    $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
 	WORD    $0x4e31d4a5 // fadd v5.4s, v5.4s, v17.4s
-	FMOVQ   48(R9), F16
+	FMOVQ   48(R10), F16
 	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
 	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
 	WORD    $0x4e30d4c6 // fadd v6.4s, v6.4s, v16.4s
 	WORD    $0x4e31d4e7 // fadd v7.4s, v7.4s, v17.4s
-	ADD     $1, R13, R13
-	CMP     R5, R13
-	BLT     panel128Entry
-
-panel128Store:
-	FSTPQ   (F0, F1), 0(R6)
-	FSTPQ   (F2, F3), 32(R6)
-	FSTPQ   (F4, F5), 64(R6)
-	FSTPQ   (F6, F7), 96(R6)
-	ADD     $128, R6, R6
-	ADD     $64, R7, R7
-	CMP     R8, R7
-	BEQ     bagDone
-
-panel128Done:
-
-panel64:
-	MOVD    R8, R9
-	SUB     R7, R9
-	CMP     $32, R9
-	BLT     panel64Done
-	WORD    $0x4e321e40 // and v0.16b, v18.16b, v18.16b
-	WORD    $0x4e331e61 // and v1.16b, v19.16b, v19.16b
-	WORD    $0x4e321e42 // and v2.16b, v18.16b, v18.16b
-	WORD    $0x4e331e63 // and v3.16b, v19.16b, v19.16b
-	CMP     R5, R4
-	BEQ     panel64Store
-	MOVD    R4, R13
-
-panel64Entry:
-	ADD     $24, R13, R9
-	CMP     R1, R9
-	CSEL    GT, R1, R9, R9
-	MOVW    (R0)(R9<<2), R9
-	MUL     R3, R9
-	ADD     R7<<0, R9, R9
-	PRFM    0(R9), PLDL1KEEP
-	ADD     $31, R9, R16
-	PRFM    (R16), PLDL1KEEP
-	MOVW    (R0)(R13<<2), R9
-	CMP     R2, R9
-	BHS     bad
-	MUL     R3, R9
-	ADD     R7<<0, R9, R9
-	FMOVQ   0(R9), F16
+	FMOVQ   64(R10), F16
 	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
 	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
-	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
-	WORD    $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
-	FMOVQ   16(R9), F16
+	WORD    $0x4e30d508 // fadd v8.4s, v8.4s, v16.4s
+	WORD    $0x4e31d529 // fadd v9.4s, v9.4s, v17.4s
+	FMOVQ   80(R10), F16
 	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
 	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
-	WORD    $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
-	WORD    $0x4e31d463 // fadd v3.4s, v3.4s, v17.4s
-	ADD     $1, R13, R13
-	CMP     R5, R13
-	BLT     panel64Entry
-
-panel64Store:
-	FSTPQ   (F0, F1), 0(R6)
-	FSTPQ   (F2, F3), 32(R6)
-	ADD     $64, R6, R6
-	ADD     $32, R7, R7
-	CMP     R8, R7
-	BEQ     bagDone
-
-panel64Done:
-
-panel32:
-	MOVD    R8, R9
-	SUB     R7, R9
-	CMP     $16, R9
-	BLT     panel32Done
-	WORD    $0x4e321e40 // and v0.16b, v18.16b, v18.16b
-	WORD    $0x4e331e61 // and v1.16b, v19.16b, v19.16b
-	CMP     R5, R4
-	BEQ     panel32Store
-	MOVD    R4, R13
-
-panel32Entry:
-	ADD     $24, R13, R9
-	CMP     R1, R9
-	CSEL    GT, R1, R9, R9
-	MOVW    (R0)(R9<<2), R9
-	MUL     R3, R9
-	ADD     R7<<0, R9, R9
-	PRFM    0(R9), PLDL1KEEP
-	ADD     $15, R9, R16
-	PRFM    (R16), PLDL1KEEP
-	MOVW    (R0)(R13<<2), R9
-	CMP     R2, R9
-	BHS     bad
-	MUL     R3, R9
-	ADD     R7<<0, R9, R9
-	FMOVQ   0(R9), F16
+	WORD    $0x4e30d54a // fadd v10.4s, v10.4s, v16.4s
+	WORD    $0x4e31d56b // fadd v11.4s, v11.4s, v17.4s
+	FMOVQ   96(R10), F16
 	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
 	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
-	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
-	WORD    $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
-	ADD     $1, R13, R13
-	CMP     R5, R13
-	BLT     panel32Entry
-
-panel32Store:
-	FSTPQ   (F0, F1), 0(R6)
-	ADD     $32, R6, R6
-	ADD     $16, R7, R7
-	CMP     R8, R7
-	BEQ     bagDone
-
-panel32Done:
-
-panel16:
-	MOVD    R8, R9
-	SUB     R7, R9
-	CMP     $8, R9
-	BLT     panel16Done
-	WORD    $0x4e321e40 // and v0.16b, v18.16b, v18.16b
-	CMP     R5, R4
-	BEQ     panel16Store
-	MOVD    R4, R13
-
-panel16Entry:
-	ADD     $24, R13, R9
-	CMP     R1, R9
-	CSEL    GT, R1, R9, R9
-	MOVW    (R0)(R9<<2), R9
-	MUL     R3, R9
-	ADD     R7<<0, R9, R9
-	PRFM    0(R9), PLDL1KEEP
-	MOVW    (R0)(R13<<2), R9
-	CMP     R2, R9
-	BHS     bad
-	MUL     R3, R9
-	ADD     R7<<0, R9, R9
-	FMOVD   0(R9), F16
+	WORD    $0x4e30d58c // fadd v12.4s, v12.4s, v16.4s
+	WORD    $0x4e31d5ad // fadd v13.4s, v13.4s, v17.4s
+	FMOVQ   112(R10), F16
+	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
 	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
-	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
-	ADD     $1, R13, R13
-	CMP     R5, R13
-	BLT     panel16Entry
+	WORD    $0x4e30d5ce // fadd v14.4s, v14.4s, v16.4s
+	WORD    $0x4e31d5ef // fadd v15.4s, v15.4s, v17.4s
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     widestEntry
 
-panel16Store:
-	FMOVQ   F0, 0(R6)
-	ADD     $16, R6, R6
-	ADD     $8, R7, R7
-	CMP     R8, R7
-	BEQ     bagDone
-
-panel16Done:
-
-panel8:
-	MOVD    R8, R9
-	SUB     R7, R9
-	CMP     $4, R9
-	BLT     panel8Done
-	WORD    $0x4e321e40 // and v0.16b, v18.16b, v18.16b
-	CMP     R5, R4
-	BEQ     panel8Store
-	MOVD    R4, R13
-
-panel8Entry:
-	ADD     $24, R13, R9
-	CMP     R1, R9
-	CSEL    GT, R1, R9, R9
-	MOVW    (R0)(R9<<2), R9
-	MUL     R3, R9
-	ADD     R7<<0, R9, R9
-	PRFM    0(R9), PLDL1KEEP
-	MOVW    (R0)(R13<<2), R9
-	CMP     R2, R9
-	BHS     bad
-	MUL     R3, R9
-	ADD     R7<<0, R9, R9
-	FMOVS   0(R9), F16
-	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
-	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
-	ADD     $1, R13, R13
-	CMP     R5, R13
-	BLT     panel8Entry
-
-panel8Store:
-	FMOVD   F0, 0(R6)
-	ADD     $8, R6, R6
-	ADD     $4, R7, R7
-	CMP     R8, R7
-	BEQ     bagDone
-
-panel8Done:
-
-panel4:
-	MOVD    R8, R9
-	SUB     R7, R9
-	CMP     $2, R9
-	BLT     panel4Done
-	WORD    $0x4e321e40 // and v0.16b, v18.16b, v18.16b
-	CMP     R5, R4
-	BEQ     panel4Store
-	MOVD    R4, R13
-
-panel4Entry:
-	ADD     $24, R13, R9
-	CMP     R1, R9
-	CSEL    GT, R1, R9, R9
-	MOVW    (R0)(R9<<2), R9
-	MUL     R3, R9
-	ADD     R7<<0, R9, R9
-	PRFM    0(R9), PLDL1KEEP
-	MOVW    (R0)(R13<<2), R9
-	CMP     R2, R9
-	BHS     bad
-	MUL     R3, R9
-	ADD     R7<<0, R9, R9
-	VLD1R   (R9), [V16.H4]
-	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
-	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
-	ADD     $1, R13, R13
-	CMP     R5, R13
-	BLT     panel4Entry
-
-panel4Store:
-	FMOVS   F0, 0(R6)
-	ADD     $4, R6, R6
-	ADD     $2, R7, R7
-	CMP     R8, R7
-	BEQ     bagDone
-
-panel4Done:
+widestDone:
+	FSTPQ   (F0, F1), 0(R7)
+	FSTPQ   (F2, F3), 32(R7)
+	FSTPQ   (F4, F5), 64(R7)
+	FSTPQ   (F6, F7), 96(R7)
+	FSTPQ   (F8, F9), 128(R7)
+	FSTPQ   (F10, F11), 160(R7)
+	FSTPQ   (F12, F13), 192(R7)
+	FSTPQ   (F14, F15), 224(R7)
+	ADD     $256, R7, R7
+	ADD     $128, R8, R8
+	MOVD    R9, R10
+	SUB     R8, R10
+	B       vectors
 
 bagDone:
-	MOVD    R5, R4
-	ADD     $8, R11, R11
-	CMP     R11, R12
+	MOVD    R6, R4
+	ADD     $8, R12, R12
+	CMP     R12, R13
 	BHS     bag
 	MOVD    $1, R16
 	MOVB    R16, ret+80(FP)
@@ -11062,27 +12454,676 @@ TEXT ·sumBagsBFloat16By64(SB), NOSPLIT, $0-81
 	MOVD    last+48(FP), R1
 	MOVD    bound+56(FP), R2
 	MOVD    stride+64(FP), R3
-	MOVD    sums+0(FP), R6
-	MOVD    width+72(FP), R8
-	MOVD    table+8(FP), R10
-	MOVD    ends_base+24(FP), R11
-	MOVD    ends_len+32(FP), R12
-	SUB     $1, R12
-	ADD     R8<<0, R10, R8
-	ADD     R12<<3, R11, R12
+	MOVD    sums+0(FP), R7
+	MOVD    width+72(FP), R9
+	MOVD    table+8(FP), R11
+	MOVD    ends_base+24(FP), R12
+	MOVD    ends_len+32(FP), R13
+	SUB     $1, R13
+	ADD     R9<<0, R11, R9
+	ADD     R13<<3, R12, R13
 	MOVD    $0, R4
 	VDUP    R4, V18.D2
 	VDUP    R4, V19.D2
 
 bag:
-	MOVD    0(R11), R5
-	MOVD    R10, R7
+	MOVD    0(R12), R6
+	MOVD    R11, R8
+	MOVD    R9, R10
+	SUB     R8, R10
+	CMP     $2, R10
+	BGT     upTo4Not
+	WORD    $0x4e321e40 // and v0.16b, v18.16b, v18.16b
+	CMP     R6, R4
+	BEQ     upTo4Done
+	MOVD    R4, R5
 
-panel256:
-	MOVD    R8, R9
-	SUB     R7, R9
-	CMP     $128, R9
-	BLT     panel256Done
+upTo4Entry:
+	ADD     $24, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVD    (R0)(R10<<3), R10
+	MUL     R3, R10
+	ADD     R8<<0, R10, R10
+	PRFM    0(R10), PLDL1KEEP
+	MOVD    (R0)(R5<<3), R10
+	CMP     R2, R10
+	BHS     bad
+	MUL     R3, R10
+	ADD     R9<<0, R10, R16
+	SUB     $2, R16, R16
+	VLD1R   (R16), [V16.H4]
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     upTo4Entry
+
+upTo4Done:
+	MOVD    R9, R10
+	SUB     R8, R10
+	ADD     R10<<1, R7, R7
+	FMOVS   F0, -4(R7)
+	B       bagDone
+
+upTo4Not:
+	CMP     $4, R10
+	BGT     upTo8Not
+	WORD    $0x4e321e40 // and v0.16b, v18.16b, v18.16b
+	CMP     R6, R4
+	BEQ     upTo8Done
+	MOVD    R4, R5
+
+upTo8Entry:
+	ADD     $24, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVD    (R0)(R10<<3), R10
+	MUL     R3, R10
+	ADD     R8<<0, R10, R10
+	PRFM    0(R10), PLDL1KEEP
+	MOVD    (R0)(R5<<3), R10
+	CMP     R2, R10
+	BHS     bad
+	MUL     R3, R10
+	ADD     R9<<0, R10, R16
+	FMOVS   -4(R16), F16
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     upTo8Entry
+
+upTo8Done:
+	MOVD    R9, R10
+	SUB     R8, R10
+	ADD     R10<<1, R7, R7
+	FMOVD   F0, -8(R7)
+	B       bagDone
+
+upTo8Not:
+	CMP     $6, R10
+	BGT     upTo12Not
+	WORD    $0x4e321e40 // and v0.16b, v18.16b, v18.16b
+	WORD    $0x4e321e42 // and v2.16b, v18.16b, v18.16b
+	CMP     R6, R4
+	BEQ     upTo12Done
+	MOVD    R4, R5
+
+upTo12Entry:
+	ADD     $24, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVD    (R0)(R10<<3), R10
+	MUL     R3, R10
+	ADD     R8<<0, R10, R10
+	PRFM    0(R10), PLDL1KEEP
+	MOVD    (R0)(R5<<3), R10
+	CMP     R2, R10
+	BHS     bad
+	MUL     R3, R10
+	ADD     R9<<0, R10, R16
+	FMOVS   -4(R16), F16
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
+	ADD     R8<<0, R10, R10
+	FMOVS   0(R10), F16
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     upTo12Entry
+
+upTo12Done:
+	FMOVD   F0, 0(R7)
+	MOVD    R9, R10
+	SUB     R8, R10
+	ADD     R10<<1, R7, R7
+	FMOVD   F2, -8(R7)
+	B       bagDone
+
+upTo12Not:
+	CMP     $8, R10
+	BGT     upTo16Not
+	WORD    $0x4e321e40 // and v0.16b, v18.16b, v18.16b
+	CMP     R6, R4
+	BEQ     upTo16Done
+	MOVD    R4, R5
+
+upTo16Entry:
+	ADD     $24, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVD    (R0)(R10<<3), R10
+	MUL     R3, R10
+	ADD     R8<<0, R10, R10
+	PRFM    0(R10), PLDL1KEEP
+	MOVD    (R0)(R5<<3), R10
+	CMP     R2, R10
+	BHS     bad
+	MUL     R3, R10
+	ADD     R9<<0, R10, R16
+	FMOVD   -8(R16), F16
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     upTo16Entry
+
+upTo16Done:
+	MOVD    R9, R10
+	SUB     R8, R10
+	ADD     R10<<1, R7, R7
+	FMOVQ   F0, -16(R7)
+	B       bagDone
+
+upTo16Not:
+	CMP     $14, R10
+	BGT     upTo28Not
+	WORD    $0x4e321e40 // and v0.16b, v18.16b, v18.16b
+	WORD    $0x4e321e42 // and v2.16b, v18.16b, v18.16b
+	CMP     R6, R4
+	BEQ     upTo28Done
+	MOVD    R4, R5
+
+upTo28Entry:
+	ADD     $24, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVD    (R0)(R10<<3), R10
+	MUL     R3, R10
+	ADD     R8<<0, R10, R10
+	PRFM    0(R10), PLDL1KEEP
+	ADD     $15, R10, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVD    (R0)(R5<<3), R10
+	CMP     R2, R10
+	BHS     bad
+	MUL     R3, R10
+	ADD     R9<<0, R10, R16
+	FMOVD   -8(R16), F16
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
+	ADD     R8<<0, R10, R10
+	FMOVD   0(R10), F16
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     upTo28Entry
+
+upTo28Done:
+	FMOVQ   F0, 0(R7)
+	MOVD    R9, R10
+	SUB     R8, R10
+	ADD     R10<<1, R7, R7
+	FMOVQ   F2, -16(R7)
+	B       bagDone
+
+upTo28Not:
+
+vectors:
+	CMP     $128, R10
+	BGT     widest
+	CMP     $16, R10
+	BGT     upTo32Not
+	WORD    $0x4e321e40 // and v0.16b, v18.16b, v18.16b
+	WORD    $0x4e331e61 // and v1.16b, v19.16b, v19.16b
+	CMP     R6, R4
+	BEQ     upTo32Done
+	MOVD    R4, R5
+
+upTo32Entry:
+	ADD     $24, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVD    (R0)(R10<<3), R10
+	MUL     R3, R10
+	ADD     R8<<0, R10, R10
+	PRFM    0(R10), PLDL1KEEP
+	ADD     $15, R10, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVD    (R0)(R5<<3), R10
+	CMP     R2, R10
+	BHS     bad
+	MUL     R3, R10
+	ADD     R9<<0, R10, R16
+	FMOVQ   -16(R16), F16
+	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	WORD    $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     upTo32Entry
+
+upTo32Done:
+	MOVD    R9, R10
+	SUB     R8, R10
+	ADD     R10<<1, R7, R7
+	FSTPQ   (F0, F1), -32(R7)
+	B       bagDone
+
+upTo32Not:
+	CMP     $32, R10
+	BGT     upTo64Not
+	WORD    $0x4e321e40 // and v0.16b, v18.16b, v18.16b
+	WORD    $0x4e331e61 // and v1.16b, v19.16b, v19.16b
+	WORD    $0x4e321e42 // and v2.16b, v18.16b, v18.16b
+	WORD    $0x4e331e63 // and v3.16b, v19.16b, v19.16b
+	CMP     R6, R4
+	BEQ     upTo64Done
+	MOVD    R4, R5
+
+upTo64Entry:
+	ADD     $24, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVD    (R0)(R10<<3), R10
+	MUL     R3, R10
+	ADD     R8<<0, R10, R10
+	PRFM    0(R10), PLDL1KEEP
+	ADD     $31, R10, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVD    (R0)(R5<<3), R10
+	CMP     R2, R10
+	BHS     bad
+	MUL     R3, R10
+	ADD     R9<<0, R10, R16
+	FMOVQ   -16(R16), F16
+	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
+	WORD    $0x4e31d463 // fadd v3.4s, v3.4s, v17.4s
+	ADD     R8<<0, R10, R10
+	FMOVQ   0(R10), F16
+	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	WORD    $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     upTo64Entry
+
+upTo64Done:
+	FSTPQ   (F0, F1), 0(R7)
+	MOVD    R9, R10
+	SUB     R8, R10
+	ADD     R10<<1, R7, R7
+	FSTPQ   (F2, F3), -32(R7)
+	B       bagDone
+
+upTo64Not:
+	CMP     $48, R10
+	BGT     upTo96Not
+	WORD    $0x4e321e40 // and v0.16b, v18.16b, v18.16b
+	WORD    $0x4e331e61 // and v1.16b, v19.16b, v19.16b
+	WORD    $0x4e321e42 // and v2.16b, v18.16b, v18.16b
+	WORD    $0x4e331e63 // and v3.16b, v19.16b, v19.16b
+	WORD    $0x4e321e44 // and v4.16b, v18.16b, v18.16b
+	WORD    $0x4e331e65 // and v5.16b, v19.16b, v19.16b
+	CMP     R6, R4
+	BEQ     upTo96Done
+	MOVD    R4, R5
+
+upTo96Entry:
+	ADD     $24, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVD    (R0)(R10<<3), R10
+	MUL     R3, R10
+	ADD     R8<<0, R10, R10
+	PRFM    0(R10), PLDL1KEEP
+	ADD     $47, R10, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVD    (R0)(R5<<3), R10
+	CMP     R2, R10
+	BHS     bad
+	MUL     R3, R10
+	ADD     R9<<0, R10, R16
+	FMOVQ   -16(R16), F16
+	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
+	WORD    $0x4e31d4a5 // fadd v5.4s, v5.4s, v17.4s
+	ADD     R8<<0, R10, R10
+	FMOVQ   0(R10), F16
+	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	WORD    $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
+	FMOVQ   16(R10), F16
+	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
+	WORD    $0x4e31d463 // fadd v3.4s, v3.4s, v17.4s
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     upTo96Entry
+
+upTo96Done:
+	FSTPQ   (F0, F1), 0(R7)
+	FSTPQ   (F2, F3), 32(R7)
+	MOVD    R9, R10
+	SUB     R8, R10
+	ADD     R10<<1, R7, R7
+	FSTPQ   (F4, F5), -32(R7)
+	B       bagDone
+
+upTo96Not:
+	CMP     $64, R10
+	BGT     upTo128Not
+	WORD    $0x4e321e40 // and v0.16b, v18.16b, v18.16b
+	WORD    $0x4e331e61 // and v1.16b, v19.16b, v19.16b
+	WORD    $0x4e321e42 // and v2.16b, v18.16b, v18.16b
+	WORD    $0x4e331e63 // and v3.16b, v19.16b, v19.16b
+	WORD    $0x4e321e44 // and v4.16b, v18.16b, v18.16b
+	WORD    $0x4e331e65 // and v5.16b, v19.16b, v19.16b
+	WORD    $0x4e321e46 // and v6.16b, v18.16b, v18.16b
+	WORD    $0x4e331e67 // and v7.16b, v19.16b, v19.16b
+	CMP     R6, R4
+	BEQ     upTo128Done
+	MOVD    R4, R5
+
+upTo128Entry:
+	ADD     $24, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVD    (R0)(R10<<3), R10
+	MUL     R3, R10
+	ADD     R8<<0, R10, R10
+	PRFM    0(R10), PLDL1KEEP
+	ADD     $63, R10, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVD    (R0)(R5<<3), R10
+	CMP     R2, R10
+	BHS     bad
+	MUL     R3, R10
+	ADD     R9<<0, R10, R16
+	FMOVQ   -16(R16), F16
+	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x4e30d4c6 // fadd v6.4s, v6.4s, v16.4s
+	WORD    $0x4e31d4e7 // fadd v7.4s, v7.4s, v17.4s
+	ADD     R8<<0, R10, R10
+	FMOVQ   0(R10), F16
+	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	WORD    $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
+	FMOVQ   16(R10), F16
+	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
+	WORD    $0x4e31d463 // fadd v3.4s, v3.4s, v17.4s
+	FMOVQ   32(R10), F16
+	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
+	WORD    $0x4e31d4a5 // fadd v5.4s, v5.4s, v17.4s
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     upTo128Entry
+
+upTo128Done:
+	FSTPQ   (F0, F1), 0(R7)
+	FSTPQ   (F2, F3), 32(R7)
+	FSTPQ   (F4, F5), 64(R7)
+	MOVD    R9, R10
+	SUB     R8, R10
+	ADD     R10<<1, R7, R7
+	FSTPQ   (F6, F7), -32(R7)
+	B       bagDone
+
+upTo128Not:
+	CMP     $80, R10
+	BGT     upTo160Not
+	WORD    $0x4e321e40 // and v0.16b, v18.16b, v18.16b
+	WORD    $0x4e331e61 // and v1.16b, v19.16b, v19.16b
+	WORD    $0x4e321e42 // and v2.16b, v18.16b, v18.16b
+	WORD    $0x4e331e63 // and v3.16b, v19.16b, v19.16b
+	WORD    $0x4e321e44 // and v4.16b, v18.16b, v18.16b
+	WORD    $0x4e331e65 // and v5.16b, v19.16b, v19.16b
+	WORD    $0x4e321e46 // and v6.16b, v18.16b, v18.16b
+	WORD    $0x4e331e67 // and v7.16b, v19.16b, v19.16b
+	WORD    $0x4e321e48 // and v8.16b, v18.16b, v18.16b
+	WORD    $0x4e331e69 // and v9.16b, v19.16b, v19.16b
+	CMP     R6, R4
+	BEQ     upTo160Done
+	MOVD    R4, R5
+
+upTo160Entry:
+	ADD     $24, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVD    (R0)(R10<<3), R10
+	MUL     R3, R10
+	ADD     R8<<0, R10, R10
+	PRFM    0(R10), PLDL1KEEP
+	PRFM    64(R10), PLDL1KEEP
+	ADD     $79, R10, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVD    (R0)(R5<<3), R10
+	CMP     R2, R10
+	BHS     bad
+	MUL     R3, R10
+	ADD     R9<<0, R10, R16
+	FMOVQ   -16(R16), F16
+	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x4e30d508 // fadd v8.4s, v8.4s, v16.4s
+	WORD    $0x4e31d529 // fadd v9.4s, v9.4s, v17.4s
+	ADD     R8<<0, R10, R10
+	FMOVQ   0(R10), F16
+	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	WORD    $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
+	FMOVQ   16(R10), F16
+	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
+	WORD    $0x4e31d463 // fadd v3.4s, v3.4s, v17.4s
+	FMOVQ   32(R10), F16
+	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
+	WORD    $0x4e31d4a5 // fadd v5.4s, v5.4s, v17.4s
+	FMOVQ   48(R10), F16
+	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x4e30d4c6 // fadd v6.4s, v6.4s, v16.4s
+	WORD    $0x4e31d4e7 // fadd v7.4s, v7.4s, v17.4s
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     upTo160Entry
+
+upTo160Done:
+	FSTPQ   (F0, F1), 0(R7)
+	FSTPQ   (F2, F3), 32(R7)
+	FSTPQ   (F4, F5), 64(R7)
+	FSTPQ   (F6, F7), 96(R7)
+	MOVD    R9, R10
+	SUB     R8, R10
+	ADD     R10<<1, R7, R7
+	FSTPQ   (F8, F9), -32(R7)
+	B       bagDone
+
+upTo160Not:
+	CMP     $96, R10
+	BGT     upTo192Not
+	WORD    $0x4e321e40 // and v0.16b, v18.16b, v18.16b
+	WORD    $0x4e331e61 // and v1.16b, v19.16b, v19.16b
+	WORD    $0x4e321e42 // and v2.16b, v18.16b, v18.16b
+	WORD    $0x4e331e63 // and v3.16b, v19.16b, v19.16b
+	WORD    $0x4e321e44 // and v4.16b, v18.16b, v18.16b
+	WORD    $0x4e331e65 // and v5.16b, v19.16b, v19.16b
+	WORD    $0x4e321e46 // and v6.16b, v18.16b, v18.16b
+	WORD    $0x4e331e67 // and v7.16b, v19.16b, v19.16b
+	WORD    $0x4e321e48 // and v8.16b, v18.16b, v18.16b
+	WORD    $0x4e331e69 // and v9.16b, v19.16b, v19.16b
+	WORD    $0x4e321e4a // and v10.16b, v18.16b, v18.16b
+	WORD    $0x4e331e6b // and v11.16b, v19.16b, v19.16b
+	CMP     R6, R4
+	BEQ     upTo192Done
+	MOVD    R4, R5
+
+upTo192Entry:
+	ADD     $24, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVD    (R0)(R10<<3), R10
+	MUL     R3, R10
+	ADD     R8<<0, R10, R10
+	PRFM    0(R10), PLDL1KEEP
+	PRFM    64(R10), PLDL1KEEP
+	ADD     $95, R10, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVD    (R0)(R5<<3), R10
+	CMP     R2, R10
+	BHS     bad
+	MUL     R3, R10
+	ADD     R9<<0, R10, R16
+	FMOVQ   -16(R16), F16
+	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x4e30d54a // fadd v10.4s, v10.4s, v16.4s
+	WORD    $0x4e31d56b // fadd v11.4s, v11.4s, v17.4s
+	ADD     R8<<0, R10, R10
+	FMOVQ   0(R10), F16
+	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	WORD    $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
+	FMOVQ   16(R10), F16
+	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
+	WORD    $0x4e31d463 // fadd v3.4s, v3.4s, v17.4s
+	FMOVQ   32(R10), F16
+	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
+	WORD    $0x4e31d4a5 // fadd v5.4s, v5.4s, v17.4s
+	FMOVQ   48(R10), F16
+	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x4e30d4c6 // fadd v6.4s, v6.4s, v16.4s
+	WORD    $0x4e31d4e7 // fadd v7.4s, v7.4s, v17.4s
+	FMOVQ   64(R10), F16
+	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x4e30d508 // fadd v8.4s, v8.4s, v16.4s
+	WORD    $0x4e31d529 // fadd v9.4s, v9.4s, v17.4s
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     upTo192Entry
+
+upTo192Done:
+	FSTPQ   (F0, F1), 0(R7)
+	FSTPQ   (F2, F3), 32(R7)
+	FSTPQ   (F4, F5), 64(R7)
+	FSTPQ   (F6, F7), 96(R7)
+	FSTPQ   (F8, F9), 128(R7)
+	MOVD    R9, R10
+	SUB     R8, R10
+	ADD     R10<<1, R7, R7
+	FSTPQ   (F10, F11), -32(R7)
+	B       bagDone
+
+upTo192Not:
+	CMP     $112, R10
+	BGT     upTo224Not
+	WORD    $0x4e321e40 // and v0.16b, v18.16b, v18.16b
+	WORD    $0x4e331e61 // and v1.16b, v19.16b, v19.16b
+	WORD    $0x4e321e42 // and v2.16b, v18.16b, v18.16b
+	WORD    $0x4e331e63 // and v3.16b, v19.16b, v19.16b
+	WORD    $0x4e321e44 // and v4.16b, v18.16b, v18.16b
+	WORD    $0x4e331e65 // and v5.16b, v19.16b, v19.16b
+	WORD    $0x4e321e46 // and v6.16b, v18.16b, v18.16b
+	WORD    $0x4e331e67 // and v7.16b, v19.16b, v19.16b
+	WORD    $0x4e321e48 // and v8.16b, v18.16b, v18.16b
+	WORD    $0x4e331e69 // and v9.16b, v19.16b, v19.16b
+	WORD    $0x4e321e4a // and v10.16b, v18.16b, v18.16b
+	WORD    $0x4e331e6b // and v11.16b, v19.16b, v19.16b
+	WORD    $0x4e321e4c // and v12.16b, v18.16b, v18.16b
+	WORD    $0x4e331e6d // and v13.16b, v19.16b, v19.16b
+	CMP     R6, R4
+	BEQ     upTo224Done
+	MOVD    R4, R5
+
+upTo224Entry:
+	ADD     $24, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVD    (R0)(R10<<3), R10
+	MUL     R3, R10
+	ADD     R8<<0, R10, R10
+	PRFM    0(R10), PLDL1KEEP
+	PRFM    64(R10), PLDL1KEEP
+	ADD     $111, R10, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVD    (R0)(R5<<3), R10
+	CMP     R2, R10
+	BHS     bad
+	MUL     R3, R10
+	ADD     R9<<0, R10, R16
+	FMOVQ   -16(R16), F16
+	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x4e30d58c // fadd v12.4s, v12.4s, v16.4s
+	WORD    $0x4e31d5ad // fadd v13.4s, v13.4s, v17.4s
+	ADD     R8<<0, R10, R10
+	FMOVQ   0(R10), F16
+	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	WORD    $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
+	FMOVQ   16(R10), F16
+	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
+	WORD    $0x4e31d463 // fadd v3.4s, v3.4s, v17.4s
+	FMOVQ   32(R10), F16
+	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
+	WORD    $0x4e31d4a5 // fadd v5.4s, v5.4s, v17.4s
+	FMOVQ   48(R10), F16
+	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x4e30d4c6 // fadd v6.4s, v6.4s, v16.4s
+	WORD    $0x4e31d4e7 // fadd v7.4s, v7.4s, v17.4s
+	FMOVQ   64(R10), F16
+	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x4e30d508 // fadd v8.4s, v8.4s, v16.4s
+	WORD    $0x4e31d529 // fadd v9.4s, v9.4s, v17.4s
+	FMOVQ   80(R10), F16
+	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x4e30d54a // fadd v10.4s, v10.4s, v16.4s
+	WORD    $0x4e31d56b // fadd v11.4s, v11.4s, v17.4s
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     upTo224Entry
+
+upTo224Done:
+	FSTPQ   (F0, F1), 0(R7)
+	FSTPQ   (F2, F3), 32(R7)
+	FSTPQ   (F4, F5), 64(R7)
+	FSTPQ   (F6, F7), 96(R7)
+	FSTPQ   (F8, F9), 128(R7)
+	FSTPQ   (F10, F11), 160(R7)
+	MOVD    R9, R10
+	SUB     R8, R10
+	ADD     R10<<1, R7, R7
+	FSTPQ   (F12, F13), -32(R7)
+	B       bagDone
+
+upTo224Not:
+	CMP     $128, R10
+	BGT     upTo256Not
 	WORD    $0x4e321e40 // and v0.16b, v18.16b, v18.16b
 	WORD    $0x4e331e61 // and v1.16b, v19.16b, v19.16b
 	WORD    $0x4e321e42 // and v2.16b, v18.16b, v18.16b
@@ -11099,92 +13140,88 @@ panel256:
 	WORD    $0x4e331e6d // and v13.16b, v19.16b, v19.16b
 	WORD    $0x4e321e4e // and v14.16b, v18.16b, v18.16b
 	WORD    $0x4e331e6f // and v15.16b, v19.16b, v19.16b
-	CMP     R5, R4
-	BEQ     panel256Store
-	MOVD    R4, R13
+	CMP     R6, R4
+	BEQ     upTo256Done
+	MOVD    R4, R5
 
-panel256Entry:
-	ADD     $24, R13, R9
-	CMP     R1, R9
-	CSEL    GT, R1, R9, R9
-	MOVD    (R0)(R9<<3), R9
-	MUL     R3, R9
-	ADD     R7<<0, R9, R9
-	PRFM    0(R9), PLDL1KEEP
-	PRFM    64(R9), PLDL1KEEP
-	ADD     $127, R9, R16
+upTo256Entry:
+	ADD     $24, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVD    (R0)(R10<<3), R10
+	MUL     R3, R10
+	ADD     R8<<0, R10, R10
+	PRFM    0(R10), PLDL1KEEP
+	PRFM    64(R10), PLDL1KEEP
+	ADD     $127, R10, R16
 	PRFM    (R16), PLDL1KEEP
-	MOVD    (R0)(R13<<3), R9
-	CMP     R2, R9
+	MOVD    (R0)(R5<<3), R10
+	CMP     R2, R10
 	BHS     bad
-	MUL     R3, R9
-	ADD     R7<<0, R9, R9
-	FMOVQ   0(R9), F16
-	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
-	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
-	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
-	WORD    $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
-	FMOVQ   16(R9), F16
-	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
-	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
-	WORD    $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
-	WORD    $0x4e31d463 // fadd v3.4s, v3.4s, v17.4s
-	FMOVQ   32(R9), F16
-	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
-	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
-	WORD    $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
-	WORD    $0x4e31d4a5 // fadd v5.4s, v5.4s, v17.4s
-	FMOVQ   48(R9), F16
-	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
-	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
-	WORD    $0x4e30d4c6 // fadd v6.4s, v6.4s, v16.4s
-	WORD    $0x4e31d4e7 // fadd v7.4s, v7.4s, v17.4s
-	FMOVQ   64(R9), F16
-	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
-	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
-	WORD    $0x4e30d508 // fadd v8.4s, v8.4s, v16.4s
-	WORD    $0x4e31d529 // fadd v9.4s, v9.4s, v17.4s
-	FMOVQ   80(R9), F16
-	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
-	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
-	WORD    $0x4e30d54a // fadd v10.4s, v10.4s, v16.4s
-	WORD    $0x4e31d56b // fadd v11.4s, v11.4s, v17.4s
-	FMOVQ   96(R9), F16
-	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
-	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
-	WORD    $0x4e30d58c // fadd v12.4s, v12.4s, v16.4s
-	WORD    $0x4e31d5ad // fadd v13.4s, v13.4s, v17.4s
-	FMOVQ   112(R9), F16
+	MUL     R3, R10
+	ADD     R9<<0, R10, R16
+	FMOVQ   -16(R16), F16
 	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
 	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
 	WORD    $0x4e30d5ce // fadd v14.4s, v14.4s, v16.4s
 	WORD    $0x4e31d5ef // fadd v15.4s, v15.4s, v17.4s
-	ADD     $1, R13, R13
-	CMP     R5, R13
-	BLT     panel256Entry
+	ADD     R8<<0, R10, R10
+	FMOVQ   0(R10), F16
+	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	WORD    $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
+	FMOVQ   16(R10), F16
+	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
+	WORD    $0x4e31d463 // fadd v3.4s, v3.4s, v17.4s
+	FMOVQ   32(R10), F16
+	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
+	WORD    $0x4e31d4a5 // fadd v5.4s, v5.4s, v17.4s
+	FMOVQ   48(R10), F16
+	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x4e30d4c6 // fadd v6.4s, v6.4s, v16.4s
+	WORD    $0x4e31d4e7 // fadd v7.4s, v7.4s, v17.4s
+	FMOVQ   64(R10), F16
+	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x4e30d508 // fadd v8.4s, v8.4s, v16.4s
+	WORD    $0x4e31d529 // fadd v9.4s, v9.4s, v17.4s
+	FMOVQ   80(R10), F16
+	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x4e30d54a // fadd v10.4s, v10.4s, v16.4s
+	WORD    $0x4e31d56b // fadd v11.4s, v11.4s, v17.4s
+	FMOVQ   96(R10), F16
+	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x4e30d58c // fadd v12.4s, v12.4s, v16.4s
+	WORD    $0x4e31d5ad // fadd v13.4s, v13.4s, v17.4s
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     upTo256Entry
 
-panel256Store:
-	FSTPQ   (F0, F1), 0(R6)
-	FSTPQ   (F2, F3), 32(R6)
-	FSTPQ   (F4, F5), 64(R6)
-	FSTPQ   (F6, F7), 96(R6)
-	FSTPQ   (F8, F9), 128(R6)
-	FSTPQ   (F10, F11), 160(R6)
-	FSTPQ   (F12, F13), 192(R6)
-	FSTPQ   (F14, F15), 224(R6)
-	ADD     $256, R6, R6
-	ADD     $128, R7, R7
-	CMP     R8, R7
-	BEQ     bagDone
-	B       panel256
+upTo256Done:
+	FSTPQ   (F0, F1), 0(R7)
+	FSTPQ   (F2, F3), 32(R7)
+	FSTPQ   (F4, F5), 64(R7)
+	FSTPQ   (F6, F7), 96(R7)
+	FSTPQ   (F8, F9), 128(R7)
+	FSTPQ   (F10, F11), 160(R7)
+	FSTPQ   (F12, F13), 192(R7)
+	MOVD    R9, R10
+	SUB     R8, R10
+	ADD     R10<<1, R7, R7
+	FSTPQ   (F14, F15), -32(R7)
+	B       bagDone
 
-panel256Done:
+upTo256Not:
 
-panel128:
-	MOVD    R8, R9
-	SUB     R7, R9
-	CMP     $64, R9
-	BLT     panel128Done
+widest:
 	WORD    $0x4e321e40 // and v0.16b, v18.16b, v18.16b
 	WORD    $0x4e331e61 // and v1.16b, v19.16b, v19.16b
 	WORD    $0x4e321e42 // and v2.16b, v18.16b, v18.16b
@@ -11193,278 +13230,97 @@ panel128:
 	WORD    $0x4e331e65 // and v5.16b, v19.16b, v19.16b
 	WORD    $0x4e321e46 // and v6.16b, v18.16b, v18.16b
 	WORD    $0x4e331e67 // and v7.16b, v19.16b, v19.16b
-	CMP     R5, R4
-	BEQ     panel128Store
-	MOVD    R4, R13
+	WORD    $0x4e321e48 // and v8.16b, v18.16b, v18.16b
+	WORD    $0x4e331e69 // and v9.16b, v19.16b, v19.16b
+	WORD    $0x4e321e4a // and v10.16b, v18.16b, v18.16b
+	WORD    $0x4e331e6b // and v11.16b, v19.16b, v19.16b
+	WORD    $0x4e321e4c // and v12.16b, v18.16b, v18.16b
+	WORD    $0x4e331e6d // and v13.16b, v19.16b, v19.16b
+	WORD    $0x4e321e4e // and v14.16b, v18.16b, v18.16b
+	WORD    $0x4e331e6f // and v15.16b, v19.16b, v19.16b
+	CMP     R6, R4
+	BEQ     widestDone
+	MOVD    R4, R5
 
-panel128Entry:
-	ADD     $24, R13, R9
-	CMP     R1, R9
-	CSEL    GT, R1, R9, R9
-	MOVD    (R0)(R9<<3), R9
-	MUL     R3, R9
-	ADD     R7<<0, R9, R9
-	PRFM    0(R9), PLDL1KEEP
-	ADD     $63, R9, R16
+widestEntry:
+	ADD     $24, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVD    (R0)(R10<<3), R10
+	MUL     R3, R10
+	ADD     R8<<0, R10, R10
+	PRFM    0(R10), PLDL1KEEP
+	PRFM    64(R10), PLDL1KEEP
+	ADD     $127, R10, R16
 	PRFM    (R16), PLDL1KEEP
-	MOVD    (R0)(R13<<3), R9
-	CMP     R2, R9
+	MOVD    (R0)(R5<<3), R10
+	CMP     R2, R10
 	BHS     bad
-	MUL     R3, R9
-	ADD     R7<<0, R9, R9
-	FMOVQ   0(R9), F16
+	MUL     R3, R10
+	ADD     R8<<0, R10, R10
+	FMOVQ   0(R10), F16
 	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
 	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
 	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
 	WORD    $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
-	FMOVQ   16(R9), F16
+	FMOVQ   16(R10), F16
 	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
 	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
 	WORD    $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
 	WORD    $0x4e31d463 // fadd v3.4s, v3.4s, v17.4s
-	FMOVQ   32(R9), F16
+	FMOVQ   32(R10), F16
 	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
 	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
 	WORD    $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
 	WORD    $0x4e31d4a5 // fadd v5.4s, v5.4s, v17.4s
-	FMOVQ   48(R9), F16
+	FMOVQ   48(R10), F16
 	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
 	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
 	WORD    $0x4e30d4c6 // fadd v6.4s, v6.4s, v16.4s
 	WORD    $0x4e31d4e7 // fadd v7.4s, v7.4s, v17.4s
-	ADD     $1, R13, R13
-	CMP     R5, R13
-	BLT     panel128Entry
-
-panel128Store:
-	FSTPQ   (F0, F1), 0(R6)
-	FSTPQ   (F2, F3), 32(R6)
-	FSTPQ   (F4, F5), 64(R6)
-	FSTPQ   (F6, F7), 96(R6)
-	ADD     $128, R6, R6
-	ADD     $64, R7, R7
-	CMP     R8, R7
-	BEQ     bagDone
-
-panel128Done:
-
-panel64:
-	MOVD    R8, R9
-	SUB     R7, R9
-	CMP     $32, R9
-	BLT     panel64Done
-	WORD    $0x4e321e40 // and v0.16b, v18.16b, v18.16b
-	WORD    $0x4e331e61 // and v1.16b, v19.16b, v19.16b
-	WORD    $0x4e321e42 // and v2.16b, v18.16b, v18.16b
-	WORD    $0x4e331e63 // and v3.16b, v19.16b, v19.16b
-	CMP     R5, R4
-	BEQ     panel64Store
-	MOVD    R4, R13
-
-panel64Entry:
-	ADD     $24, R13, R9
-	CMP     R1, R9
-	CSEL    GT, R1, R9, R9
-	MOVD    (R0)(R9<<3), R9
-	MUL     R3, R9
-	ADD     R7<<0, R9, R9
-	PRFM    0(R9), PLDL1KEEP
-	ADD     $31, R9, R16
-	PRFM    (R16), PLDL1KEEP
-	MOVD    (R0)(R13<<3), R9
-	CMP     R2, R9
-	BHS     bad
-	MUL     R3, R9
-	ADD     R7<<0, R9, R9
-	FMOVQ   0(R9), F16
+	FMOVQ   64(R10), F16
 	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
 	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
-	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
-	WORD    $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
-	FMOVQ   16(R9), F16
+	WORD    $0x4e30d508 // fadd v8.4s, v8.4s, v16.4s
+	WORD    $0x4e31d529 // fadd v9.4s, v9.4s, v17.4s
+	FMOVQ   80(R10), F16
 	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
 	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
-	WORD    $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
-	WORD    $0x4e31d463 // fadd v3.4s, v3.4s, v17.4s
-	ADD     $1, R13, R13
-	CMP     R5, R13
-	BLT     panel64Entry
-
-panel64Store:
-	FSTPQ   (F0, F1), 0(R6)
-	FSTPQ   (F2, F3), 32(R6)
-	ADD     $64, R6, R6
-	ADD     $32, R7, R7
-	CMP     R8, R7
-	BEQ     bagDone
-
-panel64Done:
-
-panel32:
-	MOVD    R8, R9
-	SUB     R7, R9
-	CMP     $16, R9
-	BLT     panel32Done
-	WORD    $0x4e321e40 // and v0.16b, v18.16b, v18.16b
-	WORD    $0x4e331e61 // and v1.16b, v19.16b, v19.16b
-	CMP     R5, R4
-	BEQ     panel32Store
-	MOVD    R4, R13
-
-panel32Entry:
-	ADD     $24, R13, R9
-	CMP     R1, R9
-	CSEL    GT, R1, R9, R9
-	MOVD    (R0)(R9<<3), R9
-	MUL     R3, R9
-	ADD     R7<<0, R9, R9
-	PRFM    0(R9), PLDL1KEEP
-	ADD     $15, R9, R16
-	PRFM    (R16), PLDL1KEEP
-	MOVD    (R0)(R13<<3), R9
-	CMP     R2, R9
-	BHS     bad
-	MUL     R3, R9
-	ADD     R7<<0, R9, R9
-	FMOVQ   0(R9), F16
+	WORD    $0x4e30d54a // fadd v10.4s, v10.4s, v16.4s
+	WORD    $0x4e31d56b // fadd v11.4s, v11.4s, v17.4s
+	FMOVQ   96(R10), F16
 	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
 	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
-	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
-	WORD    $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
-	ADD     $1, R13, R13
-	CMP     R5, R13
-	BLT     panel32Entry
-
-panel32Store:
-	FSTPQ   (F0, F1), 0(R6)
-	ADD     $32, R6, R6
-	ADD     $16, R7, R7
-	CMP     R8, R7
-	BEQ     bagDone
-
-panel32Done:
-
-panel16:
-	MOVD    R8, R9
-	SUB     R7, R9
-	CMP     $8, R9
-	BLT     panel16Done
-	WORD    $0x4e321e40 // and v0.16b, v18.16b, v18.16b
-	CMP     R5, R4
-	BEQ     panel16Store
-	MOVD    R4, R13
-
-panel16Entry:
-	ADD     $24, R13, R9
-	CMP     R1, R9
-	CSEL    GT, R1, R9, R9
-	MOVD    (R0)(R9<<3), R9
-	MUL     R3, R9
-	ADD     R7<<0, R9, R9
-	PRFM    0(R9), PLDL1KEEP
-	MOVD    (R0)(R13<<3), R9
-	CMP     R2, R9
-	BHS     bad
-	MUL     R3, R9
-	ADD     R7<<0, R9, R9
-	FMOVD   0(R9), F16
+	WORD    $0x4e30d58c // fadd v12.4s, v12.4s, v16.4s
+	WORD    $0x4e31d5ad // fadd v13.4s, v13.4s, v17.4s
+	FMOVQ   112(R10), F16
+	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
 	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
-	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
-	ADD     $1, R13, R13
-	CMP     R5, R13
-	BLT     panel16Entry
+	WORD    $0x4e30d5ce // fadd v14.4s, v14.4s, v16.4s
+	WORD    $0x4e31d5ef // fadd v15.4s, v15.4s, v17.4s
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     widestEntry
 
-panel16Store:
-	FMOVQ   F0, 0(R6)
-	ADD     $16, R6, R6
-	ADD     $8, R7, R7
-	CMP     R8, R7
-	BEQ     bagDone
-
-panel16Done:
-
-panel8:
-	MOVD    R8, R9
-	SUB     R7, R9
-	CMP     $4, R9
-	BLT     panel8Done
-	WORD    $0x4e321e40 // and v0.16b, v18.16b, v18.16b
-	CMP     R5, R4
-	BEQ     panel8Store
-	MOVD    R4, R13
-
-panel8Entry:
-	ADD     $24, R13, R9
-	CMP     R1, R9
-	CSEL    GT, R1, R9, R9
-	MOVD    (R0)(R9<<3), R9
-	MUL     R3, R9
-	ADD     R7<<0, R9, R9
-	PRFM    0(R9), PLDL1KEEP
-	MOVD    (R0)(R13<<3), R9
-	CMP     R2, R9
-	BHS     bad
-	MUL     R3, R9
-	ADD     R7<<0, R9, R9
-	FMOVS   0(R9), F16
-	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
-	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
-	ADD     $1, R13, R13
-	CMP     R5, R13
-	BLT     panel8Entry
-
-panel8Store:
-	FMOVD   F0, 0(R6)
-	ADD     $8, R6, R6
-	ADD     $4, R7, R7
-	CMP     R8, R7
-	BEQ     bagDone
-
-panel8Done:
-
-panel4:
-	MOVD    R8, R9
-	SUB     R7, R9
-	CMP     $2, R9
-	BLT     panel4Done
-	WORD    $0x4e321e40 // and v0.16b, v18.16b, v18.16b
-	CMP     R5, R4
-	BEQ     panel4Store
-	MOVD    R4, R13
-
-panel4Entry:
-	ADD     $24, R13, R9
-	CMP     R1, R9
-	CSEL    GT, R1, R9, R9
-	MOVD    (R0)(R9<<3), R9
-	MUL     R3, R9
-	ADD     R7<<0, R9, R9
-	PRFM    0(R9), PLDL1KEEP
-	MOVD    (R0)(R13<<3), R9
-	CMP     R2, R9
-	BHS     bad
-	MUL     R3, R9
-	ADD     R7<<0, R9, R9
-	VLD1R   (R9), [V16.H4]
-	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
-	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
-	ADD     $1, R13, R13
-	CMP     R5, R13
-	BLT     panel4Entry
-
-panel4Store:
-	FMOVS   F0, 0(R6)
-	ADD     $4, R6, R6
-	ADD     $2, R7, R7
-	CMP     R8, R7
-	BEQ     bagDone
-
-panel4Done:
+widestDone:
+	FSTPQ   (F0, F1), 0(R7)
+	FSTPQ   (F2, F3), 32(R7)
+	FSTPQ   (F4, F5), 64(R7)
+	FSTPQ   (F6, F7), 96(R7)
+	FSTPQ   (F8, F9), 128(R7)
+	FSTPQ   (F10, F11), 160(R7)
+	FSTPQ   (F12, F13), 192(R7)
+	FSTPQ   (F14, F15), 224(R7)
+	ADD     $256, R7, R7
+	ADD     $128, R8, R8
+	MOVD    R9, R10
+	SUB     R8, R10
+	B       vectors
 
 bagDone:
-	MOVD    R5, R4
-	ADD     $8, R11, R11
-	CMP     R11, R12
+	MOVD    R6, R4
+	ADD     $8, R12, R12
+	CMP     R12, R13
 	BHS     bag
 	MOVD    $1, R16
 	MOVB    R16, ret+80(FP)
@@ -15227,27 +17083,622 @@ TEXT ·sumBagsFloat32By32(SB), NOSPLIT, $0-81
 	MOVD    last+48(FP), R1
 	MOVD    bound+56(FP), R2
 	MOVD    stride+64(FP), R3
-	MOVD    sums+0(FP), R6
-	MOVD    width+72(FP), R8
-	MOVD    table+8(FP), R10
-	MOVD    ends_base+24(FP), R11
-	MOVD    ends_len+32(FP), R12
-	SUB     $1, R12
-	ADD     R8<<0, R10, R8
-	ADD     R12<<3, R11, R12
+	MOVD    sums+0(FP), R7
+	MOVD    width+72(FP), R9
+	MOVD    table+8(FP), R11
+	MOVD    ends_base+24(FP), R12
+	MOVD    ends_len+32(FP), R13
+	SUB     $1, R13
+	ADD     R9<<0, R11, R9
+	ADD     R13<<3, R12, R13
 	MOVD    $0, R4
 	VDUP    R4, V18.D2
 	VDUP    R4, V19.D2
 
 bag:
-	MOVD    0(R11), R5
-	MOVD    R10, R7
+	MOVD    0(R12), R6
+	MOVD    R11, R8
+	MOVD    R9, R10
+	SUB     R8, R10
+	CMP     $4, R10
+	BGT     upTo4Not
+	WORD    $0x4e321e40 // and v0.16b, v18.16b, v18.16b
+	CMP     R6, R4
+	BEQ     upTo4Done
+	MOVD    R4, R5
 
-panel256:
-	MOVD    R8, R9
-	SUB     R7, R9
-	CMP     $256, R9
-	BLT     panel256Done
+upTo4Entry:
+	ADD     $24, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVW    (R0)(R10<<2), R10
+	MUL     R3, R10
+	ADD     R8<<0, R10, R10
+	PRFM    0(R10), PLDL1KEEP
+	MOVW    (R0)(R5<<2), R10
+	CMP     R2, R10
+	BHS     bad
+	MUL     R3, R10
+	ADD     R9<<0, R10, R16
+	FMOVS   -4(R16), F16
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     upTo4Entry
+
+upTo4Done:
+	MOVD    R9, R10
+	SUB     R8, R10
+	ADD     R10<<0, R7, R7
+	FMOVS   F0, -4(R7)
+	B       bagDone
+
+upTo4Not:
+	CMP     $8, R10
+	BGT     upTo8Not
+	WORD    $0x4e321e40 // and v0.16b, v18.16b, v18.16b
+	CMP     R6, R4
+	BEQ     upTo8Done
+	MOVD    R4, R5
+
+upTo8Entry:
+	ADD     $24, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVW    (R0)(R10<<2), R10
+	MUL     R3, R10
+	ADD     R8<<0, R10, R10
+	PRFM    0(R10), PLDL1KEEP
+	MOVW    (R0)(R5<<2), R10
+	CMP     R2, R10
+	BHS     bad
+	MUL     R3, R10
+	ADD     R9<<0, R10, R16
+	FMOVD   -8(R16), F16
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     upTo8Entry
+
+upTo8Done:
+	MOVD    R9, R10
+	SUB     R8, R10
+	ADD     R10<<0, R7, R7
+	FMOVD   F0, -8(R7)
+	B       bagDone
+
+upTo8Not:
+	CMP     $12, R10
+	BGT     upTo12Not
+	WORD    $0x4e321e40 // and v0.16b, v18.16b, v18.16b
+	WORD    $0x4e321e42 // and v2.16b, v18.16b, v18.16b
+	CMP     R6, R4
+	BEQ     upTo12Done
+	MOVD    R4, R5
+
+upTo12Entry:
+	ADD     $24, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVW    (R0)(R10<<2), R10
+	MUL     R3, R10
+	ADD     R8<<0, R10, R10
+	PRFM    0(R10), PLDL1KEEP
+	ADD     $15, R10, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVW    (R0)(R5<<2), R10
+	CMP     R2, R10
+	BHS     bad
+	MUL     R3, R10
+	ADD     R9<<0, R10, R16
+	FMOVD   -8(R16), F16
+	WORD    $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
+	ADD     R8<<0, R10, R10
+	FMOVD   0(R10), F16
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     upTo12Entry
+
+upTo12Done:
+	FMOVD   F0, 0(R7)
+	MOVD    R9, R10
+	SUB     R8, R10
+	ADD     R10<<0, R7, R7
+	FMOVD   F2, -8(R7)
+	B       bagDone
+
+upTo12Not:
+	CMP     $16, R10
+	BGT     upTo16Not
+	WORD    $0x4e321e40 // and v0.16b, v18.16b, v18.16b
+	CMP     R6, R4
+	BEQ     upTo16Done
+	MOVD    R4, R5
+
+upTo16Entry:
+	ADD     $24, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVW    (R0)(R10<<2), R10
+	MUL     R3, R10
+	ADD     R8<<0, R10, R10
+	PRFM    0(R10), PLDL1KEEP
+	ADD     $15, R10, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVW    (R0)(R5<<2), R10
+	CMP     R2, R10
+	BHS     bad
+	MUL     R3, R10
+	ADD     R9<<0, R10, R16
+	FMOVQ   -16(R16), F16
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     upTo16Entry
+
+upTo16Done:
+	MOVD    R9, R10
+	SUB     R8, R10
+	ADD     R10<<0, R7, R7
+	FMOVQ   F0, -16(R7)
+	B       bagDone
+
+upTo16Not:
+	CMP     $28, R10
+	BGT     upTo28Not
+	WORD    $0x4e321e40 // and v0.16b, v18.16b, v18.16b
+	WORD    $0x4e321e42 // and v2.16b, v18.16b, v18.16b
+	CMP     R6, R4
+	BEQ     upTo28Done
+	MOVD    R4, R5
+
+upTo28Entry:
+	ADD     $24, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVW    (R0)(R10<<2), R10
+	MUL     R3, R10
+	ADD     R8<<0, R10, R10
+	PRFM    0(R10), PLDL1KEEP
+	ADD     $31, R10, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVW    (R0)(R5<<2), R10
+	CMP     R2, R10
+	BHS     bad
+	MUL     R3, R10
+	ADD     R9<<0, R10, R16
+	FMOVQ   -16(R16), F16
+	WORD    $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
+	ADD     R8<<0, R10, R10
+	FMOVQ   0(R10), F16
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     upTo28Entry
+
+upTo28Done:
+	FMOVQ   F0, 0(R7)
+	MOVD    R9, R10
+	SUB     R8, R10
+	ADD     R10<<0, R7, R7
+	FMOVQ   F2, -16(R7)
+	B       bagDone
+
+upTo28Not:
+
+vectors:
+	CMP     $256, R10
+	BGT     widest
+	CMP     $32, R10
+	BGT     upTo32Not
+	WORD    $0x4e321e40 // and v0.16b, v18.16b, v18.16b
+	WORD    $0x4e331e61 // and v1.16b, v19.16b, v19.16b
+	CMP     R6, R4
+	BEQ     upTo32Done
+	MOVD    R4, R5
+
+upTo32Entry:
+	ADD     $24, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVW    (R0)(R10<<2), R10
+	MUL     R3, R10
+	ADD     R8<<0, R10, R10
+	PRFM    0(R10), PLDL1KEEP
+	ADD     $31, R10, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVW    (R0)(R5<<2), R10
+	CMP     R2, R10
+	BHS     bad
+	MUL     R3, R10
+	ADD     R9<<0, R10, R16
+	FLDPQ   -32(R16), (F16, F17)
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	WORD    $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     upTo32Entry
+
+upTo32Done:
+	MOVD    R9, R10
+	SUB     R8, R10
+	ADD     R10<<0, R7, R7
+	FSTPQ   (F0, F1), -32(R7)
+	B       bagDone
+
+upTo32Not:
+	CMP     $64, R10
+	BGT     upTo64Not
+	WORD    $0x4e321e40 // and v0.16b, v18.16b, v18.16b
+	WORD    $0x4e331e61 // and v1.16b, v19.16b, v19.16b
+	WORD    $0x4e321e42 // and v2.16b, v18.16b, v18.16b
+	WORD    $0x4e331e63 // and v3.16b, v19.16b, v19.16b
+	CMP     R6, R4
+	BEQ     upTo64Done
+	MOVD    R4, R5
+
+upTo64Entry:
+	ADD     $24, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVW    (R0)(R10<<2), R10
+	MUL     R3, R10
+	ADD     R8<<0, R10, R10
+	PRFM    0(R10), PLDL1KEEP
+	ADD     $63, R10, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVW    (R0)(R5<<2), R10
+	CMP     R2, R10
+	BHS     bad
+	MUL     R3, R10
+	ADD     R9<<0, R10, R16
+	FLDPQ   -32(R16), (F16, F17)
+	WORD    $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
+	WORD    $0x4e31d463 // fadd v3.4s, v3.4s, v17.4s
+	ADD     R8<<0, R10, R10
+	FLDPQ   0(R10), (F16, F17)
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	WORD    $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     upTo64Entry
+
+upTo64Done:
+	FSTPQ   (F0, F1), 0(R7)
+	MOVD    R9, R10
+	SUB     R8, R10
+	ADD     R10<<0, R7, R7
+	FSTPQ   (F2, F3), -32(R7)
+	B       bagDone
+
+upTo64Not:
+	CMP     $96, R10
+	BGT     upTo96Not
+	WORD    $0x4e321e40 // and v0.16b, v18.16b, v18.16b
+	WORD    $0x4e331e61 // and v1.16b, v19.16b, v19.16b
+	WORD    $0x4e321e42 // and v2.16b, v18.16b, v18.16b
+	WORD    $0x4e331e63 // and v3.16b, v19.16b, v19.16b
+	WORD    $0x4e321e44 // and v4.16b, v18.16b, v18.16b
+	WORD    $0x4e331e65 // and v5.16b, v19.16b, v19.16b
+	CMP     R6, R4
+	BEQ     upTo96Done
+	MOVD    R4, R5
+
+upTo96Entry:
+	ADD     $24, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVW    (R0)(R10<<2), R10
+	MUL     R3, R10
+	ADD     R8<<0, R10, R10
+	PRFM    0(R10), PLDL1KEEP
+	PRFM    64(R10), PLDL1KEEP
+	ADD     $95, R10, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVW    (R0)(R5<<2), R10
+	CMP     R2, R10
+	BHS     bad
+	MUL     R3, R10
+	ADD     R9<<0, R10, R16
+	FLDPQ   -32(R16), (F16, F17)
+	WORD    $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
+	WORD    $0x4e31d4a5 // fadd v5.4s, v5.4s, v17.4s
+	ADD     R8<<0, R10, R10
+	FLDPQ   0(R10), (F16, F17)
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	WORD    $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
+	FLDPQ   32(R10), (F16, F17)
+	WORD    $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
+	WORD    $0x4e31d463 // fadd v3.4s, v3.4s, v17.4s
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     upTo96Entry
+
+upTo96Done:
+	FSTPQ   (F0, F1), 0(R7)
+	FSTPQ   (F2, F3), 32(R7)
+	MOVD    R9, R10
+	SUB     R8, R10
+	ADD     R10<<0, R7, R7
+	FSTPQ   (F4, F5), -32(R7)
+	B       bagDone
+
+upTo96Not:
+	CMP     $128, R10
+	BGT     upTo128Not
+	WORD    $0x4e321e40 // and v0.16b, v18.16b, v18.16b
+	WORD    $0x4e331e61 // and v1.16b, v19.16b, v19.16b
+	WORD    $0x4e321e42 // and v2.16b, v18.16b, v18.16b
+	WORD    $0x4e331e63 // and v3.16b, v19.16b, v19.16b
+	WORD    $0x4e321e44 // and v4.16b, v18.16b, v18.16b
+	WORD    $0x4e331e65 // and v5.16b, v19.16b, v19.16b
+	WORD    $0x4e321e46 // and v6.16b, v18.16b, v18.16b
+	WORD    $0x4e331e67 // and v7.16b, v19.16b, v19.16b
+	CMP     R6, R4
+	BEQ     upTo128Done
+	MOVD    R4, R5
+
+upTo128Entry:
+	ADD     $24, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVW    (R0)(R10<<2), R10
+	MUL     R3, R10
+	ADD     R8<<0, R10, R10
+	PRFM    0(R10), PLDL1KEEP
+	PRFM    64(R10), PLDL1KEEP
+	ADD     $127, R10, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVW    (R0)(R5<<2), R10
+	CMP     R2, R10
+	BHS     bad
+	MUL     R3, R10
+	ADD     R9<<0, R10, R16
+	FLDPQ   -32(R16), (F16, F17)
+	WORD    $0x4e30d4c6 // fadd v6.4s, v6.4s, v16.4s
+	WORD    $0x4e31d4e7 // fadd v7.4s, v7.4s, v17.4s
+	ADD     R8<<0, R10, R10
+	FLDPQ   0(R10), (F16, F17)
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	WORD    $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
+	FLDPQ   32(R10), (F16, F17)
+	WORD    $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
+	WORD    $0x4e31d463 // fadd v3.4s, v3.4s, v17.4s
+	FLDPQ   64(R10), (F16, F17)
+	WORD    $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
+	WORD    $0x4e31d4a5 // fadd v5.4s, v5.4s, v17.4s
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     upTo128Entry
+
+upTo128Done:
+	FSTPQ   (F0, F1), 0(R7)
+	FSTPQ   (F2, F3), 32(R7)
+	FSTPQ   (F4, F5), 64(R7)
+	MOVD    R9, R10
+	SUB     R8, R10
+	ADD     R10<<0, R7, R7
+	FSTPQ   (F6, F7), -32(R7)
+	B       bagDone
+
+upTo128Not:
+	CMP     $160, R10
+	BGT     upTo160Not
+	WORD    $0x4e321e40 // and v0.16b, v18.16b, v18.16b
+	WORD    $0x4e331e61 // and v1.16b, v19.16b, v19.16b
+	WORD    $0x4e321e42 // and v2.16b, v18.16b, v18.16b
+	WORD    $0x4e331e63 // and v3.16b, v19.16b, v19.16b
+	WORD    $0x4e321e44 // and v4.16b, v18.16b, v18.16b
+	WORD    $0x4e331e65 // and v5.16b, v19.16b, v19.16b
+	WORD    $0x4e321e46 // and v6.16b, v18.16b, v18.16b
+	WORD    $0x4e331e67 // and v7.16b, v19.16b, v19.16b
+	WORD    $0x4e321e48 // and v8.16b, v18.16b, v18.16b
+	WORD    $0x4e331e69 // and v9.16b, v19.16b, v19.16b
+	CMP     R6, R4
+	BEQ     upTo160Done
+	MOVD    R4, R5
+
+upTo160Entry:
+	ADD     $24, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVW    (R0)(R10<<2), R10
+	MUL     R3, R10
+	ADD     R8<<0, R10, R10
+	PRFM    0(R10), PLDL1KEEP
+	PRFM    64(R10), PLDL1KEEP
+	PRFM    128(R10), PLDL1KEEP
+	ADD     $159, R10, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVW    (R0)(R5<<2), R10
+	CMP     R2, R10
+	BHS     bad
+	MUL     R3, R10
+	ADD     R9<<0, R10, R16
+	FLDPQ   -32(R16), (F16, F17)
+	WORD    $0x4e30d508 // fadd v8.4s, v8.4s, v16.4s
+	WORD    $0x4e31d529 // fadd v9.4s, v9.4s, v17.4s
+	ADD     R8<<0, R10, R10
+	FLDPQ   0(R10), (F16, F17)
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	WORD    $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
+	FLDPQ   32(R10), (F16, F17)
+	WORD    $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
+	WORD    $0x4e31d463 // fadd v3.4s, v3.4s, v17.4s
+	FLDPQ   64(R10), (F16, F17)
+	WORD    $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
+	WORD    $0x4e31d4a5 // fadd v5.4s, v5.4s, v17.4s
+	FLDPQ   96(R10), (F16, F17)
+	WORD    $0x4e30d4c6 // fadd v6.4s, v6.4s, v16.4s
+	WORD    $0x4e31d4e7 // fadd v7.4s, v7.4s, v17.4s
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     upTo160Entry
+
+upTo160Done:
+	FSTPQ   (F0, F1), 0(R7)
+	FSTPQ   (F2, F3), 32(R7)
+	FSTPQ   (F4, F5), 64(R7)
+	FSTPQ   (F6, F7), 96(R7)
+	MOVD    R9, R10
+	SUB     R8, R10
+	ADD     R10<<0, R7, R7
+	FSTPQ   (F8, F9), -32(R7)
+	B       bagDone
+
+upTo160Not:
+	CMP     $192, R10
+	BGT     upTo192Not
+	WORD    $0x4e321e40 // and v0.16b, v18.16b, v18.16b
+	WORD    $0x4e331e61 // and v1.16b, v19.16b, v19.16b
+	WORD    $0x4e321e42 // and v2.16b, v18.16b, v18.16b
+	WORD    $0x4e331e63 // and v3.16b, v19.16b, v19.16b
+	WORD    $0x4e321e44 // and v4.16b, v18.16b, v18.16b
+	WORD    $0x4e331e65 // and v5.16b, v19.16b, v19.16b
+	WORD    $0x4e321e46 // and v6.16b, v18.16b, v18.16b
+	WORD    $0x4e331e67 // and v7.16b, v19.16b, v19.16b
+	WORD    $0x4e321e48 // and v8.16b, v18.16b, v18.16b
+	WORD    $0x4e331e69 // and v9.16b, v19.16b, v19.16b
+	WORD    $0x4e321e4a // and v10.16b, v18.16b, v18.16b
+	WORD    $0x4e331e6b // and v11.16b, v19.16b, v19.16b
+	CMP     R6, R4
+	BEQ     upTo192Done
+	MOVD    R4, R5
+
+upTo192Entry:
+	ADD     $24, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVW    (R0)(R10<<2), R10
+	MUL     R3, R10
+	ADD     R8<<0, R10, R10
+	PRFM    0(R10), PLDL1KEEP
+	PRFM    64(R10), PLDL1KEEP
+	PRFM    128(R10), PLDL1KEEP
+	ADD     $191, R10, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVW    (R0)(R5<<2), R10
+	CMP     R2, R10
+	BHS     bad
+	MUL     R3, R10
+	ADD     R9<<0, R10, R16
+	FLDPQ   -32(R16), (F16, F17)
+	WORD    $0x4e30d54a // fadd v10.4s, v10.4s, v16.4s
+	WORD    $0x4e31d56b // fadd v11.4s, v11.4s, v17.4s
+	ADD     R8<<0, R10, R10
+	FLDPQ   0(R10), (F16, F17)
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	WORD    $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
+	FLDPQ   32(R10), (F16, F17)
+	WORD    $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
+	WORD    $0x4e31d463 // fadd v3.4s, v3.4s, v17.4s
+	FLDPQ   64(R10), (F16, F17)
+	WORD    $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
+	WORD    $0x4e31d4a5 // fadd v5.4s, v5.4s, v17.4s
+	FLDPQ   96(R10), (F16, F17)
+	WORD    $0x4e30d4c6 // fadd v6.4s, v6.4s, v16.4s
+	WORD    $0x4e31d4e7 // fadd v7.4s, v7.4s, v17.4s
+	FLDPQ   128(R10), (F16, F17)
+	WORD    $0x4e30d508 // fadd v8.4s, v8.4s, v16.4s
+	WORD    $0x4e31d529 // fadd v9.4s, v9.4s, v17.4s
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     upTo192Entry
+
+upTo192Done:
+	FSTPQ   (F0, F1), 0(R7)
+	FSTPQ   (F2, F3), 32(R7)
+	FSTPQ   (F4, F5), 64(R7)
+	FSTPQ   (F6, F7), 96(R7)
+	FSTPQ   (F8, F9), 128(R7)
+	MOVD    R9, R10
+	SUB     R8, R10
+	ADD     R10<<0, R7, R7
+	FSTPQ   (F10, F11), -32(R7)
+	B       bagDone
+
+upTo192Not:
+	CMP     $224, R10
+	BGT     upTo224Not
+	WORD    $0x4e321e40 // and v0.16b, v18.16b, v18.16b
+	WORD    $0x4e331e61 // and v1.16b, v19.16b, v19.16b
+	WORD    $0x4e321e42 // and v2.16b, v18.16b, v18.16b
+	WORD    $0x4e331e63 // and v3.16b, v19.16b, v19.16b
+	WORD    $0x4e321e44 // and v4.16b, v18.16b, v18.16b
+	WORD    $0x4e331e65 // and v5.16b, v19.16b, v19.16b
+	WORD    $0x4e321e46 // and v6.16b, v18.16b, v18.16b
+	WORD    $0x4e331e67 // and v7.16b, v19.16b, v19.16b
+	WORD    $0x4e321e48 // and v8.16b, v18.16b, v18.16b
+	WORD    $0x4e331e69 // and v9.16b, v19.16b, v19.16b
+	WORD    $0x4e321e4a // and v10.16b, v18.16b, v18.16b
+	WORD    $0x4e331e6b // and v11.16b, v19.16b, v19.16b
+	WORD    $0x4e321e4c // and v12.16b, v18.16b, v18.16b
+	WORD    $0x4e331e6d // and v13.16b, v19.16b, v19.16b
+	CMP     R6, R4
+	BEQ     upTo224Done
+	MOVD    R4, R5
+
+upTo224Entry:
+	ADD     $24, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVW    (R0)(R10<<2), R10
+	MUL     R3, R10
+	ADD     R8<<0, R10, R10
+	PRFM    0(R10), PLDL1KEEP
+	PRFM    64(R10), PLDL1KEEP
+	PRFM    128(R10), PLDL1KEEP
+	PRFM    192(R10), PLDL1KEEP
+	ADD     $223, R10, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVW    (R0)(R5<<2), R10
+	CMP     R2, R10
+	BHS     bad
+	MUL     R3, R10
+	ADD     R9<<0, R10, R16
+	FLDPQ   -32(R16), (F16, F17)
+	WORD    $0x4e30d58c // fadd v12.4s, v12.4s, v16.4s
+	WORD    $0x4e31d5ad // fadd v13.4s, v13.4s, v17.4s
+	ADD     R8<<0, R10, R10
+	FLDPQ   0(R10), (F16, F17)
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	WORD    $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
+	FLDPQ   32(R10), (F16, F17)
+	WORD    $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
+	WORD    $0x4e31d463 // fadd v3.4s, v3.4s, v17.4s
+	FLDPQ   64(R10), (F16, F17)
+	WORD    $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
+	WORD    $0x4e31d4a5 // fadd v5.4s, v5.4s, v17.4s
+	FLDPQ   96(R10), (F16, F17)
+	WORD    $0x4e30d4c6 // fadd v6.4s, v6.4s, v16.4s
+	WORD    $0x4e31d4e7 // fadd v7.4s, v7.4s, v17.4s
+	FLDPQ   128(R10), (F16, F17)
+	WORD    $0x4e30d508 // fadd v8.4s, v8.4s, v16.4s
+	WORD    $0x4e31d529 // fadd v9.4s, v9.4s, v17.4s
+	FLDPQ   160(R10), (F16, F17)
+	WORD    $0x4e30d54a // fadd v10.4s, v10.4s, v16.4s
+	WORD    $0x4e31d56b // fadd v11.4s, v11.4s, v17.4s
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     upTo224Entry
+
+upTo224Done:
+	FSTPQ   (F0, F1), 0(R7)
+	FSTPQ   (F2, F3), 32(R7)
+	FSTPQ   (F4, F5), 64(R7)
+	FSTPQ   (F6, F7), 96(R7)
+	FSTPQ   (F8, F9), 128(R7)
+	FSTPQ   (F10, F11), 160(R7)
+	MOVD    R9, R10
+	SUB     R8, R10
+	ADD     R10<<0, R7, R7
+	FSTPQ   (F12, F13), -32(R7)
+	B       bagDone
+
+upTo224Not:
+	CMP     $256, R10
+	BGT     upTo256Not
 	WORD    $0x4e321e40 // and v0.16b, v18.16b, v18.16b
 	WORD    $0x4e331e61 // and v1.16b, v19.16b, v19.16b
 	WORD    $0x4e321e42 // and v2.16b, v18.16b, v18.16b
@@ -15264,78 +17715,74 @@ panel256:
 	WORD    $0x4e331e6d // and v13.16b, v19.16b, v19.16b
 	WORD    $0x4e321e4e // and v14.16b, v18.16b, v18.16b
 	WORD    $0x4e331e6f // and v15.16b, v19.16b, v19.16b
-	CMP     R5, R4
-	BEQ     panel256Store
-	MOVD    R4, R13
+	CMP     R6, R4
+	BEQ     upTo256Done
+	MOVD    R4, R5
 
-panel256Entry:
-	ADD     $24, R13, R9
-	CMP     R1, R9
-	CSEL    GT, R1, R9, R9
-	MOVW    (R0)(R9<<2), R9
-	MUL     R3, R9
-	ADD     R7<<0, R9, R9
-	PRFM    0(R9), PLDL1KEEP
-	PRFM    64(R9), PLDL1KEEP
-	PRFM    128(R9), PLDL1KEEP
-	PRFM    192(R9), PLDL1KEEP
-	ADD     $255, R9, R16
+upTo256Entry:
+	ADD     $24, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVW    (R0)(R10<<2), R10
+	MUL     R3, R10
+	ADD     R8<<0, R10, R10
+	PRFM    0(R10), PLDL1KEEP
+	PRFM    64(R10), PLDL1KEEP
+	PRFM    128(R10), PLDL1KEEP
+	PRFM    192(R10), PLDL1KEEP
+	ADD     $255, R10, R16
 	PRFM    (R16), PLDL1KEEP
-	MOVW    (R0)(R13<<2), R9
-	CMP     R2, R9
+	MOVW    (R0)(R5<<2), R10
+	CMP     R2, R10
 	BHS     bad
-	MUL     R3, R9
-	ADD     R7<<0, R9, R9
-	FLDPQ   0(R9), (F16, F17)
-	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
-	WORD    $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
-	FLDPQ   32(R9), (F16, F17)
-	WORD    $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
-	WORD    $0x4e31d463 // fadd v3.4s, v3.4s, v17.4s
-	FLDPQ   64(R9), (F16, F17)
-	WORD    $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
-	WORD    $0x4e31d4a5 // fadd v5.4s, v5.4s, v17.4s
-	FLDPQ   96(R9), (F16, F17)
-	WORD    $0x4e30d4c6 // fadd v6.4s, v6.4s, v16.4s
-	WORD    $0x4e31d4e7 // fadd v7.4s, v7.4s, v17.4s
-	FLDPQ   128(R9), (F16, F17)
-	WORD    $0x4e30d508 // fadd v8.4s, v8.4s, v16.4s
-	WORD    $0x4e31d529 // fadd v9.4s, v9.4s, v17.4s
-	FLDPQ   160(R9), (F16, F17)
-	WORD    $0x4e30d54a // fadd v10.4s, v10.4s, v16.4s
-	WORD    $0x4e31d56b // fadd v11.4s, v11.4s, v17.4s
-	FLDPQ   192(R9), (F16, F17)
-	WORD    $0x4e30d58c // fadd v12.4s, v12.4s, v16.4s
-	WORD    $0x4e31d5ad // fadd v13.4s, v13.4s, v17.4s
-	FLDPQ   224(R9), (F16, F17)
+	MUL     R3, R10
+	ADD     R9<<0, R10, R16
+	FLDPQ   -32(R16), (F16, F17)
 	WORD    $0x4e30d5ce // fadd v14.4s, v14.4s, v16.4s
 	WORD    $0x4e31d5ef // fadd v15.4s, v15.4s, v17.4s
-	ADD     $1, R13, R13
-	CMP     R5, R13
-	BLT     panel256Entry
+	ADD     R8<<0, R10, R10
+	FLDPQ   0(R10), (F16, F17)
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	WORD    $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
+	FLDPQ   32(R10), (F16, F17)
+	WORD    $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
+	WORD    $0x4e31d463 // fadd v3.4s, v3.4s, v17.4s
+	FLDPQ   64(R10), (F16, F17)
+	WORD    $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
+	WORD    $0x4e31d4a5 // fadd v5.4s, v5.4s, v17.4s
+	FLDPQ   96(R10), (F16, F17)
+	WORD    $0x4e30d4c6 // fadd v6.4s, v6.4s, v16.4s
+	WORD    $0x4e31d4e7 // fadd v7.4s, v7.4s, v17.4s
+	FLDPQ   128(R10), (F16, F17)
+	WORD    $0x4e30d508 // fadd v8.4s, v8.4s, v16.4s
+	WORD    $0x4e31d529 // fadd v9.4s, v9.4s, v17.4s
+	FLDPQ   160(R10), (F16, F17)
+	WORD    $0x4e30d54a // fadd v10.4s, v10.4s, v16.4s
+	WORD    $0x4e31d56b // fadd v11.4s, v11.4s, v17.4s
+	FLDPQ   192(R10), (F16, F17)
+	WORD    $0x4e30d58c // fadd v12.4s, v12.4s, v16.4s
+	WORD    $0x4e31d5ad // fadd v13.4s, v13.4s, v17.4s
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     upTo256Entry
 
-panel256Store:
-	FSTPQ   (F0, F1), 0(R6)
-	FSTPQ   (F2, F3), 32(R6)
-	FSTPQ   (F4, F5), 64(R6)
-	FSTPQ   (F6, F7), 96(R6)
-	FSTPQ   (F8, F9), 128(R6)
-	FSTPQ   (F10, F11), 160(R6)
-	FSTPQ   (F12, F13), 192(R6)
-	FSTPQ   (F14, F15), 224(R6)
-	ADD     $256, R6, R6
-	ADD     $256, R7, R7
-	CMP     R8, R7
-	BEQ     bagDone
-	B       panel256
+upTo256Done:
+	FSTPQ   (F0, F1), 0(R7)
+	FSTPQ   (F2, F3), 32(R7)
+	FSTPQ   (F4, F5), 64(R7)
+	FSTPQ   (F6, F7), 96(R7)
+	FSTPQ   (F8, F9), 128(R7)
+	FSTPQ   (F10, F11), 160(R7)
+	FSTPQ   (F12, F13), 192(R7)
+	MOVD    R9, R10
+	SUB     R8, R10
+	ADD     R10<<0, R7, R7
+	FSTPQ   (F14, F15), -32(R7)
+	B       bagDone
 
-panel256Done:
+upTo256Not:
 
-panel128:
-	MOVD    R8, R9
-	SUB     R7, R9
-	CMP     $128, R9
-	BLT     panel128Done
+widest:
 	WORD    $0x4e321e40 // and v0.16b, v18.16b, v18.16b
 	WORD    $0x4e331e61 // and v1.16b, v19.16b, v19.16b
 	WORD    $0x4e321e42 // and v2.16b, v18.16b, v18.16b
@@ -15344,264 +17791,83 @@ panel128:
 	WORD    $0x4e331e65 // and v5.16b, v19.16b, v19.16b
 	WORD    $0x4e321e46 // and v6.16b, v18.16b, v18.16b
 	WORD    $0x4e331e67 // and v7.16b, v19.16b, v19.16b
-	CMP     R5, R4
-	BEQ     panel128Store
-	MOVD    R4, R13
+	WORD    $0x4e321e48 // and v8.16b, v18.16b, v18.16b
+	WORD    $0x4e331e69 // and v9.16b, v19.16b, v19.16b
+	WORD    $0x4e321e4a // and v10.16b, v18.16b, v18.16b
+	WORD    $0x4e331e6b // and v11.16b, v19.16b, v19.16b
+	WORD    $0x4e321e4c // and v12.16b, v18.16b, v18.16b
+	WORD    $0x4e331e6d // and v13.16b, v19.16b, v19.16b
+	WORD    $0x4e321e4e // and v14.16b, v18.16b, v18.16b
+	WORD    $0x4e331e6f // and v15.16b, v19.16b, v19.16b
+	CMP     R6, R4
+	BEQ     widestDone
+	MOVD    R4, R5
 
-panel128Entry:
-	ADD     $24, R13, R9
-	CMP     R1, R9
-	CSEL    GT, R1, R9, R9
-	MOVW    (R0)(R9<<2), R9
-	MUL     R3, R9
-	ADD     R7<<0, R9, R9
-	PRFM    0(R9), PLDL1KEEP
-	PRFM    64(R9), PLDL1KEEP
-	ADD     $127, R9, R16
+widestEntry:
+	ADD     $24, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVW    (R0)(R10<<2), R10
+	MUL     R3, R10
+	ADD     R8<<0, R10, R10
+	PRFM    0(R10), PLDL1KEEP
+	PRFM    64(R10), PLDL1KEEP
+	PRFM    128(R10), PLDL1KEEP
+	PRFM    192(R10), PLDL1KEEP
+	ADD     $255, R10, R16
 	PRFM    (R16), PLDL1KEEP
-	MOVW    (R0)(R13<<2), R9
-	CMP     R2, R9
+	MOVW    (R0)(R5<<2), R10
+	CMP     R2, R10
 	BHS     bad
-	MUL     R3, R9
-	ADD     R7<<0, R9, R9
-	FLDPQ   0(R9), (F16, F17)
+	MUL     R3, R10
+	ADD     R8<<0, R10, R10
+	FLDPQ   0(R10), (F16, F17)
 	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
 	WORD    $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
-	FLDPQ   32(R9), (F16, F17)
+	FLDPQ   32(R10), (F16, F17)
 	WORD    $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
 	WORD    $0x4e31d463 // fadd v3.4s, v3.4s, v17.4s
-	FLDPQ   64(R9), (F16, F17)
+	FLDPQ   64(R10), (F16, F17)
 	WORD    $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
 	WORD    $0x4e31d4a5 // fadd v5.4s, v5.4s, v17.4s
-	FLDPQ   96(R9), (F16, F17)
+	FLDPQ   96(R10), (F16, F17)
 	WORD    $0x4e30d4c6 // fadd v6.4s, v6.4s, v16.4s
 	WORD    $0x4e31d4e7 // fadd v7.4s, v7.4s, v17.4s
-	ADD     $1, R13, R13
-	CMP     R5, R13
-	BLT     panel128Entry
+	FLDPQ   128(R10), (F16, F17)
+	WORD    $0x4e30d508 // fadd v8.4s, v8.4s, v16.4s
+	WORD    $0x4e31d529 // fadd v9.4s, v9.4s, v17.4s
+	FLDPQ   160(R10), (F16, F17)
+	WORD    $0x4e30d54a // fadd v10.4s, v10.4s, v16.4s
+	WORD    $0x4e31d56b // fadd v11.4s, v11.4s, v17.4s
+	FLDPQ   192(R10), (F16, F17)
+	WORD    $0x4e30d58c // fadd v12.4s, v12.4s, v16.4s
+	WORD    $0x4e31d5ad // fadd v13.4s, v13.4s, v17.4s
+	FLDPQ   224(R10), (F16, F17)
+	WORD    $0x4e30d5ce // fadd v14.4s, v14.4s, v16.4s
+	WORD    $0x4e31d5ef // fadd v15.4s, v15.4s, v17.4s
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     widestEntry
 
-panel128Store:
-	FSTPQ   (F0, F1), 0(R6)
-	FSTPQ   (F2, F3), 32(R6)
-	FSTPQ   (F4, F5), 64(R6)
-	FSTPQ   (F6, F7), 96(R6)
-	ADD     $128, R6, R6
-	ADD     $128, R7, R7
-	CMP     R8, R7
-	BEQ     bagDone
-
-panel128Done:
-
-panel64:
-	MOVD    R8, R9
-	SUB     R7, R9
-	CMP     $64, R9
-	BLT     panel64Done
-	WORD    $0x4e321e40 // and v0.16b, v18.16b, v18.16b
-	WORD    $0x4e331e61 // and v1.16b, v19.16b, v19.16b
-	WORD    $0x4e321e42 // and v2.16b, v18.16b, v18.16b
-	WORD    $0x4e331e63 // and v3.16b, v19.16b, v19.16b
-	CMP     R5, R4
-	BEQ     panel64Store
-	MOVD    R4, R13
-
-panel64Entry:
-	ADD     $24, R13, R9
-	CMP     R1, R9
-	CSEL    GT, R1, R9, R9
-	MOVW    (R0)(R9<<2), R9
-	MUL     R3, R9
-	ADD     R7<<0, R9, R9
-	PRFM    0(R9), PLDL1KEEP
-	ADD     $63, R9, R16
-	PRFM    (R16), PLDL1KEEP
-	MOVW    (R0)(R13<<2), R9
-	CMP     R2, R9
-	BHS     bad
-	MUL     R3, R9
-	ADD     R7<<0, R9, R9
-	FLDPQ   0(R9), (F16, F17)
-	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
-	WORD    $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
-	FLDPQ   32(R9), (F16, F17)
-	WORD    $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
-	WORD    $0x4e31d463 // fadd v3.4s, v3.4s, v17.4s
-	ADD     $1, R13, R13
-	CMP     R5, R13
-	BLT     panel64Entry
-
-panel64Store:
-	FSTPQ   (F0, F1), 0(R6)
-	FSTPQ   (F2, F3), 32(R6)
-	ADD     $64, R6, R6
-	ADD     $64, R7, R7
-	CMP     R8, R7
-	BEQ     bagDone
-
-panel64Done:
-
-panel32:
-	MOVD    R8, R9
-	SUB     R7, R9
-	CMP     $32, R9
-	BLT     panel32Done
-	WORD    $0x4e321e40 // and v0.16b, v18.16b, v18.16b
-	WORD    $0x4e331e61 // and v1.16b, v19.16b, v19.16b
-	CMP     R5, R4
-	BEQ     panel32Store
-	MOVD    R4, R13
-
-panel32Entry:
-	ADD     $24, R13, R9
-	CMP     R1, R9
-	CSEL    GT, R1, R9, R9
-	MOVW    (R0)(R9<<2), R9
-	MUL     R3, R9
-	ADD     R7<<0, R9, R9
-	PRFM    0(R9), PLDL1KEEP
-	ADD     $31, R9, R16
-	PRFM    (R16), PLDL1KEEP
-	MOVW    (R0)(R13<<2), R9
-	CMP     R2, R9
-	BHS     bad
-	MUL     R3, R9
-	ADD     R7<<0, R9, R9
-	FLDPQ   0(R9), (F16, F17)
-	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
-	WORD    $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
-	ADD     $1, R13, R13
-	CMP     R5, R13
-	BLT     panel32Entry
-
-panel32Store:
-	FSTPQ   (F0, F1), 0(R6)
-	ADD     $32, R6, R6
-	ADD     $32, R7, R7
-	CMP     R8, R7
-	BEQ     bagDone
-
-panel32Done:
-
-panel16:
-	MOVD    R8, R9
-	SUB     R7, R9
-	CMP     $16, R9
-	BLT     panel16Done
-	WORD    $0x4e321e40 // and v0.16b, v18.16b, v18.16b
-	CMP     R5, R4
-	BEQ     panel16Store
-	MOVD    R4, R13
-
-panel16Entry:
-	ADD     $24, R13, R9
-	CMP     R1, R9
-	CSEL    GT, R1, R9, R9
-	MOVW    (R0)(R9<<2), R9
-	MUL     R3, R9
-	ADD     R7<<0, R9, R9
-	PRFM    0(R9), PLDL1KEEP
-	ADD     $15, R9, R16
-	PRFM    (R16), PLDL1KEEP
-	MOVW    (R0)(R13<<2), R9
-	CMP     R2, R9
-	BHS     bad
-	MUL     R3, R9
-	ADD     R7<<0, R9, R9
-	FMOVQ   0(R9), F16
-	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
-	ADD     $1, R13, R13
-	CMP     R5, R13
-	BLT     panel16Entry
-
-panel16Store:
-	FMOVQ   F0, 0(R6)
-	ADD     $16, R6, R6
-	ADD     $16, R7, R7
-	CMP     R8, R7
-	BEQ     bagDone
-
-panel16Done:
-
-panel8:
-	MOVD    R8, R9
-	SUB     R7, R9
-	CMP     $8, R9
-	BLT     panel8Done
-	WORD    $0x4e321e40 // and v0.16b, v18.16b, v18.16b
-	CMP     R5, R4
-	BEQ     panel8Store
-	MOVD    R4, R13
-
-panel8Entry:
-	ADD     $24, R13, R9
-	CMP     R1, R9
-	CSEL    GT, R1, R9, R9
-	MOVW    (R0)(R9<<2), R9
-	MUL     R3, R9
-	ADD     R7<<0, R9, R9
-	PRFM    0(R9), PLDL1KEEP
-	MOVW    (R0)(R13<<2), R9
-	CMP     R2, R9
-	BHS     bad
-	MUL     R3, R9
-	ADD     R7<<0, R9, R9
-	FMOVD   0(R9), F16
-	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
-	ADD     $1, R13, R13
-	CMP     R5, R13
-	BLT     panel8Entry
-
-panel8Store:
-	FMOVD   F0, 0(R6)
-	ADD     $8, R6, R6
-	ADD     $8, R7, R7
-	CMP     R8, R7
-	BEQ     bagDone
-
-panel8Done:
-
-panel4:
-	MOVD    R8, R9
-	SUB     R7, R9
-	CMP     $4, R9
-	BLT     panel4Done
-	WORD    $0x4e321e40 // and v0.16b, v18.16b, v18.16b
-	CMP     R5, R4
-	BEQ     panel4Store
-	MOVD    R4, R13
-
-panel4Entry:
-	ADD     $24, R13, R9
-	CMP     R1, R9
-	CSEL    GT, R1, R9, R9
-	MOVW    (R0)(R9<<2), R9
-	MUL     R3, R9
-	ADD     R7<<0, R9, R9
-	PRFM    0(R9), PLDL1KEEP
-	MOVW    (R0)(R13<<2), R9
-	CMP     R2, R9
-	BHS     bad
-	MUL     R3, R9
-	ADD     R7<<0, R9, R9
-	FMOVS   0(R9), F16
-	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
-	ADD     $1, R13, R13
-	CMP     R5, R13
-	BLT     panel4Entry
-
-panel4Store:
-	FMOVS   F0, 0(R6)
-	ADD     $4, R6, R6
-	ADD     $4, R7, R7
-	CMP     R8, R7
-	BEQ     bagDone
-
-panel4Done:
+widestDone:
+	FSTPQ   (F0, F1), 0(R7)
+	FSTPQ   (F2, F3), 32(R7)
+	FSTPQ   (F4, F5), 64(R7)
+	FSTPQ   (F6, F7), 96(R7)
+	FSTPQ   (F8, F9), 128(R7)
+	FSTPQ   (F10, F11), 160(R7)
+	FSTPQ   (F12, F13), 192(R7)
+	FSTPQ   (F14, F15), 224(R7)
+	ADD     $256, R7, R7
+	ADD     $256, R8, R8
+	MOVD    R9, R10
+	SUB     R8, R10
+	B       vectors
 
 bagDone:
-	MOVD    R5, R4
-	ADD     $8, R11, R11
-	CMP     R11, R12
+	MOVD    R6, R4
+	ADD     $8, R12, R12
+	CMP     R12, R13
 	BHS     bag
 	MOVD    $1, R16
 	MOVB    R16, ret+80(FP)
@@ -15618,27 +17884,622 @@ TEXT ·sumBagsFloat32By64(SB), NOSPLIT, $0-81
 	MOVD    last+48(FP), R1
 	MOVD    bound+56(FP), R2
 	MOVD    stride+64(FP), R3
-	MOVD    sums+0(FP), R6
-	MOVD    width+72(FP), R8
-	MOVD    table+8(FP), R10
-	MOVD    ends_base+24(FP), R11
-	MOVD    ends_len+32(FP), R12
-	SUB     $1, R12
-	ADD     R8<<0, R10, R8
-	ADD     R12<<3, R11, R12
+	MOVD    sums+0(FP), R7
+	MOVD    width+72(FP), R9
+	MOVD    table+8(FP), R11
+	MOVD    ends_base+24(FP), R12
+	MOVD    ends_len+32(FP), R13
+	SUB     $1, R13
+	ADD     R9<<0, R11, R9
+	ADD     R13<<3, R12, R13
 	MOVD    $0, R4
 	VDUP    R4, V18.D2
 	VDUP    R4, V19.D2
 
 bag:
-	MOVD    0(R11), R5
-	MOVD    R10, R7
+	MOVD    0(R12), R6
+	MOVD    R11, R8
+	MOVD    R9, R10
+	SUB     R8, R10
+	CMP     $4, R10
+	BGT     upTo4Not
+	WORD    $0x4e321e40 // and v0.16b, v18.16b, v18.16b
+	CMP     R6, R4
+	BEQ     upTo4Done
+	MOVD    R4, R5
 
-panel256:
-	MOVD    R8, R9
-	SUB     R7, R9
-	CMP     $256, R9
-	BLT     panel256Done
+upTo4Entry:
+	ADD     $24, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVD    (R0)(R10<<3), R10
+	MUL     R3, R10
+	ADD     R8<<0, R10, R10
+	PRFM    0(R10), PLDL1KEEP
+	MOVD    (R0)(R5<<3), R10
+	CMP     R2, R10
+	BHS     bad
+	MUL     R3, R10
+	ADD     R9<<0, R10, R16
+	FMOVS   -4(R16), F16
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     upTo4Entry
+
+upTo4Done:
+	MOVD    R9, R10
+	SUB     R8, R10
+	ADD     R10<<0, R7, R7
+	FMOVS   F0, -4(R7)
+	B       bagDone
+
+upTo4Not:
+	CMP     $8, R10
+	BGT     upTo8Not
+	WORD    $0x4e321e40 // and v0.16b, v18.16b, v18.16b
+	CMP     R6, R4
+	BEQ     upTo8Done
+	MOVD    R4, R5
+
+upTo8Entry:
+	ADD     $24, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVD    (R0)(R10<<3), R10
+	MUL     R3, R10
+	ADD     R8<<0, R10, R10
+	PRFM    0(R10), PLDL1KEEP
+	MOVD    (R0)(R5<<3), R10
+	CMP     R2, R10
+	BHS     bad
+	MUL     R3, R10
+	ADD     R9<<0, R10, R16
+	FMOVD   -8(R16), F16
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     upTo8Entry
+
+upTo8Done:
+	MOVD    R9, R10
+	SUB     R8, R10
+	ADD     R10<<0, R7, R7
+	FMOVD   F0, -8(R7)
+	B       bagDone
+
+upTo8Not:
+	CMP     $12, R10
+	BGT     upTo12Not
+	WORD    $0x4e321e40 // and v0.16b, v18.16b, v18.16b
+	WORD    $0x4e321e42 // and v2.16b, v18.16b, v18.16b
+	CMP     R6, R4
+	BEQ     upTo12Done
+	MOVD    R4, R5
+
+upTo12Entry:
+	ADD     $24, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVD    (R0)(R10<<3), R10
+	MUL     R3, R10
+	ADD     R8<<0, R10, R10
+	PRFM    0(R10), PLDL1KEEP
+	ADD     $15, R10, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVD    (R0)(R5<<3), R10
+	CMP     R2, R10
+	BHS     bad
+	MUL     R3, R10
+	ADD     R9<<0, R10, R16
+	FMOVD   -8(R16), F16
+	WORD    $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
+	ADD     R8<<0, R10, R10
+	FMOVD   0(R10), F16
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     upTo12Entry
+
+upTo12Done:
+	FMOVD   F0, 0(R7)
+	MOVD    R9, R10
+	SUB     R8, R10
+	ADD     R10<<0, R7, R7
+	FMOVD   F2, -8(R7)
+	B       bagDone
+
+upTo12Not:
+	CMP     $16, R10
+	BGT     upTo16Not
+	WORD    $0x4e321e40 // and v0.16b, v18.16b, v18.16b
+	CMP     R6, R4
+	BEQ     upTo16Done
+	MOVD    R4, R5
+
+upTo16Entry:
+	ADD     $24, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVD    (R0)(R10<<3), R10
+	MUL     R3, R10
+	ADD     R8<<0, R10, R10
+	PRFM    0(R10), PLDL1KEEP
+	ADD     $15, R10, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVD    (R0)(R5<<3), R10
+	CMP     R2, R10
+	BHS     bad
+	MUL     R3, R10
+	ADD     R9<<0, R10, R16
+	FMOVQ   -16(R16), F16
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     upTo16Entry
+
+upTo16Done:
+	MOVD    R9, R10
+	SUB     R8, R10
+	ADD     R10<<0, R7, R7
+	FMOVQ   F0, -16(R7)
+	B       bagDone
+
+upTo16Not:
+	CMP     $28, R10
+	BGT     upTo28Not
+	WORD    $0x4e321e40 // and v0.16b, v18.16b, v18.16b
+	WORD    $0x4e321e42 // and v2.16b, v18.16b, v18.16b
+	CMP     R6, R4
+	BEQ     upTo28Done
+	MOVD    R4, R5
+
+upTo28Entry:
+	ADD     $24, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVD    (R0)(R10<<3), R10
+	MUL     R3, R10
+	ADD     R8<<0, R10, R10
+	PRFM    0(R10), PLDL1KEEP
+	ADD     $31, R10, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVD    (R0)(R5<<3), R10
+	CMP     R2, R10
+	BHS     bad
+	MUL     R3, R10
+	ADD     R9<<0, R10, R16
+	FMOVQ   -16(R16), F16
+	WORD    $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
+	ADD     R8<<0, R10, R10
+	FMOVQ   0(R10), F16
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     upTo28Entry
+
+upTo28Done:
+	FMOVQ   F0, 0(R7)
+	MOVD    R9, R10
+	SUB     R8, R10
+	ADD     R10<<0, R7, R7
+	FMOVQ   F2, -16(R7)
+	B       bagDone
+
+upTo28Not:
+
+vectors:
+	CMP     $256, R10
+	BGT     widest
+	CMP     $32, R10
+	BGT     upTo32Not
+	WORD    $0x4e321e40 // and v0.16b, v18.16b, v18.16b
+	WORD    $0x4e331e61 // and v1.16b, v19.16b, v19.16b
+	CMP     R6, R4
+	BEQ     upTo32Done
+	MOVD    R4, R5
+
+upTo32Entry:
+	ADD     $24, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVD    (R0)(R10<<3), R10
+	MUL     R3, R10
+	ADD     R8<<0, R10, R10
+	PRFM    0(R10), PLDL1KEEP
+	ADD     $31, R10, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVD    (R0)(R5<<3), R10
+	CMP     R2, R10
+	BHS     bad
+	MUL     R3, R10
+	ADD     R9<<0, R10, R16
+	FLDPQ   -32(R16), (F16, F17)
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	WORD    $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     upTo32Entry
+
+upTo32Done:
+	MOVD    R9, R10
+	SUB     R8, R10
+	ADD     R10<<0, R7, R7
+	FSTPQ   (F0, F1), -32(R7)
+	B       bagDone
+
+upTo32Not:
+	CMP     $64, R10
+	BGT     upTo64Not
+	WORD    $0x4e321e40 // and v0.16b, v18.16b, v18.16b
+	WORD    $0x4e331e61 // and v1.16b, v19.16b, v19.16b
+	WORD    $0x4e321e42 // and v2.16b, v18.16b, v18.16b
+	WORD    $0x4e331e63 // and v3.16b, v19.16b, v19.16b
+	CMP     R6, R4
+	BEQ     upTo64Done
+	MOVD    R4, R5
+
+upTo64Entry:
+	ADD     $24, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVD    (R0)(R10<<3), R10
+	MUL     R3, R10
+	ADD     R8<<0, R10, R10
+	PRFM    0(R10), PLDL1KEEP
+	ADD     $63, R10, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVD    (R0)(R5<<3), R10
+	CMP     R2, R10
+	BHS     bad
+	MUL     R3, R10
+	ADD     R9<<0, R10, R16
+	FLDPQ   -32(R16), (F16, F17)
+	WORD    $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
+	WORD    $0x4e31d463 // fadd v3.4s, v3.4s, v17.4s
+	ADD     R8<<0, R10, R10
+	FLDPQ   0(R10), (F16, F17)
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	WORD    $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     upTo64Entry
+
+upTo64Done:
+	FSTPQ   (F0, F1), 0(R7)
+	MOVD    R9, R10
+	SUB     R8, R10
+	ADD     R10<<0, R7, R7
+	FSTPQ   (F2, F3), -32(R7)
+	B       bagDone
+
+upTo64Not:
+	CMP     $96, R10
+	BGT     upTo96Not
+	WORD    $0x4e321e40 // and v0.16b, v18.16b, v18.16b
+	WORD    $0x4e331e61 // and v1.16b, v19.16b, v19.16b
+	WORD    $0x4e321e42 // and v2.16b, v18.16b, v18.16b
+	WORD    $0x4e331e63 // and v3.16b, v19.16b, v19.16b
+	WORD    $0x4e321e44 // and v4.16b, v18.16b, v18.16b
+	WORD    $0x4e331e65 // and v5.16b, v19.16b, v19.16b
+	CMP     R6, R4
+	BEQ     upTo96Done
+	MOVD    R4, R5
+
+upTo96Entry:
+	ADD     $24, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVD    (R0)(R10<<3), R10
+	MUL     R3, R10
+	ADD     R8<<0, R10, R10
+	PRFM    0(R10), PLDL1KEEP
+	PRFM    64(R10), PLDL1KEEP
+	ADD     $95, R10, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVD    (R0)(R5<<3), R10
+	CMP     R2, R10
+	BHS     bad
+	MUL     R3, R10
+	ADD     R9<<0, R10, R16
+	FLDPQ   -32(R16), (F16, F17)
+	WORD    $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
+	WORD    $0x4e31d4a5 // fadd v5.4s, v5.4s, v17.4s
+	ADD     R8<<0, R10, R10
+	FLDPQ   0(R10), (F16, F17)
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	WORD    $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
+	FLDPQ   32(R10), (F16, F17)
+	WORD    $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
+	WORD    $0x4e31d463 // fadd v3.4s, v3.4s, v17.4s
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     upTo96Entry
+
+upTo96Done:
+	FSTPQ   (F0, F1), 0(R7)
+	FSTPQ   (F2, F3), 32(R7)
+	MOVD    R9, R10
+	SUB     R8, R10
+	ADD     R10<<0, R7, R7
+	FSTPQ   (F4, F5), -32(R7)
+	B       bagDone
+
+upTo96Not:
+	CMP     $128, R10
+	BGT     upTo128Not
+	WORD    $0x4e321e40 // and v0.16b, v18.16b, v18.16b
+	WORD    $0x4e331e61 // and v1.16b, v19.16b, v19.16b
+	WORD    $0x4e321e42 // and v2.16b, v18.16b, v18.16b
+	WORD    $0x4e331e63 // and v3.16b, v19.16b, v19.16b
+	WORD    $0x4e321e44 // and v4.16b, v18.16b, v18.16b
+	WORD    $0x4e331e65 // and v5.16b, v19.16b, v19.16b
+	WORD    $0x4e321e46 // and v6.16b, v18.16b, v18.16b
+	WORD    $0x4e331e67 // and v7.16b, v19.16b, v19.16b
+	CMP     R6, R4
+	BEQ     upTo128Done
+	MOVD    R4, R5
+
+upTo128Entry:
+	ADD     $24, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVD    (R0)(R10<<3), R10
+	MUL     R3, R10
+	ADD     R8<<0, R10, R10
+	PRFM    0(R10), PLDL1KEEP
+	PRFM    64(R10), PLDL1KEEP
+	ADD     $127, R10, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVD    (R0)(R5<<3), R10
+	CMP     R2, R10
+	BHS     bad
+	MUL     R3, R10
+	ADD     R9<<0, R10, R16
+	FLDPQ   -32(R16), (F16, F17)
+	WORD    $0x4e30d4c6 // fadd v6.4s, v6.4s, v16.4s
+	WORD    $0x4e31d4e7 // fadd v7.4s, v7.4s, v17.4s
+	ADD     R8<<0, R10, R10
+	FLDPQ   0(R10), (F16, F17)
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	WORD    $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
+	FLDPQ   32(R10), (F16, F17)
+	WORD    $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
+	WORD    $0x4e31d463 // fadd v3.4s, v3.4s, v17.4s
+	FLDPQ   64(R10), (F16, F17)
+	WORD    $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
+	WORD    $0x4e31d4a5 // fadd v5.4s, v5.4s, v17.4s
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     upTo128Entry
+
+upTo128Done:
+	FSTPQ   (F0, F1), 0(R7)
+	FSTPQ   (F2, F3), 32(R7)
+	FSTPQ   (F4, F5), 64(R7)
+	MOVD    R9, R10
+	SUB     R8, R10
+	ADD     R10<<0, R7, R7
+	FSTPQ   (F6, F7), -32(R7)
+	B       bagDone
+
+upTo128Not:
+	CMP     $160, R10
+	BGT     upTo160Not
+	WORD    $0x4e321e40 // and v0.16b, v18.16b, v18.16b
+	WORD    $0x4e331e61 // and v1.16b, v19.16b, v19.16b
+	WORD    $0x4e321e42 // and v2.16b, v18.16b, v18.16b
+	WORD    $0x4e331e63 // and v3.16b, v19.16b, v19.16b
+	WORD    $0x4e321e44 // and v4.16b, v18.16b, v18.16b
+	WORD    $0x4e331e65 // and v5.16b, v19.16b, v19.16b
+	WORD    $0x4e321e46 // and v6.16b, v18.16b, v18.16b
+	WORD    $0x4e331e67 // and v7.16b, v19.16b, v19.16b
+	WORD    $0x4e321e48 // and v8.16b, v18.16b, v18.16b
+	WORD    $0x4e331e69 // and v9.16b, v19.16b, v19.16b
+	CMP     R6, R4
+	BEQ     upTo160Done
+	MOVD    R4, R5
+
+upTo160Entry:
+	ADD     $24, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVD    (R0)(R10<<3), R10
+	MUL     R3, R10
+	ADD     R8<<0, R10, R10
+	PRFM    0(R10), PLDL1KEEP
+	PRFM    64(R10), PLDL1KEEP
+	PRFM    128(R10), PLDL1KEEP
+	ADD     $159, R10, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVD    (R0)(R5<<3), R10
+	CMP     R2, R10
+	BHS     bad
+	MUL     R3, R10
+	ADD     R9<<0, R10, R16
+	FLDPQ   -32(R16), (F16, F17)
+	WORD    $0x4e30d508 // fadd v8.4s, v8.4s, v16.4s
+	WORD    $0x4e31d529 // fadd v9.4s, v9.4s, v17.4s
+	ADD     R8<<0, R10, R10
+	FLDPQ   0(R10), (F16, F17)
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	WORD    $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
+	FLDPQ   32(R10), (F16, F17)
+	WORD    $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
+	WORD    $0x4e31d463 // fadd v3.4s, v3.4s, v17.4s
+	FLDPQ   64(R10), (F16, F17)
+	WORD    $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
+	WORD    $0x4e31d4a5 // fadd v5.4s, v5.4s, v17.4s
+	FLDPQ   96(R10), (F16, F17)
+	WORD    $0x4e30d4c6 // fadd v6.4s, v6.4s, v16.4s
+	WORD    $0x4e31d4e7 // fadd v7.4s, v7.4s, v17.4s
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     upTo160Entry
+
+upTo160Done:
+	FSTPQ   (F0, F1), 0(R7)
+	FSTPQ   (F2, F3), 32(R7)
+	FSTPQ   (F4, F5), 64(R7)
+	FSTPQ   (F6, F7), 96(R7)
+	MOVD    R9, R10
+	SUB     R8, R10
+	ADD     R10<<0, R7, R7
+	FSTPQ   (F8, F9), -32(R7)
+	B       bagDone
+
+upTo160Not:
+	CMP     $192, R10
+	BGT     upTo192Not
+	WORD    $0x4e321e40 // and v0.16b, v18.16b, v18.16b
+	WORD    $0x4e331e61 // and v1.16b, v19.16b, v19.16b
+	WORD    $0x4e321e42 // and v2.16b, v18.16b, v18.16b
+	WORD    $0x4e331e63 // and v3.16b, v19.16b, v19.16b
+	WORD    $0x4e321e44 // and v4.16b, v18.16b, v18.16b
+	WORD    $0x4e331e65 // and v5.16b, v19.16b, v19.16b
+	WORD    $0x4e321e46 // and v6.16b, v18.16b, v18.16b
+	WORD    $0x4e331e67 // and v7.16b, v19.16b, v19.16b
+	WORD    $0x4e321e48 // and v8.16b, v18.16b, v18.16b
+	WORD    $0x4e331e69 // and v9.16b, v19.16b, v19.16b
+	WORD    $0x4e321e4a // and v10.16b, v18.16b, v18.16b
+	WORD    $0x4e331e6b // and v11.16b, v19.16b, v19.16b
+	CMP     R6, R4
+	BEQ     upTo192Done
+	MOVD    R4, R5
+
+upTo192Entry:
+	ADD     $24, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVD    (R0)(R10<<3), R10
+	MUL     R3, R10
+	ADD     R8<<0, R10, R10
+	PRFM    0(R10), PLDL1KEEP
+	PRFM    64(R10), PLDL1KEEP
+	PRFM    128(R10), PLDL1KEEP
+	ADD     $191, R10, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVD    (R0)(R5<<3), R10
+	CMP     R2, R10
+	BHS     bad
+	MUL     R3, R10
+	ADD     R9<<0, R10, R16
+	FLDPQ   -32(R16), (F16, F17)
+	WORD    $0x4e30d54a // fadd v10.4s, v10.4s, v16.4s
+	WORD    $0x4e31d56b // fadd v11.4s, v11.4s, v17.4s
+	ADD     R8<<0, R10, R10
+	FLDPQ   0(R10), (F16, F17)
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	WORD    $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
+	FLDPQ   32(R10), (F16, F17)
+	WORD    $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
+	WORD    $0x4e31d463 // fadd v3.4s, v3.4s, v17.4s
+	FLDPQ   64(R10), (F16, F17)
+	WORD    $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
+	WORD    $0x4e31d4a5 // fadd v5.4s, v5.4s, v17.4s
+	FLDPQ   96(R10), (F16, F17)
+	WORD    $0x4e30d4c6 // fadd v6.4s, v6.4s, v16.4s
+	WORD    $0x4e31d4e7 // fadd v7.4s, v7.4s, v17.4s
+	FLDPQ   128(R10), (F16, F17)
+	WORD    $0x4e30d508 // fadd v8.4s, v8.4s, v16.4s
+	WORD    $0x4e31d529 // fadd v9.4s, v9.4s, v17.4s
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     upTo192Entry
+
+upTo192Done:
+	FSTPQ   (F0, F1), 0(R7)
+	FSTPQ   (F2, F3), 32(R7)
+	FSTPQ   (F4, F5), 64(R7)
+	FSTPQ   (F6, F7), 96(R7)
+	FSTPQ   (F8, F9), 128(R7)
+	MOVD    R9, R10
+	SUB     R8, R10
+	ADD     R10<<0, R7, R7
+	FSTPQ   (F10, F11), -32(R7)
+	B       bagDone
+
+upTo192Not:
+	CMP     $224, R10
+	BGT     upTo224Not
+	WORD    $0x4e321e40 // and v0.16b, v18.16b, v18.16b
+	WORD    $0x4e331e61 // and v1.16b, v19.16b, v19.16b
+	WORD    $0x4e321e42 // and v2.16b, v18.16b, v18.16b
+	WORD    $0x4e331e63 // and v3.16b, v19.16b, v19.16b
+	WORD    $0x4e321e44 // and v4.16b, v18.16b, v18.16b
+	WORD    $0x4e331e65 // and v5.16b, v19.16b, v19.16b
+	WORD    $0x4e321e46 // and v6.16b, v18.16b, v18.16b
+	WORD    $0x4e331e67 // and v7.16b, v19.16b, v19.16b
+	WORD    $0x4e321e48 // and v8.16b, v18.16b, v18.16b
+	WORD    $0x4e331e69 // and v9.16b, v19.16b, v19.16b
+	WORD    $0x4e321e4a // and v10.16b, v18.16b, v18.16b
+	WORD    $0x4e331e6b // and v11.16b, v19.16b, v19.16b
+	WORD    $0x4e321e4c // and v12.16b, v18.16b, v18.16b
+	WORD    $0x4e331e6d // and v13.16b, v19.16b, v19.16b
+	CMP     R6, R4
+	BEQ     upTo224Done
+	MOVD    R4, R5
+
+upTo224Entry:
+	ADD     $24, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVD    (R0)(R10<<3), R10
+	MUL     R3, R10
+	ADD     R8<<0, R10, R10
+	PRFM    0(R10), PLDL1KEEP
+	PRFM    64(R10), PLDL1KEEP
+	PRFM    128(R10), PLDL1KEEP
+	PRFM    192(R10), PLDL1KEEP
+	ADD     $223, R10, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVD    (R0)(R5<<3), R10
+	CMP     R2, R10
+	BHS     bad
+	MUL     R3, R10
+	ADD     R9<<0, R10, R16
+	FLDPQ   -32(R16), (F16, F17)
+	WORD    $0x4e30d58c // fadd v12.4s, v12.4s, v16.4s
+	WORD    $0x4e31d5ad // fadd v13.4s, v13.4s, v17.4s
+	ADD     R8<<0, R10, R10
+	FLDPQ   0(R10), (F16, F17)
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	WORD    $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
+	FLDPQ   32(R10), (F16, F17)
+	WORD    $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
+	WORD    $0x4e31d463 // fadd v3.4s, v3.4s, v17.4s
+	FLDPQ   64(R10), (F16, F17)
+	WORD    $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
+	WORD    $0x4e31d4a5 // fadd v5.4s, v5.4s, v17.4s
+	FLDPQ   96(R10), (F16, F17)
+	WORD    $0x4e30d4c6 // fadd v6.4s, v6.4s, v16.4s
+	WORD    $0x4e31d4e7 // fadd v7.4s, v7.4s, v17.4s
+	FLDPQ   128(R10), (F16, F17)
+	WORD    $0x4e30d508 // fadd v8.4s, v8.4s, v16.4s
+	WORD    $0x4e31d529 // fadd v9.4s, v9.4s, v17.4s
+	FLDPQ   160(R10), (F16, F17)
+	WORD    $0x4e30d54a // fadd v10.4s, v10.4s, v16.4s
+	WORD    $0x4e31d56b // fadd v11.4s, v11.4s, v17.4s
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     upTo224Entry
+
+upTo224Done:
+	FSTPQ   (F0, F1), 0(R7)
+	FSTPQ   (F2, F3), 32(R7)
+	FSTPQ   (F4, F5), 64(R7)
+	FSTPQ   (F6, F7), 96(R7)
+	FSTPQ   (F8, F9), 128(R7)
+	FSTPQ   (F10, F11), 160(R7)
+	MOVD    R9, R10
+	SUB     R8, R10
+	ADD     R10<<0, R7, R7
+	FSTPQ   (F12, F13), -32(R7)
+	B       bagDone
+
+upTo224Not:
+	CMP     $256, R10
+	BGT     upTo256Not
 	WORD    $0x4e321e40 // and v0.16b, v18.16b, v18.16b
 	WORD    $0x4e331e61 // and v1.16b, v19.16b, v19.16b
 	WORD    $0x4e321e42 // and v2.16b, v18.16b, v18.16b
@@ -15655,78 +18516,74 @@ panel256:
 	WORD    $0x4e331e6d // and v13.16b, v19.16b, v19.16b
 	WORD    $0x4e321e4e // and v14.16b, v18.16b, v18.16b
 	WORD    $0x4e331e6f // and v15.16b, v19.16b, v19.16b
-	CMP     R5, R4
-	BEQ     panel256Store
-	MOVD    R4, R13
+	CMP     R6, R4
+	BEQ     upTo256Done
+	MOVD    R4, R5
 
-panel256Entry:
-	ADD     $24, R13, R9
-	CMP     R1, R9
-	CSEL    GT, R1, R9, R9
-	MOVD    (R0)(R9<<3), R9
-	MUL     R3, R9
-	ADD     R7<<0, R9, R9
-	PRFM    0(R9), PLDL1KEEP
-	PRFM    64(R9), PLDL1KEEP
-	PRFM    128(R9), PLDL1KEEP
-	PRFM    192(R9), PLDL1KEEP
-	ADD     $255, R9, R16
+upTo256Entry:
+	ADD     $24, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVD    (R0)(R10<<3), R10
+	MUL     R3, R10
+	ADD     R8<<0, R10, R10
+	PRFM    0(R10), PLDL1KEEP
+	PRFM    64(R10), PLDL1KEEP
+	PRFM    128(R10), PLDL1KEEP
+	PRFM    192(R10), PLDL1KEEP
+	ADD     $255, R10, R16
 	PRFM    (R16), PLDL1KEEP
-	MOVD    (R0)(R13<<3), R9
-	CMP     R2, R9
+	MOVD    (R0)(R5<<3), R10
+	CMP     R2, R10
 	BHS     bad
-	MUL     R3, R9
-	ADD     R7<<0, R9, R9
-	FLDPQ   0(R9), (F16, F17)
-	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
-	WORD    $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
-	FLDPQ   32(R9), (F16, F17)
-	WORD    $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
-	WORD    $0x4e31d463 // fadd v3.4s, v3.4s, v17.4s
-	FLDPQ   64(R9), (F16, F17)
-	WORD    $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
-	WORD    $0x4e31d4a5 // fadd v5.4s, v5.4s, v17.4s
-	FLDPQ   96(R9), (F16, F17)
-	WORD    $0x4e30d4c6 // fadd v6.4s, v6.4s, v16.4s
-	WORD    $0x4e31d4e7 // fadd v7.4s, v7.4s, v17.4s
-	FLDPQ   128(R9), (F16, F17)
-	WORD    $0x4e30d508 // fadd v8.4s, v8.4s, v16.4s
-	WORD    $0x4e31d529 // fadd v9.4s, v9.4s, v17.4s
-	FLDPQ   160(R9), (F16, F17)
-	WORD    $0x4e30d54a // fadd v10.4s, v10.4s, v16.4s
-	WORD    $0x4e31d56b // fadd v11.4s, v11.4s, v17.4s
-	FLDPQ   192(R9), (F16, F17)
-	WORD    $0x4e30d58c // fadd v12.4s, v12.4s, v16.4s
-	WORD    $0x4e31d5ad // fadd v13.4s, v13.4s, v17.4s
-	FLDPQ   224(R9), (F16, F17)
+	MUL     R3, R10
+	ADD     R9<<0, R10, R16
+	FLDPQ   -32(R16), (F16, F17)
 	WORD    $0x4e30d5ce // fadd v14.4s, v14.4s, v16.4s
 	WORD    $0x4e31d5ef // fadd v15.4s, v15.4s, v17.4s
-	ADD     $1, R13, R13
-	CMP     R5, R13
-	BLT     panel256Entry
+	ADD     R8<<0, R10, R10
+	FLDPQ   0(R10), (F16, F17)
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	WORD    $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
+	FLDPQ   32(R10), (F16, F17)
+	WORD    $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
+	WORD    $0x4e31d463 // fadd v3.4s, v3.4s, v17.4s
+	FLDPQ   64(R10), (F16, F17)
+	WORD    $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
+	WORD    $0x4e31d4a5 // fadd v5.4s, v5.4s, v17.4s
+	FLDPQ   96(R10), (F16, F17)
+	WORD    $0x4e30d4c6 // fadd v6.4s, v6.4s, v16.4s
+	WORD    $0x4e31d4e7 // fadd v7.4s, v7.4s, v17.4s
+	FLDPQ   128(R10), (F16, F17)
+	WORD    $0x4e30d508 // fadd v8.4s, v8.4s, v16.4s
+	WORD    $0x4e31d529 // fadd v9.4s, v9.4s, v17.4s
+	FLDPQ   160(R10), (F16, F17)
+	WORD    $0x4e30d54a // fadd v10.4s, v10.4s, v16.4s
+	WORD    $0x4e31d56b // fadd v11.4s, v11.4s, v17.4s
+	FLDPQ   192(R10), (F16, F17)
+	WORD    $0x4e30d58c // fadd v12.4s, v12.4s, v16.4s
+	WORD    $0x4e31d5ad // fadd v13.4s, v13.4s, v17.4s
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     upTo256Entry
 
-panel256Store:
-	FSTPQ   (F0, F1), 0(R6)
-	FSTPQ   (F2, F3), 32(R6)
-	FSTPQ   (F4, F5), 64(R6)
-	FSTPQ   (F6, F7), 96(R6)
-	FSTPQ   (F8, F9), 128(R6)
-	FSTPQ   (F10, F11), 160(R6)
-	FSTPQ   (F12, F13), 192(R6)
-	FSTPQ   (F14, F15), 224(R6)
-	ADD     $256, R6, R6
-	ADD     $256, R7, R7
-	CMP     R8, R7
-	BEQ     bagDone
-	B       panel256
+upTo256Done:
+	FSTPQ   (F0, F1), 0(R7)
+	FSTPQ   (F2, F3), 32(R7)
+	FSTPQ   (F4, F5), 64(R7)
+	FSTPQ   (F6, F7), 96(R7)
+	FSTPQ   (F8, F9), 128(R7)
+	FSTPQ   (F10, F11), 160(R7)
+	FSTPQ   (F12, F13), 192(R7)
+	MOVD    R9, R10
+	SUB     R8, R10
+	ADD     R10<<0, R7, R7
+	FSTPQ   (F14, F15), -32(R7)
+	B       bagDone
 
-panel256Done:
+upTo256Not:
 
-panel128:
-	MOVD    R8, R9
-	SUB     R7, R9
-	CMP     $128, R9
-	BLT     panel128Done
+widest:
 	WORD    $0x4e321e40 // and v0.16b, v18.16b, v18.16b
 	WORD    $0x4e331e61 // and v1.16b, v19.16b, v19.16b
 	WORD    $0x4e321e42 // and v2.16b, v18.16b, v18.16b
@@ -15735,264 +18592,83 @@ panel128:
 	WORD    $0x4e331e65 // and v5.16b, v19.16b, v19.16b
 	WORD    $0x4e321e46 // and v6.16b, v18.16b, v18.16b
 	WORD    $0x4e331e67 // and v7.16b, v19.16b, v19.16b
-	CMP     R5, R4
-	BEQ     panel128Store
-	MOVD    R4, R13
+	WORD    $0x4e321e48 // and v8.16b, v18.16b, v18.16b
+	WORD    $0x4e331e69 // and v9.16b, v19.16b, v19.16b
+	WORD    $0x4e321e4a // and v10.16b, v18.16b, v18.16b
+	WORD    $0x4e331e6b // and v11.16b, v19.16b, v19.16b
+	WORD    $0x4e321e4c // and v12.16b, v18.16b, v18.16b
+	WORD    $0x4e331e6d // and v13.16b, v19.16b, v19.16b
+	WORD    $0x4e321e4e // and v14.16b, v18.16b, v18.16b
+	WORD    $0x4e331e6f // and v15.16b, v19.16b, v19.16b
+	CMP     R6, R4
+	BEQ     widestDone
+	MOVD    R4, R5
 
-panel128Entry:
-	ADD     $24, R13, R9
-	CMP     R1, R9
-	CSEL    GT, R1, R9, R9
-	MOVD    (R0)(R9<<3), R9
-	MUL     R3, R9
-	ADD     R7<<0, R9, R9
-	PRFM    0(R9), PLDL1KEEP
-	PRFM    64(R9), PLDL1KEEP
-	ADD     $127, R9, R16
+widestEntry:
+	ADD     $24, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVD    (R0)(R10<<3), R10
+	MUL     R3, R10
+	ADD     R8<<0, R10, R10
+	PRFM    0(R10), PLDL1KEEP
+	PRFM    64(R10), PLDL1KEEP
+	PRFM    128(R10), PLDL1KEEP
+	PRFM    192(R10), PLDL1KEEP
+	ADD     $255, R10, R16
 	PRFM    (R16), PLDL1KEEP
-	MOVD    (R0)(R13<<3), R9
-	CMP     R2, R9
+	MOVD    (R0)(R5<<3), R10
+	CMP     R2, R10
 	BHS     bad
-	MUL     R3, R9
-	ADD     R7<<0, R9, R9
-	FLDPQ   0(R9), (F16, F17)
+	MUL     R3, R10
+	ADD     R8<<0, R10, R10
+	FLDPQ   0(R10), (F16, F17)
 	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
 	WORD    $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
-	FLDPQ   32(R9), (F16, F17)
+	FLDPQ   32(R10), (F16, F17)
 	WORD    $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
 	WORD    $0x4e31d463 // fadd v3.4s, v3.4s, v17.4s
-	FLDPQ   64(R9), (F16, F17)
+	FLDPQ   64(R10), (F16, F17)
 	WORD    $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
 	WORD    $0x4e31d4a5 // fadd v5.4s, v5.4s, v17.4s
-	FLDPQ   96(R9), (F16, F17)
+	FLDPQ   96(R10), (F16, F17)
 	WORD    $0x4e30d4c6 // fadd v6.4s, v6.4s, v16.4s
 	WORD    $0x4e31d4e7 // fadd v7.4s, v7.4s, v17.4s
-	ADD     $1, R13, R13
-	CMP     R5, R13
-	BLT     panel128Entry
+	FLDPQ   128(R10), (F16, F17)
+	WORD    $0x4e30d508 // fadd v8.4s, v8.4s, v16.4s
+	WORD    $0x4e31d529 // fadd v9.4s, v9.4s, v17.4s
+	FLDPQ   160(R10), (F16, F17)
+	WORD    $0x4e30d54a // fadd v10.4s, v10.4s, v16.4s
+	WORD    $0x4e31d56b // fadd v11.4s, v11.4s, v17.4s
+	FLDPQ   192(R10), (F16, F17)
+	WORD    $0x4e30d58c // fadd v12.4s, v12.4s, v16.4s
+	WORD    $0x4e31d5ad // fadd v13.4s, v13.4s, v17.4s
+	FLDPQ   224(R10), (F16, F17)
+	WORD    $0x4e30d5ce // fadd v14.4s, v14.4s, v16.4s
+	WORD    $0x4e31d5ef // fadd v15.4s, v15.4s, v17.4s
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     widestEntry
 
-panel128Store:
-	FSTPQ   (F0, F1), 0(R6)
-	FSTPQ   (F2, F3), 32(R6)
-	FSTPQ   (F4, F5), 64(R6)
-	FSTPQ   (F6, F7), 96(R6)
-	ADD     $128, R6, R6
-	ADD     $128, R7, R7
-	CMP     R8, R7
-	BEQ     bagDone
-
-panel128Done:
-
-panel64:
-	MOVD    R8, R9
-	SUB     R7, R9
-	CMP     $64, R9
-	BLT     panel64Done
-	WORD    $0x4e321e40 // and v0.16b, v18.16b, v18.16b
-	WORD    $0x4e331e61 // and v1.16b, v19.16b, v19.16b
-	WORD    $0x4e321e42 // and v2.16b, v18.16b, v18.16b
-	WORD    $0x4e331e63 // and v3.16b, v19.16b, v19.16b
-	CMP     R5, R4
-	BEQ     panel64Store
-	MOVD    R4, R13
-
-panel64Entry:
-	ADD     $24, R13, R9
-	CMP     R1, R9
-	CSEL    GT, R1, R9, R9
-	MOVD    (R0)(R9<<3), R9
-	MUL     R3, R9
-	ADD     R7<<0, R9, R9
-	PRFM    0(R9), PLDL1KEEP
-	ADD     $63, R9, R16
-	PRFM    (R16), PLDL1KEEP
-	MOVD    (R0)(R13<<3), R9
-	CMP     R2, R9
-	BHS     bad
-	MUL     R3, R9
-	ADD     R7<<0, R9, R9
-	FLDPQ   0(R9), (F16, F17)
-	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
-	WORD    $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
-	FLDPQ   32(R9), (F16, F17)
-	WORD    $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
-	WORD    $0x4e31d463 // fadd v3.4s, v3.4s, v17.4s
-	ADD     $1, R13, R13
-	CMP     R5, R13
-	BLT     panel64Entry
-
-panel64Store:
-	FSTPQ   (F0, F1), 0(R6)
-	FSTPQ   (F2, F3), 32(R6)
-	ADD     $64, R6, R6
-	ADD     $64, R7, R7
-	CMP     R8, R7
-	BEQ     bagDone
-
-panel64Done:
-
-panel32:
-	MOVD    R8, R9
-	SUB     R7, R9
-	CMP     $32, R9
-	BLT     panel32Done
-	WORD    $0x4e321e40 // and v0.16b, v18.16b, v18.16b
-	WORD    $0x4e331e61 // and v1.16b, v19.16b, v19.16b
-	CMP     R5, R4
-	BEQ     panel32Store
-	MOVD    R4, R13
-
-panel32Entry:
-	ADD     $24, R13, R9
-	CMP     R1, R9
-	CSEL    GT, R1, R9, R9
-	MOVD    (R0)(R9<<3), R9
-	MUL     R3, R9
-	ADD     R7<<0, R9, R9
-	PRFM    0(R9), PLDL1KEEP
-	ADD     $31, R9, R16
-	PRFM    (R16), PLDL1KEEP
-	MOVD    (R0)(R13<<3), R9
-	CMP     R2, R9
-	BHS     bad
-	MUL     R3, R9
-	ADD     R7<<0, R9, R9
-	FLDPQ   0(R9), (F16, F17)
-	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
-	WORD    $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
-	ADD     $1, R13, R13
-	CMP     R5, R13
-	BLT     panel32Entry
-
-panel32Store:
-	FSTPQ   (F0, F1), 0(R6)
-	ADD     $32, R6, R6
-	ADD     $32, R7, R7
-	CMP     R8, R7
-	BEQ     bagDone
-
-panel32Done:
-
-panel16:
-	MOVD    R8, R9
-	SUB     R7, R9
-	CMP     $16, R9
-	BLT     panel16Done
-	WORD    $0x4e321e40 // and v0.16b, v18.16b, v18.16b
-	CMP     R5, R4
-	BEQ     panel16Store
-	MOVD    R4, R13
-
-panel16Entry:
-	ADD     $24, R13, R9
-	CMP     R1, R9
-	CSEL    GT, R1, R9, R9
-	MOVD    (R0)(R9<<3), R9
-	MUL     R3, R9
-	ADD     R7<<0, R9, R9
-	PRFM    0(R9), PLDL1KEEP
-	ADD     $15, R9, R16
-	PRFM    (R16), PLDL1KEEP
-	MOVD    (R0)(R13<<3), R9
-	CMP     R2, R9
-	BHS     bad
-	MUL     R3, R9
-	ADD     R7<<0, R9, R9
-	FMOVQ   0(R9), F16
-	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
-	ADD     $1, R13, R13
-	CMP     R5, R13
-	BLT     panel16Entry
-
-panel16Store:
-	FMOVQ   F0, 0(R6)
-	ADD     $16, R6, R6
-	ADD     $16, R7, R7
-	CMP     R8, R7
-	BEQ     bagDone
-
-panel16Done:
-
-panel8:
-	MOVD    R8, R9
-	SUB     R7, R9
-	CMP     $8, R9
-	BLT     panel8Done
-	WORD    $0x4e321e40 // and v0.16b, v18.16b, v18.16b
-	CMP     R5, R4
-	BEQ     panel8Store
-	MOVD    R4, R13
-
-panel8Entry:
-	ADD     $24, R13, R9
-	CMP     R1, R9
-	CSEL    GT, R1, R9, R9
-	MOVD    (R0)(R9<<3), R9
-	MUL     R3, R9
-	ADD     R7<<0, R9, R9
-	PRFM    0(R9), PLDL1KEEP
-	MOVD    (R0)(R13<<3), R9
-	CMP     R2, R9
-	BHS     bad
-	MUL     R3, R9
-	ADD     R7<<0, R9, R9
-	FMOVD   0(R9), F16
-	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
-	ADD     $1, R13, R13
-	CMP     R5, R13
-	BLT     panel8Entry
-
-panel8Store:
-	FMOVD   F0, 0(R6)
-	ADD     $8, R6, R6
-	ADD     $8, R7, R7
-	CMP     R8, R7
-	BEQ     bagDone
-
-panel8Done:
-
-panel4:
-	MOVD    R8, R9
-	SUB     R7, R9
-	CMP     $4, R9
-	BLT     panel4Done
-	WORD    $0x4e321e40 // and v0.16b, v18.16b, v18.16b
-	CMP     R5, R4
-	BEQ     panel4Store
-	MOVD    R4, R13
-
-panel4Entry:
-	ADD     $24, R13, R9
-	CMP     R1, R9
-	CSEL    GT, R1, R9, R9
-	MOVD    (R0)(R9<<3), R9
-	MUL     R3, R9
-	ADD     R7<<0, R9, R9
-	PRFM    0(R9), PLDL1KEEP
-	MOVD    (R0)(R13<<3), R9
-	CMP     R2, R9
-	BHS     bad
-	MUL     R3, R9
-	ADD     R7<<0, R9, R9
-	FMOVS   0(R9), F16
-	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
-	ADD     $1, R13, R13
-	CMP     R5, R13
-	BLT     panel4Entry
-
-panel4Store:
-	FMOVS   F0, 0(R6)
-	ADD     $4, R6, R6
-	ADD     $4, R7, R7
-	CMP     R8, R7
-	BEQ     bagDone
-
-panel4Done:
+widestDone:
+	FSTPQ   (F0, F1), 0(R7)
+	FSTPQ   (F2, F3), 32(R7)
+	FSTPQ   (F4, F5), 64(R7)
+	FSTPQ   (F6, F7), 96(R7)
+	FSTPQ   (F8, F9), 128(R7)
+	FSTPQ   (F10, F11), 160(R7)
+	FSTPQ   (F12, F13), 192(R7)
+	FSTPQ   (F14, F15), 224(R7)
+	ADD     $256, R7, R7
+	ADD     $256, R8, R8
+	MOVD    R9, R10
+	SUB     R8, R10
+	B       vectors
 
 bagDone:
-	MOVD    R5, R4
-	ADD     $8, R11, R11
-	CMP     R11, R12
+	MOVD    R6, R4
+	ADD     $8, R12, R12
+	CMP     R12, R13
 	BHS     bag
 	MOVD    $1, R16
 	MOVB    R16, ret+80(FP)
@@ -18836,27 +21512,547 @@ TEXT ·sumBagsFloat64By32(SB), NOSPLIT, $0-81
 	MOVD    last+48(FP), R1
 	MOVD    bound+56(FP), R2
 	MOVD    stride+64(FP), R3
-	MOVD    sums+0(FP), R6
-	MOVD    width+72(FP), R8
-	MOVD    table+8(FP), R10
-	MOVD    ends_base+24(FP), R11
-	MOVD    ends_len+32(FP), R12
-	SUB     $1, R12
-	ADD     R8<<0, R10, R8
-	ADD     R12<<3, R11, R12
+	MOVD    sums+0(FP), R7
+	MOVD    width+72(FP), R9
+	MOVD    table+8(FP), R11
+	MOVD    ends_base+24(FP), R12
+	MOVD    ends_len+32(FP), R13
+	SUB     $1, R13
+	ADD     R9<<0, R11, R9
+	ADD     R13<<3, R12, R13
 	MOVD    $0, R4
 	VDUP    R4, V18.D2
 	VDUP    R4, V19.D2
 
 bag:
-	MOVD    0(R11), R5
-	MOVD    R10, R7
+	MOVD    0(R12), R6
+	MOVD    R11, R8
+	MOVD    R9, R10
+	SUB     R8, R10
+	CMP     $8, R10
+	BGT     upTo8Not
+	WORD    $0x4e321e40 // and v0.16b, v18.16b, v18.16b
+	CMP     R6, R4
+	BEQ     upTo8Done
+	MOVD    R4, R5
 
-panel256:
-	MOVD    R8, R9
-	SUB     R7, R9
-	CMP     $256, R9
-	BLT     panel256Done
+upTo8Entry:
+	ADD     $24, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVW    (R0)(R10<<2), R10
+	MUL     R3, R10
+	ADD     R8<<0, R10, R10
+	PRFM    0(R10), PLDL1KEEP
+	MOVW    (R0)(R5<<2), R10
+	CMP     R2, R10
+	BHS     bad
+	MUL     R3, R10
+	ADD     R9<<0, R10, R16
+	FMOVD   -8(R16), F16
+	WORD    $0x4e70d400 // fadd v0.2d, v0.2d, v16.2d
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     upTo8Entry
+
+upTo8Done:
+	MOVD    R9, R10
+	SUB     R8, R10
+	ADD     R10<<0, R7, R7
+	FMOVD   F0, -8(R7)
+	B       bagDone
+
+upTo8Not:
+	CMP     $16, R10
+	BGT     upTo16Not
+	WORD    $0x4e321e40 // and v0.16b, v18.16b, v18.16b
+	CMP     R6, R4
+	BEQ     upTo16Done
+	MOVD    R4, R5
+
+upTo16Entry:
+	ADD     $24, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVW    (R0)(R10<<2), R10
+	MUL     R3, R10
+	ADD     R8<<0, R10, R10
+	PRFM    0(R10), PLDL1KEEP
+	ADD     $15, R10, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVW    (R0)(R5<<2), R10
+	CMP     R2, R10
+	BHS     bad
+	MUL     R3, R10
+	ADD     R9<<0, R10, R16
+	FMOVQ   -16(R16), F16
+	WORD    $0x4e70d400 // fadd v0.2d, v0.2d, v16.2d
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     upTo16Entry
+
+upTo16Done:
+	MOVD    R9, R10
+	SUB     R8, R10
+	ADD     R10<<0, R7, R7
+	FMOVQ   F0, -16(R7)
+	B       bagDone
+
+upTo16Not:
+	CMP     $24, R10
+	BGT     upTo24Not
+	WORD    $0x4e321e40 // and v0.16b, v18.16b, v18.16b
+	WORD    $0x4e321e42 // and v2.16b, v18.16b, v18.16b
+	CMP     R6, R4
+	BEQ     upTo24Done
+	MOVD    R4, R5
+
+upTo24Entry:
+	ADD     $24, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVW    (R0)(R10<<2), R10
+	MUL     R3, R10
+	ADD     R8<<0, R10, R10
+	PRFM    0(R10), PLDL1KEEP
+	ADD     $31, R10, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVW    (R0)(R5<<2), R10
+	CMP     R2, R10
+	BHS     bad
+	MUL     R3, R10
+	ADD     R9<<0, R10, R16
+	FMOVQ   -16(R16), F16
+	WORD    $0x4e70d442 // fadd v2.2d, v2.2d, v16.2d
+	ADD     R8<<0, R10, R10
+	FMOVQ   0(R10), F16
+	WORD    $0x4e70d400 // fadd v0.2d, v0.2d, v16.2d
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     upTo24Entry
+
+upTo24Done:
+	FMOVQ   F0, 0(R7)
+	MOVD    R9, R10
+	SUB     R8, R10
+	ADD     R10<<0, R7, R7
+	FMOVQ   F2, -16(R7)
+	B       bagDone
+
+upTo24Not:
+
+vectors:
+	CMP     $256, R10
+	BGT     widest
+	CMP     $32, R10
+	BGT     upTo32Not
+	WORD    $0x4e321e40 // and v0.16b, v18.16b, v18.16b
+	WORD    $0x4e331e61 // and v1.16b, v19.16b, v19.16b
+	CMP     R6, R4
+	BEQ     upTo32Done
+	MOVD    R4, R5
+
+upTo32Entry:
+	ADD     $24, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVW    (R0)(R10<<2), R10
+	MUL     R3, R10
+	ADD     R8<<0, R10, R10
+	PRFM    0(R10), PLDL1KEEP
+	ADD     $31, R10, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVW    (R0)(R5<<2), R10
+	CMP     R2, R10
+	BHS     bad
+	MUL     R3, R10
+	ADD     R9<<0, R10, R16
+	FLDPQ   -32(R16), (F16, F17)
+	WORD    $0x4e70d400 // fadd v0.2d, v0.2d, v16.2d
+	WORD    $0x4e71d421 // fadd v1.2d, v1.2d, v17.2d
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     upTo32Entry
+
+upTo32Done:
+	MOVD    R9, R10
+	SUB     R8, R10
+	ADD     R10<<0, R7, R7
+	FSTPQ   (F0, F1), -32(R7)
+	B       bagDone
+
+upTo32Not:
+	CMP     $64, R10
+	BGT     upTo64Not
+	WORD    $0x4e321e40 // and v0.16b, v18.16b, v18.16b
+	WORD    $0x4e331e61 // and v1.16b, v19.16b, v19.16b
+	WORD    $0x4e321e42 // and v2.16b, v18.16b, v18.16b
+	WORD    $0x4e331e63 // and v3.16b, v19.16b, v19.16b
+	CMP     R6, R4
+	BEQ     upTo64Done
+	MOVD    R4, R5
+
+upTo64Entry:
+	ADD     $24, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVW    (R0)(R10<<2), R10
+	MUL     R3, R10
+	ADD     R8<<0, R10, R10
+	PRFM    0(R10), PLDL1KEEP
+	ADD     $63, R10, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVW    (R0)(R5<<2), R10
+	CMP     R2, R10
+	BHS     bad
+	MUL     R3, R10
+	ADD     R9<<0, R10, R16
+	FLDPQ   -32(R16), (F16, F17)
+	WORD    $0x4e70d442 // fadd v2.2d, v2.2d, v16.2d
+	WORD    $0x4e71d463 // fadd v3.2d, v3.2d, v17.2d
+	ADD     R8<<0, R10, R10
+	FLDPQ   0(R10), (F16, F17)
+	WORD    $0x4e70d400 // fadd v0.2d, v0.2d, v16.2d
+	WORD    $0x4e71d421 // fadd v1.2d, v1.2d, v17.2d
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     upTo64Entry
+
+upTo64Done:
+	FSTPQ   (F0, F1), 0(R7)
+	MOVD    R9, R10
+	SUB     R8, R10
+	ADD     R10<<0, R7, R7
+	FSTPQ   (F2, F3), -32(R7)
+	B       bagDone
+
+upTo64Not:
+	CMP     $96, R10
+	BGT     upTo96Not
+	WORD    $0x4e321e40 // and v0.16b, v18.16b, v18.16b
+	WORD    $0x4e331e61 // and v1.16b, v19.16b, v19.16b
+	WORD    $0x4e321e42 // and v2.16b, v18.16b, v18.16b
+	WORD    $0x4e331e63 // and v3.16b, v19.16b, v19.16b
+	WORD    $0x4e321e44 // and v4.16b, v18.16b, v18.16b
+	WORD    $0x4e331e65 // and v5.16b, v19.16b, v19.16b
+	CMP     R6, R4
+	BEQ     upTo96Done
+	MOVD    R4, R5
+
+upTo96Entry:
+	ADD     $24, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVW    (R0)(R10<<2), R10
+	MUL     R3, R10
+	ADD     R8<<0, R10, R10
+	PRFM    0(R10), PLDL1KEEP
+	PRFM    64(R10), PLDL1KEEP
+	ADD     $95, R10, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVW    (R0)(R5<<2), R10
+	CMP     R2, R10
+	BHS     bad
+	MUL     R3, R10
+	ADD     R9<<0, R10, R16
+	FLDPQ   -32(R16), (F16, F17)
+	WORD    $0x4e70d484 // fadd v4.2d, v4.2d, v16.2d
+	WORD    $0x4e71d4a5 // fadd v5.2d, v5.2d, v17.2d
+	ADD     R8<<0, R10, R10
+	FLDPQ   0(R10), (F16, F17)
+	WORD    $0x4e70d400 // fadd v0.2d, v0.2d, v16.2d
+	WORD    $0x4e71d421 // fadd v1.2d, v1.2d, v17.2d
+	FLDPQ   32(R10), (F16, F17)
+	WORD    $0x4e70d442 // fadd v2.2d, v2.2d, v16.2d
+	WORD    $0x4e71d463 // fadd v3.2d, v3.2d, v17.2d
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     upTo96Entry
+
+upTo96Done:
+	FSTPQ   (F0, F1), 0(R7)
+	FSTPQ   (F2, F3), 32(R7)
+	MOVD    R9, R10
+	SUB     R8, R10
+	ADD     R10<<0, R7, R7
+	FSTPQ   (F4, F5), -32(R7)
+	B       bagDone
+
+upTo96Not:
+	CMP     $128, R10
+	BGT     upTo128Not
+	WORD    $0x4e321e40 // and v0.16b, v18.16b, v18.16b
+	WORD    $0x4e331e61 // and v1.16b, v19.16b, v19.16b
+	WORD    $0x4e321e42 // and v2.16b, v18.16b, v18.16b
+	WORD    $0x4e331e63 // and v3.16b, v19.16b, v19.16b
+	WORD    $0x4e321e44 // and v4.16b, v18.16b, v18.16b
+	WORD    $0x4e331e65 // and v5.16b, v19.16b, v19.16b
+	WORD    $0x4e321e46 // and v6.16b, v18.16b, v18.16b
+	WORD    $0x4e331e67 // and v7.16b, v19.16b, v19.16b
+	CMP     R6, R4
+	BEQ     upTo128Done
+	MOVD    R4, R5
+
+upTo128Entry:
+	ADD     $24, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVW    (R0)(R10<<2), R10
+	MUL     R3, R10
+	ADD     R8<<0, R10, R10
+	PRFM    0(R10), PLDL1KEEP
+	PRFM    64(R10), PLDL1KEEP
+	ADD     $127, R10, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVW    (R0)(R5<<2), R10
+	CMP     R2, R10
+	BHS     bad
+	MUL     R3, R10
+	ADD     R9<<0, R10, R16
+	FLDPQ   -32(R16), (F16, F17)
+	WORD    $0x4e70d4c6 // fadd v6.2d, v6.2d, v16.2d
+	WORD    $0x4e71d4e7 // fadd v7.2d, v7.2d, v17.2d
+	ADD     R8<<0, R10, R10
+	FLDPQ   0(R10), (F16, F17)
+	WORD    $0x4e70d400 // fadd v0.2d, v0.2d, v16.2d
+	WORD    $0x4e71d421 // fadd v1.2d, v1.2d, v17.2d
+	FLDPQ   32(R10), (F16, F17)
+	WORD    $0x4e70d442 // fadd v2.2d, v2.2d, v16.2d
+	WORD    $0x4e71d463 // fadd v3.2d, v3.2d, v17.2d
+	FLDPQ   64(R10), (F16, F17)
+	WORD    $0x4e70d484 // fadd v4.2d, v4.2d, v16.2d
+	WORD    $0x4e71d4a5 // fadd v5.2d, v5.2d, v17.2d
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     upTo128Entry
+
+upTo128Done:
+	FSTPQ   (F0, F1), 0(R7)
+	FSTPQ   (F2, F3), 32(R7)
+	FSTPQ   (F4, F5), 64(R7)
+	MOVD    R9, R10
+	SUB     R8, R10
+	ADD     R10<<0, R7, R7
+	FSTPQ   (F6, F7), -32(R7)
+	B       bagDone
+
+upTo128Not:
+	CMP     $160, R10
+	BGT     upTo160Not
+	WORD    $0x4e321e40 // and v0.16b, v18.16b, v18.16b
+	WORD    $0x4e331e61 // and v1.16b, v19.16b, v19.16b
+	WORD    $0x4e321e42 // and v2.16b, v18.16b, v18.16b
+	WORD    $0x4e331e63 // and v3.16b, v19.16b, v19.16b
+	WORD    $0x4e321e44 // and v4.16b, v18.16b, v18.16b
+	WORD    $0x4e331e65 // and v5.16b, v19.16b, v19.16b
+	WORD    $0x4e321e46 // and v6.16b, v18.16b, v18.16b
+	WORD    $0x4e331e67 // and v7.16b, v19.16b, v19.16b
+	WORD    $0x4e321e48 // and v8.16b, v18.16b, v18.16b
+	WORD    $0x4e331e69 // and v9.16b, v19.16b, v19.16b
+	CMP     R6, R4
+	BEQ     upTo160Done
+	MOVD    R4, R5
+
+upTo160Entry:
+	ADD     $24, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVW    (R0)(R10<<2), R10
+	MUL     R3, R10
+	ADD     R8<<0, R10, R10
+	PRFM    0(R10), PLDL1KEEP
+	PRFM    64(R10), PLDL1KEEP
+	PRFM    128(R10), PLDL1KEEP
+	ADD     $159, R10, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVW    (R0)(R5<<2), R10
+	CMP     R2, R10
+	BHS     bad
+	MUL     R3, R10
+	ADD     R9<<0, R10, R16
+	FLDPQ   -32(R16), (F16, F17)
+	WORD    $0x4e70d508 // fadd v8.2d, v8.2d, v16.2d
+	WORD    $0x4e71d529 // fadd v9.2d, v9.2d, v17.2d
+	ADD     R8<<0, R10, R10
+	FLDPQ   0(R10), (F16, F17)
+	WORD    $0x4e70d400 // fadd v0.2d, v0.2d, v16.2d
+	WORD    $0x4e71d421 // fadd v1.2d, v1.2d, v17.2d
+	FLDPQ   32(R10), (F16, F17)
+	WORD    $0x4e70d442 // fadd v2.2d, v2.2d, v16.2d
+	WORD    $0x4e71d463 // fadd v3.2d, v3.2d, v17.2d
+	FLDPQ   64(R10), (F16, F17)
+	WORD    $0x4e70d484 // fadd v4.2d, v4.2d, v16.2d
+	WORD    $0x4e71d4a5 // fadd v5.2d, v5.2d, v17.2d
+	FLDPQ   96(R10), (F16, F17)
+	WORD    $0x4e70d4c6 // fadd v6.2d, v6.2d, v16.2d
+	WORD    $0x4e71d4e7 // fadd v7.2d, v7.2d, v17.2d
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     upTo160Entry
+
+upTo160Done:
+	FSTPQ   (F0, F1), 0(R7)
+	FSTPQ   (F2, F3), 32(R7)
+	FSTPQ   (F4, F5), 64(R7)
+	FSTPQ   (F6, F7), 96(R7)
+	MOVD    R9, R10
+	SUB     R8, R10
+	ADD     R10<<0, R7, R7
+	FSTPQ   (F8, F9), -32(R7)
+	B       bagDone
+
+upTo160Not:
+	CMP     $192, R10
+	BGT     upTo192Not
+	WORD    $0x4e321e40 // and v0.16b, v18.16b, v18.16b
+	WORD    $0x4e331e61 // and v1.16b, v19.16b, v19.16b
+	WORD    $0x4e321e42 // and v2.16b, v18.16b, v18.16b
+	WORD    $0x4e331e63 // and v3.16b, v19.16b, v19.16b
+	WORD    $0x4e321e44 // and v4.16b, v18.16b, v18.16b
+	WORD    $0x4e331e65 // and v5.16b, v19.16b, v19.16b
+	WORD    $0x4e321e46 // and v6.16b, v18.16b, v18.16b
+	WORD    $0x4e331e67 // and v7.16b, v19.16b, v19.16b
+	WORD    $0x4e321e48 // and v8.16b, v18.16b, v18.16b
+	WORD    $0x4e331e69 // and v9.16b, v19.16b, v19.16b
+	WORD    $0x4e321e4a // and v10.16b, v18.16b, v18.16b
+	WORD    $0x4e331e6b // and v11.16b, v19.16b, v19.16b
+	CMP     R6, R4
+	BEQ     upTo192Done
+	MOVD    R4, R5
+
+upTo192Entry:
+	ADD     $24, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVW    (R0)(R10<<2), R10
+	MUL     R3, R10
+	ADD     R8<<0, R10, R10
+	PRFM    0(R10), PLDL1KEEP
+	PRFM    64(R10), PLDL1KEEP
+	PRFM    128(R10), PLDL1KEEP
+	ADD     $191, R10, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVW    (R0)(R5<<2), R10
+	CMP     R2, R10
+	BHS     bad
+	MUL     R3, R10
+	ADD     R9<<0, R10, R16
+	FLDPQ   -32(R16), (F16, F17)
+	WORD    $0x4e70d54a // fadd v10.2d, v10.2d, v16.2d
+	WORD    $0x4e71d56b // fadd v11.2d, v11.2d, v17.2d
+	ADD     R8<<0, R10, R10
+	FLDPQ   0(R10), (F16, F17)
+	WORD    $0x4e70d400 // fadd v0.2d, v0.2d, v16.2d
+	WORD    $0x4e71d421 // fadd v1.2d, v1.2d, v17.2d
+	FLDPQ   32(R10), (F16, F17)
+	WORD    $0x4e70d442 // fadd v2.2d, v2.2d, v16.2d
+	WORD    $0x4e71d463 // fadd v3.2d, v3.2d, v17.2d
+	FLDPQ   64(R10), (F16, F17)
+	WORD    $0x4e70d484 // fadd v4.2d, v4.2d, v16.2d
+	WORD    $0x4e71d4a5 // fadd v5.2d, v5.2d, v17.2d
+	FLDPQ   96(R10), (F16, F17)
+	WORD    $0x4e70d4c6 // fadd v6.2d, v6.2d, v16.2d
+	WORD    $0x4e71d4e7 // fadd v7.2d, v7.2d, v17.2d
+	FLDPQ   128(R10), (F16, F17)
+	WORD    $0x4e70d508 // fadd v8.2d, v8.2d, v16.2d
+	WORD    $0x4e71d529 // fadd v9.2d, v9.2d, v17.2d
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     upTo192Entry
+
+upTo192Done:
+	FSTPQ   (F0, F1), 0(R7)
+	FSTPQ   (F2, F3), 32(R7)
+	FSTPQ   (F4, F5), 64(R7)
+	FSTPQ   (F6, F7), 96(R7)
+	FSTPQ   (F8, F9), 128(R7)
+	MOVD    R9, R10
+	SUB     R8, R10
+	ADD     R10<<0, R7, R7
+	FSTPQ   (F10, F11), -32(R7)
+	B       bagDone
+
+upTo192Not:
+	CMP     $224, R10
+	BGT     upTo224Not
+	WORD    $0x4e321e40 // and v0.16b, v18.16b, v18.16b
+	WORD    $0x4e331e61 // and v1.16b, v19.16b, v19.16b
+	WORD    $0x4e321e42 // and v2.16b, v18.16b, v18.16b
+	WORD    $0x4e331e63 // and v3.16b, v19.16b, v19.16b
+	WORD    $0x4e321e44 // and v4.16b, v18.16b, v18.16b
+	WORD    $0x4e331e65 // and v5.16b, v19.16b, v19.16b
+	WORD    $0x4e321e46 // and v6.16b, v18.16b, v18.16b
+	WORD    $0x4e331e67 // and v7.16b, v19.16b, v19.16b
+	WORD    $0x4e321e48 // and v8.16b, v18.16b, v18.16b
+	WORD    $0x4e331e69 // and v9.16b, v19.16b, v19.16b
+	WORD    $0x4e321e4a // and v10.16b, v18.16b, v18.16b
+	WORD    $0x4e331e6b // and v11.16b, v19.16b, v19.16b
+	WORD    $0x4e321e4c // and v12.16b, v18.16b, v18.16b
+	WORD    $0x4e331e6d // and v13.16b, v19.16b, v19.16b
+	CMP     R6, R4
+	BEQ     upTo224Done
+	MOVD    R4, R5
+
+upTo224Entry:
+	ADD     $24, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVW    (R0)(R10<<2), R10
+	MUL     R3, R10
+	ADD     R8<<0, R10, R10
+	PRFM    0(R10), PLDL1KEEP
+	PRFM    64(R10), PLDL1KEEP
+	PRFM    128(R10), PLDL1KEEP
+	PRFM    192(R10), PLDL1KEEP
+	ADD     $223, R10, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVW    (R0)(R5<<2), R10
+	CMP     R2, R10
+	BHS     bad
+	MUL     R3, R10
+	ADD     R9<<0, R10, R16
+	FLDPQ   -32(R16), (F16, F17)
+	WORD    $0x4e70d58c // fadd v12.2d, v12.2d, v16.2d
+	WORD    $0x4e71d5ad // fadd v13.2d, v13.2d, v17.2d
+	ADD     R8<<0, R10, R10
+	FLDPQ   0(R10), (F16, F17)
+	WORD    $0x4e70d400 // fadd v0.2d, v0.2d, v16.2d
+	WORD    $0x4e71d421 // fadd v1.2d, v1.2d, v17.2d
+	FLDPQ   32(R10), (F16, F17)
+	WORD    $0x4e70d442 // fadd v2.2d, v2.2d, v16.2d
+	WORD    $0x4e71d463 // fadd v3.2d, v3.2d, v17.2d
+	FLDPQ   64(R10), (F16, F17)
+	WORD    $0x4e70d484 // fadd v4.2d, v4.2d, v16.2d
+	WORD    $0x4e71d4a5 // fadd v5.2d, v5.2d, v17.2d
+	FLDPQ   96(R10), (F16, F17)
+	WORD    $0x4e70d4c6 // fadd v6.2d, v6.2d, v16.2d
+	WORD    $0x4e71d4e7 // fadd v7.2d, v7.2d, v17.2d
+	FLDPQ   128(R10), (F16, F17)
+	WORD    $0x4e70d508 // fadd v8.2d, v8.2d, v16.2d
+	WORD    $0x4e71d529 // fadd v9.2d, v9.2d, v17.2d
+	FLDPQ   160(R10), (F16, F17)
+	WORD    $0x4e70d54a // fadd v10.2d, v10.2d, v16.2d
+	WORD    $0x4e71d56b // fadd v11.2d, v11.2d, v17.2d
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     upTo224Entry
+
+upTo224Done:
+	FSTPQ   (F0, F1), 0(R7)
+	FSTPQ   (F2, F3), 32(R7)
+	FSTPQ   (F4, F5), 64(R7)
+	FSTPQ   (F6, F7), 96(R7)
+	FSTPQ   (F8, F9), 128(R7)
+	FSTPQ   (F10, F11), 160(R7)
+	MOVD    R9, R10
+	SUB     R8, R10
+	ADD     R10<<0, R7, R7
+	FSTPQ   (F12, F13), -32(R7)
+	B       bagDone
+
+upTo224Not:
+	CMP     $256, R10
+	BGT     upTo256Not
 	WORD    $0x4e321e40 // and v0.16b, v18.16b, v18.16b
 	WORD    $0x4e331e61 // and v1.16b, v19.16b, v19.16b
 	WORD    $0x4e321e42 // and v2.16b, v18.16b, v18.16b
@@ -18873,78 +22069,74 @@ panel256:
 	WORD    $0x4e331e6d // and v13.16b, v19.16b, v19.16b
 	WORD    $0x4e321e4e // and v14.16b, v18.16b, v18.16b
 	WORD    $0x4e331e6f // and v15.16b, v19.16b, v19.16b
-	CMP     R5, R4
-	BEQ     panel256Store
-	MOVD    R4, R13
+	CMP     R6, R4
+	BEQ     upTo256Done
+	MOVD    R4, R5
 
-panel256Entry:
-	ADD     $24, R13, R9
-	CMP     R1, R9
-	CSEL    GT, R1, R9, R9
-	MOVW    (R0)(R9<<2), R9
-	MUL     R3, R9
-	ADD     R7<<0, R9, R9
-	PRFM    0(R9), PLDL1KEEP
-	PRFM    64(R9), PLDL1KEEP
-	PRFM    128(R9), PLDL1KEEP
-	PRFM    192(R9), PLDL1KEEP
-	ADD     $255, R9, R16
+upTo256Entry:
+	ADD     $24, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVW    (R0)(R10<<2), R10
+	MUL     R3, R10
+	ADD     R8<<0, R10, R10
+	PRFM    0(R10), PLDL1KEEP
+	PRFM    64(R10), PLDL1KEEP
+	PRFM    128(R10), PLDL1KEEP
+	PRFM    192(R10), PLDL1KEEP
+	ADD     $255, R10, R16
 	PRFM    (R16), PLDL1KEEP
-	MOVW    (R0)(R13<<2), R9
-	CMP     R2, R9
+	MOVW    (R0)(R5<<2), R10
+	CMP     R2, R10
 	BHS     bad
-	MUL     R3, R9
-	ADD     R7<<0, R9, R9
-	FLDPQ   0(R9), (F16, F17)
-	WORD    $0x4e70d400 // fadd v0.2d, v0.2d, v16.2d
-	WORD    $0x4e71d421 // fadd v1.2d, v1.2d, v17.2d
-	FLDPQ   32(R9), (F16, F17)
-	WORD    $0x4e70d442 // fadd v2.2d, v2.2d, v16.2d
-	WORD    $0x4e71d463 // fadd v3.2d, v3.2d, v17.2d
-	FLDPQ   64(R9), (F16, F17)
-	WORD    $0x4e70d484 // fadd v4.2d, v4.2d, v16.2d
-	WORD    $0x4e71d4a5 // fadd v5.2d, v5.2d, v17.2d
-	FLDPQ   96(R9), (F16, F17)
-	WORD    $0x4e70d4c6 // fadd v6.2d, v6.2d, v16.2d
-	WORD    $0x4e71d4e7 // fadd v7.2d, v7.2d, v17.2d
-	FLDPQ   128(R9), (F16, F17)
-	WORD    $0x4e70d508 // fadd v8.2d, v8.2d, v16.2d
-	WORD    $0x4e71d529 // fadd v9.2d, v9.2d, v17.2d
-	FLDPQ   160(R9), (F16, F17)
-	WORD    $0x4e70d54a // fadd v10.2d, v10.2d, v16.2d
-	WORD    $0x4e71d56b // fadd v11.2d, v11.2d, v17.2d
-	FLDPQ   192(R9), (F16, F17)
-	WORD    $0x4e70d58c // fadd v12.2d, v12.2d, v16.2d
-	WORD    $0x4e71d5ad // fadd v13.2d, v13.2d, v17.2d
-	FLDPQ   224(R9), (F16, F17)
+	MUL     R3, R10
+	ADD     R9<<0, R10, R16
+	FLDPQ   -32(R16), (F16, F17)
 	WORD    $0x4e70d5ce // fadd v14.2d, v14.2d, v16.2d
 	WORD    $0x4e71d5ef // fadd v15.2d, v15.2d, v17.2d
-	ADD     $1, R13, R13
-	CMP     R5, R13
-	BLT     panel256Entry
+	ADD     R8<<0, R10, R10
+	FLDPQ   0(R10), (F16, F17)
+	WORD    $0x4e70d400 // fadd v0.2d, v0.2d, v16.2d
+	WORD    $0x4e71d421 // fadd v1.2d, v1.2d, v17.2d
+	FLDPQ   32(R10), (F16, F17)
+	WORD    $0x4e70d442 // fadd v2.2d, v2.2d, v16.2d
+	WORD    $0x4e71d463 // fadd v3.2d, v3.2d, v17.2d
+	FLDPQ   64(R10), (F16, F17)
+	WORD    $0x4e70d484 // fadd v4.2d, v4.2d, v16.2d
+	WORD    $0x4e71d4a5 // fadd v5.2d, v5.2d, v17.2d
+	FLDPQ   96(R10), (F16, F17)
+	WORD    $0x4e70d4c6 // fadd v6.2d, v6.2d, v16.2d
+	WORD    $0x4e71d4e7 // fadd v7.2d, v7.2d, v17.2d
+	FLDPQ   128(R10), (F16, F17)
+	WORD    $0x4e70d508 // fadd v8.2d, v8.2d, v16.2d
+	WORD    $0x4e71d529 // fadd v9.2d, v9.2d, v17.2d
+	FLDPQ   160(R10), (F16, F17)
+	WORD    $0x4e70d54a // fadd v10.2d, v10.2d, v16.2d
+	WORD    $0x4e71d56b // fadd v11.2d, v11.2d, v17.2d
+	FLDPQ   192(R10), (F16, F17)
+	WORD    $0x4e70d58c // fadd v12.2d, v12.2d, v16.2d
+	WORD    $0x4e71d5ad // fadd v13.2d, v13.2d, v17.2d
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     upTo256Entry
 
-panel256Store:
-	FSTPQ   (F0, F1), 0(R6)
-	FSTPQ   (F2, F3), 32(R6)
-	FSTPQ   (F4, F5), 64(R6)
-	FSTPQ   (F6, F7), 96(R6)
-	FSTPQ   (F8, F9), 128(R6)
-	FSTPQ   (F10, F11), 160(R6)
-	FSTPQ   (F12, F13), 192(R6)
-	FSTPQ   (F14, F15), 224(R6)
-	ADD     $256, R6, R6
-	ADD     $256, R7, R7
-	CMP     R8, R7
-	BEQ     bagDone
-	B       panel256
+upTo256Done:
+	FSTPQ   (F0, F1), 0(R7)
+	FSTPQ   (F2, F3), 32(R7)
+	FSTPQ   (F4, F5), 64(R7)
+	FSTPQ   (F6, F7), 96(R7)
+	FSTPQ   (F8, F9), 128(R7)
+	FSTPQ   (F10, F11), 160(R7)
+	FSTPQ   (F12, F13), 192(R7)
+	MOVD    R9, R10
+	SUB     R8, R10
+	ADD     R10<<0, R7, R7
+	FSTPQ   (F14, F15), -32(R7)
+	B       bagDone
 
-panel256Done:
+upTo256Not:
 
-panel128:
-	MOVD    R8, R9
-	SUB     R7, R9
-	CMP     $128, R9
-	BLT     panel128Done
+widest:
 	WORD    $0x4e321e40 // and v0.16b, v18.16b, v18.16b
 	WORD    $0x4e331e61 // and v1.16b, v19.16b, v19.16b
 	WORD    $0x4e321e42 // and v2.16b, v18.16b, v18.16b
@@ -18953,226 +22145,83 @@ panel128:
 	WORD    $0x4e331e65 // and v5.16b, v19.16b, v19.16b
 	WORD    $0x4e321e46 // and v6.16b, v18.16b, v18.16b
 	WORD    $0x4e331e67 // and v7.16b, v19.16b, v19.16b
-	CMP     R5, R4
-	BEQ     panel128Store
-	MOVD    R4, R13
+	WORD    $0x4e321e48 // and v8.16b, v18.16b, v18.16b
+	WORD    $0x4e331e69 // and v9.16b, v19.16b, v19.16b
+	WORD    $0x4e321e4a // and v10.16b, v18.16b, v18.16b
+	WORD    $0x4e331e6b // and v11.16b, v19.16b, v19.16b
+	WORD    $0x4e321e4c // and v12.16b, v18.16b, v18.16b
+	WORD    $0x4e331e6d // and v13.16b, v19.16b, v19.16b
+	WORD    $0x4e321e4e // and v14.16b, v18.16b, v18.16b
+	WORD    $0x4e331e6f // and v15.16b, v19.16b, v19.16b
+	CMP     R6, R4
+	BEQ     widestDone
+	MOVD    R4, R5
 
-panel128Entry:
-	ADD     $24, R13, R9
-	CMP     R1, R9
-	CSEL    GT, R1, R9, R9
-	MOVW    (R0)(R9<<2), R9
-	MUL     R3, R9
-	ADD     R7<<0, R9, R9
-	PRFM    0(R9), PLDL1KEEP
-	PRFM    64(R9), PLDL1KEEP
-	ADD     $127, R9, R16
+widestEntry:
+	ADD     $24, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVW    (R0)(R10<<2), R10
+	MUL     R3, R10
+	ADD     R8<<0, R10, R10
+	PRFM    0(R10), PLDL1KEEP
+	PRFM    64(R10), PLDL1KEEP
+	PRFM    128(R10), PLDL1KEEP
+	PRFM    192(R10), PLDL1KEEP
+	ADD     $255, R10, R16
 	PRFM    (R16), PLDL1KEEP
-	MOVW    (R0)(R13<<2), R9
-	CMP     R2, R9
+	MOVW    (R0)(R5<<2), R10
+	CMP     R2, R10
 	BHS     bad
-	MUL     R3, R9
-	ADD     R7<<0, R9, R9
-	FLDPQ   0(R9), (F16, F17)
+	MUL     R3, R10
+	ADD     R8<<0, R10, R10
+	FLDPQ   0(R10), (F16, F17)
 	WORD    $0x4e70d400 // fadd v0.2d, v0.2d, v16.2d
 	WORD    $0x4e71d421 // fadd v1.2d, v1.2d, v17.2d
-	FLDPQ   32(R9), (F16, F17)
+	FLDPQ   32(R10), (F16, F17)
 	WORD    $0x4e70d442 // fadd v2.2d, v2.2d, v16.2d
 	WORD    $0x4e71d463 // fadd v3.2d, v3.2d, v17.2d
-	FLDPQ   64(R9), (F16, F17)
+	FLDPQ   64(R10), (F16, F17)
 	WORD    $0x4e70d484 // fadd v4.2d, v4.2d, v16.2d
 	WORD    $0x4e71d4a5 // fadd v5.2d, v5.2d, v17.2d
-	FLDPQ   96(R9), (F16, F17)
+	FLDPQ   96(R10), (F16, F17)
 	WORD    $0x4e70d4c6 // fadd v6.2d, v6.2d, v16.2d
 	WORD    $0x4e71d4e7 // fadd v7.2d, v7.2d, v17.2d
-	ADD     $1, R13, R13
-	CMP     R5, R13
-	BLT     panel128Entry
+	FLDPQ   128(R10), (F16, F17)
+	WORD    $0x4e70d508 // fadd v8.2d, v8.2d, v16.2d
+	WORD    $0x4e71d529 // fadd v9.2d, v9.2d, v17.2d
+	FLDPQ   160(R10), (F16, F17)
+	WORD    $0x4e70d54a // fadd v10.2d, v10.2d, v16.2d
+	WORD    $0x4e71d56b // fadd v11.2d, v11.2d, v17.2d
+	FLDPQ   192(R10), (F16, F17)
+	WORD    $0x4e70d58c // fadd v12.2d, v12.2d, v16.2d
+	WORD    $0x4e71d5ad // fadd v13.2d, v13.2d, v17.2d
+	FLDPQ   224(R10), (F16, F17)
+	WORD    $0x4e70d5ce // fadd v14.2d, v14.2d, v16.2d
+	WORD    $0x4e71d5ef // fadd v15.2d, v15.2d, v17.2d
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     widestEntry
 
-panel128Store:
-	FSTPQ   (F0, F1), 0(R6)
-	FSTPQ   (F2, F3), 32(R6)
-	FSTPQ   (F4, F5), 64(R6)
-	FSTPQ   (F6, F7), 96(R6)
-	ADD     $128, R6, R6
-	ADD     $128, R7, R7
-	CMP     R8, R7
-	BEQ     bagDone
-
-panel128Done:
-
-panel64:
-	MOVD    R8, R9
-	SUB     R7, R9
-	CMP     $64, R9
-	BLT     panel64Done
-	WORD    $0x4e321e40 // and v0.16b, v18.16b, v18.16b
-	WORD    $0x4e331e61 // and v1.16b, v19.16b, v19.16b
-	WORD    $0x4e321e42 // and v2.16b, v18.16b, v18.16b
-	WORD    $0x4e331e63 // and v3.16b, v19.16b, v19.16b
-	CMP     R5, R4
-	BEQ     panel64Store
-	MOVD    R4, R13
-
-panel64Entry:
-	ADD     $24, R13, R9
-	CMP     R1, R9
-	CSEL    GT, R1, R9, R9
-	MOVW    (R0)(R9<<2), R9
-	MUL     R3, R9
-	ADD     R7<<0, R9, R9
-	PRFM    0(R9), PLDL1KEEP
-	ADD     $63, R9, R16
-	PRFM    (R16), PLDL1KEEP
-	MOVW    (R0)(R13<<2), R9
-	CMP     R2, R9
-	BHS     bad
-	MUL     R3, R9
-	ADD     R7<<0, R9, R9
-	FLDPQ   0(R9), (F16, F17)
-	WORD    $0x4e70d400 // fadd v0.2d, v0.2d, v16.2d
-	WORD    $0x4e71d421 // fadd v1.2d, v1.2d, v17.2d
-	FLDPQ   32(R9), (F16, F17)
-	WORD    $0x4e70d442 // fadd v2.2d, v2.2d, v16.2d
-	WORD    $0x4e71d463 // fadd v3.2d, v3.2d, v17.2d
-	ADD     $1, R13, R13
-	CMP     R5, R13
-	BLT     panel64Entry
-
-panel64Store:
-	FSTPQ   (F0, F1), 0(R6)
-	FSTPQ   (F2, F3), 32(R6)
-	ADD     $64, R6, R6
-	ADD     $64, R7, R7
-	CMP     R8, R7
-	BEQ     bagDone
-
-panel64Done:
-
-panel32:
-	MOVD    R8, R9
-	SUB     R7, R9
-	CMP     $32, R9
-	BLT     panel32Done
-	WORD    $0x4e321e40 // and v0.16b, v18.16b, v18.16b
-	WORD    $0x4e331e61 // and v1.16b, v19.16b, v19.16b
-	CMP     R5, R4
-	BEQ     panel32Store
-	MOVD    R4, R13
-
-panel32Entry:
-	ADD     $24, R13, R9
-	CMP     R1, R9
-	CSEL    GT, R1, R9, R9
-	MOVW    (R0)(R9<<2), R9
-	MUL     R3, R9
-	ADD     R7<<0, R9, R9
-	PRFM    0(R9), PLDL1KEEP
-	ADD     $31, R9, R16
-	PRFM    (R16), PLDL1KEEP
-	MOVW    (R0)(R13<<2), R9
-	CMP     R2, R9
-	BHS     bad
-	MUL     R3, R9
-	ADD     R7<<0, R9, R9
-	FLDPQ   0(R9), (F16, F17)
-	WORD    $0x4e70d400 // fadd v0.2d, v0.2d, v16.2d
-	WORD    $0x4e71d421 // fadd v1.2d, v1.2d, v17.2d
-	ADD     $1, R13, R13
-	CMP     R5, R13
-	BLT     panel32Entry
-
-panel32Store:
-	FSTPQ   (F0, F1), 0(R6)
-	ADD     $32, R6, R6
-	ADD     $32, R7, R7
-	CMP     R8, R7
-	BEQ     bagDone
-
-panel32Done:
-
-panel16:
-	MOVD    R8, R9
-	SUB     R7, R9
-	CMP     $16, R9
-	BLT     panel16Done
-	WORD    $0x4e321e40 // and v0.16b, v18.16b, v18.16b
-	CMP     R5, R4
-	BEQ     panel16Store
-	MOVD    R4, R13
-
-panel16Entry:
-	ADD     $24, R13, R9
-	CMP     R1, R9
-	CSEL    GT, R1, R9, R9
-	MOVW    (R0)(R9<<2), R9
-	MUL     R3, R9
-	ADD     R7<<0, R9, R9
-	PRFM    0(R9), PLDL1KEEP
-	ADD     $15, R9, R16
-	PRFM    (R16), PLDL1KEEP
-	MOVW    (R0)(R13<<2), R9
-	CMP     R2, R9
-	BHS     bad
-	MUL     R3, R9
-	ADD     R7<<0, R9, R9
-	FMOVQ   0(R9), F16
-	WORD    $0x4e70d400 // fadd v0.2d, v0.2d, v16.2d
-	ADD     $1, R13, R13
-	CMP     R5, R13
-	BLT     panel16Entry
-
-panel16Store:
-	FMOVQ   F0, 0(R6)
-	ADD     $16, R6, R6
-	ADD     $16, R7, R7
-	CMP     R8, R7
-	BEQ     bagDone
-
-panel16Done:
-
-panel8:
-	MOVD    R8, R9
-	SUB     R7, R9
-	CMP     $8, R9
-	BLT     panel8Done
-	WORD    $0x4e321e40 // and v0.16b, v18.16b, v18.16b
-	CMP     R5, R4
-	BEQ     panel8Store
-	MOVD    R4, R13
-
-panel8Entry:
-	ADD     $24, R13, R9
-	CMP     R1, R9
-	CSEL    GT, R1, R9, R9
-	MOVW    (R0)(R9<<2), R9
-	MUL     R3, R9
-	ADD     R7<<0, R9, R9
-	PRFM    0(R9), PLDL1KEEP
-	MOVW    (R0)(R13<<2), R9
-	CMP     R2, R9
-	BHS     bad
-	MUL     R3, R9
-	ADD     R7<<0, R9, R9
-	FMOVD   0(R9), F16
-	WORD    $0x4e70d400 // fadd v0.2d, v0.2d, v16.2d
-	ADD     $1, R13, R13
-	CMP     R5, R13
-	BLT     panel8Entry
-
-panel8Store:
-	FMOVD   F0, 0(R6)
-	ADD     $8, R6, R6
-	ADD     $8, R7, R7
-	CMP     R8, R7
-	BEQ     bagDone
-
-panel8Done:
+widestDone:
+	FSTPQ   (F0, F1), 0(R7)
+	FSTPQ   (F2, F3), 32(R7)
+	FSTPQ   (F4, F5), 64(R7)
+	FSTPQ   (F6, F7), 96(R7)
+	FSTPQ   (F8, F9), 128(R7)
+	FSTPQ   (F10, F11), 160(R7)
+	FSTPQ   (F12, F13), 192(R7)
+	FSTPQ   (F14, F15), 224(R7)
+	ADD     $256, R7, R7
+	ADD     $256, R8, R8
+	MOVD    R9, R10
+	SUB     R8, R10
+	B       vectors
 
 bagDone:
-	MOVD    R5, R4
-	ADD     $8, R11, R11
-	CMP     R11, R12
+	MOVD    R6, R4
+	ADD     $8, R12, R12
+	CMP     R12, R13
 	BHS     bag
 	MOVD    $1, R16
 	MOVB    R16, ret+80(FP)
@@ -19189,27 +22238,547 @@ TEXT ·sumBagsFloat64By64(SB), NOSPLIT, $0-81
 	MOVD    last+48(FP), R1
 	MOVD    bound+56(FP), R2
 	MOVD    stride+64(FP), R3
-	MOVD    sums+0(FP), R6
-	MOVD    width+72(FP), R8
-	MOVD    table+8(FP), R10
-	MOVD    ends_base+24(FP), R11
-	MOVD    ends_len+32(FP), R12
-	SUB     $1, R12
-	ADD     R8<<0, R10, R8
-	ADD     R12<<3, R11, R12
+	MOVD    sums+0(FP), R7
+	MOVD    width+72(FP), R9
+	MOVD    table+8(FP), R11
+	MOVD    ends_base+24(FP), R12
+	MOVD    ends_len+32(FP), R13
+	SUB     $1, R13
+	ADD     R9<<0, R11, R9
+	ADD     R13<<3, R12, R13
 	MOVD    $0, R4
 	VDUP    R4, V18.D2
 	VDUP    R4, V19.D2
 
 bag:
-	MOVD    0(R11), R5
-	MOVD    R10, R7
+	MOVD    0(R12), R6
+	MOVD    R11, R8
+	MOVD    R9, R10
+	SUB     R8, R10
+	CMP     $8, R10
+	BGT     upTo8Not
+	WORD    $0x4e321e40 // and v0.16b, v18.16b, v18.16b
+	CMP     R6, R4
+	BEQ     upTo8Done
+	MOVD    R4, R5
 
-panel256:
-	MOVD    R8, R9
-	SUB     R7, R9
-	CMP     $256, R9
-	BLT     panel256Done
+upTo8Entry:
+	ADD     $24, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVD    (R0)(R10<<3), R10
+	MUL     R3, R10
+	ADD     R8<<0, R10, R10
+	PRFM    0(R10), PLDL1KEEP
+	MOVD    (R0)(R5<<3), R10
+	CMP     R2, R10
+	BHS     bad
+	MUL     R3, R10
+	ADD     R9<<0, R10, R16
+	FMOVD   -8(R16), F16
+	WORD    $0x4e70d400 // fadd v0.2d, v0.2d, v16.2d
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     upTo8Entry
+
+upTo8Done:
+	MOVD    R9, R10
+	SUB     R8, R10
+	ADD     R10<<0, R7, R7
+	FMOVD   F0, -8(R7)
+	B       bagDone
+
+upTo8Not:
+	CMP     $16, R10
+	BGT     upTo16Not
+	WORD    $0x4e321e40 // and v0.16b, v18.16b, v18.16b
+	CMP     R6, R4
+	BEQ     upTo16Done
+	MOVD    R4, R5
+
+upTo16Entry:
+	ADD     $24, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVD    (R0)(R10<<3), R10
+	MUL     R3, R10
+	ADD     R8<<0, R10, R10
+	PRFM    0(R10), PLDL1KEEP
+	ADD     $15, R10, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVD    (R0)(R5<<3), R10
+	CMP     R2, R10
+	BHS     bad
+	MUL     R3, R10
+	ADD     R9<<0, R10, R16
+	FMOVQ   -16(R16), F16
+	WORD    $0x4e70d400 // fadd v0.2d, v0.2d, v16.2d
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     upTo16Entry
+
+upTo16Done:
+	MOVD    R9, R10
+	SUB     R8, R10
+	ADD     R10<<0, R7, R7
+	FMOVQ   F0, -16(R7)
+	B       bagDone
+
+upTo16Not:
+	CMP     $24, R10
+	BGT     upTo24Not
+	WORD    $0x4e321e40 // and v0.16b, v18.16b, v18.16b
+	WORD    $0x4e321e42 // and v2.16b, v18.16b, v18.16b
+	CMP     R6, R4
+	BEQ     upTo24Done
+	MOVD    R4, R5
+
+upTo24Entry:
+	ADD     $24, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVD    (R0)(R10<<3), R10
+	MUL     R3, R10
+	ADD     R8<<0, R10, R10
+	PRFM    0(R10), PLDL1KEEP
+	ADD     $31, R10, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVD    (R0)(R5<<3), R10
+	CMP     R2, R10
+	BHS     bad
+	MUL     R3, R10
+	ADD     R9<<0, R10, R16
+	FMOVQ   -16(R16), F16
+	WORD    $0x4e70d442 // fadd v2.2d, v2.2d, v16.2d
+	ADD     R8<<0, R10, R10
+	FMOVQ   0(R10), F16
+	WORD    $0x4e70d400 // fadd v0.2d, v0.2d, v16.2d
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     upTo24Entry
+
+upTo24Done:
+	FMOVQ   F0, 0(R7)
+	MOVD    R9, R10
+	SUB     R8, R10
+	ADD     R10<<0, R7, R7
+	FMOVQ   F2, -16(R7)
+	B       bagDone
+
+upTo24Not:
+
+vectors:
+	CMP     $256, R10
+	BGT     widest
+	CMP     $32, R10
+	BGT     upTo32Not
+	WORD    $0x4e321e40 // and v0.16b, v18.16b, v18.16b
+	WORD    $0x4e331e61 // and v1.16b, v19.16b, v19.16b
+	CMP     R6, R4
+	BEQ     upTo32Done
+	MOVD    R4, R5
+
+upTo32Entry:
+	ADD     $24, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVD    (R0)(R10<<3), R10
+	MUL     R3, R10
+	ADD     R8<<0, R10, R10
+	PRFM    0(R10), PLDL1KEEP
+	ADD     $31, R10, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVD    (R0)(R5<<3), R10
+	CMP     R2, R10
+	BHS     bad
+	MUL     R3, R10
+	ADD     R9<<0, R10, R16
+	FLDPQ   -32(R16), (F16, F17)
+	WORD    $0x4e70d400 // fadd v0.2d, v0.2d, v16.2d
+	WORD    $0x4e71d421 // fadd v1.2d, v1.2d, v17.2d
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     upTo32Entry
+
+upTo32Done:
+	MOVD    R9, R10
+	SUB     R8, R10
+	ADD     R10<<0, R7, R7
+	FSTPQ   (F0, F1), -32(R7)
+	B       bagDone
+
+upTo32Not:
+	CMP     $64, R10
+	BGT     upTo64Not
+	WORD    $0x4e321e40 // and v0.16b, v18.16b, v18.16b
+	WORD    $0x4e331e61 // and v1.16b, v19.16b, v19.16b
+	WORD    $0x4e321e42 // and v2.16b, v18.16b, v18.16b
+	WORD    $0x4e331e63 // and v3.16b, v19.16b, v19.16b
+	CMP     R6, R4
+	BEQ     upTo64Done
+	MOVD    R4, R5
+
+upTo64Entry:
+	ADD     $24, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVD    (R0)(R10<<3), R10
+	MUL     R3, R10
+	ADD     R8<<0, R10, R10
+	PRFM    0(R10), PLDL1KEEP
+	ADD     $63, R10, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVD    (R0)(R5<<3), R10
+	CMP     R2, R10
+	BHS     bad
+	MUL     R3, R10
+	ADD     R9<<0, R10, R16
+	FLDPQ   -32(R16), (F16, F17)
+	WORD    $0x4e70d442 // fadd v2.2d, v2.2d, v16.2d
+	WORD    $0x4e71d463 // fadd v3.2d, v3.2d, v17.2d
+	ADD     R8<<0, R10, R10
+	FLDPQ   0(R10), (F16, F17)
+	WORD    $0x4e70d400 // fadd v0.2d, v0.2d, v16.2d
+	WORD    $0x4e71d421 // fadd v1.2d, v1.2d, v17.2d
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     upTo64Entry
+
+upTo64Done:
+	FSTPQ   (F0, F1), 0(R7)
+	MOVD    R9, R10
+	SUB     R8, R10
+	ADD     R10<<0, R7, R7
+	FSTPQ   (F2, F3), -32(R7)
+	B       bagDone
+
+upTo64Not:
+	CMP     $96, R10
+	BGT     upTo96Not
+	WORD    $0x4e321e40 // and v0.16b, v18.16b, v18.16b
+	WORD    $0x4e331e61 // and v1.16b, v19.16b, v19.16b
+	WORD    $0x4e321e42 // and v2.16b, v18.16b, v18.16b
+	WORD    $0x4e331e63 // and v3.16b, v19.16b, v19.16b
+	WORD    $0x4e321e44 // and v4.16b, v18.16b, v18.16b
+	WORD    $0x4e331e65 // and v5.16b, v19.16b, v19.16b
+	CMP     R6, R4
+	BEQ     upTo96Done
+	MOVD    R4, R5
+
+upTo96Entry:
+	ADD     $24, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVD    (R0)(R10<<3), R10
+	MUL     R3, R10
+	ADD     R8<<0, R10, R10
+	PRFM    0(R10), PLDL1KEEP
+	PRFM    64(R10), PLDL1KEEP
+	ADD     $95, R10, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVD    (R0)(R5<<3), R10
+	CMP     R2, R10
+	BHS     bad
+	MUL     R3, R10
+	ADD     R9<<0, R10, R16
+	FLDPQ   -32(R16), (F16, F17)
+	WORD    $0x4e70d484 // fadd v4.2d, v4.2d, v16.2d
+	WORD    $0x4e71d4a5 // fadd v5.2d, v5.2d, v17.2d
+	ADD     R8<<0, R10, R10
+	FLDPQ   0(R10), (F16, F17)
+	WORD    $0x4e70d400 // fadd v0.2d, v0.2d, v16.2d
+	WORD    $0x4e71d421 // fadd v1.2d, v1.2d, v17.2d
+	FLDPQ   32(R10), (F16, F17)
+	WORD    $0x4e70d442 // fadd v2.2d, v2.2d, v16.2d
+	WORD    $0x4e71d463 // fadd v3.2d, v3.2d, v17.2d
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     upTo96Entry
+
+upTo96Done:
+	FSTPQ   (F0, F1), 0(R7)
+	FSTPQ   (F2, F3), 32(R7)
+	MOVD    R9, R10
+	SUB     R8, R10
+	ADD     R10<<0, R7, R7
+	FSTPQ   (F4, F5), -32(R7)
+	B       bagDone
+
+upTo96Not:
+	CMP     $128, R10
+	BGT     upTo128Not
+	WORD    $0x4e321e40 // and v0.16b, v18.16b, v18.16b
+	WORD    $0x4e331e61 // and v1.16b, v19.16b, v19.16b
+	WORD    $0x4e321e42 // and v2.16b, v18.16b, v18.16b
+	WORD    $0x4e331e63 // and v3.16b, v19.16b, v19.16b
+	WORD    $0x4e321e44 // and v4.16b, v18.16b, v18.16b
+	WORD    $0x4e331e65 // and v5.16b, v19.16b, v19.16b
+	WORD    $0x4e321e46 // and v6.16b, v18.16b, v18.16b
+	WORD    $0x4e331e67 // and v7.16b, v19.16b, v19.16b
+	CMP     R6, R4
+	BEQ     upTo128Done
+	MOVD    R4, R5
+
+upTo128Entry:
+	ADD     $24, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVD    (R0)(R10<<3), R10
+	MUL     R3, R10
+	ADD     R8<<0, R10, R10
+	PRFM    0(R10), PLDL1KEEP
+	PRFM    64(R10), PLDL1KEEP
+	ADD     $127, R10, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVD    (R0)(R5<<3), R10
+	CMP     R2, R10
+	BHS     bad
+	MUL     R3, R10
+	ADD     R9<<0, R10, R16
+	FLDPQ   -32(R16), (F16, F17)
+	WORD    $0x4e70d4c6 // fadd v6.2d, v6.2d, v16.2d
+	WORD    $0x4e71d4e7 // fadd v7.2d, v7.2d, v17.2d
+	ADD     R8<<0, R10, R10
+	FLDPQ   0(R10), (F16, F17)
+	WORD    $0x4e70d400 // fadd v0.2d, v0.2d, v16.2d
+	WORD    $0x4e71d421 // fadd v1.2d, v1.2d, v17.2d
+	FLDPQ   32(R10), (F16, F17)
+	WORD    $0x4e70d442 // fadd v2.2d, v2.2d, v16.2d
+	WORD    $0x4e71d463 // fadd v3.2d, v3.2d, v17.2d
+	FLDPQ   64(R10), (F16, F17)
+	WORD    $0x4e70d484 // fadd v4.2d, v4.2d, v16.2d
+	WORD    $0x4e71d4a5 // fadd v5.2d, v5.2d, v17.2d
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     upTo128Entry
+
+upTo128Done:
+	FSTPQ   (F0, F1), 0(R7)
+	FSTPQ   (F2, F3), 32(R7)
+	FSTPQ   (F4, F5), 64(R7)
+	MOVD    R9, R10
+	SUB     R8, R10
+	ADD     R10<<0, R7, R7
+	FSTPQ   (F6, F7), -32(R7)
+	B       bagDone
+
+upTo128Not:
+	CMP     $160, R10
+	BGT     upTo160Not
+	WORD    $0x4e321e40 // and v0.16b, v18.16b, v18.16b
+	WORD    $0x4e331e61 // and v1.16b, v19.16b, v19.16b
+	WORD    $0x4e321e42 // and v2.16b, v18.16b, v18.16b
+	WORD    $0x4e331e63 // and v3.16b, v19.16b, v19.16b
+	WORD    $0x4e321e44 // and v4.16b, v18.16b, v18.16b
+	WORD    $0x4e331e65 // and v5.16b, v19.16b, v19.16b
+	WORD    $0x4e321e46 // and v6.16b, v18.16b, v18.16b
+	WORD    $0x4e331e67 // and v7.16b, v19.16b, v19.16b
+	WORD    $0x4e321e48 // and v8.16b, v18.16b, v18.16b
+	WORD    $0x4e331e69 // and v9.16b, v19.16b, v19.16b
+	CMP     R6, R4
+	BEQ     upTo160Done
+	MOVD    R4, R5
+
+upTo160Entry:
+	ADD     $24, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVD    (R0)(R10<<3), R10
+	MUL     R3, R10
+	ADD     R8<<0, R10, R10
+	PRFM    0(R10), PLDL1KEEP
+	PRFM    64(R10), PLDL1KEEP
+	PRFM    128(R10), PLDL1KEEP
+	ADD     $159, R10, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVD    (R0)(R5<<3), R10
+	CMP     R2, R10
+	BHS     bad
+	MUL     R3, R10
+	ADD     R9<<0, R10, R16
+	FLDPQ   -32(R16), (F16, F17)
+	WORD    $0x4e70d508 // fadd v8.2d, v8.2d, v16.2d
+	WORD    $0x4e71d529 // fadd v9.2d, v9.2d, v17.2d
+	ADD     R8<<0, R10, R10
+	FLDPQ   0(R10), (F16, F17)
+	WORD    $0x4e70d400 // fadd v0.2d, v0.2d, v16.2d
+	WORD    $0x4e71d421 // fadd v1.2d, v1.2d, v17.2d
+	FLDPQ   32(R10), (F16, F17)
+	WORD    $0x4e70d442 // fadd v2.2d, v2.2d, v16.2d
+	WORD    $0x4e71d463 // fadd v3.2d, v3.2d, v17.2d
+	FLDPQ   64(R10), (F16, F17)
+	WORD    $0x4e70d484 // fadd v4.2d, v4.2d, v16.2d
+	WORD    $0x4e71d4a5 // fadd v5.2d, v5.2d, v17.2d
+	FLDPQ   96(R10), (F16, F17)
+	WORD    $0x4e70d4c6 // fadd v6.2d, v6.2d, v16.2d
+	WORD    $0x4e71d4e7 // fadd v7.2d, v7.2d, v17.2d
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     upTo160Entry
+
+upTo160Done:
+	FSTPQ   (F0, F1), 0(R7)
+	FSTPQ   (F2, F3), 32(R7)
+	FSTPQ   (F4, F5), 64(R7)
+	FSTPQ   (F6, F7), 96(R7)
+	MOVD    R9, R10
+	SUB     R8, R10
+	ADD     R10<<0, R7, R7
+	FSTPQ   (F8, F9), -32(R7)
+	B       bagDone
+
+upTo160Not:
+	CMP     $192, R10
+	BGT     upTo192Not
+	WORD    $0x4e321e40 // and v0.16b, v18.16b, v18.16b
+	WORD    $0x4e331e61 // and v1.16b, v19.16b, v19.16b
+	WORD    $0x4e321e42 // and v2.16b, v18.16b, v18.16b
+	WORD    $0x4e331e63 // and v3.16b, v19.16b, v19.16b
+	WORD    $0x4e321e44 // and v4.16b, v18.16b, v18.16b
+	WORD    $0x4e331e65 // and v5.16b, v19.16b, v19.16b
+	WORD    $0x4e321e46 // and v6.16b, v18.16b, v18.16b
+	WORD    $0x4e331e67 // and v7.16b, v19.16b, v19.16b
+	WORD    $0x4e321e48 // and v8.16b, v18.16b, v18.16b
+	WORD    $0x4e331e69 // and v9.16b, v19.16b, v19.16b
+	WORD    $0x4e321e4a // and v10.16b, v18.16b, v18.16b
+	WORD    $0x4e331e6b // and v11.16b, v19.16b, v19.16b
+	CMP     R6, R4
+	BEQ     upTo192Done
+	MOVD    R4, R5
+
+upTo192Entry:
+	ADD     $24, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVD    (R0)(R10<<3), R10
+	MUL     R3, R10
+	ADD     R8<<0, R10, R10
+	PRFM    0(R10), PLDL1KEEP
+	PRFM    64(R10), PLDL1KEEP
+	PRFM    128(R10), PLDL1KEEP
+	ADD     $191, R10, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVD    (R0)(R5<<3), R10
+	CMP     R2, R10
+	BHS     bad
+	MUL     R3, R10
+	ADD     R9<<0, R10, R16
+	FLDPQ   -32(R16), (F16, F17)
+	WORD    $0x4e70d54a // fadd v10.2d, v10.2d, v16.2d
+	WORD    $0x4e71d56b // fadd v11.2d, v11.2d, v17.2d
+	ADD     R8<<0, R10, R10
+	FLDPQ   0(R10), (F16, F17)
+	WORD    $0x4e70d400 // fadd v0.2d, v0.2d, v16.2d
+	WORD    $0x4e71d421 // fadd v1.2d, v1.2d, v17.2d
+	FLDPQ   32(R10), (F16, F17)
+	WORD    $0x4e70d442 // fadd v2.2d, v2.2d, v16.2d
+	WORD    $0x4e71d463 // fadd v3.2d, v3.2d, v17.2d
+	FLDPQ   64(R10), (F16, F17)
+	WORD    $0x4e70d484 // fadd v4.2d, v4.2d, v16.2d
+	WORD    $0x4e71d4a5 // fadd v5.2d, v5.2d, v17.2d
+	FLDPQ   96(R10), (F16, F17)
+	WORD    $0x4e70d4c6 // fadd v6.2d, v6.2d, v16.2d
+	WORD    $0x4e71d4e7 // fadd v7.2d, v7.2d, v17.2d
+	FLDPQ   128(R10), (F16, F17)
+	WORD    $0x4e70d508 // fadd v8.2d, v8.2d, v16.2d
+	WORD    $0x4e71d529 // fadd v9.2d, v9.2d, v17.2d
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     upTo192Entry
+
+upTo192Done:
+	FSTPQ   (F0, F1), 0(R7)
+	FSTPQ   (F2, F3), 32(R7)
+	FSTPQ   (F4, F5), 64(R7)
+	FSTPQ   (F6, F7), 96(R7)
+	FSTPQ   (F8, F9), 128(R7)
+	MOVD    R9, R10
+	SUB     R8, R10
+	ADD     R10<<0, R7, R7
+	FSTPQ   (F10, F11), -32(R7)
+	B       bagDone
+
+upTo192Not:
+	CMP     $224, R10
+	BGT     upTo224Not
+	WORD    $0x4e321e40 // and v0.16b, v18.16b, v18.16b
+	WORD    $0x4e331e61 // and v1.16b, v19.16b, v19.16b
+	WORD    $0x4e321e42 // and v2.16b, v18.16b, v18.16b
+	WORD    $0x4e331e63 // and v3.16b, v19.16b, v19.16b
+	WORD    $0x4e321e44 // and v4.16b, v18.16b, v18.16b
+	WORD    $0x4e331e65 // and v5.16b, v19.16b, v19.16b
+	WORD    $0x4e321e46 // and v6.16b, v18.16b, v18.16b
+	WORD    $0x4e331e67 // and v7.16b, v19.16b, v19.16b
+	WORD    $0x4e321e48 // and v8.16b, v18.16b, v18.16b
+	WORD    $0x4e331e69 // and v9.16b, v19.16b, v19.16b
+	WORD    $0x4e321e4a // and v10.16b, v18.16b, v18.16b
+	WORD    $0x4e331e6b // and v11.16b, v19.16b, v19.16b
+	WORD    $0x4e321e4c // and v12.16b, v18.16b, v18.16b
+	WORD    $0x4e331e6d // and v13.16b, v19.16b, v19.16b
+	CMP     R6, R4
+	BEQ     upTo224Done
+	MOVD    R4, R5
+
+upTo224Entry:
+	ADD     $24, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVD    (R0)(R10<<3), R10
+	MUL     R3, R10
+	ADD     R8<<0, R10, R10
+	PRFM    0(R10), PLDL1KEEP
+	PRFM    64(R10), PLDL1KEEP
+	PRFM    128(R10), PLDL1KEEP
+	PRFM    192(R10), PLDL1KEEP
+	ADD     $223, R10, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVD    (R0)(R5<<3), R10
+	CMP     R2, R10
+	BHS     bad
+	MUL     R3, R10
+	ADD     R9<<0, R10, R16
+	FLDPQ   -32(R16), (F16, F17)
+	WORD    $0x4e70d58c // fadd v12.2d, v12.2d, v16.2d
+	WORD    $0x4e71d5ad // fadd v13.2d, v13.2d, v17.2d
+	ADD     R8<<0, R10, R10
+	FLDPQ   0(R10), (F16, F17)
+	WORD    $0x4e70d400 // fadd v0.2d, v0.2d, v16.2d
+	WORD    $0x4e71d421 // fadd v1.2d, v1.2d, v17.2d
+	FLDPQ   32(R10), (F16, F17)
+	WORD    $0x4e70d442 // fadd v2.2d, v2.2d, v16.2d
+	WORD    $0x4e71d463 // fadd v3.2d, v3.2d, v17.2d
+	FLDPQ   64(R10), (F16, F17)
+	WORD    $0x4e70d484 // fadd v4.2d, v4.2d, v16.2d
+	WORD    $0x4e71d4a5 // fadd v5.2d, v5.2d, v17.2d
+	FLDPQ   96(R10), (F16, F17)
+	WORD    $0x4e70d4c6 // fadd v6.2d, v6.2d, v16.2d
+	WORD    $0x4e71d4e7 // fadd v7.2d, v7.2d, v17.2d
+	FLDPQ   128(R10), (F16, F17)
+	WORD    $0x4e70d508 // fadd v8.2d, v8.2d, v16.2d
+	WORD    $0x4e71d529 // fadd v9.2d, v9.2d, v17.2d
+	FLDPQ   160(R10), (F16, F17)
+	WORD    $0x4e70d54a // fadd v10.2d, v10.2d, v16.2d
+	WORD    $0x4e71d56b // fadd v11.2d, v11.2d, v17.2d
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     upTo224Entry
+
+upTo224Done:
+	FSTPQ   (F0, F1), 0(R7)
+	FSTPQ   (F2, F3), 32(R7)
+	FSTPQ   (F4, F5), 64(R7)
+	FSTPQ   (F6, F7), 96(R7)
+	FSTPQ   (F8, F9), 128(R7)
+	FSTPQ   (F10, F11), 160(R7)
+	MOVD    R9, R10
+	SUB     R8, R10
+	ADD     R10<<0, R7, R7
+	FSTPQ   (F12, F13), -32(R7)
+	B       bagDone
+
+upTo224Not:
+	CMP     $256, R10
+	BGT     upTo256Not
 	WORD    $0x4e321e40 // and v0.16b, v18.16b, v18.16b
 	WORD    $0x4e331e61 // and v1.16b, v19.16b, v19.16b
 	WORD    $0x4e321e42 // and v2.16b, v18.16b, v18.16b
@@ -19226,78 +22795,74 @@ panel256:
 	WORD    $0x4e331e6d // and v13.16b, v19.16b, v19.16b
 	WORD    $0x4e321e4e // and v14.16b, v18.16b, v18.16b
 	WORD    $0x4e331e6f // and v15.16b, v19.16b, v19.16b
-	CMP     R5, R4
-	BEQ     panel256Store
-	MOVD    R4, R13
+	CMP     R6, R4
+	BEQ     upTo256Done
+	MOVD    R4, R5
 
-panel256Entry:
-	ADD     $24, R13, R9
-	CMP     R1, R9
-	CSEL    GT, R1, R9, R9
-	MOVD    (R0)(R9<<3), R9
-	MUL     R3, R9
-	ADD     R7<<0, R9, R9
-	PRFM    0(R9), PLDL1KEEP
-	PRFM    64(R9), PLDL1KEEP
-	PRFM    128(R9), PLDL1KEEP
-	PRFM    192(R9), PLDL1KEEP
-	ADD     $255, R9, R16
+upTo256Entry:
+	ADD     $24, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVD    (R0)(R10<<3), R10
+	MUL     R3, R10
+	ADD     R8<<0, R10, R10
+	PRFM    0(R10), PLDL1KEEP
+	PRFM    64(R10), PLDL1KEEP
+	PRFM    128(R10), PLDL1KEEP
+	PRFM    192(R10), PLDL1KEEP
+	ADD     $255, R10, R16
 	PRFM    (R16), PLDL1KEEP
-	MOVD    (R0)(R13<<3), R9
-	CMP     R2, R9
+	MOVD    (R0)(R5<<3), R10
+	CMP     R2, R10
 	BHS     bad
-	MUL     R3, R9
-	ADD     R7<<0, R9, R9
-	FLDPQ   0(R9), (F16, F17)
-	WORD    $0x4e70d400 // fadd v0.2d, v0.2d, v16.2d
-	WORD    $0x4e71d421 // fadd v1.2d, v1.2d, v17.2d
-	FLDPQ   32(R9), (F16, F17)
-	WORD    $0x4e70d442 // fadd v2.2d, v2.2d, v16.2d
-	WORD    $0x4e71d463 // fadd v3.2d, v3.2d, v17.2d
-	FLDPQ   64(R9), (F16, F17)
-	WORD    $0x4e70d484 // fadd v4.2d, v4.2d, v16.2d
-	WORD    $0x4e71d4a5 // fadd v5.2d, v5.2d, v17.2d
-	FLDPQ   96(R9), (F16, F17)
-	WORD    $0x4e70d4c6 // fadd v6.2d, v6.2d, v16.2d
-	WORD    $0x4e71d4e7 // fadd v7.2d, v7.2d, v17.2d
-	FLDPQ   128(R9), (F16, F17)
-	WORD    $0x4e70d508 // fadd v8.2d, v8.2d, v16.2d
-	WORD    $0x4e71d529 // fadd v9.2d, v9.2d, v17.2d
-	FLDPQ   160(R9), (F16, F17)
-	WORD    $0x4e70d54a // fadd v10.2d, v10.2d, v16.2d
-	WORD    $0x4e71d56b // fadd v11.2d, v11.2d, v17.2d
-	FLDPQ   192(R9), (F16, F17)
-	WORD    $0x4e70d58c // fadd v12.2d, v12.2d, v16.2d
-	WORD    $0x4e71d5ad // fadd v13.2d, v13.2d, v17.2d
-	FLDPQ   224(R9), (F16, F17)
+	MUL     R3, R10
+	ADD     R9<<0, R10, R16
+	FLDPQ   -32(R16), (F16, F17)
 	WORD    $0x4e70d5ce // fadd v14.2d, v14.2d, v16.2d
 	WORD    $0x4e71d5ef // fadd v15.2d, v15.2d, v17.2d
-	ADD     $1, R13, R13
-	CMP     R5, R13
-	BLT     panel256Entry
+	ADD     R8<<0, R10, R10
+	FLDPQ   0(R10), (F16, F17)
+	WORD    $0x4e70d400 // fadd v0.2d, v0.2d, v16.2d
+	WORD    $0x4e71d421 // fadd v1.2d, v1.2d, v17.2d
+	FLDPQ   32(R10), (F16, F17)
+	WORD    $0x4e70d442 // fadd v2.2d, v2.2d, v16.2d
+	WORD    $0x4e71d463 // fadd v3.2d, v3.2d, v17.2d
+	FLDPQ   64(R10), (F16, F17)
+	WORD    $0x4e70d484 // fadd v4.2d, v4.2d, v16.2d
+	WORD    $0x4e71d4a5 // fadd v5.2d, v5.2d, v17.2d
+	FLDPQ   96(R10), (F16, F17)
+	WORD    $0x4e70d4c6 // fadd v6.2d, v6.2d, v16.2d
+	WORD    $0x4e71d4e7 // fadd v7.2d, v7.2d, v17.2d
+	FLDPQ   128(R10), (F16, F17)
+	WORD    $0x4e70d508 // fadd v8.2d, v8.2d, v16.2d
+	WORD    $0x4e71d529 // fadd v9.2d, v9.2d, v17.2d
+	FLDPQ   160(R10), (F16, F17)
+	WORD    $0x4e70d54a // fadd v10.2d, v10.2d, v16.2d
+	WORD    $0x4e71d56b // fadd v11.2d, v11.2d, v17.2d
+	FLDPQ   192(R10), (F16, F17)
+	WORD    $0x4e70d58c // fadd v12.2d, v12.2d, v16.2d
+	WORD    $0x4e71d5ad // fadd v13.2d, v13.2d, v17.2d
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     upTo256Entry
 
-panel256Store:
-	FSTPQ   (F0, F1), 0(R6)
-	FSTPQ   (F2, F3), 32(R6)
-	FSTPQ   (F4, F5), 64(R6)
-	FSTPQ   (F6, F7), 96(R6)
-	FSTPQ   (F8, F9), 128(R6)
-	FSTPQ   (F10, F11), 160(R6)
-	FSTPQ   (F12, F13), 192(R6)
-	FSTPQ   (F14, F15), 224(R6)
-	ADD     $256, R6, R6
-	ADD     $256, R7, R7
-	CMP     R8, R7
-	BEQ     bagDone
-	B       panel256
+upTo256Done:
+	FSTPQ   (F0, F1), 0(R7)
+	FSTPQ   (F2, F3), 32(R7)
+	FSTPQ   (F4, F5), 64(R7)
+	FSTPQ   (F6, F7), 96(R7)
+	FSTPQ   (F8, F9), 128(R7)
+	FSTPQ   (F10, F11), 160(R7)
+	FSTPQ   (F12, F13), 192(R7)
+	MOVD    R9, R10
+	SUB     R8, R10
+	ADD     R10<<0, R7, R7
+	FSTPQ   (F14, F15), -32(R7)
+	B       bagDone
 
-panel256Done:
+upTo256Not:
 
-panel128:
-	MOVD    R8, R9
-	SUB     R7, R9
-	CMP     $128, R9
-	BLT     panel128Done
+widest:
 	WORD    $0x4e321e40 // and v0.16b, v18.16b, v18.16b
 	WORD    $0x4e331e61 // and v1.16b, v19.16b, v19.16b
 	WORD    $0x4e321e42 // and v2.16b, v18.16b, v18.16b
@@ -19306,226 +22871,83 @@ panel128:
 	WORD    $0x4e331e65 // and v5.16b, v19.16b, v19.16b
 	WORD    $0x4e321e46 // and v6.16b, v18.16b, v18.16b
 	WORD    $0x4e331e67 // and v7.16b, v19.16b, v19.16b
-	CMP     R5, R4
-	BEQ     panel128Store
-	MOVD    R4, R13
+	WORD    $0x4e321e48 // and v8.16b, v18.16b, v18.16b
+	WORD    $0x4e331e69 // and v9.16b, v19.16b, v19.16b
+	WORD    $0x4e321e4a // and v10.16b, v18.16b, v18.16b
+	WORD    $0x4e331e6b // and v11.16b, v19.16b, v19.16b
+	WORD    $0x4e321e4c // and v12.16b, v18.16b, v18.16b
+	WORD    $0x4e331e6d // and v13.16b, v19.16b, v19.16b
+	WORD    $0x4e321e4e // and v14.16b, v18.16b, v18.16b
+	WORD    $0x4e331e6f // and v15.16b, v19.16b, v19.16b
+	CMP     R6, R4
+	BEQ     widestDone
+	MOVD    R4, R5
 
-panel128Entry:
-	ADD     $24, R13, R9
-	CMP     R1, R9
-	CSEL    GT, R1, R9, R9
-	MOVD    (R0)(R9<<3), R9
-	MUL     R3, R9
-	ADD     R7<<0, R9, R9
-	PRFM    0(R9), PLDL1KEEP
-	PRFM    64(R9), PLDL1KEEP
-	ADD     $127, R9, R16
+widestEntry:
+	ADD     $24, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVD    (R0)(R10<<3), R10
+	MUL     R3, R10
+	ADD     R8<<0, R10, R10
+	PRFM    0(R10), PLDL1KEEP
+	PRFM    64(R10), PLDL1KEEP
+	PRFM    128(R10), PLDL1KEEP
+	PRFM    192(R10), PLDL1KEEP
+	ADD     $255, R10, R16
 	PRFM    (R16), PLDL1KEEP
-	MOVD    (R0)(R13<<3), R9
-	CMP     R2, R9
+	MOVD    (R0)(R5<<3), R10
+	CMP     R2, R10
 	BHS     bad
-	MUL     R3, R9
-	ADD     R7<<0, R9, R9
-	FLDPQ   0(R9), (F16, F17)
+	MUL     R3, R10
+	ADD     R8<<0, R10, R10
+	FLDPQ   0(R10), (F16, F17)
 	WORD    $0x4e70d400 // fadd v0.2d, v0.2d, v16.2d
 	WORD    $0x4e71d421 // fadd v1.2d, v1.2d, v17.2d
-	FLDPQ   32(R9), (F16, F17)
+	FLDPQ   32(R10), (F16, F17)
 	WORD    $0x4e70d442 // fadd v2.2d, v2.2d, v16.2d
 	WORD    $0x4e71d463 // fadd v3.2d, v3.2d, v17.2d
-	FLDPQ   64(R9), (F16, F17)
+	FLDPQ   64(R10), (F16, F17)
 	WORD    $0x4e70d484 // fadd v4.2d, v4.2d, v16.2d
 	WORD    $0x4e71d4a5 // fadd v5.2d, v5.2d, v17.2d
-	FLDPQ   96(R9), (F16, F17)
+	FLDPQ   96(R10), (F16, F17)
 	WORD    $0x4e70d4c6 // fadd v6.2d, v6.2d, v16.2d
 	WORD    $0x4e71d4e7 // fadd v7.2d, v7.2d, v17.2d
-	ADD     $1, R13, R13
-	CMP     R5, R13
-	BLT     panel128Entry
+	FLDPQ   128(R10), (F16, F17)
+	WORD    $0x4e70d508 // fadd v8.2d, v8.2d, v16.2d
+	WORD    $0x4e71d529 // fadd v9.2d, v9.2d, v17.2d
+	FLDPQ   160(R10), (F16, F17)
+	WORD    $0x4e70d54a // fadd v10.2d, v10.2d, v16.2d
+	WORD    $0x4e71d56b // fadd v11.2d, v11.2d, v17.2d
+	FLDPQ   192(R10), (F16, F17)
+	WORD    $0x4e70d58c // fadd v12.2d, v12.2d, v16.2d
+	WORD    $0x4e71d5ad // fadd v13.2d, v13.2d, v17.2d
+	FLDPQ   224(R10), (F16, F17)
+	WORD    $0x4e70d5ce // fadd v14.2d, v14.2d, v16.2d
+	WORD    $0x4e71d5ef // fadd v15.2d, v15.2d, v17.2d
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     widestEntry
 
-panel128Store:
-	FSTPQ   (F0, F1), 0(R6)
-	FSTPQ   (F2, F3), 32(R6)
-	FSTPQ   (F4, F5), 64(R6)
-	FSTPQ   (F6, F7), 96(R6)
-	ADD     $128, R6, R6
-	ADD     $128, R7, R7
-	CMP     R8, R7
-	BEQ     bagDone
-
-panel128Done:
-
-panel64:
-	MOVD    R8, R9
-	SUB     R7, R9
-	CMP     $64, R9
-	BLT     panel64Done
-	WORD    $0x4e321e40 // and v0.16b, v18.16b, v18.16b
-	WORD    $0x4e331e61 // and v1.16b, v19.16b, v19.16b
-	WORD    $0x4e321e42 // and v2.16b, v18.16b, v18.16b
-	WORD    $0x4e331e63 // and v3.16b, v19.16b, v19.16b
-	CMP     R5, R4
-	BEQ     panel64Store
-	MOVD    R4, R13
-
-panel64Entry:
-	ADD     $24, R13, R9
-	CMP     R1, R9
-	CSEL    GT, R1, R9, R9
-	MOVD    (R0)(R9<<3), R9
-	MUL     R3, R9
-	ADD     R7<<0, R9, R9
-	PRFM    0(R9), PLDL1KEEP
-	ADD     $63, R9, R16
-	PRFM    (R16), PLDL1KEEP
-	MOVD    (R0)(R13<<3), R9
-	CMP     R2, R9
-	BHS     bad
-	MUL     R3, R9
-	ADD     R7<<0, R9, R9
-	FLDPQ   0(R9), (F16, F17)
-	WORD    $0x4e70d400 // fadd v0.2d, v0.2d, v16.2d
-	WORD    $0x4e71d421 // fadd v1.2d, v1.2d, v17.2d
-	FLDPQ   32(R9), (F16, F17)
-	WORD    $0x4e70d442 // fadd v2.2d, v2.2d, v16.2d
-	WORD    $0x4e71d463 // fadd v3.2d, v3.2d, v17.2d
-	ADD     $1, R13, R13
-	CMP     R5, R13
-	BLT     panel64Entry
-
-panel64Store:
-	FSTPQ   (F0, F1), 0(R6)
-	FSTPQ   (F2, F3), 32(R6)
-	ADD     $64, R6, R6
-	ADD     $64, R7, R7
-	CMP     R8, R7
-	BEQ     bagDone
-
-panel64Done:
-
-panel32:
-	MOVD    R8, R9
-	SUB     R7, R9
-	CMP     $32, R9
-	BLT     panel32Done
-	WORD    $0x4e321e40 // and v0.16b, v18.16b, v18.16b
-	WORD    $0x4e331e61 // and v1.16b, v19.16b, v19.16b
-	CMP     R5, R4
-	BEQ     panel32Store
-	MOVD    R4, R13
-
-panel32Entry:
-	ADD     $24, R13, R9
-	CMP     R1, R9
-	CSEL    GT, R1, R9, R9
-	MOVD    (R0)(R9<<3), R9
-	MUL     R3, R9
-	ADD     R7<<0, R9, R9
-	PRFM    0(R9), PLDL1KEEP
-	ADD     $31, R9, R16
-	PRFM    (R16), PLDL1KEEP
-	MOVD    (R0)(R13<<3), R9
-	CMP     R2, R9
-	BHS     bad
-	MUL     R3, R9
-	ADD     R7<<0, R9, R9
-	FLDPQ   0(R9), (F16, F17)
-	WORD    $0x4e70d400 // fadd v0.2d, v0.2d, v16.2d
-	WORD    $0x4e71d421 // fadd v1.2d, v1.2d, v17.2d
-	ADD     $1, R13, R13
-	CMP     R5, R13
-	BLT     panel32Entry
-
-panel32Store:
-	FSTPQ   (F0, F1), 0(R6)
-	ADD     $32, R6, R6
-	ADD     $32, R7, R7
-	CMP     R8, R7
-	BEQ     bagDone
-
-panel32Done:
-
-panel16:
-	MOVD    R8, R9
-	SUB     R7, R9
-	CMP     $16, R9
-	BLT     panel16Done
-	WORD    $0x4e321e40 // and v0.16b, v18.16b, v18.16b
-	CMP     R5, R4
-	BEQ     panel16Store
-	MOVD    R4, R13
-
-panel16Entry:
-	ADD     $24, R13, R9
-	CMP     R1, R9
-	CSEL    GT, R1, R9, R9
-	MOVD    (R0)(R9<<3), R9
-	MUL     R3, R9
-	ADD     R7<<0, R9, R9
-	PRFM    0(R9), PLDL1KEEP
-	ADD     $15, R9, R16
-	PRFM    (R16), PLDL1KEEP
-	MOVD    (R0)(R13<<3), R9
-	CMP     R2, R9
-	BHS     bad
-	MUL     R3, R9
-	ADD     R7<<0, R9, R9
-	FMOVQ   0(R9), F16
-	WORD    $0x4e70d400 // fadd v0.2d, v0.2d, v16.2d
-	ADD     $1, R13, R13
-	CMP     R5, R13
-	BLT     panel16Entry
-
-panel16Store:
-	FMOVQ   F0, 0(R6)
-	ADD     $16, R6, R6
-	ADD     $16, R7, R7
-	CMP     R8, R7
-	BEQ     bagDone
-
-panel16Done:
-
-panel8:
-	MOVD    R8, R9
-	SUB     R7, R9
-	CMP     $8, R9
-	BLT     panel8Done
-	WORD    $0x4e321e40 // and v0.16b, v18.16b, v18.16b
-	CMP     R5, R4
-	BEQ     panel8Store
-	MOVD    R4, R13
-
-panel8Entry:
-	ADD     $24, R13, R9
-	CMP     R1, R9
-	CSEL    GT, R1, R9, R9
-	MOVD    (R0)(R9<<3), R9
-	MUL     R3, R9
-	ADD     R7<<0, R9, R9
-	PRFM    0(R9), PLDL1KEEP
-	MOVD    (R0)(R13<<3), R9
-	CMP     R2, R9
-	BHS     bad
-	MUL     R3, R9
-	ADD     R7<<0, R9, R9
-	FMOVD   0(R9), F16
-	WORD    $0x4e70d400 // fadd v0.2d, v0.2d, v16.2d
-	ADD     $1, R13, R13
-	CMP     R5, R13
-	BLT     panel8Entry
-
-panel8Store:
-	FMOVD   F0, 0(R6)
-	ADD     $8, R6, R6
-	ADD     $8, R7, R7
-	CMP     R8, R7
-	BEQ     bagDone
-
-panel8Done:
+widestDone:
+	FSTPQ   (F0, F1), 0(R7)
+	FSTPQ   (F2, F3), 32(R7)
+	FSTPQ   (F4, F5), 64(R7)
+	FSTPQ   (F6, F7), 96(R7)
+	FSTPQ   (F8, F9), 128(R7)
+	FSTPQ   (F10, F11), 160(R7)
+	FSTPQ   (F12, F13), 192(R7)
+	FSTPQ   (F14, F15), 224(R7)
+	ADD     $256, R7, R7
+	ADD     $256, R8, R8
+	MOVD    R9, R10
+	SUB     R8, R10
+	B       vectors
 
 bagDone:
-	MOVD    R5, R4
-	ADD     $8, R11, R11
-	CMP     R11, R12
+	MOVD    R6, R4
+	ADD     $8, R12, R12
+	CMP     R12, R13
 	BHS     bag
 	MOVD    $1, R16
 	MOVB    R16, ret+80(FP)
