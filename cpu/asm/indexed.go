@@ -51,27 +51,21 @@ func indexedGeneric() routine.IndexedTable {
 func valueRoutinesGeneric[I int32 | int64]() routine.ValueRoutines {
 	return routine.ValueRoutines{
 		Resolve: resolveGeneric[I],
-		Take16:  takeGeneric[I, uint16], Take32: takeGeneric[I, uint32], StreamTake32: takeGeneric[I, uint32],
-		AddFloat32: addRunGeneric[I],
-		TakeRows:   takeRowsGeneric[I],
+		Take: [...]routine.Runner{
+			1: eachRun(takeEach[I, uint8]), 2: eachRun(takeEach[I, uint16]), 4: eachRun(takeEach[I, uint32]), 8: eachRun(takeEach[I, uint64]),
+		},
+		StreamTake: [...]routine.Runner{4: eachRun(takeEach[I, uint32]), 8: eachRun(takeEach[I, uint64])},
+		AddFloat32: eachRun(addEach[I, float32]),
+		Put: [...]routine.Runner{
+			1: eachRun(putEach[I, uint8]), 2: eachRun(putEach[I, uint16]), 4: eachRun(putEach[I, uint32]), 8: eachRun(putEach[I, uint64]),
+		},
+		Join:     joiners[I](),
+		TakeRows: takeRowsGeneric[I],
 		SumBags: [...]routine.BagSummer{
 			device.Float16: sumHalfBagsGeneric[I](scalar.WidenFloat16), device.BFloat16: sumHalfBagsGeneric[I](scalar.WidenBFloat16),
 			device.Float32: sumBagsGeneric[I, float32], device.Float64: sumBagsGeneric[I, float64],
 		},
-		Put:  [...]routine.Joiner{1: putEach[I, uint8], 2: putEach[I, uint16], 4: putEach[I, uint32], 8: putEach[I, uint64]},
-		Join: joiners[I](),
 	}
-}
-
-func takeGeneric[I int32 | int64, T number](table, data, values unsafe.Pointer, n, bound, _, _ int) bool {
-	for i := range n {
-		v := element[I](values, i)
-		if uint64(v) >= uint64(bound) {
-			return false
-		}
-		scalar.Store(unsafe.Add(data, i*int(unsafe.Sizeof(T(0)))), element[T](table, int(v)))
-	}
-	return true
 }
 
 func takeRowsGeneric[I int32 | int64](table, data, values unsafe.Pointer, n, bound, stride, width int) bool {
@@ -81,17 +75,6 @@ func takeRowsGeneric[I int32 | int64](table, data, values unsafe.Pointer, n, bou
 			return false
 		}
 		copy(scalar.Bytes(unsafe.Add(data, i*width), width), scalar.Bytes(unsafe.Add(table, int(v)*stride), width))
-	}
-	return true
-}
-
-func addRunGeneric[I int32 | int64](table, data, values unsafe.Pointer, n, bound, _, _ int) bool {
-	for i := range n {
-		v := element[I](values, i)
-		if uint64(v) >= uint64(bound) {
-			return false
-		}
-		scalar.Store(unsafe.Add(table, 4*int(v)), element[float32](table, int(v))+element[float32](data, i))
 	}
 	return true
 }

@@ -460,209 +460,487 @@ pickDone:
 	VZEROUPPER
 	RET
 
-// func take16By32(table *byte, data *byte, values *byte, n int, bound int, ahead int, pace int) bool
+// func take8By32(table *byte, data *byte, values *byte, r struct{Count int; Len int; Bound int; TableStep int; DataStep int; ValueStep int; Step int; Ahead int; Pace int}) bool
 // Requires: AVX, MMX+
-TEXT ·take16By32(SB), NOSPLIT, $0-57
+TEXT ·take8By32(SB), NOSPLIT, $0-97
 	MOVQ table+0(FP), AX
 	MOVQ data+8(FP), BX
 	MOVQ values+16(FP), SI
-	MOVQ n+24(FP), DI
-	MOVQ bound+32(FP), R8
-	MOVQ ahead+40(FP), R9
-	MOVQ pace+48(FP), R10
-	LEAQ -1(DI), DI
+	MOVQ r_Count+24(FP), DI
+	MOVQ r_Len+32(FP), R8
+	MOVQ r_Bound+40(FP), R9
+	MOVQ r_Pace+88(FP), R10
+	LEAQ -1(R8), R8
+
+run:
+	MOVQ r_Ahead+80(FP), R11
 	MOVQ $+0, CX
-	LEAQ -3(DI), R11
-	CMPQ CX, R11
+	LEAQ -3(R8), R12
+	CMPQ CX, R12
 	JGT  entryTail
 
 entryGroup:
 	PREFETCHT0 2048(SI)(CX*4)
-	PREFETCHT0 (AX)(R9*1)
-	LEAQ       (R9)(R10*1), R9
+	PREFETCHT0 (AX)(R11*1)
+	LEAQ       (R11)(R10*1), R11
+	PREFETCHT0 1024(BX)(CX*1)
+	MOVLQSX    (SI)(CX*4), DX
+	CMPQ       DX, R9
+	JCC        bad
+	MOVBLZX    (AX)(DX*1), DX
+	MOVB       DL, (BX)(CX*1)
+	MOVLQSX    4(SI)(CX*4), DX
+	CMPQ       DX, R9
+	JCC        bad
+	MOVBLZX    (AX)(DX*1), DX
+	MOVB       DL, 1(BX)(CX*1)
+	MOVLQSX    8(SI)(CX*4), DX
+	CMPQ       DX, R9
+	JCC        bad
+	MOVBLZX    (AX)(DX*1), DX
+	MOVB       DL, 2(BX)(CX*1)
+	MOVLQSX    12(SI)(CX*4), DX
+	CMPQ       DX, R9
+	JCC        bad
+	MOVBLZX    (AX)(DX*1), DX
+	MOVB       DL, 3(BX)(CX*1)
+	LEAQ       4(CX), CX
+	CMPQ       CX, R12
+	JLE        entryGroup
+	CMPQ       CX, R8
+	JGT        entryDone
+
+entryTail:
+	MOVLQSX (SI)(CX*4), DX
+	CMPQ    DX, R9
+	JCC     bad
+	MOVBLZX (AX)(DX*1), DX
+	MOVB    DL, (BX)(CX*1)
+	LEAQ    1(CX), CX
+	CMPQ    CX, R8
+	JLE     entryTail
+
+entryDone:
+	MOVQ r_TableStep+48(FP), DX
+	LEAQ (AX)(DX*1), AX
+	MOVQ r_DataStep+56(FP), DX
+	LEAQ (BX)(DX*1), BX
+	MOVQ r_ValueStep+64(FP), DX
+	LEAQ (SI)(DX*1), SI
+	LEAQ -1(DI), DI
+	CMPQ DI, $+0
+	JGT  run
+	MOVB $0x01, AL
+	MOVB AL, ret+96(FP)
+	VZEROUPPER
+	RET
+
+bad:
+	MOVB $0x00, AL
+	MOVB AL, ret+96(FP)
+	VZEROUPPER
+	RET
+
+// func take16By32(table *byte, data *byte, values *byte, r struct{Count int; Len int; Bound int; TableStep int; DataStep int; ValueStep int; Step int; Ahead int; Pace int}) bool
+// Requires: AVX, MMX+
+TEXT ·take16By32(SB), NOSPLIT, $0-97
+	MOVQ table+0(FP), AX
+	MOVQ data+8(FP), BX
+	MOVQ values+16(FP), SI
+	MOVQ r_Count+24(FP), DI
+	MOVQ r_Len+32(FP), R8
+	MOVQ r_Bound+40(FP), R9
+	MOVQ r_Pace+88(FP), R10
+	LEAQ -1(R8), R8
+
+run:
+	MOVQ r_Ahead+80(FP), R11
+	MOVQ $+0, CX
+	LEAQ -3(R8), R12
+	CMPQ CX, R12
+	JGT  entryTail
+
+entryGroup:
+	PREFETCHT0 2048(SI)(CX*4)
+	PREFETCHT0 (AX)(R11*1)
+	LEAQ       (R11)(R10*1), R11
 	PREFETCHT0 1024(BX)(CX*2)
 	MOVLQSX    (SI)(CX*4), DX
-	CMPQ       DX, R8
+	CMPQ       DX, R9
 	JCC        bad
 	MOVWLZX    (AX)(DX*2), DX
 	MOVW       DX, (BX)(CX*2)
 	MOVLQSX    4(SI)(CX*4), DX
-	CMPQ       DX, R8
+	CMPQ       DX, R9
 	JCC        bad
 	MOVWLZX    (AX)(DX*2), DX
 	MOVW       DX, 2(BX)(CX*2)
 	MOVLQSX    8(SI)(CX*4), DX
-	CMPQ       DX, R8
+	CMPQ       DX, R9
 	JCC        bad
 	MOVWLZX    (AX)(DX*2), DX
 	MOVW       DX, 4(BX)(CX*2)
 	MOVLQSX    12(SI)(CX*4), DX
-	CMPQ       DX, R8
+	CMPQ       DX, R9
 	JCC        bad
 	MOVWLZX    (AX)(DX*2), DX
 	MOVW       DX, 6(BX)(CX*2)
 	LEAQ       4(CX), CX
-	CMPQ       CX, R11
+	CMPQ       CX, R12
 	JLE        entryGroup
-	CMPQ       CX, DI
+	CMPQ       CX, R8
 	JGT        entryDone
 
 entryTail:
 	MOVLQSX (SI)(CX*4), DX
-	CMPQ    DX, R8
+	CMPQ    DX, R9
 	JCC     bad
 	MOVWLZX (AX)(DX*2), DX
 	MOVW    DX, (BX)(CX*2)
 	LEAQ    1(CX), CX
-	CMPQ    CX, DI
+	CMPQ    CX, R8
 	JLE     entryTail
 
 entryDone:
+	MOVQ r_TableStep+48(FP), DX
+	LEAQ (AX)(DX*1), AX
+	MOVQ r_DataStep+56(FP), DX
+	LEAQ (BX)(DX*1), BX
+	MOVQ r_ValueStep+64(FP), DX
+	LEAQ (SI)(DX*1), SI
+	LEAQ -1(DI), DI
+	CMPQ DI, $+0
+	JGT  run
 	MOVB $0x01, AL
-	MOVB AL, ret+56(FP)
+	MOVB AL, ret+96(FP)
 	VZEROUPPER
 	RET
 
 bad:
 	MOVB $0x00, AL
-	MOVB AL, ret+56(FP)
+	MOVB AL, ret+96(FP)
 	VZEROUPPER
 	RET
 
-// func take32By32(table *byte, data *byte, values *byte, n int, bound int, ahead int, pace int) bool
+// func take32By32(table *byte, data *byte, values *byte, r struct{Count int; Len int; Bound int; TableStep int; DataStep int; ValueStep int; Step int; Ahead int; Pace int}) bool
 // Requires: AVX, MMX+
-TEXT ·take32By32(SB), NOSPLIT, $0-57
+TEXT ·take32By32(SB), NOSPLIT, $0-97
 	MOVQ table+0(FP), AX
 	MOVQ data+8(FP), BX
 	MOVQ values+16(FP), SI
-	MOVQ n+24(FP), DI
-	MOVQ bound+32(FP), R8
-	MOVQ ahead+40(FP), R9
-	MOVQ pace+48(FP), R10
-	LEAQ -1(DI), DI
+	MOVQ r_Count+24(FP), DI
+	MOVQ r_Len+32(FP), R8
+	MOVQ r_Bound+40(FP), R9
+	MOVQ r_Pace+88(FP), R10
+	LEAQ -1(R8), R8
+
+run:
+	MOVQ r_Ahead+80(FP), R11
 	MOVQ $+0, CX
-	LEAQ -3(DI), R11
-	CMPQ CX, R11
+	LEAQ -3(R8), R12
+	CMPQ CX, R12
 	JGT  entryTail
 
 entryGroup:
 	PREFETCHT0 2048(SI)(CX*4)
-	PREFETCHT0 (AX)(R9*1)
-	LEAQ       (R9)(R10*1), R9
+	PREFETCHT0 (AX)(R11*1)
+	LEAQ       (R11)(R10*1), R11
 	PREFETCHT0 1024(BX)(CX*4)
 	MOVLQSX    (SI)(CX*4), DX
-	CMPQ       DX, R8
+	CMPQ       DX, R9
 	JCC        bad
 	MOVL       (AX)(DX*4), DX
 	MOVL       DX, (BX)(CX*4)
 	MOVLQSX    4(SI)(CX*4), DX
-	CMPQ       DX, R8
+	CMPQ       DX, R9
 	JCC        bad
 	MOVL       (AX)(DX*4), DX
 	MOVL       DX, 4(BX)(CX*4)
 	MOVLQSX    8(SI)(CX*4), DX
-	CMPQ       DX, R8
+	CMPQ       DX, R9
 	JCC        bad
 	MOVL       (AX)(DX*4), DX
 	MOVL       DX, 8(BX)(CX*4)
 	MOVLQSX    12(SI)(CX*4), DX
-	CMPQ       DX, R8
+	CMPQ       DX, R9
 	JCC        bad
 	MOVL       (AX)(DX*4), DX
 	MOVL       DX, 12(BX)(CX*4)
 	LEAQ       4(CX), CX
-	CMPQ       CX, R11
+	CMPQ       CX, R12
 	JLE        entryGroup
-	CMPQ       CX, DI
+	CMPQ       CX, R8
 	JGT        entryDone
 
 entryTail:
 	MOVLQSX (SI)(CX*4), DX
-	CMPQ    DX, R8
+	CMPQ    DX, R9
 	JCC     bad
 	MOVL    (AX)(DX*4), DX
 	MOVL    DX, (BX)(CX*4)
 	LEAQ    1(CX), CX
-	CMPQ    CX, DI
+	CMPQ    CX, R8
 	JLE     entryTail
 
 entryDone:
+	MOVQ r_TableStep+48(FP), DX
+	LEAQ (AX)(DX*1), AX
+	MOVQ r_DataStep+56(FP), DX
+	LEAQ (BX)(DX*1), BX
+	MOVQ r_ValueStep+64(FP), DX
+	LEAQ (SI)(DX*1), SI
+	LEAQ -1(DI), DI
+	CMPQ DI, $+0
+	JGT  run
 	MOVB $0x01, AL
-	MOVB AL, ret+56(FP)
+	MOVB AL, ret+96(FP)
 	VZEROUPPER
 	RET
 
 bad:
 	MOVB $0x00, AL
-	MOVB AL, ret+56(FP)
+	MOVB AL, ret+96(FP)
 	VZEROUPPER
 	RET
 
-// func streamTake32By32(table *byte, data *byte, values *byte, n int, bound int, ahead int, pace int) bool
-// Requires: AVX, MMX+, SSE2
-TEXT ·streamTake32By32(SB), NOSPLIT, $0-57
+// func take64By32(table *byte, data *byte, values *byte, r struct{Count int; Len int; Bound int; TableStep int; DataStep int; ValueStep int; Step int; Ahead int; Pace int}) bool
+// Requires: AVX, MMX+
+TEXT ·take64By32(SB), NOSPLIT, $0-97
 	MOVQ table+0(FP), AX
 	MOVQ data+8(FP), BX
 	MOVQ values+16(FP), SI
-	MOVQ n+24(FP), DI
-	MOVQ bound+32(FP), R8
-	MOVQ ahead+40(FP), R9
-	MOVQ pace+48(FP), R10
-	LEAQ -1(DI), DI
+	MOVQ r_Count+24(FP), DI
+	MOVQ r_Len+32(FP), R8
+	MOVQ r_Bound+40(FP), R9
+	MOVQ r_Pace+88(FP), R10
+	LEAQ -1(R8), R8
+
+run:
+	MOVQ r_Ahead+80(FP), R11
 	MOVQ $+0, CX
-	LEAQ -3(DI), R11
-	CMPQ CX, R11
+	LEAQ -3(R8), R12
+	CMPQ CX, R12
 	JGT  entryTail
 
 entryGroup:
 	PREFETCHT0 2048(SI)(CX*4)
-	PREFETCHT0 (AX)(R9*1)
-	LEAQ       (R9)(R10*1), R9
+	PREFETCHT0 (AX)(R11*1)
+	LEAQ       (R11)(R10*1), R11
+	PREFETCHT0 1024(BX)(CX*8)
 	MOVLQSX    (SI)(CX*4), DX
-	CMPQ       DX, R8
+	CMPQ       DX, R9
 	JCC        bad
-	MOVL       (AX)(DX*4), DX
-	MOVNTIL    DX, (BX)(CX*4)
+	MOVQ       (AX)(DX*8), DX
+	MOVQ       DX, (BX)(CX*8)
 	MOVLQSX    4(SI)(CX*4), DX
-	CMPQ       DX, R8
+	CMPQ       DX, R9
 	JCC        bad
-	MOVL       (AX)(DX*4), DX
-	MOVNTIL    DX, 4(BX)(CX*4)
+	MOVQ       (AX)(DX*8), DX
+	MOVQ       DX, 8(BX)(CX*8)
 	MOVLQSX    8(SI)(CX*4), DX
-	CMPQ       DX, R8
+	CMPQ       DX, R9
 	JCC        bad
-	MOVL       (AX)(DX*4), DX
-	MOVNTIL    DX, 8(BX)(CX*4)
+	MOVQ       (AX)(DX*8), DX
+	MOVQ       DX, 16(BX)(CX*8)
 	MOVLQSX    12(SI)(CX*4), DX
-	CMPQ       DX, R8
+	CMPQ       DX, R9
 	JCC        bad
-	MOVL       (AX)(DX*4), DX
-	MOVNTIL    DX, 12(BX)(CX*4)
+	MOVQ       (AX)(DX*8), DX
+	MOVQ       DX, 24(BX)(CX*8)
 	LEAQ       4(CX), CX
-	CMPQ       CX, R11
+	CMPQ       CX, R12
 	JLE        entryGroup
-	CMPQ       CX, DI
+	CMPQ       CX, R8
 	JGT        entryDone
 
 entryTail:
 	MOVLQSX (SI)(CX*4), DX
-	CMPQ    DX, R8
+	CMPQ    DX, R9
 	JCC     bad
-	MOVL    (AX)(DX*4), DX
-	MOVNTIL DX, (BX)(CX*4)
+	MOVQ    (AX)(DX*8), DX
+	MOVQ    DX, (BX)(CX*8)
 	LEAQ    1(CX), CX
-	CMPQ    CX, DI
+	CMPQ    CX, R8
 	JLE     entryTail
 
 entryDone:
+	MOVQ r_TableStep+48(FP), DX
+	LEAQ (AX)(DX*1), AX
+	MOVQ r_DataStep+56(FP), DX
+	LEAQ (BX)(DX*1), BX
+	MOVQ r_ValueStep+64(FP), DX
+	LEAQ (SI)(DX*1), SI
+	LEAQ -1(DI), DI
+	CMPQ DI, $+0
+	JGT  run
 	MOVB $0x01, AL
-	MOVB AL, ret+56(FP)
+	MOVB AL, ret+96(FP)
 	VZEROUPPER
 	RET
 
 bad:
 	MOVB $0x00, AL
-	MOVB AL, ret+56(FP)
+	MOVB AL, ret+96(FP)
+	VZEROUPPER
+	RET
+
+// func streamTake32By32(table *byte, data *byte, values *byte, r struct{Count int; Len int; Bound int; TableStep int; DataStep int; ValueStep int; Step int; Ahead int; Pace int}) bool
+// Requires: AVX, MMX+, SSE2
+TEXT ·streamTake32By32(SB), NOSPLIT, $0-97
+	MOVQ table+0(FP), AX
+	MOVQ data+8(FP), BX
+	MOVQ values+16(FP), SI
+	MOVQ r_Count+24(FP), DI
+	MOVQ r_Len+32(FP), R8
+	MOVQ r_Bound+40(FP), R9
+	MOVQ r_Pace+88(FP), R10
+	LEAQ -1(R8), R8
+
+run:
+	MOVQ r_Ahead+80(FP), R11
+	MOVQ $+0, CX
+	LEAQ -3(R8), R12
+	CMPQ CX, R12
+	JGT  entryTail
+
+entryGroup:
+	PREFETCHT0 2048(SI)(CX*4)
+	PREFETCHT0 (AX)(R11*1)
+	LEAQ       (R11)(R10*1), R11
+	MOVLQSX    (SI)(CX*4), DX
+	CMPQ       DX, R9
+	JCC        bad
+	MOVL       (AX)(DX*4), DX
+	MOVNTIL    DX, (BX)(CX*4)
+	MOVLQSX    4(SI)(CX*4), DX
+	CMPQ       DX, R9
+	JCC        bad
+	MOVL       (AX)(DX*4), DX
+	MOVNTIL    DX, 4(BX)(CX*4)
+	MOVLQSX    8(SI)(CX*4), DX
+	CMPQ       DX, R9
+	JCC        bad
+	MOVL       (AX)(DX*4), DX
+	MOVNTIL    DX, 8(BX)(CX*4)
+	MOVLQSX    12(SI)(CX*4), DX
+	CMPQ       DX, R9
+	JCC        bad
+	MOVL       (AX)(DX*4), DX
+	MOVNTIL    DX, 12(BX)(CX*4)
+	LEAQ       4(CX), CX
+	CMPQ       CX, R12
+	JLE        entryGroup
+	CMPQ       CX, R8
+	JGT        entryDone
+
+entryTail:
+	MOVLQSX (SI)(CX*4), DX
+	CMPQ    DX, R9
+	JCC     bad
+	MOVL    (AX)(DX*4), DX
+	MOVNTIL DX, (BX)(CX*4)
+	LEAQ    1(CX), CX
+	CMPQ    CX, R8
+	JLE     entryTail
+
+entryDone:
+	MOVQ r_TableStep+48(FP), DX
+	LEAQ (AX)(DX*1), AX
+	MOVQ r_DataStep+56(FP), DX
+	LEAQ (BX)(DX*1), BX
+	MOVQ r_ValueStep+64(FP), DX
+	LEAQ (SI)(DX*1), SI
+	LEAQ -1(DI), DI
+	CMPQ DI, $+0
+	JGT  run
+	MOVB $0x01, AL
+	MOVB AL, ret+96(FP)
+	VZEROUPPER
+	RET
+
+bad:
+	MOVB $0x00, AL
+	MOVB AL, ret+96(FP)
+	VZEROUPPER
+	RET
+
+// func streamTake64By32(table *byte, data *byte, values *byte, r struct{Count int; Len int; Bound int; TableStep int; DataStep int; ValueStep int; Step int; Ahead int; Pace int}) bool
+// Requires: AVX, MMX+, SSE2
+TEXT ·streamTake64By32(SB), NOSPLIT, $0-97
+	MOVQ table+0(FP), AX
+	MOVQ data+8(FP), BX
+	MOVQ values+16(FP), SI
+	MOVQ r_Count+24(FP), DI
+	MOVQ r_Len+32(FP), R8
+	MOVQ r_Bound+40(FP), R9
+	MOVQ r_Pace+88(FP), R10
+	LEAQ -1(R8), R8
+
+run:
+	MOVQ r_Ahead+80(FP), R11
+	MOVQ $+0, CX
+	LEAQ -3(R8), R12
+	CMPQ CX, R12
+	JGT  entryTail
+
+entryGroup:
+	PREFETCHT0 2048(SI)(CX*4)
+	PREFETCHT0 (AX)(R11*1)
+	LEAQ       (R11)(R10*1), R11
+	MOVLQSX    (SI)(CX*4), DX
+	CMPQ       DX, R9
+	JCC        bad
+	MOVQ       (AX)(DX*8), DX
+	MOVNTIQ    DX, (BX)(CX*8)
+	MOVLQSX    4(SI)(CX*4), DX
+	CMPQ       DX, R9
+	JCC        bad
+	MOVQ       (AX)(DX*8), DX
+	MOVNTIQ    DX, 8(BX)(CX*8)
+	MOVLQSX    8(SI)(CX*4), DX
+	CMPQ       DX, R9
+	JCC        bad
+	MOVQ       (AX)(DX*8), DX
+	MOVNTIQ    DX, 16(BX)(CX*8)
+	MOVLQSX    12(SI)(CX*4), DX
+	CMPQ       DX, R9
+	JCC        bad
+	MOVQ       (AX)(DX*8), DX
+	MOVNTIQ    DX, 24(BX)(CX*8)
+	LEAQ       4(CX), CX
+	CMPQ       CX, R12
+	JLE        entryGroup
+	CMPQ       CX, R8
+	JGT        entryDone
+
+entryTail:
+	MOVLQSX (SI)(CX*4), DX
+	CMPQ    DX, R9
+	JCC     bad
+	MOVQ    (AX)(DX*8), DX
+	MOVNTIQ DX, (BX)(CX*8)
+	LEAQ    1(CX), CX
+	CMPQ    CX, R8
+	JLE     entryTail
+
+entryDone:
+	MOVQ r_TableStep+48(FP), DX
+	LEAQ (AX)(DX*1), AX
+	MOVQ r_DataStep+56(FP), DX
+	LEAQ (BX)(DX*1), BX
+	MOVQ r_ValueStep+64(FP), DX
+	LEAQ (SI)(DX*1), SI
+	LEAQ -1(DI), DI
+	CMPQ DI, $+0
+	JGT  run
+	MOVB $0x01, AL
+	MOVB AL, ret+96(FP)
+	VZEROUPPER
+	RET
+
+bad:
+	MOVB $0x00, AL
+	MOVB AL, ret+96(FP)
 	VZEROUPPER
 	RET
 
@@ -714,283 +992,573 @@ bad:
 	VZEROUPPER
 	RET
 
-// func addFloat32By32(table *byte, data *byte, values *byte, n int, bound int, ahead int, pace int) bool
+// func addFloat32By32(table *byte, data *byte, values *byte, r struct{Count int; Len int; Bound int; TableStep int; DataStep int; ValueStep int; Step int; Ahead int; Pace int}) bool
 // Requires: AVX, MMX+
-TEXT ·addFloat32By32(SB), NOSPLIT, $0-57
+TEXT ·addFloat32By32(SB), NOSPLIT, $0-97
 	MOVQ table+0(FP), AX
 	MOVQ data+8(FP), BX
 	MOVQ values+16(FP), SI
-	MOVQ n+24(FP), DI
-	MOVQ bound+32(FP), R8
-	MOVQ ahead+40(FP), R9
-	MOVQ pace+48(FP), R10
-	LEAQ -1(DI), DI
+	MOVQ r_Count+24(FP), DI
+	MOVQ r_Len+32(FP), R8
+	MOVQ r_Bound+40(FP), R9
+	MOVQ r_Pace+88(FP), R10
+	LEAQ -1(R8), R8
+
+run:
+	MOVQ r_Ahead+80(FP), R11
 	MOVQ $+0, CX
-	LEAQ -3(DI), R11
-	CMPQ CX, R11
+	LEAQ -3(R8), R12
+	CMPQ CX, R12
 	JGT  entryTail
 
 entryGroup:
 	PREFETCHT0 2048(SI)(CX*4)
-	PREFETCHT0 (AX)(R9*1)
-	LEAQ       (R9)(R10*1), R9
+	PREFETCHT0 (AX)(R11*1)
+	LEAQ       (R11)(R10*1), R11
 	PREFETCHT0 1024(BX)(CX*4)
 	MOVLQSX    (SI)(CX*4), DX
-	CMPQ       DX, R8
+	CMPQ       DX, R9
 	JCC        bad
 	VMOVD      (AX)(DX*4), X0
 	VADDSS     (BX)(CX*4), X0, X0
 	VMOVD      X0, (AX)(DX*4)
 	MOVLQSX    4(SI)(CX*4), DX
-	CMPQ       DX, R8
+	CMPQ       DX, R9
 	JCC        bad
 	VMOVD      (AX)(DX*4), X0
 	VADDSS     4(BX)(CX*4), X0, X0
 	VMOVD      X0, (AX)(DX*4)
 	MOVLQSX    8(SI)(CX*4), DX
-	CMPQ       DX, R8
+	CMPQ       DX, R9
 	JCC        bad
 	VMOVD      (AX)(DX*4), X0
 	VADDSS     8(BX)(CX*4), X0, X0
 	VMOVD      X0, (AX)(DX*4)
 	MOVLQSX    12(SI)(CX*4), DX
-	CMPQ       DX, R8
+	CMPQ       DX, R9
 	JCC        bad
 	VMOVD      (AX)(DX*4), X0
 	VADDSS     12(BX)(CX*4), X0, X0
 	VMOVD      X0, (AX)(DX*4)
 	LEAQ       4(CX), CX
-	CMPQ       CX, R11
+	CMPQ       CX, R12
 	JLE        entryGroup
-	CMPQ       CX, DI
+	CMPQ       CX, R8
 	JGT        entryDone
 
 entryTail:
 	MOVLQSX (SI)(CX*4), DX
-	CMPQ    DX, R8
+	CMPQ    DX, R9
 	JCC     bad
 	VMOVD   (AX)(DX*4), X0
 	VADDSS  (BX)(CX*4), X0, X0
 	VMOVD   X0, (AX)(DX*4)
 	LEAQ    1(CX), CX
-	CMPQ    CX, DI
+	CMPQ    CX, R8
 	JLE     entryTail
 
 entryDone:
+	MOVQ r_TableStep+48(FP), DX
+	LEAQ (AX)(DX*1), AX
+	MOVQ r_DataStep+56(FP), DX
+	LEAQ (BX)(DX*1), BX
+	MOVQ r_ValueStep+64(FP), DX
+	LEAQ (SI)(DX*1), SI
+	LEAQ -1(DI), DI
+	CMPQ DI, $+0
+	JGT  run
 	MOVB $0x01, AL
-	MOVB AL, ret+56(FP)
+	MOVB AL, ret+96(FP)
 	VZEROUPPER
 	RET
 
 bad:
 	MOVB $0x00, AL
-	MOVB AL, ret+56(FP)
+	MOVB AL, ret+96(FP)
 	VZEROUPPER
 	RET
 
-// func take16By64(table *byte, data *byte, values *byte, n int, bound int, ahead int, pace int) bool
+// func take8By64(table *byte, data *byte, values *byte, r struct{Count int; Len int; Bound int; TableStep int; DataStep int; ValueStep int; Step int; Ahead int; Pace int}) bool
 // Requires: AVX, MMX+
-TEXT ·take16By64(SB), NOSPLIT, $0-57
+TEXT ·take8By64(SB), NOSPLIT, $0-97
 	MOVQ table+0(FP), AX
 	MOVQ data+8(FP), BX
 	MOVQ values+16(FP), SI
-	MOVQ n+24(FP), DI
-	MOVQ bound+32(FP), R8
-	MOVQ ahead+40(FP), R9
-	MOVQ pace+48(FP), R10
-	LEAQ -1(DI), DI
+	MOVQ r_Count+24(FP), DI
+	MOVQ r_Len+32(FP), R8
+	MOVQ r_Bound+40(FP), R9
+	MOVQ r_Pace+88(FP), R10
+	LEAQ -1(R8), R8
+
+run:
+	MOVQ r_Ahead+80(FP), R11
 	MOVQ $+0, CX
-	LEAQ -3(DI), R11
-	CMPQ CX, R11
+	LEAQ -3(R8), R12
+	CMPQ CX, R12
 	JGT  entryTail
 
 entryGroup:
 	PREFETCHT0 2048(SI)(CX*8)
-	PREFETCHT0 (AX)(R9*1)
-	LEAQ       (R9)(R10*1), R9
+	PREFETCHT0 (AX)(R11*1)
+	LEAQ       (R11)(R10*1), R11
+	PREFETCHT0 1024(BX)(CX*1)
+	MOVQ       (SI)(CX*8), DX
+	CMPQ       DX, R9
+	JCC        bad
+	MOVBLZX    (AX)(DX*1), DX
+	MOVB       DL, (BX)(CX*1)
+	MOVQ       8(SI)(CX*8), DX
+	CMPQ       DX, R9
+	JCC        bad
+	MOVBLZX    (AX)(DX*1), DX
+	MOVB       DL, 1(BX)(CX*1)
+	MOVQ       16(SI)(CX*8), DX
+	CMPQ       DX, R9
+	JCC        bad
+	MOVBLZX    (AX)(DX*1), DX
+	MOVB       DL, 2(BX)(CX*1)
+	MOVQ       24(SI)(CX*8), DX
+	CMPQ       DX, R9
+	JCC        bad
+	MOVBLZX    (AX)(DX*1), DX
+	MOVB       DL, 3(BX)(CX*1)
+	LEAQ       4(CX), CX
+	CMPQ       CX, R12
+	JLE        entryGroup
+	CMPQ       CX, R8
+	JGT        entryDone
+
+entryTail:
+	MOVQ    (SI)(CX*8), DX
+	CMPQ    DX, R9
+	JCC     bad
+	MOVBLZX (AX)(DX*1), DX
+	MOVB    DL, (BX)(CX*1)
+	LEAQ    1(CX), CX
+	CMPQ    CX, R8
+	JLE     entryTail
+
+entryDone:
+	MOVQ r_TableStep+48(FP), DX
+	LEAQ (AX)(DX*1), AX
+	MOVQ r_DataStep+56(FP), DX
+	LEAQ (BX)(DX*1), BX
+	MOVQ r_ValueStep+64(FP), DX
+	LEAQ (SI)(DX*1), SI
+	LEAQ -1(DI), DI
+	CMPQ DI, $+0
+	JGT  run
+	MOVB $0x01, AL
+	MOVB AL, ret+96(FP)
+	VZEROUPPER
+	RET
+
+bad:
+	MOVB $0x00, AL
+	MOVB AL, ret+96(FP)
+	VZEROUPPER
+	RET
+
+// func take16By64(table *byte, data *byte, values *byte, r struct{Count int; Len int; Bound int; TableStep int; DataStep int; ValueStep int; Step int; Ahead int; Pace int}) bool
+// Requires: AVX, MMX+
+TEXT ·take16By64(SB), NOSPLIT, $0-97
+	MOVQ table+0(FP), AX
+	MOVQ data+8(FP), BX
+	MOVQ values+16(FP), SI
+	MOVQ r_Count+24(FP), DI
+	MOVQ r_Len+32(FP), R8
+	MOVQ r_Bound+40(FP), R9
+	MOVQ r_Pace+88(FP), R10
+	LEAQ -1(R8), R8
+
+run:
+	MOVQ r_Ahead+80(FP), R11
+	MOVQ $+0, CX
+	LEAQ -3(R8), R12
+	CMPQ CX, R12
+	JGT  entryTail
+
+entryGroup:
+	PREFETCHT0 2048(SI)(CX*8)
+	PREFETCHT0 (AX)(R11*1)
+	LEAQ       (R11)(R10*1), R11
 	PREFETCHT0 1024(BX)(CX*2)
 	MOVQ       (SI)(CX*8), DX
-	CMPQ       DX, R8
+	CMPQ       DX, R9
 	JCC        bad
 	MOVWLZX    (AX)(DX*2), DX
 	MOVW       DX, (BX)(CX*2)
 	MOVQ       8(SI)(CX*8), DX
-	CMPQ       DX, R8
+	CMPQ       DX, R9
 	JCC        bad
 	MOVWLZX    (AX)(DX*2), DX
 	MOVW       DX, 2(BX)(CX*2)
 	MOVQ       16(SI)(CX*8), DX
-	CMPQ       DX, R8
+	CMPQ       DX, R9
 	JCC        bad
 	MOVWLZX    (AX)(DX*2), DX
 	MOVW       DX, 4(BX)(CX*2)
 	MOVQ       24(SI)(CX*8), DX
-	CMPQ       DX, R8
+	CMPQ       DX, R9
 	JCC        bad
 	MOVWLZX    (AX)(DX*2), DX
 	MOVW       DX, 6(BX)(CX*2)
 	LEAQ       4(CX), CX
-	CMPQ       CX, R11
+	CMPQ       CX, R12
 	JLE        entryGroup
-	CMPQ       CX, DI
+	CMPQ       CX, R8
 	JGT        entryDone
 
 entryTail:
 	MOVQ    (SI)(CX*8), DX
-	CMPQ    DX, R8
+	CMPQ    DX, R9
 	JCC     bad
 	MOVWLZX (AX)(DX*2), DX
 	MOVW    DX, (BX)(CX*2)
 	LEAQ    1(CX), CX
-	CMPQ    CX, DI
+	CMPQ    CX, R8
 	JLE     entryTail
 
 entryDone:
+	MOVQ r_TableStep+48(FP), DX
+	LEAQ (AX)(DX*1), AX
+	MOVQ r_DataStep+56(FP), DX
+	LEAQ (BX)(DX*1), BX
+	MOVQ r_ValueStep+64(FP), DX
+	LEAQ (SI)(DX*1), SI
+	LEAQ -1(DI), DI
+	CMPQ DI, $+0
+	JGT  run
 	MOVB $0x01, AL
-	MOVB AL, ret+56(FP)
+	MOVB AL, ret+96(FP)
 	VZEROUPPER
 	RET
 
 bad:
 	MOVB $0x00, AL
-	MOVB AL, ret+56(FP)
+	MOVB AL, ret+96(FP)
 	VZEROUPPER
 	RET
 
-// func take32By64(table *byte, data *byte, values *byte, n int, bound int, ahead int, pace int) bool
+// func take32By64(table *byte, data *byte, values *byte, r struct{Count int; Len int; Bound int; TableStep int; DataStep int; ValueStep int; Step int; Ahead int; Pace int}) bool
 // Requires: AVX, MMX+
-TEXT ·take32By64(SB), NOSPLIT, $0-57
+TEXT ·take32By64(SB), NOSPLIT, $0-97
 	MOVQ table+0(FP), AX
 	MOVQ data+8(FP), BX
 	MOVQ values+16(FP), SI
-	MOVQ n+24(FP), DI
-	MOVQ bound+32(FP), R8
-	MOVQ ahead+40(FP), R9
-	MOVQ pace+48(FP), R10
-	LEAQ -1(DI), DI
+	MOVQ r_Count+24(FP), DI
+	MOVQ r_Len+32(FP), R8
+	MOVQ r_Bound+40(FP), R9
+	MOVQ r_Pace+88(FP), R10
+	LEAQ -1(R8), R8
+
+run:
+	MOVQ r_Ahead+80(FP), R11
 	MOVQ $+0, CX
-	LEAQ -3(DI), R11
-	CMPQ CX, R11
+	LEAQ -3(R8), R12
+	CMPQ CX, R12
 	JGT  entryTail
 
 entryGroup:
 	PREFETCHT0 2048(SI)(CX*8)
-	PREFETCHT0 (AX)(R9*1)
-	LEAQ       (R9)(R10*1), R9
+	PREFETCHT0 (AX)(R11*1)
+	LEAQ       (R11)(R10*1), R11
 	PREFETCHT0 1024(BX)(CX*4)
 	MOVQ       (SI)(CX*8), DX
-	CMPQ       DX, R8
+	CMPQ       DX, R9
 	JCC        bad
 	MOVL       (AX)(DX*4), DX
 	MOVL       DX, (BX)(CX*4)
 	MOVQ       8(SI)(CX*8), DX
-	CMPQ       DX, R8
+	CMPQ       DX, R9
 	JCC        bad
 	MOVL       (AX)(DX*4), DX
 	MOVL       DX, 4(BX)(CX*4)
 	MOVQ       16(SI)(CX*8), DX
-	CMPQ       DX, R8
+	CMPQ       DX, R9
 	JCC        bad
 	MOVL       (AX)(DX*4), DX
 	MOVL       DX, 8(BX)(CX*4)
 	MOVQ       24(SI)(CX*8), DX
-	CMPQ       DX, R8
+	CMPQ       DX, R9
 	JCC        bad
 	MOVL       (AX)(DX*4), DX
 	MOVL       DX, 12(BX)(CX*4)
 	LEAQ       4(CX), CX
-	CMPQ       CX, R11
+	CMPQ       CX, R12
 	JLE        entryGroup
-	CMPQ       CX, DI
+	CMPQ       CX, R8
 	JGT        entryDone
 
 entryTail:
 	MOVQ (SI)(CX*8), DX
-	CMPQ DX, R8
+	CMPQ DX, R9
 	JCC  bad
 	MOVL (AX)(DX*4), DX
 	MOVL DX, (BX)(CX*4)
 	LEAQ 1(CX), CX
-	CMPQ CX, DI
+	CMPQ CX, R8
 	JLE  entryTail
 
 entryDone:
+	MOVQ r_TableStep+48(FP), DX
+	LEAQ (AX)(DX*1), AX
+	MOVQ r_DataStep+56(FP), DX
+	LEAQ (BX)(DX*1), BX
+	MOVQ r_ValueStep+64(FP), DX
+	LEAQ (SI)(DX*1), SI
+	LEAQ -1(DI), DI
+	CMPQ DI, $+0
+	JGT  run
 	MOVB $0x01, AL
-	MOVB AL, ret+56(FP)
+	MOVB AL, ret+96(FP)
 	VZEROUPPER
 	RET
 
 bad:
 	MOVB $0x00, AL
-	MOVB AL, ret+56(FP)
+	MOVB AL, ret+96(FP)
 	VZEROUPPER
 	RET
 
-// func streamTake32By64(table *byte, data *byte, values *byte, n int, bound int, ahead int, pace int) bool
-// Requires: AVX, MMX+, SSE2
-TEXT ·streamTake32By64(SB), NOSPLIT, $0-57
+// func take64By64(table *byte, data *byte, values *byte, r struct{Count int; Len int; Bound int; TableStep int; DataStep int; ValueStep int; Step int; Ahead int; Pace int}) bool
+// Requires: AVX, MMX+
+TEXT ·take64By64(SB), NOSPLIT, $0-97
 	MOVQ table+0(FP), AX
 	MOVQ data+8(FP), BX
 	MOVQ values+16(FP), SI
-	MOVQ n+24(FP), DI
-	MOVQ bound+32(FP), R8
-	MOVQ ahead+40(FP), R9
-	MOVQ pace+48(FP), R10
-	LEAQ -1(DI), DI
+	MOVQ r_Count+24(FP), DI
+	MOVQ r_Len+32(FP), R8
+	MOVQ r_Bound+40(FP), R9
+	MOVQ r_Pace+88(FP), R10
+	LEAQ -1(R8), R8
+
+run:
+	MOVQ r_Ahead+80(FP), R11
 	MOVQ $+0, CX
-	LEAQ -3(DI), R11
-	CMPQ CX, R11
+	LEAQ -3(R8), R12
+	CMPQ CX, R12
 	JGT  entryTail
 
 entryGroup:
 	PREFETCHT0 2048(SI)(CX*8)
-	PREFETCHT0 (AX)(R9*1)
-	LEAQ       (R9)(R10*1), R9
+	PREFETCHT0 (AX)(R11*1)
+	LEAQ       (R11)(R10*1), R11
+	PREFETCHT0 1024(BX)(CX*8)
 	MOVQ       (SI)(CX*8), DX
-	CMPQ       DX, R8
+	CMPQ       DX, R9
 	JCC        bad
-	MOVL       (AX)(DX*4), DX
-	MOVNTIL    DX, (BX)(CX*4)
+	MOVQ       (AX)(DX*8), DX
+	MOVQ       DX, (BX)(CX*8)
 	MOVQ       8(SI)(CX*8), DX
-	CMPQ       DX, R8
+	CMPQ       DX, R9
 	JCC        bad
-	MOVL       (AX)(DX*4), DX
-	MOVNTIL    DX, 4(BX)(CX*4)
+	MOVQ       (AX)(DX*8), DX
+	MOVQ       DX, 8(BX)(CX*8)
 	MOVQ       16(SI)(CX*8), DX
-	CMPQ       DX, R8
+	CMPQ       DX, R9
 	JCC        bad
-	MOVL       (AX)(DX*4), DX
-	MOVNTIL    DX, 8(BX)(CX*4)
+	MOVQ       (AX)(DX*8), DX
+	MOVQ       DX, 16(BX)(CX*8)
 	MOVQ       24(SI)(CX*8), DX
-	CMPQ       DX, R8
+	CMPQ       DX, R9
 	JCC        bad
-	MOVL       (AX)(DX*4), DX
-	MOVNTIL    DX, 12(BX)(CX*4)
+	MOVQ       (AX)(DX*8), DX
+	MOVQ       DX, 24(BX)(CX*8)
 	LEAQ       4(CX), CX
-	CMPQ       CX, R11
+	CMPQ       CX, R12
 	JLE        entryGroup
-	CMPQ       CX, DI
+	CMPQ       CX, R8
 	JGT        entryDone
 
 entryTail:
-	MOVQ    (SI)(CX*8), DX
-	CMPQ    DX, R8
-	JCC     bad
-	MOVL    (AX)(DX*4), DX
-	MOVNTIL DX, (BX)(CX*4)
-	LEAQ    1(CX), CX
-	CMPQ    CX, DI
-	JLE     entryTail
+	MOVQ (SI)(CX*8), DX
+	CMPQ DX, R9
+	JCC  bad
+	MOVQ (AX)(DX*8), DX
+	MOVQ DX, (BX)(CX*8)
+	LEAQ 1(CX), CX
+	CMPQ CX, R8
+	JLE  entryTail
 
 entryDone:
+	MOVQ r_TableStep+48(FP), DX
+	LEAQ (AX)(DX*1), AX
+	MOVQ r_DataStep+56(FP), DX
+	LEAQ (BX)(DX*1), BX
+	MOVQ r_ValueStep+64(FP), DX
+	LEAQ (SI)(DX*1), SI
+	LEAQ -1(DI), DI
+	CMPQ DI, $+0
+	JGT  run
 	MOVB $0x01, AL
-	MOVB AL, ret+56(FP)
+	MOVB AL, ret+96(FP)
 	VZEROUPPER
 	RET
 
 bad:
 	MOVB $0x00, AL
-	MOVB AL, ret+56(FP)
+	MOVB AL, ret+96(FP)
+	VZEROUPPER
+	RET
+
+// func streamTake32By64(table *byte, data *byte, values *byte, r struct{Count int; Len int; Bound int; TableStep int; DataStep int; ValueStep int; Step int; Ahead int; Pace int}) bool
+// Requires: AVX, MMX+, SSE2
+TEXT ·streamTake32By64(SB), NOSPLIT, $0-97
+	MOVQ table+0(FP), AX
+	MOVQ data+8(FP), BX
+	MOVQ values+16(FP), SI
+	MOVQ r_Count+24(FP), DI
+	MOVQ r_Len+32(FP), R8
+	MOVQ r_Bound+40(FP), R9
+	MOVQ r_Pace+88(FP), R10
+	LEAQ -1(R8), R8
+
+run:
+	MOVQ r_Ahead+80(FP), R11
+	MOVQ $+0, CX
+	LEAQ -3(R8), R12
+	CMPQ CX, R12
+	JGT  entryTail
+
+entryGroup:
+	PREFETCHT0 2048(SI)(CX*8)
+	PREFETCHT0 (AX)(R11*1)
+	LEAQ       (R11)(R10*1), R11
+	MOVQ       (SI)(CX*8), DX
+	CMPQ       DX, R9
+	JCC        bad
+	MOVL       (AX)(DX*4), DX
+	MOVNTIL    DX, (BX)(CX*4)
+	MOVQ       8(SI)(CX*8), DX
+	CMPQ       DX, R9
+	JCC        bad
+	MOVL       (AX)(DX*4), DX
+	MOVNTIL    DX, 4(BX)(CX*4)
+	MOVQ       16(SI)(CX*8), DX
+	CMPQ       DX, R9
+	JCC        bad
+	MOVL       (AX)(DX*4), DX
+	MOVNTIL    DX, 8(BX)(CX*4)
+	MOVQ       24(SI)(CX*8), DX
+	CMPQ       DX, R9
+	JCC        bad
+	MOVL       (AX)(DX*4), DX
+	MOVNTIL    DX, 12(BX)(CX*4)
+	LEAQ       4(CX), CX
+	CMPQ       CX, R12
+	JLE        entryGroup
+	CMPQ       CX, R8
+	JGT        entryDone
+
+entryTail:
+	MOVQ    (SI)(CX*8), DX
+	CMPQ    DX, R9
+	JCC     bad
+	MOVL    (AX)(DX*4), DX
+	MOVNTIL DX, (BX)(CX*4)
+	LEAQ    1(CX), CX
+	CMPQ    CX, R8
+	JLE     entryTail
+
+entryDone:
+	MOVQ r_TableStep+48(FP), DX
+	LEAQ (AX)(DX*1), AX
+	MOVQ r_DataStep+56(FP), DX
+	LEAQ (BX)(DX*1), BX
+	MOVQ r_ValueStep+64(FP), DX
+	LEAQ (SI)(DX*1), SI
+	LEAQ -1(DI), DI
+	CMPQ DI, $+0
+	JGT  run
+	MOVB $0x01, AL
+	MOVB AL, ret+96(FP)
+	VZEROUPPER
+	RET
+
+bad:
+	MOVB $0x00, AL
+	MOVB AL, ret+96(FP)
+	VZEROUPPER
+	RET
+
+// func streamTake64By64(table *byte, data *byte, values *byte, r struct{Count int; Len int; Bound int; TableStep int; DataStep int; ValueStep int; Step int; Ahead int; Pace int}) bool
+// Requires: AVX, MMX+, SSE2
+TEXT ·streamTake64By64(SB), NOSPLIT, $0-97
+	MOVQ table+0(FP), AX
+	MOVQ data+8(FP), BX
+	MOVQ values+16(FP), SI
+	MOVQ r_Count+24(FP), DI
+	MOVQ r_Len+32(FP), R8
+	MOVQ r_Bound+40(FP), R9
+	MOVQ r_Pace+88(FP), R10
+	LEAQ -1(R8), R8
+
+run:
+	MOVQ r_Ahead+80(FP), R11
+	MOVQ $+0, CX
+	LEAQ -3(R8), R12
+	CMPQ CX, R12
+	JGT  entryTail
+
+entryGroup:
+	PREFETCHT0 2048(SI)(CX*8)
+	PREFETCHT0 (AX)(R11*1)
+	LEAQ       (R11)(R10*1), R11
+	MOVQ       (SI)(CX*8), DX
+	CMPQ       DX, R9
+	JCC        bad
+	MOVQ       (AX)(DX*8), DX
+	MOVNTIQ    DX, (BX)(CX*8)
+	MOVQ       8(SI)(CX*8), DX
+	CMPQ       DX, R9
+	JCC        bad
+	MOVQ       (AX)(DX*8), DX
+	MOVNTIQ    DX, 8(BX)(CX*8)
+	MOVQ       16(SI)(CX*8), DX
+	CMPQ       DX, R9
+	JCC        bad
+	MOVQ       (AX)(DX*8), DX
+	MOVNTIQ    DX, 16(BX)(CX*8)
+	MOVQ       24(SI)(CX*8), DX
+	CMPQ       DX, R9
+	JCC        bad
+	MOVQ       (AX)(DX*8), DX
+	MOVNTIQ    DX, 24(BX)(CX*8)
+	LEAQ       4(CX), CX
+	CMPQ       CX, R12
+	JLE        entryGroup
+	CMPQ       CX, R8
+	JGT        entryDone
+
+entryTail:
+	MOVQ    (SI)(CX*8), DX
+	CMPQ    DX, R9
+	JCC     bad
+	MOVQ    (AX)(DX*8), DX
+	MOVNTIQ DX, (BX)(CX*8)
+	LEAQ    1(CX), CX
+	CMPQ    CX, R8
+	JLE     entryTail
+
+entryDone:
+	MOVQ r_TableStep+48(FP), DX
+	LEAQ (AX)(DX*1), AX
+	MOVQ r_DataStep+56(FP), DX
+	LEAQ (BX)(DX*1), BX
+	MOVQ r_ValueStep+64(FP), DX
+	LEAQ (SI)(DX*1), SI
+	LEAQ -1(DI), DI
+	CMPQ DI, $+0
+	JGT  run
+	MOVB $0x01, AL
+	MOVB AL, ret+96(FP)
+	VZEROUPPER
+	RET
+
+bad:
+	MOVB $0x00, AL
+	MOVB AL, ret+96(FP)
 	VZEROUPPER
 	RET
 
@@ -1042,77 +1610,89 @@ bad:
 	VZEROUPPER
 	RET
 
-// func addFloat32By64(table *byte, data *byte, values *byte, n int, bound int, ahead int, pace int) bool
+// func addFloat32By64(table *byte, data *byte, values *byte, r struct{Count int; Len int; Bound int; TableStep int; DataStep int; ValueStep int; Step int; Ahead int; Pace int}) bool
 // Requires: AVX, MMX+
-TEXT ·addFloat32By64(SB), NOSPLIT, $0-57
+TEXT ·addFloat32By64(SB), NOSPLIT, $0-97
 	MOVQ table+0(FP), AX
 	MOVQ data+8(FP), BX
 	MOVQ values+16(FP), SI
-	MOVQ n+24(FP), DI
-	MOVQ bound+32(FP), R8
-	MOVQ ahead+40(FP), R9
-	MOVQ pace+48(FP), R10
-	LEAQ -1(DI), DI
+	MOVQ r_Count+24(FP), DI
+	MOVQ r_Len+32(FP), R8
+	MOVQ r_Bound+40(FP), R9
+	MOVQ r_Pace+88(FP), R10
+	LEAQ -1(R8), R8
+
+run:
+	MOVQ r_Ahead+80(FP), R11
 	MOVQ $+0, CX
-	LEAQ -3(DI), R11
-	CMPQ CX, R11
+	LEAQ -3(R8), R12
+	CMPQ CX, R12
 	JGT  entryTail
 
 entryGroup:
 	PREFETCHT0 2048(SI)(CX*8)
-	PREFETCHT0 (AX)(R9*1)
-	LEAQ       (R9)(R10*1), R9
+	PREFETCHT0 (AX)(R11*1)
+	LEAQ       (R11)(R10*1), R11
 	PREFETCHT0 1024(BX)(CX*4)
 	MOVQ       (SI)(CX*8), DX
-	CMPQ       DX, R8
+	CMPQ       DX, R9
 	JCC        bad
 	VMOVD      (AX)(DX*4), X0
 	VADDSS     (BX)(CX*4), X0, X0
 	VMOVD      X0, (AX)(DX*4)
 	MOVQ       8(SI)(CX*8), DX
-	CMPQ       DX, R8
+	CMPQ       DX, R9
 	JCC        bad
 	VMOVD      (AX)(DX*4), X0
 	VADDSS     4(BX)(CX*4), X0, X0
 	VMOVD      X0, (AX)(DX*4)
 	MOVQ       16(SI)(CX*8), DX
-	CMPQ       DX, R8
+	CMPQ       DX, R9
 	JCC        bad
 	VMOVD      (AX)(DX*4), X0
 	VADDSS     8(BX)(CX*4), X0, X0
 	VMOVD      X0, (AX)(DX*4)
 	MOVQ       24(SI)(CX*8), DX
-	CMPQ       DX, R8
+	CMPQ       DX, R9
 	JCC        bad
 	VMOVD      (AX)(DX*4), X0
 	VADDSS     12(BX)(CX*4), X0, X0
 	VMOVD      X0, (AX)(DX*4)
 	LEAQ       4(CX), CX
-	CMPQ       CX, R11
+	CMPQ       CX, R12
 	JLE        entryGroup
-	CMPQ       CX, DI
+	CMPQ       CX, R8
 	JGT        entryDone
 
 entryTail:
 	MOVQ   (SI)(CX*8), DX
-	CMPQ   DX, R8
+	CMPQ   DX, R9
 	JCC    bad
 	VMOVD  (AX)(DX*4), X0
 	VADDSS (BX)(CX*4), X0, X0
 	VMOVD  X0, (AX)(DX*4)
 	LEAQ   1(CX), CX
-	CMPQ   CX, DI
+	CMPQ   CX, R8
 	JLE    entryTail
 
 entryDone:
+	MOVQ r_TableStep+48(FP), DX
+	LEAQ (AX)(DX*1), AX
+	MOVQ r_DataStep+56(FP), DX
+	LEAQ (BX)(DX*1), BX
+	MOVQ r_ValueStep+64(FP), DX
+	LEAQ (SI)(DX*1), SI
+	LEAQ -1(DI), DI
+	CMPQ DI, $+0
+	JGT  run
 	MOVB $0x01, AL
-	MOVB AL, ret+56(FP)
+	MOVB AL, ret+96(FP)
 	VZEROUPPER
 	RET
 
 bad:
 	MOVB $0x00, AL
-	MOVB AL, ret+56(FP)
+	MOVB AL, ret+96(FP)
 	VZEROUPPER
 	RET
 

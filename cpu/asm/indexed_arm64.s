@@ -578,227 +578,522 @@ pickTail:
 pickDone:
 	RET
 
-// func take16By32(table *byte, data *byte, values *byte, n int, bound int, ahead int, pace int) bool
-TEXT ·take16By32(SB), NOSPLIT, $0-57
+// func take8By32(table *byte, data *byte, values *byte, r struct{Count int; Len int; Bound int; TableStep int; DataStep int; ValueStep int; Step int; Ahead int; Pace int}) bool
+TEXT ·take8By32(SB), NOSPLIT, $0-97
 	MOVD    table+0(FP), R0
 	MOVD    data+8(FP), R1
 	MOVD    values+16(FP), R4
-	MOVD    n+24(FP), R5
-	MOVD    bound+32(FP), R6
-	MOVD    ahead+40(FP), R7
-	MOVD    pace+48(FP), R8
-	SUB     $1, R5, R5
+	MOVD    r_Count+24(FP), R5
+	MOVD    r_Len+32(FP), R6
+	MOVD    r_Bound+40(FP), R7
+	MOVD    r_Pace+88(FP), R8
+	SUB     $1, R6, R6
+
+run:
+	MOVD    r_Ahead+80(FP), R9
 	MOVD    $0, R2
-	SUB     $3, R5, R9
-	CMP     R9, R2
+	SUB     $3, R6, R10
+	CMP     R10, R2
 	BGT     entryTail
 
 entryGroup:
 	ADD     R2<<2, R4, R16
 	PRFM    2048(R16), PLDL1KEEP
-	ADD     R7<<0, R0, R16
+	ADD     R9<<0, R0, R16
 	PRFM    0(R16), PLDL1KEEP
-	ADD     R8<<0, R7, R7
+	ADD     R8<<0, R9, R9
+	ADD     R2<<0, R1, R16
+	PRFM    1024(R16), PLDL1KEEP
+	MOVW    (R4)(R2<<2), R3
+	CMP     R7, R3
+	BHS     bad
+	MOVBU   (R0)(R3), R3
+	MOVB    R3, (R1)(R2)
+	ADD     R2<<2, R4, R16
+	MOVW    4(R16), R3
+	CMP     R7, R3
+	BHS     bad
+	MOVBU   (R0)(R3), R3
+	ADD     R2<<0, R1, R16
+	MOVB    R3, 1(R16)
+	ADD     R2<<2, R4, R16
+	MOVW    8(R16), R3
+	CMP     R7, R3
+	BHS     bad
+	MOVBU   (R0)(R3), R3
+	ADD     R2<<0, R1, R16
+	MOVB    R3, 2(R16)
+	ADD     R2<<2, R4, R16
+	MOVW    12(R16), R3
+	CMP     R7, R3
+	BHS     bad
+	MOVBU   (R0)(R3), R3
+	ADD     R2<<0, R1, R16
+	MOVB    R3, 3(R16)
+	ADD     $4, R2, R2
+	CMP     R10, R2
+	BLE     entryGroup
+	CMP     R6, R2
+	BGT     entryDone
+
+entryTail:
+	MOVW    (R4)(R2<<2), R3
+	CMP     R7, R3
+	BHS     bad
+	MOVBU   (R0)(R3), R3
+	MOVB    R3, (R1)(R2)
+	ADD     $1, R2, R2
+	CMP     R6, R2
+	BLE     entryTail
+
+entryDone:
+	MOVD    r_TableStep+48(FP), R3
+	ADD     R3<<0, R0, R0
+	MOVD    r_DataStep+56(FP), R3
+	ADD     R3<<0, R1, R1
+	MOVD    r_ValueStep+64(FP), R3
+	ADD     R3<<0, R4, R4
+	SUB     $1, R5, R5
+	CMP     $0, R5
+	BGT     run
+	MOVD    $1, R16
+	MOVB    R16, ret+96(FP)
+	RET
+
+bad:
+	MOVD    $0, R16
+	MOVB    R16, ret+96(FP)
+	RET
+
+// func take16By32(table *byte, data *byte, values *byte, r struct{Count int; Len int; Bound int; TableStep int; DataStep int; ValueStep int; Step int; Ahead int; Pace int}) bool
+TEXT ·take16By32(SB), NOSPLIT, $0-97
+	MOVD    table+0(FP), R0
+	MOVD    data+8(FP), R1
+	MOVD    values+16(FP), R4
+	MOVD    r_Count+24(FP), R5
+	MOVD    r_Len+32(FP), R6
+	MOVD    r_Bound+40(FP), R7
+	MOVD    r_Pace+88(FP), R8
+	SUB     $1, R6, R6
+
+run:
+	MOVD    r_Ahead+80(FP), R9
+	MOVD    $0, R2
+	SUB     $3, R6, R10
+	CMP     R10, R2
+	BGT     entryTail
+
+entryGroup:
+	ADD     R2<<2, R4, R16
+	PRFM    2048(R16), PLDL1KEEP
+	ADD     R9<<0, R0, R16
+	PRFM    0(R16), PLDL1KEEP
+	ADD     R8<<0, R9, R9
 	ADD     R2<<1, R1, R16
 	PRFM    1024(R16), PLDL1KEEP
 	MOVW    (R4)(R2<<2), R3
-	CMP     R6, R3
+	CMP     R7, R3
 	BHS     bad
 	MOVHU   (R0)(R3<<1), R3
 	MOVH    R3, (R1)(R2<<1)
 	ADD     R2<<2, R4, R16
 	MOVW    4(R16), R3
-	CMP     R6, R3
+	CMP     R7, R3
 	BHS     bad
 	MOVHU   (R0)(R3<<1), R3
 	ADD     R2<<1, R1, R16
 	MOVH    R3, 2(R16)
 	ADD     R2<<2, R4, R16
 	MOVW    8(R16), R3
-	CMP     R6, R3
+	CMP     R7, R3
 	BHS     bad
 	MOVHU   (R0)(R3<<1), R3
 	ADD     R2<<1, R1, R16
 	MOVH    R3, 4(R16)
 	ADD     R2<<2, R4, R16
 	MOVW    12(R16), R3
-	CMP     R6, R3
+	CMP     R7, R3
 	BHS     bad
 	MOVHU   (R0)(R3<<1), R3
 	ADD     R2<<1, R1, R16
 	MOVH    R3, 6(R16)
 	ADD     $4, R2, R2
-	CMP     R9, R2
+	CMP     R10, R2
 	BLE     entryGroup
-	CMP     R5, R2
+	CMP     R6, R2
 	BGT     entryDone
 
 entryTail:
 	MOVW    (R4)(R2<<2), R3
-	CMP     R6, R3
+	CMP     R7, R3
 	BHS     bad
 	MOVHU   (R0)(R3<<1), R3
 	MOVH    R3, (R1)(R2<<1)
 	ADD     $1, R2, R2
-	CMP     R5, R2
+	CMP     R6, R2
 	BLE     entryTail
 
 entryDone:
+	MOVD    r_TableStep+48(FP), R3
+	ADD     R3<<0, R0, R0
+	MOVD    r_DataStep+56(FP), R3
+	ADD     R3<<0, R1, R1
+	MOVD    r_ValueStep+64(FP), R3
+	ADD     R3<<0, R4, R4
+	SUB     $1, R5, R5
+	CMP     $0, R5
+	BGT     run
 	MOVD    $1, R16
-	MOVB    R16, ret+56(FP)
+	MOVB    R16, ret+96(FP)
 	RET
 
 bad:
 	MOVD    $0, R16
-	MOVB    R16, ret+56(FP)
+	MOVB    R16, ret+96(FP)
 	RET
 
-// func take32By32(table *byte, data *byte, values *byte, n int, bound int, ahead int, pace int) bool
-TEXT ·take32By32(SB), NOSPLIT, $0-57
+// func take32By32(table *byte, data *byte, values *byte, r struct{Count int; Len int; Bound int; TableStep int; DataStep int; ValueStep int; Step int; Ahead int; Pace int}) bool
+TEXT ·take32By32(SB), NOSPLIT, $0-97
 	MOVD    table+0(FP), R0
 	MOVD    data+8(FP), R1
 	MOVD    values+16(FP), R4
-	MOVD    n+24(FP), R5
-	MOVD    bound+32(FP), R6
-	MOVD    ahead+40(FP), R7
-	MOVD    pace+48(FP), R8
-	SUB     $1, R5, R5
+	MOVD    r_Count+24(FP), R5
+	MOVD    r_Len+32(FP), R6
+	MOVD    r_Bound+40(FP), R7
+	MOVD    r_Pace+88(FP), R8
+	SUB     $1, R6, R6
+
+run:
+	MOVD    r_Ahead+80(FP), R9
 	MOVD    $0, R2
-	SUB     $3, R5, R9
-	CMP     R9, R2
+	SUB     $3, R6, R10
+	CMP     R10, R2
 	BGT     entryTail
 
 entryGroup:
 	ADD     R2<<2, R4, R16
 	PRFM    2048(R16), PLDL1KEEP
-	ADD     R7<<0, R0, R16
+	ADD     R9<<0, R0, R16
 	PRFM    0(R16), PLDL1KEEP
-	ADD     R8<<0, R7, R7
+	ADD     R8<<0, R9, R9
 	ADD     R2<<2, R1, R16
 	PRFM    1024(R16), PLDL1KEEP
 	MOVW    (R4)(R2<<2), R3
-	CMP     R6, R3
+	CMP     R7, R3
 	BHS     bad
 	MOVWU   (R0)(R3<<2), R3
 	MOVW    R3, (R1)(R2<<2)
 	ADD     R2<<2, R4, R16
 	MOVW    4(R16), R3
-	CMP     R6, R3
+	CMP     R7, R3
 	BHS     bad
 	MOVWU   (R0)(R3<<2), R3
 	ADD     R2<<2, R1, R16
 	MOVW    R3, 4(R16)
 	ADD     R2<<2, R4, R16
 	MOVW    8(R16), R3
-	CMP     R6, R3
+	CMP     R7, R3
 	BHS     bad
 	MOVWU   (R0)(R3<<2), R3
 	ADD     R2<<2, R1, R16
 	MOVW    R3, 8(R16)
 	ADD     R2<<2, R4, R16
 	MOVW    12(R16), R3
-	CMP     R6, R3
+	CMP     R7, R3
 	BHS     bad
 	MOVWU   (R0)(R3<<2), R3
 	ADD     R2<<2, R1, R16
 	MOVW    R3, 12(R16)
 	ADD     $4, R2, R2
-	CMP     R9, R2
+	CMP     R10, R2
 	BLE     entryGroup
-	CMP     R5, R2
+	CMP     R6, R2
 	BGT     entryDone
 
 entryTail:
 	MOVW    (R4)(R2<<2), R3
-	CMP     R6, R3
+	CMP     R7, R3
 	BHS     bad
 	MOVWU   (R0)(R3<<2), R3
 	MOVW    R3, (R1)(R2<<2)
 	ADD     $1, R2, R2
-	CMP     R5, R2
+	CMP     R6, R2
 	BLE     entryTail
 
 entryDone:
+	MOVD    r_TableStep+48(FP), R3
+	ADD     R3<<0, R0, R0
+	MOVD    r_DataStep+56(FP), R3
+	ADD     R3<<0, R1, R1
+	MOVD    r_ValueStep+64(FP), R3
+	ADD     R3<<0, R4, R4
+	SUB     $1, R5, R5
+	CMP     $0, R5
+	BGT     run
 	MOVD    $1, R16
-	MOVB    R16, ret+56(FP)
+	MOVB    R16, ret+96(FP)
 	RET
 
 bad:
 	MOVD    $0, R16
-	MOVB    R16, ret+56(FP)
+	MOVB    R16, ret+96(FP)
 	RET
 
-// func streamTake32By32(table *byte, data *byte, values *byte, n int, bound int, ahead int, pace int) bool
-TEXT ·streamTake32By32(SB), NOSPLIT, $0-57
+// func take64By32(table *byte, data *byte, values *byte, r struct{Count int; Len int; Bound int; TableStep int; DataStep int; ValueStep int; Step int; Ahead int; Pace int}) bool
+TEXT ·take64By32(SB), NOSPLIT, $0-97
 	MOVD    table+0(FP), R0
 	MOVD    data+8(FP), R1
 	MOVD    values+16(FP), R4
-	MOVD    n+24(FP), R5
-	MOVD    bound+32(FP), R6
-	MOVD    ahead+40(FP), R7
-	MOVD    pace+48(FP), R8
-	SUB     $1, R5, R5
+	MOVD    r_Count+24(FP), R5
+	MOVD    r_Len+32(FP), R6
+	MOVD    r_Bound+40(FP), R7
+	MOVD    r_Pace+88(FP), R8
+	SUB     $1, R6, R6
+
+run:
+	MOVD    r_Ahead+80(FP), R9
 	MOVD    $0, R2
-	SUB     $3, R5, R9
-	CMP     R9, R2
+	SUB     $3, R6, R10
+	CMP     R10, R2
 	BGT     entryTail
 
 entryGroup:
 	ADD     R2<<2, R4, R16
 	PRFM    2048(R16), PLDL1KEEP
-	ADD     R7<<0, R0, R16
+	ADD     R9<<0, R0, R16
 	PRFM    0(R16), PLDL1KEEP
-	ADD     R8<<0, R7, R7
+	ADD     R8<<0, R9, R9
+	ADD     R2<<3, R1, R16
+	PRFM    1024(R16), PLDL1KEEP
 	MOVW    (R4)(R2<<2), R3
-	CMP     R6, R3
+	CMP     R7, R3
+	BHS     bad
+	MOVD    (R0)(R3<<3), R3
+	MOVD    R3, (R1)(R2<<3)
+	ADD     R2<<2, R4, R16
+	MOVW    4(R16), R3
+	CMP     R7, R3
+	BHS     bad
+	MOVD    (R0)(R3<<3), R3
+	ADD     R2<<3, R1, R16
+	MOVD    R3, 8(R16)
+	ADD     R2<<2, R4, R16
+	MOVW    8(R16), R3
+	CMP     R7, R3
+	BHS     bad
+	MOVD    (R0)(R3<<3), R3
+	ADD     R2<<3, R1, R16
+	MOVD    R3, 16(R16)
+	ADD     R2<<2, R4, R16
+	MOVW    12(R16), R3
+	CMP     R7, R3
+	BHS     bad
+	MOVD    (R0)(R3<<3), R3
+	ADD     R2<<3, R1, R16
+	MOVD    R3, 24(R16)
+	ADD     $4, R2, R2
+	CMP     R10, R2
+	BLE     entryGroup
+	CMP     R6, R2
+	BGT     entryDone
+
+entryTail:
+	MOVW    (R4)(R2<<2), R3
+	CMP     R7, R3
+	BHS     bad
+	MOVD    (R0)(R3<<3), R3
+	MOVD    R3, (R1)(R2<<3)
+	ADD     $1, R2, R2
+	CMP     R6, R2
+	BLE     entryTail
+
+entryDone:
+	MOVD    r_TableStep+48(FP), R3
+	ADD     R3<<0, R0, R0
+	MOVD    r_DataStep+56(FP), R3
+	ADD     R3<<0, R1, R1
+	MOVD    r_ValueStep+64(FP), R3
+	ADD     R3<<0, R4, R4
+	SUB     $1, R5, R5
+	CMP     $0, R5
+	BGT     run
+	MOVD    $1, R16
+	MOVB    R16, ret+96(FP)
+	RET
+
+bad:
+	MOVD    $0, R16
+	MOVB    R16, ret+96(FP)
+	RET
+
+// func streamTake32By32(table *byte, data *byte, values *byte, r struct{Count int; Len int; Bound int; TableStep int; DataStep int; ValueStep int; Step int; Ahead int; Pace int}) bool
+TEXT ·streamTake32By32(SB), NOSPLIT, $0-97
+	MOVD    table+0(FP), R0
+	MOVD    data+8(FP), R1
+	MOVD    values+16(FP), R4
+	MOVD    r_Count+24(FP), R5
+	MOVD    r_Len+32(FP), R6
+	MOVD    r_Bound+40(FP), R7
+	MOVD    r_Pace+88(FP), R8
+	SUB     $1, R6, R6
+
+run:
+	MOVD    r_Ahead+80(FP), R9
+	MOVD    $0, R2
+	SUB     $3, R6, R10
+	CMP     R10, R2
+	BGT     entryTail
+
+entryGroup:
+	ADD     R2<<2, R4, R16
+	PRFM    2048(R16), PLDL1KEEP
+	ADD     R9<<0, R0, R16
+	PRFM    0(R16), PLDL1KEEP
+	ADD     R8<<0, R9, R9
+	MOVW    (R4)(R2<<2), R3
+	CMP     R7, R3
 	BHS     bad
 	MOVWU   (R0)(R3<<2), R3
 	MOVW    R3, (R1)(R2<<2)
 	ADD     R2<<2, R4, R16
 	MOVW    4(R16), R3
-	CMP     R6, R3
+	CMP     R7, R3
 	BHS     bad
 	MOVWU   (R0)(R3<<2), R3
 	ADD     R2<<2, R1, R16
 	MOVW    R3, 4(R16)
 	ADD     R2<<2, R4, R16
 	MOVW    8(R16), R3
-	CMP     R6, R3
+	CMP     R7, R3
 	BHS     bad
 	MOVWU   (R0)(R3<<2), R3
 	ADD     R2<<2, R1, R16
 	MOVW    R3, 8(R16)
 	ADD     R2<<2, R4, R16
 	MOVW    12(R16), R3
-	CMP     R6, R3
+	CMP     R7, R3
 	BHS     bad
 	MOVWU   (R0)(R3<<2), R3
 	ADD     R2<<2, R1, R16
 	MOVW    R3, 12(R16)
 	ADD     $4, R2, R2
-	CMP     R9, R2
+	CMP     R10, R2
 	BLE     entryGroup
-	CMP     R5, R2
+	CMP     R6, R2
 	BGT     entryDone
 
 entryTail:
 	MOVW    (R4)(R2<<2), R3
-	CMP     R6, R3
+	CMP     R7, R3
 	BHS     bad
 	MOVWU   (R0)(R3<<2), R3
 	MOVW    R3, (R1)(R2<<2)
 	ADD     $1, R2, R2
-	CMP     R5, R2
+	CMP     R6, R2
 	BLE     entryTail
 
 entryDone:
+	MOVD    r_TableStep+48(FP), R3
+	ADD     R3<<0, R0, R0
+	MOVD    r_DataStep+56(FP), R3
+	ADD     R3<<0, R1, R1
+	MOVD    r_ValueStep+64(FP), R3
+	ADD     R3<<0, R4, R4
+	SUB     $1, R5, R5
+	CMP     $0, R5
+	BGT     run
 	MOVD    $1, R16
-	MOVB    R16, ret+56(FP)
+	MOVB    R16, ret+96(FP)
 	RET
 
 bad:
 	MOVD    $0, R16
-	MOVB    R16, ret+56(FP)
+	MOVB    R16, ret+96(FP)
+	RET
+
+// func streamTake64By32(table *byte, data *byte, values *byte, r struct{Count int; Len int; Bound int; TableStep int; DataStep int; ValueStep int; Step int; Ahead int; Pace int}) bool
+TEXT ·streamTake64By32(SB), NOSPLIT, $0-97
+	MOVD    table+0(FP), R0
+	MOVD    data+8(FP), R1
+	MOVD    values+16(FP), R4
+	MOVD    r_Count+24(FP), R5
+	MOVD    r_Len+32(FP), R6
+	MOVD    r_Bound+40(FP), R7
+	MOVD    r_Pace+88(FP), R8
+	SUB     $1, R6, R6
+
+run:
+	MOVD    r_Ahead+80(FP), R9
+	MOVD    $0, R2
+	SUB     $3, R6, R10
+	CMP     R10, R2
+	BGT     entryTail
+
+entryGroup:
+	ADD     R2<<2, R4, R16
+	PRFM    2048(R16), PLDL1KEEP
+	ADD     R9<<0, R0, R16
+	PRFM    0(R16), PLDL1KEEP
+	ADD     R8<<0, R9, R9
+	MOVW    (R4)(R2<<2), R3
+	CMP     R7, R3
+	BHS     bad
+	MOVD    (R0)(R3<<3), R3
+	MOVD    R3, (R1)(R2<<3)
+	ADD     R2<<2, R4, R16
+	MOVW    4(R16), R3
+	CMP     R7, R3
+	BHS     bad
+	MOVD    (R0)(R3<<3), R3
+	ADD     R2<<3, R1, R16
+	MOVD    R3, 8(R16)
+	ADD     R2<<2, R4, R16
+	MOVW    8(R16), R3
+	CMP     R7, R3
+	BHS     bad
+	MOVD    (R0)(R3<<3), R3
+	ADD     R2<<3, R1, R16
+	MOVD    R3, 16(R16)
+	ADD     R2<<2, R4, R16
+	MOVW    12(R16), R3
+	CMP     R7, R3
+	BHS     bad
+	MOVD    (R0)(R3<<3), R3
+	ADD     R2<<3, R1, R16
+	MOVD    R3, 24(R16)
+	ADD     $4, R2, R2
+	CMP     R10, R2
+	BLE     entryGroup
+	CMP     R6, R2
+	BGT     entryDone
+
+entryTail:
+	MOVW    (R4)(R2<<2), R3
+	CMP     R7, R3
+	BHS     bad
+	MOVD    (R0)(R3<<3), R3
+	MOVD    R3, (R1)(R2<<3)
+	ADD     $1, R2, R2
+	CMP     R6, R2
+	BLE     entryTail
+
+entryDone:
+	MOVD    r_TableStep+48(FP), R3
+	ADD     R3<<0, R0, R0
+	MOVD    r_DataStep+56(FP), R3
+	ADD     R3<<0, R1, R1
+	MOVD    r_ValueStep+64(FP), R3
+	ADD     R3<<0, R4, R4
+	SUB     $1, R5, R5
+	CMP     $0, R5
+	BGT     run
+	MOVD    $1, R16
+	MOVB    R16, ret+96(FP)
+	RET
+
+bad:
+	MOVD    $0, R16
+	MOVB    R16, ret+96(FP)
 	RET
 
 // func takeRowsBy32(table *byte, data *byte, values *byte, n int, bound int, stride int, width int) bool
@@ -854,31 +1149,34 @@ bad:
 	MOVB    R16, ret+56(FP)
 	RET
 
-// func addFloat32By32(table *byte, data *byte, values *byte, n int, bound int, ahead int, pace int) bool
-TEXT ·addFloat32By32(SB), NOSPLIT, $0-57
+// func addFloat32By32(table *byte, data *byte, values *byte, r struct{Count int; Len int; Bound int; TableStep int; DataStep int; ValueStep int; Step int; Ahead int; Pace int}) bool
+TEXT ·addFloat32By32(SB), NOSPLIT, $0-97
 	MOVD    table+0(FP), R0
 	MOVD    data+8(FP), R1
 	MOVD    values+16(FP), R4
-	MOVD    n+24(FP), R5
-	MOVD    bound+32(FP), R6
-	MOVD    ahead+40(FP), R7
-	MOVD    pace+48(FP), R8
-	SUB     $1, R5, R5
+	MOVD    r_Count+24(FP), R5
+	MOVD    r_Len+32(FP), R6
+	MOVD    r_Bound+40(FP), R7
+	MOVD    r_Pace+88(FP), R8
+	SUB     $1, R6, R6
+
+run:
+	MOVD    r_Ahead+80(FP), R9
 	MOVD    $0, R2
-	SUB     $3, R5, R9
-	CMP     R9, R2
+	SUB     $3, R6, R10
+	CMP     R10, R2
 	BGT     entryTail
 
 entryGroup:
 	ADD     R2<<2, R4, R16
 	PRFM    2048(R16), PLDL1KEEP
-	ADD     R7<<0, R0, R16
+	ADD     R9<<0, R0, R16
 	PRFM    0(R16), PLDL1KEEP
-	ADD     R8<<0, R7, R7
+	ADD     R8<<0, R9, R9
 	ADD     R2<<2, R1, R16
 	PRFM    1024(R16), PLDL1KEEP
 	MOVW    (R4)(R2<<2), R3
-	CMP     R6, R3
+	CMP     R7, R3
 	BHS     bad
 	FMOVS   (R0)(R3<<2), F0
 	FMOVS   (R1)(R2<<2), F16
@@ -886,7 +1184,7 @@ entryGroup:
 	FMOVS   F0, (R0)(R3<<2)
 	ADD     R2<<2, R4, R16
 	MOVW    4(R16), R3
-	CMP     R6, R3
+	CMP     R7, R3
 	BHS     bad
 	FMOVS   (R0)(R3<<2), F0
 	ADD     R2<<2, R1, R16
@@ -895,7 +1193,7 @@ entryGroup:
 	FMOVS   F0, (R0)(R3<<2)
 	ADD     R2<<2, R4, R16
 	MOVW    8(R16), R3
-	CMP     R6, R3
+	CMP     R7, R3
 	BHS     bad
 	FMOVS   (R0)(R3<<2), F0
 	ADD     R2<<2, R1, R16
@@ -904,7 +1202,7 @@ entryGroup:
 	FMOVS   F0, (R0)(R3<<2)
 	ADD     R2<<2, R4, R16
 	MOVW    12(R16), R3
-	CMP     R6, R3
+	CMP     R7, R3
 	BHS     bad
 	FMOVS   (R0)(R3<<2), F0
 	ADD     R2<<2, R1, R16
@@ -912,254 +1210,558 @@ entryGroup:
 	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
 	FMOVS   F0, (R0)(R3<<2)
 	ADD     $4, R2, R2
-	CMP     R9, R2
+	CMP     R10, R2
 	BLE     entryGroup
-	CMP     R5, R2
+	CMP     R6, R2
 	BGT     entryDone
 
 entryTail:
 	MOVW    (R4)(R2<<2), R3
-	CMP     R6, R3
+	CMP     R7, R3
 	BHS     bad
 	FMOVS   (R0)(R3<<2), F0
 	FMOVS   (R1)(R2<<2), F16
 	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
 	FMOVS   F0, (R0)(R3<<2)
 	ADD     $1, R2, R2
-	CMP     R5, R2
+	CMP     R6, R2
 	BLE     entryTail
 
 entryDone:
+	MOVD    r_TableStep+48(FP), R3
+	ADD     R3<<0, R0, R0
+	MOVD    r_DataStep+56(FP), R3
+	ADD     R3<<0, R1, R1
+	MOVD    r_ValueStep+64(FP), R3
+	ADD     R3<<0, R4, R4
+	SUB     $1, R5, R5
+	CMP     $0, R5
+	BGT     run
 	MOVD    $1, R16
-	MOVB    R16, ret+56(FP)
+	MOVB    R16, ret+96(FP)
 	RET
 
 bad:
 	MOVD    $0, R16
-	MOVB    R16, ret+56(FP)
+	MOVB    R16, ret+96(FP)
 	RET
 
-// func take16By64(table *byte, data *byte, values *byte, n int, bound int, ahead int, pace int) bool
-TEXT ·take16By64(SB), NOSPLIT, $0-57
+// func take8By64(table *byte, data *byte, values *byte, r struct{Count int; Len int; Bound int; TableStep int; DataStep int; ValueStep int; Step int; Ahead int; Pace int}) bool
+TEXT ·take8By64(SB), NOSPLIT, $0-97
 	MOVD    table+0(FP), R0
 	MOVD    data+8(FP), R1
 	MOVD    values+16(FP), R4
-	MOVD    n+24(FP), R5
-	MOVD    bound+32(FP), R6
-	MOVD    ahead+40(FP), R7
-	MOVD    pace+48(FP), R8
-	SUB     $1, R5, R5
+	MOVD    r_Count+24(FP), R5
+	MOVD    r_Len+32(FP), R6
+	MOVD    r_Bound+40(FP), R7
+	MOVD    r_Pace+88(FP), R8
+	SUB     $1, R6, R6
+
+run:
+	MOVD    r_Ahead+80(FP), R9
 	MOVD    $0, R2
-	SUB     $3, R5, R9
-	CMP     R9, R2
+	SUB     $3, R6, R10
+	CMP     R10, R2
 	BGT     entryTail
 
 entryGroup:
 	ADD     R2<<3, R4, R16
 	PRFM    2048(R16), PLDL1KEEP
-	ADD     R7<<0, R0, R16
+	ADD     R9<<0, R0, R16
 	PRFM    0(R16), PLDL1KEEP
-	ADD     R8<<0, R7, R7
+	ADD     R8<<0, R9, R9
+	ADD     R2<<0, R1, R16
+	PRFM    1024(R16), PLDL1KEEP
+	MOVD    (R4)(R2<<3), R3
+	CMP     R7, R3
+	BHS     bad
+	MOVBU   (R0)(R3), R3
+	MOVB    R3, (R1)(R2)
+	ADD     R2<<3, R4, R16
+	MOVD    8(R16), R3
+	CMP     R7, R3
+	BHS     bad
+	MOVBU   (R0)(R3), R3
+	ADD     R2<<0, R1, R16
+	MOVB    R3, 1(R16)
+	ADD     R2<<3, R4, R16
+	MOVD    16(R16), R3
+	CMP     R7, R3
+	BHS     bad
+	MOVBU   (R0)(R3), R3
+	ADD     R2<<0, R1, R16
+	MOVB    R3, 2(R16)
+	ADD     R2<<3, R4, R16
+	MOVD    24(R16), R3
+	CMP     R7, R3
+	BHS     bad
+	MOVBU   (R0)(R3), R3
+	ADD     R2<<0, R1, R16
+	MOVB    R3, 3(R16)
+	ADD     $4, R2, R2
+	CMP     R10, R2
+	BLE     entryGroup
+	CMP     R6, R2
+	BGT     entryDone
+
+entryTail:
+	MOVD    (R4)(R2<<3), R3
+	CMP     R7, R3
+	BHS     bad
+	MOVBU   (R0)(R3), R3
+	MOVB    R3, (R1)(R2)
+	ADD     $1, R2, R2
+	CMP     R6, R2
+	BLE     entryTail
+
+entryDone:
+	MOVD    r_TableStep+48(FP), R3
+	ADD     R3<<0, R0, R0
+	MOVD    r_DataStep+56(FP), R3
+	ADD     R3<<0, R1, R1
+	MOVD    r_ValueStep+64(FP), R3
+	ADD     R3<<0, R4, R4
+	SUB     $1, R5, R5
+	CMP     $0, R5
+	BGT     run
+	MOVD    $1, R16
+	MOVB    R16, ret+96(FP)
+	RET
+
+bad:
+	MOVD    $0, R16
+	MOVB    R16, ret+96(FP)
+	RET
+
+// func take16By64(table *byte, data *byte, values *byte, r struct{Count int; Len int; Bound int; TableStep int; DataStep int; ValueStep int; Step int; Ahead int; Pace int}) bool
+TEXT ·take16By64(SB), NOSPLIT, $0-97
+	MOVD    table+0(FP), R0
+	MOVD    data+8(FP), R1
+	MOVD    values+16(FP), R4
+	MOVD    r_Count+24(FP), R5
+	MOVD    r_Len+32(FP), R6
+	MOVD    r_Bound+40(FP), R7
+	MOVD    r_Pace+88(FP), R8
+	SUB     $1, R6, R6
+
+run:
+	MOVD    r_Ahead+80(FP), R9
+	MOVD    $0, R2
+	SUB     $3, R6, R10
+	CMP     R10, R2
+	BGT     entryTail
+
+entryGroup:
+	ADD     R2<<3, R4, R16
+	PRFM    2048(R16), PLDL1KEEP
+	ADD     R9<<0, R0, R16
+	PRFM    0(R16), PLDL1KEEP
+	ADD     R8<<0, R9, R9
 	ADD     R2<<1, R1, R16
 	PRFM    1024(R16), PLDL1KEEP
 	MOVD    (R4)(R2<<3), R3
-	CMP     R6, R3
+	CMP     R7, R3
 	BHS     bad
 	MOVHU   (R0)(R3<<1), R3
 	MOVH    R3, (R1)(R2<<1)
 	ADD     R2<<3, R4, R16
 	MOVD    8(R16), R3
-	CMP     R6, R3
+	CMP     R7, R3
 	BHS     bad
 	MOVHU   (R0)(R3<<1), R3
 	ADD     R2<<1, R1, R16
 	MOVH    R3, 2(R16)
 	ADD     R2<<3, R4, R16
 	MOVD    16(R16), R3
-	CMP     R6, R3
+	CMP     R7, R3
 	BHS     bad
 	MOVHU   (R0)(R3<<1), R3
 	ADD     R2<<1, R1, R16
 	MOVH    R3, 4(R16)
 	ADD     R2<<3, R4, R16
 	MOVD    24(R16), R3
-	CMP     R6, R3
+	CMP     R7, R3
 	BHS     bad
 	MOVHU   (R0)(R3<<1), R3
 	ADD     R2<<1, R1, R16
 	MOVH    R3, 6(R16)
 	ADD     $4, R2, R2
-	CMP     R9, R2
+	CMP     R10, R2
 	BLE     entryGroup
-	CMP     R5, R2
+	CMP     R6, R2
 	BGT     entryDone
 
 entryTail:
 	MOVD    (R4)(R2<<3), R3
-	CMP     R6, R3
+	CMP     R7, R3
 	BHS     bad
 	MOVHU   (R0)(R3<<1), R3
 	MOVH    R3, (R1)(R2<<1)
 	ADD     $1, R2, R2
-	CMP     R5, R2
+	CMP     R6, R2
 	BLE     entryTail
 
 entryDone:
+	MOVD    r_TableStep+48(FP), R3
+	ADD     R3<<0, R0, R0
+	MOVD    r_DataStep+56(FP), R3
+	ADD     R3<<0, R1, R1
+	MOVD    r_ValueStep+64(FP), R3
+	ADD     R3<<0, R4, R4
+	SUB     $1, R5, R5
+	CMP     $0, R5
+	BGT     run
 	MOVD    $1, R16
-	MOVB    R16, ret+56(FP)
+	MOVB    R16, ret+96(FP)
 	RET
 
 bad:
 	MOVD    $0, R16
-	MOVB    R16, ret+56(FP)
+	MOVB    R16, ret+96(FP)
 	RET
 
-// func take32By64(table *byte, data *byte, values *byte, n int, bound int, ahead int, pace int) bool
-TEXT ·take32By64(SB), NOSPLIT, $0-57
+// func take32By64(table *byte, data *byte, values *byte, r struct{Count int; Len int; Bound int; TableStep int; DataStep int; ValueStep int; Step int; Ahead int; Pace int}) bool
+TEXT ·take32By64(SB), NOSPLIT, $0-97
 	MOVD    table+0(FP), R0
 	MOVD    data+8(FP), R1
 	MOVD    values+16(FP), R4
-	MOVD    n+24(FP), R5
-	MOVD    bound+32(FP), R6
-	MOVD    ahead+40(FP), R7
-	MOVD    pace+48(FP), R8
-	SUB     $1, R5, R5
+	MOVD    r_Count+24(FP), R5
+	MOVD    r_Len+32(FP), R6
+	MOVD    r_Bound+40(FP), R7
+	MOVD    r_Pace+88(FP), R8
+	SUB     $1, R6, R6
+
+run:
+	MOVD    r_Ahead+80(FP), R9
 	MOVD    $0, R2
-	SUB     $3, R5, R9
-	CMP     R9, R2
+	SUB     $3, R6, R10
+	CMP     R10, R2
 	BGT     entryTail
 
 entryGroup:
 	ADD     R2<<3, R4, R16
 	PRFM    2048(R16), PLDL1KEEP
-	ADD     R7<<0, R0, R16
+	ADD     R9<<0, R0, R16
 	PRFM    0(R16), PLDL1KEEP
-	ADD     R8<<0, R7, R7
+	ADD     R8<<0, R9, R9
 	ADD     R2<<2, R1, R16
 	PRFM    1024(R16), PLDL1KEEP
 	MOVD    (R4)(R2<<3), R3
-	CMP     R6, R3
+	CMP     R7, R3
 	BHS     bad
 	MOVWU   (R0)(R3<<2), R3
 	MOVW    R3, (R1)(R2<<2)
 	ADD     R2<<3, R4, R16
 	MOVD    8(R16), R3
-	CMP     R6, R3
+	CMP     R7, R3
 	BHS     bad
 	MOVWU   (R0)(R3<<2), R3
 	ADD     R2<<2, R1, R16
 	MOVW    R3, 4(R16)
 	ADD     R2<<3, R4, R16
 	MOVD    16(R16), R3
-	CMP     R6, R3
+	CMP     R7, R3
 	BHS     bad
 	MOVWU   (R0)(R3<<2), R3
 	ADD     R2<<2, R1, R16
 	MOVW    R3, 8(R16)
 	ADD     R2<<3, R4, R16
 	MOVD    24(R16), R3
-	CMP     R6, R3
+	CMP     R7, R3
 	BHS     bad
 	MOVWU   (R0)(R3<<2), R3
 	ADD     R2<<2, R1, R16
 	MOVW    R3, 12(R16)
 	ADD     $4, R2, R2
-	CMP     R9, R2
+	CMP     R10, R2
 	BLE     entryGroup
-	CMP     R5, R2
+	CMP     R6, R2
 	BGT     entryDone
 
 entryTail:
 	MOVD    (R4)(R2<<3), R3
-	CMP     R6, R3
+	CMP     R7, R3
 	BHS     bad
 	MOVWU   (R0)(R3<<2), R3
 	MOVW    R3, (R1)(R2<<2)
 	ADD     $1, R2, R2
-	CMP     R5, R2
+	CMP     R6, R2
 	BLE     entryTail
 
 entryDone:
+	MOVD    r_TableStep+48(FP), R3
+	ADD     R3<<0, R0, R0
+	MOVD    r_DataStep+56(FP), R3
+	ADD     R3<<0, R1, R1
+	MOVD    r_ValueStep+64(FP), R3
+	ADD     R3<<0, R4, R4
+	SUB     $1, R5, R5
+	CMP     $0, R5
+	BGT     run
 	MOVD    $1, R16
-	MOVB    R16, ret+56(FP)
+	MOVB    R16, ret+96(FP)
 	RET
 
 bad:
 	MOVD    $0, R16
-	MOVB    R16, ret+56(FP)
+	MOVB    R16, ret+96(FP)
 	RET
 
-// func streamTake32By64(table *byte, data *byte, values *byte, n int, bound int, ahead int, pace int) bool
-TEXT ·streamTake32By64(SB), NOSPLIT, $0-57
+// func take64By64(table *byte, data *byte, values *byte, r struct{Count int; Len int; Bound int; TableStep int; DataStep int; ValueStep int; Step int; Ahead int; Pace int}) bool
+TEXT ·take64By64(SB), NOSPLIT, $0-97
 	MOVD    table+0(FP), R0
 	MOVD    data+8(FP), R1
 	MOVD    values+16(FP), R4
-	MOVD    n+24(FP), R5
-	MOVD    bound+32(FP), R6
-	MOVD    ahead+40(FP), R7
-	MOVD    pace+48(FP), R8
-	SUB     $1, R5, R5
+	MOVD    r_Count+24(FP), R5
+	MOVD    r_Len+32(FP), R6
+	MOVD    r_Bound+40(FP), R7
+	MOVD    r_Pace+88(FP), R8
+	SUB     $1, R6, R6
+
+run:
+	MOVD    r_Ahead+80(FP), R9
 	MOVD    $0, R2
-	SUB     $3, R5, R9
-	CMP     R9, R2
+	SUB     $3, R6, R10
+	CMP     R10, R2
 	BGT     entryTail
 
 entryGroup:
 	ADD     R2<<3, R4, R16
 	PRFM    2048(R16), PLDL1KEEP
-	ADD     R7<<0, R0, R16
+	ADD     R9<<0, R0, R16
 	PRFM    0(R16), PLDL1KEEP
-	ADD     R8<<0, R7, R7
+	ADD     R8<<0, R9, R9
+	ADD     R2<<3, R1, R16
+	PRFM    1024(R16), PLDL1KEEP
 	MOVD    (R4)(R2<<3), R3
-	CMP     R6, R3
+	CMP     R7, R3
+	BHS     bad
+	MOVD    (R0)(R3<<3), R3
+	MOVD    R3, (R1)(R2<<3)
+	ADD     R2<<3, R4, R16
+	MOVD    8(R16), R3
+	CMP     R7, R3
+	BHS     bad
+	MOVD    (R0)(R3<<3), R3
+	ADD     R2<<3, R1, R16
+	MOVD    R3, 8(R16)
+	ADD     R2<<3, R4, R16
+	MOVD    16(R16), R3
+	CMP     R7, R3
+	BHS     bad
+	MOVD    (R0)(R3<<3), R3
+	ADD     R2<<3, R1, R16
+	MOVD    R3, 16(R16)
+	ADD     R2<<3, R4, R16
+	MOVD    24(R16), R3
+	CMP     R7, R3
+	BHS     bad
+	MOVD    (R0)(R3<<3), R3
+	ADD     R2<<3, R1, R16
+	MOVD    R3, 24(R16)
+	ADD     $4, R2, R2
+	CMP     R10, R2
+	BLE     entryGroup
+	CMP     R6, R2
+	BGT     entryDone
+
+entryTail:
+	MOVD    (R4)(R2<<3), R3
+	CMP     R7, R3
+	BHS     bad
+	MOVD    (R0)(R3<<3), R3
+	MOVD    R3, (R1)(R2<<3)
+	ADD     $1, R2, R2
+	CMP     R6, R2
+	BLE     entryTail
+
+entryDone:
+	MOVD    r_TableStep+48(FP), R3
+	ADD     R3<<0, R0, R0
+	MOVD    r_DataStep+56(FP), R3
+	ADD     R3<<0, R1, R1
+	MOVD    r_ValueStep+64(FP), R3
+	ADD     R3<<0, R4, R4
+	SUB     $1, R5, R5
+	CMP     $0, R5
+	BGT     run
+	MOVD    $1, R16
+	MOVB    R16, ret+96(FP)
+	RET
+
+bad:
+	MOVD    $0, R16
+	MOVB    R16, ret+96(FP)
+	RET
+
+// func streamTake32By64(table *byte, data *byte, values *byte, r struct{Count int; Len int; Bound int; TableStep int; DataStep int; ValueStep int; Step int; Ahead int; Pace int}) bool
+TEXT ·streamTake32By64(SB), NOSPLIT, $0-97
+	MOVD    table+0(FP), R0
+	MOVD    data+8(FP), R1
+	MOVD    values+16(FP), R4
+	MOVD    r_Count+24(FP), R5
+	MOVD    r_Len+32(FP), R6
+	MOVD    r_Bound+40(FP), R7
+	MOVD    r_Pace+88(FP), R8
+	SUB     $1, R6, R6
+
+run:
+	MOVD    r_Ahead+80(FP), R9
+	MOVD    $0, R2
+	SUB     $3, R6, R10
+	CMP     R10, R2
+	BGT     entryTail
+
+entryGroup:
+	ADD     R2<<3, R4, R16
+	PRFM    2048(R16), PLDL1KEEP
+	ADD     R9<<0, R0, R16
+	PRFM    0(R16), PLDL1KEEP
+	ADD     R8<<0, R9, R9
+	MOVD    (R4)(R2<<3), R3
+	CMP     R7, R3
 	BHS     bad
 	MOVWU   (R0)(R3<<2), R3
 	MOVW    R3, (R1)(R2<<2)
 	ADD     R2<<3, R4, R16
 	MOVD    8(R16), R3
-	CMP     R6, R3
+	CMP     R7, R3
 	BHS     bad
 	MOVWU   (R0)(R3<<2), R3
 	ADD     R2<<2, R1, R16
 	MOVW    R3, 4(R16)
 	ADD     R2<<3, R4, R16
 	MOVD    16(R16), R3
-	CMP     R6, R3
+	CMP     R7, R3
 	BHS     bad
 	MOVWU   (R0)(R3<<2), R3
 	ADD     R2<<2, R1, R16
 	MOVW    R3, 8(R16)
 	ADD     R2<<3, R4, R16
 	MOVD    24(R16), R3
-	CMP     R6, R3
+	CMP     R7, R3
 	BHS     bad
 	MOVWU   (R0)(R3<<2), R3
 	ADD     R2<<2, R1, R16
 	MOVW    R3, 12(R16)
 	ADD     $4, R2, R2
-	CMP     R9, R2
+	CMP     R10, R2
 	BLE     entryGroup
-	CMP     R5, R2
+	CMP     R6, R2
 	BGT     entryDone
 
 entryTail:
 	MOVD    (R4)(R2<<3), R3
-	CMP     R6, R3
+	CMP     R7, R3
 	BHS     bad
 	MOVWU   (R0)(R3<<2), R3
 	MOVW    R3, (R1)(R2<<2)
 	ADD     $1, R2, R2
-	CMP     R5, R2
+	CMP     R6, R2
 	BLE     entryTail
 
 entryDone:
+	MOVD    r_TableStep+48(FP), R3
+	ADD     R3<<0, R0, R0
+	MOVD    r_DataStep+56(FP), R3
+	ADD     R3<<0, R1, R1
+	MOVD    r_ValueStep+64(FP), R3
+	ADD     R3<<0, R4, R4
+	SUB     $1, R5, R5
+	CMP     $0, R5
+	BGT     run
 	MOVD    $1, R16
-	MOVB    R16, ret+56(FP)
+	MOVB    R16, ret+96(FP)
 	RET
 
 bad:
 	MOVD    $0, R16
-	MOVB    R16, ret+56(FP)
+	MOVB    R16, ret+96(FP)
+	RET
+
+// func streamTake64By64(table *byte, data *byte, values *byte, r struct{Count int; Len int; Bound int; TableStep int; DataStep int; ValueStep int; Step int; Ahead int; Pace int}) bool
+TEXT ·streamTake64By64(SB), NOSPLIT, $0-97
+	MOVD    table+0(FP), R0
+	MOVD    data+8(FP), R1
+	MOVD    values+16(FP), R4
+	MOVD    r_Count+24(FP), R5
+	MOVD    r_Len+32(FP), R6
+	MOVD    r_Bound+40(FP), R7
+	MOVD    r_Pace+88(FP), R8
+	SUB     $1, R6, R6
+
+run:
+	MOVD    r_Ahead+80(FP), R9
+	MOVD    $0, R2
+	SUB     $3, R6, R10
+	CMP     R10, R2
+	BGT     entryTail
+
+entryGroup:
+	ADD     R2<<3, R4, R16
+	PRFM    2048(R16), PLDL1KEEP
+	ADD     R9<<0, R0, R16
+	PRFM    0(R16), PLDL1KEEP
+	ADD     R8<<0, R9, R9
+	MOVD    (R4)(R2<<3), R3
+	CMP     R7, R3
+	BHS     bad
+	MOVD    (R0)(R3<<3), R3
+	MOVD    R3, (R1)(R2<<3)
+	ADD     R2<<3, R4, R16
+	MOVD    8(R16), R3
+	CMP     R7, R3
+	BHS     bad
+	MOVD    (R0)(R3<<3), R3
+	ADD     R2<<3, R1, R16
+	MOVD    R3, 8(R16)
+	ADD     R2<<3, R4, R16
+	MOVD    16(R16), R3
+	CMP     R7, R3
+	BHS     bad
+	MOVD    (R0)(R3<<3), R3
+	ADD     R2<<3, R1, R16
+	MOVD    R3, 16(R16)
+	ADD     R2<<3, R4, R16
+	MOVD    24(R16), R3
+	CMP     R7, R3
+	BHS     bad
+	MOVD    (R0)(R3<<3), R3
+	ADD     R2<<3, R1, R16
+	MOVD    R3, 24(R16)
+	ADD     $4, R2, R2
+	CMP     R10, R2
+	BLE     entryGroup
+	CMP     R6, R2
+	BGT     entryDone
+
+entryTail:
+	MOVD    (R4)(R2<<3), R3
+	CMP     R7, R3
+	BHS     bad
+	MOVD    (R0)(R3<<3), R3
+	MOVD    R3, (R1)(R2<<3)
+	ADD     $1, R2, R2
+	CMP     R6, R2
+	BLE     entryTail
+
+entryDone:
+	MOVD    r_TableStep+48(FP), R3
+	ADD     R3<<0, R0, R0
+	MOVD    r_DataStep+56(FP), R3
+	ADD     R3<<0, R1, R1
+	MOVD    r_ValueStep+64(FP), R3
+	ADD     R3<<0, R4, R4
+	SUB     $1, R5, R5
+	CMP     $0, R5
+	BGT     run
+	MOVD    $1, R16
+	MOVB    R16, ret+96(FP)
+	RET
+
+bad:
+	MOVD    $0, R16
+	MOVB    R16, ret+96(FP)
 	RET
 
 // func takeRowsBy64(table *byte, data *byte, values *byte, n int, bound int, stride int, width int) bool
@@ -1215,31 +1817,34 @@ bad:
 	MOVB    R16, ret+56(FP)
 	RET
 
-// func addFloat32By64(table *byte, data *byte, values *byte, n int, bound int, ahead int, pace int) bool
-TEXT ·addFloat32By64(SB), NOSPLIT, $0-57
+// func addFloat32By64(table *byte, data *byte, values *byte, r struct{Count int; Len int; Bound int; TableStep int; DataStep int; ValueStep int; Step int; Ahead int; Pace int}) bool
+TEXT ·addFloat32By64(SB), NOSPLIT, $0-97
 	MOVD    table+0(FP), R0
 	MOVD    data+8(FP), R1
 	MOVD    values+16(FP), R4
-	MOVD    n+24(FP), R5
-	MOVD    bound+32(FP), R6
-	MOVD    ahead+40(FP), R7
-	MOVD    pace+48(FP), R8
-	SUB     $1, R5, R5
+	MOVD    r_Count+24(FP), R5
+	MOVD    r_Len+32(FP), R6
+	MOVD    r_Bound+40(FP), R7
+	MOVD    r_Pace+88(FP), R8
+	SUB     $1, R6, R6
+
+run:
+	MOVD    r_Ahead+80(FP), R9
 	MOVD    $0, R2
-	SUB     $3, R5, R9
-	CMP     R9, R2
+	SUB     $3, R6, R10
+	CMP     R10, R2
 	BGT     entryTail
 
 entryGroup:
 	ADD     R2<<3, R4, R16
 	PRFM    2048(R16), PLDL1KEEP
-	ADD     R7<<0, R0, R16
+	ADD     R9<<0, R0, R16
 	PRFM    0(R16), PLDL1KEEP
-	ADD     R8<<0, R7, R7
+	ADD     R8<<0, R9, R9
 	ADD     R2<<2, R1, R16
 	PRFM    1024(R16), PLDL1KEEP
 	MOVD    (R4)(R2<<3), R3
-	CMP     R6, R3
+	CMP     R7, R3
 	BHS     bad
 	FMOVS   (R0)(R3<<2), F0
 	FMOVS   (R1)(R2<<2), F16
@@ -1247,7 +1852,7 @@ entryGroup:
 	FMOVS   F0, (R0)(R3<<2)
 	ADD     R2<<3, R4, R16
 	MOVD    8(R16), R3
-	CMP     R6, R3
+	CMP     R7, R3
 	BHS     bad
 	FMOVS   (R0)(R3<<2), F0
 	ADD     R2<<2, R1, R16
@@ -1256,7 +1861,7 @@ entryGroup:
 	FMOVS   F0, (R0)(R3<<2)
 	ADD     R2<<3, R4, R16
 	MOVD    16(R16), R3
-	CMP     R6, R3
+	CMP     R7, R3
 	BHS     bad
 	FMOVS   (R0)(R3<<2), F0
 	ADD     R2<<2, R1, R16
@@ -1265,7 +1870,7 @@ entryGroup:
 	FMOVS   F0, (R0)(R3<<2)
 	ADD     R2<<3, R4, R16
 	MOVD    24(R16), R3
-	CMP     R6, R3
+	CMP     R7, R3
 	BHS     bad
 	FMOVS   (R0)(R3<<2), F0
 	ADD     R2<<2, R1, R16
@@ -1273,31 +1878,40 @@ entryGroup:
 	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
 	FMOVS   F0, (R0)(R3<<2)
 	ADD     $4, R2, R2
-	CMP     R9, R2
+	CMP     R10, R2
 	BLE     entryGroup
-	CMP     R5, R2
+	CMP     R6, R2
 	BGT     entryDone
 
 entryTail:
 	MOVD    (R4)(R2<<3), R3
-	CMP     R6, R3
+	CMP     R7, R3
 	BHS     bad
 	FMOVS   (R0)(R3<<2), F0
 	FMOVS   (R1)(R2<<2), F16
 	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
 	FMOVS   F0, (R0)(R3<<2)
 	ADD     $1, R2, R2
-	CMP     R5, R2
+	CMP     R6, R2
 	BLE     entryTail
 
 entryDone:
+	MOVD    r_TableStep+48(FP), R3
+	ADD     R3<<0, R0, R0
+	MOVD    r_DataStep+56(FP), R3
+	ADD     R3<<0, R1, R1
+	MOVD    r_ValueStep+64(FP), R3
+	ADD     R3<<0, R4, R4
+	SUB     $1, R5, R5
+	CMP     $0, R5
+	BGT     run
 	MOVD    $1, R16
-	MOVB    R16, ret+56(FP)
+	MOVB    R16, ret+96(FP)
 	RET
 
 bad:
 	MOVD    $0, R16
-	MOVB    R16, ret+56(FP)
+	MOVB    R16, ret+96(FP)
 	RET
 
 // func moveRows(dst *byte, src *byte, to []int, from []int, weights *byte, width int)

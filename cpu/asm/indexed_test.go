@@ -100,56 +100,41 @@ func touchingEnds(r *rand.Rand, n, rows, width int) []int {
 	return list
 }
 
-func TestRunRoutines(t *testing.T) {
+// someValues places n values in memory. Half the time they are all good.
+func someValues[I int32 | int64](r *rand.Rand, memory guard.Region, at guard.Place, n, bound int) (values unsafe.Pointer, good bool) {
+	size := int(unsafe.Sizeof(I(0)))
+	least := I(-1) << (8*size - 1)
+	values, bad := guard.Pointer(memory.Slice(at, n*size)), r.IntN(2*n)
+	for i, v := range touchingEnds(r, n, bound, 1) {
+		value := I(v)
+		if i == bad {
+			value = []I{I(bound), -1, least, least >> 1 & ^least}[r.IntN(4)]
+		}
+		scalar.Store(unsafe.Add(values, i*size), value)
+	}
+	return values, bad >= n
+}
+
+func TestTakeRowsRoutines(t *testing.T) {
 	eachIndexedTable(t, func(t *testing.T, table, twin *routine.IndexedTable) {
-		compareRunners[int32](t, &table.By32, &twin.By32)
-		compareRunners[int64](t, &table.By64, &twin.By64)
+		compareRowTakers[int32](t, &table.By32, &twin.By32)
+		compareRowTakers[int64](t, &table.By64, &twin.By64)
 	})
 }
 
-func compareRunners[I int32 | int64](t *testing.T, routines, twins *routine.ValueRoutines) {
+func compareRowTakers[I int32 | int64](t *testing.T, routines, twins *routine.ValueRoutines) {
 	t.Helper()
 	const bound = 9
 	r, w, source, index := rand.New(rand.NewPCG(1, 2)), newWritePair(t), noisyRegion(t, 1, 0), guard.New(t, 0)
-	valueSize := int(unsafe.Sizeof(I(0)))
-	least := I(-1) << (8*valueSize - 1)
 	for n := 1; n <= 19; n++ {
 		eachPlacement(16, func(at, from guard.Place) {
-			values, bad := guard.Pointer(index.Slice(from, n*valueSize)), r.IntN(2*n)
-			for i, v := range touchingEnds(r, n, bound, 1) {
-				value := I(v)
-				if i == bad {
-					value = []I{bound, -1, least, least >> 1 & ^least}[r.IntN(4)]
-				}
-				scalar.Store(unsafe.Add(values, i*valueSize), value)
-			}
-			take := func(run, twin routine.Runner, size int) {
-				table := guard.Pointer(source.Slice(from, bound*size))
-				w.check(t, at, n*size, func(data unsafe.Pointer) {
-					require.Equal(t, bad >= n, run(table, data, values, n, bound, -1<<20, 1<<18))
-					fenceStores()
-				}, func(data []byte) { twin(table, guard.Pointer(data), values, n, bound, 0, 0) })
-			}
-			take(routines.Take16, twins.Take16, 2)
-			take(routines.Take32, twins.Take32, 4)
-			if at.Gap%4 == 0 {
-				take(routines.StreamTake32, twins.StreamTake32, 4)
-			}
+			values, good := someValues[I](r, index, from, n, bound)
 			width := routine.Line + r.IntN(2*routine.Line+1)
 			stride := width + r.IntN(3)
 			rows := guard.Pointer(source.Slice(from, (bound-1)*stride+width))
 			w.check(t, at, n*width, func(data unsafe.Pointer) {
-				require.Equal(t, bad >= n, routines.TakeRows(rows, data, values, n, bound, stride, width))
+				require.Equal(t, good, routines.TakeRows(rows, data, values, n, bound, stride, width))
 			}, func(data []byte) { twins.TakeRows(rows, guard.Pointer(data), values, n, bound, stride, width) })
-			var got unsafe.Pointer
-			data := guard.Pointer(source.Slice(from, 4*n))
-			w.check(t, at, 4*bound, func(table unsafe.Pointer) {
-				got = table
-				require.Equal(t, bad >= n, routines.AddFloat32(table, data, values, n, bound, 0, 0))
-			}, func(table []byte) {
-				twins.AddFloat32(guard.Pointer(table), data, values, n, bound, 0, 0)
-				adoptNaNs[float32](got, table)
-			})
 		})
 	}
 }

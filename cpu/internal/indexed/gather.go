@@ -80,7 +80,7 @@ func (g *gather) init(e *Engine, k *device.Gather) {
 func (g *gather) choose(large bool) {
 	width := g.width * g.growth
 	stream := large && g.growth == 1 && float64(g.entries(0))*float64(width) >= float64(g.Stream)
-	if g.chooseRunner(stream) {
+	if g.chooseRunner(large, stream) {
 		return
 	}
 	g.prepare(g.blockLimit(g.Task, g.width))
@@ -108,17 +108,17 @@ func (g *gather) choose(large bool) {
 }
 
 // chooseRunner does the same and returns true, if a routine.Runner can do the work.
-func (g *gather) chooseRunner(stream bool) bool {
-	limit := g.runLimit(g.width)
-	switch {
-	case limit == 0 || g.growth > 1 || g.width != 2 && g.width != 4 || g.loops[g.depth-1].step[inData] != g.width:
+func (g *gather) chooseRunner(large, stream bool) bool {
+	shortest := shortRun
+	if large && g.depth > 1 && g.loops[g.depth-2].step[inValues] == 0 {
+		shortest = longRun
+	}
+	limit := g.runLimit(g.width, shortest)
+	if limit == 0 || g.growth > 1 || g.width >= len(g.by.Take) || g.by.Take[g.width] == nil || g.loops[g.depth-1].step[inData] != g.width {
 		return false
-	case g.width == 2:
-		g.take = g.by.Take16
-	case stream && g.aligned(g.width):
-		g.take = g.by.StreamTake32
-	default:
-		g.take = g.by.Take32
+	}
+	if g.take = g.by.StreamTake[g.width]; g.take == nil || !stream || !g.aligned(g.width) {
+		g.take = g.by.Take[g.width]
 	}
 	g.divide(limit)
 	g.lookAhead()
@@ -179,7 +179,9 @@ func (g *gather) run(w *worker, first, end, column, width int) bool {
 		}
 		var ok bool
 		if g.take != nil {
-			ok = g.take(src, dst, unsafe.Add(g.values, b.at[inValues]), b.len, g.rules[0].Bound, ahead, g.pace)
+			runs := g.runsOf(b.len)
+			runs.Ahead, runs.Pace = ahead, g.pace
+			ok = g.take(src, dst, unsafe.Add(g.values, b.at[inValues]), runs)
 		} else {
 			ok = g.runBlock(w, dst, src, width, ahead)
 		}

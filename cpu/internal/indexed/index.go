@@ -58,22 +58,6 @@ func (c *call) blockLimit(bytes, width int) int {
 	return min(limit, elementBlock)
 }
 
-// runLimit returns the most entries for a block that a routine.Joiner can take,
-// given the size of an element, or 0 if the loops do not suit one. A routine.Runner
-// also needs dense data.
-func (c *call) runLimit(size int) int {
-	// On shorter runs the calls cost more than resolving several at once.
-	const shortest = 128
-	if x := c.source; c.depth == 0 || len(x.Coords) > 1 || x.HasSkip || x.FromEnd || c.weights != nil || c.rules[0].Stride != size {
-		return 0
-	}
-	l := &c.loops[c.depth-1]
-	if l.step[inTable] != 0 || l.step[inValues] != c.valueSize || l.len < min(shortest, c.Block) {
-		return 0
-	}
-	return min(l.len, c.Block)
-}
-
 // prepare cuts the call's loops into blocks of at most limit entries.
 func (c *call) prepare(limit int) {
 	c.divide(limit)

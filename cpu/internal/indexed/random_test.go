@@ -313,10 +313,10 @@ func TestBagGrad(t *testing.T) {
 	})
 }
 
-// samples draws long runs of single elements, each from a table of its own, which
+// samples draws runs of single elements, each from a table of its own, which
 // the draws above seldom give.
 func (d *dice) samples(dtype device.DType, table, data func(*device.Axis) *int) (x device.Index, tableOperand, dataOperand device.Operand) {
-	entries := []device.Axis{{Len: 1 + d.IntN(12)}, {Len: 100 + d.IntN(100)}}
+	entries := []device.Axis{{Len: 1 + d.IntN(12)}, {Len: oneOf(d, 3, 30, 100) + d.IntN(oneOf(d, 5, 100))}}
 	x = d.index(entries, 1)
 	tableOperand = d.operand(dtype, false, dim{entries[0].Len, table(&entries[0])}, dim{x.Coords[0].Bound, &x.Coords[0].Stride})
 	return x, tableOperand, d.operand(dtype, false, dims(entries, data)...)
@@ -325,7 +325,7 @@ func (d *dice) samples(dtype device.DType, table, data func(*device.Axis) *int) 
 func TestGatherRuns(t *testing.T) {
 	try(t, func(d *dice) trial {
 		k := new(device.Gather)
-		k.Index, k.Src, k.Dst = d.samples(oneOf(d, device.Float32, device.Uint16), srcOf, dstOf)
+		k.Index, k.Src, k.Dst = d.samples(oneOf(d, device.Float32, d.dtype()), srcOf, dstOf)
 		return gatherTrial(k)
 	})
 }

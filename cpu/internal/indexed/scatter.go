@@ -36,12 +36,11 @@ type scatter struct {
 
 	dense bool // see measure
 
-	runs     routine.Joiner // takes whole blocks of single elements, if they suit one
+	runner   routine.Runner // takes whole blocks of single elements, if they suit one
 	halves   device.DType   // of the updates, if they must be widened for it
-	sums     bool           // it adds dense float32s, for which there is a routine.Runner
 	outer    int            // the number of outer loops
 	partLen  int            // in blocks
-	dataRamp []int
+	dataRamp []int          // nil in a small scatter with a runner, which makes no ramps
 
 	// With bags, the rows of Src belong to runs of entries, and lie bagStep apart.
 	bags     bounds
@@ -69,16 +68,13 @@ func (s *scatter) run(k *device.Scatter) error {
 	if k.Clear && !s.fused {
 		s.clearTable(k)
 	}
-	load := traffic(s.entries(0), s.width())
-	if s.fused {
-		load += float64(s.tableSize)
-	}
+	load := s.load()
 	small := e.small(load)
 	s.stream = s.fused && !small && s.tableSize >= e.Stream
 	if !small && s.needsPartition(load) {
 		return s.partitioned()
 	}
-	if s.inPlace && (s.blocks > 1 || s.runs != nil) { // otherwise the one block is checked before it is applied
+	if s.inPlace && (s.blocks > 1 || s.runner != nil) { // otherwise the one block is checked before it is applied
 		if err := e.check(&k.Index); err != nil {
 			return err
 		}
@@ -90,6 +86,14 @@ func (s *scatter) run(k *device.Scatter) error {
 }
 
 func (s *scatter) width() int { return s.columns * s.dtype.Size() }
+
+func (s *scatter) load() float64 {
+	load := traffic(s.entries(0), s.width())
+	if s.fused {
+		load += float64(s.tableSize)
+	}
+	return load
+}
 
 func (s *scatter) init(e *Engine, k *device.Scatter) {
 	size, srcSize := k.Dst.DType.Size(), k.Src.DType.Size()
@@ -114,15 +118,20 @@ func (s *scatter) init(e *Engine, k *device.Scatter) {
 	s.fused = s.dense && k.Clear && s.width() <= e.Tile/s.growth
 
 	// A block with several tables takes no more of them than fit a tile.
-	limit := s.blockLimit(e.Task, s.width())
+	limit := s.chooseRunner(k)
+	if limit == 0 {
+		limit = s.blockLimit(e.Task, s.width())
+	}
 	if each := s.entries(s.outer); s.fused && each < limit {
 		limit = min(limit, each*min(limit, max(1, e.Tile/s.growth/s.innerSize)))
 	}
-	if n := s.runLimit(size); n > 0 && s.chooseRuns(k) {
-		limit = n
+	if s.runner != nil && s.small(s.load()) {
+		s.divide(limit)
+	} else {
+		s.prepare(limit)
+		s.dataRamp = s.ramp(inData)
 	}
-	s.prepare(limit)
-	s.partLen, s.dataRamp = s.blocksFrom(s.outer), s.ramp(inData)
+	s.partLen = s.blocksFrom(s.outer)
 }
 
 // combiner returns the routine that joins updates of the given dtype.
@@ -249,7 +258,7 @@ func (s *scatter) runParts(w *worker, first, end int) bool {
 }
 
 func (s *scatter) runBlock(w *worker, t *target, b *cursor) bool {
-	if s.runs != nil && !s.crowded(b) {
+	if s.runner != nil && !s.crowded(b) {
 		return s.runElements(w, t, b)
 	}
 	found := s.resolveBlock(w, b)

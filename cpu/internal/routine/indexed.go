@@ -40,27 +40,40 @@ type IndexedTable struct {
 type ValueRoutines struct {
 	Resolve Resolver
 
-	// The Takes set data[i] to table[v], for elements of so many bits. StreamTake32
-	// writes past the cache, and data must be aligned. AddFloat32 adds data[i] to table[v].
-	Take16, Take32, StreamTake32, AddFloat32 Runner
+	// Take sets each element of the data to table[v], and is indexed by its size.
+	// StreamTake writes past the cache, and is only for aligned elements of 4 or 8.
+	// AddFloat32 adds each to table[v]. These three need the data of a run to be dense.
+	Take, StreamTake [9]Runner
+	AddFloat32       Runner
+
+	// Put assigns each element to table[v], and is indexed by its size. Join combines
+	// it, is indexed by a real dtype that is its own Wide, and lacks AddWeighted.
+	Put  [9]Runner
+	Join [device.Float64 + 1][Ops]Runner
 
 	// TakeRows is for rows of at least a [Line].
 	TakeRows RowTaker
 
 	// SumBags is indexed by the dtype of the table, a real float.
 	SumBags [device.Float64 + 1]BagSummer
-
-	// Put assigns, and is indexed by the size of an element. Join is indexed by a
-	// real dtype that is its own Wide, and lacks AddWeighted.
-	Put  [9]Joiner
-	Join [device.Float64 + 1][Ops]Joiner
 }
 
-// A Joiner is like a [Runner] that joins the element at data+i*step to table[v].
-type Joiner func(table, data, values unsafe.Pointer, n, bound, step int) bool
+// A Runner checks and applies runs of single elements in one pass. Within a run the
+// table and the values are dense. It stops and returns false at a value v that is not
+// in [0, r.Bound).
+type Runner func(table, data, values unsafe.Pointer, r Runs) bool
 
-// A RowTaker is like a Take for a few rows, which lie stride apart in the table.
-// It prefetches nothing.
+// Runs describes a Runner's work.
+type Runs struct {
+	Count, Len                     int // runs, and entries in each
+	Bound                          int
+	TableStep, DataStep, ValueStep int // from one run to the next
+	Step                           int // of the data, within a run
+	Ahead, Pace                    int // as for a [Picker], anew in each run
+}
+
+// A RowTaker is like one run of a Take, for a few rows that lie stride apart in the
+// table. It prefetches nothing.
 type RowTaker func(table, data, values unsafe.Pointer, n, bound, stride, width int) bool
 
 // A BagSummer sets row b of sums to +0 plus, in order, the rows of the table that the
@@ -69,11 +82,6 @@ type RowTaker func(table, data, values unsafe.Pointer, n, bound, stride, width i
 // value last, to prefetch rows. At a value that is not in [0, bound) it returns false,
 // and the sums are unspecified.
 type BagSummer func(sums, table, values unsafe.Pointer, ends []int, last, bound, stride, width int) bool
-
-// A Runner deals in one pass with the commonest element-wise work, where the table,
-// the data and the n values are all dense. It stops and returns false at a value v
-// that is not in [0, bound). It may prefetch from the table as a [Picker] does.
-type Runner func(table, data, values unsafe.Pointer, n, bound, ahead, pace int) bool
 
 // StreamAlign is the size of the widest streaming store.
 const StreamAlign = 32

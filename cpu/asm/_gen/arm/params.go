@@ -17,5 +17,8 @@ func SliceLen(name string) R {
 // Slot returns the operand that names a parameter of a basic type.
 func Slot(name string) string { return slot(current.Params().Lookup(name)) }
 
+// FieldSlot is like Slot, for a field of a struct.
+func FieldSlot(param, name string) string { return slot(current.Params().Lookup(param).Field(name)) }
+
 // ResultSlot is like Slot, for the routine's i'th result.
 func ResultSlot(i int) string { return slot(current.Results().At(i)) }

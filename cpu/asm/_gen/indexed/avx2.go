@@ -76,6 +76,10 @@ func (m *avx2) lastOf(list string) gp {
 	return m.used
 }
 
+func (*avx2) field(param, name string, dst gp) {
+	build.Load(build.Param(param).Field(name), generals[dst])
+}
+
 func (*avx2) result(r gp, i int) { build.Store(generals[r], build.ReturnIndex(i)) }
 func (*avx2) label(name string)  { build.Label(name) }
 func (*avx2) jump(label string)  { build.JMP(operand.LabelRef(label)) }

@@ -14,6 +14,8 @@ type machine interface {
 	flag(name string) gp // a bool
 	base(list string) gp
 	lastOf(list string) gp // its length less one
+
+	field(param, name string, dst gp) // loads an int of a struct
 	result(r gp, i int)
 
 	label(name string)

@@ -15,9 +15,11 @@ func main() {
 		pick(m, 4, true)
 		pick(m, 8, true)
 		for _, valueSize := range []int{4, 8} {
-			take(m, 2, valueSize, false)
-			take(m, 4, valueSize, false)
+			for _, size := range []int{1, 2, 4, 8} {
+				take(m, size, valueSize, false)
+			}
 			take(m, 4, valueSize, true)
+			take(m, 8, valueSize, true)
 			takeRows(m, valueSize)
 			addRun(m, f32, valueSize)
 		}

@@ -90,6 +90,10 @@ func (*neon) lastOf(list string) gp {
 	return fromArm(r)
 }
 
+func (*neon) field(param, name string, dst gp) {
+	arm.I("MOVD %s, %s", arm.FieldSlot(param, name), dst.arm())
+}
+
 func (*neon) result(r gp, i int) { arm.Result(r.arm(), i) }
 func (*neon) label(name string)  { arm.Label(name) }
 func (*neon) jump(label string)  { arm.I("B %s", label) }

@@ -9,13 +9,22 @@ type running struct {
 	i, v        gp // the entry, and its value
 }
 
-// run emits a Runner whose body deals with entry i+k once its value has passed.
-// Each group of entries prefetches the values, and whatever before asks for.
+// run emits a Runner whose body deals with entry i+k of a run once its value has
+// passed. Each group of entries prefetches the values, and whatever before asks for.
 func run(target machine, name string, valueSize int, before func(m running), body func(m running, k int)) {
-	target.begin(fmt.Sprint(name, "By", 8*valueSize), "func(table, data, values unsafe.Pointer, n, bound, ahead, pace int) bool")
+	target.begin(fmt.Sprint(name, "By", 8*valueSize),
+		"func(table, data, values unsafe.Pointer, r struct{Count, Len, Bound, TableStep, DataStep, ValueStep, Step, Ahead, Pace int}) bool")
 	m := running{target, target.arg("table"), target.arg("data"), target.register(), target.register()}
-	values, last, bound, ahead, pace := m.arg("values"), m.arg("n"), m.arg("bound"), m.arg("ahead"), m.arg("pace")
+	field := func(name string) gp {
+		r := m.register()
+		m.field("r", name, r)
+		return r
+	}
+	values, left, last, bound, pace, ahead := m.arg("values"), field("Count"), field("Len"), field("Bound"), field("Pace"), m.register()
 	m.address(at(last).plus(-1), last)
+
+	m.label("run")
+	m.field("r", "Ahead", ahead)
 	unrolled(m, "entry", m.i, last, m.register(), func() {
 		m.prefetch(mem{values, m.i, valueSize, bytesAhead})
 		m.prefetch(sum(m.table, ahead))
@@ -26,6 +35,12 @@ func run(target machine, name string, valueSize int, before func(m running), bod
 		m.branch(m.v, notBelow, bound, "bad")
 		body(m, k)
 	})
+	for i, operand := range []gp{m.table, m.data, values} {
+		m.field("r", []string{"TableStep", "DataStep", "ValueStep"}[i], m.v)
+		m.address(sum(operand, m.v), operand)
+	}
+	m.address(at(left).plus(-1), left)
+	m.branch(left, gt, 0, "run")
 	m.answer(true)
 	m.label("bad")
 	m.answer(false)

@@ -8,10 +8,21 @@ import (
 	"github.com/sheaf/sheaf/device"
 )
 
-// Vectors have nothing to offer a routine.Joiner, so these serve every instruction set.
+// eachRun makes a Runner from the loop over one run, whose data lie step apart.
+func eachRun(loop func(table, data, values unsafe.Pointer, n, bound, step int) bool) routine.Runner {
+	return func(table, data, values unsafe.Pointer, r routine.Runs) bool {
+		for i := range r.Count {
+			if !loop(unsafe.Add(table, i*r.TableStep), unsafe.Add(data, i*r.DataStep), unsafe.Add(values, i*r.ValueStep), r.Len, r.Bound, r.Step) {
+				return false
+			}
+		}
+		return true
+	}
+}
 
-func joiners[I int32 | int64]() [device.Float64 + 1][routine.Ops]routine.Joiner {
-	return [...][routine.Ops]routine.Joiner{
+// joiners serve every instruction set, since vectors have nothing to offer them.
+func joiners[I int32 | int64]() [device.Float64 + 1][routine.Ops]routine.Runner {
+	return [...][routine.Ops]routine.Runner{
 		device.Int8: joinersOf[I, int8](), device.Uint8: joinersOf[I, uint8](),
 		device.Int16: joinersOf[I, int16](), device.Uint16: joinersOf[I, uint16](),
 		device.Int32: joinersOf[I, int32](), device.Uint32: joinersOf[I, uint32](),
@@ -20,11 +31,25 @@ func joiners[I int32 | int64]() [device.Float64 + 1][routine.Ops]routine.Joiner 
 	}
 }
 
-func joinersOf[I int32 | int64, T number]() [routine.Ops]routine.Joiner {
-	return [...]routine.Joiner{routine.Add: addEach[I, T], routine.Mul: mulEach[I, T], routine.Min: minEach[I, T], routine.Max: maxEach[I, T]}
+func joinersOf[I int32 | int64, T number]() [routine.Ops]routine.Runner {
+	return [...]routine.Runner{
+		routine.Add: eachRun(addEach[I, T]), routine.Mul: eachRun(mulEach[I, T]),
+		routine.Min: eachRun(minEach[I, T]), routine.Max: eachRun(maxEach[I, T]),
+	}
 }
 
 // Each op has a loop of its own, since Go would not inline one passed as a function.
+
+func takeEach[I int32 | int64, T number](table, data, values unsafe.Pointer, n, bound, _ int) bool {
+	for i := range n {
+		v := scalar.Load[I](unsafe.Add(values, i*int(unsafe.Sizeof(I(0)))))
+		if uint64(v) >= uint64(bound) {
+			return false
+		}
+		scalar.Store(unsafe.Add(data, i*int(unsafe.Sizeof(T(0)))), scalar.Load[T](unsafe.Add(table, int(v)*int(unsafe.Sizeof(T(0))))))
+	}
+	return true
+}
 
 func putEach[I int32 | int64, T number](table, data, values unsafe.Pointer, n, bound, step int) bool {
 	for i, at := 0, 0; i < n; i, at = i+1, at+step {
