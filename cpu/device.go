@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"sync/atomic"
-	"unsafe"
 
 	"github.com/klauspost/cpuid/v2"
 
@@ -65,13 +64,14 @@ func (p *processor) Copy(s device.Stream, dst, src device.Span) error {
 	if err := device.ValidateCopy(dst, src); err != nil {
 		return err
 	}
-	if !onHost(dst.Buffer, src.Buffer) {
+	if !memory.OnHost(dst.Buffer, src.Buffer) {
 		return errForeignBuffer
 	}
 	if dst.Len == 0 {
 		return nil
 	}
-	return p.dense.Copy(address(dst.Buffer, dst.Offset), address(src.Buffer, src.Offset), nil, dst.Len)
+	to, from := device.Operand{Buffer: dst.Buffer, Offset: dst.Offset}, device.Operand{Buffer: src.Buffer, Offset: src.Offset}
+	return p.dense.Copy(memory.Start(&to), memory.Start(&from), nil, dst.Len)
 }
 
 func (p *processor) Launch(s device.Stream, k device.Kernel) error {
@@ -138,25 +138,4 @@ func (s *stream) Close() error {
 		s.closed.Store(true)
 	}
 	return nil
-}
-
-// onHost reports whether each buffer is absent or in host memory.
-func onHost(buffers ...device.Buffer) bool {
-	for _, b := range buffers {
-		if _, ok := b.(device.HostBuffer); !ok && b != nil {
-			return false
-		}
-	}
-	return true
-}
-
-// base returns the address of an operand's first element, or nil if it is absent.
-func base(o *device.Operand) unsafe.Pointer { return address(o.Buffer, o.Offset) }
-
-func address(b device.Buffer, offset int) unsafe.Pointer {
-	host, ok := b.(device.HostBuffer)
-	if !ok {
-		return nil
-	}
-	return unsafe.Pointer(unsafe.SliceData(host.Bytes()[offset:]))
 }

@@ -3,6 +3,7 @@ package cpu
 import (
 	"fmt"
 
+	"github.com/sheaf/sheaf/cpu/internal/memory"
 	"github.com/sheaf/sheaf/device"
 )
 
@@ -10,27 +11,27 @@ import (
 func (p *processor) launch(k device.Kernel) (err error) {
 	switch k := k.(type) {
 	case *device.Copy:
-		if err = k.Validate(); err == nil && onHost(k.Dst.Buffer, k.Src.Buffer) {
-			return p.dense.Copy(base(&k.Dst), base(&k.Src), k.Axes, k.Dst.DType.Size())
+		if err = k.Validate(); err == nil && memory.OnHost(k.Dst.Buffer, k.Src.Buffer) {
+			return p.dense.Copy(memory.Start(&k.Dst), memory.Start(&k.Src), k.Axes, k.Dst.DType.Size())
 		}
 	case *device.Sum:
-		if err = k.Validate(); err == nil && onHost(k.Dst.Buffer, k.Src.Buffer) {
-			return p.dense.Sum(base(&k.Dst), base(&k.Src), k)
+		if err = k.Validate(); err == nil && memory.OnHost(k.Dst.Buffer, k.Src.Buffer) {
+			return p.dense.Sum(memory.Start(&k.Dst), memory.Start(&k.Src), k)
 		}
 	case *device.Gather:
-		if err = k.Validate(); err == nil && onHost(k.Dst.Buffer, k.Src.Buffer, k.Index.Values.Buffer) {
+		if err = k.Validate(); err == nil && memory.OnHost(k.Dst.Buffer, k.Src.Buffer, k.Index.Values.Buffer) {
 			return p.indexed.Gather(k)
 		}
 	case *device.Scatter:
-		if err = k.Validate(); err == nil && onHost(k.Dst.Buffer, k.Src.Buffer, k.Index.Values.Buffer, k.Index.Weights.Buffer) {
+		if err = k.Validate(); err == nil && memory.OnHost(k.Dst.Buffer, k.Src.Buffer, k.Index.Values.Buffer, k.Index.Weights.Buffer) {
 			return p.indexed.Scatter(k)
 		}
 	case *device.Bag:
-		if err = k.Validate(); err == nil && onHost(k.Dst.Buffer, k.Src.Buffer) && bagsOnHost(&k.Bags) {
+		if err = k.Validate(); err == nil && memory.OnHost(k.Dst.Buffer, k.Src.Buffer) && bagsOnHost(&k.Bags) {
 			return p.indexed.Bag(k)
 		}
 	case *device.BagGrad:
-		if err = k.Validate(); err == nil && onHost(k.Dst.Buffer, k.Src.Buffer, k.Table.Buffer) && bagsOnHost(&k.Bags) {
+		if err = k.Validate(); err == nil && memory.OnHost(k.Dst.Buffer, k.Src.Buffer, k.Table.Buffer) && bagsOnHost(&k.Bags) {
 			return p.indexed.BagGrad(k)
 		}
 	default:
@@ -43,5 +44,5 @@ func (p *processor) launch(k device.Kernel) (err error) {
 }
 
 func bagsOnHost(b *device.Bags) bool {
-	return onHost(b.Index.Values.Buffer, b.Index.Weights.Buffer, b.Offsets.Buffer)
+	return memory.OnHost(b.Index.Values.Buffer, b.Index.Weights.Buffer, b.Offsets.Buffer)
 }

@@ -60,7 +60,7 @@ func valueRoutinesGeneric[I int32 | int64]() routine.ValueRoutines {
 			1: eachRun(putEach[I, uint8]), 2: eachRun(putEach[I, uint16]), 4: eachRun(putEach[I, uint32]), 8: eachRun(putEach[I, uint64]),
 		},
 		Join:     joiners[I](),
-		TakeRows: takeRowsGeneric[I],
+		TakeRows: takeRowsGeneric[I], TakeShortRows: takeRowsGeneric[I],
 		SumBags: [...]routine.BagSummer{
 			device.Float16: sumHalfBagsGeneric[I](scalar.WidenFloat16), device.BFloat16: sumHalfBagsGeneric[I](scalar.WidenBFloat16),
 			device.Float32: sumBagsGeneric[I, float32], device.Float64: sumBagsGeneric[I, float64],

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"unsafe"
 
+	"github.com/sheaf/sheaf/cpu/internal/memory"
 	"github.com/sheaf/sheaf/cpu/internal/routine"
 	"github.com/sheaf/sheaf/cpu/internal/scalar"
 	"github.com/sheaf/sheaf/cpu/internal/walk"
@@ -32,7 +33,7 @@ func (e *Engine) Bag(k *device.Bag) error {
 	case k.Dst.Buffer == nil:
 		return e.check(x)
 	}
-	b := bagging{k: k, bags: bags, dst: start(&k.Dst)}
+	b := bagging{k: k, bags: bags, dst: memory.Start(&k.Dst)}
 	b.init(e)
 	defer b.release()
 	columns := k.Bags.Columns.Len
@@ -50,7 +51,7 @@ func (b *bagging) init(e *Engine) {
 	if b.k.Bags.Mode == device.BagMax {
 		combiner = device.Max
 	}
-	b.table = source{start(&b.k.Src), size, columns.Src * size, dtype.Wide().Size(), e.combiner(combiner, dtype, b.weights != nil)}
+	b.table = source{memory.Start(&b.k.Src), size, columns.Src * size, dtype.Wide().Size(), e.combiner(combiner, dtype, b.weights != nil)}
 	dstSize := b.k.Dst.DType.Size()
 	b.rowStep, b.step = b.k.Bags.Rows.Dst*dstSize, columns.Dst*dstSize
 	if columns.Len == 1 {

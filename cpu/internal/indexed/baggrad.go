@@ -4,6 +4,7 @@ import (
 	"sync"
 	"unsafe"
 
+	"github.com/sheaf/sheaf/cpu/internal/memory"
 	"github.com/sheaf/sheaf/cpu/internal/scalar"
 	"github.com/sheaf/sheaf/device"
 )
@@ -99,7 +100,7 @@ func (g *bagGrad) eachBag(load float64, run func(g *bagGrad, w *worker, first, e
 
 func (g *bagGrad) divideBags(w *worker, first, end int) bool {
 	k := g.k
-	src, size, wide, columns := start(&k.Src), k.Src.DType.Size(), k.Src.DType.Wide().Size(), k.Bags.Columns.Len
+	src, size, wide, columns := memory.Start(&k.Src), k.Src.DType.Size(), k.Src.DType.Wide().Size(), k.Bags.Columns.Len
 	rowStride, stride := k.Bags.Rows.Src, k.Bags.Columns.Src
 	for part := range (strip{0, columns}).pieces(g.Stage / wide) {
 		for bag, each := first, g.rowsIn(g.Stage, columns*wide); bag < end; bag += each {

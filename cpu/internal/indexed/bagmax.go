@@ -4,6 +4,7 @@ import (
 	"math/bits"
 	"unsafe"
 
+	"github.com/sheaf/sheaf/cpu/internal/memory"
 	"github.com/sheaf/sheaf/cpu/internal/routine"
 	"github.com/sheaf/sheaf/cpu/internal/scalar"
 	"github.com/sheaf/sheaf/device"
@@ -45,7 +46,7 @@ func (g *bagGrad) findWinners(w *worker, first, end int) bool {
 	for i := first * columns; i < end*columns; i++ {
 		winners[i] = routine.Nowhere
 	}
-	c := contest{&g.bags, winners, start(&k.Table), columns, k.TableRow * size, k.TableColumn * size}
+	c := contest{&g.bags, winners, memory.Start(&k.Table), columns, k.TableRow * size, k.TableColumn * size}
 	for bag, entry, last := first, g.bags.at(first), g.bags.at(end); entry < last; {
 		at, n := g.bags.block(g.call, entry, last)
 		rows := w.places[:n]

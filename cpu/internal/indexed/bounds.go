@@ -4,6 +4,7 @@ import (
 	"sort"
 	"unsafe"
 
+	"github.com/sheaf/sheaf/cpu/internal/memory"
 	"github.com/sheaf/sheaf/cpu/internal/walk"
 	"github.com/sheaf/sheaf/device"
 )
@@ -23,7 +24,7 @@ func boundsOf(b *device.Bags) (bounds, error) {
 		return bounds{len: b.Rows.Len, members: b.Index.Entries[1].Len}, nil
 	}
 	size := b.Offsets.DType.Size()
-	r := bounds{len: b.Rows.Len, offsets: start(&b.Offsets), step: b.Rows.Index * size, size: size}
+	r := bounds{len: b.Rows.Len, offsets: memory.Start(&b.Offsets), step: b.Rows.Index * size, size: size}
 	entries, previous := int64(walk.Count(b.Index.Entries)), int64(0)
 	for i := 0; i <= r.len; i++ {
 		v := integer(unsafe.Add(r.offsets, i*r.step), size)

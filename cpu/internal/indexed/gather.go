@@ -3,6 +3,7 @@ package indexed
 import (
 	"unsafe"
 
+	"github.com/sheaf/sheaf/cpu/internal/memory"
 	"github.com/sheaf/sheaf/cpu/internal/routine"
 	"github.com/sheaf/sheaf/cpu/internal/scalar"
 	"github.com/sheaf/sheaf/device"
@@ -58,7 +59,7 @@ func (e *Engine) gather(k *device.Gather) error {
 func (g *gather) init(e *Engine, k *device.Gather) {
 	size, dstSize := k.Src.DType.Size(), k.Dst.DType.Size()
 	g.call = e.begin(&k.Index, size)
-	g.dst, g.src, g.dtype, g.width, g.growth = start(&k.Dst), start(&k.Src), k.Src.DType, size, 1
+	g.dst, g.src, g.dtype, g.width, g.growth = memory.Start(&k.Dst), memory.Start(&k.Src), k.Src.DType, size, 1
 	if dstSize != size {
 		g.growth = 2
 	}

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"unsafe"
 
+	"github.com/sheaf/sheaf/cpu/internal/memory"
 	"github.com/sheaf/sheaf/cpu/internal/routine"
 	"github.com/sheaf/sheaf/cpu/internal/scalar"
 	"github.com/sheaf/sheaf/cpu/internal/walk"
@@ -22,12 +23,8 @@ type index struct {
 	tableRamp, valueRamp, weightRamp []int
 }
 
-func (x *index) init(source *device.Index, size int, routines *routine.IndexedTable) {
-	x.source, x.values, x.weights = source, start(&source.Values), start(&source.Weights)
-	x.valueSize, x.by = 8, &routines.By64
-	if source.Values.DType == device.Int32 {
-		x.valueSize, x.by = 4, &routines.By32
-	}
+func (x *index) init(source *device.Index, size int) {
+	x.source, x.values, x.weights = source, memory.Start(&source.Values), memory.Start(&source.Weights)
 	for i, c := range source.Coords {
 		r := &x.rules[i]
 		r.Bound, r.Stride, r.Wrap, r.Skip, r.HasSkip = c.Bound, c.Stride*size, 0, source.Skip, source.HasSkip
@@ -180,7 +177,7 @@ var errIndexChanged = errors.New("cpu: an index changed while a kernel was readi
 // firstBad returns the error for the first value of x that is out of range.
 // Workers meet values in any order, and only say that there is one.
 func firstBad(x *device.Index) error {
-	values, size := start(&x.Values), x.Values.DType.Size()
+	values, size := memory.Start(&x.Values), x.Values.DType.Size()
 	var entry walk.Odometer
 	entry.Seek(x.Entries, 0)
 	for e := range walk.Count(x.Entries) {

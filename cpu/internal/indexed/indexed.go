@@ -14,7 +14,6 @@ import (
 	"fmt"
 	"math"
 	"sync"
-	"unsafe"
 
 	"github.com/sheaf/sheaf/cpu/internal/memory"
 	"github.com/sheaf/sheaf/cpu/internal/parallel"
@@ -34,7 +33,7 @@ type Engine struct {
 // Limits are the sizes at which an Engine changes its method. None changes a
 // result, so tests shrink them to reach every method with small operands.
 type Limits struct {
-	Few     int // entries of a gather that go through a plain loop
+	Few     int // rows that a gather takes without planning
 	Block   int // entries in a block; at most maxBlock
 	Stage   int // bytes that pass through a worker's staging area at once; at most maxStage
 	Task    int // bytes of traffic in a task; a call with no more runs on its caller
@@ -97,8 +96,17 @@ func (e *Engine) begin(x *device.Index, size int) *call {
 	c := calls.Get().(*call)
 	c.Engine = e
 	c.depth = 0
-	c.init(x, size, e.Routines)
+	c.by, c.valueSize = e.valueRoutines(x)
+	c.init(x, size)
 	return c
+}
+
+// valueRoutines returns the routines that read x, and the size of its values.
+func (e *Engine) valueRoutines(x *device.Index) (by *routine.ValueRoutines, size int) {
+	if x.Values.DType == device.Int32 {
+		return &e.Routines.By32, 4
+	}
+	return &e.Routines.By64, 8
 }
 
 // result returns the error of the index, if a task has met one.
@@ -126,15 +134,6 @@ func (e *Engine) rowsIn(bytes, width int) int {
 		return e.Block
 	}
 	return min(e.Block, max(1, bytes/width))
-}
-
-// start returns the address of an operand's first element, or nil if it is absent.
-func start(o *device.Operand) unsafe.Pointer {
-	host, ok := o.Buffer.(device.HostBuffer)
-	if !ok {
-		return nil
-	}
-	return unsafe.Pointer(&host.Bytes()[o.Offset])
 }
 
 // ceilDiv returns a/b rounded up, for positive a and b.

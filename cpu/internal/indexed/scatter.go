@@ -3,6 +3,7 @@ package indexed
 import (
 	"unsafe"
 
+	"github.com/sheaf/sheaf/cpu/internal/memory"
 	"github.com/sheaf/sheaf/cpu/internal/routine"
 	"github.com/sheaf/sheaf/device"
 )
@@ -98,14 +99,14 @@ func (s *scatter) load() float64 {
 func (s *scatter) init(e *Engine, k *device.Scatter) {
 	size, srcSize := k.Dst.DType.Size(), k.Src.DType.Size()
 	s.call = e.begin(&k.Index, size)
-	s.table, s.dtype, s.columns, s.growth, s.inPlace = start(&k.Dst), k.Dst.DType, 1, 1, !k.Clear
+	s.table, s.dtype, s.columns, s.growth, s.inPlace = memory.Start(&k.Dst), k.Dst.DType, 1, 1, !k.Clear
 	if k.Combiner != device.Assign && s.dtype != s.dtype.Wide() {
 		s.growth = 2
 	}
 	if k.ExcludeSelf {
 		s.restart = k.Combiner
 	}
-	s.updates = source{start(&k.Src), srcSize, srcSize, size * s.growth, e.combiner(k.Combiner, k.Src.DType, s.weights != nil)}
+	s.updates = source{memory.Start(&k.Src), srcSize, srcSize, size * s.growth, e.combiner(k.Combiner, k.Src.DType, s.weights != nil)}
 	for i := range k.Slice {
 		if a := &k.Slice[i]; a.Dst == 1 && a.Len > 1 && s.columns == 1 {
 			s.columns, s.updates.step = a.Len, a.Src*srcSize

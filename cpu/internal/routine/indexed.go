@@ -51,8 +51,8 @@ type ValueRoutines struct {
 	Put  [9]Runner
 	Join [device.Float64 + 1][Ops]Runner
 
-	// TakeRows is for rows of at least a [Line].
-	TakeRows RowTaker
+	// TakeRows is for rows of at least a [Line], and TakeShortRows for the others.
+	TakeRows, TakeShortRows RowTaker
 
 	// SumBags is indexed by the dtype of the table, a real float.
 	SumBags [device.Float64 + 1]BagSummer
