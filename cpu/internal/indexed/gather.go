@@ -9,8 +9,8 @@ import (
 	"github.com/sheaf/sheaf/device"
 )
 
-// A gather walks Dst in the order of memory. A slice's dense axis is the row that
-// each entry moves, and its other axes are loops that repeat the index.
+// A gather walks Dst in the order of memory. A dense axis along which the index
+// stays the same is the row that each entry moves, and the other axes are loops.
 type gather struct {
 	*call
 	dst, src unsafe.Pointer
@@ -63,15 +63,13 @@ func (g *gather) init(e *Engine, k *device.Gather) {
 	if dstSize != size {
 		g.growth = 2
 	}
-	for i := range k.Index.Entries {
-		a := &k.Index.Entries[i]
-		g.add(a.Len, position{a.Src * size, a.Dst * dstSize, a.Index * g.valueSize})
-	}
-	for i := range k.Slice {
-		if a := &k.Slice[i]; a.Dst == 1 && a.Src == 1 && g.width == size {
-			g.width *= a.Len
-		} else {
-			g.add(a.Len, position{a.Src * size, a.Dst * dstSize})
+	for _, axes := range [...][]device.Axis{k.Slice, k.Index.Entries} {
+		for i := range axes {
+			if a := &axes[i]; a.Dst == 1 && a.Src == 1 && a.Index == 0 && g.width == size {
+				g.width *= a.Len
+			} else {
+				g.add(a.Len, position{a.Src * size, a.Dst * dstSize, a.Index * g.valueSize})
+			}
 		}
 	}
 	g.sortBy(inData)

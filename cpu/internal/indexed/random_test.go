@@ -342,6 +342,29 @@ func TestScatterRuns(t *testing.T) {
 	})
 }
 
+// expanded draws an index that repeats along the rows of a matrix, as graph networks give it.
+func (d *dice) expanded(dtype device.DType, table, data func(*device.Axis) *int) (x device.Index, tableOperand, dataOperand device.Operand) {
+	entries := d.axes(2)
+	x = d.index(entries, 1)
+	entries[1].Index = 0
+	tableOperand = d.operand(dtype, false, dim{x.Coords[0].Bound, &x.Coords[0].Stride}, dim{entries[1].Len, table(&entries[1])})
+	return x, tableOperand, d.operand(dtype, false, dims(entries, data)...)
+}
+
+func TestExpandedIndex(t *testing.T) {
+	try(t, func(d *dice) trial {
+		if d.oneIn(3) {
+			k := new(device.Gather)
+			k.Index, k.Src, k.Dst = d.expanded(d.dtype(), srcOf, dstOf)
+			return gatherTrial(k)
+		}
+		k := &device.Scatter{Clear: d.oneIn(2)}
+		k.Index, k.Dst, k.Src = d.expanded(d.dtype(), dstOf, srcOf)
+		d.combiner(k)
+		return scatterTrial(k)
+	})
+}
+
 // Many entries meet a small table in place, and so work on its shadows.
 func TestScatterShadows(t *testing.T) {
 	try(t, func(d *dice) trial {

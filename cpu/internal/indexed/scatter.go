@@ -1,6 +1,7 @@
 package indexed
 
 import (
+	"slices"
 	"unsafe"
 
 	"github.com/sheaf/sheaf/cpu/internal/memory"
@@ -157,15 +158,22 @@ func (s *scatter) addEntries(x *device.Index, size, srcSize int) {
 			widest = max(widest, c.Stride)
 		}
 	}
+	// An index that is expanded along the table's dense axis picks whole rows.
+	row := slices.IndexFunc(x.Entries, func(a device.Axis) bool {
+		return s.columns == 1 && a.Dst == 1 && a.Len > 1 && a.Index == 0 && a.Weight == 0
+	})
+	if row >= 0 {
+		s.columns, s.updates.step = x.Entries[row].Len, x.Entries[row].Src*srcSize
+	}
 	for i := range x.Entries {
-		if a := &x.Entries[i]; a.Dst > widest {
+		if a := &x.Entries[i]; i != row && a.Dst > widest {
 			s.add(a.Len, s.step(a, a.Dst*size, a.Src*srcSize))
 		}
 	}
 	s.sortBy(inTable)
 	s.outer = s.depth
 	for i := range x.Entries {
-		if a := &x.Entries[i]; a.Dst <= widest {
+		if a := &x.Entries[i]; i != row && a.Dst <= widest {
 			s.add(a.Len, s.step(a, a.Dst*size, a.Src*srcSize))
 		}
 	}
