@@ -21,6 +21,10 @@ func TestBagRoutines(t *testing.T) {
 				compareSummers[int64](t, table.By64.SumBags[dtype], twin.By64.SumBags[dtype], dtype)
 			})
 		}
+		t.Run("weighted", func(t *testing.T) {
+			compareSummers[int32](t, table.By32.WeighBags, twin.By32.WeighBags, device.Float32)
+			compareSummers[int64](t, table.By64.WeighBags, twin.By64.WeighBags, device.Float32)
+		})
 	})
 }
 
@@ -52,12 +56,13 @@ func compareSummers[I int32 | int64](t *testing.T, sum, twin routine.BagSummer, 
 			width := columns * dtype.Size()
 			stride := width + r.IntN(3)
 			rows, bytes := guard.Pointer(source.Slice(side, (bound-1)*stride+width)), len(ends)*columns*dtype.Wide().Size()
+			weights := guard.Pointer(source.Slice(side, 4*max(n, 1)))
 			var got unsafe.Pointer
 			w.check(t, at, bytes, func(sums unsafe.Pointer) {
 				got = sums
-				require.Equal(t, bad >= n, sum(sums, rows, values, guardedInts(list, ends), readable-1, bound, stride, width))
+				require.Equal(t, bad >= n, sum(sums, rows, values, weights, guardedInts(list, ends), readable-1, bound, stride, width))
 			}, func(sums []byte) {
-				switch ok := twin(guard.Pointer(sums), rows, values, ends, readable-1, bound, stride, width); {
+				switch ok := twin(guard.Pointer(sums), rows, values, weights, ends, readable-1, bound, stride, width); {
 				case !ok:
 					copy(sums, scalar.Bytes(got, bytes))
 				case dtype == device.Float64:

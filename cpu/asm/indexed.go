@@ -65,6 +65,7 @@ func valueRoutinesGeneric[I int32 | int64]() routine.ValueRoutines {
 			device.Float16: sumHalfBagsGeneric[I](scalar.WidenFloat16), device.BFloat16: sumHalfBagsGeneric[I](scalar.WidenBFloat16),
 			device.Float32: sumBagsGeneric[I, float32], device.Float64: sumBagsGeneric[I, float64],
 		},
+		WeighBags: weighBagsGeneric[I],
 	}
 }
 

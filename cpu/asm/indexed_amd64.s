@@ -1078,6 +1078,3350 @@ bad:
 	VZEROUPPER
 	RET
 
+// func addBagsFloat16By32(sums *byte, table *byte, values *byte, weights *byte, ends []int, last int, bound int, stride int, width int) bool
+// Requires: AVX, AVX2, CMOV, F16C, MMX+
+TEXT ·addBagsFloat16By32(SB), NOSPLIT, $0-89
+	MOVQ         values+16(FP), AX
+	MOVQ         last+56(FP), BX
+	MOVQ         bound+64(FP), CX
+	MOVQ         stride+72(FP), DX
+	MOVQ         sums+0(FP), R9
+	MOVQ         width+80(FP), R11
+	MOVQ         table+8(FP), R13
+	MOVQ         ends_base+32(FP), R14
+	MOVQ         ends_len+40(FP), R15
+	DECQ         R15
+	LEAQ         (R13)(R11*1), R11
+	LEAQ         (R14)(R15*8), R15
+	MOVQ         $+0, SI
+	VMOVQ        SI, X10
+	VPBROADCASTQ X10, Y10
+
+bag:
+	MOVQ  (R14), R8
+	MOVQ  R13, R10
+	MOVQ  R11, R12
+	SUBQ  R10, R12
+	CMPQ  R12, $+2
+	JGT   upTo4Not
+	VPAND X10, X10, X0
+	CMPQ  SI, R8
+	JEQ   upTo4Done
+	MOVQ  SI, DI
+
+upTo4Entry:
+	LEAQ         24(DI), R12
+	CMPQ         R12, BX
+	CMOVQGT      BX, R12
+	MOVLQSX      (AX)(R12*4), R12
+	IMULQ        DX, R12
+	LEAQ         (R12)(R10*1), R12
+	PREFETCHT0   (R12)
+	MOVLQSX      (AX)(DI*4), R12
+	CMPQ         R12, CX
+	JCC          bad
+	IMULQ        DX, R12
+	VPBROADCASTW -2(R12)(R11*1), X8
+	VCVTPH2PS    X8, X8
+	VADDPS       X8, X0, X0
+	LEAQ         1(DI), DI
+	CMPQ         DI, R8
+	JLT          upTo4Entry
+
+upTo4Done:
+	MOVQ  R11, R12
+	SUBQ  R10, R12
+	LEAQ  (R9)(R12*2), R9
+	VMOVD X0, -4(R9)
+	JMP   bagDone
+
+upTo4Not:
+	CMPQ  R12, $+4
+	JGT   upTo8Not
+	VPAND X10, X10, X0
+	CMPQ  SI, R8
+	JEQ   upTo8Done
+	MOVQ  SI, DI
+
+upTo8Entry:
+	LEAQ       24(DI), R12
+	CMPQ       R12, BX
+	CMOVQGT    BX, R12
+	MOVLQSX    (AX)(R12*4), R12
+	IMULQ      DX, R12
+	LEAQ       (R12)(R10*1), R12
+	PREFETCHT0 (R12)
+	MOVLQSX    (AX)(DI*4), R12
+	CMPQ       R12, CX
+	JCC        bad
+	IMULQ      DX, R12
+	VMOVD      -4(R12)(R11*1), X8
+	VCVTPH2PS  X8, X8
+	VADDPS     X8, X0, X0
+	LEAQ       1(DI), DI
+	CMPQ       DI, R8
+	JLT        upTo8Entry
+
+upTo8Done:
+	MOVQ  R11, R12
+	SUBQ  R10, R12
+	LEAQ  (R9)(R12*2), R9
+	VMOVQ X0, -8(R9)
+	JMP   bagDone
+
+upTo8Not:
+	CMPQ  R12, $+6
+	JGT   upTo12Not
+	VPAND X10, X10, X0
+	VPAND X10, X10, X1
+	CMPQ  SI, R8
+	JEQ   upTo12Done
+	MOVQ  SI, DI
+
+upTo12Entry:
+	LEAQ       24(DI), R12
+	CMPQ       R12, BX
+	CMOVQGT    BX, R12
+	MOVLQSX    (AX)(R12*4), R12
+	IMULQ      DX, R12
+	LEAQ       (R12)(R10*1), R12
+	PREFETCHT0 (R12)
+	MOVLQSX    (AX)(DI*4), R12
+	CMPQ       R12, CX
+	JCC        bad
+	IMULQ      DX, R12
+	VMOVD      -4(R12)(R11*1), X8
+	VCVTPH2PS  X8, X8
+	VADDPS     X8, X1, X1
+	LEAQ       (R12)(R10*1), R12
+	VMOVD      (R12), X8
+	VCVTPH2PS  X8, X8
+	VADDPS     X8, X0, X0
+	LEAQ       1(DI), DI
+	CMPQ       DI, R8
+	JLT        upTo12Entry
+
+upTo12Done:
+	VMOVQ X0, (R9)
+	MOVQ  R11, R12
+	SUBQ  R10, R12
+	LEAQ  (R9)(R12*2), R9
+	VMOVQ X1, -8(R9)
+	JMP   bagDone
+
+upTo12Not:
+	CMPQ  R12, $+8
+	JGT   upTo16Not
+	VPAND X10, X10, X0
+	CMPQ  SI, R8
+	JEQ   upTo16Done
+	MOVQ  SI, DI
+
+upTo16Entry:
+	LEAQ       24(DI), R12
+	CMPQ       R12, BX
+	CMOVQGT    BX, R12
+	MOVLQSX    (AX)(R12*4), R12
+	IMULQ      DX, R12
+	LEAQ       (R12)(R10*1), R12
+	PREFETCHT0 (R12)
+	MOVLQSX    (AX)(DI*4), R12
+	CMPQ       R12, CX
+	JCC        bad
+	IMULQ      DX, R12
+	VCVTPH2PS  -8(R12)(R11*1), X8
+	VADDPS     X8, X0, X0
+	LEAQ       1(DI), DI
+	CMPQ       DI, R8
+	JLT        upTo16Entry
+
+upTo16Done:
+	MOVQ    R11, R12
+	SUBQ    R10, R12
+	LEAQ    (R9)(R12*2), R9
+	VMOVDQU X0, -16(R9)
+	JMP     bagDone
+
+upTo16Not:
+	CMPQ  R12, $+14
+	JGT   upTo28Not
+	VPAND X10, X10, X0
+	VPAND X10, X10, X1
+	CMPQ  SI, R8
+	JEQ   upTo28Done
+	MOVQ  SI, DI
+
+upTo28Entry:
+	LEAQ       24(DI), R12
+	CMPQ       R12, BX
+	CMOVQGT    BX, R12
+	MOVLQSX    (AX)(R12*4), R12
+	IMULQ      DX, R12
+	LEAQ       (R12)(R10*1), R12
+	PREFETCHT0 (R12)
+	PREFETCHT0 15(R12)
+	MOVLQSX    (AX)(DI*4), R12
+	CMPQ       R12, CX
+	JCC        bad
+	IMULQ      DX, R12
+	VCVTPH2PS  -8(R12)(R11*1), X8
+	VADDPS     X8, X1, X1
+	LEAQ       (R12)(R10*1), R12
+	VCVTPH2PS  (R12), X8
+	VADDPS     X8, X0, X0
+	LEAQ       1(DI), DI
+	CMPQ       DI, R8
+	JLT        upTo28Entry
+
+upTo28Done:
+	VMOVDQU X0, (R9)
+	MOVQ    R11, R12
+	SUBQ    R10, R12
+	LEAQ    (R9)(R12*2), R9
+	VMOVDQU X1, -16(R9)
+	JMP     bagDone
+
+upTo28Not:
+vectors:
+	CMPQ  R12, $+128
+	JGT   widest
+	CMPQ  R12, $+16
+	JGT   upTo32Not
+	VPAND Y10, Y10, Y0
+	CMPQ  SI, R8
+	JEQ   upTo32Done
+	MOVQ  SI, DI
+
+upTo32Entry:
+	LEAQ       24(DI), R12
+	CMPQ       R12, BX
+	CMOVQGT    BX, R12
+	MOVLQSX    (AX)(R12*4), R12
+	IMULQ      DX, R12
+	LEAQ       (R12)(R10*1), R12
+	PREFETCHT0 (R12)
+	PREFETCHT0 15(R12)
+	MOVLQSX    (AX)(DI*4), R12
+	CMPQ       R12, CX
+	JCC        bad
+	IMULQ      DX, R12
+	VCVTPH2PS  -16(R12)(R11*1), Y8
+	VADDPS     Y8, Y0, Y0
+	LEAQ       1(DI), DI
+	CMPQ       DI, R8
+	JLT        upTo32Entry
+
+upTo32Done:
+	MOVQ    R11, R12
+	SUBQ    R10, R12
+	LEAQ    (R9)(R12*2), R9
+	VMOVDQU Y0, -32(R9)
+	JMP     bagDone
+
+upTo32Not:
+	CMPQ  R12, $+32
+	JGT   upTo64Not
+	VPAND Y10, Y10, Y0
+	VPAND Y10, Y10, Y1
+	CMPQ  SI, R8
+	JEQ   upTo64Done
+	MOVQ  SI, DI
+
+upTo64Entry:
+	LEAQ       24(DI), R12
+	CMPQ       R12, BX
+	CMOVQGT    BX, R12
+	MOVLQSX    (AX)(R12*4), R12
+	IMULQ      DX, R12
+	LEAQ       (R12)(R10*1), R12
+	PREFETCHT0 (R12)
+	PREFETCHT0 31(R12)
+	MOVLQSX    (AX)(DI*4), R12
+	CMPQ       R12, CX
+	JCC        bad
+	IMULQ      DX, R12
+	VCVTPH2PS  -16(R12)(R11*1), Y8
+	VADDPS     Y8, Y1, Y1
+	LEAQ       (R12)(R10*1), R12
+	VCVTPH2PS  (R12), Y8
+	VADDPS     Y8, Y0, Y0
+	LEAQ       1(DI), DI
+	CMPQ       DI, R8
+	JLT        upTo64Entry
+
+upTo64Done:
+	VMOVDQU Y0, (R9)
+	MOVQ    R11, R12
+	SUBQ    R10, R12
+	LEAQ    (R9)(R12*2), R9
+	VMOVDQU Y1, -32(R9)
+	JMP     bagDone
+
+upTo64Not:
+	CMPQ  R12, $+48
+	JGT   upTo96Not
+	VPAND Y10, Y10, Y0
+	VPAND Y10, Y10, Y1
+	VPAND Y10, Y10, Y2
+	CMPQ  SI, R8
+	JEQ   upTo96Done
+	MOVQ  SI, DI
+
+upTo96Entry:
+	LEAQ       24(DI), R12
+	CMPQ       R12, BX
+	CMOVQGT    BX, R12
+	MOVLQSX    (AX)(R12*4), R12
+	IMULQ      DX, R12
+	LEAQ       (R12)(R10*1), R12
+	PREFETCHT0 (R12)
+	PREFETCHT0 47(R12)
+	MOVLQSX    (AX)(DI*4), R12
+	CMPQ       R12, CX
+	JCC        bad
+	IMULQ      DX, R12
+	VCVTPH2PS  -16(R12)(R11*1), Y8
+	VADDPS     Y8, Y2, Y2
+	LEAQ       (R12)(R10*1), R12
+	VCVTPH2PS  (R12), Y8
+	VADDPS     Y8, Y0, Y0
+	VCVTPH2PS  16(R12), Y8
+	VADDPS     Y8, Y1, Y1
+	LEAQ       1(DI), DI
+	CMPQ       DI, R8
+	JLT        upTo96Entry
+
+upTo96Done:
+	VMOVDQU Y0, (R9)
+	VMOVDQU Y1, 32(R9)
+	MOVQ    R11, R12
+	SUBQ    R10, R12
+	LEAQ    (R9)(R12*2), R9
+	VMOVDQU Y2, -32(R9)
+	JMP     bagDone
+
+upTo96Not:
+	CMPQ  R12, $+64
+	JGT   upTo128Not
+	VPAND Y10, Y10, Y0
+	VPAND Y10, Y10, Y1
+	VPAND Y10, Y10, Y2
+	VPAND Y10, Y10, Y3
+	CMPQ  SI, R8
+	JEQ   upTo128Done
+	MOVQ  SI, DI
+
+upTo128Entry:
+	LEAQ       24(DI), R12
+	CMPQ       R12, BX
+	CMOVQGT    BX, R12
+	MOVLQSX    (AX)(R12*4), R12
+	IMULQ      DX, R12
+	LEAQ       (R12)(R10*1), R12
+	PREFETCHT0 (R12)
+	PREFETCHT0 63(R12)
+	MOVLQSX    (AX)(DI*4), R12
+	CMPQ       R12, CX
+	JCC        bad
+	IMULQ      DX, R12
+	VCVTPH2PS  -16(R12)(R11*1), Y8
+	VADDPS     Y8, Y3, Y3
+	LEAQ       (R12)(R10*1), R12
+	VCVTPH2PS  (R12), Y8
+	VADDPS     Y8, Y0, Y0
+	VCVTPH2PS  16(R12), Y8
+	VADDPS     Y8, Y1, Y1
+	VCVTPH2PS  32(R12), Y8
+	VADDPS     Y8, Y2, Y2
+	LEAQ       1(DI), DI
+	CMPQ       DI, R8
+	JLT        upTo128Entry
+
+upTo128Done:
+	VMOVDQU Y0, (R9)
+	VMOVDQU Y1, 32(R9)
+	VMOVDQU Y2, 64(R9)
+	MOVQ    R11, R12
+	SUBQ    R10, R12
+	LEAQ    (R9)(R12*2), R9
+	VMOVDQU Y3, -32(R9)
+	JMP     bagDone
+
+upTo128Not:
+	CMPQ  R12, $+80
+	JGT   upTo160Not
+	VPAND Y10, Y10, Y0
+	VPAND Y10, Y10, Y1
+	VPAND Y10, Y10, Y2
+	VPAND Y10, Y10, Y3
+	VPAND Y10, Y10, Y4
+	CMPQ  SI, R8
+	JEQ   upTo160Done
+	MOVQ  SI, DI
+
+upTo160Entry:
+	LEAQ       24(DI), R12
+	CMPQ       R12, BX
+	CMOVQGT    BX, R12
+	MOVLQSX    (AX)(R12*4), R12
+	IMULQ      DX, R12
+	LEAQ       (R12)(R10*1), R12
+	PREFETCHT0 (R12)
+	PREFETCHT0 64(R12)
+	PREFETCHT0 79(R12)
+	MOVLQSX    (AX)(DI*4), R12
+	CMPQ       R12, CX
+	JCC        bad
+	IMULQ      DX, R12
+	VCVTPH2PS  -16(R12)(R11*1), Y8
+	VADDPS     Y8, Y4, Y4
+	LEAQ       (R12)(R10*1), R12
+	VCVTPH2PS  (R12), Y8
+	VADDPS     Y8, Y0, Y0
+	VCVTPH2PS  16(R12), Y8
+	VADDPS     Y8, Y1, Y1
+	VCVTPH2PS  32(R12), Y8
+	VADDPS     Y8, Y2, Y2
+	VCVTPH2PS  48(R12), Y8
+	VADDPS     Y8, Y3, Y3
+	LEAQ       1(DI), DI
+	CMPQ       DI, R8
+	JLT        upTo160Entry
+
+upTo160Done:
+	VMOVDQU Y0, (R9)
+	VMOVDQU Y1, 32(R9)
+	VMOVDQU Y2, 64(R9)
+	VMOVDQU Y3, 96(R9)
+	MOVQ    R11, R12
+	SUBQ    R10, R12
+	LEAQ    (R9)(R12*2), R9
+	VMOVDQU Y4, -32(R9)
+	JMP     bagDone
+
+upTo160Not:
+	CMPQ  R12, $+96
+	JGT   upTo192Not
+	VPAND Y10, Y10, Y0
+	VPAND Y10, Y10, Y1
+	VPAND Y10, Y10, Y2
+	VPAND Y10, Y10, Y3
+	VPAND Y10, Y10, Y4
+	VPAND Y10, Y10, Y5
+	CMPQ  SI, R8
+	JEQ   upTo192Done
+	MOVQ  SI, DI
+
+upTo192Entry:
+	LEAQ       24(DI), R12
+	CMPQ       R12, BX
+	CMOVQGT    BX, R12
+	MOVLQSX    (AX)(R12*4), R12
+	IMULQ      DX, R12
+	LEAQ       (R12)(R10*1), R12
+	PREFETCHT0 (R12)
+	PREFETCHT0 64(R12)
+	PREFETCHT0 95(R12)
+	MOVLQSX    (AX)(DI*4), R12
+	CMPQ       R12, CX
+	JCC        bad
+	IMULQ      DX, R12
+	VCVTPH2PS  -16(R12)(R11*1), Y8
+	VADDPS     Y8, Y5, Y5
+	LEAQ       (R12)(R10*1), R12
+	VCVTPH2PS  (R12), Y8
+	VADDPS     Y8, Y0, Y0
+	VCVTPH2PS  16(R12), Y8
+	VADDPS     Y8, Y1, Y1
+	VCVTPH2PS  32(R12), Y8
+	VADDPS     Y8, Y2, Y2
+	VCVTPH2PS  48(R12), Y8
+	VADDPS     Y8, Y3, Y3
+	VCVTPH2PS  64(R12), Y8
+	VADDPS     Y8, Y4, Y4
+	LEAQ       1(DI), DI
+	CMPQ       DI, R8
+	JLT        upTo192Entry
+
+upTo192Done:
+	VMOVDQU Y0, (R9)
+	VMOVDQU Y1, 32(R9)
+	VMOVDQU Y2, 64(R9)
+	VMOVDQU Y3, 96(R9)
+	VMOVDQU Y4, 128(R9)
+	MOVQ    R11, R12
+	SUBQ    R10, R12
+	LEAQ    (R9)(R12*2), R9
+	VMOVDQU Y5, -32(R9)
+	JMP     bagDone
+
+upTo192Not:
+	CMPQ  R12, $+112
+	JGT   upTo224Not
+	VPAND Y10, Y10, Y0
+	VPAND Y10, Y10, Y1
+	VPAND Y10, Y10, Y2
+	VPAND Y10, Y10, Y3
+	VPAND Y10, Y10, Y4
+	VPAND Y10, Y10, Y5
+	VPAND Y10, Y10, Y6
+	CMPQ  SI, R8
+	JEQ   upTo224Done
+	MOVQ  SI, DI
+
+upTo224Entry:
+	LEAQ       24(DI), R12
+	CMPQ       R12, BX
+	CMOVQGT    BX, R12
+	MOVLQSX    (AX)(R12*4), R12
+	IMULQ      DX, R12
+	LEAQ       (R12)(R10*1), R12
+	PREFETCHT0 (R12)
+	PREFETCHT0 64(R12)
+	PREFETCHT0 111(R12)
+	MOVLQSX    (AX)(DI*4), R12
+	CMPQ       R12, CX
+	JCC        bad
+	IMULQ      DX, R12
+	VCVTPH2PS  -16(R12)(R11*1), Y8
+	VADDPS     Y8, Y6, Y6
+	LEAQ       (R12)(R10*1), R12
+	VCVTPH2PS  (R12), Y8
+	VADDPS     Y8, Y0, Y0
+	VCVTPH2PS  16(R12), Y8
+	VADDPS     Y8, Y1, Y1
+	VCVTPH2PS  32(R12), Y8
+	VADDPS     Y8, Y2, Y2
+	VCVTPH2PS  48(R12), Y8
+	VADDPS     Y8, Y3, Y3
+	VCVTPH2PS  64(R12), Y8
+	VADDPS     Y8, Y4, Y4
+	VCVTPH2PS  80(R12), Y8
+	VADDPS     Y8, Y5, Y5
+	LEAQ       1(DI), DI
+	CMPQ       DI, R8
+	JLT        upTo224Entry
+
+upTo224Done:
+	VMOVDQU Y0, (R9)
+	VMOVDQU Y1, 32(R9)
+	VMOVDQU Y2, 64(R9)
+	VMOVDQU Y3, 96(R9)
+	VMOVDQU Y4, 128(R9)
+	VMOVDQU Y5, 160(R9)
+	MOVQ    R11, R12
+	SUBQ    R10, R12
+	LEAQ    (R9)(R12*2), R9
+	VMOVDQU Y6, -32(R9)
+	JMP     bagDone
+
+upTo224Not:
+	CMPQ  R12, $+128
+	JGT   upTo256Not
+	VPAND Y10, Y10, Y0
+	VPAND Y10, Y10, Y1
+	VPAND Y10, Y10, Y2
+	VPAND Y10, Y10, Y3
+	VPAND Y10, Y10, Y4
+	VPAND Y10, Y10, Y5
+	VPAND Y10, Y10, Y6
+	VPAND Y10, Y10, Y7
+	CMPQ  SI, R8
+	JEQ   upTo256Done
+	MOVQ  SI, DI
+
+upTo256Entry:
+	LEAQ       24(DI), R12
+	CMPQ       R12, BX
+	CMOVQGT    BX, R12
+	MOVLQSX    (AX)(R12*4), R12
+	IMULQ      DX, R12
+	LEAQ       (R12)(R10*1), R12
+	PREFETCHT0 (R12)
+	PREFETCHT0 64(R12)
+	PREFETCHT0 127(R12)
+	MOVLQSX    (AX)(DI*4), R12
+	CMPQ       R12, CX
+	JCC        bad
+	IMULQ      DX, R12
+	VCVTPH2PS  -16(R12)(R11*1), Y8
+	VADDPS     Y8, Y7, Y7
+	LEAQ       (R12)(R10*1), R12
+	VCVTPH2PS  (R12), Y8
+	VADDPS     Y8, Y0, Y0
+	VCVTPH2PS  16(R12), Y8
+	VADDPS     Y8, Y1, Y1
+	VCVTPH2PS  32(R12), Y8
+	VADDPS     Y8, Y2, Y2
+	VCVTPH2PS  48(R12), Y8
+	VADDPS     Y8, Y3, Y3
+	VCVTPH2PS  64(R12), Y8
+	VADDPS     Y8, Y4, Y4
+	VCVTPH2PS  80(R12), Y8
+	VADDPS     Y8, Y5, Y5
+	VCVTPH2PS  96(R12), Y8
+	VADDPS     Y8, Y6, Y6
+	LEAQ       1(DI), DI
+	CMPQ       DI, R8
+	JLT        upTo256Entry
+
+upTo256Done:
+	VMOVDQU Y0, (R9)
+	VMOVDQU Y1, 32(R9)
+	VMOVDQU Y2, 64(R9)
+	VMOVDQU Y3, 96(R9)
+	VMOVDQU Y4, 128(R9)
+	VMOVDQU Y5, 160(R9)
+	VMOVDQU Y6, 192(R9)
+	MOVQ    R11, R12
+	SUBQ    R10, R12
+	LEAQ    (R9)(R12*2), R9
+	VMOVDQU Y7, -32(R9)
+	JMP     bagDone
+
+upTo256Not:
+widest:
+	VPAND Y10, Y10, Y0
+	VPAND Y10, Y10, Y1
+	VPAND Y10, Y10, Y2
+	VPAND Y10, Y10, Y3
+	VPAND Y10, Y10, Y4
+	VPAND Y10, Y10, Y5
+	VPAND Y10, Y10, Y6
+	VPAND Y10, Y10, Y7
+	CMPQ  SI, R8
+	JEQ   widestDone
+	MOVQ  SI, DI
+
+widestEntry:
+	LEAQ       24(DI), R12
+	CMPQ       R12, BX
+	CMOVQGT    BX, R12
+	MOVLQSX    (AX)(R12*4), R12
+	IMULQ      DX, R12
+	LEAQ       (R12)(R10*1), R12
+	PREFETCHT0 (R12)
+	PREFETCHT0 64(R12)
+	PREFETCHT0 127(R12)
+	MOVLQSX    (AX)(DI*4), R12
+	CMPQ       R12, CX
+	JCC        bad
+	IMULQ      DX, R12
+	LEAQ       (R12)(R10*1), R12
+	VCVTPH2PS  (R12), Y8
+	VADDPS     Y8, Y0, Y0
+	VCVTPH2PS  16(R12), Y8
+	VADDPS     Y8, Y1, Y1
+	VCVTPH2PS  32(R12), Y8
+	VADDPS     Y8, Y2, Y2
+	VCVTPH2PS  48(R12), Y8
+	VADDPS     Y8, Y3, Y3
+	VCVTPH2PS  64(R12), Y8
+	VADDPS     Y8, Y4, Y4
+	VCVTPH2PS  80(R12), Y8
+	VADDPS     Y8, Y5, Y5
+	VCVTPH2PS  96(R12), Y8
+	VADDPS     Y8, Y6, Y6
+	VCVTPH2PS  112(R12), Y8
+	VADDPS     Y8, Y7, Y7
+	LEAQ       1(DI), DI
+	CMPQ       DI, R8
+	JLT        widestEntry
+
+widestDone:
+	VMOVDQU Y0, (R9)
+	VMOVDQU Y1, 32(R9)
+	VMOVDQU Y2, 64(R9)
+	VMOVDQU Y3, 96(R9)
+	VMOVDQU Y4, 128(R9)
+	VMOVDQU Y5, 160(R9)
+	VMOVDQU Y6, 192(R9)
+	VMOVDQU Y7, 224(R9)
+	LEAQ    256(R9), R9
+	LEAQ    128(R10), R10
+	MOVQ    R11, R12
+	SUBQ    R10, R12
+	JMP     vectors
+
+bagDone:
+	MOVQ R8, SI
+	LEAQ 8(R14), R14
+	CMPQ R15, R14
+	JCC  bag
+	MOVB $0x01, AL
+	MOVB AL, ret+88(FP)
+	VZEROUPPER
+	RET
+
+bad:
+	MOVB $0x00, AL
+	MOVB AL, ret+88(FP)
+	VZEROUPPER
+	RET
+
+// func addBagsBFloat16By32(sums *byte, table *byte, values *byte, weights *byte, ends []int, last int, bound int, stride int, width int) bool
+// Requires: AVX, AVX2, CMOV, MMX+
+TEXT ·addBagsBFloat16By32(SB), NOSPLIT, $0-89
+	MOVQ         values+16(FP), AX
+	MOVQ         last+56(FP), BX
+	MOVQ         bound+64(FP), CX
+	MOVQ         stride+72(FP), DX
+	MOVQ         sums+0(FP), R9
+	MOVQ         width+80(FP), R11
+	MOVQ         table+8(FP), R13
+	MOVQ         ends_base+32(FP), R14
+	MOVQ         ends_len+40(FP), R15
+	DECQ         R15
+	LEAQ         (R13)(R11*1), R11
+	LEAQ         (R14)(R15*8), R15
+	MOVQ         $+0, SI
+	VMOVQ        SI, X10
+	VPBROADCASTQ X10, Y10
+
+bag:
+	MOVQ  (R14), R8
+	MOVQ  R13, R10
+	MOVQ  R11, R12
+	SUBQ  R10, R12
+	CMPQ  R12, $+2
+	JGT   upTo4Not
+	VPAND X10, X10, X0
+	CMPQ  SI, R8
+	JEQ   upTo4Done
+	MOVQ  SI, DI
+
+upTo4Entry:
+	LEAQ         24(DI), R12
+	CMPQ         R12, BX
+	CMOVQGT      BX, R12
+	MOVLQSX      (AX)(R12*4), R12
+	IMULQ        DX, R12
+	LEAQ         (R12)(R10*1), R12
+	PREFETCHT0   (R12)
+	MOVLQSX      (AX)(DI*4), R12
+	CMPQ         R12, CX
+	JCC          bad
+	IMULQ        DX, R12
+	VPBROADCASTW -2(R12)(R11*1), X8
+	VPMOVZXWD    X8, X8
+	VPSLLD       $0x10, X8, X8
+	VADDPS       X8, X0, X0
+	LEAQ         1(DI), DI
+	CMPQ         DI, R8
+	JLT          upTo4Entry
+
+upTo4Done:
+	MOVQ  R11, R12
+	SUBQ  R10, R12
+	LEAQ  (R9)(R12*2), R9
+	VMOVD X0, -4(R9)
+	JMP   bagDone
+
+upTo4Not:
+	CMPQ  R12, $+4
+	JGT   upTo8Not
+	VPAND X10, X10, X0
+	CMPQ  SI, R8
+	JEQ   upTo8Done
+	MOVQ  SI, DI
+
+upTo8Entry:
+	LEAQ       24(DI), R12
+	CMPQ       R12, BX
+	CMOVQGT    BX, R12
+	MOVLQSX    (AX)(R12*4), R12
+	IMULQ      DX, R12
+	LEAQ       (R12)(R10*1), R12
+	PREFETCHT0 (R12)
+	MOVLQSX    (AX)(DI*4), R12
+	CMPQ       R12, CX
+	JCC        bad
+	IMULQ      DX, R12
+	VMOVD      -4(R12)(R11*1), X8
+	VPMOVZXWD  X8, X8
+	VPSLLD     $0x10, X8, X8
+	VADDPS     X8, X0, X0
+	LEAQ       1(DI), DI
+	CMPQ       DI, R8
+	JLT        upTo8Entry
+
+upTo8Done:
+	MOVQ  R11, R12
+	SUBQ  R10, R12
+	LEAQ  (R9)(R12*2), R9
+	VMOVQ X0, -8(R9)
+	JMP   bagDone
+
+upTo8Not:
+	CMPQ  R12, $+6
+	JGT   upTo12Not
+	VPAND X10, X10, X0
+	VPAND X10, X10, X1
+	CMPQ  SI, R8
+	JEQ   upTo12Done
+	MOVQ  SI, DI
+
+upTo12Entry:
+	LEAQ       24(DI), R12
+	CMPQ       R12, BX
+	CMOVQGT    BX, R12
+	MOVLQSX    (AX)(R12*4), R12
+	IMULQ      DX, R12
+	LEAQ       (R12)(R10*1), R12
+	PREFETCHT0 (R12)
+	MOVLQSX    (AX)(DI*4), R12
+	CMPQ       R12, CX
+	JCC        bad
+	IMULQ      DX, R12
+	VMOVD      -4(R12)(R11*1), X8
+	VPMOVZXWD  X8, X8
+	VPSLLD     $0x10, X8, X8
+	VADDPS     X8, X1, X1
+	LEAQ       (R12)(R10*1), R12
+	VMOVD      (R12), X8
+	VPMOVZXWD  X8, X8
+	VPSLLD     $0x10, X8, X8
+	VADDPS     X8, X0, X0
+	LEAQ       1(DI), DI
+	CMPQ       DI, R8
+	JLT        upTo12Entry
+
+upTo12Done:
+	VMOVQ X0, (R9)
+	MOVQ  R11, R12
+	SUBQ  R10, R12
+	LEAQ  (R9)(R12*2), R9
+	VMOVQ X1, -8(R9)
+	JMP   bagDone
+
+upTo12Not:
+	CMPQ  R12, $+8
+	JGT   upTo16Not
+	VPAND X10, X10, X0
+	CMPQ  SI, R8
+	JEQ   upTo16Done
+	MOVQ  SI, DI
+
+upTo16Entry:
+	LEAQ       24(DI), R12
+	CMPQ       R12, BX
+	CMOVQGT    BX, R12
+	MOVLQSX    (AX)(R12*4), R12
+	IMULQ      DX, R12
+	LEAQ       (R12)(R10*1), R12
+	PREFETCHT0 (R12)
+	MOVLQSX    (AX)(DI*4), R12
+	CMPQ       R12, CX
+	JCC        bad
+	IMULQ      DX, R12
+	VPMOVZXWD  -8(R12)(R11*1), X8
+	VPSLLD     $0x10, X8, X8
+	VADDPS     X8, X0, X0
+	LEAQ       1(DI), DI
+	CMPQ       DI, R8
+	JLT        upTo16Entry
+
+upTo16Done:
+	MOVQ    R11, R12
+	SUBQ    R10, R12
+	LEAQ    (R9)(R12*2), R9
+	VMOVDQU X0, -16(R9)
+	JMP     bagDone
+
+upTo16Not:
+	CMPQ  R12, $+14
+	JGT   upTo28Not
+	VPAND X10, X10, X0
+	VPAND X10, X10, X1
+	CMPQ  SI, R8
+	JEQ   upTo28Done
+	MOVQ  SI, DI
+
+upTo28Entry:
+	LEAQ       24(DI), R12
+	CMPQ       R12, BX
+	CMOVQGT    BX, R12
+	MOVLQSX    (AX)(R12*4), R12
+	IMULQ      DX, R12
+	LEAQ       (R12)(R10*1), R12
+	PREFETCHT0 (R12)
+	PREFETCHT0 15(R12)
+	MOVLQSX    (AX)(DI*4), R12
+	CMPQ       R12, CX
+	JCC        bad
+	IMULQ      DX, R12
+	VPMOVZXWD  -8(R12)(R11*1), X8
+	VPSLLD     $0x10, X8, X8
+	VADDPS     X8, X1, X1
+	LEAQ       (R12)(R10*1), R12
+	VPMOVZXWD  (R12), X8
+	VPSLLD     $0x10, X8, X8
+	VADDPS     X8, X0, X0
+	LEAQ       1(DI), DI
+	CMPQ       DI, R8
+	JLT        upTo28Entry
+
+upTo28Done:
+	VMOVDQU X0, (R9)
+	MOVQ    R11, R12
+	SUBQ    R10, R12
+	LEAQ    (R9)(R12*2), R9
+	VMOVDQU X1, -16(R9)
+	JMP     bagDone
+
+upTo28Not:
+vectors:
+	CMPQ  R12, $+128
+	JGT   widest
+	CMPQ  R12, $+16
+	JGT   upTo32Not
+	VPAND Y10, Y10, Y0
+	CMPQ  SI, R8
+	JEQ   upTo32Done
+	MOVQ  SI, DI
+
+upTo32Entry:
+	LEAQ       24(DI), R12
+	CMPQ       R12, BX
+	CMOVQGT    BX, R12
+	MOVLQSX    (AX)(R12*4), R12
+	IMULQ      DX, R12
+	LEAQ       (R12)(R10*1), R12
+	PREFETCHT0 (R12)
+	PREFETCHT0 15(R12)
+	MOVLQSX    (AX)(DI*4), R12
+	CMPQ       R12, CX
+	JCC        bad
+	IMULQ      DX, R12
+	VPMOVZXWD  -16(R12)(R11*1), Y8
+	VPSLLD     $0x10, Y8, Y8
+	VADDPS     Y8, Y0, Y0
+	LEAQ       1(DI), DI
+	CMPQ       DI, R8
+	JLT        upTo32Entry
+
+upTo32Done:
+	MOVQ    R11, R12
+	SUBQ    R10, R12
+	LEAQ    (R9)(R12*2), R9
+	VMOVDQU Y0, -32(R9)
+	JMP     bagDone
+
+upTo32Not:
+	CMPQ  R12, $+32
+	JGT   upTo64Not
+	VPAND Y10, Y10, Y0
+	VPAND Y10, Y10, Y1
+	CMPQ  SI, R8
+	JEQ   upTo64Done
+	MOVQ  SI, DI
+
+upTo64Entry:
+	LEAQ       24(DI), R12
+	CMPQ       R12, BX
+	CMOVQGT    BX, R12
+	MOVLQSX    (AX)(R12*4), R12
+	IMULQ      DX, R12
+	LEAQ       (R12)(R10*1), R12
+	PREFETCHT0 (R12)
+	PREFETCHT0 31(R12)
+	MOVLQSX    (AX)(DI*4), R12
+	CMPQ       R12, CX
+	JCC        bad
+	IMULQ      DX, R12
+	VPMOVZXWD  -16(R12)(R11*1), Y8
+	VPSLLD     $0x10, Y8, Y8
+	VADDPS     Y8, Y1, Y1
+	LEAQ       (R12)(R10*1), R12
+	VPMOVZXWD  (R12), Y8
+	VPSLLD     $0x10, Y8, Y8
+	VADDPS     Y8, Y0, Y0
+	LEAQ       1(DI), DI
+	CMPQ       DI, R8
+	JLT        upTo64Entry
+
+upTo64Done:
+	VMOVDQU Y0, (R9)
+	MOVQ    R11, R12
+	SUBQ    R10, R12
+	LEAQ    (R9)(R12*2), R9
+	VMOVDQU Y1, -32(R9)
+	JMP     bagDone
+
+upTo64Not:
+	CMPQ  R12, $+48
+	JGT   upTo96Not
+	VPAND Y10, Y10, Y0
+	VPAND Y10, Y10, Y1
+	VPAND Y10, Y10, Y2
+	CMPQ  SI, R8
+	JEQ   upTo96Done
+	MOVQ  SI, DI
+
+upTo96Entry:
+	LEAQ       24(DI), R12
+	CMPQ       R12, BX
+	CMOVQGT    BX, R12
+	MOVLQSX    (AX)(R12*4), R12
+	IMULQ      DX, R12
+	LEAQ       (R12)(R10*1), R12
+	PREFETCHT0 (R12)
+	PREFETCHT0 47(R12)
+	MOVLQSX    (AX)(DI*4), R12
+	CMPQ       R12, CX
+	JCC        bad
+	IMULQ      DX, R12
+	VPMOVZXWD  -16(R12)(R11*1), Y8
+	VPSLLD     $0x10, Y8, Y8
+	VADDPS     Y8, Y2, Y2
+	LEAQ       (R12)(R10*1), R12
+	VPMOVZXWD  (R12), Y8
+	VPSLLD     $0x10, Y8, Y8
+	VADDPS     Y8, Y0, Y0
+	VPMOVZXWD  16(R12), Y8
+	VPSLLD     $0x10, Y8, Y8
+	VADDPS     Y8, Y1, Y1
+	LEAQ       1(DI), DI
+	CMPQ       DI, R8
+	JLT        upTo96Entry
+
+upTo96Done:
+	VMOVDQU Y0, (R9)
+	VMOVDQU Y1, 32(R9)
+	MOVQ    R11, R12
+	SUBQ    R10, R12
+	LEAQ    (R9)(R12*2), R9
+	VMOVDQU Y2, -32(R9)
+	JMP     bagDone
+
+upTo96Not:
+	CMPQ  R12, $+64
+	JGT   upTo128Not
+	VPAND Y10, Y10, Y0
+	VPAND Y10, Y10, Y1
+	VPAND Y10, Y10, Y2
+	VPAND Y10, Y10, Y3
+	CMPQ  SI, R8
+	JEQ   upTo128Done
+	MOVQ  SI, DI
+
+upTo128Entry:
+	LEAQ       24(DI), R12
+	CMPQ       R12, BX
+	CMOVQGT    BX, R12
+	MOVLQSX    (AX)(R12*4), R12
+	IMULQ      DX, R12
+	LEAQ       (R12)(R10*1), R12
+	PREFETCHT0 (R12)
+	PREFETCHT0 63(R12)
+	MOVLQSX    (AX)(DI*4), R12
+	CMPQ       R12, CX
+	JCC        bad
+	IMULQ      DX, R12
+	VPMOVZXWD  -16(R12)(R11*1), Y8
+	VPSLLD     $0x10, Y8, Y8
+	VADDPS     Y8, Y3, Y3
+	LEAQ       (R12)(R10*1), R12
+	VPMOVZXWD  (R12), Y8
+	VPSLLD     $0x10, Y8, Y8
+	VADDPS     Y8, Y0, Y0
+	VPMOVZXWD  16(R12), Y8
+	VPSLLD     $0x10, Y8, Y8
+	VADDPS     Y8, Y1, Y1
+	VPMOVZXWD  32(R12), Y8
+	VPSLLD     $0x10, Y8, Y8
+	VADDPS     Y8, Y2, Y2
+	LEAQ       1(DI), DI
+	CMPQ       DI, R8
+	JLT        upTo128Entry
+
+upTo128Done:
+	VMOVDQU Y0, (R9)
+	VMOVDQU Y1, 32(R9)
+	VMOVDQU Y2, 64(R9)
+	MOVQ    R11, R12
+	SUBQ    R10, R12
+	LEAQ    (R9)(R12*2), R9
+	VMOVDQU Y3, -32(R9)
+	JMP     bagDone
+
+upTo128Not:
+	CMPQ  R12, $+80
+	JGT   upTo160Not
+	VPAND Y10, Y10, Y0
+	VPAND Y10, Y10, Y1
+	VPAND Y10, Y10, Y2
+	VPAND Y10, Y10, Y3
+	VPAND Y10, Y10, Y4
+	CMPQ  SI, R8
+	JEQ   upTo160Done
+	MOVQ  SI, DI
+
+upTo160Entry:
+	LEAQ       24(DI), R12
+	CMPQ       R12, BX
+	CMOVQGT    BX, R12
+	MOVLQSX    (AX)(R12*4), R12
+	IMULQ      DX, R12
+	LEAQ       (R12)(R10*1), R12
+	PREFETCHT0 (R12)
+	PREFETCHT0 64(R12)
+	PREFETCHT0 79(R12)
+	MOVLQSX    (AX)(DI*4), R12
+	CMPQ       R12, CX
+	JCC        bad
+	IMULQ      DX, R12
+	VPMOVZXWD  -16(R12)(R11*1), Y8
+	VPSLLD     $0x10, Y8, Y8
+	VADDPS     Y8, Y4, Y4
+	LEAQ       (R12)(R10*1), R12
+	VPMOVZXWD  (R12), Y8
+	VPSLLD     $0x10, Y8, Y8
+	VADDPS     Y8, Y0, Y0
+	VPMOVZXWD  16(R12), Y8
+	VPSLLD     $0x10, Y8, Y8
+	VADDPS     Y8, Y1, Y1
+	VPMOVZXWD  32(R12), Y8
+	VPSLLD     $0x10, Y8, Y8
+	VADDPS     Y8, Y2, Y2
+	VPMOVZXWD  48(R12), Y8
+	VPSLLD     $0x10, Y8, Y8
+	VADDPS     Y8, Y3, Y3
+	LEAQ       1(DI), DI
+	CMPQ       DI, R8
+	JLT        upTo160Entry
+
+upTo160Done:
+	VMOVDQU Y0, (R9)
+	VMOVDQU Y1, 32(R9)
+	VMOVDQU Y2, 64(R9)
+	VMOVDQU Y3, 96(R9)
+	MOVQ    R11, R12
+	SUBQ    R10, R12
+	LEAQ    (R9)(R12*2), R9
+	VMOVDQU Y4, -32(R9)
+	JMP     bagDone
+
+upTo160Not:
+	CMPQ  R12, $+96
+	JGT   upTo192Not
+	VPAND Y10, Y10, Y0
+	VPAND Y10, Y10, Y1
+	VPAND Y10, Y10, Y2
+	VPAND Y10, Y10, Y3
+	VPAND Y10, Y10, Y4
+	VPAND Y10, Y10, Y5
+	CMPQ  SI, R8
+	JEQ   upTo192Done
+	MOVQ  SI, DI
+
+upTo192Entry:
+	LEAQ       24(DI), R12
+	CMPQ       R12, BX
+	CMOVQGT    BX, R12
+	MOVLQSX    (AX)(R12*4), R12
+	IMULQ      DX, R12
+	LEAQ       (R12)(R10*1), R12
+	PREFETCHT0 (R12)
+	PREFETCHT0 64(R12)
+	PREFETCHT0 95(R12)
+	MOVLQSX    (AX)(DI*4), R12
+	CMPQ       R12, CX
+	JCC        bad
+	IMULQ      DX, R12
+	VPMOVZXWD  -16(R12)(R11*1), Y8
+	VPSLLD     $0x10, Y8, Y8
+	VADDPS     Y8, Y5, Y5
+	LEAQ       (R12)(R10*1), R12
+	VPMOVZXWD  (R12), Y8
+	VPSLLD     $0x10, Y8, Y8
+	VADDPS     Y8, Y0, Y0
+	VPMOVZXWD  16(R12), Y8
+	VPSLLD     $0x10, Y8, Y8
+	VADDPS     Y8, Y1, Y1
+	VPMOVZXWD  32(R12), Y8
+	VPSLLD     $0x10, Y8, Y8
+	VADDPS     Y8, Y2, Y2
+	VPMOVZXWD  48(R12), Y8
+	VPSLLD     $0x10, Y8, Y8
+	VADDPS     Y8, Y3, Y3
+	VPMOVZXWD  64(R12), Y8
+	VPSLLD     $0x10, Y8, Y8
+	VADDPS     Y8, Y4, Y4
+	LEAQ       1(DI), DI
+	CMPQ       DI, R8
+	JLT        upTo192Entry
+
+upTo192Done:
+	VMOVDQU Y0, (R9)
+	VMOVDQU Y1, 32(R9)
+	VMOVDQU Y2, 64(R9)
+	VMOVDQU Y3, 96(R9)
+	VMOVDQU Y4, 128(R9)
+	MOVQ    R11, R12
+	SUBQ    R10, R12
+	LEAQ    (R9)(R12*2), R9
+	VMOVDQU Y5, -32(R9)
+	JMP     bagDone
+
+upTo192Not:
+	CMPQ  R12, $+112
+	JGT   upTo224Not
+	VPAND Y10, Y10, Y0
+	VPAND Y10, Y10, Y1
+	VPAND Y10, Y10, Y2
+	VPAND Y10, Y10, Y3
+	VPAND Y10, Y10, Y4
+	VPAND Y10, Y10, Y5
+	VPAND Y10, Y10, Y6
+	CMPQ  SI, R8
+	JEQ   upTo224Done
+	MOVQ  SI, DI
+
+upTo224Entry:
+	LEAQ       24(DI), R12
+	CMPQ       R12, BX
+	CMOVQGT    BX, R12
+	MOVLQSX    (AX)(R12*4), R12
+	IMULQ      DX, R12
+	LEAQ       (R12)(R10*1), R12
+	PREFETCHT0 (R12)
+	PREFETCHT0 64(R12)
+	PREFETCHT0 111(R12)
+	MOVLQSX    (AX)(DI*4), R12
+	CMPQ       R12, CX
+	JCC        bad
+	IMULQ      DX, R12
+	VPMOVZXWD  -16(R12)(R11*1), Y8
+	VPSLLD     $0x10, Y8, Y8
+	VADDPS     Y8, Y6, Y6
+	LEAQ       (R12)(R10*1), R12
+	VPMOVZXWD  (R12), Y8
+	VPSLLD     $0x10, Y8, Y8
+	VADDPS     Y8, Y0, Y0
+	VPMOVZXWD  16(R12), Y8
+	VPSLLD     $0x10, Y8, Y8
+	VADDPS     Y8, Y1, Y1
+	VPMOVZXWD  32(R12), Y8
+	VPSLLD     $0x10, Y8, Y8
+	VADDPS     Y8, Y2, Y2
+	VPMOVZXWD  48(R12), Y8
+	VPSLLD     $0x10, Y8, Y8
+	VADDPS     Y8, Y3, Y3
+	VPMOVZXWD  64(R12), Y8
+	VPSLLD     $0x10, Y8, Y8
+	VADDPS     Y8, Y4, Y4
+	VPMOVZXWD  80(R12), Y8
+	VPSLLD     $0x10, Y8, Y8
+	VADDPS     Y8, Y5, Y5
+	LEAQ       1(DI), DI
+	CMPQ       DI, R8
+	JLT        upTo224Entry
+
+upTo224Done:
+	VMOVDQU Y0, (R9)
+	VMOVDQU Y1, 32(R9)
+	VMOVDQU Y2, 64(R9)
+	VMOVDQU Y3, 96(R9)
+	VMOVDQU Y4, 128(R9)
+	VMOVDQU Y5, 160(R9)
+	MOVQ    R11, R12
+	SUBQ    R10, R12
+	LEAQ    (R9)(R12*2), R9
+	VMOVDQU Y6, -32(R9)
+	JMP     bagDone
+
+upTo224Not:
+	CMPQ  R12, $+128
+	JGT   upTo256Not
+	VPAND Y10, Y10, Y0
+	VPAND Y10, Y10, Y1
+	VPAND Y10, Y10, Y2
+	VPAND Y10, Y10, Y3
+	VPAND Y10, Y10, Y4
+	VPAND Y10, Y10, Y5
+	VPAND Y10, Y10, Y6
+	VPAND Y10, Y10, Y7
+	CMPQ  SI, R8
+	JEQ   upTo256Done
+	MOVQ  SI, DI
+
+upTo256Entry:
+	LEAQ       24(DI), R12
+	CMPQ       R12, BX
+	CMOVQGT    BX, R12
+	MOVLQSX    (AX)(R12*4), R12
+	IMULQ      DX, R12
+	LEAQ       (R12)(R10*1), R12
+	PREFETCHT0 (R12)
+	PREFETCHT0 64(R12)
+	PREFETCHT0 127(R12)
+	MOVLQSX    (AX)(DI*4), R12
+	CMPQ       R12, CX
+	JCC        bad
+	IMULQ      DX, R12
+	VPMOVZXWD  -16(R12)(R11*1), Y8
+	VPSLLD     $0x10, Y8, Y8
+	VADDPS     Y8, Y7, Y7
+	LEAQ       (R12)(R10*1), R12
+	VPMOVZXWD  (R12), Y8
+	VPSLLD     $0x10, Y8, Y8
+	VADDPS     Y8, Y0, Y0
+	VPMOVZXWD  16(R12), Y8
+	VPSLLD     $0x10, Y8, Y8
+	VADDPS     Y8, Y1, Y1
+	VPMOVZXWD  32(R12), Y8
+	VPSLLD     $0x10, Y8, Y8
+	VADDPS     Y8, Y2, Y2
+	VPMOVZXWD  48(R12), Y8
+	VPSLLD     $0x10, Y8, Y8
+	VADDPS     Y8, Y3, Y3
+	VPMOVZXWD  64(R12), Y8
+	VPSLLD     $0x10, Y8, Y8
+	VADDPS     Y8, Y4, Y4
+	VPMOVZXWD  80(R12), Y8
+	VPSLLD     $0x10, Y8, Y8
+	VADDPS     Y8, Y5, Y5
+	VPMOVZXWD  96(R12), Y8
+	VPSLLD     $0x10, Y8, Y8
+	VADDPS     Y8, Y6, Y6
+	LEAQ       1(DI), DI
+	CMPQ       DI, R8
+	JLT        upTo256Entry
+
+upTo256Done:
+	VMOVDQU Y0, (R9)
+	VMOVDQU Y1, 32(R9)
+	VMOVDQU Y2, 64(R9)
+	VMOVDQU Y3, 96(R9)
+	VMOVDQU Y4, 128(R9)
+	VMOVDQU Y5, 160(R9)
+	VMOVDQU Y6, 192(R9)
+	MOVQ    R11, R12
+	SUBQ    R10, R12
+	LEAQ    (R9)(R12*2), R9
+	VMOVDQU Y7, -32(R9)
+	JMP     bagDone
+
+upTo256Not:
+widest:
+	VPAND Y10, Y10, Y0
+	VPAND Y10, Y10, Y1
+	VPAND Y10, Y10, Y2
+	VPAND Y10, Y10, Y3
+	VPAND Y10, Y10, Y4
+	VPAND Y10, Y10, Y5
+	VPAND Y10, Y10, Y6
+	VPAND Y10, Y10, Y7
+	CMPQ  SI, R8
+	JEQ   widestDone
+	MOVQ  SI, DI
+
+widestEntry:
+	LEAQ       24(DI), R12
+	CMPQ       R12, BX
+	CMOVQGT    BX, R12
+	MOVLQSX    (AX)(R12*4), R12
+	IMULQ      DX, R12
+	LEAQ       (R12)(R10*1), R12
+	PREFETCHT0 (R12)
+	PREFETCHT0 64(R12)
+	PREFETCHT0 127(R12)
+	MOVLQSX    (AX)(DI*4), R12
+	CMPQ       R12, CX
+	JCC        bad
+	IMULQ      DX, R12
+	LEAQ       (R12)(R10*1), R12
+	VPMOVZXWD  (R12), Y8
+	VPSLLD     $0x10, Y8, Y8
+	VADDPS     Y8, Y0, Y0
+	VPMOVZXWD  16(R12), Y8
+	VPSLLD     $0x10, Y8, Y8
+	VADDPS     Y8, Y1, Y1
+	VPMOVZXWD  32(R12), Y8
+	VPSLLD     $0x10, Y8, Y8
+	VADDPS     Y8, Y2, Y2
+	VPMOVZXWD  48(R12), Y8
+	VPSLLD     $0x10, Y8, Y8
+	VADDPS     Y8, Y3, Y3
+	VPMOVZXWD  64(R12), Y8
+	VPSLLD     $0x10, Y8, Y8
+	VADDPS     Y8, Y4, Y4
+	VPMOVZXWD  80(R12), Y8
+	VPSLLD     $0x10, Y8, Y8
+	VADDPS     Y8, Y5, Y5
+	VPMOVZXWD  96(R12), Y8
+	VPSLLD     $0x10, Y8, Y8
+	VADDPS     Y8, Y6, Y6
+	VPMOVZXWD  112(R12), Y8
+	VPSLLD     $0x10, Y8, Y8
+	VADDPS     Y8, Y7, Y7
+	LEAQ       1(DI), DI
+	CMPQ       DI, R8
+	JLT        widestEntry
+
+widestDone:
+	VMOVDQU Y0, (R9)
+	VMOVDQU Y1, 32(R9)
+	VMOVDQU Y2, 64(R9)
+	VMOVDQU Y3, 96(R9)
+	VMOVDQU Y4, 128(R9)
+	VMOVDQU Y5, 160(R9)
+	VMOVDQU Y6, 192(R9)
+	VMOVDQU Y7, 224(R9)
+	LEAQ    256(R9), R9
+	LEAQ    128(R10), R10
+	MOVQ    R11, R12
+	SUBQ    R10, R12
+	JMP     vectors
+
+bagDone:
+	MOVQ R8, SI
+	LEAQ 8(R14), R14
+	CMPQ R15, R14
+	JCC  bag
+	MOVB $0x01, AL
+	MOVB AL, ret+88(FP)
+	VZEROUPPER
+	RET
+
+bad:
+	MOVB $0x00, AL
+	MOVB AL, ret+88(FP)
+	VZEROUPPER
+	RET
+
+// func addBagsFloat32By32(sums *byte, table *byte, values *byte, weights *byte, ends []int, last int, bound int, stride int, width int) bool
+// Requires: AVX, AVX2, CMOV, MMX+
+TEXT ·addBagsFloat32By32(SB), NOSPLIT, $0-89
+	MOVQ         values+16(FP), AX
+	MOVQ         last+56(FP), BX
+	MOVQ         bound+64(FP), CX
+	MOVQ         stride+72(FP), DX
+	MOVQ         sums+0(FP), R9
+	MOVQ         width+80(FP), R11
+	MOVQ         table+8(FP), R13
+	MOVQ         ends_base+32(FP), R14
+	MOVQ         ends_len+40(FP), R15
+	DECQ         R15
+	LEAQ         (R13)(R11*1), R11
+	LEAQ         (R14)(R15*8), R15
+	MOVQ         $+0, SI
+	VMOVQ        SI, X10
+	VPBROADCASTQ X10, Y10
+
+bag:
+	MOVQ  (R14), R8
+	MOVQ  R13, R10
+	MOVQ  R11, R12
+	SUBQ  R10, R12
+	CMPQ  R12, $+4
+	JGT   upTo4Not
+	VPAND X10, X10, X0
+	CMPQ  SI, R8
+	JEQ   upTo4Done
+	MOVQ  SI, DI
+
+upTo4Entry:
+	LEAQ       24(DI), R12
+	CMPQ       R12, BX
+	CMOVQGT    BX, R12
+	MOVLQSX    (AX)(R12*4), R12
+	IMULQ      DX, R12
+	LEAQ       (R12)(R10*1), R12
+	PREFETCHT0 (R12)
+	MOVLQSX    (AX)(DI*4), R12
+	CMPQ       R12, CX
+	JCC        bad
+	IMULQ      DX, R12
+	VADDSS     -4(R12)(R11*1), X0, X0
+	LEAQ       1(DI), DI
+	CMPQ       DI, R8
+	JLT        upTo4Entry
+
+upTo4Done:
+	MOVQ  R11, R12
+	SUBQ  R10, R12
+	LEAQ  (R9)(R12*1), R9
+	VMOVD X0, -4(R9)
+	JMP   bagDone
+
+upTo4Not:
+	CMPQ  R12, $+8
+	JGT   upTo8Not
+	VPAND X10, X10, X0
+	CMPQ  SI, R8
+	JEQ   upTo8Done
+	MOVQ  SI, DI
+
+upTo8Entry:
+	LEAQ       24(DI), R12
+	CMPQ       R12, BX
+	CMOVQGT    BX, R12
+	MOVLQSX    (AX)(R12*4), R12
+	IMULQ      DX, R12
+	LEAQ       (R12)(R10*1), R12
+	PREFETCHT0 (R12)
+	MOVLQSX    (AX)(DI*4), R12
+	CMPQ       R12, CX
+	JCC        bad
+	IMULQ      DX, R12
+	VMOVQ      -8(R12)(R11*1), X8
+	VADDPS     X8, X0, X0
+	LEAQ       1(DI), DI
+	CMPQ       DI, R8
+	JLT        upTo8Entry
+
+upTo8Done:
+	MOVQ  R11, R12
+	SUBQ  R10, R12
+	LEAQ  (R9)(R12*1), R9
+	VMOVQ X0, -8(R9)
+	JMP   bagDone
+
+upTo8Not:
+	CMPQ  R12, $+12
+	JGT   upTo12Not
+	VPAND X10, X10, X0
+	VPAND X10, X10, X1
+	CMPQ  SI, R8
+	JEQ   upTo12Done
+	MOVQ  SI, DI
+
+upTo12Entry:
+	LEAQ       24(DI), R12
+	CMPQ       R12, BX
+	CMOVQGT    BX, R12
+	MOVLQSX    (AX)(R12*4), R12
+	IMULQ      DX, R12
+	LEAQ       (R12)(R10*1), R12
+	PREFETCHT0 (R12)
+	PREFETCHT0 15(R12)
+	MOVLQSX    (AX)(DI*4), R12
+	CMPQ       R12, CX
+	JCC        bad
+	IMULQ      DX, R12
+	VMOVQ      -8(R12)(R11*1), X8
+	VADDPS     X8, X1, X1
+	LEAQ       (R12)(R10*1), R12
+	VMOVQ      (R12), X8
+	VADDPS     X8, X0, X0
+	LEAQ       1(DI), DI
+	CMPQ       DI, R8
+	JLT        upTo12Entry
+
+upTo12Done:
+	VMOVQ X0, (R9)
+	MOVQ  R11, R12
+	SUBQ  R10, R12
+	LEAQ  (R9)(R12*1), R9
+	VMOVQ X1, -8(R9)
+	JMP   bagDone
+
+upTo12Not:
+	CMPQ  R12, $+16
+	JGT   upTo16Not
+	VPAND X10, X10, X0
+	CMPQ  SI, R8
+	JEQ   upTo16Done
+	MOVQ  SI, DI
+
+upTo16Entry:
+	LEAQ       24(DI), R12
+	CMPQ       R12, BX
+	CMOVQGT    BX, R12
+	MOVLQSX    (AX)(R12*4), R12
+	IMULQ      DX, R12
+	LEAQ       (R12)(R10*1), R12
+	PREFETCHT0 (R12)
+	PREFETCHT0 15(R12)
+	MOVLQSX    (AX)(DI*4), R12
+	CMPQ       R12, CX
+	JCC        bad
+	IMULQ      DX, R12
+	VADDPS     -16(R12)(R11*1), X0, X0
+	LEAQ       1(DI), DI
+	CMPQ       DI, R8
+	JLT        upTo16Entry
+
+upTo16Done:
+	MOVQ    R11, R12
+	SUBQ    R10, R12
+	LEAQ    (R9)(R12*1), R9
+	VMOVDQU X0, -16(R9)
+	JMP     bagDone
+
+upTo16Not:
+	CMPQ  R12, $+28
+	JGT   upTo28Not
+	VPAND X10, X10, X0
+	VPAND X10, X10, X1
+	CMPQ  SI, R8
+	JEQ   upTo28Done
+	MOVQ  SI, DI
+
+upTo28Entry:
+	LEAQ       24(DI), R12
+	CMPQ       R12, BX
+	CMOVQGT    BX, R12
+	MOVLQSX    (AX)(R12*4), R12
+	IMULQ      DX, R12
+	LEAQ       (R12)(R10*1), R12
+	PREFETCHT0 (R12)
+	PREFETCHT0 31(R12)
+	MOVLQSX    (AX)(DI*4), R12
+	CMPQ       R12, CX
+	JCC        bad
+	IMULQ      DX, R12
+	VADDPS     -16(R12)(R11*1), X1, X1
+	LEAQ       (R12)(R10*1), R12
+	VADDPS     (R12), X0, X0
+	LEAQ       1(DI), DI
+	CMPQ       DI, R8
+	JLT        upTo28Entry
+
+upTo28Done:
+	VMOVDQU X0, (R9)
+	MOVQ    R11, R12
+	SUBQ    R10, R12
+	LEAQ    (R9)(R12*1), R9
+	VMOVDQU X1, -16(R9)
+	JMP     bagDone
+
+upTo28Not:
+vectors:
+	CMPQ  R12, $+256
+	JGT   widest
+	CMPQ  R12, $+32
+	JGT   upTo32Not
+	VPAND Y10, Y10, Y0
+	CMPQ  SI, R8
+	JEQ   upTo32Done
+	MOVQ  SI, DI
+
+upTo32Entry:
+	LEAQ       24(DI), R12
+	CMPQ       R12, BX
+	CMOVQGT    BX, R12
+	MOVLQSX    (AX)(R12*4), R12
+	IMULQ      DX, R12
+	LEAQ       (R12)(R10*1), R12
+	PREFETCHT0 (R12)
+	PREFETCHT0 31(R12)
+	MOVLQSX    (AX)(DI*4), R12
+	CMPQ       R12, CX
+	JCC        bad
+	IMULQ      DX, R12
+	VADDPS     -32(R12)(R11*1), Y0, Y0
+	LEAQ       1(DI), DI
+	CMPQ       DI, R8
+	JLT        upTo32Entry
+
+upTo32Done:
+	MOVQ    R11, R12
+	SUBQ    R10, R12
+	LEAQ    (R9)(R12*1), R9
+	VMOVDQU Y0, -32(R9)
+	JMP     bagDone
+
+upTo32Not:
+	CMPQ  R12, $+64
+	JGT   upTo64Not
+	VPAND Y10, Y10, Y0
+	VPAND Y10, Y10, Y1
+	CMPQ  SI, R8
+	JEQ   upTo64Done
+	MOVQ  SI, DI
+
+upTo64Entry:
+	LEAQ       24(DI), R12
+	CMPQ       R12, BX
+	CMOVQGT    BX, R12
+	MOVLQSX    (AX)(R12*4), R12
+	IMULQ      DX, R12
+	LEAQ       (R12)(R10*1), R12
+	PREFETCHT0 (R12)
+	PREFETCHT0 63(R12)
+	MOVLQSX    (AX)(DI*4), R12
+	CMPQ       R12, CX
+	JCC        bad
+	IMULQ      DX, R12
+	VADDPS     -32(R12)(R11*1), Y1, Y1
+	LEAQ       (R12)(R10*1), R12
+	VADDPS     (R12), Y0, Y0
+	LEAQ       1(DI), DI
+	CMPQ       DI, R8
+	JLT        upTo64Entry
+
+upTo64Done:
+	VMOVDQU Y0, (R9)
+	MOVQ    R11, R12
+	SUBQ    R10, R12
+	LEAQ    (R9)(R12*1), R9
+	VMOVDQU Y1, -32(R9)
+	JMP     bagDone
+
+upTo64Not:
+	CMPQ  R12, $+96
+	JGT   upTo96Not
+	VPAND Y10, Y10, Y0
+	VPAND Y10, Y10, Y1
+	VPAND Y10, Y10, Y2
+	CMPQ  SI, R8
+	JEQ   upTo96Done
+	MOVQ  SI, DI
+
+upTo96Entry:
+	LEAQ       24(DI), R12
+	CMPQ       R12, BX
+	CMOVQGT    BX, R12
+	MOVLQSX    (AX)(R12*4), R12
+	IMULQ      DX, R12
+	LEAQ       (R12)(R10*1), R12
+	PREFETCHT0 (R12)
+	PREFETCHT0 64(R12)
+	PREFETCHT0 95(R12)
+	MOVLQSX    (AX)(DI*4), R12
+	CMPQ       R12, CX
+	JCC        bad
+	IMULQ      DX, R12
+	VADDPS     -32(R12)(R11*1), Y2, Y2
+	LEAQ       (R12)(R10*1), R12
+	VADDPS     (R12), Y0, Y0
+	VADDPS     32(R12), Y1, Y1
+	LEAQ       1(DI), DI
+	CMPQ       DI, R8
+	JLT        upTo96Entry
+
+upTo96Done:
+	VMOVDQU Y0, (R9)
+	VMOVDQU Y1, 32(R9)
+	MOVQ    R11, R12
+	SUBQ    R10, R12
+	LEAQ    (R9)(R12*1), R9
+	VMOVDQU Y2, -32(R9)
+	JMP     bagDone
+
+upTo96Not:
+	CMPQ  R12, $+128
+	JGT   upTo128Not
+	VPAND Y10, Y10, Y0
+	VPAND Y10, Y10, Y1
+	VPAND Y10, Y10, Y2
+	VPAND Y10, Y10, Y3
+	CMPQ  SI, R8
+	JEQ   upTo128Done
+	MOVQ  SI, DI
+
+upTo128Entry:
+	LEAQ       24(DI), R12
+	CMPQ       R12, BX
+	CMOVQGT    BX, R12
+	MOVLQSX    (AX)(R12*4), R12
+	IMULQ      DX, R12
+	LEAQ       (R12)(R10*1), R12
+	PREFETCHT0 (R12)
+	PREFETCHT0 64(R12)
+	PREFETCHT0 127(R12)
+	MOVLQSX    (AX)(DI*4), R12
+	CMPQ       R12, CX
+	JCC        bad
+	IMULQ      DX, R12
+	VADDPS     -32(R12)(R11*1), Y3, Y3
+	LEAQ       (R12)(R10*1), R12
+	VADDPS     (R12), Y0, Y0
+	VADDPS     32(R12), Y1, Y1
+	VADDPS     64(R12), Y2, Y2
+	LEAQ       1(DI), DI
+	CMPQ       DI, R8
+	JLT        upTo128Entry
+
+upTo128Done:
+	VMOVDQU Y0, (R9)
+	VMOVDQU Y1, 32(R9)
+	VMOVDQU Y2, 64(R9)
+	MOVQ    R11, R12
+	SUBQ    R10, R12
+	LEAQ    (R9)(R12*1), R9
+	VMOVDQU Y3, -32(R9)
+	JMP     bagDone
+
+upTo128Not:
+	CMPQ  R12, $+160
+	JGT   upTo160Not
+	VPAND Y10, Y10, Y0
+	VPAND Y10, Y10, Y1
+	VPAND Y10, Y10, Y2
+	VPAND Y10, Y10, Y3
+	VPAND Y10, Y10, Y4
+	CMPQ  SI, R8
+	JEQ   upTo160Done
+	MOVQ  SI, DI
+
+upTo160Entry:
+	LEAQ       24(DI), R12
+	CMPQ       R12, BX
+	CMOVQGT    BX, R12
+	MOVLQSX    (AX)(R12*4), R12
+	IMULQ      DX, R12
+	LEAQ       (R12)(R10*1), R12
+	PREFETCHT0 (R12)
+	PREFETCHT0 64(R12)
+	PREFETCHT0 128(R12)
+	PREFETCHT0 159(R12)
+	MOVLQSX    (AX)(DI*4), R12
+	CMPQ       R12, CX
+	JCC        bad
+	IMULQ      DX, R12
+	VADDPS     -32(R12)(R11*1), Y4, Y4
+	LEAQ       (R12)(R10*1), R12
+	VADDPS     (R12), Y0, Y0
+	VADDPS     32(R12), Y1, Y1
+	VADDPS     64(R12), Y2, Y2
+	VADDPS     96(R12), Y3, Y3
+	LEAQ       1(DI), DI
+	CMPQ       DI, R8
+	JLT        upTo160Entry
+
+upTo160Done:
+	VMOVDQU Y0, (R9)
+	VMOVDQU Y1, 32(R9)
+	VMOVDQU Y2, 64(R9)
+	VMOVDQU Y3, 96(R9)
+	MOVQ    R11, R12
+	SUBQ    R10, R12
+	LEAQ    (R9)(R12*1), R9
+	VMOVDQU Y4, -32(R9)
+	JMP     bagDone
+
+upTo160Not:
+	CMPQ  R12, $+192
+	JGT   upTo192Not
+	VPAND Y10, Y10, Y0
+	VPAND Y10, Y10, Y1
+	VPAND Y10, Y10, Y2
+	VPAND Y10, Y10, Y3
+	VPAND Y10, Y10, Y4
+	VPAND Y10, Y10, Y5
+	CMPQ  SI, R8
+	JEQ   upTo192Done
+	MOVQ  SI, DI
+
+upTo192Entry:
+	LEAQ       24(DI), R12
+	CMPQ       R12, BX
+	CMOVQGT    BX, R12
+	MOVLQSX    (AX)(R12*4), R12
+	IMULQ      DX, R12
+	LEAQ       (R12)(R10*1), R12
+	PREFETCHT0 (R12)
+	PREFETCHT0 64(R12)
+	PREFETCHT0 128(R12)
+	PREFETCHT0 191(R12)
+	MOVLQSX    (AX)(DI*4), R12
+	CMPQ       R12, CX
+	JCC        bad
+	IMULQ      DX, R12
+	VADDPS     -32(R12)(R11*1), Y5, Y5
+	LEAQ       (R12)(R10*1), R12
+	VADDPS     (R12), Y0, Y0
+	VADDPS     32(R12), Y1, Y1
+	VADDPS     64(R12), Y2, Y2
+	VADDPS     96(R12), Y3, Y3
+	VADDPS     128(R12), Y4, Y4
+	LEAQ       1(DI), DI
+	CMPQ       DI, R8
+	JLT        upTo192Entry
+
+upTo192Done:
+	VMOVDQU Y0, (R9)
+	VMOVDQU Y1, 32(R9)
+	VMOVDQU Y2, 64(R9)
+	VMOVDQU Y3, 96(R9)
+	VMOVDQU Y4, 128(R9)
+	MOVQ    R11, R12
+	SUBQ    R10, R12
+	LEAQ    (R9)(R12*1), R9
+	VMOVDQU Y5, -32(R9)
+	JMP     bagDone
+
+upTo192Not:
+	CMPQ  R12, $+224
+	JGT   upTo224Not
+	VPAND Y10, Y10, Y0
+	VPAND Y10, Y10, Y1
+	VPAND Y10, Y10, Y2
+	VPAND Y10, Y10, Y3
+	VPAND Y10, Y10, Y4
+	VPAND Y10, Y10, Y5
+	VPAND Y10, Y10, Y6
+	CMPQ  SI, R8
+	JEQ   upTo224Done
+	MOVQ  SI, DI
+
+upTo224Entry:
+	LEAQ       24(DI), R12
+	CMPQ       R12, BX
+	CMOVQGT    BX, R12
+	MOVLQSX    (AX)(R12*4), R12
+	IMULQ      DX, R12
+	LEAQ       (R12)(R10*1), R12
+	PREFETCHT0 (R12)
+	PREFETCHT0 64(R12)
+	PREFETCHT0 128(R12)
+	PREFETCHT0 192(R12)
+	PREFETCHT0 223(R12)
+	MOVLQSX    (AX)(DI*4), R12
+	CMPQ       R12, CX
+	JCC        bad
+	IMULQ      DX, R12
+	VADDPS     -32(R12)(R11*1), Y6, Y6
+	LEAQ       (R12)(R10*1), R12
+	VADDPS     (R12), Y0, Y0
+	VADDPS     32(R12), Y1, Y1
+	VADDPS     64(R12), Y2, Y2
+	VADDPS     96(R12), Y3, Y3
+	VADDPS     128(R12), Y4, Y4
+	VADDPS     160(R12), Y5, Y5
+	LEAQ       1(DI), DI
+	CMPQ       DI, R8
+	JLT        upTo224Entry
+
+upTo224Done:
+	VMOVDQU Y0, (R9)
+	VMOVDQU Y1, 32(R9)
+	VMOVDQU Y2, 64(R9)
+	VMOVDQU Y3, 96(R9)
+	VMOVDQU Y4, 128(R9)
+	VMOVDQU Y5, 160(R9)
+	MOVQ    R11, R12
+	SUBQ    R10, R12
+	LEAQ    (R9)(R12*1), R9
+	VMOVDQU Y6, -32(R9)
+	JMP     bagDone
+
+upTo224Not:
+	CMPQ  R12, $+256
+	JGT   upTo256Not
+	VPAND Y10, Y10, Y0
+	VPAND Y10, Y10, Y1
+	VPAND Y10, Y10, Y2
+	VPAND Y10, Y10, Y3
+	VPAND Y10, Y10, Y4
+	VPAND Y10, Y10, Y5
+	VPAND Y10, Y10, Y6
+	VPAND Y10, Y10, Y7
+	CMPQ  SI, R8
+	JEQ   upTo256Done
+	MOVQ  SI, DI
+
+upTo256Entry:
+	LEAQ       24(DI), R12
+	CMPQ       R12, BX
+	CMOVQGT    BX, R12
+	MOVLQSX    (AX)(R12*4), R12
+	IMULQ      DX, R12
+	LEAQ       (R12)(R10*1), R12
+	PREFETCHT0 (R12)
+	PREFETCHT0 64(R12)
+	PREFETCHT0 128(R12)
+	PREFETCHT0 192(R12)
+	PREFETCHT0 255(R12)
+	MOVLQSX    (AX)(DI*4), R12
+	CMPQ       R12, CX
+	JCC        bad
+	IMULQ      DX, R12
+	VADDPS     -32(R12)(R11*1), Y7, Y7
+	LEAQ       (R12)(R10*1), R12
+	VADDPS     (R12), Y0, Y0
+	VADDPS     32(R12), Y1, Y1
+	VADDPS     64(R12), Y2, Y2
+	VADDPS     96(R12), Y3, Y3
+	VADDPS     128(R12), Y4, Y4
+	VADDPS     160(R12), Y5, Y5
+	VADDPS     192(R12), Y6, Y6
+	LEAQ       1(DI), DI
+	CMPQ       DI, R8
+	JLT        upTo256Entry
+
+upTo256Done:
+	VMOVDQU Y0, (R9)
+	VMOVDQU Y1, 32(R9)
+	VMOVDQU Y2, 64(R9)
+	VMOVDQU Y3, 96(R9)
+	VMOVDQU Y4, 128(R9)
+	VMOVDQU Y5, 160(R9)
+	VMOVDQU Y6, 192(R9)
+	MOVQ    R11, R12
+	SUBQ    R10, R12
+	LEAQ    (R9)(R12*1), R9
+	VMOVDQU Y7, -32(R9)
+	JMP     bagDone
+
+upTo256Not:
+widest:
+	VPAND Y10, Y10, Y0
+	VPAND Y10, Y10, Y1
+	VPAND Y10, Y10, Y2
+	VPAND Y10, Y10, Y3
+	VPAND Y10, Y10, Y4
+	VPAND Y10, Y10, Y5
+	VPAND Y10, Y10, Y6
+	VPAND Y10, Y10, Y7
+	CMPQ  SI, R8
+	JEQ   widestDone
+	MOVQ  SI, DI
+
+widestEntry:
+	LEAQ       24(DI), R12
+	CMPQ       R12, BX
+	CMOVQGT    BX, R12
+	MOVLQSX    (AX)(R12*4), R12
+	IMULQ      DX, R12
+	LEAQ       (R12)(R10*1), R12
+	PREFETCHT0 (R12)
+	PREFETCHT0 64(R12)
+	PREFETCHT0 128(R12)
+	PREFETCHT0 192(R12)
+	PREFETCHT0 255(R12)
+	MOVLQSX    (AX)(DI*4), R12
+	CMPQ       R12, CX
+	JCC        bad
+	IMULQ      DX, R12
+	LEAQ       (R12)(R10*1), R12
+	VADDPS     (R12), Y0, Y0
+	VADDPS     32(R12), Y1, Y1
+	VADDPS     64(R12), Y2, Y2
+	VADDPS     96(R12), Y3, Y3
+	VADDPS     128(R12), Y4, Y4
+	VADDPS     160(R12), Y5, Y5
+	VADDPS     192(R12), Y6, Y6
+	VADDPS     224(R12), Y7, Y7
+	LEAQ       1(DI), DI
+	CMPQ       DI, R8
+	JLT        widestEntry
+
+widestDone:
+	VMOVDQU Y0, (R9)
+	VMOVDQU Y1, 32(R9)
+	VMOVDQU Y2, 64(R9)
+	VMOVDQU Y3, 96(R9)
+	VMOVDQU Y4, 128(R9)
+	VMOVDQU Y5, 160(R9)
+	VMOVDQU Y6, 192(R9)
+	VMOVDQU Y7, 224(R9)
+	LEAQ    256(R9), R9
+	LEAQ    256(R10), R10
+	MOVQ    R11, R12
+	SUBQ    R10, R12
+	JMP     vectors
+
+bagDone:
+	MOVQ R8, SI
+	LEAQ 8(R14), R14
+	CMPQ R15, R14
+	JCC  bag
+	MOVB $0x01, AL
+	MOVB AL, ret+88(FP)
+	VZEROUPPER
+	RET
+
+bad:
+	MOVB $0x00, AL
+	MOVB AL, ret+88(FP)
+	VZEROUPPER
+	RET
+
+// func addBagsFloat64By32(sums *byte, table *byte, values *byte, weights *byte, ends []int, last int, bound int, stride int, width int) bool
+// Requires: AVX, AVX2, CMOV, MMX+
+TEXT ·addBagsFloat64By32(SB), NOSPLIT, $0-89
+	MOVQ         values+16(FP), AX
+	MOVQ         last+56(FP), BX
+	MOVQ         bound+64(FP), CX
+	MOVQ         stride+72(FP), DX
+	MOVQ         sums+0(FP), R9
+	MOVQ         width+80(FP), R11
+	MOVQ         table+8(FP), R13
+	MOVQ         ends_base+32(FP), R14
+	MOVQ         ends_len+40(FP), R15
+	DECQ         R15
+	LEAQ         (R13)(R11*1), R11
+	LEAQ         (R14)(R15*8), R15
+	MOVQ         $+0, SI
+	VMOVQ        SI, X10
+	VPBROADCASTQ X10, Y10
+
+bag:
+	MOVQ  (R14), R8
+	MOVQ  R13, R10
+	MOVQ  R11, R12
+	SUBQ  R10, R12
+	CMPQ  R12, $+8
+	JGT   upTo8Not
+	VPAND X10, X10, X0
+	CMPQ  SI, R8
+	JEQ   upTo8Done
+	MOVQ  SI, DI
+
+upTo8Entry:
+	LEAQ       24(DI), R12
+	CMPQ       R12, BX
+	CMOVQGT    BX, R12
+	MOVLQSX    (AX)(R12*4), R12
+	IMULQ      DX, R12
+	LEAQ       (R12)(R10*1), R12
+	PREFETCHT0 (R12)
+	MOVLQSX    (AX)(DI*4), R12
+	CMPQ       R12, CX
+	JCC        bad
+	IMULQ      DX, R12
+	VADDSD     -8(R12)(R11*1), X0, X0
+	LEAQ       1(DI), DI
+	CMPQ       DI, R8
+	JLT        upTo8Entry
+
+upTo8Done:
+	MOVQ  R11, R12
+	SUBQ  R10, R12
+	LEAQ  (R9)(R12*1), R9
+	VMOVQ X0, -8(R9)
+	JMP   bagDone
+
+upTo8Not:
+	CMPQ  R12, $+16
+	JGT   upTo16Not
+	VPAND X10, X10, X0
+	CMPQ  SI, R8
+	JEQ   upTo16Done
+	MOVQ  SI, DI
+
+upTo16Entry:
+	LEAQ       24(DI), R12
+	CMPQ       R12, BX
+	CMOVQGT    BX, R12
+	MOVLQSX    (AX)(R12*4), R12
+	IMULQ      DX, R12
+	LEAQ       (R12)(R10*1), R12
+	PREFETCHT0 (R12)
+	PREFETCHT0 15(R12)
+	MOVLQSX    (AX)(DI*4), R12
+	CMPQ       R12, CX
+	JCC        bad
+	IMULQ      DX, R12
+	VADDPD     -16(R12)(R11*1), X0, X0
+	LEAQ       1(DI), DI
+	CMPQ       DI, R8
+	JLT        upTo16Entry
+
+upTo16Done:
+	MOVQ    R11, R12
+	SUBQ    R10, R12
+	LEAQ    (R9)(R12*1), R9
+	VMOVDQU X0, -16(R9)
+	JMP     bagDone
+
+upTo16Not:
+	CMPQ  R12, $+24
+	JGT   upTo24Not
+	VPAND X10, X10, X0
+	VPAND X10, X10, X1
+	CMPQ  SI, R8
+	JEQ   upTo24Done
+	MOVQ  SI, DI
+
+upTo24Entry:
+	LEAQ       24(DI), R12
+	CMPQ       R12, BX
+	CMOVQGT    BX, R12
+	MOVLQSX    (AX)(R12*4), R12
+	IMULQ      DX, R12
+	LEAQ       (R12)(R10*1), R12
+	PREFETCHT0 (R12)
+	PREFETCHT0 31(R12)
+	MOVLQSX    (AX)(DI*4), R12
+	CMPQ       R12, CX
+	JCC        bad
+	IMULQ      DX, R12
+	VADDPD     -16(R12)(R11*1), X1, X1
+	LEAQ       (R12)(R10*1), R12
+	VADDPD     (R12), X0, X0
+	LEAQ       1(DI), DI
+	CMPQ       DI, R8
+	JLT        upTo24Entry
+
+upTo24Done:
+	VMOVDQU X0, (R9)
+	MOVQ    R11, R12
+	SUBQ    R10, R12
+	LEAQ    (R9)(R12*1), R9
+	VMOVDQU X1, -16(R9)
+	JMP     bagDone
+
+upTo24Not:
+vectors:
+	CMPQ  R12, $+256
+	JGT   widest
+	CMPQ  R12, $+32
+	JGT   upTo32Not
+	VPAND Y10, Y10, Y0
+	CMPQ  SI, R8
+	JEQ   upTo32Done
+	MOVQ  SI, DI
+
+upTo32Entry:
+	LEAQ       24(DI), R12
+	CMPQ       R12, BX
+	CMOVQGT    BX, R12
+	MOVLQSX    (AX)(R12*4), R12
+	IMULQ      DX, R12
+	LEAQ       (R12)(R10*1), R12
+	PREFETCHT0 (R12)
+	PREFETCHT0 31(R12)
+	MOVLQSX    (AX)(DI*4), R12
+	CMPQ       R12, CX
+	JCC        bad
+	IMULQ      DX, R12
+	VADDPD     -32(R12)(R11*1), Y0, Y0
+	LEAQ       1(DI), DI
+	CMPQ       DI, R8
+	JLT        upTo32Entry
+
+upTo32Done:
+	MOVQ    R11, R12
+	SUBQ    R10, R12
+	LEAQ    (R9)(R12*1), R9
+	VMOVDQU Y0, -32(R9)
+	JMP     bagDone
+
+upTo32Not:
+	CMPQ  R12, $+64
+	JGT   upTo64Not
+	VPAND Y10, Y10, Y0
+	VPAND Y10, Y10, Y1
+	CMPQ  SI, R8
+	JEQ   upTo64Done
+	MOVQ  SI, DI
+
+upTo64Entry:
+	LEAQ       24(DI), R12
+	CMPQ       R12, BX
+	CMOVQGT    BX, R12
+	MOVLQSX    (AX)(R12*4), R12
+	IMULQ      DX, R12
+	LEAQ       (R12)(R10*1), R12
+	PREFETCHT0 (R12)
+	PREFETCHT0 63(R12)
+	MOVLQSX    (AX)(DI*4), R12
+	CMPQ       R12, CX
+	JCC        bad
+	IMULQ      DX, R12
+	VADDPD     -32(R12)(R11*1), Y1, Y1
+	LEAQ       (R12)(R10*1), R12
+	VADDPD     (R12), Y0, Y0
+	LEAQ       1(DI), DI
+	CMPQ       DI, R8
+	JLT        upTo64Entry
+
+upTo64Done:
+	VMOVDQU Y0, (R9)
+	MOVQ    R11, R12
+	SUBQ    R10, R12
+	LEAQ    (R9)(R12*1), R9
+	VMOVDQU Y1, -32(R9)
+	JMP     bagDone
+
+upTo64Not:
+	CMPQ  R12, $+96
+	JGT   upTo96Not
+	VPAND Y10, Y10, Y0
+	VPAND Y10, Y10, Y1
+	VPAND Y10, Y10, Y2
+	CMPQ  SI, R8
+	JEQ   upTo96Done
+	MOVQ  SI, DI
+
+upTo96Entry:
+	LEAQ       24(DI), R12
+	CMPQ       R12, BX
+	CMOVQGT    BX, R12
+	MOVLQSX    (AX)(R12*4), R12
+	IMULQ      DX, R12
+	LEAQ       (R12)(R10*1), R12
+	PREFETCHT0 (R12)
+	PREFETCHT0 64(R12)
+	PREFETCHT0 95(R12)
+	MOVLQSX    (AX)(DI*4), R12
+	CMPQ       R12, CX
+	JCC        bad
+	IMULQ      DX, R12
+	VADDPD     -32(R12)(R11*1), Y2, Y2
+	LEAQ       (R12)(R10*1), R12
+	VADDPD     (R12), Y0, Y0
+	VADDPD     32(R12), Y1, Y1
+	LEAQ       1(DI), DI
+	CMPQ       DI, R8
+	JLT        upTo96Entry
+
+upTo96Done:
+	VMOVDQU Y0, (R9)
+	VMOVDQU Y1, 32(R9)
+	MOVQ    R11, R12
+	SUBQ    R10, R12
+	LEAQ    (R9)(R12*1), R9
+	VMOVDQU Y2, -32(R9)
+	JMP     bagDone
+
+upTo96Not:
+	CMPQ  R12, $+128
+	JGT   upTo128Not
+	VPAND Y10, Y10, Y0
+	VPAND Y10, Y10, Y1
+	VPAND Y10, Y10, Y2
+	VPAND Y10, Y10, Y3
+	CMPQ  SI, R8
+	JEQ   upTo128Done
+	MOVQ  SI, DI
+
+upTo128Entry:
+	LEAQ       24(DI), R12
+	CMPQ       R12, BX
+	CMOVQGT    BX, R12
+	MOVLQSX    (AX)(R12*4), R12
+	IMULQ      DX, R12
+	LEAQ       (R12)(R10*1), R12
+	PREFETCHT0 (R12)
+	PREFETCHT0 64(R12)
+	PREFETCHT0 127(R12)
+	MOVLQSX    (AX)(DI*4), R12
+	CMPQ       R12, CX
+	JCC        bad
+	IMULQ      DX, R12
+	VADDPD     -32(R12)(R11*1), Y3, Y3
+	LEAQ       (R12)(R10*1), R12
+	VADDPD     (R12), Y0, Y0
+	VADDPD     32(R12), Y1, Y1
+	VADDPD     64(R12), Y2, Y2
+	LEAQ       1(DI), DI
+	CMPQ       DI, R8
+	JLT        upTo128Entry
+
+upTo128Done:
+	VMOVDQU Y0, (R9)
+	VMOVDQU Y1, 32(R9)
+	VMOVDQU Y2, 64(R9)
+	MOVQ    R11, R12
+	SUBQ    R10, R12
+	LEAQ    (R9)(R12*1), R9
+	VMOVDQU Y3, -32(R9)
+	JMP     bagDone
+
+upTo128Not:
+	CMPQ  R12, $+160
+	JGT   upTo160Not
+	VPAND Y10, Y10, Y0
+	VPAND Y10, Y10, Y1
+	VPAND Y10, Y10, Y2
+	VPAND Y10, Y10, Y3
+	VPAND Y10, Y10, Y4
+	CMPQ  SI, R8
+	JEQ   upTo160Done
+	MOVQ  SI, DI
+
+upTo160Entry:
+	LEAQ       24(DI), R12
+	CMPQ       R12, BX
+	CMOVQGT    BX, R12
+	MOVLQSX    (AX)(R12*4), R12
+	IMULQ      DX, R12
+	LEAQ       (R12)(R10*1), R12
+	PREFETCHT0 (R12)
+	PREFETCHT0 64(R12)
+	PREFETCHT0 128(R12)
+	PREFETCHT0 159(R12)
+	MOVLQSX    (AX)(DI*4), R12
+	CMPQ       R12, CX
+	JCC        bad
+	IMULQ      DX, R12
+	VADDPD     -32(R12)(R11*1), Y4, Y4
+	LEAQ       (R12)(R10*1), R12
+	VADDPD     (R12), Y0, Y0
+	VADDPD     32(R12), Y1, Y1
+	VADDPD     64(R12), Y2, Y2
+	VADDPD     96(R12), Y3, Y3
+	LEAQ       1(DI), DI
+	CMPQ       DI, R8
+	JLT        upTo160Entry
+
+upTo160Done:
+	VMOVDQU Y0, (R9)
+	VMOVDQU Y1, 32(R9)
+	VMOVDQU Y2, 64(R9)
+	VMOVDQU Y3, 96(R9)
+	MOVQ    R11, R12
+	SUBQ    R10, R12
+	LEAQ    (R9)(R12*1), R9
+	VMOVDQU Y4, -32(R9)
+	JMP     bagDone
+
+upTo160Not:
+	CMPQ  R12, $+192
+	JGT   upTo192Not
+	VPAND Y10, Y10, Y0
+	VPAND Y10, Y10, Y1
+	VPAND Y10, Y10, Y2
+	VPAND Y10, Y10, Y3
+	VPAND Y10, Y10, Y4
+	VPAND Y10, Y10, Y5
+	CMPQ  SI, R8
+	JEQ   upTo192Done
+	MOVQ  SI, DI
+
+upTo192Entry:
+	LEAQ       24(DI), R12
+	CMPQ       R12, BX
+	CMOVQGT    BX, R12
+	MOVLQSX    (AX)(R12*4), R12
+	IMULQ      DX, R12
+	LEAQ       (R12)(R10*1), R12
+	PREFETCHT0 (R12)
+	PREFETCHT0 64(R12)
+	PREFETCHT0 128(R12)
+	PREFETCHT0 191(R12)
+	MOVLQSX    (AX)(DI*4), R12
+	CMPQ       R12, CX
+	JCC        bad
+	IMULQ      DX, R12
+	VADDPD     -32(R12)(R11*1), Y5, Y5
+	LEAQ       (R12)(R10*1), R12
+	VADDPD     (R12), Y0, Y0
+	VADDPD     32(R12), Y1, Y1
+	VADDPD     64(R12), Y2, Y2
+	VADDPD     96(R12), Y3, Y3
+	VADDPD     128(R12), Y4, Y4
+	LEAQ       1(DI), DI
+	CMPQ       DI, R8
+	JLT        upTo192Entry
+
+upTo192Done:
+	VMOVDQU Y0, (R9)
+	VMOVDQU Y1, 32(R9)
+	VMOVDQU Y2, 64(R9)
+	VMOVDQU Y3, 96(R9)
+	VMOVDQU Y4, 128(R9)
+	MOVQ    R11, R12
+	SUBQ    R10, R12
+	LEAQ    (R9)(R12*1), R9
+	VMOVDQU Y5, -32(R9)
+	JMP     bagDone
+
+upTo192Not:
+	CMPQ  R12, $+224
+	JGT   upTo224Not
+	VPAND Y10, Y10, Y0
+	VPAND Y10, Y10, Y1
+	VPAND Y10, Y10, Y2
+	VPAND Y10, Y10, Y3
+	VPAND Y10, Y10, Y4
+	VPAND Y10, Y10, Y5
+	VPAND Y10, Y10, Y6
+	CMPQ  SI, R8
+	JEQ   upTo224Done
+	MOVQ  SI, DI
+
+upTo224Entry:
+	LEAQ       24(DI), R12
+	CMPQ       R12, BX
+	CMOVQGT    BX, R12
+	MOVLQSX    (AX)(R12*4), R12
+	IMULQ      DX, R12
+	LEAQ       (R12)(R10*1), R12
+	PREFETCHT0 (R12)
+	PREFETCHT0 64(R12)
+	PREFETCHT0 128(R12)
+	PREFETCHT0 192(R12)
+	PREFETCHT0 223(R12)
+	MOVLQSX    (AX)(DI*4), R12
+	CMPQ       R12, CX
+	JCC        bad
+	IMULQ      DX, R12
+	VADDPD     -32(R12)(R11*1), Y6, Y6
+	LEAQ       (R12)(R10*1), R12
+	VADDPD     (R12), Y0, Y0
+	VADDPD     32(R12), Y1, Y1
+	VADDPD     64(R12), Y2, Y2
+	VADDPD     96(R12), Y3, Y3
+	VADDPD     128(R12), Y4, Y4
+	VADDPD     160(R12), Y5, Y5
+	LEAQ       1(DI), DI
+	CMPQ       DI, R8
+	JLT        upTo224Entry
+
+upTo224Done:
+	VMOVDQU Y0, (R9)
+	VMOVDQU Y1, 32(R9)
+	VMOVDQU Y2, 64(R9)
+	VMOVDQU Y3, 96(R9)
+	VMOVDQU Y4, 128(R9)
+	VMOVDQU Y5, 160(R9)
+	MOVQ    R11, R12
+	SUBQ    R10, R12
+	LEAQ    (R9)(R12*1), R9
+	VMOVDQU Y6, -32(R9)
+	JMP     bagDone
+
+upTo224Not:
+	CMPQ  R12, $+256
+	JGT   upTo256Not
+	VPAND Y10, Y10, Y0
+	VPAND Y10, Y10, Y1
+	VPAND Y10, Y10, Y2
+	VPAND Y10, Y10, Y3
+	VPAND Y10, Y10, Y4
+	VPAND Y10, Y10, Y5
+	VPAND Y10, Y10, Y6
+	VPAND Y10, Y10, Y7
+	CMPQ  SI, R8
+	JEQ   upTo256Done
+	MOVQ  SI, DI
+
+upTo256Entry:
+	LEAQ       24(DI), R12
+	CMPQ       R12, BX
+	CMOVQGT    BX, R12
+	MOVLQSX    (AX)(R12*4), R12
+	IMULQ      DX, R12
+	LEAQ       (R12)(R10*1), R12
+	PREFETCHT0 (R12)
+	PREFETCHT0 64(R12)
+	PREFETCHT0 128(R12)
+	PREFETCHT0 192(R12)
+	PREFETCHT0 255(R12)
+	MOVLQSX    (AX)(DI*4), R12
+	CMPQ       R12, CX
+	JCC        bad
+	IMULQ      DX, R12
+	VADDPD     -32(R12)(R11*1), Y7, Y7
+	LEAQ       (R12)(R10*1), R12
+	VADDPD     (R12), Y0, Y0
+	VADDPD     32(R12), Y1, Y1
+	VADDPD     64(R12), Y2, Y2
+	VADDPD     96(R12), Y3, Y3
+	VADDPD     128(R12), Y4, Y4
+	VADDPD     160(R12), Y5, Y5
+	VADDPD     192(R12), Y6, Y6
+	LEAQ       1(DI), DI
+	CMPQ       DI, R8
+	JLT        upTo256Entry
+
+upTo256Done:
+	VMOVDQU Y0, (R9)
+	VMOVDQU Y1, 32(R9)
+	VMOVDQU Y2, 64(R9)
+	VMOVDQU Y3, 96(R9)
+	VMOVDQU Y4, 128(R9)
+	VMOVDQU Y5, 160(R9)
+	VMOVDQU Y6, 192(R9)
+	MOVQ    R11, R12
+	SUBQ    R10, R12
+	LEAQ    (R9)(R12*1), R9
+	VMOVDQU Y7, -32(R9)
+	JMP     bagDone
+
+upTo256Not:
+widest:
+	VPAND Y10, Y10, Y0
+	VPAND Y10, Y10, Y1
+	VPAND Y10, Y10, Y2
+	VPAND Y10, Y10, Y3
+	VPAND Y10, Y10, Y4
+	VPAND Y10, Y10, Y5
+	VPAND Y10, Y10, Y6
+	VPAND Y10, Y10, Y7
+	CMPQ  SI, R8
+	JEQ   widestDone
+	MOVQ  SI, DI
+
+widestEntry:
+	LEAQ       24(DI), R12
+	CMPQ       R12, BX
+	CMOVQGT    BX, R12
+	MOVLQSX    (AX)(R12*4), R12
+	IMULQ      DX, R12
+	LEAQ       (R12)(R10*1), R12
+	PREFETCHT0 (R12)
+	PREFETCHT0 64(R12)
+	PREFETCHT0 128(R12)
+	PREFETCHT0 192(R12)
+	PREFETCHT0 255(R12)
+	MOVLQSX    (AX)(DI*4), R12
+	CMPQ       R12, CX
+	JCC        bad
+	IMULQ      DX, R12
+	LEAQ       (R12)(R10*1), R12
+	VADDPD     (R12), Y0, Y0
+	VADDPD     32(R12), Y1, Y1
+	VADDPD     64(R12), Y2, Y2
+	VADDPD     96(R12), Y3, Y3
+	VADDPD     128(R12), Y4, Y4
+	VADDPD     160(R12), Y5, Y5
+	VADDPD     192(R12), Y6, Y6
+	VADDPD     224(R12), Y7, Y7
+	LEAQ       1(DI), DI
+	CMPQ       DI, R8
+	JLT        widestEntry
+
+widestDone:
+	VMOVDQU Y0, (R9)
+	VMOVDQU Y1, 32(R9)
+	VMOVDQU Y2, 64(R9)
+	VMOVDQU Y3, 96(R9)
+	VMOVDQU Y4, 128(R9)
+	VMOVDQU Y5, 160(R9)
+	VMOVDQU Y6, 192(R9)
+	VMOVDQU Y7, 224(R9)
+	LEAQ    256(R9), R9
+	LEAQ    256(R10), R10
+	MOVQ    R11, R12
+	SUBQ    R10, R12
+	JMP     vectors
+
+bagDone:
+	MOVQ R8, SI
+	LEAQ 8(R14), R14
+	CMPQ R15, R14
+	JCC  bag
+	MOVB $0x01, AL
+	MOVB AL, ret+88(FP)
+	VZEROUPPER
+	RET
+
+bad:
+	MOVB $0x00, AL
+	MOVB AL, ret+88(FP)
+	VZEROUPPER
+	RET
+
+// func addWeightedBagsFloat32By32(sums *byte, table *byte, values *byte, weights *byte, ends []int, last int, bound int, stride int, width int) bool
+// Requires: AVX, AVX2, CMOV, MMX+
+TEXT ·addWeightedBagsFloat32By32(SB), NOSPLIT, $0-89
+	MOVQ         values+16(FP), AX
+	MOVQ         last+56(FP), BX
+	MOVQ         bound+64(FP), CX
+	MOVQ         stride+72(FP), DX
+	MOVQ         sums+0(FP), R9
+	MOVQ         width+80(FP), R11
+	MOVQ         table+8(FP), R13
+	MOVQ         ends_base+32(FP), R14
+	MOVQ         ends_len+40(FP), R15
+	DECQ         R15
+	LEAQ         (R13)(R11*1), R11
+	LEAQ         (R14)(R15*8), R15
+	MOVQ         $+0, SI
+	VMOVQ        SI, X10
+	VPBROADCASTQ X10, Y10
+
+bag:
+	MOVQ  (R14), R8
+	MOVQ  R13, R10
+	MOVQ  R11, R12
+	SUBQ  R10, R12
+	CMPQ  R12, $+4
+	JGT   upTo4Not
+	VPAND X10, X10, X0
+	CMPQ  SI, R8
+	JEQ   upTo4Done
+	MOVQ  SI, DI
+
+upTo4Entry:
+	LEAQ         24(DI), R12
+	CMPQ         R12, BX
+	CMOVQGT      BX, R12
+	MOVLQSX      (AX)(R12*4), R12
+	IMULQ        DX, R12
+	LEAQ         (R12)(R10*1), R12
+	PREFETCHT0   (R12)
+	MOVQ         weights+24(FP), R12
+	VBROADCASTSS (R12)(DI*4), Y9
+	MOVLQSX      (AX)(DI*4), R12
+	CMPQ         R12, CX
+	JCC          bad
+	IMULQ        DX, R12
+	VMOVD        -4(R12)(R11*1), X8
+	VMULPS       X8, X9, X8
+	VADDPS       X8, X0, X0
+	LEAQ         1(DI), DI
+	CMPQ         DI, R8
+	JLT          upTo4Entry
+
+upTo4Done:
+	MOVQ  R11, R12
+	SUBQ  R10, R12
+	LEAQ  (R9)(R12*1), R9
+	VMOVD X0, -4(R9)
+	JMP   bagDone
+
+upTo4Not:
+	CMPQ  R12, $+8
+	JGT   upTo8Not
+	VPAND X10, X10, X0
+	CMPQ  SI, R8
+	JEQ   upTo8Done
+	MOVQ  SI, DI
+
+upTo8Entry:
+	LEAQ         24(DI), R12
+	CMPQ         R12, BX
+	CMOVQGT      BX, R12
+	MOVLQSX      (AX)(R12*4), R12
+	IMULQ        DX, R12
+	LEAQ         (R12)(R10*1), R12
+	PREFETCHT0   (R12)
+	MOVQ         weights+24(FP), R12
+	VBROADCASTSS (R12)(DI*4), Y9
+	MOVLQSX      (AX)(DI*4), R12
+	CMPQ         R12, CX
+	JCC          bad
+	IMULQ        DX, R12
+	VMOVQ        -8(R12)(R11*1), X8
+	VMULPS       X8, X9, X8
+	VADDPS       X8, X0, X0
+	LEAQ         1(DI), DI
+	CMPQ         DI, R8
+	JLT          upTo8Entry
+
+upTo8Done:
+	MOVQ  R11, R12
+	SUBQ  R10, R12
+	LEAQ  (R9)(R12*1), R9
+	VMOVQ X0, -8(R9)
+	JMP   bagDone
+
+upTo8Not:
+	CMPQ  R12, $+12
+	JGT   upTo12Not
+	VPAND X10, X10, X0
+	VPAND X10, X10, X1
+	CMPQ  SI, R8
+	JEQ   upTo12Done
+	MOVQ  SI, DI
+
+upTo12Entry:
+	LEAQ         24(DI), R12
+	CMPQ         R12, BX
+	CMOVQGT      BX, R12
+	MOVLQSX      (AX)(R12*4), R12
+	IMULQ        DX, R12
+	LEAQ         (R12)(R10*1), R12
+	PREFETCHT0   (R12)
+	PREFETCHT0   15(R12)
+	MOVQ         weights+24(FP), R12
+	VBROADCASTSS (R12)(DI*4), Y9
+	MOVLQSX      (AX)(DI*4), R12
+	CMPQ         R12, CX
+	JCC          bad
+	IMULQ        DX, R12
+	VMOVQ        -8(R12)(R11*1), X8
+	VMULPS       X8, X9, X8
+	VADDPS       X8, X1, X1
+	LEAQ         (R12)(R10*1), R12
+	VMOVQ        (R12), X8
+	VMULPS       X8, X9, X8
+	VADDPS       X8, X0, X0
+	LEAQ         1(DI), DI
+	CMPQ         DI, R8
+	JLT          upTo12Entry
+
+upTo12Done:
+	VMOVQ X0, (R9)
+	MOVQ  R11, R12
+	SUBQ  R10, R12
+	LEAQ  (R9)(R12*1), R9
+	VMOVQ X1, -8(R9)
+	JMP   bagDone
+
+upTo12Not:
+	CMPQ  R12, $+16
+	JGT   upTo16Not
+	VPAND X10, X10, X0
+	CMPQ  SI, R8
+	JEQ   upTo16Done
+	MOVQ  SI, DI
+
+upTo16Entry:
+	LEAQ         24(DI), R12
+	CMPQ         R12, BX
+	CMOVQGT      BX, R12
+	MOVLQSX      (AX)(R12*4), R12
+	IMULQ        DX, R12
+	LEAQ         (R12)(R10*1), R12
+	PREFETCHT0   (R12)
+	PREFETCHT0   15(R12)
+	MOVQ         weights+24(FP), R12
+	VBROADCASTSS (R12)(DI*4), Y9
+	MOVLQSX      (AX)(DI*4), R12
+	CMPQ         R12, CX
+	JCC          bad
+	IMULQ        DX, R12
+	VMULPS       -16(R12)(R11*1), X9, X8
+	VADDPS       X8, X0, X0
+	LEAQ         1(DI), DI
+	CMPQ         DI, R8
+	JLT          upTo16Entry
+
+upTo16Done:
+	MOVQ    R11, R12
+	SUBQ    R10, R12
+	LEAQ    (R9)(R12*1), R9
+	VMOVDQU X0, -16(R9)
+	JMP     bagDone
+
+upTo16Not:
+	CMPQ  R12, $+28
+	JGT   upTo28Not
+	VPAND X10, X10, X0
+	VPAND X10, X10, X1
+	CMPQ  SI, R8
+	JEQ   upTo28Done
+	MOVQ  SI, DI
+
+upTo28Entry:
+	LEAQ         24(DI), R12
+	CMPQ         R12, BX
+	CMOVQGT      BX, R12
+	MOVLQSX      (AX)(R12*4), R12
+	IMULQ        DX, R12
+	LEAQ         (R12)(R10*1), R12
+	PREFETCHT0   (R12)
+	PREFETCHT0   31(R12)
+	MOVQ         weights+24(FP), R12
+	VBROADCASTSS (R12)(DI*4), Y9
+	MOVLQSX      (AX)(DI*4), R12
+	CMPQ         R12, CX
+	JCC          bad
+	IMULQ        DX, R12
+	VMULPS       -16(R12)(R11*1), X9, X8
+	VADDPS       X8, X1, X1
+	LEAQ         (R12)(R10*1), R12
+	VMULPS       (R12), X9, X8
+	VADDPS       X8, X0, X0
+	LEAQ         1(DI), DI
+	CMPQ         DI, R8
+	JLT          upTo28Entry
+
+upTo28Done:
+	VMOVDQU X0, (R9)
+	MOVQ    R11, R12
+	SUBQ    R10, R12
+	LEAQ    (R9)(R12*1), R9
+	VMOVDQU X1, -16(R9)
+	JMP     bagDone
+
+upTo28Not:
+vectors:
+	CMPQ  R12, $+256
+	JGT   widest
+	CMPQ  R12, $+32
+	JGT   upTo32Not
+	VPAND Y10, Y10, Y0
+	CMPQ  SI, R8
+	JEQ   upTo32Done
+	MOVQ  SI, DI
+
+upTo32Entry:
+	LEAQ         24(DI), R12
+	CMPQ         R12, BX
+	CMOVQGT      BX, R12
+	MOVLQSX      (AX)(R12*4), R12
+	IMULQ        DX, R12
+	LEAQ         (R12)(R10*1), R12
+	PREFETCHT0   (R12)
+	PREFETCHT0   31(R12)
+	MOVQ         weights+24(FP), R12
+	VBROADCASTSS (R12)(DI*4), Y9
+	MOVLQSX      (AX)(DI*4), R12
+	CMPQ         R12, CX
+	JCC          bad
+	IMULQ        DX, R12
+	VMULPS       -32(R12)(R11*1), Y9, Y8
+	VADDPS       Y8, Y0, Y0
+	LEAQ         1(DI), DI
+	CMPQ         DI, R8
+	JLT          upTo32Entry
+
+upTo32Done:
+	MOVQ    R11, R12
+	SUBQ    R10, R12
+	LEAQ    (R9)(R12*1), R9
+	VMOVDQU Y0, -32(R9)
+	JMP     bagDone
+
+upTo32Not:
+	CMPQ  R12, $+64
+	JGT   upTo64Not
+	VPAND Y10, Y10, Y0
+	VPAND Y10, Y10, Y1
+	CMPQ  SI, R8
+	JEQ   upTo64Done
+	MOVQ  SI, DI
+
+upTo64Entry:
+	LEAQ         24(DI), R12
+	CMPQ         R12, BX
+	CMOVQGT      BX, R12
+	MOVLQSX      (AX)(R12*4), R12
+	IMULQ        DX, R12
+	LEAQ         (R12)(R10*1), R12
+	PREFETCHT0   (R12)
+	PREFETCHT0   63(R12)
+	MOVQ         weights+24(FP), R12
+	VBROADCASTSS (R12)(DI*4), Y9
+	MOVLQSX      (AX)(DI*4), R12
+	CMPQ         R12, CX
+	JCC          bad
+	IMULQ        DX, R12
+	VMULPS       -32(R12)(R11*1), Y9, Y8
+	VADDPS       Y8, Y1, Y1
+	LEAQ         (R12)(R10*1), R12
+	VMULPS       (R12), Y9, Y8
+	VADDPS       Y8, Y0, Y0
+	LEAQ         1(DI), DI
+	CMPQ         DI, R8
+	JLT          upTo64Entry
+
+upTo64Done:
+	VMOVDQU Y0, (R9)
+	MOVQ    R11, R12
+	SUBQ    R10, R12
+	LEAQ    (R9)(R12*1), R9
+	VMOVDQU Y1, -32(R9)
+	JMP     bagDone
+
+upTo64Not:
+	CMPQ  R12, $+96
+	JGT   upTo96Not
+	VPAND Y10, Y10, Y0
+	VPAND Y10, Y10, Y1
+	VPAND Y10, Y10, Y2
+	CMPQ  SI, R8
+	JEQ   upTo96Done
+	MOVQ  SI, DI
+
+upTo96Entry:
+	LEAQ         24(DI), R12
+	CMPQ         R12, BX
+	CMOVQGT      BX, R12
+	MOVLQSX      (AX)(R12*4), R12
+	IMULQ        DX, R12
+	LEAQ         (R12)(R10*1), R12
+	PREFETCHT0   (R12)
+	PREFETCHT0   64(R12)
+	PREFETCHT0   95(R12)
+	MOVQ         weights+24(FP), R12
+	VBROADCASTSS (R12)(DI*4), Y9
+	MOVLQSX      (AX)(DI*4), R12
+	CMPQ         R12, CX
+	JCC          bad
+	IMULQ        DX, R12
+	VMULPS       -32(R12)(R11*1), Y9, Y8
+	VADDPS       Y8, Y2, Y2
+	LEAQ         (R12)(R10*1), R12
+	VMULPS       (R12), Y9, Y8
+	VADDPS       Y8, Y0, Y0
+	VMULPS       32(R12), Y9, Y8
+	VADDPS       Y8, Y1, Y1
+	LEAQ         1(DI), DI
+	CMPQ         DI, R8
+	JLT          upTo96Entry
+
+upTo96Done:
+	VMOVDQU Y0, (R9)
+	VMOVDQU Y1, 32(R9)
+	MOVQ    R11, R12
+	SUBQ    R10, R12
+	LEAQ    (R9)(R12*1), R9
+	VMOVDQU Y2, -32(R9)
+	JMP     bagDone
+
+upTo96Not:
+	CMPQ  R12, $+128
+	JGT   upTo128Not
+	VPAND Y10, Y10, Y0
+	VPAND Y10, Y10, Y1
+	VPAND Y10, Y10, Y2
+	VPAND Y10, Y10, Y3
+	CMPQ  SI, R8
+	JEQ   upTo128Done
+	MOVQ  SI, DI
+
+upTo128Entry:
+	LEAQ         24(DI), R12
+	CMPQ         R12, BX
+	CMOVQGT      BX, R12
+	MOVLQSX      (AX)(R12*4), R12
+	IMULQ        DX, R12
+	LEAQ         (R12)(R10*1), R12
+	PREFETCHT0   (R12)
+	PREFETCHT0   64(R12)
+	PREFETCHT0   127(R12)
+	MOVQ         weights+24(FP), R12
+	VBROADCASTSS (R12)(DI*4), Y9
+	MOVLQSX      (AX)(DI*4), R12
+	CMPQ         R12, CX
+	JCC          bad
+	IMULQ        DX, R12
+	VMULPS       -32(R12)(R11*1), Y9, Y8
+	VADDPS       Y8, Y3, Y3
+	LEAQ         (R12)(R10*1), R12
+	VMULPS       (R12), Y9, Y8
+	VADDPS       Y8, Y0, Y0
+	VMULPS       32(R12), Y9, Y8
+	VADDPS       Y8, Y1, Y1
+	VMULPS       64(R12), Y9, Y8
+	VADDPS       Y8, Y2, Y2
+	LEAQ         1(DI), DI
+	CMPQ         DI, R8
+	JLT          upTo128Entry
+
+upTo128Done:
+	VMOVDQU Y0, (R9)
+	VMOVDQU Y1, 32(R9)
+	VMOVDQU Y2, 64(R9)
+	MOVQ    R11, R12
+	SUBQ    R10, R12
+	LEAQ    (R9)(R12*1), R9
+	VMOVDQU Y3, -32(R9)
+	JMP     bagDone
+
+upTo128Not:
+	CMPQ  R12, $+160
+	JGT   upTo160Not
+	VPAND Y10, Y10, Y0
+	VPAND Y10, Y10, Y1
+	VPAND Y10, Y10, Y2
+	VPAND Y10, Y10, Y3
+	VPAND Y10, Y10, Y4
+	CMPQ  SI, R8
+	JEQ   upTo160Done
+	MOVQ  SI, DI
+
+upTo160Entry:
+	LEAQ         24(DI), R12
+	CMPQ         R12, BX
+	CMOVQGT      BX, R12
+	MOVLQSX      (AX)(R12*4), R12
+	IMULQ        DX, R12
+	LEAQ         (R12)(R10*1), R12
+	PREFETCHT0   (R12)
+	PREFETCHT0   64(R12)
+	PREFETCHT0   128(R12)
+	PREFETCHT0   159(R12)
+	MOVQ         weights+24(FP), R12
+	VBROADCASTSS (R12)(DI*4), Y9
+	MOVLQSX      (AX)(DI*4), R12
+	CMPQ         R12, CX
+	JCC          bad
+	IMULQ        DX, R12
+	VMULPS       -32(R12)(R11*1), Y9, Y8
+	VADDPS       Y8, Y4, Y4
+	LEAQ         (R12)(R10*1), R12
+	VMULPS       (R12), Y9, Y8
+	VADDPS       Y8, Y0, Y0
+	VMULPS       32(R12), Y9, Y8
+	VADDPS       Y8, Y1, Y1
+	VMULPS       64(R12), Y9, Y8
+	VADDPS       Y8, Y2, Y2
+	VMULPS       96(R12), Y9, Y8
+	VADDPS       Y8, Y3, Y3
+	LEAQ         1(DI), DI
+	CMPQ         DI, R8
+	JLT          upTo160Entry
+
+upTo160Done:
+	VMOVDQU Y0, (R9)
+	VMOVDQU Y1, 32(R9)
+	VMOVDQU Y2, 64(R9)
+	VMOVDQU Y3, 96(R9)
+	MOVQ    R11, R12
+	SUBQ    R10, R12
+	LEAQ    (R9)(R12*1), R9
+	VMOVDQU Y4, -32(R9)
+	JMP     bagDone
+
+upTo160Not:
+	CMPQ  R12, $+192
+	JGT   upTo192Not
+	VPAND Y10, Y10, Y0
+	VPAND Y10, Y10, Y1
+	VPAND Y10, Y10, Y2
+	VPAND Y10, Y10, Y3
+	VPAND Y10, Y10, Y4
+	VPAND Y10, Y10, Y5
+	CMPQ  SI, R8
+	JEQ   upTo192Done
+	MOVQ  SI, DI
+
+upTo192Entry:
+	LEAQ         24(DI), R12
+	CMPQ         R12, BX
+	CMOVQGT      BX, R12
+	MOVLQSX      (AX)(R12*4), R12
+	IMULQ        DX, R12
+	LEAQ         (R12)(R10*1), R12
+	PREFETCHT0   (R12)
+	PREFETCHT0   64(R12)
+	PREFETCHT0   128(R12)
+	PREFETCHT0   191(R12)
+	MOVQ         weights+24(FP), R12
+	VBROADCASTSS (R12)(DI*4), Y9
+	MOVLQSX      (AX)(DI*4), R12
+	CMPQ         R12, CX
+	JCC          bad
+	IMULQ        DX, R12
+	VMULPS       -32(R12)(R11*1), Y9, Y8
+	VADDPS       Y8, Y5, Y5
+	LEAQ         (R12)(R10*1), R12
+	VMULPS       (R12), Y9, Y8
+	VADDPS       Y8, Y0, Y0
+	VMULPS       32(R12), Y9, Y8
+	VADDPS       Y8, Y1, Y1
+	VMULPS       64(R12), Y9, Y8
+	VADDPS       Y8, Y2, Y2
+	VMULPS       96(R12), Y9, Y8
+	VADDPS       Y8, Y3, Y3
+	VMULPS       128(R12), Y9, Y8
+	VADDPS       Y8, Y4, Y4
+	LEAQ         1(DI), DI
+	CMPQ         DI, R8
+	JLT          upTo192Entry
+
+upTo192Done:
+	VMOVDQU Y0, (R9)
+	VMOVDQU Y1, 32(R9)
+	VMOVDQU Y2, 64(R9)
+	VMOVDQU Y3, 96(R9)
+	VMOVDQU Y4, 128(R9)
+	MOVQ    R11, R12
+	SUBQ    R10, R12
+	LEAQ    (R9)(R12*1), R9
+	VMOVDQU Y5, -32(R9)
+	JMP     bagDone
+
+upTo192Not:
+	CMPQ  R12, $+224
+	JGT   upTo224Not
+	VPAND Y10, Y10, Y0
+	VPAND Y10, Y10, Y1
+	VPAND Y10, Y10, Y2
+	VPAND Y10, Y10, Y3
+	VPAND Y10, Y10, Y4
+	VPAND Y10, Y10, Y5
+	VPAND Y10, Y10, Y6
+	CMPQ  SI, R8
+	JEQ   upTo224Done
+	MOVQ  SI, DI
+
+upTo224Entry:
+	LEAQ         24(DI), R12
+	CMPQ         R12, BX
+	CMOVQGT      BX, R12
+	MOVLQSX      (AX)(R12*4), R12
+	IMULQ        DX, R12
+	LEAQ         (R12)(R10*1), R12
+	PREFETCHT0   (R12)
+	PREFETCHT0   64(R12)
+	PREFETCHT0   128(R12)
+	PREFETCHT0   192(R12)
+	PREFETCHT0   223(R12)
+	MOVQ         weights+24(FP), R12
+	VBROADCASTSS (R12)(DI*4), Y9
+	MOVLQSX      (AX)(DI*4), R12
+	CMPQ         R12, CX
+	JCC          bad
+	IMULQ        DX, R12
+	VMULPS       -32(R12)(R11*1), Y9, Y8
+	VADDPS       Y8, Y6, Y6
+	LEAQ         (R12)(R10*1), R12
+	VMULPS       (R12), Y9, Y8
+	VADDPS       Y8, Y0, Y0
+	VMULPS       32(R12), Y9, Y8
+	VADDPS       Y8, Y1, Y1
+	VMULPS       64(R12), Y9, Y8
+	VADDPS       Y8, Y2, Y2
+	VMULPS       96(R12), Y9, Y8
+	VADDPS       Y8, Y3, Y3
+	VMULPS       128(R12), Y9, Y8
+	VADDPS       Y8, Y4, Y4
+	VMULPS       160(R12), Y9, Y8
+	VADDPS       Y8, Y5, Y5
+	LEAQ         1(DI), DI
+	CMPQ         DI, R8
+	JLT          upTo224Entry
+
+upTo224Done:
+	VMOVDQU Y0, (R9)
+	VMOVDQU Y1, 32(R9)
+	VMOVDQU Y2, 64(R9)
+	VMOVDQU Y3, 96(R9)
+	VMOVDQU Y4, 128(R9)
+	VMOVDQU Y5, 160(R9)
+	MOVQ    R11, R12
+	SUBQ    R10, R12
+	LEAQ    (R9)(R12*1), R9
+	VMOVDQU Y6, -32(R9)
+	JMP     bagDone
+
+upTo224Not:
+	CMPQ  R12, $+256
+	JGT   upTo256Not
+	VPAND Y10, Y10, Y0
+	VPAND Y10, Y10, Y1
+	VPAND Y10, Y10, Y2
+	VPAND Y10, Y10, Y3
+	VPAND Y10, Y10, Y4
+	VPAND Y10, Y10, Y5
+	VPAND Y10, Y10, Y6
+	VPAND Y10, Y10, Y7
+	CMPQ  SI, R8
+	JEQ   upTo256Done
+	MOVQ  SI, DI
+
+upTo256Entry:
+	LEAQ         24(DI), R12
+	CMPQ         R12, BX
+	CMOVQGT      BX, R12
+	MOVLQSX      (AX)(R12*4), R12
+	IMULQ        DX, R12
+	LEAQ         (R12)(R10*1), R12
+	PREFETCHT0   (R12)
+	PREFETCHT0   64(R12)
+	PREFETCHT0   128(R12)
+	PREFETCHT0   192(R12)
+	PREFETCHT0   255(R12)
+	MOVQ         weights+24(FP), R12
+	VBROADCASTSS (R12)(DI*4), Y9
+	MOVLQSX      (AX)(DI*4), R12
+	CMPQ         R12, CX
+	JCC          bad
+	IMULQ        DX, R12
+	VMULPS       -32(R12)(R11*1), Y9, Y8
+	VADDPS       Y8, Y7, Y7
+	LEAQ         (R12)(R10*1), R12
+	VMULPS       (R12), Y9, Y8
+	VADDPS       Y8, Y0, Y0
+	VMULPS       32(R12), Y9, Y8
+	VADDPS       Y8, Y1, Y1
+	VMULPS       64(R12), Y9, Y8
+	VADDPS       Y8, Y2, Y2
+	VMULPS       96(R12), Y9, Y8
+	VADDPS       Y8, Y3, Y3
+	VMULPS       128(R12), Y9, Y8
+	VADDPS       Y8, Y4, Y4
+	VMULPS       160(R12), Y9, Y8
+	VADDPS       Y8, Y5, Y5
+	VMULPS       192(R12), Y9, Y8
+	VADDPS       Y8, Y6, Y6
+	LEAQ         1(DI), DI
+	CMPQ         DI, R8
+	JLT          upTo256Entry
+
+upTo256Done:
+	VMOVDQU Y0, (R9)
+	VMOVDQU Y1, 32(R9)
+	VMOVDQU Y2, 64(R9)
+	VMOVDQU Y3, 96(R9)
+	VMOVDQU Y4, 128(R9)
+	VMOVDQU Y5, 160(R9)
+	VMOVDQU Y6, 192(R9)
+	MOVQ    R11, R12
+	SUBQ    R10, R12
+	LEAQ    (R9)(R12*1), R9
+	VMOVDQU Y7, -32(R9)
+	JMP     bagDone
+
+upTo256Not:
+widest:
+	VPAND Y10, Y10, Y0
+	VPAND Y10, Y10, Y1
+	VPAND Y10, Y10, Y2
+	VPAND Y10, Y10, Y3
+	VPAND Y10, Y10, Y4
+	VPAND Y10, Y10, Y5
+	VPAND Y10, Y10, Y6
+	VPAND Y10, Y10, Y7
+	CMPQ  SI, R8
+	JEQ   widestDone
+	MOVQ  SI, DI
+
+widestEntry:
+	LEAQ         24(DI), R12
+	CMPQ         R12, BX
+	CMOVQGT      BX, R12
+	MOVLQSX      (AX)(R12*4), R12
+	IMULQ        DX, R12
+	LEAQ         (R12)(R10*1), R12
+	PREFETCHT0   (R12)
+	PREFETCHT0   64(R12)
+	PREFETCHT0   128(R12)
+	PREFETCHT0   192(R12)
+	PREFETCHT0   255(R12)
+	MOVQ         weights+24(FP), R12
+	VBROADCASTSS (R12)(DI*4), Y9
+	MOVLQSX      (AX)(DI*4), R12
+	CMPQ         R12, CX
+	JCC          bad
+	IMULQ        DX, R12
+	LEAQ         (R12)(R10*1), R12
+	VMULPS       (R12), Y9, Y8
+	VADDPS       Y8, Y0, Y0
+	VMULPS       32(R12), Y9, Y8
+	VADDPS       Y8, Y1, Y1
+	VMULPS       64(R12), Y9, Y8
+	VADDPS       Y8, Y2, Y2
+	VMULPS       96(R12), Y9, Y8
+	VADDPS       Y8, Y3, Y3
+	VMULPS       128(R12), Y9, Y8
+	VADDPS       Y8, Y4, Y4
+	VMULPS       160(R12), Y9, Y8
+	VADDPS       Y8, Y5, Y5
+	VMULPS       192(R12), Y9, Y8
+	VADDPS       Y8, Y6, Y6
+	VMULPS       224(R12), Y9, Y8
+	VADDPS       Y8, Y7, Y7
+	LEAQ         1(DI), DI
+	CMPQ         DI, R8
+	JLT          widestEntry
+
+widestDone:
+	VMOVDQU Y0, (R9)
+	VMOVDQU Y1, 32(R9)
+	VMOVDQU Y2, 64(R9)
+	VMOVDQU Y3, 96(R9)
+	VMOVDQU Y4, 128(R9)
+	VMOVDQU Y5, 160(R9)
+	VMOVDQU Y6, 192(R9)
+	VMOVDQU Y7, 224(R9)
+	LEAQ    256(R9), R9
+	LEAQ    256(R10), R10
+	MOVQ    R11, R12
+	SUBQ    R10, R12
+	JMP     vectors
+
+bagDone:
+	MOVQ R8, SI
+	LEAQ 8(R14), R14
+	CMPQ R15, R14
+	JCC  bag
+	MOVB $0x01, AL
+	MOVB AL, ret+88(FP)
+	VZEROUPPER
+	RET
+
+bad:
+	MOVB $0x00, AL
+	MOVB AL, ret+88(FP)
+	VZEROUPPER
+	RET
+
 // func take8By64(table *byte, data *byte, values *byte, r struct{Count int; Len int; Bound int; TableStep int; DataStep int; ValueStep int; Step int; Ahead int; Pace int}) bool
 // Requires: AVX, MMX+
 TEXT ·take8By64(SB), NOSPLIT, $0-97
@@ -1693,6 +5037,3350 @@ entryDone:
 bad:
 	MOVB $0x00, AL
 	MOVB AL, ret+96(FP)
+	VZEROUPPER
+	RET
+
+// func addBagsFloat16By64(sums *byte, table *byte, values *byte, weights *byte, ends []int, last int, bound int, stride int, width int) bool
+// Requires: AVX, AVX2, CMOV, F16C, MMX+
+TEXT ·addBagsFloat16By64(SB), NOSPLIT, $0-89
+	MOVQ         values+16(FP), AX
+	MOVQ         last+56(FP), BX
+	MOVQ         bound+64(FP), CX
+	MOVQ         stride+72(FP), DX
+	MOVQ         sums+0(FP), R9
+	MOVQ         width+80(FP), R11
+	MOVQ         table+8(FP), R13
+	MOVQ         ends_base+32(FP), R14
+	MOVQ         ends_len+40(FP), R15
+	DECQ         R15
+	LEAQ         (R13)(R11*1), R11
+	LEAQ         (R14)(R15*8), R15
+	MOVQ         $+0, SI
+	VMOVQ        SI, X10
+	VPBROADCASTQ X10, Y10
+
+bag:
+	MOVQ  (R14), R8
+	MOVQ  R13, R10
+	MOVQ  R11, R12
+	SUBQ  R10, R12
+	CMPQ  R12, $+2
+	JGT   upTo4Not
+	VPAND X10, X10, X0
+	CMPQ  SI, R8
+	JEQ   upTo4Done
+	MOVQ  SI, DI
+
+upTo4Entry:
+	LEAQ         24(DI), R12
+	CMPQ         R12, BX
+	CMOVQGT      BX, R12
+	MOVQ         (AX)(R12*8), R12
+	IMULQ        DX, R12
+	LEAQ         (R12)(R10*1), R12
+	PREFETCHT0   (R12)
+	MOVQ         (AX)(DI*8), R12
+	CMPQ         R12, CX
+	JCC          bad
+	IMULQ        DX, R12
+	VPBROADCASTW -2(R12)(R11*1), X8
+	VCVTPH2PS    X8, X8
+	VADDPS       X8, X0, X0
+	LEAQ         1(DI), DI
+	CMPQ         DI, R8
+	JLT          upTo4Entry
+
+upTo4Done:
+	MOVQ  R11, R12
+	SUBQ  R10, R12
+	LEAQ  (R9)(R12*2), R9
+	VMOVD X0, -4(R9)
+	JMP   bagDone
+
+upTo4Not:
+	CMPQ  R12, $+4
+	JGT   upTo8Not
+	VPAND X10, X10, X0
+	CMPQ  SI, R8
+	JEQ   upTo8Done
+	MOVQ  SI, DI
+
+upTo8Entry:
+	LEAQ       24(DI), R12
+	CMPQ       R12, BX
+	CMOVQGT    BX, R12
+	MOVQ       (AX)(R12*8), R12
+	IMULQ      DX, R12
+	LEAQ       (R12)(R10*1), R12
+	PREFETCHT0 (R12)
+	MOVQ       (AX)(DI*8), R12
+	CMPQ       R12, CX
+	JCC        bad
+	IMULQ      DX, R12
+	VMOVD      -4(R12)(R11*1), X8
+	VCVTPH2PS  X8, X8
+	VADDPS     X8, X0, X0
+	LEAQ       1(DI), DI
+	CMPQ       DI, R8
+	JLT        upTo8Entry
+
+upTo8Done:
+	MOVQ  R11, R12
+	SUBQ  R10, R12
+	LEAQ  (R9)(R12*2), R9
+	VMOVQ X0, -8(R9)
+	JMP   bagDone
+
+upTo8Not:
+	CMPQ  R12, $+6
+	JGT   upTo12Not
+	VPAND X10, X10, X0
+	VPAND X10, X10, X1
+	CMPQ  SI, R8
+	JEQ   upTo12Done
+	MOVQ  SI, DI
+
+upTo12Entry:
+	LEAQ       24(DI), R12
+	CMPQ       R12, BX
+	CMOVQGT    BX, R12
+	MOVQ       (AX)(R12*8), R12
+	IMULQ      DX, R12
+	LEAQ       (R12)(R10*1), R12
+	PREFETCHT0 (R12)
+	MOVQ       (AX)(DI*8), R12
+	CMPQ       R12, CX
+	JCC        bad
+	IMULQ      DX, R12
+	VMOVD      -4(R12)(R11*1), X8
+	VCVTPH2PS  X8, X8
+	VADDPS     X8, X1, X1
+	LEAQ       (R12)(R10*1), R12
+	VMOVD      (R12), X8
+	VCVTPH2PS  X8, X8
+	VADDPS     X8, X0, X0
+	LEAQ       1(DI), DI
+	CMPQ       DI, R8
+	JLT        upTo12Entry
+
+upTo12Done:
+	VMOVQ X0, (R9)
+	MOVQ  R11, R12
+	SUBQ  R10, R12
+	LEAQ  (R9)(R12*2), R9
+	VMOVQ X1, -8(R9)
+	JMP   bagDone
+
+upTo12Not:
+	CMPQ  R12, $+8
+	JGT   upTo16Not
+	VPAND X10, X10, X0
+	CMPQ  SI, R8
+	JEQ   upTo16Done
+	MOVQ  SI, DI
+
+upTo16Entry:
+	LEAQ       24(DI), R12
+	CMPQ       R12, BX
+	CMOVQGT    BX, R12
+	MOVQ       (AX)(R12*8), R12
+	IMULQ      DX, R12
+	LEAQ       (R12)(R10*1), R12
+	PREFETCHT0 (R12)
+	MOVQ       (AX)(DI*8), R12
+	CMPQ       R12, CX
+	JCC        bad
+	IMULQ      DX, R12
+	VCVTPH2PS  -8(R12)(R11*1), X8
+	VADDPS     X8, X0, X0
+	LEAQ       1(DI), DI
+	CMPQ       DI, R8
+	JLT        upTo16Entry
+
+upTo16Done:
+	MOVQ    R11, R12
+	SUBQ    R10, R12
+	LEAQ    (R9)(R12*2), R9
+	VMOVDQU X0, -16(R9)
+	JMP     bagDone
+
+upTo16Not:
+	CMPQ  R12, $+14
+	JGT   upTo28Not
+	VPAND X10, X10, X0
+	VPAND X10, X10, X1
+	CMPQ  SI, R8
+	JEQ   upTo28Done
+	MOVQ  SI, DI
+
+upTo28Entry:
+	LEAQ       24(DI), R12
+	CMPQ       R12, BX
+	CMOVQGT    BX, R12
+	MOVQ       (AX)(R12*8), R12
+	IMULQ      DX, R12
+	LEAQ       (R12)(R10*1), R12
+	PREFETCHT0 (R12)
+	PREFETCHT0 15(R12)
+	MOVQ       (AX)(DI*8), R12
+	CMPQ       R12, CX
+	JCC        bad
+	IMULQ      DX, R12
+	VCVTPH2PS  -8(R12)(R11*1), X8
+	VADDPS     X8, X1, X1
+	LEAQ       (R12)(R10*1), R12
+	VCVTPH2PS  (R12), X8
+	VADDPS     X8, X0, X0
+	LEAQ       1(DI), DI
+	CMPQ       DI, R8
+	JLT        upTo28Entry
+
+upTo28Done:
+	VMOVDQU X0, (R9)
+	MOVQ    R11, R12
+	SUBQ    R10, R12
+	LEAQ    (R9)(R12*2), R9
+	VMOVDQU X1, -16(R9)
+	JMP     bagDone
+
+upTo28Not:
+vectors:
+	CMPQ  R12, $+128
+	JGT   widest
+	CMPQ  R12, $+16
+	JGT   upTo32Not
+	VPAND Y10, Y10, Y0
+	CMPQ  SI, R8
+	JEQ   upTo32Done
+	MOVQ  SI, DI
+
+upTo32Entry:
+	LEAQ       24(DI), R12
+	CMPQ       R12, BX
+	CMOVQGT    BX, R12
+	MOVQ       (AX)(R12*8), R12
+	IMULQ      DX, R12
+	LEAQ       (R12)(R10*1), R12
+	PREFETCHT0 (R12)
+	PREFETCHT0 15(R12)
+	MOVQ       (AX)(DI*8), R12
+	CMPQ       R12, CX
+	JCC        bad
+	IMULQ      DX, R12
+	VCVTPH2PS  -16(R12)(R11*1), Y8
+	VADDPS     Y8, Y0, Y0
+	LEAQ       1(DI), DI
+	CMPQ       DI, R8
+	JLT        upTo32Entry
+
+upTo32Done:
+	MOVQ    R11, R12
+	SUBQ    R10, R12
+	LEAQ    (R9)(R12*2), R9
+	VMOVDQU Y0, -32(R9)
+	JMP     bagDone
+
+upTo32Not:
+	CMPQ  R12, $+32
+	JGT   upTo64Not
+	VPAND Y10, Y10, Y0
+	VPAND Y10, Y10, Y1
+	CMPQ  SI, R8
+	JEQ   upTo64Done
+	MOVQ  SI, DI
+
+upTo64Entry:
+	LEAQ       24(DI), R12
+	CMPQ       R12, BX
+	CMOVQGT    BX, R12
+	MOVQ       (AX)(R12*8), R12
+	IMULQ      DX, R12
+	LEAQ       (R12)(R10*1), R12
+	PREFETCHT0 (R12)
+	PREFETCHT0 31(R12)
+	MOVQ       (AX)(DI*8), R12
+	CMPQ       R12, CX
+	JCC        bad
+	IMULQ      DX, R12
+	VCVTPH2PS  -16(R12)(R11*1), Y8
+	VADDPS     Y8, Y1, Y1
+	LEAQ       (R12)(R10*1), R12
+	VCVTPH2PS  (R12), Y8
+	VADDPS     Y8, Y0, Y0
+	LEAQ       1(DI), DI
+	CMPQ       DI, R8
+	JLT        upTo64Entry
+
+upTo64Done:
+	VMOVDQU Y0, (R9)
+	MOVQ    R11, R12
+	SUBQ    R10, R12
+	LEAQ    (R9)(R12*2), R9
+	VMOVDQU Y1, -32(R9)
+	JMP     bagDone
+
+upTo64Not:
+	CMPQ  R12, $+48
+	JGT   upTo96Not
+	VPAND Y10, Y10, Y0
+	VPAND Y10, Y10, Y1
+	VPAND Y10, Y10, Y2
+	CMPQ  SI, R8
+	JEQ   upTo96Done
+	MOVQ  SI, DI
+
+upTo96Entry:
+	LEAQ       24(DI), R12
+	CMPQ       R12, BX
+	CMOVQGT    BX, R12
+	MOVQ       (AX)(R12*8), R12
+	IMULQ      DX, R12
+	LEAQ       (R12)(R10*1), R12
+	PREFETCHT0 (R12)
+	PREFETCHT0 47(R12)
+	MOVQ       (AX)(DI*8), R12
+	CMPQ       R12, CX
+	JCC        bad
+	IMULQ      DX, R12
+	VCVTPH2PS  -16(R12)(R11*1), Y8
+	VADDPS     Y8, Y2, Y2
+	LEAQ       (R12)(R10*1), R12
+	VCVTPH2PS  (R12), Y8
+	VADDPS     Y8, Y0, Y0
+	VCVTPH2PS  16(R12), Y8
+	VADDPS     Y8, Y1, Y1
+	LEAQ       1(DI), DI
+	CMPQ       DI, R8
+	JLT        upTo96Entry
+
+upTo96Done:
+	VMOVDQU Y0, (R9)
+	VMOVDQU Y1, 32(R9)
+	MOVQ    R11, R12
+	SUBQ    R10, R12
+	LEAQ    (R9)(R12*2), R9
+	VMOVDQU Y2, -32(R9)
+	JMP     bagDone
+
+upTo96Not:
+	CMPQ  R12, $+64
+	JGT   upTo128Not
+	VPAND Y10, Y10, Y0
+	VPAND Y10, Y10, Y1
+	VPAND Y10, Y10, Y2
+	VPAND Y10, Y10, Y3
+	CMPQ  SI, R8
+	JEQ   upTo128Done
+	MOVQ  SI, DI
+
+upTo128Entry:
+	LEAQ       24(DI), R12
+	CMPQ       R12, BX
+	CMOVQGT    BX, R12
+	MOVQ       (AX)(R12*8), R12
+	IMULQ      DX, R12
+	LEAQ       (R12)(R10*1), R12
+	PREFETCHT0 (R12)
+	PREFETCHT0 63(R12)
+	MOVQ       (AX)(DI*8), R12
+	CMPQ       R12, CX
+	JCC        bad
+	IMULQ      DX, R12
+	VCVTPH2PS  -16(R12)(R11*1), Y8
+	VADDPS     Y8, Y3, Y3
+	LEAQ       (R12)(R10*1), R12
+	VCVTPH2PS  (R12), Y8
+	VADDPS     Y8, Y0, Y0
+	VCVTPH2PS  16(R12), Y8
+	VADDPS     Y8, Y1, Y1
+	VCVTPH2PS  32(R12), Y8
+	VADDPS     Y8, Y2, Y2
+	LEAQ       1(DI), DI
+	CMPQ       DI, R8
+	JLT        upTo128Entry
+
+upTo128Done:
+	VMOVDQU Y0, (R9)
+	VMOVDQU Y1, 32(R9)
+	VMOVDQU Y2, 64(R9)
+	MOVQ    R11, R12
+	SUBQ    R10, R12
+	LEAQ    (R9)(R12*2), R9
+	VMOVDQU Y3, -32(R9)
+	JMP     bagDone
+
+upTo128Not:
+	CMPQ  R12, $+80
+	JGT   upTo160Not
+	VPAND Y10, Y10, Y0
+	VPAND Y10, Y10, Y1
+	VPAND Y10, Y10, Y2
+	VPAND Y10, Y10, Y3
+	VPAND Y10, Y10, Y4
+	CMPQ  SI, R8
+	JEQ   upTo160Done
+	MOVQ  SI, DI
+
+upTo160Entry:
+	LEAQ       24(DI), R12
+	CMPQ       R12, BX
+	CMOVQGT    BX, R12
+	MOVQ       (AX)(R12*8), R12
+	IMULQ      DX, R12
+	LEAQ       (R12)(R10*1), R12
+	PREFETCHT0 (R12)
+	PREFETCHT0 64(R12)
+	PREFETCHT0 79(R12)
+	MOVQ       (AX)(DI*8), R12
+	CMPQ       R12, CX
+	JCC        bad
+	IMULQ      DX, R12
+	VCVTPH2PS  -16(R12)(R11*1), Y8
+	VADDPS     Y8, Y4, Y4
+	LEAQ       (R12)(R10*1), R12
+	VCVTPH2PS  (R12), Y8
+	VADDPS     Y8, Y0, Y0
+	VCVTPH2PS  16(R12), Y8
+	VADDPS     Y8, Y1, Y1
+	VCVTPH2PS  32(R12), Y8
+	VADDPS     Y8, Y2, Y2
+	VCVTPH2PS  48(R12), Y8
+	VADDPS     Y8, Y3, Y3
+	LEAQ       1(DI), DI
+	CMPQ       DI, R8
+	JLT        upTo160Entry
+
+upTo160Done:
+	VMOVDQU Y0, (R9)
+	VMOVDQU Y1, 32(R9)
+	VMOVDQU Y2, 64(R9)
+	VMOVDQU Y3, 96(R9)
+	MOVQ    R11, R12
+	SUBQ    R10, R12
+	LEAQ    (R9)(R12*2), R9
+	VMOVDQU Y4, -32(R9)
+	JMP     bagDone
+
+upTo160Not:
+	CMPQ  R12, $+96
+	JGT   upTo192Not
+	VPAND Y10, Y10, Y0
+	VPAND Y10, Y10, Y1
+	VPAND Y10, Y10, Y2
+	VPAND Y10, Y10, Y3
+	VPAND Y10, Y10, Y4
+	VPAND Y10, Y10, Y5
+	CMPQ  SI, R8
+	JEQ   upTo192Done
+	MOVQ  SI, DI
+
+upTo192Entry:
+	LEAQ       24(DI), R12
+	CMPQ       R12, BX
+	CMOVQGT    BX, R12
+	MOVQ       (AX)(R12*8), R12
+	IMULQ      DX, R12
+	LEAQ       (R12)(R10*1), R12
+	PREFETCHT0 (R12)
+	PREFETCHT0 64(R12)
+	PREFETCHT0 95(R12)
+	MOVQ       (AX)(DI*8), R12
+	CMPQ       R12, CX
+	JCC        bad
+	IMULQ      DX, R12
+	VCVTPH2PS  -16(R12)(R11*1), Y8
+	VADDPS     Y8, Y5, Y5
+	LEAQ       (R12)(R10*1), R12
+	VCVTPH2PS  (R12), Y8
+	VADDPS     Y8, Y0, Y0
+	VCVTPH2PS  16(R12), Y8
+	VADDPS     Y8, Y1, Y1
+	VCVTPH2PS  32(R12), Y8
+	VADDPS     Y8, Y2, Y2
+	VCVTPH2PS  48(R12), Y8
+	VADDPS     Y8, Y3, Y3
+	VCVTPH2PS  64(R12), Y8
+	VADDPS     Y8, Y4, Y4
+	LEAQ       1(DI), DI
+	CMPQ       DI, R8
+	JLT        upTo192Entry
+
+upTo192Done:
+	VMOVDQU Y0, (R9)
+	VMOVDQU Y1, 32(R9)
+	VMOVDQU Y2, 64(R9)
+	VMOVDQU Y3, 96(R9)
+	VMOVDQU Y4, 128(R9)
+	MOVQ    R11, R12
+	SUBQ    R10, R12
+	LEAQ    (R9)(R12*2), R9
+	VMOVDQU Y5, -32(R9)
+	JMP     bagDone
+
+upTo192Not:
+	CMPQ  R12, $+112
+	JGT   upTo224Not
+	VPAND Y10, Y10, Y0
+	VPAND Y10, Y10, Y1
+	VPAND Y10, Y10, Y2
+	VPAND Y10, Y10, Y3
+	VPAND Y10, Y10, Y4
+	VPAND Y10, Y10, Y5
+	VPAND Y10, Y10, Y6
+	CMPQ  SI, R8
+	JEQ   upTo224Done
+	MOVQ  SI, DI
+
+upTo224Entry:
+	LEAQ       24(DI), R12
+	CMPQ       R12, BX
+	CMOVQGT    BX, R12
+	MOVQ       (AX)(R12*8), R12
+	IMULQ      DX, R12
+	LEAQ       (R12)(R10*1), R12
+	PREFETCHT0 (R12)
+	PREFETCHT0 64(R12)
+	PREFETCHT0 111(R12)
+	MOVQ       (AX)(DI*8), R12
+	CMPQ       R12, CX
+	JCC        bad
+	IMULQ      DX, R12
+	VCVTPH2PS  -16(R12)(R11*1), Y8
+	VADDPS     Y8, Y6, Y6
+	LEAQ       (R12)(R10*1), R12
+	VCVTPH2PS  (R12), Y8
+	VADDPS     Y8, Y0, Y0
+	VCVTPH2PS  16(R12), Y8
+	VADDPS     Y8, Y1, Y1
+	VCVTPH2PS  32(R12), Y8
+	VADDPS     Y8, Y2, Y2
+	VCVTPH2PS  48(R12), Y8
+	VADDPS     Y8, Y3, Y3
+	VCVTPH2PS  64(R12), Y8
+	VADDPS     Y8, Y4, Y4
+	VCVTPH2PS  80(R12), Y8
+	VADDPS     Y8, Y5, Y5
+	LEAQ       1(DI), DI
+	CMPQ       DI, R8
+	JLT        upTo224Entry
+
+upTo224Done:
+	VMOVDQU Y0, (R9)
+	VMOVDQU Y1, 32(R9)
+	VMOVDQU Y2, 64(R9)
+	VMOVDQU Y3, 96(R9)
+	VMOVDQU Y4, 128(R9)
+	VMOVDQU Y5, 160(R9)
+	MOVQ    R11, R12
+	SUBQ    R10, R12
+	LEAQ    (R9)(R12*2), R9
+	VMOVDQU Y6, -32(R9)
+	JMP     bagDone
+
+upTo224Not:
+	CMPQ  R12, $+128
+	JGT   upTo256Not
+	VPAND Y10, Y10, Y0
+	VPAND Y10, Y10, Y1
+	VPAND Y10, Y10, Y2
+	VPAND Y10, Y10, Y3
+	VPAND Y10, Y10, Y4
+	VPAND Y10, Y10, Y5
+	VPAND Y10, Y10, Y6
+	VPAND Y10, Y10, Y7
+	CMPQ  SI, R8
+	JEQ   upTo256Done
+	MOVQ  SI, DI
+
+upTo256Entry:
+	LEAQ       24(DI), R12
+	CMPQ       R12, BX
+	CMOVQGT    BX, R12
+	MOVQ       (AX)(R12*8), R12
+	IMULQ      DX, R12
+	LEAQ       (R12)(R10*1), R12
+	PREFETCHT0 (R12)
+	PREFETCHT0 64(R12)
+	PREFETCHT0 127(R12)
+	MOVQ       (AX)(DI*8), R12
+	CMPQ       R12, CX
+	JCC        bad
+	IMULQ      DX, R12
+	VCVTPH2PS  -16(R12)(R11*1), Y8
+	VADDPS     Y8, Y7, Y7
+	LEAQ       (R12)(R10*1), R12
+	VCVTPH2PS  (R12), Y8
+	VADDPS     Y8, Y0, Y0
+	VCVTPH2PS  16(R12), Y8
+	VADDPS     Y8, Y1, Y1
+	VCVTPH2PS  32(R12), Y8
+	VADDPS     Y8, Y2, Y2
+	VCVTPH2PS  48(R12), Y8
+	VADDPS     Y8, Y3, Y3
+	VCVTPH2PS  64(R12), Y8
+	VADDPS     Y8, Y4, Y4
+	VCVTPH2PS  80(R12), Y8
+	VADDPS     Y8, Y5, Y5
+	VCVTPH2PS  96(R12), Y8
+	VADDPS     Y8, Y6, Y6
+	LEAQ       1(DI), DI
+	CMPQ       DI, R8
+	JLT        upTo256Entry
+
+upTo256Done:
+	VMOVDQU Y0, (R9)
+	VMOVDQU Y1, 32(R9)
+	VMOVDQU Y2, 64(R9)
+	VMOVDQU Y3, 96(R9)
+	VMOVDQU Y4, 128(R9)
+	VMOVDQU Y5, 160(R9)
+	VMOVDQU Y6, 192(R9)
+	MOVQ    R11, R12
+	SUBQ    R10, R12
+	LEAQ    (R9)(R12*2), R9
+	VMOVDQU Y7, -32(R9)
+	JMP     bagDone
+
+upTo256Not:
+widest:
+	VPAND Y10, Y10, Y0
+	VPAND Y10, Y10, Y1
+	VPAND Y10, Y10, Y2
+	VPAND Y10, Y10, Y3
+	VPAND Y10, Y10, Y4
+	VPAND Y10, Y10, Y5
+	VPAND Y10, Y10, Y6
+	VPAND Y10, Y10, Y7
+	CMPQ  SI, R8
+	JEQ   widestDone
+	MOVQ  SI, DI
+
+widestEntry:
+	LEAQ       24(DI), R12
+	CMPQ       R12, BX
+	CMOVQGT    BX, R12
+	MOVQ       (AX)(R12*8), R12
+	IMULQ      DX, R12
+	LEAQ       (R12)(R10*1), R12
+	PREFETCHT0 (R12)
+	PREFETCHT0 64(R12)
+	PREFETCHT0 127(R12)
+	MOVQ       (AX)(DI*8), R12
+	CMPQ       R12, CX
+	JCC        bad
+	IMULQ      DX, R12
+	LEAQ       (R12)(R10*1), R12
+	VCVTPH2PS  (R12), Y8
+	VADDPS     Y8, Y0, Y0
+	VCVTPH2PS  16(R12), Y8
+	VADDPS     Y8, Y1, Y1
+	VCVTPH2PS  32(R12), Y8
+	VADDPS     Y8, Y2, Y2
+	VCVTPH2PS  48(R12), Y8
+	VADDPS     Y8, Y3, Y3
+	VCVTPH2PS  64(R12), Y8
+	VADDPS     Y8, Y4, Y4
+	VCVTPH2PS  80(R12), Y8
+	VADDPS     Y8, Y5, Y5
+	VCVTPH2PS  96(R12), Y8
+	VADDPS     Y8, Y6, Y6
+	VCVTPH2PS  112(R12), Y8
+	VADDPS     Y8, Y7, Y7
+	LEAQ       1(DI), DI
+	CMPQ       DI, R8
+	JLT        widestEntry
+
+widestDone:
+	VMOVDQU Y0, (R9)
+	VMOVDQU Y1, 32(R9)
+	VMOVDQU Y2, 64(R9)
+	VMOVDQU Y3, 96(R9)
+	VMOVDQU Y4, 128(R9)
+	VMOVDQU Y5, 160(R9)
+	VMOVDQU Y6, 192(R9)
+	VMOVDQU Y7, 224(R9)
+	LEAQ    256(R9), R9
+	LEAQ    128(R10), R10
+	MOVQ    R11, R12
+	SUBQ    R10, R12
+	JMP     vectors
+
+bagDone:
+	MOVQ R8, SI
+	LEAQ 8(R14), R14
+	CMPQ R15, R14
+	JCC  bag
+	MOVB $0x01, AL
+	MOVB AL, ret+88(FP)
+	VZEROUPPER
+	RET
+
+bad:
+	MOVB $0x00, AL
+	MOVB AL, ret+88(FP)
+	VZEROUPPER
+	RET
+
+// func addBagsBFloat16By64(sums *byte, table *byte, values *byte, weights *byte, ends []int, last int, bound int, stride int, width int) bool
+// Requires: AVX, AVX2, CMOV, MMX+
+TEXT ·addBagsBFloat16By64(SB), NOSPLIT, $0-89
+	MOVQ         values+16(FP), AX
+	MOVQ         last+56(FP), BX
+	MOVQ         bound+64(FP), CX
+	MOVQ         stride+72(FP), DX
+	MOVQ         sums+0(FP), R9
+	MOVQ         width+80(FP), R11
+	MOVQ         table+8(FP), R13
+	MOVQ         ends_base+32(FP), R14
+	MOVQ         ends_len+40(FP), R15
+	DECQ         R15
+	LEAQ         (R13)(R11*1), R11
+	LEAQ         (R14)(R15*8), R15
+	MOVQ         $+0, SI
+	VMOVQ        SI, X10
+	VPBROADCASTQ X10, Y10
+
+bag:
+	MOVQ  (R14), R8
+	MOVQ  R13, R10
+	MOVQ  R11, R12
+	SUBQ  R10, R12
+	CMPQ  R12, $+2
+	JGT   upTo4Not
+	VPAND X10, X10, X0
+	CMPQ  SI, R8
+	JEQ   upTo4Done
+	MOVQ  SI, DI
+
+upTo4Entry:
+	LEAQ         24(DI), R12
+	CMPQ         R12, BX
+	CMOVQGT      BX, R12
+	MOVQ         (AX)(R12*8), R12
+	IMULQ        DX, R12
+	LEAQ         (R12)(R10*1), R12
+	PREFETCHT0   (R12)
+	MOVQ         (AX)(DI*8), R12
+	CMPQ         R12, CX
+	JCC          bad
+	IMULQ        DX, R12
+	VPBROADCASTW -2(R12)(R11*1), X8
+	VPMOVZXWD    X8, X8
+	VPSLLD       $0x10, X8, X8
+	VADDPS       X8, X0, X0
+	LEAQ         1(DI), DI
+	CMPQ         DI, R8
+	JLT          upTo4Entry
+
+upTo4Done:
+	MOVQ  R11, R12
+	SUBQ  R10, R12
+	LEAQ  (R9)(R12*2), R9
+	VMOVD X0, -4(R9)
+	JMP   bagDone
+
+upTo4Not:
+	CMPQ  R12, $+4
+	JGT   upTo8Not
+	VPAND X10, X10, X0
+	CMPQ  SI, R8
+	JEQ   upTo8Done
+	MOVQ  SI, DI
+
+upTo8Entry:
+	LEAQ       24(DI), R12
+	CMPQ       R12, BX
+	CMOVQGT    BX, R12
+	MOVQ       (AX)(R12*8), R12
+	IMULQ      DX, R12
+	LEAQ       (R12)(R10*1), R12
+	PREFETCHT0 (R12)
+	MOVQ       (AX)(DI*8), R12
+	CMPQ       R12, CX
+	JCC        bad
+	IMULQ      DX, R12
+	VMOVD      -4(R12)(R11*1), X8
+	VPMOVZXWD  X8, X8
+	VPSLLD     $0x10, X8, X8
+	VADDPS     X8, X0, X0
+	LEAQ       1(DI), DI
+	CMPQ       DI, R8
+	JLT        upTo8Entry
+
+upTo8Done:
+	MOVQ  R11, R12
+	SUBQ  R10, R12
+	LEAQ  (R9)(R12*2), R9
+	VMOVQ X0, -8(R9)
+	JMP   bagDone
+
+upTo8Not:
+	CMPQ  R12, $+6
+	JGT   upTo12Not
+	VPAND X10, X10, X0
+	VPAND X10, X10, X1
+	CMPQ  SI, R8
+	JEQ   upTo12Done
+	MOVQ  SI, DI
+
+upTo12Entry:
+	LEAQ       24(DI), R12
+	CMPQ       R12, BX
+	CMOVQGT    BX, R12
+	MOVQ       (AX)(R12*8), R12
+	IMULQ      DX, R12
+	LEAQ       (R12)(R10*1), R12
+	PREFETCHT0 (R12)
+	MOVQ       (AX)(DI*8), R12
+	CMPQ       R12, CX
+	JCC        bad
+	IMULQ      DX, R12
+	VMOVD      -4(R12)(R11*1), X8
+	VPMOVZXWD  X8, X8
+	VPSLLD     $0x10, X8, X8
+	VADDPS     X8, X1, X1
+	LEAQ       (R12)(R10*1), R12
+	VMOVD      (R12), X8
+	VPMOVZXWD  X8, X8
+	VPSLLD     $0x10, X8, X8
+	VADDPS     X8, X0, X0
+	LEAQ       1(DI), DI
+	CMPQ       DI, R8
+	JLT        upTo12Entry
+
+upTo12Done:
+	VMOVQ X0, (R9)
+	MOVQ  R11, R12
+	SUBQ  R10, R12
+	LEAQ  (R9)(R12*2), R9
+	VMOVQ X1, -8(R9)
+	JMP   bagDone
+
+upTo12Not:
+	CMPQ  R12, $+8
+	JGT   upTo16Not
+	VPAND X10, X10, X0
+	CMPQ  SI, R8
+	JEQ   upTo16Done
+	MOVQ  SI, DI
+
+upTo16Entry:
+	LEAQ       24(DI), R12
+	CMPQ       R12, BX
+	CMOVQGT    BX, R12
+	MOVQ       (AX)(R12*8), R12
+	IMULQ      DX, R12
+	LEAQ       (R12)(R10*1), R12
+	PREFETCHT0 (R12)
+	MOVQ       (AX)(DI*8), R12
+	CMPQ       R12, CX
+	JCC        bad
+	IMULQ      DX, R12
+	VPMOVZXWD  -8(R12)(R11*1), X8
+	VPSLLD     $0x10, X8, X8
+	VADDPS     X8, X0, X0
+	LEAQ       1(DI), DI
+	CMPQ       DI, R8
+	JLT        upTo16Entry
+
+upTo16Done:
+	MOVQ    R11, R12
+	SUBQ    R10, R12
+	LEAQ    (R9)(R12*2), R9
+	VMOVDQU X0, -16(R9)
+	JMP     bagDone
+
+upTo16Not:
+	CMPQ  R12, $+14
+	JGT   upTo28Not
+	VPAND X10, X10, X0
+	VPAND X10, X10, X1
+	CMPQ  SI, R8
+	JEQ   upTo28Done
+	MOVQ  SI, DI
+
+upTo28Entry:
+	LEAQ       24(DI), R12
+	CMPQ       R12, BX
+	CMOVQGT    BX, R12
+	MOVQ       (AX)(R12*8), R12
+	IMULQ      DX, R12
+	LEAQ       (R12)(R10*1), R12
+	PREFETCHT0 (R12)
+	PREFETCHT0 15(R12)
+	MOVQ       (AX)(DI*8), R12
+	CMPQ       R12, CX
+	JCC        bad
+	IMULQ      DX, R12
+	VPMOVZXWD  -8(R12)(R11*1), X8
+	VPSLLD     $0x10, X8, X8
+	VADDPS     X8, X1, X1
+	LEAQ       (R12)(R10*1), R12
+	VPMOVZXWD  (R12), X8
+	VPSLLD     $0x10, X8, X8
+	VADDPS     X8, X0, X0
+	LEAQ       1(DI), DI
+	CMPQ       DI, R8
+	JLT        upTo28Entry
+
+upTo28Done:
+	VMOVDQU X0, (R9)
+	MOVQ    R11, R12
+	SUBQ    R10, R12
+	LEAQ    (R9)(R12*2), R9
+	VMOVDQU X1, -16(R9)
+	JMP     bagDone
+
+upTo28Not:
+vectors:
+	CMPQ  R12, $+128
+	JGT   widest
+	CMPQ  R12, $+16
+	JGT   upTo32Not
+	VPAND Y10, Y10, Y0
+	CMPQ  SI, R8
+	JEQ   upTo32Done
+	MOVQ  SI, DI
+
+upTo32Entry:
+	LEAQ       24(DI), R12
+	CMPQ       R12, BX
+	CMOVQGT    BX, R12
+	MOVQ       (AX)(R12*8), R12
+	IMULQ      DX, R12
+	LEAQ       (R12)(R10*1), R12
+	PREFETCHT0 (R12)
+	PREFETCHT0 15(R12)
+	MOVQ       (AX)(DI*8), R12
+	CMPQ       R12, CX
+	JCC        bad
+	IMULQ      DX, R12
+	VPMOVZXWD  -16(R12)(R11*1), Y8
+	VPSLLD     $0x10, Y8, Y8
+	VADDPS     Y8, Y0, Y0
+	LEAQ       1(DI), DI
+	CMPQ       DI, R8
+	JLT        upTo32Entry
+
+upTo32Done:
+	MOVQ    R11, R12
+	SUBQ    R10, R12
+	LEAQ    (R9)(R12*2), R9
+	VMOVDQU Y0, -32(R9)
+	JMP     bagDone
+
+upTo32Not:
+	CMPQ  R12, $+32
+	JGT   upTo64Not
+	VPAND Y10, Y10, Y0
+	VPAND Y10, Y10, Y1
+	CMPQ  SI, R8
+	JEQ   upTo64Done
+	MOVQ  SI, DI
+
+upTo64Entry:
+	LEAQ       24(DI), R12
+	CMPQ       R12, BX
+	CMOVQGT    BX, R12
+	MOVQ       (AX)(R12*8), R12
+	IMULQ      DX, R12
+	LEAQ       (R12)(R10*1), R12
+	PREFETCHT0 (R12)
+	PREFETCHT0 31(R12)
+	MOVQ       (AX)(DI*8), R12
+	CMPQ       R12, CX
+	JCC        bad
+	IMULQ      DX, R12
+	VPMOVZXWD  -16(R12)(R11*1), Y8
+	VPSLLD     $0x10, Y8, Y8
+	VADDPS     Y8, Y1, Y1
+	LEAQ       (R12)(R10*1), R12
+	VPMOVZXWD  (R12), Y8
+	VPSLLD     $0x10, Y8, Y8
+	VADDPS     Y8, Y0, Y0
+	LEAQ       1(DI), DI
+	CMPQ       DI, R8
+	JLT        upTo64Entry
+
+upTo64Done:
+	VMOVDQU Y0, (R9)
+	MOVQ    R11, R12
+	SUBQ    R10, R12
+	LEAQ    (R9)(R12*2), R9
+	VMOVDQU Y1, -32(R9)
+	JMP     bagDone
+
+upTo64Not:
+	CMPQ  R12, $+48
+	JGT   upTo96Not
+	VPAND Y10, Y10, Y0
+	VPAND Y10, Y10, Y1
+	VPAND Y10, Y10, Y2
+	CMPQ  SI, R8
+	JEQ   upTo96Done
+	MOVQ  SI, DI
+
+upTo96Entry:
+	LEAQ       24(DI), R12
+	CMPQ       R12, BX
+	CMOVQGT    BX, R12
+	MOVQ       (AX)(R12*8), R12
+	IMULQ      DX, R12
+	LEAQ       (R12)(R10*1), R12
+	PREFETCHT0 (R12)
+	PREFETCHT0 47(R12)
+	MOVQ       (AX)(DI*8), R12
+	CMPQ       R12, CX
+	JCC        bad
+	IMULQ      DX, R12
+	VPMOVZXWD  -16(R12)(R11*1), Y8
+	VPSLLD     $0x10, Y8, Y8
+	VADDPS     Y8, Y2, Y2
+	LEAQ       (R12)(R10*1), R12
+	VPMOVZXWD  (R12), Y8
+	VPSLLD     $0x10, Y8, Y8
+	VADDPS     Y8, Y0, Y0
+	VPMOVZXWD  16(R12), Y8
+	VPSLLD     $0x10, Y8, Y8
+	VADDPS     Y8, Y1, Y1
+	LEAQ       1(DI), DI
+	CMPQ       DI, R8
+	JLT        upTo96Entry
+
+upTo96Done:
+	VMOVDQU Y0, (R9)
+	VMOVDQU Y1, 32(R9)
+	MOVQ    R11, R12
+	SUBQ    R10, R12
+	LEAQ    (R9)(R12*2), R9
+	VMOVDQU Y2, -32(R9)
+	JMP     bagDone
+
+upTo96Not:
+	CMPQ  R12, $+64
+	JGT   upTo128Not
+	VPAND Y10, Y10, Y0
+	VPAND Y10, Y10, Y1
+	VPAND Y10, Y10, Y2
+	VPAND Y10, Y10, Y3
+	CMPQ  SI, R8
+	JEQ   upTo128Done
+	MOVQ  SI, DI
+
+upTo128Entry:
+	LEAQ       24(DI), R12
+	CMPQ       R12, BX
+	CMOVQGT    BX, R12
+	MOVQ       (AX)(R12*8), R12
+	IMULQ      DX, R12
+	LEAQ       (R12)(R10*1), R12
+	PREFETCHT0 (R12)
+	PREFETCHT0 63(R12)
+	MOVQ       (AX)(DI*8), R12
+	CMPQ       R12, CX
+	JCC        bad
+	IMULQ      DX, R12
+	VPMOVZXWD  -16(R12)(R11*1), Y8
+	VPSLLD     $0x10, Y8, Y8
+	VADDPS     Y8, Y3, Y3
+	LEAQ       (R12)(R10*1), R12
+	VPMOVZXWD  (R12), Y8
+	VPSLLD     $0x10, Y8, Y8
+	VADDPS     Y8, Y0, Y0
+	VPMOVZXWD  16(R12), Y8
+	VPSLLD     $0x10, Y8, Y8
+	VADDPS     Y8, Y1, Y1
+	VPMOVZXWD  32(R12), Y8
+	VPSLLD     $0x10, Y8, Y8
+	VADDPS     Y8, Y2, Y2
+	LEAQ       1(DI), DI
+	CMPQ       DI, R8
+	JLT        upTo128Entry
+
+upTo128Done:
+	VMOVDQU Y0, (R9)
+	VMOVDQU Y1, 32(R9)
+	VMOVDQU Y2, 64(R9)
+	MOVQ    R11, R12
+	SUBQ    R10, R12
+	LEAQ    (R9)(R12*2), R9
+	VMOVDQU Y3, -32(R9)
+	JMP     bagDone
+
+upTo128Not:
+	CMPQ  R12, $+80
+	JGT   upTo160Not
+	VPAND Y10, Y10, Y0
+	VPAND Y10, Y10, Y1
+	VPAND Y10, Y10, Y2
+	VPAND Y10, Y10, Y3
+	VPAND Y10, Y10, Y4
+	CMPQ  SI, R8
+	JEQ   upTo160Done
+	MOVQ  SI, DI
+
+upTo160Entry:
+	LEAQ       24(DI), R12
+	CMPQ       R12, BX
+	CMOVQGT    BX, R12
+	MOVQ       (AX)(R12*8), R12
+	IMULQ      DX, R12
+	LEAQ       (R12)(R10*1), R12
+	PREFETCHT0 (R12)
+	PREFETCHT0 64(R12)
+	PREFETCHT0 79(R12)
+	MOVQ       (AX)(DI*8), R12
+	CMPQ       R12, CX
+	JCC        bad
+	IMULQ      DX, R12
+	VPMOVZXWD  -16(R12)(R11*1), Y8
+	VPSLLD     $0x10, Y8, Y8
+	VADDPS     Y8, Y4, Y4
+	LEAQ       (R12)(R10*1), R12
+	VPMOVZXWD  (R12), Y8
+	VPSLLD     $0x10, Y8, Y8
+	VADDPS     Y8, Y0, Y0
+	VPMOVZXWD  16(R12), Y8
+	VPSLLD     $0x10, Y8, Y8
+	VADDPS     Y8, Y1, Y1
+	VPMOVZXWD  32(R12), Y8
+	VPSLLD     $0x10, Y8, Y8
+	VADDPS     Y8, Y2, Y2
+	VPMOVZXWD  48(R12), Y8
+	VPSLLD     $0x10, Y8, Y8
+	VADDPS     Y8, Y3, Y3
+	LEAQ       1(DI), DI
+	CMPQ       DI, R8
+	JLT        upTo160Entry
+
+upTo160Done:
+	VMOVDQU Y0, (R9)
+	VMOVDQU Y1, 32(R9)
+	VMOVDQU Y2, 64(R9)
+	VMOVDQU Y3, 96(R9)
+	MOVQ    R11, R12
+	SUBQ    R10, R12
+	LEAQ    (R9)(R12*2), R9
+	VMOVDQU Y4, -32(R9)
+	JMP     bagDone
+
+upTo160Not:
+	CMPQ  R12, $+96
+	JGT   upTo192Not
+	VPAND Y10, Y10, Y0
+	VPAND Y10, Y10, Y1
+	VPAND Y10, Y10, Y2
+	VPAND Y10, Y10, Y3
+	VPAND Y10, Y10, Y4
+	VPAND Y10, Y10, Y5
+	CMPQ  SI, R8
+	JEQ   upTo192Done
+	MOVQ  SI, DI
+
+upTo192Entry:
+	LEAQ       24(DI), R12
+	CMPQ       R12, BX
+	CMOVQGT    BX, R12
+	MOVQ       (AX)(R12*8), R12
+	IMULQ      DX, R12
+	LEAQ       (R12)(R10*1), R12
+	PREFETCHT0 (R12)
+	PREFETCHT0 64(R12)
+	PREFETCHT0 95(R12)
+	MOVQ       (AX)(DI*8), R12
+	CMPQ       R12, CX
+	JCC        bad
+	IMULQ      DX, R12
+	VPMOVZXWD  -16(R12)(R11*1), Y8
+	VPSLLD     $0x10, Y8, Y8
+	VADDPS     Y8, Y5, Y5
+	LEAQ       (R12)(R10*1), R12
+	VPMOVZXWD  (R12), Y8
+	VPSLLD     $0x10, Y8, Y8
+	VADDPS     Y8, Y0, Y0
+	VPMOVZXWD  16(R12), Y8
+	VPSLLD     $0x10, Y8, Y8
+	VADDPS     Y8, Y1, Y1
+	VPMOVZXWD  32(R12), Y8
+	VPSLLD     $0x10, Y8, Y8
+	VADDPS     Y8, Y2, Y2
+	VPMOVZXWD  48(R12), Y8
+	VPSLLD     $0x10, Y8, Y8
+	VADDPS     Y8, Y3, Y3
+	VPMOVZXWD  64(R12), Y8
+	VPSLLD     $0x10, Y8, Y8
+	VADDPS     Y8, Y4, Y4
+	LEAQ       1(DI), DI
+	CMPQ       DI, R8
+	JLT        upTo192Entry
+
+upTo192Done:
+	VMOVDQU Y0, (R9)
+	VMOVDQU Y1, 32(R9)
+	VMOVDQU Y2, 64(R9)
+	VMOVDQU Y3, 96(R9)
+	VMOVDQU Y4, 128(R9)
+	MOVQ    R11, R12
+	SUBQ    R10, R12
+	LEAQ    (R9)(R12*2), R9
+	VMOVDQU Y5, -32(R9)
+	JMP     bagDone
+
+upTo192Not:
+	CMPQ  R12, $+112
+	JGT   upTo224Not
+	VPAND Y10, Y10, Y0
+	VPAND Y10, Y10, Y1
+	VPAND Y10, Y10, Y2
+	VPAND Y10, Y10, Y3
+	VPAND Y10, Y10, Y4
+	VPAND Y10, Y10, Y5
+	VPAND Y10, Y10, Y6
+	CMPQ  SI, R8
+	JEQ   upTo224Done
+	MOVQ  SI, DI
+
+upTo224Entry:
+	LEAQ       24(DI), R12
+	CMPQ       R12, BX
+	CMOVQGT    BX, R12
+	MOVQ       (AX)(R12*8), R12
+	IMULQ      DX, R12
+	LEAQ       (R12)(R10*1), R12
+	PREFETCHT0 (R12)
+	PREFETCHT0 64(R12)
+	PREFETCHT0 111(R12)
+	MOVQ       (AX)(DI*8), R12
+	CMPQ       R12, CX
+	JCC        bad
+	IMULQ      DX, R12
+	VPMOVZXWD  -16(R12)(R11*1), Y8
+	VPSLLD     $0x10, Y8, Y8
+	VADDPS     Y8, Y6, Y6
+	LEAQ       (R12)(R10*1), R12
+	VPMOVZXWD  (R12), Y8
+	VPSLLD     $0x10, Y8, Y8
+	VADDPS     Y8, Y0, Y0
+	VPMOVZXWD  16(R12), Y8
+	VPSLLD     $0x10, Y8, Y8
+	VADDPS     Y8, Y1, Y1
+	VPMOVZXWD  32(R12), Y8
+	VPSLLD     $0x10, Y8, Y8
+	VADDPS     Y8, Y2, Y2
+	VPMOVZXWD  48(R12), Y8
+	VPSLLD     $0x10, Y8, Y8
+	VADDPS     Y8, Y3, Y3
+	VPMOVZXWD  64(R12), Y8
+	VPSLLD     $0x10, Y8, Y8
+	VADDPS     Y8, Y4, Y4
+	VPMOVZXWD  80(R12), Y8
+	VPSLLD     $0x10, Y8, Y8
+	VADDPS     Y8, Y5, Y5
+	LEAQ       1(DI), DI
+	CMPQ       DI, R8
+	JLT        upTo224Entry
+
+upTo224Done:
+	VMOVDQU Y0, (R9)
+	VMOVDQU Y1, 32(R9)
+	VMOVDQU Y2, 64(R9)
+	VMOVDQU Y3, 96(R9)
+	VMOVDQU Y4, 128(R9)
+	VMOVDQU Y5, 160(R9)
+	MOVQ    R11, R12
+	SUBQ    R10, R12
+	LEAQ    (R9)(R12*2), R9
+	VMOVDQU Y6, -32(R9)
+	JMP     bagDone
+
+upTo224Not:
+	CMPQ  R12, $+128
+	JGT   upTo256Not
+	VPAND Y10, Y10, Y0
+	VPAND Y10, Y10, Y1
+	VPAND Y10, Y10, Y2
+	VPAND Y10, Y10, Y3
+	VPAND Y10, Y10, Y4
+	VPAND Y10, Y10, Y5
+	VPAND Y10, Y10, Y6
+	VPAND Y10, Y10, Y7
+	CMPQ  SI, R8
+	JEQ   upTo256Done
+	MOVQ  SI, DI
+
+upTo256Entry:
+	LEAQ       24(DI), R12
+	CMPQ       R12, BX
+	CMOVQGT    BX, R12
+	MOVQ       (AX)(R12*8), R12
+	IMULQ      DX, R12
+	LEAQ       (R12)(R10*1), R12
+	PREFETCHT0 (R12)
+	PREFETCHT0 64(R12)
+	PREFETCHT0 127(R12)
+	MOVQ       (AX)(DI*8), R12
+	CMPQ       R12, CX
+	JCC        bad
+	IMULQ      DX, R12
+	VPMOVZXWD  -16(R12)(R11*1), Y8
+	VPSLLD     $0x10, Y8, Y8
+	VADDPS     Y8, Y7, Y7
+	LEAQ       (R12)(R10*1), R12
+	VPMOVZXWD  (R12), Y8
+	VPSLLD     $0x10, Y8, Y8
+	VADDPS     Y8, Y0, Y0
+	VPMOVZXWD  16(R12), Y8
+	VPSLLD     $0x10, Y8, Y8
+	VADDPS     Y8, Y1, Y1
+	VPMOVZXWD  32(R12), Y8
+	VPSLLD     $0x10, Y8, Y8
+	VADDPS     Y8, Y2, Y2
+	VPMOVZXWD  48(R12), Y8
+	VPSLLD     $0x10, Y8, Y8
+	VADDPS     Y8, Y3, Y3
+	VPMOVZXWD  64(R12), Y8
+	VPSLLD     $0x10, Y8, Y8
+	VADDPS     Y8, Y4, Y4
+	VPMOVZXWD  80(R12), Y8
+	VPSLLD     $0x10, Y8, Y8
+	VADDPS     Y8, Y5, Y5
+	VPMOVZXWD  96(R12), Y8
+	VPSLLD     $0x10, Y8, Y8
+	VADDPS     Y8, Y6, Y6
+	LEAQ       1(DI), DI
+	CMPQ       DI, R8
+	JLT        upTo256Entry
+
+upTo256Done:
+	VMOVDQU Y0, (R9)
+	VMOVDQU Y1, 32(R9)
+	VMOVDQU Y2, 64(R9)
+	VMOVDQU Y3, 96(R9)
+	VMOVDQU Y4, 128(R9)
+	VMOVDQU Y5, 160(R9)
+	VMOVDQU Y6, 192(R9)
+	MOVQ    R11, R12
+	SUBQ    R10, R12
+	LEAQ    (R9)(R12*2), R9
+	VMOVDQU Y7, -32(R9)
+	JMP     bagDone
+
+upTo256Not:
+widest:
+	VPAND Y10, Y10, Y0
+	VPAND Y10, Y10, Y1
+	VPAND Y10, Y10, Y2
+	VPAND Y10, Y10, Y3
+	VPAND Y10, Y10, Y4
+	VPAND Y10, Y10, Y5
+	VPAND Y10, Y10, Y6
+	VPAND Y10, Y10, Y7
+	CMPQ  SI, R8
+	JEQ   widestDone
+	MOVQ  SI, DI
+
+widestEntry:
+	LEAQ       24(DI), R12
+	CMPQ       R12, BX
+	CMOVQGT    BX, R12
+	MOVQ       (AX)(R12*8), R12
+	IMULQ      DX, R12
+	LEAQ       (R12)(R10*1), R12
+	PREFETCHT0 (R12)
+	PREFETCHT0 64(R12)
+	PREFETCHT0 127(R12)
+	MOVQ       (AX)(DI*8), R12
+	CMPQ       R12, CX
+	JCC        bad
+	IMULQ      DX, R12
+	LEAQ       (R12)(R10*1), R12
+	VPMOVZXWD  (R12), Y8
+	VPSLLD     $0x10, Y8, Y8
+	VADDPS     Y8, Y0, Y0
+	VPMOVZXWD  16(R12), Y8
+	VPSLLD     $0x10, Y8, Y8
+	VADDPS     Y8, Y1, Y1
+	VPMOVZXWD  32(R12), Y8
+	VPSLLD     $0x10, Y8, Y8
+	VADDPS     Y8, Y2, Y2
+	VPMOVZXWD  48(R12), Y8
+	VPSLLD     $0x10, Y8, Y8
+	VADDPS     Y8, Y3, Y3
+	VPMOVZXWD  64(R12), Y8
+	VPSLLD     $0x10, Y8, Y8
+	VADDPS     Y8, Y4, Y4
+	VPMOVZXWD  80(R12), Y8
+	VPSLLD     $0x10, Y8, Y8
+	VADDPS     Y8, Y5, Y5
+	VPMOVZXWD  96(R12), Y8
+	VPSLLD     $0x10, Y8, Y8
+	VADDPS     Y8, Y6, Y6
+	VPMOVZXWD  112(R12), Y8
+	VPSLLD     $0x10, Y8, Y8
+	VADDPS     Y8, Y7, Y7
+	LEAQ       1(DI), DI
+	CMPQ       DI, R8
+	JLT        widestEntry
+
+widestDone:
+	VMOVDQU Y0, (R9)
+	VMOVDQU Y1, 32(R9)
+	VMOVDQU Y2, 64(R9)
+	VMOVDQU Y3, 96(R9)
+	VMOVDQU Y4, 128(R9)
+	VMOVDQU Y5, 160(R9)
+	VMOVDQU Y6, 192(R9)
+	VMOVDQU Y7, 224(R9)
+	LEAQ    256(R9), R9
+	LEAQ    128(R10), R10
+	MOVQ    R11, R12
+	SUBQ    R10, R12
+	JMP     vectors
+
+bagDone:
+	MOVQ R8, SI
+	LEAQ 8(R14), R14
+	CMPQ R15, R14
+	JCC  bag
+	MOVB $0x01, AL
+	MOVB AL, ret+88(FP)
+	VZEROUPPER
+	RET
+
+bad:
+	MOVB $0x00, AL
+	MOVB AL, ret+88(FP)
+	VZEROUPPER
+	RET
+
+// func addBagsFloat32By64(sums *byte, table *byte, values *byte, weights *byte, ends []int, last int, bound int, stride int, width int) bool
+// Requires: AVX, AVX2, CMOV, MMX+
+TEXT ·addBagsFloat32By64(SB), NOSPLIT, $0-89
+	MOVQ         values+16(FP), AX
+	MOVQ         last+56(FP), BX
+	MOVQ         bound+64(FP), CX
+	MOVQ         stride+72(FP), DX
+	MOVQ         sums+0(FP), R9
+	MOVQ         width+80(FP), R11
+	MOVQ         table+8(FP), R13
+	MOVQ         ends_base+32(FP), R14
+	MOVQ         ends_len+40(FP), R15
+	DECQ         R15
+	LEAQ         (R13)(R11*1), R11
+	LEAQ         (R14)(R15*8), R15
+	MOVQ         $+0, SI
+	VMOVQ        SI, X10
+	VPBROADCASTQ X10, Y10
+
+bag:
+	MOVQ  (R14), R8
+	MOVQ  R13, R10
+	MOVQ  R11, R12
+	SUBQ  R10, R12
+	CMPQ  R12, $+4
+	JGT   upTo4Not
+	VPAND X10, X10, X0
+	CMPQ  SI, R8
+	JEQ   upTo4Done
+	MOVQ  SI, DI
+
+upTo4Entry:
+	LEAQ       24(DI), R12
+	CMPQ       R12, BX
+	CMOVQGT    BX, R12
+	MOVQ       (AX)(R12*8), R12
+	IMULQ      DX, R12
+	LEAQ       (R12)(R10*1), R12
+	PREFETCHT0 (R12)
+	MOVQ       (AX)(DI*8), R12
+	CMPQ       R12, CX
+	JCC        bad
+	IMULQ      DX, R12
+	VADDSS     -4(R12)(R11*1), X0, X0
+	LEAQ       1(DI), DI
+	CMPQ       DI, R8
+	JLT        upTo4Entry
+
+upTo4Done:
+	MOVQ  R11, R12
+	SUBQ  R10, R12
+	LEAQ  (R9)(R12*1), R9
+	VMOVD X0, -4(R9)
+	JMP   bagDone
+
+upTo4Not:
+	CMPQ  R12, $+8
+	JGT   upTo8Not
+	VPAND X10, X10, X0
+	CMPQ  SI, R8
+	JEQ   upTo8Done
+	MOVQ  SI, DI
+
+upTo8Entry:
+	LEAQ       24(DI), R12
+	CMPQ       R12, BX
+	CMOVQGT    BX, R12
+	MOVQ       (AX)(R12*8), R12
+	IMULQ      DX, R12
+	LEAQ       (R12)(R10*1), R12
+	PREFETCHT0 (R12)
+	MOVQ       (AX)(DI*8), R12
+	CMPQ       R12, CX
+	JCC        bad
+	IMULQ      DX, R12
+	VMOVQ      -8(R12)(R11*1), X8
+	VADDPS     X8, X0, X0
+	LEAQ       1(DI), DI
+	CMPQ       DI, R8
+	JLT        upTo8Entry
+
+upTo8Done:
+	MOVQ  R11, R12
+	SUBQ  R10, R12
+	LEAQ  (R9)(R12*1), R9
+	VMOVQ X0, -8(R9)
+	JMP   bagDone
+
+upTo8Not:
+	CMPQ  R12, $+12
+	JGT   upTo12Not
+	VPAND X10, X10, X0
+	VPAND X10, X10, X1
+	CMPQ  SI, R8
+	JEQ   upTo12Done
+	MOVQ  SI, DI
+
+upTo12Entry:
+	LEAQ       24(DI), R12
+	CMPQ       R12, BX
+	CMOVQGT    BX, R12
+	MOVQ       (AX)(R12*8), R12
+	IMULQ      DX, R12
+	LEAQ       (R12)(R10*1), R12
+	PREFETCHT0 (R12)
+	PREFETCHT0 15(R12)
+	MOVQ       (AX)(DI*8), R12
+	CMPQ       R12, CX
+	JCC        bad
+	IMULQ      DX, R12
+	VMOVQ      -8(R12)(R11*1), X8
+	VADDPS     X8, X1, X1
+	LEAQ       (R12)(R10*1), R12
+	VMOVQ      (R12), X8
+	VADDPS     X8, X0, X0
+	LEAQ       1(DI), DI
+	CMPQ       DI, R8
+	JLT        upTo12Entry
+
+upTo12Done:
+	VMOVQ X0, (R9)
+	MOVQ  R11, R12
+	SUBQ  R10, R12
+	LEAQ  (R9)(R12*1), R9
+	VMOVQ X1, -8(R9)
+	JMP   bagDone
+
+upTo12Not:
+	CMPQ  R12, $+16
+	JGT   upTo16Not
+	VPAND X10, X10, X0
+	CMPQ  SI, R8
+	JEQ   upTo16Done
+	MOVQ  SI, DI
+
+upTo16Entry:
+	LEAQ       24(DI), R12
+	CMPQ       R12, BX
+	CMOVQGT    BX, R12
+	MOVQ       (AX)(R12*8), R12
+	IMULQ      DX, R12
+	LEAQ       (R12)(R10*1), R12
+	PREFETCHT0 (R12)
+	PREFETCHT0 15(R12)
+	MOVQ       (AX)(DI*8), R12
+	CMPQ       R12, CX
+	JCC        bad
+	IMULQ      DX, R12
+	VADDPS     -16(R12)(R11*1), X0, X0
+	LEAQ       1(DI), DI
+	CMPQ       DI, R8
+	JLT        upTo16Entry
+
+upTo16Done:
+	MOVQ    R11, R12
+	SUBQ    R10, R12
+	LEAQ    (R9)(R12*1), R9
+	VMOVDQU X0, -16(R9)
+	JMP     bagDone
+
+upTo16Not:
+	CMPQ  R12, $+28
+	JGT   upTo28Not
+	VPAND X10, X10, X0
+	VPAND X10, X10, X1
+	CMPQ  SI, R8
+	JEQ   upTo28Done
+	MOVQ  SI, DI
+
+upTo28Entry:
+	LEAQ       24(DI), R12
+	CMPQ       R12, BX
+	CMOVQGT    BX, R12
+	MOVQ       (AX)(R12*8), R12
+	IMULQ      DX, R12
+	LEAQ       (R12)(R10*1), R12
+	PREFETCHT0 (R12)
+	PREFETCHT0 31(R12)
+	MOVQ       (AX)(DI*8), R12
+	CMPQ       R12, CX
+	JCC        bad
+	IMULQ      DX, R12
+	VADDPS     -16(R12)(R11*1), X1, X1
+	LEAQ       (R12)(R10*1), R12
+	VADDPS     (R12), X0, X0
+	LEAQ       1(DI), DI
+	CMPQ       DI, R8
+	JLT        upTo28Entry
+
+upTo28Done:
+	VMOVDQU X0, (R9)
+	MOVQ    R11, R12
+	SUBQ    R10, R12
+	LEAQ    (R9)(R12*1), R9
+	VMOVDQU X1, -16(R9)
+	JMP     bagDone
+
+upTo28Not:
+vectors:
+	CMPQ  R12, $+256
+	JGT   widest
+	CMPQ  R12, $+32
+	JGT   upTo32Not
+	VPAND Y10, Y10, Y0
+	CMPQ  SI, R8
+	JEQ   upTo32Done
+	MOVQ  SI, DI
+
+upTo32Entry:
+	LEAQ       24(DI), R12
+	CMPQ       R12, BX
+	CMOVQGT    BX, R12
+	MOVQ       (AX)(R12*8), R12
+	IMULQ      DX, R12
+	LEAQ       (R12)(R10*1), R12
+	PREFETCHT0 (R12)
+	PREFETCHT0 31(R12)
+	MOVQ       (AX)(DI*8), R12
+	CMPQ       R12, CX
+	JCC        bad
+	IMULQ      DX, R12
+	VADDPS     -32(R12)(R11*1), Y0, Y0
+	LEAQ       1(DI), DI
+	CMPQ       DI, R8
+	JLT        upTo32Entry
+
+upTo32Done:
+	MOVQ    R11, R12
+	SUBQ    R10, R12
+	LEAQ    (R9)(R12*1), R9
+	VMOVDQU Y0, -32(R9)
+	JMP     bagDone
+
+upTo32Not:
+	CMPQ  R12, $+64
+	JGT   upTo64Not
+	VPAND Y10, Y10, Y0
+	VPAND Y10, Y10, Y1
+	CMPQ  SI, R8
+	JEQ   upTo64Done
+	MOVQ  SI, DI
+
+upTo64Entry:
+	LEAQ       24(DI), R12
+	CMPQ       R12, BX
+	CMOVQGT    BX, R12
+	MOVQ       (AX)(R12*8), R12
+	IMULQ      DX, R12
+	LEAQ       (R12)(R10*1), R12
+	PREFETCHT0 (R12)
+	PREFETCHT0 63(R12)
+	MOVQ       (AX)(DI*8), R12
+	CMPQ       R12, CX
+	JCC        bad
+	IMULQ      DX, R12
+	VADDPS     -32(R12)(R11*1), Y1, Y1
+	LEAQ       (R12)(R10*1), R12
+	VADDPS     (R12), Y0, Y0
+	LEAQ       1(DI), DI
+	CMPQ       DI, R8
+	JLT        upTo64Entry
+
+upTo64Done:
+	VMOVDQU Y0, (R9)
+	MOVQ    R11, R12
+	SUBQ    R10, R12
+	LEAQ    (R9)(R12*1), R9
+	VMOVDQU Y1, -32(R9)
+	JMP     bagDone
+
+upTo64Not:
+	CMPQ  R12, $+96
+	JGT   upTo96Not
+	VPAND Y10, Y10, Y0
+	VPAND Y10, Y10, Y1
+	VPAND Y10, Y10, Y2
+	CMPQ  SI, R8
+	JEQ   upTo96Done
+	MOVQ  SI, DI
+
+upTo96Entry:
+	LEAQ       24(DI), R12
+	CMPQ       R12, BX
+	CMOVQGT    BX, R12
+	MOVQ       (AX)(R12*8), R12
+	IMULQ      DX, R12
+	LEAQ       (R12)(R10*1), R12
+	PREFETCHT0 (R12)
+	PREFETCHT0 64(R12)
+	PREFETCHT0 95(R12)
+	MOVQ       (AX)(DI*8), R12
+	CMPQ       R12, CX
+	JCC        bad
+	IMULQ      DX, R12
+	VADDPS     -32(R12)(R11*1), Y2, Y2
+	LEAQ       (R12)(R10*1), R12
+	VADDPS     (R12), Y0, Y0
+	VADDPS     32(R12), Y1, Y1
+	LEAQ       1(DI), DI
+	CMPQ       DI, R8
+	JLT        upTo96Entry
+
+upTo96Done:
+	VMOVDQU Y0, (R9)
+	VMOVDQU Y1, 32(R9)
+	MOVQ    R11, R12
+	SUBQ    R10, R12
+	LEAQ    (R9)(R12*1), R9
+	VMOVDQU Y2, -32(R9)
+	JMP     bagDone
+
+upTo96Not:
+	CMPQ  R12, $+128
+	JGT   upTo128Not
+	VPAND Y10, Y10, Y0
+	VPAND Y10, Y10, Y1
+	VPAND Y10, Y10, Y2
+	VPAND Y10, Y10, Y3
+	CMPQ  SI, R8
+	JEQ   upTo128Done
+	MOVQ  SI, DI
+
+upTo128Entry:
+	LEAQ       24(DI), R12
+	CMPQ       R12, BX
+	CMOVQGT    BX, R12
+	MOVQ       (AX)(R12*8), R12
+	IMULQ      DX, R12
+	LEAQ       (R12)(R10*1), R12
+	PREFETCHT0 (R12)
+	PREFETCHT0 64(R12)
+	PREFETCHT0 127(R12)
+	MOVQ       (AX)(DI*8), R12
+	CMPQ       R12, CX
+	JCC        bad
+	IMULQ      DX, R12
+	VADDPS     -32(R12)(R11*1), Y3, Y3
+	LEAQ       (R12)(R10*1), R12
+	VADDPS     (R12), Y0, Y0
+	VADDPS     32(R12), Y1, Y1
+	VADDPS     64(R12), Y2, Y2
+	LEAQ       1(DI), DI
+	CMPQ       DI, R8
+	JLT        upTo128Entry
+
+upTo128Done:
+	VMOVDQU Y0, (R9)
+	VMOVDQU Y1, 32(R9)
+	VMOVDQU Y2, 64(R9)
+	MOVQ    R11, R12
+	SUBQ    R10, R12
+	LEAQ    (R9)(R12*1), R9
+	VMOVDQU Y3, -32(R9)
+	JMP     bagDone
+
+upTo128Not:
+	CMPQ  R12, $+160
+	JGT   upTo160Not
+	VPAND Y10, Y10, Y0
+	VPAND Y10, Y10, Y1
+	VPAND Y10, Y10, Y2
+	VPAND Y10, Y10, Y3
+	VPAND Y10, Y10, Y4
+	CMPQ  SI, R8
+	JEQ   upTo160Done
+	MOVQ  SI, DI
+
+upTo160Entry:
+	LEAQ       24(DI), R12
+	CMPQ       R12, BX
+	CMOVQGT    BX, R12
+	MOVQ       (AX)(R12*8), R12
+	IMULQ      DX, R12
+	LEAQ       (R12)(R10*1), R12
+	PREFETCHT0 (R12)
+	PREFETCHT0 64(R12)
+	PREFETCHT0 128(R12)
+	PREFETCHT0 159(R12)
+	MOVQ       (AX)(DI*8), R12
+	CMPQ       R12, CX
+	JCC        bad
+	IMULQ      DX, R12
+	VADDPS     -32(R12)(R11*1), Y4, Y4
+	LEAQ       (R12)(R10*1), R12
+	VADDPS     (R12), Y0, Y0
+	VADDPS     32(R12), Y1, Y1
+	VADDPS     64(R12), Y2, Y2
+	VADDPS     96(R12), Y3, Y3
+	LEAQ       1(DI), DI
+	CMPQ       DI, R8
+	JLT        upTo160Entry
+
+upTo160Done:
+	VMOVDQU Y0, (R9)
+	VMOVDQU Y1, 32(R9)
+	VMOVDQU Y2, 64(R9)
+	VMOVDQU Y3, 96(R9)
+	MOVQ    R11, R12
+	SUBQ    R10, R12
+	LEAQ    (R9)(R12*1), R9
+	VMOVDQU Y4, -32(R9)
+	JMP     bagDone
+
+upTo160Not:
+	CMPQ  R12, $+192
+	JGT   upTo192Not
+	VPAND Y10, Y10, Y0
+	VPAND Y10, Y10, Y1
+	VPAND Y10, Y10, Y2
+	VPAND Y10, Y10, Y3
+	VPAND Y10, Y10, Y4
+	VPAND Y10, Y10, Y5
+	CMPQ  SI, R8
+	JEQ   upTo192Done
+	MOVQ  SI, DI
+
+upTo192Entry:
+	LEAQ       24(DI), R12
+	CMPQ       R12, BX
+	CMOVQGT    BX, R12
+	MOVQ       (AX)(R12*8), R12
+	IMULQ      DX, R12
+	LEAQ       (R12)(R10*1), R12
+	PREFETCHT0 (R12)
+	PREFETCHT0 64(R12)
+	PREFETCHT0 128(R12)
+	PREFETCHT0 191(R12)
+	MOVQ       (AX)(DI*8), R12
+	CMPQ       R12, CX
+	JCC        bad
+	IMULQ      DX, R12
+	VADDPS     -32(R12)(R11*1), Y5, Y5
+	LEAQ       (R12)(R10*1), R12
+	VADDPS     (R12), Y0, Y0
+	VADDPS     32(R12), Y1, Y1
+	VADDPS     64(R12), Y2, Y2
+	VADDPS     96(R12), Y3, Y3
+	VADDPS     128(R12), Y4, Y4
+	LEAQ       1(DI), DI
+	CMPQ       DI, R8
+	JLT        upTo192Entry
+
+upTo192Done:
+	VMOVDQU Y0, (R9)
+	VMOVDQU Y1, 32(R9)
+	VMOVDQU Y2, 64(R9)
+	VMOVDQU Y3, 96(R9)
+	VMOVDQU Y4, 128(R9)
+	MOVQ    R11, R12
+	SUBQ    R10, R12
+	LEAQ    (R9)(R12*1), R9
+	VMOVDQU Y5, -32(R9)
+	JMP     bagDone
+
+upTo192Not:
+	CMPQ  R12, $+224
+	JGT   upTo224Not
+	VPAND Y10, Y10, Y0
+	VPAND Y10, Y10, Y1
+	VPAND Y10, Y10, Y2
+	VPAND Y10, Y10, Y3
+	VPAND Y10, Y10, Y4
+	VPAND Y10, Y10, Y5
+	VPAND Y10, Y10, Y6
+	CMPQ  SI, R8
+	JEQ   upTo224Done
+	MOVQ  SI, DI
+
+upTo224Entry:
+	LEAQ       24(DI), R12
+	CMPQ       R12, BX
+	CMOVQGT    BX, R12
+	MOVQ       (AX)(R12*8), R12
+	IMULQ      DX, R12
+	LEAQ       (R12)(R10*1), R12
+	PREFETCHT0 (R12)
+	PREFETCHT0 64(R12)
+	PREFETCHT0 128(R12)
+	PREFETCHT0 192(R12)
+	PREFETCHT0 223(R12)
+	MOVQ       (AX)(DI*8), R12
+	CMPQ       R12, CX
+	JCC        bad
+	IMULQ      DX, R12
+	VADDPS     -32(R12)(R11*1), Y6, Y6
+	LEAQ       (R12)(R10*1), R12
+	VADDPS     (R12), Y0, Y0
+	VADDPS     32(R12), Y1, Y1
+	VADDPS     64(R12), Y2, Y2
+	VADDPS     96(R12), Y3, Y3
+	VADDPS     128(R12), Y4, Y4
+	VADDPS     160(R12), Y5, Y5
+	LEAQ       1(DI), DI
+	CMPQ       DI, R8
+	JLT        upTo224Entry
+
+upTo224Done:
+	VMOVDQU Y0, (R9)
+	VMOVDQU Y1, 32(R9)
+	VMOVDQU Y2, 64(R9)
+	VMOVDQU Y3, 96(R9)
+	VMOVDQU Y4, 128(R9)
+	VMOVDQU Y5, 160(R9)
+	MOVQ    R11, R12
+	SUBQ    R10, R12
+	LEAQ    (R9)(R12*1), R9
+	VMOVDQU Y6, -32(R9)
+	JMP     bagDone
+
+upTo224Not:
+	CMPQ  R12, $+256
+	JGT   upTo256Not
+	VPAND Y10, Y10, Y0
+	VPAND Y10, Y10, Y1
+	VPAND Y10, Y10, Y2
+	VPAND Y10, Y10, Y3
+	VPAND Y10, Y10, Y4
+	VPAND Y10, Y10, Y5
+	VPAND Y10, Y10, Y6
+	VPAND Y10, Y10, Y7
+	CMPQ  SI, R8
+	JEQ   upTo256Done
+	MOVQ  SI, DI
+
+upTo256Entry:
+	LEAQ       24(DI), R12
+	CMPQ       R12, BX
+	CMOVQGT    BX, R12
+	MOVQ       (AX)(R12*8), R12
+	IMULQ      DX, R12
+	LEAQ       (R12)(R10*1), R12
+	PREFETCHT0 (R12)
+	PREFETCHT0 64(R12)
+	PREFETCHT0 128(R12)
+	PREFETCHT0 192(R12)
+	PREFETCHT0 255(R12)
+	MOVQ       (AX)(DI*8), R12
+	CMPQ       R12, CX
+	JCC        bad
+	IMULQ      DX, R12
+	VADDPS     -32(R12)(R11*1), Y7, Y7
+	LEAQ       (R12)(R10*1), R12
+	VADDPS     (R12), Y0, Y0
+	VADDPS     32(R12), Y1, Y1
+	VADDPS     64(R12), Y2, Y2
+	VADDPS     96(R12), Y3, Y3
+	VADDPS     128(R12), Y4, Y4
+	VADDPS     160(R12), Y5, Y5
+	VADDPS     192(R12), Y6, Y6
+	LEAQ       1(DI), DI
+	CMPQ       DI, R8
+	JLT        upTo256Entry
+
+upTo256Done:
+	VMOVDQU Y0, (R9)
+	VMOVDQU Y1, 32(R9)
+	VMOVDQU Y2, 64(R9)
+	VMOVDQU Y3, 96(R9)
+	VMOVDQU Y4, 128(R9)
+	VMOVDQU Y5, 160(R9)
+	VMOVDQU Y6, 192(R9)
+	MOVQ    R11, R12
+	SUBQ    R10, R12
+	LEAQ    (R9)(R12*1), R9
+	VMOVDQU Y7, -32(R9)
+	JMP     bagDone
+
+upTo256Not:
+widest:
+	VPAND Y10, Y10, Y0
+	VPAND Y10, Y10, Y1
+	VPAND Y10, Y10, Y2
+	VPAND Y10, Y10, Y3
+	VPAND Y10, Y10, Y4
+	VPAND Y10, Y10, Y5
+	VPAND Y10, Y10, Y6
+	VPAND Y10, Y10, Y7
+	CMPQ  SI, R8
+	JEQ   widestDone
+	MOVQ  SI, DI
+
+widestEntry:
+	LEAQ       24(DI), R12
+	CMPQ       R12, BX
+	CMOVQGT    BX, R12
+	MOVQ       (AX)(R12*8), R12
+	IMULQ      DX, R12
+	LEAQ       (R12)(R10*1), R12
+	PREFETCHT0 (R12)
+	PREFETCHT0 64(R12)
+	PREFETCHT0 128(R12)
+	PREFETCHT0 192(R12)
+	PREFETCHT0 255(R12)
+	MOVQ       (AX)(DI*8), R12
+	CMPQ       R12, CX
+	JCC        bad
+	IMULQ      DX, R12
+	LEAQ       (R12)(R10*1), R12
+	VADDPS     (R12), Y0, Y0
+	VADDPS     32(R12), Y1, Y1
+	VADDPS     64(R12), Y2, Y2
+	VADDPS     96(R12), Y3, Y3
+	VADDPS     128(R12), Y4, Y4
+	VADDPS     160(R12), Y5, Y5
+	VADDPS     192(R12), Y6, Y6
+	VADDPS     224(R12), Y7, Y7
+	LEAQ       1(DI), DI
+	CMPQ       DI, R8
+	JLT        widestEntry
+
+widestDone:
+	VMOVDQU Y0, (R9)
+	VMOVDQU Y1, 32(R9)
+	VMOVDQU Y2, 64(R9)
+	VMOVDQU Y3, 96(R9)
+	VMOVDQU Y4, 128(R9)
+	VMOVDQU Y5, 160(R9)
+	VMOVDQU Y6, 192(R9)
+	VMOVDQU Y7, 224(R9)
+	LEAQ    256(R9), R9
+	LEAQ    256(R10), R10
+	MOVQ    R11, R12
+	SUBQ    R10, R12
+	JMP     vectors
+
+bagDone:
+	MOVQ R8, SI
+	LEAQ 8(R14), R14
+	CMPQ R15, R14
+	JCC  bag
+	MOVB $0x01, AL
+	MOVB AL, ret+88(FP)
+	VZEROUPPER
+	RET
+
+bad:
+	MOVB $0x00, AL
+	MOVB AL, ret+88(FP)
+	VZEROUPPER
+	RET
+
+// func addBagsFloat64By64(sums *byte, table *byte, values *byte, weights *byte, ends []int, last int, bound int, stride int, width int) bool
+// Requires: AVX, AVX2, CMOV, MMX+
+TEXT ·addBagsFloat64By64(SB), NOSPLIT, $0-89
+	MOVQ         values+16(FP), AX
+	MOVQ         last+56(FP), BX
+	MOVQ         bound+64(FP), CX
+	MOVQ         stride+72(FP), DX
+	MOVQ         sums+0(FP), R9
+	MOVQ         width+80(FP), R11
+	MOVQ         table+8(FP), R13
+	MOVQ         ends_base+32(FP), R14
+	MOVQ         ends_len+40(FP), R15
+	DECQ         R15
+	LEAQ         (R13)(R11*1), R11
+	LEAQ         (R14)(R15*8), R15
+	MOVQ         $+0, SI
+	VMOVQ        SI, X10
+	VPBROADCASTQ X10, Y10
+
+bag:
+	MOVQ  (R14), R8
+	MOVQ  R13, R10
+	MOVQ  R11, R12
+	SUBQ  R10, R12
+	CMPQ  R12, $+8
+	JGT   upTo8Not
+	VPAND X10, X10, X0
+	CMPQ  SI, R8
+	JEQ   upTo8Done
+	MOVQ  SI, DI
+
+upTo8Entry:
+	LEAQ       24(DI), R12
+	CMPQ       R12, BX
+	CMOVQGT    BX, R12
+	MOVQ       (AX)(R12*8), R12
+	IMULQ      DX, R12
+	LEAQ       (R12)(R10*1), R12
+	PREFETCHT0 (R12)
+	MOVQ       (AX)(DI*8), R12
+	CMPQ       R12, CX
+	JCC        bad
+	IMULQ      DX, R12
+	VADDSD     -8(R12)(R11*1), X0, X0
+	LEAQ       1(DI), DI
+	CMPQ       DI, R8
+	JLT        upTo8Entry
+
+upTo8Done:
+	MOVQ  R11, R12
+	SUBQ  R10, R12
+	LEAQ  (R9)(R12*1), R9
+	VMOVQ X0, -8(R9)
+	JMP   bagDone
+
+upTo8Not:
+	CMPQ  R12, $+16
+	JGT   upTo16Not
+	VPAND X10, X10, X0
+	CMPQ  SI, R8
+	JEQ   upTo16Done
+	MOVQ  SI, DI
+
+upTo16Entry:
+	LEAQ       24(DI), R12
+	CMPQ       R12, BX
+	CMOVQGT    BX, R12
+	MOVQ       (AX)(R12*8), R12
+	IMULQ      DX, R12
+	LEAQ       (R12)(R10*1), R12
+	PREFETCHT0 (R12)
+	PREFETCHT0 15(R12)
+	MOVQ       (AX)(DI*8), R12
+	CMPQ       R12, CX
+	JCC        bad
+	IMULQ      DX, R12
+	VADDPD     -16(R12)(R11*1), X0, X0
+	LEAQ       1(DI), DI
+	CMPQ       DI, R8
+	JLT        upTo16Entry
+
+upTo16Done:
+	MOVQ    R11, R12
+	SUBQ    R10, R12
+	LEAQ    (R9)(R12*1), R9
+	VMOVDQU X0, -16(R9)
+	JMP     bagDone
+
+upTo16Not:
+	CMPQ  R12, $+24
+	JGT   upTo24Not
+	VPAND X10, X10, X0
+	VPAND X10, X10, X1
+	CMPQ  SI, R8
+	JEQ   upTo24Done
+	MOVQ  SI, DI
+
+upTo24Entry:
+	LEAQ       24(DI), R12
+	CMPQ       R12, BX
+	CMOVQGT    BX, R12
+	MOVQ       (AX)(R12*8), R12
+	IMULQ      DX, R12
+	LEAQ       (R12)(R10*1), R12
+	PREFETCHT0 (R12)
+	PREFETCHT0 31(R12)
+	MOVQ       (AX)(DI*8), R12
+	CMPQ       R12, CX
+	JCC        bad
+	IMULQ      DX, R12
+	VADDPD     -16(R12)(R11*1), X1, X1
+	LEAQ       (R12)(R10*1), R12
+	VADDPD     (R12), X0, X0
+	LEAQ       1(DI), DI
+	CMPQ       DI, R8
+	JLT        upTo24Entry
+
+upTo24Done:
+	VMOVDQU X0, (R9)
+	MOVQ    R11, R12
+	SUBQ    R10, R12
+	LEAQ    (R9)(R12*1), R9
+	VMOVDQU X1, -16(R9)
+	JMP     bagDone
+
+upTo24Not:
+vectors:
+	CMPQ  R12, $+256
+	JGT   widest
+	CMPQ  R12, $+32
+	JGT   upTo32Not
+	VPAND Y10, Y10, Y0
+	CMPQ  SI, R8
+	JEQ   upTo32Done
+	MOVQ  SI, DI
+
+upTo32Entry:
+	LEAQ       24(DI), R12
+	CMPQ       R12, BX
+	CMOVQGT    BX, R12
+	MOVQ       (AX)(R12*8), R12
+	IMULQ      DX, R12
+	LEAQ       (R12)(R10*1), R12
+	PREFETCHT0 (R12)
+	PREFETCHT0 31(R12)
+	MOVQ       (AX)(DI*8), R12
+	CMPQ       R12, CX
+	JCC        bad
+	IMULQ      DX, R12
+	VADDPD     -32(R12)(R11*1), Y0, Y0
+	LEAQ       1(DI), DI
+	CMPQ       DI, R8
+	JLT        upTo32Entry
+
+upTo32Done:
+	MOVQ    R11, R12
+	SUBQ    R10, R12
+	LEAQ    (R9)(R12*1), R9
+	VMOVDQU Y0, -32(R9)
+	JMP     bagDone
+
+upTo32Not:
+	CMPQ  R12, $+64
+	JGT   upTo64Not
+	VPAND Y10, Y10, Y0
+	VPAND Y10, Y10, Y1
+	CMPQ  SI, R8
+	JEQ   upTo64Done
+	MOVQ  SI, DI
+
+upTo64Entry:
+	LEAQ       24(DI), R12
+	CMPQ       R12, BX
+	CMOVQGT    BX, R12
+	MOVQ       (AX)(R12*8), R12
+	IMULQ      DX, R12
+	LEAQ       (R12)(R10*1), R12
+	PREFETCHT0 (R12)
+	PREFETCHT0 63(R12)
+	MOVQ       (AX)(DI*8), R12
+	CMPQ       R12, CX
+	JCC        bad
+	IMULQ      DX, R12
+	VADDPD     -32(R12)(R11*1), Y1, Y1
+	LEAQ       (R12)(R10*1), R12
+	VADDPD     (R12), Y0, Y0
+	LEAQ       1(DI), DI
+	CMPQ       DI, R8
+	JLT        upTo64Entry
+
+upTo64Done:
+	VMOVDQU Y0, (R9)
+	MOVQ    R11, R12
+	SUBQ    R10, R12
+	LEAQ    (R9)(R12*1), R9
+	VMOVDQU Y1, -32(R9)
+	JMP     bagDone
+
+upTo64Not:
+	CMPQ  R12, $+96
+	JGT   upTo96Not
+	VPAND Y10, Y10, Y0
+	VPAND Y10, Y10, Y1
+	VPAND Y10, Y10, Y2
+	CMPQ  SI, R8
+	JEQ   upTo96Done
+	MOVQ  SI, DI
+
+upTo96Entry:
+	LEAQ       24(DI), R12
+	CMPQ       R12, BX
+	CMOVQGT    BX, R12
+	MOVQ       (AX)(R12*8), R12
+	IMULQ      DX, R12
+	LEAQ       (R12)(R10*1), R12
+	PREFETCHT0 (R12)
+	PREFETCHT0 64(R12)
+	PREFETCHT0 95(R12)
+	MOVQ       (AX)(DI*8), R12
+	CMPQ       R12, CX
+	JCC        bad
+	IMULQ      DX, R12
+	VADDPD     -32(R12)(R11*1), Y2, Y2
+	LEAQ       (R12)(R10*1), R12
+	VADDPD     (R12), Y0, Y0
+	VADDPD     32(R12), Y1, Y1
+	LEAQ       1(DI), DI
+	CMPQ       DI, R8
+	JLT        upTo96Entry
+
+upTo96Done:
+	VMOVDQU Y0, (R9)
+	VMOVDQU Y1, 32(R9)
+	MOVQ    R11, R12
+	SUBQ    R10, R12
+	LEAQ    (R9)(R12*1), R9
+	VMOVDQU Y2, -32(R9)
+	JMP     bagDone
+
+upTo96Not:
+	CMPQ  R12, $+128
+	JGT   upTo128Not
+	VPAND Y10, Y10, Y0
+	VPAND Y10, Y10, Y1
+	VPAND Y10, Y10, Y2
+	VPAND Y10, Y10, Y3
+	CMPQ  SI, R8
+	JEQ   upTo128Done
+	MOVQ  SI, DI
+
+upTo128Entry:
+	LEAQ       24(DI), R12
+	CMPQ       R12, BX
+	CMOVQGT    BX, R12
+	MOVQ       (AX)(R12*8), R12
+	IMULQ      DX, R12
+	LEAQ       (R12)(R10*1), R12
+	PREFETCHT0 (R12)
+	PREFETCHT0 64(R12)
+	PREFETCHT0 127(R12)
+	MOVQ       (AX)(DI*8), R12
+	CMPQ       R12, CX
+	JCC        bad
+	IMULQ      DX, R12
+	VADDPD     -32(R12)(R11*1), Y3, Y3
+	LEAQ       (R12)(R10*1), R12
+	VADDPD     (R12), Y0, Y0
+	VADDPD     32(R12), Y1, Y1
+	VADDPD     64(R12), Y2, Y2
+	LEAQ       1(DI), DI
+	CMPQ       DI, R8
+	JLT        upTo128Entry
+
+upTo128Done:
+	VMOVDQU Y0, (R9)
+	VMOVDQU Y1, 32(R9)
+	VMOVDQU Y2, 64(R9)
+	MOVQ    R11, R12
+	SUBQ    R10, R12
+	LEAQ    (R9)(R12*1), R9
+	VMOVDQU Y3, -32(R9)
+	JMP     bagDone
+
+upTo128Not:
+	CMPQ  R12, $+160
+	JGT   upTo160Not
+	VPAND Y10, Y10, Y0
+	VPAND Y10, Y10, Y1
+	VPAND Y10, Y10, Y2
+	VPAND Y10, Y10, Y3
+	VPAND Y10, Y10, Y4
+	CMPQ  SI, R8
+	JEQ   upTo160Done
+	MOVQ  SI, DI
+
+upTo160Entry:
+	LEAQ       24(DI), R12
+	CMPQ       R12, BX
+	CMOVQGT    BX, R12
+	MOVQ       (AX)(R12*8), R12
+	IMULQ      DX, R12
+	LEAQ       (R12)(R10*1), R12
+	PREFETCHT0 (R12)
+	PREFETCHT0 64(R12)
+	PREFETCHT0 128(R12)
+	PREFETCHT0 159(R12)
+	MOVQ       (AX)(DI*8), R12
+	CMPQ       R12, CX
+	JCC        bad
+	IMULQ      DX, R12
+	VADDPD     -32(R12)(R11*1), Y4, Y4
+	LEAQ       (R12)(R10*1), R12
+	VADDPD     (R12), Y0, Y0
+	VADDPD     32(R12), Y1, Y1
+	VADDPD     64(R12), Y2, Y2
+	VADDPD     96(R12), Y3, Y3
+	LEAQ       1(DI), DI
+	CMPQ       DI, R8
+	JLT        upTo160Entry
+
+upTo160Done:
+	VMOVDQU Y0, (R9)
+	VMOVDQU Y1, 32(R9)
+	VMOVDQU Y2, 64(R9)
+	VMOVDQU Y3, 96(R9)
+	MOVQ    R11, R12
+	SUBQ    R10, R12
+	LEAQ    (R9)(R12*1), R9
+	VMOVDQU Y4, -32(R9)
+	JMP     bagDone
+
+upTo160Not:
+	CMPQ  R12, $+192
+	JGT   upTo192Not
+	VPAND Y10, Y10, Y0
+	VPAND Y10, Y10, Y1
+	VPAND Y10, Y10, Y2
+	VPAND Y10, Y10, Y3
+	VPAND Y10, Y10, Y4
+	VPAND Y10, Y10, Y5
+	CMPQ  SI, R8
+	JEQ   upTo192Done
+	MOVQ  SI, DI
+
+upTo192Entry:
+	LEAQ       24(DI), R12
+	CMPQ       R12, BX
+	CMOVQGT    BX, R12
+	MOVQ       (AX)(R12*8), R12
+	IMULQ      DX, R12
+	LEAQ       (R12)(R10*1), R12
+	PREFETCHT0 (R12)
+	PREFETCHT0 64(R12)
+	PREFETCHT0 128(R12)
+	PREFETCHT0 191(R12)
+	MOVQ       (AX)(DI*8), R12
+	CMPQ       R12, CX
+	JCC        bad
+	IMULQ      DX, R12
+	VADDPD     -32(R12)(R11*1), Y5, Y5
+	LEAQ       (R12)(R10*1), R12
+	VADDPD     (R12), Y0, Y0
+	VADDPD     32(R12), Y1, Y1
+	VADDPD     64(R12), Y2, Y2
+	VADDPD     96(R12), Y3, Y3
+	VADDPD     128(R12), Y4, Y4
+	LEAQ       1(DI), DI
+	CMPQ       DI, R8
+	JLT        upTo192Entry
+
+upTo192Done:
+	VMOVDQU Y0, (R9)
+	VMOVDQU Y1, 32(R9)
+	VMOVDQU Y2, 64(R9)
+	VMOVDQU Y3, 96(R9)
+	VMOVDQU Y4, 128(R9)
+	MOVQ    R11, R12
+	SUBQ    R10, R12
+	LEAQ    (R9)(R12*1), R9
+	VMOVDQU Y5, -32(R9)
+	JMP     bagDone
+
+upTo192Not:
+	CMPQ  R12, $+224
+	JGT   upTo224Not
+	VPAND Y10, Y10, Y0
+	VPAND Y10, Y10, Y1
+	VPAND Y10, Y10, Y2
+	VPAND Y10, Y10, Y3
+	VPAND Y10, Y10, Y4
+	VPAND Y10, Y10, Y5
+	VPAND Y10, Y10, Y6
+	CMPQ  SI, R8
+	JEQ   upTo224Done
+	MOVQ  SI, DI
+
+upTo224Entry:
+	LEAQ       24(DI), R12
+	CMPQ       R12, BX
+	CMOVQGT    BX, R12
+	MOVQ       (AX)(R12*8), R12
+	IMULQ      DX, R12
+	LEAQ       (R12)(R10*1), R12
+	PREFETCHT0 (R12)
+	PREFETCHT0 64(R12)
+	PREFETCHT0 128(R12)
+	PREFETCHT0 192(R12)
+	PREFETCHT0 223(R12)
+	MOVQ       (AX)(DI*8), R12
+	CMPQ       R12, CX
+	JCC        bad
+	IMULQ      DX, R12
+	VADDPD     -32(R12)(R11*1), Y6, Y6
+	LEAQ       (R12)(R10*1), R12
+	VADDPD     (R12), Y0, Y0
+	VADDPD     32(R12), Y1, Y1
+	VADDPD     64(R12), Y2, Y2
+	VADDPD     96(R12), Y3, Y3
+	VADDPD     128(R12), Y4, Y4
+	VADDPD     160(R12), Y5, Y5
+	LEAQ       1(DI), DI
+	CMPQ       DI, R8
+	JLT        upTo224Entry
+
+upTo224Done:
+	VMOVDQU Y0, (R9)
+	VMOVDQU Y1, 32(R9)
+	VMOVDQU Y2, 64(R9)
+	VMOVDQU Y3, 96(R9)
+	VMOVDQU Y4, 128(R9)
+	VMOVDQU Y5, 160(R9)
+	MOVQ    R11, R12
+	SUBQ    R10, R12
+	LEAQ    (R9)(R12*1), R9
+	VMOVDQU Y6, -32(R9)
+	JMP     bagDone
+
+upTo224Not:
+	CMPQ  R12, $+256
+	JGT   upTo256Not
+	VPAND Y10, Y10, Y0
+	VPAND Y10, Y10, Y1
+	VPAND Y10, Y10, Y2
+	VPAND Y10, Y10, Y3
+	VPAND Y10, Y10, Y4
+	VPAND Y10, Y10, Y5
+	VPAND Y10, Y10, Y6
+	VPAND Y10, Y10, Y7
+	CMPQ  SI, R8
+	JEQ   upTo256Done
+	MOVQ  SI, DI
+
+upTo256Entry:
+	LEAQ       24(DI), R12
+	CMPQ       R12, BX
+	CMOVQGT    BX, R12
+	MOVQ       (AX)(R12*8), R12
+	IMULQ      DX, R12
+	LEAQ       (R12)(R10*1), R12
+	PREFETCHT0 (R12)
+	PREFETCHT0 64(R12)
+	PREFETCHT0 128(R12)
+	PREFETCHT0 192(R12)
+	PREFETCHT0 255(R12)
+	MOVQ       (AX)(DI*8), R12
+	CMPQ       R12, CX
+	JCC        bad
+	IMULQ      DX, R12
+	VADDPD     -32(R12)(R11*1), Y7, Y7
+	LEAQ       (R12)(R10*1), R12
+	VADDPD     (R12), Y0, Y0
+	VADDPD     32(R12), Y1, Y1
+	VADDPD     64(R12), Y2, Y2
+	VADDPD     96(R12), Y3, Y3
+	VADDPD     128(R12), Y4, Y4
+	VADDPD     160(R12), Y5, Y5
+	VADDPD     192(R12), Y6, Y6
+	LEAQ       1(DI), DI
+	CMPQ       DI, R8
+	JLT        upTo256Entry
+
+upTo256Done:
+	VMOVDQU Y0, (R9)
+	VMOVDQU Y1, 32(R9)
+	VMOVDQU Y2, 64(R9)
+	VMOVDQU Y3, 96(R9)
+	VMOVDQU Y4, 128(R9)
+	VMOVDQU Y5, 160(R9)
+	VMOVDQU Y6, 192(R9)
+	MOVQ    R11, R12
+	SUBQ    R10, R12
+	LEAQ    (R9)(R12*1), R9
+	VMOVDQU Y7, -32(R9)
+	JMP     bagDone
+
+upTo256Not:
+widest:
+	VPAND Y10, Y10, Y0
+	VPAND Y10, Y10, Y1
+	VPAND Y10, Y10, Y2
+	VPAND Y10, Y10, Y3
+	VPAND Y10, Y10, Y4
+	VPAND Y10, Y10, Y5
+	VPAND Y10, Y10, Y6
+	VPAND Y10, Y10, Y7
+	CMPQ  SI, R8
+	JEQ   widestDone
+	MOVQ  SI, DI
+
+widestEntry:
+	LEAQ       24(DI), R12
+	CMPQ       R12, BX
+	CMOVQGT    BX, R12
+	MOVQ       (AX)(R12*8), R12
+	IMULQ      DX, R12
+	LEAQ       (R12)(R10*1), R12
+	PREFETCHT0 (R12)
+	PREFETCHT0 64(R12)
+	PREFETCHT0 128(R12)
+	PREFETCHT0 192(R12)
+	PREFETCHT0 255(R12)
+	MOVQ       (AX)(DI*8), R12
+	CMPQ       R12, CX
+	JCC        bad
+	IMULQ      DX, R12
+	LEAQ       (R12)(R10*1), R12
+	VADDPD     (R12), Y0, Y0
+	VADDPD     32(R12), Y1, Y1
+	VADDPD     64(R12), Y2, Y2
+	VADDPD     96(R12), Y3, Y3
+	VADDPD     128(R12), Y4, Y4
+	VADDPD     160(R12), Y5, Y5
+	VADDPD     192(R12), Y6, Y6
+	VADDPD     224(R12), Y7, Y7
+	LEAQ       1(DI), DI
+	CMPQ       DI, R8
+	JLT        widestEntry
+
+widestDone:
+	VMOVDQU Y0, (R9)
+	VMOVDQU Y1, 32(R9)
+	VMOVDQU Y2, 64(R9)
+	VMOVDQU Y3, 96(R9)
+	VMOVDQU Y4, 128(R9)
+	VMOVDQU Y5, 160(R9)
+	VMOVDQU Y6, 192(R9)
+	VMOVDQU Y7, 224(R9)
+	LEAQ    256(R9), R9
+	LEAQ    256(R10), R10
+	MOVQ    R11, R12
+	SUBQ    R10, R12
+	JMP     vectors
+
+bagDone:
+	MOVQ R8, SI
+	LEAQ 8(R14), R14
+	CMPQ R15, R14
+	JCC  bag
+	MOVB $0x01, AL
+	MOVB AL, ret+88(FP)
+	VZEROUPPER
+	RET
+
+bad:
+	MOVB $0x00, AL
+	MOVB AL, ret+88(FP)
+	VZEROUPPER
+	RET
+
+// func addWeightedBagsFloat32By64(sums *byte, table *byte, values *byte, weights *byte, ends []int, last int, bound int, stride int, width int) bool
+// Requires: AVX, AVX2, CMOV, MMX+
+TEXT ·addWeightedBagsFloat32By64(SB), NOSPLIT, $0-89
+	MOVQ         values+16(FP), AX
+	MOVQ         last+56(FP), BX
+	MOVQ         bound+64(FP), CX
+	MOVQ         stride+72(FP), DX
+	MOVQ         sums+0(FP), R9
+	MOVQ         width+80(FP), R11
+	MOVQ         table+8(FP), R13
+	MOVQ         ends_base+32(FP), R14
+	MOVQ         ends_len+40(FP), R15
+	DECQ         R15
+	LEAQ         (R13)(R11*1), R11
+	LEAQ         (R14)(R15*8), R15
+	MOVQ         $+0, SI
+	VMOVQ        SI, X10
+	VPBROADCASTQ X10, Y10
+
+bag:
+	MOVQ  (R14), R8
+	MOVQ  R13, R10
+	MOVQ  R11, R12
+	SUBQ  R10, R12
+	CMPQ  R12, $+4
+	JGT   upTo4Not
+	VPAND X10, X10, X0
+	CMPQ  SI, R8
+	JEQ   upTo4Done
+	MOVQ  SI, DI
+
+upTo4Entry:
+	LEAQ         24(DI), R12
+	CMPQ         R12, BX
+	CMOVQGT      BX, R12
+	MOVQ         (AX)(R12*8), R12
+	IMULQ        DX, R12
+	LEAQ         (R12)(R10*1), R12
+	PREFETCHT0   (R12)
+	MOVQ         weights+24(FP), R12
+	VBROADCASTSS (R12)(DI*4), Y9
+	MOVQ         (AX)(DI*8), R12
+	CMPQ         R12, CX
+	JCC          bad
+	IMULQ        DX, R12
+	VMOVD        -4(R12)(R11*1), X8
+	VMULPS       X8, X9, X8
+	VADDPS       X8, X0, X0
+	LEAQ         1(DI), DI
+	CMPQ         DI, R8
+	JLT          upTo4Entry
+
+upTo4Done:
+	MOVQ  R11, R12
+	SUBQ  R10, R12
+	LEAQ  (R9)(R12*1), R9
+	VMOVD X0, -4(R9)
+	JMP   bagDone
+
+upTo4Not:
+	CMPQ  R12, $+8
+	JGT   upTo8Not
+	VPAND X10, X10, X0
+	CMPQ  SI, R8
+	JEQ   upTo8Done
+	MOVQ  SI, DI
+
+upTo8Entry:
+	LEAQ         24(DI), R12
+	CMPQ         R12, BX
+	CMOVQGT      BX, R12
+	MOVQ         (AX)(R12*8), R12
+	IMULQ        DX, R12
+	LEAQ         (R12)(R10*1), R12
+	PREFETCHT0   (R12)
+	MOVQ         weights+24(FP), R12
+	VBROADCASTSS (R12)(DI*4), Y9
+	MOVQ         (AX)(DI*8), R12
+	CMPQ         R12, CX
+	JCC          bad
+	IMULQ        DX, R12
+	VMOVQ        -8(R12)(R11*1), X8
+	VMULPS       X8, X9, X8
+	VADDPS       X8, X0, X0
+	LEAQ         1(DI), DI
+	CMPQ         DI, R8
+	JLT          upTo8Entry
+
+upTo8Done:
+	MOVQ  R11, R12
+	SUBQ  R10, R12
+	LEAQ  (R9)(R12*1), R9
+	VMOVQ X0, -8(R9)
+	JMP   bagDone
+
+upTo8Not:
+	CMPQ  R12, $+12
+	JGT   upTo12Not
+	VPAND X10, X10, X0
+	VPAND X10, X10, X1
+	CMPQ  SI, R8
+	JEQ   upTo12Done
+	MOVQ  SI, DI
+
+upTo12Entry:
+	LEAQ         24(DI), R12
+	CMPQ         R12, BX
+	CMOVQGT      BX, R12
+	MOVQ         (AX)(R12*8), R12
+	IMULQ        DX, R12
+	LEAQ         (R12)(R10*1), R12
+	PREFETCHT0   (R12)
+	PREFETCHT0   15(R12)
+	MOVQ         weights+24(FP), R12
+	VBROADCASTSS (R12)(DI*4), Y9
+	MOVQ         (AX)(DI*8), R12
+	CMPQ         R12, CX
+	JCC          bad
+	IMULQ        DX, R12
+	VMOVQ        -8(R12)(R11*1), X8
+	VMULPS       X8, X9, X8
+	VADDPS       X8, X1, X1
+	LEAQ         (R12)(R10*1), R12
+	VMOVQ        (R12), X8
+	VMULPS       X8, X9, X8
+	VADDPS       X8, X0, X0
+	LEAQ         1(DI), DI
+	CMPQ         DI, R8
+	JLT          upTo12Entry
+
+upTo12Done:
+	VMOVQ X0, (R9)
+	MOVQ  R11, R12
+	SUBQ  R10, R12
+	LEAQ  (R9)(R12*1), R9
+	VMOVQ X1, -8(R9)
+	JMP   bagDone
+
+upTo12Not:
+	CMPQ  R12, $+16
+	JGT   upTo16Not
+	VPAND X10, X10, X0
+	CMPQ  SI, R8
+	JEQ   upTo16Done
+	MOVQ  SI, DI
+
+upTo16Entry:
+	LEAQ         24(DI), R12
+	CMPQ         R12, BX
+	CMOVQGT      BX, R12
+	MOVQ         (AX)(R12*8), R12
+	IMULQ        DX, R12
+	LEAQ         (R12)(R10*1), R12
+	PREFETCHT0   (R12)
+	PREFETCHT0   15(R12)
+	MOVQ         weights+24(FP), R12
+	VBROADCASTSS (R12)(DI*4), Y9
+	MOVQ         (AX)(DI*8), R12
+	CMPQ         R12, CX
+	JCC          bad
+	IMULQ        DX, R12
+	VMULPS       -16(R12)(R11*1), X9, X8
+	VADDPS       X8, X0, X0
+	LEAQ         1(DI), DI
+	CMPQ         DI, R8
+	JLT          upTo16Entry
+
+upTo16Done:
+	MOVQ    R11, R12
+	SUBQ    R10, R12
+	LEAQ    (R9)(R12*1), R9
+	VMOVDQU X0, -16(R9)
+	JMP     bagDone
+
+upTo16Not:
+	CMPQ  R12, $+28
+	JGT   upTo28Not
+	VPAND X10, X10, X0
+	VPAND X10, X10, X1
+	CMPQ  SI, R8
+	JEQ   upTo28Done
+	MOVQ  SI, DI
+
+upTo28Entry:
+	LEAQ         24(DI), R12
+	CMPQ         R12, BX
+	CMOVQGT      BX, R12
+	MOVQ         (AX)(R12*8), R12
+	IMULQ        DX, R12
+	LEAQ         (R12)(R10*1), R12
+	PREFETCHT0   (R12)
+	PREFETCHT0   31(R12)
+	MOVQ         weights+24(FP), R12
+	VBROADCASTSS (R12)(DI*4), Y9
+	MOVQ         (AX)(DI*8), R12
+	CMPQ         R12, CX
+	JCC          bad
+	IMULQ        DX, R12
+	VMULPS       -16(R12)(R11*1), X9, X8
+	VADDPS       X8, X1, X1
+	LEAQ         (R12)(R10*1), R12
+	VMULPS       (R12), X9, X8
+	VADDPS       X8, X0, X0
+	LEAQ         1(DI), DI
+	CMPQ         DI, R8
+	JLT          upTo28Entry
+
+upTo28Done:
+	VMOVDQU X0, (R9)
+	MOVQ    R11, R12
+	SUBQ    R10, R12
+	LEAQ    (R9)(R12*1), R9
+	VMOVDQU X1, -16(R9)
+	JMP     bagDone
+
+upTo28Not:
+vectors:
+	CMPQ  R12, $+256
+	JGT   widest
+	CMPQ  R12, $+32
+	JGT   upTo32Not
+	VPAND Y10, Y10, Y0
+	CMPQ  SI, R8
+	JEQ   upTo32Done
+	MOVQ  SI, DI
+
+upTo32Entry:
+	LEAQ         24(DI), R12
+	CMPQ         R12, BX
+	CMOVQGT      BX, R12
+	MOVQ         (AX)(R12*8), R12
+	IMULQ        DX, R12
+	LEAQ         (R12)(R10*1), R12
+	PREFETCHT0   (R12)
+	PREFETCHT0   31(R12)
+	MOVQ         weights+24(FP), R12
+	VBROADCASTSS (R12)(DI*4), Y9
+	MOVQ         (AX)(DI*8), R12
+	CMPQ         R12, CX
+	JCC          bad
+	IMULQ        DX, R12
+	VMULPS       -32(R12)(R11*1), Y9, Y8
+	VADDPS       Y8, Y0, Y0
+	LEAQ         1(DI), DI
+	CMPQ         DI, R8
+	JLT          upTo32Entry
+
+upTo32Done:
+	MOVQ    R11, R12
+	SUBQ    R10, R12
+	LEAQ    (R9)(R12*1), R9
+	VMOVDQU Y0, -32(R9)
+	JMP     bagDone
+
+upTo32Not:
+	CMPQ  R12, $+64
+	JGT   upTo64Not
+	VPAND Y10, Y10, Y0
+	VPAND Y10, Y10, Y1
+	CMPQ  SI, R8
+	JEQ   upTo64Done
+	MOVQ  SI, DI
+
+upTo64Entry:
+	LEAQ         24(DI), R12
+	CMPQ         R12, BX
+	CMOVQGT      BX, R12
+	MOVQ         (AX)(R12*8), R12
+	IMULQ        DX, R12
+	LEAQ         (R12)(R10*1), R12
+	PREFETCHT0   (R12)
+	PREFETCHT0   63(R12)
+	MOVQ         weights+24(FP), R12
+	VBROADCASTSS (R12)(DI*4), Y9
+	MOVQ         (AX)(DI*8), R12
+	CMPQ         R12, CX
+	JCC          bad
+	IMULQ        DX, R12
+	VMULPS       -32(R12)(R11*1), Y9, Y8
+	VADDPS       Y8, Y1, Y1
+	LEAQ         (R12)(R10*1), R12
+	VMULPS       (R12), Y9, Y8
+	VADDPS       Y8, Y0, Y0
+	LEAQ         1(DI), DI
+	CMPQ         DI, R8
+	JLT          upTo64Entry
+
+upTo64Done:
+	VMOVDQU Y0, (R9)
+	MOVQ    R11, R12
+	SUBQ    R10, R12
+	LEAQ    (R9)(R12*1), R9
+	VMOVDQU Y1, -32(R9)
+	JMP     bagDone
+
+upTo64Not:
+	CMPQ  R12, $+96
+	JGT   upTo96Not
+	VPAND Y10, Y10, Y0
+	VPAND Y10, Y10, Y1
+	VPAND Y10, Y10, Y2
+	CMPQ  SI, R8
+	JEQ   upTo96Done
+	MOVQ  SI, DI
+
+upTo96Entry:
+	LEAQ         24(DI), R12
+	CMPQ         R12, BX
+	CMOVQGT      BX, R12
+	MOVQ         (AX)(R12*8), R12
+	IMULQ        DX, R12
+	LEAQ         (R12)(R10*1), R12
+	PREFETCHT0   (R12)
+	PREFETCHT0   64(R12)
+	PREFETCHT0   95(R12)
+	MOVQ         weights+24(FP), R12
+	VBROADCASTSS (R12)(DI*4), Y9
+	MOVQ         (AX)(DI*8), R12
+	CMPQ         R12, CX
+	JCC          bad
+	IMULQ        DX, R12
+	VMULPS       -32(R12)(R11*1), Y9, Y8
+	VADDPS       Y8, Y2, Y2
+	LEAQ         (R12)(R10*1), R12
+	VMULPS       (R12), Y9, Y8
+	VADDPS       Y8, Y0, Y0
+	VMULPS       32(R12), Y9, Y8
+	VADDPS       Y8, Y1, Y1
+	LEAQ         1(DI), DI
+	CMPQ         DI, R8
+	JLT          upTo96Entry
+
+upTo96Done:
+	VMOVDQU Y0, (R9)
+	VMOVDQU Y1, 32(R9)
+	MOVQ    R11, R12
+	SUBQ    R10, R12
+	LEAQ    (R9)(R12*1), R9
+	VMOVDQU Y2, -32(R9)
+	JMP     bagDone
+
+upTo96Not:
+	CMPQ  R12, $+128
+	JGT   upTo128Not
+	VPAND Y10, Y10, Y0
+	VPAND Y10, Y10, Y1
+	VPAND Y10, Y10, Y2
+	VPAND Y10, Y10, Y3
+	CMPQ  SI, R8
+	JEQ   upTo128Done
+	MOVQ  SI, DI
+
+upTo128Entry:
+	LEAQ         24(DI), R12
+	CMPQ         R12, BX
+	CMOVQGT      BX, R12
+	MOVQ         (AX)(R12*8), R12
+	IMULQ        DX, R12
+	LEAQ         (R12)(R10*1), R12
+	PREFETCHT0   (R12)
+	PREFETCHT0   64(R12)
+	PREFETCHT0   127(R12)
+	MOVQ         weights+24(FP), R12
+	VBROADCASTSS (R12)(DI*4), Y9
+	MOVQ         (AX)(DI*8), R12
+	CMPQ         R12, CX
+	JCC          bad
+	IMULQ        DX, R12
+	VMULPS       -32(R12)(R11*1), Y9, Y8
+	VADDPS       Y8, Y3, Y3
+	LEAQ         (R12)(R10*1), R12
+	VMULPS       (R12), Y9, Y8
+	VADDPS       Y8, Y0, Y0
+	VMULPS       32(R12), Y9, Y8
+	VADDPS       Y8, Y1, Y1
+	VMULPS       64(R12), Y9, Y8
+	VADDPS       Y8, Y2, Y2
+	LEAQ         1(DI), DI
+	CMPQ         DI, R8
+	JLT          upTo128Entry
+
+upTo128Done:
+	VMOVDQU Y0, (R9)
+	VMOVDQU Y1, 32(R9)
+	VMOVDQU Y2, 64(R9)
+	MOVQ    R11, R12
+	SUBQ    R10, R12
+	LEAQ    (R9)(R12*1), R9
+	VMOVDQU Y3, -32(R9)
+	JMP     bagDone
+
+upTo128Not:
+	CMPQ  R12, $+160
+	JGT   upTo160Not
+	VPAND Y10, Y10, Y0
+	VPAND Y10, Y10, Y1
+	VPAND Y10, Y10, Y2
+	VPAND Y10, Y10, Y3
+	VPAND Y10, Y10, Y4
+	CMPQ  SI, R8
+	JEQ   upTo160Done
+	MOVQ  SI, DI
+
+upTo160Entry:
+	LEAQ         24(DI), R12
+	CMPQ         R12, BX
+	CMOVQGT      BX, R12
+	MOVQ         (AX)(R12*8), R12
+	IMULQ        DX, R12
+	LEAQ         (R12)(R10*1), R12
+	PREFETCHT0   (R12)
+	PREFETCHT0   64(R12)
+	PREFETCHT0   128(R12)
+	PREFETCHT0   159(R12)
+	MOVQ         weights+24(FP), R12
+	VBROADCASTSS (R12)(DI*4), Y9
+	MOVQ         (AX)(DI*8), R12
+	CMPQ         R12, CX
+	JCC          bad
+	IMULQ        DX, R12
+	VMULPS       -32(R12)(R11*1), Y9, Y8
+	VADDPS       Y8, Y4, Y4
+	LEAQ         (R12)(R10*1), R12
+	VMULPS       (R12), Y9, Y8
+	VADDPS       Y8, Y0, Y0
+	VMULPS       32(R12), Y9, Y8
+	VADDPS       Y8, Y1, Y1
+	VMULPS       64(R12), Y9, Y8
+	VADDPS       Y8, Y2, Y2
+	VMULPS       96(R12), Y9, Y8
+	VADDPS       Y8, Y3, Y3
+	LEAQ         1(DI), DI
+	CMPQ         DI, R8
+	JLT          upTo160Entry
+
+upTo160Done:
+	VMOVDQU Y0, (R9)
+	VMOVDQU Y1, 32(R9)
+	VMOVDQU Y2, 64(R9)
+	VMOVDQU Y3, 96(R9)
+	MOVQ    R11, R12
+	SUBQ    R10, R12
+	LEAQ    (R9)(R12*1), R9
+	VMOVDQU Y4, -32(R9)
+	JMP     bagDone
+
+upTo160Not:
+	CMPQ  R12, $+192
+	JGT   upTo192Not
+	VPAND Y10, Y10, Y0
+	VPAND Y10, Y10, Y1
+	VPAND Y10, Y10, Y2
+	VPAND Y10, Y10, Y3
+	VPAND Y10, Y10, Y4
+	VPAND Y10, Y10, Y5
+	CMPQ  SI, R8
+	JEQ   upTo192Done
+	MOVQ  SI, DI
+
+upTo192Entry:
+	LEAQ         24(DI), R12
+	CMPQ         R12, BX
+	CMOVQGT      BX, R12
+	MOVQ         (AX)(R12*8), R12
+	IMULQ        DX, R12
+	LEAQ         (R12)(R10*1), R12
+	PREFETCHT0   (R12)
+	PREFETCHT0   64(R12)
+	PREFETCHT0   128(R12)
+	PREFETCHT0   191(R12)
+	MOVQ         weights+24(FP), R12
+	VBROADCASTSS (R12)(DI*4), Y9
+	MOVQ         (AX)(DI*8), R12
+	CMPQ         R12, CX
+	JCC          bad
+	IMULQ        DX, R12
+	VMULPS       -32(R12)(R11*1), Y9, Y8
+	VADDPS       Y8, Y5, Y5
+	LEAQ         (R12)(R10*1), R12
+	VMULPS       (R12), Y9, Y8
+	VADDPS       Y8, Y0, Y0
+	VMULPS       32(R12), Y9, Y8
+	VADDPS       Y8, Y1, Y1
+	VMULPS       64(R12), Y9, Y8
+	VADDPS       Y8, Y2, Y2
+	VMULPS       96(R12), Y9, Y8
+	VADDPS       Y8, Y3, Y3
+	VMULPS       128(R12), Y9, Y8
+	VADDPS       Y8, Y4, Y4
+	LEAQ         1(DI), DI
+	CMPQ         DI, R8
+	JLT          upTo192Entry
+
+upTo192Done:
+	VMOVDQU Y0, (R9)
+	VMOVDQU Y1, 32(R9)
+	VMOVDQU Y2, 64(R9)
+	VMOVDQU Y3, 96(R9)
+	VMOVDQU Y4, 128(R9)
+	MOVQ    R11, R12
+	SUBQ    R10, R12
+	LEAQ    (R9)(R12*1), R9
+	VMOVDQU Y5, -32(R9)
+	JMP     bagDone
+
+upTo192Not:
+	CMPQ  R12, $+224
+	JGT   upTo224Not
+	VPAND Y10, Y10, Y0
+	VPAND Y10, Y10, Y1
+	VPAND Y10, Y10, Y2
+	VPAND Y10, Y10, Y3
+	VPAND Y10, Y10, Y4
+	VPAND Y10, Y10, Y5
+	VPAND Y10, Y10, Y6
+	CMPQ  SI, R8
+	JEQ   upTo224Done
+	MOVQ  SI, DI
+
+upTo224Entry:
+	LEAQ         24(DI), R12
+	CMPQ         R12, BX
+	CMOVQGT      BX, R12
+	MOVQ         (AX)(R12*8), R12
+	IMULQ        DX, R12
+	LEAQ         (R12)(R10*1), R12
+	PREFETCHT0   (R12)
+	PREFETCHT0   64(R12)
+	PREFETCHT0   128(R12)
+	PREFETCHT0   192(R12)
+	PREFETCHT0   223(R12)
+	MOVQ         weights+24(FP), R12
+	VBROADCASTSS (R12)(DI*4), Y9
+	MOVQ         (AX)(DI*8), R12
+	CMPQ         R12, CX
+	JCC          bad
+	IMULQ        DX, R12
+	VMULPS       -32(R12)(R11*1), Y9, Y8
+	VADDPS       Y8, Y6, Y6
+	LEAQ         (R12)(R10*1), R12
+	VMULPS       (R12), Y9, Y8
+	VADDPS       Y8, Y0, Y0
+	VMULPS       32(R12), Y9, Y8
+	VADDPS       Y8, Y1, Y1
+	VMULPS       64(R12), Y9, Y8
+	VADDPS       Y8, Y2, Y2
+	VMULPS       96(R12), Y9, Y8
+	VADDPS       Y8, Y3, Y3
+	VMULPS       128(R12), Y9, Y8
+	VADDPS       Y8, Y4, Y4
+	VMULPS       160(R12), Y9, Y8
+	VADDPS       Y8, Y5, Y5
+	LEAQ         1(DI), DI
+	CMPQ         DI, R8
+	JLT          upTo224Entry
+
+upTo224Done:
+	VMOVDQU Y0, (R9)
+	VMOVDQU Y1, 32(R9)
+	VMOVDQU Y2, 64(R9)
+	VMOVDQU Y3, 96(R9)
+	VMOVDQU Y4, 128(R9)
+	VMOVDQU Y5, 160(R9)
+	MOVQ    R11, R12
+	SUBQ    R10, R12
+	LEAQ    (R9)(R12*1), R9
+	VMOVDQU Y6, -32(R9)
+	JMP     bagDone
+
+upTo224Not:
+	CMPQ  R12, $+256
+	JGT   upTo256Not
+	VPAND Y10, Y10, Y0
+	VPAND Y10, Y10, Y1
+	VPAND Y10, Y10, Y2
+	VPAND Y10, Y10, Y3
+	VPAND Y10, Y10, Y4
+	VPAND Y10, Y10, Y5
+	VPAND Y10, Y10, Y6
+	VPAND Y10, Y10, Y7
+	CMPQ  SI, R8
+	JEQ   upTo256Done
+	MOVQ  SI, DI
+
+upTo256Entry:
+	LEAQ         24(DI), R12
+	CMPQ         R12, BX
+	CMOVQGT      BX, R12
+	MOVQ         (AX)(R12*8), R12
+	IMULQ        DX, R12
+	LEAQ         (R12)(R10*1), R12
+	PREFETCHT0   (R12)
+	PREFETCHT0   64(R12)
+	PREFETCHT0   128(R12)
+	PREFETCHT0   192(R12)
+	PREFETCHT0   255(R12)
+	MOVQ         weights+24(FP), R12
+	VBROADCASTSS (R12)(DI*4), Y9
+	MOVQ         (AX)(DI*8), R12
+	CMPQ         R12, CX
+	JCC          bad
+	IMULQ        DX, R12
+	VMULPS       -32(R12)(R11*1), Y9, Y8
+	VADDPS       Y8, Y7, Y7
+	LEAQ         (R12)(R10*1), R12
+	VMULPS       (R12), Y9, Y8
+	VADDPS       Y8, Y0, Y0
+	VMULPS       32(R12), Y9, Y8
+	VADDPS       Y8, Y1, Y1
+	VMULPS       64(R12), Y9, Y8
+	VADDPS       Y8, Y2, Y2
+	VMULPS       96(R12), Y9, Y8
+	VADDPS       Y8, Y3, Y3
+	VMULPS       128(R12), Y9, Y8
+	VADDPS       Y8, Y4, Y4
+	VMULPS       160(R12), Y9, Y8
+	VADDPS       Y8, Y5, Y5
+	VMULPS       192(R12), Y9, Y8
+	VADDPS       Y8, Y6, Y6
+	LEAQ         1(DI), DI
+	CMPQ         DI, R8
+	JLT          upTo256Entry
+
+upTo256Done:
+	VMOVDQU Y0, (R9)
+	VMOVDQU Y1, 32(R9)
+	VMOVDQU Y2, 64(R9)
+	VMOVDQU Y3, 96(R9)
+	VMOVDQU Y4, 128(R9)
+	VMOVDQU Y5, 160(R9)
+	VMOVDQU Y6, 192(R9)
+	MOVQ    R11, R12
+	SUBQ    R10, R12
+	LEAQ    (R9)(R12*1), R9
+	VMOVDQU Y7, -32(R9)
+	JMP     bagDone
+
+upTo256Not:
+widest:
+	VPAND Y10, Y10, Y0
+	VPAND Y10, Y10, Y1
+	VPAND Y10, Y10, Y2
+	VPAND Y10, Y10, Y3
+	VPAND Y10, Y10, Y4
+	VPAND Y10, Y10, Y5
+	VPAND Y10, Y10, Y6
+	VPAND Y10, Y10, Y7
+	CMPQ  SI, R8
+	JEQ   widestDone
+	MOVQ  SI, DI
+
+widestEntry:
+	LEAQ         24(DI), R12
+	CMPQ         R12, BX
+	CMOVQGT      BX, R12
+	MOVQ         (AX)(R12*8), R12
+	IMULQ        DX, R12
+	LEAQ         (R12)(R10*1), R12
+	PREFETCHT0   (R12)
+	PREFETCHT0   64(R12)
+	PREFETCHT0   128(R12)
+	PREFETCHT0   192(R12)
+	PREFETCHT0   255(R12)
+	MOVQ         weights+24(FP), R12
+	VBROADCASTSS (R12)(DI*4), Y9
+	MOVQ         (AX)(DI*8), R12
+	CMPQ         R12, CX
+	JCC          bad
+	IMULQ        DX, R12
+	LEAQ         (R12)(R10*1), R12
+	VMULPS       (R12), Y9, Y8
+	VADDPS       Y8, Y0, Y0
+	VMULPS       32(R12), Y9, Y8
+	VADDPS       Y8, Y1, Y1
+	VMULPS       64(R12), Y9, Y8
+	VADDPS       Y8, Y2, Y2
+	VMULPS       96(R12), Y9, Y8
+	VADDPS       Y8, Y3, Y3
+	VMULPS       128(R12), Y9, Y8
+	VADDPS       Y8, Y4, Y4
+	VMULPS       160(R12), Y9, Y8
+	VADDPS       Y8, Y5, Y5
+	VMULPS       192(R12), Y9, Y8
+	VADDPS       Y8, Y6, Y6
+	VMULPS       224(R12), Y9, Y8
+	VADDPS       Y8, Y7, Y7
+	LEAQ         1(DI), DI
+	CMPQ         DI, R8
+	JLT          widestEntry
+
+widestDone:
+	VMOVDQU Y0, (R9)
+	VMOVDQU Y1, 32(R9)
+	VMOVDQU Y2, 64(R9)
+	VMOVDQU Y3, 96(R9)
+	VMOVDQU Y4, 128(R9)
+	VMOVDQU Y5, 160(R9)
+	VMOVDQU Y6, 192(R9)
+	VMOVDQU Y7, 224(R9)
+	LEAQ    256(R9), R9
+	LEAQ    256(R10), R10
+	MOVQ    R11, R12
+	SUBQ    R10, R12
+	JMP     vectors
+
+bagDone:
+	MOVQ R8, SI
+	LEAQ 8(R14), R14
+	CMPQ R15, R14
+	JCC  bag
+	MOVB $0x01, AL
+	MOVB AL, ret+88(FP)
+	VZEROUPPER
+	RET
+
+bad:
+	MOVB $0x00, AL
+	MOVB AL, ret+88(FP)
 	VZEROUPPER
 	RET
 
@@ -5695,1368 +12383,6 @@ runDone:
 	VZEROUPPER
 	RET
 
-// func sumBagsFloat16By32(sums *byte, table *byte, values *byte, ends []int, last int, bound int, stride int, width int) bool
-// Requires: AVX, AVX2, CMOV, F16C, MMX+
-TEXT ·sumBagsFloat16By32(SB), NOSPLIT, $0-81
-	MOVQ         values+16(FP), AX
-	MOVQ         last+48(FP), BX
-	MOVQ         bound+56(FP), CX
-	MOVQ         stride+64(FP), DX
-	MOVQ         sums+0(FP), R9
-	MOVQ         width+72(FP), R11
-	MOVQ         table+8(FP), R13
-	MOVQ         ends_base+24(FP), R14
-	MOVQ         ends_len+32(FP), R15
-	DECQ         R15
-	LEAQ         (R13)(R11*1), R11
-	LEAQ         (R14)(R15*8), R15
-	MOVQ         $+0, SI
-	VMOVQ        SI, X9
-	VPBROADCASTQ X9, Y9
-
-bag:
-	MOVQ  (R14), R8
-	MOVQ  R13, R10
-	MOVQ  R11, R12
-	SUBQ  R10, R12
-	CMPQ  R12, $+2
-	JGT   upTo4Not
-	VPAND X9, X9, X0
-	CMPQ  SI, R8
-	JEQ   upTo4Done
-	MOVQ  SI, DI
-
-upTo4Entry:
-	LEAQ         24(DI), R12
-	CMPQ         R12, BX
-	CMOVQGT      BX, R12
-	MOVLQSX      (AX)(R12*4), R12
-	IMULQ        DX, R12
-	LEAQ         (R12)(R10*1), R12
-	PREFETCHT0   (R12)
-	MOVLQSX      (AX)(DI*4), R12
-	CMPQ         R12, CX
-	JCC          bad
-	IMULQ        DX, R12
-	VPBROADCASTW -2(R12)(R11*1), X8
-	VCVTPH2PS    X8, X8
-	VADDPS       X8, X0, X0
-	LEAQ         1(DI), DI
-	CMPQ         DI, R8
-	JLT          upTo4Entry
-
-upTo4Done:
-	MOVQ  R11, R12
-	SUBQ  R10, R12
-	LEAQ  (R9)(R12*2), R9
-	VMOVD X0, -4(R9)
-	JMP   bagDone
-
-upTo4Not:
-	CMPQ  R12, $+4
-	JGT   upTo8Not
-	VPAND X9, X9, X0
-	CMPQ  SI, R8
-	JEQ   upTo8Done
-	MOVQ  SI, DI
-
-upTo8Entry:
-	LEAQ       24(DI), R12
-	CMPQ       R12, BX
-	CMOVQGT    BX, R12
-	MOVLQSX    (AX)(R12*4), R12
-	IMULQ      DX, R12
-	LEAQ       (R12)(R10*1), R12
-	PREFETCHT0 (R12)
-	MOVLQSX    (AX)(DI*4), R12
-	CMPQ       R12, CX
-	JCC        bad
-	IMULQ      DX, R12
-	VMOVD      -4(R12)(R11*1), X8
-	VCVTPH2PS  X8, X8
-	VADDPS     X8, X0, X0
-	LEAQ       1(DI), DI
-	CMPQ       DI, R8
-	JLT        upTo8Entry
-
-upTo8Done:
-	MOVQ  R11, R12
-	SUBQ  R10, R12
-	LEAQ  (R9)(R12*2), R9
-	VMOVQ X0, -8(R9)
-	JMP   bagDone
-
-upTo8Not:
-	CMPQ  R12, $+6
-	JGT   upTo12Not
-	VPAND X9, X9, X0
-	VPAND X9, X9, X1
-	CMPQ  SI, R8
-	JEQ   upTo12Done
-	MOVQ  SI, DI
-
-upTo12Entry:
-	LEAQ       24(DI), R12
-	CMPQ       R12, BX
-	CMOVQGT    BX, R12
-	MOVLQSX    (AX)(R12*4), R12
-	IMULQ      DX, R12
-	LEAQ       (R12)(R10*1), R12
-	PREFETCHT0 (R12)
-	MOVLQSX    (AX)(DI*4), R12
-	CMPQ       R12, CX
-	JCC        bad
-	IMULQ      DX, R12
-	VMOVD      -4(R12)(R11*1), X8
-	VCVTPH2PS  X8, X8
-	VADDPS     X8, X1, X1
-	LEAQ       (R12)(R10*1), R12
-	VMOVD      (R12), X8
-	VCVTPH2PS  X8, X8
-	VADDPS     X8, X0, X0
-	LEAQ       1(DI), DI
-	CMPQ       DI, R8
-	JLT        upTo12Entry
-
-upTo12Done:
-	VMOVQ X0, (R9)
-	MOVQ  R11, R12
-	SUBQ  R10, R12
-	LEAQ  (R9)(R12*2), R9
-	VMOVQ X1, -8(R9)
-	JMP   bagDone
-
-upTo12Not:
-	CMPQ  R12, $+8
-	JGT   upTo16Not
-	VPAND X9, X9, X0
-	CMPQ  SI, R8
-	JEQ   upTo16Done
-	MOVQ  SI, DI
-
-upTo16Entry:
-	LEAQ       24(DI), R12
-	CMPQ       R12, BX
-	CMOVQGT    BX, R12
-	MOVLQSX    (AX)(R12*4), R12
-	IMULQ      DX, R12
-	LEAQ       (R12)(R10*1), R12
-	PREFETCHT0 (R12)
-	MOVLQSX    (AX)(DI*4), R12
-	CMPQ       R12, CX
-	JCC        bad
-	IMULQ      DX, R12
-	VCVTPH2PS  -8(R12)(R11*1), X8
-	VADDPS     X8, X0, X0
-	LEAQ       1(DI), DI
-	CMPQ       DI, R8
-	JLT        upTo16Entry
-
-upTo16Done:
-	MOVQ    R11, R12
-	SUBQ    R10, R12
-	LEAQ    (R9)(R12*2), R9
-	VMOVDQU X0, -16(R9)
-	JMP     bagDone
-
-upTo16Not:
-	CMPQ  R12, $+14
-	JGT   upTo28Not
-	VPAND X9, X9, X0
-	VPAND X9, X9, X1
-	CMPQ  SI, R8
-	JEQ   upTo28Done
-	MOVQ  SI, DI
-
-upTo28Entry:
-	LEAQ       24(DI), R12
-	CMPQ       R12, BX
-	CMOVQGT    BX, R12
-	MOVLQSX    (AX)(R12*4), R12
-	IMULQ      DX, R12
-	LEAQ       (R12)(R10*1), R12
-	PREFETCHT0 (R12)
-	PREFETCHT0 15(R12)
-	MOVLQSX    (AX)(DI*4), R12
-	CMPQ       R12, CX
-	JCC        bad
-	IMULQ      DX, R12
-	VCVTPH2PS  -8(R12)(R11*1), X8
-	VADDPS     X8, X1, X1
-	LEAQ       (R12)(R10*1), R12
-	VCVTPH2PS  (R12), X8
-	VADDPS     X8, X0, X0
-	LEAQ       1(DI), DI
-	CMPQ       DI, R8
-	JLT        upTo28Entry
-
-upTo28Done:
-	VMOVDQU X0, (R9)
-	MOVQ    R11, R12
-	SUBQ    R10, R12
-	LEAQ    (R9)(R12*2), R9
-	VMOVDQU X1, -16(R9)
-	JMP     bagDone
-
-upTo28Not:
-vectors:
-	CMPQ  R12, $+128
-	JGT   widest
-	CMPQ  R12, $+16
-	JGT   upTo32Not
-	VPAND Y9, Y9, Y0
-	CMPQ  SI, R8
-	JEQ   upTo32Done
-	MOVQ  SI, DI
-
-upTo32Entry:
-	LEAQ       24(DI), R12
-	CMPQ       R12, BX
-	CMOVQGT    BX, R12
-	MOVLQSX    (AX)(R12*4), R12
-	IMULQ      DX, R12
-	LEAQ       (R12)(R10*1), R12
-	PREFETCHT0 (R12)
-	PREFETCHT0 15(R12)
-	MOVLQSX    (AX)(DI*4), R12
-	CMPQ       R12, CX
-	JCC        bad
-	IMULQ      DX, R12
-	VCVTPH2PS  -16(R12)(R11*1), Y8
-	VADDPS     Y8, Y0, Y0
-	LEAQ       1(DI), DI
-	CMPQ       DI, R8
-	JLT        upTo32Entry
-
-upTo32Done:
-	MOVQ    R11, R12
-	SUBQ    R10, R12
-	LEAQ    (R9)(R12*2), R9
-	VMOVDQU Y0, -32(R9)
-	JMP     bagDone
-
-upTo32Not:
-	CMPQ  R12, $+32
-	JGT   upTo64Not
-	VPAND Y9, Y9, Y0
-	VPAND Y9, Y9, Y1
-	CMPQ  SI, R8
-	JEQ   upTo64Done
-	MOVQ  SI, DI
-
-upTo64Entry:
-	LEAQ       24(DI), R12
-	CMPQ       R12, BX
-	CMOVQGT    BX, R12
-	MOVLQSX    (AX)(R12*4), R12
-	IMULQ      DX, R12
-	LEAQ       (R12)(R10*1), R12
-	PREFETCHT0 (R12)
-	PREFETCHT0 31(R12)
-	MOVLQSX    (AX)(DI*4), R12
-	CMPQ       R12, CX
-	JCC        bad
-	IMULQ      DX, R12
-	VCVTPH2PS  -16(R12)(R11*1), Y8
-	VADDPS     Y8, Y1, Y1
-	LEAQ       (R12)(R10*1), R12
-	VCVTPH2PS  (R12), Y8
-	VADDPS     Y8, Y0, Y0
-	LEAQ       1(DI), DI
-	CMPQ       DI, R8
-	JLT        upTo64Entry
-
-upTo64Done:
-	VMOVDQU Y0, (R9)
-	MOVQ    R11, R12
-	SUBQ    R10, R12
-	LEAQ    (R9)(R12*2), R9
-	VMOVDQU Y1, -32(R9)
-	JMP     bagDone
-
-upTo64Not:
-	CMPQ  R12, $+48
-	JGT   upTo96Not
-	VPAND Y9, Y9, Y0
-	VPAND Y9, Y9, Y1
-	VPAND Y9, Y9, Y2
-	CMPQ  SI, R8
-	JEQ   upTo96Done
-	MOVQ  SI, DI
-
-upTo96Entry:
-	LEAQ       24(DI), R12
-	CMPQ       R12, BX
-	CMOVQGT    BX, R12
-	MOVLQSX    (AX)(R12*4), R12
-	IMULQ      DX, R12
-	LEAQ       (R12)(R10*1), R12
-	PREFETCHT0 (R12)
-	PREFETCHT0 47(R12)
-	MOVLQSX    (AX)(DI*4), R12
-	CMPQ       R12, CX
-	JCC        bad
-	IMULQ      DX, R12
-	VCVTPH2PS  -16(R12)(R11*1), Y8
-	VADDPS     Y8, Y2, Y2
-	LEAQ       (R12)(R10*1), R12
-	VCVTPH2PS  (R12), Y8
-	VADDPS     Y8, Y0, Y0
-	VCVTPH2PS  16(R12), Y8
-	VADDPS     Y8, Y1, Y1
-	LEAQ       1(DI), DI
-	CMPQ       DI, R8
-	JLT        upTo96Entry
-
-upTo96Done:
-	VMOVDQU Y0, (R9)
-	VMOVDQU Y1, 32(R9)
-	MOVQ    R11, R12
-	SUBQ    R10, R12
-	LEAQ    (R9)(R12*2), R9
-	VMOVDQU Y2, -32(R9)
-	JMP     bagDone
-
-upTo96Not:
-	CMPQ  R12, $+64
-	JGT   upTo128Not
-	VPAND Y9, Y9, Y0
-	VPAND Y9, Y9, Y1
-	VPAND Y9, Y9, Y2
-	VPAND Y9, Y9, Y3
-	CMPQ  SI, R8
-	JEQ   upTo128Done
-	MOVQ  SI, DI
-
-upTo128Entry:
-	LEAQ       24(DI), R12
-	CMPQ       R12, BX
-	CMOVQGT    BX, R12
-	MOVLQSX    (AX)(R12*4), R12
-	IMULQ      DX, R12
-	LEAQ       (R12)(R10*1), R12
-	PREFETCHT0 (R12)
-	PREFETCHT0 63(R12)
-	MOVLQSX    (AX)(DI*4), R12
-	CMPQ       R12, CX
-	JCC        bad
-	IMULQ      DX, R12
-	VCVTPH2PS  -16(R12)(R11*1), Y8
-	VADDPS     Y8, Y3, Y3
-	LEAQ       (R12)(R10*1), R12
-	VCVTPH2PS  (R12), Y8
-	VADDPS     Y8, Y0, Y0
-	VCVTPH2PS  16(R12), Y8
-	VADDPS     Y8, Y1, Y1
-	VCVTPH2PS  32(R12), Y8
-	VADDPS     Y8, Y2, Y2
-	LEAQ       1(DI), DI
-	CMPQ       DI, R8
-	JLT        upTo128Entry
-
-upTo128Done:
-	VMOVDQU Y0, (R9)
-	VMOVDQU Y1, 32(R9)
-	VMOVDQU Y2, 64(R9)
-	MOVQ    R11, R12
-	SUBQ    R10, R12
-	LEAQ    (R9)(R12*2), R9
-	VMOVDQU Y3, -32(R9)
-	JMP     bagDone
-
-upTo128Not:
-	CMPQ  R12, $+80
-	JGT   upTo160Not
-	VPAND Y9, Y9, Y0
-	VPAND Y9, Y9, Y1
-	VPAND Y9, Y9, Y2
-	VPAND Y9, Y9, Y3
-	VPAND Y9, Y9, Y4
-	CMPQ  SI, R8
-	JEQ   upTo160Done
-	MOVQ  SI, DI
-
-upTo160Entry:
-	LEAQ       24(DI), R12
-	CMPQ       R12, BX
-	CMOVQGT    BX, R12
-	MOVLQSX    (AX)(R12*4), R12
-	IMULQ      DX, R12
-	LEAQ       (R12)(R10*1), R12
-	PREFETCHT0 (R12)
-	PREFETCHT0 64(R12)
-	PREFETCHT0 79(R12)
-	MOVLQSX    (AX)(DI*4), R12
-	CMPQ       R12, CX
-	JCC        bad
-	IMULQ      DX, R12
-	VCVTPH2PS  -16(R12)(R11*1), Y8
-	VADDPS     Y8, Y4, Y4
-	LEAQ       (R12)(R10*1), R12
-	VCVTPH2PS  (R12), Y8
-	VADDPS     Y8, Y0, Y0
-	VCVTPH2PS  16(R12), Y8
-	VADDPS     Y8, Y1, Y1
-	VCVTPH2PS  32(R12), Y8
-	VADDPS     Y8, Y2, Y2
-	VCVTPH2PS  48(R12), Y8
-	VADDPS     Y8, Y3, Y3
-	LEAQ       1(DI), DI
-	CMPQ       DI, R8
-	JLT        upTo160Entry
-
-upTo160Done:
-	VMOVDQU Y0, (R9)
-	VMOVDQU Y1, 32(R9)
-	VMOVDQU Y2, 64(R9)
-	VMOVDQU Y3, 96(R9)
-	MOVQ    R11, R12
-	SUBQ    R10, R12
-	LEAQ    (R9)(R12*2), R9
-	VMOVDQU Y4, -32(R9)
-	JMP     bagDone
-
-upTo160Not:
-	CMPQ  R12, $+96
-	JGT   upTo192Not
-	VPAND Y9, Y9, Y0
-	VPAND Y9, Y9, Y1
-	VPAND Y9, Y9, Y2
-	VPAND Y9, Y9, Y3
-	VPAND Y9, Y9, Y4
-	VPAND Y9, Y9, Y5
-	CMPQ  SI, R8
-	JEQ   upTo192Done
-	MOVQ  SI, DI
-
-upTo192Entry:
-	LEAQ       24(DI), R12
-	CMPQ       R12, BX
-	CMOVQGT    BX, R12
-	MOVLQSX    (AX)(R12*4), R12
-	IMULQ      DX, R12
-	LEAQ       (R12)(R10*1), R12
-	PREFETCHT0 (R12)
-	PREFETCHT0 64(R12)
-	PREFETCHT0 95(R12)
-	MOVLQSX    (AX)(DI*4), R12
-	CMPQ       R12, CX
-	JCC        bad
-	IMULQ      DX, R12
-	VCVTPH2PS  -16(R12)(R11*1), Y8
-	VADDPS     Y8, Y5, Y5
-	LEAQ       (R12)(R10*1), R12
-	VCVTPH2PS  (R12), Y8
-	VADDPS     Y8, Y0, Y0
-	VCVTPH2PS  16(R12), Y8
-	VADDPS     Y8, Y1, Y1
-	VCVTPH2PS  32(R12), Y8
-	VADDPS     Y8, Y2, Y2
-	VCVTPH2PS  48(R12), Y8
-	VADDPS     Y8, Y3, Y3
-	VCVTPH2PS  64(R12), Y8
-	VADDPS     Y8, Y4, Y4
-	LEAQ       1(DI), DI
-	CMPQ       DI, R8
-	JLT        upTo192Entry
-
-upTo192Done:
-	VMOVDQU Y0, (R9)
-	VMOVDQU Y1, 32(R9)
-	VMOVDQU Y2, 64(R9)
-	VMOVDQU Y3, 96(R9)
-	VMOVDQU Y4, 128(R9)
-	MOVQ    R11, R12
-	SUBQ    R10, R12
-	LEAQ    (R9)(R12*2), R9
-	VMOVDQU Y5, -32(R9)
-	JMP     bagDone
-
-upTo192Not:
-	CMPQ  R12, $+112
-	JGT   upTo224Not
-	VPAND Y9, Y9, Y0
-	VPAND Y9, Y9, Y1
-	VPAND Y9, Y9, Y2
-	VPAND Y9, Y9, Y3
-	VPAND Y9, Y9, Y4
-	VPAND Y9, Y9, Y5
-	VPAND Y9, Y9, Y6
-	CMPQ  SI, R8
-	JEQ   upTo224Done
-	MOVQ  SI, DI
-
-upTo224Entry:
-	LEAQ       24(DI), R12
-	CMPQ       R12, BX
-	CMOVQGT    BX, R12
-	MOVLQSX    (AX)(R12*4), R12
-	IMULQ      DX, R12
-	LEAQ       (R12)(R10*1), R12
-	PREFETCHT0 (R12)
-	PREFETCHT0 64(R12)
-	PREFETCHT0 111(R12)
-	MOVLQSX    (AX)(DI*4), R12
-	CMPQ       R12, CX
-	JCC        bad
-	IMULQ      DX, R12
-	VCVTPH2PS  -16(R12)(R11*1), Y8
-	VADDPS     Y8, Y6, Y6
-	LEAQ       (R12)(R10*1), R12
-	VCVTPH2PS  (R12), Y8
-	VADDPS     Y8, Y0, Y0
-	VCVTPH2PS  16(R12), Y8
-	VADDPS     Y8, Y1, Y1
-	VCVTPH2PS  32(R12), Y8
-	VADDPS     Y8, Y2, Y2
-	VCVTPH2PS  48(R12), Y8
-	VADDPS     Y8, Y3, Y3
-	VCVTPH2PS  64(R12), Y8
-	VADDPS     Y8, Y4, Y4
-	VCVTPH2PS  80(R12), Y8
-	VADDPS     Y8, Y5, Y5
-	LEAQ       1(DI), DI
-	CMPQ       DI, R8
-	JLT        upTo224Entry
-
-upTo224Done:
-	VMOVDQU Y0, (R9)
-	VMOVDQU Y1, 32(R9)
-	VMOVDQU Y2, 64(R9)
-	VMOVDQU Y3, 96(R9)
-	VMOVDQU Y4, 128(R9)
-	VMOVDQU Y5, 160(R9)
-	MOVQ    R11, R12
-	SUBQ    R10, R12
-	LEAQ    (R9)(R12*2), R9
-	VMOVDQU Y6, -32(R9)
-	JMP     bagDone
-
-upTo224Not:
-	CMPQ  R12, $+128
-	JGT   upTo256Not
-	VPAND Y9, Y9, Y0
-	VPAND Y9, Y9, Y1
-	VPAND Y9, Y9, Y2
-	VPAND Y9, Y9, Y3
-	VPAND Y9, Y9, Y4
-	VPAND Y9, Y9, Y5
-	VPAND Y9, Y9, Y6
-	VPAND Y9, Y9, Y7
-	CMPQ  SI, R8
-	JEQ   upTo256Done
-	MOVQ  SI, DI
-
-upTo256Entry:
-	LEAQ       24(DI), R12
-	CMPQ       R12, BX
-	CMOVQGT    BX, R12
-	MOVLQSX    (AX)(R12*4), R12
-	IMULQ      DX, R12
-	LEAQ       (R12)(R10*1), R12
-	PREFETCHT0 (R12)
-	PREFETCHT0 64(R12)
-	PREFETCHT0 127(R12)
-	MOVLQSX    (AX)(DI*4), R12
-	CMPQ       R12, CX
-	JCC        bad
-	IMULQ      DX, R12
-	VCVTPH2PS  -16(R12)(R11*1), Y8
-	VADDPS     Y8, Y7, Y7
-	LEAQ       (R12)(R10*1), R12
-	VCVTPH2PS  (R12), Y8
-	VADDPS     Y8, Y0, Y0
-	VCVTPH2PS  16(R12), Y8
-	VADDPS     Y8, Y1, Y1
-	VCVTPH2PS  32(R12), Y8
-	VADDPS     Y8, Y2, Y2
-	VCVTPH2PS  48(R12), Y8
-	VADDPS     Y8, Y3, Y3
-	VCVTPH2PS  64(R12), Y8
-	VADDPS     Y8, Y4, Y4
-	VCVTPH2PS  80(R12), Y8
-	VADDPS     Y8, Y5, Y5
-	VCVTPH2PS  96(R12), Y8
-	VADDPS     Y8, Y6, Y6
-	LEAQ       1(DI), DI
-	CMPQ       DI, R8
-	JLT        upTo256Entry
-
-upTo256Done:
-	VMOVDQU Y0, (R9)
-	VMOVDQU Y1, 32(R9)
-	VMOVDQU Y2, 64(R9)
-	VMOVDQU Y3, 96(R9)
-	VMOVDQU Y4, 128(R9)
-	VMOVDQU Y5, 160(R9)
-	VMOVDQU Y6, 192(R9)
-	MOVQ    R11, R12
-	SUBQ    R10, R12
-	LEAQ    (R9)(R12*2), R9
-	VMOVDQU Y7, -32(R9)
-	JMP     bagDone
-
-upTo256Not:
-widest:
-	VPAND Y9, Y9, Y0
-	VPAND Y9, Y9, Y1
-	VPAND Y9, Y9, Y2
-	VPAND Y9, Y9, Y3
-	VPAND Y9, Y9, Y4
-	VPAND Y9, Y9, Y5
-	VPAND Y9, Y9, Y6
-	VPAND Y9, Y9, Y7
-	CMPQ  SI, R8
-	JEQ   widestDone
-	MOVQ  SI, DI
-
-widestEntry:
-	LEAQ       24(DI), R12
-	CMPQ       R12, BX
-	CMOVQGT    BX, R12
-	MOVLQSX    (AX)(R12*4), R12
-	IMULQ      DX, R12
-	LEAQ       (R12)(R10*1), R12
-	PREFETCHT0 (R12)
-	PREFETCHT0 64(R12)
-	PREFETCHT0 127(R12)
-	MOVLQSX    (AX)(DI*4), R12
-	CMPQ       R12, CX
-	JCC        bad
-	IMULQ      DX, R12
-	LEAQ       (R12)(R10*1), R12
-	VCVTPH2PS  (R12), Y8
-	VADDPS     Y8, Y0, Y0
-	VCVTPH2PS  16(R12), Y8
-	VADDPS     Y8, Y1, Y1
-	VCVTPH2PS  32(R12), Y8
-	VADDPS     Y8, Y2, Y2
-	VCVTPH2PS  48(R12), Y8
-	VADDPS     Y8, Y3, Y3
-	VCVTPH2PS  64(R12), Y8
-	VADDPS     Y8, Y4, Y4
-	VCVTPH2PS  80(R12), Y8
-	VADDPS     Y8, Y5, Y5
-	VCVTPH2PS  96(R12), Y8
-	VADDPS     Y8, Y6, Y6
-	VCVTPH2PS  112(R12), Y8
-	VADDPS     Y8, Y7, Y7
-	LEAQ       1(DI), DI
-	CMPQ       DI, R8
-	JLT        widestEntry
-
-widestDone:
-	VMOVDQU Y0, (R9)
-	VMOVDQU Y1, 32(R9)
-	VMOVDQU Y2, 64(R9)
-	VMOVDQU Y3, 96(R9)
-	VMOVDQU Y4, 128(R9)
-	VMOVDQU Y5, 160(R9)
-	VMOVDQU Y6, 192(R9)
-	VMOVDQU Y7, 224(R9)
-	LEAQ    256(R9), R9
-	LEAQ    128(R10), R10
-	MOVQ    R11, R12
-	SUBQ    R10, R12
-	JMP     vectors
-
-bagDone:
-	MOVQ R8, SI
-	LEAQ 8(R14), R14
-	CMPQ R15, R14
-	JCC  bag
-	MOVB $0x01, AL
-	MOVB AL, ret+80(FP)
-	VZEROUPPER
-	RET
-
-bad:
-	MOVB $0x00, AL
-	MOVB AL, ret+80(FP)
-	VZEROUPPER
-	RET
-
-// func sumBagsFloat16By64(sums *byte, table *byte, values *byte, ends []int, last int, bound int, stride int, width int) bool
-// Requires: AVX, AVX2, CMOV, F16C, MMX+
-TEXT ·sumBagsFloat16By64(SB), NOSPLIT, $0-81
-	MOVQ         values+16(FP), AX
-	MOVQ         last+48(FP), BX
-	MOVQ         bound+56(FP), CX
-	MOVQ         stride+64(FP), DX
-	MOVQ         sums+0(FP), R9
-	MOVQ         width+72(FP), R11
-	MOVQ         table+8(FP), R13
-	MOVQ         ends_base+24(FP), R14
-	MOVQ         ends_len+32(FP), R15
-	DECQ         R15
-	LEAQ         (R13)(R11*1), R11
-	LEAQ         (R14)(R15*8), R15
-	MOVQ         $+0, SI
-	VMOVQ        SI, X9
-	VPBROADCASTQ X9, Y9
-
-bag:
-	MOVQ  (R14), R8
-	MOVQ  R13, R10
-	MOVQ  R11, R12
-	SUBQ  R10, R12
-	CMPQ  R12, $+2
-	JGT   upTo4Not
-	VPAND X9, X9, X0
-	CMPQ  SI, R8
-	JEQ   upTo4Done
-	MOVQ  SI, DI
-
-upTo4Entry:
-	LEAQ         24(DI), R12
-	CMPQ         R12, BX
-	CMOVQGT      BX, R12
-	MOVQ         (AX)(R12*8), R12
-	IMULQ        DX, R12
-	LEAQ         (R12)(R10*1), R12
-	PREFETCHT0   (R12)
-	MOVQ         (AX)(DI*8), R12
-	CMPQ         R12, CX
-	JCC          bad
-	IMULQ        DX, R12
-	VPBROADCASTW -2(R12)(R11*1), X8
-	VCVTPH2PS    X8, X8
-	VADDPS       X8, X0, X0
-	LEAQ         1(DI), DI
-	CMPQ         DI, R8
-	JLT          upTo4Entry
-
-upTo4Done:
-	MOVQ  R11, R12
-	SUBQ  R10, R12
-	LEAQ  (R9)(R12*2), R9
-	VMOVD X0, -4(R9)
-	JMP   bagDone
-
-upTo4Not:
-	CMPQ  R12, $+4
-	JGT   upTo8Not
-	VPAND X9, X9, X0
-	CMPQ  SI, R8
-	JEQ   upTo8Done
-	MOVQ  SI, DI
-
-upTo8Entry:
-	LEAQ       24(DI), R12
-	CMPQ       R12, BX
-	CMOVQGT    BX, R12
-	MOVQ       (AX)(R12*8), R12
-	IMULQ      DX, R12
-	LEAQ       (R12)(R10*1), R12
-	PREFETCHT0 (R12)
-	MOVQ       (AX)(DI*8), R12
-	CMPQ       R12, CX
-	JCC        bad
-	IMULQ      DX, R12
-	VMOVD      -4(R12)(R11*1), X8
-	VCVTPH2PS  X8, X8
-	VADDPS     X8, X0, X0
-	LEAQ       1(DI), DI
-	CMPQ       DI, R8
-	JLT        upTo8Entry
-
-upTo8Done:
-	MOVQ  R11, R12
-	SUBQ  R10, R12
-	LEAQ  (R9)(R12*2), R9
-	VMOVQ X0, -8(R9)
-	JMP   bagDone
-
-upTo8Not:
-	CMPQ  R12, $+6
-	JGT   upTo12Not
-	VPAND X9, X9, X0
-	VPAND X9, X9, X1
-	CMPQ  SI, R8
-	JEQ   upTo12Done
-	MOVQ  SI, DI
-
-upTo12Entry:
-	LEAQ       24(DI), R12
-	CMPQ       R12, BX
-	CMOVQGT    BX, R12
-	MOVQ       (AX)(R12*8), R12
-	IMULQ      DX, R12
-	LEAQ       (R12)(R10*1), R12
-	PREFETCHT0 (R12)
-	MOVQ       (AX)(DI*8), R12
-	CMPQ       R12, CX
-	JCC        bad
-	IMULQ      DX, R12
-	VMOVD      -4(R12)(R11*1), X8
-	VCVTPH2PS  X8, X8
-	VADDPS     X8, X1, X1
-	LEAQ       (R12)(R10*1), R12
-	VMOVD      (R12), X8
-	VCVTPH2PS  X8, X8
-	VADDPS     X8, X0, X0
-	LEAQ       1(DI), DI
-	CMPQ       DI, R8
-	JLT        upTo12Entry
-
-upTo12Done:
-	VMOVQ X0, (R9)
-	MOVQ  R11, R12
-	SUBQ  R10, R12
-	LEAQ  (R9)(R12*2), R9
-	VMOVQ X1, -8(R9)
-	JMP   bagDone
-
-upTo12Not:
-	CMPQ  R12, $+8
-	JGT   upTo16Not
-	VPAND X9, X9, X0
-	CMPQ  SI, R8
-	JEQ   upTo16Done
-	MOVQ  SI, DI
-
-upTo16Entry:
-	LEAQ       24(DI), R12
-	CMPQ       R12, BX
-	CMOVQGT    BX, R12
-	MOVQ       (AX)(R12*8), R12
-	IMULQ      DX, R12
-	LEAQ       (R12)(R10*1), R12
-	PREFETCHT0 (R12)
-	MOVQ       (AX)(DI*8), R12
-	CMPQ       R12, CX
-	JCC        bad
-	IMULQ      DX, R12
-	VCVTPH2PS  -8(R12)(R11*1), X8
-	VADDPS     X8, X0, X0
-	LEAQ       1(DI), DI
-	CMPQ       DI, R8
-	JLT        upTo16Entry
-
-upTo16Done:
-	MOVQ    R11, R12
-	SUBQ    R10, R12
-	LEAQ    (R9)(R12*2), R9
-	VMOVDQU X0, -16(R9)
-	JMP     bagDone
-
-upTo16Not:
-	CMPQ  R12, $+14
-	JGT   upTo28Not
-	VPAND X9, X9, X0
-	VPAND X9, X9, X1
-	CMPQ  SI, R8
-	JEQ   upTo28Done
-	MOVQ  SI, DI
-
-upTo28Entry:
-	LEAQ       24(DI), R12
-	CMPQ       R12, BX
-	CMOVQGT    BX, R12
-	MOVQ       (AX)(R12*8), R12
-	IMULQ      DX, R12
-	LEAQ       (R12)(R10*1), R12
-	PREFETCHT0 (R12)
-	PREFETCHT0 15(R12)
-	MOVQ       (AX)(DI*8), R12
-	CMPQ       R12, CX
-	JCC        bad
-	IMULQ      DX, R12
-	VCVTPH2PS  -8(R12)(R11*1), X8
-	VADDPS     X8, X1, X1
-	LEAQ       (R12)(R10*1), R12
-	VCVTPH2PS  (R12), X8
-	VADDPS     X8, X0, X0
-	LEAQ       1(DI), DI
-	CMPQ       DI, R8
-	JLT        upTo28Entry
-
-upTo28Done:
-	VMOVDQU X0, (R9)
-	MOVQ    R11, R12
-	SUBQ    R10, R12
-	LEAQ    (R9)(R12*2), R9
-	VMOVDQU X1, -16(R9)
-	JMP     bagDone
-
-upTo28Not:
-vectors:
-	CMPQ  R12, $+128
-	JGT   widest
-	CMPQ  R12, $+16
-	JGT   upTo32Not
-	VPAND Y9, Y9, Y0
-	CMPQ  SI, R8
-	JEQ   upTo32Done
-	MOVQ  SI, DI
-
-upTo32Entry:
-	LEAQ       24(DI), R12
-	CMPQ       R12, BX
-	CMOVQGT    BX, R12
-	MOVQ       (AX)(R12*8), R12
-	IMULQ      DX, R12
-	LEAQ       (R12)(R10*1), R12
-	PREFETCHT0 (R12)
-	PREFETCHT0 15(R12)
-	MOVQ       (AX)(DI*8), R12
-	CMPQ       R12, CX
-	JCC        bad
-	IMULQ      DX, R12
-	VCVTPH2PS  -16(R12)(R11*1), Y8
-	VADDPS     Y8, Y0, Y0
-	LEAQ       1(DI), DI
-	CMPQ       DI, R8
-	JLT        upTo32Entry
-
-upTo32Done:
-	MOVQ    R11, R12
-	SUBQ    R10, R12
-	LEAQ    (R9)(R12*2), R9
-	VMOVDQU Y0, -32(R9)
-	JMP     bagDone
-
-upTo32Not:
-	CMPQ  R12, $+32
-	JGT   upTo64Not
-	VPAND Y9, Y9, Y0
-	VPAND Y9, Y9, Y1
-	CMPQ  SI, R8
-	JEQ   upTo64Done
-	MOVQ  SI, DI
-
-upTo64Entry:
-	LEAQ       24(DI), R12
-	CMPQ       R12, BX
-	CMOVQGT    BX, R12
-	MOVQ       (AX)(R12*8), R12
-	IMULQ      DX, R12
-	LEAQ       (R12)(R10*1), R12
-	PREFETCHT0 (R12)
-	PREFETCHT0 31(R12)
-	MOVQ       (AX)(DI*8), R12
-	CMPQ       R12, CX
-	JCC        bad
-	IMULQ      DX, R12
-	VCVTPH2PS  -16(R12)(R11*1), Y8
-	VADDPS     Y8, Y1, Y1
-	LEAQ       (R12)(R10*1), R12
-	VCVTPH2PS  (R12), Y8
-	VADDPS     Y8, Y0, Y0
-	LEAQ       1(DI), DI
-	CMPQ       DI, R8
-	JLT        upTo64Entry
-
-upTo64Done:
-	VMOVDQU Y0, (R9)
-	MOVQ    R11, R12
-	SUBQ    R10, R12
-	LEAQ    (R9)(R12*2), R9
-	VMOVDQU Y1, -32(R9)
-	JMP     bagDone
-
-upTo64Not:
-	CMPQ  R12, $+48
-	JGT   upTo96Not
-	VPAND Y9, Y9, Y0
-	VPAND Y9, Y9, Y1
-	VPAND Y9, Y9, Y2
-	CMPQ  SI, R8
-	JEQ   upTo96Done
-	MOVQ  SI, DI
-
-upTo96Entry:
-	LEAQ       24(DI), R12
-	CMPQ       R12, BX
-	CMOVQGT    BX, R12
-	MOVQ       (AX)(R12*8), R12
-	IMULQ      DX, R12
-	LEAQ       (R12)(R10*1), R12
-	PREFETCHT0 (R12)
-	PREFETCHT0 47(R12)
-	MOVQ       (AX)(DI*8), R12
-	CMPQ       R12, CX
-	JCC        bad
-	IMULQ      DX, R12
-	VCVTPH2PS  -16(R12)(R11*1), Y8
-	VADDPS     Y8, Y2, Y2
-	LEAQ       (R12)(R10*1), R12
-	VCVTPH2PS  (R12), Y8
-	VADDPS     Y8, Y0, Y0
-	VCVTPH2PS  16(R12), Y8
-	VADDPS     Y8, Y1, Y1
-	LEAQ       1(DI), DI
-	CMPQ       DI, R8
-	JLT        upTo96Entry
-
-upTo96Done:
-	VMOVDQU Y0, (R9)
-	VMOVDQU Y1, 32(R9)
-	MOVQ    R11, R12
-	SUBQ    R10, R12
-	LEAQ    (R9)(R12*2), R9
-	VMOVDQU Y2, -32(R9)
-	JMP     bagDone
-
-upTo96Not:
-	CMPQ  R12, $+64
-	JGT   upTo128Not
-	VPAND Y9, Y9, Y0
-	VPAND Y9, Y9, Y1
-	VPAND Y9, Y9, Y2
-	VPAND Y9, Y9, Y3
-	CMPQ  SI, R8
-	JEQ   upTo128Done
-	MOVQ  SI, DI
-
-upTo128Entry:
-	LEAQ       24(DI), R12
-	CMPQ       R12, BX
-	CMOVQGT    BX, R12
-	MOVQ       (AX)(R12*8), R12
-	IMULQ      DX, R12
-	LEAQ       (R12)(R10*1), R12
-	PREFETCHT0 (R12)
-	PREFETCHT0 63(R12)
-	MOVQ       (AX)(DI*8), R12
-	CMPQ       R12, CX
-	JCC        bad
-	IMULQ      DX, R12
-	VCVTPH2PS  -16(R12)(R11*1), Y8
-	VADDPS     Y8, Y3, Y3
-	LEAQ       (R12)(R10*1), R12
-	VCVTPH2PS  (R12), Y8
-	VADDPS     Y8, Y0, Y0
-	VCVTPH2PS  16(R12), Y8
-	VADDPS     Y8, Y1, Y1
-	VCVTPH2PS  32(R12), Y8
-	VADDPS     Y8, Y2, Y2
-	LEAQ       1(DI), DI
-	CMPQ       DI, R8
-	JLT        upTo128Entry
-
-upTo128Done:
-	VMOVDQU Y0, (R9)
-	VMOVDQU Y1, 32(R9)
-	VMOVDQU Y2, 64(R9)
-	MOVQ    R11, R12
-	SUBQ    R10, R12
-	LEAQ    (R9)(R12*2), R9
-	VMOVDQU Y3, -32(R9)
-	JMP     bagDone
-
-upTo128Not:
-	CMPQ  R12, $+80
-	JGT   upTo160Not
-	VPAND Y9, Y9, Y0
-	VPAND Y9, Y9, Y1
-	VPAND Y9, Y9, Y2
-	VPAND Y9, Y9, Y3
-	VPAND Y9, Y9, Y4
-	CMPQ  SI, R8
-	JEQ   upTo160Done
-	MOVQ  SI, DI
-
-upTo160Entry:
-	LEAQ       24(DI), R12
-	CMPQ       R12, BX
-	CMOVQGT    BX, R12
-	MOVQ       (AX)(R12*8), R12
-	IMULQ      DX, R12
-	LEAQ       (R12)(R10*1), R12
-	PREFETCHT0 (R12)
-	PREFETCHT0 64(R12)
-	PREFETCHT0 79(R12)
-	MOVQ       (AX)(DI*8), R12
-	CMPQ       R12, CX
-	JCC        bad
-	IMULQ      DX, R12
-	VCVTPH2PS  -16(R12)(R11*1), Y8
-	VADDPS     Y8, Y4, Y4
-	LEAQ       (R12)(R10*1), R12
-	VCVTPH2PS  (R12), Y8
-	VADDPS     Y8, Y0, Y0
-	VCVTPH2PS  16(R12), Y8
-	VADDPS     Y8, Y1, Y1
-	VCVTPH2PS  32(R12), Y8
-	VADDPS     Y8, Y2, Y2
-	VCVTPH2PS  48(R12), Y8
-	VADDPS     Y8, Y3, Y3
-	LEAQ       1(DI), DI
-	CMPQ       DI, R8
-	JLT        upTo160Entry
-
-upTo160Done:
-	VMOVDQU Y0, (R9)
-	VMOVDQU Y1, 32(R9)
-	VMOVDQU Y2, 64(R9)
-	VMOVDQU Y3, 96(R9)
-	MOVQ    R11, R12
-	SUBQ    R10, R12
-	LEAQ    (R9)(R12*2), R9
-	VMOVDQU Y4, -32(R9)
-	JMP     bagDone
-
-upTo160Not:
-	CMPQ  R12, $+96
-	JGT   upTo192Not
-	VPAND Y9, Y9, Y0
-	VPAND Y9, Y9, Y1
-	VPAND Y9, Y9, Y2
-	VPAND Y9, Y9, Y3
-	VPAND Y9, Y9, Y4
-	VPAND Y9, Y9, Y5
-	CMPQ  SI, R8
-	JEQ   upTo192Done
-	MOVQ  SI, DI
-
-upTo192Entry:
-	LEAQ       24(DI), R12
-	CMPQ       R12, BX
-	CMOVQGT    BX, R12
-	MOVQ       (AX)(R12*8), R12
-	IMULQ      DX, R12
-	LEAQ       (R12)(R10*1), R12
-	PREFETCHT0 (R12)
-	PREFETCHT0 64(R12)
-	PREFETCHT0 95(R12)
-	MOVQ       (AX)(DI*8), R12
-	CMPQ       R12, CX
-	JCC        bad
-	IMULQ      DX, R12
-	VCVTPH2PS  -16(R12)(R11*1), Y8
-	VADDPS     Y8, Y5, Y5
-	LEAQ       (R12)(R10*1), R12
-	VCVTPH2PS  (R12), Y8
-	VADDPS     Y8, Y0, Y0
-	VCVTPH2PS  16(R12), Y8
-	VADDPS     Y8, Y1, Y1
-	VCVTPH2PS  32(R12), Y8
-	VADDPS     Y8, Y2, Y2
-	VCVTPH2PS  48(R12), Y8
-	VADDPS     Y8, Y3, Y3
-	VCVTPH2PS  64(R12), Y8
-	VADDPS     Y8, Y4, Y4
-	LEAQ       1(DI), DI
-	CMPQ       DI, R8
-	JLT        upTo192Entry
-
-upTo192Done:
-	VMOVDQU Y0, (R9)
-	VMOVDQU Y1, 32(R9)
-	VMOVDQU Y2, 64(R9)
-	VMOVDQU Y3, 96(R9)
-	VMOVDQU Y4, 128(R9)
-	MOVQ    R11, R12
-	SUBQ    R10, R12
-	LEAQ    (R9)(R12*2), R9
-	VMOVDQU Y5, -32(R9)
-	JMP     bagDone
-
-upTo192Not:
-	CMPQ  R12, $+112
-	JGT   upTo224Not
-	VPAND Y9, Y9, Y0
-	VPAND Y9, Y9, Y1
-	VPAND Y9, Y9, Y2
-	VPAND Y9, Y9, Y3
-	VPAND Y9, Y9, Y4
-	VPAND Y9, Y9, Y5
-	VPAND Y9, Y9, Y6
-	CMPQ  SI, R8
-	JEQ   upTo224Done
-	MOVQ  SI, DI
-
-upTo224Entry:
-	LEAQ       24(DI), R12
-	CMPQ       R12, BX
-	CMOVQGT    BX, R12
-	MOVQ       (AX)(R12*8), R12
-	IMULQ      DX, R12
-	LEAQ       (R12)(R10*1), R12
-	PREFETCHT0 (R12)
-	PREFETCHT0 64(R12)
-	PREFETCHT0 111(R12)
-	MOVQ       (AX)(DI*8), R12
-	CMPQ       R12, CX
-	JCC        bad
-	IMULQ      DX, R12
-	VCVTPH2PS  -16(R12)(R11*1), Y8
-	VADDPS     Y8, Y6, Y6
-	LEAQ       (R12)(R10*1), R12
-	VCVTPH2PS  (R12), Y8
-	VADDPS     Y8, Y0, Y0
-	VCVTPH2PS  16(R12), Y8
-	VADDPS     Y8, Y1, Y1
-	VCVTPH2PS  32(R12), Y8
-	VADDPS     Y8, Y2, Y2
-	VCVTPH2PS  48(R12), Y8
-	VADDPS     Y8, Y3, Y3
-	VCVTPH2PS  64(R12), Y8
-	VADDPS     Y8, Y4, Y4
-	VCVTPH2PS  80(R12), Y8
-	VADDPS     Y8, Y5, Y5
-	LEAQ       1(DI), DI
-	CMPQ       DI, R8
-	JLT        upTo224Entry
-
-upTo224Done:
-	VMOVDQU Y0, (R9)
-	VMOVDQU Y1, 32(R9)
-	VMOVDQU Y2, 64(R9)
-	VMOVDQU Y3, 96(R9)
-	VMOVDQU Y4, 128(R9)
-	VMOVDQU Y5, 160(R9)
-	MOVQ    R11, R12
-	SUBQ    R10, R12
-	LEAQ    (R9)(R12*2), R9
-	VMOVDQU Y6, -32(R9)
-	JMP     bagDone
-
-upTo224Not:
-	CMPQ  R12, $+128
-	JGT   upTo256Not
-	VPAND Y9, Y9, Y0
-	VPAND Y9, Y9, Y1
-	VPAND Y9, Y9, Y2
-	VPAND Y9, Y9, Y3
-	VPAND Y9, Y9, Y4
-	VPAND Y9, Y9, Y5
-	VPAND Y9, Y9, Y6
-	VPAND Y9, Y9, Y7
-	CMPQ  SI, R8
-	JEQ   upTo256Done
-	MOVQ  SI, DI
-
-upTo256Entry:
-	LEAQ       24(DI), R12
-	CMPQ       R12, BX
-	CMOVQGT    BX, R12
-	MOVQ       (AX)(R12*8), R12
-	IMULQ      DX, R12
-	LEAQ       (R12)(R10*1), R12
-	PREFETCHT0 (R12)
-	PREFETCHT0 64(R12)
-	PREFETCHT0 127(R12)
-	MOVQ       (AX)(DI*8), R12
-	CMPQ       R12, CX
-	JCC        bad
-	IMULQ      DX, R12
-	VCVTPH2PS  -16(R12)(R11*1), Y8
-	VADDPS     Y8, Y7, Y7
-	LEAQ       (R12)(R10*1), R12
-	VCVTPH2PS  (R12), Y8
-	VADDPS     Y8, Y0, Y0
-	VCVTPH2PS  16(R12), Y8
-	VADDPS     Y8, Y1, Y1
-	VCVTPH2PS  32(R12), Y8
-	VADDPS     Y8, Y2, Y2
-	VCVTPH2PS  48(R12), Y8
-	VADDPS     Y8, Y3, Y3
-	VCVTPH2PS  64(R12), Y8
-	VADDPS     Y8, Y4, Y4
-	VCVTPH2PS  80(R12), Y8
-	VADDPS     Y8, Y5, Y5
-	VCVTPH2PS  96(R12), Y8
-	VADDPS     Y8, Y6, Y6
-	LEAQ       1(DI), DI
-	CMPQ       DI, R8
-	JLT        upTo256Entry
-
-upTo256Done:
-	VMOVDQU Y0, (R9)
-	VMOVDQU Y1, 32(R9)
-	VMOVDQU Y2, 64(R9)
-	VMOVDQU Y3, 96(R9)
-	VMOVDQU Y4, 128(R9)
-	VMOVDQU Y5, 160(R9)
-	VMOVDQU Y6, 192(R9)
-	MOVQ    R11, R12
-	SUBQ    R10, R12
-	LEAQ    (R9)(R12*2), R9
-	VMOVDQU Y7, -32(R9)
-	JMP     bagDone
-
-upTo256Not:
-widest:
-	VPAND Y9, Y9, Y0
-	VPAND Y9, Y9, Y1
-	VPAND Y9, Y9, Y2
-	VPAND Y9, Y9, Y3
-	VPAND Y9, Y9, Y4
-	VPAND Y9, Y9, Y5
-	VPAND Y9, Y9, Y6
-	VPAND Y9, Y9, Y7
-	CMPQ  SI, R8
-	JEQ   widestDone
-	MOVQ  SI, DI
-
-widestEntry:
-	LEAQ       24(DI), R12
-	CMPQ       R12, BX
-	CMOVQGT    BX, R12
-	MOVQ       (AX)(R12*8), R12
-	IMULQ      DX, R12
-	LEAQ       (R12)(R10*1), R12
-	PREFETCHT0 (R12)
-	PREFETCHT0 64(R12)
-	PREFETCHT0 127(R12)
-	MOVQ       (AX)(DI*8), R12
-	CMPQ       R12, CX
-	JCC        bad
-	IMULQ      DX, R12
-	LEAQ       (R12)(R10*1), R12
-	VCVTPH2PS  (R12), Y8
-	VADDPS     Y8, Y0, Y0
-	VCVTPH2PS  16(R12), Y8
-	VADDPS     Y8, Y1, Y1
-	VCVTPH2PS  32(R12), Y8
-	VADDPS     Y8, Y2, Y2
-	VCVTPH2PS  48(R12), Y8
-	VADDPS     Y8, Y3, Y3
-	VCVTPH2PS  64(R12), Y8
-	VADDPS     Y8, Y4, Y4
-	VCVTPH2PS  80(R12), Y8
-	VADDPS     Y8, Y5, Y5
-	VCVTPH2PS  96(R12), Y8
-	VADDPS     Y8, Y6, Y6
-	VCVTPH2PS  112(R12), Y8
-	VADDPS     Y8, Y7, Y7
-	LEAQ       1(DI), DI
-	CMPQ       DI, R8
-	JLT        widestEntry
-
-widestDone:
-	VMOVDQU Y0, (R9)
-	VMOVDQU Y1, 32(R9)
-	VMOVDQU Y2, 64(R9)
-	VMOVDQU Y3, 96(R9)
-	VMOVDQU Y4, 128(R9)
-	VMOVDQU Y5, 160(R9)
-	VMOVDQU Y6, 192(R9)
-	VMOVDQU Y7, 224(R9)
-	LEAQ    256(R9), R9
-	LEAQ    128(R10), R10
-	MOVQ    R11, R12
-	SUBQ    R10, R12
-	JMP     vectors
-
-bagDone:
-	MOVQ R8, SI
-	LEAQ 8(R14), R14
-	CMPQ R15, R14
-	JCC  bag
-	MOVB $0x01, AL
-	MOVB AL, ret+80(FP)
-	VZEROUPPER
-	RET
-
-bad:
-	MOVB $0x00, AL
-	MOVB AL, ret+80(FP)
-	VZEROUPPER
-	RET
-
 // func addBFloat16(dst *byte, src *byte, to []int, from []int, weights *byte, width int)
 // Requires: AVX, AVX2, CMOV, MMX+
 TEXT ·addBFloat16(SB), NOSPLIT, $0-80
@@ -10776,1470 +16102,6 @@ runDone:
 	VZEROUPPER
 	RET
 
-// func sumBagsBFloat16By32(sums *byte, table *byte, values *byte, ends []int, last int, bound int, stride int, width int) bool
-// Requires: AVX, AVX2, CMOV, MMX+
-TEXT ·sumBagsBFloat16By32(SB), NOSPLIT, $0-81
-	MOVQ         values+16(FP), AX
-	MOVQ         last+48(FP), BX
-	MOVQ         bound+56(FP), CX
-	MOVQ         stride+64(FP), DX
-	MOVQ         sums+0(FP), R9
-	MOVQ         width+72(FP), R11
-	MOVQ         table+8(FP), R13
-	MOVQ         ends_base+24(FP), R14
-	MOVQ         ends_len+32(FP), R15
-	DECQ         R15
-	LEAQ         (R13)(R11*1), R11
-	LEAQ         (R14)(R15*8), R15
-	MOVQ         $+0, SI
-	VMOVQ        SI, X9
-	VPBROADCASTQ X9, Y9
-
-bag:
-	MOVQ  (R14), R8
-	MOVQ  R13, R10
-	MOVQ  R11, R12
-	SUBQ  R10, R12
-	CMPQ  R12, $+2
-	JGT   upTo4Not
-	VPAND X9, X9, X0
-	CMPQ  SI, R8
-	JEQ   upTo4Done
-	MOVQ  SI, DI
-
-upTo4Entry:
-	LEAQ         24(DI), R12
-	CMPQ         R12, BX
-	CMOVQGT      BX, R12
-	MOVLQSX      (AX)(R12*4), R12
-	IMULQ        DX, R12
-	LEAQ         (R12)(R10*1), R12
-	PREFETCHT0   (R12)
-	MOVLQSX      (AX)(DI*4), R12
-	CMPQ         R12, CX
-	JCC          bad
-	IMULQ        DX, R12
-	VPBROADCASTW -2(R12)(R11*1), X8
-	VPMOVZXWD    X8, X8
-	VPSLLD       $0x10, X8, X8
-	VADDPS       X8, X0, X0
-	LEAQ         1(DI), DI
-	CMPQ         DI, R8
-	JLT          upTo4Entry
-
-upTo4Done:
-	MOVQ  R11, R12
-	SUBQ  R10, R12
-	LEAQ  (R9)(R12*2), R9
-	VMOVD X0, -4(R9)
-	JMP   bagDone
-
-upTo4Not:
-	CMPQ  R12, $+4
-	JGT   upTo8Not
-	VPAND X9, X9, X0
-	CMPQ  SI, R8
-	JEQ   upTo8Done
-	MOVQ  SI, DI
-
-upTo8Entry:
-	LEAQ       24(DI), R12
-	CMPQ       R12, BX
-	CMOVQGT    BX, R12
-	MOVLQSX    (AX)(R12*4), R12
-	IMULQ      DX, R12
-	LEAQ       (R12)(R10*1), R12
-	PREFETCHT0 (R12)
-	MOVLQSX    (AX)(DI*4), R12
-	CMPQ       R12, CX
-	JCC        bad
-	IMULQ      DX, R12
-	VMOVD      -4(R12)(R11*1), X8
-	VPMOVZXWD  X8, X8
-	VPSLLD     $0x10, X8, X8
-	VADDPS     X8, X0, X0
-	LEAQ       1(DI), DI
-	CMPQ       DI, R8
-	JLT        upTo8Entry
-
-upTo8Done:
-	MOVQ  R11, R12
-	SUBQ  R10, R12
-	LEAQ  (R9)(R12*2), R9
-	VMOVQ X0, -8(R9)
-	JMP   bagDone
-
-upTo8Not:
-	CMPQ  R12, $+6
-	JGT   upTo12Not
-	VPAND X9, X9, X0
-	VPAND X9, X9, X1
-	CMPQ  SI, R8
-	JEQ   upTo12Done
-	MOVQ  SI, DI
-
-upTo12Entry:
-	LEAQ       24(DI), R12
-	CMPQ       R12, BX
-	CMOVQGT    BX, R12
-	MOVLQSX    (AX)(R12*4), R12
-	IMULQ      DX, R12
-	LEAQ       (R12)(R10*1), R12
-	PREFETCHT0 (R12)
-	MOVLQSX    (AX)(DI*4), R12
-	CMPQ       R12, CX
-	JCC        bad
-	IMULQ      DX, R12
-	VMOVD      -4(R12)(R11*1), X8
-	VPMOVZXWD  X8, X8
-	VPSLLD     $0x10, X8, X8
-	VADDPS     X8, X1, X1
-	LEAQ       (R12)(R10*1), R12
-	VMOVD      (R12), X8
-	VPMOVZXWD  X8, X8
-	VPSLLD     $0x10, X8, X8
-	VADDPS     X8, X0, X0
-	LEAQ       1(DI), DI
-	CMPQ       DI, R8
-	JLT        upTo12Entry
-
-upTo12Done:
-	VMOVQ X0, (R9)
-	MOVQ  R11, R12
-	SUBQ  R10, R12
-	LEAQ  (R9)(R12*2), R9
-	VMOVQ X1, -8(R9)
-	JMP   bagDone
-
-upTo12Not:
-	CMPQ  R12, $+8
-	JGT   upTo16Not
-	VPAND X9, X9, X0
-	CMPQ  SI, R8
-	JEQ   upTo16Done
-	MOVQ  SI, DI
-
-upTo16Entry:
-	LEAQ       24(DI), R12
-	CMPQ       R12, BX
-	CMOVQGT    BX, R12
-	MOVLQSX    (AX)(R12*4), R12
-	IMULQ      DX, R12
-	LEAQ       (R12)(R10*1), R12
-	PREFETCHT0 (R12)
-	MOVLQSX    (AX)(DI*4), R12
-	CMPQ       R12, CX
-	JCC        bad
-	IMULQ      DX, R12
-	VPMOVZXWD  -8(R12)(R11*1), X8
-	VPSLLD     $0x10, X8, X8
-	VADDPS     X8, X0, X0
-	LEAQ       1(DI), DI
-	CMPQ       DI, R8
-	JLT        upTo16Entry
-
-upTo16Done:
-	MOVQ    R11, R12
-	SUBQ    R10, R12
-	LEAQ    (R9)(R12*2), R9
-	VMOVDQU X0, -16(R9)
-	JMP     bagDone
-
-upTo16Not:
-	CMPQ  R12, $+14
-	JGT   upTo28Not
-	VPAND X9, X9, X0
-	VPAND X9, X9, X1
-	CMPQ  SI, R8
-	JEQ   upTo28Done
-	MOVQ  SI, DI
-
-upTo28Entry:
-	LEAQ       24(DI), R12
-	CMPQ       R12, BX
-	CMOVQGT    BX, R12
-	MOVLQSX    (AX)(R12*4), R12
-	IMULQ      DX, R12
-	LEAQ       (R12)(R10*1), R12
-	PREFETCHT0 (R12)
-	PREFETCHT0 15(R12)
-	MOVLQSX    (AX)(DI*4), R12
-	CMPQ       R12, CX
-	JCC        bad
-	IMULQ      DX, R12
-	VPMOVZXWD  -8(R12)(R11*1), X8
-	VPSLLD     $0x10, X8, X8
-	VADDPS     X8, X1, X1
-	LEAQ       (R12)(R10*1), R12
-	VPMOVZXWD  (R12), X8
-	VPSLLD     $0x10, X8, X8
-	VADDPS     X8, X0, X0
-	LEAQ       1(DI), DI
-	CMPQ       DI, R8
-	JLT        upTo28Entry
-
-upTo28Done:
-	VMOVDQU X0, (R9)
-	MOVQ    R11, R12
-	SUBQ    R10, R12
-	LEAQ    (R9)(R12*2), R9
-	VMOVDQU X1, -16(R9)
-	JMP     bagDone
-
-upTo28Not:
-vectors:
-	CMPQ  R12, $+128
-	JGT   widest
-	CMPQ  R12, $+16
-	JGT   upTo32Not
-	VPAND Y9, Y9, Y0
-	CMPQ  SI, R8
-	JEQ   upTo32Done
-	MOVQ  SI, DI
-
-upTo32Entry:
-	LEAQ       24(DI), R12
-	CMPQ       R12, BX
-	CMOVQGT    BX, R12
-	MOVLQSX    (AX)(R12*4), R12
-	IMULQ      DX, R12
-	LEAQ       (R12)(R10*1), R12
-	PREFETCHT0 (R12)
-	PREFETCHT0 15(R12)
-	MOVLQSX    (AX)(DI*4), R12
-	CMPQ       R12, CX
-	JCC        bad
-	IMULQ      DX, R12
-	VPMOVZXWD  -16(R12)(R11*1), Y8
-	VPSLLD     $0x10, Y8, Y8
-	VADDPS     Y8, Y0, Y0
-	LEAQ       1(DI), DI
-	CMPQ       DI, R8
-	JLT        upTo32Entry
-
-upTo32Done:
-	MOVQ    R11, R12
-	SUBQ    R10, R12
-	LEAQ    (R9)(R12*2), R9
-	VMOVDQU Y0, -32(R9)
-	JMP     bagDone
-
-upTo32Not:
-	CMPQ  R12, $+32
-	JGT   upTo64Not
-	VPAND Y9, Y9, Y0
-	VPAND Y9, Y9, Y1
-	CMPQ  SI, R8
-	JEQ   upTo64Done
-	MOVQ  SI, DI
-
-upTo64Entry:
-	LEAQ       24(DI), R12
-	CMPQ       R12, BX
-	CMOVQGT    BX, R12
-	MOVLQSX    (AX)(R12*4), R12
-	IMULQ      DX, R12
-	LEAQ       (R12)(R10*1), R12
-	PREFETCHT0 (R12)
-	PREFETCHT0 31(R12)
-	MOVLQSX    (AX)(DI*4), R12
-	CMPQ       R12, CX
-	JCC        bad
-	IMULQ      DX, R12
-	VPMOVZXWD  -16(R12)(R11*1), Y8
-	VPSLLD     $0x10, Y8, Y8
-	VADDPS     Y8, Y1, Y1
-	LEAQ       (R12)(R10*1), R12
-	VPMOVZXWD  (R12), Y8
-	VPSLLD     $0x10, Y8, Y8
-	VADDPS     Y8, Y0, Y0
-	LEAQ       1(DI), DI
-	CMPQ       DI, R8
-	JLT        upTo64Entry
-
-upTo64Done:
-	VMOVDQU Y0, (R9)
-	MOVQ    R11, R12
-	SUBQ    R10, R12
-	LEAQ    (R9)(R12*2), R9
-	VMOVDQU Y1, -32(R9)
-	JMP     bagDone
-
-upTo64Not:
-	CMPQ  R12, $+48
-	JGT   upTo96Not
-	VPAND Y9, Y9, Y0
-	VPAND Y9, Y9, Y1
-	VPAND Y9, Y9, Y2
-	CMPQ  SI, R8
-	JEQ   upTo96Done
-	MOVQ  SI, DI
-
-upTo96Entry:
-	LEAQ       24(DI), R12
-	CMPQ       R12, BX
-	CMOVQGT    BX, R12
-	MOVLQSX    (AX)(R12*4), R12
-	IMULQ      DX, R12
-	LEAQ       (R12)(R10*1), R12
-	PREFETCHT0 (R12)
-	PREFETCHT0 47(R12)
-	MOVLQSX    (AX)(DI*4), R12
-	CMPQ       R12, CX
-	JCC        bad
-	IMULQ      DX, R12
-	VPMOVZXWD  -16(R12)(R11*1), Y8
-	VPSLLD     $0x10, Y8, Y8
-	VADDPS     Y8, Y2, Y2
-	LEAQ       (R12)(R10*1), R12
-	VPMOVZXWD  (R12), Y8
-	VPSLLD     $0x10, Y8, Y8
-	VADDPS     Y8, Y0, Y0
-	VPMOVZXWD  16(R12), Y8
-	VPSLLD     $0x10, Y8, Y8
-	VADDPS     Y8, Y1, Y1
-	LEAQ       1(DI), DI
-	CMPQ       DI, R8
-	JLT        upTo96Entry
-
-upTo96Done:
-	VMOVDQU Y0, (R9)
-	VMOVDQU Y1, 32(R9)
-	MOVQ    R11, R12
-	SUBQ    R10, R12
-	LEAQ    (R9)(R12*2), R9
-	VMOVDQU Y2, -32(R9)
-	JMP     bagDone
-
-upTo96Not:
-	CMPQ  R12, $+64
-	JGT   upTo128Not
-	VPAND Y9, Y9, Y0
-	VPAND Y9, Y9, Y1
-	VPAND Y9, Y9, Y2
-	VPAND Y9, Y9, Y3
-	CMPQ  SI, R8
-	JEQ   upTo128Done
-	MOVQ  SI, DI
-
-upTo128Entry:
-	LEAQ       24(DI), R12
-	CMPQ       R12, BX
-	CMOVQGT    BX, R12
-	MOVLQSX    (AX)(R12*4), R12
-	IMULQ      DX, R12
-	LEAQ       (R12)(R10*1), R12
-	PREFETCHT0 (R12)
-	PREFETCHT0 63(R12)
-	MOVLQSX    (AX)(DI*4), R12
-	CMPQ       R12, CX
-	JCC        bad
-	IMULQ      DX, R12
-	VPMOVZXWD  -16(R12)(R11*1), Y8
-	VPSLLD     $0x10, Y8, Y8
-	VADDPS     Y8, Y3, Y3
-	LEAQ       (R12)(R10*1), R12
-	VPMOVZXWD  (R12), Y8
-	VPSLLD     $0x10, Y8, Y8
-	VADDPS     Y8, Y0, Y0
-	VPMOVZXWD  16(R12), Y8
-	VPSLLD     $0x10, Y8, Y8
-	VADDPS     Y8, Y1, Y1
-	VPMOVZXWD  32(R12), Y8
-	VPSLLD     $0x10, Y8, Y8
-	VADDPS     Y8, Y2, Y2
-	LEAQ       1(DI), DI
-	CMPQ       DI, R8
-	JLT        upTo128Entry
-
-upTo128Done:
-	VMOVDQU Y0, (R9)
-	VMOVDQU Y1, 32(R9)
-	VMOVDQU Y2, 64(R9)
-	MOVQ    R11, R12
-	SUBQ    R10, R12
-	LEAQ    (R9)(R12*2), R9
-	VMOVDQU Y3, -32(R9)
-	JMP     bagDone
-
-upTo128Not:
-	CMPQ  R12, $+80
-	JGT   upTo160Not
-	VPAND Y9, Y9, Y0
-	VPAND Y9, Y9, Y1
-	VPAND Y9, Y9, Y2
-	VPAND Y9, Y9, Y3
-	VPAND Y9, Y9, Y4
-	CMPQ  SI, R8
-	JEQ   upTo160Done
-	MOVQ  SI, DI
-
-upTo160Entry:
-	LEAQ       24(DI), R12
-	CMPQ       R12, BX
-	CMOVQGT    BX, R12
-	MOVLQSX    (AX)(R12*4), R12
-	IMULQ      DX, R12
-	LEAQ       (R12)(R10*1), R12
-	PREFETCHT0 (R12)
-	PREFETCHT0 64(R12)
-	PREFETCHT0 79(R12)
-	MOVLQSX    (AX)(DI*4), R12
-	CMPQ       R12, CX
-	JCC        bad
-	IMULQ      DX, R12
-	VPMOVZXWD  -16(R12)(R11*1), Y8
-	VPSLLD     $0x10, Y8, Y8
-	VADDPS     Y8, Y4, Y4
-	LEAQ       (R12)(R10*1), R12
-	VPMOVZXWD  (R12), Y8
-	VPSLLD     $0x10, Y8, Y8
-	VADDPS     Y8, Y0, Y0
-	VPMOVZXWD  16(R12), Y8
-	VPSLLD     $0x10, Y8, Y8
-	VADDPS     Y8, Y1, Y1
-	VPMOVZXWD  32(R12), Y8
-	VPSLLD     $0x10, Y8, Y8
-	VADDPS     Y8, Y2, Y2
-	VPMOVZXWD  48(R12), Y8
-	VPSLLD     $0x10, Y8, Y8
-	VADDPS     Y8, Y3, Y3
-	LEAQ       1(DI), DI
-	CMPQ       DI, R8
-	JLT        upTo160Entry
-
-upTo160Done:
-	VMOVDQU Y0, (R9)
-	VMOVDQU Y1, 32(R9)
-	VMOVDQU Y2, 64(R9)
-	VMOVDQU Y3, 96(R9)
-	MOVQ    R11, R12
-	SUBQ    R10, R12
-	LEAQ    (R9)(R12*2), R9
-	VMOVDQU Y4, -32(R9)
-	JMP     bagDone
-
-upTo160Not:
-	CMPQ  R12, $+96
-	JGT   upTo192Not
-	VPAND Y9, Y9, Y0
-	VPAND Y9, Y9, Y1
-	VPAND Y9, Y9, Y2
-	VPAND Y9, Y9, Y3
-	VPAND Y9, Y9, Y4
-	VPAND Y9, Y9, Y5
-	CMPQ  SI, R8
-	JEQ   upTo192Done
-	MOVQ  SI, DI
-
-upTo192Entry:
-	LEAQ       24(DI), R12
-	CMPQ       R12, BX
-	CMOVQGT    BX, R12
-	MOVLQSX    (AX)(R12*4), R12
-	IMULQ      DX, R12
-	LEAQ       (R12)(R10*1), R12
-	PREFETCHT0 (R12)
-	PREFETCHT0 64(R12)
-	PREFETCHT0 95(R12)
-	MOVLQSX    (AX)(DI*4), R12
-	CMPQ       R12, CX
-	JCC        bad
-	IMULQ      DX, R12
-	VPMOVZXWD  -16(R12)(R11*1), Y8
-	VPSLLD     $0x10, Y8, Y8
-	VADDPS     Y8, Y5, Y5
-	LEAQ       (R12)(R10*1), R12
-	VPMOVZXWD  (R12), Y8
-	VPSLLD     $0x10, Y8, Y8
-	VADDPS     Y8, Y0, Y0
-	VPMOVZXWD  16(R12), Y8
-	VPSLLD     $0x10, Y8, Y8
-	VADDPS     Y8, Y1, Y1
-	VPMOVZXWD  32(R12), Y8
-	VPSLLD     $0x10, Y8, Y8
-	VADDPS     Y8, Y2, Y2
-	VPMOVZXWD  48(R12), Y8
-	VPSLLD     $0x10, Y8, Y8
-	VADDPS     Y8, Y3, Y3
-	VPMOVZXWD  64(R12), Y8
-	VPSLLD     $0x10, Y8, Y8
-	VADDPS     Y8, Y4, Y4
-	LEAQ       1(DI), DI
-	CMPQ       DI, R8
-	JLT        upTo192Entry
-
-upTo192Done:
-	VMOVDQU Y0, (R9)
-	VMOVDQU Y1, 32(R9)
-	VMOVDQU Y2, 64(R9)
-	VMOVDQU Y3, 96(R9)
-	VMOVDQU Y4, 128(R9)
-	MOVQ    R11, R12
-	SUBQ    R10, R12
-	LEAQ    (R9)(R12*2), R9
-	VMOVDQU Y5, -32(R9)
-	JMP     bagDone
-
-upTo192Not:
-	CMPQ  R12, $+112
-	JGT   upTo224Not
-	VPAND Y9, Y9, Y0
-	VPAND Y9, Y9, Y1
-	VPAND Y9, Y9, Y2
-	VPAND Y9, Y9, Y3
-	VPAND Y9, Y9, Y4
-	VPAND Y9, Y9, Y5
-	VPAND Y9, Y9, Y6
-	CMPQ  SI, R8
-	JEQ   upTo224Done
-	MOVQ  SI, DI
-
-upTo224Entry:
-	LEAQ       24(DI), R12
-	CMPQ       R12, BX
-	CMOVQGT    BX, R12
-	MOVLQSX    (AX)(R12*4), R12
-	IMULQ      DX, R12
-	LEAQ       (R12)(R10*1), R12
-	PREFETCHT0 (R12)
-	PREFETCHT0 64(R12)
-	PREFETCHT0 111(R12)
-	MOVLQSX    (AX)(DI*4), R12
-	CMPQ       R12, CX
-	JCC        bad
-	IMULQ      DX, R12
-	VPMOVZXWD  -16(R12)(R11*1), Y8
-	VPSLLD     $0x10, Y8, Y8
-	VADDPS     Y8, Y6, Y6
-	LEAQ       (R12)(R10*1), R12
-	VPMOVZXWD  (R12), Y8
-	VPSLLD     $0x10, Y8, Y8
-	VADDPS     Y8, Y0, Y0
-	VPMOVZXWD  16(R12), Y8
-	VPSLLD     $0x10, Y8, Y8
-	VADDPS     Y8, Y1, Y1
-	VPMOVZXWD  32(R12), Y8
-	VPSLLD     $0x10, Y8, Y8
-	VADDPS     Y8, Y2, Y2
-	VPMOVZXWD  48(R12), Y8
-	VPSLLD     $0x10, Y8, Y8
-	VADDPS     Y8, Y3, Y3
-	VPMOVZXWD  64(R12), Y8
-	VPSLLD     $0x10, Y8, Y8
-	VADDPS     Y8, Y4, Y4
-	VPMOVZXWD  80(R12), Y8
-	VPSLLD     $0x10, Y8, Y8
-	VADDPS     Y8, Y5, Y5
-	LEAQ       1(DI), DI
-	CMPQ       DI, R8
-	JLT        upTo224Entry
-
-upTo224Done:
-	VMOVDQU Y0, (R9)
-	VMOVDQU Y1, 32(R9)
-	VMOVDQU Y2, 64(R9)
-	VMOVDQU Y3, 96(R9)
-	VMOVDQU Y4, 128(R9)
-	VMOVDQU Y5, 160(R9)
-	MOVQ    R11, R12
-	SUBQ    R10, R12
-	LEAQ    (R9)(R12*2), R9
-	VMOVDQU Y6, -32(R9)
-	JMP     bagDone
-
-upTo224Not:
-	CMPQ  R12, $+128
-	JGT   upTo256Not
-	VPAND Y9, Y9, Y0
-	VPAND Y9, Y9, Y1
-	VPAND Y9, Y9, Y2
-	VPAND Y9, Y9, Y3
-	VPAND Y9, Y9, Y4
-	VPAND Y9, Y9, Y5
-	VPAND Y9, Y9, Y6
-	VPAND Y9, Y9, Y7
-	CMPQ  SI, R8
-	JEQ   upTo256Done
-	MOVQ  SI, DI
-
-upTo256Entry:
-	LEAQ       24(DI), R12
-	CMPQ       R12, BX
-	CMOVQGT    BX, R12
-	MOVLQSX    (AX)(R12*4), R12
-	IMULQ      DX, R12
-	LEAQ       (R12)(R10*1), R12
-	PREFETCHT0 (R12)
-	PREFETCHT0 64(R12)
-	PREFETCHT0 127(R12)
-	MOVLQSX    (AX)(DI*4), R12
-	CMPQ       R12, CX
-	JCC        bad
-	IMULQ      DX, R12
-	VPMOVZXWD  -16(R12)(R11*1), Y8
-	VPSLLD     $0x10, Y8, Y8
-	VADDPS     Y8, Y7, Y7
-	LEAQ       (R12)(R10*1), R12
-	VPMOVZXWD  (R12), Y8
-	VPSLLD     $0x10, Y8, Y8
-	VADDPS     Y8, Y0, Y0
-	VPMOVZXWD  16(R12), Y8
-	VPSLLD     $0x10, Y8, Y8
-	VADDPS     Y8, Y1, Y1
-	VPMOVZXWD  32(R12), Y8
-	VPSLLD     $0x10, Y8, Y8
-	VADDPS     Y8, Y2, Y2
-	VPMOVZXWD  48(R12), Y8
-	VPSLLD     $0x10, Y8, Y8
-	VADDPS     Y8, Y3, Y3
-	VPMOVZXWD  64(R12), Y8
-	VPSLLD     $0x10, Y8, Y8
-	VADDPS     Y8, Y4, Y4
-	VPMOVZXWD  80(R12), Y8
-	VPSLLD     $0x10, Y8, Y8
-	VADDPS     Y8, Y5, Y5
-	VPMOVZXWD  96(R12), Y8
-	VPSLLD     $0x10, Y8, Y8
-	VADDPS     Y8, Y6, Y6
-	LEAQ       1(DI), DI
-	CMPQ       DI, R8
-	JLT        upTo256Entry
-
-upTo256Done:
-	VMOVDQU Y0, (R9)
-	VMOVDQU Y1, 32(R9)
-	VMOVDQU Y2, 64(R9)
-	VMOVDQU Y3, 96(R9)
-	VMOVDQU Y4, 128(R9)
-	VMOVDQU Y5, 160(R9)
-	VMOVDQU Y6, 192(R9)
-	MOVQ    R11, R12
-	SUBQ    R10, R12
-	LEAQ    (R9)(R12*2), R9
-	VMOVDQU Y7, -32(R9)
-	JMP     bagDone
-
-upTo256Not:
-widest:
-	VPAND Y9, Y9, Y0
-	VPAND Y9, Y9, Y1
-	VPAND Y9, Y9, Y2
-	VPAND Y9, Y9, Y3
-	VPAND Y9, Y9, Y4
-	VPAND Y9, Y9, Y5
-	VPAND Y9, Y9, Y6
-	VPAND Y9, Y9, Y7
-	CMPQ  SI, R8
-	JEQ   widestDone
-	MOVQ  SI, DI
-
-widestEntry:
-	LEAQ       24(DI), R12
-	CMPQ       R12, BX
-	CMOVQGT    BX, R12
-	MOVLQSX    (AX)(R12*4), R12
-	IMULQ      DX, R12
-	LEAQ       (R12)(R10*1), R12
-	PREFETCHT0 (R12)
-	PREFETCHT0 64(R12)
-	PREFETCHT0 127(R12)
-	MOVLQSX    (AX)(DI*4), R12
-	CMPQ       R12, CX
-	JCC        bad
-	IMULQ      DX, R12
-	LEAQ       (R12)(R10*1), R12
-	VPMOVZXWD  (R12), Y8
-	VPSLLD     $0x10, Y8, Y8
-	VADDPS     Y8, Y0, Y0
-	VPMOVZXWD  16(R12), Y8
-	VPSLLD     $0x10, Y8, Y8
-	VADDPS     Y8, Y1, Y1
-	VPMOVZXWD  32(R12), Y8
-	VPSLLD     $0x10, Y8, Y8
-	VADDPS     Y8, Y2, Y2
-	VPMOVZXWD  48(R12), Y8
-	VPSLLD     $0x10, Y8, Y8
-	VADDPS     Y8, Y3, Y3
-	VPMOVZXWD  64(R12), Y8
-	VPSLLD     $0x10, Y8, Y8
-	VADDPS     Y8, Y4, Y4
-	VPMOVZXWD  80(R12), Y8
-	VPSLLD     $0x10, Y8, Y8
-	VADDPS     Y8, Y5, Y5
-	VPMOVZXWD  96(R12), Y8
-	VPSLLD     $0x10, Y8, Y8
-	VADDPS     Y8, Y6, Y6
-	VPMOVZXWD  112(R12), Y8
-	VPSLLD     $0x10, Y8, Y8
-	VADDPS     Y8, Y7, Y7
-	LEAQ       1(DI), DI
-	CMPQ       DI, R8
-	JLT        widestEntry
-
-widestDone:
-	VMOVDQU Y0, (R9)
-	VMOVDQU Y1, 32(R9)
-	VMOVDQU Y2, 64(R9)
-	VMOVDQU Y3, 96(R9)
-	VMOVDQU Y4, 128(R9)
-	VMOVDQU Y5, 160(R9)
-	VMOVDQU Y6, 192(R9)
-	VMOVDQU Y7, 224(R9)
-	LEAQ    256(R9), R9
-	LEAQ    128(R10), R10
-	MOVQ    R11, R12
-	SUBQ    R10, R12
-	JMP     vectors
-
-bagDone:
-	MOVQ R8, SI
-	LEAQ 8(R14), R14
-	CMPQ R15, R14
-	JCC  bag
-	MOVB $0x01, AL
-	MOVB AL, ret+80(FP)
-	VZEROUPPER
-	RET
-
-bad:
-	MOVB $0x00, AL
-	MOVB AL, ret+80(FP)
-	VZEROUPPER
-	RET
-
-// func sumBagsBFloat16By64(sums *byte, table *byte, values *byte, ends []int, last int, bound int, stride int, width int) bool
-// Requires: AVX, AVX2, CMOV, MMX+
-TEXT ·sumBagsBFloat16By64(SB), NOSPLIT, $0-81
-	MOVQ         values+16(FP), AX
-	MOVQ         last+48(FP), BX
-	MOVQ         bound+56(FP), CX
-	MOVQ         stride+64(FP), DX
-	MOVQ         sums+0(FP), R9
-	MOVQ         width+72(FP), R11
-	MOVQ         table+8(FP), R13
-	MOVQ         ends_base+24(FP), R14
-	MOVQ         ends_len+32(FP), R15
-	DECQ         R15
-	LEAQ         (R13)(R11*1), R11
-	LEAQ         (R14)(R15*8), R15
-	MOVQ         $+0, SI
-	VMOVQ        SI, X9
-	VPBROADCASTQ X9, Y9
-
-bag:
-	MOVQ  (R14), R8
-	MOVQ  R13, R10
-	MOVQ  R11, R12
-	SUBQ  R10, R12
-	CMPQ  R12, $+2
-	JGT   upTo4Not
-	VPAND X9, X9, X0
-	CMPQ  SI, R8
-	JEQ   upTo4Done
-	MOVQ  SI, DI
-
-upTo4Entry:
-	LEAQ         24(DI), R12
-	CMPQ         R12, BX
-	CMOVQGT      BX, R12
-	MOVQ         (AX)(R12*8), R12
-	IMULQ        DX, R12
-	LEAQ         (R12)(R10*1), R12
-	PREFETCHT0   (R12)
-	MOVQ         (AX)(DI*8), R12
-	CMPQ         R12, CX
-	JCC          bad
-	IMULQ        DX, R12
-	VPBROADCASTW -2(R12)(R11*1), X8
-	VPMOVZXWD    X8, X8
-	VPSLLD       $0x10, X8, X8
-	VADDPS       X8, X0, X0
-	LEAQ         1(DI), DI
-	CMPQ         DI, R8
-	JLT          upTo4Entry
-
-upTo4Done:
-	MOVQ  R11, R12
-	SUBQ  R10, R12
-	LEAQ  (R9)(R12*2), R9
-	VMOVD X0, -4(R9)
-	JMP   bagDone
-
-upTo4Not:
-	CMPQ  R12, $+4
-	JGT   upTo8Not
-	VPAND X9, X9, X0
-	CMPQ  SI, R8
-	JEQ   upTo8Done
-	MOVQ  SI, DI
-
-upTo8Entry:
-	LEAQ       24(DI), R12
-	CMPQ       R12, BX
-	CMOVQGT    BX, R12
-	MOVQ       (AX)(R12*8), R12
-	IMULQ      DX, R12
-	LEAQ       (R12)(R10*1), R12
-	PREFETCHT0 (R12)
-	MOVQ       (AX)(DI*8), R12
-	CMPQ       R12, CX
-	JCC        bad
-	IMULQ      DX, R12
-	VMOVD      -4(R12)(R11*1), X8
-	VPMOVZXWD  X8, X8
-	VPSLLD     $0x10, X8, X8
-	VADDPS     X8, X0, X0
-	LEAQ       1(DI), DI
-	CMPQ       DI, R8
-	JLT        upTo8Entry
-
-upTo8Done:
-	MOVQ  R11, R12
-	SUBQ  R10, R12
-	LEAQ  (R9)(R12*2), R9
-	VMOVQ X0, -8(R9)
-	JMP   bagDone
-
-upTo8Not:
-	CMPQ  R12, $+6
-	JGT   upTo12Not
-	VPAND X9, X9, X0
-	VPAND X9, X9, X1
-	CMPQ  SI, R8
-	JEQ   upTo12Done
-	MOVQ  SI, DI
-
-upTo12Entry:
-	LEAQ       24(DI), R12
-	CMPQ       R12, BX
-	CMOVQGT    BX, R12
-	MOVQ       (AX)(R12*8), R12
-	IMULQ      DX, R12
-	LEAQ       (R12)(R10*1), R12
-	PREFETCHT0 (R12)
-	MOVQ       (AX)(DI*8), R12
-	CMPQ       R12, CX
-	JCC        bad
-	IMULQ      DX, R12
-	VMOVD      -4(R12)(R11*1), X8
-	VPMOVZXWD  X8, X8
-	VPSLLD     $0x10, X8, X8
-	VADDPS     X8, X1, X1
-	LEAQ       (R12)(R10*1), R12
-	VMOVD      (R12), X8
-	VPMOVZXWD  X8, X8
-	VPSLLD     $0x10, X8, X8
-	VADDPS     X8, X0, X0
-	LEAQ       1(DI), DI
-	CMPQ       DI, R8
-	JLT        upTo12Entry
-
-upTo12Done:
-	VMOVQ X0, (R9)
-	MOVQ  R11, R12
-	SUBQ  R10, R12
-	LEAQ  (R9)(R12*2), R9
-	VMOVQ X1, -8(R9)
-	JMP   bagDone
-
-upTo12Not:
-	CMPQ  R12, $+8
-	JGT   upTo16Not
-	VPAND X9, X9, X0
-	CMPQ  SI, R8
-	JEQ   upTo16Done
-	MOVQ  SI, DI
-
-upTo16Entry:
-	LEAQ       24(DI), R12
-	CMPQ       R12, BX
-	CMOVQGT    BX, R12
-	MOVQ       (AX)(R12*8), R12
-	IMULQ      DX, R12
-	LEAQ       (R12)(R10*1), R12
-	PREFETCHT0 (R12)
-	MOVQ       (AX)(DI*8), R12
-	CMPQ       R12, CX
-	JCC        bad
-	IMULQ      DX, R12
-	VPMOVZXWD  -8(R12)(R11*1), X8
-	VPSLLD     $0x10, X8, X8
-	VADDPS     X8, X0, X0
-	LEAQ       1(DI), DI
-	CMPQ       DI, R8
-	JLT        upTo16Entry
-
-upTo16Done:
-	MOVQ    R11, R12
-	SUBQ    R10, R12
-	LEAQ    (R9)(R12*2), R9
-	VMOVDQU X0, -16(R9)
-	JMP     bagDone
-
-upTo16Not:
-	CMPQ  R12, $+14
-	JGT   upTo28Not
-	VPAND X9, X9, X0
-	VPAND X9, X9, X1
-	CMPQ  SI, R8
-	JEQ   upTo28Done
-	MOVQ  SI, DI
-
-upTo28Entry:
-	LEAQ       24(DI), R12
-	CMPQ       R12, BX
-	CMOVQGT    BX, R12
-	MOVQ       (AX)(R12*8), R12
-	IMULQ      DX, R12
-	LEAQ       (R12)(R10*1), R12
-	PREFETCHT0 (R12)
-	PREFETCHT0 15(R12)
-	MOVQ       (AX)(DI*8), R12
-	CMPQ       R12, CX
-	JCC        bad
-	IMULQ      DX, R12
-	VPMOVZXWD  -8(R12)(R11*1), X8
-	VPSLLD     $0x10, X8, X8
-	VADDPS     X8, X1, X1
-	LEAQ       (R12)(R10*1), R12
-	VPMOVZXWD  (R12), X8
-	VPSLLD     $0x10, X8, X8
-	VADDPS     X8, X0, X0
-	LEAQ       1(DI), DI
-	CMPQ       DI, R8
-	JLT        upTo28Entry
-
-upTo28Done:
-	VMOVDQU X0, (R9)
-	MOVQ    R11, R12
-	SUBQ    R10, R12
-	LEAQ    (R9)(R12*2), R9
-	VMOVDQU X1, -16(R9)
-	JMP     bagDone
-
-upTo28Not:
-vectors:
-	CMPQ  R12, $+128
-	JGT   widest
-	CMPQ  R12, $+16
-	JGT   upTo32Not
-	VPAND Y9, Y9, Y0
-	CMPQ  SI, R8
-	JEQ   upTo32Done
-	MOVQ  SI, DI
-
-upTo32Entry:
-	LEAQ       24(DI), R12
-	CMPQ       R12, BX
-	CMOVQGT    BX, R12
-	MOVQ       (AX)(R12*8), R12
-	IMULQ      DX, R12
-	LEAQ       (R12)(R10*1), R12
-	PREFETCHT0 (R12)
-	PREFETCHT0 15(R12)
-	MOVQ       (AX)(DI*8), R12
-	CMPQ       R12, CX
-	JCC        bad
-	IMULQ      DX, R12
-	VPMOVZXWD  -16(R12)(R11*1), Y8
-	VPSLLD     $0x10, Y8, Y8
-	VADDPS     Y8, Y0, Y0
-	LEAQ       1(DI), DI
-	CMPQ       DI, R8
-	JLT        upTo32Entry
-
-upTo32Done:
-	MOVQ    R11, R12
-	SUBQ    R10, R12
-	LEAQ    (R9)(R12*2), R9
-	VMOVDQU Y0, -32(R9)
-	JMP     bagDone
-
-upTo32Not:
-	CMPQ  R12, $+32
-	JGT   upTo64Not
-	VPAND Y9, Y9, Y0
-	VPAND Y9, Y9, Y1
-	CMPQ  SI, R8
-	JEQ   upTo64Done
-	MOVQ  SI, DI
-
-upTo64Entry:
-	LEAQ       24(DI), R12
-	CMPQ       R12, BX
-	CMOVQGT    BX, R12
-	MOVQ       (AX)(R12*8), R12
-	IMULQ      DX, R12
-	LEAQ       (R12)(R10*1), R12
-	PREFETCHT0 (R12)
-	PREFETCHT0 31(R12)
-	MOVQ       (AX)(DI*8), R12
-	CMPQ       R12, CX
-	JCC        bad
-	IMULQ      DX, R12
-	VPMOVZXWD  -16(R12)(R11*1), Y8
-	VPSLLD     $0x10, Y8, Y8
-	VADDPS     Y8, Y1, Y1
-	LEAQ       (R12)(R10*1), R12
-	VPMOVZXWD  (R12), Y8
-	VPSLLD     $0x10, Y8, Y8
-	VADDPS     Y8, Y0, Y0
-	LEAQ       1(DI), DI
-	CMPQ       DI, R8
-	JLT        upTo64Entry
-
-upTo64Done:
-	VMOVDQU Y0, (R9)
-	MOVQ    R11, R12
-	SUBQ    R10, R12
-	LEAQ    (R9)(R12*2), R9
-	VMOVDQU Y1, -32(R9)
-	JMP     bagDone
-
-upTo64Not:
-	CMPQ  R12, $+48
-	JGT   upTo96Not
-	VPAND Y9, Y9, Y0
-	VPAND Y9, Y9, Y1
-	VPAND Y9, Y9, Y2
-	CMPQ  SI, R8
-	JEQ   upTo96Done
-	MOVQ  SI, DI
-
-upTo96Entry:
-	LEAQ       24(DI), R12
-	CMPQ       R12, BX
-	CMOVQGT    BX, R12
-	MOVQ       (AX)(R12*8), R12
-	IMULQ      DX, R12
-	LEAQ       (R12)(R10*1), R12
-	PREFETCHT0 (R12)
-	PREFETCHT0 47(R12)
-	MOVQ       (AX)(DI*8), R12
-	CMPQ       R12, CX
-	JCC        bad
-	IMULQ      DX, R12
-	VPMOVZXWD  -16(R12)(R11*1), Y8
-	VPSLLD     $0x10, Y8, Y8
-	VADDPS     Y8, Y2, Y2
-	LEAQ       (R12)(R10*1), R12
-	VPMOVZXWD  (R12), Y8
-	VPSLLD     $0x10, Y8, Y8
-	VADDPS     Y8, Y0, Y0
-	VPMOVZXWD  16(R12), Y8
-	VPSLLD     $0x10, Y8, Y8
-	VADDPS     Y8, Y1, Y1
-	LEAQ       1(DI), DI
-	CMPQ       DI, R8
-	JLT        upTo96Entry
-
-upTo96Done:
-	VMOVDQU Y0, (R9)
-	VMOVDQU Y1, 32(R9)
-	MOVQ    R11, R12
-	SUBQ    R10, R12
-	LEAQ    (R9)(R12*2), R9
-	VMOVDQU Y2, -32(R9)
-	JMP     bagDone
-
-upTo96Not:
-	CMPQ  R12, $+64
-	JGT   upTo128Not
-	VPAND Y9, Y9, Y0
-	VPAND Y9, Y9, Y1
-	VPAND Y9, Y9, Y2
-	VPAND Y9, Y9, Y3
-	CMPQ  SI, R8
-	JEQ   upTo128Done
-	MOVQ  SI, DI
-
-upTo128Entry:
-	LEAQ       24(DI), R12
-	CMPQ       R12, BX
-	CMOVQGT    BX, R12
-	MOVQ       (AX)(R12*8), R12
-	IMULQ      DX, R12
-	LEAQ       (R12)(R10*1), R12
-	PREFETCHT0 (R12)
-	PREFETCHT0 63(R12)
-	MOVQ       (AX)(DI*8), R12
-	CMPQ       R12, CX
-	JCC        bad
-	IMULQ      DX, R12
-	VPMOVZXWD  -16(R12)(R11*1), Y8
-	VPSLLD     $0x10, Y8, Y8
-	VADDPS     Y8, Y3, Y3
-	LEAQ       (R12)(R10*1), R12
-	VPMOVZXWD  (R12), Y8
-	VPSLLD     $0x10, Y8, Y8
-	VADDPS     Y8, Y0, Y0
-	VPMOVZXWD  16(R12), Y8
-	VPSLLD     $0x10, Y8, Y8
-	VADDPS     Y8, Y1, Y1
-	VPMOVZXWD  32(R12), Y8
-	VPSLLD     $0x10, Y8, Y8
-	VADDPS     Y8, Y2, Y2
-	LEAQ       1(DI), DI
-	CMPQ       DI, R8
-	JLT        upTo128Entry
-
-upTo128Done:
-	VMOVDQU Y0, (R9)
-	VMOVDQU Y1, 32(R9)
-	VMOVDQU Y2, 64(R9)
-	MOVQ    R11, R12
-	SUBQ    R10, R12
-	LEAQ    (R9)(R12*2), R9
-	VMOVDQU Y3, -32(R9)
-	JMP     bagDone
-
-upTo128Not:
-	CMPQ  R12, $+80
-	JGT   upTo160Not
-	VPAND Y9, Y9, Y0
-	VPAND Y9, Y9, Y1
-	VPAND Y9, Y9, Y2
-	VPAND Y9, Y9, Y3
-	VPAND Y9, Y9, Y4
-	CMPQ  SI, R8
-	JEQ   upTo160Done
-	MOVQ  SI, DI
-
-upTo160Entry:
-	LEAQ       24(DI), R12
-	CMPQ       R12, BX
-	CMOVQGT    BX, R12
-	MOVQ       (AX)(R12*8), R12
-	IMULQ      DX, R12
-	LEAQ       (R12)(R10*1), R12
-	PREFETCHT0 (R12)
-	PREFETCHT0 64(R12)
-	PREFETCHT0 79(R12)
-	MOVQ       (AX)(DI*8), R12
-	CMPQ       R12, CX
-	JCC        bad
-	IMULQ      DX, R12
-	VPMOVZXWD  -16(R12)(R11*1), Y8
-	VPSLLD     $0x10, Y8, Y8
-	VADDPS     Y8, Y4, Y4
-	LEAQ       (R12)(R10*1), R12
-	VPMOVZXWD  (R12), Y8
-	VPSLLD     $0x10, Y8, Y8
-	VADDPS     Y8, Y0, Y0
-	VPMOVZXWD  16(R12), Y8
-	VPSLLD     $0x10, Y8, Y8
-	VADDPS     Y8, Y1, Y1
-	VPMOVZXWD  32(R12), Y8
-	VPSLLD     $0x10, Y8, Y8
-	VADDPS     Y8, Y2, Y2
-	VPMOVZXWD  48(R12), Y8
-	VPSLLD     $0x10, Y8, Y8
-	VADDPS     Y8, Y3, Y3
-	LEAQ       1(DI), DI
-	CMPQ       DI, R8
-	JLT        upTo160Entry
-
-upTo160Done:
-	VMOVDQU Y0, (R9)
-	VMOVDQU Y1, 32(R9)
-	VMOVDQU Y2, 64(R9)
-	VMOVDQU Y3, 96(R9)
-	MOVQ    R11, R12
-	SUBQ    R10, R12
-	LEAQ    (R9)(R12*2), R9
-	VMOVDQU Y4, -32(R9)
-	JMP     bagDone
-
-upTo160Not:
-	CMPQ  R12, $+96
-	JGT   upTo192Not
-	VPAND Y9, Y9, Y0
-	VPAND Y9, Y9, Y1
-	VPAND Y9, Y9, Y2
-	VPAND Y9, Y9, Y3
-	VPAND Y9, Y9, Y4
-	VPAND Y9, Y9, Y5
-	CMPQ  SI, R8
-	JEQ   upTo192Done
-	MOVQ  SI, DI
-
-upTo192Entry:
-	LEAQ       24(DI), R12
-	CMPQ       R12, BX
-	CMOVQGT    BX, R12
-	MOVQ       (AX)(R12*8), R12
-	IMULQ      DX, R12
-	LEAQ       (R12)(R10*1), R12
-	PREFETCHT0 (R12)
-	PREFETCHT0 64(R12)
-	PREFETCHT0 95(R12)
-	MOVQ       (AX)(DI*8), R12
-	CMPQ       R12, CX
-	JCC        bad
-	IMULQ      DX, R12
-	VPMOVZXWD  -16(R12)(R11*1), Y8
-	VPSLLD     $0x10, Y8, Y8
-	VADDPS     Y8, Y5, Y5
-	LEAQ       (R12)(R10*1), R12
-	VPMOVZXWD  (R12), Y8
-	VPSLLD     $0x10, Y8, Y8
-	VADDPS     Y8, Y0, Y0
-	VPMOVZXWD  16(R12), Y8
-	VPSLLD     $0x10, Y8, Y8
-	VADDPS     Y8, Y1, Y1
-	VPMOVZXWD  32(R12), Y8
-	VPSLLD     $0x10, Y8, Y8
-	VADDPS     Y8, Y2, Y2
-	VPMOVZXWD  48(R12), Y8
-	VPSLLD     $0x10, Y8, Y8
-	VADDPS     Y8, Y3, Y3
-	VPMOVZXWD  64(R12), Y8
-	VPSLLD     $0x10, Y8, Y8
-	VADDPS     Y8, Y4, Y4
-	LEAQ       1(DI), DI
-	CMPQ       DI, R8
-	JLT        upTo192Entry
-
-upTo192Done:
-	VMOVDQU Y0, (R9)
-	VMOVDQU Y1, 32(R9)
-	VMOVDQU Y2, 64(R9)
-	VMOVDQU Y3, 96(R9)
-	VMOVDQU Y4, 128(R9)
-	MOVQ    R11, R12
-	SUBQ    R10, R12
-	LEAQ    (R9)(R12*2), R9
-	VMOVDQU Y5, -32(R9)
-	JMP     bagDone
-
-upTo192Not:
-	CMPQ  R12, $+112
-	JGT   upTo224Not
-	VPAND Y9, Y9, Y0
-	VPAND Y9, Y9, Y1
-	VPAND Y9, Y9, Y2
-	VPAND Y9, Y9, Y3
-	VPAND Y9, Y9, Y4
-	VPAND Y9, Y9, Y5
-	VPAND Y9, Y9, Y6
-	CMPQ  SI, R8
-	JEQ   upTo224Done
-	MOVQ  SI, DI
-
-upTo224Entry:
-	LEAQ       24(DI), R12
-	CMPQ       R12, BX
-	CMOVQGT    BX, R12
-	MOVQ       (AX)(R12*8), R12
-	IMULQ      DX, R12
-	LEAQ       (R12)(R10*1), R12
-	PREFETCHT0 (R12)
-	PREFETCHT0 64(R12)
-	PREFETCHT0 111(R12)
-	MOVQ       (AX)(DI*8), R12
-	CMPQ       R12, CX
-	JCC        bad
-	IMULQ      DX, R12
-	VPMOVZXWD  -16(R12)(R11*1), Y8
-	VPSLLD     $0x10, Y8, Y8
-	VADDPS     Y8, Y6, Y6
-	LEAQ       (R12)(R10*1), R12
-	VPMOVZXWD  (R12), Y8
-	VPSLLD     $0x10, Y8, Y8
-	VADDPS     Y8, Y0, Y0
-	VPMOVZXWD  16(R12), Y8
-	VPSLLD     $0x10, Y8, Y8
-	VADDPS     Y8, Y1, Y1
-	VPMOVZXWD  32(R12), Y8
-	VPSLLD     $0x10, Y8, Y8
-	VADDPS     Y8, Y2, Y2
-	VPMOVZXWD  48(R12), Y8
-	VPSLLD     $0x10, Y8, Y8
-	VADDPS     Y8, Y3, Y3
-	VPMOVZXWD  64(R12), Y8
-	VPSLLD     $0x10, Y8, Y8
-	VADDPS     Y8, Y4, Y4
-	VPMOVZXWD  80(R12), Y8
-	VPSLLD     $0x10, Y8, Y8
-	VADDPS     Y8, Y5, Y5
-	LEAQ       1(DI), DI
-	CMPQ       DI, R8
-	JLT        upTo224Entry
-
-upTo224Done:
-	VMOVDQU Y0, (R9)
-	VMOVDQU Y1, 32(R9)
-	VMOVDQU Y2, 64(R9)
-	VMOVDQU Y3, 96(R9)
-	VMOVDQU Y4, 128(R9)
-	VMOVDQU Y5, 160(R9)
-	MOVQ    R11, R12
-	SUBQ    R10, R12
-	LEAQ    (R9)(R12*2), R9
-	VMOVDQU Y6, -32(R9)
-	JMP     bagDone
-
-upTo224Not:
-	CMPQ  R12, $+128
-	JGT   upTo256Not
-	VPAND Y9, Y9, Y0
-	VPAND Y9, Y9, Y1
-	VPAND Y9, Y9, Y2
-	VPAND Y9, Y9, Y3
-	VPAND Y9, Y9, Y4
-	VPAND Y9, Y9, Y5
-	VPAND Y9, Y9, Y6
-	VPAND Y9, Y9, Y7
-	CMPQ  SI, R8
-	JEQ   upTo256Done
-	MOVQ  SI, DI
-
-upTo256Entry:
-	LEAQ       24(DI), R12
-	CMPQ       R12, BX
-	CMOVQGT    BX, R12
-	MOVQ       (AX)(R12*8), R12
-	IMULQ      DX, R12
-	LEAQ       (R12)(R10*1), R12
-	PREFETCHT0 (R12)
-	PREFETCHT0 64(R12)
-	PREFETCHT0 127(R12)
-	MOVQ       (AX)(DI*8), R12
-	CMPQ       R12, CX
-	JCC        bad
-	IMULQ      DX, R12
-	VPMOVZXWD  -16(R12)(R11*1), Y8
-	VPSLLD     $0x10, Y8, Y8
-	VADDPS     Y8, Y7, Y7
-	LEAQ       (R12)(R10*1), R12
-	VPMOVZXWD  (R12), Y8
-	VPSLLD     $0x10, Y8, Y8
-	VADDPS     Y8, Y0, Y0
-	VPMOVZXWD  16(R12), Y8
-	VPSLLD     $0x10, Y8, Y8
-	VADDPS     Y8, Y1, Y1
-	VPMOVZXWD  32(R12), Y8
-	VPSLLD     $0x10, Y8, Y8
-	VADDPS     Y8, Y2, Y2
-	VPMOVZXWD  48(R12), Y8
-	VPSLLD     $0x10, Y8, Y8
-	VADDPS     Y8, Y3, Y3
-	VPMOVZXWD  64(R12), Y8
-	VPSLLD     $0x10, Y8, Y8
-	VADDPS     Y8, Y4, Y4
-	VPMOVZXWD  80(R12), Y8
-	VPSLLD     $0x10, Y8, Y8
-	VADDPS     Y8, Y5, Y5
-	VPMOVZXWD  96(R12), Y8
-	VPSLLD     $0x10, Y8, Y8
-	VADDPS     Y8, Y6, Y6
-	LEAQ       1(DI), DI
-	CMPQ       DI, R8
-	JLT        upTo256Entry
-
-upTo256Done:
-	VMOVDQU Y0, (R9)
-	VMOVDQU Y1, 32(R9)
-	VMOVDQU Y2, 64(R9)
-	VMOVDQU Y3, 96(R9)
-	VMOVDQU Y4, 128(R9)
-	VMOVDQU Y5, 160(R9)
-	VMOVDQU Y6, 192(R9)
-	MOVQ    R11, R12
-	SUBQ    R10, R12
-	LEAQ    (R9)(R12*2), R9
-	VMOVDQU Y7, -32(R9)
-	JMP     bagDone
-
-upTo256Not:
-widest:
-	VPAND Y9, Y9, Y0
-	VPAND Y9, Y9, Y1
-	VPAND Y9, Y9, Y2
-	VPAND Y9, Y9, Y3
-	VPAND Y9, Y9, Y4
-	VPAND Y9, Y9, Y5
-	VPAND Y9, Y9, Y6
-	VPAND Y9, Y9, Y7
-	CMPQ  SI, R8
-	JEQ   widestDone
-	MOVQ  SI, DI
-
-widestEntry:
-	LEAQ       24(DI), R12
-	CMPQ       R12, BX
-	CMOVQGT    BX, R12
-	MOVQ       (AX)(R12*8), R12
-	IMULQ      DX, R12
-	LEAQ       (R12)(R10*1), R12
-	PREFETCHT0 (R12)
-	PREFETCHT0 64(R12)
-	PREFETCHT0 127(R12)
-	MOVQ       (AX)(DI*8), R12
-	CMPQ       R12, CX
-	JCC        bad
-	IMULQ      DX, R12
-	LEAQ       (R12)(R10*1), R12
-	VPMOVZXWD  (R12), Y8
-	VPSLLD     $0x10, Y8, Y8
-	VADDPS     Y8, Y0, Y0
-	VPMOVZXWD  16(R12), Y8
-	VPSLLD     $0x10, Y8, Y8
-	VADDPS     Y8, Y1, Y1
-	VPMOVZXWD  32(R12), Y8
-	VPSLLD     $0x10, Y8, Y8
-	VADDPS     Y8, Y2, Y2
-	VPMOVZXWD  48(R12), Y8
-	VPSLLD     $0x10, Y8, Y8
-	VADDPS     Y8, Y3, Y3
-	VPMOVZXWD  64(R12), Y8
-	VPSLLD     $0x10, Y8, Y8
-	VADDPS     Y8, Y4, Y4
-	VPMOVZXWD  80(R12), Y8
-	VPSLLD     $0x10, Y8, Y8
-	VADDPS     Y8, Y5, Y5
-	VPMOVZXWD  96(R12), Y8
-	VPSLLD     $0x10, Y8, Y8
-	VADDPS     Y8, Y6, Y6
-	VPMOVZXWD  112(R12), Y8
-	VPSLLD     $0x10, Y8, Y8
-	VADDPS     Y8, Y7, Y7
-	LEAQ       1(DI), DI
-	CMPQ       DI, R8
-	JLT        widestEntry
-
-widestDone:
-	VMOVDQU Y0, (R9)
-	VMOVDQU Y1, 32(R9)
-	VMOVDQU Y2, 64(R9)
-	VMOVDQU Y3, 96(R9)
-	VMOVDQU Y4, 128(R9)
-	VMOVDQU Y5, 160(R9)
-	VMOVDQU Y6, 192(R9)
-	VMOVDQU Y7, 224(R9)
-	LEAQ    256(R9), R9
-	LEAQ    128(R10), R10
-	MOVQ    R11, R12
-	SUBQ    R10, R12
-	JMP     vectors
-
-bagDone:
-	MOVQ R8, SI
-	LEAQ 8(R14), R14
-	CMPQ R15, R14
-	JCC  bag
-	MOVB $0x01, AL
-	MOVB AL, ret+80(FP)
-	VZEROUPPER
-	RET
-
-bad:
-	MOVB $0x00, AL
-	MOVB AL, ret+80(FP)
-	VZEROUPPER
-	RET
-
 // func addFloat32(dst *byte, src *byte, to []int, from []int, weights *byte, width int)
 // Requires: AVX, CMOV, MMX+
 TEXT ·addFloat32(SB), NOSPLIT, $0-80
@@ -15662,1288 +19524,6 @@ runDone:
 	VZEROUPPER
 	RET
 
-// func sumBagsFloat32By32(sums *byte, table *byte, values *byte, ends []int, last int, bound int, stride int, width int) bool
-// Requires: AVX, AVX2, CMOV, MMX+
-TEXT ·sumBagsFloat32By32(SB), NOSPLIT, $0-81
-	MOVQ         values+16(FP), AX
-	MOVQ         last+48(FP), BX
-	MOVQ         bound+56(FP), CX
-	MOVQ         stride+64(FP), DX
-	MOVQ         sums+0(FP), R9
-	MOVQ         width+72(FP), R11
-	MOVQ         table+8(FP), R13
-	MOVQ         ends_base+24(FP), R14
-	MOVQ         ends_len+32(FP), R15
-	DECQ         R15
-	LEAQ         (R13)(R11*1), R11
-	LEAQ         (R14)(R15*8), R15
-	MOVQ         $+0, SI
-	VMOVQ        SI, X9
-	VPBROADCASTQ X9, Y9
-
-bag:
-	MOVQ  (R14), R8
-	MOVQ  R13, R10
-	MOVQ  R11, R12
-	SUBQ  R10, R12
-	CMPQ  R12, $+4
-	JGT   upTo4Not
-	VPAND X9, X9, X0
-	CMPQ  SI, R8
-	JEQ   upTo4Done
-	MOVQ  SI, DI
-
-upTo4Entry:
-	LEAQ       24(DI), R12
-	CMPQ       R12, BX
-	CMOVQGT    BX, R12
-	MOVLQSX    (AX)(R12*4), R12
-	IMULQ      DX, R12
-	LEAQ       (R12)(R10*1), R12
-	PREFETCHT0 (R12)
-	MOVLQSX    (AX)(DI*4), R12
-	CMPQ       R12, CX
-	JCC        bad
-	IMULQ      DX, R12
-	VADDSS     -4(R12)(R11*1), X0, X0
-	LEAQ       1(DI), DI
-	CMPQ       DI, R8
-	JLT        upTo4Entry
-
-upTo4Done:
-	MOVQ  R11, R12
-	SUBQ  R10, R12
-	LEAQ  (R9)(R12*1), R9
-	VMOVD X0, -4(R9)
-	JMP   bagDone
-
-upTo4Not:
-	CMPQ  R12, $+8
-	JGT   upTo8Not
-	VPAND X9, X9, X0
-	CMPQ  SI, R8
-	JEQ   upTo8Done
-	MOVQ  SI, DI
-
-upTo8Entry:
-	LEAQ       24(DI), R12
-	CMPQ       R12, BX
-	CMOVQGT    BX, R12
-	MOVLQSX    (AX)(R12*4), R12
-	IMULQ      DX, R12
-	LEAQ       (R12)(R10*1), R12
-	PREFETCHT0 (R12)
-	MOVLQSX    (AX)(DI*4), R12
-	CMPQ       R12, CX
-	JCC        bad
-	IMULQ      DX, R12
-	VMOVQ      -8(R12)(R11*1), X8
-	VADDPS     X8, X0, X0
-	LEAQ       1(DI), DI
-	CMPQ       DI, R8
-	JLT        upTo8Entry
-
-upTo8Done:
-	MOVQ  R11, R12
-	SUBQ  R10, R12
-	LEAQ  (R9)(R12*1), R9
-	VMOVQ X0, -8(R9)
-	JMP   bagDone
-
-upTo8Not:
-	CMPQ  R12, $+12
-	JGT   upTo12Not
-	VPAND X9, X9, X0
-	VPAND X9, X9, X1
-	CMPQ  SI, R8
-	JEQ   upTo12Done
-	MOVQ  SI, DI
-
-upTo12Entry:
-	LEAQ       24(DI), R12
-	CMPQ       R12, BX
-	CMOVQGT    BX, R12
-	MOVLQSX    (AX)(R12*4), R12
-	IMULQ      DX, R12
-	LEAQ       (R12)(R10*1), R12
-	PREFETCHT0 (R12)
-	PREFETCHT0 15(R12)
-	MOVLQSX    (AX)(DI*4), R12
-	CMPQ       R12, CX
-	JCC        bad
-	IMULQ      DX, R12
-	VMOVQ      -8(R12)(R11*1), X8
-	VADDPS     X8, X1, X1
-	LEAQ       (R12)(R10*1), R12
-	VMOVQ      (R12), X8
-	VADDPS     X8, X0, X0
-	LEAQ       1(DI), DI
-	CMPQ       DI, R8
-	JLT        upTo12Entry
-
-upTo12Done:
-	VMOVQ X0, (R9)
-	MOVQ  R11, R12
-	SUBQ  R10, R12
-	LEAQ  (R9)(R12*1), R9
-	VMOVQ X1, -8(R9)
-	JMP   bagDone
-
-upTo12Not:
-	CMPQ  R12, $+16
-	JGT   upTo16Not
-	VPAND X9, X9, X0
-	CMPQ  SI, R8
-	JEQ   upTo16Done
-	MOVQ  SI, DI
-
-upTo16Entry:
-	LEAQ       24(DI), R12
-	CMPQ       R12, BX
-	CMOVQGT    BX, R12
-	MOVLQSX    (AX)(R12*4), R12
-	IMULQ      DX, R12
-	LEAQ       (R12)(R10*1), R12
-	PREFETCHT0 (R12)
-	PREFETCHT0 15(R12)
-	MOVLQSX    (AX)(DI*4), R12
-	CMPQ       R12, CX
-	JCC        bad
-	IMULQ      DX, R12
-	VADDPS     -16(R12)(R11*1), X0, X0
-	LEAQ       1(DI), DI
-	CMPQ       DI, R8
-	JLT        upTo16Entry
-
-upTo16Done:
-	MOVQ    R11, R12
-	SUBQ    R10, R12
-	LEAQ    (R9)(R12*1), R9
-	VMOVDQU X0, -16(R9)
-	JMP     bagDone
-
-upTo16Not:
-	CMPQ  R12, $+28
-	JGT   upTo28Not
-	VPAND X9, X9, X0
-	VPAND X9, X9, X1
-	CMPQ  SI, R8
-	JEQ   upTo28Done
-	MOVQ  SI, DI
-
-upTo28Entry:
-	LEAQ       24(DI), R12
-	CMPQ       R12, BX
-	CMOVQGT    BX, R12
-	MOVLQSX    (AX)(R12*4), R12
-	IMULQ      DX, R12
-	LEAQ       (R12)(R10*1), R12
-	PREFETCHT0 (R12)
-	PREFETCHT0 31(R12)
-	MOVLQSX    (AX)(DI*4), R12
-	CMPQ       R12, CX
-	JCC        bad
-	IMULQ      DX, R12
-	VADDPS     -16(R12)(R11*1), X1, X1
-	LEAQ       (R12)(R10*1), R12
-	VADDPS     (R12), X0, X0
-	LEAQ       1(DI), DI
-	CMPQ       DI, R8
-	JLT        upTo28Entry
-
-upTo28Done:
-	VMOVDQU X0, (R9)
-	MOVQ    R11, R12
-	SUBQ    R10, R12
-	LEAQ    (R9)(R12*1), R9
-	VMOVDQU X1, -16(R9)
-	JMP     bagDone
-
-upTo28Not:
-vectors:
-	CMPQ  R12, $+256
-	JGT   widest
-	CMPQ  R12, $+32
-	JGT   upTo32Not
-	VPAND Y9, Y9, Y0
-	CMPQ  SI, R8
-	JEQ   upTo32Done
-	MOVQ  SI, DI
-
-upTo32Entry:
-	LEAQ       24(DI), R12
-	CMPQ       R12, BX
-	CMOVQGT    BX, R12
-	MOVLQSX    (AX)(R12*4), R12
-	IMULQ      DX, R12
-	LEAQ       (R12)(R10*1), R12
-	PREFETCHT0 (R12)
-	PREFETCHT0 31(R12)
-	MOVLQSX    (AX)(DI*4), R12
-	CMPQ       R12, CX
-	JCC        bad
-	IMULQ      DX, R12
-	VADDPS     -32(R12)(R11*1), Y0, Y0
-	LEAQ       1(DI), DI
-	CMPQ       DI, R8
-	JLT        upTo32Entry
-
-upTo32Done:
-	MOVQ    R11, R12
-	SUBQ    R10, R12
-	LEAQ    (R9)(R12*1), R9
-	VMOVDQU Y0, -32(R9)
-	JMP     bagDone
-
-upTo32Not:
-	CMPQ  R12, $+64
-	JGT   upTo64Not
-	VPAND Y9, Y9, Y0
-	VPAND Y9, Y9, Y1
-	CMPQ  SI, R8
-	JEQ   upTo64Done
-	MOVQ  SI, DI
-
-upTo64Entry:
-	LEAQ       24(DI), R12
-	CMPQ       R12, BX
-	CMOVQGT    BX, R12
-	MOVLQSX    (AX)(R12*4), R12
-	IMULQ      DX, R12
-	LEAQ       (R12)(R10*1), R12
-	PREFETCHT0 (R12)
-	PREFETCHT0 63(R12)
-	MOVLQSX    (AX)(DI*4), R12
-	CMPQ       R12, CX
-	JCC        bad
-	IMULQ      DX, R12
-	VADDPS     -32(R12)(R11*1), Y1, Y1
-	LEAQ       (R12)(R10*1), R12
-	VADDPS     (R12), Y0, Y0
-	LEAQ       1(DI), DI
-	CMPQ       DI, R8
-	JLT        upTo64Entry
-
-upTo64Done:
-	VMOVDQU Y0, (R9)
-	MOVQ    R11, R12
-	SUBQ    R10, R12
-	LEAQ    (R9)(R12*1), R9
-	VMOVDQU Y1, -32(R9)
-	JMP     bagDone
-
-upTo64Not:
-	CMPQ  R12, $+96
-	JGT   upTo96Not
-	VPAND Y9, Y9, Y0
-	VPAND Y9, Y9, Y1
-	VPAND Y9, Y9, Y2
-	CMPQ  SI, R8
-	JEQ   upTo96Done
-	MOVQ  SI, DI
-
-upTo96Entry:
-	LEAQ       24(DI), R12
-	CMPQ       R12, BX
-	CMOVQGT    BX, R12
-	MOVLQSX    (AX)(R12*4), R12
-	IMULQ      DX, R12
-	LEAQ       (R12)(R10*1), R12
-	PREFETCHT0 (R12)
-	PREFETCHT0 64(R12)
-	PREFETCHT0 95(R12)
-	MOVLQSX    (AX)(DI*4), R12
-	CMPQ       R12, CX
-	JCC        bad
-	IMULQ      DX, R12
-	VADDPS     -32(R12)(R11*1), Y2, Y2
-	LEAQ       (R12)(R10*1), R12
-	VADDPS     (R12), Y0, Y0
-	VADDPS     32(R12), Y1, Y1
-	LEAQ       1(DI), DI
-	CMPQ       DI, R8
-	JLT        upTo96Entry
-
-upTo96Done:
-	VMOVDQU Y0, (R9)
-	VMOVDQU Y1, 32(R9)
-	MOVQ    R11, R12
-	SUBQ    R10, R12
-	LEAQ    (R9)(R12*1), R9
-	VMOVDQU Y2, -32(R9)
-	JMP     bagDone
-
-upTo96Not:
-	CMPQ  R12, $+128
-	JGT   upTo128Not
-	VPAND Y9, Y9, Y0
-	VPAND Y9, Y9, Y1
-	VPAND Y9, Y9, Y2
-	VPAND Y9, Y9, Y3
-	CMPQ  SI, R8
-	JEQ   upTo128Done
-	MOVQ  SI, DI
-
-upTo128Entry:
-	LEAQ       24(DI), R12
-	CMPQ       R12, BX
-	CMOVQGT    BX, R12
-	MOVLQSX    (AX)(R12*4), R12
-	IMULQ      DX, R12
-	LEAQ       (R12)(R10*1), R12
-	PREFETCHT0 (R12)
-	PREFETCHT0 64(R12)
-	PREFETCHT0 127(R12)
-	MOVLQSX    (AX)(DI*4), R12
-	CMPQ       R12, CX
-	JCC        bad
-	IMULQ      DX, R12
-	VADDPS     -32(R12)(R11*1), Y3, Y3
-	LEAQ       (R12)(R10*1), R12
-	VADDPS     (R12), Y0, Y0
-	VADDPS     32(R12), Y1, Y1
-	VADDPS     64(R12), Y2, Y2
-	LEAQ       1(DI), DI
-	CMPQ       DI, R8
-	JLT        upTo128Entry
-
-upTo128Done:
-	VMOVDQU Y0, (R9)
-	VMOVDQU Y1, 32(R9)
-	VMOVDQU Y2, 64(R9)
-	MOVQ    R11, R12
-	SUBQ    R10, R12
-	LEAQ    (R9)(R12*1), R9
-	VMOVDQU Y3, -32(R9)
-	JMP     bagDone
-
-upTo128Not:
-	CMPQ  R12, $+160
-	JGT   upTo160Not
-	VPAND Y9, Y9, Y0
-	VPAND Y9, Y9, Y1
-	VPAND Y9, Y9, Y2
-	VPAND Y9, Y9, Y3
-	VPAND Y9, Y9, Y4
-	CMPQ  SI, R8
-	JEQ   upTo160Done
-	MOVQ  SI, DI
-
-upTo160Entry:
-	LEAQ       24(DI), R12
-	CMPQ       R12, BX
-	CMOVQGT    BX, R12
-	MOVLQSX    (AX)(R12*4), R12
-	IMULQ      DX, R12
-	LEAQ       (R12)(R10*1), R12
-	PREFETCHT0 (R12)
-	PREFETCHT0 64(R12)
-	PREFETCHT0 128(R12)
-	PREFETCHT0 159(R12)
-	MOVLQSX    (AX)(DI*4), R12
-	CMPQ       R12, CX
-	JCC        bad
-	IMULQ      DX, R12
-	VADDPS     -32(R12)(R11*1), Y4, Y4
-	LEAQ       (R12)(R10*1), R12
-	VADDPS     (R12), Y0, Y0
-	VADDPS     32(R12), Y1, Y1
-	VADDPS     64(R12), Y2, Y2
-	VADDPS     96(R12), Y3, Y3
-	LEAQ       1(DI), DI
-	CMPQ       DI, R8
-	JLT        upTo160Entry
-
-upTo160Done:
-	VMOVDQU Y0, (R9)
-	VMOVDQU Y1, 32(R9)
-	VMOVDQU Y2, 64(R9)
-	VMOVDQU Y3, 96(R9)
-	MOVQ    R11, R12
-	SUBQ    R10, R12
-	LEAQ    (R9)(R12*1), R9
-	VMOVDQU Y4, -32(R9)
-	JMP     bagDone
-
-upTo160Not:
-	CMPQ  R12, $+192
-	JGT   upTo192Not
-	VPAND Y9, Y9, Y0
-	VPAND Y9, Y9, Y1
-	VPAND Y9, Y9, Y2
-	VPAND Y9, Y9, Y3
-	VPAND Y9, Y9, Y4
-	VPAND Y9, Y9, Y5
-	CMPQ  SI, R8
-	JEQ   upTo192Done
-	MOVQ  SI, DI
-
-upTo192Entry:
-	LEAQ       24(DI), R12
-	CMPQ       R12, BX
-	CMOVQGT    BX, R12
-	MOVLQSX    (AX)(R12*4), R12
-	IMULQ      DX, R12
-	LEAQ       (R12)(R10*1), R12
-	PREFETCHT0 (R12)
-	PREFETCHT0 64(R12)
-	PREFETCHT0 128(R12)
-	PREFETCHT0 191(R12)
-	MOVLQSX    (AX)(DI*4), R12
-	CMPQ       R12, CX
-	JCC        bad
-	IMULQ      DX, R12
-	VADDPS     -32(R12)(R11*1), Y5, Y5
-	LEAQ       (R12)(R10*1), R12
-	VADDPS     (R12), Y0, Y0
-	VADDPS     32(R12), Y1, Y1
-	VADDPS     64(R12), Y2, Y2
-	VADDPS     96(R12), Y3, Y3
-	VADDPS     128(R12), Y4, Y4
-	LEAQ       1(DI), DI
-	CMPQ       DI, R8
-	JLT        upTo192Entry
-
-upTo192Done:
-	VMOVDQU Y0, (R9)
-	VMOVDQU Y1, 32(R9)
-	VMOVDQU Y2, 64(R9)
-	VMOVDQU Y3, 96(R9)
-	VMOVDQU Y4, 128(R9)
-	MOVQ    R11, R12
-	SUBQ    R10, R12
-	LEAQ    (R9)(R12*1), R9
-	VMOVDQU Y5, -32(R9)
-	JMP     bagDone
-
-upTo192Not:
-	CMPQ  R12, $+224
-	JGT   upTo224Not
-	VPAND Y9, Y9, Y0
-	VPAND Y9, Y9, Y1
-	VPAND Y9, Y9, Y2
-	VPAND Y9, Y9, Y3
-	VPAND Y9, Y9, Y4
-	VPAND Y9, Y9, Y5
-	VPAND Y9, Y9, Y6
-	CMPQ  SI, R8
-	JEQ   upTo224Done
-	MOVQ  SI, DI
-
-upTo224Entry:
-	LEAQ       24(DI), R12
-	CMPQ       R12, BX
-	CMOVQGT    BX, R12
-	MOVLQSX    (AX)(R12*4), R12
-	IMULQ      DX, R12
-	LEAQ       (R12)(R10*1), R12
-	PREFETCHT0 (R12)
-	PREFETCHT0 64(R12)
-	PREFETCHT0 128(R12)
-	PREFETCHT0 192(R12)
-	PREFETCHT0 223(R12)
-	MOVLQSX    (AX)(DI*4), R12
-	CMPQ       R12, CX
-	JCC        bad
-	IMULQ      DX, R12
-	VADDPS     -32(R12)(R11*1), Y6, Y6
-	LEAQ       (R12)(R10*1), R12
-	VADDPS     (R12), Y0, Y0
-	VADDPS     32(R12), Y1, Y1
-	VADDPS     64(R12), Y2, Y2
-	VADDPS     96(R12), Y3, Y3
-	VADDPS     128(R12), Y4, Y4
-	VADDPS     160(R12), Y5, Y5
-	LEAQ       1(DI), DI
-	CMPQ       DI, R8
-	JLT        upTo224Entry
-
-upTo224Done:
-	VMOVDQU Y0, (R9)
-	VMOVDQU Y1, 32(R9)
-	VMOVDQU Y2, 64(R9)
-	VMOVDQU Y3, 96(R9)
-	VMOVDQU Y4, 128(R9)
-	VMOVDQU Y5, 160(R9)
-	MOVQ    R11, R12
-	SUBQ    R10, R12
-	LEAQ    (R9)(R12*1), R9
-	VMOVDQU Y6, -32(R9)
-	JMP     bagDone
-
-upTo224Not:
-	CMPQ  R12, $+256
-	JGT   upTo256Not
-	VPAND Y9, Y9, Y0
-	VPAND Y9, Y9, Y1
-	VPAND Y9, Y9, Y2
-	VPAND Y9, Y9, Y3
-	VPAND Y9, Y9, Y4
-	VPAND Y9, Y9, Y5
-	VPAND Y9, Y9, Y6
-	VPAND Y9, Y9, Y7
-	CMPQ  SI, R8
-	JEQ   upTo256Done
-	MOVQ  SI, DI
-
-upTo256Entry:
-	LEAQ       24(DI), R12
-	CMPQ       R12, BX
-	CMOVQGT    BX, R12
-	MOVLQSX    (AX)(R12*4), R12
-	IMULQ      DX, R12
-	LEAQ       (R12)(R10*1), R12
-	PREFETCHT0 (R12)
-	PREFETCHT0 64(R12)
-	PREFETCHT0 128(R12)
-	PREFETCHT0 192(R12)
-	PREFETCHT0 255(R12)
-	MOVLQSX    (AX)(DI*4), R12
-	CMPQ       R12, CX
-	JCC        bad
-	IMULQ      DX, R12
-	VADDPS     -32(R12)(R11*1), Y7, Y7
-	LEAQ       (R12)(R10*1), R12
-	VADDPS     (R12), Y0, Y0
-	VADDPS     32(R12), Y1, Y1
-	VADDPS     64(R12), Y2, Y2
-	VADDPS     96(R12), Y3, Y3
-	VADDPS     128(R12), Y4, Y4
-	VADDPS     160(R12), Y5, Y5
-	VADDPS     192(R12), Y6, Y6
-	LEAQ       1(DI), DI
-	CMPQ       DI, R8
-	JLT        upTo256Entry
-
-upTo256Done:
-	VMOVDQU Y0, (R9)
-	VMOVDQU Y1, 32(R9)
-	VMOVDQU Y2, 64(R9)
-	VMOVDQU Y3, 96(R9)
-	VMOVDQU Y4, 128(R9)
-	VMOVDQU Y5, 160(R9)
-	VMOVDQU Y6, 192(R9)
-	MOVQ    R11, R12
-	SUBQ    R10, R12
-	LEAQ    (R9)(R12*1), R9
-	VMOVDQU Y7, -32(R9)
-	JMP     bagDone
-
-upTo256Not:
-widest:
-	VPAND Y9, Y9, Y0
-	VPAND Y9, Y9, Y1
-	VPAND Y9, Y9, Y2
-	VPAND Y9, Y9, Y3
-	VPAND Y9, Y9, Y4
-	VPAND Y9, Y9, Y5
-	VPAND Y9, Y9, Y6
-	VPAND Y9, Y9, Y7
-	CMPQ  SI, R8
-	JEQ   widestDone
-	MOVQ  SI, DI
-
-widestEntry:
-	LEAQ       24(DI), R12
-	CMPQ       R12, BX
-	CMOVQGT    BX, R12
-	MOVLQSX    (AX)(R12*4), R12
-	IMULQ      DX, R12
-	LEAQ       (R12)(R10*1), R12
-	PREFETCHT0 (R12)
-	PREFETCHT0 64(R12)
-	PREFETCHT0 128(R12)
-	PREFETCHT0 192(R12)
-	PREFETCHT0 255(R12)
-	MOVLQSX    (AX)(DI*4), R12
-	CMPQ       R12, CX
-	JCC        bad
-	IMULQ      DX, R12
-	LEAQ       (R12)(R10*1), R12
-	VADDPS     (R12), Y0, Y0
-	VADDPS     32(R12), Y1, Y1
-	VADDPS     64(R12), Y2, Y2
-	VADDPS     96(R12), Y3, Y3
-	VADDPS     128(R12), Y4, Y4
-	VADDPS     160(R12), Y5, Y5
-	VADDPS     192(R12), Y6, Y6
-	VADDPS     224(R12), Y7, Y7
-	LEAQ       1(DI), DI
-	CMPQ       DI, R8
-	JLT        widestEntry
-
-widestDone:
-	VMOVDQU Y0, (R9)
-	VMOVDQU Y1, 32(R9)
-	VMOVDQU Y2, 64(R9)
-	VMOVDQU Y3, 96(R9)
-	VMOVDQU Y4, 128(R9)
-	VMOVDQU Y5, 160(R9)
-	VMOVDQU Y6, 192(R9)
-	VMOVDQU Y7, 224(R9)
-	LEAQ    256(R9), R9
-	LEAQ    256(R10), R10
-	MOVQ    R11, R12
-	SUBQ    R10, R12
-	JMP     vectors
-
-bagDone:
-	MOVQ R8, SI
-	LEAQ 8(R14), R14
-	CMPQ R15, R14
-	JCC  bag
-	MOVB $0x01, AL
-	MOVB AL, ret+80(FP)
-	VZEROUPPER
-	RET
-
-bad:
-	MOVB $0x00, AL
-	MOVB AL, ret+80(FP)
-	VZEROUPPER
-	RET
-
-// func sumBagsFloat32By64(sums *byte, table *byte, values *byte, ends []int, last int, bound int, stride int, width int) bool
-// Requires: AVX, AVX2, CMOV, MMX+
-TEXT ·sumBagsFloat32By64(SB), NOSPLIT, $0-81
-	MOVQ         values+16(FP), AX
-	MOVQ         last+48(FP), BX
-	MOVQ         bound+56(FP), CX
-	MOVQ         stride+64(FP), DX
-	MOVQ         sums+0(FP), R9
-	MOVQ         width+72(FP), R11
-	MOVQ         table+8(FP), R13
-	MOVQ         ends_base+24(FP), R14
-	MOVQ         ends_len+32(FP), R15
-	DECQ         R15
-	LEAQ         (R13)(R11*1), R11
-	LEAQ         (R14)(R15*8), R15
-	MOVQ         $+0, SI
-	VMOVQ        SI, X9
-	VPBROADCASTQ X9, Y9
-
-bag:
-	MOVQ  (R14), R8
-	MOVQ  R13, R10
-	MOVQ  R11, R12
-	SUBQ  R10, R12
-	CMPQ  R12, $+4
-	JGT   upTo4Not
-	VPAND X9, X9, X0
-	CMPQ  SI, R8
-	JEQ   upTo4Done
-	MOVQ  SI, DI
-
-upTo4Entry:
-	LEAQ       24(DI), R12
-	CMPQ       R12, BX
-	CMOVQGT    BX, R12
-	MOVQ       (AX)(R12*8), R12
-	IMULQ      DX, R12
-	LEAQ       (R12)(R10*1), R12
-	PREFETCHT0 (R12)
-	MOVQ       (AX)(DI*8), R12
-	CMPQ       R12, CX
-	JCC        bad
-	IMULQ      DX, R12
-	VADDSS     -4(R12)(R11*1), X0, X0
-	LEAQ       1(DI), DI
-	CMPQ       DI, R8
-	JLT        upTo4Entry
-
-upTo4Done:
-	MOVQ  R11, R12
-	SUBQ  R10, R12
-	LEAQ  (R9)(R12*1), R9
-	VMOVD X0, -4(R9)
-	JMP   bagDone
-
-upTo4Not:
-	CMPQ  R12, $+8
-	JGT   upTo8Not
-	VPAND X9, X9, X0
-	CMPQ  SI, R8
-	JEQ   upTo8Done
-	MOVQ  SI, DI
-
-upTo8Entry:
-	LEAQ       24(DI), R12
-	CMPQ       R12, BX
-	CMOVQGT    BX, R12
-	MOVQ       (AX)(R12*8), R12
-	IMULQ      DX, R12
-	LEAQ       (R12)(R10*1), R12
-	PREFETCHT0 (R12)
-	MOVQ       (AX)(DI*8), R12
-	CMPQ       R12, CX
-	JCC        bad
-	IMULQ      DX, R12
-	VMOVQ      -8(R12)(R11*1), X8
-	VADDPS     X8, X0, X0
-	LEAQ       1(DI), DI
-	CMPQ       DI, R8
-	JLT        upTo8Entry
-
-upTo8Done:
-	MOVQ  R11, R12
-	SUBQ  R10, R12
-	LEAQ  (R9)(R12*1), R9
-	VMOVQ X0, -8(R9)
-	JMP   bagDone
-
-upTo8Not:
-	CMPQ  R12, $+12
-	JGT   upTo12Not
-	VPAND X9, X9, X0
-	VPAND X9, X9, X1
-	CMPQ  SI, R8
-	JEQ   upTo12Done
-	MOVQ  SI, DI
-
-upTo12Entry:
-	LEAQ       24(DI), R12
-	CMPQ       R12, BX
-	CMOVQGT    BX, R12
-	MOVQ       (AX)(R12*8), R12
-	IMULQ      DX, R12
-	LEAQ       (R12)(R10*1), R12
-	PREFETCHT0 (R12)
-	PREFETCHT0 15(R12)
-	MOVQ       (AX)(DI*8), R12
-	CMPQ       R12, CX
-	JCC        bad
-	IMULQ      DX, R12
-	VMOVQ      -8(R12)(R11*1), X8
-	VADDPS     X8, X1, X1
-	LEAQ       (R12)(R10*1), R12
-	VMOVQ      (R12), X8
-	VADDPS     X8, X0, X0
-	LEAQ       1(DI), DI
-	CMPQ       DI, R8
-	JLT        upTo12Entry
-
-upTo12Done:
-	VMOVQ X0, (R9)
-	MOVQ  R11, R12
-	SUBQ  R10, R12
-	LEAQ  (R9)(R12*1), R9
-	VMOVQ X1, -8(R9)
-	JMP   bagDone
-
-upTo12Not:
-	CMPQ  R12, $+16
-	JGT   upTo16Not
-	VPAND X9, X9, X0
-	CMPQ  SI, R8
-	JEQ   upTo16Done
-	MOVQ  SI, DI
-
-upTo16Entry:
-	LEAQ       24(DI), R12
-	CMPQ       R12, BX
-	CMOVQGT    BX, R12
-	MOVQ       (AX)(R12*8), R12
-	IMULQ      DX, R12
-	LEAQ       (R12)(R10*1), R12
-	PREFETCHT0 (R12)
-	PREFETCHT0 15(R12)
-	MOVQ       (AX)(DI*8), R12
-	CMPQ       R12, CX
-	JCC        bad
-	IMULQ      DX, R12
-	VADDPS     -16(R12)(R11*1), X0, X0
-	LEAQ       1(DI), DI
-	CMPQ       DI, R8
-	JLT        upTo16Entry
-
-upTo16Done:
-	MOVQ    R11, R12
-	SUBQ    R10, R12
-	LEAQ    (R9)(R12*1), R9
-	VMOVDQU X0, -16(R9)
-	JMP     bagDone
-
-upTo16Not:
-	CMPQ  R12, $+28
-	JGT   upTo28Not
-	VPAND X9, X9, X0
-	VPAND X9, X9, X1
-	CMPQ  SI, R8
-	JEQ   upTo28Done
-	MOVQ  SI, DI
-
-upTo28Entry:
-	LEAQ       24(DI), R12
-	CMPQ       R12, BX
-	CMOVQGT    BX, R12
-	MOVQ       (AX)(R12*8), R12
-	IMULQ      DX, R12
-	LEAQ       (R12)(R10*1), R12
-	PREFETCHT0 (R12)
-	PREFETCHT0 31(R12)
-	MOVQ       (AX)(DI*8), R12
-	CMPQ       R12, CX
-	JCC        bad
-	IMULQ      DX, R12
-	VADDPS     -16(R12)(R11*1), X1, X1
-	LEAQ       (R12)(R10*1), R12
-	VADDPS     (R12), X0, X0
-	LEAQ       1(DI), DI
-	CMPQ       DI, R8
-	JLT        upTo28Entry
-
-upTo28Done:
-	VMOVDQU X0, (R9)
-	MOVQ    R11, R12
-	SUBQ    R10, R12
-	LEAQ    (R9)(R12*1), R9
-	VMOVDQU X1, -16(R9)
-	JMP     bagDone
-
-upTo28Not:
-vectors:
-	CMPQ  R12, $+256
-	JGT   widest
-	CMPQ  R12, $+32
-	JGT   upTo32Not
-	VPAND Y9, Y9, Y0
-	CMPQ  SI, R8
-	JEQ   upTo32Done
-	MOVQ  SI, DI
-
-upTo32Entry:
-	LEAQ       24(DI), R12
-	CMPQ       R12, BX
-	CMOVQGT    BX, R12
-	MOVQ       (AX)(R12*8), R12
-	IMULQ      DX, R12
-	LEAQ       (R12)(R10*1), R12
-	PREFETCHT0 (R12)
-	PREFETCHT0 31(R12)
-	MOVQ       (AX)(DI*8), R12
-	CMPQ       R12, CX
-	JCC        bad
-	IMULQ      DX, R12
-	VADDPS     -32(R12)(R11*1), Y0, Y0
-	LEAQ       1(DI), DI
-	CMPQ       DI, R8
-	JLT        upTo32Entry
-
-upTo32Done:
-	MOVQ    R11, R12
-	SUBQ    R10, R12
-	LEAQ    (R9)(R12*1), R9
-	VMOVDQU Y0, -32(R9)
-	JMP     bagDone
-
-upTo32Not:
-	CMPQ  R12, $+64
-	JGT   upTo64Not
-	VPAND Y9, Y9, Y0
-	VPAND Y9, Y9, Y1
-	CMPQ  SI, R8
-	JEQ   upTo64Done
-	MOVQ  SI, DI
-
-upTo64Entry:
-	LEAQ       24(DI), R12
-	CMPQ       R12, BX
-	CMOVQGT    BX, R12
-	MOVQ       (AX)(R12*8), R12
-	IMULQ      DX, R12
-	LEAQ       (R12)(R10*1), R12
-	PREFETCHT0 (R12)
-	PREFETCHT0 63(R12)
-	MOVQ       (AX)(DI*8), R12
-	CMPQ       R12, CX
-	JCC        bad
-	IMULQ      DX, R12
-	VADDPS     -32(R12)(R11*1), Y1, Y1
-	LEAQ       (R12)(R10*1), R12
-	VADDPS     (R12), Y0, Y0
-	LEAQ       1(DI), DI
-	CMPQ       DI, R8
-	JLT        upTo64Entry
-
-upTo64Done:
-	VMOVDQU Y0, (R9)
-	MOVQ    R11, R12
-	SUBQ    R10, R12
-	LEAQ    (R9)(R12*1), R9
-	VMOVDQU Y1, -32(R9)
-	JMP     bagDone
-
-upTo64Not:
-	CMPQ  R12, $+96
-	JGT   upTo96Not
-	VPAND Y9, Y9, Y0
-	VPAND Y9, Y9, Y1
-	VPAND Y9, Y9, Y2
-	CMPQ  SI, R8
-	JEQ   upTo96Done
-	MOVQ  SI, DI
-
-upTo96Entry:
-	LEAQ       24(DI), R12
-	CMPQ       R12, BX
-	CMOVQGT    BX, R12
-	MOVQ       (AX)(R12*8), R12
-	IMULQ      DX, R12
-	LEAQ       (R12)(R10*1), R12
-	PREFETCHT0 (R12)
-	PREFETCHT0 64(R12)
-	PREFETCHT0 95(R12)
-	MOVQ       (AX)(DI*8), R12
-	CMPQ       R12, CX
-	JCC        bad
-	IMULQ      DX, R12
-	VADDPS     -32(R12)(R11*1), Y2, Y2
-	LEAQ       (R12)(R10*1), R12
-	VADDPS     (R12), Y0, Y0
-	VADDPS     32(R12), Y1, Y1
-	LEAQ       1(DI), DI
-	CMPQ       DI, R8
-	JLT        upTo96Entry
-
-upTo96Done:
-	VMOVDQU Y0, (R9)
-	VMOVDQU Y1, 32(R9)
-	MOVQ    R11, R12
-	SUBQ    R10, R12
-	LEAQ    (R9)(R12*1), R9
-	VMOVDQU Y2, -32(R9)
-	JMP     bagDone
-
-upTo96Not:
-	CMPQ  R12, $+128
-	JGT   upTo128Not
-	VPAND Y9, Y9, Y0
-	VPAND Y9, Y9, Y1
-	VPAND Y9, Y9, Y2
-	VPAND Y9, Y9, Y3
-	CMPQ  SI, R8
-	JEQ   upTo128Done
-	MOVQ  SI, DI
-
-upTo128Entry:
-	LEAQ       24(DI), R12
-	CMPQ       R12, BX
-	CMOVQGT    BX, R12
-	MOVQ       (AX)(R12*8), R12
-	IMULQ      DX, R12
-	LEAQ       (R12)(R10*1), R12
-	PREFETCHT0 (R12)
-	PREFETCHT0 64(R12)
-	PREFETCHT0 127(R12)
-	MOVQ       (AX)(DI*8), R12
-	CMPQ       R12, CX
-	JCC        bad
-	IMULQ      DX, R12
-	VADDPS     -32(R12)(R11*1), Y3, Y3
-	LEAQ       (R12)(R10*1), R12
-	VADDPS     (R12), Y0, Y0
-	VADDPS     32(R12), Y1, Y1
-	VADDPS     64(R12), Y2, Y2
-	LEAQ       1(DI), DI
-	CMPQ       DI, R8
-	JLT        upTo128Entry
-
-upTo128Done:
-	VMOVDQU Y0, (R9)
-	VMOVDQU Y1, 32(R9)
-	VMOVDQU Y2, 64(R9)
-	MOVQ    R11, R12
-	SUBQ    R10, R12
-	LEAQ    (R9)(R12*1), R9
-	VMOVDQU Y3, -32(R9)
-	JMP     bagDone
-
-upTo128Not:
-	CMPQ  R12, $+160
-	JGT   upTo160Not
-	VPAND Y9, Y9, Y0
-	VPAND Y9, Y9, Y1
-	VPAND Y9, Y9, Y2
-	VPAND Y9, Y9, Y3
-	VPAND Y9, Y9, Y4
-	CMPQ  SI, R8
-	JEQ   upTo160Done
-	MOVQ  SI, DI
-
-upTo160Entry:
-	LEAQ       24(DI), R12
-	CMPQ       R12, BX
-	CMOVQGT    BX, R12
-	MOVQ       (AX)(R12*8), R12
-	IMULQ      DX, R12
-	LEAQ       (R12)(R10*1), R12
-	PREFETCHT0 (R12)
-	PREFETCHT0 64(R12)
-	PREFETCHT0 128(R12)
-	PREFETCHT0 159(R12)
-	MOVQ       (AX)(DI*8), R12
-	CMPQ       R12, CX
-	JCC        bad
-	IMULQ      DX, R12
-	VADDPS     -32(R12)(R11*1), Y4, Y4
-	LEAQ       (R12)(R10*1), R12
-	VADDPS     (R12), Y0, Y0
-	VADDPS     32(R12), Y1, Y1
-	VADDPS     64(R12), Y2, Y2
-	VADDPS     96(R12), Y3, Y3
-	LEAQ       1(DI), DI
-	CMPQ       DI, R8
-	JLT        upTo160Entry
-
-upTo160Done:
-	VMOVDQU Y0, (R9)
-	VMOVDQU Y1, 32(R9)
-	VMOVDQU Y2, 64(R9)
-	VMOVDQU Y3, 96(R9)
-	MOVQ    R11, R12
-	SUBQ    R10, R12
-	LEAQ    (R9)(R12*1), R9
-	VMOVDQU Y4, -32(R9)
-	JMP     bagDone
-
-upTo160Not:
-	CMPQ  R12, $+192
-	JGT   upTo192Not
-	VPAND Y9, Y9, Y0
-	VPAND Y9, Y9, Y1
-	VPAND Y9, Y9, Y2
-	VPAND Y9, Y9, Y3
-	VPAND Y9, Y9, Y4
-	VPAND Y9, Y9, Y5
-	CMPQ  SI, R8
-	JEQ   upTo192Done
-	MOVQ  SI, DI
-
-upTo192Entry:
-	LEAQ       24(DI), R12
-	CMPQ       R12, BX
-	CMOVQGT    BX, R12
-	MOVQ       (AX)(R12*8), R12
-	IMULQ      DX, R12
-	LEAQ       (R12)(R10*1), R12
-	PREFETCHT0 (R12)
-	PREFETCHT0 64(R12)
-	PREFETCHT0 128(R12)
-	PREFETCHT0 191(R12)
-	MOVQ       (AX)(DI*8), R12
-	CMPQ       R12, CX
-	JCC        bad
-	IMULQ      DX, R12
-	VADDPS     -32(R12)(R11*1), Y5, Y5
-	LEAQ       (R12)(R10*1), R12
-	VADDPS     (R12), Y0, Y0
-	VADDPS     32(R12), Y1, Y1
-	VADDPS     64(R12), Y2, Y2
-	VADDPS     96(R12), Y3, Y3
-	VADDPS     128(R12), Y4, Y4
-	LEAQ       1(DI), DI
-	CMPQ       DI, R8
-	JLT        upTo192Entry
-
-upTo192Done:
-	VMOVDQU Y0, (R9)
-	VMOVDQU Y1, 32(R9)
-	VMOVDQU Y2, 64(R9)
-	VMOVDQU Y3, 96(R9)
-	VMOVDQU Y4, 128(R9)
-	MOVQ    R11, R12
-	SUBQ    R10, R12
-	LEAQ    (R9)(R12*1), R9
-	VMOVDQU Y5, -32(R9)
-	JMP     bagDone
-
-upTo192Not:
-	CMPQ  R12, $+224
-	JGT   upTo224Not
-	VPAND Y9, Y9, Y0
-	VPAND Y9, Y9, Y1
-	VPAND Y9, Y9, Y2
-	VPAND Y9, Y9, Y3
-	VPAND Y9, Y9, Y4
-	VPAND Y9, Y9, Y5
-	VPAND Y9, Y9, Y6
-	CMPQ  SI, R8
-	JEQ   upTo224Done
-	MOVQ  SI, DI
-
-upTo224Entry:
-	LEAQ       24(DI), R12
-	CMPQ       R12, BX
-	CMOVQGT    BX, R12
-	MOVQ       (AX)(R12*8), R12
-	IMULQ      DX, R12
-	LEAQ       (R12)(R10*1), R12
-	PREFETCHT0 (R12)
-	PREFETCHT0 64(R12)
-	PREFETCHT0 128(R12)
-	PREFETCHT0 192(R12)
-	PREFETCHT0 223(R12)
-	MOVQ       (AX)(DI*8), R12
-	CMPQ       R12, CX
-	JCC        bad
-	IMULQ      DX, R12
-	VADDPS     -32(R12)(R11*1), Y6, Y6
-	LEAQ       (R12)(R10*1), R12
-	VADDPS     (R12), Y0, Y0
-	VADDPS     32(R12), Y1, Y1
-	VADDPS     64(R12), Y2, Y2
-	VADDPS     96(R12), Y3, Y3
-	VADDPS     128(R12), Y4, Y4
-	VADDPS     160(R12), Y5, Y5
-	LEAQ       1(DI), DI
-	CMPQ       DI, R8
-	JLT        upTo224Entry
-
-upTo224Done:
-	VMOVDQU Y0, (R9)
-	VMOVDQU Y1, 32(R9)
-	VMOVDQU Y2, 64(R9)
-	VMOVDQU Y3, 96(R9)
-	VMOVDQU Y4, 128(R9)
-	VMOVDQU Y5, 160(R9)
-	MOVQ    R11, R12
-	SUBQ    R10, R12
-	LEAQ    (R9)(R12*1), R9
-	VMOVDQU Y6, -32(R9)
-	JMP     bagDone
-
-upTo224Not:
-	CMPQ  R12, $+256
-	JGT   upTo256Not
-	VPAND Y9, Y9, Y0
-	VPAND Y9, Y9, Y1
-	VPAND Y9, Y9, Y2
-	VPAND Y9, Y9, Y3
-	VPAND Y9, Y9, Y4
-	VPAND Y9, Y9, Y5
-	VPAND Y9, Y9, Y6
-	VPAND Y9, Y9, Y7
-	CMPQ  SI, R8
-	JEQ   upTo256Done
-	MOVQ  SI, DI
-
-upTo256Entry:
-	LEAQ       24(DI), R12
-	CMPQ       R12, BX
-	CMOVQGT    BX, R12
-	MOVQ       (AX)(R12*8), R12
-	IMULQ      DX, R12
-	LEAQ       (R12)(R10*1), R12
-	PREFETCHT0 (R12)
-	PREFETCHT0 64(R12)
-	PREFETCHT0 128(R12)
-	PREFETCHT0 192(R12)
-	PREFETCHT0 255(R12)
-	MOVQ       (AX)(DI*8), R12
-	CMPQ       R12, CX
-	JCC        bad
-	IMULQ      DX, R12
-	VADDPS     -32(R12)(R11*1), Y7, Y7
-	LEAQ       (R12)(R10*1), R12
-	VADDPS     (R12), Y0, Y0
-	VADDPS     32(R12), Y1, Y1
-	VADDPS     64(R12), Y2, Y2
-	VADDPS     96(R12), Y3, Y3
-	VADDPS     128(R12), Y4, Y4
-	VADDPS     160(R12), Y5, Y5
-	VADDPS     192(R12), Y6, Y6
-	LEAQ       1(DI), DI
-	CMPQ       DI, R8
-	JLT        upTo256Entry
-
-upTo256Done:
-	VMOVDQU Y0, (R9)
-	VMOVDQU Y1, 32(R9)
-	VMOVDQU Y2, 64(R9)
-	VMOVDQU Y3, 96(R9)
-	VMOVDQU Y4, 128(R9)
-	VMOVDQU Y5, 160(R9)
-	VMOVDQU Y6, 192(R9)
-	MOVQ    R11, R12
-	SUBQ    R10, R12
-	LEAQ    (R9)(R12*1), R9
-	VMOVDQU Y7, -32(R9)
-	JMP     bagDone
-
-upTo256Not:
-widest:
-	VPAND Y9, Y9, Y0
-	VPAND Y9, Y9, Y1
-	VPAND Y9, Y9, Y2
-	VPAND Y9, Y9, Y3
-	VPAND Y9, Y9, Y4
-	VPAND Y9, Y9, Y5
-	VPAND Y9, Y9, Y6
-	VPAND Y9, Y9, Y7
-	CMPQ  SI, R8
-	JEQ   widestDone
-	MOVQ  SI, DI
-
-widestEntry:
-	LEAQ       24(DI), R12
-	CMPQ       R12, BX
-	CMOVQGT    BX, R12
-	MOVQ       (AX)(R12*8), R12
-	IMULQ      DX, R12
-	LEAQ       (R12)(R10*1), R12
-	PREFETCHT0 (R12)
-	PREFETCHT0 64(R12)
-	PREFETCHT0 128(R12)
-	PREFETCHT0 192(R12)
-	PREFETCHT0 255(R12)
-	MOVQ       (AX)(DI*8), R12
-	CMPQ       R12, CX
-	JCC        bad
-	IMULQ      DX, R12
-	LEAQ       (R12)(R10*1), R12
-	VADDPS     (R12), Y0, Y0
-	VADDPS     32(R12), Y1, Y1
-	VADDPS     64(R12), Y2, Y2
-	VADDPS     96(R12), Y3, Y3
-	VADDPS     128(R12), Y4, Y4
-	VADDPS     160(R12), Y5, Y5
-	VADDPS     192(R12), Y6, Y6
-	VADDPS     224(R12), Y7, Y7
-	LEAQ       1(DI), DI
-	CMPQ       DI, R8
-	JLT        widestEntry
-
-widestDone:
-	VMOVDQU Y0, (R9)
-	VMOVDQU Y1, 32(R9)
-	VMOVDQU Y2, 64(R9)
-	VMOVDQU Y3, 96(R9)
-	VMOVDQU Y4, 128(R9)
-	VMOVDQU Y5, 160(R9)
-	VMOVDQU Y6, 192(R9)
-	VMOVDQU Y7, 224(R9)
-	LEAQ    256(R9), R9
-	LEAQ    256(R10), R10
-	MOVQ    R11, R12
-	SUBQ    R10, R12
-	JMP     vectors
-
-bagDone:
-	MOVQ R8, SI
-	LEAQ 8(R14), R14
-	CMPQ R15, R14
-	JCC  bag
-	MOVB $0x01, AL
-	MOVB AL, ret+80(FP)
-	VZEROUPPER
-	RET
-
-bad:
-	MOVB $0x00, AL
-	MOVB AL, ret+80(FP)
-	VZEROUPPER
-	RET
-
 // func addFloat64(dst *byte, src *byte, to []int, from []int, weights *byte, width int)
 // Requires: AVX, CMOV, MMX+
 TEXT ·addFloat64(SB), NOSPLIT, $0-80
@@ -19528,1144 +22108,6 @@ runDone:
 	MOVQ R10, R9
 	CMPQ R10, SI
 	JLE  run
-	VZEROUPPER
-	RET
-
-// func sumBagsFloat64By32(sums *byte, table *byte, values *byte, ends []int, last int, bound int, stride int, width int) bool
-// Requires: AVX, AVX2, CMOV, MMX+
-TEXT ·sumBagsFloat64By32(SB), NOSPLIT, $0-81
-	MOVQ         values+16(FP), AX
-	MOVQ         last+48(FP), BX
-	MOVQ         bound+56(FP), CX
-	MOVQ         stride+64(FP), DX
-	MOVQ         sums+0(FP), R9
-	MOVQ         width+72(FP), R11
-	MOVQ         table+8(FP), R13
-	MOVQ         ends_base+24(FP), R14
-	MOVQ         ends_len+32(FP), R15
-	DECQ         R15
-	LEAQ         (R13)(R11*1), R11
-	LEAQ         (R14)(R15*8), R15
-	MOVQ         $+0, SI
-	VMOVQ        SI, X9
-	VPBROADCASTQ X9, Y9
-
-bag:
-	MOVQ  (R14), R8
-	MOVQ  R13, R10
-	MOVQ  R11, R12
-	SUBQ  R10, R12
-	CMPQ  R12, $+8
-	JGT   upTo8Not
-	VPAND X9, X9, X0
-	CMPQ  SI, R8
-	JEQ   upTo8Done
-	MOVQ  SI, DI
-
-upTo8Entry:
-	LEAQ       24(DI), R12
-	CMPQ       R12, BX
-	CMOVQGT    BX, R12
-	MOVLQSX    (AX)(R12*4), R12
-	IMULQ      DX, R12
-	LEAQ       (R12)(R10*1), R12
-	PREFETCHT0 (R12)
-	MOVLQSX    (AX)(DI*4), R12
-	CMPQ       R12, CX
-	JCC        bad
-	IMULQ      DX, R12
-	VADDSD     -8(R12)(R11*1), X0, X0
-	LEAQ       1(DI), DI
-	CMPQ       DI, R8
-	JLT        upTo8Entry
-
-upTo8Done:
-	MOVQ  R11, R12
-	SUBQ  R10, R12
-	LEAQ  (R9)(R12*1), R9
-	VMOVQ X0, -8(R9)
-	JMP   bagDone
-
-upTo8Not:
-	CMPQ  R12, $+16
-	JGT   upTo16Not
-	VPAND X9, X9, X0
-	CMPQ  SI, R8
-	JEQ   upTo16Done
-	MOVQ  SI, DI
-
-upTo16Entry:
-	LEAQ       24(DI), R12
-	CMPQ       R12, BX
-	CMOVQGT    BX, R12
-	MOVLQSX    (AX)(R12*4), R12
-	IMULQ      DX, R12
-	LEAQ       (R12)(R10*1), R12
-	PREFETCHT0 (R12)
-	PREFETCHT0 15(R12)
-	MOVLQSX    (AX)(DI*4), R12
-	CMPQ       R12, CX
-	JCC        bad
-	IMULQ      DX, R12
-	VADDPD     -16(R12)(R11*1), X0, X0
-	LEAQ       1(DI), DI
-	CMPQ       DI, R8
-	JLT        upTo16Entry
-
-upTo16Done:
-	MOVQ    R11, R12
-	SUBQ    R10, R12
-	LEAQ    (R9)(R12*1), R9
-	VMOVDQU X0, -16(R9)
-	JMP     bagDone
-
-upTo16Not:
-	CMPQ  R12, $+24
-	JGT   upTo24Not
-	VPAND X9, X9, X0
-	VPAND X9, X9, X1
-	CMPQ  SI, R8
-	JEQ   upTo24Done
-	MOVQ  SI, DI
-
-upTo24Entry:
-	LEAQ       24(DI), R12
-	CMPQ       R12, BX
-	CMOVQGT    BX, R12
-	MOVLQSX    (AX)(R12*4), R12
-	IMULQ      DX, R12
-	LEAQ       (R12)(R10*1), R12
-	PREFETCHT0 (R12)
-	PREFETCHT0 31(R12)
-	MOVLQSX    (AX)(DI*4), R12
-	CMPQ       R12, CX
-	JCC        bad
-	IMULQ      DX, R12
-	VADDPD     -16(R12)(R11*1), X1, X1
-	LEAQ       (R12)(R10*1), R12
-	VADDPD     (R12), X0, X0
-	LEAQ       1(DI), DI
-	CMPQ       DI, R8
-	JLT        upTo24Entry
-
-upTo24Done:
-	VMOVDQU X0, (R9)
-	MOVQ    R11, R12
-	SUBQ    R10, R12
-	LEAQ    (R9)(R12*1), R9
-	VMOVDQU X1, -16(R9)
-	JMP     bagDone
-
-upTo24Not:
-vectors:
-	CMPQ  R12, $+256
-	JGT   widest
-	CMPQ  R12, $+32
-	JGT   upTo32Not
-	VPAND Y9, Y9, Y0
-	CMPQ  SI, R8
-	JEQ   upTo32Done
-	MOVQ  SI, DI
-
-upTo32Entry:
-	LEAQ       24(DI), R12
-	CMPQ       R12, BX
-	CMOVQGT    BX, R12
-	MOVLQSX    (AX)(R12*4), R12
-	IMULQ      DX, R12
-	LEAQ       (R12)(R10*1), R12
-	PREFETCHT0 (R12)
-	PREFETCHT0 31(R12)
-	MOVLQSX    (AX)(DI*4), R12
-	CMPQ       R12, CX
-	JCC        bad
-	IMULQ      DX, R12
-	VADDPD     -32(R12)(R11*1), Y0, Y0
-	LEAQ       1(DI), DI
-	CMPQ       DI, R8
-	JLT        upTo32Entry
-
-upTo32Done:
-	MOVQ    R11, R12
-	SUBQ    R10, R12
-	LEAQ    (R9)(R12*1), R9
-	VMOVDQU Y0, -32(R9)
-	JMP     bagDone
-
-upTo32Not:
-	CMPQ  R12, $+64
-	JGT   upTo64Not
-	VPAND Y9, Y9, Y0
-	VPAND Y9, Y9, Y1
-	CMPQ  SI, R8
-	JEQ   upTo64Done
-	MOVQ  SI, DI
-
-upTo64Entry:
-	LEAQ       24(DI), R12
-	CMPQ       R12, BX
-	CMOVQGT    BX, R12
-	MOVLQSX    (AX)(R12*4), R12
-	IMULQ      DX, R12
-	LEAQ       (R12)(R10*1), R12
-	PREFETCHT0 (R12)
-	PREFETCHT0 63(R12)
-	MOVLQSX    (AX)(DI*4), R12
-	CMPQ       R12, CX
-	JCC        bad
-	IMULQ      DX, R12
-	VADDPD     -32(R12)(R11*1), Y1, Y1
-	LEAQ       (R12)(R10*1), R12
-	VADDPD     (R12), Y0, Y0
-	LEAQ       1(DI), DI
-	CMPQ       DI, R8
-	JLT        upTo64Entry
-
-upTo64Done:
-	VMOVDQU Y0, (R9)
-	MOVQ    R11, R12
-	SUBQ    R10, R12
-	LEAQ    (R9)(R12*1), R9
-	VMOVDQU Y1, -32(R9)
-	JMP     bagDone
-
-upTo64Not:
-	CMPQ  R12, $+96
-	JGT   upTo96Not
-	VPAND Y9, Y9, Y0
-	VPAND Y9, Y9, Y1
-	VPAND Y9, Y9, Y2
-	CMPQ  SI, R8
-	JEQ   upTo96Done
-	MOVQ  SI, DI
-
-upTo96Entry:
-	LEAQ       24(DI), R12
-	CMPQ       R12, BX
-	CMOVQGT    BX, R12
-	MOVLQSX    (AX)(R12*4), R12
-	IMULQ      DX, R12
-	LEAQ       (R12)(R10*1), R12
-	PREFETCHT0 (R12)
-	PREFETCHT0 64(R12)
-	PREFETCHT0 95(R12)
-	MOVLQSX    (AX)(DI*4), R12
-	CMPQ       R12, CX
-	JCC        bad
-	IMULQ      DX, R12
-	VADDPD     -32(R12)(R11*1), Y2, Y2
-	LEAQ       (R12)(R10*1), R12
-	VADDPD     (R12), Y0, Y0
-	VADDPD     32(R12), Y1, Y1
-	LEAQ       1(DI), DI
-	CMPQ       DI, R8
-	JLT        upTo96Entry
-
-upTo96Done:
-	VMOVDQU Y0, (R9)
-	VMOVDQU Y1, 32(R9)
-	MOVQ    R11, R12
-	SUBQ    R10, R12
-	LEAQ    (R9)(R12*1), R9
-	VMOVDQU Y2, -32(R9)
-	JMP     bagDone
-
-upTo96Not:
-	CMPQ  R12, $+128
-	JGT   upTo128Not
-	VPAND Y9, Y9, Y0
-	VPAND Y9, Y9, Y1
-	VPAND Y9, Y9, Y2
-	VPAND Y9, Y9, Y3
-	CMPQ  SI, R8
-	JEQ   upTo128Done
-	MOVQ  SI, DI
-
-upTo128Entry:
-	LEAQ       24(DI), R12
-	CMPQ       R12, BX
-	CMOVQGT    BX, R12
-	MOVLQSX    (AX)(R12*4), R12
-	IMULQ      DX, R12
-	LEAQ       (R12)(R10*1), R12
-	PREFETCHT0 (R12)
-	PREFETCHT0 64(R12)
-	PREFETCHT0 127(R12)
-	MOVLQSX    (AX)(DI*4), R12
-	CMPQ       R12, CX
-	JCC        bad
-	IMULQ      DX, R12
-	VADDPD     -32(R12)(R11*1), Y3, Y3
-	LEAQ       (R12)(R10*1), R12
-	VADDPD     (R12), Y0, Y0
-	VADDPD     32(R12), Y1, Y1
-	VADDPD     64(R12), Y2, Y2
-	LEAQ       1(DI), DI
-	CMPQ       DI, R8
-	JLT        upTo128Entry
-
-upTo128Done:
-	VMOVDQU Y0, (R9)
-	VMOVDQU Y1, 32(R9)
-	VMOVDQU Y2, 64(R9)
-	MOVQ    R11, R12
-	SUBQ    R10, R12
-	LEAQ    (R9)(R12*1), R9
-	VMOVDQU Y3, -32(R9)
-	JMP     bagDone
-
-upTo128Not:
-	CMPQ  R12, $+160
-	JGT   upTo160Not
-	VPAND Y9, Y9, Y0
-	VPAND Y9, Y9, Y1
-	VPAND Y9, Y9, Y2
-	VPAND Y9, Y9, Y3
-	VPAND Y9, Y9, Y4
-	CMPQ  SI, R8
-	JEQ   upTo160Done
-	MOVQ  SI, DI
-
-upTo160Entry:
-	LEAQ       24(DI), R12
-	CMPQ       R12, BX
-	CMOVQGT    BX, R12
-	MOVLQSX    (AX)(R12*4), R12
-	IMULQ      DX, R12
-	LEAQ       (R12)(R10*1), R12
-	PREFETCHT0 (R12)
-	PREFETCHT0 64(R12)
-	PREFETCHT0 128(R12)
-	PREFETCHT0 159(R12)
-	MOVLQSX    (AX)(DI*4), R12
-	CMPQ       R12, CX
-	JCC        bad
-	IMULQ      DX, R12
-	VADDPD     -32(R12)(R11*1), Y4, Y4
-	LEAQ       (R12)(R10*1), R12
-	VADDPD     (R12), Y0, Y0
-	VADDPD     32(R12), Y1, Y1
-	VADDPD     64(R12), Y2, Y2
-	VADDPD     96(R12), Y3, Y3
-	LEAQ       1(DI), DI
-	CMPQ       DI, R8
-	JLT        upTo160Entry
-
-upTo160Done:
-	VMOVDQU Y0, (R9)
-	VMOVDQU Y1, 32(R9)
-	VMOVDQU Y2, 64(R9)
-	VMOVDQU Y3, 96(R9)
-	MOVQ    R11, R12
-	SUBQ    R10, R12
-	LEAQ    (R9)(R12*1), R9
-	VMOVDQU Y4, -32(R9)
-	JMP     bagDone
-
-upTo160Not:
-	CMPQ  R12, $+192
-	JGT   upTo192Not
-	VPAND Y9, Y9, Y0
-	VPAND Y9, Y9, Y1
-	VPAND Y9, Y9, Y2
-	VPAND Y9, Y9, Y3
-	VPAND Y9, Y9, Y4
-	VPAND Y9, Y9, Y5
-	CMPQ  SI, R8
-	JEQ   upTo192Done
-	MOVQ  SI, DI
-
-upTo192Entry:
-	LEAQ       24(DI), R12
-	CMPQ       R12, BX
-	CMOVQGT    BX, R12
-	MOVLQSX    (AX)(R12*4), R12
-	IMULQ      DX, R12
-	LEAQ       (R12)(R10*1), R12
-	PREFETCHT0 (R12)
-	PREFETCHT0 64(R12)
-	PREFETCHT0 128(R12)
-	PREFETCHT0 191(R12)
-	MOVLQSX    (AX)(DI*4), R12
-	CMPQ       R12, CX
-	JCC        bad
-	IMULQ      DX, R12
-	VADDPD     -32(R12)(R11*1), Y5, Y5
-	LEAQ       (R12)(R10*1), R12
-	VADDPD     (R12), Y0, Y0
-	VADDPD     32(R12), Y1, Y1
-	VADDPD     64(R12), Y2, Y2
-	VADDPD     96(R12), Y3, Y3
-	VADDPD     128(R12), Y4, Y4
-	LEAQ       1(DI), DI
-	CMPQ       DI, R8
-	JLT        upTo192Entry
-
-upTo192Done:
-	VMOVDQU Y0, (R9)
-	VMOVDQU Y1, 32(R9)
-	VMOVDQU Y2, 64(R9)
-	VMOVDQU Y3, 96(R9)
-	VMOVDQU Y4, 128(R9)
-	MOVQ    R11, R12
-	SUBQ    R10, R12
-	LEAQ    (R9)(R12*1), R9
-	VMOVDQU Y5, -32(R9)
-	JMP     bagDone
-
-upTo192Not:
-	CMPQ  R12, $+224
-	JGT   upTo224Not
-	VPAND Y9, Y9, Y0
-	VPAND Y9, Y9, Y1
-	VPAND Y9, Y9, Y2
-	VPAND Y9, Y9, Y3
-	VPAND Y9, Y9, Y4
-	VPAND Y9, Y9, Y5
-	VPAND Y9, Y9, Y6
-	CMPQ  SI, R8
-	JEQ   upTo224Done
-	MOVQ  SI, DI
-
-upTo224Entry:
-	LEAQ       24(DI), R12
-	CMPQ       R12, BX
-	CMOVQGT    BX, R12
-	MOVLQSX    (AX)(R12*4), R12
-	IMULQ      DX, R12
-	LEAQ       (R12)(R10*1), R12
-	PREFETCHT0 (R12)
-	PREFETCHT0 64(R12)
-	PREFETCHT0 128(R12)
-	PREFETCHT0 192(R12)
-	PREFETCHT0 223(R12)
-	MOVLQSX    (AX)(DI*4), R12
-	CMPQ       R12, CX
-	JCC        bad
-	IMULQ      DX, R12
-	VADDPD     -32(R12)(R11*1), Y6, Y6
-	LEAQ       (R12)(R10*1), R12
-	VADDPD     (R12), Y0, Y0
-	VADDPD     32(R12), Y1, Y1
-	VADDPD     64(R12), Y2, Y2
-	VADDPD     96(R12), Y3, Y3
-	VADDPD     128(R12), Y4, Y4
-	VADDPD     160(R12), Y5, Y5
-	LEAQ       1(DI), DI
-	CMPQ       DI, R8
-	JLT        upTo224Entry
-
-upTo224Done:
-	VMOVDQU Y0, (R9)
-	VMOVDQU Y1, 32(R9)
-	VMOVDQU Y2, 64(R9)
-	VMOVDQU Y3, 96(R9)
-	VMOVDQU Y4, 128(R9)
-	VMOVDQU Y5, 160(R9)
-	MOVQ    R11, R12
-	SUBQ    R10, R12
-	LEAQ    (R9)(R12*1), R9
-	VMOVDQU Y6, -32(R9)
-	JMP     bagDone
-
-upTo224Not:
-	CMPQ  R12, $+256
-	JGT   upTo256Not
-	VPAND Y9, Y9, Y0
-	VPAND Y9, Y9, Y1
-	VPAND Y9, Y9, Y2
-	VPAND Y9, Y9, Y3
-	VPAND Y9, Y9, Y4
-	VPAND Y9, Y9, Y5
-	VPAND Y9, Y9, Y6
-	VPAND Y9, Y9, Y7
-	CMPQ  SI, R8
-	JEQ   upTo256Done
-	MOVQ  SI, DI
-
-upTo256Entry:
-	LEAQ       24(DI), R12
-	CMPQ       R12, BX
-	CMOVQGT    BX, R12
-	MOVLQSX    (AX)(R12*4), R12
-	IMULQ      DX, R12
-	LEAQ       (R12)(R10*1), R12
-	PREFETCHT0 (R12)
-	PREFETCHT0 64(R12)
-	PREFETCHT0 128(R12)
-	PREFETCHT0 192(R12)
-	PREFETCHT0 255(R12)
-	MOVLQSX    (AX)(DI*4), R12
-	CMPQ       R12, CX
-	JCC        bad
-	IMULQ      DX, R12
-	VADDPD     -32(R12)(R11*1), Y7, Y7
-	LEAQ       (R12)(R10*1), R12
-	VADDPD     (R12), Y0, Y0
-	VADDPD     32(R12), Y1, Y1
-	VADDPD     64(R12), Y2, Y2
-	VADDPD     96(R12), Y3, Y3
-	VADDPD     128(R12), Y4, Y4
-	VADDPD     160(R12), Y5, Y5
-	VADDPD     192(R12), Y6, Y6
-	LEAQ       1(DI), DI
-	CMPQ       DI, R8
-	JLT        upTo256Entry
-
-upTo256Done:
-	VMOVDQU Y0, (R9)
-	VMOVDQU Y1, 32(R9)
-	VMOVDQU Y2, 64(R9)
-	VMOVDQU Y3, 96(R9)
-	VMOVDQU Y4, 128(R9)
-	VMOVDQU Y5, 160(R9)
-	VMOVDQU Y6, 192(R9)
-	MOVQ    R11, R12
-	SUBQ    R10, R12
-	LEAQ    (R9)(R12*1), R9
-	VMOVDQU Y7, -32(R9)
-	JMP     bagDone
-
-upTo256Not:
-widest:
-	VPAND Y9, Y9, Y0
-	VPAND Y9, Y9, Y1
-	VPAND Y9, Y9, Y2
-	VPAND Y9, Y9, Y3
-	VPAND Y9, Y9, Y4
-	VPAND Y9, Y9, Y5
-	VPAND Y9, Y9, Y6
-	VPAND Y9, Y9, Y7
-	CMPQ  SI, R8
-	JEQ   widestDone
-	MOVQ  SI, DI
-
-widestEntry:
-	LEAQ       24(DI), R12
-	CMPQ       R12, BX
-	CMOVQGT    BX, R12
-	MOVLQSX    (AX)(R12*4), R12
-	IMULQ      DX, R12
-	LEAQ       (R12)(R10*1), R12
-	PREFETCHT0 (R12)
-	PREFETCHT0 64(R12)
-	PREFETCHT0 128(R12)
-	PREFETCHT0 192(R12)
-	PREFETCHT0 255(R12)
-	MOVLQSX    (AX)(DI*4), R12
-	CMPQ       R12, CX
-	JCC        bad
-	IMULQ      DX, R12
-	LEAQ       (R12)(R10*1), R12
-	VADDPD     (R12), Y0, Y0
-	VADDPD     32(R12), Y1, Y1
-	VADDPD     64(R12), Y2, Y2
-	VADDPD     96(R12), Y3, Y3
-	VADDPD     128(R12), Y4, Y4
-	VADDPD     160(R12), Y5, Y5
-	VADDPD     192(R12), Y6, Y6
-	VADDPD     224(R12), Y7, Y7
-	LEAQ       1(DI), DI
-	CMPQ       DI, R8
-	JLT        widestEntry
-
-widestDone:
-	VMOVDQU Y0, (R9)
-	VMOVDQU Y1, 32(R9)
-	VMOVDQU Y2, 64(R9)
-	VMOVDQU Y3, 96(R9)
-	VMOVDQU Y4, 128(R9)
-	VMOVDQU Y5, 160(R9)
-	VMOVDQU Y6, 192(R9)
-	VMOVDQU Y7, 224(R9)
-	LEAQ    256(R9), R9
-	LEAQ    256(R10), R10
-	MOVQ    R11, R12
-	SUBQ    R10, R12
-	JMP     vectors
-
-bagDone:
-	MOVQ R8, SI
-	LEAQ 8(R14), R14
-	CMPQ R15, R14
-	JCC  bag
-	MOVB $0x01, AL
-	MOVB AL, ret+80(FP)
-	VZEROUPPER
-	RET
-
-bad:
-	MOVB $0x00, AL
-	MOVB AL, ret+80(FP)
-	VZEROUPPER
-	RET
-
-// func sumBagsFloat64By64(sums *byte, table *byte, values *byte, ends []int, last int, bound int, stride int, width int) bool
-// Requires: AVX, AVX2, CMOV, MMX+
-TEXT ·sumBagsFloat64By64(SB), NOSPLIT, $0-81
-	MOVQ         values+16(FP), AX
-	MOVQ         last+48(FP), BX
-	MOVQ         bound+56(FP), CX
-	MOVQ         stride+64(FP), DX
-	MOVQ         sums+0(FP), R9
-	MOVQ         width+72(FP), R11
-	MOVQ         table+8(FP), R13
-	MOVQ         ends_base+24(FP), R14
-	MOVQ         ends_len+32(FP), R15
-	DECQ         R15
-	LEAQ         (R13)(R11*1), R11
-	LEAQ         (R14)(R15*8), R15
-	MOVQ         $+0, SI
-	VMOVQ        SI, X9
-	VPBROADCASTQ X9, Y9
-
-bag:
-	MOVQ  (R14), R8
-	MOVQ  R13, R10
-	MOVQ  R11, R12
-	SUBQ  R10, R12
-	CMPQ  R12, $+8
-	JGT   upTo8Not
-	VPAND X9, X9, X0
-	CMPQ  SI, R8
-	JEQ   upTo8Done
-	MOVQ  SI, DI
-
-upTo8Entry:
-	LEAQ       24(DI), R12
-	CMPQ       R12, BX
-	CMOVQGT    BX, R12
-	MOVQ       (AX)(R12*8), R12
-	IMULQ      DX, R12
-	LEAQ       (R12)(R10*1), R12
-	PREFETCHT0 (R12)
-	MOVQ       (AX)(DI*8), R12
-	CMPQ       R12, CX
-	JCC        bad
-	IMULQ      DX, R12
-	VADDSD     -8(R12)(R11*1), X0, X0
-	LEAQ       1(DI), DI
-	CMPQ       DI, R8
-	JLT        upTo8Entry
-
-upTo8Done:
-	MOVQ  R11, R12
-	SUBQ  R10, R12
-	LEAQ  (R9)(R12*1), R9
-	VMOVQ X0, -8(R9)
-	JMP   bagDone
-
-upTo8Not:
-	CMPQ  R12, $+16
-	JGT   upTo16Not
-	VPAND X9, X9, X0
-	CMPQ  SI, R8
-	JEQ   upTo16Done
-	MOVQ  SI, DI
-
-upTo16Entry:
-	LEAQ       24(DI), R12
-	CMPQ       R12, BX
-	CMOVQGT    BX, R12
-	MOVQ       (AX)(R12*8), R12
-	IMULQ      DX, R12
-	LEAQ       (R12)(R10*1), R12
-	PREFETCHT0 (R12)
-	PREFETCHT0 15(R12)
-	MOVQ       (AX)(DI*8), R12
-	CMPQ       R12, CX
-	JCC        bad
-	IMULQ      DX, R12
-	VADDPD     -16(R12)(R11*1), X0, X0
-	LEAQ       1(DI), DI
-	CMPQ       DI, R8
-	JLT        upTo16Entry
-
-upTo16Done:
-	MOVQ    R11, R12
-	SUBQ    R10, R12
-	LEAQ    (R9)(R12*1), R9
-	VMOVDQU X0, -16(R9)
-	JMP     bagDone
-
-upTo16Not:
-	CMPQ  R12, $+24
-	JGT   upTo24Not
-	VPAND X9, X9, X0
-	VPAND X9, X9, X1
-	CMPQ  SI, R8
-	JEQ   upTo24Done
-	MOVQ  SI, DI
-
-upTo24Entry:
-	LEAQ       24(DI), R12
-	CMPQ       R12, BX
-	CMOVQGT    BX, R12
-	MOVQ       (AX)(R12*8), R12
-	IMULQ      DX, R12
-	LEAQ       (R12)(R10*1), R12
-	PREFETCHT0 (R12)
-	PREFETCHT0 31(R12)
-	MOVQ       (AX)(DI*8), R12
-	CMPQ       R12, CX
-	JCC        bad
-	IMULQ      DX, R12
-	VADDPD     -16(R12)(R11*1), X1, X1
-	LEAQ       (R12)(R10*1), R12
-	VADDPD     (R12), X0, X0
-	LEAQ       1(DI), DI
-	CMPQ       DI, R8
-	JLT        upTo24Entry
-
-upTo24Done:
-	VMOVDQU X0, (R9)
-	MOVQ    R11, R12
-	SUBQ    R10, R12
-	LEAQ    (R9)(R12*1), R9
-	VMOVDQU X1, -16(R9)
-	JMP     bagDone
-
-upTo24Not:
-vectors:
-	CMPQ  R12, $+256
-	JGT   widest
-	CMPQ  R12, $+32
-	JGT   upTo32Not
-	VPAND Y9, Y9, Y0
-	CMPQ  SI, R8
-	JEQ   upTo32Done
-	MOVQ  SI, DI
-
-upTo32Entry:
-	LEAQ       24(DI), R12
-	CMPQ       R12, BX
-	CMOVQGT    BX, R12
-	MOVQ       (AX)(R12*8), R12
-	IMULQ      DX, R12
-	LEAQ       (R12)(R10*1), R12
-	PREFETCHT0 (R12)
-	PREFETCHT0 31(R12)
-	MOVQ       (AX)(DI*8), R12
-	CMPQ       R12, CX
-	JCC        bad
-	IMULQ      DX, R12
-	VADDPD     -32(R12)(R11*1), Y0, Y0
-	LEAQ       1(DI), DI
-	CMPQ       DI, R8
-	JLT        upTo32Entry
-
-upTo32Done:
-	MOVQ    R11, R12
-	SUBQ    R10, R12
-	LEAQ    (R9)(R12*1), R9
-	VMOVDQU Y0, -32(R9)
-	JMP     bagDone
-
-upTo32Not:
-	CMPQ  R12, $+64
-	JGT   upTo64Not
-	VPAND Y9, Y9, Y0
-	VPAND Y9, Y9, Y1
-	CMPQ  SI, R8
-	JEQ   upTo64Done
-	MOVQ  SI, DI
-
-upTo64Entry:
-	LEAQ       24(DI), R12
-	CMPQ       R12, BX
-	CMOVQGT    BX, R12
-	MOVQ       (AX)(R12*8), R12
-	IMULQ      DX, R12
-	LEAQ       (R12)(R10*1), R12
-	PREFETCHT0 (R12)
-	PREFETCHT0 63(R12)
-	MOVQ       (AX)(DI*8), R12
-	CMPQ       R12, CX
-	JCC        bad
-	IMULQ      DX, R12
-	VADDPD     -32(R12)(R11*1), Y1, Y1
-	LEAQ       (R12)(R10*1), R12
-	VADDPD     (R12), Y0, Y0
-	LEAQ       1(DI), DI
-	CMPQ       DI, R8
-	JLT        upTo64Entry
-
-upTo64Done:
-	VMOVDQU Y0, (R9)
-	MOVQ    R11, R12
-	SUBQ    R10, R12
-	LEAQ    (R9)(R12*1), R9
-	VMOVDQU Y1, -32(R9)
-	JMP     bagDone
-
-upTo64Not:
-	CMPQ  R12, $+96
-	JGT   upTo96Not
-	VPAND Y9, Y9, Y0
-	VPAND Y9, Y9, Y1
-	VPAND Y9, Y9, Y2
-	CMPQ  SI, R8
-	JEQ   upTo96Done
-	MOVQ  SI, DI
-
-upTo96Entry:
-	LEAQ       24(DI), R12
-	CMPQ       R12, BX
-	CMOVQGT    BX, R12
-	MOVQ       (AX)(R12*8), R12
-	IMULQ      DX, R12
-	LEAQ       (R12)(R10*1), R12
-	PREFETCHT0 (R12)
-	PREFETCHT0 64(R12)
-	PREFETCHT0 95(R12)
-	MOVQ       (AX)(DI*8), R12
-	CMPQ       R12, CX
-	JCC        bad
-	IMULQ      DX, R12
-	VADDPD     -32(R12)(R11*1), Y2, Y2
-	LEAQ       (R12)(R10*1), R12
-	VADDPD     (R12), Y0, Y0
-	VADDPD     32(R12), Y1, Y1
-	LEAQ       1(DI), DI
-	CMPQ       DI, R8
-	JLT        upTo96Entry
-
-upTo96Done:
-	VMOVDQU Y0, (R9)
-	VMOVDQU Y1, 32(R9)
-	MOVQ    R11, R12
-	SUBQ    R10, R12
-	LEAQ    (R9)(R12*1), R9
-	VMOVDQU Y2, -32(R9)
-	JMP     bagDone
-
-upTo96Not:
-	CMPQ  R12, $+128
-	JGT   upTo128Not
-	VPAND Y9, Y9, Y0
-	VPAND Y9, Y9, Y1
-	VPAND Y9, Y9, Y2
-	VPAND Y9, Y9, Y3
-	CMPQ  SI, R8
-	JEQ   upTo128Done
-	MOVQ  SI, DI
-
-upTo128Entry:
-	LEAQ       24(DI), R12
-	CMPQ       R12, BX
-	CMOVQGT    BX, R12
-	MOVQ       (AX)(R12*8), R12
-	IMULQ      DX, R12
-	LEAQ       (R12)(R10*1), R12
-	PREFETCHT0 (R12)
-	PREFETCHT0 64(R12)
-	PREFETCHT0 127(R12)
-	MOVQ       (AX)(DI*8), R12
-	CMPQ       R12, CX
-	JCC        bad
-	IMULQ      DX, R12
-	VADDPD     -32(R12)(R11*1), Y3, Y3
-	LEAQ       (R12)(R10*1), R12
-	VADDPD     (R12), Y0, Y0
-	VADDPD     32(R12), Y1, Y1
-	VADDPD     64(R12), Y2, Y2
-	LEAQ       1(DI), DI
-	CMPQ       DI, R8
-	JLT        upTo128Entry
-
-upTo128Done:
-	VMOVDQU Y0, (R9)
-	VMOVDQU Y1, 32(R9)
-	VMOVDQU Y2, 64(R9)
-	MOVQ    R11, R12
-	SUBQ    R10, R12
-	LEAQ    (R9)(R12*1), R9
-	VMOVDQU Y3, -32(R9)
-	JMP     bagDone
-
-upTo128Not:
-	CMPQ  R12, $+160
-	JGT   upTo160Not
-	VPAND Y9, Y9, Y0
-	VPAND Y9, Y9, Y1
-	VPAND Y9, Y9, Y2
-	VPAND Y9, Y9, Y3
-	VPAND Y9, Y9, Y4
-	CMPQ  SI, R8
-	JEQ   upTo160Done
-	MOVQ  SI, DI
-
-upTo160Entry:
-	LEAQ       24(DI), R12
-	CMPQ       R12, BX
-	CMOVQGT    BX, R12
-	MOVQ       (AX)(R12*8), R12
-	IMULQ      DX, R12
-	LEAQ       (R12)(R10*1), R12
-	PREFETCHT0 (R12)
-	PREFETCHT0 64(R12)
-	PREFETCHT0 128(R12)
-	PREFETCHT0 159(R12)
-	MOVQ       (AX)(DI*8), R12
-	CMPQ       R12, CX
-	JCC        bad
-	IMULQ      DX, R12
-	VADDPD     -32(R12)(R11*1), Y4, Y4
-	LEAQ       (R12)(R10*1), R12
-	VADDPD     (R12), Y0, Y0
-	VADDPD     32(R12), Y1, Y1
-	VADDPD     64(R12), Y2, Y2
-	VADDPD     96(R12), Y3, Y3
-	LEAQ       1(DI), DI
-	CMPQ       DI, R8
-	JLT        upTo160Entry
-
-upTo160Done:
-	VMOVDQU Y0, (R9)
-	VMOVDQU Y1, 32(R9)
-	VMOVDQU Y2, 64(R9)
-	VMOVDQU Y3, 96(R9)
-	MOVQ    R11, R12
-	SUBQ    R10, R12
-	LEAQ    (R9)(R12*1), R9
-	VMOVDQU Y4, -32(R9)
-	JMP     bagDone
-
-upTo160Not:
-	CMPQ  R12, $+192
-	JGT   upTo192Not
-	VPAND Y9, Y9, Y0
-	VPAND Y9, Y9, Y1
-	VPAND Y9, Y9, Y2
-	VPAND Y9, Y9, Y3
-	VPAND Y9, Y9, Y4
-	VPAND Y9, Y9, Y5
-	CMPQ  SI, R8
-	JEQ   upTo192Done
-	MOVQ  SI, DI
-
-upTo192Entry:
-	LEAQ       24(DI), R12
-	CMPQ       R12, BX
-	CMOVQGT    BX, R12
-	MOVQ       (AX)(R12*8), R12
-	IMULQ      DX, R12
-	LEAQ       (R12)(R10*1), R12
-	PREFETCHT0 (R12)
-	PREFETCHT0 64(R12)
-	PREFETCHT0 128(R12)
-	PREFETCHT0 191(R12)
-	MOVQ       (AX)(DI*8), R12
-	CMPQ       R12, CX
-	JCC        bad
-	IMULQ      DX, R12
-	VADDPD     -32(R12)(R11*1), Y5, Y5
-	LEAQ       (R12)(R10*1), R12
-	VADDPD     (R12), Y0, Y0
-	VADDPD     32(R12), Y1, Y1
-	VADDPD     64(R12), Y2, Y2
-	VADDPD     96(R12), Y3, Y3
-	VADDPD     128(R12), Y4, Y4
-	LEAQ       1(DI), DI
-	CMPQ       DI, R8
-	JLT        upTo192Entry
-
-upTo192Done:
-	VMOVDQU Y0, (R9)
-	VMOVDQU Y1, 32(R9)
-	VMOVDQU Y2, 64(R9)
-	VMOVDQU Y3, 96(R9)
-	VMOVDQU Y4, 128(R9)
-	MOVQ    R11, R12
-	SUBQ    R10, R12
-	LEAQ    (R9)(R12*1), R9
-	VMOVDQU Y5, -32(R9)
-	JMP     bagDone
-
-upTo192Not:
-	CMPQ  R12, $+224
-	JGT   upTo224Not
-	VPAND Y9, Y9, Y0
-	VPAND Y9, Y9, Y1
-	VPAND Y9, Y9, Y2
-	VPAND Y9, Y9, Y3
-	VPAND Y9, Y9, Y4
-	VPAND Y9, Y9, Y5
-	VPAND Y9, Y9, Y6
-	CMPQ  SI, R8
-	JEQ   upTo224Done
-	MOVQ  SI, DI
-
-upTo224Entry:
-	LEAQ       24(DI), R12
-	CMPQ       R12, BX
-	CMOVQGT    BX, R12
-	MOVQ       (AX)(R12*8), R12
-	IMULQ      DX, R12
-	LEAQ       (R12)(R10*1), R12
-	PREFETCHT0 (R12)
-	PREFETCHT0 64(R12)
-	PREFETCHT0 128(R12)
-	PREFETCHT0 192(R12)
-	PREFETCHT0 223(R12)
-	MOVQ       (AX)(DI*8), R12
-	CMPQ       R12, CX
-	JCC        bad
-	IMULQ      DX, R12
-	VADDPD     -32(R12)(R11*1), Y6, Y6
-	LEAQ       (R12)(R10*1), R12
-	VADDPD     (R12), Y0, Y0
-	VADDPD     32(R12), Y1, Y1
-	VADDPD     64(R12), Y2, Y2
-	VADDPD     96(R12), Y3, Y3
-	VADDPD     128(R12), Y4, Y4
-	VADDPD     160(R12), Y5, Y5
-	LEAQ       1(DI), DI
-	CMPQ       DI, R8
-	JLT        upTo224Entry
-
-upTo224Done:
-	VMOVDQU Y0, (R9)
-	VMOVDQU Y1, 32(R9)
-	VMOVDQU Y2, 64(R9)
-	VMOVDQU Y3, 96(R9)
-	VMOVDQU Y4, 128(R9)
-	VMOVDQU Y5, 160(R9)
-	MOVQ    R11, R12
-	SUBQ    R10, R12
-	LEAQ    (R9)(R12*1), R9
-	VMOVDQU Y6, -32(R9)
-	JMP     bagDone
-
-upTo224Not:
-	CMPQ  R12, $+256
-	JGT   upTo256Not
-	VPAND Y9, Y9, Y0
-	VPAND Y9, Y9, Y1
-	VPAND Y9, Y9, Y2
-	VPAND Y9, Y9, Y3
-	VPAND Y9, Y9, Y4
-	VPAND Y9, Y9, Y5
-	VPAND Y9, Y9, Y6
-	VPAND Y9, Y9, Y7
-	CMPQ  SI, R8
-	JEQ   upTo256Done
-	MOVQ  SI, DI
-
-upTo256Entry:
-	LEAQ       24(DI), R12
-	CMPQ       R12, BX
-	CMOVQGT    BX, R12
-	MOVQ       (AX)(R12*8), R12
-	IMULQ      DX, R12
-	LEAQ       (R12)(R10*1), R12
-	PREFETCHT0 (R12)
-	PREFETCHT0 64(R12)
-	PREFETCHT0 128(R12)
-	PREFETCHT0 192(R12)
-	PREFETCHT0 255(R12)
-	MOVQ       (AX)(DI*8), R12
-	CMPQ       R12, CX
-	JCC        bad
-	IMULQ      DX, R12
-	VADDPD     -32(R12)(R11*1), Y7, Y7
-	LEAQ       (R12)(R10*1), R12
-	VADDPD     (R12), Y0, Y0
-	VADDPD     32(R12), Y1, Y1
-	VADDPD     64(R12), Y2, Y2
-	VADDPD     96(R12), Y3, Y3
-	VADDPD     128(R12), Y4, Y4
-	VADDPD     160(R12), Y5, Y5
-	VADDPD     192(R12), Y6, Y6
-	LEAQ       1(DI), DI
-	CMPQ       DI, R8
-	JLT        upTo256Entry
-
-upTo256Done:
-	VMOVDQU Y0, (R9)
-	VMOVDQU Y1, 32(R9)
-	VMOVDQU Y2, 64(R9)
-	VMOVDQU Y3, 96(R9)
-	VMOVDQU Y4, 128(R9)
-	VMOVDQU Y5, 160(R9)
-	VMOVDQU Y6, 192(R9)
-	MOVQ    R11, R12
-	SUBQ    R10, R12
-	LEAQ    (R9)(R12*1), R9
-	VMOVDQU Y7, -32(R9)
-	JMP     bagDone
-
-upTo256Not:
-widest:
-	VPAND Y9, Y9, Y0
-	VPAND Y9, Y9, Y1
-	VPAND Y9, Y9, Y2
-	VPAND Y9, Y9, Y3
-	VPAND Y9, Y9, Y4
-	VPAND Y9, Y9, Y5
-	VPAND Y9, Y9, Y6
-	VPAND Y9, Y9, Y7
-	CMPQ  SI, R8
-	JEQ   widestDone
-	MOVQ  SI, DI
-
-widestEntry:
-	LEAQ       24(DI), R12
-	CMPQ       R12, BX
-	CMOVQGT    BX, R12
-	MOVQ       (AX)(R12*8), R12
-	IMULQ      DX, R12
-	LEAQ       (R12)(R10*1), R12
-	PREFETCHT0 (R12)
-	PREFETCHT0 64(R12)
-	PREFETCHT0 128(R12)
-	PREFETCHT0 192(R12)
-	PREFETCHT0 255(R12)
-	MOVQ       (AX)(DI*8), R12
-	CMPQ       R12, CX
-	JCC        bad
-	IMULQ      DX, R12
-	LEAQ       (R12)(R10*1), R12
-	VADDPD     (R12), Y0, Y0
-	VADDPD     32(R12), Y1, Y1
-	VADDPD     64(R12), Y2, Y2
-	VADDPD     96(R12), Y3, Y3
-	VADDPD     128(R12), Y4, Y4
-	VADDPD     160(R12), Y5, Y5
-	VADDPD     192(R12), Y6, Y6
-	VADDPD     224(R12), Y7, Y7
-	LEAQ       1(DI), DI
-	CMPQ       DI, R8
-	JLT        widestEntry
-
-widestDone:
-	VMOVDQU Y0, (R9)
-	VMOVDQU Y1, 32(R9)
-	VMOVDQU Y2, 64(R9)
-	VMOVDQU Y3, 96(R9)
-	VMOVDQU Y4, 128(R9)
-	VMOVDQU Y5, 160(R9)
-	VMOVDQU Y6, 192(R9)
-	VMOVDQU Y7, 224(R9)
-	LEAQ    256(R9), R9
-	LEAQ    256(R10), R10
-	MOVQ    R11, R12
-	SUBQ    R10, R12
-	JMP     vectors
-
-bagDone:
-	MOVQ R8, SI
-	LEAQ 8(R14), R14
-	CMPQ R15, R14
-	JCC  bag
-	MOVB $0x01, AL
-	MOVB AL, ret+80(FP)
-	VZEROUPPER
-	RET
-
-bad:
-	MOVB $0x00, AL
-	MOVB AL, ret+80(FP)
 	VZEROUPPER
 	RET
 

@@ -1246,6 +1246,4251 @@ bad:
 	MOVB    R16, ret+96(FP)
 	RET
 
+// func addBagsFloat16By32(sums *byte, table *byte, values *byte, weights *byte, ends []int, last int, bound int, stride int, width int) bool
+TEXT ·addBagsFloat16By32(SB), NOSPLIT, $0-89
+	MOVD    values+16(FP), R0
+	MOVD    last+56(FP), R1
+	MOVD    bound+64(FP), R2
+	MOVD    stride+72(FP), R3
+	MOVD    sums+0(FP), R7
+	MOVD    width+80(FP), R9
+	MOVD    table+8(FP), R11
+	MOVD    ends_base+32(FP), R12
+	MOVD    ends_len+40(FP), R13
+	SUB     $1, R13
+	ADD     R9<<0, R11, R9
+	ADD     R13<<3, R12, R13
+	MOVD    $0, R4
+	VDUP    R4, V20.D2
+	VDUP    R4, V21.D2
+
+bag:
+	MOVD    0(R12), R6
+	MOVD    R11, R8
+	MOVD    R9, R10
+	SUB     R8, R10
+	CMP     $2, R10
+	BGT     upTo4Not
+	WORD    $0x4e341e80 // and v0.16b, v20.16b, v20.16b
+	CMP     R6, R4
+	BEQ     upTo4Done
+	MOVD    R4, R5
+
+upTo4Entry:
+	ADD     $24, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVW    (R0)(R10<<2), R10
+	MUL     R3, R10
+	ADD     R8<<0, R10, R10
+	PRFM    0(R10), PLDL1KEEP
+	MOVW    (R0)(R5<<2), R10
+	CMP     R2, R10
+	BHS     bad
+	MUL     R3, R10
+	ADD     R9<<0, R10, R16
+	SUB     $2, R16, R16
+	VLD1R   (R16), [V16.H4]
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     upTo4Entry
+
+upTo4Done:
+	MOVD    R9, R10
+	SUB     R8, R10
+	ADD     R10<<1, R7, R7
+	FMOVS   F0, -4(R7)
+	B       bagDone
+
+upTo4Not:
+	CMP     $4, R10
+	BGT     upTo8Not
+	WORD    $0x4e341e80 // and v0.16b, v20.16b, v20.16b
+	CMP     R6, R4
+	BEQ     upTo8Done
+	MOVD    R4, R5
+
+upTo8Entry:
+	ADD     $24, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVW    (R0)(R10<<2), R10
+	MUL     R3, R10
+	ADD     R8<<0, R10, R10
+	PRFM    0(R10), PLDL1KEEP
+	MOVW    (R0)(R5<<2), R10
+	CMP     R2, R10
+	BHS     bad
+	MUL     R3, R10
+	ADD     R9<<0, R10, R16
+	FMOVS   -4(R16), F16
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     upTo8Entry
+
+upTo8Done:
+	MOVD    R9, R10
+	SUB     R8, R10
+	ADD     R10<<1, R7, R7
+	FMOVD   F0, -8(R7)
+	B       bagDone
+
+upTo8Not:
+	CMP     $6, R10
+	BGT     upTo12Not
+	WORD    $0x4e341e80 // and v0.16b, v20.16b, v20.16b
+	WORD    $0x4e341e82 // and v2.16b, v20.16b, v20.16b
+	CMP     R6, R4
+	BEQ     upTo12Done
+	MOVD    R4, R5
+
+upTo12Entry:
+	ADD     $24, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVW    (R0)(R10<<2), R10
+	MUL     R3, R10
+	ADD     R8<<0, R10, R10
+	PRFM    0(R10), PLDL1KEEP
+	MOVW    (R0)(R5<<2), R10
+	CMP     R2, R10
+	BHS     bad
+	MUL     R3, R10
+	ADD     R9<<0, R10, R16
+	FMOVS   -4(R16), F16
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
+	ADD     R8<<0, R10, R10
+	FMOVS   0(R10), F16
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     upTo12Entry
+
+upTo12Done:
+	FMOVD   F0, 0(R7)
+	MOVD    R9, R10
+	SUB     R8, R10
+	ADD     R10<<1, R7, R7
+	FMOVD   F2, -8(R7)
+	B       bagDone
+
+upTo12Not:
+	CMP     $8, R10
+	BGT     upTo16Not
+	WORD    $0x4e341e80 // and v0.16b, v20.16b, v20.16b
+	CMP     R6, R4
+	BEQ     upTo16Done
+	MOVD    R4, R5
+
+upTo16Entry:
+	ADD     $24, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVW    (R0)(R10<<2), R10
+	MUL     R3, R10
+	ADD     R8<<0, R10, R10
+	PRFM    0(R10), PLDL1KEEP
+	MOVW    (R0)(R5<<2), R10
+	CMP     R2, R10
+	BHS     bad
+	MUL     R3, R10
+	ADD     R9<<0, R10, R16
+	FMOVD   -8(R16), F16
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     upTo16Entry
+
+upTo16Done:
+	MOVD    R9, R10
+	SUB     R8, R10
+	ADD     R10<<1, R7, R7
+	FMOVQ   F0, -16(R7)
+	B       bagDone
+
+upTo16Not:
+	CMP     $14, R10
+	BGT     upTo28Not
+	WORD    $0x4e341e80 // and v0.16b, v20.16b, v20.16b
+	WORD    $0x4e341e82 // and v2.16b, v20.16b, v20.16b
+	CMP     R6, R4
+	BEQ     upTo28Done
+	MOVD    R4, R5
+
+upTo28Entry:
+	ADD     $24, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVW    (R0)(R10<<2), R10
+	MUL     R3, R10
+	ADD     R8<<0, R10, R10
+	PRFM    0(R10), PLDL1KEEP
+	ADD     $15, R10, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVW    (R0)(R5<<2), R10
+	CMP     R2, R10
+	BHS     bad
+	MUL     R3, R10
+	ADD     R9<<0, R10, R16
+	FMOVD   -8(R16), F16
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
+	ADD     R8<<0, R10, R10
+	FMOVD   0(R10), F16
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     upTo28Entry
+
+upTo28Done:
+	FMOVQ   F0, 0(R7)
+	MOVD    R9, R10
+	SUB     R8, R10
+	ADD     R10<<1, R7, R7
+	FMOVQ   F2, -16(R7)
+	B       bagDone
+
+upTo28Not:
+
+vectors:
+	CMP     $128, R10
+	BGT     widest
+	CMP     $16, R10
+	BGT     upTo32Not
+	WORD    $0x4e341e80 // and v0.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea1 // and v1.16b, v21.16b, v21.16b
+	CMP     R6, R4
+	BEQ     upTo32Done
+	MOVD    R4, R5
+
+upTo32Entry:
+	ADD     $24, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVW    (R0)(R10<<2), R10
+	MUL     R3, R10
+	ADD     R8<<0, R10, R10
+	PRFM    0(R10), PLDL1KEEP
+	ADD     $15, R10, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVW    (R0)(R5<<2), R10
+	CMP     R2, R10
+	BHS     bad
+	MUL     R3, R10
+	ADD     R9<<0, R10, R16
+	FMOVQ   -16(R16), F16
+	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	WORD    $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     upTo32Entry
+
+upTo32Done:
+	MOVD    R9, R10
+	SUB     R8, R10
+	ADD     R10<<1, R7, R7
+	FSTPQ   (F0, F1), -32(R7)
+	B       bagDone
+
+upTo32Not:
+	CMP     $32, R10
+	BGT     upTo64Not
+	WORD    $0x4e341e80 // and v0.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea1 // and v1.16b, v21.16b, v21.16b
+	WORD    $0x4e341e82 // and v2.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea3 // and v3.16b, v21.16b, v21.16b
+	CMP     R6, R4
+	BEQ     upTo64Done
+	MOVD    R4, R5
+
+upTo64Entry:
+	ADD     $24, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVW    (R0)(R10<<2), R10
+	MUL     R3, R10
+	ADD     R8<<0, R10, R10
+	PRFM    0(R10), PLDL1KEEP
+	ADD     $31, R10, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVW    (R0)(R5<<2), R10
+	CMP     R2, R10
+	BHS     bad
+	MUL     R3, R10
+	ADD     R9<<0, R10, R16
+	FMOVQ   -16(R16), F16
+	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
+	WORD    $0x4e31d463 // fadd v3.4s, v3.4s, v17.4s
+	ADD     R8<<0, R10, R10
+	FMOVQ   0(R10), F16
+	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	WORD    $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     upTo64Entry
+
+upTo64Done:
+	FSTPQ   (F0, F1), 0(R7)
+	MOVD    R9, R10
+	SUB     R8, R10
+	ADD     R10<<1, R7, R7
+	FSTPQ   (F2, F3), -32(R7)
+	B       bagDone
+
+upTo64Not:
+	CMP     $48, R10
+	BGT     upTo96Not
+	WORD    $0x4e341e80 // and v0.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea1 // and v1.16b, v21.16b, v21.16b
+	WORD    $0x4e341e82 // and v2.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea3 // and v3.16b, v21.16b, v21.16b
+	WORD    $0x4e341e84 // and v4.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea5 // and v5.16b, v21.16b, v21.16b
+	CMP     R6, R4
+	BEQ     upTo96Done
+	MOVD    R4, R5
+
+upTo96Entry:
+	ADD     $24, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVW    (R0)(R10<<2), R10
+	MUL     R3, R10
+	ADD     R8<<0, R10, R10
+	PRFM    0(R10), PLDL1KEEP
+	ADD     $47, R10, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVW    (R0)(R5<<2), R10
+	CMP     R2, R10
+	BHS     bad
+	MUL     R3, R10
+	ADD     R9<<0, R10, R16
+	FMOVQ   -16(R16), F16
+	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
+	WORD    $0x4e31d4a5 // fadd v5.4s, v5.4s, v17.4s
+	ADD     R8<<0, R10, R10
+	FMOVQ   0(R10), F16
+	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	WORD    $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
+	FMOVQ   16(R10), F16
+	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
+	WORD    $0x4e31d463 // fadd v3.4s, v3.4s, v17.4s
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     upTo96Entry
+
+upTo96Done:
+	FSTPQ   (F0, F1), 0(R7)
+	FSTPQ   (F2, F3), 32(R7)
+	MOVD    R9, R10
+	SUB     R8, R10
+	ADD     R10<<1, R7, R7
+	FSTPQ   (F4, F5), -32(R7)
+	B       bagDone
+
+upTo96Not:
+	CMP     $64, R10
+	BGT     upTo128Not
+	WORD    $0x4e341e80 // and v0.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea1 // and v1.16b, v21.16b, v21.16b
+	WORD    $0x4e341e82 // and v2.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea3 // and v3.16b, v21.16b, v21.16b
+	WORD    $0x4e341e84 // and v4.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea5 // and v5.16b, v21.16b, v21.16b
+	WORD    $0x4e341e86 // and v6.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea7 // and v7.16b, v21.16b, v21.16b
+	CMP     R6, R4
+	BEQ     upTo128Done
+	MOVD    R4, R5
+
+upTo128Entry:
+	ADD     $24, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVW    (R0)(R10<<2), R10
+	MUL     R3, R10
+	ADD     R8<<0, R10, R10
+	PRFM    0(R10), PLDL1KEEP
+	ADD     $63, R10, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVW    (R0)(R5<<2), R10
+	CMP     R2, R10
+	BHS     bad
+	MUL     R3, R10
+	ADD     R9<<0, R10, R16
+	FMOVQ   -16(R16), F16
+	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x4e30d4c6 // fadd v6.4s, v6.4s, v16.4s
+	WORD    $0x4e31d4e7 // fadd v7.4s, v7.4s, v17.4s
+	ADD     R8<<0, R10, R10
+	FMOVQ   0(R10), F16
+	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	WORD    $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
+	FMOVQ   16(R10), F16
+	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
+	WORD    $0x4e31d463 // fadd v3.4s, v3.4s, v17.4s
+	FMOVQ   32(R10), F16
+	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
+	WORD    $0x4e31d4a5 // fadd v5.4s, v5.4s, v17.4s
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     upTo128Entry
+
+upTo128Done:
+	FSTPQ   (F0, F1), 0(R7)
+	FSTPQ   (F2, F3), 32(R7)
+	FSTPQ   (F4, F5), 64(R7)
+	MOVD    R9, R10
+	SUB     R8, R10
+	ADD     R10<<1, R7, R7
+	FSTPQ   (F6, F7), -32(R7)
+	B       bagDone
+
+upTo128Not:
+	CMP     $80, R10
+	BGT     upTo160Not
+	WORD    $0x4e341e80 // and v0.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea1 // and v1.16b, v21.16b, v21.16b
+	WORD    $0x4e341e82 // and v2.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea3 // and v3.16b, v21.16b, v21.16b
+	WORD    $0x4e341e84 // and v4.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea5 // and v5.16b, v21.16b, v21.16b
+	WORD    $0x4e341e86 // and v6.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea7 // and v7.16b, v21.16b, v21.16b
+	WORD    $0x4e341e88 // and v8.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea9 // and v9.16b, v21.16b, v21.16b
+	CMP     R6, R4
+	BEQ     upTo160Done
+	MOVD    R4, R5
+
+upTo160Entry:
+	ADD     $24, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVW    (R0)(R10<<2), R10
+	MUL     R3, R10
+	ADD     R8<<0, R10, R10
+	PRFM    0(R10), PLDL1KEEP
+	PRFM    64(R10), PLDL1KEEP
+	ADD     $79, R10, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVW    (R0)(R5<<2), R10
+	CMP     R2, R10
+	BHS     bad
+	MUL     R3, R10
+	ADD     R9<<0, R10, R16
+	FMOVQ   -16(R16), F16
+	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x4e30d508 // fadd v8.4s, v8.4s, v16.4s
+	WORD    $0x4e31d529 // fadd v9.4s, v9.4s, v17.4s
+	ADD     R8<<0, R10, R10
+	FMOVQ   0(R10), F16
+	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	WORD    $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
+	FMOVQ   16(R10), F16
+	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
+	WORD    $0x4e31d463 // fadd v3.4s, v3.4s, v17.4s
+	FMOVQ   32(R10), F16
+	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
+	WORD    $0x4e31d4a5 // fadd v5.4s, v5.4s, v17.4s
+	FMOVQ   48(R10), F16
+	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x4e30d4c6 // fadd v6.4s, v6.4s, v16.4s
+	WORD    $0x4e31d4e7 // fadd v7.4s, v7.4s, v17.4s
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     upTo160Entry
+
+upTo160Done:
+	FSTPQ   (F0, F1), 0(R7)
+	FSTPQ   (F2, F3), 32(R7)
+	FSTPQ   (F4, F5), 64(R7)
+	FSTPQ   (F6, F7), 96(R7)
+	MOVD    R9, R10
+	SUB     R8, R10
+	ADD     R10<<1, R7, R7
+	FSTPQ   (F8, F9), -32(R7)
+	B       bagDone
+
+upTo160Not:
+	CMP     $96, R10
+	BGT     upTo192Not
+	WORD    $0x4e341e80 // and v0.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea1 // and v1.16b, v21.16b, v21.16b
+	WORD    $0x4e341e82 // and v2.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea3 // and v3.16b, v21.16b, v21.16b
+	WORD    $0x4e341e84 // and v4.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea5 // and v5.16b, v21.16b, v21.16b
+	WORD    $0x4e341e86 // and v6.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea7 // and v7.16b, v21.16b, v21.16b
+	WORD    $0x4e341e88 // and v8.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea9 // and v9.16b, v21.16b, v21.16b
+	WORD    $0x4e341e8a // and v10.16b, v20.16b, v20.16b
+	WORD    $0x4e351eab // and v11.16b, v21.16b, v21.16b
+	CMP     R6, R4
+	BEQ     upTo192Done
+	MOVD    R4, R5
+
+upTo192Entry:
+	ADD     $24, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVW    (R0)(R10<<2), R10
+	MUL     R3, R10
+	ADD     R8<<0, R10, R10
+	PRFM    0(R10), PLDL1KEEP
+	PRFM    64(R10), PLDL1KEEP
+	ADD     $95, R10, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVW    (R0)(R5<<2), R10
+	CMP     R2, R10
+	BHS     bad
+	MUL     R3, R10
+	ADD     R9<<0, R10, R16
+	FMOVQ   -16(R16), F16
+	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x4e30d54a // fadd v10.4s, v10.4s, v16.4s
+	WORD    $0x4e31d56b // fadd v11.4s, v11.4s, v17.4s
+	ADD     R8<<0, R10, R10
+	FMOVQ   0(R10), F16
+	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	WORD    $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
+	FMOVQ   16(R10), F16
+	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
+	WORD    $0x4e31d463 // fadd v3.4s, v3.4s, v17.4s
+	FMOVQ   32(R10), F16
+	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
+	WORD    $0x4e31d4a5 // fadd v5.4s, v5.4s, v17.4s
+	FMOVQ   48(R10), F16
+	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x4e30d4c6 // fadd v6.4s, v6.4s, v16.4s
+	WORD    $0x4e31d4e7 // fadd v7.4s, v7.4s, v17.4s
+	FMOVQ   64(R10), F16
+	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x4e30d508 // fadd v8.4s, v8.4s, v16.4s
+	WORD    $0x4e31d529 // fadd v9.4s, v9.4s, v17.4s
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     upTo192Entry
+
+upTo192Done:
+	FSTPQ   (F0, F1), 0(R7)
+	FSTPQ   (F2, F3), 32(R7)
+	FSTPQ   (F4, F5), 64(R7)
+	FSTPQ   (F6, F7), 96(R7)
+	FSTPQ   (F8, F9), 128(R7)
+	MOVD    R9, R10
+	SUB     R8, R10
+	ADD     R10<<1, R7, R7
+	FSTPQ   (F10, F11), -32(R7)
+	B       bagDone
+
+upTo192Not:
+	CMP     $112, R10
+	BGT     upTo224Not
+	WORD    $0x4e341e80 // and v0.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea1 // and v1.16b, v21.16b, v21.16b
+	WORD    $0x4e341e82 // and v2.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea3 // and v3.16b, v21.16b, v21.16b
+	WORD    $0x4e341e84 // and v4.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea5 // and v5.16b, v21.16b, v21.16b
+	WORD    $0x4e341e86 // and v6.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea7 // and v7.16b, v21.16b, v21.16b
+	WORD    $0x4e341e88 // and v8.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea9 // and v9.16b, v21.16b, v21.16b
+	WORD    $0x4e341e8a // and v10.16b, v20.16b, v20.16b
+	WORD    $0x4e351eab // and v11.16b, v21.16b, v21.16b
+	WORD    $0x4e341e8c // and v12.16b, v20.16b, v20.16b
+	WORD    $0x4e351ead // and v13.16b, v21.16b, v21.16b
+	CMP     R6, R4
+	BEQ     upTo224Done
+	MOVD    R4, R5
+
+upTo224Entry:
+	ADD     $24, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVW    (R0)(R10<<2), R10
+	MUL     R3, R10
+	ADD     R8<<0, R10, R10
+	PRFM    0(R10), PLDL1KEEP
+	PRFM    64(R10), PLDL1KEEP
+	ADD     $111, R10, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVW    (R0)(R5<<2), R10
+	CMP     R2, R10
+	BHS     bad
+	MUL     R3, R10
+	ADD     R9<<0, R10, R16
+	FMOVQ   -16(R16), F16
+	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x4e30d58c // fadd v12.4s, v12.4s, v16.4s
+	WORD    $0x4e31d5ad // fadd v13.4s, v13.4s, v17.4s
+	ADD     R8<<0, R10, R10
+	FMOVQ   0(R10), F16
+	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	WORD    $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
+	FMOVQ   16(R10), F16
+	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
+	WORD    $0x4e31d463 // fadd v3.4s, v3.4s, v17.4s
+	FMOVQ   32(R10), F16
+	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
+	WORD    $0x4e31d4a5 // fadd v5.4s, v5.4s, v17.4s
+	FMOVQ   48(R10), F16
+	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x4e30d4c6 // fadd v6.4s, v6.4s, v16.4s
+	WORD    $0x4e31d4e7 // fadd v7.4s, v7.4s, v17.4s
+	FMOVQ   64(R10), F16
+	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x4e30d508 // fadd v8.4s, v8.4s, v16.4s
+	WORD    $0x4e31d529 // fadd v9.4s, v9.4s, v17.4s
+	FMOVQ   80(R10), F16
+	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x4e30d54a // fadd v10.4s, v10.4s, v16.4s
+	WORD    $0x4e31d56b // fadd v11.4s, v11.4s, v17.4s
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     upTo224Entry
+
+upTo224Done:
+	FSTPQ   (F0, F1), 0(R7)
+	FSTPQ   (F2, F3), 32(R7)
+	FSTPQ   (F4, F5), 64(R7)
+	FSTPQ   (F6, F7), 96(R7)
+	FSTPQ   (F8, F9), 128(R7)
+	FSTPQ   (F10, F11), 160(R7)
+	MOVD    R9, R10
+	SUB     R8, R10
+	ADD     R10<<1, R7, R7
+	FSTPQ   (F12, F13), -32(R7)
+	B       bagDone
+
+upTo224Not:
+	CMP     $128, R10
+	BGT     upTo256Not
+	WORD    $0x4e341e80 // and v0.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea1 // and v1.16b, v21.16b, v21.16b
+	WORD    $0x4e341e82 // and v2.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea3 // and v3.16b, v21.16b, v21.16b
+	WORD    $0x4e341e84 // and v4.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea5 // and v5.16b, v21.16b, v21.16b
+	WORD    $0x4e341e86 // and v6.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea7 // and v7.16b, v21.16b, v21.16b
+	WORD    $0x4e341e88 // and v8.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea9 // and v9.16b, v21.16b, v21.16b
+	WORD    $0x4e341e8a // and v10.16b, v20.16b, v20.16b
+	WORD    $0x4e351eab // and v11.16b, v21.16b, v21.16b
+	WORD    $0x4e341e8c // and v12.16b, v20.16b, v20.16b
+	WORD    $0x4e351ead // and v13.16b, v21.16b, v21.16b
+	WORD    $0x4e341e8e // and v14.16b, v20.16b, v20.16b
+	WORD    $0x4e351eaf // and v15.16b, v21.16b, v21.16b
+	CMP     R6, R4
+	BEQ     upTo256Done
+	MOVD    R4, R5
+
+upTo256Entry:
+	ADD     $24, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVW    (R0)(R10<<2), R10
+	MUL     R3, R10
+	ADD     R8<<0, R10, R10
+	PRFM    0(R10), PLDL1KEEP
+	PRFM    64(R10), PLDL1KEEP
+	ADD     $127, R10, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVW    (R0)(R5<<2), R10
+	CMP     R2, R10
+	BHS     bad
+	MUL     R3, R10
+	ADD     R9<<0, R10, R16
+	FMOVQ   -16(R16), F16
+	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x4e30d5ce // fadd v14.4s, v14.4s, v16.4s
+	WORD    $0x4e31d5ef // fadd v15.4s, v15.4s, v17.4s
+	ADD     R8<<0, R10, R10
+	FMOVQ   0(R10), F16
+	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	WORD    $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
+	FMOVQ   16(R10), F16
+	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
+	WORD    $0x4e31d463 // fadd v3.4s, v3.4s, v17.4s
+	FMOVQ   32(R10), F16
+	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
+	WORD    $0x4e31d4a5 // fadd v5.4s, v5.4s, v17.4s
+	FMOVQ   48(R10), F16
+	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x4e30d4c6 // fadd v6.4s, v6.4s, v16.4s
+	WORD    $0x4e31d4e7 // fadd v7.4s, v7.4s, v17.4s
+	FMOVQ   64(R10), F16
+	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x4e30d508 // fadd v8.4s, v8.4s, v16.4s
+	WORD    $0x4e31d529 // fadd v9.4s, v9.4s, v17.4s
+	FMOVQ   80(R10), F16
+	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x4e30d54a // fadd v10.4s, v10.4s, v16.4s
+	WORD    $0x4e31d56b // fadd v11.4s, v11.4s, v17.4s
+	FMOVQ   96(R10), F16
+	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x4e30d58c // fadd v12.4s, v12.4s, v16.4s
+	WORD    $0x4e31d5ad // fadd v13.4s, v13.4s, v17.4s
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     upTo256Entry
+
+upTo256Done:
+	FSTPQ   (F0, F1), 0(R7)
+	FSTPQ   (F2, F3), 32(R7)
+	FSTPQ   (F4, F5), 64(R7)
+	FSTPQ   (F6, F7), 96(R7)
+	FSTPQ   (F8, F9), 128(R7)
+	FSTPQ   (F10, F11), 160(R7)
+	FSTPQ   (F12, F13), 192(R7)
+	MOVD    R9, R10
+	SUB     R8, R10
+	ADD     R10<<1, R7, R7
+	FSTPQ   (F14, F15), -32(R7)
+	B       bagDone
+
+upTo256Not:
+
+widest:
+	WORD    $0x4e341e80 // and v0.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea1 // and v1.16b, v21.16b, v21.16b
+	WORD    $0x4e341e82 // and v2.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea3 // and v3.16b, v21.16b, v21.16b
+	WORD    $0x4e341e84 // and v4.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea5 // and v5.16b, v21.16b, v21.16b
+	WORD    $0x4e341e86 // and v6.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea7 // and v7.16b, v21.16b, v21.16b
+	WORD    $0x4e341e88 // and v8.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea9 // and v9.16b, v21.16b, v21.16b
+	WORD    $0x4e341e8a // and v10.16b, v20.16b, v20.16b
+	WORD    $0x4e351eab // and v11.16b, v21.16b, v21.16b
+	WORD    $0x4e341e8c // and v12.16b, v20.16b, v20.16b
+	WORD    $0x4e351ead // and v13.16b, v21.16b, v21.16b
+	WORD    $0x4e341e8e // and v14.16b, v20.16b, v20.16b
+	WORD    $0x4e351eaf // and v15.16b, v21.16b, v21.16b
+	CMP     R6, R4
+	BEQ     widestDone
+	MOVD    R4, R5
+
+widestEntry:
+	ADD     $24, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVW    (R0)(R10<<2), R10
+	MUL     R3, R10
+	ADD     R8<<0, R10, R10
+	PRFM    0(R10), PLDL1KEEP
+	PRFM    64(R10), PLDL1KEEP
+	ADD     $127, R10, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVW    (R0)(R5<<2), R10
+	CMP     R2, R10
+	BHS     bad
+	MUL     R3, R10
+	ADD     R8<<0, R10, R10
+	FMOVQ   0(R10), F16
+	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	WORD    $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
+	FMOVQ   16(R10), F16
+	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
+	WORD    $0x4e31d463 // fadd v3.4s, v3.4s, v17.4s
+	FMOVQ   32(R10), F16
+	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
+	WORD    $0x4e31d4a5 // fadd v5.4s, v5.4s, v17.4s
+	FMOVQ   48(R10), F16
+	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x4e30d4c6 // fadd v6.4s, v6.4s, v16.4s
+	WORD    $0x4e31d4e7 // fadd v7.4s, v7.4s, v17.4s
+	FMOVQ   64(R10), F16
+	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x4e30d508 // fadd v8.4s, v8.4s, v16.4s
+	WORD    $0x4e31d529 // fadd v9.4s, v9.4s, v17.4s
+	FMOVQ   80(R10), F16
+	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x4e30d54a // fadd v10.4s, v10.4s, v16.4s
+	WORD    $0x4e31d56b // fadd v11.4s, v11.4s, v17.4s
+	FMOVQ   96(R10), F16
+	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x4e30d58c // fadd v12.4s, v12.4s, v16.4s
+	WORD    $0x4e31d5ad // fadd v13.4s, v13.4s, v17.4s
+	FMOVQ   112(R10), F16
+	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x4e30d5ce // fadd v14.4s, v14.4s, v16.4s
+	WORD    $0x4e31d5ef // fadd v15.4s, v15.4s, v17.4s
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     widestEntry
+
+widestDone:
+	FSTPQ   (F0, F1), 0(R7)
+	FSTPQ   (F2, F3), 32(R7)
+	FSTPQ   (F4, F5), 64(R7)
+	FSTPQ   (F6, F7), 96(R7)
+	FSTPQ   (F8, F9), 128(R7)
+	FSTPQ   (F10, F11), 160(R7)
+	FSTPQ   (F12, F13), 192(R7)
+	FSTPQ   (F14, F15), 224(R7)
+	ADD     $256, R7, R7
+	ADD     $128, R8, R8
+	MOVD    R9, R10
+	SUB     R8, R10
+	B       vectors
+
+bagDone:
+	MOVD    R6, R4
+	ADD     $8, R12, R12
+	CMP     R12, R13
+	BHS     bag
+	MOVD    $1, R16
+	MOVB    R16, ret+88(FP)
+	RET
+
+bad:
+	MOVD    $0, R16
+	MOVB    R16, ret+88(FP)
+	RET
+
+// func addBagsBFloat16By32(sums *byte, table *byte, values *byte, weights *byte, ends []int, last int, bound int, stride int, width int) bool
+TEXT ·addBagsBFloat16By32(SB), NOSPLIT, $0-89
+	MOVD    values+16(FP), R0
+	MOVD    last+56(FP), R1
+	MOVD    bound+64(FP), R2
+	MOVD    stride+72(FP), R3
+	MOVD    sums+0(FP), R7
+	MOVD    width+80(FP), R9
+	MOVD    table+8(FP), R11
+	MOVD    ends_base+32(FP), R12
+	MOVD    ends_len+40(FP), R13
+	SUB     $1, R13
+	ADD     R9<<0, R11, R9
+	ADD     R13<<3, R12, R13
+	MOVD    $0, R4
+	VDUP    R4, V20.D2
+	VDUP    R4, V21.D2
+
+bag:
+	MOVD    0(R12), R6
+	MOVD    R11, R8
+	MOVD    R9, R10
+	SUB     R8, R10
+	CMP     $2, R10
+	BGT     upTo4Not
+	WORD    $0x4e341e80 // and v0.16b, v20.16b, v20.16b
+	CMP     R6, R4
+	BEQ     upTo4Done
+	MOVD    R4, R5
+
+upTo4Entry:
+	ADD     $24, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVW    (R0)(R10<<2), R10
+	MUL     R3, R10
+	ADD     R8<<0, R10, R10
+	PRFM    0(R10), PLDL1KEEP
+	MOVW    (R0)(R5<<2), R10
+	CMP     R2, R10
+	BHS     bad
+	MUL     R3, R10
+	ADD     R9<<0, R10, R16
+	SUB     $2, R16, R16
+	VLD1R   (R16), [V16.H4]
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     upTo4Entry
+
+upTo4Done:
+	MOVD    R9, R10
+	SUB     R8, R10
+	ADD     R10<<1, R7, R7
+	FMOVS   F0, -4(R7)
+	B       bagDone
+
+upTo4Not:
+	CMP     $4, R10
+	BGT     upTo8Not
+	WORD    $0x4e341e80 // and v0.16b, v20.16b, v20.16b
+	CMP     R6, R4
+	BEQ     upTo8Done
+	MOVD    R4, R5
+
+upTo8Entry:
+	ADD     $24, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVW    (R0)(R10<<2), R10
+	MUL     R3, R10
+	ADD     R8<<0, R10, R10
+	PRFM    0(R10), PLDL1KEEP
+	MOVW    (R0)(R5<<2), R10
+	CMP     R2, R10
+	BHS     bad
+	MUL     R3, R10
+	ADD     R9<<0, R10, R16
+	FMOVS   -4(R16), F16
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     upTo8Entry
+
+upTo8Done:
+	MOVD    R9, R10
+	SUB     R8, R10
+	ADD     R10<<1, R7, R7
+	FMOVD   F0, -8(R7)
+	B       bagDone
+
+upTo8Not:
+	CMP     $6, R10
+	BGT     upTo12Not
+	WORD    $0x4e341e80 // and v0.16b, v20.16b, v20.16b
+	WORD    $0x4e341e82 // and v2.16b, v20.16b, v20.16b
+	CMP     R6, R4
+	BEQ     upTo12Done
+	MOVD    R4, R5
+
+upTo12Entry:
+	ADD     $24, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVW    (R0)(R10<<2), R10
+	MUL     R3, R10
+	ADD     R8<<0, R10, R10
+	PRFM    0(R10), PLDL1KEEP
+	MOVW    (R0)(R5<<2), R10
+	CMP     R2, R10
+	BHS     bad
+	MUL     R3, R10
+	ADD     R9<<0, R10, R16
+	FMOVS   -4(R16), F16
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
+	ADD     R8<<0, R10, R10
+	FMOVS   0(R10), F16
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     upTo12Entry
+
+upTo12Done:
+	FMOVD   F0, 0(R7)
+	MOVD    R9, R10
+	SUB     R8, R10
+	ADD     R10<<1, R7, R7
+	FMOVD   F2, -8(R7)
+	B       bagDone
+
+upTo12Not:
+	CMP     $8, R10
+	BGT     upTo16Not
+	WORD    $0x4e341e80 // and v0.16b, v20.16b, v20.16b
+	CMP     R6, R4
+	BEQ     upTo16Done
+	MOVD    R4, R5
+
+upTo16Entry:
+	ADD     $24, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVW    (R0)(R10<<2), R10
+	MUL     R3, R10
+	ADD     R8<<0, R10, R10
+	PRFM    0(R10), PLDL1KEEP
+	MOVW    (R0)(R5<<2), R10
+	CMP     R2, R10
+	BHS     bad
+	MUL     R3, R10
+	ADD     R9<<0, R10, R16
+	FMOVD   -8(R16), F16
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     upTo16Entry
+
+upTo16Done:
+	MOVD    R9, R10
+	SUB     R8, R10
+	ADD     R10<<1, R7, R7
+	FMOVQ   F0, -16(R7)
+	B       bagDone
+
+upTo16Not:
+	CMP     $14, R10
+	BGT     upTo28Not
+	WORD    $0x4e341e80 // and v0.16b, v20.16b, v20.16b
+	WORD    $0x4e341e82 // and v2.16b, v20.16b, v20.16b
+	CMP     R6, R4
+	BEQ     upTo28Done
+	MOVD    R4, R5
+
+upTo28Entry:
+	ADD     $24, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVW    (R0)(R10<<2), R10
+	MUL     R3, R10
+	ADD     R8<<0, R10, R10
+	PRFM    0(R10), PLDL1KEEP
+	ADD     $15, R10, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVW    (R0)(R5<<2), R10
+	CMP     R2, R10
+	BHS     bad
+	MUL     R3, R10
+	ADD     R9<<0, R10, R16
+	FMOVD   -8(R16), F16
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
+	ADD     R8<<0, R10, R10
+	FMOVD   0(R10), F16
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     upTo28Entry
+
+upTo28Done:
+	FMOVQ   F0, 0(R7)
+	MOVD    R9, R10
+	SUB     R8, R10
+	ADD     R10<<1, R7, R7
+	FMOVQ   F2, -16(R7)
+	B       bagDone
+
+upTo28Not:
+
+vectors:
+	CMP     $128, R10
+	BGT     widest
+	CMP     $16, R10
+	BGT     upTo32Not
+	WORD    $0x4e341e80 // and v0.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea1 // and v1.16b, v21.16b, v21.16b
+	CMP     R6, R4
+	BEQ     upTo32Done
+	MOVD    R4, R5
+
+upTo32Entry:
+	ADD     $24, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVW    (R0)(R10<<2), R10
+	MUL     R3, R10
+	ADD     R8<<0, R10, R10
+	PRFM    0(R10), PLDL1KEEP
+	ADD     $15, R10, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVW    (R0)(R5<<2), R10
+	CMP     R2, R10
+	BHS     bad
+	MUL     R3, R10
+	ADD     R9<<0, R10, R16
+	FMOVQ   -16(R16), F16
+	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	WORD    $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     upTo32Entry
+
+upTo32Done:
+	MOVD    R9, R10
+	SUB     R8, R10
+	ADD     R10<<1, R7, R7
+	FSTPQ   (F0, F1), -32(R7)
+	B       bagDone
+
+upTo32Not:
+	CMP     $32, R10
+	BGT     upTo64Not
+	WORD    $0x4e341e80 // and v0.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea1 // and v1.16b, v21.16b, v21.16b
+	WORD    $0x4e341e82 // and v2.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea3 // and v3.16b, v21.16b, v21.16b
+	CMP     R6, R4
+	BEQ     upTo64Done
+	MOVD    R4, R5
+
+upTo64Entry:
+	ADD     $24, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVW    (R0)(R10<<2), R10
+	MUL     R3, R10
+	ADD     R8<<0, R10, R10
+	PRFM    0(R10), PLDL1KEEP
+	ADD     $31, R10, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVW    (R0)(R5<<2), R10
+	CMP     R2, R10
+	BHS     bad
+	MUL     R3, R10
+	ADD     R9<<0, R10, R16
+	FMOVQ   -16(R16), F16
+	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
+	WORD    $0x4e31d463 // fadd v3.4s, v3.4s, v17.4s
+	ADD     R8<<0, R10, R10
+	FMOVQ   0(R10), F16
+	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	WORD    $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     upTo64Entry
+
+upTo64Done:
+	FSTPQ   (F0, F1), 0(R7)
+	MOVD    R9, R10
+	SUB     R8, R10
+	ADD     R10<<1, R7, R7
+	FSTPQ   (F2, F3), -32(R7)
+	B       bagDone
+
+upTo64Not:
+	CMP     $48, R10
+	BGT     upTo96Not
+	WORD    $0x4e341e80 // and v0.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea1 // and v1.16b, v21.16b, v21.16b
+	WORD    $0x4e341e82 // and v2.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea3 // and v3.16b, v21.16b, v21.16b
+	WORD    $0x4e341e84 // and v4.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea5 // and v5.16b, v21.16b, v21.16b
+	CMP     R6, R4
+	BEQ     upTo96Done
+	MOVD    R4, R5
+
+upTo96Entry:
+	ADD     $24, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVW    (R0)(R10<<2), R10
+	MUL     R3, R10
+	ADD     R8<<0, R10, R10
+	PRFM    0(R10), PLDL1KEEP
+	ADD     $47, R10, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVW    (R0)(R5<<2), R10
+	CMP     R2, R10
+	BHS     bad
+	MUL     R3, R10
+	ADD     R9<<0, R10, R16
+	FMOVQ   -16(R16), F16
+	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
+	WORD    $0x4e31d4a5 // fadd v5.4s, v5.4s, v17.4s
+	ADD     R8<<0, R10, R10
+	FMOVQ   0(R10), F16
+	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	WORD    $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
+	FMOVQ   16(R10), F16
+	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
+	WORD    $0x4e31d463 // fadd v3.4s, v3.4s, v17.4s
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     upTo96Entry
+
+upTo96Done:
+	FSTPQ   (F0, F1), 0(R7)
+	FSTPQ   (F2, F3), 32(R7)
+	MOVD    R9, R10
+	SUB     R8, R10
+	ADD     R10<<1, R7, R7
+	FSTPQ   (F4, F5), -32(R7)
+	B       bagDone
+
+upTo96Not:
+	CMP     $64, R10
+	BGT     upTo128Not
+	WORD    $0x4e341e80 // and v0.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea1 // and v1.16b, v21.16b, v21.16b
+	WORD    $0x4e341e82 // and v2.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea3 // and v3.16b, v21.16b, v21.16b
+	WORD    $0x4e341e84 // and v4.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea5 // and v5.16b, v21.16b, v21.16b
+	WORD    $0x4e341e86 // and v6.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea7 // and v7.16b, v21.16b, v21.16b
+	CMP     R6, R4
+	BEQ     upTo128Done
+	MOVD    R4, R5
+
+upTo128Entry:
+	ADD     $24, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVW    (R0)(R10<<2), R10
+	MUL     R3, R10
+	ADD     R8<<0, R10, R10
+	PRFM    0(R10), PLDL1KEEP
+	ADD     $63, R10, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVW    (R0)(R5<<2), R10
+	CMP     R2, R10
+	BHS     bad
+	MUL     R3, R10
+	ADD     R9<<0, R10, R16
+	FMOVQ   -16(R16), F16
+	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x4e30d4c6 // fadd v6.4s, v6.4s, v16.4s
+	WORD    $0x4e31d4e7 // fadd v7.4s, v7.4s, v17.4s
+	ADD     R8<<0, R10, R10
+	FMOVQ   0(R10), F16
+	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	WORD    $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
+	FMOVQ   16(R10), F16
+	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
+	WORD    $0x4e31d463 // fadd v3.4s, v3.4s, v17.4s
+	FMOVQ   32(R10), F16
+	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
+	WORD    $0x4e31d4a5 // fadd v5.4s, v5.4s, v17.4s
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     upTo128Entry
+
+upTo128Done:
+	FSTPQ   (F0, F1), 0(R7)
+	FSTPQ   (F2, F3), 32(R7)
+	FSTPQ   (F4, F5), 64(R7)
+	MOVD    R9, R10
+	SUB     R8, R10
+	ADD     R10<<1, R7, R7
+	FSTPQ   (F6, F7), -32(R7)
+	B       bagDone
+
+upTo128Not:
+	CMP     $80, R10
+	BGT     upTo160Not
+	WORD    $0x4e341e80 // and v0.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea1 // and v1.16b, v21.16b, v21.16b
+	WORD    $0x4e341e82 // and v2.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea3 // and v3.16b, v21.16b, v21.16b
+	WORD    $0x4e341e84 // and v4.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea5 // and v5.16b, v21.16b, v21.16b
+	WORD    $0x4e341e86 // and v6.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea7 // and v7.16b, v21.16b, v21.16b
+	WORD    $0x4e341e88 // and v8.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea9 // and v9.16b, v21.16b, v21.16b
+	CMP     R6, R4
+	BEQ     upTo160Done
+	MOVD    R4, R5
+
+upTo160Entry:
+	ADD     $24, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVW    (R0)(R10<<2), R10
+	MUL     R3, R10
+	ADD     R8<<0, R10, R10
+	PRFM    0(R10), PLDL1KEEP
+	PRFM    64(R10), PLDL1KEEP
+	ADD     $79, R10, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVW    (R0)(R5<<2), R10
+	CMP     R2, R10
+	BHS     bad
+	MUL     R3, R10
+	ADD     R9<<0, R10, R16
+	FMOVQ   -16(R16), F16
+	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x4e30d508 // fadd v8.4s, v8.4s, v16.4s
+	WORD    $0x4e31d529 // fadd v9.4s, v9.4s, v17.4s
+	ADD     R8<<0, R10, R10
+	FMOVQ   0(R10), F16
+	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	WORD    $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
+	FMOVQ   16(R10), F16
+	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
+	WORD    $0x4e31d463 // fadd v3.4s, v3.4s, v17.4s
+	FMOVQ   32(R10), F16
+	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
+	WORD    $0x4e31d4a5 // fadd v5.4s, v5.4s, v17.4s
+	FMOVQ   48(R10), F16
+	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x4e30d4c6 // fadd v6.4s, v6.4s, v16.4s
+	WORD    $0x4e31d4e7 // fadd v7.4s, v7.4s, v17.4s
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     upTo160Entry
+
+upTo160Done:
+	FSTPQ   (F0, F1), 0(R7)
+	FSTPQ   (F2, F3), 32(R7)
+	FSTPQ   (F4, F5), 64(R7)
+	FSTPQ   (F6, F7), 96(R7)
+	MOVD    R9, R10
+	SUB     R8, R10
+	ADD     R10<<1, R7, R7
+	FSTPQ   (F8, F9), -32(R7)
+	B       bagDone
+
+upTo160Not:
+	CMP     $96, R10
+	BGT     upTo192Not
+	WORD    $0x4e341e80 // and v0.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea1 // and v1.16b, v21.16b, v21.16b
+	WORD    $0x4e341e82 // and v2.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea3 // and v3.16b, v21.16b, v21.16b
+	WORD    $0x4e341e84 // and v4.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea5 // and v5.16b, v21.16b, v21.16b
+	WORD    $0x4e341e86 // and v6.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea7 // and v7.16b, v21.16b, v21.16b
+	WORD    $0x4e341e88 // and v8.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea9 // and v9.16b, v21.16b, v21.16b
+	WORD    $0x4e341e8a // and v10.16b, v20.16b, v20.16b
+	WORD    $0x4e351eab // and v11.16b, v21.16b, v21.16b
+	CMP     R6, R4
+	BEQ     upTo192Done
+	MOVD    R4, R5
+
+upTo192Entry:
+	ADD     $24, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVW    (R0)(R10<<2), R10
+	MUL     R3, R10
+	ADD     R8<<0, R10, R10
+	PRFM    0(R10), PLDL1KEEP
+	PRFM    64(R10), PLDL1KEEP
+	ADD     $95, R10, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVW    (R0)(R5<<2), R10
+	CMP     R2, R10
+	BHS     bad
+	MUL     R3, R10
+	ADD     R9<<0, R10, R16
+	FMOVQ   -16(R16), F16
+	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x4e30d54a // fadd v10.4s, v10.4s, v16.4s
+	WORD    $0x4e31d56b // fadd v11.4s, v11.4s, v17.4s
+	ADD     R8<<0, R10, R10
+	FMOVQ   0(R10), F16
+	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	WORD    $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
+	FMOVQ   16(R10), F16
+	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
+	WORD    $0x4e31d463 // fadd v3.4s, v3.4s, v17.4s
+	FMOVQ   32(R10), F16
+	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
+	WORD    $0x4e31d4a5 // fadd v5.4s, v5.4s, v17.4s
+	FMOVQ   48(R10), F16
+	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x4e30d4c6 // fadd v6.4s, v6.4s, v16.4s
+	WORD    $0x4e31d4e7 // fadd v7.4s, v7.4s, v17.4s
+	FMOVQ   64(R10), F16
+	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x4e30d508 // fadd v8.4s, v8.4s, v16.4s
+	WORD    $0x4e31d529 // fadd v9.4s, v9.4s, v17.4s
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     upTo192Entry
+
+upTo192Done:
+	FSTPQ   (F0, F1), 0(R7)
+	FSTPQ   (F2, F3), 32(R7)
+	FSTPQ   (F4, F5), 64(R7)
+	FSTPQ   (F6, F7), 96(R7)
+	FSTPQ   (F8, F9), 128(R7)
+	MOVD    R9, R10
+	SUB     R8, R10
+	ADD     R10<<1, R7, R7
+	FSTPQ   (F10, F11), -32(R7)
+	B       bagDone
+
+upTo192Not:
+	CMP     $112, R10
+	BGT     upTo224Not
+	WORD    $0x4e341e80 // and v0.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea1 // and v1.16b, v21.16b, v21.16b
+	WORD    $0x4e341e82 // and v2.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea3 // and v3.16b, v21.16b, v21.16b
+	WORD    $0x4e341e84 // and v4.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea5 // and v5.16b, v21.16b, v21.16b
+	WORD    $0x4e341e86 // and v6.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea7 // and v7.16b, v21.16b, v21.16b
+	WORD    $0x4e341e88 // and v8.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea9 // and v9.16b, v21.16b, v21.16b
+	WORD    $0x4e341e8a // and v10.16b, v20.16b, v20.16b
+	WORD    $0x4e351eab // and v11.16b, v21.16b, v21.16b
+	WORD    $0x4e341e8c // and v12.16b, v20.16b, v20.16b
+	WORD    $0x4e351ead // and v13.16b, v21.16b, v21.16b
+	CMP     R6, R4
+	BEQ     upTo224Done
+	MOVD    R4, R5
+
+upTo224Entry:
+	ADD     $24, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVW    (R0)(R10<<2), R10
+	MUL     R3, R10
+	ADD     R8<<0, R10, R10
+	PRFM    0(R10), PLDL1KEEP
+	PRFM    64(R10), PLDL1KEEP
+	ADD     $111, R10, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVW    (R0)(R5<<2), R10
+	CMP     R2, R10
+	BHS     bad
+	MUL     R3, R10
+	ADD     R9<<0, R10, R16
+	FMOVQ   -16(R16), F16
+	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x4e30d58c // fadd v12.4s, v12.4s, v16.4s
+	WORD    $0x4e31d5ad // fadd v13.4s, v13.4s, v17.4s
+	ADD     R8<<0, R10, R10
+	FMOVQ   0(R10), F16
+	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	WORD    $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
+	FMOVQ   16(R10), F16
+	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
+	WORD    $0x4e31d463 // fadd v3.4s, v3.4s, v17.4s
+	FMOVQ   32(R10), F16
+	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
+	WORD    $0x4e31d4a5 // fadd v5.4s, v5.4s, v17.4s
+	FMOVQ   48(R10), F16
+	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x4e30d4c6 // fadd v6.4s, v6.4s, v16.4s
+	WORD    $0x4e31d4e7 // fadd v7.4s, v7.4s, v17.4s
+	FMOVQ   64(R10), F16
+	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x4e30d508 // fadd v8.4s, v8.4s, v16.4s
+	WORD    $0x4e31d529 // fadd v9.4s, v9.4s, v17.4s
+	FMOVQ   80(R10), F16
+	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x4e30d54a // fadd v10.4s, v10.4s, v16.4s
+	WORD    $0x4e31d56b // fadd v11.4s, v11.4s, v17.4s
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     upTo224Entry
+
+upTo224Done:
+	FSTPQ   (F0, F1), 0(R7)
+	FSTPQ   (F2, F3), 32(R7)
+	FSTPQ   (F4, F5), 64(R7)
+	FSTPQ   (F6, F7), 96(R7)
+	FSTPQ   (F8, F9), 128(R7)
+	FSTPQ   (F10, F11), 160(R7)
+	MOVD    R9, R10
+	SUB     R8, R10
+	ADD     R10<<1, R7, R7
+	FSTPQ   (F12, F13), -32(R7)
+	B       bagDone
+
+upTo224Not:
+	CMP     $128, R10
+	BGT     upTo256Not
+	WORD    $0x4e341e80 // and v0.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea1 // and v1.16b, v21.16b, v21.16b
+	WORD    $0x4e341e82 // and v2.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea3 // and v3.16b, v21.16b, v21.16b
+	WORD    $0x4e341e84 // and v4.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea5 // and v5.16b, v21.16b, v21.16b
+	WORD    $0x4e341e86 // and v6.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea7 // and v7.16b, v21.16b, v21.16b
+	WORD    $0x4e341e88 // and v8.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea9 // and v9.16b, v21.16b, v21.16b
+	WORD    $0x4e341e8a // and v10.16b, v20.16b, v20.16b
+	WORD    $0x4e351eab // and v11.16b, v21.16b, v21.16b
+	WORD    $0x4e341e8c // and v12.16b, v20.16b, v20.16b
+	WORD    $0x4e351ead // and v13.16b, v21.16b, v21.16b
+	WORD    $0x4e341e8e // and v14.16b, v20.16b, v20.16b
+	WORD    $0x4e351eaf // and v15.16b, v21.16b, v21.16b
+	CMP     R6, R4
+	BEQ     upTo256Done
+	MOVD    R4, R5
+
+upTo256Entry:
+	ADD     $24, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVW    (R0)(R10<<2), R10
+	MUL     R3, R10
+	ADD     R8<<0, R10, R10
+	PRFM    0(R10), PLDL1KEEP
+	PRFM    64(R10), PLDL1KEEP
+	ADD     $127, R10, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVW    (R0)(R5<<2), R10
+	CMP     R2, R10
+	BHS     bad
+	MUL     R3, R10
+	ADD     R9<<0, R10, R16
+	FMOVQ   -16(R16), F16
+	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x4e30d5ce // fadd v14.4s, v14.4s, v16.4s
+	WORD    $0x4e31d5ef // fadd v15.4s, v15.4s, v17.4s
+	ADD     R8<<0, R10, R10
+	FMOVQ   0(R10), F16
+	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	WORD    $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
+	FMOVQ   16(R10), F16
+	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
+	WORD    $0x4e31d463 // fadd v3.4s, v3.4s, v17.4s
+	FMOVQ   32(R10), F16
+	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
+	WORD    $0x4e31d4a5 // fadd v5.4s, v5.4s, v17.4s
+	FMOVQ   48(R10), F16
+	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x4e30d4c6 // fadd v6.4s, v6.4s, v16.4s
+	WORD    $0x4e31d4e7 // fadd v7.4s, v7.4s, v17.4s
+	FMOVQ   64(R10), F16
+	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x4e30d508 // fadd v8.4s, v8.4s, v16.4s
+	WORD    $0x4e31d529 // fadd v9.4s, v9.4s, v17.4s
+	FMOVQ   80(R10), F16
+	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x4e30d54a // fadd v10.4s, v10.4s, v16.4s
+	WORD    $0x4e31d56b // fadd v11.4s, v11.4s, v17.4s
+	FMOVQ   96(R10), F16
+	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x4e30d58c // fadd v12.4s, v12.4s, v16.4s
+	WORD    $0x4e31d5ad // fadd v13.4s, v13.4s, v17.4s
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     upTo256Entry
+
+upTo256Done:
+	FSTPQ   (F0, F1), 0(R7)
+	FSTPQ   (F2, F3), 32(R7)
+	FSTPQ   (F4, F5), 64(R7)
+	FSTPQ   (F6, F7), 96(R7)
+	FSTPQ   (F8, F9), 128(R7)
+	FSTPQ   (F10, F11), 160(R7)
+	FSTPQ   (F12, F13), 192(R7)
+	MOVD    R9, R10
+	SUB     R8, R10
+	ADD     R10<<1, R7, R7
+	FSTPQ   (F14, F15), -32(R7)
+	B       bagDone
+
+upTo256Not:
+
+widest:
+	WORD    $0x4e341e80 // and v0.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea1 // and v1.16b, v21.16b, v21.16b
+	WORD    $0x4e341e82 // and v2.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea3 // and v3.16b, v21.16b, v21.16b
+	WORD    $0x4e341e84 // and v4.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea5 // and v5.16b, v21.16b, v21.16b
+	WORD    $0x4e341e86 // and v6.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea7 // and v7.16b, v21.16b, v21.16b
+	WORD    $0x4e341e88 // and v8.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea9 // and v9.16b, v21.16b, v21.16b
+	WORD    $0x4e341e8a // and v10.16b, v20.16b, v20.16b
+	WORD    $0x4e351eab // and v11.16b, v21.16b, v21.16b
+	WORD    $0x4e341e8c // and v12.16b, v20.16b, v20.16b
+	WORD    $0x4e351ead // and v13.16b, v21.16b, v21.16b
+	WORD    $0x4e341e8e // and v14.16b, v20.16b, v20.16b
+	WORD    $0x4e351eaf // and v15.16b, v21.16b, v21.16b
+	CMP     R6, R4
+	BEQ     widestDone
+	MOVD    R4, R5
+
+widestEntry:
+	ADD     $24, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVW    (R0)(R10<<2), R10
+	MUL     R3, R10
+	ADD     R8<<0, R10, R10
+	PRFM    0(R10), PLDL1KEEP
+	PRFM    64(R10), PLDL1KEEP
+	ADD     $127, R10, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVW    (R0)(R5<<2), R10
+	CMP     R2, R10
+	BHS     bad
+	MUL     R3, R10
+	ADD     R8<<0, R10, R10
+	FMOVQ   0(R10), F16
+	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	WORD    $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
+	FMOVQ   16(R10), F16
+	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
+	WORD    $0x4e31d463 // fadd v3.4s, v3.4s, v17.4s
+	FMOVQ   32(R10), F16
+	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
+	WORD    $0x4e31d4a5 // fadd v5.4s, v5.4s, v17.4s
+	FMOVQ   48(R10), F16
+	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x4e30d4c6 // fadd v6.4s, v6.4s, v16.4s
+	WORD    $0x4e31d4e7 // fadd v7.4s, v7.4s, v17.4s
+	FMOVQ   64(R10), F16
+	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x4e30d508 // fadd v8.4s, v8.4s, v16.4s
+	WORD    $0x4e31d529 // fadd v9.4s, v9.4s, v17.4s
+	FMOVQ   80(R10), F16
+	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x4e30d54a // fadd v10.4s, v10.4s, v16.4s
+	WORD    $0x4e31d56b // fadd v11.4s, v11.4s, v17.4s
+	FMOVQ   96(R10), F16
+	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x4e30d58c // fadd v12.4s, v12.4s, v16.4s
+	WORD    $0x4e31d5ad // fadd v13.4s, v13.4s, v17.4s
+	FMOVQ   112(R10), F16
+	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x4e30d5ce // fadd v14.4s, v14.4s, v16.4s
+	WORD    $0x4e31d5ef // fadd v15.4s, v15.4s, v17.4s
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     widestEntry
+
+widestDone:
+	FSTPQ   (F0, F1), 0(R7)
+	FSTPQ   (F2, F3), 32(R7)
+	FSTPQ   (F4, F5), 64(R7)
+	FSTPQ   (F6, F7), 96(R7)
+	FSTPQ   (F8, F9), 128(R7)
+	FSTPQ   (F10, F11), 160(R7)
+	FSTPQ   (F12, F13), 192(R7)
+	FSTPQ   (F14, F15), 224(R7)
+	ADD     $256, R7, R7
+	ADD     $128, R8, R8
+	MOVD    R9, R10
+	SUB     R8, R10
+	B       vectors
+
+bagDone:
+	MOVD    R6, R4
+	ADD     $8, R12, R12
+	CMP     R12, R13
+	BHS     bag
+	MOVD    $1, R16
+	MOVB    R16, ret+88(FP)
+	RET
+
+bad:
+	MOVD    $0, R16
+	MOVB    R16, ret+88(FP)
+	RET
+
+// func addBagsFloat32By32(sums *byte, table *byte, values *byte, weights *byte, ends []int, last int, bound int, stride int, width int) bool
+TEXT ·addBagsFloat32By32(SB), NOSPLIT, $0-89
+	MOVD    values+16(FP), R0
+	MOVD    last+56(FP), R1
+	MOVD    bound+64(FP), R2
+	MOVD    stride+72(FP), R3
+	MOVD    sums+0(FP), R7
+	MOVD    width+80(FP), R9
+	MOVD    table+8(FP), R11
+	MOVD    ends_base+32(FP), R12
+	MOVD    ends_len+40(FP), R13
+	SUB     $1, R13
+	ADD     R9<<0, R11, R9
+	ADD     R13<<3, R12, R13
+	MOVD    $0, R4
+	VDUP    R4, V20.D2
+	VDUP    R4, V21.D2
+
+bag:
+	MOVD    0(R12), R6
+	MOVD    R11, R8
+	MOVD    R9, R10
+	SUB     R8, R10
+	CMP     $4, R10
+	BGT     upTo4Not
+	WORD    $0x4e341e80 // and v0.16b, v20.16b, v20.16b
+	CMP     R6, R4
+	BEQ     upTo4Done
+	MOVD    R4, R5
+
+upTo4Entry:
+	ADD     $24, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVW    (R0)(R10<<2), R10
+	MUL     R3, R10
+	ADD     R8<<0, R10, R10
+	PRFM    0(R10), PLDL1KEEP
+	MOVW    (R0)(R5<<2), R10
+	CMP     R2, R10
+	BHS     bad
+	MUL     R3, R10
+	ADD     R9<<0, R10, R16
+	FMOVS   -4(R16), F16
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     upTo4Entry
+
+upTo4Done:
+	MOVD    R9, R10
+	SUB     R8, R10
+	ADD     R10<<0, R7, R7
+	FMOVS   F0, -4(R7)
+	B       bagDone
+
+upTo4Not:
+	CMP     $8, R10
+	BGT     upTo8Not
+	WORD    $0x4e341e80 // and v0.16b, v20.16b, v20.16b
+	CMP     R6, R4
+	BEQ     upTo8Done
+	MOVD    R4, R5
+
+upTo8Entry:
+	ADD     $24, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVW    (R0)(R10<<2), R10
+	MUL     R3, R10
+	ADD     R8<<0, R10, R10
+	PRFM    0(R10), PLDL1KEEP
+	MOVW    (R0)(R5<<2), R10
+	CMP     R2, R10
+	BHS     bad
+	MUL     R3, R10
+	ADD     R9<<0, R10, R16
+	FMOVD   -8(R16), F16
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     upTo8Entry
+
+upTo8Done:
+	MOVD    R9, R10
+	SUB     R8, R10
+	ADD     R10<<0, R7, R7
+	FMOVD   F0, -8(R7)
+	B       bagDone
+
+upTo8Not:
+	CMP     $12, R10
+	BGT     upTo12Not
+	WORD    $0x4e341e80 // and v0.16b, v20.16b, v20.16b
+	WORD    $0x4e341e82 // and v2.16b, v20.16b, v20.16b
+	CMP     R6, R4
+	BEQ     upTo12Done
+	MOVD    R4, R5
+
+upTo12Entry:
+	ADD     $24, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVW    (R0)(R10<<2), R10
+	MUL     R3, R10
+	ADD     R8<<0, R10, R10
+	PRFM    0(R10), PLDL1KEEP
+	ADD     $15, R10, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVW    (R0)(R5<<2), R10
+	CMP     R2, R10
+	BHS     bad
+	MUL     R3, R10
+	ADD     R9<<0, R10, R16
+	FMOVD   -8(R16), F16
+	WORD    $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
+	ADD     R8<<0, R10, R10
+	FMOVD   0(R10), F16
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     upTo12Entry
+
+upTo12Done:
+	FMOVD   F0, 0(R7)
+	MOVD    R9, R10
+	SUB     R8, R10
+	ADD     R10<<0, R7, R7
+	FMOVD   F2, -8(R7)
+	B       bagDone
+
+upTo12Not:
+	CMP     $16, R10
+	BGT     upTo16Not
+	WORD    $0x4e341e80 // and v0.16b, v20.16b, v20.16b
+	CMP     R6, R4
+	BEQ     upTo16Done
+	MOVD    R4, R5
+
+upTo16Entry:
+	ADD     $24, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVW    (R0)(R10<<2), R10
+	MUL     R3, R10
+	ADD     R8<<0, R10, R10
+	PRFM    0(R10), PLDL1KEEP
+	ADD     $15, R10, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVW    (R0)(R5<<2), R10
+	CMP     R2, R10
+	BHS     bad
+	MUL     R3, R10
+	ADD     R9<<0, R10, R16
+	FMOVQ   -16(R16), F16
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     upTo16Entry
+
+upTo16Done:
+	MOVD    R9, R10
+	SUB     R8, R10
+	ADD     R10<<0, R7, R7
+	FMOVQ   F0, -16(R7)
+	B       bagDone
+
+upTo16Not:
+	CMP     $28, R10
+	BGT     upTo28Not
+	WORD    $0x4e341e80 // and v0.16b, v20.16b, v20.16b
+	WORD    $0x4e341e82 // and v2.16b, v20.16b, v20.16b
+	CMP     R6, R4
+	BEQ     upTo28Done
+	MOVD    R4, R5
+
+upTo28Entry:
+	ADD     $24, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVW    (R0)(R10<<2), R10
+	MUL     R3, R10
+	ADD     R8<<0, R10, R10
+	PRFM    0(R10), PLDL1KEEP
+	ADD     $31, R10, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVW    (R0)(R5<<2), R10
+	CMP     R2, R10
+	BHS     bad
+	MUL     R3, R10
+	ADD     R9<<0, R10, R16
+	FMOVQ   -16(R16), F16
+	WORD    $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
+	ADD     R8<<0, R10, R10
+	FMOVQ   0(R10), F16
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     upTo28Entry
+
+upTo28Done:
+	FMOVQ   F0, 0(R7)
+	MOVD    R9, R10
+	SUB     R8, R10
+	ADD     R10<<0, R7, R7
+	FMOVQ   F2, -16(R7)
+	B       bagDone
+
+upTo28Not:
+
+vectors:
+	CMP     $256, R10
+	BGT     widest
+	CMP     $32, R10
+	BGT     upTo32Not
+	WORD    $0x4e341e80 // and v0.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea1 // and v1.16b, v21.16b, v21.16b
+	CMP     R6, R4
+	BEQ     upTo32Done
+	MOVD    R4, R5
+
+upTo32Entry:
+	ADD     $24, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVW    (R0)(R10<<2), R10
+	MUL     R3, R10
+	ADD     R8<<0, R10, R10
+	PRFM    0(R10), PLDL1KEEP
+	ADD     $31, R10, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVW    (R0)(R5<<2), R10
+	CMP     R2, R10
+	BHS     bad
+	MUL     R3, R10
+	ADD     R9<<0, R10, R16
+	FLDPQ   -32(R16), (F16, F17)
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	WORD    $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     upTo32Entry
+
+upTo32Done:
+	MOVD    R9, R10
+	SUB     R8, R10
+	ADD     R10<<0, R7, R7
+	FSTPQ   (F0, F1), -32(R7)
+	B       bagDone
+
+upTo32Not:
+	CMP     $64, R10
+	BGT     upTo64Not
+	WORD    $0x4e341e80 // and v0.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea1 // and v1.16b, v21.16b, v21.16b
+	WORD    $0x4e341e82 // and v2.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea3 // and v3.16b, v21.16b, v21.16b
+	CMP     R6, R4
+	BEQ     upTo64Done
+	MOVD    R4, R5
+
+upTo64Entry:
+	ADD     $24, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVW    (R0)(R10<<2), R10
+	MUL     R3, R10
+	ADD     R8<<0, R10, R10
+	PRFM    0(R10), PLDL1KEEP
+	ADD     $63, R10, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVW    (R0)(R5<<2), R10
+	CMP     R2, R10
+	BHS     bad
+	MUL     R3, R10
+	ADD     R9<<0, R10, R16
+	FLDPQ   -32(R16), (F16, F17)
+	WORD    $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
+	WORD    $0x4e31d463 // fadd v3.4s, v3.4s, v17.4s
+	ADD     R8<<0, R10, R10
+	FLDPQ   0(R10), (F16, F17)
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	WORD    $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     upTo64Entry
+
+upTo64Done:
+	FSTPQ   (F0, F1), 0(R7)
+	MOVD    R9, R10
+	SUB     R8, R10
+	ADD     R10<<0, R7, R7
+	FSTPQ   (F2, F3), -32(R7)
+	B       bagDone
+
+upTo64Not:
+	CMP     $96, R10
+	BGT     upTo96Not
+	WORD    $0x4e341e80 // and v0.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea1 // and v1.16b, v21.16b, v21.16b
+	WORD    $0x4e341e82 // and v2.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea3 // and v3.16b, v21.16b, v21.16b
+	WORD    $0x4e341e84 // and v4.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea5 // and v5.16b, v21.16b, v21.16b
+	CMP     R6, R4
+	BEQ     upTo96Done
+	MOVD    R4, R5
+
+upTo96Entry:
+	ADD     $24, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVW    (R0)(R10<<2), R10
+	MUL     R3, R10
+	ADD     R8<<0, R10, R10
+	PRFM    0(R10), PLDL1KEEP
+	PRFM    64(R10), PLDL1KEEP
+	ADD     $95, R10, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVW    (R0)(R5<<2), R10
+	CMP     R2, R10
+	BHS     bad
+	MUL     R3, R10
+	ADD     R9<<0, R10, R16
+	FLDPQ   -32(R16), (F16, F17)
+	WORD    $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
+	WORD    $0x4e31d4a5 // fadd v5.4s, v5.4s, v17.4s
+	ADD     R8<<0, R10, R10
+	FLDPQ   0(R10), (F16, F17)
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	WORD    $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
+	FLDPQ   32(R10), (F16, F17)
+	WORD    $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
+	WORD    $0x4e31d463 // fadd v3.4s, v3.4s, v17.4s
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     upTo96Entry
+
+upTo96Done:
+	FSTPQ   (F0, F1), 0(R7)
+	FSTPQ   (F2, F3), 32(R7)
+	MOVD    R9, R10
+	SUB     R8, R10
+	ADD     R10<<0, R7, R7
+	FSTPQ   (F4, F5), -32(R7)
+	B       bagDone
+
+upTo96Not:
+	CMP     $128, R10
+	BGT     upTo128Not
+	WORD    $0x4e341e80 // and v0.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea1 // and v1.16b, v21.16b, v21.16b
+	WORD    $0x4e341e82 // and v2.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea3 // and v3.16b, v21.16b, v21.16b
+	WORD    $0x4e341e84 // and v4.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea5 // and v5.16b, v21.16b, v21.16b
+	WORD    $0x4e341e86 // and v6.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea7 // and v7.16b, v21.16b, v21.16b
+	CMP     R6, R4
+	BEQ     upTo128Done
+	MOVD    R4, R5
+
+upTo128Entry:
+	ADD     $24, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVW    (R0)(R10<<2), R10
+	MUL     R3, R10
+	ADD     R8<<0, R10, R10
+	PRFM    0(R10), PLDL1KEEP
+	PRFM    64(R10), PLDL1KEEP
+	ADD     $127, R10, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVW    (R0)(R5<<2), R10
+	CMP     R2, R10
+	BHS     bad
+	MUL     R3, R10
+	ADD     R9<<0, R10, R16
+	FLDPQ   -32(R16), (F16, F17)
+	WORD    $0x4e30d4c6 // fadd v6.4s, v6.4s, v16.4s
+	WORD    $0x4e31d4e7 // fadd v7.4s, v7.4s, v17.4s
+	ADD     R8<<0, R10, R10
+	FLDPQ   0(R10), (F16, F17)
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	WORD    $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
+	FLDPQ   32(R10), (F16, F17)
+	WORD    $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
+	WORD    $0x4e31d463 // fadd v3.4s, v3.4s, v17.4s
+	FLDPQ   64(R10), (F16, F17)
+	WORD    $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
+	WORD    $0x4e31d4a5 // fadd v5.4s, v5.4s, v17.4s
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     upTo128Entry
+
+upTo128Done:
+	FSTPQ   (F0, F1), 0(R7)
+	FSTPQ   (F2, F3), 32(R7)
+	FSTPQ   (F4, F5), 64(R7)
+	MOVD    R9, R10
+	SUB     R8, R10
+	ADD     R10<<0, R7, R7
+	FSTPQ   (F6, F7), -32(R7)
+	B       bagDone
+
+upTo128Not:
+	CMP     $160, R10
+	BGT     upTo160Not
+	WORD    $0x4e341e80 // and v0.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea1 // and v1.16b, v21.16b, v21.16b
+	WORD    $0x4e341e82 // and v2.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea3 // and v3.16b, v21.16b, v21.16b
+	WORD    $0x4e341e84 // and v4.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea5 // and v5.16b, v21.16b, v21.16b
+	WORD    $0x4e341e86 // and v6.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea7 // and v7.16b, v21.16b, v21.16b
+	WORD    $0x4e341e88 // and v8.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea9 // and v9.16b, v21.16b, v21.16b
+	CMP     R6, R4
+	BEQ     upTo160Done
+	MOVD    R4, R5
+
+upTo160Entry:
+	ADD     $24, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVW    (R0)(R10<<2), R10
+	MUL     R3, R10
+	ADD     R8<<0, R10, R10
+	PRFM    0(R10), PLDL1KEEP
+	PRFM    64(R10), PLDL1KEEP
+	PRFM    128(R10), PLDL1KEEP
+	ADD     $159, R10, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVW    (R0)(R5<<2), R10
+	CMP     R2, R10
+	BHS     bad
+	MUL     R3, R10
+	ADD     R9<<0, R10, R16
+	FLDPQ   -32(R16), (F16, F17)
+	WORD    $0x4e30d508 // fadd v8.4s, v8.4s, v16.4s
+	WORD    $0x4e31d529 // fadd v9.4s, v9.4s, v17.4s
+	ADD     R8<<0, R10, R10
+	FLDPQ   0(R10), (F16, F17)
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	WORD    $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
+	FLDPQ   32(R10), (F16, F17)
+	WORD    $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
+	WORD    $0x4e31d463 // fadd v3.4s, v3.4s, v17.4s
+	FLDPQ   64(R10), (F16, F17)
+	WORD    $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
+	WORD    $0x4e31d4a5 // fadd v5.4s, v5.4s, v17.4s
+	FLDPQ   96(R10), (F16, F17)
+	WORD    $0x4e30d4c6 // fadd v6.4s, v6.4s, v16.4s
+	WORD    $0x4e31d4e7 // fadd v7.4s, v7.4s, v17.4s
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     upTo160Entry
+
+upTo160Done:
+	FSTPQ   (F0, F1), 0(R7)
+	FSTPQ   (F2, F3), 32(R7)
+	FSTPQ   (F4, F5), 64(R7)
+	FSTPQ   (F6, F7), 96(R7)
+	MOVD    R9, R10
+	SUB     R8, R10
+	ADD     R10<<0, R7, R7
+	FSTPQ   (F8, F9), -32(R7)
+	B       bagDone
+
+upTo160Not:
+	CMP     $192, R10
+	BGT     upTo192Not
+	WORD    $0x4e341e80 // and v0.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea1 // and v1.16b, v21.16b, v21.16b
+	WORD    $0x4e341e82 // and v2.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea3 // and v3.16b, v21.16b, v21.16b
+	WORD    $0x4e341e84 // and v4.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea5 // and v5.16b, v21.16b, v21.16b
+	WORD    $0x4e341e86 // and v6.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea7 // and v7.16b, v21.16b, v21.16b
+	WORD    $0x4e341e88 // and v8.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea9 // and v9.16b, v21.16b, v21.16b
+	WORD    $0x4e341e8a // and v10.16b, v20.16b, v20.16b
+	WORD    $0x4e351eab // and v11.16b, v21.16b, v21.16b
+	CMP     R6, R4
+	BEQ     upTo192Done
+	MOVD    R4, R5
+
+upTo192Entry:
+	ADD     $24, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVW    (R0)(R10<<2), R10
+	MUL     R3, R10
+	ADD     R8<<0, R10, R10
+	PRFM    0(R10), PLDL1KEEP
+	PRFM    64(R10), PLDL1KEEP
+	PRFM    128(R10), PLDL1KEEP
+	ADD     $191, R10, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVW    (R0)(R5<<2), R10
+	CMP     R2, R10
+	BHS     bad
+	MUL     R3, R10
+	ADD     R9<<0, R10, R16
+	FLDPQ   -32(R16), (F16, F17)
+	WORD    $0x4e30d54a // fadd v10.4s, v10.4s, v16.4s
+	WORD    $0x4e31d56b // fadd v11.4s, v11.4s, v17.4s
+	ADD     R8<<0, R10, R10
+	FLDPQ   0(R10), (F16, F17)
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	WORD    $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
+	FLDPQ   32(R10), (F16, F17)
+	WORD    $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
+	WORD    $0x4e31d463 // fadd v3.4s, v3.4s, v17.4s
+	FLDPQ   64(R10), (F16, F17)
+	WORD    $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
+	WORD    $0x4e31d4a5 // fadd v5.4s, v5.4s, v17.4s
+	FLDPQ   96(R10), (F16, F17)
+	WORD    $0x4e30d4c6 // fadd v6.4s, v6.4s, v16.4s
+	WORD    $0x4e31d4e7 // fadd v7.4s, v7.4s, v17.4s
+	FLDPQ   128(R10), (F16, F17)
+	WORD    $0x4e30d508 // fadd v8.4s, v8.4s, v16.4s
+	WORD    $0x4e31d529 // fadd v9.4s, v9.4s, v17.4s
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     upTo192Entry
+
+upTo192Done:
+	FSTPQ   (F0, F1), 0(R7)
+	FSTPQ   (F2, F3), 32(R7)
+	FSTPQ   (F4, F5), 64(R7)
+	FSTPQ   (F6, F7), 96(R7)
+	FSTPQ   (F8, F9), 128(R7)
+	MOVD    R9, R10
+	SUB     R8, R10
+	ADD     R10<<0, R7, R7
+	FSTPQ   (F10, F11), -32(R7)
+	B       bagDone
+
+upTo192Not:
+	CMP     $224, R10
+	BGT     upTo224Not
+	WORD    $0x4e341e80 // and v0.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea1 // and v1.16b, v21.16b, v21.16b
+	WORD    $0x4e341e82 // and v2.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea3 // and v3.16b, v21.16b, v21.16b
+	WORD    $0x4e341e84 // and v4.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea5 // and v5.16b, v21.16b, v21.16b
+	WORD    $0x4e341e86 // and v6.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea7 // and v7.16b, v21.16b, v21.16b
+	WORD    $0x4e341e88 // and v8.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea9 // and v9.16b, v21.16b, v21.16b
+	WORD    $0x4e341e8a // and v10.16b, v20.16b, v20.16b
+	WORD    $0x4e351eab // and v11.16b, v21.16b, v21.16b
+	WORD    $0x4e341e8c // and v12.16b, v20.16b, v20.16b
+	WORD    $0x4e351ead // and v13.16b, v21.16b, v21.16b
+	CMP     R6, R4
+	BEQ     upTo224Done
+	MOVD    R4, R5
+
+upTo224Entry:
+	ADD     $24, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVW    (R0)(R10<<2), R10
+	MUL     R3, R10
+	ADD     R8<<0, R10, R10
+	PRFM    0(R10), PLDL1KEEP
+	PRFM    64(R10), PLDL1KEEP
+	PRFM    128(R10), PLDL1KEEP
+	PRFM    192(R10), PLDL1KEEP
+	ADD     $223, R10, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVW    (R0)(R5<<2), R10
+	CMP     R2, R10
+	BHS     bad
+	MUL     R3, R10
+	ADD     R9<<0, R10, R16
+	FLDPQ   -32(R16), (F16, F17)
+	WORD    $0x4e30d58c // fadd v12.4s, v12.4s, v16.4s
+	WORD    $0x4e31d5ad // fadd v13.4s, v13.4s, v17.4s
+	ADD     R8<<0, R10, R10
+	FLDPQ   0(R10), (F16, F17)
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	WORD    $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
+	FLDPQ   32(R10), (F16, F17)
+	WORD    $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
+	WORD    $0x4e31d463 // fadd v3.4s, v3.4s, v17.4s
+	FLDPQ   64(R10), (F16, F17)
+	WORD    $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
+	WORD    $0x4e31d4a5 // fadd v5.4s, v5.4s, v17.4s
+	FLDPQ   96(R10), (F16, F17)
+	WORD    $0x4e30d4c6 // fadd v6.4s, v6.4s, v16.4s
+	WORD    $0x4e31d4e7 // fadd v7.4s, v7.4s, v17.4s
+	FLDPQ   128(R10), (F16, F17)
+	WORD    $0x4e30d508 // fadd v8.4s, v8.4s, v16.4s
+	WORD    $0x4e31d529 // fadd v9.4s, v9.4s, v17.4s
+	FLDPQ   160(R10), (F16, F17)
+	WORD    $0x4e30d54a // fadd v10.4s, v10.4s, v16.4s
+	WORD    $0x4e31d56b // fadd v11.4s, v11.4s, v17.4s
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     upTo224Entry
+
+upTo224Done:
+	FSTPQ   (F0, F1), 0(R7)
+	FSTPQ   (F2, F3), 32(R7)
+	FSTPQ   (F4, F5), 64(R7)
+	FSTPQ   (F6, F7), 96(R7)
+	FSTPQ   (F8, F9), 128(R7)
+	FSTPQ   (F10, F11), 160(R7)
+	MOVD    R9, R10
+	SUB     R8, R10
+	ADD     R10<<0, R7, R7
+	FSTPQ   (F12, F13), -32(R7)
+	B       bagDone
+
+upTo224Not:
+	CMP     $256, R10
+	BGT     upTo256Not
+	WORD    $0x4e341e80 // and v0.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea1 // and v1.16b, v21.16b, v21.16b
+	WORD    $0x4e341e82 // and v2.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea3 // and v3.16b, v21.16b, v21.16b
+	WORD    $0x4e341e84 // and v4.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea5 // and v5.16b, v21.16b, v21.16b
+	WORD    $0x4e341e86 // and v6.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea7 // and v7.16b, v21.16b, v21.16b
+	WORD    $0x4e341e88 // and v8.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea9 // and v9.16b, v21.16b, v21.16b
+	WORD    $0x4e341e8a // and v10.16b, v20.16b, v20.16b
+	WORD    $0x4e351eab // and v11.16b, v21.16b, v21.16b
+	WORD    $0x4e341e8c // and v12.16b, v20.16b, v20.16b
+	WORD    $0x4e351ead // and v13.16b, v21.16b, v21.16b
+	WORD    $0x4e341e8e // and v14.16b, v20.16b, v20.16b
+	WORD    $0x4e351eaf // and v15.16b, v21.16b, v21.16b
+	CMP     R6, R4
+	BEQ     upTo256Done
+	MOVD    R4, R5
+
+upTo256Entry:
+	ADD     $24, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVW    (R0)(R10<<2), R10
+	MUL     R3, R10
+	ADD     R8<<0, R10, R10
+	PRFM    0(R10), PLDL1KEEP
+	PRFM    64(R10), PLDL1KEEP
+	PRFM    128(R10), PLDL1KEEP
+	PRFM    192(R10), PLDL1KEEP
+	ADD     $255, R10, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVW    (R0)(R5<<2), R10
+	CMP     R2, R10
+	BHS     bad
+	MUL     R3, R10
+	ADD     R9<<0, R10, R16
+	FLDPQ   -32(R16), (F16, F17)
+	WORD    $0x4e30d5ce // fadd v14.4s, v14.4s, v16.4s
+	WORD    $0x4e31d5ef // fadd v15.4s, v15.4s, v17.4s
+	ADD     R8<<0, R10, R10
+	FLDPQ   0(R10), (F16, F17)
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	WORD    $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
+	FLDPQ   32(R10), (F16, F17)
+	WORD    $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
+	WORD    $0x4e31d463 // fadd v3.4s, v3.4s, v17.4s
+	FLDPQ   64(R10), (F16, F17)
+	WORD    $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
+	WORD    $0x4e31d4a5 // fadd v5.4s, v5.4s, v17.4s
+	FLDPQ   96(R10), (F16, F17)
+	WORD    $0x4e30d4c6 // fadd v6.4s, v6.4s, v16.4s
+	WORD    $0x4e31d4e7 // fadd v7.4s, v7.4s, v17.4s
+	FLDPQ   128(R10), (F16, F17)
+	WORD    $0x4e30d508 // fadd v8.4s, v8.4s, v16.4s
+	WORD    $0x4e31d529 // fadd v9.4s, v9.4s, v17.4s
+	FLDPQ   160(R10), (F16, F17)
+	WORD    $0x4e30d54a // fadd v10.4s, v10.4s, v16.4s
+	WORD    $0x4e31d56b // fadd v11.4s, v11.4s, v17.4s
+	FLDPQ   192(R10), (F16, F17)
+	WORD    $0x4e30d58c // fadd v12.4s, v12.4s, v16.4s
+	WORD    $0x4e31d5ad // fadd v13.4s, v13.4s, v17.4s
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     upTo256Entry
+
+upTo256Done:
+	FSTPQ   (F0, F1), 0(R7)
+	FSTPQ   (F2, F3), 32(R7)
+	FSTPQ   (F4, F5), 64(R7)
+	FSTPQ   (F6, F7), 96(R7)
+	FSTPQ   (F8, F9), 128(R7)
+	FSTPQ   (F10, F11), 160(R7)
+	FSTPQ   (F12, F13), 192(R7)
+	MOVD    R9, R10
+	SUB     R8, R10
+	ADD     R10<<0, R7, R7
+	FSTPQ   (F14, F15), -32(R7)
+	B       bagDone
+
+upTo256Not:
+
+widest:
+	WORD    $0x4e341e80 // and v0.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea1 // and v1.16b, v21.16b, v21.16b
+	WORD    $0x4e341e82 // and v2.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea3 // and v3.16b, v21.16b, v21.16b
+	WORD    $0x4e341e84 // and v4.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea5 // and v5.16b, v21.16b, v21.16b
+	WORD    $0x4e341e86 // and v6.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea7 // and v7.16b, v21.16b, v21.16b
+	WORD    $0x4e341e88 // and v8.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea9 // and v9.16b, v21.16b, v21.16b
+	WORD    $0x4e341e8a // and v10.16b, v20.16b, v20.16b
+	WORD    $0x4e351eab // and v11.16b, v21.16b, v21.16b
+	WORD    $0x4e341e8c // and v12.16b, v20.16b, v20.16b
+	WORD    $0x4e351ead // and v13.16b, v21.16b, v21.16b
+	WORD    $0x4e341e8e // and v14.16b, v20.16b, v20.16b
+	WORD    $0x4e351eaf // and v15.16b, v21.16b, v21.16b
+	CMP     R6, R4
+	BEQ     widestDone
+	MOVD    R4, R5
+
+widestEntry:
+	ADD     $24, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVW    (R0)(R10<<2), R10
+	MUL     R3, R10
+	ADD     R8<<0, R10, R10
+	PRFM    0(R10), PLDL1KEEP
+	PRFM    64(R10), PLDL1KEEP
+	PRFM    128(R10), PLDL1KEEP
+	PRFM    192(R10), PLDL1KEEP
+	ADD     $255, R10, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVW    (R0)(R5<<2), R10
+	CMP     R2, R10
+	BHS     bad
+	MUL     R3, R10
+	ADD     R8<<0, R10, R10
+	FLDPQ   0(R10), (F16, F17)
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	WORD    $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
+	FLDPQ   32(R10), (F16, F17)
+	WORD    $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
+	WORD    $0x4e31d463 // fadd v3.4s, v3.4s, v17.4s
+	FLDPQ   64(R10), (F16, F17)
+	WORD    $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
+	WORD    $0x4e31d4a5 // fadd v5.4s, v5.4s, v17.4s
+	FLDPQ   96(R10), (F16, F17)
+	WORD    $0x4e30d4c6 // fadd v6.4s, v6.4s, v16.4s
+	WORD    $0x4e31d4e7 // fadd v7.4s, v7.4s, v17.4s
+	FLDPQ   128(R10), (F16, F17)
+	WORD    $0x4e30d508 // fadd v8.4s, v8.4s, v16.4s
+	WORD    $0x4e31d529 // fadd v9.4s, v9.4s, v17.4s
+	FLDPQ   160(R10), (F16, F17)
+	WORD    $0x4e30d54a // fadd v10.4s, v10.4s, v16.4s
+	WORD    $0x4e31d56b // fadd v11.4s, v11.4s, v17.4s
+	FLDPQ   192(R10), (F16, F17)
+	WORD    $0x4e30d58c // fadd v12.4s, v12.4s, v16.4s
+	WORD    $0x4e31d5ad // fadd v13.4s, v13.4s, v17.4s
+	FLDPQ   224(R10), (F16, F17)
+	WORD    $0x4e30d5ce // fadd v14.4s, v14.4s, v16.4s
+	WORD    $0x4e31d5ef // fadd v15.4s, v15.4s, v17.4s
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     widestEntry
+
+widestDone:
+	FSTPQ   (F0, F1), 0(R7)
+	FSTPQ   (F2, F3), 32(R7)
+	FSTPQ   (F4, F5), 64(R7)
+	FSTPQ   (F6, F7), 96(R7)
+	FSTPQ   (F8, F9), 128(R7)
+	FSTPQ   (F10, F11), 160(R7)
+	FSTPQ   (F12, F13), 192(R7)
+	FSTPQ   (F14, F15), 224(R7)
+	ADD     $256, R7, R7
+	ADD     $256, R8, R8
+	MOVD    R9, R10
+	SUB     R8, R10
+	B       vectors
+
+bagDone:
+	MOVD    R6, R4
+	ADD     $8, R12, R12
+	CMP     R12, R13
+	BHS     bag
+	MOVD    $1, R16
+	MOVB    R16, ret+88(FP)
+	RET
+
+bad:
+	MOVD    $0, R16
+	MOVB    R16, ret+88(FP)
+	RET
+
+// func addBagsFloat64By32(sums *byte, table *byte, values *byte, weights *byte, ends []int, last int, bound int, stride int, width int) bool
+TEXT ·addBagsFloat64By32(SB), NOSPLIT, $0-89
+	MOVD    values+16(FP), R0
+	MOVD    last+56(FP), R1
+	MOVD    bound+64(FP), R2
+	MOVD    stride+72(FP), R3
+	MOVD    sums+0(FP), R7
+	MOVD    width+80(FP), R9
+	MOVD    table+8(FP), R11
+	MOVD    ends_base+32(FP), R12
+	MOVD    ends_len+40(FP), R13
+	SUB     $1, R13
+	ADD     R9<<0, R11, R9
+	ADD     R13<<3, R12, R13
+	MOVD    $0, R4
+	VDUP    R4, V20.D2
+	VDUP    R4, V21.D2
+
+bag:
+	MOVD    0(R12), R6
+	MOVD    R11, R8
+	MOVD    R9, R10
+	SUB     R8, R10
+	CMP     $8, R10
+	BGT     upTo8Not
+	WORD    $0x4e341e80 // and v0.16b, v20.16b, v20.16b
+	CMP     R6, R4
+	BEQ     upTo8Done
+	MOVD    R4, R5
+
+upTo8Entry:
+	ADD     $24, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVW    (R0)(R10<<2), R10
+	MUL     R3, R10
+	ADD     R8<<0, R10, R10
+	PRFM    0(R10), PLDL1KEEP
+	MOVW    (R0)(R5<<2), R10
+	CMP     R2, R10
+	BHS     bad
+	MUL     R3, R10
+	ADD     R9<<0, R10, R16
+	FMOVD   -8(R16), F16
+	WORD    $0x4e70d400 // fadd v0.2d, v0.2d, v16.2d
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     upTo8Entry
+
+upTo8Done:
+	MOVD    R9, R10
+	SUB     R8, R10
+	ADD     R10<<0, R7, R7
+	FMOVD   F0, -8(R7)
+	B       bagDone
+
+upTo8Not:
+	CMP     $16, R10
+	BGT     upTo16Not
+	WORD    $0x4e341e80 // and v0.16b, v20.16b, v20.16b
+	CMP     R6, R4
+	BEQ     upTo16Done
+	MOVD    R4, R5
+
+upTo16Entry:
+	ADD     $24, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVW    (R0)(R10<<2), R10
+	MUL     R3, R10
+	ADD     R8<<0, R10, R10
+	PRFM    0(R10), PLDL1KEEP
+	ADD     $15, R10, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVW    (R0)(R5<<2), R10
+	CMP     R2, R10
+	BHS     bad
+	MUL     R3, R10
+	ADD     R9<<0, R10, R16
+	FMOVQ   -16(R16), F16
+	WORD    $0x4e70d400 // fadd v0.2d, v0.2d, v16.2d
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     upTo16Entry
+
+upTo16Done:
+	MOVD    R9, R10
+	SUB     R8, R10
+	ADD     R10<<0, R7, R7
+	FMOVQ   F0, -16(R7)
+	B       bagDone
+
+upTo16Not:
+	CMP     $24, R10
+	BGT     upTo24Not
+	WORD    $0x4e341e80 // and v0.16b, v20.16b, v20.16b
+	WORD    $0x4e341e82 // and v2.16b, v20.16b, v20.16b
+	CMP     R6, R4
+	BEQ     upTo24Done
+	MOVD    R4, R5
+
+upTo24Entry:
+	ADD     $24, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVW    (R0)(R10<<2), R10
+	MUL     R3, R10
+	ADD     R8<<0, R10, R10
+	PRFM    0(R10), PLDL1KEEP
+	ADD     $31, R10, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVW    (R0)(R5<<2), R10
+	CMP     R2, R10
+	BHS     bad
+	MUL     R3, R10
+	ADD     R9<<0, R10, R16
+	FMOVQ   -16(R16), F16
+	WORD    $0x4e70d442 // fadd v2.2d, v2.2d, v16.2d
+	ADD     R8<<0, R10, R10
+	FMOVQ   0(R10), F16
+	WORD    $0x4e70d400 // fadd v0.2d, v0.2d, v16.2d
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     upTo24Entry
+
+upTo24Done:
+	FMOVQ   F0, 0(R7)
+	MOVD    R9, R10
+	SUB     R8, R10
+	ADD     R10<<0, R7, R7
+	FMOVQ   F2, -16(R7)
+	B       bagDone
+
+upTo24Not:
+
+vectors:
+	CMP     $256, R10
+	BGT     widest
+	CMP     $32, R10
+	BGT     upTo32Not
+	WORD    $0x4e341e80 // and v0.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea1 // and v1.16b, v21.16b, v21.16b
+	CMP     R6, R4
+	BEQ     upTo32Done
+	MOVD    R4, R5
+
+upTo32Entry:
+	ADD     $24, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVW    (R0)(R10<<2), R10
+	MUL     R3, R10
+	ADD     R8<<0, R10, R10
+	PRFM    0(R10), PLDL1KEEP
+	ADD     $31, R10, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVW    (R0)(R5<<2), R10
+	CMP     R2, R10
+	BHS     bad
+	MUL     R3, R10
+	ADD     R9<<0, R10, R16
+	FLDPQ   -32(R16), (F16, F17)
+	WORD    $0x4e70d400 // fadd v0.2d, v0.2d, v16.2d
+	WORD    $0x4e71d421 // fadd v1.2d, v1.2d, v17.2d
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     upTo32Entry
+
+upTo32Done:
+	MOVD    R9, R10
+	SUB     R8, R10
+	ADD     R10<<0, R7, R7
+	FSTPQ   (F0, F1), -32(R7)
+	B       bagDone
+
+upTo32Not:
+	CMP     $64, R10
+	BGT     upTo64Not
+	WORD    $0x4e341e80 // and v0.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea1 // and v1.16b, v21.16b, v21.16b
+	WORD    $0x4e341e82 // and v2.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea3 // and v3.16b, v21.16b, v21.16b
+	CMP     R6, R4
+	BEQ     upTo64Done
+	MOVD    R4, R5
+
+upTo64Entry:
+	ADD     $24, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVW    (R0)(R10<<2), R10
+	MUL     R3, R10
+	ADD     R8<<0, R10, R10
+	PRFM    0(R10), PLDL1KEEP
+	ADD     $63, R10, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVW    (R0)(R5<<2), R10
+	CMP     R2, R10
+	BHS     bad
+	MUL     R3, R10
+	ADD     R9<<0, R10, R16
+	FLDPQ   -32(R16), (F16, F17)
+	WORD    $0x4e70d442 // fadd v2.2d, v2.2d, v16.2d
+	WORD    $0x4e71d463 // fadd v3.2d, v3.2d, v17.2d
+	ADD     R8<<0, R10, R10
+	FLDPQ   0(R10), (F16, F17)
+	WORD    $0x4e70d400 // fadd v0.2d, v0.2d, v16.2d
+	WORD    $0x4e71d421 // fadd v1.2d, v1.2d, v17.2d
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     upTo64Entry
+
+upTo64Done:
+	FSTPQ   (F0, F1), 0(R7)
+	MOVD    R9, R10
+	SUB     R8, R10
+	ADD     R10<<0, R7, R7
+	FSTPQ   (F2, F3), -32(R7)
+	B       bagDone
+
+upTo64Not:
+	CMP     $96, R10
+	BGT     upTo96Not
+	WORD    $0x4e341e80 // and v0.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea1 // and v1.16b, v21.16b, v21.16b
+	WORD    $0x4e341e82 // and v2.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea3 // and v3.16b, v21.16b, v21.16b
+	WORD    $0x4e341e84 // and v4.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea5 // and v5.16b, v21.16b, v21.16b
+	CMP     R6, R4
+	BEQ     upTo96Done
+	MOVD    R4, R5
+
+upTo96Entry:
+	ADD     $24, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVW    (R0)(R10<<2), R10
+	MUL     R3, R10
+	ADD     R8<<0, R10, R10
+	PRFM    0(R10), PLDL1KEEP
+	PRFM    64(R10), PLDL1KEEP
+	ADD     $95, R10, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVW    (R0)(R5<<2), R10
+	CMP     R2, R10
+	BHS     bad
+	MUL     R3, R10
+	ADD     R9<<0, R10, R16
+	FLDPQ   -32(R16), (F16, F17)
+	WORD    $0x4e70d484 // fadd v4.2d, v4.2d, v16.2d
+	WORD    $0x4e71d4a5 // fadd v5.2d, v5.2d, v17.2d
+	ADD     R8<<0, R10, R10
+	FLDPQ   0(R10), (F16, F17)
+	WORD    $0x4e70d400 // fadd v0.2d, v0.2d, v16.2d
+	WORD    $0x4e71d421 // fadd v1.2d, v1.2d, v17.2d
+	FLDPQ   32(R10), (F16, F17)
+	WORD    $0x4e70d442 // fadd v2.2d, v2.2d, v16.2d
+	WORD    $0x4e71d463 // fadd v3.2d, v3.2d, v17.2d
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     upTo96Entry
+
+upTo96Done:
+	FSTPQ   (F0, F1), 0(R7)
+	FSTPQ   (F2, F3), 32(R7)
+	MOVD    R9, R10
+	SUB     R8, R10
+	ADD     R10<<0, R7, R7
+	FSTPQ   (F4, F5), -32(R7)
+	B       bagDone
+
+upTo96Not:
+	CMP     $128, R10
+	BGT     upTo128Not
+	WORD    $0x4e341e80 // and v0.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea1 // and v1.16b, v21.16b, v21.16b
+	WORD    $0x4e341e82 // and v2.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea3 // and v3.16b, v21.16b, v21.16b
+	WORD    $0x4e341e84 // and v4.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea5 // and v5.16b, v21.16b, v21.16b
+	WORD    $0x4e341e86 // and v6.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea7 // and v7.16b, v21.16b, v21.16b
+	CMP     R6, R4
+	BEQ     upTo128Done
+	MOVD    R4, R5
+
+upTo128Entry:
+	ADD     $24, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVW    (R0)(R10<<2), R10
+	MUL     R3, R10
+	ADD     R8<<0, R10, R10
+	PRFM    0(R10), PLDL1KEEP
+	PRFM    64(R10), PLDL1KEEP
+	ADD     $127, R10, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVW    (R0)(R5<<2), R10
+	CMP     R2, R10
+	BHS     bad
+	MUL     R3, R10
+	ADD     R9<<0, R10, R16
+	FLDPQ   -32(R16), (F16, F17)
+	WORD    $0x4e70d4c6 // fadd v6.2d, v6.2d, v16.2d
+	WORD    $0x4e71d4e7 // fadd v7.2d, v7.2d, v17.2d
+	ADD     R8<<0, R10, R10
+	FLDPQ   0(R10), (F16, F17)
+	WORD    $0x4e70d400 // fadd v0.2d, v0.2d, v16.2d
+	WORD    $0x4e71d421 // fadd v1.2d, v1.2d, v17.2d
+	FLDPQ   32(R10), (F16, F17)
+	WORD    $0x4e70d442 // fadd v2.2d, v2.2d, v16.2d
+	WORD    $0x4e71d463 // fadd v3.2d, v3.2d, v17.2d
+	FLDPQ   64(R10), (F16, F17)
+	WORD    $0x4e70d484 // fadd v4.2d, v4.2d, v16.2d
+	WORD    $0x4e71d4a5 // fadd v5.2d, v5.2d, v17.2d
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     upTo128Entry
+
+upTo128Done:
+	FSTPQ   (F0, F1), 0(R7)
+	FSTPQ   (F2, F3), 32(R7)
+	FSTPQ   (F4, F5), 64(R7)
+	MOVD    R9, R10
+	SUB     R8, R10
+	ADD     R10<<0, R7, R7
+	FSTPQ   (F6, F7), -32(R7)
+	B       bagDone
+
+upTo128Not:
+	CMP     $160, R10
+	BGT     upTo160Not
+	WORD    $0x4e341e80 // and v0.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea1 // and v1.16b, v21.16b, v21.16b
+	WORD    $0x4e341e82 // and v2.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea3 // and v3.16b, v21.16b, v21.16b
+	WORD    $0x4e341e84 // and v4.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea5 // and v5.16b, v21.16b, v21.16b
+	WORD    $0x4e341e86 // and v6.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea7 // and v7.16b, v21.16b, v21.16b
+	WORD    $0x4e341e88 // and v8.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea9 // and v9.16b, v21.16b, v21.16b
+	CMP     R6, R4
+	BEQ     upTo160Done
+	MOVD    R4, R5
+
+upTo160Entry:
+	ADD     $24, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVW    (R0)(R10<<2), R10
+	MUL     R3, R10
+	ADD     R8<<0, R10, R10
+	PRFM    0(R10), PLDL1KEEP
+	PRFM    64(R10), PLDL1KEEP
+	PRFM    128(R10), PLDL1KEEP
+	ADD     $159, R10, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVW    (R0)(R5<<2), R10
+	CMP     R2, R10
+	BHS     bad
+	MUL     R3, R10
+	ADD     R9<<0, R10, R16
+	FLDPQ   -32(R16), (F16, F17)
+	WORD    $0x4e70d508 // fadd v8.2d, v8.2d, v16.2d
+	WORD    $0x4e71d529 // fadd v9.2d, v9.2d, v17.2d
+	ADD     R8<<0, R10, R10
+	FLDPQ   0(R10), (F16, F17)
+	WORD    $0x4e70d400 // fadd v0.2d, v0.2d, v16.2d
+	WORD    $0x4e71d421 // fadd v1.2d, v1.2d, v17.2d
+	FLDPQ   32(R10), (F16, F17)
+	WORD    $0x4e70d442 // fadd v2.2d, v2.2d, v16.2d
+	WORD    $0x4e71d463 // fadd v3.2d, v3.2d, v17.2d
+	FLDPQ   64(R10), (F16, F17)
+	WORD    $0x4e70d484 // fadd v4.2d, v4.2d, v16.2d
+	WORD    $0x4e71d4a5 // fadd v5.2d, v5.2d, v17.2d
+	FLDPQ   96(R10), (F16, F17)
+	WORD    $0x4e70d4c6 // fadd v6.2d, v6.2d, v16.2d
+	WORD    $0x4e71d4e7 // fadd v7.2d, v7.2d, v17.2d
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     upTo160Entry
+
+upTo160Done:
+	FSTPQ   (F0, F1), 0(R7)
+	FSTPQ   (F2, F3), 32(R7)
+	FSTPQ   (F4, F5), 64(R7)
+	FSTPQ   (F6, F7), 96(R7)
+	MOVD    R9, R10
+	SUB     R8, R10
+	ADD     R10<<0, R7, R7
+	FSTPQ   (F8, F9), -32(R7)
+	B       bagDone
+
+upTo160Not:
+	CMP     $192, R10
+	BGT     upTo192Not
+	WORD    $0x4e341e80 // and v0.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea1 // and v1.16b, v21.16b, v21.16b
+	WORD    $0x4e341e82 // and v2.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea3 // and v3.16b, v21.16b, v21.16b
+	WORD    $0x4e341e84 // and v4.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea5 // and v5.16b, v21.16b, v21.16b
+	WORD    $0x4e341e86 // and v6.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea7 // and v7.16b, v21.16b, v21.16b
+	WORD    $0x4e341e88 // and v8.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea9 // and v9.16b, v21.16b, v21.16b
+	WORD    $0x4e341e8a // and v10.16b, v20.16b, v20.16b
+	WORD    $0x4e351eab // and v11.16b, v21.16b, v21.16b
+	CMP     R6, R4
+	BEQ     upTo192Done
+	MOVD    R4, R5
+
+upTo192Entry:
+	ADD     $24, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVW    (R0)(R10<<2), R10
+	MUL     R3, R10
+	ADD     R8<<0, R10, R10
+	PRFM    0(R10), PLDL1KEEP
+	PRFM    64(R10), PLDL1KEEP
+	PRFM    128(R10), PLDL1KEEP
+	ADD     $191, R10, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVW    (R0)(R5<<2), R10
+	CMP     R2, R10
+	BHS     bad
+	MUL     R3, R10
+	ADD     R9<<0, R10, R16
+	FLDPQ   -32(R16), (F16, F17)
+	WORD    $0x4e70d54a // fadd v10.2d, v10.2d, v16.2d
+	WORD    $0x4e71d56b // fadd v11.2d, v11.2d, v17.2d
+	ADD     R8<<0, R10, R10
+	FLDPQ   0(R10), (F16, F17)
+	WORD    $0x4e70d400 // fadd v0.2d, v0.2d, v16.2d
+	WORD    $0x4e71d421 // fadd v1.2d, v1.2d, v17.2d
+	FLDPQ   32(R10), (F16, F17)
+	WORD    $0x4e70d442 // fadd v2.2d, v2.2d, v16.2d
+	WORD    $0x4e71d463 // fadd v3.2d, v3.2d, v17.2d
+	FLDPQ   64(R10), (F16, F17)
+	WORD    $0x4e70d484 // fadd v4.2d, v4.2d, v16.2d
+	WORD    $0x4e71d4a5 // fadd v5.2d, v5.2d, v17.2d
+	FLDPQ   96(R10), (F16, F17)
+	WORD    $0x4e70d4c6 // fadd v6.2d, v6.2d, v16.2d
+	WORD    $0x4e71d4e7 // fadd v7.2d, v7.2d, v17.2d
+	FLDPQ   128(R10), (F16, F17)
+	WORD    $0x4e70d508 // fadd v8.2d, v8.2d, v16.2d
+	WORD    $0x4e71d529 // fadd v9.2d, v9.2d, v17.2d
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     upTo192Entry
+
+upTo192Done:
+	FSTPQ   (F0, F1), 0(R7)
+	FSTPQ   (F2, F3), 32(R7)
+	FSTPQ   (F4, F5), 64(R7)
+	FSTPQ   (F6, F7), 96(R7)
+	FSTPQ   (F8, F9), 128(R7)
+	MOVD    R9, R10
+	SUB     R8, R10
+	ADD     R10<<0, R7, R7
+	FSTPQ   (F10, F11), -32(R7)
+	B       bagDone
+
+upTo192Not:
+	CMP     $224, R10
+	BGT     upTo224Not
+	WORD    $0x4e341e80 // and v0.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea1 // and v1.16b, v21.16b, v21.16b
+	WORD    $0x4e341e82 // and v2.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea3 // and v3.16b, v21.16b, v21.16b
+	WORD    $0x4e341e84 // and v4.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea5 // and v5.16b, v21.16b, v21.16b
+	WORD    $0x4e341e86 // and v6.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea7 // and v7.16b, v21.16b, v21.16b
+	WORD    $0x4e341e88 // and v8.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea9 // and v9.16b, v21.16b, v21.16b
+	WORD    $0x4e341e8a // and v10.16b, v20.16b, v20.16b
+	WORD    $0x4e351eab // and v11.16b, v21.16b, v21.16b
+	WORD    $0x4e341e8c // and v12.16b, v20.16b, v20.16b
+	WORD    $0x4e351ead // and v13.16b, v21.16b, v21.16b
+	CMP     R6, R4
+	BEQ     upTo224Done
+	MOVD    R4, R5
+
+upTo224Entry:
+	ADD     $24, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVW    (R0)(R10<<2), R10
+	MUL     R3, R10
+	ADD     R8<<0, R10, R10
+	PRFM    0(R10), PLDL1KEEP
+	PRFM    64(R10), PLDL1KEEP
+	PRFM    128(R10), PLDL1KEEP
+	PRFM    192(R10), PLDL1KEEP
+	ADD     $223, R10, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVW    (R0)(R5<<2), R10
+	CMP     R2, R10
+	BHS     bad
+	MUL     R3, R10
+	ADD     R9<<0, R10, R16
+	FLDPQ   -32(R16), (F16, F17)
+	WORD    $0x4e70d58c // fadd v12.2d, v12.2d, v16.2d
+	WORD    $0x4e71d5ad // fadd v13.2d, v13.2d, v17.2d
+	ADD     R8<<0, R10, R10
+	FLDPQ   0(R10), (F16, F17)
+	WORD    $0x4e70d400 // fadd v0.2d, v0.2d, v16.2d
+	WORD    $0x4e71d421 // fadd v1.2d, v1.2d, v17.2d
+	FLDPQ   32(R10), (F16, F17)
+	WORD    $0x4e70d442 // fadd v2.2d, v2.2d, v16.2d
+	WORD    $0x4e71d463 // fadd v3.2d, v3.2d, v17.2d
+	FLDPQ   64(R10), (F16, F17)
+	WORD    $0x4e70d484 // fadd v4.2d, v4.2d, v16.2d
+	WORD    $0x4e71d4a5 // fadd v5.2d, v5.2d, v17.2d
+	FLDPQ   96(R10), (F16, F17)
+	WORD    $0x4e70d4c6 // fadd v6.2d, v6.2d, v16.2d
+	WORD    $0x4e71d4e7 // fadd v7.2d, v7.2d, v17.2d
+	FLDPQ   128(R10), (F16, F17)
+	WORD    $0x4e70d508 // fadd v8.2d, v8.2d, v16.2d
+	WORD    $0x4e71d529 // fadd v9.2d, v9.2d, v17.2d
+	FLDPQ   160(R10), (F16, F17)
+	WORD    $0x4e70d54a // fadd v10.2d, v10.2d, v16.2d
+	WORD    $0x4e71d56b // fadd v11.2d, v11.2d, v17.2d
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     upTo224Entry
+
+upTo224Done:
+	FSTPQ   (F0, F1), 0(R7)
+	FSTPQ   (F2, F3), 32(R7)
+	FSTPQ   (F4, F5), 64(R7)
+	FSTPQ   (F6, F7), 96(R7)
+	FSTPQ   (F8, F9), 128(R7)
+	FSTPQ   (F10, F11), 160(R7)
+	MOVD    R9, R10
+	SUB     R8, R10
+	ADD     R10<<0, R7, R7
+	FSTPQ   (F12, F13), -32(R7)
+	B       bagDone
+
+upTo224Not:
+	CMP     $256, R10
+	BGT     upTo256Not
+	WORD    $0x4e341e80 // and v0.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea1 // and v1.16b, v21.16b, v21.16b
+	WORD    $0x4e341e82 // and v2.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea3 // and v3.16b, v21.16b, v21.16b
+	WORD    $0x4e341e84 // and v4.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea5 // and v5.16b, v21.16b, v21.16b
+	WORD    $0x4e341e86 // and v6.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea7 // and v7.16b, v21.16b, v21.16b
+	WORD    $0x4e341e88 // and v8.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea9 // and v9.16b, v21.16b, v21.16b
+	WORD    $0x4e341e8a // and v10.16b, v20.16b, v20.16b
+	WORD    $0x4e351eab // and v11.16b, v21.16b, v21.16b
+	WORD    $0x4e341e8c // and v12.16b, v20.16b, v20.16b
+	WORD    $0x4e351ead // and v13.16b, v21.16b, v21.16b
+	WORD    $0x4e341e8e // and v14.16b, v20.16b, v20.16b
+	WORD    $0x4e351eaf // and v15.16b, v21.16b, v21.16b
+	CMP     R6, R4
+	BEQ     upTo256Done
+	MOVD    R4, R5
+
+upTo256Entry:
+	ADD     $24, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVW    (R0)(R10<<2), R10
+	MUL     R3, R10
+	ADD     R8<<0, R10, R10
+	PRFM    0(R10), PLDL1KEEP
+	PRFM    64(R10), PLDL1KEEP
+	PRFM    128(R10), PLDL1KEEP
+	PRFM    192(R10), PLDL1KEEP
+	ADD     $255, R10, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVW    (R0)(R5<<2), R10
+	CMP     R2, R10
+	BHS     bad
+	MUL     R3, R10
+	ADD     R9<<0, R10, R16
+	FLDPQ   -32(R16), (F16, F17)
+	WORD    $0x4e70d5ce // fadd v14.2d, v14.2d, v16.2d
+	WORD    $0x4e71d5ef // fadd v15.2d, v15.2d, v17.2d
+	ADD     R8<<0, R10, R10
+	FLDPQ   0(R10), (F16, F17)
+	WORD    $0x4e70d400 // fadd v0.2d, v0.2d, v16.2d
+	WORD    $0x4e71d421 // fadd v1.2d, v1.2d, v17.2d
+	FLDPQ   32(R10), (F16, F17)
+	WORD    $0x4e70d442 // fadd v2.2d, v2.2d, v16.2d
+	WORD    $0x4e71d463 // fadd v3.2d, v3.2d, v17.2d
+	FLDPQ   64(R10), (F16, F17)
+	WORD    $0x4e70d484 // fadd v4.2d, v4.2d, v16.2d
+	WORD    $0x4e71d4a5 // fadd v5.2d, v5.2d, v17.2d
+	FLDPQ   96(R10), (F16, F17)
+	WORD    $0x4e70d4c6 // fadd v6.2d, v6.2d, v16.2d
+	WORD    $0x4e71d4e7 // fadd v7.2d, v7.2d, v17.2d
+	FLDPQ   128(R10), (F16, F17)
+	WORD    $0x4e70d508 // fadd v8.2d, v8.2d, v16.2d
+	WORD    $0x4e71d529 // fadd v9.2d, v9.2d, v17.2d
+	FLDPQ   160(R10), (F16, F17)
+	WORD    $0x4e70d54a // fadd v10.2d, v10.2d, v16.2d
+	WORD    $0x4e71d56b // fadd v11.2d, v11.2d, v17.2d
+	FLDPQ   192(R10), (F16, F17)
+	WORD    $0x4e70d58c // fadd v12.2d, v12.2d, v16.2d
+	WORD    $0x4e71d5ad // fadd v13.2d, v13.2d, v17.2d
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     upTo256Entry
+
+upTo256Done:
+	FSTPQ   (F0, F1), 0(R7)
+	FSTPQ   (F2, F3), 32(R7)
+	FSTPQ   (F4, F5), 64(R7)
+	FSTPQ   (F6, F7), 96(R7)
+	FSTPQ   (F8, F9), 128(R7)
+	FSTPQ   (F10, F11), 160(R7)
+	FSTPQ   (F12, F13), 192(R7)
+	MOVD    R9, R10
+	SUB     R8, R10
+	ADD     R10<<0, R7, R7
+	FSTPQ   (F14, F15), -32(R7)
+	B       bagDone
+
+upTo256Not:
+
+widest:
+	WORD    $0x4e341e80 // and v0.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea1 // and v1.16b, v21.16b, v21.16b
+	WORD    $0x4e341e82 // and v2.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea3 // and v3.16b, v21.16b, v21.16b
+	WORD    $0x4e341e84 // and v4.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea5 // and v5.16b, v21.16b, v21.16b
+	WORD    $0x4e341e86 // and v6.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea7 // and v7.16b, v21.16b, v21.16b
+	WORD    $0x4e341e88 // and v8.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea9 // and v9.16b, v21.16b, v21.16b
+	WORD    $0x4e341e8a // and v10.16b, v20.16b, v20.16b
+	WORD    $0x4e351eab // and v11.16b, v21.16b, v21.16b
+	WORD    $0x4e341e8c // and v12.16b, v20.16b, v20.16b
+	WORD    $0x4e351ead // and v13.16b, v21.16b, v21.16b
+	WORD    $0x4e341e8e // and v14.16b, v20.16b, v20.16b
+	WORD    $0x4e351eaf // and v15.16b, v21.16b, v21.16b
+	CMP     R6, R4
+	BEQ     widestDone
+	MOVD    R4, R5
+
+widestEntry:
+	ADD     $24, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVW    (R0)(R10<<2), R10
+	MUL     R3, R10
+	ADD     R8<<0, R10, R10
+	PRFM    0(R10), PLDL1KEEP
+	PRFM    64(R10), PLDL1KEEP
+	PRFM    128(R10), PLDL1KEEP
+	PRFM    192(R10), PLDL1KEEP
+	ADD     $255, R10, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVW    (R0)(R5<<2), R10
+	CMP     R2, R10
+	BHS     bad
+	MUL     R3, R10
+	ADD     R8<<0, R10, R10
+	FLDPQ   0(R10), (F16, F17)
+	WORD    $0x4e70d400 // fadd v0.2d, v0.2d, v16.2d
+	WORD    $0x4e71d421 // fadd v1.2d, v1.2d, v17.2d
+	FLDPQ   32(R10), (F16, F17)
+	WORD    $0x4e70d442 // fadd v2.2d, v2.2d, v16.2d
+	WORD    $0x4e71d463 // fadd v3.2d, v3.2d, v17.2d
+	FLDPQ   64(R10), (F16, F17)
+	WORD    $0x4e70d484 // fadd v4.2d, v4.2d, v16.2d
+	WORD    $0x4e71d4a5 // fadd v5.2d, v5.2d, v17.2d
+	FLDPQ   96(R10), (F16, F17)
+	WORD    $0x4e70d4c6 // fadd v6.2d, v6.2d, v16.2d
+	WORD    $0x4e71d4e7 // fadd v7.2d, v7.2d, v17.2d
+	FLDPQ   128(R10), (F16, F17)
+	WORD    $0x4e70d508 // fadd v8.2d, v8.2d, v16.2d
+	WORD    $0x4e71d529 // fadd v9.2d, v9.2d, v17.2d
+	FLDPQ   160(R10), (F16, F17)
+	WORD    $0x4e70d54a // fadd v10.2d, v10.2d, v16.2d
+	WORD    $0x4e71d56b // fadd v11.2d, v11.2d, v17.2d
+	FLDPQ   192(R10), (F16, F17)
+	WORD    $0x4e70d58c // fadd v12.2d, v12.2d, v16.2d
+	WORD    $0x4e71d5ad // fadd v13.2d, v13.2d, v17.2d
+	FLDPQ   224(R10), (F16, F17)
+	WORD    $0x4e70d5ce // fadd v14.2d, v14.2d, v16.2d
+	WORD    $0x4e71d5ef // fadd v15.2d, v15.2d, v17.2d
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     widestEntry
+
+widestDone:
+	FSTPQ   (F0, F1), 0(R7)
+	FSTPQ   (F2, F3), 32(R7)
+	FSTPQ   (F4, F5), 64(R7)
+	FSTPQ   (F6, F7), 96(R7)
+	FSTPQ   (F8, F9), 128(R7)
+	FSTPQ   (F10, F11), 160(R7)
+	FSTPQ   (F12, F13), 192(R7)
+	FSTPQ   (F14, F15), 224(R7)
+	ADD     $256, R7, R7
+	ADD     $256, R8, R8
+	MOVD    R9, R10
+	SUB     R8, R10
+	B       vectors
+
+bagDone:
+	MOVD    R6, R4
+	ADD     $8, R12, R12
+	CMP     R12, R13
+	BHS     bag
+	MOVD    $1, R16
+	MOVB    R16, ret+88(FP)
+	RET
+
+bad:
+	MOVD    $0, R16
+	MOVB    R16, ret+88(FP)
+	RET
+
+// func addWeightedBagsFloat32By32(sums *byte, table *byte, values *byte, weights *byte, ends []int, last int, bound int, stride int, width int) bool
+TEXT ·addWeightedBagsFloat32By32(SB), NOSPLIT, $0-89
+	MOVD    values+16(FP), R0
+	MOVD    last+56(FP), R1
+	MOVD    bound+64(FP), R2
+	MOVD    stride+72(FP), R3
+	MOVD    sums+0(FP), R7
+	MOVD    width+80(FP), R9
+	MOVD    table+8(FP), R11
+	MOVD    ends_base+32(FP), R12
+	MOVD    ends_len+40(FP), R13
+	SUB     $1, R13
+	ADD     R9<<0, R11, R9
+	ADD     R13<<3, R12, R13
+	MOVD    $0, R4
+	VDUP    R4, V20.D2
+	VDUP    R4, V21.D2
+
+bag:
+	MOVD    0(R12), R6
+	MOVD    R11, R8
+	MOVD    R9, R10
+	SUB     R8, R10
+	CMP     $4, R10
+	BGT     upTo4Not
+	WORD    $0x4e341e80 // and v0.16b, v20.16b, v20.16b
+	CMP     R6, R4
+	BEQ     upTo4Done
+	MOVD    R4, R5
+
+upTo4Entry:
+	ADD     $24, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVW    (R0)(R10<<2), R10
+	MUL     R3, R10
+	ADD     R8<<0, R10, R10
+	PRFM    0(R10), PLDL1KEEP
+	MOVD    weights+24(FP), R10
+	ADD     R5<<2, R10, R16
+	VLD1R   (R16), [V18.S4]
+	VMOV    V18.B16, V19.B16
+	MOVW    (R0)(R5<<2), R10
+	CMP     R2, R10
+	BHS     bad
+	MUL     R3, R10
+	ADD     R9<<0, R10, R16
+	FMOVS   -4(R16), F16
+	WORD    $0x6e30de50 // fmul v16.4s, v18.4s, v16.4s
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     upTo4Entry
+
+upTo4Done:
+	MOVD    R9, R10
+	SUB     R8, R10
+	ADD     R10<<0, R7, R7
+	FMOVS   F0, -4(R7)
+	B       bagDone
+
+upTo4Not:
+	CMP     $8, R10
+	BGT     upTo8Not
+	WORD    $0x4e341e80 // and v0.16b, v20.16b, v20.16b
+	CMP     R6, R4
+	BEQ     upTo8Done
+	MOVD    R4, R5
+
+upTo8Entry:
+	ADD     $24, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVW    (R0)(R10<<2), R10
+	MUL     R3, R10
+	ADD     R8<<0, R10, R10
+	PRFM    0(R10), PLDL1KEEP
+	MOVD    weights+24(FP), R10
+	ADD     R5<<2, R10, R16
+	VLD1R   (R16), [V18.S4]
+	VMOV    V18.B16, V19.B16
+	MOVW    (R0)(R5<<2), R10
+	CMP     R2, R10
+	BHS     bad
+	MUL     R3, R10
+	ADD     R9<<0, R10, R16
+	FMOVD   -8(R16), F16
+	WORD    $0x6e30de50 // fmul v16.4s, v18.4s, v16.4s
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     upTo8Entry
+
+upTo8Done:
+	MOVD    R9, R10
+	SUB     R8, R10
+	ADD     R10<<0, R7, R7
+	FMOVD   F0, -8(R7)
+	B       bagDone
+
+upTo8Not:
+	CMP     $12, R10
+	BGT     upTo12Not
+	WORD    $0x4e341e80 // and v0.16b, v20.16b, v20.16b
+	WORD    $0x4e341e82 // and v2.16b, v20.16b, v20.16b
+	CMP     R6, R4
+	BEQ     upTo12Done
+	MOVD    R4, R5
+
+upTo12Entry:
+	ADD     $24, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVW    (R0)(R10<<2), R10
+	MUL     R3, R10
+	ADD     R8<<0, R10, R10
+	PRFM    0(R10), PLDL1KEEP
+	ADD     $15, R10, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVD    weights+24(FP), R10
+	ADD     R5<<2, R10, R16
+	VLD1R   (R16), [V18.S4]
+	VMOV    V18.B16, V19.B16
+	MOVW    (R0)(R5<<2), R10
+	CMP     R2, R10
+	BHS     bad
+	MUL     R3, R10
+	ADD     R9<<0, R10, R16
+	FMOVD   -8(R16), F16
+	WORD    $0x6e30de50 // fmul v16.4s, v18.4s, v16.4s
+	WORD    $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
+	ADD     R8<<0, R10, R10
+	FMOVD   0(R10), F16
+	WORD    $0x6e30de50 // fmul v16.4s, v18.4s, v16.4s
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     upTo12Entry
+
+upTo12Done:
+	FMOVD   F0, 0(R7)
+	MOVD    R9, R10
+	SUB     R8, R10
+	ADD     R10<<0, R7, R7
+	FMOVD   F2, -8(R7)
+	B       bagDone
+
+upTo12Not:
+	CMP     $16, R10
+	BGT     upTo16Not
+	WORD    $0x4e341e80 // and v0.16b, v20.16b, v20.16b
+	CMP     R6, R4
+	BEQ     upTo16Done
+	MOVD    R4, R5
+
+upTo16Entry:
+	ADD     $24, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVW    (R0)(R10<<2), R10
+	MUL     R3, R10
+	ADD     R8<<0, R10, R10
+	PRFM    0(R10), PLDL1KEEP
+	ADD     $15, R10, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVD    weights+24(FP), R10
+	ADD     R5<<2, R10, R16
+	VLD1R   (R16), [V18.S4]
+	VMOV    V18.B16, V19.B16
+	MOVW    (R0)(R5<<2), R10
+	CMP     R2, R10
+	BHS     bad
+	MUL     R3, R10
+	ADD     R9<<0, R10, R16
+	FMOVQ   -16(R16), F16
+	WORD    $0x6e30de50 // fmul v16.4s, v18.4s, v16.4s
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     upTo16Entry
+
+upTo16Done:
+	MOVD    R9, R10
+	SUB     R8, R10
+	ADD     R10<<0, R7, R7
+	FMOVQ   F0, -16(R7)
+	B       bagDone
+
+upTo16Not:
+	CMP     $28, R10
+	BGT     upTo28Not
+	WORD    $0x4e341e80 // and v0.16b, v20.16b, v20.16b
+	WORD    $0x4e341e82 // and v2.16b, v20.16b, v20.16b
+	CMP     R6, R4
+	BEQ     upTo28Done
+	MOVD    R4, R5
+
+upTo28Entry:
+	ADD     $24, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVW    (R0)(R10<<2), R10
+	MUL     R3, R10
+	ADD     R8<<0, R10, R10
+	PRFM    0(R10), PLDL1KEEP
+	ADD     $31, R10, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVD    weights+24(FP), R10
+	ADD     R5<<2, R10, R16
+	VLD1R   (R16), [V18.S4]
+	VMOV    V18.B16, V19.B16
+	MOVW    (R0)(R5<<2), R10
+	CMP     R2, R10
+	BHS     bad
+	MUL     R3, R10
+	ADD     R9<<0, R10, R16
+	FMOVQ   -16(R16), F16
+	WORD    $0x6e30de50 // fmul v16.4s, v18.4s, v16.4s
+	WORD    $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
+	ADD     R8<<0, R10, R10
+	FMOVQ   0(R10), F16
+	WORD    $0x6e30de50 // fmul v16.4s, v18.4s, v16.4s
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     upTo28Entry
+
+upTo28Done:
+	FMOVQ   F0, 0(R7)
+	MOVD    R9, R10
+	SUB     R8, R10
+	ADD     R10<<0, R7, R7
+	FMOVQ   F2, -16(R7)
+	B       bagDone
+
+upTo28Not:
+
+vectors:
+	CMP     $256, R10
+	BGT     widest
+	CMP     $32, R10
+	BGT     upTo32Not
+	WORD    $0x4e341e80 // and v0.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea1 // and v1.16b, v21.16b, v21.16b
+	CMP     R6, R4
+	BEQ     upTo32Done
+	MOVD    R4, R5
+
+upTo32Entry:
+	ADD     $24, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVW    (R0)(R10<<2), R10
+	MUL     R3, R10
+	ADD     R8<<0, R10, R10
+	PRFM    0(R10), PLDL1KEEP
+	ADD     $31, R10, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVD    weights+24(FP), R10
+	ADD     R5<<2, R10, R16
+	VLD1R   (R16), [V18.S4]
+	VMOV    V18.B16, V19.B16
+	MOVW    (R0)(R5<<2), R10
+	CMP     R2, R10
+	BHS     bad
+	MUL     R3, R10
+	ADD     R9<<0, R10, R16
+	FLDPQ   -32(R16), (F16, F17)
+	WORD    $0x6e30de50 // fmul v16.4s, v18.4s, v16.4s
+	WORD    $0x6e31de71 // fmul v17.4s, v19.4s, v17.4s
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	WORD    $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     upTo32Entry
+
+upTo32Done:
+	MOVD    R9, R10
+	SUB     R8, R10
+	ADD     R10<<0, R7, R7
+	FSTPQ   (F0, F1), -32(R7)
+	B       bagDone
+
+upTo32Not:
+	CMP     $64, R10
+	BGT     upTo64Not
+	WORD    $0x4e341e80 // and v0.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea1 // and v1.16b, v21.16b, v21.16b
+	WORD    $0x4e341e82 // and v2.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea3 // and v3.16b, v21.16b, v21.16b
+	CMP     R6, R4
+	BEQ     upTo64Done
+	MOVD    R4, R5
+
+upTo64Entry:
+	ADD     $24, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVW    (R0)(R10<<2), R10
+	MUL     R3, R10
+	ADD     R8<<0, R10, R10
+	PRFM    0(R10), PLDL1KEEP
+	ADD     $63, R10, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVD    weights+24(FP), R10
+	ADD     R5<<2, R10, R16
+	VLD1R   (R16), [V18.S4]
+	VMOV    V18.B16, V19.B16
+	MOVW    (R0)(R5<<2), R10
+	CMP     R2, R10
+	BHS     bad
+	MUL     R3, R10
+	ADD     R9<<0, R10, R16
+	FLDPQ   -32(R16), (F16, F17)
+	WORD    $0x6e30de50 // fmul v16.4s, v18.4s, v16.4s
+	WORD    $0x6e31de71 // fmul v17.4s, v19.4s, v17.4s
+	WORD    $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
+	WORD    $0x4e31d463 // fadd v3.4s, v3.4s, v17.4s
+	ADD     R8<<0, R10, R10
+	FLDPQ   0(R10), (F16, F17)
+	WORD    $0x6e30de50 // fmul v16.4s, v18.4s, v16.4s
+	WORD    $0x6e31de71 // fmul v17.4s, v19.4s, v17.4s
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	WORD    $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     upTo64Entry
+
+upTo64Done:
+	FSTPQ   (F0, F1), 0(R7)
+	MOVD    R9, R10
+	SUB     R8, R10
+	ADD     R10<<0, R7, R7
+	FSTPQ   (F2, F3), -32(R7)
+	B       bagDone
+
+upTo64Not:
+	CMP     $96, R10
+	BGT     upTo96Not
+	WORD    $0x4e341e80 // and v0.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea1 // and v1.16b, v21.16b, v21.16b
+	WORD    $0x4e341e82 // and v2.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea3 // and v3.16b, v21.16b, v21.16b
+	WORD    $0x4e341e84 // and v4.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea5 // and v5.16b, v21.16b, v21.16b
+	CMP     R6, R4
+	BEQ     upTo96Done
+	MOVD    R4, R5
+
+upTo96Entry:
+	ADD     $24, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVW    (R0)(R10<<2), R10
+	MUL     R3, R10
+	ADD     R8<<0, R10, R10
+	PRFM    0(R10), PLDL1KEEP
+	PRFM    64(R10), PLDL1KEEP
+	ADD     $95, R10, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVD    weights+24(FP), R10
+	ADD     R5<<2, R10, R16
+	VLD1R   (R16), [V18.S4]
+	VMOV    V18.B16, V19.B16
+	MOVW    (R0)(R5<<2), R10
+	CMP     R2, R10
+	BHS     bad
+	MUL     R3, R10
+	ADD     R9<<0, R10, R16
+	FLDPQ   -32(R16), (F16, F17)
+	WORD    $0x6e30de50 // fmul v16.4s, v18.4s, v16.4s
+	WORD    $0x6e31de71 // fmul v17.4s, v19.4s, v17.4s
+	WORD    $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
+	WORD    $0x4e31d4a5 // fadd v5.4s, v5.4s, v17.4s
+	ADD     R8<<0, R10, R10
+	FLDPQ   0(R10), (F16, F17)
+	WORD    $0x6e30de50 // fmul v16.4s, v18.4s, v16.4s
+	WORD    $0x6e31de71 // fmul v17.4s, v19.4s, v17.4s
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	WORD    $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
+	FLDPQ   32(R10), (F16, F17)
+	WORD    $0x6e30de50 // fmul v16.4s, v18.4s, v16.4s
+	WORD    $0x6e31de71 // fmul v17.4s, v19.4s, v17.4s
+	WORD    $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
+	WORD    $0x4e31d463 // fadd v3.4s, v3.4s, v17.4s
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     upTo96Entry
+
+upTo96Done:
+	FSTPQ   (F0, F1), 0(R7)
+	FSTPQ   (F2, F3), 32(R7)
+	MOVD    R9, R10
+	SUB     R8, R10
+	ADD     R10<<0, R7, R7
+	FSTPQ   (F4, F5), -32(R7)
+	B       bagDone
+
+upTo96Not:
+	CMP     $128, R10
+	BGT     upTo128Not
+	WORD    $0x4e341e80 // and v0.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea1 // and v1.16b, v21.16b, v21.16b
+	WORD    $0x4e341e82 // and v2.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea3 // and v3.16b, v21.16b, v21.16b
+	WORD    $0x4e341e84 // and v4.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea5 // and v5.16b, v21.16b, v21.16b
+	WORD    $0x4e341e86 // and v6.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea7 // and v7.16b, v21.16b, v21.16b
+	CMP     R6, R4
+	BEQ     upTo128Done
+	MOVD    R4, R5
+
+upTo128Entry:
+	ADD     $24, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVW    (R0)(R10<<2), R10
+	MUL     R3, R10
+	ADD     R8<<0, R10, R10
+	PRFM    0(R10), PLDL1KEEP
+	PRFM    64(R10), PLDL1KEEP
+	ADD     $127, R10, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVD    weights+24(FP), R10
+	ADD     R5<<2, R10, R16
+	VLD1R   (R16), [V18.S4]
+	VMOV    V18.B16, V19.B16
+	MOVW    (R0)(R5<<2), R10
+	CMP     R2, R10
+	BHS     bad
+	MUL     R3, R10
+	ADD     R9<<0, R10, R16
+	FLDPQ   -32(R16), (F16, F17)
+	WORD    $0x6e30de50 // fmul v16.4s, v18.4s, v16.4s
+	WORD    $0x6e31de71 // fmul v17.4s, v19.4s, v17.4s
+	WORD    $0x4e30d4c6 // fadd v6.4s, v6.4s, v16.4s
+	WORD    $0x4e31d4e7 // fadd v7.4s, v7.4s, v17.4s
+	ADD     R8<<0, R10, R10
+	FLDPQ   0(R10), (F16, F17)
+	WORD    $0x6e30de50 // fmul v16.4s, v18.4s, v16.4s
+	WORD    $0x6e31de71 // fmul v17.4s, v19.4s, v17.4s
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	WORD    $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
+	FLDPQ   32(R10), (F16, F17)
+	WORD    $0x6e30de50 // fmul v16.4s, v18.4s, v16.4s
+	WORD    $0x6e31de71 // fmul v17.4s, v19.4s, v17.4s
+	WORD    $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
+	WORD    $0x4e31d463 // fadd v3.4s, v3.4s, v17.4s
+	FLDPQ   64(R10), (F16, F17)
+	WORD    $0x6e30de50 // fmul v16.4s, v18.4s, v16.4s
+	WORD    $0x6e31de71 // fmul v17.4s, v19.4s, v17.4s
+	WORD    $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
+	WORD    $0x4e31d4a5 // fadd v5.4s, v5.4s, v17.4s
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     upTo128Entry
+
+upTo128Done:
+	FSTPQ   (F0, F1), 0(R7)
+	FSTPQ   (F2, F3), 32(R7)
+	FSTPQ   (F4, F5), 64(R7)
+	MOVD    R9, R10
+	SUB     R8, R10
+	ADD     R10<<0, R7, R7
+	FSTPQ   (F6, F7), -32(R7)
+	B       bagDone
+
+upTo128Not:
+	CMP     $160, R10
+	BGT     upTo160Not
+	WORD    $0x4e341e80 // and v0.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea1 // and v1.16b, v21.16b, v21.16b
+	WORD    $0x4e341e82 // and v2.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea3 // and v3.16b, v21.16b, v21.16b
+	WORD    $0x4e341e84 // and v4.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea5 // and v5.16b, v21.16b, v21.16b
+	WORD    $0x4e341e86 // and v6.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea7 // and v7.16b, v21.16b, v21.16b
+	WORD    $0x4e341e88 // and v8.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea9 // and v9.16b, v21.16b, v21.16b
+	CMP     R6, R4
+	BEQ     upTo160Done
+	MOVD    R4, R5
+
+upTo160Entry:
+	ADD     $24, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVW    (R0)(R10<<2), R10
+	MUL     R3, R10
+	ADD     R8<<0, R10, R10
+	PRFM    0(R10), PLDL1KEEP
+	PRFM    64(R10), PLDL1KEEP
+	PRFM    128(R10), PLDL1KEEP
+	ADD     $159, R10, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVD    weights+24(FP), R10
+	ADD     R5<<2, R10, R16
+	VLD1R   (R16), [V18.S4]
+	VMOV    V18.B16, V19.B16
+	MOVW    (R0)(R5<<2), R10
+	CMP     R2, R10
+	BHS     bad
+	MUL     R3, R10
+	ADD     R9<<0, R10, R16
+	FLDPQ   -32(R16), (F16, F17)
+	WORD    $0x6e30de50 // fmul v16.4s, v18.4s, v16.4s
+	WORD    $0x6e31de71 // fmul v17.4s, v19.4s, v17.4s
+	WORD    $0x4e30d508 // fadd v8.4s, v8.4s, v16.4s
+	WORD    $0x4e31d529 // fadd v9.4s, v9.4s, v17.4s
+	ADD     R8<<0, R10, R10
+	FLDPQ   0(R10), (F16, F17)
+	WORD    $0x6e30de50 // fmul v16.4s, v18.4s, v16.4s
+	WORD    $0x6e31de71 // fmul v17.4s, v19.4s, v17.4s
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	WORD    $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
+	FLDPQ   32(R10), (F16, F17)
+	WORD    $0x6e30de50 // fmul v16.4s, v18.4s, v16.4s
+	WORD    $0x6e31de71 // fmul v17.4s, v19.4s, v17.4s
+	WORD    $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
+	WORD    $0x4e31d463 // fadd v3.4s, v3.4s, v17.4s
+	FLDPQ   64(R10), (F16, F17)
+	WORD    $0x6e30de50 // fmul v16.4s, v18.4s, v16.4s
+	WORD    $0x6e31de71 // fmul v17.4s, v19.4s, v17.4s
+	WORD    $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
+	WORD    $0x4e31d4a5 // fadd v5.4s, v5.4s, v17.4s
+	FLDPQ   96(R10), (F16, F17)
+	WORD    $0x6e30de50 // fmul v16.4s, v18.4s, v16.4s
+	WORD    $0x6e31de71 // fmul v17.4s, v19.4s, v17.4s
+	WORD    $0x4e30d4c6 // fadd v6.4s, v6.4s, v16.4s
+	WORD    $0x4e31d4e7 // fadd v7.4s, v7.4s, v17.4s
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     upTo160Entry
+
+upTo160Done:
+	FSTPQ   (F0, F1), 0(R7)
+	FSTPQ   (F2, F3), 32(R7)
+	FSTPQ   (F4, F5), 64(R7)
+	FSTPQ   (F6, F7), 96(R7)
+	MOVD    R9, R10
+	SUB     R8, R10
+	ADD     R10<<0, R7, R7
+	FSTPQ   (F8, F9), -32(R7)
+	B       bagDone
+
+upTo160Not:
+	CMP     $192, R10
+	BGT     upTo192Not
+	WORD    $0x4e341e80 // and v0.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea1 // and v1.16b, v21.16b, v21.16b
+	WORD    $0x4e341e82 // and v2.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea3 // and v3.16b, v21.16b, v21.16b
+	WORD    $0x4e341e84 // and v4.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea5 // and v5.16b, v21.16b, v21.16b
+	WORD    $0x4e341e86 // and v6.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea7 // and v7.16b, v21.16b, v21.16b
+	WORD    $0x4e341e88 // and v8.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea9 // and v9.16b, v21.16b, v21.16b
+	WORD    $0x4e341e8a // and v10.16b, v20.16b, v20.16b
+	WORD    $0x4e351eab // and v11.16b, v21.16b, v21.16b
+	CMP     R6, R4
+	BEQ     upTo192Done
+	MOVD    R4, R5
+
+upTo192Entry:
+	ADD     $24, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVW    (R0)(R10<<2), R10
+	MUL     R3, R10
+	ADD     R8<<0, R10, R10
+	PRFM    0(R10), PLDL1KEEP
+	PRFM    64(R10), PLDL1KEEP
+	PRFM    128(R10), PLDL1KEEP
+	ADD     $191, R10, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVD    weights+24(FP), R10
+	ADD     R5<<2, R10, R16
+	VLD1R   (R16), [V18.S4]
+	VMOV    V18.B16, V19.B16
+	MOVW    (R0)(R5<<2), R10
+	CMP     R2, R10
+	BHS     bad
+	MUL     R3, R10
+	ADD     R9<<0, R10, R16
+	FLDPQ   -32(R16), (F16, F17)
+	WORD    $0x6e30de50 // fmul v16.4s, v18.4s, v16.4s
+	WORD    $0x6e31de71 // fmul v17.4s, v19.4s, v17.4s
+	WORD    $0x4e30d54a // fadd v10.4s, v10.4s, v16.4s
+	WORD    $0x4e31d56b // fadd v11.4s, v11.4s, v17.4s
+	ADD     R8<<0, R10, R10
+	FLDPQ   0(R10), (F16, F17)
+	WORD    $0x6e30de50 // fmul v16.4s, v18.4s, v16.4s
+	WORD    $0x6e31de71 // fmul v17.4s, v19.4s, v17.4s
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	WORD    $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
+	FLDPQ   32(R10), (F16, F17)
+	WORD    $0x6e30de50 // fmul v16.4s, v18.4s, v16.4s
+	WORD    $0x6e31de71 // fmul v17.4s, v19.4s, v17.4s
+	WORD    $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
+	WORD    $0x4e31d463 // fadd v3.4s, v3.4s, v17.4s
+	FLDPQ   64(R10), (F16, F17)
+	WORD    $0x6e30de50 // fmul v16.4s, v18.4s, v16.4s
+	WORD    $0x6e31de71 // fmul v17.4s, v19.4s, v17.4s
+	WORD    $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
+	WORD    $0x4e31d4a5 // fadd v5.4s, v5.4s, v17.4s
+	FLDPQ   96(R10), (F16, F17)
+	WORD    $0x6e30de50 // fmul v16.4s, v18.4s, v16.4s
+	WORD    $0x6e31de71 // fmul v17.4s, v19.4s, v17.4s
+	WORD    $0x4e30d4c6 // fadd v6.4s, v6.4s, v16.4s
+	WORD    $0x4e31d4e7 // fadd v7.4s, v7.4s, v17.4s
+	FLDPQ   128(R10), (F16, F17)
+	WORD    $0x6e30de50 // fmul v16.4s, v18.4s, v16.4s
+	WORD    $0x6e31de71 // fmul v17.4s, v19.4s, v17.4s
+	WORD    $0x4e30d508 // fadd v8.4s, v8.4s, v16.4s
+	WORD    $0x4e31d529 // fadd v9.4s, v9.4s, v17.4s
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     upTo192Entry
+
+upTo192Done:
+	FSTPQ   (F0, F1), 0(R7)
+	FSTPQ   (F2, F3), 32(R7)
+	FSTPQ   (F4, F5), 64(R7)
+	FSTPQ   (F6, F7), 96(R7)
+	FSTPQ   (F8, F9), 128(R7)
+	MOVD    R9, R10
+	SUB     R8, R10
+	ADD     R10<<0, R7, R7
+	FSTPQ   (F10, F11), -32(R7)
+	B       bagDone
+
+upTo192Not:
+	CMP     $224, R10
+	BGT     upTo224Not
+	WORD    $0x4e341e80 // and v0.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea1 // and v1.16b, v21.16b, v21.16b
+	WORD    $0x4e341e82 // and v2.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea3 // and v3.16b, v21.16b, v21.16b
+	WORD    $0x4e341e84 // and v4.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea5 // and v5.16b, v21.16b, v21.16b
+	WORD    $0x4e341e86 // and v6.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea7 // and v7.16b, v21.16b, v21.16b
+	WORD    $0x4e341e88 // and v8.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea9 // and v9.16b, v21.16b, v21.16b
+	WORD    $0x4e341e8a // and v10.16b, v20.16b, v20.16b
+	WORD    $0x4e351eab // and v11.16b, v21.16b, v21.16b
+	WORD    $0x4e341e8c // and v12.16b, v20.16b, v20.16b
+	WORD    $0x4e351ead // and v13.16b, v21.16b, v21.16b
+	CMP     R6, R4
+	BEQ     upTo224Done
+	MOVD    R4, R5
+
+upTo224Entry:
+	ADD     $24, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVW    (R0)(R10<<2), R10
+	MUL     R3, R10
+	ADD     R8<<0, R10, R10
+	PRFM    0(R10), PLDL1KEEP
+	PRFM    64(R10), PLDL1KEEP
+	PRFM    128(R10), PLDL1KEEP
+	PRFM    192(R10), PLDL1KEEP
+	ADD     $223, R10, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVD    weights+24(FP), R10
+	ADD     R5<<2, R10, R16
+	VLD1R   (R16), [V18.S4]
+	VMOV    V18.B16, V19.B16
+	MOVW    (R0)(R5<<2), R10
+	CMP     R2, R10
+	BHS     bad
+	MUL     R3, R10
+	ADD     R9<<0, R10, R16
+	FLDPQ   -32(R16), (F16, F17)
+	WORD    $0x6e30de50 // fmul v16.4s, v18.4s, v16.4s
+	WORD    $0x6e31de71 // fmul v17.4s, v19.4s, v17.4s
+	WORD    $0x4e30d58c // fadd v12.4s, v12.4s, v16.4s
+	WORD    $0x4e31d5ad // fadd v13.4s, v13.4s, v17.4s
+	ADD     R8<<0, R10, R10
+	FLDPQ   0(R10), (F16, F17)
+	WORD    $0x6e30de50 // fmul v16.4s, v18.4s, v16.4s
+	WORD    $0x6e31de71 // fmul v17.4s, v19.4s, v17.4s
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	WORD    $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
+	FLDPQ   32(R10), (F16, F17)
+	WORD    $0x6e30de50 // fmul v16.4s, v18.4s, v16.4s
+	WORD    $0x6e31de71 // fmul v17.4s, v19.4s, v17.4s
+	WORD    $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
+	WORD    $0x4e31d463 // fadd v3.4s, v3.4s, v17.4s
+	FLDPQ   64(R10), (F16, F17)
+	WORD    $0x6e30de50 // fmul v16.4s, v18.4s, v16.4s
+	WORD    $0x6e31de71 // fmul v17.4s, v19.4s, v17.4s
+	WORD    $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
+	WORD    $0x4e31d4a5 // fadd v5.4s, v5.4s, v17.4s
+	FLDPQ   96(R10), (F16, F17)
+	WORD    $0x6e30de50 // fmul v16.4s, v18.4s, v16.4s
+	WORD    $0x6e31de71 // fmul v17.4s, v19.4s, v17.4s
+	WORD    $0x4e30d4c6 // fadd v6.4s, v6.4s, v16.4s
+	WORD    $0x4e31d4e7 // fadd v7.4s, v7.4s, v17.4s
+	FLDPQ   128(R10), (F16, F17)
+	WORD    $0x6e30de50 // fmul v16.4s, v18.4s, v16.4s
+	WORD    $0x6e31de71 // fmul v17.4s, v19.4s, v17.4s
+	WORD    $0x4e30d508 // fadd v8.4s, v8.4s, v16.4s
+	WORD    $0x4e31d529 // fadd v9.4s, v9.4s, v17.4s
+	FLDPQ   160(R10), (F16, F17)
+	WORD    $0x6e30de50 // fmul v16.4s, v18.4s, v16.4s
+	WORD    $0x6e31de71 // fmul v17.4s, v19.4s, v17.4s
+	WORD    $0x4e30d54a // fadd v10.4s, v10.4s, v16.4s
+	WORD    $0x4e31d56b // fadd v11.4s, v11.4s, v17.4s
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     upTo224Entry
+
+upTo224Done:
+	FSTPQ   (F0, F1), 0(R7)
+	FSTPQ   (F2, F3), 32(R7)
+	FSTPQ   (F4, F5), 64(R7)
+	FSTPQ   (F6, F7), 96(R7)
+	FSTPQ   (F8, F9), 128(R7)
+	FSTPQ   (F10, F11), 160(R7)
+	MOVD    R9, R10
+	SUB     R8, R10
+	ADD     R10<<0, R7, R7
+	FSTPQ   (F12, F13), -32(R7)
+	B       bagDone
+
+upTo224Not:
+	CMP     $256, R10
+	BGT     upTo256Not
+	WORD    $0x4e341e80 // and v0.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea1 // and v1.16b, v21.16b, v21.16b
+	WORD    $0x4e341e82 // and v2.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea3 // and v3.16b, v21.16b, v21.16b
+	WORD    $0x4e341e84 // and v4.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea5 // and v5.16b, v21.16b, v21.16b
+	WORD    $0x4e341e86 // and v6.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea7 // and v7.16b, v21.16b, v21.16b
+	WORD    $0x4e341e88 // and v8.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea9 // and v9.16b, v21.16b, v21.16b
+	WORD    $0x4e341e8a // and v10.16b, v20.16b, v20.16b
+	WORD    $0x4e351eab // and v11.16b, v21.16b, v21.16b
+	WORD    $0x4e341e8c // and v12.16b, v20.16b, v20.16b
+	WORD    $0x4e351ead // and v13.16b, v21.16b, v21.16b
+	WORD    $0x4e341e8e // and v14.16b, v20.16b, v20.16b
+	WORD    $0x4e351eaf // and v15.16b, v21.16b, v21.16b
+	CMP     R6, R4
+	BEQ     upTo256Done
+	MOVD    R4, R5
+
+upTo256Entry:
+	ADD     $24, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVW    (R0)(R10<<2), R10
+	MUL     R3, R10
+	ADD     R8<<0, R10, R10
+	PRFM    0(R10), PLDL1KEEP
+	PRFM    64(R10), PLDL1KEEP
+	PRFM    128(R10), PLDL1KEEP
+	PRFM    192(R10), PLDL1KEEP
+	ADD     $255, R10, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVD    weights+24(FP), R10
+	ADD     R5<<2, R10, R16
+	VLD1R   (R16), [V18.S4]
+	VMOV    V18.B16, V19.B16
+	MOVW    (R0)(R5<<2), R10
+	CMP     R2, R10
+	BHS     bad
+	MUL     R3, R10
+	ADD     R9<<0, R10, R16
+	FLDPQ   -32(R16), (F16, F17)
+	WORD    $0x6e30de50 // fmul v16.4s, v18.4s, v16.4s
+	WORD    $0x6e31de71 // fmul v17.4s, v19.4s, v17.4s
+	WORD    $0x4e30d5ce // fadd v14.4s, v14.4s, v16.4s
+	WORD    $0x4e31d5ef // fadd v15.4s, v15.4s, v17.4s
+	ADD     R8<<0, R10, R10
+	FLDPQ   0(R10), (F16, F17)
+	WORD    $0x6e30de50 // fmul v16.4s, v18.4s, v16.4s
+	WORD    $0x6e31de71 // fmul v17.4s, v19.4s, v17.4s
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	WORD    $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
+	FLDPQ   32(R10), (F16, F17)
+	WORD    $0x6e30de50 // fmul v16.4s, v18.4s, v16.4s
+	WORD    $0x6e31de71 // fmul v17.4s, v19.4s, v17.4s
+	WORD    $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
+	WORD    $0x4e31d463 // fadd v3.4s, v3.4s, v17.4s
+	FLDPQ   64(R10), (F16, F17)
+	WORD    $0x6e30de50 // fmul v16.4s, v18.4s, v16.4s
+	WORD    $0x6e31de71 // fmul v17.4s, v19.4s, v17.4s
+	WORD    $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
+	WORD    $0x4e31d4a5 // fadd v5.4s, v5.4s, v17.4s
+	FLDPQ   96(R10), (F16, F17)
+	WORD    $0x6e30de50 // fmul v16.4s, v18.4s, v16.4s
+	WORD    $0x6e31de71 // fmul v17.4s, v19.4s, v17.4s
+	WORD    $0x4e30d4c6 // fadd v6.4s, v6.4s, v16.4s
+	WORD    $0x4e31d4e7 // fadd v7.4s, v7.4s, v17.4s
+	FLDPQ   128(R10), (F16, F17)
+	WORD    $0x6e30de50 // fmul v16.4s, v18.4s, v16.4s
+	WORD    $0x6e31de71 // fmul v17.4s, v19.4s, v17.4s
+	WORD    $0x4e30d508 // fadd v8.4s, v8.4s, v16.4s
+	WORD    $0x4e31d529 // fadd v9.4s, v9.4s, v17.4s
+	FLDPQ   160(R10), (F16, F17)
+	WORD    $0x6e30de50 // fmul v16.4s, v18.4s, v16.4s
+	WORD    $0x6e31de71 // fmul v17.4s, v19.4s, v17.4s
+	WORD    $0x4e30d54a // fadd v10.4s, v10.4s, v16.4s
+	WORD    $0x4e31d56b // fadd v11.4s, v11.4s, v17.4s
+	FLDPQ   192(R10), (F16, F17)
+	WORD    $0x6e30de50 // fmul v16.4s, v18.4s, v16.4s
+	WORD    $0x6e31de71 // fmul v17.4s, v19.4s, v17.4s
+	WORD    $0x4e30d58c // fadd v12.4s, v12.4s, v16.4s
+	WORD    $0x4e31d5ad // fadd v13.4s, v13.4s, v17.4s
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     upTo256Entry
+
+upTo256Done:
+	FSTPQ   (F0, F1), 0(R7)
+	FSTPQ   (F2, F3), 32(R7)
+	FSTPQ   (F4, F5), 64(R7)
+	FSTPQ   (F6, F7), 96(R7)
+	FSTPQ   (F8, F9), 128(R7)
+	FSTPQ   (F10, F11), 160(R7)
+	FSTPQ   (F12, F13), 192(R7)
+	MOVD    R9, R10
+	SUB     R8, R10
+	ADD     R10<<0, R7, R7
+	FSTPQ   (F14, F15), -32(R7)
+	B       bagDone
+
+upTo256Not:
+
+widest:
+	WORD    $0x4e341e80 // and v0.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea1 // and v1.16b, v21.16b, v21.16b
+	WORD    $0x4e341e82 // and v2.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea3 // and v3.16b, v21.16b, v21.16b
+	WORD    $0x4e341e84 // and v4.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea5 // and v5.16b, v21.16b, v21.16b
+	WORD    $0x4e341e86 // and v6.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea7 // and v7.16b, v21.16b, v21.16b
+	WORD    $0x4e341e88 // and v8.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea9 // and v9.16b, v21.16b, v21.16b
+	WORD    $0x4e341e8a // and v10.16b, v20.16b, v20.16b
+	WORD    $0x4e351eab // and v11.16b, v21.16b, v21.16b
+	WORD    $0x4e341e8c // and v12.16b, v20.16b, v20.16b
+	WORD    $0x4e351ead // and v13.16b, v21.16b, v21.16b
+	WORD    $0x4e341e8e // and v14.16b, v20.16b, v20.16b
+	WORD    $0x4e351eaf // and v15.16b, v21.16b, v21.16b
+	CMP     R6, R4
+	BEQ     widestDone
+	MOVD    R4, R5
+
+widestEntry:
+	ADD     $24, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVW    (R0)(R10<<2), R10
+	MUL     R3, R10
+	ADD     R8<<0, R10, R10
+	PRFM    0(R10), PLDL1KEEP
+	PRFM    64(R10), PLDL1KEEP
+	PRFM    128(R10), PLDL1KEEP
+	PRFM    192(R10), PLDL1KEEP
+	ADD     $255, R10, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVD    weights+24(FP), R10
+	ADD     R5<<2, R10, R16
+	VLD1R   (R16), [V18.S4]
+	VMOV    V18.B16, V19.B16
+	MOVW    (R0)(R5<<2), R10
+	CMP     R2, R10
+	BHS     bad
+	MUL     R3, R10
+	ADD     R8<<0, R10, R10
+	FLDPQ   0(R10), (F16, F17)
+	WORD    $0x6e30de50 // fmul v16.4s, v18.4s, v16.4s
+	WORD    $0x6e31de71 // fmul v17.4s, v19.4s, v17.4s
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	WORD    $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
+	FLDPQ   32(R10), (F16, F17)
+	WORD    $0x6e30de50 // fmul v16.4s, v18.4s, v16.4s
+	WORD    $0x6e31de71 // fmul v17.4s, v19.4s, v17.4s
+	WORD    $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
+	WORD    $0x4e31d463 // fadd v3.4s, v3.4s, v17.4s
+	FLDPQ   64(R10), (F16, F17)
+	WORD    $0x6e30de50 // fmul v16.4s, v18.4s, v16.4s
+	WORD    $0x6e31de71 // fmul v17.4s, v19.4s, v17.4s
+	WORD    $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
+	WORD    $0x4e31d4a5 // fadd v5.4s, v5.4s, v17.4s
+	FLDPQ   96(R10), (F16, F17)
+	WORD    $0x6e30de50 // fmul v16.4s, v18.4s, v16.4s
+	WORD    $0x6e31de71 // fmul v17.4s, v19.4s, v17.4s
+	WORD    $0x4e30d4c6 // fadd v6.4s, v6.4s, v16.4s
+	WORD    $0x4e31d4e7 // fadd v7.4s, v7.4s, v17.4s
+	FLDPQ   128(R10), (F16, F17)
+	WORD    $0x6e30de50 // fmul v16.4s, v18.4s, v16.4s
+	WORD    $0x6e31de71 // fmul v17.4s, v19.4s, v17.4s
+	WORD    $0x4e30d508 // fadd v8.4s, v8.4s, v16.4s
+	WORD    $0x4e31d529 // fadd v9.4s, v9.4s, v17.4s
+	FLDPQ   160(R10), (F16, F17)
+	WORD    $0x6e30de50 // fmul v16.4s, v18.4s, v16.4s
+	WORD    $0x6e31de71 // fmul v17.4s, v19.4s, v17.4s
+	WORD    $0x4e30d54a // fadd v10.4s, v10.4s, v16.4s
+	WORD    $0x4e31d56b // fadd v11.4s, v11.4s, v17.4s
+	FLDPQ   192(R10), (F16, F17)
+	WORD    $0x6e30de50 // fmul v16.4s, v18.4s, v16.4s
+	WORD    $0x6e31de71 // fmul v17.4s, v19.4s, v17.4s
+	WORD    $0x4e30d58c // fadd v12.4s, v12.4s, v16.4s
+	WORD    $0x4e31d5ad // fadd v13.4s, v13.4s, v17.4s
+	FLDPQ   224(R10), (F16, F17)
+	WORD    $0x6e30de50 // fmul v16.4s, v18.4s, v16.4s
+	WORD    $0x6e31de71 // fmul v17.4s, v19.4s, v17.4s
+	WORD    $0x4e30d5ce // fadd v14.4s, v14.4s, v16.4s
+	WORD    $0x4e31d5ef // fadd v15.4s, v15.4s, v17.4s
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     widestEntry
+
+widestDone:
+	FSTPQ   (F0, F1), 0(R7)
+	FSTPQ   (F2, F3), 32(R7)
+	FSTPQ   (F4, F5), 64(R7)
+	FSTPQ   (F6, F7), 96(R7)
+	FSTPQ   (F8, F9), 128(R7)
+	FSTPQ   (F10, F11), 160(R7)
+	FSTPQ   (F12, F13), 192(R7)
+	FSTPQ   (F14, F15), 224(R7)
+	ADD     $256, R7, R7
+	ADD     $256, R8, R8
+	MOVD    R9, R10
+	SUB     R8, R10
+	B       vectors
+
+bagDone:
+	MOVD    R6, R4
+	ADD     $8, R12, R12
+	CMP     R12, R13
+	BHS     bag
+	MOVD    $1, R16
+	MOVB    R16, ret+88(FP)
+	RET
+
+bad:
+	MOVD    $0, R16
+	MOVB    R16, ret+88(FP)
+	RET
+
 // func take8By64(table *byte, data *byte, values *byte, r struct{Count int; Len int; Bound int; TableStep int; DataStep int; ValueStep int; Step int; Ahead int; Pace int}) bool
 TEXT ·take8By64(SB), NOSPLIT, $0-97
 	MOVD    table+0(FP), R0
@@ -1912,6 +6157,4251 @@ entryDone:
 bad:
 	MOVD    $0, R16
 	MOVB    R16, ret+96(FP)
+	RET
+
+// func addBagsFloat16By64(sums *byte, table *byte, values *byte, weights *byte, ends []int, last int, bound int, stride int, width int) bool
+TEXT ·addBagsFloat16By64(SB), NOSPLIT, $0-89
+	MOVD    values+16(FP), R0
+	MOVD    last+56(FP), R1
+	MOVD    bound+64(FP), R2
+	MOVD    stride+72(FP), R3
+	MOVD    sums+0(FP), R7
+	MOVD    width+80(FP), R9
+	MOVD    table+8(FP), R11
+	MOVD    ends_base+32(FP), R12
+	MOVD    ends_len+40(FP), R13
+	SUB     $1, R13
+	ADD     R9<<0, R11, R9
+	ADD     R13<<3, R12, R13
+	MOVD    $0, R4
+	VDUP    R4, V20.D2
+	VDUP    R4, V21.D2
+
+bag:
+	MOVD    0(R12), R6
+	MOVD    R11, R8
+	MOVD    R9, R10
+	SUB     R8, R10
+	CMP     $2, R10
+	BGT     upTo4Not
+	WORD    $0x4e341e80 // and v0.16b, v20.16b, v20.16b
+	CMP     R6, R4
+	BEQ     upTo4Done
+	MOVD    R4, R5
+
+upTo4Entry:
+	ADD     $24, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVD    (R0)(R10<<3), R10
+	MUL     R3, R10
+	ADD     R8<<0, R10, R10
+	PRFM    0(R10), PLDL1KEEP
+	MOVD    (R0)(R5<<3), R10
+	CMP     R2, R10
+	BHS     bad
+	MUL     R3, R10
+	ADD     R9<<0, R10, R16
+	SUB     $2, R16, R16
+	VLD1R   (R16), [V16.H4]
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     upTo4Entry
+
+upTo4Done:
+	MOVD    R9, R10
+	SUB     R8, R10
+	ADD     R10<<1, R7, R7
+	FMOVS   F0, -4(R7)
+	B       bagDone
+
+upTo4Not:
+	CMP     $4, R10
+	BGT     upTo8Not
+	WORD    $0x4e341e80 // and v0.16b, v20.16b, v20.16b
+	CMP     R6, R4
+	BEQ     upTo8Done
+	MOVD    R4, R5
+
+upTo8Entry:
+	ADD     $24, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVD    (R0)(R10<<3), R10
+	MUL     R3, R10
+	ADD     R8<<0, R10, R10
+	PRFM    0(R10), PLDL1KEEP
+	MOVD    (R0)(R5<<3), R10
+	CMP     R2, R10
+	BHS     bad
+	MUL     R3, R10
+	ADD     R9<<0, R10, R16
+	FMOVS   -4(R16), F16
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     upTo8Entry
+
+upTo8Done:
+	MOVD    R9, R10
+	SUB     R8, R10
+	ADD     R10<<1, R7, R7
+	FMOVD   F0, -8(R7)
+	B       bagDone
+
+upTo8Not:
+	CMP     $6, R10
+	BGT     upTo12Not
+	WORD    $0x4e341e80 // and v0.16b, v20.16b, v20.16b
+	WORD    $0x4e341e82 // and v2.16b, v20.16b, v20.16b
+	CMP     R6, R4
+	BEQ     upTo12Done
+	MOVD    R4, R5
+
+upTo12Entry:
+	ADD     $24, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVD    (R0)(R10<<3), R10
+	MUL     R3, R10
+	ADD     R8<<0, R10, R10
+	PRFM    0(R10), PLDL1KEEP
+	MOVD    (R0)(R5<<3), R10
+	CMP     R2, R10
+	BHS     bad
+	MUL     R3, R10
+	ADD     R9<<0, R10, R16
+	FMOVS   -4(R16), F16
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
+	ADD     R8<<0, R10, R10
+	FMOVS   0(R10), F16
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     upTo12Entry
+
+upTo12Done:
+	FMOVD   F0, 0(R7)
+	MOVD    R9, R10
+	SUB     R8, R10
+	ADD     R10<<1, R7, R7
+	FMOVD   F2, -8(R7)
+	B       bagDone
+
+upTo12Not:
+	CMP     $8, R10
+	BGT     upTo16Not
+	WORD    $0x4e341e80 // and v0.16b, v20.16b, v20.16b
+	CMP     R6, R4
+	BEQ     upTo16Done
+	MOVD    R4, R5
+
+upTo16Entry:
+	ADD     $24, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVD    (R0)(R10<<3), R10
+	MUL     R3, R10
+	ADD     R8<<0, R10, R10
+	PRFM    0(R10), PLDL1KEEP
+	MOVD    (R0)(R5<<3), R10
+	CMP     R2, R10
+	BHS     bad
+	MUL     R3, R10
+	ADD     R9<<0, R10, R16
+	FMOVD   -8(R16), F16
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     upTo16Entry
+
+upTo16Done:
+	MOVD    R9, R10
+	SUB     R8, R10
+	ADD     R10<<1, R7, R7
+	FMOVQ   F0, -16(R7)
+	B       bagDone
+
+upTo16Not:
+	CMP     $14, R10
+	BGT     upTo28Not
+	WORD    $0x4e341e80 // and v0.16b, v20.16b, v20.16b
+	WORD    $0x4e341e82 // and v2.16b, v20.16b, v20.16b
+	CMP     R6, R4
+	BEQ     upTo28Done
+	MOVD    R4, R5
+
+upTo28Entry:
+	ADD     $24, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVD    (R0)(R10<<3), R10
+	MUL     R3, R10
+	ADD     R8<<0, R10, R10
+	PRFM    0(R10), PLDL1KEEP
+	ADD     $15, R10, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVD    (R0)(R5<<3), R10
+	CMP     R2, R10
+	BHS     bad
+	MUL     R3, R10
+	ADD     R9<<0, R10, R16
+	FMOVD   -8(R16), F16
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
+	ADD     R8<<0, R10, R10
+	FMOVD   0(R10), F16
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     upTo28Entry
+
+upTo28Done:
+	FMOVQ   F0, 0(R7)
+	MOVD    R9, R10
+	SUB     R8, R10
+	ADD     R10<<1, R7, R7
+	FMOVQ   F2, -16(R7)
+	B       bagDone
+
+upTo28Not:
+
+vectors:
+	CMP     $128, R10
+	BGT     widest
+	CMP     $16, R10
+	BGT     upTo32Not
+	WORD    $0x4e341e80 // and v0.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea1 // and v1.16b, v21.16b, v21.16b
+	CMP     R6, R4
+	BEQ     upTo32Done
+	MOVD    R4, R5
+
+upTo32Entry:
+	ADD     $24, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVD    (R0)(R10<<3), R10
+	MUL     R3, R10
+	ADD     R8<<0, R10, R10
+	PRFM    0(R10), PLDL1KEEP
+	ADD     $15, R10, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVD    (R0)(R5<<3), R10
+	CMP     R2, R10
+	BHS     bad
+	MUL     R3, R10
+	ADD     R9<<0, R10, R16
+	FMOVQ   -16(R16), F16
+	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	WORD    $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     upTo32Entry
+
+upTo32Done:
+	MOVD    R9, R10
+	SUB     R8, R10
+	ADD     R10<<1, R7, R7
+	FSTPQ   (F0, F1), -32(R7)
+	B       bagDone
+
+upTo32Not:
+	CMP     $32, R10
+	BGT     upTo64Not
+	WORD    $0x4e341e80 // and v0.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea1 // and v1.16b, v21.16b, v21.16b
+	WORD    $0x4e341e82 // and v2.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea3 // and v3.16b, v21.16b, v21.16b
+	CMP     R6, R4
+	BEQ     upTo64Done
+	MOVD    R4, R5
+
+upTo64Entry:
+	ADD     $24, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVD    (R0)(R10<<3), R10
+	MUL     R3, R10
+	ADD     R8<<0, R10, R10
+	PRFM    0(R10), PLDL1KEEP
+	ADD     $31, R10, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVD    (R0)(R5<<3), R10
+	CMP     R2, R10
+	BHS     bad
+	MUL     R3, R10
+	ADD     R9<<0, R10, R16
+	FMOVQ   -16(R16), F16
+	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
+	WORD    $0x4e31d463 // fadd v3.4s, v3.4s, v17.4s
+	ADD     R8<<0, R10, R10
+	FMOVQ   0(R10), F16
+	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	WORD    $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     upTo64Entry
+
+upTo64Done:
+	FSTPQ   (F0, F1), 0(R7)
+	MOVD    R9, R10
+	SUB     R8, R10
+	ADD     R10<<1, R7, R7
+	FSTPQ   (F2, F3), -32(R7)
+	B       bagDone
+
+upTo64Not:
+	CMP     $48, R10
+	BGT     upTo96Not
+	WORD    $0x4e341e80 // and v0.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea1 // and v1.16b, v21.16b, v21.16b
+	WORD    $0x4e341e82 // and v2.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea3 // and v3.16b, v21.16b, v21.16b
+	WORD    $0x4e341e84 // and v4.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea5 // and v5.16b, v21.16b, v21.16b
+	CMP     R6, R4
+	BEQ     upTo96Done
+	MOVD    R4, R5
+
+upTo96Entry:
+	ADD     $24, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVD    (R0)(R10<<3), R10
+	MUL     R3, R10
+	ADD     R8<<0, R10, R10
+	PRFM    0(R10), PLDL1KEEP
+	ADD     $47, R10, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVD    (R0)(R5<<3), R10
+	CMP     R2, R10
+	BHS     bad
+	MUL     R3, R10
+	ADD     R9<<0, R10, R16
+	FMOVQ   -16(R16), F16
+	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
+	WORD    $0x4e31d4a5 // fadd v5.4s, v5.4s, v17.4s
+	ADD     R8<<0, R10, R10
+	FMOVQ   0(R10), F16
+	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	WORD    $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
+	FMOVQ   16(R10), F16
+	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
+	WORD    $0x4e31d463 // fadd v3.4s, v3.4s, v17.4s
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     upTo96Entry
+
+upTo96Done:
+	FSTPQ   (F0, F1), 0(R7)
+	FSTPQ   (F2, F3), 32(R7)
+	MOVD    R9, R10
+	SUB     R8, R10
+	ADD     R10<<1, R7, R7
+	FSTPQ   (F4, F5), -32(R7)
+	B       bagDone
+
+upTo96Not:
+	CMP     $64, R10
+	BGT     upTo128Not
+	WORD    $0x4e341e80 // and v0.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea1 // and v1.16b, v21.16b, v21.16b
+	WORD    $0x4e341e82 // and v2.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea3 // and v3.16b, v21.16b, v21.16b
+	WORD    $0x4e341e84 // and v4.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea5 // and v5.16b, v21.16b, v21.16b
+	WORD    $0x4e341e86 // and v6.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea7 // and v7.16b, v21.16b, v21.16b
+	CMP     R6, R4
+	BEQ     upTo128Done
+	MOVD    R4, R5
+
+upTo128Entry:
+	ADD     $24, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVD    (R0)(R10<<3), R10
+	MUL     R3, R10
+	ADD     R8<<0, R10, R10
+	PRFM    0(R10), PLDL1KEEP
+	ADD     $63, R10, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVD    (R0)(R5<<3), R10
+	CMP     R2, R10
+	BHS     bad
+	MUL     R3, R10
+	ADD     R9<<0, R10, R16
+	FMOVQ   -16(R16), F16
+	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x4e30d4c6 // fadd v6.4s, v6.4s, v16.4s
+	WORD    $0x4e31d4e7 // fadd v7.4s, v7.4s, v17.4s
+	ADD     R8<<0, R10, R10
+	FMOVQ   0(R10), F16
+	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	WORD    $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
+	FMOVQ   16(R10), F16
+	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
+	WORD    $0x4e31d463 // fadd v3.4s, v3.4s, v17.4s
+	FMOVQ   32(R10), F16
+	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
+	WORD    $0x4e31d4a5 // fadd v5.4s, v5.4s, v17.4s
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     upTo128Entry
+
+upTo128Done:
+	FSTPQ   (F0, F1), 0(R7)
+	FSTPQ   (F2, F3), 32(R7)
+	FSTPQ   (F4, F5), 64(R7)
+	MOVD    R9, R10
+	SUB     R8, R10
+	ADD     R10<<1, R7, R7
+	FSTPQ   (F6, F7), -32(R7)
+	B       bagDone
+
+upTo128Not:
+	CMP     $80, R10
+	BGT     upTo160Not
+	WORD    $0x4e341e80 // and v0.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea1 // and v1.16b, v21.16b, v21.16b
+	WORD    $0x4e341e82 // and v2.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea3 // and v3.16b, v21.16b, v21.16b
+	WORD    $0x4e341e84 // and v4.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea5 // and v5.16b, v21.16b, v21.16b
+	WORD    $0x4e341e86 // and v6.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea7 // and v7.16b, v21.16b, v21.16b
+	WORD    $0x4e341e88 // and v8.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea9 // and v9.16b, v21.16b, v21.16b
+	CMP     R6, R4
+	BEQ     upTo160Done
+	MOVD    R4, R5
+
+upTo160Entry:
+	ADD     $24, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVD    (R0)(R10<<3), R10
+	MUL     R3, R10
+	ADD     R8<<0, R10, R10
+	PRFM    0(R10), PLDL1KEEP
+	PRFM    64(R10), PLDL1KEEP
+	ADD     $79, R10, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVD    (R0)(R5<<3), R10
+	CMP     R2, R10
+	BHS     bad
+	MUL     R3, R10
+	ADD     R9<<0, R10, R16
+	FMOVQ   -16(R16), F16
+	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x4e30d508 // fadd v8.4s, v8.4s, v16.4s
+	WORD    $0x4e31d529 // fadd v9.4s, v9.4s, v17.4s
+	ADD     R8<<0, R10, R10
+	FMOVQ   0(R10), F16
+	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	WORD    $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
+	FMOVQ   16(R10), F16
+	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
+	WORD    $0x4e31d463 // fadd v3.4s, v3.4s, v17.4s
+	FMOVQ   32(R10), F16
+	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
+	WORD    $0x4e31d4a5 // fadd v5.4s, v5.4s, v17.4s
+	FMOVQ   48(R10), F16
+	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x4e30d4c6 // fadd v6.4s, v6.4s, v16.4s
+	WORD    $0x4e31d4e7 // fadd v7.4s, v7.4s, v17.4s
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     upTo160Entry
+
+upTo160Done:
+	FSTPQ   (F0, F1), 0(R7)
+	FSTPQ   (F2, F3), 32(R7)
+	FSTPQ   (F4, F5), 64(R7)
+	FSTPQ   (F6, F7), 96(R7)
+	MOVD    R9, R10
+	SUB     R8, R10
+	ADD     R10<<1, R7, R7
+	FSTPQ   (F8, F9), -32(R7)
+	B       bagDone
+
+upTo160Not:
+	CMP     $96, R10
+	BGT     upTo192Not
+	WORD    $0x4e341e80 // and v0.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea1 // and v1.16b, v21.16b, v21.16b
+	WORD    $0x4e341e82 // and v2.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea3 // and v3.16b, v21.16b, v21.16b
+	WORD    $0x4e341e84 // and v4.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea5 // and v5.16b, v21.16b, v21.16b
+	WORD    $0x4e341e86 // and v6.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea7 // and v7.16b, v21.16b, v21.16b
+	WORD    $0x4e341e88 // and v8.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea9 // and v9.16b, v21.16b, v21.16b
+	WORD    $0x4e341e8a // and v10.16b, v20.16b, v20.16b
+	WORD    $0x4e351eab // and v11.16b, v21.16b, v21.16b
+	CMP     R6, R4
+	BEQ     upTo192Done
+	MOVD    R4, R5
+
+upTo192Entry:
+	ADD     $24, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVD    (R0)(R10<<3), R10
+	MUL     R3, R10
+	ADD     R8<<0, R10, R10
+	PRFM    0(R10), PLDL1KEEP
+	PRFM    64(R10), PLDL1KEEP
+	ADD     $95, R10, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVD    (R0)(R5<<3), R10
+	CMP     R2, R10
+	BHS     bad
+	MUL     R3, R10
+	ADD     R9<<0, R10, R16
+	FMOVQ   -16(R16), F16
+	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x4e30d54a // fadd v10.4s, v10.4s, v16.4s
+	WORD    $0x4e31d56b // fadd v11.4s, v11.4s, v17.4s
+	ADD     R8<<0, R10, R10
+	FMOVQ   0(R10), F16
+	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	WORD    $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
+	FMOVQ   16(R10), F16
+	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
+	WORD    $0x4e31d463 // fadd v3.4s, v3.4s, v17.4s
+	FMOVQ   32(R10), F16
+	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
+	WORD    $0x4e31d4a5 // fadd v5.4s, v5.4s, v17.4s
+	FMOVQ   48(R10), F16
+	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x4e30d4c6 // fadd v6.4s, v6.4s, v16.4s
+	WORD    $0x4e31d4e7 // fadd v7.4s, v7.4s, v17.4s
+	FMOVQ   64(R10), F16
+	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x4e30d508 // fadd v8.4s, v8.4s, v16.4s
+	WORD    $0x4e31d529 // fadd v9.4s, v9.4s, v17.4s
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     upTo192Entry
+
+upTo192Done:
+	FSTPQ   (F0, F1), 0(R7)
+	FSTPQ   (F2, F3), 32(R7)
+	FSTPQ   (F4, F5), 64(R7)
+	FSTPQ   (F6, F7), 96(R7)
+	FSTPQ   (F8, F9), 128(R7)
+	MOVD    R9, R10
+	SUB     R8, R10
+	ADD     R10<<1, R7, R7
+	FSTPQ   (F10, F11), -32(R7)
+	B       bagDone
+
+upTo192Not:
+	CMP     $112, R10
+	BGT     upTo224Not
+	WORD    $0x4e341e80 // and v0.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea1 // and v1.16b, v21.16b, v21.16b
+	WORD    $0x4e341e82 // and v2.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea3 // and v3.16b, v21.16b, v21.16b
+	WORD    $0x4e341e84 // and v4.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea5 // and v5.16b, v21.16b, v21.16b
+	WORD    $0x4e341e86 // and v6.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea7 // and v7.16b, v21.16b, v21.16b
+	WORD    $0x4e341e88 // and v8.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea9 // and v9.16b, v21.16b, v21.16b
+	WORD    $0x4e341e8a // and v10.16b, v20.16b, v20.16b
+	WORD    $0x4e351eab // and v11.16b, v21.16b, v21.16b
+	WORD    $0x4e341e8c // and v12.16b, v20.16b, v20.16b
+	WORD    $0x4e351ead // and v13.16b, v21.16b, v21.16b
+	CMP     R6, R4
+	BEQ     upTo224Done
+	MOVD    R4, R5
+
+upTo224Entry:
+	ADD     $24, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVD    (R0)(R10<<3), R10
+	MUL     R3, R10
+	ADD     R8<<0, R10, R10
+	PRFM    0(R10), PLDL1KEEP
+	PRFM    64(R10), PLDL1KEEP
+	ADD     $111, R10, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVD    (R0)(R5<<3), R10
+	CMP     R2, R10
+	BHS     bad
+	MUL     R3, R10
+	ADD     R9<<0, R10, R16
+	FMOVQ   -16(R16), F16
+	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x4e30d58c // fadd v12.4s, v12.4s, v16.4s
+	WORD    $0x4e31d5ad // fadd v13.4s, v13.4s, v17.4s
+	ADD     R8<<0, R10, R10
+	FMOVQ   0(R10), F16
+	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	WORD    $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
+	FMOVQ   16(R10), F16
+	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
+	WORD    $0x4e31d463 // fadd v3.4s, v3.4s, v17.4s
+	FMOVQ   32(R10), F16
+	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
+	WORD    $0x4e31d4a5 // fadd v5.4s, v5.4s, v17.4s
+	FMOVQ   48(R10), F16
+	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x4e30d4c6 // fadd v6.4s, v6.4s, v16.4s
+	WORD    $0x4e31d4e7 // fadd v7.4s, v7.4s, v17.4s
+	FMOVQ   64(R10), F16
+	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x4e30d508 // fadd v8.4s, v8.4s, v16.4s
+	WORD    $0x4e31d529 // fadd v9.4s, v9.4s, v17.4s
+	FMOVQ   80(R10), F16
+	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x4e30d54a // fadd v10.4s, v10.4s, v16.4s
+	WORD    $0x4e31d56b // fadd v11.4s, v11.4s, v17.4s
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     upTo224Entry
+
+upTo224Done:
+	FSTPQ   (F0, F1), 0(R7)
+	FSTPQ   (F2, F3), 32(R7)
+	FSTPQ   (F4, F5), 64(R7)
+	FSTPQ   (F6, F7), 96(R7)
+	FSTPQ   (F8, F9), 128(R7)
+	FSTPQ   (F10, F11), 160(R7)
+	MOVD    R9, R10
+	SUB     R8, R10
+	ADD     R10<<1, R7, R7
+	FSTPQ   (F12, F13), -32(R7)
+	B       bagDone
+
+upTo224Not:
+	CMP     $128, R10
+	BGT     upTo256Not
+	WORD    $0x4e341e80 // and v0.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea1 // and v1.16b, v21.16b, v21.16b
+	WORD    $0x4e341e82 // and v2.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea3 // and v3.16b, v21.16b, v21.16b
+	WORD    $0x4e341e84 // and v4.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea5 // and v5.16b, v21.16b, v21.16b
+	WORD    $0x4e341e86 // and v6.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea7 // and v7.16b, v21.16b, v21.16b
+	WORD    $0x4e341e88 // and v8.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea9 // and v9.16b, v21.16b, v21.16b
+	WORD    $0x4e341e8a // and v10.16b, v20.16b, v20.16b
+	WORD    $0x4e351eab // and v11.16b, v21.16b, v21.16b
+	WORD    $0x4e341e8c // and v12.16b, v20.16b, v20.16b
+	WORD    $0x4e351ead // and v13.16b, v21.16b, v21.16b
+	WORD    $0x4e341e8e // and v14.16b, v20.16b, v20.16b
+	WORD    $0x4e351eaf // and v15.16b, v21.16b, v21.16b
+	CMP     R6, R4
+	BEQ     upTo256Done
+	MOVD    R4, R5
+
+upTo256Entry:
+	ADD     $24, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVD    (R0)(R10<<3), R10
+	MUL     R3, R10
+	ADD     R8<<0, R10, R10
+	PRFM    0(R10), PLDL1KEEP
+	PRFM    64(R10), PLDL1KEEP
+	ADD     $127, R10, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVD    (R0)(R5<<3), R10
+	CMP     R2, R10
+	BHS     bad
+	MUL     R3, R10
+	ADD     R9<<0, R10, R16
+	FMOVQ   -16(R16), F16
+	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x4e30d5ce // fadd v14.4s, v14.4s, v16.4s
+	WORD    $0x4e31d5ef // fadd v15.4s, v15.4s, v17.4s
+	ADD     R8<<0, R10, R10
+	FMOVQ   0(R10), F16
+	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	WORD    $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
+	FMOVQ   16(R10), F16
+	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
+	WORD    $0x4e31d463 // fadd v3.4s, v3.4s, v17.4s
+	FMOVQ   32(R10), F16
+	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
+	WORD    $0x4e31d4a5 // fadd v5.4s, v5.4s, v17.4s
+	FMOVQ   48(R10), F16
+	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x4e30d4c6 // fadd v6.4s, v6.4s, v16.4s
+	WORD    $0x4e31d4e7 // fadd v7.4s, v7.4s, v17.4s
+	FMOVQ   64(R10), F16
+	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x4e30d508 // fadd v8.4s, v8.4s, v16.4s
+	WORD    $0x4e31d529 // fadd v9.4s, v9.4s, v17.4s
+	FMOVQ   80(R10), F16
+	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x4e30d54a // fadd v10.4s, v10.4s, v16.4s
+	WORD    $0x4e31d56b // fadd v11.4s, v11.4s, v17.4s
+	FMOVQ   96(R10), F16
+	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x4e30d58c // fadd v12.4s, v12.4s, v16.4s
+	WORD    $0x4e31d5ad // fadd v13.4s, v13.4s, v17.4s
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     upTo256Entry
+
+upTo256Done:
+	FSTPQ   (F0, F1), 0(R7)
+	FSTPQ   (F2, F3), 32(R7)
+	FSTPQ   (F4, F5), 64(R7)
+	FSTPQ   (F6, F7), 96(R7)
+	FSTPQ   (F8, F9), 128(R7)
+	FSTPQ   (F10, F11), 160(R7)
+	FSTPQ   (F12, F13), 192(R7)
+	MOVD    R9, R10
+	SUB     R8, R10
+	ADD     R10<<1, R7, R7
+	FSTPQ   (F14, F15), -32(R7)
+	B       bagDone
+
+upTo256Not:
+
+widest:
+	WORD    $0x4e341e80 // and v0.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea1 // and v1.16b, v21.16b, v21.16b
+	WORD    $0x4e341e82 // and v2.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea3 // and v3.16b, v21.16b, v21.16b
+	WORD    $0x4e341e84 // and v4.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea5 // and v5.16b, v21.16b, v21.16b
+	WORD    $0x4e341e86 // and v6.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea7 // and v7.16b, v21.16b, v21.16b
+	WORD    $0x4e341e88 // and v8.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea9 // and v9.16b, v21.16b, v21.16b
+	WORD    $0x4e341e8a // and v10.16b, v20.16b, v20.16b
+	WORD    $0x4e351eab // and v11.16b, v21.16b, v21.16b
+	WORD    $0x4e341e8c // and v12.16b, v20.16b, v20.16b
+	WORD    $0x4e351ead // and v13.16b, v21.16b, v21.16b
+	WORD    $0x4e341e8e // and v14.16b, v20.16b, v20.16b
+	WORD    $0x4e351eaf // and v15.16b, v21.16b, v21.16b
+	CMP     R6, R4
+	BEQ     widestDone
+	MOVD    R4, R5
+
+widestEntry:
+	ADD     $24, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVD    (R0)(R10<<3), R10
+	MUL     R3, R10
+	ADD     R8<<0, R10, R10
+	PRFM    0(R10), PLDL1KEEP
+	PRFM    64(R10), PLDL1KEEP
+	ADD     $127, R10, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVD    (R0)(R5<<3), R10
+	CMP     R2, R10
+	BHS     bad
+	MUL     R3, R10
+	ADD     R8<<0, R10, R10
+	FMOVQ   0(R10), F16
+	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	WORD    $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
+	FMOVQ   16(R10), F16
+	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
+	WORD    $0x4e31d463 // fadd v3.4s, v3.4s, v17.4s
+	FMOVQ   32(R10), F16
+	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
+	WORD    $0x4e31d4a5 // fadd v5.4s, v5.4s, v17.4s
+	FMOVQ   48(R10), F16
+	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x4e30d4c6 // fadd v6.4s, v6.4s, v16.4s
+	WORD    $0x4e31d4e7 // fadd v7.4s, v7.4s, v17.4s
+	FMOVQ   64(R10), F16
+	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x4e30d508 // fadd v8.4s, v8.4s, v16.4s
+	WORD    $0x4e31d529 // fadd v9.4s, v9.4s, v17.4s
+	FMOVQ   80(R10), F16
+	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x4e30d54a // fadd v10.4s, v10.4s, v16.4s
+	WORD    $0x4e31d56b // fadd v11.4s, v11.4s, v17.4s
+	FMOVQ   96(R10), F16
+	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x4e30d58c // fadd v12.4s, v12.4s, v16.4s
+	WORD    $0x4e31d5ad // fadd v13.4s, v13.4s, v17.4s
+	FMOVQ   112(R10), F16
+	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x4e30d5ce // fadd v14.4s, v14.4s, v16.4s
+	WORD    $0x4e31d5ef // fadd v15.4s, v15.4s, v17.4s
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     widestEntry
+
+widestDone:
+	FSTPQ   (F0, F1), 0(R7)
+	FSTPQ   (F2, F3), 32(R7)
+	FSTPQ   (F4, F5), 64(R7)
+	FSTPQ   (F6, F7), 96(R7)
+	FSTPQ   (F8, F9), 128(R7)
+	FSTPQ   (F10, F11), 160(R7)
+	FSTPQ   (F12, F13), 192(R7)
+	FSTPQ   (F14, F15), 224(R7)
+	ADD     $256, R7, R7
+	ADD     $128, R8, R8
+	MOVD    R9, R10
+	SUB     R8, R10
+	B       vectors
+
+bagDone:
+	MOVD    R6, R4
+	ADD     $8, R12, R12
+	CMP     R12, R13
+	BHS     bag
+	MOVD    $1, R16
+	MOVB    R16, ret+88(FP)
+	RET
+
+bad:
+	MOVD    $0, R16
+	MOVB    R16, ret+88(FP)
+	RET
+
+// func addBagsBFloat16By64(sums *byte, table *byte, values *byte, weights *byte, ends []int, last int, bound int, stride int, width int) bool
+TEXT ·addBagsBFloat16By64(SB), NOSPLIT, $0-89
+	MOVD    values+16(FP), R0
+	MOVD    last+56(FP), R1
+	MOVD    bound+64(FP), R2
+	MOVD    stride+72(FP), R3
+	MOVD    sums+0(FP), R7
+	MOVD    width+80(FP), R9
+	MOVD    table+8(FP), R11
+	MOVD    ends_base+32(FP), R12
+	MOVD    ends_len+40(FP), R13
+	SUB     $1, R13
+	ADD     R9<<0, R11, R9
+	ADD     R13<<3, R12, R13
+	MOVD    $0, R4
+	VDUP    R4, V20.D2
+	VDUP    R4, V21.D2
+
+bag:
+	MOVD    0(R12), R6
+	MOVD    R11, R8
+	MOVD    R9, R10
+	SUB     R8, R10
+	CMP     $2, R10
+	BGT     upTo4Not
+	WORD    $0x4e341e80 // and v0.16b, v20.16b, v20.16b
+	CMP     R6, R4
+	BEQ     upTo4Done
+	MOVD    R4, R5
+
+upTo4Entry:
+	ADD     $24, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVD    (R0)(R10<<3), R10
+	MUL     R3, R10
+	ADD     R8<<0, R10, R10
+	PRFM    0(R10), PLDL1KEEP
+	MOVD    (R0)(R5<<3), R10
+	CMP     R2, R10
+	BHS     bad
+	MUL     R3, R10
+	ADD     R9<<0, R10, R16
+	SUB     $2, R16, R16
+	VLD1R   (R16), [V16.H4]
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     upTo4Entry
+
+upTo4Done:
+	MOVD    R9, R10
+	SUB     R8, R10
+	ADD     R10<<1, R7, R7
+	FMOVS   F0, -4(R7)
+	B       bagDone
+
+upTo4Not:
+	CMP     $4, R10
+	BGT     upTo8Not
+	WORD    $0x4e341e80 // and v0.16b, v20.16b, v20.16b
+	CMP     R6, R4
+	BEQ     upTo8Done
+	MOVD    R4, R5
+
+upTo8Entry:
+	ADD     $24, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVD    (R0)(R10<<3), R10
+	MUL     R3, R10
+	ADD     R8<<0, R10, R10
+	PRFM    0(R10), PLDL1KEEP
+	MOVD    (R0)(R5<<3), R10
+	CMP     R2, R10
+	BHS     bad
+	MUL     R3, R10
+	ADD     R9<<0, R10, R16
+	FMOVS   -4(R16), F16
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     upTo8Entry
+
+upTo8Done:
+	MOVD    R9, R10
+	SUB     R8, R10
+	ADD     R10<<1, R7, R7
+	FMOVD   F0, -8(R7)
+	B       bagDone
+
+upTo8Not:
+	CMP     $6, R10
+	BGT     upTo12Not
+	WORD    $0x4e341e80 // and v0.16b, v20.16b, v20.16b
+	WORD    $0x4e341e82 // and v2.16b, v20.16b, v20.16b
+	CMP     R6, R4
+	BEQ     upTo12Done
+	MOVD    R4, R5
+
+upTo12Entry:
+	ADD     $24, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVD    (R0)(R10<<3), R10
+	MUL     R3, R10
+	ADD     R8<<0, R10, R10
+	PRFM    0(R10), PLDL1KEEP
+	MOVD    (R0)(R5<<3), R10
+	CMP     R2, R10
+	BHS     bad
+	MUL     R3, R10
+	ADD     R9<<0, R10, R16
+	FMOVS   -4(R16), F16
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
+	ADD     R8<<0, R10, R10
+	FMOVS   0(R10), F16
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     upTo12Entry
+
+upTo12Done:
+	FMOVD   F0, 0(R7)
+	MOVD    R9, R10
+	SUB     R8, R10
+	ADD     R10<<1, R7, R7
+	FMOVD   F2, -8(R7)
+	B       bagDone
+
+upTo12Not:
+	CMP     $8, R10
+	BGT     upTo16Not
+	WORD    $0x4e341e80 // and v0.16b, v20.16b, v20.16b
+	CMP     R6, R4
+	BEQ     upTo16Done
+	MOVD    R4, R5
+
+upTo16Entry:
+	ADD     $24, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVD    (R0)(R10<<3), R10
+	MUL     R3, R10
+	ADD     R8<<0, R10, R10
+	PRFM    0(R10), PLDL1KEEP
+	MOVD    (R0)(R5<<3), R10
+	CMP     R2, R10
+	BHS     bad
+	MUL     R3, R10
+	ADD     R9<<0, R10, R16
+	FMOVD   -8(R16), F16
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     upTo16Entry
+
+upTo16Done:
+	MOVD    R9, R10
+	SUB     R8, R10
+	ADD     R10<<1, R7, R7
+	FMOVQ   F0, -16(R7)
+	B       bagDone
+
+upTo16Not:
+	CMP     $14, R10
+	BGT     upTo28Not
+	WORD    $0x4e341e80 // and v0.16b, v20.16b, v20.16b
+	WORD    $0x4e341e82 // and v2.16b, v20.16b, v20.16b
+	CMP     R6, R4
+	BEQ     upTo28Done
+	MOVD    R4, R5
+
+upTo28Entry:
+	ADD     $24, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVD    (R0)(R10<<3), R10
+	MUL     R3, R10
+	ADD     R8<<0, R10, R10
+	PRFM    0(R10), PLDL1KEEP
+	ADD     $15, R10, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVD    (R0)(R5<<3), R10
+	CMP     R2, R10
+	BHS     bad
+	MUL     R3, R10
+	ADD     R9<<0, R10, R16
+	FMOVD   -8(R16), F16
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
+	ADD     R8<<0, R10, R10
+	FMOVD   0(R10), F16
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     upTo28Entry
+
+upTo28Done:
+	FMOVQ   F0, 0(R7)
+	MOVD    R9, R10
+	SUB     R8, R10
+	ADD     R10<<1, R7, R7
+	FMOVQ   F2, -16(R7)
+	B       bagDone
+
+upTo28Not:
+
+vectors:
+	CMP     $128, R10
+	BGT     widest
+	CMP     $16, R10
+	BGT     upTo32Not
+	WORD    $0x4e341e80 // and v0.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea1 // and v1.16b, v21.16b, v21.16b
+	CMP     R6, R4
+	BEQ     upTo32Done
+	MOVD    R4, R5
+
+upTo32Entry:
+	ADD     $24, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVD    (R0)(R10<<3), R10
+	MUL     R3, R10
+	ADD     R8<<0, R10, R10
+	PRFM    0(R10), PLDL1KEEP
+	ADD     $15, R10, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVD    (R0)(R5<<3), R10
+	CMP     R2, R10
+	BHS     bad
+	MUL     R3, R10
+	ADD     R9<<0, R10, R16
+	FMOVQ   -16(R16), F16
+	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	WORD    $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     upTo32Entry
+
+upTo32Done:
+	MOVD    R9, R10
+	SUB     R8, R10
+	ADD     R10<<1, R7, R7
+	FSTPQ   (F0, F1), -32(R7)
+	B       bagDone
+
+upTo32Not:
+	CMP     $32, R10
+	BGT     upTo64Not
+	WORD    $0x4e341e80 // and v0.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea1 // and v1.16b, v21.16b, v21.16b
+	WORD    $0x4e341e82 // and v2.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea3 // and v3.16b, v21.16b, v21.16b
+	CMP     R6, R4
+	BEQ     upTo64Done
+	MOVD    R4, R5
+
+upTo64Entry:
+	ADD     $24, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVD    (R0)(R10<<3), R10
+	MUL     R3, R10
+	ADD     R8<<0, R10, R10
+	PRFM    0(R10), PLDL1KEEP
+	ADD     $31, R10, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVD    (R0)(R5<<3), R10
+	CMP     R2, R10
+	BHS     bad
+	MUL     R3, R10
+	ADD     R9<<0, R10, R16
+	FMOVQ   -16(R16), F16
+	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
+	WORD    $0x4e31d463 // fadd v3.4s, v3.4s, v17.4s
+	ADD     R8<<0, R10, R10
+	FMOVQ   0(R10), F16
+	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	WORD    $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     upTo64Entry
+
+upTo64Done:
+	FSTPQ   (F0, F1), 0(R7)
+	MOVD    R9, R10
+	SUB     R8, R10
+	ADD     R10<<1, R7, R7
+	FSTPQ   (F2, F3), -32(R7)
+	B       bagDone
+
+upTo64Not:
+	CMP     $48, R10
+	BGT     upTo96Not
+	WORD    $0x4e341e80 // and v0.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea1 // and v1.16b, v21.16b, v21.16b
+	WORD    $0x4e341e82 // and v2.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea3 // and v3.16b, v21.16b, v21.16b
+	WORD    $0x4e341e84 // and v4.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea5 // and v5.16b, v21.16b, v21.16b
+	CMP     R6, R4
+	BEQ     upTo96Done
+	MOVD    R4, R5
+
+upTo96Entry:
+	ADD     $24, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVD    (R0)(R10<<3), R10
+	MUL     R3, R10
+	ADD     R8<<0, R10, R10
+	PRFM    0(R10), PLDL1KEEP
+	ADD     $47, R10, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVD    (R0)(R5<<3), R10
+	CMP     R2, R10
+	BHS     bad
+	MUL     R3, R10
+	ADD     R9<<0, R10, R16
+	FMOVQ   -16(R16), F16
+	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
+	WORD    $0x4e31d4a5 // fadd v5.4s, v5.4s, v17.4s
+	ADD     R8<<0, R10, R10
+	FMOVQ   0(R10), F16
+	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	WORD    $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
+	FMOVQ   16(R10), F16
+	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
+	WORD    $0x4e31d463 // fadd v3.4s, v3.4s, v17.4s
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     upTo96Entry
+
+upTo96Done:
+	FSTPQ   (F0, F1), 0(R7)
+	FSTPQ   (F2, F3), 32(R7)
+	MOVD    R9, R10
+	SUB     R8, R10
+	ADD     R10<<1, R7, R7
+	FSTPQ   (F4, F5), -32(R7)
+	B       bagDone
+
+upTo96Not:
+	CMP     $64, R10
+	BGT     upTo128Not
+	WORD    $0x4e341e80 // and v0.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea1 // and v1.16b, v21.16b, v21.16b
+	WORD    $0x4e341e82 // and v2.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea3 // and v3.16b, v21.16b, v21.16b
+	WORD    $0x4e341e84 // and v4.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea5 // and v5.16b, v21.16b, v21.16b
+	WORD    $0x4e341e86 // and v6.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea7 // and v7.16b, v21.16b, v21.16b
+	CMP     R6, R4
+	BEQ     upTo128Done
+	MOVD    R4, R5
+
+upTo128Entry:
+	ADD     $24, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVD    (R0)(R10<<3), R10
+	MUL     R3, R10
+	ADD     R8<<0, R10, R10
+	PRFM    0(R10), PLDL1KEEP
+	ADD     $63, R10, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVD    (R0)(R5<<3), R10
+	CMP     R2, R10
+	BHS     bad
+	MUL     R3, R10
+	ADD     R9<<0, R10, R16
+	FMOVQ   -16(R16), F16
+	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x4e30d4c6 // fadd v6.4s, v6.4s, v16.4s
+	WORD    $0x4e31d4e7 // fadd v7.4s, v7.4s, v17.4s
+	ADD     R8<<0, R10, R10
+	FMOVQ   0(R10), F16
+	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	WORD    $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
+	FMOVQ   16(R10), F16
+	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
+	WORD    $0x4e31d463 // fadd v3.4s, v3.4s, v17.4s
+	FMOVQ   32(R10), F16
+	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
+	WORD    $0x4e31d4a5 // fadd v5.4s, v5.4s, v17.4s
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     upTo128Entry
+
+upTo128Done:
+	FSTPQ   (F0, F1), 0(R7)
+	FSTPQ   (F2, F3), 32(R7)
+	FSTPQ   (F4, F5), 64(R7)
+	MOVD    R9, R10
+	SUB     R8, R10
+	ADD     R10<<1, R7, R7
+	FSTPQ   (F6, F7), -32(R7)
+	B       bagDone
+
+upTo128Not:
+	CMP     $80, R10
+	BGT     upTo160Not
+	WORD    $0x4e341e80 // and v0.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea1 // and v1.16b, v21.16b, v21.16b
+	WORD    $0x4e341e82 // and v2.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea3 // and v3.16b, v21.16b, v21.16b
+	WORD    $0x4e341e84 // and v4.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea5 // and v5.16b, v21.16b, v21.16b
+	WORD    $0x4e341e86 // and v6.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea7 // and v7.16b, v21.16b, v21.16b
+	WORD    $0x4e341e88 // and v8.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea9 // and v9.16b, v21.16b, v21.16b
+	CMP     R6, R4
+	BEQ     upTo160Done
+	MOVD    R4, R5
+
+upTo160Entry:
+	ADD     $24, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVD    (R0)(R10<<3), R10
+	MUL     R3, R10
+	ADD     R8<<0, R10, R10
+	PRFM    0(R10), PLDL1KEEP
+	PRFM    64(R10), PLDL1KEEP
+	ADD     $79, R10, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVD    (R0)(R5<<3), R10
+	CMP     R2, R10
+	BHS     bad
+	MUL     R3, R10
+	ADD     R9<<0, R10, R16
+	FMOVQ   -16(R16), F16
+	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x4e30d508 // fadd v8.4s, v8.4s, v16.4s
+	WORD    $0x4e31d529 // fadd v9.4s, v9.4s, v17.4s
+	ADD     R8<<0, R10, R10
+	FMOVQ   0(R10), F16
+	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	WORD    $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
+	FMOVQ   16(R10), F16
+	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
+	WORD    $0x4e31d463 // fadd v3.4s, v3.4s, v17.4s
+	FMOVQ   32(R10), F16
+	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
+	WORD    $0x4e31d4a5 // fadd v5.4s, v5.4s, v17.4s
+	FMOVQ   48(R10), F16
+	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x4e30d4c6 // fadd v6.4s, v6.4s, v16.4s
+	WORD    $0x4e31d4e7 // fadd v7.4s, v7.4s, v17.4s
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     upTo160Entry
+
+upTo160Done:
+	FSTPQ   (F0, F1), 0(R7)
+	FSTPQ   (F2, F3), 32(R7)
+	FSTPQ   (F4, F5), 64(R7)
+	FSTPQ   (F6, F7), 96(R7)
+	MOVD    R9, R10
+	SUB     R8, R10
+	ADD     R10<<1, R7, R7
+	FSTPQ   (F8, F9), -32(R7)
+	B       bagDone
+
+upTo160Not:
+	CMP     $96, R10
+	BGT     upTo192Not
+	WORD    $0x4e341e80 // and v0.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea1 // and v1.16b, v21.16b, v21.16b
+	WORD    $0x4e341e82 // and v2.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea3 // and v3.16b, v21.16b, v21.16b
+	WORD    $0x4e341e84 // and v4.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea5 // and v5.16b, v21.16b, v21.16b
+	WORD    $0x4e341e86 // and v6.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea7 // and v7.16b, v21.16b, v21.16b
+	WORD    $0x4e341e88 // and v8.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea9 // and v9.16b, v21.16b, v21.16b
+	WORD    $0x4e341e8a // and v10.16b, v20.16b, v20.16b
+	WORD    $0x4e351eab // and v11.16b, v21.16b, v21.16b
+	CMP     R6, R4
+	BEQ     upTo192Done
+	MOVD    R4, R5
+
+upTo192Entry:
+	ADD     $24, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVD    (R0)(R10<<3), R10
+	MUL     R3, R10
+	ADD     R8<<0, R10, R10
+	PRFM    0(R10), PLDL1KEEP
+	PRFM    64(R10), PLDL1KEEP
+	ADD     $95, R10, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVD    (R0)(R5<<3), R10
+	CMP     R2, R10
+	BHS     bad
+	MUL     R3, R10
+	ADD     R9<<0, R10, R16
+	FMOVQ   -16(R16), F16
+	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x4e30d54a // fadd v10.4s, v10.4s, v16.4s
+	WORD    $0x4e31d56b // fadd v11.4s, v11.4s, v17.4s
+	ADD     R8<<0, R10, R10
+	FMOVQ   0(R10), F16
+	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	WORD    $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
+	FMOVQ   16(R10), F16
+	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
+	WORD    $0x4e31d463 // fadd v3.4s, v3.4s, v17.4s
+	FMOVQ   32(R10), F16
+	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
+	WORD    $0x4e31d4a5 // fadd v5.4s, v5.4s, v17.4s
+	FMOVQ   48(R10), F16
+	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x4e30d4c6 // fadd v6.4s, v6.4s, v16.4s
+	WORD    $0x4e31d4e7 // fadd v7.4s, v7.4s, v17.4s
+	FMOVQ   64(R10), F16
+	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x4e30d508 // fadd v8.4s, v8.4s, v16.4s
+	WORD    $0x4e31d529 // fadd v9.4s, v9.4s, v17.4s
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     upTo192Entry
+
+upTo192Done:
+	FSTPQ   (F0, F1), 0(R7)
+	FSTPQ   (F2, F3), 32(R7)
+	FSTPQ   (F4, F5), 64(R7)
+	FSTPQ   (F6, F7), 96(R7)
+	FSTPQ   (F8, F9), 128(R7)
+	MOVD    R9, R10
+	SUB     R8, R10
+	ADD     R10<<1, R7, R7
+	FSTPQ   (F10, F11), -32(R7)
+	B       bagDone
+
+upTo192Not:
+	CMP     $112, R10
+	BGT     upTo224Not
+	WORD    $0x4e341e80 // and v0.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea1 // and v1.16b, v21.16b, v21.16b
+	WORD    $0x4e341e82 // and v2.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea3 // and v3.16b, v21.16b, v21.16b
+	WORD    $0x4e341e84 // and v4.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea5 // and v5.16b, v21.16b, v21.16b
+	WORD    $0x4e341e86 // and v6.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea7 // and v7.16b, v21.16b, v21.16b
+	WORD    $0x4e341e88 // and v8.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea9 // and v9.16b, v21.16b, v21.16b
+	WORD    $0x4e341e8a // and v10.16b, v20.16b, v20.16b
+	WORD    $0x4e351eab // and v11.16b, v21.16b, v21.16b
+	WORD    $0x4e341e8c // and v12.16b, v20.16b, v20.16b
+	WORD    $0x4e351ead // and v13.16b, v21.16b, v21.16b
+	CMP     R6, R4
+	BEQ     upTo224Done
+	MOVD    R4, R5
+
+upTo224Entry:
+	ADD     $24, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVD    (R0)(R10<<3), R10
+	MUL     R3, R10
+	ADD     R8<<0, R10, R10
+	PRFM    0(R10), PLDL1KEEP
+	PRFM    64(R10), PLDL1KEEP
+	ADD     $111, R10, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVD    (R0)(R5<<3), R10
+	CMP     R2, R10
+	BHS     bad
+	MUL     R3, R10
+	ADD     R9<<0, R10, R16
+	FMOVQ   -16(R16), F16
+	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x4e30d58c // fadd v12.4s, v12.4s, v16.4s
+	WORD    $0x4e31d5ad // fadd v13.4s, v13.4s, v17.4s
+	ADD     R8<<0, R10, R10
+	FMOVQ   0(R10), F16
+	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	WORD    $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
+	FMOVQ   16(R10), F16
+	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
+	WORD    $0x4e31d463 // fadd v3.4s, v3.4s, v17.4s
+	FMOVQ   32(R10), F16
+	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
+	WORD    $0x4e31d4a5 // fadd v5.4s, v5.4s, v17.4s
+	FMOVQ   48(R10), F16
+	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x4e30d4c6 // fadd v6.4s, v6.4s, v16.4s
+	WORD    $0x4e31d4e7 // fadd v7.4s, v7.4s, v17.4s
+	FMOVQ   64(R10), F16
+	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x4e30d508 // fadd v8.4s, v8.4s, v16.4s
+	WORD    $0x4e31d529 // fadd v9.4s, v9.4s, v17.4s
+	FMOVQ   80(R10), F16
+	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x4e30d54a // fadd v10.4s, v10.4s, v16.4s
+	WORD    $0x4e31d56b // fadd v11.4s, v11.4s, v17.4s
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     upTo224Entry
+
+upTo224Done:
+	FSTPQ   (F0, F1), 0(R7)
+	FSTPQ   (F2, F3), 32(R7)
+	FSTPQ   (F4, F5), 64(R7)
+	FSTPQ   (F6, F7), 96(R7)
+	FSTPQ   (F8, F9), 128(R7)
+	FSTPQ   (F10, F11), 160(R7)
+	MOVD    R9, R10
+	SUB     R8, R10
+	ADD     R10<<1, R7, R7
+	FSTPQ   (F12, F13), -32(R7)
+	B       bagDone
+
+upTo224Not:
+	CMP     $128, R10
+	BGT     upTo256Not
+	WORD    $0x4e341e80 // and v0.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea1 // and v1.16b, v21.16b, v21.16b
+	WORD    $0x4e341e82 // and v2.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea3 // and v3.16b, v21.16b, v21.16b
+	WORD    $0x4e341e84 // and v4.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea5 // and v5.16b, v21.16b, v21.16b
+	WORD    $0x4e341e86 // and v6.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea7 // and v7.16b, v21.16b, v21.16b
+	WORD    $0x4e341e88 // and v8.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea9 // and v9.16b, v21.16b, v21.16b
+	WORD    $0x4e341e8a // and v10.16b, v20.16b, v20.16b
+	WORD    $0x4e351eab // and v11.16b, v21.16b, v21.16b
+	WORD    $0x4e341e8c // and v12.16b, v20.16b, v20.16b
+	WORD    $0x4e351ead // and v13.16b, v21.16b, v21.16b
+	WORD    $0x4e341e8e // and v14.16b, v20.16b, v20.16b
+	WORD    $0x4e351eaf // and v15.16b, v21.16b, v21.16b
+	CMP     R6, R4
+	BEQ     upTo256Done
+	MOVD    R4, R5
+
+upTo256Entry:
+	ADD     $24, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVD    (R0)(R10<<3), R10
+	MUL     R3, R10
+	ADD     R8<<0, R10, R10
+	PRFM    0(R10), PLDL1KEEP
+	PRFM    64(R10), PLDL1KEEP
+	ADD     $127, R10, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVD    (R0)(R5<<3), R10
+	CMP     R2, R10
+	BHS     bad
+	MUL     R3, R10
+	ADD     R9<<0, R10, R16
+	FMOVQ   -16(R16), F16
+	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x4e30d5ce // fadd v14.4s, v14.4s, v16.4s
+	WORD    $0x4e31d5ef // fadd v15.4s, v15.4s, v17.4s
+	ADD     R8<<0, R10, R10
+	FMOVQ   0(R10), F16
+	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	WORD    $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
+	FMOVQ   16(R10), F16
+	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
+	WORD    $0x4e31d463 // fadd v3.4s, v3.4s, v17.4s
+	FMOVQ   32(R10), F16
+	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
+	WORD    $0x4e31d4a5 // fadd v5.4s, v5.4s, v17.4s
+	FMOVQ   48(R10), F16
+	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x4e30d4c6 // fadd v6.4s, v6.4s, v16.4s
+	WORD    $0x4e31d4e7 // fadd v7.4s, v7.4s, v17.4s
+	FMOVQ   64(R10), F16
+	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x4e30d508 // fadd v8.4s, v8.4s, v16.4s
+	WORD    $0x4e31d529 // fadd v9.4s, v9.4s, v17.4s
+	FMOVQ   80(R10), F16
+	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x4e30d54a // fadd v10.4s, v10.4s, v16.4s
+	WORD    $0x4e31d56b // fadd v11.4s, v11.4s, v17.4s
+	FMOVQ   96(R10), F16
+	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x4e30d58c // fadd v12.4s, v12.4s, v16.4s
+	WORD    $0x4e31d5ad // fadd v13.4s, v13.4s, v17.4s
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     upTo256Entry
+
+upTo256Done:
+	FSTPQ   (F0, F1), 0(R7)
+	FSTPQ   (F2, F3), 32(R7)
+	FSTPQ   (F4, F5), 64(R7)
+	FSTPQ   (F6, F7), 96(R7)
+	FSTPQ   (F8, F9), 128(R7)
+	FSTPQ   (F10, F11), 160(R7)
+	FSTPQ   (F12, F13), 192(R7)
+	MOVD    R9, R10
+	SUB     R8, R10
+	ADD     R10<<1, R7, R7
+	FSTPQ   (F14, F15), -32(R7)
+	B       bagDone
+
+upTo256Not:
+
+widest:
+	WORD    $0x4e341e80 // and v0.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea1 // and v1.16b, v21.16b, v21.16b
+	WORD    $0x4e341e82 // and v2.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea3 // and v3.16b, v21.16b, v21.16b
+	WORD    $0x4e341e84 // and v4.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea5 // and v5.16b, v21.16b, v21.16b
+	WORD    $0x4e341e86 // and v6.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea7 // and v7.16b, v21.16b, v21.16b
+	WORD    $0x4e341e88 // and v8.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea9 // and v9.16b, v21.16b, v21.16b
+	WORD    $0x4e341e8a // and v10.16b, v20.16b, v20.16b
+	WORD    $0x4e351eab // and v11.16b, v21.16b, v21.16b
+	WORD    $0x4e341e8c // and v12.16b, v20.16b, v20.16b
+	WORD    $0x4e351ead // and v13.16b, v21.16b, v21.16b
+	WORD    $0x4e341e8e // and v14.16b, v20.16b, v20.16b
+	WORD    $0x4e351eaf // and v15.16b, v21.16b, v21.16b
+	CMP     R6, R4
+	BEQ     widestDone
+	MOVD    R4, R5
+
+widestEntry:
+	ADD     $24, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVD    (R0)(R10<<3), R10
+	MUL     R3, R10
+	ADD     R8<<0, R10, R10
+	PRFM    0(R10), PLDL1KEEP
+	PRFM    64(R10), PLDL1KEEP
+	ADD     $127, R10, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVD    (R0)(R5<<3), R10
+	CMP     R2, R10
+	BHS     bad
+	MUL     R3, R10
+	ADD     R8<<0, R10, R10
+	FMOVQ   0(R10), F16
+	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	WORD    $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
+	FMOVQ   16(R10), F16
+	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
+	WORD    $0x4e31d463 // fadd v3.4s, v3.4s, v17.4s
+	FMOVQ   32(R10), F16
+	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
+	WORD    $0x4e31d4a5 // fadd v5.4s, v5.4s, v17.4s
+	FMOVQ   48(R10), F16
+	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x4e30d4c6 // fadd v6.4s, v6.4s, v16.4s
+	WORD    $0x4e31d4e7 // fadd v7.4s, v7.4s, v17.4s
+	FMOVQ   64(R10), F16
+	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x4e30d508 // fadd v8.4s, v8.4s, v16.4s
+	WORD    $0x4e31d529 // fadd v9.4s, v9.4s, v17.4s
+	FMOVQ   80(R10), F16
+	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x4e30d54a // fadd v10.4s, v10.4s, v16.4s
+	WORD    $0x4e31d56b // fadd v11.4s, v11.4s, v17.4s
+	FMOVQ   96(R10), F16
+	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x4e30d58c // fadd v12.4s, v12.4s, v16.4s
+	WORD    $0x4e31d5ad // fadd v13.4s, v13.4s, v17.4s
+	FMOVQ   112(R10), F16
+	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x4e30d5ce // fadd v14.4s, v14.4s, v16.4s
+	WORD    $0x4e31d5ef // fadd v15.4s, v15.4s, v17.4s
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     widestEntry
+
+widestDone:
+	FSTPQ   (F0, F1), 0(R7)
+	FSTPQ   (F2, F3), 32(R7)
+	FSTPQ   (F4, F5), 64(R7)
+	FSTPQ   (F6, F7), 96(R7)
+	FSTPQ   (F8, F9), 128(R7)
+	FSTPQ   (F10, F11), 160(R7)
+	FSTPQ   (F12, F13), 192(R7)
+	FSTPQ   (F14, F15), 224(R7)
+	ADD     $256, R7, R7
+	ADD     $128, R8, R8
+	MOVD    R9, R10
+	SUB     R8, R10
+	B       vectors
+
+bagDone:
+	MOVD    R6, R4
+	ADD     $8, R12, R12
+	CMP     R12, R13
+	BHS     bag
+	MOVD    $1, R16
+	MOVB    R16, ret+88(FP)
+	RET
+
+bad:
+	MOVD    $0, R16
+	MOVB    R16, ret+88(FP)
+	RET
+
+// func addBagsFloat32By64(sums *byte, table *byte, values *byte, weights *byte, ends []int, last int, bound int, stride int, width int) bool
+TEXT ·addBagsFloat32By64(SB), NOSPLIT, $0-89
+	MOVD    values+16(FP), R0
+	MOVD    last+56(FP), R1
+	MOVD    bound+64(FP), R2
+	MOVD    stride+72(FP), R3
+	MOVD    sums+0(FP), R7
+	MOVD    width+80(FP), R9
+	MOVD    table+8(FP), R11
+	MOVD    ends_base+32(FP), R12
+	MOVD    ends_len+40(FP), R13
+	SUB     $1, R13
+	ADD     R9<<0, R11, R9
+	ADD     R13<<3, R12, R13
+	MOVD    $0, R4
+	VDUP    R4, V20.D2
+	VDUP    R4, V21.D2
+
+bag:
+	MOVD    0(R12), R6
+	MOVD    R11, R8
+	MOVD    R9, R10
+	SUB     R8, R10
+	CMP     $4, R10
+	BGT     upTo4Not
+	WORD    $0x4e341e80 // and v0.16b, v20.16b, v20.16b
+	CMP     R6, R4
+	BEQ     upTo4Done
+	MOVD    R4, R5
+
+upTo4Entry:
+	ADD     $24, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVD    (R0)(R10<<3), R10
+	MUL     R3, R10
+	ADD     R8<<0, R10, R10
+	PRFM    0(R10), PLDL1KEEP
+	MOVD    (R0)(R5<<3), R10
+	CMP     R2, R10
+	BHS     bad
+	MUL     R3, R10
+	ADD     R9<<0, R10, R16
+	FMOVS   -4(R16), F16
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     upTo4Entry
+
+upTo4Done:
+	MOVD    R9, R10
+	SUB     R8, R10
+	ADD     R10<<0, R7, R7
+	FMOVS   F0, -4(R7)
+	B       bagDone
+
+upTo4Not:
+	CMP     $8, R10
+	BGT     upTo8Not
+	WORD    $0x4e341e80 // and v0.16b, v20.16b, v20.16b
+	CMP     R6, R4
+	BEQ     upTo8Done
+	MOVD    R4, R5
+
+upTo8Entry:
+	ADD     $24, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVD    (R0)(R10<<3), R10
+	MUL     R3, R10
+	ADD     R8<<0, R10, R10
+	PRFM    0(R10), PLDL1KEEP
+	MOVD    (R0)(R5<<3), R10
+	CMP     R2, R10
+	BHS     bad
+	MUL     R3, R10
+	ADD     R9<<0, R10, R16
+	FMOVD   -8(R16), F16
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     upTo8Entry
+
+upTo8Done:
+	MOVD    R9, R10
+	SUB     R8, R10
+	ADD     R10<<0, R7, R7
+	FMOVD   F0, -8(R7)
+	B       bagDone
+
+upTo8Not:
+	CMP     $12, R10
+	BGT     upTo12Not
+	WORD    $0x4e341e80 // and v0.16b, v20.16b, v20.16b
+	WORD    $0x4e341e82 // and v2.16b, v20.16b, v20.16b
+	CMP     R6, R4
+	BEQ     upTo12Done
+	MOVD    R4, R5
+
+upTo12Entry:
+	ADD     $24, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVD    (R0)(R10<<3), R10
+	MUL     R3, R10
+	ADD     R8<<0, R10, R10
+	PRFM    0(R10), PLDL1KEEP
+	ADD     $15, R10, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVD    (R0)(R5<<3), R10
+	CMP     R2, R10
+	BHS     bad
+	MUL     R3, R10
+	ADD     R9<<0, R10, R16
+	FMOVD   -8(R16), F16
+	WORD    $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
+	ADD     R8<<0, R10, R10
+	FMOVD   0(R10), F16
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     upTo12Entry
+
+upTo12Done:
+	FMOVD   F0, 0(R7)
+	MOVD    R9, R10
+	SUB     R8, R10
+	ADD     R10<<0, R7, R7
+	FMOVD   F2, -8(R7)
+	B       bagDone
+
+upTo12Not:
+	CMP     $16, R10
+	BGT     upTo16Not
+	WORD    $0x4e341e80 // and v0.16b, v20.16b, v20.16b
+	CMP     R6, R4
+	BEQ     upTo16Done
+	MOVD    R4, R5
+
+upTo16Entry:
+	ADD     $24, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVD    (R0)(R10<<3), R10
+	MUL     R3, R10
+	ADD     R8<<0, R10, R10
+	PRFM    0(R10), PLDL1KEEP
+	ADD     $15, R10, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVD    (R0)(R5<<3), R10
+	CMP     R2, R10
+	BHS     bad
+	MUL     R3, R10
+	ADD     R9<<0, R10, R16
+	FMOVQ   -16(R16), F16
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     upTo16Entry
+
+upTo16Done:
+	MOVD    R9, R10
+	SUB     R8, R10
+	ADD     R10<<0, R7, R7
+	FMOVQ   F0, -16(R7)
+	B       bagDone
+
+upTo16Not:
+	CMP     $28, R10
+	BGT     upTo28Not
+	WORD    $0x4e341e80 // and v0.16b, v20.16b, v20.16b
+	WORD    $0x4e341e82 // and v2.16b, v20.16b, v20.16b
+	CMP     R6, R4
+	BEQ     upTo28Done
+	MOVD    R4, R5
+
+upTo28Entry:
+	ADD     $24, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVD    (R0)(R10<<3), R10
+	MUL     R3, R10
+	ADD     R8<<0, R10, R10
+	PRFM    0(R10), PLDL1KEEP
+	ADD     $31, R10, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVD    (R0)(R5<<3), R10
+	CMP     R2, R10
+	BHS     bad
+	MUL     R3, R10
+	ADD     R9<<0, R10, R16
+	FMOVQ   -16(R16), F16
+	WORD    $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
+	ADD     R8<<0, R10, R10
+	FMOVQ   0(R10), F16
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     upTo28Entry
+
+upTo28Done:
+	FMOVQ   F0, 0(R7)
+	MOVD    R9, R10
+	SUB     R8, R10
+	ADD     R10<<0, R7, R7
+	FMOVQ   F2, -16(R7)
+	B       bagDone
+
+upTo28Not:
+
+vectors:
+	CMP     $256, R10
+	BGT     widest
+	CMP     $32, R10
+	BGT     upTo32Not
+	WORD    $0x4e341e80 // and v0.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea1 // and v1.16b, v21.16b, v21.16b
+	CMP     R6, R4
+	BEQ     upTo32Done
+	MOVD    R4, R5
+
+upTo32Entry:
+	ADD     $24, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVD    (R0)(R10<<3), R10
+	MUL     R3, R10
+	ADD     R8<<0, R10, R10
+	PRFM    0(R10), PLDL1KEEP
+	ADD     $31, R10, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVD    (R0)(R5<<3), R10
+	CMP     R2, R10
+	BHS     bad
+	MUL     R3, R10
+	ADD     R9<<0, R10, R16
+	FLDPQ   -32(R16), (F16, F17)
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	WORD    $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     upTo32Entry
+
+upTo32Done:
+	MOVD    R9, R10
+	SUB     R8, R10
+	ADD     R10<<0, R7, R7
+	FSTPQ   (F0, F1), -32(R7)
+	B       bagDone
+
+upTo32Not:
+	CMP     $64, R10
+	BGT     upTo64Not
+	WORD    $0x4e341e80 // and v0.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea1 // and v1.16b, v21.16b, v21.16b
+	WORD    $0x4e341e82 // and v2.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea3 // and v3.16b, v21.16b, v21.16b
+	CMP     R6, R4
+	BEQ     upTo64Done
+	MOVD    R4, R5
+
+upTo64Entry:
+	ADD     $24, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVD    (R0)(R10<<3), R10
+	MUL     R3, R10
+	ADD     R8<<0, R10, R10
+	PRFM    0(R10), PLDL1KEEP
+	ADD     $63, R10, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVD    (R0)(R5<<3), R10
+	CMP     R2, R10
+	BHS     bad
+	MUL     R3, R10
+	ADD     R9<<0, R10, R16
+	FLDPQ   -32(R16), (F16, F17)
+	WORD    $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
+	WORD    $0x4e31d463 // fadd v3.4s, v3.4s, v17.4s
+	ADD     R8<<0, R10, R10
+	FLDPQ   0(R10), (F16, F17)
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	WORD    $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     upTo64Entry
+
+upTo64Done:
+	FSTPQ   (F0, F1), 0(R7)
+	MOVD    R9, R10
+	SUB     R8, R10
+	ADD     R10<<0, R7, R7
+	FSTPQ   (F2, F3), -32(R7)
+	B       bagDone
+
+upTo64Not:
+	CMP     $96, R10
+	BGT     upTo96Not
+	WORD    $0x4e341e80 // and v0.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea1 // and v1.16b, v21.16b, v21.16b
+	WORD    $0x4e341e82 // and v2.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea3 // and v3.16b, v21.16b, v21.16b
+	WORD    $0x4e341e84 // and v4.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea5 // and v5.16b, v21.16b, v21.16b
+	CMP     R6, R4
+	BEQ     upTo96Done
+	MOVD    R4, R5
+
+upTo96Entry:
+	ADD     $24, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVD    (R0)(R10<<3), R10
+	MUL     R3, R10
+	ADD     R8<<0, R10, R10
+	PRFM    0(R10), PLDL1KEEP
+	PRFM    64(R10), PLDL1KEEP
+	ADD     $95, R10, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVD    (R0)(R5<<3), R10
+	CMP     R2, R10
+	BHS     bad
+	MUL     R3, R10
+	ADD     R9<<0, R10, R16
+	FLDPQ   -32(R16), (F16, F17)
+	WORD    $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
+	WORD    $0x4e31d4a5 // fadd v5.4s, v5.4s, v17.4s
+	ADD     R8<<0, R10, R10
+	FLDPQ   0(R10), (F16, F17)
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	WORD    $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
+	FLDPQ   32(R10), (F16, F17)
+	WORD    $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
+	WORD    $0x4e31d463 // fadd v3.4s, v3.4s, v17.4s
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     upTo96Entry
+
+upTo96Done:
+	FSTPQ   (F0, F1), 0(R7)
+	FSTPQ   (F2, F3), 32(R7)
+	MOVD    R9, R10
+	SUB     R8, R10
+	ADD     R10<<0, R7, R7
+	FSTPQ   (F4, F5), -32(R7)
+	B       bagDone
+
+upTo96Not:
+	CMP     $128, R10
+	BGT     upTo128Not
+	WORD    $0x4e341e80 // and v0.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea1 // and v1.16b, v21.16b, v21.16b
+	WORD    $0x4e341e82 // and v2.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea3 // and v3.16b, v21.16b, v21.16b
+	WORD    $0x4e341e84 // and v4.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea5 // and v5.16b, v21.16b, v21.16b
+	WORD    $0x4e341e86 // and v6.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea7 // and v7.16b, v21.16b, v21.16b
+	CMP     R6, R4
+	BEQ     upTo128Done
+	MOVD    R4, R5
+
+upTo128Entry:
+	ADD     $24, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVD    (R0)(R10<<3), R10
+	MUL     R3, R10
+	ADD     R8<<0, R10, R10
+	PRFM    0(R10), PLDL1KEEP
+	PRFM    64(R10), PLDL1KEEP
+	ADD     $127, R10, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVD    (R0)(R5<<3), R10
+	CMP     R2, R10
+	BHS     bad
+	MUL     R3, R10
+	ADD     R9<<0, R10, R16
+	FLDPQ   -32(R16), (F16, F17)
+	WORD    $0x4e30d4c6 // fadd v6.4s, v6.4s, v16.4s
+	WORD    $0x4e31d4e7 // fadd v7.4s, v7.4s, v17.4s
+	ADD     R8<<0, R10, R10
+	FLDPQ   0(R10), (F16, F17)
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	WORD    $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
+	FLDPQ   32(R10), (F16, F17)
+	WORD    $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
+	WORD    $0x4e31d463 // fadd v3.4s, v3.4s, v17.4s
+	FLDPQ   64(R10), (F16, F17)
+	WORD    $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
+	WORD    $0x4e31d4a5 // fadd v5.4s, v5.4s, v17.4s
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     upTo128Entry
+
+upTo128Done:
+	FSTPQ   (F0, F1), 0(R7)
+	FSTPQ   (F2, F3), 32(R7)
+	FSTPQ   (F4, F5), 64(R7)
+	MOVD    R9, R10
+	SUB     R8, R10
+	ADD     R10<<0, R7, R7
+	FSTPQ   (F6, F7), -32(R7)
+	B       bagDone
+
+upTo128Not:
+	CMP     $160, R10
+	BGT     upTo160Not
+	WORD    $0x4e341e80 // and v0.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea1 // and v1.16b, v21.16b, v21.16b
+	WORD    $0x4e341e82 // and v2.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea3 // and v3.16b, v21.16b, v21.16b
+	WORD    $0x4e341e84 // and v4.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea5 // and v5.16b, v21.16b, v21.16b
+	WORD    $0x4e341e86 // and v6.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea7 // and v7.16b, v21.16b, v21.16b
+	WORD    $0x4e341e88 // and v8.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea9 // and v9.16b, v21.16b, v21.16b
+	CMP     R6, R4
+	BEQ     upTo160Done
+	MOVD    R4, R5
+
+upTo160Entry:
+	ADD     $24, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVD    (R0)(R10<<3), R10
+	MUL     R3, R10
+	ADD     R8<<0, R10, R10
+	PRFM    0(R10), PLDL1KEEP
+	PRFM    64(R10), PLDL1KEEP
+	PRFM    128(R10), PLDL1KEEP
+	ADD     $159, R10, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVD    (R0)(R5<<3), R10
+	CMP     R2, R10
+	BHS     bad
+	MUL     R3, R10
+	ADD     R9<<0, R10, R16
+	FLDPQ   -32(R16), (F16, F17)
+	WORD    $0x4e30d508 // fadd v8.4s, v8.4s, v16.4s
+	WORD    $0x4e31d529 // fadd v9.4s, v9.4s, v17.4s
+	ADD     R8<<0, R10, R10
+	FLDPQ   0(R10), (F16, F17)
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	WORD    $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
+	FLDPQ   32(R10), (F16, F17)
+	WORD    $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
+	WORD    $0x4e31d463 // fadd v3.4s, v3.4s, v17.4s
+	FLDPQ   64(R10), (F16, F17)
+	WORD    $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
+	WORD    $0x4e31d4a5 // fadd v5.4s, v5.4s, v17.4s
+	FLDPQ   96(R10), (F16, F17)
+	WORD    $0x4e30d4c6 // fadd v6.4s, v6.4s, v16.4s
+	WORD    $0x4e31d4e7 // fadd v7.4s, v7.4s, v17.4s
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     upTo160Entry
+
+upTo160Done:
+	FSTPQ   (F0, F1), 0(R7)
+	FSTPQ   (F2, F3), 32(R7)
+	FSTPQ   (F4, F5), 64(R7)
+	FSTPQ   (F6, F7), 96(R7)
+	MOVD    R9, R10
+	SUB     R8, R10
+	ADD     R10<<0, R7, R7
+	FSTPQ   (F8, F9), -32(R7)
+	B       bagDone
+
+upTo160Not:
+	CMP     $192, R10
+	BGT     upTo192Not
+	WORD    $0x4e341e80 // and v0.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea1 // and v1.16b, v21.16b, v21.16b
+	WORD    $0x4e341e82 // and v2.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea3 // and v3.16b, v21.16b, v21.16b
+	WORD    $0x4e341e84 // and v4.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea5 // and v5.16b, v21.16b, v21.16b
+	WORD    $0x4e341e86 // and v6.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea7 // and v7.16b, v21.16b, v21.16b
+	WORD    $0x4e341e88 // and v8.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea9 // and v9.16b, v21.16b, v21.16b
+	WORD    $0x4e341e8a // and v10.16b, v20.16b, v20.16b
+	WORD    $0x4e351eab // and v11.16b, v21.16b, v21.16b
+	CMP     R6, R4
+	BEQ     upTo192Done
+	MOVD    R4, R5
+
+upTo192Entry:
+	ADD     $24, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVD    (R0)(R10<<3), R10
+	MUL     R3, R10
+	ADD     R8<<0, R10, R10
+	PRFM    0(R10), PLDL1KEEP
+	PRFM    64(R10), PLDL1KEEP
+	PRFM    128(R10), PLDL1KEEP
+	ADD     $191, R10, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVD    (R0)(R5<<3), R10
+	CMP     R2, R10
+	BHS     bad
+	MUL     R3, R10
+	ADD     R9<<0, R10, R16
+	FLDPQ   -32(R16), (F16, F17)
+	WORD    $0x4e30d54a // fadd v10.4s, v10.4s, v16.4s
+	WORD    $0x4e31d56b // fadd v11.4s, v11.4s, v17.4s
+	ADD     R8<<0, R10, R10
+	FLDPQ   0(R10), (F16, F17)
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	WORD    $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
+	FLDPQ   32(R10), (F16, F17)
+	WORD    $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
+	WORD    $0x4e31d463 // fadd v3.4s, v3.4s, v17.4s
+	FLDPQ   64(R10), (F16, F17)
+	WORD    $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
+	WORD    $0x4e31d4a5 // fadd v5.4s, v5.4s, v17.4s
+	FLDPQ   96(R10), (F16, F17)
+	WORD    $0x4e30d4c6 // fadd v6.4s, v6.4s, v16.4s
+	WORD    $0x4e31d4e7 // fadd v7.4s, v7.4s, v17.4s
+	FLDPQ   128(R10), (F16, F17)
+	WORD    $0x4e30d508 // fadd v8.4s, v8.4s, v16.4s
+	WORD    $0x4e31d529 // fadd v9.4s, v9.4s, v17.4s
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     upTo192Entry
+
+upTo192Done:
+	FSTPQ   (F0, F1), 0(R7)
+	FSTPQ   (F2, F3), 32(R7)
+	FSTPQ   (F4, F5), 64(R7)
+	FSTPQ   (F6, F7), 96(R7)
+	FSTPQ   (F8, F9), 128(R7)
+	MOVD    R9, R10
+	SUB     R8, R10
+	ADD     R10<<0, R7, R7
+	FSTPQ   (F10, F11), -32(R7)
+	B       bagDone
+
+upTo192Not:
+	CMP     $224, R10
+	BGT     upTo224Not
+	WORD    $0x4e341e80 // and v0.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea1 // and v1.16b, v21.16b, v21.16b
+	WORD    $0x4e341e82 // and v2.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea3 // and v3.16b, v21.16b, v21.16b
+	WORD    $0x4e341e84 // and v4.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea5 // and v5.16b, v21.16b, v21.16b
+	WORD    $0x4e341e86 // and v6.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea7 // and v7.16b, v21.16b, v21.16b
+	WORD    $0x4e341e88 // and v8.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea9 // and v9.16b, v21.16b, v21.16b
+	WORD    $0x4e341e8a // and v10.16b, v20.16b, v20.16b
+	WORD    $0x4e351eab // and v11.16b, v21.16b, v21.16b
+	WORD    $0x4e341e8c // and v12.16b, v20.16b, v20.16b
+	WORD    $0x4e351ead // and v13.16b, v21.16b, v21.16b
+	CMP     R6, R4
+	BEQ     upTo224Done
+	MOVD    R4, R5
+
+upTo224Entry:
+	ADD     $24, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVD    (R0)(R10<<3), R10
+	MUL     R3, R10
+	ADD     R8<<0, R10, R10
+	PRFM    0(R10), PLDL1KEEP
+	PRFM    64(R10), PLDL1KEEP
+	PRFM    128(R10), PLDL1KEEP
+	PRFM    192(R10), PLDL1KEEP
+	ADD     $223, R10, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVD    (R0)(R5<<3), R10
+	CMP     R2, R10
+	BHS     bad
+	MUL     R3, R10
+	ADD     R9<<0, R10, R16
+	FLDPQ   -32(R16), (F16, F17)
+	WORD    $0x4e30d58c // fadd v12.4s, v12.4s, v16.4s
+	WORD    $0x4e31d5ad // fadd v13.4s, v13.4s, v17.4s
+	ADD     R8<<0, R10, R10
+	FLDPQ   0(R10), (F16, F17)
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	WORD    $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
+	FLDPQ   32(R10), (F16, F17)
+	WORD    $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
+	WORD    $0x4e31d463 // fadd v3.4s, v3.4s, v17.4s
+	FLDPQ   64(R10), (F16, F17)
+	WORD    $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
+	WORD    $0x4e31d4a5 // fadd v5.4s, v5.4s, v17.4s
+	FLDPQ   96(R10), (F16, F17)
+	WORD    $0x4e30d4c6 // fadd v6.4s, v6.4s, v16.4s
+	WORD    $0x4e31d4e7 // fadd v7.4s, v7.4s, v17.4s
+	FLDPQ   128(R10), (F16, F17)
+	WORD    $0x4e30d508 // fadd v8.4s, v8.4s, v16.4s
+	WORD    $0x4e31d529 // fadd v9.4s, v9.4s, v17.4s
+	FLDPQ   160(R10), (F16, F17)
+	WORD    $0x4e30d54a // fadd v10.4s, v10.4s, v16.4s
+	WORD    $0x4e31d56b // fadd v11.4s, v11.4s, v17.4s
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     upTo224Entry
+
+upTo224Done:
+	FSTPQ   (F0, F1), 0(R7)
+	FSTPQ   (F2, F3), 32(R7)
+	FSTPQ   (F4, F5), 64(R7)
+	FSTPQ   (F6, F7), 96(R7)
+	FSTPQ   (F8, F9), 128(R7)
+	FSTPQ   (F10, F11), 160(R7)
+	MOVD    R9, R10
+	SUB     R8, R10
+	ADD     R10<<0, R7, R7
+	FSTPQ   (F12, F13), -32(R7)
+	B       bagDone
+
+upTo224Not:
+	CMP     $256, R10
+	BGT     upTo256Not
+	WORD    $0x4e341e80 // and v0.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea1 // and v1.16b, v21.16b, v21.16b
+	WORD    $0x4e341e82 // and v2.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea3 // and v3.16b, v21.16b, v21.16b
+	WORD    $0x4e341e84 // and v4.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea5 // and v5.16b, v21.16b, v21.16b
+	WORD    $0x4e341e86 // and v6.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea7 // and v7.16b, v21.16b, v21.16b
+	WORD    $0x4e341e88 // and v8.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea9 // and v9.16b, v21.16b, v21.16b
+	WORD    $0x4e341e8a // and v10.16b, v20.16b, v20.16b
+	WORD    $0x4e351eab // and v11.16b, v21.16b, v21.16b
+	WORD    $0x4e341e8c // and v12.16b, v20.16b, v20.16b
+	WORD    $0x4e351ead // and v13.16b, v21.16b, v21.16b
+	WORD    $0x4e341e8e // and v14.16b, v20.16b, v20.16b
+	WORD    $0x4e351eaf // and v15.16b, v21.16b, v21.16b
+	CMP     R6, R4
+	BEQ     upTo256Done
+	MOVD    R4, R5
+
+upTo256Entry:
+	ADD     $24, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVD    (R0)(R10<<3), R10
+	MUL     R3, R10
+	ADD     R8<<0, R10, R10
+	PRFM    0(R10), PLDL1KEEP
+	PRFM    64(R10), PLDL1KEEP
+	PRFM    128(R10), PLDL1KEEP
+	PRFM    192(R10), PLDL1KEEP
+	ADD     $255, R10, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVD    (R0)(R5<<3), R10
+	CMP     R2, R10
+	BHS     bad
+	MUL     R3, R10
+	ADD     R9<<0, R10, R16
+	FLDPQ   -32(R16), (F16, F17)
+	WORD    $0x4e30d5ce // fadd v14.4s, v14.4s, v16.4s
+	WORD    $0x4e31d5ef // fadd v15.4s, v15.4s, v17.4s
+	ADD     R8<<0, R10, R10
+	FLDPQ   0(R10), (F16, F17)
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	WORD    $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
+	FLDPQ   32(R10), (F16, F17)
+	WORD    $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
+	WORD    $0x4e31d463 // fadd v3.4s, v3.4s, v17.4s
+	FLDPQ   64(R10), (F16, F17)
+	WORD    $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
+	WORD    $0x4e31d4a5 // fadd v5.4s, v5.4s, v17.4s
+	FLDPQ   96(R10), (F16, F17)
+	WORD    $0x4e30d4c6 // fadd v6.4s, v6.4s, v16.4s
+	WORD    $0x4e31d4e7 // fadd v7.4s, v7.4s, v17.4s
+	FLDPQ   128(R10), (F16, F17)
+	WORD    $0x4e30d508 // fadd v8.4s, v8.4s, v16.4s
+	WORD    $0x4e31d529 // fadd v9.4s, v9.4s, v17.4s
+	FLDPQ   160(R10), (F16, F17)
+	WORD    $0x4e30d54a // fadd v10.4s, v10.4s, v16.4s
+	WORD    $0x4e31d56b // fadd v11.4s, v11.4s, v17.4s
+	FLDPQ   192(R10), (F16, F17)
+	WORD    $0x4e30d58c // fadd v12.4s, v12.4s, v16.4s
+	WORD    $0x4e31d5ad // fadd v13.4s, v13.4s, v17.4s
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     upTo256Entry
+
+upTo256Done:
+	FSTPQ   (F0, F1), 0(R7)
+	FSTPQ   (F2, F3), 32(R7)
+	FSTPQ   (F4, F5), 64(R7)
+	FSTPQ   (F6, F7), 96(R7)
+	FSTPQ   (F8, F9), 128(R7)
+	FSTPQ   (F10, F11), 160(R7)
+	FSTPQ   (F12, F13), 192(R7)
+	MOVD    R9, R10
+	SUB     R8, R10
+	ADD     R10<<0, R7, R7
+	FSTPQ   (F14, F15), -32(R7)
+	B       bagDone
+
+upTo256Not:
+
+widest:
+	WORD    $0x4e341e80 // and v0.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea1 // and v1.16b, v21.16b, v21.16b
+	WORD    $0x4e341e82 // and v2.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea3 // and v3.16b, v21.16b, v21.16b
+	WORD    $0x4e341e84 // and v4.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea5 // and v5.16b, v21.16b, v21.16b
+	WORD    $0x4e341e86 // and v6.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea7 // and v7.16b, v21.16b, v21.16b
+	WORD    $0x4e341e88 // and v8.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea9 // and v9.16b, v21.16b, v21.16b
+	WORD    $0x4e341e8a // and v10.16b, v20.16b, v20.16b
+	WORD    $0x4e351eab // and v11.16b, v21.16b, v21.16b
+	WORD    $0x4e341e8c // and v12.16b, v20.16b, v20.16b
+	WORD    $0x4e351ead // and v13.16b, v21.16b, v21.16b
+	WORD    $0x4e341e8e // and v14.16b, v20.16b, v20.16b
+	WORD    $0x4e351eaf // and v15.16b, v21.16b, v21.16b
+	CMP     R6, R4
+	BEQ     widestDone
+	MOVD    R4, R5
+
+widestEntry:
+	ADD     $24, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVD    (R0)(R10<<3), R10
+	MUL     R3, R10
+	ADD     R8<<0, R10, R10
+	PRFM    0(R10), PLDL1KEEP
+	PRFM    64(R10), PLDL1KEEP
+	PRFM    128(R10), PLDL1KEEP
+	PRFM    192(R10), PLDL1KEEP
+	ADD     $255, R10, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVD    (R0)(R5<<3), R10
+	CMP     R2, R10
+	BHS     bad
+	MUL     R3, R10
+	ADD     R8<<0, R10, R10
+	FLDPQ   0(R10), (F16, F17)
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	WORD    $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
+	FLDPQ   32(R10), (F16, F17)
+	WORD    $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
+	WORD    $0x4e31d463 // fadd v3.4s, v3.4s, v17.4s
+	FLDPQ   64(R10), (F16, F17)
+	WORD    $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
+	WORD    $0x4e31d4a5 // fadd v5.4s, v5.4s, v17.4s
+	FLDPQ   96(R10), (F16, F17)
+	WORD    $0x4e30d4c6 // fadd v6.4s, v6.4s, v16.4s
+	WORD    $0x4e31d4e7 // fadd v7.4s, v7.4s, v17.4s
+	FLDPQ   128(R10), (F16, F17)
+	WORD    $0x4e30d508 // fadd v8.4s, v8.4s, v16.4s
+	WORD    $0x4e31d529 // fadd v9.4s, v9.4s, v17.4s
+	FLDPQ   160(R10), (F16, F17)
+	WORD    $0x4e30d54a // fadd v10.4s, v10.4s, v16.4s
+	WORD    $0x4e31d56b // fadd v11.4s, v11.4s, v17.4s
+	FLDPQ   192(R10), (F16, F17)
+	WORD    $0x4e30d58c // fadd v12.4s, v12.4s, v16.4s
+	WORD    $0x4e31d5ad // fadd v13.4s, v13.4s, v17.4s
+	FLDPQ   224(R10), (F16, F17)
+	WORD    $0x4e30d5ce // fadd v14.4s, v14.4s, v16.4s
+	WORD    $0x4e31d5ef // fadd v15.4s, v15.4s, v17.4s
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     widestEntry
+
+widestDone:
+	FSTPQ   (F0, F1), 0(R7)
+	FSTPQ   (F2, F3), 32(R7)
+	FSTPQ   (F4, F5), 64(R7)
+	FSTPQ   (F6, F7), 96(R7)
+	FSTPQ   (F8, F9), 128(R7)
+	FSTPQ   (F10, F11), 160(R7)
+	FSTPQ   (F12, F13), 192(R7)
+	FSTPQ   (F14, F15), 224(R7)
+	ADD     $256, R7, R7
+	ADD     $256, R8, R8
+	MOVD    R9, R10
+	SUB     R8, R10
+	B       vectors
+
+bagDone:
+	MOVD    R6, R4
+	ADD     $8, R12, R12
+	CMP     R12, R13
+	BHS     bag
+	MOVD    $1, R16
+	MOVB    R16, ret+88(FP)
+	RET
+
+bad:
+	MOVD    $0, R16
+	MOVB    R16, ret+88(FP)
+	RET
+
+// func addBagsFloat64By64(sums *byte, table *byte, values *byte, weights *byte, ends []int, last int, bound int, stride int, width int) bool
+TEXT ·addBagsFloat64By64(SB), NOSPLIT, $0-89
+	MOVD    values+16(FP), R0
+	MOVD    last+56(FP), R1
+	MOVD    bound+64(FP), R2
+	MOVD    stride+72(FP), R3
+	MOVD    sums+0(FP), R7
+	MOVD    width+80(FP), R9
+	MOVD    table+8(FP), R11
+	MOVD    ends_base+32(FP), R12
+	MOVD    ends_len+40(FP), R13
+	SUB     $1, R13
+	ADD     R9<<0, R11, R9
+	ADD     R13<<3, R12, R13
+	MOVD    $0, R4
+	VDUP    R4, V20.D2
+	VDUP    R4, V21.D2
+
+bag:
+	MOVD    0(R12), R6
+	MOVD    R11, R8
+	MOVD    R9, R10
+	SUB     R8, R10
+	CMP     $8, R10
+	BGT     upTo8Not
+	WORD    $0x4e341e80 // and v0.16b, v20.16b, v20.16b
+	CMP     R6, R4
+	BEQ     upTo8Done
+	MOVD    R4, R5
+
+upTo8Entry:
+	ADD     $24, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVD    (R0)(R10<<3), R10
+	MUL     R3, R10
+	ADD     R8<<0, R10, R10
+	PRFM    0(R10), PLDL1KEEP
+	MOVD    (R0)(R5<<3), R10
+	CMP     R2, R10
+	BHS     bad
+	MUL     R3, R10
+	ADD     R9<<0, R10, R16
+	FMOVD   -8(R16), F16
+	WORD    $0x4e70d400 // fadd v0.2d, v0.2d, v16.2d
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     upTo8Entry
+
+upTo8Done:
+	MOVD    R9, R10
+	SUB     R8, R10
+	ADD     R10<<0, R7, R7
+	FMOVD   F0, -8(R7)
+	B       bagDone
+
+upTo8Not:
+	CMP     $16, R10
+	BGT     upTo16Not
+	WORD    $0x4e341e80 // and v0.16b, v20.16b, v20.16b
+	CMP     R6, R4
+	BEQ     upTo16Done
+	MOVD    R4, R5
+
+upTo16Entry:
+	ADD     $24, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVD    (R0)(R10<<3), R10
+	MUL     R3, R10
+	ADD     R8<<0, R10, R10
+	PRFM    0(R10), PLDL1KEEP
+	ADD     $15, R10, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVD    (R0)(R5<<3), R10
+	CMP     R2, R10
+	BHS     bad
+	MUL     R3, R10
+	ADD     R9<<0, R10, R16
+	FMOVQ   -16(R16), F16
+	WORD    $0x4e70d400 // fadd v0.2d, v0.2d, v16.2d
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     upTo16Entry
+
+upTo16Done:
+	MOVD    R9, R10
+	SUB     R8, R10
+	ADD     R10<<0, R7, R7
+	FMOVQ   F0, -16(R7)
+	B       bagDone
+
+upTo16Not:
+	CMP     $24, R10
+	BGT     upTo24Not
+	WORD    $0x4e341e80 // and v0.16b, v20.16b, v20.16b
+	WORD    $0x4e341e82 // and v2.16b, v20.16b, v20.16b
+	CMP     R6, R4
+	BEQ     upTo24Done
+	MOVD    R4, R5
+
+upTo24Entry:
+	ADD     $24, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVD    (R0)(R10<<3), R10
+	MUL     R3, R10
+	ADD     R8<<0, R10, R10
+	PRFM    0(R10), PLDL1KEEP
+	ADD     $31, R10, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVD    (R0)(R5<<3), R10
+	CMP     R2, R10
+	BHS     bad
+	MUL     R3, R10
+	ADD     R9<<0, R10, R16
+	FMOVQ   -16(R16), F16
+	WORD    $0x4e70d442 // fadd v2.2d, v2.2d, v16.2d
+	ADD     R8<<0, R10, R10
+	FMOVQ   0(R10), F16
+	WORD    $0x4e70d400 // fadd v0.2d, v0.2d, v16.2d
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     upTo24Entry
+
+upTo24Done:
+	FMOVQ   F0, 0(R7)
+	MOVD    R9, R10
+	SUB     R8, R10
+	ADD     R10<<0, R7, R7
+	FMOVQ   F2, -16(R7)
+	B       bagDone
+
+upTo24Not:
+
+vectors:
+	CMP     $256, R10
+	BGT     widest
+	CMP     $32, R10
+	BGT     upTo32Not
+	WORD    $0x4e341e80 // and v0.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea1 // and v1.16b, v21.16b, v21.16b
+	CMP     R6, R4
+	BEQ     upTo32Done
+	MOVD    R4, R5
+
+upTo32Entry:
+	ADD     $24, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVD    (R0)(R10<<3), R10
+	MUL     R3, R10
+	ADD     R8<<0, R10, R10
+	PRFM    0(R10), PLDL1KEEP
+	ADD     $31, R10, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVD    (R0)(R5<<3), R10
+	CMP     R2, R10
+	BHS     bad
+	MUL     R3, R10
+	ADD     R9<<0, R10, R16
+	FLDPQ   -32(R16), (F16, F17)
+	WORD    $0x4e70d400 // fadd v0.2d, v0.2d, v16.2d
+	WORD    $0x4e71d421 // fadd v1.2d, v1.2d, v17.2d
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     upTo32Entry
+
+upTo32Done:
+	MOVD    R9, R10
+	SUB     R8, R10
+	ADD     R10<<0, R7, R7
+	FSTPQ   (F0, F1), -32(R7)
+	B       bagDone
+
+upTo32Not:
+	CMP     $64, R10
+	BGT     upTo64Not
+	WORD    $0x4e341e80 // and v0.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea1 // and v1.16b, v21.16b, v21.16b
+	WORD    $0x4e341e82 // and v2.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea3 // and v3.16b, v21.16b, v21.16b
+	CMP     R6, R4
+	BEQ     upTo64Done
+	MOVD    R4, R5
+
+upTo64Entry:
+	ADD     $24, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVD    (R0)(R10<<3), R10
+	MUL     R3, R10
+	ADD     R8<<0, R10, R10
+	PRFM    0(R10), PLDL1KEEP
+	ADD     $63, R10, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVD    (R0)(R5<<3), R10
+	CMP     R2, R10
+	BHS     bad
+	MUL     R3, R10
+	ADD     R9<<0, R10, R16
+	FLDPQ   -32(R16), (F16, F17)
+	WORD    $0x4e70d442 // fadd v2.2d, v2.2d, v16.2d
+	WORD    $0x4e71d463 // fadd v3.2d, v3.2d, v17.2d
+	ADD     R8<<0, R10, R10
+	FLDPQ   0(R10), (F16, F17)
+	WORD    $0x4e70d400 // fadd v0.2d, v0.2d, v16.2d
+	WORD    $0x4e71d421 // fadd v1.2d, v1.2d, v17.2d
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     upTo64Entry
+
+upTo64Done:
+	FSTPQ   (F0, F1), 0(R7)
+	MOVD    R9, R10
+	SUB     R8, R10
+	ADD     R10<<0, R7, R7
+	FSTPQ   (F2, F3), -32(R7)
+	B       bagDone
+
+upTo64Not:
+	CMP     $96, R10
+	BGT     upTo96Not
+	WORD    $0x4e341e80 // and v0.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea1 // and v1.16b, v21.16b, v21.16b
+	WORD    $0x4e341e82 // and v2.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea3 // and v3.16b, v21.16b, v21.16b
+	WORD    $0x4e341e84 // and v4.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea5 // and v5.16b, v21.16b, v21.16b
+	CMP     R6, R4
+	BEQ     upTo96Done
+	MOVD    R4, R5
+
+upTo96Entry:
+	ADD     $24, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVD    (R0)(R10<<3), R10
+	MUL     R3, R10
+	ADD     R8<<0, R10, R10
+	PRFM    0(R10), PLDL1KEEP
+	PRFM    64(R10), PLDL1KEEP
+	ADD     $95, R10, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVD    (R0)(R5<<3), R10
+	CMP     R2, R10
+	BHS     bad
+	MUL     R3, R10
+	ADD     R9<<0, R10, R16
+	FLDPQ   -32(R16), (F16, F17)
+	WORD    $0x4e70d484 // fadd v4.2d, v4.2d, v16.2d
+	WORD    $0x4e71d4a5 // fadd v5.2d, v5.2d, v17.2d
+	ADD     R8<<0, R10, R10
+	FLDPQ   0(R10), (F16, F17)
+	WORD    $0x4e70d400 // fadd v0.2d, v0.2d, v16.2d
+	WORD    $0x4e71d421 // fadd v1.2d, v1.2d, v17.2d
+	FLDPQ   32(R10), (F16, F17)
+	WORD    $0x4e70d442 // fadd v2.2d, v2.2d, v16.2d
+	WORD    $0x4e71d463 // fadd v3.2d, v3.2d, v17.2d
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     upTo96Entry
+
+upTo96Done:
+	FSTPQ   (F0, F1), 0(R7)
+	FSTPQ   (F2, F3), 32(R7)
+	MOVD    R9, R10
+	SUB     R8, R10
+	ADD     R10<<0, R7, R7
+	FSTPQ   (F4, F5), -32(R7)
+	B       bagDone
+
+upTo96Not:
+	CMP     $128, R10
+	BGT     upTo128Not
+	WORD    $0x4e341e80 // and v0.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea1 // and v1.16b, v21.16b, v21.16b
+	WORD    $0x4e341e82 // and v2.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea3 // and v3.16b, v21.16b, v21.16b
+	WORD    $0x4e341e84 // and v4.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea5 // and v5.16b, v21.16b, v21.16b
+	WORD    $0x4e341e86 // and v6.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea7 // and v7.16b, v21.16b, v21.16b
+	CMP     R6, R4
+	BEQ     upTo128Done
+	MOVD    R4, R5
+
+upTo128Entry:
+	ADD     $24, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVD    (R0)(R10<<3), R10
+	MUL     R3, R10
+	ADD     R8<<0, R10, R10
+	PRFM    0(R10), PLDL1KEEP
+	PRFM    64(R10), PLDL1KEEP
+	ADD     $127, R10, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVD    (R0)(R5<<3), R10
+	CMP     R2, R10
+	BHS     bad
+	MUL     R3, R10
+	ADD     R9<<0, R10, R16
+	FLDPQ   -32(R16), (F16, F17)
+	WORD    $0x4e70d4c6 // fadd v6.2d, v6.2d, v16.2d
+	WORD    $0x4e71d4e7 // fadd v7.2d, v7.2d, v17.2d
+	ADD     R8<<0, R10, R10
+	FLDPQ   0(R10), (F16, F17)
+	WORD    $0x4e70d400 // fadd v0.2d, v0.2d, v16.2d
+	WORD    $0x4e71d421 // fadd v1.2d, v1.2d, v17.2d
+	FLDPQ   32(R10), (F16, F17)
+	WORD    $0x4e70d442 // fadd v2.2d, v2.2d, v16.2d
+	WORD    $0x4e71d463 // fadd v3.2d, v3.2d, v17.2d
+	FLDPQ   64(R10), (F16, F17)
+	WORD    $0x4e70d484 // fadd v4.2d, v4.2d, v16.2d
+	WORD    $0x4e71d4a5 // fadd v5.2d, v5.2d, v17.2d
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     upTo128Entry
+
+upTo128Done:
+	FSTPQ   (F0, F1), 0(R7)
+	FSTPQ   (F2, F3), 32(R7)
+	FSTPQ   (F4, F5), 64(R7)
+	MOVD    R9, R10
+	SUB     R8, R10
+	ADD     R10<<0, R7, R7
+	FSTPQ   (F6, F7), -32(R7)
+	B       bagDone
+
+upTo128Not:
+	CMP     $160, R10
+	BGT     upTo160Not
+	WORD    $0x4e341e80 // and v0.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea1 // and v1.16b, v21.16b, v21.16b
+	WORD    $0x4e341e82 // and v2.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea3 // and v3.16b, v21.16b, v21.16b
+	WORD    $0x4e341e84 // and v4.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea5 // and v5.16b, v21.16b, v21.16b
+	WORD    $0x4e341e86 // and v6.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea7 // and v7.16b, v21.16b, v21.16b
+	WORD    $0x4e341e88 // and v8.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea9 // and v9.16b, v21.16b, v21.16b
+	CMP     R6, R4
+	BEQ     upTo160Done
+	MOVD    R4, R5
+
+upTo160Entry:
+	ADD     $24, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVD    (R0)(R10<<3), R10
+	MUL     R3, R10
+	ADD     R8<<0, R10, R10
+	PRFM    0(R10), PLDL1KEEP
+	PRFM    64(R10), PLDL1KEEP
+	PRFM    128(R10), PLDL1KEEP
+	ADD     $159, R10, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVD    (R0)(R5<<3), R10
+	CMP     R2, R10
+	BHS     bad
+	MUL     R3, R10
+	ADD     R9<<0, R10, R16
+	FLDPQ   -32(R16), (F16, F17)
+	WORD    $0x4e70d508 // fadd v8.2d, v8.2d, v16.2d
+	WORD    $0x4e71d529 // fadd v9.2d, v9.2d, v17.2d
+	ADD     R8<<0, R10, R10
+	FLDPQ   0(R10), (F16, F17)
+	WORD    $0x4e70d400 // fadd v0.2d, v0.2d, v16.2d
+	WORD    $0x4e71d421 // fadd v1.2d, v1.2d, v17.2d
+	FLDPQ   32(R10), (F16, F17)
+	WORD    $0x4e70d442 // fadd v2.2d, v2.2d, v16.2d
+	WORD    $0x4e71d463 // fadd v3.2d, v3.2d, v17.2d
+	FLDPQ   64(R10), (F16, F17)
+	WORD    $0x4e70d484 // fadd v4.2d, v4.2d, v16.2d
+	WORD    $0x4e71d4a5 // fadd v5.2d, v5.2d, v17.2d
+	FLDPQ   96(R10), (F16, F17)
+	WORD    $0x4e70d4c6 // fadd v6.2d, v6.2d, v16.2d
+	WORD    $0x4e71d4e7 // fadd v7.2d, v7.2d, v17.2d
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     upTo160Entry
+
+upTo160Done:
+	FSTPQ   (F0, F1), 0(R7)
+	FSTPQ   (F2, F3), 32(R7)
+	FSTPQ   (F4, F5), 64(R7)
+	FSTPQ   (F6, F7), 96(R7)
+	MOVD    R9, R10
+	SUB     R8, R10
+	ADD     R10<<0, R7, R7
+	FSTPQ   (F8, F9), -32(R7)
+	B       bagDone
+
+upTo160Not:
+	CMP     $192, R10
+	BGT     upTo192Not
+	WORD    $0x4e341e80 // and v0.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea1 // and v1.16b, v21.16b, v21.16b
+	WORD    $0x4e341e82 // and v2.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea3 // and v3.16b, v21.16b, v21.16b
+	WORD    $0x4e341e84 // and v4.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea5 // and v5.16b, v21.16b, v21.16b
+	WORD    $0x4e341e86 // and v6.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea7 // and v7.16b, v21.16b, v21.16b
+	WORD    $0x4e341e88 // and v8.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea9 // and v9.16b, v21.16b, v21.16b
+	WORD    $0x4e341e8a // and v10.16b, v20.16b, v20.16b
+	WORD    $0x4e351eab // and v11.16b, v21.16b, v21.16b
+	CMP     R6, R4
+	BEQ     upTo192Done
+	MOVD    R4, R5
+
+upTo192Entry:
+	ADD     $24, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVD    (R0)(R10<<3), R10
+	MUL     R3, R10
+	ADD     R8<<0, R10, R10
+	PRFM    0(R10), PLDL1KEEP
+	PRFM    64(R10), PLDL1KEEP
+	PRFM    128(R10), PLDL1KEEP
+	ADD     $191, R10, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVD    (R0)(R5<<3), R10
+	CMP     R2, R10
+	BHS     bad
+	MUL     R3, R10
+	ADD     R9<<0, R10, R16
+	FLDPQ   -32(R16), (F16, F17)
+	WORD    $0x4e70d54a // fadd v10.2d, v10.2d, v16.2d
+	WORD    $0x4e71d56b // fadd v11.2d, v11.2d, v17.2d
+	ADD     R8<<0, R10, R10
+	FLDPQ   0(R10), (F16, F17)
+	WORD    $0x4e70d400 // fadd v0.2d, v0.2d, v16.2d
+	WORD    $0x4e71d421 // fadd v1.2d, v1.2d, v17.2d
+	FLDPQ   32(R10), (F16, F17)
+	WORD    $0x4e70d442 // fadd v2.2d, v2.2d, v16.2d
+	WORD    $0x4e71d463 // fadd v3.2d, v3.2d, v17.2d
+	FLDPQ   64(R10), (F16, F17)
+	WORD    $0x4e70d484 // fadd v4.2d, v4.2d, v16.2d
+	WORD    $0x4e71d4a5 // fadd v5.2d, v5.2d, v17.2d
+	FLDPQ   96(R10), (F16, F17)
+	WORD    $0x4e70d4c6 // fadd v6.2d, v6.2d, v16.2d
+	WORD    $0x4e71d4e7 // fadd v7.2d, v7.2d, v17.2d
+	FLDPQ   128(R10), (F16, F17)
+	WORD    $0x4e70d508 // fadd v8.2d, v8.2d, v16.2d
+	WORD    $0x4e71d529 // fadd v9.2d, v9.2d, v17.2d
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     upTo192Entry
+
+upTo192Done:
+	FSTPQ   (F0, F1), 0(R7)
+	FSTPQ   (F2, F3), 32(R7)
+	FSTPQ   (F4, F5), 64(R7)
+	FSTPQ   (F6, F7), 96(R7)
+	FSTPQ   (F8, F9), 128(R7)
+	MOVD    R9, R10
+	SUB     R8, R10
+	ADD     R10<<0, R7, R7
+	FSTPQ   (F10, F11), -32(R7)
+	B       bagDone
+
+upTo192Not:
+	CMP     $224, R10
+	BGT     upTo224Not
+	WORD    $0x4e341e80 // and v0.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea1 // and v1.16b, v21.16b, v21.16b
+	WORD    $0x4e341e82 // and v2.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea3 // and v3.16b, v21.16b, v21.16b
+	WORD    $0x4e341e84 // and v4.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea5 // and v5.16b, v21.16b, v21.16b
+	WORD    $0x4e341e86 // and v6.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea7 // and v7.16b, v21.16b, v21.16b
+	WORD    $0x4e341e88 // and v8.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea9 // and v9.16b, v21.16b, v21.16b
+	WORD    $0x4e341e8a // and v10.16b, v20.16b, v20.16b
+	WORD    $0x4e351eab // and v11.16b, v21.16b, v21.16b
+	WORD    $0x4e341e8c // and v12.16b, v20.16b, v20.16b
+	WORD    $0x4e351ead // and v13.16b, v21.16b, v21.16b
+	CMP     R6, R4
+	BEQ     upTo224Done
+	MOVD    R4, R5
+
+upTo224Entry:
+	ADD     $24, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVD    (R0)(R10<<3), R10
+	MUL     R3, R10
+	ADD     R8<<0, R10, R10
+	PRFM    0(R10), PLDL1KEEP
+	PRFM    64(R10), PLDL1KEEP
+	PRFM    128(R10), PLDL1KEEP
+	PRFM    192(R10), PLDL1KEEP
+	ADD     $223, R10, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVD    (R0)(R5<<3), R10
+	CMP     R2, R10
+	BHS     bad
+	MUL     R3, R10
+	ADD     R9<<0, R10, R16
+	FLDPQ   -32(R16), (F16, F17)
+	WORD    $0x4e70d58c // fadd v12.2d, v12.2d, v16.2d
+	WORD    $0x4e71d5ad // fadd v13.2d, v13.2d, v17.2d
+	ADD     R8<<0, R10, R10
+	FLDPQ   0(R10), (F16, F17)
+	WORD    $0x4e70d400 // fadd v0.2d, v0.2d, v16.2d
+	WORD    $0x4e71d421 // fadd v1.2d, v1.2d, v17.2d
+	FLDPQ   32(R10), (F16, F17)
+	WORD    $0x4e70d442 // fadd v2.2d, v2.2d, v16.2d
+	WORD    $0x4e71d463 // fadd v3.2d, v3.2d, v17.2d
+	FLDPQ   64(R10), (F16, F17)
+	WORD    $0x4e70d484 // fadd v4.2d, v4.2d, v16.2d
+	WORD    $0x4e71d4a5 // fadd v5.2d, v5.2d, v17.2d
+	FLDPQ   96(R10), (F16, F17)
+	WORD    $0x4e70d4c6 // fadd v6.2d, v6.2d, v16.2d
+	WORD    $0x4e71d4e7 // fadd v7.2d, v7.2d, v17.2d
+	FLDPQ   128(R10), (F16, F17)
+	WORD    $0x4e70d508 // fadd v8.2d, v8.2d, v16.2d
+	WORD    $0x4e71d529 // fadd v9.2d, v9.2d, v17.2d
+	FLDPQ   160(R10), (F16, F17)
+	WORD    $0x4e70d54a // fadd v10.2d, v10.2d, v16.2d
+	WORD    $0x4e71d56b // fadd v11.2d, v11.2d, v17.2d
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     upTo224Entry
+
+upTo224Done:
+	FSTPQ   (F0, F1), 0(R7)
+	FSTPQ   (F2, F3), 32(R7)
+	FSTPQ   (F4, F5), 64(R7)
+	FSTPQ   (F6, F7), 96(R7)
+	FSTPQ   (F8, F9), 128(R7)
+	FSTPQ   (F10, F11), 160(R7)
+	MOVD    R9, R10
+	SUB     R8, R10
+	ADD     R10<<0, R7, R7
+	FSTPQ   (F12, F13), -32(R7)
+	B       bagDone
+
+upTo224Not:
+	CMP     $256, R10
+	BGT     upTo256Not
+	WORD    $0x4e341e80 // and v0.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea1 // and v1.16b, v21.16b, v21.16b
+	WORD    $0x4e341e82 // and v2.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea3 // and v3.16b, v21.16b, v21.16b
+	WORD    $0x4e341e84 // and v4.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea5 // and v5.16b, v21.16b, v21.16b
+	WORD    $0x4e341e86 // and v6.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea7 // and v7.16b, v21.16b, v21.16b
+	WORD    $0x4e341e88 // and v8.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea9 // and v9.16b, v21.16b, v21.16b
+	WORD    $0x4e341e8a // and v10.16b, v20.16b, v20.16b
+	WORD    $0x4e351eab // and v11.16b, v21.16b, v21.16b
+	WORD    $0x4e341e8c // and v12.16b, v20.16b, v20.16b
+	WORD    $0x4e351ead // and v13.16b, v21.16b, v21.16b
+	WORD    $0x4e341e8e // and v14.16b, v20.16b, v20.16b
+	WORD    $0x4e351eaf // and v15.16b, v21.16b, v21.16b
+	CMP     R6, R4
+	BEQ     upTo256Done
+	MOVD    R4, R5
+
+upTo256Entry:
+	ADD     $24, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVD    (R0)(R10<<3), R10
+	MUL     R3, R10
+	ADD     R8<<0, R10, R10
+	PRFM    0(R10), PLDL1KEEP
+	PRFM    64(R10), PLDL1KEEP
+	PRFM    128(R10), PLDL1KEEP
+	PRFM    192(R10), PLDL1KEEP
+	ADD     $255, R10, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVD    (R0)(R5<<3), R10
+	CMP     R2, R10
+	BHS     bad
+	MUL     R3, R10
+	ADD     R9<<0, R10, R16
+	FLDPQ   -32(R16), (F16, F17)
+	WORD    $0x4e70d5ce // fadd v14.2d, v14.2d, v16.2d
+	WORD    $0x4e71d5ef // fadd v15.2d, v15.2d, v17.2d
+	ADD     R8<<0, R10, R10
+	FLDPQ   0(R10), (F16, F17)
+	WORD    $0x4e70d400 // fadd v0.2d, v0.2d, v16.2d
+	WORD    $0x4e71d421 // fadd v1.2d, v1.2d, v17.2d
+	FLDPQ   32(R10), (F16, F17)
+	WORD    $0x4e70d442 // fadd v2.2d, v2.2d, v16.2d
+	WORD    $0x4e71d463 // fadd v3.2d, v3.2d, v17.2d
+	FLDPQ   64(R10), (F16, F17)
+	WORD    $0x4e70d484 // fadd v4.2d, v4.2d, v16.2d
+	WORD    $0x4e71d4a5 // fadd v5.2d, v5.2d, v17.2d
+	FLDPQ   96(R10), (F16, F17)
+	WORD    $0x4e70d4c6 // fadd v6.2d, v6.2d, v16.2d
+	WORD    $0x4e71d4e7 // fadd v7.2d, v7.2d, v17.2d
+	FLDPQ   128(R10), (F16, F17)
+	WORD    $0x4e70d508 // fadd v8.2d, v8.2d, v16.2d
+	WORD    $0x4e71d529 // fadd v9.2d, v9.2d, v17.2d
+	FLDPQ   160(R10), (F16, F17)
+	WORD    $0x4e70d54a // fadd v10.2d, v10.2d, v16.2d
+	WORD    $0x4e71d56b // fadd v11.2d, v11.2d, v17.2d
+	FLDPQ   192(R10), (F16, F17)
+	WORD    $0x4e70d58c // fadd v12.2d, v12.2d, v16.2d
+	WORD    $0x4e71d5ad // fadd v13.2d, v13.2d, v17.2d
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     upTo256Entry
+
+upTo256Done:
+	FSTPQ   (F0, F1), 0(R7)
+	FSTPQ   (F2, F3), 32(R7)
+	FSTPQ   (F4, F5), 64(R7)
+	FSTPQ   (F6, F7), 96(R7)
+	FSTPQ   (F8, F9), 128(R7)
+	FSTPQ   (F10, F11), 160(R7)
+	FSTPQ   (F12, F13), 192(R7)
+	MOVD    R9, R10
+	SUB     R8, R10
+	ADD     R10<<0, R7, R7
+	FSTPQ   (F14, F15), -32(R7)
+	B       bagDone
+
+upTo256Not:
+
+widest:
+	WORD    $0x4e341e80 // and v0.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea1 // and v1.16b, v21.16b, v21.16b
+	WORD    $0x4e341e82 // and v2.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea3 // and v3.16b, v21.16b, v21.16b
+	WORD    $0x4e341e84 // and v4.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea5 // and v5.16b, v21.16b, v21.16b
+	WORD    $0x4e341e86 // and v6.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea7 // and v7.16b, v21.16b, v21.16b
+	WORD    $0x4e341e88 // and v8.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea9 // and v9.16b, v21.16b, v21.16b
+	WORD    $0x4e341e8a // and v10.16b, v20.16b, v20.16b
+	WORD    $0x4e351eab // and v11.16b, v21.16b, v21.16b
+	WORD    $0x4e341e8c // and v12.16b, v20.16b, v20.16b
+	WORD    $0x4e351ead // and v13.16b, v21.16b, v21.16b
+	WORD    $0x4e341e8e // and v14.16b, v20.16b, v20.16b
+	WORD    $0x4e351eaf // and v15.16b, v21.16b, v21.16b
+	CMP     R6, R4
+	BEQ     widestDone
+	MOVD    R4, R5
+
+widestEntry:
+	ADD     $24, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVD    (R0)(R10<<3), R10
+	MUL     R3, R10
+	ADD     R8<<0, R10, R10
+	PRFM    0(R10), PLDL1KEEP
+	PRFM    64(R10), PLDL1KEEP
+	PRFM    128(R10), PLDL1KEEP
+	PRFM    192(R10), PLDL1KEEP
+	ADD     $255, R10, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVD    (R0)(R5<<3), R10
+	CMP     R2, R10
+	BHS     bad
+	MUL     R3, R10
+	ADD     R8<<0, R10, R10
+	FLDPQ   0(R10), (F16, F17)
+	WORD    $0x4e70d400 // fadd v0.2d, v0.2d, v16.2d
+	WORD    $0x4e71d421 // fadd v1.2d, v1.2d, v17.2d
+	FLDPQ   32(R10), (F16, F17)
+	WORD    $0x4e70d442 // fadd v2.2d, v2.2d, v16.2d
+	WORD    $0x4e71d463 // fadd v3.2d, v3.2d, v17.2d
+	FLDPQ   64(R10), (F16, F17)
+	WORD    $0x4e70d484 // fadd v4.2d, v4.2d, v16.2d
+	WORD    $0x4e71d4a5 // fadd v5.2d, v5.2d, v17.2d
+	FLDPQ   96(R10), (F16, F17)
+	WORD    $0x4e70d4c6 // fadd v6.2d, v6.2d, v16.2d
+	WORD    $0x4e71d4e7 // fadd v7.2d, v7.2d, v17.2d
+	FLDPQ   128(R10), (F16, F17)
+	WORD    $0x4e70d508 // fadd v8.2d, v8.2d, v16.2d
+	WORD    $0x4e71d529 // fadd v9.2d, v9.2d, v17.2d
+	FLDPQ   160(R10), (F16, F17)
+	WORD    $0x4e70d54a // fadd v10.2d, v10.2d, v16.2d
+	WORD    $0x4e71d56b // fadd v11.2d, v11.2d, v17.2d
+	FLDPQ   192(R10), (F16, F17)
+	WORD    $0x4e70d58c // fadd v12.2d, v12.2d, v16.2d
+	WORD    $0x4e71d5ad // fadd v13.2d, v13.2d, v17.2d
+	FLDPQ   224(R10), (F16, F17)
+	WORD    $0x4e70d5ce // fadd v14.2d, v14.2d, v16.2d
+	WORD    $0x4e71d5ef // fadd v15.2d, v15.2d, v17.2d
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     widestEntry
+
+widestDone:
+	FSTPQ   (F0, F1), 0(R7)
+	FSTPQ   (F2, F3), 32(R7)
+	FSTPQ   (F4, F5), 64(R7)
+	FSTPQ   (F6, F7), 96(R7)
+	FSTPQ   (F8, F9), 128(R7)
+	FSTPQ   (F10, F11), 160(R7)
+	FSTPQ   (F12, F13), 192(R7)
+	FSTPQ   (F14, F15), 224(R7)
+	ADD     $256, R7, R7
+	ADD     $256, R8, R8
+	MOVD    R9, R10
+	SUB     R8, R10
+	B       vectors
+
+bagDone:
+	MOVD    R6, R4
+	ADD     $8, R12, R12
+	CMP     R12, R13
+	BHS     bag
+	MOVD    $1, R16
+	MOVB    R16, ret+88(FP)
+	RET
+
+bad:
+	MOVD    $0, R16
+	MOVB    R16, ret+88(FP)
+	RET
+
+// func addWeightedBagsFloat32By64(sums *byte, table *byte, values *byte, weights *byte, ends []int, last int, bound int, stride int, width int) bool
+TEXT ·addWeightedBagsFloat32By64(SB), NOSPLIT, $0-89
+	MOVD    values+16(FP), R0
+	MOVD    last+56(FP), R1
+	MOVD    bound+64(FP), R2
+	MOVD    stride+72(FP), R3
+	MOVD    sums+0(FP), R7
+	MOVD    width+80(FP), R9
+	MOVD    table+8(FP), R11
+	MOVD    ends_base+32(FP), R12
+	MOVD    ends_len+40(FP), R13
+	SUB     $1, R13
+	ADD     R9<<0, R11, R9
+	ADD     R13<<3, R12, R13
+	MOVD    $0, R4
+	VDUP    R4, V20.D2
+	VDUP    R4, V21.D2
+
+bag:
+	MOVD    0(R12), R6
+	MOVD    R11, R8
+	MOVD    R9, R10
+	SUB     R8, R10
+	CMP     $4, R10
+	BGT     upTo4Not
+	WORD    $0x4e341e80 // and v0.16b, v20.16b, v20.16b
+	CMP     R6, R4
+	BEQ     upTo4Done
+	MOVD    R4, R5
+
+upTo4Entry:
+	ADD     $24, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVD    (R0)(R10<<3), R10
+	MUL     R3, R10
+	ADD     R8<<0, R10, R10
+	PRFM    0(R10), PLDL1KEEP
+	MOVD    weights+24(FP), R10
+	ADD     R5<<2, R10, R16
+	VLD1R   (R16), [V18.S4]
+	VMOV    V18.B16, V19.B16
+	MOVD    (R0)(R5<<3), R10
+	CMP     R2, R10
+	BHS     bad
+	MUL     R3, R10
+	ADD     R9<<0, R10, R16
+	FMOVS   -4(R16), F16
+	WORD    $0x6e30de50 // fmul v16.4s, v18.4s, v16.4s
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     upTo4Entry
+
+upTo4Done:
+	MOVD    R9, R10
+	SUB     R8, R10
+	ADD     R10<<0, R7, R7
+	FMOVS   F0, -4(R7)
+	B       bagDone
+
+upTo4Not:
+	CMP     $8, R10
+	BGT     upTo8Not
+	WORD    $0x4e341e80 // and v0.16b, v20.16b, v20.16b
+	CMP     R6, R4
+	BEQ     upTo8Done
+	MOVD    R4, R5
+
+upTo8Entry:
+	ADD     $24, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVD    (R0)(R10<<3), R10
+	MUL     R3, R10
+	ADD     R8<<0, R10, R10
+	PRFM    0(R10), PLDL1KEEP
+	MOVD    weights+24(FP), R10
+	ADD     R5<<2, R10, R16
+	VLD1R   (R16), [V18.S4]
+	VMOV    V18.B16, V19.B16
+	MOVD    (R0)(R5<<3), R10
+	CMP     R2, R10
+	BHS     bad
+	MUL     R3, R10
+	ADD     R9<<0, R10, R16
+	FMOVD   -8(R16), F16
+	WORD    $0x6e30de50 // fmul v16.4s, v18.4s, v16.4s
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     upTo8Entry
+
+upTo8Done:
+	MOVD    R9, R10
+	SUB     R8, R10
+	ADD     R10<<0, R7, R7
+	FMOVD   F0, -8(R7)
+	B       bagDone
+
+upTo8Not:
+	CMP     $12, R10
+	BGT     upTo12Not
+	WORD    $0x4e341e80 // and v0.16b, v20.16b, v20.16b
+	WORD    $0x4e341e82 // and v2.16b, v20.16b, v20.16b
+	CMP     R6, R4
+	BEQ     upTo12Done
+	MOVD    R4, R5
+
+upTo12Entry:
+	ADD     $24, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVD    (R0)(R10<<3), R10
+	MUL     R3, R10
+	ADD     R8<<0, R10, R10
+	PRFM    0(R10), PLDL1KEEP
+	ADD     $15, R10, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVD    weights+24(FP), R10
+	ADD     R5<<2, R10, R16
+	VLD1R   (R16), [V18.S4]
+	VMOV    V18.B16, V19.B16
+	MOVD    (R0)(R5<<3), R10
+	CMP     R2, R10
+	BHS     bad
+	MUL     R3, R10
+	ADD     R9<<0, R10, R16
+	FMOVD   -8(R16), F16
+	WORD    $0x6e30de50 // fmul v16.4s, v18.4s, v16.4s
+	WORD    $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
+	ADD     R8<<0, R10, R10
+	FMOVD   0(R10), F16
+	WORD    $0x6e30de50 // fmul v16.4s, v18.4s, v16.4s
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     upTo12Entry
+
+upTo12Done:
+	FMOVD   F0, 0(R7)
+	MOVD    R9, R10
+	SUB     R8, R10
+	ADD     R10<<0, R7, R7
+	FMOVD   F2, -8(R7)
+	B       bagDone
+
+upTo12Not:
+	CMP     $16, R10
+	BGT     upTo16Not
+	WORD    $0x4e341e80 // and v0.16b, v20.16b, v20.16b
+	CMP     R6, R4
+	BEQ     upTo16Done
+	MOVD    R4, R5
+
+upTo16Entry:
+	ADD     $24, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVD    (R0)(R10<<3), R10
+	MUL     R3, R10
+	ADD     R8<<0, R10, R10
+	PRFM    0(R10), PLDL1KEEP
+	ADD     $15, R10, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVD    weights+24(FP), R10
+	ADD     R5<<2, R10, R16
+	VLD1R   (R16), [V18.S4]
+	VMOV    V18.B16, V19.B16
+	MOVD    (R0)(R5<<3), R10
+	CMP     R2, R10
+	BHS     bad
+	MUL     R3, R10
+	ADD     R9<<0, R10, R16
+	FMOVQ   -16(R16), F16
+	WORD    $0x6e30de50 // fmul v16.4s, v18.4s, v16.4s
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     upTo16Entry
+
+upTo16Done:
+	MOVD    R9, R10
+	SUB     R8, R10
+	ADD     R10<<0, R7, R7
+	FMOVQ   F0, -16(R7)
+	B       bagDone
+
+upTo16Not:
+	CMP     $28, R10
+	BGT     upTo28Not
+	WORD    $0x4e341e80 // and v0.16b, v20.16b, v20.16b
+	WORD    $0x4e341e82 // and v2.16b, v20.16b, v20.16b
+	CMP     R6, R4
+	BEQ     upTo28Done
+	MOVD    R4, R5
+
+upTo28Entry:
+	ADD     $24, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVD    (R0)(R10<<3), R10
+	MUL     R3, R10
+	ADD     R8<<0, R10, R10
+	PRFM    0(R10), PLDL1KEEP
+	ADD     $31, R10, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVD    weights+24(FP), R10
+	ADD     R5<<2, R10, R16
+	VLD1R   (R16), [V18.S4]
+	VMOV    V18.B16, V19.B16
+	MOVD    (R0)(R5<<3), R10
+	CMP     R2, R10
+	BHS     bad
+	MUL     R3, R10
+	ADD     R9<<0, R10, R16
+	FMOVQ   -16(R16), F16
+	WORD    $0x6e30de50 // fmul v16.4s, v18.4s, v16.4s
+	WORD    $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
+	ADD     R8<<0, R10, R10
+	FMOVQ   0(R10), F16
+	WORD    $0x6e30de50 // fmul v16.4s, v18.4s, v16.4s
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     upTo28Entry
+
+upTo28Done:
+	FMOVQ   F0, 0(R7)
+	MOVD    R9, R10
+	SUB     R8, R10
+	ADD     R10<<0, R7, R7
+	FMOVQ   F2, -16(R7)
+	B       bagDone
+
+upTo28Not:
+
+vectors:
+	CMP     $256, R10
+	BGT     widest
+	CMP     $32, R10
+	BGT     upTo32Not
+	WORD    $0x4e341e80 // and v0.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea1 // and v1.16b, v21.16b, v21.16b
+	CMP     R6, R4
+	BEQ     upTo32Done
+	MOVD    R4, R5
+
+upTo32Entry:
+	ADD     $24, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVD    (R0)(R10<<3), R10
+	MUL     R3, R10
+	ADD     R8<<0, R10, R10
+	PRFM    0(R10), PLDL1KEEP
+	ADD     $31, R10, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVD    weights+24(FP), R10
+	ADD     R5<<2, R10, R16
+	VLD1R   (R16), [V18.S4]
+	VMOV    V18.B16, V19.B16
+	MOVD    (R0)(R5<<3), R10
+	CMP     R2, R10
+	BHS     bad
+	MUL     R3, R10
+	ADD     R9<<0, R10, R16
+	FLDPQ   -32(R16), (F16, F17)
+	WORD    $0x6e30de50 // fmul v16.4s, v18.4s, v16.4s
+	WORD    $0x6e31de71 // fmul v17.4s, v19.4s, v17.4s
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	WORD    $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     upTo32Entry
+
+upTo32Done:
+	MOVD    R9, R10
+	SUB     R8, R10
+	ADD     R10<<0, R7, R7
+	FSTPQ   (F0, F1), -32(R7)
+	B       bagDone
+
+upTo32Not:
+	CMP     $64, R10
+	BGT     upTo64Not
+	WORD    $0x4e341e80 // and v0.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea1 // and v1.16b, v21.16b, v21.16b
+	WORD    $0x4e341e82 // and v2.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea3 // and v3.16b, v21.16b, v21.16b
+	CMP     R6, R4
+	BEQ     upTo64Done
+	MOVD    R4, R5
+
+upTo64Entry:
+	ADD     $24, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVD    (R0)(R10<<3), R10
+	MUL     R3, R10
+	ADD     R8<<0, R10, R10
+	PRFM    0(R10), PLDL1KEEP
+	ADD     $63, R10, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVD    weights+24(FP), R10
+	ADD     R5<<2, R10, R16
+	VLD1R   (R16), [V18.S4]
+	VMOV    V18.B16, V19.B16
+	MOVD    (R0)(R5<<3), R10
+	CMP     R2, R10
+	BHS     bad
+	MUL     R3, R10
+	ADD     R9<<0, R10, R16
+	FLDPQ   -32(R16), (F16, F17)
+	WORD    $0x6e30de50 // fmul v16.4s, v18.4s, v16.4s
+	WORD    $0x6e31de71 // fmul v17.4s, v19.4s, v17.4s
+	WORD    $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
+	WORD    $0x4e31d463 // fadd v3.4s, v3.4s, v17.4s
+	ADD     R8<<0, R10, R10
+	FLDPQ   0(R10), (F16, F17)
+	WORD    $0x6e30de50 // fmul v16.4s, v18.4s, v16.4s
+	WORD    $0x6e31de71 // fmul v17.4s, v19.4s, v17.4s
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	WORD    $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     upTo64Entry
+
+upTo64Done:
+	FSTPQ   (F0, F1), 0(R7)
+	MOVD    R9, R10
+	SUB     R8, R10
+	ADD     R10<<0, R7, R7
+	FSTPQ   (F2, F3), -32(R7)
+	B       bagDone
+
+upTo64Not:
+	CMP     $96, R10
+	BGT     upTo96Not
+	WORD    $0x4e341e80 // and v0.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea1 // and v1.16b, v21.16b, v21.16b
+	WORD    $0x4e341e82 // and v2.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea3 // and v3.16b, v21.16b, v21.16b
+	WORD    $0x4e341e84 // and v4.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea5 // and v5.16b, v21.16b, v21.16b
+	CMP     R6, R4
+	BEQ     upTo96Done
+	MOVD    R4, R5
+
+upTo96Entry:
+	ADD     $24, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVD    (R0)(R10<<3), R10
+	MUL     R3, R10
+	ADD     R8<<0, R10, R10
+	PRFM    0(R10), PLDL1KEEP
+	PRFM    64(R10), PLDL1KEEP
+	ADD     $95, R10, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVD    weights+24(FP), R10
+	ADD     R5<<2, R10, R16
+	VLD1R   (R16), [V18.S4]
+	VMOV    V18.B16, V19.B16
+	MOVD    (R0)(R5<<3), R10
+	CMP     R2, R10
+	BHS     bad
+	MUL     R3, R10
+	ADD     R9<<0, R10, R16
+	FLDPQ   -32(R16), (F16, F17)
+	WORD    $0x6e30de50 // fmul v16.4s, v18.4s, v16.4s
+	WORD    $0x6e31de71 // fmul v17.4s, v19.4s, v17.4s
+	WORD    $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
+	WORD    $0x4e31d4a5 // fadd v5.4s, v5.4s, v17.4s
+	ADD     R8<<0, R10, R10
+	FLDPQ   0(R10), (F16, F17)
+	WORD    $0x6e30de50 // fmul v16.4s, v18.4s, v16.4s
+	WORD    $0x6e31de71 // fmul v17.4s, v19.4s, v17.4s
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	WORD    $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
+	FLDPQ   32(R10), (F16, F17)
+	WORD    $0x6e30de50 // fmul v16.4s, v18.4s, v16.4s
+	WORD    $0x6e31de71 // fmul v17.4s, v19.4s, v17.4s
+	WORD    $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
+	WORD    $0x4e31d463 // fadd v3.4s, v3.4s, v17.4s
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     upTo96Entry
+
+upTo96Done:
+	FSTPQ   (F0, F1), 0(R7)
+	FSTPQ   (F2, F3), 32(R7)
+	MOVD    R9, R10
+	SUB     R8, R10
+	ADD     R10<<0, R7, R7
+	FSTPQ   (F4, F5), -32(R7)
+	B       bagDone
+
+upTo96Not:
+	CMP     $128, R10
+	BGT     upTo128Not
+	WORD    $0x4e341e80 // and v0.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea1 // and v1.16b, v21.16b, v21.16b
+	WORD    $0x4e341e82 // and v2.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea3 // and v3.16b, v21.16b, v21.16b
+	WORD    $0x4e341e84 // and v4.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea5 // and v5.16b, v21.16b, v21.16b
+	WORD    $0x4e341e86 // and v6.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea7 // and v7.16b, v21.16b, v21.16b
+	CMP     R6, R4
+	BEQ     upTo128Done
+	MOVD    R4, R5
+
+upTo128Entry:
+	ADD     $24, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVD    (R0)(R10<<3), R10
+	MUL     R3, R10
+	ADD     R8<<0, R10, R10
+	PRFM    0(R10), PLDL1KEEP
+	PRFM    64(R10), PLDL1KEEP
+	ADD     $127, R10, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVD    weights+24(FP), R10
+	ADD     R5<<2, R10, R16
+	VLD1R   (R16), [V18.S4]
+	VMOV    V18.B16, V19.B16
+	MOVD    (R0)(R5<<3), R10
+	CMP     R2, R10
+	BHS     bad
+	MUL     R3, R10
+	ADD     R9<<0, R10, R16
+	FLDPQ   -32(R16), (F16, F17)
+	WORD    $0x6e30de50 // fmul v16.4s, v18.4s, v16.4s
+	WORD    $0x6e31de71 // fmul v17.4s, v19.4s, v17.4s
+	WORD    $0x4e30d4c6 // fadd v6.4s, v6.4s, v16.4s
+	WORD    $0x4e31d4e7 // fadd v7.4s, v7.4s, v17.4s
+	ADD     R8<<0, R10, R10
+	FLDPQ   0(R10), (F16, F17)
+	WORD    $0x6e30de50 // fmul v16.4s, v18.4s, v16.4s
+	WORD    $0x6e31de71 // fmul v17.4s, v19.4s, v17.4s
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	WORD    $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
+	FLDPQ   32(R10), (F16, F17)
+	WORD    $0x6e30de50 // fmul v16.4s, v18.4s, v16.4s
+	WORD    $0x6e31de71 // fmul v17.4s, v19.4s, v17.4s
+	WORD    $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
+	WORD    $0x4e31d463 // fadd v3.4s, v3.4s, v17.4s
+	FLDPQ   64(R10), (F16, F17)
+	WORD    $0x6e30de50 // fmul v16.4s, v18.4s, v16.4s
+	WORD    $0x6e31de71 // fmul v17.4s, v19.4s, v17.4s
+	WORD    $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
+	WORD    $0x4e31d4a5 // fadd v5.4s, v5.4s, v17.4s
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     upTo128Entry
+
+upTo128Done:
+	FSTPQ   (F0, F1), 0(R7)
+	FSTPQ   (F2, F3), 32(R7)
+	FSTPQ   (F4, F5), 64(R7)
+	MOVD    R9, R10
+	SUB     R8, R10
+	ADD     R10<<0, R7, R7
+	FSTPQ   (F6, F7), -32(R7)
+	B       bagDone
+
+upTo128Not:
+	CMP     $160, R10
+	BGT     upTo160Not
+	WORD    $0x4e341e80 // and v0.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea1 // and v1.16b, v21.16b, v21.16b
+	WORD    $0x4e341e82 // and v2.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea3 // and v3.16b, v21.16b, v21.16b
+	WORD    $0x4e341e84 // and v4.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea5 // and v5.16b, v21.16b, v21.16b
+	WORD    $0x4e341e86 // and v6.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea7 // and v7.16b, v21.16b, v21.16b
+	WORD    $0x4e341e88 // and v8.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea9 // and v9.16b, v21.16b, v21.16b
+	CMP     R6, R4
+	BEQ     upTo160Done
+	MOVD    R4, R5
+
+upTo160Entry:
+	ADD     $24, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVD    (R0)(R10<<3), R10
+	MUL     R3, R10
+	ADD     R8<<0, R10, R10
+	PRFM    0(R10), PLDL1KEEP
+	PRFM    64(R10), PLDL1KEEP
+	PRFM    128(R10), PLDL1KEEP
+	ADD     $159, R10, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVD    weights+24(FP), R10
+	ADD     R5<<2, R10, R16
+	VLD1R   (R16), [V18.S4]
+	VMOV    V18.B16, V19.B16
+	MOVD    (R0)(R5<<3), R10
+	CMP     R2, R10
+	BHS     bad
+	MUL     R3, R10
+	ADD     R9<<0, R10, R16
+	FLDPQ   -32(R16), (F16, F17)
+	WORD    $0x6e30de50 // fmul v16.4s, v18.4s, v16.4s
+	WORD    $0x6e31de71 // fmul v17.4s, v19.4s, v17.4s
+	WORD    $0x4e30d508 // fadd v8.4s, v8.4s, v16.4s
+	WORD    $0x4e31d529 // fadd v9.4s, v9.4s, v17.4s
+	ADD     R8<<0, R10, R10
+	FLDPQ   0(R10), (F16, F17)
+	WORD    $0x6e30de50 // fmul v16.4s, v18.4s, v16.4s
+	WORD    $0x6e31de71 // fmul v17.4s, v19.4s, v17.4s
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	WORD    $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
+	FLDPQ   32(R10), (F16, F17)
+	WORD    $0x6e30de50 // fmul v16.4s, v18.4s, v16.4s
+	WORD    $0x6e31de71 // fmul v17.4s, v19.4s, v17.4s
+	WORD    $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
+	WORD    $0x4e31d463 // fadd v3.4s, v3.4s, v17.4s
+	FLDPQ   64(R10), (F16, F17)
+	WORD    $0x6e30de50 // fmul v16.4s, v18.4s, v16.4s
+	WORD    $0x6e31de71 // fmul v17.4s, v19.4s, v17.4s
+	WORD    $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
+	WORD    $0x4e31d4a5 // fadd v5.4s, v5.4s, v17.4s
+	FLDPQ   96(R10), (F16, F17)
+	WORD    $0x6e30de50 // fmul v16.4s, v18.4s, v16.4s
+	WORD    $0x6e31de71 // fmul v17.4s, v19.4s, v17.4s
+	WORD    $0x4e30d4c6 // fadd v6.4s, v6.4s, v16.4s
+	WORD    $0x4e31d4e7 // fadd v7.4s, v7.4s, v17.4s
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     upTo160Entry
+
+upTo160Done:
+	FSTPQ   (F0, F1), 0(R7)
+	FSTPQ   (F2, F3), 32(R7)
+	FSTPQ   (F4, F5), 64(R7)
+	FSTPQ   (F6, F7), 96(R7)
+	MOVD    R9, R10
+	SUB     R8, R10
+	ADD     R10<<0, R7, R7
+	FSTPQ   (F8, F9), -32(R7)
+	B       bagDone
+
+upTo160Not:
+	CMP     $192, R10
+	BGT     upTo192Not
+	WORD    $0x4e341e80 // and v0.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea1 // and v1.16b, v21.16b, v21.16b
+	WORD    $0x4e341e82 // and v2.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea3 // and v3.16b, v21.16b, v21.16b
+	WORD    $0x4e341e84 // and v4.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea5 // and v5.16b, v21.16b, v21.16b
+	WORD    $0x4e341e86 // and v6.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea7 // and v7.16b, v21.16b, v21.16b
+	WORD    $0x4e341e88 // and v8.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea9 // and v9.16b, v21.16b, v21.16b
+	WORD    $0x4e341e8a // and v10.16b, v20.16b, v20.16b
+	WORD    $0x4e351eab // and v11.16b, v21.16b, v21.16b
+	CMP     R6, R4
+	BEQ     upTo192Done
+	MOVD    R4, R5
+
+upTo192Entry:
+	ADD     $24, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVD    (R0)(R10<<3), R10
+	MUL     R3, R10
+	ADD     R8<<0, R10, R10
+	PRFM    0(R10), PLDL1KEEP
+	PRFM    64(R10), PLDL1KEEP
+	PRFM    128(R10), PLDL1KEEP
+	ADD     $191, R10, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVD    weights+24(FP), R10
+	ADD     R5<<2, R10, R16
+	VLD1R   (R16), [V18.S4]
+	VMOV    V18.B16, V19.B16
+	MOVD    (R0)(R5<<3), R10
+	CMP     R2, R10
+	BHS     bad
+	MUL     R3, R10
+	ADD     R9<<0, R10, R16
+	FLDPQ   -32(R16), (F16, F17)
+	WORD    $0x6e30de50 // fmul v16.4s, v18.4s, v16.4s
+	WORD    $0x6e31de71 // fmul v17.4s, v19.4s, v17.4s
+	WORD    $0x4e30d54a // fadd v10.4s, v10.4s, v16.4s
+	WORD    $0x4e31d56b // fadd v11.4s, v11.4s, v17.4s
+	ADD     R8<<0, R10, R10
+	FLDPQ   0(R10), (F16, F17)
+	WORD    $0x6e30de50 // fmul v16.4s, v18.4s, v16.4s
+	WORD    $0x6e31de71 // fmul v17.4s, v19.4s, v17.4s
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	WORD    $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
+	FLDPQ   32(R10), (F16, F17)
+	WORD    $0x6e30de50 // fmul v16.4s, v18.4s, v16.4s
+	WORD    $0x6e31de71 // fmul v17.4s, v19.4s, v17.4s
+	WORD    $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
+	WORD    $0x4e31d463 // fadd v3.4s, v3.4s, v17.4s
+	FLDPQ   64(R10), (F16, F17)
+	WORD    $0x6e30de50 // fmul v16.4s, v18.4s, v16.4s
+	WORD    $0x6e31de71 // fmul v17.4s, v19.4s, v17.4s
+	WORD    $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
+	WORD    $0x4e31d4a5 // fadd v5.4s, v5.4s, v17.4s
+	FLDPQ   96(R10), (F16, F17)
+	WORD    $0x6e30de50 // fmul v16.4s, v18.4s, v16.4s
+	WORD    $0x6e31de71 // fmul v17.4s, v19.4s, v17.4s
+	WORD    $0x4e30d4c6 // fadd v6.4s, v6.4s, v16.4s
+	WORD    $0x4e31d4e7 // fadd v7.4s, v7.4s, v17.4s
+	FLDPQ   128(R10), (F16, F17)
+	WORD    $0x6e30de50 // fmul v16.4s, v18.4s, v16.4s
+	WORD    $0x6e31de71 // fmul v17.4s, v19.4s, v17.4s
+	WORD    $0x4e30d508 // fadd v8.4s, v8.4s, v16.4s
+	WORD    $0x4e31d529 // fadd v9.4s, v9.4s, v17.4s
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     upTo192Entry
+
+upTo192Done:
+	FSTPQ   (F0, F1), 0(R7)
+	FSTPQ   (F2, F3), 32(R7)
+	FSTPQ   (F4, F5), 64(R7)
+	FSTPQ   (F6, F7), 96(R7)
+	FSTPQ   (F8, F9), 128(R7)
+	MOVD    R9, R10
+	SUB     R8, R10
+	ADD     R10<<0, R7, R7
+	FSTPQ   (F10, F11), -32(R7)
+	B       bagDone
+
+upTo192Not:
+	CMP     $224, R10
+	BGT     upTo224Not
+	WORD    $0x4e341e80 // and v0.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea1 // and v1.16b, v21.16b, v21.16b
+	WORD    $0x4e341e82 // and v2.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea3 // and v3.16b, v21.16b, v21.16b
+	WORD    $0x4e341e84 // and v4.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea5 // and v5.16b, v21.16b, v21.16b
+	WORD    $0x4e341e86 // and v6.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea7 // and v7.16b, v21.16b, v21.16b
+	WORD    $0x4e341e88 // and v8.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea9 // and v9.16b, v21.16b, v21.16b
+	WORD    $0x4e341e8a // and v10.16b, v20.16b, v20.16b
+	WORD    $0x4e351eab // and v11.16b, v21.16b, v21.16b
+	WORD    $0x4e341e8c // and v12.16b, v20.16b, v20.16b
+	WORD    $0x4e351ead // and v13.16b, v21.16b, v21.16b
+	CMP     R6, R4
+	BEQ     upTo224Done
+	MOVD    R4, R5
+
+upTo224Entry:
+	ADD     $24, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVD    (R0)(R10<<3), R10
+	MUL     R3, R10
+	ADD     R8<<0, R10, R10
+	PRFM    0(R10), PLDL1KEEP
+	PRFM    64(R10), PLDL1KEEP
+	PRFM    128(R10), PLDL1KEEP
+	PRFM    192(R10), PLDL1KEEP
+	ADD     $223, R10, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVD    weights+24(FP), R10
+	ADD     R5<<2, R10, R16
+	VLD1R   (R16), [V18.S4]
+	VMOV    V18.B16, V19.B16
+	MOVD    (R0)(R5<<3), R10
+	CMP     R2, R10
+	BHS     bad
+	MUL     R3, R10
+	ADD     R9<<0, R10, R16
+	FLDPQ   -32(R16), (F16, F17)
+	WORD    $0x6e30de50 // fmul v16.4s, v18.4s, v16.4s
+	WORD    $0x6e31de71 // fmul v17.4s, v19.4s, v17.4s
+	WORD    $0x4e30d58c // fadd v12.4s, v12.4s, v16.4s
+	WORD    $0x4e31d5ad // fadd v13.4s, v13.4s, v17.4s
+	ADD     R8<<0, R10, R10
+	FLDPQ   0(R10), (F16, F17)
+	WORD    $0x6e30de50 // fmul v16.4s, v18.4s, v16.4s
+	WORD    $0x6e31de71 // fmul v17.4s, v19.4s, v17.4s
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	WORD    $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
+	FLDPQ   32(R10), (F16, F17)
+	WORD    $0x6e30de50 // fmul v16.4s, v18.4s, v16.4s
+	WORD    $0x6e31de71 // fmul v17.4s, v19.4s, v17.4s
+	WORD    $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
+	WORD    $0x4e31d463 // fadd v3.4s, v3.4s, v17.4s
+	FLDPQ   64(R10), (F16, F17)
+	WORD    $0x6e30de50 // fmul v16.4s, v18.4s, v16.4s
+	WORD    $0x6e31de71 // fmul v17.4s, v19.4s, v17.4s
+	WORD    $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
+	WORD    $0x4e31d4a5 // fadd v5.4s, v5.4s, v17.4s
+	FLDPQ   96(R10), (F16, F17)
+	WORD    $0x6e30de50 // fmul v16.4s, v18.4s, v16.4s
+	WORD    $0x6e31de71 // fmul v17.4s, v19.4s, v17.4s
+	WORD    $0x4e30d4c6 // fadd v6.4s, v6.4s, v16.4s
+	WORD    $0x4e31d4e7 // fadd v7.4s, v7.4s, v17.4s
+	FLDPQ   128(R10), (F16, F17)
+	WORD    $0x6e30de50 // fmul v16.4s, v18.4s, v16.4s
+	WORD    $0x6e31de71 // fmul v17.4s, v19.4s, v17.4s
+	WORD    $0x4e30d508 // fadd v8.4s, v8.4s, v16.4s
+	WORD    $0x4e31d529 // fadd v9.4s, v9.4s, v17.4s
+	FLDPQ   160(R10), (F16, F17)
+	WORD    $0x6e30de50 // fmul v16.4s, v18.4s, v16.4s
+	WORD    $0x6e31de71 // fmul v17.4s, v19.4s, v17.4s
+	WORD    $0x4e30d54a // fadd v10.4s, v10.4s, v16.4s
+	WORD    $0x4e31d56b // fadd v11.4s, v11.4s, v17.4s
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     upTo224Entry
+
+upTo224Done:
+	FSTPQ   (F0, F1), 0(R7)
+	FSTPQ   (F2, F3), 32(R7)
+	FSTPQ   (F4, F5), 64(R7)
+	FSTPQ   (F6, F7), 96(R7)
+	FSTPQ   (F8, F9), 128(R7)
+	FSTPQ   (F10, F11), 160(R7)
+	MOVD    R9, R10
+	SUB     R8, R10
+	ADD     R10<<0, R7, R7
+	FSTPQ   (F12, F13), -32(R7)
+	B       bagDone
+
+upTo224Not:
+	CMP     $256, R10
+	BGT     upTo256Not
+	WORD    $0x4e341e80 // and v0.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea1 // and v1.16b, v21.16b, v21.16b
+	WORD    $0x4e341e82 // and v2.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea3 // and v3.16b, v21.16b, v21.16b
+	WORD    $0x4e341e84 // and v4.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea5 // and v5.16b, v21.16b, v21.16b
+	WORD    $0x4e341e86 // and v6.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea7 // and v7.16b, v21.16b, v21.16b
+	WORD    $0x4e341e88 // and v8.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea9 // and v9.16b, v21.16b, v21.16b
+	WORD    $0x4e341e8a // and v10.16b, v20.16b, v20.16b
+	WORD    $0x4e351eab // and v11.16b, v21.16b, v21.16b
+	WORD    $0x4e341e8c // and v12.16b, v20.16b, v20.16b
+	WORD    $0x4e351ead // and v13.16b, v21.16b, v21.16b
+	WORD    $0x4e341e8e // and v14.16b, v20.16b, v20.16b
+	WORD    $0x4e351eaf // and v15.16b, v21.16b, v21.16b
+	CMP     R6, R4
+	BEQ     upTo256Done
+	MOVD    R4, R5
+
+upTo256Entry:
+	ADD     $24, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVD    (R0)(R10<<3), R10
+	MUL     R3, R10
+	ADD     R8<<0, R10, R10
+	PRFM    0(R10), PLDL1KEEP
+	PRFM    64(R10), PLDL1KEEP
+	PRFM    128(R10), PLDL1KEEP
+	PRFM    192(R10), PLDL1KEEP
+	ADD     $255, R10, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVD    weights+24(FP), R10
+	ADD     R5<<2, R10, R16
+	VLD1R   (R16), [V18.S4]
+	VMOV    V18.B16, V19.B16
+	MOVD    (R0)(R5<<3), R10
+	CMP     R2, R10
+	BHS     bad
+	MUL     R3, R10
+	ADD     R9<<0, R10, R16
+	FLDPQ   -32(R16), (F16, F17)
+	WORD    $0x6e30de50 // fmul v16.4s, v18.4s, v16.4s
+	WORD    $0x6e31de71 // fmul v17.4s, v19.4s, v17.4s
+	WORD    $0x4e30d5ce // fadd v14.4s, v14.4s, v16.4s
+	WORD    $0x4e31d5ef // fadd v15.4s, v15.4s, v17.4s
+	ADD     R8<<0, R10, R10
+	FLDPQ   0(R10), (F16, F17)
+	WORD    $0x6e30de50 // fmul v16.4s, v18.4s, v16.4s
+	WORD    $0x6e31de71 // fmul v17.4s, v19.4s, v17.4s
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	WORD    $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
+	FLDPQ   32(R10), (F16, F17)
+	WORD    $0x6e30de50 // fmul v16.4s, v18.4s, v16.4s
+	WORD    $0x6e31de71 // fmul v17.4s, v19.4s, v17.4s
+	WORD    $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
+	WORD    $0x4e31d463 // fadd v3.4s, v3.4s, v17.4s
+	FLDPQ   64(R10), (F16, F17)
+	WORD    $0x6e30de50 // fmul v16.4s, v18.4s, v16.4s
+	WORD    $0x6e31de71 // fmul v17.4s, v19.4s, v17.4s
+	WORD    $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
+	WORD    $0x4e31d4a5 // fadd v5.4s, v5.4s, v17.4s
+	FLDPQ   96(R10), (F16, F17)
+	WORD    $0x6e30de50 // fmul v16.4s, v18.4s, v16.4s
+	WORD    $0x6e31de71 // fmul v17.4s, v19.4s, v17.4s
+	WORD    $0x4e30d4c6 // fadd v6.4s, v6.4s, v16.4s
+	WORD    $0x4e31d4e7 // fadd v7.4s, v7.4s, v17.4s
+	FLDPQ   128(R10), (F16, F17)
+	WORD    $0x6e30de50 // fmul v16.4s, v18.4s, v16.4s
+	WORD    $0x6e31de71 // fmul v17.4s, v19.4s, v17.4s
+	WORD    $0x4e30d508 // fadd v8.4s, v8.4s, v16.4s
+	WORD    $0x4e31d529 // fadd v9.4s, v9.4s, v17.4s
+	FLDPQ   160(R10), (F16, F17)
+	WORD    $0x6e30de50 // fmul v16.4s, v18.4s, v16.4s
+	WORD    $0x6e31de71 // fmul v17.4s, v19.4s, v17.4s
+	WORD    $0x4e30d54a // fadd v10.4s, v10.4s, v16.4s
+	WORD    $0x4e31d56b // fadd v11.4s, v11.4s, v17.4s
+	FLDPQ   192(R10), (F16, F17)
+	WORD    $0x6e30de50 // fmul v16.4s, v18.4s, v16.4s
+	WORD    $0x6e31de71 // fmul v17.4s, v19.4s, v17.4s
+	WORD    $0x4e30d58c // fadd v12.4s, v12.4s, v16.4s
+	WORD    $0x4e31d5ad // fadd v13.4s, v13.4s, v17.4s
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     upTo256Entry
+
+upTo256Done:
+	FSTPQ   (F0, F1), 0(R7)
+	FSTPQ   (F2, F3), 32(R7)
+	FSTPQ   (F4, F5), 64(R7)
+	FSTPQ   (F6, F7), 96(R7)
+	FSTPQ   (F8, F9), 128(R7)
+	FSTPQ   (F10, F11), 160(R7)
+	FSTPQ   (F12, F13), 192(R7)
+	MOVD    R9, R10
+	SUB     R8, R10
+	ADD     R10<<0, R7, R7
+	FSTPQ   (F14, F15), -32(R7)
+	B       bagDone
+
+upTo256Not:
+
+widest:
+	WORD    $0x4e341e80 // and v0.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea1 // and v1.16b, v21.16b, v21.16b
+	WORD    $0x4e341e82 // and v2.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea3 // and v3.16b, v21.16b, v21.16b
+	WORD    $0x4e341e84 // and v4.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea5 // and v5.16b, v21.16b, v21.16b
+	WORD    $0x4e341e86 // and v6.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea7 // and v7.16b, v21.16b, v21.16b
+	WORD    $0x4e341e88 // and v8.16b, v20.16b, v20.16b
+	WORD    $0x4e351ea9 // and v9.16b, v21.16b, v21.16b
+	WORD    $0x4e341e8a // and v10.16b, v20.16b, v20.16b
+	WORD    $0x4e351eab // and v11.16b, v21.16b, v21.16b
+	WORD    $0x4e341e8c // and v12.16b, v20.16b, v20.16b
+	WORD    $0x4e351ead // and v13.16b, v21.16b, v21.16b
+	WORD    $0x4e341e8e // and v14.16b, v20.16b, v20.16b
+	WORD    $0x4e351eaf // and v15.16b, v21.16b, v21.16b
+	CMP     R6, R4
+	BEQ     widestDone
+	MOVD    R4, R5
+
+widestEntry:
+	ADD     $24, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVD    (R0)(R10<<3), R10
+	MUL     R3, R10
+	ADD     R8<<0, R10, R10
+	PRFM    0(R10), PLDL1KEEP
+	PRFM    64(R10), PLDL1KEEP
+	PRFM    128(R10), PLDL1KEEP
+	PRFM    192(R10), PLDL1KEEP
+	ADD     $255, R10, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVD    weights+24(FP), R10
+	ADD     R5<<2, R10, R16
+	VLD1R   (R16), [V18.S4]
+	VMOV    V18.B16, V19.B16
+	MOVD    (R0)(R5<<3), R10
+	CMP     R2, R10
+	BHS     bad
+	MUL     R3, R10
+	ADD     R8<<0, R10, R10
+	FLDPQ   0(R10), (F16, F17)
+	WORD    $0x6e30de50 // fmul v16.4s, v18.4s, v16.4s
+	WORD    $0x6e31de71 // fmul v17.4s, v19.4s, v17.4s
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	WORD    $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
+	FLDPQ   32(R10), (F16, F17)
+	WORD    $0x6e30de50 // fmul v16.4s, v18.4s, v16.4s
+	WORD    $0x6e31de71 // fmul v17.4s, v19.4s, v17.4s
+	WORD    $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
+	WORD    $0x4e31d463 // fadd v3.4s, v3.4s, v17.4s
+	FLDPQ   64(R10), (F16, F17)
+	WORD    $0x6e30de50 // fmul v16.4s, v18.4s, v16.4s
+	WORD    $0x6e31de71 // fmul v17.4s, v19.4s, v17.4s
+	WORD    $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
+	WORD    $0x4e31d4a5 // fadd v5.4s, v5.4s, v17.4s
+	FLDPQ   96(R10), (F16, F17)
+	WORD    $0x6e30de50 // fmul v16.4s, v18.4s, v16.4s
+	WORD    $0x6e31de71 // fmul v17.4s, v19.4s, v17.4s
+	WORD    $0x4e30d4c6 // fadd v6.4s, v6.4s, v16.4s
+	WORD    $0x4e31d4e7 // fadd v7.4s, v7.4s, v17.4s
+	FLDPQ   128(R10), (F16, F17)
+	WORD    $0x6e30de50 // fmul v16.4s, v18.4s, v16.4s
+	WORD    $0x6e31de71 // fmul v17.4s, v19.4s, v17.4s
+	WORD    $0x4e30d508 // fadd v8.4s, v8.4s, v16.4s
+	WORD    $0x4e31d529 // fadd v9.4s, v9.4s, v17.4s
+	FLDPQ   160(R10), (F16, F17)
+	WORD    $0x6e30de50 // fmul v16.4s, v18.4s, v16.4s
+	WORD    $0x6e31de71 // fmul v17.4s, v19.4s, v17.4s
+	WORD    $0x4e30d54a // fadd v10.4s, v10.4s, v16.4s
+	WORD    $0x4e31d56b // fadd v11.4s, v11.4s, v17.4s
+	FLDPQ   192(R10), (F16, F17)
+	WORD    $0x6e30de50 // fmul v16.4s, v18.4s, v16.4s
+	WORD    $0x6e31de71 // fmul v17.4s, v19.4s, v17.4s
+	WORD    $0x4e30d58c // fadd v12.4s, v12.4s, v16.4s
+	WORD    $0x4e31d5ad // fadd v13.4s, v13.4s, v17.4s
+	FLDPQ   224(R10), (F16, F17)
+	WORD    $0x6e30de50 // fmul v16.4s, v18.4s, v16.4s
+	WORD    $0x6e31de71 // fmul v17.4s, v19.4s, v17.4s
+	WORD    $0x4e30d5ce // fadd v14.4s, v14.4s, v16.4s
+	WORD    $0x4e31d5ef // fadd v15.4s, v15.4s, v17.4s
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     widestEntry
+
+widestDone:
+	FSTPQ   (F0, F1), 0(R7)
+	FSTPQ   (F2, F3), 32(R7)
+	FSTPQ   (F4, F5), 64(R7)
+	FSTPQ   (F6, F7), 96(R7)
+	FSTPQ   (F8, F9), 128(R7)
+	FSTPQ   (F10, F11), 160(R7)
+	FSTPQ   (F12, F13), 192(R7)
+	FSTPQ   (F14, F15), 224(R7)
+	ADD     $256, R7, R7
+	ADD     $256, R8, R8
+	MOVD    R9, R10
+	SUB     R8, R10
+	B       vectors
+
+bagDone:
+	MOVD    R6, R4
+	ADD     $8, R12, R12
+	CMP     R12, R13
+	BHS     bag
+	MOVD    $1, R16
+	MOVB    R16, ret+88(FP)
+	RET
+
+bad:
+	MOVD    $0, R16
+	MOVB    R16, ret+88(FP)
 	RET
 
 // func moveRows(dst *byte, src *byte, to []int, from []int, weights *byte, width int)
@@ -6417,1772 +14907,6 @@ runDone:
 	BLE     run
 	RET
 
-// func sumBagsFloat16By32(sums *byte, table *byte, values *byte, ends []int, last int, bound int, stride int, width int) bool
-TEXT ·sumBagsFloat16By32(SB), NOSPLIT, $0-81
-	MOVD    values+16(FP), R0
-	MOVD    last+48(FP), R1
-	MOVD    bound+56(FP), R2
-	MOVD    stride+64(FP), R3
-	MOVD    sums+0(FP), R7
-	MOVD    width+72(FP), R9
-	MOVD    table+8(FP), R11
-	MOVD    ends_base+24(FP), R12
-	MOVD    ends_len+32(FP), R13
-	SUB     $1, R13
-	ADD     R9<<0, R11, R9
-	ADD     R13<<3, R12, R13
-	MOVD    $0, R4
-	VDUP    R4, V18.D2
-	VDUP    R4, V19.D2
-
-bag:
-	MOVD    0(R12), R6
-	MOVD    R11, R8
-	MOVD    R9, R10
-	SUB     R8, R10
-	CMP     $2, R10
-	BGT     upTo4Not
-	WORD    $0x4e321e40 // and v0.16b, v18.16b, v18.16b
-	CMP     R6, R4
-	BEQ     upTo4Done
-	MOVD    R4, R5
-
-upTo4Entry:
-	ADD     $24, R5, R10
-	CMP     R1, R10
-	CSEL    GT, R1, R10, R10
-	MOVW    (R0)(R10<<2), R10
-	MUL     R3, R10
-	ADD     R8<<0, R10, R10
-	PRFM    0(R10), PLDL1KEEP
-	MOVW    (R0)(R5<<2), R10
-	CMP     R2, R10
-	BHS     bad
-	MUL     R3, R10
-	ADD     R9<<0, R10, R16
-	SUB     $2, R16, R16
-	VLD1R   (R16), [V16.H4]
-	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
-	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
-	ADD     $1, R5, R5
-	CMP     R6, R5
-	BLT     upTo4Entry
-
-upTo4Done:
-	MOVD    R9, R10
-	SUB     R8, R10
-	ADD     R10<<1, R7, R7
-	FMOVS   F0, -4(R7)
-	B       bagDone
-
-upTo4Not:
-	CMP     $4, R10
-	BGT     upTo8Not
-	WORD    $0x4e321e40 // and v0.16b, v18.16b, v18.16b
-	CMP     R6, R4
-	BEQ     upTo8Done
-	MOVD    R4, R5
-
-upTo8Entry:
-	ADD     $24, R5, R10
-	CMP     R1, R10
-	CSEL    GT, R1, R10, R10
-	MOVW    (R0)(R10<<2), R10
-	MUL     R3, R10
-	ADD     R8<<0, R10, R10
-	PRFM    0(R10), PLDL1KEEP
-	MOVW    (R0)(R5<<2), R10
-	CMP     R2, R10
-	BHS     bad
-	MUL     R3, R10
-	ADD     R9<<0, R10, R16
-	FMOVS   -4(R16), F16
-	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
-	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
-	ADD     $1, R5, R5
-	CMP     R6, R5
-	BLT     upTo8Entry
-
-upTo8Done:
-	MOVD    R9, R10
-	SUB     R8, R10
-	ADD     R10<<1, R7, R7
-	FMOVD   F0, -8(R7)
-	B       bagDone
-
-upTo8Not:
-	CMP     $6, R10
-	BGT     upTo12Not
-	WORD    $0x4e321e40 // and v0.16b, v18.16b, v18.16b
-	WORD    $0x4e321e42 // and v2.16b, v18.16b, v18.16b
-	CMP     R6, R4
-	BEQ     upTo12Done
-	MOVD    R4, R5
-
-upTo12Entry:
-	ADD     $24, R5, R10
-	CMP     R1, R10
-	CSEL    GT, R1, R10, R10
-	MOVW    (R0)(R10<<2), R10
-	MUL     R3, R10
-	ADD     R8<<0, R10, R10
-	PRFM    0(R10), PLDL1KEEP
-	MOVW    (R0)(R5<<2), R10
-	CMP     R2, R10
-	BHS     bad
-	MUL     R3, R10
-	ADD     R9<<0, R10, R16
-	FMOVS   -4(R16), F16
-	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
-	WORD    $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
-	ADD     R8<<0, R10, R10
-	FMOVS   0(R10), F16
-	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
-	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
-	ADD     $1, R5, R5
-	CMP     R6, R5
-	BLT     upTo12Entry
-
-upTo12Done:
-	FMOVD   F0, 0(R7)
-	MOVD    R9, R10
-	SUB     R8, R10
-	ADD     R10<<1, R7, R7
-	FMOVD   F2, -8(R7)
-	B       bagDone
-
-upTo12Not:
-	CMP     $8, R10
-	BGT     upTo16Not
-	WORD    $0x4e321e40 // and v0.16b, v18.16b, v18.16b
-	CMP     R6, R4
-	BEQ     upTo16Done
-	MOVD    R4, R5
-
-upTo16Entry:
-	ADD     $24, R5, R10
-	CMP     R1, R10
-	CSEL    GT, R1, R10, R10
-	MOVW    (R0)(R10<<2), R10
-	MUL     R3, R10
-	ADD     R8<<0, R10, R10
-	PRFM    0(R10), PLDL1KEEP
-	MOVW    (R0)(R5<<2), R10
-	CMP     R2, R10
-	BHS     bad
-	MUL     R3, R10
-	ADD     R9<<0, R10, R16
-	FMOVD   -8(R16), F16
-	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
-	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
-	ADD     $1, R5, R5
-	CMP     R6, R5
-	BLT     upTo16Entry
-
-upTo16Done:
-	MOVD    R9, R10
-	SUB     R8, R10
-	ADD     R10<<1, R7, R7
-	FMOVQ   F0, -16(R7)
-	B       bagDone
-
-upTo16Not:
-	CMP     $14, R10
-	BGT     upTo28Not
-	WORD    $0x4e321e40 // and v0.16b, v18.16b, v18.16b
-	WORD    $0x4e321e42 // and v2.16b, v18.16b, v18.16b
-	CMP     R6, R4
-	BEQ     upTo28Done
-	MOVD    R4, R5
-
-upTo28Entry:
-	ADD     $24, R5, R10
-	CMP     R1, R10
-	CSEL    GT, R1, R10, R10
-	MOVW    (R0)(R10<<2), R10
-	MUL     R3, R10
-	ADD     R8<<0, R10, R10
-	PRFM    0(R10), PLDL1KEEP
-	ADD     $15, R10, R16
-	PRFM    (R16), PLDL1KEEP
-	MOVW    (R0)(R5<<2), R10
-	CMP     R2, R10
-	BHS     bad
-	MUL     R3, R10
-	ADD     R9<<0, R10, R16
-	FMOVD   -8(R16), F16
-	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
-	WORD    $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
-	ADD     R8<<0, R10, R10
-	FMOVD   0(R10), F16
-	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
-	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
-	ADD     $1, R5, R5
-	CMP     R6, R5
-	BLT     upTo28Entry
-
-upTo28Done:
-	FMOVQ   F0, 0(R7)
-	MOVD    R9, R10
-	SUB     R8, R10
-	ADD     R10<<1, R7, R7
-	FMOVQ   F2, -16(R7)
-	B       bagDone
-
-upTo28Not:
-
-vectors:
-	CMP     $128, R10
-	BGT     widest
-	CMP     $16, R10
-	BGT     upTo32Not
-	WORD    $0x4e321e40 // and v0.16b, v18.16b, v18.16b
-	WORD    $0x4e331e61 // and v1.16b, v19.16b, v19.16b
-	CMP     R6, R4
-	BEQ     upTo32Done
-	MOVD    R4, R5
-
-upTo32Entry:
-	ADD     $24, R5, R10
-	CMP     R1, R10
-	CSEL    GT, R1, R10, R10
-	MOVW    (R0)(R10<<2), R10
-	MUL     R3, R10
-	ADD     R8<<0, R10, R10
-	PRFM    0(R10), PLDL1KEEP
-	ADD     $15, R10, R16
-	PRFM    (R16), PLDL1KEEP
-	MOVW    (R0)(R5<<2), R10
-	CMP     R2, R10
-	BHS     bad
-	MUL     R3, R10
-	ADD     R9<<0, R10, R16
-	FMOVQ   -16(R16), F16
-	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
-	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
-	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
-	WORD    $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
-	ADD     $1, R5, R5
-	CMP     R6, R5
-	BLT     upTo32Entry
-
-upTo32Done:
-	MOVD    R9, R10
-	SUB     R8, R10
-	ADD     R10<<1, R7, R7
-	FSTPQ   (F0, F1), -32(R7)
-	B       bagDone
-
-upTo32Not:
-	CMP     $32, R10
-	BGT     upTo64Not
-	WORD    $0x4e321e40 // and v0.16b, v18.16b, v18.16b
-	WORD    $0x4e331e61 // and v1.16b, v19.16b, v19.16b
-	WORD    $0x4e321e42 // and v2.16b, v18.16b, v18.16b
-	WORD    $0x4e331e63 // and v3.16b, v19.16b, v19.16b
-	CMP     R6, R4
-	BEQ     upTo64Done
-	MOVD    R4, R5
-
-upTo64Entry:
-	ADD     $24, R5, R10
-	CMP     R1, R10
-	CSEL    GT, R1, R10, R10
-	MOVW    (R0)(R10<<2), R10
-	MUL     R3, R10
-	ADD     R8<<0, R10, R10
-	PRFM    0(R10), PLDL1KEEP
-	ADD     $31, R10, R16
-	PRFM    (R16), PLDL1KEEP
-	MOVW    (R0)(R5<<2), R10
-	CMP     R2, R10
-	BHS     bad
-	MUL     R3, R10
-	ADD     R9<<0, R10, R16
-	FMOVQ   -16(R16), F16
-	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
-	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
-	WORD    $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
-	WORD    $0x4e31d463 // fadd v3.4s, v3.4s, v17.4s
-	ADD     R8<<0, R10, R10
-	FMOVQ   0(R10), F16
-	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
-	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
-	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
-	WORD    $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
-	ADD     $1, R5, R5
-	CMP     R6, R5
-	BLT     upTo64Entry
-
-upTo64Done:
-	FSTPQ   (F0, F1), 0(R7)
-	MOVD    R9, R10
-	SUB     R8, R10
-	ADD     R10<<1, R7, R7
-	FSTPQ   (F2, F3), -32(R7)
-	B       bagDone
-
-upTo64Not:
-	CMP     $48, R10
-	BGT     upTo96Not
-	WORD    $0x4e321e40 // and v0.16b, v18.16b, v18.16b
-	WORD    $0x4e331e61 // and v1.16b, v19.16b, v19.16b
-	WORD    $0x4e321e42 // and v2.16b, v18.16b, v18.16b
-	WORD    $0x4e331e63 // and v3.16b, v19.16b, v19.16b
-	WORD    $0x4e321e44 // and v4.16b, v18.16b, v18.16b
-	WORD    $0x4e331e65 // and v5.16b, v19.16b, v19.16b
-	CMP     R6, R4
-	BEQ     upTo96Done
-	MOVD    R4, R5
-
-upTo96Entry:
-	ADD     $24, R5, R10
-	CMP     R1, R10
-	CSEL    GT, R1, R10, R10
-	MOVW    (R0)(R10<<2), R10
-	MUL     R3, R10
-	ADD     R8<<0, R10, R10
-	PRFM    0(R10), PLDL1KEEP
-	ADD     $47, R10, R16
-	PRFM    (R16), PLDL1KEEP
-	MOVW    (R0)(R5<<2), R10
-	CMP     R2, R10
-	BHS     bad
-	MUL     R3, R10
-	ADD     R9<<0, R10, R16
-	FMOVQ   -16(R16), F16
-	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
-	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
-	WORD    $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
-	WORD    $0x4e31d4a5 // fadd v5.4s, v5.4s, v17.4s
-	ADD     R8<<0, R10, R10
-	FMOVQ   0(R10), F16
-	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
-	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
-	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
-	WORD    $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
-	FMOVQ   16(R10), F16
-	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
-	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
-	WORD    $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
-	WORD    $0x4e31d463 // fadd v3.4s, v3.4s, v17.4s
-	ADD     $1, R5, R5
-	CMP     R6, R5
-	BLT     upTo96Entry
-
-upTo96Done:
-	FSTPQ   (F0, F1), 0(R7)
-	FSTPQ   (F2, F3), 32(R7)
-	MOVD    R9, R10
-	SUB     R8, R10
-	ADD     R10<<1, R7, R7
-	FSTPQ   (F4, F5), -32(R7)
-	B       bagDone
-
-upTo96Not:
-	CMP     $64, R10
-	BGT     upTo128Not
-	WORD    $0x4e321e40 // and v0.16b, v18.16b, v18.16b
-	WORD    $0x4e331e61 // and v1.16b, v19.16b, v19.16b
-	WORD    $0x4e321e42 // and v2.16b, v18.16b, v18.16b
-	WORD    $0x4e331e63 // and v3.16b, v19.16b, v19.16b
-	WORD    $0x4e321e44 // and v4.16b, v18.16b, v18.16b
-	WORD    $0x4e331e65 // and v5.16b, v19.16b, v19.16b
-	WORD    $0x4e321e46 // and v6.16b, v18.16b, v18.16b
-	WORD    $0x4e331e67 // and v7.16b, v19.16b, v19.16b
-	CMP     R6, R4
-	BEQ     upTo128Done
-	MOVD    R4, R5
-
-upTo128Entry:
-	ADD     $24, R5, R10
-	CMP     R1, R10
-	CSEL    GT, R1, R10, R10
-	MOVW    (R0)(R10<<2), R10
-	MUL     R3, R10
-	ADD     R8<<0, R10, R10
-	PRFM    0(R10), PLDL1KEEP
-	ADD     $63, R10, R16
-	PRFM    (R16), PLDL1KEEP
-	MOVW    (R0)(R5<<2), R10
-	CMP     R2, R10
-	BHS     bad
-	MUL     R3, R10
-	ADD     R9<<0, R10, R16
-	FMOVQ   -16(R16), F16
-	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
-	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
-	WORD    $0x4e30d4c6 // fadd v6.4s, v6.4s, v16.4s
-	WORD    $0x4e31d4e7 // fadd v7.4s, v7.4s, v17.4s
-	ADD     R8<<0, R10, R10
-	FMOVQ   0(R10), F16
-	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
-	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
-	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
-	WORD    $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
-	FMOVQ   16(R10), F16
-	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
-	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
-	WORD    $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
-	WORD    $0x4e31d463 // fadd v3.4s, v3.4s, v17.4s
-	FMOVQ   32(R10), F16
-	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
-	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
-	WORD    $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
-	WORD    $0x4e31d4a5 // fadd v5.4s, v5.4s, v17.4s
-	ADD     $1, R5, R5
-	CMP     R6, R5
-	BLT     upTo128Entry
-
-upTo128Done:
-	FSTPQ   (F0, F1), 0(R7)
-	FSTPQ   (F2, F3), 32(R7)
-	FSTPQ   (F4, F5), 64(R7)
-	MOVD    R9, R10
-	SUB     R8, R10
-	ADD     R10<<1, R7, R7
-	FSTPQ   (F6, F7), -32(R7)
-	B       bagDone
-
-upTo128Not:
-	CMP     $80, R10
-	BGT     upTo160Not
-	WORD    $0x4e321e40 // and v0.16b, v18.16b, v18.16b
-	WORD    $0x4e331e61 // and v1.16b, v19.16b, v19.16b
-	WORD    $0x4e321e42 // and v2.16b, v18.16b, v18.16b
-	WORD    $0x4e331e63 // and v3.16b, v19.16b, v19.16b
-	WORD    $0x4e321e44 // and v4.16b, v18.16b, v18.16b
-	WORD    $0x4e331e65 // and v5.16b, v19.16b, v19.16b
-	WORD    $0x4e321e46 // and v6.16b, v18.16b, v18.16b
-	WORD    $0x4e331e67 // and v7.16b, v19.16b, v19.16b
-	WORD    $0x4e321e48 // and v8.16b, v18.16b, v18.16b
-	WORD    $0x4e331e69 // and v9.16b, v19.16b, v19.16b
-	CMP     R6, R4
-	BEQ     upTo160Done
-	MOVD    R4, R5
-
-upTo160Entry:
-	ADD     $24, R5, R10
-	CMP     R1, R10
-	CSEL    GT, R1, R10, R10
-	MOVW    (R0)(R10<<2), R10
-	MUL     R3, R10
-	ADD     R8<<0, R10, R10
-	PRFM    0(R10), PLDL1KEEP
-	PRFM    64(R10), PLDL1KEEP
-	ADD     $79, R10, R16
-	PRFM    (R16), PLDL1KEEP
-	MOVW    (R0)(R5<<2), R10
-	CMP     R2, R10
-	BHS     bad
-	MUL     R3, R10
-	ADD     R9<<0, R10, R16
-	FMOVQ   -16(R16), F16
-	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
-	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
-	WORD    $0x4e30d508 // fadd v8.4s, v8.4s, v16.4s
-	WORD    $0x4e31d529 // fadd v9.4s, v9.4s, v17.4s
-	ADD     R8<<0, R10, R10
-	FMOVQ   0(R10), F16
-	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
-	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
-	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
-	WORD    $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
-	FMOVQ   16(R10), F16
-	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
-	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
-	WORD    $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
-	WORD    $0x4e31d463 // fadd v3.4s, v3.4s, v17.4s
-	FMOVQ   32(R10), F16
-	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
-	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
-	WORD    $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
-	WORD    $0x4e31d4a5 // fadd v5.4s, v5.4s, v17.4s
-	FMOVQ   48(R10), F16
-	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
-	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
-	WORD    $0x4e30d4c6 // fadd v6.4s, v6.4s, v16.4s
-	WORD    $0x4e31d4e7 // fadd v7.4s, v7.4s, v17.4s
-	ADD     $1, R5, R5
-	CMP     R6, R5
-	BLT     upTo160Entry
-
-upTo160Done:
-	FSTPQ   (F0, F1), 0(R7)
-	FSTPQ   (F2, F3), 32(R7)
-	FSTPQ   (F4, F5), 64(R7)
-	FSTPQ   (F6, F7), 96(R7)
-	MOVD    R9, R10
-	SUB     R8, R10
-	ADD     R10<<1, R7, R7
-	FSTPQ   (F8, F9), -32(R7)
-	B       bagDone
-
-upTo160Not:
-	CMP     $96, R10
-	BGT     upTo192Not
-	WORD    $0x4e321e40 // and v0.16b, v18.16b, v18.16b
-	WORD    $0x4e331e61 // and v1.16b, v19.16b, v19.16b
-	WORD    $0x4e321e42 // and v2.16b, v18.16b, v18.16b
-	WORD    $0x4e331e63 // and v3.16b, v19.16b, v19.16b
-	WORD    $0x4e321e44 // and v4.16b, v18.16b, v18.16b
-	WORD    $0x4e331e65 // and v5.16b, v19.16b, v19.16b
-	WORD    $0x4e321e46 // and v6.16b, v18.16b, v18.16b
-	WORD    $0x4e331e67 // and v7.16b, v19.16b, v19.16b
-	WORD    $0x4e321e48 // and v8.16b, v18.16b, v18.16b
-	WORD    $0x4e331e69 // and v9.16b, v19.16b, v19.16b
-	WORD    $0x4e321e4a // and v10.16b, v18.16b, v18.16b
-	WORD    $0x4e331e6b // and v11.16b, v19.16b, v19.16b
-	CMP     R6, R4
-	BEQ     upTo192Done
-	MOVD    R4, R5
-
-upTo192Entry:
-	ADD     $24, R5, R10
-	CMP     R1, R10
-	CSEL    GT, R1, R10, R10
-	MOVW    (R0)(R10<<2), R10
-	MUL     R3, R10
-	ADD     R8<<0, R10, R10
-	PRFM    0(R10), PLDL1KEEP
-	PRFM    64(R10), PLDL1KEEP
-	ADD     $95, R10, R16
-	PRFM    (R16), PLDL1KEEP
-	MOVW    (R0)(R5<<2), R10
-	CMP     R2, R10
-	BHS     bad
-	MUL     R3, R10
-	ADD     R9<<0, R10, R16
-	FMOVQ   -16(R16), F16
-	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
-	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
-	WORD    $0x4e30d54a // fadd v10.4s, v10.4s, v16.4s
-	WORD    $0x4e31d56b // fadd v11.4s, v11.4s, v17.4s
-	ADD     R8<<0, R10, R10
-	FMOVQ   0(R10), F16
-	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
-	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
-	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
-	WORD    $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
-	FMOVQ   16(R10), F16
-	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
-	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
-	WORD    $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
-	WORD    $0x4e31d463 // fadd v3.4s, v3.4s, v17.4s
-	FMOVQ   32(R10), F16
-	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
-	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
-	WORD    $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
-	WORD    $0x4e31d4a5 // fadd v5.4s, v5.4s, v17.4s
-	FMOVQ   48(R10), F16
-	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
-	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
-	WORD    $0x4e30d4c6 // fadd v6.4s, v6.4s, v16.4s
-	WORD    $0x4e31d4e7 // fadd v7.4s, v7.4s, v17.4s
-	FMOVQ   64(R10), F16
-	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
-	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
-	WORD    $0x4e30d508 // fadd v8.4s, v8.4s, v16.4s
-	WORD    $0x4e31d529 // fadd v9.4s, v9.4s, v17.4s
-	ADD     $1, R5, R5
-	CMP     R6, R5
-	BLT     upTo192Entry
-
-upTo192Done:
-	FSTPQ   (F0, F1), 0(R7)
-	FSTPQ   (F2, F3), 32(R7)
-	FSTPQ   (F4, F5), 64(R7)
-	FSTPQ   (F6, F7), 96(R7)
-	FSTPQ   (F8, F9), 128(R7)
-	MOVD    R9, R10
-	SUB     R8, R10
-	ADD     R10<<1, R7, R7
-	FSTPQ   (F10, F11), -32(R7)
-	B       bagDone
-
-upTo192Not:
-	CMP     $112, R10
-	BGT     upTo224Not
-	WORD    $0x4e321e40 // and v0.16b, v18.16b, v18.16b
-	WORD    $0x4e331e61 // and v1.16b, v19.16b, v19.16b
-	WORD    $0x4e321e42 // and v2.16b, v18.16b, v18.16b
-	WORD    $0x4e331e63 // and v3.16b, v19.16b, v19.16b
-	WORD    $0x4e321e44 // and v4.16b, v18.16b, v18.16b
-	WORD    $0x4e331e65 // and v5.16b, v19.16b, v19.16b
-	WORD    $0x4e321e46 // and v6.16b, v18.16b, v18.16b
-	WORD    $0x4e331e67 // and v7.16b, v19.16b, v19.16b
-	WORD    $0x4e321e48 // and v8.16b, v18.16b, v18.16b
-	WORD    $0x4e331e69 // and v9.16b, v19.16b, v19.16b
-	WORD    $0x4e321e4a // and v10.16b, v18.16b, v18.16b
-	WORD    $0x4e331e6b // and v11.16b, v19.16b, v19.16b
-	WORD    $0x4e321e4c // and v12.16b, v18.16b, v18.16b
-	WORD    $0x4e331e6d // and v13.16b, v19.16b, v19.16b
-	CMP     R6, R4
-	BEQ     upTo224Done
-	MOVD    R4, R5
-
-upTo224Entry:
-	ADD     $24, R5, R10
-	CMP     R1, R10
-	CSEL    GT, R1, R10, R10
-	MOVW    (R0)(R10<<2), R10
-	MUL     R3, R10
-	ADD     R8<<0, R10, R10
-	PRFM    0(R10), PLDL1KEEP
-	PRFM    64(R10), PLDL1KEEP
-	ADD     $111, R10, R16
-	PRFM    (R16), PLDL1KEEP
-	MOVW    (R0)(R5<<2), R10
-	CMP     R2, R10
-	BHS     bad
-	MUL     R3, R10
-	ADD     R9<<0, R10, R16
-	FMOVQ   -16(R16), F16
-	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
-	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
-	WORD    $0x4e30d58c // fadd v12.4s, v12.4s, v16.4s
-	WORD    $0x4e31d5ad // fadd v13.4s, v13.4s, v17.4s
-	ADD     R8<<0, R10, R10
-	FMOVQ   0(R10), F16
-	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
-	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
-	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
-	WORD    $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
-	FMOVQ   16(R10), F16
-	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
-	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
-	WORD    $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
-	WORD    $0x4e31d463 // fadd v3.4s, v3.4s, v17.4s
-	FMOVQ   32(R10), F16
-	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
-	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
-	WORD    $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
-	WORD    $0x4e31d4a5 // fadd v5.4s, v5.4s, v17.4s
-	FMOVQ   48(R10), F16
-	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
-	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
-	WORD    $0x4e30d4c6 // fadd v6.4s, v6.4s, v16.4s
-	WORD    $0x4e31d4e7 // fadd v7.4s, v7.4s, v17.4s
-	FMOVQ   64(R10), F16
-	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
-	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
-	WORD    $0x4e30d508 // fadd v8.4s, v8.4s, v16.4s
-	WORD    $0x4e31d529 // fadd v9.4s, v9.4s, v17.4s
-	FMOVQ   80(R10), F16
-	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
-	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
-	WORD    $0x4e30d54a // fadd v10.4s, v10.4s, v16.4s
-	WORD    $0x4e31d56b // fadd v11.4s, v11.4s, v17.4s
-	ADD     $1, R5, R5
-	CMP     R6, R5
-	BLT     upTo224Entry
-
-upTo224Done:
-	FSTPQ   (F0, F1), 0(R7)
-	FSTPQ   (F2, F3), 32(R7)
-	FSTPQ   (F4, F5), 64(R7)
-	FSTPQ   (F6, F7), 96(R7)
-	FSTPQ   (F8, F9), 128(R7)
-	FSTPQ   (F10, F11), 160(R7)
-	MOVD    R9, R10
-	SUB     R8, R10
-	ADD     R10<<1, R7, R7
-	FSTPQ   (F12, F13), -32(R7)
-	B       bagDone
-
-upTo224Not:
-	CMP     $128, R10
-	BGT     upTo256Not
-	WORD    $0x4e321e40 // and v0.16b, v18.16b, v18.16b
-	WORD    $0x4e331e61 // and v1.16b, v19.16b, v19.16b
-	WORD    $0x4e321e42 // and v2.16b, v18.16b, v18.16b
-	WORD    $0x4e331e63 // and v3.16b, v19.16b, v19.16b
-	WORD    $0x4e321e44 // and v4.16b, v18.16b, v18.16b
-	WORD    $0x4e331e65 // and v5.16b, v19.16b, v19.16b
-	WORD    $0x4e321e46 // and v6.16b, v18.16b, v18.16b
-	WORD    $0x4e331e67 // and v7.16b, v19.16b, v19.16b
-	WORD    $0x4e321e48 // and v8.16b, v18.16b, v18.16b
-	WORD    $0x4e331e69 // and v9.16b, v19.16b, v19.16b
-	WORD    $0x4e321e4a // and v10.16b, v18.16b, v18.16b
-	WORD    $0x4e331e6b // and v11.16b, v19.16b, v19.16b
-	WORD    $0x4e321e4c // and v12.16b, v18.16b, v18.16b
-	WORD    $0x4e331e6d // and v13.16b, v19.16b, v19.16b
-	WORD    $0x4e321e4e // and v14.16b, v18.16b, v18.16b
-	WORD    $0x4e331e6f // and v15.16b, v19.16b, v19.16b
-	CMP     R6, R4
-	BEQ     upTo256Done
-	MOVD    R4, R5
-
-upTo256Entry:
-	ADD     $24, R5, R10
-	CMP     R1, R10
-	CSEL    GT, R1, R10, R10
-	MOVW    (R0)(R10<<2), R10
-	MUL     R3, R10
-	ADD     R8<<0, R10, R10
-	PRFM    0(R10), PLDL1KEEP
-	PRFM    64(R10), PLDL1KEEP
-	ADD     $127, R10, R16
-	PRFM    (R16), PLDL1KEEP
-	MOVW    (R0)(R5<<2), R10
-	CMP     R2, R10
-	BHS     bad
-	MUL     R3, R10
-	ADD     R9<<0, R10, R16
-	FMOVQ   -16(R16), F16
-	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
-	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
-	WORD    $0x4e30d5ce // fadd v14.4s, v14.4s, v16.4s
-	WORD    $0x4e31d5ef // fadd v15.4s, v15.4s, v17.4s
-	ADD     R8<<0, R10, R10
-	FMOVQ   0(R10), F16
-	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
-	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
-	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
-	WORD    $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
-	FMOVQ   16(R10), F16
-	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
-	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
-	WORD    $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
-	WORD    $0x4e31d463 // fadd v3.4s, v3.4s, v17.4s
-	FMOVQ   32(R10), F16
-	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
-	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
-	WORD    $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
-	WORD    $0x4e31d4a5 // fadd v5.4s, v5.4s, v17.4s
-	FMOVQ   48(R10), F16
-	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
-	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
-	WORD    $0x4e30d4c6 // fadd v6.4s, v6.4s, v16.4s
-	WORD    $0x4e31d4e7 // fadd v7.4s, v7.4s, v17.4s
-	FMOVQ   64(R10), F16
-	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
-	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
-	WORD    $0x4e30d508 // fadd v8.4s, v8.4s, v16.4s
-	WORD    $0x4e31d529 // fadd v9.4s, v9.4s, v17.4s
-	FMOVQ   80(R10), F16
-	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
-	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
-	WORD    $0x4e30d54a // fadd v10.4s, v10.4s, v16.4s
-	WORD    $0x4e31d56b // fadd v11.4s, v11.4s, v17.4s
-	FMOVQ   96(R10), F16
-	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
-	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
-	WORD    $0x4e30d58c // fadd v12.4s, v12.4s, v16.4s
-	WORD    $0x4e31d5ad // fadd v13.4s, v13.4s, v17.4s
-	ADD     $1, R5, R5
-	CMP     R6, R5
-	BLT     upTo256Entry
-
-upTo256Done:
-	FSTPQ   (F0, F1), 0(R7)
-	FSTPQ   (F2, F3), 32(R7)
-	FSTPQ   (F4, F5), 64(R7)
-	FSTPQ   (F6, F7), 96(R7)
-	FSTPQ   (F8, F9), 128(R7)
-	FSTPQ   (F10, F11), 160(R7)
-	FSTPQ   (F12, F13), 192(R7)
-	MOVD    R9, R10
-	SUB     R8, R10
-	ADD     R10<<1, R7, R7
-	FSTPQ   (F14, F15), -32(R7)
-	B       bagDone
-
-upTo256Not:
-
-widest:
-	WORD    $0x4e321e40 // and v0.16b, v18.16b, v18.16b
-	WORD    $0x4e331e61 // and v1.16b, v19.16b, v19.16b
-	WORD    $0x4e321e42 // and v2.16b, v18.16b, v18.16b
-	WORD    $0x4e331e63 // and v3.16b, v19.16b, v19.16b
-	WORD    $0x4e321e44 // and v4.16b, v18.16b, v18.16b
-	WORD    $0x4e331e65 // and v5.16b, v19.16b, v19.16b
-	WORD    $0x4e321e46 // and v6.16b, v18.16b, v18.16b
-	WORD    $0x4e331e67 // and v7.16b, v19.16b, v19.16b
-	WORD    $0x4e321e48 // and v8.16b, v18.16b, v18.16b
-	WORD    $0x4e331e69 // and v9.16b, v19.16b, v19.16b
-	WORD    $0x4e321e4a // and v10.16b, v18.16b, v18.16b
-	WORD    $0x4e331e6b // and v11.16b, v19.16b, v19.16b
-	WORD    $0x4e321e4c // and v12.16b, v18.16b, v18.16b
-	WORD    $0x4e331e6d // and v13.16b, v19.16b, v19.16b
-	WORD    $0x4e321e4e // and v14.16b, v18.16b, v18.16b
-	WORD    $0x4e331e6f // and v15.16b, v19.16b, v19.16b
-	CMP     R6, R4
-	BEQ     widestDone
-	MOVD    R4, R5
-
-widestEntry:
-	ADD     $24, R5, R10
-	CMP     R1, R10
-	CSEL    GT, R1, R10, R10
-	MOVW    (R0)(R10<<2), R10
-	MUL     R3, R10
-	ADD     R8<<0, R10, R10
-	PRFM    0(R10), PLDL1KEEP
-	PRFM    64(R10), PLDL1KEEP
-	ADD     $127, R10, R16
-	PRFM    (R16), PLDL1KEEP
-	MOVW    (R0)(R5<<2), R10
-	CMP     R2, R10
-	BHS     bad
-	MUL     R3, R10
-	ADD     R8<<0, R10, R10
-	FMOVQ   0(R10), F16
-	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
-	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
-	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
-	WORD    $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
-	FMOVQ   16(R10), F16
-	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
-	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
-	WORD    $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
-	WORD    $0x4e31d463 // fadd v3.4s, v3.4s, v17.4s
-	FMOVQ   32(R10), F16
-	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
-	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
-	WORD    $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
-	WORD    $0x4e31d4a5 // fadd v5.4s, v5.4s, v17.4s
-	FMOVQ   48(R10), F16
-	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
-	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
-	WORD    $0x4e30d4c6 // fadd v6.4s, v6.4s, v16.4s
-	WORD    $0x4e31d4e7 // fadd v7.4s, v7.4s, v17.4s
-	FMOVQ   64(R10), F16
-	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
-	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
-	WORD    $0x4e30d508 // fadd v8.4s, v8.4s, v16.4s
-	WORD    $0x4e31d529 // fadd v9.4s, v9.4s, v17.4s
-	FMOVQ   80(R10), F16
-	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
-	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
-	WORD    $0x4e30d54a // fadd v10.4s, v10.4s, v16.4s
-	WORD    $0x4e31d56b // fadd v11.4s, v11.4s, v17.4s
-	FMOVQ   96(R10), F16
-	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
-	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
-	WORD    $0x4e30d58c // fadd v12.4s, v12.4s, v16.4s
-	WORD    $0x4e31d5ad // fadd v13.4s, v13.4s, v17.4s
-	FMOVQ   112(R10), F16
-	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
-	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
-	WORD    $0x4e30d5ce // fadd v14.4s, v14.4s, v16.4s
-	WORD    $0x4e31d5ef // fadd v15.4s, v15.4s, v17.4s
-	ADD     $1, R5, R5
-	CMP     R6, R5
-	BLT     widestEntry
-
-widestDone:
-	FSTPQ   (F0, F1), 0(R7)
-	FSTPQ   (F2, F3), 32(R7)
-	FSTPQ   (F4, F5), 64(R7)
-	FSTPQ   (F6, F7), 96(R7)
-	FSTPQ   (F8, F9), 128(R7)
-	FSTPQ   (F10, F11), 160(R7)
-	FSTPQ   (F12, F13), 192(R7)
-	FSTPQ   (F14, F15), 224(R7)
-	ADD     $256, R7, R7
-	ADD     $128, R8, R8
-	MOVD    R9, R10
-	SUB     R8, R10
-	B       vectors
-
-bagDone:
-	MOVD    R6, R4
-	ADD     $8, R12, R12
-	CMP     R12, R13
-	BHS     bag
-	MOVD    $1, R16
-	MOVB    R16, ret+80(FP)
-	RET
-
-bad:
-	MOVD    $0, R16
-	MOVB    R16, ret+80(FP)
-	RET
-
-// func sumBagsFloat16By64(sums *byte, table *byte, values *byte, ends []int, last int, bound int, stride int, width int) bool
-TEXT ·sumBagsFloat16By64(SB), NOSPLIT, $0-81
-	MOVD    values+16(FP), R0
-	MOVD    last+48(FP), R1
-	MOVD    bound+56(FP), R2
-	MOVD    stride+64(FP), R3
-	MOVD    sums+0(FP), R7
-	MOVD    width+72(FP), R9
-	MOVD    table+8(FP), R11
-	MOVD    ends_base+24(FP), R12
-	MOVD    ends_len+32(FP), R13
-	SUB     $1, R13
-	ADD     R9<<0, R11, R9
-	ADD     R13<<3, R12, R13
-	MOVD    $0, R4
-	VDUP    R4, V18.D2
-	VDUP    R4, V19.D2
-
-bag:
-	MOVD    0(R12), R6
-	MOVD    R11, R8
-	MOVD    R9, R10
-	SUB     R8, R10
-	CMP     $2, R10
-	BGT     upTo4Not
-	WORD    $0x4e321e40 // and v0.16b, v18.16b, v18.16b
-	CMP     R6, R4
-	BEQ     upTo4Done
-	MOVD    R4, R5
-
-upTo4Entry:
-	ADD     $24, R5, R10
-	CMP     R1, R10
-	CSEL    GT, R1, R10, R10
-	MOVD    (R0)(R10<<3), R10
-	MUL     R3, R10
-	ADD     R8<<0, R10, R10
-	PRFM    0(R10), PLDL1KEEP
-	MOVD    (R0)(R5<<3), R10
-	CMP     R2, R10
-	BHS     bad
-	MUL     R3, R10
-	ADD     R9<<0, R10, R16
-	SUB     $2, R16, R16
-	VLD1R   (R16), [V16.H4]
-	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
-	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
-	ADD     $1, R5, R5
-	CMP     R6, R5
-	BLT     upTo4Entry
-
-upTo4Done:
-	MOVD    R9, R10
-	SUB     R8, R10
-	ADD     R10<<1, R7, R7
-	FMOVS   F0, -4(R7)
-	B       bagDone
-
-upTo4Not:
-	CMP     $4, R10
-	BGT     upTo8Not
-	WORD    $0x4e321e40 // and v0.16b, v18.16b, v18.16b
-	CMP     R6, R4
-	BEQ     upTo8Done
-	MOVD    R4, R5
-
-upTo8Entry:
-	ADD     $24, R5, R10
-	CMP     R1, R10
-	CSEL    GT, R1, R10, R10
-	MOVD    (R0)(R10<<3), R10
-	MUL     R3, R10
-	ADD     R8<<0, R10, R10
-	PRFM    0(R10), PLDL1KEEP
-	MOVD    (R0)(R5<<3), R10
-	CMP     R2, R10
-	BHS     bad
-	MUL     R3, R10
-	ADD     R9<<0, R10, R16
-	FMOVS   -4(R16), F16
-	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
-	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
-	ADD     $1, R5, R5
-	CMP     R6, R5
-	BLT     upTo8Entry
-
-upTo8Done:
-	MOVD    R9, R10
-	SUB     R8, R10
-	ADD     R10<<1, R7, R7
-	FMOVD   F0, -8(R7)
-	B       bagDone
-
-upTo8Not:
-	CMP     $6, R10
-	BGT     upTo12Not
-	WORD    $0x4e321e40 // and v0.16b, v18.16b, v18.16b
-	WORD    $0x4e321e42 // and v2.16b, v18.16b, v18.16b
-	CMP     R6, R4
-	BEQ     upTo12Done
-	MOVD    R4, R5
-
-upTo12Entry:
-	ADD     $24, R5, R10
-	CMP     R1, R10
-	CSEL    GT, R1, R10, R10
-	MOVD    (R0)(R10<<3), R10
-	MUL     R3, R10
-	ADD     R8<<0, R10, R10
-	PRFM    0(R10), PLDL1KEEP
-	MOVD    (R0)(R5<<3), R10
-	CMP     R2, R10
-	BHS     bad
-	MUL     R3, R10
-	ADD     R9<<0, R10, R16
-	FMOVS   -4(R16), F16
-	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
-	WORD    $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
-	ADD     R8<<0, R10, R10
-	FMOVS   0(R10), F16
-	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
-	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
-	ADD     $1, R5, R5
-	CMP     R6, R5
-	BLT     upTo12Entry
-
-upTo12Done:
-	FMOVD   F0, 0(R7)
-	MOVD    R9, R10
-	SUB     R8, R10
-	ADD     R10<<1, R7, R7
-	FMOVD   F2, -8(R7)
-	B       bagDone
-
-upTo12Not:
-	CMP     $8, R10
-	BGT     upTo16Not
-	WORD    $0x4e321e40 // and v0.16b, v18.16b, v18.16b
-	CMP     R6, R4
-	BEQ     upTo16Done
-	MOVD    R4, R5
-
-upTo16Entry:
-	ADD     $24, R5, R10
-	CMP     R1, R10
-	CSEL    GT, R1, R10, R10
-	MOVD    (R0)(R10<<3), R10
-	MUL     R3, R10
-	ADD     R8<<0, R10, R10
-	PRFM    0(R10), PLDL1KEEP
-	MOVD    (R0)(R5<<3), R10
-	CMP     R2, R10
-	BHS     bad
-	MUL     R3, R10
-	ADD     R9<<0, R10, R16
-	FMOVD   -8(R16), F16
-	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
-	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
-	ADD     $1, R5, R5
-	CMP     R6, R5
-	BLT     upTo16Entry
-
-upTo16Done:
-	MOVD    R9, R10
-	SUB     R8, R10
-	ADD     R10<<1, R7, R7
-	FMOVQ   F0, -16(R7)
-	B       bagDone
-
-upTo16Not:
-	CMP     $14, R10
-	BGT     upTo28Not
-	WORD    $0x4e321e40 // and v0.16b, v18.16b, v18.16b
-	WORD    $0x4e321e42 // and v2.16b, v18.16b, v18.16b
-	CMP     R6, R4
-	BEQ     upTo28Done
-	MOVD    R4, R5
-
-upTo28Entry:
-	ADD     $24, R5, R10
-	CMP     R1, R10
-	CSEL    GT, R1, R10, R10
-	MOVD    (R0)(R10<<3), R10
-	MUL     R3, R10
-	ADD     R8<<0, R10, R10
-	PRFM    0(R10), PLDL1KEEP
-	ADD     $15, R10, R16
-	PRFM    (R16), PLDL1KEEP
-	MOVD    (R0)(R5<<3), R10
-	CMP     R2, R10
-	BHS     bad
-	MUL     R3, R10
-	ADD     R9<<0, R10, R16
-	FMOVD   -8(R16), F16
-	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
-	WORD    $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
-	ADD     R8<<0, R10, R10
-	FMOVD   0(R10), F16
-	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
-	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
-	ADD     $1, R5, R5
-	CMP     R6, R5
-	BLT     upTo28Entry
-
-upTo28Done:
-	FMOVQ   F0, 0(R7)
-	MOVD    R9, R10
-	SUB     R8, R10
-	ADD     R10<<1, R7, R7
-	FMOVQ   F2, -16(R7)
-	B       bagDone
-
-upTo28Not:
-
-vectors:
-	CMP     $128, R10
-	BGT     widest
-	CMP     $16, R10
-	BGT     upTo32Not
-	WORD    $0x4e321e40 // and v0.16b, v18.16b, v18.16b
-	WORD    $0x4e331e61 // and v1.16b, v19.16b, v19.16b
-	CMP     R6, R4
-	BEQ     upTo32Done
-	MOVD    R4, R5
-
-upTo32Entry:
-	ADD     $24, R5, R10
-	CMP     R1, R10
-	CSEL    GT, R1, R10, R10
-	MOVD    (R0)(R10<<3), R10
-	MUL     R3, R10
-	ADD     R8<<0, R10, R10
-	PRFM    0(R10), PLDL1KEEP
-	ADD     $15, R10, R16
-	PRFM    (R16), PLDL1KEEP
-	MOVD    (R0)(R5<<3), R10
-	CMP     R2, R10
-	BHS     bad
-	MUL     R3, R10
-	ADD     R9<<0, R10, R16
-	FMOVQ   -16(R16), F16
-	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
-	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
-	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
-	WORD    $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
-	ADD     $1, R5, R5
-	CMP     R6, R5
-	BLT     upTo32Entry
-
-upTo32Done:
-	MOVD    R9, R10
-	SUB     R8, R10
-	ADD     R10<<1, R7, R7
-	FSTPQ   (F0, F1), -32(R7)
-	B       bagDone
-
-upTo32Not:
-	CMP     $32, R10
-	BGT     upTo64Not
-	WORD    $0x4e321e40 // and v0.16b, v18.16b, v18.16b
-	WORD    $0x4e331e61 // and v1.16b, v19.16b, v19.16b
-	WORD    $0x4e321e42 // and v2.16b, v18.16b, v18.16b
-	WORD    $0x4e331e63 // and v3.16b, v19.16b, v19.16b
-	CMP     R6, R4
-	BEQ     upTo64Done
-	MOVD    R4, R5
-
-upTo64Entry:
-	ADD     $24, R5, R10
-	CMP     R1, R10
-	CSEL    GT, R1, R10, R10
-	MOVD    (R0)(R10<<3), R10
-	MUL     R3, R10
-	ADD     R8<<0, R10, R10
-	PRFM    0(R10), PLDL1KEEP
-	ADD     $31, R10, R16
-	PRFM    (R16), PLDL1KEEP
-	MOVD    (R0)(R5<<3), R10
-	CMP     R2, R10
-	BHS     bad
-	MUL     R3, R10
-	ADD     R9<<0, R10, R16
-	FMOVQ   -16(R16), F16
-	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
-	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
-	WORD    $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
-	WORD    $0x4e31d463 // fadd v3.4s, v3.4s, v17.4s
-	ADD     R8<<0, R10, R10
-	FMOVQ   0(R10), F16
-	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
-	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
-	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
-	WORD    $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
-	ADD     $1, R5, R5
-	CMP     R6, R5
-	BLT     upTo64Entry
-
-upTo64Done:
-	FSTPQ   (F0, F1), 0(R7)
-	MOVD    R9, R10
-	SUB     R8, R10
-	ADD     R10<<1, R7, R7
-	FSTPQ   (F2, F3), -32(R7)
-	B       bagDone
-
-upTo64Not:
-	CMP     $48, R10
-	BGT     upTo96Not
-	WORD    $0x4e321e40 // and v0.16b, v18.16b, v18.16b
-	WORD    $0x4e331e61 // and v1.16b, v19.16b, v19.16b
-	WORD    $0x4e321e42 // and v2.16b, v18.16b, v18.16b
-	WORD    $0x4e331e63 // and v3.16b, v19.16b, v19.16b
-	WORD    $0x4e321e44 // and v4.16b, v18.16b, v18.16b
-	WORD    $0x4e331e65 // and v5.16b, v19.16b, v19.16b
-	CMP     R6, R4
-	BEQ     upTo96Done
-	MOVD    R4, R5
-
-upTo96Entry:
-	ADD     $24, R5, R10
-	CMP     R1, R10
-	CSEL    GT, R1, R10, R10
-	MOVD    (R0)(R10<<3), R10
-	MUL     R3, R10
-	ADD     R8<<0, R10, R10
-	PRFM    0(R10), PLDL1KEEP
-	ADD     $47, R10, R16
-	PRFM    (R16), PLDL1KEEP
-	MOVD    (R0)(R5<<3), R10
-	CMP     R2, R10
-	BHS     bad
-	MUL     R3, R10
-	ADD     R9<<0, R10, R16
-	FMOVQ   -16(R16), F16
-	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
-	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
-	WORD    $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
-	WORD    $0x4e31d4a5 // fadd v5.4s, v5.4s, v17.4s
-	ADD     R8<<0, R10, R10
-	FMOVQ   0(R10), F16
-	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
-	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
-	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
-	WORD    $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
-	FMOVQ   16(R10), F16
-	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
-	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
-	WORD    $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
-	WORD    $0x4e31d463 // fadd v3.4s, v3.4s, v17.4s
-	ADD     $1, R5, R5
-	CMP     R6, R5
-	BLT     upTo96Entry
-
-upTo96Done:
-	FSTPQ   (F0, F1), 0(R7)
-	FSTPQ   (F2, F3), 32(R7)
-	MOVD    R9, R10
-	SUB     R8, R10
-	ADD     R10<<1, R7, R7
-	FSTPQ   (F4, F5), -32(R7)
-	B       bagDone
-
-upTo96Not:
-	CMP     $64, R10
-	BGT     upTo128Not
-	WORD    $0x4e321e40 // and v0.16b, v18.16b, v18.16b
-	WORD    $0x4e331e61 // and v1.16b, v19.16b, v19.16b
-	WORD    $0x4e321e42 // and v2.16b, v18.16b, v18.16b
-	WORD    $0x4e331e63 // and v3.16b, v19.16b, v19.16b
-	WORD    $0x4e321e44 // and v4.16b, v18.16b, v18.16b
-	WORD    $0x4e331e65 // and v5.16b, v19.16b, v19.16b
-	WORD    $0x4e321e46 // and v6.16b, v18.16b, v18.16b
-	WORD    $0x4e331e67 // and v7.16b, v19.16b, v19.16b
-	CMP     R6, R4
-	BEQ     upTo128Done
-	MOVD    R4, R5
-
-upTo128Entry:
-	ADD     $24, R5, R10
-	CMP     R1, R10
-	CSEL    GT, R1, R10, R10
-	MOVD    (R0)(R10<<3), R10
-	MUL     R3, R10
-	ADD     R8<<0, R10, R10
-	PRFM    0(R10), PLDL1KEEP
-	ADD     $63, R10, R16
-	PRFM    (R16), PLDL1KEEP
-	MOVD    (R0)(R5<<3), R10
-	CMP     R2, R10
-	BHS     bad
-	MUL     R3, R10
-	ADD     R9<<0, R10, R16
-	FMOVQ   -16(R16), F16
-	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
-	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
-	WORD    $0x4e30d4c6 // fadd v6.4s, v6.4s, v16.4s
-	WORD    $0x4e31d4e7 // fadd v7.4s, v7.4s, v17.4s
-	ADD     R8<<0, R10, R10
-	FMOVQ   0(R10), F16
-	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
-	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
-	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
-	WORD    $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
-	FMOVQ   16(R10), F16
-	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
-	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
-	WORD    $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
-	WORD    $0x4e31d463 // fadd v3.4s, v3.4s, v17.4s
-	FMOVQ   32(R10), F16
-	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
-	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
-	WORD    $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
-	WORD    $0x4e31d4a5 // fadd v5.4s, v5.4s, v17.4s
-	ADD     $1, R5, R5
-	CMP     R6, R5
-	BLT     upTo128Entry
-
-upTo128Done:
-	FSTPQ   (F0, F1), 0(R7)
-	FSTPQ   (F2, F3), 32(R7)
-	FSTPQ   (F4, F5), 64(R7)
-	MOVD    R9, R10
-	SUB     R8, R10
-	ADD     R10<<1, R7, R7
-	FSTPQ   (F6, F7), -32(R7)
-	B       bagDone
-
-upTo128Not:
-	CMP     $80, R10
-	BGT     upTo160Not
-	WORD    $0x4e321e40 // and v0.16b, v18.16b, v18.16b
-	WORD    $0x4e331e61 // and v1.16b, v19.16b, v19.16b
-	WORD    $0x4e321e42 // and v2.16b, v18.16b, v18.16b
-	WORD    $0x4e331e63 // and v3.16b, v19.16b, v19.16b
-	WORD    $0x4e321e44 // and v4.16b, v18.16b, v18.16b
-	WORD    $0x4e331e65 // and v5.16b, v19.16b, v19.16b
-	WORD    $0x4e321e46 // and v6.16b, v18.16b, v18.16b
-	WORD    $0x4e331e67 // and v7.16b, v19.16b, v19.16b
-	WORD    $0x4e321e48 // and v8.16b, v18.16b, v18.16b
-	WORD    $0x4e331e69 // and v9.16b, v19.16b, v19.16b
-	CMP     R6, R4
-	BEQ     upTo160Done
-	MOVD    R4, R5
-
-upTo160Entry:
-	ADD     $24, R5, R10
-	CMP     R1, R10
-	CSEL    GT, R1, R10, R10
-	MOVD    (R0)(R10<<3), R10
-	MUL     R3, R10
-	ADD     R8<<0, R10, R10
-	PRFM    0(R10), PLDL1KEEP
-	PRFM    64(R10), PLDL1KEEP
-	ADD     $79, R10, R16
-	PRFM    (R16), PLDL1KEEP
-	MOVD    (R0)(R5<<3), R10
-	CMP     R2, R10
-	BHS     bad
-	MUL     R3, R10
-	ADD     R9<<0, R10, R16
-	FMOVQ   -16(R16), F16
-	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
-	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
-	WORD    $0x4e30d508 // fadd v8.4s, v8.4s, v16.4s
-	WORD    $0x4e31d529 // fadd v9.4s, v9.4s, v17.4s
-	ADD     R8<<0, R10, R10
-	FMOVQ   0(R10), F16
-	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
-	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
-	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
-	WORD    $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
-	FMOVQ   16(R10), F16
-	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
-	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
-	WORD    $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
-	WORD    $0x4e31d463 // fadd v3.4s, v3.4s, v17.4s
-	FMOVQ   32(R10), F16
-	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
-	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
-	WORD    $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
-	WORD    $0x4e31d4a5 // fadd v5.4s, v5.4s, v17.4s
-	FMOVQ   48(R10), F16
-	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
-	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
-	WORD    $0x4e30d4c6 // fadd v6.4s, v6.4s, v16.4s
-	WORD    $0x4e31d4e7 // fadd v7.4s, v7.4s, v17.4s
-	ADD     $1, R5, R5
-	CMP     R6, R5
-	BLT     upTo160Entry
-
-upTo160Done:
-	FSTPQ   (F0, F1), 0(R7)
-	FSTPQ   (F2, F3), 32(R7)
-	FSTPQ   (F4, F5), 64(R7)
-	FSTPQ   (F6, F7), 96(R7)
-	MOVD    R9, R10
-	SUB     R8, R10
-	ADD     R10<<1, R7, R7
-	FSTPQ   (F8, F9), -32(R7)
-	B       bagDone
-
-upTo160Not:
-	CMP     $96, R10
-	BGT     upTo192Not
-	WORD    $0x4e321e40 // and v0.16b, v18.16b, v18.16b
-	WORD    $0x4e331e61 // and v1.16b, v19.16b, v19.16b
-	WORD    $0x4e321e42 // and v2.16b, v18.16b, v18.16b
-	WORD    $0x4e331e63 // and v3.16b, v19.16b, v19.16b
-	WORD    $0x4e321e44 // and v4.16b, v18.16b, v18.16b
-	WORD    $0x4e331e65 // and v5.16b, v19.16b, v19.16b
-	WORD    $0x4e321e46 // and v6.16b, v18.16b, v18.16b
-	WORD    $0x4e331e67 // and v7.16b, v19.16b, v19.16b
-	WORD    $0x4e321e48 // and v8.16b, v18.16b, v18.16b
-	WORD    $0x4e331e69 // and v9.16b, v19.16b, v19.16b
-	WORD    $0x4e321e4a // and v10.16b, v18.16b, v18.16b
-	WORD    $0x4e331e6b // and v11.16b, v19.16b, v19.16b
-	CMP     R6, R4
-	BEQ     upTo192Done
-	MOVD    R4, R5
-
-upTo192Entry:
-	ADD     $24, R5, R10
-	CMP     R1, R10
-	CSEL    GT, R1, R10, R10
-	MOVD    (R0)(R10<<3), R10
-	MUL     R3, R10
-	ADD     R8<<0, R10, R10
-	PRFM    0(R10), PLDL1KEEP
-	PRFM    64(R10), PLDL1KEEP
-	ADD     $95, R10, R16
-	PRFM    (R16), PLDL1KEEP
-	MOVD    (R0)(R5<<3), R10
-	CMP     R2, R10
-	BHS     bad
-	MUL     R3, R10
-	ADD     R9<<0, R10, R16
-	FMOVQ   -16(R16), F16
-	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
-	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
-	WORD    $0x4e30d54a // fadd v10.4s, v10.4s, v16.4s
-	WORD    $0x4e31d56b // fadd v11.4s, v11.4s, v17.4s
-	ADD     R8<<0, R10, R10
-	FMOVQ   0(R10), F16
-	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
-	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
-	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
-	WORD    $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
-	FMOVQ   16(R10), F16
-	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
-	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
-	WORD    $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
-	WORD    $0x4e31d463 // fadd v3.4s, v3.4s, v17.4s
-	FMOVQ   32(R10), F16
-	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
-	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
-	WORD    $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
-	WORD    $0x4e31d4a5 // fadd v5.4s, v5.4s, v17.4s
-	FMOVQ   48(R10), F16
-	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
-	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
-	WORD    $0x4e30d4c6 // fadd v6.4s, v6.4s, v16.4s
-	WORD    $0x4e31d4e7 // fadd v7.4s, v7.4s, v17.4s
-	FMOVQ   64(R10), F16
-	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
-	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
-	WORD    $0x4e30d508 // fadd v8.4s, v8.4s, v16.4s
-	WORD    $0x4e31d529 // fadd v9.4s, v9.4s, v17.4s
-	ADD     $1, R5, R5
-	CMP     R6, R5
-	BLT     upTo192Entry
-
-upTo192Done:
-	FSTPQ   (F0, F1), 0(R7)
-	FSTPQ   (F2, F3), 32(R7)
-	FSTPQ   (F4, F5), 64(R7)
-	FSTPQ   (F6, F7), 96(R7)
-	FSTPQ   (F8, F9), 128(R7)
-	MOVD    R9, R10
-	SUB     R8, R10
-	ADD     R10<<1, R7, R7
-	FSTPQ   (F10, F11), -32(R7)
-	B       bagDone
-
-upTo192Not:
-	CMP     $112, R10
-	BGT     upTo224Not
-	WORD    $0x4e321e40 // and v0.16b, v18.16b, v18.16b
-	WORD    $0x4e331e61 // and v1.16b, v19.16b, v19.16b
-	WORD    $0x4e321e42 // and v2.16b, v18.16b, v18.16b
-	WORD    $0x4e331e63 // and v3.16b, v19.16b, v19.16b
-	WORD    $0x4e321e44 // and v4.16b, v18.16b, v18.16b
-	WORD    $0x4e331e65 // and v5.16b, v19.16b, v19.16b
-	WORD    $0x4e321e46 // and v6.16b, v18.16b, v18.16b
-	WORD    $0x4e331e67 // and v7.16b, v19.16b, v19.16b
-	WORD    $0x4e321e48 // and v8.16b, v18.16b, v18.16b
-	WORD    $0x4e331e69 // and v9.16b, v19.16b, v19.16b
-	WORD    $0x4e321e4a // and v10.16b, v18.16b, v18.16b
-	WORD    $0x4e331e6b // and v11.16b, v19.16b, v19.16b
-	WORD    $0x4e321e4c // and v12.16b, v18.16b, v18.16b
-	WORD    $0x4e331e6d // and v13.16b, v19.16b, v19.16b
-	CMP     R6, R4
-	BEQ     upTo224Done
-	MOVD    R4, R5
-
-upTo224Entry:
-	ADD     $24, R5, R10
-	CMP     R1, R10
-	CSEL    GT, R1, R10, R10
-	MOVD    (R0)(R10<<3), R10
-	MUL     R3, R10
-	ADD     R8<<0, R10, R10
-	PRFM    0(R10), PLDL1KEEP
-	PRFM    64(R10), PLDL1KEEP
-	ADD     $111, R10, R16
-	PRFM    (R16), PLDL1KEEP
-	MOVD    (R0)(R5<<3), R10
-	CMP     R2, R10
-	BHS     bad
-	MUL     R3, R10
-	ADD     R9<<0, R10, R16
-	FMOVQ   -16(R16), F16
-	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
-	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
-	WORD    $0x4e30d58c // fadd v12.4s, v12.4s, v16.4s
-	WORD    $0x4e31d5ad // fadd v13.4s, v13.4s, v17.4s
-	ADD     R8<<0, R10, R10
-	FMOVQ   0(R10), F16
-	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
-	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
-	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
-	WORD    $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
-	FMOVQ   16(R10), F16
-	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
-	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
-	WORD    $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
-	WORD    $0x4e31d463 // fadd v3.4s, v3.4s, v17.4s
-	FMOVQ   32(R10), F16
-	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
-	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
-	WORD    $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
-	WORD    $0x4e31d4a5 // fadd v5.4s, v5.4s, v17.4s
-	FMOVQ   48(R10), F16
-	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
-	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
-	WORD    $0x4e30d4c6 // fadd v6.4s, v6.4s, v16.4s
-	WORD    $0x4e31d4e7 // fadd v7.4s, v7.4s, v17.4s
-	FMOVQ   64(R10), F16
-	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
-	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
-	WORD    $0x4e30d508 // fadd v8.4s, v8.4s, v16.4s
-	WORD    $0x4e31d529 // fadd v9.4s, v9.4s, v17.4s
-	FMOVQ   80(R10), F16
-	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
-	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
-	WORD    $0x4e30d54a // fadd v10.4s, v10.4s, v16.4s
-	WORD    $0x4e31d56b // fadd v11.4s, v11.4s, v17.4s
-	ADD     $1, R5, R5
-	CMP     R6, R5
-	BLT     upTo224Entry
-
-upTo224Done:
-	FSTPQ   (F0, F1), 0(R7)
-	FSTPQ   (F2, F3), 32(R7)
-	FSTPQ   (F4, F5), 64(R7)
-	FSTPQ   (F6, F7), 96(R7)
-	FSTPQ   (F8, F9), 128(R7)
-	FSTPQ   (F10, F11), 160(R7)
-	MOVD    R9, R10
-	SUB     R8, R10
-	ADD     R10<<1, R7, R7
-	FSTPQ   (F12, F13), -32(R7)
-	B       bagDone
-
-upTo224Not:
-	CMP     $128, R10
-	BGT     upTo256Not
-	WORD    $0x4e321e40 // and v0.16b, v18.16b, v18.16b
-	WORD    $0x4e331e61 // and v1.16b, v19.16b, v19.16b
-	WORD    $0x4e321e42 // and v2.16b, v18.16b, v18.16b
-	WORD    $0x4e331e63 // and v3.16b, v19.16b, v19.16b
-	WORD    $0x4e321e44 // and v4.16b, v18.16b, v18.16b
-	WORD    $0x4e331e65 // and v5.16b, v19.16b, v19.16b
-	WORD    $0x4e321e46 // and v6.16b, v18.16b, v18.16b
-	WORD    $0x4e331e67 // and v7.16b, v19.16b, v19.16b
-	WORD    $0x4e321e48 // and v8.16b, v18.16b, v18.16b
-	WORD    $0x4e331e69 // and v9.16b, v19.16b, v19.16b
-	WORD    $0x4e321e4a // and v10.16b, v18.16b, v18.16b
-	WORD    $0x4e331e6b // and v11.16b, v19.16b, v19.16b
-	WORD    $0x4e321e4c // and v12.16b, v18.16b, v18.16b
-	WORD    $0x4e331e6d // and v13.16b, v19.16b, v19.16b
-	WORD    $0x4e321e4e // and v14.16b, v18.16b, v18.16b
-	WORD    $0x4e331e6f // and v15.16b, v19.16b, v19.16b
-	CMP     R6, R4
-	BEQ     upTo256Done
-	MOVD    R4, R5
-
-upTo256Entry:
-	ADD     $24, R5, R10
-	CMP     R1, R10
-	CSEL    GT, R1, R10, R10
-	MOVD    (R0)(R10<<3), R10
-	MUL     R3, R10
-	ADD     R8<<0, R10, R10
-	PRFM    0(R10), PLDL1KEEP
-	PRFM    64(R10), PLDL1KEEP
-	ADD     $127, R10, R16
-	PRFM    (R16), PLDL1KEEP
-	MOVD    (R0)(R5<<3), R10
-	CMP     R2, R10
-	BHS     bad
-	MUL     R3, R10
-	ADD     R9<<0, R10, R16
-	FMOVQ   -16(R16), F16
-	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
-	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
-	WORD    $0x4e30d5ce // fadd v14.4s, v14.4s, v16.4s
-	WORD    $0x4e31d5ef // fadd v15.4s, v15.4s, v17.4s
-	ADD     R8<<0, R10, R10
-	FMOVQ   0(R10), F16
-	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
-	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
-	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
-	WORD    $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
-	FMOVQ   16(R10), F16
-	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
-	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
-	WORD    $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
-	WORD    $0x4e31d463 // fadd v3.4s, v3.4s, v17.4s
-	FMOVQ   32(R10), F16
-	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
-	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
-	WORD    $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
-	WORD    $0x4e31d4a5 // fadd v5.4s, v5.4s, v17.4s
-	FMOVQ   48(R10), F16
-	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
-	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
-	WORD    $0x4e30d4c6 // fadd v6.4s, v6.4s, v16.4s
-	WORD    $0x4e31d4e7 // fadd v7.4s, v7.4s, v17.4s
-	FMOVQ   64(R10), F16
-	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
-	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
-	WORD    $0x4e30d508 // fadd v8.4s, v8.4s, v16.4s
-	WORD    $0x4e31d529 // fadd v9.4s, v9.4s, v17.4s
-	FMOVQ   80(R10), F16
-	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
-	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
-	WORD    $0x4e30d54a // fadd v10.4s, v10.4s, v16.4s
-	WORD    $0x4e31d56b // fadd v11.4s, v11.4s, v17.4s
-	FMOVQ   96(R10), F16
-	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
-	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
-	WORD    $0x4e30d58c // fadd v12.4s, v12.4s, v16.4s
-	WORD    $0x4e31d5ad // fadd v13.4s, v13.4s, v17.4s
-	ADD     $1, R5, R5
-	CMP     R6, R5
-	BLT     upTo256Entry
-
-upTo256Done:
-	FSTPQ   (F0, F1), 0(R7)
-	FSTPQ   (F2, F3), 32(R7)
-	FSTPQ   (F4, F5), 64(R7)
-	FSTPQ   (F6, F7), 96(R7)
-	FSTPQ   (F8, F9), 128(R7)
-	FSTPQ   (F10, F11), 160(R7)
-	FSTPQ   (F12, F13), 192(R7)
-	MOVD    R9, R10
-	SUB     R8, R10
-	ADD     R10<<1, R7, R7
-	FSTPQ   (F14, F15), -32(R7)
-	B       bagDone
-
-upTo256Not:
-
-widest:
-	WORD    $0x4e321e40 // and v0.16b, v18.16b, v18.16b
-	WORD    $0x4e331e61 // and v1.16b, v19.16b, v19.16b
-	WORD    $0x4e321e42 // and v2.16b, v18.16b, v18.16b
-	WORD    $0x4e331e63 // and v3.16b, v19.16b, v19.16b
-	WORD    $0x4e321e44 // and v4.16b, v18.16b, v18.16b
-	WORD    $0x4e331e65 // and v5.16b, v19.16b, v19.16b
-	WORD    $0x4e321e46 // and v6.16b, v18.16b, v18.16b
-	WORD    $0x4e331e67 // and v7.16b, v19.16b, v19.16b
-	WORD    $0x4e321e48 // and v8.16b, v18.16b, v18.16b
-	WORD    $0x4e331e69 // and v9.16b, v19.16b, v19.16b
-	WORD    $0x4e321e4a // and v10.16b, v18.16b, v18.16b
-	WORD    $0x4e331e6b // and v11.16b, v19.16b, v19.16b
-	WORD    $0x4e321e4c // and v12.16b, v18.16b, v18.16b
-	WORD    $0x4e331e6d // and v13.16b, v19.16b, v19.16b
-	WORD    $0x4e321e4e // and v14.16b, v18.16b, v18.16b
-	WORD    $0x4e331e6f // and v15.16b, v19.16b, v19.16b
-	CMP     R6, R4
-	BEQ     widestDone
-	MOVD    R4, R5
-
-widestEntry:
-	ADD     $24, R5, R10
-	CMP     R1, R10
-	CSEL    GT, R1, R10, R10
-	MOVD    (R0)(R10<<3), R10
-	MUL     R3, R10
-	ADD     R8<<0, R10, R10
-	PRFM    0(R10), PLDL1KEEP
-	PRFM    64(R10), PLDL1KEEP
-	ADD     $127, R10, R16
-	PRFM    (R16), PLDL1KEEP
-	MOVD    (R0)(R5<<3), R10
-	CMP     R2, R10
-	BHS     bad
-	MUL     R3, R10
-	ADD     R8<<0, R10, R10
-	FMOVQ   0(R10), F16
-	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
-	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
-	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
-	WORD    $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
-	FMOVQ   16(R10), F16
-	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
-	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
-	WORD    $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
-	WORD    $0x4e31d463 // fadd v3.4s, v3.4s, v17.4s
-	FMOVQ   32(R10), F16
-	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
-	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
-	WORD    $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
-	WORD    $0x4e31d4a5 // fadd v5.4s, v5.4s, v17.4s
-	FMOVQ   48(R10), F16
-	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
-	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
-	WORD    $0x4e30d4c6 // fadd v6.4s, v6.4s, v16.4s
-	WORD    $0x4e31d4e7 // fadd v7.4s, v7.4s, v17.4s
-	FMOVQ   64(R10), F16
-	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
-	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
-	WORD    $0x4e30d508 // fadd v8.4s, v8.4s, v16.4s
-	WORD    $0x4e31d529 // fadd v9.4s, v9.4s, v17.4s
-	FMOVQ   80(R10), F16
-	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
-	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
-	WORD    $0x4e30d54a // fadd v10.4s, v10.4s, v16.4s
-	WORD    $0x4e31d56b // fadd v11.4s, v11.4s, v17.4s
-	FMOVQ   96(R10), F16
-	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
-	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
-	WORD    $0x4e30d58c // fadd v12.4s, v12.4s, v16.4s
-	WORD    $0x4e31d5ad // fadd v13.4s, v13.4s, v17.4s
-	FMOVQ   112(R10), F16
-	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
-	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
-	WORD    $0x4e30d5ce // fadd v14.4s, v14.4s, v16.4s
-	WORD    $0x4e31d5ef // fadd v15.4s, v15.4s, v17.4s
-	ADD     $1, R5, R5
-	CMP     R6, R5
-	BLT     widestEntry
-
-widestDone:
-	FSTPQ   (F0, F1), 0(R7)
-	FSTPQ   (F2, F3), 32(R7)
-	FSTPQ   (F4, F5), 64(R7)
-	FSTPQ   (F6, F7), 96(R7)
-	FSTPQ   (F8, F9), 128(R7)
-	FSTPQ   (F10, F11), 160(R7)
-	FSTPQ   (F12, F13), 192(R7)
-	FSTPQ   (F14, F15), 224(R7)
-	ADD     $256, R7, R7
-	ADD     $128, R8, R8
-	MOVD    R9, R10
-	SUB     R8, R10
-	B       vectors
-
-bagDone:
-	MOVD    R6, R4
-	ADD     $8, R12, R12
-	CMP     R12, R13
-	BHS     bag
-	MOVD    $1, R16
-	MOVB    R16, ret+80(FP)
-	RET
-
-bad:
-	MOVD    $0, R16
-	MOVB    R16, ret+80(FP)
-	RET
-
 // func addBFloat16(dst *byte, src *byte, to []int, from []int, weights *byte, width int)
 TEXT ·addBFloat16(SB), NOSPLIT, $0-80
 	MOVD    dst+0(FP), R0
@@ -12179,1772 +18903,6 @@ runDone:
 	BLE     run
 	RET
 
-// func sumBagsBFloat16By32(sums *byte, table *byte, values *byte, ends []int, last int, bound int, stride int, width int) bool
-TEXT ·sumBagsBFloat16By32(SB), NOSPLIT, $0-81
-	MOVD    values+16(FP), R0
-	MOVD    last+48(FP), R1
-	MOVD    bound+56(FP), R2
-	MOVD    stride+64(FP), R3
-	MOVD    sums+0(FP), R7
-	MOVD    width+72(FP), R9
-	MOVD    table+8(FP), R11
-	MOVD    ends_base+24(FP), R12
-	MOVD    ends_len+32(FP), R13
-	SUB     $1, R13
-	ADD     R9<<0, R11, R9
-	ADD     R13<<3, R12, R13
-	MOVD    $0, R4
-	VDUP    R4, V18.D2
-	VDUP    R4, V19.D2
-
-bag:
-	MOVD    0(R12), R6
-	MOVD    R11, R8
-	MOVD    R9, R10
-	SUB     R8, R10
-	CMP     $2, R10
-	BGT     upTo4Not
-	WORD    $0x4e321e40 // and v0.16b, v18.16b, v18.16b
-	CMP     R6, R4
-	BEQ     upTo4Done
-	MOVD    R4, R5
-
-upTo4Entry:
-	ADD     $24, R5, R10
-	CMP     R1, R10
-	CSEL    GT, R1, R10, R10
-	MOVW    (R0)(R10<<2), R10
-	MUL     R3, R10
-	ADD     R8<<0, R10, R10
-	PRFM    0(R10), PLDL1KEEP
-	MOVW    (R0)(R5<<2), R10
-	CMP     R2, R10
-	BHS     bad
-	MUL     R3, R10
-	ADD     R9<<0, R10, R16
-	SUB     $2, R16, R16
-	VLD1R   (R16), [V16.H4]
-	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
-	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
-	ADD     $1, R5, R5
-	CMP     R6, R5
-	BLT     upTo4Entry
-
-upTo4Done:
-	MOVD    R9, R10
-	SUB     R8, R10
-	ADD     R10<<1, R7, R7
-	FMOVS   F0, -4(R7)
-	B       bagDone
-
-upTo4Not:
-	CMP     $4, R10
-	BGT     upTo8Not
-	WORD    $0x4e321e40 // and v0.16b, v18.16b, v18.16b
-	CMP     R6, R4
-	BEQ     upTo8Done
-	MOVD    R4, R5
-
-upTo8Entry:
-	ADD     $24, R5, R10
-	CMP     R1, R10
-	CSEL    GT, R1, R10, R10
-	MOVW    (R0)(R10<<2), R10
-	MUL     R3, R10
-	ADD     R8<<0, R10, R10
-	PRFM    0(R10), PLDL1KEEP
-	MOVW    (R0)(R5<<2), R10
-	CMP     R2, R10
-	BHS     bad
-	MUL     R3, R10
-	ADD     R9<<0, R10, R16
-	FMOVS   -4(R16), F16
-	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
-	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
-	ADD     $1, R5, R5
-	CMP     R6, R5
-	BLT     upTo8Entry
-
-upTo8Done:
-	MOVD    R9, R10
-	SUB     R8, R10
-	ADD     R10<<1, R7, R7
-	FMOVD   F0, -8(R7)
-	B       bagDone
-
-upTo8Not:
-	CMP     $6, R10
-	BGT     upTo12Not
-	WORD    $0x4e321e40 // and v0.16b, v18.16b, v18.16b
-	WORD    $0x4e321e42 // and v2.16b, v18.16b, v18.16b
-	CMP     R6, R4
-	BEQ     upTo12Done
-	MOVD    R4, R5
-
-upTo12Entry:
-	ADD     $24, R5, R10
-	CMP     R1, R10
-	CSEL    GT, R1, R10, R10
-	MOVW    (R0)(R10<<2), R10
-	MUL     R3, R10
-	ADD     R8<<0, R10, R10
-	PRFM    0(R10), PLDL1KEEP
-	MOVW    (R0)(R5<<2), R10
-	CMP     R2, R10
-	BHS     bad
-	MUL     R3, R10
-	ADD     R9<<0, R10, R16
-	FMOVS   -4(R16), F16
-	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
-	WORD    $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
-	ADD     R8<<0, R10, R10
-	FMOVS   0(R10), F16
-	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
-	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
-	ADD     $1, R5, R5
-	CMP     R6, R5
-	BLT     upTo12Entry
-
-upTo12Done:
-	FMOVD   F0, 0(R7)
-	MOVD    R9, R10
-	SUB     R8, R10
-	ADD     R10<<1, R7, R7
-	FMOVD   F2, -8(R7)
-	B       bagDone
-
-upTo12Not:
-	CMP     $8, R10
-	BGT     upTo16Not
-	WORD    $0x4e321e40 // and v0.16b, v18.16b, v18.16b
-	CMP     R6, R4
-	BEQ     upTo16Done
-	MOVD    R4, R5
-
-upTo16Entry:
-	ADD     $24, R5, R10
-	CMP     R1, R10
-	CSEL    GT, R1, R10, R10
-	MOVW    (R0)(R10<<2), R10
-	MUL     R3, R10
-	ADD     R8<<0, R10, R10
-	PRFM    0(R10), PLDL1KEEP
-	MOVW    (R0)(R5<<2), R10
-	CMP     R2, R10
-	BHS     bad
-	MUL     R3, R10
-	ADD     R9<<0, R10, R16
-	FMOVD   -8(R16), F16
-	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
-	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
-	ADD     $1, R5, R5
-	CMP     R6, R5
-	BLT     upTo16Entry
-
-upTo16Done:
-	MOVD    R9, R10
-	SUB     R8, R10
-	ADD     R10<<1, R7, R7
-	FMOVQ   F0, -16(R7)
-	B       bagDone
-
-upTo16Not:
-	CMP     $14, R10
-	BGT     upTo28Not
-	WORD    $0x4e321e40 // and v0.16b, v18.16b, v18.16b
-	WORD    $0x4e321e42 // and v2.16b, v18.16b, v18.16b
-	CMP     R6, R4
-	BEQ     upTo28Done
-	MOVD    R4, R5
-
-upTo28Entry:
-	ADD     $24, R5, R10
-	CMP     R1, R10
-	CSEL    GT, R1, R10, R10
-	MOVW    (R0)(R10<<2), R10
-	MUL     R3, R10
-	ADD     R8<<0, R10, R10
-	PRFM    0(R10), PLDL1KEEP
-	ADD     $15, R10, R16
-	PRFM    (R16), PLDL1KEEP
-	MOVW    (R0)(R5<<2), R10
-	CMP     R2, R10
-	BHS     bad
-	MUL     R3, R10
-	ADD     R9<<0, R10, R16
-	FMOVD   -8(R16), F16
-	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
-	WORD    $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
-	ADD     R8<<0, R10, R10
-	FMOVD   0(R10), F16
-	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
-	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
-	ADD     $1, R5, R5
-	CMP     R6, R5
-	BLT     upTo28Entry
-
-upTo28Done:
-	FMOVQ   F0, 0(R7)
-	MOVD    R9, R10
-	SUB     R8, R10
-	ADD     R10<<1, R7, R7
-	FMOVQ   F2, -16(R7)
-	B       bagDone
-
-upTo28Not:
-
-vectors:
-	CMP     $128, R10
-	BGT     widest
-	CMP     $16, R10
-	BGT     upTo32Not
-	WORD    $0x4e321e40 // and v0.16b, v18.16b, v18.16b
-	WORD    $0x4e331e61 // and v1.16b, v19.16b, v19.16b
-	CMP     R6, R4
-	BEQ     upTo32Done
-	MOVD    R4, R5
-
-upTo32Entry:
-	ADD     $24, R5, R10
-	CMP     R1, R10
-	CSEL    GT, R1, R10, R10
-	MOVW    (R0)(R10<<2), R10
-	MUL     R3, R10
-	ADD     R8<<0, R10, R10
-	PRFM    0(R10), PLDL1KEEP
-	ADD     $15, R10, R16
-	PRFM    (R16), PLDL1KEEP
-	MOVW    (R0)(R5<<2), R10
-	CMP     R2, R10
-	BHS     bad
-	MUL     R3, R10
-	ADD     R9<<0, R10, R16
-	FMOVQ   -16(R16), F16
-	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
-	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
-	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
-	WORD    $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
-	ADD     $1, R5, R5
-	CMP     R6, R5
-	BLT     upTo32Entry
-
-upTo32Done:
-	MOVD    R9, R10
-	SUB     R8, R10
-	ADD     R10<<1, R7, R7
-	FSTPQ   (F0, F1), -32(R7)
-	B       bagDone
-
-upTo32Not:
-	CMP     $32, R10
-	BGT     upTo64Not
-	WORD    $0x4e321e40 // and v0.16b, v18.16b, v18.16b
-	WORD    $0x4e331e61 // and v1.16b, v19.16b, v19.16b
-	WORD    $0x4e321e42 // and v2.16b, v18.16b, v18.16b
-	WORD    $0x4e331e63 // and v3.16b, v19.16b, v19.16b
-	CMP     R6, R4
-	BEQ     upTo64Done
-	MOVD    R4, R5
-
-upTo64Entry:
-	ADD     $24, R5, R10
-	CMP     R1, R10
-	CSEL    GT, R1, R10, R10
-	MOVW    (R0)(R10<<2), R10
-	MUL     R3, R10
-	ADD     R8<<0, R10, R10
-	PRFM    0(R10), PLDL1KEEP
-	ADD     $31, R10, R16
-	PRFM    (R16), PLDL1KEEP
-	MOVW    (R0)(R5<<2), R10
-	CMP     R2, R10
-	BHS     bad
-	MUL     R3, R10
-	ADD     R9<<0, R10, R16
-	FMOVQ   -16(R16), F16
-	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
-	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
-	WORD    $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
-	WORD    $0x4e31d463 // fadd v3.4s, v3.4s, v17.4s
-	ADD     R8<<0, R10, R10
-	FMOVQ   0(R10), F16
-	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
-	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
-	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
-	WORD    $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
-	ADD     $1, R5, R5
-	CMP     R6, R5
-	BLT     upTo64Entry
-
-upTo64Done:
-	FSTPQ   (F0, F1), 0(R7)
-	MOVD    R9, R10
-	SUB     R8, R10
-	ADD     R10<<1, R7, R7
-	FSTPQ   (F2, F3), -32(R7)
-	B       bagDone
-
-upTo64Not:
-	CMP     $48, R10
-	BGT     upTo96Not
-	WORD    $0x4e321e40 // and v0.16b, v18.16b, v18.16b
-	WORD    $0x4e331e61 // and v1.16b, v19.16b, v19.16b
-	WORD    $0x4e321e42 // and v2.16b, v18.16b, v18.16b
-	WORD    $0x4e331e63 // and v3.16b, v19.16b, v19.16b
-	WORD    $0x4e321e44 // and v4.16b, v18.16b, v18.16b
-	WORD    $0x4e331e65 // and v5.16b, v19.16b, v19.16b
-	CMP     R6, R4
-	BEQ     upTo96Done
-	MOVD    R4, R5
-
-upTo96Entry:
-	ADD     $24, R5, R10
-	CMP     R1, R10
-	CSEL    GT, R1, R10, R10
-	MOVW    (R0)(R10<<2), R10
-	MUL     R3, R10
-	ADD     R8<<0, R10, R10
-	PRFM    0(R10), PLDL1KEEP
-	ADD     $47, R10, R16
-	PRFM    (R16), PLDL1KEEP
-	MOVW    (R0)(R5<<2), R10
-	CMP     R2, R10
-	BHS     bad
-	MUL     R3, R10
-	ADD     R9<<0, R10, R16
-	FMOVQ   -16(R16), F16
-	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
-	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
-	WORD    $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
-	WORD    $0x4e31d4a5 // fadd v5.4s, v5.4s, v17.4s
-	ADD     R8<<0, R10, R10
-	FMOVQ   0(R10), F16
-	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
-	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
-	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
-	WORD    $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
-	FMOVQ   16(R10), F16
-	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
-	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
-	WORD    $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
-	WORD    $0x4e31d463 // fadd v3.4s, v3.4s, v17.4s
-	ADD     $1, R5, R5
-	CMP     R6, R5
-	BLT     upTo96Entry
-
-upTo96Done:
-	FSTPQ   (F0, F1), 0(R7)
-	FSTPQ   (F2, F3), 32(R7)
-	MOVD    R9, R10
-	SUB     R8, R10
-	ADD     R10<<1, R7, R7
-	FSTPQ   (F4, F5), -32(R7)
-	B       bagDone
-
-upTo96Not:
-	CMP     $64, R10
-	BGT     upTo128Not
-	WORD    $0x4e321e40 // and v0.16b, v18.16b, v18.16b
-	WORD    $0x4e331e61 // and v1.16b, v19.16b, v19.16b
-	WORD    $0x4e321e42 // and v2.16b, v18.16b, v18.16b
-	WORD    $0x4e331e63 // and v3.16b, v19.16b, v19.16b
-	WORD    $0x4e321e44 // and v4.16b, v18.16b, v18.16b
-	WORD    $0x4e331e65 // and v5.16b, v19.16b, v19.16b
-	WORD    $0x4e321e46 // and v6.16b, v18.16b, v18.16b
-	WORD    $0x4e331e67 // and v7.16b, v19.16b, v19.16b
-	CMP     R6, R4
-	BEQ     upTo128Done
-	MOVD    R4, R5
-
-upTo128Entry:
-	ADD     $24, R5, R10
-	CMP     R1, R10
-	CSEL    GT, R1, R10, R10
-	MOVW    (R0)(R10<<2), R10
-	MUL     R3, R10
-	ADD     R8<<0, R10, R10
-	PRFM    0(R10), PLDL1KEEP
-	ADD     $63, R10, R16
-	PRFM    (R16), PLDL1KEEP
-	MOVW    (R0)(R5<<2), R10
-	CMP     R2, R10
-	BHS     bad
-	MUL     R3, R10
-	ADD     R9<<0, R10, R16
-	FMOVQ   -16(R16), F16
-	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
-	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
-	WORD    $0x4e30d4c6 // fadd v6.4s, v6.4s, v16.4s
-	WORD    $0x4e31d4e7 // fadd v7.4s, v7.4s, v17.4s
-	ADD     R8<<0, R10, R10
-	FMOVQ   0(R10), F16
-	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
-	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
-	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
-	WORD    $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
-	FMOVQ   16(R10), F16
-	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
-	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
-	WORD    $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
-	WORD    $0x4e31d463 // fadd v3.4s, v3.4s, v17.4s
-	FMOVQ   32(R10), F16
-	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
-	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
-	WORD    $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
-	WORD    $0x4e31d4a5 // fadd v5.4s, v5.4s, v17.4s
-	ADD     $1, R5, R5
-	CMP     R6, R5
-	BLT     upTo128Entry
-
-upTo128Done:
-	FSTPQ   (F0, F1), 0(R7)
-	FSTPQ   (F2, F3), 32(R7)
-	FSTPQ   (F4, F5), 64(R7)
-	MOVD    R9, R10
-	SUB     R8, R10
-	ADD     R10<<1, R7, R7
-	FSTPQ   (F6, F7), -32(R7)
-	B       bagDone
-
-upTo128Not:
-	CMP     $80, R10
-	BGT     upTo160Not
-	WORD    $0x4e321e40 // and v0.16b, v18.16b, v18.16b
-	WORD    $0x4e331e61 // and v1.16b, v19.16b, v19.16b
-	WORD    $0x4e321e42 // and v2.16b, v18.16b, v18.16b
-	WORD    $0x4e331e63 // and v3.16b, v19.16b, v19.16b
-	WORD    $0x4e321e44 // and v4.16b, v18.16b, v18.16b
-	WORD    $0x4e331e65 // and v5.16b, v19.16b, v19.16b
-	WORD    $0x4e321e46 // and v6.16b, v18.16b, v18.16b
-	WORD    $0x4e331e67 // and v7.16b, v19.16b, v19.16b
-	WORD    $0x4e321e48 // and v8.16b, v18.16b, v18.16b
-	WORD    $0x4e331e69 // and v9.16b, v19.16b, v19.16b
-	CMP     R6, R4
-	BEQ     upTo160Done
-	MOVD    R4, R5
-
-upTo160Entry:
-	ADD     $24, R5, R10
-	CMP     R1, R10
-	CSEL    GT, R1, R10, R10
-	MOVW    (R0)(R10<<2), R10
-	MUL     R3, R10
-	ADD     R8<<0, R10, R10
-	PRFM    0(R10), PLDL1KEEP
-	PRFM    64(R10), PLDL1KEEP
-	ADD     $79, R10, R16
-	PRFM    (R16), PLDL1KEEP
-	MOVW    (R0)(R5<<2), R10
-	CMP     R2, R10
-	BHS     bad
-	MUL     R3, R10
-	ADD     R9<<0, R10, R16
-	FMOVQ   -16(R16), F16
-	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
-	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
-	WORD    $0x4e30d508 // fadd v8.4s, v8.4s, v16.4s
-	WORD    $0x4e31d529 // fadd v9.4s, v9.4s, v17.4s
-	ADD     R8<<0, R10, R10
-	FMOVQ   0(R10), F16
-	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
-	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
-	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
-	WORD    $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
-	FMOVQ   16(R10), F16
-	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
-	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
-	WORD    $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
-	WORD    $0x4e31d463 // fadd v3.4s, v3.4s, v17.4s
-	FMOVQ   32(R10), F16
-	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
-	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
-	WORD    $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
-	WORD    $0x4e31d4a5 // fadd v5.4s, v5.4s, v17.4s
-	FMOVQ   48(R10), F16
-	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
-	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
-	WORD    $0x4e30d4c6 // fadd v6.4s, v6.4s, v16.4s
-	WORD    $0x4e31d4e7 // fadd v7.4s, v7.4s, v17.4s
-	ADD     $1, R5, R5
-	CMP     R6, R5
-	BLT     upTo160Entry
-
-upTo160Done:
-	FSTPQ   (F0, F1), 0(R7)
-	FSTPQ   (F2, F3), 32(R7)
-	FSTPQ   (F4, F5), 64(R7)
-	FSTPQ   (F6, F7), 96(R7)
-	MOVD    R9, R10
-	SUB     R8, R10
-	ADD     R10<<1, R7, R7
-	FSTPQ   (F8, F9), -32(R7)
-	B       bagDone
-
-upTo160Not:
-	CMP     $96, R10
-	BGT     upTo192Not
-	WORD    $0x4e321e40 // and v0.16b, v18.16b, v18.16b
-	WORD    $0x4e331e61 // and v1.16b, v19.16b, v19.16b
-	WORD    $0x4e321e42 // and v2.16b, v18.16b, v18.16b
-	WORD    $0x4e331e63 // and v3.16b, v19.16b, v19.16b
-	WORD    $0x4e321e44 // and v4.16b, v18.16b, v18.16b
-	WORD    $0x4e331e65 // and v5.16b, v19.16b, v19.16b
-	WORD    $0x4e321e46 // and v6.16b, v18.16b, v18.16b
-	WORD    $0x4e331e67 // and v7.16b, v19.16b, v19.16b
-	WORD    $0x4e321e48 // and v8.16b, v18.16b, v18.16b
-	WORD    $0x4e331e69 // and v9.16b, v19.16b, v19.16b
-	WORD    $0x4e321e4a // and v10.16b, v18.16b, v18.16b
-	WORD    $0x4e331e6b // and v11.16b, v19.16b, v19.16b
-	CMP     R6, R4
-	BEQ     upTo192Done
-	MOVD    R4, R5
-
-upTo192Entry:
-	ADD     $24, R5, R10
-	CMP     R1, R10
-	CSEL    GT, R1, R10, R10
-	MOVW    (R0)(R10<<2), R10
-	MUL     R3, R10
-	ADD     R8<<0, R10, R10
-	PRFM    0(R10), PLDL1KEEP
-	PRFM    64(R10), PLDL1KEEP
-	ADD     $95, R10, R16
-	PRFM    (R16), PLDL1KEEP
-	MOVW    (R0)(R5<<2), R10
-	CMP     R2, R10
-	BHS     bad
-	MUL     R3, R10
-	ADD     R9<<0, R10, R16
-	FMOVQ   -16(R16), F16
-	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
-	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
-	WORD    $0x4e30d54a // fadd v10.4s, v10.4s, v16.4s
-	WORD    $0x4e31d56b // fadd v11.4s, v11.4s, v17.4s
-	ADD     R8<<0, R10, R10
-	FMOVQ   0(R10), F16
-	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
-	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
-	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
-	WORD    $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
-	FMOVQ   16(R10), F16
-	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
-	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
-	WORD    $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
-	WORD    $0x4e31d463 // fadd v3.4s, v3.4s, v17.4s
-	FMOVQ   32(R10), F16
-	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
-	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
-	WORD    $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
-	WORD    $0x4e31d4a5 // fadd v5.4s, v5.4s, v17.4s
-	FMOVQ   48(R10), F16
-	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
-	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
-	WORD    $0x4e30d4c6 // fadd v6.4s, v6.4s, v16.4s
-	WORD    $0x4e31d4e7 // fadd v7.4s, v7.4s, v17.4s
-	FMOVQ   64(R10), F16
-	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
-	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
-	WORD    $0x4e30d508 // fadd v8.4s, v8.4s, v16.4s
-	WORD    $0x4e31d529 // fadd v9.4s, v9.4s, v17.4s
-	ADD     $1, R5, R5
-	CMP     R6, R5
-	BLT     upTo192Entry
-
-upTo192Done:
-	FSTPQ   (F0, F1), 0(R7)
-	FSTPQ   (F2, F3), 32(R7)
-	FSTPQ   (F4, F5), 64(R7)
-	FSTPQ   (F6, F7), 96(R7)
-	FSTPQ   (F8, F9), 128(R7)
-	MOVD    R9, R10
-	SUB     R8, R10
-	ADD     R10<<1, R7, R7
-	FSTPQ   (F10, F11), -32(R7)
-	B       bagDone
-
-upTo192Not:
-	CMP     $112, R10
-	BGT     upTo224Not
-	WORD    $0x4e321e40 // and v0.16b, v18.16b, v18.16b
-	WORD    $0x4e331e61 // and v1.16b, v19.16b, v19.16b
-	WORD    $0x4e321e42 // and v2.16b, v18.16b, v18.16b
-	WORD    $0x4e331e63 // and v3.16b, v19.16b, v19.16b
-	WORD    $0x4e321e44 // and v4.16b, v18.16b, v18.16b
-	WORD    $0x4e331e65 // and v5.16b, v19.16b, v19.16b
-	WORD    $0x4e321e46 // and v6.16b, v18.16b, v18.16b
-	WORD    $0x4e331e67 // and v7.16b, v19.16b, v19.16b
-	WORD    $0x4e321e48 // and v8.16b, v18.16b, v18.16b
-	WORD    $0x4e331e69 // and v9.16b, v19.16b, v19.16b
-	WORD    $0x4e321e4a // and v10.16b, v18.16b, v18.16b
-	WORD    $0x4e331e6b // and v11.16b, v19.16b, v19.16b
-	WORD    $0x4e321e4c // and v12.16b, v18.16b, v18.16b
-	WORD    $0x4e331e6d // and v13.16b, v19.16b, v19.16b
-	CMP     R6, R4
-	BEQ     upTo224Done
-	MOVD    R4, R5
-
-upTo224Entry:
-	ADD     $24, R5, R10
-	CMP     R1, R10
-	CSEL    GT, R1, R10, R10
-	MOVW    (R0)(R10<<2), R10
-	MUL     R3, R10
-	ADD     R8<<0, R10, R10
-	PRFM    0(R10), PLDL1KEEP
-	PRFM    64(R10), PLDL1KEEP
-	ADD     $111, R10, R16
-	PRFM    (R16), PLDL1KEEP
-	MOVW    (R0)(R5<<2), R10
-	CMP     R2, R10
-	BHS     bad
-	MUL     R3, R10
-	ADD     R9<<0, R10, R16
-	FMOVQ   -16(R16), F16
-	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
-	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
-	WORD    $0x4e30d58c // fadd v12.4s, v12.4s, v16.4s
-	WORD    $0x4e31d5ad // fadd v13.4s, v13.4s, v17.4s
-	ADD     R8<<0, R10, R10
-	FMOVQ   0(R10), F16
-	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
-	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
-	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
-	WORD    $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
-	FMOVQ   16(R10), F16
-	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
-	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
-	WORD    $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
-	WORD    $0x4e31d463 // fadd v3.4s, v3.4s, v17.4s
-	FMOVQ   32(R10), F16
-	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
-	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
-	WORD    $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
-	WORD    $0x4e31d4a5 // fadd v5.4s, v5.4s, v17.4s
-	FMOVQ   48(R10), F16
-	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
-	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
-	WORD    $0x4e30d4c6 // fadd v6.4s, v6.4s, v16.4s
-	WORD    $0x4e31d4e7 // fadd v7.4s, v7.4s, v17.4s
-	FMOVQ   64(R10), F16
-	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
-	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
-	WORD    $0x4e30d508 // fadd v8.4s, v8.4s, v16.4s
-	WORD    $0x4e31d529 // fadd v9.4s, v9.4s, v17.4s
-	FMOVQ   80(R10), F16
-	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
-	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
-	WORD    $0x4e30d54a // fadd v10.4s, v10.4s, v16.4s
-	WORD    $0x4e31d56b // fadd v11.4s, v11.4s, v17.4s
-	ADD     $1, R5, R5
-	CMP     R6, R5
-	BLT     upTo224Entry
-
-upTo224Done:
-	FSTPQ   (F0, F1), 0(R7)
-	FSTPQ   (F2, F3), 32(R7)
-	FSTPQ   (F4, F5), 64(R7)
-	FSTPQ   (F6, F7), 96(R7)
-	FSTPQ   (F8, F9), 128(R7)
-	FSTPQ   (F10, F11), 160(R7)
-	MOVD    R9, R10
-	SUB     R8, R10
-	ADD     R10<<1, R7, R7
-	FSTPQ   (F12, F13), -32(R7)
-	B       bagDone
-
-upTo224Not:
-	CMP     $128, R10
-	BGT     upTo256Not
-	WORD    $0x4e321e40 // and v0.16b, v18.16b, v18.16b
-	WORD    $0x4e331e61 // and v1.16b, v19.16b, v19.16b
-	WORD    $0x4e321e42 // and v2.16b, v18.16b, v18.16b
-	WORD    $0x4e331e63 // and v3.16b, v19.16b, v19.16b
-	WORD    $0x4e321e44 // and v4.16b, v18.16b, v18.16b
-	WORD    $0x4e331e65 // and v5.16b, v19.16b, v19.16b
-	WORD    $0x4e321e46 // and v6.16b, v18.16b, v18.16b
-	WORD    $0x4e331e67 // and v7.16b, v19.16b, v19.16b
-	WORD    $0x4e321e48 // and v8.16b, v18.16b, v18.16b
-	WORD    $0x4e331e69 // and v9.16b, v19.16b, v19.16b
-	WORD    $0x4e321e4a // and v10.16b, v18.16b, v18.16b
-	WORD    $0x4e331e6b // and v11.16b, v19.16b, v19.16b
-	WORD    $0x4e321e4c // and v12.16b, v18.16b, v18.16b
-	WORD    $0x4e331e6d // and v13.16b, v19.16b, v19.16b
-	WORD    $0x4e321e4e // and v14.16b, v18.16b, v18.16b
-	WORD    $0x4e331e6f // and v15.16b, v19.16b, v19.16b
-	CMP     R6, R4
-	BEQ     upTo256Done
-	MOVD    R4, R5
-
-upTo256Entry:
-	ADD     $24, R5, R10
-	CMP     R1, R10
-	CSEL    GT, R1, R10, R10
-	MOVW    (R0)(R10<<2), R10
-	MUL     R3, R10
-	ADD     R8<<0, R10, R10
-	PRFM    0(R10), PLDL1KEEP
-	PRFM    64(R10), PLDL1KEEP
-	ADD     $127, R10, R16
-	PRFM    (R16), PLDL1KEEP
-	MOVW    (R0)(R5<<2), R10
-	CMP     R2, R10
-	BHS     bad
-	MUL     R3, R10
-	ADD     R9<<0, R10, R16
-	FMOVQ   -16(R16), F16
-	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
-	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
-	WORD    $0x4e30d5ce // fadd v14.4s, v14.4s, v16.4s
-	WORD    $0x4e31d5ef // fadd v15.4s, v15.4s, v17.4s
-	ADD     R8<<0, R10, R10
-	FMOVQ   0(R10), F16
-	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
-	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
-	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
-	WORD    $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
-	FMOVQ   16(R10), F16
-	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
-	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
-	WORD    $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
-	WORD    $0x4e31d463 // fadd v3.4s, v3.4s, v17.4s
-	FMOVQ   32(R10), F16
-	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
-	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
-	WORD    $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
-	WORD    $0x4e31d4a5 // fadd v5.4s, v5.4s, v17.4s
-	FMOVQ   48(R10), F16
-	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
-	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
-	WORD    $0x4e30d4c6 // fadd v6.4s, v6.4s, v16.4s
-	WORD    $0x4e31d4e7 // fadd v7.4s, v7.4s, v17.4s
-	FMOVQ   64(R10), F16
-	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
-	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
-	WORD    $0x4e30d508 // fadd v8.4s, v8.4s, v16.4s
-	WORD    $0x4e31d529 // fadd v9.4s, v9.4s, v17.4s
-	FMOVQ   80(R10), F16
-	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
-	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
-	WORD    $0x4e30d54a // fadd v10.4s, v10.4s, v16.4s
-	WORD    $0x4e31d56b // fadd v11.4s, v11.4s, v17.4s
-	FMOVQ   96(R10), F16
-	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
-	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
-	WORD    $0x4e30d58c // fadd v12.4s, v12.4s, v16.4s
-	WORD    $0x4e31d5ad // fadd v13.4s, v13.4s, v17.4s
-	ADD     $1, R5, R5
-	CMP     R6, R5
-	BLT     upTo256Entry
-
-upTo256Done:
-	FSTPQ   (F0, F1), 0(R7)
-	FSTPQ   (F2, F3), 32(R7)
-	FSTPQ   (F4, F5), 64(R7)
-	FSTPQ   (F6, F7), 96(R7)
-	FSTPQ   (F8, F9), 128(R7)
-	FSTPQ   (F10, F11), 160(R7)
-	FSTPQ   (F12, F13), 192(R7)
-	MOVD    R9, R10
-	SUB     R8, R10
-	ADD     R10<<1, R7, R7
-	FSTPQ   (F14, F15), -32(R7)
-	B       bagDone
-
-upTo256Not:
-
-widest:
-	WORD    $0x4e321e40 // and v0.16b, v18.16b, v18.16b
-	WORD    $0x4e331e61 // and v1.16b, v19.16b, v19.16b
-	WORD    $0x4e321e42 // and v2.16b, v18.16b, v18.16b
-	WORD    $0x4e331e63 // and v3.16b, v19.16b, v19.16b
-	WORD    $0x4e321e44 // and v4.16b, v18.16b, v18.16b
-	WORD    $0x4e331e65 // and v5.16b, v19.16b, v19.16b
-	WORD    $0x4e321e46 // and v6.16b, v18.16b, v18.16b
-	WORD    $0x4e331e67 // and v7.16b, v19.16b, v19.16b
-	WORD    $0x4e321e48 // and v8.16b, v18.16b, v18.16b
-	WORD    $0x4e331e69 // and v9.16b, v19.16b, v19.16b
-	WORD    $0x4e321e4a // and v10.16b, v18.16b, v18.16b
-	WORD    $0x4e331e6b // and v11.16b, v19.16b, v19.16b
-	WORD    $0x4e321e4c // and v12.16b, v18.16b, v18.16b
-	WORD    $0x4e331e6d // and v13.16b, v19.16b, v19.16b
-	WORD    $0x4e321e4e // and v14.16b, v18.16b, v18.16b
-	WORD    $0x4e331e6f // and v15.16b, v19.16b, v19.16b
-	CMP     R6, R4
-	BEQ     widestDone
-	MOVD    R4, R5
-
-widestEntry:
-	ADD     $24, R5, R10
-	CMP     R1, R10
-	CSEL    GT, R1, R10, R10
-	MOVW    (R0)(R10<<2), R10
-	MUL     R3, R10
-	ADD     R8<<0, R10, R10
-	PRFM    0(R10), PLDL1KEEP
-	PRFM    64(R10), PLDL1KEEP
-	ADD     $127, R10, R16
-	PRFM    (R16), PLDL1KEEP
-	MOVW    (R0)(R5<<2), R10
-	CMP     R2, R10
-	BHS     bad
-	MUL     R3, R10
-	ADD     R8<<0, R10, R10
-	FMOVQ   0(R10), F16
-	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
-	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
-	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
-	WORD    $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
-	FMOVQ   16(R10), F16
-	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
-	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
-	WORD    $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
-	WORD    $0x4e31d463 // fadd v3.4s, v3.4s, v17.4s
-	FMOVQ   32(R10), F16
-	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
-	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
-	WORD    $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
-	WORD    $0x4e31d4a5 // fadd v5.4s, v5.4s, v17.4s
-	FMOVQ   48(R10), F16
-	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
-	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
-	WORD    $0x4e30d4c6 // fadd v6.4s, v6.4s, v16.4s
-	WORD    $0x4e31d4e7 // fadd v7.4s, v7.4s, v17.4s
-	FMOVQ   64(R10), F16
-	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
-	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
-	WORD    $0x4e30d508 // fadd v8.4s, v8.4s, v16.4s
-	WORD    $0x4e31d529 // fadd v9.4s, v9.4s, v17.4s
-	FMOVQ   80(R10), F16
-	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
-	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
-	WORD    $0x4e30d54a // fadd v10.4s, v10.4s, v16.4s
-	WORD    $0x4e31d56b // fadd v11.4s, v11.4s, v17.4s
-	FMOVQ   96(R10), F16
-	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
-	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
-	WORD    $0x4e30d58c // fadd v12.4s, v12.4s, v16.4s
-	WORD    $0x4e31d5ad // fadd v13.4s, v13.4s, v17.4s
-	FMOVQ   112(R10), F16
-	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
-	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
-	WORD    $0x4e30d5ce // fadd v14.4s, v14.4s, v16.4s
-	WORD    $0x4e31d5ef // fadd v15.4s, v15.4s, v17.4s
-	ADD     $1, R5, R5
-	CMP     R6, R5
-	BLT     widestEntry
-
-widestDone:
-	FSTPQ   (F0, F1), 0(R7)
-	FSTPQ   (F2, F3), 32(R7)
-	FSTPQ   (F4, F5), 64(R7)
-	FSTPQ   (F6, F7), 96(R7)
-	FSTPQ   (F8, F9), 128(R7)
-	FSTPQ   (F10, F11), 160(R7)
-	FSTPQ   (F12, F13), 192(R7)
-	FSTPQ   (F14, F15), 224(R7)
-	ADD     $256, R7, R7
-	ADD     $128, R8, R8
-	MOVD    R9, R10
-	SUB     R8, R10
-	B       vectors
-
-bagDone:
-	MOVD    R6, R4
-	ADD     $8, R12, R12
-	CMP     R12, R13
-	BHS     bag
-	MOVD    $1, R16
-	MOVB    R16, ret+80(FP)
-	RET
-
-bad:
-	MOVD    $0, R16
-	MOVB    R16, ret+80(FP)
-	RET
-
-// func sumBagsBFloat16By64(sums *byte, table *byte, values *byte, ends []int, last int, bound int, stride int, width int) bool
-TEXT ·sumBagsBFloat16By64(SB), NOSPLIT, $0-81
-	MOVD    values+16(FP), R0
-	MOVD    last+48(FP), R1
-	MOVD    bound+56(FP), R2
-	MOVD    stride+64(FP), R3
-	MOVD    sums+0(FP), R7
-	MOVD    width+72(FP), R9
-	MOVD    table+8(FP), R11
-	MOVD    ends_base+24(FP), R12
-	MOVD    ends_len+32(FP), R13
-	SUB     $1, R13
-	ADD     R9<<0, R11, R9
-	ADD     R13<<3, R12, R13
-	MOVD    $0, R4
-	VDUP    R4, V18.D2
-	VDUP    R4, V19.D2
-
-bag:
-	MOVD    0(R12), R6
-	MOVD    R11, R8
-	MOVD    R9, R10
-	SUB     R8, R10
-	CMP     $2, R10
-	BGT     upTo4Not
-	WORD    $0x4e321e40 // and v0.16b, v18.16b, v18.16b
-	CMP     R6, R4
-	BEQ     upTo4Done
-	MOVD    R4, R5
-
-upTo4Entry:
-	ADD     $24, R5, R10
-	CMP     R1, R10
-	CSEL    GT, R1, R10, R10
-	MOVD    (R0)(R10<<3), R10
-	MUL     R3, R10
-	ADD     R8<<0, R10, R10
-	PRFM    0(R10), PLDL1KEEP
-	MOVD    (R0)(R5<<3), R10
-	CMP     R2, R10
-	BHS     bad
-	MUL     R3, R10
-	ADD     R9<<0, R10, R16
-	SUB     $2, R16, R16
-	VLD1R   (R16), [V16.H4]
-	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
-	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
-	ADD     $1, R5, R5
-	CMP     R6, R5
-	BLT     upTo4Entry
-
-upTo4Done:
-	MOVD    R9, R10
-	SUB     R8, R10
-	ADD     R10<<1, R7, R7
-	FMOVS   F0, -4(R7)
-	B       bagDone
-
-upTo4Not:
-	CMP     $4, R10
-	BGT     upTo8Not
-	WORD    $0x4e321e40 // and v0.16b, v18.16b, v18.16b
-	CMP     R6, R4
-	BEQ     upTo8Done
-	MOVD    R4, R5
-
-upTo8Entry:
-	ADD     $24, R5, R10
-	CMP     R1, R10
-	CSEL    GT, R1, R10, R10
-	MOVD    (R0)(R10<<3), R10
-	MUL     R3, R10
-	ADD     R8<<0, R10, R10
-	PRFM    0(R10), PLDL1KEEP
-	MOVD    (R0)(R5<<3), R10
-	CMP     R2, R10
-	BHS     bad
-	MUL     R3, R10
-	ADD     R9<<0, R10, R16
-	FMOVS   -4(R16), F16
-	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
-	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
-	ADD     $1, R5, R5
-	CMP     R6, R5
-	BLT     upTo8Entry
-
-upTo8Done:
-	MOVD    R9, R10
-	SUB     R8, R10
-	ADD     R10<<1, R7, R7
-	FMOVD   F0, -8(R7)
-	B       bagDone
-
-upTo8Not:
-	CMP     $6, R10
-	BGT     upTo12Not
-	WORD    $0x4e321e40 // and v0.16b, v18.16b, v18.16b
-	WORD    $0x4e321e42 // and v2.16b, v18.16b, v18.16b
-	CMP     R6, R4
-	BEQ     upTo12Done
-	MOVD    R4, R5
-
-upTo12Entry:
-	ADD     $24, R5, R10
-	CMP     R1, R10
-	CSEL    GT, R1, R10, R10
-	MOVD    (R0)(R10<<3), R10
-	MUL     R3, R10
-	ADD     R8<<0, R10, R10
-	PRFM    0(R10), PLDL1KEEP
-	MOVD    (R0)(R5<<3), R10
-	CMP     R2, R10
-	BHS     bad
-	MUL     R3, R10
-	ADD     R9<<0, R10, R16
-	FMOVS   -4(R16), F16
-	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
-	WORD    $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
-	ADD     R8<<0, R10, R10
-	FMOVS   0(R10), F16
-	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
-	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
-	ADD     $1, R5, R5
-	CMP     R6, R5
-	BLT     upTo12Entry
-
-upTo12Done:
-	FMOVD   F0, 0(R7)
-	MOVD    R9, R10
-	SUB     R8, R10
-	ADD     R10<<1, R7, R7
-	FMOVD   F2, -8(R7)
-	B       bagDone
-
-upTo12Not:
-	CMP     $8, R10
-	BGT     upTo16Not
-	WORD    $0x4e321e40 // and v0.16b, v18.16b, v18.16b
-	CMP     R6, R4
-	BEQ     upTo16Done
-	MOVD    R4, R5
-
-upTo16Entry:
-	ADD     $24, R5, R10
-	CMP     R1, R10
-	CSEL    GT, R1, R10, R10
-	MOVD    (R0)(R10<<3), R10
-	MUL     R3, R10
-	ADD     R8<<0, R10, R10
-	PRFM    0(R10), PLDL1KEEP
-	MOVD    (R0)(R5<<3), R10
-	CMP     R2, R10
-	BHS     bad
-	MUL     R3, R10
-	ADD     R9<<0, R10, R16
-	FMOVD   -8(R16), F16
-	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
-	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
-	ADD     $1, R5, R5
-	CMP     R6, R5
-	BLT     upTo16Entry
-
-upTo16Done:
-	MOVD    R9, R10
-	SUB     R8, R10
-	ADD     R10<<1, R7, R7
-	FMOVQ   F0, -16(R7)
-	B       bagDone
-
-upTo16Not:
-	CMP     $14, R10
-	BGT     upTo28Not
-	WORD    $0x4e321e40 // and v0.16b, v18.16b, v18.16b
-	WORD    $0x4e321e42 // and v2.16b, v18.16b, v18.16b
-	CMP     R6, R4
-	BEQ     upTo28Done
-	MOVD    R4, R5
-
-upTo28Entry:
-	ADD     $24, R5, R10
-	CMP     R1, R10
-	CSEL    GT, R1, R10, R10
-	MOVD    (R0)(R10<<3), R10
-	MUL     R3, R10
-	ADD     R8<<0, R10, R10
-	PRFM    0(R10), PLDL1KEEP
-	ADD     $15, R10, R16
-	PRFM    (R16), PLDL1KEEP
-	MOVD    (R0)(R5<<3), R10
-	CMP     R2, R10
-	BHS     bad
-	MUL     R3, R10
-	ADD     R9<<0, R10, R16
-	FMOVD   -8(R16), F16
-	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
-	WORD    $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
-	ADD     R8<<0, R10, R10
-	FMOVD   0(R10), F16
-	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
-	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
-	ADD     $1, R5, R5
-	CMP     R6, R5
-	BLT     upTo28Entry
-
-upTo28Done:
-	FMOVQ   F0, 0(R7)
-	MOVD    R9, R10
-	SUB     R8, R10
-	ADD     R10<<1, R7, R7
-	FMOVQ   F2, -16(R7)
-	B       bagDone
-
-upTo28Not:
-
-vectors:
-	CMP     $128, R10
-	BGT     widest
-	CMP     $16, R10
-	BGT     upTo32Not
-	WORD    $0x4e321e40 // and v0.16b, v18.16b, v18.16b
-	WORD    $0x4e331e61 // and v1.16b, v19.16b, v19.16b
-	CMP     R6, R4
-	BEQ     upTo32Done
-	MOVD    R4, R5
-
-upTo32Entry:
-	ADD     $24, R5, R10
-	CMP     R1, R10
-	CSEL    GT, R1, R10, R10
-	MOVD    (R0)(R10<<3), R10
-	MUL     R3, R10
-	ADD     R8<<0, R10, R10
-	PRFM    0(R10), PLDL1KEEP
-	ADD     $15, R10, R16
-	PRFM    (R16), PLDL1KEEP
-	MOVD    (R0)(R5<<3), R10
-	CMP     R2, R10
-	BHS     bad
-	MUL     R3, R10
-	ADD     R9<<0, R10, R16
-	FMOVQ   -16(R16), F16
-	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
-	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
-	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
-	WORD    $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
-	ADD     $1, R5, R5
-	CMP     R6, R5
-	BLT     upTo32Entry
-
-upTo32Done:
-	MOVD    R9, R10
-	SUB     R8, R10
-	ADD     R10<<1, R7, R7
-	FSTPQ   (F0, F1), -32(R7)
-	B       bagDone
-
-upTo32Not:
-	CMP     $32, R10
-	BGT     upTo64Not
-	WORD    $0x4e321e40 // and v0.16b, v18.16b, v18.16b
-	WORD    $0x4e331e61 // and v1.16b, v19.16b, v19.16b
-	WORD    $0x4e321e42 // and v2.16b, v18.16b, v18.16b
-	WORD    $0x4e331e63 // and v3.16b, v19.16b, v19.16b
-	CMP     R6, R4
-	BEQ     upTo64Done
-	MOVD    R4, R5
-
-upTo64Entry:
-	ADD     $24, R5, R10
-	CMP     R1, R10
-	CSEL    GT, R1, R10, R10
-	MOVD    (R0)(R10<<3), R10
-	MUL     R3, R10
-	ADD     R8<<0, R10, R10
-	PRFM    0(R10), PLDL1KEEP
-	ADD     $31, R10, R16
-	PRFM    (R16), PLDL1KEEP
-	MOVD    (R0)(R5<<3), R10
-	CMP     R2, R10
-	BHS     bad
-	MUL     R3, R10
-	ADD     R9<<0, R10, R16
-	FMOVQ   -16(R16), F16
-	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
-	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
-	WORD    $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
-	WORD    $0x4e31d463 // fadd v3.4s, v3.4s, v17.4s
-	ADD     R8<<0, R10, R10
-	FMOVQ   0(R10), F16
-	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
-	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
-	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
-	WORD    $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
-	ADD     $1, R5, R5
-	CMP     R6, R5
-	BLT     upTo64Entry
-
-upTo64Done:
-	FSTPQ   (F0, F1), 0(R7)
-	MOVD    R9, R10
-	SUB     R8, R10
-	ADD     R10<<1, R7, R7
-	FSTPQ   (F2, F3), -32(R7)
-	B       bagDone
-
-upTo64Not:
-	CMP     $48, R10
-	BGT     upTo96Not
-	WORD    $0x4e321e40 // and v0.16b, v18.16b, v18.16b
-	WORD    $0x4e331e61 // and v1.16b, v19.16b, v19.16b
-	WORD    $0x4e321e42 // and v2.16b, v18.16b, v18.16b
-	WORD    $0x4e331e63 // and v3.16b, v19.16b, v19.16b
-	WORD    $0x4e321e44 // and v4.16b, v18.16b, v18.16b
-	WORD    $0x4e331e65 // and v5.16b, v19.16b, v19.16b
-	CMP     R6, R4
-	BEQ     upTo96Done
-	MOVD    R4, R5
-
-upTo96Entry:
-	ADD     $24, R5, R10
-	CMP     R1, R10
-	CSEL    GT, R1, R10, R10
-	MOVD    (R0)(R10<<3), R10
-	MUL     R3, R10
-	ADD     R8<<0, R10, R10
-	PRFM    0(R10), PLDL1KEEP
-	ADD     $47, R10, R16
-	PRFM    (R16), PLDL1KEEP
-	MOVD    (R0)(R5<<3), R10
-	CMP     R2, R10
-	BHS     bad
-	MUL     R3, R10
-	ADD     R9<<0, R10, R16
-	FMOVQ   -16(R16), F16
-	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
-	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
-	WORD    $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
-	WORD    $0x4e31d4a5 // fadd v5.4s, v5.4s, v17.4s
-	ADD     R8<<0, R10, R10
-	FMOVQ   0(R10), F16
-	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
-	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
-	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
-	WORD    $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
-	FMOVQ   16(R10), F16
-	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
-	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
-	WORD    $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
-	WORD    $0x4e31d463 // fadd v3.4s, v3.4s, v17.4s
-	ADD     $1, R5, R5
-	CMP     R6, R5
-	BLT     upTo96Entry
-
-upTo96Done:
-	FSTPQ   (F0, F1), 0(R7)
-	FSTPQ   (F2, F3), 32(R7)
-	MOVD    R9, R10
-	SUB     R8, R10
-	ADD     R10<<1, R7, R7
-	FSTPQ   (F4, F5), -32(R7)
-	B       bagDone
-
-upTo96Not:
-	CMP     $64, R10
-	BGT     upTo128Not
-	WORD    $0x4e321e40 // and v0.16b, v18.16b, v18.16b
-	WORD    $0x4e331e61 // and v1.16b, v19.16b, v19.16b
-	WORD    $0x4e321e42 // and v2.16b, v18.16b, v18.16b
-	WORD    $0x4e331e63 // and v3.16b, v19.16b, v19.16b
-	WORD    $0x4e321e44 // and v4.16b, v18.16b, v18.16b
-	WORD    $0x4e331e65 // and v5.16b, v19.16b, v19.16b
-	WORD    $0x4e321e46 // and v6.16b, v18.16b, v18.16b
-	WORD    $0x4e331e67 // and v7.16b, v19.16b, v19.16b
-	CMP     R6, R4
-	BEQ     upTo128Done
-	MOVD    R4, R5
-
-upTo128Entry:
-	ADD     $24, R5, R10
-	CMP     R1, R10
-	CSEL    GT, R1, R10, R10
-	MOVD    (R0)(R10<<3), R10
-	MUL     R3, R10
-	ADD     R8<<0, R10, R10
-	PRFM    0(R10), PLDL1KEEP
-	ADD     $63, R10, R16
-	PRFM    (R16), PLDL1KEEP
-	MOVD    (R0)(R5<<3), R10
-	CMP     R2, R10
-	BHS     bad
-	MUL     R3, R10
-	ADD     R9<<0, R10, R16
-	FMOVQ   -16(R16), F16
-	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
-	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
-	WORD    $0x4e30d4c6 // fadd v6.4s, v6.4s, v16.4s
-	WORD    $0x4e31d4e7 // fadd v7.4s, v7.4s, v17.4s
-	ADD     R8<<0, R10, R10
-	FMOVQ   0(R10), F16
-	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
-	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
-	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
-	WORD    $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
-	FMOVQ   16(R10), F16
-	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
-	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
-	WORD    $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
-	WORD    $0x4e31d463 // fadd v3.4s, v3.4s, v17.4s
-	FMOVQ   32(R10), F16
-	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
-	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
-	WORD    $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
-	WORD    $0x4e31d4a5 // fadd v5.4s, v5.4s, v17.4s
-	ADD     $1, R5, R5
-	CMP     R6, R5
-	BLT     upTo128Entry
-
-upTo128Done:
-	FSTPQ   (F0, F1), 0(R7)
-	FSTPQ   (F2, F3), 32(R7)
-	FSTPQ   (F4, F5), 64(R7)
-	MOVD    R9, R10
-	SUB     R8, R10
-	ADD     R10<<1, R7, R7
-	FSTPQ   (F6, F7), -32(R7)
-	B       bagDone
-
-upTo128Not:
-	CMP     $80, R10
-	BGT     upTo160Not
-	WORD    $0x4e321e40 // and v0.16b, v18.16b, v18.16b
-	WORD    $0x4e331e61 // and v1.16b, v19.16b, v19.16b
-	WORD    $0x4e321e42 // and v2.16b, v18.16b, v18.16b
-	WORD    $0x4e331e63 // and v3.16b, v19.16b, v19.16b
-	WORD    $0x4e321e44 // and v4.16b, v18.16b, v18.16b
-	WORD    $0x4e331e65 // and v5.16b, v19.16b, v19.16b
-	WORD    $0x4e321e46 // and v6.16b, v18.16b, v18.16b
-	WORD    $0x4e331e67 // and v7.16b, v19.16b, v19.16b
-	WORD    $0x4e321e48 // and v8.16b, v18.16b, v18.16b
-	WORD    $0x4e331e69 // and v9.16b, v19.16b, v19.16b
-	CMP     R6, R4
-	BEQ     upTo160Done
-	MOVD    R4, R5
-
-upTo160Entry:
-	ADD     $24, R5, R10
-	CMP     R1, R10
-	CSEL    GT, R1, R10, R10
-	MOVD    (R0)(R10<<3), R10
-	MUL     R3, R10
-	ADD     R8<<0, R10, R10
-	PRFM    0(R10), PLDL1KEEP
-	PRFM    64(R10), PLDL1KEEP
-	ADD     $79, R10, R16
-	PRFM    (R16), PLDL1KEEP
-	MOVD    (R0)(R5<<3), R10
-	CMP     R2, R10
-	BHS     bad
-	MUL     R3, R10
-	ADD     R9<<0, R10, R16
-	FMOVQ   -16(R16), F16
-	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
-	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
-	WORD    $0x4e30d508 // fadd v8.4s, v8.4s, v16.4s
-	WORD    $0x4e31d529 // fadd v9.4s, v9.4s, v17.4s
-	ADD     R8<<0, R10, R10
-	FMOVQ   0(R10), F16
-	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
-	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
-	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
-	WORD    $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
-	FMOVQ   16(R10), F16
-	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
-	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
-	WORD    $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
-	WORD    $0x4e31d463 // fadd v3.4s, v3.4s, v17.4s
-	FMOVQ   32(R10), F16
-	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
-	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
-	WORD    $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
-	WORD    $0x4e31d4a5 // fadd v5.4s, v5.4s, v17.4s
-	FMOVQ   48(R10), F16
-	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
-	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
-	WORD    $0x4e30d4c6 // fadd v6.4s, v6.4s, v16.4s
-	WORD    $0x4e31d4e7 // fadd v7.4s, v7.4s, v17.4s
-	ADD     $1, R5, R5
-	CMP     R6, R5
-	BLT     upTo160Entry
-
-upTo160Done:
-	FSTPQ   (F0, F1), 0(R7)
-	FSTPQ   (F2, F3), 32(R7)
-	FSTPQ   (F4, F5), 64(R7)
-	FSTPQ   (F6, F7), 96(R7)
-	MOVD    R9, R10
-	SUB     R8, R10
-	ADD     R10<<1, R7, R7
-	FSTPQ   (F8, F9), -32(R7)
-	B       bagDone
-
-upTo160Not:
-	CMP     $96, R10
-	BGT     upTo192Not
-	WORD    $0x4e321e40 // and v0.16b, v18.16b, v18.16b
-	WORD    $0x4e331e61 // and v1.16b, v19.16b, v19.16b
-	WORD    $0x4e321e42 // and v2.16b, v18.16b, v18.16b
-	WORD    $0x4e331e63 // and v3.16b, v19.16b, v19.16b
-	WORD    $0x4e321e44 // and v4.16b, v18.16b, v18.16b
-	WORD    $0x4e331e65 // and v5.16b, v19.16b, v19.16b
-	WORD    $0x4e321e46 // and v6.16b, v18.16b, v18.16b
-	WORD    $0x4e331e67 // and v7.16b, v19.16b, v19.16b
-	WORD    $0x4e321e48 // and v8.16b, v18.16b, v18.16b
-	WORD    $0x4e331e69 // and v9.16b, v19.16b, v19.16b
-	WORD    $0x4e321e4a // and v10.16b, v18.16b, v18.16b
-	WORD    $0x4e331e6b // and v11.16b, v19.16b, v19.16b
-	CMP     R6, R4
-	BEQ     upTo192Done
-	MOVD    R4, R5
-
-upTo192Entry:
-	ADD     $24, R5, R10
-	CMP     R1, R10
-	CSEL    GT, R1, R10, R10
-	MOVD    (R0)(R10<<3), R10
-	MUL     R3, R10
-	ADD     R8<<0, R10, R10
-	PRFM    0(R10), PLDL1KEEP
-	PRFM    64(R10), PLDL1KEEP
-	ADD     $95, R10, R16
-	PRFM    (R16), PLDL1KEEP
-	MOVD    (R0)(R5<<3), R10
-	CMP     R2, R10
-	BHS     bad
-	MUL     R3, R10
-	ADD     R9<<0, R10, R16
-	FMOVQ   -16(R16), F16
-	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
-	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
-	WORD    $0x4e30d54a // fadd v10.4s, v10.4s, v16.4s
-	WORD    $0x4e31d56b // fadd v11.4s, v11.4s, v17.4s
-	ADD     R8<<0, R10, R10
-	FMOVQ   0(R10), F16
-	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
-	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
-	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
-	WORD    $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
-	FMOVQ   16(R10), F16
-	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
-	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
-	WORD    $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
-	WORD    $0x4e31d463 // fadd v3.4s, v3.4s, v17.4s
-	FMOVQ   32(R10), F16
-	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
-	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
-	WORD    $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
-	WORD    $0x4e31d4a5 // fadd v5.4s, v5.4s, v17.4s
-	FMOVQ   48(R10), F16
-	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
-	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
-	WORD    $0x4e30d4c6 // fadd v6.4s, v6.4s, v16.4s
-	WORD    $0x4e31d4e7 // fadd v7.4s, v7.4s, v17.4s
-	FMOVQ   64(R10), F16
-	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
-	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
-	WORD    $0x4e30d508 // fadd v8.4s, v8.4s, v16.4s
-	WORD    $0x4e31d529 // fadd v9.4s, v9.4s, v17.4s
-	ADD     $1, R5, R5
-	CMP     R6, R5
-	BLT     upTo192Entry
-
-upTo192Done:
-	FSTPQ   (F0, F1), 0(R7)
-	FSTPQ   (F2, F3), 32(R7)
-	FSTPQ   (F4, F5), 64(R7)
-	FSTPQ   (F6, F7), 96(R7)
-	FSTPQ   (F8, F9), 128(R7)
-	MOVD    R9, R10
-	SUB     R8, R10
-	ADD     R10<<1, R7, R7
-	FSTPQ   (F10, F11), -32(R7)
-	B       bagDone
-
-upTo192Not:
-	CMP     $112, R10
-	BGT     upTo224Not
-	WORD    $0x4e321e40 // and v0.16b, v18.16b, v18.16b
-	WORD    $0x4e331e61 // and v1.16b, v19.16b, v19.16b
-	WORD    $0x4e321e42 // and v2.16b, v18.16b, v18.16b
-	WORD    $0x4e331e63 // and v3.16b, v19.16b, v19.16b
-	WORD    $0x4e321e44 // and v4.16b, v18.16b, v18.16b
-	WORD    $0x4e331e65 // and v5.16b, v19.16b, v19.16b
-	WORD    $0x4e321e46 // and v6.16b, v18.16b, v18.16b
-	WORD    $0x4e331e67 // and v7.16b, v19.16b, v19.16b
-	WORD    $0x4e321e48 // and v8.16b, v18.16b, v18.16b
-	WORD    $0x4e331e69 // and v9.16b, v19.16b, v19.16b
-	WORD    $0x4e321e4a // and v10.16b, v18.16b, v18.16b
-	WORD    $0x4e331e6b // and v11.16b, v19.16b, v19.16b
-	WORD    $0x4e321e4c // and v12.16b, v18.16b, v18.16b
-	WORD    $0x4e331e6d // and v13.16b, v19.16b, v19.16b
-	CMP     R6, R4
-	BEQ     upTo224Done
-	MOVD    R4, R5
-
-upTo224Entry:
-	ADD     $24, R5, R10
-	CMP     R1, R10
-	CSEL    GT, R1, R10, R10
-	MOVD    (R0)(R10<<3), R10
-	MUL     R3, R10
-	ADD     R8<<0, R10, R10
-	PRFM    0(R10), PLDL1KEEP
-	PRFM    64(R10), PLDL1KEEP
-	ADD     $111, R10, R16
-	PRFM    (R16), PLDL1KEEP
-	MOVD    (R0)(R5<<3), R10
-	CMP     R2, R10
-	BHS     bad
-	MUL     R3, R10
-	ADD     R9<<0, R10, R16
-	FMOVQ   -16(R16), F16
-	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
-	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
-	WORD    $0x4e30d58c // fadd v12.4s, v12.4s, v16.4s
-	WORD    $0x4e31d5ad // fadd v13.4s, v13.4s, v17.4s
-	ADD     R8<<0, R10, R10
-	FMOVQ   0(R10), F16
-	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
-	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
-	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
-	WORD    $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
-	FMOVQ   16(R10), F16
-	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
-	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
-	WORD    $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
-	WORD    $0x4e31d463 // fadd v3.4s, v3.4s, v17.4s
-	FMOVQ   32(R10), F16
-	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
-	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
-	WORD    $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
-	WORD    $0x4e31d4a5 // fadd v5.4s, v5.4s, v17.4s
-	FMOVQ   48(R10), F16
-	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
-	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
-	WORD    $0x4e30d4c6 // fadd v6.4s, v6.4s, v16.4s
-	WORD    $0x4e31d4e7 // fadd v7.4s, v7.4s, v17.4s
-	FMOVQ   64(R10), F16
-	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
-	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
-	WORD    $0x4e30d508 // fadd v8.4s, v8.4s, v16.4s
-	WORD    $0x4e31d529 // fadd v9.4s, v9.4s, v17.4s
-	FMOVQ   80(R10), F16
-	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
-	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
-	WORD    $0x4e30d54a // fadd v10.4s, v10.4s, v16.4s
-	WORD    $0x4e31d56b // fadd v11.4s, v11.4s, v17.4s
-	ADD     $1, R5, R5
-	CMP     R6, R5
-	BLT     upTo224Entry
-
-upTo224Done:
-	FSTPQ   (F0, F1), 0(R7)
-	FSTPQ   (F2, F3), 32(R7)
-	FSTPQ   (F4, F5), 64(R7)
-	FSTPQ   (F6, F7), 96(R7)
-	FSTPQ   (F8, F9), 128(R7)
-	FSTPQ   (F10, F11), 160(R7)
-	MOVD    R9, R10
-	SUB     R8, R10
-	ADD     R10<<1, R7, R7
-	FSTPQ   (F12, F13), -32(R7)
-	B       bagDone
-
-upTo224Not:
-	CMP     $128, R10
-	BGT     upTo256Not
-	WORD    $0x4e321e40 // and v0.16b, v18.16b, v18.16b
-	WORD    $0x4e331e61 // and v1.16b, v19.16b, v19.16b
-	WORD    $0x4e321e42 // and v2.16b, v18.16b, v18.16b
-	WORD    $0x4e331e63 // and v3.16b, v19.16b, v19.16b
-	WORD    $0x4e321e44 // and v4.16b, v18.16b, v18.16b
-	WORD    $0x4e331e65 // and v5.16b, v19.16b, v19.16b
-	WORD    $0x4e321e46 // and v6.16b, v18.16b, v18.16b
-	WORD    $0x4e331e67 // and v7.16b, v19.16b, v19.16b
-	WORD    $0x4e321e48 // and v8.16b, v18.16b, v18.16b
-	WORD    $0x4e331e69 // and v9.16b, v19.16b, v19.16b
-	WORD    $0x4e321e4a // and v10.16b, v18.16b, v18.16b
-	WORD    $0x4e331e6b // and v11.16b, v19.16b, v19.16b
-	WORD    $0x4e321e4c // and v12.16b, v18.16b, v18.16b
-	WORD    $0x4e331e6d // and v13.16b, v19.16b, v19.16b
-	WORD    $0x4e321e4e // and v14.16b, v18.16b, v18.16b
-	WORD    $0x4e331e6f // and v15.16b, v19.16b, v19.16b
-	CMP     R6, R4
-	BEQ     upTo256Done
-	MOVD    R4, R5
-
-upTo256Entry:
-	ADD     $24, R5, R10
-	CMP     R1, R10
-	CSEL    GT, R1, R10, R10
-	MOVD    (R0)(R10<<3), R10
-	MUL     R3, R10
-	ADD     R8<<0, R10, R10
-	PRFM    0(R10), PLDL1KEEP
-	PRFM    64(R10), PLDL1KEEP
-	ADD     $127, R10, R16
-	PRFM    (R16), PLDL1KEEP
-	MOVD    (R0)(R5<<3), R10
-	CMP     R2, R10
-	BHS     bad
-	MUL     R3, R10
-	ADD     R9<<0, R10, R16
-	FMOVQ   -16(R16), F16
-	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
-	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
-	WORD    $0x4e30d5ce // fadd v14.4s, v14.4s, v16.4s
-	WORD    $0x4e31d5ef // fadd v15.4s, v15.4s, v17.4s
-	ADD     R8<<0, R10, R10
-	FMOVQ   0(R10), F16
-	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
-	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
-	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
-	WORD    $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
-	FMOVQ   16(R10), F16
-	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
-	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
-	WORD    $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
-	WORD    $0x4e31d463 // fadd v3.4s, v3.4s, v17.4s
-	FMOVQ   32(R10), F16
-	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
-	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
-	WORD    $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
-	WORD    $0x4e31d4a5 // fadd v5.4s, v5.4s, v17.4s
-	FMOVQ   48(R10), F16
-	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
-	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
-	WORD    $0x4e30d4c6 // fadd v6.4s, v6.4s, v16.4s
-	WORD    $0x4e31d4e7 // fadd v7.4s, v7.4s, v17.4s
-	FMOVQ   64(R10), F16
-	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
-	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
-	WORD    $0x4e30d508 // fadd v8.4s, v8.4s, v16.4s
-	WORD    $0x4e31d529 // fadd v9.4s, v9.4s, v17.4s
-	FMOVQ   80(R10), F16
-	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
-	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
-	WORD    $0x4e30d54a // fadd v10.4s, v10.4s, v16.4s
-	WORD    $0x4e31d56b // fadd v11.4s, v11.4s, v17.4s
-	FMOVQ   96(R10), F16
-	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
-	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
-	WORD    $0x4e30d58c // fadd v12.4s, v12.4s, v16.4s
-	WORD    $0x4e31d5ad // fadd v13.4s, v13.4s, v17.4s
-	ADD     $1, R5, R5
-	CMP     R6, R5
-	BLT     upTo256Entry
-
-upTo256Done:
-	FSTPQ   (F0, F1), 0(R7)
-	FSTPQ   (F2, F3), 32(R7)
-	FSTPQ   (F4, F5), 64(R7)
-	FSTPQ   (F6, F7), 96(R7)
-	FSTPQ   (F8, F9), 128(R7)
-	FSTPQ   (F10, F11), 160(R7)
-	FSTPQ   (F12, F13), 192(R7)
-	MOVD    R9, R10
-	SUB     R8, R10
-	ADD     R10<<1, R7, R7
-	FSTPQ   (F14, F15), -32(R7)
-	B       bagDone
-
-upTo256Not:
-
-widest:
-	WORD    $0x4e321e40 // and v0.16b, v18.16b, v18.16b
-	WORD    $0x4e331e61 // and v1.16b, v19.16b, v19.16b
-	WORD    $0x4e321e42 // and v2.16b, v18.16b, v18.16b
-	WORD    $0x4e331e63 // and v3.16b, v19.16b, v19.16b
-	WORD    $0x4e321e44 // and v4.16b, v18.16b, v18.16b
-	WORD    $0x4e331e65 // and v5.16b, v19.16b, v19.16b
-	WORD    $0x4e321e46 // and v6.16b, v18.16b, v18.16b
-	WORD    $0x4e331e67 // and v7.16b, v19.16b, v19.16b
-	WORD    $0x4e321e48 // and v8.16b, v18.16b, v18.16b
-	WORD    $0x4e331e69 // and v9.16b, v19.16b, v19.16b
-	WORD    $0x4e321e4a // and v10.16b, v18.16b, v18.16b
-	WORD    $0x4e331e6b // and v11.16b, v19.16b, v19.16b
-	WORD    $0x4e321e4c // and v12.16b, v18.16b, v18.16b
-	WORD    $0x4e331e6d // and v13.16b, v19.16b, v19.16b
-	WORD    $0x4e321e4e // and v14.16b, v18.16b, v18.16b
-	WORD    $0x4e331e6f // and v15.16b, v19.16b, v19.16b
-	CMP     R6, R4
-	BEQ     widestDone
-	MOVD    R4, R5
-
-widestEntry:
-	ADD     $24, R5, R10
-	CMP     R1, R10
-	CSEL    GT, R1, R10, R10
-	MOVD    (R0)(R10<<3), R10
-	MUL     R3, R10
-	ADD     R8<<0, R10, R10
-	PRFM    0(R10), PLDL1KEEP
-	PRFM    64(R10), PLDL1KEEP
-	ADD     $127, R10, R16
-	PRFM    (R16), PLDL1KEEP
-	MOVD    (R0)(R5<<3), R10
-	CMP     R2, R10
-	BHS     bad
-	MUL     R3, R10
-	ADD     R8<<0, R10, R10
-	FMOVQ   0(R10), F16
-	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
-	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
-	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
-	WORD    $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
-	FMOVQ   16(R10), F16
-	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
-	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
-	WORD    $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
-	WORD    $0x4e31d463 // fadd v3.4s, v3.4s, v17.4s
-	FMOVQ   32(R10), F16
-	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
-	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
-	WORD    $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
-	WORD    $0x4e31d4a5 // fadd v5.4s, v5.4s, v17.4s
-	FMOVQ   48(R10), F16
-	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
-	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
-	WORD    $0x4e30d4c6 // fadd v6.4s, v6.4s, v16.4s
-	WORD    $0x4e31d4e7 // fadd v7.4s, v7.4s, v17.4s
-	FMOVQ   64(R10), F16
-	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
-	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
-	WORD    $0x4e30d508 // fadd v8.4s, v8.4s, v16.4s
-	WORD    $0x4e31d529 // fadd v9.4s, v9.4s, v17.4s
-	FMOVQ   80(R10), F16
-	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
-	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
-	WORD    $0x4e30d54a // fadd v10.4s, v10.4s, v16.4s
-	WORD    $0x4e31d56b // fadd v11.4s, v11.4s, v17.4s
-	FMOVQ   96(R10), F16
-	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
-	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
-	WORD    $0x4e30d58c // fadd v12.4s, v12.4s, v16.4s
-	WORD    $0x4e31d5ad // fadd v13.4s, v13.4s, v17.4s
-	FMOVQ   112(R10), F16
-	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
-	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
-	WORD    $0x4e30d5ce // fadd v14.4s, v14.4s, v16.4s
-	WORD    $0x4e31d5ef // fadd v15.4s, v15.4s, v17.4s
-	ADD     $1, R5, R5
-	CMP     R6, R5
-	BLT     widestEntry
-
-widestDone:
-	FSTPQ   (F0, F1), 0(R7)
-	FSTPQ   (F2, F3), 32(R7)
-	FSTPQ   (F4, F5), 64(R7)
-	FSTPQ   (F6, F7), 96(R7)
-	FSTPQ   (F8, F9), 128(R7)
-	FSTPQ   (F10, F11), 160(R7)
-	FSTPQ   (F12, F13), 192(R7)
-	FSTPQ   (F14, F15), 224(R7)
-	ADD     $256, R7, R7
-	ADD     $128, R8, R8
-	MOVD    R9, R10
-	SUB     R8, R10
-	B       vectors
-
-bagDone:
-	MOVD    R6, R4
-	ADD     $8, R12, R12
-	CMP     R12, R13
-	BHS     bag
-	MOVD    $1, R16
-	MOVB    R16, ret+80(FP)
-	RET
-
-bad:
-	MOVD    $0, R16
-	MOVB    R16, ret+80(FP)
-	RET
-
 // func addFloat32(dst *byte, src *byte, to []int, from []int, weights *byte, width int)
 TEXT ·addFloat32(SB), NOSPLIT, $0-80
 	MOVD    dst+0(FP), R0
@@ -17691,1608 +22649,6 @@ runDone:
 	BLE     run
 	RET
 
-// func sumBagsFloat32By32(sums *byte, table *byte, values *byte, ends []int, last int, bound int, stride int, width int) bool
-TEXT ·sumBagsFloat32By32(SB), NOSPLIT, $0-81
-	MOVD    values+16(FP), R0
-	MOVD    last+48(FP), R1
-	MOVD    bound+56(FP), R2
-	MOVD    stride+64(FP), R3
-	MOVD    sums+0(FP), R7
-	MOVD    width+72(FP), R9
-	MOVD    table+8(FP), R11
-	MOVD    ends_base+24(FP), R12
-	MOVD    ends_len+32(FP), R13
-	SUB     $1, R13
-	ADD     R9<<0, R11, R9
-	ADD     R13<<3, R12, R13
-	MOVD    $0, R4
-	VDUP    R4, V18.D2
-	VDUP    R4, V19.D2
-
-bag:
-	MOVD    0(R12), R6
-	MOVD    R11, R8
-	MOVD    R9, R10
-	SUB     R8, R10
-	CMP     $4, R10
-	BGT     upTo4Not
-	WORD    $0x4e321e40 // and v0.16b, v18.16b, v18.16b
-	CMP     R6, R4
-	BEQ     upTo4Done
-	MOVD    R4, R5
-
-upTo4Entry:
-	ADD     $24, R5, R10
-	CMP     R1, R10
-	CSEL    GT, R1, R10, R10
-	MOVW    (R0)(R10<<2), R10
-	MUL     R3, R10
-	ADD     R8<<0, R10, R10
-	PRFM    0(R10), PLDL1KEEP
-	MOVW    (R0)(R5<<2), R10
-	CMP     R2, R10
-	BHS     bad
-	MUL     R3, R10
-	ADD     R9<<0, R10, R16
-	FMOVS   -4(R16), F16
-	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
-	ADD     $1, R5, R5
-	CMP     R6, R5
-	BLT     upTo4Entry
-
-upTo4Done:
-	MOVD    R9, R10
-	SUB     R8, R10
-	ADD     R10<<0, R7, R7
-	FMOVS   F0, -4(R7)
-	B       bagDone
-
-upTo4Not:
-	CMP     $8, R10
-	BGT     upTo8Not
-	WORD    $0x4e321e40 // and v0.16b, v18.16b, v18.16b
-	CMP     R6, R4
-	BEQ     upTo8Done
-	MOVD    R4, R5
-
-upTo8Entry:
-	ADD     $24, R5, R10
-	CMP     R1, R10
-	CSEL    GT, R1, R10, R10
-	MOVW    (R0)(R10<<2), R10
-	MUL     R3, R10
-	ADD     R8<<0, R10, R10
-	PRFM    0(R10), PLDL1KEEP
-	MOVW    (R0)(R5<<2), R10
-	CMP     R2, R10
-	BHS     bad
-	MUL     R3, R10
-	ADD     R9<<0, R10, R16
-	FMOVD   -8(R16), F16
-	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
-	ADD     $1, R5, R5
-	CMP     R6, R5
-	BLT     upTo8Entry
-
-upTo8Done:
-	MOVD    R9, R10
-	SUB     R8, R10
-	ADD     R10<<0, R7, R7
-	FMOVD   F0, -8(R7)
-	B       bagDone
-
-upTo8Not:
-	CMP     $12, R10
-	BGT     upTo12Not
-	WORD    $0x4e321e40 // and v0.16b, v18.16b, v18.16b
-	WORD    $0x4e321e42 // and v2.16b, v18.16b, v18.16b
-	CMP     R6, R4
-	BEQ     upTo12Done
-	MOVD    R4, R5
-
-upTo12Entry:
-	ADD     $24, R5, R10
-	CMP     R1, R10
-	CSEL    GT, R1, R10, R10
-	MOVW    (R0)(R10<<2), R10
-	MUL     R3, R10
-	ADD     R8<<0, R10, R10
-	PRFM    0(R10), PLDL1KEEP
-	ADD     $15, R10, R16
-	PRFM    (R16), PLDL1KEEP
-	MOVW    (R0)(R5<<2), R10
-	CMP     R2, R10
-	BHS     bad
-	MUL     R3, R10
-	ADD     R9<<0, R10, R16
-	FMOVD   -8(R16), F16
-	WORD    $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
-	ADD     R8<<0, R10, R10
-	FMOVD   0(R10), F16
-	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
-	ADD     $1, R5, R5
-	CMP     R6, R5
-	BLT     upTo12Entry
-
-upTo12Done:
-	FMOVD   F0, 0(R7)
-	MOVD    R9, R10
-	SUB     R8, R10
-	ADD     R10<<0, R7, R7
-	FMOVD   F2, -8(R7)
-	B       bagDone
-
-upTo12Not:
-	CMP     $16, R10
-	BGT     upTo16Not
-	WORD    $0x4e321e40 // and v0.16b, v18.16b, v18.16b
-	CMP     R6, R4
-	BEQ     upTo16Done
-	MOVD    R4, R5
-
-upTo16Entry:
-	ADD     $24, R5, R10
-	CMP     R1, R10
-	CSEL    GT, R1, R10, R10
-	MOVW    (R0)(R10<<2), R10
-	MUL     R3, R10
-	ADD     R8<<0, R10, R10
-	PRFM    0(R10), PLDL1KEEP
-	ADD     $15, R10, R16
-	PRFM    (R16), PLDL1KEEP
-	MOVW    (R0)(R5<<2), R10
-	CMP     R2, R10
-	BHS     bad
-	MUL     R3, R10
-	ADD     R9<<0, R10, R16
-	FMOVQ   -16(R16), F16
-	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
-	ADD     $1, R5, R5
-	CMP     R6, R5
-	BLT     upTo16Entry
-
-upTo16Done:
-	MOVD    R9, R10
-	SUB     R8, R10
-	ADD     R10<<0, R7, R7
-	FMOVQ   F0, -16(R7)
-	B       bagDone
-
-upTo16Not:
-	CMP     $28, R10
-	BGT     upTo28Not
-	WORD    $0x4e321e40 // and v0.16b, v18.16b, v18.16b
-	WORD    $0x4e321e42 // and v2.16b, v18.16b, v18.16b
-	CMP     R6, R4
-	BEQ     upTo28Done
-	MOVD    R4, R5
-
-upTo28Entry:
-	ADD     $24, R5, R10
-	CMP     R1, R10
-	CSEL    GT, R1, R10, R10
-	MOVW    (R0)(R10<<2), R10
-	MUL     R3, R10
-	ADD     R8<<0, R10, R10
-	PRFM    0(R10), PLDL1KEEP
-	ADD     $31, R10, R16
-	PRFM    (R16), PLDL1KEEP
-	MOVW    (R0)(R5<<2), R10
-	CMP     R2, R10
-	BHS     bad
-	MUL     R3, R10
-	ADD     R9<<0, R10, R16
-	FMOVQ   -16(R16), F16
-	WORD    $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
-	ADD     R8<<0, R10, R10
-	FMOVQ   0(R10), F16
-	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
-	ADD     $1, R5, R5
-	CMP     R6, R5
-	BLT     upTo28Entry
-
-upTo28Done:
-	FMOVQ   F0, 0(R7)
-	MOVD    R9, R10
-	SUB     R8, R10
-	ADD     R10<<0, R7, R7
-	FMOVQ   F2, -16(R7)
-	B       bagDone
-
-upTo28Not:
-
-vectors:
-	CMP     $256, R10
-	BGT     widest
-	CMP     $32, R10
-	BGT     upTo32Not
-	WORD    $0x4e321e40 // and v0.16b, v18.16b, v18.16b
-	WORD    $0x4e331e61 // and v1.16b, v19.16b, v19.16b
-	CMP     R6, R4
-	BEQ     upTo32Done
-	MOVD    R4, R5
-
-upTo32Entry:
-	ADD     $24, R5, R10
-	CMP     R1, R10
-	CSEL    GT, R1, R10, R10
-	MOVW    (R0)(R10<<2), R10
-	MUL     R3, R10
-	ADD     R8<<0, R10, R10
-	PRFM    0(R10), PLDL1KEEP
-	ADD     $31, R10, R16
-	PRFM    (R16), PLDL1KEEP
-	MOVW    (R0)(R5<<2), R10
-	CMP     R2, R10
-	BHS     bad
-	MUL     R3, R10
-	ADD     R9<<0, R10, R16
-	FLDPQ   -32(R16), (F16, F17)
-	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
-	WORD    $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
-	ADD     $1, R5, R5
-	CMP     R6, R5
-	BLT     upTo32Entry
-
-upTo32Done:
-	MOVD    R9, R10
-	SUB     R8, R10
-	ADD     R10<<0, R7, R7
-	FSTPQ   (F0, F1), -32(R7)
-	B       bagDone
-
-upTo32Not:
-	CMP     $64, R10
-	BGT     upTo64Not
-	WORD    $0x4e321e40 // and v0.16b, v18.16b, v18.16b
-	WORD    $0x4e331e61 // and v1.16b, v19.16b, v19.16b
-	WORD    $0x4e321e42 // and v2.16b, v18.16b, v18.16b
-	WORD    $0x4e331e63 // and v3.16b, v19.16b, v19.16b
-	CMP     R6, R4
-	BEQ     upTo64Done
-	MOVD    R4, R5
-
-upTo64Entry:
-	ADD     $24, R5, R10
-	CMP     R1, R10
-	CSEL    GT, R1, R10, R10
-	MOVW    (R0)(R10<<2), R10
-	MUL     R3, R10
-	ADD     R8<<0, R10, R10
-	PRFM    0(R10), PLDL1KEEP
-	ADD     $63, R10, R16
-	PRFM    (R16), PLDL1KEEP
-	MOVW    (R0)(R5<<2), R10
-	CMP     R2, R10
-	BHS     bad
-	MUL     R3, R10
-	ADD     R9<<0, R10, R16
-	FLDPQ   -32(R16), (F16, F17)
-	WORD    $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
-	WORD    $0x4e31d463 // fadd v3.4s, v3.4s, v17.4s
-	ADD     R8<<0, R10, R10
-	FLDPQ   0(R10), (F16, F17)
-	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
-	WORD    $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
-	ADD     $1, R5, R5
-	CMP     R6, R5
-	BLT     upTo64Entry
-
-upTo64Done:
-	FSTPQ   (F0, F1), 0(R7)
-	MOVD    R9, R10
-	SUB     R8, R10
-	ADD     R10<<0, R7, R7
-	FSTPQ   (F2, F3), -32(R7)
-	B       bagDone
-
-upTo64Not:
-	CMP     $96, R10
-	BGT     upTo96Not
-	WORD    $0x4e321e40 // and v0.16b, v18.16b, v18.16b
-	WORD    $0x4e331e61 // and v1.16b, v19.16b, v19.16b
-	WORD    $0x4e321e42 // and v2.16b, v18.16b, v18.16b
-	WORD    $0x4e331e63 // and v3.16b, v19.16b, v19.16b
-	WORD    $0x4e321e44 // and v4.16b, v18.16b, v18.16b
-	WORD    $0x4e331e65 // and v5.16b, v19.16b, v19.16b
-	CMP     R6, R4
-	BEQ     upTo96Done
-	MOVD    R4, R5
-
-upTo96Entry:
-	ADD     $24, R5, R10
-	CMP     R1, R10
-	CSEL    GT, R1, R10, R10
-	MOVW    (R0)(R10<<2), R10
-	MUL     R3, R10
-	ADD     R8<<0, R10, R10
-	PRFM    0(R10), PLDL1KEEP
-	PRFM    64(R10), PLDL1KEEP
-	ADD     $95, R10, R16
-	PRFM    (R16), PLDL1KEEP
-	MOVW    (R0)(R5<<2), R10
-	CMP     R2, R10
-	BHS     bad
-	MUL     R3, R10
-	ADD     R9<<0, R10, R16
-	FLDPQ   -32(R16), (F16, F17)
-	WORD    $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
-	WORD    $0x4e31d4a5 // fadd v5.4s, v5.4s, v17.4s
-	ADD     R8<<0, R10, R10
-	FLDPQ   0(R10), (F16, F17)
-	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
-	WORD    $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
-	FLDPQ   32(R10), (F16, F17)
-	WORD    $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
-	WORD    $0x4e31d463 // fadd v3.4s, v3.4s, v17.4s
-	ADD     $1, R5, R5
-	CMP     R6, R5
-	BLT     upTo96Entry
-
-upTo96Done:
-	FSTPQ   (F0, F1), 0(R7)
-	FSTPQ   (F2, F3), 32(R7)
-	MOVD    R9, R10
-	SUB     R8, R10
-	ADD     R10<<0, R7, R7
-	FSTPQ   (F4, F5), -32(R7)
-	B       bagDone
-
-upTo96Not:
-	CMP     $128, R10
-	BGT     upTo128Not
-	WORD    $0x4e321e40 // and v0.16b, v18.16b, v18.16b
-	WORD    $0x4e331e61 // and v1.16b, v19.16b, v19.16b
-	WORD    $0x4e321e42 // and v2.16b, v18.16b, v18.16b
-	WORD    $0x4e331e63 // and v3.16b, v19.16b, v19.16b
-	WORD    $0x4e321e44 // and v4.16b, v18.16b, v18.16b
-	WORD    $0x4e331e65 // and v5.16b, v19.16b, v19.16b
-	WORD    $0x4e321e46 // and v6.16b, v18.16b, v18.16b
-	WORD    $0x4e331e67 // and v7.16b, v19.16b, v19.16b
-	CMP     R6, R4
-	BEQ     upTo128Done
-	MOVD    R4, R5
-
-upTo128Entry:
-	ADD     $24, R5, R10
-	CMP     R1, R10
-	CSEL    GT, R1, R10, R10
-	MOVW    (R0)(R10<<2), R10
-	MUL     R3, R10
-	ADD     R8<<0, R10, R10
-	PRFM    0(R10), PLDL1KEEP
-	PRFM    64(R10), PLDL1KEEP
-	ADD     $127, R10, R16
-	PRFM    (R16), PLDL1KEEP
-	MOVW    (R0)(R5<<2), R10
-	CMP     R2, R10
-	BHS     bad
-	MUL     R3, R10
-	ADD     R9<<0, R10, R16
-	FLDPQ   -32(R16), (F16, F17)
-	WORD    $0x4e30d4c6 // fadd v6.4s, v6.4s, v16.4s
-	WORD    $0x4e31d4e7 // fadd v7.4s, v7.4s, v17.4s
-	ADD     R8<<0, R10, R10
-	FLDPQ   0(R10), (F16, F17)
-	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
-	WORD    $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
-	FLDPQ   32(R10), (F16, F17)
-	WORD    $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
-	WORD    $0x4e31d463 // fadd v3.4s, v3.4s, v17.4s
-	FLDPQ   64(R10), (F16, F17)
-	WORD    $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
-	WORD    $0x4e31d4a5 // fadd v5.4s, v5.4s, v17.4s
-	ADD     $1, R5, R5
-	CMP     R6, R5
-	BLT     upTo128Entry
-
-upTo128Done:
-	FSTPQ   (F0, F1), 0(R7)
-	FSTPQ   (F2, F3), 32(R7)
-	FSTPQ   (F4, F5), 64(R7)
-	MOVD    R9, R10
-	SUB     R8, R10
-	ADD     R10<<0, R7, R7
-	FSTPQ   (F6, F7), -32(R7)
-	B       bagDone
-
-upTo128Not:
-	CMP     $160, R10
-	BGT     upTo160Not
-	WORD    $0x4e321e40 // and v0.16b, v18.16b, v18.16b
-	WORD    $0x4e331e61 // and v1.16b, v19.16b, v19.16b
-	WORD    $0x4e321e42 // and v2.16b, v18.16b, v18.16b
-	WORD    $0x4e331e63 // and v3.16b, v19.16b, v19.16b
-	WORD    $0x4e321e44 // and v4.16b, v18.16b, v18.16b
-	WORD    $0x4e331e65 // and v5.16b, v19.16b, v19.16b
-	WORD    $0x4e321e46 // and v6.16b, v18.16b, v18.16b
-	WORD    $0x4e331e67 // and v7.16b, v19.16b, v19.16b
-	WORD    $0x4e321e48 // and v8.16b, v18.16b, v18.16b
-	WORD    $0x4e331e69 // and v9.16b, v19.16b, v19.16b
-	CMP     R6, R4
-	BEQ     upTo160Done
-	MOVD    R4, R5
-
-upTo160Entry:
-	ADD     $24, R5, R10
-	CMP     R1, R10
-	CSEL    GT, R1, R10, R10
-	MOVW    (R0)(R10<<2), R10
-	MUL     R3, R10
-	ADD     R8<<0, R10, R10
-	PRFM    0(R10), PLDL1KEEP
-	PRFM    64(R10), PLDL1KEEP
-	PRFM    128(R10), PLDL1KEEP
-	ADD     $159, R10, R16
-	PRFM    (R16), PLDL1KEEP
-	MOVW    (R0)(R5<<2), R10
-	CMP     R2, R10
-	BHS     bad
-	MUL     R3, R10
-	ADD     R9<<0, R10, R16
-	FLDPQ   -32(R16), (F16, F17)
-	WORD    $0x4e30d508 // fadd v8.4s, v8.4s, v16.4s
-	WORD    $0x4e31d529 // fadd v9.4s, v9.4s, v17.4s
-	ADD     R8<<0, R10, R10
-	FLDPQ   0(R10), (F16, F17)
-	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
-	WORD    $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
-	FLDPQ   32(R10), (F16, F17)
-	WORD    $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
-	WORD    $0x4e31d463 // fadd v3.4s, v3.4s, v17.4s
-	FLDPQ   64(R10), (F16, F17)
-	WORD    $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
-	WORD    $0x4e31d4a5 // fadd v5.4s, v5.4s, v17.4s
-	FLDPQ   96(R10), (F16, F17)
-	WORD    $0x4e30d4c6 // fadd v6.4s, v6.4s, v16.4s
-	WORD    $0x4e31d4e7 // fadd v7.4s, v7.4s, v17.4s
-	ADD     $1, R5, R5
-	CMP     R6, R5
-	BLT     upTo160Entry
-
-upTo160Done:
-	FSTPQ   (F0, F1), 0(R7)
-	FSTPQ   (F2, F3), 32(R7)
-	FSTPQ   (F4, F5), 64(R7)
-	FSTPQ   (F6, F7), 96(R7)
-	MOVD    R9, R10
-	SUB     R8, R10
-	ADD     R10<<0, R7, R7
-	FSTPQ   (F8, F9), -32(R7)
-	B       bagDone
-
-upTo160Not:
-	CMP     $192, R10
-	BGT     upTo192Not
-	WORD    $0x4e321e40 // and v0.16b, v18.16b, v18.16b
-	WORD    $0x4e331e61 // and v1.16b, v19.16b, v19.16b
-	WORD    $0x4e321e42 // and v2.16b, v18.16b, v18.16b
-	WORD    $0x4e331e63 // and v3.16b, v19.16b, v19.16b
-	WORD    $0x4e321e44 // and v4.16b, v18.16b, v18.16b
-	WORD    $0x4e331e65 // and v5.16b, v19.16b, v19.16b
-	WORD    $0x4e321e46 // and v6.16b, v18.16b, v18.16b
-	WORD    $0x4e331e67 // and v7.16b, v19.16b, v19.16b
-	WORD    $0x4e321e48 // and v8.16b, v18.16b, v18.16b
-	WORD    $0x4e331e69 // and v9.16b, v19.16b, v19.16b
-	WORD    $0x4e321e4a // and v10.16b, v18.16b, v18.16b
-	WORD    $0x4e331e6b // and v11.16b, v19.16b, v19.16b
-	CMP     R6, R4
-	BEQ     upTo192Done
-	MOVD    R4, R5
-
-upTo192Entry:
-	ADD     $24, R5, R10
-	CMP     R1, R10
-	CSEL    GT, R1, R10, R10
-	MOVW    (R0)(R10<<2), R10
-	MUL     R3, R10
-	ADD     R8<<0, R10, R10
-	PRFM    0(R10), PLDL1KEEP
-	PRFM    64(R10), PLDL1KEEP
-	PRFM    128(R10), PLDL1KEEP
-	ADD     $191, R10, R16
-	PRFM    (R16), PLDL1KEEP
-	MOVW    (R0)(R5<<2), R10
-	CMP     R2, R10
-	BHS     bad
-	MUL     R3, R10
-	ADD     R9<<0, R10, R16
-	FLDPQ   -32(R16), (F16, F17)
-	WORD    $0x4e30d54a // fadd v10.4s, v10.4s, v16.4s
-	WORD    $0x4e31d56b // fadd v11.4s, v11.4s, v17.4s
-	ADD     R8<<0, R10, R10
-	FLDPQ   0(R10), (F16, F17)
-	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
-	WORD    $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
-	FLDPQ   32(R10), (F16, F17)
-	WORD    $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
-	WORD    $0x4e31d463 // fadd v3.4s, v3.4s, v17.4s
-	FLDPQ   64(R10), (F16, F17)
-	WORD    $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
-	WORD    $0x4e31d4a5 // fadd v5.4s, v5.4s, v17.4s
-	FLDPQ   96(R10), (F16, F17)
-	WORD    $0x4e30d4c6 // fadd v6.4s, v6.4s, v16.4s
-	WORD    $0x4e31d4e7 // fadd v7.4s, v7.4s, v17.4s
-	FLDPQ   128(R10), (F16, F17)
-	WORD    $0x4e30d508 // fadd v8.4s, v8.4s, v16.4s
-	WORD    $0x4e31d529 // fadd v9.4s, v9.4s, v17.4s
-	ADD     $1, R5, R5
-	CMP     R6, R5
-	BLT     upTo192Entry
-
-upTo192Done:
-	FSTPQ   (F0, F1), 0(R7)
-	FSTPQ   (F2, F3), 32(R7)
-	FSTPQ   (F4, F5), 64(R7)
-	FSTPQ   (F6, F7), 96(R7)
-	FSTPQ   (F8, F9), 128(R7)
-	MOVD    R9, R10
-	SUB     R8, R10
-	ADD     R10<<0, R7, R7
-	FSTPQ   (F10, F11), -32(R7)
-	B       bagDone
-
-upTo192Not:
-	CMP     $224, R10
-	BGT     upTo224Not
-	WORD    $0x4e321e40 // and v0.16b, v18.16b, v18.16b
-	WORD    $0x4e331e61 // and v1.16b, v19.16b, v19.16b
-	WORD    $0x4e321e42 // and v2.16b, v18.16b, v18.16b
-	WORD    $0x4e331e63 // and v3.16b, v19.16b, v19.16b
-	WORD    $0x4e321e44 // and v4.16b, v18.16b, v18.16b
-	WORD    $0x4e331e65 // and v5.16b, v19.16b, v19.16b
-	WORD    $0x4e321e46 // and v6.16b, v18.16b, v18.16b
-	WORD    $0x4e331e67 // and v7.16b, v19.16b, v19.16b
-	WORD    $0x4e321e48 // and v8.16b, v18.16b, v18.16b
-	WORD    $0x4e331e69 // and v9.16b, v19.16b, v19.16b
-	WORD    $0x4e321e4a // and v10.16b, v18.16b, v18.16b
-	WORD    $0x4e331e6b // and v11.16b, v19.16b, v19.16b
-	WORD    $0x4e321e4c // and v12.16b, v18.16b, v18.16b
-	WORD    $0x4e331e6d // and v13.16b, v19.16b, v19.16b
-	CMP     R6, R4
-	BEQ     upTo224Done
-	MOVD    R4, R5
-
-upTo224Entry:
-	ADD     $24, R5, R10
-	CMP     R1, R10
-	CSEL    GT, R1, R10, R10
-	MOVW    (R0)(R10<<2), R10
-	MUL     R3, R10
-	ADD     R8<<0, R10, R10
-	PRFM    0(R10), PLDL1KEEP
-	PRFM    64(R10), PLDL1KEEP
-	PRFM    128(R10), PLDL1KEEP
-	PRFM    192(R10), PLDL1KEEP
-	ADD     $223, R10, R16
-	PRFM    (R16), PLDL1KEEP
-	MOVW    (R0)(R5<<2), R10
-	CMP     R2, R10
-	BHS     bad
-	MUL     R3, R10
-	ADD     R9<<0, R10, R16
-	FLDPQ   -32(R16), (F16, F17)
-	WORD    $0x4e30d58c // fadd v12.4s, v12.4s, v16.4s
-	WORD    $0x4e31d5ad // fadd v13.4s, v13.4s, v17.4s
-	ADD     R8<<0, R10, R10
-	FLDPQ   0(R10), (F16, F17)
-	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
-	WORD    $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
-	FLDPQ   32(R10), (F16, F17)
-	WORD    $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
-	WORD    $0x4e31d463 // fadd v3.4s, v3.4s, v17.4s
-	FLDPQ   64(R10), (F16, F17)
-	WORD    $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
-	WORD    $0x4e31d4a5 // fadd v5.4s, v5.4s, v17.4s
-	FLDPQ   96(R10), (F16, F17)
-	WORD    $0x4e30d4c6 // fadd v6.4s, v6.4s, v16.4s
-	WORD    $0x4e31d4e7 // fadd v7.4s, v7.4s, v17.4s
-	FLDPQ   128(R10), (F16, F17)
-	WORD    $0x4e30d508 // fadd v8.4s, v8.4s, v16.4s
-	WORD    $0x4e31d529 // fadd v9.4s, v9.4s, v17.4s
-	FLDPQ   160(R10), (F16, F17)
-	WORD    $0x4e30d54a // fadd v10.4s, v10.4s, v16.4s
-	WORD    $0x4e31d56b // fadd v11.4s, v11.4s, v17.4s
-	ADD     $1, R5, R5
-	CMP     R6, R5
-	BLT     upTo224Entry
-
-upTo224Done:
-	FSTPQ   (F0, F1), 0(R7)
-	FSTPQ   (F2, F3), 32(R7)
-	FSTPQ   (F4, F5), 64(R7)
-	FSTPQ   (F6, F7), 96(R7)
-	FSTPQ   (F8, F9), 128(R7)
-	FSTPQ   (F10, F11), 160(R7)
-	MOVD    R9, R10
-	SUB     R8, R10
-	ADD     R10<<0, R7, R7
-	FSTPQ   (F12, F13), -32(R7)
-	B       bagDone
-
-upTo224Not:
-	CMP     $256, R10
-	BGT     upTo256Not
-	WORD    $0x4e321e40 // and v0.16b, v18.16b, v18.16b
-	WORD    $0x4e331e61 // and v1.16b, v19.16b, v19.16b
-	WORD    $0x4e321e42 // and v2.16b, v18.16b, v18.16b
-	WORD    $0x4e331e63 // and v3.16b, v19.16b, v19.16b
-	WORD    $0x4e321e44 // and v4.16b, v18.16b, v18.16b
-	WORD    $0x4e331e65 // and v5.16b, v19.16b, v19.16b
-	WORD    $0x4e321e46 // and v6.16b, v18.16b, v18.16b
-	WORD    $0x4e331e67 // and v7.16b, v19.16b, v19.16b
-	WORD    $0x4e321e48 // and v8.16b, v18.16b, v18.16b
-	WORD    $0x4e331e69 // and v9.16b, v19.16b, v19.16b
-	WORD    $0x4e321e4a // and v10.16b, v18.16b, v18.16b
-	WORD    $0x4e331e6b // and v11.16b, v19.16b, v19.16b
-	WORD    $0x4e321e4c // and v12.16b, v18.16b, v18.16b
-	WORD    $0x4e331e6d // and v13.16b, v19.16b, v19.16b
-	WORD    $0x4e321e4e // and v14.16b, v18.16b, v18.16b
-	WORD    $0x4e331e6f // and v15.16b, v19.16b, v19.16b
-	CMP     R6, R4
-	BEQ     upTo256Done
-	MOVD    R4, R5
-
-upTo256Entry:
-	ADD     $24, R5, R10
-	CMP     R1, R10
-	CSEL    GT, R1, R10, R10
-	MOVW    (R0)(R10<<2), R10
-	MUL     R3, R10
-	ADD     R8<<0, R10, R10
-	PRFM    0(R10), PLDL1KEEP
-	PRFM    64(R10), PLDL1KEEP
-	PRFM    128(R10), PLDL1KEEP
-	PRFM    192(R10), PLDL1KEEP
-	ADD     $255, R10, R16
-	PRFM    (R16), PLDL1KEEP
-	MOVW    (R0)(R5<<2), R10
-	CMP     R2, R10
-	BHS     bad
-	MUL     R3, R10
-	ADD     R9<<0, R10, R16
-	FLDPQ   -32(R16), (F16, F17)
-	WORD    $0x4e30d5ce // fadd v14.4s, v14.4s, v16.4s
-	WORD    $0x4e31d5ef // fadd v15.4s, v15.4s, v17.4s
-	ADD     R8<<0, R10, R10
-	FLDPQ   0(R10), (F16, F17)
-	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
-	WORD    $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
-	FLDPQ   32(R10), (F16, F17)
-	WORD    $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
-	WORD    $0x4e31d463 // fadd v3.4s, v3.4s, v17.4s
-	FLDPQ   64(R10), (F16, F17)
-	WORD    $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
-	WORD    $0x4e31d4a5 // fadd v5.4s, v5.4s, v17.4s
-	FLDPQ   96(R10), (F16, F17)
-	WORD    $0x4e30d4c6 // fadd v6.4s, v6.4s, v16.4s
-	WORD    $0x4e31d4e7 // fadd v7.4s, v7.4s, v17.4s
-	FLDPQ   128(R10), (F16, F17)
-	WORD    $0x4e30d508 // fadd v8.4s, v8.4s, v16.4s
-	WORD    $0x4e31d529 // fadd v9.4s, v9.4s, v17.4s
-	FLDPQ   160(R10), (F16, F17)
-	WORD    $0x4e30d54a // fadd v10.4s, v10.4s, v16.4s
-	WORD    $0x4e31d56b // fadd v11.4s, v11.4s, v17.4s
-	FLDPQ   192(R10), (F16, F17)
-	WORD    $0x4e30d58c // fadd v12.4s, v12.4s, v16.4s
-	WORD    $0x4e31d5ad // fadd v13.4s, v13.4s, v17.4s
-	ADD     $1, R5, R5
-	CMP     R6, R5
-	BLT     upTo256Entry
-
-upTo256Done:
-	FSTPQ   (F0, F1), 0(R7)
-	FSTPQ   (F2, F3), 32(R7)
-	FSTPQ   (F4, F5), 64(R7)
-	FSTPQ   (F6, F7), 96(R7)
-	FSTPQ   (F8, F9), 128(R7)
-	FSTPQ   (F10, F11), 160(R7)
-	FSTPQ   (F12, F13), 192(R7)
-	MOVD    R9, R10
-	SUB     R8, R10
-	ADD     R10<<0, R7, R7
-	FSTPQ   (F14, F15), -32(R7)
-	B       bagDone
-
-upTo256Not:
-
-widest:
-	WORD    $0x4e321e40 // and v0.16b, v18.16b, v18.16b
-	WORD    $0x4e331e61 // and v1.16b, v19.16b, v19.16b
-	WORD    $0x4e321e42 // and v2.16b, v18.16b, v18.16b
-	WORD    $0x4e331e63 // and v3.16b, v19.16b, v19.16b
-	WORD    $0x4e321e44 // and v4.16b, v18.16b, v18.16b
-	WORD    $0x4e331e65 // and v5.16b, v19.16b, v19.16b
-	WORD    $0x4e321e46 // and v6.16b, v18.16b, v18.16b
-	WORD    $0x4e331e67 // and v7.16b, v19.16b, v19.16b
-	WORD    $0x4e321e48 // and v8.16b, v18.16b, v18.16b
-	WORD    $0x4e331e69 // and v9.16b, v19.16b, v19.16b
-	WORD    $0x4e321e4a // and v10.16b, v18.16b, v18.16b
-	WORD    $0x4e331e6b // and v11.16b, v19.16b, v19.16b
-	WORD    $0x4e321e4c // and v12.16b, v18.16b, v18.16b
-	WORD    $0x4e331e6d // and v13.16b, v19.16b, v19.16b
-	WORD    $0x4e321e4e // and v14.16b, v18.16b, v18.16b
-	WORD    $0x4e331e6f // and v15.16b, v19.16b, v19.16b
-	CMP     R6, R4
-	BEQ     widestDone
-	MOVD    R4, R5
-
-widestEntry:
-	ADD     $24, R5, R10
-	CMP     R1, R10
-	CSEL    GT, R1, R10, R10
-	MOVW    (R0)(R10<<2), R10
-	MUL     R3, R10
-	ADD     R8<<0, R10, R10
-	PRFM    0(R10), PLDL1KEEP
-	PRFM    64(R10), PLDL1KEEP
-	PRFM    128(R10), PLDL1KEEP
-	PRFM    192(R10), PLDL1KEEP
-	ADD     $255, R10, R16
-	PRFM    (R16), PLDL1KEEP
-	MOVW    (R0)(R5<<2), R10
-	CMP     R2, R10
-	BHS     bad
-	MUL     R3, R10
-	ADD     R8<<0, R10, R10
-	FLDPQ   0(R10), (F16, F17)
-	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
-	WORD    $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
-	FLDPQ   32(R10), (F16, F17)
-	WORD    $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
-	WORD    $0x4e31d463 // fadd v3.4s, v3.4s, v17.4s
-	FLDPQ   64(R10), (F16, F17)
-	WORD    $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
-	WORD    $0x4e31d4a5 // fadd v5.4s, v5.4s, v17.4s
-	FLDPQ   96(R10), (F16, F17)
-	WORD    $0x4e30d4c6 // fadd v6.4s, v6.4s, v16.4s
-	WORD    $0x4e31d4e7 // fadd v7.4s, v7.4s, v17.4s
-	FLDPQ   128(R10), (F16, F17)
-	WORD    $0x4e30d508 // fadd v8.4s, v8.4s, v16.4s
-	WORD    $0x4e31d529 // fadd v9.4s, v9.4s, v17.4s
-	FLDPQ   160(R10), (F16, F17)
-	WORD    $0x4e30d54a // fadd v10.4s, v10.4s, v16.4s
-	WORD    $0x4e31d56b // fadd v11.4s, v11.4s, v17.4s
-	FLDPQ   192(R10), (F16, F17)
-	WORD    $0x4e30d58c // fadd v12.4s, v12.4s, v16.4s
-	WORD    $0x4e31d5ad // fadd v13.4s, v13.4s, v17.4s
-	FLDPQ   224(R10), (F16, F17)
-	WORD    $0x4e30d5ce // fadd v14.4s, v14.4s, v16.4s
-	WORD    $0x4e31d5ef // fadd v15.4s, v15.4s, v17.4s
-	ADD     $1, R5, R5
-	CMP     R6, R5
-	BLT     widestEntry
-
-widestDone:
-	FSTPQ   (F0, F1), 0(R7)
-	FSTPQ   (F2, F3), 32(R7)
-	FSTPQ   (F4, F5), 64(R7)
-	FSTPQ   (F6, F7), 96(R7)
-	FSTPQ   (F8, F9), 128(R7)
-	FSTPQ   (F10, F11), 160(R7)
-	FSTPQ   (F12, F13), 192(R7)
-	FSTPQ   (F14, F15), 224(R7)
-	ADD     $256, R7, R7
-	ADD     $256, R8, R8
-	MOVD    R9, R10
-	SUB     R8, R10
-	B       vectors
-
-bagDone:
-	MOVD    R6, R4
-	ADD     $8, R12, R12
-	CMP     R12, R13
-	BHS     bag
-	MOVD    $1, R16
-	MOVB    R16, ret+80(FP)
-	RET
-
-bad:
-	MOVD    $0, R16
-	MOVB    R16, ret+80(FP)
-	RET
-
-// func sumBagsFloat32By64(sums *byte, table *byte, values *byte, ends []int, last int, bound int, stride int, width int) bool
-TEXT ·sumBagsFloat32By64(SB), NOSPLIT, $0-81
-	MOVD    values+16(FP), R0
-	MOVD    last+48(FP), R1
-	MOVD    bound+56(FP), R2
-	MOVD    stride+64(FP), R3
-	MOVD    sums+0(FP), R7
-	MOVD    width+72(FP), R9
-	MOVD    table+8(FP), R11
-	MOVD    ends_base+24(FP), R12
-	MOVD    ends_len+32(FP), R13
-	SUB     $1, R13
-	ADD     R9<<0, R11, R9
-	ADD     R13<<3, R12, R13
-	MOVD    $0, R4
-	VDUP    R4, V18.D2
-	VDUP    R4, V19.D2
-
-bag:
-	MOVD    0(R12), R6
-	MOVD    R11, R8
-	MOVD    R9, R10
-	SUB     R8, R10
-	CMP     $4, R10
-	BGT     upTo4Not
-	WORD    $0x4e321e40 // and v0.16b, v18.16b, v18.16b
-	CMP     R6, R4
-	BEQ     upTo4Done
-	MOVD    R4, R5
-
-upTo4Entry:
-	ADD     $24, R5, R10
-	CMP     R1, R10
-	CSEL    GT, R1, R10, R10
-	MOVD    (R0)(R10<<3), R10
-	MUL     R3, R10
-	ADD     R8<<0, R10, R10
-	PRFM    0(R10), PLDL1KEEP
-	MOVD    (R0)(R5<<3), R10
-	CMP     R2, R10
-	BHS     bad
-	MUL     R3, R10
-	ADD     R9<<0, R10, R16
-	FMOVS   -4(R16), F16
-	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
-	ADD     $1, R5, R5
-	CMP     R6, R5
-	BLT     upTo4Entry
-
-upTo4Done:
-	MOVD    R9, R10
-	SUB     R8, R10
-	ADD     R10<<0, R7, R7
-	FMOVS   F0, -4(R7)
-	B       bagDone
-
-upTo4Not:
-	CMP     $8, R10
-	BGT     upTo8Not
-	WORD    $0x4e321e40 // and v0.16b, v18.16b, v18.16b
-	CMP     R6, R4
-	BEQ     upTo8Done
-	MOVD    R4, R5
-
-upTo8Entry:
-	ADD     $24, R5, R10
-	CMP     R1, R10
-	CSEL    GT, R1, R10, R10
-	MOVD    (R0)(R10<<3), R10
-	MUL     R3, R10
-	ADD     R8<<0, R10, R10
-	PRFM    0(R10), PLDL1KEEP
-	MOVD    (R0)(R5<<3), R10
-	CMP     R2, R10
-	BHS     bad
-	MUL     R3, R10
-	ADD     R9<<0, R10, R16
-	FMOVD   -8(R16), F16
-	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
-	ADD     $1, R5, R5
-	CMP     R6, R5
-	BLT     upTo8Entry
-
-upTo8Done:
-	MOVD    R9, R10
-	SUB     R8, R10
-	ADD     R10<<0, R7, R7
-	FMOVD   F0, -8(R7)
-	B       bagDone
-
-upTo8Not:
-	CMP     $12, R10
-	BGT     upTo12Not
-	WORD    $0x4e321e40 // and v0.16b, v18.16b, v18.16b
-	WORD    $0x4e321e42 // and v2.16b, v18.16b, v18.16b
-	CMP     R6, R4
-	BEQ     upTo12Done
-	MOVD    R4, R5
-
-upTo12Entry:
-	ADD     $24, R5, R10
-	CMP     R1, R10
-	CSEL    GT, R1, R10, R10
-	MOVD    (R0)(R10<<3), R10
-	MUL     R3, R10
-	ADD     R8<<0, R10, R10
-	PRFM    0(R10), PLDL1KEEP
-	ADD     $15, R10, R16
-	PRFM    (R16), PLDL1KEEP
-	MOVD    (R0)(R5<<3), R10
-	CMP     R2, R10
-	BHS     bad
-	MUL     R3, R10
-	ADD     R9<<0, R10, R16
-	FMOVD   -8(R16), F16
-	WORD    $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
-	ADD     R8<<0, R10, R10
-	FMOVD   0(R10), F16
-	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
-	ADD     $1, R5, R5
-	CMP     R6, R5
-	BLT     upTo12Entry
-
-upTo12Done:
-	FMOVD   F0, 0(R7)
-	MOVD    R9, R10
-	SUB     R8, R10
-	ADD     R10<<0, R7, R7
-	FMOVD   F2, -8(R7)
-	B       bagDone
-
-upTo12Not:
-	CMP     $16, R10
-	BGT     upTo16Not
-	WORD    $0x4e321e40 // and v0.16b, v18.16b, v18.16b
-	CMP     R6, R4
-	BEQ     upTo16Done
-	MOVD    R4, R5
-
-upTo16Entry:
-	ADD     $24, R5, R10
-	CMP     R1, R10
-	CSEL    GT, R1, R10, R10
-	MOVD    (R0)(R10<<3), R10
-	MUL     R3, R10
-	ADD     R8<<0, R10, R10
-	PRFM    0(R10), PLDL1KEEP
-	ADD     $15, R10, R16
-	PRFM    (R16), PLDL1KEEP
-	MOVD    (R0)(R5<<3), R10
-	CMP     R2, R10
-	BHS     bad
-	MUL     R3, R10
-	ADD     R9<<0, R10, R16
-	FMOVQ   -16(R16), F16
-	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
-	ADD     $1, R5, R5
-	CMP     R6, R5
-	BLT     upTo16Entry
-
-upTo16Done:
-	MOVD    R9, R10
-	SUB     R8, R10
-	ADD     R10<<0, R7, R7
-	FMOVQ   F0, -16(R7)
-	B       bagDone
-
-upTo16Not:
-	CMP     $28, R10
-	BGT     upTo28Not
-	WORD    $0x4e321e40 // and v0.16b, v18.16b, v18.16b
-	WORD    $0x4e321e42 // and v2.16b, v18.16b, v18.16b
-	CMP     R6, R4
-	BEQ     upTo28Done
-	MOVD    R4, R5
-
-upTo28Entry:
-	ADD     $24, R5, R10
-	CMP     R1, R10
-	CSEL    GT, R1, R10, R10
-	MOVD    (R0)(R10<<3), R10
-	MUL     R3, R10
-	ADD     R8<<0, R10, R10
-	PRFM    0(R10), PLDL1KEEP
-	ADD     $31, R10, R16
-	PRFM    (R16), PLDL1KEEP
-	MOVD    (R0)(R5<<3), R10
-	CMP     R2, R10
-	BHS     bad
-	MUL     R3, R10
-	ADD     R9<<0, R10, R16
-	FMOVQ   -16(R16), F16
-	WORD    $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
-	ADD     R8<<0, R10, R10
-	FMOVQ   0(R10), F16
-	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
-	ADD     $1, R5, R5
-	CMP     R6, R5
-	BLT     upTo28Entry
-
-upTo28Done:
-	FMOVQ   F0, 0(R7)
-	MOVD    R9, R10
-	SUB     R8, R10
-	ADD     R10<<0, R7, R7
-	FMOVQ   F2, -16(R7)
-	B       bagDone
-
-upTo28Not:
-
-vectors:
-	CMP     $256, R10
-	BGT     widest
-	CMP     $32, R10
-	BGT     upTo32Not
-	WORD    $0x4e321e40 // and v0.16b, v18.16b, v18.16b
-	WORD    $0x4e331e61 // and v1.16b, v19.16b, v19.16b
-	CMP     R6, R4
-	BEQ     upTo32Done
-	MOVD    R4, R5
-
-upTo32Entry:
-	ADD     $24, R5, R10
-	CMP     R1, R10
-	CSEL    GT, R1, R10, R10
-	MOVD    (R0)(R10<<3), R10
-	MUL     R3, R10
-	ADD     R8<<0, R10, R10
-	PRFM    0(R10), PLDL1KEEP
-	ADD     $31, R10, R16
-	PRFM    (R16), PLDL1KEEP
-	MOVD    (R0)(R5<<3), R10
-	CMP     R2, R10
-	BHS     bad
-	MUL     R3, R10
-	ADD     R9<<0, R10, R16
-	FLDPQ   -32(R16), (F16, F17)
-	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
-	WORD    $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
-	ADD     $1, R5, R5
-	CMP     R6, R5
-	BLT     upTo32Entry
-
-upTo32Done:
-	MOVD    R9, R10
-	SUB     R8, R10
-	ADD     R10<<0, R7, R7
-	FSTPQ   (F0, F1), -32(R7)
-	B       bagDone
-
-upTo32Not:
-	CMP     $64, R10
-	BGT     upTo64Not
-	WORD    $0x4e321e40 // and v0.16b, v18.16b, v18.16b
-	WORD    $0x4e331e61 // and v1.16b, v19.16b, v19.16b
-	WORD    $0x4e321e42 // and v2.16b, v18.16b, v18.16b
-	WORD    $0x4e331e63 // and v3.16b, v19.16b, v19.16b
-	CMP     R6, R4
-	BEQ     upTo64Done
-	MOVD    R4, R5
-
-upTo64Entry:
-	ADD     $24, R5, R10
-	CMP     R1, R10
-	CSEL    GT, R1, R10, R10
-	MOVD    (R0)(R10<<3), R10
-	MUL     R3, R10
-	ADD     R8<<0, R10, R10
-	PRFM    0(R10), PLDL1KEEP
-	ADD     $63, R10, R16
-	PRFM    (R16), PLDL1KEEP
-	MOVD    (R0)(R5<<3), R10
-	CMP     R2, R10
-	BHS     bad
-	MUL     R3, R10
-	ADD     R9<<0, R10, R16
-	FLDPQ   -32(R16), (F16, F17)
-	WORD    $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
-	WORD    $0x4e31d463 // fadd v3.4s, v3.4s, v17.4s
-	ADD     R8<<0, R10, R10
-	FLDPQ   0(R10), (F16, F17)
-	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
-	WORD    $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
-	ADD     $1, R5, R5
-	CMP     R6, R5
-	BLT     upTo64Entry
-
-upTo64Done:
-	FSTPQ   (F0, F1), 0(R7)
-	MOVD    R9, R10
-	SUB     R8, R10
-	ADD     R10<<0, R7, R7
-	FSTPQ   (F2, F3), -32(R7)
-	B       bagDone
-
-upTo64Not:
-	CMP     $96, R10
-	BGT     upTo96Not
-	WORD    $0x4e321e40 // and v0.16b, v18.16b, v18.16b
-	WORD    $0x4e331e61 // and v1.16b, v19.16b, v19.16b
-	WORD    $0x4e321e42 // and v2.16b, v18.16b, v18.16b
-	WORD    $0x4e331e63 // and v3.16b, v19.16b, v19.16b
-	WORD    $0x4e321e44 // and v4.16b, v18.16b, v18.16b
-	WORD    $0x4e331e65 // and v5.16b, v19.16b, v19.16b
-	CMP     R6, R4
-	BEQ     upTo96Done
-	MOVD    R4, R5
-
-upTo96Entry:
-	ADD     $24, R5, R10
-	CMP     R1, R10
-	CSEL    GT, R1, R10, R10
-	MOVD    (R0)(R10<<3), R10
-	MUL     R3, R10
-	ADD     R8<<0, R10, R10
-	PRFM    0(R10), PLDL1KEEP
-	PRFM    64(R10), PLDL1KEEP
-	ADD     $95, R10, R16
-	PRFM    (R16), PLDL1KEEP
-	MOVD    (R0)(R5<<3), R10
-	CMP     R2, R10
-	BHS     bad
-	MUL     R3, R10
-	ADD     R9<<0, R10, R16
-	FLDPQ   -32(R16), (F16, F17)
-	WORD    $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
-	WORD    $0x4e31d4a5 // fadd v5.4s, v5.4s, v17.4s
-	ADD     R8<<0, R10, R10
-	FLDPQ   0(R10), (F16, F17)
-	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
-	WORD    $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
-	FLDPQ   32(R10), (F16, F17)
-	WORD    $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
-	WORD    $0x4e31d463 // fadd v3.4s, v3.4s, v17.4s
-	ADD     $1, R5, R5
-	CMP     R6, R5
-	BLT     upTo96Entry
-
-upTo96Done:
-	FSTPQ   (F0, F1), 0(R7)
-	FSTPQ   (F2, F3), 32(R7)
-	MOVD    R9, R10
-	SUB     R8, R10
-	ADD     R10<<0, R7, R7
-	FSTPQ   (F4, F5), -32(R7)
-	B       bagDone
-
-upTo96Not:
-	CMP     $128, R10
-	BGT     upTo128Not
-	WORD    $0x4e321e40 // and v0.16b, v18.16b, v18.16b
-	WORD    $0x4e331e61 // and v1.16b, v19.16b, v19.16b
-	WORD    $0x4e321e42 // and v2.16b, v18.16b, v18.16b
-	WORD    $0x4e331e63 // and v3.16b, v19.16b, v19.16b
-	WORD    $0x4e321e44 // and v4.16b, v18.16b, v18.16b
-	WORD    $0x4e331e65 // and v5.16b, v19.16b, v19.16b
-	WORD    $0x4e321e46 // and v6.16b, v18.16b, v18.16b
-	WORD    $0x4e331e67 // and v7.16b, v19.16b, v19.16b
-	CMP     R6, R4
-	BEQ     upTo128Done
-	MOVD    R4, R5
-
-upTo128Entry:
-	ADD     $24, R5, R10
-	CMP     R1, R10
-	CSEL    GT, R1, R10, R10
-	MOVD    (R0)(R10<<3), R10
-	MUL     R3, R10
-	ADD     R8<<0, R10, R10
-	PRFM    0(R10), PLDL1KEEP
-	PRFM    64(R10), PLDL1KEEP
-	ADD     $127, R10, R16
-	PRFM    (R16), PLDL1KEEP
-	MOVD    (R0)(R5<<3), R10
-	CMP     R2, R10
-	BHS     bad
-	MUL     R3, R10
-	ADD     R9<<0, R10, R16
-	FLDPQ   -32(R16), (F16, F17)
-	WORD    $0x4e30d4c6 // fadd v6.4s, v6.4s, v16.4s
-	WORD    $0x4e31d4e7 // fadd v7.4s, v7.4s, v17.4s
-	ADD     R8<<0, R10, R10
-	FLDPQ   0(R10), (F16, F17)
-	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
-	WORD    $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
-	FLDPQ   32(R10), (F16, F17)
-	WORD    $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
-	WORD    $0x4e31d463 // fadd v3.4s, v3.4s, v17.4s
-	FLDPQ   64(R10), (F16, F17)
-	WORD    $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
-	WORD    $0x4e31d4a5 // fadd v5.4s, v5.4s, v17.4s
-	ADD     $1, R5, R5
-	CMP     R6, R5
-	BLT     upTo128Entry
-
-upTo128Done:
-	FSTPQ   (F0, F1), 0(R7)
-	FSTPQ   (F2, F3), 32(R7)
-	FSTPQ   (F4, F5), 64(R7)
-	MOVD    R9, R10
-	SUB     R8, R10
-	ADD     R10<<0, R7, R7
-	FSTPQ   (F6, F7), -32(R7)
-	B       bagDone
-
-upTo128Not:
-	CMP     $160, R10
-	BGT     upTo160Not
-	WORD    $0x4e321e40 // and v0.16b, v18.16b, v18.16b
-	WORD    $0x4e331e61 // and v1.16b, v19.16b, v19.16b
-	WORD    $0x4e321e42 // and v2.16b, v18.16b, v18.16b
-	WORD    $0x4e331e63 // and v3.16b, v19.16b, v19.16b
-	WORD    $0x4e321e44 // and v4.16b, v18.16b, v18.16b
-	WORD    $0x4e331e65 // and v5.16b, v19.16b, v19.16b
-	WORD    $0x4e321e46 // and v6.16b, v18.16b, v18.16b
-	WORD    $0x4e331e67 // and v7.16b, v19.16b, v19.16b
-	WORD    $0x4e321e48 // and v8.16b, v18.16b, v18.16b
-	WORD    $0x4e331e69 // and v9.16b, v19.16b, v19.16b
-	CMP     R6, R4
-	BEQ     upTo160Done
-	MOVD    R4, R5
-
-upTo160Entry:
-	ADD     $24, R5, R10
-	CMP     R1, R10
-	CSEL    GT, R1, R10, R10
-	MOVD    (R0)(R10<<3), R10
-	MUL     R3, R10
-	ADD     R8<<0, R10, R10
-	PRFM    0(R10), PLDL1KEEP
-	PRFM    64(R10), PLDL1KEEP
-	PRFM    128(R10), PLDL1KEEP
-	ADD     $159, R10, R16
-	PRFM    (R16), PLDL1KEEP
-	MOVD    (R0)(R5<<3), R10
-	CMP     R2, R10
-	BHS     bad
-	MUL     R3, R10
-	ADD     R9<<0, R10, R16
-	FLDPQ   -32(R16), (F16, F17)
-	WORD    $0x4e30d508 // fadd v8.4s, v8.4s, v16.4s
-	WORD    $0x4e31d529 // fadd v9.4s, v9.4s, v17.4s
-	ADD     R8<<0, R10, R10
-	FLDPQ   0(R10), (F16, F17)
-	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
-	WORD    $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
-	FLDPQ   32(R10), (F16, F17)
-	WORD    $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
-	WORD    $0x4e31d463 // fadd v3.4s, v3.4s, v17.4s
-	FLDPQ   64(R10), (F16, F17)
-	WORD    $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
-	WORD    $0x4e31d4a5 // fadd v5.4s, v5.4s, v17.4s
-	FLDPQ   96(R10), (F16, F17)
-	WORD    $0x4e30d4c6 // fadd v6.4s, v6.4s, v16.4s
-	WORD    $0x4e31d4e7 // fadd v7.4s, v7.4s, v17.4s
-	ADD     $1, R5, R5
-	CMP     R6, R5
-	BLT     upTo160Entry
-
-upTo160Done:
-	FSTPQ   (F0, F1), 0(R7)
-	FSTPQ   (F2, F3), 32(R7)
-	FSTPQ   (F4, F5), 64(R7)
-	FSTPQ   (F6, F7), 96(R7)
-	MOVD    R9, R10
-	SUB     R8, R10
-	ADD     R10<<0, R7, R7
-	FSTPQ   (F8, F9), -32(R7)
-	B       bagDone
-
-upTo160Not:
-	CMP     $192, R10
-	BGT     upTo192Not
-	WORD    $0x4e321e40 // and v0.16b, v18.16b, v18.16b
-	WORD    $0x4e331e61 // and v1.16b, v19.16b, v19.16b
-	WORD    $0x4e321e42 // and v2.16b, v18.16b, v18.16b
-	WORD    $0x4e331e63 // and v3.16b, v19.16b, v19.16b
-	WORD    $0x4e321e44 // and v4.16b, v18.16b, v18.16b
-	WORD    $0x4e331e65 // and v5.16b, v19.16b, v19.16b
-	WORD    $0x4e321e46 // and v6.16b, v18.16b, v18.16b
-	WORD    $0x4e331e67 // and v7.16b, v19.16b, v19.16b
-	WORD    $0x4e321e48 // and v8.16b, v18.16b, v18.16b
-	WORD    $0x4e331e69 // and v9.16b, v19.16b, v19.16b
-	WORD    $0x4e321e4a // and v10.16b, v18.16b, v18.16b
-	WORD    $0x4e331e6b // and v11.16b, v19.16b, v19.16b
-	CMP     R6, R4
-	BEQ     upTo192Done
-	MOVD    R4, R5
-
-upTo192Entry:
-	ADD     $24, R5, R10
-	CMP     R1, R10
-	CSEL    GT, R1, R10, R10
-	MOVD    (R0)(R10<<3), R10
-	MUL     R3, R10
-	ADD     R8<<0, R10, R10
-	PRFM    0(R10), PLDL1KEEP
-	PRFM    64(R10), PLDL1KEEP
-	PRFM    128(R10), PLDL1KEEP
-	ADD     $191, R10, R16
-	PRFM    (R16), PLDL1KEEP
-	MOVD    (R0)(R5<<3), R10
-	CMP     R2, R10
-	BHS     bad
-	MUL     R3, R10
-	ADD     R9<<0, R10, R16
-	FLDPQ   -32(R16), (F16, F17)
-	WORD    $0x4e30d54a // fadd v10.4s, v10.4s, v16.4s
-	WORD    $0x4e31d56b // fadd v11.4s, v11.4s, v17.4s
-	ADD     R8<<0, R10, R10
-	FLDPQ   0(R10), (F16, F17)
-	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
-	WORD    $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
-	FLDPQ   32(R10), (F16, F17)
-	WORD    $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
-	WORD    $0x4e31d463 // fadd v3.4s, v3.4s, v17.4s
-	FLDPQ   64(R10), (F16, F17)
-	WORD    $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
-	WORD    $0x4e31d4a5 // fadd v5.4s, v5.4s, v17.4s
-	FLDPQ   96(R10), (F16, F17)
-	WORD    $0x4e30d4c6 // fadd v6.4s, v6.4s, v16.4s
-	WORD    $0x4e31d4e7 // fadd v7.4s, v7.4s, v17.4s
-	FLDPQ   128(R10), (F16, F17)
-	WORD    $0x4e30d508 // fadd v8.4s, v8.4s, v16.4s
-	WORD    $0x4e31d529 // fadd v9.4s, v9.4s, v17.4s
-	ADD     $1, R5, R5
-	CMP     R6, R5
-	BLT     upTo192Entry
-
-upTo192Done:
-	FSTPQ   (F0, F1), 0(R7)
-	FSTPQ   (F2, F3), 32(R7)
-	FSTPQ   (F4, F5), 64(R7)
-	FSTPQ   (F6, F7), 96(R7)
-	FSTPQ   (F8, F9), 128(R7)
-	MOVD    R9, R10
-	SUB     R8, R10
-	ADD     R10<<0, R7, R7
-	FSTPQ   (F10, F11), -32(R7)
-	B       bagDone
-
-upTo192Not:
-	CMP     $224, R10
-	BGT     upTo224Not
-	WORD    $0x4e321e40 // and v0.16b, v18.16b, v18.16b
-	WORD    $0x4e331e61 // and v1.16b, v19.16b, v19.16b
-	WORD    $0x4e321e42 // and v2.16b, v18.16b, v18.16b
-	WORD    $0x4e331e63 // and v3.16b, v19.16b, v19.16b
-	WORD    $0x4e321e44 // and v4.16b, v18.16b, v18.16b
-	WORD    $0x4e331e65 // and v5.16b, v19.16b, v19.16b
-	WORD    $0x4e321e46 // and v6.16b, v18.16b, v18.16b
-	WORD    $0x4e331e67 // and v7.16b, v19.16b, v19.16b
-	WORD    $0x4e321e48 // and v8.16b, v18.16b, v18.16b
-	WORD    $0x4e331e69 // and v9.16b, v19.16b, v19.16b
-	WORD    $0x4e321e4a // and v10.16b, v18.16b, v18.16b
-	WORD    $0x4e331e6b // and v11.16b, v19.16b, v19.16b
-	WORD    $0x4e321e4c // and v12.16b, v18.16b, v18.16b
-	WORD    $0x4e331e6d // and v13.16b, v19.16b, v19.16b
-	CMP     R6, R4
-	BEQ     upTo224Done
-	MOVD    R4, R5
-
-upTo224Entry:
-	ADD     $24, R5, R10
-	CMP     R1, R10
-	CSEL    GT, R1, R10, R10
-	MOVD    (R0)(R10<<3), R10
-	MUL     R3, R10
-	ADD     R8<<0, R10, R10
-	PRFM    0(R10), PLDL1KEEP
-	PRFM    64(R10), PLDL1KEEP
-	PRFM    128(R10), PLDL1KEEP
-	PRFM    192(R10), PLDL1KEEP
-	ADD     $223, R10, R16
-	PRFM    (R16), PLDL1KEEP
-	MOVD    (R0)(R5<<3), R10
-	CMP     R2, R10
-	BHS     bad
-	MUL     R3, R10
-	ADD     R9<<0, R10, R16
-	FLDPQ   -32(R16), (F16, F17)
-	WORD    $0x4e30d58c // fadd v12.4s, v12.4s, v16.4s
-	WORD    $0x4e31d5ad // fadd v13.4s, v13.4s, v17.4s
-	ADD     R8<<0, R10, R10
-	FLDPQ   0(R10), (F16, F17)
-	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
-	WORD    $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
-	FLDPQ   32(R10), (F16, F17)
-	WORD    $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
-	WORD    $0x4e31d463 // fadd v3.4s, v3.4s, v17.4s
-	FLDPQ   64(R10), (F16, F17)
-	WORD    $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
-	WORD    $0x4e31d4a5 // fadd v5.4s, v5.4s, v17.4s
-	FLDPQ   96(R10), (F16, F17)
-	WORD    $0x4e30d4c6 // fadd v6.4s, v6.4s, v16.4s
-	WORD    $0x4e31d4e7 // fadd v7.4s, v7.4s, v17.4s
-	FLDPQ   128(R10), (F16, F17)
-	WORD    $0x4e30d508 // fadd v8.4s, v8.4s, v16.4s
-	WORD    $0x4e31d529 // fadd v9.4s, v9.4s, v17.4s
-	FLDPQ   160(R10), (F16, F17)
-	WORD    $0x4e30d54a // fadd v10.4s, v10.4s, v16.4s
-	WORD    $0x4e31d56b // fadd v11.4s, v11.4s, v17.4s
-	ADD     $1, R5, R5
-	CMP     R6, R5
-	BLT     upTo224Entry
-
-upTo224Done:
-	FSTPQ   (F0, F1), 0(R7)
-	FSTPQ   (F2, F3), 32(R7)
-	FSTPQ   (F4, F5), 64(R7)
-	FSTPQ   (F6, F7), 96(R7)
-	FSTPQ   (F8, F9), 128(R7)
-	FSTPQ   (F10, F11), 160(R7)
-	MOVD    R9, R10
-	SUB     R8, R10
-	ADD     R10<<0, R7, R7
-	FSTPQ   (F12, F13), -32(R7)
-	B       bagDone
-
-upTo224Not:
-	CMP     $256, R10
-	BGT     upTo256Not
-	WORD    $0x4e321e40 // and v0.16b, v18.16b, v18.16b
-	WORD    $0x4e331e61 // and v1.16b, v19.16b, v19.16b
-	WORD    $0x4e321e42 // and v2.16b, v18.16b, v18.16b
-	WORD    $0x4e331e63 // and v3.16b, v19.16b, v19.16b
-	WORD    $0x4e321e44 // and v4.16b, v18.16b, v18.16b
-	WORD    $0x4e331e65 // and v5.16b, v19.16b, v19.16b
-	WORD    $0x4e321e46 // and v6.16b, v18.16b, v18.16b
-	WORD    $0x4e331e67 // and v7.16b, v19.16b, v19.16b
-	WORD    $0x4e321e48 // and v8.16b, v18.16b, v18.16b
-	WORD    $0x4e331e69 // and v9.16b, v19.16b, v19.16b
-	WORD    $0x4e321e4a // and v10.16b, v18.16b, v18.16b
-	WORD    $0x4e331e6b // and v11.16b, v19.16b, v19.16b
-	WORD    $0x4e321e4c // and v12.16b, v18.16b, v18.16b
-	WORD    $0x4e331e6d // and v13.16b, v19.16b, v19.16b
-	WORD    $0x4e321e4e // and v14.16b, v18.16b, v18.16b
-	WORD    $0x4e331e6f // and v15.16b, v19.16b, v19.16b
-	CMP     R6, R4
-	BEQ     upTo256Done
-	MOVD    R4, R5
-
-upTo256Entry:
-	ADD     $24, R5, R10
-	CMP     R1, R10
-	CSEL    GT, R1, R10, R10
-	MOVD    (R0)(R10<<3), R10
-	MUL     R3, R10
-	ADD     R8<<0, R10, R10
-	PRFM    0(R10), PLDL1KEEP
-	PRFM    64(R10), PLDL1KEEP
-	PRFM    128(R10), PLDL1KEEP
-	PRFM    192(R10), PLDL1KEEP
-	ADD     $255, R10, R16
-	PRFM    (R16), PLDL1KEEP
-	MOVD    (R0)(R5<<3), R10
-	CMP     R2, R10
-	BHS     bad
-	MUL     R3, R10
-	ADD     R9<<0, R10, R16
-	FLDPQ   -32(R16), (F16, F17)
-	WORD    $0x4e30d5ce // fadd v14.4s, v14.4s, v16.4s
-	WORD    $0x4e31d5ef // fadd v15.4s, v15.4s, v17.4s
-	ADD     R8<<0, R10, R10
-	FLDPQ   0(R10), (F16, F17)
-	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
-	WORD    $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
-	FLDPQ   32(R10), (F16, F17)
-	WORD    $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
-	WORD    $0x4e31d463 // fadd v3.4s, v3.4s, v17.4s
-	FLDPQ   64(R10), (F16, F17)
-	WORD    $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
-	WORD    $0x4e31d4a5 // fadd v5.4s, v5.4s, v17.4s
-	FLDPQ   96(R10), (F16, F17)
-	WORD    $0x4e30d4c6 // fadd v6.4s, v6.4s, v16.4s
-	WORD    $0x4e31d4e7 // fadd v7.4s, v7.4s, v17.4s
-	FLDPQ   128(R10), (F16, F17)
-	WORD    $0x4e30d508 // fadd v8.4s, v8.4s, v16.4s
-	WORD    $0x4e31d529 // fadd v9.4s, v9.4s, v17.4s
-	FLDPQ   160(R10), (F16, F17)
-	WORD    $0x4e30d54a // fadd v10.4s, v10.4s, v16.4s
-	WORD    $0x4e31d56b // fadd v11.4s, v11.4s, v17.4s
-	FLDPQ   192(R10), (F16, F17)
-	WORD    $0x4e30d58c // fadd v12.4s, v12.4s, v16.4s
-	WORD    $0x4e31d5ad // fadd v13.4s, v13.4s, v17.4s
-	ADD     $1, R5, R5
-	CMP     R6, R5
-	BLT     upTo256Entry
-
-upTo256Done:
-	FSTPQ   (F0, F1), 0(R7)
-	FSTPQ   (F2, F3), 32(R7)
-	FSTPQ   (F4, F5), 64(R7)
-	FSTPQ   (F6, F7), 96(R7)
-	FSTPQ   (F8, F9), 128(R7)
-	FSTPQ   (F10, F11), 160(R7)
-	FSTPQ   (F12, F13), 192(R7)
-	MOVD    R9, R10
-	SUB     R8, R10
-	ADD     R10<<0, R7, R7
-	FSTPQ   (F14, F15), -32(R7)
-	B       bagDone
-
-upTo256Not:
-
-widest:
-	WORD    $0x4e321e40 // and v0.16b, v18.16b, v18.16b
-	WORD    $0x4e331e61 // and v1.16b, v19.16b, v19.16b
-	WORD    $0x4e321e42 // and v2.16b, v18.16b, v18.16b
-	WORD    $0x4e331e63 // and v3.16b, v19.16b, v19.16b
-	WORD    $0x4e321e44 // and v4.16b, v18.16b, v18.16b
-	WORD    $0x4e331e65 // and v5.16b, v19.16b, v19.16b
-	WORD    $0x4e321e46 // and v6.16b, v18.16b, v18.16b
-	WORD    $0x4e331e67 // and v7.16b, v19.16b, v19.16b
-	WORD    $0x4e321e48 // and v8.16b, v18.16b, v18.16b
-	WORD    $0x4e331e69 // and v9.16b, v19.16b, v19.16b
-	WORD    $0x4e321e4a // and v10.16b, v18.16b, v18.16b
-	WORD    $0x4e331e6b // and v11.16b, v19.16b, v19.16b
-	WORD    $0x4e321e4c // and v12.16b, v18.16b, v18.16b
-	WORD    $0x4e331e6d // and v13.16b, v19.16b, v19.16b
-	WORD    $0x4e321e4e // and v14.16b, v18.16b, v18.16b
-	WORD    $0x4e331e6f // and v15.16b, v19.16b, v19.16b
-	CMP     R6, R4
-	BEQ     widestDone
-	MOVD    R4, R5
-
-widestEntry:
-	ADD     $24, R5, R10
-	CMP     R1, R10
-	CSEL    GT, R1, R10, R10
-	MOVD    (R0)(R10<<3), R10
-	MUL     R3, R10
-	ADD     R8<<0, R10, R10
-	PRFM    0(R10), PLDL1KEEP
-	PRFM    64(R10), PLDL1KEEP
-	PRFM    128(R10), PLDL1KEEP
-	PRFM    192(R10), PLDL1KEEP
-	ADD     $255, R10, R16
-	PRFM    (R16), PLDL1KEEP
-	MOVD    (R0)(R5<<3), R10
-	CMP     R2, R10
-	BHS     bad
-	MUL     R3, R10
-	ADD     R8<<0, R10, R10
-	FLDPQ   0(R10), (F16, F17)
-	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
-	WORD    $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
-	FLDPQ   32(R10), (F16, F17)
-	WORD    $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
-	WORD    $0x4e31d463 // fadd v3.4s, v3.4s, v17.4s
-	FLDPQ   64(R10), (F16, F17)
-	WORD    $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
-	WORD    $0x4e31d4a5 // fadd v5.4s, v5.4s, v17.4s
-	FLDPQ   96(R10), (F16, F17)
-	WORD    $0x4e30d4c6 // fadd v6.4s, v6.4s, v16.4s
-	WORD    $0x4e31d4e7 // fadd v7.4s, v7.4s, v17.4s
-	FLDPQ   128(R10), (F16, F17)
-	WORD    $0x4e30d508 // fadd v8.4s, v8.4s, v16.4s
-	WORD    $0x4e31d529 // fadd v9.4s, v9.4s, v17.4s
-	FLDPQ   160(R10), (F16, F17)
-	WORD    $0x4e30d54a // fadd v10.4s, v10.4s, v16.4s
-	WORD    $0x4e31d56b // fadd v11.4s, v11.4s, v17.4s
-	FLDPQ   192(R10), (F16, F17)
-	WORD    $0x4e30d58c // fadd v12.4s, v12.4s, v16.4s
-	WORD    $0x4e31d5ad // fadd v13.4s, v13.4s, v17.4s
-	FLDPQ   224(R10), (F16, F17)
-	WORD    $0x4e30d5ce // fadd v14.4s, v14.4s, v16.4s
-	WORD    $0x4e31d5ef // fadd v15.4s, v15.4s, v17.4s
-	ADD     $1, R5, R5
-	CMP     R6, R5
-	BLT     widestEntry
-
-widestDone:
-	FSTPQ   (F0, F1), 0(R7)
-	FSTPQ   (F2, F3), 32(R7)
-	FSTPQ   (F4, F5), 64(R7)
-	FSTPQ   (F6, F7), 96(R7)
-	FSTPQ   (F8, F9), 128(R7)
-	FSTPQ   (F10, F11), 160(R7)
-	FSTPQ   (F12, F13), 192(R7)
-	FSTPQ   (F14, F15), 224(R7)
-	ADD     $256, R7, R7
-	ADD     $256, R8, R8
-	MOVD    R9, R10
-	SUB     R8, R10
-	B       vectors
-
-bagDone:
-	MOVD    R6, R4
-	ADD     $8, R12, R12
-	CMP     R12, R13
-	BHS     bag
-	MOVD    $1, R16
-	MOVB    R16, ret+80(FP)
-	RET
-
-bad:
-	MOVD    $0, R16
-	MOVB    R16, ret+80(FP)
-	RET
-
 // func addFloat64(dst *byte, src *byte, to []int, from []int, weights *byte, width int)
 TEXT ·addFloat64(SB), NOSPLIT, $0-80
 	MOVD    dst+0(FP), R0
@@ -22118,1458 +25474,6 @@ runDone:
 	MOVD    R8, R7
 	CMP     R4, R8
 	BLE     run
-	RET
-
-// func sumBagsFloat64By32(sums *byte, table *byte, values *byte, ends []int, last int, bound int, stride int, width int) bool
-TEXT ·sumBagsFloat64By32(SB), NOSPLIT, $0-81
-	MOVD    values+16(FP), R0
-	MOVD    last+48(FP), R1
-	MOVD    bound+56(FP), R2
-	MOVD    stride+64(FP), R3
-	MOVD    sums+0(FP), R7
-	MOVD    width+72(FP), R9
-	MOVD    table+8(FP), R11
-	MOVD    ends_base+24(FP), R12
-	MOVD    ends_len+32(FP), R13
-	SUB     $1, R13
-	ADD     R9<<0, R11, R9
-	ADD     R13<<3, R12, R13
-	MOVD    $0, R4
-	VDUP    R4, V18.D2
-	VDUP    R4, V19.D2
-
-bag:
-	MOVD    0(R12), R6
-	MOVD    R11, R8
-	MOVD    R9, R10
-	SUB     R8, R10
-	CMP     $8, R10
-	BGT     upTo8Not
-	WORD    $0x4e321e40 // and v0.16b, v18.16b, v18.16b
-	CMP     R6, R4
-	BEQ     upTo8Done
-	MOVD    R4, R5
-
-upTo8Entry:
-	ADD     $24, R5, R10
-	CMP     R1, R10
-	CSEL    GT, R1, R10, R10
-	MOVW    (R0)(R10<<2), R10
-	MUL     R3, R10
-	ADD     R8<<0, R10, R10
-	PRFM    0(R10), PLDL1KEEP
-	MOVW    (R0)(R5<<2), R10
-	CMP     R2, R10
-	BHS     bad
-	MUL     R3, R10
-	ADD     R9<<0, R10, R16
-	FMOVD   -8(R16), F16
-	WORD    $0x4e70d400 // fadd v0.2d, v0.2d, v16.2d
-	ADD     $1, R5, R5
-	CMP     R6, R5
-	BLT     upTo8Entry
-
-upTo8Done:
-	MOVD    R9, R10
-	SUB     R8, R10
-	ADD     R10<<0, R7, R7
-	FMOVD   F0, -8(R7)
-	B       bagDone
-
-upTo8Not:
-	CMP     $16, R10
-	BGT     upTo16Not
-	WORD    $0x4e321e40 // and v0.16b, v18.16b, v18.16b
-	CMP     R6, R4
-	BEQ     upTo16Done
-	MOVD    R4, R5
-
-upTo16Entry:
-	ADD     $24, R5, R10
-	CMP     R1, R10
-	CSEL    GT, R1, R10, R10
-	MOVW    (R0)(R10<<2), R10
-	MUL     R3, R10
-	ADD     R8<<0, R10, R10
-	PRFM    0(R10), PLDL1KEEP
-	ADD     $15, R10, R16
-	PRFM    (R16), PLDL1KEEP
-	MOVW    (R0)(R5<<2), R10
-	CMP     R2, R10
-	BHS     bad
-	MUL     R3, R10
-	ADD     R9<<0, R10, R16
-	FMOVQ   -16(R16), F16
-	WORD    $0x4e70d400 // fadd v0.2d, v0.2d, v16.2d
-	ADD     $1, R5, R5
-	CMP     R6, R5
-	BLT     upTo16Entry
-
-upTo16Done:
-	MOVD    R9, R10
-	SUB     R8, R10
-	ADD     R10<<0, R7, R7
-	FMOVQ   F0, -16(R7)
-	B       bagDone
-
-upTo16Not:
-	CMP     $24, R10
-	BGT     upTo24Not
-	WORD    $0x4e321e40 // and v0.16b, v18.16b, v18.16b
-	WORD    $0x4e321e42 // and v2.16b, v18.16b, v18.16b
-	CMP     R6, R4
-	BEQ     upTo24Done
-	MOVD    R4, R5
-
-upTo24Entry:
-	ADD     $24, R5, R10
-	CMP     R1, R10
-	CSEL    GT, R1, R10, R10
-	MOVW    (R0)(R10<<2), R10
-	MUL     R3, R10
-	ADD     R8<<0, R10, R10
-	PRFM    0(R10), PLDL1KEEP
-	ADD     $31, R10, R16
-	PRFM    (R16), PLDL1KEEP
-	MOVW    (R0)(R5<<2), R10
-	CMP     R2, R10
-	BHS     bad
-	MUL     R3, R10
-	ADD     R9<<0, R10, R16
-	FMOVQ   -16(R16), F16
-	WORD    $0x4e70d442 // fadd v2.2d, v2.2d, v16.2d
-	ADD     R8<<0, R10, R10
-	FMOVQ   0(R10), F16
-	WORD    $0x4e70d400 // fadd v0.2d, v0.2d, v16.2d
-	ADD     $1, R5, R5
-	CMP     R6, R5
-	BLT     upTo24Entry
-
-upTo24Done:
-	FMOVQ   F0, 0(R7)
-	MOVD    R9, R10
-	SUB     R8, R10
-	ADD     R10<<0, R7, R7
-	FMOVQ   F2, -16(R7)
-	B       bagDone
-
-upTo24Not:
-
-vectors:
-	CMP     $256, R10
-	BGT     widest
-	CMP     $32, R10
-	BGT     upTo32Not
-	WORD    $0x4e321e40 // and v0.16b, v18.16b, v18.16b
-	WORD    $0x4e331e61 // and v1.16b, v19.16b, v19.16b
-	CMP     R6, R4
-	BEQ     upTo32Done
-	MOVD    R4, R5
-
-upTo32Entry:
-	ADD     $24, R5, R10
-	CMP     R1, R10
-	CSEL    GT, R1, R10, R10
-	MOVW    (R0)(R10<<2), R10
-	MUL     R3, R10
-	ADD     R8<<0, R10, R10
-	PRFM    0(R10), PLDL1KEEP
-	ADD     $31, R10, R16
-	PRFM    (R16), PLDL1KEEP
-	MOVW    (R0)(R5<<2), R10
-	CMP     R2, R10
-	BHS     bad
-	MUL     R3, R10
-	ADD     R9<<0, R10, R16
-	FLDPQ   -32(R16), (F16, F17)
-	WORD    $0x4e70d400 // fadd v0.2d, v0.2d, v16.2d
-	WORD    $0x4e71d421 // fadd v1.2d, v1.2d, v17.2d
-	ADD     $1, R5, R5
-	CMP     R6, R5
-	BLT     upTo32Entry
-
-upTo32Done:
-	MOVD    R9, R10
-	SUB     R8, R10
-	ADD     R10<<0, R7, R7
-	FSTPQ   (F0, F1), -32(R7)
-	B       bagDone
-
-upTo32Not:
-	CMP     $64, R10
-	BGT     upTo64Not
-	WORD    $0x4e321e40 // and v0.16b, v18.16b, v18.16b
-	WORD    $0x4e331e61 // and v1.16b, v19.16b, v19.16b
-	WORD    $0x4e321e42 // and v2.16b, v18.16b, v18.16b
-	WORD    $0x4e331e63 // and v3.16b, v19.16b, v19.16b
-	CMP     R6, R4
-	BEQ     upTo64Done
-	MOVD    R4, R5
-
-upTo64Entry:
-	ADD     $24, R5, R10
-	CMP     R1, R10
-	CSEL    GT, R1, R10, R10
-	MOVW    (R0)(R10<<2), R10
-	MUL     R3, R10
-	ADD     R8<<0, R10, R10
-	PRFM    0(R10), PLDL1KEEP
-	ADD     $63, R10, R16
-	PRFM    (R16), PLDL1KEEP
-	MOVW    (R0)(R5<<2), R10
-	CMP     R2, R10
-	BHS     bad
-	MUL     R3, R10
-	ADD     R9<<0, R10, R16
-	FLDPQ   -32(R16), (F16, F17)
-	WORD    $0x4e70d442 // fadd v2.2d, v2.2d, v16.2d
-	WORD    $0x4e71d463 // fadd v3.2d, v3.2d, v17.2d
-	ADD     R8<<0, R10, R10
-	FLDPQ   0(R10), (F16, F17)
-	WORD    $0x4e70d400 // fadd v0.2d, v0.2d, v16.2d
-	WORD    $0x4e71d421 // fadd v1.2d, v1.2d, v17.2d
-	ADD     $1, R5, R5
-	CMP     R6, R5
-	BLT     upTo64Entry
-
-upTo64Done:
-	FSTPQ   (F0, F1), 0(R7)
-	MOVD    R9, R10
-	SUB     R8, R10
-	ADD     R10<<0, R7, R7
-	FSTPQ   (F2, F3), -32(R7)
-	B       bagDone
-
-upTo64Not:
-	CMP     $96, R10
-	BGT     upTo96Not
-	WORD    $0x4e321e40 // and v0.16b, v18.16b, v18.16b
-	WORD    $0x4e331e61 // and v1.16b, v19.16b, v19.16b
-	WORD    $0x4e321e42 // and v2.16b, v18.16b, v18.16b
-	WORD    $0x4e331e63 // and v3.16b, v19.16b, v19.16b
-	WORD    $0x4e321e44 // and v4.16b, v18.16b, v18.16b
-	WORD    $0x4e331e65 // and v5.16b, v19.16b, v19.16b
-	CMP     R6, R4
-	BEQ     upTo96Done
-	MOVD    R4, R5
-
-upTo96Entry:
-	ADD     $24, R5, R10
-	CMP     R1, R10
-	CSEL    GT, R1, R10, R10
-	MOVW    (R0)(R10<<2), R10
-	MUL     R3, R10
-	ADD     R8<<0, R10, R10
-	PRFM    0(R10), PLDL1KEEP
-	PRFM    64(R10), PLDL1KEEP
-	ADD     $95, R10, R16
-	PRFM    (R16), PLDL1KEEP
-	MOVW    (R0)(R5<<2), R10
-	CMP     R2, R10
-	BHS     bad
-	MUL     R3, R10
-	ADD     R9<<0, R10, R16
-	FLDPQ   -32(R16), (F16, F17)
-	WORD    $0x4e70d484 // fadd v4.2d, v4.2d, v16.2d
-	WORD    $0x4e71d4a5 // fadd v5.2d, v5.2d, v17.2d
-	ADD     R8<<0, R10, R10
-	FLDPQ   0(R10), (F16, F17)
-	WORD    $0x4e70d400 // fadd v0.2d, v0.2d, v16.2d
-	WORD    $0x4e71d421 // fadd v1.2d, v1.2d, v17.2d
-	FLDPQ   32(R10), (F16, F17)
-	WORD    $0x4e70d442 // fadd v2.2d, v2.2d, v16.2d
-	WORD    $0x4e71d463 // fadd v3.2d, v3.2d, v17.2d
-	ADD     $1, R5, R5
-	CMP     R6, R5
-	BLT     upTo96Entry
-
-upTo96Done:
-	FSTPQ   (F0, F1), 0(R7)
-	FSTPQ   (F2, F3), 32(R7)
-	MOVD    R9, R10
-	SUB     R8, R10
-	ADD     R10<<0, R7, R7
-	FSTPQ   (F4, F5), -32(R7)
-	B       bagDone
-
-upTo96Not:
-	CMP     $128, R10
-	BGT     upTo128Not
-	WORD    $0x4e321e40 // and v0.16b, v18.16b, v18.16b
-	WORD    $0x4e331e61 // and v1.16b, v19.16b, v19.16b
-	WORD    $0x4e321e42 // and v2.16b, v18.16b, v18.16b
-	WORD    $0x4e331e63 // and v3.16b, v19.16b, v19.16b
-	WORD    $0x4e321e44 // and v4.16b, v18.16b, v18.16b
-	WORD    $0x4e331e65 // and v5.16b, v19.16b, v19.16b
-	WORD    $0x4e321e46 // and v6.16b, v18.16b, v18.16b
-	WORD    $0x4e331e67 // and v7.16b, v19.16b, v19.16b
-	CMP     R6, R4
-	BEQ     upTo128Done
-	MOVD    R4, R5
-
-upTo128Entry:
-	ADD     $24, R5, R10
-	CMP     R1, R10
-	CSEL    GT, R1, R10, R10
-	MOVW    (R0)(R10<<2), R10
-	MUL     R3, R10
-	ADD     R8<<0, R10, R10
-	PRFM    0(R10), PLDL1KEEP
-	PRFM    64(R10), PLDL1KEEP
-	ADD     $127, R10, R16
-	PRFM    (R16), PLDL1KEEP
-	MOVW    (R0)(R5<<2), R10
-	CMP     R2, R10
-	BHS     bad
-	MUL     R3, R10
-	ADD     R9<<0, R10, R16
-	FLDPQ   -32(R16), (F16, F17)
-	WORD    $0x4e70d4c6 // fadd v6.2d, v6.2d, v16.2d
-	WORD    $0x4e71d4e7 // fadd v7.2d, v7.2d, v17.2d
-	ADD     R8<<0, R10, R10
-	FLDPQ   0(R10), (F16, F17)
-	WORD    $0x4e70d400 // fadd v0.2d, v0.2d, v16.2d
-	WORD    $0x4e71d421 // fadd v1.2d, v1.2d, v17.2d
-	FLDPQ   32(R10), (F16, F17)
-	WORD    $0x4e70d442 // fadd v2.2d, v2.2d, v16.2d
-	WORD    $0x4e71d463 // fadd v3.2d, v3.2d, v17.2d
-	FLDPQ   64(R10), (F16, F17)
-	WORD    $0x4e70d484 // fadd v4.2d, v4.2d, v16.2d
-	WORD    $0x4e71d4a5 // fadd v5.2d, v5.2d, v17.2d
-	ADD     $1, R5, R5
-	CMP     R6, R5
-	BLT     upTo128Entry
-
-upTo128Done:
-	FSTPQ   (F0, F1), 0(R7)
-	FSTPQ   (F2, F3), 32(R7)
-	FSTPQ   (F4, F5), 64(R7)
-	MOVD    R9, R10
-	SUB     R8, R10
-	ADD     R10<<0, R7, R7
-	FSTPQ   (F6, F7), -32(R7)
-	B       bagDone
-
-upTo128Not:
-	CMP     $160, R10
-	BGT     upTo160Not
-	WORD    $0x4e321e40 // and v0.16b, v18.16b, v18.16b
-	WORD    $0x4e331e61 // and v1.16b, v19.16b, v19.16b
-	WORD    $0x4e321e42 // and v2.16b, v18.16b, v18.16b
-	WORD    $0x4e331e63 // and v3.16b, v19.16b, v19.16b
-	WORD    $0x4e321e44 // and v4.16b, v18.16b, v18.16b
-	WORD    $0x4e331e65 // and v5.16b, v19.16b, v19.16b
-	WORD    $0x4e321e46 // and v6.16b, v18.16b, v18.16b
-	WORD    $0x4e331e67 // and v7.16b, v19.16b, v19.16b
-	WORD    $0x4e321e48 // and v8.16b, v18.16b, v18.16b
-	WORD    $0x4e331e69 // and v9.16b, v19.16b, v19.16b
-	CMP     R6, R4
-	BEQ     upTo160Done
-	MOVD    R4, R5
-
-upTo160Entry:
-	ADD     $24, R5, R10
-	CMP     R1, R10
-	CSEL    GT, R1, R10, R10
-	MOVW    (R0)(R10<<2), R10
-	MUL     R3, R10
-	ADD     R8<<0, R10, R10
-	PRFM    0(R10), PLDL1KEEP
-	PRFM    64(R10), PLDL1KEEP
-	PRFM    128(R10), PLDL1KEEP
-	ADD     $159, R10, R16
-	PRFM    (R16), PLDL1KEEP
-	MOVW    (R0)(R5<<2), R10
-	CMP     R2, R10
-	BHS     bad
-	MUL     R3, R10
-	ADD     R9<<0, R10, R16
-	FLDPQ   -32(R16), (F16, F17)
-	WORD    $0x4e70d508 // fadd v8.2d, v8.2d, v16.2d
-	WORD    $0x4e71d529 // fadd v9.2d, v9.2d, v17.2d
-	ADD     R8<<0, R10, R10
-	FLDPQ   0(R10), (F16, F17)
-	WORD    $0x4e70d400 // fadd v0.2d, v0.2d, v16.2d
-	WORD    $0x4e71d421 // fadd v1.2d, v1.2d, v17.2d
-	FLDPQ   32(R10), (F16, F17)
-	WORD    $0x4e70d442 // fadd v2.2d, v2.2d, v16.2d
-	WORD    $0x4e71d463 // fadd v3.2d, v3.2d, v17.2d
-	FLDPQ   64(R10), (F16, F17)
-	WORD    $0x4e70d484 // fadd v4.2d, v4.2d, v16.2d
-	WORD    $0x4e71d4a5 // fadd v5.2d, v5.2d, v17.2d
-	FLDPQ   96(R10), (F16, F17)
-	WORD    $0x4e70d4c6 // fadd v6.2d, v6.2d, v16.2d
-	WORD    $0x4e71d4e7 // fadd v7.2d, v7.2d, v17.2d
-	ADD     $1, R5, R5
-	CMP     R6, R5
-	BLT     upTo160Entry
-
-upTo160Done:
-	FSTPQ   (F0, F1), 0(R7)
-	FSTPQ   (F2, F3), 32(R7)
-	FSTPQ   (F4, F5), 64(R7)
-	FSTPQ   (F6, F7), 96(R7)
-	MOVD    R9, R10
-	SUB     R8, R10
-	ADD     R10<<0, R7, R7
-	FSTPQ   (F8, F9), -32(R7)
-	B       bagDone
-
-upTo160Not:
-	CMP     $192, R10
-	BGT     upTo192Not
-	WORD    $0x4e321e40 // and v0.16b, v18.16b, v18.16b
-	WORD    $0x4e331e61 // and v1.16b, v19.16b, v19.16b
-	WORD    $0x4e321e42 // and v2.16b, v18.16b, v18.16b
-	WORD    $0x4e331e63 // and v3.16b, v19.16b, v19.16b
-	WORD    $0x4e321e44 // and v4.16b, v18.16b, v18.16b
-	WORD    $0x4e331e65 // and v5.16b, v19.16b, v19.16b
-	WORD    $0x4e321e46 // and v6.16b, v18.16b, v18.16b
-	WORD    $0x4e331e67 // and v7.16b, v19.16b, v19.16b
-	WORD    $0x4e321e48 // and v8.16b, v18.16b, v18.16b
-	WORD    $0x4e331e69 // and v9.16b, v19.16b, v19.16b
-	WORD    $0x4e321e4a // and v10.16b, v18.16b, v18.16b
-	WORD    $0x4e331e6b // and v11.16b, v19.16b, v19.16b
-	CMP     R6, R4
-	BEQ     upTo192Done
-	MOVD    R4, R5
-
-upTo192Entry:
-	ADD     $24, R5, R10
-	CMP     R1, R10
-	CSEL    GT, R1, R10, R10
-	MOVW    (R0)(R10<<2), R10
-	MUL     R3, R10
-	ADD     R8<<0, R10, R10
-	PRFM    0(R10), PLDL1KEEP
-	PRFM    64(R10), PLDL1KEEP
-	PRFM    128(R10), PLDL1KEEP
-	ADD     $191, R10, R16
-	PRFM    (R16), PLDL1KEEP
-	MOVW    (R0)(R5<<2), R10
-	CMP     R2, R10
-	BHS     bad
-	MUL     R3, R10
-	ADD     R9<<0, R10, R16
-	FLDPQ   -32(R16), (F16, F17)
-	WORD    $0x4e70d54a // fadd v10.2d, v10.2d, v16.2d
-	WORD    $0x4e71d56b // fadd v11.2d, v11.2d, v17.2d
-	ADD     R8<<0, R10, R10
-	FLDPQ   0(R10), (F16, F17)
-	WORD    $0x4e70d400 // fadd v0.2d, v0.2d, v16.2d
-	WORD    $0x4e71d421 // fadd v1.2d, v1.2d, v17.2d
-	FLDPQ   32(R10), (F16, F17)
-	WORD    $0x4e70d442 // fadd v2.2d, v2.2d, v16.2d
-	WORD    $0x4e71d463 // fadd v3.2d, v3.2d, v17.2d
-	FLDPQ   64(R10), (F16, F17)
-	WORD    $0x4e70d484 // fadd v4.2d, v4.2d, v16.2d
-	WORD    $0x4e71d4a5 // fadd v5.2d, v5.2d, v17.2d
-	FLDPQ   96(R10), (F16, F17)
-	WORD    $0x4e70d4c6 // fadd v6.2d, v6.2d, v16.2d
-	WORD    $0x4e71d4e7 // fadd v7.2d, v7.2d, v17.2d
-	FLDPQ   128(R10), (F16, F17)
-	WORD    $0x4e70d508 // fadd v8.2d, v8.2d, v16.2d
-	WORD    $0x4e71d529 // fadd v9.2d, v9.2d, v17.2d
-	ADD     $1, R5, R5
-	CMP     R6, R5
-	BLT     upTo192Entry
-
-upTo192Done:
-	FSTPQ   (F0, F1), 0(R7)
-	FSTPQ   (F2, F3), 32(R7)
-	FSTPQ   (F4, F5), 64(R7)
-	FSTPQ   (F6, F7), 96(R7)
-	FSTPQ   (F8, F9), 128(R7)
-	MOVD    R9, R10
-	SUB     R8, R10
-	ADD     R10<<0, R7, R7
-	FSTPQ   (F10, F11), -32(R7)
-	B       bagDone
-
-upTo192Not:
-	CMP     $224, R10
-	BGT     upTo224Not
-	WORD    $0x4e321e40 // and v0.16b, v18.16b, v18.16b
-	WORD    $0x4e331e61 // and v1.16b, v19.16b, v19.16b
-	WORD    $0x4e321e42 // and v2.16b, v18.16b, v18.16b
-	WORD    $0x4e331e63 // and v3.16b, v19.16b, v19.16b
-	WORD    $0x4e321e44 // and v4.16b, v18.16b, v18.16b
-	WORD    $0x4e331e65 // and v5.16b, v19.16b, v19.16b
-	WORD    $0x4e321e46 // and v6.16b, v18.16b, v18.16b
-	WORD    $0x4e331e67 // and v7.16b, v19.16b, v19.16b
-	WORD    $0x4e321e48 // and v8.16b, v18.16b, v18.16b
-	WORD    $0x4e331e69 // and v9.16b, v19.16b, v19.16b
-	WORD    $0x4e321e4a // and v10.16b, v18.16b, v18.16b
-	WORD    $0x4e331e6b // and v11.16b, v19.16b, v19.16b
-	WORD    $0x4e321e4c // and v12.16b, v18.16b, v18.16b
-	WORD    $0x4e331e6d // and v13.16b, v19.16b, v19.16b
-	CMP     R6, R4
-	BEQ     upTo224Done
-	MOVD    R4, R5
-
-upTo224Entry:
-	ADD     $24, R5, R10
-	CMP     R1, R10
-	CSEL    GT, R1, R10, R10
-	MOVW    (R0)(R10<<2), R10
-	MUL     R3, R10
-	ADD     R8<<0, R10, R10
-	PRFM    0(R10), PLDL1KEEP
-	PRFM    64(R10), PLDL1KEEP
-	PRFM    128(R10), PLDL1KEEP
-	PRFM    192(R10), PLDL1KEEP
-	ADD     $223, R10, R16
-	PRFM    (R16), PLDL1KEEP
-	MOVW    (R0)(R5<<2), R10
-	CMP     R2, R10
-	BHS     bad
-	MUL     R3, R10
-	ADD     R9<<0, R10, R16
-	FLDPQ   -32(R16), (F16, F17)
-	WORD    $0x4e70d58c // fadd v12.2d, v12.2d, v16.2d
-	WORD    $0x4e71d5ad // fadd v13.2d, v13.2d, v17.2d
-	ADD     R8<<0, R10, R10
-	FLDPQ   0(R10), (F16, F17)
-	WORD    $0x4e70d400 // fadd v0.2d, v0.2d, v16.2d
-	WORD    $0x4e71d421 // fadd v1.2d, v1.2d, v17.2d
-	FLDPQ   32(R10), (F16, F17)
-	WORD    $0x4e70d442 // fadd v2.2d, v2.2d, v16.2d
-	WORD    $0x4e71d463 // fadd v3.2d, v3.2d, v17.2d
-	FLDPQ   64(R10), (F16, F17)
-	WORD    $0x4e70d484 // fadd v4.2d, v4.2d, v16.2d
-	WORD    $0x4e71d4a5 // fadd v5.2d, v5.2d, v17.2d
-	FLDPQ   96(R10), (F16, F17)
-	WORD    $0x4e70d4c6 // fadd v6.2d, v6.2d, v16.2d
-	WORD    $0x4e71d4e7 // fadd v7.2d, v7.2d, v17.2d
-	FLDPQ   128(R10), (F16, F17)
-	WORD    $0x4e70d508 // fadd v8.2d, v8.2d, v16.2d
-	WORD    $0x4e71d529 // fadd v9.2d, v9.2d, v17.2d
-	FLDPQ   160(R10), (F16, F17)
-	WORD    $0x4e70d54a // fadd v10.2d, v10.2d, v16.2d
-	WORD    $0x4e71d56b // fadd v11.2d, v11.2d, v17.2d
-	ADD     $1, R5, R5
-	CMP     R6, R5
-	BLT     upTo224Entry
-
-upTo224Done:
-	FSTPQ   (F0, F1), 0(R7)
-	FSTPQ   (F2, F3), 32(R7)
-	FSTPQ   (F4, F5), 64(R7)
-	FSTPQ   (F6, F7), 96(R7)
-	FSTPQ   (F8, F9), 128(R7)
-	FSTPQ   (F10, F11), 160(R7)
-	MOVD    R9, R10
-	SUB     R8, R10
-	ADD     R10<<0, R7, R7
-	FSTPQ   (F12, F13), -32(R7)
-	B       bagDone
-
-upTo224Not:
-	CMP     $256, R10
-	BGT     upTo256Not
-	WORD    $0x4e321e40 // and v0.16b, v18.16b, v18.16b
-	WORD    $0x4e331e61 // and v1.16b, v19.16b, v19.16b
-	WORD    $0x4e321e42 // and v2.16b, v18.16b, v18.16b
-	WORD    $0x4e331e63 // and v3.16b, v19.16b, v19.16b
-	WORD    $0x4e321e44 // and v4.16b, v18.16b, v18.16b
-	WORD    $0x4e331e65 // and v5.16b, v19.16b, v19.16b
-	WORD    $0x4e321e46 // and v6.16b, v18.16b, v18.16b
-	WORD    $0x4e331e67 // and v7.16b, v19.16b, v19.16b
-	WORD    $0x4e321e48 // and v8.16b, v18.16b, v18.16b
-	WORD    $0x4e331e69 // and v9.16b, v19.16b, v19.16b
-	WORD    $0x4e321e4a // and v10.16b, v18.16b, v18.16b
-	WORD    $0x4e331e6b // and v11.16b, v19.16b, v19.16b
-	WORD    $0x4e321e4c // and v12.16b, v18.16b, v18.16b
-	WORD    $0x4e331e6d // and v13.16b, v19.16b, v19.16b
-	WORD    $0x4e321e4e // and v14.16b, v18.16b, v18.16b
-	WORD    $0x4e331e6f // and v15.16b, v19.16b, v19.16b
-	CMP     R6, R4
-	BEQ     upTo256Done
-	MOVD    R4, R5
-
-upTo256Entry:
-	ADD     $24, R5, R10
-	CMP     R1, R10
-	CSEL    GT, R1, R10, R10
-	MOVW    (R0)(R10<<2), R10
-	MUL     R3, R10
-	ADD     R8<<0, R10, R10
-	PRFM    0(R10), PLDL1KEEP
-	PRFM    64(R10), PLDL1KEEP
-	PRFM    128(R10), PLDL1KEEP
-	PRFM    192(R10), PLDL1KEEP
-	ADD     $255, R10, R16
-	PRFM    (R16), PLDL1KEEP
-	MOVW    (R0)(R5<<2), R10
-	CMP     R2, R10
-	BHS     bad
-	MUL     R3, R10
-	ADD     R9<<0, R10, R16
-	FLDPQ   -32(R16), (F16, F17)
-	WORD    $0x4e70d5ce // fadd v14.2d, v14.2d, v16.2d
-	WORD    $0x4e71d5ef // fadd v15.2d, v15.2d, v17.2d
-	ADD     R8<<0, R10, R10
-	FLDPQ   0(R10), (F16, F17)
-	WORD    $0x4e70d400 // fadd v0.2d, v0.2d, v16.2d
-	WORD    $0x4e71d421 // fadd v1.2d, v1.2d, v17.2d
-	FLDPQ   32(R10), (F16, F17)
-	WORD    $0x4e70d442 // fadd v2.2d, v2.2d, v16.2d
-	WORD    $0x4e71d463 // fadd v3.2d, v3.2d, v17.2d
-	FLDPQ   64(R10), (F16, F17)
-	WORD    $0x4e70d484 // fadd v4.2d, v4.2d, v16.2d
-	WORD    $0x4e71d4a5 // fadd v5.2d, v5.2d, v17.2d
-	FLDPQ   96(R10), (F16, F17)
-	WORD    $0x4e70d4c6 // fadd v6.2d, v6.2d, v16.2d
-	WORD    $0x4e71d4e7 // fadd v7.2d, v7.2d, v17.2d
-	FLDPQ   128(R10), (F16, F17)
-	WORD    $0x4e70d508 // fadd v8.2d, v8.2d, v16.2d
-	WORD    $0x4e71d529 // fadd v9.2d, v9.2d, v17.2d
-	FLDPQ   160(R10), (F16, F17)
-	WORD    $0x4e70d54a // fadd v10.2d, v10.2d, v16.2d
-	WORD    $0x4e71d56b // fadd v11.2d, v11.2d, v17.2d
-	FLDPQ   192(R10), (F16, F17)
-	WORD    $0x4e70d58c // fadd v12.2d, v12.2d, v16.2d
-	WORD    $0x4e71d5ad // fadd v13.2d, v13.2d, v17.2d
-	ADD     $1, R5, R5
-	CMP     R6, R5
-	BLT     upTo256Entry
-
-upTo256Done:
-	FSTPQ   (F0, F1), 0(R7)
-	FSTPQ   (F2, F3), 32(R7)
-	FSTPQ   (F4, F5), 64(R7)
-	FSTPQ   (F6, F7), 96(R7)
-	FSTPQ   (F8, F9), 128(R7)
-	FSTPQ   (F10, F11), 160(R7)
-	FSTPQ   (F12, F13), 192(R7)
-	MOVD    R9, R10
-	SUB     R8, R10
-	ADD     R10<<0, R7, R7
-	FSTPQ   (F14, F15), -32(R7)
-	B       bagDone
-
-upTo256Not:
-
-widest:
-	WORD    $0x4e321e40 // and v0.16b, v18.16b, v18.16b
-	WORD    $0x4e331e61 // and v1.16b, v19.16b, v19.16b
-	WORD    $0x4e321e42 // and v2.16b, v18.16b, v18.16b
-	WORD    $0x4e331e63 // and v3.16b, v19.16b, v19.16b
-	WORD    $0x4e321e44 // and v4.16b, v18.16b, v18.16b
-	WORD    $0x4e331e65 // and v5.16b, v19.16b, v19.16b
-	WORD    $0x4e321e46 // and v6.16b, v18.16b, v18.16b
-	WORD    $0x4e331e67 // and v7.16b, v19.16b, v19.16b
-	WORD    $0x4e321e48 // and v8.16b, v18.16b, v18.16b
-	WORD    $0x4e331e69 // and v9.16b, v19.16b, v19.16b
-	WORD    $0x4e321e4a // and v10.16b, v18.16b, v18.16b
-	WORD    $0x4e331e6b // and v11.16b, v19.16b, v19.16b
-	WORD    $0x4e321e4c // and v12.16b, v18.16b, v18.16b
-	WORD    $0x4e331e6d // and v13.16b, v19.16b, v19.16b
-	WORD    $0x4e321e4e // and v14.16b, v18.16b, v18.16b
-	WORD    $0x4e331e6f // and v15.16b, v19.16b, v19.16b
-	CMP     R6, R4
-	BEQ     widestDone
-	MOVD    R4, R5
-
-widestEntry:
-	ADD     $24, R5, R10
-	CMP     R1, R10
-	CSEL    GT, R1, R10, R10
-	MOVW    (R0)(R10<<2), R10
-	MUL     R3, R10
-	ADD     R8<<0, R10, R10
-	PRFM    0(R10), PLDL1KEEP
-	PRFM    64(R10), PLDL1KEEP
-	PRFM    128(R10), PLDL1KEEP
-	PRFM    192(R10), PLDL1KEEP
-	ADD     $255, R10, R16
-	PRFM    (R16), PLDL1KEEP
-	MOVW    (R0)(R5<<2), R10
-	CMP     R2, R10
-	BHS     bad
-	MUL     R3, R10
-	ADD     R8<<0, R10, R10
-	FLDPQ   0(R10), (F16, F17)
-	WORD    $0x4e70d400 // fadd v0.2d, v0.2d, v16.2d
-	WORD    $0x4e71d421 // fadd v1.2d, v1.2d, v17.2d
-	FLDPQ   32(R10), (F16, F17)
-	WORD    $0x4e70d442 // fadd v2.2d, v2.2d, v16.2d
-	WORD    $0x4e71d463 // fadd v3.2d, v3.2d, v17.2d
-	FLDPQ   64(R10), (F16, F17)
-	WORD    $0x4e70d484 // fadd v4.2d, v4.2d, v16.2d
-	WORD    $0x4e71d4a5 // fadd v5.2d, v5.2d, v17.2d
-	FLDPQ   96(R10), (F16, F17)
-	WORD    $0x4e70d4c6 // fadd v6.2d, v6.2d, v16.2d
-	WORD    $0x4e71d4e7 // fadd v7.2d, v7.2d, v17.2d
-	FLDPQ   128(R10), (F16, F17)
-	WORD    $0x4e70d508 // fadd v8.2d, v8.2d, v16.2d
-	WORD    $0x4e71d529 // fadd v9.2d, v9.2d, v17.2d
-	FLDPQ   160(R10), (F16, F17)
-	WORD    $0x4e70d54a // fadd v10.2d, v10.2d, v16.2d
-	WORD    $0x4e71d56b // fadd v11.2d, v11.2d, v17.2d
-	FLDPQ   192(R10), (F16, F17)
-	WORD    $0x4e70d58c // fadd v12.2d, v12.2d, v16.2d
-	WORD    $0x4e71d5ad // fadd v13.2d, v13.2d, v17.2d
-	FLDPQ   224(R10), (F16, F17)
-	WORD    $0x4e70d5ce // fadd v14.2d, v14.2d, v16.2d
-	WORD    $0x4e71d5ef // fadd v15.2d, v15.2d, v17.2d
-	ADD     $1, R5, R5
-	CMP     R6, R5
-	BLT     widestEntry
-
-widestDone:
-	FSTPQ   (F0, F1), 0(R7)
-	FSTPQ   (F2, F3), 32(R7)
-	FSTPQ   (F4, F5), 64(R7)
-	FSTPQ   (F6, F7), 96(R7)
-	FSTPQ   (F8, F9), 128(R7)
-	FSTPQ   (F10, F11), 160(R7)
-	FSTPQ   (F12, F13), 192(R7)
-	FSTPQ   (F14, F15), 224(R7)
-	ADD     $256, R7, R7
-	ADD     $256, R8, R8
-	MOVD    R9, R10
-	SUB     R8, R10
-	B       vectors
-
-bagDone:
-	MOVD    R6, R4
-	ADD     $8, R12, R12
-	CMP     R12, R13
-	BHS     bag
-	MOVD    $1, R16
-	MOVB    R16, ret+80(FP)
-	RET
-
-bad:
-	MOVD    $0, R16
-	MOVB    R16, ret+80(FP)
-	RET
-
-// func sumBagsFloat64By64(sums *byte, table *byte, values *byte, ends []int, last int, bound int, stride int, width int) bool
-TEXT ·sumBagsFloat64By64(SB), NOSPLIT, $0-81
-	MOVD    values+16(FP), R0
-	MOVD    last+48(FP), R1
-	MOVD    bound+56(FP), R2
-	MOVD    stride+64(FP), R3
-	MOVD    sums+0(FP), R7
-	MOVD    width+72(FP), R9
-	MOVD    table+8(FP), R11
-	MOVD    ends_base+24(FP), R12
-	MOVD    ends_len+32(FP), R13
-	SUB     $1, R13
-	ADD     R9<<0, R11, R9
-	ADD     R13<<3, R12, R13
-	MOVD    $0, R4
-	VDUP    R4, V18.D2
-	VDUP    R4, V19.D2
-
-bag:
-	MOVD    0(R12), R6
-	MOVD    R11, R8
-	MOVD    R9, R10
-	SUB     R8, R10
-	CMP     $8, R10
-	BGT     upTo8Not
-	WORD    $0x4e321e40 // and v0.16b, v18.16b, v18.16b
-	CMP     R6, R4
-	BEQ     upTo8Done
-	MOVD    R4, R5
-
-upTo8Entry:
-	ADD     $24, R5, R10
-	CMP     R1, R10
-	CSEL    GT, R1, R10, R10
-	MOVD    (R0)(R10<<3), R10
-	MUL     R3, R10
-	ADD     R8<<0, R10, R10
-	PRFM    0(R10), PLDL1KEEP
-	MOVD    (R0)(R5<<3), R10
-	CMP     R2, R10
-	BHS     bad
-	MUL     R3, R10
-	ADD     R9<<0, R10, R16
-	FMOVD   -8(R16), F16
-	WORD    $0x4e70d400 // fadd v0.2d, v0.2d, v16.2d
-	ADD     $1, R5, R5
-	CMP     R6, R5
-	BLT     upTo8Entry
-
-upTo8Done:
-	MOVD    R9, R10
-	SUB     R8, R10
-	ADD     R10<<0, R7, R7
-	FMOVD   F0, -8(R7)
-	B       bagDone
-
-upTo8Not:
-	CMP     $16, R10
-	BGT     upTo16Not
-	WORD    $0x4e321e40 // and v0.16b, v18.16b, v18.16b
-	CMP     R6, R4
-	BEQ     upTo16Done
-	MOVD    R4, R5
-
-upTo16Entry:
-	ADD     $24, R5, R10
-	CMP     R1, R10
-	CSEL    GT, R1, R10, R10
-	MOVD    (R0)(R10<<3), R10
-	MUL     R3, R10
-	ADD     R8<<0, R10, R10
-	PRFM    0(R10), PLDL1KEEP
-	ADD     $15, R10, R16
-	PRFM    (R16), PLDL1KEEP
-	MOVD    (R0)(R5<<3), R10
-	CMP     R2, R10
-	BHS     bad
-	MUL     R3, R10
-	ADD     R9<<0, R10, R16
-	FMOVQ   -16(R16), F16
-	WORD    $0x4e70d400 // fadd v0.2d, v0.2d, v16.2d
-	ADD     $1, R5, R5
-	CMP     R6, R5
-	BLT     upTo16Entry
-
-upTo16Done:
-	MOVD    R9, R10
-	SUB     R8, R10
-	ADD     R10<<0, R7, R7
-	FMOVQ   F0, -16(R7)
-	B       bagDone
-
-upTo16Not:
-	CMP     $24, R10
-	BGT     upTo24Not
-	WORD    $0x4e321e40 // and v0.16b, v18.16b, v18.16b
-	WORD    $0x4e321e42 // and v2.16b, v18.16b, v18.16b
-	CMP     R6, R4
-	BEQ     upTo24Done
-	MOVD    R4, R5
-
-upTo24Entry:
-	ADD     $24, R5, R10
-	CMP     R1, R10
-	CSEL    GT, R1, R10, R10
-	MOVD    (R0)(R10<<3), R10
-	MUL     R3, R10
-	ADD     R8<<0, R10, R10
-	PRFM    0(R10), PLDL1KEEP
-	ADD     $31, R10, R16
-	PRFM    (R16), PLDL1KEEP
-	MOVD    (R0)(R5<<3), R10
-	CMP     R2, R10
-	BHS     bad
-	MUL     R3, R10
-	ADD     R9<<0, R10, R16
-	FMOVQ   -16(R16), F16
-	WORD    $0x4e70d442 // fadd v2.2d, v2.2d, v16.2d
-	ADD     R8<<0, R10, R10
-	FMOVQ   0(R10), F16
-	WORD    $0x4e70d400 // fadd v0.2d, v0.2d, v16.2d
-	ADD     $1, R5, R5
-	CMP     R6, R5
-	BLT     upTo24Entry
-
-upTo24Done:
-	FMOVQ   F0, 0(R7)
-	MOVD    R9, R10
-	SUB     R8, R10
-	ADD     R10<<0, R7, R7
-	FMOVQ   F2, -16(R7)
-	B       bagDone
-
-upTo24Not:
-
-vectors:
-	CMP     $256, R10
-	BGT     widest
-	CMP     $32, R10
-	BGT     upTo32Not
-	WORD    $0x4e321e40 // and v0.16b, v18.16b, v18.16b
-	WORD    $0x4e331e61 // and v1.16b, v19.16b, v19.16b
-	CMP     R6, R4
-	BEQ     upTo32Done
-	MOVD    R4, R5
-
-upTo32Entry:
-	ADD     $24, R5, R10
-	CMP     R1, R10
-	CSEL    GT, R1, R10, R10
-	MOVD    (R0)(R10<<3), R10
-	MUL     R3, R10
-	ADD     R8<<0, R10, R10
-	PRFM    0(R10), PLDL1KEEP
-	ADD     $31, R10, R16
-	PRFM    (R16), PLDL1KEEP
-	MOVD    (R0)(R5<<3), R10
-	CMP     R2, R10
-	BHS     bad
-	MUL     R3, R10
-	ADD     R9<<0, R10, R16
-	FLDPQ   -32(R16), (F16, F17)
-	WORD    $0x4e70d400 // fadd v0.2d, v0.2d, v16.2d
-	WORD    $0x4e71d421 // fadd v1.2d, v1.2d, v17.2d
-	ADD     $1, R5, R5
-	CMP     R6, R5
-	BLT     upTo32Entry
-
-upTo32Done:
-	MOVD    R9, R10
-	SUB     R8, R10
-	ADD     R10<<0, R7, R7
-	FSTPQ   (F0, F1), -32(R7)
-	B       bagDone
-
-upTo32Not:
-	CMP     $64, R10
-	BGT     upTo64Not
-	WORD    $0x4e321e40 // and v0.16b, v18.16b, v18.16b
-	WORD    $0x4e331e61 // and v1.16b, v19.16b, v19.16b
-	WORD    $0x4e321e42 // and v2.16b, v18.16b, v18.16b
-	WORD    $0x4e331e63 // and v3.16b, v19.16b, v19.16b
-	CMP     R6, R4
-	BEQ     upTo64Done
-	MOVD    R4, R5
-
-upTo64Entry:
-	ADD     $24, R5, R10
-	CMP     R1, R10
-	CSEL    GT, R1, R10, R10
-	MOVD    (R0)(R10<<3), R10
-	MUL     R3, R10
-	ADD     R8<<0, R10, R10
-	PRFM    0(R10), PLDL1KEEP
-	ADD     $63, R10, R16
-	PRFM    (R16), PLDL1KEEP
-	MOVD    (R0)(R5<<3), R10
-	CMP     R2, R10
-	BHS     bad
-	MUL     R3, R10
-	ADD     R9<<0, R10, R16
-	FLDPQ   -32(R16), (F16, F17)
-	WORD    $0x4e70d442 // fadd v2.2d, v2.2d, v16.2d
-	WORD    $0x4e71d463 // fadd v3.2d, v3.2d, v17.2d
-	ADD     R8<<0, R10, R10
-	FLDPQ   0(R10), (F16, F17)
-	WORD    $0x4e70d400 // fadd v0.2d, v0.2d, v16.2d
-	WORD    $0x4e71d421 // fadd v1.2d, v1.2d, v17.2d
-	ADD     $1, R5, R5
-	CMP     R6, R5
-	BLT     upTo64Entry
-
-upTo64Done:
-	FSTPQ   (F0, F1), 0(R7)
-	MOVD    R9, R10
-	SUB     R8, R10
-	ADD     R10<<0, R7, R7
-	FSTPQ   (F2, F3), -32(R7)
-	B       bagDone
-
-upTo64Not:
-	CMP     $96, R10
-	BGT     upTo96Not
-	WORD    $0x4e321e40 // and v0.16b, v18.16b, v18.16b
-	WORD    $0x4e331e61 // and v1.16b, v19.16b, v19.16b
-	WORD    $0x4e321e42 // and v2.16b, v18.16b, v18.16b
-	WORD    $0x4e331e63 // and v3.16b, v19.16b, v19.16b
-	WORD    $0x4e321e44 // and v4.16b, v18.16b, v18.16b
-	WORD    $0x4e331e65 // and v5.16b, v19.16b, v19.16b
-	CMP     R6, R4
-	BEQ     upTo96Done
-	MOVD    R4, R5
-
-upTo96Entry:
-	ADD     $24, R5, R10
-	CMP     R1, R10
-	CSEL    GT, R1, R10, R10
-	MOVD    (R0)(R10<<3), R10
-	MUL     R3, R10
-	ADD     R8<<0, R10, R10
-	PRFM    0(R10), PLDL1KEEP
-	PRFM    64(R10), PLDL1KEEP
-	ADD     $95, R10, R16
-	PRFM    (R16), PLDL1KEEP
-	MOVD    (R0)(R5<<3), R10
-	CMP     R2, R10
-	BHS     bad
-	MUL     R3, R10
-	ADD     R9<<0, R10, R16
-	FLDPQ   -32(R16), (F16, F17)
-	WORD    $0x4e70d484 // fadd v4.2d, v4.2d, v16.2d
-	WORD    $0x4e71d4a5 // fadd v5.2d, v5.2d, v17.2d
-	ADD     R8<<0, R10, R10
-	FLDPQ   0(R10), (F16, F17)
-	WORD    $0x4e70d400 // fadd v0.2d, v0.2d, v16.2d
-	WORD    $0x4e71d421 // fadd v1.2d, v1.2d, v17.2d
-	FLDPQ   32(R10), (F16, F17)
-	WORD    $0x4e70d442 // fadd v2.2d, v2.2d, v16.2d
-	WORD    $0x4e71d463 // fadd v3.2d, v3.2d, v17.2d
-	ADD     $1, R5, R5
-	CMP     R6, R5
-	BLT     upTo96Entry
-
-upTo96Done:
-	FSTPQ   (F0, F1), 0(R7)
-	FSTPQ   (F2, F3), 32(R7)
-	MOVD    R9, R10
-	SUB     R8, R10
-	ADD     R10<<0, R7, R7
-	FSTPQ   (F4, F5), -32(R7)
-	B       bagDone
-
-upTo96Not:
-	CMP     $128, R10
-	BGT     upTo128Not
-	WORD    $0x4e321e40 // and v0.16b, v18.16b, v18.16b
-	WORD    $0x4e331e61 // and v1.16b, v19.16b, v19.16b
-	WORD    $0x4e321e42 // and v2.16b, v18.16b, v18.16b
-	WORD    $0x4e331e63 // and v3.16b, v19.16b, v19.16b
-	WORD    $0x4e321e44 // and v4.16b, v18.16b, v18.16b
-	WORD    $0x4e331e65 // and v5.16b, v19.16b, v19.16b
-	WORD    $0x4e321e46 // and v6.16b, v18.16b, v18.16b
-	WORD    $0x4e331e67 // and v7.16b, v19.16b, v19.16b
-	CMP     R6, R4
-	BEQ     upTo128Done
-	MOVD    R4, R5
-
-upTo128Entry:
-	ADD     $24, R5, R10
-	CMP     R1, R10
-	CSEL    GT, R1, R10, R10
-	MOVD    (R0)(R10<<3), R10
-	MUL     R3, R10
-	ADD     R8<<0, R10, R10
-	PRFM    0(R10), PLDL1KEEP
-	PRFM    64(R10), PLDL1KEEP
-	ADD     $127, R10, R16
-	PRFM    (R16), PLDL1KEEP
-	MOVD    (R0)(R5<<3), R10
-	CMP     R2, R10
-	BHS     bad
-	MUL     R3, R10
-	ADD     R9<<0, R10, R16
-	FLDPQ   -32(R16), (F16, F17)
-	WORD    $0x4e70d4c6 // fadd v6.2d, v6.2d, v16.2d
-	WORD    $0x4e71d4e7 // fadd v7.2d, v7.2d, v17.2d
-	ADD     R8<<0, R10, R10
-	FLDPQ   0(R10), (F16, F17)
-	WORD    $0x4e70d400 // fadd v0.2d, v0.2d, v16.2d
-	WORD    $0x4e71d421 // fadd v1.2d, v1.2d, v17.2d
-	FLDPQ   32(R10), (F16, F17)
-	WORD    $0x4e70d442 // fadd v2.2d, v2.2d, v16.2d
-	WORD    $0x4e71d463 // fadd v3.2d, v3.2d, v17.2d
-	FLDPQ   64(R10), (F16, F17)
-	WORD    $0x4e70d484 // fadd v4.2d, v4.2d, v16.2d
-	WORD    $0x4e71d4a5 // fadd v5.2d, v5.2d, v17.2d
-	ADD     $1, R5, R5
-	CMP     R6, R5
-	BLT     upTo128Entry
-
-upTo128Done:
-	FSTPQ   (F0, F1), 0(R7)
-	FSTPQ   (F2, F3), 32(R7)
-	FSTPQ   (F4, F5), 64(R7)
-	MOVD    R9, R10
-	SUB     R8, R10
-	ADD     R10<<0, R7, R7
-	FSTPQ   (F6, F7), -32(R7)
-	B       bagDone
-
-upTo128Not:
-	CMP     $160, R10
-	BGT     upTo160Not
-	WORD    $0x4e321e40 // and v0.16b, v18.16b, v18.16b
-	WORD    $0x4e331e61 // and v1.16b, v19.16b, v19.16b
-	WORD    $0x4e321e42 // and v2.16b, v18.16b, v18.16b
-	WORD    $0x4e331e63 // and v3.16b, v19.16b, v19.16b
-	WORD    $0x4e321e44 // and v4.16b, v18.16b, v18.16b
-	WORD    $0x4e331e65 // and v5.16b, v19.16b, v19.16b
-	WORD    $0x4e321e46 // and v6.16b, v18.16b, v18.16b
-	WORD    $0x4e331e67 // and v7.16b, v19.16b, v19.16b
-	WORD    $0x4e321e48 // and v8.16b, v18.16b, v18.16b
-	WORD    $0x4e331e69 // and v9.16b, v19.16b, v19.16b
-	CMP     R6, R4
-	BEQ     upTo160Done
-	MOVD    R4, R5
-
-upTo160Entry:
-	ADD     $24, R5, R10
-	CMP     R1, R10
-	CSEL    GT, R1, R10, R10
-	MOVD    (R0)(R10<<3), R10
-	MUL     R3, R10
-	ADD     R8<<0, R10, R10
-	PRFM    0(R10), PLDL1KEEP
-	PRFM    64(R10), PLDL1KEEP
-	PRFM    128(R10), PLDL1KEEP
-	ADD     $159, R10, R16
-	PRFM    (R16), PLDL1KEEP
-	MOVD    (R0)(R5<<3), R10
-	CMP     R2, R10
-	BHS     bad
-	MUL     R3, R10
-	ADD     R9<<0, R10, R16
-	FLDPQ   -32(R16), (F16, F17)
-	WORD    $0x4e70d508 // fadd v8.2d, v8.2d, v16.2d
-	WORD    $0x4e71d529 // fadd v9.2d, v9.2d, v17.2d
-	ADD     R8<<0, R10, R10
-	FLDPQ   0(R10), (F16, F17)
-	WORD    $0x4e70d400 // fadd v0.2d, v0.2d, v16.2d
-	WORD    $0x4e71d421 // fadd v1.2d, v1.2d, v17.2d
-	FLDPQ   32(R10), (F16, F17)
-	WORD    $0x4e70d442 // fadd v2.2d, v2.2d, v16.2d
-	WORD    $0x4e71d463 // fadd v3.2d, v3.2d, v17.2d
-	FLDPQ   64(R10), (F16, F17)
-	WORD    $0x4e70d484 // fadd v4.2d, v4.2d, v16.2d
-	WORD    $0x4e71d4a5 // fadd v5.2d, v5.2d, v17.2d
-	FLDPQ   96(R10), (F16, F17)
-	WORD    $0x4e70d4c6 // fadd v6.2d, v6.2d, v16.2d
-	WORD    $0x4e71d4e7 // fadd v7.2d, v7.2d, v17.2d
-	ADD     $1, R5, R5
-	CMP     R6, R5
-	BLT     upTo160Entry
-
-upTo160Done:
-	FSTPQ   (F0, F1), 0(R7)
-	FSTPQ   (F2, F3), 32(R7)
-	FSTPQ   (F4, F5), 64(R7)
-	FSTPQ   (F6, F7), 96(R7)
-	MOVD    R9, R10
-	SUB     R8, R10
-	ADD     R10<<0, R7, R7
-	FSTPQ   (F8, F9), -32(R7)
-	B       bagDone
-
-upTo160Not:
-	CMP     $192, R10
-	BGT     upTo192Not
-	WORD    $0x4e321e40 // and v0.16b, v18.16b, v18.16b
-	WORD    $0x4e331e61 // and v1.16b, v19.16b, v19.16b
-	WORD    $0x4e321e42 // and v2.16b, v18.16b, v18.16b
-	WORD    $0x4e331e63 // and v3.16b, v19.16b, v19.16b
-	WORD    $0x4e321e44 // and v4.16b, v18.16b, v18.16b
-	WORD    $0x4e331e65 // and v5.16b, v19.16b, v19.16b
-	WORD    $0x4e321e46 // and v6.16b, v18.16b, v18.16b
-	WORD    $0x4e331e67 // and v7.16b, v19.16b, v19.16b
-	WORD    $0x4e321e48 // and v8.16b, v18.16b, v18.16b
-	WORD    $0x4e331e69 // and v9.16b, v19.16b, v19.16b
-	WORD    $0x4e321e4a // and v10.16b, v18.16b, v18.16b
-	WORD    $0x4e331e6b // and v11.16b, v19.16b, v19.16b
-	CMP     R6, R4
-	BEQ     upTo192Done
-	MOVD    R4, R5
-
-upTo192Entry:
-	ADD     $24, R5, R10
-	CMP     R1, R10
-	CSEL    GT, R1, R10, R10
-	MOVD    (R0)(R10<<3), R10
-	MUL     R3, R10
-	ADD     R8<<0, R10, R10
-	PRFM    0(R10), PLDL1KEEP
-	PRFM    64(R10), PLDL1KEEP
-	PRFM    128(R10), PLDL1KEEP
-	ADD     $191, R10, R16
-	PRFM    (R16), PLDL1KEEP
-	MOVD    (R0)(R5<<3), R10
-	CMP     R2, R10
-	BHS     bad
-	MUL     R3, R10
-	ADD     R9<<0, R10, R16
-	FLDPQ   -32(R16), (F16, F17)
-	WORD    $0x4e70d54a // fadd v10.2d, v10.2d, v16.2d
-	WORD    $0x4e71d56b // fadd v11.2d, v11.2d, v17.2d
-	ADD     R8<<0, R10, R10
-	FLDPQ   0(R10), (F16, F17)
-	WORD    $0x4e70d400 // fadd v0.2d, v0.2d, v16.2d
-	WORD    $0x4e71d421 // fadd v1.2d, v1.2d, v17.2d
-	FLDPQ   32(R10), (F16, F17)
-	WORD    $0x4e70d442 // fadd v2.2d, v2.2d, v16.2d
-	WORD    $0x4e71d463 // fadd v3.2d, v3.2d, v17.2d
-	FLDPQ   64(R10), (F16, F17)
-	WORD    $0x4e70d484 // fadd v4.2d, v4.2d, v16.2d
-	WORD    $0x4e71d4a5 // fadd v5.2d, v5.2d, v17.2d
-	FLDPQ   96(R10), (F16, F17)
-	WORD    $0x4e70d4c6 // fadd v6.2d, v6.2d, v16.2d
-	WORD    $0x4e71d4e7 // fadd v7.2d, v7.2d, v17.2d
-	FLDPQ   128(R10), (F16, F17)
-	WORD    $0x4e70d508 // fadd v8.2d, v8.2d, v16.2d
-	WORD    $0x4e71d529 // fadd v9.2d, v9.2d, v17.2d
-	ADD     $1, R5, R5
-	CMP     R6, R5
-	BLT     upTo192Entry
-
-upTo192Done:
-	FSTPQ   (F0, F1), 0(R7)
-	FSTPQ   (F2, F3), 32(R7)
-	FSTPQ   (F4, F5), 64(R7)
-	FSTPQ   (F6, F7), 96(R7)
-	FSTPQ   (F8, F9), 128(R7)
-	MOVD    R9, R10
-	SUB     R8, R10
-	ADD     R10<<0, R7, R7
-	FSTPQ   (F10, F11), -32(R7)
-	B       bagDone
-
-upTo192Not:
-	CMP     $224, R10
-	BGT     upTo224Not
-	WORD    $0x4e321e40 // and v0.16b, v18.16b, v18.16b
-	WORD    $0x4e331e61 // and v1.16b, v19.16b, v19.16b
-	WORD    $0x4e321e42 // and v2.16b, v18.16b, v18.16b
-	WORD    $0x4e331e63 // and v3.16b, v19.16b, v19.16b
-	WORD    $0x4e321e44 // and v4.16b, v18.16b, v18.16b
-	WORD    $0x4e331e65 // and v5.16b, v19.16b, v19.16b
-	WORD    $0x4e321e46 // and v6.16b, v18.16b, v18.16b
-	WORD    $0x4e331e67 // and v7.16b, v19.16b, v19.16b
-	WORD    $0x4e321e48 // and v8.16b, v18.16b, v18.16b
-	WORD    $0x4e331e69 // and v9.16b, v19.16b, v19.16b
-	WORD    $0x4e321e4a // and v10.16b, v18.16b, v18.16b
-	WORD    $0x4e331e6b // and v11.16b, v19.16b, v19.16b
-	WORD    $0x4e321e4c // and v12.16b, v18.16b, v18.16b
-	WORD    $0x4e331e6d // and v13.16b, v19.16b, v19.16b
-	CMP     R6, R4
-	BEQ     upTo224Done
-	MOVD    R4, R5
-
-upTo224Entry:
-	ADD     $24, R5, R10
-	CMP     R1, R10
-	CSEL    GT, R1, R10, R10
-	MOVD    (R0)(R10<<3), R10
-	MUL     R3, R10
-	ADD     R8<<0, R10, R10
-	PRFM    0(R10), PLDL1KEEP
-	PRFM    64(R10), PLDL1KEEP
-	PRFM    128(R10), PLDL1KEEP
-	PRFM    192(R10), PLDL1KEEP
-	ADD     $223, R10, R16
-	PRFM    (R16), PLDL1KEEP
-	MOVD    (R0)(R5<<3), R10
-	CMP     R2, R10
-	BHS     bad
-	MUL     R3, R10
-	ADD     R9<<0, R10, R16
-	FLDPQ   -32(R16), (F16, F17)
-	WORD    $0x4e70d58c // fadd v12.2d, v12.2d, v16.2d
-	WORD    $0x4e71d5ad // fadd v13.2d, v13.2d, v17.2d
-	ADD     R8<<0, R10, R10
-	FLDPQ   0(R10), (F16, F17)
-	WORD    $0x4e70d400 // fadd v0.2d, v0.2d, v16.2d
-	WORD    $0x4e71d421 // fadd v1.2d, v1.2d, v17.2d
-	FLDPQ   32(R10), (F16, F17)
-	WORD    $0x4e70d442 // fadd v2.2d, v2.2d, v16.2d
-	WORD    $0x4e71d463 // fadd v3.2d, v3.2d, v17.2d
-	FLDPQ   64(R10), (F16, F17)
-	WORD    $0x4e70d484 // fadd v4.2d, v4.2d, v16.2d
-	WORD    $0x4e71d4a5 // fadd v5.2d, v5.2d, v17.2d
-	FLDPQ   96(R10), (F16, F17)
-	WORD    $0x4e70d4c6 // fadd v6.2d, v6.2d, v16.2d
-	WORD    $0x4e71d4e7 // fadd v7.2d, v7.2d, v17.2d
-	FLDPQ   128(R10), (F16, F17)
-	WORD    $0x4e70d508 // fadd v8.2d, v8.2d, v16.2d
-	WORD    $0x4e71d529 // fadd v9.2d, v9.2d, v17.2d
-	FLDPQ   160(R10), (F16, F17)
-	WORD    $0x4e70d54a // fadd v10.2d, v10.2d, v16.2d
-	WORD    $0x4e71d56b // fadd v11.2d, v11.2d, v17.2d
-	ADD     $1, R5, R5
-	CMP     R6, R5
-	BLT     upTo224Entry
-
-upTo224Done:
-	FSTPQ   (F0, F1), 0(R7)
-	FSTPQ   (F2, F3), 32(R7)
-	FSTPQ   (F4, F5), 64(R7)
-	FSTPQ   (F6, F7), 96(R7)
-	FSTPQ   (F8, F9), 128(R7)
-	FSTPQ   (F10, F11), 160(R7)
-	MOVD    R9, R10
-	SUB     R8, R10
-	ADD     R10<<0, R7, R7
-	FSTPQ   (F12, F13), -32(R7)
-	B       bagDone
-
-upTo224Not:
-	CMP     $256, R10
-	BGT     upTo256Not
-	WORD    $0x4e321e40 // and v0.16b, v18.16b, v18.16b
-	WORD    $0x4e331e61 // and v1.16b, v19.16b, v19.16b
-	WORD    $0x4e321e42 // and v2.16b, v18.16b, v18.16b
-	WORD    $0x4e331e63 // and v3.16b, v19.16b, v19.16b
-	WORD    $0x4e321e44 // and v4.16b, v18.16b, v18.16b
-	WORD    $0x4e331e65 // and v5.16b, v19.16b, v19.16b
-	WORD    $0x4e321e46 // and v6.16b, v18.16b, v18.16b
-	WORD    $0x4e331e67 // and v7.16b, v19.16b, v19.16b
-	WORD    $0x4e321e48 // and v8.16b, v18.16b, v18.16b
-	WORD    $0x4e331e69 // and v9.16b, v19.16b, v19.16b
-	WORD    $0x4e321e4a // and v10.16b, v18.16b, v18.16b
-	WORD    $0x4e331e6b // and v11.16b, v19.16b, v19.16b
-	WORD    $0x4e321e4c // and v12.16b, v18.16b, v18.16b
-	WORD    $0x4e331e6d // and v13.16b, v19.16b, v19.16b
-	WORD    $0x4e321e4e // and v14.16b, v18.16b, v18.16b
-	WORD    $0x4e331e6f // and v15.16b, v19.16b, v19.16b
-	CMP     R6, R4
-	BEQ     upTo256Done
-	MOVD    R4, R5
-
-upTo256Entry:
-	ADD     $24, R5, R10
-	CMP     R1, R10
-	CSEL    GT, R1, R10, R10
-	MOVD    (R0)(R10<<3), R10
-	MUL     R3, R10
-	ADD     R8<<0, R10, R10
-	PRFM    0(R10), PLDL1KEEP
-	PRFM    64(R10), PLDL1KEEP
-	PRFM    128(R10), PLDL1KEEP
-	PRFM    192(R10), PLDL1KEEP
-	ADD     $255, R10, R16
-	PRFM    (R16), PLDL1KEEP
-	MOVD    (R0)(R5<<3), R10
-	CMP     R2, R10
-	BHS     bad
-	MUL     R3, R10
-	ADD     R9<<0, R10, R16
-	FLDPQ   -32(R16), (F16, F17)
-	WORD    $0x4e70d5ce // fadd v14.2d, v14.2d, v16.2d
-	WORD    $0x4e71d5ef // fadd v15.2d, v15.2d, v17.2d
-	ADD     R8<<0, R10, R10
-	FLDPQ   0(R10), (F16, F17)
-	WORD    $0x4e70d400 // fadd v0.2d, v0.2d, v16.2d
-	WORD    $0x4e71d421 // fadd v1.2d, v1.2d, v17.2d
-	FLDPQ   32(R10), (F16, F17)
-	WORD    $0x4e70d442 // fadd v2.2d, v2.2d, v16.2d
-	WORD    $0x4e71d463 // fadd v3.2d, v3.2d, v17.2d
-	FLDPQ   64(R10), (F16, F17)
-	WORD    $0x4e70d484 // fadd v4.2d, v4.2d, v16.2d
-	WORD    $0x4e71d4a5 // fadd v5.2d, v5.2d, v17.2d
-	FLDPQ   96(R10), (F16, F17)
-	WORD    $0x4e70d4c6 // fadd v6.2d, v6.2d, v16.2d
-	WORD    $0x4e71d4e7 // fadd v7.2d, v7.2d, v17.2d
-	FLDPQ   128(R10), (F16, F17)
-	WORD    $0x4e70d508 // fadd v8.2d, v8.2d, v16.2d
-	WORD    $0x4e71d529 // fadd v9.2d, v9.2d, v17.2d
-	FLDPQ   160(R10), (F16, F17)
-	WORD    $0x4e70d54a // fadd v10.2d, v10.2d, v16.2d
-	WORD    $0x4e71d56b // fadd v11.2d, v11.2d, v17.2d
-	FLDPQ   192(R10), (F16, F17)
-	WORD    $0x4e70d58c // fadd v12.2d, v12.2d, v16.2d
-	WORD    $0x4e71d5ad // fadd v13.2d, v13.2d, v17.2d
-	ADD     $1, R5, R5
-	CMP     R6, R5
-	BLT     upTo256Entry
-
-upTo256Done:
-	FSTPQ   (F0, F1), 0(R7)
-	FSTPQ   (F2, F3), 32(R7)
-	FSTPQ   (F4, F5), 64(R7)
-	FSTPQ   (F6, F7), 96(R7)
-	FSTPQ   (F8, F9), 128(R7)
-	FSTPQ   (F10, F11), 160(R7)
-	FSTPQ   (F12, F13), 192(R7)
-	MOVD    R9, R10
-	SUB     R8, R10
-	ADD     R10<<0, R7, R7
-	FSTPQ   (F14, F15), -32(R7)
-	B       bagDone
-
-upTo256Not:
-
-widest:
-	WORD    $0x4e321e40 // and v0.16b, v18.16b, v18.16b
-	WORD    $0x4e331e61 // and v1.16b, v19.16b, v19.16b
-	WORD    $0x4e321e42 // and v2.16b, v18.16b, v18.16b
-	WORD    $0x4e331e63 // and v3.16b, v19.16b, v19.16b
-	WORD    $0x4e321e44 // and v4.16b, v18.16b, v18.16b
-	WORD    $0x4e331e65 // and v5.16b, v19.16b, v19.16b
-	WORD    $0x4e321e46 // and v6.16b, v18.16b, v18.16b
-	WORD    $0x4e331e67 // and v7.16b, v19.16b, v19.16b
-	WORD    $0x4e321e48 // and v8.16b, v18.16b, v18.16b
-	WORD    $0x4e331e69 // and v9.16b, v19.16b, v19.16b
-	WORD    $0x4e321e4a // and v10.16b, v18.16b, v18.16b
-	WORD    $0x4e331e6b // and v11.16b, v19.16b, v19.16b
-	WORD    $0x4e321e4c // and v12.16b, v18.16b, v18.16b
-	WORD    $0x4e331e6d // and v13.16b, v19.16b, v19.16b
-	WORD    $0x4e321e4e // and v14.16b, v18.16b, v18.16b
-	WORD    $0x4e331e6f // and v15.16b, v19.16b, v19.16b
-	CMP     R6, R4
-	BEQ     widestDone
-	MOVD    R4, R5
-
-widestEntry:
-	ADD     $24, R5, R10
-	CMP     R1, R10
-	CSEL    GT, R1, R10, R10
-	MOVD    (R0)(R10<<3), R10
-	MUL     R3, R10
-	ADD     R8<<0, R10, R10
-	PRFM    0(R10), PLDL1KEEP
-	PRFM    64(R10), PLDL1KEEP
-	PRFM    128(R10), PLDL1KEEP
-	PRFM    192(R10), PLDL1KEEP
-	ADD     $255, R10, R16
-	PRFM    (R16), PLDL1KEEP
-	MOVD    (R0)(R5<<3), R10
-	CMP     R2, R10
-	BHS     bad
-	MUL     R3, R10
-	ADD     R8<<0, R10, R10
-	FLDPQ   0(R10), (F16, F17)
-	WORD    $0x4e70d400 // fadd v0.2d, v0.2d, v16.2d
-	WORD    $0x4e71d421 // fadd v1.2d, v1.2d, v17.2d
-	FLDPQ   32(R10), (F16, F17)
-	WORD    $0x4e70d442 // fadd v2.2d, v2.2d, v16.2d
-	WORD    $0x4e71d463 // fadd v3.2d, v3.2d, v17.2d
-	FLDPQ   64(R10), (F16, F17)
-	WORD    $0x4e70d484 // fadd v4.2d, v4.2d, v16.2d
-	WORD    $0x4e71d4a5 // fadd v5.2d, v5.2d, v17.2d
-	FLDPQ   96(R10), (F16, F17)
-	WORD    $0x4e70d4c6 // fadd v6.2d, v6.2d, v16.2d
-	WORD    $0x4e71d4e7 // fadd v7.2d, v7.2d, v17.2d
-	FLDPQ   128(R10), (F16, F17)
-	WORD    $0x4e70d508 // fadd v8.2d, v8.2d, v16.2d
-	WORD    $0x4e71d529 // fadd v9.2d, v9.2d, v17.2d
-	FLDPQ   160(R10), (F16, F17)
-	WORD    $0x4e70d54a // fadd v10.2d, v10.2d, v16.2d
-	WORD    $0x4e71d56b // fadd v11.2d, v11.2d, v17.2d
-	FLDPQ   192(R10), (F16, F17)
-	WORD    $0x4e70d58c // fadd v12.2d, v12.2d, v16.2d
-	WORD    $0x4e71d5ad // fadd v13.2d, v13.2d, v17.2d
-	FLDPQ   224(R10), (F16, F17)
-	WORD    $0x4e70d5ce // fadd v14.2d, v14.2d, v16.2d
-	WORD    $0x4e71d5ef // fadd v15.2d, v15.2d, v17.2d
-	ADD     $1, R5, R5
-	CMP     R6, R5
-	BLT     widestEntry
-
-widestDone:
-	FSTPQ   (F0, F1), 0(R7)
-	FSTPQ   (F2, F3), 32(R7)
-	FSTPQ   (F4, F5), 64(R7)
-	FSTPQ   (F6, F7), 96(R7)
-	FSTPQ   (F8, F9), 128(R7)
-	FSTPQ   (F10, F11), 160(R7)
-	FSTPQ   (F12, F13), 192(R7)
-	FSTPQ   (F14, F15), 224(R7)
-	ADD     $256, R7, R7
-	ADD     $256, R8, R8
-	MOVD    R9, R10
-	SUB     R8, R10
-	B       vectors
-
-bagDone:
-	MOVD    R6, R4
-	ADD     $8, R12, R12
-	CMP     R12, R13
-	BHS     bag
-	MOVD    $1, R16
-	MOVB    R16, ret+80(FP)
-	RET
-
-bad:
-	MOVD    $0, R16
-	MOVB    R16, ret+80(FP)
 	RET
 
 // func addInt32(dst *byte, src *byte, to []int, from []int, weights *byte, width int)

@@ -19,15 +19,23 @@ func init() {
 	t.By32.StreamTake = watchTakes[int32]([9]routine.Runner{4: streamTake32By32, 8: streamTake64By32})
 	t.By32.AddFloat32 = watchRunner[int32](addFloat32By32, 4, true)
 	t.By32.TakeRows = watchRowTaker[int32](takeRowsBy32)
-	t.By32.SumBags = watchBagSummers[int32](sumBagsFloat16By32, sumBagsBFloat16By32, sumBagsFloat32By32, sumBagsFloat64By32)
+	t.By32.WeighBags = watchBagSummer[int32](addWeightedBagsFloat32By32, device.Float32)
 
 	t.By64.Resolve = resolveVector(resolve64, t.By64.Resolve, 8)
 	t.By64.Take = watchTakes[int64]([9]routine.Runner{1: take8By64, 2: take16By64, 4: take32By64, 8: take64By64})
 	t.By64.StreamTake = watchTakes[int64]([9]routine.Runner{4: streamTake32By64, 8: streamTake64By64})
 	t.By64.AddFloat32 = watchRunner[int64](addFloat32By64, 4, true)
 	t.By64.TakeRows = watchRowTaker[int64](takeRowsBy64)
-	t.By64.SumBags = watchBagSummers[int64](sumBagsFloat16By64, sumBagsBFloat16By64, sumBagsFloat32By64, sumBagsFloat64By64)
+	t.By64.WeighBags = watchBagSummer[int64](addWeightedBagsFloat32By64, device.Float32)
 
+	for dtype, by := range map[device.DType][2]routine.BagSummer{
+		device.Float16:  {addBagsFloat16By32, addBagsFloat16By64},
+		device.BFloat16: {addBagsBFloat16By32, addBagsBFloat16By64},
+		device.Float32:  {addBagsFloat32By32, addBagsFloat32By64},
+		device.Float64:  {addBagsFloat64By32, addBagsFloat64By64},
+	} {
+		t.By32.SumBags[dtype], t.By64.SumBags[dtype] = watchBagSummer[int32](by[0], dtype), watchBagSummer[int64](by[1], dtype)
+	}
 	for size, pick := range map[int]routine.Picker{1: pick8, 2: pick16, 4: pick32, 8: pick64} {
 		t.Pick[size] = watchPicker(pick, size)
 	}

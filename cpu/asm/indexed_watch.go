@@ -72,25 +72,24 @@ func watchRowTaker[I int32 | int64](take routine.RowTaker) routine.RowTaker {
 	}
 }
 
-// watchBagSummers does likewise, and lists the routines by dtype.
-func watchBagSummers[I int32 | int64](f16, bf16, f32, f64 routine.BagSummer) [device.Float64 + 1]routine.BagSummer {
-	watch := func(add routine.BagSummer, dtype device.DType) routine.BagSummer {
-		if !race.Enabled {
-			return add
-		}
-		return func(sums, table, values unsafe.Pointer, ends []int, last, bound, stride, width int) bool {
-			race.Write(sums, len(ends)*width/dtype.Size()*dtype.Wide().Size())
-			for i := range ends[len(ends)-1] {
-				if v := element[I](values, i); uint64(v) < uint64(bound) {
-					race.Read(unsafe.Add(table, int(v)*stride), width)
-				}
-			}
-			return add(sums, table, values, ends, last, bound, stride, width)
-		}
+// watchBagSummer does likewise, for a table of the given dtype.
+func watchBagSummer[I int32 | int64](sum routine.BagSummer, dtype device.DType) routine.BagSummer {
+	if !race.Enabled {
+		return sum
 	}
-	return [...]routine.BagSummer{
-		device.Float16: watch(f16, device.Float16), device.BFloat16: watch(bf16, device.BFloat16),
-		device.Float32: watch(f32, device.Float32), device.Float64: watch(f64, device.Float64),
+	size, wide := dtype.Size(), dtype.Wide().Size()
+	return func(sums, table, values, weights unsafe.Pointer, ends []int, last, bound, stride, width int) bool {
+		n := ends[len(ends)-1]
+		race.Write(sums, len(ends)*width/size*wide)
+		if weights != nil {
+			race.Read(weights, n*wide)
+		}
+		for i := range n {
+			if v := element[I](values, i); uint64(v) < uint64(bound) {
+				race.Read(unsafe.Add(table, int(v)*stride), width)
+			}
+		}
+		return sum(sums, table, values, weights, ends, last, bound, stride, width)
 	}
 }
 

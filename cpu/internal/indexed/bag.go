@@ -58,10 +58,21 @@ func (b *bagging) init(e *Engine) {
 		b.table.step, b.step = size, dstSize
 	}
 	b.prepareBags(&b.bags, b.blockLimit(e.Task, columns.Len*size))
-	plain := combiner == device.Add && b.weights == nil && !x.HasSkip && !x.FromEnd
-	if plain && b.table.step == size && b.bags.flat && b.loops[0].step[inValues] == b.valueSize {
-		b.sum = b.by.SumBags[dtype]
+	b.sum = b.summer()
+}
+
+// summer returns the routine that takes whole bags in one pass, if one suits the work.
+func (b *bagging) summer() routine.BagSummer {
+	x, dtype, step := b.source, b.k.Src.DType, &b.loops[0].step
+	switch {
+	case b.k.Bags.Mode == device.BagMax || x.HasSkip || x.FromEnd:
+	case b.table.step != b.table.size || !b.bags.flat || step[inValues] != b.valueSize:
+	case b.weights == nil:
+		return b.by.SumBags[dtype]
+	case dtype == device.Float32 && step[inWeights] == dtype.Size():
+		return b.by.WeighBags
 	}
+	return nil
 }
 
 // parallel has a copy for its receiver, so that a small bagging's stays on the stack.
@@ -123,12 +134,14 @@ func (b *bagging) sumWhole(w *worker, first int, ends []int, columns strip) bool
 	if !direct {
 		sums = w.tile(len(ends) * pitch)
 	}
-	table, rule, entry := unsafe.Add(b.table.base, columns.first*b.table.size), &b.rules[0], b.bags.at(first)
-	values, last := b.values, b.bags.at(b.bags.len)-1-entry
-	if last >= 0 { // or else these bags are empty, and their values would lie past the end
-		values = unsafe.Add(values, entry*b.valueSize)
+	entry, last := b.bags.at(first), b.bags.at(b.bags.len)-1
+	entry = min(entry, last) // for empty bags at the end
+	values, weights := unsafe.Add(b.values, entry*b.valueSize), b.weights
+	if weights != nil {
+		weights = unsafe.Add(weights, entry*b.table.wideSize)
 	}
-	if !b.sum(sums, table, values, ends, last, rule.Bound, rule.Stride, columns.len*b.table.size) {
+	table, rule := unsafe.Add(b.table.base, columns.first*b.table.size), &b.rules[0]
+	if !b.sum(sums, table, values, weights, ends, last-entry, rule.Bound, rule.Stride, columns.len*b.table.size) {
 		return false
 	}
 	b.finish(w, sums, first, len(ends), columns.len)

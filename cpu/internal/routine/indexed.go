@@ -54,8 +54,10 @@ type ValueRoutines struct {
 	// TakeRows is for rows of at least a [Line], and TakeShortRows for the others.
 	TakeRows, TakeShortRows RowTaker
 
-	// SumBags is indexed by the dtype of the table, a real float.
-	SumBags [device.Float64 + 1]BagSummer
+	// SumBags is indexed by the dtype of the table, a real float. Only WeighBags reads
+	// the weights, of which there is one for each value; it is for float32.
+	SumBags   [device.Float64 + 1]BagSummer
+	WeighBags BagSummer
 }
 
 // A Runner checks and applies runs of single elements in one pass. Within a run the
@@ -81,7 +83,7 @@ type RowTaker func(table, data, values unsafe.Pointer, n, bound, stride, width i
 // stride apart; the sums are dense, and of their dtype's Wide. It may read as far as
 // value last, to prefetch rows. At a value that is not in [0, bound) it returns false,
 // and the sums are unspecified.
-type BagSummer func(sums, table, values unsafe.Pointer, ends []int, last, bound, stride, width int) bool
+type BagSummer func(sums, table, values, weights unsafe.Pointer, ends []int, last, bound, stride, width int) bool
 
 // StreamAlign is the size of the widest streaming store.
 const StreamAlign = 32

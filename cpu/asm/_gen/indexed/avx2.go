@@ -76,6 +76,8 @@ func (m *avx2) lastOf(list string) gp {
 	return m.used
 }
 
+func (*avx2) reload(name string, dst gp) { build.Load(build.Param(name), generals[dst]) }
+
 func (*avx2) field(param, name string, dst gp) {
 	build.Load(build.Param(param).Field(name), generals[dst])
 }

@@ -20,12 +20,12 @@ type bagging struct {
 }
 
 // zero is the vector that starts each sum.
-const zero = weight
+const zero = weight + 1
 
-func sumBags(target machine, t dtype, valueSize int) {
-	target.begin(fmt.Sprint("sumBags", t, "By", 8*valueSize),
-		"func(sums, table, values unsafe.Pointer, ends []int, last, bound, stride, width int) bool")
-	m := bagging{joining: joining{target, add, t}, valueSize: valueSize}
+func sumBags(target machine, o op, t dtype, valueSize int) {
+	target.begin(fmt.Sprint(o, "Bags", t, "By", 8*valueSize),
+		"func(sums, table, values, weights unsafe.Pointer, ends []int, last, bound, stride, width int) bool")
+	m := bagging{joining: joining{target, o, t}, valueSize: valueSize}
 	m.values, m.last, m.bound, m.stride = m.arg("values"), m.arg("last"), m.arg("bound"), m.arg("stride")
 	m.first, m.i, m.end = m.register(), m.register(), m.register()
 	m.d, m.s, m.rowEnd, m.row = m.arg("sums"), m.register(), m.arg("width"), m.register()
@@ -114,6 +114,10 @@ func (m bagging) sumEntries(name string, size, n int, join func()) {
 	m.times(m.stride, m.row) // unchecked, since a prefetch cannot fault
 	m.address(sum(m.row, m.s), m.row)
 	m.prefetchAll(m.row, n*size/m.growth())
+	if m.op == addWeighted {
+		m.reload("weights", m.row)
+		m.broadcast(m.t.wide(), mem{m.row, m.i, m.t.wide().size(), 0}, weight)
+	}
 	m.loadValue(m.i)
 	m.branch(m.row, notBelow, m.bound, "bad")
 	m.times(m.stride, m.row)

@@ -15,6 +15,7 @@ type machine interface {
 	base(list string) gp
 	lastOf(list string) gp // its length less one
 
+	reload(name string, dst gp)       // loads an argument that has no register of its own
 	field(param, name string, dst gp) // loads an int of a struct
 	result(r gp, i int)
 

@@ -22,6 +22,10 @@ func main() {
 			take(m, 8, valueSize, true)
 			takeRows(m, valueSize)
 			addRun(m, f32, valueSize)
+			for _, t := range []dtype{f16, bf16, f32, f64} {
+				sumBags(m, add, t, valueSize)
+			}
+			sumBags(m, addWeighted, f32, valueSize)
 		}
 		move(m)
 		streamRows(m)
@@ -29,8 +33,6 @@ func main() {
 			for _, op := range []op{add, addWeighted, multiply, minimum, maximum} {
 				combine(m, op, t)
 			}
-			sumBags(m, t, 4)
-			sumBags(m, t, 8)
 		}
 		combine(m, add, i32)
 		combine(m, add, i64)

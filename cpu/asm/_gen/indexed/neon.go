@@ -90,6 +90,8 @@ func (*neon) lastOf(list string) gp {
 	return fromArm(r)
 }
 
+func (*neon) reload(name string, dst gp) { arm.I("MOVD %s, %s", arm.Slot(name), dst.arm()) }
+
 func (*neon) field(param, name string, dst gp) {
 	arm.I("MOVD %s, %s", arm.FieldSlot(param, name), dst.arm())
 }
