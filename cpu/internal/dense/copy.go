@@ -1,7 +1,6 @@
 package dense
 
 import (
-	"slices"
 	"unsafe"
 
 	"github.com/sheaf/sheaf/cpu/internal/routine"
@@ -20,10 +19,6 @@ const (
 
 	// manyRepeats makes a broadcast's source negligible beside its output.
 	manyRepeats = 16
-
-	// transposeBytes is the width of the strips in which a transpose writes: enough
-	// for the prefetcher, while the lines that a strip reads still fit the cache.
-	transposeBytes = 512
 )
 
 // zero is the source of a fill with zeros, as large as any element.
@@ -69,48 +64,9 @@ type copier struct {
 	// With staged, a tile is put together in scratch and then streamed out, so that
 	// short runs still reach memory as whole lines.
 	staged bool
-}
 
-// transposed returns an axis along which the source is closer together than along
-// the axis that lays out the runs, if it is worth reading along that one.
-func (c *copier) transposed() int {
-	axes := c.list()
-	if len(axes) < 3 {
-		return -1
-	}
-	along, run := axes[len(axes)-2], axes[len(axes)-1]
-	if run.len >= routine.Line || along.shift != 0 || along.len*run.len <= transposeBytes {
-		return -1
-	}
-	return slices.IndexFunc(axes[:len(axes)-2], func(a axis) bool {
-		return 0 < a.src && a.src < min(routine.Line, along.src)
-	})
-}
-
-// transpose copies in strips of the innermost axis, so that each line of the source
-// is used up while it is in the cache.
-func (e *Engine) transpose(c *copier, across int) error {
-	axes := c.list()
-	along, run := axes[len(axes)-2], axes[len(axes)-1]
-	strips := func(first, n, width int) error {
-		part := copier{mover: c.mover, dst: unsafe.Add(c.dst, first*along.dst), src: unsafe.Add(c.src, first*along.src)}
-		for i, a := range axes[:len(axes)-2] {
-			if i != across {
-				part.push(a)
-			}
-		}
-		part.push(axis{len: n, dst: width * along.dst, src: width * along.src})
-		part.push(axes[across])
-		part.push(axis{len: width, dst: along.dst, src: along.src})
-		part.push(run)
-		return e.copyTiles(&part)
-	}
-	width := transposeBytes / run.len
-	rest := along.len % width
-	if err := strips(0, along.len/width, width); err != nil || rest == 0 {
-		return err
-	}
-	return strips(along.len-rest, 1, rest)
+	packed  bool           // tiles go through movePacked
+	scratch unsafe.Pointer // the worker's own, for either
 }
 
 func (e *Engine) copyTiles(c *copier) error {
@@ -158,7 +114,9 @@ func (c *copier) plan(large bool) {
 	axes := c.list()
 	direct := axes[c.rank-1].len >= longRun || c.rank > 1 && blends(axes[c.rank-2], axes[c.rank-1])
 	limit := tileBytes
-	if direct || !large && onePass(axes) {
+	if c.packed = conflicts(axes); c.packed {
+		limit = packBytes
+	} else if direct || !large && onePass(axes) {
 		limit = routine.ChunkBytes
 	}
 	dense := true
@@ -170,24 +128,23 @@ func (c *copier) plan(large bool) {
 	}
 	c.perTile = min(limit/c.rowBytes, axes[c.split].len)
 	c.perLap = ceilDiv(axes[c.split].len, c.perTile)
-	if large {
+	if large && !c.packed {
 		c.stream, c.staged = direct, !direct && dense
 	}
 }
 
 // copyRange copies the tiles from first up to end.
 func (e *Engine) copyRange(c *copier, first, end int) error {
-	var stage unsafe.Pointer
-	if c.staged {
-		scratch, err := e.Heap.Alloc(tileBytes)
+	if c.staged || c.packed {
+		scratch, err := e.Heap.Alloc(max(tileBytes, packRoom))
 		if err != nil {
 			return err
 		}
 		defer scratch.Free()
-		stage = scratch.Pointer()
+		c.scratch = scratch.Pointer()
 	}
 	split := &c.axes[c.split]
-	var held struct{ src, start, n int } // what the stage holds
+	var held struct{ src, start, n int } // what the scratch holds
 	for tile := first; tile < end; tile++ {
 		dst, src := locate(c.axes[:c.split], tile/c.perLap)
 		start := tile % c.perLap * c.perTile
@@ -199,10 +156,10 @@ func (e *Engine) copyRange(c *copier, first, end int) error {
 		}
 		// A broadcast repeats its tiles.
 		if held.n < n || held.src != src || held.start != start*split.src {
-			c.copyTile(stage, src, start, n)
+			c.copyTile(c.scratch, src, start, n)
 			held.src, held.start, held.n = src, start*split.src, n
 		}
-		c.routines.Stream(out, stage, n*c.rowBytes)
+		c.routines.Stream(out, c.scratch, n*c.rowBytes)
 	}
 	if c.stream || c.staged {
 		c.routines.Fence()
@@ -219,7 +176,12 @@ func (c *copier) copyTile(dst unsafe.Pointer, src, start, n int) {
 		part := min(n-done, split.len-from)
 		axes := append(room[:0], c.axes[c.split:c.rank]...)
 		axes[0].len, axes[0].shift = part, 0
-		c.move(unsafe.Add(dst, done*split.dst), unsafe.Add(c.src, src+from*split.src), axes)
+		out, in := unsafe.Add(dst, done*split.dst), unsafe.Add(c.src, src+from*split.src)
+		if c.packed {
+			c.movePacked(out, in, axes)
+		} else {
+			c.move(out, in, axes)
+		}
 		done += part
 	}
 }

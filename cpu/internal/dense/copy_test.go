@@ -67,6 +67,18 @@ func TestCopyEveryRowLength(t *testing.T) {
 	}
 }
 
+func TestCopyTransposesAtPowersOfTwo(t *testing.T) {
+	r := newRig(t)
+	for size := 1; size <= 16; size *= 2 {
+		for _, columns := range []int{9, 40, transposeBytes/size + 1, transposeBytes/size + 20} {
+			c := copyCase{size: size, shape: []int{2048 / size, columns}, src: layout{order: []int{1, 0}}}
+			r.checkCopy(t, c)
+			c.shifts = []int{r.random.IntN(c.shape[0]), r.random.IntN(columns)}
+			r.checkCopy(t, c)
+		}
+	}
+}
+
 func TestCopyOnManyWorkers(t *testing.T) {
 	r := newRig(t)
 	for name, c := range map[string]copyCase{

@@ -46,6 +46,12 @@ func copyWords[W word](dst, src unsafe.Pointer, rows axis, n int) {
 	move := func(to, from int) { scalar.Store(unsafe.Add(dst, to), scalar.Load[W](unsafe.Add(src, from))) }
 	switch i, to, from := rows.len, 0, 0; {
 	case last == 0:
+		for ; i >= 4; i, to, from = i-4, to+4*rows.dst, from+4*rows.src {
+			move(to, from)
+			move(to+rows.dst, from+rows.src)
+			move(to+2*rows.dst, from+2*rows.src)
+			move(to+3*rows.dst, from+3*rows.src)
+		}
 		for ; i > 0; i, to, from = i-1, to+rows.dst, from+rows.src {
 			move(to, from)
 		}
