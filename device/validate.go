@@ -45,7 +45,7 @@ func (k *Gather) Validate() error {
 		v.require(k.Src.Buffer == nil && len(k.Slice) == 0, "Dst is absent, but Src or Slice is not")
 		return v.result("Gather")
 	}
-	v.walk(k.Slice)
+	v.slice(k.Slice)
 	v.operand("Dst", &k.Dst, v.dst)
 	v.operand("Src", &k.Src, v.src+table)
 	v.require(widens(&k.Src, &k.Dst), "Src and Dst differ in dtype")
@@ -59,7 +59,7 @@ func (k *Scatter) Validate() error {
 	}
 	var v validator
 	table := v.index(&k.Index, k.Src.DType)
-	v.walk(k.Slice)
+	v.slice(k.Slice)
 	v.operand("Dst", &k.Dst, v.dst+table)
 	v.operand("Src", &k.Src, v.src)
 	v.require(k.Src.DType == k.Dst.DType, "Src and Dst differ in dtype")

@@ -81,6 +81,16 @@ func TestValidateRefusesWildNumbers(t *testing.T) {
 	}
 }
 
+// A device that followed such a stride would read beyond the index.
+func TestValidateRefusesSlicesThatMoveTheIndex(t *testing.T) {
+	for _, axis := range []Axis{{Len: 4, Dst: 1, Src: 1, Index: 9}, {Len: 4, Dst: 1, Src: 1, Weight: 9}} {
+		gather, scatter := tightKernels()[2].(*Gather), tightKernels()[3].(*Scatter)
+		gather.Slice[0], scatter.Slice[0] = axis, axis
+		assert.ErrorContains(t, gather.Validate(), "an axis of Slice")
+		assert.ErrorContains(t, scatter.Validate(), "an axis of Slice")
+	}
+}
+
 func TestValidateRefusesNilAndZeroKernels(t *testing.T) {
 	for _, k := range tightKernels() {
 		pointer := reflect.TypeOf(k)

@@ -56,6 +56,13 @@ func (v *validator) walk(axes []Axis) {
 	v.require(len(axes) <= MaxRank && positions < math.MaxInt+1, "too many axes or positions")
 }
 
+// slice walks axes along which the entry does not change.
+func (v *validator) slice(axes []Axis) {
+	v.values, v.weights = 0, 0
+	v.walk(axes)
+	v.require(v.values+v.weights == 0, "an axis of Slice has an Index or Weight stride")
+}
+
 func (v *validator) operand(name string, o *Operand, last reach) {
 	size := o.DType.Size()
 	switch {
