@@ -1,10 +1,8 @@
 package indexed
 
 import (
-	"slices"
 	"unsafe"
 
-	"github.com/sheaf/sheaf/cpu/internal/memory"
 	"github.com/sheaf/sheaf/cpu/internal/routine"
 	"github.com/sheaf/sheaf/device"
 )
@@ -33,10 +31,9 @@ type scatter struct {
 
 	// With fused, each task clears the range of the table that it owns.
 	fused     bool
-	tableSize int // from its first byte to its last
-	innerSize int // the same, for one position of the outer loops
-
-	dense bool // see measure
+	tableSize int  // from its first byte to its last
+	innerSize int  // the same, for one position of the outer loops
+	dense     bool // see measure
 
 	runner   routine.Runner // takes whole blocks of single elements, if they suit one
 	halves   device.DType   // of the updates, if they must be widened for it
@@ -89,121 +86,13 @@ func (s *scatter) run(k *device.Scatter) error {
 
 func (s *scatter) width() int { return s.columns * s.dtype.Size() }
 
+// load returns the traffic of the whole scatter.
 func (s *scatter) load() float64 {
 	load := traffic(s.entries(0), s.width())
 	if s.fused {
 		load += float64(s.tableSize)
 	}
 	return load
-}
-
-func (s *scatter) init(e *Engine, k *device.Scatter) {
-	size, srcSize := k.Dst.DType.Size(), k.Src.DType.Size()
-	s.call = e.begin(&k.Index, size)
-	s.table, s.dtype, s.columns, s.growth, s.inPlace = memory.Start(&k.Dst), k.Dst.DType, 1, 1, !k.Clear
-	if k.Combiner != device.Assign && s.dtype != s.dtype.Wide() {
-		s.growth = 2
-	}
-	if k.ExcludeSelf {
-		s.restart = k.Combiner
-	}
-	s.updates = source{memory.Start(&k.Src), srcSize, srcSize, size * s.growth, e.combiner(k.Combiner, k.Src.DType, s.weights != nil)}
-	for i := range k.Slice {
-		if a := &k.Slice[i]; a.Dst == 1 && a.Len > 1 && s.columns == 1 {
-			s.columns, s.updates.step = a.Len, a.Src*srcSize
-		} else {
-			s.add(a.Len, position{a.Dst * size, a.Src * srcSize})
-		}
-	}
-	s.addEntries(&k.Index, size, srcSize)
-	s.dense = s.measure(&k.Index)
-	s.fused = s.dense && k.Clear && s.width() <= e.Tile/s.growth
-
-	// A block with several tables takes no more of them than fit a tile.
-	limit := s.chooseRunner(k)
-	if limit == 0 {
-		limit = s.blockLimit(e.Task, s.width())
-	}
-	if each := s.entries(s.outer); s.fused && each < limit {
-		limit = min(limit, each*min(limit, max(1, e.Tile/s.growth/s.innerSize)))
-	}
-	if s.runner != nil && s.small(s.load()) {
-		s.divide(limit)
-	} else {
-		s.prepare(limit)
-		s.dataRamp = s.ramp(inData)
-	}
-	s.partLen = s.blocksFrom(s.outer)
-}
-
-// combiner returns the routine that joins updates of the given dtype.
-func (e *Engine) combiner(c device.Combiner, dtype device.DType, weighted bool) routine.Combiner {
-	switch {
-	case c == device.Assign:
-		return e.Routines.Move
-	case weighted:
-		return e.Routines.Combine[routine.AddWeighted][dtype]
-	}
-	return e.Routines.Combine[ops[c]][scalarOf(dtype)]
-}
-
-var ops = [...]routine.Op{device.Add: routine.Add, device.Mul: routine.Mul, device.Min: routine.Min, device.Max: routine.Max}
-
-// addEntries adds the axes of x. Batch axes that lie outside its coordinates in
-// memory join the outer loops, which keeps the order of the entries of each place.
-func (s *scatter) addEntries(x *device.Index, size, srcSize int) {
-	widest := 0
-	for _, c := range x.Coords {
-		if c.Bound > 1 {
-			widest = max(widest, c.Stride)
-		}
-	}
-	// An index that is expanded along the table's dense axis picks whole rows.
-	row := slices.IndexFunc(x.Entries, func(a device.Axis) bool {
-		return s.columns == 1 && a.Dst == 1 && a.Len > 1 && a.Index == 0 && a.Weight == 0
-	})
-	if row >= 0 {
-		s.columns, s.updates.step = x.Entries[row].Len, x.Entries[row].Src*srcSize
-	}
-	for i := range x.Entries {
-		if a := &x.Entries[i]; i != row && a.Dst > widest {
-			s.add(a.Len, s.step(a, a.Dst*size, a.Src*srcSize))
-		}
-	}
-	s.sortBy(inTable)
-	s.outer = s.depth
-	for i := range x.Entries {
-		if a := &x.Entries[i]; i != row && a.Dst <= widest {
-			s.add(a.Len, s.step(a, a.Dst*size, a.Src*srcSize))
-		}
-	}
-}
-
-// measure finds the table's sizes, and reports whether it is a dense run of rows
-// in which each position of the outer loops has a range of its own, in order.
-func (s *scatter) measure(x *device.Index) (dense bool) {
-	width := s.width()
-	span, filled, dense := width, width, true
-	extend := func(length, step int) {
-		if length > 1 && step != 0 {
-			span += (length - 1) * step
-			filled *= length
-			dense = dense && step%width == 0
-		}
-	}
-	for i := range x.Coords {
-		extend(s.rules[i].Bound, s.rules[i].Stride)
-	}
-	for i := s.outer; i < s.depth; i++ {
-		extend(s.loops[i].len, s.loops[i].step[inTable])
-	}
-	s.innerSize, dense = span, dense && span == filled
-	for i := s.outer - 1; i >= 0; i-- {
-		dense = dense && s.loops[i].step[inTable] == span
-		extend(s.loops[i].len, s.loops[i].step[inTable])
-	}
-	s.tableSize = span
-	return dense
 }
 
 // needsPartition reports whether partitioning the entries beats taking whole parts.
