@@ -71,7 +71,7 @@ type Info struct {
 	HostMemory bool
 
 	// InexactSums says that float sums may be taken in another order than the
-	// kernels state. Every other rule still holds.
+	// kernels state. The same call still gives the same bits, and every other rule holds.
 	InexactSums bool
 }
 

@@ -50,7 +50,7 @@ func Open(name string) (Device, error) {
 	known := registered()
 	d := known[kind]
 	if d == nil {
-		return nil, fmt.Errorf("%w: %q is not one of the kinds %q; importing a device's package registers it",
+		return nil, fmt.Errorf("%w: %q is not one of the kinds that this program has imported, %q",
 			ErrUnavailable, name, slices.Sorted(maps.Keys(known)))
 	}
 	return d.Open(name)

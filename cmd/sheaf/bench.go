@@ -134,7 +134,7 @@ func (f *benchFlags) choose(pattern *regexp.Regexp, info device.Info) ([]workloa
 	}
 	specs = slices.DeleteFunc(specs, func(w workload.Spec) bool { return !pattern.MatchString(w.Name) })
 	if len(specs) == 0 {
-		return nil, usagef("no workload matches --run %q; --list shows their names", f.run)
+		return nil, fmt.Errorf("no workload matches --run %q; --list shows their names", f.run)
 	}
 	return specs, nil
 }

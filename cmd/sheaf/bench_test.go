@@ -15,7 +15,6 @@ import (
 func TestBenchWrongUsage(t *testing.T) {
 	for line, want := range map[string]string{
 		"--run (":        "--run: error parsing regexp",
-		"--run nothing":  `no workload matches --run "nothing"`,
 		"--size huge":    `--size is "huge"`,
 		"--time -1s":     "cannot be negative",
 		"gather":         `"gather"`,
@@ -26,6 +25,11 @@ func TestBenchWrongUsage(t *testing.T) {
 		assert.Contains(t, got.stderr, want, line)
 	}
 	assert.Equal(t, exitFailure, sheaf("bench", "--device", "abacus").status)
+
+	// As for check, a run of nothing is a failure.
+	got := sheaf("bench", "--run", "nothing")
+	assert.Equal(t, exitFailure, got.status)
+	assert.Contains(t, got.stderr, `no workload matches --run "nothing"`)
 }
 
 func TestBenchList(t *testing.T) {
