@@ -211,3 +211,10 @@ func TestHeavyItemsAreSplitAndGoFirst(t *testing.T) {
 		{0, strip{0, 40}, nil}, {2, strip{0, 40}, nil},
 	}, shares([]int64{1, 1000, 0}, 16, byColumns(40, 4)))
 }
+
+func TestWorkersGetEqualNumbersOfTasks(t *testing.T) {
+	e := tuned(16)
+	for load, want := range map[float64]int{0.5: 1, 4.5: 5, 15.5: 16, 20: 32, 1e9: 256} {
+		assert.Equal(t, want, e.tasks(load*float64(e.Task)), "for the traffic of %v tasks", load)
+	}
+}

@@ -41,18 +41,22 @@ func (c *call) spread(tasks int, run func(w *worker, task int) bool) bool {
 
 // spreadRange is like spread, for ranges of n items that make the given traffic in all.
 func (c *call) spreadRange(n int, traffic float64, run func(w *worker, first, end int) bool) bool {
-	each := ceilDiv(n, c.tasks(traffic))
-	return c.spread(ceilDiv(n, each), func(w *worker, task int) bool {
-		first := task * each
-		return run(w, first, first+min(each, n-first))
-	})
+	tasks := min(n, c.tasks(traffic))
+	first := func(task int) int { return task*(n/tasks) + min(task, n%tasks) }
+	return c.spread(tasks, func(w *worker, task int) bool { return run(w, first(task), first(task+1)) })
 }
 
-// tasks returns how many tasks to make of so much traffic.
+// tasks returns how many tasks to make of so much traffic. Where there are more than
+// workers, each gets as many, so that none waits for another's last.
 func (e *Engine) tasks(traffic float64) int {
 	// Long tasks keep prefetching in step, and many of them even out the finish.
 	const perWorker = 16
-	return int(min(traffic/float64(e.Task)+1, float64(perWorker*e.Pool.Workers())))
+	workers := e.Pool.Workers()
+	n := int(min(traffic/float64(e.Task)+1, float64(perWorker*workers)))
+	if n <= workers {
+		return n
+	}
+	return ceilDiv(n, workers) * workers
 }
 
 // A share is a strip of one of several items of work, or a part in its crowd.
