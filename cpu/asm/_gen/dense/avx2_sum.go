@@ -183,7 +183,11 @@ func avx2Fold(t term) {
 		VMOVDQU(sum(true), Mem{Base: dst})
 		JMP(LabelRef("next"))
 		Label("whole")
-		VMOVDQU(sum(false), Mem{Base: dst})
+		if t.half() {
+			VMOVDQU(t.avx2FoldHalves(func(batch int) Mem { return row(batch, first, fifth) }), Mem{Base: dst})
+		} else {
+			VMOVDQU(sum(false), Mem{Base: dst})
+		}
 		Label("next")
 		LEAQ(Mem{Base: first, Index: step4, Scale: uint8(lanes / 4)}, first)
 		ADDQ(U8(vectorBytes), dst)
@@ -191,6 +195,39 @@ func avx2Fold(t term) {
 		JG(LabelRef("batch"))
 	})
 	x86.Return()
+}
+
+// avx2FoldHalves sums a whole group of each of eight batches. Halves are read so fast
+// that the shuffles of the general way would be the limit, and each format has a way with fewer.
+func (t term) avx2FoldHalves(group func(batch int) Mem) reg.Register {
+	const batches = vectorBytes / 4
+	if x86.Half(t.name) == x86.BFloat16 {
+		// Of two neighbours, one is widened by a shift, and the other by a mask.
+		return fold(0, batches/2, func(batch int) reg.Register {
+			even, odd, zero := YMM(), YMM(), YMM()
+			VBROADCASTI128(group(batch), odd)
+			VINSERTI128(U8(1), group(batch+batches/2), odd, odd)
+			VPSLLD(U8(16), odd, even)
+			VPXOR(even, even, zero)
+			VPBLENDW(U8(0b01010101), zero, odd, odd)
+			VADDPS(odd, even, even)
+			return even
+		}, t.avx2Pairwise)
+	}
+	// A group is widened whole, so its two subtrees lie in different halves of a register.
+	var subtrees [2]reg.Register
+	for i := range subtrees {
+		subtrees[i] = fold(i*batches/2, batches/2, func(batch int) reg.Register {
+			v := YMM()
+			VCVTPH2PS(group(batch), v)
+			return v
+		}, t.avx2Pairwise)
+	}
+	left, right := YMM(), YMM()
+	VPERM2F128(U8(0x20), subtrees[1], subtrees[0], left)
+	VPERM2F128(U8(0x31), subtrees[1], subtrees[0], right)
+	VADDPS(right, left, left)
+	return left
 }
 
 // avx2Surplus returns, for each piece of a group, a mask whose sign bits mark the
