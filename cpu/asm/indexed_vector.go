@@ -56,6 +56,7 @@ func init() {
 		for op, combine := range ops {
 			t.Combine[op][dtype] = watchCombiner(combine, dtype)
 		}
+		t.VectorAdd[dtype] = true
 	}
 	t.Divide32, t.Divide64 = divideVector(divideFloat32), divideVector(divideFloat64)
 	routine.Indexed[vectorISA] = t

@@ -65,8 +65,10 @@ type copier struct {
 	// short runs still reach memory as whole lines.
 	staged bool
 
-	packed  bool           // tiles go through movePacked
-	scratch unsafe.Pointer // the worker's own, for either
+	packed bool // tiles go through movePacked
+
+	scratchBytes int            // what staging or packing needs
+	scratch      unsafe.Pointer // the worker's own
 }
 
 func (e *Engine) copyTiles(c *copier) error {
@@ -128,15 +130,17 @@ func (c *copier) plan(large bool) {
 	}
 	c.perTile = min(limit/c.rowBytes, axes[c.split].len)
 	c.perLap = ceilDiv(axes[c.split].len, c.perTile)
-	if large && !c.packed {
-		c.stream, c.staged = direct, !direct && dense
+	if c.packed {
+		c.scratchBytes = packRoom
+	} else if large {
+		c.stream, c.staged, c.scratchBytes = direct, !direct && dense, tileBytes
 	}
 }
 
 // copyRange copies the tiles from first up to end.
 func (e *Engine) copyRange(c *copier, first, end int) error {
 	if c.staged || c.packed {
-		scratch, err := e.Heap.Alloc(max(tileBytes, packRoom))
+		scratch, err := e.Heap.Alloc(c.scratchBytes)
 		if err != nil {
 			return err
 		}

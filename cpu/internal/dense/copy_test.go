@@ -79,6 +79,10 @@ func TestCopyTransposesAtPowersOfTwo(t *testing.T) {
 	}
 }
 
+func TestCopyTransposesASourceWithGaps(t *testing.T) {
+	newRig(t).checkCopy(t, copyCase{size: 4, shape: []int{2048, 128, 1}, src: layout{order: []int{1, 0, 2}, gap: 3}})
+}
+
 func TestCopyOnManyWorkers(t *testing.T) {
 	r := newRig(t)
 	for name, c := range map[string]copyCase{

@@ -71,8 +71,8 @@ func conflicts(axes []axis) bool {
 	}
 	across, along, run := &axes[len(axes)-3], &axes[len(axes)-2], &axes[len(axes)-1]
 	row := along.len * run.len
-	return across.src == run.len && along.src > 0 && along.src%period == 0 && along.len > ways &&
-		row <= transposeBytes && across.len*row > packBytes
+	fitsRoom := across.src == run.len && row <= transposeBytes // gaps would be packed too
+	return fitsRoom && along.src > 0 && along.src%period == 0 && along.len > ways && across.len*row > packBytes
 }
 
 // movePacked is move for a tile of such a box. It first packs the source's rows together.

@@ -13,19 +13,17 @@ import (
 // reads part of each update is sent most of the rest too.
 type crowd struct {
 	parallel.Relay
-	legs   []span
+	legs   []leg
 	lender *worker // of the target's scratch space, from the first leg to the last
 	target target
 }
 
-// A span is a range of a partition's records.
-type span struct{ first, len int }
+// A leg is a range of a partition's records.
+type leg struct{ first, len int }
 
 // divideBucket is a partition's divider.
 func (p *partition[W]) divideBucket(list []share, bucket, ways int) []share {
-	// Narrower updates are read as fast as they are added.
-	width := p.columns * p.updates.size
-	if ways > 1 && p.updates.step == p.updates.size && width >= routine.Vector && width/ways < wideStrip && width*p.growth <= p.Tile {
+	if width := p.columns * p.updates.size; ways > 1 && p.relayPays(width, ways) {
 		if legs := p.legs(bucket, p.rowsIn(p.Leg, width)); p.fewRows(legs) {
 			return append(list, slices.Repeat([]share{{bucket, strip{0, p.columns}, &crowd{legs: legs}}}, ways)...)
 		}
@@ -33,11 +31,21 @@ func (p *partition[W]) divideBucket(list []share, bucket, ways int) []share {
 	return byColumns(p.columns, p.updates.size)(list, bucket, ways)
 }
 
-// legs cuts a bucket's records into spans of at most limit.
-func (p *partition[W]) legs(bucket, limit int) (legs []span) {
+// relayPays reports whether updates of the given width suit a crowd of so many workers.
+// A relay shares the reading, but not the arithmetic.
+func (p *partition[W]) relayPays(width, ways int) bool {
+	readingDominates := p.quick && width >= routine.Vector
+	fetchable := p.updates.step == p.updates.size
+	stripsAreNarrow := width/ways < wideStrip
+	oneTarget := width*p.growth <= p.Tile
+	return readingDominates && fetchable && stripsAreNarrow && oneTarget
+}
+
+// legs cuts a bucket's records into legs of at most limit.
+func (p *partition[W]) legs(bucket, limit int) (legs []leg) {
 	for i := bucket; i < len(p.starts); i += p.count + 1 {
 		for at, end := p.starts[i], p.starts[i+1]; at < end; at += limit {
-			legs = append(legs, span{at, min(limit, end-at)})
+			legs = append(legs, leg{at, min(limit, end-at)})
 		}
 	}
 	return legs
@@ -45,15 +53,15 @@ func (p *partition[W]) legs(bucket, limit int) (legs []span) {
 
 // fewRows guesses from a sample whether the records mostly repeat their places.
 // Otherwise the rows themselves would pass from core to core.
-func (p *partition[W]) fewRows(legs []span) bool {
+func (p *partition[W]) fewRows(legs []leg) bool {
 	const samples, most = 32, 12
 	if len(legs) < 2 {
 		return false
 	}
 	var places [samples]W
 	for i := range places {
-		leg := legs[int(int64(i)*int64(len(legs))/samples)]
-		places[i] = p.records[leg.first+i*leg.len/samples].place
+		l := legs[int(int64(i)*int64(len(legs))/samples)]
+		places[i] = p.records[l.first+i*l.len/samples].place
 	}
 	slices.Sort(places[:])
 	return len(slices.Compact(places[:])) <= most
@@ -79,9 +87,9 @@ func (p *partition[W]) joinCrowd(w *worker, bucket int, c *crowd) {
 // fetch brings a leg's updates into the cache, by summing a byte of each line. Loads
 // set the processor's own prefetcher going, where prefetch instructions do not, and
 // it runs fastest on several streams.
-func (p *partition[W]) fetch(leg span) (sum byte) {
+func (p *partition[W]) fetch(l leg) (sum byte) {
 	const streams = 4
-	records, width, each := p.records[leg.first:][:leg.len], p.columns*p.updates.size, leg.len/streams
+	records, width, each := p.records[l.first:][:l.len], p.columns*p.updates.size, l.len/streams
 	update := func(i int) unsafe.Pointer { return unsafe.Add(p.updates.base, records[i].update) }
 	for i := range each {
 		a, b, c, d := update(i), update(i+each), update(i+2*each), update(i+3*each)

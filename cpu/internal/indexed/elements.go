@@ -63,13 +63,11 @@ func (s *scatter) widenRuns(w *worker, data unsafe.Pointer, r *routine.Runs) uns
 	return w.staging()
 }
 
-// crowded guesses whether the values of a block's first run are all the same. A Runner
+// onePlace guesses whether the values of a block's first run are all the same. A Runner
 // would then wait for memory at each entry, where a Combiner keeps the sum in a register.
-func (s *scatter) crowded(b *cursor) bool {
-	// The waits of shorter runs overlap.
-	const shortest = 128
+func (s *scatter) onePlace(b *cursor) bool {
 	n := min(b.len, s.loops[s.depth-1].len)
-	if s.dataRamp == nil || n < min(shortest, s.Block) {
+	if s.dataRamp == nil || n < min(longRun, s.Block) { // the waits of shorter runs overlap
 		return false
 	}
 	value := func(i int) int64 { return integer(unsafe.Add(s.values, b.at[inValues]+i*s.valueSize), s.valueSize) }

@@ -2,10 +2,11 @@
 //
 // All four walk the entries of an index in blocks (see grid). One routine checks
 // a block's values and turns them into offsets in the table, and another moves or
-// combines the rows at those offsets. Neither sees a shape.
+// combines the rows at those offsets. Neither sees a shape. Dense runs of single
+// elements and plain sums of bags have routines that do both in one pass.
 //
 // Results do not depend on the number of workers, because each element of an
-// output has one owner, which meets that element's entries in the index's order.
+// output has one owner at a time, and meets its entries in the index's order.
 //
 // Offsets, strides and widths count bytes throughout.
 package indexed

@@ -12,6 +12,7 @@ import (
 // A partition runs a scatter in two steps. First each chunk of entries is checked
 // and dealt into buckets by place, in order, as in one pass of a radix sort. Then
 // each bucket's owner applies that bucket's records from every chunk in turn.
+// A heavy bucket has an owner for each strip of columns, or is taken by a crowd.
 //
 // A record's words are as narrow as the operands allow, since they go through memory.
 type partition[W word] struct {

@@ -12,6 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	_ "github.com/sheaf/sheaf/cpu/asm"
+	"github.com/sheaf/sheaf/cpu/internal/guard"
 	"github.com/sheaf/sheaf/cpu/internal/memory"
 	"github.com/sheaf/sheaf/cpu/internal/parallel"
 	"github.com/sheaf/sheaf/cpu/internal/routine"
@@ -28,6 +29,24 @@ func newEngine(isa routine.ISA, workers int, limits Limits) *Engine {
 type dice struct {
 	*rand.Rand
 	budget int // the product of the lengths that are still to be drawn
+	memory func(bytes int) []byte
+}
+
+// guardedMemory returns a source of zeros that end at a guard page. Its blocks are
+// reused after as many calls as a kernel has operands.
+func guardedMemory(t *testing.T) func(int) []byte {
+	t.Helper()
+	var regions [6]guard.Region
+	calls := 0
+	return func(bytes int) []byte {
+		r := &regions[calls%len(regions)]
+		if calls++; len(*r) < bytes {
+			*r = guard.New(t, 2*bytes)
+		}
+		block := r.Slice(guard.Place{AtEnd: true}, bytes)
+		clear(block)
+		return block
+	}
 }
 
 func oneOf[T any](d *dice, choices ...T) T { return choices[d.IntN(len(choices))] }
@@ -79,7 +98,7 @@ func (d *dice) operand(dtype device.DType, repeats bool, dims ...dim) device.Ope
 		}
 	}
 	offset := oneOf(d, 0, 0, 0, 1, 3*dtype.Size())
-	o := device.Operand{Buffer: device.Host(make([]byte, offset+(last+1)*dtype.Size())), Offset: offset, DType: dtype}
+	o := device.Operand{Buffer: device.Host(d.memory(offset + (last+1)*dtype.Size())), Offset: offset, DType: dtype}
 	special := oneOf(d, 3, 1000)
 	for i := range last + 1 {
 		v := value{int64(d.Uint64()), d.NormFloat64(), d.NormFloat64()}
@@ -213,12 +232,12 @@ type trial struct {
 // try compares the engines with the naive kernel, on trials drawn from many seeds.
 func try(t *testing.T, draw func(d *dice) trial) {
 	t.Parallel()
-	n := *seeds
+	n, blocks := *seeds, guardedMemory(t)
 	if testing.Short() {
 		n /= 20
 	}
 	for seed := range n {
-		d := &dice{rand.New(rand.NewPCG(uint64(seed), 0)), 4000}
+		d := &dice{rand.New(rand.NewPCG(uint64(seed), 0)), 4000, blocks}
 		c := draw(d)
 		require.NoError(t, c.kernel.Validate(), "seed %d", seed)
 		out := c.dst.Buffer.(device.HostBuffer).Bytes()
@@ -380,10 +399,22 @@ func TestScatterShadows(t *testing.T) {
 	})
 }
 
+// Halves in place work on a shadow, and are widened run by run if their runs have gaps.
+func TestScatterRunsOfHalves(t *testing.T) {
+	try(t, func(d *dice) trial {
+		k, dtype := &device.Scatter{Combiner: device.Add}, oneOf(d, device.Float16, device.BFloat16)
+		d.budget = 1
+		k.Index, k.Dst, k.Src = d.samples(dtype, dstOf, srcOf)
+		k.Index.Entries[1].Len--
+		return scatterTrial(k)
+	})
+}
+
 // Most entries go to one row of some width, so workers take turns at it.
 func TestScatterCrowds(t *testing.T) {
 	try(t, func(d *dice) trial {
 		k, dtype := &device.Scatter{Clear: d.oneIn(2), Slice: []device.Axis{{Len: 8 + d.IntN(30)}}}, d.dtype()
+		k.Combiner = oneOf(d, 0, device.Add)
 		entries := []device.Axis{{Len: 50 + d.IntN(100)}}
 		d.budget = 1
 		k.Index = d.index(entries, 1)

@@ -2,10 +2,15 @@ package indexed
 
 import "github.com/sheaf/sheaf/cpu/internal/routine"
 
-// On runs shorter than these, resolving several at once beats starting each. The
-// second is for where that costs little, as the index repeats, and where starting
-// costs much, as each run is a call in Go.
-const shortRun, longRun = 4, 32
+// Below a certain length, resolving several runs at once beats starting each.
+const (
+	// shortRun is that length for a Runner in assembly.
+	shortRun = 4
+
+	// longRun is that length where each run is a call in Go, or where the index
+	// repeats and is resolved only once.
+	longRun = 32
+)
 
 // runLimit returns the most entries for a block that a routine.Runner can take,
 // given the size of an element, or 0 if the loops do not suit one. Such a block

@@ -25,6 +25,7 @@ type scatter struct {
 	growth  int  // an accumulator is so many times as wide as an element: 2 for halves, or 1
 	inPlace bool // a failure must leave the table as it was
 	stream  bool
+	quick   bool // rows are combined faster than a core reads them from memory
 
 	// With ExcludeSelf, rows start from the identity of this combiner.
 	restart device.Combiner
@@ -156,7 +157,7 @@ func (s *scatter) runParts(w *worker, first, end int) bool {
 }
 
 func (s *scatter) runBlock(w *worker, t *target, b *cursor) bool {
-	if s.runner != nil && !s.crowded(b) {
+	if s.runner != nil && !s.onePlace(b) {
 		return s.runElements(w, t, b)
 	}
 	found := s.resolveBlock(w, b)

@@ -18,6 +18,7 @@ func (s *scatter) init(e *Engine, k *device.Scatter) {
 		s.restart = k.Combiner
 	}
 	s.updates = source{memory.Start(&k.Src), srcSize, srcSize, size * s.growth, e.combiner(k.Combiner, k.Src.DType, s.weights != nil)}
+	s.quick = k.Combiner == device.Add && e.Routines.VectorAdd[scalarOf(k.Src.DType)]
 	s.addSlice(k.Slice)
 	s.addEntries(&k.Index)
 	s.dense = s.measure(&k.Index)

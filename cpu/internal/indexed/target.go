@@ -22,9 +22,9 @@ type target struct {
 // wideStrip is the width beside which the lines at a strip's ends hardly count.
 const wideStrip = 16 * line
 
-// open begins a task, in the scratch space of w. Halves need wider accumulators. So do narrow strips, or their
-// owners would pass the cache lines that they share to and fro. Slots also tell
-// which entry of a row is the first.
+// open begins a task, in the scratch space of w. Halves need wider accumulators. So
+// do narrow strips, or their owners would pass the cache lines that they share to and
+// fro. Slots also tell which entry of a row is the first.
 func (s *scatter) open(w *worker, start, size int, columns strip) target {
 	t := target{columns: columns, start: start, size: size}
 	narrow := columns.len < s.columns && (s.fused || columns.len*s.dtype.Size() < wideStrip)

@@ -2,12 +2,12 @@ package indexed
 
 import "unsafe"
 
-// A worker is the scratch space of one goroutine. It refers to no operand.
+// A worker is scratch space for one goroutine at a time. It refers to no operand.
 //
 // The places, rows and weights hold a batch until it has been combined. Any function
 // may overwrite kept and the staging area, so neither lasts across a call of another.
 type worker struct {
-	places, rows, kept [maxBlock]int // offsets in the table, in the data, and for passing use
+	places, rows, kept [maxBlock]int // offsets in the table; in the data, or the ends of bags; and for passing use
 	weights            [maxBlock]float64
 	stage              [max(maxStage, 8*maxBlock)]byte // with room for a block of values
 	rest               [line]byte                      // see drainRest

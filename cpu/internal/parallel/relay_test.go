@@ -2,7 +2,9 @@ package parallel
 
 import (
 	"sync"
+	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 )
@@ -28,6 +30,23 @@ func TestRelayKeepsTheOrder(t *testing.T) {
 			assert.Equal(t, upTo(legs), ran, "%d runners", runners)
 		}
 	}
+}
+
+// The others give up waiting for their turn during a leg that is so slow.
+func TestRelayRunsOneLegAtATime(t *testing.T) {
+	var r Relay
+	var all sync.WaitGroup
+	var running atomic.Int32
+	for range 3 {
+		all.Go(func() {
+			r.Join(10, func(int) {}, func(int) {
+				assert.EqualValues(t, 1, running.Add(1))
+				time.Sleep(20 * linger)
+				running.Add(-1)
+			})
+		})
+	}
+	all.Wait()
 }
 
 func TestRelayOvertakesALateRunner(t *testing.T) {

@@ -28,6 +28,9 @@ type IndexedTable struct {
 	// the weights. It has no complex dtypes: they are pairs of floats.
 	Combine [Ops][device.Float64 + 1]Combiner
 
+	// VectorAdd says for which dtypes the Add of Combine uses vectors.
+	VectorAdd [device.Float64 + 1]bool
+
 	// The first moves any dtype, and the others round float32.
 	Drain, DrainFloat16, DrainBFloat16 Drainer
 
@@ -67,7 +70,7 @@ type Runner func(table, data, values unsafe.Pointer, r Runs) bool
 
 // Runs describes a Runner's work.
 type Runs struct {
-	Count, Len                     int // runs, and entries in each
+	Count, Len                     int // runs, and entries in each; at least one
 	Bound                          int
 	TableStep, DataStep, ValueStep int // from one run to the next
 	Step                           int // of the data, within a run
@@ -82,7 +85,7 @@ type RowTaker func(table, data, values unsafe.Pointer, n, bound, stride, width i
 // values from ends[b-1], or 0, up to ends[b] pick. Those have the given width and lie
 // stride apart; the sums are dense, and of their dtype's Wide. It may read as far as
 // value last, to prefetch rows. At a value that is not in [0, bound) it returns false,
-// and the sums are unspecified.
+// and the sums are unspecified. There is at least one bag.
 type BagSummer func(sums, table, values, weights unsafe.Pointer, ends []int, last, bound, stride, width int) bool
 
 // StreamAlign is the size of the widest streaming store.

@@ -102,7 +102,7 @@ func (m bagging) lastPanel(size, n, most int) {
 // bag's entries, with the offset of its row in row.
 func (m bagging) sumEntries(name string, size, n int, join func()) {
 	for v := range vec(n) {
-		m.apply(and, i64, size, zero, zero, v)
+		m.apply(and, i64, size, zero, zero, v) // the machines have no plain move
 	}
 	m.branch(m.first, eq, m.end, name+"Done")
 	m.address(at(m.first), m.i)
