@@ -14,28 +14,24 @@ import (
 // Of the ops on integers, only those on wide ones are common enough to earn assembly.
 func init() {
 	t := indexedGeneric()
-	t.By32.Resolve = resolveVector(resolve32, t.By32.Resolve, 4)
-	t.By32.Take = watchTakes[int32]([9]routine.Runner{1: take8By32, 2: take16By32, 4: take32By32, 8: take64By32})
-	t.By32.StreamTake = watchTakes[int32]([9]routine.Runner{4: streamTake32By32, 8: streamTake64By32})
-	t.By32.AddFloat32 = watchRunner[int32](addFloat32By32, 4, true)
-	t.By32.TakeRows = watchRowTaker[int32](takeRowsBy32)
-	t.By32.WeighBags = watchBagSummer[int32](addWeightedBagsFloat32By32, device.Float32)
-
-	t.By64.Resolve = resolveVector(resolve64, t.By64.Resolve, 8)
-	t.By64.Take = watchTakes[int64]([9]routine.Runner{1: take8By64, 2: take16By64, 4: take32By64, 8: take64By64})
-	t.By64.StreamTake = watchTakes[int64]([9]routine.Runner{4: streamTake32By64, 8: streamTake64By64})
-	t.By64.AddFloat32 = watchRunner[int64](addFloat32By64, 4, true)
-	t.By64.TakeRows = watchRowTaker[int64](takeRowsBy64)
-	t.By64.WeighBags = watchBagSummer[int64](addWeightedBagsFloat32By64, device.Float32)
-
-	for dtype, by := range map[device.DType][2]routine.BagSummer{
-		device.Float16:  {addBagsFloat16By32, addBagsFloat16By64},
-		device.BFloat16: {addBagsBFloat16By32, addBagsBFloat16By64},
-		device.Float32:  {addBagsFloat32By32, addBagsFloat32By64},
-		device.Float64:  {addBagsFloat64By32, addBagsFloat64By64},
-	} {
-		t.By32.SumBags[dtype], t.By64.SumBags[dtype] = watchBagSummer[int32](by[0], dtype), watchBagSummer[int64](by[1], dtype)
-	}
+	useVectors[int32](&t.By32, resolve32, routine.ValueRoutines{
+		Take:       [...]routine.Runner{1: take8By32, 2: take16By32, 4: take32By32, 8: take64By32},
+		StreamTake: [...]routine.Runner{4: streamTake32By32, 8: streamTake64By32},
+		AddFloat32: addFloat32By32, TakeRows: takeRowsBy32, WeighBags: addWeightedBagsFloat32By32,
+		SumBags: [...]routine.BagSummer{
+			device.Float16: addBagsFloat16By32, device.BFloat16: addBagsBFloat16By32,
+			device.Float32: addBagsFloat32By32, device.Float64: addBagsFloat64By32,
+		},
+	})
+	useVectors[int64](&t.By64, resolve64, routine.ValueRoutines{
+		Take:       [...]routine.Runner{1: take8By64, 2: take16By64, 4: take32By64, 8: take64By64},
+		StreamTake: [...]routine.Runner{4: streamTake32By64, 8: streamTake64By64},
+		AddFloat32: addFloat32By64, TakeRows: takeRowsBy64, WeighBags: addWeightedBagsFloat32By64,
+		SumBags: [...]routine.BagSummer{
+			device.Float16: addBagsFloat16By64, device.BFloat16: addBagsBFloat16By64,
+			device.Float32: addBagsFloat32By64, device.Float64: addBagsFloat64By64,
+		},
+	})
 	for size, pick := range map[int]routine.Picker{1: pick8, 2: pick16, 4: pick32, 8: pick64} {
 		t.Pick[size] = watchPicker(pick, size)
 	}
@@ -60,6 +56,20 @@ func init() {
 	}
 	t.Divide32, t.Divide64 = divideVector(divideFloat32), divideVector(divideFloat64)
 	routine.Indexed[vectorISA] = t
+}
+
+// useVectors replaces the twins in by with the assembly for values of type I.
+func useVectors[I int32 | int64](by *routine.ValueRoutines, resolve resolveFunc, asm routine.ValueRoutines) {
+	by.Resolve = resolveVector(resolve, by.Resolve, int(unsafe.Sizeof(I(0))))
+	by.Take, by.StreamTake = watchTakes[I](asm.Take), watchTakes[I](asm.StreamTake)
+	by.AddFloat32 = watchRunner[I](asm.AddFloat32, 4, true)
+	by.TakeRows = watchRowTaker[I](asm.TakeRows)
+	by.WeighBags = watchBagSummer[I](asm.WeighBags, device.Float32)
+	for dtype, sum := range asm.SumBags {
+		if sum != nil {
+			by.SumBags[dtype] = watchBagSummer[I](sum, device.DType(dtype))
+		}
+	}
 }
 
 type resolveFunc = func(places, starts []int, values unsafe.Pointer, top, stride, wrap int, skip, skipMask int64) (bad, skipped int)
