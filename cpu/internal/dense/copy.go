@@ -65,10 +65,8 @@ type copier struct {
 	// short runs still reach memory as whole lines.
 	staged bool
 
-	packed bool // tiles go through movePacked
-
-	scratchBytes int            // what staging or packing needs
-	scratch      unsafe.Pointer // the worker's own
+	packed  bool           // tiles go through movePacked
+	scratch unsafe.Pointer // the worker's own, if tiles are staged or packed
 }
 
 func (e *Engine) copyTiles(c *copier) error {
@@ -130,17 +128,19 @@ func (c *copier) plan(large bool) {
 	}
 	c.perTile = min(limit/c.rowBytes, axes[c.split].len)
 	c.perLap = ceilDiv(axes[c.split].len, c.perTile)
-	if c.packed {
-		c.scratchBytes = packRoom
-	} else if large {
-		c.stream, c.staged, c.scratchBytes = direct, !direct && dense, tileBytes
+	if large && !c.packed {
+		c.stream, c.staged = direct, !direct && dense
 	}
 }
 
 // copyRange copies the tiles from first up to end.
 func (e *Engine) copyRange(c *copier, first, end int) error {
 	if c.staged || c.packed {
-		scratch, err := e.Heap.Alloc(c.scratchBytes)
+		bytes := tileBytes
+		if c.packed {
+			bytes = packRoom
+		}
+		scratch, err := e.Heap.Alloc(bytes)
 		if err != nil {
 			return err
 		}

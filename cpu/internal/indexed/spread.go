@@ -1,6 +1,10 @@
 package indexed
 
-import "sync/atomic"
+import (
+	"sync/atomic"
+
+	"github.com/sheaf/sheaf/cpu/internal/parallel"
+)
 
 // A lane is one worker's share of the tasks: every n'th, for n lanes.
 type lane struct {
@@ -42,8 +46,10 @@ func (c *call) spread(tasks int, run func(w *worker, task int) bool) bool {
 // spreadRange is like spread, for ranges of n items that make the given traffic in all.
 func (c *call) spreadRange(n int, traffic float64, run func(w *worker, first, end int) bool) bool {
 	tasks := min(n, c.tasks(traffic))
-	first := func(task int) int { return task*(n/tasks) + min(task, n%tasks) }
-	return c.spread(tasks, func(w *worker, task int) bool { return run(w, first(task), first(task+1)) })
+	return c.spread(tasks, func(w *worker, task int) bool {
+		first, end := parallel.Share(n, tasks, task)
+		return run(w, first, end)
+	})
 }
 
 // tasks returns how many tasks to make of so much traffic. Where there are more than

@@ -75,18 +75,24 @@ func (p *Pool) ForShares(chunks int, f func(chunk int)) {
 		claimed atomic.Int64
 		_       cpu.CacheLinePad
 	}, min(p.Workers(), chunks))
-	start := func(share int) int { return share*(chunks/len(shares)) + min(share, chunks%len(shares)) }
 	p.For(len(shares), func(own int) {
 		for i := range shares {
 			share := (own + i) % len(shares)
-			first, claimed := start(share), &shares[share].claimed
-			for size := int64(start(share+1) - first); claimed.Load() < size; {
+			first, end := Share(chunks, len(shares), share)
+			claimed := &shares[share].claimed
+			for size := int64(end - first); claimed.Load() < size; {
 				if n := claimed.Add(1); n <= size {
 					f(first + int(n) - 1)
 				}
 			}
 		}
 	})
+}
+
+// Share returns range i of n items that are divided as evenly as can be.
+func Share(n, shares, i int) (first, end int) {
+	each, extra := n/shares, n%shares
+	return i*each + min(i, extra), (i+1)*each + min(i+1, extra)
 }
 
 // Wait returns when the helpers have ended. No call of For may be running.
