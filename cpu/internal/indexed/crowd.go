@@ -8,14 +8,15 @@ import (
 	"github.com/sheaf/sheaf/cpu/internal/routine"
 )
 
-// A crowd is a heavy bucket whose entries go to a few rows. Its workers take turns,
-// each with a leg of the records. Narrow strips would gain less, because a core that
-// reads part of each update is sent most of the rest too.
+// A crowd is some columns of a heavy bucket whose entries go to a few rows. Its workers
+// take turns, each with a leg of the records. A narrow strip for each would gain less,
+// because a core that reads part of each update is sent most of the rest too.
 type crowd struct {
 	parallel.Relay
-	legs   []leg
-	lender *worker // of the target's scratch space, from the first leg to the last
-	target target
+	legs    []leg
+	columns strip
+	lender  *worker // of the target's scratch space, from the first leg to the last
+	target  target
 }
 
 // A leg is a range of a partition's records.
@@ -23,12 +24,26 @@ type leg struct{ first, len int }
 
 // divideBucket is a partition's divider.
 func (p *partition[W]) divideBucket(list []share, bucket, ways int) []share {
-	if width := p.columns * p.updates.size; ways > 1 && p.relayPays(width, ways) {
-		if legs := p.legs(bucket, p.rowsIn(p.Leg, width)); p.fewRows(legs) {
-			return append(list, slices.Repeat([]share{{bucket, strip{0, p.columns}, &crowd{legs: legs}}}, ways)...)
-		}
+	const (
+		// So many workers fetch updates as fast as one adds them. More form further crowds.
+		crowdSize = 4
+		// Processors fetch cache lines in pairs.
+		minStrip = 2 * line
+	)
+	width, divide := p.columns*p.updates.size, byColumns(p.columns, p.updates.size)
+	if ways == 1 || !p.relayPays(width, ways) {
+		return divide(list, bucket, ways)
 	}
-	return byColumns(p.columns, p.updates.size)(list, bucket, ways)
+	strips := divide(nil, bucket, max(min(ways/crowdSize, width/minStrip), 1))
+	legs := p.legs(bucket, p.rowsIn(p.Leg, width/len(strips)))
+	if !p.fewRows(legs) {
+		return divide(list, bucket, ways)
+	}
+	for _, s := range strips {
+		s.crowd = &crowd{legs: legs, columns: s.columns}
+		list = append(list, slices.Repeat([]share{s}, ways/len(strips))...)
+	}
+	return list
 }
 
 // relayPays reports whether updates of the given width suit a crowd of so many workers.
@@ -70,10 +85,10 @@ func (p *partition[W]) fewRows(legs []leg) bool {
 // joinCrowd has a worker take its turns.
 func (p *partition[W]) joinCrowd(w *worker, bucket int, c *crowd) {
 	start, end := p.rangeOf(bucket)
-	c.Join(len(c.legs), func(i int) { w.fetched += p.fetch(c.legs[i]) }, func(i int) {
+	c.Join(len(c.legs), func(i int) { w.fetched += p.fetch(c.legs[i], c.columns) }, func(i int) {
 		if i == 0 {
 			c.lender = workers.Get().(*worker)
-			c.target = p.open(c.lender, p.origin+start, end-start, strip{0, p.columns})
+			c.target = p.open(c.lender, p.origin+start, end-start, c.columns)
 		}
 		p.read(w, 0, c.legs[i].first, c.legs[i].len, start)
 		p.applyRead(w, &c.target, c.legs[i].len, start)
@@ -87,10 +102,11 @@ func (p *partition[W]) joinCrowd(w *worker, bucket int, c *crowd) {
 // fetch brings a leg's updates into the cache, by summing a byte of each line. Loads
 // set the processor's own prefetcher going, where prefetch instructions do not, and
 // it runs fastest on several streams.
-func (p *partition[W]) fetch(l leg) (sum byte) {
+func (p *partition[W]) fetch(l leg, columns strip) (sum byte) {
 	const streams = 4
-	records, width, each := p.records[l.first:][:l.len], p.columns*p.updates.size, l.len/streams
-	update := func(i int) unsafe.Pointer { return unsafe.Add(p.updates.base, records[i].update) }
+	records, width, each := p.records[l.first:][:l.len], columns.len*p.updates.size, l.len/streams
+	base := unsafe.Add(p.updates.base, columns.first*p.updates.size)
+	update := func(i int) unsafe.Pointer { return unsafe.Add(base, records[i].update) }
 	for i := range each {
 		a, b, c, d := update(i), update(i+each), update(i+2*each), update(i+3*each)
 		for at := 0; at < width; at += line {

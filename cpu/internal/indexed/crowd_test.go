@@ -1,13 +1,29 @@
 package indexed
 
 import (
+	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 )
 
+// crowdedBucket returns a partition of one bucket, whose entries go to so many rows in turn.
+func crowdedBucket(ways, rows, columns, step int, quick bool) *partition[uint32] {
+	const entries = 4096
+	p := &partition[uint32]{
+		scatter: scatter{call: &call{Engine: tuned(ways)}, columns: columns, growth: 1, quick: quick, updates: source{size: 4, step: step}},
+		buckets: buckets{count: 1},
+		starts:  []int{0, entries},
+	}
+	p.Leg = 100 * columns * 4
+	for i := range entries {
+		p.records = append(p.records, record[uint32]{place: uint32(i % rows * columns * 4)})
+	}
+	return p
+}
+
 func TestOnlyQuickAdditionsToFewRowsAreRelayed(t *testing.T) {
-	const entries, ways = 4096, 2
+	const ways = 2
 	for name, c := range map[string]struct {
 		rows, columns, step int
 		quick, relayed      bool
@@ -20,15 +36,24 @@ func TestOnlyQuickAdditionsToFewRowsAreRelayed(t *testing.T) {
 		"wide rows":         {1, 1024, 4, true, false},
 		"broadcast updates": {1, 128, 0, true, false},
 	} {
-		p := partition[uint32]{
-			scatter: scatter{call: &call{Engine: tuned(ways)}, columns: c.columns, growth: 1, quick: c.quick, updates: source{size: 4, step: c.step}},
-			buckets: buckets{count: 1},
-			starts:  []int{0, entries},
-		}
-		p.Leg = 100 * c.columns * 4
-		for i := range entries {
-			p.records = append(p.records, record[uint32]{place: uint32(i % c.rows * c.columns * 4)})
-		}
+		p := crowdedBucket(ways, c.rows, c.columns, c.step, c.quick)
 		assert.Equal(t, c.relayed, p.divideBucket(nil, 0, ways)[0].crowd != nil, name)
+	}
+}
+
+func TestManyWorkersFormSeveralCrowds(t *testing.T) {
+	for ways, want := range map[int][]strip{
+		2:  {{0, 128}},
+		8:  {{0, 64}, {64, 64}},
+		64: {{0, 32}, {32, 32}, {64, 32}, {96, 32}},
+	} {
+		p := crowdedBucket(ways, 1, 128, 4, true)
+		var got []strip
+		shares := p.divideBucket(nil, 0, ways)
+		for _, s := range slices.Compact(slices.Clone(shares)) {
+			got = append(got, s.crowd.columns)
+		}
+		assert.Equal(t, want, got)
+		assert.Len(t, shares, ways)
 	}
 }

@@ -413,7 +413,7 @@ func TestScatterRunsOfHalves(t *testing.T) {
 // Most entries go to one row of some width, so workers take turns at it.
 func TestScatterCrowds(t *testing.T) {
 	try(t, func(d *dice) trial {
-		k, dtype := &device.Scatter{Clear: d.oneIn(2), Slice: []device.Axis{{Len: 8 + d.IntN(30)}}}, d.dtype()
+		k, dtype := &device.Scatter{Clear: d.oneIn(2), Slice: []device.Axis{{Len: 8 + d.IntN(oneOf(d, 30, 200))}}}, d.dtype()
 		k.Combiner = oneOf(d, 0, device.Add)
 		entries := []device.Axis{{Len: 50 + d.IntN(100)}}
 		d.budget = 1
