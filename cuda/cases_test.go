@@ -40,6 +40,8 @@ func kernelCases() caseList {
 	l.addSums()
 	l.addBags()
 	l.addScatters()
+	l.addTiles()
+	l.addExpanded()
 	return l
 }
 
@@ -49,6 +51,8 @@ func (l *caseList) addCopies() {
 		{[]int{3, 9, 203}, []int{4, 77}, []int{1, 2}},
 		{[]int{5, 6, 7, 32}, []int{-3, 2}, []int{1, 2}},
 		{[]int{9001}, []int{13}, []int{0}},
+		{[]int{2, 2101, 5}, []int{700, 2}, []int{1, 2}},
+		{[]int{3, 3, 3, 3, 3, 3}, []int{1, 1, 1, 1, 1, 1}, []int{0, 1, 2, 3, 4, 5}},
 	} {
 		l.add(bySize, fmt.Sprint("roll/", c.shape), func(m *maker) (*tensor.Tensor, error) {
 			return ops.Roll(m.s, m.data(c.shape...), c.shifts, c.axes)
@@ -57,9 +61,17 @@ func (l *caseList) addCopies() {
 			return ops.Roll(m.s, m.columns(c.shape...), c.shifts, c.axes, ops.Into(m.columns(c.shape...)))
 		})
 	}
-	for _, c := range [][2][]int{{{70, 1}, {70, 131}}, {{500, 1}, {500, 3}}, {{3}, {1999, 3}}, {{90, 1}, {90, 18}}, {{4, 1, 48}, {4, 9, 48}}} {
+	for _, c := range [][2][]int{{{70, 1}, {70, 131}}, {{500, 1}, {500, 3}}, {{3}, {1999, 3}}, {{1}, {2}}, {{3, 1, 3}, {3, 1500, 3}}, {{400, 1, 5}, {400, 7, 5}}, {{90, 1}, {90, 18}}, {{4, 1, 48}, {4, 9, 48}}} {
 		l.add(bySize, fmt.Sprint("broadcast/", c), func(m *maker) (*tensor.Tensor, error) {
 			return ops.BroadcastTo(m.s, m.data(c[0]...), c[1])
+		})
+		l.add(bySize, fmt.Sprint("broadcast-offset/", c), func(m *maker) (*tensor.Tensor, error) {
+			return ops.BroadcastTo(m.s, m.data(c[0]...), c[1], ops.Into(m.offset(1+m.random.IntN(15), c[1]...)))
+		})
+	}
+	for _, shape := range [][]int{{1, 70, 131}, {3, 64, 25}} {
+		l.add(bySize, fmt.Sprint("transpose/", shape), func(m *maker) (*tensor.Tensor, error) {
+			return m.view(m.columns(shape...).Permute(2, 0, 1)).To(m.s)
 		})
 	}
 }
@@ -70,7 +82,7 @@ func (l *caseList) addGathers() {
 		axis, n int
 	}{
 		{[]int{90}, 0, 1500}, {[]int{90, 3}, 0, 700}, {[]int{90, 131}, 0, 60}, {[]int{90, 48}, 0, 300},
-		{[]int{3, 20, 34}, 1, 50}, {[]int{131, 48}, 1, 301}, {[]int{70, 37}, 1, 19},
+		{[]int{3, 20, 34}, 1, 50}, {[]int{131, 48}, 1, 301}, {[]int{70, 37}, 1, 19}, {[]int{1003, 5}, 1, 3},
 	} {
 		name := fmt.Sprint("gather/", c)
 		l.add(bySize, name, func(m *maker) (*tensor.Tensor, error) {
@@ -98,9 +110,22 @@ func (l *caseList) addSums() {
 	} {
 		l.add(numbers, fmt.Sprint("sum/", c), func(m *maker) (*tensor.Tensor, error) { return ops.SumTo(m.s, m.data(c[0]...), c[1]) })
 	}
-	for _, width := range []int{2, 25, 127} {
-		l.add(halves, fmt.Sprint("sum/narrow/", width), func(m *maker) (*tensor.Tensor, error) {
-			return ops.SumTo(m.s, m.data(300000/width, width), []int{width})
+	// Slabs, terms and columns: whole slabs in a box, chunks of terms, and strips of columns.
+	for _, c := range [][3]int{
+		{9000, 3, 1}, {1500, 33, 1}, {40, 1025, 1}, {2, 40001, 1}, {700, 7, 9}, {1, 40001, 2}, {2, 2500, 25}, {1, 333, 301}, {3, 5, 9001},
+	} {
+		l.add(bySize, fmt.Sprint("sum/box/", c), func(m *maker) (*tensor.Tensor, error) {
+			x := m.offset(m.random.IntN(16), c[:]...)
+			if m.chance() {
+				x = m.columns(c[:]...)
+			}
+			return ops.SumTo(m.s, x, []int{c[0], 1, c[2]})
+		})
+	}
+	// A sparse view suits no box.
+	for _, c := range [][2][]int{{{90, 7}, {90, 1}}, {{5, 600}, {5, 1}}, {{600, 5}, {5}}} {
+		l.add(numbers, fmt.Sprint("sum/sparse/", c), func(m *maker) (*tensor.Tensor, error) {
+			return ops.SumTo(m.s, m.view(m.data(c[0][0], 3*c[0][1]).Slice(1, 1, 1+c[0][1])), c[1])
 		})
 	}
 	l.add(numbers, "sum/range", func(m *maker) (*tensor.Tensor, error) { return ops.SumTo(m.s, m.columns(301, 29), nil) })
@@ -144,7 +169,8 @@ func (l *caseList) addScatters() {
 	}{
 		{[]int{300, 24}, 0, 900}, {[]int{70, 13}, 0, 900}, {[]int{3, 40}, 0, 5000}, {[]int{2, 9, 5}, 1, 700}, {[]int{70000, 8}, 0, 300},
 		{[]int{700, 8}, 0, 9000}, {[]int{5000}, 0, 700}, {[]int{100000}, 0, 9000}, {[]int{50}, 0, 9000}, {[]int{2}, 0, 9000},
-		{[]int{131, 77}, 1, 48}, {[]int{70, 20}, 1, 101},
+		{[]int{131, 77}, 1, 48}, {[]int{70, 20}, 1, 101}, {[]int{1003, 3}, 1, 1}, {[]int{90, 131}, 0, 100},
+		{[]int{90, 20, 3}, 1, 33}, {[]int{18, 9, 17}, 1, 70},
 	} {
 		updates := slices.Clone(c.shape)
 		updates[c.axis] = c.n
@@ -170,6 +196,61 @@ func (l *caseList) addScatters() {
 			x := m.target(c.shape...)
 			combiner, opts := m.combiner(x)
 			return ops.PutAlongAxis(m.s, x, m.index(c.shape[c.axis], c.index...), m.data(c.index...), c.axis, combiner, opts...)
+		})
+	}
+}
+
+// addTiles adds scatters with enough entries to be sorted by tile on a small card. A
+// crowded index makes the tiles hand over, after one pass over the low bits or two.
+func (l *caseList) addTiles() {
+	const entries = 8300
+	some := []tensor.DType{tensor.Float16, tensor.Float32, tensor.Int64}
+	for _, c := range []struct {
+		dtypes      []tensor.DType
+		rows, width int
+	}{{reals, 30000, 1}, {some, 300, 1}, {some, 20000, 3}, {some, 900, 8}, {some, 2000, 19}} {
+		for _, even := range []bool{false, true} {
+			name := fmt.Sprint(c.rows, "/", c.width, "/", even)
+			l.add(c.dtypes, "tiles-grad/"+name, func(m *maker) (*tensor.Tensor, error) {
+				m.even = even
+				opts := m.weights(entries)
+				if m.chance() {
+					opts = append(opts, ops.Into(m.columns(c.rows, c.width)))
+				}
+				return ops.GatherGrad(m.s, []int{c.rows, c.width}, m.index(c.rows, entries), m.data(entries, c.width), 0, m.indexOptions(opts...)...)
+			})
+			l.add(c.dtypes, "tiles-scatter/"+name, func(m *maker) (*tensor.Tensor, error) {
+				m.even = even
+				x := m.target(c.rows, c.width)
+				combiner, opts := m.combiner(x)
+				return ops.Scatter(m.s, x, m.index(c.rows, entries), m.columns(entries, c.width), 0, combiner, opts...)
+			})
+		}
+	}
+	for _, even := range []bool{false, true} {
+		l.add(some, fmt.Sprint("tiles-lines/", even), func(m *maker) (*tensor.Tensor, error) {
+			m.even, m.skips = even, false
+			return ops.IndexSampleGrad(m.s, []int{9, 15001}, m.index(15001, 9, 1000), m.data(9, 1000), m.indexOptions()...)
+		})
+	}
+	l.add([]tensor.DType{tensor.Int32, tensor.Int64}, "tally", func(m *maker) (*tensor.Tensor, error) {
+		m.inPlace = m.data(3000, 3)
+		return ops.Scatter(m.s, m.inPlace, m.index(3000, entries), m.data(entries, 3), 0, ops.Add, m.indexOptions(ops.Into(m.inPlace))...)
+	})
+}
+
+// addExpanded adds ops whose index repeats along some axes, and so picks whole slices.
+func (l *caseList) addExpanded() {
+	table, full := []int{3, 40, 24}, []int{3, 200, 24}
+	for _, shape := range [][]int{{3, 200, 1}, {1, 200, 1}, {1, 200, 24}, {3, 1, 1}} {
+		index := func(m *maker) *tensor.Tensor { return m.view(m.index(table[1], shape...).Expand(full...)) }
+		l.add(bySize, fmt.Sprint("take-expanded/", shape), func(m *maker) (*tensor.Tensor, error) {
+			return ops.TakeAlongAxis(m.s, m.data(table...), index(m), 1, m.indexOptions()...)
+		})
+		l.add([]tensor.DType{tensor.BFloat16, tensor.Float32, tensor.Int32}, fmt.Sprint("put-expanded/", shape), func(m *maker) (*tensor.Tensor, error) {
+			x := m.target(table...)
+			combiner, opts := m.combiner(x)
+			return ops.PutAlongAxis(m.s, x, index(m), m.data(full...), 1, combiner, opts...)
 		})
 	}
 }

@@ -188,6 +188,9 @@ func (c *card) function(name plan.Name) (driver.Function, error) {
 		return 0, err
 	}
 	f, err := c.driver.Compile(ptx, name.String())
+	if percent := name.SharedPercent(); err == nil && percent > 0 {
+		err = c.driver.PreferShared(f, percent)
+	}
 	if err != nil {
 		return 0, fmt.Errorf("compiling %v: %w", name, err)
 	}

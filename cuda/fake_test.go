@@ -267,6 +267,14 @@ func (f *fake) Compile(ptx, name string) (driver.Function, error) {
 	return function, nil
 }
 
+func (f *fake) PreferShared(function driver.Function, percent int) error {
+	defer f.enter()()
+	if _, ok := f.functions[function]; !ok || percent < 0 || percent > 100 {
+		return fmt.Errorf("kernel %d cannot take %d%% of shared memory", function, percent)
+	}
+	return nil
+}
+
 func (f *fake) Upload(s driver.Stream, dst driver.Address, src []byte) error {
 	defer f.enter(uint64(s), base(dst))()
 	return f.queue(s, func() { copy(f.memory(dst, len(src)), src) })

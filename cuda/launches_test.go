@@ -62,7 +62,7 @@ func TestSmallGradientsTakeThreeLaunches(t *testing.T) {
 	for _, c := range []struct {
 		shape []int
 		axis  int
-	}{{[]int{50257, 768}, 0}, {[]int{1000000, 64}, 0}, {[]int{1000, 25}, 0}, {[]int{1000000}, 0}, {[]int{10}, 0}, {[]int{512, 4096}, 1}} {
+	}{{[]int{50257, 768}, 0}, {[]int{1000000, 64}, 0}, {[]int{1000, 25}, 0}, {[]int{1000000}, 0}, {[]int{10}, 0}, {[]int{512, 4096}, 1}, {[]int{300, 50, 3}, 1}} {
 		for _, entries := range []int{100, 8000} {
 			f := newFake(t)
 			_, s := f.open("cuda")

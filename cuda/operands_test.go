@@ -28,6 +28,7 @@ type maker struct {
 	random *rand.Rand
 
 	skips, fromEnd bool
+	even           bool           // crowd no part of any index
 	spoil          bool           // put bad values in every index
 	inPlace        *tensor.Tensor // the table that the op updates, if any
 	made           []*tensor.Tensor
@@ -95,7 +96,16 @@ func (m *maker) columns(shape ...int) *tensor.Tensor {
 	last := len(shape) - 1
 	wider := slices.Clone(shape)
 	wider[last] += 3
-	x, err := m.data(wider...).Slice(last, 1, 1+shape[last])
+	return m.view(m.data(wider...).Slice(last, 1, 1+shape[last]))
+}
+
+// offset is data that starts some elements into its buffer.
+func (m *maker) offset(by int, shape ...int) *tensor.Tensor {
+	return m.view(m.view(m.data(by+count(shape)).Slice(0, by, by+count(shape))).Reshape(shape...))
+}
+
+// view returns a view that was made without error.
+func (m *maker) view(x *tensor.Tensor, err error) *tensor.Tensor {
 	require.NoError(m.t, err)
 	return x
 }
@@ -124,11 +134,16 @@ func (m *maker) integers(values []int, shape ...int) *tensor.Tensor {
 	return m.upload(dtype, data, shape)
 }
 
-// index returns values below bound, half of them uniform and half crowded together.
+// index returns values below bound. Unless m.even, half of them are crowded together.
 func (m *maker) index(bound int, shape ...int) *tensor.Tensor {
 	values := make([]int, count(shape))
 	for i := range values {
-		switch values[i] = m.random.IntN(bound); m.random.IntN(8) {
+		values[i] = m.random.IntN(bound)
+		kind := m.random.IntN(8)
+		if m.even {
+			kind |= 4
+		}
+		switch kind {
 		case 0, 1:
 			values[i] = bound / 2
 		case 2, 3:

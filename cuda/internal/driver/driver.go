@@ -51,6 +51,8 @@ type Driver interface {
 
 	// Compile returns the named kernel of a PTX module.
 	Compile(ptx, name string) (Function, error)
+	// PreferShared hints at how much of the most shared memory to set aside while f runs.
+	PreferShared(f Function, percent int) error
 
 	// These queue work on s. Host memory must be pinned and not empty.
 	Upload(s Stream, dst Address, src []byte) error

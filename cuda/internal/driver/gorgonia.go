@@ -133,6 +133,15 @@ func (gorgonia) Compile(ptx, name string) (Function, error) {
 	return as[Function](function), code(err)
 }
 
+// PreferShared calls the driver itself, since package cu lacks this function.
+func (gorgonia) PreferShared(f Function, percent int) error {
+	result := C.cuFuncSetAttribute(as[C.CUfunction](f), C.CU_FUNC_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT, C.int(percent))
+	if result != C.CUDA_SUCCESS {
+		return Code(result)
+	}
+	return nil
+}
+
 func (gorgonia) Upload(s Stream, dst Address, src []byte) error {
 	return code(cu.MemcpyHtoDAsync(cu.DevicePtr(dst), unsafe.Pointer(&src[0]), int64(len(src)), as[cu.Stream](s)))
 }

@@ -17,7 +17,8 @@ type library struct {
 	retain, current, setCurrent, alloc, free, allocPinned, freePinned uintptr
 	newStream, syncStream, destroyStream                              uintptr
 	newEvent, record, await, syncEvent, destroyEvent                  uintptr
-	loadModule, function, upload, download, move, zero, launch        uintptr
+	loadModule, function, setAttribute                                uintptr
+	upload, download, move, zero, launch                              uintptr
 }
 
 // Load loads and initializes the driver.
@@ -52,6 +53,7 @@ func Load() (Driver, error) {
 		"cuEventDestroy_v2":        &l.destroyEvent,
 		"cuModuleLoadData":         &l.loadModule,
 		"cuModuleGetFunction":      &l.function,
+		"cuFuncSetAttribute":       &l.setAttribute,
 		"cuMemcpyHtoDAsync_v2":     &l.upload,
 		"cuMemcpyDtoHAsync_v2":     &l.download,
 		"cuMemcpyDtoDAsync_v2":     &l.move,
@@ -172,6 +174,11 @@ func (l *library) Compile(ptx, name string) (Function, error) {
 		err = call(l.function, uintptr(unsafe.Pointer(&function)), module, uintptr(unsafe.Pointer(&symbol[0])))
 	}
 	return Function(function), err
+}
+
+func (l *library) PreferShared(f Function, percent int) error {
+	const preferredCarveout = 9
+	return call(l.setAttribute, uintptr(f), preferredCarveout, uintptr(percent))
 }
 
 func (l *library) Upload(s Stream, dst Address, src []byte) error {

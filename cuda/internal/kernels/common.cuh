@@ -42,9 +42,32 @@ DEVICE T element(const T (&array)[N], int i) {
 }
 
 DEVICE u32 laneId() { return threadIdx.x % kWarp; }
+
+// The shuffle tells the compiler that lanes agree, which spares it tests for divergence.
+DEVICE u32 warpId() { return __shfl_sync(kAllLanes, threadIdx.x / kWarp, 0); }
+
 DEVICE u32 lanesBelow() { return (1u << laneId()) - 1; }
 DEVICE u64 threadInGrid() { return u64(blockIdx.x) * kThreads + threadIdx.x; }
 DEVICE u64 threadsInGrid() { return u64(gridDim.x) * kThreads; }
+
+// sumBefore returns the sum of the values of the block's earlier threads.
+template <class T>
+DEVICE T sumBefore(T value) {
+  __shared__ T totals[kWarps];
+  T sum = value;
+#pragma unroll
+  for (u32 distance = 1; distance < kWarp; distance *= 2) {
+    const T earlier = __shfl_up_sync(kAllLanes, sum, distance);
+    if (laneId() >= distance) sum += earlier;
+  }
+  if (laneId() == kWarp - 1) totals[threadIdx.x / kWarp] = sum;
+  __syncthreads();
+#pragma unroll
+  for (u32 w = 0; w < kWarps - 1; w++) {
+    if (w < threadIdx.x / kWarp) sum += totals[w];
+  }
+  return sum - value;
+}
 
 // A Pack is N elements that move with one instruction, or two if above 16 bytes.
 template <class T, int N>
@@ -87,14 +110,16 @@ DEVICE void storeResult(T* at, T value) {
   }
 }
 
+DEVICE void prefetch(const void* at) { asm volatile("prefetch.global.L2 [%0];" ::"l"(at)); }
+
 constexpr u32 kSectorBytes = 32;  // the least that memory reads or writes
 
 // fetchEnds brings into the cache the sectors that a row about to be written covers
 // only in part. Memory is far slower to complete such a sector as it leaves the cache.
 template <class T, class U>
 DEVICE void fetchEnds(const T* row, U len) {
-  if (reinterpret_cast<u64>(row) % kSectorBytes) asm volatile("prefetch.global.L2 [%0];" ::"l"(row));
-  if (reinterpret_cast<u64>(row + len) % kSectorBytes) asm volatile("prefetch.global.L2 [%0];" ::"l"(row + len - 1));
+  if (reinterpret_cast<u64>(row) % kSectorBytes) prefetch(row);
+  if (reinterpret_cast<u64>(row + len) % kSectorBytes) prefetch(row + len - 1);
 }
 
 // loadUnaligned returns the first `count` elements at `at`, and anything for the

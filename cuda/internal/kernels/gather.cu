@@ -1,7 +1,6 @@
 // Gathers, and the check of an index alone.
 #include "arithmetic.cuh"
 #include "index.cuh"
-#include "lines.cuh"
 
 struct GatherParams {
   void* dst;
@@ -77,51 +76,9 @@ DEVICE void gather(const GatherParams& p) {
   }
 }
 
-struct GatherLinesParams {
-  Lines lines;
-  u64 indexStride;
-  Index index;
-};
-
-template <class Unit>
-DEVICE void gatherLines(const GatherLinesParams& p) {
-  constexpr int N = 4;
-  const Staged<Unit> staged(p.lines);
-#pragma unroll 1
-  for (u32 first = threadIdx.x; first < staged.items; first += N * kThreads) {
-    u32 line[N], entry[N];
-    At<u32> at[N];
-    u32 place[N];
-#pragma unroll
-    for (int i = 0; i < N; i++) {
-      line[i] = kLinesPerThread * divide(first + i * kThreads, p.lines.dstLen, entry[i]);
-      at[i].index = entry[i] * u32(p.indexStride);
-    }
-    const bool good = resolve(p.index, at, place);
-#pragma unroll
-    for (int i = 0; i < N; i++) {
-#pragma unroll
-      for (u32 j = 0; j < kLinesPerThread; j++) {
-        const u32 l = line[i] + j;
-        if (l >= staged.count) break;
-        Unit unit = {};
-        if (place[i] != kNowhere<u32>) unit = staged.src[l * p.lines.srcLen + place[i]];
-        storeResult(staged.dst + (l * p.lines.dstPitch + entry[i]), unit);
-      }
-    }
-    if (good) continue;
-#pragma unroll 1
-    for (int i = 0; i < N; i++) {
-      u32 bad;
-      divide(first + i * kThreads, p.lines.dstLen, bad);
-      inspect(p.index, bad * p.indexStride, bad);
-    }
-  }
-}
-
 struct CheckParams {
   Index index;
-  Walk entries;
+  Walk entries;  // extra numbers them
 };
 
 constexpr int kCheckItems = 4;
@@ -129,24 +86,26 @@ constexpr int kCheckItems = 4;
 DEVICE void check(const CheckParams& p) {
   const u64 step = threadsInGrid() * kCheckItems;
   for (u64 first = u64(blockIdx.x) * (kThreads * kCheckItems) + threadIdx.x; first < p.entries.count; first += step) {
-    u64 entry[kCheckItems], place[kCheckItems];
+    u64 position[kCheckItems], entry[kCheckItems], place[kCheckItems];
     Offsets at[kCheckItems];
-    spaced(entry, first, kThreads, p.entries.count - 1);
-    locate(p.entries, entry, at);
+    spaced(position, first, kThreads, p.entries.count - 1);
+    locate(p.entries, position, at);
+#pragma unroll
+    for (int i = 0; i < kCheckItems; i++) entry[i] = at[i].extra;
     resolveEntries(p.index, entry, at, place);
   }
 }
 
-#define GATHERS(name, From, To)                                           \
-  KERNEL(gather_##name, GatherParams, kThreads, 6, gather<From, To, u32>) \
+#define GATHERS(name, From, To, Items)                                                            \
+  KERNEL(gather_##name, GatherParams, kThreads, Items == 2 ? 8 : 6, gather<From, To, u32, Items>) \
   KERNEL(gather_wide_##name, GatherParams, kThreads, 4, gather<From, To, u64>)
-GATHERS(1, u8, u8)
-GATHERS(2, u16, u16)
-GATHERS(4, u32, u32)
-GATHERS(8, u64, u64)
-GATHERS(16, uint4, uint4)
-GATHERS(f16, f16, f32)
-GATHERS(bf16, bf16, f32)
+GATHERS(1, u8, u8, 4)
+GATHERS(2, u16, u16, 4)
+GATHERS(4, u32, u32, 4)
+GATHERS(8, u64, u64, 4)
+GATHERS(16, uint4, uint4, 2)
+GATHERS(f16, f16, f32, 4)
+GATHERS(bf16, bf16, f32, 4)
 
 KERNEL(gather_spread_1, GatherParams, kThreads, 6, gather<u8, u8, u32, 2, 8>)
 KERNEL(gather_spread_2, GatherParams, kThreads, 6, gather<u16, u16, u32, 2, 8>)
@@ -157,8 +116,4 @@ KERNEL(gather_tuples_4, GatherParams, kThreads, 8, gather<u32, u32, u32, 2, 1, 2
 KERNEL(gather_tuples_8, GatherParams, kThreads, 8, gather<u64, u64, u32, 2, 1, 2>)
 KERNEL(gather_vector_f16, GatherParams, kThreads, 6, gather<Pack<f16, 4>, Pack<f32, 4>, u32>)
 KERNEL(gather_vector_bf16, GatherParams, kThreads, 6, gather<Pack<bf16, 4>, Pack<f32, 4>, u32>)
-KERNEL(gather_lines_1, GatherLinesParams, kThreads, 4, gatherLines<u8>)
-KERNEL(gather_lines_2, GatherLinesParams, kThreads, 4, gatherLines<u16>)
-KERNEL(gather_lines_4, GatherLinesParams, kThreads, 4, gatherLines<u32>)
-KERNEL(gather_lines_8, GatherLinesParams, kThreads, 4, gatherLines<u64>)
 KERNEL(gather_check, CheckParams, kThreads, 4, check)

@@ -28,7 +28,7 @@ func Module(name string) (string, error) {
 	return "", fmt.Errorf("no kernel is called %q", name)
 }
 
-// Names lists every kernel.
+// Names lists every kernel, so that tests can tell whether they reach them all.
 func Names() []string {
 	var names []string
 	list, _ := files.ReadDir("ptx") // the folder is embedded

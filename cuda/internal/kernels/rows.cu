@@ -308,7 +308,7 @@ DEVICE void scatterRows(const RowsParams& p) {
     rows.crowdedRuns(tier, block);
   } else if (tier < kTiers) {
     rows.wholeRuns(tier, block);
-  } else if constexpr (Vector) {
+  } else {
     rows.zeroUntouched(block);
   }
 }

@@ -81,7 +81,7 @@ func (p *Planner) bagGrad(k *device.BagGrad) {
 	s.bagPitch = int64(b.Rows.Src)
 	if b.Offsets.Buffer == nil && b.Mode == device.BagSum {
 		s.entries[0].src = s.bagPitch
-		p.scatterRows(s)
+		p.scatter(s)
 		return
 	}
 	var survey surveyParams

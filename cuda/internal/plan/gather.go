@@ -10,12 +10,6 @@ type gatherParams struct {
 	axes     walk
 }
 
-type gatherLinesParams struct {
-	lines       lines
-	indexStride int64
-	index       index
-}
-
 func (p *Planner) gather(k *device.Gather) {
 	if k.Dst.Buffer == nil {
 		p.check(&k.Index)
@@ -29,11 +23,7 @@ func (p *Planner) gather(k *device.Gather) {
 
 	// Threads follow dst. An axis's extra numbers the entries, and is 0 in the slice.
 	var room [2 * device.MaxRank]loop
-	axes := appendLoops(room[:0], k.Index.Entries, 1)
-	for i := range axes {
-		axes[i].extra = axes[i+1:].count()
-	}
-	axes = appendLoops(axes, k.Slice, 1)
+	axes := appendLoops(numbered(appendLoops(room[:0], k.Index.Entries, 1)), k.Slice, 1)
 	axes.sortByDst()
 
 	name, perThread := p.shapeGather(k, &params, axes)
@@ -71,6 +61,8 @@ func (p *Planner) shapeGather(k *device.Gather, g *gatherParams, axes loops) (na
 		return Name{"gather_spread", name.Variant}, 2
 	case !dense && g.index.rank > 1 && k.Dst.DType == k.Src.DType && unit < vectorBytes:
 		return Name{"gather_tuples", name.Variant}, 2
+	case name.Stem == "gather" && unit == vectorBytes:
+		return name, 2
 	}
 	return name, 4
 }
@@ -114,24 +106,4 @@ func dropSingles(l loops) loops {
 		}
 	}
 	return out
-}
-
-// gatherLines queues a gather that picks the same elements from every line of a
-// matrix, if k is one and reads enough of each line to pay for staging it whole.
-func (p *Planner) gatherLines(k *device.Gather, g *gatherParams) bool {
-	size := int64(k.Src.DType.Size())
-	if len(k.Slice) != 1 || len(k.Index.Entries) != 1 || k.Dst.DType != k.Src.DType || size == vectorBytes {
-		return false
-	}
-	var room [2]loop
-	both := appendLoops(appendLoops(room[:0], k.Slice, 1), k.Index.Entries, 1)
-	across, entries, reach := both[0], both[1], g.index.reach(both[1:].reach())
-	srcLen := reach.src + 1
-	if entries.dst != 1 || entries.src != 0 || entries.len*sectorBytes < srcLen*size ||
-		!p.fitsLines(across, size, entries.len, srcLen) || !p.fits(entries.len, reach) {
-		return false
-	}
-	lines, blocks := p.newLines(g.dst, g.src, across, size, entries.len, srcLen)
-	launch(p, Name{"gather_lines", sizeNames[size]}, blocks, &gatherLinesParams{lines, entries.index, g.index})
-	return true
 }

@@ -1,12 +1,18 @@
 package plan
 
-import "github.com/sheaf/sheaf/device"
+import (
+	"slices"
+
+	"github.com/sheaf/sheaf/device"
+)
 
 // A Status is where a stream's kernels record their first failure. It is all
 // zeros until then. See index.cuh.
 type Status struct {
 	Launch uint64
 	Facts  [4][4]uint64 // each in 16-bit pieces, below the inverted position
+
+	arrivals uint64 // counts the blocks of a running kernel, which leaves it at zero
 }
 
 // A tag is the number of an op, above one of these kinds.
@@ -99,6 +105,15 @@ func (x *index) reach(r offsets) offsets {
 	return r
 }
 
+// numbered makes the extra of entries their number, for reports. An axis that only
+// repeats the index counts for nothing, since the first bad entry is at its start.
+func numbered(entries loops) loops {
+	for i := range entries {
+		entries[i].extra = min(entries[i].index, 1) * entries[i+1:].count()
+	}
+	return entries
+}
+
 type checkParams struct {
 	index   index
 	entries walk
@@ -111,8 +126,9 @@ func (p *Planner) check(x *device.Index) {
 	if entries.count() == 0 {
 		return
 	}
+	entries = slices.DeleteFunc(numbered(entries), func(a loop) bool { return a.index == 0 })
 	var params checkParams
 	p.setIndex(&params.index, x)
-	p.setWalk(&params.entries, entries.keeping(offsets{index: 1}))
+	p.setWalk(&params.entries, entries.keeping(offsets{index: 1, extra: 1}))
 	launch(p, Name{"gather", "check"}, p.looping(entries.count(), perBlock, 64), &params)
 }

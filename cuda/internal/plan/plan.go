@@ -17,6 +17,16 @@ type Name struct{ Stem, Variant string }
 
 func (n Name) String() string { return n.Stem + "_" + n.Variant }
 
+// SharedPercent returns how much of the memory that a multiprocessor divides between
+// shared memory and its cache the kernel should take for the first, or 0 for as much
+// as its blocks can use. Random reads need the cache, which holds those in flight.
+func (n Name) SharedPercent() int {
+	if n.Stem == "tiles_sorted" {
+		return 72 // one block fewer than would fit
+	}
+	return 0
+}
+
 // A Queue takes the work for one stream. After a failure it ignores further
 // work, and its owner reports that failure.
 type Queue interface {
@@ -76,7 +86,7 @@ func (p *Planner) Run(k device.Kernel) {
 	case *device.Gather:
 		p.gather(k)
 	case *device.Scatter:
-		p.scatter(k)
+		p.scatter(p.newScatter(k))
 	case *device.Bag:
 		p.bag(k)
 	case *device.BagGrad:
@@ -95,6 +105,7 @@ const (
 	warp          = 32
 	vectorBytes   = 16      // the widest load or store
 	sectorBytes   = 32      // the least that memory reads or writes
+	lineBytes     = 128     // of the caches
 	narrow        = 1 << 31 // positions below this take 32-bit arithmetic
 	maxParamBytes = 4096
 )

@@ -1,8 +1,6 @@
 package plan
 
 import (
-	"slices"
-
 	"github.com/sheaf/sheaf/device"
 )
 
@@ -24,8 +22,6 @@ type rowsParams struct {
 	entries, places         walk
 }
 
-func (s *scatter) assigns() bool { return s.combiner.op == uint32(device.Assign) }
-
 // scatterRows queues any scatter: a sort, then one owner for each place. Entries
 // and places beyond one sort's reach are taken in pieces.
 func (p *Planner) scatterRows(s *scatter) {
@@ -36,51 +32,59 @@ func (p *Planner) scatterRows(s *scatter) {
 		p.unsupported("a half-precision or ExcludeSelf scatter of 2^30 entries or more")
 		return
 	}
-	terms := s.entries.keeping(offsets{src: 1, extra: 1})
-	dstStrides, _ := s.places.strides()
-	_, srcStrides := terms.strides()
-	vector := s.maximum == nil && inVectors(s.number, s.slice, s.dst|s.src, dstStrides|srcStrides|s.bagPitch)
-
-	// Marking the places that have runs lets the scatter write each row once. The
-	// marks must not outgrow the index; beyond that, few rows are written twice.
-	spec.touched = s.clear && vector && !pieces && places <= 16*max(entries, sortTile)
+	// Marking the places that have runs lets the scatter write each row once. That pays
+	// unless much of a row lies in sectors that it shares. The marks must not outgrow
+	// the index; beyond that, few rows are written twice.
+	const longRow = 2 * sectorBytes
+	_, row := s.slice.split()
+	vector := s.inVectors()
+	spec.touched = s.clear && !pieces && places <= 16*max(entries, sortTile) &&
+		(vector || row.dst == 1 && row.len*s.number.size >= longRow && s.maximum == nil)
 	spec.shortest = s.tiers(spec)
 	sort := p.newSorter(s, spec)
-	params := &rowsParams{
-		dst: s.dst, src: s.src, status: p.status, order: sort.payloads, combiner: s.combiner, weights: s.weights,
-		owners: s.owners, counts: s.counts, bagPitch: s.bagPitch, runs: sort.small.runs.runs, span: spec.span,
-	}
-	table := slices.Concat(s.places, s.slice)
-	// A scatter that starts from the table has read the sectors that it writes.
-	params.ragged = flag[uint64](s.combiner.fromTable == 0 && len(s.slice) == 1 && table.splitsSectors(s.number.size, s.dst))
-	p.setWalk(&params.entries, terms)
-	p.setWalk(&params.places, s.places)
-
+	params := p.newRowsParams(s, &sort)
 	if spec.count < entries {
-		p.check(s.unchecked) // or a bad entry in a later piece would come too late
+		p.checkOnce(s) // or a bad entry in a later piece would come too late
 	}
 	if s.clear && !spec.touched {
-		table = table.keeping(offsets{dst: 1})
-		table.sortByDst()
-		p.move(s.dst, 0, s.number.size, table)
+		p.clearTable(s)
 	}
 	for params.first = 0; params.first < entries; params.first += spec.count {
 		for params.lowest = 0; params.lowest < places; params.lowest += spec.span {
-			p.sort(sort, params.first, min(spec.count, entries-params.first), params.lowest)
+			p.sort(&sort, params.first, min(spec.count, entries-params.first), params.lowest)
 			if s.maximum != nil {
-				p.combineMaxima(s, params, sort)
+				p.combineMaxima(s, &params, &sort)
 			} else {
-				p.combineRows(s, params, sort, s.slice, vector)
+				p.combineRows(s, &params, &sort, s.slice, vector)
 			}
 		}
 		params.combiner.fromTable = 1
 	}
 }
 
+func (p *Planner) newRowsParams(s *scatter, sort *sorter) rowsParams {
+	params := rowsParams{
+		dst: s.dst, src: s.src, status: p.status, order: sort.sorted.payloads, combiner: s.combiner, weights: s.weights,
+		owners: s.owners, counts: s.counts, bagPitch: s.bagPitch, runs: sort.runs.runs, span: sort.span,
+	}
+	// A scatter that starts from the table has read the sectors that it writes.
+	params.ragged = flag[uint64](s.combiner.fromTable == 0 && len(s.slice) == 1 &&
+		s.table.splitsSectors(s.number.size, s.dst))
+	p.setWalk(&params.entries, s.entries.keeping(offsets{src: 1, extra: 1}))
+	p.setWalk(&params.places, s.places)
+	return params
+}
+
+// inVectors reports whether the slices of s suit a vector kernel.
+func (s *scatter) inVectors() bool {
+	dstStrides, _ := s.places.strides()
+	_, srcStrides := s.entries.keeping(offsets{src: 1}).strides()
+	return s.maximum == nil && inVectors(s.number, s.slice, s.dst|s.src, dstStrides|srcStrides|s.bagPitch)
+}
+
 // resumable reports whether the table can hold the state of s between two entries.
 func (s *scatter) resumable() bool {
-	excludesSelf := !s.clear && !s.assigns() && s.combiner.fromTable == 0
-	return !excludesSelf && (!s.number.half() || s.combiner.op >= uint32(device.Min))
+	return !s.excludesSelf() && (!s.number.half() || s.combiner.op >= uint32(device.Min))
 }
 
 // tiers returns the least length of the runs in each tier.
@@ -94,11 +98,11 @@ func (s *scatter) tiers(spec sortSpec) [tiers]int64 {
 		// Narrow strips spread a run over more blocks, but read memory less well.
 		minNarrowStrips = 2048
 	)
-	slices := float64(spec.count)
+	rows := float64(spec.count)
 	if spec.touched {
-		slices += float64(spec.span)
+		rows += float64(spec.span)
 	}
-	bytes := slices * float64(s.slice.count()*s.number.size)
+	bytes := rows * float64(s.slice.count()*s.number.size)
 	crowded := int64(min(max(bytes/bytesPerCrowdedTerm, minCrowded), 1<<24))
 	return [tiers]int64{max(8*crowded, minNarrowStrips), crowded, crowded / 8, 1}
 }
@@ -113,6 +117,9 @@ func (p *Planner) combineRows(s *scatter, params *rowsParams, sort *sorter, slic
 	// Only the GPU knows how many runs a tier has, so its blocks loop. The first
 	// tiers are often empty, and each idle block costs a little.
 	perProcessor := [tiers]int64{4, 8, 8, 32}
+	if sort.census {
+		perProcessor = [tiers]int64{2, 2, 2, 8} // most often all are empty
+	}
 	stripBits := [crowdedTiers]int{1, 3}
 	if vector && vectorShare(n) == 8 {
 		stripBits[1] = 2 // one warp combines all of a strip's columns

@@ -2,16 +2,10 @@ package plan
 
 import (
 	"cmp"
-	"math"
 	"slices"
 
 	"github.com/sheaf/sheaf/device"
 )
-
-type combiner struct {
-	op, fromTable  uint32
-	start, signBit uint64
-}
 
 // A scatter is a Scatter or a BagGrad, restated for the kernels.
 //
@@ -24,11 +18,12 @@ type scatter struct {
 	combiner combiner
 	weights  weights
 
-	unchecked *device.Index
-	index     index // its strides give places
-	entries   loops // their dst strides give places
+	unchecked *device.Index // or nil once a check is queued
+	index     index         // its strides give places
+	entries   loops         // their dst strides give places
 	places    loops
 	slice     loops
+	table     loops // over all its elements, place by place
 
 	// For the gradient of bags.
 	bagPitch       int64
@@ -37,11 +32,32 @@ type scatter struct {
 	maximumWidth   int64
 }
 
-func (p *Planner) scatter(k *device.Scatter) {
-	s := p.newScatter(k)
-	if !p.scatterDirect(s) && !p.scatterTiles(s) && !p.scatterLines(s) {
+// scatter queues s by the first method that suits it.
+func (p *Planner) scatter(s *scatter) {
+	if !p.tally(s) && !p.scatterDirect(s) && !p.scatterLines(s) && !p.scatterTiles(s) {
 		p.scatterRows(s)
 	}
+}
+
+func (p *Planner) checkOnce(s *scatter) {
+	if s.unchecked != nil {
+		p.check(s.unchecked)
+		s.unchecked = nil
+	}
+}
+
+func (s *scatter) assigns() bool { return s.combiner.op == uint32(device.Assign) }
+
+func (s *scatter) excludesSelf() bool { return !s.clear && !s.assigns() && s.combiner.fromTable == 0 }
+
+// items returns the loops over all elements of the entries' slices, whose dst
+// strides still give places.
+func (s *scatter) items() loops { return slices.Concat(s.entries, s.slice.keeping(offsets{src: 1})) }
+
+func (p *Planner) clearTable(s *scatter) {
+	table := slices.Clone(s.table)
+	table.sortByDst()
+	p.move(s.dst, 0, s.number.size, table)
 }
 
 func (p *Planner) newScatter(k *device.Scatter) *scatter {
@@ -53,13 +69,23 @@ func (p *Planner) newScatter(k *device.Scatter) *scatter {
 	s := &scatter{
 		number: n, dst: p.queue.Address(&k.Dst), src: p.queue.Address(&k.Src), clear: k.Clear,
 		combiner: newCombiner(k), weights: p.weights(&k.Index), unchecked: &k.Index,
-		entries: appendLoops(nil, k.Index.Entries, parts),
-		slice:   append(appendLoops(nil, k.Slice, parts), partsLoop(parts)),
+		slice: append(appendLoops(nil, k.Slice, parts), partsLoop(parts)),
+	}
+	for _, a := range appendLoops(nil, k.Index.Entries, parts) {
+		if a.dst != 0 && a.index == 0 && a.extra == 0 {
+			s.slice = append(s.slice, a) // an expanded index picks whole slices
+		} else {
+			s.entries = append(s.entries, a)
+		}
 	}
 	s.slice.sortByDst()
 	s.slice = s.slice.merged()
+	if len(s.entries) < len(k.Index.Entries) {
+		p.checkOnce(s) // the other kernels would misnumber a bad entry
+	}
 	p.setIndex(&s.index, &k.Index)
 	s.numberPlaces(parts)
+	s.table = slices.Concat(s.places, s.slice).keeping(offsets{dst: 1})
 	return s
 }
 
@@ -69,7 +95,8 @@ func (s *scatter) numberPlaces(parts int64) {
 		len    int64
 		stride *int64
 	}
-	var axes []tableAxis
+	var room [2 * device.MaxRank]tableAxis
+	axes := room[:0]
 	for i := range s.entries {
 		if a := &s.entries[i]; a.dst != 0 {
 			axes = append(axes, tableAxis{a.len, &a.dst})
@@ -87,36 +114,4 @@ func (s *scatter) numberPlaces(parts int64) {
 		*a.stride = s.places[i+1:].count()
 	}
 	s.places = s.places.merged()
-}
-
-func newCombiner(k *device.Scatter) combiner {
-	c := combiner{op: uint32(k.Combiner), fromTable: flag[uint32](!k.Clear && !k.ExcludeSelf && k.Combiner != device.Assign)}
-	n, _ := numberOf(k.Dst.DType)
-	if device.Int8 <= k.Dst.DType && k.Dst.DType <= device.Int64 {
-		c.signBit = 1 << (8*n.size - 1)
-	}
-	if k.ExcludeSelf {
-		c.start = identity(k.Combiner, n, c.signBit)
-	}
-	return c
-}
-
-// identity returns the bits of the value that leaves any term as it is.
-func identity(op device.Combiner, n number, signBit uint64) uint64 {
-	zero, one, lowest, highest := uint64(0), uint64(1), signBit, math.MaxUint64^signBit
-	if n.float {
-		switch n {
-		case f16:
-			one, highest = 0x3c00, 0x7c00
-		case bf16:
-			one, highest = 0x3f80, 0x7f80
-		case f32:
-			one, highest = 0x3f80<<16, 0x7f80<<16
-		default:
-			one, highest = 0x3ff0<<48, 0x7ff0<<48
-		}
-		zero = 1 << (8*n.size - 1)
-		lowest = zero | highest
-	}
-	return [...]uint64{device.Add: zero, device.Mul: one, device.Min: highest, device.Max: lowest}[op]
 }

@@ -1,36 +1,27 @@
 package plan
 
-import "math/bits"
-
-const (
-	digitBits = 8
-	digits    = 1 << digitBits
-	maxPasses = 4
-	sortTile  = 16 * threads
-	runTile   = 8 * threads
-	tiers     = 4
-
-	// smallSort is the most entries that one block sorts alone. It takes no longer
-	// over them than the launches of the parallel sort would.
-	smallSort = 2 * sortTile
+import (
+	"cmp"
+	"math/bits"
+	"unsafe"
 )
 
-type pass struct {
-	keys, payloads              uint64
-	sortedKeys, sortedPayloads  uint64
-	histogram, ticket, progress uint64
-	count, halfPayloads         uint32
-	shift, mask                 uint32
-}
+const (
+	runTile = 8 * threads
+	tiers   = 4
 
-type keysParams struct {
-	keys               uint64
-	first, count       int64
-	lowest, span       int64
-	nowhere, passCount uint32
-	passes             [maxPasses]pass
-	index              index
-	entries            walk
+	// smallSort is the most entries that are ranked in one launch. Their keys fill a
+	// block's shared memory, and the work grows with the square of their number.
+	smallSort = 8192
+)
+
+// keys say how entries become the keys of a sort. See keys.cuh.
+type keys struct {
+	first, count int64
+	lowest, span int64
+	nowhere      int64
+	index        index
+	entries      walk
 }
 
 type runs struct {
@@ -47,24 +38,31 @@ type runsParams struct {
 	runs           runs
 }
 
-type boundsParams struct {
-	keys, bounds  uint64
-	count         int64
-	groups, shift uint32
+type findRunsParams struct {
+	status, crowded uint64
+	runs            runsParams
 }
 
-type smallParams struct {
-	zeros     uint64
-	zeroCount int64
-	runs      runsParams
-	keys      keysParams
+type boundsParams struct {
+	keys, bounds  uint64
+	count, groups uint32
+	shift, turn   uint32
+}
+
+type rankParams struct {
+	sortedKeys, order, arrivals, zeros uint64
+	zeroCount                          int64
+	runs                               runsParams
+	keys                               keys
 }
 
 // A sortSpec says what to sort a scatter's entries by, and what to make of the result.
 type sortSpec struct {
 	count, span int64 // the most entries and places in one sort
-	shift       int   // low bits of a key that need no order
+	shift       int   // low bits of a key that need no order: they tell apart the places of a group
+	turn        int   // if not 0, the low bits of a group's number that need sorting; the entries follow the rest
 	terms       bool  // carry each entry's term, of 2 or 4 bytes, and not its number
+	census      bool  // if one group turns out crowded, ignore shift and terms; if none does, list no runs
 
 	shortest [tiers]int64 // the least length of each tier's runs; zeros if no runs are wanted
 	touched  bool         // whether to mark the keys that have runs
@@ -73,11 +71,13 @@ type sortSpec struct {
 // A sorter owns the scratch memory of a sort, and may sort many times.
 type sorter struct {
 	sortSpec
-	keys, payloads uint64 // the result
-	zeros          uint64 // all that must be zero at the start
-	zeroBytes      int64
-	keysKernel     Name
-	small          smallParams
+	sorted    pairs
+	zeros     uint64 // all that must be zero at the start
+	zeroBytes int64
+	variant   string // of the kernel that makes the keys
+	lowPasses int    // those over the bits below shift, which come first
+	radix     keysParams
+	runs      runsParams
 }
 
 // An arena lays out parts of one allocation, whose address is added later.
@@ -93,15 +93,14 @@ func (a *arena) take(bytes int64) uint64 {
 // capacity returns the most runs that a tier can have, with that of the entries that land nowhere.
 func (s *sortSpec) capacity(tier int) int64 { return min(s.span+1, s.count/s.shortest[tier]) }
 
-func (p *Planner) newSorter(s *scatter, spec sortSpec) *sorter {
-	sort := &sorter{sortSpec: spec}
-	keys := &sort.small.keys
-	keys.index = s.index
+func (p *Planner) newSorter(s *scatter, spec sortSpec) sorter {
+	sort := sorter{sortSpec: spec, variant: "wide_keys"}
+	radix, keys := &sort.radix, &sort.radix.keys
+	keys.index, keys.span = s.index, spec.span
 	entries := s.entries.keeping(offsets{dst: 1, index: 1})
 	p.setWalk(&keys.entries, entries)
-	sort.keysKernel = Name{"sort_wide", "keys"}
 	if p.fits(max(entries.count(), s.places.count()), s.index.reach(entries.reach())) {
-		sort.keysKernel.Stem = "sort"
+		sort.variant = "keys"
 	}
 
 	// Entries that land nowhere sort last, which may take a bit more. If only bad
@@ -109,35 +108,28 @@ func (p *Planner) newSorter(s *scatter, spec sortSpec) *sorter {
 	nowhere := ceilDiv(spec.span, 1<<spec.shift) << spec.shift
 	highest := spec.span - 1
 	if s.index.hasSkip != 0 || spec.span < s.places.count() {
-		keys.nowhere, highest = uint32(nowhere), nowhere
+		keys.nowhere, highest = nowhere, nowhere
 	}
-	sort.choosePasses(max(bits.Len64(uint64(highest>>spec.shift)), 1))
-	sort.small.runs.nowhere = uint32(nowhere)
-	sort.small.runs.lastOnly = flag[uint64](s.assigns())
+	if spec.census {
+		radix.census = spec.newCensus()
+		sort.lowPasses = radix.addPasses(0, spec.shift)
+	}
+	radix.addPasses(spec.shift, cmp.Or(spec.turn, bits.Len64(uint64(highest>>spec.shift)), 1))
+	sort.runs.nowhere, sort.runs.lastOnly = uint32(nowhere), flag[uint64](s.assigns())
 
 	var measure arena
 	sort.layOut(&measure)
 	sort.layOut(&arena{int64(p.queue.Scratch(measure.size))})
 	if spec.terms {
-		keys.passes[0].payloads, keys.passes[0].halfPayloads = s.src, flag[uint32](s.number.size == 2)
+		from := &radix.passes[sort.lowPasses].from
+		from.payloads, from.halfPayloads = s.src, flag[uint64](s.number.size == 2)
 	}
 	return sort
 }
 
-// choosePasses divides the bits to sort evenly among as few passes as can be.
-func (s *sorter) choosePasses(width int) {
-	keys, shift := &s.small.keys, s.shift
-	keys.passCount = uint32(ceilDiv(int64(width), digitBits))
-	for i := range keys.passCount {
-		n := int(ceilDiv(int64(width), int64(keys.passCount-i)))
-		keys.passes[i].shift, keys.passes[i].mask = uint32(shift), 1<<n-1
-		shift, width = shift+n, width-n
-	}
-}
-
 func (s *sorter) layOut(a *arena) {
-	keys, runs := &s.small.keys, &s.small.runs
-	passes := keys.passes[:keys.passCount]
+	radix, runs := &s.radix, &s.runs
+	passes := radix.passes[:radix.passCount]
 	s.zeros = a.take(0)
 	for i := range passes {
 		passes[i].histogram, passes[i].ticket = a.take(4*digits), a.take(4)
@@ -147,17 +139,13 @@ func (s *sorter) layOut(a *arena) {
 	if s.touched {
 		runs.runs.touched = a.take(s.span)
 	}
+	if s.census {
+		radix.census.crowded, radix.census.bins = a.take(4), a.take(4*censusBins)
+	}
 	s.zeroBytes = int64(a.take(0) - s.zeros)
 
-	keyBuffers := [2]uint64{a.take(4 * s.count), a.take(4 * s.count)}
-	payloadBuffers := [2]uint64{a.take(4 * s.count), a.take(4 * s.count)}
-	keys.keys, s.keys, s.payloads = keyBuffers[1], keyBuffers[1], 0
-	for i := range passes {
-		passes[i].keys, passes[i].payloads = s.keys, s.payloads
-		s.keys, s.payloads = keyBuffers[i%2], payloadBuffers[i%2]
-		passes[i].sortedKeys, passes[i].sortedPayloads = s.keys, s.payloads
-	}
-	runs.keys = s.keys
+	s.chainPasses(a)
+	runs.keys = s.sorted.keys
 	for tier, shortest := range s.shortest {
 		if shortest > 0 {
 			runs.shortest[tier], runs.runs.lists[tier] = uint32(shortest), a.take(16*s.capacity(tier))
@@ -167,40 +155,38 @@ func (s *sorter) layOut(a *arena) {
 
 // sort sorts count entries from first on, by their places from lowest on.
 func (p *Planner) sort(s *sorter, first, count, lowest int64) {
-	keys, runs := &s.small.keys, &s.small.runs
-	keys.first, keys.count, keys.lowest, keys.span = first, count, lowest, s.span
-	passes := keys.passes[:keys.passCount]
-	for i := range passes {
-		passes[i].count = uint32(count)
-	}
+	keys := &s.radix.keys
+	keys.first, keys.count, keys.lowest = first, count, lowest
 	if s.shortest[0] > 0 {
-		runs.count = uint32(count)
+		s.runs.count = uint32(count)
 	}
 	if count <= smallSort {
-		s.small.zeros, s.small.zeroCount = s.zeros, s.zeroBytes/vectorBytes
-		launch(p, Name{"sort", "small"}, 1, &s.small)
+		arrivals := p.status + uint64(unsafe.Offsetof(Status{}.arrivals))
+		params := rankParams{s.sorted.keys, s.sorted.payloads, arrivals, s.zeros, s.zeroBytes / vectorBytes, s.runs, *keys}
+		launch(p, Name{"rank", s.variant}, ceilDiv(count, warp), &params)
 		return
 	}
 	p.queue.Zero(s.zeros, s.zeroBytes)
-	// Each block adds its whole histogram at the end, so there are no more than fit at once.
-	launch(p, s.keysKernel, p.looping(count, 8*threads, 4), keys)
-	for i := range passes {
-		launch(p, Name{"sort", "pass"}, ceilDiv(count, sortTile), &passes[i])
+	// These kernels loop, with no more blocks than fit at once. Each block of the first
+	// adds its whole histogram at the end, and the others may find nothing to do.
+	launch(p, Name{"sort", s.variant}, p.looping(count, 8*threads, 4), &s.radix)
+	for _, pass := range s.radix.passes[:s.radix.passCount] {
+		pass.count = count
+		launch(p, Name{"sort", "pass"}, p.looping(count, sortTile, 3), &pass)
 	}
-	if runs.count > 0 {
-		launch(p, Name{"sort", "runs"}, ceilDiv(count, runTile), runs)
+	if s.runs.count > 0 {
+		launch(p, Name{"cut", "runs"}, p.looping(count, runTile, 8), &findRunsParams{p.status, s.radix.census.crowded, s.runs})
 	}
 }
 
 // sortGroups sorts all entries, and returns the address of the boundaries between
 // groups of 2^shift places.
-func (p *Planner) sortGroups(s *scatter, shift int, terms bool) (sort *sorter, bounds uint64) {
-	count, places := s.entries.count(), s.places.count()
-	groups := ceilDiv(places, 1<<shift)
-	sort = p.newSorter(s, sortSpec{count: count, span: places, shift: shift, terms: terms})
-	bounds = p.queue.Scratch(4 * (groups + 1))
-	p.sort(sort, 0, count, 0)
-	params := boundsParams{sort.keys, bounds, count, uint32(groups), uint32(shift)}
-	launch(p, Name{"sort", "bounds"}, ceilDiv(groups+1, threads), &params)
+func (p *Planner) sortGroups(s *scatter, spec sortSpec) (sort sorter, bounds uint64) {
+	groups := ceilDiv(spec.span, 1<<spec.shift) + 1<<spec.turn // with those that mark the ends
+	sort = p.newSorter(s, spec)
+	bounds = p.queue.Scratch(4 * groups)
+	p.sort(&sort, 0, spec.count, 0)
+	params := boundsParams{sort.sorted.keys, bounds, uint32(spec.count), uint32(groups), uint32(spec.shift), uint32(spec.turn)}
+	launch(p, Name{"cut", "bounds"}, ceilDiv(groups, threads), &params)
 	return sort, bounds
 }

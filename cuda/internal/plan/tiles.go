@@ -6,34 +6,34 @@ const (
 )
 
 type tilesParams struct {
-	dst, src, status          uint64
-	slots, dense              uint32
-	clear, payloadsAreTerms   uint32
-	combiner                  combiner
-	weights                   weights
-	keys, payloads, bounds    uint64
-	groupTiles, lineEntries   divisor
-	groupEntries, groupPlaces uint32
-	linePlaces, tiles         uint32
-	index                     index
-	entries, places           walk
-}
+	dst, src, status uint64
+	tiles, slots     uint32
+	dense, clear     uint32
+	combiner         combiner
+	weights          weights
+	ragged           ragged
 
-type scatterLinesParams struct {
-	lines                 lines
-	status, bounds, order uint64
-	clear                 uint64
-	combiner              combiner
-	weights               weights
-	weightStride          int64
+	keys, payloads, bounds, crowded uint64
+	width                           divisor
+	nextTile, payloadsAreTerms      uint32
+
+	linePlaces, groupEntries, groupPlaces, _ uint32
+	groupTiles, lineEntries                  divisor
+	index                                    index
+
+	items, elements walk
 }
 
 // tileSlots returns the most elements in a tile, where they are held wide.
 func (s *scatter) tileSlots() int64 { return tileBytes / max(s.number.size, 4) }
 
-// fitsTiles reports whether s scatters single elements, which it reads with 32-bit offsets.
+// tileItems returns the items of s with the strides that tiles read.
+func (s *scatter) tileItems() loops { return s.items().keeping(offsets{src: 1, index: 1, extra: 1}) }
+
+// fitsTiles reports whether the items of s can be read with 32-bit offsets.
 func (p *Planner) fitsTiles(s *scatter) bool {
-	return len(s.slice) == 0 && p.fits(s.entries.count(), s.index.reach(s.entries.keeping(offsets{src: 1, index: 1, extra: 1}).reach()))
+	items := s.tileItems()
+	return p.fits(items.count(), s.index.reach(items.reach()))
 }
 
 // busyWarps is how many warps the tile kernels need to keep the card busy.
@@ -69,7 +69,7 @@ func (p *Planner) scatterDirect(s *scatter) bool {
 		groupEntries = 1024
 	)
 	lines := s.lines()
-	if !p.fitsTiles(s) || lines == 0 {
+	if len(s.slice) > 0 || lines == 0 || !p.fitsTiles(s) {
 		return false
 	}
 	entries, places, slots := s.entries.count()/lines, s.places.count()/lines, s.tileSlots()
@@ -85,34 +85,66 @@ func (p *Planner) scatterDirect(s *scatter) bool {
 		groupEntries: uint32(group * entries), groupPlaces: uint32(group * places), lineEntries: newDivisor(entries), linePlaces: uint32(places),
 	}
 	if !s.clear {
-		p.check(s.unchecked)
+		p.checkOnce(s)
 	}
 	p.launchTiles("tiles_direct", s, params)
 	return true
 }
 
-// scatterTiles queues a scatter of single elements that is sorted only as far as
-// its tiles, if the entries are neither too sparse for that nor too crowded.
+// suitsTiles reports whether tiles beat a thread for each run on the slices of s. They
+// save passes of the sort, and write whole sectors once, but move elements singly.
+func (s *scatter) suitsTiles() bool {
+	const maxVectorBytes, maxBytes = 96, 256
+	outer, row := s.slice.split()
+	bytes := row.len * s.number.size
+	switch {
+	case len(s.slice) == 0:
+		return true
+	case len(outer) > 0 || row.dst != 1 || !s.clear:
+		return false
+	case bytes < sectorBytes:
+		return true
+	}
+	// In wider rows, the gain is in writing a table that is mostly zeros.
+	return s.entries.count() <= s.places.count() && s.table.denseDst() && (bytes <= maxVectorBytes || bytes < maxBytes && !s.inVectors())
+}
+
+// scatterTiles queues a scatter of elements or narrow rows that is sorted only as far
+// as its tiles, if the entries are neither too sparse for that nor too crowded.
+//
+// One warp would take far too long over a tile that much of the index picks. Only
+// the GPU can see that, so the scatter of rows is queued too, to take over if so.
 func (p *Planner) scatterTiles(s *scatter) bool {
 	const (
-		maxSparseness = 256  // places for each entry: a tile then has a few
+		maxSparseness = 256  // elements for each entry: a tile then has a few
 		maxCrowding   = 2048 // entries for each place: a whole block serves such runs better
 	)
-	entries, places := s.entries.count(), s.places.count()
-	if !p.fitsTiles(s) || entries <= smallSort || entries > p.SortEntries || places > p.SortPlaces ||
-		places > maxSparseness*entries || entries > maxCrowding*places {
+	entries, places, width := s.entries.count(), s.places.count(), s.slice.count()
+	shift := floorLog(min(s.tileSlots()/width, places/p.busyWarps()))
+	// With fewer entries, the launches take longer than the passes that they save.
+	minEntries := max(p.Processors*sortTile, smallSort+1)
+	if entries < minEntries || !s.suitsTiles() || shift == 0 || !p.fitsTiles(s) ||
+		entries > p.SortEntries || places > p.SortPlaces ||
+		places*width > maxSparseness*entries || entries > maxCrowding*places {
 		return false
 	}
 	// Terms that travel with their keys need not be fetched at random afterwards.
 	terms := s.entries.keeping(offsets{src: 1})
-	carried := (s.number.size == 2 || s.number.size == 4) && s.weights.values == 0 && len(terms) == 1 && terms[0].src == 1
-	shift := floorLog(min(s.tileSlots(), places/p.busyWarps()))
-	sort, bounds := p.sortGroups(s, shift, carried)
-	params := &tilesParams{
-		tiles: uint32(ceilDiv(places, 1<<shift)), slots: 1 << shift,
-		keys: sort.keys, payloads: sort.payloads, bounds: bounds, payloadsAreTerms: flag[uint32](carried),
+	spec := sortSpec{count: entries, span: places, shift: shift, census: true}
+	spec.terms = width == 1 && (s.number.size == 2 || s.number.size == 4) && s.weights.values == 0 && len(terms) == 1 && terms[0].src == 1
+	// Batches that divide the entries leave only the tiles of each one to tell apart.
+	if lines := s.lines(); lines > 1 && s.index.hasSkip == 0 && places/lines>>shift+2 <= digits {
+		spec.turn = ceilLog(places/lines>>shift + 2)
 	}
-	p.launchTiles("tiles_sorted", s, params)
+	spec.shortest = s.tiers(spec)
+	sort, bounds := p.sortGroups(s, spec)
+	p.launchTiles("tiles_sorted", s, &tilesParams{
+		tiles: uint32(ceilDiv(places, 1<<shift)), slots: uint32(width << shift),
+		keys: sort.sorted.keys, payloads: sort.sorted.payloads, bounds: bounds, crowded: sort.radix.census.crowded,
+		width: newDivisor(width), nextTile: 1 << spec.turn, payloadsAreTerms: flag[uint32](spec.terms),
+	})
+	rows := p.newRowsParams(s, &sort)
+	p.combineRows(s, &rows, &sort, s.slice, s.inVectors())
 	return true
 }
 
@@ -120,30 +152,12 @@ func (p *Planner) scatterTiles(s *scatter) bool {
 func (p *Planner) launchTiles(stem string, s *scatter, params *tilesParams) {
 	params.dst, params.src, params.status = s.dst, s.src, p.status
 	params.clear, params.combiner, params.weights, params.index = flag[uint32](s.clear), s.combiner, s.weights, s.index
-	if s.places.denseDst() {
+	params.ragged = s.table.ragged(s.number.size, s.dst)
+	if s.table.denseDst() {
 		pack := vectorBytes / max(s.number.size, 4)
 		params.dense = 1 + flag[uint32](unitLen(s.number.size, int64(params.groupPlaces|params.slots), s.dst) >= pack)
 	}
-	p.setWalk(&params.entries, s.entries.keeping(offsets{src: 1, index: 1, extra: 1}))
-	p.setWalk(&params.places, s.places)
+	p.setWalk(&params.items, s.tileItems())
+	p.setWalk(&params.elements, s.table)
 	launchWith(p, Name{stem, s.number.name}, ceilDiv(int64(params.tiles), tileWarps), tileWarps*warp, params)
-}
-
-// scatterLines queues a scatter into the same elements of every line of a matrix,
-// if s is one. The index is sorted once for all lines.
-func (p *Planner) scatterLines(s *scatter) bool {
-	const maxSparseness = 32 // places for each entry; every place is visited
-	entries, places := s.entries.keeping(offsets{dst: 1, src: 1, extra: 1}), s.places.count()
-	if len(s.slice) != 1 || len(entries) != 1 || entries[0].dst != 0 || entries[0].src != 1 || !s.places.denseDst() {
-		return false
-	}
-	across, count := s.slice[0], entries[0].len
-	if !p.fitsLines(across, s.number.size, places, count) || !s.clear && places > maxSparseness*count {
-		return false
-	}
-	sort, bounds := p.sortGroups(s, 0, false)
-	lines, blocks := p.newLines(s.dst, s.src, across, s.number.size, places, count)
-	params := scatterLinesParams{lines, p.status, bounds, sort.payloads, flag[uint64](s.clear), s.combiner, s.weights, entries[0].extra}
-	launch(p, Name{"tiles_lines", s.number.name}, blocks, &params)
-	return true
 }
