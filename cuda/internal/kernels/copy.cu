@@ -1,4 +1,4 @@
-// Strided copies, with a cyclic shift on each axis. A null src writes zeros.
+// Strided copies, with a cyclic shift on each axis. A null src makes copy write zeros.
 #include "common.cuh"
 
 struct CopyParams {
@@ -8,86 +8,157 @@ struct CopyParams {
   Walk axes;  // extra is the shift
 };
 
-constexpr int kCopyItems = 4;
-
 // copy moves one unit for each position. It takes any strides.
 template <class Unit, class U>
 DEVICE void copy(const CopyParams& p) {
-  const U first = U(blockIdx.x) * (kThreads * kCopyItems) + threadIdx.x, count = p.axes.count;
-  U position[kCopyItems];
-  At<U> at[kCopyItems];
+  // Narrow units need several in flight. Wide ones are quicker where memory is passed through in order.
+  constexpr int N = sizeof(Unit) == 16 ? 1 : 4;
+  const U first = U(blockIdx.x) * (kThreads * N) + threadIdx.x, count = p.axes.count;
+  U position[N];
+  At<U> at[N];
   spaced(position, first, kThreads, count - 1);
   locate<true>(p.axes, position, at);
   p.ragged.prepare(static_cast<Unit*>(p.dst), position, at);
-  Unit unit[kCopyItems] = {};
+  Unit unit[N] = {};
   if (p.src) {
 #pragma unroll
-    for (int i = 0; i < kCopyItems; i++) unit[i] = load(static_cast<const Unit*>(p.src) + at[i].src);
+    for (int i = 0; i < N; i++) unit[i] = load(static_cast<const Unit*>(p.src) + at[i].src);
   }
 #pragma unroll
-  for (int i = 0; i < kCopyItems; i++) {
+  for (int i = 0; i < N; i++) {
     if (first + i * kThreads < count) storeResult(static_cast<Unit*>(p.dst) + at[i].dst, unit[i]);
   }
 }
 
-// PackParams describe a dense, aligned dst, where 32-bit arithmetic will do.
+// PackParams describe a dense dst, where 32-bit arithmetic will do.
+//
+// A period is 2^stepBits steps along one of the axes, and a whole number of packs.
+// Packs that lie a period apart come from the same offsets but for a constant,
+// until that axis wraps around in dst or in src.
 struct PackParams {
   void* dst;
   const void* src;
-  u32 count;
-  u32 period;  // dst repeats after so many elements, which are whole packs
-  Axis row;
-  Walk rows;
+  u32 period, srcPeriod;
+  u32 stepBits, repeats;  // a thread writes so many packs, a period apart
+  Divisor packs;          // in a period
+  Divisor step;           // elements of dst in one step
+  Axis axis;
+  Walk axes;  // extra is the shift
 };
 
-// collect returns `count` elements of dst from position `first` on.
-template <class T>
-DEVICE Pack<T, 16 / sizeof(T)> collect(const PackParams& p, u32 first, u32 count) {
-  constexpr u32 N = 16 / sizeof(T);
-  const u32 len = p.row.len.len, shift = p.row.stride.extra, step = p.row.stride.src;
-  u32 column;
-  u32 row = divide(first, p.row.len, column);
-  u32 from = column - shift + (column < shift ? len : 0);
-  u32 start = locate<true>(p.rows, row).src;
-  const T* src = static_cast<const T*>(p.src);
-  Pack<T, N> pack = {};
-  // In short rows, every warp would take this path and the general one too.
-  if (step == 1 && len >= 4 * N && column + N <= len && from + N <= len) return loadUnaligned(src + (start + from), N);
-  if (step == 0 && len >= N) {
-    const u32 left = len - column;
-    const T element = load(src + start), next = left < count ? load(src + locate<true>(p.rows, row + 1).src) : element;
-#pragma unroll
-    for (u32 i = 0; i < N; i++) pack.at[i] = i < left ? element : next;
-    return pack;
-  }
-#pragma unroll
-  for (u32 i = 0; i < N; i++) {
-    if (i < count) pack.at[i] = load(src + (start + from * step));
-    if (++from == len) from = 0;
-    if (++column == len && i + 1 < N) {
-      column = 0;
-      start = locate<true>(p.rows, ++row).src;
-    }
-  }
-  return pack;
+// periodsLeft returns how many packs, from the one with these positions on, keep to its pattern.
+DEVICE u32 periodsLeft(const PackParams& p, u32 first, u32 last) {
+  u32 unused, start;
+  const u32 steps = divide(first, p.step, unused), shift = p.axis.stride.extra;
+  divide(steps, p.axis.len, start);
+  const u32 end = start + divide(last, p.step, unused) - steps + 1, wrap = start < shift ? shift : u32(p.axis.len.len);
+  return end < wrap ? ((wrap - end) >> p.stepBits) + 1 : 1;
 }
 
-// pack writes 16 bytes for each thread, where rows, shifts or addresses would
-// hold copy to narrower units.
+constexpr u32 kMaxRepeats = 8;
+
+template <class T>
+constexpr u32 kPerPack = sizeof(T) == 8 ? 2 : 4;
+
+// joined packs elements that each fill a register.
+template <class T, class Word>
+DEVICE auto joined(const Word (&e)[kPerPack<T>]) {
+  if constexpr (sizeof(T) == 1) {
+    return __byte_perm(__byte_perm(e[0], e[1], 0x40), __byte_perm(e[2], e[3], 0x40), 0x5410);
+  } else if constexpr (sizeof(T) == 2) {
+    return Pack<u32, 2>{__byte_perm(e[0], e[1], 0x5410), __byte_perm(e[2], e[3], 0x5410)};
+  } else {
+    Pack<T, kPerPack<T>> pack;
+    memcpy(&pack, e, sizeof pack);
+    return pack;
+  }
+}
+
+// repeat writes `count` packs, a period apart, the first of which comes from `from`.
+template <class T>
+DEVICE void repeat(const PackParams& p, T* dst, const T* const (&from)[kPerPack<T>], u32 count) {
+  Bits<sizeof(T) == 8 ? 8 : 4> element[kMaxRepeats][kPerPack<T>];
+#pragma unroll
+  for (u32 r = 0; r < kMaxRepeats; r++) {
+#pragma unroll
+    for (u32 i = 0; i < kPerPack<T>; i++) element[r][i] = load(from[i] + lesser(r, count - 1) * p.srcPeriod);
+  }
+#pragma unroll
+  for (u32 r = 0; r < kMaxRepeats; r++) {
+    auto pack = joined<T>(element[r]);
+    if (r < count) storeResult(reinterpret_cast<decltype(pack)*>(dst + r * p.period), pack);
+  }
+}
+
+// pack collects narrow elements one by one and writes them together, where rows,
+// shifts or addresses would hold copy to units that small.
 template <class T>
 DEVICE void pack(const PackParams& p) {
-  constexpr u32 N = 16 / sizeof(T);
-  u32 first = (blockIdx.x * kThreads + threadIdx.x) * N;
-  if (first >= lesser(p.count, p.period)) return;
-  Pack<T, N> elements = {};
-  if (p.src) elements = collect<T>(p, first, lesser(p.count - first, N));
-  T* dst = static_cast<T*>(p.dst);
+  constexpr u32 N = kPerPack<T>;
+  const u32 skew = reinterpret_cast<u64>(p.dst) / sizeof(T) % N, end = skew + u32(p.axes.count);
+  T* dst = static_cast<T*>(p.dst) - skew;  // aligned, with positions from skew to end
+  const T* src = static_cast<const T*>(p.src);
+  u32 first;
+  const u32 group = divide(blockIdx.x * kThreads + threadIdx.x, p.packs, first);
+  first = first * N + group * p.repeats * p.period;
 #pragma unroll 1
-  for (; first + N <= p.count; first += p.period) storeResult(reinterpret_cast<Pack<T, N>*>(dst + first), elements);
-  if (first >= p.count) return;
+  for (u32 left = p.repeats, done; left && first < end; left -= done, first += done * p.period) {
+    u32 position[N];
+    At<u32> at[N];
+    const T* from[N];
 #pragma unroll
-  for (u32 i = 0; i < N - 1; i++) {
-    if (first + i < p.count) dst[first + i] = elements.at[i];
+    for (u32 i = 0; i < N; i++) position[i] = lesser(first + i < skew ? skew : first + i, end - 1) - skew;
+    locate<true>(p.axes, position, at);
+#pragma unroll
+    for (u32 i = 0; i < N; i++) from[i] = src + at[i].src;
+    if (first >= skew && first + N <= end) {
+      done = lesser(left, periodsLeft(p, position[0], position[N - 1]));
+      repeat(p, dst + first, from, done);
+      continue;
+    }
+    done = 1;
+#pragma unroll
+    for (u32 i = 0; i < N; i++) {
+      if (first + i >= skew && first + i < end) dst[first + i] = load(from[i]);
+    }
+  }
+}
+
+// TransposeParams describe matrices whose rows are dense in dst, and whose columns are dense in src.
+struct TransposeParams {
+  void* dst;
+  const void* src;
+  u64 rows, columns;
+  u64 dstPitch, srcPitch;
+  Divisor down, across;  // squares in a matrix
+  Walk matrices;
+};
+
+constexpr u32 kSquare = 64;
+
+// transpose turns a square over in shared memory, so that both its loads and its stores are dense.
+template <class T>
+DEVICE void transpose(const TransposeParams& p) {
+  constexpr u32 kStep = kThreads / kSquare, N = kSquare / kStep;
+  __shared__ T square[kSquare][kSquare + (sizeof(T) < 4 ? 4 / sizeof(T) : 1)];  // padded against bank conflicts
+  u32 row, column;
+  const Offsets at = locate(p.matrices, u64(divide(divide(blockIdx.x, p.across, column), p.down, row)));
+  const u64 top = u64(row) * kSquare, left = u64(column) * kSquare;
+  const u32 rows = lesser<u64>(p.rows - top, kSquare), columns = lesser<u64>(p.columns - left, kSquare);
+  const u32 x = threadIdx.x % kSquare, y = threadIdx.x / kSquare;
+  const T* src = static_cast<const T*>(p.src) + at.src + (left + y) * p.srcPitch + top + x;
+  T* dst = static_cast<T*>(p.dst) + at.dst + (top + y) * p.dstPitch + left + x;
+  T element[N] = {};
+#pragma unroll
+  for (u32 i = 0; i < N; i++) {
+    if (x < rows && y + i * kStep < columns) element[i] = load(src + i * kStep * p.srcPitch);
+  }
+#pragma unroll
+  for (u32 i = 0; i < N; i++) square[x][y + i * kStep] = element[i];
+  __syncthreads();
+#pragma unroll
+  for (u32 i = 0; i < N; i++) {
+    if (x < columns && y + i * kStep < rows) storeResult(dst + i * kStep * p.dstPitch, square[y + i * kStep][x]);
   }
 }
 
@@ -111,8 +182,12 @@ COPIES(4)
 COPIES(8)
 COPIES(16)
 
-KERNEL(copy_pack_1, PackParams, kThreads, 6, pack<u8>)
-KERNEL(copy_pack_2, PackParams, kThreads, 8, pack<u16>)
-KERNEL(copy_pack_4, PackParams, kThreads, 8, pack<u32>)
-KERNEL(copy_pack_8, PackParams, kThreads, 8, pack<u64>)
+KERNEL(copy_pack_1, PackParams, kThreads, 4, pack<u8>)
+KERNEL(copy_pack_2, PackParams, kThreads, 4, pack<u16>)
+KERNEL(copy_pack_4, PackParams, kThreads, 4, pack<u32>)
+KERNEL(copy_pack_8, PackParams, kThreads, 4, pack<u64>)
+KERNEL(copy_transpose_1, TransposeParams, kThreads, 6, transpose<u8>)
+KERNEL(copy_transpose_2, TransposeParams, kThreads, 6, transpose<u16>)
+KERNEL(copy_transpose_4, TransposeParams, kThreads, 6, transpose<u32>)
+KERNEL(copy_transpose_8, TransposeParams, kThreads, 4, transpose<u64>)
 KERNEL(copy_put, PutParams, kThreads, 1, put)

@@ -1,6 +1,10 @@
 package plan
 
-import "github.com/sheaf/sheaf/device"
+import (
+	"slices"
+
+	"github.com/sheaf/sheaf/device"
+)
 
 type copyParams struct {
 	dst, src uint64
@@ -9,10 +13,20 @@ type copyParams struct {
 }
 
 type packParams struct {
-	dst, src      uint64
-	count, period uint32
-	row           axis
-	rows          walk
+	dst, src          uint64
+	period, srcPeriod uint32
+	stepBits, repeats uint32
+	packs, step       divisor
+	axis              axis
+	axes              walk
+}
+
+type transposeParams struct {
+	dst, src           uint64
+	rows, columns      int64
+	dstPitch, srcPitch int64
+	down, across       divisor
+	matrices           walk
 }
 
 func (p *Planner) copy(k *device.Copy) {
@@ -32,6 +46,9 @@ func (p *Planner) copy(k *device.Copy) {
 // of each axis is its shift.
 func (p *Planner) move(dst, src uint64, size int64, axes loops) {
 	outer, row := mergeShifted(axes).split()
+	if p.transpose(dst, src, size, outer, row) {
+		return
+	}
 	if row.dst == 1 && (row.src == 1 || src == 0) {
 		dstStrides, srcStrides := outer.strides()
 		n := unitLen(size, dstStrides|srcStrides|row.len|row.extra, dst|src)
@@ -44,14 +61,18 @@ func (p *Planner) move(dst, src uint64, size int64, axes loops) {
 
 	// Units of 8 bytes keep up with memory, unless there is next to nothing to read.
 	slow := size < 8 || size == 8 && row.src == 0
-	if slow && fits && dst%vectorBytes == 0 && axes.denseDst() {
-		period := packPeriod(axes, src)
-		params := packParams{dst: dst, src: src, count: uint32(count), period: uint32(period), row: row.axis()}
-		p.setWalk(&params.rows, outer)
-		launch(p, Name{"copy_pack", sizeNames[size]}, ceilDiv(min(count, period), threads*vectorBytes/size), &params)
+	switch dense := axes.denseDst(); {
+	case slow && dense && src == 0:
+		p.queue.Zero(dst, count*size)
+		return
+	case slow && dense && fits:
+		p.pack(dst, src, size, axes)
 		return
 	}
-	const perBlock = 4 * threads
+	perBlock := int64(4 * threads)
+	if size == vectorBytes {
+		perBlock = threads
+	}
 	params := copyParams{dst: dst, src: src, ragged: axes.ragged(size, dst)}
 	if row.len == 1 {
 		axes = outer
@@ -64,17 +85,60 @@ func (p *Planner) move(dst, src uint64, size int64, axes loops) {
 	launch(p, name, ceilDiv(count, perBlock), &params)
 }
 
-// packPeriod returns a number of elements after which a dense dst repeats or ends.
-// A broadcast of short rows then collects each pack once for several stores.
-func packPeriod(axes loops, src uint64) int64 {
-	const (
-		stores    = 8
-		wholeRows = 128 // so many rows fill whole cache lines, whatever their length
-	)
-	if rows := axes[0]; src != 0 && rows.src == 0 && len(axes) > 1 && rows.len >= stores*wholeRows {
-		return ceilDiv(rows.len, stores*wholeRows) * wholeRows * axes[1:].count()
+// transpose queues a copy whose rows are dense in dst while another axis is dense in
+// src, if both are long enough to fill much of the squares that the kernel works in.
+func (p *Planner) transpose(dst, src uint64, size int64, outer loops, row loop) bool {
+	const square, shortest = 64, 24
+	i := slices.IndexFunc(outer, func(a loop) bool { return a.src == 1 })
+	if i < 0 || row.dst != 1 || row.src <= 1 || size == vectorBytes || min(row.len, outer[i].len) < shortest ||
+		row.extra != 0 || slices.ContainsFunc(outer, func(a loop) bool { return a.extra != 0 }) {
+		return false
 	}
-	return ceilDiv(axes.count(), vectorBytes) * vectorBytes
+	column := outer[i]
+	params := transposeParams{
+		dst: dst, src: src, rows: column.len, columns: row.len, dstPitch: column.dst, srcPitch: row.src,
+		down: newDivisor(ceilDiv(column.len, square)), across: newDivisor(ceilDiv(row.len, square)),
+	}
+	p.setWalk(&params.matrices, slices.Delete(outer, i, i+1))
+	launch(p, Name{"copy_transpose", sizeNames[size]}, params.matrices.count*params.down.len*params.across.len, &params)
+	return true
+}
+
+// pack queues a copy to a dense dst, with its period on the axis where a thread's
+// work on the offsets serves the most packs.
+func (p *Planner) pack(dst, src uint64, size int64, axes loops) {
+	const maxRepeats = 8
+	perPack := min(vectorBytes/size, 4)
+	// Without an axis that is long enough, each pack is a period and nothing repeats.
+	chosen, step, steps, periods := loop{len: 1}, perPack, int64(1), int64(1)
+	for i, a := range axes {
+		elements := axes[i+1:].count()
+		n := stepsInPeriod(elements*size, a.len/(8*maxRepeats))
+		// Once wraps are rare, an inner axis is better: it keeps a thread's packs close.
+		if a.len/n > periods || a.len/n >= 8*maxRepeats {
+			chosen, step, steps, periods = a, elements, n, a.len/n
+		}
+	}
+	period, count := steps*step, axes.count()+int64(dst)/size%perPack
+	// A small copy is done sooner by more threads.
+	repeats := max(min(periods, maxRepeats, count/(perPack*threads*p.Processors)), 1)
+	params := packParams{
+		dst: dst, src: src, period: uint32(period), srcPeriod: uint32(steps * chosen.src),
+		stepBits: uint32(floorLog(steps)), repeats: uint32(repeats),
+		packs: newDivisor(period / perPack), step: newDivisor(step), axis: chosen.axis(),
+	}
+	p.setWalk(&params.axes, dropSingles(axes))
+	launch(p, Name{"copy_pack", sizeNames[size]}, ceilDiv(ceilDiv(count, repeats*period)*params.packs.len, threads), &params)
+}
+
+// stepsInPeriod returns a power of two of steps of so many bytes that fill a warp's
+// store and whole sectors, and whole cache lines too if that takes at most `spare`.
+func stepsInPeriod(bytes, spare int64) int64 {
+	n := int64(1)
+	for n*bytes < warp*vectorBytes || n*bytes%sectorBytes != 0 || n*bytes%lineBytes != 0 && 2*n <= spare {
+		n *= 2
+	}
+	return n
 }
 
 // mergeShifted is merged for loops whose extra is a shift. A loop joins the one
