@@ -1,47 +1,17 @@
-// Pairwise sums.
-//
-// Any aligned block of 2^k terms is a subtree of the sum, and padding with -0
-// changes nothing. So a launch sums chunks of 2^k terms in whatever way suits the
-// layout, and the host launches again on the partial sums until one is left.
-#include "arithmetic.cuh"
-
-enum : u32 { kAsSrc, kAsWide, kAsF16, kAsBF16 };
+// Pairwise sums of any layout, which read their terms straight from memory.
+#include "pairwise.cuh"
 
 struct SumParams {
-  void* dst;
+  Result result;
   const void* src;
-  u32 result;       // the type of dst
   u32 laneBits;     // 2^laneBits threads share a chunk
   u32 rounds;       // leaves for each of those threads, in sumColumns
   u32 width;        // kept positions in a block, likewise
-  u64 chunkStride;  // in dst
+  u64 chunkStride;  // in the result
   Divisor split;    // chunks in a row for sumRows; blocks in a chunk for sumColumns
   Walk kept;
   Walk terms;
 };
-
-template <class T>
-DEVICE void storeSum(const SumParams& p, u64 at, Wide<T> sum) {
-  if constexpr (kIsFloat<T> && sizeof(T) == 4) {
-    if (p.result == kAsF16) return storeResult(static_cast<f16*>(p.dst) + at, narrow<f16>(sum));
-    if (p.result == kAsBF16) return storeResult(static_cast<bf16*>(p.dst) + at, narrow<bf16>(sum));
-  }
-  if (kIsHalf<T> && p.result == kAsWide) {
-    static_cast<Wide<T>*>(p.dst)[at] = sum;
-  } else {
-    static_cast<T*>(p.dst)[at] = narrow<T>(sum);
-  }
-}
-
-// tree sums term(first) to term(first + N - 1).
-template <int N, class Term>
-DEVICE auto tree(Term term, int first = 0) {
-  if constexpr (N == 1) {
-    return term(first);
-  } else {
-    return tree<N / 2>(term, first) + tree<N / 2>(term, first + N / 2);
-  }
-}
 
 // acrossLanes sums each of N values over each group of `lanes` lanes.
 template <class W, int N>
@@ -69,6 +39,11 @@ struct Leaf {
     } else {
       terms = loadUnaligned(row + first, count);
     }
+  }
+
+  DEVICE void readWhole(const T* at) {
+    count = N;
+    terms = loadUnaligned(at, N);
   }
 
   DEVICE Wide<T> sum() const {
@@ -99,10 +74,18 @@ DEVICE void sumRows(const SumParams& p) {
   for (u32 first = 0; first * span < len; first += N) {
     Leaf<T, Aligned> leaf[N];
     Wide<T> sum[N];
+    const u32 offset = first * span + lane * leaf[0].N;
+    if (!Aligned && live && (first + N) * span <= len) {
 #pragma unroll
-    for (int i = 0; i < N; i++) leaf[i].read(src, (first + i) * span + lane * leaf[i].N, live ? len : 0);
+      for (int i = 0; i < N; i++) leaf[i].readWhole(src + (offset + i * span));
 #pragma unroll
-    for (int i = 0; i < N; i++) sum[i] = leaf[i].sum();
+      for (int i = 0; i < N; i++) sum[i] = leaf[i].sum();
+    } else {
+#pragma unroll
+      for (int i = 0; i < N; i++) leaf[i].read(src, offset + i * span, live ? len : 0);
+#pragma unroll
+      for (int i = 0; i < N; i++) sum[i] = leaf[i].sum();
+    }
     acrossLanes(sum, lanes);
 #pragma unroll
     for (int i = 0; i < N; i++) {
@@ -110,7 +93,7 @@ DEVICE void sumRows(const SumParams& p) {
     }
   }
   acrossLanes(mine, lanes);
-  if (live && lane == 0) storeSum<T>(p, at.dst + chunk * p.chunkStride, mine[0]);
+  if (live && lane == 0) p.result.store<T>(at.dst + chunk * p.chunkStride, mine[0]);
 }
 
 constexpr int kShortRows = 4;
@@ -135,7 +118,7 @@ DEVICE void sumShort(const SumParams& p) {
   acrossLanes(sum, lanes);
 #pragma unroll
   for (int i = 0; i < kShortRows; i++) {
-    if (lane == 0 && first + i * step < rows) storeSum<T>(p, at[i].dst, sum[i]);
+    if (lane == 0 && first + i * step < rows) p.result.store<T>(at[i].dst, sum[i]);
   }
 }
 
@@ -165,35 +148,13 @@ DEVICE Pack<Wide<T>, V> columnLeaf(const SumParams& p, const T* column, u64 firs
   return sum;
 }
 
-constexpr int kStagedRounds = 8;
-
-// stagedLeaves sums the leaves of a whole chunk of a dense matrix that is no wider than
-// the block. Loads of 2 bytes cannot keep up with memory, so it is read 16 at a time.
-template <class T>
-DEVICE void stagedLeaves(const SumParams& p, u64 chunk, u32 x, u32 y, Pack<Wide<T>, 1>* sums) {
-  constexpr int kTerms = 16 / sizeof(T);
-  __shared__ uint4 stage[kStagedRounds * kThreads];
-  const uint4* src = static_cast<const uint4*>(p.src) + chunk * kStagedRounds * blockDim.x + threadIdx.x;
-  uint4 unit[kStagedRounds];
-#pragma unroll
-  for (int i = 0; i < kStagedRounds; i++) unit[i] = loadOnce(src + i * blockDim.x);
-#pragma unroll
-  for (int i = 0; i < kStagedRounds; i++) stage[i * blockDim.x + threadIdx.x] = unit[i];
-  __syncthreads();
-#pragma unroll
-  for (int i = 0; i < kStagedRounds; i++) {
-    const T* column = reinterpret_cast<const T*>(stage + i * blockDim.x + y * p.width) + x;
-    sums[i * blockDim.x + threadIdx.x].at[0] = tree<kTerms>([&](int row) { return widen(column[row * p.width]); });
-  }
-}
-
 // sumColumns takes any layout, and suits those where neighbouring kept positions
 // are neighbours in memory. A kept position stands for V dense columns. Threads
 // leave their leaves in shared memory, where the block finishes the tree.
 //
 // A scalar leaf has only 4 terms, or 8 narrow ones, so that on a narrow matrix one
 // load of a warp touches few cache lines.
-template <class T, int V, bool Nested, bool Staged = false>
+template <class T, int V, bool Nested>
 DEVICE void sumColumns(const SumParams& p) {
   constexpr int kTerms = V > 1 || sizeof(T) < 4 ? 8 : 4, kMaxRounds = V > 1 ? 4 : 8;
   constexpr int kTogether = V > 1 || Nested ? 1 : 4;  // leaves in flight
@@ -208,11 +169,8 @@ DEVICE void sumColumns(const SumParams& p) {
   const T* column = static_cast<const T*>(p.src) + at.src;
 
   const bool whole = kTogether > 1 && p.rounds >= kTogether && (chunk + 1) * leaves * kTerms <= p.terms.count;
-  if constexpr (Staged) {
-    if (whole) stagedLeaves<T>(p, chunk, x, y, sums);
-  }
 #pragma unroll 1
-  for (u32 first = y; first < leaves && !(Staged && whole); first += kTogether * lanes) {
+  for (u32 first = y; first < leaves; first += kTogether * lanes) {
     Sums leaf[kTogether];
     const auto start = [&](int i) { return (chunk * leaves + first + i * lanes) * kTerms; };
     if (whole) {
@@ -252,11 +210,11 @@ DEVICE void sumColumns(const SumParams& p) {
   if (y != 0 || position >= p.kept.count) return;
   const Sums sum = sums[x];  // which this thread wrote last
 #pragma unroll
-  for (int v = 0; v < V; v++) storeSum<T>(p, at.dst + chunk * p.chunkStride + v, sum.at[v]);
+  for (int v = 0; v < V; v++) p.result.store<T>(at.dst + chunk * p.chunkStride + v, sum.at[v]);
 }
 
 #define SUMS(T)                                                            \
-  KERNEL(sum_rows_##T, SumParams, kThreads, 5, sumRows<T, false>)          \
+  KERNEL(sum_rows_##T, SumParams, kThreads, 4, sumRows<T, false>)          \
   KERNEL(sum_short_##T, SumParams, kThreads, 5, sumShort<T, false>)        \
   KERNEL(sum_columns_##T, SumParams, kThreads, 4, sumColumns<T, 1, false>) \
   KERNEL(sum_nested_##T, SumParams, kThreads, 4, sumColumns<T, 1, true>)
@@ -267,6 +225,3 @@ FOR_EACH_NUMBER(SUMS)
   KERNEL(sum_short_vector_##T, SumParams, kThreads, 5, sumShort<T, true>) \
   KERNEL(sum_columns_vector_##T, SumParams, kThreads, 4, sumColumns<T, 16 / sizeof(T), false>)
 FOR_EACH_FLOAT(VECTOR_SUMS)
-
-KERNEL(sum_columns_staged_f16, SumParams, kThreads, 5, sumColumns<f16, 1, false, true>)
-KERNEL(sum_columns_staged_bf16, SumParams, kThreads, 5, sumColumns<bf16, 1, false, true>)

@@ -15,13 +15,15 @@ const (
 	asBF16
 )
 
+type result struct{ dst, as uint64 }
+
 type sumParams struct {
-	dst, src         uint64
-	result, laneBits uint32
-	rounds, width    uint32
-	chunkStride      int64
-	split            divisor
-	kept, terms      walk
+	result                     result
+	src                        uint64
+	laneBits, rounds, width, _ uint32
+	chunkStride                int64
+	split                      divisor
+	kept, terms                walk
 }
 
 // A sum is one launch of a pairwise sum, which adds up each chunk of the terms.
@@ -31,10 +33,12 @@ type sum struct {
 	kept, terms loops
 
 	stem            string
+	aligned         bool // that kernel reads vectors
 	chunks          int64
 	blocks, threads int64
 	vector          int64 // dense columns that one kept position stands for
 	params          sumParams
+	box             *boxParams // if the sum is of that kind
 }
 
 func (p *Planner) sum(k *device.Sum) {
@@ -46,17 +50,17 @@ func (p *Planner) sum(k *device.Sum) {
 	for p.shapeSum(s); s.chunks > 1; p.shapeSum(s) {
 		s = p.partialSums(s)
 	}
-	result := uint32(asSrc)
+	as := uint64(asSrc)
 	switch to, _ := numberOf(k.Dst.DType); to {
 	case s.number:
 	case f16:
-		result = asF16
+		as = asF16
 	case bf16:
-		result = asBF16
+		as = asBF16
 	default:
-		result = asWide
+		as = asWide
 	}
-	p.launchSum(s, dst, result)
+	p.launchSum(s, result{dst, as})
 }
 
 // partialSums queues s into scratch memory, and returns the sum that is left.
@@ -77,17 +81,21 @@ func (p *Planner) partialSums(s *sum) *sum {
 	next.terms = loops{{s.chunks, offsets{src: chunkStride}}}
 	next.src = p.queue.Scratch(s.kept.count() * s.chunks * next.number.size)
 	s.params.chunkStride = chunkStride
-	p.launchSum(s, next.src, asWide)
+	p.launchSum(s, result{next.src, asWide})
 	return next
 }
 
-func (p *Planner) launchSum(s *sum, dst uint64, result uint32) {
+func (p *Planner) launchSum(s *sum, to result) {
+	if s.box != nil {
+		p.launchBox(s, to)
+		return
+	}
 	kept := s.kept
 	if s.vector > 1 {
 		outer, row := slices.Clone(kept).split()
 		kept = append(outer, loop{row.len / s.vector, row.times(s.vector)})
 	}
-	s.params.dst, s.params.src, s.params.result = dst, s.src, result
+	s.params.result, s.params.src = to, s.src
 	p.setWalk(&s.params.kept, kept)
 	p.setWalk(&s.params.terms, s.terms)
 	launchWith(p, Name{s.stem, s.number.name}, s.blocks, s.threads, &s.params)
@@ -101,6 +109,9 @@ func (p *Planner) shapeSum(s *sum) {
 		p.shapeRows(s)
 	} else {
 		p.shapeColumns(s)
+	}
+	if s.suitsBox() {
+		p.shapeBox(s)
 	}
 }
 
@@ -130,6 +141,7 @@ func (p *Planner) shapeRows(s *sum) {
 	s.params.split = newDivisor(s.chunks)
 	if _, strides := s.kept.strides(); s.vectors(strides | terms) {
 		s.stem += "_vector"
+		s.aligned = true
 	}
 }
 
@@ -139,21 +151,24 @@ func (p *Planner) shapeColumns(s *sum) {
 	_, keptStrides := outer.strides()
 	_, termStrides := s.terms.strides()
 	s.stem, s.vector = "sum_columns", 1
-	leafTerms, maxRounds := int64(4), int64(8)
+	perLeaf, maxRounds := int64(4), int64(8)
 	if s.number.size < 4 {
-		leafTerms = 8
+		perLeaf = 8
 	}
 	switch {
 	case len(s.terms) > 1:
 		s.stem = "sum_nested"
 	case row.dst == 1 && row.src == 1 && row.len*s.number.size > vectorBytes && s.vectors(keptStrides|termStrides|row.len):
 		s.stem, s.vector = "sum_columns_vector", vectorBytes/s.number.size
-		leafTerms, maxRounds = 8, 4
+		s.aligned, perLeaf, maxRounds = true, 8, 4
 	}
 	positions, columns := s.kept.count()/s.vector, row.len/s.vector
-	leaves := int64(1) << ceilLog(ceilDiv(s.terms.count(), leafTerms))
+	leaves := int64(1) << ceilLog(ceilDiv(s.terms.count(), perLeaf))
 
 	width := min(columns, rowBytes/(s.vector*s.number.size), threads/2)
+	if s.vector == 1 && len(outer) == 0 {
+		width = ceilDiv(columns, ceilDiv(columns, width)) // or the last block could have few columns
+	}
 	// A narrower block has more lanes for the terms. That may save a launch, and a
 	// small sum has multiprocessors to spare.
 	for width > 2 && positions < width*p.Processors/2 && leaves <= threads/2*maxRounds && leaves > threads/width {
@@ -165,19 +180,8 @@ func (p *Planner) shapeColumns(s *sum) {
 	}
 	rounds := min(leaves/lanes, maxRounds)
 	across := ceilDiv(positions, width)
-	if s.stem == "sum_columns" && rounds == maxRounds && s.stages(width) {
-		s.stem = "sum_columns_staged"
-	}
-	s.chunks = ceilDiv(s.terms.count(), lanes*rounds*leafTerms)
+	s.chunks = ceilDiv(s.terms.count(), lanes*rounds*perLeaf)
 	s.blocks, s.threads = across*s.chunks, width*lanes
 	s.params.laneBits, s.params.rounds, s.params.width = uint32(floorLog(lanes)), uint32(rounds), uint32(width)
 	s.params.split = newDivisor(across)
-}
-
-// stages reports whether s is a dense, aligned matrix of halves with so many
-// columns, which a block can read as one stretch of memory.
-func (s *sum) stages(columns int64) bool {
-	outer, row := s.kept.split()
-	return s.number.half() && s.src%vectorBytes == 0 &&
-		len(outer) == 0 && row.len == columns && row.src == 1 && s.terms[0].src == columns
 }
