@@ -55,8 +55,8 @@ const sector = 32
 // neededInput returns how many of the input's bytes the work cannot avoid reading.
 func neededInput[I integer](w *Spec, index []I, elemSize, all int) int {
 	switch {
-	case w.Op == opBag, w.Op == opGather && w.Axis == 0:
-		return distinct(index, w.X[0]) * (all / w.X[0])
+	case w.Op == opBag, w.Op == opGather && (w.Axis == 0 || count(w.X[w.Axis+1:])*elemSize >= sector):
+		return distinct(index, w.X[w.Axis]) * (all / w.X[w.Axis])
 	case w.Op == opGatherND:
 		return w.Index[0] * max(sector, count(w.X[w.Index[1]:])*elemSize)
 	case w.Op == opIndexSample:

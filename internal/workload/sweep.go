@@ -15,6 +15,9 @@ const (
 	usualWidth = 64 // of the rows, where the sweep varies something else
 	bagMembers = 32
 	ndRows     = 16 // the bound of the second of two coordinates
+
+	// The length of a middle axis that is gathered along, or broadcast.
+	middleRows, middleCopies = 64, 7
 )
 
 // A point is what the sweep varies. Sizes are in bytes, index included.
@@ -50,6 +53,10 @@ var kinds = []kind{
 	{"gather_columns", false, func(p point) Spec {
 		return Spec{Op: opGather, Axis: 1, Shapes: Shapes{X: []int{p.rows(p.work/2, 0), 2 * p.width}, Index: []int{p.width}}}
 	}},
+	{"gather_middle", false, func(p point) Spec {
+		x := []int{max(1, p.rows(p.work, 0)/middleRows), middleRows, p.width}
+		return Spec{Op: opGather, Axis: 1, Shapes: Shapes{X: x, Index: []int{middleRows / 2}}}
+	}},
 	{"index_sample", false, func(p point) Spec {
 		rows := p.rows(p.work, 8*p.width)
 		return Spec{Op: opIndexSample, Shapes: Shapes{X: []int{rows, 2 * p.width}, Index: []int{rows, p.width}}}
@@ -66,6 +73,10 @@ var kinds = []kind{
 	{"broadcast_column", false, func(p point) Spec {
 		rows := p.rows(p.work, 0)
 		return Spec{Op: opBroadcast, Shapes: Shapes{X: []int{rows, 1}, Full: []int{rows, p.width}}}
+	}},
+	{"broadcast_middle", false, func(p point) Spec {
+		rows := max(1, p.rows(p.work, 0)/middleCopies)
+		return Spec{Op: opBroadcast, Shapes: Shapes{X: []int{rows, 1, p.width}, Full: []int{rows, middleCopies, p.width}}}
 	}},
 }
 
