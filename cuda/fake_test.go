@@ -23,12 +23,13 @@ import (
 // Like the real one it keeps a context for each OS thread, and does queued work
 // only when it must. It fails the test when it is misused.
 type fake struct {
-	t        *testing.T
-	opener   *opener
-	version  int
-	cards    []driver.Card
-	capacity int    // bytes that can be allocated
-	freeing  func() // if set, runs as each Free starts
+	t         *testing.T
+	opener    *opener
+	version   int
+	cards     []driver.Card
+	noRoomFor string // the name of a kernel
+	capacity  int    // bytes that can be allocated
+	freeing   func() // if set, runs as each Free starts
 
 	mu        sync.Mutex
 	failure   error // what the next waits return
@@ -256,6 +257,9 @@ var signature = regexp.MustCompile(`\.entry (\w+)\(\n\.param \.align \d+ \.b8 \w
 
 func (f *fake) Compile(ptx, name string) (driver.Function, error) {
 	defer f.enter()()
+	if name == f.noRoomFor {
+		return 0, driver.OutOfMemory
+	}
 	match := signature.FindStringSubmatch(ptx)
 	if match == nil || match[1] != name {
 		return 0, fmt.Errorf("the module has no kernel %s with one parameter", name)

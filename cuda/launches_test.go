@@ -102,3 +102,17 @@ func TestNoScatterStartsWithoutItsScratch(t *testing.T) {
 	assert.ErrorIs(t, err, device.ErrOutOfMemory)
 	assert.Empty(t, f.drain())
 }
+
+// A kernel's code takes memory at its first use, which must not come after the table has changed.
+func TestNoScatterStartsWithoutItsKernels(t *testing.T) {
+	for missing, sortEntries := range map[string]int64{"rows_plain_f32": 1 << 20, "rank_keys": 9000} {
+		f := newFake(t)
+		_, s := f.open("cuda")
+		s.queue.planner.Processors, s.queue.planner.SortEntries = 1, sortEntries
+		table, index, updates := zeros(t, s, tensor.Float32, 30000), zeros(t, s, tensor.Int64, 9100), zeros(t, s, tensor.Float32, 9100)
+		f.noRoomFor = missing
+		_, err := ops.Scatter(s, table, index, updates, 0, ops.Add, ops.Into(table))
+		assert.ErrorIs(t, err, device.ErrOutOfMemory)
+		assert.NotRegexp(t, "tiles_|rows_", f.drain())
+	}
+}

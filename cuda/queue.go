@@ -3,6 +3,7 @@ package cuda
 import (
 	"fmt"
 
+	"github.com/sheaf/sheaf/cuda/internal/driver"
 	"github.com/sheaf/sheaf/cuda/internal/plan"
 	"github.com/sheaf/sheaf/device"
 )
@@ -72,16 +73,26 @@ func (q *queue) Zero(address uint64, bytes int64) {
 	}
 }
 
+func (q *queue) Load(name plan.Name) {
+	q.withKernel(name, func(driver.Function) error { return nil })
+}
+
 func (q *queue) Launch(name plan.Name, blocks, threads int, params []uint64) {
+	q.withKernel(name, func(f driver.Function) error {
+		return q.stream.gpu.driver.Launch(q.stream.handle, f, blocks, threads, params)
+	})
+}
+
+func (q *queue) withKernel(name plan.Name, use func(driver.Function) error) {
 	if q.err != nil {
 		return
 	}
 	g := q.stream.gpu
-	q.err = g.withRoom(func() error { // a kernel's first launch needs memory for its code
+	q.err = g.withRoom(func() error { // a kernel's first use needs memory for its code
 		f, err := g.function(name)
 		if err != nil {
 			return err
 		}
-		return g.driver.Launch(q.stream.handle, f, blocks, threads, params)
+		return use(f)
 	})
 }

@@ -25,8 +25,8 @@ struct Extent {
   }
 };
 
-// A Spread gives the bits to flip for the leaves or the slabs that start in one bank.
-struct Spread {
+// Flips give the bits to flip for the leaves or the slabs that start in one bank.
+struct Flips {
   u32 shift, factor;
 
   DEVICE u32 of(u32 number) const { return (number >> shift) * factor; }
@@ -37,7 +37,7 @@ struct BoxParams {
   const void* src;
   u32 termByTerm;  // each term of a box is a stretch of memory; otherwise the whole box is
   u32 chunkBits;   // 2^chunkBits terms give one result, and a box has whole chunks or all terms
-  Spread leafSpread, slabSpread;
+  Flips leafFlips, slabFlips;
   u64 chunkStride;  // in the result
   Divisor loads;    // for a term that is a stretch
   Divisor sums;     // slabs times columns in a whole box
@@ -187,7 +187,7 @@ struct Box {
     };
     level(terms, kLeafBits, [&](u32 leaf, u32 sum, u32 slab, u32 column, u32 count) {
       const u32 first = offset(slab, column) * sizeof(T) + (leaf << kLeafBits) * stride;
-      const u32 flips = (p.leafSpread.of(leaf) + p.slabSpread.of(slab)) & kFlips;
+      const u32 flips = (p.leafFlips.of(leaf) + p.slabFlips.of(slab)) & kFlips;
       finish(leaf, sum, slab, column, leafSums<1 << kLeafBits>(staged, {first}, stride, count, flips).at[0]);
     });
 #pragma unroll 1

@@ -6,7 +6,7 @@
 constexpr int kFacts = 4;
 constexpr int kPiecesPerFact = 4;
 
-// A Status is all zeros until a kernel on its stream fails.
+// A Status is all zeros between launches, until a kernel on its stream fails.
 //
 // Threads race to report, and the lowest position must win together with its
 // facts. So each word holds the inverted position above 16 bits of a fact, and is
@@ -14,6 +14,7 @@ constexpr int kPiecesPerFact = 4;
 struct Status {
   u64 launch;  // the first that failed
   u64 pieces[kFacts * kPiecesPerFact];
+  u64 arrivals;  // lent to a kernel that counts its blocks, and leaves it at zero
 };
 
 struct Reporter {

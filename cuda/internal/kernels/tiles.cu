@@ -18,8 +18,9 @@ struct TilesParams {
   const void* src;
   const Status* status;
   u32 tiles;
-  u32 slots;  // in a tile
-  u32 dense;  // elements are neighbours in dst: 1, or 2 if tiles are also aligned
+  u32 slots;    // in a tile
+  u32 dense;    // elements are neighbours in dst
+  u32 aligned;  // and tiles start at whole vectors
   u32 clear;
   Combiner combiner;
   Weights weights;
@@ -224,7 +225,7 @@ template <class T>
 DEVICE void writeTile(const TilesParams& p, const Tile<T>& tile) {
   constexpr int V = 16 / sizeof(Wide<T>);
   u32 done = 0;
-  if (p.clear && p.dense == 2) {
+  if (p.clear && p.aligned) {
     done = tile.slots / V * V;
     Pack<T, V>* dst = reinterpret_cast<Pack<T, V>*>(static_cast<T*>(p.dst) + tile.origin);
 #pragma unroll 4

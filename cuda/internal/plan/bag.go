@@ -102,7 +102,7 @@ func (p *Planner) bagGrad(k *device.BagGrad) {
 	p.scatterRows(s)
 }
 
-// combineMaxima is combineRows for the gradient of a maximum. It takes a few
+// combineMaxima combines sorted runs for the gradient of a maximum. It takes a few
 // columns at a time, so that scratch memory does not grow with their number.
 func (p *Planner) combineMaxima(s *scatter, params *rowsParams, sort *sorter) {
 	_, row := s.slice.split()
@@ -116,6 +116,7 @@ func (p *Planner) combineMaxima(s *scatter, params *rowsParams, sort *sorter) {
 
 		params.dst = s.dst + uint64(first*row.dst*s.number.size)
 		params.src = s.src + uint64(first*row.src*s.number.size)
-		p.combineRows(s, params, sort, loops{{width, row.offsets}}, false)
+		name, blocks := p.shapeRuns(s, params, sort, loops{{width, row.offsets}}, false)
+		launch(p, name, blocks, params)
 	}
 }

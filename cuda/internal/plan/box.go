@@ -13,12 +13,12 @@ const (
 type extent struct {
 	len, srcStride     int64
 	dstStride, dstStep int64
-	stageStride        int64
+	stageStride, _     uint32
 	part, boxes        divisor
 }
 
 func newExtent(a loop) extent {
-	e := extent{len: a.len, srcStride: a.src, stageStride: a.src}
+	e := extent{len: a.len, srcStride: a.src, stageStride: uint32(a.src)}
 	e.setPart(a.len)
 	return e
 }
@@ -30,24 +30,25 @@ func (e *extent) share(most, unit int64) {
 	e.setPart(ceilDiv(ceilDiv(e.len, unit), ceilDiv(e.len, most/unit*unit)) * unit)
 }
 
-type spread struct{ shift, factor uint32 }
+// flips spread the lanes of a warp over the banks of shared memory. See box.cu.
+type flips struct{ shift, factor uint32 }
 
-// newSpread returns the spread for things that lie so many bytes apart in shared
+// newFlips returns the flips for things that lie so many bytes apart in shared
 // memory: it counts how often they have come round to the same bank.
-func newSpread(bytes, factor int64) spread {
+func newFlips(bytes, factor int64) flips {
 	const bankBits = 7
-	return spread{uint32(max(bankBits-bits.TrailingZeros64(uint64(bytes)), 0)), uint32(factor)}
+	return flips{uint32(max(bankBits-bits.TrailingZeros64(uint64(bytes)), 0)), uint32(factor)}
 }
 
 // boxParams describe a sum of slabs of terms, each a dense row of columns. See box.cu.
 type boxParams struct {
-	result                 result
-	src                    uint64
-	termByTerm, chunkBits  uint32
-	leafSpread, slabSpread spread
-	chunkStride            int64
-	loads, sums            divisor
-	slabs, terms, columns  extent
+	result                result
+	src                   uint64
+	termByTerm, chunkBits uint32
+	leafFlips, slabFlips  flips
+	chunkStride           int64
+	loads, sums           divisor
+	slabs, terms, columns extent
 }
 
 // boxAxes returns the slabs and the columns among the kept axes of s, if there are no others.
@@ -98,10 +99,10 @@ func (p *Planner) shapeBox(s *sum) {
 	b.sums = newDivisor(b.slabs.part.len * b.columns.part.len)
 	// A warp takes neighbouring columns, then slabs, then leaves.
 	if b.sums.len < warp {
-		b.leafSpread = newSpread(b.terms.stageStride*s.number.size<<leafBits, 1<<max(ceilLog(b.slabs.part.len), 1))
+		b.leafFlips = newFlips(int64(b.terms.stageStride)*s.number.size<<leafBits, 1<<max(ceilLog(b.slabs.part.len), 1))
 	}
 	if b.columns.part.len < warp/2 && slabs.src*s.number.size%8 == 0 {
-		b.slabSpread = newSpread(slabs.src*s.number.size, 2)
+		b.slabFlips = newFlips(slabs.src*s.number.size, 2)
 	}
 	s.box, s.chunks = b, ceilDiv(b.terms.len, chunk)
 }
@@ -142,7 +143,7 @@ func (b *boxParams) cutStrips(size int64) (chunk int64) {
 	// A stretch may take a vector more than it fills, and keeps its distance from a vector's start.
 	b.columns.share((boxBytes/vectorBytes/chunk-2)*vector, 1)
 	loads := ceilDiv(b.columns.part.len+vector-1, vector)
-	b.termByTerm, b.loads, terms.stageStride = 1, newDivisor(loads), loads*vector+terms.srcStride%vector
+	b.termByTerm, b.loads, terms.stageStride = 1, newDivisor(loads), uint32(loads*vector+terms.srcStride%vector)
 	return chunk
 }
 

@@ -6,13 +6,13 @@ import (
 	"github.com/sheaf/sheaf/device"
 )
 
-// A Status is where a stream's kernels record their first failure. It is all
-// zeros until then. See index.cuh.
+// A Status is where a stream's kernels record their first failure. Until then
+// it is all zeros between launches. See index.cuh.
 type Status struct {
 	Launch uint64
 	Facts  [4][4]uint64 // each in 16-bit pieces, below the inverted position
 
-	arrivals uint64 // counts the blocks of a running kernel, which leaves it at zero
+	arrivals uint64
 }
 
 // A tag is the number of an op, above one of these kinds.

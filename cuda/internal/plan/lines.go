@@ -12,7 +12,7 @@ const (
 
 	// minLines gives most multiprocessors a block.
 	minLines = 64
-	// maxLineLen bounds a line of dst, all of which falls to one block.
+	// maxLineLen bounds a line of dst that falls to one block, or that a few entries clear.
 	maxLineLen = 1 << 16
 )
 

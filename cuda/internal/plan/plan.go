@@ -35,6 +35,9 @@ type Queue interface {
 	// Scratch returns memory, aligned to 256 bytes, for the rest of the current call.
 	Scratch(bytes int64) uint64
 	Zero(address uint64, bytes int64)
+	// Load readies a kernel, which can fail. It is for those that are launched after
+	// another has begun to write in place.
+	Load(name Name)
 	Launch(name Name, blocks, threads int, params []uint64)
 	Fail(err error)
 }

@@ -44,7 +44,8 @@ func (p *Planner) scatterRows(s *scatter) {
 	sort := p.newSorter(s, spec)
 	params := p.newRowsParams(s, &sort)
 	if spec.count < entries {
-		p.checkOnce(s) // or a bad entry in a later piece would come too late
+		p.checkOnce(s)                           // or a bad entry in a later piece would come too late
+		p.queue.Load(Name{"rank", sort.variant}) // in case the last is small
 	}
 	if s.clear && !spec.touched {
 		p.clearTable(s)
@@ -55,7 +56,8 @@ func (p *Planner) scatterRows(s *scatter) {
 			if s.maximum != nil {
 				p.combineMaxima(s, &params, &sort)
 			} else {
-				p.combineRows(s, &params, &sort, s.slice, vector)
+				name, blocks := p.shapeRuns(s, &params, &sort, s.slice, vector)
+				launch(p, name, blocks, &params)
 			}
 		}
 		params.combiner.fromTable = 1
@@ -107,8 +109,8 @@ func (s *scatter) tiers(spec sortSpec) [tiers]int64 {
 	return [tiers]int64{max(8*crowded, minNarrowStrips), crowded, crowded / 8, 1}
 }
 
-// combineRows queues the kernel that combines sorted runs.
-func (p *Planner) combineRows(s *scatter, params *rowsParams, sort *sorter, slice loops, vector bool) {
+// shapeRuns completes params, and chooses the kernel that combines sorted runs.
+func (p *Planner) shapeRuns(s *scatter, params *rowsParams, sort *sorter, slice loops, vector bool) (name Name, blocks int64) {
 	const zerosPerBlock = 8 * threads
 	n := s.number
 	p.setColumns(&params.columns, n, slice, vector)
@@ -118,13 +120,12 @@ func (p *Planner) combineRows(s *scatter, params *rowsParams, sort *sorter, slic
 	// tiers are often empty, and each idle block costs a little.
 	perProcessor := [tiers]int64{4, 8, 8, 32}
 	if sort.census {
-		perProcessor = [tiers]int64{2, 2, 2, 8} // most often all are empty
+		perProcessor = [tiers]int64{2, 2, 2, 8} // all are empty unless the tiles hand over
 	}
 	stripBits := [crowdedTiers]int{1, 3}
 	if vector && vectorShare(n) == 8 {
 		stripBits[1] = 2 // one warp combines all of a strip's columns
 	}
-	var blocks int64
 	for tier := range tiers {
 		items, perBlock := sort.capacity(tier)*shares, int64(threads)
 		if tier < crowdedTiers {
@@ -144,5 +145,5 @@ func (p *Planner) combineRows(s *scatter, params *rowsParams, sort *sorter, slic
 	plain := n.float && s.combiner.op == uint32(device.Add) && s.owners == 0 && plainSlice(slice) &&
 		params.entries.rank == 1 && params.places.rank == 1 && sort.count == params.entries.count && sort.span == params.places.count &&
 		p.fits(max(items, slice.count()), strides)
-	launch(p, Name{variantStem("rows", plain, vector), n.name}, blocks, params)
+	return Name{variantStem("rows", plain, vector), n.name}, blocks
 }

@@ -60,9 +60,9 @@ type rankParams struct {
 type sortSpec struct {
 	count, span int64 // the most entries and places in one sort
 	shift       int   // low bits of a key that need no order: they tell apart the places of a group
-	turn        int   // if not 0, the low bits of a group's number that need sorting; the entries follow the rest
+	turn        int   // if not 0, sort only so many bits above shift: the entries are in order of the higher ones
 	terms       bool  // carry each entry's term, of 2 or 4 bytes, and not its number
-	census      bool  // if one group turns out crowded, ignore shift and terms; if none does, list no runs
+	census      bool  // only if a group turns out crowded, sort the low bits too, carry numbers and list runs
 
 	shortest [tiers]int64 // the least length of each tier's runs; zeros if no runs are wanted
 	touched  bool         // whether to mark the keys that have runs

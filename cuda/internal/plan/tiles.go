@@ -8,7 +8,8 @@ const (
 type tilesParams struct {
 	dst, src, status uint64
 	tiles, slots     uint32
-	dense, clear     uint32
+	dense, aligned   uint32
+	clear, _         uint32
 	combiner         combiner
 	weights          weights
 	ragged           ragged
@@ -39,9 +40,9 @@ func (p *Planner) fitsTiles(s *scatter) bool {
 // busyWarps is how many warps the tile kernels need to keep the card busy.
 func (p *Planner) busyWarps() int64 { return 24 * p.Processors }
 
-// lines returns the number of batches, if each has consecutive entries and
+// batches returns the number of batches, if each has consecutive entries and
 // consecutive places, and else 0.
-func (s *scatter) lines() int64 {
+func (s *scatter) batches() int64 {
 	lines, places := int64(1), s.places.count()
 	batching := true
 	for _, a := range s.entries {
@@ -68,7 +69,7 @@ func (p *Planner) scatterDirect(s *scatter) bool {
 		// Short lines share a tile, up to this many entries.
 		groupEntries = 1024
 	)
-	lines := s.lines()
+	lines := s.batches()
 	if len(s.slice) > 0 || lines == 0 || !p.fitsTiles(s) {
 		return false
 	}
@@ -133,18 +134,20 @@ func (p *Planner) scatterTiles(s *scatter) bool {
 	spec := sortSpec{count: entries, span: places, shift: shift, census: true}
 	spec.terms = width == 1 && (s.number.size == 2 || s.number.size == 4) && s.weights.values == 0 && len(terms) == 1 && terms[0].src == 1
 	// Batches that divide the entries leave only the tiles of each one to tell apart.
-	if lines := s.lines(); lines > 1 && s.index.hasSkip == 0 && places/lines>>shift+2 <= digits {
+	if lines := s.batches(); lines > 1 && s.index.hasSkip == 0 && places/lines>>shift+2 <= digits {
 		spec.turn = ceilLog(places/lines>>shift + 2)
 	}
 	spec.shortest = s.tiers(spec)
 	sort, bounds := p.sortGroups(s, spec)
+	rows := p.newRowsParams(s, &sort)
+	rowsKernel, blocks := p.shapeRuns(s, &rows, &sort, s.slice, s.inVectors())
+	p.queue.Load(rowsKernel)
 	p.launchTiles("tiles_sorted", s, &tilesParams{
 		tiles: uint32(ceilDiv(places, 1<<shift)), slots: uint32(width << shift),
 		keys: sort.sorted.keys, payloads: sort.sorted.payloads, bounds: bounds, crowded: sort.radix.census.crowded,
 		width: newDivisor(width), nextTile: 1 << spec.turn, payloadsAreTerms: flag[uint32](spec.terms),
 	})
-	rows := p.newRowsParams(s, &sort)
-	p.combineRows(s, &rows, &sort, s.slice, s.inVectors())
+	launch(p, rowsKernel, blocks, &rows)
 	return true
 }
 
@@ -155,7 +158,7 @@ func (p *Planner) launchTiles(stem string, s *scatter, params *tilesParams) {
 	params.ragged = s.table.ragged(s.number.size, s.dst)
 	if s.table.denseDst() {
 		pack := vectorBytes / max(s.number.size, 4)
-		params.dense = 1 + flag[uint32](unitLen(s.number.size, int64(params.groupPlaces|params.slots), s.dst) >= pack)
+		params.dense, params.aligned = 1, flag[uint32](unitLen(s.number.size, int64(params.groupPlaces|params.slots), s.dst) >= pack)
 	}
 	p.setWalk(&params.items, s.tileItems())
 	p.setWalk(&params.elements, s.table)
