@@ -11,7 +11,7 @@ struct CopyParams {
 // copy moves one unit for each position. It takes any strides.
 template <class Unit, class U>
 DEVICE void copy(const CopyParams& p) {
-  // Narrow units need several in flight. Wide ones are quicker where memory is passed through in order.
+  // Narrow units need several in flight. One wide one keeps the card's accesses closest together.
   constexpr int N = sizeof(Unit) == 16 ? 1 : 4;
   const U first = U(blockIdx.x) * (kThreads * N) + threadIdx.x, count = p.axes.count;
   U position[N];

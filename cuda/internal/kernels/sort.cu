@@ -4,8 +4,8 @@
 // moves them once: a block ranks one tile, and learns how many of each digit come
 // before it by looking back at the tiles in front.
 //
-// A sort for tiles needs no order within them, and skips the passes over the low
-// bits, unless sort_keys finds that one tile is crowded.
+// tiles.cu needs no order within a group of places, so its sort skips the passes
+// over the low bits, unless sort_keys finds that one group is crowded.
 #include "keys.cuh"
 
 constexpr int kDigitBits = 8;
@@ -32,7 +32,7 @@ struct Pass {
   u32 shift, mask;
 };
 
-// A Census counts a sample of the keys by tile, in bins that tiles may share.
+// A Census counts a sample of the keys by group, in bins that groups may share.
 struct Census {
   u32 *crowded, *bins;  // zero at the start
   u32 rate;             // entries in 2^32 that are sampled

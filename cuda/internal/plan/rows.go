@@ -1,8 +1,6 @@
 package plan
 
-import (
-	"github.com/sheaf/sheaf/device"
-)
+import "github.com/sheaf/sheaf/device"
 
 const crowdedTiers = 2
 
@@ -32,6 +30,7 @@ func (p *Planner) scatterRows(s *scatter) {
 		p.unsupported("a half-precision or ExcludeSelf scatter of 2^30 entries or more")
 		return
 	}
+
 	// Marking the places that have runs lets the scatter write each row once. That pays
 	// unless much of a row lies in sectors that it shares. The marks must not outgrow
 	// the index; beyond that, few rows are written twice.
@@ -70,8 +69,7 @@ func (p *Planner) newRowsParams(s *scatter, sort *sorter) rowsParams {
 		owners: s.owners, counts: s.counts, bagPitch: s.bagPitch, runs: sort.runs.runs, span: sort.span,
 	}
 	// A scatter that starts from the table has read the sectors that it writes.
-	params.ragged = flag[uint64](s.combiner.fromTable == 0 && len(s.slice) == 1 &&
-		s.table.splitsSectors(s.number.size, s.dst))
+	params.ragged = flag[uint64](s.combiner.fromTable == 0 && len(s.slice) == 1 && s.table.splitsSectors(s.number.size, s.dst))
 	p.setWalk(&params.entries, s.entries.keeping(offsets{src: 1, extra: 1}))
 	p.setWalk(&params.places, s.places)
 	return params
