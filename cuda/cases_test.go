@@ -48,6 +48,7 @@ func kernelCases() caseList {
 func (l *caseList) addCopies() {
 	for _, c := range []struct{ shape, shifts, axes []int }{
 		{[]int{301, 7}, []int{1}, []int{1}},
+		{[]int{5001, 7}, []int{1}, []int{1}},
 		{[]int{3, 9, 203}, []int{4, 77}, []int{1, 2}},
 		{[]int{5, 6, 7, 32}, []int{-3, 2}, []int{1, 2}},
 		{[]int{9001}, []int{13}, []int{0}},
@@ -61,7 +62,7 @@ func (l *caseList) addCopies() {
 			return ops.Roll(m.s, m.columns(c.shape...), c.shifts, c.axes, ops.Into(m.columns(c.shape...)))
 		})
 	}
-	for _, c := range [][2][]int{{{70, 1}, {70, 131}}, {{500, 1}, {500, 3}}, {{3}, {1999, 3}}, {{1}, {2}}, {{3, 1, 3}, {3, 1500, 3}}, {{400, 1, 5}, {400, 7, 5}}, {{90, 1}, {90, 18}}, {{4, 1, 48}, {4, 9, 48}}} {
+	for _, c := range [][2][]int{{{70, 1}, {70, 131}}, {{500, 1}, {500, 3}}, {{3}, {1999, 3}}, {{1}, {2}}, {{50, 1}, {50, 48}}, {{5}, {9001, 5}}, {{3, 1, 3}, {3, 1500, 3}}, {{400, 1, 5}, {400, 7, 5}}, {{90, 1}, {90, 18}}, {{4, 1, 48}, {4, 9, 48}}} {
 		l.add(bySize, fmt.Sprint("broadcast/", c), func(m *maker) (*tensor.Tensor, error) {
 			return ops.BroadcastTo(m.s, m.data(c[0]...), c[1])
 		})

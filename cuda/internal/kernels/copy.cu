@@ -8,25 +8,34 @@ struct CopyParams {
   Walk axes;  // extra is the shift
 };
 
-// copy moves one unit for each position. It takes any strides.
-template <class Unit, class U>
+// filled returns a unit that is full of copies of an element.
+template <class Unit, class From>
+DEVICE Unit filled(From element) {
+  Pack<From, sizeof(Unit) / sizeof(From)> pack;
+#pragma unroll
+  for (From& copy : pack.at) copy = element;
+  return bitCast<Unit>(pack);
+}
+
+// copy moves one unit for each position, or fills it from a narrower one. It takes any strides.
+template <class Unit, class U, class From = Unit>
 DEVICE void copy(const CopyParams& p) {
   // Narrow units need several in flight. One wide one keeps the card's accesses closest together.
-  constexpr int N = sizeof(Unit) == 16 ? 1 : 4;
+  constexpr int N = sizeof(From) == 16 ? 1 : 4;
   const U first = U(blockIdx.x) * (kThreads * N) + threadIdx.x, count = p.axes.count;
   U position[N];
   At<U> at[N];
   spaced(position, first, kThreads, count - 1);
   locate<true>(p.axes, position, at);
   p.ragged.prepare(static_cast<Unit*>(p.dst), position, at);
-  Unit unit[N] = {};
+  From unit[N] = {};
   if (p.src) {
 #pragma unroll
-    for (int i = 0; i < N; i++) unit[i] = load(static_cast<const Unit*>(p.src) + at[i].src);
+    for (int i = 0; i < N; i++) unit[i] = load(static_cast<const From*>(p.src) + at[i].src);
   }
 #pragma unroll
   for (int i = 0; i < N; i++) {
-    if (first + i * kThreads < count) storeResult(static_cast<Unit*>(p.dst) + at[i].dst, unit[i]);
+    if (first + i * kThreads < count) storeResult(static_cast<Unit*>(p.dst) + at[i].dst, filled<Unit>(unit[i]));
   }
 }
 
@@ -55,8 +64,6 @@ DEVICE u32 periodsLeft(const PackParams& p, u32 first, u32 last) {
   return end < wrap ? ((wrap - end) >> p.stepBits) + 1 : 1;
 }
 
-constexpr u32 kMaxRepeats = 8;
-
 template <class T>
 constexpr u32 kPerPack = sizeof(T) == 8 ? 2 : 4;
 
@@ -77,16 +84,30 @@ DEVICE auto joined(const Word (&e)[kPerPack<T>]) {
 // repeat writes `count` packs, a period apart, the first of which comes from `from`.
 template <class T>
 DEVICE void repeat(const PackParams& p, T* dst, const T* const (&from)[kPerPack<T>], u32 count) {
-  Bits<sizeof(T) == 8 ? 8 : 4> element[kMaxRepeats][kPerPack<T>];
+  constexpr u32 N = kPerPack<T>, kAtOnce = 8;
+  Bits<sizeof(T) == 8 ? 8 : 4> element[kAtOnce][N];
+  const auto read = [&](u32 to, u32 repeat) {
 #pragma unroll
-  for (u32 r = 0; r < kMaxRepeats; r++) {
-#pragma unroll
-    for (u32 i = 0; i < kPerPack<T>; i++) element[r][i] = load(from[i] + lesser(r, count - 1) * p.srcPeriod);
+    for (u32 i = 0; i < N; i++) element[to][i] = load(from[i] + repeat * p.srcPeriod);
+  };
+  const auto write = [&](u32 repeat, auto pack) {
+    storeResult(reinterpret_cast<decltype(pack)*>(dst + repeat * p.period), pack);
+  };
+  if (p.srcPeriod == 0) {
+    read(0, 0);
+#pragma unroll 4
+    for (u32 r = 0; r < count; r++) write(r, joined<T>(element[0]));
+    return;
   }
+  // Only bytes take more than one round.
+#pragma unroll 1
+  for (u32 done = 0; done < (sizeof(T) == 1 ? count : 1); done += kAtOnce) {
 #pragma unroll
-  for (u32 r = 0; r < kMaxRepeats; r++) {
-    auto pack = joined<T>(element[r]);
-    if (r < count) storeResult(reinterpret_cast<decltype(pack)*>(dst + r * p.period), pack);
+    for (u32 r = 0; r < kAtOnce; r++) read(r, lesser(done + r, count - 1));
+#pragma unroll
+    for (u32 r = 0; r < kAtOnce; r++) {
+      if (done + r < count) write(done + r, joined<T>(element[r]));
+    }
   }
 }
 
@@ -182,12 +203,13 @@ COPIES(4)
 COPIES(8)
 COPIES(16)
 
-KERNEL(copy_pack_1, PackParams, kThreads, 4, pack<u8>)
-KERNEL(copy_pack_2, PackParams, kThreads, 4, pack<u16>)
-KERNEL(copy_pack_4, PackParams, kThreads, 4, pack<u32>)
-KERNEL(copy_pack_8, PackParams, kThreads, 4, pack<u64>)
-KERNEL(copy_transpose_1, TransposeParams, kThreads, 6, transpose<u8>)
-KERNEL(copy_transpose_2, TransposeParams, kThreads, 6, transpose<u16>)
-KERNEL(copy_transpose_4, TransposeParams, kThreads, 6, transpose<u32>)
-KERNEL(copy_transpose_8, TransposeParams, kThreads, 4, transpose<u64>)
+#define NARROW_COPIES(n)                                                    \
+  KERNEL(copy_fill_##n, CopyParams, kThreads, 6, copy<uint4, u32, Bits<n>>) \
+  KERNEL(copy_pack_##n, PackParams, kThreads, 4, pack<Bits<n>>)             \
+  KERNEL(copy_transpose_##n, TransposeParams, kThreads, n < 8 ? 6 : 4, transpose<Bits<n>>)
+NARROW_COPIES(1)
+NARROW_COPIES(2)
+NARROW_COPIES(4)
+NARROW_COPIES(8)
+
 KERNEL(copy_put, PutParams, kThreads, 1, put)

@@ -14,7 +14,7 @@ struct Lines {
   u32 dstPitch, srcPitch;  // elements between lines
   u32 srcLen;              // elements in a line of src
   u32 perBlock;
-  u32 ragged;     // lines of dst end inside sectors that nothing else fills
+  u32 ragged;     // dense stretches of dst end inside sectors that nothing else fills
   u32 aligned;    // src is read 16 bytes at a time
   Divisor loads;  // for a line of src, or for a whole block if its lines touch
   Divisor dstLen;
@@ -124,6 +124,7 @@ struct ScatterLinesParams {
   const Status* status;
   const u32 *bounds, *order;
   Divisor width;  // of those rows
+  u32 placePitch, entryPitch;
   u64 clear;
   Combiner combiner;
   Weights weights;
@@ -144,11 +145,11 @@ struct Some {
 template <bool Plain, bool InShared, class T>
 DEVICE void combineColumn(const ScatterLinesParams& p, const Some<T>& some, u32 column) {
   constexpr u32 N = kLinesPerThread;
-  const u32 width = InShared ? 1 : p.width.len;
   u32 inRow = 0;
   const u32 place = InShared ? column : divide(column, p.width, inRow);
   const u32 start = load(p.bounds + place), end = load(p.bounds + place + 1);
   if (!Plain && start == end && !p.clear) return;
+  T* dst = some.dst + (InShared ? column : place * p.placePitch + inRow);
   u32 line[N];
   const T* src[N];
   Wide<T> value[N] = {};
@@ -156,16 +157,19 @@ DEVICE void combineColumn(const ScatterLinesParams& p, const Some<T>& some, u32 
   for (u32 i = 0; i < N; i++) {
     line[i] = some.first + i * some.gap;
     src[i] = some.src + (lesser(line[i], some.end - 1) * some.srcPitch + inRow);
+    if (!InShared && p.lines.ragged && inRow == 0 && line[i] < some.end) {
+      fetchEnds(dst + line[i] * p.lines.dstPitch, u32(p.width.len));
+    }
     if (Plain) continue;
     const bool reads = p.combiner.fromTable && line[i] < some.end;
-    value[i] = reads ? widen(some.dst[line[i] * p.lines.dstPitch + column]) : startValue<T>(p.combiner);
+    value[i] = reads ? widen(dst[line[i] * p.lines.dstPitch]) : startValue<T>(p.combiner);
   }
 #pragma unroll 1
   for (u32 at = start; at < end; at++) {
     const u32 entry = load(p.order + at);
     Wide<T> term[N];
 #pragma unroll
-    for (u32 i = 0; i < N; i++) term[i] = widen(InShared ? src[i][entry] : load(src[i] + entry * width));
+    for (u32 i = 0; i < N; i++) term[i] = widen(InShared ? src[i][entry] : load(src[i] + entry * p.entryPitch));
     if (!Plain && kIsFloat<T> && p.weights.values) {
       const Wide<T> weight = weightAt<T>(p.weights, entry * p.weightStride);
 #pragma unroll
@@ -175,7 +179,7 @@ DEVICE void combineColumn(const ScatterLinesParams& p, const Some<T>& some, u32 
   }
 #pragma unroll
   for (u32 i = 0; i < N; i++) {
-    if (line[i] < some.end) storeResult(some.dst + (line[i] * p.lines.dstPitch + column), narrow<T>(value[i]));
+    if (line[i] < some.end) storeResult(dst + line[i] * p.lines.dstPitch, narrow<T>(value[i]));
   }
 }
 

@@ -46,7 +46,7 @@ func (p *Planner) copy(k *device.Copy) {
 // of each axis is its shift.
 func (p *Planner) move(dst, src uint64, size int64, axes loops) {
 	outer, row := mergeShifted(axes).split()
-	if p.transpose(dst, src, size, outer, row) {
+	if p.transpose(dst, src, size, outer, row) || p.fill(dst, src, size, outer, row) {
 		return
 	}
 	if row.dst == 1 && (row.src == 1 || src == 0) {
@@ -85,6 +85,23 @@ func (p *Planner) move(dst, src uint64, size int64, axes loops) {
 	launch(p, name, ceilDiv(count, perBlock), &params)
 }
 
+// fill queues a copy that repeats one element along each row, if rows are whole vectors.
+func (p *Planner) fill(dst, src uint64, size int64, outer loops, row loop) bool {
+	strides, _ := outer.strides()
+	n, axes := unitLen(size, strides|row.len, dst), append(outer, row)
+	if src == 0 || row.dst != 1 || row.src != 0 || n == 1 || n*size < vectorBytes || !p.fits(axes.count(), axes.reach()) {
+		return false
+	}
+	for i := range outer {
+		axes[i].dst /= n
+	}
+	axes[len(outer)] = loop{row.len / n, offsets{dst: 1}}
+	params := copyParams{dst: dst, src: src, ragged: axes.ragged(vectorBytes, dst)}
+	p.setWalk(&params.axes, axes)
+	launch(p, Name{"copy_fill", sizeNames[size]}, ceilDiv(axes.count(), 4*threads), &params)
+	return true
+}
+
 // transpose queues a copy whose rows are dense in dst while another axis is dense in
 // src, if both are long enough to fill much of the squares that the kernel works in.
 func (p *Planner) transpose(dst, src uint64, size int64, outer loops, row loop) bool {
@@ -107,7 +124,10 @@ func (p *Planner) transpose(dst, src uint64, size int64, outer loops, row loop) 
 // pack queues a copy to a dense dst, with its period on the axis where a thread's
 // work on the offsets serves the most packs.
 func (p *Planner) pack(dst, src uint64, size int64, axes loops) {
-	const maxRepeats = 8
+	maxRepeats := int64(8)
+	if size == 1 {
+		maxRepeats = 32 // since a pack is small
+	}
 	perPack := min(vectorBytes/size, 4)
 	// Without an axis that is long enough, each pack is a period and nothing repeats.
 	chosen, step, steps, periods := loop{len: 1}, perPack, int64(1), int64(1)

@@ -1,10 +1,6 @@
 package plan
 
-import (
-	"slices"
-
-	"github.com/sheaf/sheaf/device"
-)
+import "github.com/sheaf/sheaf/device"
 
 const (
 	stageBytes     = 32 << 10
@@ -33,13 +29,14 @@ type gatherLinesParams struct {
 }
 
 type scatterLinesParams struct {
-	lines                 lines
-	status, bounds, order uint64
-	width                 divisor
-	clear                 uint64
-	combiner              combiner
-	weights               weights
-	weightStride          int64
+	lines                  lines
+	status, bounds, order  uint64
+	width                  divisor
+	placePitch, entryPitch uint32
+	clear                  uint64
+	combiner               combiner
+	weights                weights
+	weightStride           int64
 }
 
 // gatherLines queues a gather that picks the same elements from every line of a
@@ -62,64 +59,66 @@ func (p *Planner) gatherLines(k *device.Gather, g *gatherParams) bool {
 	return true
 }
 
-// scatterLines queues a scatter into the same places of every line of a matrix, if s
-// is one. The index is sorted once for all lines.
+// A stack is a scatter into the same places of every line of a matrix. Each place is
+// a dense row of its line, or a single element.
+type stack struct{ lines, entries, places, row loop }
+
+// asStack restates s, if it is one.
+func (s *scatter) asStack() (k stack, ok bool) {
+	if len(s.slice) == 0 || len(s.slice) > 2 || len(s.places) > 1 {
+		return k, false
+	}
+	outer, entries := s.entries.keeping(offsets{dst: 1, src: 1, extra: 1}).split()
+	k.lines, k.entries = s.slice[0], entries
+	_, k.row = s.slice[1:].split()
+	_, k.places = s.places.split()
+	return k, len(outer) == 0 && (entries.len == 1 || entries.dst == 0) &&
+		k.row.offsets == partsLoop(1).offsets && k.lines.dst > k.places.dst
+}
+
+// scatterLines queues s if it is a stack. The index is sorted once for all lines.
 func (p *Planner) scatterLines(s *scatter) bool {
 	const maxSparseness = 32 // places for each entry; every place is visited
-	across, entries, width, ok := s.inLines()
-	places, size := s.places.count(), s.number.size
-	if !ok || places > maxSparseness*entries.len && (!s.clear || places > maxLineLen) {
+	k, ok := s.asStack()
+	entries, places, size := k.entries.len, k.places.len, s.number.size
+	if !ok || places > maxSparseness*entries && (!s.clear || places > maxLineLen) {
 		return false
 	}
 	params := scatterLinesParams{
-		status: p.status, width: newDivisor(width), clear: flag[uint64](s.clear),
-		combiner: s.combiner, weights: s.weights, weightStride: entries.extra,
+		status: p.status, width: newDivisor(k.row.len), placePitch: uint32(k.places.dst), entryPitch: uint32(k.entries.src),
+		clear: flag[uint64](s.clear), combiner: s.combiner, weights: s.weights, weightStride: k.entries.extra,
 	}
 	name, blocks := Name{"lines_scatter", s.number.name}, int64(0)
 	switch {
-	case width == 1 && p.fitsLines(across, size, places, entries.len):
-		params.lines, blocks = p.newLines(s.dst, s.src, across, size, places, entries.len)
-	case p.pulls(s, across, width):
+	case k.row.len == 1 && k.places.dst == 1 && k.entries.src == 1 && p.fitsLines(k.lines, size, places, entries):
+		params.lines, blocks = p.newLines(s.dst, s.src, k.lines, size, places, entries)
+	case p.pulls(k):
 		params.lines = lines{
-			dst: s.dst, src: s.src, count: across.len, dstPitch: uint32(across.dst), srcPitch: uint32(across.src), dstLen: newDivisor(places * width),
+			dst: s.dst, src: s.src, count: k.lines.len, dstPitch: uint32(k.lines.dst), srcPitch: uint32(k.lines.src),
+			dstLen: newDivisor(places * k.row.len), ragged: flag[uint32](k.row.len > 1 && s.table.ragged(size, s.dst).width == k.row.len),
 		}
-		name.Stem, blocks = "lines_pull", ceilDiv(ceilDiv(across.len, linesPerThread)*places*width, threads)
+		name.Stem, blocks = "lines_pull", ceilDiv(k.pullers(), threads)
 	default:
 		return false
 	}
-	sort, bounds := p.sortGroups(s, sortSpec{count: entries.len, span: places})
+	sort, bounds := p.sortGroups(s, sortSpec{count: entries, span: places})
 	params.bounds, params.order = bounds, sort.sorted.payloads
 	launch(p, name, blocks, &params)
 	return true
 }
 
-// inLines returns the loops over the lines and the entries of s, and the width of its
-// places, if both its places and its entries' terms are dense within each line.
-func (s *scatter) inLines() (across, entries loop, width int64, ok bool) {
-	switch {
-	case len(s.slice) == 1:
-		width = 1
-	case len(s.slice) == 2 && s.slice[1].offsets == partsLoop(1).offsets:
-		width = s.slice[1].len
-	default:
-		return across, entries, 0, false
-	}
-	outer, entries := s.entries.keeping(offsets{dst: 1, src: 1, extra: 1}).split()
-	dense := len(outer) == 0 && (entries.len == 1 || entries.dst == 0 && entries.src == width)
-	return s.slice[0], entries, width, dense && slices.Concat(s.places, loops{partsLoop(width)}).denseDst()
+// pullers returns the threads that lines take if they are not staged: one for each column of a few.
+func (k stack) pullers() int64 {
+	return ceilDiv(k.lines.len, linesPerThread) * k.places.len * k.row.len
 }
 
-// pulls reports whether lines that are not staged should have a thread for each column
-// of a few. Such a thread waits on memory for every term, which a crowded place makes
-// felt unless the lines are many or their rows wide.
-func (p *Planner) pulls(s *scatter, across loop, width int64) bool {
-	manyLines := across.len >= 2*p.Processors
-	wideRows := across.len >= 4*linesPerThread && across.len*width >= 128*p.Processors
-	entries, places := s.entries.count(), s.places.count()
-	reach := across.times(linesPerThread)
-	reach.src += entries * width
-	return (manyLines || wideRows) && across.dst >= places*width && entries <= p.SortEntries && places <= p.SortPlaces &&
-		p.fits(ceilDiv(across.len, linesPerThread)*places*width, reach)
+// pulls reports whether such threads suit k. They wait on memory for every term, which
+// a crowded place makes felt unless the lines are many or their rows wide.
+func (p *Planner) pulls(k stack) bool {
+	manyLines := k.lines.len >= 2*p.Processors
+	wideRows := k.lines.len >= 4*linesPerThread && k.lines.len*k.row.len >= 128*p.Processors
+	reach := loops{{linesPerThread, k.lines.offsets}, k.entries, k.places, k.row}.reach()
+	return (manyLines || wideRows) && k.entries.len <= p.SortEntries && k.places.len <= p.SortPlaces && p.fits(k.pullers(), reach)
 }
 
 // fitsLines reports whether dense lines of these lengths can be staged.
