@@ -8,15 +8,14 @@ import (
 	"github.com/sheaf/sheaf/cpu/internal/routine"
 )
 
-// A crowd is some columns of a heavy bucket whose entries go to a few rows. Its workers
-// take turns, each with a leg of the records. A narrow strip for each would gain less,
-// because a core that reads part of each update is sent most of the rest too.
+// A crowd is the workers that share some columns of a heavy bucket whose entries go to
+// a few rows. They take turns, each with a leg of the records. A narrow strip for each
+// would gain less, because a core that reads part of each update is sent most of the rest too.
 type crowd struct {
 	parallel.Relay
-	legs    []leg
-	columns strip
-	lender  *worker // of the target's scratch space, from the first leg to the last
-	target  target
+	legs   []leg
+	lender *worker // of the target's scratch space, from the first leg to the last
+	target target
 }
 
 // A leg is a range of a partition's records.
@@ -40,7 +39,7 @@ func (p *partition[W]) divideBucket(list []share, bucket, ways int) []share {
 		return divide(list, bucket, ways)
 	}
 	for _, s := range strips {
-		s.crowd = &crowd{legs: legs, columns: s.columns}
+		s.crowd = &crowd{legs: legs}
 		list = append(list, slices.Repeat([]share{s}, ways/len(strips))...)
 	}
 	return list
@@ -83,12 +82,13 @@ func (p *partition[W]) fewRows(legs []leg) bool {
 }
 
 // joinCrowd has a worker take its turns.
-func (p *partition[W]) joinCrowd(w *worker, bucket int, c *crowd) {
-	start, end := p.rangeOf(bucket)
-	c.Join(len(c.legs), func(i int) { w.fetched += p.fetch(c.legs[i], c.columns) }, func(i int) {
+func (p *partition[W]) joinCrowd(w *worker, s share) {
+	c := s.crowd
+	start, end := p.rangeOf(s.item)
+	c.Join(len(c.legs), func(i int) { w.fetched += p.fetch(c.legs[i], s.columns) }, func(i int) {
 		if i == 0 {
 			c.lender = workers.Get().(*worker)
-			c.target = p.open(c.lender, p.origin+start, end-start, c.columns)
+			c.target = p.open(c.lender, p.origin+start, end-start, s.columns)
 		}
 		p.read(w, 0, c.legs[i].first, c.legs[i].len, start)
 		p.applyRead(w, &c.target, c.legs[i].len, start)

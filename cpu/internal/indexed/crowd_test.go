@@ -51,7 +51,8 @@ func TestManyWorkersFormSeveralCrowds(t *testing.T) {
 		var got []strip
 		shares := p.divideBucket(nil, 0, ways)
 		for _, s := range slices.Compact(slices.Clone(shares)) {
-			got = append(got, s.crowd.columns)
+			assert.NotNil(t, s.crowd)
+			got = append(got, s.columns)
 		}
 		assert.Equal(t, want, got)
 		assert.Len(t, shares, ways)

@@ -93,8 +93,8 @@ func (p *partition[W]) round() bool {
 	}
 	tasks := shares(p.loads(), p.Pool.Workers(), p.divideBucket)
 	return p.spread(len(tasks), func(w *worker, i int) bool {
-		if c := tasks[i].crowd; c != nil {
-			p.joinCrowd(w, tasks[i].item, c)
+		if tasks[i].crowd != nil {
+			p.joinCrowd(w, tasks[i])
 			return true
 		}
 		for columns := range tasks[i].columns.pieces(p.Tile / p.updates.wideSize) {
