@@ -111,6 +111,11 @@ func (l *caseList) addSums() {
 	} {
 		l.add(numbers, fmt.Sprint("sum/", c), func(m *maker) (*tensor.Tensor, error) { return ops.SumTo(m.s, m.data(c[0]...), c[1]) })
 	}
+	for _, width := range []int{2, 25, 127} {
+		l.add(halves, fmt.Sprint("sum/narrow/", width), func(m *maker) (*tensor.Tensor, error) {
+			return ops.SumTo(m.s, m.data(300000/width, width), []int{width})
+		})
+	}
 	// Slabs, terms and columns: whole slabs in a box, chunks of terms, and strips of columns.
 	for _, c := range [][3]int{
 		{9000, 3, 1}, {1500, 33, 1}, {40, 1025, 1}, {2, 40001, 1}, {700, 7, 9}, {1, 40001, 2}, {2, 2500, 25}, {1, 333, 301}, {3, 5, 9001},
