@@ -1,6 +1,7 @@
 package kernels
 
 import (
+	"path/filepath"
 	"regexp"
 	"strconv"
 	"strings"
@@ -11,13 +12,21 @@ import (
 )
 
 func eachFamily(t *testing.T, test func(t *testing.T, prelude string, entries []string)) {
-	list, err := files.ReadDir("ptx")
-	require.NoError(t, err)
-	for _, file := range list {
-		prelude, entries := split(strings.TrimSuffix(file.Name(), ".ptx"))
+	for _, family := range families() {
+		prelude, entries, err := split(family)
+		require.NoError(t, err)
 		require.NotEmpty(t, entries)
-		t.Run(file.Name(), func(t *testing.T) { test(t, prelude, entries) })
+		t.Run(family, func(t *testing.T) { test(t, prelude, entries) })
 	}
+}
+
+func TestEverySourceHasItsPTX(t *testing.T) {
+	sources, err := filepath.Glob("*.cu")
+	require.NoError(t, err)
+	for i, source := range sources {
+		sources[i] = strings.TrimSuffix(source, ".cu")
+	}
+	assert.ElementsMatch(t, sources, families())
 }
 
 // These instructions would give other bits than a CPU does. A float add or
