@@ -8,7 +8,7 @@ import (
 	"github.com/klauspost/cpuid/v2"
 
 	"github.com/sheaf/sheaf/cpu/internal/dense"
-	"github.com/sheaf/sheaf/cpu/internal/indexed"
+	"github.com/sheaf/sheaf/cpu/internal/engine"
 	"github.com/sheaf/sheaf/cpu/internal/memory"
 	"github.com/sheaf/sheaf/cpu/internal/parallel"
 	"github.com/sheaf/sheaf/cpu/internal/routine"
@@ -25,7 +25,7 @@ var (
 // A processor is the CPU device.
 type processor struct {
 	dense   dense.Engine
-	indexed indexed.Engine
+	indexed engine.Engine
 	pool    *parallel.Pool
 	heap    *memory.Heap
 	info    device.Info
@@ -38,7 +38,7 @@ func newProcessor(workers int, isa routine.ISA) *processor {
 		Routines: &routine.Dense[isa], Pool: p.pool, Heap: p.heap,
 		StreamBytes: dense.StreamThreshold(cpuid.CPU.Cache.L3),
 	}
-	p.indexed = indexed.Engine{Routines: &routine.Indexed[isa], Dense: &routine.Dense[isa], Pool: p.pool, Heap: p.heap, Limits: indexed.Tuned}
+	p.indexed = engine.Engine{Routines: &routine.Indexed[isa], Dense: &routine.Dense[isa], Pool: p.pool, Heap: p.heap, Limits: engine.Tuned}
 	return p
 }
 

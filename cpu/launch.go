@@ -3,7 +3,11 @@ package cpu
 import (
 	"fmt"
 
+	"github.com/sheaf/sheaf/cpu/internal/bag"
+	"github.com/sheaf/sheaf/cpu/internal/baggrad"
+	"github.com/sheaf/sheaf/cpu/internal/gather"
 	"github.com/sheaf/sheaf/cpu/internal/memory"
+	"github.com/sheaf/sheaf/cpu/internal/scatter"
 	"github.com/sheaf/sheaf/device"
 )
 
@@ -20,19 +24,19 @@ func (p *processor) launch(k device.Kernel) (err error) {
 		}
 	case *device.Gather:
 		if err = k.Validate(); err == nil && memory.OnHost(k.Dst.Buffer, k.Src.Buffer, k.Index.Values.Buffer) {
-			return p.indexed.Gather(k)
+			return gather.Run(&p.indexed, k)
 		}
 	case *device.Scatter:
 		if err = k.Validate(); err == nil && memory.OnHost(k.Dst.Buffer, k.Src.Buffer, k.Index.Values.Buffer, k.Index.Weights.Buffer) {
-			return p.indexed.Scatter(k)
+			return scatter.Run(&p.indexed, k)
 		}
 	case *device.Bag:
 		if err = k.Validate(); err == nil && memory.OnHost(k.Dst.Buffer, k.Src.Buffer) && bagsOnHost(&k.Bags) {
-			return p.indexed.Bag(k)
+			return bag.Run(&p.indexed, k)
 		}
 	case *device.BagGrad:
 		if err = k.Validate(); err == nil && memory.OnHost(k.Dst.Buffer, k.Src.Buffer, k.Table.Buffer) && bagsOnHost(&k.Bags) {
-			return p.indexed.BagGrad(k)
+			return baggrad.Run(&p.indexed, k)
 		}
 	default:
 		return fmt.Errorf("cpu: kernel %T is %w", k, device.ErrUnsupported)

@@ -1,0 +1,92 @@
+package kerneltest_test
+
+import (
+	"math"
+	"slices"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/sheaf/sheaf/cpu/internal/bag"
+	"github.com/sheaf/sheaf/cpu/internal/baggrad"
+	"github.com/sheaf/sheaf/cpu/internal/gather"
+	"github.com/sheaf/sheaf/cpu/internal/kerneltest"
+	"github.com/sheaf/sheaf/cpu/internal/race"
+	"github.com/sheaf/sheaf/cpu/internal/scatter"
+	"github.com/sheaf/sheaf/device"
+)
+
+func TestBadOffsets(t *testing.T) {
+	for _, c := range []struct {
+		offsets  []int64
+		position int
+	}{
+		{[]int64{1, 3}, 0},
+		{[]int64{-1, 3}, 0},
+		{[]int64{0}, 0},
+		{[]int64{0, 2}, 1},
+		{[]int64{0, 9, 3}, 1},
+		{[]int64{0, 2, 1, 3}, 2},
+		{[]int64{0, math.MinInt64, 3}, 1},
+		{[]int64{0, 1 << 32, 3}, 1},
+	} {
+		// The index is bad too, but the offsets come first.
+		bags := kerneltest.RaggedBags([]int64{0, 7, 2}, c.offsets, 3, 1, device.BagSum)
+		want := &device.OffsetError{Op: "test", Position: c.position, Value: c.offsets[c.position], Bags: len(c.offsets) - 1, Entries: 3}
+		assert.Equal(t, want, bag.Run(kerneltest.Tuned(1), &device.Bag{Bags: bags}))
+		assert.Equal(t, want, baggrad.Run(kerneltest.Tuned(1), &device.BagGrad{Dst: kerneltest.Zeroed(device.Float32, 3), Src: kerneltest.Zeroed(device.Float32, 3), Bags: bags}))
+	}
+}
+
+func TestCheckOnly(t *testing.T) {
+	e, index := kerneltest.Tuned(3), make([]int64, 100_000)
+	k := &device.Gather{Index: kerneltest.RowScatter(kerneltest.Zeroed(device.Bool, 1), 1, 1, index).Index}
+	require.NoError(t, gather.Run(e, k))
+
+	index[70_000], index[90_000] = 1, -1
+	assert.Equal(t, &device.IndexError{Position: 70_000, Value: 1, Bound: 1}, gather.Run(e, k))
+
+	k.Index.Coords[0].Bound = 0
+	assert.Equal(t, &device.IndexError{}, gather.Run(e, k))
+
+	require.NoError(t, bag.Run(e, &device.Bag{Bags: kerneltest.RaggedBags(nil, []int64{0, 0}, 0, 0, device.BagSum)}))
+	assert.Equal(t, &device.IndexError{Op: "test", Position: 1, Value: 5, Bound: 2},
+		bag.Run(e, &device.Bag{Bags: kerneltest.RaggedBags([]int64{1, 5}, []int64{0, 2}, 2, 0, device.BagSum)}))
+}
+
+func TestSmallCallsAllocateNothing(t *testing.T) {
+	if race.Enabled {
+		t.Skip("the race detector empties pools at random")
+	}
+	e, index := kerneltest.Tuned(4), []int64{3, 1, 4, 1, 5, 9, 2, 6}
+	for _, dtype := range []device.DType{device.Float32, device.Float16} {
+		table, other := kerneltest.Zeroed(dtype, 10*16), kerneltest.Zeroed(dtype, 10*16)
+		add, cleared, gapped := kerneltest.RowScatter(table, 10, 16, index), kerneltest.RowScatter(table, 10, 16, index), kerneltest.RowScatter(table, 10, 16, index)
+		cleared.Clear, gapped.Clear, gapped.Slice[0].Len = true, true, 15
+		lookup, transposed := kerneltest.Mirror(add), kerneltest.RowScatter(table, 10, 16, index)
+		transposed.Index.Coords[0].Stride, transposed.Slice[0].Dst, transposed.ExcludeSelf = 1, 10, true
+		// So many entries take several blocks, and so a pass to check them.
+		long := kerneltest.RowScatter(kerneltest.Zeroed(dtype, 64*300), 64, 300, slices.Repeat(index, 4))
+		long.Index.Coords[0].Stride, long.Slice[0].Dst, long.ExcludeSelf = 1, 64, true
+		calls := map[string]func() error{
+			"gather":       func() error { return gather.Run(e, lookup) },
+			"add":          func() error { return scatter.Run(e, add) },
+			"transposed":   func() error { return scatter.Run(e, transposed) },
+			"long":         func() error { return scatter.Run(e, long) },
+			"clear":        func() error { return scatter.Run(e, cleared) },
+			"clear a view": func() error { return scatter.Run(e, gapped) },
+		}
+		for mode := device.BagSum; mode <= device.BagMax; mode++ {
+			bags := kerneltest.RaggedBags(index, []int64{0, 3, 8}, 10, 16, mode)
+			pool := &device.Bag{Dst: add.Src, Src: table, Bags: bags}
+			grad := &device.BagGrad{Dst: table, Src: add.Src, Bags: bags, Table: other, TableRow: 16, TableColumn: 1}
+			calls["bag "+mode.String()] = func() error { return bag.Run(e, pool) }
+			calls["bag gradient "+mode.String()] = func() error { return baggrad.Run(e, grad) }
+		}
+		for name, call := range calls {
+			require.NoError(t, call())
+			assert.Zero(t, testing.AllocsPerRun(20, func() { _ = call() }), "%s of %v", name, dtype)
+		}
+	}
+}

@@ -1,0 +1,101 @@
+// Package rowio reads the rows of a table into the dtype that a kernel works in,
+// combines them there, and writes them back.
+package rowio
+
+import (
+	"unsafe"
+
+	"github.com/sheaf/sheaf/cpu/internal/engine"
+	"github.com/sheaf/sheaf/cpu/internal/scalar"
+	"github.com/sheaf/sheaf/device"
+)
+
+// A Codec converts between the elements that a table stores and those that a kernel
+// works on. Its lengths count stored bytes.
+type Codec struct {
+	e     *engine.Engine
+	half  device.DType // the stored dtype, if elements are widened
+	shift uint8        // log2 of how much they grow
+}
+
+// NewCodec returns the codec between a dtype and either itself or its Wide.
+func NewCodec(e *engine.Engine, stored, working device.DType) Codec {
+	if stored == working {
+		return Codec{e: e}
+	}
+	return Codec{e, stored, 1}
+}
+
+// Converts reports whether the two forms differ.
+func (c Codec) Converts() bool { return c.half != 0 }
+
+// Decoded returns the size of so many stored bytes once they are decoded.
+func (c Codec) Decoded(bytes int) int { return bytes << (c.shift & 7) }
+
+// Stored is the inverse of Decoded.
+func (c Codec) Stored(bytes int) int { return bytes >> (c.shift & 7) }
+
+// Decode reads the stored bytes at src into dst.
+func (c Codec) Decode(dst, src unsafe.Pointer, bytes int) {
+	switch c.half {
+	case device.Float16:
+		c.e.Dense.WidenFloat16(dst, src, bytes/2)
+	case device.BFloat16:
+		c.e.Dense.WidenBFloat16(dst, src, bytes/2)
+	default:
+		copy(scalar.Bytes(dst, bytes), scalar.Bytes(src, bytes))
+	}
+}
+
+// Encode fills the stored bytes at dst from src, rounding to nearest even.
+func (c Codec) Encode(dst, src unsafe.Pointer, bytes int) {
+	switch c.half {
+	case device.Float16:
+		c.e.Dense.RoundFloat16(dst, src, bytes/2)
+	case device.BFloat16:
+		c.e.Dense.RoundBFloat16(dst, src, bytes/2)
+	default:
+		copy(scalar.Bytes(dst, bytes), scalar.Bytes(src, bytes))
+	}
+}
+
+// Drain is like Encode, but reads a worker's tile and leaves zeros there.
+// With stream it writes past the cache.
+func (c Codec) Drain(w *engine.Worker, dst, tile unsafe.Pointer, bytes int, stream bool) {
+	lines := c.e.Routines.Drain
+	switch c.half {
+	case device.Float16:
+		lines = c.e.Routines.DrainFloat16
+	case device.BFloat16:
+		lines = c.e.Routines.DrainBFloat16
+	}
+	head := int(-uintptr(dst) % engine.Line)
+	if stream = stream && (!c.Converts() || head%2 == 0); !stream {
+		head = 0
+	}
+	for done := 0; done < bytes; {
+		to, from := unsafe.Add(dst, done), unsafe.Add(tile, c.Decoded(done))
+		m := min(bytes-done, c.e.Task)
+		if done < head {
+			m = min(m, head)
+		}
+		if m >= engine.Line {
+			m &^= engine.Line - 1
+			lines(to, from, m, stream)
+		} else {
+			c.drainRest(w, to, from, m, stream)
+		}
+		done += m
+	}
+}
+
+// drainRest drains less than a line of dst.
+func (c Codec) drainRest(w *engine.Worker, dst, tile unsafe.Pointer, bytes int, stream bool) {
+	if stream {
+		c.Encode(unsafe.Pointer(&w.Rest), tile, bytes)
+		c.e.Dense.Stream(dst, unsafe.Pointer(&w.Rest), bytes)
+	} else {
+		c.Encode(dst, tile, bytes)
+	}
+	clear(scalar.Bytes(tile, c.Decoded(bytes)))
+}
