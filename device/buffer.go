@@ -41,6 +41,11 @@ type Span struct {
 	Len    int
 }
 
+// fits reports whether s has a buffer and lies in it.
+func (s *Span) fits() bool {
+	return s.Buffer != nil && s.Offset >= 0 && s.Len >= 0 && s.Len <= s.Buffer.Len()-s.Offset
+}
+
 // ValidateCopy reports why dst and src are not fit for [Device.Copy]: they must
 // lie in their buffers, have one length, and not overlap.
 func ValidateCopy(dst, src Span) error {
@@ -48,8 +53,8 @@ func ValidateCopy(dst, src Span) error {
 		if s.Buffer == nil {
 			return errors.New("device: copy with a nil buffer")
 		}
-		if size := s.Buffer.Len(); s.Offset < 0 || s.Len < 0 || s.Offset > size || s.Len > size-s.Offset {
-			return fmt.Errorf("device: %d bytes at offset %d do not lie in a buffer of %d", s.Len, s.Offset, size)
+		if !s.fits() {
+			return fmt.Errorf("device: %d bytes at offset %d do not lie in a buffer of %d", s.Len, s.Offset, s.Buffer.Len())
 		}
 	}
 	if dst.Len != src.Len {
@@ -63,6 +68,11 @@ func ValidateCopy(dst, src Span) error {
 
 // starts returns where two spans begin, if they are in one address space.
 func starts(a, b Span) (aStart, bStart uintptr, ok bool) {
+	if x, ok := a.Buffer.(AddressedBuffer); ok {
+		if y, ok := b.Buffer.(AddressedBuffer); ok {
+			return x.Address() + uintptr(a.Offset), y.Address() + uintptr(b.Offset), true
+		}
+	}
 	aHost, aOK := a.Buffer.(HostBuffer)
 	bHost, bOK := b.Buffer.(HostBuffer)
 	if !aOK || !bOK {

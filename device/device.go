@@ -4,8 +4,9 @@
 // author of a device: package ops checks each call, merges its axes and lowers
 // it to a [Kernel], so a device knows no op and only runs kernels.
 //
-// The interfaces here will not gain methods. Later abilities arrive as optional
-// interfaces, and later behaviour as new kernel types.
+// The interfaces here will not gain methods. Further abilities are optional
+// interfaces: [Taker] for more kinds of work, and [MemorySharer] and
+// [StreamWrapper] for memory and streams that other code owns.
 package device
 
 // A Device holds memory and runs kernels. It may be used from any goroutine,
@@ -45,7 +46,7 @@ type Device interface {
 //
 // A failure is reported once: by the call that submitted the work, or by the
 // next Sync or Close. What the stream writes in between is unspecified, except
-// that a Scatter or BagGrad without Clear then changes nothing.
+// that a Step, or a Scatter or BagGrad without Clear, then changes nothing.
 type Stream interface {
 	// Device returns the device that runs the stream's work.
 	Device() Device

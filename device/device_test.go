@@ -11,9 +11,9 @@ import (
 
 func TestErrorsNameTheValueAndTheLimit(t *testing.T) {
 	for want, err := range map[string]error{
-		"Gather: index 3 at position 1 is out of range [0, 3)":                                             &IndexError{Op: "Gather", Position: 1, Value: 3, Bound: 3},
-		"Gather: index -1 at position 0 is out of range [0, 3); a negative index needs the FromEnd option": &IndexError{Op: "Gather", Value: -1, Bound: 3},
-		"Gather: index -4 at position 0 is out of range [-3, 3)":                                           &IndexError{Op: "Gather", Value: -4, Bound: 3, FromEnd: true},
+		"Gather: index 3 at position 1 is out of range [0, 3)": &IndexError{Op: "Gather", Position: 1, Value: 3, Bound: 3},
+		"Gather: index -1 at position 0 is out of range [0, 3); if it marks padding, use the Skip option, and if it counts from the end, FromEnd": &IndexError{Op: "Gather", Value: -1, Bound: 3},
+		"Gather: index -4 at position 0 is out of range [-3, 3)":                                                                                  &IndexError{Op: "Gather", Value: -4, Bound: 3, FromEnd: true},
 	} {
 		assert.EqualError(t, err, want)
 	}
@@ -22,6 +22,10 @@ func TestErrorsNameTheValueAndTheLimit(t *testing.T) {
 		"offsets[1] is 9, but no offset may exceed":               {Position: 1, Value: 9, Bags: 2, Entries: 3},
 		"offsets[1] is 2, but the last offset is the closing":     {Position: 1, Value: 2, Bags: 1, Entries: 3},
 		"offsets[2] is 1, but no offset may be less than the one": {Position: 2, Value: 1, Bags: 3, Entries: 3},
+		"offsets[0] is -1, but no offset may be negative":         {Value: -1, Bags: 2, Entries: 3, Window: true},
+		"offsets[2] is 4, but no offset may exceed":               {Position: 2, Value: 4, Bags: 2, Entries: 3, Window: true},
+		"firstRows[0] is 1, but the first boundary must be 0":     {Value: 1, Bags: 2, Entries: 3, Tables: true},
+		"last table and must be the number of rows, 3":            {Position: 2, Value: 2, Bags: 2, Entries: 3, Tables: true},
 	} {
 		assert.ErrorContains(t, err, want)
 	}
@@ -34,6 +38,22 @@ func TestInvalidEnumsPrintAndTakeNothing(t *testing.T) {
 	assert.False(t, Combiner(9).Takes(Float32))
 	assert.False(t, Assign.Takes(0))
 	assert.Equal(t, "BagMode(4)", BagMode(4).String())
+}
+
+func TestIdentities(t *testing.T) {
+	for dtype, want := range map[DType][4]uint64{ // of Add, Mul, Min and Max
+		Int8:      {0, 1, 0x7f, 0x80},
+		Uint16:    {0, 1, 0xffff, 0},
+		Uint64:    {0, 1, math.MaxUint64, 0},
+		Float16:   {0x8000, 0x3c00, 0x7c00, 0xfc00},
+		BFloat16:  {0x8000, 0x3f80, 0x7f80, 0xff80},
+		Float32:   {0x8000 << 16, 0x3f80 << 16, 0x7f80 << 16, 0xff80 << 16},
+		Float64:   {0x8000 << 48, 0x3ff0 << 48, 0x7ff0 << 48, 0xfff0 << 48},
+		Complex64: {0x8000 << 16},
+	} {
+		assert.Equal(t, want, [4]uint64{Add.Identity(dtype), Mul.Identity(dtype), Min.Identity(dtype), Max.Identity(dtype)}, dtype)
+	}
+	assert.Equal(t, Add.Identity(Float32), Mean.Identity(Float32))
 }
 
 type absentDriver struct{}

@@ -39,33 +39,42 @@ func (e *IndexError) Error() string {
 	if e.FromEnd {
 		low = -e.Bound
 	} else if e.Value < 0 {
-		hint = "; a negative index needs the FromEnd option"
+		hint = "; if it marks padding, use the Skip option, and if it counts from the end, FromEnd"
 	}
 	return fmt.Sprintf("%s: index %d at position %d is out of range [%d, %d)%s", e.Op, e.Value, e.Position, low, e.Bound, hint)
 }
 
-// An OffsetError reports the first boundary of a bag that is out of place: one
-// that is first and not 0, last and not Entries, above Entries, or below the
-// boundary before it.
+// An OffsetError reports the first boundary, of a bag or of a table, that is out
+// of place: one that is first and not 0, last and not Entries, above Entries, or
+// below the boundary before it.
 type OffsetError struct {
 	Op       string // the call that failed, also when a later Sync reports it
 	Position int
 	Value    int64
 	Bags     int // the position of the last boundary
-	Entries  int // the length of the index
+	Entries  int // the length of the index or, with Tables, the rows of the matrix
+
+	Window bool // the first boundary could be above 0, and the last below Entries
+	Tables bool // the boundary is one of the tables' first rows
 }
 
 func (e *OffsetError) Error() string {
+	list, boundary, part, total := "offsets", "offset", "bag", "the index's length"
+	if e.Tables {
+		list, boundary, part, total = "firstRows", "boundary", "table", "the number of rows"
+	}
 	var rule string
 	switch {
-	case e.Position == 0 && e.Value != 0:
-		rule = "the first offset must be 0"
-	case e.Position == e.Bags:
-		rule = fmt.Sprintf("the last offset is the closing boundary of the last bag and must be the index's length, %d", e.Entries)
+	case e.Position == 0 && e.Value != 0 && !e.Window:
+		rule = fmt.Sprintf("the first %s must be 0", boundary)
+	case e.Position == e.Bags && !e.Window:
+		rule = fmt.Sprintf("the last %s is the closing boundary of the last %s and must be %s, %d", boundary, part, total, e.Entries)
 	case e.Value > int64(e.Entries):
-		rule = fmt.Sprintf("no offset may exceed the index's length, %d", e.Entries)
+		rule = fmt.Sprintf("no %s may exceed %s, %d", boundary, total, e.Entries)
+	case e.Position == 0:
+		rule = fmt.Sprintf("no %s may be negative", boundary)
 	default:
-		rule = "no offset may be less than the one before it"
+		rule = fmt.Sprintf("no %s may be less than the one before it", boundary)
 	}
-	return fmt.Sprintf("%s: offsets[%d] is %d, but %s", e.Op, e.Position, e.Value, rule)
+	return fmt.Sprintf("%s: %s[%d] is %d, but %s", e.Op, list, e.Position, e.Value, rule)
 }

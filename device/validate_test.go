@@ -21,6 +21,9 @@ func tightKernels() []Kernel {
 	columns := Axis{Len: 4, Dst: 1, Src: 1}
 	weighted := index(Axis{Len: 6, Src: 4, Index: 1, Weight: 1})
 	weighted.Weights = exactly(Float32, 6)
+	keys := Index{Values: exactly(Uint64, 6), Entries: []Axis{{Len: 6, Index: 1}}, Coords: []Coord{{Bound: 5}}}
+	decoded := Axis{Len: 8, Dst: 1} // a row of Uint4Codes has 4 bytes
+	scaled := Encoding{Format: Uint4Codes, Groups: 2, Scale: Matrix{exactly(Float16, 10), 2, 1}, Bias: Matrix{exactly(Float32, 5), 1, 0}}
 	return []Kernel{
 		&Copy{Dst: exactly(Int16, 8), Src: exactly(Int16, 4), Axes: []Axis{{Len: 2, Dst: 4}, columns}},
 		&Sum{Dst: exactly(Float32, 4), Src: exactly(Float16, 12), Kept: []Axis{columns}, Terms: []Axis{{Len: 3, Src: 4}}},
@@ -34,6 +37,18 @@ func tightKernels() []Kernel {
 			Index: index(Axis{Len: 2, Index: 3}, Axis{Len: 3, Index: 1}),
 			Rows:  Axis{Len: 2, Src: 4}, Columns: columns, Mode: BagMax,
 		}},
+		&Cast{Dst: exactly(Int8, 4), Src: exactly(Float64, 4), Axes: []Axis{columns}},
+		&Gather{Dst: exactly(Float16, 48), Src: exactly(Uint8, 20), Encoding: scaled, Index: index(Axis{Len: 6, Dst: 8, Index: 1}), Slice: []Axis{decoded}},
+		&BagWeightsGrad{Dst: exactly(Float32, 6), Src: exactly(Uint8, 20), Encoding: scaled, Grad: exactly(BFloat16, 48), Bags: Bags{
+			Index: index(Axis{Len: 6, Index: 1, Weight: 1}), Offsets: exactly(Int32, 7), Window: true, FirstRows: exactly(Int64, 3),
+			Rows: Axis{Len: 6, Dst: 16, Index: 1}, Tables: Axis{Len: 2, Dst: 8, Index: 1}, Columns: decoded, Mode: BagSum,
+		}},
+		&Step{Dst: exactly(Float16, 20), Src: exactly(Float32, 8), Rule: Adagrad, State: Matrix{exactly(Float32, 20), 4, 1}, Bags: Bags{
+			Index: index(Axis{Len: 2, Index: 3}, Axis{Len: 3, Index: 1}),
+			Rows:  Axis{Len: 2, Src: 4}, Columns: columns, Mode: BagMean,
+		}},
+		&Group{Index: keys, Order: exactly(Int32, 6), Place: exactly(Int32, 6), Offsets: exactly(Int32, 6)},
+		&Unique{Index: keys, Values: exactly(Int32, 5), Inverse: exactly(Int32, 6), Count: exactly(Int32, 1)},
 	}
 }
 
@@ -104,8 +119,32 @@ func TestValidateRefusesOtherDTypes(t *testing.T) {
 		visit(reflect.ValueOf(k).Elem(), func(o *Operand) {
 			if good := o.DType; o.Buffer != nil {
 				o.DType = Bool
-				assert.Error(t, k.Validate(), "%T with bool for %v", k, good)
+				if _, ok := k.(*Cast); ok {
+					o.DType = Complex64
+				}
+				assert.Error(t, k.Validate(), "%T with %v for %v", k, o.DType, good)
 				o.DType = good
+			}
+		})
+	}
+}
+
+func TestValidateKnowsWherePreparedStateGoes(t *testing.T) {
+	state := Span{Buffer: Host(make([]byte, 2*PreparedAlignment)), Offset: PreparedAlignment, Len: PreparedAlignment}
+	prepare := &Prepare{Index: tightKernels()[10].(*Group).Index, Dst: state}
+	require.NoError(t, prepare.Validate())
+	prepare.Dst.Len++
+	assert.ErrorContains(t, prepare.Validate(), "reaches outside")
+
+	for _, k := range tightKernels() {
+		visit(reflect.ValueOf(k).Elem(), func(x *Index) {
+			x.Prepared = state
+			switch k.(type) {
+			case *Scatter, *BagGrad, *Step:
+				assert.NoError(t, k.Validate(), "%T", k)
+				assert.NotZero(t, Needs(k)&FeaturePrepare, "%T", k)
+			default:
+				assert.ErrorContains(t, k.Validate(), "no prepared index", "%T", k)
 			}
 		})
 	}

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/sheaf/sheaf/device"
+	"github.com/sheaf/sheaf/internal/axes"
 	"github.com/sheaf/sheaf/internal/core"
 	"github.com/sheaf/sheaf/tensor"
 )
@@ -187,7 +188,7 @@ func (c *call) withoutData(out, table, ids *core.View, zero bool) error {
 		c.describeSelection(&k.Index, ids, table)
 		for axis, n := range ids.Shape() {
 			if !c.selection.tuples || axis < ids.Rank()-1 {
-				k.Index.Entries = core.AppendAxis(k.Index.Entries, device.Axis{Len: n, Index: ids.Stride(axis)})
+				k.Index.Entries = axes.Append(k.Index.Entries, device.Axis{Len: n, Index: ids.Stride(axis)})
 			}
 		}
 		if err := launch(c, k); err != nil {

@@ -2,6 +2,7 @@ package ops
 
 import (
 	"github.com/sheaf/sheaf/device"
+	"github.com/sheaf/sheaf/internal/axes"
 	"github.com/sheaf/sheaf/internal/core"
 	"github.com/sheaf/sheaf/tensor"
 )
@@ -36,10 +37,10 @@ func (c *call) lower(index *device.Index, ids, weights, table, data *core.View, 
 		}
 		if from.index == fixed {
 			c.inner[slice] = device.Axis{Len: sel.lengths[i], Dst: dst, Src: src}
-			slice = core.Merge(c.inner[:slice+1])
+			slice = axes.Merge(c.inner[:slice+1])
 		} else {
 			c.outer[entries] = device.Axis{Len: sel.lengths[i], Dst: dst, Src: src, Index: ids.Stride(int(from.index)), Weight: weights.Stride(int(from.index))}
-			entries = core.Merge(c.outer[:entries+1])
+			entries = axes.Merge(c.outer[:entries+1])
 		}
 	}
 	index.Entries = c.outer[:entries]

@@ -1,9 +1,7 @@
 package tensor
 
 import (
-	"fmt"
 	"math"
-	"strings"
 
 	"github.com/x448/float16"
 
@@ -33,16 +31,7 @@ const (
 )
 
 // ParseDType returns the dtype with a name such as "float32" or "bfloat16".
-func ParseDType(name string) (DType, error) {
-	var names []string
-	for d := Bool; d <= Complex128; d++ {
-		if d.String() == name {
-			return d, nil
-		}
-		names = append(names, d.String())
-	}
-	return 0, fmt.Errorf("tensor: unknown dtype %q; the dtypes are %s", name, strings.Join(names, ", "))
-}
+func ParseDType(name string) (DType, error) { return parse("dtype", name, Bool, Complex128) }
 
 // Element lists the Go type of each dtype.
 type Element interface {

@@ -9,6 +9,7 @@ import (
 	"sync/atomic"
 
 	"github.com/sheaf/sheaf/device"
+	"github.com/sheaf/sheaf/internal/axes"
 )
 
 // A Scope is one call's hold on a stream, its operands and its temporaries.
@@ -180,17 +181,17 @@ func (sc *Scope) Move(dst, src *View, shifts []int) error {
 		return sc.Idle(dst)
 	}
 	var room [device.MaxRank]device.Axis
-	axes := room[:dst.rank]
-	for i := range axes {
-		axes[i] = Pair(dst, src, i)
+	loops := room[:dst.rank]
+	for i := range loops {
+		loops[i] = Pair(dst, src, i)
 	}
 	for i, shift := range shifts {
-		axes[i].Shift = shift
+		loops[i].Shift = shift
 	}
-	slices.SortStableFunc(axes, func(a, b device.Axis) int { return cmp.Compare(b.Dst, a.Dst) })
+	slices.SortStableFunc(loops, func(a, b device.Axis) int { return cmp.Compare(b.Dst, a.Dst) })
 	sc.move = device.Copy{Dst: dst.Operand, Src: src.Operand, Axes: sc.moveAxes[:0]}
-	for _, a := range axes {
-		sc.move.Axes = AppendAxis(sc.move.Axes, a)
+	for _, a := range loops {
+		sc.move.Axes = axes.Append(sc.move.Axes, a)
 	}
 	err := sc.Launch(&sc.move)
 	sc.move = device.Copy{}
