@@ -13,7 +13,7 @@ export GOLANGCI_LINT_CACHE = $(CURDIR)/build/lint
 ARITHMETIC = ./cpu/... ./ops ./tensor ./examples/wordvec
 
 .PHONY: help build build-gorgonia test test-race test-arm64 test-builds test-gpu test-install fuzz lint \
-	generate check-generated npu-standin test-bench bench dist clean
+	generate check-generated npu-standin cuda-standin test-bench bench dist clean
 
 help: ## list the tasks
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  %-16s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -64,6 +64,9 @@ check-generated: ## fail if generate or go mod tidy would change a file
 
 npu-standin: ## build the stand-in for the Ascend libraries into build/standin/lib64
 	$(MAKE) -C npu/internal/standin OUT=$(CURDIR)/build/standin/lib64
+
+cuda-standin: ## build the stand-in for the CUDA driver into build/standin/lib64 (needs g++ 12 on amd64)
+	$(MAKE) -C cuda/internal/standin OUT=$(CURDIR)/build/standin/lib64
 
 test-bench: ## test the Python that compares Sheaf with its peers
 	cd bench && python3 -m unittest

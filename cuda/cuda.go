@@ -37,20 +37,19 @@ const (
 
 func init() {
 	// If a program has put its own driver under this name, that one stays.
-	_ = device.Register(kind, newOpener(driver.Load, device.Hardware))
+	_ = device.Register(kind, newOpener(driver.Load))
 }
 
 // An opener opens the GPUs of one driver.
 type opener struct {
-	load     func() (driver.Driver, error)
-	platform device.Platform
+	load func() (driver.Driver, error)
 
 	mu    sync.Mutex
 	cards map[int]*card
 }
 
-func newOpener(load func() (driver.Driver, error), platform device.Platform) *opener {
-	return &opener{load: sync.OnceValues(load), platform: platform, cards: map[int]*card{}}
+func newOpener(load func() (driver.Driver, error)) *opener {
+	return &opener{load: sync.OnceValues(load), cards: map[int]*card{}}
 }
 
 // Names implements [device.Driver].
@@ -110,7 +109,7 @@ func (o *opener) card(name string) (*card, error) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	if o.cards[ordinal] == nil {
-		c, err := newCard(d, ordinal, o.platform)
+		c, err := newCard(d, ordinal)
 		if err != nil {
 			return nil, err
 		}
@@ -137,7 +136,7 @@ type card struct {
 	pools   map[*pool]struct{}
 }
 
-func newCard(d driver.Driver, ordinal int, platform device.Platform) (*card, error) {
+func newCard(d driver.Driver, ordinal int) (*card, error) {
 	version, err := d.Version()
 	if err != nil {
 		return nil, err
@@ -167,7 +166,10 @@ func newCard(d driver.Driver, ordinal int, platform device.Platform) (*card, err
 	}
 	info := device.Info{
 		Name: kind + ":" + strconv.Itoa(ordinal), Model: about.Name, Memory: about.Memory,
-		Driver: release + " through " + d.Binding(), Platform: platform,
+		Driver: release + " through " + d.Binding(), Platform: device.Hardware,
+	}
+	if strings.HasPrefix(about.Name, "stand-in") {
+		info.Platform = device.StandIn
 	}
 	return &card{driver: d, context: context, info: info, limits: plan.LimitsFor(about.Processors), pools: map[*pool]struct{}{}}, nil
 }

@@ -79,7 +79,7 @@ func newFake(t *testing.T) *fake {
 		current: map[int]driver.Context{}, owners: map[uint64]driver.Context{}, blocks: map[driver.Address]*fakeBlock{},
 		streams: map[driver.Stream]*fakeStream{}, events: map[driver.Event]mark{}, functions: map[driver.Function]fakeFunction{},
 	}
-	f.opener = newOpener(func() (driver.Driver, error) { return f, nil }, device.StandIn)
+	f.opener = newOpener(func() (driver.Driver, error) { return f, nil })
 	return f
 }
 

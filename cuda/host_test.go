@@ -58,7 +58,7 @@ func TestOpenSaysWhyNot(t *testing.T) {
 		assert.ErrorContains(t, err, c.want)
 	}
 
-	missing := newOpener(func() (driver.Driver, error) { return nil, errors.New("no libcuda") }, device.Hardware)
+	missing := newOpener(func() (driver.Driver, error) { return nil, errors.New("no libcuda") })
 	_, err := missing.Open("cuda")
 	assert.ErrorIs(t, err, device.ErrUnavailable)
 	assert.ErrorContains(t, err, "no libcuda")
