@@ -114,7 +114,7 @@ func mustOpen(t testing.TB, path string) *File {
 
 // openBytes opens contents as if they were at path, and were mapped or could not be.
 func openBytes(path, contents string, mapped bool) (*File, error) {
-	src := inMemory(newRegion(device.Host([]byte(contents))))
+	src := inMemory(newRegion(device.Host([]byte(contents)), 0))
 	if !mapped {
 		src.whole = region{}
 	}

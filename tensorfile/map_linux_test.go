@@ -82,7 +82,7 @@ func BenchmarkTenRowsOfAHugeCheckpoint(b *testing.B) {
 }
 
 func TestRefusedFileIsUnmapped(t *testing.T) {
-	path := putTemp(t, goodNPY[:70])
+	path := putTemp(t, goodNPY+strings.Repeat(" ", smallFile))
 	require.Error(t, readSole(path))
 	assert.Equal(t, -1, residentKiB(path))
 }

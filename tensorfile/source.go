@@ -29,11 +29,12 @@ func allocate(size int64) (region, error) {
 	if err != nil {
 		return region{}, err
 	}
-	return newRegion(buffer.(device.HostBuffer)), nil
+	return newRegion(buffer.(device.HostBuffer), size), nil
 }
 
-func newRegion(buffer device.HostBuffer) region {
-	return region{core.NewMapping(buffer), buffer.Bytes()}
+// newRegion takes over a buffer. Forgetting it counts as forgetting cost bytes.
+func newRegion(buffer device.HostBuffer, cost int64) region {
+	return region{core.NewMapping(buffer, cost), buffer.Bytes()}
 }
 
 func (r region) cut(offset, size int64) region {
@@ -45,13 +46,6 @@ func (r region) close() {
 		r.lease.Close()
 	}
 }
-
-// A mapping is a whole file, mapped for reading.
-type mapping struct{ data []byte }
-
-func (m *mapping) Len() int      { return len(m.data) }
-func (m *mapping) Bytes() []byte { return m.data }
-func (m *mapping) Free()         { unmapFile(m.data) }
 
 // A source is the bytes of one file: all in memory, or else read on demand.
 type source struct {
@@ -83,12 +77,25 @@ func openSource(path string) (src *source, err error) {
 		return nil, errors.New("it is a directory; name a file in it, such as model.safetensors or the index JSON")
 	case !info.Mode().IsRegular() || info.Size() == 0:
 		return readStream(file)
-	case info.Size() <= math.MaxInt:
-		if data, err := mapFile(file, int(info.Size())); err == nil {
-			return inMemory(newRegion(&mapping{data})), nil
-		}
+	case info.Size() <= smallFile:
+		return readWhole(file, info.Size())
+	}
+	if r, ok := mapWhole(file, info.Size()); ok {
+		return inMemory(r), nil
 	}
 	return &source{ReaderAt: file, size: info.Size(), file: file}, nil
+}
+
+func readWhole(file io.Reader, size int64) (*source, error) {
+	r, err := allocate(size)
+	if err != nil {
+		return nil, err
+	}
+	if _, err := io.ReadFull(file, r.bytes); err != nil {
+		r.close()
+		return nil, err
+	}
+	return inMemory(r), nil
 }
 
 // readStream reads a pipe or the like to its end, unless it starts wrong.

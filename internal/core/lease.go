@@ -3,9 +3,12 @@ package core
 import (
 	"math/bits"
 	"runtime"
+	"sync"
 	"sync/atomic"
 
 	"github.com/sheaf/sheaf/device"
+	"github.com/sheaf/sheaf/internal/hostmem"
+	"github.com/sheaf/sheaf/internal/reclaim"
 )
 
 // A Lease owns a buffer. It frees the buffer once it has been closed and the
@@ -15,6 +18,7 @@ type Lease struct {
 	cleanup  runtime.Cleanup
 	closed   atomic.Bool
 	released atomic.Bool
+	kept     atomic.Bool
 	users    []counter // a power of two of them; their sum is the running calls
 	sole     [1]counter
 }
@@ -22,14 +26,12 @@ type Lease struct {
 // A holding is what a cleanup needs, with no way back to the Lease.
 type holding struct {
 	buffer device.Buffer
-	paced  int64 // its part in heldBytes
+	cost   int64 // what it counts for in package reclaim
 }
 
-func (h holding) free() {
+func (h holding) collected() {
 	h.buffer.Free()
-	if h.paced != 0 {
-		heldBytes.Add(-h.paced)
-	}
+	reclaim.Collected(h.cost)
 }
 
 // A counter has a cache line to itself.
@@ -45,22 +47,53 @@ const (
 	maxStripes   = 32
 )
 
-// NewMapping takes over a mapped file. The buffer's Free unmaps it.
-func NewMapping(buffer device.HostBuffer) *Lease { return new(Lease).init(buffer, 0, true) }
+// alloc is dev.Alloc, but reclaims forgotten tensors before it gives up.
+func alloc(dev device.Device, bytes int) (buffer device.Buffer, err error) {
+	err = reclaim.Retry(func() (err error) {
+		if buffer, err = dev.Alloc(bytes); err == nil {
+			return nil
+		}
+		if total := dev.Info().Memory; reclaim.Held() == 0 || total > 0 && int64(bytes) > total {
+			return reclaim.Final(err)
+		}
+		return err
+	})
+	return buffer, err
+}
 
-// init takes over a buffer, of which so many bytes count towards the next collection.
-func (l *Lease) init(buffer device.Buffer, paced int64, host bool) *Lease {
+// NewMapping takes over memory that holds a file's tensors. Forgetting it counts
+// as forgetting cost bytes.
+func NewMapping(buffer device.HostBuffer, cost int64) *Lease {
+	return new(Lease).init(buffer, cost, true)
+}
+
+// init takes over a buffer, which counts for cost bytes towards the next collection.
+func (l *Lease) init(buffer device.Buffer, cost int64, host bool) *Lease {
 	l.buffer, l.users = buffer, l.sole[:]
 	if host && buffer.Len() >= stripedBytes {
 		l.users = make([]counter, min(2<<bits.Len(uint(runtime.NumCPU()-1)), maxStripes))
 	}
-	// A cleanup costs more than a small op, and the CPU's small buffers need none.
-	if b, ok := buffer.(interface{ Collectable() bool }); !ok || !b.Collectable() {
-		l.paced = paced
-		heldBytes.Add(paced)
-		l.cleanup = runtime.AddCleanup(l, holding.free, l.holding)
+	if !hostmem.InGoHeap(buffer) { // a cleanup costs more than a small op
+		l.cost = cost
+		reclaim.Hold(cost)
+		l.cleanup = runtime.AddCleanup(l, holding.collected, l.holding)
 	}
 	return l
+}
+
+// keptLeases makes the leases that were told to Keep reachable.
+var keptLeases sync.Map
+
+// Keep leaves the buffer where it is until Close, even if the lease is forgotten.
+// It is for memory whose address has been given out.
+func (l *Lease) Keep() {
+	if l.kept.Swap(true) {
+		return
+	}
+	keptLeases.Store(l, nil)
+	if l.released.Load() {
+		keptLeases.Delete(l)
+	}
 }
 
 // Close ends the lease. It does not wait, and may be repeated.
@@ -91,7 +124,13 @@ func (l *Lease) releaseIfIdle() {
 	}
 	if l.released.CompareAndSwap(false, true) {
 		l.cleanup.Stop()
-		l.free()
+		l.buffer.Free()
+		if l.cost != 0 {
+			reclaim.Freed(l.cost)
+		}
+		if l.kept.Load() {
+			keptLeases.Delete(l)
+		}
 		runtime.KeepAlive(l) // or the cleanup could be queued before Stop
 	}
 }

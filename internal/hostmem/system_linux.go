@@ -2,7 +2,6 @@ package hostmem
 
 import (
 	"io/fs"
-	"math"
 	"os"
 	"path"
 	"strconv"
@@ -21,14 +20,14 @@ func total() int64 {
 	return 0
 }
 
-// available returns how many more bytes the process can map and touch.
-func available() int64 {
-	s := system{os.DirFS("/")}
-	return min(s.available(), s.belowLimit(unix.RLIMIT_AS, "VmSize:"), s.belowLimit(unix.RLIMIT_DATA, "VmData:"))
-}
+// available returns how many more bytes the process can touch.
+func available() int64 { return system{os.DirFS("/")}.available() }
 
-// unlimited is beyond every machine, and safe to add to.
-const unlimited = math.MaxInt64 / 4
+// addressSpace returns how many more bytes the process's resource limits let it map.
+func addressSpace() int64 {
+	s := system{os.DirFS("/")}
+	return min(s.belowLimit(unix.RLIMIT_AS, "VmSize:"), s.belowLimit(unix.RLIMIT_DATA, "VmData:"))
+}
 
 // A system reads the kernel's accounts from a root directory.
 type system struct{ root fs.FS }
@@ -61,13 +60,11 @@ func (s system) available() int64 {
 // belowLimit returns the room under a resource limit, whose use is a line of the
 // process's status.
 func (s system) belowLimit(resource int, use string) int64 {
-	// Go's heap grows by arenas of 64 MiB, and may map two to align one.
-	const runtimeReserve = 128 << 20
 	var limit unix.Rlimit
 	if err := unix.Getrlimit(resource, &limit); err != nil || limit.Cur >= unlimited {
 		return unlimited
 	}
-	return int64(limit.Cur) - s.number("proc/self/status", use, 0) - runtimeReserve
+	return int64(limit.Cur) - s.number("proc/self/status", use, 0)
 }
 
 // A group names the files of a control group's memory controller.

@@ -2,7 +2,7 @@
 
 package hostmem
 
-import "math"
+// These leave it to mapBlock to fail.
 
-// available leaves it to mapBlock to fail.
-func available() int64 { return math.MaxInt64 }
+func available() int64    { return unlimited }
+func addressSpace() int64 { return unlimited }

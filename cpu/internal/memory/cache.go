@@ -8,6 +8,7 @@ import (
 
 	"github.com/sheaf/sheaf/device"
 	"github.com/sheaf/sheaf/internal/hostmem"
+	"github.com/sheaf/sheaf/internal/reclaim"
 )
 
 const (
@@ -27,7 +28,7 @@ const (
 	colourStep = 3 * 512
 )
 
-var errAddressSpace = fmt.Errorf("%w: the address space is too small", device.ErrOutOfMemory)
+var errAddressSpace = reclaim.Final(fmt.Errorf("%w: the address space is too small", device.ErrOutOfMemory))
 
 // A mapping is the system's side of a large buffer.
 type mapping struct {
@@ -38,6 +39,8 @@ type mapping struct {
 
 // mappings serves all heaps, since they draw on one machine.
 var mappings = cache{total: hostmem.Total}
+
+func init() { reclaim.AddCache(mappings.drop) }
 
 // A cache counts the large buffers in use, and keeps freed ones for reuse.
 type cache struct {
@@ -91,11 +94,6 @@ func (c *cache) reuse(bytes int) *Buffer {
 }
 
 func (c *cache) mapFresh(bytes int) (*Buffer, error) {
-	// The system counts a page only once it is touched, so it would grant many
-	// buffers that it cannot hold together.
-	if total := c.total(); total > 0 && int64(bytes) > total-c.liveBytes-c.keptBytes {
-		return nil, fmt.Errorf("%w: the process may have %d bytes, and buffers hold %d", device.ErrOutOfMemory, total, c.liveBytes)
-	}
 	_, size := sizeClass(bytes)
 	align := Align
 	if size >= hugePage {
@@ -105,19 +103,21 @@ func (c *cache) mapFresh(bytes int) (*Buffer, error) {
 	if err != nil {
 		return nil, err
 	}
+	// The system counts a page only once it is touched, so it would grant many
+	// buffers that it cannot hold together.
+	if total := c.total(); total > 0 && int64(bytes) > total-c.liveBytes-c.keptBytes {
+		hostmem.Unmap(block)
+		return nil, fmt.Errorf("%w: the process may have %d bytes, and buffers hold %d", device.ErrOutOfMemory, total, c.liveBytes)
+	}
 	c.colour = (c.colour + colourStep) % page
 	return &Buffer{data: aligned(block, c.colour+size, align)[c.colour:], mapping: mapping{block: block}}, nil
 }
 
-// makeRoom is [hostmem.Check], which may be retried without the kept buffers.
-func (c *cache) makeRoom(bytes int) error {
-	if hostmem.Check(bytes) == nil {
-		return nil
-	}
+// drop releases all the kept buffers.
+func (c *cache) drop() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.release(func(*Buffer) bool { return true })
-	return hostmem.Check(bytes)
 }
 
 func (c *cache) put(b *Buffer) {

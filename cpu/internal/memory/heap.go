@@ -12,6 +12,9 @@ import (
 	"sync"
 	"sync/atomic"
 	"unsafe"
+
+	"github.com/sheaf/sheaf/internal/hostmem"
+	"github.com/sheaf/sheaf/internal/reclaim"
 )
 
 // Align is the alignment of every buffer: a cache line.
@@ -30,6 +33,7 @@ type Heap struct {
 type Buffer struct {
 	data []byte // its capacity is the whole block
 	live atomic.Bool
+	hostmem.Origin
 
 	pool    *sync.Pool // where a small buffer returns
 	mapping            // of a large buffer
@@ -46,7 +50,10 @@ func (h *Heap) Alloc(bytes int) (b *Buffer, err error) {
 	case bytes > math.MaxInt-math.MaxInt/8:
 		err = errAddressSpace // and rounding up would overflow
 	default:
-		b, err = mappings.get(h, bytes)
+		err = reclaim.Retry(func() (err error) {
+			b, err = mappings.get(h, bytes)
+			return err
+		})
 	}
 	if err != nil {
 		return nil, fmt.Errorf("cpu: allocating %d bytes: %w", bytes, err)
@@ -68,9 +75,6 @@ func (b *Buffer) Bytes() []byte { return b.data[:len(b.data):len(b.data)] }
 
 // Pointer returns the address of the first byte.
 func (b *Buffer) Pointer() unsafe.Pointer { return unsafe.Pointer(unsafe.SliceData(b.data)) }
-
-// Collectable reports whether the collector reclaims the buffer if Free is never called.
-func (b *Buffer) Collectable() bool { return b.pool != nil }
 
 // Free gives the buffer back.
 func (b *Buffer) Free() {
@@ -94,10 +98,10 @@ func allocSmall(bytes int) (*Buffer, error) {
 	if b, ok := pool.Get().(*Buffer); ok {
 		return b, nil
 	}
-	if err := mappings.makeRoom(size); err != nil {
+	if err := hostmem.Check(size); err != nil {
 		return nil, err
 	}
-	return &Buffer{data: aligned(make([]byte, size+Align-1), size, Align), pool: pool}, nil
+	return &Buffer{data: aligned(make([]byte, size+Align-1), size, Align), Origin: hostmem.Origin{GoHeap: true}, pool: pool}, nil
 }
 
 // sizeClass rounds bytes up to a whole number of lines that has at most three
