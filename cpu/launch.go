@@ -11,31 +11,37 @@ import (
 	"github.com/sheaf/sheaf/device"
 )
 
+// supported is what the CPU runs beyond the work that every device is handed.
+const supported = device.FeatureUint64
+
+// Takes implements [device.Taker].
+func (p *processor) Takes(k device.Kernel) bool { return device.Needs(k)&^supported == 0 }
+
 // launch checks k and runs it.
 func (p *processor) launch(k device.Kernel) (err error) {
 	switch k := k.(type) {
 	case *device.Copy:
-		if err = k.Validate(); err == nil && memory.OnHost(k.Dst.Buffer, k.Src.Buffer) {
+		if err = admit(k); err == nil && memory.OnHost(k.Dst.Buffer, k.Src.Buffer) {
 			return p.dense.Copy(memory.Start(&k.Dst), memory.Start(&k.Src), k.Axes, k.Dst.DType.Size())
 		}
 	case *device.Sum:
-		if err = k.Validate(); err == nil && memory.OnHost(k.Dst.Buffer, k.Src.Buffer) {
+		if err = admit(k); err == nil && memory.OnHost(k.Dst.Buffer, k.Src.Buffer) {
 			return p.dense.Sum(memory.Start(&k.Dst), memory.Start(&k.Src), k)
 		}
 	case *device.Gather:
-		if err = k.Validate(); err == nil && memory.OnHost(k.Dst.Buffer, k.Src.Buffer, k.Index.Values.Buffer) {
+		if err = admit(k); err == nil && memory.OnHost(k.Dst.Buffer, k.Src.Buffer, k.Index.Values.Buffer) {
 			return gather.Run(&p.indexed, k)
 		}
 	case *device.Scatter:
-		if err = k.Validate(); err == nil && memory.OnHost(k.Dst.Buffer, k.Src.Buffer, k.Index.Values.Buffer, k.Index.Weights.Buffer) {
+		if err = admit(k); err == nil && memory.OnHost(k.Dst.Buffer, k.Src.Buffer) && indexOnHost(&k.Index) {
 			return scatter.Run(&p.indexed, k)
 		}
 	case *device.Bag:
-		if err = k.Validate(); err == nil && memory.OnHost(k.Dst.Buffer, k.Src.Buffer) && bagsOnHost(&k.Bags) {
+		if err = admit(k); err == nil && memory.OnHost(k.Dst.Buffer, k.Src.Buffer) && bagsOnHost(&k.Bags) {
 			return bag.Run(&p.indexed, k)
 		}
 	case *device.BagGrad:
-		if err = k.Validate(); err == nil && memory.OnHost(k.Dst.Buffer, k.Src.Buffer, k.Table.Buffer) && bagsOnHost(&k.Bags) {
+		if err = admit(k); err == nil && memory.OnHost(k.Dst.Buffer, k.Src.Buffer, k.Table.Buffer) && bagsOnHost(&k.Bags) {
 			return baggrad.Run(&p.indexed, k)
 		}
 	default:
@@ -47,6 +53,22 @@ func (p *processor) launch(k device.Kernel) (err error) {
 	return errForeignBuffer
 }
 
+
+// admit returns why the CPU cannot run k, a kernel of a type that it knows, if it cannot.
+func admit(k device.Kernel) error {
+	if err := k.Validate(); err != nil {
+		return err
+	}
+	if missing := device.Needs(k) &^ supported; missing != 0 {
+		return fmt.Errorf("cpu: %v: %w", missing, device.ErrUnsupported)
+	}
+	return nil
+}
+
+func indexOnHost(x *device.Index) bool {
+	return memory.OnHost(x.Values.Buffer, x.Weights.Buffer, x.Prepared.Buffer)
+}
+
 func bagsOnHost(b *device.Bags) bool {
-	return memory.OnHost(b.Index.Values.Buffer, b.Index.Weights.Buffer, b.Offsets.Buffer)
+	return indexOnHost(&b.Index) && memory.OnHost(b.Offsets.Buffer, b.FirstRows.Buffer)
 }

@@ -60,7 +60,7 @@ func (g *bagGrad) addRows(rowStride, columnStride int) error {
 	s, columns := &g.lowered, &g.k.Bags.Columns
 	s.Index.Entries = append(s.entries[:0], s.Index.Entries...)
 	s.Slice = append(s.slice[:0], device.Axis{Len: columns.Len, Dst: columns.Dst, Src: columnStride})
-	if g.bags.Offsets == nil {
+	if !g.bags.Ragged() {
 		s.entries[0].Src = rowStride
 		return scatter.Run(g.Engine, &s.Scatter)
 	}

@@ -5,6 +5,7 @@ import (
 	"unsafe"
 
 	"github.com/sheaf/sheaf/cpu/internal/grid"
+	"github.com/sheaf/sheaf/cpu/internal/routine"
 )
 
 // A Worker is scratch space for one goroutine at a time. It refers to no operand.
@@ -19,6 +20,7 @@ type Worker struct {
 	Stage   [max(MaxStage, 8*grid.MaxBlock)]byte // with room for a block of values
 	Rest    [Line]byte                           // the end of a row that fills no cache line
 	Cursor  grid.Cursor
+	Rule    routine.Rule // of one among several tables
 
 	// The places were resolved from so many values at this offset. A length of 0 means none.
 	Held, HeldLen int

@@ -4,45 +4,52 @@ import (
 	"sort"
 	"unsafe"
 
+	"github.com/sheaf/sheaf/cpu/internal/engine"
 	"github.com/sheaf/sheaf/cpu/internal/grid"
-	"github.com/sheaf/sheaf/cpu/internal/memory"
-	"github.com/sheaf/sheaf/cpu/internal/walk"
+	"github.com/sheaf/sheaf/cpu/internal/routine"
 	"github.com/sheaf/sheaf/device"
 )
 
-// Bags says which entries, in row-major order, belong to each bag.
+// Bags says which entries, in row-major order, belong to each bag, and which rows to each table.
+// Only the entries from At(0) up to At(Len) count.
 type Bags struct {
-	Len        int
-	members    int // of every bag, if there are no offsets
-	Offsets    unsafe.Pointer
-	step, size int  // of the offsets
-	Flat       bool // the entries of all bags lie at one step; set by prepareBags
+	Len              int
+	Tables, PerTable int  // without FirstRows, one table has all the bags
+	Flat             bool // the entries of all bags lie at one step; set by PrepareBags
+
+	members            int // of every bag, if there are no offsets
+	offsets, firstRows boundaries
 }
 
-// BagsOf checks the offsets of b.
-func BagsOf(b *device.Bags) (Bags, error) {
+// BagsOf checks the boundaries of b's tables and bags.
+func BagsOf(b *device.Bags) (bags Bags, err error) {
+	bags.Len, bags.Tables, bags.PerTable = b.Rows.Len, 1, b.Rows.Len
+	if b.FirstRows.Buffer != nil {
+		bags.Tables, bags.PerTable = b.Tables.Len, b.Rows.Len/b.Tables.Len
+		bags.firstRows, err = boundariesOf(&b.FirstRows, b.Tables.Index,
+			device.OffsetError{Op: b.Index.Op, Bags: b.Tables.Len, Entries: b.Index.Coords[0].Bound, Tables: true})
+	}
 	if b.Offsets.Buffer == nil {
-		return Bags{Len: b.Rows.Len, members: b.Index.Entries[1].Len}, nil
+		bags.members = b.Index.Entries[1].Len
+	} else if err == nil {
+		bags.offsets, err = boundariesOf(&b.Offsets, b.Rows.Index,
+			device.OffsetError{Op: b.Index.Op, Bags: bags.Len, Entries: b.Index.Entries[0].Len, Window: b.Window})
 	}
-	size := b.Offsets.DType.Size()
-	bags := Bags{Len: b.Rows.Len, Offsets: memory.Start(&b.Offsets), step: b.Rows.Index * size, size: size}
-	entries, previous := int64(walk.Count(b.Index.Entries)), int64(0)
-	for i := 0; i <= bags.Len; i++ {
-		v := Integer(unsafe.Add(bags.Offsets, i*bags.step), size)
-		if v < previous || v > entries || i == 0 && v != 0 || i == bags.Len && v != entries {
-			return bags, &device.OffsetError{Op: b.Index.Op, Position: i, Value: v, Bags: bags.Len, Entries: int(entries)}
-		}
-		previous = v
-	}
-	return bags, nil
+	return bags, err
 }
 
-// At returns the first entry of a bag, or for Len the number of entries.
+// Ragged reports whether the bags have offsets.
+func (b *Bags) Ragged() bool { return b.offsets.start != nil }
+
+// Entries returns the number of entries that are in some bag.
+func (b *Bags) Entries() int { return b.At(b.Len) - b.At(0) }
+
+// At returns the first entry of a bag, or for Len the end of the last.
 func (b *Bags) At(bag int) int {
-	if b.Offsets == nil {
+	if !b.Ragged() {
 		return bag * b.members
 	}
-	return int(Integer(unsafe.Add(b.Offsets, bag*b.step), b.size))
+	return int(b.offsets.at(bag))
 }
 
 // Find returns the bag that has the given entry.
@@ -55,7 +62,7 @@ func (b *Bags) Find(entry int) int {
 func (b *Bags) Number(rows []int, first, bag, origin, step int) int {
 	// From so many members on, the end of a bag may be mispredicted at little cost.
 	const long = 16
-	if b.At(b.Len)/long < b.Len {
+	if b.Entries()/long < b.Len {
 		return b.numberShort(rows, first, bag, origin, step)
 	}
 	for i := 0; ; bag++ {
@@ -122,10 +129,45 @@ func (b *Bags) Block(r *Reader, entry, last int) (at grid.Position, n int) {
 	return at, min(r.BlockLen(), last-entry)
 }
 
+// Resolve checks such a block, which also ends with its table, and returns its position
+// and its places, which lie in w and count from the first row of all.
+func (b *Bags) Resolve(r *Reader, w *engine.Worker, entry, last int) (at grid.Position, places []int, found routine.Finding) {
+	if b.firstRows.start == nil {
+		at, n := b.Block(r, entry, last)
+		return at, w.Places[:n], r.Resolve(w, w.Places[:n], at[grid.InValues])
+	}
+	table := b.tableOf(entry)
+	at, n := b.Block(r, entry, min(last, b.At((table+1)*b.PerTable)))
+	first, rows := b.TableRows(r, table)
+	w.Rule = r.Rules[0]
+	if w.Rule.Bound = rows; r.Source.FromEnd {
+		w.Rule.Wrap = rows
+	}
+	places = w.Places[:n]
+	for i := range places {
+		places[i] = first * w.Rule.Stride
+	}
+	return at, places, r.By.Resolve(places, places, r.denseValues(w, n, at[grid.InValues], 0), &w.Rule)
+}
+
+// TableRows returns the first row of a table, and how many it has.
+func (b *Bags) TableRows(r *Reader, table int) (first, rows int) {
+	if b.firstRows.start == nil {
+		return 0, r.Rules[0].Bound
+	}
+	first = int(b.firstRows.at(table))
+	return first, int(b.firstRows.at(table+1)) - first
+}
+
+// tableOf returns the table of the bag that has the given entry.
+func (b *Bags) tableOf(entry int) int {
+	return sort.Search(b.Tables, func(table int) bool { return b.At((table+1)*b.PerTable) > entry })
+}
+
 // locate returns the position of one of a bag's entries.
 func (b *Bags) locate(r *Reader, bag, entry int) (at grid.Position) {
 	axes := r.Source.Entries
-	if b.Offsets == nil {
+	if !b.Ragged() {
 		at = r.Step(&axes[0], 0, 0)
 		at[grid.InValues] *= bag
 		at[grid.InWeights] *= bag
@@ -155,7 +197,7 @@ func (b *Bags) Counts(r *Reader, room []int, first int) []int {
 				room[i]--
 			}
 		}
-		if b.Offsets != nil {
+		if b.Ragged() {
 			bagStep = n * step
 		}
 		at += bagStep
@@ -167,7 +209,7 @@ func (b *Bags) Counts(r *Reader, room []int, first int) []int {
 // A bag that is a run's work by itself is left alone.
 func (b *Bags) Split(n int) []int {
 	work := func(bag int) float64 { return float64(b.At(bag)) + float64(bag) }
-	each, cuts := work(b.Len)/float64(n), []int{0}
+	each, cuts := (work(b.Len)-work(0))/float64(n), []int{0}
 	for first := 0; first < b.Len; {
 		goal := work(first) + each
 		first += max(1, sort.Search(b.Len-first, func(i int) bool { return work(first+i+1) > goal }))

@@ -1,7 +1,9 @@
 package index
 
 import (
+	"cmp"
 	"errors"
+	"math"
 	"unsafe"
 
 	"github.com/sheaf/sheaf/cpu/internal/engine"
@@ -47,23 +49,77 @@ var errIndexChanged = errors.New("cpu: an index changed while a kernel was readi
 // FirstBad returns the error for the first value of x that is out of range.
 // Workers meet values in any order, and only say that there is one.
 func FirstBad(x *device.Index) error {
+	return cmp.Or(firstBadIn(x, x.Coords, 0, walk.Count(x.Entries)), errIndexChanged)
+}
+
+// firstBadIn looks at a range of the entries, whose values must suit the given coordinates.
+func firstBadIn(x *device.Index, coords []device.Coord, first, end int) error {
 	values, size := memory.Start(&x.Values), x.Values.DType.Size()
 	var entry walk.Odometer
-	entry.Seek(x.Entries, 0)
-	for e := range walk.Count(x.Entries) {
-		for i, coord := range x.Coords {
+	entry.Seek(x.Entries, first)
+	for e := first; e < end; e++ {
+		for i, c := range coords {
 			v := Integer(unsafe.Add(values, (entry.Index+i*x.CoordStride)*size), size)
-			if x.HasSkip && v == x.Skip || v < int64(coord.Bound) && (v >= 0 || x.FromEnd && v >= -int64(coord.Bound)) {
+			if x.HasSkip && v == x.Skip || v < int64(c.Bound) && (v >= 0 || x.FromEnd && v >= -int64(c.Bound)) {
 				continue
 			}
-			return &device.IndexError{Op: x.Op, Position: e*len(x.Coords) + i, Value: v, Bound: coord.Bound, FromEnd: x.FromEnd}
+			return &device.IndexError{Op: x.Op, Position: e*len(coords) + i, Value: reported(v, x.Values.DType), Bound: c.Bound, FromEnd: x.FromEnd}
 		}
 		entry.Next()
+	}
+	return nil
+}
+
+// Check returns the error of the bags' index x, if it has one.
+func (b *Bags) Check(e *engine.Engine, x *device.Index) error {
+	switch {
+	case b.Entries() == 0:
+		return nil
+	case b.Tables == 1 && b.Entries() == walk.Count(x.Entries):
+		return Check(e, x)
+	}
+	r, bags := Open(e, x, 0), *b
+	defer r.Close()
+	r.PrepareBags(&bags, e.Block)
+	cuts := bags.Split(e.Tasks(engine.Traffic(bags.Entries(), 0)))
+	return bags.Result(r, e.RunTasks(len(cuts)-1, func(w *engine.Worker, i int) bool {
+		for entry, last := bags.At(cuts[i]), bags.At(cuts[i+1]); entry < last; {
+			_, places, found := bags.Resolve(r, w, entry, last)
+			if found&routine.Bad != 0 {
+				return false
+			}
+			entry += len(places)
+		}
+		return true
+	}))
+}
+
+// Result is like [Reader.Result], but judges each entry within its table, and none outside the bags.
+func (b *Bags) Result(r *Reader, ok bool) error {
+	if ok {
+		return nil
+	}
+	for table := range b.Tables {
+		_, rows := b.TableRows(r, table)
+		if first, end := b.At(table*b.PerTable), b.At((table+1)*b.PerTable); first < end {
+			if err := firstBadIn(r.Source, []device.Coord{{Bound: rows}}, first, end); err != nil {
+				return err
+			}
+		}
 	}
 	return errIndexChanged
 }
 
-// Integer returns the int32 or int64 at p.
+// reported returns a value that was read by Integer as an error gives it.
+func reported(v int64, dtype device.DType) int64 {
+	if dtype == device.Uint64 && v < 0 {
+		return math.MaxInt64
+	}
+	return v
+}
+
+// Integer returns the int32 or int64 at p. A uint64 is read as an int64: from 2^63 up it is
+// then negative, and so out of range.
 func Integer(p unsafe.Pointer, size int) int64 {
 	if size == 4 {
 		return int64(scalar.Load[int32](p))

@@ -115,20 +115,24 @@ func (r *Reader) Prepare(limit int) {
 // Resolve finds the places of the entries of the block whose values are at the
 // given offset. They count from the block's own position in the table.
 func (r *Reader) Resolve(w *engine.Worker, places []int, at int) (found routine.Finding) {
-	starts, coords := r.tableRamp, len(r.Source.Coords)
-	for i := range coords {
-		values := unsafe.Add(r.Values, at+i*r.Source.CoordStride*r.ValueSize)
-		if r.valueRamp != nil {
-			// Each coordinate's pass prefetches its share of the block that follows.
-			span := len(places) * coords * r.ValueSize
-			r.Routines.Pick[r.ValueSize](w.Staging(), values, r.valueRamp[:len(places)],
-				span+i*len(places)*r.ValueSize, routine.PickGroup*r.ValueSize)
-			values = w.Staging()
-		}
-		found |= r.By.Resolve(places, starts, values, &r.Rules[i])
+	starts := r.tableRamp
+	for i := range r.Source.Coords {
+		found |= r.By.Resolve(places, starts, r.denseValues(w, len(places), at, i), &r.Rules[i])
 		starts = places
 	}
 	return found
+}
+
+// denseValues returns one coordinate of the n entries of such a block, in the staging area if it has gaps.
+func (r *Reader) denseValues(w *engine.Worker, n, at, coord int) unsafe.Pointer {
+	values := unsafe.Add(r.Values, at+coord*r.Source.CoordStride*r.ValueSize)
+	if r.valueRamp == nil {
+		return values
+	}
+	// Each coordinate's pass prefetches its share of the block that follows.
+	ahead := (len(r.Source.Coords) + coord) * n * r.ValueSize
+	r.Routines.Pick[r.ValueSize](w.Staging(), values, r.valueRamp[:n], ahead, routine.PickGroup*r.ValueSize)
+	return w.Staging()
 }
 
 // ResolveBlock resolves b into the worker's places, unless they are there already,

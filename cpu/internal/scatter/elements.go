@@ -14,7 +14,7 @@ import (
 // chooseRunner looks for a routine that checks and applies a block of single elements
 // in one pass. It returns the most entries for such a block, or 0 if there is none.
 func (s *scatter) chooseRunner(k *device.Scatter) int {
-	if s.Depth == 0 || s.columns > 1 || s.codec.Converts() || s.restart != 0 || s.bags.Offsets != nil {
+	if s.Depth == 0 || s.columns > 1 || s.codec.Converts() || s.restart != 0 || s.bags.Ragged() {
 		return 0
 	}
 	size, dense := s.dtype.Size(), s.Loops[s.Depth-1].Step[grid.InData] == s.updates.Size

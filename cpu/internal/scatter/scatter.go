@@ -59,7 +59,7 @@ func Run(e *engine.Engine, k *device.Scatter) error { return RunBags(e, k, index
 // RunBags also takes float32 updates for a table of halves. With bags, k has one
 // axis of entries and no outer loops.
 func RunBags(e *engine.Engine, k *device.Scatter, bags index.Bags, bagStride int) error {
-	s := scatter{bags: bags, bagStep: bagStride * k.Src.DType.Size(), byColumn: bags.Offsets != nil && k.Slice == nil}
+	s := scatter{bags: bags, bagStep: bagStride * k.Src.DType.Size(), byColumn: bags.Ragged() && k.Slice == nil}
 	s.init(e, k)
 	defer s.Close()
 	if s.shadowPays() {
@@ -192,7 +192,7 @@ func (s *scatter) tableAt(block int) int {
 // batch returns the rows of a resolved block.
 func (s *scatter) batch(w *engine.Worker, b *grid.Cursor, places []int, found routine.Finding) rowio.Batch {
 	from := s.dataRamp
-	if s.bags.Offsets != nil {
+	if s.bags.Ragged() {
 		from = w.Rows[:len(places)]
 		s.bags.Number(from, b.Digits[0], s.bags.Find(b.Digits[0]), 0, s.bagStep)
 	}
