@@ -8,6 +8,7 @@ import (
 
 	"github.com/sheaf/sheaf/device"
 	"github.com/sheaf/sheaf/internal/core"
+	"github.com/sheaf/sheaf/internal/core/bridge"
 	"github.com/sheaf/sheaf/tensor"
 )
 
@@ -92,7 +93,7 @@ func runEach(op string, s device.Stream, opts []Option, count int, body func(*ca
 }
 
 func (c *call) result(i int) *tensor.Tensor {
-	return (*tensor.Tensor)(c.operands[len(c.operands)-c.results+i].tensor)
+	return bridge.Public(c.operands[len(c.operands)-c.results+i].tensor)
 }
 
 func (c *call) begin(op string, s device.Stream, opts []Option, allowed optionSet, results int) error {
@@ -150,7 +151,7 @@ func launch[K any, P interface {
 var absent core.View
 
 // viewOf returns the view of a tensor that the call has already taken in.
-func viewOf(t *tensor.Tensor) *core.View { return (*core.Tensor)(t).View() }
+func viewOf(t *tensor.Tensor) *core.View { return bridge.Core(t).View() }
 
 // input checks and pins an operand.
 func (c *call) input(name string, t *tensor.Tensor) (*core.View, error) {
@@ -158,7 +159,7 @@ func (c *call) input(name string, t *tensor.Tensor) (*core.View, error) {
 }
 
 func (c *call) labelled(name label, t *tensor.Tensor) (*core.View, error) {
-	in := (*core.Tensor)(t)
+	in := bridge.Core(t)
 	if err := c.Use(in); err != nil {
 		return nil, fmt.Errorf("%v: %w", name, err)
 	}
@@ -195,7 +196,7 @@ func (c *call) output(dtype tensor.DType, shape []int) (*core.View, error) {
 	if len(c.into) > 1 {
 		name.position = next + 1
 	}
-	out := (*core.Tensor)(c.into[next])
+	out := bridge.Core(c.into[next])
 	if err := c.checkInto(out, dtype, shape); err != nil {
 		return nil, fmt.Errorf("%v: %w", name, err)
 	}

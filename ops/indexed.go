@@ -7,6 +7,7 @@ import (
 	"github.com/sheaf/sheaf/device"
 	"github.com/sheaf/sheaf/internal/axes"
 	"github.com/sheaf/sheaf/internal/core"
+	"github.com/sheaf/sheaf/internal/core/bridge"
 	"github.com/sheaf/sheaf/tensor"
 )
 
@@ -91,7 +92,7 @@ func (c *call) write(f family, x, index, updates *tensor.Tensor, axis int, combi
 	if err != nil {
 		return err
 	}
-	inPlace := c.has(optInto) && core.Same((*core.Tensor)(c.into[0]), (*core.Tensor)(x))
+	inPlace := c.has(optInto) && core.Same(bridge.Core(c.into[0]), bridge.Core(x))
 	if inPlace {
 		c.permitOverlap("x")
 	}

@@ -52,7 +52,7 @@ func refill(sc *core.Scope, s device.Stream, dst, src *core.Tensor) error {
 	to, from := dst.View(), src.View()
 	switch {
 	case to.DType != from.DType || !slices.Equal(to.Shape(), from.Shape()):
-		return fmt.Errorf("dst is %v, but src is %v", (*Tensor)(dst), (*Tensor)(src))
+		return fmt.Errorf("dst is %v, but src is %v", export(dst), export(src))
 	case sc.Reaches(dst) && !sc.Reaches(src) && src.Owner() == nil:
 		return upload(sc, to, from)
 	case sc.Reaches(src) && !sc.Reaches(dst) && dst.Owner() == nil:
@@ -155,7 +155,7 @@ func fetch(sc *core.Scope, s device.Stream, dst, src *core.Tensor) error {
 	}
 	defer theirs.Close() // its only work is a download, which reports for itself
 	pull := func(_ *core.Scope, host *core.Tensor) error {
-		return Copy(theirs, (*Tensor)(host), (*Tensor)(src))
+		return Copy(theirs, export(host), export(src))
 	}
 	if dst.Owner() == nil {
 		if err := sc.Idle(dst.View()); err != nil {

@@ -1,9 +1,11 @@
 // Package tensor provides strided arrays over the caller's memory or a device's.
 //
-// [FromSlice], [FromBytes] and [Vector] wrap memory that the caller already has,
-// and work on any device that uses host memory. [Zeros] and [Tensor.To] allocate on
-// a device. Nothing moves between devices except by To, [Copy], [Values] and
-// [Tensor.Bytes].
+// [FromSlice], [FromStrided], [FromBytes] and [Vector] wrap memory that the caller
+// already has, and work on any device that uses host memory. [Zeros] and [Tensor.To]
+// allocate on a device. Nothing moves between devices except by To, [Copy], [Values]
+// and [Tensor.Bytes].
+//
+// [Data], [FromPointer] and [Tensor.Pointer] share memory with other code, with no copy.
 package tensor
 
 import (
@@ -17,9 +19,13 @@ import (
 
 // A Tensor is an array of up to 12 axes. Its shape, dtype and storage never
 // change, and any number of goroutines may read it at once.
-type Tensor core.Tensor
+type Tensor struct {
+	inside core.Tensor //nolint:unused // the only field, reached by converting the pointer, which may be nil
+}
 
-func (t *Tensor) core() *core.Tensor { return (*core.Tensor)(t) }
+func (t *Tensor) core() *core.Tensor { return (*core.Tensor)(unsafe.Pointer(t)) }
+
+func export(t *core.Tensor) *Tensor { return (*Tensor)(unsafe.Pointer(t)) }
 
 // result exports what the function called name has made.
 func result(name string, t *core.Tensor, err error) (*Tensor, error) {
@@ -27,7 +33,7 @@ func result(name string, t *core.Tensor, err error) (*Tensor, error) {
 		t.Free()
 		return nil, fmt.Errorf("tensor.%s: %w", name, err)
 	}
-	return (*Tensor)(t), nil
+	return export(t), nil
 }
 
 func bytesOf[T Element](data []T) []byte {
@@ -39,6 +45,14 @@ func bytesOf[T Element](data []T) []byte {
 func FromSlice[T Element](data []T, shape ...int) (*Tensor, error) {
 	t, err := core.FromHost(dtypeOf[T](), bytesOf(data), shape)
 	return result("FromSlice", t, err)
+}
+
+// FromStrided is like [FromSlice] for elements that lie so many apart along each
+// axis. Strides are not negative, and nil means row-major. The data need only reach
+// the last element. If the strides let elements overlap, the tensor is no output.
+func FromStrided[T Element](data []T, shape, strides []int) (*Tensor, error) {
+	t, err := core.FromStrided(dtypeOf[T](), bytesOf(data), shape, strides)
+	return result("FromStrided", t, err)
 }
 
 // FromBytes is like [FromSlice] for elements in the host's byte order, at any alignment.
@@ -79,6 +93,23 @@ func (t *Tensor) Shape() []int {
 		return nil
 	}
 	return slices.Clone(t.core().View().Shape())
+}
+
+// Strides returns a copy of the distances, in elements, between neighbours along
+// each axis. They are never negative, and 0 repeats an element.
+func (t *Tensor) Strides() []int {
+	if t == nil {
+		return nil
+	}
+	return slices.Clone(t.core().View().Strides())
+}
+
+// Len returns the number of elements.
+func (t *Tensor) Len() int {
+	if t == nil {
+		return 0
+	}
+	return t.core().View().Len()
 }
 
 // DType returns the type of the elements.

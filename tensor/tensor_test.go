@@ -93,7 +93,7 @@ func TestBadArgumentsNameTheirCause(t *testing.T) {
 		"holds int32, not float32":   errorOf(tensor.Values[float32](s, x)),
 		"nil or was never made":      errorOf(new(tensor.Tensor).Reshape()),
 		"has 4 elements":             errorOf(x.Reshape(4)),
-		"without a copy; To":         errorOf(must(x.Permute(1, 0)).Reshape(6)),
+		"without a copy; for an input To makes one, and for an output":         errorOf(must(x.Permute(1, 0)).Reshape(6)),
 		"axis 2 is out of range":     errorOf(x.Slice(2, 0, 1)),
 		"range 1:4 does not lie":     errorOf(x.Slice(-1, 1, 4)),
 		"name axis 1 twice":          errorOf(x.Permute(1, -1)),

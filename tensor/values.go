@@ -12,8 +12,8 @@ import (
 // Values waits for s, reports its failures, and returns a row-major copy of t,
 // which is on the device of s or in host memory. T must match the dtype.
 func Values[T Element](s device.Stream, t *Tensor) ([]T, error) {
-	if have, want := t.DType(), dtypeOf[T](); have != want && have != 0 {
-		return nil, fmt.Errorf("tensor.Values: the tensor holds %v, not %v", have, want)
+	if err := checkElement[T](t); err != nil {
+		return nil, fmt.Errorf("tensor.Values: %w", err)
 	}
 	values, err := read[T](s, t.core())
 	if err != nil {
@@ -51,7 +51,7 @@ func read[T Element](s device.Stream, t *core.Tensor) ([]T, error) {
 		return nil, err
 	}
 	if t.Owner() == nil && !sc.Reaches(t) {
-		err = Copy(cpu.Stream(), (*Tensor)(host), (*Tensor)(t))
+		err = Copy(cpu.Stream(), export(host), export(t))
 	} else if err = sc.Use(t); err == nil {
 		err = refill(sc, s, host, t)
 	}

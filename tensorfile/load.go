@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/sheaf/sheaf/internal/core"
+	"github.com/sheaf/sheaf/internal/core/bridge"
 	"github.com/sheaf/sheaf/tensor"
 )
 
@@ -29,7 +30,7 @@ func (e *stored) tensor() (*tensor.Tensor, error) {
 	if err != nil {
 		return nil, err
 	}
-	return (*tensor.Tensor)(t).Permute(axes...)
+	return bridge.Public(t).Permute(axes...)
 }
 
 // data returns e's elements in the host's byte order.

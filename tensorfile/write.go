@@ -14,6 +14,7 @@ import (
 	"github.com/sheaf/sheaf/device"
 	"github.com/sheaf/sheaf/internal/atomicfile"
 	"github.com/sheaf/sheaf/internal/core"
+	"github.com/sheaf/sheaf/internal/core/bridge"
 	"github.com/sheaf/sheaf/tensor"
 )
 
@@ -47,7 +48,7 @@ func save(path string, write func(io.Writer) error) error {
 // WriteNPY writes t to w as a .npy file: version 1, little-endian, in C order.
 // It waits for s. The format has no bfloat16.
 func WriteNPY(s device.Stream, w io.Writer, t *tensor.Tensor) error {
-	if err := (*core.Tensor)(t).Check(); err != nil {
+	if err := bridge.Core(t).Check(); err != nil {
 		return err
 	}
 	header, err := npyHeaderFor(t)
@@ -62,7 +63,7 @@ func WriteNPY(s device.Stream, w io.Writer, t *tensor.Tensor) error {
 func WriteSafetensors(s device.Stream, w io.Writer, tensors map[string]*tensor.Tensor) error {
 	names := slices.Sorted(maps.Keys(tensors))
 	for _, name := range names {
-		if err := (*core.Tensor)(tensors[name]).Check(); err != nil {
+		if err := bridge.Core(tensors[name]).Check(); err != nil {
 			return fmt.Errorf("tensor %s: %w", quote(name), err)
 		}
 	}

@@ -4,7 +4,8 @@ import "slices"
 
 // sameSpace reports whether the starts of a and b can be compared.
 func sameSpace(a, b *Tensor) bool {
-	return a.store == b.store || a.store.owner == nil && b.store.owner == nil
+	s, t := a.store, b.store
+	return s == t || s.address != 0 && t.address != 0 && s.owner == t.owner
 }
 
 // Same reports whether a and b are the same elements in the same order.
@@ -46,6 +47,23 @@ func keepApart(a, b *Tensor) bool {
 			if pitch != 0 && v.extent(pitch) <= gap%pitch && gap%pitch+w.extent(pitch) <= pitch {
 				return true
 			}
+		}
+	}
+	return false
+}
+
+// mayRepeat reports whether some element could be in v twice. None is if each
+// stride reaches past all that the smaller ones span together.
+func (v *View) mayRepeat() bool {
+	for i, n := range v.Shape() {
+		spanned := 0
+		for j, m := range v.Shape() {
+			if j != i && v.strides[j] <= v.strides[i] {
+				spanned += (m - 1) * v.strides[j]
+			}
+		}
+		if n > 1 && spanned >= v.strides[i] {
+			return true
 		}
 	}
 	return false

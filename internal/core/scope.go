@@ -1,15 +1,12 @@
 package core
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"reflect"
-	"slices"
 	"sync/atomic"
 
 	"github.com/sheaf/sheaf/device"
-	"github.com/sheaf/sheaf/internal/axes"
 )
 
 // A Scope is one call's hold on a stream, its operands and its temporaries.
@@ -25,6 +22,7 @@ type Scope struct {
 	temps  []device.Buffer
 
 	move     device.Copy
+	cast     device.Cast
 	moveAxes [device.MaxRank]device.Axis
 }
 
@@ -68,6 +66,9 @@ func (sc *Scope) freeTemps() {
 	clear(sc.temps)
 	sc.temps = sc.temps[:0]
 }
+
+// Device returns the device of the call's stream.
+func (sc *Scope) Device() device.Device { return sc.device }
 
 // Pin keeps t's memory until End, wherever it lies.
 func (sc *Scope) Pin(t *Tensor) error { return sc.pin(t, true) }
@@ -119,24 +120,41 @@ func (sc *Scope) New(dtype device.DType, shape []int) (*Tensor, error) {
 	if err != nil {
 		return nil, err
 	}
-	if !sc.host && !reflect.ValueOf(sc.device).Comparable() { // Reaches would panic
-		return nil, fmt.Errorf("the device, of type %T, is not comparable; a pointer to it is", sc.device)
+	if err := sc.checkComparable(); err != nil {
+		return nil, err
 	}
 	buffer, err := alloc(sc.device, bytes)
 	if err != nil {
 		return nil, fmt.Errorf("shape %s of %v: %w", Format(shape), dtype, err)
 	}
+	v := Dense(device.Operand{Buffer: buffer, DType: dtype}, shape)
+	return sc.adopt(&v, bytes), nil
+}
+
+// checkComparable refuses a device on which Reaches would panic.
+func (sc *Scope) checkComparable() error {
+	if !sc.host && !reflect.ValueOf(sc.device).Comparable() {
+		return fmt.Errorf("the device, of type %T, is not comparable; a pointer to it is", sc.device)
+	}
+	return nil
+}
+
+// adopt returns a tensor that owns the buffer of v, which cost so many bytes of
+// the device's memory.
+func (sc *Scope) adopt(v *View, cost int) *Tensor {
 	all := new(struct { // one allocation for the three
 		tensor Tensor
 		store  storage
 		lease  Lease
 	})
-	all.store.owner, all.store.lease = sc.device, all.lease.init(buffer, int64(bytes), sc.host)
-	if host, ok := buffer.(device.HostBuffer); ok && sc.host {
-		all.store.owner, all.store.address = nil, address(host.Bytes())
+	store := &all.store
+	store.owner, store.lease = sc.device, all.lease.init(v.Buffer, int64(cost), sc.host)
+	if host, ok := v.Buffer.(device.HostBuffer); ok && sc.host {
+		store.owner, store.address = nil, address(host.Bytes())
+	} else if placed, ok := v.Buffer.(device.AddressedBuffer); ok {
+		store.address = placed.Address()
 	}
-	v := dense(device.Operand{Buffer: buffer, DType: dtype}, shape)
-	return all.tensor.init(&v, &all.store), nil
+	return all.tensor.init(v, store)
 }
 
 // Temp is like New for memory that End frees.
@@ -150,50 +168,5 @@ func (sc *Scope) Temp(dtype device.DType, shape []int) (View, error) {
 		return View{}, err
 	}
 	sc.temps = append(sc.temps, buffer)
-	return dense(device.Operand{Buffer: buffer, DType: dtype}, shape), nil
-}
-
-// Launch launches k on the stream.
-func (sc *Scope) Launch(k device.Kernel) error { return sc.device.Launch(sc.stream, k) }
-
-// Transfer copies the bytes of one dense view to another, to or from the host.
-func (sc *Scope) Transfer(dst, src *View) error {
-	return sc.device.Copy(sc.stream, dst.Span(), src.Span())
-}
-
-var noBytes = device.Span{Buffer: device.Host(nil)}
-
-// Idle stands for the work of a call with nothing to write to dst. It copies no
-// bytes, so that a closed stream is an error whatever the shapes.
-func (sc *Scope) Idle(dst *View) error {
-	return sc.device.Copy(sc.stream, device.Span{Buffer: dst.Buffer}, noBytes)
-}
-
-// Zero fills dst with zeros.
-func (sc *Scope) Zero(dst *View) error {
-	return sc.Move(dst, &View{rank: dst.rank, shape: dst.shape}, nil)
-}
-
-// Move copies src to dst, which has its shape, with a cyclic shift for each of the
-// first len(shifts) axes.
-func (sc *Scope) Move(dst, src *View, shifts []int) error {
-	if dst.Len() == 0 {
-		return sc.Idle(dst)
-	}
-	var room [device.MaxRank]device.Axis
-	loops := room[:dst.rank]
-	for i := range loops {
-		loops[i] = Pair(dst, src, i)
-	}
-	for i, shift := range shifts {
-		loops[i].Shift = shift
-	}
-	slices.SortStableFunc(loops, func(a, b device.Axis) int { return cmp.Compare(b.Dst, a.Dst) })
-	sc.move = device.Copy{Dst: dst.Operand, Src: src.Operand, Axes: sc.moveAxes[:0]}
-	for _, a := range loops {
-		sc.move.Axes = axes.Append(sc.move.Axes, a)
-	}
-	err := sc.Launch(&sc.move)
-	sc.move = device.Copy{}
-	return err
+	return Dense(device.Operand{Buffer: buffer, DType: dtype}, shape), nil
 }

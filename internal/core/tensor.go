@@ -9,15 +9,17 @@ import (
 	"github.com/sheaf/sheaf/device"
 )
 
-// A Tensor is a view of some storage, and never changes. It is the underlying
-// type of tensor.Tensor, so a pointer to either converts to the other.
+// A Tensor is a view of some storage, and never changes. It is the only field of
+// a tensor.Tensor.
 type Tensor struct {
-	view  View
-	store *storage
+	view     View
+	store    *storage
+	prepared *Prepared // what the tensor carries as an index, if anything
+	readOnly bool
 
 	// These follow from the rest. Every call needs them, so they are worked out once.
 	start, end uintptr // of the bytes that it spans, in its address space
-	repeats    bool    // some element is in the view twice
+	repeats    bool    // some element may be in the view twice
 }
 
 func (t *Tensor) init(v *View, store *storage) *Tensor {
@@ -26,9 +28,7 @@ func (t *Tensor) init(v *View, store *storage) *Tensor {
 	t.end = t.start
 	if v.count > 0 {
 		t.end += v.extent(0)
-		for axis, n := range v.Shape() {
-			t.repeats = t.repeats || n > 1 && v.strides[axis] == 0
-		}
+		t.repeats = v.mayRepeat()
 	}
 	return t
 }
@@ -37,9 +37,11 @@ func (t *Tensor) init(v *View, store *storage) *Tensor {
 type storage struct {
 	lease   *Lease        // nil for the caller's memory, which the collector keeps
 	owner   device.Device // nil for host memory
-	address uintptr       // of host memory, only ever compared
+	address uintptr       // of the buffer, or 0 if its device does not tell
 	mapped  bool          // read-only, and the lease is a file's
+	sealed  bool          // read-only, as it holds a prepared index
 	freed   atomic.Bool
+	lent    atomic.Bool // it is in lentStorage
 }
 
 // FromHost returns a dense tensor over data, which it must fill exactly.
@@ -56,9 +58,41 @@ func FromHost(dtype device.DType, data []byte, shape []int) (*Tensor, error) {
 		return nil, fmt.Errorf("shape %s of %v needs %d elements (%d bytes), but the data has %s",
 			Format(shape), dtype, size/dtype.Size(), size, have)
 	}
-	v := dense(device.Operand{Buffer: device.Host(data), DType: dtype}, shape)
-	return new(Tensor).init(&v, &storage{address: address(data)}), nil
+	v := Dense(device.Operand{DType: dtype}, shape)
+	return overHost(&v, data), nil
 }
+
+// FromStrided is like FromHost for data that need only reach the last element.
+func FromStrided(dtype device.DType, data []byte, shape, strides []int) (*Tensor, error) {
+	v, size, err := Strided(device.Operand{DType: dtype}, shape, strides)
+	if err != nil {
+		return nil, err
+	}
+	if size > len(data) {
+		return nil, fmt.Errorf("shape %s with strides %s reaches %d elements, but the data has %d",
+			Format(shape), Format(v.Strides()), size/dtype.Size(), len(data)/dtype.Size())
+	}
+	return overHost(&v, data[:size]), nil
+}
+
+// overHost returns the tensor that v describes in data.
+func overHost(v *View, data []byte) *Tensor {
+	all := new(struct { // one allocation for the three
+		tensor Tensor
+		store  storage
+		buffer callersBuffer
+	})
+	all.buffer.data, all.store.address = data, address(data)
+	v.Buffer = &all.buffer
+	return all.tensor.init(v, &all.store)
+}
+
+// A callersBuffer is what device.Host returns, in a form that can be embedded.
+type callersBuffer struct{ data []byte }
+
+func (b *callersBuffer) Len() int      { return len(b.data) }
+func (b *callersBuffer) Bytes() []byte { return b.data }
+func (b *callersBuffer) Free()         {}
 
 // FromMapping is like FromHost for data inside a file's mapping. The tensor is
 // read-only and ends when the mapping is closed. Its Free leaves the mapping open.
@@ -76,16 +110,33 @@ func address(data []byte) uintptr { return uintptr(unsafe.Pointer(unsafe.SliceDa
 // View returns the tensor's own view, which must not be changed.
 func (t *Tensor) View() *View { return &t.view }
 
-// WithView returns a tensor over the same storage.
-func (t *Tensor) WithView(v View) *Tensor { return new(Tensor).init(&v, t.store) }
+// WithView returns a tensor over the same storage, which is read-only if t is.
+func (t *Tensor) WithView(v View) *Tensor { return (&Tensor{readOnly: t.readOnly}).init(&v, t.store) }
+
+// WithShape is WithView for the same elements in the same order, so that a prepared
+// index stays prepared.
+func (t *Tensor) WithShape(v View) *Tensor {
+	u := t.WithView(v)
+	u.prepared = t.prepared
+	return u
+}
+
+// ReadOnly returns a copy of t that CheckWritable refuses, as it does its views.
+func (t *Tensor) ReadOnly() *Tensor {
+	u := *t
+	u.readOnly = true
+	return &u
+}
 
 // Owner returns the device that holds the tensor, or nil for host memory.
 func (t *Tensor) Owner() device.Device { return t.store.owner }
 
 var (
 	errNoTensor = errors.New("the tensor is nil or was never made")
-	errReadOnly = errors.New("the tensor is mapped from a file and is read-only; To makes a copy")
-	errRepeats  = errors.New("the tensor was expanded, and an output cannot repeat its elements")
+	errMapped   = errors.New("the tensor is mapped from a file and is read-only; To makes a copy")
+	errSealed   = errors.New("the tensor is a prepared index and is read-only; To makes a plain copy")
+	errReadOnly = errors.New("the tensor is a read-only view")
+	errRepeats  = errors.New("the tensor was expanded, or its strides may overlap, and an output cannot repeat its elements")
 )
 
 // Check reports whether t is nil, zero or ended.
@@ -112,6 +163,9 @@ func (t *Tensor) Free() {
 		return
 	}
 	t.store.freed.Store(true)
+	if t.store.lent.Load() {
+		lentStorage.Delete(t.store)
+	}
 	if t.store.lease != nil && !t.store.mapped {
 		t.store.lease.Close()
 	}
@@ -121,6 +175,10 @@ func (t *Tensor) Free() {
 func (t *Tensor) CheckWritable() error {
 	switch {
 	case t.store.mapped:
+		return errMapped
+	case t.store.sealed:
+		return errSealed
+	case t.readOnly:
 		return errReadOnly
 	case t.repeats:
 		return errRepeats

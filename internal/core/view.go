@@ -69,8 +69,8 @@ func (e axisError) Error() string {
 	return fmt.Sprintf("axis %d is out of range [%d, %d) for rank %d", e.axis, -e.rank, e.rank, e.rank)
 }
 
-// dense returns a row-major view. The shape has passed Bytes.
-func dense(at device.Operand, shape []int) View {
+// Dense returns a row-major view. The shape has passed Bytes.
+func Dense(at device.Operand, shape []int) View {
 	v := View{Operand: at, rank: len(shape), count: product(shape)}
 	stride := 1
 	for i, n := range slices.Backward(shape) {
@@ -78,6 +78,39 @@ func dense(at device.Operand, shape []int) View {
 		stride *= max(n, 1)
 	}
 	return v
+}
+
+// Strided returns a view with the given strides, or a dense one if they are nil,
+// and the bytes from its first element to the end of its last.
+func Strided(at device.Operand, shape, strides []int) (v View, bytes int, err error) {
+	if bytes, err = Bytes(at.DType, shape); err != nil {
+		return View{}, 0, err
+	}
+	v = Dense(at, shape)
+	if strides == nil {
+		return v, bytes, nil
+	}
+	if len(strides) != len(shape) {
+		return View{}, 0, fmt.Errorf("%d strides given for rank %d", len(strides), len(shape))
+	}
+	size := at.DType.Size()
+	bytes = size
+	for i, stride := range strides {
+		steps := max(shape[i]-1, 1)
+		switch {
+		case stride < 0:
+			return View{}, 0, fmt.Errorf("strides %s have a negative stride", Format(strides))
+		case stride > (math.MaxInt-bytes)/size/steps:
+			return View{}, 0, fmt.Errorf("shape %s with strides %s overflows the limit of %d bytes", Format(shape), Format(strides), math.MaxInt)
+		case shape[i] > 1:
+			bytes += steps * stride * size
+		}
+		v.strides[i] = stride
+	}
+	if v.count == 0 {
+		bytes = 0
+	}
+	return v, bytes, nil
 }
 
 // Rank returns the number of axes.
@@ -89,6 +122,9 @@ func (v *View) Shape() []int { return v.shape[:v.rank] }
 // Stride returns the elements between neighbours along an axis.
 // It is 0 beyond the rank.
 func (v *View) Stride(axis int) int { return v.strides[axis] }
+
+// Strides returns the view's own strides, not a copy.
+func (v *View) Strides() []int { return v.strides[:v.rank] }
 
 // Len returns the number of elements.
 func (v *View) Len() int { return v.count }
@@ -119,114 +155,4 @@ func (v *View) IsDense() bool {
 // Span returns the bytes of a dense view.
 func (v *View) Span() device.Span {
 	return device.Span{Buffer: v.Buffer, Offset: v.Offset, Len: v.Len() * v.DType.Size()}
-}
-
-// Slice narrows an axis to the range from start up to end.
-func (v *View) Slice(axis, start, end int) (View, error) {
-	axis, err := Axis(axis, v.rank)
-	if err != nil {
-		return View{}, err
-	}
-	if start < 0 || start > end || end > v.shape[axis] {
-		return View{}, fmt.Errorf("range %d:%d does not lie in axis %d, of length %d", start, end, axis, v.shape[axis])
-	}
-	return v.Narrow(axis, start, end-start), nil
-}
-
-// Narrow is Slice for a start and a length that are known to be right.
-func (v *View) Narrow(axis, start, length int) View {
-	w := *v
-	w.shape[axis] = length
-	w.count = product(w.Shape())
-	if w.Len() > 0 { // an empty view stays put, so that its offset is in the buffer
-		w.Offset += start * v.strides[axis] * v.DType.Size()
-	}
-	return w
-}
-
-// Permute reorders the axes: axis i of the result is axes[i].
-func (v *View) Permute(axes []int) (View, error) {
-	if len(axes) != v.rank {
-		return View{}, fmt.Errorf("%d axes given for rank %d", len(axes), v.rank)
-	}
-	w := *v
-	var seen [device.MaxRank]bool
-	for i, axis := range axes {
-		axis, err := Axis(axis, v.rank)
-		if err != nil {
-			return View{}, err
-		}
-		if seen[axis] {
-			return View{}, fmt.Errorf("axes %s name axis %d twice", Format(axes), axis)
-		}
-		seen[axis] = true
-		w.shape[i], w.strides[i] = v.shape[axis], v.strides[axis]
-	}
-	return w, nil
-}
-
-// Expand broadcasts to a shape, with strides of 0.
-func (v *View) Expand(shape []int) (View, error) {
-	if _, err := Bytes(v.DType, shape); err != nil {
-		return View{}, err
-	}
-	if err := CheckBroadcast(v.Shape(), shape); err != nil {
-		return View{}, err
-	}
-	w := View{Operand: v.Operand, rank: len(shape), count: product(shape)}
-	copy(w.shape[:], shape)
-	added := len(shape) - v.rank
-	for i, n := range v.Shape() {
-		if n != 1 {
-			w.strides[added+i] = v.strides[i]
-		}
-	}
-	return w, nil
-}
-
-// CheckBroadcast reports why one shape does not broadcast to another.
-func CheckBroadcast(from, to []int) error {
-	added := len(to) - len(from)
-	if added < 0 {
-		return fmt.Errorf("shape %s does not broadcast to %s, which has fewer axes", Format(from), Format(to))
-	}
-	for i, n := range from {
-		if n != 1 && n != to[added+i] {
-			return fmt.Errorf("shape %s does not broadcast to %s: length %d is neither 1 nor %d", Format(from), Format(to), n, to[added+i])
-		}
-	}
-	return nil
-}
-
-// Reshape gives the same elements, in row-major order, another shape.
-func (v *View) Reshape(shape []int) (View, error) {
-	if _, err := Bytes(v.DType, shape); err != nil {
-		return View{}, err
-	}
-	w := dense(v.Operand, shape)
-	if w.Len() != v.Len() {
-		return View{}, fmt.Errorf("shape %s has %d elements, but %s has %d", Format(shape), w.Len(), Format(v.Shape()), v.Len())
-	}
-	if v.IsDense() {
-		return w, nil
-	}
-	// Each new axis must be cut from one run of evenly spaced elements.
-	var room [device.MaxRank]device.Axis
-	runs := AppendPairs(room[:0], v, v, 0, v.rank)
-	for i, n := range slices.Backward(shape) {
-		if n == 1 {
-			continue
-		}
-		run := &runs[len(runs)-1]
-		if run.Len%n != 0 {
-			return View{}, fmt.Errorf("a view of shape %s and strides %s cannot have shape %s without a copy; To makes one",
-				Format(v.Shape()), Format(v.strides[:v.rank]), Format(shape))
-		}
-		w.strides[i] = run.Src
-		run.Len, run.Src = run.Len/n, run.Src*n
-		if run.Len == 1 {
-			runs = runs[:len(runs)-1]
-		}
-	}
-	return w, nil
 }

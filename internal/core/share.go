@@ -1,0 +1,103 @@
+package core
+
+import (
+	"errors"
+	"fmt"
+	"sync"
+	"unsafe"
+
+	"github.com/sheaf/sheaf/device"
+)
+
+// Borrow returns a tensor over memory of the device that other code owns.
+func (sc *Scope) Borrow(dtype device.DType, at uintptr, shape, strides []int) (*Tensor, error) {
+	v, bytes, err := Strided(device.Operand{DType: dtype}, shape, strides)
+	switch {
+	case err != nil:
+		return nil, err
+	case at == 0 && bytes > 0:
+		return nil, errors.New("the address is null")
+	case at+uintptr(bytes) < at:
+		return nil, fmt.Errorf("%d bytes from address %#x pass the end of memory", bytes, at)
+	case sc.host:
+		// The caller vouches for the address, which a plain conversion has no way to say.
+		first := *(**byte)(unsafe.Pointer(&at))
+		return overHost(&v, unsafe.Slice(first, bytes)), nil
+	}
+	sharer, err := sc.sharer()
+	if err != nil {
+		return nil, err
+	}
+	if size := uintptr(dtype.Size()); at%size != 0 {
+		return nil, fmt.Errorf("address %#x is misaligned: on %s, %v needs a multiple of %d", at, sc.device.Info().Name, dtype, size)
+	}
+	if v.Buffer, err = sharer.Borrow(at, bytes); err != nil {
+		return nil, err
+	}
+	return sc.adopt(&v, 0), nil
+}
+
+func (sc *Scope) sharer() (device.MemorySharer, error) {
+	sharer, ok := sc.device.(device.MemorySharer)
+	if !ok {
+		return nil, fmt.Errorf("%w: %s does not share its memory by address", device.ErrUnsupported, sc.device.Info().Name)
+	}
+	return sharer, sc.checkComparable()
+}
+
+// lentStorage keeps alive the Go memory of callers whose address has been given
+// out, since the collector does not follow an address.
+var lentStorage sync.Map
+
+// Lend returns the address of the first element of t, ready for work on the stream.
+// The memory stays where it is until it is freed.
+func (sc *Scope) Lend(t *Tensor) (uintptr, error) {
+	if err := sc.Use(t); err != nil {
+		return 0, err
+	}
+	store := t.store
+	if store.sealed {
+		return 0, errSealed
+	}
+	if store.owner != nil {
+		sharer, err := sc.sharer()
+		if err != nil {
+			return 0, err
+		}
+		if err := sharer.Lend(sc.stream, t.view.Buffer); err != nil {
+			return 0, err
+		}
+	}
+	if store.lease != nil {
+		store.lease.Keep()
+		return t.start, nil
+	}
+	store.lent.Store(true)
+	lentStorage.Store(store, nil)
+	if store.freed.Load() { // Free may have looked first
+		lentStorage.Delete(store)
+	}
+	return t.start, nil
+}
+
+// Data returns the memory of a dense tensor in host memory, which stays where it
+// is until it is freed.
+func (t *Tensor) Data() ([]byte, error) {
+	var sc Scope
+	defer sc.End()
+	if err := sc.Pin(t); err != nil {
+		return nil, err
+	}
+	switch store := t.store; {
+	case store.sealed:
+		return nil, errSealed
+	case store.owner != nil:
+		return nil, fmt.Errorf("the tensor is on %s, not in host memory; Values copies it", store.owner.Info().Name)
+	case !t.view.IsDense():
+		return nil, fmt.Errorf("a view of shape %s and strides %s is not dense; Values copies it", Format(t.view.Shape()), Format(t.view.Strides()))
+	case store.lease != nil:
+		store.lease.Keep()
+	}
+	span := t.view.Span()
+	return span.Buffer.(device.HostBuffer).Bytes()[span.Offset:][:span.Len:span.Len], nil
+}
