@@ -26,7 +26,8 @@ type MemorySharer interface {
 type AddressedBuffer interface {
 	Buffer
 
-	// Address returns where the first byte lies. It must be cheap.
+	// Address returns where the first byte lies. It is asked only of a buffer that
+	// is borrowed, lent or copied within its device, so others may be placed late.
 	Address() uintptr
 }
 

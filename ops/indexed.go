@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	"github.com/sheaf/sheaf/device"
-	"github.com/sheaf/sheaf/internal/axes"
 	"github.com/sheaf/sheaf/internal/core"
 	"github.com/sheaf/sheaf/internal/core/bridge"
 	"github.com/sheaf/sheaf/tensor"
@@ -13,7 +12,8 @@ import (
 
 // read is the body of every gather.
 func (c *call) read(f family, x, index *tensor.Tensor, axis int) error {
-	table, err := c.input("x", x)
+	var encoding device.Encoding
+	table, dtype, err := c.table("x", x, &encoding)
 	if err != nil {
 		return err
 	}
@@ -21,8 +21,10 @@ func (c *call) read(f family, x, index *tensor.Tensor, axis int) error {
 	if err != nil {
 		return err
 	}
-	dtype, err := c.resultDType(table.DType)
-	if err != nil {
+	if encoding.Format != tensor.Plain && c.selection.first != 0 {
+		return fmt.Errorf("the option Decode reads whole rows, and so needs axis 0, not %d", axis)
+	}
+	if dtype, err = c.resultDType(dtype); err != nil {
 		return err
 	}
 	out, err := c.output(dtype, c.selection.shape())
@@ -37,12 +39,15 @@ func (c *call) read(f family, x, index *tensor.Tensor, axis int) error {
 		return err
 	}
 	k.Dst, k.Src = out.Operand, table.Operand
-	return launch(c, k)
+	if encoding.Format != tensor.Plain {
+		k.Encoding, k.Slice = encoding, append(k.Slice[:0], device.Axis{Len: table.Shape()[1], Dst: out.Stride(out.Rank() - 1)})
+	}
+	return launchIndexed(c, k, &k.Index, checksAll)
 }
 
 // readGrad is the body of every gather's gradient.
 func (c *call) readGrad(f family, xShape []int, index, grad *tensor.Tensor, axis int) error {
-	terms, err := c.input("grad", grad)
+	terms, err := c.datum("grad", grad)
 	if err != nil {
 		return err
 	}
@@ -63,20 +68,27 @@ func (c *call) readGrad(f family, xShape []int, index, grad *tensor.Tensor, axis
 	if err := checkCombiner(combine, "grad", terms.DType); err != nil {
 		return err
 	}
-	weights, err := c.weighting(ids, terms.DType)
+	var weights core.View
+	if err := c.weighting(&weights, ids, terms.DType); err != nil {
+		return err
+	}
+	dtype, err := c.resultDType(terms.DType)
 	if err != nil {
 		return err
 	}
-	out, err := c.output(terms.DType, xShape)
+	out, err := c.output(dtype, xShape)
 	if err != nil {
 		return err
+	}
+	if c.has(optStep) {
+		return c.trainRows(out, ids, &weights, terms)
 	}
 	return c.combine(out, ids, &weights, terms, combine, !c.has(optAccumulate))
 }
 
 // write is the body of every scatter.
 func (c *call) write(f family, x, index, updates *tensor.Tensor, axis int, combine Combiner) error {
-	table, err := c.input("x", x)
+	table, err := c.datum("x", x)
 	if err != nil {
 		return err
 	}
@@ -88,8 +100,8 @@ func (c *call) write(f family, x, index, updates *tensor.Tensor, axis int, combi
 	if err != nil {
 		return err
 	}
-	weights, err := c.weighting(ids, table.DType)
-	if err != nil {
+	var weights core.View
+	if err := c.weighting(&weights, ids, terms.DType); err != nil {
 		return err
 	}
 	inPlace := c.has(optInto) && core.Same(bridge.Core(c.into[0]), bridge.Core(x))
@@ -119,12 +131,16 @@ func (c *call) combine(table, ids, weights, terms *core.View, combine Combiner, 
 	}
 	k.Dst, k.Src = table.Operand, terms.Operand
 	k.Combiner, k.Clear, k.ExcludeSelf = combine, zero, c.has(optExcludeSelf) && combine != Assign
-	return launch(c, k)
+	use := checksAll
+	if c.selection.family == slicesOf {
+		use = sortsAll
+	}
+	return launchIndexed(c, k, &k.Index, use)
 }
 
 // selecting takes in the index and works out c.selection.
 func (c *call) selecting(f family, table []int, index *tensor.Tensor, axis int) (*core.View, error) {
-	ids, err := c.integers("index", index)
+	ids, err := c.index(index)
 	if err != nil {
 		return nil, err
 	}
@@ -139,40 +155,15 @@ func (c *call) updating(updates *tensor.Tensor, dtype tensor.DType, combine Comb
 	if c.has(optWeights) && combine != Add {
 		return core.View{}, fmt.Errorf("the option Weights goes with Add, not with %v", combine)
 	}
-	given, err := c.input("updates", updates)
+	given, err := c.datum("updates", updates)
 	if err != nil {
 		return core.View{}, err
-	}
-	if given.DType != dtype {
-		return core.View{}, fmt.Errorf("updates has dtype %v, but x has %v", given.DType, dtype)
 	}
 	terms, err := given.Expand(c.selection.shape())
 	if err != nil {
-		return core.View{}, fmt.Errorf("updates: %w", err)
+		return core.View{}, fmt.Errorf("updates must broadcast to what the index selects: %w", err)
 	}
 	return terms, nil
-}
-
-// weighting takes in the weights and broadcasts them to the index.
-// Without any it returns the zero View, which is an absent operand.
-func (c *call) weighting(ids *core.View, data tensor.DType) (core.View, error) {
-	if !c.has(optWeights) {
-		return core.View{}, nil
-	}
-	given, err := c.input("Weights", c.weights)
-	switch {
-	case err != nil:
-		return core.View{}, err
-	case !data.IsFloat():
-		return core.View{}, fmt.Errorf("the option Weights needs real floats, but the data has dtype %v", data)
-	case given.DType != data && given.DType != data.Wide():
-		return core.View{}, fmt.Errorf("the Weights have dtype %v, but need the data's, %v, or float32 beside half precision", given.DType, data)
-	}
-	weights, err := given.Expand(ids.Shape())
-	if err != nil {
-		return core.View{}, fmt.Errorf("the Weights must broadcast to the index: %w", err)
-	}
-	return weights, nil
 }
 
 func checkGradShape(grad *core.View, want []int) error {
@@ -187,12 +178,12 @@ func (c *call) withoutData(out, table, ids *core.View, zero bool) error {
 	if ids.Len() > 0 {
 		k := &c.gather
 		c.describeSelection(&k.Index, ids, table)
-		for axis, n := range ids.Shape() {
-			if !c.selection.tuples || axis < ids.Rank()-1 {
-				k.Index.Entries = axes.Append(k.Index.Entries, device.Axis{Len: n, Index: ids.Stride(axis)})
-			}
+		rank := ids.Rank()
+		if c.selection.family == tuplesOf {
+			rank--
 		}
-		if err := launch(c, k); err != nil {
+		k.Index.Entries = appendEntries(k.Index.Entries, ids, rank)
+		if err := launchIndexed(c, k, &k.Index, checksAll); err != nil {
 			return err
 		}
 	}

@@ -51,17 +51,33 @@ func (c *call) lower(index *device.Index, ids, weights, table, data *core.View, 
 func (c *call) describeSelection(index *device.Index, ids, table *core.View) {
 	sel := &c.selection
 	c.describeIndex(index, ids, table, sel.first, sel.coords)
-	if sel.tuples {
+	if sel.family == tuplesOf {
 		index.CoordStride = ids.Stride(ids.Rank() - 1)
 	}
 }
 
 // describeIndex starts an index with no entries, into count axes of table from first.
 func (c *call) describeIndex(index *device.Index, ids, table *core.View, first, count int) {
-	index.Op, index.Values = c.op, ids.Operand
-	index.Entries, index.Coords = c.outer[:0], c.coords[:count]
-	index.Skip, index.HasSkip, index.FromEnd = c.skip, c.has(optSkip), c.has(optFromEnd)
+	c.describeValues(index, ids)
+	index.Coords = c.coords[:count]
 	for i := range index.Coords {
 		index.Coords[i] = device.Coord{Bound: table.Shape()[first+i], Stride: table.Stride(first + i)}
 	}
+}
+
+// describeValues starts an index with no entries and no coordinates.
+func (c *call) describeValues(index *device.Index, ids *core.View) {
+	index.Op, index.Values, index.Entries = c.op, ids.Operand, c.outer[:0]
+	index.Skip, index.HasSkip, index.FromEnd = c.skip, c.has(optSkip), c.has(optFromEnd)
+	if ids.DType == tensor.Uint64 { // no value is negative, though a device reads some as if they were
+		index.Skip, index.HasSkip, index.FromEnd = max(c.skip, 0), index.HasSkip && c.skip >= 0, false
+	}
+}
+
+// appendEntries adds the first rank axes of ids, for a kernel that reads nothing else.
+func appendEntries(entries []device.Axis, ids *core.View, rank int) []device.Axis {
+	for axis, n := range ids.Shape()[:rank] {
+		entries = axes.Append(entries, device.Axis{Len: n, Index: ids.Stride(axis)})
+	}
+	return entries
 }

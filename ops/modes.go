@@ -17,6 +17,7 @@ const (
 	Mul    = device.Mul    // integers and real floats
 	Min    = device.Min    // likewise; NaN wins, and -0 is below +0
 	Max    = device.Max    // likewise
+	Mean   = device.Mean   // real floats; Add's sum, divided by the number of terms, the old value among them
 )
 
 // A BagMode says how the rows of a bag are reduced to one.
@@ -34,10 +35,12 @@ func checkCombiner(combine Combiner, name string, dtype tensor.DType) error {
 	switch {
 	case combine.Takes(dtype):
 		return nil
-	case combine < Assign || combine > Max:
-		return fmt.Errorf("%v is none of Assign, Add, Mul, Min and Max", combine)
+	case combine < Assign || combine > Mean:
+		return fmt.Errorf("%v is none of Assign, Add, Mul, Min, Max and Mean", combine)
 	case combine == Add:
 		return fmt.Errorf("%s has dtype %v, which cannot be added", name, dtype)
+	case combine == Mean:
+		return fmt.Errorf("%s has dtype %v, but mean takes only real floats", name, dtype)
 	}
 	return fmt.Errorf("%s has dtype %v, but %v takes only integers and real floats", name, dtype, combine)
 }

@@ -1,18 +1,13 @@
 package ops
 
-import (
-	"errors"
-	"fmt"
-	"math/bits"
-
-	"github.com/sheaf/sheaf/tensor"
-)
+import "github.com/sheaf/sheaf/tensor"
 
 // An Option changes what an op does. Each op lists the options that it takes.
 // Any other, one given twice, and the zero Option are errors.
 type Option struct {
-	kind   optionSet
-	number int64
+	kind          optionSet
+	number        int64
+	rate, epsilon float64
 
 	// A call copies the tensors and never keeps the list, which can thus stay on the
 	// caller's stack. A pointer field beside it would move it to the heap.
@@ -20,15 +15,14 @@ type Option struct {
 }
 
 // Into makes an op write to out and return it. It has the result's dtype and
-// shape, and may be any view that does not repeat elements. The two ops that
-// return a slice take one tensor for each result, and return the list out itself.
+// shape, and may be any view that does not repeat elements. An op with several
+// results takes a tensor for each, and one that returns a slice returns out itself.
 //
 // Out must not overlap an input, except that a write into exactly x is done in place.
 func Into(out ...*tensor.Tensor) Option { return Option{kind: optInto, tensors: out} }
 
 // Accumulate makes the gradient of a gather or a bag start from the values of
-// [Into], and touch only the indexed elements. With [Weights] that is a training
-// step on a table of any size.
+// [Into], whose dtype it takes, and touch only the indexed elements.
 func Accumulate() Option { return Option{kind: optAccumulate} }
 
 // FromEnd lets an index in [-n, -1] count from the end of an axis of length n.
@@ -50,105 +44,59 @@ func Overwrite() Option { return Option{kind: optOverwrite} }
 func ExcludeSelf() Option { return Option{kind: optExcludeSelf} }
 
 // Weights gives a factor for each entry of the index, to whose shape w broadcasts.
-// The data are real floats, and w has their dtype, or float32 beside float16 or
-// bfloat16. Each product is rounded before it is added.
+// The data are real floats, and w has their dtype or meets it as float32 meets a
+// half. Each product is rounded before it is added.
 func Weights(w *tensor.Tensor) Option {
 	return Option{kind: optWeights, tensors: []*tensor.Tensor{w}}
 }
 
-// As sets the result's dtype: that of the table, or float32 from a float16 or
-// bfloat16 table.
+// As sets the result's dtype. On gathers, bags, their gradients and [SumTo] it
+// converts either way between float32 and a half, rounding once at the end.
+// On [Group] and [Unique] it chooses int32 or int64.
 func As(dtype tensor.DType) Option { return Option{kind: optAs, number: int64(dtype)} }
 
-type optionSet uint16
+// Window lets the offsets of a bag op start above 0 and end below the index's
+// length, as those of a slice of an Arrow list do. Entries outside are ignored and
+// not checked. Positions in errors still count from the index's start.
+func Window() Option { return Option{kind: optWindow} }
 
-const (
-	optInto optionSet = 1 << iota
-	optAccumulate
-	optFromEnd
-	optSkip
-	optBatchDims
-	optOverwrite
-	optExcludeSelf
-	optWeights
-	optAs
-)
-
-// name returns the name of the first option in the set.
-func (s optionSet) name() string {
-	names := [...]string{"Into", "Accumulate", "FromEnd", "Skip", "BatchDims", "Overwrite", "ExcludeSelf", "Weights", "As"}
-	return names[bits.TrailingZeros16(uint16(s))]
+// Tables makes a bag op work on T tables that lie end to end in one matrix.
+// FirstRows holds their T+1 boundaries, from 0 to the matrix's rows and never
+// falling; a wrong one is a [*device.OffsetError].
+//
+// There are T·B bags, the first table's B first. Each entry counts, and is checked,
+// within its own table. The result, and its gradient, have the shape [B, T, D].
+func Tables(firstRows *tensor.Tensor) Option {
+	return Option{kind: optTables, tensors: []*tensor.Tensor{firstRows}}
 }
 
-// options is what a call was given.
-type options struct {
-	given     optionSet
-	into      []*tensor.Tensor // a copy, whose room is kept from call to call
-	weights   *tensor.Tensor
-	skip      int64
-	batchDims int
-	as        tensor.DType
+// SGD turns a gradient into a training step on the table in [Into], a matrix of
+// real floats: w -= rate*g, for each row w that some entry names and its gradient g.
+// No dense gradient is made, other rows are not touched, and a failure changes nothing.
+func SGD(rate float64) Option { return Option{kind: optSGD, rate: rate} }
+
+// Adagrad is like [SGD], but also updates state in place, which has the table's
+// dtype, or float32 beside a half. State has the table's shape [V, D], for
+//
+//	h += g*g; w -= (rate*g) / (sqrt(h) + epsilon)
+//
+// or the shape [V], for the row-wise rule
+//
+//	h += sum(g*g) / D; w -= (rate / (sqrt(h) + epsilon)) * g
+func Adagrad(state *tensor.Tensor, rate, epsilon float64) Option {
+	return Option{kind: optAdagrad, rate: rate, epsilon: epsilon, tensors: []*tensor.Tensor{state}}
 }
 
-func (o *options) has(s optionSet) bool { return o.given&s != 0 }
+// Decode says that the table is a uint8 matrix whose rows are in a quantised format.
+// The op decodes only the rows that it reads, and goes on as on a float32 table.
+// With [tensor.Plain] it does nothing, so one call serves any checkpoint.
+func Decode(format tensor.Format) Option { return Option{kind: optDecode, number: int64(format)} }
 
-// parse takes in opts. Every op allows Into.
-func (o *options) parse(opts []Option, allowed optionSet) error {
-	for i := range opts {
-		opt := &opts[i]
-		switch {
-		case opt.kind == 0:
-			return fmt.Errorf("option %d is the zero Option", i)
-		case opt.kind&(allowed|optInto) == 0:
-			return fmt.Errorf("the option %s does not apply to this op", opt.kind.name())
-		case o.has(opt.kind):
-			return fmt.Errorf("the option %s is given twice", opt.kind.name())
-		}
-		o.given |= opt.kind
-		o.set(opt)
-	}
-	switch {
-	case o.has(optAccumulate) && !o.has(optInto):
-		return errors.New("the option Accumulate needs Into, whose values it starts from")
-	case o.has(optOverwrite) && o.has(optWeights|optAccumulate):
-		return fmt.Errorf("the option Overwrite does not go with %s", (o.given & (optWeights | optAccumulate)).name())
-	}
-	return nil
-}
-
-func (o *options) set(opt *Option) {
-	switch opt.kind {
-	case optInto:
-		for _, out := range opt.tensors { //nolint:staticcheck // for one tensor, faster than a bulk copy
-			o.into = append(o.into, out)
-		}
-	case optWeights:
-		o.weights = opt.tensors[0]
-	case optSkip:
-		o.skip = opt.number
-	case optBatchDims:
-		o.batchDims = int(opt.number)
-	case optAs:
-		o.as = tensor.DType(opt.number)
-	}
-}
-
-// reset forgets the options and their tensors.
-func (o *options) reset() {
-	into := o.into
-	for i := 0; i < len(into); i++ { //nolint:intrange // as a range loop it would be a slower call
-		into[i] = nil
-	}
-	*o = options{into: into[:0]}
-}
-
-// resultDType applies As to the dtype of a table.
-func (o *options) resultDType(table tensor.DType) (tensor.DType, error) {
-	if !o.has(optAs) {
-		return table, nil
-	}
-	if o.as != table && o.as != table.Wide() {
-		return 0, fmt.Errorf("the option As cannot make %v from %v; it makes float32 from float16 or bfloat16", o.as, table)
-	}
-	return o.as, nil
+// Scales gives the factors of a table that [Decode] reads as float8 or integer codes:
+// a value is code*scale, rounded, plus bias, rounded. Bias may be nil.
+//
+// Each is float16, bfloat16 or float32, and is 0-D or a matrix that broadcasts to
+// [V, G]. G, the larger of their last lengths, counts equal groups of columns.
+func Scales(scale, bias *tensor.Tensor) Option {
+	return Option{kind: optScales, tensors: []*tensor.Tensor{scale, bias}}
 }

@@ -16,8 +16,8 @@ type selection struct {
 	lengths [2 * device.MaxRank]int
 	sources [2 * device.MaxRank]source
 
-	first, coords int  // the index chooses along these axes of the table
-	tuples        bool // the index's last axis holds the coordinates
+	family        family
+	first, coords int // the index chooses along these axes of the table
 }
 
 func (sel *selection) shape() []int { return sel.lengths[:sel.rank] }
@@ -34,14 +34,14 @@ type family int
 
 const (
 	slicesOf   family = iota // Gather
-	tuplesOf                 // GatherND, for which the axis is the number of batch axes
+	tuplesOf                 // GatherND: the index's last axis holds coordinates, and the axis is the number of batch axes
 	elementsOf               // TakeAlongAxis
 	samplesOf                // IndexSample
 )
 
 // choose applies a family's rule.
 func (sel *selection) choose(f family, table, index []int, axis int) (err error) {
-	sel.rank, sel.coords, sel.tuples = 0, 1, false
+	sel.family, sel.rank, sel.coords = f, 0, 1
 	switch f {
 	case slicesOf:
 		err = sel.chooseSlices(table, index, axis)
@@ -102,7 +102,7 @@ func (sel *selection) chooseTuples(table, index []int, batchDims int) error {
 	case coords > len(table)-batchDims:
 		return fmt.Errorf("index has shape %v, so %d coordinates, but x of shape %s has only %d axes to index", index, coords, core.Format(table), len(table)-batchDims)
 	}
-	sel.first, sel.coords, sel.tuples = batchDims, coords, true
+	sel.first, sel.coords = batchDims, coords
 	for i, n := range entries {
 		if i < batchDims {
 			sel.add(n, i, i)

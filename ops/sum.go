@@ -12,14 +12,19 @@ import (
 // SumTo is the gradient of [BroadcastTo]: it sums grad, pairwise, over the axes
 // that shape lacks or has as 1.
 //
-// Options: [Into].
+// Options: [Into], [As].
 func SumTo(s device.Stream, grad *tensor.Tensor, shape []int, opts ...Option) (*tensor.Tensor, error) {
-	return run("SumTo", s, opts, 0, func(c *call) error {
+	return run("SumTo", s, opts, optAs, func(c *call) error {
 		src, err := c.summing(label{name: "grad"}, grad, shape)
 		if err != nil {
 			return err
 		}
-		dst, err := c.output(src.DType, shape)
+		c.data = datum{"grad", src.DType}
+		dtype, err := c.resultDType(src.DType)
+		if err != nil {
+			return err
+		}
+		dst, err := c.output(dtype, shape)
 		if err != nil {
 			return err
 		}
@@ -103,7 +108,7 @@ func (c *call) sumTo(out, grad *core.View) error {
 	}
 	start, end := lastRun(&result, grad.Rank())
 	if start == end {
-		return c.Move(&result, grad, nil)
+		return c.Convert(&result, grad)
 	}
 	for src := *grad; ; {
 		nextStart, nextEnd := lastRun(&result, start)

@@ -31,13 +31,10 @@ func (sc *Scope) Takes(k device.Kernel) bool {
 
 // lower returns a kernel with fewer needs and the same results, or nil.
 func lower(k device.Kernel) device.Kernel {
-	switch k := k.(type) {
-	case *device.Cast:
+	if k, ok := k.(*device.Cast); ok {
 		if dst, src := k.Dst.DType, k.Src.DType; dst == src.Wide() || src == dst.Wide() {
 			return &device.Sum{Dst: k.Dst, Src: k.Src, Kept: k.Axes} // a sum of one term is that term
 		}
-	case *device.Prepare:
-		return &device.Gather{Index: k.Index} // the check alone
 	}
 	return nil
 }

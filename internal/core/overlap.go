@@ -2,10 +2,14 @@ package core
 
 import "slices"
 
-// sameSpace reports whether the starts of a and b can be compared.
-func sameSpace(a, b *Tensor) bool {
-	s, t := a.store, b.store
-	return s == t || s.address != 0 && t.address != 0 && s.owner == t.owner
+// distance returns how many bytes after the start of a that of b lies, which may be
+// negative. It reports false if the two cannot share memory.
+func distance(a, b *Tensor) (bytes int64, ok bool) {
+	if a.store == b.store {
+		return int64(b.view.Offset - a.view.Offset), true
+	}
+	from, to := a.store.address.Load(), b.store.address.Load()
+	return int64(to) - int64(from) + int64(b.view.Offset-a.view.Offset), from != 0 && to != 0 && a.store.owner == b.store.owner
 }
 
 // Same reports whether a and b are the same elements in the same order.
@@ -14,7 +18,7 @@ func Same(a, b *Tensor) bool {
 		return false
 	}
 	v, w := &a.view, &b.view
-	if !sameSpace(a, b) || a.start != b.start || v.DType != w.DType || !slices.Equal(v.Shape(), w.Shape()) {
+	if gap, ok := distance(a, b); !ok || gap != 0 || v.DType != w.DType || !slices.Equal(v.Shape(), w.Shape()) {
 		return false
 	}
 	for axis, n := range v.Shape() {
@@ -28,19 +32,16 @@ func Same(a, b *Tensor) bool {
 // MayOverlap reports whether a and b could share a byte. It is exact for row
 // and column ranges of one matrix, and otherwise errs towards true.
 func MayOverlap(a, b *Tensor) bool {
-	return a.start < b.end && b.start < a.end && !keepApart(a, b)
+	gap, ok := distance(a, b)
+	if gap < 0 {
+		a, b, gap = b, a, -gap
+	}
+	return ok && uintptr(gap) < a.size && b.size > 0 && !keepApart(&a.view, &b.view, uintptr(gap))
 }
 
-// keepApart reports whether two tensors that span the same addresses are disjoint
-// all the same. They are if, modulo some stride, each keeps to its own bytes.
-func keepApart(a, b *Tensor) bool {
-	if a.start > b.start {
-		a, b = b, a
-	}
-	v, w, gap := &a.view, &b.view, b.start-a.start
-	if !sameSpace(a, b) || v.count == 0 || w.count == 0 {
-		return true
-	}
+// keepApart reports whether w, which starts gap bytes into the span of v, is disjoint
+// from it all the same. It is if, modulo some stride, each keeps to its own bytes.
+func keepApart(v, w *View, gap uintptr) bool {
 	for _, u := range [...]*View{v, w} {
 		for _, stride := range u.strides[:u.rank] {
 			pitch := uintptr(stride * u.DType.Size())

@@ -150,9 +150,8 @@ func (sc *Scope) adopt(v *View, cost int) *Tensor {
 	store := &all.store
 	store.owner, store.lease = sc.device, all.lease.init(v.Buffer, int64(cost), sc.host)
 	if host, ok := v.Buffer.(device.HostBuffer); ok && sc.host {
-		store.owner, store.address = nil, address(host.Bytes())
-	} else if placed, ok := v.Buffer.(device.AddressedBuffer); ok {
-		store.address = placed.Address()
+		store.owner = nil
+		store.address.Store(address(host.Bytes()))
 	}
 	return all.tensor.init(v, store)
 }

@@ -34,7 +34,9 @@ func (sc *Scope) Borrow(dtype device.DType, at uintptr, shape, strides []int) (*
 	if v.Buffer, err = sharer.Borrow(at, bytes); err != nil {
 		return nil, err
 	}
-	return sc.adopt(&v, 0), nil
+	t := sc.adopt(&v, 0)
+	t.store.address.Store(at)
+	return t, nil
 }
 
 func (sc *Scope) sharer() (device.MemorySharer, error) {
@@ -60,24 +62,42 @@ func (sc *Scope) Lend(t *Tensor) (uintptr, error) {
 		return 0, errSealed
 	}
 	if store.owner != nil {
-		sharer, err := sc.sharer()
+		at, err := sc.lend(t.view.Buffer)
 		if err != nil {
 			return 0, err
 		}
-		if err := sharer.Lend(sc.stream, t.view.Buffer); err != nil {
-			return 0, err
-		}
+		store.address.Store(at)
 	}
-	if store.lease != nil {
-		store.lease.Keep()
-		return t.start, nil
+	store.keep()
+	return store.address.Load() + uintptr(t.view.Offset), nil
+}
+
+func (sc *Scope) lend(b device.Buffer) (uintptr, error) {
+	sharer, err := sc.sharer()
+	if err != nil {
+		return 0, err
 	}
-	store.lent.Store(true)
-	lentStorage.Store(store, nil)
-	if store.freed.Load() { // Free may have looked first
-		lentStorage.Delete(store)
+	placed, ok := b.(device.AddressedBuffer)
+	if !ok {
+		return 0, fmt.Errorf("%w: the buffer, of type %T, has no address", device.ErrUnsupported, b)
 	}
-	return t.start, nil
+	if err := sharer.Lend(sc.stream, b); err != nil {
+		return 0, err
+	}
+	return placed.Address(), nil
+}
+
+// keep leaves the memory where it is until it is freed, even if it is forgotten.
+func (s *storage) keep() {
+	if s.lease != nil {
+		s.lease.Keep()
+		return
+	}
+	s.lent.Store(true)
+	lentStorage.Store(s, nil)
+	if s.freed.Load() { // Free may have looked first
+		lentStorage.Delete(s)
+	}
 }
 
 // Data returns the memory of a dense tensor in host memory, which stays where it

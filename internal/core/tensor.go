@@ -18,30 +18,30 @@ type Tensor struct {
 	readOnly bool
 
 	// These follow from the rest. Every call needs them, so they are worked out once.
-	start, end uintptr // of the bytes that it spans, in its address space
-	repeats    bool    // some element may be in the view twice
+	size    uintptr // the bytes from its first element to the end of its last
+	repeats bool    // some element may be in the view twice
 }
 
 func (t *Tensor) init(v *View, store *storage) *Tensor {
-	t.view, t.store = *v, store
-	t.start = store.address + uintptr(v.Offset)
-	t.end = t.start
+	t.view, t.store, t.size, t.repeats = *v, store, 0, false
 	if v.count > 0 {
-		t.end += v.extent(0)
-		t.repeats = v.mayRepeat()
+		t.size, t.repeats = v.extent(0), v.mayRepeat()
 	}
 	return t
 }
 
 // A storage is what views of one another share.
 type storage struct {
-	lease   *Lease        // nil for the caller's memory, which the collector keeps
-	owner   device.Device // nil for host memory
-	address uintptr       // of the buffer, or 0 if its device does not tell
-	mapped  bool          // read-only, and the lease is a file's
-	sealed  bool          // read-only, as it holds a prepared index
-	freed   atomic.Bool
-	lent    atomic.Bool // it is in lentStorage
+	lease  *Lease        // nil for the caller's memory, which the collector keeps
+	owner  device.Device // nil for host memory
+	mapped bool          // read-only, and the lease is a file's
+	sealed bool          // read-only, as it holds a prepared index
+	freed  atomic.Bool
+	lent   atomic.Bool // it is in lentStorage
+
+	// The address of host memory is always known. That of a device's is 0 until it is
+	// borrowed or lent, since no other storage can overlap it before.
+	address atomic.Uintptr
 }
 
 // FromHost returns a dense tensor over data, which it must fill exactly.
@@ -82,7 +82,8 @@ func overHost(v *View, data []byte) *Tensor {
 		store  storage
 		buffer callersBuffer
 	})
-	all.buffer.data, all.store.address = data, address(data)
+	all.buffer.data = data
+	all.store.address.Store(address(data))
 	v.Buffer = &all.buffer
 	return all.tensor.init(v, &all.store)
 }
