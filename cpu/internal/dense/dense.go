@@ -111,7 +111,7 @@ func ceilDiv(n, d int) int {
 // of its errors.
 func (e *Engine) forChunks(n, perChunk int, f func(first, end int) error) error {
 	var failure atomic.Pointer[error]
-	e.Pool.ForShares(ceilDiv(n, perChunk), func(chunk int) {
+	e.Pool.For(ceilDiv(n, perChunk), func(chunk int) {
 		first := chunk * perChunk
 		if err := f(first, first+min(perChunk, n-first)); err != nil {
 			failure.Store(new(err))

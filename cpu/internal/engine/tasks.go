@@ -8,35 +8,20 @@ import (
 	"github.com/sheaf/sheaf/cpu/internal/parallel"
 )
 
-// A lane is one worker's share of the tasks: every n'th, for n lanes.
-type lane struct {
-	next  atomic.Int64
-	taken atomic.Bool
-	_     [Line]byte
+// RunTasks runs tasks on the pool until one returns false, and reports whether none did.
+func (e *Engine) RunTasks(tasks int, run func(w *Worker, task int) bool) bool {
+	return e.RunLanes(e.Pool.Workers(), tasks, run)
 }
 
-// RunTasks runs tasks on the pool until one returns false, and reports whether none did.
-//
-// A worker starts with the lane that it had last time, and helps with the others
-// when that is done. So in a run of like calls a core meets the same operands
-// again, and finds them in its own caches.
-func (e *Engine) RunTasks(tasks int, run func(w *Worker, task int) bool) bool {
-	lanes := make([]lane, min(tasks, e.Pool.Workers()))
+// RunLanes is like RunTasks, for tasks that share scratch space by [Worker.Lane],
+// which is then below lanes.
+func (e *Engine) RunLanes(lanes, tasks int, run func(w *Worker, task int) bool) bool {
 	var failed atomic.Bool
-	e.Pool.For(len(lanes), func(int) {
+	e.Pool.Run(lanes, tasks, func(l *parallel.Lane) {
 		w := GetWorker()
-		for w.lane %= len(lanes); lanes[w.lane].taken.Swap(true); {
-			w.lane = (w.lane + 1) % len(lanes)
-		}
-		for i := range lanes {
-			for l := (w.lane + i) % len(lanes); !failed.Load(); {
-				task := l + len(lanes)*int(lanes[l].next.Add(1)-1)
-				if task >= tasks {
-					break
-				}
-				if !run(w, task) {
-					failed.Store(true)
-				}
+		for w.Lane = l.ID(); l.Next(); {
+			if !failed.Load() && !run(w, l.Task()) {
+				failed.Store(true)
 			}
 		}
 		e.Dense.Fence()

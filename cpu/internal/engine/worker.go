@@ -25,7 +25,8 @@ type Worker struct {
 	// The places were resolved from so many values at this offset. A length of 0 means none.
 	Held, HeldLen int
 
-	lane   int    // the share of the tasks that it took last time
+	Lane int // no other worker of the same job has this number
+
 	zeroed []byte // all zeros, unless it is lent out as a tile
 }
 

@@ -1,4 +1,4 @@
-// Package parallel spreads the chunks of a job over several cores.
+// Package parallel runs the tasks of a job on several cores.
 package parallel
 
 import (
@@ -6,23 +6,29 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
-
-	"golang.org/x/sys/cpu"
 )
 
-// linger is how long a goroutine polls before it gives up its core. Waking a
-// thread costs tens of microseconds, which a run of short jobs would pay each time.
-const linger = 100 * time.Microsecond
+const (
+	// linger is how long a goroutine polls before it gives up its core. Waking a
+	// thread costs tens of microseconds, which a run of short jobs would pay each time.
+	linger = 100 * time.Microsecond
 
-// maxWorkers is beyond every machine, and keeps products of the count small.
-const maxWorkers = 4096
+	// yieldEvery is how often an idle helper offers its processor to other goroutines.
+	// Each offer takes the scheduler's one lock, so helpers that made them without pause
+	// would hold up the caller and each other. It is less than a task takes, so a
+	// goroutine waits no longer for an idle helper than for a busy one.
+	yieldEvery = 20 * time.Microsecond
+
+	// maxWorkers is beyond every machine, and keeps products of the count small.
+	maxWorkers = 4096
+)
 
 // A Pool lends helper goroutines to its callers. Helpers start on demand and end
 // soon after the last job, so an idle pool has none.
 type Pool struct {
 	workers int
 	helpers atomic.Int32
-	offer   atomic.Pointer[job] // the newest job that has chunks to claim
+	offer   atomic.Pointer[job] // the newest job that has tasks to claim
 
 	// Each helper holds a read lock. Here and in a job, a WaitGroup would belong to
 	// one bubble of testing/synctest, but helpers serve callers from any.
@@ -42,51 +48,36 @@ func (p *Pool) Workers() int {
 	return p.workers
 }
 
-// For calls f for each chunk in [0, chunks), and returns when all calls have.
-// Chunks are claimed in rising order. The caller works too, and may be left to do
-// everything, so no chunk may wait for a later one.
-func (p *Pool) For(chunks int, f func(chunk int)) {
-	wanted := min(p.Workers(), chunks) - 1
-	if wanted <= 0 {
-		for chunk := range chunks {
-			f(chunk)
-		}
-		return
-	}
-	j := &job{f: f, chunks: int64(chunks)}
-	j.left.Store(j.chunks)
-	j.running.Lock()
-	p.offer.Store(j)
-	for p.enlist(wanted) {
-		p.alive.RLock()
-		go p.help(wanted)
-	}
-	p.work(j)
-	if !poll(func() bool { return j.left.Load() == 0 }, func() {}) {
-		await(&j.running)
-	}
-}
-
-// ForShares is For in any order. Each goroutine works through a share of
-// neighbouring chunks before it helps with the others' shares, so that from one job
-// to the next a core tends to meet the memory that is already in its cache.
-func (p *Pool) ForShares(chunks int, f func(chunk int)) {
-	shares := make([]struct {
-		claimed atomic.Int64
-		_       cpu.CacheLinePad
-	}, min(p.Workers(), chunks))
-	p.For(len(shares), func(own int) {
-		for i := range shares {
-			share := (own + i) % len(shares)
-			first, end := Share(chunks, len(shares), share)
-			claimed := &shares[share].claimed
-			for size := int64(end - first); claimed.Load() < size; {
-				if n := claimed.Add(1); n <= size {
-					f(first + int(n) - 1)
-				}
-			}
+// For calls f for each task in [0, tasks), as [Pool.Run] hands them out.
+func (p *Pool) For(tasks int, f func(task int)) {
+	p.Run(p.Workers(), tasks, func(l *Lane) {
+		for l.Next() {
+			f(l.Task())
 		}
 	})
+}
+
+// Run calls work on at most so many goroutines, each with a lane of its own, and returns
+// when the tasks are done. Each call must take tasks from its lane until none is left.
+// The caller works too, and may be left to do everything, so no task may wait for another.
+func (p *Pool) Run(workers, tasks int, work func(*Lane)) {
+	if tasks == 0 {
+		return
+	}
+	j := newJob(min(workers, tasks), tasks, work)
+	own := j.enter(0)
+	if wanted := len(j.lanes) - 1; wanted > 0 {
+		p.offer.Store(j)
+		for id := p.enlist(wanted); id > 0; id = p.enlist(wanted) {
+			p.alive.RLock()
+			go p.help(id, wanted)
+		}
+	}
+	j.run(own)
+	p.offer.CompareAndSwap(j, nil)
+	if !j.done() && !poll(linger, j.done) {
+		await(&j.running)
+	}
 }
 
 // Share returns range i of n items that are divided as evenly as can be.
@@ -95,7 +86,7 @@ func Share(n, shares, i int) (first, end int) {
 	return i*each + min(i, extra), (i+1)*each + min(i+1, extra)
 }
 
-// Wait returns when the helpers have ended. No call of For may be running.
+// Wait returns when the helpers have ended. No job may be running.
 func (p *Pool) Wait() { await(&p.alive) }
 
 // await returns once l is free.
@@ -104,71 +95,69 @@ func await(l sync.Locker) {
 	defer l.Unlock()
 }
 
-// enlist counts one more helper, if there are fewer than limit.
-func (p *Pool) enlist(limit int) bool {
+// enlist counts one more helper and returns its number, or 0 if there are limit already.
+func (p *Pool) enlist(limit int) int {
 	for {
 		n := p.helpers.Load()
 		if int(n) >= limit {
-			return false
+			return 0
 		}
 		if p.helpers.CompareAndSwap(n, n+1) {
-			return true
+			return int(n) + 1
 		}
 	}
 }
 
-func (p *Pool) help(limit int) {
+// help joins each job that is offered, until it has had no work for the time to linger.
+// It yields as soon as it is out of work, so on a busy machine it polls for no time at all.
+func (p *Pool) help(id, limit int) {
 	defer p.alive.RUnlock()
-	offered := func() bool { return p.offer.Load() != nil }
+	var last, next *job
+	offered := func() bool {
+		next = p.offer.Load()
+		return next != nil && next != last
+	}
 	for {
-		for poll(offered, runtime.Gosched) {
-			if j := p.offer.Load(); j != nil {
-				p.work(j)
+		for offered() || idle(offered) {
+			last = next
+			if l := last.enter(id); l != nil {
+				last.run(l)
 			}
 		}
 		// A caller that has just counted this helper starts no other in its place.
 		p.helpers.Add(-1)
-		if !offered() || !p.enlist(limit) {
+		if !offered() || p.enlist(limit) == 0 {
 			return
 		}
 	}
 }
 
-type job struct {
-	f          func(chunk int)
-	chunks     int64
-	next, left atomic.Int64
-	running    sync.Mutex // locked until no chunk is left
-}
-
-// work runs chunks of j until all are claimed.
-func (p *Pool) work(j *job) {
-	var finished int64
-	for chunk := j.next.Add(1) - 1; chunk < j.chunks; chunk = j.next.Add(1) - 1 {
-		j.f(int(chunk))
-		finished++
-	}
-	p.offer.CompareAndSwap(j, nil)
-	if finished > 0 && j.left.Add(-finished) == 0 {
-		j.running.Unlock()
-	}
-}
-
-// poll reports whether ready became true within the time to linger.
-// It calls pause about once a microsecond.
-func poll(ready func() bool, pause func()) bool {
-	const (
-		triesPerPause = 512
-		maxPauses     = int(4 * linger / time.Microsecond) // for a clock that stands still
-	)
+// idle reports whether ready became true within the time to linger. Other goroutines go first.
+func idle(ready func() bool) bool {
 	start := time.Now()
-	for i := 0; i < maxPauses && time.Since(start) < linger; i++ {
-		for range triesPerPause {
+	for range linger / yieldEvery {
+		if runtime.Gosched(); time.Since(start) >= linger {
+			break
+		}
+		if poll(yieldEvery, ready) {
+			return true
+		}
+	}
+	return ready()
+}
+
+// poll reports whether ready became true within the given time.
+func poll(limit time.Duration, ready func() bool) bool {
+	// So many tries take a few times as long as reading the clock, and well under a microsecond.
+	const tries = 256
+	start := time.Now()
+	// The count ends the loop under a clock that stands still.
+	for i := 0; i < int(4*limit/time.Microsecond) && time.Since(start) < limit; i++ {
+		for range tries {
 			if ready() {
 				return true
 			}
 		}
-		pause()
 	}
 	return false
 }

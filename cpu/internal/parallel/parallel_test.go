@@ -10,18 +10,17 @@ import (
 	"github.com/stretchr/testify/assert"
 )
 
-func TestEachChunkRunsOnce(t *testing.T) {
+func TestEachTaskRunsOnce(t *testing.T) {
 	for _, workers := range []int{0, 1, 2, 7} {
 		p := NewPool(workers)
 		var callers sync.WaitGroup
 		for range 8 {
 			callers.Go(func() {
-				for chunks := range 40 {
-					runs := make([]int, chunks)
-					p.For(chunks, func(chunk int) { runs[chunk]++ })
-					p.ForShares(chunks, func(chunk int) { runs[chunk] += 10 })
-					for chunk, n := range runs {
-						assert.Equal(t, 11, n, "chunk %d of %d", chunk, chunks)
+				for tasks := range 40 {
+					runs := make([]int, tasks)
+					p.For(tasks, func(task int) { runs[task]++ })
+					for task, n := range runs {
+						assert.Equal(t, 1, n, "task %d of %d", task, tasks)
 					}
 				}
 			})
@@ -33,7 +32,7 @@ func TestEachChunkRunsOnce(t *testing.T) {
 	}
 }
 
-// The chunks wait for each other, so this ends only if each has a worker, also
+// The tasks wait for each other, so this ends only if each has a worker, also
 // when the helpers of the last job are about to leave.
 func TestAllWorkersJoin(t *testing.T) {
 	const workers = 4
@@ -46,7 +45,7 @@ func TestAllWorkersJoin(t *testing.T) {
 			arrived.Wait()
 		})
 		if round%2 == 0 {
-			poll(func() bool { return false }, runtime.Gosched)
+			idle(func() bool { return false })
 		}
 		assert.Less(t, int(p.helpers.Load()), workers)
 	}
@@ -79,4 +78,32 @@ func TestCallersInSimulatedTime(t *testing.T) {
 		synctest.Test(t, func(*testing.T) { job() })
 	}
 	assert.EqualValues(t, 60, runs.Load())
+}
+
+func TestLanesAreNotShared(t *testing.T) {
+	const lanes = 3
+	p := NewPool(8)
+	p.For(8, func(int) {}) // leaves more helpers than lanes
+	var busy [lanes]atomic.Bool
+	for range 50 {
+		p.Run(lanes, 20, func(l *Lane) {
+			assert.False(t, busy[l.ID()].Swap(true))
+			for l.Next() {
+				runtime.Gosched()
+			}
+			busy[l.ID()].Store(false)
+		})
+	}
+}
+
+func TestOwnTasksComeFirst(t *testing.T) {
+	var order []int
+	j := newJob(3, 7, func(l *Lane) {
+		for l.Next() {
+			order = append(order, l.Task())
+		}
+	})
+	j.run(j.enter(1))
+	assert.Equal(t, []int{1, 4, 2, 5, 0, 3, 6}, order)
+	assert.True(t, j.done())
 }

@@ -19,21 +19,21 @@ func upTo(n int) []int {
 
 func TestRelayKeepsTheOrder(t *testing.T) {
 	for _, runners := range []int{1, 2, 9} {
-		for _, legs := range []int{0, 1, 300} {
+		for _, turns := range []int{0, 1, 300} {
 			var r Relay
 			var all sync.WaitGroup
 			ran := []int{}
 			for range runners {
-				all.Go(func() { r.Join(legs, func(int) {}, func(leg int) { ran = append(ran, leg) }) })
+				all.Go(func() { r.Join(turns, func(int) {}, func(turn int) { ran = append(ran, turn) }) })
 			}
 			all.Wait()
-			assert.Equal(t, upTo(legs), ran, "%d runners", runners)
+			assert.Equal(t, upTo(turns), ran, "%d runners", runners)
 		}
 	}
 }
 
-// The others give up waiting for their turn during a leg that is so slow.
-func TestRelayRunsOneLegAtATime(t *testing.T) {
+// The others give up waiting during a turn that is so slow.
+func TestRelayRunsOneTurnAtATime(t *testing.T) {
 	var r Relay
 	var all sync.WaitGroup
 	var running atomic.Int32
@@ -50,17 +50,17 @@ func TestRelayRunsOneLegAtATime(t *testing.T) {
 }
 
 func TestRelayOvertakesALateRunner(t *testing.T) {
-	const legs = 5
+	const turns = 5
 	var r Relay
 	var late sync.WaitGroup
 	var ran []int
-	run := func(leg int) { ran = append(ran, leg) }
+	run := func(turn int) { ran = append(ran, turn) }
 	claimed, finished := make(chan bool), make(chan bool)
-	late.Go(func() { r.Join(legs, func(int) { close(claimed); <-finished }, run) })
+	late.Go(func() { r.Join(turns, func(int) { close(claimed); <-finished }, run) })
 	<-claimed
-	r.Join(legs, func(int) {}, run)
-	assert.Equal(t, upTo(legs), ran)
+	r.Join(turns, func(int) {}, run)
+	assert.Equal(t, upTo(turns), ran)
 	close(finished)
 	late.Wait()
-	assert.Equal(t, upTo(legs), ran)
+	assert.Equal(t, upTo(turns), ran)
 }
