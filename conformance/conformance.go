@@ -14,23 +14,25 @@ package conformance
 
 import (
 	"fmt"
+	"os"
 	"regexp"
 	"runtime"
 	"strings"
 	"testing"
 
+	"github.com/sheaf/sheaf/conformance/internal/report"
+	"github.com/sheaf/sheaf/conformance/internal/suite"
 	"github.com/sheaf/sheaf/device"
-	"github.com/sheaf/sheaf/internal/check/report"
-	"github.com/sheaf/sheaf/internal/check/suite"
 )
 
 // An Option changes what [Run] does. The zero Option changes nothing.
 type Option struct{ apply func(*settings) }
 
 type settings struct {
-	tier                              suite.Tier
-	complete                          bool
-	only, expected, json, junit, save string
+	tier                 suite.Tier
+	complete             bool
+	only, expected, save string
+	files                report.Files
 }
 
 // Full adds many more cases, with large operands and, where Info.Memory allows,
@@ -50,10 +52,10 @@ func Only(pattern string) Option { return Option{func(s *settings) { s.only = pa
 func ExpectedFailures(path string) Option { return Option{func(s *settings) { s.expected = path }} }
 
 // JSON writes the report of `sheaf check --json` to a file.
-func JSON(path string) Option { return Option{func(s *settings) { s.json = path }} }
+func JSON(path string) Option { return Option{func(s *settings) { s.files.JSON = path }} }
 
 // JUnit writes the report of `sheaf check --junit` to a file.
-func JUnit(path string) Option { return Option{func(s *settings) { s.junit = path }} }
+func JUnit(path string) Option { return Option{func(s *settings) { s.files.JUnit = path }} }
 
 // Save keeps the operands and results of each failing call in a folder under dir.
 func Save(dir string) Option { return Option{func(s *settings) { s.save = dir }} }
@@ -69,7 +71,7 @@ func Save(dir string) Option { return Option{func(s *settings) { s.save = dir }}
 // fails; a crash on another goroutine ends the test binary, as any crash does.
 func Run(t *testing.T, open func() (device.Device, error), opts ...Option) {
 	t.Helper()
-	s := settings{tier: suite.Quick}
+	s := settings{tier: suite.Quick, files: report.Files{Stdout: os.Stdout}}
 	if testing.Short() {
 		s.tier = suite.Short
 	}
@@ -98,7 +100,7 @@ func Run(t *testing.T, open func() (device.Device, error), opts ...Option) {
 	if !result.Passed {
 		t.Fail()
 	}
-	if err := all.Save(s.json, s.junit); err != nil {
+	if err := s.files.Save(all); err != nil {
 		t.Error("conformance:", err)
 	}
 }
@@ -118,7 +120,7 @@ func (s *settings) plan(t *testing.T) (*suite.Plan, error) {
 	if plan.Expected, err = suite.ReadExpected(s.expected, func(message string) { t.Log("conformance:", message) }); err != nil {
 		return nil, err
 	}
-	return plan, report.CheckPaths(s.json, s.junit)
+	return plan, s.files.Check()
 }
 
 func repeatCommand(test string) string {

@@ -12,10 +12,10 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/sheaf/sheaf/conformance"
+	"github.com/sheaf/sheaf/conformance/internal/child"
+	"github.com/sheaf/sheaf/conformance/internal/report"
 	"github.com/sheaf/sheaf/cpu"
 	"github.com/sheaf/sheaf/device"
-	"github.com/sheaf/sheaf/internal/check/child"
-	"github.com/sheaf/sheaf/internal/check/report"
 )
 
 func openCPU() (device.Device, error) { return cpu.New(2, cpu.Auto) }

@@ -58,7 +58,7 @@ func TestSmallCallsWithIntoAllocateNothing(t *testing.T) {
 }
 
 func TestColumnRangesAreUsedWhereTheyLie(t *testing.T) {
-	dev, s := openDiscrete(t)
+	dev, s := openFake(t)
 	columns := func(dtype tensor.DType, shape ...int) *tensor.Tensor {
 		last := len(shape) - 1
 		shape[last] += 2

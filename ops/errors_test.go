@@ -9,7 +9,7 @@ import (
 
 	"github.com/sheaf/sheaf/cpu"
 	"github.com/sheaf/sheaf/device"
-	"github.com/sheaf/sheaf/internal/discrete"
+	"github.com/sheaf/sheaf/internal/fakedevice"
 	"github.com/sheaf/sheaf/ops"
 	"github.com/sheaf/sheaf/tensor"
 )
@@ -30,8 +30,8 @@ func zeros(dtype tensor.DType, shape ...int) *tensor.Tensor {
 func floats(shape ...int) *tensor.Tensor { return zeros(tensor.Float32, shape...) }
 func ints(shape ...int) *tensor.Tensor   { return zeros(tensor.Int64, shape...) }
 
-func openDiscrete(t *testing.T) (*discrete.Device, device.Stream) {
-	dev, s, err := discrete.Open(1 << 30)
+func openFake(t *testing.T) (*fakedevice.Device, device.Stream) {
+	dev, s, err := fakedevice.Open(1 << 30)
 	require.NoError(t, err)
 	t.Cleanup(func() { assert.NoError(t, dev.Close()) })
 	return dev, s
@@ -144,12 +144,12 @@ func TestClosedStreamIsAnErrorEvenWithNoWork(t *testing.T) {
 }
 
 func TestFailedCallKeepsNoMemory(t *testing.T) {
-	dev, s := openDiscrete(t)
+	dev, s := openFake(t)
 	x, index := must(floats(3).To(s)), must(tensor.Vector([]int64{3}).To(s))
 	held := dev.Held.Load()
 	out, err := ops.Gather(s, x, index, 0)
 	assert.Nil(t, out)
 	assert.ErrorAs(t, err, new(*device.IndexError))
 	assert.Equal(t, held, dev.Held.Load())
-	assert.ErrorContains(t, errorOf(ops.Gather(s, x, ints(1), 0)), "index: the tensor is in host memory, but the stream is on discrete; To copies")
+	assert.ErrorContains(t, errorOf(ops.Gather(s, x, ints(1), 0)), "index: the tensor is in host memory, but the stream is on fake; To copies")
 }

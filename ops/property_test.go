@@ -285,7 +285,7 @@ func TestGradientIsTheAdjoint(t *testing.T) {
 }
 
 func TestViewsGiveTheBitsOfDenseCopies(t *testing.T) {
-	_, far := openDiscrete(t)
+	_, far := openFake(t)
 	forEachTrial(t, func(d source, c trial) {
 		s := []device.Stream{cpu.Stream(), far}[d.between(0, 1)]
 		lay := d.scattered(s)

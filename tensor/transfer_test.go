@@ -10,20 +10,20 @@ import (
 
 	"github.com/sheaf/sheaf/cpu"
 	"github.com/sheaf/sheaf/device"
-	"github.com/sheaf/sheaf/internal/discrete"
+	"github.com/sheaf/sheaf/internal/fakedevice"
 	"github.com/sheaf/sheaf/internal/property"
 	"github.com/sheaf/sheaf/tensor"
 )
 
-func openDiscrete(t *testing.T, capacity int64) (*discrete.Device, device.Stream) {
-	dev, s, err := discrete.Open(capacity)
+func openFake(t *testing.T, capacity int64) (*fakedevice.Device, device.Stream) {
+	dev, s, err := fakedevice.Open(capacity)
 	require.NoError(t, err)
 	t.Cleanup(func() { assert.NoError(t, dev.Close()) })
 	return dev, s
 }
 
 func TestViewsTravelBothWays(t *testing.T) {
-	dev, s := openDiscrete(t, 1<<20)
+	dev, s := openFake(t, 1<<20)
 	property.Check(t, 100, func(t *rapid.T) {
 		src := drawView(t, counting(3, 4, 5))
 		shape := src.Shape()
@@ -41,8 +41,8 @@ func TestViewsTravelBothWays(t *testing.T) {
 }
 
 func TestToReachesAnyDevice(t *testing.T) {
-	_, first := openDiscrete(t, 1<<20)
-	_, second := openDiscrete(t, 1<<20)
+	_, first := openFake(t, 1<<20)
+	_, second := openFake(t, 1<<20)
 	want := []int32{0, 3, 1, 4, 2, 5}
 	x := must(counting(2, 3).Permute(1, 0))
 	for _, s := range []device.Stream{first, first, second, cpu.Stream(), cpu.Stream()} {
@@ -53,11 +53,11 @@ func TestToReachesAnyDevice(t *testing.T) {
 }
 
 func TestWrongDeviceNamesTo(t *testing.T) {
-	_, first := openDiscrete(t, 1<<20)
-	_, second := openDiscrete(t, 1<<20)
+	_, first := openFake(t, 1<<20)
+	_, second := openFake(t, 1<<20)
 	x := must(counting(2).To(first))
 	assert.ErrorContains(t, errorOf(x.Bytes(cpu.Stream())), "To copies")
-	assert.ErrorContains(t, errorOf(x.Bytes(second)), "another open of discrete")
+	assert.ErrorContains(t, errorOf(x.Bytes(second)), "another open of fake")
 	assert.ErrorContains(t, tensor.Copy(first, counting(2), counting(2)), "in host memory")
 }
 
@@ -73,12 +73,12 @@ func (h hooked) Device() device.Device { return h }
 func (h hooked) Sync() error           { return nil }
 
 func TestDeviceThatCannotBeComparedIsAnError(t *testing.T) {
-	dev, _ := openDiscrete(t, 1<<20)
+	dev, _ := openFake(t, 1<<20)
 	assert.ErrorContains(t, errorOf(counting(2).To(hooked{embeddedDevice: dev})), "tensor_test.hooked, is not comparable")
 }
 
 func TestFreeEndsEveryView(t *testing.T) {
-	dev, s := openDiscrete(t, 1<<20)
+	dev, s := openFake(t, 1<<20)
 	x := must(tensor.Zeros(s, tensor.Int32, 4))
 	view := must(x.Slice(0, 1, 2))
 	view.Free()
@@ -91,7 +91,7 @@ func TestFreeEndsEveryView(t *testing.T) {
 }
 
 func TestForgottenTensorsMakeRoom(t *testing.T) {
-	_, s := openDiscrete(t, 4096)
+	_, s := openFake(t, 4096)
 	kept := must(must(counting(512).To(s)).Slice(0, 510, 512))
 	for range 20 {
 		require.NoError(t, errorOf(tensor.Zeros(s, tensor.Int8, 1024)))

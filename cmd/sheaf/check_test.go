@@ -1,244 +1,84 @@
 package main
 
 import (
-	"encoding/json"
-	"fmt"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
-	"sync/atomic"
 	"testing"
-	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/sheaf/sheaf/cpu"
 	"github.com/sheaf/sheaf/device"
-	"github.com/sheaf/sheaf/internal/check/report"
 )
 
-// TestMain lets the test binary be the child of `sheaf check`, with unruly devices.
-func TestMain(m *testing.M) {
-	if len(os.Args) > 1 && os.Args[1] == "check" {
-		if err := device.Register("unruly", unrulyDriver{}); err != nil {
-			panic(err)
-		}
-		main()
-	}
-	os.Exit(m.Run())
-}
+// An idleDevice passes for the CPU, but runs no kernel, so that every call fails and is saved.
+type idleDevice struct{ device.Device }
 
-type unrulyDriver struct{}
-
-func (unrulyDriver) Names() []string { return nil }
-
-func (unrulyDriver) Open(name string) (device.Device, error) {
-	if name == "unruly:exits-at-open" {
-		os.Exit(3)
-	}
-	inner, err := cpu.New(1, cpu.Generic)
-	return &unruly{Device: inner, name: name}, err
-}
-
-// An unruly device misbehaves, in the way that its name says, when it gathers rows of 3 bytes.
-type unruly struct {
-	device.Device
-	name    string
-	gathers atomic.Int32
-}
-
-type unrulyStream struct {
+type idleStream struct {
 	device.Stream
-	owner *unruly
+	owner *idleDevice
 }
 
-func (s unrulyStream) Device() device.Device { return s.owner }
+func (s idleStream) Device() device.Device { return s.owner }
 
-func (d *unruly) Info() device.Info {
-	info := d.Device.Info()
-	info.Name = d.name
-	return info
-}
-
-func (d *unruly) Stream() (device.Stream, error) {
+func (d *idleDevice) Stream() (device.Stream, error) {
 	s, err := d.Device.Stream()
-	return unrulyStream{s, d}, err
+	return idleStream{s, d}, err
 }
 
-func (d *unruly) Copy(s device.Stream, dst, src device.Span) error {
-	return d.Device.Copy(s.(unrulyStream).Stream, dst, src)
+func (*idleDevice) Launch(device.Stream, device.Kernel) error { return nil }
+func (*idleDevice) Takes(device.Kernel) bool                  { return true }
+
+type idleDriver struct{}
+
+func (idleDriver) Names() []string { return nil }
+
+func (idleDriver) Open(string) (device.Device, error) {
+	inner, err := cpu.New(1, cpu.Auto)
+	return &idleDevice{inner}, err
 }
 
-func (d *unruly) Close() error {
-	if d.name == "unruly:exits-at-close" {
-		os.Exit(3)
-	}
-	return d.Device.Close()
-}
+var errIdleDriver = device.Register("idle", idleDriver{})
 
-func (d *unruly) Launch(s device.Stream, k device.Kernel) error {
-	if g, ok := k.(*device.Gather); ok && d.name == "unruly:crashes-in-company" {
-		d.crashInCompany()
-	} else if ok && len(g.Slice) == 1 && g.Slice[0].Len == 3 {
-		switch d.name {
-		case "unruly:crashes":
-			go panic("the firmware is on fire")
-			time.Sleep(time.Hour)
-		case "unruly:hangs":
-			time.Sleep(time.Hour)
-		case "unruly:lost":
-			return device.ErrDeviceLost
-		case "unruly:wrong":
-			fmt.Print("a driver's chatter, with no newline")
-			return nil
+func TestSavedCallsRunAgain(t *testing.T) {
+	require.NoError(t, errIdleDriver)
+	for _, name := range []string{
+		"gather/uint8/known/width-3",
+		"scatter/float32/rows/add/weights",
+	} {
+		dir := t.TempDir()
+		got := sheaf("check", "--device=idle", "--in-process", "--run=^"+name+"$", "--save", dir)
+		require.Equal(t, exitFailure, got.status, name)
+		calls, _ := filepath.Glob(filepath.Join(dir, "*", "*", "call.txt"))
+		require.Len(t, calls, 1, name)
+		t.Chdir(filepath.Dir(calls[0]))
+
+		text, err := os.ReadFile("call.txt")
+		require.NoError(t, err)
+		_, line, _ := strings.Cut(string(text), "\nsheaf ")
+		args := strings.Fields(line)
+		wants, _ := filepath.Glob("want*.npy")
+		require.NotEmpty(t, wants, name)
+		for _, want := range wants {
+			args = append(args, "-o", "again-"+want)
+		}
+		again := sheaf(append(args, "--device=cpu")...)
+		require.Equal(t, exitOK, again.status, "%s: %s", line, again.stderr)
+		for _, want := range wants {
+			wanted, _ := os.ReadFile(want)
+			result, _ := os.ReadFile("again-" + want)
+			assert.Equal(t, wanted, result, line)
 		}
 	}
-	return d.Device.Launch(s.(unrulyStream).Stream, k)
 }
 
-// crashInCompany holds the first two gathers of the first child, so that both are in it when it dies.
-func (d *unruly) crashInCompany() {
-	marker := os.Getenv("UNRULY_CRASHED")
-	if _, err := os.Stat(marker); err == nil {
-		return
-	}
-	if d.gathers.Add(1) == 2 && os.WriteFile(marker, nil, 0o666) == nil {
-		os.Exit(3)
-	}
-	time.Sleep(time.Hour)
-}
-
-const (
-	someWidths = "--run=^gather/uint8/known/width-[2-6]$"
-	width3     = "gather/uint8/known/width-3"
-)
-
-// checkReport runs `sheaf check` on one device, and returns its JSON report too.
-func checkReport(t *testing.T, args ...string) (outcome, report.Device) {
-	t.Helper()
-	path := filepath.Join(t.TempDir(), "report.json")
-	got := sheaf(slices.Concat([]string{"check", "--json", path}, args)...)
-	data, err := os.ReadFile(path)
-	require.NoError(t, err, got.stderr)
-	var r report.Report
-	require.NoError(t, json.Unmarshal(data, &r))
-	require.Len(t, r.Devices, 1)
-	return got, r.Devices[0]
-}
-
-func TestCheckPrintsOneDigestForEveryCPU(t *testing.T) {
-	args := []string{"check", "--run", "^(contract/close|sum_to/.*/leading$)"}
-	cpus := slices.DeleteFunc(device.Names(), func(name string) bool {
-		d, err := device.Open(name)
-		return err != nil || d.Close() != nil || !strings.HasPrefix(name, "cpu")
-	})
-	got := sheaf(append(args, "--device", strings.Join(cpus, ","))...)
-	require.Equal(t, exitOK, got.status, got.stdout+got.stderr)
-
-	here := sheaf(append(args, "--device", "cpu:generic", "--in-process")...)
-	lastLine := here.stdout[strings.LastIndex(here.stdout, "digest sha256:"):]
-	assert.Len(t, lastLine, len("digest sha256:\n")+64)
-	assert.Equal(t, len(cpus), strings.Count(got.stdout, lastLine))
-}
-
-func TestCheckSurvivesADevice(t *testing.T) {
-	for name, says := range map[string]string{
-		"crashes": "the device crashed: its process ended with exit status 2\npanic: the firmware is on fire",
-		"hangs":   "the device hung: no answer in 2s",
-		"lost":    "device lost",
-		"wrong":   "9 of 9 elements differ; at [0 0] got 248 (0xf8), want 7 (0x07); it was never written",
+func TestCheckExitStatus(t *testing.T) {
+	for line, status := range map[string]int{
+		"--run=(": exitUsage, "--jobs=0": exitUsage, "--full --short": exitUsage, "--json=a --junit=./a": exitUsage,
+		"--run=nothing": exitFailure, "--json=missing/file": exitFailure,
 	} {
-		t.Run(name, func(t *testing.T) {
-			t.Parallel()
-			args := []string{"--device=unruly:" + name, someWidths, "--jobs=3"}
-			if name == "hangs" {
-				args = append(args, "--timeout=2s", "--jobs=1")
-			}
-			got, d := checkReport(t, args...)
-			assert.Equal(t, exitFailure, got.status)
-			assert.Empty(t, d.Faults)
-			assert.Equal(t, 4, d.Counts[report.Pass], got.stdout)
-			assert.Equal(t, report.Fail, d.Cases[1].Outcome)
-			assert.Contains(t, d.Cases[1].Message, says)
-			assert.Contains(t, got.stdout, "repeat with: sheaf check --device unruly:"+name+" --run '^"+width3+"$'\n")
-		})
-	}
-}
-
-func TestCheckReportsACrashThatNoCaseRepeats(t *testing.T) {
-	t.Setenv("UNRULY_CRASHED", filepath.Join(t.TempDir(), "crashed"))
-	got, d := checkReport(t, "--device=unruly:crashes-in-company", someWidths, "--jobs=2")
-	assert.Equal(t, exitFailure, got.status)
-	assert.Equal(t, 5, d.Counts[report.Pass])
-	assert.Contains(t, got.stderr, "ended well one at a time, but when they ran together the device crashed")
-}
-
-func TestCheckFailsOutsideAnyCase(t *testing.T) {
-	for name, says := range map[string]string{
-		"unruly:exits-at-open":  "opening the device: the device crashed: its process ended with exit status 3",
-		"unruly:exits-at-close": "closing the device: the device crashed: its process ended with exit status 3",
-		"tpu":                   `"tpu" is not one of the kinds`,
-	} {
-		got, d := checkReport(t, "--device", name, someWidths)
-		assert.Equal(t, exitFailure, got.status)
-		assert.Contains(t, got.stderr, says)
-		assert.False(t, d.Passed)
-	}
-}
-
-func TestCheckExpectedFailuresAndSave(t *testing.T) {
-	dir := t.TempDir()
-	list := filepath.Join(dir, "known.txt")
-	require.NoError(t, os.WriteFile(list, []byte("\ufeff"+width3+" an erratum\r\ngahter/* a typo\r\n"), 0o666))
-	got, d := checkReport(t, "--device=unruly:wrong", someWidths, "--expected-failures", list, "--save", dir)
-	assert.Equal(t, exitOK, got.status, got.stdout)
-	assert.Equal(t, "an erratum", d.Cases[1].Reason)
-	assert.Contains(t, got.stderr, "known.txt:2: gahter/* matches no case")
-	assert.Contains(t, got.stderr, "a driver's chatter")
-
-	t.Chdir(filepath.Join(dir, "unruly+wrong", "gather+uint8+known+width-3"))
-	text, err := os.ReadFile("call.txt")
-	require.NoError(t, err)
-	_, line, _ := strings.Cut(string(text), "\nsheaf ")
-	again := sheaf(append(strings.Fields(line), "--device=cpu", "-o", "again.npy")...)
-	require.Equal(t, exitOK, again.status, again.stderr)
-	want, _ := os.ReadFile("want.npy")
-	result, _ := os.ReadFile("again.npy")
-	assert.Equal(t, want, result)
-
-	got = sheaf("check", "--device=cpu", someWidths, "--expected-failures", list)
-	assert.Equal(t, exitFailure, got.status)
-	assert.Contains(t, got.stdout, "UNEXPECTED PASS "+width3)
-}
-
-func TestCheckList(t *testing.T) {
-	got := sheaf("check", "--list", "--run", "^roll/float32/known/by-[0-9]")
-	assert.Equal(t, outcome{exitOK, "roll/float32/known/by-1\nroll/float32/known/by-7\n", ""}, got)
-}
-
-func TestCheckRefusals(t *testing.T) {
-	missing := filepath.Join(t.TempDir(), "missing", "file")
-	for _, c := range []struct {
-		args   []string
-		status int
-		says   string
-	}{
-		{[]string{"--run", "("}, exitUsage, "--run: error parsing regexp"},
-		{[]string{"--jobs=0"}, exitUsage, "--jobs is 0"},
-		{[]string{"--timeout=0"}, exitUsage, "--timeout is 0s"},
-		{[]string{"--full", "--short"}, exitUsage, "full"},
-		{[]string{"--json=a", "--junit=a"}, exitUsage, "the same file"},
-		{[]string{"--run", "nothing"}, exitFailure, `no case of the quick tier matches "nothing"`},
-		{[]string{"--run", "huge/last-row"}, exitFailure, "with --full there are 1"},
-		{[]string{"--json", missing}, exitFailure, "cannot write the report"},
-		{[]string{"--junit", t.TempDir()}, exitFailure, "it is a folder"},
-		{[]string{"--expected-failures", missing}, exitFailure, "expected failures: open"},
-	} {
-		got := sheaf(append([]string{"check"}, c.args...)...)
-		assert.Equal(t, c.status, got.status, c.args)
-		assert.Contains(t, got.stderr, c.says)
-		assert.Empty(t, got.stdout)
+		assert.Equal(t, status, sheaf(strings.Fields("check "+line)...).status, line)
 	}
 }

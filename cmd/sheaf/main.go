@@ -23,6 +23,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/sheaf/sheaf/conformance"
 	_ "github.com/sheaf/sheaf/cpu"
 	_ "github.com/sheaf/sheaf/cuda"
 	_ "github.com/sheaf/sheaf/npu"
@@ -79,7 +80,7 @@ Exit status: 0 for success, 1 for a failure, 2 for wrong usage.`,
 	root.SetOut(stdout)
 	root.SetErr(stderr)
 	// Each writes to its OutOrStdout and ErrOrStderr, and returns its error unprinted.
-	root.AddCommand(newBenchCommand(), newCheckCommand(), newDevicesCommand(), newRunCommand(), newShowCommand(), newVersionCommand())
+	root.AddCommand(newBenchCommand(), conformance.Command(), newDevicesCommand(), newRunCommand(), newShowCommand(), newVersionCommand())
 	makeGroup(root, "command")
 	addVersionFlag(root)
 	addHelpAndCompletion(root)

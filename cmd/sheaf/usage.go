@@ -48,10 +48,8 @@ func dispatch(root *cobra.Command, args []string) (*cobra.Command, error) {
 // checkNotEmpty refuses what an unset shell variable leaves, where that would
 // pass for leaving the flag out.
 func checkNotEmpty(cmd *cobra.Command) error {
-	for _, name := range []string{"device", "expected-failures", "json", "junit", "save"} {
-		if f := cmd.Flag(name); f != nil && f.Changed && (f.Value.String() == "" || f.Value.String() == "[]") {
-			return fmt.Errorf("--%s is empty", name)
-		}
+	if f := cmd.Flag("device"); f != nil && f.Changed && (f.Value.String() == "" || f.Value.String() == "[]") {
+		return errors.New("--device is empty")
 	}
 	return nil
 }

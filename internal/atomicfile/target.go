@@ -50,6 +50,22 @@ func resolve(name string) (target, error) {
 	return target{name: name, path: path, old: old}, err
 }
 
+// Check reports why [Write] could not write to path, as far as that is known beforehand.
+func Check(path string) error {
+	_, err := resolve(path)
+	return err
+}
+
+// Same reports whether two paths lead to one output, which need not exist yet.
+func Same(a, b string) bool {
+	if a == "" || b == "" {
+		return false
+	}
+	first, errFirst := followLinks(a)
+	second, errSecond := followLinks(b)
+	return a == b || errFirst == nil && errSecond == nil && first == second
+}
+
 // followLinks is like [filepath.EvalSymlinks], but the file need not exist and
 // a link to an open file is not followed.
 func followLinks(path string) (string, error) {
@@ -98,7 +114,7 @@ func checkWritable(path string) error {
 }
 
 func writeDirect(out Output) error {
-	if isStdout(out.Path) {
+	if IsStdout(out.Path) {
 		return out.Write(os.Stdout) // which cannot be reopened if it is a socket
 	}
 	f, err := os.OpenFile(out.Path, os.O_WRONLY|os.O_APPEND, 0)
@@ -108,7 +124,8 @@ func writeDirect(out Output) error {
 	return errors.Join(out.Write(f), f.Close())
 }
 
-func isStdout(path string) bool {
+// IsStdout reports whether path is a name of standard output.
+func IsStdout(path string) bool {
 	file, err := os.Stat(path)
 	if err != nil {
 		return false

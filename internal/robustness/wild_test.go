@@ -20,7 +20,7 @@ import (
 
 	"github.com/sheaf/sheaf/cpu"
 	"github.com/sheaf/sheaf/device"
-	"github.com/sheaf/sheaf/internal/discrete"
+	"github.com/sheaf/sheaf/internal/fakedevice"
 	"github.com/sheaf/sheaf/ops"
 	"github.com/sheaf/sheaf/tensor"
 	"github.com/sheaf/sheaf/tensorfile"
@@ -218,7 +218,7 @@ func TestEachBadArgumentIsAnError(t *testing.T) {
 }
 
 func TestOpsRefuseForeignAndOverlappingTensors(t *testing.T) {
-	dev, far, err := discrete.Open(1 << 20)
+	dev, far, err := fakedevice.Open(1 << 20)
 	require.NoError(t, err)
 	defer dev.Close()
 	for _, c := range goodCalls(t) {

@@ -1,0 +1,69 @@
+package suite
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/sheaf/sheaf/conformance/internal/reference"
+	"github.com/sheaf/sheaf/device"
+)
+
+func (t *trial) checkBad(c *call, fault error) {
+	s, outputs := t.set(c), t.outputs(c, []reference.Result{{Array: c.blankResult()}})
+	_, err := t.invoke(s, outputs)
+	t.checkFault(c.op.function, err, fault)
+	t.checkReported()
+	t.digest.Write([]byte(describeFault(fault)))
+	t.checkUnchanged("", s.inputs)
+	if c.target != nil {
+		t.checkUnchanged(" by a call that failed", outputs)
+	} else {
+		t.fetchAll(outputs)
+	}
+}
+
+// checkReported fails if the stream holds a failure, just after one was reported.
+func (t *trial) checkReported() {
+	if err := t.s.Sync(); err != nil {
+		t.failf("after the error was reported, Sync gave: %w", err)
+	}
+}
+
+// blankResult returns an array like the result that a bad call would have had.
+// Skipping every entry, in bags that are in order, leaves nothing to refuse.
+func (c *call) blankResult() *reference.Array {
+	good := c.Call
+	good.Skip, good.Index = new(int64), reference.New(c.Index.DType, c.Index.Shape...)
+	if c.Offsets != nil {
+		good.Offsets = reference.New(device.Int64, c.Offsets.Len())
+		good.Offsets.SetBits(c.Offsets.Len()-1, uint64(c.Index.Len()))
+	}
+	want, _ := c.op.expect(&good)
+	return want[0].Array
+}
+
+// checkFault fails unless err is the reference's fault, as met by the named function.
+func (t *trial) checkFault(function string, err, fault error) {
+	if errors.Is(err, device.ErrUnsupported) || errors.Is(err, device.ErrDeviceLost) {
+		t.must(err)
+	}
+	if e, ok := errors.AsType[*device.IndexError](fault); ok {
+		e.Op = function
+	} else if e, ok := errors.AsType[*device.OffsetError](fault); ok {
+		e.Op = function
+	}
+	if got, want := describeFault(err), describeFault(fault); got != want {
+		t.failf("a bad call gave %s, want %s", got, want)
+	}
+}
+
+// describeFault gives the fields of an error, which unlike its text are a promise.
+func describeFault(err error) string {
+	if e, ok := errors.AsType[*device.IndexError](err); ok {
+		return fmt.Sprintf("IndexError{Op:%s Position:%d Value:%d Bound:%d FromEnd:%t}", e.Op, e.Position, e.Value, e.Bound, e.FromEnd)
+	}
+	if e, ok := errors.AsType[*device.OffsetError](err); ok {
+		return fmt.Sprintf("OffsetError{Op:%s Position:%d Value:%d Bags:%d Entries:%d}", e.Op, e.Position, e.Value, e.Bags, e.Entries)
+	}
+	return quote(err)
+}
