@@ -11,6 +11,7 @@ import (
 
 // Values waits for s, reports its failures, and returns a row-major copy of t,
 // which is on the device of s or in host memory. T must match the dtype.
+// A bool is true if its byte is not 0.
 func Values[T Element](s device.Stream, t *Tensor) ([]T, error) {
 	if err := checkElement[T](t); err != nil {
 		return nil, fmt.Errorf("tensor.Values: %w", err)
@@ -18,6 +19,12 @@ func Values[T Element](s device.Stream, t *Tensor) ([]T, error) {
 	values, err := read[T](s, t.core())
 	if err != nil {
 		return nil, fmt.Errorf("tensor.Values: %w", err)
+	}
+	if t.DType() == Bool { // Go's operators are wrong for any byte but 0 and 1
+		bytes := bytesOf(values)
+		for i, b := range bytes {
+			bytes[i] = min(b, 1)
+		}
 	}
 	return values, nil
 }

@@ -10,12 +10,15 @@ import (
 	"sync"
 
 	"github.com/sheaf/sheaf/device"
+	"github.com/sheaf/sheaf/internal/hostmem"
 	"github.com/sheaf/sheaf/tensor"
 )
 
 // The limits, which the package's comment states.
 const (
 	maxRank      = device.MaxRank
+	maxAxes      = 64          // NumPy's limit on rank; past it a whole file is refused, and not just the tensor
+	maxTensors   = 2_000_000   // more than a safetensors header can hold
 	maxNPYHeader = 1 << 20     // a real one is under 1 KiB, and NumPy stops at 10,000 bytes
 	maxHeader    = 100_000_000 // the safetensors format's limit, applied to all that lists tensors
 	maxShards    = 10_000      // each takes one of a process's 65,530 mappings
@@ -25,6 +28,8 @@ const (
 	maxLoaded = min(4<<30, math.MaxInt/2+1)
 )
 
+var errTooManyTensors = fmt.Errorf("it lists more than the limit of %d tensors", maxTensors)
+
 var hostIsBigEndian = binary.NativeEndian.Uint16([]byte{0, 1}) == 1
 
 // An Entry describes one tensor of a file.
@@ -32,6 +37,10 @@ type Entry struct {
 	Name  string       // empty in a .npy file; it may hold any bytes, so quote it to print it
 	DType tensor.DType // zero if Sheaf has no such dtype
 	Shape []int
+
+	// Format is how a quantised or float8 tensor is decoded, and otherwise Plain.
+	// DType and Shape describe its bytes, as [File.Tensor] returns them.
+	Format tensor.Format
 
 	// Err says why the tensor cannot be read, if that is known without reading it.
 	// For a sound tensor of a kind that Sheaf lacks, it wraps [errors.ErrUnsupported].
@@ -49,6 +58,17 @@ type stored struct {
 
 	loading sync.Mutex
 	loaded  region // a copy of the data, if it cannot be used where it lies
+}
+
+// entryBytes is a generous guess at the memory that listing one tensor takes.
+const entryBytes = 512
+
+// newEntry starts an entry, unless a long list of them has used up the memory.
+func newEntry[T string | []byte](name T, src *source) (*stored, error) {
+	if err := hostmem.Check(entryBytes + len(name)); err != nil {
+		return nil, err
+	}
+	return &stored{Entry: Entry{Name: string(name)}, source: src}, nil
 }
 
 // setShape records a shape that a file claims, or sets e.Err if no tensor can have it.

@@ -1,11 +1,8 @@
 package tensorfile
 
 import (
-	"cmp"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"strconv"
 	"strings"
@@ -22,12 +19,12 @@ func unsupportedf(format string, args ...any) error {
 
 // quote makes text from a file fit for a message: short, and with no character
 // that could drive a terminal.
-func quote(text string) string {
+func quote[T string | []byte](text T) string {
 	const longest = 200
 	if len(text) > longest {
-		return strconv.Quote(text[:longest]) + "..."
+		return strconv.Quote(string(text[:longest])) + "..."
 	}
-	return strconv.Quote(text)
+	return strconv.Quote(string(text))
 }
 
 // printable quotes text only if it has to.
@@ -40,17 +37,6 @@ func printable(text string) string {
 
 func cutShort(what string, want, have int64) error {
 	return fmt.Errorf("cut short: %s takes %d bytes, but only %d are there", what, want, have)
-}
-
-// explainJSON says what is wrong in the file's terms, not those of Go's types.
-func explainJSON(err error) error {
-	if e, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
-		return fmt.Errorf("%s has the wrong type of value, %s", quote(cmp.Or(e.Field, "the object")), quote(e.Value))
-	}
-	if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
-		return errors.New("the JSON is cut short")
-	}
-	return fmt.Errorf("invalid JSON: %w", err)
 }
 
 // withoutPath drops the path from an error of package os, as it is not quoted there.

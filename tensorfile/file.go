@@ -12,21 +12,26 @@ import (
 	"github.com/sheaf/sheaf/tensor"
 )
 
+var errNilFile = errors.New("tensorfile: the file is nil")
+
 // A File is an open file of tensors. It may be used from any goroutine.
 type File struct {
 	path    string
 	entries []*stored // sorted by name
+
+	lostPart error // why the first part of a split file that could not be read failed
 
 	mu      sync.RWMutex // held for reading while sources are read
 	sources []*source
 	closed  bool
 }
 
-// Open opens a file, or an index and its shards, and reads the headers.
+// Open opens a file and reads its header. An index of shards, or the first part of a
+// split GGUF file, opens the others too.
 // A pipe is read to its end. The file must not be changed in place until Close,
 // though it may be replaced, as [Save] does, except on Windows.
 //
-// A tensor that Sheaf cannot hold, a damaged .npz member or a missing shard
+// A tensor that Sheaf cannot hold, a damaged .npz member or a missing shard or part
 // does not stop the file's other tensors from opening: see [Entry].
 func Open(path string) (*File, error) {
 	f := &File{path: path}
@@ -59,6 +64,8 @@ func (f *File) list(src *source) (err error) {
 		f.entries, err = listSafetensors(src)
 	case formatIndex:
 		f.entries, err = f.listShards(src)
+	case formatGGUF:
+		f.entries, err = f.listGGUF(src)
 	default:
 		err = describeOther(head)
 	}
@@ -88,7 +95,7 @@ func (f *File) Entries() []Entry {
 // the results of other calls, as they are.
 func (f *File) Tensor(name string) (*tensor.Tensor, error) {
 	if f == nil {
-		return nil, errors.New("tensorfile: the file is nil")
+		return nil, errNilFile
 	}
 	f.mu.RLock()
 	defer f.mu.RUnlock()
@@ -97,11 +104,14 @@ func (f *File) Tensor(name string) (*tensor.Tensor, error) {
 	}
 	e, err := f.find(name)
 	if err != nil {
-		return nil, f.failure(err)
+		return nil, f.failure(f.explainAbsence(name, err))
 	}
 	t, err := e.tensor()
 	if err != nil && e.Name != "" {
 		err = fmt.Errorf("tensor %s: %w", quote(e.Name), err)
+	}
+	if errors.Is(err, errNotHeld) {
+		err = f.explainAbsence(name, err)
 	}
 	if err != nil {
 		return nil, f.failure(err)
@@ -109,8 +119,12 @@ func (f *File) Tensor(name string) (*tensor.Tensor, error) {
 	return t, nil
 }
 
+func (f *File) search(name string) (position int, found bool) {
+	return slices.BinarySearchFunc(f.entries, name, func(e *stored, name string) int { return cmp.Compare(e.Name, name) })
+}
+
 func (f *File) find(name string) (*stored, error) {
-	i, found := slices.BinarySearchFunc(f.entries, name, func(e *stored, name string) int { return cmp.Compare(e.Name, name) })
+	i, found := f.search(name)
 	switch {
 	case found, name == "" && len(f.entries) == 1:
 		return f.entries[i], nil
@@ -118,6 +132,8 @@ func (f *File) find(name string) (*stored, error) {
 		return nil, errors.New("it holds no tensors")
 	case name == "":
 		return nil, fmt.Errorf("it holds %d tensors, so a name is needed: %s", len(f.entries), f.namesNear(0))
+	case f.lostPart != nil:
+		return nil, fmt.Errorf("no tensor is called %s, unless it is in %w", quote(name), f.lostPart)
 	case len(f.entries) == 1 && f.entries[0].Name == "":
 		return nil, fmt.Errorf("no tensor is called %s: its one tensor has no name", quote(name))
 	}

@@ -18,6 +18,7 @@ const (
 	formatNPZ
 	formatSafetensors
 	formatIndex
+	formatGGUF
 )
 
 // headSize is enough of a file to tell its format, with room for blank lines before JSON.
@@ -31,6 +32,8 @@ func sniff(head string) format {
 	switch {
 	case head != "" && strings.HasPrefix(npyMagic, head), strings.HasPrefix(head, npyMagic):
 		return formatNPY
+	case strings.HasPrefix(head, ggufMagic):
+		return formatGGUF
 	case len(head) >= lengthSize && head[4:lengthSize] == "\x00\x00\x00\x00" && (hasObject || afterLength == ""):
 		return formatSafetensors
 	case strings.HasPrefix(head, "PK\x03\x04"), strings.HasPrefix(head, "PK\x05\x06"):
@@ -67,7 +70,7 @@ var lookalikes = []struct {
 	{[]string{"/annex/objects/"}, "a git-annex pointer, not the data; fetch that with git annex get"},
 	{[]string{"\x80\x02", "\x80\x03", "\x80\x04", "\x80\x05", "cnumpy", "(dp", "(lp"}, "a Python pickle; save the tensors as safetensors or .npy"},
 	{[]string{"\x1f\x8b", "BZh", "\xfd7zXZ", "\x28\xb5\x2f\xfd"}, "compressed with gzip, bzip2, xz or zstd; decompress it first"},
-	{[]string{"GGUF"}, "a GGUF model; save the tensors as safetensors or .npy"},
+	{[]string{"lmgg", "fmgg", "tjgg"}, "a ggml model from before GGUF; convert it to GGUF"},
 	{[]string{"\x89HDF"}, "an HDF5 file; save the tensors as safetensors or .npy"},
 }
 
@@ -94,8 +97,8 @@ func describeOther(head string) error {
 	case len(head) < lengthSize:
 		return fmt.Errorf("it is cut short or is not a tensor file: all that it holds is %q", head)
 	case isText(text):
-		return fmt.Errorf("it is plain text, not a .npy, .npz or safetensors file or a JSON index: it starts with %.*q", shown, text)
+		return fmt.Errorf("it is plain text, not a .npy, .npz, safetensors or GGUF file or a JSON index: it starts with %.*q", shown, text)
 	default:
-		return fmt.Errorf("it is not a .npy, .npz or safetensors file, or its header is damaged: it starts with %q", head[:min(len(head), shown)])
+		return fmt.Errorf("it is not a .npy, .npz, safetensors or GGUF file, or its header is damaged: it starts with %q", head[:min(len(head), shown)])
 	}
 }

@@ -1,10 +1,12 @@
 package tensorfile
 
 import (
+	"encoding/json"
 	"maps"
 	"math/rand/v2"
 	"path/filepath"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/sheaf/sheaf/cpu"
@@ -40,6 +42,9 @@ func readAll(t *testing.T, path, contents string, mapped bool) map[string]string
 		return nil
 	}
 	defer f.Close()
+	if _, err := f.Metadata(); err != nil {
+		t.Fatalf("%q opens, but its metadata gives %v", contents, err)
+	}
 	tensors := map[string]string{}
 	for _, e := range f.Entries() {
 		x, err := f.Tensor(e.Name)
@@ -88,6 +93,29 @@ func FuzzSafetensorsHeader(f *testing.F) {
 	f.Fuzz(func(t *testing.T, header, data string) { checkAnyBytes(t, "", safetensorsFile(header, data)) })
 }
 
+// FuzzGGUF starts from headers with every kind of key, and keeps the magic.
+func FuzzGGUF(f *testing.F) {
+	for _, seed := range seeds() {
+		if rest, ok := strings.CutPrefix(seed, ggufMagic); ok {
+			f.Add(rest)
+		}
+	}
+	f.Fuzz(func(t *testing.T, rest string) { checkAnyBytes(t, "", ggufMagic+rest) })
+}
+
+// FuzzJSON holds the reader's idea of valid JSON to the standard library's.
+func FuzzJSON(f *testing.F) {
+	f.Add(indexJSON)
+	f.Add(`{"a\"":[1,{"]":null}] , "b":"\\","c":-1e3}`)
+	f.Fuzz(func(t *testing.T, text string) {
+		r := jsonReader{text: []byte(text)}
+		accepted := r.object(func(string) error { return r.skip() }) == nil && r.atEnd()
+		if accepted != (startsObject(text) && json.Valid(r.text)) && len(text) < 10_000 { // the library's limit of depth
+			t.Fatalf("%q: accepted is %v", text, accepted)
+		}
+	})
+}
+
 var splices = []string{
 	"\x00", "\xff\xff\xff\xff", "\xff\xff\xff\x7f", "\x1b", "\xc2\x9b", `\u001b`, "0", "1", "-", "9223372036854775807",
 	"(", ")", "[", "]", "{", "}", ",", ":", "'", `"`, `\`, " ", "null", "True",
@@ -117,13 +145,14 @@ func TestSeededMutations(t *testing.T) {
 		rounds = 500
 	}
 	random, path, files := rand.New(rand.NewPCG(3, 3)), indexPath(t), seeds()
-	opened := 0
+	opened, model := 0, soundFiles()["gguf with a vocabulary"]
 	for range rounds {
 		for _, contents := range []string{
 			mutate(random, files[random.IntN(len(files))]),
 			mutate(random, mutate(random, files[random.IntN(len(files))])),
 			npyFile(1, mutate(random, npyDict(">f4", "True", "(2, 3)")), sixBytes),
 			safetensorsFile(mutate(random, goodJSON), sixBytes),
+			mutate(random, model),
 		} {
 			if checkAnyBytes(t, path, contents) {
 				opened++

@@ -36,7 +36,7 @@ func (e *stored) tensor() (*tensor.Tensor, error) {
 // data returns e's elements in the host's byte order.
 func (e *stored) data() (region, error) {
 	swapped := e.bigEndian != hostIsBigEndian && e.DType.Size() > 1
-	if whole := e.source.whole; whole.lease != nil && !swapped && !e.isDeflated() {
+	if whole := e.source.whole; whole.lease != nil && !swapped && !e.isCompressed() {
 		if e.member != nil {
 			return e.mappedMember(whole)
 		}

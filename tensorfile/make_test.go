@@ -5,6 +5,7 @@ import (
 	"bytes"
 	"compress/flate"
 	"encoding/binary"
+	"encoding/hex"
 	"errors"
 	"fmt"
 	"hash/crc32"
@@ -60,6 +61,11 @@ func safetensorsFile(header, data string) string {
 	return encode(binary.LittleEndian, uint64(len(header))) + header + data
 }
 
+// goodNPYInBzip2 is what bzip2 -1 makes of goodNPY. Go has no such compressor.
+const goodNPYInBzip2 = "425a6831314159265359d35063e900002ddff4601040e41c14c1034220af45dc0a400008004000400020005445369003" +
+	"4000f4807a4da844f5269a03268f50000680c0d5042a026822adee610003b8c831e106e84ccd7a2d140ed269f60fa26a" +
+	"13773e31f5e363d6e0e615981e42e244014999a66a02507e2ee48a70a121a6a0c7d2"
+
 // A zipped is a member of an archive, whose header edit may falsify.
 type zipped struct {
 	name, contents string
@@ -78,6 +84,9 @@ func zipFile(members ...zipped) string {
 			must(deflater.Write(packed))
 			must(0, deflater.Close())
 			packed = buffer.Bytes()
+		}
+		if m.method == zipBzip2 {
+			packed = must(hex.DecodeString(goodNPYInBzip2))
 		}
 		header := &zip.FileHeader{
 			Name: m.name, Method: m.method, CRC32: crc32.ChecksumIEEE([]byte(m.contents)),

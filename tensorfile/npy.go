@@ -7,6 +7,7 @@ import (
 	"io"
 	"strconv"
 	"strings"
+	"sync"
 
 	"github.com/sheaf/sheaf/tensor"
 )
@@ -23,6 +24,27 @@ var npyCodes = map[tensor.DType]string{
 	tensor.Float16: "f2", tensor.Float32: "f4", tensor.Float64: "f8",
 	tensor.Complex64: "c8", tensor.Complex128: "c16",
 }
+
+// npyAliases gives the other spellings that NumPy reads: C's types by letter and by
+// name, with the sizes that they have on 64-bit Unix.
+var npyAliases = map[tensor.DType]string{
+	tensor.Bool: "? bool_",
+	tensor.Int8: "b byte", tensor.Int16: "h short", tensor.Int32: "i intc", tensor.Int64: "l q n p int int_ intp long longlong",
+	tensor.Uint8: "B ubyte", tensor.Uint16: "H ushort", tensor.Uint32: "I uintc", tensor.Uint64: "L Q N P uint uintp ulong ulonglong",
+	tensor.Float16: "e half", tensor.Float32: "f single", tensor.Float64: "d double float",
+	tensor.Complex64: "F csingle", tensor.Complex128: "D cdouble complex",
+}
+
+// npyDTypes holds every spelling. NumPy knows bfloat16 once ml_dtypes is imported.
+var npyDTypes = sync.OnceValue(func() map[string]tensor.DType {
+	dtypes := map[string]tensor.DType{tensor.BFloat16.String(): tensor.BFloat16}
+	for dtype, code := range npyCodes {
+		for _, spelling := range append(strings.Fields(npyAliases[dtype]), code, dtype.String()) {
+			dtypes[spelling] = dtype
+		}
+	}
+	return dtypes
+})
 
 func listNPY(src *source) ([]*stored, error) {
 	e := &stored{source: src}
@@ -111,10 +133,8 @@ func parseDescr(descr any) (dtype tensor.DType, bigEndian bool, err error) {
 	if strings.IndexAny(text, "<>=|") == 0 {
 		order, code = text[:1], text[1:]
 	}
-	for dtype, known := range npyCodes {
-		if code == known || code == dtype.String() {
-			return dtype, order == ">" || order != "<" && hostIsBigEndian, nil
-		}
+	if dtype, ok := npyDTypes()[code]; ok {
+		return dtype, order == ">" || order != "<" && hostIsBigEndian, nil
 	}
 	return 0, false, unsupportedf("the dtype %s is unsupported%s", quote(text), explainCode(code))
 }

@@ -50,7 +50,7 @@ func parseNPYHeader(text string) (h npyHeader, err error) {
 const (
 	pythonSpace = " \t\r\n"
 
-	// maxNesting keeps the stack small. Only structured dtypes nest at all.
+	// maxNesting keeps the stack small. Only structured dtypes and GGUF's arrays nest at all.
 	maxNesting = 32
 )
 

@@ -4,8 +4,10 @@ import (
 	"archive/zip"
 	"encoding/binary"
 	"errors"
-	"os"
+	"fmt"
+	"maps"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"testing/iotest"
@@ -23,23 +25,35 @@ func soundFiles() map[string]string {
 	bigFortran := npyFile(1, npyDict(">f4", "True", "(2, 3)"), encode(binary.BigEndian, []float32{1, 4, 2, 5, 3, 6}))
 	headerOfLength := func(n int) string { return safetensorsFile(goodJSON+strings.Repeat(" ", n-len(goodJSON)), sixBytes) }
 	return map[string]string{
-		"npy":                 goodNPY,
-		"npy 2":               npyFile(2, npyDict("<f4", "False", "(2, 3)")+strings.Repeat(" ", 70000), sixBytes),
-		"npy 3":               npyFile(3, npyDict("<f4", "False", "(2, 3)"), sixBytes),
-		"npy big-endian":      npyFile(1, npyDict(">f4", "False", "(2, 3)"), encode(binary.BigEndian, oneToSix)),
-		"npy native":          npyFile(1, npyDict("=f4", "False", "(2, 3)"), encode(binary.NativeEndian, oneToSix)),
-		"npy dtype by name":   npyFile(1, npyDict("float32", "False", "(2, 3)"), encode(binary.NativeEndian, oneToSix)),
-		"npy Fortran":         npyFile(1, npyDict("<f4", "True", "(2, 3)"), encode(binary.LittleEndian, []float32{1, 4, 2, 5, 3, 6})),
-		"npy big Fortran":     bigFortran,
-		"npy Python 2":        npyFile(1, "{u'descr': u'<f4', u'fortran_order': False, u'shape': (2L, 3L)}\n", sixBytes),
-		"npy another writer":  npyFile(1, `{"shape":[2,3,],"fortran_order":False , "descr" : "<f4"}`+"\x00\x00", sixBytes),
-		"npy saved twice":     goodNPY + npyFile(1, npyDict("|u1", "False", "()"), "7"),
-		"npz":                 zipFile(zipped{name: "x.npy", contents: goodNPY}),
-		"npz compressed":      zipFile(zipped{name: "x.npy", contents: goodNPY, method: zip.Deflate}),
-		"npz big Fortran":     zipFile(zipped{name: "x.npy", contents: bigFortran}),
-		"npz appended to":     zipFile(zipped{name: "x.npy", contents: "old"}, zipped{name: "x.npy", contents: goodNPY}),
-		"npz zipped on a Mac": zipFile(zipped{name: "d/"}, zipped{name: "d/X.NPY", contents: goodNPY}, zipped{name: "__MACOSX/d/._X.npy", contents: "?"}),
-		"safetensors":         safetensorsFile(goodJSON, sixBytes),
+		"npy":                    goodNPY,
+		"npy 2":                  npyFile(2, npyDict("<f4", "False", "(2, 3)")+strings.Repeat(" ", 70000), sixBytes),
+		"npy 3":                  npyFile(3, npyDict("<f4", "False", "(2, 3)"), sixBytes),
+		"npy big-endian":         npyFile(1, npyDict(">f4", "False", "(2, 3)"), encode(binary.BigEndian, oneToSix)),
+		"npy native":             npyFile(1, npyDict("=f4", "False", "(2, 3)"), encode(binary.NativeEndian, oneToSix)),
+		"npy dtype by name":      npyFile(1, npyDict("float32", "False", "(2, 3)"), encode(binary.NativeEndian, oneToSix)),
+		"npy Fortran":            npyFile(1, npyDict("<f4", "True", "(2, 3)"), encode(binary.LittleEndian, []float32{1, 4, 2, 5, 3, 6})),
+		"npy big Fortran":        bigFortran,
+		"npy Python 2":           npyFile(1, "{u'descr': u'<f4', u'fortran_order': False, u'shape': (2L, 3L)}\n", sixBytes),
+		"npy another writer":     npyFile(1, `{"shape":[2,3,],"fortran_order":False , "descr" : "<f4"}`+"\x00\x00", sixBytes),
+		"npy saved twice":        goodNPY + npyFile(1, npyDict("|u1", "False", "()"), "7"),
+		"npz":                    zipFile(zipped{name: "x.npy", contents: goodNPY}),
+		"npz compressed":         zipFile(zipped{name: "x.npy", contents: goodNPY, method: zip.Deflate}),
+		"npz big Fortran":        zipFile(zipped{name: "x.npy", contents: bigFortran}),
+		"npz appended to":        zipFile(zipped{name: "x.npy", contents: "old"}, zipped{name: "x.npy", contents: goodNPY}),
+		"npz zipped on a Mac":    zipFile(zipped{name: "d/"}, zipped{name: "d/X.NPY", contents: goodNPY}, zipped{name: "__MACOSX/d/._X.npy", contents: "?"}),
+		"npy one letter":         npyFile(1, npyDict("<f", "False", "(2, 3)"), sixBytes),
+		"npz bzip2":              zipFile(zipped{name: "x.npy", contents: goodNPY, method: zipBzip2}),
+		"npz with no suffix":     zipFile(zipped{name: "x", contents: goodNPY, method: zip.Deflate}, zipped{name: "README", contents: "some words"}),
+		"gguf":                   goodGGUF().String(),
+		"gguf 2":                 goodGGUF().with(func(g *gguf) { g.version = 2 }),
+		"gguf with a vocabulary": goodGGUF().with(func(g *gguf) { g.keys = everyKey(g) }),
+		"gguf big-endian": goodGGUF().with(func(g *gguf) {
+			g.order, g.tensors[0].data = binary.BigEndian, encode(binary.BigEndian, oneToSix)
+			g.keys = everyKey(g)
+		}),
+		"safetensors with unknown keys": safetensorsFile(
+			`{"__metadata__":null,"\u0078":{"dtype":"F32","DType":"I32","Shape":[6],"more":[{"]":"\"}"}],"shape":[2,3],"data_offsets":[0,24]}}`, sixBytes),
+		"safetensors": safetensorsFile(goodJSON, sixBytes),
 		"safetensors with metadata and indents": safetensorsFile(
 			"\n {\"__metadata__\": {\"format\": \"pt\"},\r\n\t"+goodJSON[1:]+"\n", sixBytes),
 		"safetensors that starts like JSON":     headerOfLength('{'),
@@ -169,38 +183,44 @@ func TestNames(t *testing.T) {
 	assert.ErrorContains(t, err, "its one tensor has no name")
 }
 
-const sharedFiles = "../../shared/check/files"
+func TestOtherSpellingsOfDTypes(t *testing.T) {
+	for descr, want := range map[string]tensor.DType{
+		"?": tensor.Bool, "|b": tensor.Int8, "B": tensor.Uint8, "<h": tensor.Int16, "<H": tensor.Uint16, "<i": tensor.Int32,
+		"<I": tensor.Uint32, "<l": tensor.Int64, "<q": tensor.Int64, "<Q": tensor.Uint64, "<e": tensor.Float16, "<d": tensor.Float64,
+		"<F": tensor.Complex64, "<D": tensor.Complex128, "double": tensor.Float64, "bfloat16": tensor.BFloat16,
+	} {
+		f := mustOpen(t, putTemp(t, npyFile(1, npyDict(descr, "False", "()"), strings.Repeat("a", want.Size()))))
+		assert.Equal(t, want, must(f.Tensor("")).DType(), descr)
+	}
+}
 
-func TestFilesAsPeopleSaveThem(t *testing.T) {
-	if _, err := os.Stat(sharedFiles); err != nil {
-		t.Skip(err)
-	}
-	want := map[string]any{
-		"float32": oneToSix, "float64": []float64{1, 2, 3, 4, 5, 6},
-		"int32": []int32{1, 2, 3, 4, 5, 6}, "uint16": []uint16{1, 2, 3, 4, 5, 6},
-		"float16":  []uint16{0x3c00, 0x4000, 0x4200, 0x4400, 0x4500, 0x4600},
-		"bfloat16": []uint16{0x3f80, 0x4000, 0x4040, 0x4080, 0x40a0, 0x40c0},
-	}
-	paths := must(filepath.Glob(sharedFiles + "/*.*"))
-	require.NotEmpty(t, paths)
-	for _, path := range paths {
-		x, err := mustOpen(t, path).Tensor("")
-		require.NoError(t, err)
-		dtype := filepath.Base(path)[:strings.IndexAny(filepath.Base(path), "-.")]
-		assert.Equal(t, dtype, x.DType().String(), path)
-		assert.Equal(t, []int{2, 3}, x.Shape(), path)
-		assert.Equal(t, encode(binary.NativeEndian, want[dtype]), string(must(x.Bytes(cpu.Stream()))), path)
-	}
+func TestAnyNonzeroByteIsTrue(t *testing.T) {
+	f := mustOpen(t, putTemp(t, npyFile(1, npyDict("|b1", "False", "(4,)"), "\xff\x00\x02\x01")))
+	values := must(tensor.Values[bool](cpu.Stream(), must(f.Tensor(""))))
+	assert.Equal(t, "\x01\x00\x01\x01", string(must(tensor.Vector(values).Bytes(cpu.Stream()))))
+}
 
-	causes := map[string]string{
-		"cut-short.npy": ": cut short", "empty.npy": "is empty", "git-lfs-pointer.safetensors": "Git LFS pointer",
-		"objects.npy": "Python objects", "pytorch-pickle.pt": "PyTorch checkpoint, which is a pickle", "records.npy": "structured",
-		"text.npy": "text strings", "two-tensors-no-name-given.npz": `a name is needed: "a", "b"`,
+func TestNoMemberHidesAnother(t *testing.T) {
+	names := map[string]string{"a.npy": "a", "a.NPY": "a.NPY", "b": "b", "b.npy": "b.npy", "b.npy.npy": "b.npy.npy", "c.weight": "c.weight", "d.NPY": "d"}
+	var members []zipped
+	for _, name := range slices.Sorted(maps.Keys(names)) {
+		members = append(members, zipped{name: name, contents: npyFile(1, npyDict("|u1", "False", fmt.Sprintf("(%d,)", len(name))), name)})
 	}
-	for name, cause := range causes {
-		err := readSole(filepath.Join(sharedFiles, "refuse", name))
-		assert.ErrorContains(t, err, name)
-		assert.ErrorContains(t, err, cause)
+	for range 2 {
+		f := mustOpen(t, putTemp(t, zipFile(members...)))
+		assert.Len(t, f.Entries(), len(names))
+		for member, name := range names {
+			assertTensor(t, f, name, []uint8(member), len(member))
+		}
+		slices.Reverse(members)
 	}
-	assert.Len(t, must(os.ReadDir(sharedFiles+"/refuse")), len(causes))
+}
+
+func TestFloat8(t *testing.T) {
+	f := mustOpen(t, putTemp(t, safetensorsFile(`{"a":`+describe("F8_E4M3", "[1,2]", 0, 2)+`,"b":`+describe("F8_E5M2", "[1]", 2, 3)+`}`, "abc")))
+	assert.Equal(t, []Entry{
+		{Name: "a", DType: tensor.Uint8, Shape: []int{1, 2}, Format: tensor.E4M3},
+		{Name: "b", DType: tensor.Uint8, Shape: []int{1}, Format: tensor.E5M2},
+	}, f.Entries())
+	assertTensor(t, f, "a", []uint8("ab"), 1, 2)
 }

@@ -113,9 +113,17 @@ func safetensorsRefusals() []refusal {
 		{sole(describe("F32", "[-2,-3]", 0, 24)), "negative"},
 		{sole(describe("F32", "[4611686018427387910]", 0, 24)), "overflows"},
 		{sole(describe("F32", "[2.5]", 0, 24)), "wrong type"},
-		{sole(describe("F32", "null", 0, 4)), "needs a dtype, a shape"},
-		{sole(describe("F8_E4M3", "[24]", 0, 24)), `"F8_E4M3" is unsupported`},
-		{sole(describe("F8_E4M3", "[24]", 0, 1<<62)), "cut short"},
+		{sole(describe("F32", "null", 0, 4)), `shape: "null" has the wrong type`},
+		{safetensorsFile(`{"x":`+describe("F32", "[null,3]", 0, 0)+`}`, ""), `shape: "null" has the wrong type`},
+		{sole(`{"dtype":"F32","shape":[6],"data_offsets":[null,24]}`), `data_offsets: "null" has the wrong type`},
+		{sole(`{"DType":"F32","shape":[6],"data_offsets":[0,24]}`), "needs a dtype, a shape"},
+		{sole(`{"dtype":"F32","dtype":"I32","shape":[6],"data_offsets":[0,24]}`), "dtype is there twice"},
+		{sole(describe("F32", "[6,]", 0, 24)), "invalid JSON"},
+		{sole(describe("F32", "[06]", 0, 24)), "invalid JSON"},
+		{sole(describe("F32", "["+strings.Repeat("1,", 1<<20)+"6]", 0, 24)), "shape: it has more than the limit of 64"},
+		{sole(describe("F8_E8M0", "[24]", 0, 24)), `"F8_E8M0" is unsupported`},
+		{sole(describe("F8_E8M0", "[24]", 0, 1<<62)), "cut short"},
+		{sole(describe("F8_E4M3", "[6]", 0, 24)), "takes 6 bytes"},
 		{sole(`{"dtype":"F32","shape":[6],"data_offsets":[0,24,48]}`), "two data_offsets"},
 		{sole(`[]`), "wrong type"},
 		{sole(`{]`), "invalid JSON"},
@@ -133,12 +141,12 @@ func otherRefusals() []refusal {
 		{"\ufeffversion https://git-lfs.github.com/spec/v1\r\n", "Git LFS pointer"},
 		{"\x80\x04\x95\x10\x00\x00\x00\x00\x00\x00\x00", "pickle"},
 		{"\x1f\x8b\x08\x00\x00\x00\x00\x00\x00\x03", "decompress"},
-		{"GGUF\x03\x00\x00\x00\x00\x00", "GGUF"},
+		{"tjgg\x03\x00\x00\x00\x00\x00", "before GGUF"},
 		{"\n<!DOCTYPE html><html>", "HTML"},
 		{"1,2,3\n4,5,6\n", `starts with "1,2,3\n4,5,6\n"`},
 		{"```json\n{\"weight_map\": {}}", "plain text"},
-		{"// a café's index\n{\"weight_map\": {}}", `plain text, not a .npy, .npz or safetensors file or a JSON index: it starts with "// a café's inde"`},
-		{"\xff\xfe1\x00,\x002\x00\n\x00", `plain text, not a .npy, .npz or safetensors file or a JSON index: it starts with "1,2\n"`},
+		{"// a café's index\n{\"weight_map\": {}}", `plain text, not a .npy, .npz, safetensors or GGUF file or a JSON index: it starts with "// a café's inde"`},
+		{"\xff\xfe1\x00,\x002\x00\n\x00", `plain text, not a .npy, .npz, safetensors or GGUF file or a JSON index: it starts with "1,2\n"`},
 		{"cnumpy._core.multiarray\n_reconstruct\n", "pickle"},
 		{"\x93NUMPX\x01\x00\x00\x00", "header is damaged"},
 		{"{\n\"weight_map\": {},\n}", "malformed at line 3"},
@@ -154,7 +162,7 @@ func otherRefusals() []refusal {
 }
 
 func allRefusals() []refusal {
-	return slices.Concat(npyRefusals(), npzRefusals(), safetensorsRefusals(), otherRefusals())
+	return slices.Concat(npyRefusals(), npzRefusals(), safetensorsRefusals(), ggufRefusals(), otherRefusals())
 }
 
 func TestRefusals(t *testing.T) {
@@ -172,7 +180,7 @@ func TestRefusals(t *testing.T) {
 }
 
 func TestEveryCutIsCalledOne(t *testing.T) {
-	for _, name := range []string{"npy", "npy 3", "npz", "npz compressed", "safetensors"} {
+	for _, name := range []string{"npy", "npy 3", "npz", "npz compressed", "safetensors", "gguf"} {
 		contents := soundFiles()[name]
 		for n := 1; n < len(contents); n++ {
 			_, err := openBytes("", contents[:n], true)

@@ -6,10 +6,10 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"slices"
 	"unicode/utf8"
 
+	"github.com/sheaf/sheaf/device"
 	"github.com/sheaf/sheaf/tensor"
 )
 
@@ -27,6 +27,9 @@ var safetensorsCodes = map[tensor.DType]string{
 	tensor.Float16: "F16", tensor.BFloat16: "BF16", tensor.Float32: "F32", tensor.Float64: "F64",
 	tensor.Complex64: "C64",
 }
+
+// float8Codes are read as bytes with a format.
+var float8Codes = map[string]tensor.Format{"F8_E4M3": tensor.E4M3, "F8_E5M2": tensor.E5M2}
 
 type descriptor struct {
 	DType   string  `json:"dtype"`
@@ -50,7 +53,14 @@ func listSafetensors(src *source) ([]*stored, error) {
 	if length > src.size-lengthSize {
 		return nil, cutShort("the header", length, src.size-lengthSize)
 	}
-	entries, err := decodeHeader(io.NewSectionReader(src, lengthSize, length))
+	text, err := src.bytes(lengthSize, length)
+	if err != nil {
+		return nil, err
+	}
+	entries, err := decodeHeader(&jsonReader{text: text}, src)
+	if errors.Is(err, device.ErrOutOfMemory) {
+		return nil, err
+	}
 	if err != nil {
 		return nil, fmt.Errorf("the safetensors header is malformed: %w", err)
 	}
@@ -58,61 +68,99 @@ func listSafetensors(src *source) ([]*stored, error) {
 		return nil, err
 	}
 	for _, e := range entries {
-		e.source, e.offset = src, lengthSize+length+e.offset
+		e.offset += lengthSize + length
 	}
 	return entries, nil
 }
 
-// decodeHeader walks the object key by key, as a map would hide a repeated name.
-func decodeHeader(r io.Reader) ([]*stored, error) {
-	header := json.NewDecoder(r)
-	if first, err := header.Token(); err != nil || first != json.Delim('{') {
+func decodeHeader(r *jsonReader, src *source) ([]*stored, error) {
+	if r.next() != '{' {
 		return nil, errors.New("it is not a JSON object")
 	}
 	var entries []*stored
 	seen := map[string]bool{}
-	for header.More() {
-		key, err := header.Token()
-		if err != nil {
-			return nil, explainJSON(err)
-		}
-		name, _ := key.(string)
+	err := r.object(func(name string) error {
 		if seen[name] {
-			return nil, fmt.Errorf("the name %s is there twice", quote(name))
+			return fmt.Errorf("the name %s is there twice", quote(name))
 		}
 		seen[name] = true
 		if name == metadataKey {
-			if err := header.Decode(new(json.RawMessage)); err != nil {
-				return nil, explainJSON(err)
+			text, err := r.raw()
+			if err == nil && text[0] == '{' {
+				src.metadata = func(visit metadataVisitor) error { return visitMetadataObject(text, visit) }
 			}
-			continue
+			return err
 		}
-		e, err := decodeEntry(header, name)
+		e, err := newEntry(name, src)
+		if err == nil {
+			err = e.readDescriptor(r)
+		}
 		if err != nil {
-			return nil, fmt.Errorf("tensor %s: %w", quote(name), err)
+			return fmt.Errorf("tensor %s: %w", quote(name), err)
 		}
 		entries = append(entries, e)
+		return nil
+	})
+	if err == nil && !r.atEnd() {
+		err = errors.New("its stated length goes beyond the JSON object")
 	}
-	if _, err := header.Token(); err != nil {
-		return nil, explainJSON(err)
-	}
-	if _, err := header.Token(); err != io.EOF {
-		return nil, errors.New("its stated length goes beyond the JSON object")
-	}
-	return entries, nil
+	return entries, err
 }
 
-func decodeEntry(header *json.Decoder, name string) (*stored, error) {
+// visitMetadataObject takes values of any type, though the format allows only strings.
+func visitMetadataObject(text []byte, visit metadataVisitor) error {
+	r := jsonReader{text: text}
+	return r.object(func(key string) error {
+		if r.next() != '"' {
+			value, err := r.raw()
+			return cmp.Or(err, visit(key, string(value)))
+		}
+		value, err := r.string()
+		return cmp.Or(err, visit(key, value))
+	})
+}
+
+// read fills d from an object. Keys are case-sensitive, and unknown ones are ignored.
+func (d *descriptor) read(r *jsonReader) error {
+	return r.object(func(key string) (err error) {
+		var repeated bool
+		switch key {
+		case "dtype":
+			repeated = d.DType != ""
+			d.DType, err = r.string()
+		case "shape":
+			repeated = d.Shape != nil
+			d.Shape, err = r.integers(maxAxes)
+		case "data_offsets":
+			repeated = d.Offsets != nil
+			d.Offsets, err = r.integers(maxAxes)
+		default:
+			return r.skip()
+		}
+		switch {
+		case err != nil:
+			return fmt.Errorf("%s: %w", key, err)
+		case repeated:
+			return fmt.Errorf("its %s is there twice", key)
+		}
+		return nil
+	})
+}
+
+func (e *stored) readDescriptor(r *jsonReader) error {
 	var d descriptor
-	switch err := header.Decode(&d); {
+	switch err := d.read(r); {
 	case err != nil:
-		return nil, explainJSON(err)
+		return err
 	case d.DType == "" || d.Shape == nil || len(d.Offsets) != 2:
-		return nil, errors.New("it needs a dtype, a shape and two data_offsets")
+		return errors.New("it needs a dtype, a shape and two data_offsets")
 	case d.Offsets[0] < 0 || d.Offsets[1] < d.Offsets[0]:
-		return nil, fmt.Errorf("the data_offsets %v are negative or out of order", d.Offsets)
+		return fmt.Errorf("the data_offsets %v are negative or out of order", d.Offsets)
 	}
-	e := &stored{Entry: Entry{Name: name}, offset: d.Offsets[0], size: d.Offsets[1] - d.Offsets[0]}
+	e.offset, e.size = d.Offsets[0], d.Offsets[1]-d.Offsets[0]
+	if e.Format = float8Codes[d.DType]; e.Format != tensor.Plain {
+		e.DType = tensor.Uint8
+	}
 	for dtype, code := range safetensorsCodes {
 		if code == d.DType {
 			e.DType = dtype
@@ -120,15 +168,15 @@ func decodeEntry(header *json.Decoder, name string) (*stored, error) {
 	}
 	size, err := byteSize(e.DType.Size(), d.Shape)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	if e.setShape(d.Shape); e.DType == 0 {
 		e.Err = unsupportedf("the dtype %s is unsupported", quote(d.DType))
 	}
 	if e.Err == nil && size != e.size {
-		return nil, fmt.Errorf("%v of shape %v takes %d bytes, but the data_offsets %v span %d", e.DType, e.Shape, size, d.Offsets, e.size)
+		return fmt.Errorf("%s of shape %v takes %d bytes, but the data_offsets %v span %d", d.DType, e.Shape, size, d.Offsets, e.size)
 	}
-	return e, nil
+	return nil
 }
 
 // checkCover requires what the format does: each byte of the data belongs to
@@ -156,8 +204,14 @@ func checkCover(entries []*stored, dataSize int64) error {
 }
 
 // safetensorsHeaderFor returns all that precedes the data of the named tensors.
-func safetensorsHeaderFor(names []string, tensors map[string]*tensor.Tensor) ([]byte, error) {
-	descriptors := map[string]descriptor{}
+func safetensorsHeaderFor(names []string, tensors map[string]*tensor.Tensor, metadata map[string]string) ([]byte, error) {
+	header := map[string]any{}
+	for key, value := range metadata {
+		if !utf8.ValidString(key) || !utf8.ValidString(value) {
+			return nil, fmt.Errorf("the metadata's key %s, or its value, is not UTF-8", quote(key))
+		}
+		header[metadataKey] = metadata
+	}
 	offset := int64(0)
 	for _, name := range names {
 		t := tensors[name]
@@ -176,10 +230,10 @@ func safetensorsHeaderFor(names []string, tensors map[string]*tensor.Tensor) ([]
 		if err != nil || offset+size < 0 {
 			return nil, fmt.Errorf("tensor %s makes the file too large", quote(name))
 		}
-		descriptors[name] = descriptor{code, dims, []int64{offset, offset + size}}
+		header[name] = descriptor{code, dims, []int64{offset, offset + size}}
 		offset += size
 	}
-	text, err := json.Marshal(descriptors)
+	text, err := json.Marshal(header)
 	if err != nil {
 		return nil, err
 	}

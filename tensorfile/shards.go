@@ -1,17 +1,16 @@
 package tensorfile
 
 import (
-	"bytes"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
+	"iter"
 	"maps"
 	"os"
 	"path/filepath"
 	"slices"
 
+	"github.com/sheaf/sheaf/internal/hostmem"
 	"github.com/sheaf/sheaf/internal/plaintext"
 )
 
@@ -26,18 +25,22 @@ func (f *File) listShards(index *source) ([]*stored, error) {
 	var entries []*stored
 	var failures []error
 	for _, shard := range slices.Sorted(maps.Keys(shards)) {
-		held, err := f.openShard(shard)
+		held, err := f.listShard(shard)
 		if err != nil {
 			err = fmt.Errorf("shard %s: %w", quote(shard), err)
 			failures = append(failures, err)
 		}
+		absent := err
+		if err == nil {
+			absent = fmt.Errorf("the index puts it in shard %s, which %w", quote(shard), errNotHeld)
+		}
 		for _, name := range shards[shard] {
 			e := held[name]
 			if e == nil {
-				e = &stored{Entry: Entry{Name: name, Err: err}}
-				if err == nil {
-					e.Err = fmt.Errorf("the index puts it in shard %s, which does not hold it", quote(shard))
+				if e, err = newEntry(name, nil); err != nil {
+					return nil, err
 				}
+				e.Err = absent
 			}
 			entries = append(entries, e)
 		}
@@ -53,43 +56,83 @@ func readIndex(src *source) (map[string][]string, error) {
 	if src.size > maxHeader {
 		return nil, fmt.Errorf("it is JSON of %d bytes, above the limit of %d for an index of shards", src.size, maxHeader)
 	}
-	text, err := io.ReadAll(src.section(0))
+	text, err := src.bytes(0, src.size)
 	if err != nil {
 		return nil, err
 	}
-	var index struct {
-		WeightMap map[string]string `json:"weight_map"`
-	}
-	text = plaintext.Decode(text)
-	if err := json.Unmarshal(text, &index); err != nil {
-		where := ""
-		if e, ok := errors.AsType[*json.SyntaxError](err); ok {
-			where = fmt.Sprint(" at line ", 1+bytes.Count(text[:e.Offset], []byte("\n")))
+	var weights weightMap
+	r := &jsonReader{text: plaintext.Decode(text)}
+	err = r.object(func(key string) error {
+		if key != "weight_map" {
+			return r.skip()
 		}
-		return nil, fmt.Errorf("the index of shards is cut short or malformed%s: %w", where, explainJSON(err))
+		weights = weightMap{shardOf: map[string]int{}, numbers: map[string]int{}}
+		return r.object(func(name string) error {
+			shard, err := r.string()
+			if err != nil {
+				return err
+			}
+			weights.refusal = weights.add(name, shard)
+			return weights.refusal
+		})
+	})
+	if err == nil && !r.atEnd() {
+		err = r.expected("the end")
 	}
-	if index.WeightMap == nil {
+	switch {
+	case weights.refusal != nil:
+		return nil, weights.refusal
+	case err != nil:
+		return nil, fmt.Errorf("the index of shards is cut short or malformed at line %d: %w", r.line(), err)
+	case weights.shardOf == nil:
 		return nil, errors.New(`it is JSON, but has no "weight_map" as an index of safetensors shards does`)
 	}
 	shards := map[string][]string{}
-	for name, shard := range index.WeightMap {
-		if !filepath.IsLocal(shard) {
-			return nil, fmt.Errorf("the shard %s is not a path within the index's folder", quote(shard))
-		}
+	for name, number := range weights.shardOf {
+		shard := weights.shards[number]
 		shards[shard] = append(shards[shard], name)
-	}
-	if len(shards) > maxShards {
-		return nil, fmt.Errorf("the index names %d shards, above the limit of %d", len(shards), maxShards)
 	}
 	return shards, nil
 }
 
-func (f *File) openShard(name string) (map[string]*stored, error) {
+// A weightMap says which shard holds each tensor.
+type weightMap struct {
+	shardOf map[string]int // a position in shards, by a tensor's name
+	shards  []string
+	numbers map[string]int // the inverse of shards
+	pairs   int
+	refusal error // of JSON that is sound
+}
+
+func (w *weightMap) add(name, shard string) error {
+	number, known := w.numbers[shard]
+	switch w.pairs++; {
+	case w.pairs > maxTensors:
+		return errTooManyTensors
+	case known:
+	case !filepath.IsLocal(shard):
+		return fmt.Errorf("the shard %s is not a path within the index's folder", quote(shard))
+	case len(w.shards) == maxShards:
+		return fmt.Errorf("the index names at least %d shards, above the limit of %d", maxShards+1, maxShards)
+	default:
+		number, w.shards = len(w.shards), append(w.shards, shard)
+		w.numbers[shard] = number
+	}
+	w.shardOf[name] = number
+	return hostmem.Check(entryBytes/8 + len(name))
+}
+
+// openShard opens a file that the first one names.
+func (f *File) openShard(name string) (*source, error) {
 	path, err := findShard(f.path, name)
 	if err != nil {
 		return nil, withoutPath(err)
 	}
-	src, err := f.openSource(path)
+	return f.openSource(path)
+}
+
+func (f *File) listShard(name string) (map[string]*stored, error) {
+	src, err := f.openShard(name)
 	if err != nil {
 		return nil, err
 	}
@@ -112,20 +155,33 @@ func (f *File) openShard(name string) (map[string]*stored, error) {
 
 // findShard looks beside the index and, if that is a link, beside each file that
 // it leads to. In Hugging Face's cache the last of those is in a folder of hashes.
-func findShard(index, name string) (string, error) {
-	const maxLinks = 40 // as on Linux
-	for hops := 0; ; hops++ {
-		dir, _ := filepath.Split(index)
-		info, err := os.Stat(dir + name)
-		if err == nil && !info.Mode().IsRegular() {
+func findShard(index, name string) (path string, err error) {
+	for link := range linkChain(index) {
+		dir, _ := filepath.Split(link)
+		var info fs.FileInfo
+		if info, err = os.Stat(dir + name); err == nil && !info.Mode().IsRegular() {
 			return "", errors.New("it is not a regular file") // opening a pipe could wait for ever
 		}
-		target, linkErr := os.Readlink(index)
-		if !errors.Is(err, fs.ErrNotExist) || linkErr != nil || hops == maxLinks {
+		if !errors.Is(err, fs.ErrNotExist) {
 			return dir + name, err
 		}
-		if index = target; !filepath.IsAbs(target) {
-			index = dir + target
+	}
+	return "", err
+}
+
+// linkChain yields path and, for as long as the last one is a link, its target.
+func linkChain(path string) iter.Seq[string] {
+	const maxLinks = 40 // as on Linux
+	return func(yield func(string) bool) {
+		for hops := 0; hops <= maxLinks && yield(path); hops++ {
+			target, err := os.Readlink(path)
+			if err != nil {
+				return
+			}
+			if dir, _ := filepath.Split(path); !filepath.IsAbs(target) {
+				target = dir + target
+			}
+			path = target
 		}
 	}
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/sheaf/sheaf/cpu"
 	"github.com/sheaf/sheaf/device"
 	"github.com/sheaf/sheaf/internal/core"
+	"github.com/sheaf/sheaf/internal/hostmem"
 )
 
 // A region is memory that tensors may lie in. It lasts as long as its lease.
@@ -53,6 +54,8 @@ type source struct {
 	size  int64
 	whole region   // if in memory
 	file  *os.File // if not
+
+	metadata func(metadataVisitor) error // set by a format that has any
 }
 
 func inMemory(r region) *source {
@@ -137,6 +140,19 @@ func grow(r region) (region, error) {
 // section reads from offset to the end.
 func (s *source) section(offset int64) io.Reader {
 	return io.NewSectionReader(s, offset, s.size-offset)
+}
+
+// bytes returns a part of the file, which must not be changed or used after close.
+func (s *source) bytes(offset, size int64) ([]byte, error) {
+	if s.whole.lease != nil {
+		return s.whole.cut(offset, size).bytes, nil
+	}
+	if err := hostmem.Check(int(size)); err != nil {
+		return nil, err
+	}
+	part := make([]byte, size)
+	_, err := io.ReadFull(s.section(offset), part)
+	return part, withoutPath(err)
 }
 
 // peek returns up to headSize bytes from offset on.

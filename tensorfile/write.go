@@ -35,10 +35,16 @@ func Save(s device.Stream, path string, t *tensor.Tensor) error {
 
 // SaveAll is like [Save] for several tensors, and always writes safetensors.
 func SaveAll(s device.Stream, path string, tensors map[string]*tensor.Tensor) error {
+	return SaveWithMetadata(s, path, tensors, nil)
+}
+
+// SaveWithMetadata is like [SaveAll], and also writes __metadata__ unless that is
+// empty. Some of Hugging Face's loaders fail without {"format": "pt"}.
+func SaveWithMetadata(s device.Stream, path string, tensors map[string]*tensor.Tensor, metadata map[string]string) error {
 	if suffix := strings.ToLower(filepath.Ext(path)); suffix == ".npy" || suffix == ".npz" {
 		return fmt.Errorf("write %q: named tensors are saved as safetensors, not as %s", path, suffix)
 	}
-	return save(path, func(w io.Writer) error { return WriteSafetensors(s, w, tensors) })
+	return save(path, func(w io.Writer) error { return WriteWithMetadata(s, w, tensors, metadata) })
 }
 
 func save(path string, write func(io.Writer) error) error {
@@ -61,6 +67,11 @@ func WriteNPY(s device.Stream, w io.Writer, t *tensor.Tensor) error {
 // WriteSafetensors writes the tensors to w as a safetensors file, each aligned
 // for its dtype. It waits for s. The format has no complex128.
 func WriteSafetensors(s device.Stream, w io.Writer, tensors map[string]*tensor.Tensor) error {
+	return WriteWithMetadata(s, w, tensors, nil)
+}
+
+// WriteWithMetadata is like [WriteSafetensors], with metadata as for [SaveWithMetadata].
+func WriteWithMetadata(s device.Stream, w io.Writer, tensors map[string]*tensor.Tensor, metadata map[string]string) error {
 	names := slices.Sorted(maps.Keys(tensors))
 	for _, name := range names {
 		if err := bridge.Core(tensors[name]).Check(); err != nil {
@@ -71,7 +82,7 @@ func WriteSafetensors(s device.Stream, w io.Writer, tensors map[string]*tensor.T
 	slices.SortStableFunc(names, func(a, b string) int {
 		return cmp.Compare(tensors[b].DType().Size(), tensors[a].DType().Size())
 	})
-	header, err := safetensorsHeaderFor(names, tensors)
+	header, err := safetensorsHeaderFor(names, tensors, metadata)
 	if err != nil {
 		return err
 	}
