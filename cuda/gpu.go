@@ -2,12 +2,9 @@ package cuda
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
-	"runtime"
 	"sync"
 
-	"github.com/sheaf/sheaf/cuda/internal/driver"
 	"github.com/sheaf/sheaf/device"
 )
 
@@ -20,7 +17,7 @@ type gpu struct {
 	life   sync.RWMutex // read-locked by every call, so that Close waits for them
 	closed bool
 
-	streamsMu sync.Mutex
+	streamsMu sync.Mutex // also guards their graphs
 	streams   map[*stream]struct{}
 }
 
@@ -36,28 +33,23 @@ func newGPU(c *card) *gpu {
 // Info implements [device.Device].
 func (g *gpu) Info() device.Info { return g.info }
 
-// bound runs f with the context current. Contexts belong to OS threads, so the
-// goroutine stays on its thread meanwhile. A thread that had another context gets
-// it back. One that had none keeps ours, as it would under the CUDA runtime.
-func (c *card) bound(f func() error) error {
-	runtime.LockOSThread()
-	defer runtime.UnlockOSThread()
-	before, err := c.driver.Current()
-	if err == nil && before != c.context {
-		err = c.driver.SetCurrent(c.context)
-	}
-	if err != nil {
-		return err
-	}
-	err = f()
-	if before != c.context && before != 0 {
-		err = cmp.Or(err, c.driver.SetCurrent(before))
-	}
-	return err
-}
-
 // call runs f, bound, unless the device is closed or lost.
 func (g *gpu) call(f func() error) error {
+	return g.ifUsable(func() error { return g.bound(f) })
+}
+
+// unlessClosed is call for releasing something, which a lost device allows, and a closed one has done.
+func (g *gpu) unlessClosed(release func() error) error {
+	g.life.RLock()
+	defer g.life.RUnlock()
+	if g.closed {
+		return nil
+	}
+	return g.explain(g.bound(release))
+}
+
+// ifUsable runs f unless the device is closed or lost.
+func (g *gpu) ifUsable(f func() error) error {
 	g.life.RLock()
 	defer g.life.RUnlock()
 	if g.closed {
@@ -66,25 +58,7 @@ func (g *gpu) call(f func() error) error {
 	if code := g.lost.Load(); code != nil {
 		return g.explain(*code)
 	}
-	return g.explain(g.bound(f))
-}
-
-// explain puts an error of the driver in the terms of package device.
-func (c *card) explain(err error) error {
-	if err == nil {
-		return nil
-	}
-	code, ok := errors.AsType[driver.Code](err)
-	switch {
-	case !ok:
-		return err
-	case code.Fatal():
-		c.lost.CompareAndSwap(nil, &code)
-		return fmt.Errorf("%s: %w: %w", c.info.Name, device.ErrDeviceLost, err)
-	case code == driver.OutOfMemory:
-		return fmt.Errorf("%s: %w: %w", c.info.Name, device.ErrOutOfMemory, err)
-	}
-	return fmt.Errorf("%s: %w", c.info.Name, err)
+	return g.explain(f())
 }
 
 // Alloc implements [device.Device].
@@ -93,7 +67,7 @@ func (g *gpu) Alloc(bytes int) (device.Buffer, error) {
 		return nil, fmt.Errorf("%s: cannot allocate %d bytes", g.info.Name, bytes)
 	}
 	var b *buffer
-	err := g.call(func() (err error) {
+	err := g.ifUsable(func() (err error) {
 		b, err = g.alloc(int64(bytes))
 		return err
 	})
@@ -124,8 +98,9 @@ func (g *gpu) submit(to device.Stream, work func(*queue)) error {
 		return fmt.Errorf("%s: the stream belongs to another device", g.info.Name)
 	}
 	return s.call(func() error {
-		s.queue.begin()
-		work(&s.queue)
+		if s.queue.begin(); s.queue.err == nil {
+			work(&s.queue)
+		}
 		return s.queue.end()
 	})
 }

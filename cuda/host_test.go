@@ -3,15 +3,12 @@
 package cuda
 
 import (
-	"bytes"
 	"errors"
 	"math"
-	"math/rand/v2"
 	"runtime"
 	"slices"
-	"sync"
+	"strings"
 	"testing"
-	"unsafe"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -20,24 +17,6 @@ import (
 	"github.com/sheaf/sheaf/cuda/internal/plan"
 	"github.com/sheaf/sheaf/device"
 )
-
-func alloc(t *testing.T, g *gpu, bytes int) *buffer {
-	t.Helper()
-	b, err := g.Alloc(bytes)
-	require.NoError(t, err)
-	return b.(*buffer)
-}
-
-func whole(b device.Buffer) device.Span { return device.Span{Buffer: b, Len: b.Len()} }
-
-func upload(s *stream, b *buffer, data []byte) error {
-	return s.gpu.Copy(s, whole(b), whole(device.Host(data)))
-}
-
-func download(s *stream, b *buffer) ([]byte, error) {
-	data := make([]byte, b.Len())
-	return data, s.gpu.Copy(s, whole(device.Host(data)), whole(b))
-}
 
 func TestOpenSaysWhyNot(t *testing.T) {
 	for _, c := range []struct {
@@ -66,56 +45,16 @@ func TestOpenSaysWhyNot(t *testing.T) {
 	assert.Equal(t, []string{"cuda:0", "cuda:1"}, newFake(t).opener.Names())
 }
 
-func TestGoroutinesAlternateBetweenDevices(t *testing.T) {
-	f := newFake(t)
-	first, _ := f.open("cuda:0")
-	second, _ := f.open("cuda:1")
-	var wg sync.WaitGroup
-	for id := range 16 {
-		streams := []*stream{newStream(t, first), newStream(t, second)}
-		wg.Go(func() {
-			for i := range 20 {
-				s, want := streams[i%2], bytes.Repeat([]byte{byte(id), byte(i)}, 100*i+1)
-				b, err := s.gpu.Alloc(len(want))
-				if !assert.NoError(t, err) {
-					return
-				}
-				assert.NoError(t, upload(s, b.(*buffer), want))
-				runtime.Gosched()
-				got, err := download(s, b.(*buffer))
-				assert.NoError(t, err)
-				assert.Equal(t, want, got)
-				b.Free()
-			}
-		})
-	}
-	wg.Wait()
-}
-
 func TestCallerKeepsItsOwnContext(t *testing.T) {
 	f := newFake(t)
 	_, s := f.open("cuda")
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
-	const theirs driver.Context = 99
-	require.NoError(t, f.SetCurrent(theirs))
-	require.NoError(t, s.Sync())
-	current, _ := f.Current()
-	assert.Equal(t, theirs, current)
-}
-
-func TestTransfers(t *testing.T) {
-	g, s := newFake(t).open("cuda")
-	for _, size := range []int{0, 1, plan.MaxPut, plan.MaxPut + 1, slotBytes, slotBytes + 1, (slots+2)*slotBytes + 7} {
-		want := make([]byte, size)
-		_, _ = rand.NewChaCha8([32]byte{}).Read(want)
-		first, second, host := alloc(t, g, size), alloc(t, g, size), slices.Clone(want)
-		require.NoError(t, upload(s, first, host))
-		clear(host) // the upload is done with it
-		require.NoError(t, g.Copy(s, whole(second), whole(first)))
-		got, err := download(s, second)
-		require.NoError(t, err)
-		assert.True(t, bytes.Equal(want, got), "%d bytes", size)
+	for _, theirs := range []driver.Context{99, s.gpu.context, 0} {
+		require.NoError(t, f.SetCurrent(theirs))
+		require.NoError(t, s.Sync())
+		current, _ := f.Current()
+		assert.Equal(t, theirs, current)
 	}
 }
 
@@ -144,30 +83,6 @@ func TestPoolReusesWithoutTheDriver(t *testing.T) {
 	assert.NotEqual(t, b.address, alloc(t, g, 900).address, "a second Free must not list the block twice")
 }
 
-func TestReusedBlockWaitsForOtherStream(t *testing.T) {
-	f := newFake(t)
-	g, slow := f.open("cuda")
-	quick := newStream(t, g)
-	src, dst, want := alloc(t, g, 600), alloc(t, g, 600), bytes.Repeat([]byte{7}, 600)
-	require.NoError(t, upload(slow, src, want))
-	require.NoError(t, g.Copy(slow, whole(dst), whole(src)))
-	src.Free()
-	alloc(t, g, 600).Free() // an owner that never uses the block passes the duty on
-
-	f.capacity = 0 // or quick would get another block
-	reused := alloc(t, g, 600)
-	require.NoError(t, upload(quick, reused, make([]byte, 600)))
-	require.Equal(t, src.address, reused.address)
-	assert.NotContains(t, f.drain(), "wait")
-	require.NoError(t, quick.Sync())
-	got, err := download(slow, dst)
-	require.NoError(t, err)
-	assert.Equal(t, want, got)
-	got, err = download(quick, reused)
-	require.NoError(t, err)
-	assert.Equal(t, make([]byte, 600), got)
-}
-
 func TestStreamsDoNotWaitForEachOther(t *testing.T) {
 	f := newFake(t)
 	g, first := f.open("cuda")
@@ -185,7 +100,7 @@ func TestStreamsDoNotWaitForEachOther(t *testing.T) {
 	values := device.Operand{Buffer: alloc(t, g, 8), DType: device.Int64}
 	require.NoError(t, g.Launch(streams[1], &device.Gather{Index: device.Index{Values: values, Coords: []device.Coord{{Bound: 1}}}}))
 	require.NoError(t, streams[1].Sync())
-	assert.Zero(t, f.streams[first.handle].done)
+	assert.Equal(t, []string{"wait"}, slices.DeleteFunc(f.drain(), func(call string) bool { return !strings.HasSuffix(call, "wait") }))
 }
 
 func TestOutOfMemoryEmptiesOtherOpens(t *testing.T) {
@@ -257,37 +172,27 @@ func TestForeignAndFreedOperands(t *testing.T) {
 }
 
 func TestDeviceLostIsPermanent(t *testing.T) {
-	f := newFake(t)
-	g, s := f.open("cuda")
-	f.failure = driver.IllegalAddress
-	assert.ErrorIs(t, s.Sync(), device.ErrDeviceLost)
-	f.failure = nil
-	_, err := g.Alloc(1)
-	assert.ErrorIs(t, err, device.ErrDeviceLost)
-	assert.ErrorContains(t, err, "illegal address")
-	_, err = f.opener.Open("cuda")
-	assert.ErrorIs(t, err, device.ErrDeviceLost)
+	for _, code := range []driver.Code{driver.IllegalAddress, 226, 721, 810, 911} {
+		f := newFake(t)
+		g, s := f.open("cuda")
+		f.failure = code
+		assert.ErrorIs(t, s.Sync(), device.ErrDeviceLost)
+		f.failure = nil
+		_, err := g.Alloc(1)
+		assert.ErrorIs(t, err, device.ErrDeviceLost)
+		assert.ErrorIs(t, err, code)
+		_, err = f.opener.Open("cuda")
+		assert.ErrorIs(t, err, device.ErrDeviceLost)
+	}
 }
 
-func TestFailureIsReportedOnce(t *testing.T) {
+func TestOtherErrorsGiveCauseAndRemedy(t *testing.T) {
 	f := newFake(t)
-	g, s := f.open("cuda")
-	check := func(op string) {
-		values := device.Operand{Buffer: alloc(t, g, 8), DType: device.Int64}
-		require.NoError(t, g.Launch(s, &device.Gather{Index: device.Index{Op: op, Values: values, Coords: []device.Coord{{Bound: 3}}}}))
+	_, s := f.open("cuda")
+	for _, code := range []driver.Code{223, 802, 803, 804, 805, 806, 807, 808, 809, 900, 901} {
+		f.failure = code
+		assert.Regexp(t, `^cuda:0: .+; .+ \(CUDA error \d+\)$`, s.Sync())
 	}
-	check("First")
-	check("Second")
-
-	// What index.cuh leaves for the second op's value -2 at position 5.
-	status := plan.Status{Launch: 2}
-	for i, fact := range []uint64{1 << 2, 1<<64 - 2, 3, 0} {
-		for j := range status.Facts[i] {
-			status.Facts[i][j] = ^uint64(5<<16|0xffff) | fact>>(16*j)&0xffff
-		}
-	}
-	require.NoError(t, upload(s, s.status, unsafe.Slice((*byte)(unsafe.Pointer(&status)), statusBytes)))
-	assert.Equal(t, &device.IndexError{Op: "Second", Position: 5, Value: -2, Bound: 3}, s.Sync())
-	check("Third")
+	f.failure = nil
 	assert.NoError(t, s.Sync())
 }

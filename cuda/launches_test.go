@@ -34,6 +34,7 @@ func TestCasesReachEveryKernel(t *testing.T) {
 			m.free()
 		}
 	}
+	require.NoError(t, g.submit(s, func(q *queue) { q.planner.BeginGraph(q.Scratch(8)) }))
 	reached := map[string]bool{}
 	for function := range maps.Values(f.functions) {
 		reached[function.name] = true

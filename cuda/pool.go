@@ -21,7 +21,7 @@ const (
 	keepFor = 5 * time.Second
 )
 
-// A block is one allocation from the driver.
+// A block is one allocation from the driver, or the part of one from a borrowed address on.
 type block struct {
 	address driver.Address
 	size    int64
@@ -29,7 +29,7 @@ type block struct {
 	stale   bool  // it has lain idle through one sweep
 }
 
-// readyFor reports whether s can use b without waiting for another stream.
+// readyFor reports whether s can use b without waiting for another stream. If s is nil, any stream can.
 func (b block) readyFor(s *stream) bool {
 	return !slices.ContainsFunc(b.earlier, func(u use) bool { return u.stream != s && u.pending() })
 }
@@ -114,13 +114,12 @@ func (p *pool) put(b block) {
 	}
 }
 
-// sweep gives back the blocks that were already idle at the last sweep. It leaves
-// those that queued work may need, since to wait for a stream would hold up others.
+// sweep gives back the blocks that were already idle at the last sweep.
 func (p *pool) sweep() {
 	// A failure that matters loses the device, which the next call reports.
 	_ = p.call(func() error {
 		defer p.age()
-		return p.trim(func(b block) bool { return b.stale && !slices.ContainsFunc(b.earlier, use.pending) })
+		return p.trim(func(b block) bool { return b.stale })
 	})
 }
 
@@ -149,7 +148,6 @@ func (p *pool) remove(unwanted func(block) bool) (removed []block) {
 			if !unwanted(b) {
 				return false
 			}
-			delete(p.all, b.address)
 			removed = append(removed, b)
 			return true
 		})
@@ -161,14 +159,25 @@ func (p *pool) remove(unwanted func(block) bool) (removed []block) {
 }
 
 // trim gives idle blocks back to the driver, once no queued work needs them.
+// It keeps those whose work it cannot wait for.
 func (p *pool) trim(unwanted func(block) bool) error {
 	p.trimming.Lock()
 	defer p.trimming.Unlock()
 	var err error
 	for _, b := range p.remove(unwanted) {
+		var waiting error
 		for _, u := range b.earlier {
-			err = cmp.Or(err, u.with(p.driver.SyncStream))
+			waiting = cmp.Or(waiting, u.wait())
 		}
+		if waiting != nil {
+			if p.put(b); !errors.Is(waiting, errBehindCapture) {
+				err = cmp.Or(err, waiting)
+			}
+			continue
+		}
+		p.mu.Lock()
+		delete(p.all, b.address)
+		p.mu.Unlock()
 		err = cmp.Or(err, p.driver.Free(b.address))
 	}
 	return err

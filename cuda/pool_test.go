@@ -47,7 +47,7 @@ func TestReuseKeepsABlock(t *testing.T) {
 	})
 }
 
-func TestSweepLeavesBlocksOfQueuedWork(t *testing.T) {
+func TestSweepWaitsForQueuedWork(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		f := newFake(t)
 		g, s := f.open("cuda")
@@ -55,10 +55,7 @@ func TestSweepLeavesBlocksOfQueuedWork(t *testing.T) {
 		require.NoError(t, upload(s, b, make([]byte, 600)))
 		b.Free()
 		f.drain()
-		sweeps(3)
-		assert.Empty(t, f.drain())
-		require.NoError(t, s.Sync())
-		sweeps(1)
+		sweeps(2)
 		assert.Equal(t, []string{"wait", "free"}, f.drain())
 	})
 }

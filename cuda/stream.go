@@ -2,7 +2,9 @@ package cuda
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
+	"maps"
 	"math"
 	"slices"
 	"sync"
@@ -25,7 +27,13 @@ type stream struct {
 	mirror []byte       // pinned memory that the status is read into
 	queue  queue
 
-	issued   uint64
+	native  driver.Stream // the handle as other code knows it
+	wrapped bool          // other code owns the handle
+	shared  bool          // other code has the handle, and may begin a capture
+	capture *capture      // which takes the stream's work, if any does
+	graphs  map[*Graph]struct{}
+
+	issued   atomic.Uint64
 	finished atomic.Uint64
 	closed   atomic.Bool
 	handleMu sync.Mutex // held by another stream while it uses the handle, and to destroy it
@@ -53,9 +61,18 @@ func (s *stream) open() (err error) {
 	if s.status, err = g.alloc(int64(statusBytes)); err != nil {
 		return err
 	}
-	if err = s.clearStatus(); err != nil {
+	switch now, failure := s.foreignCapture(); {
+	case failure != nil:
+		err = failure
+	case now.Active():
+		err = s.status.prefill(func(aside driver.Stream) error { return g.driver.Zero(aside, s.status.address, statusBytes) })
+	default:
+		err = s.clearStatus()
+	}
+	if err != nil {
 		return err
 	}
+	s.graphs = map[*Graph]struct{}{}
 	s.queue.stream, s.queue.planner = s, plan.New(&s.queue, s.status.address, g.limits)
 	g.streamsMu.Lock()
 	defer g.streamsMu.Unlock()
@@ -66,8 +83,9 @@ func (s *stream) open() (err error) {
 // acquire gets those of the driver's resources that s still lacks.
 func (s *stream) acquire() (err error) {
 	d := s.gpu.driver
-	if s.handle == 0 {
+	if s.handle == 0 && !s.wrapped {
 		s.handle, err = d.NewStream()
+		s.native = s.handle
 	}
 	if err == nil && s.event == 0 {
 		s.event, err = d.NewEvent()
@@ -79,7 +97,7 @@ func (s *stream) acquire() (err error) {
 }
 
 func (s *stream) clearStatus() error {
-	s.issued++
+	s.issued.Add(1)
 	if err := s.status.useOn(s); err != nil {
 		return err
 	}
@@ -99,46 +117,71 @@ func (s *stream) call(f func() error) error {
 	})
 }
 
+// usable returns the error that any call on s would.
+func (s *stream) usable() error { return s.call(func() error { return nil }) }
+
 // Sync implements [device.Stream].
 func (s *stream) Sync() error { return s.call(s.sync) }
 
+// wait returns when all work on s is finished.
+func (s *stream) wait() error {
+	call := s.issued.Add(1)
+	if err := s.gpu.driver.SyncStream(s.handle); err != nil {
+		return err
+	}
+	s.finished.Store(call)
+	return nil
+}
+
 func (s *stream) sync() error {
+	if err := s.refuseInCapture("wait"); err != nil {
+		return err
+	}
 	d, reads := s.gpu.driver, s.queue.planner.MayHaveFailed()
 	if reads {
 		if err := d.Download(s.handle, s.mirror, s.status.address); err != nil {
 			return err
 		}
 	}
-	if err := d.SyncStream(s.handle); err != nil {
+	if err := s.wait(); err != nil {
 		return err
 	}
 	var status plan.Status
 	if reads {
 		copy(unsafe.Slice((*byte)(unsafe.Pointer(&status)), statusBytes), s.mirror)
 	}
-	s.finished.Store(s.issued)
 	if failure := s.queue.planner.Failure(&status); failure != nil {
 		return cmp.Or(s.clearStatus(), failure)
 	}
 	return nil
 }
 
-// Close implements [device.Stream].
+// Close implements [device.Stream]. During a capture it fails, and leaves the stream open.
 func (s *stream) Close() error {
-	g := s.gpu
-	g.life.RLock()
-	defer g.life.RUnlock()
-	if s.closed.Load() || g.closed {
+	if s.closed.Load() {
 		return nil
 	}
-	return g.explain(g.bound(s.close))
+	return s.gpu.unlessClosed(func() error {
+		if err := s.refuseInCapture("close it"); errors.Is(err, errCapturing) {
+			return err
+		}
+		return s.close()
+	})
 }
 
 func (s *stream) close() error {
 	s.gpu.streamsMu.Lock()
 	delete(s.gpu.streams, s)
+	graphs := slices.Collect(maps.Keys(s.graphs))
 	s.gpu.streamsMu.Unlock()
-	return cmp.Or(s.sync(), s.release())
+	err := s.sync()
+	for _, g := range graphs {
+		if g.capture == s.capture { // the device is closed inside Record
+			err = cmp.Or(err, g.end())
+		}
+		err = cmp.Or(err, g.release())
+	}
+	return cmp.Or(err, s.release())
 }
 
 // release waits for the stream and gives back all that it holds.
@@ -147,8 +190,11 @@ func (s *stream) release() error {
 	var err error
 	s.handleMu.Lock()
 	defer s.handleMu.Unlock()
-	if s.handle != 0 {
-		err = cmp.Or(d.SyncStream(s.handle), d.DestroyStream(s.handle))
+	if (s.wrapped || s.handle != 0) && s.outsideCapture() == nil {
+		err = d.SyncStream(s.handle)
+	}
+	if !s.wrapped && s.handle != 0 {
+		err = cmp.Or(err, d.DestroyStream(s.handle))
 	}
 	s.finished.Store(math.MaxUint64)
 	s.closed.Store(true)
@@ -192,39 +238,4 @@ func (m *mirrors) put(mirror []byte) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.idle = append(m.idle, mirror)
-}
-
-// A use is a call on a stream that reads or writes a block of memory.
-type use struct {
-	stream *stream
-	call   uint64
-}
-
-func (u use) pending() bool { return u.stream.finished.Load() < u.call }
-
-// with calls f with the handle of the stream, unless the use is finished.
-func (u use) with(f func(driver.Stream) error) error {
-	if !u.pending() {
-		return nil
-	}
-	u.stream.handleMu.Lock()
-	defer u.stream.handleMu.Unlock()
-	if !u.pending() {
-		return nil
-	}
-	return f(u.stream.handle)
-}
-
-// follow makes later work on s wait for u, without waiting itself.
-func (s *stream) follow(u use) error {
-	if u.stream == s {
-		return nil
-	}
-	return u.with(func(other driver.Stream) error {
-		d := s.gpu.driver
-		if err := d.Record(s.event, other); err != nil {
-			return err
-		}
-		return d.Await(s.handle, s.event)
-	})
 }

@@ -23,26 +23,55 @@ const (
 // Copy implements [device.Device].
 func (g *gpu) Copy(s device.Stream, dst, src device.Span) error {
 	return g.submit(s, func(q *queue) {
+		if fresh, ok := dst.Buffer.(*buffer); ok {
+			q.use(fresh) // while it can still choose its block, since validation asks for its address
+		}
 		if q.Fail(device.ValidateCopy(dst, src)); q.err != nil {
 			return
 		}
 		to, toHost := q.locate(dst)
 		from, fromHost := q.locate(src)
-		handle := q.stream.handle
 		switch {
 		case q.err != nil || dst.Len == 0:
 		case toHost != nil && fromHost != nil:
 			copy(toHost, fromHost)
 		case toHost != nil:
-			q.Fail(g.inChunks(toHost, func(part []byte, at uint64) error { return g.staging.download(handle, part, from+at) }))
-		case fromHost == nil:
-			q.Fail(g.driver.Move(handle, to, from, dst.Len))
-		case dst.Len <= plan.MaxPut:
-			q.planner.Put(to, fromHost)
+			q.download(toHost, from)
+		case fromHost != nil:
+			q.upload(to, fromHost)
 		default:
-			q.Fail(g.inChunks(fromHost, func(part []byte, at uint64) error { return g.staging.upload(handle, to+at, part) }))
+			q.Fail(g.driver.Move(q.handle(), to, from, dst.Len))
 		}
 	})
+}
+
+func (q *queue) download(dst []byte, src driver.Address) {
+	g, handle := q.stream.gpu, q.handle()
+	if q.Fail(q.stream.refuseInCapture("wait for a copy to the host")); q.err == nil {
+		q.Fail(g.inChunks(dst, func(part []byte, at uint64) error { return g.staging.download(handle, part, src+at) }))
+	}
+}
+
+func (q *queue) upload(dst driver.Address, src []byte) {
+	g := q.stream.gpu
+	stage := func(on driver.Stream, dst driver.Address) error {
+		return g.inChunks(src, func(part []byte, at uint64) error { return g.staging.upload(on, dst+at, part) })
+	}
+	switch {
+	case len(src) <= plan.MaxPut:
+		q.planner.Put(dst, src)
+	case q.stream.capture == nil:
+		q.Fail(stage(q.handle(), dst))
+	default: // the slots are soon reused, so the graph gets a copy of its own
+		kept := q.temporary(int64(len(src)))
+		if kept == nil {
+			return
+		}
+		q.Fail(kept.prefill(func(aside driver.Stream) error { return stage(aside, kept.address) }))
+		if from := q.use(kept); q.err == nil {
+			q.Fail(g.driver.Move(q.handle(), dst, from, len(src)))
+		}
+	}
 }
 
 // locate returns a span's address on the GPU, or else its bytes on the host.

@@ -1,4 +1,4 @@
-//go:build !gorgonia && (!linux || android || !(amd64 || arm64))
+//go:build !linux || android || !(amd64 || arm64)
 
 package driver
 

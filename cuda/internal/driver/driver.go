@@ -1,18 +1,24 @@
 // Package driver is the part of the CUDA driver API that Sheaf uses.
 //
 // By default it loads libcuda at run time, without cgo. With the build tag
-// gorgonia it goes through gorgonia.org/cu, which links libcuda.
+// gorgonia it goes through gorgonia.org/cu, which links libcuda, for all that that has.
 package driver
-
-import "strconv"
 
 // The driver's handles, and an address in a GPU's memory.
 type (
-	Context  uintptr
-	Stream   uintptr
-	Event    uintptr
-	Function uintptr
-	Address  = uint64
+	Context    uintptr
+	Stream     uintptr
+	Event      uintptr
+	Function   uintptr
+	Graph      uintptr
+	Executable uintptr // a graph that is ready to launch
+	Address    = uint64
+)
+
+// The default streams. Handle 0 is the legacy stream too.
+const (
+	Legacy    Stream = 1
+	PerThread Stream = 2
 )
 
 // A Driver is a binding of the driver API. A call that fails returns a [Code].
@@ -36,11 +42,14 @@ type Driver interface {
 	// AllocPinned returns host memory that asynchronous copies can use.
 	AllocPinned(bytes int) ([]byte, error)
 	FreePinned(memory []byte) error
+	// Locate describes the allocation that holds an address. For none, it returns the zero Allocation but for Ordinal.
+	Locate(a Address) (Allocation, error)
 
 	// NewStream returns a stream that does not wait for the default stream.
 	NewStream() (Stream, error)
 	SyncStream(s Stream) error
 	DestroyStream(s Stream) error
+	StreamContext(s Stream) (Context, error)
 
 	NewEvent() (Event, error)
 	Record(e Event, s Stream) error
@@ -51,6 +60,8 @@ type Driver interface {
 
 	// Compile returns the named kernel of a PTX module.
 	Compile(ptx, name string) (Function, error)
+	// Resident returns how many of the largest blocks that f takes fit on a multiprocessor.
+	Resident(f Function) (int, error)
 	// PreferShared hints at how much of the most shared memory to set aside while f runs.
 	PreferShared(f Function, percent int) error
 
@@ -61,6 +72,42 @@ type Driver interface {
 	Zero(s Stream, dst Address, bytes int) error
 	// Launch copies params, which are the kernel's one argument.
 	Launch(s Stream, f Function, blocks, threads int, params []uint64) error
+	LaunchGraph(s Stream, x Executable) error
+
+	// BeginCapture begins a capture that forbids no call on other streams, and that any thread may end.
+	BeginCapture(s Stream) error
+	EndCapture(s Stream) (Executable, error)
+	DestroyExecutable(x Executable) error
+	// CaptureOf returns the capture of s, or the zero Capture.
+	CaptureOf(s Stream) (Capture, error)
+	// AfterGraph calls f in a new goroutine once g, and all that was made of it, is destroyed and has run.
+	AfterGraph(g Graph, f func()) error
+	// ExchangeCaptureMode sets the calling OS thread's mode, and returns what it was.
+	ExchangeCaptureMode(mode CaptureMode) (CaptureMode, error)
+}
+
+// A CaptureMode says which captures forbid a thread to allocate, free and wait.
+type CaptureMode int32
+
+// Relaxed is the mode in which none does.
+const Relaxed CaptureMode = 2
+
+// A Capture is a stream's work being recorded into a graph.
+type Capture struct {
+	ID    uint64 // unique in the process
+	Graph Graph
+}
+
+// Active reports whether c is a capture at all.
+func (c Capture) Active() bool { return c.Graph != 0 }
+
+// An Allocation is memory that the driver knows.
+type Allocation struct {
+	OnCard, Managed bool
+	Ordinal         int
+	Context         Context // or 0 if every context of the card may use it
+	Start           Address
+	Bytes           uint64
 }
 
 // A Card describes a GPU.
@@ -68,70 +115,6 @@ type Card struct {
 	Name         string
 	Memory       int64
 	Processors   int // streaming multiprocessors
+	CacheBytes   int // of the L2 cache
 	Major, Minor int // the compute capability
 }
-
-// The values of CUdevice_attribute that fill a Card.
-const (
-	attributeProcessors = 16
-	attributeMajor      = 75
-	attributeMinor      = 76
-)
-
-// A Code is a CUresult other than success.
-type Code int
-
-// The codes that callers tell apart.
-const (
-	OutOfMemory    Code = 2
-	StubLibrary    Code = 34
-	NoDevice       Code = 100
-	InvalidContext Code = 201
-	IllegalAddress Code = 700
-	DriverMismatch Code = 803
-)
-
-var codes = map[Code]struct {
-	text  string
-	fatal bool
-}{
-	1:              {"invalid value", false},
-	OutOfMemory:    {"out of memory", false},
-	3:              {"the driver is not initialized", false},
-	4:              {"the driver is shutting down", true},
-	StubLibrary:    {"libcuda is the toolkit's stub, not a driver", false},
-	46:             {"the GPU is busy or reserved for another process", false},
-	NoDevice:       {"no CUDA GPU is visible", false},
-	101:            {"invalid ordinal", false},
-	InvalidContext: {"invalid context", false},
-	214:            {"uncorrectable memory error", true},
-	218:            {"the driver could not compile the PTX", false},
-	220:            {"uncorrectable NVLink error", true},
-	221:            {"the driver's PTX compiler, libnvidia-ptxjitcompiler, is missing", false},
-	222:            {"the driver is too old for the PTX", false},
-	400:            {"invalid handle", false},
-	IllegalAddress: {"a kernel used an illegal address", true},
-	701:            {"too few resources for the launch", false},
-	702:            {"a kernel ran past the display's time limit", true},
-	709:            {"the context was destroyed", true},
-	710:            {"a kernel's assertion failed", true},
-	714:            {"a kernel overran its stack", true},
-	715:            {"a kernel met an illegal instruction", true},
-	716:            {"a kernel used a misaligned address", true},
-	717:            {"a kernel used the wrong address space", true},
-	718:            {"a kernel jumped to an illegal address", true},
-	719:            {"a kernel failed", true},
-	DriverMismatch: {"libcuda and the kernel module differ in version", false},
-	999:            {"unknown error", false},
-}
-
-func (c Code) Error() string {
-	number := "CUDA error " + strconv.Itoa(int(c))
-	if known, ok := codes[c]; ok {
-		return known.text + " (" + number + ")"
-	}
-	return number
-}
-
-// Fatal reports whether the context is unusable after c.
-func (c Code) Fatal() bool { return codes[c].fatal }

@@ -1,22 +1,25 @@
-//go:build gorgonia
+//go:build gorgonia && linux && !android && (amd64 || arm64)
 
 package driver
 
-// #include <cuda.h>
-import "C"
-
 import (
-	"cmp"
 	"reflect"
 	"unsafe"
 
 	"gorgonia.org/cu"
 )
 
-type gorgonia struct{}
+// gorgonia calls libcuda itself for what package cu lacks, such as graphs and pinned memory.
+type gorgonia struct{ *library }
 
 // Load returns the driver, which package cu has already initialized.
-func Load() (Driver, error) { return gorgonia{}, nil }
+func Load() (Driver, error) {
+	l, err := loadLibrary()
+	if err != nil {
+		return nil, err
+	}
+	return gorgonia{l}, nil
+}
 
 // code converts an error of package cu, whose type is an unexported integer.
 func code(err error) error {
@@ -36,24 +39,6 @@ func (gorgonia) Version() (int, error) { return cu.Version(), nil }
 func (gorgonia) Count() (int, error) {
 	count, err := cu.NumDevices()
 	return count, code(err)
-}
-
-func (gorgonia) Describe(ordinal int) (Card, error) {
-	device, err := cu.GetDevice(ordinal)
-	if err != nil {
-		return Card{}, code(err)
-	}
-	attribute := func(which cu.DeviceAttribute) int {
-		value, failure := device.Attribute(which)
-		err = cmp.Or(err, failure)
-		return value
-	}
-	card := Card{Processors: attribute(attributeProcessors), Major: attribute(attributeMajor), Minor: attribute(attributeMinor)}
-
-	name, nameErr := device.Name()
-	memory, memoryErr := device.TotalMem()
-	card.Name, card.Memory = name, memory
-	return card, code(cmp.Or(err, nameErr, memoryErr))
 }
 
 func (gorgonia) Retain(ordinal int) (Context, error) {
@@ -78,15 +63,6 @@ func (gorgonia) Alloc(bytes int) (Address, error) {
 }
 
 func (gorgonia) Free(a Address) error { return code(cu.MemFree(cu.DevicePtr(a))) }
-
-// AllocPinned calls the driver itself, since package cu can only free such memory.
-func (gorgonia) AllocPinned(bytes int) ([]byte, error) {
-	var first unsafe.Pointer
-	if result := C.cuMemHostAlloc(&first, C.size_t(bytes), 0); result != C.CUDA_SUCCESS {
-		return nil, Code(result)
-	}
-	return unsafe.Slice((*byte)(first), bytes), nil
-}
 
 func (gorgonia) FreePinned(memory []byte) error {
 	return code(cu.MemFreeHost(unsafe.Pointer(&memory[0])))
@@ -131,15 +107,6 @@ func (gorgonia) Compile(ptx, name string) (Function, error) {
 	}
 	function, err := module.Function(name)
 	return as[Function](function), code(err)
-}
-
-// PreferShared calls the driver itself, since package cu lacks this function.
-func (gorgonia) PreferShared(f Function, percent int) error {
-	result := C.cuFuncSetAttribute(as[C.CUfunction](f), C.CU_FUNC_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT, C.int(percent))
-	if result != C.CUDA_SUCCESS {
-		return Code(result)
-	}
-	return nil
 }
 
 func (gorgonia) Upload(s Stream, dst Address, src []byte) error {

@@ -1,4 +1,4 @@
-//go:build !gorgonia && linux && !android && (amd64 || arm64)
+//go:build linux && !android && (amd64 || arm64)
 
 package driver
 
@@ -6,6 +6,7 @@ import (
 	"bytes"
 	"cmp"
 	"fmt"
+	"runtime"
 	"unsafe"
 
 	"github.com/ebitengine/purego"
@@ -19,10 +20,13 @@ type library struct {
 	newEvent, record, await, syncEvent, destroyEvent                  uintptr
 	loadModule, function, setAttribute                                uintptr
 	upload, download, move, zero, launch                              uintptr
+	locate, streamContext, functionAttribute, occupancy               uintptr
+	beginCapture, endCapture, captureInfo, exchangeMode               uintptr
+	instantiate, launchGraph, destroyGraph, destroyExecutable         uintptr
+	newUserObject, retainUserObject                                   uintptr
 }
 
-// Load loads and initializes the driver.
-func Load() (Driver, error) {
+func loadLibrary() (*library, error) {
 	handle, err := purego.Dlopen("libcuda.so.1", purego.RTLD_NOW)
 	if err != nil {
 		return nil, fmt.Errorf("%w; install NVIDIA's driver, or give the container access to the GPU", err)
@@ -59,6 +63,21 @@ func Load() (Driver, error) {
 		"cuMemcpyDtoDAsync_v2":     &l.move,
 		"cuMemsetD8Async":          &l.zero,
 		"cuLaunchKernel":           &l.launch,
+		"cuPointerGetAttributes":   &l.locate,
+		"cuStreamGetCtx":           &l.streamContext,
+		"cuFuncGetAttribute":       &l.functionAttribute,
+		"cuGraphLaunch":            &l.launchGraph,
+		"cuGraphDestroy":           &l.destroyGraph,
+		"cuGraphExecDestroy":       &l.destroyExecutable,
+		"cuUserObjectCreate":       &l.newUserObject,
+		"cuGraphRetainUserObject":  &l.retainUserObject,
+		"cuStreamBeginCapture_v2":  &l.beginCapture,
+		"cuStreamEndCapture":       &l.endCapture,
+
+		"cuStreamGetCaptureInfo_v2":                   &l.captureInfo,
+		"cuGraphInstantiateWithFlags":                 &l.instantiate,
+		"cuThreadExchangeStreamCaptureMode":           &l.exchangeMode,
+		"cuOccupancyMaxActiveBlocksPerMultiprocessor": &l.occupancy,
 	} {
 		if *address, err = purego.Dlsym(handle, symbol); err != nil {
 			return nil, fmt.Errorf("%w; update NVIDIA's driver", err)
@@ -110,7 +129,8 @@ func (l *library) Describe(ordinal int) (Card, error) {
 		err = cmp.Or(err, failure)
 		return int(value)
 	}
-	card := Card{Processors: attribute(attributeProcessors), Major: attribute(attributeMajor), Minor: attribute(attributeMinor)}
+	const processors, cacheBytes, major, minor = 16, 38, 75, 76
+	card := Card{Processors: attribute(processors), CacheBytes: attribute(cacheBytes), Major: attribute(major), Minor: attribute(minor)}
 	const room = 256
 	text, nameErr := fetch[[room]byte](l.name, room, uintptr(device))
 	name, _, _ := bytes.Cut(text[:], []byte{0})
@@ -148,6 +168,26 @@ func (l *library) FreePinned(memory []byte) error {
 	return call(l.freePinned, uintptr(unsafe.Pointer(&memory[0])))
 }
 
+func (l *library) Locate(a Address) (Allocation, error) {
+	const context, memoryType, managed, ordinal, start, size = 1, 2, 8, 9, 11, 12
+	const deviceMemory = 2
+	var out struct {
+		Allocation
+		memoryType, managed, ordinal int32
+	}
+	which := [...]int32{context, memoryType, managed, ordinal, start, size}
+	into := [len(which)]unsafe.Pointer{
+		unsafe.Pointer(&out.Context), unsafe.Pointer(&out.memoryType), unsafe.Pointer(&out.managed),
+		unsafe.Pointer(&out.ordinal), unsafe.Pointer(&out.Start), unsafe.Pointer(&out.Bytes),
+	}
+	var pinner runtime.Pinner
+	pinner.Pin(&out)
+	defer pinner.Unpin()
+	err := call(l.locate, uintptr(len(which)), uintptr(unsafe.Pointer(&which)), uintptr(unsafe.Pointer(&into)), uintptr(a))
+	out.OnCard, out.Managed, out.Ordinal = out.memoryType == deviceMemory, out.managed != 0, int(out.ordinal)
+	return out.Allocation, err
+}
+
 func (l *library) NewStream() (Stream, error) {
 	const nonBlocking = 1
 	return fetch[Stream](l.newStream, nonBlocking, 0)
@@ -155,6 +195,12 @@ func (l *library) NewStream() (Stream, error) {
 
 func (l *library) SyncStream(s Stream) error    { return call(l.syncStream, uintptr(s)) }
 func (l *library) DestroyStream(s Stream) error { return call(l.destroyStream, uintptr(s)) }
+
+func (l *library) StreamContext(s Stream) (Context, error) {
+	var c Context
+	err := call(l.streamContext, uintptr(s), uintptr(unsafe.Pointer(&c)))
+	return c, err
+}
 
 func (l *library) NewEvent() (Event, error) {
 	const disableTiming = 2
@@ -174,6 +220,16 @@ func (l *library) Compile(ptx, name string) (Function, error) {
 		err = call(l.function, uintptr(unsafe.Pointer(&function)), module, uintptr(unsafe.Pointer(&symbol[0])))
 	}
 	return Function(function), err
+}
+
+func (l *library) Resident(f Function) (int, error) {
+	const maxThreadsPerBlock = 0
+	threads, err := fetch[int32](l.functionAttribute, maxThreadsPerBlock, uintptr(f))
+	var blocks int32
+	if err == nil {
+		err = call(l.occupancy, uintptr(unsafe.Pointer(&blocks)), uintptr(f), uintptr(threads), 0)
+	}
+	return int(blocks), err
 }
 
 func (l *library) PreferShared(f Function, percent int) error {
@@ -198,7 +254,11 @@ func (l *library) Zero(s Stream, dst Address, bytes int) error {
 }
 
 func (l *library) Launch(s Stream, f Function, blocks, threads int, params []uint64) error {
+	// The driver is given a pointer to a pointer, and the second must be pinned.
 	argument := &params[0]
+	var pinner runtime.Pinner
+	pinner.Pin(argument)
+	defer pinner.Unpin()
 	return call(l.launch, uintptr(f), uintptr(blocks), 1, 1, uintptr(threads), 1, 1, 0,
 		uintptr(s), uintptr(unsafe.Pointer(&argument)), 0)
 }

@@ -2,6 +2,7 @@ package plan
 
 import (
 	"slices"
+	"unsafe"
 
 	"github.com/sheaf/sheaf/device"
 )
@@ -32,18 +33,29 @@ func (p *Planner) newReporter(op string, kind uint64) reporter {
 		p.ops, p.opTags[op] = append(p.ops, op), tag
 	}
 	p.launches++
+	p.unread = true
 	return reporter{p.status, p.launches, tag | kind}
 }
 
-// MayHaveFailed reports whether a kernel that can fail was queued since the last
+type restartParams struct{ status, arrivals uint64 }
+
+// BeginGraph says that the launches up to EndGraph are recorded, to be replayed. It takes
+// the address of a word for the graph's own use, since two graphs may run at once.
+func (p *Planner) BeginGraph(word uint64) {
+	p.arrivals, p.captured = word, true
+	launchWith(p, Name{"status", "restart"}, 1, 1, &restartParams{p.status, word})
+}
+
+// EndGraph says that launches run as they are queued.
+func (p *Planner) EndGraph() { p.arrivals = p.status + uint64(unsafe.Offsetof(Status{}.arrivals)) }
+
+// MayHaveFailed reports whether a kernel that can fail may have run since the last
 // call of Failure.
-func (p *Planner) MayHaveFailed() bool { return len(p.ops) > 0 }
+func (p *Planner) MayHaveFailed() bool { return p.unread || p.captured }
 
 // Failure returns the error, if any, in the Status of a stream that is idle.
 func (p *Planner) Failure(s *Status) error {
-	ops := p.ops
-	p.ops = p.ops[:0]
-	clear(p.opTags)
+	p.unread = false
 	if s.Launch == 0 {
 		return nil
 	}
@@ -54,7 +66,7 @@ func (p *Planner) Failure(s *Status) error {
 		}
 	}
 	tag, value, bound, bags := facts[0], facts[1], int(facts[2]), int(facts[3])
-	op, kind, position := ops[tag>>kindBits], tag&(1<<kindBits-1), int(^s.Facts[0][0]>>16)
+	op, kind, position := p.ops[tag>>kindBits], tag&(1<<kindBits-1), int(^s.Facts[0][0]>>16)
 	if kind == badOffset {
 		return &device.OffsetError{Op: op, Position: position, Value: value, Bags: bags, Entries: bound}
 	}

@@ -32,12 +32,18 @@ func (n Name) SharedPercent() int {
 type Queue interface {
 	// Address returns where an operand starts, or 0 if it is absent.
 	Address(o *device.Operand) uint64
+	// Padded reports whether kernels may read all of the aligned 16 bytes in which an
+	// operand's buffer ends. Borrowed memory may stop short of that.
+	Padded(o *device.Operand) bool
 	// Scratch returns memory, aligned to 256 bytes, for the rest of the current call.
 	Scratch(bytes int64) uint64
 	Zero(address uint64, bytes int64)
 	// Load readies a kernel, which can fail. It is for those that are launched after
 	// another has begun to write in place.
 	Load(name Name)
+	// Resident loads a kernel too, and returns how many of its blocks a multiprocessor
+	// of this card holds at once: at least 1.
+	Resident(name Name) int64
 	Launch(name Name, blocks, threads int, params []uint64)
 	Fail(err error)
 }
@@ -45,6 +51,7 @@ type Queue interface {
 // Limits are the sizes that a plan must fit.
 type Limits struct {
 	Processors  int64 // the card's multiprocessors
+	CacheBytes  int64 // in the card's L2 cache
 	SortEntries int64 // in one sort
 	SortPlaces  int64 // that one sort's keys tell apart
 	Narrow      int64 // positions that kernels may count in 32 bits; offsets may be twice as large
@@ -52,9 +59,10 @@ type Limits struct {
 }
 
 // LimitsFor returns the limits for a card.
-func LimitsFor(processors int) Limits {
+func LimitsFor(processors, cacheBytes int) Limits {
 	return Limits{
 		Processors:  int64(processors),
+		CacheBytes:  int64(cacheBytes),
 		SortEntries: 1<<30 - sortTile, // a word of the sort's progress has 30 bits for a count
 		SortPlaces:  1 << 31,
 		Narrow:      narrow - 1<<24, // leaves room for the positions beyond the end of a grid
@@ -67,7 +75,10 @@ type Planner struct {
 	Limits
 	queue    Queue
 	status   uint64 // the address of the stream's Status
+	arrivals uint64 // the address of a word that is zero between launches
 	launches uint64
+	unread   bool     // a kernel that can fail was queued since the Status was last read
+	captured bool     // a graph was made, which may run at any time
 	ops      []string // that may be named in the Status
 	opTags   map[string]uint64
 	params   [maxParamBytes / 8]uint64
@@ -76,7 +87,9 @@ type Planner struct {
 // New returns a planner whose kernels report failures to the [Status] at the
 // given address.
 func New(queue Queue, status uint64, limits Limits) *Planner {
-	return &Planner{Limits: limits, queue: queue, status: status, opTags: map[string]uint64{}}
+	p := &Planner{Limits: limits, queue: queue, status: status, opTags: map[string]uint64{}}
+	p.EndGraph()
+	return p
 }
 
 // Run queues k, which must be valid.
@@ -131,6 +144,12 @@ func launchWith[P any](p *Planner, name Name, blocks, blockThreads int64, params
 // them all, but at most so many for each multiprocessor.
 func (p *Planner) looping(items, perBlock, perProcessor int64) int64 {
 	return min(ceilDiv(items, perBlock), perProcessor*p.Processors)
+}
+
+// launchLooping queues a kernel that loops over its items, with no more blocks than run
+// at once, and at most so many for each multiprocessor.
+func launchLooping[P any](p *Planner, name Name, items, perBlock, perProcessor int64, params *P) {
+	launch(p, name, p.looping(items, perBlock, min(perProcessor, p.queue.Resident(name))), params)
 }
 
 func ceilDiv(a, b int64) int64 {

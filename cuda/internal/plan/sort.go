@@ -3,7 +3,6 @@ package plan
 import (
 	"cmp"
 	"math/bits"
-	"unsafe"
 )
 
 const (
@@ -161,21 +160,20 @@ func (p *Planner) sort(s *sorter, first, count, lowest int64) {
 		s.runs.count = uint32(count)
 	}
 	if count <= smallSort {
-		arrivals := p.status + uint64(unsafe.Offsetof(Status{}.arrivals))
-		params := rankParams{s.sorted.keys, s.sorted.payloads, arrivals, s.zeros, s.zeroBytes / vectorBytes, s.runs, *keys}
+		params := rankParams{s.sorted.keys, s.sorted.payloads, p.arrivals, s.zeros, s.zeroBytes / vectorBytes, s.runs, *keys}
 		launch(p, Name{"rank", s.variant}, ceilDiv(count, warp), &params)
 		return
 	}
 	p.queue.Zero(s.zeros, s.zeroBytes)
 	// These kernels loop, with no more blocks than fit at once. Each block of the first
 	// adds its whole histogram at the end, and the others may find nothing to do.
-	launch(p, Name{"sort", s.variant}, p.looping(count, 8*threads, 4), &s.radix)
+	launchLooping(p, Name{"sort", s.variant}, count, 8*threads, 4, &s.radix)
 	for _, pass := range s.radix.passes[:s.radix.passCount] {
 		pass.count = count
-		launch(p, Name{"sort", "pass"}, p.looping(count, sortTile, 3), &pass)
+		launchLooping(p, Name{"sort", "pass"}, count, sortTile, 3, &pass)
 	}
 	if s.runs.count > 0 {
-		launch(p, Name{"cut", "runs"}, p.looping(count, runTile, 8), &findRunsParams{p.status, s.radix.census.crowded, s.runs})
+		launchLooping(p, Name{"cut", "runs"}, count, runTile, 8, &findRunsParams{p.status, s.radix.census.crowded, s.runs})
 	}
 }
 

@@ -31,6 +31,7 @@ type sum struct {
 	number      number
 	src         uint64
 	kept, terms loops
+	exact       bool // nothing beyond the last term may be read
 
 	stem            string
 	aligned         bool // that kernel reads vectors
@@ -47,6 +48,7 @@ func (p *Planner) sum(k *device.Sum) {
 	slices.SortStableFunc(kept, func(a, b loop) int { return cmp.Compare(b.src, a.src) })
 	dst, src := p.queue.Address(&k.Dst), p.queue.Address(&k.Src)
 	s := &sum{number: n, src: src, kept: kept.merged(), terms: appendLoops(nil, k.Terms, parts).merged()}
+	s.exact = !p.queue.Padded(&k.Src)
 	for p.shapeSum(s); s.chunks > 1; p.shapeSum(s) {
 		s = p.partialSums(s)
 	}
@@ -105,6 +107,10 @@ func (s *sum) inRows() bool { return len(s.terms) == 1 && s.terms[0].src == 1 }
 
 // shapeSum chooses the kernel for s, and its grid.
 func (p *Planner) shapeSum(s *sum) {
+	if s.exact { // the other kernels read whole words and vectors
+		p.shapeColumns(s)
+		return
+	}
 	if s.inRows() {
 		p.shapeRows(s)
 	} else {

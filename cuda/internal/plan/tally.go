@@ -12,7 +12,7 @@ type tallyParams struct {
 // tally queues a sum of integers with atomics, if the elements that it touches
 // stay in the cache. Beyond that, sorting costs less than memory's random accesses.
 func (p *Planner) tally(s *scatter) bool {
-	const cacheBytes = 32 << 20
+	cacheBytes := p.CacheBytes * 2 / 3 // the rest holds the terms and the index on their way through
 	n := s.number
 	if n.float || n.size < 4 || s.combiner.op != uint32(device.Add) || s.excludesSelf() || !s.table.denseDst() {
 		return false
@@ -29,6 +29,6 @@ func (p *Planner) tally(s *scatter) bool {
 	}
 	params := tallyParams{dst: s.dst, src: s.src, width: newDivisor(s.slice.count()), index: s.index}
 	p.setWalk(&params.items, items)
-	launch(p, Name{"tally", n.name}, p.looping(items.count(), 4*threads, 6), &params)
+	launchLooping(p, Name{"tally", n.name}, items.count(), 4*threads, 6, &params)
 	return true
 }

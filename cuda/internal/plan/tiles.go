@@ -37,8 +37,10 @@ func (p *Planner) fitsTiles(s *scatter) bool {
 	return p.fits(items.count(), s.index.reach(items.reach()))
 }
 
-// busyWarps is how many warps the tile kernels need to keep the card busy.
-func (p *Planner) busyWarps() int64 { return 24 * p.Processors }
+// busyWarps is how many warps of a tile kernel the card holds at once.
+func (p *Planner) busyWarps(stem string, s *scatter) int64 {
+	return tileWarps * p.queue.Resident(Name{stem, s.number.name}) * p.Processors
+}
 
 // batches returns the number of batches, if each has consecutive entries and
 // consecutive places, and else 0.
@@ -76,11 +78,14 @@ func (p *Planner) scatterDirect(s *scatter) bool {
 	entries, places, slots := s.entries.count()/lines, s.places.count()/lines, s.tileSlots()
 	tiles := ceilDiv(places, slots)
 	hiddenByZeros := s.clear && entries <= slots/4
-	if tiles > maxRereads && !hiddenByZeros || entries > quickEntries && lines*tiles < p.busyWarps()/8 ||
-		!p.fits(max(places, lines*tiles), offsets{}) {
+	if tiles > maxRereads && !hiddenByZeros || !p.fits(max(places, lines*tiles), offsets{}) {
 		return false
 	}
-	group := max(min(slots/places, groupEntries/entries, lines/p.busyWarps()), 1)
+	busyWarps := p.busyWarps("tiles_direct", s)
+	if entries > quickEntries && lines*tiles < busyWarps/8 {
+		return false
+	}
+	group := max(min(slots/places, groupEntries/entries, lines/busyWarps), 1)
 	params := &tilesParams{
 		tiles: uint32(ceilDiv(lines, group) * tiles), slots: uint32(slots), groupTiles: newDivisor(tiles),
 		groupEntries: uint32(group * entries), groupPlaces: uint32(group * places), lineEntries: newDivisor(entries), linePlaces: uint32(places),
@@ -121,12 +126,15 @@ func (p *Planner) scatterTiles(s *scatter) bool {
 		maxCrowding   = 2048 // entries for each place: a whole block serves such runs better
 	)
 	entries, places, width := s.entries.count(), s.places.count(), s.slice.count()
-	shift := floorLog(min(s.tileSlots()/width, places/p.busyWarps()))
 	// With fewer entries, the launches take longer than the passes that they save.
 	minEntries := max(p.Processors*sortTile, smallSort+1)
-	if entries < minEntries || !s.suitsTiles() || shift == 0 || !p.fitsTiles(s) ||
+	if entries < minEntries || !s.suitsTiles() || !p.fitsTiles(s) ||
 		entries > p.SortEntries || places > p.SortPlaces ||
 		places*width > maxSparseness*entries || entries > maxCrowding*places {
+		return false
+	}
+	shift := floorLog(min(s.tileSlots()/width, places/p.busyWarps("tiles_sorted", s)))
+	if shift == 0 {
 		return false
 	}
 	// Terms that travel with their keys need not be fetched at random afterwards.

@@ -131,6 +131,7 @@ API cuPointerGetAttributes(unsigned count, const int* which, void** values, char
     const auto* entry = onCard ? onCard : holding(pinned, address, 1);
     for (unsigned i = 0; i < count; i++) {
       switch (which[i]) {
+        case 1: *static_cast<Context**>(values[i]) = entry ? entry->second.context : nullptr; break;
         case 2: *static_cast<unsigned*>(values[i]) = onCard ? 2 : entry ? 1 : 0; break;
         case 8: *static_cast<unsigned*>(values[i]) = 0; break;
         case 9: *static_cast<int*>(values[i]) = entry ? entry->second.context->ordinal : -2; break;

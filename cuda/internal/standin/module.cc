@@ -68,6 +68,14 @@ API cuFuncSetAttribute(Function* function, int which, int percent) {
   return locked([&] { require(own(function).kernel && which == kPreferredCarveout && unsigned(percent) <= 100, kInvalidValue); });
 }
 
+API cuFuncGetAttribute(int* value, int which, Function* function) {
+  constexpr int kMaxThreadsPerBlock = 0;
+  return locked([&] {
+    require(which == kMaxThreadsPerBlock, kInvalidValue);
+    *value = own(function).maxThreads;
+  });
+}
+
 // Registers are taken to allow just the blocks that the kernel's launch bounds ask for.
 API cuOccupancyMaxActiveBlocksPerMultiprocessor(int* blocks, Function* function, int threads, size_t) {
   return locked([&] {
