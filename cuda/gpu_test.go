@@ -18,7 +18,7 @@ import (
 )
 
 // openGPU opens the first GPU, or skips the test unless SHEAF_REQUIRE_GPU is set.
-func openGPU(t *testing.T) *gpu {
+func openGPU(t testing.TB) *gpu {
 	t.Helper()
 	d, err := device.Open("cuda")
 	if errors.Is(err, device.ErrUnavailable) && os.Getenv("SHEAF_REQUIRE_GPU") == "" {

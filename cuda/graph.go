@@ -50,7 +50,7 @@ func (g *Graph) record(work func() error) (err error) {
 	}
 	returned := false
 	defer func() { // work may panic
-		if err = cmp.Or(err, g.capture.refusal, s.gpu.unlessClosed(g.end), s.usable()); err != nil || !returned {
+		if err = cmp.Or(err, s.gpu.unlessClosed(g.end), s.usable(), g.capture.refusal); err != nil || !returned {
 			_ = g.Close() // err says more
 		}
 	}()
