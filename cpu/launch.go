@@ -6,16 +6,21 @@ import (
 	"github.com/sheaf/sheaf/cpu/internal/bag"
 	"github.com/sheaf/sheaf/cpu/internal/baggrad"
 	"github.com/sheaf/sheaf/cpu/internal/gather"
+	"github.com/sheaf/sheaf/cpu/internal/group"
 	"github.com/sheaf/sheaf/cpu/internal/memory"
 	"github.com/sheaf/sheaf/cpu/internal/scatter"
+	"github.com/sheaf/sheaf/cpu/internal/step"
 	"github.com/sheaf/sheaf/device"
 )
 
 // supported is what the CPU runs beyond the work that every device is handed.
-const supported = device.FeatureUint64
+const supported = device.FeatureUint64 | device.FeatureGroup | device.FeaturePrepare | device.FeatureStep | device.FeatureMean
 
 // Takes implements [device.Taker].
 func (p *processor) Takes(k device.Kernel) bool { return device.Needs(k)&^supported == 0 }
+
+// PreparedBytes implements [device.Preparer].
+func (p *processor) PreparedBytes(entries, bound int) int { return group.PreparedBytes(entries, bound) }
 
 // launch checks k and runs it.
 func (p *processor) launch(k device.Kernel) (err error) {
@@ -44,6 +49,22 @@ func (p *processor) launch(k device.Kernel) (err error) {
 		if err = admit(k); err == nil && memory.OnHost(k.Dst.Buffer, k.Src.Buffer, k.Table.Buffer) && bagsOnHost(&k.Bags) {
 			return baggrad.Run(&p.indexed, k)
 		}
+	case *device.Step:
+		if err = admit(k); err == nil && memory.OnHost(k.Dst.Buffer, k.Src.Buffer, k.State.Buffer) && bagsOnHost(&k.Bags) {
+			return step.Run(&p.indexed, k)
+		}
+	case *device.Group:
+		if err = admit(k); err == nil && memory.OnHost(k.Order.Buffer, k.Place.Buffer, k.Offsets.Buffer) && indexOnHost(&k.Index) {
+			return group.Run(&p.indexed, k)
+		}
+	case *device.Unique:
+		if err = admit(k); err == nil && memory.OnHost(k.Values.Buffer, k.Inverse.Buffer, k.Count.Buffer) && indexOnHost(&k.Index) {
+			return group.RunUnique(&p.indexed, k)
+		}
+	case *device.Prepare:
+		if err = admit(k); err == nil && memory.OnHost(k.Dst.Buffer) && indexOnHost(&k.Index) {
+			return group.RunPrepare(&p.indexed, k)
+		}
 	default:
 		return fmt.Errorf("cpu: kernel %T is %w", k, device.ErrUnsupported)
 	}
@@ -52,7 +73,6 @@ func (p *processor) launch(k device.Kernel) (err error) {
 	}
 	return errForeignBuffer
 }
-
 
 // admit returns why the CPU cannot run k, a kernel of a type that it knows, if it cannot.
 func admit(k device.Kernel) error {

@@ -26,6 +26,8 @@ func indexedGeneric() routine.IndexedTable {
 		StreamRows:    moveGeneric,
 		Divide32:      divideGeneric[float32],
 		Divide64:      divideGeneric[float64],
+		Adagrad32:     adagradGeneric[float32],
+		Adagrad64:     adagradGeneric[float64],
 	}
 	for dtype, ops := range map[device.DType][routine.Ops]routine.Combiner{
 		device.Int8:     combinersGeneric[int8](),

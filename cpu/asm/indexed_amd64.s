@@ -27886,3 +27886,169 @@ vector:
 	JLT     vector
 	VZEROUPPER
 	RET
+
+// func adagradFloat32(table *byte, state *byte, grad *byte, places []int, states []int, width int, rate float32, epsilon float32)
+// Requires: AVX, AVX2, CMOV, MMX+, SSE
+TEXT ·adagradFloat32(SB), NOSPLIT, $0-88
+	MOVQ         grad+16(FP), AX
+	MOVQ         places_base+24(FP), BX
+	MOVQ         states_base+48(FP), CX
+	MOVQ         places_len+32(FP), DX
+	DECQ         DX
+	MOVQ         width+72(FP), SI
+	MOVSS        rate+80(FP), X0
+	VBROADCASTSS X0, Y0
+	MOVSS        epsilon+84(FP), X1
+	VBROADCASTSS X1, Y1
+	MOVQ         $+0, DI
+
+row:
+	LEAQ       6(DI), R8
+	CMPQ       R8, DX
+	CMOVQGT    DX, R8
+	MOVQ       table+0(FP), R14
+	MOVQ       (BX)(DI*8), R10
+	LEAQ       (R14)(R10*1), R10
+	MOVQ       (BX)(R8*8), R12
+	LEAQ       (R14)(R12*1), R12
+	PREFETCHT0 -1(R12)(SI*1)
+	MOVQ       state+8(FP), R14
+	MOVQ       (CX)(DI*8), R11
+	LEAQ       (R14)(R11*1), R11
+	MOVQ       (CX)(R8*8), R13
+	LEAQ       (R14)(R13*1), R13
+	PREFETCHT0 -1(R13)(SI*1)
+	MOVQ       $+0, R8
+	LEAQ       -32(SI), R9
+	CMPQ       R8, R9
+	JGT        by32Done
+
+by32:
+	PREFETCHT0 (R12)(R8*1)
+	PREFETCHT0 (R13)(R8*1)
+	VMOVDQU    (AX)(R8*1), Y2
+	VMULPS     Y2, Y2, Y3
+	VADDPS     (R11)(R8*1), Y3, Y3
+	VMOVDQU    Y3, (R11)(R8*1)
+	VSQRTPS    Y3, Y3
+	VADDPS     Y1, Y3, Y3
+	VMULPS     Y2, Y0, Y2
+	VDIVPS     Y3, Y2, Y3
+	VADDPS     (R10)(R8*1), Y3, Y3
+	VMOVDQU    Y3, (R10)(R8*1)
+	LEAQ       32(R8), R8
+	CMPQ       R8, R9
+	JLE        by32
+
+by32Done:
+	LEAQ -4(SI), R9
+	CMPQ R8, R9
+	JGT  by4Done
+
+by4:
+	PREFETCHT0 (R12)(R8*1)
+	PREFETCHT0 (R13)(R8*1)
+	VMOVD      (AX)(R8*1), X2
+	VMULPS     X2, X2, X3
+	VADDSS     (R11)(R8*1), X3, X3
+	VMOVD      X3, (R11)(R8*1)
+	VSQRTPS    X3, X3
+	VADDPS     X1, X3, X3
+	VMULPS     X2, X0, X2
+	VDIVPS     X3, X2, X3
+	VADDSS     (R10)(R8*1), X3, X3
+	VMOVD      X3, (R10)(R8*1)
+	LEAQ       4(R8), R8
+	CMPQ       R8, R9
+	JLE        by4
+
+by4Done:
+	LEAQ (AX)(SI*1), AX
+	LEAQ 1(DI), DI
+	CMPQ DI, DX
+	JLE  row
+	VZEROUPPER
+	RET
+
+// func adagradFloat64(table *byte, state *byte, grad *byte, places []int, states []int, width int, rate float64, epsilon float64)
+// Requires: AVX, AVX2, CMOV, MMX+, SSE2
+TEXT ·adagradFloat64(SB), NOSPLIT, $0-96
+	MOVQ         grad+16(FP), AX
+	MOVQ         places_base+24(FP), BX
+	MOVQ         states_base+48(FP), CX
+	MOVQ         places_len+32(FP), DX
+	DECQ         DX
+	MOVQ         width+72(FP), SI
+	MOVSD        rate+80(FP), X0
+	VBROADCASTSD X0, Y0
+	MOVSD        epsilon+88(FP), X1
+	VBROADCASTSD X1, Y1
+	MOVQ         $+0, DI
+
+row:
+	LEAQ       6(DI), R8
+	CMPQ       R8, DX
+	CMOVQGT    DX, R8
+	MOVQ       table+0(FP), R14
+	MOVQ       (BX)(DI*8), R10
+	LEAQ       (R14)(R10*1), R10
+	MOVQ       (BX)(R8*8), R12
+	LEAQ       (R14)(R12*1), R12
+	PREFETCHT0 -1(R12)(SI*1)
+	MOVQ       state+8(FP), R14
+	MOVQ       (CX)(DI*8), R11
+	LEAQ       (R14)(R11*1), R11
+	MOVQ       (CX)(R8*8), R13
+	LEAQ       (R14)(R13*1), R13
+	PREFETCHT0 -1(R13)(SI*1)
+	MOVQ       $+0, R8
+	LEAQ       -32(SI), R9
+	CMPQ       R8, R9
+	JGT        by32Done
+
+by32:
+	PREFETCHT0 (R12)(R8*1)
+	PREFETCHT0 (R13)(R8*1)
+	VMOVDQU    (AX)(R8*1), Y2
+	VMULPD     Y2, Y2, Y3
+	VADDPD     (R11)(R8*1), Y3, Y3
+	VMOVDQU    Y3, (R11)(R8*1)
+	VSQRTPD    Y3, Y3
+	VADDPD     Y1, Y3, Y3
+	VMULPD     Y2, Y0, Y2
+	VDIVPD     Y3, Y2, Y3
+	VADDPD     (R10)(R8*1), Y3, Y3
+	VMOVDQU    Y3, (R10)(R8*1)
+	LEAQ       32(R8), R8
+	CMPQ       R8, R9
+	JLE        by32
+
+by32Done:
+	LEAQ -8(SI), R9
+	CMPQ R8, R9
+	JGT  by8Done
+
+by8:
+	PREFETCHT0 (R12)(R8*1)
+	PREFETCHT0 (R13)(R8*1)
+	VMOVQ      (AX)(R8*1), X2
+	VMULPD     X2, X2, X3
+	VADDSD     (R11)(R8*1), X3, X3
+	VMOVQ      X3, (R11)(R8*1)
+	VSQRTPD    X3, X3
+	VADDPD     X1, X3, X3
+	VMULPD     X2, X0, X2
+	VDIVPD     X3, X2, X3
+	VADDSD     (R10)(R8*1), X3, X3
+	VMOVQ      X3, (R10)(R8*1)
+	LEAQ       8(R8), R8
+	CMPQ       R8, R9
+	JLE        by8
+
+by8Done:
+	LEAQ (AX)(SI*1), AX
+	LEAQ 1(DI), DI
+	CMPQ DI, DX
+	JLE  row
+	VZEROUPPER
+	RET

@@ -32116,3 +32116,217 @@ vector:
 	CMP     R1, R2
 	BLT     vector
 	RET
+
+// func adagradFloat32(table *byte, state *byte, grad *byte, places []int, states []int, width int, rate float32, epsilon float32)
+TEXT ·adagradFloat32(SB), NOSPLIT, $0-88
+	MOVD    grad+16(FP), R0
+	MOVD    places_base+24(FP), R1
+	MOVD    states_base+48(FP), R2
+	MOVD    places_len+32(FP), R3
+	SUB     $1, R3
+	MOVD    width+72(FP), R4
+	FMOVS   rate+80(FP), F1
+	VDUP    V1.S[0], V0.S4
+	VDUP    V1.S[0], V1.S4
+	FMOVS   epsilon+84(FP), F3
+	VDUP    V3.S[0], V2.S4
+	VDUP    V3.S[0], V3.S4
+	MOVD    $0, R5
+
+row:
+	ADD     $6, R5, R6
+	CMP     R3, R6
+	CSEL    GT, R3, R6, R6
+	MOVD    table+0(FP), R12
+	MOVD    (R1)(R5<<3), R8
+	ADD     R8<<0, R12, R8
+	MOVD    (R1)(R6<<3), R10
+	ADD     R10<<0, R12, R10
+	ADD     R4<<0, R10, R16
+	SUB     $1, R16, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVD    state+8(FP), R12
+	MOVD    (R2)(R5<<3), R9
+	ADD     R9<<0, R12, R9
+	MOVD    (R2)(R6<<3), R11
+	ADD     R11<<0, R12, R11
+	ADD     R4<<0, R11, R16
+	SUB     $1, R16, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVD    $0, R6
+	SUB     $32, R4, R7
+	CMP     R7, R6
+	BGT     by32Done
+
+by32:
+	ADD     R6<<0, R10, R16
+	PRFM    0(R16), PLDL1KEEP
+	ADD     R6<<0, R11, R16
+	PRFM    0(R16), PLDL1KEEP
+	ADD     R6<<0, R0, R16
+	FLDPQ   0(R16), (F4, F5)
+	WORD    $0x6e24dc86 // fmul v6.4s, v4.4s, v4.4s
+	WORD    $0x6e25dca7 // fmul v7.4s, v5.4s, v5.4s
+	ADD     R6<<0, R9, R16
+	FLDPQ   0(R16), (F16, F17)
+	WORD    $0x4e30d4c6 // fadd v6.4s, v6.4s, v16.4s
+	WORD    $0x4e31d4e7 // fadd v7.4s, v7.4s, v17.4s
+	ADD     R6<<0, R9, R16
+	FSTPQ   (F6, F7), 0(R16)
+	WORD    $0x6ea1f8c6 // fsqrt v6.4s, v6.4s
+	WORD    $0x6ea1f8e7 // fsqrt v7.4s, v7.4s
+	WORD    $0x4e22d4c6 // fadd v6.4s, v6.4s, v2.4s
+	WORD    $0x4e23d4e7 // fadd v7.4s, v7.4s, v3.4s
+	WORD    $0x6e24dc04 // fmul v4.4s, v0.4s, v4.4s
+	WORD    $0x6e25dc25 // fmul v5.4s, v1.4s, v5.4s
+	WORD    $0x6e26fc86 // fdiv v6.4s, v4.4s, v6.4s
+	WORD    $0x6e27fca7 // fdiv v7.4s, v5.4s, v7.4s
+	ADD     R6<<0, R8, R16
+	FLDPQ   0(R16), (F16, F17)
+	WORD    $0x4e30d4c6 // fadd v6.4s, v6.4s, v16.4s
+	WORD    $0x4e31d4e7 // fadd v7.4s, v7.4s, v17.4s
+	ADD     R6<<0, R8, R16
+	FSTPQ   (F6, F7), 0(R16)
+	ADD     $32, R6, R6
+	CMP     R7, R6
+	BLE     by32
+
+by32Done:
+	SUB     $4, R4, R7
+	CMP     R7, R6
+	BGT     by4Done
+
+by4:
+	ADD     R6<<0, R10, R16
+	PRFM    0(R16), PLDL1KEEP
+	ADD     R6<<0, R11, R16
+	PRFM    0(R16), PLDL1KEEP
+	FMOVS   (R0)(R6), F4
+	WORD    $0x6e24dc86 // fmul v6.4s, v4.4s, v4.4s
+	FMOVS   (R9)(R6), F16
+	WORD    $0x4e30d4c6 // fadd v6.4s, v6.4s, v16.4s
+	FMOVS   F6, (R9)(R6)
+	WORD    $0x6ea1f8c6 // fsqrt v6.4s, v6.4s
+	WORD    $0x4e22d4c6 // fadd v6.4s, v6.4s, v2.4s
+	WORD    $0x6e24dc04 // fmul v4.4s, v0.4s, v4.4s
+	WORD    $0x6e26fc86 // fdiv v6.4s, v4.4s, v6.4s
+	FMOVS   (R8)(R6), F16
+	WORD    $0x4e30d4c6 // fadd v6.4s, v6.4s, v16.4s
+	FMOVS   F6, (R8)(R6)
+	ADD     $4, R6, R6
+	CMP     R7, R6
+	BLE     by4
+
+by4Done:
+	ADD     R4<<0, R0, R0
+	ADD     $1, R5, R5
+	CMP     R3, R5
+	BLE     row
+	RET
+
+// func adagradFloat64(table *byte, state *byte, grad *byte, places []int, states []int, width int, rate float64, epsilon float64)
+TEXT ·adagradFloat64(SB), NOSPLIT, $0-96
+	MOVD    grad+16(FP), R0
+	MOVD    places_base+24(FP), R1
+	MOVD    states_base+48(FP), R2
+	MOVD    places_len+32(FP), R3
+	SUB     $1, R3
+	MOVD    width+72(FP), R4
+	FMOVD   rate+80(FP), F1
+	VDUP    V1.D[0], V0.D2
+	VDUP    V1.D[0], V1.D2
+	FMOVD   epsilon+88(FP), F3
+	VDUP    V3.D[0], V2.D2
+	VDUP    V3.D[0], V3.D2
+	MOVD    $0, R5
+
+row:
+	ADD     $6, R5, R6
+	CMP     R3, R6
+	CSEL    GT, R3, R6, R6
+	MOVD    table+0(FP), R12
+	MOVD    (R1)(R5<<3), R8
+	ADD     R8<<0, R12, R8
+	MOVD    (R1)(R6<<3), R10
+	ADD     R10<<0, R12, R10
+	ADD     R4<<0, R10, R16
+	SUB     $1, R16, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVD    state+8(FP), R12
+	MOVD    (R2)(R5<<3), R9
+	ADD     R9<<0, R12, R9
+	MOVD    (R2)(R6<<3), R11
+	ADD     R11<<0, R12, R11
+	ADD     R4<<0, R11, R16
+	SUB     $1, R16, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVD    $0, R6
+	SUB     $32, R4, R7
+	CMP     R7, R6
+	BGT     by32Done
+
+by32:
+	ADD     R6<<0, R10, R16
+	PRFM    0(R16), PLDL1KEEP
+	ADD     R6<<0, R11, R16
+	PRFM    0(R16), PLDL1KEEP
+	ADD     R6<<0, R0, R16
+	FLDPQ   0(R16), (F4, F5)
+	WORD    $0x6e64dc86 // fmul v6.2d, v4.2d, v4.2d
+	WORD    $0x6e65dca7 // fmul v7.2d, v5.2d, v5.2d
+	ADD     R6<<0, R9, R16
+	FLDPQ   0(R16), (F16, F17)
+	WORD    $0x4e70d4c6 // fadd v6.2d, v6.2d, v16.2d
+	WORD    $0x4e71d4e7 // fadd v7.2d, v7.2d, v17.2d
+	ADD     R6<<0, R9, R16
+	FSTPQ   (F6, F7), 0(R16)
+	WORD    $0x6ee1f8c6 // fsqrt v6.2d, v6.2d
+	WORD    $0x6ee1f8e7 // fsqrt v7.2d, v7.2d
+	WORD    $0x4e62d4c6 // fadd v6.2d, v6.2d, v2.2d
+	WORD    $0x4e63d4e7 // fadd v7.2d, v7.2d, v3.2d
+	WORD    $0x6e64dc04 // fmul v4.2d, v0.2d, v4.2d
+	WORD    $0x6e65dc25 // fmul v5.2d, v1.2d, v5.2d
+	WORD    $0x6e66fc86 // fdiv v6.2d, v4.2d, v6.2d
+	WORD    $0x6e67fca7 // fdiv v7.2d, v5.2d, v7.2d
+	ADD     R6<<0, R8, R16
+	FLDPQ   0(R16), (F16, F17)
+	WORD    $0x4e70d4c6 // fadd v6.2d, v6.2d, v16.2d
+	WORD    $0x4e71d4e7 // fadd v7.2d, v7.2d, v17.2d
+	ADD     R6<<0, R8, R16
+	FSTPQ   (F6, F7), 0(R16)
+	ADD     $32, R6, R6
+	CMP     R7, R6
+	BLE     by32
+
+by32Done:
+	SUB     $8, R4, R7
+	CMP     R7, R6
+	BGT     by8Done
+
+by8:
+	ADD     R6<<0, R10, R16
+	PRFM    0(R16), PLDL1KEEP
+	ADD     R6<<0, R11, R16
+	PRFM    0(R16), PLDL1KEEP
+	FMOVD   (R0)(R6), F4
+	WORD    $0x6e64dc86 // fmul v6.2d, v4.2d, v4.2d
+	FMOVD   (R9)(R6), F16
+	WORD    $0x4e70d4c6 // fadd v6.2d, v6.2d, v16.2d
+	FMOVD   F6, (R9)(R6)
+	WORD    $0x6ee1f8c6 // fsqrt v6.2d, v6.2d
+	WORD    $0x4e62d4c6 // fadd v6.2d, v6.2d, v2.2d
+	WORD    $0x6e64dc04 // fmul v4.2d, v0.2d, v4.2d
+	WORD    $0x6e66fc86 // fdiv v6.2d, v4.2d, v6.2d
+	FMOVD   (R8)(R6), F16
+	WORD    $0x4e70d4c6 // fadd v6.2d, v6.2d, v16.2d
+	FMOVD   F6, (R8)(R6)
+	ADD     $8, R6, R6
+	CMP     R7, R6
+	BLE     by8
+
+by8Done:
+	ADD     R4<<0, R0, R0
+	ADD     $1, R5, R5
+	CMP     R3, R5
+	BLE     row
+	RET

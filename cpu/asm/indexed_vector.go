@@ -55,6 +55,7 @@ func init() {
 		t.VectorAdd[dtype] = true
 	}
 	t.Divide32, t.Divide64 = divideVector(divideFloat32), divideVector(divideFloat64)
+	t.Adagrad32, t.Adagrad64 = watchAdagrad(adagradFloat32), watchAdagrad(adagradFloat64)
 	routine.Indexed[vectorISA] = t
 }
 

@@ -1,11 +1,10 @@
 package baggrad
 
 import (
-	"math/bits"
+	"math"
 	"unsafe"
 
 	"github.com/sheaf/sheaf/cpu/internal/engine"
-	"github.com/sheaf/sheaf/cpu/internal/grid"
 	"github.com/sheaf/sheaf/cpu/internal/index"
 	"github.com/sheaf/sheaf/cpu/internal/memory"
 	"github.com/sheaf/sheaf/cpu/internal/routine"
@@ -14,90 +13,109 @@ import (
 	"github.com/sheaf/sheaf/device"
 )
 
-// max finds the winning row for each element of each bag, and scatters by that index.
-func (g *bagGrad) max() error {
-	const size = bits.UintSize / 8
-	rows, columns := &g.k.Bags.Rows, &g.k.Bags.Columns
-	winners, err := g.Alloc(rows.Len*columns.Len, size)
+// addToWinners finds the winning row for each element of each bag, and scatters by that index.
+func (s *lowering) addToWinners(e *engine.Engine, k *device.BagGrad, bags *index.Bags) error {
+	b, find, dtype := &k.Bags, findWinners[int32], device.Int32
+	if b.Index.Coords[0].Bound > math.MaxInt32 {
+		find, dtype = findWinners[int64], device.Int64
+	}
+	winners, err := e.Alloc(bags.Len, b.Columns.Len*dtype.Size())
 	if err != nil {
 		return err
 	}
 	defer winners.Free()
-	g.scratch = winners.Pointer()
-	g.Rules[0].Stride = 1 // so that places are the numbers of rows
-	g.PrepareBags(&g.bags, g.Block)
-	if !g.eachBag(engine.Traffic(g.bags.At(rows.Len), columns.Len*size)+engine.Traffic(rows.Len, columns.Len*size), (*bagGrad).findWinners) {
-		return index.FirstBad(g.Source)
+	if err := find(e, k, *bags, winners.Pointer()); err != nil {
+		return err
 	}
-	s := &g.lowered
+	entries := s.entries[:0]
+	if bags.Tables > 1 {
+		entries = append(entries, device.Axis{Len: bags.Tables, Src: b.Tables.Src, Index: bags.PerTable * b.Columns.Len})
+	}
 	s.Index = device.Index{
-		Values: device.Operand{Buffer: winners, DType: device.Int64},
-		Entries: append(s.entries[:0],
-			device.Axis{Len: rows.Len, Src: rows.Src, Index: columns.Len},
-			device.Axis{Len: columns.Len, Dst: columns.Dst, Src: columns.Src, Index: 1}),
+		Values: device.Operand{Buffer: winners, DType: dtype},
+		Entries: append(entries,
+			device.Axis{Len: bags.PerTable, Src: b.Rows.Src, Index: b.Columns.Len},
+			device.Axis{Len: b.Columns.Len, Dst: b.Columns.Dst, Src: b.Columns.Src, Index: 1}),
 		Coords: s.Index.Coords,
 		Skip:   routine.Nowhere, HasSkip: true,
 	}
-	if size == 4 {
-		s.Index.Values.DType = device.Int32
-	}
-	return scatter.Run(g.Engine, &s.Scatter)
+	return scatter.Run(e, &s.Scatter)
 }
 
-func (g *bagGrad) findWinners(w *engine.Worker, first, end int) bool {
-	k, columns := g.k, g.k.Bags.Columns.Len
-	size, winners := k.Table.DType.Size(), unsafe.Slice((*int)(g.scratch), g.bags.Len*columns)
-	for i := first * columns; i < end*columns; i++ {
-		winners[i] = routine.Nowhere
-	}
-	c := contest{&g.bags, winners, memory.Start(&k.Table), columns, k.TableRow * size, k.TableColumn * size}
-	for bag, entry, last := first, g.bags.At(first), g.bags.At(end); entry < last; {
-		at, n := g.bags.Block(g.Reader, entry, last)
-		rows := w.Places[:n]
-		if g.Resolve(w, rows, at[grid.InValues])&routine.Bad != 0 {
-			return false
-		}
-		switch k.Table.DType {
-		case device.Float16:
-			bag = compete[uint16](&c, rows, entry, bag, 0x1F<<10)
-		case device.BFloat16:
-			bag = compete[uint16](&c, rows, entry, bag, 0xFF<<7)
-		case device.Float32:
-			bag = compete[uint32](&c, rows, entry, bag, 0xFF<<23)
-		default:
-			bag = compete[uint64](&c, rows, entry, bag, 0x7FF<<52)
-		}
-		entry += n
-	}
-	return true
-}
+// rowNumber is as narrow as the table allows, since there is one for each element of the gradient.
+type rowNumber interface{ int32 | int64 }
 
-// A contest keeps, for each element of each bag, the first row that has had its maximum.
-type contest struct {
-	bags          *index.Bags
-	winners       []int
+// An argmax finds, for each element of each bag, the first row that has its maximum.
+type argmax[R rowNumber] struct {
+	*index.Reader
+	bags          index.Bags
+	winners       []R // Nowhere for an empty bag
 	table         unsafe.Pointer
+	dtype         device.DType
 	columns       int
 	rowStep, step int
 }
 
-// floatBits holds a float of any dtype.
-type floatBits interface{ uint16 | uint32 | uint64 }
+// findWinners checks the index of k, and fills the given matrix.
+func findWinners[R rowNumber](e *engine.Engine, k *device.BagGrad, bags index.Bags, winners unsafe.Pointer) error {
+	size, columns := k.Table.DType.Size(), k.Bags.Columns.Len
+	a := argmax[R]{
+		index.Open(e, &k.Bags.Index, 0), bags, unsafe.Slice((*R)(winners), bags.Len*columns),
+		memory.Start(&k.Table), k.Table.DType, columns, k.TableRow * size, k.TableColumn * size,
+	}
+	defer a.Close()
+	a.Rules[0].Stride = 1 // so that places are the numbers of rows
+	a.PrepareBags(&a.bags, a.Block)
+	if load := engine.Traffic(bags.Entries(), columns*size) + engine.Traffic(bags.Len, columns*size); !e.Small(load) {
+		return a.bags.Result(a.Reader, a.parallel(load))
+	}
+	return a.bags.Result(a.Reader, a.run(&a.Own, 0, bags.Len))
+}
 
-// compete enters the rows of the entries from first on. It starts to look at the
-// given bag, and returns the last.
-func compete[U floatBits](c *contest, rows []int, first, bag int, infinity U) int {
+// parallel has a copy for its receiver, so that a small argmax's stays on the stack.
+func (a argmax[R]) parallel(load float64) bool {
+	cuts := a.bags.Split(a.Tasks(load))
+	return a.RunTasks(len(cuts)-1, func(w *engine.Worker, i int) bool { return a.run(w, cuts[i], cuts[i+1]) })
+}
+
+func (a *argmax[R]) run(w *engine.Worker, first, end int) bool {
+	for i := first * a.columns; i < end*a.columns; i++ {
+		a.winners[i] = routine.Nowhere
+	}
+	for bag, entry, last := first, a.bags.At(first), a.bags.At(end); entry < last; {
+		_, rows, found := a.bags.Resolve(a.Reader, w, entry, last)
+		if found&routine.Bad != 0 {
+			return false
+		}
+		switch a.dtype {
+		case device.Float16:
+			bag = compete[uint16](a, rows, entry, bag, 0x1F<<10)
+		case device.BFloat16:
+			bag = compete[uint16](a, rows, entry, bag, 0xFF<<7)
+		case device.Float32:
+			bag = compete[uint32](a, rows, entry, bag, 0xFF<<23)
+		default:
+			bag = compete[uint64](a, rows, entry, bag, 0x7FF<<52)
+		}
+		entry += len(rows)
+	}
+	return true
+}
+
+// compete lets the rows of the entries from first on replace the winners of their bags.
+// It starts to look at the given bag, and returns the last.
+func compete[U floatBits, R rowNumber](a *argmax[R], rows []int, first, bag int, infinity U) int {
 	// The lines of so many rows stay in the first-level cache, whatever their stride.
 	const together = 8
 	for i := 0; ; bag++ {
-		winners := c.winners[bag*c.columns:][:c.columns]
-		for end := min(c.bags.At(bag+1)-first, len(rows)); i < end; {
+		winners := a.winners[bag*a.columns:][:a.columns]
+		for end := min(a.bags.At(bag+1)-first, len(rows)); i < end; {
 			n := end - i
-			if c.columns > 1 {
+			if a.columns > 1 {
 				n = min(n, together)
 			}
 			for column, winner := range winners {
-				winners[column] = best(unsafe.Add(c.table, column*c.step), c.rowStep, winner, rows[i:i+n], infinity)
+				winners[column] = R(best(unsafe.Add(a.table, column*a.step), a.rowStep, int(winner), rows[i:i+n], infinity))
 			}
 			i += n
 		}
@@ -125,6 +143,9 @@ func best[U floatBits](column unsafe.Pointer, step, winner int, rows []int, infi
 	}
 	return winner
 }
+
+// floatBits holds a float of any dtype.
+type floatBits interface{ uint16 | uint32 | uint64 }
 
 // rank orders floats as Go's max does: -0 below +0, and any NaN above all else. No rank is 0.
 func rank[U floatBits](x, infinity U) U {

@@ -8,14 +8,10 @@
 package engine
 
 import (
-	"fmt"
-	"math"
-
 	"github.com/sheaf/sheaf/cpu/internal/grid"
 	"github.com/sheaf/sheaf/cpu/internal/memory"
 	"github.com/sheaf/sheaf/cpu/internal/parallel"
 	"github.com/sheaf/sheaf/cpu/internal/routine"
-	"github.com/sheaf/sheaf/device"
 )
 
 // An Engine runs kernels that are valid and whose operands are in host memory.
@@ -23,8 +19,13 @@ type Engine struct {
 	Routines *routine.IndexedTable
 	Dense    *routine.DenseTable
 	Pool     *parallel.Pool
-	Heap     *memory.Heap
+	Heap     Allocator
 	Limits
+}
+
+// An Allocator is a [memory.Heap], or in tests something that counts or refuses.
+type Allocator interface {
+	Alloc(bytes int) (*memory.Buffer, error)
 }
 
 // Limits are the sizes at which an Engine changes its method. None changes a
@@ -36,10 +37,11 @@ type Limits struct {
 	Task        int // bytes of traffic in a task; a call with no more runs on its caller
 	Stream      int // bytes of output from which it is written past the cache
 	Tile        int // bytes of accumulators that a worker aims for
-	MaxTile     int // and that it accepts, to save partitioning the entries
-	Chunk       int // entries that a task partitions, at least
+	MaxTile     int // and that it accepts, to save bucketizing the entries
+	Chunk       int // entries that a task bucketizes or sorts, at least
 	Turn        int // bytes of updates that a worker adds to a hot row in one turn
-	Round       int // entries that are partitioned at once, if the table has parts
+	Round       int // entries that are ordered at once, if the table has parts
+	MaxRound    int // and at most, unless each row must meet all its entries at once
 }
 
 // Tuned holds the limits for real work.
@@ -54,6 +56,7 @@ var Tuned = Limits{
 	Chunk:       16 << 10,  // their places and records fit the second level
 	Turn:        128 << 10, // stays in the second level until its turn
 	Round:       1 << 20,   // enough for every core, in some megabytes of scratch
+	MaxRound:    8 << 20,   // enough to fill the lines of a large table, in under 200 MiB
 }
 
 const (
@@ -79,12 +82,4 @@ func (e *Engine) RowsIn(bytes, width int) int {
 		return e.Block
 	}
 	return min(e.Block, max(1, bytes/width))
-}
-
-// Alloc returns scratch space for n items.
-func (e *Engine) Alloc(n, size int) (*memory.Buffer, error) {
-	if uint(n) > uint(math.MaxInt/size) {
-		return nil, fmt.Errorf("cpu: %w: scratch space for %d items of %d bytes", device.ErrOutOfMemory, n, size)
-	}
-	return e.Heap.Alloc(n * size)
 }

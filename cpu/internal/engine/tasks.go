@@ -32,6 +32,12 @@ func (e *Engine) RunLanes(lanes, tasks int, run func(w *Worker, task int) bool) 
 
 // RunRanges is like RunTasks, for ranges of n items that make the given traffic in all.
 func (e *Engine) RunRanges(n int, traffic float64, run func(w *Worker, first, end int) bool) bool {
+	if n > 0 && e.Small(traffic) {
+		w := GetWorker()
+		defer w.Release()
+		defer e.Dense.Fence()
+		return run(w, 0, n)
+	}
 	tasks := min(n, e.Tasks(traffic))
 	return e.RunTasks(tasks, func(w *Worker, task int) bool {
 		first, end := parallel.Share(n, tasks, task)

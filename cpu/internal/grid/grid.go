@@ -109,6 +109,13 @@ func (g *Grid) BlocksFrom(outermost int) int {
 	return n
 }
 
+// EntryAt returns the number of entries before a block, or for Blocks of all.
+func (g *Grid) EntryAt(block int) int {
+	length := g.Loops[g.Cut].Len
+	pieces := CeilDiv(length, g.Piece)
+	return (block/pieces*length + block%pieces*g.Piece) * g.inner
+}
+
 // BlockLen returns the number of entries in a full block.
 func (g *Grid) BlockLen() int { return g.Piece * g.inner }
 

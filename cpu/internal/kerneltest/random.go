@@ -10,6 +10,9 @@ import (
 	_ "github.com/sheaf/sheaf/cpu/asm"
 	"github.com/sheaf/sheaf/cpu/internal/engine"
 	"github.com/sheaf/sheaf/cpu/internal/grid"
+	"github.com/sheaf/sheaf/cpu/internal/group"
+	"github.com/sheaf/sheaf/cpu/internal/routine"
+	"github.com/sheaf/sheaf/cpu/internal/walk"
 	"github.com/sheaf/sheaf/device"
 )
 
@@ -41,7 +44,7 @@ func (d *Rand) limits() engine.Limits {
 		SmallGather: OneOf(d, 0, 64), Block: OneOf(d, 1, 7, 64, grid.MaxBlock), Stage: OneOf(d, 64, 512, engine.MaxStage),
 		Task: OneOf(d, 64, 1024, 8192), Stream: OneOf(d, 0, 1<<30),
 		Tile: OneOf(d, 128, 4096, 1<<16), MaxTile: OneOf(d, 256, 1<<16),
-		Chunk: OneOf(d, 1, 200), Turn: OneOf(d, 1, 1024), Round: OneOf(d, 1, 300, 1<<20),
+		Chunk: OneOf(d, 1, 200), Turn: OneOf(d, 1, 1024), Round: OneOf(d, 1, 300, 1<<20), MaxRound: OneOf(d, 1, 300, 1<<20, 1<<20),
 	}
 }
 
@@ -112,8 +115,12 @@ func (d *Rand) Index(entries []device.Axis, coords int) device.Index {
 		x.Coords[i].Bound = 1 + d.IntN(OneOf(d, 2, 10, 1+max(d.Budget, 60)/coords/coords/coords))
 	}
 	x.Skip, x.HasSkip = OneOf[int64](d, 0, -1, -100), coords == 1 && d.OneIn(4)
-	x.Values = d.Operand(OneOf(d, device.Int32, device.Int64), true, append(dims(entries, indexOf), Dim{coords, &x.CoordStride})...)
-	crowding, bad := OneOf(d, 0, 0, 0.5, 1), OneOf(d, 0, 0, 0, 0, 0, 0.01)
+	dtype := OneOf(d, device.Int32, device.Int64)
+	if !x.FromEnd && (!x.HasSkip || x.Skip >= 0) && d.OneIn(4) {
+		dtype = device.Uint64
+	}
+	x.Values = d.Operand(dtype, true, append(dims(entries, indexOf), Dim{coords, &x.CoordStride})...)
+	hot, bad := OneOf(d, 0, 0, 0.5, 1), OneOf(d, 0, 0, 0, 0, 0, 0.01)
 	each(entries, device.Axis{}, func(at device.Axis) {
 		for i, c := range x.Coords {
 			v := int64(d.IntN(c.Bound))
@@ -122,7 +129,7 @@ func (d *Rand) Index(entries []device.Axis, coords int) device.Index {
 				v = OneOf(d, int64(c.Bound), int64(-c.Bound-1), -1, math.MinInt64, math.MaxInt64, 1<<32)
 			case x.HasSkip && d.OneIn(3):
 				v = x.Skip
-			case d.Float64() < crowding:
+			case d.Float64() < hot:
 				v = int64(c.Bound / 2)
 			case x.FromEnd && d.OneIn(2):
 				v -= int64(c.Bound)
@@ -170,37 +177,15 @@ func (d *Rand) DType() device.DType {
 	return device.Bool + device.DType(d.IntN(int(device.Complex128)))
 }
 
-func (d *Rand) Bags(dtype device.DType) device.Bags {
-	b := device.Bags{Mode: OneOf(d, device.BagSum, device.BagSum, device.BagMean, device.BagMax)}
-	b.Columns.Len = d.length()
-	entries := d.axes(2)
-	if b.Rows.Len = entries[0].Len; d.OneIn(2) {
-		entries = []device.Axis{{Len: entries[0].Len * entries[1].Len}}
-		offsets := make([]int, b.Rows.Len+1)
-		for i := range b.Rows.Len {
-			offsets[i+1] = OneOf(d, 0, d.IntN(entries[0].Len+1), d.IntN(entries[0].Len+1))
-		}
-		offsets[b.Rows.Len] = entries[0].Len
-		slices.Sort(offsets)
-		b.Offsets = d.Operand(OneOf(d, device.Int32, device.Int64), false, Dim{len(offsets), &b.Rows.Index})
-		for i, v := range offsets {
-			Put(b.Offsets, i*b.Rows.Index, Value{integer: int64(v)})
-		}
-	}
-	if b.Index = d.Index(entries, 1); b.Mode == device.BagSum {
-		d.weigh(&b.Index, dtype)
-	}
-	return b
-}
-
 // Combiner draws how k joins its updates.
 func (d *Rand) Combiner(k *device.Scatter) {
 	for !k.Combiner.Takes(k.Dst.DType) {
-		k.Combiner = OneOf(d, device.Assign, device.Add, device.Add, device.Add, device.Mul, device.Min, device.Max)
+		k.Combiner = OneOf(d, device.Assign, device.Add, device.Add, device.Add, device.Mul, device.Min, device.Max, device.Mean)
 	}
 	if k.Combiner == device.Add {
-		d.weigh(&k.Index, k.Dst.DType)
+		d.weigh(&k.Index, k.Src.DType)
 	}
+	k.Clear = k.Clear && k.Combiner != device.Mean
 	k.ExcludeSelf = !k.Clear && k.Combiner != device.Assign && d.OneIn(3)
 }
 
@@ -220,4 +205,25 @@ func (d *Rand) Expanded(dtype device.DType, table, data func(*device.Axis) *int)
 	entries[1].Index = 0
 	tableOperand = d.Operand(dtype, false, Dim{x.Coords[0].Bound, &x.Coords[0].Stride}, Dim{entries[1].Len, table(&entries[1])})
 	return x, tableOperand, d.Operand(dtype, false, dims(entries, data)...)
+}
+
+// Beside draws a dtype that may meet the given one in a kernel.
+func (d *Rand) Beside(dtype device.DType) device.DType {
+	switch {
+	case !d.OneIn(3):
+		return dtype
+	case dtype == device.Float32:
+		return OneOf(d, device.Float16, device.BFloat16)
+	}
+	return dtype.Wide()
+}
+
+// Prepare gives x what the kernel Prepare makes of it, if it is good and has one coordinate.
+func (d *Rand) Prepare(x *device.Index) {
+	k := device.Prepare{Index: *x}
+	k.Dst.Len = group.PreparedBytes(walk.Count(x.Entries), x.Coords[0].Bound)
+	k.Dst.Buffer, k.Index.Weights = device.Host(d.memory(k.Dst.Len)), device.Operand{}
+	if len(x.Coords) == 1 && group.RunPrepare(newEngine(routine.Usable()[0], 3, d.limits()), &k) == nil {
+		x.Prepared = k.Dst
+	}
 }

@@ -1,6 +1,7 @@
 package kerneltest
 
 import (
+	"cmp"
 	"encoding/binary"
 	"math"
 	"unsafe"
@@ -116,24 +117,33 @@ type entry struct {
 	skipped bool
 }
 
-func entriesOf(x *device.Index) (entries []entry, err error) {
+func entriesOf(x *device.Index) (entries []entry, first error) {
 	each(x.Entries, device.Axis{}, func(at device.Axis) {
-		e := entry{at: at}
-		for i, c := range x.Coords {
-			v := Get(x.Values, at.Index+i*x.CoordStride).integer
-			row := v
-			if e.skipped = x.HasSkip && v == x.Skip; v < 0 && x.FromEnd {
-				row += int64(c.Bound)
-			}
-			if err == nil && !e.skipped && (row < 0 || row >= int64(c.Bound)) {
-				err = &device.IndexError{Op: x.Op, Position: len(entries)*len(x.Coords) + i, Value: v, Bound: c.Bound, FromEnd: x.FromEnd}
-			}
-			e.row = int(row)
-			e.place += e.row * c.Stride
-		}
-		entries = append(entries, e)
+		e, err := entryAt(x, x.Coords, at, len(entries))
+		entries, first = append(entries, e), cmp.Or(first, err)
 	})
-	return entries, err
+	return entries, first
+}
+
+// entryAt reads the entry with the given offsets and position.
+func entryAt(x *device.Index, coords []device.Coord, at device.Axis, position int) (entry, error) {
+	e := entry{at: at}
+	for i, c := range coords {
+		v := Get(x.Values, at.Index+i*x.CoordStride).integer
+		if v < 0 && x.Values.DType == device.Uint64 {
+			v = math.MaxInt64
+		}
+		row := v
+		if e.skipped = x.HasSkip && v == x.Skip; v < 0 && x.FromEnd {
+			row += int64(c.Bound)
+		}
+		if !e.skipped && (row < 0 || row >= int64(c.Bound)) {
+			return e, &device.IndexError{Op: x.Op, Position: position*len(coords) + i, Value: v, Bound: c.Bound, FromEnd: x.FromEnd}
+		}
+		e.row = int(row)
+		e.place += e.row * c.Stride
+	}
+	return e, nil
 }
 
 func weighed(x *device.Index, e entry, dtype device.DType, v Value) Value {
@@ -205,38 +215,31 @@ func naiveScatter(k *device.Scatter) error {
 	if k.Clear {
 		naiveClear(k.Dst, &k.Index, k.Slice)
 	}
-	sums := totals{}
+	sums, counts := totals{}, map[int]float64{}
 	for _, e := range entries {
 		each(k.Slice, e.at, func(at device.Axis) {
 			switch {
 			case e.skipped:
+			case k.Combiner == device.Assign && k.Dst.DType != k.Src.DType:
+				Put(k.Dst, e.place+at.Dst, Get(k.Src, at.Src))
 			case k.Combiner == device.Assign:
 				copy(bytesAt(k.Dst, e.place+at.Dst), bytesAt(k.Src, at.Src))
 			default:
 				sums.join(k.Dst, e.place+at.Dst, k.Combiner, weighed(&k.Index, e, k.Src.DType, Get(k.Src, at.Src)), k.ExcludeSelf)
+				counts[e.place+at.Dst]++
 			}
 		})
 	}
-	sums.store(k.Dst)
-	return nil
-}
-
-// membersOf returns the entries of each bag that are not skipped.
-func membersOf(b *device.Bags) ([][]entry, error) {
-	entries, err := entriesOf(&b.Index)
-	bags := make([][]entry, b.Rows.Len)
-	for i := range bags {
-		first, end := i*len(entries)/len(bags), (i+1)*len(entries)/len(bags)
-		if b.Offsets.Buffer != nil {
-			first, end = int(Get(b.Offsets, i*b.Rows.Index).integer), int(Get(b.Offsets, (i+1)*b.Rows.Index).integer)
+	for i, n := range counts {
+		if !k.ExcludeSelf {
+			n++
 		}
-		for _, e := range entries[first:end] {
-			if !e.skipped {
-				bags[i] = append(bags[i], e)
-			}
+		if k.Combiner == device.Mean {
+			sums[i] = Value{Re: rounded(k.Dst.DType, sums[i].Re/n)}
 		}
 	}
-	return bags, err
+	sums.store(k.Dst)
+	return nil
 }
 
 func naiveBag(k *device.Bag) error {
@@ -261,7 +264,7 @@ func naiveBag(k *device.Bag) error {
 			if b.Mode == device.BagMean {
 				total.Re = rounded(dtype, total.Re/float64(max(len(members), 1)))
 			}
-			Put(k.Dst, bag*b.Rows.Dst+column*b.Columns.Dst, total)
+			Put(k.Dst, rowOf(b, bag, DstOf)+column*b.Columns.Dst, total)
 		}
 	}
 	return nil
@@ -279,7 +282,7 @@ func naiveBagGrad(k *device.BagGrad) error {
 	sums := totals{}
 	for bag, members := range bags {
 		for column := range b.Columns.Len {
-			v, receivers := Get(k.Src, bag*b.Rows.Src+column*b.Columns.Src), members
+			v, receivers := Get(k.Src, rowOf(b, bag, SrcOf)+column*b.Columns.Src), members
 			if b.Mode == device.BagMean {
 				v.Re = rounded(dtype, v.Re/float64(len(members)))
 			}

@@ -37,6 +37,9 @@ type IndexedTable struct {
 	// These divide n floats in place.
 	Divide32 func(row unsafe.Pointer, n int, divisor float32)
 	Divide64 func(row unsafe.Pointer, n int, divisor float64)
+
+	Adagrad32 Adagrad[float32]
+	Adagrad64 Adagrad[float64]
 }
 
 // ValueRoutines are the routines that read the values of an index.

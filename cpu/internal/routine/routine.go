@@ -3,7 +3,7 @@
 //
 // Routines check nothing, take operands at any alignment, and touch no byte
 // outside them. Assembly cannot be preempted, so a caller hands a routine about
-// [ChunkBytes] of work at most.
+// [ChunkBytes] of work at most, and passes a [SafePoint] before the next.
 package routine
 
 import "slices"
@@ -39,3 +39,13 @@ const (
 	// op would not find it there anyway.
 	StreamBytes = 8 << 20
 )
+
+// SafePoint lets the runtime preempt the goroutine. A loop that calls only assembly needs
+// it: the runtime's signal nearly always finds such a loop where it cannot stop, and its
+// other request is seen only by the prologue of a Go function that itself calls one.
+//
+//go:noinline
+func SafePoint() { nothing() }
+
+//go:noinline
+func nothing() {}

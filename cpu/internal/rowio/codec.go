@@ -6,6 +6,7 @@ import (
 	"unsafe"
 
 	"github.com/sheaf/sheaf/cpu/internal/engine"
+	"github.com/sheaf/sheaf/cpu/internal/routine"
 	"github.com/sheaf/sheaf/cpu/internal/scalar"
 	"github.com/sheaf/sheaf/device"
 )
@@ -81,6 +82,7 @@ func (c Codec) Drain(w *engine.Worker, dst, tile unsafe.Pointer, bytes int, stre
 		}
 		if m >= engine.Line {
 			m &^= engine.Line - 1
+			routine.SafePoint()
 			lines(to, from, m, stream)
 		} else {
 			c.drainRest(w, to, from, m, stream)

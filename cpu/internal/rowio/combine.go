@@ -38,8 +38,8 @@ func NewSource(e *engine.Engine, o *device.Operand, c device.Combiner, weighted 
 	return s
 }
 
-// Ops holds the arithmetic of the combiners.
-var Ops = [...]routine.Op{device.Add: routine.Add, device.Mul: routine.Mul, device.Min: routine.Min, device.Max: routine.Max}
+// Ops holds the arithmetic by which the combiners join two terms.
+var Ops = [...]routine.Op{device.Add: routine.Add, device.Mean: routine.Add, device.Mul: routine.Mul, device.Min: routine.Min, device.Max: routine.Max}
 
 // Combine joins a strip of the rows of b to the rows at dst+b.To, which hold only that strip.
 func (s *Source) Combine(w *engine.Worker, dst unsafe.Pointer, b *Batch, columns engine.Strip) {
@@ -57,6 +57,7 @@ func (s *Source) Combine(w *engine.Worker, dst unsafe.Pointer, b *Batch, columns
 		}
 		to, from := unsafe.Add(dst, done*s.WideSize), unsafe.Add(s.Base, b.Src+(columns.First+done)*s.Step)
 		if packed {
+			routine.SafePoint()
 			s.Join(to, from, b.To, b.From, b.Weights, n*s.Size)
 		} else {
 			s.combineStrided(w, to, from, b, n)

@@ -1,9 +1,9 @@
 package rowio
 
 import (
-	"math"
 	"unsafe"
 
+	"github.com/sheaf/sheaf/cpu/internal/routine"
 	"github.com/sheaf/sheaf/cpu/internal/scalar"
 	"github.com/sheaf/sheaf/device"
 )
@@ -14,9 +14,17 @@ func FillIdentity(p unsafe.Pointer, bytes int, c device.Combiner, dtype device.D
 	if bytes == 0 {
 		return
 	}
-	dtype = ScalarOf(dtype)
-	storeBits(p, dtype.Size(), identity(c, dtype))
-	repeat(scalar.Bytes(p, bytes), dtype.Size())
+	size := ScalarOf(dtype).Size()
+	storeBits(p, size, c.Identity(dtype))
+	repeat(scalar.Bytes(p, bytes), size)
+}
+
+// Clear fills the given bytes with zeros, in pieces between which it can be preempted.
+func Clear(p unsafe.Pointer, bytes int) {
+	for done := 0; done < bytes; done += routine.ChunkBytes {
+		routine.SafePoint()
+		clear(scalar.Bytes(unsafe.Add(p, done), min(routine.ChunkBytes, bytes-done)))
+	}
 }
 
 // repeat fills b with copies of its first n bytes.
@@ -24,21 +32,6 @@ func repeat(b []byte, n int) {
 	for ; n < len(b); n *= 2 {
 		copy(b[n:], b[:n])
 	}
-}
-
-// identity returns that value's bits.
-func identity(c device.Combiner, dtype device.DType) uint64 {
-	floats := [...]float64{device.Add: math.Copysign(0, -1), device.Mul: 1, device.Min: math.Inf(1), device.Max: math.Inf(-1)}
-	var least uint64
-	switch dtype {
-	case device.Float32:
-		return uint64(math.Float32bits(float32(floats[c])))
-	case device.Float64:
-		return math.Float64bits(floats[c])
-	case device.Int8, device.Int16, device.Int32, device.Int64:
-		least = 1 << (8*dtype.Size() - 1)
-	}
-	return [...]uint64{device.Add: 0, device.Mul: 1, device.Min: least - 1, device.Max: least}[c]
 }
 
 func storeBits(p unsafe.Pointer, size int, bits uint64) {

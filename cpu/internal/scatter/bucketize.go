@@ -1,8 +1,6 @@
 package scatter
 
 import (
-	"slices"
-	"sync"
 	"unsafe"
 
 	"github.com/sheaf/sheaf/cpu/internal/engine"
@@ -12,51 +10,48 @@ import (
 	"github.com/sheaf/sheaf/cpu/internal/scalar"
 )
 
-// A hand holds a chunk of entries while they are dealt.
-type hand struct {
+// chunkLists holds a chunk of entries while one worker bucketizes them.
+type chunkLists[W word] struct {
 	places []int
 	ids    []uint32 // their buckets, and later their positions
 	next   []int    // each bucket's count, and later its next position
-	sorted []uint64 // their records
+	sorted []record[W]
 }
 
-var hands = sync.Pool{New: func() any { return new(hand) }}
+func (c *chunkLists[W]) allocate(e *engine.Engine, s *engine.Scratch, entries, buckets int) {
+	c.places, c.ids = engine.List[int](e, s, entries), engine.List[uint32](e, s, entries)
+	c.next, c.sorted = engine.List[int](e, s, buckets), engine.List[record[W]](e, s, entries)
+}
 
-func resize[T any](s []T, n int) []T { return slices.Grow(s[:0], n)[:n] }
-
-// deal checks a chunk and writes its records.
-func (p *partition[W]) deal(w *engine.Worker, chunk int) bool {
-	h, first := hands.Get().(*hand), p.first+chunk*p.chunkLen
-	defer hands.Put(h)
+// bucketize checks a chunk and writes its records.
+func (p *bucketing[W]) bucketize(w *engine.Worker, chunk int) bool {
+	c, first := &p.lanes[w.Lane], p.first+chunk*p.chunkLen
 	n := min(p.chunkLen, p.stop-first) * p.BlockLen()
-	h.places, h.ids, h.next = resize(h.places, n), resize(h.ids, n), resize(h.next, p.count+1)
-	clear(h.next)
+	clear(c.next)
 	b := &w.Cursor
 	b.Seek(&p.Grid, first)
 	for i := 0; i < n; i += p.BlockLen() {
-		if p.Resolve(w, h.places[i:][:b.Len], b.At[grid.InValues])&routine.Bad != 0 {
+		if p.Resolve(w, c.places[i:][:b.Len], b.At[grid.InValues])&routine.Bad != 0 {
 			return false
 		}
-		p.tally(h.next, h.ids[i:], h.places[i:][:b.Len], b.At[grid.InTable]-p.origin)
+		p.histogram(c.next, c.ids[i:], c.places[i:][:b.Len], b.At[grid.InTable]-p.origin)
 		b.Next(&p.Grid)
 	}
-	starts, base, total := p.starts[chunk*len(h.next):], (first-p.first)*p.BlockLen(), 0
-	for i, count := range h.next {
-		starts[i], h.next[i] = base+total, total
+	starts, base, total := p.starts[chunk*len(c.next):], (first-p.first)*p.BlockLen(), 0
+	for i, count := range c.next {
+		starts[i], c.next[i] = base+total, total
 		total += count
 	}
 
 	// Scattered stores are slow to miss, so the records are put in order in the cache.
 	bytes := total * int(unsafe.Sizeof(record[W]{}))
-	h.sorted = resize(h.sorted, bytes/8)
-	sorted := unsafe.Slice((*record[W])(unsafe.Pointer(&h.sorted[0])), total)
 	b.Seek(&p.Grid, first)
 	for i := 0; i < n; i += p.BlockLen() {
-		rows := p.batch(w, b, h.places[i:][:b.Len], 0)
-		p.write(w, sorted, h.next, h.ids[i:][:b.Len], &rows, base)
+		rows := p.batch(w, b, c.places[i:][:b.Len], 0)
+		p.write(w, c, c.ids[i:][:b.Len], &rows, base)
 		b.Next(&p.Grid)
 	}
-	to, from := unsafe.Pointer(&p.records[base]), unsafe.Pointer(&sorted[0])
+	to, from := unsafe.Pointer(&p.records[base]), unsafe.Pointer(&c.sorted[0])
 	for done := 0; done < bytes; done += p.Task {
 		p.Dense.Stream(unsafe.Add(to, done), unsafe.Add(from, done), min(p.Task, bytes-done))
 	}
@@ -64,11 +59,11 @@ func (p *partition[W]) deal(w *engine.Worker, chunk int) bool {
 }
 
 // write puts a block's records among the sorted ones, which will lie at base.
-func (p *partition[W]) write(w *engine.Worker, sorted []record[W], next []int, ids []uint32, b *rowio.Batch, base int) {
+func (p *bucketing[W]) write(w *engine.Worker, c *chunkLists[W], ids []uint32, b *rowio.Batch, base int) {
 	if p.carried {
-		writeCarried(sorted, next, ids, b.To, b.From, b.Dst-p.origin, unsafe.Add(p.updates.Base, b.Src))
+		writeCarried(c.sorted, c.next, ids, b.To, b.From, b.Dst-p.origin, unsafe.Add(p.updates.Base, b.Src))
 	} else {
-		writeOffsets(sorted, next, ids, b.To, b.From, b.Dst-p.origin, b.Src)
+		writeOffsets(c.sorted, c.next, ids, b.To, b.From, b.Dst-p.origin, b.Src)
 	}
 	if size := p.updates.WideSize; b.Weights != nil {
 		for i, position := range ids {
@@ -87,11 +82,11 @@ type buckets struct {
 
 // The loops below are not inlined, to keep their variables in registers.
 
-// tally sets ids to the buckets of some places, which count from base, and counts
+// histogram sets ids to the buckets of some places, which count from base, and counts
 // them. Skipped entries go to one more bucket, which nobody applies.
 //
 //go:noinline
-func (b *buckets) tally(counts []int, ids []uint32, places []int, base int) {
+func (b *buckets) histogram(counts []int, ids []uint32, places []int, base int) {
 	keep, multiplier, drop, skipped := b.keep, b.multiplier, b.drop&63, uint64(len(counts)-1)
 	ids = ids[:len(places)]
 	for i, place := range places {

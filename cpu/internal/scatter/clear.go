@@ -6,6 +6,7 @@ import (
 	"github.com/sheaf/sheaf/cpu/internal/engine"
 	"github.com/sheaf/sheaf/cpu/internal/grid"
 	"github.com/sheaf/sheaf/cpu/internal/index"
+	"github.com/sheaf/sheaf/cpu/internal/routine"
 	"github.com/sheaf/sheaf/cpu/internal/scalar"
 	"github.com/sheaf/sheaf/device"
 )
@@ -26,7 +27,7 @@ func (s *scatter) clearTable(k *device.Scatter) {
 		}
 	}
 	c.SortBy(grid.InTable)
-	f := filling{Reader: c, table: s.table, width: size}
+	f := filling{Reader: c, table: s.table.Base, width: size}
 	for c.Depth > 0 && c.Loops[c.Depth-1].Step[grid.InTable] == f.width {
 		c.Depth--
 		f.width *= c.Loops[c.Depth].Len
@@ -51,6 +52,7 @@ type filling struct {
 func (f filling) run(w *engine.Worker, first, end int) bool {
 	b := &w.Cursor
 	for i := first; i < end; i++ {
+		routine.SafePoint()
 		b.Seek(&f.Grid, i/f.strips)
 		column := i % f.strips * f.Task
 		for _, row := range f.rows[:b.Len] {

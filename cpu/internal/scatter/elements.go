@@ -14,7 +14,7 @@ import (
 // chooseRunner looks for a routine that checks and applies a block of single elements
 // in one pass. It returns the most entries for such a block, or 0 if there is none.
 func (s *scatter) chooseRunner(k *device.Scatter) int {
-	if s.Depth == 0 || s.columns > 1 || s.codec.Converts() || s.restart != 0 || s.bags.Ragged() {
+	if s.Depth == 0 || s.columns > 1 || s.indirect() || s.bags.Len > 0 {
 		return 0
 	}
 	size, dense := s.dtype.Size(), s.Loops[s.Depth-1].Step[grid.InData] == s.updates.Size
@@ -22,7 +22,7 @@ func (s *scatter) chooseRunner(k *device.Scatter) int {
 	shortest := index.LongRun
 	switch {
 	case k.Combiner == device.Assign:
-		if size < len(s.By.Put) {
+		if size < len(s.By.Put) && k.Src.DType == s.dtype {
 			runner = s.By.Put[size]
 		}
 	case dense && k.Combiner == device.Add && s.dtype == device.Float32:
@@ -42,7 +42,7 @@ func (s *scatter) chooseRunner(k *device.Scatter) int {
 
 // runElements hands a block to that routine.
 func (s *scatter) runElements(w *engine.Worker, t *target, b *grid.Cursor) bool {
-	table := unsafe.Add(s.table, b.At[grid.InTable])
+	table := unsafe.Add(s.table.Base, b.At[grid.InTable])
 	if t.tile != nil {
 		table = unsafe.Add(t.tile, b.At[grid.InTable]-t.start)
 	}

@@ -12,11 +12,11 @@ import (
 	"github.com/sheaf/sheaf/cpu/internal/rowio"
 )
 
-// crowdedBucket returns a partition of one bucket, whose entries go to so many rows in turn.
-func crowdedBucket(ways, rows, columns, step int, quick bool) *partition[uint32] {
+// heavyBucket returns one bucket, whose entries go to so many rows in turn.
+func heavyBucket(ways, rows, columns, step int, quick bool) *bucketing[uint32] {
 	const entries = 4096
-	p := &partition[uint32]{
-		scatter: scatter{Reader: &index.Reader{Engine: kerneltest.Tuned(ways)}, columns: columns, quick: quick, updates: rowio.Source{Size: 4, Step: step}},
+	p := &bucketing[uint32]{
+		scatter: scatter{Reader: &index.Reader{Engine: kerneltest.Tuned(ways)}, columns: columns, vectorAdd: quick, updates: rowio.Source{Size: 4, Step: step}},
 		buckets: buckets{count: 1},
 		starts:  []int{0, entries},
 	}
@@ -41,22 +41,22 @@ func TestOnlyQuickAdditionsToFewRowsAreRelayed(t *testing.T) {
 		"wide rows":         {1, 1024, 4, true, false},
 		"broadcast updates": {1, 128, 0, true, false},
 	} {
-		p := crowdedBucket(ways, c.rows, c.columns, c.step, c.quick)
-		assert.Equal(t, c.relayed, p.divideBucket(nil, 0, ways)[0].crowd != nil, name)
+		p := heavyBucket(ways, c.rows, c.columns, c.step, c.quick)
+		assert.Equal(t, c.relayed, p.divideBucket(nil, 0, ways)[0].relay != nil, name)
 	}
 }
 
-func TestManyWorkersFormSeveralCrowds(t *testing.T) {
+func TestManyWorkersFormSeveralRelays(t *testing.T) {
 	for ways, want := range map[int][]engine.Strip{
 		2:  {{First: 0, Len: 128}},
 		8:  {{First: 0, Len: 64}, {First: 64, Len: 64}},
 		64: {{First: 0, Len: 32}, {First: 32, Len: 32}, {First: 64, Len: 32}, {First: 96, Len: 32}},
 	} {
-		p := crowdedBucket(ways, 1, 128, 4, true)
+		p := heavyBucket(ways, 1, 128, 4, true)
 		var got []engine.Strip
 		shares := p.divideBucket(nil, 0, ways)
 		for _, s := range slices.Compact(slices.Clone(shares)) {
-			assert.NotNil(t, s.crowd)
+			assert.NotNil(t, s.relay)
 			got = append(got, s.Columns)
 		}
 		assert.Equal(t, want, got)

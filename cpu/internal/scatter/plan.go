@@ -1,32 +1,47 @@
 package scatter
 
 import (
+	"unsafe"
+
 	"github.com/sheaf/sheaf/cpu/internal/engine"
 	"github.com/sheaf/sheaf/cpu/internal/grid"
 	"github.com/sheaf/sheaf/cpu/internal/index"
-	"github.com/sheaf/sheaf/cpu/internal/memory"
+	"github.com/sheaf/sheaf/cpu/internal/routine"
 	"github.com/sheaf/sheaf/cpu/internal/rowio"
 	"github.com/sheaf/sheaf/device"
 )
 
 // init sorts the axes of k into a row and loops, and cuts the loops into blocks.
 func (s *scatter) init(e *engine.Engine, k *device.Scatter) {
-	size := k.Dst.DType.Size()
-	s.Reader = index.Open(e, &k.Index, size)
-	s.table, s.dtype, s.columns, s.inPlace = memory.Start(&k.Dst), k.Dst.DType, 1, !k.Clear
-	if s.codec = rowio.NewCodec(e, s.dtype, s.dtype); k.Combiner != device.Assign {
-		s.codec = rowio.NewCodec(e, s.dtype, s.dtype.Wide())
-	}
-	if k.ExcludeSelf {
-		s.restart = k.Combiner
-	}
+	s.Reader = index.Open(e, &k.Index, k.Dst.DType.Size())
+	s.dtype, s.columns, s.combiner, s.excludeSelf, s.inPlace = k.Dst.DType, 1, k.Combiner, k.ExcludeSelf, !k.Clear
 	s.updates = rowio.NewSource(e, &k.Src, k.Combiner, s.Weights != nil)
-	s.quick = k.Combiner == device.Add && e.Routines.VectorAdd[rowio.ScalarOf(k.Src.DType)]
+	working := s.dtype.Wide()
+	if k.Combiner == device.Assign {
+		if working = s.dtype; k.Src.DType != s.dtype {
+			s.updates.Join, s.updates.WideSize = converter(e, s.dtype, k.Src.DType), s.dtype.Size()
+		}
+	}
+	s.table = rowio.NewMatrix(e, &k.Dst, 1, 1, working)
+	s.vectorAdd = k.Combiner == device.Add && e.Routines.VectorAdd[rowio.ScalarOf(k.Src.DType)]
 	s.addSlice(k.Slice)
 	s.addEntries(&k.Index)
-	s.dense = s.measure(&k.Index)
-	s.fused = s.dense && k.Clear && s.width() <= s.codec.Stored(e.Tile)
+	s.dense = s.measure(&k.Index) && s.table.Step == s.table.Size
+	s.fused = s.dense && k.Clear && s.width() <= s.table.Stored(e.Tile)
 	s.chooseBlocks(k)
+}
+
+// converter returns the Combiner that assigns halves to float32, or the reverse.
+func converter(e *engine.Engine, dstType, srcType device.DType) routine.Combiner {
+	convert, shrink := rowio.NewCodec(e, srcType, srcType.Wide()).Decode, 1
+	if srcType == device.Float32 {
+		convert, shrink = rowio.NewCodec(e, dstType, srcType).Encode, 2
+	}
+	return func(dst, src unsafe.Pointer, to, from []int, _ unsafe.Pointer, width int) {
+		for i, offset := range to {
+			convert(unsafe.Add(dst, offset), unsafe.Add(src, from[i]), width/shrink)
+		}
+	}
 }
 
 func (s *scatter) chooseBlocks(k *device.Scatter) {
@@ -36,7 +51,7 @@ func (s *scatter) chooseBlocks(k *device.Scatter) {
 	}
 	// A block with several tables takes no more of them than fit a tile.
 	if each := s.Entries(s.outer); s.fused && each < limit {
-		limit = min(limit, each*min(limit, max(1, s.codec.Stored(s.Tile)/s.innerSize)))
+		limit = min(limit, each*min(limit, max(1, s.table.Stored(s.Tile)/s.innerSize)))
 	}
 	if s.runner != nil && s.Small(s.load()) {
 		s.Divide(limit)
@@ -48,9 +63,10 @@ func (s *scatter) chooseBlocks(k *device.Scatter) {
 }
 
 // addSlice takes the axis that is dense in the table as the row, and adds the others.
+// Bags allow no outer loop, so their one axis is the row whatever its stride.
 func (s *scatter) addSlice(axes []device.Axis) {
 	for i := range axes {
-		if a := &axes[i]; s.suitsRow(a) {
+		if a := &axes[i]; s.suitsRow(a) || s.bags.Len > 0 && a.Len > 1 {
 			s.setRow(a)
 		} else {
 			s.addAxis(a)
@@ -62,7 +78,9 @@ func (s *scatter) suitsRow(a *device.Axis) bool {
 	return s.columns == 1 && a.Len > 1 && a.Dst == 1 && a.Index == 0 && a.Weight == 0
 }
 
-func (s *scatter) setRow(a *device.Axis) { s.columns, s.updates.Step = a.Len, a.Src*s.updates.Size }
+func (s *scatter) setRow(a *device.Axis) {
+	s.columns, s.table.Step, s.updates.Step = a.Len, a.Dst*s.table.Size, a.Src*s.updates.Size
+}
 
 func (s *scatter) addAxis(a *device.Axis) {
 	s.Add(a.Len, s.Step(a, a.Dst*s.dtype.Size(), a.Src*s.updates.Size))

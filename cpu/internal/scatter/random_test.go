@@ -1,6 +1,7 @@
 package scatter
 
 import (
+	"slices"
 	"testing"
 
 	"github.com/sheaf/sheaf/cpu/internal/kerneltest"
@@ -10,7 +11,7 @@ import (
 func TestScatter(t *testing.T) {
 	kerneltest.Try(t, Run, func(d *kerneltest.Rand) *device.Scatter {
 		k, dtype := &device.Scatter{Clear: d.OneIn(2)}, d.DType()
-		k.Index, k.Slice, k.Dst, k.Src = d.Indexed(dtype, dtype, kerneltest.DstOf, kerneltest.SrcOf, true)
+		k.Index, k.Slice, k.Dst, k.Src = d.Indexed(dtype, d.Beside(dtype), kerneltest.DstOf, kerneltest.SrcOf, true)
 		d.Combiner(k)
 		return k
 	})
@@ -37,8 +38,8 @@ func TestExpandedIndex(t *testing.T) {
 	})
 }
 
-// Many entries meet a small table in place, and so work on its shadows.
-func TestScatterShadows(t *testing.T) {
+// Many entries meet a small table in place, and so work on private copies.
+func TestScatterOnPrivateCopies(t *testing.T) {
 	kerneltest.Try(t, Run, func(d *kerneltest.Rand) *device.Scatter {
 		k, dtype := &device.Scatter{Slice: []device.Axis{{Len: kerneltest.OneOf(d, 1, 1, 3)}}}, d.DType()
 		entries := []device.Axis{{Len: 300 + d.IntN(500)}}
@@ -46,13 +47,13 @@ func TestScatterShadows(t *testing.T) {
 		k.Index = d.Index(entries, 1)
 		rows, row := &k.Index.Coords[0], &k.Slice[0]
 		k.Dst = d.Operand(dtype, false, kerneltest.DimOf(rows.Bound, &rows.Stride), kerneltest.DimOf(row.Len, &row.Dst))
-		k.Src = d.Operand(dtype, true, kerneltest.DimOf(entries[0].Len, &entries[0].Src), kerneltest.DimOf(row.Len, &row.Src))
+		k.Src = d.Operand(d.Beside(dtype), true, kerneltest.DimOf(entries[0].Len, &entries[0].Src), kerneltest.DimOf(row.Len, &row.Src))
 		d.Combiner(k)
 		return k
 	})
 }
 
-// Halves in place work on a shadow, and are widened run by run if their runs have gaps.
+// Halves in place work on a private copy, and are widened run by run if their runs have gaps.
 func TestScatterRunsOfHalves(t *testing.T) {
 	kerneltest.Try(t, Run, func(d *kerneltest.Rand) *device.Scatter {
 		k, dtype := &device.Scatter{Combiner: device.Add}, kerneltest.OneOf(d, device.Float16, device.BFloat16)
@@ -64,7 +65,7 @@ func TestScatterRunsOfHalves(t *testing.T) {
 }
 
 // Most entries go to one row of some width, so workers take turns at it.
-func TestScatterCrowds(t *testing.T) {
+func TestScatterToHotRows(t *testing.T) {
 	kerneltest.Try(t, Run, func(d *kerneltest.Rand) *device.Scatter {
 		k, dtype := &device.Scatter{Clear: d.OneIn(2), Slice: []device.Axis{{Len: 8 + d.IntN(kerneltest.OneOf(d, 30, 200))}}}, d.DType()
 		k.Combiner = kerneltest.OneOf(d, 0, device.Add)
@@ -78,8 +79,20 @@ func TestScatterCrowds(t *testing.T) {
 		}
 		rows, row := &k.Index.Coords[0], &k.Slice[0]
 		k.Dst = d.Operand(dtype, false, kerneltest.DimOf(rows.Bound, &rows.Stride), kerneltest.DimOf(row.Len, &row.Dst))
-		k.Src = d.Operand(dtype, true, kerneltest.DimOf(entries[0].Len, &entries[0].Src), kerneltest.DimOf(row.Len, &row.Src))
+		k.Src = d.Operand(d.Beside(dtype), true, kerneltest.DimOf(entries[0].Len, &entries[0].Src), kerneltest.DimOf(row.Len, &row.Src))
 		d.Combiner(k)
+		return k
+	})
+}
+
+func TestScatterByPreparedIndex(t *testing.T) {
+	kerneltest.Try(t, Run, func(d *kerneltest.Rand) *device.Scatter {
+		k, dtype := &device.Scatter{Clear: d.OneIn(2)}, d.DType()
+		k.Index, k.Slice, k.Dst, k.Src = d.Indexed(dtype, d.Beside(dtype), kerneltest.DstOf, kerneltest.SrcOf, true)
+		d.Combiner(k)
+		if !slices.ContainsFunc(k.Index.Entries, func(a device.Axis) bool { return a.Dst != 0 }) {
+			d.Prepare(&k.Index)
+		}
 		return k
 	})
 }

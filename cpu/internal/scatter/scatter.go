@@ -1,21 +1,37 @@
 // Package scatter runs the Scatter kernel on the CPU.
+//
+// Each element of the table must meet its entries in the index's order, so the methods differ
+// in how they give it one owner. The first row that fits is chosen:
+//
+//	Work                                   Method        What it does
+//	Mean; bags with tables, a window or    sorted        sorts the entries by place, and takes a few
+//	gaps between columns                                 rows at a time from first entry to last
+//	many entries for a small dense table   private copy  works on a copy, in the dtype of the sums,
+//	                                                     and copies that back if the index was good
+//	at most one task of traffic            serial        takes the entries in order, on the caller
+//	batch axes that give every worker      by parts      gives each worker whole parts, whose
+//	parts, or rows too narrow to share                   entries it takes in order
+//	a prepared index; ExcludeSelf; halves  sorted        as above
+//	that do not start from a dense zero
+//	anything else                          bucketed      puts the entries in buckets by place, in one
+//	                                                     pass, and gives each bucket to a worker
+//
+// Every method allocates before it writes in place, so that running out of memory changes nothing.
 package scatter
 
 import (
-	"unsafe"
-
 	"github.com/sheaf/sheaf/cpu/internal/engine"
 	"github.com/sheaf/sheaf/cpu/internal/grid"
 	"github.com/sheaf/sheaf/cpu/internal/index"
 	"github.com/sheaf/sheaf/cpu/internal/routine"
 	"github.com/sheaf/sheaf/cpu/internal/rowio"
+	"github.com/sheaf/sheaf/cpu/internal/segment"
 	"github.com/sheaf/sheaf/device"
 )
 
 // A scatter's outer loops are those that lead to tables of their own: batch axes,
 // and the axes of the slice other than its row. A part is a run of blocks that
-// covers one or more such tables whole. Workers take whole parts where there are
-// enough; otherwise the entries are partitioned by place.
+// covers one or more such tables whole.
 //
 // Take an index [B, K] into axis 1 of a table [B, N, W]. The row has W columns, and
 // the loops are B, which is outer, and K. An inner table is [N, W]. If K is longer
@@ -23,17 +39,16 @@ import (
 // is shorter, B is the cut, and a part is one block with several tables.
 type scatter struct {
 	*index.Reader
-	table   unsafe.Pointer
-	dtype   device.DType // of the table
-	updates rowio.Source
-	columns int         // elements in a row
-	codec   rowio.Codec // between the table and its accumulators
-	inPlace bool        // a failure must leave the table as it was
-	stream  bool
-	quick   bool // rows are combined faster than a core reads them from memory
-
-	// With ExcludeSelf, rows start from the identity of this combiner.
-	restart device.Combiner
+	table       rowio.Matrix
+	dtype       device.DType // of the table
+	updates     rowio.Source
+	columns     int // elements in a row
+	combiner    device.Combiner
+	excludeSelf bool
+	inPlace     bool // a failure must leave the table as it was
+	copied      bool // the table is a private copy, or one has been ruled out
+	stream      bool // the table is written past the cache
+	vectorAdd   bool // rows are added faster than a core reads them from memory
 
 	// With fused, each task clears the range of the table that it owns.
 	fused     bool
@@ -47,47 +62,72 @@ type scatter struct {
 	partLen  int            // in blocks
 	dataRamp []int          // nil in a small scatter with a runner, which makes no ramps
 
-	// With bags, the rows of Src belong to runs of entries, and lie bagStep apart.
-	bags     index.Bags
-	bagStep  int
-	byColumn bool // this is one of a series of scatters, one for each column
+	// If there are any bags, the rows of Src belong to them and not to single entries.
+	bags    index.Bags
+	bagRows segment.BagRows
 }
 
 // Run runs k.
-func Run(e *engine.Engine, k *device.Scatter) error { return RunBags(e, k, index.Bags{}, 0) }
-
-// RunBags also takes float32 updates for a table of halves. With bags, k has one
-// axis of entries and no outer loops.
-func RunBags(e *engine.Engine, k *device.Scatter, bags index.Bags, bagStride int) error {
-	s := scatter{bags: bags, bagStep: bagStride * k.Src.DType.Size(), byColumn: bags.Ragged() && k.Slice == nil}
+func Run(e *engine.Engine, k *device.Scatter) error {
+	var s scatter
 	s.init(e, k)
 	defer s.Close()
-	if s.shadowPays() {
-		return s.shadowed(k)
-	}
+	return s.run(k)
+}
+
+// RunBags runs k, whose entries take their bag's row of Src. Its Slice is one axis.
+func RunBags(e *engine.Engine, k *device.Scatter, bags *index.Bags, rows segment.BagRows) error {
+	s := scatter{bags: *bags, bagRows: rows}
+	s.init(e, k)
+	defer s.Close()
 	return s.run(k)
 }
 
 func (s *scatter) run(k *device.Scatter) error {
-	e := s.Engine
+	m := s.choose()
+	if m == privateCopy {
+		return s.runOnCopy(k)
+	}
+	if m == bucketed && s.cutsParts() {
+		s.fused = false // a later round must find the sums of the earlier ones
+	}
 	if k.Clear && !s.fused {
 		s.clearTable(k)
 	}
-	load := s.load()
-	small := e.Small(load)
-	s.stream = s.fused && !small && s.tableSize >= e.Stream
-	if !small && s.needsPartition(load) {
-		return s.partitioned()
+	s.stream = s.fused && m != serial && s.tableSize >= s.Stream
+	switch m {
+	case bucketed:
+		return s.runBucketed()
+	case sorted:
+		return s.runSorted()
 	}
-	if s.inPlace && (s.Blocks > 1 || s.runner != nil) { // otherwise the one block is checked before it is applied
-		if err := index.Check(e, &k.Index); err != nil {
+	if s.Blocks > 1 || s.runner != nil { // otherwise the one block is checked before it is applied
+		if err := s.check(); err != nil {
 			return err
 		}
 	}
-	if !small {
-		return s.Result(s.parallel(load))
+	if m == byParts {
+		return s.Result(s.parallel())
 	}
 	return s.Result(s.runParts(&s.Own, 0, s.Blocks/s.partLen))
+}
+
+// check is for a method that writes before it has seen the whole index. It returns the
+// index's error if that must leave the table as it was.
+func (s *scatter) check() error {
+	if !s.inPlace || s.Source.Prepared.Buffer != nil {
+		return nil
+	}
+	return index.Check(s.Engine, s.Source)
+}
+
+// largestOffset bounds the offsets of rows, in the table and in the updates.
+func (s *scatter) largestOffset() int {
+	last := s.bagRows.Step * s.bags.Len
+	for _, l := range s.Loops[:s.Depth] {
+		last += (l.Len - 1) * l.Step[grid.InData]
+	}
+	return max(s.tableSize, last)
 }
 
 func (s *scatter) width() int { return s.columns * s.dtype.Size() }
@@ -101,44 +141,16 @@ func (s *scatter) load() float64 {
 	return load
 }
 
-// needsPartition reports whether partitioning the entries beats taking whole parts.
-func (s *scatter) needsPartition(load float64) bool {
-	const (
-		// With so many parts for each worker, few stand idle at the end.
-		partsPerWorker = 2
-		// Setting up a partition costs about as much as so many tasks.
-		fixedCost = 2
-		// Partitioning an entry costs about as much as combining so many bytes in the cache.
-		dealCost = 128
-		// A table of so many of the largest tiles still stays in a last-level cache.
-		lastLevel = 8
-	)
-	cached := s.innerSize <= s.codec.Stored(s.MaxTile)
-	switch parts, workers := s.Blocks/s.partLen, s.Pool.Workers(); {
-	case s.fused && !cached:
-		return true
-	case s.byColumn && s.inPlace:
-		return false // no scratch space, whose lack would leave earlier columns changed
-	case (s.codec.Converts() || s.restart != 0) && !s.fused && engine.Traffic(s.partLen*s.BlockLen(), s.width()) > float64(s.MaxTile):
-		return true // to bound the slots
-	case parts%workers == 0 || parts >= partsPerWorker*workers || s.Small(load/fixedCost):
-		return false
-	case cached || s.innerSize/lastLevel <= s.MaxTile:
-		return float64(parts)*(float64(s.width())+dealCost) < engine.Traffic(workers, s.width())
-	}
-	return true
-}
-
 // parallel has a copy for its receiver, so that a small scatter's stays on the stack.
-func (s scatter) parallel(load float64) bool {
-	return s.RunRanges(s.Blocks/s.partLen, load, s.runParts)
+func (s scatter) parallel() bool {
+	return s.RunRanges(s.Blocks/s.partLen, s.load(), s.runParts)
 }
 
 // runParts applies a range of parts. Short ones share a target.
 func (s *scatter) runParts(w *engine.Worker, first, end int) bool {
 	each := s.partLen
 	if s.fused && s.Blocks > s.partLen {
-		each *= max(1, s.codec.Stored(s.Stage)/(s.tableSize/(s.Blocks/s.partLen)))
+		each *= max(1, s.table.Stored(s.Stage)/(s.tableSize/(s.Blocks/s.partLen)))
 	}
 	b := &w.Cursor
 	b.Seek(&s.Grid, first*s.partLen)
@@ -169,7 +181,7 @@ func (s *scatter) runBlock(w *engine.Worker, t *target, b *grid.Cursor) bool {
 	if found&routine.Bad != 0 {
 		return false
 	}
-	if found != 0 || s.codec.Converts() || t.slots != nil {
+	if found != 0 || s.table.Converts() || t.slots != nil {
 		w.HeldLen = 0 // the places are about to be overwritten
 	}
 	rows := s.batch(w, b, w.Places[:b.Len], found)
@@ -194,7 +206,7 @@ func (s *scatter) batch(w *engine.Worker, b *grid.Cursor, places []int, found ro
 	from := s.dataRamp
 	if s.bags.Ragged() {
 		from = w.Rows[:len(places)]
-		s.bags.Number(from, b.Digits[0], s.bags.Find(b.Digits[0]), 0, s.bagStep)
+		s.bags.Number(from, b.Digits[0], s.bags.Find(b.Digits[0]), 0, s.bagRows.Step)
 	}
 	to, from, weights := s.Complete(w, places, from, found, b.At[grid.InWeights])
 	return rowio.Batch{Dst: b.At[grid.InTable], Src: b.At[grid.InData], To: to, From: from, Weights: weights}

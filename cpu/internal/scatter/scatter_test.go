@@ -60,7 +60,7 @@ func TestNoMemoryLeavesTheTableAlone(t *testing.T) {
 	table := make([]float32, rows)
 	k := kerneltest.RowScatter(kerneltest.OperandOf(device.Float32, table), rows, 1, []int64{7})
 	kerneltest.Put(k.Src, 0, kerneltest.Value{Re: 1})
-	k.Index.Entries[0] = device.Axis{Len: min(1<<44, math.MaxInt-1)}
+	k.Combiner, k.Index.Entries[0] = device.Mean, device.Axis{Len: min(1<<44, math.MaxInt-1)}
 	require.NoError(t, k.Validate())
 	require.ErrorIs(t, Run(kerneltest.Tuned(2), k), device.ErrOutOfMemory)
 	require.Zero(t, table[7])

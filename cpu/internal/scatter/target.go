@@ -1,13 +1,9 @@
 package scatter
 
 import (
-	"math/bits"
-	"slices"
-	"sync"
 	"unsafe"
 
 	"github.com/sheaf/sheaf/cpu/internal/engine"
-	"github.com/sheaf/sheaf/cpu/internal/grid"
 	"github.com/sheaf/sheaf/cpu/internal/rowio"
 	"github.com/sheaf/sheaf/cpu/internal/scalar"
 )
@@ -31,12 +27,12 @@ const wideStrip = 16 * engine.Line
 func (s *scatter) open(w *engine.Worker, start, size int, columns engine.Strip) target {
 	t := target{columns: columns, start: start, size: size}
 	narrow := columns.Len < s.columns && (s.fused || columns.Len*s.dtype.Size() < wideStrip)
-	private := s.codec.Converts() || narrow || s.restart != 0
+	private := s.indirect() || narrow
 	switch {
 	case s.fused && (private || s.stream):
-		t.tile = w.Tile(s.codec.Decoded(size))
+		t.tile = w.Tile(s.table.Decoded(size))
 	case s.fused:
-		clear(scalar.Bytes(unsafe.Add(s.table, start), size))
+		clear(scalar.Bytes(unsafe.Add(s.table.Base, start), size))
 	case private:
 		t.slots = slotPool.Get().(*slots)
 		t.slots.reset(columns.Len * s.updates.WideSize)
@@ -44,31 +40,43 @@ func (s *scatter) open(w *engine.Worker, start, size int, columns engine.Strip) 
 	return t
 }
 
-// apply combines the rows of b, and may overwrite b.to.
+// apply combines the rows of b, and may overwrite b.To.
 func (s *scatter) apply(w *engine.Worker, t *target, b *rowio.Batch) {
 	column := t.columns.First * s.dtype.Size()
 	var dst unsafe.Pointer
 	switch {
 	case t.tile != nil:
-		dst = unsafe.Add(t.tile, s.codec.Decoded(b.Dst-t.start+column))
-		if s.codec.Converts() {
+		dst = unsafe.Add(t.tile, s.table.Decoded(b.Dst-t.start+column))
+		if s.table.Converts() {
 			for i := range b.To {
-				b.To[i] = s.codec.Decoded(b.To[i])
+				b.To[i] = s.table.Decoded(b.To[i])
 			}
 		}
 	case t.slots != nil:
-		known := len(t.slots.places)
-		t.slots.assign(b.To, b.Dst+column)
-		if s.restart != 0 {
-			rowio.FillIdentity(t.slots.row(known), (len(t.slots.places)-known)*t.slots.width, s.restart, s.dtype.Wide())
-		} else {
-			s.exchange(w, t, known, true)
-		}
-		dst = t.slots.row(0)
+		dst = s.assignSlots(w, t, b)
 	default:
-		dst = unsafe.Add(s.table, b.Dst+column)
+		dst = unsafe.Add(s.table.Base, b.Dst+column)
 	}
 	s.updates.Combine(w, dst, b, t.columns)
+}
+
+// assignSlots points the entries of b at their slots, which it fills if they are new,
+// and returns the first slot.
+func (s *scatter) assignSlots(w *engine.Worker, t *target, b *rowio.Batch) unsafe.Pointer {
+	slots := t.slots
+	// An indirect scatter gets slots only for a short part. Any other may empty them at will.
+	if !s.indirect() && engine.Traffic(len(slots.places), slots.width) > float64(s.Tile) {
+		s.table.Store(w, slots.row(0), slots.places, t.columns)
+		slots.reset(slots.width)
+	}
+	known := len(slots.places)
+	slots.assign(b.To, b.Dst)
+	if s.excludeSelf {
+		rowio.FillIdentity(slots.row(known), (len(slots.places)-known)*slots.width, s.combiner, s.dtype.Wide())
+	} else {
+		s.table.Load(w, slots.row(known), slots.places[known:], t.columns)
+	}
+	return slots.row(0)
 }
 
 // close ends a task.
@@ -76,99 +84,14 @@ func (s *scatter) close(w *engine.Worker, t *target) {
 	size := s.dtype.Size()
 	switch {
 	case t.slots != nil:
-		s.exchange(w, t, 0, false)
+		s.table.Store(w, t.slots.row(0), t.slots.places, t.columns)
 		slotPool.Put(t.slots)
 	case t.tile == nil:
 	case t.columns.Len == s.columns:
-		s.codec.Drain(w, unsafe.Add(s.table, t.start), t.tile, t.size, s.stream)
+		s.table.Drain(w, unsafe.Add(s.table.Base, t.start), t.tile, t.size, s.stream)
 	default:
 		for at := t.columns.First * size; at < t.size; at += s.width() {
-			s.codec.Drain(w, unsafe.Add(s.table, t.start+at), unsafe.Add(t.tile, s.codec.Decoded(at)), t.columns.Len*size, false)
+			s.table.Drain(w, unsafe.Add(s.table.Base, t.start+at), unsafe.Add(t.tile, s.table.Decoded(at)), t.columns.Len*size, false)
 		}
 	}
 }
-
-// exchange copies rows of the table into the slots from first on, or back.
-func (s *scatter) exchange(w *engine.Worker, t *target, first int, in bool) {
-	width := t.columns.Len * s.dtype.Size()
-	each := s.RowsIn(s.Stage, width)
-	for ; first < len(t.slots.places); first += each {
-		places := t.slots.places[first:min(first+each, len(t.slots.places))]
-		// A row that is wider than the staging area goes alone.
-		for done := 0; done < width; done += s.Stage {
-			n := min(s.Stage, width-done)
-			table, slot := unsafe.Add(s.table, done), unsafe.Add(t.slots.row(first), s.codec.Decoded(done))
-			packed := grid.Multiples(w.Spare[:len(places)], n)
-			switch {
-			case !s.codec.Converts() && in:
-				s.Routines.Move(slot, table, packed, places, nil, n)
-			case !s.codec.Converts():
-				s.Routines.Move(table, slot, places, packed, nil, n)
-			case in:
-				s.Routines.Move(w.Staging(), table, packed, places, nil, n)
-				s.codec.Decode(slot, w.Staging(), len(places)*n)
-			default:
-				s.codec.Encode(w.Staging(), slot, len(places)*n)
-				s.Routines.Move(table, w.Staging(), places, packed, nil, n)
-			}
-		}
-	}
-}
-
-// slots gives a row of accumulators to each place that it meets.
-type slots struct {
-	width  int
-	places []int // by slot
-	rows   []byte
-	lookup []int // open addressing: a slot plus one, or 0
-}
-
-var slotPool = sync.Pool{New: func() any { return new(slots) }}
-
-func (s *slots) reset(width int) {
-	s.width, s.places, s.rows, s.lookup = width, s.places[:0], s.rows[:0], s.lookup[:0]
-}
-
-func (s *slots) row(slot int) unsafe.Pointer {
-	return unsafe.Pointer(unsafe.SliceData(s.rows[slot*s.width:]))
-}
-
-// assign replaces each of places, which count from base, with the offset of its slot.
-func (s *slots) assign(places []int, base int) {
-	// A table that is at most a quarter full seldom needs a second probe.
-	if need := 4 * (len(s.places) + len(places)); need > len(s.lookup) {
-		n := 1 << bits.Len(uint(need))
-		s.lookup = resize(s.lookup, n)
-		clear(s.lookup)
-		for slot, place := range s.places {
-			*s.find(place) = slot + 1
-		}
-	}
-	for i, place := range places {
-		entry := s.find(base + place)
-		if *entry == 0 {
-			s.places = append(s.places, base+place)
-			*entry = len(s.places)
-		}
-		places[i] = (*entry - 1) * s.width
-	}
-	n := len(s.places) * s.width
-	s.rows = slices.Grow(s.rows, n-len(s.rows))[:n]
-}
-
-// find returns the entry of lookup that has place, or else the empty one that should.
-func (s *slots) find(place int) *int {
-	mask := len(s.lookup) - 1
-	for i := int(uint64(place) * slotHash >> (bits.LeadingZeros64(uint64(mask)) & 63)); ; i++ {
-		if entry := &s.lookup[i&mask]; *entry == 0 || s.places[*entry-1] == place {
-			return entry
-		}
-	}
-}
-
-// These odd multipliers mix well. They differ because the places in one bucket
-// have much of its hash in common.
-const (
-	bucketHash = 0x9E3779B97F4A7C15
-	slotHash   = 0xD6E8FEB86659FD93
-)

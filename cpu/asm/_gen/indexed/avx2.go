@@ -205,6 +205,7 @@ func (*avx2) splat(src gp, dst vec) {
 var avx2Forms = map[form]func(...operand.Op){
 	{add, f32}: build.VADDPS, {add, f64}: build.VADDPD, {add, i32}: build.VPADDD, {add, i64}: build.VPADDQ,
 	{multiply, f32}: build.VMULPS, {multiply, f64}: build.VMULPD, {multiply, i64}: build.VPMULUDQ,
+	{root, f32}: build.VSQRTPS, {root, f64}: build.VSQRTPD,
 	{divide, f32}: build.VDIVPS, {divide, f64}: build.VDIVPD,
 	{minimum, f32}: build.VMINPS, {minimum, f64}: build.VMINPD,
 	{maximum, f32}: build.VMAXPS, {maximum, f64}: build.VMAXPD,
@@ -246,6 +247,8 @@ func (*avx2) apply(o op, t dtype, bytes int, va, vb, vdst vec) {
 		instruction(b, a, dst)
 		build.VPAND(s1, dst, dst)
 		build.VPOR(s2, dst, dst)
+	case root:
+		instruction(a, dst)
 	case and:
 		build.VPAND(b, a, dst)
 	case andNot:

@@ -130,6 +130,7 @@ const (
 	maximum     op = "max"
 	multiply    op = "mul" // for i64, only the low halves, unsigned
 	divide      op = "divide"
+	root        op = "root" // the square root of the first operand
 
 	// These are for i64 alone. A comparison gives all ones for true.
 	subtract op = "subtract"

@@ -46,6 +46,8 @@ func main() {
 		drain(m, string(bf16), bf16)
 		quotients(m, f32)
 		quotients(m, f64)
+		adagrad(m, f32)
+		adagrad(m, f64)
 		m.write(file)
 	}
 }

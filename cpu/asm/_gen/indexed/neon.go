@@ -258,6 +258,8 @@ var neonForms = map[form]arm.Op{
 	{multiply, i64}: {Syntax: "umull v%d.2d, v%d.2s, v%d.2s", Base: 0x2EA0C000},
 	{divide, f32}:   threeWay("fdiv", "4s", 0x6E20FC00),
 	{divide, f64}:   threeWay("fdiv", "2d", 0x6E60FC00),
+	{root, f32}:     {Syntax: "fsqrt v%d.4s, v%d.4s", Base: 0x6EA1F800},
+	{root, f64}:     {Syntax: "fsqrt v%d.2d, v%d.2d", Base: 0x6EE1F800},
 	{minimum, f32}:  threeWay("fmin", "4s", 0x4EA0F400),
 	{minimum, f64}:  threeWay("fmin", "2d", 0x4EE0F400),
 	{maximum, f32}:  threeWay("fmax", "4s", 0x4E20F400),
@@ -283,6 +285,10 @@ func (m *neon) applyLoaded(o op, t dtype, bytes int, a vec, b mem, dst vec) {
 func (*neon) apply(o op, t dtype, bytes int, va, vb, dst vec) {
 	for i := range (bytes + 15) / 16 {
 		a, b := va.half(i), vb.half(i)
+		if o == root {
+			neonForms[form{o, t}].Emit(dst.half(i), a)
+			continue
+		}
 		if (form{o, t}) == (form{multiply, i64}) {
 			xtn.Emit(scratch1.half(i), a)
 			xtn.Emit(scratch2.half(i), b)

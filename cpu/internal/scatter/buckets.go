@@ -8,18 +8,17 @@ import (
 
 	"github.com/sheaf/sheaf/cpu/internal/engine"
 	"github.com/sheaf/sheaf/cpu/internal/grid"
-	"github.com/sheaf/sheaf/cpu/internal/index"
 	"github.com/sheaf/sheaf/cpu/internal/rowio"
 	"github.com/sheaf/sheaf/cpu/internal/scalar"
 )
 
-// A partition runs a scatter in two steps. First each chunk of entries is checked
-// and dealt into buckets by place, in order, as in one pass of a radix sort. Then
+// A bucketing runs each round of a scatter in two steps. First each chunk of entries is
+// checked and put in buckets by place, in order, as in one pass of a radix sort. Then
 // each bucket's owner applies that bucket's records from every chunk in turn.
-// A heavy bucket has an owner for each strip of columns, or is taken by a crowd.
+// A heavy bucket has an owner for each strip of columns, or a relay of them.
 //
 // A record's words are as narrow as the operands allow, since they go through memory.
-type partition[W word] struct {
+type bucketing[W word] struct {
 	scatter
 	buckets
 
@@ -32,6 +31,7 @@ type partition[W word] struct {
 	records []record[W]
 	factors unsafe.Pointer // the records' weights
 	starts  []int          // for each chunk, where each bucket begins in records; the skipped entries come last
+	lanes   []chunkLists[W]
 }
 
 type word interface{ uint32 | uint64 }
@@ -40,55 +40,65 @@ type word interface{ uint32 | uint64 }
 // that size is carried in the record instead, which saves a cache miss.
 type record[W word] struct{ place, update W }
 
-// partitioned has a copy for its receiver, so that a small scatter's stays on the stack.
-func (s scatter) partitioned() error {
-	reach := max(s.tableSize, s.bagStep*s.bags.Len)
-	last := 0
-	for _, l := range s.Loops[:s.Depth] {
-		last += (l.Len - 1) * l.Step[grid.InData]
-	}
+// runBucketed has a copy for its receiver, so that a small scatter's stays on the stack.
+func (s scatter) runBucketed() error {
 	// Wide records also carry rows of 8 bytes.
-	if uint64(max(reach, last)) > math.MaxUint32 || s.columns*s.updates.Size == 8 {
-		return (&partition[uint64]{scatter: s}).run()
+	if uint64(s.largestOffset()) > math.MaxUint32 || s.columns*s.updates.Size == 8 {
+		return (&bucketing[uint64]{scatter: s}).run()
 	}
-	return (&partition[uint32]{scatter: s}).run()
+	return (&bucketing[uint32]{scatter: s}).run()
 }
 
-// run takes the parts in rounds, so that axes that repeat the index add no scratch.
-func (p *partition[W]) run() error {
-	roundLen := min(p.Blocks, p.partLen*max(1, p.Round/p.BlockLen()/p.partLen))
-	if p.inPlace && roundLen < p.Blocks {
-		if err := index.Check(p.Engine, p.Source); err != nil {
+// run sizes the buckets and the scratch space for the first round, which is the largest.
+func (p *bucketing[W]) run() error {
+	roundLen := p.roundLen()
+	p.beginRound(0, roundLen)
+	p.chooseBuckets()
+	p.chooseChunks()
+	var scratch engine.Scratch
+	defer scratch.Free()
+	if p.allocate(&scratch); scratch.Err != nil {
+		return scratch.Err
+	}
+	if roundLen < p.Blocks {
+		if err := p.check(); err != nil {
 			return err
 		}
 	}
-	n, recordSize, factorSize := roundLen*p.BlockLen(), int(unsafe.Sizeof(record[W]{})), 0
-	if p.Weights != nil {
-		factorSize = p.updates.WideSize
+	p.carried = p.updates.Step == p.updates.Size && p.columns*p.updates.Size == int(unsafe.Sizeof(W(0)))
+	for first := 0; first < p.Blocks; first += roundLen {
+		if p.beginRound(first, roundLen); !p.runRound() {
+			return p.Result(false)
+		}
 	}
-	scratch, err := p.Alloc(n, recordSize+factorSize)
-	if err != nil {
-		return err
-	}
-	defer scratch.Free()
-	if p.records = unsafe.Slice((*record[W])(scratch.Pointer()), n); p.Weights != nil {
-		p.factors = unsafe.Add(scratch.Pointer(), n*recordSize)
-	}
-	p.carried = p.updates.Step == p.updates.Size && p.columns*p.updates.Size == recordSize/2
-	ok := true
-	for p.first = 0; ok && p.first < p.Blocks; p.first += roundLen {
-		p.stop = min(p.first+roundLen, p.Blocks)
-		ok = p.round()
-	}
-	return p.Result(ok)
+	return nil
 }
 
-func (p *partition[W]) round() bool {
-	p.chooseBuckets()
-	p.chooseChunks()
-	chunks := grid.CeilDiv(p.stop-p.first, p.chunkLen)
-	p.starts = make([]int, chunks*(p.count+1))
-	if !p.RunTasks(chunks, p.deal) {
+func (p *bucketing[W]) beginRound(first, blocks int) {
+	if p.first, p.stop = first, min(first+blocks, p.Blocks); p.fused {
+		p.origin = p.tableAt(p.first)
+		p.size = p.tableAt(p.stop) - p.origin
+	}
+}
+
+func (p *bucketing[W]) chunks() int { return grid.CeilDiv(p.stop-p.first, p.chunkLen) }
+
+func (p *bucketing[W]) allocate(s *engine.Scratch) {
+	n := (p.stop - p.first) * p.BlockLen()
+	p.records = engine.List[record[W]](p.Engine, s, n)
+	if p.Weights != nil && s.Err == nil {
+		p.factors = unsafe.Pointer(unsafe.SliceData(engine.List[byte](p.Engine, s, n*p.updates.WideSize)))
+	}
+	p.starts = engine.List[int](p.Engine, s, p.chunks()*(p.count+1))
+	p.lanes = make([]chunkLists[W], min(p.chunks(), p.Pool.Workers()))
+	for i := range p.lanes {
+		p.lanes[i].allocate(p.Engine, s, p.chunkLen*p.BlockLen(), p.count+1)
+	}
+}
+
+func (p *bucketing[W]) runRound() bool {
+	p.starts = p.starts[:p.chunks()*(p.count+1)]
+	if !p.RunLanes(len(p.lanes), p.chunks(), p.bucketize) {
 		return false
 	}
 	if p.carried {
@@ -97,8 +107,8 @@ func (p *partition[W]) round() bool {
 	}
 	tasks := engine.Shares(p.loads(), p.Pool.Workers(), p.divideBucket)
 	return p.RunTasks(len(tasks), func(w *engine.Worker, i int) bool {
-		if tasks[i].crowd != nil {
-			p.joinCrowd(w, tasks[i])
+		if tasks[i].relay != nil {
+			p.joinRelay(w, tasks[i])
 			return true
 		}
 		for columns := range tasks[i].Columns.Pieces(p.Tile / p.updates.WideSize) {
@@ -109,7 +119,7 @@ func (p *partition[W]) round() bool {
 }
 
 // chooseChunks makes chunks long where buckets are many, unless workers would go without.
-func (p *partition[W]) chooseChunks() {
+func (p *bucketing[W]) chooseChunks() {
 	// So many records of a bucket lie together in a chunk, on average: a cache line or two.
 	const together = 16
 	fair := grid.CeilDiv(p.stop-p.first, p.Pool.Workers()) * p.BlockLen()
@@ -117,7 +127,7 @@ func (p *partition[W]) chooseChunks() {
 }
 
 // loads returns the work of each bucket, in entries.
-func (p *partition[W]) loads() []int64 {
+func (p *bucketing[W]) loads() []int64 {
 	loads := make([]int64, p.count)
 	for starts := range slices.Chunk(p.starts, p.count+1) {
 		for b := range loads {
@@ -134,21 +144,19 @@ func (p *partition[W]) loads() []int64 {
 }
 
 // chooseBuckets aims for buckets whose rows fit a tile, and for several to a worker.
-func (p *partition[W]) chooseBuckets() {
+func (p *bucketing[W]) chooseBuckets() {
 	const (
 		perWorker = 4       // evens out their loads
 		most      = 1 << 10 // the lines being filled stay in the second-level cache
 		page      = 4 << 10 // neighbouring rows have one owner, and so have their cache lines
 	)
-	least, tile := perWorker*p.Pool.Workers(), p.codec.Stored(p.Tile)
+	least, tile := perWorker*p.Pool.Workers(), p.table.Stored(p.Tile)
 	if p.fused {
-		p.origin = p.tableAt(p.first)
-		p.size = p.tableAt(p.stop) - p.origin
 		grain := uint(bits.Len(uint(max(p.width(), min(tile, p.size/least)))) - 1)
 		p.buckets = buckets{count: (p.size-p.width())>>grain + 1, keep: math.MaxUint64, multiplier: 1, drop: grain}
 		return
 	}
-	// The count follows the work and not the table, and a hash spreads a busy range.
+	// The count follows the work and not the table, and a hash shares out a busy range.
 	touched := min(float64(p.tableSize), engine.Traffic((p.stop-p.first)*p.BlockLen(), max(engine.Line, p.width())))
 	n := uint(bits.Len(uint(max(least, int(min(most, touched/float64(tile)))) - 1)))
 	grain := uint(bits.Len(uint(min(page, max(engine.Line, p.tableSize>>n/perWorker)))) - 1)
@@ -156,7 +164,7 @@ func (p *partition[W]) chooseBuckets() {
 }
 
 // applyBucket combines one strip of a bucket's rows.
-func (p *partition[W]) applyBucket(w *engine.Worker, bucket int, columns engine.Strip) {
+func (p *bucketing[W]) applyBucket(w *engine.Worker, bucket int, columns engine.Strip) {
 	start, end := p.rangeOf(bucket)
 	if p.fused && start == end {
 		return
@@ -178,7 +186,7 @@ func (p *partition[W]) applyBucket(w *engine.Worker, bucket int, columns engine.
 }
 
 // rangeOf returns a bucket's bytes of the round's part of a fused table, and else zeros.
-func (p *partition[W]) rangeOf(bucket int) (start, end int) {
+func (p *bucketing[W]) rangeOf(bucket int) (start, end int) {
 	if !p.fused {
 		return 0, 0
 	}
@@ -186,17 +194,17 @@ func (p *partition[W]) rangeOf(bucket int) (start, end int) {
 }
 
 // firstRow returns the offset of the first row that begins in a bucket of a fused table.
-func (p *partition[W]) firstRow(bucket int) int {
+func (p *bucketing[W]) firstRow(bucket int) int {
 	if bucket == p.count {
 		return p.size
 	}
 	at := bucket << p.drop
-	return at + (p.width()-at%p.width())%p.width()
+	return min(p.size, at+(p.width()-at%p.width())%p.width())
 }
 
 // read unpacks n records into a worker's lists from the given position on.
 // Their places then count from start.
-func (p *partition[W]) read(w *engine.Worker, position, first, n, start int) {
+func (p *bucketing[W]) read(w *engine.Worker, position, first, n, start int) {
 	records := p.records[first:][:n]
 	to, from := w.Places[position:][:n], w.Rows[position:][:n]
 	if p.carried {
@@ -214,7 +222,7 @@ func (p *partition[W]) read(w *engine.Worker, position, first, n, start int) {
 }
 
 // applyRead combines the first n of the records that have been read.
-func (p *partition[W]) applyRead(w *engine.Worker, t *target, n, start int) {
+func (p *bucketing[W]) applyRead(w *engine.Worker, t *target, n, start int) {
 	b := rowio.Batch{Dst: p.origin + start, To: w.Places[:n], From: w.Rows[:n]}
 	if p.factors != nil {
 		b.Weights = unsafe.Pointer(&w.Weights)

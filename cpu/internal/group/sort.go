@@ -1,0 +1,193 @@
+package group
+
+import (
+	"math"
+	"math/bits"
+	"sync/atomic"
+	"unsafe"
+
+	"github.com/sheaf/sheaf/cpu/internal/engine"
+	"github.com/sheaf/sheaf/cpu/internal/grid"
+	"github.com/sheaf/sheaf/cpu/internal/index"
+	"github.com/sheaf/sheaf/cpu/internal/memory"
+	"github.com/sheaf/sheaf/cpu/internal/parallel"
+	"github.com/sheaf/sheaf/cpu/internal/routine"
+	"github.com/sheaf/sheaf/cpu/internal/walk"
+	"github.com/sheaf/sheaf/device"
+)
+
+// A Sorter makes [Groups] by a radix sort, from the lowest digit up. Its time and memory
+// follow the number of entries, and it spends no pass on bits that no key has.
+type Sorter struct {
+	e           *engine.Engine
+	scratch     *memory.Buffer
+	list, spare entries
+	chunks      int   // ranges of the entries, each of which one worker moves
+	counts      []int // for each chunk, a counter for each value of a digit
+	keyBits     atomic.Uint64
+}
+
+// maxDigit bits give a chunk so many places to write that their lines still fit the
+// second-level cache, and its counters the first.
+const maxDigit = 11
+
+// Init makes room for up to n entries whose keys and items are at most largest.
+// Unless it fails, the caller must call Free.
+func (s *Sorter) Init(e *engine.Engine, n, largest int) (err error) {
+	s.e, s.chunks = e, 1
+	if n > e.Chunk {
+		s.chunks = min(e.Pool.Workers(), grid.CeilDiv(n, e.Chunk))
+	}
+	size, counters := entrySize(largest), s.chunks<<widestDigit(n)
+	if s.scratch, err = e.Alloc(min(n, math.MaxInt-counters)+counters/2, 2*size); err != nil {
+		return err
+	}
+	p := s.scratch.Pointer()
+	s.list, s.spare = entriesAt(p, n, size), entriesAt(unsafe.Add(p, n*size), n, size)
+	s.counts = unsafe.Slice((*int)(unsafe.Add(p, 2*n*size)), counters)
+	return nil
+}
+
+// widestDigit keeps the counters of a short list from costing more than its entries.
+func widestDigit(n int) int { return min(maxDigit, max(4, bits.Len(uint(n)))) }
+
+// Free ends the use of s, and of the groups that it has made.
+func (s *Sorter) Free() { s.scratch.Free() }
+
+// Set gives the entries from position on the keys keyBase+keys[i], or none where that is
+// routine.Nowhere, and the items itemBase+items[i]. Workers may set different entries at once.
+func (s *Sorter) Set(position int, keys []int, keyBase int, items []int, itemBase int) {
+	var seen uint64
+	if s.list.wide == nil {
+		seen = pack(s.list.narrow[position:], keys, keyBase, items, itemBase)
+	} else {
+		seen = pack(s.list.wide[position:], keys, keyBase, items, itemBase)
+	}
+	if seen&^s.keyBits.Load() != 0 {
+		s.keyBits.Or(seen)
+	}
+}
+
+// skippedBit stands, among the bits that the keys have, for any entry that is skipped.
+const skippedBit = 1 << 63
+
+// pack returns the bits that the keys have.
+func pack[W word](list []entry[W], keys []int, keyBase int, items []int, itemBase int) uint64 {
+	var seen, skipped int
+	list, items = list[:len(keys)], items[:len(keys)]
+	for i, key := range keys {
+		none := key >> (bits.UintSize - 1)
+		key += keyBase
+		seen, skipped = seen|key&^none, skipped|none
+		list[i] = entry[W]{W(key | none), W(itemBase + items[i])}
+	}
+	return uint64(seen) | uint64(skipped)&skippedBit
+}
+
+// Positions counts from 0, for items that are the positions of their entries.
+var Positions = grid.Multiples(make([]int, grid.MaxBlock), 1)
+
+// Sort sorts the first n entries, which have been set. Afterwards s can be filled again,
+// which overwrites the groups.
+func (s *Sorter) Sort(n int) Groups {
+	seen := s.keyBits.Swap(0)
+	high := bits.Len64(seen &^ skippedBit)
+	low := min(bits.TrailingZeros64(seen), high)
+	if seen&skippedBit != 0 {
+		high++ // which only Nowhere has set
+	}
+	for passes := grid.CeilDiv(high-low, widestDigit(n)); low < high; passes-- {
+		digit := grid.CeilDiv(high-low, passes)
+		if s.list.wide == nil {
+			sortByDigit(s, s.spare.narrow, s.list.narrow[:n], low, digit)
+		} else {
+			sortByDigit(s, s.spare.wide, s.list.wide[:n], low, digit)
+		}
+		s.list, s.spare, low = s.spare, s.list, low+digit
+	}
+	return groupsOf(s.list, n)
+}
+
+// sortByDigit moves src to dst in the order of so many bits of the keys, from shift up.
+func sortByDigit[W word](s *Sorter, dst, src []entry[W], shift, digit int) {
+	chunks, counts := s.chunks, s.counts[:s.chunks<<digit]
+	if chunks == 1 {
+		countDigits(counts, src, shift)
+		startDigits(counts, 1)
+		moveByDigit(dst, src, counts, shift)
+		return
+	}
+	chunk := func(i int) ([]entry[W], []int) {
+		first, end := parallel.Share(len(src), chunks, i)
+		return src[first:end], counts[i<<digit:][:1<<digit]
+	}
+	s.e.Pool.For(chunks, func(i int) {
+		src, counts := chunk(i)
+		countDigits(counts, src, shift)
+	})
+	startDigits(counts, chunks)
+	s.e.Pool.For(chunks, func(i int) {
+		src, next := chunk(i)
+		moveByDigit(dst, src, next, shift)
+	})
+}
+
+func countDigits[W word](counts []int, list []entry[W], shift int) {
+	clear(counts)
+	for i := range list {
+		counts[int(list[i].key>>(shift&63))&(len(counts)-1)]++
+	}
+}
+
+// startDigits replaces each chunk's count of a digit with where those entries will start.
+func startDigits(counts []int, chunks int) {
+	values, start := len(counts)/chunks, 0
+	for digit := range values {
+		for i := digit; i < len(counts); i += values {
+			counts[i], start = start, start+counts[i]
+		}
+	}
+}
+
+func moveByDigit[W word](dst, src []entry[W], next []int, shift int) {
+	for _, e := range src {
+		at := &next[int(e.key>>(shift&63))&(len(next)-1)]
+		dst[*at] = e
+		*at++
+	}
+}
+
+// sortIndex checks x, which has one coordinate, and groups its positions by value.
+// Unless it fails, the caller must call Free.
+func (s *Sorter) sortIndex(e *engine.Engine, x *device.Index) (Groups, error) {
+	n := walk.Count(x.Entries)
+	if err := s.Init(e, n, max(n, x.Coords[0].Bound)); err != nil {
+		return Groups{}, err
+	}
+	r := index.Open(e, x, 0)
+	defer r.Close()
+	r.Rules[0].Stride = 1
+	for i := range x.Entries {
+		r.Add(x.Entries[i].Len, r.Step(&x.Entries[i], 0, 0))
+	}
+	r.Prepare(e.Block)
+	ok := e.RunRanges(r.Blocks, engine.Traffic(n, 0), func(w *engine.Worker, first, end int) bool {
+		b, position := &w.Cursor, r.EntryAt(first)
+		b.Seek(&r.Grid, first)
+		for range end - first {
+			values := w.Places[:b.Len]
+			if r.Resolve(w, values, b.At[grid.InValues])&routine.Bad != 0 {
+				return false
+			}
+			s.Set(position, values, 0, Positions, position)
+			position += b.Len
+			b.Next(&r.Grid)
+		}
+		return true
+	})
+	if !ok {
+		s.Free()
+		return Groups{}, index.FirstBad(x)
+	}
+	return s.Sort(n), nil
+}
