@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"sync"
 
+	"github.com/sheaf/sheaf/cuda/internal/plan"
 	"github.com/sheaf/sheaf/device"
 )
 
@@ -76,6 +77,9 @@ func (g *gpu) Alloc(bytes int) (device.Buffer, error) {
 	}
 	return b, nil
 }
+
+// Takes implements [device.Taker].
+func (g *gpu) Takes(k device.Kernel) bool { return plan.Takes(k) }
 
 // Launch implements [device.Device].
 func (g *gpu) Launch(s device.Stream, k device.Kernel) error {

@@ -1,58 +1,12 @@
-// Embedding bags, and what their gradients need to know before they scatter.
+// Embedding bags, and the winners of their maxima.
+#include "bags.cuh"
 #include "columns.cuh"
-#include "index.cuh"
 
 enum : u64 { kBagSum = 1, kBagMean, kBagMax };
-
-struct Bags {
-  u64 count;
-  Integers offsets;  // null if every bag has `members` entries
-  u64 offsetStride;
-  u64 members;
-  Offsets perBag, perMember;  // strides; extra is that of the weights
-  Index index;
-};
-
-// A Bag is a run of entries. Offsets must have passed checkOffsets.
-template <class U>
-struct Bag {
-  U first, len;
-  At<U> start;
-
-  DEVICE Bag(const Bags& bags, U bag) {
-    first = bag * U(bags.members);
-    len = bags.members;
-    start = {0, 0, bag * U(bags.perBag.index), bag * U(bags.perBag.extra)};
-    if (bags.offsets.values) {
-      first = bags.offsets[bag * bags.offsetStride];
-      len = bags.offsets[(bag + 1) * bags.offsetStride] - first;
-      start = {0, 0, first * U(bags.perMember.index), first * U(bags.perMember.extra)};
-    }
-  }
-
-  DEVICE At<U> member(const Bags& bags, U m) const {
-    return {0, 0, start.index + m * U(bags.perMember.index), start.extra + m * U(bags.perMember.extra)};
-  }
-};
-
-struct OffsetsParams {
-  Integers offsets;
-  u64 stride, bags, entries;
-  Reporter reporter;
-};
-
-DEVICE void checkOffsets(const OffsetsParams& p) {
-  for (u64 i = threadInGrid(); i <= p.bags; i += threadsInGrid()) {
-    const i64 value = p.offsets[i * p.stride], entries = p.entries;
-    const bool bad = i == 0 ? value != 0 : value < p.offsets[(i - 1) * p.stride];
-    if (bad || value > entries || (i == p.bags && value != entries)) report(p.reporter, i, value, entries, p.bags);
-  }
-}
 
 struct BagParams {
   void* dst;
   const void* src;
-  u64 dstPitch;
   u64 wideDst;
   u64 mode;
   Weights weights;
@@ -69,7 +23,7 @@ DEVICE void reduce(const BagParams& p) {
   using U = Position<Plain>;
   U s;
   const U b = divide(U(threadInGrid()), p.columns.shares, s);
-  if (b >= U(p.bags.count) || (p.bags.offsets.values && failedBefore(p.bags.index.reporter))) return;
+  if (!p.bags.admit() || b >= U(p.bags.count)) return;
   const Share<T, Vector, Plain> share(p.columns, s);
   const Bag<U> bag(p.bags, b);
   const T* table = static_cast<const T*>(p.src) + share.src;
@@ -82,7 +36,7 @@ DEVICE void reduce(const BagParams& p) {
     U place[N];
 #pragma unroll
     for (u32 i = 0; i < N; i++) at[i] = bag.member(p.bags, lesser<U>(first + i, bag.len - 1));
-    good &= resolve(p.bags.index, at, place);
+    good &= bag.resolve(p.bags, at, place);
     Pack<T, V> row[N] = {};
     bool live[N];
 #pragma unroll
@@ -106,6 +60,7 @@ DEVICE void reduce(const BagParams& p) {
         const W weight = live[i] ? weightAt<T>(p.weights, bag.member(p.bags, first + i).extra) : 0;
 #pragma unroll
         for (int v = 0; v < V; v++) value[v] += weight * widen(row[i].at[v]);
+        count += live[i];
       }
     } else {
       // A sum that starts from +0 is never -0, so an absent row of +0 changes nothing.
@@ -122,37 +77,11 @@ DEVICE void reduce(const BagParams& p) {
     for (int v = 0; v < V; v++) value[v] /= W(count);
   }
   if (kIsHalf<T> && p.wideDst) {
-    share.write(p.columns, static_cast<W*>(p.dst) + b * p.dstPitch, value);
+    share.write(p.columns, static_cast<W*>(p.dst) + p.bags.rows.offset(b), value);
   } else {
-    share.write(p.columns, static_cast<T*>(p.dst) + b * p.dstPitch, value);
+    share.write(p.columns, static_cast<T*>(p.dst) + p.bags.rows.offset(b), value);
   }
-  if (good || s != 0) return;
-#pragma unroll 1
-  for (U m = 0; m < bag.len; m++) inspect(p.bags.index, bag.member(p.bags, m).index, bag.first + m);
-}
-
-struct SurveyParams {
-  u64* owners;  // the bag of each entry
-  u64* counts;  // of each bag's entries that are not skipped
-  Bags bags;
-};
-
-// survey gives each bag to a warp.
-DEVICE void survey(const SurveyParams& p) {
-  const u64 b = threadInGrid() / kWarp;
-  if (b >= p.bags.count || hasFailed(p.bags.index.reporter.status)) return;
-  const Bag<u64> bag(p.bags, b);
-  u64 count = 0;
-  for (u64 first = 0; first < bag.len; first += kWarp) {
-    const u64 m = first + laneId();
-    bool counted = m < bag.len;
-    if (counted) p.owners[bag.first + m] = b;
-    if (counted && p.bags.index.hasSkip) {
-      counted = p.bags.index.values[bag.member(p.bags, m).index] != p.bags.index.skip;
-    }
-    count += __popc(__ballot_sync(kAllLanes, counted));
-  }
-  if (laneId() == 0) p.counts[b] = count;
+  if (!good && s == 0) bag.inspect(p.bags);
 }
 
 struct WinnersParams {
@@ -181,7 +110,7 @@ DEVICE void findWinners(const WinnersParams& p) {
     T candidate[N] = {};
 #pragma unroll
     for (int i = 0; i < N; i++) at[i] = bag.member(p.bags, lesser(first + i, bag.len - 1));  // a repeat never wins
-    resolve(p.bags.index, at, place);
+    bag.resolve(p.bags, at, place);
 #pragma unroll
     for (int i = 0; i < N; i++) {
       if (place[i] != kNowhere<u64>) candidate[i] = load(table + place[i]);
@@ -206,6 +135,3 @@ DEVICE void findWinners(const WinnersParams& p) {
   KERNEL(bag_plain_vector_##T, BagParams, kThreads, 4, reduce<T, true, true>) \
   KERNEL(bag_winners_##T, WinnersParams, kThreads, 4, findWinners<T>)
 FOR_EACH_FLOAT(BAGS)
-
-KERNEL(bag_offsets, OffsetsParams, kThreads, 4, checkOffsets)
-KERNEL(bag_survey, SurveyParams, kThreads, 4, survey)

@@ -8,8 +8,8 @@ constexpr int kPiecesPerFact = 4;
 
 // A Status is all zeros between launches, until a kernel on its stream fails.
 //
-// Threads race to report, and the lowest position must win together with its
-// facts. So each word holds the inverted position above 16 bits of a fact, and is
+// Threads race to report, and the lowest rank must win together with its
+// facts. So each word holds the inverted rank above 16 bits of a fact, and is
 // raised by an atomic maximum: every word then ends with the same winner.
 struct Status {
   u64 launch;  // the first that failed
@@ -21,6 +21,7 @@ struct Reporter {
   Status* status;
   u64 launch;  // never 0
   u64 tag;     // the host's name for the op and the kind of error
+  u64 rank;    // of position 0: within a launch, bad boundaries come before a bad index
 };
 
 // hasFailed is for a kernel that reports nothing itself.
@@ -35,7 +36,7 @@ DEVICE bool failedBefore(const Reporter& r) {
 DEVICE void report(const Reporter& r, u64 position, i64 value, u64 bound, u64 bags) {
   // Plain reads spare most threads the atomics when a whole index is bad.
   const volatile Status* seen = r.status;
-  const u64 rank = ~position << 16;
+  const u64 rank = ~(r.rank + position) << 16;
   u64 first = seen->launch;
   if (first == 0) first = atomicCAS(&r.status->launch, 0ull, r.launch);
   if ((first != 0 && first != r.launch) || seen->pieces[0] > (rank | 0xffff)) return;
@@ -47,7 +48,7 @@ DEVICE void report(const Reporter& r, u64 position, i64 value, u64 bound, u64 ba
   }
 }
 
-// Integers are an array of int32 or int64.
+// Integers are an array of int32 or int64. A uint64 is read as an int64, and is bad if that is negative.
 struct Integers {
   const void* values;
   u64 wide;
@@ -55,6 +56,20 @@ struct Integers {
   DEVICE i64 operator[](u64 at) const {
     if (wide) return load(static_cast<const i64*>(values) + at);
     return load(static_cast<const int*>(values) + at);
+  }
+};
+
+// An IntegerResult is an array of int32 or int64 that a kernel writes.
+struct IntegerResult {
+  void* values;
+  u64 wide;
+
+  DEVICE void store(u64 at, i64 value) const {
+    if (wide) {
+      static_cast<i64*>(values)[at] = value;
+    } else {
+      static_cast<int*>(values)[at] = value;
+    }
   }
 };
 

@@ -21,7 +21,9 @@ struct RowsParams {
   Weights weights;
 
   // For the gradient of bags, or null. See bag.cu.
-  const u64 *owners, *counts, *winners;
+  const u64* owners;
+  const double* counts;
+  const u64* winners;
   u64 bagPitch;
 
   u64 ragged;                   // a slice is a dense row whose ends must be fetched

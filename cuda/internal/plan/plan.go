@@ -92,8 +92,18 @@ func New(queue Queue, status uint64, limits Limits) *Planner {
 	return p
 }
 
+// features are what the kernels can do beyond the work that every device is handed.
+const features = device.FeatureUint64
+
+// Takes reports whether [Planner.Run] knows all that k asks for.
+func Takes(k device.Kernel) bool { return device.Needs(k)&^features == 0 }
+
 // Run queues k, which must be valid.
 func (p *Planner) Run(k device.Kernel) {
+	if !Takes(k) {
+		p.unsupported(fmt.Sprintf("work that needs %v", device.Needs(k)&^features))
+		return
+	}
 	switch k := k.(type) {
 	case *device.Copy:
 		p.copy(k)
