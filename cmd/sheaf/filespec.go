@@ -8,7 +8,7 @@ import (
 // A fileSpec is an argument of the form FILE or FILE:NAME.
 type fileSpec struct{ path, name string }
 
-var suffixThenName = regexp.MustCompile(`(?is)^(.*?\.(?:npy|npz|safetensors|json)):(.*)$`)
+var suffixThenName = regexp.MustCompile(`(?is)^(.*?\.(?:npy|npz|safetensors|json|gguf)):(.*)$`)
 
 // parseInput splits an argument at the colon that follows an existing file, as
 // both paths and names may have colons of their own. "-" is standard input.

@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/sheaf/sheaf/internal/optable"
 	"github.com/sheaf/sheaf/tensor"
 )
 
@@ -30,16 +31,12 @@ func TestManualShowsWhatIsPrinted(t *testing.T) {
 }
 
 func TestManualListsTheFlagsOfEachOp(t *testing.T) {
-	page, flag := readManual(t), regexp.MustCompile(`--([a-z-]+)`)
+	page, flag := readManual(t), regexp.MustCompile(`--[a-z-]+`)
 	for _, op := range operations {
-		row := regexp.MustCompile("(?m)^\\| `" + op.name + "` \\|(.*)\\|(.*)\\|$").FindStringSubmatch(page)
-		require.NotNil(t, row, op.name)
-		for cell, want := range map[string]string{row[1]: op.needs, row[2]: op.takes} {
-			var names []string
-			for _, match := range flag.FindAllStringSubmatch(cell, -1) {
-				names = append(names, match[1])
-			}
-			assert.Equal(t, want, strings.Join(names, " "), op.name)
+		row := regexp.MustCompile("(?m)^\\| `" + op.Name + "` \\|(.*)\\|(.*)\\|$").FindStringSubmatch(page)
+		require.NotNil(t, row, op.Name)
+		for i, want := range [][]optable.Param{op.needs, op.takes} {
+			assert.Equal(t, flagsOf(want), flag.FindAllString(row[1+i], -1), op.Name)
 		}
 	}
 }

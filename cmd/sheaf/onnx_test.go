@@ -1,11 +1,7 @@
 package main
 
 import (
-	"cmp"
-	"encoding/json"
-	"fmt"
-	"os"
-	"path/filepath"
+	"math/rand/v2"
 	"slices"
 	"strings"
 	"testing"
@@ -19,92 +15,127 @@ import (
 	"github.com/sheaf/sheaf/tensorfile"
 )
 
-// An onnxCase is one of ONNX's own node tests, with its tensors as .npy files.
-type onnxCase struct {
-	dir        string
-	Op         string
-	Attributes struct {
-		Axis      int
-		BatchDims int `json:"batch_dims"`
-		Reduction string
-	}
-	Inputs, Outputs []string
+// The loops here state what ONNX's operators mean, for data of shape [3, 4, 5].
+
+type block = [3][4][5]float32
+
+// wrap counts a negative index from the end, as ONNX does.
+func wrap(i int64, n int) int { return (int(i) + n) % n }
+
+var onnxReductions = map[string]func(old, update float32) float32{
+	"assign": func(_, b float32) float32 { return b }, // ONNX's "none"
+	"add":    func(a, b float32) float32 { return a + b },
+	"mul":    func(a, b float32) float32 { return a * b },
+	"min":    func(a, b float32) float32 { return min(a, b) },
+	"max":    func(a, b float32) float32 { return max(a, b) },
 }
 
-func (c onnxCase) path(name string) string { return filepath.Join(c.dir, name+".npy") }
-
-// args translates the case. ONNX counts negative indices from the end.
-func (c onnxCase) args(t *testing.T) []string {
-	if c.Op == "Expand" {
-		return []string{"broadcast_to", "--x", c.path(c.Inputs[0]), "--shape", fmt.Sprint(c.expandedShape(t))}
-	}
-	axis, batchDims := fmt.Sprint("--axis=", c.Attributes.Axis), fmt.Sprint("--batch-dims=", c.Attributes.BatchDims)
-	combine := "--combine=" + strings.Replace(cmp.Or(c.Attributes.Reduction, "none"), "none", "assign", 1)
-	args := map[string][]string{
-		"Gather": {"gather", axis}, "GatherND": {"gather_nd", batchDims}, "GatherElements": {"take_along_axis", axis},
-		"Scatter": {"put_along_axis", axis, combine}, "ScatterElements": {"put_along_axis", axis, combine},
-		"ScatterND": {"scatter_nd", combine},
-	}[c.Op]
-	require.NotNil(t, args, c.Op)
-	for i, name := range c.Inputs {
-		args = append(args, []string{"--x", "--index", "--updates"}[i], c.path(name))
-	}
-	return append(args, "--from-end")
-}
-
-// expandedShape broadcasts the data's shape and the given one together.
-func (c onnxCase) expandedShape(t *testing.T) []int64 {
-	shape, err := tensor.Values[int64](cpu.Stream(), loadTensor(t, c.path(c.Inputs[1])))
-	require.NoError(t, err)
-	own := loadTensor(t, c.path(c.Inputs[0])).Shape()
-	shape = append(slices.Repeat([]int64{1}, max(0, len(own)-len(shape))), shape...)
-	for i, n := range own {
-		if n != 1 {
-			shape[len(shape)-len(own)+i] = int64(n)
+func flatten(b block) (values []float32) {
+	for _, plane := range b {
+		for _, row := range plane {
+			values = append(values, row[:]...)
 		}
 	}
-	return shape
+	return values
 }
 
-func loadTensor(t *testing.T, path string) *tensor.Tensor {
+// An onnxCase is a run on the data, with an index and updates if it has them.
+type onnxCase struct {
+	line                 string
+	index, updates, want *tensor.Tensor
+}
+
+func onnxCases(t *testing.T, data block, rng *rand.Rand) (cases []onnxCase) {
+	add := func(line string, index, updates *tensor.Tensor, want []float32, shape ...int) {
+		cases = append(cases, onnxCase{line, index, updates, tensorOf(t, want, shape...)})
+	}
+	var gathered, elements, tuples, batched []float32
+
+	// Gather on axis 1, and GatherElements on axis 1 with an index of shape [3, 2, 5].
+	rows, picks, updates := []int64{-1, 0, 2, -4}, make([]int64, 30), make([]float32, 30)
+	for n := range picks {
+		picks[n], updates[n] = rng.Int64N(8)-4, float32(rng.IntN(9)+1)
+		elements = append(elements, data[n/10][wrap(picks[n], 4)][n%5])
+	}
+	for i := range data {
+		for _, j := range rows {
+			gathered = append(gathered, data[i][wrap(j, 4)][:]...)
+		}
+	}
+	add("gather --axis=1", tensorOf(t, rows, 2, 2), nil, gathered, 3, 2, 2, 5)
+	add("take_along_axis --axis=-2", tensorOf(t, picks, 3, 2, 5), nil, elements, 3, 2, 5)
+
+	// GatherND, with no batch axis and with one.
+	pairs := []int64{2, -1, 0, 1, -1, 3}
+	for n := range 3 {
+		tuples = append(tuples, data[wrap(pairs[2*n], 3)][wrap(pairs[2*n+1], 4)][:]...)
+		batched = append(batched, data[n][wrap(pairs[2*n], 4)][wrap(pairs[2*n+1], 5)])
+	}
+	add("gather_nd", tensorOf(t, pairs, 3, 2), nil, tuples, 3, 5)
+	add("gather_nd --batch-dims=1", tensorOf(t, pairs, 3, 2), nil, batched, 3)
+
+	// ScatterElements and ScatterND. Both indices name some place twice.
+	for name, reduce := range onnxReductions {
+		byElement, bySlice := data, data
+		for n, update := range updates {
+			place := &byElement[n/10][wrap(picks[n], 4)][n%5]
+			*place = reduce(*place, update)
+		}
+		for n, update := range updates[:15] {
+			place := &bySlice[wrap(pairs[n/5*2], 3)][wrap(pairs[n/5*2+1], 4)][n%5]
+			*place = reduce(*place, update)
+		}
+		add("put_along_axis --axis=1 --combine="+name, tensorOf(t, picks, 3, 2, 5), tensorOf(t, updates, 3, 2, 5), flatten(byElement), 3, 4, 5)
+		add("scatter_nd --combine="+name, tensorOf(t, pairs, 3, 2), tensorOf(t, updates[:15], 3, 5), flatten(bySlice), 3, 4, 5)
+	}
+
+	// Expand, once its shape has been broadcast with the data's.
+	add("broadcast_to --shape=2,3,4,5", nil, nil, slices.Repeat(flatten(data), 2), 2, 3, 4, 5)
+	return cases
+}
+
+func assertFileHolds(t *testing.T, path string, want *tensor.Tensor, what ...any) {
 	file, err := tensorfile.Open(path)
 	require.NoError(t, err)
-	t.Cleanup(func() { assert.NoError(t, file.Close()) })
-	x, err := file.Tensor("")
+	defer file.Close()
+	got, err := file.Tensor("")
 	require.NoError(t, err)
-	return x
-}
-
-func tensorText(t *testing.T, path string) string {
-	x := loadTensor(t, path)
-	data, err := x.Bytes(cpu.Stream())
-	require.NoError(t, err)
-	return fmt.Sprintf("%v %v %x", x.DType(), x.Shape(), data)
+	assert.Equal(t, want.Shape(), got.Shape(), what...)
+	var values [2][]float32
+	for i, x := range []*tensor.Tensor{want, got} {
+		values[i], err = tensor.Values[float32](cpu.Stream(), x)
+		require.NoError(t, err)
+	}
+	assert.Equal(t, values[0], values[1], what...)
 }
 
 // TestONNX runs each case on every device that is here.
 func TestONNX(t *testing.T) {
-	paths, err := filepath.Glob("../../../shared/check/onnx/*/case.json")
-	require.NoError(t, err)
-	if len(paths) == 0 {
-		t.Skip("the cases are not beside the checkout")
+	t.Chdir(t.TempDir())
+	var data block
+	rng := rand.New(rand.NewPCG(5, 6))
+	for n := range 60 {
+		data[n/20][n/5%4][n%5] = float32(rng.IntN(100)-20) / 4
 	}
+	saveTensor(t, "x.npy", tensorOf(t, flatten(data), 3, 4, 5))
 	devices := slices.DeleteFunc(device.Names(), func(name string) bool { return !probeDevice(name).Available })
-	for _, path := range paths {
-		c := onnxCase{dir: filepath.Dir(path)}
-		t.Run(filepath.Base(c.dir), func(t *testing.T) {
-			text, err := os.ReadFile(path)
-			require.NoError(t, err)
-			require.NoError(t, json.Unmarshal(text, &c))
-			for _, name := range devices {
-				out := filepath.Join(t.TempDir(), "out.npy")
-				got := sheaf(slices.Concat([]string{"run"}, c.args(t), []string{"--device", name, "-o", out})...)
-				if strings.HasPrefix(name, "npu") && strings.Contains(got.stderr, "unsupported") {
-					continue // it has only its vendor's operators
-				}
-				require.Equal(t, outcome{}, got, name)
-				assert.Equal(t, tensorText(t, c.path(c.Outputs[0])), tensorText(t, out), name)
+	for _, c := range onnxCases(t, data, rng) {
+		line := "run " + c.line + " --x x.npy -o out.npy"
+		if c.index != nil {
+			saveTensor(t, "index.npy", c.index)
+			line += " --index index.npy --from-end"
+		}
+		if c.updates != nil {
+			saveTensor(t, "updates.npy", c.updates)
+			line += " --updates updates.npy"
+		}
+		for _, name := range devices {
+			got := sheafLine(line + " --device " + name)
+			if strings.HasPrefix(name, "npu") && strings.Contains(got.stderr, "unsupported") {
+				continue // it has only its vendor's operators
 			}
-		})
+			require.Equal(t, outcome{}, got, "%s on %s", c.line, name)
+			assertFileHolds(t, "out.npy", c.want, "%s on %s", c.line, name)
+		}
 	}
 }

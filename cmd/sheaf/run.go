@@ -10,13 +10,14 @@ import (
 
 	"github.com/sheaf/sheaf/cmd/sheaf/internal/arrayprint"
 	"github.com/sheaf/sheaf/device"
+	"github.com/sheaf/sheaf/internal/optable"
 	"github.com/sheaf/sheaf/tensor"
 	"github.com/sheaf/sheaf/tensorfile"
 )
 
-const filesHelp = `A FILE is a.npy, a.npz:NAME, a.safetensors:NAME or an index of shards,
-model.safetensors.index.json:NAME. The name may be left out where there is one
-tensor. An index or offsets may have any integer dtype.
+const filesHelp = `A FILE is a.npy, a.npz:NAME, a.safetensors:NAME, a.gguf:NAME or an index of
+shards, model.safetensors.index.json:NAME. The name may be left out where there
+is one tensor. An index or offsets may have any integer dtype.
 
 -o writes a.npy or a.safetensors[:NAME], where the name is "out" by default, and
 replaces the file only if the whole run succeeds. Without -o the result is
@@ -40,12 +41,12 @@ func newRunCommand() *cobra.Command {
 func newOpCommand(op operation) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     op.usage(),
-		Short:   op.summary,
-		Long:    op.summary + ".\n\n" + filesHelp,
+		Short:   op.Summary,
+		Long:    op.description() + "\n\n" + filesHelp,
 		Example: op.commandLine(),
 		Args: func(_ *cobra.Command, args []string) error {
 			if len(args) > 0 {
-				return usagef("unexpected argument %q: %s takes only flags, as in\n%s", args[0], op.name, op.commandLine())
+				return usagef("unexpected argument %q: %s takes only flags, as in\n%s", args[0], op.Name, op.commandLine())
 			}
 			return nil
 		},
@@ -55,7 +56,7 @@ func newOpCommand(op operation) *cobra.Command {
 		if err := r.check(op); err != nil {
 			return err
 		}
-		return explainIndexError(runOp(cmd, op, r))
+		return explainIndexError(op, runOp(cmd, op, r))
 	}
 	cmd.SetFlagErrorFunc(op.explainFlagError)
 	return cmd
@@ -88,17 +89,37 @@ func runOp(cmd *cobra.Command, op operation, r *request) error {
 
 // compute has closed the input files when it returns, so that an output may
 // replace one even on Windows.
-func compute(s device.Stream, op operation, r *request) ([]*tensor.Tensor, error) {
+func compute(s device.Stream, op operation, r *request) (results []*tensor.Tensor, err error) {
 	in := inputs{stream: s, files: map[string]*tensorfile.File{}}
-	defer in.close()
-	c, err := in.newCall(op, r)
+	defer func() { in.close(results) }()
+	args, err := in.load(op, r)
 	if err != nil {
 		return nil, err
 	}
-	results, err := op.run(c)
-	if err = cmp.Or(err, s.Sync()); err != nil {
+	results, err = in.call(op, args)
+	if errors.Is(err, device.ErrUnsupported) { // some devices take only int32 and int64 indices
+		if widened, widenErr := widenIndices(args); widenErr != nil {
+			return nil, widenErr
+		} else if widened {
+			return in.call(op, args)
+		}
+	}
+	return results, err
+}
+
+// call runs op and waits for it. Adagrad's new state is a result too.
+func (in *inputs) call(op operation, args optable.Args) ([]*tensor.Tensor, error) {
+	args, err := in.place(args)
+	if err != nil {
+		return nil, err
+	}
+	results, err := op.Call(in.stream, args)
+	if err = cmp.Or(err, in.stream.Sync()); err != nil {
 		freeTensors(results)
 		return nil, err
+	}
+	if state := args.Get(optable.State).Tensor; state != nil {
+		results = append(results, state)
 	}
 	return results, nil
 }
@@ -122,10 +143,14 @@ func printTensors(w io.Writer, s device.Stream, tensors ...*tensor.Tensor) error
 	return nil
 }
 
-// explainIndexError adds the flag for the option that the error names.
-func explainIndexError(err error) error {
-	if e, ok := errors.AsType[*device.IndexError](err); ok && e.Value < 0 && !e.FromEnd {
-		return fmt.Errorf("%w (--from-end)", err)
+// explainIndexError adds the flags for the options that the error names.
+func explainIndexError(op operation, err error) error {
+	e, ok := errors.AsType[*device.IndexError](err)
+	switch {
+	case !ok || e.Value >= 0 || e.FromEnd:
+		return err
+	case op.Takes(optable.Skip):
+		return fmt.Errorf("%w (--skip=%d or --from-end)", err, e.Value)
 	}
-	return err
+	return fmt.Errorf("%w (--from-end)", err)
 }

@@ -3,12 +3,13 @@ package main
 import (
 	"fmt"
 	"math"
+	"slices"
 
 	"github.com/sheaf/sheaf/cpu"
 	"github.com/sheaf/sheaf/device"
 	"github.com/sheaf/sheaf/internal/core"
 	"github.com/sheaf/sheaf/internal/hostmem"
-	"github.com/sheaf/sheaf/ops"
+	"github.com/sheaf/sheaf/internal/optable"
 	"github.com/sheaf/sheaf/tensor"
 	"github.com/sheaf/sheaf/tensorfile"
 )
@@ -20,85 +21,99 @@ type inputs struct {
 	copies []*tensor.Tensor
 }
 
-// newCall loads the operands that r names for op.
-func (in *inputs) newCall(op operation, r *request) (*opCall, error) {
-	operands := map[string][]*tensor.Tensor{}
-	for _, flag := range op.flags() {
-		for _, spec := range r.files[flag] {
-			t, err := in.load(spec, flag == "index" || flag == "offsets")
-			if err != nil {
-				return nil, fmt.Errorf("--%s: %w", flag, err)
-			}
-			operands[flag] = append(operands[flag], t)
+// load returns r's arguments with their tensors, which are still in their files.
+func (in *inputs) load(op operation, r *request) (optable.Args, error) {
+	args := slices.Clone(r.args)
+	for i, a := range r.args {
+		spec, isFile := r.files[i]
+		if !isFile {
+			continue
 		}
+		t, format, err := in.read(spec)
+		stated := tensor.Format(r.args.Get(optable.Decode).Int)
+		switch {
+		case err != nil, format == tensor.Plain, r.raw:
+		case a.Param != optable.X || !op.Takes(optable.Decode):
+			err = fmt.Errorf("%s: the tensor is in %v, which %s cannot decode here; --decode=plain takes its bytes as they are", spec.path, format, op.Name)
+		case stated == tensor.Plain:
+			args = append(args, optable.Arg{Param: optable.Decode, Int: int64(format)})
+		case stated != format:
+			err = fmt.Errorf("%s: the tensor is in %v, but --decode says %v", spec.path, format, stated)
+		}
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", flagOf(a.Param), err)
+		}
+		args[i].Tensor = t
 	}
-	c := &opCall{
-		request: r, s: in.stream, shape: firstOf(r.shapes), opts: r.options,
-		xs: operands["x"], x: firstOf(operands["x"]), grads: operands["grad"], grad: firstOf(operands["grad"]),
-		index: firstOf(operands["index"]), updates: firstOf(operands["updates"]), offsets: firstOf(operands["offsets"]),
-	}
-	if weights := firstOf(operands["weights"]); weights != nil {
-		c.opts = append(c.opts, ops.Weights(weights))
-	}
-	return c, nil
+	return args, nil
 }
 
-func firstOf[T any](list []T) (first T) {
-	if len(list) > 0 {
-		first = list[0]
-	}
-	return first
-}
-
-// load returns a tensor where the stream's device can use it.
-func (in *inputs) load(spec fileSpec, isIndex bool) (t *tensor.Tensor, err error) {
+func (in *inputs) read(spec fileSpec) (t *tensor.Tensor, format tensor.Format, err error) {
 	file := in.files[spec.path]
 	if file == nil {
 		if file, err = tensorfile.Open(spec.path); err != nil {
-			return nil, err
+			return nil, 0, err
 		}
 		in.files[spec.path] = file
 	}
-	if t, err = file.Tensor(spec.name); err != nil {
-		return nil, err
-	}
-	if isIndex {
-		if t, err = widenIndex(t); err != nil {
-			return nil, fmt.Errorf("%s: %w", spec.path, err)
-		}
-	}
-	if in.stream.Device().Info().HostMemory {
-		return t, nil
-	}
-	t, err = t.To(in.stream)
-	in.copies = append(in.copies, t)
-	return t, err
+	return readTensor(file, spec.name)
 }
 
-func (in *inputs) close() {
-	freeTensors(in.copies)
+// readTensor returns a file's tensor, and the format that the file gives it.
+func readTensor(file *tensorfile.File, name string) (*tensor.Tensor, tensor.Format, error) {
+	t, err := file.Tensor(name)
+	if err != nil {
+		return nil, 0, err
+	}
+	entries := file.Entries()
+	i := slices.IndexFunc(entries, func(e tensorfile.Entry) bool { return e.Name == name })
+	return t, entries[max(i, 0)].Format, nil // the only tensor needs no name
+}
+
+// place returns args with their tensors where the device can use them. What a training
+// step updates is copied, since a file's tensors are read-only.
+func (in *inputs) place(args optable.Args) (optable.Args, error) {
+	args = slices.Clone(args)
+	trains := args.Count(optable.Rate) > 0
+	for i, a := range args {
+		written := trains && (a.Param == optable.X || a.Param == optable.Into || a.Param == optable.State)
+		if a.Tensor == nil || !written && in.stream.Device().Info().HostMemory {
+			continue
+		}
+		t, err := a.Tensor.To(in.stream)
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", flagOf(a.Param), err)
+		}
+		args[i].Tensor, in.copies = t, append(in.copies, t)
+	}
+	if trains && args.Count(optable.Into) == 0 {
+		args = append(args, optable.Arg{Param: optable.Into, Tensor: args.Get(optable.X).Tensor})
+	}
+	return args, nil
+}
+
+// close frees the copies, but for those that are results.
+func (in *inputs) close(results []*tensor.Tensor) {
+	freeTensors(slices.DeleteFunc(in.copies, func(t *tensor.Tensor) bool { return slices.Contains(results, t) }))
 	for _, file := range in.files {
 		file.Close()
 	}
 }
 
-// widenIndex converts a tensor of any integer dtype to one that the ops take.
-func widenIndex(t *tensor.Tensor) (*tensor.Tensor, error) {
-	if t.DType() == tensor.Int32 || t.DType() == tensor.Int64 {
-		return t, nil
+// widenIndices converts the index and the offsets to int64 on the host, unless they
+// are int32 or int64, and reports whether there was anything to convert.
+func widenIndices(args optable.Args) (widened bool, err error) {
+	for i, a := range args {
+		widen := wideners[a.Tensor.DType()]
+		if widen == nil || a.Param != optable.Index && a.Param != optable.Offsets {
+			continue
+		}
+		if args[i].Tensor, err = widen(a.Tensor); err != nil {
+			return false, fmt.Errorf("%s: %w", flagOf(a.Param), err)
+		}
+		widened = true
 	}
-	widen := wideners[t.DType()]
-	if widen == nil {
-		return nil, fmt.Errorf("the dtype is %v, but must be an integer, such as int32 or int64", t.DType())
-	}
-	size, err := core.Bytes(tensor.Int64, t.Shape())
-	if err != nil {
-		return nil, err
-	}
-	if err := hostmem.Check(size); err != nil { // make cannot fail without ending the process
-		return nil, err
-	}
-	return widen(t)
+	return widened, nil
 }
 
 var wideners = map[tensor.DType]func(*tensor.Tensor) (*tensor.Tensor, error){
@@ -109,6 +124,13 @@ var wideners = map[tensor.DType]func(*tensor.Tensor) (*tensor.Tensor, error){
 func toInt64[T int8 | int16 | uint8 | uint16 | uint32 | uint64](t *tensor.Tensor) (*tensor.Tensor, error) {
 	values, err := tensor.Values[T](cpu.Stream(), t)
 	if err != nil {
+		return nil, err
+	}
+	size, err := core.Bytes(tensor.Int64, t.Shape())
+	if err != nil {
+		return nil, err
+	}
+	if err := hostmem.Check(size); err != nil { // make cannot fail without ending the process
 		return nil, err
 	}
 	wide := make([]int64, len(values))

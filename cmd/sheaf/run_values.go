@@ -1,17 +1,29 @@
 package main
 
 import (
+	"errors"
 	"fmt"
-	"slices"
+	"math"
 	"strconv"
 	"strings"
 )
 
-func parseInt64(text string) (int64, error) { return parseInteger(text, 64) }
+func parseSwitch(text string) (int64, error) {
+	switch on, err := strconv.ParseBool(text); {
+	case err != nil:
+		return 0, errors.New("want true or false")
+	case on:
+		return 1, nil
+	}
+	return 0, nil
+}
 
-func parseInt(text string) (int, error) {
-	n, err := parseInteger(text, strconv.IntSize)
-	return int(n), err
+func parseFloat(text string) (float64, error) {
+	x, err := strconv.ParseFloat(strings.TrimSpace(text), 64)
+	if err != nil || math.IsInf(x, 0) || math.IsNaN(x) {
+		return 0, fmt.Errorf("%q is not a finite number", text)
+	}
+	return x, nil
 }
 
 func parseInteger(text string, bits int) (int64, error) {
@@ -34,19 +46,11 @@ func parseInts(text string) ([]int, error) {
 	}
 	var list []int
 	for _, field := range fields {
-		n, err := parseInt(field)
+		n, err := parseInteger(field, strconv.IntSize)
 		if err != nil {
 			return nil, fmt.Errorf("want integers with commas between them, but %w", err)
 		}
-		list = append(list, n)
+		list = append(list, int(n))
 	}
 	return list, nil
-}
-
-func parseChoice[T fmt.Stringer](text string, choices ...T) (choice T, err error) {
-	i := slices.IndexFunc(choices, func(c T) bool { return strings.EqualFold(c.String(), text) })
-	if i < 0 {
-		return choice, fmt.Errorf("want one of %v", choices)
-	}
-	return choices[i], nil
 }

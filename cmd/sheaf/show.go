@@ -12,7 +12,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/sheaf/sheaf/cmd/sheaf/internal/arrayprint"
 	"github.com/sheaf/sheaf/cpu"
+	"github.com/sheaf/sheaf/tensor"
 	"github.com/sheaf/sheaf/tensorfile"
 )
 
@@ -21,8 +23,9 @@ func newShowCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "show FILE[:NAME]",
 		Short: "List a file's tensors",
-		Long: `List the name, dtype, shape and size of each tensor in a .npy, .npz or
-safetensors file, or behind an index of safetensors shards.`,
+		Long: `List the name, dtype, shape and size of each tensor in a .npy, .npz,
+safetensors or GGUF file, or behind an index of safetensors shards. A quantised
+tensor is listed with its format and its decoded shape.`,
 		Example: "  sheaf show model.safetensors\n  sheaf show --values model.safetensors:lm_head.weight",
 		Args: func(_ *cobra.Command, args []string) error {
 			if len(args) != 1 {
@@ -45,11 +48,7 @@ func show(w io.Writer, spec fileSpec, values bool) error {
 	}
 	defer file.Close()
 	if values {
-		t, err := file.Tensor(spec.name)
-		if err != nil {
-			return err
-		}
-		return printTensors(w, cpu.Stream(), t)
+		return printValues(w, file, spec.name)
 	}
 	entries := file.Entries()
 	if spec.name != "" {
@@ -62,6 +61,19 @@ func show(w io.Writer, spec fileSpec, values bool) error {
 	return cmp.Or(printEntries(w, entries), firstDamage(file, entries))
 }
 
+func printValues(w io.Writer, file *tensorfile.File, name string) error {
+	t, format, err := readTensor(file, name)
+	if err != nil {
+		return err
+	}
+	text, err := arrayprint.SprintDecoded(cpu.Stream(), t, format)
+	if err != nil {
+		return err
+	}
+	_, err = fmt.Fprintln(w, text)
+	return err
+}
+
 func printEntries(w io.Writer, entries []tensorfile.Entry) error {
 	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
 	fmt.Fprintln(table, "NAME\tDTYPE\tSHAPE\tSIZE")
@@ -70,11 +82,14 @@ func printEntries(w io.Writer, entries []tensorfile.Entry) error {
 		if size > 0 {
 			dtype = e.DType.String()
 		}
-		if e.Shape != nil {
-			shape = strings.ReplaceAll(fmt.Sprint(e.Shape), " ", ",")
-		}
 		for _, n := range e.Shape {
 			size *= float64(n)
+		}
+		if e.Format != tensor.Plain {
+			dtype = e.Format.String()
+		}
+		if decoded, err := arrayprint.DecodedShape(e.Shape, e.Format); e.Shape != nil && err == nil {
+			shape = strings.ReplaceAll(fmt.Sprint(decoded), " ", ",")
 		}
 		last := byteCount(size)
 		if e.Err != nil {

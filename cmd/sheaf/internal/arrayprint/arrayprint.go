@@ -24,18 +24,31 @@ const maxShown = 6 * 6 * 6 * 6 * 6 * 6
 // Sprint returns t as text, with no final newline.
 // It reads only the elements that it shows.
 func Sprint(s device.Stream, t *tensor.Tensor) (string, error) {
-	shape := t.Shape()
+	return SprintDecoded(s, t, tensor.Plain)
+}
+
+// SprintDecoded is like Sprint for the values of a tensor whose last axis holds rows
+// in the given format. Unless that is Plain, t is dense and s uses host memory.
+func SprintDecoded(s device.Stream, t *tensor.Tensor, format tensor.Format) (string, error) {
+	shape, err := DecodedShape(t.Shape(), format)
+	if err != nil {
+		return "", err
+	}
+	dtype := t.DType()
+	if format != tensor.Plain {
+		dtype = tensor.Float32
+	}
 	p := printer{shape: shape, edge: edgeFor(shape)}
-	data, err := p.appendShown(nil, s, t, 0)
+	data, err := p.appendShown(nil, s, t, format, 0)
 	switch {
 	case err != nil:
 		return "", err
 	case len(data) == 0:
 		return "[]", nil
 	case len(shape) == 0:
-		return scalarWord(t.DType(), data), nil
+		return scalarWord(dtype, data), nil
 	}
-	p.words = alignedWords(t.DType(), data)
+	p.words = alignedWords(dtype, data)
 	p.block(0)
 	return p.text.String(), nil
 }
@@ -83,8 +96,18 @@ func (p *printer) items(axis int) []int {
 
 // appendShown appends the elements of t that are shown, in row-major order.
 // The axes before axis have been cut to one item.
-func (p *printer) appendShown(data []byte, s device.Stream, t *tensor.Tensor, axis int) ([]byte, error) {
-	if slices.Contains(p.shape, 0) || !slices.ContainsFunc(p.shape[axis:], func(n int) bool { return n > 2*p.edge }) {
+func (p *printer) appendShown(data []byte, s device.Stream, t *tensor.Tensor, format tensor.Format, axis int) ([]byte, error) {
+	empty := slices.Contains(p.shape, 0)
+	allShown := !slices.ContainsFunc(p.shape[axis:], func(n int) bool { return n > 2*p.edge })
+	switch {
+	case format != tensor.Plain && !empty && (allShown || axis == len(p.shape)-1):
+		values, err := decode(s, t, format)
+		if err != nil {
+			return nil, err
+		}
+		defer values.Free()
+		return p.appendShown(data, s, values, tensor.Plain, axis)
+	case empty || allShown:
 		whole, err := t.Bytes(s)
 		return append(data, whole...), err
 	}
@@ -96,7 +119,7 @@ func (p *printer) appendShown(data []byte, s device.Stream, t *tensor.Tensor, ax
 		if err != nil {
 			return nil, err
 		}
-		if data, err = p.appendShown(data, s, item, axis+1); err != nil {
+		if data, err = p.appendShown(data, s, item, format, axis+1); err != nil {
 			return nil, err
 		}
 	}
