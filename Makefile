@@ -12,7 +12,7 @@ export GOLANGCI_LINT_CACHE = $(CURDIR)/build/lint
 # The packages whose results depend on how the arithmetic is compiled.
 ARITHMETIC = ./cpu/... ./ops ./tensor ./examples/wordvec
 
-.PHONY: help build build-gorgonia test test-race test-arm64 test-builds test-gpu test-cuda-standin test-ptx test-install fuzz lint \
+.PHONY: help build build-gorgonia test-gorgonia test test-race test-arm64 test-builds test-gpu test-cuda-standin test-ptx test-install fuzz lint \
 	generate check-generated npu-standin cuda-standin test-bench bench dist clean
 
 help: ## list the tasks
@@ -36,7 +36,7 @@ test-builds: ## run the short tests without assembly, with fused multiply-adds, 
 	GOARCH=386 go test -short ./...
 
 test-gpu: ## run the CUDA tests on a real GPU; TAGS=gorgonia for that binding
-	SHEAF_REQUIRE_GPU=1 go test -count=1 -tags '$(TAGS)' ./cuda/...
+	SHEAF_REQUIRE_GPU=1 go test -count=1 -tags '$(TAGS)' ./cuda/... $(if $(TAGS),./examples/gorgonia)
 
 test-cuda-standin: cuda-standin ## run the CUDA tests and the quick tier on the stand-in for the driver
 	scripts/test-cuda-standin.sh
@@ -46,7 +46,11 @@ test-ptx: ## assemble the PTX for five generations of GPU (needs ptxas 12.9)
 
 build-gorgonia: ## build and lint the gorgonia binding, against the CUDA 12 toolkit in CUDA_HOME
 	$(GORGONIA) go build -tags gorgonia -o build/sheaf-gorgonia ./cmd/sheaf
-	$(GORGONIA) golangci-lint run --build-tags gorgonia ./cuda/...
+	$(GORGONIA) golangci-lint run --build-tags gorgonia ./cuda/... ./examples/gorgonia
+
+test-gorgonia: cuda-standin ## test that binding and its example on the stand-in for the driver
+	$(GORGONIA) LD_LIBRARY_PATH=$(CURDIR)/build/standin/lib64 SHEAF_REQUIRE_GPU=1 \
+		go test -count=1 -short -tags gorgonia -skip 'Conformance|Kernels' ./cuda ./examples/gorgonia
 
 test-install: ## install the last commit as a user would, and cross-compile (needs qemu-user)
 	scripts/test-install.sh

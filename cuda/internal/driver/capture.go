@@ -31,23 +31,21 @@ func (l *library) EndCapture(s Stream) (Executable, error) {
 
 func (l *library) CaptureOf(s Stream) (Capture, error) {
 	const active, invalidated = 1, 2
-	var out struct {
-		status int32
-		Capture
-	}
-	err := call(l.captureInfo, uintptr(s), uintptr(unsafe.Pointer(&out.status)),
-		uintptr(unsafe.Pointer(&out.ID)), uintptr(unsafe.Pointer(&out.Graph)), 0, 0)
+	f := frames.Get().(*frame)
+	defer frames.Put(f)
+	err := f.call(l.captureInfo, uintptr(s), uintptr(unsafe.Pointer(&f.status)),
+		uintptr(unsafe.Pointer(&f.capture.ID)), uintptr(unsafe.Pointer(&f.capture.Graph)), 0, 0)
 	switch {
-	case err == nil && out.status == active:
-		return out.Capture, nil
-	case err == nil && out.status == invalidated:
+	case err == nil && f.status == active:
+		return f.capture, nil
+	case err == nil && f.status == invalidated:
 		return Capture{}, CaptureInvalidated
 	}
 	return Capture{}, err
 }
 
 func (l *library) LaunchGraph(s Stream, x Executable) error {
-	return call(l.launchGraph, uintptr(x), uintptr(s))
+	return callWithHandles(l.launchGraph, uintptr(x), uintptr(s))
 }
 
 func (l *library) DestroyExecutable(x Executable) error { return call(l.destroyExecutable, uintptr(x)) }

@@ -7,6 +7,7 @@ import (
 	"cmp"
 	"fmt"
 	"runtime"
+	"sync"
 	"unsafe"
 
 	"github.com/ebitengine/purego"
@@ -107,6 +108,31 @@ func fetch[T any](function, a, b uintptr) (T, error) {
 	return result, err
 }
 
+// A frame is heap memory for the arguments and results of a call. The calls that every op
+// makes reuse one, since they would otherwise allocate both.
+type frame struct {
+	args     [11]uintptr
+	argument *uint64
+	context  Context
+	status   int32
+	capture  Capture
+	pinner   runtime.Pinner
+}
+
+var frames = sync.Pool{New: func() any { return new(frame) }}
+
+// call is the function of that name, for arguments that point to no Go memory outside f.
+func (f *frame) call(function uintptr, args ...uintptr) error {
+	return call(function, f.args[:copy(f.args[:], args)]...)
+}
+
+// callWithHandles is for arguments that are not pointers.
+func callWithHandles(function, a, b uintptr) error {
+	f := frames.Get().(*frame)
+	defer frames.Put(f)
+	return f.call(function, a, b)
+}
+
 func (*library) Binding() string { return "purego" }
 
 func (l *library) Version() (int, error) {
@@ -147,8 +173,14 @@ func (l *library) Retain(ordinal int) (Context, error) {
 	return fetch[Context](l.retain, uintptr(device), 0)
 }
 
-func (l *library) Current() (Context, error)  { return fetch[Context](l.current, 0, 0) }
-func (l *library) SetCurrent(c Context) error { return call(l.setCurrent, uintptr(c)) }
+func (l *library) Current() (Context, error) {
+	f := frames.Get().(*frame)
+	defer frames.Put(f)
+	err := f.call(l.current, uintptr(unsafe.Pointer(&f.context)))
+	return f.context, err
+}
+
+func (l *library) SetCurrent(c Context) error { return callWithHandles(l.setCurrent, uintptr(c), 0) }
 
 func (l *library) Alloc(bytes int) (Address, error) {
 	return fetch[Address](l.alloc, uintptr(bytes), 0)
@@ -254,11 +286,14 @@ func (l *library) Zero(s Stream, dst Address, bytes int) error {
 }
 
 func (l *library) Launch(s Stream, f Function, blocks, threads int, params []uint64) error {
+	frame := frames.Get().(*frame)
 	// The driver is given a pointer to a pointer, and the second must be pinned.
-	argument := &params[0]
-	var pinner runtime.Pinner
-	pinner.Pin(argument)
-	defer pinner.Unpin()
-	return call(l.launch, uintptr(f), uintptr(blocks), 1, 1, uintptr(threads), 1, 1, 0,
-		uintptr(s), uintptr(unsafe.Pointer(&argument)), 0)
+	frame.argument = &params[0]
+	frame.pinner.Pin(frame.argument)
+	err := frame.call(l.launch, uintptr(f), uintptr(blocks), 1, 1, uintptr(threads), 1, 1, 0,
+		uintptr(s), uintptr(unsafe.Pointer(&frame.argument)), 0)
+	frame.pinner.Unpin()
+	frame.argument = nil
+	frames.Put(frame)
+	return err
 }
