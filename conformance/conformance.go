@@ -30,7 +30,7 @@ type Option struct{ apply func(*settings) }
 
 type settings struct {
 	tier                 suite.Tier
-	complete             bool
+	complete, everything bool
 	only, expected, save string
 	files                report.Files
 }
@@ -39,8 +39,13 @@ type settings struct {
 // operands of more than 2^32 elements.
 func Full() Option { return Option{func(s *settings) { s.tier = suite.Full }} }
 
-// Complete makes unsupported work a failure.
+// Complete makes unsupported work a failure, if it is work of the first release:
+// the kernels that every device is handed.
 func Complete() Option { return Option{func(s *settings) { s.complete = true }} }
+
+// Everything makes any unsupported work a failure, so it asks for more with each
+// release. A device may still lack shared memory and wrapped streams.
+func Everything() Option { return Option{func(s *settings) { s.everything = true }} }
 
 // Only selects the cases whose names match a regular expression. Unlike the -run
 // flag it matches the whole name, slashes included, and the reports record it.
@@ -111,7 +116,7 @@ func (s *settings) plan(t *testing.T) (*suite.Plan, error) {
 		return nil, fmt.Errorf("the pattern of Only: %w", err)
 	}
 	plan := &suite.Plan{
-		Cases: suite.Select(s.tier, filter), Jobs: runtime.GOMAXPROCS(0), Complete: s.complete,
+		Cases: suite.Select(s.tier, filter), Jobs: runtime.GOMAXPROCS(0), Complete: s.complete, Everything: s.everything,
 		Repeat: func(c *suite.Case) string { return repeatCommand(t.Name() + "/" + c.Name) },
 		Visit: func(c *suite.Case, run func() report.Result) {
 			t.Run(c.Name, func(t *testing.T) { record(t, run()) })

@@ -28,7 +28,7 @@ type checker struct {
 	pattern, save, expected     string
 	files                       report.Files
 	list, full, short, complete bool
-	inProcess                   bool
+	everything, inProcess       bool
 	jobs                        int
 	timeout                     time.Duration
 	serve                       string // the device, in a child process
@@ -67,7 +67,8 @@ if no case runs, or if a device supports nothing.`,
 	f.BoolVar(&c.list, "list", false, "print the names of the cases and run none")
 	f.BoolVar(&c.full, "full", false, "add many more cases, with operands past 2^32 elements where memory allows")
 	f.BoolVar(&c.short, "short", false, "run a thin sample of the cases, for emulators and sanitizers")
-	f.BoolVar(&c.complete, "complete", false, "count unsupported work as a failure")
+	f.BoolVar(&c.complete, "complete", false, "count unsupported work of the first release as a failure")
+	f.BoolVar(&c.everything, "everything", false, "count any unsupported work as a failure")
 	f.StringVar(&c.expected, "expected-failures", "", "read the cases that are known to fail from this `file`")
 	f.StringVar(&c.files.JSON, "json", "", "write a JSON report to this `file`, or with - to standard output")
 	f.StringVar(&c.files.JUnit, "junit", "", "write a JUnit XML report to this `file`, or with - to standard output")
@@ -110,7 +111,7 @@ func (c *checker) run(stdin io.Reader) error {
 		_, err := io.WriteString(c.stdout, names.String())
 		return err
 	}
-	plan := suite.Plan{Cases: cases, Jobs: c.jobs, Complete: c.complete}
+	plan := suite.Plan{Cases: cases, Jobs: c.jobs, Complete: c.complete, Everything: c.everything}
 	warn := func(message string) { fmt.Fprintf(c.stderr, "%s: %s\n", c.path[0], message) }
 	if plan.Expected, err = suite.ReadExpected(c.expected, warn); err != nil {
 		return err
@@ -206,7 +207,9 @@ func (c *checker) checkOne(name string, plan suite.Plan) (report.Device, error) 
 		if each.Tier == suite.Full {
 			words = append(words, "--full")
 		}
-		if c.complete {
+		if c.everything {
+			words = append(words, "--everything")
+		} else if c.complete {
 			words = append(words, "--complete")
 		}
 		return strings.Join(words, " ")

@@ -1,6 +1,10 @@
 package reference
 
-import "github.com/sheaf/sheaf/device"
+import (
+	"cmp"
+
+	"github.com/sheaf/sheaf/device"
+)
 
 // A Call holds the arguments and options of one op. Each op reads those it has.
 type Call struct {
@@ -10,8 +14,12 @@ type Call struct {
 	Updates *Array
 	Grad    *Array
 	Weights *Array
-	Start   *Array   // the values that Accumulate starts from
-	List    []*Array // the tensors or gradients of the broadcast ops
+	Start   *Array   // the values that Accumulate or a training step starts from
+	List    []*Array // the tensors or gradients of Concat and the broadcast ops
+
+	FirstRows   *Array // of Tables
+	State       *Array // of Adagrad
+	Scale, Bias *Array
 
 	Shape        []int   // of x, for the gradient of a gather
 	Shapes       [][]int // of the results of BroadcastTo and the sums
@@ -22,8 +30,14 @@ type Call struct {
 	Mode         device.BagMode
 	As           device.DType // or 0
 	Skip         *int64
+	Bound        int           // of Group, Unique and Prepare
+	To           device.DType  // of Cast
+	Encoding     device.Format // of X
 
-	FromEnd, Overwrite, ExcludeSelf bool
+	Rule          device.Rule // of a training step, or 0
+	Rate, Epsilon float64
+
+	FromEnd, Overwrite, ExcludeSelf, Window bool
 }
 
 // A Func is the reference for an op. Its error is a *[device.IndexError] or a
@@ -45,10 +59,13 @@ type Result struct {
 
 func moved(a *Array) []Result { return []Result{{Array: a}} }
 
-// start returns the values to which a gradient of the given shape is added.
-func (c *Call) start(shape []int) *Array {
-	if c.Start != nil {
+// start returns the values to which a gradient is added, given the dtype that it usually has.
+func (c *Call) start(usual device.DType, shape []int) *Array {
+	switch {
+	case c.Rule != 0:
+		return New(c.Start.DType.Wide(), shape...)
+	case c.Start != nil:
 		return c.Start
 	}
-	return New(c.Grad.DType, shape...)
+	return New(cmp.Or(c.As, usual), shape...)
 }

@@ -1,6 +1,7 @@
 package reference
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/sheaf/sheaf/device"
@@ -48,12 +49,29 @@ func Broadcast(c *Call) ([]Result, error) {
 	return results, nil
 }
 
+// Concat is the reference for Concat.
+func Concat(c *Call) ([]Result, error) {
+	out := &Array{DType: c.List[0].DType, Shape: slices.Clone(c.List[0].Shape)}
+	axis := FromStart(c.Axis, len(out.Shape))
+	for _, x := range c.List[1:] {
+		out.Shape[axis] += x.Shape[axis]
+	}
+	runs := Count(out.Shape[:axis])
+	for run := range runs {
+		for _, x := range c.List {
+			size := len(x.Data) / runs
+			out.Data = append(out.Data, x.Data[run*size:][:size]...)
+		}
+	}
+	return moved(out), nil
+}
+
 // Sum is the reference for SumTo and BroadcastTensorsGrad.
 func Sum(c *Call) ([]Result, error) {
 	var results []Result
 	for i, grad := range c.List {
 		job := fold{
-			start:       New(grad.DType, c.Shapes[i]...),
+			start:       New(cmp.Or(c.As, grad.DType), c.Shapes[i]...),
 			terms:       grad,
 			places:      Walk(grad.Shape, broadcastStrides(c.Shapes[i], len(grad.Shape))),
 			combiner:    device.Add,

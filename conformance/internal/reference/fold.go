@@ -1,6 +1,7 @@
 package reference
 
 import (
+	"encoding/binary"
 	"math"
 
 	"github.com/sheaf/sheaf/device"
@@ -20,8 +21,8 @@ type fold struct {
 	combiner    device.Combiner
 	excludeSelf bool
 
-	factors  *Array // for each term, or nil
 	divisors []int  // for each term, or nil
+	factors  *Array // for each term, after its divisor; or nil
 	counts   []int  // for each element of start: what divides its total; or nil
 
 	// tree, if it is not nil, has the terms added as a sum over axes instead.
@@ -43,13 +44,13 @@ func (f *fold) run() Result {
 
 func runFold[T number](f *fold) Result {
 	terms := load[T](f.terms)
+	for i, divisor := range f.divisors {
+		terms[i] /= T(divisor)
+	}
 	if f.factors != nil {
 		for i, factor := range load[T](f.factors) {
 			terms[i] = T(terms[i] * factor) //nolint:unconvert // the conversion forbids fusing
 		}
-	}
-	for i, divisor := range f.divisors {
-		terms[i] /= T(divisor)
 	}
 	totals := load[T](f.start)
 	touched := make([]bool, len(totals))
@@ -102,6 +103,12 @@ func combine[T number](c device.Combiner, a, b T) T {
 
 func load[T number](a *Array) []T {
 	scalars := make([]T, a.Scalars())
+	if a.Scalar() == device.Float32 { // the usual case, and much of the suite's time
+		for i := range scalars {
+			scalars[i] = T(math.Float32frombits(binary.NativeEndian.Uint32(a.Data[4*i:])))
+		}
+		return scalars
+	}
 	isFloat, isSigned := a.Scalar().IsFloat(), signed(a.DType)
 	for i := range scalars {
 		switch {

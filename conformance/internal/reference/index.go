@@ -1,6 +1,8 @@
 package reference
 
 import (
+	"cmp"
+	"math"
 	"slices"
 
 	"github.com/sheaf/sheaf/device"
@@ -70,21 +72,35 @@ func BySample(_ *Call, x, index []int) Route { return AlongAxis(&Call{Axis: 1}, 
 const skipped = -1
 
 // resolve returns the values of the index, counted from the start of their axes.
-func (c *Call) resolve(bounds []int) ([]int, error) {
-	values := make([]int, c.Index.Len())
-	for i := range values {
-		switch v, n := c.Index.Int(i), int64(bounds[i%len(bounds)]); {
-		case c.Skip != nil && v == *c.Skip:
-			values[i] = skipped
-		case 0 <= v && v < n:
-			values[i] = int(v)
-		case c.FromEnd && -n <= v && v < 0:
-			values[i] = int(v + n)
-		default:
-			return nil, &device.IndexError{Position: i, Value: v, Bound: int(n), FromEnd: c.FromEnd}
-		}
+func (c *Call) resolve(bounds []int) (values []int, err error) {
+	values = make([]int, c.Index.Len())
+	for i := 0; i < len(values) && err == nil; i++ {
+		values[i], err = c.resolveOne(i, bounds[i%len(bounds)])
 	}
-	return values, nil
+	return values, err
+}
+
+func (c *Call) resolveOne(i, bound int) (int, error) {
+	v, fits := c.Index.position(i)
+	fromEnd := c.FromEnd && c.Index.DType != device.Uint64
+	switch n := int64(bound); {
+	case fits && c.Skip != nil && v == *c.Skip:
+		return skipped, nil
+	case 0 <= v && v < n:
+		return int(v), nil
+	case fromEnd && -n <= v && v < 0:
+		return int(v + n), nil
+	}
+	return 0, &device.IndexError{Position: i, Value: v, Bound: bound, FromEnd: fromEnd}
+}
+
+// position returns element i of an index or of boundaries. One that does not fit
+// is returned as the largest int64.
+func (a *Array) position(i int) (v int64, fits bool) {
+	if signed(a.DType) {
+		return a.Int(i), true
+	}
+	return int64(min(a.Bits(i), math.MaxInt64)), a.Bits(i) <= math.MaxInt64
 }
 
 // follow returns the place in x, and the entry, of each element of the read.
@@ -108,20 +124,17 @@ func (r Route) follow(c *Call) (places, entries []int, err error) {
 
 // Read is the reference for the family's gather.
 func (f Family) Read(c *Call) ([]Result, error) {
+	c = c.decoded()
 	route := f(c, c.X.Shape, c.Index.Shape)
 	places, _, err := route.follow(c)
 	if err != nil {
 		return nil, err
 	}
-	out := c.X.Take(route.Shape, places)
-	if c.As == 0 || c.As == out.DType {
-		return moved(out), nil
+	out := convert(c.X.Take(route.Shape, places), cmp.Or(c.As, c.X.DType))
+	if c.Encoding != device.Plain {
+		out.Computed = slices.Repeat([]bool{true}, out.Len())
 	}
-	wide := New(c.As, out.Shape...)
-	for i := range out.Len() {
-		wide.SetFloat(i, out.Float(i))
-	}
-	return []Result{{Array: wide, Computed: slices.Repeat([]bool{true}, out.Len())}}, nil
+	return []Result{out}, nil
 }
 
 // Grad is the reference for the gradient of the family's gather.
@@ -130,7 +143,7 @@ func (f Family) Grad(c *Call) ([]Result, error) {
 	if c.Overwrite && FromStart(c.Axis, len(c.Shape)) == 0 {
 		combiner = device.Assign
 	}
-	return f.scatter(c, c.start(c.Shape), c.Grad, combiner)
+	return f.scatter(c, c.start(c.Grad.DType, c.Shape), c.Grad, combiner)
 }
 
 // Write is the reference for the family's scatter.
@@ -146,13 +159,40 @@ func (f Family) scatter(c *Call, x, updates *Array, combiner device.Combiner) ([
 	}
 	updates = updates.Broadcast(route.Shape)
 	if combiner == device.Assign {
-		out := x.Clone()
-		out.Put(places, updates)
-		return moved(out), nil
+		return []Result{assign(x, places, convert(updates, x.DType))}, nil
 	}
 	job := fold{start: x, places: places, terms: updates, combiner: combiner, excludeSelf: c.ExcludeSelf}
 	if c.Weights != nil {
 		job.factors = c.Weights.Broadcast(c.Index.Shape).Take(route.Shape, entries)
 	}
-	return []Result{job.run()}, nil
+	if combiner == device.Mean {
+		job.combiner, job.counts = device.Add, termCounts(x.Len(), places, c.ExcludeSelf)
+	}
+	return c.train(job.run()), nil
+}
+
+// assign returns a copy of x with the updates in their places.
+func assign(x *Array, places []int, updates Result) Result {
+	out := Result{Array: x.Clone()}
+	out.Put(places, updates.Array)
+	if updates.Computed != nil {
+		for _, count := range termCounts(x.Len(), places, true) {
+			out.Computed = append(out.Computed, count > 0)
+		}
+	}
+	return out
+}
+
+// termCounts returns how many terms meet in each of n places.
+func termCounts(n int, places []int, excludeSelf bool) []int {
+	counts := zeros(n)
+	if !excludeSelf {
+		counts = slices.Repeat([]int{1}, n)
+	}
+	for _, place := range places {
+		if place != skipped {
+			counts[place]++
+		}
+	}
+	return counts
 }

@@ -36,17 +36,25 @@ func Walk(shape, strides []int) []int {
 }
 
 // walkBy returns, for each position of shape in row-major order, the sum of step
-// over its coordinates.
+// over its coordinates. Step is 0 on an axis of length 1.
 func walkBy(shape []int, step func(axis, i int) int) []int {
 	if Count(shape) == 0 {
 		return nil
 	}
 	sums := []int{0}
 	for axis, length := range shape {
-		longer := make([]int, 0, len(sums)*length)
-		for _, sum := range sums {
-			for i := range length {
-				longer = append(longer, sum+step(axis, i))
+		if length == 1 {
+			continue
+		}
+		longer := make([]int, len(sums)*length)
+		steps := longer[:length] // the first sum is added last
+		for i := range steps {
+			steps[i] = step(axis, i)
+		}
+		for j, sum := range slices.Backward(sums) {
+			run := longer[j*length:][:length]
+			for i := range run {
+				run[i] = sum + steps[i]
 			}
 		}
 		sums = longer

@@ -25,6 +25,10 @@ type Expectation struct {
 	Device  string // a full name or a kind; empty for every device
 	Pattern string // a case's name, in which * stands for any text
 	Reason  string
+
+	// FirstRelease says that the pattern covers a case of the first release. The line
+	// may then be older than the extended cases, and does not claim that they fail.
+	FirstRelease bool
 }
 
 // ReadExpected reads the list in a file.
@@ -76,7 +80,8 @@ func parseExpected(text string) (Expected, error) {
 				err = errors.New(`"device" takes one name, such as cuda, cuda:1 or *`)
 			}
 		default:
-			e := Expectation{i + 1, strings.TrimPrefix(section, "*"), first, strings.TrimLeftFunc(strings.TrimPrefix(rest, "#"), blank)}
+			reason := strings.TrimLeftFunc(strings.TrimPrefix(rest, "#"), blank)
+			e := Expectation{Line: i + 1, Device: strings.TrimPrefix(section, "*"), Pattern: first, Reason: reason}
 			list, err = append(list, e), e.validate()
 		}
 		if err != nil {
@@ -136,6 +141,9 @@ func (list Expected) Apply(deviceName string, r *Result) {
 	deviceName = strings.ToLower(deviceName)
 	kind, _, _ := strings.Cut(deviceName, ":")
 	for _, e := range list {
+		if r.Outcome == Pass && r.Extended && e.FirstRelease {
+			continue
+		}
 		if (e.Device == "" || e.Device == kind || e.Device == deviceName) && e.Matches(r.Name) {
 			r.Reason = e.Reason
 			if r.Outcome == Fail {

@@ -6,6 +6,7 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"runtime"
+	"slices"
 	"strings"
 
 	"github.com/sheaf/sheaf/device"
@@ -45,6 +46,9 @@ type Result struct {
 	Repeat  string  `json:"repeat,omitempty"` // the command that runs the case alone
 	Seconds float64 `json:"seconds"`
 
+	// Extended marks a case that the first release did not have.
+	Extended bool `json:"extended,omitempty"`
+
 	// Digest is a hash of what the device returned. It is empty for a case that
 	// depends on the device or on its memory.
 	Digest string `json:"digest,omitempty"`
@@ -81,6 +85,10 @@ type Device struct {
 	Faults      []string        `json:"faults,omitempty"` // of the run as a whole
 	Passed      bool            `json:"passed"`
 	Digest      string          `json:"digest"`
+
+	// FirstReleaseDigest leaves out the extended cases, so no later release changes it.
+	// It is empty unless there are cases of both kinds.
+	FirstReleaseDigest string `json:"first_release_digest,omitempty"`
 }
 
 // Summarize returns the record of a run that gave the results, and met the faults
@@ -93,13 +101,12 @@ func Summarize(info device.Info, results []Result, faults ...error) Device {
 	for _, o := range outcomes {
 		d.Counts[o] = 0
 	}
-	hash, worked := sha256.New(), false
 	for _, r := range results {
 		d.Counts[r.Outcome]++
-		worked = worked || r.Worked
-		if r.Digest != "" {
-			hash.Write([]byte(r.Name + " " + r.Digest + "\n"))
-		}
+	}
+	first := slices.DeleteFunc(slices.Clone(results), func(r Result) bool { return r.Extended })
+	if d.Digest = digest(results); 0 < len(first) && len(first) < len(results) {
+		d.FirstReleaseDigest = digest(first)
 	}
 	for _, err := range faults {
 		if err != nil {
@@ -110,12 +117,26 @@ func Summarize(info device.Info, results []Result, faults ...error) Device {
 	case len(d.Faults) > 0:
 	case d.Counts[Skipped] == len(results):
 		d.Faults = append(d.Faults, "no case was run")
-	case d.Counts[Unsupported] > 0 && !worked:
+	case supportsNone(results) && (len(first) == 0 || supportsNone(first)):
 		d.Faults = append(d.Faults, "the device supports none of the work that it was given")
 	}
 	d.Passed = len(d.Faults)+d.Counts[Fail]+d.Counts[UnexpectedPass] == 0
-	d.Digest = fmt.Sprintf("sha256:%x", hash.Sum(nil))
 	return d
+}
+
+func digest(results []Result) string {
+	hash := sha256.New()
+	for _, r := range results {
+		if r.Digest != "" {
+			hash.Write([]byte(r.Name + " " + r.Digest + "\n"))
+		}
+	}
+	return fmt.Sprintf("sha256:%x", hash.Sum(nil))
+}
+
+func supportsNone(results []Result) bool {
+	return slices.ContainsFunc(results, func(r Result) bool { return r.Outcome == Unsupported }) &&
+		!slices.ContainsFunc(results, func(r Result) bool { return r.Worked })
 }
 
 // A Report is the record of a run on any number of devices.

@@ -82,7 +82,7 @@ func readList(t *testing.T, text string) (Expected, error) {
 
 func TestExpectedIsReadHoweverItWasSaved(t *testing.T) {
 	const text = "version 1\n# a comment\nroll/* naïve shifts\n\ndevice cuda # cards\nsum_to/int8/scalar # bug #7\ndevice *\n*/mul/* slow\n"
-	want := Expected{{3, "", "roll/*", "naïve shifts"}, {6, "cuda", "sum_to/int8/scalar", "bug #7"}, {8, "", "*/mul/*", "slow"}}
+	want := Expected{{3, "", "roll/*", "naïve shifts", false}, {6, "cuda", "sum_to/int8/scalar", "bug #7", false}, {8, "", "*/mul/*", "slow", false}}
 	crlf := strings.ReplaceAll(text, "\n", "\r\n")
 	for name, saved := range map[string]string{
 		"plain":                text,

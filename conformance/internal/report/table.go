@@ -38,6 +38,9 @@ func (r *Report) Text(d *Device) string {
 	for _, o := range outcomes {
 		counts = append(counts, fmt.Sprint(d.Counts[o], " ", o))
 	}
+	if d.FirstReleaseDigest != "" {
+		fmt.Fprintf(&b, "the first release's cases alone give %s\n", d.FirstReleaseDigest)
+	}
 	fmt.Fprintf(&b, "%s %s: %s\ndigest %s\n", verdict, d.Name, strings.Join(counts, ", "), d.Digest)
 	return strings.Map(printable, b.String())
 }

@@ -13,19 +13,22 @@ type builder struct {
 	*call
 	r   recipe
 	src *source
+
+	entryBounds []int // for each entry of the index, if they differ
 }
 
 func (op *operation) newCall(r recipe, src *source) *call {
 	c := &call{op: op, layouts: map[*reference.Array]layout{}, output: r.layout.choose(src).writable()}
 	c.Axis, c.BatchDims, c.Shifts, c.Axes = r.axis, r.batch, r.shifts, r.axes
 	c.Mode, c.FromEnd, c.Skip, c.Overwrite, c.ExcludeSelf = r.mode, r.fromEnd, r.skip, r.overwrite, r.excludeSelf
-	if r.widen {
-		c.As = device.Float32
+	c.As, c.Window, c.Encoding = r.as, r.window != nil, r.format
+	if r.format != device.Plain {
+		r.geometry = r.fitBlocks(r.format)
 	}
 	if r.combiner == device.Mul && r.values == ordinary {
 		r.values = nearOne
 	}
-	op.draw(&builder{c, r, src})
+	op.draw(&builder{call: c, r: r, src: src})
 	return c
 }
 
@@ -43,48 +46,75 @@ func (b *builder) inPlace(a *reference.Array) *reference.Array {
 	return a
 }
 
-func (b *builder) array(shape []int) *reference.Array {
-	if b.r.combiner == device.Assign && !b.r.widen {
-		return b.src.bits(b.r.dtype, shape)
+func (b *builder) array(dtype device.DType, shape []int) *reference.Array {
+	if b.r.onlyMoves() {
+		return b.src.bits(dtype, shape)
 	}
-	return b.src.numbers(b.r.dtype, shape, b.r.values)
+	return b.src.numbers(dtype, shape, b.r.values)
 }
 
-func (b *builder) data(shape []int) *reference.Array { return b.input(b.array(shape)) }
+func (b *builder) data(shape []int) *reference.Array { return b.input(b.array(b.r.dtype, shape)) }
 
-func (b *builder) integers(shape []int) *reference.Array {
-	return reference.New(cmp.Or(b.r.indexType, pick(b.src, device.Int32, device.Int64)), shape...)
+// terms draws updates or a gradient.
+func (b *builder) terms(shape []int) *reference.Array {
+	return b.input(b.array(cmp.Or(b.r.termType, b.r.dtype), shape))
+}
+
+// integerType returns the dtype of an index or of boundaries.
+func (b *builder) integerType() device.DType {
+	if b.r.anyIntegers {
+		return pick(b.src, integerTypes...)
+	}
+	return cmp.Or(b.r.indexType, pick(b.src, device.Int32, device.Int64))
 }
 
 // index draws the index, whose entries have a value for each of bounds, and its weights.
 func (b *builder) index(bounds []int) {
-	index, width := b.integers(b.r.index), len(bounds)
+	index, width := reference.New(b.integerType(), b.r.index...), len(bounds)
 	strides := reference.Strides(bounds)
+	boundOf := func(i int) int { return bounds[i%width] }
+	if b.entryBounds != nil {
+		boundOf = func(i int) int { return b.entryBounds[i] }
+	}
 	for entry, place := range b.src.places(index.Len()/max(width, 1), reference.Count(bounds), b.r.distribution) {
-		for k, bound := range bounds {
-			value := int64(place / max(strides[k], 1) % max(bound, 1))
-			if b.r.fromEnd && b.src.oneIn(2) {
-				value -= int64(bound)
-			}
-			if b.r.skip != nil && b.src.oneIn(3) {
-				value = *b.r.skip
-			}
-			index.SetBits(entry*width+k, uint64(value))
+		for k, stride := range strides {
+			i := entry*width + k
+			index.SetBits(i, uint64(b.indexValue(place/max(stride, 1), boundOf(i), index.DType)))
 		}
 	}
 	if b.r.badValue != nil && index.Len() > 0 {
 		for _, i := range b.r.badPlaces(index.Len()) {
-			index.SetBits(i, uint64(b.r.badValue(int64(bounds[i%width]), index.DType)))
+			index.SetBits(i, uint64(b.r.badValue(int64(boundOf(i)), index.DType)))
 		}
 	}
-	if b.Index = b.input(index); width > 1 && (len(index.Shape) == 1 || b.layouts[b.Index] == repeatedColumns) {
-		b.Index, b.layouts[index] = index, columns // one coordinate repeated would not suit the other bounds
+	// A repeated value would not suit other bounds than its own.
+	b.Index = b.input(index)
+	if width > 1 && (len(index.Shape) == 1 || b.layouts[b.Index] == repeatedColumns) || b.entryBounds != nil && b.Index != index {
+		b.Index, b.layouts[index] = index, columns
 	}
-	b.weights()
+	if b.weights(); b.r.prepare != nil {
+		b.prepare(bounds)
+	}
+}
+
+// indexValue returns a value of the dtype that picks a place, or is skipped.
+// Outside a window the bound is 0, and the value is one that must not be checked or used.
+func (b *builder) indexValue(place, bound int, dtype device.DType) int64 {
+	if bound == 0 && b.Window && b.r.prepare == nil {
+		return pick(b.src, largest(dtype), smallest(dtype), -1)
+	}
+	value := int64(place%max(bound, 1)) & largest(dtype)
+	if b.r.fromEnd && b.src.oneIn(2) && value-int64(bound) >= smallest(dtype) {
+		value -= int64(bound)
+	}
+	if b.r.skip != nil && b.src.oneIn(3) && *b.r.skip >= smallest(dtype) {
+		value = *b.r.skip
+	}
+	return value
 }
 
 func (b *builder) weights() {
-	dtype, shape := b.r.dtype, b.r.index
+	dtype, shape := cmp.Or(b.r.weightType, b.r.dtype), b.r.index
 	switch b.r.weights {
 	case noWeights:
 		return
@@ -111,20 +141,41 @@ func (b *builder) route(f reference.Family) []int {
 func drawRead(f reference.Family) func(*builder) {
 	return func(b *builder) {
 		b.route(f)
-		b.X = b.data(b.r.x)
+		b.X = b.table()
 	}
 }
 
 func drawGrad(f reference.Family) func(*builder) {
 	return func(b *builder) {
-		b.Shape, b.Grad = b.r.x, b.data(b.route(f))
+		b.Shape, b.Grad = b.r.x, b.terms(b.route(f))
 		b.accumulate()
 	}
 }
 
+// accumulate draws the table that a gradient updates, if there is one, and its optimizer's state.
 func (b *builder) accumulate() {
-	if b.r.inPlace {
-		b.Start = b.inPlace(b.array(b.r.x))
+	if b.r.inPlace || b.r.rule != 0 {
+		b.Start = b.inPlace(b.array(cmp.Or(b.r.as, b.r.dtype), b.r.x))
+	}
+	if b.Rule = b.r.rule; b.Rule == 0 {
+		return
+	}
+	b.Rate = 0.1 // no float holds it, so it shows to which dtype it is rounded
+	if b.Rule == device.SGD {
+		return
+	}
+	shape, dtype := b.r.x, b.r.dtype.Wide()
+	if b.Rule == device.RowAdagrad {
+		shape = shape[:1]
+	}
+	b.State = reference.New(dtype, shape...)
+	b.layouts[b.State] = b.r.layout.choose(b.src).writable()
+	if !b.r.firstStep {
+		b.Epsilon = 0.003
+		format := reference.FormatOf(dtype)
+		for i := range b.State.Len() {
+			b.State.SetBits(i, b.src.float(format, b.r.values)&^format.Sign())
+		}
 	}
 }
 
@@ -134,9 +185,9 @@ func drawWrite(f reference.Family) func(*builder) {
 		if b.r.broadcastUpdates {
 			shape = b.src.narrowed(shape)
 		}
-		b.Combiner, b.Updates = b.r.combiner, b.data(shape)
+		b.Combiner, b.Updates = b.r.combiner, b.terms(shape)
 		if b.r.inPlace {
-			b.X = b.inPlace(b.array(b.r.x))
+			b.X = b.inPlace(b.array(b.r.dtype, b.r.x))
 		} else {
 			b.X = b.data(b.r.x)
 		}
@@ -179,38 +230,32 @@ func drawBroadcastTensorsGrad(b *builder) {
 	}
 }
 
-func drawBag(b *builder) {
-	b.index(b.r.x[:1])
-	b.X = b.data(b.r.x)
-	if len(b.r.index) == 2 {
-		return
+func drawConcat(b *builder) {
+	for _, length := range b.r.parts {
+		shape := slices.Clone(b.r.x)
+		shape[reference.FromStart(b.Axis, len(shape))] = length
+		b.List = append(b.List, b.data(shape))
 	}
-	entries := b.r.index[0]
-	boundaries := b.src.places(b.r.bags+1, entries+1, pick(b.src, uniform, uniform, heavyTailed))
-	slices.Sort(boundaries)
-	boundaries[0], boundaries[b.r.bags] = 0, entries
-	b.Offsets = b.integers([]int{len(boundaries)})
-	for i, boundary := range boundaries {
-		b.Offsets.SetBits(i, uint64(boundary))
-	}
-	if b.r.badOffsets != nil {
-		position, value := b.r.badOffsets(b.Offsets)
-		b.Offsets.SetBits(position, uint64(value))
-	}
-	b.layouts[b.Offsets] = b.r.layout.choose(b.src).writable()
 }
 
-func drawBagGrad(b *builder) {
-	drawBag(b)
-	bags := b.r.bags
-	if b.Offsets == nil {
-		bags = b.r.index[0]
+func drawCast(b *builder) {
+	b.To = b.r.castTo
+	switch {
+	case b.r.values == everyPattern:
+		b.X = b.src.patterns(b.r.dtype, b.r.x)
+	case b.To == b.r.dtype || b.r.dtype == device.Bool:
+		b.X = b.src.bits(b.r.dtype, b.r.x)
+	default:
+		b.X = b.src.numbers(b.r.dtype, b.r.x, rounding)
 	}
-	if b.r.values == ties { // they choose the row; the gradient must tell the rows apart
-		b.r.values = ordinary
+	b.X = b.input(b.X)
+}
+
+// drawKeys draws an index that is only sorted. It has the recipe's dtype, and x is its bound.
+func drawKeys(b *builder) {
+	b.Bound, b.r.indexType = b.r.x[0], b.r.dtype
+	if b.r.narrow {
+		b.As = device.Int32
 	}
-	b.Grad = b.data([]int{bags, b.r.x[1]})
-	if b.accumulate(); b.r.intoTable {
-		b.X = b.Start
-	}
+	b.index(b.r.x)
 }

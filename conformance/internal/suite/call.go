@@ -14,11 +14,12 @@ import (
 // A call is the arguments of an op, and where in memory they are to lie.
 type call struct {
 	reference.Call
-	op      *operation
-	target  *reference.Array // the operand that is also the output, if any
-	layouts map[*reference.Array]layout
-	output  layout
-	runs    int // how often to make the call, if more than twice
+	op       *operation
+	target   *reference.Array // the operand that is also the output, if any
+	layouts  map[*reference.Array]layout
+	output   layout
+	prepared *preparedIndex // or nil
+	runs     int            // how often to make the call, if more than twice
 }
 
 // A namedArray is an operand, with the flag that `sheaf run` takes it by.
@@ -28,9 +29,14 @@ type namedArray struct {
 }
 
 func (c *call) operands() []namedArray {
+	x, into := c.X, c.Start
+	if c.Rule != 0 { // the command trains the table in x
+		x, into = c.Start, nil
+	}
 	list := []namedArray{
-		{"x", c.X}, {"index", c.Index}, {"offsets", c.Offsets}, {"updates", c.Updates},
-		{"grad", c.Grad}, {"weights", c.Weights}, {"into", c.Start},
+		{"x", x}, {"index", c.Index}, {"offsets", c.Offsets}, {"updates", c.Updates},
+		{"grad", c.Grad}, {"weights", c.Weights}, {"into", into},
+		{"state", c.State}, {"tables", c.FirstRows}, {"scales", c.Scale}, {"biases", c.Bias},
 	}
 	flag := "x"
 	if c.op.base.combiner == device.Add {
@@ -41,6 +47,9 @@ func (c *call) operands() []namedArray {
 	}
 	return slices.DeleteFunc(list, func(a namedArray) bool { return a.Array == nil })
 }
+
+// writes reports whether the call updates an operand in place.
+func (c *call) writes(a *reference.Array) bool { return a == c.target || a == c.State }
 
 // arguments are a call's operands as tensors, and its options.
 type arguments struct {
@@ -66,13 +75,19 @@ func (c *call) bind(s device.Stream, tensors map[*reference.Array]*tensor.Tensor
 		}
 	}
 	option(len(into) > 0, ops.Into(into...))
-	option(c.Start != nil, ops.Accumulate())
+	option(c.Start != nil && c.Rule == 0, ops.Accumulate())
 	option(c.FromEnd, ops.FromEnd())
 	option(c.BatchDims != 0, ops.BatchDims(c.BatchDims))
 	option(c.Overwrite, ops.Overwrite())
 	option(c.ExcludeSelf, ops.ExcludeSelf())
 	option(c.Weights != nil, ops.Weights(tensors[c.Weights]))
 	option(c.As != 0, ops.As(c.As))
+	option(c.Window, ops.Window())
+	option(c.FirstRows != nil, ops.Tables(tensors[c.FirstRows]))
+	option(c.Encoding != device.Plain, ops.Decode(c.Encoding))
+	option(c.Scale != nil, ops.Scales(tensors[c.Scale], tensors[c.Bias]))
+	option(c.Rule == device.SGD, ops.SGD(c.Rate))
+	option(c.State != nil, ops.Adagrad(tensors[c.State], c.Rate, c.Epsilon))
 	if c.Skip != nil {
 		a.opts = append(a.opts, ops.Skip(*c.Skip))
 	}
@@ -86,8 +101,11 @@ func (c *call) String() string {
 		if l := c.layouts[a.Array]; l != aligned {
 			part += " " + l.String()
 		}
-		if a.Array == c.target {
+		if c.writes(a.Array) {
 			part += " in place"
+		}
+		if a.Array == c.Index && c.prepared != nil {
+			part += " from " + c.prepared.String()
 		}
 		parts = append(parts, part)
 	}
@@ -108,7 +126,7 @@ func (c *call) flags() []string {
 	for _, shape := range c.Shapes {
 		flag(true, "--shape=%s", commas(shape))
 	}
-	flag(c.Shape != nil, "--shape=%s", commas(c.Shape))
+	flag(c.Shape != nil && c.Rule == 0, "--shape=%s", commas(c.Shape))
 	flag(c.Axis != 0, "--axis=%d", c.Axis)
 	flag(strings.HasPrefix(c.op.name, "roll"), "--shifts=%s", commas(c.Shifts))
 	flag(len(c.Axes) > 0, "--axes=%s", commas(c.Axes))
@@ -119,6 +137,12 @@ func (c *call) flags() []string {
 	flag(c.Overwrite, "--overwrite")
 	flag(c.ExcludeSelf, "--exclude-self")
 	flag(c.As != 0, "--as=%v", c.As)
+	flag(c.To != 0, "--as=%v", c.To)
+	flag(c.op.sorts(), "--bound=%d", c.Bound)
+	flag(c.Window, "--window")
+	flag(c.Encoding != device.Plain, "--decode=%v", c.Encoding)
+	flag(c.Rule != 0, "--rate=%v", c.Rate)
+	flag(c.State != nil, "--epsilon=%v", c.Epsilon)
 	if c.Skip != nil {
 		flag(true, "--skip=%d", *c.Skip)
 	}

@@ -5,7 +5,8 @@
 //
 // To add an op, give it a function in package reference and an entry in
 // operations. To add a shape or an option, add a trait in a file named cases_*.
-// Names are a promise, since lists of expected failures hold them.
+// Names are a promise, since lists of expected failures hold them, and so are the
+// operands that a name draws: a change must leave the random numbers of older cases alone.
 package suite
 
 import (
@@ -38,6 +39,7 @@ const (
 	prerequisite stage = iota // one at a time; the other stages mean nothing if one fails
 	contract                  // one at a time
 	results                   // in parallel; the only stage that the digest covers
+	vast                      // one at a time; their bounds depend on the size of an int
 	huge                      // one at a time, as each takes gigabytes
 )
 
@@ -45,6 +47,9 @@ const (
 type Case struct {
 	Name string
 	Tier Tier
+
+	// Extended marks a case that the first release did not have. A device may lack its work and still be complete.
+	Extended bool
 
 	op    string
 	dtype device.DType // or 0
@@ -55,9 +60,9 @@ type Case struct {
 // Select returns the cases of a tier whose names match filter, which may be nil,
 // in the order in which they run.
 func Select(tier Tier, filter *regexp.Regexp) []*Case {
-	cases := contractCases()
+	cases := append(contractCases(), extendedContractCases()...)
 	for _, op := range operations {
-		cases = append(cases, op.cases(tier)...)
+		cases = append(append(cases, op.cases(tier, false)...), op.cases(tier, true)...)
 	}
 	cases = slices.Concat(cases, knownCases(), hugeCases())
 	cases = slices.DeleteFunc(cases, func(c *Case) bool {
@@ -74,20 +79,18 @@ func ReadExpected(path string, warn func(message string)) (report.Expected, erro
 		return nil, nil
 	}
 	list, err := report.ReadExpected(path)
-	for _, e := range unmatched(list) {
-		warn(fmt.Sprintf("%s:%d: %s matches no case", path, e.Line, e.Pattern))
-	}
-	return list, err
-}
-
-func unmatched(list report.Expected) report.Expected {
 	if len(list) == 0 {
-		return nil
+		return list, err
 	}
 	cases := Select(Full, nil)
-	return slices.DeleteFunc(slices.Clone(list), func(e report.Expectation) bool {
-		return slices.ContainsFunc(cases, func(c *Case) bool { return e.Matches(c.Name) })
-	})
+	for i := range list {
+		e := &list[i]
+		e.FirstRelease = slices.ContainsFunc(cases, func(c *Case) bool { return !c.Extended && e.Matches(c.Name) })
+		if !e.FirstRelease && !slices.ContainsFunc(cases, func(c *Case) bool { return e.Matches(c.Name) }) {
+			warn(fmt.Sprintf("%s:%d: %s matches no case", path, e.Line, e.Pattern))
+		}
+	}
+	return list, nil
 }
 
 // seed derives a case's data and its tier from its name alone, so that adding

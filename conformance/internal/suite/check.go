@@ -1,6 +1,7 @@
 package suite
 
 import (
+	"bytes"
 	"slices"
 	"strconv"
 
@@ -24,9 +25,15 @@ func (t *trial) check(calls ...*call) {
 // checkCall reports whether c is a bad call.
 func (t *trial) checkCall(c *call, afterError bool) bool {
 	want, fault := c.op.expect(&c.Call)
+	culprit := c
+	if c.prepared != nil {
+		if _, err := reference.Prepare(&c.prepared.Call); err != nil {
+			want, fault, culprit = nil, err, c.prepared.call
+		}
+	}
 	t.evidence = &evidence{call: c, want: want, afterError: afterError}
 	if fault != nil {
-		t.checkBad(c, fault)
+		t.checkBad(c, culprit, fault)
 	} else {
 		t.checkGood(c, want)
 	}
@@ -47,8 +54,12 @@ type placedCall struct {
 func (t *trial) set(c *call) *placedCall {
 	s := &placedCall{call: c, tensors: map[*reference.Array]*tensor.Tensor{}}
 	for _, a := range c.operands() {
-		if a.Array != c.target {
-			o := t.place(a.flag, a.Array, c.layouts[a.Array])
+		l := c.layouts[a.Array]
+		if c.prepared != nil && a.Array == c.Index {
+			a.Array, l = c.prepared.Index, c.prepared.layouts[c.prepared.Index]
+		}
+		if !c.writes(a.Array) {
+			o := t.place(a.flag, a.Array, l)
 			s.inputs, s.tensors[a.Array] = append(s.inputs, o), o.view
 		}
 	}
@@ -64,6 +75,12 @@ func (t *trial) invoke(s *placedCall, outputs []*operand) ([]*tensor.Tensor, err
 	if s.target != nil {
 		s.tensors[s.target] = into[0]
 	}
+	if s.State != nil {
+		s.tensors[s.State], into = into[1], into[:1]
+	}
+	if err := t.prepareIndex(s); err != nil {
+		return nil, err
+	}
 	outs, err := s.op.invoke(s.bind(t.s, s.tensors, into))
 	if err != nil {
 		return nil, err
@@ -74,12 +91,18 @@ func (t *trial) invoke(s *placedCall, outputs []*operand) ([]*tensor.Tensor, err
 	return outs, t.s.Sync()
 }
 
-// outputs places the call's in-place target or, if it has none, a poisoned array for each result.
+// outputs places what the call updates in place or else, if it takes Into, a poisoned array for each result.
 func (t *trial) outputs(c *call, want []reference.Result) []*operand {
-	if c.target != nil {
-		return []*operand{t.place("the in-place target", c.target, c.layouts[c.target])}
-	}
 	var list []*operand
+	if c.target != nil {
+		list = append(list, t.place("the in-place target", c.target, c.layouts[c.target]))
+	}
+	if c.State != nil {
+		list = append(list, t.place("the state", c.State, c.layouts[c.State]))
+	}
+	if list != nil || c.op.name == "prepare" {
+		return list
+	}
 	for i, w := range want {
 		list = append(list, t.place(resultName(i, len(want)), poisoned(w.Array), c.output))
 	}
@@ -95,6 +118,9 @@ func resultName(i, count int) string {
 
 func (t *trial) checkUnchanged(why string, operands []*operand) {
 	for _, o := range operands {
+		if bytes.Equal(t.contents(o), o.image) {
+			continue
+		}
 		if diff := exactly(o.array).difference(t.fetch(o), nil); diff != "" {
 			t.failf("%s was changed%s: %s", o.name, why, diff)
 		}
@@ -103,17 +129,18 @@ func (t *trial) checkUnchanged(why string, operands []*operand) {
 
 func (t *trial) checkGood(c *call, want []reference.Result) {
 	s, outputs := t.set(c), t.outputs(c, want)
-	_, err := t.invoke(s, outputs)
-	t.must(err)
-	first := t.fetchAll(outputs)
+	first := t.results(s, outputs)
 	t.checkUnchanged("", s.inputs)
 	for i, got := range first {
 		t.digest.Write(canonical(got, want[i].Computed).Data)
-		poison := outputs[i].array
-		if c.target != nil {
-			poison = nil
+		switch {
+		case c.target != nil:
+			t.compare(outputs[i].name, got, want[i], nil)
+		case outputs != nil:
+			t.compare(outputs[i].name, got, want[i], outputs[i].array)
+		default:
+			t.compare(resultName(i, len(want)), got, want[i], nil)
 		}
-		t.compare(outputs[i].name, got, want[i], poison)
 	}
 	t.checkRepeats(s, first, want)
 	t.checkUnchanged(" by a later run", s.inputs)
@@ -154,6 +181,11 @@ func (t *trial) repeat(s *placedCall, want []reference.Result, into bool) []*ref
 	if into {
 		outputs = t.outputs(s.call, want)
 	}
+	return t.results(s, outputs)
+}
+
+// results makes a good call, into the outputs if there are any, and returns what it gave.
+func (t *trial) results(s *placedCall, outputs []*operand) []*reference.Array {
 	outs, err := t.invoke(s, outputs)
 	t.must(err)
 	if outputs != nil {

@@ -8,11 +8,15 @@ import (
 	"github.com/sheaf/sheaf/device"
 )
 
-func (t *trial) checkBad(c *call, fault error) {
-	s, outputs := t.set(c), t.outputs(c, []reference.Result{{Array: c.blankResult()}})
+// checkBad makes a call for which culprit, which is the call or the Prepare before it, must report fault.
+func (t *trial) checkBad(c, culprit *call, fault error) {
+	s, outputs := t.set(c), t.outputs(c, c.blankResults())
 	_, err := t.invoke(s, outputs)
-	t.checkFault(c.op.function, err, fault)
+	t.checkFault(culprit.op.function, err, fault)
 	t.checkReported()
+	if culprit != c && s.tensors[c.Index] != nil {
+		t.checkEveryUseFails(s, outputs, fault)
+	}
 	t.digest.Write([]byte(describeFault(fault)))
 	t.checkUnchanged("", s.inputs)
 	if c.target != nil {
@@ -29,17 +33,26 @@ func (t *trial) checkReported() {
 	}
 }
 
-// blankResult returns an array like the result that a bad call would have had.
+// blankResults returns arrays like the results that a bad call would have had.
 // Skipping every entry, in bags that are in order, leaves nothing to refuse.
-func (c *call) blankResult() *reference.Array {
+func (c *call) blankResults() []reference.Result {
 	good := c.Call
 	good.Skip, good.Index = new(int64), reference.New(c.Index.DType, c.Index.Shape...)
 	if c.Offsets != nil {
-		good.Offsets = reference.New(device.Int64, c.Offsets.Len())
-		good.Offsets.SetBits(c.Offsets.Len()-1, uint64(c.Index.Len()))
+		good.Offsets = oneRun(c.Offsets.Len(), c.Index.Len())
+	}
+	if c.FirstRows != nil {
+		good.FirstRows = oneRun(c.FirstRows.Len(), c.X.Shape[0])
 	}
 	want, _ := c.op.expect(&good)
-	return want[0].Array
+	return want
+}
+
+// oneRun returns so many boundaries, of runs that are empty but for the last.
+func oneRun(count, end int) *reference.Array {
+	a := reference.New(device.Int64, count)
+	a.SetBits(count-1, uint64(end))
+	return a
 }
 
 // checkFault fails unless err is the reference's fault, as met by the named function.
@@ -63,7 +76,11 @@ func describeFault(err error) string {
 		return fmt.Sprintf("IndexError{Op:%s Position:%d Value:%d Bound:%d FromEnd:%t}", e.Op, e.Position, e.Value, e.Bound, e.FromEnd)
 	}
 	if e, ok := errors.AsType[*device.OffsetError](err); ok {
-		return fmt.Sprintf("OffsetError{Op:%s Position:%d Value:%d Bags:%d Entries:%d}", e.Op, e.Position, e.Value, e.Bags, e.Entries)
+		var newer string // fields that the digests of the first release lack
+		if e.Window || e.Tables {
+			newer = fmt.Sprintf(" Window:%t Tables:%t", e.Window, e.Tables)
+		}
+		return fmt.Sprintf("OffsetError{Op:%s Position:%d Value:%d Bags:%d Entries:%d%s}", e.Op, e.Position, e.Value, e.Bags, e.Entries, newer)
 	}
 	return quote(err)
 }

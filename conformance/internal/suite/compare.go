@@ -2,6 +2,7 @@ package suite
 
 import (
 	"bytes"
+	"crypto/subtle"
 	"fmt"
 	"math"
 	"slices"
@@ -86,9 +87,7 @@ func (c *comparison) difference(got, poison *reference.Array) string {
 
 // poisoned returns an array that differs from a in every bit.
 func poisoned(a *reference.Array) *reference.Array {
-	poison := a.Clone()
-	for i, b := range poison.Data {
-		poison.Data[i] = ^b
-	}
-	return poison
+	data := bytes.Repeat([]byte{0xff}, len(a.Data))
+	subtle.XORBytes(data, data, a.Data)
+	return &reference.Array{DType: a.DType, Shape: a.Shape, Data: data}
 }

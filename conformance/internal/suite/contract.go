@@ -55,6 +55,33 @@ func contractCases() []*Case {
 	return cases
 }
 
+// extendedContractCases check what later releases promise. Those about something
+// that no device must have are skipped without it.
+func extendedContractCases() []*Case {
+	var cases []*Case
+	for _, c := range []struct {
+		name string
+		run  func(*trial)
+	}{
+		{"takes/unknown", unknownWork},
+		{"takes/invalid", invalidExtendedKernels},
+		{"error/later-step", errorGuardsLaterSteps},
+		{"prepared/is-a-copy", preparedIsACopy},
+		{"read-only/views", readOnlyViews},
+		{"borrow/reads-and-writes", borrowReadsAndWrites},
+		{"borrow/never-freed", borrowIsNeverFreed},
+		{"borrow/overlap", borrowOverlaps},
+		{"borrow/bad-address", borrowBadAddresses},
+		{"borrow/lent-under-queued-work", lendUnderQueuedWork},
+		{"wrapped/order", wrappedKeepsOrder},
+		{"wrapped/close", wrappedSurvivesClose},
+		{"wrapped/error", wrappedReportsErrors},
+	} {
+		cases = append(cases, &Case{Name: "contract/" + c.name, Tier: Short, Extended: true, op: "contract", stage: contract, run: c.run})
+	}
+	return cases
+}
+
 // alloc returns a buffer that is freed when the trial ends.
 func (t *trial) alloc(bytes int) device.Buffer {
 	b, err := t.dev.Alloc(bytes)

@@ -62,7 +62,7 @@ func anyKernelSupported(t *trial) {
 	for _, name := range []string{"gather", "roll", "sum_to", "scatter", "embedding_bag"} {
 		op := operationNamed(name)
 		for _, dtype := range everyDType {
-			r := op.recipe(traits{dtype})
+			r := op.recipe(traits{dtype}, false)
 			r.geometry = geometry{x: dims{3, 4}, index: dims{2, 5}, shifts: dims{1}, full: dims{2, 3, 4}}
 			if !r.valid() {
 				continue

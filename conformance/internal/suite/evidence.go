@@ -88,7 +88,7 @@ func (e *evidence) save(dir, deviceName string) error {
 		}
 	}
 	text := "# " + e.call.String() + "\n"
-	if e.call.Start == nil { // the command has no Accumulate
+	if (e.call.Start == nil || e.call.Rule != 0) && e.call.op.name != "prepare" { // the command has no Accumulate or Prepare
 		text += strings.Join(slices.Concat(words, e.call.flags()), " ") + "\n"
 	}
 	return os.WriteFile(filepath.Join(dir, "call.txt"), []byte(text), 0o666)

@@ -51,11 +51,7 @@ func hugeCases() []*Case {
 	sums := traits{broadcasting("leading", dims{hugeWidth}, matrix), broadcasting("trailing", dims{probeRows, 1}, matrix), broadcasting("scalar", dims{}, matrix)}
 
 	cases := []*Case{newHugeCase("gather", device.Uint8, "last-row", lastRow)}
-	for _, g := range []struct {
-		op       string
-		dtype    trait
-		variants traits
-	}{
+	cases = append(cases, hugeVariants(false, []hugeGroup{
 		{"gather", u8, traits{rows, elements, entries, lastAxis}},
 		{"gather_grad", u8, traits{rows, elements.and(accumulating), entries}},
 		{"gather_grad", f16, traits{rows.and(accumulating)}},
@@ -70,12 +66,35 @@ func hugeCases() []*Case {
 		{"sum_to", u8, sums},
 		{"embedding_bag", f16, traits{bags}},
 		{"embedding_bag_grad", f16, traits{bags.and(intoTable)}},
-	} {
+	})...)
+	decoded := encoded(device.Uint8Codes, device.Uint8Codes)[0]
+	return append(cases, hugeVariants(true, []hugeGroup{
+		{"gather", single[0], traits{rows.and(decoded), rows.and(decoded).and(scalings[0])}},
+		{"gather_grad", f16, traits{rows.and(rules[1]), rows.and(rules[1]).and(otherGrads[2])}},
+		{"scatter", f16, traits{rows.and(averaging[0]).and(inPlace)}},
+		{"embedding_bag", single[0], traits{bags.and(decoded)}},
+		{"embedding_bag_grad", f16, traits{bags.and(rules[1])}},
+		{"embedding_bag_weights_grad", f16, traits{bags}},
+		{"cast", u8, traits{shaped("matrix", geometry{x: matrix}).and(castingTo(device.Bool)[0])}},
+	})...)
+}
+
+// A hugeGroup is the huge cases of one op and dtype.
+type hugeGroup struct {
+	op       string
+	dtype    trait
+	variants traits
+}
+
+func hugeVariants(extended bool, groups []hugeGroup) []*Case {
+	var cases []*Case
+	for _, g := range groups {
 		for _, variant := range g.variants {
 			op := operationNamed(g.op)
-			r := op.recipe(traits{g.dtype, variant})
+			r := op.recipe(traits{g.dtype, variant}, extended)
 			r.distribution = unique // so that every probe is indexed
-			cases = append(cases, newHugeCase(g.op, r.dtype, variant.name, func(src *source) *call { return op.newCall(*r, src) }))
+			c := newHugeCase(g.op, r.dtype, variant.name, func(src *source) *call { return op.newCall(*r, src) })
+			c.Extended, cases = extended, append(cases, c)
 		}
 	}
 	return cases

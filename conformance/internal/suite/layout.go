@@ -53,6 +53,15 @@ type frame struct {
 	view    func(*tensor.Tensor) (*tensor.Tensor, error)
 }
 
+// places returns where in the frame each element of a view of the given shape lies.
+func (f *frame) places(shape []int) []int {
+	places := reference.Walk(shape, f.strides)
+	for i := range places {
+		places[i] += f.first
+	}
+	return places
+}
+
 // The margins of a range of columns are odd and unequal, so that no row stays aligned.
 const leftMargin, rightMargin = 1, 2
 

@@ -24,7 +24,7 @@ type operand struct {
 	view   *tensor.Tensor
 	buffer *tensor.Tensor // all of its memory, as one axis
 	memory []byte         // the same, if the device uses host memory
-	image  []byte         // what the buffer was given
+	image  []byte         // what the buffer was given, or held when it was last fetched
 
 	start, end int   // the bytes of image that lie between the guards
 	places     []int // of each element, counted from start; nil if they are in order
@@ -51,10 +51,7 @@ func (t *trial) place(name string, a *reference.Array, l layout) *operand {
 		t.src.fill(o.image[o.end:])
 	} else {
 		t.src.fill(o.image)
-		o.places = reference.Walk(a.Shape, f.strides)
-		for i := range o.places {
-			o.places[i] += f.first
-		}
+		o.places = f.places(a.Shape)
 	}
 	o.store(o.image, a)
 
@@ -121,21 +118,22 @@ func (o *operand) load(image []byte) *reference.Array {
 // fetch returns the operand's values, and fails if any other byte of its buffer
 // has changed. The stream must be idle.
 func (t *trial) fetch(o *operand) *reference.Array {
-	image := slices.Clone(o.memory) // read directly, so that a faulty kernel cannot hide it
-	if !t.info.HostMemory {
-		image = t.download(o.buffer).Data
-	}
-	got := o.load(image)
-	want := o.image
-	if !bytes.Equal(got.Data, o.array.Data) {
-		want = slices.Clone(want)
-		o.store(want, got)
-	}
-	if first, count := differingBytes(image, want); count > 0 {
+	now := t.contents(o)
+	o.store(o.image, o.load(now))
+	if first, count := differingBytes(now, o.image); count > 0 {
 		t.failf("a write strayed from %s: %s is %#02x, was %#02x; %d bytes outside it changed",
-			o.name, o.locate(first), image[first], want[first], count)
+			o.name, o.locate(first), now[first], o.image[first], count)
 	}
-	return got
+	return o.load(o.image)
+}
+
+// contents returns the bytes of an operand's buffer. Host memory is read directly,
+// so that a faulty kernel cannot hide what it holds.
+func (t *trial) contents(o *operand) []byte {
+	if t.info.HostMemory {
+		return o.memory
+	}
+	return t.download(o.buffer).Data
 }
 
 // locate describes a byte of the buffer that is not one of the operand's.

@@ -26,10 +26,11 @@ const maxCrashes = 5
 
 // A Plan says which cases to run and how to judge them.
 type Plan struct {
-	Cases    []*Case
-	Jobs     int // cases at a time
-	Expected report.Expected
-	Complete bool // unsupported work is a failure
+	Cases      []*Case
+	Jobs       int // cases at a time
+	Expected   report.Expected
+	Complete   bool // unsupported work of the first release is a failure
+	Everything bool // any unsupported work is a failure
 
 	// Repeat returns the command that runs a case alone.
 	Repeat func(c *Case) string
@@ -88,7 +89,7 @@ func (e *execution) runOne(c *Case) report.Result {
 		return c.result(report.Skipped, reason)
 	}
 	result, crashed := e.runner.Run(c)
-	if e.Complete && result.Outcome == report.Unsupported {
+	if (e.Everything || e.Complete && !c.Extended) && result.Outcome == report.Unsupported {
 		result.Outcome = report.Fail
 	}
 	e.Expected.Apply(e.runner.Info().Name, &result)

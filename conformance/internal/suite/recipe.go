@@ -1,6 +1,7 @@
 package suite
 
 import (
+	"cmp"
 	"strconv"
 
 	"github.com/sheaf/sheaf/device"
@@ -9,8 +10,17 @@ import (
 // A recipe says how to draw the operands and options of a call.
 type recipe struct {
 	geometry
-	dtype        device.DType
-	indexType    device.DType // or 0 for either
+	extended bool // the case is newer than the first release
+
+	dtype       device.DType // of the table's values or, if the op has no table, of its first operand
+	termType    device.DType // of updates or a gradient, if it differs
+	weightType  device.DType // likewise
+	as          device.DType // likewise
+	castTo      device.DType
+	indexType   device.DType // or 0 for int32 or int64
+	anyIntegers bool         // the index and each list of boundaries have a random dtype
+	narrow      bool         // a sort gives int32
+
 	values       values
 	distribution distribution
 	layout       layout
@@ -23,13 +33,22 @@ type recipe struct {
 	excludeSelf      bool
 	inPlace          bool // Into(x) or Accumulate
 	intoTable        bool // a bag's gradient accumulates into the table itself
-	widen            bool // As(float32)
 	weights          weighting
-	broadcastUpdates bool // the updates are broadcast
+	broadcastUpdates bool
+	prepare          *preparation
+	window           func(entries int) (first, last int)
+	tables           int
 
-	badValue   badValue
-	badPlaces  badPlaces
-	badOffsets badOffsets
+	rule      device.Rule
+	firstStep bool // the state and epsilon are 0
+
+	format      device.Format
+	signedTable bool
+	scale, bias scaleShape
+
+	badValue                 badValue
+	badPlaces                badPlaces
+	badOffsets, badFirstRows badOffsets
 
 	// randomize, if it is set, fills in the rest of the recipe at random.
 	randomize func(*recipe, *source)
@@ -42,6 +61,8 @@ type geometry struct {
 	shifts, axes []int
 	full         []int // the shape that x is broadcast to
 	bags         int   // over a 1-D index
+	parts        []int // the lengths that Concat joins along the axis
+	inBlocks     bool  // the width of x counts the blocks of a quantised row
 }
 
 // A weighting says what form the weights of a call have.
@@ -54,21 +75,56 @@ const (
 	broadcastWeights // broadcast to the index
 )
 
-// valid reports whether ops accepts the recipe's options with its dtype.
+// valid reports whether ops accepts the recipe's options with its dtype and its shapes.
 func (r *recipe) valid() bool {
+	weighted := r.weights != noWeights
 	switch {
 	case !r.combiner.Takes(r.dtype),
 		r.mode != 0 && !r.dtype.IsFloat(),
-		r.weights != noWeights && (!r.dtype.IsFloat() || r.combiner != device.Add || r.mode > device.BagSum),
-		r.overwrite && (r.inPlace || r.weights != noWeights),
-		(r.widen || r.weights == wideWeights) && r.dtype.Wide() == r.dtype,
-		r.values != ordinary && (r.dtype.IsInteger() || r.combiner == device.Assign && !r.widen),
-		r.intoTable && r.mode == device.BagMax,
-		r.badOffsets != nil && len(r.index) != 1:
+		weighted && (!r.dtype.IsFloat() || r.combiner != device.Add || r.mode == device.BagMax),
+		weighted && r.mode == device.BagMean && !r.extended,
+		r.overwrite && (r.inPlace || weighted || r.rule != 0),
+		r.weights == wideWeights && (r.dtype.Wide() == r.dtype || r.weightType != 0),
+		r.values != ordinary && r.castTo == 0 && (r.dtype.IsInteger() || r.onlyMoves()),
+		r.intoTable && (r.mode == device.BagMax || r.as != 0),
+		r.badOffsets != nil && len(r.index) != 1,
+		r.rule != 0 && (!r.dtype.IsFloat() || r.mode == device.BagMax || r.inPlace || r.as != 0 || !r.picksRows()),
+		r.format != device.Plain && !r.picksRows(),
+		r.scale != nil && !r.format.TakesScales(),
+		r.signedTable && r.format != device.Int8Codes:
 		return false
+	}
+	return r.dtypesMeet()
+}
+
+// dtypesMeet reports whether the operands that have a dtype of their own differ
+// from the recipe's, and all are float32 or one half type.
+func (r *recipe) dtypesMeet() bool {
+	var half device.DType
+	if r.dtype != device.Float32 {
+		half = r.dtype
+	}
+	for _, d := range [...]device.DType{r.as, r.termType, r.weightType} {
+		switch {
+		case d == 0:
+		case d == r.dtype || r.dtype.Wide() != device.Float32:
+			return false
+		case d != device.Float32:
+			if half = cmp.Or(half, d); d != half {
+				return false
+			}
+		}
 	}
 	return true
 }
+
+// onlyMoves reports whether the call keeps every bit of its data.
+func (r *recipe) onlyMoves() bool {
+	return r.combiner == device.Assign && r.as == 0 && r.termType == 0 && r.format == device.Plain
+}
+
+// picksRows reports whether the index chooses along axis 0 of a matrix, or is yet to be given a shape.
+func (g *geometry) picksRows() bool { return g.x == nil || len(g.x) == 2 && g.axis%2 == 0 }
 
 // A trait is a named change to a recipe.
 type trait struct {
@@ -85,6 +141,20 @@ func (t trait) and(u trait) trait {
 
 // traits are alternatives.
 type traits []trait
+
+// and returns each of the list together with each of others.
+func (list traits) and(others ...trait) traits {
+	var pairs traits
+	for _, t := range list {
+		for _, u := range others {
+			pairs = append(pairs, t.and(u))
+		}
+	}
+	return pairs
+}
+
+// optional returns the traits, after the alternative of having none.
+func optional(list ...trait) traits { return append(traits{plain}, list...) }
 
 func shaped(name string, g geometry) trait {
 	return trait{name, func(r *recipe) { r.geometry = g }}
@@ -120,114 +190,4 @@ func randomized(count int, shape func(*source) geometry, options ...traits) trai
 		list = append(list, trait{"mixed-" + strconv.Itoa(n), func(r *recipe) { r.randomize = randomize }})
 	}
 	return list
-}
-
-// A sampleRate says that one case of a group in so many belongs to each tier, or none
-// if it is 0. Each number is a multiple of the next.
-type sampleRate [Full + 1]uint64
-
-// Groups whose product is too large to run whole are sampled by name.
-var (
-	whole   = sampleRate{12, 1, 1}
-	most    = sampleRate{36, 3, 1}
-	sampled = sampleRate{96, 8, 1}
-	sparse  = sampleRate{384, 32, 4}
-
-	// These are for large shapes, on which the reference takes long.
-	bulk       = sampleRate{4, 1, 1} // the race detector must see workers
-	notShort   = sampleRate{0, 1, 1}
-	costly     = sampleRate{0, 64, 8}
-	veryCostly = sampleRate{0, 256, 32}
-	fullOnly   = sampleRate{0, 0, 1}
-)
-
-func (s sampleRate) tier(name []byte) (Tier, bool) {
-	hash := seed(name)
-	for tier, n := range s {
-		if n != 0 && hash%n == 0 {
-			return Tier(tier), true
-		}
-	}
-	return 0, false
-}
-
-// A group is the valid recipes that take one trait from each list, dtypes first.
-type group struct {
-	sampleRate sampleRate
-	lists      []traits
-}
-
-func cross(s sampleRate, lists ...traits) group { return group{s, lists} }
-
-// thinned returns the group with fewer of its cases in every tier.
-func (g group) thinned(by uint64) group {
-	for tier := range g.sampleRate {
-		g.sampleRate[tier] *= by
-	}
-	return g
-}
-
-// each visits the name and the traits of every combination. It keeps neither,
-// since most combinations are in no tier and listing them must be cheap.
-func (g group) each(name []byte, chosen traits, visit func(name []byte, chosen traits)) {
-	if len(chosen) == len(g.lists) {
-		visit(name, chosen)
-		return
-	}
-	for _, t := range g.lists[len(chosen)] {
-		longer := name
-		if t.name != "" {
-			longer = append(append(name, '/'), t.name...)
-		}
-		g.each(longer, append(chosen, t), visit)
-	}
-}
-
-// cases returns the op's cases in a tier. One that several groups have takes the lowest of their tiers.
-func (op *operation) cases(tier Tier) []*Case {
-	const nameRoom, traitRoom = 256, 8 // so that each need not allocate
-	var cases []*Case
-	named := map[string]*Case{}
-	for _, g := range op.groups() {
-		g.each(append(make([]byte, 0, nameRoom), op.name...), make(traits, 0, traitRoom), func(name []byte, chosen traits) {
-			lowest, ok := g.sampleRate.tier(name)
-			if !ok || lowest > tier {
-				return
-			}
-			if c := named[string(name)]; c != nil {
-				c.Tier = min(c.Tier, lowest)
-			} else if r := op.recipe(chosen); r.valid() {
-				c = op.newCase(string(name), lowest, r)
-				cases, named[c.Name] = append(cases, c), c
-			}
-		})
-	}
-	return cases
-}
-
-func (op *operation) recipe(chosen traits) *recipe {
-	r := op.base
-	for _, t := range chosen {
-		t.set(&r)
-	}
-	return &r
-}
-
-func (op *operation) newCase(name string, tier Tier, r *recipe) *Case {
-	return &Case{Name: name, Tier: tier, op: op.name, dtype: r.dtype, stage: results, run: func(t *trial) {
-		t.check(op.calls(*r, t.src)...)
-	}}
-}
-
-// calls draws the recipe's call and, if that is bad on purpose, a good one to follow it.
-func (op *operation) calls(r recipe, src *source) []*call {
-	if r.randomize != nil {
-		r.randomize(&r, src)
-	}
-	calls := []*call{op.newCall(r, src)}
-	if r.badValue != nil || r.badOffsets != nil {
-		r.badValue, r.badOffsets = nil, nil
-		calls = append(calls, op.newCall(r, src))
-	}
-	return calls
 }

@@ -2,6 +2,7 @@ package suite
 
 import (
 	"encoding/binary"
+	"math"
 	"math/rand/v2"
 	"slices"
 
@@ -76,15 +77,18 @@ func (s *source) narrowed(shape []int) []int {
 type values int
 
 const (
-	ordinary   values = iota // every bit of the fraction in use, so that each step rounds
-	special                  // some infinities, NaNs with payloads, zeros and subnormals
-	subnormal                // and the smallest normal numbers
-	zeroes                   // of both signs, and a few -1
-	minusZero                // nothing else
-	ties                     // a few small integers
-	cancelling               // large opposites among tiny terms, which show the order even in half precision
-	enormous                 // near the largest finite number
-	nearOne                  // whose long products stay finite
+	ordinary     values = iota // every bit of the fraction in use, so that each step rounds
+	special                    // some infinities, NaNs with payloads, zeros and subnormals
+	subnormal                  // and the smallest normal numbers
+	zeroes                     // of both signs, and a few -1
+	minusZero                  // nothing else
+	ties                       // a few small integers
+	cancelling                 // large opposites among tiny terms, which show the order even in half precision
+	enormous                   // near the largest finite number
+	nearOne                    // whose long products stay finite
+	infinite                   // a quarter of them
+	rounding                   // at and beside the ties and the limits of narrower dtypes
+	everyPattern               // in turn, of a dtype of one or two bytes
 )
 
 // bits returns an array of any bits, for an op that must keep them.
@@ -107,6 +111,9 @@ func (s *source) numbers(dtype device.DType, shape []int, kind values) *referenc
 			for i := range a.Len() {
 				a.SetBits(i, a.Bits(i)|1) // a product of many even numbers is 0
 			}
+		}
+		for i := 0; kind == rounding && i < a.Len(); i++ {
+			a.SetBits(i, s.roundingInteger(8*dtype.Size()))
 		}
 		return a
 	}
@@ -143,9 +150,53 @@ func (s *source) float(f reference.Format, kind values) uint64 {
 		return sign | power(f.Bias()-choice%3) | fraction
 	case kind == nearOne:
 		return sign | (power(0) - 1<<(f.Fraction-4) + fraction>>4 + fraction>>5)
+	case kind == infinite && choice%4 == 0:
+		return sign | f.Inf()
+	case kind == rounding:
+		return sign | s.roundingFloat(f)
 	default:
 		return sign | power(choice%7-3) | fraction
 	}
+}
+
+// patterns returns an array that counts through the bits of its dtype.
+func (s *source) patterns(dtype device.DType, shape []int) *reference.Array {
+	a, first := reference.New(dtype, shape...), s.Uint64()
+	for i := range a.Len() {
+		a.SetBits(i, first+uint64(i))
+	}
+	return a
+}
+
+// roundingBits returns so many bits, which are often at or beside a tie, or a
+// carry, if they are cut to the fraction of some float.
+func (s *source) roundingBits(count int) uint64 {
+	cut := count - pick(s, 7, 10, 23, 52, s.below(count))
+	if cut < 1 {
+		cut = 1 + s.below(count)
+	}
+	tie := uint64(1) << (cut - 1)
+	kept := pick(s, s.Uint64(), s.Uint64(), 0, math.MaxUint64)
+	rest := pick(s, 0, 1, tie-1, tie, tie, tie+1, tie+1, 2*tie-1, s.Uint64())
+	return (kept<<cut | rest&(2*tie-1)) & (1<<count - 1)
+}
+
+func (s *source) roundingInteger(bits int) uint64 {
+	top := pick(s, s.below(bits), bits-1-s.below(3))
+	magnitude := 1<<top | s.roundingBits(top)
+	return pick(s, magnitude, magnitude, magnitude, -magnitude, -magnitude, 0)
+}
+
+func (s *source) roundingFloat(f reference.Format) uint64 {
+	exponent := pick(s,
+		s.below(18)-2, // where a half is an integer
+		pick(s, 7, 8, 15, 16, 31, 32, 63, 64)-s.below(2), // where integers end
+		-12-s.below(15),  // where float16 is subnormal
+		-124-s.below(28), // where float32 and bfloat16 are
+		pick(s, 127, 128, -f.Bias(), f.Bias()+1, s.below(2*f.Bias())-f.Bias()),
+	)
+	field := min(max(exponent+f.Bias(), 0), 2*f.Bias()+1)
+	return uint64(field)<<f.Fraction | s.roundingBits(f.Fraction)
 }
 
 // A distribution says how the entries of an index fall among their places.

@@ -164,7 +164,7 @@ func (s *Subject) idleStream() device.Stream {
 }
 
 func (c *Case) result(outcome report.Outcome, message string) report.Result {
-	r := report.Result{Name: c.Name, Op: c.op, Outcome: outcome, Message: message}
+	r := report.Result{Name: c.Name, Op: c.op, Extended: c.Extended, Outcome: outcome, Message: message}
 	if c.dtype != 0 {
 		r.DType = c.dtype.String()
 	}

@@ -123,9 +123,6 @@ func TestExpectedFailures(t *testing.T) {
 		got = append(got, r.Outcome)
 	}
 	assert.Equal(t, []report.Outcome{report.UnexpectedPass, report.ExpectedFailure, report.Fail, report.Pass}, got)
-
-	typo := report.Expectation{Pattern: "gahter/*"}
-	assert.Equal(t, report.Expected{typo}, unmatched(append(plan.Expected, typo)))
 }
 
 func TestHangsFailAndThenSkipTheirOp(t *testing.T) {

@@ -1,6 +1,7 @@
 package suite
 
 import (
+	"fmt"
 	"math"
 	"slices"
 
@@ -11,12 +12,21 @@ import (
 // dims is short for the shapes in the tables of cases.
 type dims = []int
 
-func typed(dtypes ...device.DType) traits {
+// byDType returns a trait for each dtype, which sets a field of the recipe and is named by a format.
+func byDType(format string, field func(*recipe) *device.DType, dtypes []device.DType) traits {
 	var list traits
 	for _, d := range dtypes {
-		list = append(list, trait{d.String(), func(r *recipe) { r.dtype = d }})
+		list = append(list, trait{fmt.Sprintf(format, d), func(r *recipe) { *field(r) = d }})
 	}
 	return list
+}
+
+func typed(dtypes ...device.DType) traits {
+	return byDType("%v", func(r *recipe) *device.DType { return &r.dtype }, dtypes)
+}
+
+func converted(dtypes ...device.DType) traits {
+	return byDType("as-%v", func(r *recipe) *device.DType { return &r.as }, dtypes)
 }
 
 var (
@@ -97,7 +107,7 @@ var (
 	inPlace          = trait{"in-place", func(r *recipe) { r.inPlace = true }}
 	accumulating     = trait{"accumulate", inPlace.set}
 	intoTable        = trait{"into-table", func(r *recipe) { r.inPlace, r.intoTable = true, true }}
-	widened          = trait{"as-float32", func(r *recipe) { r.widen = true }}
+	widened          = converted(device.Float32)[0]
 	broadcastUpdates = trait{"broadcast-updates", func(r *recipe) { r.broadcastUpdates = true }}
 
 	skips = traits{skipping("skip", -100), skipping("skip-0", 0), skipping("skip-last", -1).and(fromEnd)}
@@ -122,7 +132,20 @@ func bad(name string, v badValue) trait {
 // several leaves good entries first, and races later bad ones against the first.
 func several(n int) []int { return []int{n / 3, n / 2, n * 3 / 4, n - 1} }
 
-func largest(dtype device.DType) int64 { return math.MaxInt64 >> (64 - 8*dtype.Size()) }
+// largest returns the largest value of an integer dtype that an int64 holds.
+func largest(dtype device.DType) int64 {
+	if dtype.IsSigned() {
+		return math.MaxInt64 >> (64 - 8*dtype.Size())
+	}
+	return math.MaxInt64 >> max(63-8*dtype.Size(), 0)
+}
+
+func smallest(dtype device.DType) int64 {
+	if dtype.IsSigned() {
+		return -largest(dtype) - 1
+	}
+	return 0
+}
 
 var (
 	atBound = bad("bound", func(bound int64, _ device.DType) int64 { return bound })
