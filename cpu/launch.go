@@ -14,7 +14,8 @@ import (
 )
 
 // supported is what the CPU runs beyond the work that every device is handed.
-const supported = device.FeatureUint64 | device.FeatureGroup | device.FeaturePrepare | device.FeatureStep | device.FeatureMean
+const supported = device.FeatureUint64 | device.FeatureGroup | device.FeaturePrepare | device.FeatureStep | device.FeatureMean |
+	device.FeatureCast | device.FeatureWeightsGrad | device.FeatureMixed | device.FeatureWindow | device.FeatureTables | device.FeatureEncoding
 
 // Takes implements [device.Taker].
 func (p *processor) Takes(k device.Kernel) bool { return device.Needs(k)&^supported == 0 }
@@ -29,12 +30,16 @@ func (p *processor) launch(k device.Kernel) (err error) {
 		if err = admit(k); err == nil && memory.OnHost(k.Dst.Buffer, k.Src.Buffer) {
 			return p.dense.Copy(memory.Start(&k.Dst), memory.Start(&k.Src), k.Axes, k.Dst.DType.Size())
 		}
+	case *device.Cast:
+		if err = admit(k); err == nil && memory.OnHost(k.Dst.Buffer, k.Src.Buffer) {
+			return p.dense.Cast(memory.Start(&k.Dst), memory.Start(&k.Src), k)
+		}
 	case *device.Sum:
 		if err = admit(k); err == nil && memory.OnHost(k.Dst.Buffer, k.Src.Buffer) {
 			return p.dense.Sum(memory.Start(&k.Dst), memory.Start(&k.Src), k)
 		}
 	case *device.Gather:
-		if err = admit(k); err == nil && memory.OnHost(k.Dst.Buffer, k.Src.Buffer, k.Index.Values.Buffer) {
+		if err = admit(k); err == nil && memory.OnHost(k.Dst.Buffer, k.Src.Buffer, k.Index.Values.Buffer) && scalesOnHost(&k.Encoding) {
 			return gather.Run(&p.indexed, k)
 		}
 	case *device.Scatter:
@@ -42,8 +47,12 @@ func (p *processor) launch(k device.Kernel) (err error) {
 			return scatter.Run(&p.indexed, k)
 		}
 	case *device.Bag:
-		if err = admit(k); err == nil && memory.OnHost(k.Dst.Buffer, k.Src.Buffer) && bagsOnHost(&k.Bags) {
+		if err = admit(k); err == nil && memory.OnHost(k.Dst.Buffer, k.Src.Buffer) && bagsOnHost(&k.Bags) && scalesOnHost(&k.Encoding) {
 			return bag.Run(&p.indexed, k)
+		}
+	case *device.BagWeightsGrad:
+		if err = admit(k); err == nil && memory.OnHost(k.Dst.Buffer, k.Src.Buffer, k.Grad.Buffer) && bagsOnHost(&k.Bags) && scalesOnHost(&k.Encoding) {
+			return bag.RunWeightsGrad(&p.indexed, k)
 		}
 	case *device.BagGrad:
 		if err = admit(k); err == nil && memory.OnHost(k.Dst.Buffer, k.Src.Buffer, k.Table.Buffer) && bagsOnHost(&k.Bags) {
@@ -84,6 +93,8 @@ func admit(k device.Kernel) error {
 	}
 	return nil
 }
+
+func scalesOnHost(e *device.Encoding) bool { return memory.OnHost(e.Scale.Buffer, e.Bias.Buffer) }
 
 func indexOnHost(x *device.Index) bool {
 	return memory.OnHost(x.Values.Buffer, x.Weights.Buffer, x.Prepared.Buffer)

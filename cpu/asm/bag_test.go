@@ -57,12 +57,13 @@ func compareSummers[I int32 | int64](t *testing.T, sum, twin routine.BagSummer, 
 			stride := width + r.IntN(3)
 			rows, bytes := guard.Pointer(source.Slice(side, (bound-1)*stride+width)), len(ends)*columns*dtype.Wide().Size()
 			weights := guard.Pointer(source.Slice(side, 4*max(n, 1)))
+			mean := r.IntN(2) == 0
 			var got unsafe.Pointer
 			w.check(t, at, bytes, func(sums unsafe.Pointer) {
 				got = sums
-				require.Equal(t, bad >= n, sum(sums, rows, values, weights, guardedInts(list, ends), readable-1, bound, stride, width))
+				require.Equal(t, bad >= n, sum(sums, rows, values, weights, guardedInts(list, ends), readable-1, bound, stride, width, mean))
 			}, func(sums []byte) {
-				switch ok := twin(guard.Pointer(sums), rows, values, weights, ends, readable-1, bound, stride, width); {
+				switch ok := twin(guard.Pointer(sums), rows, values, weights, ends, readable-1, bound, stride, width, mean); {
 				case !ok:
 					copy(sums, scalar.Bytes(got, bytes))
 				case dtype == device.Float64:

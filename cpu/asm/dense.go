@@ -7,5 +7,6 @@ import "github.com/sheaf/sheaf/cpu/internal/routine"
 func init() {
 	table := &routine.Dense[routine.Generic]
 	genericMoves(table)
+	genericCasts(table)
 	genericSums(table)
 }

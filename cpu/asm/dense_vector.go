@@ -8,5 +8,6 @@ import "github.com/sheaf/sheaf/cpu/internal/routine"
 func init() {
 	table := &routine.Dense[vectorISA]
 	vectorMoves(table)
+	vectorCasts(table)
 	vectorSums(table)
 }

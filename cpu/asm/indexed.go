@@ -9,6 +9,7 @@ import (
 )
 
 //go:generate go run -C _gen ./indexed
+//go:generate go run -C _gen ./indexed convert
 
 func init() { routine.Indexed[routine.Generic] = indexedGeneric() }
 
@@ -24,6 +25,9 @@ func indexedGeneric() routine.IndexedTable {
 		DrainBFloat16: drainHalvesGeneric(scalar.RoundBFloat16),
 		Move:          moveGeneric,
 		StreamRows:    moveGeneric,
+		Decoders:      decodersGeneric(),
+		Scale:         scaleGeneric,
+		Multiply:      multipliersGeneric(),
 		Divide32:      divideGeneric[float32],
 		Divide64:      divideGeneric[float64],
 		Adagrad32:     adagradGeneric[float32],

@@ -1078,9 +1078,9 @@ bad:
 	VZEROUPPER
 	RET
 
-// func addBagsFloat16By32(sums *byte, table *byte, values *byte, weights *byte, ends []int, last int, bound int, stride int, width int) bool
+// func addBagsFloat16By32(sums *byte, table *byte, values *byte, weights *byte, ends []int, last int, bound int, stride int, width int, mean bool) bool
 // Requires: AVX, AVX2, CMOV, F16C, MMX+
-TEXT ·addBagsFloat16By32(SB), NOSPLIT, $0-89
+TEXT ·addBagsFloat16By32(SB), NOSPLIT, $0-97
 	MOVQ         values+16(FP), AX
 	MOVQ         last+56(FP), BX
 	MOVQ         bound+64(FP), CX
@@ -1127,6 +1127,14 @@ upTo4Entry:
 	LEAQ         1(DI), DI
 	CMPQ         DI, R8
 	JLT          upTo4Entry
+	MOVBQZX      mean+88(FP), R12
+	CMPQ         R12, $+0
+	JEQ          upTo4Done
+	SUBQ         SI, DI
+	VPXOR        X11, X11, X11
+	VCVTSI2SSQ   DI, X11, X11
+	VBROADCASTSS X11, Y11
+	VDIVPS       X11, X0, X0
 
 upTo4Done:
 	MOVQ  R11, R12
@@ -1144,23 +1152,31 @@ upTo4Not:
 	MOVQ  SI, DI
 
 upTo8Entry:
-	LEAQ       24(DI), R12
-	CMPQ       R12, BX
-	CMOVQGT    BX, R12
-	MOVLQSX    (AX)(R12*4), R12
-	IMULQ      DX, R12
-	LEAQ       (R12)(R10*1), R12
-	PREFETCHT0 (R12)
-	MOVLQSX    (AX)(DI*4), R12
-	CMPQ       R12, CX
-	JCC        bad
-	IMULQ      DX, R12
-	VMOVD      -4(R12)(R11*1), X8
-	VCVTPH2PS  X8, X8
-	VADDPS     X8, X0, X0
-	LEAQ       1(DI), DI
-	CMPQ       DI, R8
-	JLT        upTo8Entry
+	LEAQ         24(DI), R12
+	CMPQ         R12, BX
+	CMOVQGT      BX, R12
+	MOVLQSX      (AX)(R12*4), R12
+	IMULQ        DX, R12
+	LEAQ         (R12)(R10*1), R12
+	PREFETCHT0   (R12)
+	MOVLQSX      (AX)(DI*4), R12
+	CMPQ         R12, CX
+	JCC          bad
+	IMULQ        DX, R12
+	VMOVD        -4(R12)(R11*1), X8
+	VCVTPH2PS    X8, X8
+	VADDPS       X8, X0, X0
+	LEAQ         1(DI), DI
+	CMPQ         DI, R8
+	JLT          upTo8Entry
+	MOVBQZX      mean+88(FP), R12
+	CMPQ         R12, $+0
+	JEQ          upTo8Done
+	SUBQ         SI, DI
+	VPXOR        X11, X11, X11
+	VCVTSI2SSQ   DI, X11, X11
+	VBROADCASTSS X11, Y11
+	VDIVPS       X11, X0, X0
 
 upTo8Done:
 	MOVQ  R11, R12
@@ -1179,27 +1195,36 @@ upTo8Not:
 	MOVQ  SI, DI
 
 upTo12Entry:
-	LEAQ       24(DI), R12
-	CMPQ       R12, BX
-	CMOVQGT    BX, R12
-	MOVLQSX    (AX)(R12*4), R12
-	IMULQ      DX, R12
-	LEAQ       (R12)(R10*1), R12
-	PREFETCHT0 (R12)
-	MOVLQSX    (AX)(DI*4), R12
-	CMPQ       R12, CX
-	JCC        bad
-	IMULQ      DX, R12
-	VMOVD      -4(R12)(R11*1), X8
-	VCVTPH2PS  X8, X8
-	VADDPS     X8, X1, X1
-	LEAQ       (R12)(R10*1), R12
-	VMOVD      (R12), X8
-	VCVTPH2PS  X8, X8
-	VADDPS     X8, X0, X0
-	LEAQ       1(DI), DI
-	CMPQ       DI, R8
-	JLT        upTo12Entry
+	LEAQ         24(DI), R12
+	CMPQ         R12, BX
+	CMOVQGT      BX, R12
+	MOVLQSX      (AX)(R12*4), R12
+	IMULQ        DX, R12
+	LEAQ         (R12)(R10*1), R12
+	PREFETCHT0   (R12)
+	MOVLQSX      (AX)(DI*4), R12
+	CMPQ         R12, CX
+	JCC          bad
+	IMULQ        DX, R12
+	VMOVD        -4(R12)(R11*1), X8
+	VCVTPH2PS    X8, X8
+	VADDPS       X8, X1, X1
+	LEAQ         (R12)(R10*1), R12
+	VMOVD        (R12), X8
+	VCVTPH2PS    X8, X8
+	VADDPS       X8, X0, X0
+	LEAQ         1(DI), DI
+	CMPQ         DI, R8
+	JLT          upTo12Entry
+	MOVBQZX      mean+88(FP), R12
+	CMPQ         R12, $+0
+	JEQ          upTo12Done
+	SUBQ         SI, DI
+	VPXOR        X11, X11, X11
+	VCVTSI2SSQ   DI, X11, X11
+	VBROADCASTSS X11, Y11
+	VDIVPS       X11, X0, X0
+	VDIVPS       X11, X1, X1
 
 upTo12Done:
 	VMOVQ X0, (R9)
@@ -1218,22 +1243,30 @@ upTo12Not:
 	MOVQ  SI, DI
 
 upTo16Entry:
-	LEAQ       24(DI), R12
-	CMPQ       R12, BX
-	CMOVQGT    BX, R12
-	MOVLQSX    (AX)(R12*4), R12
-	IMULQ      DX, R12
-	LEAQ       (R12)(R10*1), R12
-	PREFETCHT0 (R12)
-	MOVLQSX    (AX)(DI*4), R12
-	CMPQ       R12, CX
-	JCC        bad
-	IMULQ      DX, R12
-	VCVTPH2PS  -8(R12)(R11*1), X8
-	VADDPS     X8, X0, X0
-	LEAQ       1(DI), DI
-	CMPQ       DI, R8
-	JLT        upTo16Entry
+	LEAQ         24(DI), R12
+	CMPQ         R12, BX
+	CMOVQGT      BX, R12
+	MOVLQSX      (AX)(R12*4), R12
+	IMULQ        DX, R12
+	LEAQ         (R12)(R10*1), R12
+	PREFETCHT0   (R12)
+	MOVLQSX      (AX)(DI*4), R12
+	CMPQ         R12, CX
+	JCC          bad
+	IMULQ        DX, R12
+	VCVTPH2PS    -8(R12)(R11*1), X8
+	VADDPS       X8, X0, X0
+	LEAQ         1(DI), DI
+	CMPQ         DI, R8
+	JLT          upTo16Entry
+	MOVBQZX      mean+88(FP), R12
+	CMPQ         R12, $+0
+	JEQ          upTo16Done
+	SUBQ         SI, DI
+	VPXOR        X11, X11, X11
+	VCVTSI2SSQ   DI, X11, X11
+	VBROADCASTSS X11, Y11
+	VDIVPS       X11, X0, X0
 
 upTo16Done:
 	MOVQ    R11, R12
@@ -1252,26 +1285,35 @@ upTo16Not:
 	MOVQ  SI, DI
 
 upTo28Entry:
-	LEAQ       24(DI), R12
-	CMPQ       R12, BX
-	CMOVQGT    BX, R12
-	MOVLQSX    (AX)(R12*4), R12
-	IMULQ      DX, R12
-	LEAQ       (R12)(R10*1), R12
-	PREFETCHT0 (R12)
-	PREFETCHT0 15(R12)
-	MOVLQSX    (AX)(DI*4), R12
-	CMPQ       R12, CX
-	JCC        bad
-	IMULQ      DX, R12
-	VCVTPH2PS  -8(R12)(R11*1), X8
-	VADDPS     X8, X1, X1
-	LEAQ       (R12)(R10*1), R12
-	VCVTPH2PS  (R12), X8
-	VADDPS     X8, X0, X0
-	LEAQ       1(DI), DI
-	CMPQ       DI, R8
-	JLT        upTo28Entry
+	LEAQ         24(DI), R12
+	CMPQ         R12, BX
+	CMOVQGT      BX, R12
+	MOVLQSX      (AX)(R12*4), R12
+	IMULQ        DX, R12
+	LEAQ         (R12)(R10*1), R12
+	PREFETCHT0   (R12)
+	PREFETCHT0   15(R12)
+	MOVLQSX      (AX)(DI*4), R12
+	CMPQ         R12, CX
+	JCC          bad
+	IMULQ        DX, R12
+	VCVTPH2PS    -8(R12)(R11*1), X8
+	VADDPS       X8, X1, X1
+	LEAQ         (R12)(R10*1), R12
+	VCVTPH2PS    (R12), X8
+	VADDPS       X8, X0, X0
+	LEAQ         1(DI), DI
+	CMPQ         DI, R8
+	JLT          upTo28Entry
+	MOVBQZX      mean+88(FP), R12
+	CMPQ         R12, $+0
+	JEQ          upTo28Done
+	SUBQ         SI, DI
+	VPXOR        X11, X11, X11
+	VCVTSI2SSQ   DI, X11, X11
+	VBROADCASTSS X11, Y11
+	VDIVPS       X11, X0, X0
+	VDIVPS       X11, X1, X1
 
 upTo28Done:
 	VMOVDQU X0, (R9)
@@ -1293,23 +1335,31 @@ vectors:
 	MOVQ  SI, DI
 
 upTo32Entry:
-	LEAQ       24(DI), R12
-	CMPQ       R12, BX
-	CMOVQGT    BX, R12
-	MOVLQSX    (AX)(R12*4), R12
-	IMULQ      DX, R12
-	LEAQ       (R12)(R10*1), R12
-	PREFETCHT0 (R12)
-	PREFETCHT0 15(R12)
-	MOVLQSX    (AX)(DI*4), R12
-	CMPQ       R12, CX
-	JCC        bad
-	IMULQ      DX, R12
-	VCVTPH2PS  -16(R12)(R11*1), Y8
-	VADDPS     Y8, Y0, Y0
-	LEAQ       1(DI), DI
-	CMPQ       DI, R8
-	JLT        upTo32Entry
+	LEAQ         24(DI), R12
+	CMPQ         R12, BX
+	CMOVQGT      BX, R12
+	MOVLQSX      (AX)(R12*4), R12
+	IMULQ        DX, R12
+	LEAQ         (R12)(R10*1), R12
+	PREFETCHT0   (R12)
+	PREFETCHT0   15(R12)
+	MOVLQSX      (AX)(DI*4), R12
+	CMPQ         R12, CX
+	JCC          bad
+	IMULQ        DX, R12
+	VCVTPH2PS    -16(R12)(R11*1), Y8
+	VADDPS       Y8, Y0, Y0
+	LEAQ         1(DI), DI
+	CMPQ         DI, R8
+	JLT          upTo32Entry
+	MOVBQZX      mean+88(FP), R12
+	CMPQ         R12, $+0
+	JEQ          upTo32Done
+	SUBQ         SI, DI
+	VPXOR        X11, X11, X11
+	VCVTSI2SSQ   DI, X11, X11
+	VBROADCASTSS X11, Y11
+	VDIVPS       Y11, Y0, Y0
 
 upTo32Done:
 	MOVQ    R11, R12
@@ -1328,26 +1378,35 @@ upTo32Not:
 	MOVQ  SI, DI
 
 upTo64Entry:
-	LEAQ       24(DI), R12
-	CMPQ       R12, BX
-	CMOVQGT    BX, R12
-	MOVLQSX    (AX)(R12*4), R12
-	IMULQ      DX, R12
-	LEAQ       (R12)(R10*1), R12
-	PREFETCHT0 (R12)
-	PREFETCHT0 31(R12)
-	MOVLQSX    (AX)(DI*4), R12
-	CMPQ       R12, CX
-	JCC        bad
-	IMULQ      DX, R12
-	VCVTPH2PS  -16(R12)(R11*1), Y8
-	VADDPS     Y8, Y1, Y1
-	LEAQ       (R12)(R10*1), R12
-	VCVTPH2PS  (R12), Y8
-	VADDPS     Y8, Y0, Y0
-	LEAQ       1(DI), DI
-	CMPQ       DI, R8
-	JLT        upTo64Entry
+	LEAQ         24(DI), R12
+	CMPQ         R12, BX
+	CMOVQGT      BX, R12
+	MOVLQSX      (AX)(R12*4), R12
+	IMULQ        DX, R12
+	LEAQ         (R12)(R10*1), R12
+	PREFETCHT0   (R12)
+	PREFETCHT0   31(R12)
+	MOVLQSX      (AX)(DI*4), R12
+	CMPQ         R12, CX
+	JCC          bad
+	IMULQ        DX, R12
+	VCVTPH2PS    -16(R12)(R11*1), Y8
+	VADDPS       Y8, Y1, Y1
+	LEAQ         (R12)(R10*1), R12
+	VCVTPH2PS    (R12), Y8
+	VADDPS       Y8, Y0, Y0
+	LEAQ         1(DI), DI
+	CMPQ         DI, R8
+	JLT          upTo64Entry
+	MOVBQZX      mean+88(FP), R12
+	CMPQ         R12, $+0
+	JEQ          upTo64Done
+	SUBQ         SI, DI
+	VPXOR        X11, X11, X11
+	VCVTSI2SSQ   DI, X11, X11
+	VBROADCASTSS X11, Y11
+	VDIVPS       Y11, Y0, Y0
+	VDIVPS       Y11, Y1, Y1
 
 upTo64Done:
 	VMOVDQU Y0, (R9)
@@ -1368,28 +1427,38 @@ upTo64Not:
 	MOVQ  SI, DI
 
 upTo96Entry:
-	LEAQ       24(DI), R12
-	CMPQ       R12, BX
-	CMOVQGT    BX, R12
-	MOVLQSX    (AX)(R12*4), R12
-	IMULQ      DX, R12
-	LEAQ       (R12)(R10*1), R12
-	PREFETCHT0 (R12)
-	PREFETCHT0 47(R12)
-	MOVLQSX    (AX)(DI*4), R12
-	CMPQ       R12, CX
-	JCC        bad
-	IMULQ      DX, R12
-	VCVTPH2PS  -16(R12)(R11*1), Y8
-	VADDPS     Y8, Y2, Y2
-	LEAQ       (R12)(R10*1), R12
-	VCVTPH2PS  (R12), Y8
-	VADDPS     Y8, Y0, Y0
-	VCVTPH2PS  16(R12), Y8
-	VADDPS     Y8, Y1, Y1
-	LEAQ       1(DI), DI
-	CMPQ       DI, R8
-	JLT        upTo96Entry
+	LEAQ         24(DI), R12
+	CMPQ         R12, BX
+	CMOVQGT      BX, R12
+	MOVLQSX      (AX)(R12*4), R12
+	IMULQ        DX, R12
+	LEAQ         (R12)(R10*1), R12
+	PREFETCHT0   (R12)
+	PREFETCHT0   47(R12)
+	MOVLQSX      (AX)(DI*4), R12
+	CMPQ         R12, CX
+	JCC          bad
+	IMULQ        DX, R12
+	VCVTPH2PS    -16(R12)(R11*1), Y8
+	VADDPS       Y8, Y2, Y2
+	LEAQ         (R12)(R10*1), R12
+	VCVTPH2PS    (R12), Y8
+	VADDPS       Y8, Y0, Y0
+	VCVTPH2PS    16(R12), Y8
+	VADDPS       Y8, Y1, Y1
+	LEAQ         1(DI), DI
+	CMPQ         DI, R8
+	JLT          upTo96Entry
+	MOVBQZX      mean+88(FP), R12
+	CMPQ         R12, $+0
+	JEQ          upTo96Done
+	SUBQ         SI, DI
+	VPXOR        X11, X11, X11
+	VCVTSI2SSQ   DI, X11, X11
+	VBROADCASTSS X11, Y11
+	VDIVPS       Y11, Y0, Y0
+	VDIVPS       Y11, Y1, Y1
+	VDIVPS       Y11, Y2, Y2
 
 upTo96Done:
 	VMOVDQU Y0, (R9)
@@ -1412,30 +1481,41 @@ upTo96Not:
 	MOVQ  SI, DI
 
 upTo128Entry:
-	LEAQ       24(DI), R12
-	CMPQ       R12, BX
-	CMOVQGT    BX, R12
-	MOVLQSX    (AX)(R12*4), R12
-	IMULQ      DX, R12
-	LEAQ       (R12)(R10*1), R12
-	PREFETCHT0 (R12)
-	PREFETCHT0 63(R12)
-	MOVLQSX    (AX)(DI*4), R12
-	CMPQ       R12, CX
-	JCC        bad
-	IMULQ      DX, R12
-	VCVTPH2PS  -16(R12)(R11*1), Y8
-	VADDPS     Y8, Y3, Y3
-	LEAQ       (R12)(R10*1), R12
-	VCVTPH2PS  (R12), Y8
-	VADDPS     Y8, Y0, Y0
-	VCVTPH2PS  16(R12), Y8
-	VADDPS     Y8, Y1, Y1
-	VCVTPH2PS  32(R12), Y8
-	VADDPS     Y8, Y2, Y2
-	LEAQ       1(DI), DI
-	CMPQ       DI, R8
-	JLT        upTo128Entry
+	LEAQ         24(DI), R12
+	CMPQ         R12, BX
+	CMOVQGT      BX, R12
+	MOVLQSX      (AX)(R12*4), R12
+	IMULQ        DX, R12
+	LEAQ         (R12)(R10*1), R12
+	PREFETCHT0   (R12)
+	PREFETCHT0   63(R12)
+	MOVLQSX      (AX)(DI*4), R12
+	CMPQ         R12, CX
+	JCC          bad
+	IMULQ        DX, R12
+	VCVTPH2PS    -16(R12)(R11*1), Y8
+	VADDPS       Y8, Y3, Y3
+	LEAQ         (R12)(R10*1), R12
+	VCVTPH2PS    (R12), Y8
+	VADDPS       Y8, Y0, Y0
+	VCVTPH2PS    16(R12), Y8
+	VADDPS       Y8, Y1, Y1
+	VCVTPH2PS    32(R12), Y8
+	VADDPS       Y8, Y2, Y2
+	LEAQ         1(DI), DI
+	CMPQ         DI, R8
+	JLT          upTo128Entry
+	MOVBQZX      mean+88(FP), R12
+	CMPQ         R12, $+0
+	JEQ          upTo128Done
+	SUBQ         SI, DI
+	VPXOR        X11, X11, X11
+	VCVTSI2SSQ   DI, X11, X11
+	VBROADCASTSS X11, Y11
+	VDIVPS       Y11, Y0, Y0
+	VDIVPS       Y11, Y1, Y1
+	VDIVPS       Y11, Y2, Y2
+	VDIVPS       Y11, Y3, Y3
 
 upTo128Done:
 	VMOVDQU Y0, (R9)
@@ -1460,33 +1540,45 @@ upTo128Not:
 	MOVQ  SI, DI
 
 upTo160Entry:
-	LEAQ       24(DI), R12
-	CMPQ       R12, BX
-	CMOVQGT    BX, R12
-	MOVLQSX    (AX)(R12*4), R12
-	IMULQ      DX, R12
-	LEAQ       (R12)(R10*1), R12
-	PREFETCHT0 (R12)
-	PREFETCHT0 64(R12)
-	PREFETCHT0 79(R12)
-	MOVLQSX    (AX)(DI*4), R12
-	CMPQ       R12, CX
-	JCC        bad
-	IMULQ      DX, R12
-	VCVTPH2PS  -16(R12)(R11*1), Y8
-	VADDPS     Y8, Y4, Y4
-	LEAQ       (R12)(R10*1), R12
-	VCVTPH2PS  (R12), Y8
-	VADDPS     Y8, Y0, Y0
-	VCVTPH2PS  16(R12), Y8
-	VADDPS     Y8, Y1, Y1
-	VCVTPH2PS  32(R12), Y8
-	VADDPS     Y8, Y2, Y2
-	VCVTPH2PS  48(R12), Y8
-	VADDPS     Y8, Y3, Y3
-	LEAQ       1(DI), DI
-	CMPQ       DI, R8
-	JLT        upTo160Entry
+	LEAQ         24(DI), R12
+	CMPQ         R12, BX
+	CMOVQGT      BX, R12
+	MOVLQSX      (AX)(R12*4), R12
+	IMULQ        DX, R12
+	LEAQ         (R12)(R10*1), R12
+	PREFETCHT0   (R12)
+	PREFETCHT0   64(R12)
+	PREFETCHT0   79(R12)
+	MOVLQSX      (AX)(DI*4), R12
+	CMPQ         R12, CX
+	JCC          bad
+	IMULQ        DX, R12
+	VCVTPH2PS    -16(R12)(R11*1), Y8
+	VADDPS       Y8, Y4, Y4
+	LEAQ         (R12)(R10*1), R12
+	VCVTPH2PS    (R12), Y8
+	VADDPS       Y8, Y0, Y0
+	VCVTPH2PS    16(R12), Y8
+	VADDPS       Y8, Y1, Y1
+	VCVTPH2PS    32(R12), Y8
+	VADDPS       Y8, Y2, Y2
+	VCVTPH2PS    48(R12), Y8
+	VADDPS       Y8, Y3, Y3
+	LEAQ         1(DI), DI
+	CMPQ         DI, R8
+	JLT          upTo160Entry
+	MOVBQZX      mean+88(FP), R12
+	CMPQ         R12, $+0
+	JEQ          upTo160Done
+	SUBQ         SI, DI
+	VPXOR        X11, X11, X11
+	VCVTSI2SSQ   DI, X11, X11
+	VBROADCASTSS X11, Y11
+	VDIVPS       Y11, Y0, Y0
+	VDIVPS       Y11, Y1, Y1
+	VDIVPS       Y11, Y2, Y2
+	VDIVPS       Y11, Y3, Y3
+	VDIVPS       Y11, Y4, Y4
 
 upTo160Done:
 	VMOVDQU Y0, (R9)
@@ -1513,35 +1605,48 @@ upTo160Not:
 	MOVQ  SI, DI
 
 upTo192Entry:
-	LEAQ       24(DI), R12
-	CMPQ       R12, BX
-	CMOVQGT    BX, R12
-	MOVLQSX    (AX)(R12*4), R12
-	IMULQ      DX, R12
-	LEAQ       (R12)(R10*1), R12
-	PREFETCHT0 (R12)
-	PREFETCHT0 64(R12)
-	PREFETCHT0 95(R12)
-	MOVLQSX    (AX)(DI*4), R12
-	CMPQ       R12, CX
-	JCC        bad
-	IMULQ      DX, R12
-	VCVTPH2PS  -16(R12)(R11*1), Y8
-	VADDPS     Y8, Y5, Y5
-	LEAQ       (R12)(R10*1), R12
-	VCVTPH2PS  (R12), Y8
-	VADDPS     Y8, Y0, Y0
-	VCVTPH2PS  16(R12), Y8
-	VADDPS     Y8, Y1, Y1
-	VCVTPH2PS  32(R12), Y8
-	VADDPS     Y8, Y2, Y2
-	VCVTPH2PS  48(R12), Y8
-	VADDPS     Y8, Y3, Y3
-	VCVTPH2PS  64(R12), Y8
-	VADDPS     Y8, Y4, Y4
-	LEAQ       1(DI), DI
-	CMPQ       DI, R8
-	JLT        upTo192Entry
+	LEAQ         24(DI), R12
+	CMPQ         R12, BX
+	CMOVQGT      BX, R12
+	MOVLQSX      (AX)(R12*4), R12
+	IMULQ        DX, R12
+	LEAQ         (R12)(R10*1), R12
+	PREFETCHT0   (R12)
+	PREFETCHT0   64(R12)
+	PREFETCHT0   95(R12)
+	MOVLQSX      (AX)(DI*4), R12
+	CMPQ         R12, CX
+	JCC          bad
+	IMULQ        DX, R12
+	VCVTPH2PS    -16(R12)(R11*1), Y8
+	VADDPS       Y8, Y5, Y5
+	LEAQ         (R12)(R10*1), R12
+	VCVTPH2PS    (R12), Y8
+	VADDPS       Y8, Y0, Y0
+	VCVTPH2PS    16(R12), Y8
+	VADDPS       Y8, Y1, Y1
+	VCVTPH2PS    32(R12), Y8
+	VADDPS       Y8, Y2, Y2
+	VCVTPH2PS    48(R12), Y8
+	VADDPS       Y8, Y3, Y3
+	VCVTPH2PS    64(R12), Y8
+	VADDPS       Y8, Y4, Y4
+	LEAQ         1(DI), DI
+	CMPQ         DI, R8
+	JLT          upTo192Entry
+	MOVBQZX      mean+88(FP), R12
+	CMPQ         R12, $+0
+	JEQ          upTo192Done
+	SUBQ         SI, DI
+	VPXOR        X11, X11, X11
+	VCVTSI2SSQ   DI, X11, X11
+	VBROADCASTSS X11, Y11
+	VDIVPS       Y11, Y0, Y0
+	VDIVPS       Y11, Y1, Y1
+	VDIVPS       Y11, Y2, Y2
+	VDIVPS       Y11, Y3, Y3
+	VDIVPS       Y11, Y4, Y4
+	VDIVPS       Y11, Y5, Y5
 
 upTo192Done:
 	VMOVDQU Y0, (R9)
@@ -1570,37 +1675,51 @@ upTo192Not:
 	MOVQ  SI, DI
 
 upTo224Entry:
-	LEAQ       24(DI), R12
-	CMPQ       R12, BX
-	CMOVQGT    BX, R12
-	MOVLQSX    (AX)(R12*4), R12
-	IMULQ      DX, R12
-	LEAQ       (R12)(R10*1), R12
-	PREFETCHT0 (R12)
-	PREFETCHT0 64(R12)
-	PREFETCHT0 111(R12)
-	MOVLQSX    (AX)(DI*4), R12
-	CMPQ       R12, CX
-	JCC        bad
-	IMULQ      DX, R12
-	VCVTPH2PS  -16(R12)(R11*1), Y8
-	VADDPS     Y8, Y6, Y6
-	LEAQ       (R12)(R10*1), R12
-	VCVTPH2PS  (R12), Y8
-	VADDPS     Y8, Y0, Y0
-	VCVTPH2PS  16(R12), Y8
-	VADDPS     Y8, Y1, Y1
-	VCVTPH2PS  32(R12), Y8
-	VADDPS     Y8, Y2, Y2
-	VCVTPH2PS  48(R12), Y8
-	VADDPS     Y8, Y3, Y3
-	VCVTPH2PS  64(R12), Y8
-	VADDPS     Y8, Y4, Y4
-	VCVTPH2PS  80(R12), Y8
-	VADDPS     Y8, Y5, Y5
-	LEAQ       1(DI), DI
-	CMPQ       DI, R8
-	JLT        upTo224Entry
+	LEAQ         24(DI), R12
+	CMPQ         R12, BX
+	CMOVQGT      BX, R12
+	MOVLQSX      (AX)(R12*4), R12
+	IMULQ        DX, R12
+	LEAQ         (R12)(R10*1), R12
+	PREFETCHT0   (R12)
+	PREFETCHT0   64(R12)
+	PREFETCHT0   111(R12)
+	MOVLQSX      (AX)(DI*4), R12
+	CMPQ         R12, CX
+	JCC          bad
+	IMULQ        DX, R12
+	VCVTPH2PS    -16(R12)(R11*1), Y8
+	VADDPS       Y8, Y6, Y6
+	LEAQ         (R12)(R10*1), R12
+	VCVTPH2PS    (R12), Y8
+	VADDPS       Y8, Y0, Y0
+	VCVTPH2PS    16(R12), Y8
+	VADDPS       Y8, Y1, Y1
+	VCVTPH2PS    32(R12), Y8
+	VADDPS       Y8, Y2, Y2
+	VCVTPH2PS    48(R12), Y8
+	VADDPS       Y8, Y3, Y3
+	VCVTPH2PS    64(R12), Y8
+	VADDPS       Y8, Y4, Y4
+	VCVTPH2PS    80(R12), Y8
+	VADDPS       Y8, Y5, Y5
+	LEAQ         1(DI), DI
+	CMPQ         DI, R8
+	JLT          upTo224Entry
+	MOVBQZX      mean+88(FP), R12
+	CMPQ         R12, $+0
+	JEQ          upTo224Done
+	SUBQ         SI, DI
+	VPXOR        X11, X11, X11
+	VCVTSI2SSQ   DI, X11, X11
+	VBROADCASTSS X11, Y11
+	VDIVPS       Y11, Y0, Y0
+	VDIVPS       Y11, Y1, Y1
+	VDIVPS       Y11, Y2, Y2
+	VDIVPS       Y11, Y3, Y3
+	VDIVPS       Y11, Y4, Y4
+	VDIVPS       Y11, Y5, Y5
+	VDIVPS       Y11, Y6, Y6
 
 upTo224Done:
 	VMOVDQU Y0, (R9)
@@ -1631,39 +1750,54 @@ upTo224Not:
 	MOVQ  SI, DI
 
 upTo256Entry:
-	LEAQ       24(DI), R12
-	CMPQ       R12, BX
-	CMOVQGT    BX, R12
-	MOVLQSX    (AX)(R12*4), R12
-	IMULQ      DX, R12
-	LEAQ       (R12)(R10*1), R12
-	PREFETCHT0 (R12)
-	PREFETCHT0 64(R12)
-	PREFETCHT0 127(R12)
-	MOVLQSX    (AX)(DI*4), R12
-	CMPQ       R12, CX
-	JCC        bad
-	IMULQ      DX, R12
-	VCVTPH2PS  -16(R12)(R11*1), Y8
-	VADDPS     Y8, Y7, Y7
-	LEAQ       (R12)(R10*1), R12
-	VCVTPH2PS  (R12), Y8
-	VADDPS     Y8, Y0, Y0
-	VCVTPH2PS  16(R12), Y8
-	VADDPS     Y8, Y1, Y1
-	VCVTPH2PS  32(R12), Y8
-	VADDPS     Y8, Y2, Y2
-	VCVTPH2PS  48(R12), Y8
-	VADDPS     Y8, Y3, Y3
-	VCVTPH2PS  64(R12), Y8
-	VADDPS     Y8, Y4, Y4
-	VCVTPH2PS  80(R12), Y8
-	VADDPS     Y8, Y5, Y5
-	VCVTPH2PS  96(R12), Y8
-	VADDPS     Y8, Y6, Y6
-	LEAQ       1(DI), DI
-	CMPQ       DI, R8
-	JLT        upTo256Entry
+	LEAQ         24(DI), R12
+	CMPQ         R12, BX
+	CMOVQGT      BX, R12
+	MOVLQSX      (AX)(R12*4), R12
+	IMULQ        DX, R12
+	LEAQ         (R12)(R10*1), R12
+	PREFETCHT0   (R12)
+	PREFETCHT0   64(R12)
+	PREFETCHT0   127(R12)
+	MOVLQSX      (AX)(DI*4), R12
+	CMPQ         R12, CX
+	JCC          bad
+	IMULQ        DX, R12
+	VCVTPH2PS    -16(R12)(R11*1), Y8
+	VADDPS       Y8, Y7, Y7
+	LEAQ         (R12)(R10*1), R12
+	VCVTPH2PS    (R12), Y8
+	VADDPS       Y8, Y0, Y0
+	VCVTPH2PS    16(R12), Y8
+	VADDPS       Y8, Y1, Y1
+	VCVTPH2PS    32(R12), Y8
+	VADDPS       Y8, Y2, Y2
+	VCVTPH2PS    48(R12), Y8
+	VADDPS       Y8, Y3, Y3
+	VCVTPH2PS    64(R12), Y8
+	VADDPS       Y8, Y4, Y4
+	VCVTPH2PS    80(R12), Y8
+	VADDPS       Y8, Y5, Y5
+	VCVTPH2PS    96(R12), Y8
+	VADDPS       Y8, Y6, Y6
+	LEAQ         1(DI), DI
+	CMPQ         DI, R8
+	JLT          upTo256Entry
+	MOVBQZX      mean+88(FP), R12
+	CMPQ         R12, $+0
+	JEQ          upTo256Done
+	SUBQ         SI, DI
+	VPXOR        X11, X11, X11
+	VCVTSI2SSQ   DI, X11, X11
+	VBROADCASTSS X11, Y11
+	VDIVPS       Y11, Y0, Y0
+	VDIVPS       Y11, Y1, Y1
+	VDIVPS       Y11, Y2, Y2
+	VDIVPS       Y11, Y3, Y3
+	VDIVPS       Y11, Y4, Y4
+	VDIVPS       Y11, Y5, Y5
+	VDIVPS       Y11, Y6, Y6
+	VDIVPS       Y11, Y7, Y7
 
 upTo256Done:
 	VMOVDQU Y0, (R9)
@@ -1694,39 +1828,54 @@ widest:
 	MOVQ  SI, DI
 
 widestEntry:
-	LEAQ       24(DI), R12
-	CMPQ       R12, BX
-	CMOVQGT    BX, R12
-	MOVLQSX    (AX)(R12*4), R12
-	IMULQ      DX, R12
-	LEAQ       (R12)(R10*1), R12
-	PREFETCHT0 (R12)
-	PREFETCHT0 64(R12)
-	PREFETCHT0 127(R12)
-	MOVLQSX    (AX)(DI*4), R12
-	CMPQ       R12, CX
-	JCC        bad
-	IMULQ      DX, R12
-	LEAQ       (R12)(R10*1), R12
-	VCVTPH2PS  (R12), Y8
-	VADDPS     Y8, Y0, Y0
-	VCVTPH2PS  16(R12), Y8
-	VADDPS     Y8, Y1, Y1
-	VCVTPH2PS  32(R12), Y8
-	VADDPS     Y8, Y2, Y2
-	VCVTPH2PS  48(R12), Y8
-	VADDPS     Y8, Y3, Y3
-	VCVTPH2PS  64(R12), Y8
-	VADDPS     Y8, Y4, Y4
-	VCVTPH2PS  80(R12), Y8
-	VADDPS     Y8, Y5, Y5
-	VCVTPH2PS  96(R12), Y8
-	VADDPS     Y8, Y6, Y6
-	VCVTPH2PS  112(R12), Y8
-	VADDPS     Y8, Y7, Y7
-	LEAQ       1(DI), DI
-	CMPQ       DI, R8
-	JLT        widestEntry
+	LEAQ         24(DI), R12
+	CMPQ         R12, BX
+	CMOVQGT      BX, R12
+	MOVLQSX      (AX)(R12*4), R12
+	IMULQ        DX, R12
+	LEAQ         (R12)(R10*1), R12
+	PREFETCHT0   (R12)
+	PREFETCHT0   64(R12)
+	PREFETCHT0   127(R12)
+	MOVLQSX      (AX)(DI*4), R12
+	CMPQ         R12, CX
+	JCC          bad
+	IMULQ        DX, R12
+	LEAQ         (R12)(R10*1), R12
+	VCVTPH2PS    (R12), Y8
+	VADDPS       Y8, Y0, Y0
+	VCVTPH2PS    16(R12), Y8
+	VADDPS       Y8, Y1, Y1
+	VCVTPH2PS    32(R12), Y8
+	VADDPS       Y8, Y2, Y2
+	VCVTPH2PS    48(R12), Y8
+	VADDPS       Y8, Y3, Y3
+	VCVTPH2PS    64(R12), Y8
+	VADDPS       Y8, Y4, Y4
+	VCVTPH2PS    80(R12), Y8
+	VADDPS       Y8, Y5, Y5
+	VCVTPH2PS    96(R12), Y8
+	VADDPS       Y8, Y6, Y6
+	VCVTPH2PS    112(R12), Y8
+	VADDPS       Y8, Y7, Y7
+	LEAQ         1(DI), DI
+	CMPQ         DI, R8
+	JLT          widestEntry
+	MOVBQZX      mean+88(FP), R12
+	CMPQ         R12, $+0
+	JEQ          widestDone
+	SUBQ         SI, DI
+	VPXOR        X11, X11, X11
+	VCVTSI2SSQ   DI, X11, X11
+	VBROADCASTSS X11, Y11
+	VDIVPS       Y11, Y0, Y0
+	VDIVPS       Y11, Y1, Y1
+	VDIVPS       Y11, Y2, Y2
+	VDIVPS       Y11, Y3, Y3
+	VDIVPS       Y11, Y4, Y4
+	VDIVPS       Y11, Y5, Y5
+	VDIVPS       Y11, Y6, Y6
+	VDIVPS       Y11, Y7, Y7
 
 widestDone:
 	VMOVDQU Y0, (R9)
@@ -1749,19 +1898,19 @@ bagDone:
 	CMPQ R15, R14
 	JCC  bag
 	MOVB $0x01, AL
-	MOVB AL, ret+88(FP)
+	MOVB AL, ret+96(FP)
 	VZEROUPPER
 	RET
 
 bad:
 	MOVB $0x00, AL
-	MOVB AL, ret+88(FP)
+	MOVB AL, ret+96(FP)
 	VZEROUPPER
 	RET
 
-// func addBagsBFloat16By32(sums *byte, table *byte, values *byte, weights *byte, ends []int, last int, bound int, stride int, width int) bool
+// func addBagsBFloat16By32(sums *byte, table *byte, values *byte, weights *byte, ends []int, last int, bound int, stride int, width int, mean bool) bool
 // Requires: AVX, AVX2, CMOV, MMX+
-TEXT ·addBagsBFloat16By32(SB), NOSPLIT, $0-89
+TEXT ·addBagsBFloat16By32(SB), NOSPLIT, $0-97
 	MOVQ         values+16(FP), AX
 	MOVQ         last+56(FP), BX
 	MOVQ         bound+64(FP), CX
@@ -1809,6 +1958,14 @@ upTo4Entry:
 	LEAQ         1(DI), DI
 	CMPQ         DI, R8
 	JLT          upTo4Entry
+	MOVBQZX      mean+88(FP), R12
+	CMPQ         R12, $+0
+	JEQ          upTo4Done
+	SUBQ         SI, DI
+	VPXOR        X11, X11, X11
+	VCVTSI2SSQ   DI, X11, X11
+	VBROADCASTSS X11, Y11
+	VDIVPS       X11, X0, X0
 
 upTo4Done:
 	MOVQ  R11, R12
@@ -1826,24 +1983,32 @@ upTo4Not:
 	MOVQ  SI, DI
 
 upTo8Entry:
-	LEAQ       24(DI), R12
-	CMPQ       R12, BX
-	CMOVQGT    BX, R12
-	MOVLQSX    (AX)(R12*4), R12
-	IMULQ      DX, R12
-	LEAQ       (R12)(R10*1), R12
-	PREFETCHT0 (R12)
-	MOVLQSX    (AX)(DI*4), R12
-	CMPQ       R12, CX
-	JCC        bad
-	IMULQ      DX, R12
-	VMOVD      -4(R12)(R11*1), X8
-	VPMOVZXWD  X8, X8
-	VPSLLD     $0x10, X8, X8
-	VADDPS     X8, X0, X0
-	LEAQ       1(DI), DI
-	CMPQ       DI, R8
-	JLT        upTo8Entry
+	LEAQ         24(DI), R12
+	CMPQ         R12, BX
+	CMOVQGT      BX, R12
+	MOVLQSX      (AX)(R12*4), R12
+	IMULQ        DX, R12
+	LEAQ         (R12)(R10*1), R12
+	PREFETCHT0   (R12)
+	MOVLQSX      (AX)(DI*4), R12
+	CMPQ         R12, CX
+	JCC          bad
+	IMULQ        DX, R12
+	VMOVD        -4(R12)(R11*1), X8
+	VPMOVZXWD    X8, X8
+	VPSLLD       $0x10, X8, X8
+	VADDPS       X8, X0, X0
+	LEAQ         1(DI), DI
+	CMPQ         DI, R8
+	JLT          upTo8Entry
+	MOVBQZX      mean+88(FP), R12
+	CMPQ         R12, $+0
+	JEQ          upTo8Done
+	SUBQ         SI, DI
+	VPXOR        X11, X11, X11
+	VCVTSI2SSQ   DI, X11, X11
+	VBROADCASTSS X11, Y11
+	VDIVPS       X11, X0, X0
 
 upTo8Done:
 	MOVQ  R11, R12
@@ -1862,29 +2027,38 @@ upTo8Not:
 	MOVQ  SI, DI
 
 upTo12Entry:
-	LEAQ       24(DI), R12
-	CMPQ       R12, BX
-	CMOVQGT    BX, R12
-	MOVLQSX    (AX)(R12*4), R12
-	IMULQ      DX, R12
-	LEAQ       (R12)(R10*1), R12
-	PREFETCHT0 (R12)
-	MOVLQSX    (AX)(DI*4), R12
-	CMPQ       R12, CX
-	JCC        bad
-	IMULQ      DX, R12
-	VMOVD      -4(R12)(R11*1), X8
-	VPMOVZXWD  X8, X8
-	VPSLLD     $0x10, X8, X8
-	VADDPS     X8, X1, X1
-	LEAQ       (R12)(R10*1), R12
-	VMOVD      (R12), X8
-	VPMOVZXWD  X8, X8
-	VPSLLD     $0x10, X8, X8
-	VADDPS     X8, X0, X0
-	LEAQ       1(DI), DI
-	CMPQ       DI, R8
-	JLT        upTo12Entry
+	LEAQ         24(DI), R12
+	CMPQ         R12, BX
+	CMOVQGT      BX, R12
+	MOVLQSX      (AX)(R12*4), R12
+	IMULQ        DX, R12
+	LEAQ         (R12)(R10*1), R12
+	PREFETCHT0   (R12)
+	MOVLQSX      (AX)(DI*4), R12
+	CMPQ         R12, CX
+	JCC          bad
+	IMULQ        DX, R12
+	VMOVD        -4(R12)(R11*1), X8
+	VPMOVZXWD    X8, X8
+	VPSLLD       $0x10, X8, X8
+	VADDPS       X8, X1, X1
+	LEAQ         (R12)(R10*1), R12
+	VMOVD        (R12), X8
+	VPMOVZXWD    X8, X8
+	VPSLLD       $0x10, X8, X8
+	VADDPS       X8, X0, X0
+	LEAQ         1(DI), DI
+	CMPQ         DI, R8
+	JLT          upTo12Entry
+	MOVBQZX      mean+88(FP), R12
+	CMPQ         R12, $+0
+	JEQ          upTo12Done
+	SUBQ         SI, DI
+	VPXOR        X11, X11, X11
+	VCVTSI2SSQ   DI, X11, X11
+	VBROADCASTSS X11, Y11
+	VDIVPS       X11, X0, X0
+	VDIVPS       X11, X1, X1
 
 upTo12Done:
 	VMOVQ X0, (R9)
@@ -1903,23 +2077,31 @@ upTo12Not:
 	MOVQ  SI, DI
 
 upTo16Entry:
-	LEAQ       24(DI), R12
-	CMPQ       R12, BX
-	CMOVQGT    BX, R12
-	MOVLQSX    (AX)(R12*4), R12
-	IMULQ      DX, R12
-	LEAQ       (R12)(R10*1), R12
-	PREFETCHT0 (R12)
-	MOVLQSX    (AX)(DI*4), R12
-	CMPQ       R12, CX
-	JCC        bad
-	IMULQ      DX, R12
-	VPMOVZXWD  -8(R12)(R11*1), X8
-	VPSLLD     $0x10, X8, X8
-	VADDPS     X8, X0, X0
-	LEAQ       1(DI), DI
-	CMPQ       DI, R8
-	JLT        upTo16Entry
+	LEAQ         24(DI), R12
+	CMPQ         R12, BX
+	CMOVQGT      BX, R12
+	MOVLQSX      (AX)(R12*4), R12
+	IMULQ        DX, R12
+	LEAQ         (R12)(R10*1), R12
+	PREFETCHT0   (R12)
+	MOVLQSX      (AX)(DI*4), R12
+	CMPQ         R12, CX
+	JCC          bad
+	IMULQ        DX, R12
+	VPMOVZXWD    -8(R12)(R11*1), X8
+	VPSLLD       $0x10, X8, X8
+	VADDPS       X8, X0, X0
+	LEAQ         1(DI), DI
+	CMPQ         DI, R8
+	JLT          upTo16Entry
+	MOVBQZX      mean+88(FP), R12
+	CMPQ         R12, $+0
+	JEQ          upTo16Done
+	SUBQ         SI, DI
+	VPXOR        X11, X11, X11
+	VCVTSI2SSQ   DI, X11, X11
+	VBROADCASTSS X11, Y11
+	VDIVPS       X11, X0, X0
 
 upTo16Done:
 	MOVQ    R11, R12
@@ -1938,28 +2120,37 @@ upTo16Not:
 	MOVQ  SI, DI
 
 upTo28Entry:
-	LEAQ       24(DI), R12
-	CMPQ       R12, BX
-	CMOVQGT    BX, R12
-	MOVLQSX    (AX)(R12*4), R12
-	IMULQ      DX, R12
-	LEAQ       (R12)(R10*1), R12
-	PREFETCHT0 (R12)
-	PREFETCHT0 15(R12)
-	MOVLQSX    (AX)(DI*4), R12
-	CMPQ       R12, CX
-	JCC        bad
-	IMULQ      DX, R12
-	VPMOVZXWD  -8(R12)(R11*1), X8
-	VPSLLD     $0x10, X8, X8
-	VADDPS     X8, X1, X1
-	LEAQ       (R12)(R10*1), R12
-	VPMOVZXWD  (R12), X8
-	VPSLLD     $0x10, X8, X8
-	VADDPS     X8, X0, X0
-	LEAQ       1(DI), DI
-	CMPQ       DI, R8
-	JLT        upTo28Entry
+	LEAQ         24(DI), R12
+	CMPQ         R12, BX
+	CMOVQGT      BX, R12
+	MOVLQSX      (AX)(R12*4), R12
+	IMULQ        DX, R12
+	LEAQ         (R12)(R10*1), R12
+	PREFETCHT0   (R12)
+	PREFETCHT0   15(R12)
+	MOVLQSX      (AX)(DI*4), R12
+	CMPQ         R12, CX
+	JCC          bad
+	IMULQ        DX, R12
+	VPMOVZXWD    -8(R12)(R11*1), X8
+	VPSLLD       $0x10, X8, X8
+	VADDPS       X8, X1, X1
+	LEAQ         (R12)(R10*1), R12
+	VPMOVZXWD    (R12), X8
+	VPSLLD       $0x10, X8, X8
+	VADDPS       X8, X0, X0
+	LEAQ         1(DI), DI
+	CMPQ         DI, R8
+	JLT          upTo28Entry
+	MOVBQZX      mean+88(FP), R12
+	CMPQ         R12, $+0
+	JEQ          upTo28Done
+	SUBQ         SI, DI
+	VPXOR        X11, X11, X11
+	VCVTSI2SSQ   DI, X11, X11
+	VBROADCASTSS X11, Y11
+	VDIVPS       X11, X0, X0
+	VDIVPS       X11, X1, X1
 
 upTo28Done:
 	VMOVDQU X0, (R9)
@@ -1981,24 +2172,32 @@ vectors:
 	MOVQ  SI, DI
 
 upTo32Entry:
-	LEAQ       24(DI), R12
-	CMPQ       R12, BX
-	CMOVQGT    BX, R12
-	MOVLQSX    (AX)(R12*4), R12
-	IMULQ      DX, R12
-	LEAQ       (R12)(R10*1), R12
-	PREFETCHT0 (R12)
-	PREFETCHT0 15(R12)
-	MOVLQSX    (AX)(DI*4), R12
-	CMPQ       R12, CX
-	JCC        bad
-	IMULQ      DX, R12
-	VPMOVZXWD  -16(R12)(R11*1), Y8
-	VPSLLD     $0x10, Y8, Y8
-	VADDPS     Y8, Y0, Y0
-	LEAQ       1(DI), DI
-	CMPQ       DI, R8
-	JLT        upTo32Entry
+	LEAQ         24(DI), R12
+	CMPQ         R12, BX
+	CMOVQGT      BX, R12
+	MOVLQSX      (AX)(R12*4), R12
+	IMULQ        DX, R12
+	LEAQ         (R12)(R10*1), R12
+	PREFETCHT0   (R12)
+	PREFETCHT0   15(R12)
+	MOVLQSX      (AX)(DI*4), R12
+	CMPQ         R12, CX
+	JCC          bad
+	IMULQ        DX, R12
+	VPMOVZXWD    -16(R12)(R11*1), Y8
+	VPSLLD       $0x10, Y8, Y8
+	VADDPS       Y8, Y0, Y0
+	LEAQ         1(DI), DI
+	CMPQ         DI, R8
+	JLT          upTo32Entry
+	MOVBQZX      mean+88(FP), R12
+	CMPQ         R12, $+0
+	JEQ          upTo32Done
+	SUBQ         SI, DI
+	VPXOR        X11, X11, X11
+	VCVTSI2SSQ   DI, X11, X11
+	VBROADCASTSS X11, Y11
+	VDIVPS       Y11, Y0, Y0
 
 upTo32Done:
 	MOVQ    R11, R12
@@ -2017,28 +2216,37 @@ upTo32Not:
 	MOVQ  SI, DI
 
 upTo64Entry:
-	LEAQ       24(DI), R12
-	CMPQ       R12, BX
-	CMOVQGT    BX, R12
-	MOVLQSX    (AX)(R12*4), R12
-	IMULQ      DX, R12
-	LEAQ       (R12)(R10*1), R12
-	PREFETCHT0 (R12)
-	PREFETCHT0 31(R12)
-	MOVLQSX    (AX)(DI*4), R12
-	CMPQ       R12, CX
-	JCC        bad
-	IMULQ      DX, R12
-	VPMOVZXWD  -16(R12)(R11*1), Y8
-	VPSLLD     $0x10, Y8, Y8
-	VADDPS     Y8, Y1, Y1
-	LEAQ       (R12)(R10*1), R12
-	VPMOVZXWD  (R12), Y8
-	VPSLLD     $0x10, Y8, Y8
-	VADDPS     Y8, Y0, Y0
-	LEAQ       1(DI), DI
-	CMPQ       DI, R8
-	JLT        upTo64Entry
+	LEAQ         24(DI), R12
+	CMPQ         R12, BX
+	CMOVQGT      BX, R12
+	MOVLQSX      (AX)(R12*4), R12
+	IMULQ        DX, R12
+	LEAQ         (R12)(R10*1), R12
+	PREFETCHT0   (R12)
+	PREFETCHT0   31(R12)
+	MOVLQSX      (AX)(DI*4), R12
+	CMPQ         R12, CX
+	JCC          bad
+	IMULQ        DX, R12
+	VPMOVZXWD    -16(R12)(R11*1), Y8
+	VPSLLD       $0x10, Y8, Y8
+	VADDPS       Y8, Y1, Y1
+	LEAQ         (R12)(R10*1), R12
+	VPMOVZXWD    (R12), Y8
+	VPSLLD       $0x10, Y8, Y8
+	VADDPS       Y8, Y0, Y0
+	LEAQ         1(DI), DI
+	CMPQ         DI, R8
+	JLT          upTo64Entry
+	MOVBQZX      mean+88(FP), R12
+	CMPQ         R12, $+0
+	JEQ          upTo64Done
+	SUBQ         SI, DI
+	VPXOR        X11, X11, X11
+	VCVTSI2SSQ   DI, X11, X11
+	VBROADCASTSS X11, Y11
+	VDIVPS       Y11, Y0, Y0
+	VDIVPS       Y11, Y1, Y1
 
 upTo64Done:
 	VMOVDQU Y0, (R9)
@@ -2059,31 +2267,41 @@ upTo64Not:
 	MOVQ  SI, DI
 
 upTo96Entry:
-	LEAQ       24(DI), R12
-	CMPQ       R12, BX
-	CMOVQGT    BX, R12
-	MOVLQSX    (AX)(R12*4), R12
-	IMULQ      DX, R12
-	LEAQ       (R12)(R10*1), R12
-	PREFETCHT0 (R12)
-	PREFETCHT0 47(R12)
-	MOVLQSX    (AX)(DI*4), R12
-	CMPQ       R12, CX
-	JCC        bad
-	IMULQ      DX, R12
-	VPMOVZXWD  -16(R12)(R11*1), Y8
-	VPSLLD     $0x10, Y8, Y8
-	VADDPS     Y8, Y2, Y2
-	LEAQ       (R12)(R10*1), R12
-	VPMOVZXWD  (R12), Y8
-	VPSLLD     $0x10, Y8, Y8
-	VADDPS     Y8, Y0, Y0
-	VPMOVZXWD  16(R12), Y8
-	VPSLLD     $0x10, Y8, Y8
-	VADDPS     Y8, Y1, Y1
-	LEAQ       1(DI), DI
-	CMPQ       DI, R8
-	JLT        upTo96Entry
+	LEAQ         24(DI), R12
+	CMPQ         R12, BX
+	CMOVQGT      BX, R12
+	MOVLQSX      (AX)(R12*4), R12
+	IMULQ        DX, R12
+	LEAQ         (R12)(R10*1), R12
+	PREFETCHT0   (R12)
+	PREFETCHT0   47(R12)
+	MOVLQSX      (AX)(DI*4), R12
+	CMPQ         R12, CX
+	JCC          bad
+	IMULQ        DX, R12
+	VPMOVZXWD    -16(R12)(R11*1), Y8
+	VPSLLD       $0x10, Y8, Y8
+	VADDPS       Y8, Y2, Y2
+	LEAQ         (R12)(R10*1), R12
+	VPMOVZXWD    (R12), Y8
+	VPSLLD       $0x10, Y8, Y8
+	VADDPS       Y8, Y0, Y0
+	VPMOVZXWD    16(R12), Y8
+	VPSLLD       $0x10, Y8, Y8
+	VADDPS       Y8, Y1, Y1
+	LEAQ         1(DI), DI
+	CMPQ         DI, R8
+	JLT          upTo96Entry
+	MOVBQZX      mean+88(FP), R12
+	CMPQ         R12, $+0
+	JEQ          upTo96Done
+	SUBQ         SI, DI
+	VPXOR        X11, X11, X11
+	VCVTSI2SSQ   DI, X11, X11
+	VBROADCASTSS X11, Y11
+	VDIVPS       Y11, Y0, Y0
+	VDIVPS       Y11, Y1, Y1
+	VDIVPS       Y11, Y2, Y2
 
 upTo96Done:
 	VMOVDQU Y0, (R9)
@@ -2106,34 +2324,45 @@ upTo96Not:
 	MOVQ  SI, DI
 
 upTo128Entry:
-	LEAQ       24(DI), R12
-	CMPQ       R12, BX
-	CMOVQGT    BX, R12
-	MOVLQSX    (AX)(R12*4), R12
-	IMULQ      DX, R12
-	LEAQ       (R12)(R10*1), R12
-	PREFETCHT0 (R12)
-	PREFETCHT0 63(R12)
-	MOVLQSX    (AX)(DI*4), R12
-	CMPQ       R12, CX
-	JCC        bad
-	IMULQ      DX, R12
-	VPMOVZXWD  -16(R12)(R11*1), Y8
-	VPSLLD     $0x10, Y8, Y8
-	VADDPS     Y8, Y3, Y3
-	LEAQ       (R12)(R10*1), R12
-	VPMOVZXWD  (R12), Y8
-	VPSLLD     $0x10, Y8, Y8
-	VADDPS     Y8, Y0, Y0
-	VPMOVZXWD  16(R12), Y8
-	VPSLLD     $0x10, Y8, Y8
-	VADDPS     Y8, Y1, Y1
-	VPMOVZXWD  32(R12), Y8
-	VPSLLD     $0x10, Y8, Y8
-	VADDPS     Y8, Y2, Y2
-	LEAQ       1(DI), DI
-	CMPQ       DI, R8
-	JLT        upTo128Entry
+	LEAQ         24(DI), R12
+	CMPQ         R12, BX
+	CMOVQGT      BX, R12
+	MOVLQSX      (AX)(R12*4), R12
+	IMULQ        DX, R12
+	LEAQ         (R12)(R10*1), R12
+	PREFETCHT0   (R12)
+	PREFETCHT0   63(R12)
+	MOVLQSX      (AX)(DI*4), R12
+	CMPQ         R12, CX
+	JCC          bad
+	IMULQ        DX, R12
+	VPMOVZXWD    -16(R12)(R11*1), Y8
+	VPSLLD       $0x10, Y8, Y8
+	VADDPS       Y8, Y3, Y3
+	LEAQ         (R12)(R10*1), R12
+	VPMOVZXWD    (R12), Y8
+	VPSLLD       $0x10, Y8, Y8
+	VADDPS       Y8, Y0, Y0
+	VPMOVZXWD    16(R12), Y8
+	VPSLLD       $0x10, Y8, Y8
+	VADDPS       Y8, Y1, Y1
+	VPMOVZXWD    32(R12), Y8
+	VPSLLD       $0x10, Y8, Y8
+	VADDPS       Y8, Y2, Y2
+	LEAQ         1(DI), DI
+	CMPQ         DI, R8
+	JLT          upTo128Entry
+	MOVBQZX      mean+88(FP), R12
+	CMPQ         R12, $+0
+	JEQ          upTo128Done
+	SUBQ         SI, DI
+	VPXOR        X11, X11, X11
+	VCVTSI2SSQ   DI, X11, X11
+	VBROADCASTSS X11, Y11
+	VDIVPS       Y11, Y0, Y0
+	VDIVPS       Y11, Y1, Y1
+	VDIVPS       Y11, Y2, Y2
+	VDIVPS       Y11, Y3, Y3
 
 upTo128Done:
 	VMOVDQU Y0, (R9)
@@ -2158,38 +2387,50 @@ upTo128Not:
 	MOVQ  SI, DI
 
 upTo160Entry:
-	LEAQ       24(DI), R12
-	CMPQ       R12, BX
-	CMOVQGT    BX, R12
-	MOVLQSX    (AX)(R12*4), R12
-	IMULQ      DX, R12
-	LEAQ       (R12)(R10*1), R12
-	PREFETCHT0 (R12)
-	PREFETCHT0 64(R12)
-	PREFETCHT0 79(R12)
-	MOVLQSX    (AX)(DI*4), R12
-	CMPQ       R12, CX
-	JCC        bad
-	IMULQ      DX, R12
-	VPMOVZXWD  -16(R12)(R11*1), Y8
-	VPSLLD     $0x10, Y8, Y8
-	VADDPS     Y8, Y4, Y4
-	LEAQ       (R12)(R10*1), R12
-	VPMOVZXWD  (R12), Y8
-	VPSLLD     $0x10, Y8, Y8
-	VADDPS     Y8, Y0, Y0
-	VPMOVZXWD  16(R12), Y8
-	VPSLLD     $0x10, Y8, Y8
-	VADDPS     Y8, Y1, Y1
-	VPMOVZXWD  32(R12), Y8
-	VPSLLD     $0x10, Y8, Y8
-	VADDPS     Y8, Y2, Y2
-	VPMOVZXWD  48(R12), Y8
-	VPSLLD     $0x10, Y8, Y8
-	VADDPS     Y8, Y3, Y3
-	LEAQ       1(DI), DI
-	CMPQ       DI, R8
-	JLT        upTo160Entry
+	LEAQ         24(DI), R12
+	CMPQ         R12, BX
+	CMOVQGT      BX, R12
+	MOVLQSX      (AX)(R12*4), R12
+	IMULQ        DX, R12
+	LEAQ         (R12)(R10*1), R12
+	PREFETCHT0   (R12)
+	PREFETCHT0   64(R12)
+	PREFETCHT0   79(R12)
+	MOVLQSX      (AX)(DI*4), R12
+	CMPQ         R12, CX
+	JCC          bad
+	IMULQ        DX, R12
+	VPMOVZXWD    -16(R12)(R11*1), Y8
+	VPSLLD       $0x10, Y8, Y8
+	VADDPS       Y8, Y4, Y4
+	LEAQ         (R12)(R10*1), R12
+	VPMOVZXWD    (R12), Y8
+	VPSLLD       $0x10, Y8, Y8
+	VADDPS       Y8, Y0, Y0
+	VPMOVZXWD    16(R12), Y8
+	VPSLLD       $0x10, Y8, Y8
+	VADDPS       Y8, Y1, Y1
+	VPMOVZXWD    32(R12), Y8
+	VPSLLD       $0x10, Y8, Y8
+	VADDPS       Y8, Y2, Y2
+	VPMOVZXWD    48(R12), Y8
+	VPSLLD       $0x10, Y8, Y8
+	VADDPS       Y8, Y3, Y3
+	LEAQ         1(DI), DI
+	CMPQ         DI, R8
+	JLT          upTo160Entry
+	MOVBQZX      mean+88(FP), R12
+	CMPQ         R12, $+0
+	JEQ          upTo160Done
+	SUBQ         SI, DI
+	VPXOR        X11, X11, X11
+	VCVTSI2SSQ   DI, X11, X11
+	VBROADCASTSS X11, Y11
+	VDIVPS       Y11, Y0, Y0
+	VDIVPS       Y11, Y1, Y1
+	VDIVPS       Y11, Y2, Y2
+	VDIVPS       Y11, Y3, Y3
+	VDIVPS       Y11, Y4, Y4
 
 upTo160Done:
 	VMOVDQU Y0, (R9)
@@ -2216,41 +2457,54 @@ upTo160Not:
 	MOVQ  SI, DI
 
 upTo192Entry:
-	LEAQ       24(DI), R12
-	CMPQ       R12, BX
-	CMOVQGT    BX, R12
-	MOVLQSX    (AX)(R12*4), R12
-	IMULQ      DX, R12
-	LEAQ       (R12)(R10*1), R12
-	PREFETCHT0 (R12)
-	PREFETCHT0 64(R12)
-	PREFETCHT0 95(R12)
-	MOVLQSX    (AX)(DI*4), R12
-	CMPQ       R12, CX
-	JCC        bad
-	IMULQ      DX, R12
-	VPMOVZXWD  -16(R12)(R11*1), Y8
-	VPSLLD     $0x10, Y8, Y8
-	VADDPS     Y8, Y5, Y5
-	LEAQ       (R12)(R10*1), R12
-	VPMOVZXWD  (R12), Y8
-	VPSLLD     $0x10, Y8, Y8
-	VADDPS     Y8, Y0, Y0
-	VPMOVZXWD  16(R12), Y8
-	VPSLLD     $0x10, Y8, Y8
-	VADDPS     Y8, Y1, Y1
-	VPMOVZXWD  32(R12), Y8
-	VPSLLD     $0x10, Y8, Y8
-	VADDPS     Y8, Y2, Y2
-	VPMOVZXWD  48(R12), Y8
-	VPSLLD     $0x10, Y8, Y8
-	VADDPS     Y8, Y3, Y3
-	VPMOVZXWD  64(R12), Y8
-	VPSLLD     $0x10, Y8, Y8
-	VADDPS     Y8, Y4, Y4
-	LEAQ       1(DI), DI
-	CMPQ       DI, R8
-	JLT        upTo192Entry
+	LEAQ         24(DI), R12
+	CMPQ         R12, BX
+	CMOVQGT      BX, R12
+	MOVLQSX      (AX)(R12*4), R12
+	IMULQ        DX, R12
+	LEAQ         (R12)(R10*1), R12
+	PREFETCHT0   (R12)
+	PREFETCHT0   64(R12)
+	PREFETCHT0   95(R12)
+	MOVLQSX      (AX)(DI*4), R12
+	CMPQ         R12, CX
+	JCC          bad
+	IMULQ        DX, R12
+	VPMOVZXWD    -16(R12)(R11*1), Y8
+	VPSLLD       $0x10, Y8, Y8
+	VADDPS       Y8, Y5, Y5
+	LEAQ         (R12)(R10*1), R12
+	VPMOVZXWD    (R12), Y8
+	VPSLLD       $0x10, Y8, Y8
+	VADDPS       Y8, Y0, Y0
+	VPMOVZXWD    16(R12), Y8
+	VPSLLD       $0x10, Y8, Y8
+	VADDPS       Y8, Y1, Y1
+	VPMOVZXWD    32(R12), Y8
+	VPSLLD       $0x10, Y8, Y8
+	VADDPS       Y8, Y2, Y2
+	VPMOVZXWD    48(R12), Y8
+	VPSLLD       $0x10, Y8, Y8
+	VADDPS       Y8, Y3, Y3
+	VPMOVZXWD    64(R12), Y8
+	VPSLLD       $0x10, Y8, Y8
+	VADDPS       Y8, Y4, Y4
+	LEAQ         1(DI), DI
+	CMPQ         DI, R8
+	JLT          upTo192Entry
+	MOVBQZX      mean+88(FP), R12
+	CMPQ         R12, $+0
+	JEQ          upTo192Done
+	SUBQ         SI, DI
+	VPXOR        X11, X11, X11
+	VCVTSI2SSQ   DI, X11, X11
+	VBROADCASTSS X11, Y11
+	VDIVPS       Y11, Y0, Y0
+	VDIVPS       Y11, Y1, Y1
+	VDIVPS       Y11, Y2, Y2
+	VDIVPS       Y11, Y3, Y3
+	VDIVPS       Y11, Y4, Y4
+	VDIVPS       Y11, Y5, Y5
 
 upTo192Done:
 	VMOVDQU Y0, (R9)
@@ -2279,44 +2533,58 @@ upTo192Not:
 	MOVQ  SI, DI
 
 upTo224Entry:
-	LEAQ       24(DI), R12
-	CMPQ       R12, BX
-	CMOVQGT    BX, R12
-	MOVLQSX    (AX)(R12*4), R12
-	IMULQ      DX, R12
-	LEAQ       (R12)(R10*1), R12
-	PREFETCHT0 (R12)
-	PREFETCHT0 64(R12)
-	PREFETCHT0 111(R12)
-	MOVLQSX    (AX)(DI*4), R12
-	CMPQ       R12, CX
-	JCC        bad
-	IMULQ      DX, R12
-	VPMOVZXWD  -16(R12)(R11*1), Y8
-	VPSLLD     $0x10, Y8, Y8
-	VADDPS     Y8, Y6, Y6
-	LEAQ       (R12)(R10*1), R12
-	VPMOVZXWD  (R12), Y8
-	VPSLLD     $0x10, Y8, Y8
-	VADDPS     Y8, Y0, Y0
-	VPMOVZXWD  16(R12), Y8
-	VPSLLD     $0x10, Y8, Y8
-	VADDPS     Y8, Y1, Y1
-	VPMOVZXWD  32(R12), Y8
-	VPSLLD     $0x10, Y8, Y8
-	VADDPS     Y8, Y2, Y2
-	VPMOVZXWD  48(R12), Y8
-	VPSLLD     $0x10, Y8, Y8
-	VADDPS     Y8, Y3, Y3
-	VPMOVZXWD  64(R12), Y8
-	VPSLLD     $0x10, Y8, Y8
-	VADDPS     Y8, Y4, Y4
-	VPMOVZXWD  80(R12), Y8
-	VPSLLD     $0x10, Y8, Y8
-	VADDPS     Y8, Y5, Y5
-	LEAQ       1(DI), DI
-	CMPQ       DI, R8
-	JLT        upTo224Entry
+	LEAQ         24(DI), R12
+	CMPQ         R12, BX
+	CMOVQGT      BX, R12
+	MOVLQSX      (AX)(R12*4), R12
+	IMULQ        DX, R12
+	LEAQ         (R12)(R10*1), R12
+	PREFETCHT0   (R12)
+	PREFETCHT0   64(R12)
+	PREFETCHT0   111(R12)
+	MOVLQSX      (AX)(DI*4), R12
+	CMPQ         R12, CX
+	JCC          bad
+	IMULQ        DX, R12
+	VPMOVZXWD    -16(R12)(R11*1), Y8
+	VPSLLD       $0x10, Y8, Y8
+	VADDPS       Y8, Y6, Y6
+	LEAQ         (R12)(R10*1), R12
+	VPMOVZXWD    (R12), Y8
+	VPSLLD       $0x10, Y8, Y8
+	VADDPS       Y8, Y0, Y0
+	VPMOVZXWD    16(R12), Y8
+	VPSLLD       $0x10, Y8, Y8
+	VADDPS       Y8, Y1, Y1
+	VPMOVZXWD    32(R12), Y8
+	VPSLLD       $0x10, Y8, Y8
+	VADDPS       Y8, Y2, Y2
+	VPMOVZXWD    48(R12), Y8
+	VPSLLD       $0x10, Y8, Y8
+	VADDPS       Y8, Y3, Y3
+	VPMOVZXWD    64(R12), Y8
+	VPSLLD       $0x10, Y8, Y8
+	VADDPS       Y8, Y4, Y4
+	VPMOVZXWD    80(R12), Y8
+	VPSLLD       $0x10, Y8, Y8
+	VADDPS       Y8, Y5, Y5
+	LEAQ         1(DI), DI
+	CMPQ         DI, R8
+	JLT          upTo224Entry
+	MOVBQZX      mean+88(FP), R12
+	CMPQ         R12, $+0
+	JEQ          upTo224Done
+	SUBQ         SI, DI
+	VPXOR        X11, X11, X11
+	VCVTSI2SSQ   DI, X11, X11
+	VBROADCASTSS X11, Y11
+	VDIVPS       Y11, Y0, Y0
+	VDIVPS       Y11, Y1, Y1
+	VDIVPS       Y11, Y2, Y2
+	VDIVPS       Y11, Y3, Y3
+	VDIVPS       Y11, Y4, Y4
+	VDIVPS       Y11, Y5, Y5
+	VDIVPS       Y11, Y6, Y6
 
 upTo224Done:
 	VMOVDQU Y0, (R9)
@@ -2347,47 +2615,62 @@ upTo224Not:
 	MOVQ  SI, DI
 
 upTo256Entry:
-	LEAQ       24(DI), R12
-	CMPQ       R12, BX
-	CMOVQGT    BX, R12
-	MOVLQSX    (AX)(R12*4), R12
-	IMULQ      DX, R12
-	LEAQ       (R12)(R10*1), R12
-	PREFETCHT0 (R12)
-	PREFETCHT0 64(R12)
-	PREFETCHT0 127(R12)
-	MOVLQSX    (AX)(DI*4), R12
-	CMPQ       R12, CX
-	JCC        bad
-	IMULQ      DX, R12
-	VPMOVZXWD  -16(R12)(R11*1), Y8
-	VPSLLD     $0x10, Y8, Y8
-	VADDPS     Y8, Y7, Y7
-	LEAQ       (R12)(R10*1), R12
-	VPMOVZXWD  (R12), Y8
-	VPSLLD     $0x10, Y8, Y8
-	VADDPS     Y8, Y0, Y0
-	VPMOVZXWD  16(R12), Y8
-	VPSLLD     $0x10, Y8, Y8
-	VADDPS     Y8, Y1, Y1
-	VPMOVZXWD  32(R12), Y8
-	VPSLLD     $0x10, Y8, Y8
-	VADDPS     Y8, Y2, Y2
-	VPMOVZXWD  48(R12), Y8
-	VPSLLD     $0x10, Y8, Y8
-	VADDPS     Y8, Y3, Y3
-	VPMOVZXWD  64(R12), Y8
-	VPSLLD     $0x10, Y8, Y8
-	VADDPS     Y8, Y4, Y4
-	VPMOVZXWD  80(R12), Y8
-	VPSLLD     $0x10, Y8, Y8
-	VADDPS     Y8, Y5, Y5
-	VPMOVZXWD  96(R12), Y8
-	VPSLLD     $0x10, Y8, Y8
-	VADDPS     Y8, Y6, Y6
-	LEAQ       1(DI), DI
-	CMPQ       DI, R8
-	JLT        upTo256Entry
+	LEAQ         24(DI), R12
+	CMPQ         R12, BX
+	CMOVQGT      BX, R12
+	MOVLQSX      (AX)(R12*4), R12
+	IMULQ        DX, R12
+	LEAQ         (R12)(R10*1), R12
+	PREFETCHT0   (R12)
+	PREFETCHT0   64(R12)
+	PREFETCHT0   127(R12)
+	MOVLQSX      (AX)(DI*4), R12
+	CMPQ         R12, CX
+	JCC          bad
+	IMULQ        DX, R12
+	VPMOVZXWD    -16(R12)(R11*1), Y8
+	VPSLLD       $0x10, Y8, Y8
+	VADDPS       Y8, Y7, Y7
+	LEAQ         (R12)(R10*1), R12
+	VPMOVZXWD    (R12), Y8
+	VPSLLD       $0x10, Y8, Y8
+	VADDPS       Y8, Y0, Y0
+	VPMOVZXWD    16(R12), Y8
+	VPSLLD       $0x10, Y8, Y8
+	VADDPS       Y8, Y1, Y1
+	VPMOVZXWD    32(R12), Y8
+	VPSLLD       $0x10, Y8, Y8
+	VADDPS       Y8, Y2, Y2
+	VPMOVZXWD    48(R12), Y8
+	VPSLLD       $0x10, Y8, Y8
+	VADDPS       Y8, Y3, Y3
+	VPMOVZXWD    64(R12), Y8
+	VPSLLD       $0x10, Y8, Y8
+	VADDPS       Y8, Y4, Y4
+	VPMOVZXWD    80(R12), Y8
+	VPSLLD       $0x10, Y8, Y8
+	VADDPS       Y8, Y5, Y5
+	VPMOVZXWD    96(R12), Y8
+	VPSLLD       $0x10, Y8, Y8
+	VADDPS       Y8, Y6, Y6
+	LEAQ         1(DI), DI
+	CMPQ         DI, R8
+	JLT          upTo256Entry
+	MOVBQZX      mean+88(FP), R12
+	CMPQ         R12, $+0
+	JEQ          upTo256Done
+	SUBQ         SI, DI
+	VPXOR        X11, X11, X11
+	VCVTSI2SSQ   DI, X11, X11
+	VBROADCASTSS X11, Y11
+	VDIVPS       Y11, Y0, Y0
+	VDIVPS       Y11, Y1, Y1
+	VDIVPS       Y11, Y2, Y2
+	VDIVPS       Y11, Y3, Y3
+	VDIVPS       Y11, Y4, Y4
+	VDIVPS       Y11, Y5, Y5
+	VDIVPS       Y11, Y6, Y6
+	VDIVPS       Y11, Y7, Y7
 
 upTo256Done:
 	VMOVDQU Y0, (R9)
@@ -2418,47 +2701,62 @@ widest:
 	MOVQ  SI, DI
 
 widestEntry:
-	LEAQ       24(DI), R12
-	CMPQ       R12, BX
-	CMOVQGT    BX, R12
-	MOVLQSX    (AX)(R12*4), R12
-	IMULQ      DX, R12
-	LEAQ       (R12)(R10*1), R12
-	PREFETCHT0 (R12)
-	PREFETCHT0 64(R12)
-	PREFETCHT0 127(R12)
-	MOVLQSX    (AX)(DI*4), R12
-	CMPQ       R12, CX
-	JCC        bad
-	IMULQ      DX, R12
-	LEAQ       (R12)(R10*1), R12
-	VPMOVZXWD  (R12), Y8
-	VPSLLD     $0x10, Y8, Y8
-	VADDPS     Y8, Y0, Y0
-	VPMOVZXWD  16(R12), Y8
-	VPSLLD     $0x10, Y8, Y8
-	VADDPS     Y8, Y1, Y1
-	VPMOVZXWD  32(R12), Y8
-	VPSLLD     $0x10, Y8, Y8
-	VADDPS     Y8, Y2, Y2
-	VPMOVZXWD  48(R12), Y8
-	VPSLLD     $0x10, Y8, Y8
-	VADDPS     Y8, Y3, Y3
-	VPMOVZXWD  64(R12), Y8
-	VPSLLD     $0x10, Y8, Y8
-	VADDPS     Y8, Y4, Y4
-	VPMOVZXWD  80(R12), Y8
-	VPSLLD     $0x10, Y8, Y8
-	VADDPS     Y8, Y5, Y5
-	VPMOVZXWD  96(R12), Y8
-	VPSLLD     $0x10, Y8, Y8
-	VADDPS     Y8, Y6, Y6
-	VPMOVZXWD  112(R12), Y8
-	VPSLLD     $0x10, Y8, Y8
-	VADDPS     Y8, Y7, Y7
-	LEAQ       1(DI), DI
-	CMPQ       DI, R8
-	JLT        widestEntry
+	LEAQ         24(DI), R12
+	CMPQ         R12, BX
+	CMOVQGT      BX, R12
+	MOVLQSX      (AX)(R12*4), R12
+	IMULQ        DX, R12
+	LEAQ         (R12)(R10*1), R12
+	PREFETCHT0   (R12)
+	PREFETCHT0   64(R12)
+	PREFETCHT0   127(R12)
+	MOVLQSX      (AX)(DI*4), R12
+	CMPQ         R12, CX
+	JCC          bad
+	IMULQ        DX, R12
+	LEAQ         (R12)(R10*1), R12
+	VPMOVZXWD    (R12), Y8
+	VPSLLD       $0x10, Y8, Y8
+	VADDPS       Y8, Y0, Y0
+	VPMOVZXWD    16(R12), Y8
+	VPSLLD       $0x10, Y8, Y8
+	VADDPS       Y8, Y1, Y1
+	VPMOVZXWD    32(R12), Y8
+	VPSLLD       $0x10, Y8, Y8
+	VADDPS       Y8, Y2, Y2
+	VPMOVZXWD    48(R12), Y8
+	VPSLLD       $0x10, Y8, Y8
+	VADDPS       Y8, Y3, Y3
+	VPMOVZXWD    64(R12), Y8
+	VPSLLD       $0x10, Y8, Y8
+	VADDPS       Y8, Y4, Y4
+	VPMOVZXWD    80(R12), Y8
+	VPSLLD       $0x10, Y8, Y8
+	VADDPS       Y8, Y5, Y5
+	VPMOVZXWD    96(R12), Y8
+	VPSLLD       $0x10, Y8, Y8
+	VADDPS       Y8, Y6, Y6
+	VPMOVZXWD    112(R12), Y8
+	VPSLLD       $0x10, Y8, Y8
+	VADDPS       Y8, Y7, Y7
+	LEAQ         1(DI), DI
+	CMPQ         DI, R8
+	JLT          widestEntry
+	MOVBQZX      mean+88(FP), R12
+	CMPQ         R12, $+0
+	JEQ          widestDone
+	SUBQ         SI, DI
+	VPXOR        X11, X11, X11
+	VCVTSI2SSQ   DI, X11, X11
+	VBROADCASTSS X11, Y11
+	VDIVPS       Y11, Y0, Y0
+	VDIVPS       Y11, Y1, Y1
+	VDIVPS       Y11, Y2, Y2
+	VDIVPS       Y11, Y3, Y3
+	VDIVPS       Y11, Y4, Y4
+	VDIVPS       Y11, Y5, Y5
+	VDIVPS       Y11, Y6, Y6
+	VDIVPS       Y11, Y7, Y7
 
 widestDone:
 	VMOVDQU Y0, (R9)
@@ -2481,19 +2779,19 @@ bagDone:
 	CMPQ R15, R14
 	JCC  bag
 	MOVB $0x01, AL
-	MOVB AL, ret+88(FP)
+	MOVB AL, ret+96(FP)
 	VZEROUPPER
 	RET
 
 bad:
 	MOVB $0x00, AL
-	MOVB AL, ret+88(FP)
+	MOVB AL, ret+96(FP)
 	VZEROUPPER
 	RET
 
-// func addBagsFloat32By32(sums *byte, table *byte, values *byte, weights *byte, ends []int, last int, bound int, stride int, width int) bool
+// func addBagsFloat32By32(sums *byte, table *byte, values *byte, weights *byte, ends []int, last int, bound int, stride int, width int, mean bool) bool
 // Requires: AVX, AVX2, CMOV, MMX+
-TEXT ·addBagsFloat32By32(SB), NOSPLIT, $0-89
+TEXT ·addBagsFloat32By32(SB), NOSPLIT, $0-97
 	MOVQ         values+16(FP), AX
 	MOVQ         last+56(FP), BX
 	MOVQ         bound+64(FP), CX
@@ -2523,21 +2821,29 @@ bag:
 	MOVQ  SI, DI
 
 upTo4Entry:
-	LEAQ       24(DI), R12
-	CMPQ       R12, BX
-	CMOVQGT    BX, R12
-	MOVLQSX    (AX)(R12*4), R12
-	IMULQ      DX, R12
-	LEAQ       (R12)(R10*1), R12
-	PREFETCHT0 (R12)
-	MOVLQSX    (AX)(DI*4), R12
-	CMPQ       R12, CX
-	JCC        bad
-	IMULQ      DX, R12
-	VADDSS     -4(R12)(R11*1), X0, X0
-	LEAQ       1(DI), DI
-	CMPQ       DI, R8
-	JLT        upTo4Entry
+	LEAQ         24(DI), R12
+	CMPQ         R12, BX
+	CMOVQGT      BX, R12
+	MOVLQSX      (AX)(R12*4), R12
+	IMULQ        DX, R12
+	LEAQ         (R12)(R10*1), R12
+	PREFETCHT0   (R12)
+	MOVLQSX      (AX)(DI*4), R12
+	CMPQ         R12, CX
+	JCC          bad
+	IMULQ        DX, R12
+	VADDSS       -4(R12)(R11*1), X0, X0
+	LEAQ         1(DI), DI
+	CMPQ         DI, R8
+	JLT          upTo4Entry
+	MOVBQZX      mean+88(FP), R12
+	CMPQ         R12, $+0
+	JEQ          upTo4Done
+	SUBQ         SI, DI
+	VPXOR        X11, X11, X11
+	VCVTSI2SSQ   DI, X11, X11
+	VBROADCASTSS X11, Y11
+	VDIVPS       X11, X0, X0
 
 upTo4Done:
 	MOVQ  R11, R12
@@ -2555,22 +2861,30 @@ upTo4Not:
 	MOVQ  SI, DI
 
 upTo8Entry:
-	LEAQ       24(DI), R12
-	CMPQ       R12, BX
-	CMOVQGT    BX, R12
-	MOVLQSX    (AX)(R12*4), R12
-	IMULQ      DX, R12
-	LEAQ       (R12)(R10*1), R12
-	PREFETCHT0 (R12)
-	MOVLQSX    (AX)(DI*4), R12
-	CMPQ       R12, CX
-	JCC        bad
-	IMULQ      DX, R12
-	VMOVQ      -8(R12)(R11*1), X8
-	VADDPS     X8, X0, X0
-	LEAQ       1(DI), DI
-	CMPQ       DI, R8
-	JLT        upTo8Entry
+	LEAQ         24(DI), R12
+	CMPQ         R12, BX
+	CMOVQGT      BX, R12
+	MOVLQSX      (AX)(R12*4), R12
+	IMULQ        DX, R12
+	LEAQ         (R12)(R10*1), R12
+	PREFETCHT0   (R12)
+	MOVLQSX      (AX)(DI*4), R12
+	CMPQ         R12, CX
+	JCC          bad
+	IMULQ        DX, R12
+	VMOVQ        -8(R12)(R11*1), X8
+	VADDPS       X8, X0, X0
+	LEAQ         1(DI), DI
+	CMPQ         DI, R8
+	JLT          upTo8Entry
+	MOVBQZX      mean+88(FP), R12
+	CMPQ         R12, $+0
+	JEQ          upTo8Done
+	SUBQ         SI, DI
+	VPXOR        X11, X11, X11
+	VCVTSI2SSQ   DI, X11, X11
+	VBROADCASTSS X11, Y11
+	VDIVPS       X11, X0, X0
 
 upTo8Done:
 	MOVQ  R11, R12
@@ -2589,26 +2903,35 @@ upTo8Not:
 	MOVQ  SI, DI
 
 upTo12Entry:
-	LEAQ       24(DI), R12
-	CMPQ       R12, BX
-	CMOVQGT    BX, R12
-	MOVLQSX    (AX)(R12*4), R12
-	IMULQ      DX, R12
-	LEAQ       (R12)(R10*1), R12
-	PREFETCHT0 (R12)
-	PREFETCHT0 15(R12)
-	MOVLQSX    (AX)(DI*4), R12
-	CMPQ       R12, CX
-	JCC        bad
-	IMULQ      DX, R12
-	VMOVQ      -8(R12)(R11*1), X8
-	VADDPS     X8, X1, X1
-	LEAQ       (R12)(R10*1), R12
-	VMOVQ      (R12), X8
-	VADDPS     X8, X0, X0
-	LEAQ       1(DI), DI
-	CMPQ       DI, R8
-	JLT        upTo12Entry
+	LEAQ         24(DI), R12
+	CMPQ         R12, BX
+	CMOVQGT      BX, R12
+	MOVLQSX      (AX)(R12*4), R12
+	IMULQ        DX, R12
+	LEAQ         (R12)(R10*1), R12
+	PREFETCHT0   (R12)
+	PREFETCHT0   15(R12)
+	MOVLQSX      (AX)(DI*4), R12
+	CMPQ         R12, CX
+	JCC          bad
+	IMULQ        DX, R12
+	VMOVQ        -8(R12)(R11*1), X8
+	VADDPS       X8, X1, X1
+	LEAQ         (R12)(R10*1), R12
+	VMOVQ        (R12), X8
+	VADDPS       X8, X0, X0
+	LEAQ         1(DI), DI
+	CMPQ         DI, R8
+	JLT          upTo12Entry
+	MOVBQZX      mean+88(FP), R12
+	CMPQ         R12, $+0
+	JEQ          upTo12Done
+	SUBQ         SI, DI
+	VPXOR        X11, X11, X11
+	VCVTSI2SSQ   DI, X11, X11
+	VBROADCASTSS X11, Y11
+	VDIVPS       X11, X0, X0
+	VDIVPS       X11, X1, X1
 
 upTo12Done:
 	VMOVQ X0, (R9)
@@ -2627,22 +2950,30 @@ upTo12Not:
 	MOVQ  SI, DI
 
 upTo16Entry:
-	LEAQ       24(DI), R12
-	CMPQ       R12, BX
-	CMOVQGT    BX, R12
-	MOVLQSX    (AX)(R12*4), R12
-	IMULQ      DX, R12
-	LEAQ       (R12)(R10*1), R12
-	PREFETCHT0 (R12)
-	PREFETCHT0 15(R12)
-	MOVLQSX    (AX)(DI*4), R12
-	CMPQ       R12, CX
-	JCC        bad
-	IMULQ      DX, R12
-	VADDPS     -16(R12)(R11*1), X0, X0
-	LEAQ       1(DI), DI
-	CMPQ       DI, R8
-	JLT        upTo16Entry
+	LEAQ         24(DI), R12
+	CMPQ         R12, BX
+	CMOVQGT      BX, R12
+	MOVLQSX      (AX)(R12*4), R12
+	IMULQ        DX, R12
+	LEAQ         (R12)(R10*1), R12
+	PREFETCHT0   (R12)
+	PREFETCHT0   15(R12)
+	MOVLQSX      (AX)(DI*4), R12
+	CMPQ         R12, CX
+	JCC          bad
+	IMULQ        DX, R12
+	VADDPS       -16(R12)(R11*1), X0, X0
+	LEAQ         1(DI), DI
+	CMPQ         DI, R8
+	JLT          upTo16Entry
+	MOVBQZX      mean+88(FP), R12
+	CMPQ         R12, $+0
+	JEQ          upTo16Done
+	SUBQ         SI, DI
+	VPXOR        X11, X11, X11
+	VCVTSI2SSQ   DI, X11, X11
+	VBROADCASTSS X11, Y11
+	VDIVPS       X11, X0, X0
 
 upTo16Done:
 	MOVQ    R11, R12
@@ -2661,24 +2992,33 @@ upTo16Not:
 	MOVQ  SI, DI
 
 upTo28Entry:
-	LEAQ       24(DI), R12
-	CMPQ       R12, BX
-	CMOVQGT    BX, R12
-	MOVLQSX    (AX)(R12*4), R12
-	IMULQ      DX, R12
-	LEAQ       (R12)(R10*1), R12
-	PREFETCHT0 (R12)
-	PREFETCHT0 31(R12)
-	MOVLQSX    (AX)(DI*4), R12
-	CMPQ       R12, CX
-	JCC        bad
-	IMULQ      DX, R12
-	VADDPS     -16(R12)(R11*1), X1, X1
-	LEAQ       (R12)(R10*1), R12
-	VADDPS     (R12), X0, X0
-	LEAQ       1(DI), DI
-	CMPQ       DI, R8
-	JLT        upTo28Entry
+	LEAQ         24(DI), R12
+	CMPQ         R12, BX
+	CMOVQGT      BX, R12
+	MOVLQSX      (AX)(R12*4), R12
+	IMULQ        DX, R12
+	LEAQ         (R12)(R10*1), R12
+	PREFETCHT0   (R12)
+	PREFETCHT0   31(R12)
+	MOVLQSX      (AX)(DI*4), R12
+	CMPQ         R12, CX
+	JCC          bad
+	IMULQ        DX, R12
+	VADDPS       -16(R12)(R11*1), X1, X1
+	LEAQ         (R12)(R10*1), R12
+	VADDPS       (R12), X0, X0
+	LEAQ         1(DI), DI
+	CMPQ         DI, R8
+	JLT          upTo28Entry
+	MOVBQZX      mean+88(FP), R12
+	CMPQ         R12, $+0
+	JEQ          upTo28Done
+	SUBQ         SI, DI
+	VPXOR        X11, X11, X11
+	VCVTSI2SSQ   DI, X11, X11
+	VBROADCASTSS X11, Y11
+	VDIVPS       X11, X0, X0
+	VDIVPS       X11, X1, X1
 
 upTo28Done:
 	VMOVDQU X0, (R9)
@@ -2700,22 +3040,30 @@ vectors:
 	MOVQ  SI, DI
 
 upTo32Entry:
-	LEAQ       24(DI), R12
-	CMPQ       R12, BX
-	CMOVQGT    BX, R12
-	MOVLQSX    (AX)(R12*4), R12
-	IMULQ      DX, R12
-	LEAQ       (R12)(R10*1), R12
-	PREFETCHT0 (R12)
-	PREFETCHT0 31(R12)
-	MOVLQSX    (AX)(DI*4), R12
-	CMPQ       R12, CX
-	JCC        bad
-	IMULQ      DX, R12
-	VADDPS     -32(R12)(R11*1), Y0, Y0
-	LEAQ       1(DI), DI
-	CMPQ       DI, R8
-	JLT        upTo32Entry
+	LEAQ         24(DI), R12
+	CMPQ         R12, BX
+	CMOVQGT      BX, R12
+	MOVLQSX      (AX)(R12*4), R12
+	IMULQ        DX, R12
+	LEAQ         (R12)(R10*1), R12
+	PREFETCHT0   (R12)
+	PREFETCHT0   31(R12)
+	MOVLQSX      (AX)(DI*4), R12
+	CMPQ         R12, CX
+	JCC          bad
+	IMULQ        DX, R12
+	VADDPS       -32(R12)(R11*1), Y0, Y0
+	LEAQ         1(DI), DI
+	CMPQ         DI, R8
+	JLT          upTo32Entry
+	MOVBQZX      mean+88(FP), R12
+	CMPQ         R12, $+0
+	JEQ          upTo32Done
+	SUBQ         SI, DI
+	VPXOR        X11, X11, X11
+	VCVTSI2SSQ   DI, X11, X11
+	VBROADCASTSS X11, Y11
+	VDIVPS       Y11, Y0, Y0
 
 upTo32Done:
 	MOVQ    R11, R12
@@ -2734,24 +3082,33 @@ upTo32Not:
 	MOVQ  SI, DI
 
 upTo64Entry:
-	LEAQ       24(DI), R12
-	CMPQ       R12, BX
-	CMOVQGT    BX, R12
-	MOVLQSX    (AX)(R12*4), R12
-	IMULQ      DX, R12
-	LEAQ       (R12)(R10*1), R12
-	PREFETCHT0 (R12)
-	PREFETCHT0 63(R12)
-	MOVLQSX    (AX)(DI*4), R12
-	CMPQ       R12, CX
-	JCC        bad
-	IMULQ      DX, R12
-	VADDPS     -32(R12)(R11*1), Y1, Y1
-	LEAQ       (R12)(R10*1), R12
-	VADDPS     (R12), Y0, Y0
-	LEAQ       1(DI), DI
-	CMPQ       DI, R8
-	JLT        upTo64Entry
+	LEAQ         24(DI), R12
+	CMPQ         R12, BX
+	CMOVQGT      BX, R12
+	MOVLQSX      (AX)(R12*4), R12
+	IMULQ        DX, R12
+	LEAQ         (R12)(R10*1), R12
+	PREFETCHT0   (R12)
+	PREFETCHT0   63(R12)
+	MOVLQSX      (AX)(DI*4), R12
+	CMPQ         R12, CX
+	JCC          bad
+	IMULQ        DX, R12
+	VADDPS       -32(R12)(R11*1), Y1, Y1
+	LEAQ         (R12)(R10*1), R12
+	VADDPS       (R12), Y0, Y0
+	LEAQ         1(DI), DI
+	CMPQ         DI, R8
+	JLT          upTo64Entry
+	MOVBQZX      mean+88(FP), R12
+	CMPQ         R12, $+0
+	JEQ          upTo64Done
+	SUBQ         SI, DI
+	VPXOR        X11, X11, X11
+	VCVTSI2SSQ   DI, X11, X11
+	VBROADCASTSS X11, Y11
+	VDIVPS       Y11, Y0, Y0
+	VDIVPS       Y11, Y1, Y1
 
 upTo64Done:
 	VMOVDQU Y0, (R9)
@@ -2772,26 +3129,36 @@ upTo64Not:
 	MOVQ  SI, DI
 
 upTo96Entry:
-	LEAQ       24(DI), R12
-	CMPQ       R12, BX
-	CMOVQGT    BX, R12
-	MOVLQSX    (AX)(R12*4), R12
-	IMULQ      DX, R12
-	LEAQ       (R12)(R10*1), R12
-	PREFETCHT0 (R12)
-	PREFETCHT0 64(R12)
-	PREFETCHT0 95(R12)
-	MOVLQSX    (AX)(DI*4), R12
-	CMPQ       R12, CX
-	JCC        bad
-	IMULQ      DX, R12
-	VADDPS     -32(R12)(R11*1), Y2, Y2
-	LEAQ       (R12)(R10*1), R12
-	VADDPS     (R12), Y0, Y0
-	VADDPS     32(R12), Y1, Y1
-	LEAQ       1(DI), DI
-	CMPQ       DI, R8
-	JLT        upTo96Entry
+	LEAQ         24(DI), R12
+	CMPQ         R12, BX
+	CMOVQGT      BX, R12
+	MOVLQSX      (AX)(R12*4), R12
+	IMULQ        DX, R12
+	LEAQ         (R12)(R10*1), R12
+	PREFETCHT0   (R12)
+	PREFETCHT0   64(R12)
+	PREFETCHT0   95(R12)
+	MOVLQSX      (AX)(DI*4), R12
+	CMPQ         R12, CX
+	JCC          bad
+	IMULQ        DX, R12
+	VADDPS       -32(R12)(R11*1), Y2, Y2
+	LEAQ         (R12)(R10*1), R12
+	VADDPS       (R12), Y0, Y0
+	VADDPS       32(R12), Y1, Y1
+	LEAQ         1(DI), DI
+	CMPQ         DI, R8
+	JLT          upTo96Entry
+	MOVBQZX      mean+88(FP), R12
+	CMPQ         R12, $+0
+	JEQ          upTo96Done
+	SUBQ         SI, DI
+	VPXOR        X11, X11, X11
+	VCVTSI2SSQ   DI, X11, X11
+	VBROADCASTSS X11, Y11
+	VDIVPS       Y11, Y0, Y0
+	VDIVPS       Y11, Y1, Y1
+	VDIVPS       Y11, Y2, Y2
 
 upTo96Done:
 	VMOVDQU Y0, (R9)
@@ -2814,27 +3181,38 @@ upTo96Not:
 	MOVQ  SI, DI
 
 upTo128Entry:
-	LEAQ       24(DI), R12
-	CMPQ       R12, BX
-	CMOVQGT    BX, R12
-	MOVLQSX    (AX)(R12*4), R12
-	IMULQ      DX, R12
-	LEAQ       (R12)(R10*1), R12
-	PREFETCHT0 (R12)
-	PREFETCHT0 64(R12)
-	PREFETCHT0 127(R12)
-	MOVLQSX    (AX)(DI*4), R12
-	CMPQ       R12, CX
-	JCC        bad
-	IMULQ      DX, R12
-	VADDPS     -32(R12)(R11*1), Y3, Y3
-	LEAQ       (R12)(R10*1), R12
-	VADDPS     (R12), Y0, Y0
-	VADDPS     32(R12), Y1, Y1
-	VADDPS     64(R12), Y2, Y2
-	LEAQ       1(DI), DI
-	CMPQ       DI, R8
-	JLT        upTo128Entry
+	LEAQ         24(DI), R12
+	CMPQ         R12, BX
+	CMOVQGT      BX, R12
+	MOVLQSX      (AX)(R12*4), R12
+	IMULQ        DX, R12
+	LEAQ         (R12)(R10*1), R12
+	PREFETCHT0   (R12)
+	PREFETCHT0   64(R12)
+	PREFETCHT0   127(R12)
+	MOVLQSX      (AX)(DI*4), R12
+	CMPQ         R12, CX
+	JCC          bad
+	IMULQ        DX, R12
+	VADDPS       -32(R12)(R11*1), Y3, Y3
+	LEAQ         (R12)(R10*1), R12
+	VADDPS       (R12), Y0, Y0
+	VADDPS       32(R12), Y1, Y1
+	VADDPS       64(R12), Y2, Y2
+	LEAQ         1(DI), DI
+	CMPQ         DI, R8
+	JLT          upTo128Entry
+	MOVBQZX      mean+88(FP), R12
+	CMPQ         R12, $+0
+	JEQ          upTo128Done
+	SUBQ         SI, DI
+	VPXOR        X11, X11, X11
+	VCVTSI2SSQ   DI, X11, X11
+	VBROADCASTSS X11, Y11
+	VDIVPS       Y11, Y0, Y0
+	VDIVPS       Y11, Y1, Y1
+	VDIVPS       Y11, Y2, Y2
+	VDIVPS       Y11, Y3, Y3
 
 upTo128Done:
 	VMOVDQU Y0, (R9)
@@ -2859,29 +3237,41 @@ upTo128Not:
 	MOVQ  SI, DI
 
 upTo160Entry:
-	LEAQ       24(DI), R12
-	CMPQ       R12, BX
-	CMOVQGT    BX, R12
-	MOVLQSX    (AX)(R12*4), R12
-	IMULQ      DX, R12
-	LEAQ       (R12)(R10*1), R12
-	PREFETCHT0 (R12)
-	PREFETCHT0 64(R12)
-	PREFETCHT0 128(R12)
-	PREFETCHT0 159(R12)
-	MOVLQSX    (AX)(DI*4), R12
-	CMPQ       R12, CX
-	JCC        bad
-	IMULQ      DX, R12
-	VADDPS     -32(R12)(R11*1), Y4, Y4
-	LEAQ       (R12)(R10*1), R12
-	VADDPS     (R12), Y0, Y0
-	VADDPS     32(R12), Y1, Y1
-	VADDPS     64(R12), Y2, Y2
-	VADDPS     96(R12), Y3, Y3
-	LEAQ       1(DI), DI
-	CMPQ       DI, R8
-	JLT        upTo160Entry
+	LEAQ         24(DI), R12
+	CMPQ         R12, BX
+	CMOVQGT      BX, R12
+	MOVLQSX      (AX)(R12*4), R12
+	IMULQ        DX, R12
+	LEAQ         (R12)(R10*1), R12
+	PREFETCHT0   (R12)
+	PREFETCHT0   64(R12)
+	PREFETCHT0   128(R12)
+	PREFETCHT0   159(R12)
+	MOVLQSX      (AX)(DI*4), R12
+	CMPQ         R12, CX
+	JCC          bad
+	IMULQ        DX, R12
+	VADDPS       -32(R12)(R11*1), Y4, Y4
+	LEAQ         (R12)(R10*1), R12
+	VADDPS       (R12), Y0, Y0
+	VADDPS       32(R12), Y1, Y1
+	VADDPS       64(R12), Y2, Y2
+	VADDPS       96(R12), Y3, Y3
+	LEAQ         1(DI), DI
+	CMPQ         DI, R8
+	JLT          upTo160Entry
+	MOVBQZX      mean+88(FP), R12
+	CMPQ         R12, $+0
+	JEQ          upTo160Done
+	SUBQ         SI, DI
+	VPXOR        X11, X11, X11
+	VCVTSI2SSQ   DI, X11, X11
+	VBROADCASTSS X11, Y11
+	VDIVPS       Y11, Y0, Y0
+	VDIVPS       Y11, Y1, Y1
+	VDIVPS       Y11, Y2, Y2
+	VDIVPS       Y11, Y3, Y3
+	VDIVPS       Y11, Y4, Y4
 
 upTo160Done:
 	VMOVDQU Y0, (R9)
@@ -2908,30 +3298,43 @@ upTo160Not:
 	MOVQ  SI, DI
 
 upTo192Entry:
-	LEAQ       24(DI), R12
-	CMPQ       R12, BX
-	CMOVQGT    BX, R12
-	MOVLQSX    (AX)(R12*4), R12
-	IMULQ      DX, R12
-	LEAQ       (R12)(R10*1), R12
-	PREFETCHT0 (R12)
-	PREFETCHT0 64(R12)
-	PREFETCHT0 128(R12)
-	PREFETCHT0 191(R12)
-	MOVLQSX    (AX)(DI*4), R12
-	CMPQ       R12, CX
-	JCC        bad
-	IMULQ      DX, R12
-	VADDPS     -32(R12)(R11*1), Y5, Y5
-	LEAQ       (R12)(R10*1), R12
-	VADDPS     (R12), Y0, Y0
-	VADDPS     32(R12), Y1, Y1
-	VADDPS     64(R12), Y2, Y2
-	VADDPS     96(R12), Y3, Y3
-	VADDPS     128(R12), Y4, Y4
-	LEAQ       1(DI), DI
-	CMPQ       DI, R8
-	JLT        upTo192Entry
+	LEAQ         24(DI), R12
+	CMPQ         R12, BX
+	CMOVQGT      BX, R12
+	MOVLQSX      (AX)(R12*4), R12
+	IMULQ        DX, R12
+	LEAQ         (R12)(R10*1), R12
+	PREFETCHT0   (R12)
+	PREFETCHT0   64(R12)
+	PREFETCHT0   128(R12)
+	PREFETCHT0   191(R12)
+	MOVLQSX      (AX)(DI*4), R12
+	CMPQ         R12, CX
+	JCC          bad
+	IMULQ        DX, R12
+	VADDPS       -32(R12)(R11*1), Y5, Y5
+	LEAQ         (R12)(R10*1), R12
+	VADDPS       (R12), Y0, Y0
+	VADDPS       32(R12), Y1, Y1
+	VADDPS       64(R12), Y2, Y2
+	VADDPS       96(R12), Y3, Y3
+	VADDPS       128(R12), Y4, Y4
+	LEAQ         1(DI), DI
+	CMPQ         DI, R8
+	JLT          upTo192Entry
+	MOVBQZX      mean+88(FP), R12
+	CMPQ         R12, $+0
+	JEQ          upTo192Done
+	SUBQ         SI, DI
+	VPXOR        X11, X11, X11
+	VCVTSI2SSQ   DI, X11, X11
+	VBROADCASTSS X11, Y11
+	VDIVPS       Y11, Y0, Y0
+	VDIVPS       Y11, Y1, Y1
+	VDIVPS       Y11, Y2, Y2
+	VDIVPS       Y11, Y3, Y3
+	VDIVPS       Y11, Y4, Y4
+	VDIVPS       Y11, Y5, Y5
 
 upTo192Done:
 	VMOVDQU Y0, (R9)
@@ -2960,32 +3363,46 @@ upTo192Not:
 	MOVQ  SI, DI
 
 upTo224Entry:
-	LEAQ       24(DI), R12
-	CMPQ       R12, BX
-	CMOVQGT    BX, R12
-	MOVLQSX    (AX)(R12*4), R12
-	IMULQ      DX, R12
-	LEAQ       (R12)(R10*1), R12
-	PREFETCHT0 (R12)
-	PREFETCHT0 64(R12)
-	PREFETCHT0 128(R12)
-	PREFETCHT0 192(R12)
-	PREFETCHT0 223(R12)
-	MOVLQSX    (AX)(DI*4), R12
-	CMPQ       R12, CX
-	JCC        bad
-	IMULQ      DX, R12
-	VADDPS     -32(R12)(R11*1), Y6, Y6
-	LEAQ       (R12)(R10*1), R12
-	VADDPS     (R12), Y0, Y0
-	VADDPS     32(R12), Y1, Y1
-	VADDPS     64(R12), Y2, Y2
-	VADDPS     96(R12), Y3, Y3
-	VADDPS     128(R12), Y4, Y4
-	VADDPS     160(R12), Y5, Y5
-	LEAQ       1(DI), DI
-	CMPQ       DI, R8
-	JLT        upTo224Entry
+	LEAQ         24(DI), R12
+	CMPQ         R12, BX
+	CMOVQGT      BX, R12
+	MOVLQSX      (AX)(R12*4), R12
+	IMULQ        DX, R12
+	LEAQ         (R12)(R10*1), R12
+	PREFETCHT0   (R12)
+	PREFETCHT0   64(R12)
+	PREFETCHT0   128(R12)
+	PREFETCHT0   192(R12)
+	PREFETCHT0   223(R12)
+	MOVLQSX      (AX)(DI*4), R12
+	CMPQ         R12, CX
+	JCC          bad
+	IMULQ        DX, R12
+	VADDPS       -32(R12)(R11*1), Y6, Y6
+	LEAQ         (R12)(R10*1), R12
+	VADDPS       (R12), Y0, Y0
+	VADDPS       32(R12), Y1, Y1
+	VADDPS       64(R12), Y2, Y2
+	VADDPS       96(R12), Y3, Y3
+	VADDPS       128(R12), Y4, Y4
+	VADDPS       160(R12), Y5, Y5
+	LEAQ         1(DI), DI
+	CMPQ         DI, R8
+	JLT          upTo224Entry
+	MOVBQZX      mean+88(FP), R12
+	CMPQ         R12, $+0
+	JEQ          upTo224Done
+	SUBQ         SI, DI
+	VPXOR        X11, X11, X11
+	VCVTSI2SSQ   DI, X11, X11
+	VBROADCASTSS X11, Y11
+	VDIVPS       Y11, Y0, Y0
+	VDIVPS       Y11, Y1, Y1
+	VDIVPS       Y11, Y2, Y2
+	VDIVPS       Y11, Y3, Y3
+	VDIVPS       Y11, Y4, Y4
+	VDIVPS       Y11, Y5, Y5
+	VDIVPS       Y11, Y6, Y6
 
 upTo224Done:
 	VMOVDQU Y0, (R9)
@@ -3016,33 +3433,48 @@ upTo224Not:
 	MOVQ  SI, DI
 
 upTo256Entry:
-	LEAQ       24(DI), R12
-	CMPQ       R12, BX
-	CMOVQGT    BX, R12
-	MOVLQSX    (AX)(R12*4), R12
-	IMULQ      DX, R12
-	LEAQ       (R12)(R10*1), R12
-	PREFETCHT0 (R12)
-	PREFETCHT0 64(R12)
-	PREFETCHT0 128(R12)
-	PREFETCHT0 192(R12)
-	PREFETCHT0 255(R12)
-	MOVLQSX    (AX)(DI*4), R12
-	CMPQ       R12, CX
-	JCC        bad
-	IMULQ      DX, R12
-	VADDPS     -32(R12)(R11*1), Y7, Y7
-	LEAQ       (R12)(R10*1), R12
-	VADDPS     (R12), Y0, Y0
-	VADDPS     32(R12), Y1, Y1
-	VADDPS     64(R12), Y2, Y2
-	VADDPS     96(R12), Y3, Y3
-	VADDPS     128(R12), Y4, Y4
-	VADDPS     160(R12), Y5, Y5
-	VADDPS     192(R12), Y6, Y6
-	LEAQ       1(DI), DI
-	CMPQ       DI, R8
-	JLT        upTo256Entry
+	LEAQ         24(DI), R12
+	CMPQ         R12, BX
+	CMOVQGT      BX, R12
+	MOVLQSX      (AX)(R12*4), R12
+	IMULQ        DX, R12
+	LEAQ         (R12)(R10*1), R12
+	PREFETCHT0   (R12)
+	PREFETCHT0   64(R12)
+	PREFETCHT0   128(R12)
+	PREFETCHT0   192(R12)
+	PREFETCHT0   255(R12)
+	MOVLQSX      (AX)(DI*4), R12
+	CMPQ         R12, CX
+	JCC          bad
+	IMULQ        DX, R12
+	VADDPS       -32(R12)(R11*1), Y7, Y7
+	LEAQ         (R12)(R10*1), R12
+	VADDPS       (R12), Y0, Y0
+	VADDPS       32(R12), Y1, Y1
+	VADDPS       64(R12), Y2, Y2
+	VADDPS       96(R12), Y3, Y3
+	VADDPS       128(R12), Y4, Y4
+	VADDPS       160(R12), Y5, Y5
+	VADDPS       192(R12), Y6, Y6
+	LEAQ         1(DI), DI
+	CMPQ         DI, R8
+	JLT          upTo256Entry
+	MOVBQZX      mean+88(FP), R12
+	CMPQ         R12, $+0
+	JEQ          upTo256Done
+	SUBQ         SI, DI
+	VPXOR        X11, X11, X11
+	VCVTSI2SSQ   DI, X11, X11
+	VBROADCASTSS X11, Y11
+	VDIVPS       Y11, Y0, Y0
+	VDIVPS       Y11, Y1, Y1
+	VDIVPS       Y11, Y2, Y2
+	VDIVPS       Y11, Y3, Y3
+	VDIVPS       Y11, Y4, Y4
+	VDIVPS       Y11, Y5, Y5
+	VDIVPS       Y11, Y6, Y6
+	VDIVPS       Y11, Y7, Y7
 
 upTo256Done:
 	VMOVDQU Y0, (R9)
@@ -3073,33 +3505,48 @@ widest:
 	MOVQ  SI, DI
 
 widestEntry:
-	LEAQ       24(DI), R12
-	CMPQ       R12, BX
-	CMOVQGT    BX, R12
-	MOVLQSX    (AX)(R12*4), R12
-	IMULQ      DX, R12
-	LEAQ       (R12)(R10*1), R12
-	PREFETCHT0 (R12)
-	PREFETCHT0 64(R12)
-	PREFETCHT0 128(R12)
-	PREFETCHT0 192(R12)
-	PREFETCHT0 255(R12)
-	MOVLQSX    (AX)(DI*4), R12
-	CMPQ       R12, CX
-	JCC        bad
-	IMULQ      DX, R12
-	LEAQ       (R12)(R10*1), R12
-	VADDPS     (R12), Y0, Y0
-	VADDPS     32(R12), Y1, Y1
-	VADDPS     64(R12), Y2, Y2
-	VADDPS     96(R12), Y3, Y3
-	VADDPS     128(R12), Y4, Y4
-	VADDPS     160(R12), Y5, Y5
-	VADDPS     192(R12), Y6, Y6
-	VADDPS     224(R12), Y7, Y7
-	LEAQ       1(DI), DI
-	CMPQ       DI, R8
-	JLT        widestEntry
+	LEAQ         24(DI), R12
+	CMPQ         R12, BX
+	CMOVQGT      BX, R12
+	MOVLQSX      (AX)(R12*4), R12
+	IMULQ        DX, R12
+	LEAQ         (R12)(R10*1), R12
+	PREFETCHT0   (R12)
+	PREFETCHT0   64(R12)
+	PREFETCHT0   128(R12)
+	PREFETCHT0   192(R12)
+	PREFETCHT0   255(R12)
+	MOVLQSX      (AX)(DI*4), R12
+	CMPQ         R12, CX
+	JCC          bad
+	IMULQ        DX, R12
+	LEAQ         (R12)(R10*1), R12
+	VADDPS       (R12), Y0, Y0
+	VADDPS       32(R12), Y1, Y1
+	VADDPS       64(R12), Y2, Y2
+	VADDPS       96(R12), Y3, Y3
+	VADDPS       128(R12), Y4, Y4
+	VADDPS       160(R12), Y5, Y5
+	VADDPS       192(R12), Y6, Y6
+	VADDPS       224(R12), Y7, Y7
+	LEAQ         1(DI), DI
+	CMPQ         DI, R8
+	JLT          widestEntry
+	MOVBQZX      mean+88(FP), R12
+	CMPQ         R12, $+0
+	JEQ          widestDone
+	SUBQ         SI, DI
+	VPXOR        X11, X11, X11
+	VCVTSI2SSQ   DI, X11, X11
+	VBROADCASTSS X11, Y11
+	VDIVPS       Y11, Y0, Y0
+	VDIVPS       Y11, Y1, Y1
+	VDIVPS       Y11, Y2, Y2
+	VDIVPS       Y11, Y3, Y3
+	VDIVPS       Y11, Y4, Y4
+	VDIVPS       Y11, Y5, Y5
+	VDIVPS       Y11, Y6, Y6
+	VDIVPS       Y11, Y7, Y7
 
 widestDone:
 	VMOVDQU Y0, (R9)
@@ -3122,19 +3569,19 @@ bagDone:
 	CMPQ R15, R14
 	JCC  bag
 	MOVB $0x01, AL
-	MOVB AL, ret+88(FP)
+	MOVB AL, ret+96(FP)
 	VZEROUPPER
 	RET
 
 bad:
 	MOVB $0x00, AL
-	MOVB AL, ret+88(FP)
+	MOVB AL, ret+96(FP)
 	VZEROUPPER
 	RET
 
-// func addBagsFloat64By32(sums *byte, table *byte, values *byte, weights *byte, ends []int, last int, bound int, stride int, width int) bool
+// func addBagsFloat64By32(sums *byte, table *byte, values *byte, weights *byte, ends []int, last int, bound int, stride int, width int, mean bool) bool
 // Requires: AVX, AVX2, CMOV, MMX+
-TEXT ·addBagsFloat64By32(SB), NOSPLIT, $0-89
+TEXT ·addBagsFloat64By32(SB), NOSPLIT, $0-97
 	MOVQ         values+16(FP), AX
 	MOVQ         last+56(FP), BX
 	MOVQ         bound+64(FP), CX
@@ -3164,21 +3611,29 @@ bag:
 	MOVQ  SI, DI
 
 upTo8Entry:
-	LEAQ       24(DI), R12
-	CMPQ       R12, BX
-	CMOVQGT    BX, R12
-	MOVLQSX    (AX)(R12*4), R12
-	IMULQ      DX, R12
-	LEAQ       (R12)(R10*1), R12
-	PREFETCHT0 (R12)
-	MOVLQSX    (AX)(DI*4), R12
-	CMPQ       R12, CX
-	JCC        bad
-	IMULQ      DX, R12
-	VADDSD     -8(R12)(R11*1), X0, X0
-	LEAQ       1(DI), DI
-	CMPQ       DI, R8
-	JLT        upTo8Entry
+	LEAQ         24(DI), R12
+	CMPQ         R12, BX
+	CMOVQGT      BX, R12
+	MOVLQSX      (AX)(R12*4), R12
+	IMULQ        DX, R12
+	LEAQ         (R12)(R10*1), R12
+	PREFETCHT0   (R12)
+	MOVLQSX      (AX)(DI*4), R12
+	CMPQ         R12, CX
+	JCC          bad
+	IMULQ        DX, R12
+	VADDSD       -8(R12)(R11*1), X0, X0
+	LEAQ         1(DI), DI
+	CMPQ         DI, R8
+	JLT          upTo8Entry
+	MOVBQZX      mean+88(FP), R12
+	CMPQ         R12, $+0
+	JEQ          upTo8Done
+	SUBQ         SI, DI
+	VPXOR        X11, X11, X11
+	VCVTSI2SDQ   DI, X11, X11
+	VBROADCASTSD X11, Y11
+	VDIVPD       X11, X0, X0
 
 upTo8Done:
 	MOVQ  R11, R12
@@ -3196,22 +3651,30 @@ upTo8Not:
 	MOVQ  SI, DI
 
 upTo16Entry:
-	LEAQ       24(DI), R12
-	CMPQ       R12, BX
-	CMOVQGT    BX, R12
-	MOVLQSX    (AX)(R12*4), R12
-	IMULQ      DX, R12
-	LEAQ       (R12)(R10*1), R12
-	PREFETCHT0 (R12)
-	PREFETCHT0 15(R12)
-	MOVLQSX    (AX)(DI*4), R12
-	CMPQ       R12, CX
-	JCC        bad
-	IMULQ      DX, R12
-	VADDPD     -16(R12)(R11*1), X0, X0
-	LEAQ       1(DI), DI
-	CMPQ       DI, R8
-	JLT        upTo16Entry
+	LEAQ         24(DI), R12
+	CMPQ         R12, BX
+	CMOVQGT      BX, R12
+	MOVLQSX      (AX)(R12*4), R12
+	IMULQ        DX, R12
+	LEAQ         (R12)(R10*1), R12
+	PREFETCHT0   (R12)
+	PREFETCHT0   15(R12)
+	MOVLQSX      (AX)(DI*4), R12
+	CMPQ         R12, CX
+	JCC          bad
+	IMULQ        DX, R12
+	VADDPD       -16(R12)(R11*1), X0, X0
+	LEAQ         1(DI), DI
+	CMPQ         DI, R8
+	JLT          upTo16Entry
+	MOVBQZX      mean+88(FP), R12
+	CMPQ         R12, $+0
+	JEQ          upTo16Done
+	SUBQ         SI, DI
+	VPXOR        X11, X11, X11
+	VCVTSI2SDQ   DI, X11, X11
+	VBROADCASTSD X11, Y11
+	VDIVPD       X11, X0, X0
 
 upTo16Done:
 	MOVQ    R11, R12
@@ -3230,24 +3693,33 @@ upTo16Not:
 	MOVQ  SI, DI
 
 upTo24Entry:
-	LEAQ       24(DI), R12
-	CMPQ       R12, BX
-	CMOVQGT    BX, R12
-	MOVLQSX    (AX)(R12*4), R12
-	IMULQ      DX, R12
-	LEAQ       (R12)(R10*1), R12
-	PREFETCHT0 (R12)
-	PREFETCHT0 31(R12)
-	MOVLQSX    (AX)(DI*4), R12
-	CMPQ       R12, CX
-	JCC        bad
-	IMULQ      DX, R12
-	VADDPD     -16(R12)(R11*1), X1, X1
-	LEAQ       (R12)(R10*1), R12
-	VADDPD     (R12), X0, X0
-	LEAQ       1(DI), DI
-	CMPQ       DI, R8
-	JLT        upTo24Entry
+	LEAQ         24(DI), R12
+	CMPQ         R12, BX
+	CMOVQGT      BX, R12
+	MOVLQSX      (AX)(R12*4), R12
+	IMULQ        DX, R12
+	LEAQ         (R12)(R10*1), R12
+	PREFETCHT0   (R12)
+	PREFETCHT0   31(R12)
+	MOVLQSX      (AX)(DI*4), R12
+	CMPQ         R12, CX
+	JCC          bad
+	IMULQ        DX, R12
+	VADDPD       -16(R12)(R11*1), X1, X1
+	LEAQ         (R12)(R10*1), R12
+	VADDPD       (R12), X0, X0
+	LEAQ         1(DI), DI
+	CMPQ         DI, R8
+	JLT          upTo24Entry
+	MOVBQZX      mean+88(FP), R12
+	CMPQ         R12, $+0
+	JEQ          upTo24Done
+	SUBQ         SI, DI
+	VPXOR        X11, X11, X11
+	VCVTSI2SDQ   DI, X11, X11
+	VBROADCASTSD X11, Y11
+	VDIVPD       X11, X0, X0
+	VDIVPD       X11, X1, X1
 
 upTo24Done:
 	VMOVDQU X0, (R9)
@@ -3269,22 +3741,30 @@ vectors:
 	MOVQ  SI, DI
 
 upTo32Entry:
-	LEAQ       24(DI), R12
-	CMPQ       R12, BX
-	CMOVQGT    BX, R12
-	MOVLQSX    (AX)(R12*4), R12
-	IMULQ      DX, R12
-	LEAQ       (R12)(R10*1), R12
-	PREFETCHT0 (R12)
-	PREFETCHT0 31(R12)
-	MOVLQSX    (AX)(DI*4), R12
-	CMPQ       R12, CX
-	JCC        bad
-	IMULQ      DX, R12
-	VADDPD     -32(R12)(R11*1), Y0, Y0
-	LEAQ       1(DI), DI
-	CMPQ       DI, R8
-	JLT        upTo32Entry
+	LEAQ         24(DI), R12
+	CMPQ         R12, BX
+	CMOVQGT      BX, R12
+	MOVLQSX      (AX)(R12*4), R12
+	IMULQ        DX, R12
+	LEAQ         (R12)(R10*1), R12
+	PREFETCHT0   (R12)
+	PREFETCHT0   31(R12)
+	MOVLQSX      (AX)(DI*4), R12
+	CMPQ         R12, CX
+	JCC          bad
+	IMULQ        DX, R12
+	VADDPD       -32(R12)(R11*1), Y0, Y0
+	LEAQ         1(DI), DI
+	CMPQ         DI, R8
+	JLT          upTo32Entry
+	MOVBQZX      mean+88(FP), R12
+	CMPQ         R12, $+0
+	JEQ          upTo32Done
+	SUBQ         SI, DI
+	VPXOR        X11, X11, X11
+	VCVTSI2SDQ   DI, X11, X11
+	VBROADCASTSD X11, Y11
+	VDIVPD       Y11, Y0, Y0
 
 upTo32Done:
 	MOVQ    R11, R12
@@ -3303,24 +3783,33 @@ upTo32Not:
 	MOVQ  SI, DI
 
 upTo64Entry:
-	LEAQ       24(DI), R12
-	CMPQ       R12, BX
-	CMOVQGT    BX, R12
-	MOVLQSX    (AX)(R12*4), R12
-	IMULQ      DX, R12
-	LEAQ       (R12)(R10*1), R12
-	PREFETCHT0 (R12)
-	PREFETCHT0 63(R12)
-	MOVLQSX    (AX)(DI*4), R12
-	CMPQ       R12, CX
-	JCC        bad
-	IMULQ      DX, R12
-	VADDPD     -32(R12)(R11*1), Y1, Y1
-	LEAQ       (R12)(R10*1), R12
-	VADDPD     (R12), Y0, Y0
-	LEAQ       1(DI), DI
-	CMPQ       DI, R8
-	JLT        upTo64Entry
+	LEAQ         24(DI), R12
+	CMPQ         R12, BX
+	CMOVQGT      BX, R12
+	MOVLQSX      (AX)(R12*4), R12
+	IMULQ        DX, R12
+	LEAQ         (R12)(R10*1), R12
+	PREFETCHT0   (R12)
+	PREFETCHT0   63(R12)
+	MOVLQSX      (AX)(DI*4), R12
+	CMPQ         R12, CX
+	JCC          bad
+	IMULQ        DX, R12
+	VADDPD       -32(R12)(R11*1), Y1, Y1
+	LEAQ         (R12)(R10*1), R12
+	VADDPD       (R12), Y0, Y0
+	LEAQ         1(DI), DI
+	CMPQ         DI, R8
+	JLT          upTo64Entry
+	MOVBQZX      mean+88(FP), R12
+	CMPQ         R12, $+0
+	JEQ          upTo64Done
+	SUBQ         SI, DI
+	VPXOR        X11, X11, X11
+	VCVTSI2SDQ   DI, X11, X11
+	VBROADCASTSD X11, Y11
+	VDIVPD       Y11, Y0, Y0
+	VDIVPD       Y11, Y1, Y1
 
 upTo64Done:
 	VMOVDQU Y0, (R9)
@@ -3341,26 +3830,36 @@ upTo64Not:
 	MOVQ  SI, DI
 
 upTo96Entry:
-	LEAQ       24(DI), R12
-	CMPQ       R12, BX
-	CMOVQGT    BX, R12
-	MOVLQSX    (AX)(R12*4), R12
-	IMULQ      DX, R12
-	LEAQ       (R12)(R10*1), R12
-	PREFETCHT0 (R12)
-	PREFETCHT0 64(R12)
-	PREFETCHT0 95(R12)
-	MOVLQSX    (AX)(DI*4), R12
-	CMPQ       R12, CX
-	JCC        bad
-	IMULQ      DX, R12
-	VADDPD     -32(R12)(R11*1), Y2, Y2
-	LEAQ       (R12)(R10*1), R12
-	VADDPD     (R12), Y0, Y0
-	VADDPD     32(R12), Y1, Y1
-	LEAQ       1(DI), DI
-	CMPQ       DI, R8
-	JLT        upTo96Entry
+	LEAQ         24(DI), R12
+	CMPQ         R12, BX
+	CMOVQGT      BX, R12
+	MOVLQSX      (AX)(R12*4), R12
+	IMULQ        DX, R12
+	LEAQ         (R12)(R10*1), R12
+	PREFETCHT0   (R12)
+	PREFETCHT0   64(R12)
+	PREFETCHT0   95(R12)
+	MOVLQSX      (AX)(DI*4), R12
+	CMPQ         R12, CX
+	JCC          bad
+	IMULQ        DX, R12
+	VADDPD       -32(R12)(R11*1), Y2, Y2
+	LEAQ         (R12)(R10*1), R12
+	VADDPD       (R12), Y0, Y0
+	VADDPD       32(R12), Y1, Y1
+	LEAQ         1(DI), DI
+	CMPQ         DI, R8
+	JLT          upTo96Entry
+	MOVBQZX      mean+88(FP), R12
+	CMPQ         R12, $+0
+	JEQ          upTo96Done
+	SUBQ         SI, DI
+	VPXOR        X11, X11, X11
+	VCVTSI2SDQ   DI, X11, X11
+	VBROADCASTSD X11, Y11
+	VDIVPD       Y11, Y0, Y0
+	VDIVPD       Y11, Y1, Y1
+	VDIVPD       Y11, Y2, Y2
 
 upTo96Done:
 	VMOVDQU Y0, (R9)
@@ -3383,27 +3882,38 @@ upTo96Not:
 	MOVQ  SI, DI
 
 upTo128Entry:
-	LEAQ       24(DI), R12
-	CMPQ       R12, BX
-	CMOVQGT    BX, R12
-	MOVLQSX    (AX)(R12*4), R12
-	IMULQ      DX, R12
-	LEAQ       (R12)(R10*1), R12
-	PREFETCHT0 (R12)
-	PREFETCHT0 64(R12)
-	PREFETCHT0 127(R12)
-	MOVLQSX    (AX)(DI*4), R12
-	CMPQ       R12, CX
-	JCC        bad
-	IMULQ      DX, R12
-	VADDPD     -32(R12)(R11*1), Y3, Y3
-	LEAQ       (R12)(R10*1), R12
-	VADDPD     (R12), Y0, Y0
-	VADDPD     32(R12), Y1, Y1
-	VADDPD     64(R12), Y2, Y2
-	LEAQ       1(DI), DI
-	CMPQ       DI, R8
-	JLT        upTo128Entry
+	LEAQ         24(DI), R12
+	CMPQ         R12, BX
+	CMOVQGT      BX, R12
+	MOVLQSX      (AX)(R12*4), R12
+	IMULQ        DX, R12
+	LEAQ         (R12)(R10*1), R12
+	PREFETCHT0   (R12)
+	PREFETCHT0   64(R12)
+	PREFETCHT0   127(R12)
+	MOVLQSX      (AX)(DI*4), R12
+	CMPQ         R12, CX
+	JCC          bad
+	IMULQ        DX, R12
+	VADDPD       -32(R12)(R11*1), Y3, Y3
+	LEAQ         (R12)(R10*1), R12
+	VADDPD       (R12), Y0, Y0
+	VADDPD       32(R12), Y1, Y1
+	VADDPD       64(R12), Y2, Y2
+	LEAQ         1(DI), DI
+	CMPQ         DI, R8
+	JLT          upTo128Entry
+	MOVBQZX      mean+88(FP), R12
+	CMPQ         R12, $+0
+	JEQ          upTo128Done
+	SUBQ         SI, DI
+	VPXOR        X11, X11, X11
+	VCVTSI2SDQ   DI, X11, X11
+	VBROADCASTSD X11, Y11
+	VDIVPD       Y11, Y0, Y0
+	VDIVPD       Y11, Y1, Y1
+	VDIVPD       Y11, Y2, Y2
+	VDIVPD       Y11, Y3, Y3
 
 upTo128Done:
 	VMOVDQU Y0, (R9)
@@ -3428,29 +3938,41 @@ upTo128Not:
 	MOVQ  SI, DI
 
 upTo160Entry:
-	LEAQ       24(DI), R12
-	CMPQ       R12, BX
-	CMOVQGT    BX, R12
-	MOVLQSX    (AX)(R12*4), R12
-	IMULQ      DX, R12
-	LEAQ       (R12)(R10*1), R12
-	PREFETCHT0 (R12)
-	PREFETCHT0 64(R12)
-	PREFETCHT0 128(R12)
-	PREFETCHT0 159(R12)
-	MOVLQSX    (AX)(DI*4), R12
-	CMPQ       R12, CX
-	JCC        bad
-	IMULQ      DX, R12
-	VADDPD     -32(R12)(R11*1), Y4, Y4
-	LEAQ       (R12)(R10*1), R12
-	VADDPD     (R12), Y0, Y0
-	VADDPD     32(R12), Y1, Y1
-	VADDPD     64(R12), Y2, Y2
-	VADDPD     96(R12), Y3, Y3
-	LEAQ       1(DI), DI
-	CMPQ       DI, R8
-	JLT        upTo160Entry
+	LEAQ         24(DI), R12
+	CMPQ         R12, BX
+	CMOVQGT      BX, R12
+	MOVLQSX      (AX)(R12*4), R12
+	IMULQ        DX, R12
+	LEAQ         (R12)(R10*1), R12
+	PREFETCHT0   (R12)
+	PREFETCHT0   64(R12)
+	PREFETCHT0   128(R12)
+	PREFETCHT0   159(R12)
+	MOVLQSX      (AX)(DI*4), R12
+	CMPQ         R12, CX
+	JCC          bad
+	IMULQ        DX, R12
+	VADDPD       -32(R12)(R11*1), Y4, Y4
+	LEAQ         (R12)(R10*1), R12
+	VADDPD       (R12), Y0, Y0
+	VADDPD       32(R12), Y1, Y1
+	VADDPD       64(R12), Y2, Y2
+	VADDPD       96(R12), Y3, Y3
+	LEAQ         1(DI), DI
+	CMPQ         DI, R8
+	JLT          upTo160Entry
+	MOVBQZX      mean+88(FP), R12
+	CMPQ         R12, $+0
+	JEQ          upTo160Done
+	SUBQ         SI, DI
+	VPXOR        X11, X11, X11
+	VCVTSI2SDQ   DI, X11, X11
+	VBROADCASTSD X11, Y11
+	VDIVPD       Y11, Y0, Y0
+	VDIVPD       Y11, Y1, Y1
+	VDIVPD       Y11, Y2, Y2
+	VDIVPD       Y11, Y3, Y3
+	VDIVPD       Y11, Y4, Y4
 
 upTo160Done:
 	VMOVDQU Y0, (R9)
@@ -3477,30 +3999,43 @@ upTo160Not:
 	MOVQ  SI, DI
 
 upTo192Entry:
-	LEAQ       24(DI), R12
-	CMPQ       R12, BX
-	CMOVQGT    BX, R12
-	MOVLQSX    (AX)(R12*4), R12
-	IMULQ      DX, R12
-	LEAQ       (R12)(R10*1), R12
-	PREFETCHT0 (R12)
-	PREFETCHT0 64(R12)
-	PREFETCHT0 128(R12)
-	PREFETCHT0 191(R12)
-	MOVLQSX    (AX)(DI*4), R12
-	CMPQ       R12, CX
-	JCC        bad
-	IMULQ      DX, R12
-	VADDPD     -32(R12)(R11*1), Y5, Y5
-	LEAQ       (R12)(R10*1), R12
-	VADDPD     (R12), Y0, Y0
-	VADDPD     32(R12), Y1, Y1
-	VADDPD     64(R12), Y2, Y2
-	VADDPD     96(R12), Y3, Y3
-	VADDPD     128(R12), Y4, Y4
-	LEAQ       1(DI), DI
-	CMPQ       DI, R8
-	JLT        upTo192Entry
+	LEAQ         24(DI), R12
+	CMPQ         R12, BX
+	CMOVQGT      BX, R12
+	MOVLQSX      (AX)(R12*4), R12
+	IMULQ        DX, R12
+	LEAQ         (R12)(R10*1), R12
+	PREFETCHT0   (R12)
+	PREFETCHT0   64(R12)
+	PREFETCHT0   128(R12)
+	PREFETCHT0   191(R12)
+	MOVLQSX      (AX)(DI*4), R12
+	CMPQ         R12, CX
+	JCC          bad
+	IMULQ        DX, R12
+	VADDPD       -32(R12)(R11*1), Y5, Y5
+	LEAQ         (R12)(R10*1), R12
+	VADDPD       (R12), Y0, Y0
+	VADDPD       32(R12), Y1, Y1
+	VADDPD       64(R12), Y2, Y2
+	VADDPD       96(R12), Y3, Y3
+	VADDPD       128(R12), Y4, Y4
+	LEAQ         1(DI), DI
+	CMPQ         DI, R8
+	JLT          upTo192Entry
+	MOVBQZX      mean+88(FP), R12
+	CMPQ         R12, $+0
+	JEQ          upTo192Done
+	SUBQ         SI, DI
+	VPXOR        X11, X11, X11
+	VCVTSI2SDQ   DI, X11, X11
+	VBROADCASTSD X11, Y11
+	VDIVPD       Y11, Y0, Y0
+	VDIVPD       Y11, Y1, Y1
+	VDIVPD       Y11, Y2, Y2
+	VDIVPD       Y11, Y3, Y3
+	VDIVPD       Y11, Y4, Y4
+	VDIVPD       Y11, Y5, Y5
 
 upTo192Done:
 	VMOVDQU Y0, (R9)
@@ -3529,32 +4064,46 @@ upTo192Not:
 	MOVQ  SI, DI
 
 upTo224Entry:
-	LEAQ       24(DI), R12
-	CMPQ       R12, BX
-	CMOVQGT    BX, R12
-	MOVLQSX    (AX)(R12*4), R12
-	IMULQ      DX, R12
-	LEAQ       (R12)(R10*1), R12
-	PREFETCHT0 (R12)
-	PREFETCHT0 64(R12)
-	PREFETCHT0 128(R12)
-	PREFETCHT0 192(R12)
-	PREFETCHT0 223(R12)
-	MOVLQSX    (AX)(DI*4), R12
-	CMPQ       R12, CX
-	JCC        bad
-	IMULQ      DX, R12
-	VADDPD     -32(R12)(R11*1), Y6, Y6
-	LEAQ       (R12)(R10*1), R12
-	VADDPD     (R12), Y0, Y0
-	VADDPD     32(R12), Y1, Y1
-	VADDPD     64(R12), Y2, Y2
-	VADDPD     96(R12), Y3, Y3
-	VADDPD     128(R12), Y4, Y4
-	VADDPD     160(R12), Y5, Y5
-	LEAQ       1(DI), DI
-	CMPQ       DI, R8
-	JLT        upTo224Entry
+	LEAQ         24(DI), R12
+	CMPQ         R12, BX
+	CMOVQGT      BX, R12
+	MOVLQSX      (AX)(R12*4), R12
+	IMULQ        DX, R12
+	LEAQ         (R12)(R10*1), R12
+	PREFETCHT0   (R12)
+	PREFETCHT0   64(R12)
+	PREFETCHT0   128(R12)
+	PREFETCHT0   192(R12)
+	PREFETCHT0   223(R12)
+	MOVLQSX      (AX)(DI*4), R12
+	CMPQ         R12, CX
+	JCC          bad
+	IMULQ        DX, R12
+	VADDPD       -32(R12)(R11*1), Y6, Y6
+	LEAQ         (R12)(R10*1), R12
+	VADDPD       (R12), Y0, Y0
+	VADDPD       32(R12), Y1, Y1
+	VADDPD       64(R12), Y2, Y2
+	VADDPD       96(R12), Y3, Y3
+	VADDPD       128(R12), Y4, Y4
+	VADDPD       160(R12), Y5, Y5
+	LEAQ         1(DI), DI
+	CMPQ         DI, R8
+	JLT          upTo224Entry
+	MOVBQZX      mean+88(FP), R12
+	CMPQ         R12, $+0
+	JEQ          upTo224Done
+	SUBQ         SI, DI
+	VPXOR        X11, X11, X11
+	VCVTSI2SDQ   DI, X11, X11
+	VBROADCASTSD X11, Y11
+	VDIVPD       Y11, Y0, Y0
+	VDIVPD       Y11, Y1, Y1
+	VDIVPD       Y11, Y2, Y2
+	VDIVPD       Y11, Y3, Y3
+	VDIVPD       Y11, Y4, Y4
+	VDIVPD       Y11, Y5, Y5
+	VDIVPD       Y11, Y6, Y6
 
 upTo224Done:
 	VMOVDQU Y0, (R9)
@@ -3585,33 +4134,48 @@ upTo224Not:
 	MOVQ  SI, DI
 
 upTo256Entry:
-	LEAQ       24(DI), R12
-	CMPQ       R12, BX
-	CMOVQGT    BX, R12
-	MOVLQSX    (AX)(R12*4), R12
-	IMULQ      DX, R12
-	LEAQ       (R12)(R10*1), R12
-	PREFETCHT0 (R12)
-	PREFETCHT0 64(R12)
-	PREFETCHT0 128(R12)
-	PREFETCHT0 192(R12)
-	PREFETCHT0 255(R12)
-	MOVLQSX    (AX)(DI*4), R12
-	CMPQ       R12, CX
-	JCC        bad
-	IMULQ      DX, R12
-	VADDPD     -32(R12)(R11*1), Y7, Y7
-	LEAQ       (R12)(R10*1), R12
-	VADDPD     (R12), Y0, Y0
-	VADDPD     32(R12), Y1, Y1
-	VADDPD     64(R12), Y2, Y2
-	VADDPD     96(R12), Y3, Y3
-	VADDPD     128(R12), Y4, Y4
-	VADDPD     160(R12), Y5, Y5
-	VADDPD     192(R12), Y6, Y6
-	LEAQ       1(DI), DI
-	CMPQ       DI, R8
-	JLT        upTo256Entry
+	LEAQ         24(DI), R12
+	CMPQ         R12, BX
+	CMOVQGT      BX, R12
+	MOVLQSX      (AX)(R12*4), R12
+	IMULQ        DX, R12
+	LEAQ         (R12)(R10*1), R12
+	PREFETCHT0   (R12)
+	PREFETCHT0   64(R12)
+	PREFETCHT0   128(R12)
+	PREFETCHT0   192(R12)
+	PREFETCHT0   255(R12)
+	MOVLQSX      (AX)(DI*4), R12
+	CMPQ         R12, CX
+	JCC          bad
+	IMULQ        DX, R12
+	VADDPD       -32(R12)(R11*1), Y7, Y7
+	LEAQ         (R12)(R10*1), R12
+	VADDPD       (R12), Y0, Y0
+	VADDPD       32(R12), Y1, Y1
+	VADDPD       64(R12), Y2, Y2
+	VADDPD       96(R12), Y3, Y3
+	VADDPD       128(R12), Y4, Y4
+	VADDPD       160(R12), Y5, Y5
+	VADDPD       192(R12), Y6, Y6
+	LEAQ         1(DI), DI
+	CMPQ         DI, R8
+	JLT          upTo256Entry
+	MOVBQZX      mean+88(FP), R12
+	CMPQ         R12, $+0
+	JEQ          upTo256Done
+	SUBQ         SI, DI
+	VPXOR        X11, X11, X11
+	VCVTSI2SDQ   DI, X11, X11
+	VBROADCASTSD X11, Y11
+	VDIVPD       Y11, Y0, Y0
+	VDIVPD       Y11, Y1, Y1
+	VDIVPD       Y11, Y2, Y2
+	VDIVPD       Y11, Y3, Y3
+	VDIVPD       Y11, Y4, Y4
+	VDIVPD       Y11, Y5, Y5
+	VDIVPD       Y11, Y6, Y6
+	VDIVPD       Y11, Y7, Y7
 
 upTo256Done:
 	VMOVDQU Y0, (R9)
@@ -3642,33 +4206,48 @@ widest:
 	MOVQ  SI, DI
 
 widestEntry:
-	LEAQ       24(DI), R12
-	CMPQ       R12, BX
-	CMOVQGT    BX, R12
-	MOVLQSX    (AX)(R12*4), R12
-	IMULQ      DX, R12
-	LEAQ       (R12)(R10*1), R12
-	PREFETCHT0 (R12)
-	PREFETCHT0 64(R12)
-	PREFETCHT0 128(R12)
-	PREFETCHT0 192(R12)
-	PREFETCHT0 255(R12)
-	MOVLQSX    (AX)(DI*4), R12
-	CMPQ       R12, CX
-	JCC        bad
-	IMULQ      DX, R12
-	LEAQ       (R12)(R10*1), R12
-	VADDPD     (R12), Y0, Y0
-	VADDPD     32(R12), Y1, Y1
-	VADDPD     64(R12), Y2, Y2
-	VADDPD     96(R12), Y3, Y3
-	VADDPD     128(R12), Y4, Y4
-	VADDPD     160(R12), Y5, Y5
-	VADDPD     192(R12), Y6, Y6
-	VADDPD     224(R12), Y7, Y7
-	LEAQ       1(DI), DI
-	CMPQ       DI, R8
-	JLT        widestEntry
+	LEAQ         24(DI), R12
+	CMPQ         R12, BX
+	CMOVQGT      BX, R12
+	MOVLQSX      (AX)(R12*4), R12
+	IMULQ        DX, R12
+	LEAQ         (R12)(R10*1), R12
+	PREFETCHT0   (R12)
+	PREFETCHT0   64(R12)
+	PREFETCHT0   128(R12)
+	PREFETCHT0   192(R12)
+	PREFETCHT0   255(R12)
+	MOVLQSX      (AX)(DI*4), R12
+	CMPQ         R12, CX
+	JCC          bad
+	IMULQ        DX, R12
+	LEAQ         (R12)(R10*1), R12
+	VADDPD       (R12), Y0, Y0
+	VADDPD       32(R12), Y1, Y1
+	VADDPD       64(R12), Y2, Y2
+	VADDPD       96(R12), Y3, Y3
+	VADDPD       128(R12), Y4, Y4
+	VADDPD       160(R12), Y5, Y5
+	VADDPD       192(R12), Y6, Y6
+	VADDPD       224(R12), Y7, Y7
+	LEAQ         1(DI), DI
+	CMPQ         DI, R8
+	JLT          widestEntry
+	MOVBQZX      mean+88(FP), R12
+	CMPQ         R12, $+0
+	JEQ          widestDone
+	SUBQ         SI, DI
+	VPXOR        X11, X11, X11
+	VCVTSI2SDQ   DI, X11, X11
+	VBROADCASTSD X11, Y11
+	VDIVPD       Y11, Y0, Y0
+	VDIVPD       Y11, Y1, Y1
+	VDIVPD       Y11, Y2, Y2
+	VDIVPD       Y11, Y3, Y3
+	VDIVPD       Y11, Y4, Y4
+	VDIVPD       Y11, Y5, Y5
+	VDIVPD       Y11, Y6, Y6
+	VDIVPD       Y11, Y7, Y7
 
 widestDone:
 	VMOVDQU Y0, (R9)
@@ -3691,19 +4270,19 @@ bagDone:
 	CMPQ R15, R14
 	JCC  bag
 	MOVB $0x01, AL
-	MOVB AL, ret+88(FP)
+	MOVB AL, ret+96(FP)
 	VZEROUPPER
 	RET
 
 bad:
 	MOVB $0x00, AL
-	MOVB AL, ret+88(FP)
+	MOVB AL, ret+96(FP)
 	VZEROUPPER
 	RET
 
-// func addWeightedBagsFloat32By32(sums *byte, table *byte, values *byte, weights *byte, ends []int, last int, bound int, stride int, width int) bool
+// func addWeightedBagsFloat32By32(sums *byte, table *byte, values *byte, weights *byte, ends []int, last int, bound int, stride int, width int, mean bool) bool
 // Requires: AVX, AVX2, CMOV, MMX+
-TEXT ·addWeightedBagsFloat32By32(SB), NOSPLIT, $0-89
+TEXT ·addWeightedBagsFloat32By32(SB), NOSPLIT, $0-97
 	MOVQ         values+16(FP), AX
 	MOVQ         last+56(FP), BX
 	MOVQ         bound+64(FP), CX
@@ -3752,6 +4331,14 @@ upTo4Entry:
 	LEAQ         1(DI), DI
 	CMPQ         DI, R8
 	JLT          upTo4Entry
+	MOVBQZX      mean+88(FP), R12
+	CMPQ         R12, $+0
+	JEQ          upTo4Done
+	SUBQ         SI, DI
+	VPXOR        X11, X11, X11
+	VCVTSI2SSQ   DI, X11, X11
+	VBROADCASTSS X11, Y11
+	VDIVPS       X11, X0, X0
 
 upTo4Done:
 	MOVQ  R11, R12
@@ -3788,6 +4375,14 @@ upTo8Entry:
 	LEAQ         1(DI), DI
 	CMPQ         DI, R8
 	JLT          upTo8Entry
+	MOVBQZX      mean+88(FP), R12
+	CMPQ         R12, $+0
+	JEQ          upTo8Done
+	SUBQ         SI, DI
+	VPXOR        X11, X11, X11
+	VCVTSI2SSQ   DI, X11, X11
+	VBROADCASTSS X11, Y11
+	VDIVPS       X11, X0, X0
 
 upTo8Done:
 	MOVQ  R11, R12
@@ -3830,6 +4425,15 @@ upTo12Entry:
 	LEAQ         1(DI), DI
 	CMPQ         DI, R8
 	JLT          upTo12Entry
+	MOVBQZX      mean+88(FP), R12
+	CMPQ         R12, $+0
+	JEQ          upTo12Done
+	SUBQ         SI, DI
+	VPXOR        X11, X11, X11
+	VCVTSI2SSQ   DI, X11, X11
+	VBROADCASTSS X11, Y11
+	VDIVPS       X11, X0, X0
+	VDIVPS       X11, X1, X1
 
 upTo12Done:
 	VMOVQ X0, (R9)
@@ -3867,6 +4471,14 @@ upTo16Entry:
 	LEAQ         1(DI), DI
 	CMPQ         DI, R8
 	JLT          upTo16Entry
+	MOVBQZX      mean+88(FP), R12
+	CMPQ         R12, $+0
+	JEQ          upTo16Done
+	SUBQ         SI, DI
+	VPXOR        X11, X11, X11
+	VCVTSI2SSQ   DI, X11, X11
+	VBROADCASTSS X11, Y11
+	VDIVPS       X11, X0, X0
 
 upTo16Done:
 	MOVQ    R11, R12
@@ -3907,6 +4519,15 @@ upTo28Entry:
 	LEAQ         1(DI), DI
 	CMPQ         DI, R8
 	JLT          upTo28Entry
+	MOVBQZX      mean+88(FP), R12
+	CMPQ         R12, $+0
+	JEQ          upTo28Done
+	SUBQ         SI, DI
+	VPXOR        X11, X11, X11
+	VCVTSI2SSQ   DI, X11, X11
+	VBROADCASTSS X11, Y11
+	VDIVPS       X11, X0, X0
+	VDIVPS       X11, X1, X1
 
 upTo28Done:
 	VMOVDQU X0, (R9)
@@ -3947,6 +4568,14 @@ upTo32Entry:
 	LEAQ         1(DI), DI
 	CMPQ         DI, R8
 	JLT          upTo32Entry
+	MOVBQZX      mean+88(FP), R12
+	CMPQ         R12, $+0
+	JEQ          upTo32Done
+	SUBQ         SI, DI
+	VPXOR        X11, X11, X11
+	VCVTSI2SSQ   DI, X11, X11
+	VBROADCASTSS X11, Y11
+	VDIVPS       Y11, Y0, Y0
 
 upTo32Done:
 	MOVQ    R11, R12
@@ -3987,6 +4616,15 @@ upTo64Entry:
 	LEAQ         1(DI), DI
 	CMPQ         DI, R8
 	JLT          upTo64Entry
+	MOVBQZX      mean+88(FP), R12
+	CMPQ         R12, $+0
+	JEQ          upTo64Done
+	SUBQ         SI, DI
+	VPXOR        X11, X11, X11
+	VCVTSI2SSQ   DI, X11, X11
+	VBROADCASTSS X11, Y11
+	VDIVPS       Y11, Y0, Y0
+	VDIVPS       Y11, Y1, Y1
 
 upTo64Done:
 	VMOVDQU Y0, (R9)
@@ -4032,6 +4670,16 @@ upTo96Entry:
 	LEAQ         1(DI), DI
 	CMPQ         DI, R8
 	JLT          upTo96Entry
+	MOVBQZX      mean+88(FP), R12
+	CMPQ         R12, $+0
+	JEQ          upTo96Done
+	SUBQ         SI, DI
+	VPXOR        X11, X11, X11
+	VCVTSI2SSQ   DI, X11, X11
+	VBROADCASTSS X11, Y11
+	VDIVPS       Y11, Y0, Y0
+	VDIVPS       Y11, Y1, Y1
+	VDIVPS       Y11, Y2, Y2
 
 upTo96Done:
 	VMOVDQU Y0, (R9)
@@ -4081,6 +4729,17 @@ upTo128Entry:
 	LEAQ         1(DI), DI
 	CMPQ         DI, R8
 	JLT          upTo128Entry
+	MOVBQZX      mean+88(FP), R12
+	CMPQ         R12, $+0
+	JEQ          upTo128Done
+	SUBQ         SI, DI
+	VPXOR        X11, X11, X11
+	VCVTSI2SSQ   DI, X11, X11
+	VBROADCASTSS X11, Y11
+	VDIVPS       Y11, Y0, Y0
+	VDIVPS       Y11, Y1, Y1
+	VDIVPS       Y11, Y2, Y2
+	VDIVPS       Y11, Y3, Y3
 
 upTo128Done:
 	VMOVDQU Y0, (R9)
@@ -4135,6 +4794,18 @@ upTo160Entry:
 	LEAQ         1(DI), DI
 	CMPQ         DI, R8
 	JLT          upTo160Entry
+	MOVBQZX      mean+88(FP), R12
+	CMPQ         R12, $+0
+	JEQ          upTo160Done
+	SUBQ         SI, DI
+	VPXOR        X11, X11, X11
+	VCVTSI2SSQ   DI, X11, X11
+	VBROADCASTSS X11, Y11
+	VDIVPS       Y11, Y0, Y0
+	VDIVPS       Y11, Y1, Y1
+	VDIVPS       Y11, Y2, Y2
+	VDIVPS       Y11, Y3, Y3
+	VDIVPS       Y11, Y4, Y4
 
 upTo160Done:
 	VMOVDQU Y0, (R9)
@@ -4193,6 +4864,19 @@ upTo192Entry:
 	LEAQ         1(DI), DI
 	CMPQ         DI, R8
 	JLT          upTo192Entry
+	MOVBQZX      mean+88(FP), R12
+	CMPQ         R12, $+0
+	JEQ          upTo192Done
+	SUBQ         SI, DI
+	VPXOR        X11, X11, X11
+	VCVTSI2SSQ   DI, X11, X11
+	VBROADCASTSS X11, Y11
+	VDIVPS       Y11, Y0, Y0
+	VDIVPS       Y11, Y1, Y1
+	VDIVPS       Y11, Y2, Y2
+	VDIVPS       Y11, Y3, Y3
+	VDIVPS       Y11, Y4, Y4
+	VDIVPS       Y11, Y5, Y5
 
 upTo192Done:
 	VMOVDQU Y0, (R9)
@@ -4256,6 +4940,20 @@ upTo224Entry:
 	LEAQ         1(DI), DI
 	CMPQ         DI, R8
 	JLT          upTo224Entry
+	MOVBQZX      mean+88(FP), R12
+	CMPQ         R12, $+0
+	JEQ          upTo224Done
+	SUBQ         SI, DI
+	VPXOR        X11, X11, X11
+	VCVTSI2SSQ   DI, X11, X11
+	VBROADCASTSS X11, Y11
+	VDIVPS       Y11, Y0, Y0
+	VDIVPS       Y11, Y1, Y1
+	VDIVPS       Y11, Y2, Y2
+	VDIVPS       Y11, Y3, Y3
+	VDIVPS       Y11, Y4, Y4
+	VDIVPS       Y11, Y5, Y5
+	VDIVPS       Y11, Y6, Y6
 
 upTo224Done:
 	VMOVDQU Y0, (R9)
@@ -4323,6 +5021,21 @@ upTo256Entry:
 	LEAQ         1(DI), DI
 	CMPQ         DI, R8
 	JLT          upTo256Entry
+	MOVBQZX      mean+88(FP), R12
+	CMPQ         R12, $+0
+	JEQ          upTo256Done
+	SUBQ         SI, DI
+	VPXOR        X11, X11, X11
+	VCVTSI2SSQ   DI, X11, X11
+	VBROADCASTSS X11, Y11
+	VDIVPS       Y11, Y0, Y0
+	VDIVPS       Y11, Y1, Y1
+	VDIVPS       Y11, Y2, Y2
+	VDIVPS       Y11, Y3, Y3
+	VDIVPS       Y11, Y4, Y4
+	VDIVPS       Y11, Y5, Y5
+	VDIVPS       Y11, Y6, Y6
+	VDIVPS       Y11, Y7, Y7
 
 upTo256Done:
 	VMOVDQU Y0, (R9)
@@ -4390,6 +5103,21 @@ widestEntry:
 	LEAQ         1(DI), DI
 	CMPQ         DI, R8
 	JLT          widestEntry
+	MOVBQZX      mean+88(FP), R12
+	CMPQ         R12, $+0
+	JEQ          widestDone
+	SUBQ         SI, DI
+	VPXOR        X11, X11, X11
+	VCVTSI2SSQ   DI, X11, X11
+	VBROADCASTSS X11, Y11
+	VDIVPS       Y11, Y0, Y0
+	VDIVPS       Y11, Y1, Y1
+	VDIVPS       Y11, Y2, Y2
+	VDIVPS       Y11, Y3, Y3
+	VDIVPS       Y11, Y4, Y4
+	VDIVPS       Y11, Y5, Y5
+	VDIVPS       Y11, Y6, Y6
+	VDIVPS       Y11, Y7, Y7
 
 widestDone:
 	VMOVDQU Y0, (R9)
@@ -4412,13 +5140,13 @@ bagDone:
 	CMPQ R15, R14
 	JCC  bag
 	MOVB $0x01, AL
-	MOVB AL, ret+88(FP)
+	MOVB AL, ret+96(FP)
 	VZEROUPPER
 	RET
 
 bad:
 	MOVB $0x00, AL
-	MOVB AL, ret+88(FP)
+	MOVB AL, ret+96(FP)
 	VZEROUPPER
 	RET
 
@@ -5040,9 +5768,9 @@ bad:
 	VZEROUPPER
 	RET
 
-// func addBagsFloat16By64(sums *byte, table *byte, values *byte, weights *byte, ends []int, last int, bound int, stride int, width int) bool
+// func addBagsFloat16By64(sums *byte, table *byte, values *byte, weights *byte, ends []int, last int, bound int, stride int, width int, mean bool) bool
 // Requires: AVX, AVX2, CMOV, F16C, MMX+
-TEXT ·addBagsFloat16By64(SB), NOSPLIT, $0-89
+TEXT ·addBagsFloat16By64(SB), NOSPLIT, $0-97
 	MOVQ         values+16(FP), AX
 	MOVQ         last+56(FP), BX
 	MOVQ         bound+64(FP), CX
@@ -5089,6 +5817,14 @@ upTo4Entry:
 	LEAQ         1(DI), DI
 	CMPQ         DI, R8
 	JLT          upTo4Entry
+	MOVBQZX      mean+88(FP), R12
+	CMPQ         R12, $+0
+	JEQ          upTo4Done
+	SUBQ         SI, DI
+	VPXOR        X11, X11, X11
+	VCVTSI2SSQ   DI, X11, X11
+	VBROADCASTSS X11, Y11
+	VDIVPS       X11, X0, X0
 
 upTo4Done:
 	MOVQ  R11, R12
@@ -5106,23 +5842,31 @@ upTo4Not:
 	MOVQ  SI, DI
 
 upTo8Entry:
-	LEAQ       24(DI), R12
-	CMPQ       R12, BX
-	CMOVQGT    BX, R12
-	MOVQ       (AX)(R12*8), R12
-	IMULQ      DX, R12
-	LEAQ       (R12)(R10*1), R12
-	PREFETCHT0 (R12)
-	MOVQ       (AX)(DI*8), R12
-	CMPQ       R12, CX
-	JCC        bad
-	IMULQ      DX, R12
-	VMOVD      -4(R12)(R11*1), X8
-	VCVTPH2PS  X8, X8
-	VADDPS     X8, X0, X0
-	LEAQ       1(DI), DI
-	CMPQ       DI, R8
-	JLT        upTo8Entry
+	LEAQ         24(DI), R12
+	CMPQ         R12, BX
+	CMOVQGT      BX, R12
+	MOVQ         (AX)(R12*8), R12
+	IMULQ        DX, R12
+	LEAQ         (R12)(R10*1), R12
+	PREFETCHT0   (R12)
+	MOVQ         (AX)(DI*8), R12
+	CMPQ         R12, CX
+	JCC          bad
+	IMULQ        DX, R12
+	VMOVD        -4(R12)(R11*1), X8
+	VCVTPH2PS    X8, X8
+	VADDPS       X8, X0, X0
+	LEAQ         1(DI), DI
+	CMPQ         DI, R8
+	JLT          upTo8Entry
+	MOVBQZX      mean+88(FP), R12
+	CMPQ         R12, $+0
+	JEQ          upTo8Done
+	SUBQ         SI, DI
+	VPXOR        X11, X11, X11
+	VCVTSI2SSQ   DI, X11, X11
+	VBROADCASTSS X11, Y11
+	VDIVPS       X11, X0, X0
 
 upTo8Done:
 	MOVQ  R11, R12
@@ -5141,27 +5885,36 @@ upTo8Not:
 	MOVQ  SI, DI
 
 upTo12Entry:
-	LEAQ       24(DI), R12
-	CMPQ       R12, BX
-	CMOVQGT    BX, R12
-	MOVQ       (AX)(R12*8), R12
-	IMULQ      DX, R12
-	LEAQ       (R12)(R10*1), R12
-	PREFETCHT0 (R12)
-	MOVQ       (AX)(DI*8), R12
-	CMPQ       R12, CX
-	JCC        bad
-	IMULQ      DX, R12
-	VMOVD      -4(R12)(R11*1), X8
-	VCVTPH2PS  X8, X8
-	VADDPS     X8, X1, X1
-	LEAQ       (R12)(R10*1), R12
-	VMOVD      (R12), X8
-	VCVTPH2PS  X8, X8
-	VADDPS     X8, X0, X0
-	LEAQ       1(DI), DI
-	CMPQ       DI, R8
-	JLT        upTo12Entry
+	LEAQ         24(DI), R12
+	CMPQ         R12, BX
+	CMOVQGT      BX, R12
+	MOVQ         (AX)(R12*8), R12
+	IMULQ        DX, R12
+	LEAQ         (R12)(R10*1), R12
+	PREFETCHT0   (R12)
+	MOVQ         (AX)(DI*8), R12
+	CMPQ         R12, CX
+	JCC          bad
+	IMULQ        DX, R12
+	VMOVD        -4(R12)(R11*1), X8
+	VCVTPH2PS    X8, X8
+	VADDPS       X8, X1, X1
+	LEAQ         (R12)(R10*1), R12
+	VMOVD        (R12), X8
+	VCVTPH2PS    X8, X8
+	VADDPS       X8, X0, X0
+	LEAQ         1(DI), DI
+	CMPQ         DI, R8
+	JLT          upTo12Entry
+	MOVBQZX      mean+88(FP), R12
+	CMPQ         R12, $+0
+	JEQ          upTo12Done
+	SUBQ         SI, DI
+	VPXOR        X11, X11, X11
+	VCVTSI2SSQ   DI, X11, X11
+	VBROADCASTSS X11, Y11
+	VDIVPS       X11, X0, X0
+	VDIVPS       X11, X1, X1
 
 upTo12Done:
 	VMOVQ X0, (R9)
@@ -5180,22 +5933,30 @@ upTo12Not:
 	MOVQ  SI, DI
 
 upTo16Entry:
-	LEAQ       24(DI), R12
-	CMPQ       R12, BX
-	CMOVQGT    BX, R12
-	MOVQ       (AX)(R12*8), R12
-	IMULQ      DX, R12
-	LEAQ       (R12)(R10*1), R12
-	PREFETCHT0 (R12)
-	MOVQ       (AX)(DI*8), R12
-	CMPQ       R12, CX
-	JCC        bad
-	IMULQ      DX, R12
-	VCVTPH2PS  -8(R12)(R11*1), X8
-	VADDPS     X8, X0, X0
-	LEAQ       1(DI), DI
-	CMPQ       DI, R8
-	JLT        upTo16Entry
+	LEAQ         24(DI), R12
+	CMPQ         R12, BX
+	CMOVQGT      BX, R12
+	MOVQ         (AX)(R12*8), R12
+	IMULQ        DX, R12
+	LEAQ         (R12)(R10*1), R12
+	PREFETCHT0   (R12)
+	MOVQ         (AX)(DI*8), R12
+	CMPQ         R12, CX
+	JCC          bad
+	IMULQ        DX, R12
+	VCVTPH2PS    -8(R12)(R11*1), X8
+	VADDPS       X8, X0, X0
+	LEAQ         1(DI), DI
+	CMPQ         DI, R8
+	JLT          upTo16Entry
+	MOVBQZX      mean+88(FP), R12
+	CMPQ         R12, $+0
+	JEQ          upTo16Done
+	SUBQ         SI, DI
+	VPXOR        X11, X11, X11
+	VCVTSI2SSQ   DI, X11, X11
+	VBROADCASTSS X11, Y11
+	VDIVPS       X11, X0, X0
 
 upTo16Done:
 	MOVQ    R11, R12
@@ -5214,26 +5975,35 @@ upTo16Not:
 	MOVQ  SI, DI
 
 upTo28Entry:
-	LEAQ       24(DI), R12
-	CMPQ       R12, BX
-	CMOVQGT    BX, R12
-	MOVQ       (AX)(R12*8), R12
-	IMULQ      DX, R12
-	LEAQ       (R12)(R10*1), R12
-	PREFETCHT0 (R12)
-	PREFETCHT0 15(R12)
-	MOVQ       (AX)(DI*8), R12
-	CMPQ       R12, CX
-	JCC        bad
-	IMULQ      DX, R12
-	VCVTPH2PS  -8(R12)(R11*1), X8
-	VADDPS     X8, X1, X1
-	LEAQ       (R12)(R10*1), R12
-	VCVTPH2PS  (R12), X8
-	VADDPS     X8, X0, X0
-	LEAQ       1(DI), DI
-	CMPQ       DI, R8
-	JLT        upTo28Entry
+	LEAQ         24(DI), R12
+	CMPQ         R12, BX
+	CMOVQGT      BX, R12
+	MOVQ         (AX)(R12*8), R12
+	IMULQ        DX, R12
+	LEAQ         (R12)(R10*1), R12
+	PREFETCHT0   (R12)
+	PREFETCHT0   15(R12)
+	MOVQ         (AX)(DI*8), R12
+	CMPQ         R12, CX
+	JCC          bad
+	IMULQ        DX, R12
+	VCVTPH2PS    -8(R12)(R11*1), X8
+	VADDPS       X8, X1, X1
+	LEAQ         (R12)(R10*1), R12
+	VCVTPH2PS    (R12), X8
+	VADDPS       X8, X0, X0
+	LEAQ         1(DI), DI
+	CMPQ         DI, R8
+	JLT          upTo28Entry
+	MOVBQZX      mean+88(FP), R12
+	CMPQ         R12, $+0
+	JEQ          upTo28Done
+	SUBQ         SI, DI
+	VPXOR        X11, X11, X11
+	VCVTSI2SSQ   DI, X11, X11
+	VBROADCASTSS X11, Y11
+	VDIVPS       X11, X0, X0
+	VDIVPS       X11, X1, X1
 
 upTo28Done:
 	VMOVDQU X0, (R9)
@@ -5255,23 +6025,31 @@ vectors:
 	MOVQ  SI, DI
 
 upTo32Entry:
-	LEAQ       24(DI), R12
-	CMPQ       R12, BX
-	CMOVQGT    BX, R12
-	MOVQ       (AX)(R12*8), R12
-	IMULQ      DX, R12
-	LEAQ       (R12)(R10*1), R12
-	PREFETCHT0 (R12)
-	PREFETCHT0 15(R12)
-	MOVQ       (AX)(DI*8), R12
-	CMPQ       R12, CX
-	JCC        bad
-	IMULQ      DX, R12
-	VCVTPH2PS  -16(R12)(R11*1), Y8
-	VADDPS     Y8, Y0, Y0
-	LEAQ       1(DI), DI
-	CMPQ       DI, R8
-	JLT        upTo32Entry
+	LEAQ         24(DI), R12
+	CMPQ         R12, BX
+	CMOVQGT      BX, R12
+	MOVQ         (AX)(R12*8), R12
+	IMULQ        DX, R12
+	LEAQ         (R12)(R10*1), R12
+	PREFETCHT0   (R12)
+	PREFETCHT0   15(R12)
+	MOVQ         (AX)(DI*8), R12
+	CMPQ         R12, CX
+	JCC          bad
+	IMULQ        DX, R12
+	VCVTPH2PS    -16(R12)(R11*1), Y8
+	VADDPS       Y8, Y0, Y0
+	LEAQ         1(DI), DI
+	CMPQ         DI, R8
+	JLT          upTo32Entry
+	MOVBQZX      mean+88(FP), R12
+	CMPQ         R12, $+0
+	JEQ          upTo32Done
+	SUBQ         SI, DI
+	VPXOR        X11, X11, X11
+	VCVTSI2SSQ   DI, X11, X11
+	VBROADCASTSS X11, Y11
+	VDIVPS       Y11, Y0, Y0
 
 upTo32Done:
 	MOVQ    R11, R12
@@ -5290,26 +6068,35 @@ upTo32Not:
 	MOVQ  SI, DI
 
 upTo64Entry:
-	LEAQ       24(DI), R12
-	CMPQ       R12, BX
-	CMOVQGT    BX, R12
-	MOVQ       (AX)(R12*8), R12
-	IMULQ      DX, R12
-	LEAQ       (R12)(R10*1), R12
-	PREFETCHT0 (R12)
-	PREFETCHT0 31(R12)
-	MOVQ       (AX)(DI*8), R12
-	CMPQ       R12, CX
-	JCC        bad
-	IMULQ      DX, R12
-	VCVTPH2PS  -16(R12)(R11*1), Y8
-	VADDPS     Y8, Y1, Y1
-	LEAQ       (R12)(R10*1), R12
-	VCVTPH2PS  (R12), Y8
-	VADDPS     Y8, Y0, Y0
-	LEAQ       1(DI), DI
-	CMPQ       DI, R8
-	JLT        upTo64Entry
+	LEAQ         24(DI), R12
+	CMPQ         R12, BX
+	CMOVQGT      BX, R12
+	MOVQ         (AX)(R12*8), R12
+	IMULQ        DX, R12
+	LEAQ         (R12)(R10*1), R12
+	PREFETCHT0   (R12)
+	PREFETCHT0   31(R12)
+	MOVQ         (AX)(DI*8), R12
+	CMPQ         R12, CX
+	JCC          bad
+	IMULQ        DX, R12
+	VCVTPH2PS    -16(R12)(R11*1), Y8
+	VADDPS       Y8, Y1, Y1
+	LEAQ         (R12)(R10*1), R12
+	VCVTPH2PS    (R12), Y8
+	VADDPS       Y8, Y0, Y0
+	LEAQ         1(DI), DI
+	CMPQ         DI, R8
+	JLT          upTo64Entry
+	MOVBQZX      mean+88(FP), R12
+	CMPQ         R12, $+0
+	JEQ          upTo64Done
+	SUBQ         SI, DI
+	VPXOR        X11, X11, X11
+	VCVTSI2SSQ   DI, X11, X11
+	VBROADCASTSS X11, Y11
+	VDIVPS       Y11, Y0, Y0
+	VDIVPS       Y11, Y1, Y1
 
 upTo64Done:
 	VMOVDQU Y0, (R9)
@@ -5330,28 +6117,38 @@ upTo64Not:
 	MOVQ  SI, DI
 
 upTo96Entry:
-	LEAQ       24(DI), R12
-	CMPQ       R12, BX
-	CMOVQGT    BX, R12
-	MOVQ       (AX)(R12*8), R12
-	IMULQ      DX, R12
-	LEAQ       (R12)(R10*1), R12
-	PREFETCHT0 (R12)
-	PREFETCHT0 47(R12)
-	MOVQ       (AX)(DI*8), R12
-	CMPQ       R12, CX
-	JCC        bad
-	IMULQ      DX, R12
-	VCVTPH2PS  -16(R12)(R11*1), Y8
-	VADDPS     Y8, Y2, Y2
-	LEAQ       (R12)(R10*1), R12
-	VCVTPH2PS  (R12), Y8
-	VADDPS     Y8, Y0, Y0
-	VCVTPH2PS  16(R12), Y8
-	VADDPS     Y8, Y1, Y1
-	LEAQ       1(DI), DI
-	CMPQ       DI, R8
-	JLT        upTo96Entry
+	LEAQ         24(DI), R12
+	CMPQ         R12, BX
+	CMOVQGT      BX, R12
+	MOVQ         (AX)(R12*8), R12
+	IMULQ        DX, R12
+	LEAQ         (R12)(R10*1), R12
+	PREFETCHT0   (R12)
+	PREFETCHT0   47(R12)
+	MOVQ         (AX)(DI*8), R12
+	CMPQ         R12, CX
+	JCC          bad
+	IMULQ        DX, R12
+	VCVTPH2PS    -16(R12)(R11*1), Y8
+	VADDPS       Y8, Y2, Y2
+	LEAQ         (R12)(R10*1), R12
+	VCVTPH2PS    (R12), Y8
+	VADDPS       Y8, Y0, Y0
+	VCVTPH2PS    16(R12), Y8
+	VADDPS       Y8, Y1, Y1
+	LEAQ         1(DI), DI
+	CMPQ         DI, R8
+	JLT          upTo96Entry
+	MOVBQZX      mean+88(FP), R12
+	CMPQ         R12, $+0
+	JEQ          upTo96Done
+	SUBQ         SI, DI
+	VPXOR        X11, X11, X11
+	VCVTSI2SSQ   DI, X11, X11
+	VBROADCASTSS X11, Y11
+	VDIVPS       Y11, Y0, Y0
+	VDIVPS       Y11, Y1, Y1
+	VDIVPS       Y11, Y2, Y2
 
 upTo96Done:
 	VMOVDQU Y0, (R9)
@@ -5374,30 +6171,41 @@ upTo96Not:
 	MOVQ  SI, DI
 
 upTo128Entry:
-	LEAQ       24(DI), R12
-	CMPQ       R12, BX
-	CMOVQGT    BX, R12
-	MOVQ       (AX)(R12*8), R12
-	IMULQ      DX, R12
-	LEAQ       (R12)(R10*1), R12
-	PREFETCHT0 (R12)
-	PREFETCHT0 63(R12)
-	MOVQ       (AX)(DI*8), R12
-	CMPQ       R12, CX
-	JCC        bad
-	IMULQ      DX, R12
-	VCVTPH2PS  -16(R12)(R11*1), Y8
-	VADDPS     Y8, Y3, Y3
-	LEAQ       (R12)(R10*1), R12
-	VCVTPH2PS  (R12), Y8
-	VADDPS     Y8, Y0, Y0
-	VCVTPH2PS  16(R12), Y8
-	VADDPS     Y8, Y1, Y1
-	VCVTPH2PS  32(R12), Y8
-	VADDPS     Y8, Y2, Y2
-	LEAQ       1(DI), DI
-	CMPQ       DI, R8
-	JLT        upTo128Entry
+	LEAQ         24(DI), R12
+	CMPQ         R12, BX
+	CMOVQGT      BX, R12
+	MOVQ         (AX)(R12*8), R12
+	IMULQ        DX, R12
+	LEAQ         (R12)(R10*1), R12
+	PREFETCHT0   (R12)
+	PREFETCHT0   63(R12)
+	MOVQ         (AX)(DI*8), R12
+	CMPQ         R12, CX
+	JCC          bad
+	IMULQ        DX, R12
+	VCVTPH2PS    -16(R12)(R11*1), Y8
+	VADDPS       Y8, Y3, Y3
+	LEAQ         (R12)(R10*1), R12
+	VCVTPH2PS    (R12), Y8
+	VADDPS       Y8, Y0, Y0
+	VCVTPH2PS    16(R12), Y8
+	VADDPS       Y8, Y1, Y1
+	VCVTPH2PS    32(R12), Y8
+	VADDPS       Y8, Y2, Y2
+	LEAQ         1(DI), DI
+	CMPQ         DI, R8
+	JLT          upTo128Entry
+	MOVBQZX      mean+88(FP), R12
+	CMPQ         R12, $+0
+	JEQ          upTo128Done
+	SUBQ         SI, DI
+	VPXOR        X11, X11, X11
+	VCVTSI2SSQ   DI, X11, X11
+	VBROADCASTSS X11, Y11
+	VDIVPS       Y11, Y0, Y0
+	VDIVPS       Y11, Y1, Y1
+	VDIVPS       Y11, Y2, Y2
+	VDIVPS       Y11, Y3, Y3
 
 upTo128Done:
 	VMOVDQU Y0, (R9)
@@ -5422,33 +6230,45 @@ upTo128Not:
 	MOVQ  SI, DI
 
 upTo160Entry:
-	LEAQ       24(DI), R12
-	CMPQ       R12, BX
-	CMOVQGT    BX, R12
-	MOVQ       (AX)(R12*8), R12
-	IMULQ      DX, R12
-	LEAQ       (R12)(R10*1), R12
-	PREFETCHT0 (R12)
-	PREFETCHT0 64(R12)
-	PREFETCHT0 79(R12)
-	MOVQ       (AX)(DI*8), R12
-	CMPQ       R12, CX
-	JCC        bad
-	IMULQ      DX, R12
-	VCVTPH2PS  -16(R12)(R11*1), Y8
-	VADDPS     Y8, Y4, Y4
-	LEAQ       (R12)(R10*1), R12
-	VCVTPH2PS  (R12), Y8
-	VADDPS     Y8, Y0, Y0
-	VCVTPH2PS  16(R12), Y8
-	VADDPS     Y8, Y1, Y1
-	VCVTPH2PS  32(R12), Y8
-	VADDPS     Y8, Y2, Y2
-	VCVTPH2PS  48(R12), Y8
-	VADDPS     Y8, Y3, Y3
-	LEAQ       1(DI), DI
-	CMPQ       DI, R8
-	JLT        upTo160Entry
+	LEAQ         24(DI), R12
+	CMPQ         R12, BX
+	CMOVQGT      BX, R12
+	MOVQ         (AX)(R12*8), R12
+	IMULQ        DX, R12
+	LEAQ         (R12)(R10*1), R12
+	PREFETCHT0   (R12)
+	PREFETCHT0   64(R12)
+	PREFETCHT0   79(R12)
+	MOVQ         (AX)(DI*8), R12
+	CMPQ         R12, CX
+	JCC          bad
+	IMULQ        DX, R12
+	VCVTPH2PS    -16(R12)(R11*1), Y8
+	VADDPS       Y8, Y4, Y4
+	LEAQ         (R12)(R10*1), R12
+	VCVTPH2PS    (R12), Y8
+	VADDPS       Y8, Y0, Y0
+	VCVTPH2PS    16(R12), Y8
+	VADDPS       Y8, Y1, Y1
+	VCVTPH2PS    32(R12), Y8
+	VADDPS       Y8, Y2, Y2
+	VCVTPH2PS    48(R12), Y8
+	VADDPS       Y8, Y3, Y3
+	LEAQ         1(DI), DI
+	CMPQ         DI, R8
+	JLT          upTo160Entry
+	MOVBQZX      mean+88(FP), R12
+	CMPQ         R12, $+0
+	JEQ          upTo160Done
+	SUBQ         SI, DI
+	VPXOR        X11, X11, X11
+	VCVTSI2SSQ   DI, X11, X11
+	VBROADCASTSS X11, Y11
+	VDIVPS       Y11, Y0, Y0
+	VDIVPS       Y11, Y1, Y1
+	VDIVPS       Y11, Y2, Y2
+	VDIVPS       Y11, Y3, Y3
+	VDIVPS       Y11, Y4, Y4
 
 upTo160Done:
 	VMOVDQU Y0, (R9)
@@ -5475,35 +6295,48 @@ upTo160Not:
 	MOVQ  SI, DI
 
 upTo192Entry:
-	LEAQ       24(DI), R12
-	CMPQ       R12, BX
-	CMOVQGT    BX, R12
-	MOVQ       (AX)(R12*8), R12
-	IMULQ      DX, R12
-	LEAQ       (R12)(R10*1), R12
-	PREFETCHT0 (R12)
-	PREFETCHT0 64(R12)
-	PREFETCHT0 95(R12)
-	MOVQ       (AX)(DI*8), R12
-	CMPQ       R12, CX
-	JCC        bad
-	IMULQ      DX, R12
-	VCVTPH2PS  -16(R12)(R11*1), Y8
-	VADDPS     Y8, Y5, Y5
-	LEAQ       (R12)(R10*1), R12
-	VCVTPH2PS  (R12), Y8
-	VADDPS     Y8, Y0, Y0
-	VCVTPH2PS  16(R12), Y8
-	VADDPS     Y8, Y1, Y1
-	VCVTPH2PS  32(R12), Y8
-	VADDPS     Y8, Y2, Y2
-	VCVTPH2PS  48(R12), Y8
-	VADDPS     Y8, Y3, Y3
-	VCVTPH2PS  64(R12), Y8
-	VADDPS     Y8, Y4, Y4
-	LEAQ       1(DI), DI
-	CMPQ       DI, R8
-	JLT        upTo192Entry
+	LEAQ         24(DI), R12
+	CMPQ         R12, BX
+	CMOVQGT      BX, R12
+	MOVQ         (AX)(R12*8), R12
+	IMULQ        DX, R12
+	LEAQ         (R12)(R10*1), R12
+	PREFETCHT0   (R12)
+	PREFETCHT0   64(R12)
+	PREFETCHT0   95(R12)
+	MOVQ         (AX)(DI*8), R12
+	CMPQ         R12, CX
+	JCC          bad
+	IMULQ        DX, R12
+	VCVTPH2PS    -16(R12)(R11*1), Y8
+	VADDPS       Y8, Y5, Y5
+	LEAQ         (R12)(R10*1), R12
+	VCVTPH2PS    (R12), Y8
+	VADDPS       Y8, Y0, Y0
+	VCVTPH2PS    16(R12), Y8
+	VADDPS       Y8, Y1, Y1
+	VCVTPH2PS    32(R12), Y8
+	VADDPS       Y8, Y2, Y2
+	VCVTPH2PS    48(R12), Y8
+	VADDPS       Y8, Y3, Y3
+	VCVTPH2PS    64(R12), Y8
+	VADDPS       Y8, Y4, Y4
+	LEAQ         1(DI), DI
+	CMPQ         DI, R8
+	JLT          upTo192Entry
+	MOVBQZX      mean+88(FP), R12
+	CMPQ         R12, $+0
+	JEQ          upTo192Done
+	SUBQ         SI, DI
+	VPXOR        X11, X11, X11
+	VCVTSI2SSQ   DI, X11, X11
+	VBROADCASTSS X11, Y11
+	VDIVPS       Y11, Y0, Y0
+	VDIVPS       Y11, Y1, Y1
+	VDIVPS       Y11, Y2, Y2
+	VDIVPS       Y11, Y3, Y3
+	VDIVPS       Y11, Y4, Y4
+	VDIVPS       Y11, Y5, Y5
 
 upTo192Done:
 	VMOVDQU Y0, (R9)
@@ -5532,37 +6365,51 @@ upTo192Not:
 	MOVQ  SI, DI
 
 upTo224Entry:
-	LEAQ       24(DI), R12
-	CMPQ       R12, BX
-	CMOVQGT    BX, R12
-	MOVQ       (AX)(R12*8), R12
-	IMULQ      DX, R12
-	LEAQ       (R12)(R10*1), R12
-	PREFETCHT0 (R12)
-	PREFETCHT0 64(R12)
-	PREFETCHT0 111(R12)
-	MOVQ       (AX)(DI*8), R12
-	CMPQ       R12, CX
-	JCC        bad
-	IMULQ      DX, R12
-	VCVTPH2PS  -16(R12)(R11*1), Y8
-	VADDPS     Y8, Y6, Y6
-	LEAQ       (R12)(R10*1), R12
-	VCVTPH2PS  (R12), Y8
-	VADDPS     Y8, Y0, Y0
-	VCVTPH2PS  16(R12), Y8
-	VADDPS     Y8, Y1, Y1
-	VCVTPH2PS  32(R12), Y8
-	VADDPS     Y8, Y2, Y2
-	VCVTPH2PS  48(R12), Y8
-	VADDPS     Y8, Y3, Y3
-	VCVTPH2PS  64(R12), Y8
-	VADDPS     Y8, Y4, Y4
-	VCVTPH2PS  80(R12), Y8
-	VADDPS     Y8, Y5, Y5
-	LEAQ       1(DI), DI
-	CMPQ       DI, R8
-	JLT        upTo224Entry
+	LEAQ         24(DI), R12
+	CMPQ         R12, BX
+	CMOVQGT      BX, R12
+	MOVQ         (AX)(R12*8), R12
+	IMULQ        DX, R12
+	LEAQ         (R12)(R10*1), R12
+	PREFETCHT0   (R12)
+	PREFETCHT0   64(R12)
+	PREFETCHT0   111(R12)
+	MOVQ         (AX)(DI*8), R12
+	CMPQ         R12, CX
+	JCC          bad
+	IMULQ        DX, R12
+	VCVTPH2PS    -16(R12)(R11*1), Y8
+	VADDPS       Y8, Y6, Y6
+	LEAQ         (R12)(R10*1), R12
+	VCVTPH2PS    (R12), Y8
+	VADDPS       Y8, Y0, Y0
+	VCVTPH2PS    16(R12), Y8
+	VADDPS       Y8, Y1, Y1
+	VCVTPH2PS    32(R12), Y8
+	VADDPS       Y8, Y2, Y2
+	VCVTPH2PS    48(R12), Y8
+	VADDPS       Y8, Y3, Y3
+	VCVTPH2PS    64(R12), Y8
+	VADDPS       Y8, Y4, Y4
+	VCVTPH2PS    80(R12), Y8
+	VADDPS       Y8, Y5, Y5
+	LEAQ         1(DI), DI
+	CMPQ         DI, R8
+	JLT          upTo224Entry
+	MOVBQZX      mean+88(FP), R12
+	CMPQ         R12, $+0
+	JEQ          upTo224Done
+	SUBQ         SI, DI
+	VPXOR        X11, X11, X11
+	VCVTSI2SSQ   DI, X11, X11
+	VBROADCASTSS X11, Y11
+	VDIVPS       Y11, Y0, Y0
+	VDIVPS       Y11, Y1, Y1
+	VDIVPS       Y11, Y2, Y2
+	VDIVPS       Y11, Y3, Y3
+	VDIVPS       Y11, Y4, Y4
+	VDIVPS       Y11, Y5, Y5
+	VDIVPS       Y11, Y6, Y6
 
 upTo224Done:
 	VMOVDQU Y0, (R9)
@@ -5593,39 +6440,54 @@ upTo224Not:
 	MOVQ  SI, DI
 
 upTo256Entry:
-	LEAQ       24(DI), R12
-	CMPQ       R12, BX
-	CMOVQGT    BX, R12
-	MOVQ       (AX)(R12*8), R12
-	IMULQ      DX, R12
-	LEAQ       (R12)(R10*1), R12
-	PREFETCHT0 (R12)
-	PREFETCHT0 64(R12)
-	PREFETCHT0 127(R12)
-	MOVQ       (AX)(DI*8), R12
-	CMPQ       R12, CX
-	JCC        bad
-	IMULQ      DX, R12
-	VCVTPH2PS  -16(R12)(R11*1), Y8
-	VADDPS     Y8, Y7, Y7
-	LEAQ       (R12)(R10*1), R12
-	VCVTPH2PS  (R12), Y8
-	VADDPS     Y8, Y0, Y0
-	VCVTPH2PS  16(R12), Y8
-	VADDPS     Y8, Y1, Y1
-	VCVTPH2PS  32(R12), Y8
-	VADDPS     Y8, Y2, Y2
-	VCVTPH2PS  48(R12), Y8
-	VADDPS     Y8, Y3, Y3
-	VCVTPH2PS  64(R12), Y8
-	VADDPS     Y8, Y4, Y4
-	VCVTPH2PS  80(R12), Y8
-	VADDPS     Y8, Y5, Y5
-	VCVTPH2PS  96(R12), Y8
-	VADDPS     Y8, Y6, Y6
-	LEAQ       1(DI), DI
-	CMPQ       DI, R8
-	JLT        upTo256Entry
+	LEAQ         24(DI), R12
+	CMPQ         R12, BX
+	CMOVQGT      BX, R12
+	MOVQ         (AX)(R12*8), R12
+	IMULQ        DX, R12
+	LEAQ         (R12)(R10*1), R12
+	PREFETCHT0   (R12)
+	PREFETCHT0   64(R12)
+	PREFETCHT0   127(R12)
+	MOVQ         (AX)(DI*8), R12
+	CMPQ         R12, CX
+	JCC          bad
+	IMULQ        DX, R12
+	VCVTPH2PS    -16(R12)(R11*1), Y8
+	VADDPS       Y8, Y7, Y7
+	LEAQ         (R12)(R10*1), R12
+	VCVTPH2PS    (R12), Y8
+	VADDPS       Y8, Y0, Y0
+	VCVTPH2PS    16(R12), Y8
+	VADDPS       Y8, Y1, Y1
+	VCVTPH2PS    32(R12), Y8
+	VADDPS       Y8, Y2, Y2
+	VCVTPH2PS    48(R12), Y8
+	VADDPS       Y8, Y3, Y3
+	VCVTPH2PS    64(R12), Y8
+	VADDPS       Y8, Y4, Y4
+	VCVTPH2PS    80(R12), Y8
+	VADDPS       Y8, Y5, Y5
+	VCVTPH2PS    96(R12), Y8
+	VADDPS       Y8, Y6, Y6
+	LEAQ         1(DI), DI
+	CMPQ         DI, R8
+	JLT          upTo256Entry
+	MOVBQZX      mean+88(FP), R12
+	CMPQ         R12, $+0
+	JEQ          upTo256Done
+	SUBQ         SI, DI
+	VPXOR        X11, X11, X11
+	VCVTSI2SSQ   DI, X11, X11
+	VBROADCASTSS X11, Y11
+	VDIVPS       Y11, Y0, Y0
+	VDIVPS       Y11, Y1, Y1
+	VDIVPS       Y11, Y2, Y2
+	VDIVPS       Y11, Y3, Y3
+	VDIVPS       Y11, Y4, Y4
+	VDIVPS       Y11, Y5, Y5
+	VDIVPS       Y11, Y6, Y6
+	VDIVPS       Y11, Y7, Y7
 
 upTo256Done:
 	VMOVDQU Y0, (R9)
@@ -5656,39 +6518,54 @@ widest:
 	MOVQ  SI, DI
 
 widestEntry:
-	LEAQ       24(DI), R12
-	CMPQ       R12, BX
-	CMOVQGT    BX, R12
-	MOVQ       (AX)(R12*8), R12
-	IMULQ      DX, R12
-	LEAQ       (R12)(R10*1), R12
-	PREFETCHT0 (R12)
-	PREFETCHT0 64(R12)
-	PREFETCHT0 127(R12)
-	MOVQ       (AX)(DI*8), R12
-	CMPQ       R12, CX
-	JCC        bad
-	IMULQ      DX, R12
-	LEAQ       (R12)(R10*1), R12
-	VCVTPH2PS  (R12), Y8
-	VADDPS     Y8, Y0, Y0
-	VCVTPH2PS  16(R12), Y8
-	VADDPS     Y8, Y1, Y1
-	VCVTPH2PS  32(R12), Y8
-	VADDPS     Y8, Y2, Y2
-	VCVTPH2PS  48(R12), Y8
-	VADDPS     Y8, Y3, Y3
-	VCVTPH2PS  64(R12), Y8
-	VADDPS     Y8, Y4, Y4
-	VCVTPH2PS  80(R12), Y8
-	VADDPS     Y8, Y5, Y5
-	VCVTPH2PS  96(R12), Y8
-	VADDPS     Y8, Y6, Y6
-	VCVTPH2PS  112(R12), Y8
-	VADDPS     Y8, Y7, Y7
-	LEAQ       1(DI), DI
-	CMPQ       DI, R8
-	JLT        widestEntry
+	LEAQ         24(DI), R12
+	CMPQ         R12, BX
+	CMOVQGT      BX, R12
+	MOVQ         (AX)(R12*8), R12
+	IMULQ        DX, R12
+	LEAQ         (R12)(R10*1), R12
+	PREFETCHT0   (R12)
+	PREFETCHT0   64(R12)
+	PREFETCHT0   127(R12)
+	MOVQ         (AX)(DI*8), R12
+	CMPQ         R12, CX
+	JCC          bad
+	IMULQ        DX, R12
+	LEAQ         (R12)(R10*1), R12
+	VCVTPH2PS    (R12), Y8
+	VADDPS       Y8, Y0, Y0
+	VCVTPH2PS    16(R12), Y8
+	VADDPS       Y8, Y1, Y1
+	VCVTPH2PS    32(R12), Y8
+	VADDPS       Y8, Y2, Y2
+	VCVTPH2PS    48(R12), Y8
+	VADDPS       Y8, Y3, Y3
+	VCVTPH2PS    64(R12), Y8
+	VADDPS       Y8, Y4, Y4
+	VCVTPH2PS    80(R12), Y8
+	VADDPS       Y8, Y5, Y5
+	VCVTPH2PS    96(R12), Y8
+	VADDPS       Y8, Y6, Y6
+	VCVTPH2PS    112(R12), Y8
+	VADDPS       Y8, Y7, Y7
+	LEAQ         1(DI), DI
+	CMPQ         DI, R8
+	JLT          widestEntry
+	MOVBQZX      mean+88(FP), R12
+	CMPQ         R12, $+0
+	JEQ          widestDone
+	SUBQ         SI, DI
+	VPXOR        X11, X11, X11
+	VCVTSI2SSQ   DI, X11, X11
+	VBROADCASTSS X11, Y11
+	VDIVPS       Y11, Y0, Y0
+	VDIVPS       Y11, Y1, Y1
+	VDIVPS       Y11, Y2, Y2
+	VDIVPS       Y11, Y3, Y3
+	VDIVPS       Y11, Y4, Y4
+	VDIVPS       Y11, Y5, Y5
+	VDIVPS       Y11, Y6, Y6
+	VDIVPS       Y11, Y7, Y7
 
 widestDone:
 	VMOVDQU Y0, (R9)
@@ -5711,19 +6588,19 @@ bagDone:
 	CMPQ R15, R14
 	JCC  bag
 	MOVB $0x01, AL
-	MOVB AL, ret+88(FP)
+	MOVB AL, ret+96(FP)
 	VZEROUPPER
 	RET
 
 bad:
 	MOVB $0x00, AL
-	MOVB AL, ret+88(FP)
+	MOVB AL, ret+96(FP)
 	VZEROUPPER
 	RET
 
-// func addBagsBFloat16By64(sums *byte, table *byte, values *byte, weights *byte, ends []int, last int, bound int, stride int, width int) bool
+// func addBagsBFloat16By64(sums *byte, table *byte, values *byte, weights *byte, ends []int, last int, bound int, stride int, width int, mean bool) bool
 // Requires: AVX, AVX2, CMOV, MMX+
-TEXT ·addBagsBFloat16By64(SB), NOSPLIT, $0-89
+TEXT ·addBagsBFloat16By64(SB), NOSPLIT, $0-97
 	MOVQ         values+16(FP), AX
 	MOVQ         last+56(FP), BX
 	MOVQ         bound+64(FP), CX
@@ -5771,6 +6648,14 @@ upTo4Entry:
 	LEAQ         1(DI), DI
 	CMPQ         DI, R8
 	JLT          upTo4Entry
+	MOVBQZX      mean+88(FP), R12
+	CMPQ         R12, $+0
+	JEQ          upTo4Done
+	SUBQ         SI, DI
+	VPXOR        X11, X11, X11
+	VCVTSI2SSQ   DI, X11, X11
+	VBROADCASTSS X11, Y11
+	VDIVPS       X11, X0, X0
 
 upTo4Done:
 	MOVQ  R11, R12
@@ -5788,24 +6673,32 @@ upTo4Not:
 	MOVQ  SI, DI
 
 upTo8Entry:
-	LEAQ       24(DI), R12
-	CMPQ       R12, BX
-	CMOVQGT    BX, R12
-	MOVQ       (AX)(R12*8), R12
-	IMULQ      DX, R12
-	LEAQ       (R12)(R10*1), R12
-	PREFETCHT0 (R12)
-	MOVQ       (AX)(DI*8), R12
-	CMPQ       R12, CX
-	JCC        bad
-	IMULQ      DX, R12
-	VMOVD      -4(R12)(R11*1), X8
-	VPMOVZXWD  X8, X8
-	VPSLLD     $0x10, X8, X8
-	VADDPS     X8, X0, X0
-	LEAQ       1(DI), DI
-	CMPQ       DI, R8
-	JLT        upTo8Entry
+	LEAQ         24(DI), R12
+	CMPQ         R12, BX
+	CMOVQGT      BX, R12
+	MOVQ         (AX)(R12*8), R12
+	IMULQ        DX, R12
+	LEAQ         (R12)(R10*1), R12
+	PREFETCHT0   (R12)
+	MOVQ         (AX)(DI*8), R12
+	CMPQ         R12, CX
+	JCC          bad
+	IMULQ        DX, R12
+	VMOVD        -4(R12)(R11*1), X8
+	VPMOVZXWD    X8, X8
+	VPSLLD       $0x10, X8, X8
+	VADDPS       X8, X0, X0
+	LEAQ         1(DI), DI
+	CMPQ         DI, R8
+	JLT          upTo8Entry
+	MOVBQZX      mean+88(FP), R12
+	CMPQ         R12, $+0
+	JEQ          upTo8Done
+	SUBQ         SI, DI
+	VPXOR        X11, X11, X11
+	VCVTSI2SSQ   DI, X11, X11
+	VBROADCASTSS X11, Y11
+	VDIVPS       X11, X0, X0
 
 upTo8Done:
 	MOVQ  R11, R12
@@ -5824,29 +6717,38 @@ upTo8Not:
 	MOVQ  SI, DI
 
 upTo12Entry:
-	LEAQ       24(DI), R12
-	CMPQ       R12, BX
-	CMOVQGT    BX, R12
-	MOVQ       (AX)(R12*8), R12
-	IMULQ      DX, R12
-	LEAQ       (R12)(R10*1), R12
-	PREFETCHT0 (R12)
-	MOVQ       (AX)(DI*8), R12
-	CMPQ       R12, CX
-	JCC        bad
-	IMULQ      DX, R12
-	VMOVD      -4(R12)(R11*1), X8
-	VPMOVZXWD  X8, X8
-	VPSLLD     $0x10, X8, X8
-	VADDPS     X8, X1, X1
-	LEAQ       (R12)(R10*1), R12
-	VMOVD      (R12), X8
-	VPMOVZXWD  X8, X8
-	VPSLLD     $0x10, X8, X8
-	VADDPS     X8, X0, X0
-	LEAQ       1(DI), DI
-	CMPQ       DI, R8
-	JLT        upTo12Entry
+	LEAQ         24(DI), R12
+	CMPQ         R12, BX
+	CMOVQGT      BX, R12
+	MOVQ         (AX)(R12*8), R12
+	IMULQ        DX, R12
+	LEAQ         (R12)(R10*1), R12
+	PREFETCHT0   (R12)
+	MOVQ         (AX)(DI*8), R12
+	CMPQ         R12, CX
+	JCC          bad
+	IMULQ        DX, R12
+	VMOVD        -4(R12)(R11*1), X8
+	VPMOVZXWD    X8, X8
+	VPSLLD       $0x10, X8, X8
+	VADDPS       X8, X1, X1
+	LEAQ         (R12)(R10*1), R12
+	VMOVD        (R12), X8
+	VPMOVZXWD    X8, X8
+	VPSLLD       $0x10, X8, X8
+	VADDPS       X8, X0, X0
+	LEAQ         1(DI), DI
+	CMPQ         DI, R8
+	JLT          upTo12Entry
+	MOVBQZX      mean+88(FP), R12
+	CMPQ         R12, $+0
+	JEQ          upTo12Done
+	SUBQ         SI, DI
+	VPXOR        X11, X11, X11
+	VCVTSI2SSQ   DI, X11, X11
+	VBROADCASTSS X11, Y11
+	VDIVPS       X11, X0, X0
+	VDIVPS       X11, X1, X1
 
 upTo12Done:
 	VMOVQ X0, (R9)
@@ -5865,23 +6767,31 @@ upTo12Not:
 	MOVQ  SI, DI
 
 upTo16Entry:
-	LEAQ       24(DI), R12
-	CMPQ       R12, BX
-	CMOVQGT    BX, R12
-	MOVQ       (AX)(R12*8), R12
-	IMULQ      DX, R12
-	LEAQ       (R12)(R10*1), R12
-	PREFETCHT0 (R12)
-	MOVQ       (AX)(DI*8), R12
-	CMPQ       R12, CX
-	JCC        bad
-	IMULQ      DX, R12
-	VPMOVZXWD  -8(R12)(R11*1), X8
-	VPSLLD     $0x10, X8, X8
-	VADDPS     X8, X0, X0
-	LEAQ       1(DI), DI
-	CMPQ       DI, R8
-	JLT        upTo16Entry
+	LEAQ         24(DI), R12
+	CMPQ         R12, BX
+	CMOVQGT      BX, R12
+	MOVQ         (AX)(R12*8), R12
+	IMULQ        DX, R12
+	LEAQ         (R12)(R10*1), R12
+	PREFETCHT0   (R12)
+	MOVQ         (AX)(DI*8), R12
+	CMPQ         R12, CX
+	JCC          bad
+	IMULQ        DX, R12
+	VPMOVZXWD    -8(R12)(R11*1), X8
+	VPSLLD       $0x10, X8, X8
+	VADDPS       X8, X0, X0
+	LEAQ         1(DI), DI
+	CMPQ         DI, R8
+	JLT          upTo16Entry
+	MOVBQZX      mean+88(FP), R12
+	CMPQ         R12, $+0
+	JEQ          upTo16Done
+	SUBQ         SI, DI
+	VPXOR        X11, X11, X11
+	VCVTSI2SSQ   DI, X11, X11
+	VBROADCASTSS X11, Y11
+	VDIVPS       X11, X0, X0
 
 upTo16Done:
 	MOVQ    R11, R12
@@ -5900,28 +6810,37 @@ upTo16Not:
 	MOVQ  SI, DI
 
 upTo28Entry:
-	LEAQ       24(DI), R12
-	CMPQ       R12, BX
-	CMOVQGT    BX, R12
-	MOVQ       (AX)(R12*8), R12
-	IMULQ      DX, R12
-	LEAQ       (R12)(R10*1), R12
-	PREFETCHT0 (R12)
-	PREFETCHT0 15(R12)
-	MOVQ       (AX)(DI*8), R12
-	CMPQ       R12, CX
-	JCC        bad
-	IMULQ      DX, R12
-	VPMOVZXWD  -8(R12)(R11*1), X8
-	VPSLLD     $0x10, X8, X8
-	VADDPS     X8, X1, X1
-	LEAQ       (R12)(R10*1), R12
-	VPMOVZXWD  (R12), X8
-	VPSLLD     $0x10, X8, X8
-	VADDPS     X8, X0, X0
-	LEAQ       1(DI), DI
-	CMPQ       DI, R8
-	JLT        upTo28Entry
+	LEAQ         24(DI), R12
+	CMPQ         R12, BX
+	CMOVQGT      BX, R12
+	MOVQ         (AX)(R12*8), R12
+	IMULQ        DX, R12
+	LEAQ         (R12)(R10*1), R12
+	PREFETCHT0   (R12)
+	PREFETCHT0   15(R12)
+	MOVQ         (AX)(DI*8), R12
+	CMPQ         R12, CX
+	JCC          bad
+	IMULQ        DX, R12
+	VPMOVZXWD    -8(R12)(R11*1), X8
+	VPSLLD       $0x10, X8, X8
+	VADDPS       X8, X1, X1
+	LEAQ         (R12)(R10*1), R12
+	VPMOVZXWD    (R12), X8
+	VPSLLD       $0x10, X8, X8
+	VADDPS       X8, X0, X0
+	LEAQ         1(DI), DI
+	CMPQ         DI, R8
+	JLT          upTo28Entry
+	MOVBQZX      mean+88(FP), R12
+	CMPQ         R12, $+0
+	JEQ          upTo28Done
+	SUBQ         SI, DI
+	VPXOR        X11, X11, X11
+	VCVTSI2SSQ   DI, X11, X11
+	VBROADCASTSS X11, Y11
+	VDIVPS       X11, X0, X0
+	VDIVPS       X11, X1, X1
 
 upTo28Done:
 	VMOVDQU X0, (R9)
@@ -5943,24 +6862,32 @@ vectors:
 	MOVQ  SI, DI
 
 upTo32Entry:
-	LEAQ       24(DI), R12
-	CMPQ       R12, BX
-	CMOVQGT    BX, R12
-	MOVQ       (AX)(R12*8), R12
-	IMULQ      DX, R12
-	LEAQ       (R12)(R10*1), R12
-	PREFETCHT0 (R12)
-	PREFETCHT0 15(R12)
-	MOVQ       (AX)(DI*8), R12
-	CMPQ       R12, CX
-	JCC        bad
-	IMULQ      DX, R12
-	VPMOVZXWD  -16(R12)(R11*1), Y8
-	VPSLLD     $0x10, Y8, Y8
-	VADDPS     Y8, Y0, Y0
-	LEAQ       1(DI), DI
-	CMPQ       DI, R8
-	JLT        upTo32Entry
+	LEAQ         24(DI), R12
+	CMPQ         R12, BX
+	CMOVQGT      BX, R12
+	MOVQ         (AX)(R12*8), R12
+	IMULQ        DX, R12
+	LEAQ         (R12)(R10*1), R12
+	PREFETCHT0   (R12)
+	PREFETCHT0   15(R12)
+	MOVQ         (AX)(DI*8), R12
+	CMPQ         R12, CX
+	JCC          bad
+	IMULQ        DX, R12
+	VPMOVZXWD    -16(R12)(R11*1), Y8
+	VPSLLD       $0x10, Y8, Y8
+	VADDPS       Y8, Y0, Y0
+	LEAQ         1(DI), DI
+	CMPQ         DI, R8
+	JLT          upTo32Entry
+	MOVBQZX      mean+88(FP), R12
+	CMPQ         R12, $+0
+	JEQ          upTo32Done
+	SUBQ         SI, DI
+	VPXOR        X11, X11, X11
+	VCVTSI2SSQ   DI, X11, X11
+	VBROADCASTSS X11, Y11
+	VDIVPS       Y11, Y0, Y0
 
 upTo32Done:
 	MOVQ    R11, R12
@@ -5979,28 +6906,37 @@ upTo32Not:
 	MOVQ  SI, DI
 
 upTo64Entry:
-	LEAQ       24(DI), R12
-	CMPQ       R12, BX
-	CMOVQGT    BX, R12
-	MOVQ       (AX)(R12*8), R12
-	IMULQ      DX, R12
-	LEAQ       (R12)(R10*1), R12
-	PREFETCHT0 (R12)
-	PREFETCHT0 31(R12)
-	MOVQ       (AX)(DI*8), R12
-	CMPQ       R12, CX
-	JCC        bad
-	IMULQ      DX, R12
-	VPMOVZXWD  -16(R12)(R11*1), Y8
-	VPSLLD     $0x10, Y8, Y8
-	VADDPS     Y8, Y1, Y1
-	LEAQ       (R12)(R10*1), R12
-	VPMOVZXWD  (R12), Y8
-	VPSLLD     $0x10, Y8, Y8
-	VADDPS     Y8, Y0, Y0
-	LEAQ       1(DI), DI
-	CMPQ       DI, R8
-	JLT        upTo64Entry
+	LEAQ         24(DI), R12
+	CMPQ         R12, BX
+	CMOVQGT      BX, R12
+	MOVQ         (AX)(R12*8), R12
+	IMULQ        DX, R12
+	LEAQ         (R12)(R10*1), R12
+	PREFETCHT0   (R12)
+	PREFETCHT0   31(R12)
+	MOVQ         (AX)(DI*8), R12
+	CMPQ         R12, CX
+	JCC          bad
+	IMULQ        DX, R12
+	VPMOVZXWD    -16(R12)(R11*1), Y8
+	VPSLLD       $0x10, Y8, Y8
+	VADDPS       Y8, Y1, Y1
+	LEAQ         (R12)(R10*1), R12
+	VPMOVZXWD    (R12), Y8
+	VPSLLD       $0x10, Y8, Y8
+	VADDPS       Y8, Y0, Y0
+	LEAQ         1(DI), DI
+	CMPQ         DI, R8
+	JLT          upTo64Entry
+	MOVBQZX      mean+88(FP), R12
+	CMPQ         R12, $+0
+	JEQ          upTo64Done
+	SUBQ         SI, DI
+	VPXOR        X11, X11, X11
+	VCVTSI2SSQ   DI, X11, X11
+	VBROADCASTSS X11, Y11
+	VDIVPS       Y11, Y0, Y0
+	VDIVPS       Y11, Y1, Y1
 
 upTo64Done:
 	VMOVDQU Y0, (R9)
@@ -6021,31 +6957,41 @@ upTo64Not:
 	MOVQ  SI, DI
 
 upTo96Entry:
-	LEAQ       24(DI), R12
-	CMPQ       R12, BX
-	CMOVQGT    BX, R12
-	MOVQ       (AX)(R12*8), R12
-	IMULQ      DX, R12
-	LEAQ       (R12)(R10*1), R12
-	PREFETCHT0 (R12)
-	PREFETCHT0 47(R12)
-	MOVQ       (AX)(DI*8), R12
-	CMPQ       R12, CX
-	JCC        bad
-	IMULQ      DX, R12
-	VPMOVZXWD  -16(R12)(R11*1), Y8
-	VPSLLD     $0x10, Y8, Y8
-	VADDPS     Y8, Y2, Y2
-	LEAQ       (R12)(R10*1), R12
-	VPMOVZXWD  (R12), Y8
-	VPSLLD     $0x10, Y8, Y8
-	VADDPS     Y8, Y0, Y0
-	VPMOVZXWD  16(R12), Y8
-	VPSLLD     $0x10, Y8, Y8
-	VADDPS     Y8, Y1, Y1
-	LEAQ       1(DI), DI
-	CMPQ       DI, R8
-	JLT        upTo96Entry
+	LEAQ         24(DI), R12
+	CMPQ         R12, BX
+	CMOVQGT      BX, R12
+	MOVQ         (AX)(R12*8), R12
+	IMULQ        DX, R12
+	LEAQ         (R12)(R10*1), R12
+	PREFETCHT0   (R12)
+	PREFETCHT0   47(R12)
+	MOVQ         (AX)(DI*8), R12
+	CMPQ         R12, CX
+	JCC          bad
+	IMULQ        DX, R12
+	VPMOVZXWD    -16(R12)(R11*1), Y8
+	VPSLLD       $0x10, Y8, Y8
+	VADDPS       Y8, Y2, Y2
+	LEAQ         (R12)(R10*1), R12
+	VPMOVZXWD    (R12), Y8
+	VPSLLD       $0x10, Y8, Y8
+	VADDPS       Y8, Y0, Y0
+	VPMOVZXWD    16(R12), Y8
+	VPSLLD       $0x10, Y8, Y8
+	VADDPS       Y8, Y1, Y1
+	LEAQ         1(DI), DI
+	CMPQ         DI, R8
+	JLT          upTo96Entry
+	MOVBQZX      mean+88(FP), R12
+	CMPQ         R12, $+0
+	JEQ          upTo96Done
+	SUBQ         SI, DI
+	VPXOR        X11, X11, X11
+	VCVTSI2SSQ   DI, X11, X11
+	VBROADCASTSS X11, Y11
+	VDIVPS       Y11, Y0, Y0
+	VDIVPS       Y11, Y1, Y1
+	VDIVPS       Y11, Y2, Y2
 
 upTo96Done:
 	VMOVDQU Y0, (R9)
@@ -6068,34 +7014,45 @@ upTo96Not:
 	MOVQ  SI, DI
 
 upTo128Entry:
-	LEAQ       24(DI), R12
-	CMPQ       R12, BX
-	CMOVQGT    BX, R12
-	MOVQ       (AX)(R12*8), R12
-	IMULQ      DX, R12
-	LEAQ       (R12)(R10*1), R12
-	PREFETCHT0 (R12)
-	PREFETCHT0 63(R12)
-	MOVQ       (AX)(DI*8), R12
-	CMPQ       R12, CX
-	JCC        bad
-	IMULQ      DX, R12
-	VPMOVZXWD  -16(R12)(R11*1), Y8
-	VPSLLD     $0x10, Y8, Y8
-	VADDPS     Y8, Y3, Y3
-	LEAQ       (R12)(R10*1), R12
-	VPMOVZXWD  (R12), Y8
-	VPSLLD     $0x10, Y8, Y8
-	VADDPS     Y8, Y0, Y0
-	VPMOVZXWD  16(R12), Y8
-	VPSLLD     $0x10, Y8, Y8
-	VADDPS     Y8, Y1, Y1
-	VPMOVZXWD  32(R12), Y8
-	VPSLLD     $0x10, Y8, Y8
-	VADDPS     Y8, Y2, Y2
-	LEAQ       1(DI), DI
-	CMPQ       DI, R8
-	JLT        upTo128Entry
+	LEAQ         24(DI), R12
+	CMPQ         R12, BX
+	CMOVQGT      BX, R12
+	MOVQ         (AX)(R12*8), R12
+	IMULQ        DX, R12
+	LEAQ         (R12)(R10*1), R12
+	PREFETCHT0   (R12)
+	PREFETCHT0   63(R12)
+	MOVQ         (AX)(DI*8), R12
+	CMPQ         R12, CX
+	JCC          bad
+	IMULQ        DX, R12
+	VPMOVZXWD    -16(R12)(R11*1), Y8
+	VPSLLD       $0x10, Y8, Y8
+	VADDPS       Y8, Y3, Y3
+	LEAQ         (R12)(R10*1), R12
+	VPMOVZXWD    (R12), Y8
+	VPSLLD       $0x10, Y8, Y8
+	VADDPS       Y8, Y0, Y0
+	VPMOVZXWD    16(R12), Y8
+	VPSLLD       $0x10, Y8, Y8
+	VADDPS       Y8, Y1, Y1
+	VPMOVZXWD    32(R12), Y8
+	VPSLLD       $0x10, Y8, Y8
+	VADDPS       Y8, Y2, Y2
+	LEAQ         1(DI), DI
+	CMPQ         DI, R8
+	JLT          upTo128Entry
+	MOVBQZX      mean+88(FP), R12
+	CMPQ         R12, $+0
+	JEQ          upTo128Done
+	SUBQ         SI, DI
+	VPXOR        X11, X11, X11
+	VCVTSI2SSQ   DI, X11, X11
+	VBROADCASTSS X11, Y11
+	VDIVPS       Y11, Y0, Y0
+	VDIVPS       Y11, Y1, Y1
+	VDIVPS       Y11, Y2, Y2
+	VDIVPS       Y11, Y3, Y3
 
 upTo128Done:
 	VMOVDQU Y0, (R9)
@@ -6120,38 +7077,50 @@ upTo128Not:
 	MOVQ  SI, DI
 
 upTo160Entry:
-	LEAQ       24(DI), R12
-	CMPQ       R12, BX
-	CMOVQGT    BX, R12
-	MOVQ       (AX)(R12*8), R12
-	IMULQ      DX, R12
-	LEAQ       (R12)(R10*1), R12
-	PREFETCHT0 (R12)
-	PREFETCHT0 64(R12)
-	PREFETCHT0 79(R12)
-	MOVQ       (AX)(DI*8), R12
-	CMPQ       R12, CX
-	JCC        bad
-	IMULQ      DX, R12
-	VPMOVZXWD  -16(R12)(R11*1), Y8
-	VPSLLD     $0x10, Y8, Y8
-	VADDPS     Y8, Y4, Y4
-	LEAQ       (R12)(R10*1), R12
-	VPMOVZXWD  (R12), Y8
-	VPSLLD     $0x10, Y8, Y8
-	VADDPS     Y8, Y0, Y0
-	VPMOVZXWD  16(R12), Y8
-	VPSLLD     $0x10, Y8, Y8
-	VADDPS     Y8, Y1, Y1
-	VPMOVZXWD  32(R12), Y8
-	VPSLLD     $0x10, Y8, Y8
-	VADDPS     Y8, Y2, Y2
-	VPMOVZXWD  48(R12), Y8
-	VPSLLD     $0x10, Y8, Y8
-	VADDPS     Y8, Y3, Y3
-	LEAQ       1(DI), DI
-	CMPQ       DI, R8
-	JLT        upTo160Entry
+	LEAQ         24(DI), R12
+	CMPQ         R12, BX
+	CMOVQGT      BX, R12
+	MOVQ         (AX)(R12*8), R12
+	IMULQ        DX, R12
+	LEAQ         (R12)(R10*1), R12
+	PREFETCHT0   (R12)
+	PREFETCHT0   64(R12)
+	PREFETCHT0   79(R12)
+	MOVQ         (AX)(DI*8), R12
+	CMPQ         R12, CX
+	JCC          bad
+	IMULQ        DX, R12
+	VPMOVZXWD    -16(R12)(R11*1), Y8
+	VPSLLD       $0x10, Y8, Y8
+	VADDPS       Y8, Y4, Y4
+	LEAQ         (R12)(R10*1), R12
+	VPMOVZXWD    (R12), Y8
+	VPSLLD       $0x10, Y8, Y8
+	VADDPS       Y8, Y0, Y0
+	VPMOVZXWD    16(R12), Y8
+	VPSLLD       $0x10, Y8, Y8
+	VADDPS       Y8, Y1, Y1
+	VPMOVZXWD    32(R12), Y8
+	VPSLLD       $0x10, Y8, Y8
+	VADDPS       Y8, Y2, Y2
+	VPMOVZXWD    48(R12), Y8
+	VPSLLD       $0x10, Y8, Y8
+	VADDPS       Y8, Y3, Y3
+	LEAQ         1(DI), DI
+	CMPQ         DI, R8
+	JLT          upTo160Entry
+	MOVBQZX      mean+88(FP), R12
+	CMPQ         R12, $+0
+	JEQ          upTo160Done
+	SUBQ         SI, DI
+	VPXOR        X11, X11, X11
+	VCVTSI2SSQ   DI, X11, X11
+	VBROADCASTSS X11, Y11
+	VDIVPS       Y11, Y0, Y0
+	VDIVPS       Y11, Y1, Y1
+	VDIVPS       Y11, Y2, Y2
+	VDIVPS       Y11, Y3, Y3
+	VDIVPS       Y11, Y4, Y4
 
 upTo160Done:
 	VMOVDQU Y0, (R9)
@@ -6178,41 +7147,54 @@ upTo160Not:
 	MOVQ  SI, DI
 
 upTo192Entry:
-	LEAQ       24(DI), R12
-	CMPQ       R12, BX
-	CMOVQGT    BX, R12
-	MOVQ       (AX)(R12*8), R12
-	IMULQ      DX, R12
-	LEAQ       (R12)(R10*1), R12
-	PREFETCHT0 (R12)
-	PREFETCHT0 64(R12)
-	PREFETCHT0 95(R12)
-	MOVQ       (AX)(DI*8), R12
-	CMPQ       R12, CX
-	JCC        bad
-	IMULQ      DX, R12
-	VPMOVZXWD  -16(R12)(R11*1), Y8
-	VPSLLD     $0x10, Y8, Y8
-	VADDPS     Y8, Y5, Y5
-	LEAQ       (R12)(R10*1), R12
-	VPMOVZXWD  (R12), Y8
-	VPSLLD     $0x10, Y8, Y8
-	VADDPS     Y8, Y0, Y0
-	VPMOVZXWD  16(R12), Y8
-	VPSLLD     $0x10, Y8, Y8
-	VADDPS     Y8, Y1, Y1
-	VPMOVZXWD  32(R12), Y8
-	VPSLLD     $0x10, Y8, Y8
-	VADDPS     Y8, Y2, Y2
-	VPMOVZXWD  48(R12), Y8
-	VPSLLD     $0x10, Y8, Y8
-	VADDPS     Y8, Y3, Y3
-	VPMOVZXWD  64(R12), Y8
-	VPSLLD     $0x10, Y8, Y8
-	VADDPS     Y8, Y4, Y4
-	LEAQ       1(DI), DI
-	CMPQ       DI, R8
-	JLT        upTo192Entry
+	LEAQ         24(DI), R12
+	CMPQ         R12, BX
+	CMOVQGT      BX, R12
+	MOVQ         (AX)(R12*8), R12
+	IMULQ        DX, R12
+	LEAQ         (R12)(R10*1), R12
+	PREFETCHT0   (R12)
+	PREFETCHT0   64(R12)
+	PREFETCHT0   95(R12)
+	MOVQ         (AX)(DI*8), R12
+	CMPQ         R12, CX
+	JCC          bad
+	IMULQ        DX, R12
+	VPMOVZXWD    -16(R12)(R11*1), Y8
+	VPSLLD       $0x10, Y8, Y8
+	VADDPS       Y8, Y5, Y5
+	LEAQ         (R12)(R10*1), R12
+	VPMOVZXWD    (R12), Y8
+	VPSLLD       $0x10, Y8, Y8
+	VADDPS       Y8, Y0, Y0
+	VPMOVZXWD    16(R12), Y8
+	VPSLLD       $0x10, Y8, Y8
+	VADDPS       Y8, Y1, Y1
+	VPMOVZXWD    32(R12), Y8
+	VPSLLD       $0x10, Y8, Y8
+	VADDPS       Y8, Y2, Y2
+	VPMOVZXWD    48(R12), Y8
+	VPSLLD       $0x10, Y8, Y8
+	VADDPS       Y8, Y3, Y3
+	VPMOVZXWD    64(R12), Y8
+	VPSLLD       $0x10, Y8, Y8
+	VADDPS       Y8, Y4, Y4
+	LEAQ         1(DI), DI
+	CMPQ         DI, R8
+	JLT          upTo192Entry
+	MOVBQZX      mean+88(FP), R12
+	CMPQ         R12, $+0
+	JEQ          upTo192Done
+	SUBQ         SI, DI
+	VPXOR        X11, X11, X11
+	VCVTSI2SSQ   DI, X11, X11
+	VBROADCASTSS X11, Y11
+	VDIVPS       Y11, Y0, Y0
+	VDIVPS       Y11, Y1, Y1
+	VDIVPS       Y11, Y2, Y2
+	VDIVPS       Y11, Y3, Y3
+	VDIVPS       Y11, Y4, Y4
+	VDIVPS       Y11, Y5, Y5
 
 upTo192Done:
 	VMOVDQU Y0, (R9)
@@ -6241,44 +7223,58 @@ upTo192Not:
 	MOVQ  SI, DI
 
 upTo224Entry:
-	LEAQ       24(DI), R12
-	CMPQ       R12, BX
-	CMOVQGT    BX, R12
-	MOVQ       (AX)(R12*8), R12
-	IMULQ      DX, R12
-	LEAQ       (R12)(R10*1), R12
-	PREFETCHT0 (R12)
-	PREFETCHT0 64(R12)
-	PREFETCHT0 111(R12)
-	MOVQ       (AX)(DI*8), R12
-	CMPQ       R12, CX
-	JCC        bad
-	IMULQ      DX, R12
-	VPMOVZXWD  -16(R12)(R11*1), Y8
-	VPSLLD     $0x10, Y8, Y8
-	VADDPS     Y8, Y6, Y6
-	LEAQ       (R12)(R10*1), R12
-	VPMOVZXWD  (R12), Y8
-	VPSLLD     $0x10, Y8, Y8
-	VADDPS     Y8, Y0, Y0
-	VPMOVZXWD  16(R12), Y8
-	VPSLLD     $0x10, Y8, Y8
-	VADDPS     Y8, Y1, Y1
-	VPMOVZXWD  32(R12), Y8
-	VPSLLD     $0x10, Y8, Y8
-	VADDPS     Y8, Y2, Y2
-	VPMOVZXWD  48(R12), Y8
-	VPSLLD     $0x10, Y8, Y8
-	VADDPS     Y8, Y3, Y3
-	VPMOVZXWD  64(R12), Y8
-	VPSLLD     $0x10, Y8, Y8
-	VADDPS     Y8, Y4, Y4
-	VPMOVZXWD  80(R12), Y8
-	VPSLLD     $0x10, Y8, Y8
-	VADDPS     Y8, Y5, Y5
-	LEAQ       1(DI), DI
-	CMPQ       DI, R8
-	JLT        upTo224Entry
+	LEAQ         24(DI), R12
+	CMPQ         R12, BX
+	CMOVQGT      BX, R12
+	MOVQ         (AX)(R12*8), R12
+	IMULQ        DX, R12
+	LEAQ         (R12)(R10*1), R12
+	PREFETCHT0   (R12)
+	PREFETCHT0   64(R12)
+	PREFETCHT0   111(R12)
+	MOVQ         (AX)(DI*8), R12
+	CMPQ         R12, CX
+	JCC          bad
+	IMULQ        DX, R12
+	VPMOVZXWD    -16(R12)(R11*1), Y8
+	VPSLLD       $0x10, Y8, Y8
+	VADDPS       Y8, Y6, Y6
+	LEAQ         (R12)(R10*1), R12
+	VPMOVZXWD    (R12), Y8
+	VPSLLD       $0x10, Y8, Y8
+	VADDPS       Y8, Y0, Y0
+	VPMOVZXWD    16(R12), Y8
+	VPSLLD       $0x10, Y8, Y8
+	VADDPS       Y8, Y1, Y1
+	VPMOVZXWD    32(R12), Y8
+	VPSLLD       $0x10, Y8, Y8
+	VADDPS       Y8, Y2, Y2
+	VPMOVZXWD    48(R12), Y8
+	VPSLLD       $0x10, Y8, Y8
+	VADDPS       Y8, Y3, Y3
+	VPMOVZXWD    64(R12), Y8
+	VPSLLD       $0x10, Y8, Y8
+	VADDPS       Y8, Y4, Y4
+	VPMOVZXWD    80(R12), Y8
+	VPSLLD       $0x10, Y8, Y8
+	VADDPS       Y8, Y5, Y5
+	LEAQ         1(DI), DI
+	CMPQ         DI, R8
+	JLT          upTo224Entry
+	MOVBQZX      mean+88(FP), R12
+	CMPQ         R12, $+0
+	JEQ          upTo224Done
+	SUBQ         SI, DI
+	VPXOR        X11, X11, X11
+	VCVTSI2SSQ   DI, X11, X11
+	VBROADCASTSS X11, Y11
+	VDIVPS       Y11, Y0, Y0
+	VDIVPS       Y11, Y1, Y1
+	VDIVPS       Y11, Y2, Y2
+	VDIVPS       Y11, Y3, Y3
+	VDIVPS       Y11, Y4, Y4
+	VDIVPS       Y11, Y5, Y5
+	VDIVPS       Y11, Y6, Y6
 
 upTo224Done:
 	VMOVDQU Y0, (R9)
@@ -6309,47 +7305,62 @@ upTo224Not:
 	MOVQ  SI, DI
 
 upTo256Entry:
-	LEAQ       24(DI), R12
-	CMPQ       R12, BX
-	CMOVQGT    BX, R12
-	MOVQ       (AX)(R12*8), R12
-	IMULQ      DX, R12
-	LEAQ       (R12)(R10*1), R12
-	PREFETCHT0 (R12)
-	PREFETCHT0 64(R12)
-	PREFETCHT0 127(R12)
-	MOVQ       (AX)(DI*8), R12
-	CMPQ       R12, CX
-	JCC        bad
-	IMULQ      DX, R12
-	VPMOVZXWD  -16(R12)(R11*1), Y8
-	VPSLLD     $0x10, Y8, Y8
-	VADDPS     Y8, Y7, Y7
-	LEAQ       (R12)(R10*1), R12
-	VPMOVZXWD  (R12), Y8
-	VPSLLD     $0x10, Y8, Y8
-	VADDPS     Y8, Y0, Y0
-	VPMOVZXWD  16(R12), Y8
-	VPSLLD     $0x10, Y8, Y8
-	VADDPS     Y8, Y1, Y1
-	VPMOVZXWD  32(R12), Y8
-	VPSLLD     $0x10, Y8, Y8
-	VADDPS     Y8, Y2, Y2
-	VPMOVZXWD  48(R12), Y8
-	VPSLLD     $0x10, Y8, Y8
-	VADDPS     Y8, Y3, Y3
-	VPMOVZXWD  64(R12), Y8
-	VPSLLD     $0x10, Y8, Y8
-	VADDPS     Y8, Y4, Y4
-	VPMOVZXWD  80(R12), Y8
-	VPSLLD     $0x10, Y8, Y8
-	VADDPS     Y8, Y5, Y5
-	VPMOVZXWD  96(R12), Y8
-	VPSLLD     $0x10, Y8, Y8
-	VADDPS     Y8, Y6, Y6
-	LEAQ       1(DI), DI
-	CMPQ       DI, R8
-	JLT        upTo256Entry
+	LEAQ         24(DI), R12
+	CMPQ         R12, BX
+	CMOVQGT      BX, R12
+	MOVQ         (AX)(R12*8), R12
+	IMULQ        DX, R12
+	LEAQ         (R12)(R10*1), R12
+	PREFETCHT0   (R12)
+	PREFETCHT0   64(R12)
+	PREFETCHT0   127(R12)
+	MOVQ         (AX)(DI*8), R12
+	CMPQ         R12, CX
+	JCC          bad
+	IMULQ        DX, R12
+	VPMOVZXWD    -16(R12)(R11*1), Y8
+	VPSLLD       $0x10, Y8, Y8
+	VADDPS       Y8, Y7, Y7
+	LEAQ         (R12)(R10*1), R12
+	VPMOVZXWD    (R12), Y8
+	VPSLLD       $0x10, Y8, Y8
+	VADDPS       Y8, Y0, Y0
+	VPMOVZXWD    16(R12), Y8
+	VPSLLD       $0x10, Y8, Y8
+	VADDPS       Y8, Y1, Y1
+	VPMOVZXWD    32(R12), Y8
+	VPSLLD       $0x10, Y8, Y8
+	VADDPS       Y8, Y2, Y2
+	VPMOVZXWD    48(R12), Y8
+	VPSLLD       $0x10, Y8, Y8
+	VADDPS       Y8, Y3, Y3
+	VPMOVZXWD    64(R12), Y8
+	VPSLLD       $0x10, Y8, Y8
+	VADDPS       Y8, Y4, Y4
+	VPMOVZXWD    80(R12), Y8
+	VPSLLD       $0x10, Y8, Y8
+	VADDPS       Y8, Y5, Y5
+	VPMOVZXWD    96(R12), Y8
+	VPSLLD       $0x10, Y8, Y8
+	VADDPS       Y8, Y6, Y6
+	LEAQ         1(DI), DI
+	CMPQ         DI, R8
+	JLT          upTo256Entry
+	MOVBQZX      mean+88(FP), R12
+	CMPQ         R12, $+0
+	JEQ          upTo256Done
+	SUBQ         SI, DI
+	VPXOR        X11, X11, X11
+	VCVTSI2SSQ   DI, X11, X11
+	VBROADCASTSS X11, Y11
+	VDIVPS       Y11, Y0, Y0
+	VDIVPS       Y11, Y1, Y1
+	VDIVPS       Y11, Y2, Y2
+	VDIVPS       Y11, Y3, Y3
+	VDIVPS       Y11, Y4, Y4
+	VDIVPS       Y11, Y5, Y5
+	VDIVPS       Y11, Y6, Y6
+	VDIVPS       Y11, Y7, Y7
 
 upTo256Done:
 	VMOVDQU Y0, (R9)
@@ -6380,47 +7391,62 @@ widest:
 	MOVQ  SI, DI
 
 widestEntry:
-	LEAQ       24(DI), R12
-	CMPQ       R12, BX
-	CMOVQGT    BX, R12
-	MOVQ       (AX)(R12*8), R12
-	IMULQ      DX, R12
-	LEAQ       (R12)(R10*1), R12
-	PREFETCHT0 (R12)
-	PREFETCHT0 64(R12)
-	PREFETCHT0 127(R12)
-	MOVQ       (AX)(DI*8), R12
-	CMPQ       R12, CX
-	JCC        bad
-	IMULQ      DX, R12
-	LEAQ       (R12)(R10*1), R12
-	VPMOVZXWD  (R12), Y8
-	VPSLLD     $0x10, Y8, Y8
-	VADDPS     Y8, Y0, Y0
-	VPMOVZXWD  16(R12), Y8
-	VPSLLD     $0x10, Y8, Y8
-	VADDPS     Y8, Y1, Y1
-	VPMOVZXWD  32(R12), Y8
-	VPSLLD     $0x10, Y8, Y8
-	VADDPS     Y8, Y2, Y2
-	VPMOVZXWD  48(R12), Y8
-	VPSLLD     $0x10, Y8, Y8
-	VADDPS     Y8, Y3, Y3
-	VPMOVZXWD  64(R12), Y8
-	VPSLLD     $0x10, Y8, Y8
-	VADDPS     Y8, Y4, Y4
-	VPMOVZXWD  80(R12), Y8
-	VPSLLD     $0x10, Y8, Y8
-	VADDPS     Y8, Y5, Y5
-	VPMOVZXWD  96(R12), Y8
-	VPSLLD     $0x10, Y8, Y8
-	VADDPS     Y8, Y6, Y6
-	VPMOVZXWD  112(R12), Y8
-	VPSLLD     $0x10, Y8, Y8
-	VADDPS     Y8, Y7, Y7
-	LEAQ       1(DI), DI
-	CMPQ       DI, R8
-	JLT        widestEntry
+	LEAQ         24(DI), R12
+	CMPQ         R12, BX
+	CMOVQGT      BX, R12
+	MOVQ         (AX)(R12*8), R12
+	IMULQ        DX, R12
+	LEAQ         (R12)(R10*1), R12
+	PREFETCHT0   (R12)
+	PREFETCHT0   64(R12)
+	PREFETCHT0   127(R12)
+	MOVQ         (AX)(DI*8), R12
+	CMPQ         R12, CX
+	JCC          bad
+	IMULQ        DX, R12
+	LEAQ         (R12)(R10*1), R12
+	VPMOVZXWD    (R12), Y8
+	VPSLLD       $0x10, Y8, Y8
+	VADDPS       Y8, Y0, Y0
+	VPMOVZXWD    16(R12), Y8
+	VPSLLD       $0x10, Y8, Y8
+	VADDPS       Y8, Y1, Y1
+	VPMOVZXWD    32(R12), Y8
+	VPSLLD       $0x10, Y8, Y8
+	VADDPS       Y8, Y2, Y2
+	VPMOVZXWD    48(R12), Y8
+	VPSLLD       $0x10, Y8, Y8
+	VADDPS       Y8, Y3, Y3
+	VPMOVZXWD    64(R12), Y8
+	VPSLLD       $0x10, Y8, Y8
+	VADDPS       Y8, Y4, Y4
+	VPMOVZXWD    80(R12), Y8
+	VPSLLD       $0x10, Y8, Y8
+	VADDPS       Y8, Y5, Y5
+	VPMOVZXWD    96(R12), Y8
+	VPSLLD       $0x10, Y8, Y8
+	VADDPS       Y8, Y6, Y6
+	VPMOVZXWD    112(R12), Y8
+	VPSLLD       $0x10, Y8, Y8
+	VADDPS       Y8, Y7, Y7
+	LEAQ         1(DI), DI
+	CMPQ         DI, R8
+	JLT          widestEntry
+	MOVBQZX      mean+88(FP), R12
+	CMPQ         R12, $+0
+	JEQ          widestDone
+	SUBQ         SI, DI
+	VPXOR        X11, X11, X11
+	VCVTSI2SSQ   DI, X11, X11
+	VBROADCASTSS X11, Y11
+	VDIVPS       Y11, Y0, Y0
+	VDIVPS       Y11, Y1, Y1
+	VDIVPS       Y11, Y2, Y2
+	VDIVPS       Y11, Y3, Y3
+	VDIVPS       Y11, Y4, Y4
+	VDIVPS       Y11, Y5, Y5
+	VDIVPS       Y11, Y6, Y6
+	VDIVPS       Y11, Y7, Y7
 
 widestDone:
 	VMOVDQU Y0, (R9)
@@ -6443,19 +7469,19 @@ bagDone:
 	CMPQ R15, R14
 	JCC  bag
 	MOVB $0x01, AL
-	MOVB AL, ret+88(FP)
+	MOVB AL, ret+96(FP)
 	VZEROUPPER
 	RET
 
 bad:
 	MOVB $0x00, AL
-	MOVB AL, ret+88(FP)
+	MOVB AL, ret+96(FP)
 	VZEROUPPER
 	RET
 
-// func addBagsFloat32By64(sums *byte, table *byte, values *byte, weights *byte, ends []int, last int, bound int, stride int, width int) bool
+// func addBagsFloat32By64(sums *byte, table *byte, values *byte, weights *byte, ends []int, last int, bound int, stride int, width int, mean bool) bool
 // Requires: AVX, AVX2, CMOV, MMX+
-TEXT ·addBagsFloat32By64(SB), NOSPLIT, $0-89
+TEXT ·addBagsFloat32By64(SB), NOSPLIT, $0-97
 	MOVQ         values+16(FP), AX
 	MOVQ         last+56(FP), BX
 	MOVQ         bound+64(FP), CX
@@ -6485,21 +7511,29 @@ bag:
 	MOVQ  SI, DI
 
 upTo4Entry:
-	LEAQ       24(DI), R12
-	CMPQ       R12, BX
-	CMOVQGT    BX, R12
-	MOVQ       (AX)(R12*8), R12
-	IMULQ      DX, R12
-	LEAQ       (R12)(R10*1), R12
-	PREFETCHT0 (R12)
-	MOVQ       (AX)(DI*8), R12
-	CMPQ       R12, CX
-	JCC        bad
-	IMULQ      DX, R12
-	VADDSS     -4(R12)(R11*1), X0, X0
-	LEAQ       1(DI), DI
-	CMPQ       DI, R8
-	JLT        upTo4Entry
+	LEAQ         24(DI), R12
+	CMPQ         R12, BX
+	CMOVQGT      BX, R12
+	MOVQ         (AX)(R12*8), R12
+	IMULQ        DX, R12
+	LEAQ         (R12)(R10*1), R12
+	PREFETCHT0   (R12)
+	MOVQ         (AX)(DI*8), R12
+	CMPQ         R12, CX
+	JCC          bad
+	IMULQ        DX, R12
+	VADDSS       -4(R12)(R11*1), X0, X0
+	LEAQ         1(DI), DI
+	CMPQ         DI, R8
+	JLT          upTo4Entry
+	MOVBQZX      mean+88(FP), R12
+	CMPQ         R12, $+0
+	JEQ          upTo4Done
+	SUBQ         SI, DI
+	VPXOR        X11, X11, X11
+	VCVTSI2SSQ   DI, X11, X11
+	VBROADCASTSS X11, Y11
+	VDIVPS       X11, X0, X0
 
 upTo4Done:
 	MOVQ  R11, R12
@@ -6517,22 +7551,30 @@ upTo4Not:
 	MOVQ  SI, DI
 
 upTo8Entry:
-	LEAQ       24(DI), R12
-	CMPQ       R12, BX
-	CMOVQGT    BX, R12
-	MOVQ       (AX)(R12*8), R12
-	IMULQ      DX, R12
-	LEAQ       (R12)(R10*1), R12
-	PREFETCHT0 (R12)
-	MOVQ       (AX)(DI*8), R12
-	CMPQ       R12, CX
-	JCC        bad
-	IMULQ      DX, R12
-	VMOVQ      -8(R12)(R11*1), X8
-	VADDPS     X8, X0, X0
-	LEAQ       1(DI), DI
-	CMPQ       DI, R8
-	JLT        upTo8Entry
+	LEAQ         24(DI), R12
+	CMPQ         R12, BX
+	CMOVQGT      BX, R12
+	MOVQ         (AX)(R12*8), R12
+	IMULQ        DX, R12
+	LEAQ         (R12)(R10*1), R12
+	PREFETCHT0   (R12)
+	MOVQ         (AX)(DI*8), R12
+	CMPQ         R12, CX
+	JCC          bad
+	IMULQ        DX, R12
+	VMOVQ        -8(R12)(R11*1), X8
+	VADDPS       X8, X0, X0
+	LEAQ         1(DI), DI
+	CMPQ         DI, R8
+	JLT          upTo8Entry
+	MOVBQZX      mean+88(FP), R12
+	CMPQ         R12, $+0
+	JEQ          upTo8Done
+	SUBQ         SI, DI
+	VPXOR        X11, X11, X11
+	VCVTSI2SSQ   DI, X11, X11
+	VBROADCASTSS X11, Y11
+	VDIVPS       X11, X0, X0
 
 upTo8Done:
 	MOVQ  R11, R12
@@ -6551,26 +7593,35 @@ upTo8Not:
 	MOVQ  SI, DI
 
 upTo12Entry:
-	LEAQ       24(DI), R12
-	CMPQ       R12, BX
-	CMOVQGT    BX, R12
-	MOVQ       (AX)(R12*8), R12
-	IMULQ      DX, R12
-	LEAQ       (R12)(R10*1), R12
-	PREFETCHT0 (R12)
-	PREFETCHT0 15(R12)
-	MOVQ       (AX)(DI*8), R12
-	CMPQ       R12, CX
-	JCC        bad
-	IMULQ      DX, R12
-	VMOVQ      -8(R12)(R11*1), X8
-	VADDPS     X8, X1, X1
-	LEAQ       (R12)(R10*1), R12
-	VMOVQ      (R12), X8
-	VADDPS     X8, X0, X0
-	LEAQ       1(DI), DI
-	CMPQ       DI, R8
-	JLT        upTo12Entry
+	LEAQ         24(DI), R12
+	CMPQ         R12, BX
+	CMOVQGT      BX, R12
+	MOVQ         (AX)(R12*8), R12
+	IMULQ        DX, R12
+	LEAQ         (R12)(R10*1), R12
+	PREFETCHT0   (R12)
+	PREFETCHT0   15(R12)
+	MOVQ         (AX)(DI*8), R12
+	CMPQ         R12, CX
+	JCC          bad
+	IMULQ        DX, R12
+	VMOVQ        -8(R12)(R11*1), X8
+	VADDPS       X8, X1, X1
+	LEAQ         (R12)(R10*1), R12
+	VMOVQ        (R12), X8
+	VADDPS       X8, X0, X0
+	LEAQ         1(DI), DI
+	CMPQ         DI, R8
+	JLT          upTo12Entry
+	MOVBQZX      mean+88(FP), R12
+	CMPQ         R12, $+0
+	JEQ          upTo12Done
+	SUBQ         SI, DI
+	VPXOR        X11, X11, X11
+	VCVTSI2SSQ   DI, X11, X11
+	VBROADCASTSS X11, Y11
+	VDIVPS       X11, X0, X0
+	VDIVPS       X11, X1, X1
 
 upTo12Done:
 	VMOVQ X0, (R9)
@@ -6589,22 +7640,30 @@ upTo12Not:
 	MOVQ  SI, DI
 
 upTo16Entry:
-	LEAQ       24(DI), R12
-	CMPQ       R12, BX
-	CMOVQGT    BX, R12
-	MOVQ       (AX)(R12*8), R12
-	IMULQ      DX, R12
-	LEAQ       (R12)(R10*1), R12
-	PREFETCHT0 (R12)
-	PREFETCHT0 15(R12)
-	MOVQ       (AX)(DI*8), R12
-	CMPQ       R12, CX
-	JCC        bad
-	IMULQ      DX, R12
-	VADDPS     -16(R12)(R11*1), X0, X0
-	LEAQ       1(DI), DI
-	CMPQ       DI, R8
-	JLT        upTo16Entry
+	LEAQ         24(DI), R12
+	CMPQ         R12, BX
+	CMOVQGT      BX, R12
+	MOVQ         (AX)(R12*8), R12
+	IMULQ        DX, R12
+	LEAQ         (R12)(R10*1), R12
+	PREFETCHT0   (R12)
+	PREFETCHT0   15(R12)
+	MOVQ         (AX)(DI*8), R12
+	CMPQ         R12, CX
+	JCC          bad
+	IMULQ        DX, R12
+	VADDPS       -16(R12)(R11*1), X0, X0
+	LEAQ         1(DI), DI
+	CMPQ         DI, R8
+	JLT          upTo16Entry
+	MOVBQZX      mean+88(FP), R12
+	CMPQ         R12, $+0
+	JEQ          upTo16Done
+	SUBQ         SI, DI
+	VPXOR        X11, X11, X11
+	VCVTSI2SSQ   DI, X11, X11
+	VBROADCASTSS X11, Y11
+	VDIVPS       X11, X0, X0
 
 upTo16Done:
 	MOVQ    R11, R12
@@ -6623,24 +7682,33 @@ upTo16Not:
 	MOVQ  SI, DI
 
 upTo28Entry:
-	LEAQ       24(DI), R12
-	CMPQ       R12, BX
-	CMOVQGT    BX, R12
-	MOVQ       (AX)(R12*8), R12
-	IMULQ      DX, R12
-	LEAQ       (R12)(R10*1), R12
-	PREFETCHT0 (R12)
-	PREFETCHT0 31(R12)
-	MOVQ       (AX)(DI*8), R12
-	CMPQ       R12, CX
-	JCC        bad
-	IMULQ      DX, R12
-	VADDPS     -16(R12)(R11*1), X1, X1
-	LEAQ       (R12)(R10*1), R12
-	VADDPS     (R12), X0, X0
-	LEAQ       1(DI), DI
-	CMPQ       DI, R8
-	JLT        upTo28Entry
+	LEAQ         24(DI), R12
+	CMPQ         R12, BX
+	CMOVQGT      BX, R12
+	MOVQ         (AX)(R12*8), R12
+	IMULQ        DX, R12
+	LEAQ         (R12)(R10*1), R12
+	PREFETCHT0   (R12)
+	PREFETCHT0   31(R12)
+	MOVQ         (AX)(DI*8), R12
+	CMPQ         R12, CX
+	JCC          bad
+	IMULQ        DX, R12
+	VADDPS       -16(R12)(R11*1), X1, X1
+	LEAQ         (R12)(R10*1), R12
+	VADDPS       (R12), X0, X0
+	LEAQ         1(DI), DI
+	CMPQ         DI, R8
+	JLT          upTo28Entry
+	MOVBQZX      mean+88(FP), R12
+	CMPQ         R12, $+0
+	JEQ          upTo28Done
+	SUBQ         SI, DI
+	VPXOR        X11, X11, X11
+	VCVTSI2SSQ   DI, X11, X11
+	VBROADCASTSS X11, Y11
+	VDIVPS       X11, X0, X0
+	VDIVPS       X11, X1, X1
 
 upTo28Done:
 	VMOVDQU X0, (R9)
@@ -6662,22 +7730,30 @@ vectors:
 	MOVQ  SI, DI
 
 upTo32Entry:
-	LEAQ       24(DI), R12
-	CMPQ       R12, BX
-	CMOVQGT    BX, R12
-	MOVQ       (AX)(R12*8), R12
-	IMULQ      DX, R12
-	LEAQ       (R12)(R10*1), R12
-	PREFETCHT0 (R12)
-	PREFETCHT0 31(R12)
-	MOVQ       (AX)(DI*8), R12
-	CMPQ       R12, CX
-	JCC        bad
-	IMULQ      DX, R12
-	VADDPS     -32(R12)(R11*1), Y0, Y0
-	LEAQ       1(DI), DI
-	CMPQ       DI, R8
-	JLT        upTo32Entry
+	LEAQ         24(DI), R12
+	CMPQ         R12, BX
+	CMOVQGT      BX, R12
+	MOVQ         (AX)(R12*8), R12
+	IMULQ        DX, R12
+	LEAQ         (R12)(R10*1), R12
+	PREFETCHT0   (R12)
+	PREFETCHT0   31(R12)
+	MOVQ         (AX)(DI*8), R12
+	CMPQ         R12, CX
+	JCC          bad
+	IMULQ        DX, R12
+	VADDPS       -32(R12)(R11*1), Y0, Y0
+	LEAQ         1(DI), DI
+	CMPQ         DI, R8
+	JLT          upTo32Entry
+	MOVBQZX      mean+88(FP), R12
+	CMPQ         R12, $+0
+	JEQ          upTo32Done
+	SUBQ         SI, DI
+	VPXOR        X11, X11, X11
+	VCVTSI2SSQ   DI, X11, X11
+	VBROADCASTSS X11, Y11
+	VDIVPS       Y11, Y0, Y0
 
 upTo32Done:
 	MOVQ    R11, R12
@@ -6696,24 +7772,33 @@ upTo32Not:
 	MOVQ  SI, DI
 
 upTo64Entry:
-	LEAQ       24(DI), R12
-	CMPQ       R12, BX
-	CMOVQGT    BX, R12
-	MOVQ       (AX)(R12*8), R12
-	IMULQ      DX, R12
-	LEAQ       (R12)(R10*1), R12
-	PREFETCHT0 (R12)
-	PREFETCHT0 63(R12)
-	MOVQ       (AX)(DI*8), R12
-	CMPQ       R12, CX
-	JCC        bad
-	IMULQ      DX, R12
-	VADDPS     -32(R12)(R11*1), Y1, Y1
-	LEAQ       (R12)(R10*1), R12
-	VADDPS     (R12), Y0, Y0
-	LEAQ       1(DI), DI
-	CMPQ       DI, R8
-	JLT        upTo64Entry
+	LEAQ         24(DI), R12
+	CMPQ         R12, BX
+	CMOVQGT      BX, R12
+	MOVQ         (AX)(R12*8), R12
+	IMULQ        DX, R12
+	LEAQ         (R12)(R10*1), R12
+	PREFETCHT0   (R12)
+	PREFETCHT0   63(R12)
+	MOVQ         (AX)(DI*8), R12
+	CMPQ         R12, CX
+	JCC          bad
+	IMULQ        DX, R12
+	VADDPS       -32(R12)(R11*1), Y1, Y1
+	LEAQ         (R12)(R10*1), R12
+	VADDPS       (R12), Y0, Y0
+	LEAQ         1(DI), DI
+	CMPQ         DI, R8
+	JLT          upTo64Entry
+	MOVBQZX      mean+88(FP), R12
+	CMPQ         R12, $+0
+	JEQ          upTo64Done
+	SUBQ         SI, DI
+	VPXOR        X11, X11, X11
+	VCVTSI2SSQ   DI, X11, X11
+	VBROADCASTSS X11, Y11
+	VDIVPS       Y11, Y0, Y0
+	VDIVPS       Y11, Y1, Y1
 
 upTo64Done:
 	VMOVDQU Y0, (R9)
@@ -6734,26 +7819,36 @@ upTo64Not:
 	MOVQ  SI, DI
 
 upTo96Entry:
-	LEAQ       24(DI), R12
-	CMPQ       R12, BX
-	CMOVQGT    BX, R12
-	MOVQ       (AX)(R12*8), R12
-	IMULQ      DX, R12
-	LEAQ       (R12)(R10*1), R12
-	PREFETCHT0 (R12)
-	PREFETCHT0 64(R12)
-	PREFETCHT0 95(R12)
-	MOVQ       (AX)(DI*8), R12
-	CMPQ       R12, CX
-	JCC        bad
-	IMULQ      DX, R12
-	VADDPS     -32(R12)(R11*1), Y2, Y2
-	LEAQ       (R12)(R10*1), R12
-	VADDPS     (R12), Y0, Y0
-	VADDPS     32(R12), Y1, Y1
-	LEAQ       1(DI), DI
-	CMPQ       DI, R8
-	JLT        upTo96Entry
+	LEAQ         24(DI), R12
+	CMPQ         R12, BX
+	CMOVQGT      BX, R12
+	MOVQ         (AX)(R12*8), R12
+	IMULQ        DX, R12
+	LEAQ         (R12)(R10*1), R12
+	PREFETCHT0   (R12)
+	PREFETCHT0   64(R12)
+	PREFETCHT0   95(R12)
+	MOVQ         (AX)(DI*8), R12
+	CMPQ         R12, CX
+	JCC          bad
+	IMULQ        DX, R12
+	VADDPS       -32(R12)(R11*1), Y2, Y2
+	LEAQ         (R12)(R10*1), R12
+	VADDPS       (R12), Y0, Y0
+	VADDPS       32(R12), Y1, Y1
+	LEAQ         1(DI), DI
+	CMPQ         DI, R8
+	JLT          upTo96Entry
+	MOVBQZX      mean+88(FP), R12
+	CMPQ         R12, $+0
+	JEQ          upTo96Done
+	SUBQ         SI, DI
+	VPXOR        X11, X11, X11
+	VCVTSI2SSQ   DI, X11, X11
+	VBROADCASTSS X11, Y11
+	VDIVPS       Y11, Y0, Y0
+	VDIVPS       Y11, Y1, Y1
+	VDIVPS       Y11, Y2, Y2
 
 upTo96Done:
 	VMOVDQU Y0, (R9)
@@ -6776,27 +7871,38 @@ upTo96Not:
 	MOVQ  SI, DI
 
 upTo128Entry:
-	LEAQ       24(DI), R12
-	CMPQ       R12, BX
-	CMOVQGT    BX, R12
-	MOVQ       (AX)(R12*8), R12
-	IMULQ      DX, R12
-	LEAQ       (R12)(R10*1), R12
-	PREFETCHT0 (R12)
-	PREFETCHT0 64(R12)
-	PREFETCHT0 127(R12)
-	MOVQ       (AX)(DI*8), R12
-	CMPQ       R12, CX
-	JCC        bad
-	IMULQ      DX, R12
-	VADDPS     -32(R12)(R11*1), Y3, Y3
-	LEAQ       (R12)(R10*1), R12
-	VADDPS     (R12), Y0, Y0
-	VADDPS     32(R12), Y1, Y1
-	VADDPS     64(R12), Y2, Y2
-	LEAQ       1(DI), DI
-	CMPQ       DI, R8
-	JLT        upTo128Entry
+	LEAQ         24(DI), R12
+	CMPQ         R12, BX
+	CMOVQGT      BX, R12
+	MOVQ         (AX)(R12*8), R12
+	IMULQ        DX, R12
+	LEAQ         (R12)(R10*1), R12
+	PREFETCHT0   (R12)
+	PREFETCHT0   64(R12)
+	PREFETCHT0   127(R12)
+	MOVQ         (AX)(DI*8), R12
+	CMPQ         R12, CX
+	JCC          bad
+	IMULQ        DX, R12
+	VADDPS       -32(R12)(R11*1), Y3, Y3
+	LEAQ         (R12)(R10*1), R12
+	VADDPS       (R12), Y0, Y0
+	VADDPS       32(R12), Y1, Y1
+	VADDPS       64(R12), Y2, Y2
+	LEAQ         1(DI), DI
+	CMPQ         DI, R8
+	JLT          upTo128Entry
+	MOVBQZX      mean+88(FP), R12
+	CMPQ         R12, $+0
+	JEQ          upTo128Done
+	SUBQ         SI, DI
+	VPXOR        X11, X11, X11
+	VCVTSI2SSQ   DI, X11, X11
+	VBROADCASTSS X11, Y11
+	VDIVPS       Y11, Y0, Y0
+	VDIVPS       Y11, Y1, Y1
+	VDIVPS       Y11, Y2, Y2
+	VDIVPS       Y11, Y3, Y3
 
 upTo128Done:
 	VMOVDQU Y0, (R9)
@@ -6821,29 +7927,41 @@ upTo128Not:
 	MOVQ  SI, DI
 
 upTo160Entry:
-	LEAQ       24(DI), R12
-	CMPQ       R12, BX
-	CMOVQGT    BX, R12
-	MOVQ       (AX)(R12*8), R12
-	IMULQ      DX, R12
-	LEAQ       (R12)(R10*1), R12
-	PREFETCHT0 (R12)
-	PREFETCHT0 64(R12)
-	PREFETCHT0 128(R12)
-	PREFETCHT0 159(R12)
-	MOVQ       (AX)(DI*8), R12
-	CMPQ       R12, CX
-	JCC        bad
-	IMULQ      DX, R12
-	VADDPS     -32(R12)(R11*1), Y4, Y4
-	LEAQ       (R12)(R10*1), R12
-	VADDPS     (R12), Y0, Y0
-	VADDPS     32(R12), Y1, Y1
-	VADDPS     64(R12), Y2, Y2
-	VADDPS     96(R12), Y3, Y3
-	LEAQ       1(DI), DI
-	CMPQ       DI, R8
-	JLT        upTo160Entry
+	LEAQ         24(DI), R12
+	CMPQ         R12, BX
+	CMOVQGT      BX, R12
+	MOVQ         (AX)(R12*8), R12
+	IMULQ        DX, R12
+	LEAQ         (R12)(R10*1), R12
+	PREFETCHT0   (R12)
+	PREFETCHT0   64(R12)
+	PREFETCHT0   128(R12)
+	PREFETCHT0   159(R12)
+	MOVQ         (AX)(DI*8), R12
+	CMPQ         R12, CX
+	JCC          bad
+	IMULQ        DX, R12
+	VADDPS       -32(R12)(R11*1), Y4, Y4
+	LEAQ         (R12)(R10*1), R12
+	VADDPS       (R12), Y0, Y0
+	VADDPS       32(R12), Y1, Y1
+	VADDPS       64(R12), Y2, Y2
+	VADDPS       96(R12), Y3, Y3
+	LEAQ         1(DI), DI
+	CMPQ         DI, R8
+	JLT          upTo160Entry
+	MOVBQZX      mean+88(FP), R12
+	CMPQ         R12, $+0
+	JEQ          upTo160Done
+	SUBQ         SI, DI
+	VPXOR        X11, X11, X11
+	VCVTSI2SSQ   DI, X11, X11
+	VBROADCASTSS X11, Y11
+	VDIVPS       Y11, Y0, Y0
+	VDIVPS       Y11, Y1, Y1
+	VDIVPS       Y11, Y2, Y2
+	VDIVPS       Y11, Y3, Y3
+	VDIVPS       Y11, Y4, Y4
 
 upTo160Done:
 	VMOVDQU Y0, (R9)
@@ -6870,30 +7988,43 @@ upTo160Not:
 	MOVQ  SI, DI
 
 upTo192Entry:
-	LEAQ       24(DI), R12
-	CMPQ       R12, BX
-	CMOVQGT    BX, R12
-	MOVQ       (AX)(R12*8), R12
-	IMULQ      DX, R12
-	LEAQ       (R12)(R10*1), R12
-	PREFETCHT0 (R12)
-	PREFETCHT0 64(R12)
-	PREFETCHT0 128(R12)
-	PREFETCHT0 191(R12)
-	MOVQ       (AX)(DI*8), R12
-	CMPQ       R12, CX
-	JCC        bad
-	IMULQ      DX, R12
-	VADDPS     -32(R12)(R11*1), Y5, Y5
-	LEAQ       (R12)(R10*1), R12
-	VADDPS     (R12), Y0, Y0
-	VADDPS     32(R12), Y1, Y1
-	VADDPS     64(R12), Y2, Y2
-	VADDPS     96(R12), Y3, Y3
-	VADDPS     128(R12), Y4, Y4
-	LEAQ       1(DI), DI
-	CMPQ       DI, R8
-	JLT        upTo192Entry
+	LEAQ         24(DI), R12
+	CMPQ         R12, BX
+	CMOVQGT      BX, R12
+	MOVQ         (AX)(R12*8), R12
+	IMULQ        DX, R12
+	LEAQ         (R12)(R10*1), R12
+	PREFETCHT0   (R12)
+	PREFETCHT0   64(R12)
+	PREFETCHT0   128(R12)
+	PREFETCHT0   191(R12)
+	MOVQ         (AX)(DI*8), R12
+	CMPQ         R12, CX
+	JCC          bad
+	IMULQ        DX, R12
+	VADDPS       -32(R12)(R11*1), Y5, Y5
+	LEAQ         (R12)(R10*1), R12
+	VADDPS       (R12), Y0, Y0
+	VADDPS       32(R12), Y1, Y1
+	VADDPS       64(R12), Y2, Y2
+	VADDPS       96(R12), Y3, Y3
+	VADDPS       128(R12), Y4, Y4
+	LEAQ         1(DI), DI
+	CMPQ         DI, R8
+	JLT          upTo192Entry
+	MOVBQZX      mean+88(FP), R12
+	CMPQ         R12, $+0
+	JEQ          upTo192Done
+	SUBQ         SI, DI
+	VPXOR        X11, X11, X11
+	VCVTSI2SSQ   DI, X11, X11
+	VBROADCASTSS X11, Y11
+	VDIVPS       Y11, Y0, Y0
+	VDIVPS       Y11, Y1, Y1
+	VDIVPS       Y11, Y2, Y2
+	VDIVPS       Y11, Y3, Y3
+	VDIVPS       Y11, Y4, Y4
+	VDIVPS       Y11, Y5, Y5
 
 upTo192Done:
 	VMOVDQU Y0, (R9)
@@ -6922,32 +8053,46 @@ upTo192Not:
 	MOVQ  SI, DI
 
 upTo224Entry:
-	LEAQ       24(DI), R12
-	CMPQ       R12, BX
-	CMOVQGT    BX, R12
-	MOVQ       (AX)(R12*8), R12
-	IMULQ      DX, R12
-	LEAQ       (R12)(R10*1), R12
-	PREFETCHT0 (R12)
-	PREFETCHT0 64(R12)
-	PREFETCHT0 128(R12)
-	PREFETCHT0 192(R12)
-	PREFETCHT0 223(R12)
-	MOVQ       (AX)(DI*8), R12
-	CMPQ       R12, CX
-	JCC        bad
-	IMULQ      DX, R12
-	VADDPS     -32(R12)(R11*1), Y6, Y6
-	LEAQ       (R12)(R10*1), R12
-	VADDPS     (R12), Y0, Y0
-	VADDPS     32(R12), Y1, Y1
-	VADDPS     64(R12), Y2, Y2
-	VADDPS     96(R12), Y3, Y3
-	VADDPS     128(R12), Y4, Y4
-	VADDPS     160(R12), Y5, Y5
-	LEAQ       1(DI), DI
-	CMPQ       DI, R8
-	JLT        upTo224Entry
+	LEAQ         24(DI), R12
+	CMPQ         R12, BX
+	CMOVQGT      BX, R12
+	MOVQ         (AX)(R12*8), R12
+	IMULQ        DX, R12
+	LEAQ         (R12)(R10*1), R12
+	PREFETCHT0   (R12)
+	PREFETCHT0   64(R12)
+	PREFETCHT0   128(R12)
+	PREFETCHT0   192(R12)
+	PREFETCHT0   223(R12)
+	MOVQ         (AX)(DI*8), R12
+	CMPQ         R12, CX
+	JCC          bad
+	IMULQ        DX, R12
+	VADDPS       -32(R12)(R11*1), Y6, Y6
+	LEAQ         (R12)(R10*1), R12
+	VADDPS       (R12), Y0, Y0
+	VADDPS       32(R12), Y1, Y1
+	VADDPS       64(R12), Y2, Y2
+	VADDPS       96(R12), Y3, Y3
+	VADDPS       128(R12), Y4, Y4
+	VADDPS       160(R12), Y5, Y5
+	LEAQ         1(DI), DI
+	CMPQ         DI, R8
+	JLT          upTo224Entry
+	MOVBQZX      mean+88(FP), R12
+	CMPQ         R12, $+0
+	JEQ          upTo224Done
+	SUBQ         SI, DI
+	VPXOR        X11, X11, X11
+	VCVTSI2SSQ   DI, X11, X11
+	VBROADCASTSS X11, Y11
+	VDIVPS       Y11, Y0, Y0
+	VDIVPS       Y11, Y1, Y1
+	VDIVPS       Y11, Y2, Y2
+	VDIVPS       Y11, Y3, Y3
+	VDIVPS       Y11, Y4, Y4
+	VDIVPS       Y11, Y5, Y5
+	VDIVPS       Y11, Y6, Y6
 
 upTo224Done:
 	VMOVDQU Y0, (R9)
@@ -6978,33 +8123,48 @@ upTo224Not:
 	MOVQ  SI, DI
 
 upTo256Entry:
-	LEAQ       24(DI), R12
-	CMPQ       R12, BX
-	CMOVQGT    BX, R12
-	MOVQ       (AX)(R12*8), R12
-	IMULQ      DX, R12
-	LEAQ       (R12)(R10*1), R12
-	PREFETCHT0 (R12)
-	PREFETCHT0 64(R12)
-	PREFETCHT0 128(R12)
-	PREFETCHT0 192(R12)
-	PREFETCHT0 255(R12)
-	MOVQ       (AX)(DI*8), R12
-	CMPQ       R12, CX
-	JCC        bad
-	IMULQ      DX, R12
-	VADDPS     -32(R12)(R11*1), Y7, Y7
-	LEAQ       (R12)(R10*1), R12
-	VADDPS     (R12), Y0, Y0
-	VADDPS     32(R12), Y1, Y1
-	VADDPS     64(R12), Y2, Y2
-	VADDPS     96(R12), Y3, Y3
-	VADDPS     128(R12), Y4, Y4
-	VADDPS     160(R12), Y5, Y5
-	VADDPS     192(R12), Y6, Y6
-	LEAQ       1(DI), DI
-	CMPQ       DI, R8
-	JLT        upTo256Entry
+	LEAQ         24(DI), R12
+	CMPQ         R12, BX
+	CMOVQGT      BX, R12
+	MOVQ         (AX)(R12*8), R12
+	IMULQ        DX, R12
+	LEAQ         (R12)(R10*1), R12
+	PREFETCHT0   (R12)
+	PREFETCHT0   64(R12)
+	PREFETCHT0   128(R12)
+	PREFETCHT0   192(R12)
+	PREFETCHT0   255(R12)
+	MOVQ         (AX)(DI*8), R12
+	CMPQ         R12, CX
+	JCC          bad
+	IMULQ        DX, R12
+	VADDPS       -32(R12)(R11*1), Y7, Y7
+	LEAQ         (R12)(R10*1), R12
+	VADDPS       (R12), Y0, Y0
+	VADDPS       32(R12), Y1, Y1
+	VADDPS       64(R12), Y2, Y2
+	VADDPS       96(R12), Y3, Y3
+	VADDPS       128(R12), Y4, Y4
+	VADDPS       160(R12), Y5, Y5
+	VADDPS       192(R12), Y6, Y6
+	LEAQ         1(DI), DI
+	CMPQ         DI, R8
+	JLT          upTo256Entry
+	MOVBQZX      mean+88(FP), R12
+	CMPQ         R12, $+0
+	JEQ          upTo256Done
+	SUBQ         SI, DI
+	VPXOR        X11, X11, X11
+	VCVTSI2SSQ   DI, X11, X11
+	VBROADCASTSS X11, Y11
+	VDIVPS       Y11, Y0, Y0
+	VDIVPS       Y11, Y1, Y1
+	VDIVPS       Y11, Y2, Y2
+	VDIVPS       Y11, Y3, Y3
+	VDIVPS       Y11, Y4, Y4
+	VDIVPS       Y11, Y5, Y5
+	VDIVPS       Y11, Y6, Y6
+	VDIVPS       Y11, Y7, Y7
 
 upTo256Done:
 	VMOVDQU Y0, (R9)
@@ -7035,33 +8195,48 @@ widest:
 	MOVQ  SI, DI
 
 widestEntry:
-	LEAQ       24(DI), R12
-	CMPQ       R12, BX
-	CMOVQGT    BX, R12
-	MOVQ       (AX)(R12*8), R12
-	IMULQ      DX, R12
-	LEAQ       (R12)(R10*1), R12
-	PREFETCHT0 (R12)
-	PREFETCHT0 64(R12)
-	PREFETCHT0 128(R12)
-	PREFETCHT0 192(R12)
-	PREFETCHT0 255(R12)
-	MOVQ       (AX)(DI*8), R12
-	CMPQ       R12, CX
-	JCC        bad
-	IMULQ      DX, R12
-	LEAQ       (R12)(R10*1), R12
-	VADDPS     (R12), Y0, Y0
-	VADDPS     32(R12), Y1, Y1
-	VADDPS     64(R12), Y2, Y2
-	VADDPS     96(R12), Y3, Y3
-	VADDPS     128(R12), Y4, Y4
-	VADDPS     160(R12), Y5, Y5
-	VADDPS     192(R12), Y6, Y6
-	VADDPS     224(R12), Y7, Y7
-	LEAQ       1(DI), DI
-	CMPQ       DI, R8
-	JLT        widestEntry
+	LEAQ         24(DI), R12
+	CMPQ         R12, BX
+	CMOVQGT      BX, R12
+	MOVQ         (AX)(R12*8), R12
+	IMULQ        DX, R12
+	LEAQ         (R12)(R10*1), R12
+	PREFETCHT0   (R12)
+	PREFETCHT0   64(R12)
+	PREFETCHT0   128(R12)
+	PREFETCHT0   192(R12)
+	PREFETCHT0   255(R12)
+	MOVQ         (AX)(DI*8), R12
+	CMPQ         R12, CX
+	JCC          bad
+	IMULQ        DX, R12
+	LEAQ         (R12)(R10*1), R12
+	VADDPS       (R12), Y0, Y0
+	VADDPS       32(R12), Y1, Y1
+	VADDPS       64(R12), Y2, Y2
+	VADDPS       96(R12), Y3, Y3
+	VADDPS       128(R12), Y4, Y4
+	VADDPS       160(R12), Y5, Y5
+	VADDPS       192(R12), Y6, Y6
+	VADDPS       224(R12), Y7, Y7
+	LEAQ         1(DI), DI
+	CMPQ         DI, R8
+	JLT          widestEntry
+	MOVBQZX      mean+88(FP), R12
+	CMPQ         R12, $+0
+	JEQ          widestDone
+	SUBQ         SI, DI
+	VPXOR        X11, X11, X11
+	VCVTSI2SSQ   DI, X11, X11
+	VBROADCASTSS X11, Y11
+	VDIVPS       Y11, Y0, Y0
+	VDIVPS       Y11, Y1, Y1
+	VDIVPS       Y11, Y2, Y2
+	VDIVPS       Y11, Y3, Y3
+	VDIVPS       Y11, Y4, Y4
+	VDIVPS       Y11, Y5, Y5
+	VDIVPS       Y11, Y6, Y6
+	VDIVPS       Y11, Y7, Y7
 
 widestDone:
 	VMOVDQU Y0, (R9)
@@ -7084,19 +8259,19 @@ bagDone:
 	CMPQ R15, R14
 	JCC  bag
 	MOVB $0x01, AL
-	MOVB AL, ret+88(FP)
+	MOVB AL, ret+96(FP)
 	VZEROUPPER
 	RET
 
 bad:
 	MOVB $0x00, AL
-	MOVB AL, ret+88(FP)
+	MOVB AL, ret+96(FP)
 	VZEROUPPER
 	RET
 
-// func addBagsFloat64By64(sums *byte, table *byte, values *byte, weights *byte, ends []int, last int, bound int, stride int, width int) bool
+// func addBagsFloat64By64(sums *byte, table *byte, values *byte, weights *byte, ends []int, last int, bound int, stride int, width int, mean bool) bool
 // Requires: AVX, AVX2, CMOV, MMX+
-TEXT ·addBagsFloat64By64(SB), NOSPLIT, $0-89
+TEXT ·addBagsFloat64By64(SB), NOSPLIT, $0-97
 	MOVQ         values+16(FP), AX
 	MOVQ         last+56(FP), BX
 	MOVQ         bound+64(FP), CX
@@ -7126,21 +8301,29 @@ bag:
 	MOVQ  SI, DI
 
 upTo8Entry:
-	LEAQ       24(DI), R12
-	CMPQ       R12, BX
-	CMOVQGT    BX, R12
-	MOVQ       (AX)(R12*8), R12
-	IMULQ      DX, R12
-	LEAQ       (R12)(R10*1), R12
-	PREFETCHT0 (R12)
-	MOVQ       (AX)(DI*8), R12
-	CMPQ       R12, CX
-	JCC        bad
-	IMULQ      DX, R12
-	VADDSD     -8(R12)(R11*1), X0, X0
-	LEAQ       1(DI), DI
-	CMPQ       DI, R8
-	JLT        upTo8Entry
+	LEAQ         24(DI), R12
+	CMPQ         R12, BX
+	CMOVQGT      BX, R12
+	MOVQ         (AX)(R12*8), R12
+	IMULQ        DX, R12
+	LEAQ         (R12)(R10*1), R12
+	PREFETCHT0   (R12)
+	MOVQ         (AX)(DI*8), R12
+	CMPQ         R12, CX
+	JCC          bad
+	IMULQ        DX, R12
+	VADDSD       -8(R12)(R11*1), X0, X0
+	LEAQ         1(DI), DI
+	CMPQ         DI, R8
+	JLT          upTo8Entry
+	MOVBQZX      mean+88(FP), R12
+	CMPQ         R12, $+0
+	JEQ          upTo8Done
+	SUBQ         SI, DI
+	VPXOR        X11, X11, X11
+	VCVTSI2SDQ   DI, X11, X11
+	VBROADCASTSD X11, Y11
+	VDIVPD       X11, X0, X0
 
 upTo8Done:
 	MOVQ  R11, R12
@@ -7158,22 +8341,30 @@ upTo8Not:
 	MOVQ  SI, DI
 
 upTo16Entry:
-	LEAQ       24(DI), R12
-	CMPQ       R12, BX
-	CMOVQGT    BX, R12
-	MOVQ       (AX)(R12*8), R12
-	IMULQ      DX, R12
-	LEAQ       (R12)(R10*1), R12
-	PREFETCHT0 (R12)
-	PREFETCHT0 15(R12)
-	MOVQ       (AX)(DI*8), R12
-	CMPQ       R12, CX
-	JCC        bad
-	IMULQ      DX, R12
-	VADDPD     -16(R12)(R11*1), X0, X0
-	LEAQ       1(DI), DI
-	CMPQ       DI, R8
-	JLT        upTo16Entry
+	LEAQ         24(DI), R12
+	CMPQ         R12, BX
+	CMOVQGT      BX, R12
+	MOVQ         (AX)(R12*8), R12
+	IMULQ        DX, R12
+	LEAQ         (R12)(R10*1), R12
+	PREFETCHT0   (R12)
+	PREFETCHT0   15(R12)
+	MOVQ         (AX)(DI*8), R12
+	CMPQ         R12, CX
+	JCC          bad
+	IMULQ        DX, R12
+	VADDPD       -16(R12)(R11*1), X0, X0
+	LEAQ         1(DI), DI
+	CMPQ         DI, R8
+	JLT          upTo16Entry
+	MOVBQZX      mean+88(FP), R12
+	CMPQ         R12, $+0
+	JEQ          upTo16Done
+	SUBQ         SI, DI
+	VPXOR        X11, X11, X11
+	VCVTSI2SDQ   DI, X11, X11
+	VBROADCASTSD X11, Y11
+	VDIVPD       X11, X0, X0
 
 upTo16Done:
 	MOVQ    R11, R12
@@ -7192,24 +8383,33 @@ upTo16Not:
 	MOVQ  SI, DI
 
 upTo24Entry:
-	LEAQ       24(DI), R12
-	CMPQ       R12, BX
-	CMOVQGT    BX, R12
-	MOVQ       (AX)(R12*8), R12
-	IMULQ      DX, R12
-	LEAQ       (R12)(R10*1), R12
-	PREFETCHT0 (R12)
-	PREFETCHT0 31(R12)
-	MOVQ       (AX)(DI*8), R12
-	CMPQ       R12, CX
-	JCC        bad
-	IMULQ      DX, R12
-	VADDPD     -16(R12)(R11*1), X1, X1
-	LEAQ       (R12)(R10*1), R12
-	VADDPD     (R12), X0, X0
-	LEAQ       1(DI), DI
-	CMPQ       DI, R8
-	JLT        upTo24Entry
+	LEAQ         24(DI), R12
+	CMPQ         R12, BX
+	CMOVQGT      BX, R12
+	MOVQ         (AX)(R12*8), R12
+	IMULQ        DX, R12
+	LEAQ         (R12)(R10*1), R12
+	PREFETCHT0   (R12)
+	PREFETCHT0   31(R12)
+	MOVQ         (AX)(DI*8), R12
+	CMPQ         R12, CX
+	JCC          bad
+	IMULQ        DX, R12
+	VADDPD       -16(R12)(R11*1), X1, X1
+	LEAQ         (R12)(R10*1), R12
+	VADDPD       (R12), X0, X0
+	LEAQ         1(DI), DI
+	CMPQ         DI, R8
+	JLT          upTo24Entry
+	MOVBQZX      mean+88(FP), R12
+	CMPQ         R12, $+0
+	JEQ          upTo24Done
+	SUBQ         SI, DI
+	VPXOR        X11, X11, X11
+	VCVTSI2SDQ   DI, X11, X11
+	VBROADCASTSD X11, Y11
+	VDIVPD       X11, X0, X0
+	VDIVPD       X11, X1, X1
 
 upTo24Done:
 	VMOVDQU X0, (R9)
@@ -7231,22 +8431,30 @@ vectors:
 	MOVQ  SI, DI
 
 upTo32Entry:
-	LEAQ       24(DI), R12
-	CMPQ       R12, BX
-	CMOVQGT    BX, R12
-	MOVQ       (AX)(R12*8), R12
-	IMULQ      DX, R12
-	LEAQ       (R12)(R10*1), R12
-	PREFETCHT0 (R12)
-	PREFETCHT0 31(R12)
-	MOVQ       (AX)(DI*8), R12
-	CMPQ       R12, CX
-	JCC        bad
-	IMULQ      DX, R12
-	VADDPD     -32(R12)(R11*1), Y0, Y0
-	LEAQ       1(DI), DI
-	CMPQ       DI, R8
-	JLT        upTo32Entry
+	LEAQ         24(DI), R12
+	CMPQ         R12, BX
+	CMOVQGT      BX, R12
+	MOVQ         (AX)(R12*8), R12
+	IMULQ        DX, R12
+	LEAQ         (R12)(R10*1), R12
+	PREFETCHT0   (R12)
+	PREFETCHT0   31(R12)
+	MOVQ         (AX)(DI*8), R12
+	CMPQ         R12, CX
+	JCC          bad
+	IMULQ        DX, R12
+	VADDPD       -32(R12)(R11*1), Y0, Y0
+	LEAQ         1(DI), DI
+	CMPQ         DI, R8
+	JLT          upTo32Entry
+	MOVBQZX      mean+88(FP), R12
+	CMPQ         R12, $+0
+	JEQ          upTo32Done
+	SUBQ         SI, DI
+	VPXOR        X11, X11, X11
+	VCVTSI2SDQ   DI, X11, X11
+	VBROADCASTSD X11, Y11
+	VDIVPD       Y11, Y0, Y0
 
 upTo32Done:
 	MOVQ    R11, R12
@@ -7265,24 +8473,33 @@ upTo32Not:
 	MOVQ  SI, DI
 
 upTo64Entry:
-	LEAQ       24(DI), R12
-	CMPQ       R12, BX
-	CMOVQGT    BX, R12
-	MOVQ       (AX)(R12*8), R12
-	IMULQ      DX, R12
-	LEAQ       (R12)(R10*1), R12
-	PREFETCHT0 (R12)
-	PREFETCHT0 63(R12)
-	MOVQ       (AX)(DI*8), R12
-	CMPQ       R12, CX
-	JCC        bad
-	IMULQ      DX, R12
-	VADDPD     -32(R12)(R11*1), Y1, Y1
-	LEAQ       (R12)(R10*1), R12
-	VADDPD     (R12), Y0, Y0
-	LEAQ       1(DI), DI
-	CMPQ       DI, R8
-	JLT        upTo64Entry
+	LEAQ         24(DI), R12
+	CMPQ         R12, BX
+	CMOVQGT      BX, R12
+	MOVQ         (AX)(R12*8), R12
+	IMULQ        DX, R12
+	LEAQ         (R12)(R10*1), R12
+	PREFETCHT0   (R12)
+	PREFETCHT0   63(R12)
+	MOVQ         (AX)(DI*8), R12
+	CMPQ         R12, CX
+	JCC          bad
+	IMULQ        DX, R12
+	VADDPD       -32(R12)(R11*1), Y1, Y1
+	LEAQ         (R12)(R10*1), R12
+	VADDPD       (R12), Y0, Y0
+	LEAQ         1(DI), DI
+	CMPQ         DI, R8
+	JLT          upTo64Entry
+	MOVBQZX      mean+88(FP), R12
+	CMPQ         R12, $+0
+	JEQ          upTo64Done
+	SUBQ         SI, DI
+	VPXOR        X11, X11, X11
+	VCVTSI2SDQ   DI, X11, X11
+	VBROADCASTSD X11, Y11
+	VDIVPD       Y11, Y0, Y0
+	VDIVPD       Y11, Y1, Y1
 
 upTo64Done:
 	VMOVDQU Y0, (R9)
@@ -7303,26 +8520,36 @@ upTo64Not:
 	MOVQ  SI, DI
 
 upTo96Entry:
-	LEAQ       24(DI), R12
-	CMPQ       R12, BX
-	CMOVQGT    BX, R12
-	MOVQ       (AX)(R12*8), R12
-	IMULQ      DX, R12
-	LEAQ       (R12)(R10*1), R12
-	PREFETCHT0 (R12)
-	PREFETCHT0 64(R12)
-	PREFETCHT0 95(R12)
-	MOVQ       (AX)(DI*8), R12
-	CMPQ       R12, CX
-	JCC        bad
-	IMULQ      DX, R12
-	VADDPD     -32(R12)(R11*1), Y2, Y2
-	LEAQ       (R12)(R10*1), R12
-	VADDPD     (R12), Y0, Y0
-	VADDPD     32(R12), Y1, Y1
-	LEAQ       1(DI), DI
-	CMPQ       DI, R8
-	JLT        upTo96Entry
+	LEAQ         24(DI), R12
+	CMPQ         R12, BX
+	CMOVQGT      BX, R12
+	MOVQ         (AX)(R12*8), R12
+	IMULQ        DX, R12
+	LEAQ         (R12)(R10*1), R12
+	PREFETCHT0   (R12)
+	PREFETCHT0   64(R12)
+	PREFETCHT0   95(R12)
+	MOVQ         (AX)(DI*8), R12
+	CMPQ         R12, CX
+	JCC          bad
+	IMULQ        DX, R12
+	VADDPD       -32(R12)(R11*1), Y2, Y2
+	LEAQ         (R12)(R10*1), R12
+	VADDPD       (R12), Y0, Y0
+	VADDPD       32(R12), Y1, Y1
+	LEAQ         1(DI), DI
+	CMPQ         DI, R8
+	JLT          upTo96Entry
+	MOVBQZX      mean+88(FP), R12
+	CMPQ         R12, $+0
+	JEQ          upTo96Done
+	SUBQ         SI, DI
+	VPXOR        X11, X11, X11
+	VCVTSI2SDQ   DI, X11, X11
+	VBROADCASTSD X11, Y11
+	VDIVPD       Y11, Y0, Y0
+	VDIVPD       Y11, Y1, Y1
+	VDIVPD       Y11, Y2, Y2
 
 upTo96Done:
 	VMOVDQU Y0, (R9)
@@ -7345,27 +8572,38 @@ upTo96Not:
 	MOVQ  SI, DI
 
 upTo128Entry:
-	LEAQ       24(DI), R12
-	CMPQ       R12, BX
-	CMOVQGT    BX, R12
-	MOVQ       (AX)(R12*8), R12
-	IMULQ      DX, R12
-	LEAQ       (R12)(R10*1), R12
-	PREFETCHT0 (R12)
-	PREFETCHT0 64(R12)
-	PREFETCHT0 127(R12)
-	MOVQ       (AX)(DI*8), R12
-	CMPQ       R12, CX
-	JCC        bad
-	IMULQ      DX, R12
-	VADDPD     -32(R12)(R11*1), Y3, Y3
-	LEAQ       (R12)(R10*1), R12
-	VADDPD     (R12), Y0, Y0
-	VADDPD     32(R12), Y1, Y1
-	VADDPD     64(R12), Y2, Y2
-	LEAQ       1(DI), DI
-	CMPQ       DI, R8
-	JLT        upTo128Entry
+	LEAQ         24(DI), R12
+	CMPQ         R12, BX
+	CMOVQGT      BX, R12
+	MOVQ         (AX)(R12*8), R12
+	IMULQ        DX, R12
+	LEAQ         (R12)(R10*1), R12
+	PREFETCHT0   (R12)
+	PREFETCHT0   64(R12)
+	PREFETCHT0   127(R12)
+	MOVQ         (AX)(DI*8), R12
+	CMPQ         R12, CX
+	JCC          bad
+	IMULQ        DX, R12
+	VADDPD       -32(R12)(R11*1), Y3, Y3
+	LEAQ         (R12)(R10*1), R12
+	VADDPD       (R12), Y0, Y0
+	VADDPD       32(R12), Y1, Y1
+	VADDPD       64(R12), Y2, Y2
+	LEAQ         1(DI), DI
+	CMPQ         DI, R8
+	JLT          upTo128Entry
+	MOVBQZX      mean+88(FP), R12
+	CMPQ         R12, $+0
+	JEQ          upTo128Done
+	SUBQ         SI, DI
+	VPXOR        X11, X11, X11
+	VCVTSI2SDQ   DI, X11, X11
+	VBROADCASTSD X11, Y11
+	VDIVPD       Y11, Y0, Y0
+	VDIVPD       Y11, Y1, Y1
+	VDIVPD       Y11, Y2, Y2
+	VDIVPD       Y11, Y3, Y3
 
 upTo128Done:
 	VMOVDQU Y0, (R9)
@@ -7390,29 +8628,41 @@ upTo128Not:
 	MOVQ  SI, DI
 
 upTo160Entry:
-	LEAQ       24(DI), R12
-	CMPQ       R12, BX
-	CMOVQGT    BX, R12
-	MOVQ       (AX)(R12*8), R12
-	IMULQ      DX, R12
-	LEAQ       (R12)(R10*1), R12
-	PREFETCHT0 (R12)
-	PREFETCHT0 64(R12)
-	PREFETCHT0 128(R12)
-	PREFETCHT0 159(R12)
-	MOVQ       (AX)(DI*8), R12
-	CMPQ       R12, CX
-	JCC        bad
-	IMULQ      DX, R12
-	VADDPD     -32(R12)(R11*1), Y4, Y4
-	LEAQ       (R12)(R10*1), R12
-	VADDPD     (R12), Y0, Y0
-	VADDPD     32(R12), Y1, Y1
-	VADDPD     64(R12), Y2, Y2
-	VADDPD     96(R12), Y3, Y3
-	LEAQ       1(DI), DI
-	CMPQ       DI, R8
-	JLT        upTo160Entry
+	LEAQ         24(DI), R12
+	CMPQ         R12, BX
+	CMOVQGT      BX, R12
+	MOVQ         (AX)(R12*8), R12
+	IMULQ        DX, R12
+	LEAQ         (R12)(R10*1), R12
+	PREFETCHT0   (R12)
+	PREFETCHT0   64(R12)
+	PREFETCHT0   128(R12)
+	PREFETCHT0   159(R12)
+	MOVQ         (AX)(DI*8), R12
+	CMPQ         R12, CX
+	JCC          bad
+	IMULQ        DX, R12
+	VADDPD       -32(R12)(R11*1), Y4, Y4
+	LEAQ         (R12)(R10*1), R12
+	VADDPD       (R12), Y0, Y0
+	VADDPD       32(R12), Y1, Y1
+	VADDPD       64(R12), Y2, Y2
+	VADDPD       96(R12), Y3, Y3
+	LEAQ         1(DI), DI
+	CMPQ         DI, R8
+	JLT          upTo160Entry
+	MOVBQZX      mean+88(FP), R12
+	CMPQ         R12, $+0
+	JEQ          upTo160Done
+	SUBQ         SI, DI
+	VPXOR        X11, X11, X11
+	VCVTSI2SDQ   DI, X11, X11
+	VBROADCASTSD X11, Y11
+	VDIVPD       Y11, Y0, Y0
+	VDIVPD       Y11, Y1, Y1
+	VDIVPD       Y11, Y2, Y2
+	VDIVPD       Y11, Y3, Y3
+	VDIVPD       Y11, Y4, Y4
 
 upTo160Done:
 	VMOVDQU Y0, (R9)
@@ -7439,30 +8689,43 @@ upTo160Not:
 	MOVQ  SI, DI
 
 upTo192Entry:
-	LEAQ       24(DI), R12
-	CMPQ       R12, BX
-	CMOVQGT    BX, R12
-	MOVQ       (AX)(R12*8), R12
-	IMULQ      DX, R12
-	LEAQ       (R12)(R10*1), R12
-	PREFETCHT0 (R12)
-	PREFETCHT0 64(R12)
-	PREFETCHT0 128(R12)
-	PREFETCHT0 191(R12)
-	MOVQ       (AX)(DI*8), R12
-	CMPQ       R12, CX
-	JCC        bad
-	IMULQ      DX, R12
-	VADDPD     -32(R12)(R11*1), Y5, Y5
-	LEAQ       (R12)(R10*1), R12
-	VADDPD     (R12), Y0, Y0
-	VADDPD     32(R12), Y1, Y1
-	VADDPD     64(R12), Y2, Y2
-	VADDPD     96(R12), Y3, Y3
-	VADDPD     128(R12), Y4, Y4
-	LEAQ       1(DI), DI
-	CMPQ       DI, R8
-	JLT        upTo192Entry
+	LEAQ         24(DI), R12
+	CMPQ         R12, BX
+	CMOVQGT      BX, R12
+	MOVQ         (AX)(R12*8), R12
+	IMULQ        DX, R12
+	LEAQ         (R12)(R10*1), R12
+	PREFETCHT0   (R12)
+	PREFETCHT0   64(R12)
+	PREFETCHT0   128(R12)
+	PREFETCHT0   191(R12)
+	MOVQ         (AX)(DI*8), R12
+	CMPQ         R12, CX
+	JCC          bad
+	IMULQ        DX, R12
+	VADDPD       -32(R12)(R11*1), Y5, Y5
+	LEAQ         (R12)(R10*1), R12
+	VADDPD       (R12), Y0, Y0
+	VADDPD       32(R12), Y1, Y1
+	VADDPD       64(R12), Y2, Y2
+	VADDPD       96(R12), Y3, Y3
+	VADDPD       128(R12), Y4, Y4
+	LEAQ         1(DI), DI
+	CMPQ         DI, R8
+	JLT          upTo192Entry
+	MOVBQZX      mean+88(FP), R12
+	CMPQ         R12, $+0
+	JEQ          upTo192Done
+	SUBQ         SI, DI
+	VPXOR        X11, X11, X11
+	VCVTSI2SDQ   DI, X11, X11
+	VBROADCASTSD X11, Y11
+	VDIVPD       Y11, Y0, Y0
+	VDIVPD       Y11, Y1, Y1
+	VDIVPD       Y11, Y2, Y2
+	VDIVPD       Y11, Y3, Y3
+	VDIVPD       Y11, Y4, Y4
+	VDIVPD       Y11, Y5, Y5
 
 upTo192Done:
 	VMOVDQU Y0, (R9)
@@ -7491,32 +8754,46 @@ upTo192Not:
 	MOVQ  SI, DI
 
 upTo224Entry:
-	LEAQ       24(DI), R12
-	CMPQ       R12, BX
-	CMOVQGT    BX, R12
-	MOVQ       (AX)(R12*8), R12
-	IMULQ      DX, R12
-	LEAQ       (R12)(R10*1), R12
-	PREFETCHT0 (R12)
-	PREFETCHT0 64(R12)
-	PREFETCHT0 128(R12)
-	PREFETCHT0 192(R12)
-	PREFETCHT0 223(R12)
-	MOVQ       (AX)(DI*8), R12
-	CMPQ       R12, CX
-	JCC        bad
-	IMULQ      DX, R12
-	VADDPD     -32(R12)(R11*1), Y6, Y6
-	LEAQ       (R12)(R10*1), R12
-	VADDPD     (R12), Y0, Y0
-	VADDPD     32(R12), Y1, Y1
-	VADDPD     64(R12), Y2, Y2
-	VADDPD     96(R12), Y3, Y3
-	VADDPD     128(R12), Y4, Y4
-	VADDPD     160(R12), Y5, Y5
-	LEAQ       1(DI), DI
-	CMPQ       DI, R8
-	JLT        upTo224Entry
+	LEAQ         24(DI), R12
+	CMPQ         R12, BX
+	CMOVQGT      BX, R12
+	MOVQ         (AX)(R12*8), R12
+	IMULQ        DX, R12
+	LEAQ         (R12)(R10*1), R12
+	PREFETCHT0   (R12)
+	PREFETCHT0   64(R12)
+	PREFETCHT0   128(R12)
+	PREFETCHT0   192(R12)
+	PREFETCHT0   223(R12)
+	MOVQ         (AX)(DI*8), R12
+	CMPQ         R12, CX
+	JCC          bad
+	IMULQ        DX, R12
+	VADDPD       -32(R12)(R11*1), Y6, Y6
+	LEAQ         (R12)(R10*1), R12
+	VADDPD       (R12), Y0, Y0
+	VADDPD       32(R12), Y1, Y1
+	VADDPD       64(R12), Y2, Y2
+	VADDPD       96(R12), Y3, Y3
+	VADDPD       128(R12), Y4, Y4
+	VADDPD       160(R12), Y5, Y5
+	LEAQ         1(DI), DI
+	CMPQ         DI, R8
+	JLT          upTo224Entry
+	MOVBQZX      mean+88(FP), R12
+	CMPQ         R12, $+0
+	JEQ          upTo224Done
+	SUBQ         SI, DI
+	VPXOR        X11, X11, X11
+	VCVTSI2SDQ   DI, X11, X11
+	VBROADCASTSD X11, Y11
+	VDIVPD       Y11, Y0, Y0
+	VDIVPD       Y11, Y1, Y1
+	VDIVPD       Y11, Y2, Y2
+	VDIVPD       Y11, Y3, Y3
+	VDIVPD       Y11, Y4, Y4
+	VDIVPD       Y11, Y5, Y5
+	VDIVPD       Y11, Y6, Y6
 
 upTo224Done:
 	VMOVDQU Y0, (R9)
@@ -7547,33 +8824,48 @@ upTo224Not:
 	MOVQ  SI, DI
 
 upTo256Entry:
-	LEAQ       24(DI), R12
-	CMPQ       R12, BX
-	CMOVQGT    BX, R12
-	MOVQ       (AX)(R12*8), R12
-	IMULQ      DX, R12
-	LEAQ       (R12)(R10*1), R12
-	PREFETCHT0 (R12)
-	PREFETCHT0 64(R12)
-	PREFETCHT0 128(R12)
-	PREFETCHT0 192(R12)
-	PREFETCHT0 255(R12)
-	MOVQ       (AX)(DI*8), R12
-	CMPQ       R12, CX
-	JCC        bad
-	IMULQ      DX, R12
-	VADDPD     -32(R12)(R11*1), Y7, Y7
-	LEAQ       (R12)(R10*1), R12
-	VADDPD     (R12), Y0, Y0
-	VADDPD     32(R12), Y1, Y1
-	VADDPD     64(R12), Y2, Y2
-	VADDPD     96(R12), Y3, Y3
-	VADDPD     128(R12), Y4, Y4
-	VADDPD     160(R12), Y5, Y5
-	VADDPD     192(R12), Y6, Y6
-	LEAQ       1(DI), DI
-	CMPQ       DI, R8
-	JLT        upTo256Entry
+	LEAQ         24(DI), R12
+	CMPQ         R12, BX
+	CMOVQGT      BX, R12
+	MOVQ         (AX)(R12*8), R12
+	IMULQ        DX, R12
+	LEAQ         (R12)(R10*1), R12
+	PREFETCHT0   (R12)
+	PREFETCHT0   64(R12)
+	PREFETCHT0   128(R12)
+	PREFETCHT0   192(R12)
+	PREFETCHT0   255(R12)
+	MOVQ         (AX)(DI*8), R12
+	CMPQ         R12, CX
+	JCC          bad
+	IMULQ        DX, R12
+	VADDPD       -32(R12)(R11*1), Y7, Y7
+	LEAQ         (R12)(R10*1), R12
+	VADDPD       (R12), Y0, Y0
+	VADDPD       32(R12), Y1, Y1
+	VADDPD       64(R12), Y2, Y2
+	VADDPD       96(R12), Y3, Y3
+	VADDPD       128(R12), Y4, Y4
+	VADDPD       160(R12), Y5, Y5
+	VADDPD       192(R12), Y6, Y6
+	LEAQ         1(DI), DI
+	CMPQ         DI, R8
+	JLT          upTo256Entry
+	MOVBQZX      mean+88(FP), R12
+	CMPQ         R12, $+0
+	JEQ          upTo256Done
+	SUBQ         SI, DI
+	VPXOR        X11, X11, X11
+	VCVTSI2SDQ   DI, X11, X11
+	VBROADCASTSD X11, Y11
+	VDIVPD       Y11, Y0, Y0
+	VDIVPD       Y11, Y1, Y1
+	VDIVPD       Y11, Y2, Y2
+	VDIVPD       Y11, Y3, Y3
+	VDIVPD       Y11, Y4, Y4
+	VDIVPD       Y11, Y5, Y5
+	VDIVPD       Y11, Y6, Y6
+	VDIVPD       Y11, Y7, Y7
 
 upTo256Done:
 	VMOVDQU Y0, (R9)
@@ -7604,33 +8896,48 @@ widest:
 	MOVQ  SI, DI
 
 widestEntry:
-	LEAQ       24(DI), R12
-	CMPQ       R12, BX
-	CMOVQGT    BX, R12
-	MOVQ       (AX)(R12*8), R12
-	IMULQ      DX, R12
-	LEAQ       (R12)(R10*1), R12
-	PREFETCHT0 (R12)
-	PREFETCHT0 64(R12)
-	PREFETCHT0 128(R12)
-	PREFETCHT0 192(R12)
-	PREFETCHT0 255(R12)
-	MOVQ       (AX)(DI*8), R12
-	CMPQ       R12, CX
-	JCC        bad
-	IMULQ      DX, R12
-	LEAQ       (R12)(R10*1), R12
-	VADDPD     (R12), Y0, Y0
-	VADDPD     32(R12), Y1, Y1
-	VADDPD     64(R12), Y2, Y2
-	VADDPD     96(R12), Y3, Y3
-	VADDPD     128(R12), Y4, Y4
-	VADDPD     160(R12), Y5, Y5
-	VADDPD     192(R12), Y6, Y6
-	VADDPD     224(R12), Y7, Y7
-	LEAQ       1(DI), DI
-	CMPQ       DI, R8
-	JLT        widestEntry
+	LEAQ         24(DI), R12
+	CMPQ         R12, BX
+	CMOVQGT      BX, R12
+	MOVQ         (AX)(R12*8), R12
+	IMULQ        DX, R12
+	LEAQ         (R12)(R10*1), R12
+	PREFETCHT0   (R12)
+	PREFETCHT0   64(R12)
+	PREFETCHT0   128(R12)
+	PREFETCHT0   192(R12)
+	PREFETCHT0   255(R12)
+	MOVQ         (AX)(DI*8), R12
+	CMPQ         R12, CX
+	JCC          bad
+	IMULQ        DX, R12
+	LEAQ         (R12)(R10*1), R12
+	VADDPD       (R12), Y0, Y0
+	VADDPD       32(R12), Y1, Y1
+	VADDPD       64(R12), Y2, Y2
+	VADDPD       96(R12), Y3, Y3
+	VADDPD       128(R12), Y4, Y4
+	VADDPD       160(R12), Y5, Y5
+	VADDPD       192(R12), Y6, Y6
+	VADDPD       224(R12), Y7, Y7
+	LEAQ         1(DI), DI
+	CMPQ         DI, R8
+	JLT          widestEntry
+	MOVBQZX      mean+88(FP), R12
+	CMPQ         R12, $+0
+	JEQ          widestDone
+	SUBQ         SI, DI
+	VPXOR        X11, X11, X11
+	VCVTSI2SDQ   DI, X11, X11
+	VBROADCASTSD X11, Y11
+	VDIVPD       Y11, Y0, Y0
+	VDIVPD       Y11, Y1, Y1
+	VDIVPD       Y11, Y2, Y2
+	VDIVPD       Y11, Y3, Y3
+	VDIVPD       Y11, Y4, Y4
+	VDIVPD       Y11, Y5, Y5
+	VDIVPD       Y11, Y6, Y6
+	VDIVPD       Y11, Y7, Y7
 
 widestDone:
 	VMOVDQU Y0, (R9)
@@ -7653,19 +8960,19 @@ bagDone:
 	CMPQ R15, R14
 	JCC  bag
 	MOVB $0x01, AL
-	MOVB AL, ret+88(FP)
+	MOVB AL, ret+96(FP)
 	VZEROUPPER
 	RET
 
 bad:
 	MOVB $0x00, AL
-	MOVB AL, ret+88(FP)
+	MOVB AL, ret+96(FP)
 	VZEROUPPER
 	RET
 
-// func addWeightedBagsFloat32By64(sums *byte, table *byte, values *byte, weights *byte, ends []int, last int, bound int, stride int, width int) bool
+// func addWeightedBagsFloat32By64(sums *byte, table *byte, values *byte, weights *byte, ends []int, last int, bound int, stride int, width int, mean bool) bool
 // Requires: AVX, AVX2, CMOV, MMX+
-TEXT ·addWeightedBagsFloat32By64(SB), NOSPLIT, $0-89
+TEXT ·addWeightedBagsFloat32By64(SB), NOSPLIT, $0-97
 	MOVQ         values+16(FP), AX
 	MOVQ         last+56(FP), BX
 	MOVQ         bound+64(FP), CX
@@ -7714,6 +9021,14 @@ upTo4Entry:
 	LEAQ         1(DI), DI
 	CMPQ         DI, R8
 	JLT          upTo4Entry
+	MOVBQZX      mean+88(FP), R12
+	CMPQ         R12, $+0
+	JEQ          upTo4Done
+	SUBQ         SI, DI
+	VPXOR        X11, X11, X11
+	VCVTSI2SSQ   DI, X11, X11
+	VBROADCASTSS X11, Y11
+	VDIVPS       X11, X0, X0
 
 upTo4Done:
 	MOVQ  R11, R12
@@ -7750,6 +9065,14 @@ upTo8Entry:
 	LEAQ         1(DI), DI
 	CMPQ         DI, R8
 	JLT          upTo8Entry
+	MOVBQZX      mean+88(FP), R12
+	CMPQ         R12, $+0
+	JEQ          upTo8Done
+	SUBQ         SI, DI
+	VPXOR        X11, X11, X11
+	VCVTSI2SSQ   DI, X11, X11
+	VBROADCASTSS X11, Y11
+	VDIVPS       X11, X0, X0
 
 upTo8Done:
 	MOVQ  R11, R12
@@ -7792,6 +9115,15 @@ upTo12Entry:
 	LEAQ         1(DI), DI
 	CMPQ         DI, R8
 	JLT          upTo12Entry
+	MOVBQZX      mean+88(FP), R12
+	CMPQ         R12, $+0
+	JEQ          upTo12Done
+	SUBQ         SI, DI
+	VPXOR        X11, X11, X11
+	VCVTSI2SSQ   DI, X11, X11
+	VBROADCASTSS X11, Y11
+	VDIVPS       X11, X0, X0
+	VDIVPS       X11, X1, X1
 
 upTo12Done:
 	VMOVQ X0, (R9)
@@ -7829,6 +9161,14 @@ upTo16Entry:
 	LEAQ         1(DI), DI
 	CMPQ         DI, R8
 	JLT          upTo16Entry
+	MOVBQZX      mean+88(FP), R12
+	CMPQ         R12, $+0
+	JEQ          upTo16Done
+	SUBQ         SI, DI
+	VPXOR        X11, X11, X11
+	VCVTSI2SSQ   DI, X11, X11
+	VBROADCASTSS X11, Y11
+	VDIVPS       X11, X0, X0
 
 upTo16Done:
 	MOVQ    R11, R12
@@ -7869,6 +9209,15 @@ upTo28Entry:
 	LEAQ         1(DI), DI
 	CMPQ         DI, R8
 	JLT          upTo28Entry
+	MOVBQZX      mean+88(FP), R12
+	CMPQ         R12, $+0
+	JEQ          upTo28Done
+	SUBQ         SI, DI
+	VPXOR        X11, X11, X11
+	VCVTSI2SSQ   DI, X11, X11
+	VBROADCASTSS X11, Y11
+	VDIVPS       X11, X0, X0
+	VDIVPS       X11, X1, X1
 
 upTo28Done:
 	VMOVDQU X0, (R9)
@@ -7909,6 +9258,14 @@ upTo32Entry:
 	LEAQ         1(DI), DI
 	CMPQ         DI, R8
 	JLT          upTo32Entry
+	MOVBQZX      mean+88(FP), R12
+	CMPQ         R12, $+0
+	JEQ          upTo32Done
+	SUBQ         SI, DI
+	VPXOR        X11, X11, X11
+	VCVTSI2SSQ   DI, X11, X11
+	VBROADCASTSS X11, Y11
+	VDIVPS       Y11, Y0, Y0
 
 upTo32Done:
 	MOVQ    R11, R12
@@ -7949,6 +9306,15 @@ upTo64Entry:
 	LEAQ         1(DI), DI
 	CMPQ         DI, R8
 	JLT          upTo64Entry
+	MOVBQZX      mean+88(FP), R12
+	CMPQ         R12, $+0
+	JEQ          upTo64Done
+	SUBQ         SI, DI
+	VPXOR        X11, X11, X11
+	VCVTSI2SSQ   DI, X11, X11
+	VBROADCASTSS X11, Y11
+	VDIVPS       Y11, Y0, Y0
+	VDIVPS       Y11, Y1, Y1
 
 upTo64Done:
 	VMOVDQU Y0, (R9)
@@ -7994,6 +9360,16 @@ upTo96Entry:
 	LEAQ         1(DI), DI
 	CMPQ         DI, R8
 	JLT          upTo96Entry
+	MOVBQZX      mean+88(FP), R12
+	CMPQ         R12, $+0
+	JEQ          upTo96Done
+	SUBQ         SI, DI
+	VPXOR        X11, X11, X11
+	VCVTSI2SSQ   DI, X11, X11
+	VBROADCASTSS X11, Y11
+	VDIVPS       Y11, Y0, Y0
+	VDIVPS       Y11, Y1, Y1
+	VDIVPS       Y11, Y2, Y2
 
 upTo96Done:
 	VMOVDQU Y0, (R9)
@@ -8043,6 +9419,17 @@ upTo128Entry:
 	LEAQ         1(DI), DI
 	CMPQ         DI, R8
 	JLT          upTo128Entry
+	MOVBQZX      mean+88(FP), R12
+	CMPQ         R12, $+0
+	JEQ          upTo128Done
+	SUBQ         SI, DI
+	VPXOR        X11, X11, X11
+	VCVTSI2SSQ   DI, X11, X11
+	VBROADCASTSS X11, Y11
+	VDIVPS       Y11, Y0, Y0
+	VDIVPS       Y11, Y1, Y1
+	VDIVPS       Y11, Y2, Y2
+	VDIVPS       Y11, Y3, Y3
 
 upTo128Done:
 	VMOVDQU Y0, (R9)
@@ -8097,6 +9484,18 @@ upTo160Entry:
 	LEAQ         1(DI), DI
 	CMPQ         DI, R8
 	JLT          upTo160Entry
+	MOVBQZX      mean+88(FP), R12
+	CMPQ         R12, $+0
+	JEQ          upTo160Done
+	SUBQ         SI, DI
+	VPXOR        X11, X11, X11
+	VCVTSI2SSQ   DI, X11, X11
+	VBROADCASTSS X11, Y11
+	VDIVPS       Y11, Y0, Y0
+	VDIVPS       Y11, Y1, Y1
+	VDIVPS       Y11, Y2, Y2
+	VDIVPS       Y11, Y3, Y3
+	VDIVPS       Y11, Y4, Y4
 
 upTo160Done:
 	VMOVDQU Y0, (R9)
@@ -8155,6 +9554,19 @@ upTo192Entry:
 	LEAQ         1(DI), DI
 	CMPQ         DI, R8
 	JLT          upTo192Entry
+	MOVBQZX      mean+88(FP), R12
+	CMPQ         R12, $+0
+	JEQ          upTo192Done
+	SUBQ         SI, DI
+	VPXOR        X11, X11, X11
+	VCVTSI2SSQ   DI, X11, X11
+	VBROADCASTSS X11, Y11
+	VDIVPS       Y11, Y0, Y0
+	VDIVPS       Y11, Y1, Y1
+	VDIVPS       Y11, Y2, Y2
+	VDIVPS       Y11, Y3, Y3
+	VDIVPS       Y11, Y4, Y4
+	VDIVPS       Y11, Y5, Y5
 
 upTo192Done:
 	VMOVDQU Y0, (R9)
@@ -8218,6 +9630,20 @@ upTo224Entry:
 	LEAQ         1(DI), DI
 	CMPQ         DI, R8
 	JLT          upTo224Entry
+	MOVBQZX      mean+88(FP), R12
+	CMPQ         R12, $+0
+	JEQ          upTo224Done
+	SUBQ         SI, DI
+	VPXOR        X11, X11, X11
+	VCVTSI2SSQ   DI, X11, X11
+	VBROADCASTSS X11, Y11
+	VDIVPS       Y11, Y0, Y0
+	VDIVPS       Y11, Y1, Y1
+	VDIVPS       Y11, Y2, Y2
+	VDIVPS       Y11, Y3, Y3
+	VDIVPS       Y11, Y4, Y4
+	VDIVPS       Y11, Y5, Y5
+	VDIVPS       Y11, Y6, Y6
 
 upTo224Done:
 	VMOVDQU Y0, (R9)
@@ -8285,6 +9711,21 @@ upTo256Entry:
 	LEAQ         1(DI), DI
 	CMPQ         DI, R8
 	JLT          upTo256Entry
+	MOVBQZX      mean+88(FP), R12
+	CMPQ         R12, $+0
+	JEQ          upTo256Done
+	SUBQ         SI, DI
+	VPXOR        X11, X11, X11
+	VCVTSI2SSQ   DI, X11, X11
+	VBROADCASTSS X11, Y11
+	VDIVPS       Y11, Y0, Y0
+	VDIVPS       Y11, Y1, Y1
+	VDIVPS       Y11, Y2, Y2
+	VDIVPS       Y11, Y3, Y3
+	VDIVPS       Y11, Y4, Y4
+	VDIVPS       Y11, Y5, Y5
+	VDIVPS       Y11, Y6, Y6
+	VDIVPS       Y11, Y7, Y7
 
 upTo256Done:
 	VMOVDQU Y0, (R9)
@@ -8352,6 +9793,21 @@ widestEntry:
 	LEAQ         1(DI), DI
 	CMPQ         DI, R8
 	JLT          widestEntry
+	MOVBQZX      mean+88(FP), R12
+	CMPQ         R12, $+0
+	JEQ          widestDone
+	SUBQ         SI, DI
+	VPXOR        X11, X11, X11
+	VCVTSI2SSQ   DI, X11, X11
+	VBROADCASTSS X11, Y11
+	VDIVPS       Y11, Y0, Y0
+	VDIVPS       Y11, Y1, Y1
+	VDIVPS       Y11, Y2, Y2
+	VDIVPS       Y11, Y3, Y3
+	VDIVPS       Y11, Y4, Y4
+	VDIVPS       Y11, Y5, Y5
+	VDIVPS       Y11, Y6, Y6
+	VDIVPS       Y11, Y7, Y7
 
 widestDone:
 	VMOVDQU Y0, (R9)
@@ -8374,13 +9830,13 @@ bagDone:
 	CMPQ R15, R14
 	JCC  bag
 	MOVB $0x01, AL
-	MOVB AL, ret+88(FP)
+	MOVB AL, ret+96(FP)
 	VZEROUPPER
 	RET
 
 bad:
 	MOVB $0x00, AL
-	MOVB AL, ret+88(FP)
+	MOVB AL, ret+96(FP)
 	VZEROUPPER
 	RET
 
@@ -28050,5 +29506,333 @@ by8Done:
 	LEAQ 1(DI), DI
 	CMPQ DI, DX
 	JLE  row
+	VZEROUPPER
+	RET
+
+// func multiplyRowsFloat16(sums *byte, src *byte, other *byte, to []int, from []int, n int)
+// Requires: AVX, CMOV, F16C, MMX+
+TEXT ·multiplyRowsFloat16(SB), NOSPLIT, $0-80
+	MOVQ    other+16(FP), AX
+	MOVQ    src+8(FP), BX
+	MOVQ    to_base+24(FP), CX
+	MOVQ    from_base+48(FP), DX
+	MOVQ    to_len+32(FP), SI
+	DECQ    SI
+	MOVQ    n+72(FP), DI
+	MOVQ    sums+0(FP), R8
+	MOVQ    from_len+56(FP), R9
+	DECQ    R9
+	VMOVDQU constant0<>+0(SB), Y9
+	MOVQ    $+0, R10
+
+row:
+	LEAQ    24(R10), R14
+	CMPQ    R14, R9
+	CMOVQGT R9, R14
+	MOVQ    (DX)(R14*8), R14
+	LEAQ    (R14)(BX*1), R14
+	MOVQ    (DX)(R10*8), R12
+	LEAQ    (R12)(BX*1), R12
+	MOVQ    (CX)(R10*8), R13
+	LEAQ    (R13)(AX*1), R13
+	SUBQ    R12, R14
+	MOVQ    DI, R11
+	CMPQ    R11, $+32
+	JLT     groups
+
+fourGroups:
+	VCVTPH2PS    (R12), Y0
+	VMULPS       (R13), Y0, Y0
+	VCVTPH2PS    16(R12), Y1
+	VMULPS       32(R13), Y1, Y1
+	VCVTPH2PS    32(R12), Y2
+	VMULPS       64(R13), Y2, Y2
+	VCVTPH2PS    48(R12), Y3
+	VMULPS       96(R13), Y3, Y3
+	VSHUFPS      $0xdd, Y1, Y0, Y14
+	VSHUFPS      $0x88, Y1, Y0, Y0
+	VADDPS       Y14, Y0, Y0
+	VSHUFPS      $0xdd, Y3, Y2, Y14
+	VSHUFPS      $0x88, Y3, Y2, Y2
+	VADDPS       Y14, Y2, Y2
+	VSHUFPS      $0xdd, Y2, Y0, Y14
+	VSHUFPS      $0x88, Y2, Y0, Y0
+	VADDPS       Y14, Y0, Y0
+	VEXTRACTF128 $0x01, Y0, X14
+	VADDPS       X14, X0, X0
+	VMOVDQU      X0, (R8)
+	PREFETCHT0   (R12)(R14*1)
+	LEAQ         16(R8), R8
+	LEAQ         64(R12), R12
+	LEAQ         128(R13), R13
+	LEAQ         -32(R11), R11
+	CMPQ         R11, $+32
+	JGE          fourGroups
+
+groups:
+	CMPQ      R11, $+0
+	JLE       rowDone
+	CMPQ      R11, $+8
+	JLT       rest
+	VCVTPH2PS (R12), Y0
+	VMULPS    (R13), Y0, Y0
+
+group:
+	VSHUFPS      $0xdd, Y0, Y0, Y14
+	VSHUFPS      $0x88, Y0, Y0, Y0
+	VADDPS       Y14, Y0, Y0
+	VSHUFPS      $0xdd, Y0, Y0, Y14
+	VSHUFPS      $0x88, Y0, Y0, Y0
+	VADDPS       Y14, Y0, Y0
+	VEXTRACTF128 $0x01, Y0, X14
+	VADDPS       X14, X0, X0
+	VMOVD        X0, (R8)
+	PREFETCHT0   (R12)(R14*1)
+	LEAQ         4(R8), R8
+	LEAQ         16(R12), R12
+	LEAQ         32(R13), R13
+	LEAQ         -8(R11), R11
+	JMP          groups
+
+rest:
+	LEAQ      -16(R12)(R11*2), R12
+	LEAQ      -32(R13)(R11*4), R13
+	VCVTPH2PS (R12), Y0
+	VMULPS    (R13), Y0, Y0
+	VMOVDQU   Y0, (R8)
+	VMOVDQU   Y9, 32(R8)
+	MOVQ      $+8, R13
+	SUBQ      R11, R13
+	VMOVDQU   (R8)(R13*4), Y0
+	JMP       group
+
+rowDone:
+	PREFETCHT0 -1(R12)(R14*1)
+	LEAQ       1(R10), R10
+	CMPQ       R10, SI
+	JLE        row
+	VZEROUPPER
+	RET
+
+DATA constant0<>+0(SB)/8, $0x8000000080000000
+DATA constant0<>+8(SB)/8, $0x8000000080000000
+DATA constant0<>+16(SB)/8, $0x8000000080000000
+DATA constant0<>+24(SB)/8, $0x8000000080000000
+GLOBL constant0<>(SB), RODATA|NOPTR, $32
+
+// func multiplyRowsBFloat16(sums *byte, src *byte, other *byte, to []int, from []int, n int)
+// Requires: AVX, AVX2, CMOV, MMX+
+TEXT ·multiplyRowsBFloat16(SB), NOSPLIT, $0-80
+	MOVQ    other+16(FP), AX
+	MOVQ    src+8(FP), BX
+	MOVQ    to_base+24(FP), CX
+	MOVQ    from_base+48(FP), DX
+	MOVQ    to_len+32(FP), SI
+	DECQ    SI
+	MOVQ    n+72(FP), DI
+	MOVQ    sums+0(FP), R8
+	MOVQ    from_len+56(FP), R9
+	DECQ    R9
+	VMOVDQU constant0<>+0(SB), Y9
+	MOVQ    $+0, R10
+
+row:
+	LEAQ    24(R10), R14
+	CMPQ    R14, R9
+	CMOVQGT R9, R14
+	MOVQ    (DX)(R14*8), R14
+	LEAQ    (R14)(BX*1), R14
+	MOVQ    (DX)(R10*8), R12
+	LEAQ    (R12)(BX*1), R12
+	MOVQ    (CX)(R10*8), R13
+	LEAQ    (R13)(AX*1), R13
+	SUBQ    R12, R14
+	MOVQ    DI, R11
+	CMPQ    R11, $+32
+	JLT     groups
+
+fourGroups:
+	VPMOVZXWD    (R12), Y0
+	VPSLLD       $0x10, Y0, Y0
+	VMULPS       (R13), Y0, Y0
+	VPMOVZXWD    16(R12), Y1
+	VPSLLD       $0x10, Y1, Y1
+	VMULPS       32(R13), Y1, Y1
+	VPMOVZXWD    32(R12), Y2
+	VPSLLD       $0x10, Y2, Y2
+	VMULPS       64(R13), Y2, Y2
+	VPMOVZXWD    48(R12), Y3
+	VPSLLD       $0x10, Y3, Y3
+	VMULPS       96(R13), Y3, Y3
+	VSHUFPS      $0xdd, Y1, Y0, Y14
+	VSHUFPS      $0x88, Y1, Y0, Y0
+	VADDPS       Y14, Y0, Y0
+	VSHUFPS      $0xdd, Y3, Y2, Y14
+	VSHUFPS      $0x88, Y3, Y2, Y2
+	VADDPS       Y14, Y2, Y2
+	VSHUFPS      $0xdd, Y2, Y0, Y14
+	VSHUFPS      $0x88, Y2, Y0, Y0
+	VADDPS       Y14, Y0, Y0
+	VEXTRACTF128 $0x01, Y0, X14
+	VADDPS       X14, X0, X0
+	VMOVDQU      X0, (R8)
+	PREFETCHT0   (R12)(R14*1)
+	LEAQ         16(R8), R8
+	LEAQ         64(R12), R12
+	LEAQ         128(R13), R13
+	LEAQ         -32(R11), R11
+	CMPQ         R11, $+32
+	JGE          fourGroups
+
+groups:
+	CMPQ      R11, $+0
+	JLE       rowDone
+	CMPQ      R11, $+8
+	JLT       rest
+	VPMOVZXWD (R12), Y0
+	VPSLLD    $0x10, Y0, Y0
+	VMULPS    (R13), Y0, Y0
+
+group:
+	VSHUFPS      $0xdd, Y0, Y0, Y14
+	VSHUFPS      $0x88, Y0, Y0, Y0
+	VADDPS       Y14, Y0, Y0
+	VSHUFPS      $0xdd, Y0, Y0, Y14
+	VSHUFPS      $0x88, Y0, Y0, Y0
+	VADDPS       Y14, Y0, Y0
+	VEXTRACTF128 $0x01, Y0, X14
+	VADDPS       X14, X0, X0
+	VMOVD        X0, (R8)
+	PREFETCHT0   (R12)(R14*1)
+	LEAQ         4(R8), R8
+	LEAQ         16(R12), R12
+	LEAQ         32(R13), R13
+	LEAQ         -8(R11), R11
+	JMP          groups
+
+rest:
+	LEAQ      -16(R12)(R11*2), R12
+	LEAQ      -32(R13)(R11*4), R13
+	VPMOVZXWD (R12), Y0
+	VPSLLD    $0x10, Y0, Y0
+	VMULPS    (R13), Y0, Y0
+	VMOVDQU   Y0, (R8)
+	VMOVDQU   Y9, 32(R8)
+	MOVQ      $+8, R13
+	SUBQ      R11, R13
+	VMOVDQU   (R8)(R13*4), Y0
+	JMP       group
+
+rowDone:
+	PREFETCHT0 -1(R12)(R14*1)
+	LEAQ       1(R10), R10
+	CMPQ       R10, SI
+	JLE        row
+	VZEROUPPER
+	RET
+
+// func multiplyRowsFloat32(sums *byte, src *byte, other *byte, to []int, from []int, n int)
+// Requires: AVX, CMOV, MMX+
+TEXT ·multiplyRowsFloat32(SB), NOSPLIT, $0-80
+	MOVQ    other+16(FP), AX
+	MOVQ    src+8(FP), BX
+	MOVQ    to_base+24(FP), CX
+	MOVQ    from_base+48(FP), DX
+	MOVQ    to_len+32(FP), SI
+	DECQ    SI
+	MOVQ    n+72(FP), DI
+	MOVQ    sums+0(FP), R8
+	MOVQ    from_len+56(FP), R9
+	DECQ    R9
+	VMOVDQU constant0<>+0(SB), Y9
+	MOVQ    $+0, R10
+
+row:
+	LEAQ    24(R10), R14
+	CMPQ    R14, R9
+	CMOVQGT R9, R14
+	MOVQ    (DX)(R14*8), R14
+	LEAQ    (R14)(BX*1), R14
+	MOVQ    (DX)(R10*8), R12
+	LEAQ    (R12)(BX*1), R12
+	MOVQ    (CX)(R10*8), R13
+	LEAQ    (R13)(AX*1), R13
+	SUBQ    R12, R14
+	MOVQ    DI, R11
+	CMPQ    R11, $+32
+	JLT     groups
+
+fourGroups:
+	VMOVDQU      (R12), Y0
+	VMULPS       (R13), Y0, Y0
+	VMOVDQU      32(R12), Y1
+	VMULPS       32(R13), Y1, Y1
+	VMOVDQU      64(R12), Y2
+	VMULPS       64(R13), Y2, Y2
+	VMOVDQU      96(R12), Y3
+	VMULPS       96(R13), Y3, Y3
+	VSHUFPS      $0xdd, Y1, Y0, Y14
+	VSHUFPS      $0x88, Y1, Y0, Y0
+	VADDPS       Y14, Y0, Y0
+	VSHUFPS      $0xdd, Y3, Y2, Y14
+	VSHUFPS      $0x88, Y3, Y2, Y2
+	VADDPS       Y14, Y2, Y2
+	VSHUFPS      $0xdd, Y2, Y0, Y14
+	VSHUFPS      $0x88, Y2, Y0, Y0
+	VADDPS       Y14, Y0, Y0
+	VEXTRACTF128 $0x01, Y0, X14
+	VADDPS       X14, X0, X0
+	VMOVDQU      X0, (R8)
+	PREFETCHT0   (R12)(R14*1)
+	PREFETCHT0   64(R12)(R14*1)
+	LEAQ         16(R8), R8
+	LEAQ         128(R12), R12
+	LEAQ         128(R13), R13
+	LEAQ         -32(R11), R11
+	CMPQ         R11, $+32
+	JGE          fourGroups
+
+groups:
+	CMPQ    R11, $+0
+	JLE     rowDone
+	CMPQ    R11, $+8
+	JLT     rest
+	VMOVDQU (R12), Y0
+	VMULPS  (R13), Y0, Y0
+
+group:
+	VSHUFPS      $0xdd, Y0, Y0, Y14
+	VSHUFPS      $0x88, Y0, Y0, Y0
+	VADDPS       Y14, Y0, Y0
+	VSHUFPS      $0xdd, Y0, Y0, Y14
+	VSHUFPS      $0x88, Y0, Y0, Y0
+	VADDPS       Y14, Y0, Y0
+	VEXTRACTF128 $0x01, Y0, X14
+	VADDPS       X14, X0, X0
+	VMOVD        X0, (R8)
+	PREFETCHT0   (R12)(R14*1)
+	LEAQ         4(R8), R8
+	LEAQ         32(R12), R12
+	LEAQ         32(R13), R13
+	LEAQ         -8(R11), R11
+	JMP          groups
+
+rest:
+	LEAQ    -32(R12)(R11*4), R12
+	LEAQ    -32(R13)(R11*4), R13
+	VMOVDQU (R12), Y0
+	VMULPS  (R13), Y0, Y0
+	VMOVDQU Y0, (R8)
+	VMOVDQU Y9, 32(R8)
+	MOVQ    $+8, R13
+	SUBQ    R11, R13
+	VMOVDQU (R8)(R13*4), Y0
+	JMP     group
+
+rowDone:
+	PREFETCHT0 -1(R12)(R14*1)
+	LEAQ       1(R10), R10
+	CMPQ       R10, SI
+	JLE        row
 	VZEROUPPER
 	RET

@@ -1246,8 +1246,8 @@ bad:
 	MOVB    R16, ret+96(FP)
 	RET
 
-// func addBagsFloat16By32(sums *byte, table *byte, values *byte, weights *byte, ends []int, last int, bound int, stride int, width int) bool
-TEXT ·addBagsFloat16By32(SB), NOSPLIT, $0-89
+// func addBagsFloat16By32(sums *byte, table *byte, values *byte, weights *byte, ends []int, last int, bound int, stride int, width int, mean bool) bool
+TEXT ·addBagsFloat16By32(SB), NOSPLIT, $0-97
 	MOVD    values+16(FP), R0
 	MOVD    last+56(FP), R1
 	MOVD    bound+64(FP), R2
@@ -1296,6 +1296,14 @@ upTo4Entry:
 	ADD     $1, R5, R5
 	CMP     R6, R5
 	BLT     upTo4Entry
+	MOVBU   mean+88(FP), R10
+	CMP     $0, R10
+	BEQ     upTo4Done
+	SUB     R4, R5
+	SCVTFS  R5, F22
+	VDUP    V22.S[0], V22.S4
+	VMOV    V22.B16, V23.B16
+	WORD    $0x6e36fc00 // fdiv v0.4s, v0.4s, v22.4s
 
 upTo4Done:
 	MOVD    R9, R10
@@ -1331,6 +1339,14 @@ upTo8Entry:
 	ADD     $1, R5, R5
 	CMP     R6, R5
 	BLT     upTo8Entry
+	MOVBU   mean+88(FP), R10
+	CMP     $0, R10
+	BEQ     upTo8Done
+	SUB     R4, R5
+	SCVTFS  R5, F22
+	VDUP    V22.S[0], V22.S4
+	VMOV    V22.B16, V23.B16
+	WORD    $0x6e36fc00 // fdiv v0.4s, v0.4s, v22.4s
 
 upTo8Done:
 	MOVD    R9, R10
@@ -1371,6 +1387,15 @@ upTo12Entry:
 	ADD     $1, R5, R5
 	CMP     R6, R5
 	BLT     upTo12Entry
+	MOVBU   mean+88(FP), R10
+	CMP     $0, R10
+	BEQ     upTo12Done
+	SUB     R4, R5
+	SCVTFS  R5, F22
+	VDUP    V22.S[0], V22.S4
+	VMOV    V22.B16, V23.B16
+	WORD    $0x6e36fc00 // fdiv v0.4s, v0.4s, v22.4s
+	WORD    $0x6e36fc42 // fdiv v2.4s, v2.4s, v22.4s
 
 upTo12Done:
 	FMOVD   F0, 0(R7)
@@ -1407,6 +1432,14 @@ upTo16Entry:
 	ADD     $1, R5, R5
 	CMP     R6, R5
 	BLT     upTo16Entry
+	MOVBU   mean+88(FP), R10
+	CMP     $0, R10
+	BEQ     upTo16Done
+	SUB     R4, R5
+	SCVTFS  R5, F22
+	VDUP    V22.S[0], V22.S4
+	VMOV    V22.B16, V23.B16
+	WORD    $0x6e36fc00 // fdiv v0.4s, v0.4s, v22.4s
 
 upTo16Done:
 	MOVD    R9, R10
@@ -1449,6 +1482,15 @@ upTo28Entry:
 	ADD     $1, R5, R5
 	CMP     R6, R5
 	BLT     upTo28Entry
+	MOVBU   mean+88(FP), R10
+	CMP     $0, R10
+	BEQ     upTo28Done
+	SUB     R4, R5
+	SCVTFS  R5, F22
+	VDUP    V22.S[0], V22.S4
+	VMOV    V22.B16, V23.B16
+	WORD    $0x6e36fc00 // fdiv v0.4s, v0.4s, v22.4s
+	WORD    $0x6e36fc42 // fdiv v2.4s, v2.4s, v22.4s
 
 upTo28Done:
 	FMOVQ   F0, 0(R7)
@@ -1494,6 +1536,15 @@ upTo32Entry:
 	ADD     $1, R5, R5
 	CMP     R6, R5
 	BLT     upTo32Entry
+	MOVBU   mean+88(FP), R10
+	CMP     $0, R10
+	BEQ     upTo32Done
+	SUB     R4, R5
+	SCVTFS  R5, F22
+	VDUP    V22.S[0], V22.S4
+	VMOV    V22.B16, V23.B16
+	WORD    $0x6e36fc00 // fdiv v0.4s, v0.4s, v22.4s
+	WORD    $0x6e37fc21 // fdiv v1.4s, v1.4s, v23.4s
 
 upTo32Done:
 	MOVD    R9, R10
@@ -1542,6 +1593,17 @@ upTo64Entry:
 	ADD     $1, R5, R5
 	CMP     R6, R5
 	BLT     upTo64Entry
+	MOVBU   mean+88(FP), R10
+	CMP     $0, R10
+	BEQ     upTo64Done
+	SUB     R4, R5
+	SCVTFS  R5, F22
+	VDUP    V22.S[0], V22.S4
+	VMOV    V22.B16, V23.B16
+	WORD    $0x6e36fc00 // fdiv v0.4s, v0.4s, v22.4s
+	WORD    $0x6e37fc21 // fdiv v1.4s, v1.4s, v23.4s
+	WORD    $0x6e36fc42 // fdiv v2.4s, v2.4s, v22.4s
+	WORD    $0x6e37fc63 // fdiv v3.4s, v3.4s, v23.4s
 
 upTo64Done:
 	FSTPQ   (F0, F1), 0(R7)
@@ -1598,6 +1660,19 @@ upTo96Entry:
 	ADD     $1, R5, R5
 	CMP     R6, R5
 	BLT     upTo96Entry
+	MOVBU   mean+88(FP), R10
+	CMP     $0, R10
+	BEQ     upTo96Done
+	SUB     R4, R5
+	SCVTFS  R5, F22
+	VDUP    V22.S[0], V22.S4
+	VMOV    V22.B16, V23.B16
+	WORD    $0x6e36fc00 // fdiv v0.4s, v0.4s, v22.4s
+	WORD    $0x6e37fc21 // fdiv v1.4s, v1.4s, v23.4s
+	WORD    $0x6e36fc42 // fdiv v2.4s, v2.4s, v22.4s
+	WORD    $0x6e37fc63 // fdiv v3.4s, v3.4s, v23.4s
+	WORD    $0x6e36fc84 // fdiv v4.4s, v4.4s, v22.4s
+	WORD    $0x6e37fca5 // fdiv v5.4s, v5.4s, v23.4s
 
 upTo96Done:
 	FSTPQ   (F0, F1), 0(R7)
@@ -1662,6 +1737,21 @@ upTo128Entry:
 	ADD     $1, R5, R5
 	CMP     R6, R5
 	BLT     upTo128Entry
+	MOVBU   mean+88(FP), R10
+	CMP     $0, R10
+	BEQ     upTo128Done
+	SUB     R4, R5
+	SCVTFS  R5, F22
+	VDUP    V22.S[0], V22.S4
+	VMOV    V22.B16, V23.B16
+	WORD    $0x6e36fc00 // fdiv v0.4s, v0.4s, v22.4s
+	WORD    $0x6e37fc21 // fdiv v1.4s, v1.4s, v23.4s
+	WORD    $0x6e36fc42 // fdiv v2.4s, v2.4s, v22.4s
+	WORD    $0x6e37fc63 // fdiv v3.4s, v3.4s, v23.4s
+	WORD    $0x6e36fc84 // fdiv v4.4s, v4.4s, v22.4s
+	WORD    $0x6e37fca5 // fdiv v5.4s, v5.4s, v23.4s
+	WORD    $0x6e36fcc6 // fdiv v6.4s, v6.4s, v22.4s
+	WORD    $0x6e37fce7 // fdiv v7.4s, v7.4s, v23.4s
 
 upTo128Done:
 	FSTPQ   (F0, F1), 0(R7)
@@ -1735,6 +1825,23 @@ upTo160Entry:
 	ADD     $1, R5, R5
 	CMP     R6, R5
 	BLT     upTo160Entry
+	MOVBU   mean+88(FP), R10
+	CMP     $0, R10
+	BEQ     upTo160Done
+	SUB     R4, R5
+	SCVTFS  R5, F22
+	VDUP    V22.S[0], V22.S4
+	VMOV    V22.B16, V23.B16
+	WORD    $0x6e36fc00 // fdiv v0.4s, v0.4s, v22.4s
+	WORD    $0x6e37fc21 // fdiv v1.4s, v1.4s, v23.4s
+	WORD    $0x6e36fc42 // fdiv v2.4s, v2.4s, v22.4s
+	WORD    $0x6e37fc63 // fdiv v3.4s, v3.4s, v23.4s
+	WORD    $0x6e36fc84 // fdiv v4.4s, v4.4s, v22.4s
+	WORD    $0x6e37fca5 // fdiv v5.4s, v5.4s, v23.4s
+	WORD    $0x6e36fcc6 // fdiv v6.4s, v6.4s, v22.4s
+	WORD    $0x6e37fce7 // fdiv v7.4s, v7.4s, v23.4s
+	WORD    $0x6e36fd08 // fdiv v8.4s, v8.4s, v22.4s
+	WORD    $0x6e37fd29 // fdiv v9.4s, v9.4s, v23.4s
 
 upTo160Done:
 	FSTPQ   (F0, F1), 0(R7)
@@ -1816,6 +1923,25 @@ upTo192Entry:
 	ADD     $1, R5, R5
 	CMP     R6, R5
 	BLT     upTo192Entry
+	MOVBU   mean+88(FP), R10
+	CMP     $0, R10
+	BEQ     upTo192Done
+	SUB     R4, R5
+	SCVTFS  R5, F22
+	VDUP    V22.S[0], V22.S4
+	VMOV    V22.B16, V23.B16
+	WORD    $0x6e36fc00 // fdiv v0.4s, v0.4s, v22.4s
+	WORD    $0x6e37fc21 // fdiv v1.4s, v1.4s, v23.4s
+	WORD    $0x6e36fc42 // fdiv v2.4s, v2.4s, v22.4s
+	WORD    $0x6e37fc63 // fdiv v3.4s, v3.4s, v23.4s
+	WORD    $0x6e36fc84 // fdiv v4.4s, v4.4s, v22.4s
+	WORD    $0x6e37fca5 // fdiv v5.4s, v5.4s, v23.4s
+	WORD    $0x6e36fcc6 // fdiv v6.4s, v6.4s, v22.4s
+	WORD    $0x6e37fce7 // fdiv v7.4s, v7.4s, v23.4s
+	WORD    $0x6e36fd08 // fdiv v8.4s, v8.4s, v22.4s
+	WORD    $0x6e37fd29 // fdiv v9.4s, v9.4s, v23.4s
+	WORD    $0x6e36fd4a // fdiv v10.4s, v10.4s, v22.4s
+	WORD    $0x6e37fd6b // fdiv v11.4s, v11.4s, v23.4s
 
 upTo192Done:
 	FSTPQ   (F0, F1), 0(R7)
@@ -1905,6 +2031,27 @@ upTo224Entry:
 	ADD     $1, R5, R5
 	CMP     R6, R5
 	BLT     upTo224Entry
+	MOVBU   mean+88(FP), R10
+	CMP     $0, R10
+	BEQ     upTo224Done
+	SUB     R4, R5
+	SCVTFS  R5, F22
+	VDUP    V22.S[0], V22.S4
+	VMOV    V22.B16, V23.B16
+	WORD    $0x6e36fc00 // fdiv v0.4s, v0.4s, v22.4s
+	WORD    $0x6e37fc21 // fdiv v1.4s, v1.4s, v23.4s
+	WORD    $0x6e36fc42 // fdiv v2.4s, v2.4s, v22.4s
+	WORD    $0x6e37fc63 // fdiv v3.4s, v3.4s, v23.4s
+	WORD    $0x6e36fc84 // fdiv v4.4s, v4.4s, v22.4s
+	WORD    $0x6e37fca5 // fdiv v5.4s, v5.4s, v23.4s
+	WORD    $0x6e36fcc6 // fdiv v6.4s, v6.4s, v22.4s
+	WORD    $0x6e37fce7 // fdiv v7.4s, v7.4s, v23.4s
+	WORD    $0x6e36fd08 // fdiv v8.4s, v8.4s, v22.4s
+	WORD    $0x6e37fd29 // fdiv v9.4s, v9.4s, v23.4s
+	WORD    $0x6e36fd4a // fdiv v10.4s, v10.4s, v22.4s
+	WORD    $0x6e37fd6b // fdiv v11.4s, v11.4s, v23.4s
+	WORD    $0x6e36fd8c // fdiv v12.4s, v12.4s, v22.4s
+	WORD    $0x6e37fdad // fdiv v13.4s, v13.4s, v23.4s
 
 upTo224Done:
 	FSTPQ   (F0, F1), 0(R7)
@@ -2002,6 +2149,29 @@ upTo256Entry:
 	ADD     $1, R5, R5
 	CMP     R6, R5
 	BLT     upTo256Entry
+	MOVBU   mean+88(FP), R10
+	CMP     $0, R10
+	BEQ     upTo256Done
+	SUB     R4, R5
+	SCVTFS  R5, F22
+	VDUP    V22.S[0], V22.S4
+	VMOV    V22.B16, V23.B16
+	WORD    $0x6e36fc00 // fdiv v0.4s, v0.4s, v22.4s
+	WORD    $0x6e37fc21 // fdiv v1.4s, v1.4s, v23.4s
+	WORD    $0x6e36fc42 // fdiv v2.4s, v2.4s, v22.4s
+	WORD    $0x6e37fc63 // fdiv v3.4s, v3.4s, v23.4s
+	WORD    $0x6e36fc84 // fdiv v4.4s, v4.4s, v22.4s
+	WORD    $0x6e37fca5 // fdiv v5.4s, v5.4s, v23.4s
+	WORD    $0x6e36fcc6 // fdiv v6.4s, v6.4s, v22.4s
+	WORD    $0x6e37fce7 // fdiv v7.4s, v7.4s, v23.4s
+	WORD    $0x6e36fd08 // fdiv v8.4s, v8.4s, v22.4s
+	WORD    $0x6e37fd29 // fdiv v9.4s, v9.4s, v23.4s
+	WORD    $0x6e36fd4a // fdiv v10.4s, v10.4s, v22.4s
+	WORD    $0x6e37fd6b // fdiv v11.4s, v11.4s, v23.4s
+	WORD    $0x6e36fd8c // fdiv v12.4s, v12.4s, v22.4s
+	WORD    $0x6e37fdad // fdiv v13.4s, v13.4s, v23.4s
+	WORD    $0x6e36fdce // fdiv v14.4s, v14.4s, v22.4s
+	WORD    $0x6e37fdef // fdiv v15.4s, v15.4s, v23.4s
 
 upTo256Done:
 	FSTPQ   (F0, F1), 0(R7)
@@ -2099,6 +2269,29 @@ widestEntry:
 	ADD     $1, R5, R5
 	CMP     R6, R5
 	BLT     widestEntry
+	MOVBU   mean+88(FP), R10
+	CMP     $0, R10
+	BEQ     widestDone
+	SUB     R4, R5
+	SCVTFS  R5, F22
+	VDUP    V22.S[0], V22.S4
+	VMOV    V22.B16, V23.B16
+	WORD    $0x6e36fc00 // fdiv v0.4s, v0.4s, v22.4s
+	WORD    $0x6e37fc21 // fdiv v1.4s, v1.4s, v23.4s
+	WORD    $0x6e36fc42 // fdiv v2.4s, v2.4s, v22.4s
+	WORD    $0x6e37fc63 // fdiv v3.4s, v3.4s, v23.4s
+	WORD    $0x6e36fc84 // fdiv v4.4s, v4.4s, v22.4s
+	WORD    $0x6e37fca5 // fdiv v5.4s, v5.4s, v23.4s
+	WORD    $0x6e36fcc6 // fdiv v6.4s, v6.4s, v22.4s
+	WORD    $0x6e37fce7 // fdiv v7.4s, v7.4s, v23.4s
+	WORD    $0x6e36fd08 // fdiv v8.4s, v8.4s, v22.4s
+	WORD    $0x6e37fd29 // fdiv v9.4s, v9.4s, v23.4s
+	WORD    $0x6e36fd4a // fdiv v10.4s, v10.4s, v22.4s
+	WORD    $0x6e37fd6b // fdiv v11.4s, v11.4s, v23.4s
+	WORD    $0x6e36fd8c // fdiv v12.4s, v12.4s, v22.4s
+	WORD    $0x6e37fdad // fdiv v13.4s, v13.4s, v23.4s
+	WORD    $0x6e36fdce // fdiv v14.4s, v14.4s, v22.4s
+	WORD    $0x6e37fdef // fdiv v15.4s, v15.4s, v23.4s
 
 widestDone:
 	FSTPQ   (F0, F1), 0(R7)
@@ -2121,16 +2314,16 @@ bagDone:
 	CMP     R12, R13
 	BHS     bag
 	MOVD    $1, R16
-	MOVB    R16, ret+88(FP)
+	MOVB    R16, ret+96(FP)
 	RET
 
 bad:
 	MOVD    $0, R16
-	MOVB    R16, ret+88(FP)
+	MOVB    R16, ret+96(FP)
 	RET
 
-// func addBagsBFloat16By32(sums *byte, table *byte, values *byte, weights *byte, ends []int, last int, bound int, stride int, width int) bool
-TEXT ·addBagsBFloat16By32(SB), NOSPLIT, $0-89
+// func addBagsBFloat16By32(sums *byte, table *byte, values *byte, weights *byte, ends []int, last int, bound int, stride int, width int, mean bool) bool
+TEXT ·addBagsBFloat16By32(SB), NOSPLIT, $0-97
 	MOVD    values+16(FP), R0
 	MOVD    last+56(FP), R1
 	MOVD    bound+64(FP), R2
@@ -2179,6 +2372,14 @@ upTo4Entry:
 	ADD     $1, R5, R5
 	CMP     R6, R5
 	BLT     upTo4Entry
+	MOVBU   mean+88(FP), R10
+	CMP     $0, R10
+	BEQ     upTo4Done
+	SUB     R4, R5
+	SCVTFS  R5, F22
+	VDUP    V22.S[0], V22.S4
+	VMOV    V22.B16, V23.B16
+	WORD    $0x6e36fc00 // fdiv v0.4s, v0.4s, v22.4s
 
 upTo4Done:
 	MOVD    R9, R10
@@ -2214,6 +2415,14 @@ upTo8Entry:
 	ADD     $1, R5, R5
 	CMP     R6, R5
 	BLT     upTo8Entry
+	MOVBU   mean+88(FP), R10
+	CMP     $0, R10
+	BEQ     upTo8Done
+	SUB     R4, R5
+	SCVTFS  R5, F22
+	VDUP    V22.S[0], V22.S4
+	VMOV    V22.B16, V23.B16
+	WORD    $0x6e36fc00 // fdiv v0.4s, v0.4s, v22.4s
 
 upTo8Done:
 	MOVD    R9, R10
@@ -2254,6 +2463,15 @@ upTo12Entry:
 	ADD     $1, R5, R5
 	CMP     R6, R5
 	BLT     upTo12Entry
+	MOVBU   mean+88(FP), R10
+	CMP     $0, R10
+	BEQ     upTo12Done
+	SUB     R4, R5
+	SCVTFS  R5, F22
+	VDUP    V22.S[0], V22.S4
+	VMOV    V22.B16, V23.B16
+	WORD    $0x6e36fc00 // fdiv v0.4s, v0.4s, v22.4s
+	WORD    $0x6e36fc42 // fdiv v2.4s, v2.4s, v22.4s
 
 upTo12Done:
 	FMOVD   F0, 0(R7)
@@ -2290,6 +2508,14 @@ upTo16Entry:
 	ADD     $1, R5, R5
 	CMP     R6, R5
 	BLT     upTo16Entry
+	MOVBU   mean+88(FP), R10
+	CMP     $0, R10
+	BEQ     upTo16Done
+	SUB     R4, R5
+	SCVTFS  R5, F22
+	VDUP    V22.S[0], V22.S4
+	VMOV    V22.B16, V23.B16
+	WORD    $0x6e36fc00 // fdiv v0.4s, v0.4s, v22.4s
 
 upTo16Done:
 	MOVD    R9, R10
@@ -2332,6 +2558,15 @@ upTo28Entry:
 	ADD     $1, R5, R5
 	CMP     R6, R5
 	BLT     upTo28Entry
+	MOVBU   mean+88(FP), R10
+	CMP     $0, R10
+	BEQ     upTo28Done
+	SUB     R4, R5
+	SCVTFS  R5, F22
+	VDUP    V22.S[0], V22.S4
+	VMOV    V22.B16, V23.B16
+	WORD    $0x6e36fc00 // fdiv v0.4s, v0.4s, v22.4s
+	WORD    $0x6e36fc42 // fdiv v2.4s, v2.4s, v22.4s
 
 upTo28Done:
 	FMOVQ   F0, 0(R7)
@@ -2377,6 +2612,15 @@ upTo32Entry:
 	ADD     $1, R5, R5
 	CMP     R6, R5
 	BLT     upTo32Entry
+	MOVBU   mean+88(FP), R10
+	CMP     $0, R10
+	BEQ     upTo32Done
+	SUB     R4, R5
+	SCVTFS  R5, F22
+	VDUP    V22.S[0], V22.S4
+	VMOV    V22.B16, V23.B16
+	WORD    $0x6e36fc00 // fdiv v0.4s, v0.4s, v22.4s
+	WORD    $0x6e37fc21 // fdiv v1.4s, v1.4s, v23.4s
 
 upTo32Done:
 	MOVD    R9, R10
@@ -2425,6 +2669,17 @@ upTo64Entry:
 	ADD     $1, R5, R5
 	CMP     R6, R5
 	BLT     upTo64Entry
+	MOVBU   mean+88(FP), R10
+	CMP     $0, R10
+	BEQ     upTo64Done
+	SUB     R4, R5
+	SCVTFS  R5, F22
+	VDUP    V22.S[0], V22.S4
+	VMOV    V22.B16, V23.B16
+	WORD    $0x6e36fc00 // fdiv v0.4s, v0.4s, v22.4s
+	WORD    $0x6e37fc21 // fdiv v1.4s, v1.4s, v23.4s
+	WORD    $0x6e36fc42 // fdiv v2.4s, v2.4s, v22.4s
+	WORD    $0x6e37fc63 // fdiv v3.4s, v3.4s, v23.4s
 
 upTo64Done:
 	FSTPQ   (F0, F1), 0(R7)
@@ -2481,6 +2736,19 @@ upTo96Entry:
 	ADD     $1, R5, R5
 	CMP     R6, R5
 	BLT     upTo96Entry
+	MOVBU   mean+88(FP), R10
+	CMP     $0, R10
+	BEQ     upTo96Done
+	SUB     R4, R5
+	SCVTFS  R5, F22
+	VDUP    V22.S[0], V22.S4
+	VMOV    V22.B16, V23.B16
+	WORD    $0x6e36fc00 // fdiv v0.4s, v0.4s, v22.4s
+	WORD    $0x6e37fc21 // fdiv v1.4s, v1.4s, v23.4s
+	WORD    $0x6e36fc42 // fdiv v2.4s, v2.4s, v22.4s
+	WORD    $0x6e37fc63 // fdiv v3.4s, v3.4s, v23.4s
+	WORD    $0x6e36fc84 // fdiv v4.4s, v4.4s, v22.4s
+	WORD    $0x6e37fca5 // fdiv v5.4s, v5.4s, v23.4s
 
 upTo96Done:
 	FSTPQ   (F0, F1), 0(R7)
@@ -2545,6 +2813,21 @@ upTo128Entry:
 	ADD     $1, R5, R5
 	CMP     R6, R5
 	BLT     upTo128Entry
+	MOVBU   mean+88(FP), R10
+	CMP     $0, R10
+	BEQ     upTo128Done
+	SUB     R4, R5
+	SCVTFS  R5, F22
+	VDUP    V22.S[0], V22.S4
+	VMOV    V22.B16, V23.B16
+	WORD    $0x6e36fc00 // fdiv v0.4s, v0.4s, v22.4s
+	WORD    $0x6e37fc21 // fdiv v1.4s, v1.4s, v23.4s
+	WORD    $0x6e36fc42 // fdiv v2.4s, v2.4s, v22.4s
+	WORD    $0x6e37fc63 // fdiv v3.4s, v3.4s, v23.4s
+	WORD    $0x6e36fc84 // fdiv v4.4s, v4.4s, v22.4s
+	WORD    $0x6e37fca5 // fdiv v5.4s, v5.4s, v23.4s
+	WORD    $0x6e36fcc6 // fdiv v6.4s, v6.4s, v22.4s
+	WORD    $0x6e37fce7 // fdiv v7.4s, v7.4s, v23.4s
 
 upTo128Done:
 	FSTPQ   (F0, F1), 0(R7)
@@ -2618,6 +2901,23 @@ upTo160Entry:
 	ADD     $1, R5, R5
 	CMP     R6, R5
 	BLT     upTo160Entry
+	MOVBU   mean+88(FP), R10
+	CMP     $0, R10
+	BEQ     upTo160Done
+	SUB     R4, R5
+	SCVTFS  R5, F22
+	VDUP    V22.S[0], V22.S4
+	VMOV    V22.B16, V23.B16
+	WORD    $0x6e36fc00 // fdiv v0.4s, v0.4s, v22.4s
+	WORD    $0x6e37fc21 // fdiv v1.4s, v1.4s, v23.4s
+	WORD    $0x6e36fc42 // fdiv v2.4s, v2.4s, v22.4s
+	WORD    $0x6e37fc63 // fdiv v3.4s, v3.4s, v23.4s
+	WORD    $0x6e36fc84 // fdiv v4.4s, v4.4s, v22.4s
+	WORD    $0x6e37fca5 // fdiv v5.4s, v5.4s, v23.4s
+	WORD    $0x6e36fcc6 // fdiv v6.4s, v6.4s, v22.4s
+	WORD    $0x6e37fce7 // fdiv v7.4s, v7.4s, v23.4s
+	WORD    $0x6e36fd08 // fdiv v8.4s, v8.4s, v22.4s
+	WORD    $0x6e37fd29 // fdiv v9.4s, v9.4s, v23.4s
 
 upTo160Done:
 	FSTPQ   (F0, F1), 0(R7)
@@ -2699,6 +2999,25 @@ upTo192Entry:
 	ADD     $1, R5, R5
 	CMP     R6, R5
 	BLT     upTo192Entry
+	MOVBU   mean+88(FP), R10
+	CMP     $0, R10
+	BEQ     upTo192Done
+	SUB     R4, R5
+	SCVTFS  R5, F22
+	VDUP    V22.S[0], V22.S4
+	VMOV    V22.B16, V23.B16
+	WORD    $0x6e36fc00 // fdiv v0.4s, v0.4s, v22.4s
+	WORD    $0x6e37fc21 // fdiv v1.4s, v1.4s, v23.4s
+	WORD    $0x6e36fc42 // fdiv v2.4s, v2.4s, v22.4s
+	WORD    $0x6e37fc63 // fdiv v3.4s, v3.4s, v23.4s
+	WORD    $0x6e36fc84 // fdiv v4.4s, v4.4s, v22.4s
+	WORD    $0x6e37fca5 // fdiv v5.4s, v5.4s, v23.4s
+	WORD    $0x6e36fcc6 // fdiv v6.4s, v6.4s, v22.4s
+	WORD    $0x6e37fce7 // fdiv v7.4s, v7.4s, v23.4s
+	WORD    $0x6e36fd08 // fdiv v8.4s, v8.4s, v22.4s
+	WORD    $0x6e37fd29 // fdiv v9.4s, v9.4s, v23.4s
+	WORD    $0x6e36fd4a // fdiv v10.4s, v10.4s, v22.4s
+	WORD    $0x6e37fd6b // fdiv v11.4s, v11.4s, v23.4s
 
 upTo192Done:
 	FSTPQ   (F0, F1), 0(R7)
@@ -2788,6 +3107,27 @@ upTo224Entry:
 	ADD     $1, R5, R5
 	CMP     R6, R5
 	BLT     upTo224Entry
+	MOVBU   mean+88(FP), R10
+	CMP     $0, R10
+	BEQ     upTo224Done
+	SUB     R4, R5
+	SCVTFS  R5, F22
+	VDUP    V22.S[0], V22.S4
+	VMOV    V22.B16, V23.B16
+	WORD    $0x6e36fc00 // fdiv v0.4s, v0.4s, v22.4s
+	WORD    $0x6e37fc21 // fdiv v1.4s, v1.4s, v23.4s
+	WORD    $0x6e36fc42 // fdiv v2.4s, v2.4s, v22.4s
+	WORD    $0x6e37fc63 // fdiv v3.4s, v3.4s, v23.4s
+	WORD    $0x6e36fc84 // fdiv v4.4s, v4.4s, v22.4s
+	WORD    $0x6e37fca5 // fdiv v5.4s, v5.4s, v23.4s
+	WORD    $0x6e36fcc6 // fdiv v6.4s, v6.4s, v22.4s
+	WORD    $0x6e37fce7 // fdiv v7.4s, v7.4s, v23.4s
+	WORD    $0x6e36fd08 // fdiv v8.4s, v8.4s, v22.4s
+	WORD    $0x6e37fd29 // fdiv v9.4s, v9.4s, v23.4s
+	WORD    $0x6e36fd4a // fdiv v10.4s, v10.4s, v22.4s
+	WORD    $0x6e37fd6b // fdiv v11.4s, v11.4s, v23.4s
+	WORD    $0x6e36fd8c // fdiv v12.4s, v12.4s, v22.4s
+	WORD    $0x6e37fdad // fdiv v13.4s, v13.4s, v23.4s
 
 upTo224Done:
 	FSTPQ   (F0, F1), 0(R7)
@@ -2885,6 +3225,29 @@ upTo256Entry:
 	ADD     $1, R5, R5
 	CMP     R6, R5
 	BLT     upTo256Entry
+	MOVBU   mean+88(FP), R10
+	CMP     $0, R10
+	BEQ     upTo256Done
+	SUB     R4, R5
+	SCVTFS  R5, F22
+	VDUP    V22.S[0], V22.S4
+	VMOV    V22.B16, V23.B16
+	WORD    $0x6e36fc00 // fdiv v0.4s, v0.4s, v22.4s
+	WORD    $0x6e37fc21 // fdiv v1.4s, v1.4s, v23.4s
+	WORD    $0x6e36fc42 // fdiv v2.4s, v2.4s, v22.4s
+	WORD    $0x6e37fc63 // fdiv v3.4s, v3.4s, v23.4s
+	WORD    $0x6e36fc84 // fdiv v4.4s, v4.4s, v22.4s
+	WORD    $0x6e37fca5 // fdiv v5.4s, v5.4s, v23.4s
+	WORD    $0x6e36fcc6 // fdiv v6.4s, v6.4s, v22.4s
+	WORD    $0x6e37fce7 // fdiv v7.4s, v7.4s, v23.4s
+	WORD    $0x6e36fd08 // fdiv v8.4s, v8.4s, v22.4s
+	WORD    $0x6e37fd29 // fdiv v9.4s, v9.4s, v23.4s
+	WORD    $0x6e36fd4a // fdiv v10.4s, v10.4s, v22.4s
+	WORD    $0x6e37fd6b // fdiv v11.4s, v11.4s, v23.4s
+	WORD    $0x6e36fd8c // fdiv v12.4s, v12.4s, v22.4s
+	WORD    $0x6e37fdad // fdiv v13.4s, v13.4s, v23.4s
+	WORD    $0x6e36fdce // fdiv v14.4s, v14.4s, v22.4s
+	WORD    $0x6e37fdef // fdiv v15.4s, v15.4s, v23.4s
 
 upTo256Done:
 	FSTPQ   (F0, F1), 0(R7)
@@ -2982,6 +3345,29 @@ widestEntry:
 	ADD     $1, R5, R5
 	CMP     R6, R5
 	BLT     widestEntry
+	MOVBU   mean+88(FP), R10
+	CMP     $0, R10
+	BEQ     widestDone
+	SUB     R4, R5
+	SCVTFS  R5, F22
+	VDUP    V22.S[0], V22.S4
+	VMOV    V22.B16, V23.B16
+	WORD    $0x6e36fc00 // fdiv v0.4s, v0.4s, v22.4s
+	WORD    $0x6e37fc21 // fdiv v1.4s, v1.4s, v23.4s
+	WORD    $0x6e36fc42 // fdiv v2.4s, v2.4s, v22.4s
+	WORD    $0x6e37fc63 // fdiv v3.4s, v3.4s, v23.4s
+	WORD    $0x6e36fc84 // fdiv v4.4s, v4.4s, v22.4s
+	WORD    $0x6e37fca5 // fdiv v5.4s, v5.4s, v23.4s
+	WORD    $0x6e36fcc6 // fdiv v6.4s, v6.4s, v22.4s
+	WORD    $0x6e37fce7 // fdiv v7.4s, v7.4s, v23.4s
+	WORD    $0x6e36fd08 // fdiv v8.4s, v8.4s, v22.4s
+	WORD    $0x6e37fd29 // fdiv v9.4s, v9.4s, v23.4s
+	WORD    $0x6e36fd4a // fdiv v10.4s, v10.4s, v22.4s
+	WORD    $0x6e37fd6b // fdiv v11.4s, v11.4s, v23.4s
+	WORD    $0x6e36fd8c // fdiv v12.4s, v12.4s, v22.4s
+	WORD    $0x6e37fdad // fdiv v13.4s, v13.4s, v23.4s
+	WORD    $0x6e36fdce // fdiv v14.4s, v14.4s, v22.4s
+	WORD    $0x6e37fdef // fdiv v15.4s, v15.4s, v23.4s
 
 widestDone:
 	FSTPQ   (F0, F1), 0(R7)
@@ -3004,16 +3390,16 @@ bagDone:
 	CMP     R12, R13
 	BHS     bag
 	MOVD    $1, R16
-	MOVB    R16, ret+88(FP)
+	MOVB    R16, ret+96(FP)
 	RET
 
 bad:
 	MOVD    $0, R16
-	MOVB    R16, ret+88(FP)
+	MOVB    R16, ret+96(FP)
 	RET
 
-// func addBagsFloat32By32(sums *byte, table *byte, values *byte, weights *byte, ends []int, last int, bound int, stride int, width int) bool
-TEXT ·addBagsFloat32By32(SB), NOSPLIT, $0-89
+// func addBagsFloat32By32(sums *byte, table *byte, values *byte, weights *byte, ends []int, last int, bound int, stride int, width int, mean bool) bool
+TEXT ·addBagsFloat32By32(SB), NOSPLIT, $0-97
 	MOVD    values+16(FP), R0
 	MOVD    last+56(FP), R1
 	MOVD    bound+64(FP), R2
@@ -3060,6 +3446,14 @@ upTo4Entry:
 	ADD     $1, R5, R5
 	CMP     R6, R5
 	BLT     upTo4Entry
+	MOVBU   mean+88(FP), R10
+	CMP     $0, R10
+	BEQ     upTo4Done
+	SUB     R4, R5
+	SCVTFS  R5, F22
+	VDUP    V22.S[0], V22.S4
+	VMOV    V22.B16, V23.B16
+	WORD    $0x6e36fc00 // fdiv v0.4s, v0.4s, v22.4s
 
 upTo4Done:
 	MOVD    R9, R10
@@ -3094,6 +3488,14 @@ upTo8Entry:
 	ADD     $1, R5, R5
 	CMP     R6, R5
 	BLT     upTo8Entry
+	MOVBU   mean+88(FP), R10
+	CMP     $0, R10
+	BEQ     upTo8Done
+	SUB     R4, R5
+	SCVTFS  R5, F22
+	VDUP    V22.S[0], V22.S4
+	VMOV    V22.B16, V23.B16
+	WORD    $0x6e36fc00 // fdiv v0.4s, v0.4s, v22.4s
 
 upTo8Done:
 	MOVD    R9, R10
@@ -3134,6 +3536,15 @@ upTo12Entry:
 	ADD     $1, R5, R5
 	CMP     R6, R5
 	BLT     upTo12Entry
+	MOVBU   mean+88(FP), R10
+	CMP     $0, R10
+	BEQ     upTo12Done
+	SUB     R4, R5
+	SCVTFS  R5, F22
+	VDUP    V22.S[0], V22.S4
+	VMOV    V22.B16, V23.B16
+	WORD    $0x6e36fc00 // fdiv v0.4s, v0.4s, v22.4s
+	WORD    $0x6e36fc42 // fdiv v2.4s, v2.4s, v22.4s
 
 upTo12Done:
 	FMOVD   F0, 0(R7)
@@ -3171,6 +3582,14 @@ upTo16Entry:
 	ADD     $1, R5, R5
 	CMP     R6, R5
 	BLT     upTo16Entry
+	MOVBU   mean+88(FP), R10
+	CMP     $0, R10
+	BEQ     upTo16Done
+	SUB     R4, R5
+	SCVTFS  R5, F22
+	VDUP    V22.S[0], V22.S4
+	VMOV    V22.B16, V23.B16
+	WORD    $0x6e36fc00 // fdiv v0.4s, v0.4s, v22.4s
 
 upTo16Done:
 	MOVD    R9, R10
@@ -3211,6 +3630,15 @@ upTo28Entry:
 	ADD     $1, R5, R5
 	CMP     R6, R5
 	BLT     upTo28Entry
+	MOVBU   mean+88(FP), R10
+	CMP     $0, R10
+	BEQ     upTo28Done
+	SUB     R4, R5
+	SCVTFS  R5, F22
+	VDUP    V22.S[0], V22.S4
+	VMOV    V22.B16, V23.B16
+	WORD    $0x6e36fc00 // fdiv v0.4s, v0.4s, v22.4s
+	WORD    $0x6e36fc42 // fdiv v2.4s, v2.4s, v22.4s
 
 upTo28Done:
 	FMOVQ   F0, 0(R7)
@@ -3254,6 +3682,15 @@ upTo32Entry:
 	ADD     $1, R5, R5
 	CMP     R6, R5
 	BLT     upTo32Entry
+	MOVBU   mean+88(FP), R10
+	CMP     $0, R10
+	BEQ     upTo32Done
+	SUB     R4, R5
+	SCVTFS  R5, F22
+	VDUP    V22.S[0], V22.S4
+	VMOV    V22.B16, V23.B16
+	WORD    $0x6e36fc00 // fdiv v0.4s, v0.4s, v22.4s
+	WORD    $0x6e37fc21 // fdiv v1.4s, v1.4s, v23.4s
 
 upTo32Done:
 	MOVD    R9, R10
@@ -3298,6 +3735,17 @@ upTo64Entry:
 	ADD     $1, R5, R5
 	CMP     R6, R5
 	BLT     upTo64Entry
+	MOVBU   mean+88(FP), R10
+	CMP     $0, R10
+	BEQ     upTo64Done
+	SUB     R4, R5
+	SCVTFS  R5, F22
+	VDUP    V22.S[0], V22.S4
+	VMOV    V22.B16, V23.B16
+	WORD    $0x6e36fc00 // fdiv v0.4s, v0.4s, v22.4s
+	WORD    $0x6e37fc21 // fdiv v1.4s, v1.4s, v23.4s
+	WORD    $0x6e36fc42 // fdiv v2.4s, v2.4s, v22.4s
+	WORD    $0x6e37fc63 // fdiv v3.4s, v3.4s, v23.4s
 
 upTo64Done:
 	FSTPQ   (F0, F1), 0(R7)
@@ -3349,6 +3797,19 @@ upTo96Entry:
 	ADD     $1, R5, R5
 	CMP     R6, R5
 	BLT     upTo96Entry
+	MOVBU   mean+88(FP), R10
+	CMP     $0, R10
+	BEQ     upTo96Done
+	SUB     R4, R5
+	SCVTFS  R5, F22
+	VDUP    V22.S[0], V22.S4
+	VMOV    V22.B16, V23.B16
+	WORD    $0x6e36fc00 // fdiv v0.4s, v0.4s, v22.4s
+	WORD    $0x6e37fc21 // fdiv v1.4s, v1.4s, v23.4s
+	WORD    $0x6e36fc42 // fdiv v2.4s, v2.4s, v22.4s
+	WORD    $0x6e37fc63 // fdiv v3.4s, v3.4s, v23.4s
+	WORD    $0x6e36fc84 // fdiv v4.4s, v4.4s, v22.4s
+	WORD    $0x6e37fca5 // fdiv v5.4s, v5.4s, v23.4s
 
 upTo96Done:
 	FSTPQ   (F0, F1), 0(R7)
@@ -3406,6 +3867,21 @@ upTo128Entry:
 	ADD     $1, R5, R5
 	CMP     R6, R5
 	BLT     upTo128Entry
+	MOVBU   mean+88(FP), R10
+	CMP     $0, R10
+	BEQ     upTo128Done
+	SUB     R4, R5
+	SCVTFS  R5, F22
+	VDUP    V22.S[0], V22.S4
+	VMOV    V22.B16, V23.B16
+	WORD    $0x6e36fc00 // fdiv v0.4s, v0.4s, v22.4s
+	WORD    $0x6e37fc21 // fdiv v1.4s, v1.4s, v23.4s
+	WORD    $0x6e36fc42 // fdiv v2.4s, v2.4s, v22.4s
+	WORD    $0x6e37fc63 // fdiv v3.4s, v3.4s, v23.4s
+	WORD    $0x6e36fc84 // fdiv v4.4s, v4.4s, v22.4s
+	WORD    $0x6e37fca5 // fdiv v5.4s, v5.4s, v23.4s
+	WORD    $0x6e36fcc6 // fdiv v6.4s, v6.4s, v22.4s
+	WORD    $0x6e37fce7 // fdiv v7.4s, v7.4s, v23.4s
 
 upTo128Done:
 	FSTPQ   (F0, F1), 0(R7)
@@ -3470,6 +3946,23 @@ upTo160Entry:
 	ADD     $1, R5, R5
 	CMP     R6, R5
 	BLT     upTo160Entry
+	MOVBU   mean+88(FP), R10
+	CMP     $0, R10
+	BEQ     upTo160Done
+	SUB     R4, R5
+	SCVTFS  R5, F22
+	VDUP    V22.S[0], V22.S4
+	VMOV    V22.B16, V23.B16
+	WORD    $0x6e36fc00 // fdiv v0.4s, v0.4s, v22.4s
+	WORD    $0x6e37fc21 // fdiv v1.4s, v1.4s, v23.4s
+	WORD    $0x6e36fc42 // fdiv v2.4s, v2.4s, v22.4s
+	WORD    $0x6e37fc63 // fdiv v3.4s, v3.4s, v23.4s
+	WORD    $0x6e36fc84 // fdiv v4.4s, v4.4s, v22.4s
+	WORD    $0x6e37fca5 // fdiv v5.4s, v5.4s, v23.4s
+	WORD    $0x6e36fcc6 // fdiv v6.4s, v6.4s, v22.4s
+	WORD    $0x6e37fce7 // fdiv v7.4s, v7.4s, v23.4s
+	WORD    $0x6e36fd08 // fdiv v8.4s, v8.4s, v22.4s
+	WORD    $0x6e37fd29 // fdiv v9.4s, v9.4s, v23.4s
 
 upTo160Done:
 	FSTPQ   (F0, F1), 0(R7)
@@ -3540,6 +4033,25 @@ upTo192Entry:
 	ADD     $1, R5, R5
 	CMP     R6, R5
 	BLT     upTo192Entry
+	MOVBU   mean+88(FP), R10
+	CMP     $0, R10
+	BEQ     upTo192Done
+	SUB     R4, R5
+	SCVTFS  R5, F22
+	VDUP    V22.S[0], V22.S4
+	VMOV    V22.B16, V23.B16
+	WORD    $0x6e36fc00 // fdiv v0.4s, v0.4s, v22.4s
+	WORD    $0x6e37fc21 // fdiv v1.4s, v1.4s, v23.4s
+	WORD    $0x6e36fc42 // fdiv v2.4s, v2.4s, v22.4s
+	WORD    $0x6e37fc63 // fdiv v3.4s, v3.4s, v23.4s
+	WORD    $0x6e36fc84 // fdiv v4.4s, v4.4s, v22.4s
+	WORD    $0x6e37fca5 // fdiv v5.4s, v5.4s, v23.4s
+	WORD    $0x6e36fcc6 // fdiv v6.4s, v6.4s, v22.4s
+	WORD    $0x6e37fce7 // fdiv v7.4s, v7.4s, v23.4s
+	WORD    $0x6e36fd08 // fdiv v8.4s, v8.4s, v22.4s
+	WORD    $0x6e37fd29 // fdiv v9.4s, v9.4s, v23.4s
+	WORD    $0x6e36fd4a // fdiv v10.4s, v10.4s, v22.4s
+	WORD    $0x6e37fd6b // fdiv v11.4s, v11.4s, v23.4s
 
 upTo192Done:
 	FSTPQ   (F0, F1), 0(R7)
@@ -3617,6 +4129,27 @@ upTo224Entry:
 	ADD     $1, R5, R5
 	CMP     R6, R5
 	BLT     upTo224Entry
+	MOVBU   mean+88(FP), R10
+	CMP     $0, R10
+	BEQ     upTo224Done
+	SUB     R4, R5
+	SCVTFS  R5, F22
+	VDUP    V22.S[0], V22.S4
+	VMOV    V22.B16, V23.B16
+	WORD    $0x6e36fc00 // fdiv v0.4s, v0.4s, v22.4s
+	WORD    $0x6e37fc21 // fdiv v1.4s, v1.4s, v23.4s
+	WORD    $0x6e36fc42 // fdiv v2.4s, v2.4s, v22.4s
+	WORD    $0x6e37fc63 // fdiv v3.4s, v3.4s, v23.4s
+	WORD    $0x6e36fc84 // fdiv v4.4s, v4.4s, v22.4s
+	WORD    $0x6e37fca5 // fdiv v5.4s, v5.4s, v23.4s
+	WORD    $0x6e36fcc6 // fdiv v6.4s, v6.4s, v22.4s
+	WORD    $0x6e37fce7 // fdiv v7.4s, v7.4s, v23.4s
+	WORD    $0x6e36fd08 // fdiv v8.4s, v8.4s, v22.4s
+	WORD    $0x6e37fd29 // fdiv v9.4s, v9.4s, v23.4s
+	WORD    $0x6e36fd4a // fdiv v10.4s, v10.4s, v22.4s
+	WORD    $0x6e37fd6b // fdiv v11.4s, v11.4s, v23.4s
+	WORD    $0x6e36fd8c // fdiv v12.4s, v12.4s, v22.4s
+	WORD    $0x6e37fdad // fdiv v13.4s, v13.4s, v23.4s
 
 upTo224Done:
 	FSTPQ   (F0, F1), 0(R7)
@@ -3700,6 +4233,29 @@ upTo256Entry:
 	ADD     $1, R5, R5
 	CMP     R6, R5
 	BLT     upTo256Entry
+	MOVBU   mean+88(FP), R10
+	CMP     $0, R10
+	BEQ     upTo256Done
+	SUB     R4, R5
+	SCVTFS  R5, F22
+	VDUP    V22.S[0], V22.S4
+	VMOV    V22.B16, V23.B16
+	WORD    $0x6e36fc00 // fdiv v0.4s, v0.4s, v22.4s
+	WORD    $0x6e37fc21 // fdiv v1.4s, v1.4s, v23.4s
+	WORD    $0x6e36fc42 // fdiv v2.4s, v2.4s, v22.4s
+	WORD    $0x6e37fc63 // fdiv v3.4s, v3.4s, v23.4s
+	WORD    $0x6e36fc84 // fdiv v4.4s, v4.4s, v22.4s
+	WORD    $0x6e37fca5 // fdiv v5.4s, v5.4s, v23.4s
+	WORD    $0x6e36fcc6 // fdiv v6.4s, v6.4s, v22.4s
+	WORD    $0x6e37fce7 // fdiv v7.4s, v7.4s, v23.4s
+	WORD    $0x6e36fd08 // fdiv v8.4s, v8.4s, v22.4s
+	WORD    $0x6e37fd29 // fdiv v9.4s, v9.4s, v23.4s
+	WORD    $0x6e36fd4a // fdiv v10.4s, v10.4s, v22.4s
+	WORD    $0x6e37fd6b // fdiv v11.4s, v11.4s, v23.4s
+	WORD    $0x6e36fd8c // fdiv v12.4s, v12.4s, v22.4s
+	WORD    $0x6e37fdad // fdiv v13.4s, v13.4s, v23.4s
+	WORD    $0x6e36fdce // fdiv v14.4s, v14.4s, v22.4s
+	WORD    $0x6e37fdef // fdiv v15.4s, v15.4s, v23.4s
 
 upTo256Done:
 	FSTPQ   (F0, F1), 0(R7)
@@ -3783,6 +4339,29 @@ widestEntry:
 	ADD     $1, R5, R5
 	CMP     R6, R5
 	BLT     widestEntry
+	MOVBU   mean+88(FP), R10
+	CMP     $0, R10
+	BEQ     widestDone
+	SUB     R4, R5
+	SCVTFS  R5, F22
+	VDUP    V22.S[0], V22.S4
+	VMOV    V22.B16, V23.B16
+	WORD    $0x6e36fc00 // fdiv v0.4s, v0.4s, v22.4s
+	WORD    $0x6e37fc21 // fdiv v1.4s, v1.4s, v23.4s
+	WORD    $0x6e36fc42 // fdiv v2.4s, v2.4s, v22.4s
+	WORD    $0x6e37fc63 // fdiv v3.4s, v3.4s, v23.4s
+	WORD    $0x6e36fc84 // fdiv v4.4s, v4.4s, v22.4s
+	WORD    $0x6e37fca5 // fdiv v5.4s, v5.4s, v23.4s
+	WORD    $0x6e36fcc6 // fdiv v6.4s, v6.4s, v22.4s
+	WORD    $0x6e37fce7 // fdiv v7.4s, v7.4s, v23.4s
+	WORD    $0x6e36fd08 // fdiv v8.4s, v8.4s, v22.4s
+	WORD    $0x6e37fd29 // fdiv v9.4s, v9.4s, v23.4s
+	WORD    $0x6e36fd4a // fdiv v10.4s, v10.4s, v22.4s
+	WORD    $0x6e37fd6b // fdiv v11.4s, v11.4s, v23.4s
+	WORD    $0x6e36fd8c // fdiv v12.4s, v12.4s, v22.4s
+	WORD    $0x6e37fdad // fdiv v13.4s, v13.4s, v23.4s
+	WORD    $0x6e36fdce // fdiv v14.4s, v14.4s, v22.4s
+	WORD    $0x6e37fdef // fdiv v15.4s, v15.4s, v23.4s
 
 widestDone:
 	FSTPQ   (F0, F1), 0(R7)
@@ -3805,16 +4384,16 @@ bagDone:
 	CMP     R12, R13
 	BHS     bag
 	MOVD    $1, R16
-	MOVB    R16, ret+88(FP)
+	MOVB    R16, ret+96(FP)
 	RET
 
 bad:
 	MOVD    $0, R16
-	MOVB    R16, ret+88(FP)
+	MOVB    R16, ret+96(FP)
 	RET
 
-// func addBagsFloat64By32(sums *byte, table *byte, values *byte, weights *byte, ends []int, last int, bound int, stride int, width int) bool
-TEXT ·addBagsFloat64By32(SB), NOSPLIT, $0-89
+// func addBagsFloat64By32(sums *byte, table *byte, values *byte, weights *byte, ends []int, last int, bound int, stride int, width int, mean bool) bool
+TEXT ·addBagsFloat64By32(SB), NOSPLIT, $0-97
 	MOVD    values+16(FP), R0
 	MOVD    last+56(FP), R1
 	MOVD    bound+64(FP), R2
@@ -3861,6 +4440,14 @@ upTo8Entry:
 	ADD     $1, R5, R5
 	CMP     R6, R5
 	BLT     upTo8Entry
+	MOVBU   mean+88(FP), R10
+	CMP     $0, R10
+	BEQ     upTo8Done
+	SUB     R4, R5
+	SCVTFD  R5, F22
+	VDUP    V22.D[0], V22.D2
+	VMOV    V22.B16, V23.B16
+	WORD    $0x6e76fc00 // fdiv v0.2d, v0.2d, v22.2d
 
 upTo8Done:
 	MOVD    R9, R10
@@ -3897,6 +4484,14 @@ upTo16Entry:
 	ADD     $1, R5, R5
 	CMP     R6, R5
 	BLT     upTo16Entry
+	MOVBU   mean+88(FP), R10
+	CMP     $0, R10
+	BEQ     upTo16Done
+	SUB     R4, R5
+	SCVTFD  R5, F22
+	VDUP    V22.D[0], V22.D2
+	VMOV    V22.B16, V23.B16
+	WORD    $0x6e76fc00 // fdiv v0.2d, v0.2d, v22.2d
 
 upTo16Done:
 	MOVD    R9, R10
@@ -3937,6 +4532,15 @@ upTo24Entry:
 	ADD     $1, R5, R5
 	CMP     R6, R5
 	BLT     upTo24Entry
+	MOVBU   mean+88(FP), R10
+	CMP     $0, R10
+	BEQ     upTo24Done
+	SUB     R4, R5
+	SCVTFD  R5, F22
+	VDUP    V22.D[0], V22.D2
+	VMOV    V22.B16, V23.B16
+	WORD    $0x6e76fc00 // fdiv v0.2d, v0.2d, v22.2d
+	WORD    $0x6e76fc42 // fdiv v2.2d, v2.2d, v22.2d
 
 upTo24Done:
 	FMOVQ   F0, 0(R7)
@@ -3980,6 +4584,15 @@ upTo32Entry:
 	ADD     $1, R5, R5
 	CMP     R6, R5
 	BLT     upTo32Entry
+	MOVBU   mean+88(FP), R10
+	CMP     $0, R10
+	BEQ     upTo32Done
+	SUB     R4, R5
+	SCVTFD  R5, F22
+	VDUP    V22.D[0], V22.D2
+	VMOV    V22.B16, V23.B16
+	WORD    $0x6e76fc00 // fdiv v0.2d, v0.2d, v22.2d
+	WORD    $0x6e77fc21 // fdiv v1.2d, v1.2d, v23.2d
 
 upTo32Done:
 	MOVD    R9, R10
@@ -4024,6 +4637,17 @@ upTo64Entry:
 	ADD     $1, R5, R5
 	CMP     R6, R5
 	BLT     upTo64Entry
+	MOVBU   mean+88(FP), R10
+	CMP     $0, R10
+	BEQ     upTo64Done
+	SUB     R4, R5
+	SCVTFD  R5, F22
+	VDUP    V22.D[0], V22.D2
+	VMOV    V22.B16, V23.B16
+	WORD    $0x6e76fc00 // fdiv v0.2d, v0.2d, v22.2d
+	WORD    $0x6e77fc21 // fdiv v1.2d, v1.2d, v23.2d
+	WORD    $0x6e76fc42 // fdiv v2.2d, v2.2d, v22.2d
+	WORD    $0x6e77fc63 // fdiv v3.2d, v3.2d, v23.2d
 
 upTo64Done:
 	FSTPQ   (F0, F1), 0(R7)
@@ -4075,6 +4699,19 @@ upTo96Entry:
 	ADD     $1, R5, R5
 	CMP     R6, R5
 	BLT     upTo96Entry
+	MOVBU   mean+88(FP), R10
+	CMP     $0, R10
+	BEQ     upTo96Done
+	SUB     R4, R5
+	SCVTFD  R5, F22
+	VDUP    V22.D[0], V22.D2
+	VMOV    V22.B16, V23.B16
+	WORD    $0x6e76fc00 // fdiv v0.2d, v0.2d, v22.2d
+	WORD    $0x6e77fc21 // fdiv v1.2d, v1.2d, v23.2d
+	WORD    $0x6e76fc42 // fdiv v2.2d, v2.2d, v22.2d
+	WORD    $0x6e77fc63 // fdiv v3.2d, v3.2d, v23.2d
+	WORD    $0x6e76fc84 // fdiv v4.2d, v4.2d, v22.2d
+	WORD    $0x6e77fca5 // fdiv v5.2d, v5.2d, v23.2d
 
 upTo96Done:
 	FSTPQ   (F0, F1), 0(R7)
@@ -4132,6 +4769,21 @@ upTo128Entry:
 	ADD     $1, R5, R5
 	CMP     R6, R5
 	BLT     upTo128Entry
+	MOVBU   mean+88(FP), R10
+	CMP     $0, R10
+	BEQ     upTo128Done
+	SUB     R4, R5
+	SCVTFD  R5, F22
+	VDUP    V22.D[0], V22.D2
+	VMOV    V22.B16, V23.B16
+	WORD    $0x6e76fc00 // fdiv v0.2d, v0.2d, v22.2d
+	WORD    $0x6e77fc21 // fdiv v1.2d, v1.2d, v23.2d
+	WORD    $0x6e76fc42 // fdiv v2.2d, v2.2d, v22.2d
+	WORD    $0x6e77fc63 // fdiv v3.2d, v3.2d, v23.2d
+	WORD    $0x6e76fc84 // fdiv v4.2d, v4.2d, v22.2d
+	WORD    $0x6e77fca5 // fdiv v5.2d, v5.2d, v23.2d
+	WORD    $0x6e76fcc6 // fdiv v6.2d, v6.2d, v22.2d
+	WORD    $0x6e77fce7 // fdiv v7.2d, v7.2d, v23.2d
 
 upTo128Done:
 	FSTPQ   (F0, F1), 0(R7)
@@ -4196,6 +4848,23 @@ upTo160Entry:
 	ADD     $1, R5, R5
 	CMP     R6, R5
 	BLT     upTo160Entry
+	MOVBU   mean+88(FP), R10
+	CMP     $0, R10
+	BEQ     upTo160Done
+	SUB     R4, R5
+	SCVTFD  R5, F22
+	VDUP    V22.D[0], V22.D2
+	VMOV    V22.B16, V23.B16
+	WORD    $0x6e76fc00 // fdiv v0.2d, v0.2d, v22.2d
+	WORD    $0x6e77fc21 // fdiv v1.2d, v1.2d, v23.2d
+	WORD    $0x6e76fc42 // fdiv v2.2d, v2.2d, v22.2d
+	WORD    $0x6e77fc63 // fdiv v3.2d, v3.2d, v23.2d
+	WORD    $0x6e76fc84 // fdiv v4.2d, v4.2d, v22.2d
+	WORD    $0x6e77fca5 // fdiv v5.2d, v5.2d, v23.2d
+	WORD    $0x6e76fcc6 // fdiv v6.2d, v6.2d, v22.2d
+	WORD    $0x6e77fce7 // fdiv v7.2d, v7.2d, v23.2d
+	WORD    $0x6e76fd08 // fdiv v8.2d, v8.2d, v22.2d
+	WORD    $0x6e77fd29 // fdiv v9.2d, v9.2d, v23.2d
 
 upTo160Done:
 	FSTPQ   (F0, F1), 0(R7)
@@ -4266,6 +4935,25 @@ upTo192Entry:
 	ADD     $1, R5, R5
 	CMP     R6, R5
 	BLT     upTo192Entry
+	MOVBU   mean+88(FP), R10
+	CMP     $0, R10
+	BEQ     upTo192Done
+	SUB     R4, R5
+	SCVTFD  R5, F22
+	VDUP    V22.D[0], V22.D2
+	VMOV    V22.B16, V23.B16
+	WORD    $0x6e76fc00 // fdiv v0.2d, v0.2d, v22.2d
+	WORD    $0x6e77fc21 // fdiv v1.2d, v1.2d, v23.2d
+	WORD    $0x6e76fc42 // fdiv v2.2d, v2.2d, v22.2d
+	WORD    $0x6e77fc63 // fdiv v3.2d, v3.2d, v23.2d
+	WORD    $0x6e76fc84 // fdiv v4.2d, v4.2d, v22.2d
+	WORD    $0x6e77fca5 // fdiv v5.2d, v5.2d, v23.2d
+	WORD    $0x6e76fcc6 // fdiv v6.2d, v6.2d, v22.2d
+	WORD    $0x6e77fce7 // fdiv v7.2d, v7.2d, v23.2d
+	WORD    $0x6e76fd08 // fdiv v8.2d, v8.2d, v22.2d
+	WORD    $0x6e77fd29 // fdiv v9.2d, v9.2d, v23.2d
+	WORD    $0x6e76fd4a // fdiv v10.2d, v10.2d, v22.2d
+	WORD    $0x6e77fd6b // fdiv v11.2d, v11.2d, v23.2d
 
 upTo192Done:
 	FSTPQ   (F0, F1), 0(R7)
@@ -4343,6 +5031,27 @@ upTo224Entry:
 	ADD     $1, R5, R5
 	CMP     R6, R5
 	BLT     upTo224Entry
+	MOVBU   mean+88(FP), R10
+	CMP     $0, R10
+	BEQ     upTo224Done
+	SUB     R4, R5
+	SCVTFD  R5, F22
+	VDUP    V22.D[0], V22.D2
+	VMOV    V22.B16, V23.B16
+	WORD    $0x6e76fc00 // fdiv v0.2d, v0.2d, v22.2d
+	WORD    $0x6e77fc21 // fdiv v1.2d, v1.2d, v23.2d
+	WORD    $0x6e76fc42 // fdiv v2.2d, v2.2d, v22.2d
+	WORD    $0x6e77fc63 // fdiv v3.2d, v3.2d, v23.2d
+	WORD    $0x6e76fc84 // fdiv v4.2d, v4.2d, v22.2d
+	WORD    $0x6e77fca5 // fdiv v5.2d, v5.2d, v23.2d
+	WORD    $0x6e76fcc6 // fdiv v6.2d, v6.2d, v22.2d
+	WORD    $0x6e77fce7 // fdiv v7.2d, v7.2d, v23.2d
+	WORD    $0x6e76fd08 // fdiv v8.2d, v8.2d, v22.2d
+	WORD    $0x6e77fd29 // fdiv v9.2d, v9.2d, v23.2d
+	WORD    $0x6e76fd4a // fdiv v10.2d, v10.2d, v22.2d
+	WORD    $0x6e77fd6b // fdiv v11.2d, v11.2d, v23.2d
+	WORD    $0x6e76fd8c // fdiv v12.2d, v12.2d, v22.2d
+	WORD    $0x6e77fdad // fdiv v13.2d, v13.2d, v23.2d
 
 upTo224Done:
 	FSTPQ   (F0, F1), 0(R7)
@@ -4426,6 +5135,29 @@ upTo256Entry:
 	ADD     $1, R5, R5
 	CMP     R6, R5
 	BLT     upTo256Entry
+	MOVBU   mean+88(FP), R10
+	CMP     $0, R10
+	BEQ     upTo256Done
+	SUB     R4, R5
+	SCVTFD  R5, F22
+	VDUP    V22.D[0], V22.D2
+	VMOV    V22.B16, V23.B16
+	WORD    $0x6e76fc00 // fdiv v0.2d, v0.2d, v22.2d
+	WORD    $0x6e77fc21 // fdiv v1.2d, v1.2d, v23.2d
+	WORD    $0x6e76fc42 // fdiv v2.2d, v2.2d, v22.2d
+	WORD    $0x6e77fc63 // fdiv v3.2d, v3.2d, v23.2d
+	WORD    $0x6e76fc84 // fdiv v4.2d, v4.2d, v22.2d
+	WORD    $0x6e77fca5 // fdiv v5.2d, v5.2d, v23.2d
+	WORD    $0x6e76fcc6 // fdiv v6.2d, v6.2d, v22.2d
+	WORD    $0x6e77fce7 // fdiv v7.2d, v7.2d, v23.2d
+	WORD    $0x6e76fd08 // fdiv v8.2d, v8.2d, v22.2d
+	WORD    $0x6e77fd29 // fdiv v9.2d, v9.2d, v23.2d
+	WORD    $0x6e76fd4a // fdiv v10.2d, v10.2d, v22.2d
+	WORD    $0x6e77fd6b // fdiv v11.2d, v11.2d, v23.2d
+	WORD    $0x6e76fd8c // fdiv v12.2d, v12.2d, v22.2d
+	WORD    $0x6e77fdad // fdiv v13.2d, v13.2d, v23.2d
+	WORD    $0x6e76fdce // fdiv v14.2d, v14.2d, v22.2d
+	WORD    $0x6e77fdef // fdiv v15.2d, v15.2d, v23.2d
 
 upTo256Done:
 	FSTPQ   (F0, F1), 0(R7)
@@ -4509,6 +5241,29 @@ widestEntry:
 	ADD     $1, R5, R5
 	CMP     R6, R5
 	BLT     widestEntry
+	MOVBU   mean+88(FP), R10
+	CMP     $0, R10
+	BEQ     widestDone
+	SUB     R4, R5
+	SCVTFD  R5, F22
+	VDUP    V22.D[0], V22.D2
+	VMOV    V22.B16, V23.B16
+	WORD    $0x6e76fc00 // fdiv v0.2d, v0.2d, v22.2d
+	WORD    $0x6e77fc21 // fdiv v1.2d, v1.2d, v23.2d
+	WORD    $0x6e76fc42 // fdiv v2.2d, v2.2d, v22.2d
+	WORD    $0x6e77fc63 // fdiv v3.2d, v3.2d, v23.2d
+	WORD    $0x6e76fc84 // fdiv v4.2d, v4.2d, v22.2d
+	WORD    $0x6e77fca5 // fdiv v5.2d, v5.2d, v23.2d
+	WORD    $0x6e76fcc6 // fdiv v6.2d, v6.2d, v22.2d
+	WORD    $0x6e77fce7 // fdiv v7.2d, v7.2d, v23.2d
+	WORD    $0x6e76fd08 // fdiv v8.2d, v8.2d, v22.2d
+	WORD    $0x6e77fd29 // fdiv v9.2d, v9.2d, v23.2d
+	WORD    $0x6e76fd4a // fdiv v10.2d, v10.2d, v22.2d
+	WORD    $0x6e77fd6b // fdiv v11.2d, v11.2d, v23.2d
+	WORD    $0x6e76fd8c // fdiv v12.2d, v12.2d, v22.2d
+	WORD    $0x6e77fdad // fdiv v13.2d, v13.2d, v23.2d
+	WORD    $0x6e76fdce // fdiv v14.2d, v14.2d, v22.2d
+	WORD    $0x6e77fdef // fdiv v15.2d, v15.2d, v23.2d
 
 widestDone:
 	FSTPQ   (F0, F1), 0(R7)
@@ -4531,16 +5286,16 @@ bagDone:
 	CMP     R12, R13
 	BHS     bag
 	MOVD    $1, R16
-	MOVB    R16, ret+88(FP)
+	MOVB    R16, ret+96(FP)
 	RET
 
 bad:
 	MOVD    $0, R16
-	MOVB    R16, ret+88(FP)
+	MOVB    R16, ret+96(FP)
 	RET
 
-// func addWeightedBagsFloat32By32(sums *byte, table *byte, values *byte, weights *byte, ends []int, last int, bound int, stride int, width int) bool
-TEXT ·addWeightedBagsFloat32By32(SB), NOSPLIT, $0-89
+// func addWeightedBagsFloat32By32(sums *byte, table *byte, values *byte, weights *byte, ends []int, last int, bound int, stride int, width int, mean bool) bool
+TEXT ·addWeightedBagsFloat32By32(SB), NOSPLIT, $0-97
 	MOVD    values+16(FP), R0
 	MOVD    last+56(FP), R1
 	MOVD    bound+64(FP), R2
@@ -4592,6 +5347,14 @@ upTo4Entry:
 	ADD     $1, R5, R5
 	CMP     R6, R5
 	BLT     upTo4Entry
+	MOVBU   mean+88(FP), R10
+	CMP     $0, R10
+	BEQ     upTo4Done
+	SUB     R4, R5
+	SCVTFS  R5, F22
+	VDUP    V22.S[0], V22.S4
+	VMOV    V22.B16, V23.B16
+	WORD    $0x6e36fc00 // fdiv v0.4s, v0.4s, v22.4s
 
 upTo4Done:
 	MOVD    R9, R10
@@ -4631,6 +5394,14 @@ upTo8Entry:
 	ADD     $1, R5, R5
 	CMP     R6, R5
 	BLT     upTo8Entry
+	MOVBU   mean+88(FP), R10
+	CMP     $0, R10
+	BEQ     upTo8Done
+	SUB     R4, R5
+	SCVTFS  R5, F22
+	VDUP    V22.S[0], V22.S4
+	VMOV    V22.B16, V23.B16
+	WORD    $0x6e36fc00 // fdiv v0.4s, v0.4s, v22.4s
 
 upTo8Done:
 	MOVD    R9, R10
@@ -4677,6 +5448,15 @@ upTo12Entry:
 	ADD     $1, R5, R5
 	CMP     R6, R5
 	BLT     upTo12Entry
+	MOVBU   mean+88(FP), R10
+	CMP     $0, R10
+	BEQ     upTo12Done
+	SUB     R4, R5
+	SCVTFS  R5, F22
+	VDUP    V22.S[0], V22.S4
+	VMOV    V22.B16, V23.B16
+	WORD    $0x6e36fc00 // fdiv v0.4s, v0.4s, v22.4s
+	WORD    $0x6e36fc42 // fdiv v2.4s, v2.4s, v22.4s
 
 upTo12Done:
 	FMOVD   F0, 0(R7)
@@ -4719,6 +5499,14 @@ upTo16Entry:
 	ADD     $1, R5, R5
 	CMP     R6, R5
 	BLT     upTo16Entry
+	MOVBU   mean+88(FP), R10
+	CMP     $0, R10
+	BEQ     upTo16Done
+	SUB     R4, R5
+	SCVTFS  R5, F22
+	VDUP    V22.S[0], V22.S4
+	VMOV    V22.B16, V23.B16
+	WORD    $0x6e36fc00 // fdiv v0.4s, v0.4s, v22.4s
 
 upTo16Done:
 	MOVD    R9, R10
@@ -4765,6 +5553,15 @@ upTo28Entry:
 	ADD     $1, R5, R5
 	CMP     R6, R5
 	BLT     upTo28Entry
+	MOVBU   mean+88(FP), R10
+	CMP     $0, R10
+	BEQ     upTo28Done
+	SUB     R4, R5
+	SCVTFS  R5, F22
+	VDUP    V22.S[0], V22.S4
+	VMOV    V22.B16, V23.B16
+	WORD    $0x6e36fc00 // fdiv v0.4s, v0.4s, v22.4s
+	WORD    $0x6e36fc42 // fdiv v2.4s, v2.4s, v22.4s
 
 upTo28Done:
 	FMOVQ   F0, 0(R7)
@@ -4814,6 +5611,15 @@ upTo32Entry:
 	ADD     $1, R5, R5
 	CMP     R6, R5
 	BLT     upTo32Entry
+	MOVBU   mean+88(FP), R10
+	CMP     $0, R10
+	BEQ     upTo32Done
+	SUB     R4, R5
+	SCVTFS  R5, F22
+	VDUP    V22.S[0], V22.S4
+	VMOV    V22.B16, V23.B16
+	WORD    $0x6e36fc00 // fdiv v0.4s, v0.4s, v22.4s
+	WORD    $0x6e37fc21 // fdiv v1.4s, v1.4s, v23.4s
 
 upTo32Done:
 	MOVD    R9, R10
@@ -4866,6 +5672,17 @@ upTo64Entry:
 	ADD     $1, R5, R5
 	CMP     R6, R5
 	BLT     upTo64Entry
+	MOVBU   mean+88(FP), R10
+	CMP     $0, R10
+	BEQ     upTo64Done
+	SUB     R4, R5
+	SCVTFS  R5, F22
+	VDUP    V22.S[0], V22.S4
+	VMOV    V22.B16, V23.B16
+	WORD    $0x6e36fc00 // fdiv v0.4s, v0.4s, v22.4s
+	WORD    $0x6e37fc21 // fdiv v1.4s, v1.4s, v23.4s
+	WORD    $0x6e36fc42 // fdiv v2.4s, v2.4s, v22.4s
+	WORD    $0x6e37fc63 // fdiv v3.4s, v3.4s, v23.4s
 
 upTo64Done:
 	FSTPQ   (F0, F1), 0(R7)
@@ -4927,6 +5744,19 @@ upTo96Entry:
 	ADD     $1, R5, R5
 	CMP     R6, R5
 	BLT     upTo96Entry
+	MOVBU   mean+88(FP), R10
+	CMP     $0, R10
+	BEQ     upTo96Done
+	SUB     R4, R5
+	SCVTFS  R5, F22
+	VDUP    V22.S[0], V22.S4
+	VMOV    V22.B16, V23.B16
+	WORD    $0x6e36fc00 // fdiv v0.4s, v0.4s, v22.4s
+	WORD    $0x6e37fc21 // fdiv v1.4s, v1.4s, v23.4s
+	WORD    $0x6e36fc42 // fdiv v2.4s, v2.4s, v22.4s
+	WORD    $0x6e37fc63 // fdiv v3.4s, v3.4s, v23.4s
+	WORD    $0x6e36fc84 // fdiv v4.4s, v4.4s, v22.4s
+	WORD    $0x6e37fca5 // fdiv v5.4s, v5.4s, v23.4s
 
 upTo96Done:
 	FSTPQ   (F0, F1), 0(R7)
@@ -4996,6 +5826,21 @@ upTo128Entry:
 	ADD     $1, R5, R5
 	CMP     R6, R5
 	BLT     upTo128Entry
+	MOVBU   mean+88(FP), R10
+	CMP     $0, R10
+	BEQ     upTo128Done
+	SUB     R4, R5
+	SCVTFS  R5, F22
+	VDUP    V22.S[0], V22.S4
+	VMOV    V22.B16, V23.B16
+	WORD    $0x6e36fc00 // fdiv v0.4s, v0.4s, v22.4s
+	WORD    $0x6e37fc21 // fdiv v1.4s, v1.4s, v23.4s
+	WORD    $0x6e36fc42 // fdiv v2.4s, v2.4s, v22.4s
+	WORD    $0x6e37fc63 // fdiv v3.4s, v3.4s, v23.4s
+	WORD    $0x6e36fc84 // fdiv v4.4s, v4.4s, v22.4s
+	WORD    $0x6e37fca5 // fdiv v5.4s, v5.4s, v23.4s
+	WORD    $0x6e36fcc6 // fdiv v6.4s, v6.4s, v22.4s
+	WORD    $0x6e37fce7 // fdiv v7.4s, v7.4s, v23.4s
 
 upTo128Done:
 	FSTPQ   (F0, F1), 0(R7)
@@ -5074,6 +5919,23 @@ upTo160Entry:
 	ADD     $1, R5, R5
 	CMP     R6, R5
 	BLT     upTo160Entry
+	MOVBU   mean+88(FP), R10
+	CMP     $0, R10
+	BEQ     upTo160Done
+	SUB     R4, R5
+	SCVTFS  R5, F22
+	VDUP    V22.S[0], V22.S4
+	VMOV    V22.B16, V23.B16
+	WORD    $0x6e36fc00 // fdiv v0.4s, v0.4s, v22.4s
+	WORD    $0x6e37fc21 // fdiv v1.4s, v1.4s, v23.4s
+	WORD    $0x6e36fc42 // fdiv v2.4s, v2.4s, v22.4s
+	WORD    $0x6e37fc63 // fdiv v3.4s, v3.4s, v23.4s
+	WORD    $0x6e36fc84 // fdiv v4.4s, v4.4s, v22.4s
+	WORD    $0x6e37fca5 // fdiv v5.4s, v5.4s, v23.4s
+	WORD    $0x6e36fcc6 // fdiv v6.4s, v6.4s, v22.4s
+	WORD    $0x6e37fce7 // fdiv v7.4s, v7.4s, v23.4s
+	WORD    $0x6e36fd08 // fdiv v8.4s, v8.4s, v22.4s
+	WORD    $0x6e37fd29 // fdiv v9.4s, v9.4s, v23.4s
 
 upTo160Done:
 	FSTPQ   (F0, F1), 0(R7)
@@ -5160,6 +6022,25 @@ upTo192Entry:
 	ADD     $1, R5, R5
 	CMP     R6, R5
 	BLT     upTo192Entry
+	MOVBU   mean+88(FP), R10
+	CMP     $0, R10
+	BEQ     upTo192Done
+	SUB     R4, R5
+	SCVTFS  R5, F22
+	VDUP    V22.S[0], V22.S4
+	VMOV    V22.B16, V23.B16
+	WORD    $0x6e36fc00 // fdiv v0.4s, v0.4s, v22.4s
+	WORD    $0x6e37fc21 // fdiv v1.4s, v1.4s, v23.4s
+	WORD    $0x6e36fc42 // fdiv v2.4s, v2.4s, v22.4s
+	WORD    $0x6e37fc63 // fdiv v3.4s, v3.4s, v23.4s
+	WORD    $0x6e36fc84 // fdiv v4.4s, v4.4s, v22.4s
+	WORD    $0x6e37fca5 // fdiv v5.4s, v5.4s, v23.4s
+	WORD    $0x6e36fcc6 // fdiv v6.4s, v6.4s, v22.4s
+	WORD    $0x6e37fce7 // fdiv v7.4s, v7.4s, v23.4s
+	WORD    $0x6e36fd08 // fdiv v8.4s, v8.4s, v22.4s
+	WORD    $0x6e37fd29 // fdiv v9.4s, v9.4s, v23.4s
+	WORD    $0x6e36fd4a // fdiv v10.4s, v10.4s, v22.4s
+	WORD    $0x6e37fd6b // fdiv v11.4s, v11.4s, v23.4s
 
 upTo192Done:
 	FSTPQ   (F0, F1), 0(R7)
@@ -5255,6 +6136,27 @@ upTo224Entry:
 	ADD     $1, R5, R5
 	CMP     R6, R5
 	BLT     upTo224Entry
+	MOVBU   mean+88(FP), R10
+	CMP     $0, R10
+	BEQ     upTo224Done
+	SUB     R4, R5
+	SCVTFS  R5, F22
+	VDUP    V22.S[0], V22.S4
+	VMOV    V22.B16, V23.B16
+	WORD    $0x6e36fc00 // fdiv v0.4s, v0.4s, v22.4s
+	WORD    $0x6e37fc21 // fdiv v1.4s, v1.4s, v23.4s
+	WORD    $0x6e36fc42 // fdiv v2.4s, v2.4s, v22.4s
+	WORD    $0x6e37fc63 // fdiv v3.4s, v3.4s, v23.4s
+	WORD    $0x6e36fc84 // fdiv v4.4s, v4.4s, v22.4s
+	WORD    $0x6e37fca5 // fdiv v5.4s, v5.4s, v23.4s
+	WORD    $0x6e36fcc6 // fdiv v6.4s, v6.4s, v22.4s
+	WORD    $0x6e37fce7 // fdiv v7.4s, v7.4s, v23.4s
+	WORD    $0x6e36fd08 // fdiv v8.4s, v8.4s, v22.4s
+	WORD    $0x6e37fd29 // fdiv v9.4s, v9.4s, v23.4s
+	WORD    $0x6e36fd4a // fdiv v10.4s, v10.4s, v22.4s
+	WORD    $0x6e37fd6b // fdiv v11.4s, v11.4s, v23.4s
+	WORD    $0x6e36fd8c // fdiv v12.4s, v12.4s, v22.4s
+	WORD    $0x6e37fdad // fdiv v13.4s, v13.4s, v23.4s
 
 upTo224Done:
 	FSTPQ   (F0, F1), 0(R7)
@@ -5358,6 +6260,29 @@ upTo256Entry:
 	ADD     $1, R5, R5
 	CMP     R6, R5
 	BLT     upTo256Entry
+	MOVBU   mean+88(FP), R10
+	CMP     $0, R10
+	BEQ     upTo256Done
+	SUB     R4, R5
+	SCVTFS  R5, F22
+	VDUP    V22.S[0], V22.S4
+	VMOV    V22.B16, V23.B16
+	WORD    $0x6e36fc00 // fdiv v0.4s, v0.4s, v22.4s
+	WORD    $0x6e37fc21 // fdiv v1.4s, v1.4s, v23.4s
+	WORD    $0x6e36fc42 // fdiv v2.4s, v2.4s, v22.4s
+	WORD    $0x6e37fc63 // fdiv v3.4s, v3.4s, v23.4s
+	WORD    $0x6e36fc84 // fdiv v4.4s, v4.4s, v22.4s
+	WORD    $0x6e37fca5 // fdiv v5.4s, v5.4s, v23.4s
+	WORD    $0x6e36fcc6 // fdiv v6.4s, v6.4s, v22.4s
+	WORD    $0x6e37fce7 // fdiv v7.4s, v7.4s, v23.4s
+	WORD    $0x6e36fd08 // fdiv v8.4s, v8.4s, v22.4s
+	WORD    $0x6e37fd29 // fdiv v9.4s, v9.4s, v23.4s
+	WORD    $0x6e36fd4a // fdiv v10.4s, v10.4s, v22.4s
+	WORD    $0x6e37fd6b // fdiv v11.4s, v11.4s, v23.4s
+	WORD    $0x6e36fd8c // fdiv v12.4s, v12.4s, v22.4s
+	WORD    $0x6e37fdad // fdiv v13.4s, v13.4s, v23.4s
+	WORD    $0x6e36fdce // fdiv v14.4s, v14.4s, v22.4s
+	WORD    $0x6e37fdef // fdiv v15.4s, v15.4s, v23.4s
 
 upTo256Done:
 	FSTPQ   (F0, F1), 0(R7)
@@ -5461,6 +6386,29 @@ widestEntry:
 	ADD     $1, R5, R5
 	CMP     R6, R5
 	BLT     widestEntry
+	MOVBU   mean+88(FP), R10
+	CMP     $0, R10
+	BEQ     widestDone
+	SUB     R4, R5
+	SCVTFS  R5, F22
+	VDUP    V22.S[0], V22.S4
+	VMOV    V22.B16, V23.B16
+	WORD    $0x6e36fc00 // fdiv v0.4s, v0.4s, v22.4s
+	WORD    $0x6e37fc21 // fdiv v1.4s, v1.4s, v23.4s
+	WORD    $0x6e36fc42 // fdiv v2.4s, v2.4s, v22.4s
+	WORD    $0x6e37fc63 // fdiv v3.4s, v3.4s, v23.4s
+	WORD    $0x6e36fc84 // fdiv v4.4s, v4.4s, v22.4s
+	WORD    $0x6e37fca5 // fdiv v5.4s, v5.4s, v23.4s
+	WORD    $0x6e36fcc6 // fdiv v6.4s, v6.4s, v22.4s
+	WORD    $0x6e37fce7 // fdiv v7.4s, v7.4s, v23.4s
+	WORD    $0x6e36fd08 // fdiv v8.4s, v8.4s, v22.4s
+	WORD    $0x6e37fd29 // fdiv v9.4s, v9.4s, v23.4s
+	WORD    $0x6e36fd4a // fdiv v10.4s, v10.4s, v22.4s
+	WORD    $0x6e37fd6b // fdiv v11.4s, v11.4s, v23.4s
+	WORD    $0x6e36fd8c // fdiv v12.4s, v12.4s, v22.4s
+	WORD    $0x6e37fdad // fdiv v13.4s, v13.4s, v23.4s
+	WORD    $0x6e36fdce // fdiv v14.4s, v14.4s, v22.4s
+	WORD    $0x6e37fdef // fdiv v15.4s, v15.4s, v23.4s
 
 widestDone:
 	FSTPQ   (F0, F1), 0(R7)
@@ -5483,12 +6431,12 @@ bagDone:
 	CMP     R12, R13
 	BHS     bag
 	MOVD    $1, R16
-	MOVB    R16, ret+88(FP)
+	MOVB    R16, ret+96(FP)
 	RET
 
 bad:
 	MOVD    $0, R16
-	MOVB    R16, ret+88(FP)
+	MOVB    R16, ret+96(FP)
 	RET
 
 // func take8By64(table *byte, data *byte, values *byte, r struct{Count int; Len int; Bound int; TableStep int; DataStep int; ValueStep int; Step int; Ahead int; Pace int}) bool
@@ -6159,8 +7107,8 @@ bad:
 	MOVB    R16, ret+96(FP)
 	RET
 
-// func addBagsFloat16By64(sums *byte, table *byte, values *byte, weights *byte, ends []int, last int, bound int, stride int, width int) bool
-TEXT ·addBagsFloat16By64(SB), NOSPLIT, $0-89
+// func addBagsFloat16By64(sums *byte, table *byte, values *byte, weights *byte, ends []int, last int, bound int, stride int, width int, mean bool) bool
+TEXT ·addBagsFloat16By64(SB), NOSPLIT, $0-97
 	MOVD    values+16(FP), R0
 	MOVD    last+56(FP), R1
 	MOVD    bound+64(FP), R2
@@ -6209,6 +7157,14 @@ upTo4Entry:
 	ADD     $1, R5, R5
 	CMP     R6, R5
 	BLT     upTo4Entry
+	MOVBU   mean+88(FP), R10
+	CMP     $0, R10
+	BEQ     upTo4Done
+	SUB     R4, R5
+	SCVTFS  R5, F22
+	VDUP    V22.S[0], V22.S4
+	VMOV    V22.B16, V23.B16
+	WORD    $0x6e36fc00 // fdiv v0.4s, v0.4s, v22.4s
 
 upTo4Done:
 	MOVD    R9, R10
@@ -6244,6 +7200,14 @@ upTo8Entry:
 	ADD     $1, R5, R5
 	CMP     R6, R5
 	BLT     upTo8Entry
+	MOVBU   mean+88(FP), R10
+	CMP     $0, R10
+	BEQ     upTo8Done
+	SUB     R4, R5
+	SCVTFS  R5, F22
+	VDUP    V22.S[0], V22.S4
+	VMOV    V22.B16, V23.B16
+	WORD    $0x6e36fc00 // fdiv v0.4s, v0.4s, v22.4s
 
 upTo8Done:
 	MOVD    R9, R10
@@ -6284,6 +7248,15 @@ upTo12Entry:
 	ADD     $1, R5, R5
 	CMP     R6, R5
 	BLT     upTo12Entry
+	MOVBU   mean+88(FP), R10
+	CMP     $0, R10
+	BEQ     upTo12Done
+	SUB     R4, R5
+	SCVTFS  R5, F22
+	VDUP    V22.S[0], V22.S4
+	VMOV    V22.B16, V23.B16
+	WORD    $0x6e36fc00 // fdiv v0.4s, v0.4s, v22.4s
+	WORD    $0x6e36fc42 // fdiv v2.4s, v2.4s, v22.4s
 
 upTo12Done:
 	FMOVD   F0, 0(R7)
@@ -6320,6 +7293,14 @@ upTo16Entry:
 	ADD     $1, R5, R5
 	CMP     R6, R5
 	BLT     upTo16Entry
+	MOVBU   mean+88(FP), R10
+	CMP     $0, R10
+	BEQ     upTo16Done
+	SUB     R4, R5
+	SCVTFS  R5, F22
+	VDUP    V22.S[0], V22.S4
+	VMOV    V22.B16, V23.B16
+	WORD    $0x6e36fc00 // fdiv v0.4s, v0.4s, v22.4s
 
 upTo16Done:
 	MOVD    R9, R10
@@ -6362,6 +7343,15 @@ upTo28Entry:
 	ADD     $1, R5, R5
 	CMP     R6, R5
 	BLT     upTo28Entry
+	MOVBU   mean+88(FP), R10
+	CMP     $0, R10
+	BEQ     upTo28Done
+	SUB     R4, R5
+	SCVTFS  R5, F22
+	VDUP    V22.S[0], V22.S4
+	VMOV    V22.B16, V23.B16
+	WORD    $0x6e36fc00 // fdiv v0.4s, v0.4s, v22.4s
+	WORD    $0x6e36fc42 // fdiv v2.4s, v2.4s, v22.4s
 
 upTo28Done:
 	FMOVQ   F0, 0(R7)
@@ -6407,6 +7397,15 @@ upTo32Entry:
 	ADD     $1, R5, R5
 	CMP     R6, R5
 	BLT     upTo32Entry
+	MOVBU   mean+88(FP), R10
+	CMP     $0, R10
+	BEQ     upTo32Done
+	SUB     R4, R5
+	SCVTFS  R5, F22
+	VDUP    V22.S[0], V22.S4
+	VMOV    V22.B16, V23.B16
+	WORD    $0x6e36fc00 // fdiv v0.4s, v0.4s, v22.4s
+	WORD    $0x6e37fc21 // fdiv v1.4s, v1.4s, v23.4s
 
 upTo32Done:
 	MOVD    R9, R10
@@ -6455,6 +7454,17 @@ upTo64Entry:
 	ADD     $1, R5, R5
 	CMP     R6, R5
 	BLT     upTo64Entry
+	MOVBU   mean+88(FP), R10
+	CMP     $0, R10
+	BEQ     upTo64Done
+	SUB     R4, R5
+	SCVTFS  R5, F22
+	VDUP    V22.S[0], V22.S4
+	VMOV    V22.B16, V23.B16
+	WORD    $0x6e36fc00 // fdiv v0.4s, v0.4s, v22.4s
+	WORD    $0x6e37fc21 // fdiv v1.4s, v1.4s, v23.4s
+	WORD    $0x6e36fc42 // fdiv v2.4s, v2.4s, v22.4s
+	WORD    $0x6e37fc63 // fdiv v3.4s, v3.4s, v23.4s
 
 upTo64Done:
 	FSTPQ   (F0, F1), 0(R7)
@@ -6511,6 +7521,19 @@ upTo96Entry:
 	ADD     $1, R5, R5
 	CMP     R6, R5
 	BLT     upTo96Entry
+	MOVBU   mean+88(FP), R10
+	CMP     $0, R10
+	BEQ     upTo96Done
+	SUB     R4, R5
+	SCVTFS  R5, F22
+	VDUP    V22.S[0], V22.S4
+	VMOV    V22.B16, V23.B16
+	WORD    $0x6e36fc00 // fdiv v0.4s, v0.4s, v22.4s
+	WORD    $0x6e37fc21 // fdiv v1.4s, v1.4s, v23.4s
+	WORD    $0x6e36fc42 // fdiv v2.4s, v2.4s, v22.4s
+	WORD    $0x6e37fc63 // fdiv v3.4s, v3.4s, v23.4s
+	WORD    $0x6e36fc84 // fdiv v4.4s, v4.4s, v22.4s
+	WORD    $0x6e37fca5 // fdiv v5.4s, v5.4s, v23.4s
 
 upTo96Done:
 	FSTPQ   (F0, F1), 0(R7)
@@ -6575,6 +7598,21 @@ upTo128Entry:
 	ADD     $1, R5, R5
 	CMP     R6, R5
 	BLT     upTo128Entry
+	MOVBU   mean+88(FP), R10
+	CMP     $0, R10
+	BEQ     upTo128Done
+	SUB     R4, R5
+	SCVTFS  R5, F22
+	VDUP    V22.S[0], V22.S4
+	VMOV    V22.B16, V23.B16
+	WORD    $0x6e36fc00 // fdiv v0.4s, v0.4s, v22.4s
+	WORD    $0x6e37fc21 // fdiv v1.4s, v1.4s, v23.4s
+	WORD    $0x6e36fc42 // fdiv v2.4s, v2.4s, v22.4s
+	WORD    $0x6e37fc63 // fdiv v3.4s, v3.4s, v23.4s
+	WORD    $0x6e36fc84 // fdiv v4.4s, v4.4s, v22.4s
+	WORD    $0x6e37fca5 // fdiv v5.4s, v5.4s, v23.4s
+	WORD    $0x6e36fcc6 // fdiv v6.4s, v6.4s, v22.4s
+	WORD    $0x6e37fce7 // fdiv v7.4s, v7.4s, v23.4s
 
 upTo128Done:
 	FSTPQ   (F0, F1), 0(R7)
@@ -6648,6 +7686,23 @@ upTo160Entry:
 	ADD     $1, R5, R5
 	CMP     R6, R5
 	BLT     upTo160Entry
+	MOVBU   mean+88(FP), R10
+	CMP     $0, R10
+	BEQ     upTo160Done
+	SUB     R4, R5
+	SCVTFS  R5, F22
+	VDUP    V22.S[0], V22.S4
+	VMOV    V22.B16, V23.B16
+	WORD    $0x6e36fc00 // fdiv v0.4s, v0.4s, v22.4s
+	WORD    $0x6e37fc21 // fdiv v1.4s, v1.4s, v23.4s
+	WORD    $0x6e36fc42 // fdiv v2.4s, v2.4s, v22.4s
+	WORD    $0x6e37fc63 // fdiv v3.4s, v3.4s, v23.4s
+	WORD    $0x6e36fc84 // fdiv v4.4s, v4.4s, v22.4s
+	WORD    $0x6e37fca5 // fdiv v5.4s, v5.4s, v23.4s
+	WORD    $0x6e36fcc6 // fdiv v6.4s, v6.4s, v22.4s
+	WORD    $0x6e37fce7 // fdiv v7.4s, v7.4s, v23.4s
+	WORD    $0x6e36fd08 // fdiv v8.4s, v8.4s, v22.4s
+	WORD    $0x6e37fd29 // fdiv v9.4s, v9.4s, v23.4s
 
 upTo160Done:
 	FSTPQ   (F0, F1), 0(R7)
@@ -6729,6 +7784,25 @@ upTo192Entry:
 	ADD     $1, R5, R5
 	CMP     R6, R5
 	BLT     upTo192Entry
+	MOVBU   mean+88(FP), R10
+	CMP     $0, R10
+	BEQ     upTo192Done
+	SUB     R4, R5
+	SCVTFS  R5, F22
+	VDUP    V22.S[0], V22.S4
+	VMOV    V22.B16, V23.B16
+	WORD    $0x6e36fc00 // fdiv v0.4s, v0.4s, v22.4s
+	WORD    $0x6e37fc21 // fdiv v1.4s, v1.4s, v23.4s
+	WORD    $0x6e36fc42 // fdiv v2.4s, v2.4s, v22.4s
+	WORD    $0x6e37fc63 // fdiv v3.4s, v3.4s, v23.4s
+	WORD    $0x6e36fc84 // fdiv v4.4s, v4.4s, v22.4s
+	WORD    $0x6e37fca5 // fdiv v5.4s, v5.4s, v23.4s
+	WORD    $0x6e36fcc6 // fdiv v6.4s, v6.4s, v22.4s
+	WORD    $0x6e37fce7 // fdiv v7.4s, v7.4s, v23.4s
+	WORD    $0x6e36fd08 // fdiv v8.4s, v8.4s, v22.4s
+	WORD    $0x6e37fd29 // fdiv v9.4s, v9.4s, v23.4s
+	WORD    $0x6e36fd4a // fdiv v10.4s, v10.4s, v22.4s
+	WORD    $0x6e37fd6b // fdiv v11.4s, v11.4s, v23.4s
 
 upTo192Done:
 	FSTPQ   (F0, F1), 0(R7)
@@ -6818,6 +7892,27 @@ upTo224Entry:
 	ADD     $1, R5, R5
 	CMP     R6, R5
 	BLT     upTo224Entry
+	MOVBU   mean+88(FP), R10
+	CMP     $0, R10
+	BEQ     upTo224Done
+	SUB     R4, R5
+	SCVTFS  R5, F22
+	VDUP    V22.S[0], V22.S4
+	VMOV    V22.B16, V23.B16
+	WORD    $0x6e36fc00 // fdiv v0.4s, v0.4s, v22.4s
+	WORD    $0x6e37fc21 // fdiv v1.4s, v1.4s, v23.4s
+	WORD    $0x6e36fc42 // fdiv v2.4s, v2.4s, v22.4s
+	WORD    $0x6e37fc63 // fdiv v3.4s, v3.4s, v23.4s
+	WORD    $0x6e36fc84 // fdiv v4.4s, v4.4s, v22.4s
+	WORD    $0x6e37fca5 // fdiv v5.4s, v5.4s, v23.4s
+	WORD    $0x6e36fcc6 // fdiv v6.4s, v6.4s, v22.4s
+	WORD    $0x6e37fce7 // fdiv v7.4s, v7.4s, v23.4s
+	WORD    $0x6e36fd08 // fdiv v8.4s, v8.4s, v22.4s
+	WORD    $0x6e37fd29 // fdiv v9.4s, v9.4s, v23.4s
+	WORD    $0x6e36fd4a // fdiv v10.4s, v10.4s, v22.4s
+	WORD    $0x6e37fd6b // fdiv v11.4s, v11.4s, v23.4s
+	WORD    $0x6e36fd8c // fdiv v12.4s, v12.4s, v22.4s
+	WORD    $0x6e37fdad // fdiv v13.4s, v13.4s, v23.4s
 
 upTo224Done:
 	FSTPQ   (F0, F1), 0(R7)
@@ -6915,6 +8010,29 @@ upTo256Entry:
 	ADD     $1, R5, R5
 	CMP     R6, R5
 	BLT     upTo256Entry
+	MOVBU   mean+88(FP), R10
+	CMP     $0, R10
+	BEQ     upTo256Done
+	SUB     R4, R5
+	SCVTFS  R5, F22
+	VDUP    V22.S[0], V22.S4
+	VMOV    V22.B16, V23.B16
+	WORD    $0x6e36fc00 // fdiv v0.4s, v0.4s, v22.4s
+	WORD    $0x6e37fc21 // fdiv v1.4s, v1.4s, v23.4s
+	WORD    $0x6e36fc42 // fdiv v2.4s, v2.4s, v22.4s
+	WORD    $0x6e37fc63 // fdiv v3.4s, v3.4s, v23.4s
+	WORD    $0x6e36fc84 // fdiv v4.4s, v4.4s, v22.4s
+	WORD    $0x6e37fca5 // fdiv v5.4s, v5.4s, v23.4s
+	WORD    $0x6e36fcc6 // fdiv v6.4s, v6.4s, v22.4s
+	WORD    $0x6e37fce7 // fdiv v7.4s, v7.4s, v23.4s
+	WORD    $0x6e36fd08 // fdiv v8.4s, v8.4s, v22.4s
+	WORD    $0x6e37fd29 // fdiv v9.4s, v9.4s, v23.4s
+	WORD    $0x6e36fd4a // fdiv v10.4s, v10.4s, v22.4s
+	WORD    $0x6e37fd6b // fdiv v11.4s, v11.4s, v23.4s
+	WORD    $0x6e36fd8c // fdiv v12.4s, v12.4s, v22.4s
+	WORD    $0x6e37fdad // fdiv v13.4s, v13.4s, v23.4s
+	WORD    $0x6e36fdce // fdiv v14.4s, v14.4s, v22.4s
+	WORD    $0x6e37fdef // fdiv v15.4s, v15.4s, v23.4s
 
 upTo256Done:
 	FSTPQ   (F0, F1), 0(R7)
@@ -7012,6 +8130,29 @@ widestEntry:
 	ADD     $1, R5, R5
 	CMP     R6, R5
 	BLT     widestEntry
+	MOVBU   mean+88(FP), R10
+	CMP     $0, R10
+	BEQ     widestDone
+	SUB     R4, R5
+	SCVTFS  R5, F22
+	VDUP    V22.S[0], V22.S4
+	VMOV    V22.B16, V23.B16
+	WORD    $0x6e36fc00 // fdiv v0.4s, v0.4s, v22.4s
+	WORD    $0x6e37fc21 // fdiv v1.4s, v1.4s, v23.4s
+	WORD    $0x6e36fc42 // fdiv v2.4s, v2.4s, v22.4s
+	WORD    $0x6e37fc63 // fdiv v3.4s, v3.4s, v23.4s
+	WORD    $0x6e36fc84 // fdiv v4.4s, v4.4s, v22.4s
+	WORD    $0x6e37fca5 // fdiv v5.4s, v5.4s, v23.4s
+	WORD    $0x6e36fcc6 // fdiv v6.4s, v6.4s, v22.4s
+	WORD    $0x6e37fce7 // fdiv v7.4s, v7.4s, v23.4s
+	WORD    $0x6e36fd08 // fdiv v8.4s, v8.4s, v22.4s
+	WORD    $0x6e37fd29 // fdiv v9.4s, v9.4s, v23.4s
+	WORD    $0x6e36fd4a // fdiv v10.4s, v10.4s, v22.4s
+	WORD    $0x6e37fd6b // fdiv v11.4s, v11.4s, v23.4s
+	WORD    $0x6e36fd8c // fdiv v12.4s, v12.4s, v22.4s
+	WORD    $0x6e37fdad // fdiv v13.4s, v13.4s, v23.4s
+	WORD    $0x6e36fdce // fdiv v14.4s, v14.4s, v22.4s
+	WORD    $0x6e37fdef // fdiv v15.4s, v15.4s, v23.4s
 
 widestDone:
 	FSTPQ   (F0, F1), 0(R7)
@@ -7034,16 +8175,16 @@ bagDone:
 	CMP     R12, R13
 	BHS     bag
 	MOVD    $1, R16
-	MOVB    R16, ret+88(FP)
+	MOVB    R16, ret+96(FP)
 	RET
 
 bad:
 	MOVD    $0, R16
-	MOVB    R16, ret+88(FP)
+	MOVB    R16, ret+96(FP)
 	RET
 
-// func addBagsBFloat16By64(sums *byte, table *byte, values *byte, weights *byte, ends []int, last int, bound int, stride int, width int) bool
-TEXT ·addBagsBFloat16By64(SB), NOSPLIT, $0-89
+// func addBagsBFloat16By64(sums *byte, table *byte, values *byte, weights *byte, ends []int, last int, bound int, stride int, width int, mean bool) bool
+TEXT ·addBagsBFloat16By64(SB), NOSPLIT, $0-97
 	MOVD    values+16(FP), R0
 	MOVD    last+56(FP), R1
 	MOVD    bound+64(FP), R2
@@ -7092,6 +8233,14 @@ upTo4Entry:
 	ADD     $1, R5, R5
 	CMP     R6, R5
 	BLT     upTo4Entry
+	MOVBU   mean+88(FP), R10
+	CMP     $0, R10
+	BEQ     upTo4Done
+	SUB     R4, R5
+	SCVTFS  R5, F22
+	VDUP    V22.S[0], V22.S4
+	VMOV    V22.B16, V23.B16
+	WORD    $0x6e36fc00 // fdiv v0.4s, v0.4s, v22.4s
 
 upTo4Done:
 	MOVD    R9, R10
@@ -7127,6 +8276,14 @@ upTo8Entry:
 	ADD     $1, R5, R5
 	CMP     R6, R5
 	BLT     upTo8Entry
+	MOVBU   mean+88(FP), R10
+	CMP     $0, R10
+	BEQ     upTo8Done
+	SUB     R4, R5
+	SCVTFS  R5, F22
+	VDUP    V22.S[0], V22.S4
+	VMOV    V22.B16, V23.B16
+	WORD    $0x6e36fc00 // fdiv v0.4s, v0.4s, v22.4s
 
 upTo8Done:
 	MOVD    R9, R10
@@ -7167,6 +8324,15 @@ upTo12Entry:
 	ADD     $1, R5, R5
 	CMP     R6, R5
 	BLT     upTo12Entry
+	MOVBU   mean+88(FP), R10
+	CMP     $0, R10
+	BEQ     upTo12Done
+	SUB     R4, R5
+	SCVTFS  R5, F22
+	VDUP    V22.S[0], V22.S4
+	VMOV    V22.B16, V23.B16
+	WORD    $0x6e36fc00 // fdiv v0.4s, v0.4s, v22.4s
+	WORD    $0x6e36fc42 // fdiv v2.4s, v2.4s, v22.4s
 
 upTo12Done:
 	FMOVD   F0, 0(R7)
@@ -7203,6 +8369,14 @@ upTo16Entry:
 	ADD     $1, R5, R5
 	CMP     R6, R5
 	BLT     upTo16Entry
+	MOVBU   mean+88(FP), R10
+	CMP     $0, R10
+	BEQ     upTo16Done
+	SUB     R4, R5
+	SCVTFS  R5, F22
+	VDUP    V22.S[0], V22.S4
+	VMOV    V22.B16, V23.B16
+	WORD    $0x6e36fc00 // fdiv v0.4s, v0.4s, v22.4s
 
 upTo16Done:
 	MOVD    R9, R10
@@ -7245,6 +8419,15 @@ upTo28Entry:
 	ADD     $1, R5, R5
 	CMP     R6, R5
 	BLT     upTo28Entry
+	MOVBU   mean+88(FP), R10
+	CMP     $0, R10
+	BEQ     upTo28Done
+	SUB     R4, R5
+	SCVTFS  R5, F22
+	VDUP    V22.S[0], V22.S4
+	VMOV    V22.B16, V23.B16
+	WORD    $0x6e36fc00 // fdiv v0.4s, v0.4s, v22.4s
+	WORD    $0x6e36fc42 // fdiv v2.4s, v2.4s, v22.4s
 
 upTo28Done:
 	FMOVQ   F0, 0(R7)
@@ -7290,6 +8473,15 @@ upTo32Entry:
 	ADD     $1, R5, R5
 	CMP     R6, R5
 	BLT     upTo32Entry
+	MOVBU   mean+88(FP), R10
+	CMP     $0, R10
+	BEQ     upTo32Done
+	SUB     R4, R5
+	SCVTFS  R5, F22
+	VDUP    V22.S[0], V22.S4
+	VMOV    V22.B16, V23.B16
+	WORD    $0x6e36fc00 // fdiv v0.4s, v0.4s, v22.4s
+	WORD    $0x6e37fc21 // fdiv v1.4s, v1.4s, v23.4s
 
 upTo32Done:
 	MOVD    R9, R10
@@ -7338,6 +8530,17 @@ upTo64Entry:
 	ADD     $1, R5, R5
 	CMP     R6, R5
 	BLT     upTo64Entry
+	MOVBU   mean+88(FP), R10
+	CMP     $0, R10
+	BEQ     upTo64Done
+	SUB     R4, R5
+	SCVTFS  R5, F22
+	VDUP    V22.S[0], V22.S4
+	VMOV    V22.B16, V23.B16
+	WORD    $0x6e36fc00 // fdiv v0.4s, v0.4s, v22.4s
+	WORD    $0x6e37fc21 // fdiv v1.4s, v1.4s, v23.4s
+	WORD    $0x6e36fc42 // fdiv v2.4s, v2.4s, v22.4s
+	WORD    $0x6e37fc63 // fdiv v3.4s, v3.4s, v23.4s
 
 upTo64Done:
 	FSTPQ   (F0, F1), 0(R7)
@@ -7394,6 +8597,19 @@ upTo96Entry:
 	ADD     $1, R5, R5
 	CMP     R6, R5
 	BLT     upTo96Entry
+	MOVBU   mean+88(FP), R10
+	CMP     $0, R10
+	BEQ     upTo96Done
+	SUB     R4, R5
+	SCVTFS  R5, F22
+	VDUP    V22.S[0], V22.S4
+	VMOV    V22.B16, V23.B16
+	WORD    $0x6e36fc00 // fdiv v0.4s, v0.4s, v22.4s
+	WORD    $0x6e37fc21 // fdiv v1.4s, v1.4s, v23.4s
+	WORD    $0x6e36fc42 // fdiv v2.4s, v2.4s, v22.4s
+	WORD    $0x6e37fc63 // fdiv v3.4s, v3.4s, v23.4s
+	WORD    $0x6e36fc84 // fdiv v4.4s, v4.4s, v22.4s
+	WORD    $0x6e37fca5 // fdiv v5.4s, v5.4s, v23.4s
 
 upTo96Done:
 	FSTPQ   (F0, F1), 0(R7)
@@ -7458,6 +8674,21 @@ upTo128Entry:
 	ADD     $1, R5, R5
 	CMP     R6, R5
 	BLT     upTo128Entry
+	MOVBU   mean+88(FP), R10
+	CMP     $0, R10
+	BEQ     upTo128Done
+	SUB     R4, R5
+	SCVTFS  R5, F22
+	VDUP    V22.S[0], V22.S4
+	VMOV    V22.B16, V23.B16
+	WORD    $0x6e36fc00 // fdiv v0.4s, v0.4s, v22.4s
+	WORD    $0x6e37fc21 // fdiv v1.4s, v1.4s, v23.4s
+	WORD    $0x6e36fc42 // fdiv v2.4s, v2.4s, v22.4s
+	WORD    $0x6e37fc63 // fdiv v3.4s, v3.4s, v23.4s
+	WORD    $0x6e36fc84 // fdiv v4.4s, v4.4s, v22.4s
+	WORD    $0x6e37fca5 // fdiv v5.4s, v5.4s, v23.4s
+	WORD    $0x6e36fcc6 // fdiv v6.4s, v6.4s, v22.4s
+	WORD    $0x6e37fce7 // fdiv v7.4s, v7.4s, v23.4s
 
 upTo128Done:
 	FSTPQ   (F0, F1), 0(R7)
@@ -7531,6 +8762,23 @@ upTo160Entry:
 	ADD     $1, R5, R5
 	CMP     R6, R5
 	BLT     upTo160Entry
+	MOVBU   mean+88(FP), R10
+	CMP     $0, R10
+	BEQ     upTo160Done
+	SUB     R4, R5
+	SCVTFS  R5, F22
+	VDUP    V22.S[0], V22.S4
+	VMOV    V22.B16, V23.B16
+	WORD    $0x6e36fc00 // fdiv v0.4s, v0.4s, v22.4s
+	WORD    $0x6e37fc21 // fdiv v1.4s, v1.4s, v23.4s
+	WORD    $0x6e36fc42 // fdiv v2.4s, v2.4s, v22.4s
+	WORD    $0x6e37fc63 // fdiv v3.4s, v3.4s, v23.4s
+	WORD    $0x6e36fc84 // fdiv v4.4s, v4.4s, v22.4s
+	WORD    $0x6e37fca5 // fdiv v5.4s, v5.4s, v23.4s
+	WORD    $0x6e36fcc6 // fdiv v6.4s, v6.4s, v22.4s
+	WORD    $0x6e37fce7 // fdiv v7.4s, v7.4s, v23.4s
+	WORD    $0x6e36fd08 // fdiv v8.4s, v8.4s, v22.4s
+	WORD    $0x6e37fd29 // fdiv v9.4s, v9.4s, v23.4s
 
 upTo160Done:
 	FSTPQ   (F0, F1), 0(R7)
@@ -7612,6 +8860,25 @@ upTo192Entry:
 	ADD     $1, R5, R5
 	CMP     R6, R5
 	BLT     upTo192Entry
+	MOVBU   mean+88(FP), R10
+	CMP     $0, R10
+	BEQ     upTo192Done
+	SUB     R4, R5
+	SCVTFS  R5, F22
+	VDUP    V22.S[0], V22.S4
+	VMOV    V22.B16, V23.B16
+	WORD    $0x6e36fc00 // fdiv v0.4s, v0.4s, v22.4s
+	WORD    $0x6e37fc21 // fdiv v1.4s, v1.4s, v23.4s
+	WORD    $0x6e36fc42 // fdiv v2.4s, v2.4s, v22.4s
+	WORD    $0x6e37fc63 // fdiv v3.4s, v3.4s, v23.4s
+	WORD    $0x6e36fc84 // fdiv v4.4s, v4.4s, v22.4s
+	WORD    $0x6e37fca5 // fdiv v5.4s, v5.4s, v23.4s
+	WORD    $0x6e36fcc6 // fdiv v6.4s, v6.4s, v22.4s
+	WORD    $0x6e37fce7 // fdiv v7.4s, v7.4s, v23.4s
+	WORD    $0x6e36fd08 // fdiv v8.4s, v8.4s, v22.4s
+	WORD    $0x6e37fd29 // fdiv v9.4s, v9.4s, v23.4s
+	WORD    $0x6e36fd4a // fdiv v10.4s, v10.4s, v22.4s
+	WORD    $0x6e37fd6b // fdiv v11.4s, v11.4s, v23.4s
 
 upTo192Done:
 	FSTPQ   (F0, F1), 0(R7)
@@ -7701,6 +8968,27 @@ upTo224Entry:
 	ADD     $1, R5, R5
 	CMP     R6, R5
 	BLT     upTo224Entry
+	MOVBU   mean+88(FP), R10
+	CMP     $0, R10
+	BEQ     upTo224Done
+	SUB     R4, R5
+	SCVTFS  R5, F22
+	VDUP    V22.S[0], V22.S4
+	VMOV    V22.B16, V23.B16
+	WORD    $0x6e36fc00 // fdiv v0.4s, v0.4s, v22.4s
+	WORD    $0x6e37fc21 // fdiv v1.4s, v1.4s, v23.4s
+	WORD    $0x6e36fc42 // fdiv v2.4s, v2.4s, v22.4s
+	WORD    $0x6e37fc63 // fdiv v3.4s, v3.4s, v23.4s
+	WORD    $0x6e36fc84 // fdiv v4.4s, v4.4s, v22.4s
+	WORD    $0x6e37fca5 // fdiv v5.4s, v5.4s, v23.4s
+	WORD    $0x6e36fcc6 // fdiv v6.4s, v6.4s, v22.4s
+	WORD    $0x6e37fce7 // fdiv v7.4s, v7.4s, v23.4s
+	WORD    $0x6e36fd08 // fdiv v8.4s, v8.4s, v22.4s
+	WORD    $0x6e37fd29 // fdiv v9.4s, v9.4s, v23.4s
+	WORD    $0x6e36fd4a // fdiv v10.4s, v10.4s, v22.4s
+	WORD    $0x6e37fd6b // fdiv v11.4s, v11.4s, v23.4s
+	WORD    $0x6e36fd8c // fdiv v12.4s, v12.4s, v22.4s
+	WORD    $0x6e37fdad // fdiv v13.4s, v13.4s, v23.4s
 
 upTo224Done:
 	FSTPQ   (F0, F1), 0(R7)
@@ -7798,6 +9086,29 @@ upTo256Entry:
 	ADD     $1, R5, R5
 	CMP     R6, R5
 	BLT     upTo256Entry
+	MOVBU   mean+88(FP), R10
+	CMP     $0, R10
+	BEQ     upTo256Done
+	SUB     R4, R5
+	SCVTFS  R5, F22
+	VDUP    V22.S[0], V22.S4
+	VMOV    V22.B16, V23.B16
+	WORD    $0x6e36fc00 // fdiv v0.4s, v0.4s, v22.4s
+	WORD    $0x6e37fc21 // fdiv v1.4s, v1.4s, v23.4s
+	WORD    $0x6e36fc42 // fdiv v2.4s, v2.4s, v22.4s
+	WORD    $0x6e37fc63 // fdiv v3.4s, v3.4s, v23.4s
+	WORD    $0x6e36fc84 // fdiv v4.4s, v4.4s, v22.4s
+	WORD    $0x6e37fca5 // fdiv v5.4s, v5.4s, v23.4s
+	WORD    $0x6e36fcc6 // fdiv v6.4s, v6.4s, v22.4s
+	WORD    $0x6e37fce7 // fdiv v7.4s, v7.4s, v23.4s
+	WORD    $0x6e36fd08 // fdiv v8.4s, v8.4s, v22.4s
+	WORD    $0x6e37fd29 // fdiv v9.4s, v9.4s, v23.4s
+	WORD    $0x6e36fd4a // fdiv v10.4s, v10.4s, v22.4s
+	WORD    $0x6e37fd6b // fdiv v11.4s, v11.4s, v23.4s
+	WORD    $0x6e36fd8c // fdiv v12.4s, v12.4s, v22.4s
+	WORD    $0x6e37fdad // fdiv v13.4s, v13.4s, v23.4s
+	WORD    $0x6e36fdce // fdiv v14.4s, v14.4s, v22.4s
+	WORD    $0x6e37fdef // fdiv v15.4s, v15.4s, v23.4s
 
 upTo256Done:
 	FSTPQ   (F0, F1), 0(R7)
@@ -7895,6 +9206,29 @@ widestEntry:
 	ADD     $1, R5, R5
 	CMP     R6, R5
 	BLT     widestEntry
+	MOVBU   mean+88(FP), R10
+	CMP     $0, R10
+	BEQ     widestDone
+	SUB     R4, R5
+	SCVTFS  R5, F22
+	VDUP    V22.S[0], V22.S4
+	VMOV    V22.B16, V23.B16
+	WORD    $0x6e36fc00 // fdiv v0.4s, v0.4s, v22.4s
+	WORD    $0x6e37fc21 // fdiv v1.4s, v1.4s, v23.4s
+	WORD    $0x6e36fc42 // fdiv v2.4s, v2.4s, v22.4s
+	WORD    $0x6e37fc63 // fdiv v3.4s, v3.4s, v23.4s
+	WORD    $0x6e36fc84 // fdiv v4.4s, v4.4s, v22.4s
+	WORD    $0x6e37fca5 // fdiv v5.4s, v5.4s, v23.4s
+	WORD    $0x6e36fcc6 // fdiv v6.4s, v6.4s, v22.4s
+	WORD    $0x6e37fce7 // fdiv v7.4s, v7.4s, v23.4s
+	WORD    $0x6e36fd08 // fdiv v8.4s, v8.4s, v22.4s
+	WORD    $0x6e37fd29 // fdiv v9.4s, v9.4s, v23.4s
+	WORD    $0x6e36fd4a // fdiv v10.4s, v10.4s, v22.4s
+	WORD    $0x6e37fd6b // fdiv v11.4s, v11.4s, v23.4s
+	WORD    $0x6e36fd8c // fdiv v12.4s, v12.4s, v22.4s
+	WORD    $0x6e37fdad // fdiv v13.4s, v13.4s, v23.4s
+	WORD    $0x6e36fdce // fdiv v14.4s, v14.4s, v22.4s
+	WORD    $0x6e37fdef // fdiv v15.4s, v15.4s, v23.4s
 
 widestDone:
 	FSTPQ   (F0, F1), 0(R7)
@@ -7917,16 +9251,16 @@ bagDone:
 	CMP     R12, R13
 	BHS     bag
 	MOVD    $1, R16
-	MOVB    R16, ret+88(FP)
+	MOVB    R16, ret+96(FP)
 	RET
 
 bad:
 	MOVD    $0, R16
-	MOVB    R16, ret+88(FP)
+	MOVB    R16, ret+96(FP)
 	RET
 
-// func addBagsFloat32By64(sums *byte, table *byte, values *byte, weights *byte, ends []int, last int, bound int, stride int, width int) bool
-TEXT ·addBagsFloat32By64(SB), NOSPLIT, $0-89
+// func addBagsFloat32By64(sums *byte, table *byte, values *byte, weights *byte, ends []int, last int, bound int, stride int, width int, mean bool) bool
+TEXT ·addBagsFloat32By64(SB), NOSPLIT, $0-97
 	MOVD    values+16(FP), R0
 	MOVD    last+56(FP), R1
 	MOVD    bound+64(FP), R2
@@ -7973,6 +9307,14 @@ upTo4Entry:
 	ADD     $1, R5, R5
 	CMP     R6, R5
 	BLT     upTo4Entry
+	MOVBU   mean+88(FP), R10
+	CMP     $0, R10
+	BEQ     upTo4Done
+	SUB     R4, R5
+	SCVTFS  R5, F22
+	VDUP    V22.S[0], V22.S4
+	VMOV    V22.B16, V23.B16
+	WORD    $0x6e36fc00 // fdiv v0.4s, v0.4s, v22.4s
 
 upTo4Done:
 	MOVD    R9, R10
@@ -8007,6 +9349,14 @@ upTo8Entry:
 	ADD     $1, R5, R5
 	CMP     R6, R5
 	BLT     upTo8Entry
+	MOVBU   mean+88(FP), R10
+	CMP     $0, R10
+	BEQ     upTo8Done
+	SUB     R4, R5
+	SCVTFS  R5, F22
+	VDUP    V22.S[0], V22.S4
+	VMOV    V22.B16, V23.B16
+	WORD    $0x6e36fc00 // fdiv v0.4s, v0.4s, v22.4s
 
 upTo8Done:
 	MOVD    R9, R10
@@ -8047,6 +9397,15 @@ upTo12Entry:
 	ADD     $1, R5, R5
 	CMP     R6, R5
 	BLT     upTo12Entry
+	MOVBU   mean+88(FP), R10
+	CMP     $0, R10
+	BEQ     upTo12Done
+	SUB     R4, R5
+	SCVTFS  R5, F22
+	VDUP    V22.S[0], V22.S4
+	VMOV    V22.B16, V23.B16
+	WORD    $0x6e36fc00 // fdiv v0.4s, v0.4s, v22.4s
+	WORD    $0x6e36fc42 // fdiv v2.4s, v2.4s, v22.4s
 
 upTo12Done:
 	FMOVD   F0, 0(R7)
@@ -8084,6 +9443,14 @@ upTo16Entry:
 	ADD     $1, R5, R5
 	CMP     R6, R5
 	BLT     upTo16Entry
+	MOVBU   mean+88(FP), R10
+	CMP     $0, R10
+	BEQ     upTo16Done
+	SUB     R4, R5
+	SCVTFS  R5, F22
+	VDUP    V22.S[0], V22.S4
+	VMOV    V22.B16, V23.B16
+	WORD    $0x6e36fc00 // fdiv v0.4s, v0.4s, v22.4s
 
 upTo16Done:
 	MOVD    R9, R10
@@ -8124,6 +9491,15 @@ upTo28Entry:
 	ADD     $1, R5, R5
 	CMP     R6, R5
 	BLT     upTo28Entry
+	MOVBU   mean+88(FP), R10
+	CMP     $0, R10
+	BEQ     upTo28Done
+	SUB     R4, R5
+	SCVTFS  R5, F22
+	VDUP    V22.S[0], V22.S4
+	VMOV    V22.B16, V23.B16
+	WORD    $0x6e36fc00 // fdiv v0.4s, v0.4s, v22.4s
+	WORD    $0x6e36fc42 // fdiv v2.4s, v2.4s, v22.4s
 
 upTo28Done:
 	FMOVQ   F0, 0(R7)
@@ -8167,6 +9543,15 @@ upTo32Entry:
 	ADD     $1, R5, R5
 	CMP     R6, R5
 	BLT     upTo32Entry
+	MOVBU   mean+88(FP), R10
+	CMP     $0, R10
+	BEQ     upTo32Done
+	SUB     R4, R5
+	SCVTFS  R5, F22
+	VDUP    V22.S[0], V22.S4
+	VMOV    V22.B16, V23.B16
+	WORD    $0x6e36fc00 // fdiv v0.4s, v0.4s, v22.4s
+	WORD    $0x6e37fc21 // fdiv v1.4s, v1.4s, v23.4s
 
 upTo32Done:
 	MOVD    R9, R10
@@ -8211,6 +9596,17 @@ upTo64Entry:
 	ADD     $1, R5, R5
 	CMP     R6, R5
 	BLT     upTo64Entry
+	MOVBU   mean+88(FP), R10
+	CMP     $0, R10
+	BEQ     upTo64Done
+	SUB     R4, R5
+	SCVTFS  R5, F22
+	VDUP    V22.S[0], V22.S4
+	VMOV    V22.B16, V23.B16
+	WORD    $0x6e36fc00 // fdiv v0.4s, v0.4s, v22.4s
+	WORD    $0x6e37fc21 // fdiv v1.4s, v1.4s, v23.4s
+	WORD    $0x6e36fc42 // fdiv v2.4s, v2.4s, v22.4s
+	WORD    $0x6e37fc63 // fdiv v3.4s, v3.4s, v23.4s
 
 upTo64Done:
 	FSTPQ   (F0, F1), 0(R7)
@@ -8262,6 +9658,19 @@ upTo96Entry:
 	ADD     $1, R5, R5
 	CMP     R6, R5
 	BLT     upTo96Entry
+	MOVBU   mean+88(FP), R10
+	CMP     $0, R10
+	BEQ     upTo96Done
+	SUB     R4, R5
+	SCVTFS  R5, F22
+	VDUP    V22.S[0], V22.S4
+	VMOV    V22.B16, V23.B16
+	WORD    $0x6e36fc00 // fdiv v0.4s, v0.4s, v22.4s
+	WORD    $0x6e37fc21 // fdiv v1.4s, v1.4s, v23.4s
+	WORD    $0x6e36fc42 // fdiv v2.4s, v2.4s, v22.4s
+	WORD    $0x6e37fc63 // fdiv v3.4s, v3.4s, v23.4s
+	WORD    $0x6e36fc84 // fdiv v4.4s, v4.4s, v22.4s
+	WORD    $0x6e37fca5 // fdiv v5.4s, v5.4s, v23.4s
 
 upTo96Done:
 	FSTPQ   (F0, F1), 0(R7)
@@ -8319,6 +9728,21 @@ upTo128Entry:
 	ADD     $1, R5, R5
 	CMP     R6, R5
 	BLT     upTo128Entry
+	MOVBU   mean+88(FP), R10
+	CMP     $0, R10
+	BEQ     upTo128Done
+	SUB     R4, R5
+	SCVTFS  R5, F22
+	VDUP    V22.S[0], V22.S4
+	VMOV    V22.B16, V23.B16
+	WORD    $0x6e36fc00 // fdiv v0.4s, v0.4s, v22.4s
+	WORD    $0x6e37fc21 // fdiv v1.4s, v1.4s, v23.4s
+	WORD    $0x6e36fc42 // fdiv v2.4s, v2.4s, v22.4s
+	WORD    $0x6e37fc63 // fdiv v3.4s, v3.4s, v23.4s
+	WORD    $0x6e36fc84 // fdiv v4.4s, v4.4s, v22.4s
+	WORD    $0x6e37fca5 // fdiv v5.4s, v5.4s, v23.4s
+	WORD    $0x6e36fcc6 // fdiv v6.4s, v6.4s, v22.4s
+	WORD    $0x6e37fce7 // fdiv v7.4s, v7.4s, v23.4s
 
 upTo128Done:
 	FSTPQ   (F0, F1), 0(R7)
@@ -8383,6 +9807,23 @@ upTo160Entry:
 	ADD     $1, R5, R5
 	CMP     R6, R5
 	BLT     upTo160Entry
+	MOVBU   mean+88(FP), R10
+	CMP     $0, R10
+	BEQ     upTo160Done
+	SUB     R4, R5
+	SCVTFS  R5, F22
+	VDUP    V22.S[0], V22.S4
+	VMOV    V22.B16, V23.B16
+	WORD    $0x6e36fc00 // fdiv v0.4s, v0.4s, v22.4s
+	WORD    $0x6e37fc21 // fdiv v1.4s, v1.4s, v23.4s
+	WORD    $0x6e36fc42 // fdiv v2.4s, v2.4s, v22.4s
+	WORD    $0x6e37fc63 // fdiv v3.4s, v3.4s, v23.4s
+	WORD    $0x6e36fc84 // fdiv v4.4s, v4.4s, v22.4s
+	WORD    $0x6e37fca5 // fdiv v5.4s, v5.4s, v23.4s
+	WORD    $0x6e36fcc6 // fdiv v6.4s, v6.4s, v22.4s
+	WORD    $0x6e37fce7 // fdiv v7.4s, v7.4s, v23.4s
+	WORD    $0x6e36fd08 // fdiv v8.4s, v8.4s, v22.4s
+	WORD    $0x6e37fd29 // fdiv v9.4s, v9.4s, v23.4s
 
 upTo160Done:
 	FSTPQ   (F0, F1), 0(R7)
@@ -8453,6 +9894,25 @@ upTo192Entry:
 	ADD     $1, R5, R5
 	CMP     R6, R5
 	BLT     upTo192Entry
+	MOVBU   mean+88(FP), R10
+	CMP     $0, R10
+	BEQ     upTo192Done
+	SUB     R4, R5
+	SCVTFS  R5, F22
+	VDUP    V22.S[0], V22.S4
+	VMOV    V22.B16, V23.B16
+	WORD    $0x6e36fc00 // fdiv v0.4s, v0.4s, v22.4s
+	WORD    $0x6e37fc21 // fdiv v1.4s, v1.4s, v23.4s
+	WORD    $0x6e36fc42 // fdiv v2.4s, v2.4s, v22.4s
+	WORD    $0x6e37fc63 // fdiv v3.4s, v3.4s, v23.4s
+	WORD    $0x6e36fc84 // fdiv v4.4s, v4.4s, v22.4s
+	WORD    $0x6e37fca5 // fdiv v5.4s, v5.4s, v23.4s
+	WORD    $0x6e36fcc6 // fdiv v6.4s, v6.4s, v22.4s
+	WORD    $0x6e37fce7 // fdiv v7.4s, v7.4s, v23.4s
+	WORD    $0x6e36fd08 // fdiv v8.4s, v8.4s, v22.4s
+	WORD    $0x6e37fd29 // fdiv v9.4s, v9.4s, v23.4s
+	WORD    $0x6e36fd4a // fdiv v10.4s, v10.4s, v22.4s
+	WORD    $0x6e37fd6b // fdiv v11.4s, v11.4s, v23.4s
 
 upTo192Done:
 	FSTPQ   (F0, F1), 0(R7)
@@ -8530,6 +9990,27 @@ upTo224Entry:
 	ADD     $1, R5, R5
 	CMP     R6, R5
 	BLT     upTo224Entry
+	MOVBU   mean+88(FP), R10
+	CMP     $0, R10
+	BEQ     upTo224Done
+	SUB     R4, R5
+	SCVTFS  R5, F22
+	VDUP    V22.S[0], V22.S4
+	VMOV    V22.B16, V23.B16
+	WORD    $0x6e36fc00 // fdiv v0.4s, v0.4s, v22.4s
+	WORD    $0x6e37fc21 // fdiv v1.4s, v1.4s, v23.4s
+	WORD    $0x6e36fc42 // fdiv v2.4s, v2.4s, v22.4s
+	WORD    $0x6e37fc63 // fdiv v3.4s, v3.4s, v23.4s
+	WORD    $0x6e36fc84 // fdiv v4.4s, v4.4s, v22.4s
+	WORD    $0x6e37fca5 // fdiv v5.4s, v5.4s, v23.4s
+	WORD    $0x6e36fcc6 // fdiv v6.4s, v6.4s, v22.4s
+	WORD    $0x6e37fce7 // fdiv v7.4s, v7.4s, v23.4s
+	WORD    $0x6e36fd08 // fdiv v8.4s, v8.4s, v22.4s
+	WORD    $0x6e37fd29 // fdiv v9.4s, v9.4s, v23.4s
+	WORD    $0x6e36fd4a // fdiv v10.4s, v10.4s, v22.4s
+	WORD    $0x6e37fd6b // fdiv v11.4s, v11.4s, v23.4s
+	WORD    $0x6e36fd8c // fdiv v12.4s, v12.4s, v22.4s
+	WORD    $0x6e37fdad // fdiv v13.4s, v13.4s, v23.4s
 
 upTo224Done:
 	FSTPQ   (F0, F1), 0(R7)
@@ -8613,6 +10094,29 @@ upTo256Entry:
 	ADD     $1, R5, R5
 	CMP     R6, R5
 	BLT     upTo256Entry
+	MOVBU   mean+88(FP), R10
+	CMP     $0, R10
+	BEQ     upTo256Done
+	SUB     R4, R5
+	SCVTFS  R5, F22
+	VDUP    V22.S[0], V22.S4
+	VMOV    V22.B16, V23.B16
+	WORD    $0x6e36fc00 // fdiv v0.4s, v0.4s, v22.4s
+	WORD    $0x6e37fc21 // fdiv v1.4s, v1.4s, v23.4s
+	WORD    $0x6e36fc42 // fdiv v2.4s, v2.4s, v22.4s
+	WORD    $0x6e37fc63 // fdiv v3.4s, v3.4s, v23.4s
+	WORD    $0x6e36fc84 // fdiv v4.4s, v4.4s, v22.4s
+	WORD    $0x6e37fca5 // fdiv v5.4s, v5.4s, v23.4s
+	WORD    $0x6e36fcc6 // fdiv v6.4s, v6.4s, v22.4s
+	WORD    $0x6e37fce7 // fdiv v7.4s, v7.4s, v23.4s
+	WORD    $0x6e36fd08 // fdiv v8.4s, v8.4s, v22.4s
+	WORD    $0x6e37fd29 // fdiv v9.4s, v9.4s, v23.4s
+	WORD    $0x6e36fd4a // fdiv v10.4s, v10.4s, v22.4s
+	WORD    $0x6e37fd6b // fdiv v11.4s, v11.4s, v23.4s
+	WORD    $0x6e36fd8c // fdiv v12.4s, v12.4s, v22.4s
+	WORD    $0x6e37fdad // fdiv v13.4s, v13.4s, v23.4s
+	WORD    $0x6e36fdce // fdiv v14.4s, v14.4s, v22.4s
+	WORD    $0x6e37fdef // fdiv v15.4s, v15.4s, v23.4s
 
 upTo256Done:
 	FSTPQ   (F0, F1), 0(R7)
@@ -8696,6 +10200,29 @@ widestEntry:
 	ADD     $1, R5, R5
 	CMP     R6, R5
 	BLT     widestEntry
+	MOVBU   mean+88(FP), R10
+	CMP     $0, R10
+	BEQ     widestDone
+	SUB     R4, R5
+	SCVTFS  R5, F22
+	VDUP    V22.S[0], V22.S4
+	VMOV    V22.B16, V23.B16
+	WORD    $0x6e36fc00 // fdiv v0.4s, v0.4s, v22.4s
+	WORD    $0x6e37fc21 // fdiv v1.4s, v1.4s, v23.4s
+	WORD    $0x6e36fc42 // fdiv v2.4s, v2.4s, v22.4s
+	WORD    $0x6e37fc63 // fdiv v3.4s, v3.4s, v23.4s
+	WORD    $0x6e36fc84 // fdiv v4.4s, v4.4s, v22.4s
+	WORD    $0x6e37fca5 // fdiv v5.4s, v5.4s, v23.4s
+	WORD    $0x6e36fcc6 // fdiv v6.4s, v6.4s, v22.4s
+	WORD    $0x6e37fce7 // fdiv v7.4s, v7.4s, v23.4s
+	WORD    $0x6e36fd08 // fdiv v8.4s, v8.4s, v22.4s
+	WORD    $0x6e37fd29 // fdiv v9.4s, v9.4s, v23.4s
+	WORD    $0x6e36fd4a // fdiv v10.4s, v10.4s, v22.4s
+	WORD    $0x6e37fd6b // fdiv v11.4s, v11.4s, v23.4s
+	WORD    $0x6e36fd8c // fdiv v12.4s, v12.4s, v22.4s
+	WORD    $0x6e37fdad // fdiv v13.4s, v13.4s, v23.4s
+	WORD    $0x6e36fdce // fdiv v14.4s, v14.4s, v22.4s
+	WORD    $0x6e37fdef // fdiv v15.4s, v15.4s, v23.4s
 
 widestDone:
 	FSTPQ   (F0, F1), 0(R7)
@@ -8718,16 +10245,16 @@ bagDone:
 	CMP     R12, R13
 	BHS     bag
 	MOVD    $1, R16
-	MOVB    R16, ret+88(FP)
+	MOVB    R16, ret+96(FP)
 	RET
 
 bad:
 	MOVD    $0, R16
-	MOVB    R16, ret+88(FP)
+	MOVB    R16, ret+96(FP)
 	RET
 
-// func addBagsFloat64By64(sums *byte, table *byte, values *byte, weights *byte, ends []int, last int, bound int, stride int, width int) bool
-TEXT ·addBagsFloat64By64(SB), NOSPLIT, $0-89
+// func addBagsFloat64By64(sums *byte, table *byte, values *byte, weights *byte, ends []int, last int, bound int, stride int, width int, mean bool) bool
+TEXT ·addBagsFloat64By64(SB), NOSPLIT, $0-97
 	MOVD    values+16(FP), R0
 	MOVD    last+56(FP), R1
 	MOVD    bound+64(FP), R2
@@ -8774,6 +10301,14 @@ upTo8Entry:
 	ADD     $1, R5, R5
 	CMP     R6, R5
 	BLT     upTo8Entry
+	MOVBU   mean+88(FP), R10
+	CMP     $0, R10
+	BEQ     upTo8Done
+	SUB     R4, R5
+	SCVTFD  R5, F22
+	VDUP    V22.D[0], V22.D2
+	VMOV    V22.B16, V23.B16
+	WORD    $0x6e76fc00 // fdiv v0.2d, v0.2d, v22.2d
 
 upTo8Done:
 	MOVD    R9, R10
@@ -8810,6 +10345,14 @@ upTo16Entry:
 	ADD     $1, R5, R5
 	CMP     R6, R5
 	BLT     upTo16Entry
+	MOVBU   mean+88(FP), R10
+	CMP     $0, R10
+	BEQ     upTo16Done
+	SUB     R4, R5
+	SCVTFD  R5, F22
+	VDUP    V22.D[0], V22.D2
+	VMOV    V22.B16, V23.B16
+	WORD    $0x6e76fc00 // fdiv v0.2d, v0.2d, v22.2d
 
 upTo16Done:
 	MOVD    R9, R10
@@ -8850,6 +10393,15 @@ upTo24Entry:
 	ADD     $1, R5, R5
 	CMP     R6, R5
 	BLT     upTo24Entry
+	MOVBU   mean+88(FP), R10
+	CMP     $0, R10
+	BEQ     upTo24Done
+	SUB     R4, R5
+	SCVTFD  R5, F22
+	VDUP    V22.D[0], V22.D2
+	VMOV    V22.B16, V23.B16
+	WORD    $0x6e76fc00 // fdiv v0.2d, v0.2d, v22.2d
+	WORD    $0x6e76fc42 // fdiv v2.2d, v2.2d, v22.2d
 
 upTo24Done:
 	FMOVQ   F0, 0(R7)
@@ -8893,6 +10445,15 @@ upTo32Entry:
 	ADD     $1, R5, R5
 	CMP     R6, R5
 	BLT     upTo32Entry
+	MOVBU   mean+88(FP), R10
+	CMP     $0, R10
+	BEQ     upTo32Done
+	SUB     R4, R5
+	SCVTFD  R5, F22
+	VDUP    V22.D[0], V22.D2
+	VMOV    V22.B16, V23.B16
+	WORD    $0x6e76fc00 // fdiv v0.2d, v0.2d, v22.2d
+	WORD    $0x6e77fc21 // fdiv v1.2d, v1.2d, v23.2d
 
 upTo32Done:
 	MOVD    R9, R10
@@ -8937,6 +10498,17 @@ upTo64Entry:
 	ADD     $1, R5, R5
 	CMP     R6, R5
 	BLT     upTo64Entry
+	MOVBU   mean+88(FP), R10
+	CMP     $0, R10
+	BEQ     upTo64Done
+	SUB     R4, R5
+	SCVTFD  R5, F22
+	VDUP    V22.D[0], V22.D2
+	VMOV    V22.B16, V23.B16
+	WORD    $0x6e76fc00 // fdiv v0.2d, v0.2d, v22.2d
+	WORD    $0x6e77fc21 // fdiv v1.2d, v1.2d, v23.2d
+	WORD    $0x6e76fc42 // fdiv v2.2d, v2.2d, v22.2d
+	WORD    $0x6e77fc63 // fdiv v3.2d, v3.2d, v23.2d
 
 upTo64Done:
 	FSTPQ   (F0, F1), 0(R7)
@@ -8988,6 +10560,19 @@ upTo96Entry:
 	ADD     $1, R5, R5
 	CMP     R6, R5
 	BLT     upTo96Entry
+	MOVBU   mean+88(FP), R10
+	CMP     $0, R10
+	BEQ     upTo96Done
+	SUB     R4, R5
+	SCVTFD  R5, F22
+	VDUP    V22.D[0], V22.D2
+	VMOV    V22.B16, V23.B16
+	WORD    $0x6e76fc00 // fdiv v0.2d, v0.2d, v22.2d
+	WORD    $0x6e77fc21 // fdiv v1.2d, v1.2d, v23.2d
+	WORD    $0x6e76fc42 // fdiv v2.2d, v2.2d, v22.2d
+	WORD    $0x6e77fc63 // fdiv v3.2d, v3.2d, v23.2d
+	WORD    $0x6e76fc84 // fdiv v4.2d, v4.2d, v22.2d
+	WORD    $0x6e77fca5 // fdiv v5.2d, v5.2d, v23.2d
 
 upTo96Done:
 	FSTPQ   (F0, F1), 0(R7)
@@ -9045,6 +10630,21 @@ upTo128Entry:
 	ADD     $1, R5, R5
 	CMP     R6, R5
 	BLT     upTo128Entry
+	MOVBU   mean+88(FP), R10
+	CMP     $0, R10
+	BEQ     upTo128Done
+	SUB     R4, R5
+	SCVTFD  R5, F22
+	VDUP    V22.D[0], V22.D2
+	VMOV    V22.B16, V23.B16
+	WORD    $0x6e76fc00 // fdiv v0.2d, v0.2d, v22.2d
+	WORD    $0x6e77fc21 // fdiv v1.2d, v1.2d, v23.2d
+	WORD    $0x6e76fc42 // fdiv v2.2d, v2.2d, v22.2d
+	WORD    $0x6e77fc63 // fdiv v3.2d, v3.2d, v23.2d
+	WORD    $0x6e76fc84 // fdiv v4.2d, v4.2d, v22.2d
+	WORD    $0x6e77fca5 // fdiv v5.2d, v5.2d, v23.2d
+	WORD    $0x6e76fcc6 // fdiv v6.2d, v6.2d, v22.2d
+	WORD    $0x6e77fce7 // fdiv v7.2d, v7.2d, v23.2d
 
 upTo128Done:
 	FSTPQ   (F0, F1), 0(R7)
@@ -9109,6 +10709,23 @@ upTo160Entry:
 	ADD     $1, R5, R5
 	CMP     R6, R5
 	BLT     upTo160Entry
+	MOVBU   mean+88(FP), R10
+	CMP     $0, R10
+	BEQ     upTo160Done
+	SUB     R4, R5
+	SCVTFD  R5, F22
+	VDUP    V22.D[0], V22.D2
+	VMOV    V22.B16, V23.B16
+	WORD    $0x6e76fc00 // fdiv v0.2d, v0.2d, v22.2d
+	WORD    $0x6e77fc21 // fdiv v1.2d, v1.2d, v23.2d
+	WORD    $0x6e76fc42 // fdiv v2.2d, v2.2d, v22.2d
+	WORD    $0x6e77fc63 // fdiv v3.2d, v3.2d, v23.2d
+	WORD    $0x6e76fc84 // fdiv v4.2d, v4.2d, v22.2d
+	WORD    $0x6e77fca5 // fdiv v5.2d, v5.2d, v23.2d
+	WORD    $0x6e76fcc6 // fdiv v6.2d, v6.2d, v22.2d
+	WORD    $0x6e77fce7 // fdiv v7.2d, v7.2d, v23.2d
+	WORD    $0x6e76fd08 // fdiv v8.2d, v8.2d, v22.2d
+	WORD    $0x6e77fd29 // fdiv v9.2d, v9.2d, v23.2d
 
 upTo160Done:
 	FSTPQ   (F0, F1), 0(R7)
@@ -9179,6 +10796,25 @@ upTo192Entry:
 	ADD     $1, R5, R5
 	CMP     R6, R5
 	BLT     upTo192Entry
+	MOVBU   mean+88(FP), R10
+	CMP     $0, R10
+	BEQ     upTo192Done
+	SUB     R4, R5
+	SCVTFD  R5, F22
+	VDUP    V22.D[0], V22.D2
+	VMOV    V22.B16, V23.B16
+	WORD    $0x6e76fc00 // fdiv v0.2d, v0.2d, v22.2d
+	WORD    $0x6e77fc21 // fdiv v1.2d, v1.2d, v23.2d
+	WORD    $0x6e76fc42 // fdiv v2.2d, v2.2d, v22.2d
+	WORD    $0x6e77fc63 // fdiv v3.2d, v3.2d, v23.2d
+	WORD    $0x6e76fc84 // fdiv v4.2d, v4.2d, v22.2d
+	WORD    $0x6e77fca5 // fdiv v5.2d, v5.2d, v23.2d
+	WORD    $0x6e76fcc6 // fdiv v6.2d, v6.2d, v22.2d
+	WORD    $0x6e77fce7 // fdiv v7.2d, v7.2d, v23.2d
+	WORD    $0x6e76fd08 // fdiv v8.2d, v8.2d, v22.2d
+	WORD    $0x6e77fd29 // fdiv v9.2d, v9.2d, v23.2d
+	WORD    $0x6e76fd4a // fdiv v10.2d, v10.2d, v22.2d
+	WORD    $0x6e77fd6b // fdiv v11.2d, v11.2d, v23.2d
 
 upTo192Done:
 	FSTPQ   (F0, F1), 0(R7)
@@ -9256,6 +10892,27 @@ upTo224Entry:
 	ADD     $1, R5, R5
 	CMP     R6, R5
 	BLT     upTo224Entry
+	MOVBU   mean+88(FP), R10
+	CMP     $0, R10
+	BEQ     upTo224Done
+	SUB     R4, R5
+	SCVTFD  R5, F22
+	VDUP    V22.D[0], V22.D2
+	VMOV    V22.B16, V23.B16
+	WORD    $0x6e76fc00 // fdiv v0.2d, v0.2d, v22.2d
+	WORD    $0x6e77fc21 // fdiv v1.2d, v1.2d, v23.2d
+	WORD    $0x6e76fc42 // fdiv v2.2d, v2.2d, v22.2d
+	WORD    $0x6e77fc63 // fdiv v3.2d, v3.2d, v23.2d
+	WORD    $0x6e76fc84 // fdiv v4.2d, v4.2d, v22.2d
+	WORD    $0x6e77fca5 // fdiv v5.2d, v5.2d, v23.2d
+	WORD    $0x6e76fcc6 // fdiv v6.2d, v6.2d, v22.2d
+	WORD    $0x6e77fce7 // fdiv v7.2d, v7.2d, v23.2d
+	WORD    $0x6e76fd08 // fdiv v8.2d, v8.2d, v22.2d
+	WORD    $0x6e77fd29 // fdiv v9.2d, v9.2d, v23.2d
+	WORD    $0x6e76fd4a // fdiv v10.2d, v10.2d, v22.2d
+	WORD    $0x6e77fd6b // fdiv v11.2d, v11.2d, v23.2d
+	WORD    $0x6e76fd8c // fdiv v12.2d, v12.2d, v22.2d
+	WORD    $0x6e77fdad // fdiv v13.2d, v13.2d, v23.2d
 
 upTo224Done:
 	FSTPQ   (F0, F1), 0(R7)
@@ -9339,6 +10996,29 @@ upTo256Entry:
 	ADD     $1, R5, R5
 	CMP     R6, R5
 	BLT     upTo256Entry
+	MOVBU   mean+88(FP), R10
+	CMP     $0, R10
+	BEQ     upTo256Done
+	SUB     R4, R5
+	SCVTFD  R5, F22
+	VDUP    V22.D[0], V22.D2
+	VMOV    V22.B16, V23.B16
+	WORD    $0x6e76fc00 // fdiv v0.2d, v0.2d, v22.2d
+	WORD    $0x6e77fc21 // fdiv v1.2d, v1.2d, v23.2d
+	WORD    $0x6e76fc42 // fdiv v2.2d, v2.2d, v22.2d
+	WORD    $0x6e77fc63 // fdiv v3.2d, v3.2d, v23.2d
+	WORD    $0x6e76fc84 // fdiv v4.2d, v4.2d, v22.2d
+	WORD    $0x6e77fca5 // fdiv v5.2d, v5.2d, v23.2d
+	WORD    $0x6e76fcc6 // fdiv v6.2d, v6.2d, v22.2d
+	WORD    $0x6e77fce7 // fdiv v7.2d, v7.2d, v23.2d
+	WORD    $0x6e76fd08 // fdiv v8.2d, v8.2d, v22.2d
+	WORD    $0x6e77fd29 // fdiv v9.2d, v9.2d, v23.2d
+	WORD    $0x6e76fd4a // fdiv v10.2d, v10.2d, v22.2d
+	WORD    $0x6e77fd6b // fdiv v11.2d, v11.2d, v23.2d
+	WORD    $0x6e76fd8c // fdiv v12.2d, v12.2d, v22.2d
+	WORD    $0x6e77fdad // fdiv v13.2d, v13.2d, v23.2d
+	WORD    $0x6e76fdce // fdiv v14.2d, v14.2d, v22.2d
+	WORD    $0x6e77fdef // fdiv v15.2d, v15.2d, v23.2d
 
 upTo256Done:
 	FSTPQ   (F0, F1), 0(R7)
@@ -9422,6 +11102,29 @@ widestEntry:
 	ADD     $1, R5, R5
 	CMP     R6, R5
 	BLT     widestEntry
+	MOVBU   mean+88(FP), R10
+	CMP     $0, R10
+	BEQ     widestDone
+	SUB     R4, R5
+	SCVTFD  R5, F22
+	VDUP    V22.D[0], V22.D2
+	VMOV    V22.B16, V23.B16
+	WORD    $0x6e76fc00 // fdiv v0.2d, v0.2d, v22.2d
+	WORD    $0x6e77fc21 // fdiv v1.2d, v1.2d, v23.2d
+	WORD    $0x6e76fc42 // fdiv v2.2d, v2.2d, v22.2d
+	WORD    $0x6e77fc63 // fdiv v3.2d, v3.2d, v23.2d
+	WORD    $0x6e76fc84 // fdiv v4.2d, v4.2d, v22.2d
+	WORD    $0x6e77fca5 // fdiv v5.2d, v5.2d, v23.2d
+	WORD    $0x6e76fcc6 // fdiv v6.2d, v6.2d, v22.2d
+	WORD    $0x6e77fce7 // fdiv v7.2d, v7.2d, v23.2d
+	WORD    $0x6e76fd08 // fdiv v8.2d, v8.2d, v22.2d
+	WORD    $0x6e77fd29 // fdiv v9.2d, v9.2d, v23.2d
+	WORD    $0x6e76fd4a // fdiv v10.2d, v10.2d, v22.2d
+	WORD    $0x6e77fd6b // fdiv v11.2d, v11.2d, v23.2d
+	WORD    $0x6e76fd8c // fdiv v12.2d, v12.2d, v22.2d
+	WORD    $0x6e77fdad // fdiv v13.2d, v13.2d, v23.2d
+	WORD    $0x6e76fdce // fdiv v14.2d, v14.2d, v22.2d
+	WORD    $0x6e77fdef // fdiv v15.2d, v15.2d, v23.2d
 
 widestDone:
 	FSTPQ   (F0, F1), 0(R7)
@@ -9444,16 +11147,16 @@ bagDone:
 	CMP     R12, R13
 	BHS     bag
 	MOVD    $1, R16
-	MOVB    R16, ret+88(FP)
+	MOVB    R16, ret+96(FP)
 	RET
 
 bad:
 	MOVD    $0, R16
-	MOVB    R16, ret+88(FP)
+	MOVB    R16, ret+96(FP)
 	RET
 
-// func addWeightedBagsFloat32By64(sums *byte, table *byte, values *byte, weights *byte, ends []int, last int, bound int, stride int, width int) bool
-TEXT ·addWeightedBagsFloat32By64(SB), NOSPLIT, $0-89
+// func addWeightedBagsFloat32By64(sums *byte, table *byte, values *byte, weights *byte, ends []int, last int, bound int, stride int, width int, mean bool) bool
+TEXT ·addWeightedBagsFloat32By64(SB), NOSPLIT, $0-97
 	MOVD    values+16(FP), R0
 	MOVD    last+56(FP), R1
 	MOVD    bound+64(FP), R2
@@ -9505,6 +11208,14 @@ upTo4Entry:
 	ADD     $1, R5, R5
 	CMP     R6, R5
 	BLT     upTo4Entry
+	MOVBU   mean+88(FP), R10
+	CMP     $0, R10
+	BEQ     upTo4Done
+	SUB     R4, R5
+	SCVTFS  R5, F22
+	VDUP    V22.S[0], V22.S4
+	VMOV    V22.B16, V23.B16
+	WORD    $0x6e36fc00 // fdiv v0.4s, v0.4s, v22.4s
 
 upTo4Done:
 	MOVD    R9, R10
@@ -9544,6 +11255,14 @@ upTo8Entry:
 	ADD     $1, R5, R5
 	CMP     R6, R5
 	BLT     upTo8Entry
+	MOVBU   mean+88(FP), R10
+	CMP     $0, R10
+	BEQ     upTo8Done
+	SUB     R4, R5
+	SCVTFS  R5, F22
+	VDUP    V22.S[0], V22.S4
+	VMOV    V22.B16, V23.B16
+	WORD    $0x6e36fc00 // fdiv v0.4s, v0.4s, v22.4s
 
 upTo8Done:
 	MOVD    R9, R10
@@ -9590,6 +11309,15 @@ upTo12Entry:
 	ADD     $1, R5, R5
 	CMP     R6, R5
 	BLT     upTo12Entry
+	MOVBU   mean+88(FP), R10
+	CMP     $0, R10
+	BEQ     upTo12Done
+	SUB     R4, R5
+	SCVTFS  R5, F22
+	VDUP    V22.S[0], V22.S4
+	VMOV    V22.B16, V23.B16
+	WORD    $0x6e36fc00 // fdiv v0.4s, v0.4s, v22.4s
+	WORD    $0x6e36fc42 // fdiv v2.4s, v2.4s, v22.4s
 
 upTo12Done:
 	FMOVD   F0, 0(R7)
@@ -9632,6 +11360,14 @@ upTo16Entry:
 	ADD     $1, R5, R5
 	CMP     R6, R5
 	BLT     upTo16Entry
+	MOVBU   mean+88(FP), R10
+	CMP     $0, R10
+	BEQ     upTo16Done
+	SUB     R4, R5
+	SCVTFS  R5, F22
+	VDUP    V22.S[0], V22.S4
+	VMOV    V22.B16, V23.B16
+	WORD    $0x6e36fc00 // fdiv v0.4s, v0.4s, v22.4s
 
 upTo16Done:
 	MOVD    R9, R10
@@ -9678,6 +11414,15 @@ upTo28Entry:
 	ADD     $1, R5, R5
 	CMP     R6, R5
 	BLT     upTo28Entry
+	MOVBU   mean+88(FP), R10
+	CMP     $0, R10
+	BEQ     upTo28Done
+	SUB     R4, R5
+	SCVTFS  R5, F22
+	VDUP    V22.S[0], V22.S4
+	VMOV    V22.B16, V23.B16
+	WORD    $0x6e36fc00 // fdiv v0.4s, v0.4s, v22.4s
+	WORD    $0x6e36fc42 // fdiv v2.4s, v2.4s, v22.4s
 
 upTo28Done:
 	FMOVQ   F0, 0(R7)
@@ -9727,6 +11472,15 @@ upTo32Entry:
 	ADD     $1, R5, R5
 	CMP     R6, R5
 	BLT     upTo32Entry
+	MOVBU   mean+88(FP), R10
+	CMP     $0, R10
+	BEQ     upTo32Done
+	SUB     R4, R5
+	SCVTFS  R5, F22
+	VDUP    V22.S[0], V22.S4
+	VMOV    V22.B16, V23.B16
+	WORD    $0x6e36fc00 // fdiv v0.4s, v0.4s, v22.4s
+	WORD    $0x6e37fc21 // fdiv v1.4s, v1.4s, v23.4s
 
 upTo32Done:
 	MOVD    R9, R10
@@ -9779,6 +11533,17 @@ upTo64Entry:
 	ADD     $1, R5, R5
 	CMP     R6, R5
 	BLT     upTo64Entry
+	MOVBU   mean+88(FP), R10
+	CMP     $0, R10
+	BEQ     upTo64Done
+	SUB     R4, R5
+	SCVTFS  R5, F22
+	VDUP    V22.S[0], V22.S4
+	VMOV    V22.B16, V23.B16
+	WORD    $0x6e36fc00 // fdiv v0.4s, v0.4s, v22.4s
+	WORD    $0x6e37fc21 // fdiv v1.4s, v1.4s, v23.4s
+	WORD    $0x6e36fc42 // fdiv v2.4s, v2.4s, v22.4s
+	WORD    $0x6e37fc63 // fdiv v3.4s, v3.4s, v23.4s
 
 upTo64Done:
 	FSTPQ   (F0, F1), 0(R7)
@@ -9840,6 +11605,19 @@ upTo96Entry:
 	ADD     $1, R5, R5
 	CMP     R6, R5
 	BLT     upTo96Entry
+	MOVBU   mean+88(FP), R10
+	CMP     $0, R10
+	BEQ     upTo96Done
+	SUB     R4, R5
+	SCVTFS  R5, F22
+	VDUP    V22.S[0], V22.S4
+	VMOV    V22.B16, V23.B16
+	WORD    $0x6e36fc00 // fdiv v0.4s, v0.4s, v22.4s
+	WORD    $0x6e37fc21 // fdiv v1.4s, v1.4s, v23.4s
+	WORD    $0x6e36fc42 // fdiv v2.4s, v2.4s, v22.4s
+	WORD    $0x6e37fc63 // fdiv v3.4s, v3.4s, v23.4s
+	WORD    $0x6e36fc84 // fdiv v4.4s, v4.4s, v22.4s
+	WORD    $0x6e37fca5 // fdiv v5.4s, v5.4s, v23.4s
 
 upTo96Done:
 	FSTPQ   (F0, F1), 0(R7)
@@ -9909,6 +11687,21 @@ upTo128Entry:
 	ADD     $1, R5, R5
 	CMP     R6, R5
 	BLT     upTo128Entry
+	MOVBU   mean+88(FP), R10
+	CMP     $0, R10
+	BEQ     upTo128Done
+	SUB     R4, R5
+	SCVTFS  R5, F22
+	VDUP    V22.S[0], V22.S4
+	VMOV    V22.B16, V23.B16
+	WORD    $0x6e36fc00 // fdiv v0.4s, v0.4s, v22.4s
+	WORD    $0x6e37fc21 // fdiv v1.4s, v1.4s, v23.4s
+	WORD    $0x6e36fc42 // fdiv v2.4s, v2.4s, v22.4s
+	WORD    $0x6e37fc63 // fdiv v3.4s, v3.4s, v23.4s
+	WORD    $0x6e36fc84 // fdiv v4.4s, v4.4s, v22.4s
+	WORD    $0x6e37fca5 // fdiv v5.4s, v5.4s, v23.4s
+	WORD    $0x6e36fcc6 // fdiv v6.4s, v6.4s, v22.4s
+	WORD    $0x6e37fce7 // fdiv v7.4s, v7.4s, v23.4s
 
 upTo128Done:
 	FSTPQ   (F0, F1), 0(R7)
@@ -9987,6 +11780,23 @@ upTo160Entry:
 	ADD     $1, R5, R5
 	CMP     R6, R5
 	BLT     upTo160Entry
+	MOVBU   mean+88(FP), R10
+	CMP     $0, R10
+	BEQ     upTo160Done
+	SUB     R4, R5
+	SCVTFS  R5, F22
+	VDUP    V22.S[0], V22.S4
+	VMOV    V22.B16, V23.B16
+	WORD    $0x6e36fc00 // fdiv v0.4s, v0.4s, v22.4s
+	WORD    $0x6e37fc21 // fdiv v1.4s, v1.4s, v23.4s
+	WORD    $0x6e36fc42 // fdiv v2.4s, v2.4s, v22.4s
+	WORD    $0x6e37fc63 // fdiv v3.4s, v3.4s, v23.4s
+	WORD    $0x6e36fc84 // fdiv v4.4s, v4.4s, v22.4s
+	WORD    $0x6e37fca5 // fdiv v5.4s, v5.4s, v23.4s
+	WORD    $0x6e36fcc6 // fdiv v6.4s, v6.4s, v22.4s
+	WORD    $0x6e37fce7 // fdiv v7.4s, v7.4s, v23.4s
+	WORD    $0x6e36fd08 // fdiv v8.4s, v8.4s, v22.4s
+	WORD    $0x6e37fd29 // fdiv v9.4s, v9.4s, v23.4s
 
 upTo160Done:
 	FSTPQ   (F0, F1), 0(R7)
@@ -10073,6 +11883,25 @@ upTo192Entry:
 	ADD     $1, R5, R5
 	CMP     R6, R5
 	BLT     upTo192Entry
+	MOVBU   mean+88(FP), R10
+	CMP     $0, R10
+	BEQ     upTo192Done
+	SUB     R4, R5
+	SCVTFS  R5, F22
+	VDUP    V22.S[0], V22.S4
+	VMOV    V22.B16, V23.B16
+	WORD    $0x6e36fc00 // fdiv v0.4s, v0.4s, v22.4s
+	WORD    $0x6e37fc21 // fdiv v1.4s, v1.4s, v23.4s
+	WORD    $0x6e36fc42 // fdiv v2.4s, v2.4s, v22.4s
+	WORD    $0x6e37fc63 // fdiv v3.4s, v3.4s, v23.4s
+	WORD    $0x6e36fc84 // fdiv v4.4s, v4.4s, v22.4s
+	WORD    $0x6e37fca5 // fdiv v5.4s, v5.4s, v23.4s
+	WORD    $0x6e36fcc6 // fdiv v6.4s, v6.4s, v22.4s
+	WORD    $0x6e37fce7 // fdiv v7.4s, v7.4s, v23.4s
+	WORD    $0x6e36fd08 // fdiv v8.4s, v8.4s, v22.4s
+	WORD    $0x6e37fd29 // fdiv v9.4s, v9.4s, v23.4s
+	WORD    $0x6e36fd4a // fdiv v10.4s, v10.4s, v22.4s
+	WORD    $0x6e37fd6b // fdiv v11.4s, v11.4s, v23.4s
 
 upTo192Done:
 	FSTPQ   (F0, F1), 0(R7)
@@ -10168,6 +11997,27 @@ upTo224Entry:
 	ADD     $1, R5, R5
 	CMP     R6, R5
 	BLT     upTo224Entry
+	MOVBU   mean+88(FP), R10
+	CMP     $0, R10
+	BEQ     upTo224Done
+	SUB     R4, R5
+	SCVTFS  R5, F22
+	VDUP    V22.S[0], V22.S4
+	VMOV    V22.B16, V23.B16
+	WORD    $0x6e36fc00 // fdiv v0.4s, v0.4s, v22.4s
+	WORD    $0x6e37fc21 // fdiv v1.4s, v1.4s, v23.4s
+	WORD    $0x6e36fc42 // fdiv v2.4s, v2.4s, v22.4s
+	WORD    $0x6e37fc63 // fdiv v3.4s, v3.4s, v23.4s
+	WORD    $0x6e36fc84 // fdiv v4.4s, v4.4s, v22.4s
+	WORD    $0x6e37fca5 // fdiv v5.4s, v5.4s, v23.4s
+	WORD    $0x6e36fcc6 // fdiv v6.4s, v6.4s, v22.4s
+	WORD    $0x6e37fce7 // fdiv v7.4s, v7.4s, v23.4s
+	WORD    $0x6e36fd08 // fdiv v8.4s, v8.4s, v22.4s
+	WORD    $0x6e37fd29 // fdiv v9.4s, v9.4s, v23.4s
+	WORD    $0x6e36fd4a // fdiv v10.4s, v10.4s, v22.4s
+	WORD    $0x6e37fd6b // fdiv v11.4s, v11.4s, v23.4s
+	WORD    $0x6e36fd8c // fdiv v12.4s, v12.4s, v22.4s
+	WORD    $0x6e37fdad // fdiv v13.4s, v13.4s, v23.4s
 
 upTo224Done:
 	FSTPQ   (F0, F1), 0(R7)
@@ -10271,6 +12121,29 @@ upTo256Entry:
 	ADD     $1, R5, R5
 	CMP     R6, R5
 	BLT     upTo256Entry
+	MOVBU   mean+88(FP), R10
+	CMP     $0, R10
+	BEQ     upTo256Done
+	SUB     R4, R5
+	SCVTFS  R5, F22
+	VDUP    V22.S[0], V22.S4
+	VMOV    V22.B16, V23.B16
+	WORD    $0x6e36fc00 // fdiv v0.4s, v0.4s, v22.4s
+	WORD    $0x6e37fc21 // fdiv v1.4s, v1.4s, v23.4s
+	WORD    $0x6e36fc42 // fdiv v2.4s, v2.4s, v22.4s
+	WORD    $0x6e37fc63 // fdiv v3.4s, v3.4s, v23.4s
+	WORD    $0x6e36fc84 // fdiv v4.4s, v4.4s, v22.4s
+	WORD    $0x6e37fca5 // fdiv v5.4s, v5.4s, v23.4s
+	WORD    $0x6e36fcc6 // fdiv v6.4s, v6.4s, v22.4s
+	WORD    $0x6e37fce7 // fdiv v7.4s, v7.4s, v23.4s
+	WORD    $0x6e36fd08 // fdiv v8.4s, v8.4s, v22.4s
+	WORD    $0x6e37fd29 // fdiv v9.4s, v9.4s, v23.4s
+	WORD    $0x6e36fd4a // fdiv v10.4s, v10.4s, v22.4s
+	WORD    $0x6e37fd6b // fdiv v11.4s, v11.4s, v23.4s
+	WORD    $0x6e36fd8c // fdiv v12.4s, v12.4s, v22.4s
+	WORD    $0x6e37fdad // fdiv v13.4s, v13.4s, v23.4s
+	WORD    $0x6e36fdce // fdiv v14.4s, v14.4s, v22.4s
+	WORD    $0x6e37fdef // fdiv v15.4s, v15.4s, v23.4s
 
 upTo256Done:
 	FSTPQ   (F0, F1), 0(R7)
@@ -10374,6 +12247,29 @@ widestEntry:
 	ADD     $1, R5, R5
 	CMP     R6, R5
 	BLT     widestEntry
+	MOVBU   mean+88(FP), R10
+	CMP     $0, R10
+	BEQ     widestDone
+	SUB     R4, R5
+	SCVTFS  R5, F22
+	VDUP    V22.S[0], V22.S4
+	VMOV    V22.B16, V23.B16
+	WORD    $0x6e36fc00 // fdiv v0.4s, v0.4s, v22.4s
+	WORD    $0x6e37fc21 // fdiv v1.4s, v1.4s, v23.4s
+	WORD    $0x6e36fc42 // fdiv v2.4s, v2.4s, v22.4s
+	WORD    $0x6e37fc63 // fdiv v3.4s, v3.4s, v23.4s
+	WORD    $0x6e36fc84 // fdiv v4.4s, v4.4s, v22.4s
+	WORD    $0x6e37fca5 // fdiv v5.4s, v5.4s, v23.4s
+	WORD    $0x6e36fcc6 // fdiv v6.4s, v6.4s, v22.4s
+	WORD    $0x6e37fce7 // fdiv v7.4s, v7.4s, v23.4s
+	WORD    $0x6e36fd08 // fdiv v8.4s, v8.4s, v22.4s
+	WORD    $0x6e37fd29 // fdiv v9.4s, v9.4s, v23.4s
+	WORD    $0x6e36fd4a // fdiv v10.4s, v10.4s, v22.4s
+	WORD    $0x6e37fd6b // fdiv v11.4s, v11.4s, v23.4s
+	WORD    $0x6e36fd8c // fdiv v12.4s, v12.4s, v22.4s
+	WORD    $0x6e37fdad // fdiv v13.4s, v13.4s, v23.4s
+	WORD    $0x6e36fdce // fdiv v14.4s, v14.4s, v22.4s
+	WORD    $0x6e37fdef // fdiv v15.4s, v15.4s, v23.4s
 
 widestDone:
 	FSTPQ   (F0, F1), 0(R7)
@@ -10396,12 +12292,12 @@ bagDone:
 	CMP     R12, R13
 	BHS     bag
 	MOVD    $1, R16
-	MOVB    R16, ret+88(FP)
+	MOVB    R16, ret+96(FP)
 	RET
 
 bad:
 	MOVD    $0, R16
-	MOVB    R16, ret+88(FP)
+	MOVB    R16, ret+96(FP)
 	RET
 
 // func moveRows(dst *byte, src *byte, to []int, from []int, weights *byte, width int)
@@ -32328,5 +34224,379 @@ by8Done:
 	ADD     R4<<0, R0, R0
 	ADD     $1, R5, R5
 	CMP     R3, R5
+	BLE     row
+	RET
+
+// func multiplyRowsFloat16(sums *byte, src *byte, other *byte, to []int, from []int, n int)
+TEXT ·multiplyRowsFloat16(SB), NOSPLIT, $0-80
+	MOVD    other+16(FP), R0
+	MOVD    src+8(FP), R1
+	MOVD    to_base+24(FP), R2
+	MOVD    from_base+48(FP), R3
+	MOVD    to_len+32(FP), R4
+	SUB     $1, R4
+	MOVD    n+72(FP), R5
+	MOVD    sums+0(FP), R6
+	MOVD    from_len+56(FP), R7
+	SUB     $1, R7
+	VMOVQ   $0x8000000080000000, $0x8000000080000000, V18
+	VMOVQ   $0x8000000080000000, $0x8000000080000000, V19
+	MOVD    $0, R8
+
+row:
+	ADD     $24, R8, R12
+	CMP     R7, R12
+	CSEL    GT, R7, R12, R12
+	MOVD    (R3)(R12<<3), R12
+	ADD     R1<<0, R12, R12
+	MOVD    (R3)(R8<<3), R10
+	ADD     R1<<0, R10, R10
+	MOVD    (R2)(R8<<3), R11
+	ADD     R0<<0, R11, R11
+	SUB     R10, R12
+	MOVD    R5, R9
+	CMP     $32, R9
+	BLT     groups
+
+fourGroups:
+	FMOVQ   0(R10), F0
+	WORD    $0x4e217801 // fcvtl2 v1.4s, v0.8h
+	WORD    $0x0e217800 // fcvtl v0.4s, v0.4h
+	FLDPQ   0(R11), (F16, F17)
+	WORD    $0x6e30dc00 // fmul v0.4s, v0.4s, v16.4s
+	WORD    $0x6e31dc21 // fmul v1.4s, v1.4s, v17.4s
+	FMOVQ   16(R10), F2
+	WORD    $0x4e217843 // fcvtl2 v3.4s, v2.8h
+	WORD    $0x0e217842 // fcvtl v2.4s, v2.4h
+	FLDPQ   32(R11), (F16, F17)
+	WORD    $0x6e30dc42 // fmul v2.4s, v2.4s, v16.4s
+	WORD    $0x6e31dc63 // fmul v3.4s, v3.4s, v17.4s
+	FMOVQ   32(R10), F4
+	WORD    $0x4e217885 // fcvtl2 v5.4s, v4.8h
+	WORD    $0x0e217884 // fcvtl v4.4s, v4.4h
+	FLDPQ   64(R11), (F16, F17)
+	WORD    $0x6e30dc84 // fmul v4.4s, v4.4s, v16.4s
+	WORD    $0x6e31dca5 // fmul v5.4s, v5.4s, v17.4s
+	FMOVQ   48(R10), F6
+	WORD    $0x4e2178c7 // fcvtl2 v7.4s, v6.8h
+	WORD    $0x0e2178c6 // fcvtl v6.4s, v6.4h
+	FLDPQ   96(R11), (F16, F17)
+	WORD    $0x6e30dcc6 // fmul v6.4s, v6.4s, v16.4s
+	WORD    $0x6e31dce7 // fmul v7.4s, v7.4s, v17.4s
+	WORD    $0x6e22d400 // faddp v0.4s, v0.4s, v2.4s
+	WORD    $0x6e23d421 // faddp v1.4s, v1.4s, v3.4s
+	WORD    $0x6e26d484 // faddp v4.4s, v4.4s, v6.4s
+	WORD    $0x6e27d4a5 // faddp v5.4s, v5.4s, v7.4s
+	WORD    $0x6e24d400 // faddp v0.4s, v0.4s, v4.4s
+	WORD    $0x6e25d421 // faddp v1.4s, v1.4s, v5.4s
+	WORD    $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	FMOVQ   F0, 0(R6)
+	ADD     R12<<0, R10, R16
+	PRFM    0(R16), PLDL1KEEP
+	ADD     $16, R6, R6
+	ADD     $64, R10, R10
+	ADD     $128, R11, R11
+	SUB     $32, R9, R9
+	CMP     $32, R9
+	BGE     fourGroups
+
+groups:
+	CMP     $0, R9
+	BLE     rowDone
+	CMP     $8, R9
+	BLT     rest
+	FMOVQ   0(R10), F0
+	WORD    $0x4e217801 // fcvtl2 v1.4s, v0.8h
+	WORD    $0x0e217800 // fcvtl v0.4s, v0.4h
+	FLDPQ   0(R11), (F16, F17)
+	WORD    $0x6e30dc00 // fmul v0.4s, v0.4s, v16.4s
+	WORD    $0x6e31dc21 // fmul v1.4s, v1.4s, v17.4s
+
+group:
+	WORD    $0x6e20d400 // faddp v0.4s, v0.4s, v0.4s
+	WORD    $0x6e21d421 // faddp v1.4s, v1.4s, v1.4s
+	WORD    $0x6e20d400 // faddp v0.4s, v0.4s, v0.4s
+	WORD    $0x6e21d421 // faddp v1.4s, v1.4s, v1.4s
+	WORD    $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	FMOVS   F0, 0(R6)
+	ADD     R12<<0, R10, R16
+	PRFM    0(R16), PLDL1KEEP
+	ADD     $4, R6, R6
+	ADD     $16, R10, R10
+	ADD     $32, R11, R11
+	SUB     $8, R9, R9
+	B       groups
+
+rest:
+	ADD     R9<<1, R10, R10
+	SUB     $16, R10, R10
+	ADD     R9<<2, R11, R11
+	SUB     $32, R11, R11
+	FMOVQ   0(R10), F0
+	WORD    $0x4e217801 // fcvtl2 v1.4s, v0.8h
+	WORD    $0x0e217800 // fcvtl v0.4s, v0.4h
+	FLDPQ   0(R11), (F16, F17)
+	WORD    $0x6e30dc00 // fmul v0.4s, v0.4s, v16.4s
+	WORD    $0x6e31dc21 // fmul v1.4s, v1.4s, v17.4s
+	FSTPQ   (F0, F1), 0(R6)
+	FSTPQ   (F18, F19), 32(R6)
+	MOVD    $8, R11
+	SUB     R9, R11
+	ADD     R11<<2, R6, R16
+	FLDPQ   0(R16), (F0, F1)
+	B       group
+
+rowDone:
+	ADD     R12<<0, R10, R16
+	SUB     $1, R16, R16
+	PRFM    (R16), PLDL1KEEP
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BLE     row
+	RET
+
+// func multiplyRowsBFloat16(sums *byte, src *byte, other *byte, to []int, from []int, n int)
+TEXT ·multiplyRowsBFloat16(SB), NOSPLIT, $0-80
+	MOVD    other+16(FP), R0
+	MOVD    src+8(FP), R1
+	MOVD    to_base+24(FP), R2
+	MOVD    from_base+48(FP), R3
+	MOVD    to_len+32(FP), R4
+	SUB     $1, R4
+	MOVD    n+72(FP), R5
+	MOVD    sums+0(FP), R6
+	MOVD    from_len+56(FP), R7
+	SUB     $1, R7
+	VMOVQ   $0x8000000080000000, $0x8000000080000000, V18
+	VMOVQ   $0x8000000080000000, $0x8000000080000000, V19
+	MOVD    $0, R8
+
+row:
+	ADD     $24, R8, R12
+	CMP     R7, R12
+	CSEL    GT, R7, R12, R12
+	MOVD    (R3)(R12<<3), R12
+	ADD     R1<<0, R12, R12
+	MOVD    (R3)(R8<<3), R10
+	ADD     R1<<0, R10, R10
+	MOVD    (R2)(R8<<3), R11
+	ADD     R0<<0, R11, R11
+	SUB     R10, R12
+	MOVD    R5, R9
+	CMP     $32, R9
+	BLT     groups
+
+fourGroups:
+	FMOVQ   0(R10), F0
+	WORD    $0x6e613801 // shll2 v1.4s, v0.8h, #16
+	WORD    $0x2e613800 // shll v0.4s, v0.4h, #16
+	FLDPQ   0(R11), (F16, F17)
+	WORD    $0x6e30dc00 // fmul v0.4s, v0.4s, v16.4s
+	WORD    $0x6e31dc21 // fmul v1.4s, v1.4s, v17.4s
+	FMOVQ   16(R10), F2
+	WORD    $0x6e613843 // shll2 v3.4s, v2.8h, #16
+	WORD    $0x2e613842 // shll v2.4s, v2.4h, #16
+	FLDPQ   32(R11), (F16, F17)
+	WORD    $0x6e30dc42 // fmul v2.4s, v2.4s, v16.4s
+	WORD    $0x6e31dc63 // fmul v3.4s, v3.4s, v17.4s
+	FMOVQ   32(R10), F4
+	WORD    $0x6e613885 // shll2 v5.4s, v4.8h, #16
+	WORD    $0x2e613884 // shll v4.4s, v4.4h, #16
+	FLDPQ   64(R11), (F16, F17)
+	WORD    $0x6e30dc84 // fmul v4.4s, v4.4s, v16.4s
+	WORD    $0x6e31dca5 // fmul v5.4s, v5.4s, v17.4s
+	FMOVQ   48(R10), F6
+	WORD    $0x6e6138c7 // shll2 v7.4s, v6.8h, #16
+	WORD    $0x2e6138c6 // shll v6.4s, v6.4h, #16
+	FLDPQ   96(R11), (F16, F17)
+	WORD    $0x6e30dcc6 // fmul v6.4s, v6.4s, v16.4s
+	WORD    $0x6e31dce7 // fmul v7.4s, v7.4s, v17.4s
+	WORD    $0x6e22d400 // faddp v0.4s, v0.4s, v2.4s
+	WORD    $0x6e23d421 // faddp v1.4s, v1.4s, v3.4s
+	WORD    $0x6e26d484 // faddp v4.4s, v4.4s, v6.4s
+	WORD    $0x6e27d4a5 // faddp v5.4s, v5.4s, v7.4s
+	WORD    $0x6e24d400 // faddp v0.4s, v0.4s, v4.4s
+	WORD    $0x6e25d421 // faddp v1.4s, v1.4s, v5.4s
+	WORD    $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	FMOVQ   F0, 0(R6)
+	ADD     R12<<0, R10, R16
+	PRFM    0(R16), PLDL1KEEP
+	ADD     $16, R6, R6
+	ADD     $64, R10, R10
+	ADD     $128, R11, R11
+	SUB     $32, R9, R9
+	CMP     $32, R9
+	BGE     fourGroups
+
+groups:
+	CMP     $0, R9
+	BLE     rowDone
+	CMP     $8, R9
+	BLT     rest
+	FMOVQ   0(R10), F0
+	WORD    $0x6e613801 // shll2 v1.4s, v0.8h, #16
+	WORD    $0x2e613800 // shll v0.4s, v0.4h, #16
+	FLDPQ   0(R11), (F16, F17)
+	WORD    $0x6e30dc00 // fmul v0.4s, v0.4s, v16.4s
+	WORD    $0x6e31dc21 // fmul v1.4s, v1.4s, v17.4s
+
+group:
+	WORD    $0x6e20d400 // faddp v0.4s, v0.4s, v0.4s
+	WORD    $0x6e21d421 // faddp v1.4s, v1.4s, v1.4s
+	WORD    $0x6e20d400 // faddp v0.4s, v0.4s, v0.4s
+	WORD    $0x6e21d421 // faddp v1.4s, v1.4s, v1.4s
+	WORD    $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	FMOVS   F0, 0(R6)
+	ADD     R12<<0, R10, R16
+	PRFM    0(R16), PLDL1KEEP
+	ADD     $4, R6, R6
+	ADD     $16, R10, R10
+	ADD     $32, R11, R11
+	SUB     $8, R9, R9
+	B       groups
+
+rest:
+	ADD     R9<<1, R10, R10
+	SUB     $16, R10, R10
+	ADD     R9<<2, R11, R11
+	SUB     $32, R11, R11
+	FMOVQ   0(R10), F0
+	WORD    $0x6e613801 // shll2 v1.4s, v0.8h, #16
+	WORD    $0x2e613800 // shll v0.4s, v0.4h, #16
+	FLDPQ   0(R11), (F16, F17)
+	WORD    $0x6e30dc00 // fmul v0.4s, v0.4s, v16.4s
+	WORD    $0x6e31dc21 // fmul v1.4s, v1.4s, v17.4s
+	FSTPQ   (F0, F1), 0(R6)
+	FSTPQ   (F18, F19), 32(R6)
+	MOVD    $8, R11
+	SUB     R9, R11
+	ADD     R11<<2, R6, R16
+	FLDPQ   0(R16), (F0, F1)
+	B       group
+
+rowDone:
+	ADD     R12<<0, R10, R16
+	SUB     $1, R16, R16
+	PRFM    (R16), PLDL1KEEP
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BLE     row
+	RET
+
+// func multiplyRowsFloat32(sums *byte, src *byte, other *byte, to []int, from []int, n int)
+TEXT ·multiplyRowsFloat32(SB), NOSPLIT, $0-80
+	MOVD    other+16(FP), R0
+	MOVD    src+8(FP), R1
+	MOVD    to_base+24(FP), R2
+	MOVD    from_base+48(FP), R3
+	MOVD    to_len+32(FP), R4
+	SUB     $1, R4
+	MOVD    n+72(FP), R5
+	MOVD    sums+0(FP), R6
+	MOVD    from_len+56(FP), R7
+	SUB     $1, R7
+	VMOVQ   $0x8000000080000000, $0x8000000080000000, V18
+	VMOVQ   $0x8000000080000000, $0x8000000080000000, V19
+	MOVD    $0, R8
+
+row:
+	ADD     $24, R8, R12
+	CMP     R7, R12
+	CSEL    GT, R7, R12, R12
+	MOVD    (R3)(R12<<3), R12
+	ADD     R1<<0, R12, R12
+	MOVD    (R3)(R8<<3), R10
+	ADD     R1<<0, R10, R10
+	MOVD    (R2)(R8<<3), R11
+	ADD     R0<<0, R11, R11
+	SUB     R10, R12
+	MOVD    R5, R9
+	CMP     $32, R9
+	BLT     groups
+
+fourGroups:
+	FLDPQ   0(R10), (F0, F1)
+	FLDPQ   0(R11), (F16, F17)
+	WORD    $0x6e30dc00 // fmul v0.4s, v0.4s, v16.4s
+	WORD    $0x6e31dc21 // fmul v1.4s, v1.4s, v17.4s
+	FLDPQ   32(R10), (F2, F3)
+	FLDPQ   32(R11), (F16, F17)
+	WORD    $0x6e30dc42 // fmul v2.4s, v2.4s, v16.4s
+	WORD    $0x6e31dc63 // fmul v3.4s, v3.4s, v17.4s
+	FLDPQ   64(R10), (F4, F5)
+	FLDPQ   64(R11), (F16, F17)
+	WORD    $0x6e30dc84 // fmul v4.4s, v4.4s, v16.4s
+	WORD    $0x6e31dca5 // fmul v5.4s, v5.4s, v17.4s
+	FLDPQ   96(R10), (F6, F7)
+	FLDPQ   96(R11), (F16, F17)
+	WORD    $0x6e30dcc6 // fmul v6.4s, v6.4s, v16.4s
+	WORD    $0x6e31dce7 // fmul v7.4s, v7.4s, v17.4s
+	WORD    $0x6e22d400 // faddp v0.4s, v0.4s, v2.4s
+	WORD    $0x6e23d421 // faddp v1.4s, v1.4s, v3.4s
+	WORD    $0x6e26d484 // faddp v4.4s, v4.4s, v6.4s
+	WORD    $0x6e27d4a5 // faddp v5.4s, v5.4s, v7.4s
+	WORD    $0x6e24d400 // faddp v0.4s, v0.4s, v4.4s
+	WORD    $0x6e25d421 // faddp v1.4s, v1.4s, v5.4s
+	WORD    $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	FMOVQ   F0, 0(R6)
+	ADD     R12<<0, R10, R16
+	PRFM    0(R16), PLDL1KEEP
+	ADD     R12<<0, R10, R16
+	PRFM    64(R16), PLDL1KEEP
+	ADD     $16, R6, R6
+	ADD     $128, R10, R10
+	ADD     $128, R11, R11
+	SUB     $32, R9, R9
+	CMP     $32, R9
+	BGE     fourGroups
+
+groups:
+	CMP     $0, R9
+	BLE     rowDone
+	CMP     $8, R9
+	BLT     rest
+	FLDPQ   0(R10), (F0, F1)
+	FLDPQ   0(R11), (F16, F17)
+	WORD    $0x6e30dc00 // fmul v0.4s, v0.4s, v16.4s
+	WORD    $0x6e31dc21 // fmul v1.4s, v1.4s, v17.4s
+
+group:
+	WORD    $0x6e20d400 // faddp v0.4s, v0.4s, v0.4s
+	WORD    $0x6e21d421 // faddp v1.4s, v1.4s, v1.4s
+	WORD    $0x6e20d400 // faddp v0.4s, v0.4s, v0.4s
+	WORD    $0x6e21d421 // faddp v1.4s, v1.4s, v1.4s
+	WORD    $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	FMOVS   F0, 0(R6)
+	ADD     R12<<0, R10, R16
+	PRFM    0(R16), PLDL1KEEP
+	ADD     $4, R6, R6
+	ADD     $32, R10, R10
+	ADD     $32, R11, R11
+	SUB     $8, R9, R9
+	B       groups
+
+rest:
+	ADD     R9<<2, R10, R10
+	SUB     $32, R10, R10
+	ADD     R9<<2, R11, R11
+	SUB     $32, R11, R11
+	FLDPQ   0(R10), (F0, F1)
+	FLDPQ   0(R11), (F16, F17)
+	WORD    $0x6e30dc00 // fmul v0.4s, v0.4s, v16.4s
+	WORD    $0x6e31dc21 // fmul v1.4s, v1.4s, v17.4s
+	FSTPQ   (F0, F1), 0(R6)
+	FSTPQ   (F18, F19), 32(R6)
+	MOVD    $8, R11
+	SUB     R9, R11
+	ADD     R11<<2, R6, R16
+	FLDPQ   0(R16), (F0, F1)
+	B       group
+
+rowDone:
+	ADD     R12<<0, R10, R16
+	SUB     $1, R16, R16
+	PRFM    (R16), PLDL1KEEP
+	ADD     $1, R8, R8
+	CMP     R4, R8
 	BLE     row
 	RET

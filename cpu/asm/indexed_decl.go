@@ -189,31 +189,31 @@ func takeRowsBy32(table, data, values unsafe.Pointer, n, bound, stride, width in
 func takeRowsBy64(table, data, values unsafe.Pointer, n, bound, stride, width int) bool
 
 //go:noescape
-func addBagsFloat16By32(sums, table, values, weights unsafe.Pointer, ends []int, last, bound, stride, width int) bool
+func addBagsFloat16By32(sums, table, values, weights unsafe.Pointer, ends []int, last, bound, stride, width int, mean bool) bool
 
 //go:noescape
-func addBagsFloat16By64(sums, table, values, weights unsafe.Pointer, ends []int, last, bound, stride, width int) bool
+func addBagsFloat16By64(sums, table, values, weights unsafe.Pointer, ends []int, last, bound, stride, width int, mean bool) bool
 
 //go:noescape
-func addBagsBFloat16By32(sums, table, values, weights unsafe.Pointer, ends []int, last, bound, stride, width int) bool
+func addBagsBFloat16By32(sums, table, values, weights unsafe.Pointer, ends []int, last, bound, stride, width int, mean bool) bool
 
 //go:noescape
-func addBagsBFloat16By64(sums, table, values, weights unsafe.Pointer, ends []int, last, bound, stride, width int) bool
+func addBagsBFloat16By64(sums, table, values, weights unsafe.Pointer, ends []int, last, bound, stride, width int, mean bool) bool
 
 //go:noescape
-func addBagsFloat32By32(sums, table, values, weights unsafe.Pointer, ends []int, last, bound, stride, width int) bool
+func addBagsFloat32By32(sums, table, values, weights unsafe.Pointer, ends []int, last, bound, stride, width int, mean bool) bool
 
 //go:noescape
-func addBagsFloat32By64(sums, table, values, weights unsafe.Pointer, ends []int, last, bound, stride, width int) bool
+func addBagsFloat32By64(sums, table, values, weights unsafe.Pointer, ends []int, last, bound, stride, width int, mean bool) bool
 
 //go:noescape
-func addBagsFloat64By32(sums, table, values, weights unsafe.Pointer, ends []int, last, bound, stride, width int) bool
+func addBagsFloat64By32(sums, table, values, weights unsafe.Pointer, ends []int, last, bound, stride, width int, mean bool) bool
 
 //go:noescape
-func addBagsFloat64By64(sums, table, values, weights unsafe.Pointer, ends []int, last, bound, stride, width int) bool
+func addBagsFloat64By64(sums, table, values, weights unsafe.Pointer, ends []int, last, bound, stride, width int, mean bool) bool
 
 //go:noescape
-func addWeightedBagsFloat32By32(sums, table, values, weights unsafe.Pointer, ends []int, last, bound, stride, width int) bool
+func addWeightedBagsFloat32By32(sums, table, values, weights unsafe.Pointer, ends []int, last, bound, stride, width int, mean bool) bool
 
 //go:noescape
-func addWeightedBagsFloat32By64(sums, table, values, weights unsafe.Pointer, ends []int, last, bound, stride, width int) bool
+func addWeightedBagsFloat32By64(sums, table, values, weights unsafe.Pointer, ends []int, last, bound, stride, width int, mean bool) bool

@@ -56,6 +56,8 @@ func init() {
 	}
 	t.Divide32, t.Divide64 = divideVector(divideFloat32), divideVector(divideFloat64)
 	t.Adagrad32, t.Adagrad64 = watchAdagrad(adagradFloat32), watchAdagrad(adagradFloat64)
+	vectorDecoders(&t)
+	vectorMultipliers(&t)
 	routine.Indexed[vectorISA] = t
 }
 

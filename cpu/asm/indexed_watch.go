@@ -78,7 +78,7 @@ func watchBagSummer[I int32 | int64](sum routine.BagSummer, dtype device.DType) 
 		return sum
 	}
 	size, wide := dtype.Size(), dtype.Wide().Size()
-	return func(sums, table, values, weights unsafe.Pointer, ends []int, last, bound, stride, width int) bool {
+	return func(sums, table, values, weights unsafe.Pointer, ends []int, last, bound, stride, width int, mean bool) bool {
 		n := ends[len(ends)-1]
 		race.Write(sums, len(ends)*width/size*wide)
 		if weights != nil {
@@ -89,7 +89,7 @@ func watchBagSummer[I int32 | int64](sum routine.BagSummer, dtype device.DType) 
 				race.Read(unsafe.Add(table, int(v)*stride), width)
 			}
 		}
-		return sum(sums, table, values, weights, ends, last, bound, stride, width)
+		return sum(sums, table, values, weights, ends, last, bound, stride, width, mean)
 	}
 }
 

@@ -13,8 +13,6 @@ func genericMoves(t *routine.DenseTable) {
 		fillRowsGeneric[uint8], fillRowsGeneric[uint16], fillRowsGeneric[uint32], fillRowsGeneric[uint64], fillRowsGeneric[[16]byte],
 	}
 	t.Blend, t.StreamBlend = blendGeneric, blendGeneric
-	t.WidenFloat16, t.WidenBFloat16 = widenFloat16Generic, widenBFloat16Generic
-	t.RoundFloat16, t.RoundBFloat16 = roundFloat16Generic, roundBFloat16Generic
 }
 
 func streamGeneric(dst, src unsafe.Pointer, n int) { copy(scalar.Bytes(dst, n), scalar.Bytes(src, n)) }
@@ -42,29 +40,5 @@ func blendGeneric(dst, a, b, mask unsafe.Pointer, period, n int) {
 		if phase += 8; phase >= period {
 			phase -= period
 		}
-	}
-}
-
-func widenFloat16Generic(dst, src unsafe.Pointer, n int) {
-	for i := range n {
-		scalar.Store(unsafe.Add(dst, 4*i), scalar.WidenFloat16(scalar.Load[uint16](unsafe.Add(src, 2*i))))
-	}
-}
-
-func widenBFloat16Generic(dst, src unsafe.Pointer, n int) {
-	for i := range n {
-		scalar.Store(unsafe.Add(dst, 4*i), scalar.WidenBFloat16(scalar.Load[uint16](unsafe.Add(src, 2*i))))
-	}
-}
-
-func roundFloat16Generic(dst, src unsafe.Pointer, n int) {
-	for i := range n {
-		scalar.Store(unsafe.Add(dst, 2*i), scalar.RoundFloat16(scalar.Load[float32](unsafe.Add(src, 4*i))))
-	}
-}
-
-func roundBFloat16Generic(dst, src unsafe.Pointer, n int) {
-	for i := range n {
-		scalar.Store(unsafe.Add(dst, 2*i), scalar.RoundBFloat16(scalar.Load[float32](unsafe.Add(src, 4*i))))
 	}
 }

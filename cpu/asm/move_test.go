@@ -2,17 +2,13 @@ package asm
 
 import (
 	"bytes"
-	"encoding/binary"
-	"math"
 	"math/rand/v2"
-	"slices"
 	"testing"
 	"unsafe"
 
 	"github.com/stretchr/testify/require"
 
 	"github.com/sheaf/sheaf/cpu/internal/guard"
-	"github.com/sheaf/sheaf/cpu/internal/race"
 	"github.com/sheaf/sheaf/cpu/internal/routine"
 )
 
@@ -126,68 +122,6 @@ func TestBlendRoutines(t *testing.T) {
 					}, want)
 				}
 			})
-		}
-	})
-}
-
-type conversion struct {
-	name             string
-	run, twin        func(dst, src unsafe.Pointer, n int)
-	dstSize, srcSize int
-}
-
-func conversions(table, twin *routine.DenseTable) []conversion {
-	return []conversion{
-		{"WidenFloat16", table.WidenFloat16, twin.WidenFloat16, 4, 2},
-		{"WidenBFloat16", table.WidenBFloat16, twin.WidenBFloat16, 4, 2},
-		{"RoundFloat16", table.RoundFloat16, twin.RoundFloat16, 2, 4},
-		{"RoundBFloat16", table.RoundBFloat16, twin.RoundBFloat16, 2, 4},
-	}
-}
-
-func TestConversionsAtEveryLength(t *testing.T) {
-	eachDenseTable(t, func(t *testing.T, table, twin *routine.DenseTable) {
-		w, source := newWritePair(t), noisyRegion(t, 1, 0)
-		for _, c := range conversions(table, twin) {
-			for n := range 40 {
-				eachPlacement(routine.Vector, func(at, from guard.Place) {
-					from.Gap = at.Gap
-					src := guard.Pointer(source.Slice(from, n*c.srcSize))
-					w.check(t, at, n*c.dstSize, func(dst unsafe.Pointer) { c.run(dst, src, n) },
-						func(dst []byte) { c.twin(guard.Pointer(dst), src, n) })
-				})
-			}
-		}
-	})
-}
-
-// The twins themselves are held to the definition in package scalar.
-func TestConversionsOfEveryValue(t *testing.T) {
-	if race.Enabled {
-		t.Skip("too slow under the race detector, and it runs on one goroutine")
-	}
-	var halves, floats []byte
-	for h := range math.MaxUint16 + 1 {
-		halves = binary.NativeEndian.AppendUint16(halves, uint16(h))
-	}
-	// Every tie of either format is a multiple of 1<<12. Take those and their neighbours.
-	for high := range uint32(1 << 20) {
-		for _, bits := range [...]uint32{high<<12 - 1, high << 12, high<<12 + 1} {
-			floats = binary.NativeEndian.AppendUint32(floats, bits)
-		}
-	}
-	eachDenseTable(t, func(t *testing.T, table, twin *routine.DenseTable) {
-		if table == twin {
-			return
-		}
-		for _, c := range conversions(table, twin) {
-			for src := range slices.Chunk(map[int][]byte{2: halves, 4: floats}[c.srcSize], routine.ChunkBytes) {
-				n := len(src) / c.srcSize
-				got, want := make([]byte, n*c.dstSize), make([]byte, n*c.dstSize)
-				c.run(guard.Pointer(got), guard.Pointer(src), n)
-				c.twin(guard.Pointer(want), guard.Pointer(src), n)
-				require.True(t, bytes.Equal(want, got), "%s differs in the chunk that starts with %x", c.name, src[:c.srcSize])
-			}
 		}
 	})
 }

@@ -15,10 +15,6 @@ func vectorMoves(t *routine.DenseTable) {
 		t.FillRows[i] = watchFill(fill, 1<<i)
 	}
 	t.Blend, t.StreamBlend = watchBlend(blendLines), watchBlend(streamBlendLines)
-	t.WidenFloat16 = convertVector(widenFloat16Vectors, widenFloat16Generic, 4, 2)
-	t.WidenBFloat16 = convertVector(widenBFloat16Vectors, widenBFloat16Generic, 4, 2)
-	t.RoundFloat16 = convertVector(roundFloat16Vectors, roundFloat16Generic, 2, 4)
-	t.RoundBFloat16 = convertVector(roundBFloat16Vectors, roundBFloat16Generic, 2, 4)
 }
 
 // streamable returns the part of the n bytes at dst that streaming stores can
@@ -77,21 +73,6 @@ func watchBlend(blend blendFunc) blendFunc {
 	}
 }
 
-type convertFunc = func(dst, src unsafe.Pointer, n int)
-
-// convertVector leaves what is shorter than a vector to plain Go.
-func convertVector(vectors, short convertFunc, dstSize, srcSize int) convertFunc {
-	return func(dst, src unsafe.Pointer, n int) {
-		if n < routine.Vector/4 {
-			short(dst, src, n)
-			return
-		}
-		race.Read(src, n*srcSize)
-		race.Write(dst, n*dstSize)
-		vectors(dst, src, n)
-	}
-}
-
 // streamWords needs dst and n to be multiples of 4.
 
 //go:noescape
@@ -119,17 +100,3 @@ func blendLines(dst, a, b, mask unsafe.Pointer, period, n int)
 
 //go:noescape
 func streamBlendLines(dst, a, b, mask unsafe.Pointer, period, n int)
-
-// The conversions need at least eight elements.
-
-//go:noescape
-func widenFloat16Vectors(dst, src unsafe.Pointer, n int)
-
-//go:noescape
-func widenBFloat16Vectors(dst, src unsafe.Pointer, n int)
-
-//go:noescape
-func roundFloat16Vectors(dst, src unsafe.Pointer, n int)
-
-//go:noescape
-func roundBFloat16Vectors(dst, src unsafe.Pointer, n int)

@@ -4,6 +4,7 @@ go 1.26.0
 
 require (
 	github.com/mmcloughlin/avo v0.6.0
+	github.com/sheaf/sheaf v0.0.0
 	golang.org/x/arch v0.34.0
 )
 
@@ -12,3 +13,5 @@ require (
 	golang.org/x/sync v0.19.0 // indirect
 	golang.org/x/tools v0.40.0 // indirect
 )
+
+replace github.com/sheaf/sheaf => ../../..

@@ -1,4 +1,8 @@
-// Package bag runs the Bag kernel on the CPU.
+// Package bag runs the kernels that read a table by bags: Bag and BagWeightsGrad.
+//
+// A Bag goes one of two ways. Sums and means of whole bags, by a dense index without
+// Skip or FromEnd, have a routine that checks, prefetches and adds in one pass. All other
+// work resolves a block of the index, and then combines its rows in a tile.
 package bag
 
 import (
@@ -7,72 +11,74 @@ import (
 	"github.com/sheaf/sheaf/cpu/internal/engine"
 	"github.com/sheaf/sheaf/cpu/internal/grid"
 	"github.com/sheaf/sheaf/cpu/internal/index"
-	"github.com/sheaf/sheaf/cpu/internal/memory"
 	"github.com/sheaf/sheaf/cpu/internal/routine"
 	"github.com/sheaf/sheaf/cpu/internal/rowio"
 	"github.com/sheaf/sheaf/cpu/internal/scalar"
-	"github.com/sheaf/sheaf/cpu/internal/walk"
 	"github.com/sheaf/sheaf/device"
 )
 
-// A bagging reduces groups of bags in a tile, and then writes them out.
-type bagging struct {
+// A reduction is the plan of one Bag kernel.
+type reduction struct {
 	*index.Reader
-	k      *device.Bag
-	bags   index.Bags
-	table  rowio.Source
-	output rowio.Codec // between Dst and the sums
-	dst    unsafe.Pointer
-	stream bool
-	sum    routine.BagSummer // if it suits the work
-
-	rowStep, step int // of Dst, from one bag to the next and from one column to the next
+	k       *device.Bag
+	bags    index.Bags
+	table   rowio.Source
+	decoder rowio.Decoder // reads the table instead, if it is quantised
+	out     rowio.Sink
+	sum     routine.BagSummer // nil unless it suits the work
 }
 
 // Run runs k.
 func Run(e *engine.Engine, k *device.Bag) error {
 	bags, err := index.BagsOf(&k.Bags)
-	switch x := &k.Bags.Index; {
-	case err != nil || walk.Count(x.Entries) == 0:
+	switch {
+	case err != nil:
 		return err
 	case k.Dst.Buffer == nil:
-		return index.Check(e, x)
+		return bags.Check(e, &k.Bags.Index)
 	}
-	b := bagging{k: k, bags: bags, dst: memory.Start(&k.Dst)}
+	b := reduction{k: k, bags: bags}
 	b.init(e)
 	defer b.Close()
 	columns := k.Bags.Columns.Len
-	if load := engine.Traffic(bags.At(bags.Len), columns*b.table.Size) + engine.Traffic(bags.Len, columns*b.table.WideSize); !e.Small(load) {
-		return b.Result(b.parallel(load))
+	if load := engine.Traffic(bags.Entries(), columns*b.table.Size) + engine.Traffic(bags.Len, columns*b.table.WideSize); !e.Small(load) {
+		return bags.Result(b.Reader, b.parallel(load))
 	}
-	return b.Result(b.run(&b.Own, 0, bags.Len, engine.Strip{Len: columns}))
+	return bags.Result(b.Reader, b.run(&b.Own, 0, bags.Len, engine.Strip{Len: columns}))
 }
 
-func (b *bagging) init(e *engine.Engine) {
-	x, dtype, columns := &b.k.Bags.Index, b.k.Src.DType, &b.k.Bags.Columns
-	size := dtype.Size()
-	b.Reader = index.Open(e, x, size)
-	combiner := device.Add
+func (b *reduction) init(e *engine.Engine) {
+	src, columns, combiner := b.k.Src, &b.k.Bags.Columns, device.Add
 	if b.k.Bags.Mode == device.BagMax {
 		combiner = device.Max
 	}
-	b.table = rowio.NewSource(e, &b.k.Src, combiner, b.Weights != nil)
-	b.table.Step = columns.Src * size
-	b.output = rowio.NewCodec(e, b.k.Dst.DType, dtype.Wide())
-	dstSize := b.k.Dst.DType.Size()
-	b.rowStep, b.step = b.k.Bags.Rows.Dst*dstSize, columns.Dst*dstSize
-	if columns.Len == 1 {
-		b.table.Step, b.step = size, dstSize
+	b.Reader, b.decoder = open(e, &b.k.Bags.Index, &src, &b.k.Encoding, columns.Len)
+	if b.decoder.Decodes() {
+		src.DType = device.Float32
 	}
-	b.PrepareBags(&b.bags, b.BlockLimit(e.Task, columns.Len*size))
+	if b.table = rowio.NewSource(e, &src, combiner, b.Weights != nil); columns.Len > 1 {
+		b.table.Step = columns.Src * b.table.Size
+	}
+	b.out = rowio.NewSink(e, &b.k.Dst, columns.Len, columns.Dst)
+	b.PrepareBags(&b.bags, b.BlockLimit(e.Task, columns.Len*b.table.Size))
 	b.sum = b.summer()
 }
 
+// open returns the reader of an index, and the decoder of its table. If that is
+// quantised, the reader's places are the numbers of rows.
+func open(e *engine.Engine, x *device.Index, table *device.Operand, how *device.Encoding, columns int) (*index.Reader, rowio.Decoder) {
+	r, d := index.Open(e, x, table.DType.Size()), rowio.NewDecoder(e, table, how, columns, x.Coords[0].Stride)
+	if d.Decodes() {
+		r.Rules[0].Stride = 1
+	}
+	return r, d
+}
+
 // summer returns the routine that takes whole bags in one pass, if one suits the work.
-func (b *bagging) summer() routine.BagSummer {
+func (b *reduction) summer() routine.BagSummer {
 	x, dtype, step := b.Source, b.k.Src.DType, &b.Loops[0].Step
 	switch {
-	case b.k.Bags.Mode == device.BagMax || x.HasSkip || x.FromEnd:
+	case b.k.Bags.Mode == device.BagMax || x.HasSkip || x.FromEnd || b.decoder.Decodes():
 	case b.table.Step != b.table.Size || !b.bags.Flat || step[grid.InValues] != b.ValueSize:
 	case b.Weights == nil:
 		return b.By.SumBags[dtype]
@@ -82,27 +88,31 @@ func (b *bagging) summer() routine.BagSummer {
 	return nil
 }
 
-// parallel has a copy for its receiver, so that a small bagging's stays on the stack.
-func (b bagging) parallel(load float64) bool {
+// parallel has a copy for its receiver, so that a small reduction's stays on the stack.
+func (b reduction) parallel(load float64) bool {
 	columns := b.k.Bags.Columns.Len
-	b.stream = engine.Traffic(b.bags.Len, columns*b.k.Dst.DType.Size()) >= float64(b.Stream)
+	b.out.Stream = engine.Traffic(b.bags.Len, columns*b.out.Size) >= float64(b.Stream)
 	cuts := b.bags.Split(b.Tasks(load))
 	loads := make([]int64, len(cuts)-1)
 	for i := range loads {
 		loads[i] = int64(b.bags.At(cuts[i+1])-b.bags.At(cuts[i])) + int64(cuts[i+1]-cuts[i])
 	}
-	tasks := engine.Shares(loads, b.Pool.Workers(), engine.ByColumns(columns, b.table.Size))
+	// A long bag is shared by columns, which for a quantised table are whole blocks.
+	block := b.decoder.BlockLen()
+	tasks := engine.Shares(loads, b.Pool.Workers(), engine.ByColumns(columns/block, min(block*b.table.Size, engine.Line)))
 	return b.RunTasks(len(tasks), func(w *engine.Worker, i int) bool {
-		return b.run(w, cuts[tasks[i].Item], cuts[tasks[i].Item+1], tasks[i].Columns)
+		t := &tasks[i]
+		return b.run(w, cuts[t.Item], cuts[t.Item+1], engine.Strip{First: t.Columns.First * block, Len: t.Columns.Len * block})
 	})
 }
 
-// run reduces a strip of a range of bags.
-func (b *bagging) run(w *engine.Worker, first, end int, columns engine.Strip) bool {
-	for part := range columns.Pieces(b.Tile / b.table.WideSize) {
+// run reduces a strip of a range of bags, in groups that pick from one table and whose
+// results fit the first-level cache.
+func (b *reduction) run(w *engine.Worker, first, end int, columns engine.Strip) bool {
+	for part := range columns.Pieces(max(b.Tile/b.table.WideSize, b.decoder.BlockLen())) {
 		each := b.RowsIn(b.Stage, part.Len*b.table.WideSize)
 		for bag := first; bag < end; {
-			n, ok := min(each, end-bag), false
+			n, ok := min(each, end-bag, b.bags.PerTable-bag%b.bags.PerTable), false
 			if ends := b.wholeBags(w.Rows[:n], bag); len(ends) > 0 {
 				n, ok = len(ends), b.sumWhole(w, bag, ends, part)
 			} else {
@@ -118,9 +128,15 @@ func (b *bagging) run(w *engine.Worker, first, end int, columns engine.Strip) bo
 	return true
 }
 
+// locate returns the offset in Dst of a bag's row, and the step to the next bag of its table.
+func (b *reduction) locate(bag int) (offset, rowStep int) {
+	rowStep = b.k.Bags.Rows.Dst * b.out.Size
+	return bag%b.bags.PerTable*rowStep + bag/b.bags.PerTable*b.k.Bags.Tables.Dst*b.out.Size, rowStep
+}
+
 // wholeBags lists in room where the bags from first on end, for as many as b.sum can
 // take in one block.
-func (b *bagging) wholeBags(room []int, first int) []int {
+func (b *reduction) wholeBags(room []int, first int) []int {
 	if b.sum == nil {
 		return nil
 	}
@@ -134,64 +150,70 @@ func (b *bagging) wholeBags(room []int, first int) []int {
 }
 
 // sumWhole sums those bags, straight into Dst if they need no rounding or spacing.
-func (b *bagging) sumWhole(w *engine.Worker, first int, ends []int, columns engine.Strip) bool {
-	pitch, dtype := columns.Len*b.table.WideSize, b.k.Dst.DType
-	direct := dtype == dtype.Wide() && !b.stream && b.step == dtype.Size() && b.rowStep == pitch
-	sums := unsafe.Add(b.dst, first*b.rowStep+columns.First*b.step)
-	if !direct {
-		sums = w.Tile(len(ends) * pitch)
+func (b *reduction) sumWhole(w *engine.Worker, first int, ends []int, columns engine.Strip) bool {
+	offset, rowStep := b.locate(first)
+	sums := b.out.InPlace(offset, rowStep, len(ends), columns)
+	inPlace := sums != nil
+	if !inPlace {
+		sums = w.Tile(len(ends) * columns.Len * b.table.WideSize)
 	}
-	entry, last := b.bags.At(first), b.bags.At(b.bags.Len)-1
-	entry = min(entry, last) // for empty bags at the end
+	// Empty bags and tables at the end begin beyond their operands, where no pointer may point.
+	last, stride := b.bags.At(b.bags.Len)-1, b.Rules[0].Stride
+	entry := min(b.bags.At(first), last)
+	firstRow, rows := b.bags.TableRows(b.Reader, first/b.bags.PerTable)
+	table := unsafe.Add(b.table.Base, min(firstRow, b.Rules[0].Bound-1)*stride+columns.First*b.table.Size)
 	values, weights := unsafe.Add(b.Values, entry*b.ValueSize), b.Weights
 	if weights != nil {
 		weights = unsafe.Add(weights, entry*b.table.WideSize)
 	}
-	table, rule := unsafe.Add(b.table.Base, columns.First*b.table.Size), &b.Rules[0]
-	if !b.sum(sums, table, values, weights, ends, last-entry, rule.Bound, rule.Stride, columns.Len*b.table.Size) {
+	if !b.sum(sums, table, values, weights, ends, last-entry, rows, stride, columns.Len*b.table.Size, b.k.Bags.Mode == device.BagMean) {
 		return false
 	}
-	b.finish(w, sums, first, len(ends), columns.Len)
-	if !direct {
-		b.write(w, sums, first, len(ends), columns)
+	if !inPlace {
+		b.out.Write(w, sums, offset, rowStep, len(ends), columns)
 	}
 	return true
 }
 
 // reduceInTile takes n bags of any kind.
-func (b *bagging) reduceInTile(w *engine.Worker, first, n int, columns engine.Strip) bool {
+func (b *reduction) reduceInTile(w *engine.Worker, first, n int, columns engine.Strip) bool {
 	bytes := n * columns.Len * b.table.WideSize
 	tile := w.Tile(bytes)
 	if b.k.Bags.Mode == device.BagMax {
-		rowio.FillIdentity(tile, bytes, device.Max, b.k.Src.DType.Wide())
+		rowio.FillIdentity(tile, bytes, device.Max, b.k.Dst.DType.Wide())
 	}
 	if !b.reduce(w, tile, first, first+n, columns) {
 		return false
 	}
 	b.finish(w, tile, first, n, columns.Len)
-	b.write(w, tile, first, n, columns)
+	offset, rowStep := b.locate(first)
+	b.out.Write(w, tile, offset, rowStep, n, columns)
 	return true
 }
 
 // reduce combines the entries of a range of bags into a row of the tile for each.
-func (b *bagging) reduce(w *engine.Worker, tile unsafe.Pointer, first, end int, columns engine.Strip) bool {
+func (b *reduction) reduce(w *engine.Worker, tile unsafe.Pointer, first, end int, columns engine.Strip) bool {
 	for bag, entry, last := first, b.bags.At(first), b.bags.At(end); entry < last; {
-		at, n := b.bags.Block(b.Reader, entry, last)
-		found := b.Resolve(w, w.Places[:n], at[grid.InValues])
+		at, places, found := b.bags.Resolve(b.Reader, w, entry, last)
 		if found&routine.Bad != 0 {
 			return false
 		}
+		n := len(places)
 		bag = b.bags.Number(w.Rows[:n], entry, bag, first, columns.Len*b.table.WideSize)
 		var rows rowio.Batch
-		rows.From, rows.To, rows.Weights = b.Complete(w, w.Places[:n], w.Rows[:n], found, at[grid.InWeights])
-		b.table.Combine(w, tile, &rows, columns)
+		rows.From, rows.To, rows.Weights = b.Complete(w, places, w.Rows[:n], found, at[grid.InWeights])
+		if b.decoder.Decodes() {
+			b.decoder.Combine(w, b.table.Join, tile, &rows, columns)
+		} else {
+			b.table.Combine(w, tile, &rows, columns)
+		}
 		entry += n
 	}
 	return true
 }
 
 // finish turns n rows of sums into means, or clears the maxima of empty bags.
-func (b *bagging) finish(w *engine.Worker, tile unsafe.Pointer, first, n, columns int) {
+func (b *reduction) finish(w *engine.Worker, tile unsafe.Pointer, first, n, columns int) {
 	mode, size := b.k.Bags.Mode, b.table.WideSize
 	if mode == device.BagSum {
 		return
@@ -204,29 +226,6 @@ func (b *bagging) finish(w *engine.Worker, tile unsafe.Pointer, first, n, column
 	for i, members := range counts {
 		if members == 0 {
 			clear(scalar.Bytes(unsafe.Add(tile, i*columns*size), columns*size))
-		}
-	}
-}
-
-// write drains n rows of the tile to the bags from first on.
-func (b *bagging) write(w *engine.Worker, tile unsafe.Pointer, first, n int, columns engine.Strip) {
-	size, wide := b.k.Dst.DType.Size(), b.table.WideSize
-	rowStep, step := b.rowStep, b.step
-	dst := unsafe.Add(b.dst, first*rowStep+columns.First*step)
-	if step == size && rowStep == columns.Len*size {
-		b.output.Drain(w, dst, tile, n*columns.Len*size, b.stream)
-		return
-	}
-	for i := range n {
-		to, row := unsafe.Add(dst, i*rowStep), unsafe.Add(tile, i*columns.Len*wide)
-		if step == size {
-			b.output.Drain(w, to, row, columns.Len*size, false)
-			continue
-		}
-		for done, each := 0, b.Stage/wide; done < columns.Len; done += each {
-			m := min(each, columns.Len-done)
-			b.output.Drain(w, w.Staging(), unsafe.Add(row, done*wide), m*size, false)
-			rowio.CopyStrided(unsafe.Add(to, done*step), w.Staging(), step, size, size, m)
 		}
 	}
 }

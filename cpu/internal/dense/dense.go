@@ -1,6 +1,6 @@
-// Package dense runs the kernels that have no index: Copy and Sum.
+// Package dense runs the kernels that have no index: Copy, Cast and Sum.
 //
-// Both cut their work into tiles that fit the first-level cache, and hand runs of
+// They cut their work into tiles that fit the first-level cache, and hand runs of
 // tiles to the workers. Within this package, strides count bytes.
 package dense
 

@@ -33,8 +33,8 @@ const (
 // A summer is the plan of one sum. Its results form a grid: the outer axes, by
 // batches, by columns. A tile is a few batches by a range of columns.
 type summer struct {
-	adder, wideAdder *routine.Adder // for terms, and for partial sums
-	round            func(dst, src unsafe.Pointer, n int)
+	adder, wideAdder *routine.Adder    // for terms, and for partial sums
+	round            routine.Converter // from partial sums to Dst, if that holds halves
 	dst, src         unsafe.Pointer
 	srcBytes         int // from src to the end of the last term
 
@@ -76,7 +76,9 @@ func (s *summer) plan(routines *routine.DenseTable, dst, src unsafe.Pointer, k *
 	s.dst, s.src = dst, src
 	s.size, s.wide, s.dstSize = k.Src.DType.Size(), k.Src.DType.Wide().Size(), k.Dst.DType.Size()
 	s.parts = s.size / number.Size()
-	s.setRounding(routines, k.Dst.DType)
+	if s.dstSize < s.wide {
+		s.round = routines.Convert[k.Dst.DType][device.Float32]
+	}
 
 	s.terms, s.termCount, s.srcBytes = k.Terms, walk.Count(k.Terms), s.size
 	for i := range k.Terms {
@@ -90,17 +92,6 @@ func (s *summer) plan(routines *routine.DenseTable, dst, src unsafe.Pointer, k *
 	}
 	s.columns = s.outer.take(slices.IndexFunc(s.outer.list(), func(a axis) bool { return a.src == s.size }))
 	s.batches = s.outer.take(batchAxis(s.outer.list()))
-}
-
-func (s *summer) setRounding(routines *routine.DenseTable, to device.DType) {
-	switch to {
-	case device.Float16:
-		s.round = routines.RoundFloat16
-	case device.BFloat16:
-		s.round = routines.RoundBFloat16
-	default:
-		s.round = nil
-	}
 }
 
 // take removes and returns axis i, or if i is negative returns one of length 1.

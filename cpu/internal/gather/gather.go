@@ -22,7 +22,7 @@ type gather struct {
 	codec    rowio.Codec // from Src to Dst
 	width    int         // of a row of Src
 	dense    bool        // the rows of a block are neighbours in Dst
-	staged   bool        // rows go to the staging area, and are widened or streamed from there
+	staged   bool        // rows go to the staging area, and are converted or streamed from there
 
 	// The first of these that is not nil does the work.
 	take     routine.Runner
@@ -40,6 +40,9 @@ type gather struct {
 func Run(e *engine.Engine, k *device.Gather) error {
 	if k.Dst.Buffer == nil {
 		return index.Check(e, &k.Index)
+	}
+	if k.Encoding.Format != device.Plain {
+		return runDecoding(e, k)
 	}
 	if runSmall(e, k) {
 		return nil

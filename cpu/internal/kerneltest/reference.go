@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/binary"
 	"math"
+	"slices"
 	"unsafe"
 
 	"github.com/sheaf/sheaf/cpu/internal/index"
@@ -154,6 +155,11 @@ func weighed(x *device.Index, e entry, dtype device.DType, v Value) Value {
 }
 
 func naiveGather(k *device.Gather) error {
+	if k.Encoding.Format != device.Plain {
+		plain := device.Gather{Dst: k.Dst, Index: k.Index, Slice: slices.Clone(k.Slice)}
+		plain.Src = decodeAll(k.Src, &k.Encoding, &plain.Index, &plain.Slice[0])
+		return naiveGather(&plain)
+	}
 	entries, err := entriesOf(&k.Index)
 	if err != nil {
 		return err
@@ -243,7 +249,9 @@ func naiveScatter(k *device.Scatter) error {
 }
 
 func naiveBag(k *device.Bag) error {
-	b, dtype := &k.Bags, k.Src.DType
+	b := new(k.Bags)
+	table := decodeAll(k.Src, &k.Encoding, &b.Index, &b.Columns)
+	dtype := table.DType
 	bags, err := membersOf(b)
 	if err != nil {
 		return err
@@ -252,7 +260,7 @@ func naiveBag(k *device.Bag) error {
 		for column := range b.Columns.Len {
 			var total Value
 			for i, e := range members {
-				switch v := weighed(&b.Index, e, dtype, Get(k.Src, e.place+column*b.Columns.Src)); {
+				switch v := weighed(&b.Index, e, dtype, Get(table, e.place+column*b.Columns.Src)); {
 				case b.Mode != device.BagMax:
 					total = joined(device.Add, dtype, total, v)
 				case i == 0:

@@ -31,7 +31,7 @@ func newEngine(isa routine.ISA, workers int, limits engine.Limits) *engine.Engin
 // reused after as many calls as a kernel has operands.
 func guardedMemory(t *testing.T) func(int) []byte {
 	t.Helper()
-	var regions [9]guard.Region
+	var regions [12]guard.Region
 	calls := 0
 	return func(bytes int) []byte {
 		r := &regions[calls%len(regions)]
@@ -102,6 +102,8 @@ func trialOf(k device.Kernel) trial {
 		return trial{of(k.Dst), func() error { return naiveScatter(k) }, k.Combiner == device.Assign && k.Dst.DType == k.Src.DType, !k.Clear}
 	case *device.Bag:
 		return trial{of(k.Dst), func() error { return naiveBag(k) }, false, false}
+	case *device.BagWeightsGrad:
+		return trial{of(k.Dst), func() error { return naiveWeightsGrad(k) }, false, false}
 	case *device.BagGrad:
 		return trial{of(k.Dst), func() error { return naiveBagGrad(k) }, false, !k.Clear}
 	case *device.Step:

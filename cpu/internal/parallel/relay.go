@@ -16,7 +16,7 @@ type Relay struct {
 	claimed atomic.Int64
 	_       cpu.CacheLinePad
 	done    atomic.Int64
-	mu   sync.Mutex
+	mu      sync.Mutex
 }
 
 // Join takes part in a job of so many turns, until none is left to claim. The job has

@@ -9,7 +9,7 @@ import (
 // Dense holds the routines of the kernels that have no index.
 var Dense [ISAs]DenseTable
 
-// A DenseTable holds the routines of Copy and Sum for one instruction set.
+// A DenseTable holds the routines of Copy, Cast and Sum for one instruction set.
 type DenseTable struct {
 	// Stream copies n bytes past the cache.
 	// The goroutine must call Fence before another may read them.
@@ -26,14 +26,22 @@ type DenseTable struct {
 	// is to copy, and its dst is aligned to Line.
 	Blend, StreamBlend func(dst, a, b, mask unsafe.Pointer, period, n int)
 
-	// These convert n elements to float32, or from it.
-	WidenFloat16, WidenBFloat16 func(dst, src unsafe.Pointer, n int)
-	RoundFloat16, RoundBFloat16 func(dst, src unsafe.Pointer, n int)
+	// Convert is indexed by the dtype of dst, and then by that of src. It has every
+	// pair that a [device.Cast] takes, except that a half meets only Float32.
+	Convert [device.Float64 + 1][device.Float64 + 1]Converter
+
+	// RoundToOdd is indexed by the dtype of src, which is not a half or Float32. It
+	// converts to float32 toward zero, and sets the last bit if that was inexact.
+	// Rounding the result to a half is then the same as rounding the source once.
+	RoundToOdd [device.Float64 + 1]Converter
 
 	// Adders is indexed by the dtype of the terms: a real float or an unsigned
 	// integer, which serves for the signed one too.
 	Adders [device.Float64 + 1]Adder
 }
+
+// A Converter converts n elements that lie side by side.
+type Converter func(dst, src unsafe.Pointer, n int)
 
 // Line is the size of a cache line in bytes.
 const Line = 64

@@ -34,6 +34,13 @@ type IndexedTable struct {
 	// The first moves any dtype, and the others round float32.
 	Drain, DrainFloat16, DrainBFloat16 Drainer
 
+	// Decoders is indexed by the format, and has none for Plain.
+	Decoders [Formats]Decoder
+	Scale    Scaler
+
+	// Multiply is indexed by the dtype of src, a real float.
+	Multiply [device.Float64 + 1]Multiplier
+
 	// These divide n floats in place.
 	Divide32 func(row unsafe.Pointer, n int, divisor float32)
 	Divide64 func(row unsafe.Pointer, n int, divisor float64)
@@ -88,8 +95,9 @@ type RowTaker func(table, data, values unsafe.Pointer, n, bound, stride, width i
 // values from ends[b-1], or 0, up to ends[b] pick. Those have the given width and lie
 // stride apart; the sums are dense, and of their dtype's Wide. It may read as far as
 // value last, to prefetch rows. At a value that is not in [0, bound) it returns false,
-// and the sums are unspecified. There is at least one bag.
-type BagSummer func(sums, table, values, weights unsafe.Pointer, ends []int, last, bound, stride, width int) bool
+// and the sums are unspecified. There is at least one bag. With mean, each sum is
+// divided by its number of rows, unless that is 0.
+type BagSummer func(sums, table, values, weights unsafe.Pointer, ends []int, last, bound, stride, width int, mean bool) bool
 
 // StreamAlign is the size of the widest streaming store.
 const StreamAlign = 32

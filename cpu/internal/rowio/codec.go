@@ -14,60 +14,60 @@ import (
 // A Codec converts between the elements that a table stores and those that a kernel
 // works on. Its lengths count stored bytes.
 type Codec struct {
-	e     *engine.Engine
-	half  device.DType // the stored dtype, if elements are widened
-	shift uint8        // log2 of how much they grow
+	e               *engine.Engine
+	stored, working device.DType
+	grow, shrink    uint8 // log2 of how much an element does as it is decoded
 }
 
-// NewCodec returns the codec between a dtype and either itself or its Wide.
+// NewCodec returns the codec between two dtypes that are equal, or are Float32 and a half.
 func NewCodec(e *engine.Engine, stored, working device.DType) Codec {
-	if stored == working {
-		return Codec{e: e}
+	c := Codec{e: e, stored: stored, working: working}
+	switch {
+	case stored == working:
+	case working == device.Float32:
+		c.grow = 1
+	default:
+		c.shrink = 1
 	}
-	return Codec{e, stored, 1}
+	return c
 }
 
 // Converts reports whether the two forms differ.
-func (c Codec) Converts() bool { return c.half != 0 }
+func (c Codec) Converts() bool { return c.stored != c.working }
 
 // Decoded returns the size of so many stored bytes once they are decoded.
-func (c Codec) Decoded(bytes int) int { return bytes << (c.shift & 7) }
+func (c Codec) Decoded(bytes int) int { return bytes << (c.grow & 1) >> (c.shrink & 1) }
 
 // Stored is the inverse of Decoded.
-func (c Codec) Stored(bytes int) int { return bytes >> (c.shift & 7) }
+func (c Codec) Stored(bytes int) int { return bytes << (c.shrink & 1) >> (c.grow & 1) }
 
-// Decode reads the stored bytes at src into dst.
+// Decode reads the stored bytes at src into dst. Like Encode, it rounds to nearest even.
 func (c Codec) Decode(dst, src unsafe.Pointer, bytes int) {
-	switch c.half {
-	case device.Float16:
-		c.e.Dense.WidenFloat16(dst, src, bytes/2)
-	case device.BFloat16:
-		c.e.Dense.WidenBFloat16(dst, src, bytes/2)
-	default:
+	if c.Converts() {
+		c.e.Dense.Convert[c.working][c.stored](dst, src, bytes>>(1+c.shrink))
+	} else {
 		copy(scalar.Bytes(dst, bytes), scalar.Bytes(src, bytes))
 	}
 }
 
-// Encode fills the stored bytes at dst from src, rounding to nearest even.
+// Encode fills the stored bytes at dst from src.
 func (c Codec) Encode(dst, src unsafe.Pointer, bytes int) {
-	switch c.half {
-	case device.Float16:
-		c.e.Dense.RoundFloat16(dst, src, bytes/2)
-	case device.BFloat16:
-		c.e.Dense.RoundBFloat16(dst, src, bytes/2)
-	default:
+	if c.Converts() {
+		c.e.Dense.Convert[c.stored][c.working](dst, src, bytes>>(1+c.shrink))
+	} else {
 		copy(scalar.Bytes(dst, bytes), scalar.Bytes(src, bytes))
 	}
 }
 
 // Drain is like Encode, but reads a worker's tile and leaves zeros there.
-// With stream it writes past the cache.
+// With stream it writes past the cache. The working dtype is not the narrower.
 func (c Codec) Drain(w *engine.Worker, dst, tile unsafe.Pointer, bytes int, stream bool) {
 	lines := c.e.Routines.Drain
-	switch c.half {
-	case device.Float16:
+	switch {
+	case !c.Converts():
+	case c.stored == device.Float16:
 		lines = c.e.Routines.DrainFloat16
-	case device.BFloat16:
+	default:
 		lines = c.e.Routines.DrainBFloat16
 	}
 	head := int(-uintptr(dst) % engine.Line)

@@ -19,10 +19,6 @@ func avx2Moves() {
 	}
 	avx2Blend("blendLines", VMOVDQU)
 	avx2Blend("streamBlendLines", VMOVNTDQ)
-	for _, h := range []x86.Half{x86.Float16, x86.BFloat16} {
-		avx2Widen(h)
-		avx2Round(h)
-	}
 }
 
 // avx2Stream writes even the edges with streaming stores, so that the parts of a
@@ -120,42 +116,5 @@ func avx2Blend(name string, store func(from, to Op)) {
 	Label("test")
 	CMPQ(i, n)
 	JB(LabelRef("loop"))
-	x86.Return()
-}
-
-func avx2Widen(h x86.Half) {
-	x86.Func("widen"+string(h)+"Vectors", copySignature)
-	avx2Convert(2, 4, func(from, to Mem) {
-		v := YMM()
-		h.Widen(from, v)
-		VMOVDQU(v, to)
-	})
-}
-
-func avx2Round(h x86.Half) {
-	x86.Func("round"+string(h)+"Vectors", copySignature)
-	round := h.Rounder()
-	avx2Convert(4, 2, func(from, to Mem) {
-		v := YMM()
-		VMOVDQU(from, v)
-		VMOVDQU(round(v), to)
-	})
-}
-
-// avx2Convert emits a loop over n elements, eight at a time.
-func avx2Convert(srcSize, dstSize uint8, body func(from, to Mem)) {
-	dst, src, n := x86.Arg("dst"), x86.Arg("src"), x86.Arg("n")
-	i := GP64()
-	at := func() { body(Mem{Base: src, Index: i, Scale: srcSize}, Mem{Base: dst, Index: i, Scale: dstSize}) }
-	XORQ(i, i)
-	SUBQ(U8(8), n)
-	Label("loop")
-	at()
-	ADDQ(U8(8), i)
-	CMPQ(i, n)
-	JB(LabelRef("loop"))
-	Comment("The last vector may overlap the one before.")
-	MOVQ(n, i)
-	at()
 	x86.Return()
 }

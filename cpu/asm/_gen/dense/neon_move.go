@@ -19,10 +19,6 @@ func neonMoves() {
 	}
 	neonBlend("blendLines", func(dst arm.R) { arm.I("VST1.P [V0.B16, V1.B16, V2.B16, V3.B16], %d(%s)", line, dst) })
 	neonBlend("streamBlendLines", neonStreamLine)
-	for _, h := range []arm.Half{arm.Float16, arm.BFloat16} {
-		neonWiden(h)
-		neonRound(h)
-	}
 }
 
 // neonStreamLine stores V0 to V3 past the cache, and advances dst.
@@ -114,41 +110,5 @@ func neonBlend(name string, store func(dst arm.R)) {
 	arm.I("SUB $%d, %s", line, n)
 	arm.I("CBNZ %s, loop", n)
 	arm.Label("done")
-	arm.I("RET")
-}
-
-func neonWiden(h arm.Half) {
-	arm.Func("widen"+string(h)+"Vectors", copySignature)
-	neonConvert(1, 2, func(src, dst arm.R) {
-		arm.I("VLD1.P 16(%s), [V0.H8]", src)
-		h.WidenHigh(0, 1)
-		h.WidenLow(0, 0)
-		arm.I("VST1.P [V0.S4, V1.S4], 32(%s)", dst)
-	})
-}
-
-func neonRound(h arm.Half) {
-	arm.Func("round"+string(h)+"Vectors", copySignature)
-	round := h.Rounder()
-	neonConvert(2, 1, func(src, dst arm.R) {
-		arm.I("VLD1.P 32(%s), [V0.S4, V1.S4]", src)
-		round(0, 1)
-		arm.I("VST1.P [V0.H8], 16(%s)", dst)
-	})
-}
-
-// neonConvert emits a loop over n elements. The body converts eight and advances
-// both pointers, and the shifts are the logarithms of the elements' sizes.
-func neonConvert(srcShift, dstShift int, body func(src, dst arm.R)) {
-	dst, src, n := arm.Arg("dst"), arm.Arg("src"), arm.Arg("n")
-	arm.I("SUB $8, %s", n)
-	arm.Label("loop")
-	body(src, dst)
-	arm.I("SUBS $8, %s", n)
-	arm.I("BGT loop")
-	arm.Comment("The last vector may overlap the one before.")
-	arm.I("ADD %s<<%d, %s", n, srcShift, src)
-	arm.I("ADD %s<<%d, %s", n, dstShift, dst)
-	body(src, dst)
 	arm.I("RET")
 }

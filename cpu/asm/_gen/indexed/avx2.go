@@ -78,6 +78,8 @@ func (m *avx2) lastOf(list string) gp {
 
 func (*avx2) reload(name string, dst gp) { build.Load(build.Param(name), generals[dst]) }
 
+func (m *avx2) reloadFlag(name string, dst gp) { m.reload(name, dst) }
+
 func (*avx2) field(param, name string, dst gp) {
 	build.Load(build.Param(param).Field(name), generals[dst])
 }
@@ -190,7 +192,14 @@ func (*avx2) branchIfZero(v vec, label string) {
 
 var avx2Broadcasts = map[dtype]func(...operand.Op){f32: build.VBROADCASTSS, f64: build.VBROADCASTSD}
 
-func (*avx2) broadcast(t dtype, src mem, dst vec) { avx2Broadcasts[t](src.x86(), ymms[dst]) }
+func (m *avx2) broadcast(t dtype, src mem, dst vec) {
+	if t == f16 {
+		m.loadVector(t.size(), src, dst)
+		m.convert(f16, f32, dst, dst)
+		return
+	}
+	avx2Broadcasts[t](src.x86(), ymms[dst])
+}
 
 func (*avx2) broadcastArg(t dtype, name string, dst vec) {
 	build.Load(build.Param(name), ymms[dst].AsX())
@@ -212,6 +221,8 @@ var avx2Forms = map[form]func(...operand.Op){
 	{multiply, i32}: build.VPMULLD, {minimum, i32}: build.VPMINSD, {maximum, i32}: build.VPMAXSD,
 	{minimum, u32}: build.VPMINUD, {maximum, u32}: build.VPMAXUD,
 	{subtract, i64}: build.VPSUBQ, {equal, i64}: build.VPCMPEQQ, {greater, i64}: build.VPCMPGTQ,
+	{subtract, f32}: build.VSUBPS, {shiftLeft, i32}: build.VPSLLVD,
+	{subtract, i8}: build.VPSUBB, {equal, i8}: build.VPCMPEQB, {lookUp, i8}: build.VPSHUFB,
 }
 
 func (m *avx2) applyLoaded(o op, t dtype, bytes int, a vec, b mem, dst vec) {

@@ -19,12 +19,14 @@ type bagging struct {
 	row           gp
 }
 
-// zero is the vector that starts each sum.
-const zero = weight + 1
+const (
+	zero  = weight + 1 // starts each sum
+	count = weight + 2 // divides it, for a mean
+)
 
 func sumBags(target machine, o op, t dtype, valueSize int) {
 	target.begin(fmt.Sprint(o, "Bags", t, "By", 8*valueSize),
-		"func(sums, table, values, weights unsafe.Pointer, ends []int, last, bound, stride, width int) bool")
+		"func(sums, table, values, weights unsafe.Pointer, ends []int, last, bound, stride, width int, mean bool) bool")
 	m := bagging{joining: joining{target, o, t}, valueSize: valueSize}
 	m.values, m.last, m.bound, m.stride = m.arg("values"), m.arg("last"), m.arg("bound"), m.arg("stride")
 	m.first, m.i, m.end = m.register(), m.register(), m.register()
@@ -99,7 +101,7 @@ func (m bagging) lastPanel(size, n, most int) {
 }
 
 // sumEntries clears n vectors of the given size. It then calls join for each of the
-// bag's entries, with the offset of its row in row.
+// bag's entries, with the offset of its row in row, and divides the vectors for a mean.
 func (m bagging) sumEntries(name string, size, n int, join func()) {
 	for v := range vec(n) {
 		m.apply(and, i64, size, zero, zero, v) // the machines have no plain move
@@ -124,6 +126,14 @@ func (m bagging) sumEntries(name string, size, n int, join func()) {
 	join()
 	m.address(at(m.i).plus(1), m.i)
 	m.branch(m.i, lt, m.end, name+"Entry")
+
+	m.reloadFlag("mean", m.row)
+	m.branch(m.row, eq, 0, name+"Done")
+	m.subtract(m.first, m.i)
+	m.splatFloat(m.t.wide(), m.i, count)
+	for v := range vec(n) {
+		m.apply(divide, m.t.wide(), size, v, count, v)
+	}
 	m.label(name + "Done")
 }
 

@@ -3,6 +3,8 @@ package main
 // A machine emits code for one instruction set. As in Go's assembly, the
 // destination comes last.
 type machine interface {
+	lanes
+
 	begin(name, signature string)
 	end()           // returns from the routine
 	answer(ok bool) // does so with a result
@@ -15,7 +17,8 @@ type machine interface {
 	base(list string) gp
 	lastOf(list string) gp // its length less one
 
-	reload(name string, dst gp)       // loads an argument that has no register of its own
+	reload(name string, dst gp) // loads an argument that has no register of its own
+	reloadFlag(name string, dst gp)
 	field(param, name string, dst gp) // loads an int of a struct
 	result(r gp, i int)
 
@@ -45,7 +48,7 @@ type machine interface {
 	stream(src vec, dst mem)
 	rounder(t dtype) func(low, high vec) // rounds both into low
 	branchIfZero(v vec, label string)
-	broadcast(t dtype, src mem, dst vec)
+	broadcast(t dtype, src mem, dst vec) // as t.wide(); not bf16
 	broadcastArg(t dtype, name string, dst vec)
 	splat(src gp, dst vec)         // to each int64
 	loadExtended(src mem, dst vec) // int32 to int64
@@ -104,17 +107,23 @@ const (
 	bf16 dtype = "BFloat16"
 	f32  dtype = "Float32"
 	f64  dtype = "Float64"
+	i8   dtype = "Int8"
+	u8   dtype = "Uint8"
+	i16  dtype = "Int16"
+	u16  dtype = "Uint16"
 	i32  dtype = "Int32"
 	u32  dtype = "Uint32"
 	i64  dtype = "Int64"
 )
 
 func (t dtype) size() int {
-	return map[dtype]int{f16: 2, bf16: 2, f32: 4, i32: 4, u32: 4, f64: 8, i64: 8}[t]
+	return map[dtype]int{i8: 1, u8: 1, i16: 2, u16: 2, f16: 2, bf16: 2, f32: 4, i32: 4, u32: 4, f64: 8, i64: 8}[t]
 }
 
+func (t dtype) isFloat() bool { return t == f16 || t == bf16 || t == f32 || t == f64 }
+
 func (t dtype) wide() dtype {
-	if t.size() == 2 {
+	if t.isFloat() && t.size() == 2 {
 		return f32
 	}
 	return t
@@ -132,14 +141,21 @@ const (
 	divide      op = "divide"
 	root        op = "root" // the square root of the first operand
 
-	// These are for i64 alone. A comparison gives all ones for true.
-	subtract op = "subtract"
-	and      op = "and"
-	andNot   op = "andNot"
-	or       op = "or"
-	equal    op = "equal"
-	greater  op = "greater"
+	subtract  op = "subtract"
+	shiftLeft op = "shiftLeft" // each lane of a by that of b
+
+	// lookUp gives, for each byte of b, that byte of the same half of a, or 0 for noByte.
+	lookUp op = "lookUp"
+
+	// These are for integers alone. A comparison gives all ones for true.
+	and     op = "and"
+	andNot  op = "andNot"
+	or      op = "or"
+	equal   op = "equal"
+	greater op = "greater"
 )
+
+const noByte = 0x80
 
 // A form is an op on one dtype.
 type form struct {

@@ -78,11 +78,13 @@ func (*neon) register() gp        { return fromArm(arm.NewR()) }
 func (*neon) arg(name string) gp  { return fromArm(arm.Arg(name)) }
 func (*neon) base(list string) gp { return fromArm(arm.SliceBase(list)) }
 
-func (*neon) flag(name string) gp {
-	r := arm.NewR()
-	arm.I("MOVBU %s, %s", arm.Slot(name), r)
-	return fromArm(r)
+func (m *neon) flag(name string) gp {
+	r := m.register()
+	m.reloadFlag(name, r)
+	return r
 }
+
+func (*neon) reloadFlag(name string, dst gp) { arm.I("MOVBU %s, %s", arm.Slot(name), dst.arm()) }
 
 func (*neon) lastOf(list string) gp {
 	r := arm.SliceLen(list)
@@ -200,11 +202,13 @@ func (*neon) broadcastArg(t dtype, name string, dst vec) {
 	}
 }
 
-var arrangements = map[dtype]string{f32: "S4", f64: "D2"}
+var arrangements = map[dtype]string{f16: "H4", f32: "S4", f64: "D2"}
 
 func (*neon) broadcast(t dtype, src mem, dst vec) {
-	arm.I("VLD1R (%s), [%s.%s]", src.armRegister(), dst.half(0), arrangements[t])
-	arm.I("VMOV %s.B16, %s.B16", dst.half(0), dst.half(1))
+	if arm.I("VLD1R (%s), [%s.%s]", src.armRegister(), dst.half(0), arrangements[t]); t == f16 {
+		arm.FCVTL.Emit(dst.half(0), dst.half(0))
+	}
+	copyHalf(dst)
 }
 
 func (*neon) splat(src gp, dst vec) {
@@ -249,32 +253,37 @@ func threeWay(name, lanes string, base uint32) arm.Op {
 
 // FMIN and FMAX treat NaNs and zeros as Go does.
 var neonForms = map[form]arm.Op{
-	{add, f32}:      arm.FADD4S,
-	{add, f64}:      arm.FADD2D,
-	{add, i32}:      threeWay("add", "4s", 0x4EA08400),
-	{add, i64}:      threeWay("add", "2d", 0x4EE08400),
-	{multiply, f32}: threeWay("fmul", "4s", 0x6E20DC00),
-	{multiply, f64}: threeWay("fmul", "2d", 0x6E60DC00),
-	{multiply, i64}: {Syntax: "umull v%d.2d, v%d.2s, v%d.2s", Base: 0x2EA0C000},
-	{divide, f32}:   threeWay("fdiv", "4s", 0x6E20FC00),
-	{divide, f64}:   threeWay("fdiv", "2d", 0x6E60FC00),
-	{root, f32}:     {Syntax: "fsqrt v%d.4s, v%d.4s", Base: 0x6EA1F800},
-	{root, f64}:     {Syntax: "fsqrt v%d.2d, v%d.2d", Base: 0x6EE1F800},
-	{minimum, f32}:  threeWay("fmin", "4s", 0x4EA0F400),
-	{minimum, f64}:  threeWay("fmin", "2d", 0x4EE0F400),
-	{maximum, f32}:  threeWay("fmax", "4s", 0x4E20F400),
-	{maximum, f64}:  threeWay("fmax", "2d", 0x4E60F400),
-	{multiply, i32}: threeWay("mul", "4s", 0x4EA09C00),
-	{minimum, i32}:  threeWay("smin", "4s", 0x4EA06C00),
-	{maximum, i32}:  threeWay("smax", "4s", 0x4EA06400),
-	{minimum, u32}:  threeWay("umin", "4s", 0x6EA06C00),
-	{maximum, u32}:  threeWay("umax", "4s", 0x6EA06400),
-	{subtract, i64}: threeWay("sub", "2d", 0x6EE08400),
-	{and, i64}:      threeWay("and", "16b", 0x4E201C00),
-	{andNot, i64}:   threeWay("bic", "16b", 0x4E601C00),
-	{or, i64}:       threeWay("orr", "16b", 0x4EA01C00),
-	{equal, i64}:    threeWay("cmeq", "2d", 0x6EE08C00),
-	{greater, i64}:  threeWay("cmgt", "2d", 0x4EE03400),
+	{add, f32}:       arm.FADD4S,
+	{add, f64}:       arm.FADD2D,
+	{add, i32}:       threeWay("add", "4s", 0x4EA08400),
+	{add, i64}:       threeWay("add", "2d", 0x4EE08400),
+	{multiply, f32}:  threeWay("fmul", "4s", 0x6E20DC00),
+	{multiply, f64}:  threeWay("fmul", "2d", 0x6E60DC00),
+	{multiply, i64}:  {Syntax: "umull v%d.2d, v%d.2s, v%d.2s", Base: 0x2EA0C000},
+	{divide, f32}:    threeWay("fdiv", "4s", 0x6E20FC00),
+	{divide, f64}:    threeWay("fdiv", "2d", 0x6E60FC00),
+	{root, f32}:      {Syntax: "fsqrt v%d.4s, v%d.4s", Base: 0x6EA1F800},
+	{root, f64}:      {Syntax: "fsqrt v%d.2d, v%d.2d", Base: 0x6EE1F800},
+	{minimum, f32}:   threeWay("fmin", "4s", 0x4EA0F400),
+	{minimum, f64}:   threeWay("fmin", "2d", 0x4EE0F400),
+	{maximum, f32}:   threeWay("fmax", "4s", 0x4E20F400),
+	{maximum, f64}:   threeWay("fmax", "2d", 0x4E60F400),
+	{multiply, i32}:  threeWay("mul", "4s", 0x4EA09C00),
+	{minimum, i32}:   threeWay("smin", "4s", 0x4EA06C00),
+	{maximum, i32}:   threeWay("smax", "4s", 0x4EA06400),
+	{minimum, u32}:   threeWay("umin", "4s", 0x6EA06C00),
+	{maximum, u32}:   threeWay("umax", "4s", 0x6EA06400),
+	{subtract, i64}:  threeWay("sub", "2d", 0x6EE08400),
+	{and, i64}:       threeWay("and", "16b", 0x4E201C00),
+	{andNot, i64}:    threeWay("bic", "16b", 0x4E601C00),
+	{or, i64}:        threeWay("orr", "16b", 0x4EA01C00),
+	{equal, i64}:     threeWay("cmeq", "2d", 0x6EE08C00),
+	{greater, i64}:   threeWay("cmgt", "2d", 0x4EE03400),
+	{subtract, f32}:  threeWay("fsub", "4s", 0x4EA0D400),
+	{shiftLeft, i32}: threeWay("ushl", "4s", 0x6EA04400),
+	{subtract, i8}:   threeWay("sub", "16b", 0x6E208400),
+	{equal, i8}:      threeWay("cmeq", "16b", 0x6E208C00),
+	{lookUp, i8}:     {Syntax: "tbl v%d.16b, {v%d.16b}, v%d.16b", Base: 0x4E000000},
 }
 
 func (m *neon) applyLoaded(o op, t dtype, bytes int, a vec, b mem, dst vec) {

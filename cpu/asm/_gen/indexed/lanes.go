@@ -1,0 +1,40 @@
+package main
+
+// lanes is the part of a machine that moves data between the lanes of a vector, and
+// converts it. A vector has two halves of halfBytes, and few instructions cross them.
+type lanes interface {
+	constant(c constant, dst vec)
+	loadTwice(src mem, dst vec)               // the same bytes into each half
+	loadInts(t dtype, src mem, dst vec)       // eight narrow integers, as int32
+	loadFloat64s(src mem, dst vec)            // from four float32
+	widenBytes(src vec, part int, dst vec)    // a quarter of the int8s, as int32
+	broadcastLane(src vec, lane int, dst vec) // one of the float32s
+	splatFloat(t dtype, src gp, dst vec)      // an integer, rounded, to each lane
+	shift(n int, src, dst vec)                // each uint32 to the left, or if n is negative to the right
+
+	// convert gives float32 for int32, or for the float16s of the first half. It gives
+	// int32 for float32, as a device.Cast does.
+	convert(from, to dtype, src, dst vec)
+
+	// narrower returns an emitter that converts a vector, as a device.Cast does, to a
+	// dtype of half the size. The result is the vector's first half.
+	narrower(to dtype) func(v vec)
+
+	// addPairs sums neighbouring float32s. Each half of dst gets two sums from that
+	// half of a, and then two from b's.
+	addPairs(a, b, dst vec)
+	addHalves(v vec) // adds the float32s of the second half to the first
+}
+
+const halfBytes = vectorBytes / 2
+
+// A constant holds the bytes of a vector.
+type constant [vectorBytes]byte
+
+// repeated returns the constant with the given bits in each lane of so many bytes.
+func repeated(size int, bits uint64) (c constant) {
+	for i := range c {
+		c[i] = byte(bits >> (i % size * 8))
+	}
+	return c
+}
