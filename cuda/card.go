@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"maps"
 	"runtime"
 	"strconv"
 	"strings"
@@ -25,7 +26,7 @@ type card struct {
 	info    device.Info
 	limits  plan.Limits
 
-	functions sync.Map // from plan.Name to function
+	functions atomic.Pointer[map[plan.Name]function] // replaced, never changed, since every launch reads it
 	compiling sync.Mutex
 
 	lost    atomic.Pointer[driver.Code]
@@ -70,10 +71,12 @@ func newCard(d driver.Driver, ordinal int) (*card, error) {
 	if strings.HasPrefix(about.Name, "stand-in") {
 		info.Platform = device.StandIn
 	}
-	return &card{
+	c := &card{
 		driver: driver.Guest(d), ordinal: ordinal, context: context, info: info,
 		limits: plan.LimitsFor(about.Processors, about.CacheBytes), pools: map[*pool]struct{}{},
-	}, nil
+	}
+	c.functions.Store(&map[plan.Name]function{})
+	return c, nil
 }
 
 // A function is a compiled kernel.
@@ -85,13 +88,14 @@ type function struct {
 // function returns a kernel, which the driver compiles at its first use.
 // The context must be current.
 func (c *card) function(name plan.Name) (function, error) {
-	if f, ok := c.functions.Load(name); ok {
-		return f.(function), nil
+	if f, ok := (*c.functions.Load())[name]; ok {
+		return f, nil
 	}
 	c.compiling.Lock()
 	defer c.compiling.Unlock()
-	if f, ok := c.functions.Load(name); ok {
-		return f.(function), nil
+	known := *c.functions.Load()
+	if f, ok := known[name]; ok {
+		return f, nil
 	}
 	ptx, err := kernels.Module(name.String())
 	if err != nil {
@@ -107,28 +111,23 @@ func (c *card) function(name plan.Name) (function, error) {
 	if err != nil {
 		return function{}, fmt.Errorf("compiling %v: %w", name, err)
 	}
-	c.functions.Store(name, f)
+	known = maps.Clone(known)
+	known[name] = f
+	c.functions.Store(&known)
 	return f, nil
 }
 
 // bound runs f with the context current. Contexts belong to OS threads, so the
 // goroutine stays on its thread meanwhile. The thread gets back the context that it
 // had, or none, since the CUDA runtime takes that for the caller's choice of GPU.
-func (c *card) bound(f func() error) error {
+func (c *card) bound(f func() error) (err error) {
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
-	before, err := c.driver.Current()
-	if err == nil && before != c.context {
-		err = c.driver.SetCurrent(c.context)
-	}
-	if err != nil {
+	if err := c.driver.Push(c.context); err != nil {
 		return err
 	}
-	err = f()
-	if before != c.context {
-		err = cmp.Or(err, c.driver.SetCurrent(before))
-	}
-	return err
+	defer func() { err = cmp.Or(err, c.driver.Pop()) }()
+	return f()
 }
 
 // explain puts an error of the driver in the terms of package device.

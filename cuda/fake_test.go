@@ -31,8 +31,8 @@ type fake struct {
 	freeing   func() // if set, runs as each Free starts
 
 	mu        sync.Mutex
-	failure   error // what the next waits return
-	current   map[int]driver.Context
+	failure   error                     // what the next waits return
+	stacks    map[int][]driver.Context  // of each thread
 	owners    map[uint64]driver.Context // of every live handle and allocation
 	next      uint64
 	sizes     map[driver.Address]int
@@ -50,7 +50,7 @@ func newFake(t *testing.T) *fake {
 	card := driver.Card{Name: "Fake", Memory: 1 << 40, Processors: 132, CacheBytes: 50 << 20, Major: 9}
 	f := &fake{
 		t: t, version: 12090, cards: []driver.Card{card, card}, capacity: 1 << 30,
-		current: map[int]driver.Context{}, owners: map[uint64]driver.Context{}, sizes: map[driver.Address]int{},
+		stacks: map[int][]driver.Context{}, owners: map[uint64]driver.Context{}, sizes: map[driver.Address]int{},
 		functions: map[driver.Function]fakeFunction{},
 	}
 	f.opener = newOpener(func() (driver.Driver, error) { return f, nil })
@@ -84,7 +84,7 @@ func (f *fake) holds(b *buffer) bool {
 // enter locks f, and checks that the thread has the context that owns the handles.
 func (f *fake) enter(handles ...uint64) (leave func()) {
 	f.mu.Lock()
-	context := f.current[syscall.Gettid()]
+	context := f.current()
 	if context == 0 {
 		f.t.Error("a call with no current context")
 	}
@@ -115,7 +115,7 @@ func base(a driver.Address) driver.Address { return a >> handleShift << handleSh
 
 func (f *fake) newHandle() uint64 {
 	f.next += 1 << handleShift
-	f.owners[f.next] = f.current[syscall.Gettid()]
+	f.owners[f.next] = f.current()
 	return f.next
 }
 
@@ -131,17 +131,26 @@ func (f *fake) Count() (int, error)                        { return len(f.cards)
 func (f *fake) Describe(ordinal int) (driver.Card, error)  { return f.cards[ordinal], nil }
 func (f *fake) Retain(ordinal int) (driver.Context, error) { return driver.Context(ordinal + 1), nil }
 
-func (f *fake) Current() (driver.Context, error) {
+func (f *fake) Push(c driver.Context) error {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	return f.current[syscall.Gettid()], nil
+	f.stacks[syscall.Gettid()] = append(f.stacks[syscall.Gettid()], c)
+	return nil
 }
 
-func (f *fake) SetCurrent(c driver.Context) error {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	f.current[syscall.Gettid()] = c
+func (f *fake) Pop() error {
+	defer f.enter()()
+	stack := f.stacks[syscall.Gettid()]
+	f.stacks[syscall.Gettid()] = stack[:len(stack)-1]
 	return nil
+}
+
+// current returns the calling thread's context, or 0.
+func (f *fake) current() driver.Context {
+	if stack := f.stacks[syscall.Gettid()]; len(stack) > 0 {
+		return stack[len(stack)-1]
+	}
+	return 0
 }
 
 func (f *fake) Alloc(bytes int) (driver.Address, error) {

@@ -5,7 +5,6 @@ package cuda
 import (
 	"errors"
 	"math"
-	"runtime"
 	"slices"
 	"strings"
 	"testing"
@@ -45,16 +44,15 @@ func TestOpenSaysWhyNot(t *testing.T) {
 	assert.Equal(t, []string{"cuda:0", "cuda:1"}, newFake(t).opener.Names())
 }
 
-func TestCallerKeepsItsOwnContext(t *testing.T) {
+func TestNoContextIsLeftCurrent(t *testing.T) {
 	f := newFake(t)
-	_, s := f.open("cuda")
-	runtime.LockOSThread()
-	defer runtime.UnlockOSThread()
-	for _, theirs := range []driver.Context{99, s.gpu.context, 0} {
-		require.NoError(t, f.SetCurrent(theirs))
-		require.NoError(t, s.Sync())
-		current, _ := f.Current()
-		assert.Equal(t, theirs, current)
+	g, s := f.open("cuda")
+	require.NoError(t, upload(s, alloc(t, g, 4*slotBytes), make([]byte, 4*slotBytes)))
+	require.Error(t, g.Launch(s, &device.Copy{}))
+	require.NoError(t, g.Close())
+	require.NotEmpty(t, f.stacks)
+	for _, stack := range f.stacks {
+		assert.Empty(t, stack)
 	}
 }
 

@@ -41,6 +41,18 @@ func TestWorkOnOtherCodesMemoryAndStream(t *testing.T) {
 	}
 }
 
+func TestCallerKeepsItsOwnContext(t *testing.T) {
+	g := openGPU(t)
+	o, s := newOther(t, g), newStream(t, g)
+	require.NoError(t, s.Sync())
+	assert.EqualValues(t, g.context, o.make("cuCtxGetCurrent"))
+
+	require.NoError(t, g.driver.Pop())
+	assert.Equal(t, []uint8{1}, get[uint8](t, s, put(s, []uint8{1}, 1)))
+	assert.Zero(t, o.make("cuCtxGetCurrent"))
+	require.NoError(t, g.driver.Push(g.context))
+}
+
 func TestBadPointers(t *testing.T) {
 	g := openGPU(t)
 	o, s := newOther(t, g), newStream(t, g)

@@ -26,9 +26,9 @@ type other struct {
 
 func newOther(t *testing.T, g *gpu) other {
 	runtime.LockOSThread()
-	require.NoError(t, g.driver.SetCurrent(g.context))
+	require.NoError(t, g.driver.Push(g.context))
 	t.Cleanup(func() {
-		require.NoError(t, g.driver.SetCurrent(0))
+		require.NoError(t, g.driver.Pop())
 		runtime.UnlockOSThread()
 	})
 	return other{t, g}

@@ -32,10 +32,10 @@ type Driver interface {
 
 	// Retain returns a card's primary context, which then lasts as long as the process.
 	Retain(ordinal int) (Context, error)
-	// Current returns the calling OS thread's context, or 0.
-	Current() (Context, error)
-	// SetCurrent replaces it. The methods below need a current context.
-	SetCurrent(c Context) error
+	// Push makes c the calling OS thread's context, which the methods below need.
+	Push(c Context) error
+	// Pop gives the thread back the context that it had before, or none.
+	Pop() error
 
 	Alloc(bytes int) (Address, error)
 	Free(a Address) error

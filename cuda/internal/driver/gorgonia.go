@@ -50,12 +50,12 @@ func (gorgonia) Retain(ordinal int) (Context, error) {
 	return as[Context](context), code(err)
 }
 
-func (gorgonia) Current() (Context, error) {
-	context, err := cu.CurrentContext()
-	return as[Context](context), code(err)
-}
+func (gorgonia) Push(c Context) error { return code(cu.PushCurrentCtx(as[cu.CUContext](c))) }
 
-func (gorgonia) SetCurrent(c Context) error { return code(cu.SetCurrentContext(as[cu.CUContext](c))) }
+func (gorgonia) Pop() error {
+	_, err := cu.PopCurrentCtx()
+	return code(err)
+}
 
 func (gorgonia) Alloc(bytes int) (Address, error) {
 	address, err := cu.MemAlloc(int64(bytes))

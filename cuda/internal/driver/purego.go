@@ -15,16 +15,16 @@ import (
 
 // library holds the addresses of libcuda's functions.
 type library struct {
-	init, version, count, device, name, memory, attribute             uintptr
-	retain, current, setCurrent, alloc, free, allocPinned, freePinned uintptr
-	newStream, syncStream, destroyStream                              uintptr
-	newEvent, record, await, syncEvent, destroyEvent                  uintptr
-	loadModule, function, setAttribute                                uintptr
-	upload, download, move, zero, launch                              uintptr
-	locate, streamContext, functionAttribute, occupancy               uintptr
-	beginCapture, endCapture, captureInfo, exchangeMode               uintptr
-	instantiate, launchGraph, destroyGraph, destroyExecutable         uintptr
-	newUserObject, retainUserObject                                   uintptr
+	init, version, count, device, name, memory, attribute     uintptr
+	retain, push, pop, alloc, free, allocPinned, freePinned   uintptr
+	newStream, syncStream, destroyStream                      uintptr
+	newEvent, record, await, syncEvent, destroyEvent          uintptr
+	loadModule, function, setAttribute                        uintptr
+	upload, download, move, zero, launch                      uintptr
+	locate, streamContext, functionAttribute, occupancy       uintptr
+	beginCapture, endCapture, captureInfo, exchangeMode       uintptr
+	instantiate, launchGraph, destroyGraph, destroyExecutable uintptr
+	newUserObject, retainUserObject                           uintptr
 }
 
 func loadLibrary() (*library, error) {
@@ -42,8 +42,8 @@ func loadLibrary() (*library, error) {
 		"cuDeviceTotalMem_v2":      &l.memory,
 		"cuDeviceGetAttribute":     &l.attribute,
 		"cuDevicePrimaryCtxRetain": &l.retain,
-		"cuCtxGetCurrent":          &l.current,
-		"cuCtxSetCurrent":          &l.setCurrent,
+		"cuCtxPushCurrent_v2":      &l.push,
+		"cuCtxPopCurrent_v2":       &l.pop,
 		"cuMemAlloc_v2":            &l.alloc,
 		"cuMemFree_v2":             &l.free,
 		"cuMemAllocHost_v2":        &l.allocPinned,
@@ -113,7 +113,6 @@ func fetch[T any](function, a, b uintptr) (T, error) {
 type frame struct {
 	args     [11]uintptr
 	argument *uint64
-	context  Context
 	status   int32
 	capture  Capture
 	pinner   runtime.Pinner
@@ -173,14 +172,8 @@ func (l *library) Retain(ordinal int) (Context, error) {
 	return fetch[Context](l.retain, uintptr(device), 0)
 }
 
-func (l *library) Current() (Context, error) {
-	f := frames.Get().(*frame)
-	defer frames.Put(f)
-	err := f.call(l.current, uintptr(unsafe.Pointer(&f.context)))
-	return f.context, err
-}
-
-func (l *library) SetCurrent(c Context) error { return callWithHandles(l.setCurrent, uintptr(c), 0) }
+func (l *library) Push(c Context) error { return callWithHandles(l.push, uintptr(c), 0) }
+func (l *library) Pop() error           { return callWithHandles(l.pop, 0, 0) }
 
 func (l *library) Alloc(bytes int) (Address, error) {
 	return fetch[Address](l.alloc, uintptr(bytes), 0)

@@ -5,7 +5,6 @@
 #include <cstdarg>
 #include <cstdlib>
 #include <cstring>
-#include <string>
 
 #include "standin.h"
 
@@ -25,12 +24,12 @@ const Model* model;
 
 static size_t memoryBytes;
 static Context contexts[kCards];
-static thread_local Context* bound;
+static thread_local std::vector<Context*> stack;
 
 Context& current() {
-  require(bound, kInvalidContext);
-  require(!bound->lost, bound->lost);
-  return *bound;
+  require(!stack.empty(), kInvalidContext);
+  require(!stack.back()->lost, stack.back()->lost);
+  return *stack.back();
 }
 
 Code complain(Code code, const char* format, ...) {
@@ -57,12 +56,18 @@ static Context& card(int ordinal) {
 
 static int attribute(int which) {
   switch (which) {
-    case 16: return model->processors;
-    case 38: return model->cacheBytes;
-    case 39: return model->threads;
-    case 75: return model->major;
-    case 76: return model->minor;
-    case 81: return model->sharedBytes;
+    case 16:
+      return model->processors;
+    case 38:
+      return model->cacheBytes;
+    case 39:
+      return model->threads;
+    case 75:
+      return model->major;
+    case 76:
+      return model->minor;
+    case 81:
+      return model->sharedBytes;
   }
   throw complain(kInvalidValue, "attribute %d of a device is not implemented", which);
 }
@@ -110,12 +115,26 @@ API cuDevicePrimaryCtxRetain(Context** context, int device) {
 }
 
 API cuCtxGetCurrent(Context** context) {
-  *context = bound;
+  *context = stack.empty() ? nullptr : stack.back();
   return kSuccess;
 }
 
 API cuCtxSetCurrent(Context* context) {
-  bound = context;
+  if (!stack.empty()) stack.pop_back();
+  if (context) stack.push_back(context);
+  return kSuccess;
+}
+
+API cuCtxPushCurrent_v2(Context* context) {
+  if (!context) return kInvalidContext;
+  stack.push_back(context);
+  return kSuccess;
+}
+
+API cuCtxPopCurrent_v2(Context** popped) {
+  if (stack.empty()) return kInvalidContext;
+  if (popped) *popped = stack.back();
+  stack.pop_back();
   return kSuccess;
 }
 

@@ -75,10 +75,10 @@ inline int __all_sync(unsigned mask, int vote) { return __ballot_sync(mask, !vot
 inline unsigned __match_any_sync(unsigned mask, uint64_t value) { return standin::lanesWith(mask, value, value); }
 
 // SHUFFLE defines a shuffle, given the lane to read. Lanes count within groups of `width`.
-#define SHUFFLE(name, source)                                         \
-  template <class T>                                                  \
-  T name(unsigned mask, T value, unsigned n, unsigned width = 32) {   \
-    const unsigned lane = threadIdx.x % width;                        \
+#define SHUFFLE(name, source)                                                  \
+  template <class T>                                                           \
+  T name(unsigned mask, T value, unsigned n, unsigned width = 32) {            \
+    const unsigned lane = threadIdx.x % width;                                 \
     return standin::fromLane(mask, value, threadIdx.x % 32 - lane + (source)); \
   }
 SHUFFLE(__shfl_sync, n % width)
@@ -88,16 +88,16 @@ SHUFFLE(__shfl_xor_sync, (lane ^ n) < width ? lane ^ n : lane)
 #undef SHUFFLE
 
 // Threads switch only at barriers and warp operations, so every update is atomic.
-#define ATOMIC(name, next)                  \
-  template <class T, class V>               \
-  T name(T* at, V operand) {                \
-    const T old = *at, value = operand;     \
-    *at = (next);                           \
-    return old;                             \
+#define ATOMIC(name, next)              \
+  template <class T, class V>           \
+  T name(T* at, V operand) {            \
+    const T old = *at, value = operand; \
+    *at = (next);                       \
+    return old;                         \
   }
 ATOMIC(atomicAdd, old + value)
 ATOMIC(atomicSub, old - value)
-ATOMIC(atomicAnd, old & value)
+ATOMIC(atomicAnd, old& value)
 ATOMIC(atomicOr, old | value)
 ATOMIC(atomicXor, old ^ value)
 ATOMIC(atomicExch, value)
@@ -134,7 +134,9 @@ inline int __clz(unsigned x) { return x ? __builtin_clz(x) : 32; }
 inline int __clzll(uint64_t x) { return x ? __builtin_clzll(x) : 64; }
 inline unsigned __umulhi(unsigned a, unsigned b) { return uint64_t(a) * b >> 32; }
 inline unsigned long long __umul64hi(uint64_t a, uint64_t b) { return __uint128_t(a) * b >> 64; }
-inline unsigned __funnelshift_r(unsigned low, unsigned high, unsigned n) { return (uint64_t(high) << 32 | low) >> n % 32; }
+inline unsigned __funnelshift_r(unsigned low, unsigned high, unsigned n) {
+  return (uint64_t(high) << 32 | low) >> n % 32;
+}
 
 inline unsigned __byte_perm(unsigned low, unsigned high, unsigned selectors) {
   const uint64_t bytes = uint64_t(high) << 32 | low;
@@ -163,4 +165,5 @@ inline unsigned long long __double2ull_rz(double x) { return standin::saturate<u
 // An entry point takes its parameters by reference, which spares each thread a copy.
 #undef KERNEL
 #define KERNEL(name, Params, threads, resident, ...) \
-  static const standin::Kernel name(#name, [](const void* p) { __VA_ARGS__(*static_cast<const Params*>(p)); }, sizeof(Params));
+  static const standin::Kernel name(                 \
+      #name, [](const void* p) { __VA_ARGS__(*static_cast<const Params*>(p)); }, sizeof(Params));

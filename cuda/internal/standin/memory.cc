@@ -44,7 +44,8 @@ bool isAllocated(uintptr_t address, size_t bytes) {
 }
 
 // holding returns the entry that holds the bytes, or null.
-static const std::pair<char* const, Allocation>* holding(const std::map<char*, Allocation>& all, const char* at, size_t bytes) {
+static const std::pair<char* const, Allocation>* holding(const std::map<char*, Allocation>& all, const char* at,
+                                                         size_t bytes) {
   auto entry = all.upper_bound(const_cast<char*>(at));
   if (entry == all.begin()) return nullptr;
   --entry;
@@ -80,7 +81,8 @@ API cuMemAlloc_v2(char** address, size_t bytes) {
     memset(first, kPoison, mapped);
     *address = first + mapped - roundUp(bytes, kAlignment);
     for (char* at = first; at < first + mapped; at += kPage) {
-      pages[(at - range) / kPage] = {uint16_t(std::max(*address, at) - at), uint16_t(std::min(*address + bytes, at + kPage) - at)};
+      pages[(at - range) / kPage] = {uint16_t(std::max(*address, at) - at),
+                                     uint16_t(std::min(*address + bytes, at + kPage) - at)};
     }
     allocations[*address] = {bytes, &current()};
     current().freeBytes -= bytes;
@@ -131,13 +133,26 @@ API cuPointerGetAttributes(unsigned count, const int* which, void** values, char
     const auto* entry = onCard ? onCard : holding(pinned, address, 1);
     for (unsigned i = 0; i < count; i++) {
       switch (which[i]) {
-        case 1: *static_cast<Context**>(values[i]) = entry ? entry->second.context : nullptr; break;
-        case 2: *static_cast<unsigned*>(values[i]) = onCard ? 2 : entry ? 1 : 0; break;
-        case 8: *static_cast<unsigned*>(values[i]) = 0; break;
-        case 9: *static_cast<int*>(values[i]) = entry ? entry->second.context->ordinal : -2; break;
-        case 11: *static_cast<char**>(values[i]) = entry ? entry->first : nullptr; break;
-        case 12: *static_cast<size_t*>(values[i]) = entry ? entry->second.bytes : 0; break;
-        default: throw complain(kInvalidValue, "attribute %d of a pointer is not implemented", which[i]);
+        case 1:
+          *static_cast<Context**>(values[i]) = entry ? entry->second.context : nullptr;
+          break;
+        case 2:
+          *static_cast<unsigned*>(values[i]) = onCard ? 2 : entry ? 1 : 0;
+          break;
+        case 8:
+          *static_cast<unsigned*>(values[i]) = 0;
+          break;
+        case 9:
+          *static_cast<int*>(values[i]) = entry ? entry->second.context->ordinal : -2;
+          break;
+        case 11:
+          *static_cast<char**>(values[i]) = entry ? entry->first : nullptr;
+          break;
+        case 12:
+          *static_cast<size_t*>(values[i]) = entry ? entry->second.bytes : 0;
+          break;
+        default:
+          throw complain(kInvalidValue, "attribute %d of a pointer is not implemented", which[i]);
       }
     }
   });

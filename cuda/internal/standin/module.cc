@@ -50,7 +50,8 @@ API cuModuleLoadData(Function** module, const char* ptx) {
     Function f(ptx);
     f.kernel = kernels()[f.name];
     if (!f.kernel || f.kernel->paramBytes != f.paramBytes) {
-      throw complain(kInvalidPTX, "the PTX and the source of %s differ; run go generate and make cuda-standin", f.name.c_str());
+      throw complain(kInvalidPTX, "the PTX and the source of %s differ; run go generate and make cuda-standin",
+                     f.name.c_str());
     }
     *module = new Function(f);
   });
@@ -65,7 +66,8 @@ API cuModuleGetFunction(Function** function, Function* module, const char* name)
 
 API cuFuncSetAttribute(Function* function, int which, int percent) {
   constexpr int kPreferredCarveout = 9;
-  return locked([&] { require(own(function).kernel && which == kPreferredCarveout && unsigned(percent) <= 100, kInvalidValue); });
+  return locked(
+      [&] { require(own(function).kernel && which == kPreferredCarveout && unsigned(percent) <= 100, kInvalidValue); });
 }
 
 API cuFuncGetAttribute(int* value, int which, Function* function) {

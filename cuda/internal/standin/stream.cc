@@ -55,8 +55,10 @@ Stream& stream(Stream* handle) {
   static thread_local DefaultStreams perThread;
   switch (uintptr_t(handle)) {
     case 0:
-    case 1: return legacy();
-    case 2: return among(perThread);
+    case 1:
+      return legacy();
+    case 2:
+      return among(perThread);
   }
   return own(handle);
 }
@@ -108,7 +110,7 @@ static Mark end(Stream& s) {
   return {&s, s.queued};
 }
 
-void Stream::wait() { end(*this)(); }
+void Stream::wait() { end (*this)(); }
 
 API cuStreamCreate(Stream** handle, unsigned nonBlocking) {
   return locked([&] { *handle = new Stream(!nonBlocking); });

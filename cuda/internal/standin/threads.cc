@@ -62,7 +62,8 @@ bool release(Warp& w) {
     const unsigned lane = __builtin_ctz(rest);
     if (!(w.masks[lane] & w.alive & ~w.exchanging)) w.ready |= 1u << lane;
   }
-  if (w.exchanging && !w.ready) fail(kLaunchFailed, "a warp operation waits for a lane that never comes, of those in", (void*)uintptr_t(w.alive));
+  if (w.exchanging && !w.ready)
+    fail(kLaunchFailed, "a warp operation waits for a lane that never comes, of those in", (void*)uintptr_t(w.alive));
   w.last.lanes = w.ready;
   w.exchanging &= ~w.ready;
   if (w.ready) std::copy_n(w.offers, kLanes, w.last.values);
@@ -145,7 +146,8 @@ void start() {
 const Exchange& exchange(unsigned mask, uint64_t value) {
   Warp& w = warps[threadIdx.x / kLanes];
   const unsigned lane = threadIdx.x % kLanes;
-  if (!(mask >> lane & 1)) fail(kLaunchFailed, "a warp operation leaves its caller out of the mask", (void*)uintptr_t(mask));
+  if (!(mask >> lane & 1))
+    fail(kLaunchFailed, "a warp operation leaves its caller out of the mask", (void*)uintptr_t(mask));
   w.masks[lane] = mask, w.offers[lane] = value, w.exchanging |= 1u << lane;
   yield();
   return w.last;
@@ -158,7 +160,9 @@ unsigned barrier(bool vote) {
 }
 
 // The compiler calls this for a misaligned access.
-extern "C" void __ubsan_handle_type_mismatch_v1_abort(void*, void* at) { fail(kMisalignedAddress, "misaligned access at", at); }
+extern "C" void __ubsan_handle_type_mismatch_v1_abort(void*, void* at) {
+  fail(kMisalignedAddress, "misaligned access at", at);
+}
 
 void checkGlobal(const void* at, size_t bytes) {
   if (uintptr_t(at) & (bytes - 1)) fail(kMisalignedAddress, "misaligned access at", at);
