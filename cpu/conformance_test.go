@@ -1,9 +1,15 @@
 package cpu_test
 
 import (
+	"encoding/json"
 	"fmt"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 
 	"github.com/sheaf/sheaf/conformance"
 	"github.com/sheaf/sheaf/cpu"
@@ -20,8 +26,32 @@ func TestConformance(t *testing.T) {
 		for workers, cases := range map[int]string{1: "^contract/|/many-", 7: ""} {
 			t.Run(fmt.Sprintf("%s-%d", isa, workers), func(t *testing.T) {
 				open := func() (device.Device, error) { return cpu.New(workers, cpu.ISA(isa)) }
-				conformance.Run(t, open, conformance.Complete(), conformance.Only(cases))
+				report := filepath.Join(t.TempDir(), "report.json")
+				conformance.Run(t, open, conformance.Everything(), conformance.Only(cases), conformance.JSON(report))
+				checkFirstReleaseDigest(t, report)
 			})
 		}
+	}
+}
+
+// checkFirstReleaseDigest holds a run of the whole quick tier to the bits of the first release.
+func checkFirstReleaseDigest(t *testing.T, path string) {
+	var report struct {
+		Devices []struct {
+			Digest string `json:"first_release_digest"`
+			Cases  []struct{ Extended bool }
+		}
+	}
+	data, err := os.ReadFile(path)
+	require.NoError(t, err)
+	require.NoError(t, json.Unmarshal(data, &report))
+	count := 0
+	for _, c := range report.Devices[0].Cases {
+		if !c.Extended {
+			count++
+		}
+	}
+	if count == 9981 { // the suite's own tests pin this number; -short and -run select fewer
+		assert.Equal(t, "sha256:51ed9d0fad9ecdc2df1d430fb0291766b95a4097f9f4bbbcd2b0d697cb610001", report.Devices[0].Digest)
 	}
 }

@@ -47,6 +47,15 @@ func TestSavedCallsRunAgain(t *testing.T) {
 	for _, name := range []string{
 		"gather/uint8/known/width-3",
 		"scatter/float32/rows/add/weights",
+		"cast/int64/vector/to-float16",
+		"concat/int8/columns",
+		"group/int32/dense/as-int32",
+		"unique/int64/dense/skip",
+		"gather_grad/float32/rows/adagrad",
+		"gather/float32/known/scale-then-bias",
+		"embedding_bag/float32/ragged/sum/tables/window",
+		"embedding_bag_grad/float16/level/mean/row-adagrad",
+		"embedding_bag_weights_grad/float32/ragged/mean/q4_k",
 	} {
 		dir := t.TempDir()
 		got := sheaf("check", "--device=idle", "--in-process", "--run=^"+name+"$", "--save", dir)

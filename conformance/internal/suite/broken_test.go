@@ -71,12 +71,15 @@ func changingOrder() fault {
 
 var sink atomic.Uint32
 
-var brokenDevices = []struct {
+// A brokenDevice has a fault, which the named case must report in the given words.
+type brokenDevice struct {
 	name     string
 	fault    fault
 	caughtBy string
 	says     string
-}{
+}
+
+var brokenDevices = []brokenDevice{
 	{"writes one byte past the end", writesPastTheEnd,
 		"gather/float32/rows/i64", "a write strayed from the result: byte 1 past its end"},
 	{"writes one byte before the start", afterGather(func(k *device.Gather, _ device.Axis) { *at[byte](k.Dst, -1) ^= 1 }),
@@ -166,7 +169,7 @@ var brokenDevices = []struct {
 
 func TestBrokenDevicesAreCaught(t *testing.T) {
 	cases := allCases()
-	for _, b := range brokenDevices {
+	for _, b := range slices.Concat(brokenDevices, brokenExtensions) {
 		t.Run(b.name, func(t *testing.T) {
 			i := slices.IndexFunc(cases, func(c *Case) bool { return c.Name == b.caughtBy })
 			require.GreaterOrEqual(t, i, 0, "there is no case %s", b.caughtBy)

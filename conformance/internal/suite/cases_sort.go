@@ -82,7 +82,8 @@ func narrowSortGroups() []group {
 func vastBoundGroups() []group {
 	vast := traits{shaped("vast-bound", keys(vastBound, 1031)), shaped("vaster-bound", keys(math.MaxInt>>1, 131))}
 	return []group{
-		cross(sampleRate{4, 1, 1}, typed(device.Int32, device.Int64, device.Uint64), vast, optional(skewed[0], fromEnd, skips[0], atBound)),
+		cross(sampleRate{4, 1, 1}, typed(device.Int64, device.Uint64), vast, optional(skewed[0], fromEnd, skips[0], atBound)),
+		cross(notShort, usualKeyType[:1], vast),
 		cross(sampleRate{0, 4, 1}, usualKeyType[1:], traits{shaped("many-in-a-vast-bound", keys(vastBound, 150001))}, anyDistribution[:4]),
 	}
 }

@@ -51,6 +51,10 @@ func knownCases() []*Case {
 	for _, k := range knownDuplicates {
 		cases = append(cases, k.newCase(Quick))
 	}
+	for _, k := range knownExtensions {
+		c := k.newCase(Short)
+		c.Extended, cases = true, append(cases, c)
+	}
 	return cases
 }
 

@@ -66,19 +66,25 @@ func TestDigestIsTheSameEverywhere(t *testing.T) {
 
 func TestQueuedDevicePasses(t *testing.T) {
 	plan := matching(Short, "^contract/|/bad-|/known/[a-z]")
-	plan.Complete = true
-	requirePassed(t, runCases(t, fault{queued: true}, plan))
+	plan.Cases = append(plan.Cases, matching(Quick, "/(rows|ragged|dense)/.*(prepared.*/bad-|bad-when-prepared)").Cases...)
+	plan.Everything = true
+	d := runCases(t, fault{queued: true}, plan)
+	requirePassed(t, d)
+	for _, r := range d.Cases {
+		assert.False(t, r.Extended && r.Outcome == report.Skipped, r.Name)
+	}
 }
 
 func TestInexactDevicePassesInAnyOrder(t *testing.T) {
 	backwards := on(func(k *device.Scatter, correct launcher) error {
-		if k.Combiner != device.Add || k.Clear || k.ExcludeSelf || k.Dst.DType.Wide() != k.Dst.DType || checkIndex(k.Index, correct) != nil {
+		if k.Combiner != device.Add || k.Clear || k.ExcludeSelf || k.Dst.DType.Wide() != k.Dst.DType || k.Index.Prepared.Buffer != nil || checkIndex(k.Index, correct) != nil {
 			return correct(k)
 		}
 		return entryByEntry(k, correct, true)
 	})
 	for pattern, q := range map[string]fault{
 		"^sum_to/float32/(leading|trailing|scalar|alternate)(/[^m]|/minus|$)": sumWith(leftToRight),
+		"^embedding_bag_weights_grad/float32/level/sum/i(32|64)$":             dotsWith(leftToRight),
 		"^scatter/(float32|float64|complex64)/(rows|elements)/add":            backwards,
 	} {
 		assert.False(t, runCases(t, q, matching(Quick, pattern)).Passed)

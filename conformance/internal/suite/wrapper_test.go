@@ -3,7 +3,9 @@ package suite
 import (
 	"cmp"
 	"math"
+	"reflect"
 	"slices"
+	"sync"
 	"unsafe"
 
 	"github.com/sheaf/sheaf/cpu"
@@ -20,22 +22,43 @@ type fault struct {
 	alloc   func(device.Buffer, error) (device.Buffer, error)
 	inexact bool
 
+	takes        func(device.Kernel) bool // beside what the CPU takes
+	withoutTakes bool
+
 	// queued defers each kernel, and its error, for as long as the contract allows.
 	queued bool
 
 	// These break a queued device.
 	syncReturnsEarly, keepsKernel, freesAtOnce, copiesOvertake bool
 	diesOfError, lastErrorWins, runsOnAfterError, closeDrops   bool
+	freesBorrowed, wrapsApart, closesHandle                    bool
 }
 
 type wrapper struct {
 	device.Device
 	fault
+	self    device.Device // the wrapper, with or without Takes
+	streams sync.Map      // by handle
 }
 
 func (q fault) open() (device.Device, error) {
 	inner, err := cpu.New(1, cpu.Generic)
-	return &wrapper{inner, q}, err
+	w := &wrapper{Device: inner, fault: q}
+	if w.self = w; !q.withoutTakes {
+		w.self = &takingWrapper{w}
+	}
+	return w.self, err
+}
+
+// A takingWrapper passes on the work that the first release did not have.
+type takingWrapper struct{ *wrapper }
+
+func (w *takingWrapper) Takes(k device.Kernel) bool {
+	return w.takes != nil && w.takes(k) || w.Device.(device.Taker).Takes(k)
+}
+
+func (w *takingWrapper) PreparedBytes(entries, bound int) int {
+	return w.Device.(device.Preparer).PreparedBytes(entries, bound)
 }
 
 func (w *wrapper) Info() device.Info {
@@ -74,6 +97,8 @@ type wrapperStream struct {
 	owner   *wrapper
 	queue   []device.Kernel
 	failure error
+	handle  uintptr
+	peer    *wrapperStream // with the same handle
 }
 
 func (w *wrapper) Stream() (device.Stream, error) {
@@ -83,6 +108,7 @@ func (w *wrapper) Stream() (device.Stream, error) {
 
 func (w *wrapper) Copy(s device.Stream, dst, src device.Span) error {
 	own := s.(*wrapperStream)
+	own.peer.drain()
 	_, toDevice := dst.Buffer.(*queuedBuffer)
 	if !w.copiesOvertake || !toDevice {
 		own.drain()
@@ -95,6 +121,7 @@ func (w *wrapper) Copy(s device.Stream, dst, src device.Span) error {
 
 func (w *wrapper) Launch(s device.Stream, k device.Kernel) error {
 	own, kept := s.(*wrapperStream), clone(k)
+	own.peer.drain()
 	if !w.queued || kept == nil || own.Stream.Sync() != nil {
 		return own.run(k)
 	}
@@ -106,14 +133,38 @@ func (w *wrapper) Launch(s device.Stream, k device.Kernel) error {
 }
 
 func (s *wrapperStream) run(k device.Kernel) error {
-	correct := func(k device.Kernel) error { return s.owner.Device.Launch(s.Stream, k) }
+	correct := func(k device.Kernel) error {
+		if s.owner.queued {
+			forgetPrepared(k)
+		}
+		return s.owner.Device.Launch(s.Stream, k)
+	}
 	if s.owner.launch == nil {
 		return correct(k)
 	}
 	return s.owner.launch(cmp.Or(clone(k), k), correct)
 }
 
+// forgetPrepared has a kernel check its index again. The CPU reports a bad one from
+// Prepare's Launch, so what it writes need not fail later kernels.
+func forgetPrepared(k device.Kernel) {
+	if clone(k) == nil {
+		return
+	}
+	switch k := k.(type) {
+	case *device.Scatter:
+		k.Index.Prepared = device.Span{}
+	case *device.BagGrad:
+		k.Bags.Index.Prepared = device.Span{}
+	case *device.Step:
+		k.Bags.Index.Prepared = device.Span{}
+	}
+}
+
 func (s *wrapperStream) drain() {
+	if s == nil {
+		return
+	}
 	for _, k := range s.queue {
 		switch w := s.owner; {
 		case w.lastErrorWins:
@@ -125,7 +176,7 @@ func (s *wrapperStream) drain() {
 	s.queue = nil
 }
 
-func (s *wrapperStream) Device() device.Device { return s.owner }
+func (s *wrapperStream) Device() device.Device { return s.owner.self }
 
 func (s *wrapperStream) Sync() error {
 	if !s.owner.syncReturnsEarly {
@@ -149,35 +200,24 @@ func (s *wrapperStream) Close() error {
 
 // clone returns a deep copy of a kernel, or nil if it is unknown or not valid.
 func clone(k device.Kernel) device.Kernel {
-	if k == nil || k.Validate() != nil {
+	if _, unknown := k.(futureKernel); unknown || k == nil || k.Validate() != nil {
 		return nil
 	}
-	switch k := k.(type) {
-	case *device.Copy:
-		return detach(k, func(k *device.Copy) { own(&k.Axes) })
-	case *device.Sum:
-		return detach(k, func(k *device.Sum) { own(&k.Kept, &k.Terms) })
-	case *device.Gather:
-		return detach(k, func(k *device.Gather) { own(&k.Slice, &k.Index.Entries); own(&k.Index.Coords) })
-	case *device.Scatter:
-		return detach(k, func(k *device.Scatter) { own(&k.Slice, &k.Index.Entries); own(&k.Index.Coords) })
-	case *device.Bag:
-		return detach(k, func(k *device.Bag) { own(&k.Bags.Index.Entries); own(&k.Bags.Index.Coords) })
-	case *device.BagGrad:
-		return detach(k, func(k *device.BagGrad) { own(&k.Bags.Index.Entries); own(&k.Bags.Index.Coords) })
-	}
-	return nil
+	c := reflect.New(reflect.TypeOf(k).Elem())
+	c.Elem().Set(reflect.ValueOf(k).Elem())
+	ownSlices(c.Elem())
+	return c.Interface().(device.Kernel)
 }
 
-func detach[K any](k *K, ownLists func(*K)) *K {
-	c := *k
-	ownLists(&c)
-	return &c
-}
-
-func own[T any](lists ...*[]T) {
-	for _, list := range lists {
-		*list = slices.Clone(*list)
+func ownSlices(v reflect.Value) {
+	switch v.Kind() {
+	case reflect.Slice:
+		v.Set(reflect.AppendSlice(reflect.Zero(v.Type()), v))
+	case reflect.Struct:
+		for _, field := range v.Fields() {
+			ownSlices(field)
+		}
+	default:
 	}
 }
 
