@@ -10,6 +10,7 @@ require (
 	github.com/x448/float16 v0.8.4
 	golang.org/x/sys v0.50.0
 	golang.org/x/term v0.48.0
+	golang.org/x/text v0.45.0
 	gorgonia.org/cu v0.9.6
 	pgregory.net/rapid v1.3.0
 )

@@ -1,38 +1,36 @@
 package main
 
 import (
-	"cmp"
+	"io"
 	"math"
 	"math/rand/v2"
-	"slices"
 
 	"github.com/sheaf/sheaf/device"
+	"github.com/sheaf/sheaf/examples/internal/words"
 	"github.com/sheaf/sheaf/ops"
 	"github.com/sheaf/sheaf/tensor"
 )
 
 const (
-	width      = 256  // values in a vector
-	window     = 3    // tokens on each side that count as context
-	batch      = 4096 // tokens gathered at once: 4 MiB of rows, however long the text
-	minCount   = 10   // the vector of a rarer word is mostly noise
-	neighbours = 6
+	width  = 256  // values in a vector
+	window = 3    // tokens on each side that count as context
+	batch  = 4096 // tokens gathered at once: 4 MiB of rows, however long the text
 )
 
 // learn returns a row of width values for each word: the sum of the random
 // vectors of the words around it, less what any word so common would collect.
-func learn(s device.Stream, text *corpus) ([]float32, error) {
-	ids, err := tensor.Vector(text.tokens).To(s)
+func learn(_ io.Writer, s device.Stream, text *words.Corpus) ([]float32, error) {
+	ids, err := tensor.Vector(text.Tokens).To(s)
 	if err != nil {
 		return nil, err
 	}
 	defer ids.Free()
-	signatures, err := randomVectors(s, text.counts)
+	signatures, err := randomVectors(s, text.Counts)
 	if err != nil {
 		return nil, err
 	}
 	defer signatures.Free()
-	sums, err := tensor.Zeros(s, tensor.Float32, len(text.words), width)
+	sums, err := tensor.Zeros(s, tensor.Float32, len(text.Words), width)
 	if err != nil {
 		return nil, err
 	}
@@ -100,15 +98,15 @@ func addContext(s device.Stream, sums, signatures, ids *tensor.Tensor, offset in
 }
 
 // takeOffShares subtracts from each word's sum its share of all the sums.
-func takeOffShares(s device.Stream, sums *tensor.Tensor, text *corpus) error {
+func takeOffShares(s device.Stream, sums *tensor.Tensor, text *words.Corpus) error {
 	total, err := ops.SumTo(s, sums, []int{width})
 	if err != nil {
 		return err
 	}
 	defer total.Free()
-	everyID, negatedShares := make([]int32, len(text.words)), make([]float32, len(text.words))
-	for id, count := range text.counts {
-		everyID[id], negatedShares[id] = int32(id), -float32(count)/float32(len(text.tokens))
+	everyID, negatedShares := make([]int32, len(text.Words)), make([]float32, len(text.Words))
+	for id, count := range text.Counts {
+		everyID[id], negatedShares[id] = int32(id), -float32(count)/float32(len(text.Tokens))
 	}
 	index, err := tensor.Vector(everyID).To(s)
 	if err != nil {
@@ -122,30 +120,4 @@ func takeOffShares(s device.Stream, sums *tensor.Tensor, text *corpus) error {
 	defer weights.Free()
 	_, err = ops.Scatter(s, sums, index, total, 0, ops.Add, ops.Weights(weights), ops.Into(sums))
 	return err
-}
-
-// nearest returns the common words whose vectors make the least angle with that of query.
-func nearest(text *corpus, vectors []float32, query int32) []string {
-	row := func(id int) []float32 { return vectors[id*width:][:width] }
-	var ids []int
-	scores := make([]float64, len(text.words))
-	for id, count := range text.counts {
-		if count >= minCount && id != int(query) {
-			ids = append(ids, id)
-			scores[id] = dot(row(id), row(int(query))) / math.Sqrt(dot(row(id), row(id)))
-		}
-	}
-	slices.SortStableFunc(ids, func(a, b int) int { return cmp.Compare(scores[b], scores[a]) })
-	var words []string
-	for _, id := range ids[:min(len(ids), neighbours)] {
-		words = append(words, text.words[id])
-	}
-	return words
-}
-
-func dot(a, b []float32) (sum float64) {
-	for i := range a {
-		sum += float64(a[i]) * float64(b[i])
-	}
-	return sum
 }

@@ -1,10 +1,8 @@
 package main
 
 import (
-	"go/build"
-	"math/rand/v2"
+	"io"
 	"os"
-	"path/filepath"
 	"strings"
 	"testing"
 
@@ -12,51 +10,30 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/sheaf/sheaf/cpu"
+	"github.com/sheaf/sheaf/examples/internal/words"
+	"github.com/sheaf/sheaf/examples/internal/words/wordstest"
 	"github.com/sheaf/sheaf/tensor"
 )
 
-var (
-	colours = strings.Fields("red orange yellow green blue indigo violet")
-	animals = strings.Fields("cat dog fox owl hen cow elk")
-)
-
-// madeText uses the colours in one way and the animals in another.
-// It is longer than a batch.
-func madeText() string {
-	random := rand.NewPCG(2, 2)
-	var text strings.Builder
-	for range 350 {
-		text.WriteString("We painted it " + colours[random.Uint64()%7] + ", all over again.\n")
-		text.WriteString("Then a hungry " + animals[random.Uint64()%7] + " ate its dinner.\n")
-	}
-	return text.String()
-}
-
-func saved(t *testing.T, text string) string {
-	path := filepath.Join(t.TempDir(), "text.txt")
-	require.NoError(t, os.WriteFile(path, []byte(text), 0o600))
-	return path
-}
-
-func lines(t *testing.T, path string, words ...string) []string {
+func lines(t *testing.T, path string, queries ...string) []string {
 	var out strings.Builder
-	require.NoError(t, run(&out, "cpu", path, words))
+	require.NoError(t, words.Run(&out, learn, "cpu", path, queries))
 	return strings.Split(strings.TrimSuffix(out.String(), "\n"), "\n")
 }
 
 // The hash holds every port and instruction set to the same bits.
 func TestMadeText(t *testing.T) {
-	out := lines(t, saved(t, madeText()), "Red", "cat")
+	out := lines(t, wordstest.Saved(t, wordstest.Text()), "Red", "cat")
 	require.Len(t, out, 5)
-	assert.ElementsMatch(t, append([]string{"red:"}, colours[1:]...), strings.Fields(out[0]))
-	assert.ElementsMatch(t, append([]string{"cat:"}, animals[1:]...), strings.Fields(out[1]))
+	assert.ElementsMatch(t, append([]string{"red:"}, wordstest.Colours[1:]...), strings.Fields(out[0]))
+	assert.ElementsMatch(t, append([]string{"cat:"}, wordstest.Animals[1:]...), strings.Fields(out[1]))
 	assert.Regexp(t, `^device: cpu:\w+$`, out[2])
 	assert.Regexp(t, `^time: .* for 4900 tokens of 26 words$`, out[3])
 	assert.Equal(t, "sha256: 8399aeb553d5bbdf0e9b075a3eebe0eedc34dfd1c11326f463a4d8791651e54b", out[4])
 }
 
 func TestOpticks(t *testing.T) {
-	if _, err := os.Stat(opticksPath()); err != nil || testing.Short() {
+	if _, err := os.Stat(words.OpticksPath()); err != nil || testing.Short() {
 		t.Skip("needs time, and the text that ships with Go")
 	}
 	out := lines(t, "")
@@ -65,23 +42,23 @@ func TestOpticks(t *testing.T) {
 }
 
 // plainLearn is learn in plain loops.
-func plainLearn(t *testing.T, text *corpus) []float32 {
-	random, err := randomVectors(cpu.Stream(), text.counts)
+func plainLearn(t *testing.T, text *words.Corpus) []float32 {
+	random, err := randomVectors(cpu.Stream(), text.Counts)
 	require.NoError(t, err)
 	signatures, err := tensor.Values[float32](cpu.Stream(), random)
 	require.NoError(t, err)
-	sums, n := make([]float32, len(signatures)), len(text.tokens)
+	sums, n := make([]float32, len(signatures)), len(text.Tokens)
 	for c := range width {
 		for _, offset := range []int{-3, -2, -1, 1, 2, 3} {
-			for i, id := range text.tokens {
-				sums[int(id)*width+c] += signatures[int(text.tokens[(i-offset+n)%n])*width+c]
+			for i, id := range text.Tokens {
+				sums[int(id)*width+c] += signatures[int(text.Tokens[(i-offset+n)%n])*width+c]
 			}
 		}
 		var column []float32
-		for id := range text.words {
+		for id := range text.Words {
 			column = append(column, sums[id*width+c])
 		}
-		for id, count := range text.counts {
+		for id, count := range text.Counts {
 			sums[id*width+c] -= float32(float32(count) / float32(n) * pairwiseSum(column))
 		}
 	}
@@ -100,7 +77,7 @@ func pairwiseSum(terms []float32) float32 {
 }
 
 func TestSameBitsAsPlainLoops(t *testing.T) {
-	text := newCorpus(madeText())
+	text := words.NewCorpus(wordstest.Text())
 	want := plainLearn(t, text)
 	for _, isa := range []cpu.ISA{cpu.Generic, cpu.Auto} {
 		for _, workers := range []int{1, 7} {
@@ -108,38 +85,10 @@ func TestSameBitsAsPlainLoops(t *testing.T) {
 			require.NoError(t, err)
 			s, err := dev.Stream()
 			require.NoError(t, err)
-			got, err := learn(s, text)
+			got, err := learn(io.Discard, s, text)
 			require.NoError(t, err)
 			assert.Equal(t, want, got, "%s with %d workers", dev.Info().Name, workers)
 			require.NoError(t, dev.Close())
 		}
 	}
-}
-
-func TestEncodings(t *testing.T) {
-	for _, saved := range []string{
-		"Café au\r\nlait", "\ufeffcafé, au lait", "caf\xe9 au lait", "\xabcafé au lait\xbb",
-		"\xff\xfec\x00a\x00f\x00\xe9\x00 \x00a\x00u\x00 \x00l\x00a\x00i\x00t\x00",
-		"\xfe\xff\x00c\x00a\x00f\x00\xe9\x00 \x00a\x00u\x00 \x00l\x00a\x00i\x00t",
-	} {
-		assert.Equal(t, []string{"café", "au", "lait"}, newCorpus(decode([]byte(saved))).words, "%q", saved)
-	}
-}
-
-func TestCommonestWordIsTheLastResort(t *testing.T) {
-	assert.Equal(t, "b: a", lines(t, saved(t, strings.Repeat("a b b ", 10)))[0])
-}
-
-func TestBadInput(t *testing.T) {
-	var out strings.Builder
-	good := saved(t, madeText())
-	assert.ErrorContains(t, run(&out, "cpu", good, []string{"red", "mauve"}), `"mauve" is not in the text`)
-	assert.ErrorContains(t, run(&out, "tpu", good, nil), "tpu")
-	assert.ErrorContains(t, run(&out, "cpu", saved(t, ""), nil), "too short")
-	assert.ErrorContains(t, run(&out, "cpu", saved(t, "a\x00b"), nil), "not plain text")
-
-	defer func(old string) { build.Default.GOROOT = old }(build.Default.GOROOT)
-	build.Default.GOROOT = t.TempDir()
-	assert.ErrorContains(t, run(&out, "cpu", "", nil), "-text FILE")
-	assert.Empty(t, out.String())
 }
