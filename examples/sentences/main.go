@@ -1,12 +1,12 @@
 // Sentences serves sentence embeddings to many goroutines from one mapped
-// float16 table: each is the mean of its tokens' rows, in float32.
+// table, quantised or not: each is the mean of its tokens' rows, in float32.
 //
 // Usage:
 //
 //	go run ./examples/sentences [FILE [NAME]]
 //
-// FILE is a .npy, .npz or safetensors file, and NAME the table in it. Without a
-// file the program makes a small table.
+// FILE is a .npy, .npz, safetensors or GGUF file, and NAME the table in it, such as
+// token_embd.weight. Without a file the program makes a small table.
 package main
 
 import (
@@ -27,16 +27,35 @@ import (
 	"github.com/sheaf/sheaf/tensorfile"
 )
 
+// A table is a matrix of a file, with the format of its rows.
+type table struct {
+	rows   *tensor.Tensor
+	format tensor.Format
+}
+
+// findTable returns the table with the given name, or the only one if that is empty.
+// It is mapped: only the rows that are asked for are ever read, and decoded.
+func findTable(file *tensorfile.File, name string) (t table, err error) {
+	for _, entry := range file.Entries() {
+		if entry.Name == name || name == "" {
+			t.format = entry.Format
+		}
+	}
+	t.rows, err = file.Tensor(name)
+	return t, err
+}
+
 // embed returns one row for each sentence of token ids. Any number of goroutines
 // may call it at once: they share the table and the stream, and take no lock.
-func embed(table *tensor.Tensor, sentences [][]int32) ([]float32, error) {
+func (t table) embed(sentences [][]int32) ([]float32, error) {
 	tokens, offsets := []int32{}, []int32{0}
 	for _, sentence := range sentences {
 		tokens = append(tokens, sentence...)
 		offsets = append(offsets, int32(len(tokens)))
 	}
 	s := cpu.Stream()
-	means, err := ops.EmbeddingBag(s, table, tensor.Vector(tokens), tensor.Vector(offsets), ops.BagMean, ops.As(tensor.Float32))
+	means, err := ops.EmbeddingBag(s, t.rows, tensor.Vector(tokens), tensor.Vector(offsets), ops.BagMean,
+		ops.Decode(t.format), ops.As(tensor.Float32))
 	if err != nil {
 		return nil, err // a token beyond the table fails this request alone
 	}
@@ -51,7 +70,7 @@ func serve(w io.Writer, path, name string) error {
 		return err
 	}
 	defer file.Close()
-	table, err := file.Tensor(name) // mapped: only the rows that are asked for are read
+	table, err := findTable(file, name)
 	if err != nil {
 		return err
 	}
@@ -63,7 +82,7 @@ func serve(w io.Writer, path, name string) error {
 		group.Go(func() {
 			sentence := []int32{i, 2 * i, 3*i + 3}
 			var vector []float32
-			vector, errs[i] = embed(table, [][]int32{sentence})
+			vector, errs[i] = table.embed([][]int32{sentence})
 			answers[i] = fmt.Sprintln(sentence, "->", vector[:min(len(vector), shown)])
 		})
 	}
