@@ -17,6 +17,8 @@ func TestSmallCallsWithIntoAllocateNothing(t *testing.T) {
 	}
 	s, index, matrix, tuples, whole := cpu.Stream(), ints(3), ints(8, 4), ints(3, 1), ints(3, 0)
 	offsets := tensor.Vector([]int32{0, 1, 1, 3})
+	narrow, codes, prepared := zeros(tensor.Uint8, 3), zeros(tensor.Int8, 8, 4), must(ops.Prepare(s, index, 8))
+	sorted, state := list{ints(3), ints(3), ints(3)}, floats(8)
 	for _, dtype := range []tensor.DType{tensor.Float32, tensor.BFloat16} {
 		x, y, rows, cube := zeros(dtype, 8, 4), zeros(dtype, 8, 4), zeros(dtype, 3, 4), zeros(dtype, 3, 8, 4)
 		column, weights, turned := zeros(dtype, 8, 1), floats(3), must(zeros(dtype, 4, 8).Permute(1, 0))
@@ -39,6 +41,24 @@ func TestSmallCallsWithIntoAllocateNothing(t *testing.T) {
 			},
 			"EmbeddingBag": func() (*tensor.Tensor, error) {
 				return ops.EmbeddingBag(s, x, index, offsets, ops.BagMean, ops.Into(rows))
+			},
+			"Gather/uint8": func() (*tensor.Tensor, error) { return ops.Gather(s, x, narrow, 0, ops.Into(rows)) },
+			"Gather/Decode": func() (*tensor.Tensor, error) {
+				return ops.Gather(s, codes, index, 0, ops.Decode(tensor.Int8Codes), ops.Scales(column, nil), ops.As(dtype), ops.Into(rows))
+			},
+			"Cast": func() (*tensor.Tensor, error) { return ops.Cast(s, matrix, dtype, ops.Into(y)) },
+			"Concat": func() (*tensor.Tensor, error) {
+				return ops.Concat(s, list{column, column, column, column}, 1, ops.Into(y))
+			},
+			"Group": func() (*tensor.Tensor, error) {
+				_, _, _, err := ops.Group(s, index, 2, ops.Into(sorted[0], sorted[1], sorted[2]))
+				return nil, err
+			},
+			"GatherGrad/Adagrad": func() (*tensor.Tensor, error) {
+				return ops.GatherGrad(s, []int{8, 4}, prepared, rows, 0, ops.Into(x), ops.Adagrad(state, 0.1, 1))
+			},
+			"EmbeddingBagWeightsGrad": func() (*tensor.Tensor, error) {
+				return ops.EmbeddingBagWeightsGrad(s, x, index, offsets, rows, ops.BagSum, ops.As(tensor.Float32), ops.Into(weights))
 			},
 			"EmbeddingBagGrad": func() (*tensor.Tensor, error) {
 				return ops.EmbeddingBagGrad(s, x, index, offsets, rows, ops.BagMax, ops.Into(y))

@@ -14,8 +14,19 @@
 //	BroadcastTensors    BroadcastTensorsGrad
 //
 // A gradient's grad has exactly the shape that the read gives, and a write's
-// updates broadcast to that shape. Indices and offsets are int32 or int64.
+// updates broadcast to that shape. Indices and offsets have any integer dtype.
 // A negative axis counts from the end. Any view may be an input.
+//
+// The data of one call share a dtype, except that float32 may meet one half type,
+// float16 or bfloat16. The bits are then as if the halves were cast to float32 first,
+// and the result cast once at the end.
+//
+// # Whole jobs
+//
+// [Group] and [Unique] sort an index, and [Prepare] keeps its sort for many calls.
+// [SGD] and [Adagrad] turn a gradient into a training step, [Tables] serves many
+// tables in one call, and [Decode] reads quantised ones. With [Cast], [Concat] and
+// [EmbeddingBagWeightsGrad], a job needs no trip to the host.
 //
 // # Arithmetic
 //
@@ -29,5 +40,6 @@
 // Wrong shapes, dtypes, axes and options fail at the call. An index out of range is
 // a [*device.IndexError], from the call or, on a device that queues work, from the
 // stream's next wait. The result is then unspecified, but an in-place target keeps
-// its old values, and the next call works.
+// its old values, and the next call works. Work that a device does not take is
+// [device.ErrUnsupported].
 package ops

@@ -1,6 +1,7 @@
 package tensor_test
 
 import (
+	"math"
 	"slices"
 	"testing"
 
@@ -91,5 +92,39 @@ func TestCopyAcceptsDisjointRangesOfOneMatrix(t *testing.T) {
 				assert.Equal(t, values(high), values(low))
 			}
 		}
+	}
+}
+
+func TestSelectAndStep(t *testing.T) {
+	x := counting(3, 5)
+	assert.Equal(t, []int32{10, 11, 12, 13, 14}, values(must(x.Select(0, -1))))
+	column := must(x.Select(-1, 1))
+	assert.Equal(t, []int32{1, 6, 11}, values(column))
+	assert.Equal(t, []int{5}, column.Strides())
+	assert.Empty(t, must(column.Select(0, 2)).Shape())
+
+	even := must(x.Step(1, 2))
+	assert.Equal(t, []int32{0, 2, 4, 5, 7, 9, 10, 12, 14}, values(even))
+	assert.Equal(t, 9, even.Len())
+	assert.Equal(t, []int32{0, 1, 2, 3, 4}, values(must(x.Step(0, math.MaxInt))))
+	assert.Equal(t, []int{0}, must(counting(0).Step(0, 2)).Shape())
+
+	assert.ErrorContains(t, errorOf(x.Select(0, 3)), "position 3 is out of range [-3, 3) on axis 0")
+	assert.ErrorContains(t, errorOf(counting(0).Select(0, 0)), "out of range")
+	assert.ErrorContains(t, errorOf(x.Step(0, 0)), "step 0 is not positive")
+}
+
+func TestReshapeWorksOutOneLength(t *testing.T) {
+	x, shape := counting(2, 6), []int{-1, 4}
+	assert.Equal(t, []int{3, 4}, must(x.Reshape(shape...)).Shape())
+	assert.Equal(t, []int{-1, 4}, shape)
+	assert.Equal(t, []int{4, 0}, must(counting(0).Reshape(4, -1)).Shape())
+	for want, shape := range map[string][]int{
+		"shape [-1 -1] has more than one -1": {-1, -1},
+		"which are no multiple of 5":         {5, -1},
+		"leaves the -1 undecided":            {0, -1},
+		"has a negative length":              {-1, -2},
+	} {
+		assert.ErrorContains(t, errorOf(x.Reshape(shape...)), want)
 	}
 }
