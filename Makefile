@@ -10,9 +10,10 @@ ARM64 = GOARCH=arm64 CGO_ENABLED=1 CC=aarch64-linux-gnu-gcc QEMU_LD_PREFIX=/usr/
 export GOLANGCI_LINT_CACHE = $(CURDIR)/build/lint
 
 # The packages whose results depend on how the arithmetic is compiled.
-ARITHMETIC = ./cpu/... ./ops ./tensor ./examples/wordvec
+ARITHMETIC = ./cpu/... ./ops ./tensor ./examples/wordvec ./examples/glove
 
-.PHONY: help build build-gorgonia test-gorgonia test test-race test-arm64 test-builds test-gpu test-cuda-standin test-ptx test-install fuzz lint \
+.PHONY: help build build-gorgonia test-gorgonia test test-race test-arm64 test-builds test-gpu test-cuda-standin test-ptx \
+	test-install test-released test-interop fuzz lint \
 	generate check-generated npu-standin cuda-standin test-bench bench dist clean
 
 help: ## list the tasks
@@ -55,6 +56,12 @@ test-gorgonia: cuda-standin ## test that binding and its example on the stand-in
 test-install: ## install the last commit as a user would, and cross-compile (needs qemu-user)
 	scripts/test-install.sh
 
+test-released: ## run the released examples, unchanged, against this library (needs the git history)
+	scripts/test-released.sh
+
+test-interop: ## run the code of docs/interop.md, which is a module of its own
+	cd examples/interop && go test ./...
+
 fuzz: ## fuzz the file parsers briefly
 	scripts/fuzz.sh
 
@@ -63,6 +70,7 @@ lint: ## run vet, golangci-lint, ruff and mypy
 	GOARCH=arm64 go vet ./cpu/...
 	golangci-lint run ./...
 	cd cpu/asm/_gen && golangci-lint run ./...
+	cd examples/interop && golangci-lint run ./...
 	cd bench && ruff check . && ruff format --check . && mypy .
 
 generate: ## regenerate the assembly and the PTX (needs nvcc 12.9)

@@ -39,7 +39,7 @@ type driver struct{ device.Driver }
 `
 
 var (
-	goBlock    = regexp.MustCompile("(?ms)^```go\r?\n(.*?)^```")
+	goBlock    = regexp.MustCompile("(?ms)^(?:<!-- from (\\S+) -->\r?\n)?```go\r?\n(.*?)^```")
 	importLine = regexp.MustCompile(`(?m)^import .*$`)
 )
 
@@ -54,7 +54,13 @@ func TestGoInTheManualCompiles(t *testing.T) {
 		blocks := goBlock.FindAllStringSubmatch(string(text), -1)
 		require.Len(t, blocks, strings.Count(string(text), "```go"), page)
 		for _, block := range blocks {
-			assert.NoError(t, typeCheck(packages, block[1]), "%s:\n%s", page, block[1])
+			if source, code := block[1], block[2]; source == "" {
+				assert.NoError(t, typeCheck(packages, code), "%s:\n%s", page, code)
+			} else { // a quotation of code that has tests of its own
+				quoted, err := os.ReadFile("../../" + source)
+				require.NoError(t, err)
+				assert.Contains(t, string(quoted), code, "%s quotes %s", page, source)
+			}
 		}
 	}
 }
