@@ -1,22 +1,22 @@
 package conformance
 
 import (
-	"github.com/spf13/cobra"
+	"io"
 
 	"github.com/sheaf/sheaf/conformance/internal/command"
 )
 
-// Command returns all of `sheaf check`, for the devices that the program has
-// registered with [device.Register]. It may be the whole program:
+// Check is all of `sheaf check`, for the devices that the program has registered.
+// It returns the exit status: 0 for success, 1 for a failure and 2 for wrong usage.
 //
 //	func main() {
-//		if conformance.Command().Execute() != nil {
-//			os.Exit(1)
-//		}
+//		os.Exit(conformance.Check("mycheck", os.Args[1:], os.Stdout, os.Stderr))
 //	}
 //
-// or one command of a larger one. To survive a device that crashes or hangs, it
-// starts the program again, with the same environment and with the words that
-// lead to this command, so the devices must be registered on every start.
-// Wrong usage is reported by the command's Args function.
-func Command() *cobra.Command { return command.New() }
+// Name is what a user types before args, such as "mycheck" or "sheaf check". To
+// survive a device that crashes or hangs, Check starts the program again with any
+// words of name after the first, and then flags of its own. The program must
+// register the same devices, hand those flags to Check, and exit.
+func Check(name string, args []string, stdout, stderr io.Writer) int {
+	return command.Main(name, args, stdout, stderr)
+}

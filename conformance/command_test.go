@@ -11,7 +11,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/spf13/cobra"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
@@ -27,20 +26,9 @@ func TestMain(m *testing.M) {
 		if err := device.Register("unruly", unrulyDriver{}); err != nil {
 			panic(err)
 		}
-		if vendorCommand(os.Args[1:]).Execute() != nil {
-			os.Exit(1)
-		}
-		return
+		os.Exit(conformance.Check("vendor check", os.Args[2:], os.Stdout, os.Stderr))
 	}
 	os.Exit(m.Run())
-}
-
-// vendorCommand returns a program of which the check is one command.
-func vendorCommand(args []string) *cobra.Command {
-	root := &cobra.Command{Use: "vendor"}
-	root.AddCommand(conformance.Command())
-	root.SetArgs(args)
-	return root
 }
 
 // An outcome is all that a user sees of one command line.
@@ -52,11 +40,8 @@ type outcome struct {
 // check runs the command in this process.
 func check(args ...string) outcome {
 	var stdout, stderr strings.Builder
-	cmd := vendorCommand(append([]string{"check"}, args...))
-	cmd.SetOut(&stdout)
-	cmd.SetErr(&stderr)
-	err := cmd.Execute()
-	return outcome{err != nil, stdout.String(), stderr.String()}
+	status := conformance.Check("vendor check", args, &stdout, &stderr)
+	return outcome{status != 0, stdout.String(), stderr.String()}
 }
 
 type unrulyDriver struct{}

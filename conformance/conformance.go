@@ -9,7 +9,8 @@
 //
 // Each case has a stable name, such as scatter/float16/rows/add/in-place, which
 // seeds its data and which the -run flag selects. The -short flag thins the cases
-// out. Run the suite under the race detector too. See docs/conformance.md.
+// out. Run the suite under the race detector too. [Check] is the command itself, for
+// a program of your own. See docs/conformance.md.
 package conformance
 
 import (

@@ -83,9 +83,18 @@ func TestSavedCallsRunAgain(t *testing.T) {
 	}
 }
 
+func TestCheckHelpAndCompletion(t *testing.T) {
+	got := sheaf("check", "--help")
+	assert.Contains(t, got.stdout, "Usage:\n  sheaf check [flags]")
+	for _, line := range []string{"help check", "check -h", "--help check"} {
+		assert.Equal(t, got, sheaf(strings.Fields(line)...), line)
+	}
+	assert.Equal(t, "--jobs\n--json\n--junit\n:0\n", sheaf("__complete", "check", "--j").stdout)
+}
+
 func TestCheckExitStatus(t *testing.T) {
 	for line, status := range map[string]int{
-		"--run=(": exitUsage, "--jobs=0": exitUsage, "--full --short": exitUsage, "--json=a --junit=./a": exitUsage,
+		"--run=(": exitUsage, "--jobs=0": exitUsage, "--bogus": exitUsage, "stray": exitUsage, "--full --short": exitUsage, "--json=a --junit=./a": exitUsage,
 		"--run=nothing": exitFailure, "--json=missing/file": exitFailure,
 	} {
 		assert.Equal(t, status, sheaf(strings.Fields("check "+line)...).status, line)

@@ -23,7 +23,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/sheaf/sheaf/conformance"
 	_ "github.com/sheaf/sheaf/cpu"
 	_ "github.com/sheaf/sheaf/cuda"
 	_ "github.com/sheaf/sheaf/npu"
@@ -45,6 +44,9 @@ func execute(args []string, stdout, stderr io.Writer) int {
 	cmd, err := dispatch(newRootCommand(out, stderr), args)
 	if err = cmp.Or(err, out.err); err == nil {
 		return exitOK
+	}
+	if status, ok := errors.AsType[exitStatus](err); ok {
+		return int(status)
 	}
 	fmt.Fprintf(stderr, "sheaf: %s\n", strings.TrimSpace(err.Error()))
 	if !errors.As(err, new(usageError)) {
@@ -80,7 +82,7 @@ Exit status: 0 for success, 1 for a failure, 2 for wrong usage.`,
 	root.SetOut(stdout)
 	root.SetErr(stderr)
 	// Each writes to its OutOrStdout and ErrOrStderr, and returns its error unprinted.
-	root.AddCommand(newBenchCommand(), conformance.Command(), newDevicesCommand(), newRunCommand(), newShowCommand(), newVersionCommand())
+	root.AddCommand(newBenchCommand(), newCheckCommand(), newDevicesCommand(), newRunCommand(), newShowCommand(), newVersionCommand())
 	makeGroup(root, "command")
 	addVersionFlag(root)
 	addHelpAndCompletion(root)

@@ -2,16 +2,15 @@
 package command
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
+	"os"
 	"regexp"
-	"runtime"
 	"slices"
 	"strings"
 	"time"
-
-	"github.com/spf13/cobra"
 
 	"github.com/sheaf/sheaf/conformance/internal/child"
 	"github.com/sheaf/sheaf/conformance/internal/report"
@@ -19,16 +18,13 @@ import (
 	"github.com/sheaf/sheaf/device"
 )
 
-// maxJobs bounds the default for --jobs, since a large case holds up to a gigabyte.
-const maxJobs = 16
-
 // A checker is one run of `sheaf check`.
 type checker struct {
 	devices                     []string
 	pattern, save, expected     string
 	files                       report.Files
 	list, full, short, complete bool
-	everything, inProcess       bool
+	everything, inProcess, help bool
 	jobs                        int
 	timeout                     time.Duration
 	serve                       string // the device, in a child process
@@ -38,49 +34,32 @@ type checker struct {
 	stdout, stderr io.Writer
 }
 
-// New returns the command.
-func New() *cobra.Command {
-	var c checker
-	cmd := &cobra.Command{
-		Use:   "check",
-		Short: "Run the conformance suite",
-		Long: `Check holds devices to their contract, and every op to a plain reference, bit for
-bit. Its last line for each device is a digest of all results: devices and
-machines that give the same bits print the same digest.
-
-The run fails if a case fails or passes unexpectedly, if a named device is missing,
-if no case runs, or if a device supports nothing.`,
-		Example: `  sheaf check
-  sheaf check --device cuda --full --json report.json
-  sheaf check --run '^scatter/float16/' --save failures`,
-		SilenceUsage: true,
-		Args:         c.checkUsage,
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			c.stdout, c.stderr = cmd.OutOrStdout(), cmd.ErrOrStderr()
-			c.path = strings.Fields(cmd.CommandPath())
-			return c.run(cmd.InOrStdin())
-		},
+// Main runs the command that a user calls by name, and returns its exit status.
+func Main(name string, args []string, stdout, stderr io.Writer) int {
+	const success, failure, wrongUsage = 0, 1, 2
+	c := checker{path: strings.Fields(name), stdout: stdout, stderr: stderr}
+	if len(c.path) == 0 {
+		c.path = os.Args[:1]
 	}
-	f := cmd.Flags()
-	f.StringSliceVar(&c.devices, "device", nil, "check this `device`; may be repeated (default: every device found)")
-	f.StringVar(&c.pattern, "run", "", "run only the cases whose names match this `regexp`")
-	f.BoolVar(&c.list, "list", false, "print the names of the cases and run none")
-	f.BoolVar(&c.full, "full", false, "add many more cases, with operands past 2^32 elements where memory allows")
-	f.BoolVar(&c.short, "short", false, "run a thin sample of the cases, for emulators and sanitizers")
-	f.BoolVar(&c.complete, "complete", false, "count unsupported work of the first release as a failure")
-	f.BoolVar(&c.everything, "everything", false, "count any unsupported work as a failure")
-	f.StringVar(&c.expected, "expected-failures", "", "read the cases that are known to fail from this `file`")
-	f.StringVar(&c.files.JSON, "json", "", "write a JSON report to this `file`, or with - to standard output")
-	f.StringVar(&c.files.JUnit, "junit", "", "write a JUnit XML report to this `file`, or with - to standard output")
-	f.StringVar(&c.save, "save", "", "keep the operands of failing calls under this `folder`")
-	f.IntVar(&c.jobs, "jobs", min(runtime.GOMAXPROCS(0), maxJobs), "run this many cases at a time")
-	f.DurationVar(&c.timeout, "timeout", suite.DefaultTimeout, "count a case as hung after this long")
-	f.BoolVar(&c.inProcess, "in-process", false, "use no child process, for a debugger; a crash then ends the run")
-	f.StringVar(&c.serve, "serve", "", "")
-	f.Lookup("serve").Hidden = true
-	cmd.MarkFlagsMutuallyExclusive("full", "short")
-	return cmd
+	flags := c.flags()
+	err := c.parse(flags, args)
+	switch {
+	case err != nil:
+		c.warn(fmt.Sprintf("%v\nRun '%s --help' for usage.", err, c.name()))
+		return wrongUsage
+	case c.help:
+		_, err = fmt.Fprintf(stdout, help, c.name(), flags.FlagUsages())
+	default:
+		err = c.run()
+	}
+	if err != nil {
+		c.warn(strings.TrimSpace(err.Error()))
+		return failure
+	}
+	return success
 }
+
+func (c *checker) warn(message string) { fmt.Fprintf(c.stderr, "%s: %s\n", c.path[0], message) }
 
 func (c *checker) tier() suite.Tier {
 	switch {
@@ -93,7 +72,7 @@ func (c *checker) tier() suite.Tier {
 	}
 }
 
-func (c *checker) run(stdin io.Reader) error {
+func (c *checker) run() error {
 	cases, err := c.cases()
 	if err != nil {
 		return err
@@ -101,7 +80,7 @@ func (c *checker) run(stdin io.Reader) error {
 	if c.serve != "" {
 		// The parent times each case. The child's own limit only ends an orphan.
 		open := func() (*suite.Subject, error) { return c.openHere(c.serve, c.timeout+suite.DefaultTimeout) }
-		return child.Serve(open, cases, stdin, c.stdout)
+		return child.Serve(open, cases, os.Stdin, c.stdout)
 	}
 	if c.list {
 		var names strings.Builder
@@ -112,8 +91,7 @@ func (c *checker) run(stdin io.Reader) error {
 		return err
 	}
 	plan := suite.Plan{Cases: cases, Jobs: c.jobs, Complete: c.complete, Everything: c.everything}
-	warn := func(message string) { fmt.Fprintf(c.stderr, "%s: %s\n", c.path[0], message) }
-	if plan.Expected, err = suite.ReadExpected(c.expected, warn); err != nil {
+	if plan.Expected, err = suite.ReadExpected(c.expected, c.warn); err != nil {
 		return err
 	}
 	if err := c.files.Check(); err != nil {
@@ -123,30 +101,6 @@ func (c *checker) run(stdin io.Reader) error {
 		c.stdout = c.stderr // the tables must not spoil the report
 	}
 	return c.checkAll(plan)
-}
-
-// checkUsage refuses a command line that is wrong whatever the devices do.
-func (c *checker) checkUsage(cmd *cobra.Command, args []string) (err error) {
-	for _, name := range []string{"device", "expected-failures", "json", "junit", "save"} {
-		// An unset shell variable must not pass for leaving the flag out.
-		if f := cmd.Flag(name); f.Changed && (f.Value.String() == "" || f.Value.String() == "[]") {
-			return fmt.Errorf("--%s is empty", name)
-		}
-	}
-	c.filter, err = regexp.Compile(c.pattern)
-	switch {
-	case err != nil:
-		return fmt.Errorf("--run: %w", err)
-	case slices.Contains(c.devices, ""):
-		return errors.New("--device has an empty name")
-	case c.jobs < 1:
-		return fmt.Errorf("--jobs is %d, but must be at least 1", c.jobs)
-	case c.timeout <= 0:
-		return fmt.Errorf("--timeout is %v, but must be positive", c.timeout)
-	case c.files.Collide():
-		return errors.New("--json and --junit name the same file")
-	}
-	return cobra.NoArgs(cmd, args)
 }
 
 func (c *checker) cases() ([]*suite.Case, error) {
@@ -167,6 +121,7 @@ func (c *checker) checkAll(plan suite.Plan) error {
 		names = device.Names()
 	}
 	var failed []string
+	var lost error // output
 	for _, name := range names {
 		result, err := c.checkOne(name, plan)
 		if errors.Is(err, device.ErrUnavailable) && len(c.devices) == 0 {
@@ -180,14 +135,15 @@ func (c *checker) checkAll(plan suite.Plan) error {
 			failed = append(failed, strings.Join(append([]string{name + " failed"}, result.Faults...), ": "))
 		}
 		if err == nil {
-			fmt.Fprint(c.stdout, strings.Repeat("\n", min(len(all.Devices), 1)), all.Text(&result))
+			_, err = fmt.Fprint(c.stdout, strings.Repeat("\n", min(len(all.Devices), 1)), all.Text(&result))
+			lost = cmp.Or(lost, err)
 		}
 		all.Devices = append(all.Devices, result)
 	}
 	if len(all.Devices) == 0 {
 		failed = append(failed, "no device was found")
 	}
-	err := c.files.Save(all)
+	err := errors.Join(lost, c.files.Save(all))
 	if len(failed) > 0 {
 		return errors.Join(errors.New(strings.Join(failed, "; ")), err)
 	}
@@ -203,7 +159,7 @@ func (c *checker) checkOne(name string, plan suite.Plan) (report.Device, error) 
 	defer progress.erase()
 	plan.Visit = progress.visit
 	plan.Repeat = func(each *suite.Case) string {
-		words := []string{strings.Join(c.path, " "), "--device", name, "--run", "'^" + each.Name + "$'"}
+		words := []string{c.name(), "--device", name, "--run", "'^" + each.Name + "$'"}
 		if each.Tier == suite.Full {
 			words = append(words, "--full")
 		}
@@ -224,7 +180,7 @@ func (c *checker) open(name string) (suite.Runner, error) {
 		if !errors.Is(err, child.ErrCannotStart) {
 			return runner, err
 		}
-		fmt.Fprintf(c.stderr, "%s: %v; checking in this process, where a crash ends the run\n", c.path[0], err)
+		c.warn(err.Error() + "; checking in this process, where a crash ends the run")
 		c.inProcess = true
 	}
 	return c.openHere(name, c.timeout)
