@@ -12,7 +12,7 @@ for card in T4 A10 A100; do
 done
 
 digest() {
-	go run ./cmd/sheaf check --complete --device "$1" >"build/check-$1.txt" || { cat "build/check-$1.txt" >&2; exit 1; }
+	go run ./cmd/sheaf check --everything --device "$1" >"build/check-$1.txt" || { cat "build/check-$1.txt" >&2; exit 1; }
 	grep '^digest ' "build/check-$1.txt"
 }
 want=$(digest cpu)
