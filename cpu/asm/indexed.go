@@ -30,8 +30,6 @@ func indexedGeneric() routine.IndexedTable {
 		Multiply:      multipliersGeneric(),
 		Divide32:      divideGeneric[float32],
 		Divide64:      divideGeneric[float64],
-		Adagrad32:     adagradGeneric[float32],
-		Adagrad64:     adagradGeneric[float64],
 	}
 	for dtype, ops := range map[device.DType][routine.Ops]routine.Combiner{
 		device.Int8:     combinersGeneric[int8](),
@@ -51,6 +49,8 @@ func indexedGeneric() routine.IndexedTable {
 			t.Combine[op][dtype] = combine
 		}
 	}
+	genericGradients(&t)
+	genericScatters(&t)
 	return t
 }
 

@@ -29509,6 +29509,706 @@ by8Done:
 	VZEROUPPER
 	RET
 
+// func addDividedFloat32(dst *byte, src *byte, to []int, from []int, weights *byte, width int)
+// Requires: AVX, CMOV, MMX+
+TEXT ·addDividedFloat32(SB), NOSPLIT, $0-80
+	MOVQ    dst+0(FP), AX
+	MOVQ    src+8(FP), BX
+	MOVQ    to_base+16(FP), CX
+	MOVQ    from_base+40(FP), DX
+	MOVQ    to_len+24(FP), SI
+	DECQ    SI
+	MOVQ    width+72(FP), DI
+	MOVQ    weights+64(FP), R8
+	MOVQ    $+0, R9
+	CMPQ    DI, $+32
+	JGT     run
+	MOVQ    $+7, R14
+	CMPQ    R14, SI
+	CMOVQGT SI, R14
+	LEAQ    (CX)(R9*8), R12
+	MOVQ    (R12), R11
+	MOVQ    R14, R10
+	MOVQ    (R12)(R10*8), R15
+	SHRQ    $0x01, R10
+	CMPQ    R15, R11
+	JNE     lastEntries
+	MOVQ    (R12)(R10*8), R15
+	SHRQ    $0x01, R10
+	CMPQ    R15, R11
+	JEQ     run
+
+lastEntries:
+	MOVQ SI, R13
+	SUBQ R14, R13
+	LEAQ (CX)(R13*8), R12
+	MOVQ (R12), R11
+	MOVQ R14, R10
+	MOVQ (R12)(R10*8), R15
+	SHRQ $0x01, R10
+	CMPQ R15, R11
+	JNE  short
+	MOVQ (R12)(R10*8), R15
+	SHRQ $0x01, R10
+	CMPQ R15, R11
+	JEQ  run
+
+short:
+	CMPQ DI, $+4
+	JNE  rows
+	MOVQ $+0, R10
+	LEAQ -3(SI), R14
+	CMPQ R10, R14
+	JGT  elementsTail
+
+elementsGroup:
+	MOVQ         (DX)(R10*8), R13
+	PREFETCHT0   2048(BX)(R13*1)
+	MOVQ         (CX)(R10*8), R12
+	MOVQ         (DX)(R10*8), R13
+	VMOVD        (AX)(R12*1), X0
+	VBROADCASTSS (R8)(R10*4), Y9
+	VMOVD        (BX)(R13*1), X8
+	VDIVPS       X9, X8, X8
+	VADDPS       X8, X0, X0
+	VMOVD        X0, (AX)(R12*1)
+	MOVQ         8(CX)(R10*8), R12
+	MOVQ         8(DX)(R10*8), R13
+	VMOVD        (AX)(R12*1), X0
+	VBROADCASTSS 4(R8)(R10*4), Y9
+	VMOVD        (BX)(R13*1), X8
+	VDIVPS       X9, X8, X8
+	VADDPS       X8, X0, X0
+	VMOVD        X0, (AX)(R12*1)
+	MOVQ         16(CX)(R10*8), R12
+	MOVQ         16(DX)(R10*8), R13
+	VMOVD        (AX)(R12*1), X0
+	VBROADCASTSS 8(R8)(R10*4), Y9
+	VMOVD        (BX)(R13*1), X8
+	VDIVPS       X9, X8, X8
+	VADDPS       X8, X0, X0
+	VMOVD        X0, (AX)(R12*1)
+	MOVQ         24(CX)(R10*8), R12
+	MOVQ         24(DX)(R10*8), R13
+	VMOVD        (AX)(R12*1), X0
+	VBROADCASTSS 12(R8)(R10*4), Y9
+	VMOVD        (BX)(R13*1), X8
+	VDIVPS       X9, X8, X8
+	VADDPS       X8, X0, X0
+	VMOVD        X0, (AX)(R12*1)
+	LEAQ         4(R10), R10
+	CMPQ         R10, R14
+	JLE          elementsGroup
+	CMPQ         R10, SI
+	JGT          elementsDone
+
+elementsTail:
+	MOVQ         (CX)(R10*8), R12
+	MOVQ         (DX)(R10*8), R13
+	VMOVD        (AX)(R12*1), X0
+	VBROADCASTSS (R8)(R10*4), Y9
+	VMOVD        (BX)(R13*1), X8
+	VDIVPS       X9, X8, X8
+	VADDPS       X8, X0, X0
+	VMOVD        X0, (AX)(R12*1)
+	LEAQ         1(R10), R10
+	CMPQ         R10, SI
+	JLE          elementsTail
+
+elementsDone:
+	VZEROUPPER
+	RET
+
+rows:
+	CMPQ DI, $+8
+	JNE  rows8Not
+	MOVQ $+0, R10
+
+rows8:
+	LEAQ         24(R10), R15
+	CMPQ         R15, SI
+	CMOVQGT      SI, R15
+	MOVQ         (DX)(R15*8), R11
+	PREFETCHT0   (BX)(R11*1)
+	MOVQ         (CX)(R15*8), R11
+	PREFETCHT0   (AX)(R11*1)
+	MOVQ         (CX)(R10*8), R12
+	MOVQ         (DX)(R10*8), R13
+	VBROADCASTSS (R8)(R10*4), Y9
+	VMOVQ        (AX)(R12*1), X0
+	VMOVQ        (BX)(R13*1), X8
+	VDIVPS       X9, X8, X8
+	VADDPS       X8, X0, X0
+	VMOVQ        X0, (AX)(R12*1)
+	LEAQ         1(R10), R10
+	CMPQ         R10, SI
+	JLE          rows8
+	VZEROUPPER
+	RET
+
+rows8Not:
+	CMPQ DI, $+12
+	JNE  rows12Not
+	MOVQ $+0, R10
+
+rows12:
+	LEAQ         24(R10), R15
+	CMPQ         R15, SI
+	CMOVQGT      SI, R15
+	MOVQ         (DX)(R15*8), R11
+	PREFETCHT0   (BX)(R11*1)
+	MOVQ         (CX)(R15*8), R11
+	PREFETCHT0   (AX)(R11*1)
+	MOVQ         (CX)(R10*8), R12
+	MOVQ         (DX)(R10*8), R13
+	VBROADCASTSS (R8)(R10*4), Y9
+	VMOVQ        (AX)(R12*1), X0
+	VMOVQ        (BX)(R13*1), X8
+	VDIVPS       X9, X8, X8
+	VADDPS       X8, X0, X0
+	VMOVQ        X0, (AX)(R12*1)
+	VMOVD        8(AX)(R12*1), X0
+	VMOVD        8(BX)(R13*1), X8
+	VDIVPS       X9, X8, X8
+	VADDPS       X8, X0, X0
+	VMOVD        X0, 8(AX)(R12*1)
+	LEAQ         1(R10), R10
+	CMPQ         R10, SI
+	JLE          rows12
+	VZEROUPPER
+	RET
+
+rows12Not:
+	CMPQ DI, $+16
+	JNE  rows16Not
+	MOVQ $+0, R10
+
+rows16:
+	LEAQ         24(R10), R15
+	CMPQ         R15, SI
+	CMOVQGT      SI, R15
+	MOVQ         (DX)(R15*8), R11
+	PREFETCHT0   (BX)(R11*1)
+	MOVQ         (CX)(R15*8), R11
+	PREFETCHT0   (AX)(R11*1)
+	MOVQ         (CX)(R10*8), R12
+	MOVQ         (DX)(R10*8), R13
+	VBROADCASTSS (R8)(R10*4), Y9
+	VMOVDQU      (AX)(R12*1), X0
+	VMOVDQU      (BX)(R13*1), X8
+	VDIVPS       X9, X8, X8
+	VADDPS       X8, X0, X0
+	VMOVDQU      X0, (AX)(R12*1)
+	LEAQ         1(R10), R10
+	CMPQ         R10, SI
+	JLE          rows16
+	VZEROUPPER
+	RET
+
+rows16Not:
+	CMPQ DI, $+20
+	JNE  rows20Not
+	MOVQ $+0, R10
+
+rows20:
+	LEAQ         24(R10), R15
+	CMPQ         R15, SI
+	CMOVQGT      SI, R15
+	MOVQ         (DX)(R15*8), R11
+	PREFETCHT0   (BX)(R11*1)
+	MOVQ         (CX)(R15*8), R11
+	PREFETCHT0   (AX)(R11*1)
+	MOVQ         (CX)(R10*8), R12
+	MOVQ         (DX)(R10*8), R13
+	VBROADCASTSS (R8)(R10*4), Y9
+	VMOVDQU      (AX)(R12*1), X0
+	VMOVDQU      (BX)(R13*1), X8
+	VDIVPS       X9, X8, X8
+	VADDPS       X8, X0, X0
+	VMOVDQU      X0, (AX)(R12*1)
+	VMOVD        16(AX)(R12*1), X0
+	VMOVD        16(BX)(R13*1), X8
+	VDIVPS       X9, X8, X8
+	VADDPS       X8, X0, X0
+	VMOVD        X0, 16(AX)(R12*1)
+	LEAQ         1(R10), R10
+	CMPQ         R10, SI
+	JLE          rows20
+	VZEROUPPER
+	RET
+
+rows20Not:
+	CMPQ DI, $+24
+	JNE  rows24Not
+	MOVQ $+0, R10
+
+rows24:
+	LEAQ         24(R10), R15
+	CMPQ         R15, SI
+	CMOVQGT      SI, R15
+	MOVQ         (DX)(R15*8), R11
+	PREFETCHT0   (BX)(R11*1)
+	MOVQ         (CX)(R15*8), R11
+	PREFETCHT0   (AX)(R11*1)
+	MOVQ         (CX)(R10*8), R12
+	MOVQ         (DX)(R10*8), R13
+	VBROADCASTSS (R8)(R10*4), Y9
+	VMOVDQU      (AX)(R12*1), X0
+	VMOVDQU      (BX)(R13*1), X8
+	VDIVPS       X9, X8, X8
+	VADDPS       X8, X0, X0
+	VMOVDQU      X0, (AX)(R12*1)
+	VMOVQ        16(AX)(R12*1), X0
+	VMOVQ        16(BX)(R13*1), X8
+	VDIVPS       X9, X8, X8
+	VADDPS       X8, X0, X0
+	VMOVQ        X0, 16(AX)(R12*1)
+	LEAQ         1(R10), R10
+	CMPQ         R10, SI
+	JLE          rows24
+	VZEROUPPER
+	RET
+
+rows24Not:
+	CMPQ DI, $+28
+	JNE  rows28Not
+	MOVQ $+0, R10
+
+rows28:
+	LEAQ         24(R10), R15
+	CMPQ         R15, SI
+	CMOVQGT      SI, R15
+	MOVQ         (DX)(R15*8), R11
+	PREFETCHT0   (BX)(R11*1)
+	MOVQ         (CX)(R15*8), R11
+	PREFETCHT0   (AX)(R11*1)
+	MOVQ         (CX)(R10*8), R12
+	MOVQ         (DX)(R10*8), R13
+	VBROADCASTSS (R8)(R10*4), Y9
+	VMOVDQU      (AX)(R12*1), X0
+	VMOVDQU      (BX)(R13*1), X8
+	VDIVPS       X9, X8, X8
+	VADDPS       X8, X0, X0
+	VMOVDQU      X0, (AX)(R12*1)
+	VMOVQ        16(AX)(R12*1), X0
+	VMOVQ        16(BX)(R13*1), X8
+	VDIVPS       X9, X8, X8
+	VADDPS       X8, X0, X0
+	VMOVQ        X0, 16(AX)(R12*1)
+	VMOVD        24(AX)(R12*1), X0
+	VMOVD        24(BX)(R13*1), X8
+	VDIVPS       X9, X8, X8
+	VADDPS       X8, X0, X0
+	VMOVD        X0, 24(AX)(R12*1)
+	LEAQ         1(R10), R10
+	CMPQ         R10, SI
+	JLE          rows28
+	VZEROUPPER
+	RET
+
+rows28Not:
+	CMPQ DI, $+32
+	JNE  rows32Not
+	MOVQ $+0, R10
+
+rows32:
+	LEAQ         24(R10), R15
+	CMPQ         R15, SI
+	CMOVQGT      SI, R15
+	MOVQ         (DX)(R15*8), R11
+	PREFETCHT0   (BX)(R11*1)
+	MOVQ         (CX)(R15*8), R11
+	PREFETCHT0   (AX)(R11*1)
+	MOVQ         (CX)(R10*8), R12
+	MOVQ         (DX)(R10*8), R13
+	VBROADCASTSS (R8)(R10*4), Y9
+	VMOVDQU      (AX)(R12*1), Y0
+	VMOVDQU      (BX)(R13*1), Y8
+	VDIVPS       Y9, Y8, Y8
+	VADDPS       Y8, Y0, Y0
+	VMOVDQU      Y0, (AX)(R12*1)
+	LEAQ         1(R10), R10
+	CMPQ         R10, SI
+	JLE          rows32
+	VZEROUPPER
+	RET
+
+rows32Not:
+run:
+	MOVQ (CX)(R9*8), R11
+	LEAQ (AX)(R11*1), R12
+	MOVQ BX, R13
+	MOVQ DI, R14
+
+panel256:
+	CMPQ       R14, $+256
+	JLT        panel256Done
+	LEAQ       24(R9), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (CX)(R15*8), R15
+	LEAQ       (R15)(R12*1), R15
+	SUBQ       R11, R15
+	PREFETCHT0 (R15)
+	PREFETCHT0 64(R15)
+	PREFETCHT0 128(R15)
+	PREFETCHT0 192(R15)
+	PREFETCHT0 255(R15)
+	VMOVDQU    (R12), Y0
+	VMOVDQU    32(R12), Y1
+	VMOVDQU    64(R12), Y2
+	VMOVDQU    96(R12), Y3
+	VMOVDQU    128(R12), Y4
+	VMOVDQU    160(R12), Y5
+	VMOVDQU    192(R12), Y6
+	VMOVDQU    224(R12), Y7
+	MOVQ       R9, R10
+
+panel256Entry:
+	LEAQ         24(R10), R15
+	CMPQ         R15, SI
+	CMOVQGT      SI, R15
+	MOVQ         (DX)(R15*8), R15
+	LEAQ         (R15)(R13*1), R15
+	PREFETCHT0   (R15)
+	PREFETCHT0   64(R15)
+	PREFETCHT0   128(R15)
+	PREFETCHT0   192(R15)
+	PREFETCHT0   255(R15)
+	MOVQ         (DX)(R10*8), R15
+	LEAQ         (R15)(R13*1), R15
+	VBROADCASTSS (R8)(R10*4), Y9
+	VMOVDQU      (R15), Y8
+	VDIVPS       Y9, Y8, Y8
+	VADDPS       Y8, Y0, Y0
+	VMOVDQU      32(R15), Y8
+	VDIVPS       Y9, Y8, Y8
+	VADDPS       Y8, Y1, Y1
+	VMOVDQU      64(R15), Y8
+	VDIVPS       Y9, Y8, Y8
+	VADDPS       Y8, Y2, Y2
+	VMOVDQU      96(R15), Y8
+	VDIVPS       Y9, Y8, Y8
+	VADDPS       Y8, Y3, Y3
+	VMOVDQU      128(R15), Y8
+	VDIVPS       Y9, Y8, Y8
+	VADDPS       Y8, Y4, Y4
+	VMOVDQU      160(R15), Y8
+	VDIVPS       Y9, Y8, Y8
+	VADDPS       Y8, Y5, Y5
+	VMOVDQU      192(R15), Y8
+	VDIVPS       Y9, Y8, Y8
+	VADDPS       Y8, Y6, Y6
+	VMOVDQU      224(R15), Y8
+	VDIVPS       Y9, Y8, Y8
+	VADDPS       Y8, Y7, Y7
+	LEAQ         1(R10), R10
+	CMPQ         R10, SI
+	JGT          panel256Store
+	MOVQ         (CX)(R10*8), R15
+	CMPQ         R15, R11
+	JEQ          panel256Entry
+
+panel256Store:
+	VMOVDQU Y0, (R12)
+	VMOVDQU Y1, 32(R12)
+	VMOVDQU Y2, 64(R12)
+	VMOVDQU Y3, 96(R12)
+	VMOVDQU Y4, 128(R12)
+	VMOVDQU Y5, 160(R12)
+	VMOVDQU Y6, 192(R12)
+	VMOVDQU Y7, 224(R12)
+	CMPQ    R14, $+256
+	JEQ     runDone
+	LEAQ    256(R12), R12
+	LEAQ    256(R13), R13
+	LEAQ    -256(R14), R14
+	JMP     panel256
+
+panel256Done:
+	CMPQ       R14, $+128
+	JLT        panel128Done
+	LEAQ       24(R9), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (CX)(R15*8), R15
+	LEAQ       (R15)(R12*1), R15
+	SUBQ       R11, R15
+	PREFETCHT0 (R15)
+	PREFETCHT0 64(R15)
+	PREFETCHT0 127(R15)
+	VMOVDQU    (R12), Y0
+	VMOVDQU    32(R12), Y1
+	VMOVDQU    64(R12), Y2
+	VMOVDQU    96(R12), Y3
+	MOVQ       R9, R10
+
+panel128Entry:
+	LEAQ         24(R10), R15
+	CMPQ         R15, SI
+	CMOVQGT      SI, R15
+	MOVQ         (DX)(R15*8), R15
+	LEAQ         (R15)(R13*1), R15
+	PREFETCHT0   (R15)
+	PREFETCHT0   64(R15)
+	PREFETCHT0   127(R15)
+	MOVQ         (DX)(R10*8), R15
+	LEAQ         (R15)(R13*1), R15
+	VBROADCASTSS (R8)(R10*4), Y9
+	VMOVDQU      (R15), Y8
+	VDIVPS       Y9, Y8, Y8
+	VADDPS       Y8, Y0, Y0
+	VMOVDQU      32(R15), Y8
+	VDIVPS       Y9, Y8, Y8
+	VADDPS       Y8, Y1, Y1
+	VMOVDQU      64(R15), Y8
+	VDIVPS       Y9, Y8, Y8
+	VADDPS       Y8, Y2, Y2
+	VMOVDQU      96(R15), Y8
+	VDIVPS       Y9, Y8, Y8
+	VADDPS       Y8, Y3, Y3
+	LEAQ         1(R10), R10
+	CMPQ         R10, SI
+	JGT          panel128Store
+	MOVQ         (CX)(R10*8), R15
+	CMPQ         R15, R11
+	JEQ          panel128Entry
+
+panel128Store:
+	VMOVDQU Y0, (R12)
+	VMOVDQU Y1, 32(R12)
+	VMOVDQU Y2, 64(R12)
+	VMOVDQU Y3, 96(R12)
+	CMPQ    R14, $+128
+	JEQ     runDone
+	LEAQ    128(R12), R12
+	LEAQ    128(R13), R13
+	LEAQ    -128(R14), R14
+
+panel128Done:
+	CMPQ       R14, $+64
+	JLT        panel64Done
+	LEAQ       24(R9), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (CX)(R15*8), R15
+	LEAQ       (R15)(R12*1), R15
+	SUBQ       R11, R15
+	PREFETCHT0 (R15)
+	PREFETCHT0 63(R15)
+	VMOVDQU    (R12), Y0
+	VMOVDQU    32(R12), Y1
+	MOVQ       R9, R10
+
+panel64Entry:
+	LEAQ         24(R10), R15
+	CMPQ         R15, SI
+	CMOVQGT      SI, R15
+	MOVQ         (DX)(R15*8), R15
+	LEAQ         (R15)(R13*1), R15
+	PREFETCHT0   (R15)
+	PREFETCHT0   63(R15)
+	MOVQ         (DX)(R10*8), R15
+	LEAQ         (R15)(R13*1), R15
+	VBROADCASTSS (R8)(R10*4), Y9
+	VMOVDQU      (R15), Y8
+	VDIVPS       Y9, Y8, Y8
+	VADDPS       Y8, Y0, Y0
+	VMOVDQU      32(R15), Y8
+	VDIVPS       Y9, Y8, Y8
+	VADDPS       Y8, Y1, Y1
+	LEAQ         1(R10), R10
+	CMPQ         R10, SI
+	JGT          panel64Store
+	MOVQ         (CX)(R10*8), R15
+	CMPQ         R15, R11
+	JEQ          panel64Entry
+
+panel64Store:
+	VMOVDQU Y0, (R12)
+	VMOVDQU Y1, 32(R12)
+	CMPQ    R14, $+64
+	JEQ     runDone
+	LEAQ    64(R12), R12
+	LEAQ    64(R13), R13
+	LEAQ    -64(R14), R14
+
+panel64Done:
+	CMPQ       R14, $+32
+	JLT        panel32Done
+	LEAQ       24(R9), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (CX)(R15*8), R15
+	LEAQ       (R15)(R12*1), R15
+	SUBQ       R11, R15
+	PREFETCHT0 (R15)
+	PREFETCHT0 31(R15)
+	VMOVDQU    (R12), Y0
+	MOVQ       R9, R10
+
+panel32Entry:
+	LEAQ         24(R10), R15
+	CMPQ         R15, SI
+	CMOVQGT      SI, R15
+	MOVQ         (DX)(R15*8), R15
+	LEAQ         (R15)(R13*1), R15
+	PREFETCHT0   (R15)
+	PREFETCHT0   31(R15)
+	MOVQ         (DX)(R10*8), R15
+	LEAQ         (R15)(R13*1), R15
+	VBROADCASTSS (R8)(R10*4), Y9
+	VMOVDQU      (R15), Y8
+	VDIVPS       Y9, Y8, Y8
+	VADDPS       Y8, Y0, Y0
+	LEAQ         1(R10), R10
+	CMPQ         R10, SI
+	JGT          panel32Store
+	MOVQ         (CX)(R10*8), R15
+	CMPQ         R15, R11
+	JEQ          panel32Entry
+
+panel32Store:
+	VMOVDQU Y0, (R12)
+	CMPQ    R14, $+32
+	JEQ     runDone
+	LEAQ    32(R12), R12
+	LEAQ    32(R13), R13
+	LEAQ    -32(R14), R14
+
+panel32Done:
+	CMPQ       R14, $+16
+	JLT        panel16Done
+	LEAQ       24(R9), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (CX)(R15*8), R15
+	LEAQ       (R15)(R12*1), R15
+	SUBQ       R11, R15
+	PREFETCHT0 (R15)
+	PREFETCHT0 15(R15)
+	VMOVDQU    (R12), X0
+	MOVQ       R9, R10
+
+panel16Entry:
+	LEAQ         24(R10), R15
+	CMPQ         R15, SI
+	CMOVQGT      SI, R15
+	MOVQ         (DX)(R15*8), R15
+	LEAQ         (R15)(R13*1), R15
+	PREFETCHT0   (R15)
+	PREFETCHT0   15(R15)
+	MOVQ         (DX)(R10*8), R15
+	LEAQ         (R15)(R13*1), R15
+	VBROADCASTSS (R8)(R10*4), Y9
+	VMOVDQU      (R15), X8
+	VDIVPS       X9, X8, X8
+	VADDPS       X8, X0, X0
+	LEAQ         1(R10), R10
+	CMPQ         R10, SI
+	JGT          panel16Store
+	MOVQ         (CX)(R10*8), R15
+	CMPQ         R15, R11
+	JEQ          panel16Entry
+
+panel16Store:
+	VMOVDQU X0, (R12)
+	CMPQ    R14, $+16
+	JEQ     runDone
+	LEAQ    16(R12), R12
+	LEAQ    16(R13), R13
+	LEAQ    -16(R14), R14
+
+panel16Done:
+	CMPQ       R14, $+8
+	JLT        panel8Done
+	LEAQ       24(R9), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (CX)(R15*8), R15
+	LEAQ       (R15)(R12*1), R15
+	SUBQ       R11, R15
+	PREFETCHT0 (R15)
+	VMOVQ      (R12), X0
+	MOVQ       R9, R10
+
+panel8Entry:
+	LEAQ         24(R10), R15
+	CMPQ         R15, SI
+	CMOVQGT      SI, R15
+	MOVQ         (DX)(R15*8), R15
+	LEAQ         (R15)(R13*1), R15
+	PREFETCHT0   (R15)
+	MOVQ         (DX)(R10*8), R15
+	LEAQ         (R15)(R13*1), R15
+	VBROADCASTSS (R8)(R10*4), Y9
+	VMOVQ        (R15), X8
+	VDIVPS       X9, X8, X8
+	VADDPS       X8, X0, X0
+	LEAQ         1(R10), R10
+	CMPQ         R10, SI
+	JGT          panel8Store
+	MOVQ         (CX)(R10*8), R15
+	CMPQ         R15, R11
+	JEQ          panel8Entry
+
+panel8Store:
+	VMOVQ X0, (R12)
+	CMPQ  R14, $+8
+	JEQ   runDone
+	LEAQ  8(R12), R12
+	LEAQ  8(R13), R13
+	LEAQ  -8(R14), R14
+
+panel8Done:
+	CMPQ       R14, $+4
+	JLT        panel4Done
+	LEAQ       24(R9), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (CX)(R15*8), R15
+	LEAQ       (R15)(R12*1), R15
+	SUBQ       R11, R15
+	PREFETCHT0 (R15)
+	VMOVD      (R12), X0
+	MOVQ       R9, R10
+
+panel4Entry:
+	LEAQ         24(R10), R15
+	CMPQ         R15, SI
+	CMOVQGT      SI, R15
+	MOVQ         (DX)(R15*8), R15
+	LEAQ         (R15)(R13*1), R15
+	PREFETCHT0   (R15)
+	MOVQ         (DX)(R10*8), R15
+	LEAQ         (R15)(R13*1), R15
+	VBROADCASTSS (R8)(R10*4), Y9
+	VMOVD        (R15), X8
+	VDIVPS       X9, X8, X8
+	VADDPS       X8, X0, X0
+	LEAQ         1(R10), R10
+	CMPQ         R10, SI
+	JGT          panel4Store
+	MOVQ         (CX)(R10*8), R15
+	CMPQ         R15, R11
+	JEQ          panel4Entry
+
+panel4Store:
+	VMOVD X0, (R12)
+	CMPQ  R14, $+4
+	JEQ   runDone
+	LEAQ  4(R12), R12
+	LEAQ  4(R13), R13
+	LEAQ  -4(R14), R14
+
+panel4Done:
+runDone:
+	MOVQ R10, R9
+	CMPQ R10, SI
+	JLE  run
+	VZEROUPPER
+	RET
+
 // func multiplyRowsFloat16(sums *byte, src *byte, other *byte, to []int, from []int, n int)
 // Requires: AVX, CMOV, F16C, MMX+
 TEXT ·multiplyRowsFloat16(SB), NOSPLIT, $0-80
@@ -29619,6 +30319,149 @@ DATA constant0<>+8(SB)/8, $0x8000000080000000
 DATA constant0<>+16(SB)/8, $0x8000000080000000
 DATA constant0<>+24(SB)/8, $0x8000000080000000
 GLOBL constant0<>(SB), RODATA|NOPTR, $32
+
+// func argmaxFloat16(winners *byte, table *byte, rows []int, n int, stride int, columns int)
+// Requires: AVX, AVX2, CMOV, F16C, MMX+
+TEXT ·argmaxFloat16(SB), NOSPLIT, $0-64
+	MOVQ    winners+0(FP), AX
+	MOVQ    table+8(FP), BX
+	MOVQ    rows_base+16(FP), CX
+	MOVQ    rows_len+24(FP), DX
+	DECQ    DX
+	MOVQ    n+40(FP), SI
+	MOVQ    stride+48(FP), DI
+	MOVQ    columns+56(FP), R8
+	VMOVDQU constant1<>+0(SB), Y0
+	VMOVDQU constant2<>+0(SB), Y1
+	VMOVDQU constant3<>+0(SB), Y2
+	MOVQ    $+0, R9
+	LEAQ    -16(R8), R10
+
+panel2:
+	CMPQ    R9, R10
+	JGT     panel2Done
+	LEAQ    (BX)(R9*2), R13
+	VMOVDQU constant0<>+0(SB), Y6
+	VMOVDQU constant4<>+0(SB), Y8
+	VMOVDQU constant0<>+0(SB), Y7
+	VMOVDQU constant4<>+0(SB), Y9
+	MOVQ    $+0, R11
+
+panel2Row:
+	LEAQ         24(R11), R12
+	CMPQ         R12, DX
+	CMOVQGT      DX, R12
+	MOVQ         (CX)(R12*8), R12
+	IMULQ        DI, R12
+	PREFETCHT0   31(R13)(R12*1)
+	MOVQ         (CX)(R11*8), R12
+	CMPQ         R12, $+0
+	JLT          panel2Next
+	VBROADCASTSS (CX)(R11*8), Y3
+	IMULQ        DI, R12
+	LEAQ         (R13)(R12*1), R12
+	VCVTPH2PS    (R12), Y4
+	VPCMPGTD     Y4, Y2, Y5
+	VPAND        Y0, Y4, Y4
+	VPMINSD      Y1, Y4, Y4
+	VPXOR        Y5, Y4, Y4
+	VPCMPGTD     Y6, Y4, Y5
+	VPMAXSD      Y6, Y4, Y6
+	VPANDN       Y8, Y5, Y8
+	VPAND        Y5, Y3, Y5
+	VPOR         Y5, Y8, Y8
+	VCVTPH2PS    16(R12), Y4
+	VPCMPGTD     Y4, Y2, Y5
+	VPAND        Y0, Y4, Y4
+	VPMINSD      Y1, Y4, Y4
+	VPXOR        Y5, Y4, Y4
+	VPCMPGTD     Y7, Y4, Y5
+	VPMAXSD      Y7, Y4, Y7
+	VPANDN       Y9, Y5, Y9
+	VPAND        Y5, Y3, Y5
+	VPOR         Y5, Y9, Y9
+
+panel2Next:
+	LEAQ    1(R11), R11
+	CMPQ    R11, SI
+	JLT     panel2Row
+	VMOVDQU Y8, (AX)(R9*4)
+	VMOVDQU Y9, 32(AX)(R9*4)
+	LEAQ    16(R9), R9
+	JMP     panel2
+
+panel2Done:
+	LEAQ -8(R8), R10
+
+panel1:
+	CMPQ    R9, R8
+	JGE     panel1Done
+	CMPQ    R9, R10
+	CMOVQGT R10, R9
+	LEAQ    (BX)(R9*2), R13
+	VMOVDQU constant0<>+0(SB), Y6
+	VMOVDQU constant4<>+0(SB), Y8
+	MOVQ    $+0, R11
+
+panel1Row:
+	LEAQ         24(R11), R12
+	CMPQ         R12, DX
+	CMOVQGT      DX, R12
+	MOVQ         (CX)(R12*8), R12
+	IMULQ        DI, R12
+	PREFETCHT0   15(R13)(R12*1)
+	MOVQ         (CX)(R11*8), R12
+	CMPQ         R12, $+0
+	JLT          panel1Next
+	VBROADCASTSS (CX)(R11*8), Y3
+	IMULQ        DI, R12
+	LEAQ         (R13)(R12*1), R12
+	VCVTPH2PS    (R12), Y4
+	VPCMPGTD     Y4, Y2, Y5
+	VPAND        Y0, Y4, Y4
+	VPMINSD      Y1, Y4, Y4
+	VPXOR        Y5, Y4, Y4
+	VPCMPGTD     Y6, Y4, Y5
+	VPMAXSD      Y6, Y4, Y6
+	VPANDN       Y8, Y5, Y8
+	VPAND        Y5, Y3, Y5
+	VPOR         Y5, Y8, Y8
+
+panel1Next:
+	LEAQ    1(R11), R11
+	CMPQ    R11, SI
+	JLT     panel1Row
+	VMOVDQU Y8, (AX)(R9*4)
+	LEAQ    8(R9), R9
+	JMP     panel1
+
+panel1Done:
+	VZEROUPPER
+	RET
+
+DATA constant1<>+0(SB)/8, $0x7fffffff7fffffff
+DATA constant1<>+8(SB)/8, $0x7fffffff7fffffff
+DATA constant1<>+16(SB)/8, $0x7fffffff7fffffff
+DATA constant1<>+24(SB)/8, $0x7fffffff7fffffff
+GLOBL constant1<>(SB), RODATA|NOPTR, $32
+
+DATA constant2<>+0(SB)/8, $0x7f8000017f800001
+DATA constant2<>+8(SB)/8, $0x7f8000017f800001
+DATA constant2<>+16(SB)/8, $0x7f8000017f800001
+DATA constant2<>+24(SB)/8, $0x7f8000017f800001
+GLOBL constant2<>(SB), RODATA|NOPTR, $32
+
+DATA constant3<>+0(SB)/8, $0xff800001ff800001
+DATA constant3<>+8(SB)/8, $0xff800001ff800001
+DATA constant3<>+16(SB)/8, $0xff800001ff800001
+DATA constant3<>+24(SB)/8, $0xff800001ff800001
+GLOBL constant3<>(SB), RODATA|NOPTR, $32
+
+DATA constant4<>+0(SB)/8, $0xffffffffffffffff
+DATA constant4<>+8(SB)/8, $0xffffffffffffffff
+DATA constant4<>+16(SB)/8, $0xffffffffffffffff
+DATA constant4<>+24(SB)/8, $0xffffffffffffffff
+GLOBL constant4<>(SB), RODATA|NOPTR, $32
 
 // func multiplyRowsBFloat16(sums *byte, src *byte, other *byte, to []int, from []int, n int)
 // Requires: AVX, AVX2, CMOV, MMX+
@@ -29731,6 +30574,128 @@ rowDone:
 	VZEROUPPER
 	RET
 
+// func argmaxBFloat16(winners *byte, table *byte, rows []int, n int, stride int, columns int)
+// Requires: AVX, AVX2, CMOV, MMX+
+TEXT ·argmaxBFloat16(SB), NOSPLIT, $0-64
+	MOVQ    winners+0(FP), AX
+	MOVQ    table+8(FP), BX
+	MOVQ    rows_base+16(FP), CX
+	MOVQ    rows_len+24(FP), DX
+	DECQ    DX
+	MOVQ    n+40(FP), SI
+	MOVQ    stride+48(FP), DI
+	MOVQ    columns+56(FP), R8
+	VMOVDQU constant1<>+0(SB), Y0
+	VMOVDQU constant2<>+0(SB), Y1
+	VMOVDQU constant3<>+0(SB), Y2
+	MOVQ    $+0, R9
+	LEAQ    -16(R8), R10
+
+panel2:
+	CMPQ    R9, R10
+	JGT     panel2Done
+	LEAQ    (BX)(R9*2), R13
+	VMOVDQU constant0<>+0(SB), Y6
+	VMOVDQU constant4<>+0(SB), Y8
+	VMOVDQU constant0<>+0(SB), Y7
+	VMOVDQU constant4<>+0(SB), Y9
+	MOVQ    $+0, R11
+
+panel2Row:
+	LEAQ         24(R11), R12
+	CMPQ         R12, DX
+	CMOVQGT      DX, R12
+	MOVQ         (CX)(R12*8), R12
+	IMULQ        DI, R12
+	PREFETCHT0   31(R13)(R12*1)
+	MOVQ         (CX)(R11*8), R12
+	CMPQ         R12, $+0
+	JLT          panel2Next
+	VBROADCASTSS (CX)(R11*8), Y3
+	IMULQ        DI, R12
+	LEAQ         (R13)(R12*1), R12
+	VPMOVZXWD    (R12), Y4
+	VPSLLD       $0x10, Y4, Y4
+	VPCMPGTD     Y4, Y2, Y5
+	VPAND        Y0, Y4, Y4
+	VPMINSD      Y1, Y4, Y4
+	VPXOR        Y5, Y4, Y4
+	VPCMPGTD     Y6, Y4, Y5
+	VPMAXSD      Y6, Y4, Y6
+	VPANDN       Y8, Y5, Y8
+	VPAND        Y5, Y3, Y5
+	VPOR         Y5, Y8, Y8
+	VPMOVZXWD    16(R12), Y4
+	VPSLLD       $0x10, Y4, Y4
+	VPCMPGTD     Y4, Y2, Y5
+	VPAND        Y0, Y4, Y4
+	VPMINSD      Y1, Y4, Y4
+	VPXOR        Y5, Y4, Y4
+	VPCMPGTD     Y7, Y4, Y5
+	VPMAXSD      Y7, Y4, Y7
+	VPANDN       Y9, Y5, Y9
+	VPAND        Y5, Y3, Y5
+	VPOR         Y5, Y9, Y9
+
+panel2Next:
+	LEAQ    1(R11), R11
+	CMPQ    R11, SI
+	JLT     panel2Row
+	VMOVDQU Y8, (AX)(R9*4)
+	VMOVDQU Y9, 32(AX)(R9*4)
+	LEAQ    16(R9), R9
+	JMP     panel2
+
+panel2Done:
+	LEAQ -8(R8), R10
+
+panel1:
+	CMPQ    R9, R8
+	JGE     panel1Done
+	CMPQ    R9, R10
+	CMOVQGT R10, R9
+	LEAQ    (BX)(R9*2), R13
+	VMOVDQU constant0<>+0(SB), Y6
+	VMOVDQU constant4<>+0(SB), Y8
+	MOVQ    $+0, R11
+
+panel1Row:
+	LEAQ         24(R11), R12
+	CMPQ         R12, DX
+	CMOVQGT      DX, R12
+	MOVQ         (CX)(R12*8), R12
+	IMULQ        DI, R12
+	PREFETCHT0   15(R13)(R12*1)
+	MOVQ         (CX)(R11*8), R12
+	CMPQ         R12, $+0
+	JLT          panel1Next
+	VBROADCASTSS (CX)(R11*8), Y3
+	IMULQ        DI, R12
+	LEAQ         (R13)(R12*1), R12
+	VPMOVZXWD    (R12), Y4
+	VPSLLD       $0x10, Y4, Y4
+	VPCMPGTD     Y4, Y2, Y5
+	VPAND        Y0, Y4, Y4
+	VPMINSD      Y1, Y4, Y4
+	VPXOR        Y5, Y4, Y4
+	VPCMPGTD     Y6, Y4, Y5
+	VPMAXSD      Y6, Y4, Y6
+	VPANDN       Y8, Y5, Y8
+	VPAND        Y5, Y3, Y5
+	VPOR         Y5, Y8, Y8
+
+panel1Next:
+	LEAQ    1(R11), R11
+	CMPQ    R11, SI
+	JLT     panel1Row
+	VMOVDQU Y8, (AX)(R9*4)
+	LEAQ    8(R9), R9
+	JMP     panel1
+
+panel1Done:
+	VZEROUPPER
+	RET
+
 // func multiplyRowsFloat32(sums *byte, src *byte, other *byte, to []int, from []int, n int)
 // Requires: AVX, CMOV, MMX+
 TEXT ·multiplyRowsFloat32(SB), NOSPLIT, $0-80
@@ -29834,5 +30799,124 @@ rowDone:
 	LEAQ       1(R10), R10
 	CMPQ       R10, SI
 	JLE        row
+	VZEROUPPER
+	RET
+
+// func argmaxFloat32(winners *byte, table *byte, rows []int, n int, stride int, columns int)
+// Requires: AVX, AVX2, CMOV, MMX+
+TEXT ·argmaxFloat32(SB), NOSPLIT, $0-64
+	MOVQ    winners+0(FP), AX
+	MOVQ    table+8(FP), BX
+	MOVQ    rows_base+16(FP), CX
+	MOVQ    rows_len+24(FP), DX
+	DECQ    DX
+	MOVQ    n+40(FP), SI
+	MOVQ    stride+48(FP), DI
+	MOVQ    columns+56(FP), R8
+	VMOVDQU constant1<>+0(SB), Y0
+	VMOVDQU constant2<>+0(SB), Y1
+	VMOVDQU constant3<>+0(SB), Y2
+	MOVQ    $+0, R9
+	LEAQ    -16(R8), R10
+
+panel2:
+	CMPQ    R9, R10
+	JGT     panel2Done
+	LEAQ    (BX)(R9*4), R13
+	VMOVDQU constant0<>+0(SB), Y6
+	VMOVDQU constant4<>+0(SB), Y8
+	VMOVDQU constant0<>+0(SB), Y7
+	VMOVDQU constant4<>+0(SB), Y9
+	MOVQ    $+0, R11
+
+panel2Row:
+	LEAQ         24(R11), R12
+	CMPQ         R12, DX
+	CMOVQGT      DX, R12
+	MOVQ         (CX)(R12*8), R12
+	IMULQ        DI, R12
+	PREFETCHT0   63(R13)(R12*1)
+	MOVQ         (CX)(R11*8), R12
+	CMPQ         R12, $+0
+	JLT          panel2Next
+	VBROADCASTSS (CX)(R11*8), Y3
+	IMULQ        DI, R12
+	LEAQ         (R13)(R12*1), R12
+	VMOVDQU      (R12), Y4
+	VPCMPGTD     Y4, Y2, Y5
+	VPAND        Y0, Y4, Y4
+	VPMINSD      Y1, Y4, Y4
+	VPXOR        Y5, Y4, Y4
+	VPCMPGTD     Y6, Y4, Y5
+	VPMAXSD      Y6, Y4, Y6
+	VPANDN       Y8, Y5, Y8
+	VPAND        Y5, Y3, Y5
+	VPOR         Y5, Y8, Y8
+	VMOVDQU      32(R12), Y4
+	VPCMPGTD     Y4, Y2, Y5
+	VPAND        Y0, Y4, Y4
+	VPMINSD      Y1, Y4, Y4
+	VPXOR        Y5, Y4, Y4
+	VPCMPGTD     Y7, Y4, Y5
+	VPMAXSD      Y7, Y4, Y7
+	VPANDN       Y9, Y5, Y9
+	VPAND        Y5, Y3, Y5
+	VPOR         Y5, Y9, Y9
+
+panel2Next:
+	LEAQ    1(R11), R11
+	CMPQ    R11, SI
+	JLT     panel2Row
+	VMOVDQU Y8, (AX)(R9*4)
+	VMOVDQU Y9, 32(AX)(R9*4)
+	LEAQ    16(R9), R9
+	JMP     panel2
+
+panel2Done:
+	LEAQ -8(R8), R10
+
+panel1:
+	CMPQ    R9, R8
+	JGE     panel1Done
+	CMPQ    R9, R10
+	CMOVQGT R10, R9
+	LEAQ    (BX)(R9*4), R13
+	VMOVDQU constant0<>+0(SB), Y6
+	VMOVDQU constant4<>+0(SB), Y8
+	MOVQ    $+0, R11
+
+panel1Row:
+	LEAQ         24(R11), R12
+	CMPQ         R12, DX
+	CMOVQGT      DX, R12
+	MOVQ         (CX)(R12*8), R12
+	IMULQ        DI, R12
+	PREFETCHT0   31(R13)(R12*1)
+	MOVQ         (CX)(R11*8), R12
+	CMPQ         R12, $+0
+	JLT          panel1Next
+	VBROADCASTSS (CX)(R11*8), Y3
+	IMULQ        DI, R12
+	LEAQ         (R13)(R12*1), R12
+	VMOVDQU      (R12), Y4
+	VPCMPGTD     Y4, Y2, Y5
+	VPAND        Y0, Y4, Y4
+	VPMINSD      Y1, Y4, Y4
+	VPXOR        Y5, Y4, Y4
+	VPCMPGTD     Y6, Y4, Y5
+	VPMAXSD      Y6, Y4, Y6
+	VPANDN       Y8, Y5, Y8
+	VPAND        Y5, Y3, Y5
+	VPOR         Y5, Y8, Y8
+
+panel1Next:
+	LEAQ    1(R11), R11
+	CMPQ    R11, SI
+	JLT     panel1Row
+	VMOVDQU Y8, (AX)(R9*4)
+	LEAQ    8(R9), R9
+	JMP     panel1
+
+panel1Done:
 	VZEROUPPER
 	RET

@@ -34227,6 +34227,844 @@ by8Done:
 	BLE     row
 	RET
 
+// func addDividedFloat32(dst *byte, src *byte, to []int, from []int, weights *byte, width int)
+TEXT ·addDividedFloat32(SB), NOSPLIT, $0-80
+	MOVD    dst+0(FP), R0
+	MOVD    src+8(FP), R1
+	MOVD    to_base+16(FP), R2
+	MOVD    from_base+40(FP), R3
+	MOVD    to_len+24(FP), R4
+	SUB     $1, R4
+	MOVD    width+72(FP), R5
+	MOVD    weights+64(FP), R6
+	MOVD    $0, R7
+	CMP     $32, R5
+	BGT     run
+	MOVD    $7, R12
+	CMP     R4, R12
+	CSEL    GT, R4, R12, R12
+	ADD     R7<<3, R2, R10
+	MOVD    0(R10), R9
+	MOVD    R12, R8
+	MOVD    (R10)(R8<<3), R13
+	LSR     $1, R8
+	CMP     R9, R13
+	BNE     lastEntries
+	MOVD    (R10)(R8<<3), R13
+	LSR     $1, R8
+	CMP     R9, R13
+	BEQ     run
+
+lastEntries:
+	MOVD    R4, R11
+	SUB     R12, R11
+	ADD     R11<<3, R2, R10
+	MOVD    0(R10), R9
+	MOVD    R12, R8
+	MOVD    (R10)(R8<<3), R13
+	LSR     $1, R8
+	CMP     R9, R13
+	BNE     short
+	MOVD    (R10)(R8<<3), R13
+	LSR     $1, R8
+	CMP     R9, R13
+	BEQ     run
+
+short:
+	CMP     $4, R5
+	BNE     rows
+	MOVD    $0, R8
+	SUB     $3, R4, R12
+	CMP     R12, R8
+	BGT     elementsTail
+
+elementsGroup:
+	MOVD    (R3)(R8<<3), R11
+	ADD     R11<<0, R1, R16
+	PRFM    2048(R16), PLDL1KEEP
+	MOVD    (R2)(R8<<3), R10
+	MOVD    (R3)(R8<<3), R11
+	FMOVS   (R0)(R10), F0
+	ADD     R8<<2, R6, R16
+	VLD1R   (R16), [V18.S4]
+	VMOV    V18.B16, V19.B16
+	FMOVS   (R1)(R11), F16
+	WORD    $0x6e32fe10 // fdiv v16.4s, v16.4s, v18.4s
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	FMOVS   F0, (R0)(R10)
+	ADD     R8<<3, R2, R16
+	MOVD    8(R16), R10
+	ADD     R8<<3, R3, R16
+	MOVD    8(R16), R11
+	FMOVS   (R0)(R10), F0
+	ADD     R8<<2, R6, R16
+	ADD     $4, R16, R16
+	VLD1R   (R16), [V18.S4]
+	VMOV    V18.B16, V19.B16
+	FMOVS   (R1)(R11), F16
+	WORD    $0x6e32fe10 // fdiv v16.4s, v16.4s, v18.4s
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	FMOVS   F0, (R0)(R10)
+	ADD     R8<<3, R2, R16
+	MOVD    16(R16), R10
+	ADD     R8<<3, R3, R16
+	MOVD    16(R16), R11
+	FMOVS   (R0)(R10), F0
+	ADD     R8<<2, R6, R16
+	ADD     $8, R16, R16
+	VLD1R   (R16), [V18.S4]
+	VMOV    V18.B16, V19.B16
+	FMOVS   (R1)(R11), F16
+	WORD    $0x6e32fe10 // fdiv v16.4s, v16.4s, v18.4s
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	FMOVS   F0, (R0)(R10)
+	ADD     R8<<3, R2, R16
+	MOVD    24(R16), R10
+	ADD     R8<<3, R3, R16
+	MOVD    24(R16), R11
+	FMOVS   (R0)(R10), F0
+	ADD     R8<<2, R6, R16
+	ADD     $12, R16, R16
+	VLD1R   (R16), [V18.S4]
+	VMOV    V18.B16, V19.B16
+	FMOVS   (R1)(R11), F16
+	WORD    $0x6e32fe10 // fdiv v16.4s, v16.4s, v18.4s
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	FMOVS   F0, (R0)(R10)
+	ADD     $4, R8, R8
+	CMP     R12, R8
+	BLE     elementsGroup
+	CMP     R4, R8
+	BGT     elementsDone
+
+elementsTail:
+	MOVD    (R2)(R8<<3), R10
+	MOVD    (R3)(R8<<3), R11
+	FMOVS   (R0)(R10), F0
+	ADD     R8<<2, R6, R16
+	VLD1R   (R16), [V18.S4]
+	VMOV    V18.B16, V19.B16
+	FMOVS   (R1)(R11), F16
+	WORD    $0x6e32fe10 // fdiv v16.4s, v16.4s, v18.4s
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	FMOVS   F0, (R0)(R10)
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BLE     elementsTail
+
+elementsDone:
+	RET
+
+rows:
+	CMP     $8, R5
+	BNE     rows8Not
+	MOVD    $0, R8
+
+rows8:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R9
+	ADD     R9<<0, R1, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R13<<3), R9
+	ADD     R9<<0, R0, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R8<<3), R10
+	MOVD    (R3)(R8<<3), R11
+	ADD     R8<<2, R6, R16
+	VLD1R   (R16), [V18.S4]
+	VMOV    V18.B16, V19.B16
+	FMOVD   (R0)(R10), F0
+	FMOVD   (R1)(R11), F16
+	WORD    $0x6e32fe10 // fdiv v16.4s, v16.4s, v18.4s
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	FMOVD   F0, (R0)(R10)
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BLE     rows8
+	RET
+
+rows8Not:
+	CMP     $12, R5
+	BNE     rows12Not
+	MOVD    $0, R8
+
+rows12:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R9
+	ADD     R9<<0, R1, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R13<<3), R9
+	ADD     R9<<0, R0, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R8<<3), R10
+	MOVD    (R3)(R8<<3), R11
+	ADD     R8<<2, R6, R16
+	VLD1R   (R16), [V18.S4]
+	VMOV    V18.B16, V19.B16
+	FMOVD   (R0)(R10), F0
+	FMOVD   (R1)(R11), F16
+	WORD    $0x6e32fe10 // fdiv v16.4s, v16.4s, v18.4s
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	FMOVD   F0, (R0)(R10)
+	ADD     R10<<0, R0, R16
+	FMOVS   8(R16), F0
+	ADD     R11<<0, R1, R16
+	FMOVS   8(R16), F16
+	WORD    $0x6e32fe10 // fdiv v16.4s, v16.4s, v18.4s
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	ADD     R10<<0, R0, R16
+	FMOVS   F0, 8(R16)
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BLE     rows12
+	RET
+
+rows12Not:
+	CMP     $16, R5
+	BNE     rows16Not
+	MOVD    $0, R8
+
+rows16:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R9
+	ADD     R9<<0, R1, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R13<<3), R9
+	ADD     R9<<0, R0, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R8<<3), R10
+	MOVD    (R3)(R8<<3), R11
+	ADD     R8<<2, R6, R16
+	VLD1R   (R16), [V18.S4]
+	VMOV    V18.B16, V19.B16
+	ADD     R10<<0, R0, R16
+	FMOVQ   0(R16), F0
+	ADD     R11<<0, R1, R16
+	FMOVQ   0(R16), F16
+	WORD    $0x6e32fe10 // fdiv v16.4s, v16.4s, v18.4s
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	ADD     R10<<0, R0, R16
+	FMOVQ   F0, 0(R16)
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BLE     rows16
+	RET
+
+rows16Not:
+	CMP     $20, R5
+	BNE     rows20Not
+	MOVD    $0, R8
+
+rows20:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R9
+	ADD     R9<<0, R1, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R13<<3), R9
+	ADD     R9<<0, R0, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R8<<3), R10
+	MOVD    (R3)(R8<<3), R11
+	ADD     R8<<2, R6, R16
+	VLD1R   (R16), [V18.S4]
+	VMOV    V18.B16, V19.B16
+	ADD     R10<<0, R0, R16
+	FMOVQ   0(R16), F0
+	ADD     R11<<0, R1, R16
+	FMOVQ   0(R16), F16
+	WORD    $0x6e32fe10 // fdiv v16.4s, v16.4s, v18.4s
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	ADD     R10<<0, R0, R16
+	FMOVQ   F0, 0(R16)
+	ADD     R10<<0, R0, R16
+	FMOVS   16(R16), F0
+	ADD     R11<<0, R1, R16
+	FMOVS   16(R16), F16
+	WORD    $0x6e32fe10 // fdiv v16.4s, v16.4s, v18.4s
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	ADD     R10<<0, R0, R16
+	FMOVS   F0, 16(R16)
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BLE     rows20
+	RET
+
+rows20Not:
+	CMP     $24, R5
+	BNE     rows24Not
+	MOVD    $0, R8
+
+rows24:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R9
+	ADD     R9<<0, R1, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R13<<3), R9
+	ADD     R9<<0, R0, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R8<<3), R10
+	MOVD    (R3)(R8<<3), R11
+	ADD     R8<<2, R6, R16
+	VLD1R   (R16), [V18.S4]
+	VMOV    V18.B16, V19.B16
+	ADD     R10<<0, R0, R16
+	FMOVQ   0(R16), F0
+	ADD     R11<<0, R1, R16
+	FMOVQ   0(R16), F16
+	WORD    $0x6e32fe10 // fdiv v16.4s, v16.4s, v18.4s
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	ADD     R10<<0, R0, R16
+	FMOVQ   F0, 0(R16)
+	ADD     R10<<0, R0, R16
+	FMOVD   16(R16), F0
+	ADD     R11<<0, R1, R16
+	FMOVD   16(R16), F16
+	WORD    $0x6e32fe10 // fdiv v16.4s, v16.4s, v18.4s
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	ADD     R10<<0, R0, R16
+	FMOVD   F0, 16(R16)
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BLE     rows24
+	RET
+
+rows24Not:
+	CMP     $28, R5
+	BNE     rows28Not
+	MOVD    $0, R8
+
+rows28:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R9
+	ADD     R9<<0, R1, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R13<<3), R9
+	ADD     R9<<0, R0, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R8<<3), R10
+	MOVD    (R3)(R8<<3), R11
+	ADD     R8<<2, R6, R16
+	VLD1R   (R16), [V18.S4]
+	VMOV    V18.B16, V19.B16
+	ADD     R10<<0, R0, R16
+	FMOVQ   0(R16), F0
+	ADD     R11<<0, R1, R16
+	FMOVQ   0(R16), F16
+	WORD    $0x6e32fe10 // fdiv v16.4s, v16.4s, v18.4s
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	ADD     R10<<0, R0, R16
+	FMOVQ   F0, 0(R16)
+	ADD     R10<<0, R0, R16
+	FMOVD   16(R16), F0
+	ADD     R11<<0, R1, R16
+	FMOVD   16(R16), F16
+	WORD    $0x6e32fe10 // fdiv v16.4s, v16.4s, v18.4s
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	ADD     R10<<0, R0, R16
+	FMOVD   F0, 16(R16)
+	ADD     R10<<0, R0, R16
+	FMOVS   24(R16), F0
+	ADD     R11<<0, R1, R16
+	FMOVS   24(R16), F16
+	WORD    $0x6e32fe10 // fdiv v16.4s, v16.4s, v18.4s
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	ADD     R10<<0, R0, R16
+	FMOVS   F0, 24(R16)
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BLE     rows28
+	RET
+
+rows28Not:
+	CMP     $32, R5
+	BNE     rows32Not
+	MOVD    $0, R8
+
+rows32:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R9
+	ADD     R9<<0, R1, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R13<<3), R9
+	ADD     R9<<0, R0, R16
+	PRFM    0(R16), PLDL1KEEP
+	MOVD    (R2)(R8<<3), R10
+	MOVD    (R3)(R8<<3), R11
+	ADD     R8<<2, R6, R16
+	VLD1R   (R16), [V18.S4]
+	VMOV    V18.B16, V19.B16
+	ADD     R10<<0, R0, R16
+	FLDPQ   0(R16), (F0, F1)
+	ADD     R11<<0, R1, R16
+	FLDPQ   0(R16), (F16, F17)
+	WORD    $0x6e32fe10 // fdiv v16.4s, v16.4s, v18.4s
+	WORD    $0x6e33fe31 // fdiv v17.4s, v17.4s, v19.4s
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	WORD    $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
+	ADD     R10<<0, R0, R16
+	FSTPQ   (F0, F1), 0(R16)
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BLE     rows32
+	RET
+
+rows32Not:
+
+run:
+	MOVD    (R2)(R7<<3), R9
+	ADD     R9<<0, R0, R10
+	MOVD    R1, R11
+	MOVD    R5, R12
+
+panel256:
+	CMP     $256, R12
+	BLT     panel256Done
+	ADD     $24, R7, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R2)(R13<<3), R13
+	ADD     R10<<0, R13, R13
+	SUB     R9, R13
+	PRFM    0(R13), PLDL1KEEP
+	PRFM    64(R13), PLDL1KEEP
+	PRFM    128(R13), PLDL1KEEP
+	PRFM    192(R13), PLDL1KEEP
+	ADD     $255, R13, R16
+	PRFM    (R16), PLDL1KEEP
+	FLDPQ   0(R10), (F0, F1)
+	FLDPQ   32(R10), (F2, F3)
+	FLDPQ   64(R10), (F4, F5)
+	FLDPQ   96(R10), (F6, F7)
+	FLDPQ   128(R10), (F8, F9)
+	FLDPQ   160(R10), (F10, F11)
+	FLDPQ   192(R10), (F12, F13)
+	FLDPQ   224(R10), (F14, F15)
+	MOVD    R7, R8
+
+panel256Entry:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R13
+	ADD     R11<<0, R13, R13
+	PRFM    0(R13), PLDL1KEEP
+	PRFM    64(R13), PLDL1KEEP
+	PRFM    128(R13), PLDL1KEEP
+	PRFM    192(R13), PLDL1KEEP
+	ADD     $255, R13, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVD    (R3)(R8<<3), R13
+	ADD     R11<<0, R13, R13
+	ADD     R8<<2, R6, R16
+	VLD1R   (R16), [V18.S4]
+	VMOV    V18.B16, V19.B16
+	FLDPQ   0(R13), (F16, F17)
+	WORD    $0x6e32fe10 // fdiv v16.4s, v16.4s, v18.4s
+	WORD    $0x6e33fe31 // fdiv v17.4s, v17.4s, v19.4s
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	WORD    $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
+	FLDPQ   32(R13), (F16, F17)
+	WORD    $0x6e32fe10 // fdiv v16.4s, v16.4s, v18.4s
+	WORD    $0x6e33fe31 // fdiv v17.4s, v17.4s, v19.4s
+	WORD    $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
+	WORD    $0x4e31d463 // fadd v3.4s, v3.4s, v17.4s
+	FLDPQ   64(R13), (F16, F17)
+	WORD    $0x6e32fe10 // fdiv v16.4s, v16.4s, v18.4s
+	WORD    $0x6e33fe31 // fdiv v17.4s, v17.4s, v19.4s
+	WORD    $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
+	WORD    $0x4e31d4a5 // fadd v5.4s, v5.4s, v17.4s
+	FLDPQ   96(R13), (F16, F17)
+	WORD    $0x6e32fe10 // fdiv v16.4s, v16.4s, v18.4s
+	WORD    $0x6e33fe31 // fdiv v17.4s, v17.4s, v19.4s
+	WORD    $0x4e30d4c6 // fadd v6.4s, v6.4s, v16.4s
+	WORD    $0x4e31d4e7 // fadd v7.4s, v7.4s, v17.4s
+	FLDPQ   128(R13), (F16, F17)
+	WORD    $0x6e32fe10 // fdiv v16.4s, v16.4s, v18.4s
+	WORD    $0x6e33fe31 // fdiv v17.4s, v17.4s, v19.4s
+	WORD    $0x4e30d508 // fadd v8.4s, v8.4s, v16.4s
+	WORD    $0x4e31d529 // fadd v9.4s, v9.4s, v17.4s
+	FLDPQ   160(R13), (F16, F17)
+	WORD    $0x6e32fe10 // fdiv v16.4s, v16.4s, v18.4s
+	WORD    $0x6e33fe31 // fdiv v17.4s, v17.4s, v19.4s
+	WORD    $0x4e30d54a // fadd v10.4s, v10.4s, v16.4s
+	WORD    $0x4e31d56b // fadd v11.4s, v11.4s, v17.4s
+	FLDPQ   192(R13), (F16, F17)
+	WORD    $0x6e32fe10 // fdiv v16.4s, v16.4s, v18.4s
+	WORD    $0x6e33fe31 // fdiv v17.4s, v17.4s, v19.4s
+	WORD    $0x4e30d58c // fadd v12.4s, v12.4s, v16.4s
+	WORD    $0x4e31d5ad // fadd v13.4s, v13.4s, v17.4s
+	FLDPQ   224(R13), (F16, F17)
+	WORD    $0x6e32fe10 // fdiv v16.4s, v16.4s, v18.4s
+	WORD    $0x6e33fe31 // fdiv v17.4s, v17.4s, v19.4s
+	WORD    $0x4e30d5ce // fadd v14.4s, v14.4s, v16.4s
+	WORD    $0x4e31d5ef // fadd v15.4s, v15.4s, v17.4s
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BGT     panel256Store
+	MOVD    (R2)(R8<<3), R13
+	CMP     R9, R13
+	BEQ     panel256Entry
+
+panel256Store:
+	FSTPQ   (F0, F1), 0(R10)
+	FSTPQ   (F2, F3), 32(R10)
+	FSTPQ   (F4, F5), 64(R10)
+	FSTPQ   (F6, F7), 96(R10)
+	FSTPQ   (F8, F9), 128(R10)
+	FSTPQ   (F10, F11), 160(R10)
+	FSTPQ   (F12, F13), 192(R10)
+	FSTPQ   (F14, F15), 224(R10)
+	CMP     $256, R12
+	BEQ     runDone
+	ADD     $256, R10, R10
+	ADD     $256, R11, R11
+	SUB     $256, R12, R12
+	B       panel256
+
+panel256Done:
+
+panel128:
+	CMP     $128, R12
+	BLT     panel128Done
+	ADD     $24, R7, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R2)(R13<<3), R13
+	ADD     R10<<0, R13, R13
+	SUB     R9, R13
+	PRFM    0(R13), PLDL1KEEP
+	PRFM    64(R13), PLDL1KEEP
+	ADD     $127, R13, R16
+	PRFM    (R16), PLDL1KEEP
+	FLDPQ   0(R10), (F0, F1)
+	FLDPQ   32(R10), (F2, F3)
+	FLDPQ   64(R10), (F4, F5)
+	FLDPQ   96(R10), (F6, F7)
+	MOVD    R7, R8
+
+panel128Entry:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R13
+	ADD     R11<<0, R13, R13
+	PRFM    0(R13), PLDL1KEEP
+	PRFM    64(R13), PLDL1KEEP
+	ADD     $127, R13, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVD    (R3)(R8<<3), R13
+	ADD     R11<<0, R13, R13
+	ADD     R8<<2, R6, R16
+	VLD1R   (R16), [V18.S4]
+	VMOV    V18.B16, V19.B16
+	FLDPQ   0(R13), (F16, F17)
+	WORD    $0x6e32fe10 // fdiv v16.4s, v16.4s, v18.4s
+	WORD    $0x6e33fe31 // fdiv v17.4s, v17.4s, v19.4s
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	WORD    $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
+	FLDPQ   32(R13), (F16, F17)
+	WORD    $0x6e32fe10 // fdiv v16.4s, v16.4s, v18.4s
+	WORD    $0x6e33fe31 // fdiv v17.4s, v17.4s, v19.4s
+	WORD    $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
+	WORD    $0x4e31d463 // fadd v3.4s, v3.4s, v17.4s
+	FLDPQ   64(R13), (F16, F17)
+	WORD    $0x6e32fe10 // fdiv v16.4s, v16.4s, v18.4s
+	WORD    $0x6e33fe31 // fdiv v17.4s, v17.4s, v19.4s
+	WORD    $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
+	WORD    $0x4e31d4a5 // fadd v5.4s, v5.4s, v17.4s
+	FLDPQ   96(R13), (F16, F17)
+	WORD    $0x6e32fe10 // fdiv v16.4s, v16.4s, v18.4s
+	WORD    $0x6e33fe31 // fdiv v17.4s, v17.4s, v19.4s
+	WORD    $0x4e30d4c6 // fadd v6.4s, v6.4s, v16.4s
+	WORD    $0x4e31d4e7 // fadd v7.4s, v7.4s, v17.4s
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BGT     panel128Store
+	MOVD    (R2)(R8<<3), R13
+	CMP     R9, R13
+	BEQ     panel128Entry
+
+panel128Store:
+	FSTPQ   (F0, F1), 0(R10)
+	FSTPQ   (F2, F3), 32(R10)
+	FSTPQ   (F4, F5), 64(R10)
+	FSTPQ   (F6, F7), 96(R10)
+	CMP     $128, R12
+	BEQ     runDone
+	ADD     $128, R10, R10
+	ADD     $128, R11, R11
+	SUB     $128, R12, R12
+
+panel128Done:
+
+panel64:
+	CMP     $64, R12
+	BLT     panel64Done
+	ADD     $24, R7, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R2)(R13<<3), R13
+	ADD     R10<<0, R13, R13
+	SUB     R9, R13
+	PRFM    0(R13), PLDL1KEEP
+	ADD     $63, R13, R16
+	PRFM    (R16), PLDL1KEEP
+	FLDPQ   0(R10), (F0, F1)
+	FLDPQ   32(R10), (F2, F3)
+	MOVD    R7, R8
+
+panel64Entry:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R13
+	ADD     R11<<0, R13, R13
+	PRFM    0(R13), PLDL1KEEP
+	ADD     $63, R13, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVD    (R3)(R8<<3), R13
+	ADD     R11<<0, R13, R13
+	ADD     R8<<2, R6, R16
+	VLD1R   (R16), [V18.S4]
+	VMOV    V18.B16, V19.B16
+	FLDPQ   0(R13), (F16, F17)
+	WORD    $0x6e32fe10 // fdiv v16.4s, v16.4s, v18.4s
+	WORD    $0x6e33fe31 // fdiv v17.4s, v17.4s, v19.4s
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	WORD    $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
+	FLDPQ   32(R13), (F16, F17)
+	WORD    $0x6e32fe10 // fdiv v16.4s, v16.4s, v18.4s
+	WORD    $0x6e33fe31 // fdiv v17.4s, v17.4s, v19.4s
+	WORD    $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
+	WORD    $0x4e31d463 // fadd v3.4s, v3.4s, v17.4s
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BGT     panel64Store
+	MOVD    (R2)(R8<<3), R13
+	CMP     R9, R13
+	BEQ     panel64Entry
+
+panel64Store:
+	FSTPQ   (F0, F1), 0(R10)
+	FSTPQ   (F2, F3), 32(R10)
+	CMP     $64, R12
+	BEQ     runDone
+	ADD     $64, R10, R10
+	ADD     $64, R11, R11
+	SUB     $64, R12, R12
+
+panel64Done:
+
+panel32:
+	CMP     $32, R12
+	BLT     panel32Done
+	ADD     $24, R7, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R2)(R13<<3), R13
+	ADD     R10<<0, R13, R13
+	SUB     R9, R13
+	PRFM    0(R13), PLDL1KEEP
+	ADD     $31, R13, R16
+	PRFM    (R16), PLDL1KEEP
+	FLDPQ   0(R10), (F0, F1)
+	MOVD    R7, R8
+
+panel32Entry:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R13
+	ADD     R11<<0, R13, R13
+	PRFM    0(R13), PLDL1KEEP
+	ADD     $31, R13, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVD    (R3)(R8<<3), R13
+	ADD     R11<<0, R13, R13
+	ADD     R8<<2, R6, R16
+	VLD1R   (R16), [V18.S4]
+	VMOV    V18.B16, V19.B16
+	FLDPQ   0(R13), (F16, F17)
+	WORD    $0x6e32fe10 // fdiv v16.4s, v16.4s, v18.4s
+	WORD    $0x6e33fe31 // fdiv v17.4s, v17.4s, v19.4s
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	WORD    $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BGT     panel32Store
+	MOVD    (R2)(R8<<3), R13
+	CMP     R9, R13
+	BEQ     panel32Entry
+
+panel32Store:
+	FSTPQ   (F0, F1), 0(R10)
+	CMP     $32, R12
+	BEQ     runDone
+	ADD     $32, R10, R10
+	ADD     $32, R11, R11
+	SUB     $32, R12, R12
+
+panel32Done:
+
+panel16:
+	CMP     $16, R12
+	BLT     panel16Done
+	ADD     $24, R7, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R2)(R13<<3), R13
+	ADD     R10<<0, R13, R13
+	SUB     R9, R13
+	PRFM    0(R13), PLDL1KEEP
+	ADD     $15, R13, R16
+	PRFM    (R16), PLDL1KEEP
+	FMOVQ   0(R10), F0
+	MOVD    R7, R8
+
+panel16Entry:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R13
+	ADD     R11<<0, R13, R13
+	PRFM    0(R13), PLDL1KEEP
+	ADD     $15, R13, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVD    (R3)(R8<<3), R13
+	ADD     R11<<0, R13, R13
+	ADD     R8<<2, R6, R16
+	VLD1R   (R16), [V18.S4]
+	VMOV    V18.B16, V19.B16
+	FMOVQ   0(R13), F16
+	WORD    $0x6e32fe10 // fdiv v16.4s, v16.4s, v18.4s
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BGT     panel16Store
+	MOVD    (R2)(R8<<3), R13
+	CMP     R9, R13
+	BEQ     panel16Entry
+
+panel16Store:
+	FMOVQ   F0, 0(R10)
+	CMP     $16, R12
+	BEQ     runDone
+	ADD     $16, R10, R10
+	ADD     $16, R11, R11
+	SUB     $16, R12, R12
+
+panel16Done:
+
+panel8:
+	CMP     $8, R12
+	BLT     panel8Done
+	ADD     $24, R7, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R2)(R13<<3), R13
+	ADD     R10<<0, R13, R13
+	SUB     R9, R13
+	PRFM    0(R13), PLDL1KEEP
+	FMOVD   0(R10), F0
+	MOVD    R7, R8
+
+panel8Entry:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R13
+	ADD     R11<<0, R13, R13
+	PRFM    0(R13), PLDL1KEEP
+	MOVD    (R3)(R8<<3), R13
+	ADD     R11<<0, R13, R13
+	ADD     R8<<2, R6, R16
+	VLD1R   (R16), [V18.S4]
+	VMOV    V18.B16, V19.B16
+	FMOVD   0(R13), F16
+	WORD    $0x6e32fe10 // fdiv v16.4s, v16.4s, v18.4s
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BGT     panel8Store
+	MOVD    (R2)(R8<<3), R13
+	CMP     R9, R13
+	BEQ     panel8Entry
+
+panel8Store:
+	FMOVD   F0, 0(R10)
+	CMP     $8, R12
+	BEQ     runDone
+	ADD     $8, R10, R10
+	ADD     $8, R11, R11
+	SUB     $8, R12, R12
+
+panel8Done:
+
+panel4:
+	CMP     $4, R12
+	BLT     panel4Done
+	ADD     $24, R7, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R2)(R13<<3), R13
+	ADD     R10<<0, R13, R13
+	SUB     R9, R13
+	PRFM    0(R13), PLDL1KEEP
+	FMOVS   0(R10), F0
+	MOVD    R7, R8
+
+panel4Entry:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R13
+	ADD     R11<<0, R13, R13
+	PRFM    0(R13), PLDL1KEEP
+	MOVD    (R3)(R8<<3), R13
+	ADD     R11<<0, R13, R13
+	ADD     R8<<2, R6, R16
+	VLD1R   (R16), [V18.S4]
+	VMOV    V18.B16, V19.B16
+	FMOVS   0(R13), F16
+	WORD    $0x6e32fe10 // fdiv v16.4s, v16.4s, v18.4s
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BGT     panel4Store
+	MOVD    (R2)(R8<<3), R13
+	CMP     R9, R13
+	BEQ     panel4Entry
+
+panel4Store:
+	FMOVS   F0, 0(R10)
+	CMP     $4, R12
+	BEQ     runDone
+	ADD     $4, R10, R10
+	ADD     $4, R11, R11
+	SUB     $4, R12, R12
+
+panel4Done:
+
+runDone:
+	MOVD    R8, R7
+	CMP     R4, R8
+	BLE     run
+	RET
+
 // func multiplyRowsFloat16(sums *byte, src *byte, other *byte, to []int, from []int, n int)
 TEXT ·multiplyRowsFloat16(SB), NOSPLIT, $0-80
 	MOVD    other+16(FP), R0
@@ -34353,6 +35191,176 @@ rowDone:
 	ADD     $1, R8, R8
 	CMP     R4, R8
 	BLE     row
+	RET
+
+// func argmaxFloat16(winners *byte, table *byte, rows []int, n int, stride int, columns int)
+TEXT ·argmaxFloat16(SB), NOSPLIT, $0-64
+	MOVD    winners+0(FP), R0
+	MOVD    table+8(FP), R1
+	MOVD    rows_base+16(FP), R2
+	MOVD    rows_len+24(FP), R3
+	SUB     $1, R3
+	MOVD    n+40(FP), R4
+	MOVD    stride+48(FP), R5
+	MOVD    columns+56(FP), R6
+	VMOVQ   $0x7fffffff7fffffff, $0x7fffffff7fffffff, V0
+	VMOVQ   $0x7fffffff7fffffff, $0x7fffffff7fffffff, V1
+	VMOVQ   $0x7f8000017f800001, $0x7f8000017f800001, V2
+	VMOVQ   $0x7f8000017f800001, $0x7f8000017f800001, V3
+	VMOVQ   $0xff800001ff800001, $0xff800001ff800001, V4
+	VMOVQ   $0xff800001ff800001, $0xff800001ff800001, V5
+	MOVD    $0, R7
+	SUB     $16, R6, R8
+
+panel2:
+	CMP     R8, R7
+	BGT     panel2Done
+	ADD     R7<<1, R1, R11
+	VMOVQ   $0x8000000080000000, $0x8000000080000000, V12
+	VMOVQ   $0x8000000080000000, $0x8000000080000000, V13
+	VMOVI   $255, V16.B16
+	VMOVI   $255, V17.B16
+	VMOVQ   $0x8000000080000000, $0x8000000080000000, V14
+	VMOVQ   $0x8000000080000000, $0x8000000080000000, V15
+	VMOVI   $255, V18.B16
+	VMOVI   $255, V19.B16
+	MOVD    $0, R9
+
+panel2Row:
+	ADD     $24, R9, R10
+	CMP     R3, R10
+	CSEL    GT, R3, R10, R10
+	MOVD    (R2)(R10<<3), R10
+	MUL     R5, R10
+	ADD     R10<<0, R11, R16
+	ADD     $31, R16, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVD    (R2)(R9<<3), R10
+	CMP     $0, R10
+	BLT     panel2Next
+	ADD     R9<<3, R2, R16
+	VLD1R   (R16), [V6.S4]
+	VMOV    V6.B16, V7.B16
+	MUL     R5, R10
+	ADD     R10<<0, R11, R10
+	FMOVQ   0(R10), F8
+	WORD    $0x4e217909 // fcvtl2 v9.4s, v8.8h
+	WORD    $0x0e217908 // fcvtl v8.4s, v8.4h
+	WORD    $0x4ea8348a // cmgt v10.4s, v4.4s, v8.4s
+	WORD    $0x4ea934ab // cmgt v11.4s, v5.4s, v9.4s
+	WORD    $0x4e201d08 // and v8.16b, v8.16b, v0.16b
+	WORD    $0x4e211d29 // and v9.16b, v9.16b, v1.16b
+	WORD    $0x4ea26d08 // smin v8.4s, v8.4s, v2.4s
+	WORD    $0x4ea36d29 // smin v9.4s, v9.4s, v3.4s
+	WORD    $0x6e2a1d08 // eor v8.16b, v8.16b, v10.16b
+	WORD    $0x6e2b1d29 // eor v9.16b, v9.16b, v11.16b
+	WORD    $0x4eac350a // cmgt v10.4s, v8.4s, v12.4s
+	WORD    $0x4ead352b // cmgt v11.4s, v9.4s, v13.4s
+	WORD    $0x4eac650c // smax v12.4s, v8.4s, v12.4s
+	WORD    $0x4ead652d // smax v13.4s, v9.4s, v13.4s
+	WORD    $0x4e6a1e10 // bic v16.16b, v16.16b, v10.16b
+	WORD    $0x4e6b1e31 // bic v17.16b, v17.16b, v11.16b
+	WORD    $0x4e2a1cca // and v10.16b, v6.16b, v10.16b
+	WORD    $0x4e2b1ceb // and v11.16b, v7.16b, v11.16b
+	WORD    $0x4eaa1e10 // orr v16.16b, v16.16b, v10.16b
+	WORD    $0x4eab1e31 // orr v17.16b, v17.16b, v11.16b
+	FMOVQ   16(R10), F8
+	WORD    $0x4e217909 // fcvtl2 v9.4s, v8.8h
+	WORD    $0x0e217908 // fcvtl v8.4s, v8.4h
+	WORD    $0x4ea8348a // cmgt v10.4s, v4.4s, v8.4s
+	WORD    $0x4ea934ab // cmgt v11.4s, v5.4s, v9.4s
+	WORD    $0x4e201d08 // and v8.16b, v8.16b, v0.16b
+	WORD    $0x4e211d29 // and v9.16b, v9.16b, v1.16b
+	WORD    $0x4ea26d08 // smin v8.4s, v8.4s, v2.4s
+	WORD    $0x4ea36d29 // smin v9.4s, v9.4s, v3.4s
+	WORD    $0x6e2a1d08 // eor v8.16b, v8.16b, v10.16b
+	WORD    $0x6e2b1d29 // eor v9.16b, v9.16b, v11.16b
+	WORD    $0x4eae350a // cmgt v10.4s, v8.4s, v14.4s
+	WORD    $0x4eaf352b // cmgt v11.4s, v9.4s, v15.4s
+	WORD    $0x4eae650e // smax v14.4s, v8.4s, v14.4s
+	WORD    $0x4eaf652f // smax v15.4s, v9.4s, v15.4s
+	WORD    $0x4e6a1e52 // bic v18.16b, v18.16b, v10.16b
+	WORD    $0x4e6b1e73 // bic v19.16b, v19.16b, v11.16b
+	WORD    $0x4e2a1cca // and v10.16b, v6.16b, v10.16b
+	WORD    $0x4e2b1ceb // and v11.16b, v7.16b, v11.16b
+	WORD    $0x4eaa1e52 // orr v18.16b, v18.16b, v10.16b
+	WORD    $0x4eab1e73 // orr v19.16b, v19.16b, v11.16b
+
+panel2Next:
+	ADD     $1, R9, R9
+	CMP     R4, R9
+	BLT     panel2Row
+	ADD     R7<<2, R0, R16
+	FSTPQ   (F16, F17), 0(R16)
+	ADD     R7<<2, R0, R16
+	FSTPQ   (F18, F19), 32(R16)
+	ADD     $16, R7, R7
+	B       panel2
+
+panel2Done:
+	SUB     $8, R6, R8
+
+panel1:
+	CMP     R6, R7
+	BGE     panel1Done
+	CMP     R8, R7
+	CSEL    GT, R8, R7, R7
+	ADD     R7<<1, R1, R11
+	VMOVQ   $0x8000000080000000, $0x8000000080000000, V12
+	VMOVQ   $0x8000000080000000, $0x8000000080000000, V13
+	VMOVI   $255, V16.B16
+	VMOVI   $255, V17.B16
+	MOVD    $0, R9
+
+panel1Row:
+	ADD     $24, R9, R10
+	CMP     R3, R10
+	CSEL    GT, R3, R10, R10
+	MOVD    (R2)(R10<<3), R10
+	MUL     R5, R10
+	ADD     R10<<0, R11, R16
+	ADD     $15, R16, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVD    (R2)(R9<<3), R10
+	CMP     $0, R10
+	BLT     panel1Next
+	ADD     R9<<3, R2, R16
+	VLD1R   (R16), [V6.S4]
+	VMOV    V6.B16, V7.B16
+	MUL     R5, R10
+	ADD     R10<<0, R11, R10
+	FMOVQ   0(R10), F8
+	WORD    $0x4e217909 // fcvtl2 v9.4s, v8.8h
+	WORD    $0x0e217908 // fcvtl v8.4s, v8.4h
+	WORD    $0x4ea8348a // cmgt v10.4s, v4.4s, v8.4s
+	WORD    $0x4ea934ab // cmgt v11.4s, v5.4s, v9.4s
+	WORD    $0x4e201d08 // and v8.16b, v8.16b, v0.16b
+	WORD    $0x4e211d29 // and v9.16b, v9.16b, v1.16b
+	WORD    $0x4ea26d08 // smin v8.4s, v8.4s, v2.4s
+	WORD    $0x4ea36d29 // smin v9.4s, v9.4s, v3.4s
+	WORD    $0x6e2a1d08 // eor v8.16b, v8.16b, v10.16b
+	WORD    $0x6e2b1d29 // eor v9.16b, v9.16b, v11.16b
+	WORD    $0x4eac350a // cmgt v10.4s, v8.4s, v12.4s
+	WORD    $0x4ead352b // cmgt v11.4s, v9.4s, v13.4s
+	WORD    $0x4eac650c // smax v12.4s, v8.4s, v12.4s
+	WORD    $0x4ead652d // smax v13.4s, v9.4s, v13.4s
+	WORD    $0x4e6a1e10 // bic v16.16b, v16.16b, v10.16b
+	WORD    $0x4e6b1e31 // bic v17.16b, v17.16b, v11.16b
+	WORD    $0x4e2a1cca // and v10.16b, v6.16b, v10.16b
+	WORD    $0x4e2b1ceb // and v11.16b, v7.16b, v11.16b
+	WORD    $0x4eaa1e10 // orr v16.16b, v16.16b, v10.16b
+	WORD    $0x4eab1e31 // orr v17.16b, v17.16b, v11.16b
+
+panel1Next:
+	ADD     $1, R9, R9
+	CMP     R4, R9
+	BLT     panel1Row
+	ADD     R7<<2, R0, R16
+	FSTPQ   (F16, F17), 0(R16)
+	ADD     $8, R7, R7
+	B       panel1
+
+panel1Done:
 	RET
 
 // func multiplyRowsBFloat16(sums *byte, src *byte, other *byte, to []int, from []int, n int)
@@ -34483,6 +35491,176 @@ rowDone:
 	BLE     row
 	RET
 
+// func argmaxBFloat16(winners *byte, table *byte, rows []int, n int, stride int, columns int)
+TEXT ·argmaxBFloat16(SB), NOSPLIT, $0-64
+	MOVD    winners+0(FP), R0
+	MOVD    table+8(FP), R1
+	MOVD    rows_base+16(FP), R2
+	MOVD    rows_len+24(FP), R3
+	SUB     $1, R3
+	MOVD    n+40(FP), R4
+	MOVD    stride+48(FP), R5
+	MOVD    columns+56(FP), R6
+	VMOVQ   $0x7fffffff7fffffff, $0x7fffffff7fffffff, V0
+	VMOVQ   $0x7fffffff7fffffff, $0x7fffffff7fffffff, V1
+	VMOVQ   $0x7f8000017f800001, $0x7f8000017f800001, V2
+	VMOVQ   $0x7f8000017f800001, $0x7f8000017f800001, V3
+	VMOVQ   $0xff800001ff800001, $0xff800001ff800001, V4
+	VMOVQ   $0xff800001ff800001, $0xff800001ff800001, V5
+	MOVD    $0, R7
+	SUB     $16, R6, R8
+
+panel2:
+	CMP     R8, R7
+	BGT     panel2Done
+	ADD     R7<<1, R1, R11
+	VMOVQ   $0x8000000080000000, $0x8000000080000000, V12
+	VMOVQ   $0x8000000080000000, $0x8000000080000000, V13
+	VMOVI   $255, V16.B16
+	VMOVI   $255, V17.B16
+	VMOVQ   $0x8000000080000000, $0x8000000080000000, V14
+	VMOVQ   $0x8000000080000000, $0x8000000080000000, V15
+	VMOVI   $255, V18.B16
+	VMOVI   $255, V19.B16
+	MOVD    $0, R9
+
+panel2Row:
+	ADD     $24, R9, R10
+	CMP     R3, R10
+	CSEL    GT, R3, R10, R10
+	MOVD    (R2)(R10<<3), R10
+	MUL     R5, R10
+	ADD     R10<<0, R11, R16
+	ADD     $31, R16, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVD    (R2)(R9<<3), R10
+	CMP     $0, R10
+	BLT     panel2Next
+	ADD     R9<<3, R2, R16
+	VLD1R   (R16), [V6.S4]
+	VMOV    V6.B16, V7.B16
+	MUL     R5, R10
+	ADD     R10<<0, R11, R10
+	FMOVQ   0(R10), F8
+	WORD    $0x6e613909 // shll2 v9.4s, v8.8h, #16
+	WORD    $0x2e613908 // shll v8.4s, v8.4h, #16
+	WORD    $0x4ea8348a // cmgt v10.4s, v4.4s, v8.4s
+	WORD    $0x4ea934ab // cmgt v11.4s, v5.4s, v9.4s
+	WORD    $0x4e201d08 // and v8.16b, v8.16b, v0.16b
+	WORD    $0x4e211d29 // and v9.16b, v9.16b, v1.16b
+	WORD    $0x4ea26d08 // smin v8.4s, v8.4s, v2.4s
+	WORD    $0x4ea36d29 // smin v9.4s, v9.4s, v3.4s
+	WORD    $0x6e2a1d08 // eor v8.16b, v8.16b, v10.16b
+	WORD    $0x6e2b1d29 // eor v9.16b, v9.16b, v11.16b
+	WORD    $0x4eac350a // cmgt v10.4s, v8.4s, v12.4s
+	WORD    $0x4ead352b // cmgt v11.4s, v9.4s, v13.4s
+	WORD    $0x4eac650c // smax v12.4s, v8.4s, v12.4s
+	WORD    $0x4ead652d // smax v13.4s, v9.4s, v13.4s
+	WORD    $0x4e6a1e10 // bic v16.16b, v16.16b, v10.16b
+	WORD    $0x4e6b1e31 // bic v17.16b, v17.16b, v11.16b
+	WORD    $0x4e2a1cca // and v10.16b, v6.16b, v10.16b
+	WORD    $0x4e2b1ceb // and v11.16b, v7.16b, v11.16b
+	WORD    $0x4eaa1e10 // orr v16.16b, v16.16b, v10.16b
+	WORD    $0x4eab1e31 // orr v17.16b, v17.16b, v11.16b
+	FMOVQ   16(R10), F8
+	WORD    $0x6e613909 // shll2 v9.4s, v8.8h, #16
+	WORD    $0x2e613908 // shll v8.4s, v8.4h, #16
+	WORD    $0x4ea8348a // cmgt v10.4s, v4.4s, v8.4s
+	WORD    $0x4ea934ab // cmgt v11.4s, v5.4s, v9.4s
+	WORD    $0x4e201d08 // and v8.16b, v8.16b, v0.16b
+	WORD    $0x4e211d29 // and v9.16b, v9.16b, v1.16b
+	WORD    $0x4ea26d08 // smin v8.4s, v8.4s, v2.4s
+	WORD    $0x4ea36d29 // smin v9.4s, v9.4s, v3.4s
+	WORD    $0x6e2a1d08 // eor v8.16b, v8.16b, v10.16b
+	WORD    $0x6e2b1d29 // eor v9.16b, v9.16b, v11.16b
+	WORD    $0x4eae350a // cmgt v10.4s, v8.4s, v14.4s
+	WORD    $0x4eaf352b // cmgt v11.4s, v9.4s, v15.4s
+	WORD    $0x4eae650e // smax v14.4s, v8.4s, v14.4s
+	WORD    $0x4eaf652f // smax v15.4s, v9.4s, v15.4s
+	WORD    $0x4e6a1e52 // bic v18.16b, v18.16b, v10.16b
+	WORD    $0x4e6b1e73 // bic v19.16b, v19.16b, v11.16b
+	WORD    $0x4e2a1cca // and v10.16b, v6.16b, v10.16b
+	WORD    $0x4e2b1ceb // and v11.16b, v7.16b, v11.16b
+	WORD    $0x4eaa1e52 // orr v18.16b, v18.16b, v10.16b
+	WORD    $0x4eab1e73 // orr v19.16b, v19.16b, v11.16b
+
+panel2Next:
+	ADD     $1, R9, R9
+	CMP     R4, R9
+	BLT     panel2Row
+	ADD     R7<<2, R0, R16
+	FSTPQ   (F16, F17), 0(R16)
+	ADD     R7<<2, R0, R16
+	FSTPQ   (F18, F19), 32(R16)
+	ADD     $16, R7, R7
+	B       panel2
+
+panel2Done:
+	SUB     $8, R6, R8
+
+panel1:
+	CMP     R6, R7
+	BGE     panel1Done
+	CMP     R8, R7
+	CSEL    GT, R8, R7, R7
+	ADD     R7<<1, R1, R11
+	VMOVQ   $0x8000000080000000, $0x8000000080000000, V12
+	VMOVQ   $0x8000000080000000, $0x8000000080000000, V13
+	VMOVI   $255, V16.B16
+	VMOVI   $255, V17.B16
+	MOVD    $0, R9
+
+panel1Row:
+	ADD     $24, R9, R10
+	CMP     R3, R10
+	CSEL    GT, R3, R10, R10
+	MOVD    (R2)(R10<<3), R10
+	MUL     R5, R10
+	ADD     R10<<0, R11, R16
+	ADD     $15, R16, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVD    (R2)(R9<<3), R10
+	CMP     $0, R10
+	BLT     panel1Next
+	ADD     R9<<3, R2, R16
+	VLD1R   (R16), [V6.S4]
+	VMOV    V6.B16, V7.B16
+	MUL     R5, R10
+	ADD     R10<<0, R11, R10
+	FMOVQ   0(R10), F8
+	WORD    $0x6e613909 // shll2 v9.4s, v8.8h, #16
+	WORD    $0x2e613908 // shll v8.4s, v8.4h, #16
+	WORD    $0x4ea8348a // cmgt v10.4s, v4.4s, v8.4s
+	WORD    $0x4ea934ab // cmgt v11.4s, v5.4s, v9.4s
+	WORD    $0x4e201d08 // and v8.16b, v8.16b, v0.16b
+	WORD    $0x4e211d29 // and v9.16b, v9.16b, v1.16b
+	WORD    $0x4ea26d08 // smin v8.4s, v8.4s, v2.4s
+	WORD    $0x4ea36d29 // smin v9.4s, v9.4s, v3.4s
+	WORD    $0x6e2a1d08 // eor v8.16b, v8.16b, v10.16b
+	WORD    $0x6e2b1d29 // eor v9.16b, v9.16b, v11.16b
+	WORD    $0x4eac350a // cmgt v10.4s, v8.4s, v12.4s
+	WORD    $0x4ead352b // cmgt v11.4s, v9.4s, v13.4s
+	WORD    $0x4eac650c // smax v12.4s, v8.4s, v12.4s
+	WORD    $0x4ead652d // smax v13.4s, v9.4s, v13.4s
+	WORD    $0x4e6a1e10 // bic v16.16b, v16.16b, v10.16b
+	WORD    $0x4e6b1e31 // bic v17.16b, v17.16b, v11.16b
+	WORD    $0x4e2a1cca // and v10.16b, v6.16b, v10.16b
+	WORD    $0x4e2b1ceb // and v11.16b, v7.16b, v11.16b
+	WORD    $0x4eaa1e10 // orr v16.16b, v16.16b, v10.16b
+	WORD    $0x4eab1e31 // orr v17.16b, v17.16b, v11.16b
+
+panel1Next:
+	ADD     $1, R9, R9
+	CMP     R4, R9
+	BLT     panel1Row
+	ADD     R7<<2, R0, R16
+	FSTPQ   (F16, F17), 0(R16)
+	ADD     $8, R7, R7
+	B       panel1
+
+panel1Done:
+	RET
+
 // func multiplyRowsFloat32(sums *byte, src *byte, other *byte, to []int, from []int, n int)
 TEXT ·multiplyRowsFloat32(SB), NOSPLIT, $0-80
 	MOVD    other+16(FP), R0
@@ -34599,4 +35777,168 @@ rowDone:
 	ADD     $1, R8, R8
 	CMP     R4, R8
 	BLE     row
+	RET
+
+// func argmaxFloat32(winners *byte, table *byte, rows []int, n int, stride int, columns int)
+TEXT ·argmaxFloat32(SB), NOSPLIT, $0-64
+	MOVD    winners+0(FP), R0
+	MOVD    table+8(FP), R1
+	MOVD    rows_base+16(FP), R2
+	MOVD    rows_len+24(FP), R3
+	SUB     $1, R3
+	MOVD    n+40(FP), R4
+	MOVD    stride+48(FP), R5
+	MOVD    columns+56(FP), R6
+	VMOVQ   $0x7fffffff7fffffff, $0x7fffffff7fffffff, V0
+	VMOVQ   $0x7fffffff7fffffff, $0x7fffffff7fffffff, V1
+	VMOVQ   $0x7f8000017f800001, $0x7f8000017f800001, V2
+	VMOVQ   $0x7f8000017f800001, $0x7f8000017f800001, V3
+	VMOVQ   $0xff800001ff800001, $0xff800001ff800001, V4
+	VMOVQ   $0xff800001ff800001, $0xff800001ff800001, V5
+	MOVD    $0, R7
+	SUB     $16, R6, R8
+
+panel2:
+	CMP     R8, R7
+	BGT     panel2Done
+	ADD     R7<<2, R1, R11
+	VMOVQ   $0x8000000080000000, $0x8000000080000000, V12
+	VMOVQ   $0x8000000080000000, $0x8000000080000000, V13
+	VMOVI   $255, V16.B16
+	VMOVI   $255, V17.B16
+	VMOVQ   $0x8000000080000000, $0x8000000080000000, V14
+	VMOVQ   $0x8000000080000000, $0x8000000080000000, V15
+	VMOVI   $255, V18.B16
+	VMOVI   $255, V19.B16
+	MOVD    $0, R9
+
+panel2Row:
+	ADD     $24, R9, R10
+	CMP     R3, R10
+	CSEL    GT, R3, R10, R10
+	MOVD    (R2)(R10<<3), R10
+	MUL     R5, R10
+	ADD     R10<<0, R11, R16
+	ADD     $63, R16, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVD    (R2)(R9<<3), R10
+	CMP     $0, R10
+	BLT     panel2Next
+	ADD     R9<<3, R2, R16
+	VLD1R   (R16), [V6.S4]
+	VMOV    V6.B16, V7.B16
+	MUL     R5, R10
+	ADD     R10<<0, R11, R10
+	FLDPQ   0(R10), (F8, F9)
+	WORD    $0x4ea8348a // cmgt v10.4s, v4.4s, v8.4s
+	WORD    $0x4ea934ab // cmgt v11.4s, v5.4s, v9.4s
+	WORD    $0x4e201d08 // and v8.16b, v8.16b, v0.16b
+	WORD    $0x4e211d29 // and v9.16b, v9.16b, v1.16b
+	WORD    $0x4ea26d08 // smin v8.4s, v8.4s, v2.4s
+	WORD    $0x4ea36d29 // smin v9.4s, v9.4s, v3.4s
+	WORD    $0x6e2a1d08 // eor v8.16b, v8.16b, v10.16b
+	WORD    $0x6e2b1d29 // eor v9.16b, v9.16b, v11.16b
+	WORD    $0x4eac350a // cmgt v10.4s, v8.4s, v12.4s
+	WORD    $0x4ead352b // cmgt v11.4s, v9.4s, v13.4s
+	WORD    $0x4eac650c // smax v12.4s, v8.4s, v12.4s
+	WORD    $0x4ead652d // smax v13.4s, v9.4s, v13.4s
+	WORD    $0x4e6a1e10 // bic v16.16b, v16.16b, v10.16b
+	WORD    $0x4e6b1e31 // bic v17.16b, v17.16b, v11.16b
+	WORD    $0x4e2a1cca // and v10.16b, v6.16b, v10.16b
+	WORD    $0x4e2b1ceb // and v11.16b, v7.16b, v11.16b
+	WORD    $0x4eaa1e10 // orr v16.16b, v16.16b, v10.16b
+	WORD    $0x4eab1e31 // orr v17.16b, v17.16b, v11.16b
+	FLDPQ   32(R10), (F8, F9)
+	WORD    $0x4ea8348a // cmgt v10.4s, v4.4s, v8.4s
+	WORD    $0x4ea934ab // cmgt v11.4s, v5.4s, v9.4s
+	WORD    $0x4e201d08 // and v8.16b, v8.16b, v0.16b
+	WORD    $0x4e211d29 // and v9.16b, v9.16b, v1.16b
+	WORD    $0x4ea26d08 // smin v8.4s, v8.4s, v2.4s
+	WORD    $0x4ea36d29 // smin v9.4s, v9.4s, v3.4s
+	WORD    $0x6e2a1d08 // eor v8.16b, v8.16b, v10.16b
+	WORD    $0x6e2b1d29 // eor v9.16b, v9.16b, v11.16b
+	WORD    $0x4eae350a // cmgt v10.4s, v8.4s, v14.4s
+	WORD    $0x4eaf352b // cmgt v11.4s, v9.4s, v15.4s
+	WORD    $0x4eae650e // smax v14.4s, v8.4s, v14.4s
+	WORD    $0x4eaf652f // smax v15.4s, v9.4s, v15.4s
+	WORD    $0x4e6a1e52 // bic v18.16b, v18.16b, v10.16b
+	WORD    $0x4e6b1e73 // bic v19.16b, v19.16b, v11.16b
+	WORD    $0x4e2a1cca // and v10.16b, v6.16b, v10.16b
+	WORD    $0x4e2b1ceb // and v11.16b, v7.16b, v11.16b
+	WORD    $0x4eaa1e52 // orr v18.16b, v18.16b, v10.16b
+	WORD    $0x4eab1e73 // orr v19.16b, v19.16b, v11.16b
+
+panel2Next:
+	ADD     $1, R9, R9
+	CMP     R4, R9
+	BLT     panel2Row
+	ADD     R7<<2, R0, R16
+	FSTPQ   (F16, F17), 0(R16)
+	ADD     R7<<2, R0, R16
+	FSTPQ   (F18, F19), 32(R16)
+	ADD     $16, R7, R7
+	B       panel2
+
+panel2Done:
+	SUB     $8, R6, R8
+
+panel1:
+	CMP     R6, R7
+	BGE     panel1Done
+	CMP     R8, R7
+	CSEL    GT, R8, R7, R7
+	ADD     R7<<2, R1, R11
+	VMOVQ   $0x8000000080000000, $0x8000000080000000, V12
+	VMOVQ   $0x8000000080000000, $0x8000000080000000, V13
+	VMOVI   $255, V16.B16
+	VMOVI   $255, V17.B16
+	MOVD    $0, R9
+
+panel1Row:
+	ADD     $24, R9, R10
+	CMP     R3, R10
+	CSEL    GT, R3, R10, R10
+	MOVD    (R2)(R10<<3), R10
+	MUL     R5, R10
+	ADD     R10<<0, R11, R16
+	ADD     $31, R16, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVD    (R2)(R9<<3), R10
+	CMP     $0, R10
+	BLT     panel1Next
+	ADD     R9<<3, R2, R16
+	VLD1R   (R16), [V6.S4]
+	VMOV    V6.B16, V7.B16
+	MUL     R5, R10
+	ADD     R10<<0, R11, R10
+	FLDPQ   0(R10), (F8, F9)
+	WORD    $0x4ea8348a // cmgt v10.4s, v4.4s, v8.4s
+	WORD    $0x4ea934ab // cmgt v11.4s, v5.4s, v9.4s
+	WORD    $0x4e201d08 // and v8.16b, v8.16b, v0.16b
+	WORD    $0x4e211d29 // and v9.16b, v9.16b, v1.16b
+	WORD    $0x4ea26d08 // smin v8.4s, v8.4s, v2.4s
+	WORD    $0x4ea36d29 // smin v9.4s, v9.4s, v3.4s
+	WORD    $0x6e2a1d08 // eor v8.16b, v8.16b, v10.16b
+	WORD    $0x6e2b1d29 // eor v9.16b, v9.16b, v11.16b
+	WORD    $0x4eac350a // cmgt v10.4s, v8.4s, v12.4s
+	WORD    $0x4ead352b // cmgt v11.4s, v9.4s, v13.4s
+	WORD    $0x4eac650c // smax v12.4s, v8.4s, v12.4s
+	WORD    $0x4ead652d // smax v13.4s, v9.4s, v13.4s
+	WORD    $0x4e6a1e10 // bic v16.16b, v16.16b, v10.16b
+	WORD    $0x4e6b1e31 // bic v17.16b, v17.16b, v11.16b
+	WORD    $0x4e2a1cca // and v10.16b, v6.16b, v10.16b
+	WORD    $0x4e2b1ceb // and v11.16b, v7.16b, v11.16b
+	WORD    $0x4eaa1e10 // orr v16.16b, v16.16b, v10.16b
+	WORD    $0x4eab1e31 // orr v17.16b, v17.16b, v11.16b
+
+panel1Next:
+	ADD     $1, R9, R9
+	CMP     R4, R9
+	BLT     panel1Row
+	ADD     R7<<2, R0, R16
+	FSTPQ   (F16, F17), 0(R16)
+	ADD     $8, R7, R7
+	B       panel1
+
+panel1Done:
 	RET

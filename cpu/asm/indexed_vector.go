@@ -55,7 +55,8 @@ func init() {
 		t.VectorAdd[dtype] = true
 	}
 	t.Divide32, t.Divide64 = divideVector(divideFloat32), divideVector(divideFloat64)
-	t.Adagrad32, t.Adagrad64 = watchAdagrad(adagradFloat32), watchAdagrad(adagradFloat64)
+	vectorGradients(&t)
+	useConverters(&t, vectorISA)
 	vectorDecoders(&t)
 	vectorMultipliers(&t)
 	routine.Indexed[vectorISA] = t

@@ -49,7 +49,7 @@ func (s *lowering) addRows(e *engine.Engine, k *device.BagGrad, bags *index.Bags
 	s.Src = terms.Operand
 	s.Index.Entries = append(s.entries[:0], s.Index.Entries...)
 	s.Slice = append(s.slice[:0], device.Axis{Len: k.Bags.Columns.Len, Dst: k.Bags.Columns.Dst, Src: terms.Column})
-	if bags.Ragged() || bags.Tables > 1 {
+	if bags.Ragged() || bags.Tables > 1 || terms.Rows.Divide {
 		return scatter.RunBags(e, &s.Scatter, bags, terms.Rows)
 	}
 	s.entries[0].Src = terms.Rows.Step / terms.DType.Size()

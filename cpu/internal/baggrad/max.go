@@ -54,6 +54,7 @@ type argmax[R rowNumber] struct {
 	dtype         device.DType
 	columns       int
 	rowStep, step int
+	vector        routine.Argmax // if it suits the work
 }
 
 // findWinners checks the index of k, and fills the given matrix.
@@ -61,7 +62,10 @@ func findWinners[R rowNumber](e *engine.Engine, k *device.BagGrad, bags index.Ba
 	size, columns := k.Table.DType.Size(), k.Bags.Columns.Len
 	a := argmax[R]{
 		index.Open(e, &k.Bags.Index, 0), bags, unsafe.Slice((*R)(winners), bags.Len*columns),
-		memory.Start(&k.Table), k.Table.DType, columns, k.TableRow * size, k.TableColumn * size,
+		memory.Start(&k.Table), k.Table.DType, columns, k.TableRow * size, k.TableColumn * size, nil,
+	}
+	if unsafe.Sizeof(R(0)) == 4 && a.step == size && columns >= routine.ArgmaxColumns {
+		a.vector = e.Routines.Argmax[a.dtype]
 	}
 	defer a.Close()
 	a.Rules[0].Stride = 1 // so that places are the numbers of rows
@@ -79,48 +83,73 @@ func (a argmax[R]) parallel(load float64) bool {
 }
 
 func (a *argmax[R]) run(w *engine.Worker, first, end int) bool {
-	for i := first * a.columns; i < end*a.columns; i++ {
-		a.winners[i] = routine.Nowhere
-	}
-	for bag, entry, last := first, a.bags.At(first), a.bags.At(end); entry < last; {
-		_, rows, found := a.bags.Resolve(a.Reader, w, entry, last)
-		if found&routine.Bad != 0 {
-			return false
+	for bag, entry, last := first, a.bags.At(first), a.bags.At(end); bag < end; {
+		var rows []int
+		if entry < last {
+			var found routine.Finding
+			if _, rows, found = a.bags.Resolve(a.Reader, w, entry, last); found&routine.Bad != 0 {
+				return false
+			}
 		}
-		switch a.dtype {
-		case device.Float16:
-			bag = compete[uint16](a, rows, entry, bag, 0x1F<<10)
-		case device.BFloat16:
-			bag = compete[uint16](a, rows, entry, bag, 0xFF<<7)
-		case device.Float32:
-			bag = compete[uint32](a, rows, entry, bag, 0xFF<<23)
-		default:
-			bag = compete[uint64](a, rows, entry, bag, 0x7FF<<52)
+		// The block's last bag may go on in the next.
+		for ; bag < end; bag++ {
+			n := min(a.bags.At(bag+1)-entry, len(rows))
+			a.compare(w, a.winners[bag*a.columns:][:a.columns], rows, n, entry == a.bags.At(bag))
+			if entry, rows = entry+n, rows[n:]; entry < a.bags.At(bag+1) {
+				break
+			}
 		}
-		entry += len(rows)
 	}
 	return true
 }
 
-// compete lets the rows of the entries from first on replace the winners of their bags.
-// It starts to look at the given bag, and returns the last.
-func compete[U floatBits, R rowNumber](a *argmax[R], rows []int, first, bag int, infinity U) int {
-	// The lines of so many rows stay in the first-level cache, whatever their stride.
-	const together = 8
-	for i := 0; ; bag++ {
-		winners := a.winners[bag*a.columns:][:a.columns]
-		for end := min(a.bags.At(bag+1)-first, len(rows)); i < end; {
-			n := end - i
-			if a.columns > 1 {
-				n = min(n, together)
-			}
-			for column, winner := range winners {
-				winners[column] = R(best(unsafe.Add(a.table, column*a.step), a.rowStep, int(winner), rows[i:i+n], infinity))
-			}
-			i += n
+// compare lets the first n rows replace the winners of a bag, of which there are none yet if it is fresh.
+func (a *argmax[R]) compare(w *engine.Worker, winners []R, rows []int, n int, fresh bool) {
+	if a.vector == nil || n == 0 {
+		for i := 0; i < len(winners) && fresh; i++ {
+			winners[i] = routine.Nowhere
 		}
-		if i == len(rows) {
-			return bag
+		// The lines of so many rows stay in the first-level cache, whatever their stride.
+		each := 8
+		if a.columns == 1 {
+			each = max(n, 1)
+		}
+		for i := 0; i < n; i += each {
+			a.compareScalars(winners, 0, rows[i:min(i+each, n)])
+		}
+		return
+	}
+	size := a.dtype.Size()
+	each := max(min(a.Stage/4, a.Task/n/size), routine.ArgmaxColumns)
+	for first := 0; first < a.columns; first += each {
+		// A last strip that is too short overlaps the one before, which changes no winner.
+		first := min(first, a.columns-routine.ArgmaxColumns)
+		strip := winners[first:min(first+each, a.columns)]
+		routine.SafePoint()
+		if table := unsafe.Add(a.table, first*size); fresh {
+			a.vector(unsafe.Pointer(&strip[0]), table, rows, n, a.rowStep, len(strip))
+		} else {
+			a.vector(w.Staging(), table, rows, n, a.rowStep, len(strip))
+			for i, row := range unsafe.Slice((*int32)(w.Staging()), len(strip)) {
+				w.Spare[0] = int(row)
+				a.compareScalars(strip[i:i+1], first+i, w.Spare[:1])
+			}
+		}
+	}
+}
+
+// compareScalars lets rows replace the winners of the columns from first on.
+func (a *argmax[R]) compareScalars(winners []R, first int, rows []int) {
+	for i, winner := range winners {
+		switch column, old := unsafe.Add(a.table, (first+i)*a.step), int(winner); a.dtype {
+		case device.Float16:
+			winners[i] = R(best[uint16](column, a.rowStep, old, rows, 0x1F<<10))
+		case device.BFloat16:
+			winners[i] = R(best[uint16](column, a.rowStep, old, rows, 0xFF<<7))
+		case device.Float32:
+			winners[i] = R(best[uint32](column, a.rowStep, old, rows, 0xFF<<23))
+		default:
+			winners[i] = R(best[uint64](column, a.rowStep, old, rows, 0x7FF<<52))
 		}
 	}
 }

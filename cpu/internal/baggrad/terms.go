@@ -20,15 +20,16 @@ type Terms struct {
 	quotients *memory.Buffer
 }
 
-// TermsOf returns the terms for the gradient grad of some bags: grad itself, or for a mean
-// its rows divided by their counts, in the wide dtype. Unless it fails, the caller must call Free.
+// TermsOf returns the terms for the gradient grad of some bags: grad itself or, for a mean,
+// mostly its rows divided by their counts, in the wide dtype.
+// Unless it fails, the caller must call Free.
 func TermsOf(e *engine.Engine, b *device.Bags, bags *index.Bags, grad *device.Operand) (Terms, error) {
 	size := grad.DType.Size()
 	t := Terms{Operand: *grad, Rows: segment.BagRows{Step: b.Rows.Src * size}, Column: b.Columns.Src}
 	if bags.Tables > 1 {
 		t.Rows.TableStep = b.Tables.Src * size
 	}
-	if b.Mode != device.BagMean {
+	if t.Rows.Divide = b.Mode == device.BagMean && dividesEachEntry(e, b, bags, grad.DType); t.Rows.Divide || b.Mode != device.BagMean {
 		return t, nil
 	}
 	wide := grad.DType.Wide()
@@ -42,12 +43,20 @@ func TermsOf(e *engine.Engine, b *device.Bags, bags *index.Bags, grad *device.Op
 		grad: rowio.NewMatrix(e, grad, b.Columns.Len, b.Columns.Src, wide),
 	}
 	defer d.Close()
-	if load := engine.Traffic(bags.Len, pitch); e.Small(load) {
-		d.run(&d.Own, 0, bags.Len)
-	} else {
-		d.parallel(load)
-	}
+	engine.Ranges(e, bags.Len, engine.Traffic(bags.Len, pitch), d, division.run)
 	return Terms{device.Operand{Buffer: quotients, DType: wide}, segment.BagRows{Step: pitch, TableStep: bags.PerTable * pitch}, 1, quotients}, nil
+}
+
+// dividesEachEntry reports whether a mean's rows are best divided as each entry reads them,
+// which saves writing the quotients and passing them between cores. That way needs a prepared index.
+func dividesEachEntry(e *engine.Engine, b *device.Bags, bags *index.Bags, dtype device.DType) bool {
+	// In the cache, writing a row's quotients and reading them back costs as much as so many divisions.
+	const repeats = 4
+	width := b.Columns.Len * dtype.Size()
+	if b.Index.Prepared.Buffer == nil || b.Index.Weights.Buffer != nil || dtype != device.Float32 || width < engine.Line {
+		return false
+	}
+	return bags.Entries()/repeats <= bags.Len || engine.Traffic(bags.Len, width) >= float64(e.Stream)
 }
 
 // Free gives back any scratch space.
@@ -67,10 +76,7 @@ type division struct {
 	quotients unsafe.Pointer
 }
 
-// parallel has a copy for its receiver, so that a small division's stays on the stack.
-func (d division) parallel(load float64) { d.RunRanges(d.bags.Len, load, d.run) }
-
-func (d *division) run(w *engine.Worker, first, end int) bool {
+func (d division) run(w *engine.Worker, first, end int) bool {
 	size := d.grad.Decoded(d.grad.Size)
 	for each := d.RowsIn(d.Stage, d.columns*size); first < end; {
 		table, bag := first/d.bags.PerTable, first%d.bags.PerTable

@@ -37,9 +37,11 @@ func List[T any](e *Engine, s *Scratch, n int) []T {
 	return unsafe.Slice((*T)(b.Pointer()), n)
 }
 
-// Free gives back every list.
+// Free gives back every list, and leaves s ready for more.
 func (s *Scratch) Free() {
 	for _, b := range s.buffers {
 		b.Free()
 	}
+	clear(s.buffers)
+	s.buffers, s.Err = s.buffers[:0], nil
 }

@@ -32,17 +32,28 @@ func (e *Engine) RunLanes(lanes, tasks int, run func(w *Worker, task int) bool) 
 
 // RunRanges is like RunTasks, for ranges of n items that make the given traffic in all.
 func (e *Engine) RunRanges(n int, traffic float64, run func(w *Worker, first, end int) bool) bool {
-	if n > 0 && e.Small(traffic) {
-		w := GetWorker()
-		defer w.Release()
-		defer e.Dense.Fence()
-		return run(w, 0, n)
-	}
 	tasks := min(n, e.Tasks(traffic))
 	return e.RunTasks(tasks, func(w *Worker, task int) bool {
 		first, end := parallel.Share(n, tasks, task)
 		return run(w, first, end)
 	})
+}
+
+// Ranges is like RunRanges, but leaves little traffic to the caller, and then allocates
+// nothing. For that, run captures no variables, and gets all it needs in a copy of state.
+func Ranges[S any](e *Engine, n int, traffic float64, state S, run func(state S, w *Worker, first, end int) bool) bool {
+	if n == 0 {
+		return true
+	}
+	if !e.Small(traffic) {
+		shared := state // only this copy moves to the heap
+		return e.RunRanges(n, traffic, func(w *Worker, first, end int) bool { return run(shared, w, first, end) })
+	}
+	w := GetWorker()
+	ok := run(state, w, 0, n)
+	e.Dense.Fence()
+	w.Release()
+	return ok
 }
 
 // Tasks returns how many tasks to make of so much traffic. Where there are more than

@@ -63,6 +63,13 @@ func (g *Groups) Key(i int) int {
 	return int(g.wide[i].key)
 }
 
+func (g *Groups) item(i int) int {
+	if g.wide == nil {
+		return int(g.narrow[i].item)
+	}
+	return int(g.wide[i].item)
+}
+
 // Find returns the first entry whose key is at least the given one, or Len.
 func (g *Groups) Find(key int) int {
 	return sort.Search(g.Len, func(i int) bool { return g.Key(i) >= key })
@@ -115,8 +122,8 @@ func differ[T comparable](a, b T) int {
 	return 0
 }
 
-// Rank replaces each of some sorted keys with step times the number of groups that have
-// begun since the entry before them, which had the given key, plus that entry's rank.
+// Rank replaces each of some sorted keys with a rank, which grows by step from one group to
+// the next. It is given the key and the rank of the entry before them.
 func Rank(keys []int, previous, rank, step int) {
 	for i, key := range keys {
 		rank += step & -differ(key, previous)

@@ -1,11 +1,13 @@
 package group
 
 import (
+	"iter"
 	"unsafe"
 
 	"github.com/sheaf/sheaf/cpu/internal/engine"
 	"github.com/sheaf/sheaf/cpu/internal/grid"
 	"github.com/sheaf/sheaf/cpu/internal/memory"
+	"github.com/sheaf/sheaf/cpu/internal/parallel"
 	"github.com/sheaf/sheaf/cpu/internal/routine"
 	"github.com/sheaf/sheaf/cpu/internal/scalar"
 	"github.com/sheaf/sheaf/device"
@@ -13,97 +15,130 @@ import (
 
 // Run runs k.
 func Run(e *engine.Engine, k *device.Group) error {
-	var s Sorter
-	g, err := s.sortIndex(e, &k.Index)
+	s, g, err := sortIndex(e, &k.Index)
 	if err != nil {
 		return err
 	}
 	defer s.Free()
-	order, place, offsets := resultOf(&k.Order), resultOf(&k.Place), resultOf(&k.Offsets)
-	e.RunRanges(g.Total, engine.Traffic(g.Total, 2*order.size), func(w *engine.Worker, first, end int) bool {
-		g.eachBlock(w, first, end, func(first int, keys, positions []int) {
-			for i, position := range positions {
-				skipped := min(keys[i], 0)
-				order.set(first+i, position|skipped)
-				place.set(position, (first+i)|skipped)
-			}
-		})
-		return true
-	})
-	bound := k.Index.Coords[0].Bound
-	e.RunRanges(bound+1, float64(bound)*float64(offsets.size)+engine.Traffic(g.Len, 0), func(w *engine.Worker, value, last int) bool {
-		start, end := g.Find(value), g.Find(last-1)
-		for start < end {
-			keys, ends := w.Places[:], w.Rows[:]
-			for i := range g.Scan(start, end, keys, ends) {
-				offsets.fill(value, keys[i]+1, start)
-				value, start = keys[i]+1, ends[i]
-			}
-		}
-		offsets.fill(value, last, end)
-		return true
-	})
+	out, bound := grouping{g, resultOf(&k.Order), resultOf(&k.Place), resultOf(&k.Offsets)}, k.Index.Coords[0].Bound
+	engine.Ranges(e, g.Total, engine.Traffic(g.Total, 2*out.order.size), out, grouping.writeOrder)
+	engine.Ranges(e, bound+1, float64(bound)*float64(out.offsets.size)+engine.Traffic(g.Len, 0), out, grouping.writeOffsets)
 	return nil
+}
+
+// A grouping writes the results of a Group.
+type grouping struct {
+	Groups
+	order, place, offsets result
+}
+
+// writeOrder takes a range of the entries.
+func (g grouping) writeOrder(w *engine.Worker, first, end int) bool {
+	for at, block := range g.blocks(w, first, end) {
+		for i, position := range block.items {
+			skipped := min(block.keys[i], 0)
+			g.order.set(at+i, position|skipped)
+			g.place.set(position, (at+i)|skipped)
+		}
+	}
+	return true
+}
+
+// writeOffsets takes a range of the values.
+func (g grouping) writeOffsets(w *engine.Worker, value, last int) bool {
+	start, end := g.Find(value), g.Find(last-1)
+	for keys, ends := w.Places[:], w.Rows[:]; start < end; {
+		for i := range g.Scan(start, end, keys, ends) {
+			g.offsets.fill(value, keys[i]+1, start)
+			value, start = keys[i]+1, ends[i]
+		}
+	}
+	g.offsets.fill(value, last, end)
+	return true
 }
 
 // RunUnique runs k.
 func RunUnique(e *engine.Engine, k *device.Unique) error {
-	var s Sorter
-	g, err := s.sortIndex(e, &k.Index)
+	s, g, err := sortIndex(e, &k.Index)
 	if err != nil {
 		return err
 	}
 	defer s.Free()
-	values, inverse := resultOf(&k.Values), resultOf(&k.Inverse)
-	cuts := []int{0, g.Len}
-	load := engine.Traffic(g.Total, 2*values.size)
-	if !e.Small(load) {
-		cuts = g.Split(e.Tasks(load))
+	u := numbering{g, s.counts[:s.chunks+1], resultOf(&k.Values), resultOf(&k.Inverse)}
+	load := engine.Traffic(g.Total, 2*u.values.size)
+	clear(u.before)
+	engine.Ranges(e, s.chunks, load, u, numbering.count)
+	for i := range s.chunks {
+		u.before[i+1] += u.before[i]
 	}
-	ranges := len(cuts) - 1
-	ranks := make([]int, ranges+1) // the number of groups before each range
-	e.RunRanges(ranges, load, func(w *engine.Worker, first, end int) bool {
-		for i := first; i < end; i++ {
-			for at := cuts[i]; at < cuts[i+1]; {
-				n := g.Scan(at, cuts[i+1], w.Places[:], w.Rows[:])
-				ranks[i+1], at = ranks[i+1]+n, w.Rows[n-1]
-			}
-		}
-		return true
-	})
-	for i := range ranges {
-		ranks[i+1] += ranks[i]
+	engine.Ranges(e, s.chunks, load, u, numbering.write)
+	for i := g.Len; i < g.Total; i++ {
+		u.inverse.set(g.item(i), routine.Nowhere)
 	}
-	e.RunRanges(ranges, load, func(w *engine.Worker, first, end int) bool {
-		rank, previous := ranks[first]-1, routine.Nowhere
-		g.eachBlock(w, cuts[first], cuts[end], func(_ int, keys, positions []int) {
-			for i, key := range keys {
-				rank, previous = rank+differ(key, previous), key
-				values.set(rank, key)
-				inverse.set(positions[i], rank)
-			}
-		})
-		return true
-	})
-	e.RunRanges(g.Total-g.Len, engine.Traffic(g.Total-g.Len, values.size), func(w *engine.Worker, first, end int) bool {
-		g.eachBlock(w, g.Len+first, g.Len+end, func(_ int, _, positions []int) {
-			for _, position := range positions {
-				inverse.set(position, routine.Nowhere)
-			}
-		})
-		return true
-	})
-	values.fill(ranks[ranges], min(g.Total, k.Index.Coords[0].Bound), routine.Nowhere)
-	resultOf(&k.Count).set(0, ranks[ranges])
+	u.values.fill(u.before[s.chunks], min(g.Total, k.Index.Coords[0].Bound), routine.Nowhere)
+	resultOf(&k.Count).set(0, u.before[s.chunks])
 	return nil
 }
 
-// eachBlock unpacks a range of entries into the lists of w, and calls f for each block of them.
-func (g *Groups) eachBlock(w *engine.Worker, first, end int, f func(first int, keys, items []int)) {
-	for ; first < end; first += grid.MaxBlock {
-		n := min(grid.MaxBlock, end-first)
-		g.Read(first, w.Places[:n], w.Rows[:n])
-		f(first, w.Places[:n], w.Rows[:n])
+// A numbering writes the results of a Unique, in equal chunks of the entries.
+type numbering struct {
+	Groups
+	before          []int // the groups that begin before each chunk
+	values, inverse result
+}
+
+// chunk returns the entries of a chunk, and the key of the one before them.
+func (u *numbering) chunk(i int) (first, end, previous int) {
+	if first, end = parallel.Share(u.Len, len(u.before)-1, i); first == 0 {
+		return first, end, routine.Nowhere
+	}
+	return first, end, u.Key(first - 1)
+}
+
+// count counts the groups that begin in each of a range of chunks.
+func (u numbering) count(w *engine.Worker, chunk, last int) bool {
+	for ; chunk < last; chunk++ {
+		first, end, previous := u.chunk(chunk)
+		n := 0
+		for _, block := range u.blocks(w, first, end) {
+			for _, key := range block.keys {
+				n, previous = n+differ(key, previous), key
+			}
+		}
+		u.before[chunk+1] = n
+	}
+	return true
+}
+
+func (u numbering) write(w *engine.Worker, chunk, last int) bool {
+	for ; chunk < last; chunk++ {
+		first, end, previous := u.chunk(chunk)
+		own := u.before[chunk]
+		rank := own - 1
+		for _, block := range u.blocks(w, first, end) {
+			for i, key := range block.keys {
+				if rank, previous = rank+differ(key, previous), key; rank >= own {
+					u.values.set(rank, key)
+				}
+				u.inverse.set(block.items[i], rank)
+			}
+		}
+	}
+	return true
+}
+
+// A block is some entries, unpacked.
+type block struct{ keys, items []int }
+
+// blocks unpacks a range of entries into the lists of w, and yields each block with its first entry.
+func (g *Groups) blocks(w *engine.Worker, first, end int) iter.Seq2[int, block] {
+	return func(yield func(int, block) bool) {
+		for at := first; at < end; at += grid.MaxBlock {
+			n := min(grid.MaxBlock, end-at)
+			if g.Read(at, w.Places[:n], w.Rows[:n]); !yield(at, block{w.Places[:n], w.Rows[:n]}) {
+				return
+			}
+		}
 	}
 }
 

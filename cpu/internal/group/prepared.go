@@ -35,8 +35,7 @@ func RunPrepare(e *engine.Engine, k *device.Prepare) error {
 		return err
 	}
 	*h = header{} // which no index matches, should this one be bad
-	var s Sorter
-	g, err := s.sortIndex(e, &k.Index)
+	s, g, err := sortIndex(e, &k.Index)
 	if err != nil {
 		return err
 	}

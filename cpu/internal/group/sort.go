@@ -3,21 +3,19 @@ package group
 import (
 	"math"
 	"math/bits"
+	"sync"
 	"sync/atomic"
 	"unsafe"
 
 	"github.com/sheaf/sheaf/cpu/internal/engine"
 	"github.com/sheaf/sheaf/cpu/internal/grid"
-	"github.com/sheaf/sheaf/cpu/internal/index"
 	"github.com/sheaf/sheaf/cpu/internal/memory"
 	"github.com/sheaf/sheaf/cpu/internal/parallel"
-	"github.com/sheaf/sheaf/cpu/internal/routine"
-	"github.com/sheaf/sheaf/cpu/internal/walk"
-	"github.com/sheaf/sheaf/device"
 )
 
 // A Sorter makes [Groups] by a radix sort, from the lowest digit up. Its time and memory
 // follow the number of entries, and it spends no pass on bits that no key has.
+// It is pooled, so that a small kernel allocates nothing.
 type Sorter struct {
 	e           *engine.Engine
 	scratch     *memory.Buffer
@@ -31,28 +29,37 @@ type Sorter struct {
 // second-level cache, and its counters the first.
 const maxDigit = 11
 
-// Init makes room for up to n entries whose keys and items are at most largest.
+var sorters = sync.Pool{New: func() any { return new(Sorter) }}
+
+// NewSorter makes room for up to n entries whose keys and items are at most largest.
 // Unless it fails, the caller must call Free.
-func (s *Sorter) Init(e *engine.Engine, n, largest int) (err error) {
-	s.e, s.chunks = e, 1
+func NewSorter(e *engine.Engine, n, largest int) (*Sorter, error) {
+	chunks := 1
 	if n > e.Chunk {
-		s.chunks = min(e.Pool.Workers(), grid.CeilDiv(n, e.Chunk))
+		chunks = min(e.Pool.Workers(), grid.CeilDiv(n, e.Chunk))
 	}
-	size, counters := entrySize(largest), s.chunks<<widestDigit(n)
-	if s.scratch, err = e.Alloc(min(n, math.MaxInt-counters)+counters/2, 2*size); err != nil {
-		return err
+	// The counters follow the two lists, and two of them fit where an entry takes both.
+	size, counters := entrySize(largest), chunks<<widestDigit(n)
+	scratch, err := e.Alloc(min(n, math.MaxInt-counters)+counters/2, 2*size)
+	if err != nil {
+		return nil, err
 	}
-	p := s.scratch.Pointer()
+	s, p := sorters.Get().(*Sorter), scratch.Pointer()
+	s.e, s.scratch, s.chunks = e, scratch, chunks
 	s.list, s.spare = entriesAt(p, n, size), entriesAt(unsafe.Add(p, n*size), n, size)
 	s.counts = unsafe.Slice((*int)(unsafe.Add(p, 2*n*size)), counters)
-	return nil
+	return s, nil
+}
+
+// Free ends the use of s, and of the groups that it has made.
+func (s *Sorter) Free() {
+	s.scratch.Free()
+	*s = Sorter{}
+	sorters.Put(s)
 }
 
 // widestDigit keeps the counters of a short list from costing more than its entries.
 func widestDigit(n int) int { return min(maxDigit, max(4, bits.Len(uint(n)))) }
-
-// Free ends the use of s, and of the groups that it has made.
-func (s *Sorter) Free() { s.scratch.Free() }
 
 // Set gives the entries from position on the keys keyBase+keys[i], or none where that is
 // routine.Nowhere, and the items itemBase+items[i]. Workers may set different entries at once.
@@ -155,39 +162,4 @@ func moveByDigit[W word](dst, src []entry[W], next []int, shift int) {
 		dst[*at] = e
 		*at++
 	}
-}
-
-// sortIndex checks x, which has one coordinate, and groups its positions by value.
-// Unless it fails, the caller must call Free.
-func (s *Sorter) sortIndex(e *engine.Engine, x *device.Index) (Groups, error) {
-	n := walk.Count(x.Entries)
-	if err := s.Init(e, n, max(n, x.Coords[0].Bound)); err != nil {
-		return Groups{}, err
-	}
-	r := index.Open(e, x, 0)
-	defer r.Close()
-	r.Rules[0].Stride = 1
-	for i := range x.Entries {
-		r.Add(x.Entries[i].Len, r.Step(&x.Entries[i], 0, 0))
-	}
-	r.Prepare(e.Block)
-	ok := e.RunRanges(r.Blocks, engine.Traffic(n, 0), func(w *engine.Worker, first, end int) bool {
-		b, position := &w.Cursor, r.EntryAt(first)
-		b.Seek(&r.Grid, first)
-		for range end - first {
-			values := w.Places[:b.Len]
-			if r.Resolve(w, values, b.At[grid.InValues])&routine.Bad != 0 {
-				return false
-			}
-			s.Set(position, values, 0, Positions, position)
-			position += b.Len
-			b.Next(&r.Grid)
-		}
-		return true
-	})
-	if !ok {
-		s.Free()
-		return Groups{}, index.FirstBad(x)
-	}
-	return s.Sort(n), nil
 }

@@ -78,20 +78,27 @@ func (b *Bags) Check(e *engine.Engine, x *device.Index) error {
 	case b.Tables == 1 && b.Entries() == walk.Count(x.Entries):
 		return Check(e, x)
 	}
-	r, bags := Open(e, x, 0), *b
-	defer r.Close()
-	r.PrepareBags(&bags, e.Block)
-	cuts := bags.Split(e.Tasks(engine.Traffic(bags.Entries(), 0)))
-	return bags.Result(r, e.RunTasks(len(cuts)-1, func(w *engine.Worker, i int) bool {
-		for entry, last := bags.At(cuts[i]), bags.At(cuts[i+1]); entry < last; {
-			_, places, found := bags.Resolve(r, w, entry, last)
-			if found&routine.Bad != 0 {
-				return false
-			}
-			entry += len(places)
+	c := bagCheck{Open(e, x, 0), *b}
+	defer c.Close()
+	c.PrepareBags(&c.bags, e.Block)
+	return b.Result(c.Reader, engine.Ranges(e, b.Len, engine.Traffic(b.Entries(), 0), c, bagCheck.run))
+}
+
+type bagCheck struct {
+	*Reader
+	bags Bags
+}
+
+// run checks a range of the bags.
+func (c bagCheck) run(w *engine.Worker, first, end int) bool {
+	for entry, last := c.bags.At(first), c.bags.At(end); entry < last; {
+		_, places, found := c.bags.Resolve(c.Reader, w, entry, last)
+		if found&routine.Bad != 0 {
+			return false
 		}
-		return true
-	}))
+		entry += len(places)
+	}
+	return true
 }
 
 // Result is like [Reader.Result], but judges each entry within its table, and none outside the bags.

@@ -1,6 +1,7 @@
 package kerneltest_test
 
 import (
+	"fmt"
 	"math"
 	"slices"
 	"testing"
@@ -11,9 +12,11 @@ import (
 	"github.com/sheaf/sheaf/cpu/internal/bag"
 	"github.com/sheaf/sheaf/cpu/internal/baggrad"
 	"github.com/sheaf/sheaf/cpu/internal/gather"
+	"github.com/sheaf/sheaf/cpu/internal/group"
 	"github.com/sheaf/sheaf/cpu/internal/kerneltest"
 	"github.com/sheaf/sheaf/cpu/internal/race"
 	"github.com/sheaf/sheaf/cpu/internal/scatter"
+	"github.com/sheaf/sheaf/cpu/internal/step"
 	"github.com/sheaf/sheaf/device"
 )
 
@@ -82,8 +85,25 @@ func TestSmallCallsAllocateNothing(t *testing.T) {
 			pool := &device.Bag{Dst: add.Src, Src: table, Bags: bags}
 			grad := &device.BagGrad{Dst: table, Src: add.Src, Bags: bags, Table: other, TableRow: 16, TableColumn: 1}
 			calls["bag "+mode.String()] = func() error { return bag.Run(e, pool) }
+			window := *grad
+			window.Bags = kerneltest.RaggedBags(index, []int64{1, 3, 7}, 10, 16, mode)
+			window.Bags.Window = true
+			calls["window's gradient "+mode.String()] = func() error { return baggrad.Run(e, &window) }
 			calls["bag gradient "+mode.String()] = func() error { return baggrad.Run(e, grad) }
 		}
+		mean, mixed := *add, *add
+		mean.Combiner, mixed.Combiner, mixed.Src = device.Mean, device.Assign, kerneltest.Zeroed(device.Float32, 8*16)
+		calls["mean"] = func() error { return scatter.Run(e, &mean) }
+		calls["assign float32"] = func() error { return scatter.Run(e, &mixed) }
+		for rule := device.SGD; rule <= device.RowAdagrad; rule++ {
+			k := &device.Step{Dst: table, Src: add.Src, Bags: kerneltest.RaggedBags(index, []int64{0, 3, 8}, 10, 16, device.BagMean), Rule: rule}
+			k.State = device.Matrix{Operand: kerneltest.Zeroed(device.Float32, 10*16), Row: 16, Column: 1}
+			calls[fmt.Sprint("step ", rule)] = func() error { return step.Run(e, k) }
+		}
+		a, b, c := kerneltest.Zeroed(device.Int64, 11), kerneltest.Zeroed(device.Int64, 11), kerneltest.Zeroed(device.Int64, 11)
+		order, unique := &device.Group{Index: add.Index, Order: a, Place: b, Offsets: c}, &device.Unique{Index: add.Index, Values: a, Inverse: b, Count: c}
+		calls["group"] = func() error { return group.Run(e, order) }
+		calls["unique"] = func() error { return group.RunUnique(e, unique) }
 		for name, call := range calls {
 			require.NoError(t, call())
 			assert.Zero(t, testing.AllocsPerRun(20, func() { _ = call() }), "%s of %v", name, dtype)

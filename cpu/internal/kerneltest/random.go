@@ -80,7 +80,7 @@ func (d *Rand) Operand(dtype device.DType, repeats bool, dims ...Dim) device.Ope
 	for i := range last + 1 {
 		v := Value{int64(d.Uint64()), d.NormFloat64(), d.NormFloat64()}
 		if d.OneIn(special) {
-			v.Re = OneOf(d, 0, math.Copysign(0, -1), 0, math.Copysign(0, -1), 1, 1e-40, 1e-7, math.Inf(-1), math.NaN())
+			v.Re = OneOf(d, 0, math.Copysign(0, -1), 0, math.Copysign(0, -1), 1, 1e-40, 1e-7, math.Inf(-1), math.NaN(), -math.NaN())
 		}
 		Put(o, i, v)
 	}

@@ -45,6 +45,17 @@ type IndexedTable struct {
 	Divide32 func(row unsafe.Pointer, n int, divisor float32)
 	Divide64 func(row unsafe.Pointer, n int, divisor float64)
 
+	// AddDivided32 is like the AddWeighted of float32, but divides each term by its weight.
+	AddDivided32 Combiner
+
+	// Assign is like Move, but converts between Float32 and a half. It is indexed by the
+	// dtype of dst, and then by that of src.
+	Assign [device.Float32 + 1][device.Float32 + 1]Combiner
+
+	// Argmax is indexed by the dtype of the table, and has none for Float64 or without vectors.
+	// Package baggrad has the plain loop, which also takes any strides.
+	Argmax [device.Float64 + 1]Argmax
+
 	Adagrad32 Adagrad[float32]
 	Adagrad64 Adagrad[float64]
 }

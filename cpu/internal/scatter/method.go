@@ -1,7 +1,13 @@
 package scatter
 
 import (
+	"slices"
+	"unsafe"
+
 	"github.com/sheaf/sheaf/cpu/internal/engine"
+	"github.com/sheaf/sheaf/cpu/internal/index"
+	"github.com/sheaf/sheaf/cpu/internal/parallel"
+	"github.com/sheaf/sheaf/cpu/internal/walk"
 	"github.com/sheaf/sheaf/device"
 )
 
@@ -31,7 +37,7 @@ func (s *scatter) choose() method {
 		return serial
 	case !s.orderPays():
 		return byParts
-	case s.needsSlots() || s.prepared():
+	case s.needsSlots() || s.sortingPays():
 		return sorted
 	}
 	return bucketed
@@ -39,7 +45,7 @@ func (s *scatter) choose() method {
 
 // irregularBags reports whether the bags are of a kind that a grid cannot describe.
 func (s *scatter) irregularBags() bool {
-	return s.bags.Len > 0 && (s.bags.Tables > 1 || s.bags.Entries() != s.Entries(0) || s.table.Step != s.table.Size)
+	return s.bags.Len > 0 && (s.bags.Tables > 1 || s.bagRows.Divide || s.bags.Entries() != s.Entries(0) || s.table.Step != s.table.Size)
 }
 
 // prepared reports whether the index carries the order of all the scatter's entries.
@@ -109,6 +115,49 @@ func (s *scatter) orderPays() bool {
 		return float64(parts)*(float64(s.width())+entryCost) < engine.Traffic(workers, s.width())
 	}
 	return true
+}
+
+// sortingPays reports whether sorting the entries beats putting them in buckets. It takes
+// longer, unless the index is prepared, but each row's sums then stay in registers.
+func (s *scatter) sortingPays() bool {
+	const (
+		// Sorting an entry takes as long as what that saves on a row of so many bytes,
+		// for each worker that waits while a short index is sorted by one.
+		sortCost, mostWaiting = 256, 4
+		// In place, that is saved only if each row has so many entries.
+		repeats = 2
+	)
+	entries, workers := s.Entries(0), s.Pool.Workers()
+	wide := s.columns*s.updates.Size >= sortCost*min(max(workers, 2), mostWaiting)
+	saves := s.outer == 0 && wide && entries <= s.MaxRound && (s.fused || entries/repeats >= s.tableSize/s.width())
+	return (saves || s.prepared() && s.width() >= engine.Line) && !s.hasHotRow(workers)
+}
+
+// hasHotRow guesses from a sample whether one row has more entries than a worker should take.
+// Buckets suit that better, since their workers can relay a row.
+func (s *scatter) hasHotRow(workers int) bool {
+	// Among the samples a value may be met a few times by chance.
+	const samples, chance = 32, 3
+	x := s.Source
+	var entry walk.Odometer
+	var room [samples]int64
+	values, n := room[:0], walk.Count(x.Entries)
+	for i := range samples {
+		first, _ := parallel.Share(n, samples, i)
+		entry.Seek(x.Entries, first%n)
+		if v := index.Integer(unsafe.Add(s.Values, entry.Index*s.ValueSize), s.ValueSize); !x.HasSkip || v != x.Skip {
+			values = append(values, v)
+		}
+	}
+	slices.Sort(values)
+	// A worker can take half as much again as its share before the others wait long.
+	most := max(chance, len(values)*3/2/workers)
+	for i := most; i < len(values); i++ {
+		if values[i] == values[i-most] {
+			return true
+		}
+	}
+	return false
 }
 
 // roundLen returns how many blocks are ordered at once. A round has whole parts, so that axes

@@ -1,12 +1,9 @@
 package scatter
 
 import (
-	"unsafe"
-
 	"github.com/sheaf/sheaf/cpu/internal/engine"
 	"github.com/sheaf/sheaf/cpu/internal/grid"
 	"github.com/sheaf/sheaf/cpu/internal/index"
-	"github.com/sheaf/sheaf/cpu/internal/routine"
 	"github.com/sheaf/sheaf/cpu/internal/rowio"
 	"github.com/sheaf/sheaf/device"
 )
@@ -19,7 +16,7 @@ func (s *scatter) init(e *engine.Engine, k *device.Scatter) {
 	working := s.dtype.Wide()
 	if k.Combiner == device.Assign {
 		if working = s.dtype; k.Src.DType != s.dtype {
-			s.updates.Join, s.updates.WideSize = converter(e, s.dtype, k.Src.DType), s.dtype.Size()
+			s.updates.Join, s.updates.WideSize = e.Routines.Assign[s.dtype][k.Src.DType], s.dtype.Size()
 		}
 	}
 	s.table = rowio.NewMatrix(e, &k.Dst, 1, 1, working)
@@ -29,19 +26,6 @@ func (s *scatter) init(e *engine.Engine, k *device.Scatter) {
 	s.dense = s.measure(&k.Index) && s.table.Step == s.table.Size
 	s.fused = s.dense && k.Clear && s.width() <= s.table.Stored(e.Tile)
 	s.chooseBlocks(k)
-}
-
-// converter returns the Combiner that assigns halves to float32, or the reverse.
-func converter(e *engine.Engine, dstType, srcType device.DType) routine.Combiner {
-	convert, shrink := rowio.NewCodec(e, srcType, srcType.Wide()).Decode, 1
-	if srcType == device.Float32 {
-		convert, shrink = rowio.NewCodec(e, dstType, srcType).Encode, 2
-	}
-	return func(dst, src unsafe.Pointer, to, from []int, _ unsafe.Pointer, width int) {
-		for i, offset := range to {
-			convert(unsafe.Add(dst, offset), unsafe.Add(src, from[i]), width/shrink)
-		}
-	}
 }
 
 func (s *scatter) chooseBlocks(k *device.Scatter) {

@@ -11,8 +11,9 @@
 //	at most one task of traffic            serial        takes the entries in order, on the caller
 //	batch axes that give every worker      by parts      gives each worker whole parts, whose
 //	parts, or rows too narrow to share                   entries it takes in order
-//	a prepared index; ExcludeSelf; halves  sorted        as above
-//	that do not start from a dense zero
+//	ExcludeSelf; halves, unless they fill  sorted        as above
+//	a dense table; and without a hot row,
+//	wide rows or a prepared index
 //	anything else                          bucketed      puts the entries in buckets by place, in one
 //	                                                     pass, and gives each bucket to a worker
 //

@@ -2,38 +2,78 @@ package scatter
 
 import (
 	"math"
-	"math/rand/v2"
 	"runtime"
 	"slices"
+	"sync"
+	"sync/atomic"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/sheaf/sheaf/cpu/internal/gather"
+	"github.com/sheaf/sheaf/cpu/internal/engine"
 	"github.com/sheaf/sheaf/cpu/internal/kerneltest"
 	"github.com/sheaf/sheaf/device"
 )
 
+func scratchOf(t *testing.T, j job, limits engine.Limits) int {
+	t.Helper()
+	k := j.kernel(t)
+	return kerneltest.Scratch(t, limits, func(e *engine.Engine) error { return Run(e, k) })
+}
+
+// fixedScratch is more than the workers' own lists and tiles, and less than any table or index below needs.
+const fixedScratch = 4 << 20
+
 func TestScratchFollowsTheIndex(t *testing.T) {
-	const entries, columns = 1000, 128
-	r := rand.New(rand.NewPCG(1, 2))
-	for _, dtype := range []device.DType{device.Float32, device.BFloat16} {
-		allocated := func(rows int) float64 {
-			index := make([]int64, entries)
-			for i := range index {
-				index[i] = r.Int64N(int64(rows))
+	for name, j := range map[string]job{
+		"rows":             {device.Float32, 1_000_000, 128, 1000, nil},
+		"rows of halves":   {device.BFloat16, 1_000_000, 128, 1000, nil},
+		"single halves":    {device.BFloat16, 20_000_000, 1, 20_000, nil},
+		"a mean":           {device.Float32, 1_000_000, 128, 1000, mean},
+		"no old values":    {device.Float32, 1_000_000, 128, 1000, excludeSelf},
+		"a prepared index": {device.Float32, 1_000_000, 128, 1000, prepared},
+	} {
+		assert.Less(t, scratchOf(t, j, engine.Tuned), fixedScratch, name)
+	}
+}
+
+func TestLongScattersWorkInRounds(t *testing.T) {
+	limits := engine.Tuned
+	limits.Round, limits.MaxRound, limits.MaxTile = 1<<14, 1<<16, 1<<16
+	const entries = 2_000_000 // whose records would take 16 MB
+	for name, j := range map[string]job{
+		"in place":                {device.Float32, 1_000_000, 1, entries, nil},
+		"a gradient":              {device.Float32, 1_000_000, 1, entries, cleared},
+		"halves in place":         {device.Float16, 100_000, 1, entries, nil},
+		"a gradient of halves":    {device.Float16, 100_000, 1, entries, cleared},
+		"a table for each column": {device.Float16, 100_000, 100, entries / 100, transposed},
+	} {
+		assert.Less(t, scratchOf(t, j, limits), fixedScratch, name)
+	}
+}
+
+// BenchmarkStopTheWorld reports how long the runtime waits to stop a scatter of very wide rows.
+func BenchmarkStopTheWorld(b *testing.B) {
+	const columns = 16 << 20
+	for _, c := range []device.Combiner{device.Assign, device.Add} {
+		b.Run(c.String(), func(b *testing.B) {
+			k, e := kerneltest.RowScatter(kerneltest.Zeroed(device.Float32, 2*columns), 2, columns, []int64{1, 0}), kerneltest.Tuned(1)
+			k.Combiner = c
+			var stop atomic.Bool
+			var running sync.WaitGroup
+			running.Go(func() {
+				for !stop.Load() {
+					assert.NoError(b, Run(e, k))
+				}
+			})
+			var stats runtime.MemStats
+			for b.Loop() {
+				runtime.ReadMemStats(&stats) // stops the world
 			}
-			k, e := kerneltest.RowScatter(kerneltest.Sparse(t, dtype, rows*columns), rows, columns, index), kerneltest.Tuned(2)
-			var before, after runtime.MemStats
-			runtime.GC()
-			runtime.GC() // the second empties the pools
-			runtime.ReadMemStats(&before)
-			require.NoError(t, Run(e, k))
-			runtime.ReadMemStats(&after)
-			return float64(after.TotalAlloc - before.TotalAlloc)
-		}
-		assert.Less(t, allocated(1_000_000), 3*allocated(10_000), "%v", dtype)
+			stop.Store(true)
+			running.Wait()
+		})
 	}
 }
 
@@ -48,10 +88,12 @@ func TestOffsetsBeyond32Bits(t *testing.T) {
 	for i := range len(index) * columns {
 		kerneltest.Put(k.Src, i, kerneltest.Value{Re: float64(1 + i/columns%3)})
 	}
-	require.NoError(t, Run(kerneltest.Tuned(2), k))
-	require.NoError(t, gather.Run(kerneltest.Tuned(2), kerneltest.Mirror(k)))
-	for i := range 3 * columns {
-		require.Equal(t, kerneltest.Value{Re: float64(2000 * (1 + i/columns))}, kerneltest.Get(k.Src, i))
+	// The first is bucketed, and the second sorted.
+	for _, k.ExcludeSelf = range []bool{false, true} {
+		require.NoError(t, Run(kerneltest.Tuned(2), k))
+		for i := range 3 * columns {
+			require.Equal(t, kerneltest.Value{Re: float64(2000 * (1 + i/columns))}, kerneltest.Get(k.Dst, int(index[i/columns])*columns+i%columns))
+		}
 	}
 }
 

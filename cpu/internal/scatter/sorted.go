@@ -7,25 +7,26 @@ import (
 	"github.com/sheaf/sheaf/cpu/internal/segment"
 )
 
-// runSorted has a copy for its receiver, so that a small scatter's stays on the stack.
-func (s scatter) runSorted() error {
-	var entries segment.Entries
+func (s *scatter) runSorted() error {
+	shape := segment.Shape{Terms: s.updates, Columns: s.columns, KeyStride: s.Rules[0].Stride}
 	if s.bags.Len > 0 {
-		if err := entries.SortBags(s.Engine, s.Source, s.bags, s.updates, s.bagRows, s.Rules[0].Stride); err != nil {
+		entries, err := segment.OfBags(s.Engine, s.Source, &s.bags, s.bagRows, shape)
+		if err != nil {
 			return err
 		}
 		defer entries.Free()
-		s.applySorted(&entries)
+		s.applySorted(entries)
 		return nil
 	}
-	roundLen := s.roundLen()
-	shape := segment.Shape{KeyStride: 1, Largest: s.largestOffset(), Weighted: s.Weights != nil}
+	roundLen := s.Blocks
 	if s.prepared() {
-		roundLen, shape.Prepared, shape.KeyStride = s.Blocks, s.Source, s.Rules[0].Stride
-		shape.Linear, shape.Step = s.Depth == 1, s.Loops[0].Step[grid.InData]
+		shape.Prepared, shape.Linear, shape.Step = s.Source, s.Depth == 1, s.Loops[0].Step[grid.InData]
+	} else {
+		roundLen, shape.KeyStride, shape.Largest = s.roundLen(), 1, s.largestOffset()
 	}
-	shape.Len = s.EntryAt(roundLen) // no later round has more
-	if err := entries.Init(s.Engine, s.updates, shape); err != nil {
+	shape.Len, shape.Weighted = s.EntryAt(roundLen), s.Weights != nil // no later round has more entries
+	entries, err := segment.New(s.Engine, shape)
+	if err != nil {
 		return err
 	}
 	defer entries.Free()
@@ -35,44 +36,47 @@ func (s scatter) runSorted() error {
 		}
 	}
 	for first := 0; first < s.Blocks; first += roundLen {
-		if !entries.Complete() && !s.sortRound(&entries, first, min(first+roundLen, s.Blocks)) {
-			return s.Result(false)
+		if end := min(first+roundLen, s.Blocks); !entries.Complete() {
+			n := s.EntryAt(end) - s.EntryAt(first)
+			if !engine.Ranges(s.Engine, end-first, engine.Traffic(n, 0), sortedRound{*s, entries, first}, sortedRound.set) {
+				return s.Result(false)
+			}
+			entries.Sort(n)
 		}
-		s.applySorted(&entries)
+		s.applySorted(entries)
 	}
 	return nil
 }
 
-// sortRound checks and sorts the entries of a range of blocks.
-func (s *scatter) sortRound(entries *segment.Entries, start, stop int) bool {
-	origin := s.EntryAt(start)
-	n := s.EntryAt(stop) - origin
-	ok := s.RunRanges(stop-start, engine.Traffic(n, 0), func(w *engine.Worker, first, end int) bool {
-		b, position := &w.Cursor, s.EntryAt(start+first)-origin
-		b.Seek(&s.Grid, start+first)
-		for range end - first {
-			places := w.Places[:b.Len]
-			if !s.prepared() && s.Resolve(w, places, b.At[grid.InValues])&routine.Bad != 0 {
-				return false
-			}
-			batch := s.batch(w, b, places, 0)
-			entries.Set(position, &batch)
-			position += b.Len
-			b.Next(&s.Grid)
-		}
-		return true
-	})
-	if ok {
-		entries.Sort(n)
-	}
-	return ok
+// A sortedRound is the blocks from start on that are sorted together, with their places for keys.
+type sortedRound struct {
+	scatter
+	entries *segment.Entries
+	start   int
 }
 
-// applySorted is given a fused table only with bags or a prepared index, whose keys are rows.
+// set checks and sets the entries of a range of those blocks.
+func (r sortedRound) set(w *engine.Worker, first, end int) bool {
+	b, position := &w.Cursor, r.EntryAt(r.start+first)-r.EntryAt(r.start)
+	b.Seek(&r.Grid, r.start+first)
+	for range end - first {
+		places := w.Places[:b.Len]
+		if !r.prepared() && r.Resolve(w, places, b.At[grid.InValues])&routine.Bad != 0 {
+			return false
+		}
+		batch := r.batch(w, b, places, 0)
+		r.entries.Set(position, &batch)
+		position += b.Len
+		b.Next(&r.Grid)
+	}
+	return true
+}
+
+// applySorted is given a fused table only if that is one part, taken in one round.
 func (s *scatter) applySorted(entries *segment.Entries) {
 	if s.fused {
-		entries.Fill(&s.table, s.tableSize/s.width(), s.columns)
+		entries.Fill(s.table, s.tableSize/s.width())
 	} else {
-		entries.Update(&s.table, s.dtype.Wide(), s.columns, s.combiner, s.excludeSelf)
+		entries.Update(s.table, s.dtype.Wide(), s.combiner, s.excludeSelf)
 	}
 }

@@ -1,6 +1,8 @@
 package segment
 
 import (
+	"math/bits"
+
 	"github.com/sheaf/sheaf/cpu/internal/engine"
 	"github.com/sheaf/sheaf/cpu/internal/grid"
 	"github.com/sheaf/sheaf/cpu/internal/index"
@@ -10,60 +12,145 @@ import (
 )
 
 // BagRows says where the term of each bag lies: bag b of table t at b*Step + t*TableStep.
-type BagRows struct{ Step, TableStep int }
+type BagRows struct {
+	Step, TableStep int
 
-// SortBags checks the entries of some bags and sorts them, with the rows of the table for
-// keys, which lie rowStep apart. Unless it fails, the caller must call Free.
-func (l *Entries) SortBags(e *engine.Engine, x *device.Index, bags index.Bags, terms rowio.Source, rows BagRows, rowStep int) error {
-	n := bags.Entries()
-	shape := Shape{
-		Len: n, KeyStride: rowStep, Weighted: x.Weights.Buffer != nil,
-		Largest: max(x.Coords[0].Bound, (bags.PerTable-1)*rows.Step+(bags.Tables-1)*rows.TableStep),
-		Linear:  n == bags.Len && !bags.Ragged(), Step: rows.Step,
-	}
+	// With Divide, each entry's term is its bag's row divided by the bag's count.
+	// It is only for float32, and a prepared index without weights.
+	Divide bool
+}
+
+// OfBags checks the entries of some bags and sorts them, with the rows of the table for keys.
+// Of the shape it takes Terms, Columns and KeyStride. Unless it fails, the caller must call Free.
+func OfBags(e *engine.Engine, x *device.Index, bags *index.Bags, rows BagRows, shape Shape) (*Entries, error) {
+	shape.Len, shape.Weighted = bags.Entries(), x.Weights.Buffer != nil
+	shape.Largest = max(x.Coords[0].Bound, (bags.PerTable-1)*rows.Step+(bags.Tables-1)*rows.TableStep)
+	shape.Linear, shape.Step = shape.Len == bags.Len && !bags.Ragged() && !rows.Divide, rows.Step
 	if x.Prepared.Buffer != nil {
 		shape.Prepared = x
 	}
-	if err := l.Init(e, terms, shape); err != nil || l.Complete() || n == 0 {
-		return err
+	p := bagPass{Reader: index.Open(e, x, 0), bags: *bags, rows: rows}
+	defer p.Close()
+	p.Rules[0].Stride = 1 // so that places are the numbers of rows
+	p.PrepareBags(&p.bags, e.Block)
+	if shape.Prepared != nil && p.weightsAreAList() && (shape.Weighted || !shape.Linear) {
+		return p.listBags(&shape)
 	}
-	r := index.Open(e, x, 0)
-	defer r.Close()
-	r.Rules[0].Stride = 1
-	r.PrepareBags(&bags, e.Block)
-	ok := e.RunRanges(bags.Len, engine.Traffic(n, 0)+engine.Traffic(bags.Len, 0), func(w *engine.Worker, first, end int) bool {
-		for first < end {
-			table := first / bags.PerTable
-			origin, stop := table*bags.PerTable, min(end, (table+1)*bags.PerTable)
-			for bag, entry, last := first, bags.At(first), bags.At(stop); entry < last; {
-				at, keys, ok := l.keys(w, r, &bags, entry, last)
-				if !ok {
-					return false
-				}
-				bag = bags.Number(w.Rows[:len(keys)], entry, bag, origin, rows.Step)
-				b := rowio.Batch{Src: table * rows.TableStep}
-				b.To, b.From, b.Weights = r.Complete(w, keys, w.Rows[:], 0, at[grid.InWeights])
-				l.Set(entry-bags.At(0), &b)
-				entry += len(keys)
-			}
-			first = stop
-		}
-		return true
-	})
-	if !ok {
-		l.Free()
-		return bags.Result(r, false)
+	l, err := New(e, shape)
+	if err != nil || l.Complete() || shape.Len == 0 {
+		return l, err
 	}
-	l.Sort(n)
-	return nil
+	p.entries = l
+	ok := engine.Ranges(e, bags.Len, engine.Traffic(shape.Len, 0)+engine.Traffic(bags.Len, 0), p, bagPass.set)
+	if ok {
+		l.Sort(shape.Len)
+	}
+	return l.unless(p.bags.Result(p.Reader, ok))
 }
 
-// keys resolves a block of the bags. For a prepared index only their number is of use.
-func (l *Entries) keys(w *engine.Worker, r *index.Reader, bags *index.Bags, entry, last int) (at grid.Position, keys []int, ok bool) {
-	if l.prepared {
-		at, n := bags.Block(r, entry, last)
-		return at, w.Places[:n], true
+// A bagPass goes through some bags in order.
+type bagPass struct {
+	*index.Reader
+	bags    index.Bags
+	rows    BagRows
+	entries *Entries
+}
+
+// weightsAreAList reports whether any weights are dense and have their wide dtype.
+func (p *bagPass) weightsAreAList() bool {
+	dtype := p.Source.Weights.DType
+	return p.Weights == nil || dtype == dtype.Wide() && p.bags.Flat && p.Loops[0].Step[grid.InWeights] == dtype.Size()
+}
+
+// set sets the entries of a range of bags.
+func (p bagPass) set(w *engine.Worker, first, end int) bool {
+	bags := &p.bags
+	for first < end {
+		table := first / bags.PerTable
+		origin, stop := table*bags.PerTable, min(end, (table+1)*bags.PerTable)
+		for bag, entry, last := first, bags.At(first), bags.At(stop); entry < last; {
+			at, keys, found := bags.Resolve(p.Reader, w, entry, last)
+			if found&routine.Bad != 0 {
+				return false
+			}
+			bag = bags.Number(w.Rows[:len(keys)], entry, bag, origin, p.rows.Step)
+			b := rowio.Batch{Src: table * p.rows.TableStep}
+			b.To, b.From, b.Weights = p.Complete(w, keys, w.Rows[:], 0, at[grid.InWeights])
+			p.entries.Set(entry-bags.At(0), &b)
+			entry += len(keys)
+		}
+		first = stop
 	}
-	at, keys, found := bags.Resolve(r, w, entry, last)
-	return at, keys, found&routine.Bad == 0
+	return true
+}
+
+// listBags returns the entries of a prepared index with a list that follows the bags. One
+// for each entry would be read at random, and is often too large for the cache.
+func (p *bagPass) listBags(shape *Shape) (*Entries, error) {
+	l, err := open(p.Engine, shape)
+	if err != nil {
+		return nil, err
+	}
+	finder := bagFinder(engine.List[bagMarks](p.Engine, &l.scratch, grid.CeilDiv(shape.Len, markBits)))
+	offsets := engine.List[int](p.Engine, &l.scratch, p.bags.Len)
+	if p.rows.Divide {
+		l.divisors, l.terms.Join = engine.List[float32](p.Engine, &l.scratch, p.bags.Len), p.Routines.AddDivided32
+	}
+	if l.scratch.Err != nil {
+		return l.unless(l.scratch.Err)
+	}
+	clear(finder)
+	n, start := 0, 0
+	for first := 0; first < p.bags.Len; first += p.Block {
+		counts := p.Own.Rows[:min(p.Block, p.bags.Len-first)]
+		if p.rows.Divide {
+			p.bags.Counts(p.Reader, counts, first)
+		}
+		for i, count := range counts {
+			end := p.bags.At(first + i + 1)
+			if offsets[n] = (first + i) * p.rows.Step; p.rows.Divide {
+				l.divisors[n] = float32(count)
+			}
+			if start < end {
+				finder.mark(start)
+				n++
+			}
+			start = end
+		}
+	}
+	finder.count()
+	l.bags, l.offsets, l.weights = finder, offsets, p.Weights
+	return l, nil
+}
+
+// A bagFinder tells, from the position of an entry, which of the bags that are not empty has it.
+type bagFinder []bagMarks
+
+// bagMarks covers markBits entries.
+type bagMarks struct {
+	starts uint64 // a bit for each entry that begins a bag
+	before int    // such entries before these, less one
+}
+
+const markBits = 64
+
+func (f bagFinder) mark(position int) {
+	f[position/markBits].starts |= 1 << (uint(position) % markBits)
+}
+
+// count completes f, once every bag is marked.
+func (f bagFinder) count() {
+	before := -1
+	for i := range f {
+		f[i].before = before
+		before += bits.OnesCount64(f[i].starts)
+	}
+}
+
+// find replaces each position with the number of its bag.
+func (f bagFinder) find(positions []int) {
+	for i, position := range positions {
+		m := &f[uint(position)/markBits]
+		positions[i] = m.before + bits.OnesCount64(m.starts<<(^uint(position)%markBits))
+	}
 }

@@ -4,43 +4,51 @@
 package segment
 
 import (
-	"math/bits"
+	"sync"
 	"unsafe"
 
 	"github.com/sheaf/sheaf/cpu/internal/engine"
 	"github.com/sheaf/sheaf/cpu/internal/group"
-	"github.com/sheaf/sheaf/cpu/internal/memory"
 	"github.com/sheaf/sheaf/cpu/internal/rowio"
 	"github.com/sheaf/sheaf/cpu/internal/scalar"
 	"github.com/sheaf/sheaf/device"
 )
 
 // Entries is an index in the order of its places, with the way to each entry's term.
-// It is sorted here, by Init, Set and Sort, or comes sorted from a prepared index.
+// It is sorted here, by Set and Sort, or comes sorted from a prepared index.
+// It is pooled, so that a small kernel allocates nothing.
 type Entries struct {
 	*engine.Engine
-	Terms rowio.Source
+	terms   rowio.Source
+	columns int
 
 	groups    group.Groups
-	keyStride int // a place is a key times this
+	sorter    *group.Sorter // nil for a prepared index
+	keyStride int           // a place is a key times this
 
-	// An entry's term lies at offsets[item], or without that list at item*itemStride.
-	// Items are positions in the index if there is a list.
-	offsets    []int
+	// An entry's term lies at item*itemStride or, if there is that list, at offsets[item].
+	// With bags, the list is instead of those that are not empty, and so are any divisors.
 	itemStride int
-	weights    unsafe.Pointer // by position, in the wide dtype
+	offsets    []int
+	bags       bagFinder
+	divisors   []float32
+	weights    unsafe.Pointer // by item, in the wide dtype
 
-	prepared bool
-	sorter   group.Sorter
-	lists    *memory.Buffer
+	scratch engine.Scratch
+	reducer Reducer
+	table   tableUpdate
 }
 
-// A Shape says what Set will be given.
+var pool = sync.Pool{New: func() any { return new(Entries) }}
+
+// A Shape describes the entries and their terms.
 type Shape struct {
 	Len       int // entries, at most
+	Terms     rowio.Source
+	Columns   int
+	Weighted  bool
 	KeyStride int // of the table, from one key to the next
 	Largest   int // key or offset of a term
-	Weighted  bool
 
 	// Prepared, if not nil, carries the groups. Its values are the keys, and Set ignores
 	// those that it is given. With Linear too, the term of entry i lies at i*Step.
@@ -49,45 +57,52 @@ type Shape struct {
 	Step     int
 }
 
-// Init allocates all the scratch space. Unless it fails, the caller must call Free.
-func (l *Entries) Init(e *engine.Engine, terms rowio.Source, shape Shape) (err error) {
-	l.Engine, l.Terms, l.keyStride, l.itemStride, l.prepared = e, terms, shape.KeyStride, 1, shape.Prepared != nil
-	if l.prepared {
+// New allocates all the scratch space for some entries. Unless it fails, the caller must call Free.
+func New(e *engine.Engine, shape Shape) (*Entries, error) {
+	l, err := open(e, &shape)
+	if err != nil || !shape.Weighted && (shape.Prepared == nil || shape.Linear) {
+		return l, err
+	}
+	if l.offsets = engine.List[int](e, &l.scratch, shape.Len); shape.Weighted && l.scratch.Err == nil {
+		l.weights = unsafe.Pointer(unsafe.SliceData(engine.List[byte](e, &l.scratch, shape.Len*l.terms.WideSize)))
+	}
+	return l.unless(l.scratch.Err)
+}
+
+// open is New without the lists of offsets and weights.
+func open(e *engine.Engine, shape *Shape) (l *Entries, err error) {
+	l = pool.Get().(*Entries)
+	l.Engine, l.terms, l.columns, l.keyStride, l.itemStride = e, shape.Terms, shape.Columns, shape.KeyStride, 1
+	if shape.Prepared != nil {
 		l.groups, err = group.Prepared(shape.Prepared)
 		l.itemStride = shape.Step
 	} else {
-		err = l.sorter.Init(e, shape.Len, max(shape.Len, shape.Largest))
+		l.sorter, err = group.NewSorter(e, shape.Len, max(shape.Len, shape.Largest))
 	}
-	if err != nil || !shape.Weighted && (!l.prepared || shape.Linear) {
-		return err
-	}
-	const intSize = bits.UintSize / 8
-	weightSize := 0
-	if shape.Weighted {
-		weightSize = terms.WideSize
-	}
-	if l.lists, err = e.Alloc(shape.Len, intSize+weightSize); err != nil {
-		l.Free()
-		return err
-	}
-	if l.offsets = unsafe.Slice((*int)(l.lists.Pointer()), shape.Len); shape.Weighted {
-		l.weights = unsafe.Add(l.lists.Pointer(), shape.Len*intSize)
-	}
-	return nil
+	return l.unless(err)
 }
 
-// Free gives the scratch space back.
+// unless returns l, or if there is an error frees it.
+func (l *Entries) unless(err error) (*Entries, error) {
+	if err != nil {
+		l.Free()
+		return nil, err
+	}
+	return l, nil
+}
+
+// Free ends the use of l.
 func (l *Entries) Free() {
-	if !l.prepared {
+	if l.sorter != nil {
 		l.sorter.Free()
 	}
-	if l.lists != nil {
-		l.lists.Free()
-	}
+	l.scratch.Free()
+	*l = Entries{scratch: l.scratch}
+	pool.Put(l)
 }
 
 // Complete reports whether a prepared index has left nothing to set.
-func (l *Entries) Complete() bool { return l.prepared && l.offsets == nil }
+func (l *Entries) Complete() bool { return l.sorter == nil && l.offsets == nil }
 
 // Set takes the entries from position on as a batch, whose To are keys, and Nowhere where an
 // entry is skipped. Workers may set different entries at once.
@@ -96,21 +111,21 @@ func (l *Entries) Set(position int, b *rowio.Batch) {
 		l.sorter.Set(position, b.To, b.Dst, b.From, b.Src)
 		return
 	}
-	if !l.prepared {
+	if l.sorter != nil {
 		l.sorter.Set(position, b.To, b.Dst, group.Positions, position)
 	}
 	offsets := l.offsets[position:][:len(b.To)]
 	for i, from := range b.From[:len(offsets)] {
 		offsets[i] = b.Src + from
 	}
-	if size := l.Terms.WideSize; l.weights != nil {
+	if size := l.terms.WideSize; l.weights != nil {
 		copy(scalar.Bytes(unsafe.Add(l.weights, position*size), len(offsets)*size), scalar.Bytes(b.Weights, len(offsets)*size))
 	}
 }
 
 // Sort orders the first n entries, which have been set.
 func (l *Entries) Sort(n int) {
-	if !l.prepared {
+	if l.sorter != nil {
 		l.groups = l.sorter.Sort(n)
 	}
 }
@@ -120,21 +135,36 @@ func (l *Entries) read(w *engine.Worker, first, n int) rowio.Batch {
 	b := rowio.Batch{To: w.Places[:n], From: w.Rows[:n]}
 	l.groups.Read(first, b.To, b.From)
 	if l.weights != nil {
-		size := l.Terms.WideSize
-		for i, position := range b.From {
-			w.Spare[i] = position * size
-		}
 		b.Weights = unsafe.Pointer(&w.Weights)
-		l.Routines.Pick[size](b.Weights, l.weights, w.Spare[:n], 0, 0)
+		if l.terms.WideSize == 4 {
+			pick[uint32](b.Weights, l.weights, b.From)
+		} else {
+			pick[uint64](b.Weights, l.weights, b.From)
+		}
 	}
-	if l.offsets != nil {
-		for i, position := range b.From {
-			b.From[i] = l.offsets[position]
+	if l.bags != nil {
+		l.bags.find(b.From)
+	}
+	if l.divisors != nil {
+		b.Weights = unsafe.Pointer(&w.Weights)
+		pick[uint32](b.Weights, unsafe.Pointer(&l.divisors[0]), b.From)
+	}
+	if offsets := l.offsets; offsets != nil {
+		for i, item := range b.From {
+			b.From[i] = offsets[item]
 		}
 	} else if l.itemStride != 1 {
 		scale(b.From, 0, l.itemStride)
 	}
 	return b
+}
+
+// pick fills dst with the given elements of src.
+func pick[T uint32 | uint64](dst, src unsafe.Pointer, items []int) {
+	list := unsafe.Slice((*T)(dst), len(items))
+	for i, item := range items {
+		list[i] = scalar.Load[T](unsafe.Add(src, item*int(unsafe.Sizeof(list[i]))))
+	}
 }
 
 // scale replaces each number with its distance from origin, times step.
@@ -145,24 +175,24 @@ func scale(list []int, origin, step int) {
 }
 
 // combineByKey joins a strip of the terms of a range of entries to the rows at dst, which
-// lie pitch apart and begin with that of the key origin.
-func (l *Entries) combineByKey(w *engine.Worker, dst unsafe.Pointer, first, end int, columns engine.Strip, origin, pitch int) {
-	for each := l.RowsIn(l.Task, columns.Len*l.Terms.Size); first < end; first += each {
+// begin with that of the key origin, and lie step apart for each key.
+func (l *Entries) combineByKey(w *engine.Worker, dst unsafe.Pointer, first, end int, columns engine.Strip, origin, step int) {
+	for each := l.RowsIn(l.Task, columns.Len*l.terms.Size); first < end; first += each {
 		b := l.read(w, first, min(each, end-first))
-		scale(b.To, origin, pitch)
-		l.Terms.Combine(w, dst, &b, columns)
+		scale(b.To, origin, step)
+		l.terms.Combine(w, dst, &b, columns)
 	}
 }
 
 // combineByRank is like combineByKey, for a dense list that has a row only for each key that occurs.
 func (l *Entries) combineByRank(w *engine.Worker, dst unsafe.Pointer, first, end int, columns engine.Strip) {
 	previous, row := l.groups.Key(first), 0
-	for each := l.RowsIn(l.Task, columns.Len*l.Terms.Size); first < end; first += each {
+	for each := l.RowsIn(l.Task, columns.Len*l.terms.Size); first < end; first += each {
 		b := l.read(w, first, min(each, end-first))
 		last := len(b.To) - 1
 		key := b.To[last]
-		group.Rank(b.To, previous, row, columns.Len*l.Terms.WideSize)
+		group.Rank(b.To, previous, row, columns.Len*l.terms.WideSize)
 		previous, row = key, b.To[last]
-		l.Terms.Combine(w, dst, &b, columns)
+		l.terms.Combine(w, dst, &b, columns)
 	}
 }

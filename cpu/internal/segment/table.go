@@ -9,54 +9,89 @@ import (
 	"github.com/sheaf/sheaf/device"
 )
 
+// A tableUpdate is the Reducer that combines each segment with its row of a table.
+type tableUpdate struct {
+	rowio.Matrix
+	e           *engine.Engine
+	wide        device.DType
+	combiner    device.Combiner
+	excludeSelf bool
+}
+
 // Update combines each segment with its row of a table, in place. With excludeSelf the
 // row's old value takes no part. The terms already join as c does, a Mean by adding.
-func (l *Entries) Update(table *rowio.Matrix, wide device.DType, columns int, c device.Combiner, excludeSelf bool) {
+func (l *Entries) Update(table rowio.Matrix, wide device.DType, c device.Combiner, excludeSelf bool) {
+	l.table = tableUpdate{table, l.Engine, wide, c, excludeSelf}
 	if table.Direct() && !excludeSelf && c != device.Mean {
-		l.eachShare(columns, true, func(w *engine.Worker, first, end int, strip engine.Strip) {
-			l.combineByKey(w, unsafe.Add(table.Base, strip.First*table.Size), first, end, strip, 0, l.keyStride)
-		})
-		return
+		l.eachShare(true, (*Entries).updateDirectly)
+	} else {
+		l.Reduce(&l.table)
 	}
-	_ = l.Reduce(Reduction{
-		Columns: columns,
-		Begin: func(w *engine.Worker, t *Tile) {
-			if excludeSelf {
-				rowio.FillIdentity(t.Rows, t.Bytes, c, wide)
-			} else {
-				table.Load(w, t.Rows, t.Places, t.Columns)
-			}
-		},
-		End: func(w *engine.Worker, t *Tile) {
-			if c == device.Mean {
-				for i := 0; i < len(t.Counts) && !excludeSelf; i++ {
-					t.Counts[i]++
-				}
-				rowio.DivideRows(l.Engine, t.Rows, wide.Size(), t.Columns.Len, t.Counts)
-			}
-			table.Store(w, t.Rows, t.Places, t.Columns)
-		},
-	})
+}
+
+func (l *Entries) updateDirectly(w *engine.Worker, first, end int, columns engine.Strip) {
+	l.combineByKey(w, unsafe.Add(l.table.Base, columns.First*l.table.Size), first, end, columns, 0, l.keyStride)
+}
+
+func (u *tableUpdate) Begin(w *engine.Worker, t *Tile) {
+	if u.excludeSelf {
+		rowio.FillIdentity(t.Rows, t.Bytes, u.combiner, u.wide)
+	} else {
+		u.Load(w, t.Rows, t.Places, t.Columns)
+	}
+}
+
+func (u *tableUpdate) End(w *engine.Worker, t *Tile) {
+	if u.combiner == device.Mean {
+		for i := 0; i < len(t.Counts) && !u.excludeSelf; i++ {
+			t.Counts[i]++
+		}
+		rowio.DivideRows(u.e, t.Rows, u.wide.Size(), t.Columns.Len, t.Counts)
+	}
+	u.Store(w, t.Rows, t.Places, t.Columns)
 }
 
 // Fill writes the whole of a dense table: zeros, combined with each row's segment.
-// A row fits a worker's tile, and its key is its number.
-func (l *Entries) Fill(table *rowio.Matrix, rows, columns int) {
-	width := columns * table.Size
-	pitch, stream := table.Decoded(width), rows*width >= l.Stream
-	// A row is written in about the time that an entry is added.
-	work := func(row int) int { return row + l.groups.Find(row) }
-	total := work(rows)
-	l.RunRanges(total, engine.Traffic(total, width), func(w *engine.Worker, from, to int) bool {
-		rowAt := func(goal int) int { return sort.Search(rows, func(row int) bool { return work(row) >= goal }) }
-		row, last, each := rowAt(from), rowAt(to), max(1, l.Tile/tileShare/pitch)
-		for first := l.groups.Find(row); row < last; row += each {
-			n := min(each, last-row)
-			end, tile := l.groups.Find(row+n), w.Tile(n*pitch)
-			l.combineByKey(w, tile, first, end, engine.Strip{Len: columns}, row, pitch)
-			table.Drain(w, unsafe.Add(table.Base, row*width), tile, n*width, stream)
-			first = end
+// A row fits a worker's tile.
+func (l *Entries) Fill(table rowio.Matrix, rows int) {
+	f := filling{Entries: l, table: table, rows: rows, width: l.columns * table.Size, keys: 1}
+	if rows > 1 {
+		f.keys = f.width / l.keyStride
+	}
+	engine.Ranges(l.Engine, f.work(rows), engine.Traffic(f.work(rows), f.width), f, filling.run)
+}
+
+// A filling gives each task a range of the table's rows.
+type filling struct {
+	*Entries
+	table       rowio.Matrix
+	rows, width int
+	keys        int // from one row to the next
+}
+
+// start returns the first entry of a row.
+func (f *filling) start(row int) int { return f.groups.Find(row * f.keys) }
+
+// work measures the work before a row. Writing one takes about as long as adding an entry.
+func (f *filling) work(row int) int { return row + f.start(row) }
+
+// run fills the rows that make a range of the work.
+func (f filling) run(w *engine.Worker, from, to int) bool {
+	rowAt := func(goal int) int { return sort.Search(f.rows, func(row int) bool { return f.work(row) >= goal }) }
+	pitch, stream, columns := f.table.Decoded(f.width), f.rows*f.width >= f.Stream, engine.Strip{Len: f.columns}
+	row, last, each := rowAt(from), rowAt(to), max(1, f.Tile/tileShare/pitch)
+	for first := f.start(row); row < last; row += each {
+		n := min(each, last-row)
+		end, dst := f.start(row+n), unsafe.Add(f.table.Base, row*f.width)
+		if f.table.Converts() || stream {
+			tile := w.Tile(n * pitch)
+			f.combineByKey(w, tile, first, end, columns, row*f.keys, pitch/f.keys)
+			f.table.Drain(w, dst, tile, n*f.width, stream)
+		} else {
+			rowio.Clear(dst, n*f.width)
+			f.combineByKey(w, dst, first, end, columns, row*f.keys, pitch/f.keys)
 		}
-		return true
-	})
+		first = end
+	}
+	return true
 }

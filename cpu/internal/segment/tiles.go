@@ -31,65 +31,66 @@ const (
 
 var tiles = sync.Pool{New: func() any { return new(Tile) }}
 
-// A Reduction says what becomes of each segment.
-type Reduction struct {
-	Columns   int
-	WholeRows bool // a tile must have all the columns
+// A Reducer says what becomes of each segment.
+type Reducer interface {
+	// Begin may replace the zeros that the accumulators start from.
+	Begin(w *engine.Worker, t *Tile)
 
-	// Begin, if not nil, replaces the zeros that the accumulators start from.
 	// End takes them when they have met their terms, and may overwrite them and the lists.
-	Begin, End func(w *engine.Worker, t *Tile)
+	End(w *engine.Worker, t *Tile)
 }
 
-// Reduce passes every segment through a tile. It can fail only with WholeRows, for lack
-// of memory, and then before it has begun.
-func (l *Entries) Reduce(r Reduction) error {
-	if pitch := r.Columns * l.Terms.WideSize; r.WholeRows && pitch > l.Tile {
-		return l.reduceWideRows(&r, pitch)
+// Reduce passes every segment through a tile, in strips of its columns.
+func (l *Entries) Reduce(r Reducer) {
+	l.reducer = r
+	l.eachShare(true, (*Entries).reduceShare)
+}
+
+// ReduceRows is like Reduce, but each tile has all the columns.
+// It fails only for lack of memory, and then before it has begun.
+func (l *Entries) ReduceRows(r Reducer) error {
+	l.reducer = r
+	pitch := l.columns * l.terms.WideSize
+	if pitch <= l.Tile {
+		l.eachShare(false, (*Entries).reduceShare)
+		return nil
 	}
-	l.eachShare(r.Columns, !r.WholeRows, func(w *engine.Worker, first, end int, strip engine.Strip) {
-		for columns := range strip.Pieces(l.Tile / l.Terms.WideSize) {
-			pitch := columns.Len * l.Terms.WideSize
-			n := min(maxRows, l.RowsIn(l.Tile/tileShare, pitch), end-first)
-			l.reduce(w, &r, w.Tile(n*pitch), n, first, end, columns)
-		}
-	})
-	return nil
-}
-
-// reduceWideRows gives each worker room for one row.
-func (l *Entries) reduceWideRows(r *Reduction, pitch int) error {
 	cuts := l.groups.Split(l.Pool.Workers())
-	lanes := len(cuts) - 1
-	rows, err := l.Alloc(lanes, pitch)
+	rows, err := l.Alloc(len(cuts)-1, pitch)
 	if err != nil {
 		return err
 	}
 	defer rows.Free()
-	l.RunTasks(lanes, func(w *engine.Worker, i int) bool {
+	l.RunTasks(len(cuts)-1, func(w *engine.Worker, i int) bool {
 		row := unsafe.Add(rows.Pointer(), i*pitch)
 		rowio.Clear(row, pitch)
-		l.reduce(w, r, row, 1, cuts[i], cuts[i+1], engine.Strip{Len: r.Columns})
+		l.reduce(w, row, 1, cuts[i], cuts[i+1], engine.Strip{Len: l.columns})
 		return true
 	})
 	return nil
 }
 
+func (l *Entries) reduceShare(w *engine.Worker, first, end int, strip engine.Strip) {
+	for columns := range strip.Pieces(l.Tile / l.terms.WideSize) {
+		pitch := columns.Len * l.terms.WideSize
+		n := min(maxRows, l.RowsIn(l.Tile/tileShare, pitch), max(end-first, 1))
+		l.reduce(w, w.Tile(n*pitch), n, first, end, columns)
+	}
+}
+
 // reduce takes a range of entries through room for so many rows, which it finds and leaves zero.
-func (l *Entries) reduce(w *engine.Worker, r *Reduction, room unsafe.Pointer, rows, first, end int, columns engine.Strip) {
+func (l *Entries) reduce(w *engine.Worker, room unsafe.Pointer, rows, first, end int, columns engine.Strip) {
 	t := tiles.Get().(*Tile)
 	for t.Rows, t.Columns = room, columns; first < end; {
 		n := l.groups.Scan(first, end, t.lists[0][:rows], t.lists[2][:rows])
-		t.Keys, t.Places, t.Counts, t.Bytes = t.lists[0][:n], t.lists[1][:n], t.lists[2][:n], n*columns.Len*l.Terms.WideSize
+		t.Keys, t.Places, t.Counts, t.Bytes = t.lists[0][:n], t.lists[1][:n], t.lists[2][:n], n*columns.Len*l.terms.WideSize
 		stop := first
 		for i, key := range t.Keys {
 			t.Places[i], t.Counts[i], stop = key*l.keyStride, t.Counts[i]-stop, t.Counts[i]
 		}
-		if r.Begin != nil {
-			r.Begin(w, t)
-		}
+		l.reducer.Begin(w, t)
 		l.combineByRank(w, room, first, stop, columns)
-		r.End(w, t)
+		l.reducer.End(w, t)
 		rowio.Clear(room, t.Bytes)
 		first = stop
 	}
@@ -99,29 +100,28 @@ func (l *Entries) reduce(w *engine.Worker, r *Reduction, room unsafe.Pointer, ro
 
 // eachShare has the workers call f for ranges of whole segments. If rows may be divided,
 // a segment that would keep the other workers waiting is shared among them by columns.
-func (l *Entries) eachShare(columns int, divide bool, f func(w *engine.Worker, first, end int, columns engine.Strip)) {
-	load := engine.Traffic(l.groups.Len, columns*l.Terms.WideSize)
+func (l *Entries) eachShare(divide bool, f func(l *Entries, w *engine.Worker, first, end int, columns engine.Strip)) {
+	load := engine.Traffic(l.groups.Len, l.columns*l.terms.WideSize)
 	if l.Small(load) {
-		l.RunRanges(l.groups.Len, load, func(w *engine.Worker, first, end int) bool {
-			f(w, first, end, engine.Strip{Len: columns})
-			return true
-		})
+		w := engine.GetWorker()
+		f(l, w, 0, l.groups.Len, engine.Strip{Len: l.columns})
+		w.Release()
 		return
 	}
-	cuts, workers := l.groups.Split(l.Tasks(load)), l.Pool.Workers()
+	cuts := l.groups.Split(l.Tasks(load))
 	loads := make([]int64, len(cuts)-1)
 	for i := range loads {
 		loads[i] = int64(cuts[i+1] - cuts[i])
 	}
-	byColumns := engine.ByColumns(columns, l.Terms.Size)
-	tasks := engine.Shares(loads, workers, func(list []engine.Share, item, ways int) []engine.Share {
+	byColumns := engine.ByColumns(l.columns, l.terms.Size)
+	tasks := engine.Shares(loads, l.Pool.Workers(), func(list []engine.Share, item, ways int) []engine.Share {
 		if !divide {
 			ways = 1
 		}
 		return byColumns(list, item, ways)
 	})
 	l.RunTasks(len(tasks), func(w *engine.Worker, i int) bool {
-		f(w, cuts[tasks[i].Item], cuts[tasks[i].Item+1], tasks[i].Columns)
+		f(l, w, cuts[tasks[i].Item], cuts[tasks[i].Item+1], tasks[i].Columns)
 		return true
 	})
 }

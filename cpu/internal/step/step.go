@@ -5,7 +5,7 @@ package step
 
 import (
 	"math"
-	"math/bits"
+	"sync"
 	"unsafe"
 
 	"github.com/sheaf/sheaf/cpu/internal/baggrad"
@@ -22,60 +22,80 @@ import (
 type float interface{ float32 | float64 }
 
 // A stepper applies a rule in the table's wide dtype, T.
+// It is pooled, so that a small kernel allocates nothing.
 type stepper[T float] struct {
 	*engine.Engine
 	rule          device.Rule
 	rate, epsilon T
 	columns       int
 	table, state  rowio.Matrix
-	stateStep     int // from one row of the state to the next
+	grad          rowio.Matrix // describes a tile, but for its Base
+	stateStep     int          // from one row of the state to the next
 
 	addWeighted routine.Combiner
 	adagrad     routine.Adagrad[T]
 }
 
+var steppers32, steppers64 = poolOf[float32](), poolOf[float64]()
+
+func poolOf[T float]() *sync.Pool { return &sync.Pool{New: func() any { return new(stepper[T]) }} }
+
 // Run runs k.
 func Run(e *engine.Engine, k *device.Step) error {
-	if k.Dst.DType == device.Float64 {
-		return run(e, k, e.Routines.Adagrad64)
-	}
-	return run(e, k, e.Routines.Adagrad32)
-}
-
-func run[T float](e *engine.Engine, k *device.Step, adagrad routine.Adagrad[T]) error {
-	b, wide := &k.Bags, k.Dst.DType.Wide()
-	bags, err := index.BagsOf(b)
+	bags, err := index.BagsOf(&k.Bags)
 	if err != nil {
 		return err
 	}
-	grad, err := baggrad.TermsOf(e, b, &bags, &k.Src)
+	grad, err := baggrad.TermsOf(e, &k.Bags, &bags, &k.Src)
 	if err != nil {
 		return err
 	}
 	defer grad.Free()
-	terms := rowio.NewSource(e, &grad.Operand, device.Add, b.Index.Weights.Buffer != nil)
-	if b.Columns.Len > 1 {
-		terms.Step = grad.Column * terms.Size
+	x := &k.Bags.Index
+	shape := segment.Shape{
+		Terms:   rowio.NewSource(e, &grad.Operand, device.Add, x.Weights.Buffer != nil),
+		Columns: k.Bags.Columns.Len, KeyStride: x.Coords[0].Stride * k.Dst.DType.Size(),
 	}
-	var entries segment.Entries
-	if err := entries.SortBags(e, &b.Index, bags, terms, grad.Rows, b.Index.Coords[0].Stride*k.Dst.DType.Size()); err != nil {
+	if shape.Columns > 1 {
+		shape.Terms.Step = grad.Column * shape.Terms.Size
+	}
+	entries, err := segment.OfBags(e, x, &bags, grad.Rows, shape)
+	if err != nil {
 		return err
 	}
 	defer entries.Free()
-	s := &stepper[T]{
-		Engine: e, rule: k.Rule, rate: T(k.Rate), epsilon: T(k.Epsilon), columns: b.Columns.Len,
-		table:       rowio.NewMatrix(e, &k.Dst, b.Columns.Len, b.Columns.Dst, wide),
-		addWeighted: e.Routines.Combine[routine.AddWeighted][wide], adagrad: adagrad,
+	if k.Dst.DType == device.Float64 {
+		return apply(steppers64, e.Routines.Adagrad64, k, entries)
 	}
+	return apply(steppers32, e.Routines.Adagrad32, k, entries)
+}
+
+func apply[T float](pool *sync.Pool, adagrad routine.Adagrad[T], k *device.Step, entries *segment.Entries) error {
+	s, e, wide := pool.Get().(*stepper[T]), entries.Engine, k.Dst.DType.Wide()
+	defer func() {
+		*s = stepper[T]{}
+		pool.Put(s)
+	}()
+	s.Engine, s.rule, s.rate, s.epsilon, s.columns = e, k.Rule, T(k.Rate), T(k.Epsilon), k.Bags.Columns.Len
+	s.table = rowio.NewMatrix(e, &k.Dst, s.columns, k.Bags.Columns.Dst, wide)
+	s.addWeighted, s.adagrad = e.Routines.Combine[routine.AddWeighted][wide], adagrad
 	if k.Rule != device.SGD {
 		s.state, s.stateStep = rowio.NewMatrix(e, &k.State.Operand, s.columns, k.State.Column, wide), k.State.Row*wide.Size()
 	}
-	return entries.Reduce(segment.Reduction{Columns: s.columns, WholeRows: k.Rule == device.RowAdagrad, End: s.update})
+	if k.Rule == device.RowAdagrad {
+		s.grad = rowio.NewMatrix(e, &device.Operand{DType: wide}, s.columns, 1, wide)
+		return entries.ReduceRows(s)
+	}
+	entries.Reduce(s)
+	return nil
 }
 
-// update applies the rule to the rows whose gradients are in t. Each rule adds the
+// Begin leaves the gradients to start from zero.
+func (*stepper[T]) Begin(*engine.Worker, *segment.Tile) {}
+
+// End applies the rule to the rows whose gradients are in t. Each rule adds the
 // negative of what it should subtract, which gives the same bits.
-func (s *stepper[T]) update(w *engine.Worker, t *segment.Tile) {
+func (s *stepper[T]) End(w *engine.Worker, t *segment.Tile) {
 	states := t.Keys
 	for i := range states {
 		states[i] *= s.stateStep
@@ -118,22 +138,18 @@ func (s *stepper[T]) update(w *engine.Worker, t *segment.Tile) {
 // rowFactors adds the mean square of each of some dense gradients to its state, and sets
 // factors to what the gradients are then multiplied by.
 func (s *stepper[T]) rowFactors(w *engine.Worker, factors []T, grad unsafe.Pointer, states []int) {
-	for i := range factors {
-		factors[i] = sumSquares(unsafe.Slice((*T)(grad), len(factors)*s.columns)[i*s.columns:][:s.columns])
-	}
+	// In a pass of their own, the loads of the states wait for memory together.
+	size := s.grad.Size
+	old := unsafe.Slice((*T)(unsafe.Pointer(&w.Places)), len(states))
+	s.Routines.Pick[size](unsafe.Pointer(&old[0]), s.state.Base, states, 0, 0)
+	squares := rowio.Dot[T]{Left: s.grad, Right: s.grad}
+	squares.Left.Base, squares.Right.Base = grad, grad
+	rows := grid.Multiples(w.Rows[:len(states)], s.columns*size)
+	squares.Rows(w, factors, rows, rows, s.columns)
 	for i, state := range states {
-		p := unsafe.Add(s.state.Base, state)
-		h := scalar.Load[T](p) + factors[i]/T(s.columns)
-		scalar.Store(p, h)
+		h := old[i] + factors[i]/T(s.columns)
+		scalar.Store(unsafe.Add(s.state.Base, state), h)
 		// The root of a float32, taken in float64, is still correctly rounded.
 		factors[i] = -s.rate / (T(math.Sqrt(float64(h))) + s.epsilon)
 	}
-}
-
-func sumSquares[T float](row []T) T {
-	if len(row) == 1 {
-		return T(row[0] * row[0])
-	}
-	half := 1 << (bits.Len(uint(len(row)-1)) - 1)
-	return sumSquares(row[:half]) + sumSquares(row[half:])
 }

@@ -221,6 +221,7 @@ var avx2Forms = map[form]func(...operand.Op){
 	{multiply, i32}: build.VPMULLD, {minimum, i32}: build.VPMINSD, {maximum, i32}: build.VPMAXSD,
 	{minimum, u32}: build.VPMINUD, {maximum, u32}: build.VPMAXUD,
 	{subtract, i64}: build.VPSUBQ, {equal, i64}: build.VPCMPEQQ, {greater, i64}: build.VPCMPGTQ,
+	{greater, i32}:  build.VPCMPGTD,
 	{subtract, f32}: build.VSUBPS, {shiftLeft, i32}: build.VPSLLVD,
 	{subtract, i8}: build.VPSUBB, {equal, i8}: build.VPCMPEQB, {lookUp, i8}: build.VPSHUFB,
 }
@@ -264,6 +265,8 @@ func (*avx2) apply(o op, t dtype, bytes int, va, vb, vdst vec) {
 		build.VPAND(b, a, dst)
 	case andNot:
 		build.VPANDN(a, b, dst)
+	case xor:
+		build.VPXOR(b, a, dst)
 	case or:
 		build.VPOR(b, a, dst)
 	default:

@@ -152,7 +152,7 @@ func (m combining) panel(bytes int) {
 
 // loadWeight loads the weight of entry i+k, if the op has weights.
 func (m combining) loadWeight(k int) {
-	if size := m.t.wide().size(); m.op == addWeighted {
+	if size := m.t.wide().size(); m.op == addWeighted || m.op == addDivided {
 		m.broadcast(m.t.wide(), mem{m.weights, m.i, size, k * size}, weight)
 	}
 }

@@ -57,6 +57,12 @@ func (m joining) join(bytes int, src mem, v vec) {
 		m.choose(bytes, src, v)
 		return
 	}
+	if o == addDivided {
+		m.loadVector(bytes, src, term)
+		m.apply(divide, wide, bytes, term, weight, term)
+		m.apply(add, wide, bytes, v, term, v)
+		return
+	}
 	if o == addWeighted {
 		o, a, dst = multiply, weight, term
 	}

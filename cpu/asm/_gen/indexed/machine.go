@@ -135,6 +135,7 @@ type op string
 const (
 	add         op = "add"
 	addWeighted op = "addWeighted" // is no instruction
+	addDivided  op = "addDivided"  // nor is this
 	minimum     op = "min"         // as Go's built-in
 	maximum     op = "max"
 	multiply    op = "mul" // for i64, only the low halves, unsigned
@@ -151,6 +152,7 @@ const (
 	and     op = "and"
 	andNot  op = "andNot"
 	or      op = "or"
+	xor     op = "xor"
 	equal   op = "equal"
 	greater op = "greater"
 )

@@ -64,7 +64,9 @@ func indexing(m machine) {
 	quotients(m, f64)
 	adagrad(m, f32)
 	adagrad(m, f64)
+	combine(m, addDivided, f32)
 	for _, t := range []dtype{f16, bf16, f32} {
 		multiplyRows(m, t)
+		argmax(m, t)
 	}
 }

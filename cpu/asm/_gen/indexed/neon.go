@@ -279,6 +279,8 @@ var neonForms = map[form]arm.Op{
 	{or, i64}:        threeWay("orr", "16b", 0x4EA01C00),
 	{equal, i64}:     threeWay("cmeq", "2d", 0x6EE08C00),
 	{greater, i64}:   threeWay("cmgt", "2d", 0x4EE03400),
+	{greater, i32}:   threeWay("cmgt", "4s", 0x4EA03400),
+	{xor, i64}:       threeWay("eor", "16b", 0x6E201C00),
 	{subtract, f32}:  threeWay("fsub", "4s", 0x4EA0D400),
 	{shiftLeft, i32}: threeWay("ushl", "4s", 0x6EA04400),
 	{subtract, i8}:   threeWay("sub", "16b", 0x6E208400),

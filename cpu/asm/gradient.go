@@ -4,8 +4,23 @@ import (
 	"math"
 	"unsafe"
 
+	"github.com/sheaf/sheaf/cpu/internal/routine"
 	"github.com/sheaf/sheaf/cpu/internal/scalar"
 )
+
+// genericGradients fills in the routines that only the gradients of bags and the training steps use.
+func genericGradients(t *routine.IndexedTable) {
+	t.AddDivided32, t.Adagrad32, t.Adagrad64 = addDividedGeneric, adagradGeneric[float32], adagradGeneric[float64]
+}
+
+func addDividedGeneric(dst, src unsafe.Pointer, to, from []int, divisors unsafe.Pointer, width int) {
+	for i, offset := range to {
+		d, s, divisor := unsafe.Add(dst, offset), unsafe.Add(src, from[i]), element[float32](divisors, i)
+		for j := range width / 4 {
+			setElement(d, j, element[float32](d, j)+element[float32](s, j)/divisor)
+		}
+	}
+}
 
 func adagradGeneric[T float32 | float64](table, state, grad unsafe.Pointer, places, states []int, width int, rate, epsilon T) {
 	for i, place := range places {
