@@ -14,9 +14,9 @@ var errCapturing = errors.New("while the stream is being recorded or captured")
 // A capture is a graph in the making, by [Record] or by other code, and then the memory
 // that the graph needs. A graph's addresses are frozen, so that memory stays out of the pool.
 type capture struct {
-	handle  driver.Stream // which takes the work
-	foreign uint64        // the driver's number for it, if other code began it
-	refusal error         // of the first call that a capture does not allow
+	handle  driver.Stream  // which takes the work
+	foreign driver.Capture // if other code began it
+	refusal error          // of the first call that a capture does not allow
 
 	scratch []block // the calls of one graph share these
 	taken   int     // the first so many serve the current call
@@ -40,7 +40,7 @@ func (s *stream) endCapture() {
 }
 
 // recording reports whether a call of Record is in progress.
-func (s *stream) recording() bool { return s.capture != nil && s.capture.foreign == 0 }
+func (s *stream) recording() bool { return s.capture != nil && !s.capture.foreign.Active() }
 
 // foreignCapture returns the capture that other code has begun on s, if any.
 func (s *stream) foreignCapture() (driver.Capture, error) {
@@ -53,7 +53,7 @@ func (s *stream) foreignCapture() (driver.Capture, error) {
 // joinCapture keeps s in step with the captures that other code begins and ends.
 func (s *stream) joinCapture() {
 	now, err := s.foreignCapture()
-	if s.queue.Fail(err); err != nil || s.recording() || s.capture != nil && s.capture.foreign == now.ID {
+	if s.queue.Fail(err); err != nil || s.recording() || s.capture != nil && s.capture.foreign == now {
 		return
 	}
 	if s.capture != nil {
@@ -62,7 +62,7 @@ func (s *stream) joinCapture() {
 	if !now.Active() {
 		return
 	}
-	c := &capture{handle: s.native, foreign: now.ID}
+	c := &capture{handle: s.native, foreign: now}
 	if s.queue.Fail(s.gpu.driver.AfterGraph(now.Graph, func() { c.letGo(nil) })); s.queue.err != nil {
 		return
 	}
