@@ -1,9 +1,12 @@
 package tensorfile
 
 import (
+	"archive/zip"
 	"errors"
+	"fmt"
 	"runtime"
 	"slices"
+	"strings"
 	"sync"
 	"testing"
 
@@ -12,6 +15,7 @@ import (
 
 	"github.com/sheaf/sheaf/cpu"
 	"github.com/sheaf/sheaf/device"
+	"github.com/sheaf/sheaf/internal/reclaim"
 	"github.com/sheaf/sheaf/tensor"
 )
 
@@ -38,7 +42,7 @@ func TestLifeOfATensor(t *testing.T) {
 }
 
 func TestCloseRacesWithReaders(t *testing.T) {
-	for _, name := range []string{"npy", "npy big-endian", "npz compressed"} {
+	for _, name := range []string{"npy", "npy 2", "npy big-endian", "npz compressed"} {
 		path := putTemp(t, soundFiles()[name])
 		for range 10 {
 			f := mustOpen(t, path)
@@ -74,10 +78,21 @@ func TestTensorOutlivesAForgottenFile(t *testing.T) {
 	if runtime.GOOS == "windows" {
 		t.Skip("a mapped file cannot be removed")
 	}
-	x := must(must(Open(putTemp(t, goodNPY))).Tensor(""))
+	x := must(must(Open(putTemp(t, soundFiles()["npy 2"]))).Tensor("")) // large enough to be mapped
 	runtime.GC()
 	runtime.GC()
 	assert.Equal(t, oneToSix, must(tensor.Values[float32](cpu.Stream(), x)))
+}
+
+func TestInflatedMemberCountsTowardsACollection(t *testing.T) {
+	const size = 4 << 20
+	member := npyFile(1, npyDict("|u1", "False", fmt.Sprintf("(%d,)", size)), strings.Repeat("a", size))
+	f := mustOpen(t, putTemp(t, zipFile(zipped{name: "x.npy", contents: member, method: zip.Deflate})))
+	before := reclaim.Held()
+	must(f.Tensor(""))
+	assert.InDelta(t, size, reclaim.Held()-before, size/4) // files that other tests forgot may go meanwhile
+	require.NoError(t, f.Close())
+	assert.LessOrEqual(t, reclaim.Held(), before)
 }
 
 func TestEntriesAreCopies(t *testing.T) {

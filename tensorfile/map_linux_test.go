@@ -87,6 +87,23 @@ func TestRefusedFileIsUnmapped(t *testing.T) {
 	assert.Equal(t, -1, residentKiB(path))
 }
 
+func TestFilesLeaveMappingsToTheProcess(t *testing.T) {
+	small := putTemp(t, goodNPY)
+	assertTensor(t, mustOpen(t, small), "", oneToSix, 2, 3)
+	assert.Equal(t, -1, residentKiB(small))
+
+	large := putTemp(t, soundFiles()["npy 2"])
+	others := mappings.Load()
+	mappings.Add(maxMappings - others - 1)
+	defer mappings.Add(-(maxMappings - others - 1))
+	last, surplus := mustOpen(t, large), mustOpen(t, large)
+	assert.Equal(t, 1, strings.Count(string(must(os.ReadFile("/proc/self/maps"))), large))
+	assertTensor(t, surplus, "", oneToSix, 2, 3)
+	require.NoError(t, last.Close())
+	mustOpen(t, large)
+	assert.NotEqual(t, -1, residentKiB(large), "Close gave no mapping back")
+}
+
 func TestOpenAPipe(t *testing.T) {
 	r, w, err := os.Pipe()
 	require.NoError(t, err)

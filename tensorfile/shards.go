@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"unicode/utf8"
 
 	"github.com/sheaf/sheaf/internal/hostmem"
 	"github.com/sheaf/sheaf/internal/plaintext"
@@ -60,13 +61,18 @@ func readIndex(src *source) (map[string][]string, error) {
 	if err != nil {
 		return nil, err
 	}
+	if !utf8.Valid(text) || slices.Contains(text, 0) { // decoding it takes several copies
+		if err := hostmem.Check(8 * len(text)); err != nil {
+			return nil, err
+		}
+	}
 	var weights weightMap
 	r := &jsonReader{text: plaintext.Decode(text)}
 	err = r.object(func(key string) error {
 		if key != "weight_map" {
 			return r.skip()
 		}
-		weights = weightMap{shardOf: map[string]int{}, numbers: map[string]int{}}
+		weights = weightMap{shards: map[string]string{}}
 		return r.object(func(name string) error {
 			shard, err := r.string()
 			if err != nil {
@@ -84,42 +90,46 @@ func readIndex(src *source) (map[string][]string, error) {
 		return nil, weights.refusal
 	case err != nil:
 		return nil, fmt.Errorf("the index of shards is cut short or malformed at line %d: %w", r.line(), err)
-	case weights.shardOf == nil:
+	case weights.shards == nil:
 		return nil, errors.New(`it is JSON, but has no "weight_map" as an index of safetensors shards does`)
 	}
-	shards := map[string][]string{}
-	for name, number := range weights.shardOf {
-		shard := weights.shards[number]
-		shards[shard] = append(shards[shard], name)
-	}
-	return shards, nil
+	return weights.byShard(), nil
 }
 
 // A weightMap says which shard holds each tensor.
 type weightMap struct {
-	shardOf map[string]int // a position in shards, by a tensor's name
-	shards  []string
-	numbers map[string]int // the inverse of shards
-	pairs   int
-	refusal error // of JSON that is sound
+	pairs   []struct{ name, shard string }
+	shards  map[string]string // one copy of each shard's name
+	refusal error             // of JSON that is sound
 }
 
 func (w *weightMap) add(name, shard string) error {
-	number, known := w.numbers[shard]
-	switch w.pairs++; {
-	case w.pairs > maxTensors:
+	known, seen := w.shards[shard]
+	switch {
+	case len(w.pairs) == maxTensors:
 		return errTooManyTensors
-	case known:
+	case seen:
+		shard = known
 	case !filepath.IsLocal(shard):
 		return fmt.Errorf("the shard %s is not a path within the index's folder", quote(shard))
 	case len(w.shards) == maxShards:
 		return fmt.Errorf("the index names at least %d shards, above the limit of %d", maxShards+1, maxShards)
 	default:
-		number, w.shards = len(w.shards), append(w.shards, shard)
-		w.numbers[shard] = number
+		w.shards[shard] = shard
 	}
-	w.shardOf[name] = number
-	return hostmem.Check(entryBytes/8 + len(name))
+	w.pairs = append(w.pairs, struct{ name, shard string }{name, shard})
+	return hostmem.Check(entryBytes + len(name))
+}
+
+// byShard returns the names in each shard. Of a repeated name the last counts, as in Python.
+func (w *weightMap) byShard() map[string][]string {
+	shards, seen := map[string][]string{}, map[string]bool{}
+	for _, p := range slices.Backward(w.pairs) {
+		if !seen[p.name] {
+			seen[p.name], shards[p.shard] = true, append(shards[p.shard], p.name)
+		}
+	}
+	return shards
 }
 
 // openShard opens a file that the first one names.

@@ -106,10 +106,18 @@ func TestBadShardFailsOnlyItsOwnTensors(t *testing.T) {
 	assert.ErrorIs(t, failure(), fs.ErrNotExist)
 }
 
+// The index ends in junk, which a reader that stops at the limit never sees.
 func TestTooManyShards(t *testing.T) {
 	var pairs []string
 	for i := range maxShards + 1 {
 		pairs = append(pairs, fmt.Sprintf(`"%d":"%d"`, i, i))
 	}
-	assert.ErrorContains(t, readSole(putTemp(t, `{"weight_map":{`+strings.Join(pairs, ",")+`}}`)), "10001 shards, above the limit")
+	assert.ErrorContains(t, readSole(putTemp(t, `{"weight_map":{`+strings.Join(pairs, ",")+`, junk`)), "10001 shards, above the limit")
+}
+
+func TestTooManyTensors(t *testing.T) {
+	if testing.Short() {
+		t.Skip("parses 16 MB")
+	}
+	assert.ErrorContains(t, readSole(putTemp(t, `{"weight_map":{`+strings.Repeat(`"a":"b",`, maxTensors+1)+`junk`)), "limit of 2000000 tensors")
 }
