@@ -122,6 +122,7 @@ func ggufRefusals() []refusal {
 		{keyed(aligned(1 << 31)), "cut short"},
 		{keyed(aligned(32), aligned(32)), "twice"},
 		{keyed(le.key(keyAlignment, ggufString, "32")), "must be an integer"},
+		{goodGGUF().with(func(g *gguf) { g.order = binary.BigEndian; g.keys = []string{g.key(keyAlignment, ggufArray)} }), "must be an integer"},
 		{keyed(le.key(keySplitCount, ggufUint16, uint16(60000))), "60000 parts, above the limit"},
 		{sole(ggufTensor{"x", []uint64{48, 1}, 8, sixBytes, 0}), "a row of 48 values is not whole blocks of q8_0"},
 		{sole(ggufTensor{"x", nil, 8, sixBytes, 0}), "no rows"},
@@ -243,7 +244,7 @@ func BenchmarkTenRowsOfAGGUF(b *testing.B) {
 	}
 	for b.Loop() {
 		f := must(Open(path))
-		must(ops.Gather(cpu.Stream(), must(f.Tensor("")), tensor.Vector(index), 0)).Free()
+		must(ops.Gather(cpu.Stream(), must(f.Tensor("")), tensor.Vector(index), 0, ops.Decode(tensor.Q8_0))).Free()
 		require.NoError(b, f.Close())
 	}
 }

@@ -191,6 +191,7 @@ func (l ggufLayout) note(r *ggufReader, name []byte, valueType uint64) {
 	}
 	if valueType == ggufArray || valueType == ggufString {
 		r.fail(errors.New("it must be an integer"))
+		return
 	}
 	text := r.scalar(valueType)
 	n, err := strconv.ParseUint(text, 10, 32)
