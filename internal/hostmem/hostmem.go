@@ -9,6 +9,7 @@ import (
 	"math"
 	"runtime/metrics"
 	"sync/atomic"
+	"time"
 
 	"github.com/sheaf/sheaf/device"
 	"github.com/sheaf/sheaf/internal/reclaim"
@@ -38,22 +39,27 @@ const (
 
 var (
 	unasked   atomic.Int64 // the bytes since the last look that found room
-	lastTotal atomic.Pointer[int64]
+	lastTotal atomic.Pointer[reading]
 )
 
+type reading struct {
+	bytes int64
+	at    time.Time
+}
+
 // Total returns the bytes that this process may use, or 0 if that is unknown.
-// A container may be resized, so each look at the system renews it.
+// A container may be resized, so large allocations renew it, about once a second.
 func Total() int64 {
-	if bytes := lastTotal.Load(); bytes != nil {
-		return *bytes
+	if last := lastTotal.Load(); last != nil {
+		return last.bytes
 	}
 	return renewTotal()
 }
 
 func renewTotal() int64 {
-	bytes := total()
-	lastTotal.Store(&bytes)
-	return bytes
+	now := &reading{total(), time.Now()}
+	lastTotal.Store(now)
+	return now.bytes
 }
 
 // Check returns a [device.ErrOutOfMemory] if Go's heap may be unable to hold so many
@@ -101,7 +107,11 @@ func due(bytes int) bool { return unasked.Add(int64(min(bytes, askEvery))) >= as
 
 // possible refuses a size that would not fit even in an empty process.
 func possible(bytes int) error {
-	if total := renewTotal(); total > 0 && int64(bytes) > total {
+	total := Total()
+	if int64(bytes) > total || time.Since(lastTotal.Load().at) > time.Second {
+		total = renewTotal()
+	}
+	if total > 0 && int64(bytes) > total {
 		return reclaim.Final(fmt.Errorf("%w: the process may have %d bytes in all", device.ErrOutOfMemory, total))
 	}
 	if int64(bytes) > min(unlimited, math.MaxInt-2*arena) {

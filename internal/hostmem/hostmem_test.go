@@ -3,6 +3,7 @@ package hostmem
 import (
 	"math"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -50,7 +51,9 @@ func TestIdleHeapIsRoom(t *testing.T) {
 
 func TestTotalFollowsTheLimit(t *testing.T) {
 	now := Total()
-	lastTotal.Store(new(int64(1)))
-	require.NoError(t, Check(askEvery))
-	require.Equal(t, now, Total())
+	for _, old := range []*reading{{1, time.Now()}, {now + askEvery, time.Now().Add(-time.Minute)}} {
+		lastTotal.Store(old)
+		require.NoError(t, Check(askEvery))
+		require.Equal(t, now, Total())
+	}
 }
