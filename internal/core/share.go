@@ -22,7 +22,8 @@ func (sc *Scope) Borrow(dtype device.DType, at uintptr, shape, strides []int) (*
 	case sc.host:
 		// The caller vouches for the address, which a plain conversion has no way to say.
 		first := *(**byte)(unsafe.Pointer(&at))
-		return overHost(&v, unsafe.Slice(first, bytes)), nil
+		t := overHost(&v, unsafe.Slice(first, bytes))
+		return t, sc.Idle(t.View())
 	}
 	sharer, err := sc.sharer()
 	if err != nil {
@@ -67,6 +68,8 @@ func (sc *Scope) Lend(t *Tensor) (uintptr, error) {
 			return 0, err
 		}
 		store.address.Store(at)
+	} else if err := sc.Idle(t.View()); err != nil {
+		return 0, err
 	}
 	store.keep()
 	return store.address.Load() + uintptr(t.view.Offset), nil
