@@ -93,9 +93,6 @@ func TestExampleOfEachOp(t *testing.T) {
 	require.Len(t, operations, len(want))
 	for _, op := range operations {
 		t.Run(op.Name, func(t *testing.T) {
-			if op.Name == "embedding_bag_weights_grad" && !cpu.Stream().Device().(interface{ Takes(device.Kernel) bool }).Takes(new(device.BagWeightsGrad)) {
-				t.Skip("the CPU lacks the kernel")
-			}
 			inExampleFolder(t)
 			lines := []string{"run " + op.Name + " " + examples[op.Name]}
 			for _, output := range strings.Split(examples[op.Name], " -o ")[1:] {

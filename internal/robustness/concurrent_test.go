@@ -2,6 +2,7 @@ package robustness
 
 import (
 	"errors"
+	"math"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
@@ -71,6 +72,10 @@ func (d *counted) Launch(s device.Stream, k device.Kernel) error {
 	return d.Device.Launch(s.(*countedStream).Stream, k)
 }
 
+func (d *counted) Takes(k device.Kernel) bool {
+	return d.Device.(interface{ Takes(device.Kernel) bool }).Takes(k)
+}
+
 // A world is a device, a file and two tables, which anybody may end at any time.
 type world struct {
 	stream *countedStream
@@ -95,6 +100,57 @@ func (w *world) end(rng *rand.Rand) (err error) {
 	return err
 }
 
+// summers each add up the rows of a matrix by another route, given a 0 for each row.
+var summers = []func(s device.Stream, zeros, rows *tensor.Tensor) (*tensor.Tensor, error){
+	func(s device.Stream, zeros, rows *tensor.Tensor) (*tensor.Tensor, error) {
+		return ops.GatherGrad(s, []int{1, tableWidth}, zeros, rows, 0)
+	},
+	func(s device.Stream, zeros, rows *tensor.Tensor) (*tensor.Tensor, error) {
+		prepared, err := ops.Prepare(s, zeros, 1)
+		if err != nil {
+			return nil, err
+		}
+		defer prepared.Free()
+		table := must(tensor.FromSlice(make([]float32, tableWidth), 1, tableWidth))
+		return ops.GatherGrad(s, table.Shape(), prepared, rows, 0, ops.Into(table), ops.SGD(-1))
+	},
+	func(s device.Stream, zeros, rows *tensor.Tensor) (*tensor.Tensor, error) {
+		order, place, offsets, err := ops.Group(s, zeros, 1)
+		if err != nil {
+			return nil, err
+		}
+		defer free(order, place, offsets)
+		return ops.EmbeddingBag(s, rows, order, offsets, ops.BagSum, ops.Window())
+	},
+	func(s device.Stream, zeros, rows *tensor.Tensor) (*tensor.Tensor, error) {
+		values, inverse, count, err := ops.Unique(s, zeros, math.MaxInt)
+		if err != nil {
+			return nil, err
+		}
+		defer free(values, inverse, count)
+		return ops.GatherGrad(s, []int{1, tableWidth}, inverse, rows, 0)
+	},
+	func(s device.Stream, _, rows *tensor.Tensor) (*tensor.Tensor, error) {
+		same, err := ops.Cast(s, rows, tensor.Float32)
+		if err != nil {
+			return nil, err
+		}
+		defer same.Free()
+		padded, err := ops.Concat(s, []*tensor.Tensor{same, must(tensor.FromSlice(make([]float32, tableWidth), 1, tableWidth))}, 0)
+		if err != nil {
+			return nil, err
+		}
+		defer padded.Free()
+		return ops.SumTo(s, padded, []int{1, tableWidth})
+	},
+}
+
+func free(tensors ...*tensor.Tensor) {
+	for _, t := range tensors {
+		t.Free()
+	}
+}
+
 // use gathers rows and adds them up again. It returns the first error.
 func (w *world) use(t *testing.T, rng *rand.Rand, badIndex bool) error {
 	ids := make([]int64, []int{3, 3, 3, 1500}[rng.IntN(4)])
@@ -113,7 +169,7 @@ func (w *world) use(t *testing.T, rng *rand.Rand, badIndex bool) error {
 		return err
 	}
 	defer rows.Free()
-	sum, err := ops.GatherGrad(w.stream, []int{1, tableWidth}, tensor.Vector(make([]int32, len(ids))), rows, 0)
+	sum, err := summers[rng.IntN(len(summers))](w.stream, tensor.Vector(make([]int32, len(ids))), rows)
 	if err != nil {
 		return err
 	}
@@ -164,6 +220,40 @@ func TestCallsRaceWithFreeAndClose(t *testing.T) {
 		assert.NotContains(t, string(mappings), "raced.npy")
 	}
 	assertNoGoroutines(t)
+}
+
+// What a prepared index carries must outlive the calls that use it, like its values.
+func TestPreparedIndexRacesWithFree(t *testing.T) {
+	const entries = 100_000 // so that its sort is mapped memory
+	s, ids, ones := cpu.Stream(), make([]int32, entries), must(tensor.Vector([]float32{1}).Expand(entries))
+	for i := range ids {
+		ids[i] = int32(i % 100)
+	}
+	for range 2 + scaled(20) {
+		prepared := must(ops.Prepare(s, tensor.Vector(ids), 100))
+		var started, done sync.WaitGroup
+		for range 4 {
+			started.Add(1)
+			done.Go(func() {
+				first := sync.OnceFunc(started.Done)
+				defer first()
+				for {
+					counts := make([]float32, 100)
+					if _, err := ops.GatherGrad(s, []int{100}, prepared, ones, 0, ops.Into(tensor.Vector(counts))); err != nil {
+						assert.ErrorIs(t, err, device.ErrClosed)
+						return
+					}
+					assert.Equal(t, slices.Repeat([]float32{entries / 100}, 100), counts)
+					first()
+					runtime.Gosched()
+				}
+			})
+		}
+		started.Wait()
+		prepared.Free()
+		must(ops.Prepare(s, tensor.Vector(make([]int32, entries)), 1)).Free() // reuses whatever has been given back
+		done.Wait()
+	}
 }
 
 func TestIdleDeviceHasNoGoroutines(t *testing.T) {

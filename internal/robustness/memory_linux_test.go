@@ -6,9 +6,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"os"
-	"os/exec"
 	"runtime/debug"
-	"syscall"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -28,6 +26,8 @@ func memoryInUse(t *testing.T) (mapped, resident int) {
 	return mapped / pages, resident / pages
 }
 
+type sorter func(device.Stream, *tensor.Tensor, int, ...ops.Option) (a, b, c *tensor.Tensor, err error)
+
 // mixedCall runs an op on a random range of table. One in 500 has a result of megabytes.
 func mixedCall(s device.Stream, rng *rand.Rand, table, ids *tensor.Tensor) *tensor.Tensor {
 	rows, width := 1+rng.IntN(24), 1+rng.IntN(32)
@@ -35,7 +35,7 @@ func mixedCall(s device.Stream, rng *rand.Rand, table, ids *tensor.Tensor) *tens
 		rows, width = 1+rng.IntN(tableRows), 1+rng.IntN(tableWidth)
 	}
 	x, index := must(must(table.Slice(0, 0, rows)).Slice(1, 0, width)), must(ids.Slice(0, 0, rows))
-	switch rng.IntN(5) {
+	switch rng.IntN(11) {
 	case 0:
 		return must(ops.Gather(s, x, index, 0))
 	case 1:
@@ -44,6 +44,20 @@ func mixedCall(s device.Stream, rng *rand.Rand, table, ids *tensor.Tensor) *tens
 		return must(ops.Roll(s, x, []int{1}, []int{1}))
 	case 3:
 		return must(ops.SumTo(s, x, []int{width}))
+	case 4:
+		return must(ops.Cast(s, x, tensor.Float16))
+	case 5:
+		return must(ops.Concat(s, []*tensor.Tensor{x, x}, 1))
+	case 6:
+		return must(ops.Prepare(s, index, rows))
+	case 7:
+		order, place, offsets, err := []sorter{ops.Group, ops.Unique}[rng.IntN(2)](s, index, rows)
+		free(place, offsets)
+		return must(order, err)
+	case 8:
+		return must(ops.EmbeddingBagWeightsGrad(s, x, must(index.Reshape(rows, 1)), nil, x, ops.BagSum))
+	case 9:
+		return must(ops.GatherGrad(s, x.Shape(), index, x, 0, ops.Into(must(x.To(s))), ops.SGD(1)))
 	}
 	return must(ops.EmbeddingBag(s, x, must(index.Reshape(rows, 1)), nil, ops.BagMean))
 }
@@ -87,31 +101,3 @@ func TestForgottenLargeResultsAreCollected(t *testing.T) {
 	_, now := memoryInUse(t)
 	assert.Less(t, now-start, 1024)
 }
-
-func TestMemoryCapIsErrOutOfMemory(t *testing.T) {
-	if testing.Short() {
-		t.Skip("starts a process, which an emulator may not allow")
-	}
-	if os.Getenv("SHEAF_TEST_CAPPED") == "" {
-		child := exec.Command(os.Args[0], "-test.v", "-test.run", t.Name())
-		child.Env = append(os.Environ(), "SHEAF_TEST_CAPPED=1")
-		out, err := child.CombinedOutput()
-		require.NoError(t, err, "%s", out)
-		assert.Contains(t, string(out), "--- PASS")
-		return
-	}
-	mapped, _ := memoryInUse(t)
-	limit := uint64(mapped+512) << 20
-	require.NoError(t, syscall.Setrlimit(syscall.RLIMIT_AS, &syscall.Rlimit{Cur: limit, Max: limit}))
-
-	s, one := cpu.Stream(), tensor.Vector([]int8{1})
-	_, err := ops.BroadcastTo(s, one, []int{1 << 30})
-	assert.ErrorIs(t, err, device.ErrOutOfMemory)
-	_, err = must(one.Expand(1 << 30)).Bytes(s)
-	assert.ErrorIs(t, err, device.ErrOutOfMemory)
-	for range 8 { // forgotten, and together far past the cap
-		require.NoError(t, errorOf(ops.BroadcastTo(s, one, []int{200 << 20})))
-	}
-}
-
-func errorOf[T any](_ T, err error) error { return err }

@@ -93,6 +93,12 @@ func goodCalls(t *testing.T) []call {
 	file := must(tensorfile.Open(path))
 	t.Cleanup(func() { file.Close() })
 	out := filepath.Join(t.TempDir(), "out.safetensors")
+	state, codes, scales := zeros(tensor.Float32, 3), zeros(tensor.Uint8, 3, 4), zeros(tensor.Float16, 3, 2)
+	decoding := []ops.Option{ops.Decode(tensor.Uint4Codes), ops.Scales(scales, scales)}
+	tables := []ops.Option{ops.Window(), ops.Tables(tensor.Vector([]uint8{0, 1, 3}))}
+	lent := zeros(tensor.Float32, 3, 4)
+	t.Cleanup(lent.Free)
+	metadata := map[string]string{"format": "pt"}
 	return []call{
 		good(ops.Gather, s, x, index, 0, nil),
 		good(ops.GatherGrad, s, shape, index, rows, 0, nil),
@@ -113,7 +119,28 @@ func goodCalls(t *testing.T) []call {
 		good(ops.BroadcastTensorsGrad, s, [][]int{one, shape}, []*tensor.Tensor{x, x}, nil),
 		good(ops.EmbeddingBag, s, x, index, offsets, ops.BagMean, nil),
 		good(ops.EmbeddingBagGrad, s, x, index, offsets, rows, ops.BagMax, nil),
+		good(ops.EmbeddingBagWeightsGrad, s, x, index, offsets, rows, ops.BagMean, nil),
+		good(ops.Cast, s, x, tensor.Int8, nil),
+		good(ops.Concat, s, []*tensor.Tensor{x, rows}, 0, nil),
+		good(ops.Group, s, index, 3, nil),
+		good(ops.Unique, s, index, 3, nil),
+		good(ops.Prepare, s, index, 3, nil),
+		good(ops.Scatter, s, x, must(ops.Prepare(s, index, 3)), rows, 0, ops.Mean, nil),
+		good(ops.Gather, s, codes, index, 0, decoding),
+		good(ops.EmbeddingBag, s, zeros(tensor.Uint8, 3, 18), index, offsets, ops.BagMax, []ops.Option{ops.Decode(tensor.Q4_0)}),
+		good(ops.EmbeddingBag, s, x, index, offsets, ops.BagSum, tables),
+		good(ops.GatherGrad, s, shape, index, rows, 0, []ops.Option{ops.Into(y), ops.SGD(1)}),
+		good(ops.EmbeddingBagGrad, s, y, index, offsets, rows, ops.BagSum, []ops.Option{ops.Into(y), ops.Adagrad(state, 1, 1)}),
 		good(tensor.ParseDType, "int8"),
+		good(tensor.ParseFormat, "q4_k"),
+		good(tensor.Format.Width, tensor.Q8_0, 34),
+		good(tensor.Format.RowBytes, tensor.Q8_0, 32),
+		good(tensor.FromStrided[int8], make([]int8, 12), shape, []int{1, 3}),
+		good(tensor.FromPointer, s, tensor.Float32, must(lent.Pointer(s)), shape, []int{1, 3}),
+		good(tensor.Data[float32], x),
+		good((*tensor.Tensor).Pointer, x, s),
+		good((*tensor.Tensor).Select, x, 0, -1),
+		good((*tensor.Tensor).Step, x, 1, 2),
 		good(tensor.FromSlice[int8], make([]int8, 12), shape),
 		good(tensor.FromBytes, tensor.Int8, make([]byte, 12), shape),
 		good(tensor.Zeros, s, tensor.Int8, shape),
@@ -130,6 +157,9 @@ func goodCalls(t *testing.T) []call {
 		good(tensorfile.SaveAll, s, out, named),
 		good(tensorfile.WriteNPY, s, new(bytes.Buffer), x),
 		good(tensorfile.WriteSafetensors, s, new(bytes.Buffer), named),
+		good(tensorfile.SaveWithMetadata, s, out, named, metadata),
+		good(tensorfile.WriteWithMetadata, s, new(bytes.Buffer), named, metadata),
+		good((*tensorfile.File).Metadata, file),
 		good((*tensorfile.File).Tensor, file, "x"),
 		good(device.Open, "cpu"),
 		good(cpu.New, 1, cpu.Auto),
@@ -165,7 +195,8 @@ func newBadValues(t *testing.T) badValues {
 		add(b, x)
 		add(b, []*tensor.Tensor{x})
 		add(b, map[string]*tensor.Tensor{"x": x})
-		add(b, []ops.Option{ops.Into(x)}, []ops.Option{ops.Weights(x)})
+		add(b, []ops.Option{ops.Into(x)}, []ops.Option{ops.Weights(x)}, []ops.Option{ops.Tables(x)})
+		add(b, []ops.Option{ops.Decode(tensor.Uint8Codes), ops.Scales(x, nil)}, []ops.Option{ops.Into(zeros(tensor.Float32, 3, 4)), ops.Adagrad(x, 1, 1)})
 	}
 
 	for _, shape := range [][]int{{-3, -4, -5}, {math.MaxInt, math.MaxInt, 4}, {0, math.MaxInt, 4}, slices.Repeat([]int{1 << 20}, 13)} {
@@ -178,24 +209,28 @@ func newBadValues(t *testing.T) badValues {
 	add(b, []int8(nil))
 	add[io.Writer](b, nil)
 	add[tensor.DType](b, 0, 255)
+	add[tensor.Format](b, 255)
+	add[uintptr](b, 0, math.MaxUint)
+	add(b, map[string]string{"\xff": ""})
 	add[ops.Combiner](b, 0, 255)
 	add[ops.BagMode](b, 0, 255)
 	add[cpu.ISA](b, "mmx")
 	add(b, []ops.Option{{}}, []ops.Option{ops.BatchDims(math.MinInt)}, []ops.Option{ops.As(255)}, []ops.Option{ops.Accumulate()})
+	add(b, []ops.Option{ops.Decode(255)}, []ops.Option{ops.SGD(1)})
 	return b
 }
 
 func TestEveryFunctionThatCanFailIsTried(t *testing.T) {
-	tried := []string{"device.Register", "device.ValidateCopy", "tensorfile.(*File).Close"} // in their own packages
+	tried := []string{"device.Register", "device.ValidateCopy", "device.WrapStream", "device.StreamHandle", "tensorfile.(*File).Close"} // in other tests
 	for _, c := range goodCalls(t) {
 		tried = append(tried, c.name())
 	}
-	failing := regexp.MustCompile(`(?m)^(\w+): func ((?:\(\*\w+\)\.)?\w+).*error\)?\r?$`)
+	failing := regexp.MustCompile(`(?m)^(\w+): func ((?:\(\*?\w+\)\.)?\w+).*error\)?\r?$`)
 	found := failing.FindAllStringSubmatch(string(must(os.ReadFile("../../api.txt"))), -1)
 	require.NotEmpty(t, found)
 	for _, match := range found {
-		if pkg, name := match[1], match[2]; pkg != "conformance" && !strings.HasSuffix(name, ".Validate") {
-			assert.Contains(t, tried, pkg+"."+name)
+		if pkg, name := match[1], match[2]; pkg != "conformance" && pkg != "cuda" && !strings.HasSuffix(name, ".Validate") {
+			assert.Contains(t, tried, pkg+"."+strings.Replace(name, "(Format)", "Format", 1))
 		}
 	}
 }
@@ -210,10 +245,24 @@ func TestEachBadArgumentIsAnError(t *testing.T) {
 				if arg == "" && c.name() == "tensorfile.(*File).Tensor" {
 					continue // names the only tensor
 				}
+				if file, ok := arg.(*tensorfile.File); ok && reflect.DeepEqual(file, new(tensorfile.File)) && c.name() == "tensorfile.(*File).Metadata" {
+					continue // it has none
+				}
 				assert.Error(t, c.with(i, arg).run(), "%s with argument %d = %v", c.name(), i, arg)
 			}
 		}
 		assert.NoError(t, c.run(), "%s after its errors", c.name())
+	}
+}
+
+func TestCPUHasNoStreamHandles(t *testing.T) {
+	for _, dev := range []device.Device{nil, cpu.Stream().Device()} {
+		_, err := device.WrapStream(dev, math.MaxUint)
+		assert.Error(t, err)
+	}
+	for _, s := range []device.Stream{nil, cpu.Stream()} {
+		_, err := device.StreamHandle(s)
+		assert.Error(t, err)
 	}
 }
 
@@ -232,6 +281,9 @@ func TestOpsRefuseForeignAndOverlappingTensors(t *testing.T) {
 				continue
 			}
 			assert.ErrorContains(t, c.with(i, must(x.To(far))).run(), "To copies", c.name())
+			if c.args[len(c.args)-1] != nil {
+				continue // Into would take the place of the options that it needs
+			}
 			inPlace := i == 1 && slices.ContainsFunc(c.args, func(arg any) bool { _, ok := arg.(ops.Combiner); return ok })
 			err := c.with(len(c.args)-1, []ops.Option{ops.Into(x)}).run()
 			assert.Equal(t, inPlace, err == nil, "%s into its argument %d: %v", c.name(), i, err)
@@ -246,7 +298,7 @@ func oddValues(b badValues, rng *rand.Rand) {
 		for i := range shape {
 			shape[i] = rng.IntN(5)
 		}
-		dtype := []tensor.DType{tensor.Float32, tensor.Int64, tensor.Int32, tensor.DType(1 + rng.IntN(15))}[rng.IntN(4)]
+		dtype := []tensor.DType{tensor.Float32, tensor.Int64, tensor.Int32, tensor.Uint8, tensor.DType(1 + rng.IntN(15))}[rng.IntN(5)]
 		noise := must(zeros(dtype, shape...).Bytes(cpu.Stream()))
 		for i := range noise {
 			noise[i] = []byte{0, 0, 0, 0, 0, 0, 1, 0xff}[rng.IntN(8)]
@@ -257,9 +309,23 @@ func oddValues(b badValues, rng *rand.Rand) {
 		add(b, shape)
 		add(b, rng.IntN(7)-3)
 		add(b, cpu.Stream())
-		add(b, ops.Combiner(1+rng.IntN(5)))
-		options := []ops.Option{ops.Into(x), ops.Weights(x), ops.Accumulate(), ops.FromEnd(), ops.Skip(0), ops.BatchDims(1), ops.ExcludeSelf(), ops.Overwrite()}
-		add(b, []ops.Option{options[rng.IntN(8)], options[rng.IntN(8)]}[:1+rng.IntN(2)])
+		add(b, ops.Combiner(1+rng.IntN(6)))
+		format := tensor.Format(rng.IntN(int(tensor.Uint4Codes) + 1))
+		add(b, format)
+		add(b, dtype)
+		add(b, ops.BagMode(1+rng.IntN(3)))
+		options := []ops.Option{
+			ops.Into(x), ops.Weights(x), ops.Accumulate(), ops.FromEnd(), ops.Skip(0), ops.BatchDims(1), ops.ExcludeSelf(), ops.Overwrite(),
+			ops.As(dtype), ops.Window(), ops.Tables(x), ops.Decode(format), ops.Into(x, x, x),
+		}
+		add(b, []ops.Option{options[rng.IntN(len(options))], options[rng.IntN(len(options))]}[:1+rng.IntN(2)])
+		add(b, [][]ops.Option{
+			{ops.Into(x), ops.SGD(math.NaN())}, {ops.Into(zeros(tensor.Float32, 3, 4)), ops.Adagrad(x, -1, math.Inf(1))},
+			{ops.Decode(tensor.Uint8Codes), ops.Scales(x, nil)}, {ops.Decode(format), ops.Scales(zeros(tensor.Float32), x)},
+		}[rng.IntN(4)])
+		if prepared, err := ops.Prepare(cpu.Stream(), x, rng.IntN(5), ops.FromEnd()); err == nil {
+			add(b, prepared)
+		}
 	}
 	add(b, math.MaxInt)
 }
