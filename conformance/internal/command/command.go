@@ -4,6 +4,7 @@ package command
 import (
 	"cmp"
 	"errors"
+	"flag"
 	"fmt"
 	"io"
 	"os"
@@ -24,7 +25,7 @@ type checker struct {
 	pattern, save, expected     string
 	files                       report.Files
 	list, full, short, complete bool
-	everything, inProcess, help bool
+	everything, inProcess       bool
 	jobs                        int
 	timeout                     time.Duration
 	serve                       string // the device, in a child process
@@ -44,11 +45,11 @@ func Main(name string, args []string, stdout, stderr io.Writer) int {
 	flags := c.flags()
 	err := c.parse(flags, args)
 	switch {
+	case errors.Is(err, flag.ErrHelp):
+		_, err = fmt.Fprintf(stdout, help, c.name(), describe(flags))
 	case err != nil:
 		c.warn(fmt.Sprintf("%v\nRun '%s --help' for usage.", err, c.name()))
 		return wrongUsage
-	case c.help:
-		_, err = fmt.Fprintf(stdout, help, c.name(), flags.FlagUsages())
 	default:
 		err = c.run()
 	}

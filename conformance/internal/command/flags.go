@@ -2,13 +2,14 @@ package command
 
 import (
 	"errors"
+	"flag"
 	"fmt"
+	"io"
 	"regexp"
 	"runtime"
 	"slices"
 	"strings"
-
-	"github.com/spf13/pflag"
+	"text/tabwriter"
 
 	"github.com/sheaf/sheaf/conformance/internal/suite"
 )
@@ -35,10 +36,14 @@ Examples:
 Flags:
 %[2]s`
 
-func (c *checker) flags() *pflag.FlagSet {
-	f := pflag.NewFlagSet("", pflag.ContinueOnError)
-	f.BoolVarP(&c.help, "help", "h", false, "help for "+c.path[len(c.path)-1])
-	f.StringSliceVar(&c.devices, "device", nil, "check this `device`; may be repeated (default: every device found)")
+// flags uses the standard library, so that a module which imports the suite needs no other.
+func (c *checker) flags() *flag.FlagSet {
+	f := flag.NewFlagSet("", flag.ContinueOnError)
+	f.SetOutput(io.Discard)
+	f.Func("device", "check this `device`; may be repeated (default: every device found)", func(list string) error {
+		c.devices = append(c.devices, strings.Split(list, ",")...)
+		return nil
+	})
 	f.StringVar(&c.pattern, "run", "", "run only the cases whose names match this `regexp`")
 	f.BoolVar(&c.list, "list", false, "print the names of the cases and run none")
 	f.BoolVar(&c.full, "full", false, "add many more cases, with operands past 2^32 elements where memory allows")
@@ -52,26 +57,46 @@ func (c *checker) flags() *pflag.FlagSet {
 	f.IntVar(&c.jobs, "jobs", min(runtime.GOMAXPROCS(0), maxJobs), "run this many cases at a time")
 	f.DurationVar(&c.timeout, "timeout", suite.DefaultTimeout, "count a case as hung after this long")
 	f.BoolVar(&c.inProcess, "in-process", false, "use no child process, for a debugger; a crash then ends the run")
-	f.StringVar(&c.serve, "serve", "", "")
-	f.Lookup("serve").Hidden = true
+	f.StringVar(&c.serve, "serve", "", "") // only for the child, so not in the help
 	return f
 }
 
+// describe lists the flags that have a usage, with two dashes as in the other commands.
+func describe(flags *flag.FlagSet) string {
+	var list strings.Builder
+	w := tabwriter.NewWriter(&list, 0, 0, 3, ' ', 0)
+	flags.VisitAll(func(f *flag.Flag) {
+		value, usage := flag.UnquoteUsage(f)
+		if f.DefValue != "" && f.DefValue != "false" {
+			usage += " (default " + f.DefValue + ")"
+		}
+		if usage != "" {
+			fmt.Fprintf(w, "      --%s %s\t%s\n", f.Name, value, usage)
+		}
+	})
+	_ = w.Flush() // a Builder takes everything
+	return list.String()
+}
+
 // parse refuses a command line that is wrong whatever the devices do.
-func (c *checker) parse(f *pflag.FlagSet, args []string) (err error) {
-	if err := f.Parse(args); err != nil || c.help {
+func (c *checker) parse(f *flag.FlagSet, args []string) (err error) {
+	if err := f.Parse(args); err != nil {
 		return err
 	}
-	for _, name := range []string{"device", "expected-failures", "json", "junit", "save"} {
-		// An unset shell variable must not pass for leaving the flag out.
-		if flag := f.Lookup(name); flag.Changed && (flag.Value.String() == "" || flag.Value.String() == "[]") {
-			return fmt.Errorf("--%s is empty", name)
+	var empty string // an unset shell variable must not pass for leaving a flag out
+	f.Visit(func(given *flag.Flag) {
+		if given.Value.String() == "" && slices.Contains([]string{"expected-failures", "json", "junit", "save"}, given.Name) {
+			empty = given.Name
 		}
-	}
+	})
 	c.filter, err = regexp.Compile(c.pattern)
 	switch {
 	case err != nil:
 		return fmt.Errorf("--run: %w", err)
+	case empty != "":
+		return fmt.Errorf("--%s is empty", empty)
+	case slices.Equal(c.devices, []string{""}):
+		return errors.New("--device is empty")
 	case f.NArg() > 0:
 		return fmt.Errorf("unexpected argument %q; --run selects cases", f.Arg(0))
 	case c.full && c.short:

@@ -7,8 +7,6 @@ import (
 	"sync"
 	"time"
 
-	"golang.org/x/term"
-
 	"github.com/sheaf/sheaf/conformance/internal/report"
 	"github.com/sheaf/sheaf/conformance/internal/suite"
 )
@@ -28,10 +26,19 @@ type progress struct {
 }
 
 func newProgress(w io.Writer, device string, total int) *progress {
-	if f, ok := w.(*os.File); !ok || !term.IsTerminal(int(f.Fd())) {
+	if !isTerminal(w) {
 		w = io.Discard
 	}
 	return &progress{terminal: w, device: device, total: total}
+}
+
+func isTerminal(w io.Writer) bool {
+	f, ok := w.(*os.File)
+	if !ok {
+		return false
+	}
+	info, err := f.Stat()
+	return err == nil && info.Mode()&os.ModeCharDevice != 0
 }
 
 func (p *progress) visit(_ *suite.Case, run func() report.Result) {
