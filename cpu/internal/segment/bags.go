@@ -1,8 +1,6 @@
 package segment
 
 import (
-	"math/bits"
-
 	"github.com/sheaf/sheaf/cpu/internal/engine"
 	"github.com/sheaf/sheaf/cpu/internal/grid"
 	"github.com/sheaf/sheaf/cpu/internal/index"
@@ -84,73 +82,20 @@ func (p bagPass) set(w *engine.Worker, first, end int) bool {
 	return true
 }
 
-// listBags returns the entries of a prepared index with a list that follows the bags. One
-// for each entry would be read at random, and is often too large for the cache.
+// listBags returns the entries of a prepared index, whose terms a bagList finds.
 func (p *bagPass) listBags(shape *Shape) (*Entries, error) {
 	l, err := open(p.Engine, shape)
 	if err != nil {
 		return nil, err
 	}
-	finder := bagFinder(engine.List[bagMarks](p.Engine, &l.scratch, grid.CeilDiv(shape.Len, markBits)))
-	offsets := engine.List[int](p.Engine, &l.scratch, p.bags.Len)
-	if p.rows.Divide {
-		l.divisors, l.terms.Join = engine.List[float32](p.Engine, &l.scratch, p.bags.Len), p.Routines.AddDivided32
-	}
+	l.bags.marks = engine.List[marks](p.Engine, &l.scratch, shape.Len/markBits+1)
+	l.bags.terms = engine.List[bagTerm](p.Engine, &l.scratch, p.bags.Len)
 	if l.scratch.Err != nil {
 		return l.unless(l.scratch.Err)
 	}
-	clear(finder)
-	n, start := 0, 0
-	for first := 0; first < p.bags.Len; first += p.Block {
-		counts := p.Own.Rows[:min(p.Block, p.bags.Len-first)]
-		if p.rows.Divide {
-			p.bags.Counts(p.Reader, counts, first)
-		}
-		for i, count := range counts {
-			end := p.bags.At(first + i + 1)
-			if offsets[n] = (first + i) * p.rows.Step; p.rows.Divide {
-				l.divisors[n] = float32(count)
-			}
-			if start < end {
-				finder.mark(start)
-				n++
-			}
-			start = end
-		}
+	l.bags.fill(p)
+	if l.weights, l.divide = p.Weights, p.rows.Divide; l.divide {
+		l.terms.Join = p.Routines.AddDivided32
 	}
-	finder.count()
-	l.bags, l.offsets, l.weights = finder, offsets, p.Weights
 	return l, nil
-}
-
-// A bagFinder tells, from the position of an entry, which of the bags that are not empty has it.
-type bagFinder []bagMarks
-
-// bagMarks covers markBits entries.
-type bagMarks struct {
-	starts uint64 // a bit for each entry that begins a bag
-	before int    // such entries before these, less one
-}
-
-const markBits = 64
-
-func (f bagFinder) mark(position int) {
-	f[position/markBits].starts |= 1 << (uint(position) % markBits)
-}
-
-// count completes f, once every bag is marked.
-func (f bagFinder) count() {
-	before := -1
-	for i := range f {
-		f[i].before = before
-		before += bits.OnesCount64(f[i].starts)
-	}
-}
-
-// find replaces each position with the number of its bag.
-func (f bagFinder) find(positions []int) {
-	for i, position := range positions {
-		m := &f[uint(position)/markBits]
-		positions[i] = m.before + bits.OnesCount64(m.starts<<(^uint(position)%markBits))
-	}
 }

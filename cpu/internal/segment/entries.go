@@ -26,12 +26,12 @@ type Entries struct {
 	sorter    *group.Sorter // nil for a prepared index
 	keyStride int           // a place is a key times this
 
-	// An entry's term lies at item*itemStride or, if there is that list, at offsets[item].
-	// With bags, the list is instead of those that are not empty, and so are any divisors.
-	itemStride int
+	// An entry's term is found by bags or at offsets[item], if there is such a list,
+	// and otherwise lies at item*itemStride.
+	bags       bagList
 	offsets    []int
-	bags       bagFinder
-	divisors   []float32
+	itemStride int
+	divide     bool           // the terms' Join takes the counts of the bags for weights
 	weights    unsafe.Pointer // by item, in the wide dtype
 
 	scratch engine.Scratch
@@ -134,29 +134,34 @@ func (l *Entries) Sort(n int) {
 func (l *Entries) read(w *engine.Worker, first, n int) rowio.Batch {
 	b := rowio.Batch{To: w.Places[:n], From: w.Rows[:n]}
 	l.groups.Read(first, b.To, b.From)
-	if l.weights != nil {
-		b.Weights = unsafe.Pointer(&w.Weights)
-		if l.terms.WideSize == 4 {
-			pick[uint32](b.Weights, l.weights, b.From)
-		} else {
-			pick[uint64](b.Weights, l.weights, b.From)
+	l.readWeights(w, &b)
+	switch offsets := l.offsets; {
+	case l.bags.marks != nil:
+		counts := unsafe.Pointer(&w.Spare) // where they are of no use
+		if l.divide {
+			counts, b.Weights = unsafe.Pointer(&w.Weights), unsafe.Pointer(&w.Weights)
 		}
-	}
-	if l.bags != nil {
-		l.bags.find(b.From)
-	}
-	if l.divisors != nil {
-		b.Weights = unsafe.Pointer(&w.Weights)
-		pick[uint32](b.Weights, unsafe.Pointer(&l.divisors[0]), b.From)
-	}
-	if offsets := l.offsets; offsets != nil {
+		l.bags.find(b.From, unsafe.Slice((*float32)(counts), n))
+	case offsets != nil:
 		for i, item := range b.From {
 			b.From[i] = offsets[item]
 		}
-	} else if l.itemStride != 1 {
+	case l.itemStride != 1:
 		scale(b.From, 0, l.itemStride)
 	}
 	return b
+}
+
+// readWeights gives b any weights, while its From are still items.
+func (l *Entries) readWeights(w *engine.Worker, b *rowio.Batch) {
+	if l.weights == nil {
+		return
+	}
+	if b.Weights = unsafe.Pointer(&w.Weights); l.terms.WideSize == 4 {
+		pick[uint32](b.Weights, l.weights, b.From)
+	} else {
+		pick[uint64](b.Weights, l.weights, b.From)
+	}
 }
 
 // pick fills dst with the given elements of src.

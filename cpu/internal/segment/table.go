@@ -58,7 +58,9 @@ func (l *Entries) Fill(table rowio.Matrix, rows int) {
 	if rows > 1 {
 		f.keys = f.width / l.keyStride
 	}
-	engine.Ranges(l.Engine, f.work(rows), engine.Traffic(f.work(rows), f.width), f, filling.run)
+	// Writing a row takes about as long as adding an entry, so each is a unit of work.
+	work := rows + l.groups.Len
+	engine.Ranges(l.Engine, work, engine.Traffic(work, f.width), f, filling.run)
 }
 
 // A filling gives each task a range of the table's rows.
@@ -72,14 +74,20 @@ type filling struct {
 // start returns the first entry of a row.
 func (f *filling) start(row int) int { return f.groups.Find(row * f.keys) }
 
-// work measures the work before a row. Writing one takes about as long as adding an entry.
-func (f *filling) work(row int) int { return row + f.start(row) }
+// rowAt returns the row that is being filled once so much work is done.
+func (f *filling) rowAt(work int) int {
+	rowOf := func(entry int) int { return f.groups.Key(entry) / f.keys }
+	entry := sort.Search(f.groups.Len, func(entry int) bool { return entry+rowOf(entry) >= work })
+	if entry == f.groups.Len {
+		return work - entry
+	}
+	return min(work-entry, rowOf(entry))
+}
 
 // run fills the rows that make a range of the work.
 func (f filling) run(w *engine.Worker, from, to int) bool {
-	rowAt := func(goal int) int { return sort.Search(f.rows, func(row int) bool { return f.work(row) >= goal }) }
 	pitch, stream, columns := f.table.Decoded(f.width), f.rows*f.width >= f.Stream, engine.Strip{Len: f.columns}
-	row, last, each := rowAt(from), rowAt(to), max(1, f.Tile/tileShare/pitch)
+	row, last, each := f.rowAt(from), f.rowAt(to), max(1, f.Tile/tileShare/pitch)
 	for first := f.start(row); row < last; row += each {
 		n := min(each, last-row)
 		end, dst := f.start(row+n), unsafe.Add(f.table.Base, row*f.width)
