@@ -72,12 +72,12 @@ func TestScratchOfATransposedTable(t *testing.T) {
 }
 
 func TestScratchOfMaxima(t *testing.T) {
-	const rows, columns, bags = 1000, 64, 40_000
+	const rows, columns, bags = 1000, 64, 40_000 // whose winners would take 10 MB
 	limits := engine.Tuned
-	limits.MaxRound = 1 << 16
+	limits.MaxRound = 1 << 12
 	k := evenBags(t, device.BagMax, rows, columns, bags, 1)
 	k.Table, k.TableRow, k.TableColumn = kerneltest.Zeroed(device.Float16, rows*columns), columns, 1
 	for _, k.Clear = range []bool{false, true} {
-		assert.Less(t, kerneltest.Scratch(t, limits, func(e *engine.Engine) error { return Run(e, k) }), 4*bags*columns+fixedScratch)
+		assert.Less(t, kerneltest.Scratch(t, limits, func(e *engine.Engine) error { return Run(e, k) }), fixedScratch)
 	}
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/sheaf/sheaf/cpu/internal/engine"
 	"github.com/sheaf/sheaf/cpu/internal/memory"
+	"github.com/sheaf/sheaf/cpu/internal/race"
 	"github.com/sheaf/sheaf/cpu/internal/routine"
 	"github.com/sheaf/sheaf/device"
 )
@@ -33,8 +34,12 @@ func (h *Heap) Alloc(bytes int) (*memory.Buffer, error) {
 }
 
 // Scratch returns all the bytes that run allocates on two workers, from the engine's heap and from Go's.
+// A small buffer that is new counts in both.
 func Scratch(t *testing.T, limits engine.Limits, run func(e *engine.Engine) error) int {
 	t.Helper()
+	if race.Enabled {
+		t.Skip("the race detector empties pools at random")
+	}
 	e, heap := newEngine(routine.Usable()[0], 2, limits), new(Heap)
 	e.Heap = heap
 	defer heap.heap.Close()

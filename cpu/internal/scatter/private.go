@@ -7,43 +7,66 @@ import (
 
 	"github.com/sheaf/sheaf/cpu/internal/engine"
 	"github.com/sheaf/sheaf/cpu/internal/grid"
+	"github.com/sheaf/sheaf/cpu/internal/memory"
 	"github.com/sheaf/sheaf/cpu/internal/routine"
 	"github.com/sheaf/sheaf/cpu/internal/rowio"
 	"github.com/sheaf/sheaf/cpu/internal/scalar"
 	"github.com/sheaf/sheaf/device"
 )
 
-// runOnCopy works on a private copy of the table, in the dtype of its accumulators, and copies
-// that back if all went well. So it needs no pass to check the index, and no slots.
-// Its receiver is a copy too, so that a small scatter's stays on the stack.
+// runOnCopy works on a private copy of the table, so it needs no pass to check the index, and
+// no slots. Its receiver is a copy too, so that a small scatter's stays on the stack.
 func (s scatter) runOnCopy(k *device.Scatter) error {
-	lowered := *k
-	if s.table.Converts() {
-		lowered.Dst.DType = s.dtype.Wide()
-	}
 	// Each copy has cache lines of its own, and one more line holds the identity.
 	pitch, copies := grid.CeilDiv(s.table.Decoded(s.tableSize), engine.Line)*engine.Line, s.copies(k.Combiner)
-	room, err := s.Alloc(copies*pitch+engine.Line, 1)
-	if err != nil {
+	ran, err := s.withCopy(copies*pitch+engine.Line, func(table device.Operand) error {
+		lowered := *k
+		if lowered.Dst, lowered.ExcludeSelf = table, false; k.ExcludeSelf {
+			rowio.FillIdentity(unsafe.Add(memory.Start(&table), copies*pitch), engine.Line, k.Combiner, table.DType)
+			if err := s.onCopies(assignment(lowered, copies*pitch), 1, pitch); err != nil {
+				return err
+			}
+		}
+		return s.onCopies(&lowered, copies, pitch)
+	})
+	if ran {
 		return err
+	}
+	s.copied = true
+	return s.run(k)
+}
+
+// WithCopy lets several scatters act as one, on a private copy of the table of k, which is
+// copied back if work succeeds. Only the layout of k matters, and whether it has Clear, which
+// leaves the copy's contents to work. It reports whether the table could be copied.
+func WithCopy(e *engine.Engine, k *device.Scatter, work func(table device.Operand) error) (ran bool, err error) {
+	var s scatter
+	s.init(e, k)
+	defer s.Close()
+	if !s.dense {
+		return false, nil
+	}
+	return s.withCopy(s.table.Decoded(s.tableSize), work)
+}
+
+// withCopy puts the copy, in the dtype of the accumulators, at the start of so many bytes.
+func (s *scatter) withCopy(bytes int, work func(table device.Operand) error) (ran bool, err error) {
+	room, err := s.Alloc(bytes, 1)
+	if err != nil {
+		return true, err
 	}
 	defer room.Free()
-	if !k.Clear && !s.copyTable(room.Pointer(), true) {
-		s.copied = true
-		return s.run(k)
+	if s.inPlace && !s.copyTable(room.Pointer(), true) {
+		return false, nil
 	}
-	lowered.Dst.Buffer, lowered.Dst.Offset, lowered.ExcludeSelf = room, 0, false
-	if k.ExcludeSelf {
-		rowio.FillIdentity(unsafe.Add(room.Pointer(), copies*pitch), engine.Line, k.Combiner, lowered.Dst.DType)
-		if err := s.onCopies(assignment(lowered, copies*pitch), 1, pitch); err != nil {
-			return err
-		}
+	table := device.Operand{Buffer: room, DType: s.dtype}
+	if s.table.Converts() {
+		table.DType = s.dtype.Wide()
 	}
-	if err := s.onCopies(&lowered, copies, pitch); err != nil {
-		return err
+	if err = work(table); err == nil {
+		s.copyTable(room.Pointer(), false)
 	}
-	s.copyTable(room.Pointer(), false)
-	return nil
+	return true, err
 }
 
 // copies returns the number of private copies. Integers may be combined in any order, so

@@ -6,14 +6,15 @@
 //	Work                                   Method        What it does
 //	Mean; bags with tables, a window or    sorted        sorts the entries by place, and takes a few
 //	gaps between columns                                 rows at a time from first entry to last
-//	many entries for a small dense table   private copy  works on a copy, in the dtype of the sums,
+//	many entries for a dense table         private copy  works on a copy, in the dtype of the sums,
 //	                                                     and copies that back if the index was good
 //	at most one task of traffic            serial        takes the entries in order, on the caller
 //	batch axes that give every worker      by parts      gives each worker whole parts, whose
 //	parts, or rows too narrow to share                   entries it takes in order
-//	ExcludeSelf; halves, unless they fill  sorted        as above
-//	a dense table; and without a hot row,
-//	wide rows or a prepared index
+//	ExcludeSelf; halves, unless they       sorted
+//	clear a dense table
+//	wide rows or a prepared index, and     sorted
+//	no hot row
 //	anything else                          bucketed      puts the entries in buckets by place, in one
 //	                                                     pass, and gives each bucket to a worker
 //

@@ -22,8 +22,8 @@ func scratchOf(t *testing.T, j job, limits engine.Limits) int {
 	return kerneltest.Scratch(t, limits, func(e *engine.Engine) error { return Run(e, k) })
 }
 
-// fixedScratch is more than the workers' own lists and tiles, and less than any table or index below needs.
-const fixedScratch = 4 << 20
+// fixedScratch is more than the workers' lists and tiles and a short round, and less than any table or index below needs.
+const fixedScratch = 8 << 20
 
 func TestScratchFollowsTheIndex(t *testing.T) {
 	for name, j := range map[string]job{
