@@ -42,6 +42,10 @@ func kernelCases() caseList {
 	l.addScatters()
 	l.addTiles()
 	l.addExpanded()
+	l.addSorts()
+	l.addPrepared()
+	l.addHotRows()
+	l.addSteps()
 	return l
 }
 
@@ -207,7 +211,7 @@ func (l *caseList) addScatters() {
 }
 
 // addTiles adds scatters with enough entries to be sorted by tile on a small card. A
-// crowded index makes the tiles hand over, after one pass over the low bits or two.
+// skewed index makes the tiles hand over, after one pass over the low bits or two.
 func (l *caseList) addTiles() {
 	const entries = 8300
 	some := []tensor.DType{tensor.Float16, tensor.Float32, tensor.Int64}
@@ -239,7 +243,7 @@ func (l *caseList) addTiles() {
 			return ops.IndexSampleGrad(m.s, []int{9, 15001}, m.index(15001, 9, 1000), m.data(9, 1000), m.indexOptions()...)
 		})
 	}
-	l.add([]tensor.DType{tensor.Int32, tensor.Int64}, "tally", func(m *maker) (*tensor.Tensor, error) {
+	l.add([]tensor.DType{tensor.Int32, tensor.Int64}, "atomics", func(m *maker) (*tensor.Tensor, error) {
 		m.inPlace = m.data(3000, 3)
 		return ops.Scatter(m.s, m.inPlace, m.index(3000, entries), m.data(entries, 3), 0, ops.Add, m.indexOptions(ops.Into(m.inPlace))...)
 	})

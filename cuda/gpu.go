@@ -81,6 +81,9 @@ func (g *gpu) Alloc(bytes int) (device.Buffer, error) {
 // Takes implements [device.Taker].
 func (g *gpu) Takes(k device.Kernel) bool { return plan.Takes(k) }
 
+// PreparedBytes implements [device.Preparer].
+func (g *gpu) PreparedBytes(entries, bound int) int { return g.limits.PreparedBytes(entries, bound) }
+
 // Launch implements [device.Device].
 func (g *gpu) Launch(s device.Stream, k device.Kernel) error {
 	if k == nil {

@@ -93,7 +93,7 @@ func (set limitSet) excuses(err error) bool {
 const coveringSets = 2
 
 var limitSets = []limitSet{
-	{"small-card", func(l *plan.Limits, _ kernelCase) { l.Processors = 1 }},
+	{"small-card", func(l *plan.Limits, _ kernelCase) { l.Processors, l.FusedTiles = 1, 8 }},
 	{"wide", func(l *plan.Limits, _ kernelCase) { l.Narrow = 0 }},
 	{"card", func(*plan.Limits, kernelCase) {}},
 	{"places-in-pieces", func(l *plan.Limits, _ kernelCase) { l.SortPlaces, l.Winners = 1<<15, 2000 }},

@@ -64,7 +64,7 @@ func TestSmallGradientsTakeThreeLaunches(t *testing.T) {
 		shape []int
 		axis  int
 	}{{[]int{50257, 768}, 0}, {[]int{1000000, 64}, 0}, {[]int{1000, 25}, 0}, {[]int{1000000}, 0}, {[]int{10}, 0}, {[]int{512, 4096}, 1}, {[]int{300, 50, 3}, 1}} {
-		for _, entries := range []int{100, 8000} {
+		for _, entries := range []int{100, 8000, 100000} {
 			f := newFake(t)
 			_, s := f.open("cuda")
 			gradShape := slices.Clone(c.shape)
@@ -106,14 +106,20 @@ func TestNoScatterStartsWithoutItsScratch(t *testing.T) {
 
 // A kernel's code takes memory at its first use, which must not come after the table has changed.
 func TestNoScatterStartsWithoutItsKernels(t *testing.T) {
-	for missing, sortEntries := range map[string]int64{"rows_plain_f32": 1 << 20, "rank_keys": 9000} {
+	for missing, update := range map[string]func(s device.Stream, table, index, terms, state *tensor.Tensor) (*tensor.Tensor, error){
+		"rows_plain_f32": func(s device.Stream, table, index, terms, _ *tensor.Tensor) (*tensor.Tensor, error) {
+			return ops.Scatter(s, table, index, terms, 0, ops.Add, ops.Into(table))
+		},
+		"step_deferred_f32": func(s device.Stream, table, index, terms, state *tensor.Tensor) (*tensor.Tensor, error) {
+			return ops.GatherGrad(s, table.Shape(), index, terms, 0, ops.Adagrad(state, 0.1, 0), ops.Into(table))
+		},
+	} {
 		f := newFake(t)
 		_, s := f.open("cuda")
-		s.queue.planner.Processors, s.queue.planner.SortEntries = 1, sortEntries
-		table, index, updates := zeros(t, s, tensor.Float32, 30000), zeros(t, s, tensor.Int64, 9100), zeros(t, s, tensor.Float32, 9100)
-		f.noRoomFor = missing
-		_, err := ops.Scatter(s, table, index, updates, 0, ops.Add, ops.Into(table))
+		s.queue.planner.Processors, f.noRoomFor = 1, missing
+		table, index, terms := zeros(t, s, tensor.Float32, 30000, 1), zeros(t, s, tensor.Int64, 9100), zeros(t, s, tensor.Float32, 9100, 1)
+		_, err := update(s, table, index, terms, zeros(t, s, tensor.Float32, 30000))
 		assert.ErrorIs(t, err, device.ErrOutOfMemory)
-		assert.NotRegexp(t, "tiles_|rows_", f.drain())
+		assert.NotRegexp(t, "tiles_|rows_|step_", f.drain())
 	}
 }

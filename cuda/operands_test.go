@@ -28,7 +28,7 @@ type maker struct {
 	random *rand.Rand
 
 	skips, fromEnd bool
-	even           bool           // crowd no part of any index
+	even           bool           // make no part of any index hot
 	spoil          bool           // put bad values in every index
 	inPlace        *tensor.Tensor // the table that the op updates, if any
 	made           []*tensor.Tensor
@@ -121,7 +121,7 @@ func (m *maker) target(shape ...int) *tensor.Tensor {
 func (m *maker) integers(values []int, shape ...int) *tensor.Tensor {
 	var data []byte
 	dtype := tensor.Int64
-	if m.chance() {
+	if m.chance() && slices.Max(values) <= math.MaxInt32 && slices.Min(values) >= math.MinInt32 {
 		dtype = tensor.Int32
 	}
 	for _, v := range values {
@@ -134,7 +134,7 @@ func (m *maker) integers(values []int, shape ...int) *tensor.Tensor {
 	return m.upload(dtype, data, shape)
 }
 
-// index returns values below bound. Unless m.even, half of them are crowded together.
+// index returns values below bound. Unless m.even, half of them go to a few hot places.
 func (m *maker) index(bound int, shape ...int) *tensor.Tensor {
 	values := make([]int, count(shape))
 	for i := range values {
@@ -159,7 +159,7 @@ func (m *maker) index(bound int, shape ...int) *tensor.Tensor {
 		}
 	}
 	for i := 0; m.spoil && i < 3; i++ {
-		values[m.random.IntN(len(values))] = []int{bound, -bound - 1, 1 << 30}[i]
+		values[m.random.IntN(len(values))] = []int{bound, -bound - 1, bound + 1<<30}[i]
 	}
 	return m.integers(values, shape...)
 }

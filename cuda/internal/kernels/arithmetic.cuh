@@ -73,12 +73,13 @@ DEVICE F extreme(bool largest, F a, F b) {
 enum : u32 { kAssign = 1, kAdd, kMul, kMin, kMax };
 
 // A Combiner says how a scatter joins its terms, and what it starts from.
-// Assign comes only with unsigned types, which keep every bit.
+// Assign comes with unsigned types, which keep every bit, unless it converts.
 struct Combiner {
   u32 op;
   u32 fromTable;  // start from the table's own value, and not from `start`
   u64 start;      // the bits of an element
   u64 signBit;    // of a signed integer, or 0
+  u64 averages;   // a sum is divided by the number of its terms
 };
 
 template <class T>
@@ -98,7 +99,7 @@ DEVICE void combine(const Combiner& c, W (&value)[N], const W (&term)[N]) {
   for (int i = 0; i < N; i++) {
     const W a = value[i], b = term[i];
     if constexpr (kIsFloat<W>) {
-      value[i] = c.op == kMul ? a * b : extreme(c.op == kMax, a, b);
+      value[i] = c.op == kMul ? a * b : c.op == kAssign ? b : extreme(c.op == kMax, a, b);
     } else {
       const bool below = (a ^ W(c.signBit)) < (b ^ W(c.signBit));
       value[i] = c.op == kMul ? a * b : c.op == kAssign || below == (c.op == kMax) ? b : a;

@@ -48,6 +48,17 @@ DEVICE void report(const Reporter& r, u64 position, i64 value, u64 bound, u64 ba
   }
 }
 
+// repeat reports the bad value that another Status holds.
+DEVICE void repeat(const Reporter& r, const Status& other) {
+  const auto fact = [&](int f) {
+    u64 fact = 0;
+#pragma unroll
+    for (int i = 0; i < kPiecesPerFact; i++) fact |= (other.pieces[f * kPiecesPerFact + i] & 0xffff) << 16 * i;
+    return fact;
+  };
+  report(r, (~other.pieces[0] >> 16) - r.rank, fact(1), fact(2), 0);
+}
+
 // Integers are an array of int32 or int64. A uint64 is read as an int64, and is bad if that is negative.
 struct Integers {
   const void* values;

@@ -1,8 +1,8 @@
 // Gathers and scatters whose index picks within the lines of a matrix, and is the
 // same for every line. Scattered reads are cheap only in shared memory, so a block
 // stages its lines of src there if they fit.
-#include "arithmetic.cuh"
-#include "index.cuh"
+#include "runs.cuh"
+#include "target.cuh"
 
 constexpr u32 kStageBytes = 32 << 10;
 constexpr u32 kLinesPerThread = 4;  // which share one reading of the index
@@ -121,8 +121,10 @@ DEVICE void gatherLines(const GatherLinesParams& p) {
 // Its places and entries are dense rows of a line, or single elements.
 struct ScatterLinesParams {
   Lines lines;
-  const Status* status;
-  const u32 *bounds, *order;
+  u64 dstType;  // as for a Target
+  Guard guard;
+  SortedKeys sorted;
+  const u32* order;
   Divisor width;  // of those rows
   u32 placePitch, entryPitch;
   u64 clear;
@@ -134,22 +136,27 @@ struct ScatterLinesParams {
 // Some is the lines that a thread takes: those from `first` on, `gap` apart, below `end`.
 template <class T>
 struct Some {
-  T* dst;
+  u64 dst;  // an offset
   const T* src;
   u32 srcPitch;
   u32 first, gap, end;
 };
 
 // combineColumn makes one column of some lines of dst. If Plain, the scatter is a
-// sum into zeros, without weights.
+// sum into zeros, in one dtype, without weights, and has the bounds of its keys.
 template <bool Plain, bool InShared, class T>
 DEVICE void combineColumn(const ScatterLinesParams& p, const Some<T>& some, u32 column) {
   constexpr u32 N = kLinesPerThread;
   u32 inRow = 0;
   const u32 place = InShared ? column : divide(column, p.width, inRow);
-  const u32 start = load(p.bounds + place), end = load(p.bounds + place + 1);
+  u32 start = Plain ? load(p.sorted.bounds + place) : p.sorted.startOf(place);
+  const u32 end = Plain ? load(p.sorted.bounds + place + 1) : p.sorted.startOf(place + 1);
   if (!Plain && start == end && !p.clear) return;
-  T* dst = some.dst + (InShared ? column : place * p.placePitch + inRow);
+  if (!Plain && start < end && p.combiner.op == kAssign) start = end - 1;
+  const auto withColumn = [&](auto use) {
+    const u64 at = some.dst + (InShared ? column : place * p.placePitch + inRow);
+    Target{p.lines.dst, p.dstType}.visit<T, !Plain>([&](auto* dst) { use(dst + at); });
+  };
   u32 line[N];
   const T* src[N];
   Wide<T> value[N] = {};
@@ -157,13 +164,18 @@ DEVICE void combineColumn(const ScatterLinesParams& p, const Some<T>& some, u32 
   for (u32 i = 0; i < N; i++) {
     line[i] = some.first + i * some.gap;
     src[i] = some.src + (lesser(line[i], some.end - 1) * some.srcPitch + inRow);
-    if (!InShared && p.lines.ragged && inRow == 0 && line[i] < some.end) {
-      fetchEnds(dst + line[i] * p.lines.dstPitch, u32(p.width.len));
-    }
-    if (Plain) continue;
-    const bool reads = p.combiner.fromTable && line[i] < some.end;
-    value[i] = reads ? widen(dst[line[i] * p.lines.dstPitch]) : startValue<T>(p.combiner);
   }
+  withColumn([&](auto* dst) {
+#pragma unroll
+    for (u32 i = 0; i < N; i++) {
+      if (!InShared && p.lines.ragged && inRow == 0 && line[i] < some.end) {
+        fetchEnds(dst + line[i] * p.lines.dstPitch, u32(p.width.len));
+      }
+      if (Plain) continue;
+      const bool reads = p.combiner.fromTable && line[i] < some.end;
+      value[i] = reads ? widen(dst[line[i] * p.lines.dstPitch]) : startValue<T>(p.combiner);
+    }
+  });
 #pragma unroll 1
   for (u32 at = start; at < end; at++) {
     const u32 entry = load(p.order + at);
@@ -177,21 +189,30 @@ DEVICE void combineColumn(const ScatterLinesParams& p, const Some<T>& some, u32 
     }
     combine(Plain ? Combiner{kAdd} : p.combiner, value, term);
   }
+  if (!Plain && kIsFloat<T> && p.combiner.averages) {
 #pragma unroll
-  for (u32 i = 0; i < N; i++) {
-    if (line[i] < some.end) storeResult(dst + line[i] * p.lines.dstPitch, narrow<T>(value[i]));
+    for (u32 i = 0; i < N; i++) value[i] /= Wide<T>(end - start + p.combiner.fromTable);
   }
+  withColumn([&](auto* dst) {
+#pragma unroll
+    for (u32 i = 0; i < N; i++) {
+      if (line[i] < some.end) storeNarrowed(dst + line[i] * p.lines.dstPitch, value[i]);
+    }
+  });
 }
 
-DEVICE bool isPlain(const ScatterLinesParams& p) { return p.clear && p.combiner.op == kAdd && !p.weights.values; }
+DEVICE bool isPlain(const ScatterLinesParams& p) {
+  return p.clear && p.combiner.op == kAdd && p.dstType == kAsSrc && !p.weights.values && p.sorted.bounds;
+}
 
 template <bool Plain, class T>
 DEVICE void combineStaged(const ScatterLinesParams& p, const Staged<T>& staged) {
+  const u64 dst = u64(blockIdx.x) * p.lines.perBlock * p.lines.dstPitch;
 #pragma unroll 1
   for (u32 item = threadIdx.x; item < staged.items; item += kThreads) {
     u32 column;
     const u32 first = divide(item, p.lines.dstLen, column);
-    combineColumn<Plain, true>(p, Some<T>{staged.dst, staged.src, p.lines.srcLen, first, staged.gap, staged.count},
+    combineColumn<Plain, true>(p, Some<T>{dst, staged.src, p.lines.srcLen, first, staged.gap, staged.count},
                                column);
   }
 }
@@ -199,7 +220,7 @@ DEVICE void combineStaged(const ScatterLinesParams& p, const Staged<T>& staged) 
 // scatterLines takes single elements, of lines that can be staged.
 template <class T>
 DEVICE void scatterLines(const ScatterLinesParams& p) {
-  if (hasFailed(p.status)) return;
+  if (!p.guard.admits()) return;
   const Staged<T> staged(p.lines);
   isPlain(p) ? combineStaged<true>(p, staged) : combineStaged<false>(p, staged);
 }
@@ -210,8 +231,8 @@ DEVICE void pullLines(const ScatterLinesParams& p) {
   const Lines& lines = p.lines;
   u32 column;
   const u64 first = u64(divide(u32(threadInGrid()), lines.dstLen, column)) * kLinesPerThread;
-  if (first >= lines.count || load(&p.status->launch)) return;
-  T* dst = static_cast<T*>(lines.dst) + first * lines.dstPitch;
+  if (!p.guard.admits() || first >= lines.count) return;
+  const u64 dst = first * lines.dstPitch;
   const T* src = static_cast<const T*>(lines.src) + first * lines.srcPitch;
   const Some<T> some = {dst, src, lines.srcPitch, 0, 1, u32(lesser<u64>(lines.count - first, kLinesPerThread))};
   isPlain(p) ? combineColumn<true, false>(p, some, column) : combineColumn<false, false>(p, some, column);

@@ -5,13 +5,13 @@
 #include "keys.cuh"
 #include "runs.cuh"
 
-constexpr u32 kMaxRanked = 8192;
+constexpr u32 kMaxRanked = 4096;
 
 struct RankParams {
   u32 *sortedKeys, *order;
-  u32* arrivals;  // zero between launches
-  uint4* zeros;   // all that the runs need to be zero
-  u64 zeroCount;
+  const u32* payloads;  // for order, or null to number the entries
+  u32* arrivals;        // zero between launches
+  Zeros zeros;
   RunsParams runs;  // with a count of 0 if none are wanted
   Keys keys;
 };
@@ -52,7 +52,7 @@ DEVICE void rank(const RankParams& p) {
   __shared__ u32 counts[kWarps][kWarp];
   u32* keys = reinterpret_cast<u32*>(packs);
   const u32 count = p.keys.count;
-  for (u64 i = threadInGrid(); i < p.zeroCount; i += threadsInGrid()) p.zeros[i] = {};
+  p.zeros.write(blockIdx.x, gridDim.x);
 #pragma unroll 1
   for (u32 first = threadIdx.x; first < gridDim.x * kWarp; first += N * kThreads) {
     u32 key[N];
@@ -70,7 +70,7 @@ DEVICE void rank(const RankParams& p) {
     for (u32 w = 0; w < kWarps; w++) before += counts[w][laneId()];
     if (entry < count) {
       p.sortedKeys[before] = mine;
-      p.order[before] = entry;
+      p.order[before] = p.payloads ? load(p.payloads + entry) : entry;
     }
   }
   if (p.runs.count && arrivesLast(p.arrivals)) listRunsFrom(p.runs, 0, 1);

@@ -1,8 +1,7 @@
 // Scatters of single elements and narrow rows, which gather their results in shared
 // memory. Each element of an entry's slice is an item. Items and their offsets are
 // counted in 32 bits.
-#include "arithmetic.cuh"
-#include "index.cuh"
+#include "target.cuh"
 
 constexpr u32 kTileWarps = 4, kTileThreads = kTileWarps * kWarp;
 constexpr u32 kTileBytes = 8 << 10;
@@ -14,13 +13,13 @@ constexpr u32 kLineWords = 32;  // in a cache line
 // may land there. Those come either from the sort, or straight from an index whose
 // batches already divide them: then a group of lines is cut into one or more tiles.
 struct TilesParams {
-  void* dst;
+  Target dst;
   const void* src;
   const Status* status;
   u32 tiles;
   u32 slots;    // in a tile
   u32 dense;    // elements are neighbours in dst
-  u32 aligned;  // and tiles start at whole vectors
+  u32 aligned;  // and tiles start at whole vectors, of the terms' type
   u32 clear;
   Combiner combiner;
   Weights weights;
@@ -28,7 +27,7 @@ struct TilesParams {
 
   // From the sort, or null.
   const u32 *keys, *payloads, *bounds;
-  const u32* crowded;  // if set, the tiles leave every entry to the scatter of rows
+  const u32* skewed;  // if set, the tiles leave every entry to the scatter of rows
   Divisor width;       // of a slice
   u32 nextTile;        // how much higher the number of the tile is whose entries come next
   u32 payloadsAreTerms;
@@ -50,10 +49,7 @@ struct Tile {
   u32 slots;
 };
 
-template <class T>
-DEVICE T* elementAt(const TilesParams& p, u64 element) {
-  return static_cast<T*>(p.dst) + (p.dense ? element : locate(p.elements, element).dst);
-}
+DEVICE u64 offsetOf(const TilesParams& p, u64 element) { return p.dense ? element : locate(p.elements, element).dst; }
 
 // chain combines the terms of `lanes`, which differ from lane to lane, in order.
 template <class W>
@@ -119,10 +115,15 @@ DEVICE void admit(const TilesParams& p, const Tile<T>& tile, const u32 (&slot)[k
     start[i] = startValue<T>(p.combiner);
   }
   if (p.combiner.fromTable) {
+    u64 at[kSteps];
 #pragma unroll
-    for (int i = 0; i < kSteps; i++) {
-      if (fresh[i]) start[i] = widen(*elementAt<T>(p, tile.origin + slot[i]));
-    }
+    for (int i = 0; i < kSteps; i++) at[i] = offsetOf(p, tile.origin + slot[i]);
+    p.dst.visit<T>([&](auto* dst) {
+#pragma unroll
+      for (int i = 0; i < kSteps; i++) {
+        if (fresh[i]) start[i] = widen(dst[at[i]]);
+      }
+    });
   }
 #pragma unroll
   for (int i = 0; i < kSteps; i++) {
@@ -217,7 +218,8 @@ DEVICE void fetchRowEnds(const TilesParams& p, const Tile<T>& tile) {
   divide(tile.origin, p.ragged.positions, column);
 #pragma unroll 1
   for (u64 slot = (column ? width - column : 0) + laneId() * width; slot < tile.slots; slot += kWarp * width) {
-    fetchEnds(elementAt<T>(p, tile.origin + slot), width);
+    const u64 at = offsetOf(p, tile.origin + slot);
+    p.dst.visit<T>([&](auto* dst) { fetchEnds(dst + at, width); });
   }
 }
 
@@ -227,7 +229,7 @@ DEVICE void writeTile(const TilesParams& p, const Tile<T>& tile) {
   u32 done = 0;
   if (p.clear && p.aligned) {
     done = tile.slots / V * V;
-    Pack<T, V>* dst = reinterpret_cast<Pack<T, V>*>(static_cast<T*>(p.dst) + tile.origin);
+    Pack<T, V>* dst = reinterpret_cast<Pack<T, V>*>(static_cast<T*>(p.dst.values) + tile.origin);
 #pragma unroll 4
     for (u32 i = laneId(); i < tile.slots / V; i += kWarp) {
       const auto values = reinterpret_cast<const Pack<Wide<T>, V>*>(tile.values)[i];
@@ -240,7 +242,8 @@ DEVICE void writeTile(const TilesParams& p, const Tile<T>& tile) {
 #pragma unroll 1
   for (u32 slot = done + laneId(); slot < tile.slots; slot += kWarp) {
     if (p.clear || tile.touched[slot / 32] >> slot % 32 & 1) {
-      storeResult(elementAt<T>(p, tile.origin + slot), narrow<T>(tile.values[slot]));
+      const u64 at = offsetOf(p, tile.origin + slot);
+      p.dst.visit<T>([&](auto* dst) { storeNarrowed(dst + at, tile.values[slot]); });
     }
   }
 }
@@ -260,7 +263,7 @@ DEVICE void scatterTiles(const TilesParams& p) {
   if constexpr (Sorted) {
     start = load(p.bounds + t);
     end = load(p.bounds + t + p.nextTile);
-    if (load(p.crowded)) end = start;
+    if (load(p.skewed)) end = start;
     if (const u32 ahead = start + laneId() * kLineWords; ahead < end) {
       prefetch(p.keys + ahead);
       prefetch(p.payloads + ahead);

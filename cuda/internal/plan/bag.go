@@ -24,7 +24,7 @@ func (p *Planner) bag(k *device.Bag) {
 	n, _ := numberOf(k.Src.DType)
 	row := appendLoops(nil, []device.Axis{k.Bags.Columns}, 1)
 	vector := inVectors(n, row, params.dst|params.src, params.bags.rows.strides()|params.bags.index.coords[0].stride)
-	p.setColumns(&params.columns, n, row, vector)
+	p.setColumns(&params.columns, row, leastLanes(n, row.count(), vector))
 	shares, entries := params.bags.count*params.columns.shares.len, appendLoops(nil, k.Bags.Index.Entries, 1)
 	plain := plainSlice(row) && p.fits(max(shares, entries.count(), row.count(), params.bags.index.coords[0].bound), params.bags.index.reach(entries.reach()))
 	launch(p, Name{variantStem("bag", plain, vector), n.name}, ceilDiv(shares, threads), &params)

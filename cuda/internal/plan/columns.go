@@ -19,13 +19,26 @@ func inVectors(n number, slice loops, addresses uint64, strides int64) bool {
 	return row.dst == 1 && row.src == 1 && unitLen(n.size, strides|dst|src|row.len, addresses) >= vectorShare(n)
 }
 
-func (p *Planner) setColumns(c *columns, n number, slice loops, vector bool) {
-	share := vectorShare(n)
-	if !vector {
-		share = min(share, 4)
+// leastLanes returns the fewest threads that can share a row.
+func leastLanes(n number, width int64, vector bool) int64 {
+	if vector {
+		return width / vectorShare(n)
 	}
+	return ceilDiv(width, min(vectorShare(n), 4))
+}
+
+// lanesFor returns the threads that share the innermost axis of each of so many slices.
+// Where those would leave most of the card idle, each takes a single element.
+func (p *Planner) lanesFor(n number, slice loops, vector bool, slices int64) int64 {
+	_, row := slice.split()
+	if !vector && slice.count() <= 2*threads*p.Processors/slices {
+		return row.len
+	}
+	return leastLanes(n, row.len, vector)
+}
+
+func (p *Planner) setColumns(c *columns, slice loops, lanes int64) {
 	outer, row := slice.split()
-	lanes := ceilDiv(row.len, share)
 	c.shares, c.lanes = newDivisor(outer.count()*lanes), newDivisor(lanes)
 	c.width, c.dstStep, c.srcStep = row.len, row.dst, row.src
 	p.setWalk(&c.outer, outer)

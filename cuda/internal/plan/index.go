@@ -66,14 +66,18 @@ type checkParams struct {
 
 // check queues a kernel that only looks for bad values.
 func (p *Planner) check(x *device.Index) {
-	const perBlock = 4 * threads
-	entries := appendLoops(nil, x.Entries, 1)
-	if entries.count() == 0 {
-		return
+	if entries := appendLoops(nil, x.Entries, 1); entries.count() > 0 {
+		var described index
+		p.setIndex(&described, x)
+		p.checkEntries(&described, entries)
 	}
+}
+
+// checkEntries is check for an index that is already described. It reuses entries.
+func (p *Planner) checkEntries(x *index, entries loops) {
+	const perBlock = 4 * threads
 	entries = slices.DeleteFunc(numbered(entries), func(a loop) bool { return a.index == 0 })
-	var params checkParams
-	p.setIndex(&params.index, x)
+	params := checkParams{index: *x}
 	p.setWalk(&params.entries, entries.keeping(offsets{index: 1, extra: 1}))
 	launch(p, Name{"gather", "check"}, p.looping(entries.count(), perBlock, 64), &params)
 }

@@ -30,7 +30,10 @@ type gatherLinesParams struct {
 
 type scatterLinesParams struct {
 	lines                  lines
-	status, bounds, order  uint64
+	dstType                uint64
+	guard                  guard
+	sorted                 sortedKeys
+	order                  uint64
 	width                  divisor
 	placePitch, entryPitch uint32
 	clear                  uint64
@@ -63,8 +66,9 @@ func (p *Planner) gatherLines(k *device.Gather, g *gatherParams) bool {
 // a dense row of its line, or a single element.
 type stack struct{ lines, entries, places, row loop }
 
-// asStack restates s, if it is one.
+// asStack restates s, if it is one that is dense enough for a kernel that visits every place.
 func (s *scatter) asStack() (k stack, ok bool) {
+	const maxSparseness = 32 // places for each entry
 	if len(s.slice) == 0 || len(s.slice) > 2 || len(s.places) > 1 {
 		return k, false
 	}
@@ -72,53 +76,43 @@ func (s *scatter) asStack() (k stack, ok bool) {
 	k.lines, k.entries = s.slice[0], entries
 	_, k.row = s.slice[1:].split()
 	_, k.places = s.places.split()
-	return k, len(outer) == 0 && (entries.len == 1 || entries.dst == 0) &&
+	dense := k.places.len <= maxSparseness*entries.len || s.clear && k.places.len <= maxLineLen
+	return k, dense && len(outer) == 0 && (entries.len == 1 || entries.dst == 0) &&
 		k.row.offsets == partsLoop(1).offsets && k.lines.dst > k.places.dst
 }
 
-// scatterLines queues s if it is a stack. The index is sorted once for all lines.
-func (p *Planner) scatterLines(s *scatter) bool {
-	const maxSparseness = 32 // places for each entry; every place is visited
-	k, ok := s.asStack()
-	entries, places, size := k.entries.len, k.places.len, s.number.size
-	if !ok || places > maxSparseness*entries && (!s.clear || places > maxLineLen) {
-		return false
-	}
+// scatterLines queues a stack by stagedLines or pulledLines. The index is sorted once for all lines.
+func (p *Planner) scatterLines(s *scatter, method scatterMethod) {
+	k, _ := s.asStack()
+	dst, places := s.dst.values, k.places.len
 	params := scatterLinesParams{
-		status: p.status, width: newDivisor(k.row.len), placePitch: uint32(k.places.dst), entryPitch: uint32(k.entries.src),
+		dstType: s.dst.as, guard: s.guard(), width: newDivisor(k.row.len), placePitch: uint32(k.places.dst), entryPitch: uint32(k.entries.src),
 		clear: flag[uint64](s.clear), combiner: s.combiner, weights: s.weights, weightStride: k.entries.extra,
 	}
-	name, blocks := Name{"lines_scatter", s.number.name}, int64(0)
-	switch {
-	case k.row.len == 1 && k.places.dst == 1 && k.entries.src == 1 && p.fitsLines(k.lines, size, places, entries):
-		params.lines, blocks = p.newLines(s.dst, s.src, k.lines, size, places, entries)
-	case p.pulls(k):
+	name, blocks := Name{"lines_pull", s.number.name}, ceilDiv(k.pullers(), threads)
+	if method == stagedLines {
+		name.Stem = "lines_scatter"
+		params.lines, blocks = p.newLines(dst, s.src, k.lines, s.number.size, places, k.entries.len)
+		params.lines.ragged &= flag[uint32](s.dst.as == asSrc) // the stage fetches them as the terms' type
+	} else {
 		params.lines = lines{
-			dst: s.dst, src: s.src, count: k.lines.len, dstPitch: uint32(k.lines.dst), srcPitch: uint32(k.lines.src),
-			dstLen: newDivisor(places * k.row.len), ragged: flag[uint32](k.row.len > 1 && s.table.ragged(size, s.dst).width == k.row.len),
+			dst: dst, src: s.src, count: k.lines.len, dstPitch: uint32(k.lines.dst), srcPitch: uint32(k.lines.src),
+			dstLen: newDivisor(places * k.row.len), ragged: flag[uint32](k.row.len > 1 && s.table.ragged(s.dstSize, dst).width == k.row.len),
 		}
-		name.Stem, blocks = "lines_pull", ceilDiv(k.pullers(), threads)
-	default:
-		return false
 	}
-	sort, bounds := p.sortGroups(s, sortSpec{count: entries, span: places})
-	params.bounds, params.order = bounds, sort.sorted.payloads
+	g := s.grouping()
+	if g == nil {
+		sorted := p.group(&s.keyed, sortSpec{})
+		g, sorted.bounds = &sorted, p.queue.Scratch(4*sorted.buckets(0, 0))
+		p.findBounds(g, 0, 0)
+	}
+	params.sorted, params.order = g.sortedKeys(), g.order
 	launch(p, name, blocks, &params)
-	return true
 }
 
 // pullers returns the threads that lines take if they are not staged: one for each column of a few.
 func (k stack) pullers() int64 {
 	return ceilDiv(k.lines.len, linesPerThread) * k.places.len * k.row.len
-}
-
-// pulls reports whether such threads suit k. They wait on memory for every term, which
-// a crowded place makes felt unless the lines are many or their rows wide.
-func (p *Planner) pulls(k stack) bool {
-	manyLines := k.lines.len >= 2*p.Processors
-	wideRows := k.lines.len >= 4*linesPerThread && k.lines.len*k.row.len >= 128*p.Processors
-	reach := loops{{linesPerThread, k.lines.offsets}, k.entries, k.places, k.row}.reach()
-	return (manyLines || wideRows) && k.entries.len <= p.SortEntries && k.places.len <= p.SortPlaces && p.fits(k.pullers(), reach)
 }
 
 // fitsLines reports whether dense lines of these lengths can be staged.

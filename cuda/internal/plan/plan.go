@@ -1,6 +1,3 @@
-// Package plan turns each of the device interface's kernels into launches of the
-// CUDA kernels. It chooses among them, sizes their grids and scratch memory, and
-// fills in their parameters, whose types mirror the C++ structs field by field.
 package plan
 
 import (
@@ -54,6 +51,7 @@ type Limits struct {
 	CacheBytes  int64 // in the card's L2 cache
 	SortEntries int64 // in one sort
 	SortPlaces  int64 // that one sort's keys tell apart
+	FusedTiles  int64 // in a sort that takes one launch
 	Narrow      int64 // positions that kernels may count in 32 bits; offsets may be twice as large
 	Winners     int64 // bytes of scratch memory for the gradient of a maximum
 }
@@ -65,6 +63,7 @@ func LimitsFor(processors, cacheBytes int) Limits {
 		CacheBytes:  int64(cacheBytes),
 		SortEntries: 1<<30 - sortTile, // a word of the sort's progress has 30 bits for a count
 		SortPlaces:  1 << 31,
+		FusedTiles:  maxFusedTiles,
 		Narrow:      narrow - 1<<24, // leaves room for the positions beyond the end of a grid
 		Winners:     64 << 20,
 	}
@@ -93,7 +92,8 @@ func New(queue Queue, status uint64, limits Limits) *Planner {
 }
 
 // features are what the kernels can do beyond the work that every device is handed.
-const features = device.FeatureUint64
+const features = device.FeatureUint64 | device.FeatureGroup | device.FeaturePrepare | device.FeatureStep |
+	device.FeatureMean | device.FeatureWindow | device.FeatureTables
 
 // Takes reports whether [Planner.Run] knows all that k asks for.
 func Takes(k device.Kernel) bool { return device.Needs(k)&^features == 0 }
@@ -117,6 +117,14 @@ func (p *Planner) Run(k device.Kernel) {
 		p.bag(k)
 	case *device.BagGrad:
 		p.bagGrad(k)
+	case *device.Step:
+		p.step(k)
+	case *device.Group:
+		p.writeGroups(k)
+	case *device.Unique:
+		p.writeUnique(k)
+	case *device.Prepare:
+		p.prepare(k)
 	default:
 		p.unsupported(fmt.Sprintf("a kernel of type %T", k))
 	}
@@ -197,23 +205,33 @@ var (
 	bf16     = number{"bf16", 2, true}
 	f32      = number{"f32", 4, true}
 	f64      = number{"f64", 8, true}
+
+	// floats are the parts of the dtypes that are made of them.
+	floats = [...]number{
+		device.Float16: f16, device.BFloat16: bf16, device.Float32: f32, device.Float64: f64, device.Complex64: f32, device.Complex128: f64,
+	}
 )
 
 // numberOf returns the type that stands for d, and how many make one element.
+// [Takes] has refused any dtype that is not known here.
 func numberOf(d device.DType) (n number, parts int64) {
-	switch d {
-	case device.Float16:
-		n = f16
-	case device.BFloat16:
-		n = bf16
-	case device.Float32, device.Complex64:
-		n = f32
-	case device.Float64, device.Complex128:
-		n = f64
-	default:
+	if n = floats[d]; d.IsInteger() || d == device.Bool {
 		n = unsigned[d.Size()]
 	}
 	return n, int64(d.Size()) / n.size
+}
+
+// storedAs returns the code by which a kernel that computes with n writes elements of dtype d.
+func storedAs(d device.DType, n number) uint64 {
+	switch to, _ := numberOf(d); to {
+	case n:
+		return asSrc
+	case f16:
+		return asF16
+	case bf16:
+		return asBF16
+	}
+	return asWide
 }
 
 func (n number) half() bool { return n.float && n.size == 2 }

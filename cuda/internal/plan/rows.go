@@ -2,60 +2,63 @@ package plan
 
 import "github.com/sheaf/sheaf/device"
 
-const crowdedTiers = 2
+const hotTiers = 2
 
-type rowsParams struct {
-	dst, src, status, order uint64
-	first                   int64
-	lowest, span            int64
-	combiner                combiner
-	weights                 weights
-	owners, counts, winners uint64
-	bagPitch                int64
-	ragged                  uint64
-	blocks                  [tiers]uint32
-	laneBits                [crowdedTiers]uint32
-	runs                    runs
-	columns                 columns
-	entries, places         walk
+// termsParams locate the terms of sorted entries. See terms.cuh.
+type termsParams struct {
+	src, order uint64
+	first      int64
+	weights    weights
+	entries    walk
+
+	inBags          uint64
+	owners          integers
+	counts, winners uint64
+	bagRows         bagRows
 }
 
-// scatterRows queues any scatter: a sort, then one owner for each place. Entries
-// and places beyond one sort's reach are taken in pieces.
+// rowsParams share out the runs of a grouping among blocks. See rows.cuh.
+type rowsParams struct {
+	guard    guard
+	runs     runs
+	blocks   [tiers]uint32
+	laneBits [hotTiers]uint32
+	team     divisor
+	columns  columns
+	terms    termsParams
+}
+
+type scatterRowsParams struct {
+	rows         rowsParams
+	dst          target
+	combiner     combiner
+	lowest, span int64
+	ragged       uint64
+	sorted       sortedKeys
+	places       walk
+}
+
+// scatterRows queues any scatter: a sort, then one owner for each place.
 func (p *Planner) scatterRows(s *scatter) {
-	entries, places := s.entries.count(), s.places.count()
-	spec := sortSpec{count: min(entries, p.SortEntries), span: min(places, p.SortPlaces)}
-	pieces := spec.count < entries || spec.span < places
-	if spec.count < entries && !s.resumable() {
-		p.unsupported("a half-precision or ExcludeSelf scatter of 2^30 entries or more")
+	if s.entries.count() > p.SortEntries && !s.resumable() {
+		p.unsupported("a scatter of 2^30 entries or more that has ExcludeSelf, takes a mean, or rounds to a half")
 		return
 	}
-
-	// Marking the places that have runs lets the scatter write each row once. That pays
-	// unless much of a row lies in sectors that it shares. The marks must not outgrow
-	// the index; beyond that, few rows are written twice.
-	const longRow = 2 * sectorBytes
-	_, row := s.slice.split()
-	vector := s.inVectors()
-	spec.touched = s.clear && !pieces && places <= 16*max(entries, sortTile) &&
-		(vector || row.dst == 1 && row.len*s.number.size >= longRow && s.maximum == nil)
-	spec.shortest = s.tiers(spec)
-	sort := p.newSorter(s, spec)
-	params := p.newRowsParams(s, &sort)
-	if spec.count < entries {
-		p.checkOnce(s)                           // or a bad entry in a later piece would come too late
-		p.queue.Load(Name{"rank", sort.variant}) // in case the last is small
-	}
-	if s.clear && !spec.touched {
+	var sort sorter
+	g := p.groupRows(s, &sort, s.clear && p.zeroesBesideRuns(s))
+	var params scatterRowsParams
+	p.setScatterRows(&params, s, g)
+	writesZeros := s.clear && (g.marks || s.grouping() != nil)
+	if s.clear && !writesZeros {
 		p.clearTable(s)
 	}
-	for params.first = 0; params.first < entries; params.first += spec.count {
-		for params.lowest = 0; params.lowest < places; params.lowest += spec.span {
-			p.sort(&sort, params.first, min(spec.count, entries-params.first), params.lowest)
+	for params.rows.terms.first = 0; params.rows.terms.first < s.entries.count(); params.rows.terms.first += g.count {
+		for params.lowest = 0; params.lowest < s.span; params.lowest += g.span {
+			p.sortPiece(s, &sort, params.rows.terms.first, params.lowest)
 			if s.maximum != nil {
-				p.combineMaxima(s, &params, &sort)
+				p.scatterMaxima(s, &params, g, writesZeros)
 			} else {
-				name, blocks := p.shapeRuns(s, &params, &sort, s.slice, vector)
+				name, blocks := p.shapeScatterRows(s, &params, g, s.slice, writesZeros)
 				launch(p, name, blocks, &params)
 			}
 		}
@@ -63,85 +66,141 @@ func (p *Planner) scatterRows(s *scatter) {
 	}
 }
 
-func (p *Planner) newRowsParams(s *scatter, sort *sorter) rowsParams {
-	params := rowsParams{
-		dst: s.dst, src: s.src, status: p.status, order: sort.sorted.payloads, combiner: s.combiner, weights: s.weights,
-		owners: s.owners, counts: s.counts, bagPitch: s.bagPitch, runs: sort.runs.runs, span: sort.span,
+// resumable reports whether the table can hold the state of s between two entries.
+func (s *scatter) resumable() bool {
+	rounds := s.dstSize == 2 && s.number.float && (s.combiner.op == uint32(device.Add) || s.combiner.op == uint32(device.Mul))
+	return !s.excludesSelf() && s.combiner.averages == 0 && !rounds
+}
+
+// zeroesBesideRuns reports whether to mark the places that have runs, so that the scatter
+// writes each row once. That pays unless much of a row lies in sectors that it shares.
+// The marks must not outgrow the index; beyond that, few rows are written twice.
+func (p *Planner) zeroesBesideRuns(s *scatter) bool {
+	const longRow = 2 * sectorBytes
+	_, row := s.slice.split()
+	entries := s.entries.count()
+	return entries <= p.SortEntries && s.span <= min(p.SortPlaces, 16*max(entries, sortTile)) &&
+		(s.inVectors() || row.dst == 1 && row.len*s.dstSize >= longRow && s.maximum == nil)
+}
+
+// groupRows returns the grouping with runs that s is prepared with, or else readies a sort that
+// makes one. Entries and places beyond one sort's reach are taken in pieces.
+func (p *Planner) groupRows(s *scatter, sort *sorter, marks bool) *grouping {
+	if g := s.grouping(); g != nil {
+		return g
 	}
+	spec := sortSpec{payloads: pairs{payloads: s.bagPayloads}}
+	spec.count, spec.span, spec.marks = min(s.entries.count(), p.SortEntries), min(s.span, p.SortPlaces), marks
+	spec.shortest = s.tierLengths(&spec.grouping)
+	p.newSorter(sort, &s.keyed, spec)
+	if spec.count < s.entries.count() {
+		p.checkOnce(s) // or a bad entry in a later piece would come too late
+	}
+	return &sort.grouping
+}
+
+// sortPiece queues the sort that groupRows readied, if any, from an entry and a place on.
+func (p *Planner) sortPiece(s *scatter, sort *sorter, first, lowest int64) {
+	if s.grouping() == nil {
+		p.sort(sort, first, min(sort.count, s.entries.count()-first), lowest)
+	}
+}
+
+func (s *scatter) tierLengths(g *grouping) [tiers]int64 {
+	rows := float64(g.count)
+	if g.marks {
+		rows += float64(g.span)
+	}
+	return tierLengths(rows * float64(s.slice.count()*s.number.size))
+}
+
+func (p *Planner) setRows(params *rowsParams, s *scatter, g *grouping) {
+	params.guard, params.runs = s.guard(), g.runs
+	terms := &params.terms
+	terms.src, terms.order, terms.weights = s.src, g.order, s.weights
+	terms.inBags, terms.owners, terms.counts, terms.bagRows = flag[uint64](s.inBags), s.owners, s.counts, s.bagRows
+	p.setWalk(&terms.entries, s.entries.keeping(offsets{src: 1, extra: 1}))
+}
+
+func (p *Planner) setScatterRows(params *scatterRowsParams, s *scatter, g *grouping) {
+	p.setRows(&params.rows, s, g)
+	params.dst, params.combiner, params.span, params.sorted = s.dst, s.combiner, g.span, g.sortedKeys()
 	// A scatter that starts from the table has read the sectors that it writes.
-	params.ragged = flag[uint64](s.combiner.fromTable == 0 && len(s.slice) == 1 && s.table.splitsSectors(s.number.size, s.dst))
-	p.setWalk(&params.entries, s.entries.keeping(offsets{src: 1, extra: 1}))
+	params.ragged = flag[uint64](s.combiner.fromTable == 0 && len(s.slice) == 1 && s.table.splitsSectors(s.dstSize, s.dst.values))
 	p.setWalk(&params.places, s.places)
-	return params
 }
 
 // inVectors reports whether the slices of s suit a vector kernel.
 func (s *scatter) inVectors() bool {
 	dstStrides, _ := s.places.strides()
 	_, srcStrides := s.entries.keeping(offsets{src: 1}).strides()
-	return s.maximum == nil && inVectors(s.number, s.slice, s.dst|s.src, dstStrides|srcStrides|s.bagPitch)
+	return s.maximum == nil && inVectors(s.number, s.slice, s.dst.values|s.src, dstStrides|srcStrides|s.bagRows.strides())
 }
 
-// resumable reports whether the table can hold the state of s between two entries.
-func (s *scatter) resumable() bool {
-	return !s.excludesSelf() && (!s.number.half() || s.combiner.op >= uint32(device.Min))
-}
-
-// tiers returns the least length of the runs in each tier.
-func (s *scatter) tiers(spec sortSpec) [tiers]int64 {
-	const (
-		// A thread that has a run to itself waits about 0.2 µs for each term. A run is
-		// crowded if that comes to half the time that memory needs for the whole scatter.
-		bytesPerCrowdedTerm = 1600 << 10
-		// A block's help with fewer terms does not pay for its barriers.
-		minCrowded = 64
-		// Narrow strips spread a run over more blocks, but read memory less well.
-		minNarrowStrips = 2048
-	)
-	rows := float64(spec.count)
-	if spec.touched {
-		rows += float64(spec.span)
+// isDense reports whether s suits the kernels that count in 32 bits, if they have so many items.
+func (p *Planner) isDense(s *scatter, g *grouping, items int64) bool {
+	outer, places := s.places.split()
+	reach := offsets{dst: places.dst}
+	if entries := s.entries.keeping(offsets{src: 1, extra: 1}); len(entries) == 1 {
+		reach.src, reach.extra = entries[0].src, entries[0].extra // the kernels widen a single product
+	} else {
+		r := entries.reach()
+		reach.src, reach.extra = r.src, r.extra
 	}
-	bytes := rows * float64(s.slice.count()*s.number.size)
-	crowded := int64(min(max(bytes/bytesPerCrowdedTerm, minCrowded), 1<<24))
-	return [tiers]int64{max(8*crowded, minNarrowStrips), crowded, crowded / 8, 1}
+	reach.src = max(reach.src, s.bagReach)
+	return s.number.float && s.maximum == nil && s.owners.wide == 0 && plainSlice(s.slice) && len(outer) == 0 &&
+		g.count == s.entries.count() && g.span == s.span && p.fits(max(items, s.slice.count()), reach)
 }
 
-// shapeRuns completes params, and chooses the kernel that combines sorted runs.
-func (p *Planner) shapeRuns(s *scatter, params *rowsParams, sort *sorter, slice loops, vector bool) (name Name, blocks int64) {
+// shapeScatterRows completes params, and chooses the kernel that combines sorted runs.
+func (p *Planner) shapeScatterRows(s *scatter, params *scatterRowsParams, g *grouping, slice loops, writesZeros bool) (name Name, blocks int64) {
 	const zerosPerBlock = 8 * threads
-	n := s.number
-	p.setColumns(&params.columns, n, slice, vector)
-	shares := params.columns.shares.len
+	rows, vector := &params.rows, s.inVectors()
+	p.setColumns(&rows.columns, slice, p.lanesFor(s.number, slice, vector, g.capacity(tiers-1)))
+	rows.team = rows.columns.shares
+	blocks = p.shareRuns(rows, s, g, vector)
+	items := g.capacity(tiers-1) * rows.team.len
+	if writesZeros {
+		items = (g.span + 1) * rows.team.len
+		blocks += ceilDiv(g.span*rows.team.len, zerosPerBlock)
+	}
+	dense := p.isDense(s, g, items)
+	plain := dense && s.combiner.op == uint32(device.Add) && s.combiner.averages == 0 && s.dst.as == asSrc && !s.inBags && rows.terms.entries.rank == 1
+	name = Name{"rows", s.number.name}
+	switch {
+	case plain && vector:
+		name.Stem = "rows_plain_vector"
+	case plain:
+		name.Stem = "rows_plain"
+	case dense && vector:
+		name.Stem = "rows_dense_vector"
+	case vector:
+		name.Stem = "rows_vector"
+	}
+	return name, blocks
+}
 
+// shareRuns gives each tier its blocks, and returns their sum.
+func (p *Planner) shareRuns(params *rowsParams, s *scatter, g *grouping, vector bool) (blocks int64) {
 	// Only the GPU knows how many runs a tier has, so its blocks loop. The first
 	// tiers are often empty, and each idle block costs a little.
 	perProcessor := [tiers]int64{4, 8, 8, 32}
-	if sort.census {
+	if s.besideTiles {
 		perProcessor = [tiers]int64{2, 2, 2, 8} // all are empty unless the tiles hand over
 	}
-	stripBits := [crowdedTiers]int{1, 3}
-	if vector && vectorShare(n) == 8 {
+	stripBits := [hotTiers]int{1, 3}
+	if vector && vectorShare(s.number) == 8 {
 		stripBits[1] = 2 // one warp combines all of a strip's columns
 	}
+	shares := params.columns.shares.len
 	for tier := range tiers {
-		items, perBlock := sort.capacity(tier)*shares, int64(threads)
-		if tier < crowdedTiers {
+		items, perBlock := g.capacity(tier)*params.team.len, int64(threads)
+		if tier < hotTiers && !s.assigns() {
 			params.laneBits[tier] = uint32(min(stripBits[tier], ceilLog(shares)))
-			items, perBlock = sort.capacity(tier)*ceilDiv(shares, 1<<params.laneBits[tier]), 1
+			items, perBlock = g.capacity(tier)*ceilDiv(shares, 1<<params.laneBits[tier]), 1
 		}
 		params.blocks[tier] = uint32(p.looping(items, perBlock, perProcessor[tier]))
 		blocks += int64(params.blocks[tier])
 	}
-	items := sort.capacity(tiers-1) * shares
-	if sort.touched {
-		items = (sort.span + 1) * shares
-		blocks += ceilDiv(sort.span*shares, zerosPerBlock)
-	}
-	strides := params.entries.axes[0].stride
-	strides.dst = params.places.axes[0].stride.dst
-	plain := n.float && s.combiner.op == uint32(device.Add) && s.owners == 0 && plainSlice(slice) &&
-		params.entries.rank == 1 && params.places.rank == 1 && sort.count == params.entries.count && sort.span == params.places.count &&
-		p.fits(max(items, slice.count()), strides)
-	return Name{variantStem("rows", plain, vector), n.name}, blocks
+	return blocks
 }

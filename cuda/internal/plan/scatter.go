@@ -7,36 +7,52 @@ import (
 	"github.com/sheaf/sheaf/device"
 )
 
-// A scatter is a Scatter or a BagGrad, restated for the kernels.
+// A scatter is a Scatter, a BagGrad or a Step, restated for the kernels.
 //
 // Its places are all that the batch axes and the coordinates can reach, numbered
 // in the order of memory. That number is what the sort and the tiles work with.
 type scatter struct {
-	number   number
-	dst, src uint64
+	number   number // of the terms
+	src      uint64
+	dst      target
+	dstSize  int64 // of one of its numbers
 	clear    bool
 	combiner combiner
 	weights  weights
 
+	keyed
 	unchecked *device.Index // or nil once a check is queued
-	index     index         // its strides give places
-	entries   loops         // their dst strides give places
+	prepared  *prepared
 	places    loops
 	slice     loops
 	table     loops // over all its elements, place by place
 
-	// For the gradient of bags.
-	bagPitch       int64
-	owners, counts uint64
-	maximum        *winnersParams
-	maximumWidth   int64
+	bagged
+	besideTiles bool // its runs are empty unless tiles hand them over
 }
 
-// scatter queues s by the first method that suits it.
-func (p *Planner) scatter(s *scatter) {
-	if !p.tally(s) && !p.scatterDirect(s) && !p.scatterLines(s) && !p.scatterTiles(s) {
-		p.scatterRows(s)
+// A target is a table, and the code of its type. See target.cuh.
+type target struct{ values, as uint64 }
+
+// A guard keeps a kernel from writing in place after a failure.
+type guard struct {
+	reporter reporter
+	prepared uint64
+}
+
+func (s *scatter) guard() guard {
+	if s.prepared == nil {
+		return guard{reporter: s.index.reporter}
 	}
+	return guard{s.index.reporter, s.prepared.status}
+}
+
+// grouping returns the one that the index of s carries, or nil.
+func (s *scatter) grouping() *grouping {
+	if s.prepared == nil || !s.prepared.sorted {
+		return nil
+	}
+	return &s.prepared.grouping
 }
 
 func (p *Planner) checkOnce(s *scatter) {
@@ -57,20 +73,21 @@ func (s *scatter) items() loops { return slices.Concat(s.entries, s.slice.keepin
 func (p *Planner) clearTable(s *scatter) {
 	table := slices.Clone(s.table)
 	table.sortByDst()
-	p.move(s.dst, 0, s.number.size, table)
+	p.move(s.dst.values, 0, s.dstSize, table)
 }
 
 func (p *Planner) newScatter(k *device.Scatter) *scatter {
-	n, parts := numberOf(k.Dst.DType)
-	if k.Combiner == device.Assign {
-		n = unsigned[min(k.Dst.DType.Size(), 8)]
-		parts = int64(k.Dst.DType.Size()) / n.size
-	}
+	n, parts := numberOf(k.Src.DType)
 	s := &scatter{
-		number: n, dst: p.queue.Address(&k.Dst), src: p.queue.Address(&k.Src), clear: k.Clear,
+		number: n, src: p.queue.Address(&k.Src), dst: target{p.queue.Address(&k.Dst), storedAs(k.Dst.DType, n)}, clear: k.Clear,
 		combiner: newCombiner(k), weights: p.weights(&k.Index), unchecked: &k.Index,
-		slice: append(appendLoops(nil, k.Slice, parts), partsLoop(parts)),
 	}
+	if k.Combiner == device.Assign && s.dst.as == asSrc {
+		s.number = unsigned[min(k.Src.DType.Size(), 8)]
+		parts = int64(k.Src.DType.Size()) / s.number.size
+	}
+	s.dstSize = int64(k.Dst.DType.Size()) / parts
+	s.slice = append(appendLoops(nil, k.Slice, parts), partsLoop(parts))
 	for _, a := range appendLoops(nil, k.Index.Entries, parts) {
 		if a.dst != 0 && a.index == 0 && a.extra == 0 {
 			s.slice = append(s.slice, a) // an expanded index picks whole slices
@@ -85,7 +102,10 @@ func (p *Planner) newScatter(k *device.Scatter) *scatter {
 	}
 	p.setIndex(&s.index, &k.Index)
 	s.numberPlaces(parts)
-	s.table = slices.Concat(s.places, s.slice).keeping(offsets{dst: 1})
+	s.span, s.table = s.places.count(), slices.Concat(s.places, s.slice).keeping(offsets{dst: 1})
+	if k.Index.Prepared.Buffer != nil {
+		s.prepared, s.unchecked = p.locatePrepared(k.Index.Prepared, s.entries.count(), s.span), nil
+	}
 	return s
 }
 

@@ -5,14 +5,25 @@ import (
 	"math/bits"
 )
 
-const (
-	runTile = 8 * threads
-	tiers   = 4
+// A sortMethod is a way to order entries. The package's comment has the table.
+type sortMethod string
 
-	// smallSort is the most entries that are ranked in one launch. Their keys fill a
-	// block's shared memory, and the work grows with the square of their number.
-	smallSort = 8192
+// The methods, by the rising number of their entries.
+const (
+	rankSort  sortMethod = "rank"
+	fusedSort sortMethod = "fused"
+	passSort  sortMethod = "passes"
 )
+
+// maxRanked is the most entries for which comparing every pair beats the passes of a radix sort.
+const maxRanked = 4096
+
+// keyed is what a sort needs to know of an index.
+type keyed struct {
+	index   index // its strides give places
+	entries loops // and so do their dst strides
+	span    int64 // the number of places
+}
 
 // keys say how entries become the keys of a sort. See keys.cuh.
 type keys struct {
@@ -23,168 +34,139 @@ type keys struct {
 	entries      walk
 }
 
-type runs struct {
-	counts  uint64
-	lists   [tiers]uint64
-	touched uint64
+type zeros struct {
+	at    uint64
+	count int64 // of 16 bytes
 }
 
 type runsParams struct {
 	keys           uint64
 	count, nowhere uint32
-	lastOnly       uint64
 	shortest       [tiers]uint32
 	runs           runs
 }
 
-type findRunsParams struct {
-	status, crowded uint64
-	runs            runsParams
-}
-
-type boundsParams struct {
-	keys, bounds  uint64
-	count, groups uint32
-	shift, turn   uint32
-}
-
 type rankParams struct {
-	sortedKeys, order, arrivals, zeros uint64
-	zeroCount                          int64
-	runs                               runsParams
-	keys                               keys
+	sortedKeys, order, payloads, arrivals uint64
+	zeros                                 zeros
+	runs                                  runsParams
+	keys                                  keys
 }
 
-// A sortSpec says what to sort a scatter's entries by, and what to make of the result.
+// A sortSpec says what to sort by, and what to make of the result.
 type sortSpec struct {
-	count, span int64 // the most entries and places in one sort
-	shift       int   // low bits of a key that need no order: they tell apart the places of a group
-	turn        int   // if not 0, sort only so many bits above shift: the entries are in order of the higher ones
-	terms       bool  // carry each entry's term, of 2 or 4 bytes, and not its number
-	census      bool  // only if a group turns out crowded, sort the low bits too, carry numbers and list runs
+	grouping       // its addresses are set only if it has a home outside scratch memory
+	payloads pairs // if set, these take the place of the entries' numbers in order
 
-	shortest [tiers]int64 // the least length of each tier's runs; zeros if no runs are wanted
-	touched  bool         // whether to mark the keys that have runs
+	// A sort by tile orders only buckets of 2^shift places, unless a sample finds the index
+	// skewed. Only then does it sort the low bits too, carry numbers, and list runs.
+	shift    int
+	rotation int // if not 0, sort only so many bits above shift: the entries are in order of the higher ones
 }
 
 // A sorter owns the scratch memory of a sort, and may sort many times.
 type sorter struct {
 	sortSpec
-	sorted    pairs
-	zeros     uint64 // all that must be zero at the start
-	zeroBytes int64
+	method    sortMethod
 	variant   string // of the kernel that makes the keys
-	lowPasses int    // those over the bits below shift, which come first
+	zeros     zeros  // all that must be zero at the start
 	radix     keysParams
-	runs      runsParams
+	lowPasses int    // those over the bits below shift, which come first
+	counts    uint64 // of a fused sort
+	nowhere   int64
 }
 
-// An arena lays out parts of one allocation, whose address is added later.
-type arena struct{ size int64 }
-
-func (a *arena) take(bytes int64) uint64 {
-	const alignment = 256
-	start := a.size
-	a.size += ceilDiv(bytes, alignment) * alignment
-	return uint64(start)
+func (p *Planner) chooseSort(spec *sortSpec, narrow bool) sortMethod {
+	switch {
+	case spec.count <= maxRanked:
+		return rankSort
+	case spec.count <= p.FusedTiles*largeFusedTile && narrow && spec.shift == 0:
+		return fusedSort
+	}
+	return passSort
 }
 
-// capacity returns the most runs that a tier can have, with that of the entries that land nowhere.
-func (s *sortSpec) capacity(tier int) int64 { return min(s.span+1, s.count/s.shortest[tier]) }
-
-func (p *Planner) newSorter(s *scatter, spec sortSpec) sorter {
-	sort := sorter{sortSpec: spec, variant: "wide_keys"}
-	radix, keys := &sort.radix, &sort.radix.keys
-	keys.index, keys.span = s.index, spec.span
-	entries := s.entries.keeping(offsets{dst: 1, index: 1})
+func (p *Planner) newSorter(sort *sorter, k *keyed, spec sortSpec) {
+	sort.sortSpec, sort.variant = spec, "wide_keys"
+	keys := &sort.radix.keys
+	keys.index, keys.span = k.index, spec.span
+	entries := k.entries.keeping(offsets{dst: 1, index: 1})
 	p.setWalk(&keys.entries, entries)
-	if p.fits(max(entries.count(), s.places.count()), s.index.reach(entries.reach())) {
+	narrow := p.fits(max(entries.count(), k.span), k.index.reach(entries.reach()))
+	if narrow {
 		sort.variant = "keys"
 	}
+	sort.method = p.chooseSort(&spec, narrow)
 
 	// Entries that land nowhere sort last, which may take a bit more. If only bad
-	// ones can, the scatter will not run, and any valid key will do.
-	nowhere := ceilDiv(spec.span, 1<<spec.shift) << spec.shift
+	// ones can, no result counts, and any valid key will do.
+	sort.nowhere = ceilDiv(spec.span, 1<<spec.shift) << spec.shift
 	highest := spec.span - 1
-	if s.index.hasSkip != 0 || spec.span < s.places.count() {
-		keys.nowhere, highest = nowhere, nowhere
+	if k.index.hasSkip != 0 || spec.span < k.span {
+		keys.nowhere, highest = sort.nowhere, sort.nowhere
 	}
-	if spec.census {
-		radix.census = spec.newCensus()
-		sort.lowPasses = radix.addPasses(0, spec.shift)
+	if spec.shift > 0 {
+		sort.radix.sample = spec.newSample()
+		sort.lowPasses = sort.radix.addPasses(0, spec.shift)
 	}
-	radix.addPasses(spec.shift, cmp.Or(spec.turn, bits.Len64(uint64(highest>>spec.shift)), 1))
-	sort.runs.nowhere, sort.runs.lastOnly = uint32(nowhere), flag[uint64](s.assigns())
+	sort.radix.addPasses(spec.shift, cmp.Or(spec.rotation, bits.Len64(uint64(highest>>spec.shift)), 1))
 
 	var measure arena
-	sort.layOut(&measure)
-	sort.layOut(&arena{int64(p.queue.Scratch(measure.size))})
-	if spec.terms {
-		from := &radix.passes[sort.lowPasses].from
-		from.payloads, from.halfPayloads = s.src, flag[uint64](s.number.size == 2)
-	}
-	return sort
+	p.layOutSort(sort, &measure, spec.keys == 0)
+	p.layOutSort(sort, &arena{p.queue.Scratch(int64(measure.next))}, spec.keys == 0)
 }
 
-func (s *sorter) layOut(a *arena) {
-	radix, runs := &s.radix, &s.runs
-	passes := radix.passes[:radix.passCount]
-	s.zeros = a.take(0)
-	for i := range passes {
-		passes[i].histogram, passes[i].ticket = a.take(4*digits), a.take(4)
-		passes[i].progress = a.take(4 * digits * ceilDiv(s.count, sortTile))
+// layOutSort places the memory that a sort works in and, if wanted, its result after that.
+func (p *Planner) layOutSort(s *sorter, a *arena, withResult bool) {
+	var spare pairs
+	unsorted := uint64(0)
+	if s.method != rankSort {
+		spare = pairs{keys: a.take(4 * s.count), payloads: a.take(4 * s.count)}
 	}
-	runs.runs.counts = a.take(4 * tiers)
-	if s.touched {
-		runs.runs.touched = a.take(s.span)
+	if s.lowPasses%2 == 1 {
+		unsorted = a.take(4 * s.count) // or skipping that pass would have the next write where it reads
 	}
-	if s.census {
-		radix.census.crowded, radix.census.bins = a.take(4), a.take(4*censusBins)
+	if s.method == fusedSort {
+		s.counts = a.take(2 * digits * s.radix.passCount * p.FusedTiles)
 	}
-	s.zeroBytes = int64(a.take(0) - s.zeros)
-
-	s.chainPasses(a)
-	runs.keys = s.sorted.keys
-	for tier, shortest := range s.shortest {
-		if shortest > 0 {
-			runs.shortest[tier], runs.runs.lists[tier] = uint32(shortest), a.take(16*s.capacity(tier))
-		}
+	s.zeros.at = a.next
+	if s.method == passSort {
+		s.layOutPasses(a)
 	}
+	end := a.take(0)
+	if withResult {
+		end = s.layOut(a)
+	}
+	s.zeros.count = int64(end-s.zeros.at) / vectorBytes
+	s.chainPasses(spare, unsorted)
 }
 
 // sort sorts count entries from first on, by their places from lowest on.
 func (p *Planner) sort(s *sorter, first, count, lowest int64) {
 	keys := &s.radix.keys
 	keys.first, keys.count, keys.lowest = first, count, lowest
-	if s.shortest[0] > 0 {
-		s.runs.count = uint32(count)
+	runs := runsParams{keys: s.keys, nowhere: uint32(s.nowhere), runs: s.runs}
+	if s.hasRuns() {
+		runs.count = uint32(count)
+		for tier, shortest := range s.shortest {
+			runs.shortest[tier] = uint32(shortest)
+		}
 	}
-	if count <= smallSort {
-		params := rankParams{s.sorted.keys, s.sorted.payloads, p.arrivals, s.zeros, s.zeroBytes / vectorBytes, s.runs, *keys}
-		launch(p, Name{"rank", s.variant}, ceilDiv(count, warp), &params)
-		return
-	}
-	p.queue.Zero(s.zeros, s.zeroBytes)
-	// These kernels loop, with no more blocks than fit at once. Each block of the first
-	// adds its whole histogram at the end, and the others may find nothing to do.
-	launchLooping(p, Name{"sort", s.variant}, count, 8*threads, 4, &s.radix)
-	for _, pass := range s.radix.passes[:s.radix.passCount] {
-		pass.count = count
-		launchLooping(p, Name{"sort", "pass"}, count, sortTile, 3, &pass)
-	}
-	if s.runs.count > 0 {
-		launchLooping(p, Name{"cut", "runs"}, count, runTile, 8, &findRunsParams{p.status, s.radix.census.crowded, s.runs})
+	switch s.method {
+	case rankSort:
+		launch(p, Name{"rank", s.variant}, ceilDiv(count, warp), &rankParams{s.keys, s.order, s.payloads.payloads, p.arrivals, s.zeros, runs, *keys})
+	case fusedSort:
+		p.sortFused(s, &runs)
+	case passSort:
+		p.sortByPasses(s, &runs)
 	}
 }
 
-// sortGroups sorts all entries, and returns the address of the boundaries between
-// groups of 2^shift places.
-func (p *Planner) sortGroups(s *scatter, spec sortSpec) (sort sorter, bounds uint64) {
-	groups := ceilDiv(spec.span, 1<<spec.shift) + 1<<spec.turn // with those that mark the ends
-	sort = p.newSorter(s, spec)
-	bounds = p.queue.Scratch(4 * groups)
+// group sorts all the entries of k at once.
+func (p *Planner) group(k *keyed, spec sortSpec) grouping {
+	var sort sorter
+	spec.count, spec.span = k.entries.count(), k.span
+	p.newSorter(&sort, k, spec)
 	p.sort(&sort, 0, spec.count, 0)
-	params := boundsParams{sort.sorted.keys, bounds, uint32(spec.count), uint32(groups), uint32(spec.shift), uint32(spec.turn)}
-	launch(p, Name{"cut", "bounds"}, ceilDiv(groups, threads), &params)
-	return sort, bounds
+	return sort.grouping
 }

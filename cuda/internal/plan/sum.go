@@ -52,17 +52,7 @@ func (p *Planner) sum(k *device.Sum) {
 	for p.shapeSum(s); s.chunks > 1; p.shapeSum(s) {
 		s = p.partialSums(s)
 	}
-	as := uint64(asSrc)
-	switch to, _ := numberOf(k.Dst.DType); to {
-	case s.number:
-	case f16:
-		as = asF16
-	case bf16:
-		as = asBF16
-	default:
-		as = asWide
-	}
-	p.launchSum(s, result{dst, as})
+	p.launchSum(s, result{dst, storedAs(k.Dst.DType, s.number)})
 }
 
 // partialSums queues s into scratch memory, and returns the sum that is left.

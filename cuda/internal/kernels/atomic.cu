@@ -1,10 +1,11 @@
 // Scatters that add integers. Every order gives the same sum, so atomics will do.
-#include "index.cuh"
+#include "target.cuh"
 
-// TallyParams describe a dense table, where 32-bit arithmetic will do.
-struct TallyParams {
+// AtomicParams describe a dense table, where 32-bit arithmetic will do.
+struct AtomicParams {
   void* dst;
   const void* src;
+  const Status* prepared;  // see Guard
   Divisor width;  // of a slice, each element of which is an item
   Index index;
   Walk items;  // dst is the batch's part of the place
@@ -20,13 +21,13 @@ DEVICE void addShared(u64* sum, u64 term) {
 }
 
 // Atomics on one element of the table take turns. So a block keeps sums of its own
-// for the elements that it meets first, which are likely to include any crowded ones.
+// for the elements that it meets first, which are likely to include any hot ones.
 template <class T>
-DEVICE void tally(const TallyParams& p) {
+DEVICE void addAtomically(const AtomicParams& p) {
   constexpr u32 N = 4, kSums = 2048, kFree = ~0u;
   __shared__ u32 owners[kSums];
   __shared__ T sums[kSums];
-  if (failedBefore(p.index.reporter)) return;
+  if (p.prepared ? !Guard{p.index.reporter, p.prepared}.admits() : failedBefore(p.index.reporter)) return;
   for (u32 i = threadIdx.x; i < kSums; i += kThreads) {
     owners[i] = kFree;
     sums[i] = 0;
@@ -65,5 +66,5 @@ DEVICE void tally(const TallyParams& p) {
   }
 }
 
-KERNEL(tally_u32, TallyParams, kThreads, 6, tally<u32>)
-KERNEL(tally_u64, TallyParams, kThreads, 6, tally<u64>)
+KERNEL(atomic_u32, AtomicParams, kThreads, 6, addAtomically<u32>)
+KERNEL(atomic_u64, AtomicParams, kThreads, 6, addAtomically<u64>)

@@ -1,0 +1,32 @@
+// Package plan turns each of the device interface's kernels into launches of the
+// CUDA kernels. It chooses among them, sizes their grids and scratch memory, and
+// fills in their parameters, whose types mirror the C++ structs field by field.
+//
+// # Scatters
+//
+// A scatter, or the gradient of a gather or of bags, takes the first method that
+// suits it. The function that tests each condition gives its thresholds and their reasons.
+//
+//	Method       Condition                                           Launches
+//	atomics      a sum of 32-bit or 64-bit integers whose targets    a check or the zeros, and one
+//	             stay in the cache
+//	directTiles  single elements, few for each line of the index     a check if in place, and one
+//	stagedLines  one index for the elements of many lines that       a sort, its bounds, and one
+//	             fit in shared memory
+//	pulledLines  one index for the rows or elements of many lines    a sort, its bounds, and one
+//	sortedTiles  very many elements or narrow rows                   a sort by tile, its bounds, and two
+//	sortedRows   anything                                            a sort, perhaps the zeros, and one
+//
+// Means, and bags that need a launch to find each entry's bag, take no tiles. A prepared
+// index takes none either, and leaves only the last launch. A training step always takes sortedRows.
+//
+// # Sorts
+//
+// A sort orders entries by their place in the table, stably. Its result is a grouping,
+// which lies in scratch memory or, after Prepare, in the prepared index.
+//
+//	Method      Entries             Launches
+//	rankSort    up to 4,096         one, which compares every pair
+//	fusedSort   up to 393,216       one, which holds all the passes of a radix sort
+//	passSort    more, or by tile    a memset, the keys, one for every 8 bits, and the runs
+package plan
