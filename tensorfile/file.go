@@ -19,7 +19,7 @@ type File struct {
 	path    string
 	entries []*stored // sorted by name
 
-	lostPart error // why the first part of a split file that could not be read failed
+	lostPart error // set if a part of a split file could not be read
 
 	mu      sync.RWMutex // held for reading while sources are read
 	sources []*source

@@ -228,7 +228,7 @@ func TestEveryFunctionThatCanFailIsTried(t *testing.T) {
 	failing := regexp.MustCompile(`(?m)^(\w+): func ((?:\(\*?\w+\)\.)?\w+).*error\)?\r?$`)
 	found := failing.FindAllStringSubmatch(string(must(os.ReadFile("../../api.txt"))), -1)
 	require.NotEmpty(t, found)
-	for _, match := range found {
+	for _, match := range found { // package cuda needs a driver, so it has its own tests
 		if pkg, name := match[1], match[2]; pkg != "conformance" && pkg != "cuda" && !strings.HasSuffix(name, ".Validate") {
 			assert.Contains(t, tried, pkg+"."+strings.Replace(name, "(Format)", "Format", 1))
 		}
