@@ -111,21 +111,25 @@ func roundFloatsToOdd(dst, src unsafe.Pointer, n int) {
 func roundIntegersToOdd[S int32 | int64 | uint32 | uint64](dst, src unsafe.Pointer, n int) {
 	for i := range n {
 		v := element[S](src, i)
-		// A float64 would round away the low bits of a large integer. So that is rounded
-		// to odd first, which in two's complement is one formula for either sign.
+		// A float64 would round away the low bits of a large integer, so they are made sticky
+		// first. In two's complement that is one formula for either sign.
 		if high := int64(v) >> 53; high != 0 && (high != -1 || v > 0) {
-			const low = 1<<11 - 1
-			v = (v | (v&low + low)) &^ low
+			v = dropBits(v, 11)
 		}
 		setElement(dst, i, roundToOdd(float64(v)))
 	}
 }
 
-// roundToOdd returns the bits of a float32. A NaN stays one.
-func roundToOdd(x float64) uint32 {
-	nearest := float32(x)
-	back := float64(nearest)
-	return (math.Float32bits(nearest) - uint32(truth(math.Abs(back) > math.Abs(x)))) | uint32(truth(back != x))
+// roundToOdd keeps 13 significant bits. A float32 holds those exactly, unless they are
+// so large or so small that every half rounds them to infinity or to zero.
+func roundToOdd(x float64) float32 {
+	return float32(math.Float64frombits(dropBits(math.Float64bits(x), 53-13)))
+}
+
+// dropBits clears the low n bits of v, and sets the next if any of them was set.
+func dropBits[T integer](v T, n int) T {
+	low := T(1)<<n - 1
+	return (v | (v&low + low)) &^ low
 }
 
 func widenFloat16Generic(dst, src unsafe.Pointer, n int) {

@@ -73,18 +73,18 @@ vector:
 // func castFloat32ToBFloat16(dst *byte, src *byte, n int)
 // Requires: AVX, AVX2
 TEXT ·castFloat32ToBFloat16(SB), NOSPLIT, $0-24
+	MOVL         $0x00000001, AX
+	VMOVD        AX, X1
+	VPBROADCASTD X1, Y1
+	MOVL         $0x00007fff, AX
+	VMOVD        AX, X2
+	VPBROADCASTD X2, Y2
+	MOVL         $0x00400000, AX
+	VMOVD        AX, X3
+	VPBROADCASTD X3, Y3
 	MOVQ         dst+0(FP), AX
 	MOVQ         src+8(FP), BX
 	MOVQ         n+16(FP), CX
-	MOVL         $0x00000001, DX
-	VMOVD        DX, X1
-	VPBROADCASTD X1, Y1
-	MOVL         $0x00007fff, DX
-	VMOVD        DX, X2
-	VPBROADCASTD X2, Y2
-	MOVL         $0x00400000, DX
-	VMOVD        DX, X3
-	VPBROADCASTD X3, Y3
 	MOVQ         $+0, DX
 	LEAQ         -8(CX), CX
 
@@ -412,10 +412,10 @@ vector:
 // func castUint32ToInt64(dst *byte, src *byte, n int)
 // Requires: AVX, AVX2
 TEXT ·castUint32ToInt64(SB), NOSPLIT, $0-24
+	VMOVDQU constant1<>+0(SB), Y1
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), BX
 	MOVQ    n+16(FP), CX
-	VMOVDQU constant1<>+0(SB), Y1
 	MOVQ    $+0, DX
 	LEAQ    -4(CX), CX
 
@@ -462,10 +462,247 @@ vector:
 	VZEROUPPER
 	RET
 
+// func castFloat32ToInt8(dst *byte, src *byte, n int)
+// Requires: AVX, AVX2
+TEXT ·castFloat32ToInt8(SB), NOSPLIT, $0-24
+	VMOVDQU constant2<>+0(SB), Y1
+	VMOVDQU constant3<>+0(SB), Y2
+	VMOVDQU constant4<>+0(SB), Y3
+	VMOVDQU constant5<>+0(SB), Y4
+	MOVQ    dst+0(FP), AX
+	MOVQ    src+8(FP), BX
+	MOVQ    n+16(FP), CX
+	MOVQ    $+0, DX
+	LEAQ    -8(CX), CX
+
+vector:
+	VMOVDQU      (BX)(DX*4), Y0
+	VCMPPS       $0x0d, constant0<>+0(SB), Y0, Y14
+	VCMPPS       $0x07, Y0, Y0, Y15
+	VCVTTPS2DQ   Y0, Y0
+	VPXOR        Y14, Y0, Y0
+	VPAND        Y15, Y0, Y0
+	VPMAXSD      Y1, Y0, Y0
+	VPMINSD      Y2, Y0, Y0
+	VPSHUFB      Y3, Y0, Y0
+	VEXTRACTI128 $0x01, Y0, X14
+	VSHUFPS      $0x88, X14, X0, X0
+	VPSHUFB      X4, X0, X0
+	VMOVQ        X0, (AX)(DX*1)
+	LEAQ         8(DX), DX
+	CMPQ         DX, CX
+	JLT          vector
+	VMOVDQU      (BX)(CX*4), Y0
+	VCMPPS       $0x0d, constant0<>+0(SB), Y0, Y14
+	VCMPPS       $0x07, Y0, Y0, Y15
+	VCVTTPS2DQ   Y0, Y0
+	VPXOR        Y14, Y0, Y0
+	VPAND        Y15, Y0, Y0
+	VPMAXSD      Y1, Y0, Y0
+	VPMINSD      Y2, Y0, Y0
+	VPSHUFB      Y3, Y0, Y0
+	VEXTRACTI128 $0x01, Y0, X14
+	VSHUFPS      $0x88, X14, X0, X0
+	VPSHUFB      X4, X0, X0
+	VMOVQ        X0, (AX)(CX*1)
+	VZEROUPPER
+	RET
+
+DATA constant2<>+0(SB)/8, $0xffffff80ffffff80
+DATA constant2<>+8(SB)/8, $0xffffff80ffffff80
+DATA constant2<>+16(SB)/8, $0xffffff80ffffff80
+DATA constant2<>+24(SB)/8, $0xffffff80ffffff80
+GLOBL constant2<>(SB), RODATA|NOPTR, $32
+
+DATA constant3<>+0(SB)/8, $0x0000007f0000007f
+DATA constant3<>+8(SB)/8, $0x0000007f0000007f
+DATA constant3<>+16(SB)/8, $0x0000007f0000007f
+DATA constant3<>+24(SB)/8, $0x0000007f0000007f
+GLOBL constant3<>(SB), RODATA|NOPTR, $32
+
+DATA constant4<>+0(SB)/8, $0x0000000005040100
+DATA constant4<>+8(SB)/8, $0x000000000d0c0908
+DATA constant4<>+16(SB)/8, $0x0000000005040100
+DATA constant4<>+24(SB)/8, $0x000000000d0c0908
+GLOBL constant4<>(SB), RODATA|NOPTR, $32
+
+DATA constant5<>+0(SB)/8, $0x0e0c0a0806040200
+DATA constant5<>+8(SB)/8, $0x0000000000000000
+DATA constant5<>+16(SB)/8, $0x0000000000000000
+DATA constant5<>+24(SB)/8, $0x0000000000000000
+GLOBL constant5<>(SB), RODATA|NOPTR, $32
+
+// func castFloat32ToUint8(dst *byte, src *byte, n int)
+// Requires: AVX, AVX2
+TEXT ·castFloat32ToUint8(SB), NOSPLIT, $0-24
+	VMOVDQU constant6<>+0(SB), Y1
+	VMOVDQU constant7<>+0(SB), Y2
+	VMOVDQU constant4<>+0(SB), Y3
+	VMOVDQU constant5<>+0(SB), Y4
+	MOVQ    dst+0(FP), AX
+	MOVQ    src+8(FP), BX
+	MOVQ    n+16(FP), CX
+	MOVQ    $+0, DX
+	LEAQ    -8(CX), CX
+
+vector:
+	VMOVDQU      (BX)(DX*4), Y0
+	VCMPPS       $0x0d, constant0<>+0(SB), Y0, Y14
+	VCMPPS       $0x07, Y0, Y0, Y15
+	VCVTTPS2DQ   Y0, Y0
+	VPXOR        Y14, Y0, Y0
+	VPAND        Y15, Y0, Y0
+	VPMAXSD      Y1, Y0, Y0
+	VPMINSD      Y2, Y0, Y0
+	VPSHUFB      Y3, Y0, Y0
+	VEXTRACTI128 $0x01, Y0, X14
+	VSHUFPS      $0x88, X14, X0, X0
+	VPSHUFB      X4, X0, X0
+	VMOVQ        X0, (AX)(DX*1)
+	LEAQ         8(DX), DX
+	CMPQ         DX, CX
+	JLT          vector
+	VMOVDQU      (BX)(CX*4), Y0
+	VCMPPS       $0x0d, constant0<>+0(SB), Y0, Y14
+	VCMPPS       $0x07, Y0, Y0, Y15
+	VCVTTPS2DQ   Y0, Y0
+	VPXOR        Y14, Y0, Y0
+	VPAND        Y15, Y0, Y0
+	VPMAXSD      Y1, Y0, Y0
+	VPMINSD      Y2, Y0, Y0
+	VPSHUFB      Y3, Y0, Y0
+	VEXTRACTI128 $0x01, Y0, X14
+	VSHUFPS      $0x88, X14, X0, X0
+	VPSHUFB      X4, X0, X0
+	VMOVQ        X0, (AX)(CX*1)
+	VZEROUPPER
+	RET
+
+DATA constant6<>+0(SB)/8, $0x0000000000000000
+DATA constant6<>+8(SB)/8, $0x0000000000000000
+DATA constant6<>+16(SB)/8, $0x0000000000000000
+DATA constant6<>+24(SB)/8, $0x0000000000000000
+GLOBL constant6<>(SB), RODATA|NOPTR, $32
+
+DATA constant7<>+0(SB)/8, $0x000000ff000000ff
+DATA constant7<>+8(SB)/8, $0x000000ff000000ff
+DATA constant7<>+16(SB)/8, $0x000000ff000000ff
+DATA constant7<>+24(SB)/8, $0x000000ff000000ff
+GLOBL constant7<>(SB), RODATA|NOPTR, $32
+
+// func castFloat32ToInt16(dst *byte, src *byte, n int)
+// Requires: AVX, AVX2
+TEXT ·castFloat32ToInt16(SB), NOSPLIT, $0-24
+	VMOVDQU constant8<>+0(SB), Y1
+	VMOVDQU constant9<>+0(SB), Y2
+	VMOVDQU constant4<>+0(SB), Y3
+	VMOVDQU constant5<>+0(SB), Y4
+	MOVQ    dst+0(FP), AX
+	MOVQ    src+8(FP), BX
+	MOVQ    n+16(FP), CX
+	MOVQ    $+0, DX
+	LEAQ    -8(CX), CX
+
+vector:
+	VMOVDQU      (BX)(DX*4), Y0
+	VCMPPS       $0x0d, constant0<>+0(SB), Y0, Y14
+	VCMPPS       $0x07, Y0, Y0, Y15
+	VCVTTPS2DQ   Y0, Y0
+	VPXOR        Y14, Y0, Y0
+	VPAND        Y15, Y0, Y0
+	VPMAXSD      Y1, Y0, Y0
+	VPMINSD      Y2, Y0, Y0
+	VPSHUFB      Y3, Y0, Y0
+	VEXTRACTI128 $0x01, Y0, X14
+	VSHUFPS      $0x88, X14, X0, X0
+	VMOVDQU      X0, (AX)(DX*2)
+	LEAQ         8(DX), DX
+	CMPQ         DX, CX
+	JLT          vector
+	VMOVDQU      (BX)(CX*4), Y0
+	VCMPPS       $0x0d, constant0<>+0(SB), Y0, Y14
+	VCMPPS       $0x07, Y0, Y0, Y15
+	VCVTTPS2DQ   Y0, Y0
+	VPXOR        Y14, Y0, Y0
+	VPAND        Y15, Y0, Y0
+	VPMAXSD      Y1, Y0, Y0
+	VPMINSD      Y2, Y0, Y0
+	VPSHUFB      Y3, Y0, Y0
+	VEXTRACTI128 $0x01, Y0, X14
+	VSHUFPS      $0x88, X14, X0, X0
+	VMOVDQU      X0, (AX)(CX*2)
+	VZEROUPPER
+	RET
+
+DATA constant8<>+0(SB)/8, $0xffff8000ffff8000
+DATA constant8<>+8(SB)/8, $0xffff8000ffff8000
+DATA constant8<>+16(SB)/8, $0xffff8000ffff8000
+DATA constant8<>+24(SB)/8, $0xffff8000ffff8000
+GLOBL constant8<>(SB), RODATA|NOPTR, $32
+
+DATA constant9<>+0(SB)/8, $0x00007fff00007fff
+DATA constant9<>+8(SB)/8, $0x00007fff00007fff
+DATA constant9<>+16(SB)/8, $0x00007fff00007fff
+DATA constant9<>+24(SB)/8, $0x00007fff00007fff
+GLOBL constant9<>(SB), RODATA|NOPTR, $32
+
+// func castFloat32ToUint16(dst *byte, src *byte, n int)
+// Requires: AVX, AVX2
+TEXT ·castFloat32ToUint16(SB), NOSPLIT, $0-24
+	VMOVDQU constant6<>+0(SB), Y1
+	VMOVDQU constant10<>+0(SB), Y2
+	VMOVDQU constant4<>+0(SB), Y3
+	VMOVDQU constant5<>+0(SB), Y4
+	MOVQ    dst+0(FP), AX
+	MOVQ    src+8(FP), BX
+	MOVQ    n+16(FP), CX
+	MOVQ    $+0, DX
+	LEAQ    -8(CX), CX
+
+vector:
+	VMOVDQU      (BX)(DX*4), Y0
+	VCMPPS       $0x0d, constant0<>+0(SB), Y0, Y14
+	VCMPPS       $0x07, Y0, Y0, Y15
+	VCVTTPS2DQ   Y0, Y0
+	VPXOR        Y14, Y0, Y0
+	VPAND        Y15, Y0, Y0
+	VPMAXSD      Y1, Y0, Y0
+	VPMINSD      Y2, Y0, Y0
+	VPSHUFB      Y3, Y0, Y0
+	VEXTRACTI128 $0x01, Y0, X14
+	VSHUFPS      $0x88, X14, X0, X0
+	VMOVDQU      X0, (AX)(DX*2)
+	LEAQ         8(DX), DX
+	CMPQ         DX, CX
+	JLT          vector
+	VMOVDQU      (BX)(CX*4), Y0
+	VCMPPS       $0x0d, constant0<>+0(SB), Y0, Y14
+	VCMPPS       $0x07, Y0, Y0, Y15
+	VCVTTPS2DQ   Y0, Y0
+	VPXOR        Y14, Y0, Y0
+	VPAND        Y15, Y0, Y0
+	VPMAXSD      Y1, Y0, Y0
+	VPMINSD      Y2, Y0, Y0
+	VPSHUFB      Y3, Y0, Y0
+	VEXTRACTI128 $0x01, Y0, X14
+	VSHUFPS      $0x88, X14, X0, X0
+	VMOVDQU      X0, (AX)(CX*2)
+	VZEROUPPER
+	RET
+
+DATA constant10<>+0(SB)/8, $0x0000ffff0000ffff
+DATA constant10<>+8(SB)/8, $0x0000ffff0000ffff
+DATA constant10<>+16(SB)/8, $0x0000ffff0000ffff
+DATA constant10<>+24(SB)/8, $0x0000ffff0000ffff
+GLOBL constant10<>(SB), RODATA|NOPTR, $32
+
 // func decode_q8_0(dst *byte, src *byte, rows []int, n int, s struct{Len int; Stride int; Trailer int; Ahead int})
 // Requires: AVX, AVX2, CMOV, F16C, MMX+
 TEXT ·decode_q8_0(SB), NOSPLIT, $0-80
 	MOVQ dst+0(FP), AX
+	JMP  constants
+
+start:
 	MOVQ src+8(FP), DI
 	MOVQ rows_base+16(FP), R8
 	MOVQ rows_len+24(FP), R9
@@ -473,7 +710,6 @@ TEXT ·decode_q8_0(SB), NOSPLIT, $0-80
 	MOVQ n+40(FP), R10
 	MOVQ s_Stride+56(FP), R12
 	MOVQ $+0, R11
-	JMP  constants
 
 row:
 	MOVQ    s_Ahead+72(FP), DX
@@ -521,12 +757,15 @@ block:
 	RET
 
 constants:
-	JMP row
+	JMP start
 
 // func decode_q4_0(dst *byte, src *byte, rows []int, n int, s struct{Len int; Stride int; Trailer int; Ahead int})
 // Requires: AVX, AVX2, CMOV, F16C, MMX+
 TEXT ·decode_q4_0(SB), NOSPLIT, $0-80
 	MOVQ dst+0(FP), AX
+	JMP  constants
+
+start:
 	MOVQ src+8(FP), DI
 	MOVQ rows_base+16(FP), R8
 	MOVQ rows_len+24(FP), R9
@@ -534,7 +773,6 @@ TEXT ·decode_q4_0(SB), NOSPLIT, $0-80
 	MOVQ n+40(FP), R10
 	MOVQ s_Stride+56(FP), R12
 	MOVQ $+0, R11
-	JMP  constants
 
 row:
 	MOVQ    s_Ahead+72(FP), DX
@@ -592,33 +830,36 @@ block:
 	RET
 
 constants:
-	VMOVDQU constant2<>+0(SB), Y9
-	VMOVDQU constant3<>+0(SB), Y10
-	VMOVDQU constant4<>+0(SB), Y11
-	JMP     row
+	VMOVDQU constant11<>+0(SB), Y9
+	VMOVDQU constant12<>+0(SB), Y10
+	VMOVDQU constant13<>+0(SB), Y11
+	JMP     start
 
-DATA constant2<>+0(SB)/8, $0x0f0f0f0f0f0f0f0f
-DATA constant2<>+8(SB)/8, $0x0f0f0f0f0f0f0f0f
-DATA constant2<>+16(SB)/8, $0x0000000000000000
-DATA constant2<>+24(SB)/8, $0x0000000000000000
-GLOBL constant2<>(SB), RODATA|NOPTR, $32
+DATA constant11<>+0(SB)/8, $0x0f0f0f0f0f0f0f0f
+DATA constant11<>+8(SB)/8, $0x0f0f0f0f0f0f0f0f
+DATA constant11<>+16(SB)/8, $0x0000000000000000
+DATA constant11<>+24(SB)/8, $0x0000000000000000
+GLOBL constant11<>(SB), RODATA|NOPTR, $32
 
-DATA constant3<>+0(SB)/8, $0x0000000000000000
-DATA constant3<>+8(SB)/8, $0x0000000000000000
-DATA constant3<>+16(SB)/8, $0x0f0f0f0f0f0f0f0f
-DATA constant3<>+24(SB)/8, $0x0f0f0f0f0f0f0f0f
-GLOBL constant3<>(SB), RODATA|NOPTR, $32
+DATA constant12<>+0(SB)/8, $0x0000000000000000
+DATA constant12<>+8(SB)/8, $0x0000000000000000
+DATA constant12<>+16(SB)/8, $0x0f0f0f0f0f0f0f0f
+DATA constant12<>+24(SB)/8, $0x0f0f0f0f0f0f0f0f
+GLOBL constant12<>(SB), RODATA|NOPTR, $32
 
-DATA constant4<>+0(SB)/8, $0x0808080808080808
-DATA constant4<>+8(SB)/8, $0x0808080808080808
-DATA constant4<>+16(SB)/8, $0x0808080808080808
-DATA constant4<>+24(SB)/8, $0x0808080808080808
-GLOBL constant4<>(SB), RODATA|NOPTR, $32
+DATA constant13<>+0(SB)/8, $0x0808080808080808
+DATA constant13<>+8(SB)/8, $0x0808080808080808
+DATA constant13<>+16(SB)/8, $0x0808080808080808
+DATA constant13<>+24(SB)/8, $0x0808080808080808
+GLOBL constant13<>(SB), RODATA|NOPTR, $32
 
 // func decode_q4_1(dst *byte, src *byte, rows []int, n int, s struct{Len int; Stride int; Trailer int; Ahead int})
 // Requires: AVX, AVX2, CMOV, F16C, MMX+
 TEXT ·decode_q4_1(SB), NOSPLIT, $0-80
 	MOVQ dst+0(FP), AX
+	JMP  constants
+
+start:
 	MOVQ src+8(FP), DI
 	MOVQ rows_base+16(FP), R8
 	MOVQ rows_len+24(FP), R9
@@ -626,7 +867,6 @@ TEXT ·decode_q4_1(SB), NOSPLIT, $0-80
 	MOVQ n+40(FP), R10
 	MOVQ s_Stride+56(FP), R12
 	MOVQ $+0, R11
-	JMP  constants
 
 row:
 	MOVQ    s_Ahead+72(FP), DX
@@ -689,14 +929,17 @@ block:
 	RET
 
 constants:
-	VMOVDQU constant2<>+0(SB), Y9
-	VMOVDQU constant3<>+0(SB), Y10
-	JMP     row
+	VMOVDQU constant11<>+0(SB), Y9
+	VMOVDQU constant12<>+0(SB), Y10
+	JMP     start
 
 // func decode_q5_0(dst *byte, src *byte, rows []int, n int, s struct{Len int; Stride int; Trailer int; Ahead int})
 // Requires: AVX, AVX2, CMOV, F16C, MMX+
 TEXT ·decode_q5_0(SB), NOSPLIT, $0-80
 	MOVQ dst+0(FP), AX
+	JMP  constants
+
+start:
 	MOVQ src+8(FP), DI
 	MOVQ rows_base+16(FP), R8
 	MOVQ rows_len+24(FP), R9
@@ -704,7 +947,6 @@ TEXT ·decode_q5_0(SB), NOSPLIT, $0-80
 	MOVQ n+40(FP), R10
 	MOVQ s_Stride+56(FP), R12
 	MOVQ $+0, R11
-	JMP  constants
 
 row:
 	MOVQ    s_Ahead+72(FP), DX
@@ -768,35 +1010,38 @@ block:
 	RET
 
 constants:
-	VMOVDQU constant2<>+0(SB), Y9
-	VMOVDQU constant3<>+0(SB), Y10
-	VMOVDQU constant5<>+0(SB), Y11
-	VMOVDQU constant6<>+0(SB), Y12
-	VMOVDQU constant7<>+0(SB), Y5
-	JMP     row
+	VMOVDQU constant11<>+0(SB), Y9
+	VMOVDQU constant12<>+0(SB), Y10
+	VMOVDQU constant14<>+0(SB), Y11
+	VMOVDQU constant15<>+0(SB), Y12
+	VMOVDQU constant16<>+0(SB), Y5
+	JMP     start
 
-DATA constant5<>+0(SB)/8, $0x0000000000000000
-DATA constant5<>+8(SB)/8, $0x0101010101010101
-DATA constant5<>+16(SB)/8, $0x0202020202020202
-DATA constant5<>+24(SB)/8, $0x0303030303030303
-GLOBL constant5<>(SB), RODATA|NOPTR, $32
+DATA constant14<>+0(SB)/8, $0x0000000000000000
+DATA constant14<>+8(SB)/8, $0x0101010101010101
+DATA constant14<>+16(SB)/8, $0x0202020202020202
+DATA constant14<>+24(SB)/8, $0x0303030303030303
+GLOBL constant14<>(SB), RODATA|NOPTR, $32
 
-DATA constant6<>+0(SB)/8, $0x8040201008040201
-DATA constant6<>+8(SB)/8, $0x8040201008040201
-DATA constant6<>+16(SB)/8, $0x8040201008040201
-DATA constant6<>+24(SB)/8, $0x8040201008040201
-GLOBL constant6<>(SB), RODATA|NOPTR, $32
+DATA constant15<>+0(SB)/8, $0x8040201008040201
+DATA constant15<>+8(SB)/8, $0x8040201008040201
+DATA constant15<>+16(SB)/8, $0x8040201008040201
+DATA constant15<>+24(SB)/8, $0x8040201008040201
+GLOBL constant15<>(SB), RODATA|NOPTR, $32
 
-DATA constant7<>+0(SB)/8, $0x1010101010101010
-DATA constant7<>+8(SB)/8, $0x1010101010101010
-DATA constant7<>+16(SB)/8, $0x1010101010101010
-DATA constant7<>+24(SB)/8, $0x1010101010101010
-GLOBL constant7<>(SB), RODATA|NOPTR, $32
+DATA constant16<>+0(SB)/8, $0x1010101010101010
+DATA constant16<>+8(SB)/8, $0x1010101010101010
+DATA constant16<>+16(SB)/8, $0x1010101010101010
+DATA constant16<>+24(SB)/8, $0x1010101010101010
+GLOBL constant16<>(SB), RODATA|NOPTR, $32
 
 // func decode_q5_1(dst *byte, src *byte, rows []int, n int, s struct{Len int; Stride int; Trailer int; Ahead int})
 // Requires: AVX, AVX2, CMOV, F16C, MMX+
 TEXT ·decode_q5_1(SB), NOSPLIT, $0-80
 	MOVQ dst+0(FP), AX
+	JMP  constants
+
+start:
 	MOVQ src+8(FP), DI
 	MOVQ rows_base+16(FP), R8
 	MOVQ rows_len+24(FP), R9
@@ -804,7 +1049,6 @@ TEXT ·decode_q5_1(SB), NOSPLIT, $0-80
 	MOVQ n+40(FP), R10
 	MOVQ s_Stride+56(FP), R12
 	MOVQ $+0, R11
-	JMP  constants
 
 row:
 	MOVQ    s_Ahead+72(FP), DX
@@ -873,17 +1117,20 @@ block:
 	RET
 
 constants:
-	VMOVDQU constant2<>+0(SB), Y9
-	VMOVDQU constant3<>+0(SB), Y10
-	VMOVDQU constant5<>+0(SB), Y11
-	VMOVDQU constant6<>+0(SB), Y12
-	VMOVDQU constant7<>+0(SB), Y5
-	JMP     row
+	VMOVDQU constant11<>+0(SB), Y9
+	VMOVDQU constant12<>+0(SB), Y10
+	VMOVDQU constant14<>+0(SB), Y11
+	VMOVDQU constant15<>+0(SB), Y12
+	VMOVDQU constant16<>+0(SB), Y5
+	JMP     start
 
 // func decode_iq4_nl(dst *byte, src *byte, rows []int, n int, s struct{Len int; Stride int; Trailer int; Ahead int})
 // Requires: AVX, AVX2, CMOV, F16C, MMX+
 TEXT ·decode_iq4_nl(SB), NOSPLIT, $0-80
 	MOVQ dst+0(FP), AX
+	JMP  constants
+
+start:
 	MOVQ src+8(FP), DI
 	MOVQ rows_base+16(FP), R8
 	MOVQ rows_len+24(FP), R9
@@ -891,7 +1138,6 @@ TEXT ·decode_iq4_nl(SB), NOSPLIT, $0-80
 	MOVQ n+40(FP), R10
 	MOVQ s_Stride+56(FP), R12
 	MOVQ $+0, R11
-	JMP  constants
 
 row:
 	MOVQ    s_Ahead+72(FP), DX
@@ -949,21 +1195,24 @@ block:
 	RET
 
 constants:
-	VMOVDQU constant2<>+0(SB), Y9
-	VMOVDQU constant3<>+0(SB), Y10
-	VMOVDQU constant8<>+0(SB), Y11
-	JMP     row
+	VMOVDQU constant11<>+0(SB), Y9
+	VMOVDQU constant12<>+0(SB), Y10
+	VMOVDQU constant17<>+0(SB), Y11
+	JMP     start
 
-DATA constant8<>+0(SB)/8, $0xf6eaddcfbfad9881
-DATA constant8<>+8(SB)/8, $0x7159453526190d01
-DATA constant8<>+16(SB)/8, $0xf6eaddcfbfad9881
-DATA constant8<>+24(SB)/8, $0x7159453526190d01
-GLOBL constant8<>(SB), RODATA|NOPTR, $32
+DATA constant17<>+0(SB)/8, $0xf6eaddcfbfad9881
+DATA constant17<>+8(SB)/8, $0x7159453526190d01
+DATA constant17<>+16(SB)/8, $0xf6eaddcfbfad9881
+DATA constant17<>+24(SB)/8, $0x7159453526190d01
+GLOBL constant17<>(SB), RODATA|NOPTR, $32
 
 // func decode_q2_k(dst *byte, src *byte, rows []int, n int, s struct{Len int; Stride int; Trailer int; Ahead int})
 // Requires: AVX, AVX2, CMOV, F16C, MMX+
 TEXT ·decode_q2_k(SB), NOSPLIT, $0-80
 	MOVQ dst+0(FP), AX
+	JMP  constants
+
+start:
 	MOVQ src+8(FP), DI
 	MOVQ rows_base+16(FP), R8
 	MOVQ rows_len+24(FP), R9
@@ -971,7 +1220,6 @@ TEXT ·decode_q2_k(SB), NOSPLIT, $0-80
 	MOVQ n+40(FP), R10
 	MOVQ s_Stride+56(FP), R12
 	MOVQ $+0, R11
-	JMP  constants
 
 row:
 	MOVQ    s_Ahead+72(FP), DX
@@ -991,7 +1239,7 @@ block:
 	VPBROADCASTW   80(CX), X3
 	VCVTPH2PS      X3, Y3
 	VBROADCASTI128 (CX), Y0
-	VMOVDQU        constant2<>+0(SB), Y2
+	VMOVDQU        constant11<>+0(SB), Y2
 	VPAND          Y2, Y0, Y0
 	VPMOVSXBD      X0, Y5
 	VCVTDQ2PS      Y5, Y5
@@ -1004,7 +1252,7 @@ block:
 	VCVTPH2PS      X4, Y4
 	VBROADCASTI128 (CX), Y0
 	VPSRLD         $0x04, Y0, Y0
-	VMOVDQU        constant2<>+0(SB), Y2
+	VMOVDQU        constant11<>+0(SB), Y2
 	VPAND          Y2, Y0, Y0
 	VPMOVSXBD      X0, Y7
 	VCVTDQ2PS      Y7, Y7
@@ -1297,19 +1545,22 @@ block:
 	RET
 
 constants:
-	VMOVDQU constant9<>+0(SB), Y9
-	JMP     row
+	VMOVDQU constant18<>+0(SB), Y9
+	JMP     start
 
-DATA constant9<>+0(SB)/8, $0x0303030303030303
-DATA constant9<>+8(SB)/8, $0x0303030303030303
-DATA constant9<>+16(SB)/8, $0x0303030303030303
-DATA constant9<>+24(SB)/8, $0x0303030303030303
-GLOBL constant9<>(SB), RODATA|NOPTR, $32
+DATA constant18<>+0(SB)/8, $0x0303030303030303
+DATA constant18<>+8(SB)/8, $0x0303030303030303
+DATA constant18<>+16(SB)/8, $0x0303030303030303
+DATA constant18<>+24(SB)/8, $0x0303030303030303
+GLOBL constant18<>(SB), RODATA|NOPTR, $32
 
 // func decode_q3_k(dst *byte, src *byte, rows []int, n int, s struct{Len int; Stride int; Trailer int; Ahead int})
 // Requires: AVX, AVX2, CMOV, F16C, MMX+
 TEXT ·decode_q3_k(SB), NOSPLIT, $0-80
 	MOVQ dst+0(FP), AX
+	JMP  constants
+
+start:
 	MOVQ src+8(FP), DI
 	MOVQ rows_base+16(FP), R8
 	MOVQ rows_len+24(FP), R9
@@ -1317,7 +1568,6 @@ TEXT ·decode_q3_k(SB), NOSPLIT, $0-80
 	MOVQ n+40(FP), R10
 	MOVQ s_Stride+56(FP), R12
 	MOVQ $+0, R11
-	JMP  constants
 
 row:
 	MOVQ    s_Ahead+72(FP), DX
@@ -1337,45 +1587,45 @@ block:
 	VPBROADCASTW   108(CX), X3
 	VCVTPH2PS      X3, Y3
 	VBROADCASTI128 94(CX), Y0
-	VMOVDQU        constant10<>+0(SB), Y2
+	VMOVDQU        constant19<>+0(SB), Y2
 	VPSHUFB        Y2, Y0, Y0
-	VMOVDQU        constant11<>+0(SB), Y2
+	VMOVDQU        constant20<>+0(SB), Y2
 	VPAND          Y2, Y0, Y0
 	VBROADCASTI128 94(CX), Y1
-	VMOVDQU        constant12<>+0(SB), Y2
+	VMOVDQU        constant21<>+0(SB), Y2
 	VPSHUFB        Y2, Y1, Y1
 	VPSRLD         $0x04, Y1, Y1
-	VMOVDQU        constant13<>+0(SB), Y2
+	VMOVDQU        constant22<>+0(SB), Y2
 	VPAND          Y2, Y1, Y1
 	VPOR           Y1, Y0, Y0
 	VBROADCASTI128 94(CX), Y1
-	VMOVDQU        constant14<>+0(SB), Y2
+	VMOVDQU        constant23<>+0(SB), Y2
 	VPSHUFB        Y2, Y1, Y1
 	VPSLLD         $0x04, Y1, Y1
-	VMOVDQU        constant15<>+0(SB), Y2
+	VMOVDQU        constant24<>+0(SB), Y2
 	VPAND          Y2, Y1, Y1
 	VPOR           Y1, Y0, Y0
 	VBROADCASTI128 94(CX), Y1
-	VMOVDQU        constant16<>+0(SB), Y2
+	VMOVDQU        constant25<>+0(SB), Y2
 	VPSHUFB        Y2, Y1, Y1
 	VPSLLD         $0x02, Y1, Y1
-	VMOVDQU        constant17<>+0(SB), Y2
+	VMOVDQU        constant26<>+0(SB), Y2
 	VPAND          Y2, Y1, Y1
 	VPOR           Y1, Y0, Y0
 	VBROADCASTI128 94(CX), Y1
-	VMOVDQU        constant18<>+0(SB), Y2
+	VMOVDQU        constant27<>+0(SB), Y2
 	VPSHUFB        Y2, Y1, Y1
-	VMOVDQU        constant19<>+0(SB), Y2
+	VMOVDQU        constant28<>+0(SB), Y2
 	VPAND          Y2, Y1, Y1
 	VPOR           Y1, Y0, Y0
 	VBROADCASTI128 94(CX), Y1
-	VMOVDQU        constant20<>+0(SB), Y2
+	VMOVDQU        constant29<>+0(SB), Y2
 	VPSHUFB        Y2, Y1, Y1
 	VPSRLD         $0x02, Y1, Y1
-	VMOVDQU        constant21<>+0(SB), Y2
+	VMOVDQU        constant30<>+0(SB), Y2
 	VPAND          Y2, Y1, Y1
 	VPOR           Y1, Y0, Y0
-	VMOVDQU        constant22<>+0(SB), Y2
+	VMOVDQU        constant31<>+0(SB), Y2
 	VPSUBB         Y2, Y0, Y0
 	VPMOVSXBD      X0, Y5
 	VCVTDQ2PS      Y5, Y5
@@ -1643,98 +1893,101 @@ block:
 	RET
 
 constants:
-	VMOVDQU constant9<>+0(SB), Y9
-	VMOVDQU constant23<>+0(SB), Y10
-	JMP     row
+	VMOVDQU constant18<>+0(SB), Y9
+	VMOVDQU constant32<>+0(SB), Y10
+	JMP     start
 
-DATA constant10<>+0(SB)/8, $0x0908070605040302
-DATA constant10<>+8(SB)/8, $0x0000000000000000
-DATA constant10<>+16(SB)/8, $0x0000000000000000
-DATA constant10<>+24(SB)/8, $0x0000000000000000
-GLOBL constant10<>(SB), RODATA|NOPTR, $32
-
-DATA constant11<>+0(SB)/8, $0x0f0f0f0f0f0f0f0f
-DATA constant11<>+8(SB)/8, $0x0000000000000000
-DATA constant11<>+16(SB)/8, $0x0000000000000000
-DATA constant11<>+24(SB)/8, $0x0000000000000000
-GLOBL constant11<>(SB), RODATA|NOPTR, $32
-
-DATA constant12<>+0(SB)/8, $0x0000000000000000
-DATA constant12<>+8(SB)/8, $0x0908070605040302
-DATA constant12<>+16(SB)/8, $0x0000000000000000
-DATA constant12<>+24(SB)/8, $0x0000000000000000
-GLOBL constant12<>(SB), RODATA|NOPTR, $32
-
-DATA constant13<>+0(SB)/8, $0x0000000000000000
-DATA constant13<>+8(SB)/8, $0x0f0f0f0f0f0f0f0f
-DATA constant13<>+16(SB)/8, $0x0000000000000000
-DATA constant13<>+24(SB)/8, $0x0000000000000000
-GLOBL constant13<>(SB), RODATA|NOPTR, $32
-
-DATA constant14<>+0(SB)/8, $0x000000000d0c0b0a
-DATA constant14<>+8(SB)/8, $0x0000000000000000
-DATA constant14<>+16(SB)/8, $0x0000000000000000
-DATA constant14<>+24(SB)/8, $0x0000000000000000
-GLOBL constant14<>(SB), RODATA|NOPTR, $32
-
-DATA constant15<>+0(SB)/8, $0x0000000030303030
-DATA constant15<>+8(SB)/8, $0x0000000000000000
-DATA constant15<>+16(SB)/8, $0x0000000000000000
-DATA constant15<>+24(SB)/8, $0x0000000000000000
-GLOBL constant15<>(SB), RODATA|NOPTR, $32
-
-DATA constant16<>+0(SB)/8, $0x0d0c0b0a00000000
-DATA constant16<>+8(SB)/8, $0x0000000000000000
-DATA constant16<>+16(SB)/8, $0x0000000000000000
-DATA constant16<>+24(SB)/8, $0x0000000000000000
-GLOBL constant16<>(SB), RODATA|NOPTR, $32
-
-DATA constant17<>+0(SB)/8, $0x3030303000000000
-DATA constant17<>+8(SB)/8, $0x0000000000000000
-DATA constant17<>+16(SB)/8, $0x0000000000000000
-DATA constant17<>+24(SB)/8, $0x0000000000000000
-GLOBL constant17<>(SB), RODATA|NOPTR, $32
-
-DATA constant18<>+0(SB)/8, $0x0000000000000000
-DATA constant18<>+8(SB)/8, $0x000000000d0c0b0a
-DATA constant18<>+16(SB)/8, $0x0000000000000000
-DATA constant18<>+24(SB)/8, $0x0000000000000000
-GLOBL constant18<>(SB), RODATA|NOPTR, $32
-
-DATA constant19<>+0(SB)/8, $0x0000000000000000
-DATA constant19<>+8(SB)/8, $0x0000000030303030
+DATA constant19<>+0(SB)/8, $0x0908070605040302
+DATA constant19<>+8(SB)/8, $0x0000000000000000
 DATA constant19<>+16(SB)/8, $0x0000000000000000
 DATA constant19<>+24(SB)/8, $0x0000000000000000
 GLOBL constant19<>(SB), RODATA|NOPTR, $32
 
-DATA constant20<>+0(SB)/8, $0x0000000000000000
-DATA constant20<>+8(SB)/8, $0x0d0c0b0a00000000
+DATA constant20<>+0(SB)/8, $0x0f0f0f0f0f0f0f0f
+DATA constant20<>+8(SB)/8, $0x0000000000000000
 DATA constant20<>+16(SB)/8, $0x0000000000000000
 DATA constant20<>+24(SB)/8, $0x0000000000000000
 GLOBL constant20<>(SB), RODATA|NOPTR, $32
 
 DATA constant21<>+0(SB)/8, $0x0000000000000000
-DATA constant21<>+8(SB)/8, $0x3030303000000000
+DATA constant21<>+8(SB)/8, $0x0908070605040302
 DATA constant21<>+16(SB)/8, $0x0000000000000000
 DATA constant21<>+24(SB)/8, $0x0000000000000000
 GLOBL constant21<>(SB), RODATA|NOPTR, $32
 
-DATA constant22<>+0(SB)/8, $0x2020202020202020
-DATA constant22<>+8(SB)/8, $0x2020202020202020
-DATA constant22<>+16(SB)/8, $0x2020202020202020
-DATA constant22<>+24(SB)/8, $0x2020202020202020
+DATA constant22<>+0(SB)/8, $0x0000000000000000
+DATA constant22<>+8(SB)/8, $0x0f0f0f0f0f0f0f0f
+DATA constant22<>+16(SB)/8, $0x0000000000000000
+DATA constant22<>+24(SB)/8, $0x0000000000000000
 GLOBL constant22<>(SB), RODATA|NOPTR, $32
 
-DATA constant23<>+0(SB)/8, $0x0404040404040404
-DATA constant23<>+8(SB)/8, $0x0404040404040404
-DATA constant23<>+16(SB)/8, $0x0404040404040404
-DATA constant23<>+24(SB)/8, $0x0404040404040404
+DATA constant23<>+0(SB)/8, $0x000000000d0c0b0a
+DATA constant23<>+8(SB)/8, $0x0000000000000000
+DATA constant23<>+16(SB)/8, $0x0000000000000000
+DATA constant23<>+24(SB)/8, $0x0000000000000000
 GLOBL constant23<>(SB), RODATA|NOPTR, $32
+
+DATA constant24<>+0(SB)/8, $0x0000000030303030
+DATA constant24<>+8(SB)/8, $0x0000000000000000
+DATA constant24<>+16(SB)/8, $0x0000000000000000
+DATA constant24<>+24(SB)/8, $0x0000000000000000
+GLOBL constant24<>(SB), RODATA|NOPTR, $32
+
+DATA constant25<>+0(SB)/8, $0x0d0c0b0a00000000
+DATA constant25<>+8(SB)/8, $0x0000000000000000
+DATA constant25<>+16(SB)/8, $0x0000000000000000
+DATA constant25<>+24(SB)/8, $0x0000000000000000
+GLOBL constant25<>(SB), RODATA|NOPTR, $32
+
+DATA constant26<>+0(SB)/8, $0x3030303000000000
+DATA constant26<>+8(SB)/8, $0x0000000000000000
+DATA constant26<>+16(SB)/8, $0x0000000000000000
+DATA constant26<>+24(SB)/8, $0x0000000000000000
+GLOBL constant26<>(SB), RODATA|NOPTR, $32
+
+DATA constant27<>+0(SB)/8, $0x0000000000000000
+DATA constant27<>+8(SB)/8, $0x000000000d0c0b0a
+DATA constant27<>+16(SB)/8, $0x0000000000000000
+DATA constant27<>+24(SB)/8, $0x0000000000000000
+GLOBL constant27<>(SB), RODATA|NOPTR, $32
+
+DATA constant28<>+0(SB)/8, $0x0000000000000000
+DATA constant28<>+8(SB)/8, $0x0000000030303030
+DATA constant28<>+16(SB)/8, $0x0000000000000000
+DATA constant28<>+24(SB)/8, $0x0000000000000000
+GLOBL constant28<>(SB), RODATA|NOPTR, $32
+
+DATA constant29<>+0(SB)/8, $0x0000000000000000
+DATA constant29<>+8(SB)/8, $0x0d0c0b0a00000000
+DATA constant29<>+16(SB)/8, $0x0000000000000000
+DATA constant29<>+24(SB)/8, $0x0000000000000000
+GLOBL constant29<>(SB), RODATA|NOPTR, $32
+
+DATA constant30<>+0(SB)/8, $0x0000000000000000
+DATA constant30<>+8(SB)/8, $0x3030303000000000
+DATA constant30<>+16(SB)/8, $0x0000000000000000
+DATA constant30<>+24(SB)/8, $0x0000000000000000
+GLOBL constant30<>(SB), RODATA|NOPTR, $32
+
+DATA constant31<>+0(SB)/8, $0x2020202020202020
+DATA constant31<>+8(SB)/8, $0x2020202020202020
+DATA constant31<>+16(SB)/8, $0x2020202020202020
+DATA constant31<>+24(SB)/8, $0x2020202020202020
+GLOBL constant31<>(SB), RODATA|NOPTR, $32
+
+DATA constant32<>+0(SB)/8, $0x0404040404040404
+DATA constant32<>+8(SB)/8, $0x0404040404040404
+DATA constant32<>+16(SB)/8, $0x0404040404040404
+DATA constant32<>+24(SB)/8, $0x0404040404040404
+GLOBL constant32<>(SB), RODATA|NOPTR, $32
 
 // func decode_q4_k(dst *byte, src *byte, rows []int, n int, s struct{Len int; Stride int; Trailer int; Ahead int})
 // Requires: AVX, AVX2, CMOV, F16C, MMX+
 TEXT ·decode_q4_k(SB), NOSPLIT, $0-80
 	MOVQ dst+0(FP), AX
+	JMP  constants
+
+start:
 	MOVQ src+8(FP), DI
 	MOVQ rows_base+16(FP), R8
 	MOVQ rows_len+24(FP), R9
@@ -1742,7 +1995,6 @@ TEXT ·decode_q4_k(SB), NOSPLIT, $0-80
 	MOVQ n+40(FP), R10
 	MOVQ s_Stride+56(FP), R12
 	MOVQ $+0, R11
-	JMP  constants
 
 row:
 	MOVQ    s_Ahead+72(FP), DX
@@ -1762,19 +2014,19 @@ block:
 	VPBROADCASTW   (CX), X3
 	VCVTPH2PS      X3, Y3
 	VBROADCASTI128 4(CX), Y0
-	VMOVDQU        constant24<>+0(SB), Y2
+	VMOVDQU        constant33<>+0(SB), Y2
 	VPSHUFB        Y2, Y0, Y0
-	VMOVDQU        constant11<>+0(SB), Y2
+	VMOVDQU        constant20<>+0(SB), Y2
 	VPAND          Y2, Y0, Y0
 	VBROADCASTI128 4(CX), Y1
-	VMOVDQU        constant15<>+0(SB), Y2
+	VMOVDQU        constant24<>+0(SB), Y2
 	VPAND          Y2, Y1, Y1
 	VPOR           Y1, Y0, Y0
 	VBROADCASTI128 4(CX), Y1
-	VMOVDQU        constant25<>+0(SB), Y2
+	VMOVDQU        constant34<>+0(SB), Y2
 	VPSHUFB        Y2, Y1, Y1
 	VPSRLD         $0x02, Y1, Y1
-	VMOVDQU        constant17<>+0(SB), Y2
+	VMOVDQU        constant26<>+0(SB), Y2
 	VPAND          Y2, Y1, Y1
 	VPOR           Y1, Y0, Y0
 	VPMOVSXBD      X0, Y5
@@ -1783,24 +2035,24 @@ block:
 	VPBROADCASTW   2(CX), X4
 	VCVTPH2PS      X4, Y4
 	VBROADCASTI128 8(CX), Y0
-	VMOVDQU        constant26<>+0(SB), Y2
+	VMOVDQU        constant35<>+0(SB), Y2
 	VPAND          Y2, Y0, Y0
 	VBROADCASTI128 12(CX), Y1
-	VMOVDQU        constant25<>+0(SB), Y2
+	VMOVDQU        constant34<>+0(SB), Y2
 	VPSHUFB        Y2, Y1, Y1
 	VPSRLD         $0x04, Y1, Y1
-	VMOVDQU        constant27<>+0(SB), Y2
+	VMOVDQU        constant36<>+0(SB), Y2
 	VPAND          Y2, Y1, Y1
 	VPOR           Y1, Y0, Y0
 	VBROADCASTI128 8(CX), Y1
-	VMOVDQU        constant15<>+0(SB), Y2
+	VMOVDQU        constant24<>+0(SB), Y2
 	VPAND          Y2, Y1, Y1
 	VPOR           Y1, Y0, Y0
 	VBROADCASTI128 8(CX), Y1
-	VMOVDQU        constant25<>+0(SB), Y2
+	VMOVDQU        constant34<>+0(SB), Y2
 	VPSHUFB        Y2, Y1, Y1
 	VPSRLD         $0x02, Y1, Y1
-	VMOVDQU        constant17<>+0(SB), Y2
+	VMOVDQU        constant26<>+0(SB), Y2
 	VPAND          Y2, Y1, Y1
 	VPOR           Y1, Y0, Y0
 	VPMOVSXBD      X0, Y7
@@ -2057,43 +2309,46 @@ block:
 	RET
 
 constants:
-	VMOVDQU constant28<>+0(SB), Y9
-	JMP     row
+	VMOVDQU constant37<>+0(SB), Y9
+	JMP     start
 
-DATA constant24<>+0(SB)/8, $0x0b0a090803020100
-DATA constant24<>+8(SB)/8, $0x0000000000000000
-DATA constant24<>+16(SB)/8, $0x0000000000000000
-DATA constant24<>+24(SB)/8, $0x0000000000000000
-GLOBL constant24<>(SB), RODATA|NOPTR, $32
+DATA constant33<>+0(SB)/8, $0x0b0a090803020100
+DATA constant33<>+8(SB)/8, $0x0000000000000000
+DATA constant33<>+16(SB)/8, $0x0000000000000000
+DATA constant33<>+24(SB)/8, $0x0000000000000000
+GLOBL constant33<>(SB), RODATA|NOPTR, $32
 
-DATA constant25<>+0(SB)/8, $0x0302010000000000
-DATA constant25<>+8(SB)/8, $0x0000000000000000
-DATA constant25<>+16(SB)/8, $0x0000000000000000
-DATA constant25<>+24(SB)/8, $0x0000000000000000
-GLOBL constant25<>(SB), RODATA|NOPTR, $32
+DATA constant34<>+0(SB)/8, $0x0302010000000000
+DATA constant34<>+8(SB)/8, $0x0000000000000000
+DATA constant34<>+16(SB)/8, $0x0000000000000000
+DATA constant34<>+24(SB)/8, $0x0000000000000000
+GLOBL constant34<>(SB), RODATA|NOPTR, $32
 
-DATA constant26<>+0(SB)/8, $0x000000000f0f0f0f
-DATA constant26<>+8(SB)/8, $0x0000000000000000
-DATA constant26<>+16(SB)/8, $0x0000000000000000
-DATA constant26<>+24(SB)/8, $0x0000000000000000
-GLOBL constant26<>(SB), RODATA|NOPTR, $32
+DATA constant35<>+0(SB)/8, $0x000000000f0f0f0f
+DATA constant35<>+8(SB)/8, $0x0000000000000000
+DATA constant35<>+16(SB)/8, $0x0000000000000000
+DATA constant35<>+24(SB)/8, $0x0000000000000000
+GLOBL constant35<>(SB), RODATA|NOPTR, $32
 
-DATA constant27<>+0(SB)/8, $0x0f0f0f0f00000000
-DATA constant27<>+8(SB)/8, $0x0000000000000000
-DATA constant27<>+16(SB)/8, $0x0000000000000000
-DATA constant27<>+24(SB)/8, $0x0000000000000000
-GLOBL constant27<>(SB), RODATA|NOPTR, $32
+DATA constant36<>+0(SB)/8, $0x0f0f0f0f00000000
+DATA constant36<>+8(SB)/8, $0x0000000000000000
+DATA constant36<>+16(SB)/8, $0x0000000000000000
+DATA constant36<>+24(SB)/8, $0x0000000000000000
+GLOBL constant36<>(SB), RODATA|NOPTR, $32
 
-DATA constant28<>+0(SB)/8, $0x0f0f0f0f0f0f0f0f
-DATA constant28<>+8(SB)/8, $0x0f0f0f0f0f0f0f0f
-DATA constant28<>+16(SB)/8, $0x0f0f0f0f0f0f0f0f
-DATA constant28<>+24(SB)/8, $0x0f0f0f0f0f0f0f0f
-GLOBL constant28<>(SB), RODATA|NOPTR, $32
+DATA constant37<>+0(SB)/8, $0x0f0f0f0f0f0f0f0f
+DATA constant37<>+8(SB)/8, $0x0f0f0f0f0f0f0f0f
+DATA constant37<>+16(SB)/8, $0x0f0f0f0f0f0f0f0f
+DATA constant37<>+24(SB)/8, $0x0f0f0f0f0f0f0f0f
+GLOBL constant37<>(SB), RODATA|NOPTR, $32
 
 // func decode_q5_k(dst *byte, src *byte, rows []int, n int, s struct{Len int; Stride int; Trailer int; Ahead int})
 // Requires: AVX, AVX2, CMOV, F16C, MMX+
 TEXT ·decode_q5_k(SB), NOSPLIT, $0-80
 	MOVQ dst+0(FP), AX
+	JMP  constants
+
+start:
 	MOVQ src+8(FP), DI
 	MOVQ rows_base+16(FP), R8
 	MOVQ rows_len+24(FP), R9
@@ -2101,7 +2356,6 @@ TEXT ·decode_q5_k(SB), NOSPLIT, $0-80
 	MOVQ n+40(FP), R10
 	MOVQ s_Stride+56(FP), R12
 	MOVQ $+0, R11
-	JMP  constants
 
 row:
 	MOVQ    s_Ahead+72(FP), DX
@@ -2121,19 +2375,19 @@ block:
 	VPBROADCASTW   (CX), X3
 	VCVTPH2PS      X3, Y3
 	VBROADCASTI128 4(CX), Y0
-	VMOVDQU        constant24<>+0(SB), Y2
+	VMOVDQU        constant33<>+0(SB), Y2
 	VPSHUFB        Y2, Y0, Y0
-	VMOVDQU        constant11<>+0(SB), Y2
+	VMOVDQU        constant20<>+0(SB), Y2
 	VPAND          Y2, Y0, Y0
 	VBROADCASTI128 4(CX), Y1
-	VMOVDQU        constant15<>+0(SB), Y2
+	VMOVDQU        constant24<>+0(SB), Y2
 	VPAND          Y2, Y1, Y1
 	VPOR           Y1, Y0, Y0
 	VBROADCASTI128 4(CX), Y1
-	VMOVDQU        constant25<>+0(SB), Y2
+	VMOVDQU        constant34<>+0(SB), Y2
 	VPSHUFB        Y2, Y1, Y1
 	VPSRLD         $0x02, Y1, Y1
-	VMOVDQU        constant17<>+0(SB), Y2
+	VMOVDQU        constant26<>+0(SB), Y2
 	VPAND          Y2, Y1, Y1
 	VPOR           Y1, Y0, Y0
 	VPMOVSXBD      X0, Y5
@@ -2142,24 +2396,24 @@ block:
 	VPBROADCASTW   2(CX), X4
 	VCVTPH2PS      X4, Y4
 	VBROADCASTI128 8(CX), Y0
-	VMOVDQU        constant26<>+0(SB), Y2
+	VMOVDQU        constant35<>+0(SB), Y2
 	VPAND          Y2, Y0, Y0
 	VBROADCASTI128 12(CX), Y1
-	VMOVDQU        constant25<>+0(SB), Y2
+	VMOVDQU        constant34<>+0(SB), Y2
 	VPSHUFB        Y2, Y1, Y1
 	VPSRLD         $0x04, Y1, Y1
-	VMOVDQU        constant27<>+0(SB), Y2
+	VMOVDQU        constant36<>+0(SB), Y2
 	VPAND          Y2, Y1, Y1
 	VPOR           Y1, Y0, Y0
 	VBROADCASTI128 8(CX), Y1
-	VMOVDQU        constant15<>+0(SB), Y2
+	VMOVDQU        constant24<>+0(SB), Y2
 	VPAND          Y2, Y1, Y1
 	VPOR           Y1, Y0, Y0
 	VBROADCASTI128 8(CX), Y1
-	VMOVDQU        constant25<>+0(SB), Y2
+	VMOVDQU        constant34<>+0(SB), Y2
 	VPSHUFB        Y2, Y1, Y1
 	VPSRLD         $0x02, Y1, Y1
-	VMOVDQU        constant17<>+0(SB), Y2
+	VMOVDQU        constant26<>+0(SB), Y2
 	VPAND          Y2, Y1, Y1
 	VPOR           Y1, Y0, Y0
 	VPMOVSXBD      X0, Y7
@@ -2447,14 +2701,17 @@ block:
 	RET
 
 constants:
-	VMOVDQU constant28<>+0(SB), Y9
-	VMOVDQU constant7<>+0(SB), Y10
-	JMP     row
+	VMOVDQU constant37<>+0(SB), Y9
+	VMOVDQU constant16<>+0(SB), Y10
+	JMP     start
 
 // func decode_q6_k(dst *byte, src *byte, rows []int, n int, s struct{Len int; Stride int; Trailer int; Ahead int})
 // Requires: AVX, AVX2, CMOV, F16C, MMX+
 TEXT ·decode_q6_k(SB), NOSPLIT, $0-80
 	MOVQ dst+0(FP), AX
+	JMP  constants
+
+start:
 	MOVQ src+8(FP), DI
 	MOVQ rows_base+16(FP), R8
 	MOVQ rows_len+24(FP), R9
@@ -2462,7 +2719,6 @@ TEXT ·decode_q6_k(SB), NOSPLIT, $0-80
 	MOVQ n+40(FP), R10
 	MOVQ s_Stride+56(FP), R12
 	MOVQ $+0, R11
-	JMP  constants
 
 row:
 	MOVQ    s_Ahead+72(FP), DX
@@ -2482,7 +2738,7 @@ block:
 	VPBROADCASTW   208(CX), X3
 	VCVTPH2PS      X3, Y3
 	VBROADCASTI128 192(CX), Y0
-	VMOVDQU        constant29<>+0(SB), Y2
+	VMOVDQU        constant38<>+0(SB), Y2
 	VPAND          Y2, Y0, Y0
 	VPMOVSXBD      X0, Y5
 	VCVTDQ2PS      Y5, Y5
@@ -2749,27 +3005,30 @@ block:
 	RET
 
 constants:
-	VMOVDQU constant28<>+0(SB), Y9
-	VMOVDQU constant30<>+0(SB), Y10
-	VMOVDQU constant22<>+0(SB), Y11
-	JMP     row
+	VMOVDQU constant37<>+0(SB), Y9
+	VMOVDQU constant39<>+0(SB), Y10
+	VMOVDQU constant31<>+0(SB), Y11
+	JMP     start
 
-DATA constant29<>+0(SB)/8, $0xffffffffffffffff
-DATA constant29<>+8(SB)/8, $0xffffffffffffffff
-DATA constant29<>+16(SB)/8, $0x0000000000000000
-DATA constant29<>+24(SB)/8, $0x0000000000000000
-GLOBL constant29<>(SB), RODATA|NOPTR, $32
+DATA constant38<>+0(SB)/8, $0xffffffffffffffff
+DATA constant38<>+8(SB)/8, $0xffffffffffffffff
+DATA constant38<>+16(SB)/8, $0x0000000000000000
+DATA constant38<>+24(SB)/8, $0x0000000000000000
+GLOBL constant38<>(SB), RODATA|NOPTR, $32
 
-DATA constant30<>+0(SB)/8, $0x3030303030303030
-DATA constant30<>+8(SB)/8, $0x3030303030303030
-DATA constant30<>+16(SB)/8, $0x3030303030303030
-DATA constant30<>+24(SB)/8, $0x3030303030303030
-GLOBL constant30<>(SB), RODATA|NOPTR, $32
+DATA constant39<>+0(SB)/8, $0x3030303030303030
+DATA constant39<>+8(SB)/8, $0x3030303030303030
+DATA constant39<>+16(SB)/8, $0x3030303030303030
+DATA constant39<>+24(SB)/8, $0x3030303030303030
+GLOBL constant39<>(SB), RODATA|NOPTR, $32
 
 // func decode_iq4_xs(dst *byte, src *byte, rows []int, n int, s struct{Len int; Stride int; Trailer int; Ahead int})
 // Requires: AVX, AVX2, CMOV, F16C, MMX+
 TEXT ·decode_iq4_xs(SB), NOSPLIT, $0-80
 	MOVQ dst+0(FP), AX
+	JMP  constants
+
+start:
 	MOVQ src+8(FP), DI
 	MOVQ rows_base+16(FP), R8
 	MOVQ rows_len+24(FP), R9
@@ -2777,7 +3036,6 @@ TEXT ·decode_iq4_xs(SB), NOSPLIT, $0-80
 	MOVQ n+40(FP), R10
 	MOVQ s_Stride+56(FP), R12
 	MOVQ $+0, R11
-	JMP  constants
 
 row:
 	MOVQ    s_Ahead+72(FP), DX
@@ -2797,45 +3055,45 @@ block:
 	VPBROADCASTW   (CX), X3
 	VCVTPH2PS      X3, Y3
 	VBROADCASTI128 4(CX), Y0
-	VMOVDQU        constant31<>+0(SB), Y2
+	VMOVDQU        constant40<>+0(SB), Y2
 	VPSHUFB        Y2, Y0, Y0
-	VMOVDQU        constant32<>+0(SB), Y2
+	VMOVDQU        constant41<>+0(SB), Y2
 	VPAND          Y2, Y0, Y0
 	VBROADCASTI128 4(CX), Y1
-	VMOVDQU        constant33<>+0(SB), Y2
+	VMOVDQU        constant42<>+0(SB), Y2
 	VPSHUFB        Y2, Y1, Y1
 	VPSRLD         $0x04, Y1, Y1
-	VMOVDQU        constant34<>+0(SB), Y2
+	VMOVDQU        constant43<>+0(SB), Y2
 	VPAND          Y2, Y1, Y1
 	VPOR           Y1, Y0, Y0
 	VBROADCASTI128 2(CX), Y1
-	VMOVDQU        constant35<>+0(SB), Y2
+	VMOVDQU        constant44<>+0(SB), Y2
 	VPSHUFB        Y2, Y1, Y1
 	VPSLLD         $0x04, Y1, Y1
-	VMOVDQU        constant36<>+0(SB), Y2
+	VMOVDQU        constant45<>+0(SB), Y2
 	VPAND          Y2, Y1, Y1
 	VPOR           Y1, Y0, Y0
 	VBROADCASTI128 2(CX), Y1
-	VMOVDQU        constant37<>+0(SB), Y2
+	VMOVDQU        constant46<>+0(SB), Y2
 	VPSHUFB        Y2, Y1, Y1
 	VPSLLD         $0x02, Y1, Y1
-	VMOVDQU        constant38<>+0(SB), Y2
+	VMOVDQU        constant47<>+0(SB), Y2
 	VPAND          Y2, Y1, Y1
 	VPOR           Y1, Y0, Y0
 	VBROADCASTI128 2(CX), Y1
-	VMOVDQU        constant39<>+0(SB), Y2
+	VMOVDQU        constant48<>+0(SB), Y2
 	VPSHUFB        Y2, Y1, Y1
-	VMOVDQU        constant40<>+0(SB), Y2
+	VMOVDQU        constant49<>+0(SB), Y2
 	VPAND          Y2, Y1, Y1
 	VPOR           Y1, Y0, Y0
 	VBROADCASTI128 2(CX), Y1
-	VMOVDQU        constant41<>+0(SB), Y2
+	VMOVDQU        constant50<>+0(SB), Y2
 	VPSHUFB        Y2, Y1, Y1
 	VPSRLD         $0x02, Y1, Y1
-	VMOVDQU        constant42<>+0(SB), Y2
+	VMOVDQU        constant51<>+0(SB), Y2
 	VPAND          Y2, Y1, Y1
 	VPOR           Y1, Y0, Y0
-	VMOVDQU        constant22<>+0(SB), Y2
+	VMOVDQU        constant31<>+0(SB), Y2
 	VPSUBB         Y2, Y0, Y0
 	VPMOVSXBD      X0, Y5
 	VCVTDQ2PS      Y5, Y5
@@ -3079,87 +3337,90 @@ block:
 	RET
 
 constants:
-	VMOVDQU constant2<>+0(SB), Y9
-	VMOVDQU constant3<>+0(SB), Y10
-	VMOVDQU constant8<>+0(SB), Y11
-	JMP     row
+	VMOVDQU constant11<>+0(SB), Y9
+	VMOVDQU constant12<>+0(SB), Y10
+	VMOVDQU constant17<>+0(SB), Y11
+	JMP     start
 
-DATA constant31<>+0(SB)/8, $0x0003000200010000
-DATA constant31<>+8(SB)/8, $0x0000000000000000
-DATA constant31<>+16(SB)/8, $0x0000000000000000
-DATA constant31<>+24(SB)/8, $0x0000000000000000
-GLOBL constant31<>(SB), RODATA|NOPTR, $32
-
-DATA constant32<>+0(SB)/8, $0x000f000f000f000f
-DATA constant32<>+8(SB)/8, $0x0000000000000000
-DATA constant32<>+16(SB)/8, $0x0000000000000000
-DATA constant32<>+24(SB)/8, $0x0000000000000000
-GLOBL constant32<>(SB), RODATA|NOPTR, $32
-
-DATA constant33<>+0(SB)/8, $0x0300020001000000
-DATA constant33<>+8(SB)/8, $0x0000000000000000
-DATA constant33<>+16(SB)/8, $0x0000000000000000
-DATA constant33<>+24(SB)/8, $0x0000000000000000
-GLOBL constant33<>(SB), RODATA|NOPTR, $32
-
-DATA constant34<>+0(SB)/8, $0x0f000f000f000f00
-DATA constant34<>+8(SB)/8, $0x0000000000000000
-DATA constant34<>+16(SB)/8, $0x0000000000000000
-DATA constant34<>+24(SB)/8, $0x0000000000000000
-GLOBL constant34<>(SB), RODATA|NOPTR, $32
-
-DATA constant35<>+0(SB)/8, $0x0000000100000000
-DATA constant35<>+8(SB)/8, $0x0000000000000000
-DATA constant35<>+16(SB)/8, $0x0000000000000000
-DATA constant35<>+24(SB)/8, $0x0000000000000000
-GLOBL constant35<>(SB), RODATA|NOPTR, $32
-
-DATA constant36<>+0(SB)/8, $0x0000003000000030
-DATA constant36<>+8(SB)/8, $0x0000000000000000
-DATA constant36<>+16(SB)/8, $0x0000000000000000
-DATA constant36<>+24(SB)/8, $0x0000000000000000
-GLOBL constant36<>(SB), RODATA|NOPTR, $32
-
-DATA constant37<>+0(SB)/8, $0x0000010000000000
-DATA constant37<>+8(SB)/8, $0x0000000000000000
-DATA constant37<>+16(SB)/8, $0x0000000000000000
-DATA constant37<>+24(SB)/8, $0x0000000000000000
-GLOBL constant37<>(SB), RODATA|NOPTR, $32
-
-DATA constant38<>+0(SB)/8, $0x0000300000003000
-DATA constant38<>+8(SB)/8, $0x0000000000000000
-DATA constant38<>+16(SB)/8, $0x0000000000000000
-DATA constant38<>+24(SB)/8, $0x0000000000000000
-GLOBL constant38<>(SB), RODATA|NOPTR, $32
-
-DATA constant39<>+0(SB)/8, $0x0001000000000000
-DATA constant39<>+8(SB)/8, $0x0000000000000000
-DATA constant39<>+16(SB)/8, $0x0000000000000000
-DATA constant39<>+24(SB)/8, $0x0000000000000000
-GLOBL constant39<>(SB), RODATA|NOPTR, $32
-
-DATA constant40<>+0(SB)/8, $0x0030000000300000
+DATA constant40<>+0(SB)/8, $0x0003000200010000
 DATA constant40<>+8(SB)/8, $0x0000000000000000
 DATA constant40<>+16(SB)/8, $0x0000000000000000
 DATA constant40<>+24(SB)/8, $0x0000000000000000
 GLOBL constant40<>(SB), RODATA|NOPTR, $32
 
-DATA constant41<>+0(SB)/8, $0x0100000000000000
+DATA constant41<>+0(SB)/8, $0x000f000f000f000f
 DATA constant41<>+8(SB)/8, $0x0000000000000000
 DATA constant41<>+16(SB)/8, $0x0000000000000000
 DATA constant41<>+24(SB)/8, $0x0000000000000000
 GLOBL constant41<>(SB), RODATA|NOPTR, $32
 
-DATA constant42<>+0(SB)/8, $0x3000000030000000
+DATA constant42<>+0(SB)/8, $0x0300020001000000
 DATA constant42<>+8(SB)/8, $0x0000000000000000
 DATA constant42<>+16(SB)/8, $0x0000000000000000
 DATA constant42<>+24(SB)/8, $0x0000000000000000
 GLOBL constant42<>(SB), RODATA|NOPTR, $32
 
+DATA constant43<>+0(SB)/8, $0x0f000f000f000f00
+DATA constant43<>+8(SB)/8, $0x0000000000000000
+DATA constant43<>+16(SB)/8, $0x0000000000000000
+DATA constant43<>+24(SB)/8, $0x0000000000000000
+GLOBL constant43<>(SB), RODATA|NOPTR, $32
+
+DATA constant44<>+0(SB)/8, $0x0000000100000000
+DATA constant44<>+8(SB)/8, $0x0000000000000000
+DATA constant44<>+16(SB)/8, $0x0000000000000000
+DATA constant44<>+24(SB)/8, $0x0000000000000000
+GLOBL constant44<>(SB), RODATA|NOPTR, $32
+
+DATA constant45<>+0(SB)/8, $0x0000003000000030
+DATA constant45<>+8(SB)/8, $0x0000000000000000
+DATA constant45<>+16(SB)/8, $0x0000000000000000
+DATA constant45<>+24(SB)/8, $0x0000000000000000
+GLOBL constant45<>(SB), RODATA|NOPTR, $32
+
+DATA constant46<>+0(SB)/8, $0x0000010000000000
+DATA constant46<>+8(SB)/8, $0x0000000000000000
+DATA constant46<>+16(SB)/8, $0x0000000000000000
+DATA constant46<>+24(SB)/8, $0x0000000000000000
+GLOBL constant46<>(SB), RODATA|NOPTR, $32
+
+DATA constant47<>+0(SB)/8, $0x0000300000003000
+DATA constant47<>+8(SB)/8, $0x0000000000000000
+DATA constant47<>+16(SB)/8, $0x0000000000000000
+DATA constant47<>+24(SB)/8, $0x0000000000000000
+GLOBL constant47<>(SB), RODATA|NOPTR, $32
+
+DATA constant48<>+0(SB)/8, $0x0001000000000000
+DATA constant48<>+8(SB)/8, $0x0000000000000000
+DATA constant48<>+16(SB)/8, $0x0000000000000000
+DATA constant48<>+24(SB)/8, $0x0000000000000000
+GLOBL constant48<>(SB), RODATA|NOPTR, $32
+
+DATA constant49<>+0(SB)/8, $0x0030000000300000
+DATA constant49<>+8(SB)/8, $0x0000000000000000
+DATA constant49<>+16(SB)/8, $0x0000000000000000
+DATA constant49<>+24(SB)/8, $0x0000000000000000
+GLOBL constant49<>(SB), RODATA|NOPTR, $32
+
+DATA constant50<>+0(SB)/8, $0x0100000000000000
+DATA constant50<>+8(SB)/8, $0x0000000000000000
+DATA constant50<>+16(SB)/8, $0x0000000000000000
+DATA constant50<>+24(SB)/8, $0x0000000000000000
+GLOBL constant50<>(SB), RODATA|NOPTR, $32
+
+DATA constant51<>+0(SB)/8, $0x3000000030000000
+DATA constant51<>+8(SB)/8, $0x0000000000000000
+DATA constant51<>+16(SB)/8, $0x0000000000000000
+DATA constant51<>+24(SB)/8, $0x0000000000000000
+GLOBL constant51<>(SB), RODATA|NOPTR, $32
+
 // func decode_rowwise8(dst *byte, src *byte, rows []int, n int, s struct{Len int; Stride int; Trailer int; Ahead int})
 // Requires: AVX, AVX2, CMOV, MMX+
 TEXT ·decode_rowwise8(SB), NOSPLIT, $0-80
 	MOVQ dst+0(FP), AX
+	JMP  constants
+
+start:
 	MOVQ src+8(FP), DI
 	MOVQ rows_base+16(FP), R8
 	MOVQ rows_len+24(FP), R9
@@ -3167,7 +3428,6 @@ TEXT ·decode_rowwise8(SB), NOSPLIT, $0-80
 	MOVQ n+40(FP), R10
 	MOVQ s_Stride+56(FP), R12
 	MOVQ $+0, R11
-	JMP  constants
 
 row:
 	MOVQ         s_Ahead+72(FP), DX
@@ -3249,12 +3509,15 @@ rowDone:
 	RET
 
 constants:
-	JMP row
+	JMP start
 
 // func decode_rowwise4(dst *byte, src *byte, rows []int, n int, s struct{Len int; Stride int; Trailer int; Ahead int})
 // Requires: AVX, AVX2, CMOV, F16C, MMX+
 TEXT ·decode_rowwise4(SB), NOSPLIT, $0-80
 	MOVQ dst+0(FP), AX
+	JMP  constants
+
+start:
 	MOVQ src+8(FP), DI
 	MOVQ rows_base+16(FP), R8
 	MOVQ rows_len+24(FP), R9
@@ -3262,7 +3525,6 @@ TEXT ·decode_rowwise4(SB), NOSPLIT, $0-80
 	MOVQ n+40(FP), R10
 	MOVQ s_Stride+56(FP), R12
 	MOVQ $+0, R11
-	JMP  constants
 
 row:
 	MOVQ         s_Ahead+72(FP), DX
@@ -3357,19 +3619,22 @@ rowDone:
 	RET
 
 constants:
-	VMOVDQU constant43<>+0(SB), Y5
-	JMP     row
+	VMOVDQU constant52<>+0(SB), Y5
+	JMP     start
 
-DATA constant43<>+0(SB)/8, $0x000000180000001c
-DATA constant43<>+8(SB)/8, $0x0000001000000014
-DATA constant43<>+16(SB)/8, $0x000000080000000c
-DATA constant43<>+24(SB)/8, $0x0000000000000004
-GLOBL constant43<>(SB), RODATA|NOPTR, $32
+DATA constant52<>+0(SB)/8, $0x000000180000001c
+DATA constant52<>+8(SB)/8, $0x0000001000000014
+DATA constant52<>+16(SB)/8, $0x000000080000000c
+DATA constant52<>+24(SB)/8, $0x0000000000000004
+GLOBL constant52<>(SB), RODATA|NOPTR, $32
 
 // func decode_e4m3(dst *byte, src *byte, rows []int, n int, s struct{Len int; Stride int; Trailer int; Ahead int})
 // Requires: AVX, AVX2, CMOV, F16C, MMX+
 TEXT ·decode_e4m3(SB), NOSPLIT, $0-80
 	MOVQ dst+0(FP), AX
+	JMP  constants
+
+start:
 	MOVQ src+8(FP), DI
 	MOVQ rows_base+16(FP), R8
 	MOVQ rows_len+24(FP), R9
@@ -3377,7 +3642,6 @@ TEXT ·decode_e4m3(SB), NOSPLIT, $0-80
 	MOVQ n+40(FP), R10
 	MOVQ s_Stride+56(FP), R12
 	MOVQ $+0, R11
-	JMP  constants
 
 row:
 	MOVQ    s_Ahead+72(FP), DX
@@ -3489,54 +3753,57 @@ rowDone:
 	RET
 
 constants:
-	VMOVDQU constant44<>+0(SB), Y5
-	VMOVDQU constant45<>+0(SB), Y6
-	VMOVDQU constant46<>+0(SB), Y7
-	VMOVDQU constant47<>+0(SB), Y8
-	VMOVDQU constant48<>+0(SB), Y9
-	VMOVDQU constant49<>+0(SB), Y10
-	JMP     row
+	VMOVDQU constant53<>+0(SB), Y5
+	VMOVDQU constant54<>+0(SB), Y6
+	VMOVDQU constant55<>+0(SB), Y7
+	VMOVDQU constant56<>+0(SB), Y8
+	VMOVDQU constant57<>+0(SB), Y9
+	VMOVDQU constant58<>+0(SB), Y10
+	JMP     start
 
-DATA constant44<>+0(SB)/8, $0x0380028001800080
-DATA constant44<>+8(SB)/8, $0x0780068005800480
-DATA constant44<>+16(SB)/8, $0x8080808080808080
-DATA constant44<>+24(SB)/8, $0x8080808080808080
-GLOBL constant44<>(SB), RODATA|NOPTR, $32
+DATA constant53<>+0(SB)/8, $0x0380028001800080
+DATA constant53<>+8(SB)/8, $0x0780068005800480
+DATA constant53<>+16(SB)/8, $0x8080808080808080
+DATA constant53<>+24(SB)/8, $0x8080808080808080
+GLOBL constant53<>(SB), RODATA|NOPTR, $32
 
-DATA constant45<>+0(SB)/8, $0x3f803f803f803f80
-DATA constant45<>+8(SB)/8, $0x3f803f803f803f80
-DATA constant45<>+16(SB)/8, $0x3f803f803f803f80
-DATA constant45<>+24(SB)/8, $0x3f803f803f803f80
-GLOBL constant45<>(SB), RODATA|NOPTR, $32
+DATA constant54<>+0(SB)/8, $0x3f803f803f803f80
+DATA constant54<>+8(SB)/8, $0x3f803f803f803f80
+DATA constant54<>+16(SB)/8, $0x3f803f803f803f80
+DATA constant54<>+24(SB)/8, $0x3f803f803f803f80
+GLOBL constant54<>(SB), RODATA|NOPTR, $32
 
-DATA constant46<>+0(SB)/8, $0x8000800080008000
-DATA constant46<>+8(SB)/8, $0x8000800080008000
-DATA constant46<>+16(SB)/8, $0x8000800080008000
-DATA constant46<>+24(SB)/8, $0x8000800080008000
-GLOBL constant46<>(SB), RODATA|NOPTR, $32
+DATA constant55<>+0(SB)/8, $0x8000800080008000
+DATA constant55<>+8(SB)/8, $0x8000800080008000
+DATA constant55<>+16(SB)/8, $0x8000800080008000
+DATA constant55<>+24(SB)/8, $0x8000800080008000
+GLOBL constant55<>(SB), RODATA|NOPTR, $32
 
-DATA constant47<>+0(SB)/8, $0x0080008000800080
-DATA constant47<>+8(SB)/8, $0x0080008000800080
-DATA constant47<>+16(SB)/8, $0x0080008000800080
-DATA constant47<>+24(SB)/8, $0x0080008000800080
-GLOBL constant47<>(SB), RODATA|NOPTR, $32
+DATA constant56<>+0(SB)/8, $0x0080008000800080
+DATA constant56<>+8(SB)/8, $0x0080008000800080
+DATA constant56<>+16(SB)/8, $0x0080008000800080
+DATA constant56<>+24(SB)/8, $0x0080008000800080
+GLOBL constant56<>(SB), RODATA|NOPTR, $32
 
-DATA constant48<>+0(SB)/8, $0x4000400040004000
-DATA constant48<>+8(SB)/8, $0x4000400040004000
-DATA constant48<>+16(SB)/8, $0x4000400040004000
-DATA constant48<>+24(SB)/8, $0x4000400040004000
-GLOBL constant48<>(SB), RODATA|NOPTR, $32
+DATA constant57<>+0(SB)/8, $0x4000400040004000
+DATA constant57<>+8(SB)/8, $0x4000400040004000
+DATA constant57<>+16(SB)/8, $0x4000400040004000
+DATA constant57<>+24(SB)/8, $0x4000400040004000
+GLOBL constant57<>(SB), RODATA|NOPTR, $32
 
-DATA constant49<>+0(SB)/8, $0x4380000043800000
-DATA constant49<>+8(SB)/8, $0x4380000043800000
-DATA constant49<>+16(SB)/8, $0x4380000043800000
-DATA constant49<>+24(SB)/8, $0x4380000043800000
-GLOBL constant49<>(SB), RODATA|NOPTR, $32
+DATA constant58<>+0(SB)/8, $0x4380000043800000
+DATA constant58<>+8(SB)/8, $0x4380000043800000
+DATA constant58<>+16(SB)/8, $0x4380000043800000
+DATA constant58<>+24(SB)/8, $0x4380000043800000
+GLOBL constant58<>(SB), RODATA|NOPTR, $32
 
 // func decode_e5m2(dst *byte, src *byte, rows []int, n int, s struct{Len int; Stride int; Trailer int; Ahead int})
 // Requires: AVX, CMOV, F16C, MMX+
 TEXT ·decode_e5m2(SB), NOSPLIT, $0-80
 	MOVQ dst+0(FP), AX
+	JMP  constants
+
+start:
 	MOVQ src+8(FP), DI
 	MOVQ rows_base+16(FP), R8
 	MOVQ rows_len+24(FP), R9
@@ -3544,7 +3811,6 @@ TEXT ·decode_e5m2(SB), NOSPLIT, $0-80
 	MOVQ n+40(FP), R10
 	MOVQ s_Stride+56(FP), R12
 	MOVQ $+0, R11
-	JMP  constants
 
 row:
 	MOVQ    s_Ahead+72(FP), DX
@@ -3616,13 +3882,16 @@ rowDone:
 	RET
 
 constants:
-	VMOVDQU constant44<>+0(SB), Y5
-	JMP     row
+	VMOVDQU constant53<>+0(SB), Y5
+	JMP     start
 
 // func decode_int8(dst *byte, src *byte, rows []int, n int, s struct{Len int; Stride int; Trailer int; Ahead int})
 // Requires: AVX, AVX2, CMOV, MMX+
 TEXT ·decode_int8(SB), NOSPLIT, $0-80
 	MOVQ dst+0(FP), AX
+	JMP  constants
+
+start:
 	MOVQ src+8(FP), DI
 	MOVQ rows_base+16(FP), R8
 	MOVQ rows_len+24(FP), R9
@@ -3630,7 +3899,6 @@ TEXT ·decode_int8(SB), NOSPLIT, $0-80
 	MOVQ n+40(FP), R10
 	MOVQ s_Stride+56(FP), R12
 	MOVQ $+0, R11
-	JMP  constants
 
 row:
 	MOVQ    s_Ahead+72(FP), DX
@@ -3697,12 +3965,15 @@ rowDone:
 	RET
 
 constants:
-	JMP row
+	JMP start
 
 // func decode_uint8(dst *byte, src *byte, rows []int, n int, s struct{Len int; Stride int; Trailer int; Ahead int})
 // Requires: AVX, AVX2, CMOV, MMX+
 TEXT ·decode_uint8(SB), NOSPLIT, $0-80
 	MOVQ dst+0(FP), AX
+	JMP  constants
+
+start:
 	MOVQ src+8(FP), DI
 	MOVQ rows_base+16(FP), R8
 	MOVQ rows_len+24(FP), R9
@@ -3710,7 +3981,6 @@ TEXT ·decode_uint8(SB), NOSPLIT, $0-80
 	MOVQ n+40(FP), R10
 	MOVQ s_Stride+56(FP), R12
 	MOVQ $+0, R11
-	JMP  constants
 
 row:
 	MOVQ    s_Ahead+72(FP), DX
@@ -3777,12 +4047,15 @@ rowDone:
 	RET
 
 constants:
-	JMP row
+	JMP start
 
 // func decode_uint4(dst *byte, src *byte, rows []int, n int, s struct{Len int; Stride int; Trailer int; Ahead int})
 // Requires: AVX, AVX2, CMOV, MMX+
 TEXT ·decode_uint4(SB), NOSPLIT, $0-80
 	MOVQ dst+0(FP), AX
+	JMP  constants
+
+start:
 	MOVQ src+8(FP), DI
 	MOVQ rows_base+16(FP), R8
 	MOVQ rows_len+24(FP), R9
@@ -3790,7 +4063,6 @@ TEXT ·decode_uint4(SB), NOSPLIT, $0-80
 	MOVQ n+40(FP), R10
 	MOVQ s_Stride+56(FP), R12
 	MOVQ $+0, R11
-	JMP  constants
 
 row:
 	MOVQ    s_Ahead+72(FP), DX
@@ -3868,8 +4140,4877 @@ rowDone:
 	RET
 
 constants:
-	VMOVDQU constant43<>+0(SB), Y5
-	JMP     row
+	VMOVDQU constant52<>+0(SB), Y5
+	JMP     start
+
+// func addBags_rowwise8_By32(sums *byte, table *byte, values *byte, weights *byte, ends []int, last int, bound int, stride int, width int, mean bool) bool
+// Requires: AVX, AVX2, CMOV, FMA3, MMX+
+TEXT ·addBags_rowwise8_By32(SB), NOSPLIT, $0-97
+	JMP constants
+
+start:
+	MOVQ values+16(FP), AX
+	MOVQ last+56(FP), BX
+	MOVQ bound+64(FP), CX
+	MOVQ stride+72(FP), DX
+	MOVQ sums+0(FP), R9
+	MOVQ width+80(FP), R11
+	MOVQ table+8(FP), R13
+	MOVQ ends_base+32(FP), R14
+	MOVQ ends_len+40(FP), R15
+	DECQ R15
+	LEAQ (R13)(R11*1), R11
+	LEAQ (R14)(R15*8), R15
+	MOVQ $+0, SI
+
+bag:
+	MOVQ (R14), R8
+	MOVQ R13, R10
+	MOVQ R11, R12
+	SUBQ R10, R12
+
+panel8:
+	CMPQ   R12, $+64
+	JLT    panel8Not
+	VPSUBQ Y0, Y0, Y0
+	VPSUBQ Y1, Y1, Y1
+	VPSUBQ Y2, Y2, Y2
+	VPSUBQ Y3, Y3, Y3
+	VPSUBQ Y4, Y4, Y4
+	VPSUBQ Y5, Y5, Y5
+	VPSUBQ Y6, Y6, Y6
+	VPSUBQ Y7, Y7, Y7
+	CMPQ   SI, R8
+	JEQ    panel8Done
+	MOVQ   SI, DI
+
+panel8Entry:
+	LEAQ         48(DI), R12
+	CMPQ         R12, BX
+	CMOVQGT      BX, R12
+	MOVLQSX      (AX)(R12*4), R12
+	IMULQ        DX, R12
+	PREFETCHT0   7(R12)(R11*1)
+	LEAQ         (R12)(R10*1), R12
+	PREFETCHT0   (R12)
+	MOVLQSX      (AX)(DI*4), R12
+	CMPQ         R12, CX
+	JCC          bad
+	IMULQ        DX, R12
+	VBROADCASTSS (R12)(R11*1), Y10
+	VBROADCASTSS 4(R12)(R11*1), Y11
+	LEAQ         (R12)(R10*1), R12
+	VPMOVZXBD    (R12), Y8
+	VCVTDQ2PS    Y8, Y8
+	VMULPS       Y10, Y8, Y8
+	VADDPS       Y11, Y8, Y8
+	VFMADD231PS  Y12, Y8, Y0
+	VPMOVZXBD    8(R12), Y8
+	VCVTDQ2PS    Y8, Y8
+	VMULPS       Y10, Y8, Y8
+	VADDPS       Y11, Y8, Y8
+	VFMADD231PS  Y12, Y8, Y1
+	VPMOVZXBD    16(R12), Y8
+	VCVTDQ2PS    Y8, Y8
+	VMULPS       Y10, Y8, Y8
+	VADDPS       Y11, Y8, Y8
+	VFMADD231PS  Y12, Y8, Y2
+	VPMOVZXBD    24(R12), Y8
+	VCVTDQ2PS    Y8, Y8
+	VMULPS       Y10, Y8, Y8
+	VADDPS       Y11, Y8, Y8
+	VFMADD231PS  Y12, Y8, Y3
+	VPMOVZXBD    32(R12), Y8
+	VCVTDQ2PS    Y8, Y8
+	VMULPS       Y10, Y8, Y8
+	VADDPS       Y11, Y8, Y8
+	VFMADD231PS  Y12, Y8, Y4
+	VPMOVZXBD    40(R12), Y8
+	VCVTDQ2PS    Y8, Y8
+	VMULPS       Y10, Y8, Y8
+	VADDPS       Y11, Y8, Y8
+	VFMADD231PS  Y12, Y8, Y5
+	VPMOVZXBD    48(R12), Y8
+	VCVTDQ2PS    Y8, Y8
+	VMULPS       Y10, Y8, Y8
+	VADDPS       Y11, Y8, Y8
+	VFMADD231PS  Y12, Y8, Y6
+	VPMOVZXBD    56(R12), Y8
+	VCVTDQ2PS    Y8, Y8
+	VMULPS       Y10, Y8, Y8
+	VADDPS       Y11, Y8, Y8
+	VFMADD231PS  Y12, Y8, Y7
+	LEAQ         1(DI), DI
+	CMPQ         DI, R8
+	JLT          panel8Entry
+	MOVBQZX      mean+88(FP), R12
+	CMPQ         R12, $+0
+	JEQ          panel8Done
+	SUBQ         SI, DI
+	VPXOR        X10, X10, X10
+	VCVTSI2SSQ   DI, X10, X10
+	VBROADCASTSS X10, Y10
+	VDIVPS       Y10, Y0, Y0
+	VDIVPS       Y10, Y1, Y1
+	VDIVPS       Y10, Y2, Y2
+	VDIVPS       Y10, Y3, Y3
+	VDIVPS       Y10, Y4, Y4
+	VDIVPS       Y10, Y5, Y5
+	VDIVPS       Y10, Y6, Y6
+	VDIVPS       Y10, Y7, Y7
+
+panel8Done:
+	VMOVDQU Y0, (R9)
+	VMOVDQU Y1, 32(R9)
+	VMOVDQU Y2, 64(R9)
+	VMOVDQU Y3, 96(R9)
+	VMOVDQU Y4, 128(R9)
+	VMOVDQU Y5, 160(R9)
+	VMOVDQU Y6, 192(R9)
+	VMOVDQU Y7, 224(R9)
+	LEAQ    256(R9), R9
+	LEAQ    64(R10), R10
+	MOVQ    R11, R12
+	SUBQ    R10, R12
+	CMPQ    R12, $+0
+	JEQ     bagDone
+	JMP     panel8
+
+panel8Not:
+panel4:
+	CMPQ   R12, $+32
+	JLT    panel4Not
+	VPSUBQ Y0, Y0, Y0
+	VPSUBQ Y1, Y1, Y1
+	VPSUBQ Y2, Y2, Y2
+	VPSUBQ Y3, Y3, Y3
+	CMPQ   SI, R8
+	JEQ    panel4Done
+	MOVQ   SI, DI
+
+panel4Entry:
+	LEAQ         48(DI), R12
+	CMPQ         R12, BX
+	CMOVQGT      BX, R12
+	MOVLQSX      (AX)(R12*4), R12
+	IMULQ        DX, R12
+	PREFETCHT0   7(R12)(R11*1)
+	LEAQ         (R12)(R10*1), R12
+	PREFETCHT0   (R12)
+	MOVLQSX      (AX)(DI*4), R12
+	CMPQ         R12, CX
+	JCC          bad
+	IMULQ        DX, R12
+	VBROADCASTSS (R12)(R11*1), Y10
+	VBROADCASTSS 4(R12)(R11*1), Y11
+	LEAQ         (R12)(R10*1), R12
+	VPMOVZXBD    (R12), Y8
+	VCVTDQ2PS    Y8, Y8
+	VMULPS       Y10, Y8, Y8
+	VADDPS       Y11, Y8, Y8
+	VFMADD231PS  Y12, Y8, Y0
+	VPMOVZXBD    8(R12), Y8
+	VCVTDQ2PS    Y8, Y8
+	VMULPS       Y10, Y8, Y8
+	VADDPS       Y11, Y8, Y8
+	VFMADD231PS  Y12, Y8, Y1
+	VPMOVZXBD    16(R12), Y8
+	VCVTDQ2PS    Y8, Y8
+	VMULPS       Y10, Y8, Y8
+	VADDPS       Y11, Y8, Y8
+	VFMADD231PS  Y12, Y8, Y2
+	VPMOVZXBD    24(R12), Y8
+	VCVTDQ2PS    Y8, Y8
+	VMULPS       Y10, Y8, Y8
+	VADDPS       Y11, Y8, Y8
+	VFMADD231PS  Y12, Y8, Y3
+	LEAQ         1(DI), DI
+	CMPQ         DI, R8
+	JLT          panel4Entry
+	MOVBQZX      mean+88(FP), R12
+	CMPQ         R12, $+0
+	JEQ          panel4Done
+	SUBQ         SI, DI
+	VPXOR        X10, X10, X10
+	VCVTSI2SSQ   DI, X10, X10
+	VBROADCASTSS X10, Y10
+	VDIVPS       Y10, Y0, Y0
+	VDIVPS       Y10, Y1, Y1
+	VDIVPS       Y10, Y2, Y2
+	VDIVPS       Y10, Y3, Y3
+
+panel4Done:
+	VMOVDQU Y0, (R9)
+	VMOVDQU Y1, 32(R9)
+	VMOVDQU Y2, 64(R9)
+	VMOVDQU Y3, 96(R9)
+	LEAQ    128(R9), R9
+	LEAQ    32(R10), R10
+	MOVQ    R11, R12
+	SUBQ    R10, R12
+	CMPQ    R12, $+0
+	JEQ     bagDone
+	JMP     panel4
+
+panel4Not:
+panel2:
+	CMPQ   R12, $+16
+	JLT    panel2Not
+	VPSUBQ Y0, Y0, Y0
+	VPSUBQ Y1, Y1, Y1
+	CMPQ   SI, R8
+	JEQ    panel2Done
+	MOVQ   SI, DI
+
+panel2Entry:
+	LEAQ         48(DI), R12
+	CMPQ         R12, BX
+	CMOVQGT      BX, R12
+	MOVLQSX      (AX)(R12*4), R12
+	IMULQ        DX, R12
+	PREFETCHT0   7(R12)(R11*1)
+	LEAQ         (R12)(R10*1), R12
+	PREFETCHT0   (R12)
+	MOVLQSX      (AX)(DI*4), R12
+	CMPQ         R12, CX
+	JCC          bad
+	IMULQ        DX, R12
+	VBROADCASTSS (R12)(R11*1), Y10
+	VBROADCASTSS 4(R12)(R11*1), Y11
+	LEAQ         (R12)(R10*1), R12
+	VPMOVZXBD    (R12), Y8
+	VCVTDQ2PS    Y8, Y8
+	VMULPS       Y10, Y8, Y8
+	VADDPS       Y11, Y8, Y8
+	VFMADD231PS  Y12, Y8, Y0
+	VPMOVZXBD    8(R12), Y8
+	VCVTDQ2PS    Y8, Y8
+	VMULPS       Y10, Y8, Y8
+	VADDPS       Y11, Y8, Y8
+	VFMADD231PS  Y12, Y8, Y1
+	LEAQ         1(DI), DI
+	CMPQ         DI, R8
+	JLT          panel2Entry
+	MOVBQZX      mean+88(FP), R12
+	CMPQ         R12, $+0
+	JEQ          panel2Done
+	SUBQ         SI, DI
+	VPXOR        X10, X10, X10
+	VCVTSI2SSQ   DI, X10, X10
+	VBROADCASTSS X10, Y10
+	VDIVPS       Y10, Y0, Y0
+	VDIVPS       Y10, Y1, Y1
+
+panel2Done:
+	VMOVDQU Y0, (R9)
+	VMOVDQU Y1, 32(R9)
+	LEAQ    64(R9), R9
+	LEAQ    16(R10), R10
+	MOVQ    R11, R12
+	SUBQ    R10, R12
+	CMPQ    R12, $+0
+	JEQ     bagDone
+	JMP     panel2
+
+panel2Not:
+panel1:
+	CMPQ   R12, $+8
+	JLT    panel1Not
+	VPSUBQ Y0, Y0, Y0
+	CMPQ   SI, R8
+	JEQ    panel1Done
+	MOVQ   SI, DI
+
+panel1Entry:
+	LEAQ         48(DI), R12
+	CMPQ         R12, BX
+	CMOVQGT      BX, R12
+	MOVLQSX      (AX)(R12*4), R12
+	IMULQ        DX, R12
+	PREFETCHT0   7(R12)(R11*1)
+	LEAQ         (R12)(R10*1), R12
+	PREFETCHT0   (R12)
+	MOVLQSX      (AX)(DI*4), R12
+	CMPQ         R12, CX
+	JCC          bad
+	IMULQ        DX, R12
+	VBROADCASTSS (R12)(R11*1), Y10
+	VBROADCASTSS 4(R12)(R11*1), Y11
+	LEAQ         (R12)(R10*1), R12
+	VPMOVZXBD    (R12), Y8
+	VCVTDQ2PS    Y8, Y8
+	VMULPS       Y10, Y8, Y8
+	VADDPS       Y11, Y8, Y8
+	VFMADD231PS  Y12, Y8, Y0
+	LEAQ         1(DI), DI
+	CMPQ         DI, R8
+	JLT          panel1Entry
+	MOVBQZX      mean+88(FP), R12
+	CMPQ         R12, $+0
+	JEQ          panel1Done
+	SUBQ         SI, DI
+	VPXOR        X10, X10, X10
+	VCVTSI2SSQ   DI, X10, X10
+	VBROADCASTSS X10, Y10
+	VDIVPS       Y10, Y0, Y0
+
+panel1Done:
+	VMOVDQU Y0, (R9)
+	LEAQ    32(R9), R9
+	LEAQ    8(R10), R10
+	MOVQ    R11, R12
+	SUBQ    R10, R12
+	CMPQ    R12, $+0
+	JEQ     bagDone
+	JMP     panel1
+
+panel1Not:
+	LEAQ -32(R9)(R12*4), R9
+	LEAQ -8(R11), R10
+	MOVQ R11, R12
+	SUBQ R10, R12
+	JMP  panel1
+
+bagDone:
+	MOVQ R8, SI
+	LEAQ 8(R14), R14
+	CMPQ R15, R14
+	JCC  bag
+	MOVB $0x01, AL
+	MOVB AL, ret+96(FP)
+	VZEROUPPER
+	RET
+
+bad:
+	MOVB $0x00, AL
+	MOVB AL, ret+96(FP)
+	VZEROUPPER
+	RET
+
+constants:
+	VMOVDQU constant59<>+0(SB), Y12
+	JMP     start
+
+DATA constant59<>+0(SB)/8, $0x3f8000003f800000
+DATA constant59<>+8(SB)/8, $0x3f8000003f800000
+DATA constant59<>+16(SB)/8, $0x3f8000003f800000
+DATA constant59<>+24(SB)/8, $0x3f8000003f800000
+GLOBL constant59<>(SB), RODATA|NOPTR, $32
+
+// func addBags_rowwise8_By64(sums *byte, table *byte, values *byte, weights *byte, ends []int, last int, bound int, stride int, width int, mean bool) bool
+// Requires: AVX, AVX2, CMOV, FMA3, MMX+
+TEXT ·addBags_rowwise8_By64(SB), NOSPLIT, $0-97
+	JMP constants
+
+start:
+	MOVQ values+16(FP), AX
+	MOVQ last+56(FP), BX
+	MOVQ bound+64(FP), CX
+	MOVQ stride+72(FP), DX
+	MOVQ sums+0(FP), R9
+	MOVQ width+80(FP), R11
+	MOVQ table+8(FP), R13
+	MOVQ ends_base+32(FP), R14
+	MOVQ ends_len+40(FP), R15
+	DECQ R15
+	LEAQ (R13)(R11*1), R11
+	LEAQ (R14)(R15*8), R15
+	MOVQ $+0, SI
+
+bag:
+	MOVQ (R14), R8
+	MOVQ R13, R10
+	MOVQ R11, R12
+	SUBQ R10, R12
+
+panel8:
+	CMPQ   R12, $+64
+	JLT    panel8Not
+	VPSUBQ Y0, Y0, Y0
+	VPSUBQ Y1, Y1, Y1
+	VPSUBQ Y2, Y2, Y2
+	VPSUBQ Y3, Y3, Y3
+	VPSUBQ Y4, Y4, Y4
+	VPSUBQ Y5, Y5, Y5
+	VPSUBQ Y6, Y6, Y6
+	VPSUBQ Y7, Y7, Y7
+	CMPQ   SI, R8
+	JEQ    panel8Done
+	MOVQ   SI, DI
+
+panel8Entry:
+	LEAQ         48(DI), R12
+	CMPQ         R12, BX
+	CMOVQGT      BX, R12
+	MOVQ         (AX)(R12*8), R12
+	IMULQ        DX, R12
+	PREFETCHT0   7(R12)(R11*1)
+	LEAQ         (R12)(R10*1), R12
+	PREFETCHT0   (R12)
+	MOVQ         (AX)(DI*8), R12
+	CMPQ         R12, CX
+	JCC          bad
+	IMULQ        DX, R12
+	VBROADCASTSS (R12)(R11*1), Y10
+	VBROADCASTSS 4(R12)(R11*1), Y11
+	LEAQ         (R12)(R10*1), R12
+	VPMOVZXBD    (R12), Y8
+	VCVTDQ2PS    Y8, Y8
+	VMULPS       Y10, Y8, Y8
+	VADDPS       Y11, Y8, Y8
+	VFMADD231PS  Y12, Y8, Y0
+	VPMOVZXBD    8(R12), Y8
+	VCVTDQ2PS    Y8, Y8
+	VMULPS       Y10, Y8, Y8
+	VADDPS       Y11, Y8, Y8
+	VFMADD231PS  Y12, Y8, Y1
+	VPMOVZXBD    16(R12), Y8
+	VCVTDQ2PS    Y8, Y8
+	VMULPS       Y10, Y8, Y8
+	VADDPS       Y11, Y8, Y8
+	VFMADD231PS  Y12, Y8, Y2
+	VPMOVZXBD    24(R12), Y8
+	VCVTDQ2PS    Y8, Y8
+	VMULPS       Y10, Y8, Y8
+	VADDPS       Y11, Y8, Y8
+	VFMADD231PS  Y12, Y8, Y3
+	VPMOVZXBD    32(R12), Y8
+	VCVTDQ2PS    Y8, Y8
+	VMULPS       Y10, Y8, Y8
+	VADDPS       Y11, Y8, Y8
+	VFMADD231PS  Y12, Y8, Y4
+	VPMOVZXBD    40(R12), Y8
+	VCVTDQ2PS    Y8, Y8
+	VMULPS       Y10, Y8, Y8
+	VADDPS       Y11, Y8, Y8
+	VFMADD231PS  Y12, Y8, Y5
+	VPMOVZXBD    48(R12), Y8
+	VCVTDQ2PS    Y8, Y8
+	VMULPS       Y10, Y8, Y8
+	VADDPS       Y11, Y8, Y8
+	VFMADD231PS  Y12, Y8, Y6
+	VPMOVZXBD    56(R12), Y8
+	VCVTDQ2PS    Y8, Y8
+	VMULPS       Y10, Y8, Y8
+	VADDPS       Y11, Y8, Y8
+	VFMADD231PS  Y12, Y8, Y7
+	LEAQ         1(DI), DI
+	CMPQ         DI, R8
+	JLT          panel8Entry
+	MOVBQZX      mean+88(FP), R12
+	CMPQ         R12, $+0
+	JEQ          panel8Done
+	SUBQ         SI, DI
+	VPXOR        X10, X10, X10
+	VCVTSI2SSQ   DI, X10, X10
+	VBROADCASTSS X10, Y10
+	VDIVPS       Y10, Y0, Y0
+	VDIVPS       Y10, Y1, Y1
+	VDIVPS       Y10, Y2, Y2
+	VDIVPS       Y10, Y3, Y3
+	VDIVPS       Y10, Y4, Y4
+	VDIVPS       Y10, Y5, Y5
+	VDIVPS       Y10, Y6, Y6
+	VDIVPS       Y10, Y7, Y7
+
+panel8Done:
+	VMOVDQU Y0, (R9)
+	VMOVDQU Y1, 32(R9)
+	VMOVDQU Y2, 64(R9)
+	VMOVDQU Y3, 96(R9)
+	VMOVDQU Y4, 128(R9)
+	VMOVDQU Y5, 160(R9)
+	VMOVDQU Y6, 192(R9)
+	VMOVDQU Y7, 224(R9)
+	LEAQ    256(R9), R9
+	LEAQ    64(R10), R10
+	MOVQ    R11, R12
+	SUBQ    R10, R12
+	CMPQ    R12, $+0
+	JEQ     bagDone
+	JMP     panel8
+
+panel8Not:
+panel4:
+	CMPQ   R12, $+32
+	JLT    panel4Not
+	VPSUBQ Y0, Y0, Y0
+	VPSUBQ Y1, Y1, Y1
+	VPSUBQ Y2, Y2, Y2
+	VPSUBQ Y3, Y3, Y3
+	CMPQ   SI, R8
+	JEQ    panel4Done
+	MOVQ   SI, DI
+
+panel4Entry:
+	LEAQ         48(DI), R12
+	CMPQ         R12, BX
+	CMOVQGT      BX, R12
+	MOVQ         (AX)(R12*8), R12
+	IMULQ        DX, R12
+	PREFETCHT0   7(R12)(R11*1)
+	LEAQ         (R12)(R10*1), R12
+	PREFETCHT0   (R12)
+	MOVQ         (AX)(DI*8), R12
+	CMPQ         R12, CX
+	JCC          bad
+	IMULQ        DX, R12
+	VBROADCASTSS (R12)(R11*1), Y10
+	VBROADCASTSS 4(R12)(R11*1), Y11
+	LEAQ         (R12)(R10*1), R12
+	VPMOVZXBD    (R12), Y8
+	VCVTDQ2PS    Y8, Y8
+	VMULPS       Y10, Y8, Y8
+	VADDPS       Y11, Y8, Y8
+	VFMADD231PS  Y12, Y8, Y0
+	VPMOVZXBD    8(R12), Y8
+	VCVTDQ2PS    Y8, Y8
+	VMULPS       Y10, Y8, Y8
+	VADDPS       Y11, Y8, Y8
+	VFMADD231PS  Y12, Y8, Y1
+	VPMOVZXBD    16(R12), Y8
+	VCVTDQ2PS    Y8, Y8
+	VMULPS       Y10, Y8, Y8
+	VADDPS       Y11, Y8, Y8
+	VFMADD231PS  Y12, Y8, Y2
+	VPMOVZXBD    24(R12), Y8
+	VCVTDQ2PS    Y8, Y8
+	VMULPS       Y10, Y8, Y8
+	VADDPS       Y11, Y8, Y8
+	VFMADD231PS  Y12, Y8, Y3
+	LEAQ         1(DI), DI
+	CMPQ         DI, R8
+	JLT          panel4Entry
+	MOVBQZX      mean+88(FP), R12
+	CMPQ         R12, $+0
+	JEQ          panel4Done
+	SUBQ         SI, DI
+	VPXOR        X10, X10, X10
+	VCVTSI2SSQ   DI, X10, X10
+	VBROADCASTSS X10, Y10
+	VDIVPS       Y10, Y0, Y0
+	VDIVPS       Y10, Y1, Y1
+	VDIVPS       Y10, Y2, Y2
+	VDIVPS       Y10, Y3, Y3
+
+panel4Done:
+	VMOVDQU Y0, (R9)
+	VMOVDQU Y1, 32(R9)
+	VMOVDQU Y2, 64(R9)
+	VMOVDQU Y3, 96(R9)
+	LEAQ    128(R9), R9
+	LEAQ    32(R10), R10
+	MOVQ    R11, R12
+	SUBQ    R10, R12
+	CMPQ    R12, $+0
+	JEQ     bagDone
+	JMP     panel4
+
+panel4Not:
+panel2:
+	CMPQ   R12, $+16
+	JLT    panel2Not
+	VPSUBQ Y0, Y0, Y0
+	VPSUBQ Y1, Y1, Y1
+	CMPQ   SI, R8
+	JEQ    panel2Done
+	MOVQ   SI, DI
+
+panel2Entry:
+	LEAQ         48(DI), R12
+	CMPQ         R12, BX
+	CMOVQGT      BX, R12
+	MOVQ         (AX)(R12*8), R12
+	IMULQ        DX, R12
+	PREFETCHT0   7(R12)(R11*1)
+	LEAQ         (R12)(R10*1), R12
+	PREFETCHT0   (R12)
+	MOVQ         (AX)(DI*8), R12
+	CMPQ         R12, CX
+	JCC          bad
+	IMULQ        DX, R12
+	VBROADCASTSS (R12)(R11*1), Y10
+	VBROADCASTSS 4(R12)(R11*1), Y11
+	LEAQ         (R12)(R10*1), R12
+	VPMOVZXBD    (R12), Y8
+	VCVTDQ2PS    Y8, Y8
+	VMULPS       Y10, Y8, Y8
+	VADDPS       Y11, Y8, Y8
+	VFMADD231PS  Y12, Y8, Y0
+	VPMOVZXBD    8(R12), Y8
+	VCVTDQ2PS    Y8, Y8
+	VMULPS       Y10, Y8, Y8
+	VADDPS       Y11, Y8, Y8
+	VFMADD231PS  Y12, Y8, Y1
+	LEAQ         1(DI), DI
+	CMPQ         DI, R8
+	JLT          panel2Entry
+	MOVBQZX      mean+88(FP), R12
+	CMPQ         R12, $+0
+	JEQ          panel2Done
+	SUBQ         SI, DI
+	VPXOR        X10, X10, X10
+	VCVTSI2SSQ   DI, X10, X10
+	VBROADCASTSS X10, Y10
+	VDIVPS       Y10, Y0, Y0
+	VDIVPS       Y10, Y1, Y1
+
+panel2Done:
+	VMOVDQU Y0, (R9)
+	VMOVDQU Y1, 32(R9)
+	LEAQ    64(R9), R9
+	LEAQ    16(R10), R10
+	MOVQ    R11, R12
+	SUBQ    R10, R12
+	CMPQ    R12, $+0
+	JEQ     bagDone
+	JMP     panel2
+
+panel2Not:
+panel1:
+	CMPQ   R12, $+8
+	JLT    panel1Not
+	VPSUBQ Y0, Y0, Y0
+	CMPQ   SI, R8
+	JEQ    panel1Done
+	MOVQ   SI, DI
+
+panel1Entry:
+	LEAQ         48(DI), R12
+	CMPQ         R12, BX
+	CMOVQGT      BX, R12
+	MOVQ         (AX)(R12*8), R12
+	IMULQ        DX, R12
+	PREFETCHT0   7(R12)(R11*1)
+	LEAQ         (R12)(R10*1), R12
+	PREFETCHT0   (R12)
+	MOVQ         (AX)(DI*8), R12
+	CMPQ         R12, CX
+	JCC          bad
+	IMULQ        DX, R12
+	VBROADCASTSS (R12)(R11*1), Y10
+	VBROADCASTSS 4(R12)(R11*1), Y11
+	LEAQ         (R12)(R10*1), R12
+	VPMOVZXBD    (R12), Y8
+	VCVTDQ2PS    Y8, Y8
+	VMULPS       Y10, Y8, Y8
+	VADDPS       Y11, Y8, Y8
+	VFMADD231PS  Y12, Y8, Y0
+	LEAQ         1(DI), DI
+	CMPQ         DI, R8
+	JLT          panel1Entry
+	MOVBQZX      mean+88(FP), R12
+	CMPQ         R12, $+0
+	JEQ          panel1Done
+	SUBQ         SI, DI
+	VPXOR        X10, X10, X10
+	VCVTSI2SSQ   DI, X10, X10
+	VBROADCASTSS X10, Y10
+	VDIVPS       Y10, Y0, Y0
+
+panel1Done:
+	VMOVDQU Y0, (R9)
+	LEAQ    32(R9), R9
+	LEAQ    8(R10), R10
+	MOVQ    R11, R12
+	SUBQ    R10, R12
+	CMPQ    R12, $+0
+	JEQ     bagDone
+	JMP     panel1
+
+panel1Not:
+	LEAQ -32(R9)(R12*4), R9
+	LEAQ -8(R11), R10
+	MOVQ R11, R12
+	SUBQ R10, R12
+	JMP  panel1
+
+bagDone:
+	MOVQ R8, SI
+	LEAQ 8(R14), R14
+	CMPQ R15, R14
+	JCC  bag
+	MOVB $0x01, AL
+	MOVB AL, ret+96(FP)
+	VZEROUPPER
+	RET
+
+bad:
+	MOVB $0x00, AL
+	MOVB AL, ret+96(FP)
+	VZEROUPPER
+	RET
+
+constants:
+	VMOVDQU constant59<>+0(SB), Y12
+	JMP     start
+
+// func addWeightedBags_rowwise8_By32(sums *byte, table *byte, values *byte, weights *byte, ends []int, last int, bound int, stride int, width int, mean bool) bool
+// Requires: AVX, AVX2, CMOV, MMX+
+TEXT ·addWeightedBags_rowwise8_By32(SB), NOSPLIT, $0-97
+	JMP constants
+
+start:
+	MOVQ values+16(FP), AX
+	MOVQ last+56(FP), BX
+	MOVQ bound+64(FP), CX
+	MOVQ stride+72(FP), DX
+	MOVQ sums+0(FP), R9
+	MOVQ width+80(FP), R11
+	MOVQ table+8(FP), R13
+	MOVQ ends_base+32(FP), R14
+	MOVQ ends_len+40(FP), R15
+	DECQ R15
+	LEAQ (R13)(R11*1), R11
+	LEAQ (R14)(R15*8), R15
+	MOVQ $+0, SI
+
+bag:
+	MOVQ (R14), R8
+	MOVQ R13, R10
+	MOVQ R11, R12
+	SUBQ R10, R12
+
+panel8:
+	CMPQ   R12, $+64
+	JLT    panel8Not
+	VPSUBQ Y0, Y0, Y0
+	VPSUBQ Y1, Y1, Y1
+	VPSUBQ Y2, Y2, Y2
+	VPSUBQ Y3, Y3, Y3
+	VPSUBQ Y4, Y4, Y4
+	VPSUBQ Y5, Y5, Y5
+	VPSUBQ Y6, Y6, Y6
+	VPSUBQ Y7, Y7, Y7
+	CMPQ   SI, R8
+	JEQ    panel8Done
+	MOVQ   SI, DI
+
+panel8Entry:
+	LEAQ         48(DI), R12
+	CMPQ         R12, BX
+	CMOVQGT      BX, R12
+	MOVLQSX      (AX)(R12*4), R12
+	IMULQ        DX, R12
+	PREFETCHT0   7(R12)(R11*1)
+	LEAQ         (R12)(R10*1), R12
+	PREFETCHT0   (R12)
+	MOVQ         weights+24(FP), R12
+	VBROADCASTSS (R12)(DI*4), Y9
+	MOVLQSX      (AX)(DI*4), R12
+	CMPQ         R12, CX
+	JCC          bad
+	IMULQ        DX, R12
+	VBROADCASTSS (R12)(R11*1), Y10
+	VBROADCASTSS 4(R12)(R11*1), Y11
+	LEAQ         (R12)(R10*1), R12
+	VPMOVZXBD    (R12), Y8
+	VCVTDQ2PS    Y8, Y8
+	VMULPS       Y10, Y8, Y8
+	VADDPS       Y11, Y8, Y8
+	VMULPS       Y8, Y9, Y8
+	VADDPS       Y8, Y0, Y0
+	VPMOVZXBD    8(R12), Y8
+	VCVTDQ2PS    Y8, Y8
+	VMULPS       Y10, Y8, Y8
+	VADDPS       Y11, Y8, Y8
+	VMULPS       Y8, Y9, Y8
+	VADDPS       Y8, Y1, Y1
+	VPMOVZXBD    16(R12), Y8
+	VCVTDQ2PS    Y8, Y8
+	VMULPS       Y10, Y8, Y8
+	VADDPS       Y11, Y8, Y8
+	VMULPS       Y8, Y9, Y8
+	VADDPS       Y8, Y2, Y2
+	VPMOVZXBD    24(R12), Y8
+	VCVTDQ2PS    Y8, Y8
+	VMULPS       Y10, Y8, Y8
+	VADDPS       Y11, Y8, Y8
+	VMULPS       Y8, Y9, Y8
+	VADDPS       Y8, Y3, Y3
+	VPMOVZXBD    32(R12), Y8
+	VCVTDQ2PS    Y8, Y8
+	VMULPS       Y10, Y8, Y8
+	VADDPS       Y11, Y8, Y8
+	VMULPS       Y8, Y9, Y8
+	VADDPS       Y8, Y4, Y4
+	VPMOVZXBD    40(R12), Y8
+	VCVTDQ2PS    Y8, Y8
+	VMULPS       Y10, Y8, Y8
+	VADDPS       Y11, Y8, Y8
+	VMULPS       Y8, Y9, Y8
+	VADDPS       Y8, Y5, Y5
+	VPMOVZXBD    48(R12), Y8
+	VCVTDQ2PS    Y8, Y8
+	VMULPS       Y10, Y8, Y8
+	VADDPS       Y11, Y8, Y8
+	VMULPS       Y8, Y9, Y8
+	VADDPS       Y8, Y6, Y6
+	VPMOVZXBD    56(R12), Y8
+	VCVTDQ2PS    Y8, Y8
+	VMULPS       Y10, Y8, Y8
+	VADDPS       Y11, Y8, Y8
+	VMULPS       Y8, Y9, Y8
+	VADDPS       Y8, Y7, Y7
+	LEAQ         1(DI), DI
+	CMPQ         DI, R8
+	JLT          panel8Entry
+	MOVBQZX      mean+88(FP), R12
+	CMPQ         R12, $+0
+	JEQ          panel8Done
+	SUBQ         SI, DI
+	VPXOR        X10, X10, X10
+	VCVTSI2SSQ   DI, X10, X10
+	VBROADCASTSS X10, Y10
+	VDIVPS       Y10, Y0, Y0
+	VDIVPS       Y10, Y1, Y1
+	VDIVPS       Y10, Y2, Y2
+	VDIVPS       Y10, Y3, Y3
+	VDIVPS       Y10, Y4, Y4
+	VDIVPS       Y10, Y5, Y5
+	VDIVPS       Y10, Y6, Y6
+	VDIVPS       Y10, Y7, Y7
+
+panel8Done:
+	VMOVDQU Y0, (R9)
+	VMOVDQU Y1, 32(R9)
+	VMOVDQU Y2, 64(R9)
+	VMOVDQU Y3, 96(R9)
+	VMOVDQU Y4, 128(R9)
+	VMOVDQU Y5, 160(R9)
+	VMOVDQU Y6, 192(R9)
+	VMOVDQU Y7, 224(R9)
+	LEAQ    256(R9), R9
+	LEAQ    64(R10), R10
+	MOVQ    R11, R12
+	SUBQ    R10, R12
+	CMPQ    R12, $+0
+	JEQ     bagDone
+	JMP     panel8
+
+panel8Not:
+panel4:
+	CMPQ   R12, $+32
+	JLT    panel4Not
+	VPSUBQ Y0, Y0, Y0
+	VPSUBQ Y1, Y1, Y1
+	VPSUBQ Y2, Y2, Y2
+	VPSUBQ Y3, Y3, Y3
+	CMPQ   SI, R8
+	JEQ    panel4Done
+	MOVQ   SI, DI
+
+panel4Entry:
+	LEAQ         48(DI), R12
+	CMPQ         R12, BX
+	CMOVQGT      BX, R12
+	MOVLQSX      (AX)(R12*4), R12
+	IMULQ        DX, R12
+	PREFETCHT0   7(R12)(R11*1)
+	LEAQ         (R12)(R10*1), R12
+	PREFETCHT0   (R12)
+	MOVQ         weights+24(FP), R12
+	VBROADCASTSS (R12)(DI*4), Y9
+	MOVLQSX      (AX)(DI*4), R12
+	CMPQ         R12, CX
+	JCC          bad
+	IMULQ        DX, R12
+	VBROADCASTSS (R12)(R11*1), Y10
+	VBROADCASTSS 4(R12)(R11*1), Y11
+	LEAQ         (R12)(R10*1), R12
+	VPMOVZXBD    (R12), Y8
+	VCVTDQ2PS    Y8, Y8
+	VMULPS       Y10, Y8, Y8
+	VADDPS       Y11, Y8, Y8
+	VMULPS       Y8, Y9, Y8
+	VADDPS       Y8, Y0, Y0
+	VPMOVZXBD    8(R12), Y8
+	VCVTDQ2PS    Y8, Y8
+	VMULPS       Y10, Y8, Y8
+	VADDPS       Y11, Y8, Y8
+	VMULPS       Y8, Y9, Y8
+	VADDPS       Y8, Y1, Y1
+	VPMOVZXBD    16(R12), Y8
+	VCVTDQ2PS    Y8, Y8
+	VMULPS       Y10, Y8, Y8
+	VADDPS       Y11, Y8, Y8
+	VMULPS       Y8, Y9, Y8
+	VADDPS       Y8, Y2, Y2
+	VPMOVZXBD    24(R12), Y8
+	VCVTDQ2PS    Y8, Y8
+	VMULPS       Y10, Y8, Y8
+	VADDPS       Y11, Y8, Y8
+	VMULPS       Y8, Y9, Y8
+	VADDPS       Y8, Y3, Y3
+	LEAQ         1(DI), DI
+	CMPQ         DI, R8
+	JLT          panel4Entry
+	MOVBQZX      mean+88(FP), R12
+	CMPQ         R12, $+0
+	JEQ          panel4Done
+	SUBQ         SI, DI
+	VPXOR        X10, X10, X10
+	VCVTSI2SSQ   DI, X10, X10
+	VBROADCASTSS X10, Y10
+	VDIVPS       Y10, Y0, Y0
+	VDIVPS       Y10, Y1, Y1
+	VDIVPS       Y10, Y2, Y2
+	VDIVPS       Y10, Y3, Y3
+
+panel4Done:
+	VMOVDQU Y0, (R9)
+	VMOVDQU Y1, 32(R9)
+	VMOVDQU Y2, 64(R9)
+	VMOVDQU Y3, 96(R9)
+	LEAQ    128(R9), R9
+	LEAQ    32(R10), R10
+	MOVQ    R11, R12
+	SUBQ    R10, R12
+	CMPQ    R12, $+0
+	JEQ     bagDone
+	JMP     panel4
+
+panel4Not:
+panel2:
+	CMPQ   R12, $+16
+	JLT    panel2Not
+	VPSUBQ Y0, Y0, Y0
+	VPSUBQ Y1, Y1, Y1
+	CMPQ   SI, R8
+	JEQ    panel2Done
+	MOVQ   SI, DI
+
+panel2Entry:
+	LEAQ         48(DI), R12
+	CMPQ         R12, BX
+	CMOVQGT      BX, R12
+	MOVLQSX      (AX)(R12*4), R12
+	IMULQ        DX, R12
+	PREFETCHT0   7(R12)(R11*1)
+	LEAQ         (R12)(R10*1), R12
+	PREFETCHT0   (R12)
+	MOVQ         weights+24(FP), R12
+	VBROADCASTSS (R12)(DI*4), Y9
+	MOVLQSX      (AX)(DI*4), R12
+	CMPQ         R12, CX
+	JCC          bad
+	IMULQ        DX, R12
+	VBROADCASTSS (R12)(R11*1), Y10
+	VBROADCASTSS 4(R12)(R11*1), Y11
+	LEAQ         (R12)(R10*1), R12
+	VPMOVZXBD    (R12), Y8
+	VCVTDQ2PS    Y8, Y8
+	VMULPS       Y10, Y8, Y8
+	VADDPS       Y11, Y8, Y8
+	VMULPS       Y8, Y9, Y8
+	VADDPS       Y8, Y0, Y0
+	VPMOVZXBD    8(R12), Y8
+	VCVTDQ2PS    Y8, Y8
+	VMULPS       Y10, Y8, Y8
+	VADDPS       Y11, Y8, Y8
+	VMULPS       Y8, Y9, Y8
+	VADDPS       Y8, Y1, Y1
+	LEAQ         1(DI), DI
+	CMPQ         DI, R8
+	JLT          panel2Entry
+	MOVBQZX      mean+88(FP), R12
+	CMPQ         R12, $+0
+	JEQ          panel2Done
+	SUBQ         SI, DI
+	VPXOR        X10, X10, X10
+	VCVTSI2SSQ   DI, X10, X10
+	VBROADCASTSS X10, Y10
+	VDIVPS       Y10, Y0, Y0
+	VDIVPS       Y10, Y1, Y1
+
+panel2Done:
+	VMOVDQU Y0, (R9)
+	VMOVDQU Y1, 32(R9)
+	LEAQ    64(R9), R9
+	LEAQ    16(R10), R10
+	MOVQ    R11, R12
+	SUBQ    R10, R12
+	CMPQ    R12, $+0
+	JEQ     bagDone
+	JMP     panel2
+
+panel2Not:
+panel1:
+	CMPQ   R12, $+8
+	JLT    panel1Not
+	VPSUBQ Y0, Y0, Y0
+	CMPQ   SI, R8
+	JEQ    panel1Done
+	MOVQ   SI, DI
+
+panel1Entry:
+	LEAQ         48(DI), R12
+	CMPQ         R12, BX
+	CMOVQGT      BX, R12
+	MOVLQSX      (AX)(R12*4), R12
+	IMULQ        DX, R12
+	PREFETCHT0   7(R12)(R11*1)
+	LEAQ         (R12)(R10*1), R12
+	PREFETCHT0   (R12)
+	MOVQ         weights+24(FP), R12
+	VBROADCASTSS (R12)(DI*4), Y9
+	MOVLQSX      (AX)(DI*4), R12
+	CMPQ         R12, CX
+	JCC          bad
+	IMULQ        DX, R12
+	VBROADCASTSS (R12)(R11*1), Y10
+	VBROADCASTSS 4(R12)(R11*1), Y11
+	LEAQ         (R12)(R10*1), R12
+	VPMOVZXBD    (R12), Y8
+	VCVTDQ2PS    Y8, Y8
+	VMULPS       Y10, Y8, Y8
+	VADDPS       Y11, Y8, Y8
+	VMULPS       Y8, Y9, Y8
+	VADDPS       Y8, Y0, Y0
+	LEAQ         1(DI), DI
+	CMPQ         DI, R8
+	JLT          panel1Entry
+	MOVBQZX      mean+88(FP), R12
+	CMPQ         R12, $+0
+	JEQ          panel1Done
+	SUBQ         SI, DI
+	VPXOR        X10, X10, X10
+	VCVTSI2SSQ   DI, X10, X10
+	VBROADCASTSS X10, Y10
+	VDIVPS       Y10, Y0, Y0
+
+panel1Done:
+	VMOVDQU Y0, (R9)
+	LEAQ    32(R9), R9
+	LEAQ    8(R10), R10
+	MOVQ    R11, R12
+	SUBQ    R10, R12
+	CMPQ    R12, $+0
+	JEQ     bagDone
+	JMP     panel1
+
+panel1Not:
+	LEAQ -32(R9)(R12*4), R9
+	LEAQ -8(R11), R10
+	MOVQ R11, R12
+	SUBQ R10, R12
+	JMP  panel1
+
+bagDone:
+	MOVQ R8, SI
+	LEAQ 8(R14), R14
+	CMPQ R15, R14
+	JCC  bag
+	MOVB $0x01, AL
+	MOVB AL, ret+96(FP)
+	VZEROUPPER
+	RET
+
+bad:
+	MOVB $0x00, AL
+	MOVB AL, ret+96(FP)
+	VZEROUPPER
+	RET
+
+constants:
+	JMP start
+
+// func addWeightedBags_rowwise8_By64(sums *byte, table *byte, values *byte, weights *byte, ends []int, last int, bound int, stride int, width int, mean bool) bool
+// Requires: AVX, AVX2, CMOV, MMX+
+TEXT ·addWeightedBags_rowwise8_By64(SB), NOSPLIT, $0-97
+	JMP constants
+
+start:
+	MOVQ values+16(FP), AX
+	MOVQ last+56(FP), BX
+	MOVQ bound+64(FP), CX
+	MOVQ stride+72(FP), DX
+	MOVQ sums+0(FP), R9
+	MOVQ width+80(FP), R11
+	MOVQ table+8(FP), R13
+	MOVQ ends_base+32(FP), R14
+	MOVQ ends_len+40(FP), R15
+	DECQ R15
+	LEAQ (R13)(R11*1), R11
+	LEAQ (R14)(R15*8), R15
+	MOVQ $+0, SI
+
+bag:
+	MOVQ (R14), R8
+	MOVQ R13, R10
+	MOVQ R11, R12
+	SUBQ R10, R12
+
+panel8:
+	CMPQ   R12, $+64
+	JLT    panel8Not
+	VPSUBQ Y0, Y0, Y0
+	VPSUBQ Y1, Y1, Y1
+	VPSUBQ Y2, Y2, Y2
+	VPSUBQ Y3, Y3, Y3
+	VPSUBQ Y4, Y4, Y4
+	VPSUBQ Y5, Y5, Y5
+	VPSUBQ Y6, Y6, Y6
+	VPSUBQ Y7, Y7, Y7
+	CMPQ   SI, R8
+	JEQ    panel8Done
+	MOVQ   SI, DI
+
+panel8Entry:
+	LEAQ         48(DI), R12
+	CMPQ         R12, BX
+	CMOVQGT      BX, R12
+	MOVQ         (AX)(R12*8), R12
+	IMULQ        DX, R12
+	PREFETCHT0   7(R12)(R11*1)
+	LEAQ         (R12)(R10*1), R12
+	PREFETCHT0   (R12)
+	MOVQ         weights+24(FP), R12
+	VBROADCASTSS (R12)(DI*4), Y9
+	MOVQ         (AX)(DI*8), R12
+	CMPQ         R12, CX
+	JCC          bad
+	IMULQ        DX, R12
+	VBROADCASTSS (R12)(R11*1), Y10
+	VBROADCASTSS 4(R12)(R11*1), Y11
+	LEAQ         (R12)(R10*1), R12
+	VPMOVZXBD    (R12), Y8
+	VCVTDQ2PS    Y8, Y8
+	VMULPS       Y10, Y8, Y8
+	VADDPS       Y11, Y8, Y8
+	VMULPS       Y8, Y9, Y8
+	VADDPS       Y8, Y0, Y0
+	VPMOVZXBD    8(R12), Y8
+	VCVTDQ2PS    Y8, Y8
+	VMULPS       Y10, Y8, Y8
+	VADDPS       Y11, Y8, Y8
+	VMULPS       Y8, Y9, Y8
+	VADDPS       Y8, Y1, Y1
+	VPMOVZXBD    16(R12), Y8
+	VCVTDQ2PS    Y8, Y8
+	VMULPS       Y10, Y8, Y8
+	VADDPS       Y11, Y8, Y8
+	VMULPS       Y8, Y9, Y8
+	VADDPS       Y8, Y2, Y2
+	VPMOVZXBD    24(R12), Y8
+	VCVTDQ2PS    Y8, Y8
+	VMULPS       Y10, Y8, Y8
+	VADDPS       Y11, Y8, Y8
+	VMULPS       Y8, Y9, Y8
+	VADDPS       Y8, Y3, Y3
+	VPMOVZXBD    32(R12), Y8
+	VCVTDQ2PS    Y8, Y8
+	VMULPS       Y10, Y8, Y8
+	VADDPS       Y11, Y8, Y8
+	VMULPS       Y8, Y9, Y8
+	VADDPS       Y8, Y4, Y4
+	VPMOVZXBD    40(R12), Y8
+	VCVTDQ2PS    Y8, Y8
+	VMULPS       Y10, Y8, Y8
+	VADDPS       Y11, Y8, Y8
+	VMULPS       Y8, Y9, Y8
+	VADDPS       Y8, Y5, Y5
+	VPMOVZXBD    48(R12), Y8
+	VCVTDQ2PS    Y8, Y8
+	VMULPS       Y10, Y8, Y8
+	VADDPS       Y11, Y8, Y8
+	VMULPS       Y8, Y9, Y8
+	VADDPS       Y8, Y6, Y6
+	VPMOVZXBD    56(R12), Y8
+	VCVTDQ2PS    Y8, Y8
+	VMULPS       Y10, Y8, Y8
+	VADDPS       Y11, Y8, Y8
+	VMULPS       Y8, Y9, Y8
+	VADDPS       Y8, Y7, Y7
+	LEAQ         1(DI), DI
+	CMPQ         DI, R8
+	JLT          panel8Entry
+	MOVBQZX      mean+88(FP), R12
+	CMPQ         R12, $+0
+	JEQ          panel8Done
+	SUBQ         SI, DI
+	VPXOR        X10, X10, X10
+	VCVTSI2SSQ   DI, X10, X10
+	VBROADCASTSS X10, Y10
+	VDIVPS       Y10, Y0, Y0
+	VDIVPS       Y10, Y1, Y1
+	VDIVPS       Y10, Y2, Y2
+	VDIVPS       Y10, Y3, Y3
+	VDIVPS       Y10, Y4, Y4
+	VDIVPS       Y10, Y5, Y5
+	VDIVPS       Y10, Y6, Y6
+	VDIVPS       Y10, Y7, Y7
+
+panel8Done:
+	VMOVDQU Y0, (R9)
+	VMOVDQU Y1, 32(R9)
+	VMOVDQU Y2, 64(R9)
+	VMOVDQU Y3, 96(R9)
+	VMOVDQU Y4, 128(R9)
+	VMOVDQU Y5, 160(R9)
+	VMOVDQU Y6, 192(R9)
+	VMOVDQU Y7, 224(R9)
+	LEAQ    256(R9), R9
+	LEAQ    64(R10), R10
+	MOVQ    R11, R12
+	SUBQ    R10, R12
+	CMPQ    R12, $+0
+	JEQ     bagDone
+	JMP     panel8
+
+panel8Not:
+panel4:
+	CMPQ   R12, $+32
+	JLT    panel4Not
+	VPSUBQ Y0, Y0, Y0
+	VPSUBQ Y1, Y1, Y1
+	VPSUBQ Y2, Y2, Y2
+	VPSUBQ Y3, Y3, Y3
+	CMPQ   SI, R8
+	JEQ    panel4Done
+	MOVQ   SI, DI
+
+panel4Entry:
+	LEAQ         48(DI), R12
+	CMPQ         R12, BX
+	CMOVQGT      BX, R12
+	MOVQ         (AX)(R12*8), R12
+	IMULQ        DX, R12
+	PREFETCHT0   7(R12)(R11*1)
+	LEAQ         (R12)(R10*1), R12
+	PREFETCHT0   (R12)
+	MOVQ         weights+24(FP), R12
+	VBROADCASTSS (R12)(DI*4), Y9
+	MOVQ         (AX)(DI*8), R12
+	CMPQ         R12, CX
+	JCC          bad
+	IMULQ        DX, R12
+	VBROADCASTSS (R12)(R11*1), Y10
+	VBROADCASTSS 4(R12)(R11*1), Y11
+	LEAQ         (R12)(R10*1), R12
+	VPMOVZXBD    (R12), Y8
+	VCVTDQ2PS    Y8, Y8
+	VMULPS       Y10, Y8, Y8
+	VADDPS       Y11, Y8, Y8
+	VMULPS       Y8, Y9, Y8
+	VADDPS       Y8, Y0, Y0
+	VPMOVZXBD    8(R12), Y8
+	VCVTDQ2PS    Y8, Y8
+	VMULPS       Y10, Y8, Y8
+	VADDPS       Y11, Y8, Y8
+	VMULPS       Y8, Y9, Y8
+	VADDPS       Y8, Y1, Y1
+	VPMOVZXBD    16(R12), Y8
+	VCVTDQ2PS    Y8, Y8
+	VMULPS       Y10, Y8, Y8
+	VADDPS       Y11, Y8, Y8
+	VMULPS       Y8, Y9, Y8
+	VADDPS       Y8, Y2, Y2
+	VPMOVZXBD    24(R12), Y8
+	VCVTDQ2PS    Y8, Y8
+	VMULPS       Y10, Y8, Y8
+	VADDPS       Y11, Y8, Y8
+	VMULPS       Y8, Y9, Y8
+	VADDPS       Y8, Y3, Y3
+	LEAQ         1(DI), DI
+	CMPQ         DI, R8
+	JLT          panel4Entry
+	MOVBQZX      mean+88(FP), R12
+	CMPQ         R12, $+0
+	JEQ          panel4Done
+	SUBQ         SI, DI
+	VPXOR        X10, X10, X10
+	VCVTSI2SSQ   DI, X10, X10
+	VBROADCASTSS X10, Y10
+	VDIVPS       Y10, Y0, Y0
+	VDIVPS       Y10, Y1, Y1
+	VDIVPS       Y10, Y2, Y2
+	VDIVPS       Y10, Y3, Y3
+
+panel4Done:
+	VMOVDQU Y0, (R9)
+	VMOVDQU Y1, 32(R9)
+	VMOVDQU Y2, 64(R9)
+	VMOVDQU Y3, 96(R9)
+	LEAQ    128(R9), R9
+	LEAQ    32(R10), R10
+	MOVQ    R11, R12
+	SUBQ    R10, R12
+	CMPQ    R12, $+0
+	JEQ     bagDone
+	JMP     panel4
+
+panel4Not:
+panel2:
+	CMPQ   R12, $+16
+	JLT    panel2Not
+	VPSUBQ Y0, Y0, Y0
+	VPSUBQ Y1, Y1, Y1
+	CMPQ   SI, R8
+	JEQ    panel2Done
+	MOVQ   SI, DI
+
+panel2Entry:
+	LEAQ         48(DI), R12
+	CMPQ         R12, BX
+	CMOVQGT      BX, R12
+	MOVQ         (AX)(R12*8), R12
+	IMULQ        DX, R12
+	PREFETCHT0   7(R12)(R11*1)
+	LEAQ         (R12)(R10*1), R12
+	PREFETCHT0   (R12)
+	MOVQ         weights+24(FP), R12
+	VBROADCASTSS (R12)(DI*4), Y9
+	MOVQ         (AX)(DI*8), R12
+	CMPQ         R12, CX
+	JCC          bad
+	IMULQ        DX, R12
+	VBROADCASTSS (R12)(R11*1), Y10
+	VBROADCASTSS 4(R12)(R11*1), Y11
+	LEAQ         (R12)(R10*1), R12
+	VPMOVZXBD    (R12), Y8
+	VCVTDQ2PS    Y8, Y8
+	VMULPS       Y10, Y8, Y8
+	VADDPS       Y11, Y8, Y8
+	VMULPS       Y8, Y9, Y8
+	VADDPS       Y8, Y0, Y0
+	VPMOVZXBD    8(R12), Y8
+	VCVTDQ2PS    Y8, Y8
+	VMULPS       Y10, Y8, Y8
+	VADDPS       Y11, Y8, Y8
+	VMULPS       Y8, Y9, Y8
+	VADDPS       Y8, Y1, Y1
+	LEAQ         1(DI), DI
+	CMPQ         DI, R8
+	JLT          panel2Entry
+	MOVBQZX      mean+88(FP), R12
+	CMPQ         R12, $+0
+	JEQ          panel2Done
+	SUBQ         SI, DI
+	VPXOR        X10, X10, X10
+	VCVTSI2SSQ   DI, X10, X10
+	VBROADCASTSS X10, Y10
+	VDIVPS       Y10, Y0, Y0
+	VDIVPS       Y10, Y1, Y1
+
+panel2Done:
+	VMOVDQU Y0, (R9)
+	VMOVDQU Y1, 32(R9)
+	LEAQ    64(R9), R9
+	LEAQ    16(R10), R10
+	MOVQ    R11, R12
+	SUBQ    R10, R12
+	CMPQ    R12, $+0
+	JEQ     bagDone
+	JMP     panel2
+
+panel2Not:
+panel1:
+	CMPQ   R12, $+8
+	JLT    panel1Not
+	VPSUBQ Y0, Y0, Y0
+	CMPQ   SI, R8
+	JEQ    panel1Done
+	MOVQ   SI, DI
+
+panel1Entry:
+	LEAQ         48(DI), R12
+	CMPQ         R12, BX
+	CMOVQGT      BX, R12
+	MOVQ         (AX)(R12*8), R12
+	IMULQ        DX, R12
+	PREFETCHT0   7(R12)(R11*1)
+	LEAQ         (R12)(R10*1), R12
+	PREFETCHT0   (R12)
+	MOVQ         weights+24(FP), R12
+	VBROADCASTSS (R12)(DI*4), Y9
+	MOVQ         (AX)(DI*8), R12
+	CMPQ         R12, CX
+	JCC          bad
+	IMULQ        DX, R12
+	VBROADCASTSS (R12)(R11*1), Y10
+	VBROADCASTSS 4(R12)(R11*1), Y11
+	LEAQ         (R12)(R10*1), R12
+	VPMOVZXBD    (R12), Y8
+	VCVTDQ2PS    Y8, Y8
+	VMULPS       Y10, Y8, Y8
+	VADDPS       Y11, Y8, Y8
+	VMULPS       Y8, Y9, Y8
+	VADDPS       Y8, Y0, Y0
+	LEAQ         1(DI), DI
+	CMPQ         DI, R8
+	JLT          panel1Entry
+	MOVBQZX      mean+88(FP), R12
+	CMPQ         R12, $+0
+	JEQ          panel1Done
+	SUBQ         SI, DI
+	VPXOR        X10, X10, X10
+	VCVTSI2SSQ   DI, X10, X10
+	VBROADCASTSS X10, Y10
+	VDIVPS       Y10, Y0, Y0
+
+panel1Done:
+	VMOVDQU Y0, (R9)
+	LEAQ    32(R9), R9
+	LEAQ    8(R10), R10
+	MOVQ    R11, R12
+	SUBQ    R10, R12
+	CMPQ    R12, $+0
+	JEQ     bagDone
+	JMP     panel1
+
+panel1Not:
+	LEAQ -32(R9)(R12*4), R9
+	LEAQ -8(R11), R10
+	MOVQ R11, R12
+	SUBQ R10, R12
+	JMP  panel1
+
+bagDone:
+	MOVQ R8, SI
+	LEAQ 8(R14), R14
+	CMPQ R15, R14
+	JCC  bag
+	MOVB $0x01, AL
+	MOVB AL, ret+96(FP)
+	VZEROUPPER
+	RET
+
+bad:
+	MOVB $0x00, AL
+	MOVB AL, ret+96(FP)
+	VZEROUPPER
+	RET
+
+constants:
+	JMP start
+
+// func addBags_rowwise4_By32(sums *byte, table *byte, values *byte, weights *byte, ends []int, last int, bound int, stride int, width int, mean bool) bool
+// Requires: AVX, AVX2, CMOV, F16C, FMA3, MMX+
+TEXT ·addBags_rowwise4_By32(SB), NOSPLIT, $0-97
+	JMP constants
+
+start:
+	MOVQ values+16(FP), AX
+	MOVQ last+56(FP), BX
+	MOVQ bound+64(FP), CX
+	MOVQ stride+72(FP), DX
+	MOVQ sums+0(FP), R9
+	MOVQ width+80(FP), R11
+	MOVQ table+8(FP), R13
+	MOVQ ends_base+32(FP), R14
+	MOVQ ends_len+40(FP), R15
+	DECQ R15
+	LEAQ (R13)(R11*1), R11
+	LEAQ (R14)(R15*8), R15
+	MOVQ $+0, SI
+
+bag:
+	MOVQ (R14), R8
+	MOVQ R13, R10
+	MOVQ R11, R12
+	SUBQ R10, R12
+
+panel8:
+	CMPQ   R12, $+32
+	JLT    panel8Not
+	VPSUBQ Y0, Y0, Y0
+	VPSUBQ Y1, Y1, Y1
+	VPSUBQ Y2, Y2, Y2
+	VPSUBQ Y3, Y3, Y3
+	VPSUBQ Y4, Y4, Y4
+	VPSUBQ Y5, Y5, Y5
+	VPSUBQ Y6, Y6, Y6
+	VPSUBQ Y7, Y7, Y7
+	CMPQ   SI, R8
+	JEQ    panel8Done
+	MOVQ   SI, DI
+
+panel8Entry:
+	LEAQ         48(DI), R12
+	CMPQ         R12, BX
+	CMOVQGT      BX, R12
+	MOVLQSX      (AX)(R12*4), R12
+	IMULQ        DX, R12
+	PREFETCHT0   3(R12)(R11*1)
+	LEAQ         (R12)(R10*1), R12
+	PREFETCHT0   (R12)
+	MOVLQSX      (AX)(DI*4), R12
+	CMPQ         R12, CX
+	JCC          bad
+	IMULQ        DX, R12
+	VPBROADCASTW (R12)(R11*1), X10
+	VCVTPH2PS    X10, Y10
+	VPBROADCASTW 2(R12)(R11*1), X11
+	VCVTPH2PS    X11, Y11
+	LEAQ         (R12)(R10*1), R12
+	VBROADCASTSS (R12), Y8
+	VPSLLVD      Y12, Y8, Y8
+	VPSRLD       $0x1c, Y8, Y8
+	VCVTDQ2PS    Y8, Y8
+	VFMADD213PS  Y11, Y10, Y8
+	VADDPS       Y8, Y0, Y0
+	VBROADCASTSS 4(R12), Y8
+	VPSLLVD      Y12, Y8, Y8
+	VPSRLD       $0x1c, Y8, Y8
+	VCVTDQ2PS    Y8, Y8
+	VFMADD213PS  Y11, Y10, Y8
+	VADDPS       Y8, Y1, Y1
+	VBROADCASTSS 8(R12), Y8
+	VPSLLVD      Y12, Y8, Y8
+	VPSRLD       $0x1c, Y8, Y8
+	VCVTDQ2PS    Y8, Y8
+	VFMADD213PS  Y11, Y10, Y8
+	VADDPS       Y8, Y2, Y2
+	VBROADCASTSS 12(R12), Y8
+	VPSLLVD      Y12, Y8, Y8
+	VPSRLD       $0x1c, Y8, Y8
+	VCVTDQ2PS    Y8, Y8
+	VFMADD213PS  Y11, Y10, Y8
+	VADDPS       Y8, Y3, Y3
+	VBROADCASTSS 16(R12), Y8
+	VPSLLVD      Y12, Y8, Y8
+	VPSRLD       $0x1c, Y8, Y8
+	VCVTDQ2PS    Y8, Y8
+	VFMADD213PS  Y11, Y10, Y8
+	VADDPS       Y8, Y4, Y4
+	VBROADCASTSS 20(R12), Y8
+	VPSLLVD      Y12, Y8, Y8
+	VPSRLD       $0x1c, Y8, Y8
+	VCVTDQ2PS    Y8, Y8
+	VFMADD213PS  Y11, Y10, Y8
+	VADDPS       Y8, Y5, Y5
+	VBROADCASTSS 24(R12), Y8
+	VPSLLVD      Y12, Y8, Y8
+	VPSRLD       $0x1c, Y8, Y8
+	VCVTDQ2PS    Y8, Y8
+	VFMADD213PS  Y11, Y10, Y8
+	VADDPS       Y8, Y6, Y6
+	VBROADCASTSS 28(R12), Y8
+	VPSLLVD      Y12, Y8, Y8
+	VPSRLD       $0x1c, Y8, Y8
+	VCVTDQ2PS    Y8, Y8
+	VFMADD213PS  Y11, Y10, Y8
+	VADDPS       Y8, Y7, Y7
+	LEAQ         1(DI), DI
+	CMPQ         DI, R8
+	JLT          panel8Entry
+	MOVBQZX      mean+88(FP), R12
+	CMPQ         R12, $+0
+	JEQ          panel8Done
+	SUBQ         SI, DI
+	VPXOR        X10, X10, X10
+	VCVTSI2SSQ   DI, X10, X10
+	VBROADCASTSS X10, Y10
+	VDIVPS       Y10, Y0, Y0
+	VDIVPS       Y10, Y1, Y1
+	VDIVPS       Y10, Y2, Y2
+	VDIVPS       Y10, Y3, Y3
+	VDIVPS       Y10, Y4, Y4
+	VDIVPS       Y10, Y5, Y5
+	VDIVPS       Y10, Y6, Y6
+	VDIVPS       Y10, Y7, Y7
+
+panel8Done:
+	VMOVDQU Y0, (R9)
+	VMOVDQU Y1, 32(R9)
+	VMOVDQU Y2, 64(R9)
+	VMOVDQU Y3, 96(R9)
+	VMOVDQU Y4, 128(R9)
+	VMOVDQU Y5, 160(R9)
+	VMOVDQU Y6, 192(R9)
+	VMOVDQU Y7, 224(R9)
+	LEAQ    256(R9), R9
+	LEAQ    32(R10), R10
+	MOVQ    R11, R12
+	SUBQ    R10, R12
+	CMPQ    R12, $+0
+	JEQ     bagDone
+	JMP     panel8
+
+panel8Not:
+panel4:
+	CMPQ   R12, $+16
+	JLT    panel4Not
+	VPSUBQ Y0, Y0, Y0
+	VPSUBQ Y1, Y1, Y1
+	VPSUBQ Y2, Y2, Y2
+	VPSUBQ Y3, Y3, Y3
+	CMPQ   SI, R8
+	JEQ    panel4Done
+	MOVQ   SI, DI
+
+panel4Entry:
+	LEAQ         48(DI), R12
+	CMPQ         R12, BX
+	CMOVQGT      BX, R12
+	MOVLQSX      (AX)(R12*4), R12
+	IMULQ        DX, R12
+	PREFETCHT0   3(R12)(R11*1)
+	LEAQ         (R12)(R10*1), R12
+	PREFETCHT0   (R12)
+	MOVLQSX      (AX)(DI*4), R12
+	CMPQ         R12, CX
+	JCC          bad
+	IMULQ        DX, R12
+	VPBROADCASTW (R12)(R11*1), X10
+	VCVTPH2PS    X10, Y10
+	VPBROADCASTW 2(R12)(R11*1), X11
+	VCVTPH2PS    X11, Y11
+	LEAQ         (R12)(R10*1), R12
+	VBROADCASTSS (R12), Y8
+	VPSLLVD      Y12, Y8, Y8
+	VPSRLD       $0x1c, Y8, Y8
+	VCVTDQ2PS    Y8, Y8
+	VFMADD213PS  Y11, Y10, Y8
+	VADDPS       Y8, Y0, Y0
+	VBROADCASTSS 4(R12), Y8
+	VPSLLVD      Y12, Y8, Y8
+	VPSRLD       $0x1c, Y8, Y8
+	VCVTDQ2PS    Y8, Y8
+	VFMADD213PS  Y11, Y10, Y8
+	VADDPS       Y8, Y1, Y1
+	VBROADCASTSS 8(R12), Y8
+	VPSLLVD      Y12, Y8, Y8
+	VPSRLD       $0x1c, Y8, Y8
+	VCVTDQ2PS    Y8, Y8
+	VFMADD213PS  Y11, Y10, Y8
+	VADDPS       Y8, Y2, Y2
+	VBROADCASTSS 12(R12), Y8
+	VPSLLVD      Y12, Y8, Y8
+	VPSRLD       $0x1c, Y8, Y8
+	VCVTDQ2PS    Y8, Y8
+	VFMADD213PS  Y11, Y10, Y8
+	VADDPS       Y8, Y3, Y3
+	LEAQ         1(DI), DI
+	CMPQ         DI, R8
+	JLT          panel4Entry
+	MOVBQZX      mean+88(FP), R12
+	CMPQ         R12, $+0
+	JEQ          panel4Done
+	SUBQ         SI, DI
+	VPXOR        X10, X10, X10
+	VCVTSI2SSQ   DI, X10, X10
+	VBROADCASTSS X10, Y10
+	VDIVPS       Y10, Y0, Y0
+	VDIVPS       Y10, Y1, Y1
+	VDIVPS       Y10, Y2, Y2
+	VDIVPS       Y10, Y3, Y3
+
+panel4Done:
+	VMOVDQU Y0, (R9)
+	VMOVDQU Y1, 32(R9)
+	VMOVDQU Y2, 64(R9)
+	VMOVDQU Y3, 96(R9)
+	LEAQ    128(R9), R9
+	LEAQ    16(R10), R10
+	MOVQ    R11, R12
+	SUBQ    R10, R12
+	CMPQ    R12, $+0
+	JEQ     bagDone
+	JMP     panel4
+
+panel4Not:
+panel2:
+	CMPQ   R12, $+8
+	JLT    panel2Not
+	VPSUBQ Y0, Y0, Y0
+	VPSUBQ Y1, Y1, Y1
+	CMPQ   SI, R8
+	JEQ    panel2Done
+	MOVQ   SI, DI
+
+panel2Entry:
+	LEAQ         48(DI), R12
+	CMPQ         R12, BX
+	CMOVQGT      BX, R12
+	MOVLQSX      (AX)(R12*4), R12
+	IMULQ        DX, R12
+	PREFETCHT0   3(R12)(R11*1)
+	LEAQ         (R12)(R10*1), R12
+	PREFETCHT0   (R12)
+	MOVLQSX      (AX)(DI*4), R12
+	CMPQ         R12, CX
+	JCC          bad
+	IMULQ        DX, R12
+	VPBROADCASTW (R12)(R11*1), X10
+	VCVTPH2PS    X10, Y10
+	VPBROADCASTW 2(R12)(R11*1), X11
+	VCVTPH2PS    X11, Y11
+	LEAQ         (R12)(R10*1), R12
+	VBROADCASTSS (R12), Y8
+	VPSLLVD      Y12, Y8, Y8
+	VPSRLD       $0x1c, Y8, Y8
+	VCVTDQ2PS    Y8, Y8
+	VFMADD213PS  Y11, Y10, Y8
+	VADDPS       Y8, Y0, Y0
+	VBROADCASTSS 4(R12), Y8
+	VPSLLVD      Y12, Y8, Y8
+	VPSRLD       $0x1c, Y8, Y8
+	VCVTDQ2PS    Y8, Y8
+	VFMADD213PS  Y11, Y10, Y8
+	VADDPS       Y8, Y1, Y1
+	LEAQ         1(DI), DI
+	CMPQ         DI, R8
+	JLT          panel2Entry
+	MOVBQZX      mean+88(FP), R12
+	CMPQ         R12, $+0
+	JEQ          panel2Done
+	SUBQ         SI, DI
+	VPXOR        X10, X10, X10
+	VCVTSI2SSQ   DI, X10, X10
+	VBROADCASTSS X10, Y10
+	VDIVPS       Y10, Y0, Y0
+	VDIVPS       Y10, Y1, Y1
+
+panel2Done:
+	VMOVDQU Y0, (R9)
+	VMOVDQU Y1, 32(R9)
+	LEAQ    64(R9), R9
+	LEAQ    8(R10), R10
+	MOVQ    R11, R12
+	SUBQ    R10, R12
+	CMPQ    R12, $+0
+	JEQ     bagDone
+	JMP     panel2
+
+panel2Not:
+panel1:
+	CMPQ   R12, $+4
+	JLT    panel1Not
+	VPSUBQ Y0, Y0, Y0
+	CMPQ   SI, R8
+	JEQ    panel1Done
+	MOVQ   SI, DI
+
+panel1Entry:
+	LEAQ         48(DI), R12
+	CMPQ         R12, BX
+	CMOVQGT      BX, R12
+	MOVLQSX      (AX)(R12*4), R12
+	IMULQ        DX, R12
+	PREFETCHT0   3(R12)(R11*1)
+	LEAQ         (R12)(R10*1), R12
+	PREFETCHT0   (R12)
+	MOVLQSX      (AX)(DI*4), R12
+	CMPQ         R12, CX
+	JCC          bad
+	IMULQ        DX, R12
+	VPBROADCASTW (R12)(R11*1), X10
+	VCVTPH2PS    X10, Y10
+	VPBROADCASTW 2(R12)(R11*1), X11
+	VCVTPH2PS    X11, Y11
+	LEAQ         (R12)(R10*1), R12
+	VBROADCASTSS (R12), Y8
+	VPSLLVD      Y12, Y8, Y8
+	VPSRLD       $0x1c, Y8, Y8
+	VCVTDQ2PS    Y8, Y8
+	VFMADD213PS  Y11, Y10, Y8
+	VADDPS       Y8, Y0, Y0
+	LEAQ         1(DI), DI
+	CMPQ         DI, R8
+	JLT          panel1Entry
+	MOVBQZX      mean+88(FP), R12
+	CMPQ         R12, $+0
+	JEQ          panel1Done
+	SUBQ         SI, DI
+	VPXOR        X10, X10, X10
+	VCVTSI2SSQ   DI, X10, X10
+	VBROADCASTSS X10, Y10
+	VDIVPS       Y10, Y0, Y0
+
+panel1Done:
+	VMOVDQU Y0, (R9)
+	LEAQ    32(R9), R9
+	LEAQ    4(R10), R10
+	MOVQ    R11, R12
+	SUBQ    R10, R12
+	CMPQ    R12, $+0
+	JEQ     bagDone
+	JMP     panel1
+
+panel1Not:
+	LEAQ -32(R9)(R12*8), R9
+	LEAQ -4(R11), R10
+	MOVQ R11, R12
+	SUBQ R10, R12
+	JMP  panel1
+
+bagDone:
+	MOVQ R8, SI
+	LEAQ 8(R14), R14
+	CMPQ R15, R14
+	JCC  bag
+	MOVB $0x01, AL
+	MOVB AL, ret+96(FP)
+	VZEROUPPER
+	RET
+
+bad:
+	MOVB $0x00, AL
+	MOVB AL, ret+96(FP)
+	VZEROUPPER
+	RET
+
+constants:
+	VMOVDQU constant52<>+0(SB), Y12
+	JMP     start
+
+// func addBags_rowwise4_By64(sums *byte, table *byte, values *byte, weights *byte, ends []int, last int, bound int, stride int, width int, mean bool) bool
+// Requires: AVX, AVX2, CMOV, F16C, FMA3, MMX+
+TEXT ·addBags_rowwise4_By64(SB), NOSPLIT, $0-97
+	JMP constants
+
+start:
+	MOVQ values+16(FP), AX
+	MOVQ last+56(FP), BX
+	MOVQ bound+64(FP), CX
+	MOVQ stride+72(FP), DX
+	MOVQ sums+0(FP), R9
+	MOVQ width+80(FP), R11
+	MOVQ table+8(FP), R13
+	MOVQ ends_base+32(FP), R14
+	MOVQ ends_len+40(FP), R15
+	DECQ R15
+	LEAQ (R13)(R11*1), R11
+	LEAQ (R14)(R15*8), R15
+	MOVQ $+0, SI
+
+bag:
+	MOVQ (R14), R8
+	MOVQ R13, R10
+	MOVQ R11, R12
+	SUBQ R10, R12
+
+panel8:
+	CMPQ   R12, $+32
+	JLT    panel8Not
+	VPSUBQ Y0, Y0, Y0
+	VPSUBQ Y1, Y1, Y1
+	VPSUBQ Y2, Y2, Y2
+	VPSUBQ Y3, Y3, Y3
+	VPSUBQ Y4, Y4, Y4
+	VPSUBQ Y5, Y5, Y5
+	VPSUBQ Y6, Y6, Y6
+	VPSUBQ Y7, Y7, Y7
+	CMPQ   SI, R8
+	JEQ    panel8Done
+	MOVQ   SI, DI
+
+panel8Entry:
+	LEAQ         48(DI), R12
+	CMPQ         R12, BX
+	CMOVQGT      BX, R12
+	MOVQ         (AX)(R12*8), R12
+	IMULQ        DX, R12
+	PREFETCHT0   3(R12)(R11*1)
+	LEAQ         (R12)(R10*1), R12
+	PREFETCHT0   (R12)
+	MOVQ         (AX)(DI*8), R12
+	CMPQ         R12, CX
+	JCC          bad
+	IMULQ        DX, R12
+	VPBROADCASTW (R12)(R11*1), X10
+	VCVTPH2PS    X10, Y10
+	VPBROADCASTW 2(R12)(R11*1), X11
+	VCVTPH2PS    X11, Y11
+	LEAQ         (R12)(R10*1), R12
+	VBROADCASTSS (R12), Y8
+	VPSLLVD      Y12, Y8, Y8
+	VPSRLD       $0x1c, Y8, Y8
+	VCVTDQ2PS    Y8, Y8
+	VFMADD213PS  Y11, Y10, Y8
+	VADDPS       Y8, Y0, Y0
+	VBROADCASTSS 4(R12), Y8
+	VPSLLVD      Y12, Y8, Y8
+	VPSRLD       $0x1c, Y8, Y8
+	VCVTDQ2PS    Y8, Y8
+	VFMADD213PS  Y11, Y10, Y8
+	VADDPS       Y8, Y1, Y1
+	VBROADCASTSS 8(R12), Y8
+	VPSLLVD      Y12, Y8, Y8
+	VPSRLD       $0x1c, Y8, Y8
+	VCVTDQ2PS    Y8, Y8
+	VFMADD213PS  Y11, Y10, Y8
+	VADDPS       Y8, Y2, Y2
+	VBROADCASTSS 12(R12), Y8
+	VPSLLVD      Y12, Y8, Y8
+	VPSRLD       $0x1c, Y8, Y8
+	VCVTDQ2PS    Y8, Y8
+	VFMADD213PS  Y11, Y10, Y8
+	VADDPS       Y8, Y3, Y3
+	VBROADCASTSS 16(R12), Y8
+	VPSLLVD      Y12, Y8, Y8
+	VPSRLD       $0x1c, Y8, Y8
+	VCVTDQ2PS    Y8, Y8
+	VFMADD213PS  Y11, Y10, Y8
+	VADDPS       Y8, Y4, Y4
+	VBROADCASTSS 20(R12), Y8
+	VPSLLVD      Y12, Y8, Y8
+	VPSRLD       $0x1c, Y8, Y8
+	VCVTDQ2PS    Y8, Y8
+	VFMADD213PS  Y11, Y10, Y8
+	VADDPS       Y8, Y5, Y5
+	VBROADCASTSS 24(R12), Y8
+	VPSLLVD      Y12, Y8, Y8
+	VPSRLD       $0x1c, Y8, Y8
+	VCVTDQ2PS    Y8, Y8
+	VFMADD213PS  Y11, Y10, Y8
+	VADDPS       Y8, Y6, Y6
+	VBROADCASTSS 28(R12), Y8
+	VPSLLVD      Y12, Y8, Y8
+	VPSRLD       $0x1c, Y8, Y8
+	VCVTDQ2PS    Y8, Y8
+	VFMADD213PS  Y11, Y10, Y8
+	VADDPS       Y8, Y7, Y7
+	LEAQ         1(DI), DI
+	CMPQ         DI, R8
+	JLT          panel8Entry
+	MOVBQZX      mean+88(FP), R12
+	CMPQ         R12, $+0
+	JEQ          panel8Done
+	SUBQ         SI, DI
+	VPXOR        X10, X10, X10
+	VCVTSI2SSQ   DI, X10, X10
+	VBROADCASTSS X10, Y10
+	VDIVPS       Y10, Y0, Y0
+	VDIVPS       Y10, Y1, Y1
+	VDIVPS       Y10, Y2, Y2
+	VDIVPS       Y10, Y3, Y3
+	VDIVPS       Y10, Y4, Y4
+	VDIVPS       Y10, Y5, Y5
+	VDIVPS       Y10, Y6, Y6
+	VDIVPS       Y10, Y7, Y7
+
+panel8Done:
+	VMOVDQU Y0, (R9)
+	VMOVDQU Y1, 32(R9)
+	VMOVDQU Y2, 64(R9)
+	VMOVDQU Y3, 96(R9)
+	VMOVDQU Y4, 128(R9)
+	VMOVDQU Y5, 160(R9)
+	VMOVDQU Y6, 192(R9)
+	VMOVDQU Y7, 224(R9)
+	LEAQ    256(R9), R9
+	LEAQ    32(R10), R10
+	MOVQ    R11, R12
+	SUBQ    R10, R12
+	CMPQ    R12, $+0
+	JEQ     bagDone
+	JMP     panel8
+
+panel8Not:
+panel4:
+	CMPQ   R12, $+16
+	JLT    panel4Not
+	VPSUBQ Y0, Y0, Y0
+	VPSUBQ Y1, Y1, Y1
+	VPSUBQ Y2, Y2, Y2
+	VPSUBQ Y3, Y3, Y3
+	CMPQ   SI, R8
+	JEQ    panel4Done
+	MOVQ   SI, DI
+
+panel4Entry:
+	LEAQ         48(DI), R12
+	CMPQ         R12, BX
+	CMOVQGT      BX, R12
+	MOVQ         (AX)(R12*8), R12
+	IMULQ        DX, R12
+	PREFETCHT0   3(R12)(R11*1)
+	LEAQ         (R12)(R10*1), R12
+	PREFETCHT0   (R12)
+	MOVQ         (AX)(DI*8), R12
+	CMPQ         R12, CX
+	JCC          bad
+	IMULQ        DX, R12
+	VPBROADCASTW (R12)(R11*1), X10
+	VCVTPH2PS    X10, Y10
+	VPBROADCASTW 2(R12)(R11*1), X11
+	VCVTPH2PS    X11, Y11
+	LEAQ         (R12)(R10*1), R12
+	VBROADCASTSS (R12), Y8
+	VPSLLVD      Y12, Y8, Y8
+	VPSRLD       $0x1c, Y8, Y8
+	VCVTDQ2PS    Y8, Y8
+	VFMADD213PS  Y11, Y10, Y8
+	VADDPS       Y8, Y0, Y0
+	VBROADCASTSS 4(R12), Y8
+	VPSLLVD      Y12, Y8, Y8
+	VPSRLD       $0x1c, Y8, Y8
+	VCVTDQ2PS    Y8, Y8
+	VFMADD213PS  Y11, Y10, Y8
+	VADDPS       Y8, Y1, Y1
+	VBROADCASTSS 8(R12), Y8
+	VPSLLVD      Y12, Y8, Y8
+	VPSRLD       $0x1c, Y8, Y8
+	VCVTDQ2PS    Y8, Y8
+	VFMADD213PS  Y11, Y10, Y8
+	VADDPS       Y8, Y2, Y2
+	VBROADCASTSS 12(R12), Y8
+	VPSLLVD      Y12, Y8, Y8
+	VPSRLD       $0x1c, Y8, Y8
+	VCVTDQ2PS    Y8, Y8
+	VFMADD213PS  Y11, Y10, Y8
+	VADDPS       Y8, Y3, Y3
+	LEAQ         1(DI), DI
+	CMPQ         DI, R8
+	JLT          panel4Entry
+	MOVBQZX      mean+88(FP), R12
+	CMPQ         R12, $+0
+	JEQ          panel4Done
+	SUBQ         SI, DI
+	VPXOR        X10, X10, X10
+	VCVTSI2SSQ   DI, X10, X10
+	VBROADCASTSS X10, Y10
+	VDIVPS       Y10, Y0, Y0
+	VDIVPS       Y10, Y1, Y1
+	VDIVPS       Y10, Y2, Y2
+	VDIVPS       Y10, Y3, Y3
+
+panel4Done:
+	VMOVDQU Y0, (R9)
+	VMOVDQU Y1, 32(R9)
+	VMOVDQU Y2, 64(R9)
+	VMOVDQU Y3, 96(R9)
+	LEAQ    128(R9), R9
+	LEAQ    16(R10), R10
+	MOVQ    R11, R12
+	SUBQ    R10, R12
+	CMPQ    R12, $+0
+	JEQ     bagDone
+	JMP     panel4
+
+panel4Not:
+panel2:
+	CMPQ   R12, $+8
+	JLT    panel2Not
+	VPSUBQ Y0, Y0, Y0
+	VPSUBQ Y1, Y1, Y1
+	CMPQ   SI, R8
+	JEQ    panel2Done
+	MOVQ   SI, DI
+
+panel2Entry:
+	LEAQ         48(DI), R12
+	CMPQ         R12, BX
+	CMOVQGT      BX, R12
+	MOVQ         (AX)(R12*8), R12
+	IMULQ        DX, R12
+	PREFETCHT0   3(R12)(R11*1)
+	LEAQ         (R12)(R10*1), R12
+	PREFETCHT0   (R12)
+	MOVQ         (AX)(DI*8), R12
+	CMPQ         R12, CX
+	JCC          bad
+	IMULQ        DX, R12
+	VPBROADCASTW (R12)(R11*1), X10
+	VCVTPH2PS    X10, Y10
+	VPBROADCASTW 2(R12)(R11*1), X11
+	VCVTPH2PS    X11, Y11
+	LEAQ         (R12)(R10*1), R12
+	VBROADCASTSS (R12), Y8
+	VPSLLVD      Y12, Y8, Y8
+	VPSRLD       $0x1c, Y8, Y8
+	VCVTDQ2PS    Y8, Y8
+	VFMADD213PS  Y11, Y10, Y8
+	VADDPS       Y8, Y0, Y0
+	VBROADCASTSS 4(R12), Y8
+	VPSLLVD      Y12, Y8, Y8
+	VPSRLD       $0x1c, Y8, Y8
+	VCVTDQ2PS    Y8, Y8
+	VFMADD213PS  Y11, Y10, Y8
+	VADDPS       Y8, Y1, Y1
+	LEAQ         1(DI), DI
+	CMPQ         DI, R8
+	JLT          panel2Entry
+	MOVBQZX      mean+88(FP), R12
+	CMPQ         R12, $+0
+	JEQ          panel2Done
+	SUBQ         SI, DI
+	VPXOR        X10, X10, X10
+	VCVTSI2SSQ   DI, X10, X10
+	VBROADCASTSS X10, Y10
+	VDIVPS       Y10, Y0, Y0
+	VDIVPS       Y10, Y1, Y1
+
+panel2Done:
+	VMOVDQU Y0, (R9)
+	VMOVDQU Y1, 32(R9)
+	LEAQ    64(R9), R9
+	LEAQ    8(R10), R10
+	MOVQ    R11, R12
+	SUBQ    R10, R12
+	CMPQ    R12, $+0
+	JEQ     bagDone
+	JMP     panel2
+
+panel2Not:
+panel1:
+	CMPQ   R12, $+4
+	JLT    panel1Not
+	VPSUBQ Y0, Y0, Y0
+	CMPQ   SI, R8
+	JEQ    panel1Done
+	MOVQ   SI, DI
+
+panel1Entry:
+	LEAQ         48(DI), R12
+	CMPQ         R12, BX
+	CMOVQGT      BX, R12
+	MOVQ         (AX)(R12*8), R12
+	IMULQ        DX, R12
+	PREFETCHT0   3(R12)(R11*1)
+	LEAQ         (R12)(R10*1), R12
+	PREFETCHT0   (R12)
+	MOVQ         (AX)(DI*8), R12
+	CMPQ         R12, CX
+	JCC          bad
+	IMULQ        DX, R12
+	VPBROADCASTW (R12)(R11*1), X10
+	VCVTPH2PS    X10, Y10
+	VPBROADCASTW 2(R12)(R11*1), X11
+	VCVTPH2PS    X11, Y11
+	LEAQ         (R12)(R10*1), R12
+	VBROADCASTSS (R12), Y8
+	VPSLLVD      Y12, Y8, Y8
+	VPSRLD       $0x1c, Y8, Y8
+	VCVTDQ2PS    Y8, Y8
+	VFMADD213PS  Y11, Y10, Y8
+	VADDPS       Y8, Y0, Y0
+	LEAQ         1(DI), DI
+	CMPQ         DI, R8
+	JLT          panel1Entry
+	MOVBQZX      mean+88(FP), R12
+	CMPQ         R12, $+0
+	JEQ          panel1Done
+	SUBQ         SI, DI
+	VPXOR        X10, X10, X10
+	VCVTSI2SSQ   DI, X10, X10
+	VBROADCASTSS X10, Y10
+	VDIVPS       Y10, Y0, Y0
+
+panel1Done:
+	VMOVDQU Y0, (R9)
+	LEAQ    32(R9), R9
+	LEAQ    4(R10), R10
+	MOVQ    R11, R12
+	SUBQ    R10, R12
+	CMPQ    R12, $+0
+	JEQ     bagDone
+	JMP     panel1
+
+panel1Not:
+	LEAQ -32(R9)(R12*8), R9
+	LEAQ -4(R11), R10
+	MOVQ R11, R12
+	SUBQ R10, R12
+	JMP  panel1
+
+bagDone:
+	MOVQ R8, SI
+	LEAQ 8(R14), R14
+	CMPQ R15, R14
+	JCC  bag
+	MOVB $0x01, AL
+	MOVB AL, ret+96(FP)
+	VZEROUPPER
+	RET
+
+bad:
+	MOVB $0x00, AL
+	MOVB AL, ret+96(FP)
+	VZEROUPPER
+	RET
+
+constants:
+	VMOVDQU constant52<>+0(SB), Y12
+	JMP     start
+
+// func addWeightedBags_rowwise4_By32(sums *byte, table *byte, values *byte, weights *byte, ends []int, last int, bound int, stride int, width int, mean bool) bool
+// Requires: AVX, AVX2, CMOV, F16C, FMA3, MMX+
+TEXT ·addWeightedBags_rowwise4_By32(SB), NOSPLIT, $0-97
+	JMP constants
+
+start:
+	MOVQ values+16(FP), AX
+	MOVQ last+56(FP), BX
+	MOVQ bound+64(FP), CX
+	MOVQ stride+72(FP), DX
+	MOVQ sums+0(FP), R9
+	MOVQ width+80(FP), R11
+	MOVQ table+8(FP), R13
+	MOVQ ends_base+32(FP), R14
+	MOVQ ends_len+40(FP), R15
+	DECQ R15
+	LEAQ (R13)(R11*1), R11
+	LEAQ (R14)(R15*8), R15
+	MOVQ $+0, SI
+
+bag:
+	MOVQ (R14), R8
+	MOVQ R13, R10
+	MOVQ R11, R12
+	SUBQ R10, R12
+
+panel8:
+	CMPQ   R12, $+32
+	JLT    panel8Not
+	VPSUBQ Y0, Y0, Y0
+	VPSUBQ Y1, Y1, Y1
+	VPSUBQ Y2, Y2, Y2
+	VPSUBQ Y3, Y3, Y3
+	VPSUBQ Y4, Y4, Y4
+	VPSUBQ Y5, Y5, Y5
+	VPSUBQ Y6, Y6, Y6
+	VPSUBQ Y7, Y7, Y7
+	CMPQ   SI, R8
+	JEQ    panel8Done
+	MOVQ   SI, DI
+
+panel8Entry:
+	LEAQ         48(DI), R12
+	CMPQ         R12, BX
+	CMOVQGT      BX, R12
+	MOVLQSX      (AX)(R12*4), R12
+	IMULQ        DX, R12
+	PREFETCHT0   3(R12)(R11*1)
+	LEAQ         (R12)(R10*1), R12
+	PREFETCHT0   (R12)
+	MOVQ         weights+24(FP), R12
+	VBROADCASTSS (R12)(DI*4), Y9
+	MOVLQSX      (AX)(DI*4), R12
+	CMPQ         R12, CX
+	JCC          bad
+	IMULQ        DX, R12
+	VPBROADCASTW (R12)(R11*1), X10
+	VCVTPH2PS    X10, Y10
+	VPBROADCASTW 2(R12)(R11*1), X11
+	VCVTPH2PS    X11, Y11
+	LEAQ         (R12)(R10*1), R12
+	VBROADCASTSS (R12), Y8
+	VPSLLVD      Y12, Y8, Y8
+	VPSRLD       $0x1c, Y8, Y8
+	VCVTDQ2PS    Y8, Y8
+	VFMADD213PS  Y11, Y10, Y8
+	VMULPS       Y8, Y9, Y8
+	VADDPS       Y8, Y0, Y0
+	VBROADCASTSS 4(R12), Y8
+	VPSLLVD      Y12, Y8, Y8
+	VPSRLD       $0x1c, Y8, Y8
+	VCVTDQ2PS    Y8, Y8
+	VFMADD213PS  Y11, Y10, Y8
+	VMULPS       Y8, Y9, Y8
+	VADDPS       Y8, Y1, Y1
+	VBROADCASTSS 8(R12), Y8
+	VPSLLVD      Y12, Y8, Y8
+	VPSRLD       $0x1c, Y8, Y8
+	VCVTDQ2PS    Y8, Y8
+	VFMADD213PS  Y11, Y10, Y8
+	VMULPS       Y8, Y9, Y8
+	VADDPS       Y8, Y2, Y2
+	VBROADCASTSS 12(R12), Y8
+	VPSLLVD      Y12, Y8, Y8
+	VPSRLD       $0x1c, Y8, Y8
+	VCVTDQ2PS    Y8, Y8
+	VFMADD213PS  Y11, Y10, Y8
+	VMULPS       Y8, Y9, Y8
+	VADDPS       Y8, Y3, Y3
+	VBROADCASTSS 16(R12), Y8
+	VPSLLVD      Y12, Y8, Y8
+	VPSRLD       $0x1c, Y8, Y8
+	VCVTDQ2PS    Y8, Y8
+	VFMADD213PS  Y11, Y10, Y8
+	VMULPS       Y8, Y9, Y8
+	VADDPS       Y8, Y4, Y4
+	VBROADCASTSS 20(R12), Y8
+	VPSLLVD      Y12, Y8, Y8
+	VPSRLD       $0x1c, Y8, Y8
+	VCVTDQ2PS    Y8, Y8
+	VFMADD213PS  Y11, Y10, Y8
+	VMULPS       Y8, Y9, Y8
+	VADDPS       Y8, Y5, Y5
+	VBROADCASTSS 24(R12), Y8
+	VPSLLVD      Y12, Y8, Y8
+	VPSRLD       $0x1c, Y8, Y8
+	VCVTDQ2PS    Y8, Y8
+	VFMADD213PS  Y11, Y10, Y8
+	VMULPS       Y8, Y9, Y8
+	VADDPS       Y8, Y6, Y6
+	VBROADCASTSS 28(R12), Y8
+	VPSLLVD      Y12, Y8, Y8
+	VPSRLD       $0x1c, Y8, Y8
+	VCVTDQ2PS    Y8, Y8
+	VFMADD213PS  Y11, Y10, Y8
+	VMULPS       Y8, Y9, Y8
+	VADDPS       Y8, Y7, Y7
+	LEAQ         1(DI), DI
+	CMPQ         DI, R8
+	JLT          panel8Entry
+	MOVBQZX      mean+88(FP), R12
+	CMPQ         R12, $+0
+	JEQ          panel8Done
+	SUBQ         SI, DI
+	VPXOR        X10, X10, X10
+	VCVTSI2SSQ   DI, X10, X10
+	VBROADCASTSS X10, Y10
+	VDIVPS       Y10, Y0, Y0
+	VDIVPS       Y10, Y1, Y1
+	VDIVPS       Y10, Y2, Y2
+	VDIVPS       Y10, Y3, Y3
+	VDIVPS       Y10, Y4, Y4
+	VDIVPS       Y10, Y5, Y5
+	VDIVPS       Y10, Y6, Y6
+	VDIVPS       Y10, Y7, Y7
+
+panel8Done:
+	VMOVDQU Y0, (R9)
+	VMOVDQU Y1, 32(R9)
+	VMOVDQU Y2, 64(R9)
+	VMOVDQU Y3, 96(R9)
+	VMOVDQU Y4, 128(R9)
+	VMOVDQU Y5, 160(R9)
+	VMOVDQU Y6, 192(R9)
+	VMOVDQU Y7, 224(R9)
+	LEAQ    256(R9), R9
+	LEAQ    32(R10), R10
+	MOVQ    R11, R12
+	SUBQ    R10, R12
+	CMPQ    R12, $+0
+	JEQ     bagDone
+	JMP     panel8
+
+panel8Not:
+panel4:
+	CMPQ   R12, $+16
+	JLT    panel4Not
+	VPSUBQ Y0, Y0, Y0
+	VPSUBQ Y1, Y1, Y1
+	VPSUBQ Y2, Y2, Y2
+	VPSUBQ Y3, Y3, Y3
+	CMPQ   SI, R8
+	JEQ    panel4Done
+	MOVQ   SI, DI
+
+panel4Entry:
+	LEAQ         48(DI), R12
+	CMPQ         R12, BX
+	CMOVQGT      BX, R12
+	MOVLQSX      (AX)(R12*4), R12
+	IMULQ        DX, R12
+	PREFETCHT0   3(R12)(R11*1)
+	LEAQ         (R12)(R10*1), R12
+	PREFETCHT0   (R12)
+	MOVQ         weights+24(FP), R12
+	VBROADCASTSS (R12)(DI*4), Y9
+	MOVLQSX      (AX)(DI*4), R12
+	CMPQ         R12, CX
+	JCC          bad
+	IMULQ        DX, R12
+	VPBROADCASTW (R12)(R11*1), X10
+	VCVTPH2PS    X10, Y10
+	VPBROADCASTW 2(R12)(R11*1), X11
+	VCVTPH2PS    X11, Y11
+	LEAQ         (R12)(R10*1), R12
+	VBROADCASTSS (R12), Y8
+	VPSLLVD      Y12, Y8, Y8
+	VPSRLD       $0x1c, Y8, Y8
+	VCVTDQ2PS    Y8, Y8
+	VFMADD213PS  Y11, Y10, Y8
+	VMULPS       Y8, Y9, Y8
+	VADDPS       Y8, Y0, Y0
+	VBROADCASTSS 4(R12), Y8
+	VPSLLVD      Y12, Y8, Y8
+	VPSRLD       $0x1c, Y8, Y8
+	VCVTDQ2PS    Y8, Y8
+	VFMADD213PS  Y11, Y10, Y8
+	VMULPS       Y8, Y9, Y8
+	VADDPS       Y8, Y1, Y1
+	VBROADCASTSS 8(R12), Y8
+	VPSLLVD      Y12, Y8, Y8
+	VPSRLD       $0x1c, Y8, Y8
+	VCVTDQ2PS    Y8, Y8
+	VFMADD213PS  Y11, Y10, Y8
+	VMULPS       Y8, Y9, Y8
+	VADDPS       Y8, Y2, Y2
+	VBROADCASTSS 12(R12), Y8
+	VPSLLVD      Y12, Y8, Y8
+	VPSRLD       $0x1c, Y8, Y8
+	VCVTDQ2PS    Y8, Y8
+	VFMADD213PS  Y11, Y10, Y8
+	VMULPS       Y8, Y9, Y8
+	VADDPS       Y8, Y3, Y3
+	LEAQ         1(DI), DI
+	CMPQ         DI, R8
+	JLT          panel4Entry
+	MOVBQZX      mean+88(FP), R12
+	CMPQ         R12, $+0
+	JEQ          panel4Done
+	SUBQ         SI, DI
+	VPXOR        X10, X10, X10
+	VCVTSI2SSQ   DI, X10, X10
+	VBROADCASTSS X10, Y10
+	VDIVPS       Y10, Y0, Y0
+	VDIVPS       Y10, Y1, Y1
+	VDIVPS       Y10, Y2, Y2
+	VDIVPS       Y10, Y3, Y3
+
+panel4Done:
+	VMOVDQU Y0, (R9)
+	VMOVDQU Y1, 32(R9)
+	VMOVDQU Y2, 64(R9)
+	VMOVDQU Y3, 96(R9)
+	LEAQ    128(R9), R9
+	LEAQ    16(R10), R10
+	MOVQ    R11, R12
+	SUBQ    R10, R12
+	CMPQ    R12, $+0
+	JEQ     bagDone
+	JMP     panel4
+
+panel4Not:
+panel2:
+	CMPQ   R12, $+8
+	JLT    panel2Not
+	VPSUBQ Y0, Y0, Y0
+	VPSUBQ Y1, Y1, Y1
+	CMPQ   SI, R8
+	JEQ    panel2Done
+	MOVQ   SI, DI
+
+panel2Entry:
+	LEAQ         48(DI), R12
+	CMPQ         R12, BX
+	CMOVQGT      BX, R12
+	MOVLQSX      (AX)(R12*4), R12
+	IMULQ        DX, R12
+	PREFETCHT0   3(R12)(R11*1)
+	LEAQ         (R12)(R10*1), R12
+	PREFETCHT0   (R12)
+	MOVQ         weights+24(FP), R12
+	VBROADCASTSS (R12)(DI*4), Y9
+	MOVLQSX      (AX)(DI*4), R12
+	CMPQ         R12, CX
+	JCC          bad
+	IMULQ        DX, R12
+	VPBROADCASTW (R12)(R11*1), X10
+	VCVTPH2PS    X10, Y10
+	VPBROADCASTW 2(R12)(R11*1), X11
+	VCVTPH2PS    X11, Y11
+	LEAQ         (R12)(R10*1), R12
+	VBROADCASTSS (R12), Y8
+	VPSLLVD      Y12, Y8, Y8
+	VPSRLD       $0x1c, Y8, Y8
+	VCVTDQ2PS    Y8, Y8
+	VFMADD213PS  Y11, Y10, Y8
+	VMULPS       Y8, Y9, Y8
+	VADDPS       Y8, Y0, Y0
+	VBROADCASTSS 4(R12), Y8
+	VPSLLVD      Y12, Y8, Y8
+	VPSRLD       $0x1c, Y8, Y8
+	VCVTDQ2PS    Y8, Y8
+	VFMADD213PS  Y11, Y10, Y8
+	VMULPS       Y8, Y9, Y8
+	VADDPS       Y8, Y1, Y1
+	LEAQ         1(DI), DI
+	CMPQ         DI, R8
+	JLT          panel2Entry
+	MOVBQZX      mean+88(FP), R12
+	CMPQ         R12, $+0
+	JEQ          panel2Done
+	SUBQ         SI, DI
+	VPXOR        X10, X10, X10
+	VCVTSI2SSQ   DI, X10, X10
+	VBROADCASTSS X10, Y10
+	VDIVPS       Y10, Y0, Y0
+	VDIVPS       Y10, Y1, Y1
+
+panel2Done:
+	VMOVDQU Y0, (R9)
+	VMOVDQU Y1, 32(R9)
+	LEAQ    64(R9), R9
+	LEAQ    8(R10), R10
+	MOVQ    R11, R12
+	SUBQ    R10, R12
+	CMPQ    R12, $+0
+	JEQ     bagDone
+	JMP     panel2
+
+panel2Not:
+panel1:
+	CMPQ   R12, $+4
+	JLT    panel1Not
+	VPSUBQ Y0, Y0, Y0
+	CMPQ   SI, R8
+	JEQ    panel1Done
+	MOVQ   SI, DI
+
+panel1Entry:
+	LEAQ         48(DI), R12
+	CMPQ         R12, BX
+	CMOVQGT      BX, R12
+	MOVLQSX      (AX)(R12*4), R12
+	IMULQ        DX, R12
+	PREFETCHT0   3(R12)(R11*1)
+	LEAQ         (R12)(R10*1), R12
+	PREFETCHT0   (R12)
+	MOVQ         weights+24(FP), R12
+	VBROADCASTSS (R12)(DI*4), Y9
+	MOVLQSX      (AX)(DI*4), R12
+	CMPQ         R12, CX
+	JCC          bad
+	IMULQ        DX, R12
+	VPBROADCASTW (R12)(R11*1), X10
+	VCVTPH2PS    X10, Y10
+	VPBROADCASTW 2(R12)(R11*1), X11
+	VCVTPH2PS    X11, Y11
+	LEAQ         (R12)(R10*1), R12
+	VBROADCASTSS (R12), Y8
+	VPSLLVD      Y12, Y8, Y8
+	VPSRLD       $0x1c, Y8, Y8
+	VCVTDQ2PS    Y8, Y8
+	VFMADD213PS  Y11, Y10, Y8
+	VMULPS       Y8, Y9, Y8
+	VADDPS       Y8, Y0, Y0
+	LEAQ         1(DI), DI
+	CMPQ         DI, R8
+	JLT          panel1Entry
+	MOVBQZX      mean+88(FP), R12
+	CMPQ         R12, $+0
+	JEQ          panel1Done
+	SUBQ         SI, DI
+	VPXOR        X10, X10, X10
+	VCVTSI2SSQ   DI, X10, X10
+	VBROADCASTSS X10, Y10
+	VDIVPS       Y10, Y0, Y0
+
+panel1Done:
+	VMOVDQU Y0, (R9)
+	LEAQ    32(R9), R9
+	LEAQ    4(R10), R10
+	MOVQ    R11, R12
+	SUBQ    R10, R12
+	CMPQ    R12, $+0
+	JEQ     bagDone
+	JMP     panel1
+
+panel1Not:
+	LEAQ -32(R9)(R12*8), R9
+	LEAQ -4(R11), R10
+	MOVQ R11, R12
+	SUBQ R10, R12
+	JMP  panel1
+
+bagDone:
+	MOVQ R8, SI
+	LEAQ 8(R14), R14
+	CMPQ R15, R14
+	JCC  bag
+	MOVB $0x01, AL
+	MOVB AL, ret+96(FP)
+	VZEROUPPER
+	RET
+
+bad:
+	MOVB $0x00, AL
+	MOVB AL, ret+96(FP)
+	VZEROUPPER
+	RET
+
+constants:
+	VMOVDQU constant52<>+0(SB), Y12
+	JMP     start
+
+// func addWeightedBags_rowwise4_By64(sums *byte, table *byte, values *byte, weights *byte, ends []int, last int, bound int, stride int, width int, mean bool) bool
+// Requires: AVX, AVX2, CMOV, F16C, FMA3, MMX+
+TEXT ·addWeightedBags_rowwise4_By64(SB), NOSPLIT, $0-97
+	JMP constants
+
+start:
+	MOVQ values+16(FP), AX
+	MOVQ last+56(FP), BX
+	MOVQ bound+64(FP), CX
+	MOVQ stride+72(FP), DX
+	MOVQ sums+0(FP), R9
+	MOVQ width+80(FP), R11
+	MOVQ table+8(FP), R13
+	MOVQ ends_base+32(FP), R14
+	MOVQ ends_len+40(FP), R15
+	DECQ R15
+	LEAQ (R13)(R11*1), R11
+	LEAQ (R14)(R15*8), R15
+	MOVQ $+0, SI
+
+bag:
+	MOVQ (R14), R8
+	MOVQ R13, R10
+	MOVQ R11, R12
+	SUBQ R10, R12
+
+panel8:
+	CMPQ   R12, $+32
+	JLT    panel8Not
+	VPSUBQ Y0, Y0, Y0
+	VPSUBQ Y1, Y1, Y1
+	VPSUBQ Y2, Y2, Y2
+	VPSUBQ Y3, Y3, Y3
+	VPSUBQ Y4, Y4, Y4
+	VPSUBQ Y5, Y5, Y5
+	VPSUBQ Y6, Y6, Y6
+	VPSUBQ Y7, Y7, Y7
+	CMPQ   SI, R8
+	JEQ    panel8Done
+	MOVQ   SI, DI
+
+panel8Entry:
+	LEAQ         48(DI), R12
+	CMPQ         R12, BX
+	CMOVQGT      BX, R12
+	MOVQ         (AX)(R12*8), R12
+	IMULQ        DX, R12
+	PREFETCHT0   3(R12)(R11*1)
+	LEAQ         (R12)(R10*1), R12
+	PREFETCHT0   (R12)
+	MOVQ         weights+24(FP), R12
+	VBROADCASTSS (R12)(DI*4), Y9
+	MOVQ         (AX)(DI*8), R12
+	CMPQ         R12, CX
+	JCC          bad
+	IMULQ        DX, R12
+	VPBROADCASTW (R12)(R11*1), X10
+	VCVTPH2PS    X10, Y10
+	VPBROADCASTW 2(R12)(R11*1), X11
+	VCVTPH2PS    X11, Y11
+	LEAQ         (R12)(R10*1), R12
+	VBROADCASTSS (R12), Y8
+	VPSLLVD      Y12, Y8, Y8
+	VPSRLD       $0x1c, Y8, Y8
+	VCVTDQ2PS    Y8, Y8
+	VFMADD213PS  Y11, Y10, Y8
+	VMULPS       Y8, Y9, Y8
+	VADDPS       Y8, Y0, Y0
+	VBROADCASTSS 4(R12), Y8
+	VPSLLVD      Y12, Y8, Y8
+	VPSRLD       $0x1c, Y8, Y8
+	VCVTDQ2PS    Y8, Y8
+	VFMADD213PS  Y11, Y10, Y8
+	VMULPS       Y8, Y9, Y8
+	VADDPS       Y8, Y1, Y1
+	VBROADCASTSS 8(R12), Y8
+	VPSLLVD      Y12, Y8, Y8
+	VPSRLD       $0x1c, Y8, Y8
+	VCVTDQ2PS    Y8, Y8
+	VFMADD213PS  Y11, Y10, Y8
+	VMULPS       Y8, Y9, Y8
+	VADDPS       Y8, Y2, Y2
+	VBROADCASTSS 12(R12), Y8
+	VPSLLVD      Y12, Y8, Y8
+	VPSRLD       $0x1c, Y8, Y8
+	VCVTDQ2PS    Y8, Y8
+	VFMADD213PS  Y11, Y10, Y8
+	VMULPS       Y8, Y9, Y8
+	VADDPS       Y8, Y3, Y3
+	VBROADCASTSS 16(R12), Y8
+	VPSLLVD      Y12, Y8, Y8
+	VPSRLD       $0x1c, Y8, Y8
+	VCVTDQ2PS    Y8, Y8
+	VFMADD213PS  Y11, Y10, Y8
+	VMULPS       Y8, Y9, Y8
+	VADDPS       Y8, Y4, Y4
+	VBROADCASTSS 20(R12), Y8
+	VPSLLVD      Y12, Y8, Y8
+	VPSRLD       $0x1c, Y8, Y8
+	VCVTDQ2PS    Y8, Y8
+	VFMADD213PS  Y11, Y10, Y8
+	VMULPS       Y8, Y9, Y8
+	VADDPS       Y8, Y5, Y5
+	VBROADCASTSS 24(R12), Y8
+	VPSLLVD      Y12, Y8, Y8
+	VPSRLD       $0x1c, Y8, Y8
+	VCVTDQ2PS    Y8, Y8
+	VFMADD213PS  Y11, Y10, Y8
+	VMULPS       Y8, Y9, Y8
+	VADDPS       Y8, Y6, Y6
+	VBROADCASTSS 28(R12), Y8
+	VPSLLVD      Y12, Y8, Y8
+	VPSRLD       $0x1c, Y8, Y8
+	VCVTDQ2PS    Y8, Y8
+	VFMADD213PS  Y11, Y10, Y8
+	VMULPS       Y8, Y9, Y8
+	VADDPS       Y8, Y7, Y7
+	LEAQ         1(DI), DI
+	CMPQ         DI, R8
+	JLT          panel8Entry
+	MOVBQZX      mean+88(FP), R12
+	CMPQ         R12, $+0
+	JEQ          panel8Done
+	SUBQ         SI, DI
+	VPXOR        X10, X10, X10
+	VCVTSI2SSQ   DI, X10, X10
+	VBROADCASTSS X10, Y10
+	VDIVPS       Y10, Y0, Y0
+	VDIVPS       Y10, Y1, Y1
+	VDIVPS       Y10, Y2, Y2
+	VDIVPS       Y10, Y3, Y3
+	VDIVPS       Y10, Y4, Y4
+	VDIVPS       Y10, Y5, Y5
+	VDIVPS       Y10, Y6, Y6
+	VDIVPS       Y10, Y7, Y7
+
+panel8Done:
+	VMOVDQU Y0, (R9)
+	VMOVDQU Y1, 32(R9)
+	VMOVDQU Y2, 64(R9)
+	VMOVDQU Y3, 96(R9)
+	VMOVDQU Y4, 128(R9)
+	VMOVDQU Y5, 160(R9)
+	VMOVDQU Y6, 192(R9)
+	VMOVDQU Y7, 224(R9)
+	LEAQ    256(R9), R9
+	LEAQ    32(R10), R10
+	MOVQ    R11, R12
+	SUBQ    R10, R12
+	CMPQ    R12, $+0
+	JEQ     bagDone
+	JMP     panel8
+
+panel8Not:
+panel4:
+	CMPQ   R12, $+16
+	JLT    panel4Not
+	VPSUBQ Y0, Y0, Y0
+	VPSUBQ Y1, Y1, Y1
+	VPSUBQ Y2, Y2, Y2
+	VPSUBQ Y3, Y3, Y3
+	CMPQ   SI, R8
+	JEQ    panel4Done
+	MOVQ   SI, DI
+
+panel4Entry:
+	LEAQ         48(DI), R12
+	CMPQ         R12, BX
+	CMOVQGT      BX, R12
+	MOVQ         (AX)(R12*8), R12
+	IMULQ        DX, R12
+	PREFETCHT0   3(R12)(R11*1)
+	LEAQ         (R12)(R10*1), R12
+	PREFETCHT0   (R12)
+	MOVQ         weights+24(FP), R12
+	VBROADCASTSS (R12)(DI*4), Y9
+	MOVQ         (AX)(DI*8), R12
+	CMPQ         R12, CX
+	JCC          bad
+	IMULQ        DX, R12
+	VPBROADCASTW (R12)(R11*1), X10
+	VCVTPH2PS    X10, Y10
+	VPBROADCASTW 2(R12)(R11*1), X11
+	VCVTPH2PS    X11, Y11
+	LEAQ         (R12)(R10*1), R12
+	VBROADCASTSS (R12), Y8
+	VPSLLVD      Y12, Y8, Y8
+	VPSRLD       $0x1c, Y8, Y8
+	VCVTDQ2PS    Y8, Y8
+	VFMADD213PS  Y11, Y10, Y8
+	VMULPS       Y8, Y9, Y8
+	VADDPS       Y8, Y0, Y0
+	VBROADCASTSS 4(R12), Y8
+	VPSLLVD      Y12, Y8, Y8
+	VPSRLD       $0x1c, Y8, Y8
+	VCVTDQ2PS    Y8, Y8
+	VFMADD213PS  Y11, Y10, Y8
+	VMULPS       Y8, Y9, Y8
+	VADDPS       Y8, Y1, Y1
+	VBROADCASTSS 8(R12), Y8
+	VPSLLVD      Y12, Y8, Y8
+	VPSRLD       $0x1c, Y8, Y8
+	VCVTDQ2PS    Y8, Y8
+	VFMADD213PS  Y11, Y10, Y8
+	VMULPS       Y8, Y9, Y8
+	VADDPS       Y8, Y2, Y2
+	VBROADCASTSS 12(R12), Y8
+	VPSLLVD      Y12, Y8, Y8
+	VPSRLD       $0x1c, Y8, Y8
+	VCVTDQ2PS    Y8, Y8
+	VFMADD213PS  Y11, Y10, Y8
+	VMULPS       Y8, Y9, Y8
+	VADDPS       Y8, Y3, Y3
+	LEAQ         1(DI), DI
+	CMPQ         DI, R8
+	JLT          panel4Entry
+	MOVBQZX      mean+88(FP), R12
+	CMPQ         R12, $+0
+	JEQ          panel4Done
+	SUBQ         SI, DI
+	VPXOR        X10, X10, X10
+	VCVTSI2SSQ   DI, X10, X10
+	VBROADCASTSS X10, Y10
+	VDIVPS       Y10, Y0, Y0
+	VDIVPS       Y10, Y1, Y1
+	VDIVPS       Y10, Y2, Y2
+	VDIVPS       Y10, Y3, Y3
+
+panel4Done:
+	VMOVDQU Y0, (R9)
+	VMOVDQU Y1, 32(R9)
+	VMOVDQU Y2, 64(R9)
+	VMOVDQU Y3, 96(R9)
+	LEAQ    128(R9), R9
+	LEAQ    16(R10), R10
+	MOVQ    R11, R12
+	SUBQ    R10, R12
+	CMPQ    R12, $+0
+	JEQ     bagDone
+	JMP     panel4
+
+panel4Not:
+panel2:
+	CMPQ   R12, $+8
+	JLT    panel2Not
+	VPSUBQ Y0, Y0, Y0
+	VPSUBQ Y1, Y1, Y1
+	CMPQ   SI, R8
+	JEQ    panel2Done
+	MOVQ   SI, DI
+
+panel2Entry:
+	LEAQ         48(DI), R12
+	CMPQ         R12, BX
+	CMOVQGT      BX, R12
+	MOVQ         (AX)(R12*8), R12
+	IMULQ        DX, R12
+	PREFETCHT0   3(R12)(R11*1)
+	LEAQ         (R12)(R10*1), R12
+	PREFETCHT0   (R12)
+	MOVQ         weights+24(FP), R12
+	VBROADCASTSS (R12)(DI*4), Y9
+	MOVQ         (AX)(DI*8), R12
+	CMPQ         R12, CX
+	JCC          bad
+	IMULQ        DX, R12
+	VPBROADCASTW (R12)(R11*1), X10
+	VCVTPH2PS    X10, Y10
+	VPBROADCASTW 2(R12)(R11*1), X11
+	VCVTPH2PS    X11, Y11
+	LEAQ         (R12)(R10*1), R12
+	VBROADCASTSS (R12), Y8
+	VPSLLVD      Y12, Y8, Y8
+	VPSRLD       $0x1c, Y8, Y8
+	VCVTDQ2PS    Y8, Y8
+	VFMADD213PS  Y11, Y10, Y8
+	VMULPS       Y8, Y9, Y8
+	VADDPS       Y8, Y0, Y0
+	VBROADCASTSS 4(R12), Y8
+	VPSLLVD      Y12, Y8, Y8
+	VPSRLD       $0x1c, Y8, Y8
+	VCVTDQ2PS    Y8, Y8
+	VFMADD213PS  Y11, Y10, Y8
+	VMULPS       Y8, Y9, Y8
+	VADDPS       Y8, Y1, Y1
+	LEAQ         1(DI), DI
+	CMPQ         DI, R8
+	JLT          panel2Entry
+	MOVBQZX      mean+88(FP), R12
+	CMPQ         R12, $+0
+	JEQ          panel2Done
+	SUBQ         SI, DI
+	VPXOR        X10, X10, X10
+	VCVTSI2SSQ   DI, X10, X10
+	VBROADCASTSS X10, Y10
+	VDIVPS       Y10, Y0, Y0
+	VDIVPS       Y10, Y1, Y1
+
+panel2Done:
+	VMOVDQU Y0, (R9)
+	VMOVDQU Y1, 32(R9)
+	LEAQ    64(R9), R9
+	LEAQ    8(R10), R10
+	MOVQ    R11, R12
+	SUBQ    R10, R12
+	CMPQ    R12, $+0
+	JEQ     bagDone
+	JMP     panel2
+
+panel2Not:
+panel1:
+	CMPQ   R12, $+4
+	JLT    panel1Not
+	VPSUBQ Y0, Y0, Y0
+	CMPQ   SI, R8
+	JEQ    panel1Done
+	MOVQ   SI, DI
+
+panel1Entry:
+	LEAQ         48(DI), R12
+	CMPQ         R12, BX
+	CMOVQGT      BX, R12
+	MOVQ         (AX)(R12*8), R12
+	IMULQ        DX, R12
+	PREFETCHT0   3(R12)(R11*1)
+	LEAQ         (R12)(R10*1), R12
+	PREFETCHT0   (R12)
+	MOVQ         weights+24(FP), R12
+	VBROADCASTSS (R12)(DI*4), Y9
+	MOVQ         (AX)(DI*8), R12
+	CMPQ         R12, CX
+	JCC          bad
+	IMULQ        DX, R12
+	VPBROADCASTW (R12)(R11*1), X10
+	VCVTPH2PS    X10, Y10
+	VPBROADCASTW 2(R12)(R11*1), X11
+	VCVTPH2PS    X11, Y11
+	LEAQ         (R12)(R10*1), R12
+	VBROADCASTSS (R12), Y8
+	VPSLLVD      Y12, Y8, Y8
+	VPSRLD       $0x1c, Y8, Y8
+	VCVTDQ2PS    Y8, Y8
+	VFMADD213PS  Y11, Y10, Y8
+	VMULPS       Y8, Y9, Y8
+	VADDPS       Y8, Y0, Y0
+	LEAQ         1(DI), DI
+	CMPQ         DI, R8
+	JLT          panel1Entry
+	MOVBQZX      mean+88(FP), R12
+	CMPQ         R12, $+0
+	JEQ          panel1Done
+	SUBQ         SI, DI
+	VPXOR        X10, X10, X10
+	VCVTSI2SSQ   DI, X10, X10
+	VBROADCASTSS X10, Y10
+	VDIVPS       Y10, Y0, Y0
+
+panel1Done:
+	VMOVDQU Y0, (R9)
+	LEAQ    32(R9), R9
+	LEAQ    4(R10), R10
+	MOVQ    R11, R12
+	SUBQ    R10, R12
+	CMPQ    R12, $+0
+	JEQ     bagDone
+	JMP     panel1
+
+panel1Not:
+	LEAQ -32(R9)(R12*8), R9
+	LEAQ -4(R11), R10
+	MOVQ R11, R12
+	SUBQ R10, R12
+	JMP  panel1
+
+bagDone:
+	MOVQ R8, SI
+	LEAQ 8(R14), R14
+	CMPQ R15, R14
+	JCC  bag
+	MOVB $0x01, AL
+	MOVB AL, ret+96(FP)
+	VZEROUPPER
+	RET
+
+bad:
+	MOVB $0x00, AL
+	MOVB AL, ret+96(FP)
+	VZEROUPPER
+	RET
+
+constants:
+	VMOVDQU constant52<>+0(SB), Y12
+	JMP     start
+
+// func addBags_int8_By32(sums *byte, table *byte, values *byte, weights *byte, ends []int, last int, bound int, stride int, width int, mean bool) bool
+// Requires: AVX, AVX2, CMOV, FMA3, MMX+
+TEXT ·addBags_int8_By32(SB), NOSPLIT, $0-97
+	JMP constants
+
+start:
+	MOVQ values+16(FP), AX
+	MOVQ last+56(FP), BX
+	MOVQ bound+64(FP), CX
+	MOVQ stride+72(FP), DX
+	MOVQ sums+0(FP), R9
+	MOVQ width+80(FP), R11
+	MOVQ table+8(FP), R13
+	MOVQ ends_base+32(FP), R14
+	MOVQ ends_len+40(FP), R15
+	DECQ R15
+	LEAQ (R13)(R11*1), R11
+	LEAQ (R14)(R15*8), R15
+	MOVQ $+0, SI
+
+bag:
+	MOVQ (R14), R8
+	MOVQ R13, R10
+	MOVQ R11, R12
+	SUBQ R10, R12
+
+panel8:
+	CMPQ   R12, $+64
+	JLT    panel8Not
+	VPSUBQ Y0, Y0, Y0
+	VPSUBQ Y1, Y1, Y1
+	VPSUBQ Y2, Y2, Y2
+	VPSUBQ Y3, Y3, Y3
+	VPSUBQ Y4, Y4, Y4
+	VPSUBQ Y5, Y5, Y5
+	VPSUBQ Y6, Y6, Y6
+	VPSUBQ Y7, Y7, Y7
+	CMPQ   SI, R8
+	JEQ    panel8Done
+	MOVQ   SI, DI
+
+panel8Entry:
+	LEAQ         48(DI), R12
+	CMPQ         R12, BX
+	CMOVQGT      BX, R12
+	MOVLQSX      (AX)(R12*4), R12
+	IMULQ        DX, R12
+	PREFETCHT0   -1(R12)(R11*1)
+	LEAQ         (R12)(R10*1), R12
+	PREFETCHT0   (R12)
+	MOVLQSX      (AX)(DI*4), R12
+	CMPQ         R12, CX
+	JCC          bad
+	IMULQ        DX, R12
+	LEAQ         (R12)(R10*1), R12
+	VPMOVSXBD    (R12), Y8
+	VCVTDQ2PS    Y8, Y8
+	VFMADD231PS  Y12, Y8, Y0
+	VPMOVSXBD    8(R12), Y8
+	VCVTDQ2PS    Y8, Y8
+	VFMADD231PS  Y12, Y8, Y1
+	VPMOVSXBD    16(R12), Y8
+	VCVTDQ2PS    Y8, Y8
+	VFMADD231PS  Y12, Y8, Y2
+	VPMOVSXBD    24(R12), Y8
+	VCVTDQ2PS    Y8, Y8
+	VFMADD231PS  Y12, Y8, Y3
+	VPMOVSXBD    32(R12), Y8
+	VCVTDQ2PS    Y8, Y8
+	VFMADD231PS  Y12, Y8, Y4
+	VPMOVSXBD    40(R12), Y8
+	VCVTDQ2PS    Y8, Y8
+	VFMADD231PS  Y12, Y8, Y5
+	VPMOVSXBD    48(R12), Y8
+	VCVTDQ2PS    Y8, Y8
+	VFMADD231PS  Y12, Y8, Y6
+	VPMOVSXBD    56(R12), Y8
+	VCVTDQ2PS    Y8, Y8
+	VFMADD231PS  Y12, Y8, Y7
+	LEAQ         1(DI), DI
+	CMPQ         DI, R8
+	JLT          panel8Entry
+	MOVBQZX      mean+88(FP), R12
+	CMPQ         R12, $+0
+	JEQ          panel8Done
+	SUBQ         SI, DI
+	VPXOR        X10, X10, X10
+	VCVTSI2SSQ   DI, X10, X10
+	VBROADCASTSS X10, Y10
+	VDIVPS       Y10, Y0, Y0
+	VDIVPS       Y10, Y1, Y1
+	VDIVPS       Y10, Y2, Y2
+	VDIVPS       Y10, Y3, Y3
+	VDIVPS       Y10, Y4, Y4
+	VDIVPS       Y10, Y5, Y5
+	VDIVPS       Y10, Y6, Y6
+	VDIVPS       Y10, Y7, Y7
+
+panel8Done:
+	VMOVDQU Y0, (R9)
+	VMOVDQU Y1, 32(R9)
+	VMOVDQU Y2, 64(R9)
+	VMOVDQU Y3, 96(R9)
+	VMOVDQU Y4, 128(R9)
+	VMOVDQU Y5, 160(R9)
+	VMOVDQU Y6, 192(R9)
+	VMOVDQU Y7, 224(R9)
+	LEAQ    256(R9), R9
+	LEAQ    64(R10), R10
+	MOVQ    R11, R12
+	SUBQ    R10, R12
+	CMPQ    R12, $+0
+	JEQ     bagDone
+	JMP     panel8
+
+panel8Not:
+panel4:
+	CMPQ   R12, $+32
+	JLT    panel4Not
+	VPSUBQ Y0, Y0, Y0
+	VPSUBQ Y1, Y1, Y1
+	VPSUBQ Y2, Y2, Y2
+	VPSUBQ Y3, Y3, Y3
+	CMPQ   SI, R8
+	JEQ    panel4Done
+	MOVQ   SI, DI
+
+panel4Entry:
+	LEAQ         48(DI), R12
+	CMPQ         R12, BX
+	CMOVQGT      BX, R12
+	MOVLQSX      (AX)(R12*4), R12
+	IMULQ        DX, R12
+	PREFETCHT0   -1(R12)(R11*1)
+	LEAQ         (R12)(R10*1), R12
+	PREFETCHT0   (R12)
+	MOVLQSX      (AX)(DI*4), R12
+	CMPQ         R12, CX
+	JCC          bad
+	IMULQ        DX, R12
+	LEAQ         (R12)(R10*1), R12
+	VPMOVSXBD    (R12), Y8
+	VCVTDQ2PS    Y8, Y8
+	VFMADD231PS  Y12, Y8, Y0
+	VPMOVSXBD    8(R12), Y8
+	VCVTDQ2PS    Y8, Y8
+	VFMADD231PS  Y12, Y8, Y1
+	VPMOVSXBD    16(R12), Y8
+	VCVTDQ2PS    Y8, Y8
+	VFMADD231PS  Y12, Y8, Y2
+	VPMOVSXBD    24(R12), Y8
+	VCVTDQ2PS    Y8, Y8
+	VFMADD231PS  Y12, Y8, Y3
+	LEAQ         1(DI), DI
+	CMPQ         DI, R8
+	JLT          panel4Entry
+	MOVBQZX      mean+88(FP), R12
+	CMPQ         R12, $+0
+	JEQ          panel4Done
+	SUBQ         SI, DI
+	VPXOR        X10, X10, X10
+	VCVTSI2SSQ   DI, X10, X10
+	VBROADCASTSS X10, Y10
+	VDIVPS       Y10, Y0, Y0
+	VDIVPS       Y10, Y1, Y1
+	VDIVPS       Y10, Y2, Y2
+	VDIVPS       Y10, Y3, Y3
+
+panel4Done:
+	VMOVDQU Y0, (R9)
+	VMOVDQU Y1, 32(R9)
+	VMOVDQU Y2, 64(R9)
+	VMOVDQU Y3, 96(R9)
+	LEAQ    128(R9), R9
+	LEAQ    32(R10), R10
+	MOVQ    R11, R12
+	SUBQ    R10, R12
+	CMPQ    R12, $+0
+	JEQ     bagDone
+	JMP     panel4
+
+panel4Not:
+panel2:
+	CMPQ   R12, $+16
+	JLT    panel2Not
+	VPSUBQ Y0, Y0, Y0
+	VPSUBQ Y1, Y1, Y1
+	CMPQ   SI, R8
+	JEQ    panel2Done
+	MOVQ   SI, DI
+
+panel2Entry:
+	LEAQ         48(DI), R12
+	CMPQ         R12, BX
+	CMOVQGT      BX, R12
+	MOVLQSX      (AX)(R12*4), R12
+	IMULQ        DX, R12
+	PREFETCHT0   -1(R12)(R11*1)
+	LEAQ         (R12)(R10*1), R12
+	PREFETCHT0   (R12)
+	MOVLQSX      (AX)(DI*4), R12
+	CMPQ         R12, CX
+	JCC          bad
+	IMULQ        DX, R12
+	LEAQ         (R12)(R10*1), R12
+	VPMOVSXBD    (R12), Y8
+	VCVTDQ2PS    Y8, Y8
+	VFMADD231PS  Y12, Y8, Y0
+	VPMOVSXBD    8(R12), Y8
+	VCVTDQ2PS    Y8, Y8
+	VFMADD231PS  Y12, Y8, Y1
+	LEAQ         1(DI), DI
+	CMPQ         DI, R8
+	JLT          panel2Entry
+	MOVBQZX      mean+88(FP), R12
+	CMPQ         R12, $+0
+	JEQ          panel2Done
+	SUBQ         SI, DI
+	VPXOR        X10, X10, X10
+	VCVTSI2SSQ   DI, X10, X10
+	VBROADCASTSS X10, Y10
+	VDIVPS       Y10, Y0, Y0
+	VDIVPS       Y10, Y1, Y1
+
+panel2Done:
+	VMOVDQU Y0, (R9)
+	VMOVDQU Y1, 32(R9)
+	LEAQ    64(R9), R9
+	LEAQ    16(R10), R10
+	MOVQ    R11, R12
+	SUBQ    R10, R12
+	CMPQ    R12, $+0
+	JEQ     bagDone
+	JMP     panel2
+
+panel2Not:
+panel1:
+	CMPQ   R12, $+8
+	JLT    panel1Not
+	VPSUBQ Y0, Y0, Y0
+	CMPQ   SI, R8
+	JEQ    panel1Done
+	MOVQ   SI, DI
+
+panel1Entry:
+	LEAQ         48(DI), R12
+	CMPQ         R12, BX
+	CMOVQGT      BX, R12
+	MOVLQSX      (AX)(R12*4), R12
+	IMULQ        DX, R12
+	PREFETCHT0   -1(R12)(R11*1)
+	LEAQ         (R12)(R10*1), R12
+	PREFETCHT0   (R12)
+	MOVLQSX      (AX)(DI*4), R12
+	CMPQ         R12, CX
+	JCC          bad
+	IMULQ        DX, R12
+	LEAQ         (R12)(R10*1), R12
+	VPMOVSXBD    (R12), Y8
+	VCVTDQ2PS    Y8, Y8
+	VFMADD231PS  Y12, Y8, Y0
+	LEAQ         1(DI), DI
+	CMPQ         DI, R8
+	JLT          panel1Entry
+	MOVBQZX      mean+88(FP), R12
+	CMPQ         R12, $+0
+	JEQ          panel1Done
+	SUBQ         SI, DI
+	VPXOR        X10, X10, X10
+	VCVTSI2SSQ   DI, X10, X10
+	VBROADCASTSS X10, Y10
+	VDIVPS       Y10, Y0, Y0
+
+panel1Done:
+	VMOVDQU Y0, (R9)
+	LEAQ    32(R9), R9
+	LEAQ    8(R10), R10
+	MOVQ    R11, R12
+	SUBQ    R10, R12
+	CMPQ    R12, $+0
+	JEQ     bagDone
+	JMP     panel1
+
+panel1Not:
+	LEAQ -32(R9)(R12*4), R9
+	LEAQ -8(R11), R10
+	MOVQ R11, R12
+	SUBQ R10, R12
+	JMP  panel1
+
+bagDone:
+	MOVQ R8, SI
+	LEAQ 8(R14), R14
+	CMPQ R15, R14
+	JCC  bag
+	MOVB $0x01, AL
+	MOVB AL, ret+96(FP)
+	VZEROUPPER
+	RET
+
+bad:
+	MOVB $0x00, AL
+	MOVB AL, ret+96(FP)
+	VZEROUPPER
+	RET
+
+constants:
+	VMOVDQU constant59<>+0(SB), Y12
+	JMP     start
+
+// func addBags_int8_By64(sums *byte, table *byte, values *byte, weights *byte, ends []int, last int, bound int, stride int, width int, mean bool) bool
+// Requires: AVX, AVX2, CMOV, FMA3, MMX+
+TEXT ·addBags_int8_By64(SB), NOSPLIT, $0-97
+	JMP constants
+
+start:
+	MOVQ values+16(FP), AX
+	MOVQ last+56(FP), BX
+	MOVQ bound+64(FP), CX
+	MOVQ stride+72(FP), DX
+	MOVQ sums+0(FP), R9
+	MOVQ width+80(FP), R11
+	MOVQ table+8(FP), R13
+	MOVQ ends_base+32(FP), R14
+	MOVQ ends_len+40(FP), R15
+	DECQ R15
+	LEAQ (R13)(R11*1), R11
+	LEAQ (R14)(R15*8), R15
+	MOVQ $+0, SI
+
+bag:
+	MOVQ (R14), R8
+	MOVQ R13, R10
+	MOVQ R11, R12
+	SUBQ R10, R12
+
+panel8:
+	CMPQ   R12, $+64
+	JLT    panel8Not
+	VPSUBQ Y0, Y0, Y0
+	VPSUBQ Y1, Y1, Y1
+	VPSUBQ Y2, Y2, Y2
+	VPSUBQ Y3, Y3, Y3
+	VPSUBQ Y4, Y4, Y4
+	VPSUBQ Y5, Y5, Y5
+	VPSUBQ Y6, Y6, Y6
+	VPSUBQ Y7, Y7, Y7
+	CMPQ   SI, R8
+	JEQ    panel8Done
+	MOVQ   SI, DI
+
+panel8Entry:
+	LEAQ         48(DI), R12
+	CMPQ         R12, BX
+	CMOVQGT      BX, R12
+	MOVQ         (AX)(R12*8), R12
+	IMULQ        DX, R12
+	PREFETCHT0   -1(R12)(R11*1)
+	LEAQ         (R12)(R10*1), R12
+	PREFETCHT0   (R12)
+	MOVQ         (AX)(DI*8), R12
+	CMPQ         R12, CX
+	JCC          bad
+	IMULQ        DX, R12
+	LEAQ         (R12)(R10*1), R12
+	VPMOVSXBD    (R12), Y8
+	VCVTDQ2PS    Y8, Y8
+	VFMADD231PS  Y12, Y8, Y0
+	VPMOVSXBD    8(R12), Y8
+	VCVTDQ2PS    Y8, Y8
+	VFMADD231PS  Y12, Y8, Y1
+	VPMOVSXBD    16(R12), Y8
+	VCVTDQ2PS    Y8, Y8
+	VFMADD231PS  Y12, Y8, Y2
+	VPMOVSXBD    24(R12), Y8
+	VCVTDQ2PS    Y8, Y8
+	VFMADD231PS  Y12, Y8, Y3
+	VPMOVSXBD    32(R12), Y8
+	VCVTDQ2PS    Y8, Y8
+	VFMADD231PS  Y12, Y8, Y4
+	VPMOVSXBD    40(R12), Y8
+	VCVTDQ2PS    Y8, Y8
+	VFMADD231PS  Y12, Y8, Y5
+	VPMOVSXBD    48(R12), Y8
+	VCVTDQ2PS    Y8, Y8
+	VFMADD231PS  Y12, Y8, Y6
+	VPMOVSXBD    56(R12), Y8
+	VCVTDQ2PS    Y8, Y8
+	VFMADD231PS  Y12, Y8, Y7
+	LEAQ         1(DI), DI
+	CMPQ         DI, R8
+	JLT          panel8Entry
+	MOVBQZX      mean+88(FP), R12
+	CMPQ         R12, $+0
+	JEQ          panel8Done
+	SUBQ         SI, DI
+	VPXOR        X10, X10, X10
+	VCVTSI2SSQ   DI, X10, X10
+	VBROADCASTSS X10, Y10
+	VDIVPS       Y10, Y0, Y0
+	VDIVPS       Y10, Y1, Y1
+	VDIVPS       Y10, Y2, Y2
+	VDIVPS       Y10, Y3, Y3
+	VDIVPS       Y10, Y4, Y4
+	VDIVPS       Y10, Y5, Y5
+	VDIVPS       Y10, Y6, Y6
+	VDIVPS       Y10, Y7, Y7
+
+panel8Done:
+	VMOVDQU Y0, (R9)
+	VMOVDQU Y1, 32(R9)
+	VMOVDQU Y2, 64(R9)
+	VMOVDQU Y3, 96(R9)
+	VMOVDQU Y4, 128(R9)
+	VMOVDQU Y5, 160(R9)
+	VMOVDQU Y6, 192(R9)
+	VMOVDQU Y7, 224(R9)
+	LEAQ    256(R9), R9
+	LEAQ    64(R10), R10
+	MOVQ    R11, R12
+	SUBQ    R10, R12
+	CMPQ    R12, $+0
+	JEQ     bagDone
+	JMP     panel8
+
+panel8Not:
+panel4:
+	CMPQ   R12, $+32
+	JLT    panel4Not
+	VPSUBQ Y0, Y0, Y0
+	VPSUBQ Y1, Y1, Y1
+	VPSUBQ Y2, Y2, Y2
+	VPSUBQ Y3, Y3, Y3
+	CMPQ   SI, R8
+	JEQ    panel4Done
+	MOVQ   SI, DI
+
+panel4Entry:
+	LEAQ         48(DI), R12
+	CMPQ         R12, BX
+	CMOVQGT      BX, R12
+	MOVQ         (AX)(R12*8), R12
+	IMULQ        DX, R12
+	PREFETCHT0   -1(R12)(R11*1)
+	LEAQ         (R12)(R10*1), R12
+	PREFETCHT0   (R12)
+	MOVQ         (AX)(DI*8), R12
+	CMPQ         R12, CX
+	JCC          bad
+	IMULQ        DX, R12
+	LEAQ         (R12)(R10*1), R12
+	VPMOVSXBD    (R12), Y8
+	VCVTDQ2PS    Y8, Y8
+	VFMADD231PS  Y12, Y8, Y0
+	VPMOVSXBD    8(R12), Y8
+	VCVTDQ2PS    Y8, Y8
+	VFMADD231PS  Y12, Y8, Y1
+	VPMOVSXBD    16(R12), Y8
+	VCVTDQ2PS    Y8, Y8
+	VFMADD231PS  Y12, Y8, Y2
+	VPMOVSXBD    24(R12), Y8
+	VCVTDQ2PS    Y8, Y8
+	VFMADD231PS  Y12, Y8, Y3
+	LEAQ         1(DI), DI
+	CMPQ         DI, R8
+	JLT          panel4Entry
+	MOVBQZX      mean+88(FP), R12
+	CMPQ         R12, $+0
+	JEQ          panel4Done
+	SUBQ         SI, DI
+	VPXOR        X10, X10, X10
+	VCVTSI2SSQ   DI, X10, X10
+	VBROADCASTSS X10, Y10
+	VDIVPS       Y10, Y0, Y0
+	VDIVPS       Y10, Y1, Y1
+	VDIVPS       Y10, Y2, Y2
+	VDIVPS       Y10, Y3, Y3
+
+panel4Done:
+	VMOVDQU Y0, (R9)
+	VMOVDQU Y1, 32(R9)
+	VMOVDQU Y2, 64(R9)
+	VMOVDQU Y3, 96(R9)
+	LEAQ    128(R9), R9
+	LEAQ    32(R10), R10
+	MOVQ    R11, R12
+	SUBQ    R10, R12
+	CMPQ    R12, $+0
+	JEQ     bagDone
+	JMP     panel4
+
+panel4Not:
+panel2:
+	CMPQ   R12, $+16
+	JLT    panel2Not
+	VPSUBQ Y0, Y0, Y0
+	VPSUBQ Y1, Y1, Y1
+	CMPQ   SI, R8
+	JEQ    panel2Done
+	MOVQ   SI, DI
+
+panel2Entry:
+	LEAQ         48(DI), R12
+	CMPQ         R12, BX
+	CMOVQGT      BX, R12
+	MOVQ         (AX)(R12*8), R12
+	IMULQ        DX, R12
+	PREFETCHT0   -1(R12)(R11*1)
+	LEAQ         (R12)(R10*1), R12
+	PREFETCHT0   (R12)
+	MOVQ         (AX)(DI*8), R12
+	CMPQ         R12, CX
+	JCC          bad
+	IMULQ        DX, R12
+	LEAQ         (R12)(R10*1), R12
+	VPMOVSXBD    (R12), Y8
+	VCVTDQ2PS    Y8, Y8
+	VFMADD231PS  Y12, Y8, Y0
+	VPMOVSXBD    8(R12), Y8
+	VCVTDQ2PS    Y8, Y8
+	VFMADD231PS  Y12, Y8, Y1
+	LEAQ         1(DI), DI
+	CMPQ         DI, R8
+	JLT          panel2Entry
+	MOVBQZX      mean+88(FP), R12
+	CMPQ         R12, $+0
+	JEQ          panel2Done
+	SUBQ         SI, DI
+	VPXOR        X10, X10, X10
+	VCVTSI2SSQ   DI, X10, X10
+	VBROADCASTSS X10, Y10
+	VDIVPS       Y10, Y0, Y0
+	VDIVPS       Y10, Y1, Y1
+
+panel2Done:
+	VMOVDQU Y0, (R9)
+	VMOVDQU Y1, 32(R9)
+	LEAQ    64(R9), R9
+	LEAQ    16(R10), R10
+	MOVQ    R11, R12
+	SUBQ    R10, R12
+	CMPQ    R12, $+0
+	JEQ     bagDone
+	JMP     panel2
+
+panel2Not:
+panel1:
+	CMPQ   R12, $+8
+	JLT    panel1Not
+	VPSUBQ Y0, Y0, Y0
+	CMPQ   SI, R8
+	JEQ    panel1Done
+	MOVQ   SI, DI
+
+panel1Entry:
+	LEAQ         48(DI), R12
+	CMPQ         R12, BX
+	CMOVQGT      BX, R12
+	MOVQ         (AX)(R12*8), R12
+	IMULQ        DX, R12
+	PREFETCHT0   -1(R12)(R11*1)
+	LEAQ         (R12)(R10*1), R12
+	PREFETCHT0   (R12)
+	MOVQ         (AX)(DI*8), R12
+	CMPQ         R12, CX
+	JCC          bad
+	IMULQ        DX, R12
+	LEAQ         (R12)(R10*1), R12
+	VPMOVSXBD    (R12), Y8
+	VCVTDQ2PS    Y8, Y8
+	VFMADD231PS  Y12, Y8, Y0
+	LEAQ         1(DI), DI
+	CMPQ         DI, R8
+	JLT          panel1Entry
+	MOVBQZX      mean+88(FP), R12
+	CMPQ         R12, $+0
+	JEQ          panel1Done
+	SUBQ         SI, DI
+	VPXOR        X10, X10, X10
+	VCVTSI2SSQ   DI, X10, X10
+	VBROADCASTSS X10, Y10
+	VDIVPS       Y10, Y0, Y0
+
+panel1Done:
+	VMOVDQU Y0, (R9)
+	LEAQ    32(R9), R9
+	LEAQ    8(R10), R10
+	MOVQ    R11, R12
+	SUBQ    R10, R12
+	CMPQ    R12, $+0
+	JEQ     bagDone
+	JMP     panel1
+
+panel1Not:
+	LEAQ -32(R9)(R12*4), R9
+	LEAQ -8(R11), R10
+	MOVQ R11, R12
+	SUBQ R10, R12
+	JMP  panel1
+
+bagDone:
+	MOVQ R8, SI
+	LEAQ 8(R14), R14
+	CMPQ R15, R14
+	JCC  bag
+	MOVB $0x01, AL
+	MOVB AL, ret+96(FP)
+	VZEROUPPER
+	RET
+
+bad:
+	MOVB $0x00, AL
+	MOVB AL, ret+96(FP)
+	VZEROUPPER
+	RET
+
+constants:
+	VMOVDQU constant59<>+0(SB), Y12
+	JMP     start
+
+// func addWeightedBags_int8_By32(sums *byte, table *byte, values *byte, weights *byte, ends []int, last int, bound int, stride int, width int, mean bool) bool
+// Requires: AVX, AVX2, CMOV, MMX+
+TEXT ·addWeightedBags_int8_By32(SB), NOSPLIT, $0-97
+	JMP constants
+
+start:
+	MOVQ values+16(FP), AX
+	MOVQ last+56(FP), BX
+	MOVQ bound+64(FP), CX
+	MOVQ stride+72(FP), DX
+	MOVQ sums+0(FP), R9
+	MOVQ width+80(FP), R11
+	MOVQ table+8(FP), R13
+	MOVQ ends_base+32(FP), R14
+	MOVQ ends_len+40(FP), R15
+	DECQ R15
+	LEAQ (R13)(R11*1), R11
+	LEAQ (R14)(R15*8), R15
+	MOVQ $+0, SI
+
+bag:
+	MOVQ (R14), R8
+	MOVQ R13, R10
+	MOVQ R11, R12
+	SUBQ R10, R12
+
+panel8:
+	CMPQ   R12, $+64
+	JLT    panel8Not
+	VPSUBQ Y0, Y0, Y0
+	VPSUBQ Y1, Y1, Y1
+	VPSUBQ Y2, Y2, Y2
+	VPSUBQ Y3, Y3, Y3
+	VPSUBQ Y4, Y4, Y4
+	VPSUBQ Y5, Y5, Y5
+	VPSUBQ Y6, Y6, Y6
+	VPSUBQ Y7, Y7, Y7
+	CMPQ   SI, R8
+	JEQ    panel8Done
+	MOVQ   SI, DI
+
+panel8Entry:
+	LEAQ         48(DI), R12
+	CMPQ         R12, BX
+	CMOVQGT      BX, R12
+	MOVLQSX      (AX)(R12*4), R12
+	IMULQ        DX, R12
+	PREFETCHT0   -1(R12)(R11*1)
+	LEAQ         (R12)(R10*1), R12
+	PREFETCHT0   (R12)
+	MOVQ         weights+24(FP), R12
+	VBROADCASTSS (R12)(DI*4), Y9
+	MOVLQSX      (AX)(DI*4), R12
+	CMPQ         R12, CX
+	JCC          bad
+	IMULQ        DX, R12
+	LEAQ         (R12)(R10*1), R12
+	VPMOVSXBD    (R12), Y8
+	VCVTDQ2PS    Y8, Y8
+	VMULPS       Y8, Y9, Y8
+	VADDPS       Y8, Y0, Y0
+	VPMOVSXBD    8(R12), Y8
+	VCVTDQ2PS    Y8, Y8
+	VMULPS       Y8, Y9, Y8
+	VADDPS       Y8, Y1, Y1
+	VPMOVSXBD    16(R12), Y8
+	VCVTDQ2PS    Y8, Y8
+	VMULPS       Y8, Y9, Y8
+	VADDPS       Y8, Y2, Y2
+	VPMOVSXBD    24(R12), Y8
+	VCVTDQ2PS    Y8, Y8
+	VMULPS       Y8, Y9, Y8
+	VADDPS       Y8, Y3, Y3
+	VPMOVSXBD    32(R12), Y8
+	VCVTDQ2PS    Y8, Y8
+	VMULPS       Y8, Y9, Y8
+	VADDPS       Y8, Y4, Y4
+	VPMOVSXBD    40(R12), Y8
+	VCVTDQ2PS    Y8, Y8
+	VMULPS       Y8, Y9, Y8
+	VADDPS       Y8, Y5, Y5
+	VPMOVSXBD    48(R12), Y8
+	VCVTDQ2PS    Y8, Y8
+	VMULPS       Y8, Y9, Y8
+	VADDPS       Y8, Y6, Y6
+	VPMOVSXBD    56(R12), Y8
+	VCVTDQ2PS    Y8, Y8
+	VMULPS       Y8, Y9, Y8
+	VADDPS       Y8, Y7, Y7
+	LEAQ         1(DI), DI
+	CMPQ         DI, R8
+	JLT          panel8Entry
+	MOVBQZX      mean+88(FP), R12
+	CMPQ         R12, $+0
+	JEQ          panel8Done
+	SUBQ         SI, DI
+	VPXOR        X10, X10, X10
+	VCVTSI2SSQ   DI, X10, X10
+	VBROADCASTSS X10, Y10
+	VDIVPS       Y10, Y0, Y0
+	VDIVPS       Y10, Y1, Y1
+	VDIVPS       Y10, Y2, Y2
+	VDIVPS       Y10, Y3, Y3
+	VDIVPS       Y10, Y4, Y4
+	VDIVPS       Y10, Y5, Y5
+	VDIVPS       Y10, Y6, Y6
+	VDIVPS       Y10, Y7, Y7
+
+panel8Done:
+	VMOVDQU Y0, (R9)
+	VMOVDQU Y1, 32(R9)
+	VMOVDQU Y2, 64(R9)
+	VMOVDQU Y3, 96(R9)
+	VMOVDQU Y4, 128(R9)
+	VMOVDQU Y5, 160(R9)
+	VMOVDQU Y6, 192(R9)
+	VMOVDQU Y7, 224(R9)
+	LEAQ    256(R9), R9
+	LEAQ    64(R10), R10
+	MOVQ    R11, R12
+	SUBQ    R10, R12
+	CMPQ    R12, $+0
+	JEQ     bagDone
+	JMP     panel8
+
+panel8Not:
+panel4:
+	CMPQ   R12, $+32
+	JLT    panel4Not
+	VPSUBQ Y0, Y0, Y0
+	VPSUBQ Y1, Y1, Y1
+	VPSUBQ Y2, Y2, Y2
+	VPSUBQ Y3, Y3, Y3
+	CMPQ   SI, R8
+	JEQ    panel4Done
+	MOVQ   SI, DI
+
+panel4Entry:
+	LEAQ         48(DI), R12
+	CMPQ         R12, BX
+	CMOVQGT      BX, R12
+	MOVLQSX      (AX)(R12*4), R12
+	IMULQ        DX, R12
+	PREFETCHT0   -1(R12)(R11*1)
+	LEAQ         (R12)(R10*1), R12
+	PREFETCHT0   (R12)
+	MOVQ         weights+24(FP), R12
+	VBROADCASTSS (R12)(DI*4), Y9
+	MOVLQSX      (AX)(DI*4), R12
+	CMPQ         R12, CX
+	JCC          bad
+	IMULQ        DX, R12
+	LEAQ         (R12)(R10*1), R12
+	VPMOVSXBD    (R12), Y8
+	VCVTDQ2PS    Y8, Y8
+	VMULPS       Y8, Y9, Y8
+	VADDPS       Y8, Y0, Y0
+	VPMOVSXBD    8(R12), Y8
+	VCVTDQ2PS    Y8, Y8
+	VMULPS       Y8, Y9, Y8
+	VADDPS       Y8, Y1, Y1
+	VPMOVSXBD    16(R12), Y8
+	VCVTDQ2PS    Y8, Y8
+	VMULPS       Y8, Y9, Y8
+	VADDPS       Y8, Y2, Y2
+	VPMOVSXBD    24(R12), Y8
+	VCVTDQ2PS    Y8, Y8
+	VMULPS       Y8, Y9, Y8
+	VADDPS       Y8, Y3, Y3
+	LEAQ         1(DI), DI
+	CMPQ         DI, R8
+	JLT          panel4Entry
+	MOVBQZX      mean+88(FP), R12
+	CMPQ         R12, $+0
+	JEQ          panel4Done
+	SUBQ         SI, DI
+	VPXOR        X10, X10, X10
+	VCVTSI2SSQ   DI, X10, X10
+	VBROADCASTSS X10, Y10
+	VDIVPS       Y10, Y0, Y0
+	VDIVPS       Y10, Y1, Y1
+	VDIVPS       Y10, Y2, Y2
+	VDIVPS       Y10, Y3, Y3
+
+panel4Done:
+	VMOVDQU Y0, (R9)
+	VMOVDQU Y1, 32(R9)
+	VMOVDQU Y2, 64(R9)
+	VMOVDQU Y3, 96(R9)
+	LEAQ    128(R9), R9
+	LEAQ    32(R10), R10
+	MOVQ    R11, R12
+	SUBQ    R10, R12
+	CMPQ    R12, $+0
+	JEQ     bagDone
+	JMP     panel4
+
+panel4Not:
+panel2:
+	CMPQ   R12, $+16
+	JLT    panel2Not
+	VPSUBQ Y0, Y0, Y0
+	VPSUBQ Y1, Y1, Y1
+	CMPQ   SI, R8
+	JEQ    panel2Done
+	MOVQ   SI, DI
+
+panel2Entry:
+	LEAQ         48(DI), R12
+	CMPQ         R12, BX
+	CMOVQGT      BX, R12
+	MOVLQSX      (AX)(R12*4), R12
+	IMULQ        DX, R12
+	PREFETCHT0   -1(R12)(R11*1)
+	LEAQ         (R12)(R10*1), R12
+	PREFETCHT0   (R12)
+	MOVQ         weights+24(FP), R12
+	VBROADCASTSS (R12)(DI*4), Y9
+	MOVLQSX      (AX)(DI*4), R12
+	CMPQ         R12, CX
+	JCC          bad
+	IMULQ        DX, R12
+	LEAQ         (R12)(R10*1), R12
+	VPMOVSXBD    (R12), Y8
+	VCVTDQ2PS    Y8, Y8
+	VMULPS       Y8, Y9, Y8
+	VADDPS       Y8, Y0, Y0
+	VPMOVSXBD    8(R12), Y8
+	VCVTDQ2PS    Y8, Y8
+	VMULPS       Y8, Y9, Y8
+	VADDPS       Y8, Y1, Y1
+	LEAQ         1(DI), DI
+	CMPQ         DI, R8
+	JLT          panel2Entry
+	MOVBQZX      mean+88(FP), R12
+	CMPQ         R12, $+0
+	JEQ          panel2Done
+	SUBQ         SI, DI
+	VPXOR        X10, X10, X10
+	VCVTSI2SSQ   DI, X10, X10
+	VBROADCASTSS X10, Y10
+	VDIVPS       Y10, Y0, Y0
+	VDIVPS       Y10, Y1, Y1
+
+panel2Done:
+	VMOVDQU Y0, (R9)
+	VMOVDQU Y1, 32(R9)
+	LEAQ    64(R9), R9
+	LEAQ    16(R10), R10
+	MOVQ    R11, R12
+	SUBQ    R10, R12
+	CMPQ    R12, $+0
+	JEQ     bagDone
+	JMP     panel2
+
+panel2Not:
+panel1:
+	CMPQ   R12, $+8
+	JLT    panel1Not
+	VPSUBQ Y0, Y0, Y0
+	CMPQ   SI, R8
+	JEQ    panel1Done
+	MOVQ   SI, DI
+
+panel1Entry:
+	LEAQ         48(DI), R12
+	CMPQ         R12, BX
+	CMOVQGT      BX, R12
+	MOVLQSX      (AX)(R12*4), R12
+	IMULQ        DX, R12
+	PREFETCHT0   -1(R12)(R11*1)
+	LEAQ         (R12)(R10*1), R12
+	PREFETCHT0   (R12)
+	MOVQ         weights+24(FP), R12
+	VBROADCASTSS (R12)(DI*4), Y9
+	MOVLQSX      (AX)(DI*4), R12
+	CMPQ         R12, CX
+	JCC          bad
+	IMULQ        DX, R12
+	LEAQ         (R12)(R10*1), R12
+	VPMOVSXBD    (R12), Y8
+	VCVTDQ2PS    Y8, Y8
+	VMULPS       Y8, Y9, Y8
+	VADDPS       Y8, Y0, Y0
+	LEAQ         1(DI), DI
+	CMPQ         DI, R8
+	JLT          panel1Entry
+	MOVBQZX      mean+88(FP), R12
+	CMPQ         R12, $+0
+	JEQ          panel1Done
+	SUBQ         SI, DI
+	VPXOR        X10, X10, X10
+	VCVTSI2SSQ   DI, X10, X10
+	VBROADCASTSS X10, Y10
+	VDIVPS       Y10, Y0, Y0
+
+panel1Done:
+	VMOVDQU Y0, (R9)
+	LEAQ    32(R9), R9
+	LEAQ    8(R10), R10
+	MOVQ    R11, R12
+	SUBQ    R10, R12
+	CMPQ    R12, $+0
+	JEQ     bagDone
+	JMP     panel1
+
+panel1Not:
+	LEAQ -32(R9)(R12*4), R9
+	LEAQ -8(R11), R10
+	MOVQ R11, R12
+	SUBQ R10, R12
+	JMP  panel1
+
+bagDone:
+	MOVQ R8, SI
+	LEAQ 8(R14), R14
+	CMPQ R15, R14
+	JCC  bag
+	MOVB $0x01, AL
+	MOVB AL, ret+96(FP)
+	VZEROUPPER
+	RET
+
+bad:
+	MOVB $0x00, AL
+	MOVB AL, ret+96(FP)
+	VZEROUPPER
+	RET
+
+constants:
+	JMP start
+
+// func addWeightedBags_int8_By64(sums *byte, table *byte, values *byte, weights *byte, ends []int, last int, bound int, stride int, width int, mean bool) bool
+// Requires: AVX, AVX2, CMOV, MMX+
+TEXT ·addWeightedBags_int8_By64(SB), NOSPLIT, $0-97
+	JMP constants
+
+start:
+	MOVQ values+16(FP), AX
+	MOVQ last+56(FP), BX
+	MOVQ bound+64(FP), CX
+	MOVQ stride+72(FP), DX
+	MOVQ sums+0(FP), R9
+	MOVQ width+80(FP), R11
+	MOVQ table+8(FP), R13
+	MOVQ ends_base+32(FP), R14
+	MOVQ ends_len+40(FP), R15
+	DECQ R15
+	LEAQ (R13)(R11*1), R11
+	LEAQ (R14)(R15*8), R15
+	MOVQ $+0, SI
+
+bag:
+	MOVQ (R14), R8
+	MOVQ R13, R10
+	MOVQ R11, R12
+	SUBQ R10, R12
+
+panel8:
+	CMPQ   R12, $+64
+	JLT    panel8Not
+	VPSUBQ Y0, Y0, Y0
+	VPSUBQ Y1, Y1, Y1
+	VPSUBQ Y2, Y2, Y2
+	VPSUBQ Y3, Y3, Y3
+	VPSUBQ Y4, Y4, Y4
+	VPSUBQ Y5, Y5, Y5
+	VPSUBQ Y6, Y6, Y6
+	VPSUBQ Y7, Y7, Y7
+	CMPQ   SI, R8
+	JEQ    panel8Done
+	MOVQ   SI, DI
+
+panel8Entry:
+	LEAQ         48(DI), R12
+	CMPQ         R12, BX
+	CMOVQGT      BX, R12
+	MOVQ         (AX)(R12*8), R12
+	IMULQ        DX, R12
+	PREFETCHT0   -1(R12)(R11*1)
+	LEAQ         (R12)(R10*1), R12
+	PREFETCHT0   (R12)
+	MOVQ         weights+24(FP), R12
+	VBROADCASTSS (R12)(DI*4), Y9
+	MOVQ         (AX)(DI*8), R12
+	CMPQ         R12, CX
+	JCC          bad
+	IMULQ        DX, R12
+	LEAQ         (R12)(R10*1), R12
+	VPMOVSXBD    (R12), Y8
+	VCVTDQ2PS    Y8, Y8
+	VMULPS       Y8, Y9, Y8
+	VADDPS       Y8, Y0, Y0
+	VPMOVSXBD    8(R12), Y8
+	VCVTDQ2PS    Y8, Y8
+	VMULPS       Y8, Y9, Y8
+	VADDPS       Y8, Y1, Y1
+	VPMOVSXBD    16(R12), Y8
+	VCVTDQ2PS    Y8, Y8
+	VMULPS       Y8, Y9, Y8
+	VADDPS       Y8, Y2, Y2
+	VPMOVSXBD    24(R12), Y8
+	VCVTDQ2PS    Y8, Y8
+	VMULPS       Y8, Y9, Y8
+	VADDPS       Y8, Y3, Y3
+	VPMOVSXBD    32(R12), Y8
+	VCVTDQ2PS    Y8, Y8
+	VMULPS       Y8, Y9, Y8
+	VADDPS       Y8, Y4, Y4
+	VPMOVSXBD    40(R12), Y8
+	VCVTDQ2PS    Y8, Y8
+	VMULPS       Y8, Y9, Y8
+	VADDPS       Y8, Y5, Y5
+	VPMOVSXBD    48(R12), Y8
+	VCVTDQ2PS    Y8, Y8
+	VMULPS       Y8, Y9, Y8
+	VADDPS       Y8, Y6, Y6
+	VPMOVSXBD    56(R12), Y8
+	VCVTDQ2PS    Y8, Y8
+	VMULPS       Y8, Y9, Y8
+	VADDPS       Y8, Y7, Y7
+	LEAQ         1(DI), DI
+	CMPQ         DI, R8
+	JLT          panel8Entry
+	MOVBQZX      mean+88(FP), R12
+	CMPQ         R12, $+0
+	JEQ          panel8Done
+	SUBQ         SI, DI
+	VPXOR        X10, X10, X10
+	VCVTSI2SSQ   DI, X10, X10
+	VBROADCASTSS X10, Y10
+	VDIVPS       Y10, Y0, Y0
+	VDIVPS       Y10, Y1, Y1
+	VDIVPS       Y10, Y2, Y2
+	VDIVPS       Y10, Y3, Y3
+	VDIVPS       Y10, Y4, Y4
+	VDIVPS       Y10, Y5, Y5
+	VDIVPS       Y10, Y6, Y6
+	VDIVPS       Y10, Y7, Y7
+
+panel8Done:
+	VMOVDQU Y0, (R9)
+	VMOVDQU Y1, 32(R9)
+	VMOVDQU Y2, 64(R9)
+	VMOVDQU Y3, 96(R9)
+	VMOVDQU Y4, 128(R9)
+	VMOVDQU Y5, 160(R9)
+	VMOVDQU Y6, 192(R9)
+	VMOVDQU Y7, 224(R9)
+	LEAQ    256(R9), R9
+	LEAQ    64(R10), R10
+	MOVQ    R11, R12
+	SUBQ    R10, R12
+	CMPQ    R12, $+0
+	JEQ     bagDone
+	JMP     panel8
+
+panel8Not:
+panel4:
+	CMPQ   R12, $+32
+	JLT    panel4Not
+	VPSUBQ Y0, Y0, Y0
+	VPSUBQ Y1, Y1, Y1
+	VPSUBQ Y2, Y2, Y2
+	VPSUBQ Y3, Y3, Y3
+	CMPQ   SI, R8
+	JEQ    panel4Done
+	MOVQ   SI, DI
+
+panel4Entry:
+	LEAQ         48(DI), R12
+	CMPQ         R12, BX
+	CMOVQGT      BX, R12
+	MOVQ         (AX)(R12*8), R12
+	IMULQ        DX, R12
+	PREFETCHT0   -1(R12)(R11*1)
+	LEAQ         (R12)(R10*1), R12
+	PREFETCHT0   (R12)
+	MOVQ         weights+24(FP), R12
+	VBROADCASTSS (R12)(DI*4), Y9
+	MOVQ         (AX)(DI*8), R12
+	CMPQ         R12, CX
+	JCC          bad
+	IMULQ        DX, R12
+	LEAQ         (R12)(R10*1), R12
+	VPMOVSXBD    (R12), Y8
+	VCVTDQ2PS    Y8, Y8
+	VMULPS       Y8, Y9, Y8
+	VADDPS       Y8, Y0, Y0
+	VPMOVSXBD    8(R12), Y8
+	VCVTDQ2PS    Y8, Y8
+	VMULPS       Y8, Y9, Y8
+	VADDPS       Y8, Y1, Y1
+	VPMOVSXBD    16(R12), Y8
+	VCVTDQ2PS    Y8, Y8
+	VMULPS       Y8, Y9, Y8
+	VADDPS       Y8, Y2, Y2
+	VPMOVSXBD    24(R12), Y8
+	VCVTDQ2PS    Y8, Y8
+	VMULPS       Y8, Y9, Y8
+	VADDPS       Y8, Y3, Y3
+	LEAQ         1(DI), DI
+	CMPQ         DI, R8
+	JLT          panel4Entry
+	MOVBQZX      mean+88(FP), R12
+	CMPQ         R12, $+0
+	JEQ          panel4Done
+	SUBQ         SI, DI
+	VPXOR        X10, X10, X10
+	VCVTSI2SSQ   DI, X10, X10
+	VBROADCASTSS X10, Y10
+	VDIVPS       Y10, Y0, Y0
+	VDIVPS       Y10, Y1, Y1
+	VDIVPS       Y10, Y2, Y2
+	VDIVPS       Y10, Y3, Y3
+
+panel4Done:
+	VMOVDQU Y0, (R9)
+	VMOVDQU Y1, 32(R9)
+	VMOVDQU Y2, 64(R9)
+	VMOVDQU Y3, 96(R9)
+	LEAQ    128(R9), R9
+	LEAQ    32(R10), R10
+	MOVQ    R11, R12
+	SUBQ    R10, R12
+	CMPQ    R12, $+0
+	JEQ     bagDone
+	JMP     panel4
+
+panel4Not:
+panel2:
+	CMPQ   R12, $+16
+	JLT    panel2Not
+	VPSUBQ Y0, Y0, Y0
+	VPSUBQ Y1, Y1, Y1
+	CMPQ   SI, R8
+	JEQ    panel2Done
+	MOVQ   SI, DI
+
+panel2Entry:
+	LEAQ         48(DI), R12
+	CMPQ         R12, BX
+	CMOVQGT      BX, R12
+	MOVQ         (AX)(R12*8), R12
+	IMULQ        DX, R12
+	PREFETCHT0   -1(R12)(R11*1)
+	LEAQ         (R12)(R10*1), R12
+	PREFETCHT0   (R12)
+	MOVQ         weights+24(FP), R12
+	VBROADCASTSS (R12)(DI*4), Y9
+	MOVQ         (AX)(DI*8), R12
+	CMPQ         R12, CX
+	JCC          bad
+	IMULQ        DX, R12
+	LEAQ         (R12)(R10*1), R12
+	VPMOVSXBD    (R12), Y8
+	VCVTDQ2PS    Y8, Y8
+	VMULPS       Y8, Y9, Y8
+	VADDPS       Y8, Y0, Y0
+	VPMOVSXBD    8(R12), Y8
+	VCVTDQ2PS    Y8, Y8
+	VMULPS       Y8, Y9, Y8
+	VADDPS       Y8, Y1, Y1
+	LEAQ         1(DI), DI
+	CMPQ         DI, R8
+	JLT          panel2Entry
+	MOVBQZX      mean+88(FP), R12
+	CMPQ         R12, $+0
+	JEQ          panel2Done
+	SUBQ         SI, DI
+	VPXOR        X10, X10, X10
+	VCVTSI2SSQ   DI, X10, X10
+	VBROADCASTSS X10, Y10
+	VDIVPS       Y10, Y0, Y0
+	VDIVPS       Y10, Y1, Y1
+
+panel2Done:
+	VMOVDQU Y0, (R9)
+	VMOVDQU Y1, 32(R9)
+	LEAQ    64(R9), R9
+	LEAQ    16(R10), R10
+	MOVQ    R11, R12
+	SUBQ    R10, R12
+	CMPQ    R12, $+0
+	JEQ     bagDone
+	JMP     panel2
+
+panel2Not:
+panel1:
+	CMPQ   R12, $+8
+	JLT    panel1Not
+	VPSUBQ Y0, Y0, Y0
+	CMPQ   SI, R8
+	JEQ    panel1Done
+	MOVQ   SI, DI
+
+panel1Entry:
+	LEAQ         48(DI), R12
+	CMPQ         R12, BX
+	CMOVQGT      BX, R12
+	MOVQ         (AX)(R12*8), R12
+	IMULQ        DX, R12
+	PREFETCHT0   -1(R12)(R11*1)
+	LEAQ         (R12)(R10*1), R12
+	PREFETCHT0   (R12)
+	MOVQ         weights+24(FP), R12
+	VBROADCASTSS (R12)(DI*4), Y9
+	MOVQ         (AX)(DI*8), R12
+	CMPQ         R12, CX
+	JCC          bad
+	IMULQ        DX, R12
+	LEAQ         (R12)(R10*1), R12
+	VPMOVSXBD    (R12), Y8
+	VCVTDQ2PS    Y8, Y8
+	VMULPS       Y8, Y9, Y8
+	VADDPS       Y8, Y0, Y0
+	LEAQ         1(DI), DI
+	CMPQ         DI, R8
+	JLT          panel1Entry
+	MOVBQZX      mean+88(FP), R12
+	CMPQ         R12, $+0
+	JEQ          panel1Done
+	SUBQ         SI, DI
+	VPXOR        X10, X10, X10
+	VCVTSI2SSQ   DI, X10, X10
+	VBROADCASTSS X10, Y10
+	VDIVPS       Y10, Y0, Y0
+
+panel1Done:
+	VMOVDQU Y0, (R9)
+	LEAQ    32(R9), R9
+	LEAQ    8(R10), R10
+	MOVQ    R11, R12
+	SUBQ    R10, R12
+	CMPQ    R12, $+0
+	JEQ     bagDone
+	JMP     panel1
+
+panel1Not:
+	LEAQ -32(R9)(R12*4), R9
+	LEAQ -8(R11), R10
+	MOVQ R11, R12
+	SUBQ R10, R12
+	JMP  panel1
+
+bagDone:
+	MOVQ R8, SI
+	LEAQ 8(R14), R14
+	CMPQ R15, R14
+	JCC  bag
+	MOVB $0x01, AL
+	MOVB AL, ret+96(FP)
+	VZEROUPPER
+	RET
+
+bad:
+	MOVB $0x00, AL
+	MOVB AL, ret+96(FP)
+	VZEROUPPER
+	RET
+
+constants:
+	JMP start
+
+// func roundFloat64ToOdd(dst *byte, src *byte, n int)
+// Requires: AVX, AVX2
+TEXT ·roundFloat64ToOdd(SB), NOSPLIT, $0-24
+	VMOVDQU constant60<>+0(SB), Y1
+	MOVQ    dst+0(FP), AX
+	MOVQ    src+8(FP), BX
+	MOVQ    n+16(FP), CX
+	MOVQ    $+0, DX
+	LEAQ    -4(CX), CX
+
+vector:
+	VMOVDQU    (BX)(DX*8), Y0
+	VPAND      Y1, Y0, Y2
+	VPADDQ     Y1, Y2, Y2
+	VPOR       Y2, Y0, Y0
+	VPANDN     Y0, Y1, Y0
+	VCVTPD2PSY Y0, X0
+	VMOVDQU    X0, (AX)(DX*4)
+	LEAQ       4(DX), DX
+	CMPQ       DX, CX
+	JLT        vector
+	VMOVDQU    (BX)(CX*8), Y0
+	VPAND      Y1, Y0, Y2
+	VPADDQ     Y1, Y2, Y2
+	VPOR       Y2, Y0, Y0
+	VPANDN     Y0, Y1, Y0
+	VCVTPD2PSY Y0, X0
+	VMOVDQU    X0, (AX)(CX*4)
+	VZEROUPPER
+	RET
+
+DATA constant60<>+0(SB)/8, $0x000000ffffffffff
+DATA constant60<>+8(SB)/8, $0x000000ffffffffff
+DATA constant60<>+16(SB)/8, $0x000000ffffffffff
+DATA constant60<>+24(SB)/8, $0x000000ffffffffff
+GLOBL constant60<>(SB), RODATA|NOPTR, $32
+
+// func transpose8(dst *byte, src *byte, rows int, columns int, dstStep int, srcStep int)
+// Requires: AVX, AVX2, CMOV, MMX+
+TEXT ·transpose8(SB), NOSPLIT, $0-48
+	MOVQ  dst+0(FP), AX
+	MOVQ  src+8(FP), BX
+	MOVQ  rows+16(FP), CX
+	MOVQ  columns+24(FP), DX
+	MOVQ  dstStep+32(FP), SI
+	MOVQ  srcStep+40(FP), DI
+	LEAQ  -32(CX), CX
+	LEAQ  -16(DX), DX
+	MOVQ  $+16, R12
+	IMULQ DI, R12
+	LEAQ  (R12)(R12*1), R13
+	LEAQ  (R13)(R12*1), R14
+	MOVQ  $-32, R8
+
+rows:
+	LEAQ    32(R8), R8
+	CMPQ    R8, CX
+	CMOVQGT CX, R8
+	MOVQ    $-16, R9
+
+columns:
+	LEAQ        16(R9), R9
+	CMPQ        R9, DX
+	CMOVQGT     DX, R9
+	MOVQ        R9, R11
+	IMULQ       SI, R11
+	LEAQ        (R11)(AX*1), R11
+	LEAQ        (R11)(R8*1), R11
+	MOVQ        R8, R10
+	IMULQ       DI, R10
+	LEAQ        (R10)(BX*1), R10
+	LEAQ        (R10)(R9*1), R10
+	VMOVDQU     (R10), X8
+	VINSERTI128 $0x01, (R10)(R12*1), Y8, Y8
+	PREFETCHT0  (R10)(R13*1)
+	PREFETCHT0  (R10)(R14*1)
+	LEAQ        (R10)(DI*1), R10
+	VMOVDQU     (R10), X9
+	VINSERTI128 $0x01, (R10)(R12*1), Y9, Y9
+	PREFETCHT0  (R10)(R13*1)
+	PREFETCHT0  (R10)(R14*1)
+	LEAQ        (R10)(DI*1), R10
+	VPUNPCKHBW  Y9, Y8, Y10
+	VPUNPCKLBW  Y9, Y8, Y0
+	VMOVDQU     (R10), X8
+	VINSERTI128 $0x01, (R10)(R12*1), Y8, Y8
+	PREFETCHT0  (R10)(R13*1)
+	PREFETCHT0  (R10)(R14*1)
+	LEAQ        (R10)(DI*1), R10
+	VMOVDQU     (R10), X9
+	VINSERTI128 $0x01, (R10)(R12*1), Y9, Y9
+	PREFETCHT0  (R10)(R13*1)
+	PREFETCHT0  (R10)(R14*1)
+	LEAQ        (R10)(DI*1), R10
+	VPUNPCKHBW  Y9, Y8, Y10
+	VPUNPCKLBW  Y9, Y8, Y1
+	VMOVDQU     (R10), X8
+	VINSERTI128 $0x01, (R10)(R12*1), Y8, Y8
+	PREFETCHT0  (R10)(R13*1)
+	PREFETCHT0  (R10)(R14*1)
+	LEAQ        (R10)(DI*1), R10
+	VMOVDQU     (R10), X9
+	VINSERTI128 $0x01, (R10)(R12*1), Y9, Y9
+	PREFETCHT0  (R10)(R13*1)
+	PREFETCHT0  (R10)(R14*1)
+	LEAQ        (R10)(DI*1), R10
+	VPUNPCKHBW  Y9, Y8, Y10
+	VPUNPCKLBW  Y9, Y8, Y2
+	VMOVDQU     (R10), X8
+	VINSERTI128 $0x01, (R10)(R12*1), Y8, Y8
+	PREFETCHT0  (R10)(R13*1)
+	PREFETCHT0  (R10)(R14*1)
+	LEAQ        (R10)(DI*1), R10
+	VMOVDQU     (R10), X9
+	VINSERTI128 $0x01, (R10)(R12*1), Y9, Y9
+	PREFETCHT0  (R10)(R13*1)
+	PREFETCHT0  (R10)(R14*1)
+	LEAQ        (R10)(DI*1), R10
+	VPUNPCKHBW  Y9, Y8, Y10
+	VPUNPCKLBW  Y9, Y8, Y3
+	VMOVDQU     (R10), X8
+	VINSERTI128 $0x01, (R10)(R12*1), Y8, Y8
+	PREFETCHT0  (R10)(R13*1)
+	PREFETCHT0  (R10)(R14*1)
+	LEAQ        (R10)(DI*1), R10
+	VMOVDQU     (R10), X9
+	VINSERTI128 $0x01, (R10)(R12*1), Y9, Y9
+	PREFETCHT0  (R10)(R13*1)
+	PREFETCHT0  (R10)(R14*1)
+	LEAQ        (R10)(DI*1), R10
+	VPUNPCKHBW  Y9, Y8, Y10
+	VPUNPCKLBW  Y9, Y8, Y4
+	VMOVDQU     (R10), X8
+	VINSERTI128 $0x01, (R10)(R12*1), Y8, Y8
+	PREFETCHT0  (R10)(R13*1)
+	PREFETCHT0  (R10)(R14*1)
+	LEAQ        (R10)(DI*1), R10
+	VMOVDQU     (R10), X9
+	VINSERTI128 $0x01, (R10)(R12*1), Y9, Y9
+	PREFETCHT0  (R10)(R13*1)
+	PREFETCHT0  (R10)(R14*1)
+	LEAQ        (R10)(DI*1), R10
+	VPUNPCKHBW  Y9, Y8, Y10
+	VPUNPCKLBW  Y9, Y8, Y5
+	VMOVDQU     (R10), X8
+	VINSERTI128 $0x01, (R10)(R12*1), Y8, Y8
+	PREFETCHT0  (R10)(R13*1)
+	PREFETCHT0  (R10)(R14*1)
+	LEAQ        (R10)(DI*1), R10
+	VMOVDQU     (R10), X9
+	VINSERTI128 $0x01, (R10)(R12*1), Y9, Y9
+	PREFETCHT0  (R10)(R13*1)
+	PREFETCHT0  (R10)(R14*1)
+	LEAQ        (R10)(DI*1), R10
+	VPUNPCKHBW  Y9, Y8, Y10
+	VPUNPCKLBW  Y9, Y8, Y6
+	VMOVDQU     (R10), X8
+	VINSERTI128 $0x01, (R10)(R12*1), Y8, Y8
+	PREFETCHT0  (R10)(R13*1)
+	PREFETCHT0  (R10)(R14*1)
+	LEAQ        (R10)(DI*1), R10
+	VMOVDQU     (R10), X9
+	VINSERTI128 $0x01, (R10)(R12*1), Y9, Y9
+	PREFETCHT0  (R10)(R13*1)
+	PREFETCHT0  (R10)(R14*1)
+	LEAQ        (R10)(DI*1), R10
+	VPUNPCKHBW  Y9, Y8, Y10
+	VPUNPCKLBW  Y9, Y8, Y7
+	VPUNPCKHWD  Y4, Y0, Y8
+	VPUNPCKLWD  Y4, Y0, Y0
+	VPUNPCKHWD  Y5, Y1, Y4
+	VPUNPCKLWD  Y5, Y1, Y1
+	VPUNPCKHWD  Y6, Y2, Y5
+	VPUNPCKLWD  Y6, Y2, Y2
+	VPUNPCKHWD  Y7, Y3, Y6
+	VPUNPCKLWD  Y7, Y3, Y3
+	VPUNPCKHWD  Y2, Y0, Y7
+	VPUNPCKLWD  Y2, Y0, Y0
+	VPUNPCKHWD  Y5, Y8, Y2
+	VPUNPCKLWD  Y5, Y8, Y8
+	VPUNPCKHWD  Y3, Y1, Y5
+	VPUNPCKLWD  Y3, Y1, Y1
+	VPUNPCKHWD  Y6, Y4, Y3
+	VPUNPCKLWD  Y6, Y4, Y4
+	VPUNPCKHWD  Y1, Y0, Y6
+	VPUNPCKLWD  Y1, Y0, Y0
+	VPUNPCKHWD  Y5, Y7, Y1
+	VPUNPCKLWD  Y5, Y7, Y7
+	VPUNPCKHWD  Y4, Y8, Y5
+	VPUNPCKLWD  Y4, Y8, Y8
+	VPUNPCKHWD  Y3, Y2, Y4
+	VPUNPCKLWD  Y3, Y2, Y2
+	VMOVDQU     Y0, (R11)
+	LEAQ        (R11)(SI*1), R11
+	VMOVDQU     Y6, (R11)
+	LEAQ        (R11)(SI*1), R11
+	VMOVDQU     Y7, (R11)
+	LEAQ        (R11)(SI*1), R11
+	VMOVDQU     Y1, (R11)
+	LEAQ        (R11)(SI*1), R11
+	VMOVDQU     Y8, (R11)
+	LEAQ        (R11)(SI*1), R11
+	VMOVDQU     Y5, (R11)
+	LEAQ        (R11)(SI*1), R11
+	VMOVDQU     Y2, (R11)
+	LEAQ        (R11)(SI*1), R11
+	VMOVDQU     Y4, (R11)
+	LEAQ        (R11)(SI*1), R11
+	MOVQ        R8, R10
+	IMULQ       DI, R10
+	LEAQ        (R10)(BX*1), R10
+	LEAQ        (R10)(R9*1), R10
+	VMOVDQU     (R10), X8
+	VINSERTI128 $0x01, (R10)(R12*1), Y8, Y8
+	PREFETCHT0  (R10)(R13*1)
+	PREFETCHT0  (R10)(R14*1)
+	LEAQ        (R10)(DI*1), R10
+	VMOVDQU     (R10), X9
+	VINSERTI128 $0x01, (R10)(R12*1), Y9, Y9
+	PREFETCHT0  (R10)(R13*1)
+	PREFETCHT0  (R10)(R14*1)
+	LEAQ        (R10)(DI*1), R10
+	VPUNPCKHBW  Y9, Y8, Y0
+	VPUNPCKLBW  Y9, Y8, Y10
+	VMOVDQU     (R10), X8
+	VINSERTI128 $0x01, (R10)(R12*1), Y8, Y8
+	PREFETCHT0  (R10)(R13*1)
+	PREFETCHT0  (R10)(R14*1)
+	LEAQ        (R10)(DI*1), R10
+	VMOVDQU     (R10), X9
+	VINSERTI128 $0x01, (R10)(R12*1), Y9, Y9
+	PREFETCHT0  (R10)(R13*1)
+	PREFETCHT0  (R10)(R14*1)
+	LEAQ        (R10)(DI*1), R10
+	VPUNPCKHBW  Y9, Y8, Y1
+	VPUNPCKLBW  Y9, Y8, Y10
+	VMOVDQU     (R10), X8
+	VINSERTI128 $0x01, (R10)(R12*1), Y8, Y8
+	PREFETCHT0  (R10)(R13*1)
+	PREFETCHT0  (R10)(R14*1)
+	LEAQ        (R10)(DI*1), R10
+	VMOVDQU     (R10), X9
+	VINSERTI128 $0x01, (R10)(R12*1), Y9, Y9
+	PREFETCHT0  (R10)(R13*1)
+	PREFETCHT0  (R10)(R14*1)
+	LEAQ        (R10)(DI*1), R10
+	VPUNPCKHBW  Y9, Y8, Y2
+	VPUNPCKLBW  Y9, Y8, Y10
+	VMOVDQU     (R10), X8
+	VINSERTI128 $0x01, (R10)(R12*1), Y8, Y8
+	PREFETCHT0  (R10)(R13*1)
+	PREFETCHT0  (R10)(R14*1)
+	LEAQ        (R10)(DI*1), R10
+	VMOVDQU     (R10), X9
+	VINSERTI128 $0x01, (R10)(R12*1), Y9, Y9
+	PREFETCHT0  (R10)(R13*1)
+	PREFETCHT0  (R10)(R14*1)
+	LEAQ        (R10)(DI*1), R10
+	VPUNPCKHBW  Y9, Y8, Y3
+	VPUNPCKLBW  Y9, Y8, Y10
+	VMOVDQU     (R10), X8
+	VINSERTI128 $0x01, (R10)(R12*1), Y8, Y8
+	PREFETCHT0  (R10)(R13*1)
+	PREFETCHT0  (R10)(R14*1)
+	LEAQ        (R10)(DI*1), R10
+	VMOVDQU     (R10), X9
+	VINSERTI128 $0x01, (R10)(R12*1), Y9, Y9
+	PREFETCHT0  (R10)(R13*1)
+	PREFETCHT0  (R10)(R14*1)
+	LEAQ        (R10)(DI*1), R10
+	VPUNPCKHBW  Y9, Y8, Y4
+	VPUNPCKLBW  Y9, Y8, Y10
+	VMOVDQU     (R10), X8
+	VINSERTI128 $0x01, (R10)(R12*1), Y8, Y8
+	PREFETCHT0  (R10)(R13*1)
+	PREFETCHT0  (R10)(R14*1)
+	LEAQ        (R10)(DI*1), R10
+	VMOVDQU     (R10), X9
+	VINSERTI128 $0x01, (R10)(R12*1), Y9, Y9
+	PREFETCHT0  (R10)(R13*1)
+	PREFETCHT0  (R10)(R14*1)
+	LEAQ        (R10)(DI*1), R10
+	VPUNPCKHBW  Y9, Y8, Y5
+	VPUNPCKLBW  Y9, Y8, Y10
+	VMOVDQU     (R10), X8
+	VINSERTI128 $0x01, (R10)(R12*1), Y8, Y8
+	PREFETCHT0  (R10)(R13*1)
+	PREFETCHT0  (R10)(R14*1)
+	LEAQ        (R10)(DI*1), R10
+	VMOVDQU     (R10), X9
+	VINSERTI128 $0x01, (R10)(R12*1), Y9, Y9
+	PREFETCHT0  (R10)(R13*1)
+	PREFETCHT0  (R10)(R14*1)
+	LEAQ        (R10)(DI*1), R10
+	VPUNPCKHBW  Y9, Y8, Y6
+	VPUNPCKLBW  Y9, Y8, Y10
+	VMOVDQU     (R10), X8
+	VINSERTI128 $0x01, (R10)(R12*1), Y8, Y8
+	PREFETCHT0  (R10)(R13*1)
+	PREFETCHT0  (R10)(R14*1)
+	LEAQ        (R10)(DI*1), R10
+	VMOVDQU     (R10), X9
+	VINSERTI128 $0x01, (R10)(R12*1), Y9, Y9
+	PREFETCHT0  (R10)(R13*1)
+	PREFETCHT0  (R10)(R14*1)
+	LEAQ        (R10)(DI*1), R10
+	VPUNPCKHBW  Y9, Y8, Y7
+	VPUNPCKLBW  Y9, Y8, Y10
+	VPUNPCKHWD  Y4, Y0, Y8
+	VPUNPCKLWD  Y4, Y0, Y0
+	VPUNPCKHWD  Y5, Y1, Y4
+	VPUNPCKLWD  Y5, Y1, Y1
+	VPUNPCKHWD  Y6, Y2, Y5
+	VPUNPCKLWD  Y6, Y2, Y2
+	VPUNPCKHWD  Y7, Y3, Y6
+	VPUNPCKLWD  Y7, Y3, Y3
+	VPUNPCKHWD  Y2, Y0, Y7
+	VPUNPCKLWD  Y2, Y0, Y0
+	VPUNPCKHWD  Y5, Y8, Y2
+	VPUNPCKLWD  Y5, Y8, Y8
+	VPUNPCKHWD  Y3, Y1, Y5
+	VPUNPCKLWD  Y3, Y1, Y1
+	VPUNPCKHWD  Y6, Y4, Y3
+	VPUNPCKLWD  Y6, Y4, Y4
+	VPUNPCKHWD  Y1, Y0, Y6
+	VPUNPCKLWD  Y1, Y0, Y0
+	VPUNPCKHWD  Y5, Y7, Y1
+	VPUNPCKLWD  Y5, Y7, Y7
+	VPUNPCKHWD  Y4, Y8, Y5
+	VPUNPCKLWD  Y4, Y8, Y8
+	VPUNPCKHWD  Y3, Y2, Y4
+	VPUNPCKLWD  Y3, Y2, Y2
+	VMOVDQU     Y0, (R11)
+	LEAQ        (R11)(SI*1), R11
+	VMOVDQU     Y6, (R11)
+	LEAQ        (R11)(SI*1), R11
+	VMOVDQU     Y7, (R11)
+	LEAQ        (R11)(SI*1), R11
+	VMOVDQU     Y1, (R11)
+	LEAQ        (R11)(SI*1), R11
+	VMOVDQU     Y8, (R11)
+	LEAQ        (R11)(SI*1), R11
+	VMOVDQU     Y5, (R11)
+	LEAQ        (R11)(SI*1), R11
+	VMOVDQU     Y2, (R11)
+	LEAQ        (R11)(SI*1), R11
+	VMOVDQU     Y4, (R11)
+	LEAQ        (R11)(SI*1), R11
+	CMPQ        R9, DX
+	JLT         columns
+	CMPQ        R8, CX
+	JLT         rows
+	VZEROUPPER
+	RET
+
+// func transpose16(dst *byte, src *byte, rows int, columns int, dstStep int, srcStep int)
+// Requires: AVX, AVX2, CMOV, MMX+
+TEXT ·transpose16(SB), NOSPLIT, $0-48
+	MOVQ  dst+0(FP), AX
+	MOVQ  src+8(FP), BX
+	MOVQ  rows+16(FP), CX
+	MOVQ  columns+24(FP), DX
+	MOVQ  dstStep+32(FP), SI
+	MOVQ  srcStep+40(FP), DI
+	LEAQ  -16(CX), CX
+	LEAQ  -8(DX), DX
+	MOVQ  $+8, R12
+	IMULQ DI, R12
+	LEAQ  (R12)(R12*1), R13
+	LEAQ  (R13)(R12*1), R14
+	MOVQ  $-16, R8
+
+rows:
+	LEAQ    16(R8), R8
+	CMPQ    R8, CX
+	CMOVQGT CX, R8
+	MOVQ    $-8, R9
+
+columns:
+	LEAQ        8(R9), R9
+	CMPQ        R9, DX
+	CMOVQGT     DX, R9
+	MOVQ        R9, R11
+	IMULQ       SI, R11
+	LEAQ        (R11)(AX*1), R11
+	LEAQ        (R11)(R8*2), R11
+	MOVQ        R8, R10
+	IMULQ       DI, R10
+	LEAQ        (R10)(BX*1), R10
+	LEAQ        (R10)(R9*2), R10
+	VMOVDQU     (R10), X0
+	VINSERTI128 $0x01, (R10)(R12*1), Y0, Y0
+	PREFETCHT0  (R10)(R13*1)
+	PREFETCHT0  (R10)(R14*1)
+	LEAQ        (R10)(DI*1), R10
+	VMOVDQU     (R10), X1
+	VINSERTI128 $0x01, (R10)(R12*1), Y1, Y1
+	PREFETCHT0  (R10)(R13*1)
+	PREFETCHT0  (R10)(R14*1)
+	LEAQ        (R10)(DI*1), R10
+	VMOVDQU     (R10), X2
+	VINSERTI128 $0x01, (R10)(R12*1), Y2, Y2
+	PREFETCHT0  (R10)(R13*1)
+	PREFETCHT0  (R10)(R14*1)
+	LEAQ        (R10)(DI*1), R10
+	VMOVDQU     (R10), X3
+	VINSERTI128 $0x01, (R10)(R12*1), Y3, Y3
+	PREFETCHT0  (R10)(R13*1)
+	PREFETCHT0  (R10)(R14*1)
+	LEAQ        (R10)(DI*1), R10
+	VMOVDQU     (R10), X4
+	VINSERTI128 $0x01, (R10)(R12*1), Y4, Y4
+	PREFETCHT0  (R10)(R13*1)
+	PREFETCHT0  (R10)(R14*1)
+	LEAQ        (R10)(DI*1), R10
+	VMOVDQU     (R10), X5
+	VINSERTI128 $0x01, (R10)(R12*1), Y5, Y5
+	PREFETCHT0  (R10)(R13*1)
+	PREFETCHT0  (R10)(R14*1)
+	LEAQ        (R10)(DI*1), R10
+	VMOVDQU     (R10), X6
+	VINSERTI128 $0x01, (R10)(R12*1), Y6, Y6
+	PREFETCHT0  (R10)(R13*1)
+	PREFETCHT0  (R10)(R14*1)
+	LEAQ        (R10)(DI*1), R10
+	VMOVDQU     (R10), X7
+	VINSERTI128 $0x01, (R10)(R12*1), Y7, Y7
+	PREFETCHT0  (R10)(R13*1)
+	PREFETCHT0  (R10)(R14*1)
+	LEAQ        (R10)(DI*1), R10
+	VPUNPCKHWD  Y4, Y0, Y8
+	VPUNPCKLWD  Y4, Y0, Y0
+	VPUNPCKHWD  Y5, Y1, Y4
+	VPUNPCKLWD  Y5, Y1, Y1
+	VPUNPCKHWD  Y6, Y2, Y5
+	VPUNPCKLWD  Y6, Y2, Y2
+	VPUNPCKHWD  Y7, Y3, Y6
+	VPUNPCKLWD  Y7, Y3, Y3
+	VPUNPCKHWD  Y2, Y0, Y7
+	VPUNPCKLWD  Y2, Y0, Y0
+	VPUNPCKHWD  Y5, Y8, Y2
+	VPUNPCKLWD  Y5, Y8, Y8
+	VPUNPCKHWD  Y3, Y1, Y5
+	VPUNPCKLWD  Y3, Y1, Y1
+	VPUNPCKHWD  Y6, Y4, Y3
+	VPUNPCKLWD  Y6, Y4, Y4
+	VPUNPCKHWD  Y1, Y0, Y6
+	VPUNPCKLWD  Y1, Y0, Y0
+	VPUNPCKHWD  Y5, Y7, Y1
+	VPUNPCKLWD  Y5, Y7, Y7
+	VPUNPCKHWD  Y4, Y8, Y5
+	VPUNPCKLWD  Y4, Y8, Y8
+	VPUNPCKHWD  Y3, Y2, Y4
+	VPUNPCKLWD  Y3, Y2, Y2
+	VMOVDQU     Y0, (R11)
+	LEAQ        (R11)(SI*1), R11
+	VMOVDQU     Y6, (R11)
+	LEAQ        (R11)(SI*1), R11
+	VMOVDQU     Y7, (R11)
+	LEAQ        (R11)(SI*1), R11
+	VMOVDQU     Y1, (R11)
+	LEAQ        (R11)(SI*1), R11
+	VMOVDQU     Y8, (R11)
+	LEAQ        (R11)(SI*1), R11
+	VMOVDQU     Y5, (R11)
+	LEAQ        (R11)(SI*1), R11
+	VMOVDQU     Y2, (R11)
+	LEAQ        (R11)(SI*1), R11
+	VMOVDQU     Y4, (R11)
+	LEAQ        (R11)(SI*1), R11
+	CMPQ        R9, DX
+	JLT         columns
+	CMPQ        R8, CX
+	JLT         rows
+	VZEROUPPER
+	RET
+
+// func transpose32(dst *byte, src *byte, rows int, columns int, dstStep int, srcStep int)
+// Requires: AVX, AVX2, CMOV, MMX+
+TEXT ·transpose32(SB), NOSPLIT, $0-48
+	MOVQ  dst+0(FP), AX
+	MOVQ  src+8(FP), BX
+	MOVQ  rows+16(FP), CX
+	MOVQ  columns+24(FP), DX
+	MOVQ  dstStep+32(FP), SI
+	MOVQ  srcStep+40(FP), DI
+	LEAQ  -8(CX), CX
+	LEAQ  -4(DX), DX
+	MOVQ  $+4, R12
+	IMULQ DI, R12
+	LEAQ  (R12)(R12*1), R13
+	LEAQ  (R13)(R12*1), R14
+	MOVQ  $-8, R8
+
+rows:
+	LEAQ    8(R8), R8
+	CMPQ    R8, CX
+	CMOVQGT CX, R8
+	MOVQ    $-4, R9
+
+columns:
+	LEAQ        4(R9), R9
+	CMPQ        R9, DX
+	CMOVQGT     DX, R9
+	MOVQ        R9, R11
+	IMULQ       SI, R11
+	LEAQ        (R11)(AX*1), R11
+	LEAQ        (R11)(R8*4), R11
+	MOVQ        R8, R10
+	IMULQ       DI, R10
+	LEAQ        (R10)(BX*1), R10
+	LEAQ        (R10)(R9*4), R10
+	VMOVDQU     (R10), X0
+	VINSERTI128 $0x01, (R10)(R12*1), Y0, Y0
+	PREFETCHT0  (R10)(R13*1)
+	PREFETCHT0  (R10)(R14*1)
+	LEAQ        (R10)(DI*1), R10
+	VMOVDQU     (R10), X1
+	VINSERTI128 $0x01, (R10)(R12*1), Y1, Y1
+	PREFETCHT0  (R10)(R13*1)
+	PREFETCHT0  (R10)(R14*1)
+	LEAQ        (R10)(DI*1), R10
+	VMOVDQU     (R10), X2
+	VINSERTI128 $0x01, (R10)(R12*1), Y2, Y2
+	PREFETCHT0  (R10)(R13*1)
+	PREFETCHT0  (R10)(R14*1)
+	LEAQ        (R10)(DI*1), R10
+	VMOVDQU     (R10), X3
+	VINSERTI128 $0x01, (R10)(R12*1), Y3, Y3
+	PREFETCHT0  (R10)(R13*1)
+	PREFETCHT0  (R10)(R14*1)
+	LEAQ        (R10)(DI*1), R10
+	VPUNPCKHDQ  Y2, Y0, Y4
+	VPUNPCKLDQ  Y2, Y0, Y0
+	VPUNPCKHDQ  Y3, Y1, Y2
+	VPUNPCKLDQ  Y3, Y1, Y1
+	VPUNPCKHDQ  Y1, Y0, Y3
+	VPUNPCKLDQ  Y1, Y0, Y0
+	VPUNPCKHDQ  Y2, Y4, Y1
+	VPUNPCKLDQ  Y2, Y4, Y4
+	VMOVDQU     Y0, (R11)
+	LEAQ        (R11)(SI*1), R11
+	VMOVDQU     Y3, (R11)
+	LEAQ        (R11)(SI*1), R11
+	VMOVDQU     Y4, (R11)
+	LEAQ        (R11)(SI*1), R11
+	VMOVDQU     Y1, (R11)
+	LEAQ        (R11)(SI*1), R11
+	CMPQ        R9, DX
+	JLT         columns
+	CMPQ        R8, CX
+	JLT         rows
+	VZEROUPPER
+	RET
+
+// func transpose64(dst *byte, src *byte, rows int, columns int, dstStep int, srcStep int)
+// Requires: AVX, AVX2, CMOV, MMX+
+TEXT ·transpose64(SB), NOSPLIT, $0-48
+	MOVQ  dst+0(FP), AX
+	MOVQ  src+8(FP), BX
+	MOVQ  rows+16(FP), CX
+	MOVQ  columns+24(FP), DX
+	MOVQ  dstStep+32(FP), SI
+	MOVQ  srcStep+40(FP), DI
+	LEAQ  -4(CX), CX
+	LEAQ  -2(DX), DX
+	MOVQ  $+2, R12
+	IMULQ DI, R12
+	LEAQ  (R12)(R12*1), R13
+	LEAQ  (R13)(R12*1), R14
+	MOVQ  $-4, R8
+
+rows:
+	LEAQ    4(R8), R8
+	CMPQ    R8, CX
+	CMOVQGT CX, R8
+	MOVQ    $-2, R9
+
+columns:
+	LEAQ        2(R9), R9
+	CMPQ        R9, DX
+	CMOVQGT     DX, R9
+	MOVQ        R9, R11
+	IMULQ       SI, R11
+	LEAQ        (R11)(AX*1), R11
+	LEAQ        (R11)(R8*8), R11
+	MOVQ        R8, R10
+	IMULQ       DI, R10
+	LEAQ        (R10)(BX*1), R10
+	LEAQ        (R10)(R9*8), R10
+	VMOVDQU     (R10), X0
+	VINSERTI128 $0x01, (R10)(R12*1), Y0, Y0
+	PREFETCHT0  (R10)(R13*1)
+	PREFETCHT0  (R10)(R14*1)
+	LEAQ        (R10)(DI*1), R10
+	VMOVDQU     (R10), X1
+	VINSERTI128 $0x01, (R10)(R12*1), Y1, Y1
+	PREFETCHT0  (R10)(R13*1)
+	PREFETCHT0  (R10)(R14*1)
+	LEAQ        (R10)(DI*1), R10
+	VPUNPCKHQDQ Y1, Y0, Y2
+	VPUNPCKLQDQ Y1, Y0, Y0
+	VMOVDQU     Y0, (R11)
+	LEAQ        (R11)(SI*1), R11
+	VMOVDQU     Y2, (R11)
+	LEAQ        (R11)(SI*1), R11
+	CMPQ        R9, DX
+	JLT         columns
+	CMPQ        R8, CX
+	JLT         rows
+	VZEROUPPER
+	RET
 
 // func scaleGroups(values *byte, scales *byte, biases *byte, groups int, n int)
 // Requires: AVX

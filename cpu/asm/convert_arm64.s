@@ -84,15 +84,15 @@ vector:
 
 // func castFloat32ToBFloat16(dst *byte, src *byte, n int)
 TEXT ·castFloat32ToBFloat16(SB), NOSPLIT, $0-24
-	MOVD    dst+0(FP), R0
-	MOVD    src+8(FP), R1
-	MOVD    n+16(FP), R2
 	MOVW    $0x1, R27
 	VDUP    R27, V27.S4
 	MOVW    $0x7fff, R27
 	VDUP    R27, V28.S4
 	MOVW    $0x400000, R27
 	VDUP    R27, V29.S4
+	MOVD    dst+0(FP), R0
+	MOVD    src+8(FP), R1
+	MOVD    n+16(FP), R2
 	MOVD    $0, R3
 	SUB     $8, R2, R2
 
@@ -496,11 +496,11 @@ vector:
 
 // func castUint32ToInt64(dst *byte, src *byte, n int)
 TEXT ·castUint32ToInt64(SB), NOSPLIT, $0-24
+	VMOVQ   $0xffffffff, $0xffffffff, V2
+	VMOVQ   $0xffffffff, $0xffffffff, V3
 	MOVD    dst+0(FP), R0
 	MOVD    src+8(FP), R1
 	MOVD    n+16(FP), R2
-	VMOVQ   $0xffffffff, $0xffffffff, V2
-	VMOVQ   $0xffffffff, $0xffffffff, V3
 	MOVD    $0, R3
 	SUB     $4, R2, R2
 
@@ -550,9 +550,204 @@ vector:
 	FMOVQ   F0, 0(R16)
 	RET
 
+// func castFloat32ToInt8(dst *byte, src *byte, n int)
+TEXT ·castFloat32ToInt8(SB), NOSPLIT, $0-24
+	VMOVQ   $0xffffff80ffffff80, $0xffffff80ffffff80, V2
+	VMOVQ   $0xffffff80ffffff80, $0xffffff80ffffff80, V3
+	VMOVQ   $0x7f0000007f, $0x7f0000007f, V4
+	VMOVQ   $0x7f0000007f, $0x7f0000007f, V5
+	VMOVQ   $0x5040100, $0xd0c0908, V6
+	VMOVQ   $0x5040100, $0xd0c0908, V7
+	VMOVQ   $0xe0c0a0806040200, $0x0, V8
+	VMOVQ   $0x0, $0x0, V9
+	MOVD    dst+0(FP), R0
+	MOVD    src+8(FP), R1
+	MOVD    n+16(FP), R2
+	MOVD    $0, R3
+	SUB     $8, R2, R2
+
+vector:
+	ADD     R3<<2, R1, R16
+	FLDPQ   0(R16), (F0, F1)
+	WORD    $0x4ea1b800 // fcvtzs v0.4s, v0.4s
+	WORD    $0x4ea1b821 // fcvtzs v1.4s, v1.4s
+	WORD    $0x4ea26400 // smax v0.4s, v0.4s, v2.4s
+	WORD    $0x4ea36421 // smax v1.4s, v1.4s, v3.4s
+	WORD    $0x4ea46c00 // smin v0.4s, v0.4s, v4.4s
+	WORD    $0x4ea56c21 // smin v1.4s, v1.4s, v5.4s
+	WORD    $0x4e060000 // tbl v0.16b, {v0.16b}, v6.16b
+	WORD    $0x4e070021 // tbl v1.16b, {v1.16b}, v7.16b
+	VUZP1   V1.S4, V0.S4, V0.S4
+	WORD    $0x4e080000 // tbl v0.16b, {v0.16b}, v8.16b
+	FMOVD   F0, (R0)(R3)
+	ADD     $8, R3, R3
+	CMP     R2, R3
+	BLT     vector
+	ADD     R2<<2, R1, R16
+	FLDPQ   0(R16), (F0, F1)
+	WORD    $0x4ea1b800 // fcvtzs v0.4s, v0.4s
+	WORD    $0x4ea1b821 // fcvtzs v1.4s, v1.4s
+	WORD    $0x4ea26400 // smax v0.4s, v0.4s, v2.4s
+	WORD    $0x4ea36421 // smax v1.4s, v1.4s, v3.4s
+	WORD    $0x4ea46c00 // smin v0.4s, v0.4s, v4.4s
+	WORD    $0x4ea56c21 // smin v1.4s, v1.4s, v5.4s
+	WORD    $0x4e060000 // tbl v0.16b, {v0.16b}, v6.16b
+	WORD    $0x4e070021 // tbl v1.16b, {v1.16b}, v7.16b
+	VUZP1   V1.S4, V0.S4, V0.S4
+	WORD    $0x4e080000 // tbl v0.16b, {v0.16b}, v8.16b
+	FMOVD   F0, (R0)(R2)
+	RET
+
+// func castFloat32ToUint8(dst *byte, src *byte, n int)
+TEXT ·castFloat32ToUint8(SB), NOSPLIT, $0-24
+	VMOVI   $0, V2.B16
+	VMOVI   $0, V3.B16
+	VMOVQ   $0xff000000ff, $0xff000000ff, V4
+	VMOVQ   $0xff000000ff, $0xff000000ff, V5
+	VMOVQ   $0x5040100, $0xd0c0908, V6
+	VMOVQ   $0x5040100, $0xd0c0908, V7
+	VMOVQ   $0xe0c0a0806040200, $0x0, V8
+	VMOVQ   $0x0, $0x0, V9
+	MOVD    dst+0(FP), R0
+	MOVD    src+8(FP), R1
+	MOVD    n+16(FP), R2
+	MOVD    $0, R3
+	SUB     $8, R2, R2
+
+vector:
+	ADD     R3<<2, R1, R16
+	FLDPQ   0(R16), (F0, F1)
+	WORD    $0x4ea1b800 // fcvtzs v0.4s, v0.4s
+	WORD    $0x4ea1b821 // fcvtzs v1.4s, v1.4s
+	WORD    $0x4ea26400 // smax v0.4s, v0.4s, v2.4s
+	WORD    $0x4ea36421 // smax v1.4s, v1.4s, v3.4s
+	WORD    $0x4ea46c00 // smin v0.4s, v0.4s, v4.4s
+	WORD    $0x4ea56c21 // smin v1.4s, v1.4s, v5.4s
+	WORD    $0x4e060000 // tbl v0.16b, {v0.16b}, v6.16b
+	WORD    $0x4e070021 // tbl v1.16b, {v1.16b}, v7.16b
+	VUZP1   V1.S4, V0.S4, V0.S4
+	WORD    $0x4e080000 // tbl v0.16b, {v0.16b}, v8.16b
+	FMOVD   F0, (R0)(R3)
+	ADD     $8, R3, R3
+	CMP     R2, R3
+	BLT     vector
+	ADD     R2<<2, R1, R16
+	FLDPQ   0(R16), (F0, F1)
+	WORD    $0x4ea1b800 // fcvtzs v0.4s, v0.4s
+	WORD    $0x4ea1b821 // fcvtzs v1.4s, v1.4s
+	WORD    $0x4ea26400 // smax v0.4s, v0.4s, v2.4s
+	WORD    $0x4ea36421 // smax v1.4s, v1.4s, v3.4s
+	WORD    $0x4ea46c00 // smin v0.4s, v0.4s, v4.4s
+	WORD    $0x4ea56c21 // smin v1.4s, v1.4s, v5.4s
+	WORD    $0x4e060000 // tbl v0.16b, {v0.16b}, v6.16b
+	WORD    $0x4e070021 // tbl v1.16b, {v1.16b}, v7.16b
+	VUZP1   V1.S4, V0.S4, V0.S4
+	WORD    $0x4e080000 // tbl v0.16b, {v0.16b}, v8.16b
+	FMOVD   F0, (R0)(R2)
+	RET
+
+// func castFloat32ToInt16(dst *byte, src *byte, n int)
+TEXT ·castFloat32ToInt16(SB), NOSPLIT, $0-24
+	VMOVQ   $0xffff8000ffff8000, $0xffff8000ffff8000, V2
+	VMOVQ   $0xffff8000ffff8000, $0xffff8000ffff8000, V3
+	VMOVQ   $0x7fff00007fff, $0x7fff00007fff, V4
+	VMOVQ   $0x7fff00007fff, $0x7fff00007fff, V5
+	VMOVQ   $0x5040100, $0xd0c0908, V6
+	VMOVQ   $0x5040100, $0xd0c0908, V7
+	VMOVQ   $0xe0c0a0806040200, $0x0, V8
+	VMOVQ   $0x0, $0x0, V9
+	MOVD    dst+0(FP), R0
+	MOVD    src+8(FP), R1
+	MOVD    n+16(FP), R2
+	MOVD    $0, R3
+	SUB     $8, R2, R2
+
+vector:
+	ADD     R3<<2, R1, R16
+	FLDPQ   0(R16), (F0, F1)
+	WORD    $0x4ea1b800 // fcvtzs v0.4s, v0.4s
+	WORD    $0x4ea1b821 // fcvtzs v1.4s, v1.4s
+	WORD    $0x4ea26400 // smax v0.4s, v0.4s, v2.4s
+	WORD    $0x4ea36421 // smax v1.4s, v1.4s, v3.4s
+	WORD    $0x4ea46c00 // smin v0.4s, v0.4s, v4.4s
+	WORD    $0x4ea56c21 // smin v1.4s, v1.4s, v5.4s
+	WORD    $0x4e060000 // tbl v0.16b, {v0.16b}, v6.16b
+	WORD    $0x4e070021 // tbl v1.16b, {v1.16b}, v7.16b
+	VUZP1   V1.S4, V0.S4, V0.S4
+	ADD     R3<<1, R0, R16
+	FMOVQ   F0, 0(R16)
+	ADD     $8, R3, R3
+	CMP     R2, R3
+	BLT     vector
+	ADD     R2<<2, R1, R16
+	FLDPQ   0(R16), (F0, F1)
+	WORD    $0x4ea1b800 // fcvtzs v0.4s, v0.4s
+	WORD    $0x4ea1b821 // fcvtzs v1.4s, v1.4s
+	WORD    $0x4ea26400 // smax v0.4s, v0.4s, v2.4s
+	WORD    $0x4ea36421 // smax v1.4s, v1.4s, v3.4s
+	WORD    $0x4ea46c00 // smin v0.4s, v0.4s, v4.4s
+	WORD    $0x4ea56c21 // smin v1.4s, v1.4s, v5.4s
+	WORD    $0x4e060000 // tbl v0.16b, {v0.16b}, v6.16b
+	WORD    $0x4e070021 // tbl v1.16b, {v1.16b}, v7.16b
+	VUZP1   V1.S4, V0.S4, V0.S4
+	ADD     R2<<1, R0, R16
+	FMOVQ   F0, 0(R16)
+	RET
+
+// func castFloat32ToUint16(dst *byte, src *byte, n int)
+TEXT ·castFloat32ToUint16(SB), NOSPLIT, $0-24
+	VMOVI   $0, V2.B16
+	VMOVI   $0, V3.B16
+	VMOVQ   $0xffff0000ffff, $0xffff0000ffff, V4
+	VMOVQ   $0xffff0000ffff, $0xffff0000ffff, V5
+	VMOVQ   $0x5040100, $0xd0c0908, V6
+	VMOVQ   $0x5040100, $0xd0c0908, V7
+	VMOVQ   $0xe0c0a0806040200, $0x0, V8
+	VMOVQ   $0x0, $0x0, V9
+	MOVD    dst+0(FP), R0
+	MOVD    src+8(FP), R1
+	MOVD    n+16(FP), R2
+	MOVD    $0, R3
+	SUB     $8, R2, R2
+
+vector:
+	ADD     R3<<2, R1, R16
+	FLDPQ   0(R16), (F0, F1)
+	WORD    $0x4ea1b800 // fcvtzs v0.4s, v0.4s
+	WORD    $0x4ea1b821 // fcvtzs v1.4s, v1.4s
+	WORD    $0x4ea26400 // smax v0.4s, v0.4s, v2.4s
+	WORD    $0x4ea36421 // smax v1.4s, v1.4s, v3.4s
+	WORD    $0x4ea46c00 // smin v0.4s, v0.4s, v4.4s
+	WORD    $0x4ea56c21 // smin v1.4s, v1.4s, v5.4s
+	WORD    $0x4e060000 // tbl v0.16b, {v0.16b}, v6.16b
+	WORD    $0x4e070021 // tbl v1.16b, {v1.16b}, v7.16b
+	VUZP1   V1.S4, V0.S4, V0.S4
+	ADD     R3<<1, R0, R16
+	FMOVQ   F0, 0(R16)
+	ADD     $8, R3, R3
+	CMP     R2, R3
+	BLT     vector
+	ADD     R2<<2, R1, R16
+	FLDPQ   0(R16), (F0, F1)
+	WORD    $0x4ea1b800 // fcvtzs v0.4s, v0.4s
+	WORD    $0x4ea1b821 // fcvtzs v1.4s, v1.4s
+	WORD    $0x4ea26400 // smax v0.4s, v0.4s, v2.4s
+	WORD    $0x4ea36421 // smax v1.4s, v1.4s, v3.4s
+	WORD    $0x4ea46c00 // smin v0.4s, v0.4s, v4.4s
+	WORD    $0x4ea56c21 // smin v1.4s, v1.4s, v5.4s
+	WORD    $0x4e060000 // tbl v0.16b, {v0.16b}, v6.16b
+	WORD    $0x4e070021 // tbl v1.16b, {v1.16b}, v7.16b
+	VUZP1   V1.S4, V0.S4, V0.S4
+	ADD     R2<<1, R0, R16
+	FMOVQ   F0, 0(R16)
+	RET
+
 // func decode_q8_0(dst *byte, src *byte, rows []int, n int, s struct{Len int; Stride int; Trailer int; Ahead int})
 TEXT ·decode_q8_0(SB), NOSPLIT, $0-80
 	MOVD    dst+0(FP), R0
+	B       constants
+
+start:
 	MOVD    src+8(FP), R5
 	MOVD    rows_base+16(FP), R6
 	MOVD    rows_len+24(FP), R7
@@ -560,7 +755,6 @@ TEXT ·decode_q8_0(SB), NOSPLIT, $0-80
 	MOVD    n+40(FP), R8
 	MOVD    s_Stride+56(FP), R10
 	MOVD    $0, R9
-	B       constants
 
 row:
 	MOVD    s_Ahead+72(FP), R3
@@ -631,11 +825,14 @@ block:
 	RET
 
 constants:
-	B       row
+	B       start
 
 // func decode_q4_0(dst *byte, src *byte, rows []int, n int, s struct{Len int; Stride int; Trailer int; Ahead int})
 TEXT ·decode_q4_0(SB), NOSPLIT, $0-80
 	MOVD    dst+0(FP), R0
+	B       constants
+
+start:
 	MOVD    src+8(FP), R5
 	MOVD    rows_base+16(FP), R6
 	MOVD    rows_len+24(FP), R7
@@ -643,7 +840,6 @@ TEXT ·decode_q4_0(SB), NOSPLIT, $0-80
 	MOVD    n+40(FP), R8
 	MOVD    s_Stride+56(FP), R10
 	MOVD    $0, R9
-	B       constants
 
 row:
 	MOVD    s_Ahead+72(FP), R3
@@ -730,11 +926,14 @@ constants:
 	VMOVQ   $0xf0f0f0f0f0f0f0f, $0xf0f0f0f0f0f0f0f, V21
 	VMOVI   $8, V22.B16
 	VMOVI   $8, V23.B16
-	B       row
+	B       start
 
 // func decode_q4_1(dst *byte, src *byte, rows []int, n int, s struct{Len int; Stride int; Trailer int; Ahead int})
 TEXT ·decode_q4_1(SB), NOSPLIT, $0-80
 	MOVD    dst+0(FP), R0
+	B       constants
+
+start:
 	MOVD    src+8(FP), R5
 	MOVD    rows_base+16(FP), R6
 	MOVD    rows_len+24(FP), R7
@@ -742,7 +941,6 @@ TEXT ·decode_q4_1(SB), NOSPLIT, $0-80
 	MOVD    n+40(FP), R8
 	MOVD    s_Stride+56(FP), R10
 	MOVD    $0, R9
-	B       constants
 
 row:
 	MOVD    s_Ahead+72(FP), R3
@@ -837,11 +1035,14 @@ constants:
 	VMOVQ   $0x0, $0x0, V19
 	VMOVQ   $0x0, $0x0, V20
 	VMOVQ   $0xf0f0f0f0f0f0f0f, $0xf0f0f0f0f0f0f0f, V21
-	B       row
+	B       start
 
 // func decode_q5_0(dst *byte, src *byte, rows []int, n int, s struct{Len int; Stride int; Trailer int; Ahead int})
 TEXT ·decode_q5_0(SB), NOSPLIT, $0-80
 	MOVD    dst+0(FP), R0
+	B       constants
+
+start:
 	MOVD    src+8(FP), R5
 	MOVD    rows_base+16(FP), R6
 	MOVD    rows_len+24(FP), R7
@@ -849,7 +1050,6 @@ TEXT ·decode_q5_0(SB), NOSPLIT, $0-80
 	MOVD    n+40(FP), R8
 	MOVD    s_Stride+56(FP), R10
 	MOVD    $0, R9
-	B       constants
 
 row:
 	MOVD    s_Ahead+72(FP), R3
@@ -952,11 +1152,14 @@ constants:
 	VMOVQ   $0x8040201008040201, $0x8040201008040201, V25
 	VMOVI   $16, V10.B16
 	VMOVI   $16, V11.B16
-	B       row
+	B       start
 
 // func decode_q5_1(dst *byte, src *byte, rows []int, n int, s struct{Len int; Stride int; Trailer int; Ahead int})
 TEXT ·decode_q5_1(SB), NOSPLIT, $0-80
 	MOVD    dst+0(FP), R0
+	B       constants
+
+start:
 	MOVD    src+8(FP), R5
 	MOVD    rows_base+16(FP), R6
 	MOVD    rows_len+24(FP), R7
@@ -964,7 +1167,6 @@ TEXT ·decode_q5_1(SB), NOSPLIT, $0-80
 	MOVD    n+40(FP), R8
 	MOVD    s_Stride+56(FP), R10
 	MOVD    $0, R9
-	B       constants
 
 row:
 	MOVD    s_Ahead+72(FP), R3
@@ -1077,11 +1279,14 @@ constants:
 	VMOVQ   $0x8040201008040201, $0x8040201008040201, V25
 	VMOVI   $16, V10.B16
 	VMOVI   $16, V11.B16
-	B       row
+	B       start
 
 // func decode_iq4_nl(dst *byte, src *byte, rows []int, n int, s struct{Len int; Stride int; Trailer int; Ahead int})
 TEXT ·decode_iq4_nl(SB), NOSPLIT, $0-80
 	MOVD    dst+0(FP), R0
+	B       constants
+
+start:
 	MOVD    src+8(FP), R5
 	MOVD    rows_base+16(FP), R6
 	MOVD    rows_len+24(FP), R7
@@ -1089,7 +1294,6 @@ TEXT ·decode_iq4_nl(SB), NOSPLIT, $0-80
 	MOVD    n+40(FP), R8
 	MOVD    s_Stride+56(FP), R10
 	MOVD    $0, R9
-	B       constants
 
 row:
 	MOVD    s_Ahead+72(FP), R3
@@ -1176,11 +1380,14 @@ constants:
 	VMOVQ   $0xf0f0f0f0f0f0f0f, $0xf0f0f0f0f0f0f0f, V21
 	VMOVQ   $0xf6eaddcfbfad9881, $0x7159453526190d01, V22
 	VMOVQ   $0xf6eaddcfbfad9881, $0x7159453526190d01, V23
-	B       row
+	B       start
 
 // func decode_q2_k(dst *byte, src *byte, rows []int, n int, s struct{Len int; Stride int; Trailer int; Ahead int})
 TEXT ·decode_q2_k(SB), NOSPLIT, $0-80
 	MOVD    dst+0(FP), R0
+	B       constants
+
+start:
 	MOVD    src+8(FP), R5
 	MOVD    rows_base+16(FP), R6
 	MOVD    rows_len+24(FP), R7
@@ -1188,7 +1395,6 @@ TEXT ·decode_q2_k(SB), NOSPLIT, $0-80
 	MOVD    n+40(FP), R8
 	MOVD    s_Stride+56(FP), R10
 	MOVD    $0, R9
-	B       constants
 
 row:
 	MOVD    s_Ahead+72(FP), R3
@@ -1694,11 +1900,14 @@ block:
 constants:
 	VMOVI   $3, V18.B16
 	VMOVI   $3, V19.B16
-	B       row
+	B       start
 
 // func decode_q3_k(dst *byte, src *byte, rows []int, n int, s struct{Len int; Stride int; Trailer int; Ahead int})
 TEXT ·decode_q3_k(SB), NOSPLIT, $0-80
 	MOVD    dst+0(FP), R0
+	B       constants
+
+start:
 	MOVD    src+8(FP), R5
 	MOVD    rows_base+16(FP), R6
 	MOVD    rows_len+24(FP), R7
@@ -1706,7 +1915,6 @@ TEXT ·decode_q3_k(SB), NOSPLIT, $0-80
 	MOVD    n+40(FP), R8
 	MOVD    s_Stride+56(FP), R10
 	MOVD    $0, R9
-	B       constants
 
 row:
 	MOVD    s_Ahead+72(FP), R3
@@ -2238,11 +2446,14 @@ constants:
 	VMOVI   $3, V19.B16
 	VMOVI   $4, V20.B16
 	VMOVI   $4, V21.B16
-	B       row
+	B       start
 
 // func decode_q4_k(dst *byte, src *byte, rows []int, n int, s struct{Len int; Stride int; Trailer int; Ahead int})
 TEXT ·decode_q4_k(SB), NOSPLIT, $0-80
 	MOVD    dst+0(FP), R0
+	B       constants
+
+start:
 	MOVD    src+8(FP), R5
 	MOVD    rows_base+16(FP), R6
 	MOVD    rows_len+24(FP), R7
@@ -2250,7 +2461,6 @@ TEXT ·decode_q4_k(SB), NOSPLIT, $0-80
 	MOVD    n+40(FP), R8
 	MOVD    s_Stride+56(FP), R10
 	MOVD    $0, R9
-	B       constants
 
 row:
 	MOVD    s_Ahead+72(FP), R3
@@ -2767,11 +2977,14 @@ block:
 constants:
 	VMOVI   $15, V18.B16
 	VMOVI   $15, V19.B16
-	B       row
+	B       start
 
 // func decode_q5_k(dst *byte, src *byte, rows []int, n int, s struct{Len int; Stride int; Trailer int; Ahead int})
 TEXT ·decode_q5_k(SB), NOSPLIT, $0-80
 	MOVD    dst+0(FP), R0
+	B       constants
+
+start:
 	MOVD    src+8(FP), R5
 	MOVD    rows_base+16(FP), R6
 	MOVD    rows_len+24(FP), R7
@@ -2779,7 +2992,6 @@ TEXT ·decode_q5_k(SB), NOSPLIT, $0-80
 	MOVD    n+40(FP), R8
 	MOVD    s_Stride+56(FP), R10
 	MOVD    $0, R9
-	B       constants
 
 row:
 	MOVD    s_Ahead+72(FP), R3
@@ -3352,11 +3564,14 @@ constants:
 	VMOVI   $15, V19.B16
 	VMOVI   $16, V20.B16
 	VMOVI   $16, V21.B16
-	B       row
+	B       start
 
 // func decode_q6_k(dst *byte, src *byte, rows []int, n int, s struct{Len int; Stride int; Trailer int; Ahead int})
 TEXT ·decode_q6_k(SB), NOSPLIT, $0-80
 	MOVD    dst+0(FP), R0
+	B       constants
+
+start:
 	MOVD    src+8(FP), R5
 	MOVD    rows_base+16(FP), R6
 	MOVD    rows_len+24(FP), R7
@@ -3364,7 +3579,6 @@ TEXT ·decode_q6_k(SB), NOSPLIT, $0-80
 	MOVD    n+40(FP), R8
 	MOVD    s_Stride+56(FP), R10
 	MOVD    $0, R9
-	B       constants
 
 row:
 	MOVD    s_Ahead+72(FP), R3
@@ -3820,11 +4034,14 @@ constants:
 	VMOVI   $48, V21.B16
 	VMOVI   $32, V22.B16
 	VMOVI   $32, V23.B16
-	B       row
+	B       start
 
 // func decode_iq4_xs(dst *byte, src *byte, rows []int, n int, s struct{Len int; Stride int; Trailer int; Ahead int})
 TEXT ·decode_iq4_xs(SB), NOSPLIT, $0-80
 	MOVD    dst+0(FP), R0
+	B       constants
+
+start:
 	MOVD    src+8(FP), R5
 	MOVD    rows_base+16(FP), R6
 	MOVD    rows_len+24(FP), R7
@@ -3832,7 +4049,6 @@ TEXT ·decode_iq4_xs(SB), NOSPLIT, $0-80
 	MOVD    n+40(FP), R8
 	MOVD    s_Stride+56(FP), R10
 	MOVD    $0, R9
-	B       constants
 
 row:
 	MOVD    s_Ahead+72(FP), R3
@@ -4350,11 +4566,14 @@ constants:
 	VMOVQ   $0xf0f0f0f0f0f0f0f, $0xf0f0f0f0f0f0f0f, V21
 	VMOVQ   $0xf6eaddcfbfad9881, $0x7159453526190d01, V22
 	VMOVQ   $0xf6eaddcfbfad9881, $0x7159453526190d01, V23
-	B       row
+	B       start
 
 // func decode_rowwise8(dst *byte, src *byte, rows []int, n int, s struct{Len int; Stride int; Trailer int; Ahead int})
 TEXT ·decode_rowwise8(SB), NOSPLIT, $0-80
 	MOVD    dst+0(FP), R0
+	B       constants
+
+start:
 	MOVD    src+8(FP), R5
 	MOVD    rows_base+16(FP), R6
 	MOVD    rows_len+24(FP), R7
@@ -4362,7 +4581,6 @@ TEXT ·decode_rowwise8(SB), NOSPLIT, $0-80
 	MOVD    n+40(FP), R8
 	MOVD    s_Stride+56(FP), R10
 	MOVD    $0, R9
-	B       constants
 
 row:
 	MOVD    s_Ahead+72(FP), R3
@@ -4482,11 +4700,14 @@ rowDone:
 	RET
 
 constants:
-	B       row
+	B       start
 
 // func decode_rowwise4(dst *byte, src *byte, rows []int, n int, s struct{Len int; Stride int; Trailer int; Ahead int})
 TEXT ·decode_rowwise4(SB), NOSPLIT, $0-80
 	MOVD    dst+0(FP), R0
+	B       constants
+
+start:
 	MOVD    src+8(FP), R5
 	MOVD    rows_base+16(FP), R6
 	MOVD    rows_len+24(FP), R7
@@ -4494,7 +4715,6 @@ TEXT ·decode_rowwise4(SB), NOSPLIT, $0-80
 	MOVD    n+40(FP), R8
 	MOVD    s_Stride+56(FP), R10
 	MOVD    $0, R9
-	B       constants
 
 row:
 	MOVD    s_Ahead+72(FP), R3
@@ -4632,11 +4852,14 @@ rowDone:
 constants:
 	VMOVQ   $0x180000001c, $0x1000000014, V10
 	VMOVQ   $0x80000000c, $0x4, V11
-	B       row
+	B       start
 
 // func decode_e4m3(dst *byte, src *byte, rows []int, n int, s struct{Len int; Stride int; Trailer int; Ahead int})
 TEXT ·decode_e4m3(SB), NOSPLIT, $0-80
 	MOVD    dst+0(FP), R0
+	B       constants
+
+start:
 	MOVD    src+8(FP), R5
 	MOVD    rows_base+16(FP), R6
 	MOVD    rows_len+24(FP), R7
@@ -4644,7 +4867,6 @@ TEXT ·decode_e4m3(SB), NOSPLIT, $0-80
 	MOVD    n+40(FP), R8
 	MOVD    s_Stride+56(FP), R10
 	MOVD    $0, R9
-	B       constants
 
 row:
 	MOVD    s_Ahead+72(FP), R3
@@ -4786,11 +5008,14 @@ constants:
 	VMOVQ   $0x4000400040004000, $0x4000400040004000, V19
 	VMOVQ   $0x4380000043800000, $0x4380000043800000, V20
 	VMOVQ   $0x4380000043800000, $0x4380000043800000, V21
-	B       row
+	B       start
 
 // func decode_e5m2(dst *byte, src *byte, rows []int, n int, s struct{Len int; Stride int; Trailer int; Ahead int})
 TEXT ·decode_e5m2(SB), NOSPLIT, $0-80
 	MOVD    dst+0(FP), R0
+	B       constants
+
+start:
 	MOVD    src+8(FP), R5
 	MOVD    rows_base+16(FP), R6
 	MOVD    rows_len+24(FP), R7
@@ -4798,7 +5023,6 @@ TEXT ·decode_e5m2(SB), NOSPLIT, $0-80
 	MOVD    n+40(FP), R8
 	MOVD    s_Stride+56(FP), R10
 	MOVD    $0, R9
-	B       constants
 
 row:
 	MOVD    s_Ahead+72(FP), R3
@@ -4880,11 +5104,14 @@ rowDone:
 constants:
 	VMOVQ   $0x380028001800080, $0x780068005800480, V10
 	VMOVQ   $0x8080808080808080, $0x8080808080808080, V11
-	B       row
+	B       start
 
 // func decode_int8(dst *byte, src *byte, rows []int, n int, s struct{Len int; Stride int; Trailer int; Ahead int})
 TEXT ·decode_int8(SB), NOSPLIT, $0-80
 	MOVD    dst+0(FP), R0
+	B       constants
+
+start:
 	MOVD    src+8(FP), R5
 	MOVD    rows_base+16(FP), R6
 	MOVD    rows_len+24(FP), R7
@@ -4892,7 +5119,6 @@ TEXT ·decode_int8(SB), NOSPLIT, $0-80
 	MOVD    n+40(FP), R8
 	MOVD    s_Stride+56(FP), R10
 	MOVD    $0, R9
-	B       constants
 
 row:
 	MOVD    s_Ahead+72(FP), R3
@@ -4982,11 +5208,14 @@ rowDone:
 	RET
 
 constants:
-	B       row
+	B       start
 
 // func decode_uint8(dst *byte, src *byte, rows []int, n int, s struct{Len int; Stride int; Trailer int; Ahead int})
 TEXT ·decode_uint8(SB), NOSPLIT, $0-80
 	MOVD    dst+0(FP), R0
+	B       constants
+
+start:
 	MOVD    src+8(FP), R5
 	MOVD    rows_base+16(FP), R6
 	MOVD    rows_len+24(FP), R7
@@ -4994,7 +5223,6 @@ TEXT ·decode_uint8(SB), NOSPLIT, $0-80
 	MOVD    n+40(FP), R8
 	MOVD    s_Stride+56(FP), R10
 	MOVD    $0, R9
-	B       constants
 
 row:
 	MOVD    s_Ahead+72(FP), R3
@@ -5084,11 +5312,14 @@ rowDone:
 	RET
 
 constants:
-	B       row
+	B       start
 
 // func decode_uint4(dst *byte, src *byte, rows []int, n int, s struct{Len int; Stride int; Trailer int; Ahead int})
 TEXT ·decode_uint4(SB), NOSPLIT, $0-80
 	MOVD    dst+0(FP), R0
+	B       constants
+
+start:
 	MOVD    src+8(FP), R5
 	MOVD    rows_base+16(FP), R6
 	MOVD    rows_len+24(FP), R7
@@ -5096,7 +5327,6 @@ TEXT ·decode_uint4(SB), NOSPLIT, $0-80
 	MOVD    n+40(FP), R8
 	MOVD    s_Stride+56(FP), R10
 	MOVD    $0, R9
-	B       constants
 
 row:
 	MOVD    s_Ahead+72(FP), R3
@@ -5202,7 +5432,7139 @@ rowDone:
 constants:
 	VMOVQ   $0x180000001c, $0x1000000014, V10
 	VMOVQ   $0x80000000c, $0x4, V11
-	B       row
+	B       start
+
+// func addBags_rowwise8_By32(sums *byte, table *byte, values *byte, weights *byte, ends []int, last int, bound int, stride int, width int, mean bool) bool
+TEXT ·addBags_rowwise8_By32(SB), NOSPLIT, $0-97
+	B       constants
+
+start:
+	MOVD    values+16(FP), R0
+	MOVD    last+56(FP), R1
+	MOVD    bound+64(FP), R2
+	MOVD    stride+72(FP), R3
+	MOVD    sums+0(FP), R7
+	MOVD    width+80(FP), R9
+	MOVD    table+8(FP), R11
+	MOVD    ends_base+32(FP), R12
+	MOVD    ends_len+40(FP), R13
+	SUB     $1, R13
+	ADD     R9<<0, R11, R9
+	ADD     R13<<3, R12, R13
+	MOVD    $0, R4
+
+bag:
+	MOVD    0(R12), R6
+	MOVD    R11, R8
+	MOVD    R9, R10
+	SUB     R8, R10
+
+panel8:
+	CMP     $64, R10
+	BLT     panel8Not
+	WORD    $0x6ee08400 // sub v0.2d, v0.2d, v0.2d
+	WORD    $0x6ee18421 // sub v1.2d, v1.2d, v1.2d
+	WORD    $0x6ee28442 // sub v2.2d, v2.2d, v2.2d
+	WORD    $0x6ee38463 // sub v3.2d, v3.2d, v3.2d
+	WORD    $0x6ee48484 // sub v4.2d, v4.2d, v4.2d
+	WORD    $0x6ee584a5 // sub v5.2d, v5.2d, v5.2d
+	WORD    $0x6ee684c6 // sub v6.2d, v6.2d, v6.2d
+	WORD    $0x6ee784e7 // sub v7.2d, v7.2d, v7.2d
+	WORD    $0x6ee88508 // sub v8.2d, v8.2d, v8.2d
+	WORD    $0x6ee98529 // sub v9.2d, v9.2d, v9.2d
+	WORD    $0x6eea854a // sub v10.2d, v10.2d, v10.2d
+	WORD    $0x6eeb856b // sub v11.2d, v11.2d, v11.2d
+	WORD    $0x6eec858c // sub v12.2d, v12.2d, v12.2d
+	WORD    $0x6eed85ad // sub v13.2d, v13.2d, v13.2d
+	WORD    $0x6eee85ce // sub v14.2d, v14.2d, v14.2d
+	WORD    $0x6eef85ef // sub v15.2d, v15.2d, v15.2d
+	CMP     R6, R4
+	BEQ     panel8Done
+	MOVD    R4, R5
+
+panel8Entry:
+	ADD     $48, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVW    (R0)(R10<<2), R10
+	MUL     R3, R10
+	ADD     R9<<0, R10, R16
+	ADD     $7, R16, R16
+	PRFM    (R16), PLDL1KEEP
+	ADD     R8<<0, R10, R10
+	PRFM    0(R10), PLDL1KEEP
+	MOVW    (R0)(R5<<2), R10
+	CMP     R2, R10
+	BHS     bad
+	MUL     R3, R10
+	ADD     R9<<0, R10, R16
+	VLD1R   (R16), [V20.S4]
+	VMOV    V20.B16, V21.B16
+	ADD     R9<<0, R10, R16
+	ADD     $4, R16, R16
+	VLD1R   (R16), [V22.S4]
+	VMOV    V22.B16, V23.B16
+	ADD     R8<<0, R10, R10
+	FMOVD   0(R10), F16
+	WORD    $0x2f08a610 // uxtl v16.8h, v16.8b
+	WORD    $0x4f10a611 // sxtl2 v17.4s, v16.8h
+	WORD    $0x0f10a610 // sxtl v16.4s, v16.4h
+	WORD    $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD    $0x4e21da31 // scvtf v17.4s, v17.4s
+	WORD    $0x6e34de10 // fmul v16.4s, v16.4s, v20.4s
+	WORD    $0x6e35de31 // fmul v17.4s, v17.4s, v21.4s
+	WORD    $0x4e36d610 // fadd v16.4s, v16.4s, v22.4s
+	WORD    $0x4e37d631 // fadd v17.4s, v17.4s, v23.4s
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	WORD    $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
+	FMOVD   8(R10), F16
+	WORD    $0x2f08a610 // uxtl v16.8h, v16.8b
+	WORD    $0x4f10a611 // sxtl2 v17.4s, v16.8h
+	WORD    $0x0f10a610 // sxtl v16.4s, v16.4h
+	WORD    $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD    $0x4e21da31 // scvtf v17.4s, v17.4s
+	WORD    $0x6e34de10 // fmul v16.4s, v16.4s, v20.4s
+	WORD    $0x6e35de31 // fmul v17.4s, v17.4s, v21.4s
+	WORD    $0x4e36d610 // fadd v16.4s, v16.4s, v22.4s
+	WORD    $0x4e37d631 // fadd v17.4s, v17.4s, v23.4s
+	WORD    $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
+	WORD    $0x4e31d463 // fadd v3.4s, v3.4s, v17.4s
+	FMOVD   16(R10), F16
+	WORD    $0x2f08a610 // uxtl v16.8h, v16.8b
+	WORD    $0x4f10a611 // sxtl2 v17.4s, v16.8h
+	WORD    $0x0f10a610 // sxtl v16.4s, v16.4h
+	WORD    $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD    $0x4e21da31 // scvtf v17.4s, v17.4s
+	WORD    $0x6e34de10 // fmul v16.4s, v16.4s, v20.4s
+	WORD    $0x6e35de31 // fmul v17.4s, v17.4s, v21.4s
+	WORD    $0x4e36d610 // fadd v16.4s, v16.4s, v22.4s
+	WORD    $0x4e37d631 // fadd v17.4s, v17.4s, v23.4s
+	WORD    $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
+	WORD    $0x4e31d4a5 // fadd v5.4s, v5.4s, v17.4s
+	FMOVD   24(R10), F16
+	WORD    $0x2f08a610 // uxtl v16.8h, v16.8b
+	WORD    $0x4f10a611 // sxtl2 v17.4s, v16.8h
+	WORD    $0x0f10a610 // sxtl v16.4s, v16.4h
+	WORD    $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD    $0x4e21da31 // scvtf v17.4s, v17.4s
+	WORD    $0x6e34de10 // fmul v16.4s, v16.4s, v20.4s
+	WORD    $0x6e35de31 // fmul v17.4s, v17.4s, v21.4s
+	WORD    $0x4e36d610 // fadd v16.4s, v16.4s, v22.4s
+	WORD    $0x4e37d631 // fadd v17.4s, v17.4s, v23.4s
+	WORD    $0x4e30d4c6 // fadd v6.4s, v6.4s, v16.4s
+	WORD    $0x4e31d4e7 // fadd v7.4s, v7.4s, v17.4s
+	FMOVD   32(R10), F16
+	WORD    $0x2f08a610 // uxtl v16.8h, v16.8b
+	WORD    $0x4f10a611 // sxtl2 v17.4s, v16.8h
+	WORD    $0x0f10a610 // sxtl v16.4s, v16.4h
+	WORD    $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD    $0x4e21da31 // scvtf v17.4s, v17.4s
+	WORD    $0x6e34de10 // fmul v16.4s, v16.4s, v20.4s
+	WORD    $0x6e35de31 // fmul v17.4s, v17.4s, v21.4s
+	WORD    $0x4e36d610 // fadd v16.4s, v16.4s, v22.4s
+	WORD    $0x4e37d631 // fadd v17.4s, v17.4s, v23.4s
+	WORD    $0x4e30d508 // fadd v8.4s, v8.4s, v16.4s
+	WORD    $0x4e31d529 // fadd v9.4s, v9.4s, v17.4s
+	FMOVD   40(R10), F16
+	WORD    $0x2f08a610 // uxtl v16.8h, v16.8b
+	WORD    $0x4f10a611 // sxtl2 v17.4s, v16.8h
+	WORD    $0x0f10a610 // sxtl v16.4s, v16.4h
+	WORD    $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD    $0x4e21da31 // scvtf v17.4s, v17.4s
+	WORD    $0x6e34de10 // fmul v16.4s, v16.4s, v20.4s
+	WORD    $0x6e35de31 // fmul v17.4s, v17.4s, v21.4s
+	WORD    $0x4e36d610 // fadd v16.4s, v16.4s, v22.4s
+	WORD    $0x4e37d631 // fadd v17.4s, v17.4s, v23.4s
+	WORD    $0x4e30d54a // fadd v10.4s, v10.4s, v16.4s
+	WORD    $0x4e31d56b // fadd v11.4s, v11.4s, v17.4s
+	FMOVD   48(R10), F16
+	WORD    $0x2f08a610 // uxtl v16.8h, v16.8b
+	WORD    $0x4f10a611 // sxtl2 v17.4s, v16.8h
+	WORD    $0x0f10a610 // sxtl v16.4s, v16.4h
+	WORD    $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD    $0x4e21da31 // scvtf v17.4s, v17.4s
+	WORD    $0x6e34de10 // fmul v16.4s, v16.4s, v20.4s
+	WORD    $0x6e35de31 // fmul v17.4s, v17.4s, v21.4s
+	WORD    $0x4e36d610 // fadd v16.4s, v16.4s, v22.4s
+	WORD    $0x4e37d631 // fadd v17.4s, v17.4s, v23.4s
+	WORD    $0x4e30d58c // fadd v12.4s, v12.4s, v16.4s
+	WORD    $0x4e31d5ad // fadd v13.4s, v13.4s, v17.4s
+	FMOVD   56(R10), F16
+	WORD    $0x2f08a610 // uxtl v16.8h, v16.8b
+	WORD    $0x4f10a611 // sxtl2 v17.4s, v16.8h
+	WORD    $0x0f10a610 // sxtl v16.4s, v16.4h
+	WORD    $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD    $0x4e21da31 // scvtf v17.4s, v17.4s
+	WORD    $0x6e34de10 // fmul v16.4s, v16.4s, v20.4s
+	WORD    $0x6e35de31 // fmul v17.4s, v17.4s, v21.4s
+	WORD    $0x4e36d610 // fadd v16.4s, v16.4s, v22.4s
+	WORD    $0x4e37d631 // fadd v17.4s, v17.4s, v23.4s
+	WORD    $0x4e30d5ce // fadd v14.4s, v14.4s, v16.4s
+	WORD    $0x4e31d5ef // fadd v15.4s, v15.4s, v17.4s
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     panel8Entry
+	MOVBU   mean+88(FP), R10
+	CMP     $0, R10
+	BEQ     panel8Done
+	SUB     R4, R5
+	SCVTFS  R5, F20
+	VDUP    V20.S[0], V20.S4
+	VMOV    V20.B16, V21.B16
+	WORD    $0x6e34fc00 // fdiv v0.4s, v0.4s, v20.4s
+	WORD    $0x6e35fc21 // fdiv v1.4s, v1.4s, v21.4s
+	WORD    $0x6e34fc42 // fdiv v2.4s, v2.4s, v20.4s
+	WORD    $0x6e35fc63 // fdiv v3.4s, v3.4s, v21.4s
+	WORD    $0x6e34fc84 // fdiv v4.4s, v4.4s, v20.4s
+	WORD    $0x6e35fca5 // fdiv v5.4s, v5.4s, v21.4s
+	WORD    $0x6e34fcc6 // fdiv v6.4s, v6.4s, v20.4s
+	WORD    $0x6e35fce7 // fdiv v7.4s, v7.4s, v21.4s
+	WORD    $0x6e34fd08 // fdiv v8.4s, v8.4s, v20.4s
+	WORD    $0x6e35fd29 // fdiv v9.4s, v9.4s, v21.4s
+	WORD    $0x6e34fd4a // fdiv v10.4s, v10.4s, v20.4s
+	WORD    $0x6e35fd6b // fdiv v11.4s, v11.4s, v21.4s
+	WORD    $0x6e34fd8c // fdiv v12.4s, v12.4s, v20.4s
+	WORD    $0x6e35fdad // fdiv v13.4s, v13.4s, v21.4s
+	WORD    $0x6e34fdce // fdiv v14.4s, v14.4s, v20.4s
+	WORD    $0x6e35fdef // fdiv v15.4s, v15.4s, v21.4s
+
+panel8Done:
+	FSTPQ   (F0, F1), 0(R7)
+	FSTPQ   (F2, F3), 32(R7)
+	FSTPQ   (F4, F5), 64(R7)
+	FSTPQ   (F6, F7), 96(R7)
+	FSTPQ   (F8, F9), 128(R7)
+	FSTPQ   (F10, F11), 160(R7)
+	FSTPQ   (F12, F13), 192(R7)
+	FSTPQ   (F14, F15), 224(R7)
+	ADD     $256, R7, R7
+	ADD     $64, R8, R8
+	MOVD    R9, R10
+	SUB     R8, R10
+	CMP     $0, R10
+	BEQ     bagDone
+	B       panel8
+
+panel8Not:
+
+panel4:
+	CMP     $32, R10
+	BLT     panel4Not
+	WORD    $0x6ee08400 // sub v0.2d, v0.2d, v0.2d
+	WORD    $0x6ee18421 // sub v1.2d, v1.2d, v1.2d
+	WORD    $0x6ee28442 // sub v2.2d, v2.2d, v2.2d
+	WORD    $0x6ee38463 // sub v3.2d, v3.2d, v3.2d
+	WORD    $0x6ee48484 // sub v4.2d, v4.2d, v4.2d
+	WORD    $0x6ee584a5 // sub v5.2d, v5.2d, v5.2d
+	WORD    $0x6ee684c6 // sub v6.2d, v6.2d, v6.2d
+	WORD    $0x6ee784e7 // sub v7.2d, v7.2d, v7.2d
+	CMP     R6, R4
+	BEQ     panel4Done
+	MOVD    R4, R5
+
+panel4Entry:
+	ADD     $48, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVW    (R0)(R10<<2), R10
+	MUL     R3, R10
+	ADD     R9<<0, R10, R16
+	ADD     $7, R16, R16
+	PRFM    (R16), PLDL1KEEP
+	ADD     R8<<0, R10, R10
+	PRFM    0(R10), PLDL1KEEP
+	MOVW    (R0)(R5<<2), R10
+	CMP     R2, R10
+	BHS     bad
+	MUL     R3, R10
+	ADD     R9<<0, R10, R16
+	VLD1R   (R16), [V20.S4]
+	VMOV    V20.B16, V21.B16
+	ADD     R9<<0, R10, R16
+	ADD     $4, R16, R16
+	VLD1R   (R16), [V22.S4]
+	VMOV    V22.B16, V23.B16
+	ADD     R8<<0, R10, R10
+	FMOVD   0(R10), F16
+	WORD    $0x2f08a610 // uxtl v16.8h, v16.8b
+	WORD    $0x4f10a611 // sxtl2 v17.4s, v16.8h
+	WORD    $0x0f10a610 // sxtl v16.4s, v16.4h
+	WORD    $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD    $0x4e21da31 // scvtf v17.4s, v17.4s
+	WORD    $0x6e34de10 // fmul v16.4s, v16.4s, v20.4s
+	WORD    $0x6e35de31 // fmul v17.4s, v17.4s, v21.4s
+	WORD    $0x4e36d610 // fadd v16.4s, v16.4s, v22.4s
+	WORD    $0x4e37d631 // fadd v17.4s, v17.4s, v23.4s
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	WORD    $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
+	FMOVD   8(R10), F16
+	WORD    $0x2f08a610 // uxtl v16.8h, v16.8b
+	WORD    $0x4f10a611 // sxtl2 v17.4s, v16.8h
+	WORD    $0x0f10a610 // sxtl v16.4s, v16.4h
+	WORD    $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD    $0x4e21da31 // scvtf v17.4s, v17.4s
+	WORD    $0x6e34de10 // fmul v16.4s, v16.4s, v20.4s
+	WORD    $0x6e35de31 // fmul v17.4s, v17.4s, v21.4s
+	WORD    $0x4e36d610 // fadd v16.4s, v16.4s, v22.4s
+	WORD    $0x4e37d631 // fadd v17.4s, v17.4s, v23.4s
+	WORD    $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
+	WORD    $0x4e31d463 // fadd v3.4s, v3.4s, v17.4s
+	FMOVD   16(R10), F16
+	WORD    $0x2f08a610 // uxtl v16.8h, v16.8b
+	WORD    $0x4f10a611 // sxtl2 v17.4s, v16.8h
+	WORD    $0x0f10a610 // sxtl v16.4s, v16.4h
+	WORD    $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD    $0x4e21da31 // scvtf v17.4s, v17.4s
+	WORD    $0x6e34de10 // fmul v16.4s, v16.4s, v20.4s
+	WORD    $0x6e35de31 // fmul v17.4s, v17.4s, v21.4s
+	WORD    $0x4e36d610 // fadd v16.4s, v16.4s, v22.4s
+	WORD    $0x4e37d631 // fadd v17.4s, v17.4s, v23.4s
+	WORD    $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
+	WORD    $0x4e31d4a5 // fadd v5.4s, v5.4s, v17.4s
+	FMOVD   24(R10), F16
+	WORD    $0x2f08a610 // uxtl v16.8h, v16.8b
+	WORD    $0x4f10a611 // sxtl2 v17.4s, v16.8h
+	WORD    $0x0f10a610 // sxtl v16.4s, v16.4h
+	WORD    $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD    $0x4e21da31 // scvtf v17.4s, v17.4s
+	WORD    $0x6e34de10 // fmul v16.4s, v16.4s, v20.4s
+	WORD    $0x6e35de31 // fmul v17.4s, v17.4s, v21.4s
+	WORD    $0x4e36d610 // fadd v16.4s, v16.4s, v22.4s
+	WORD    $0x4e37d631 // fadd v17.4s, v17.4s, v23.4s
+	WORD    $0x4e30d4c6 // fadd v6.4s, v6.4s, v16.4s
+	WORD    $0x4e31d4e7 // fadd v7.4s, v7.4s, v17.4s
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     panel4Entry
+	MOVBU   mean+88(FP), R10
+	CMP     $0, R10
+	BEQ     panel4Done
+	SUB     R4, R5
+	SCVTFS  R5, F20
+	VDUP    V20.S[0], V20.S4
+	VMOV    V20.B16, V21.B16
+	WORD    $0x6e34fc00 // fdiv v0.4s, v0.4s, v20.4s
+	WORD    $0x6e35fc21 // fdiv v1.4s, v1.4s, v21.4s
+	WORD    $0x6e34fc42 // fdiv v2.4s, v2.4s, v20.4s
+	WORD    $0x6e35fc63 // fdiv v3.4s, v3.4s, v21.4s
+	WORD    $0x6e34fc84 // fdiv v4.4s, v4.4s, v20.4s
+	WORD    $0x6e35fca5 // fdiv v5.4s, v5.4s, v21.4s
+	WORD    $0x6e34fcc6 // fdiv v6.4s, v6.4s, v20.4s
+	WORD    $0x6e35fce7 // fdiv v7.4s, v7.4s, v21.4s
+
+panel4Done:
+	FSTPQ   (F0, F1), 0(R7)
+	FSTPQ   (F2, F3), 32(R7)
+	FSTPQ   (F4, F5), 64(R7)
+	FSTPQ   (F6, F7), 96(R7)
+	ADD     $128, R7, R7
+	ADD     $32, R8, R8
+	MOVD    R9, R10
+	SUB     R8, R10
+	CMP     $0, R10
+	BEQ     bagDone
+	B       panel4
+
+panel4Not:
+
+panel2:
+	CMP     $16, R10
+	BLT     panel2Not
+	WORD    $0x6ee08400 // sub v0.2d, v0.2d, v0.2d
+	WORD    $0x6ee18421 // sub v1.2d, v1.2d, v1.2d
+	WORD    $0x6ee28442 // sub v2.2d, v2.2d, v2.2d
+	WORD    $0x6ee38463 // sub v3.2d, v3.2d, v3.2d
+	CMP     R6, R4
+	BEQ     panel2Done
+	MOVD    R4, R5
+
+panel2Entry:
+	ADD     $48, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVW    (R0)(R10<<2), R10
+	MUL     R3, R10
+	ADD     R9<<0, R10, R16
+	ADD     $7, R16, R16
+	PRFM    (R16), PLDL1KEEP
+	ADD     R8<<0, R10, R10
+	PRFM    0(R10), PLDL1KEEP
+	MOVW    (R0)(R5<<2), R10
+	CMP     R2, R10
+	BHS     bad
+	MUL     R3, R10
+	ADD     R9<<0, R10, R16
+	VLD1R   (R16), [V20.S4]
+	VMOV    V20.B16, V21.B16
+	ADD     R9<<0, R10, R16
+	ADD     $4, R16, R16
+	VLD1R   (R16), [V22.S4]
+	VMOV    V22.B16, V23.B16
+	ADD     R8<<0, R10, R10
+	FMOVD   0(R10), F16
+	WORD    $0x2f08a610 // uxtl v16.8h, v16.8b
+	WORD    $0x4f10a611 // sxtl2 v17.4s, v16.8h
+	WORD    $0x0f10a610 // sxtl v16.4s, v16.4h
+	WORD    $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD    $0x4e21da31 // scvtf v17.4s, v17.4s
+	WORD    $0x6e34de10 // fmul v16.4s, v16.4s, v20.4s
+	WORD    $0x6e35de31 // fmul v17.4s, v17.4s, v21.4s
+	WORD    $0x4e36d610 // fadd v16.4s, v16.4s, v22.4s
+	WORD    $0x4e37d631 // fadd v17.4s, v17.4s, v23.4s
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	WORD    $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
+	FMOVD   8(R10), F16
+	WORD    $0x2f08a610 // uxtl v16.8h, v16.8b
+	WORD    $0x4f10a611 // sxtl2 v17.4s, v16.8h
+	WORD    $0x0f10a610 // sxtl v16.4s, v16.4h
+	WORD    $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD    $0x4e21da31 // scvtf v17.4s, v17.4s
+	WORD    $0x6e34de10 // fmul v16.4s, v16.4s, v20.4s
+	WORD    $0x6e35de31 // fmul v17.4s, v17.4s, v21.4s
+	WORD    $0x4e36d610 // fadd v16.4s, v16.4s, v22.4s
+	WORD    $0x4e37d631 // fadd v17.4s, v17.4s, v23.4s
+	WORD    $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
+	WORD    $0x4e31d463 // fadd v3.4s, v3.4s, v17.4s
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     panel2Entry
+	MOVBU   mean+88(FP), R10
+	CMP     $0, R10
+	BEQ     panel2Done
+	SUB     R4, R5
+	SCVTFS  R5, F20
+	VDUP    V20.S[0], V20.S4
+	VMOV    V20.B16, V21.B16
+	WORD    $0x6e34fc00 // fdiv v0.4s, v0.4s, v20.4s
+	WORD    $0x6e35fc21 // fdiv v1.4s, v1.4s, v21.4s
+	WORD    $0x6e34fc42 // fdiv v2.4s, v2.4s, v20.4s
+	WORD    $0x6e35fc63 // fdiv v3.4s, v3.4s, v21.4s
+
+panel2Done:
+	FSTPQ   (F0, F1), 0(R7)
+	FSTPQ   (F2, F3), 32(R7)
+	ADD     $64, R7, R7
+	ADD     $16, R8, R8
+	MOVD    R9, R10
+	SUB     R8, R10
+	CMP     $0, R10
+	BEQ     bagDone
+	B       panel2
+
+panel2Not:
+
+panel1:
+	CMP     $8, R10
+	BLT     panel1Not
+	WORD    $0x6ee08400 // sub v0.2d, v0.2d, v0.2d
+	WORD    $0x6ee18421 // sub v1.2d, v1.2d, v1.2d
+	CMP     R6, R4
+	BEQ     panel1Done
+	MOVD    R4, R5
+
+panel1Entry:
+	ADD     $48, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVW    (R0)(R10<<2), R10
+	MUL     R3, R10
+	ADD     R9<<0, R10, R16
+	ADD     $7, R16, R16
+	PRFM    (R16), PLDL1KEEP
+	ADD     R8<<0, R10, R10
+	PRFM    0(R10), PLDL1KEEP
+	MOVW    (R0)(R5<<2), R10
+	CMP     R2, R10
+	BHS     bad
+	MUL     R3, R10
+	ADD     R9<<0, R10, R16
+	VLD1R   (R16), [V20.S4]
+	VMOV    V20.B16, V21.B16
+	ADD     R9<<0, R10, R16
+	ADD     $4, R16, R16
+	VLD1R   (R16), [V22.S4]
+	VMOV    V22.B16, V23.B16
+	ADD     R8<<0, R10, R10
+	FMOVD   0(R10), F16
+	WORD    $0x2f08a610 // uxtl v16.8h, v16.8b
+	WORD    $0x4f10a611 // sxtl2 v17.4s, v16.8h
+	WORD    $0x0f10a610 // sxtl v16.4s, v16.4h
+	WORD    $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD    $0x4e21da31 // scvtf v17.4s, v17.4s
+	WORD    $0x6e34de10 // fmul v16.4s, v16.4s, v20.4s
+	WORD    $0x6e35de31 // fmul v17.4s, v17.4s, v21.4s
+	WORD    $0x4e36d610 // fadd v16.4s, v16.4s, v22.4s
+	WORD    $0x4e37d631 // fadd v17.4s, v17.4s, v23.4s
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	WORD    $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     panel1Entry
+	MOVBU   mean+88(FP), R10
+	CMP     $0, R10
+	BEQ     panel1Done
+	SUB     R4, R5
+	SCVTFS  R5, F20
+	VDUP    V20.S[0], V20.S4
+	VMOV    V20.B16, V21.B16
+	WORD    $0x6e34fc00 // fdiv v0.4s, v0.4s, v20.4s
+	WORD    $0x6e35fc21 // fdiv v1.4s, v1.4s, v21.4s
+
+panel1Done:
+	FSTPQ   (F0, F1), 0(R7)
+	ADD     $32, R7, R7
+	ADD     $8, R8, R8
+	MOVD    R9, R10
+	SUB     R8, R10
+	CMP     $0, R10
+	BEQ     bagDone
+	B       panel1
+
+panel1Not:
+	ADD     R10<<2, R7, R7
+	SUB     $32, R7, R7
+	SUB     $8, R9, R8
+	MOVD    R9, R10
+	SUB     R8, R10
+	B       panel1
+
+bagDone:
+	MOVD    R6, R4
+	ADD     $8, R12, R12
+	CMP     R12, R13
+	BHS     bag
+	MOVD    $1, R16
+	MOVB    R16, ret+96(FP)
+	RET
+
+bad:
+	MOVD    $0, R16
+	MOVB    R16, ret+96(FP)
+	RET
+
+constants:
+	VMOVQ   $0x3f8000003f800000, $0x3f8000003f800000, V24
+	VMOVQ   $0x3f8000003f800000, $0x3f8000003f800000, V25
+	B       start
+
+// func addBags_rowwise8_By64(sums *byte, table *byte, values *byte, weights *byte, ends []int, last int, bound int, stride int, width int, mean bool) bool
+TEXT ·addBags_rowwise8_By64(SB), NOSPLIT, $0-97
+	B       constants
+
+start:
+	MOVD    values+16(FP), R0
+	MOVD    last+56(FP), R1
+	MOVD    bound+64(FP), R2
+	MOVD    stride+72(FP), R3
+	MOVD    sums+0(FP), R7
+	MOVD    width+80(FP), R9
+	MOVD    table+8(FP), R11
+	MOVD    ends_base+32(FP), R12
+	MOVD    ends_len+40(FP), R13
+	SUB     $1, R13
+	ADD     R9<<0, R11, R9
+	ADD     R13<<3, R12, R13
+	MOVD    $0, R4
+
+bag:
+	MOVD    0(R12), R6
+	MOVD    R11, R8
+	MOVD    R9, R10
+	SUB     R8, R10
+
+panel8:
+	CMP     $64, R10
+	BLT     panel8Not
+	WORD    $0x6ee08400 // sub v0.2d, v0.2d, v0.2d
+	WORD    $0x6ee18421 // sub v1.2d, v1.2d, v1.2d
+	WORD    $0x6ee28442 // sub v2.2d, v2.2d, v2.2d
+	WORD    $0x6ee38463 // sub v3.2d, v3.2d, v3.2d
+	WORD    $0x6ee48484 // sub v4.2d, v4.2d, v4.2d
+	WORD    $0x6ee584a5 // sub v5.2d, v5.2d, v5.2d
+	WORD    $0x6ee684c6 // sub v6.2d, v6.2d, v6.2d
+	WORD    $0x6ee784e7 // sub v7.2d, v7.2d, v7.2d
+	WORD    $0x6ee88508 // sub v8.2d, v8.2d, v8.2d
+	WORD    $0x6ee98529 // sub v9.2d, v9.2d, v9.2d
+	WORD    $0x6eea854a // sub v10.2d, v10.2d, v10.2d
+	WORD    $0x6eeb856b // sub v11.2d, v11.2d, v11.2d
+	WORD    $0x6eec858c // sub v12.2d, v12.2d, v12.2d
+	WORD    $0x6eed85ad // sub v13.2d, v13.2d, v13.2d
+	WORD    $0x6eee85ce // sub v14.2d, v14.2d, v14.2d
+	WORD    $0x6eef85ef // sub v15.2d, v15.2d, v15.2d
+	CMP     R6, R4
+	BEQ     panel8Done
+	MOVD    R4, R5
+
+panel8Entry:
+	ADD     $48, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVD    (R0)(R10<<3), R10
+	MUL     R3, R10
+	ADD     R9<<0, R10, R16
+	ADD     $7, R16, R16
+	PRFM    (R16), PLDL1KEEP
+	ADD     R8<<0, R10, R10
+	PRFM    0(R10), PLDL1KEEP
+	MOVD    (R0)(R5<<3), R10
+	CMP     R2, R10
+	BHS     bad
+	MUL     R3, R10
+	ADD     R9<<0, R10, R16
+	VLD1R   (R16), [V20.S4]
+	VMOV    V20.B16, V21.B16
+	ADD     R9<<0, R10, R16
+	ADD     $4, R16, R16
+	VLD1R   (R16), [V22.S4]
+	VMOV    V22.B16, V23.B16
+	ADD     R8<<0, R10, R10
+	FMOVD   0(R10), F16
+	WORD    $0x2f08a610 // uxtl v16.8h, v16.8b
+	WORD    $0x4f10a611 // sxtl2 v17.4s, v16.8h
+	WORD    $0x0f10a610 // sxtl v16.4s, v16.4h
+	WORD    $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD    $0x4e21da31 // scvtf v17.4s, v17.4s
+	WORD    $0x6e34de10 // fmul v16.4s, v16.4s, v20.4s
+	WORD    $0x6e35de31 // fmul v17.4s, v17.4s, v21.4s
+	WORD    $0x4e36d610 // fadd v16.4s, v16.4s, v22.4s
+	WORD    $0x4e37d631 // fadd v17.4s, v17.4s, v23.4s
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	WORD    $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
+	FMOVD   8(R10), F16
+	WORD    $0x2f08a610 // uxtl v16.8h, v16.8b
+	WORD    $0x4f10a611 // sxtl2 v17.4s, v16.8h
+	WORD    $0x0f10a610 // sxtl v16.4s, v16.4h
+	WORD    $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD    $0x4e21da31 // scvtf v17.4s, v17.4s
+	WORD    $0x6e34de10 // fmul v16.4s, v16.4s, v20.4s
+	WORD    $0x6e35de31 // fmul v17.4s, v17.4s, v21.4s
+	WORD    $0x4e36d610 // fadd v16.4s, v16.4s, v22.4s
+	WORD    $0x4e37d631 // fadd v17.4s, v17.4s, v23.4s
+	WORD    $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
+	WORD    $0x4e31d463 // fadd v3.4s, v3.4s, v17.4s
+	FMOVD   16(R10), F16
+	WORD    $0x2f08a610 // uxtl v16.8h, v16.8b
+	WORD    $0x4f10a611 // sxtl2 v17.4s, v16.8h
+	WORD    $0x0f10a610 // sxtl v16.4s, v16.4h
+	WORD    $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD    $0x4e21da31 // scvtf v17.4s, v17.4s
+	WORD    $0x6e34de10 // fmul v16.4s, v16.4s, v20.4s
+	WORD    $0x6e35de31 // fmul v17.4s, v17.4s, v21.4s
+	WORD    $0x4e36d610 // fadd v16.4s, v16.4s, v22.4s
+	WORD    $0x4e37d631 // fadd v17.4s, v17.4s, v23.4s
+	WORD    $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
+	WORD    $0x4e31d4a5 // fadd v5.4s, v5.4s, v17.4s
+	FMOVD   24(R10), F16
+	WORD    $0x2f08a610 // uxtl v16.8h, v16.8b
+	WORD    $0x4f10a611 // sxtl2 v17.4s, v16.8h
+	WORD    $0x0f10a610 // sxtl v16.4s, v16.4h
+	WORD    $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD    $0x4e21da31 // scvtf v17.4s, v17.4s
+	WORD    $0x6e34de10 // fmul v16.4s, v16.4s, v20.4s
+	WORD    $0x6e35de31 // fmul v17.4s, v17.4s, v21.4s
+	WORD    $0x4e36d610 // fadd v16.4s, v16.4s, v22.4s
+	WORD    $0x4e37d631 // fadd v17.4s, v17.4s, v23.4s
+	WORD    $0x4e30d4c6 // fadd v6.4s, v6.4s, v16.4s
+	WORD    $0x4e31d4e7 // fadd v7.4s, v7.4s, v17.4s
+	FMOVD   32(R10), F16
+	WORD    $0x2f08a610 // uxtl v16.8h, v16.8b
+	WORD    $0x4f10a611 // sxtl2 v17.4s, v16.8h
+	WORD    $0x0f10a610 // sxtl v16.4s, v16.4h
+	WORD    $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD    $0x4e21da31 // scvtf v17.4s, v17.4s
+	WORD    $0x6e34de10 // fmul v16.4s, v16.4s, v20.4s
+	WORD    $0x6e35de31 // fmul v17.4s, v17.4s, v21.4s
+	WORD    $0x4e36d610 // fadd v16.4s, v16.4s, v22.4s
+	WORD    $0x4e37d631 // fadd v17.4s, v17.4s, v23.4s
+	WORD    $0x4e30d508 // fadd v8.4s, v8.4s, v16.4s
+	WORD    $0x4e31d529 // fadd v9.4s, v9.4s, v17.4s
+	FMOVD   40(R10), F16
+	WORD    $0x2f08a610 // uxtl v16.8h, v16.8b
+	WORD    $0x4f10a611 // sxtl2 v17.4s, v16.8h
+	WORD    $0x0f10a610 // sxtl v16.4s, v16.4h
+	WORD    $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD    $0x4e21da31 // scvtf v17.4s, v17.4s
+	WORD    $0x6e34de10 // fmul v16.4s, v16.4s, v20.4s
+	WORD    $0x6e35de31 // fmul v17.4s, v17.4s, v21.4s
+	WORD    $0x4e36d610 // fadd v16.4s, v16.4s, v22.4s
+	WORD    $0x4e37d631 // fadd v17.4s, v17.4s, v23.4s
+	WORD    $0x4e30d54a // fadd v10.4s, v10.4s, v16.4s
+	WORD    $0x4e31d56b // fadd v11.4s, v11.4s, v17.4s
+	FMOVD   48(R10), F16
+	WORD    $0x2f08a610 // uxtl v16.8h, v16.8b
+	WORD    $0x4f10a611 // sxtl2 v17.4s, v16.8h
+	WORD    $0x0f10a610 // sxtl v16.4s, v16.4h
+	WORD    $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD    $0x4e21da31 // scvtf v17.4s, v17.4s
+	WORD    $0x6e34de10 // fmul v16.4s, v16.4s, v20.4s
+	WORD    $0x6e35de31 // fmul v17.4s, v17.4s, v21.4s
+	WORD    $0x4e36d610 // fadd v16.4s, v16.4s, v22.4s
+	WORD    $0x4e37d631 // fadd v17.4s, v17.4s, v23.4s
+	WORD    $0x4e30d58c // fadd v12.4s, v12.4s, v16.4s
+	WORD    $0x4e31d5ad // fadd v13.4s, v13.4s, v17.4s
+	FMOVD   56(R10), F16
+	WORD    $0x2f08a610 // uxtl v16.8h, v16.8b
+	WORD    $0x4f10a611 // sxtl2 v17.4s, v16.8h
+	WORD    $0x0f10a610 // sxtl v16.4s, v16.4h
+	WORD    $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD    $0x4e21da31 // scvtf v17.4s, v17.4s
+	WORD    $0x6e34de10 // fmul v16.4s, v16.4s, v20.4s
+	WORD    $0x6e35de31 // fmul v17.4s, v17.4s, v21.4s
+	WORD    $0x4e36d610 // fadd v16.4s, v16.4s, v22.4s
+	WORD    $0x4e37d631 // fadd v17.4s, v17.4s, v23.4s
+	WORD    $0x4e30d5ce // fadd v14.4s, v14.4s, v16.4s
+	WORD    $0x4e31d5ef // fadd v15.4s, v15.4s, v17.4s
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     panel8Entry
+	MOVBU   mean+88(FP), R10
+	CMP     $0, R10
+	BEQ     panel8Done
+	SUB     R4, R5
+	SCVTFS  R5, F20
+	VDUP    V20.S[0], V20.S4
+	VMOV    V20.B16, V21.B16
+	WORD    $0x6e34fc00 // fdiv v0.4s, v0.4s, v20.4s
+	WORD    $0x6e35fc21 // fdiv v1.4s, v1.4s, v21.4s
+	WORD    $0x6e34fc42 // fdiv v2.4s, v2.4s, v20.4s
+	WORD    $0x6e35fc63 // fdiv v3.4s, v3.4s, v21.4s
+	WORD    $0x6e34fc84 // fdiv v4.4s, v4.4s, v20.4s
+	WORD    $0x6e35fca5 // fdiv v5.4s, v5.4s, v21.4s
+	WORD    $0x6e34fcc6 // fdiv v6.4s, v6.4s, v20.4s
+	WORD    $0x6e35fce7 // fdiv v7.4s, v7.4s, v21.4s
+	WORD    $0x6e34fd08 // fdiv v8.4s, v8.4s, v20.4s
+	WORD    $0x6e35fd29 // fdiv v9.4s, v9.4s, v21.4s
+	WORD    $0x6e34fd4a // fdiv v10.4s, v10.4s, v20.4s
+	WORD    $0x6e35fd6b // fdiv v11.4s, v11.4s, v21.4s
+	WORD    $0x6e34fd8c // fdiv v12.4s, v12.4s, v20.4s
+	WORD    $0x6e35fdad // fdiv v13.4s, v13.4s, v21.4s
+	WORD    $0x6e34fdce // fdiv v14.4s, v14.4s, v20.4s
+	WORD    $0x6e35fdef // fdiv v15.4s, v15.4s, v21.4s
+
+panel8Done:
+	FSTPQ   (F0, F1), 0(R7)
+	FSTPQ   (F2, F3), 32(R7)
+	FSTPQ   (F4, F5), 64(R7)
+	FSTPQ   (F6, F7), 96(R7)
+	FSTPQ   (F8, F9), 128(R7)
+	FSTPQ   (F10, F11), 160(R7)
+	FSTPQ   (F12, F13), 192(R7)
+	FSTPQ   (F14, F15), 224(R7)
+	ADD     $256, R7, R7
+	ADD     $64, R8, R8
+	MOVD    R9, R10
+	SUB     R8, R10
+	CMP     $0, R10
+	BEQ     bagDone
+	B       panel8
+
+panel8Not:
+
+panel4:
+	CMP     $32, R10
+	BLT     panel4Not
+	WORD    $0x6ee08400 // sub v0.2d, v0.2d, v0.2d
+	WORD    $0x6ee18421 // sub v1.2d, v1.2d, v1.2d
+	WORD    $0x6ee28442 // sub v2.2d, v2.2d, v2.2d
+	WORD    $0x6ee38463 // sub v3.2d, v3.2d, v3.2d
+	WORD    $0x6ee48484 // sub v4.2d, v4.2d, v4.2d
+	WORD    $0x6ee584a5 // sub v5.2d, v5.2d, v5.2d
+	WORD    $0x6ee684c6 // sub v6.2d, v6.2d, v6.2d
+	WORD    $0x6ee784e7 // sub v7.2d, v7.2d, v7.2d
+	CMP     R6, R4
+	BEQ     panel4Done
+	MOVD    R4, R5
+
+panel4Entry:
+	ADD     $48, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVD    (R0)(R10<<3), R10
+	MUL     R3, R10
+	ADD     R9<<0, R10, R16
+	ADD     $7, R16, R16
+	PRFM    (R16), PLDL1KEEP
+	ADD     R8<<0, R10, R10
+	PRFM    0(R10), PLDL1KEEP
+	MOVD    (R0)(R5<<3), R10
+	CMP     R2, R10
+	BHS     bad
+	MUL     R3, R10
+	ADD     R9<<0, R10, R16
+	VLD1R   (R16), [V20.S4]
+	VMOV    V20.B16, V21.B16
+	ADD     R9<<0, R10, R16
+	ADD     $4, R16, R16
+	VLD1R   (R16), [V22.S4]
+	VMOV    V22.B16, V23.B16
+	ADD     R8<<0, R10, R10
+	FMOVD   0(R10), F16
+	WORD    $0x2f08a610 // uxtl v16.8h, v16.8b
+	WORD    $0x4f10a611 // sxtl2 v17.4s, v16.8h
+	WORD    $0x0f10a610 // sxtl v16.4s, v16.4h
+	WORD    $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD    $0x4e21da31 // scvtf v17.4s, v17.4s
+	WORD    $0x6e34de10 // fmul v16.4s, v16.4s, v20.4s
+	WORD    $0x6e35de31 // fmul v17.4s, v17.4s, v21.4s
+	WORD    $0x4e36d610 // fadd v16.4s, v16.4s, v22.4s
+	WORD    $0x4e37d631 // fadd v17.4s, v17.4s, v23.4s
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	WORD    $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
+	FMOVD   8(R10), F16
+	WORD    $0x2f08a610 // uxtl v16.8h, v16.8b
+	WORD    $0x4f10a611 // sxtl2 v17.4s, v16.8h
+	WORD    $0x0f10a610 // sxtl v16.4s, v16.4h
+	WORD    $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD    $0x4e21da31 // scvtf v17.4s, v17.4s
+	WORD    $0x6e34de10 // fmul v16.4s, v16.4s, v20.4s
+	WORD    $0x6e35de31 // fmul v17.4s, v17.4s, v21.4s
+	WORD    $0x4e36d610 // fadd v16.4s, v16.4s, v22.4s
+	WORD    $0x4e37d631 // fadd v17.4s, v17.4s, v23.4s
+	WORD    $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
+	WORD    $0x4e31d463 // fadd v3.4s, v3.4s, v17.4s
+	FMOVD   16(R10), F16
+	WORD    $0x2f08a610 // uxtl v16.8h, v16.8b
+	WORD    $0x4f10a611 // sxtl2 v17.4s, v16.8h
+	WORD    $0x0f10a610 // sxtl v16.4s, v16.4h
+	WORD    $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD    $0x4e21da31 // scvtf v17.4s, v17.4s
+	WORD    $0x6e34de10 // fmul v16.4s, v16.4s, v20.4s
+	WORD    $0x6e35de31 // fmul v17.4s, v17.4s, v21.4s
+	WORD    $0x4e36d610 // fadd v16.4s, v16.4s, v22.4s
+	WORD    $0x4e37d631 // fadd v17.4s, v17.4s, v23.4s
+	WORD    $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
+	WORD    $0x4e31d4a5 // fadd v5.4s, v5.4s, v17.4s
+	FMOVD   24(R10), F16
+	WORD    $0x2f08a610 // uxtl v16.8h, v16.8b
+	WORD    $0x4f10a611 // sxtl2 v17.4s, v16.8h
+	WORD    $0x0f10a610 // sxtl v16.4s, v16.4h
+	WORD    $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD    $0x4e21da31 // scvtf v17.4s, v17.4s
+	WORD    $0x6e34de10 // fmul v16.4s, v16.4s, v20.4s
+	WORD    $0x6e35de31 // fmul v17.4s, v17.4s, v21.4s
+	WORD    $0x4e36d610 // fadd v16.4s, v16.4s, v22.4s
+	WORD    $0x4e37d631 // fadd v17.4s, v17.4s, v23.4s
+	WORD    $0x4e30d4c6 // fadd v6.4s, v6.4s, v16.4s
+	WORD    $0x4e31d4e7 // fadd v7.4s, v7.4s, v17.4s
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     panel4Entry
+	MOVBU   mean+88(FP), R10
+	CMP     $0, R10
+	BEQ     panel4Done
+	SUB     R4, R5
+	SCVTFS  R5, F20
+	VDUP    V20.S[0], V20.S4
+	VMOV    V20.B16, V21.B16
+	WORD    $0x6e34fc00 // fdiv v0.4s, v0.4s, v20.4s
+	WORD    $0x6e35fc21 // fdiv v1.4s, v1.4s, v21.4s
+	WORD    $0x6e34fc42 // fdiv v2.4s, v2.4s, v20.4s
+	WORD    $0x6e35fc63 // fdiv v3.4s, v3.4s, v21.4s
+	WORD    $0x6e34fc84 // fdiv v4.4s, v4.4s, v20.4s
+	WORD    $0x6e35fca5 // fdiv v5.4s, v5.4s, v21.4s
+	WORD    $0x6e34fcc6 // fdiv v6.4s, v6.4s, v20.4s
+	WORD    $0x6e35fce7 // fdiv v7.4s, v7.4s, v21.4s
+
+panel4Done:
+	FSTPQ   (F0, F1), 0(R7)
+	FSTPQ   (F2, F3), 32(R7)
+	FSTPQ   (F4, F5), 64(R7)
+	FSTPQ   (F6, F7), 96(R7)
+	ADD     $128, R7, R7
+	ADD     $32, R8, R8
+	MOVD    R9, R10
+	SUB     R8, R10
+	CMP     $0, R10
+	BEQ     bagDone
+	B       panel4
+
+panel4Not:
+
+panel2:
+	CMP     $16, R10
+	BLT     panel2Not
+	WORD    $0x6ee08400 // sub v0.2d, v0.2d, v0.2d
+	WORD    $0x6ee18421 // sub v1.2d, v1.2d, v1.2d
+	WORD    $0x6ee28442 // sub v2.2d, v2.2d, v2.2d
+	WORD    $0x6ee38463 // sub v3.2d, v3.2d, v3.2d
+	CMP     R6, R4
+	BEQ     panel2Done
+	MOVD    R4, R5
+
+panel2Entry:
+	ADD     $48, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVD    (R0)(R10<<3), R10
+	MUL     R3, R10
+	ADD     R9<<0, R10, R16
+	ADD     $7, R16, R16
+	PRFM    (R16), PLDL1KEEP
+	ADD     R8<<0, R10, R10
+	PRFM    0(R10), PLDL1KEEP
+	MOVD    (R0)(R5<<3), R10
+	CMP     R2, R10
+	BHS     bad
+	MUL     R3, R10
+	ADD     R9<<0, R10, R16
+	VLD1R   (R16), [V20.S4]
+	VMOV    V20.B16, V21.B16
+	ADD     R9<<0, R10, R16
+	ADD     $4, R16, R16
+	VLD1R   (R16), [V22.S4]
+	VMOV    V22.B16, V23.B16
+	ADD     R8<<0, R10, R10
+	FMOVD   0(R10), F16
+	WORD    $0x2f08a610 // uxtl v16.8h, v16.8b
+	WORD    $0x4f10a611 // sxtl2 v17.4s, v16.8h
+	WORD    $0x0f10a610 // sxtl v16.4s, v16.4h
+	WORD    $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD    $0x4e21da31 // scvtf v17.4s, v17.4s
+	WORD    $0x6e34de10 // fmul v16.4s, v16.4s, v20.4s
+	WORD    $0x6e35de31 // fmul v17.4s, v17.4s, v21.4s
+	WORD    $0x4e36d610 // fadd v16.4s, v16.4s, v22.4s
+	WORD    $0x4e37d631 // fadd v17.4s, v17.4s, v23.4s
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	WORD    $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
+	FMOVD   8(R10), F16
+	WORD    $0x2f08a610 // uxtl v16.8h, v16.8b
+	WORD    $0x4f10a611 // sxtl2 v17.4s, v16.8h
+	WORD    $0x0f10a610 // sxtl v16.4s, v16.4h
+	WORD    $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD    $0x4e21da31 // scvtf v17.4s, v17.4s
+	WORD    $0x6e34de10 // fmul v16.4s, v16.4s, v20.4s
+	WORD    $0x6e35de31 // fmul v17.4s, v17.4s, v21.4s
+	WORD    $0x4e36d610 // fadd v16.4s, v16.4s, v22.4s
+	WORD    $0x4e37d631 // fadd v17.4s, v17.4s, v23.4s
+	WORD    $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
+	WORD    $0x4e31d463 // fadd v3.4s, v3.4s, v17.4s
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     panel2Entry
+	MOVBU   mean+88(FP), R10
+	CMP     $0, R10
+	BEQ     panel2Done
+	SUB     R4, R5
+	SCVTFS  R5, F20
+	VDUP    V20.S[0], V20.S4
+	VMOV    V20.B16, V21.B16
+	WORD    $0x6e34fc00 // fdiv v0.4s, v0.4s, v20.4s
+	WORD    $0x6e35fc21 // fdiv v1.4s, v1.4s, v21.4s
+	WORD    $0x6e34fc42 // fdiv v2.4s, v2.4s, v20.4s
+	WORD    $0x6e35fc63 // fdiv v3.4s, v3.4s, v21.4s
+
+panel2Done:
+	FSTPQ   (F0, F1), 0(R7)
+	FSTPQ   (F2, F3), 32(R7)
+	ADD     $64, R7, R7
+	ADD     $16, R8, R8
+	MOVD    R9, R10
+	SUB     R8, R10
+	CMP     $0, R10
+	BEQ     bagDone
+	B       panel2
+
+panel2Not:
+
+panel1:
+	CMP     $8, R10
+	BLT     panel1Not
+	WORD    $0x6ee08400 // sub v0.2d, v0.2d, v0.2d
+	WORD    $0x6ee18421 // sub v1.2d, v1.2d, v1.2d
+	CMP     R6, R4
+	BEQ     panel1Done
+	MOVD    R4, R5
+
+panel1Entry:
+	ADD     $48, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVD    (R0)(R10<<3), R10
+	MUL     R3, R10
+	ADD     R9<<0, R10, R16
+	ADD     $7, R16, R16
+	PRFM    (R16), PLDL1KEEP
+	ADD     R8<<0, R10, R10
+	PRFM    0(R10), PLDL1KEEP
+	MOVD    (R0)(R5<<3), R10
+	CMP     R2, R10
+	BHS     bad
+	MUL     R3, R10
+	ADD     R9<<0, R10, R16
+	VLD1R   (R16), [V20.S4]
+	VMOV    V20.B16, V21.B16
+	ADD     R9<<0, R10, R16
+	ADD     $4, R16, R16
+	VLD1R   (R16), [V22.S4]
+	VMOV    V22.B16, V23.B16
+	ADD     R8<<0, R10, R10
+	FMOVD   0(R10), F16
+	WORD    $0x2f08a610 // uxtl v16.8h, v16.8b
+	WORD    $0x4f10a611 // sxtl2 v17.4s, v16.8h
+	WORD    $0x0f10a610 // sxtl v16.4s, v16.4h
+	WORD    $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD    $0x4e21da31 // scvtf v17.4s, v17.4s
+	WORD    $0x6e34de10 // fmul v16.4s, v16.4s, v20.4s
+	WORD    $0x6e35de31 // fmul v17.4s, v17.4s, v21.4s
+	WORD    $0x4e36d610 // fadd v16.4s, v16.4s, v22.4s
+	WORD    $0x4e37d631 // fadd v17.4s, v17.4s, v23.4s
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	WORD    $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     panel1Entry
+	MOVBU   mean+88(FP), R10
+	CMP     $0, R10
+	BEQ     panel1Done
+	SUB     R4, R5
+	SCVTFS  R5, F20
+	VDUP    V20.S[0], V20.S4
+	VMOV    V20.B16, V21.B16
+	WORD    $0x6e34fc00 // fdiv v0.4s, v0.4s, v20.4s
+	WORD    $0x6e35fc21 // fdiv v1.4s, v1.4s, v21.4s
+
+panel1Done:
+	FSTPQ   (F0, F1), 0(R7)
+	ADD     $32, R7, R7
+	ADD     $8, R8, R8
+	MOVD    R9, R10
+	SUB     R8, R10
+	CMP     $0, R10
+	BEQ     bagDone
+	B       panel1
+
+panel1Not:
+	ADD     R10<<2, R7, R7
+	SUB     $32, R7, R7
+	SUB     $8, R9, R8
+	MOVD    R9, R10
+	SUB     R8, R10
+	B       panel1
+
+bagDone:
+	MOVD    R6, R4
+	ADD     $8, R12, R12
+	CMP     R12, R13
+	BHS     bag
+	MOVD    $1, R16
+	MOVB    R16, ret+96(FP)
+	RET
+
+bad:
+	MOVD    $0, R16
+	MOVB    R16, ret+96(FP)
+	RET
+
+constants:
+	VMOVQ   $0x3f8000003f800000, $0x3f8000003f800000, V24
+	VMOVQ   $0x3f8000003f800000, $0x3f8000003f800000, V25
+	B       start
+
+// func addWeightedBags_rowwise8_By32(sums *byte, table *byte, values *byte, weights *byte, ends []int, last int, bound int, stride int, width int, mean bool) bool
+TEXT ·addWeightedBags_rowwise8_By32(SB), NOSPLIT, $0-97
+	B       constants
+
+start:
+	MOVD    values+16(FP), R0
+	MOVD    last+56(FP), R1
+	MOVD    bound+64(FP), R2
+	MOVD    stride+72(FP), R3
+	MOVD    sums+0(FP), R7
+	MOVD    width+80(FP), R9
+	MOVD    table+8(FP), R11
+	MOVD    ends_base+32(FP), R12
+	MOVD    ends_len+40(FP), R13
+	SUB     $1, R13
+	ADD     R9<<0, R11, R9
+	ADD     R13<<3, R12, R13
+	MOVD    $0, R4
+
+bag:
+	MOVD    0(R12), R6
+	MOVD    R11, R8
+	MOVD    R9, R10
+	SUB     R8, R10
+
+panel8:
+	CMP     $64, R10
+	BLT     panel8Not
+	WORD    $0x6ee08400 // sub v0.2d, v0.2d, v0.2d
+	WORD    $0x6ee18421 // sub v1.2d, v1.2d, v1.2d
+	WORD    $0x6ee28442 // sub v2.2d, v2.2d, v2.2d
+	WORD    $0x6ee38463 // sub v3.2d, v3.2d, v3.2d
+	WORD    $0x6ee48484 // sub v4.2d, v4.2d, v4.2d
+	WORD    $0x6ee584a5 // sub v5.2d, v5.2d, v5.2d
+	WORD    $0x6ee684c6 // sub v6.2d, v6.2d, v6.2d
+	WORD    $0x6ee784e7 // sub v7.2d, v7.2d, v7.2d
+	WORD    $0x6ee88508 // sub v8.2d, v8.2d, v8.2d
+	WORD    $0x6ee98529 // sub v9.2d, v9.2d, v9.2d
+	WORD    $0x6eea854a // sub v10.2d, v10.2d, v10.2d
+	WORD    $0x6eeb856b // sub v11.2d, v11.2d, v11.2d
+	WORD    $0x6eec858c // sub v12.2d, v12.2d, v12.2d
+	WORD    $0x6eed85ad // sub v13.2d, v13.2d, v13.2d
+	WORD    $0x6eee85ce // sub v14.2d, v14.2d, v14.2d
+	WORD    $0x6eef85ef // sub v15.2d, v15.2d, v15.2d
+	CMP     R6, R4
+	BEQ     panel8Done
+	MOVD    R4, R5
+
+panel8Entry:
+	ADD     $48, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVW    (R0)(R10<<2), R10
+	MUL     R3, R10
+	ADD     R9<<0, R10, R16
+	ADD     $7, R16, R16
+	PRFM    (R16), PLDL1KEEP
+	ADD     R8<<0, R10, R10
+	PRFM    0(R10), PLDL1KEEP
+	MOVD    weights+24(FP), R10
+	ADD     R5<<2, R10, R16
+	VLD1R   (R16), [V18.S4]
+	VMOV    V18.B16, V19.B16
+	MOVW    (R0)(R5<<2), R10
+	CMP     R2, R10
+	BHS     bad
+	MUL     R3, R10
+	ADD     R9<<0, R10, R16
+	VLD1R   (R16), [V20.S4]
+	VMOV    V20.B16, V21.B16
+	ADD     R9<<0, R10, R16
+	ADD     $4, R16, R16
+	VLD1R   (R16), [V22.S4]
+	VMOV    V22.B16, V23.B16
+	ADD     R8<<0, R10, R10
+	FMOVD   0(R10), F16
+	WORD    $0x2f08a610 // uxtl v16.8h, v16.8b
+	WORD    $0x4f10a611 // sxtl2 v17.4s, v16.8h
+	WORD    $0x0f10a610 // sxtl v16.4s, v16.4h
+	WORD    $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD    $0x4e21da31 // scvtf v17.4s, v17.4s
+	WORD    $0x6e34de10 // fmul v16.4s, v16.4s, v20.4s
+	WORD    $0x6e35de31 // fmul v17.4s, v17.4s, v21.4s
+	WORD    $0x4e36d610 // fadd v16.4s, v16.4s, v22.4s
+	WORD    $0x4e37d631 // fadd v17.4s, v17.4s, v23.4s
+	WORD    $0x6e30de50 // fmul v16.4s, v18.4s, v16.4s
+	WORD    $0x6e31de71 // fmul v17.4s, v19.4s, v17.4s
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	WORD    $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
+	FMOVD   8(R10), F16
+	WORD    $0x2f08a610 // uxtl v16.8h, v16.8b
+	WORD    $0x4f10a611 // sxtl2 v17.4s, v16.8h
+	WORD    $0x0f10a610 // sxtl v16.4s, v16.4h
+	WORD    $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD    $0x4e21da31 // scvtf v17.4s, v17.4s
+	WORD    $0x6e34de10 // fmul v16.4s, v16.4s, v20.4s
+	WORD    $0x6e35de31 // fmul v17.4s, v17.4s, v21.4s
+	WORD    $0x4e36d610 // fadd v16.4s, v16.4s, v22.4s
+	WORD    $0x4e37d631 // fadd v17.4s, v17.4s, v23.4s
+	WORD    $0x6e30de50 // fmul v16.4s, v18.4s, v16.4s
+	WORD    $0x6e31de71 // fmul v17.4s, v19.4s, v17.4s
+	WORD    $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
+	WORD    $0x4e31d463 // fadd v3.4s, v3.4s, v17.4s
+	FMOVD   16(R10), F16
+	WORD    $0x2f08a610 // uxtl v16.8h, v16.8b
+	WORD    $0x4f10a611 // sxtl2 v17.4s, v16.8h
+	WORD    $0x0f10a610 // sxtl v16.4s, v16.4h
+	WORD    $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD    $0x4e21da31 // scvtf v17.4s, v17.4s
+	WORD    $0x6e34de10 // fmul v16.4s, v16.4s, v20.4s
+	WORD    $0x6e35de31 // fmul v17.4s, v17.4s, v21.4s
+	WORD    $0x4e36d610 // fadd v16.4s, v16.4s, v22.4s
+	WORD    $0x4e37d631 // fadd v17.4s, v17.4s, v23.4s
+	WORD    $0x6e30de50 // fmul v16.4s, v18.4s, v16.4s
+	WORD    $0x6e31de71 // fmul v17.4s, v19.4s, v17.4s
+	WORD    $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
+	WORD    $0x4e31d4a5 // fadd v5.4s, v5.4s, v17.4s
+	FMOVD   24(R10), F16
+	WORD    $0x2f08a610 // uxtl v16.8h, v16.8b
+	WORD    $0x4f10a611 // sxtl2 v17.4s, v16.8h
+	WORD    $0x0f10a610 // sxtl v16.4s, v16.4h
+	WORD    $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD    $0x4e21da31 // scvtf v17.4s, v17.4s
+	WORD    $0x6e34de10 // fmul v16.4s, v16.4s, v20.4s
+	WORD    $0x6e35de31 // fmul v17.4s, v17.4s, v21.4s
+	WORD    $0x4e36d610 // fadd v16.4s, v16.4s, v22.4s
+	WORD    $0x4e37d631 // fadd v17.4s, v17.4s, v23.4s
+	WORD    $0x6e30de50 // fmul v16.4s, v18.4s, v16.4s
+	WORD    $0x6e31de71 // fmul v17.4s, v19.4s, v17.4s
+	WORD    $0x4e30d4c6 // fadd v6.4s, v6.4s, v16.4s
+	WORD    $0x4e31d4e7 // fadd v7.4s, v7.4s, v17.4s
+	FMOVD   32(R10), F16
+	WORD    $0x2f08a610 // uxtl v16.8h, v16.8b
+	WORD    $0x4f10a611 // sxtl2 v17.4s, v16.8h
+	WORD    $0x0f10a610 // sxtl v16.4s, v16.4h
+	WORD    $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD    $0x4e21da31 // scvtf v17.4s, v17.4s
+	WORD    $0x6e34de10 // fmul v16.4s, v16.4s, v20.4s
+	WORD    $0x6e35de31 // fmul v17.4s, v17.4s, v21.4s
+	WORD    $0x4e36d610 // fadd v16.4s, v16.4s, v22.4s
+	WORD    $0x4e37d631 // fadd v17.4s, v17.4s, v23.4s
+	WORD    $0x6e30de50 // fmul v16.4s, v18.4s, v16.4s
+	WORD    $0x6e31de71 // fmul v17.4s, v19.4s, v17.4s
+	WORD    $0x4e30d508 // fadd v8.4s, v8.4s, v16.4s
+	WORD    $0x4e31d529 // fadd v9.4s, v9.4s, v17.4s
+	FMOVD   40(R10), F16
+	WORD    $0x2f08a610 // uxtl v16.8h, v16.8b
+	WORD    $0x4f10a611 // sxtl2 v17.4s, v16.8h
+	WORD    $0x0f10a610 // sxtl v16.4s, v16.4h
+	WORD    $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD    $0x4e21da31 // scvtf v17.4s, v17.4s
+	WORD    $0x6e34de10 // fmul v16.4s, v16.4s, v20.4s
+	WORD    $0x6e35de31 // fmul v17.4s, v17.4s, v21.4s
+	WORD    $0x4e36d610 // fadd v16.4s, v16.4s, v22.4s
+	WORD    $0x4e37d631 // fadd v17.4s, v17.4s, v23.4s
+	WORD    $0x6e30de50 // fmul v16.4s, v18.4s, v16.4s
+	WORD    $0x6e31de71 // fmul v17.4s, v19.4s, v17.4s
+	WORD    $0x4e30d54a // fadd v10.4s, v10.4s, v16.4s
+	WORD    $0x4e31d56b // fadd v11.4s, v11.4s, v17.4s
+	FMOVD   48(R10), F16
+	WORD    $0x2f08a610 // uxtl v16.8h, v16.8b
+	WORD    $0x4f10a611 // sxtl2 v17.4s, v16.8h
+	WORD    $0x0f10a610 // sxtl v16.4s, v16.4h
+	WORD    $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD    $0x4e21da31 // scvtf v17.4s, v17.4s
+	WORD    $0x6e34de10 // fmul v16.4s, v16.4s, v20.4s
+	WORD    $0x6e35de31 // fmul v17.4s, v17.4s, v21.4s
+	WORD    $0x4e36d610 // fadd v16.4s, v16.4s, v22.4s
+	WORD    $0x4e37d631 // fadd v17.4s, v17.4s, v23.4s
+	WORD    $0x6e30de50 // fmul v16.4s, v18.4s, v16.4s
+	WORD    $0x6e31de71 // fmul v17.4s, v19.4s, v17.4s
+	WORD    $0x4e30d58c // fadd v12.4s, v12.4s, v16.4s
+	WORD    $0x4e31d5ad // fadd v13.4s, v13.4s, v17.4s
+	FMOVD   56(R10), F16
+	WORD    $0x2f08a610 // uxtl v16.8h, v16.8b
+	WORD    $0x4f10a611 // sxtl2 v17.4s, v16.8h
+	WORD    $0x0f10a610 // sxtl v16.4s, v16.4h
+	WORD    $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD    $0x4e21da31 // scvtf v17.4s, v17.4s
+	WORD    $0x6e34de10 // fmul v16.4s, v16.4s, v20.4s
+	WORD    $0x6e35de31 // fmul v17.4s, v17.4s, v21.4s
+	WORD    $0x4e36d610 // fadd v16.4s, v16.4s, v22.4s
+	WORD    $0x4e37d631 // fadd v17.4s, v17.4s, v23.4s
+	WORD    $0x6e30de50 // fmul v16.4s, v18.4s, v16.4s
+	WORD    $0x6e31de71 // fmul v17.4s, v19.4s, v17.4s
+	WORD    $0x4e30d5ce // fadd v14.4s, v14.4s, v16.4s
+	WORD    $0x4e31d5ef // fadd v15.4s, v15.4s, v17.4s
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     panel8Entry
+	MOVBU   mean+88(FP), R10
+	CMP     $0, R10
+	BEQ     panel8Done
+	SUB     R4, R5
+	SCVTFS  R5, F20
+	VDUP    V20.S[0], V20.S4
+	VMOV    V20.B16, V21.B16
+	WORD    $0x6e34fc00 // fdiv v0.4s, v0.4s, v20.4s
+	WORD    $0x6e35fc21 // fdiv v1.4s, v1.4s, v21.4s
+	WORD    $0x6e34fc42 // fdiv v2.4s, v2.4s, v20.4s
+	WORD    $0x6e35fc63 // fdiv v3.4s, v3.4s, v21.4s
+	WORD    $0x6e34fc84 // fdiv v4.4s, v4.4s, v20.4s
+	WORD    $0x6e35fca5 // fdiv v5.4s, v5.4s, v21.4s
+	WORD    $0x6e34fcc6 // fdiv v6.4s, v6.4s, v20.4s
+	WORD    $0x6e35fce7 // fdiv v7.4s, v7.4s, v21.4s
+	WORD    $0x6e34fd08 // fdiv v8.4s, v8.4s, v20.4s
+	WORD    $0x6e35fd29 // fdiv v9.4s, v9.4s, v21.4s
+	WORD    $0x6e34fd4a // fdiv v10.4s, v10.4s, v20.4s
+	WORD    $0x6e35fd6b // fdiv v11.4s, v11.4s, v21.4s
+	WORD    $0x6e34fd8c // fdiv v12.4s, v12.4s, v20.4s
+	WORD    $0x6e35fdad // fdiv v13.4s, v13.4s, v21.4s
+	WORD    $0x6e34fdce // fdiv v14.4s, v14.4s, v20.4s
+	WORD    $0x6e35fdef // fdiv v15.4s, v15.4s, v21.4s
+
+panel8Done:
+	FSTPQ   (F0, F1), 0(R7)
+	FSTPQ   (F2, F3), 32(R7)
+	FSTPQ   (F4, F5), 64(R7)
+	FSTPQ   (F6, F7), 96(R7)
+	FSTPQ   (F8, F9), 128(R7)
+	FSTPQ   (F10, F11), 160(R7)
+	FSTPQ   (F12, F13), 192(R7)
+	FSTPQ   (F14, F15), 224(R7)
+	ADD     $256, R7, R7
+	ADD     $64, R8, R8
+	MOVD    R9, R10
+	SUB     R8, R10
+	CMP     $0, R10
+	BEQ     bagDone
+	B       panel8
+
+panel8Not:
+
+panel4:
+	CMP     $32, R10
+	BLT     panel4Not
+	WORD    $0x6ee08400 // sub v0.2d, v0.2d, v0.2d
+	WORD    $0x6ee18421 // sub v1.2d, v1.2d, v1.2d
+	WORD    $0x6ee28442 // sub v2.2d, v2.2d, v2.2d
+	WORD    $0x6ee38463 // sub v3.2d, v3.2d, v3.2d
+	WORD    $0x6ee48484 // sub v4.2d, v4.2d, v4.2d
+	WORD    $0x6ee584a5 // sub v5.2d, v5.2d, v5.2d
+	WORD    $0x6ee684c6 // sub v6.2d, v6.2d, v6.2d
+	WORD    $0x6ee784e7 // sub v7.2d, v7.2d, v7.2d
+	CMP     R6, R4
+	BEQ     panel4Done
+	MOVD    R4, R5
+
+panel4Entry:
+	ADD     $48, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVW    (R0)(R10<<2), R10
+	MUL     R3, R10
+	ADD     R9<<0, R10, R16
+	ADD     $7, R16, R16
+	PRFM    (R16), PLDL1KEEP
+	ADD     R8<<0, R10, R10
+	PRFM    0(R10), PLDL1KEEP
+	MOVD    weights+24(FP), R10
+	ADD     R5<<2, R10, R16
+	VLD1R   (R16), [V18.S4]
+	VMOV    V18.B16, V19.B16
+	MOVW    (R0)(R5<<2), R10
+	CMP     R2, R10
+	BHS     bad
+	MUL     R3, R10
+	ADD     R9<<0, R10, R16
+	VLD1R   (R16), [V20.S4]
+	VMOV    V20.B16, V21.B16
+	ADD     R9<<0, R10, R16
+	ADD     $4, R16, R16
+	VLD1R   (R16), [V22.S4]
+	VMOV    V22.B16, V23.B16
+	ADD     R8<<0, R10, R10
+	FMOVD   0(R10), F16
+	WORD    $0x2f08a610 // uxtl v16.8h, v16.8b
+	WORD    $0x4f10a611 // sxtl2 v17.4s, v16.8h
+	WORD    $0x0f10a610 // sxtl v16.4s, v16.4h
+	WORD    $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD    $0x4e21da31 // scvtf v17.4s, v17.4s
+	WORD    $0x6e34de10 // fmul v16.4s, v16.4s, v20.4s
+	WORD    $0x6e35de31 // fmul v17.4s, v17.4s, v21.4s
+	WORD    $0x4e36d610 // fadd v16.4s, v16.4s, v22.4s
+	WORD    $0x4e37d631 // fadd v17.4s, v17.4s, v23.4s
+	WORD    $0x6e30de50 // fmul v16.4s, v18.4s, v16.4s
+	WORD    $0x6e31de71 // fmul v17.4s, v19.4s, v17.4s
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	WORD    $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
+	FMOVD   8(R10), F16
+	WORD    $0x2f08a610 // uxtl v16.8h, v16.8b
+	WORD    $0x4f10a611 // sxtl2 v17.4s, v16.8h
+	WORD    $0x0f10a610 // sxtl v16.4s, v16.4h
+	WORD    $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD    $0x4e21da31 // scvtf v17.4s, v17.4s
+	WORD    $0x6e34de10 // fmul v16.4s, v16.4s, v20.4s
+	WORD    $0x6e35de31 // fmul v17.4s, v17.4s, v21.4s
+	WORD    $0x4e36d610 // fadd v16.4s, v16.4s, v22.4s
+	WORD    $0x4e37d631 // fadd v17.4s, v17.4s, v23.4s
+	WORD    $0x6e30de50 // fmul v16.4s, v18.4s, v16.4s
+	WORD    $0x6e31de71 // fmul v17.4s, v19.4s, v17.4s
+	WORD    $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
+	WORD    $0x4e31d463 // fadd v3.4s, v3.4s, v17.4s
+	FMOVD   16(R10), F16
+	WORD    $0x2f08a610 // uxtl v16.8h, v16.8b
+	WORD    $0x4f10a611 // sxtl2 v17.4s, v16.8h
+	WORD    $0x0f10a610 // sxtl v16.4s, v16.4h
+	WORD    $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD    $0x4e21da31 // scvtf v17.4s, v17.4s
+	WORD    $0x6e34de10 // fmul v16.4s, v16.4s, v20.4s
+	WORD    $0x6e35de31 // fmul v17.4s, v17.4s, v21.4s
+	WORD    $0x4e36d610 // fadd v16.4s, v16.4s, v22.4s
+	WORD    $0x4e37d631 // fadd v17.4s, v17.4s, v23.4s
+	WORD    $0x6e30de50 // fmul v16.4s, v18.4s, v16.4s
+	WORD    $0x6e31de71 // fmul v17.4s, v19.4s, v17.4s
+	WORD    $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
+	WORD    $0x4e31d4a5 // fadd v5.4s, v5.4s, v17.4s
+	FMOVD   24(R10), F16
+	WORD    $0x2f08a610 // uxtl v16.8h, v16.8b
+	WORD    $0x4f10a611 // sxtl2 v17.4s, v16.8h
+	WORD    $0x0f10a610 // sxtl v16.4s, v16.4h
+	WORD    $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD    $0x4e21da31 // scvtf v17.4s, v17.4s
+	WORD    $0x6e34de10 // fmul v16.4s, v16.4s, v20.4s
+	WORD    $0x6e35de31 // fmul v17.4s, v17.4s, v21.4s
+	WORD    $0x4e36d610 // fadd v16.4s, v16.4s, v22.4s
+	WORD    $0x4e37d631 // fadd v17.4s, v17.4s, v23.4s
+	WORD    $0x6e30de50 // fmul v16.4s, v18.4s, v16.4s
+	WORD    $0x6e31de71 // fmul v17.4s, v19.4s, v17.4s
+	WORD    $0x4e30d4c6 // fadd v6.4s, v6.4s, v16.4s
+	WORD    $0x4e31d4e7 // fadd v7.4s, v7.4s, v17.4s
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     panel4Entry
+	MOVBU   mean+88(FP), R10
+	CMP     $0, R10
+	BEQ     panel4Done
+	SUB     R4, R5
+	SCVTFS  R5, F20
+	VDUP    V20.S[0], V20.S4
+	VMOV    V20.B16, V21.B16
+	WORD    $0x6e34fc00 // fdiv v0.4s, v0.4s, v20.4s
+	WORD    $0x6e35fc21 // fdiv v1.4s, v1.4s, v21.4s
+	WORD    $0x6e34fc42 // fdiv v2.4s, v2.4s, v20.4s
+	WORD    $0x6e35fc63 // fdiv v3.4s, v3.4s, v21.4s
+	WORD    $0x6e34fc84 // fdiv v4.4s, v4.4s, v20.4s
+	WORD    $0x6e35fca5 // fdiv v5.4s, v5.4s, v21.4s
+	WORD    $0x6e34fcc6 // fdiv v6.4s, v6.4s, v20.4s
+	WORD    $0x6e35fce7 // fdiv v7.4s, v7.4s, v21.4s
+
+panel4Done:
+	FSTPQ   (F0, F1), 0(R7)
+	FSTPQ   (F2, F3), 32(R7)
+	FSTPQ   (F4, F5), 64(R7)
+	FSTPQ   (F6, F7), 96(R7)
+	ADD     $128, R7, R7
+	ADD     $32, R8, R8
+	MOVD    R9, R10
+	SUB     R8, R10
+	CMP     $0, R10
+	BEQ     bagDone
+	B       panel4
+
+panel4Not:
+
+panel2:
+	CMP     $16, R10
+	BLT     panel2Not
+	WORD    $0x6ee08400 // sub v0.2d, v0.2d, v0.2d
+	WORD    $0x6ee18421 // sub v1.2d, v1.2d, v1.2d
+	WORD    $0x6ee28442 // sub v2.2d, v2.2d, v2.2d
+	WORD    $0x6ee38463 // sub v3.2d, v3.2d, v3.2d
+	CMP     R6, R4
+	BEQ     panel2Done
+	MOVD    R4, R5
+
+panel2Entry:
+	ADD     $48, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVW    (R0)(R10<<2), R10
+	MUL     R3, R10
+	ADD     R9<<0, R10, R16
+	ADD     $7, R16, R16
+	PRFM    (R16), PLDL1KEEP
+	ADD     R8<<0, R10, R10
+	PRFM    0(R10), PLDL1KEEP
+	MOVD    weights+24(FP), R10
+	ADD     R5<<2, R10, R16
+	VLD1R   (R16), [V18.S4]
+	VMOV    V18.B16, V19.B16
+	MOVW    (R0)(R5<<2), R10
+	CMP     R2, R10
+	BHS     bad
+	MUL     R3, R10
+	ADD     R9<<0, R10, R16
+	VLD1R   (R16), [V20.S4]
+	VMOV    V20.B16, V21.B16
+	ADD     R9<<0, R10, R16
+	ADD     $4, R16, R16
+	VLD1R   (R16), [V22.S4]
+	VMOV    V22.B16, V23.B16
+	ADD     R8<<0, R10, R10
+	FMOVD   0(R10), F16
+	WORD    $0x2f08a610 // uxtl v16.8h, v16.8b
+	WORD    $0x4f10a611 // sxtl2 v17.4s, v16.8h
+	WORD    $0x0f10a610 // sxtl v16.4s, v16.4h
+	WORD    $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD    $0x4e21da31 // scvtf v17.4s, v17.4s
+	WORD    $0x6e34de10 // fmul v16.4s, v16.4s, v20.4s
+	WORD    $0x6e35de31 // fmul v17.4s, v17.4s, v21.4s
+	WORD    $0x4e36d610 // fadd v16.4s, v16.4s, v22.4s
+	WORD    $0x4e37d631 // fadd v17.4s, v17.4s, v23.4s
+	WORD    $0x6e30de50 // fmul v16.4s, v18.4s, v16.4s
+	WORD    $0x6e31de71 // fmul v17.4s, v19.4s, v17.4s
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	WORD    $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
+	FMOVD   8(R10), F16
+	WORD    $0x2f08a610 // uxtl v16.8h, v16.8b
+	WORD    $0x4f10a611 // sxtl2 v17.4s, v16.8h
+	WORD    $0x0f10a610 // sxtl v16.4s, v16.4h
+	WORD    $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD    $0x4e21da31 // scvtf v17.4s, v17.4s
+	WORD    $0x6e34de10 // fmul v16.4s, v16.4s, v20.4s
+	WORD    $0x6e35de31 // fmul v17.4s, v17.4s, v21.4s
+	WORD    $0x4e36d610 // fadd v16.4s, v16.4s, v22.4s
+	WORD    $0x4e37d631 // fadd v17.4s, v17.4s, v23.4s
+	WORD    $0x6e30de50 // fmul v16.4s, v18.4s, v16.4s
+	WORD    $0x6e31de71 // fmul v17.4s, v19.4s, v17.4s
+	WORD    $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
+	WORD    $0x4e31d463 // fadd v3.4s, v3.4s, v17.4s
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     panel2Entry
+	MOVBU   mean+88(FP), R10
+	CMP     $0, R10
+	BEQ     panel2Done
+	SUB     R4, R5
+	SCVTFS  R5, F20
+	VDUP    V20.S[0], V20.S4
+	VMOV    V20.B16, V21.B16
+	WORD    $0x6e34fc00 // fdiv v0.4s, v0.4s, v20.4s
+	WORD    $0x6e35fc21 // fdiv v1.4s, v1.4s, v21.4s
+	WORD    $0x6e34fc42 // fdiv v2.4s, v2.4s, v20.4s
+	WORD    $0x6e35fc63 // fdiv v3.4s, v3.4s, v21.4s
+
+panel2Done:
+	FSTPQ   (F0, F1), 0(R7)
+	FSTPQ   (F2, F3), 32(R7)
+	ADD     $64, R7, R7
+	ADD     $16, R8, R8
+	MOVD    R9, R10
+	SUB     R8, R10
+	CMP     $0, R10
+	BEQ     bagDone
+	B       panel2
+
+panel2Not:
+
+panel1:
+	CMP     $8, R10
+	BLT     panel1Not
+	WORD    $0x6ee08400 // sub v0.2d, v0.2d, v0.2d
+	WORD    $0x6ee18421 // sub v1.2d, v1.2d, v1.2d
+	CMP     R6, R4
+	BEQ     panel1Done
+	MOVD    R4, R5
+
+panel1Entry:
+	ADD     $48, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVW    (R0)(R10<<2), R10
+	MUL     R3, R10
+	ADD     R9<<0, R10, R16
+	ADD     $7, R16, R16
+	PRFM    (R16), PLDL1KEEP
+	ADD     R8<<0, R10, R10
+	PRFM    0(R10), PLDL1KEEP
+	MOVD    weights+24(FP), R10
+	ADD     R5<<2, R10, R16
+	VLD1R   (R16), [V18.S4]
+	VMOV    V18.B16, V19.B16
+	MOVW    (R0)(R5<<2), R10
+	CMP     R2, R10
+	BHS     bad
+	MUL     R3, R10
+	ADD     R9<<0, R10, R16
+	VLD1R   (R16), [V20.S4]
+	VMOV    V20.B16, V21.B16
+	ADD     R9<<0, R10, R16
+	ADD     $4, R16, R16
+	VLD1R   (R16), [V22.S4]
+	VMOV    V22.B16, V23.B16
+	ADD     R8<<0, R10, R10
+	FMOVD   0(R10), F16
+	WORD    $0x2f08a610 // uxtl v16.8h, v16.8b
+	WORD    $0x4f10a611 // sxtl2 v17.4s, v16.8h
+	WORD    $0x0f10a610 // sxtl v16.4s, v16.4h
+	WORD    $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD    $0x4e21da31 // scvtf v17.4s, v17.4s
+	WORD    $0x6e34de10 // fmul v16.4s, v16.4s, v20.4s
+	WORD    $0x6e35de31 // fmul v17.4s, v17.4s, v21.4s
+	WORD    $0x4e36d610 // fadd v16.4s, v16.4s, v22.4s
+	WORD    $0x4e37d631 // fadd v17.4s, v17.4s, v23.4s
+	WORD    $0x6e30de50 // fmul v16.4s, v18.4s, v16.4s
+	WORD    $0x6e31de71 // fmul v17.4s, v19.4s, v17.4s
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	WORD    $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     panel1Entry
+	MOVBU   mean+88(FP), R10
+	CMP     $0, R10
+	BEQ     panel1Done
+	SUB     R4, R5
+	SCVTFS  R5, F20
+	VDUP    V20.S[0], V20.S4
+	VMOV    V20.B16, V21.B16
+	WORD    $0x6e34fc00 // fdiv v0.4s, v0.4s, v20.4s
+	WORD    $0x6e35fc21 // fdiv v1.4s, v1.4s, v21.4s
+
+panel1Done:
+	FSTPQ   (F0, F1), 0(R7)
+	ADD     $32, R7, R7
+	ADD     $8, R8, R8
+	MOVD    R9, R10
+	SUB     R8, R10
+	CMP     $0, R10
+	BEQ     bagDone
+	B       panel1
+
+panel1Not:
+	ADD     R10<<2, R7, R7
+	SUB     $32, R7, R7
+	SUB     $8, R9, R8
+	MOVD    R9, R10
+	SUB     R8, R10
+	B       panel1
+
+bagDone:
+	MOVD    R6, R4
+	ADD     $8, R12, R12
+	CMP     R12, R13
+	BHS     bag
+	MOVD    $1, R16
+	MOVB    R16, ret+96(FP)
+	RET
+
+bad:
+	MOVD    $0, R16
+	MOVB    R16, ret+96(FP)
+	RET
+
+constants:
+	B       start
+
+// func addWeightedBags_rowwise8_By64(sums *byte, table *byte, values *byte, weights *byte, ends []int, last int, bound int, stride int, width int, mean bool) bool
+TEXT ·addWeightedBags_rowwise8_By64(SB), NOSPLIT, $0-97
+	B       constants
+
+start:
+	MOVD    values+16(FP), R0
+	MOVD    last+56(FP), R1
+	MOVD    bound+64(FP), R2
+	MOVD    stride+72(FP), R3
+	MOVD    sums+0(FP), R7
+	MOVD    width+80(FP), R9
+	MOVD    table+8(FP), R11
+	MOVD    ends_base+32(FP), R12
+	MOVD    ends_len+40(FP), R13
+	SUB     $1, R13
+	ADD     R9<<0, R11, R9
+	ADD     R13<<3, R12, R13
+	MOVD    $0, R4
+
+bag:
+	MOVD    0(R12), R6
+	MOVD    R11, R8
+	MOVD    R9, R10
+	SUB     R8, R10
+
+panel8:
+	CMP     $64, R10
+	BLT     panel8Not
+	WORD    $0x6ee08400 // sub v0.2d, v0.2d, v0.2d
+	WORD    $0x6ee18421 // sub v1.2d, v1.2d, v1.2d
+	WORD    $0x6ee28442 // sub v2.2d, v2.2d, v2.2d
+	WORD    $0x6ee38463 // sub v3.2d, v3.2d, v3.2d
+	WORD    $0x6ee48484 // sub v4.2d, v4.2d, v4.2d
+	WORD    $0x6ee584a5 // sub v5.2d, v5.2d, v5.2d
+	WORD    $0x6ee684c6 // sub v6.2d, v6.2d, v6.2d
+	WORD    $0x6ee784e7 // sub v7.2d, v7.2d, v7.2d
+	WORD    $0x6ee88508 // sub v8.2d, v8.2d, v8.2d
+	WORD    $0x6ee98529 // sub v9.2d, v9.2d, v9.2d
+	WORD    $0x6eea854a // sub v10.2d, v10.2d, v10.2d
+	WORD    $0x6eeb856b // sub v11.2d, v11.2d, v11.2d
+	WORD    $0x6eec858c // sub v12.2d, v12.2d, v12.2d
+	WORD    $0x6eed85ad // sub v13.2d, v13.2d, v13.2d
+	WORD    $0x6eee85ce // sub v14.2d, v14.2d, v14.2d
+	WORD    $0x6eef85ef // sub v15.2d, v15.2d, v15.2d
+	CMP     R6, R4
+	BEQ     panel8Done
+	MOVD    R4, R5
+
+panel8Entry:
+	ADD     $48, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVD    (R0)(R10<<3), R10
+	MUL     R3, R10
+	ADD     R9<<0, R10, R16
+	ADD     $7, R16, R16
+	PRFM    (R16), PLDL1KEEP
+	ADD     R8<<0, R10, R10
+	PRFM    0(R10), PLDL1KEEP
+	MOVD    weights+24(FP), R10
+	ADD     R5<<2, R10, R16
+	VLD1R   (R16), [V18.S4]
+	VMOV    V18.B16, V19.B16
+	MOVD    (R0)(R5<<3), R10
+	CMP     R2, R10
+	BHS     bad
+	MUL     R3, R10
+	ADD     R9<<0, R10, R16
+	VLD1R   (R16), [V20.S4]
+	VMOV    V20.B16, V21.B16
+	ADD     R9<<0, R10, R16
+	ADD     $4, R16, R16
+	VLD1R   (R16), [V22.S4]
+	VMOV    V22.B16, V23.B16
+	ADD     R8<<0, R10, R10
+	FMOVD   0(R10), F16
+	WORD    $0x2f08a610 // uxtl v16.8h, v16.8b
+	WORD    $0x4f10a611 // sxtl2 v17.4s, v16.8h
+	WORD    $0x0f10a610 // sxtl v16.4s, v16.4h
+	WORD    $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD    $0x4e21da31 // scvtf v17.4s, v17.4s
+	WORD    $0x6e34de10 // fmul v16.4s, v16.4s, v20.4s
+	WORD    $0x6e35de31 // fmul v17.4s, v17.4s, v21.4s
+	WORD    $0x4e36d610 // fadd v16.4s, v16.4s, v22.4s
+	WORD    $0x4e37d631 // fadd v17.4s, v17.4s, v23.4s
+	WORD    $0x6e30de50 // fmul v16.4s, v18.4s, v16.4s
+	WORD    $0x6e31de71 // fmul v17.4s, v19.4s, v17.4s
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	WORD    $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
+	FMOVD   8(R10), F16
+	WORD    $0x2f08a610 // uxtl v16.8h, v16.8b
+	WORD    $0x4f10a611 // sxtl2 v17.4s, v16.8h
+	WORD    $0x0f10a610 // sxtl v16.4s, v16.4h
+	WORD    $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD    $0x4e21da31 // scvtf v17.4s, v17.4s
+	WORD    $0x6e34de10 // fmul v16.4s, v16.4s, v20.4s
+	WORD    $0x6e35de31 // fmul v17.4s, v17.4s, v21.4s
+	WORD    $0x4e36d610 // fadd v16.4s, v16.4s, v22.4s
+	WORD    $0x4e37d631 // fadd v17.4s, v17.4s, v23.4s
+	WORD    $0x6e30de50 // fmul v16.4s, v18.4s, v16.4s
+	WORD    $0x6e31de71 // fmul v17.4s, v19.4s, v17.4s
+	WORD    $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
+	WORD    $0x4e31d463 // fadd v3.4s, v3.4s, v17.4s
+	FMOVD   16(R10), F16
+	WORD    $0x2f08a610 // uxtl v16.8h, v16.8b
+	WORD    $0x4f10a611 // sxtl2 v17.4s, v16.8h
+	WORD    $0x0f10a610 // sxtl v16.4s, v16.4h
+	WORD    $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD    $0x4e21da31 // scvtf v17.4s, v17.4s
+	WORD    $0x6e34de10 // fmul v16.4s, v16.4s, v20.4s
+	WORD    $0x6e35de31 // fmul v17.4s, v17.4s, v21.4s
+	WORD    $0x4e36d610 // fadd v16.4s, v16.4s, v22.4s
+	WORD    $0x4e37d631 // fadd v17.4s, v17.4s, v23.4s
+	WORD    $0x6e30de50 // fmul v16.4s, v18.4s, v16.4s
+	WORD    $0x6e31de71 // fmul v17.4s, v19.4s, v17.4s
+	WORD    $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
+	WORD    $0x4e31d4a5 // fadd v5.4s, v5.4s, v17.4s
+	FMOVD   24(R10), F16
+	WORD    $0x2f08a610 // uxtl v16.8h, v16.8b
+	WORD    $0x4f10a611 // sxtl2 v17.4s, v16.8h
+	WORD    $0x0f10a610 // sxtl v16.4s, v16.4h
+	WORD    $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD    $0x4e21da31 // scvtf v17.4s, v17.4s
+	WORD    $0x6e34de10 // fmul v16.4s, v16.4s, v20.4s
+	WORD    $0x6e35de31 // fmul v17.4s, v17.4s, v21.4s
+	WORD    $0x4e36d610 // fadd v16.4s, v16.4s, v22.4s
+	WORD    $0x4e37d631 // fadd v17.4s, v17.4s, v23.4s
+	WORD    $0x6e30de50 // fmul v16.4s, v18.4s, v16.4s
+	WORD    $0x6e31de71 // fmul v17.4s, v19.4s, v17.4s
+	WORD    $0x4e30d4c6 // fadd v6.4s, v6.4s, v16.4s
+	WORD    $0x4e31d4e7 // fadd v7.4s, v7.4s, v17.4s
+	FMOVD   32(R10), F16
+	WORD    $0x2f08a610 // uxtl v16.8h, v16.8b
+	WORD    $0x4f10a611 // sxtl2 v17.4s, v16.8h
+	WORD    $0x0f10a610 // sxtl v16.4s, v16.4h
+	WORD    $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD    $0x4e21da31 // scvtf v17.4s, v17.4s
+	WORD    $0x6e34de10 // fmul v16.4s, v16.4s, v20.4s
+	WORD    $0x6e35de31 // fmul v17.4s, v17.4s, v21.4s
+	WORD    $0x4e36d610 // fadd v16.4s, v16.4s, v22.4s
+	WORD    $0x4e37d631 // fadd v17.4s, v17.4s, v23.4s
+	WORD    $0x6e30de50 // fmul v16.4s, v18.4s, v16.4s
+	WORD    $0x6e31de71 // fmul v17.4s, v19.4s, v17.4s
+	WORD    $0x4e30d508 // fadd v8.4s, v8.4s, v16.4s
+	WORD    $0x4e31d529 // fadd v9.4s, v9.4s, v17.4s
+	FMOVD   40(R10), F16
+	WORD    $0x2f08a610 // uxtl v16.8h, v16.8b
+	WORD    $0x4f10a611 // sxtl2 v17.4s, v16.8h
+	WORD    $0x0f10a610 // sxtl v16.4s, v16.4h
+	WORD    $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD    $0x4e21da31 // scvtf v17.4s, v17.4s
+	WORD    $0x6e34de10 // fmul v16.4s, v16.4s, v20.4s
+	WORD    $0x6e35de31 // fmul v17.4s, v17.4s, v21.4s
+	WORD    $0x4e36d610 // fadd v16.4s, v16.4s, v22.4s
+	WORD    $0x4e37d631 // fadd v17.4s, v17.4s, v23.4s
+	WORD    $0x6e30de50 // fmul v16.4s, v18.4s, v16.4s
+	WORD    $0x6e31de71 // fmul v17.4s, v19.4s, v17.4s
+	WORD    $0x4e30d54a // fadd v10.4s, v10.4s, v16.4s
+	WORD    $0x4e31d56b // fadd v11.4s, v11.4s, v17.4s
+	FMOVD   48(R10), F16
+	WORD    $0x2f08a610 // uxtl v16.8h, v16.8b
+	WORD    $0x4f10a611 // sxtl2 v17.4s, v16.8h
+	WORD    $0x0f10a610 // sxtl v16.4s, v16.4h
+	WORD    $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD    $0x4e21da31 // scvtf v17.4s, v17.4s
+	WORD    $0x6e34de10 // fmul v16.4s, v16.4s, v20.4s
+	WORD    $0x6e35de31 // fmul v17.4s, v17.4s, v21.4s
+	WORD    $0x4e36d610 // fadd v16.4s, v16.4s, v22.4s
+	WORD    $0x4e37d631 // fadd v17.4s, v17.4s, v23.4s
+	WORD    $0x6e30de50 // fmul v16.4s, v18.4s, v16.4s
+	WORD    $0x6e31de71 // fmul v17.4s, v19.4s, v17.4s
+	WORD    $0x4e30d58c // fadd v12.4s, v12.4s, v16.4s
+	WORD    $0x4e31d5ad // fadd v13.4s, v13.4s, v17.4s
+	FMOVD   56(R10), F16
+	WORD    $0x2f08a610 // uxtl v16.8h, v16.8b
+	WORD    $0x4f10a611 // sxtl2 v17.4s, v16.8h
+	WORD    $0x0f10a610 // sxtl v16.4s, v16.4h
+	WORD    $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD    $0x4e21da31 // scvtf v17.4s, v17.4s
+	WORD    $0x6e34de10 // fmul v16.4s, v16.4s, v20.4s
+	WORD    $0x6e35de31 // fmul v17.4s, v17.4s, v21.4s
+	WORD    $0x4e36d610 // fadd v16.4s, v16.4s, v22.4s
+	WORD    $0x4e37d631 // fadd v17.4s, v17.4s, v23.4s
+	WORD    $0x6e30de50 // fmul v16.4s, v18.4s, v16.4s
+	WORD    $0x6e31de71 // fmul v17.4s, v19.4s, v17.4s
+	WORD    $0x4e30d5ce // fadd v14.4s, v14.4s, v16.4s
+	WORD    $0x4e31d5ef // fadd v15.4s, v15.4s, v17.4s
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     panel8Entry
+	MOVBU   mean+88(FP), R10
+	CMP     $0, R10
+	BEQ     panel8Done
+	SUB     R4, R5
+	SCVTFS  R5, F20
+	VDUP    V20.S[0], V20.S4
+	VMOV    V20.B16, V21.B16
+	WORD    $0x6e34fc00 // fdiv v0.4s, v0.4s, v20.4s
+	WORD    $0x6e35fc21 // fdiv v1.4s, v1.4s, v21.4s
+	WORD    $0x6e34fc42 // fdiv v2.4s, v2.4s, v20.4s
+	WORD    $0x6e35fc63 // fdiv v3.4s, v3.4s, v21.4s
+	WORD    $0x6e34fc84 // fdiv v4.4s, v4.4s, v20.4s
+	WORD    $0x6e35fca5 // fdiv v5.4s, v5.4s, v21.4s
+	WORD    $0x6e34fcc6 // fdiv v6.4s, v6.4s, v20.4s
+	WORD    $0x6e35fce7 // fdiv v7.4s, v7.4s, v21.4s
+	WORD    $0x6e34fd08 // fdiv v8.4s, v8.4s, v20.4s
+	WORD    $0x6e35fd29 // fdiv v9.4s, v9.4s, v21.4s
+	WORD    $0x6e34fd4a // fdiv v10.4s, v10.4s, v20.4s
+	WORD    $0x6e35fd6b // fdiv v11.4s, v11.4s, v21.4s
+	WORD    $0x6e34fd8c // fdiv v12.4s, v12.4s, v20.4s
+	WORD    $0x6e35fdad // fdiv v13.4s, v13.4s, v21.4s
+	WORD    $0x6e34fdce // fdiv v14.4s, v14.4s, v20.4s
+	WORD    $0x6e35fdef // fdiv v15.4s, v15.4s, v21.4s
+
+panel8Done:
+	FSTPQ   (F0, F1), 0(R7)
+	FSTPQ   (F2, F3), 32(R7)
+	FSTPQ   (F4, F5), 64(R7)
+	FSTPQ   (F6, F7), 96(R7)
+	FSTPQ   (F8, F9), 128(R7)
+	FSTPQ   (F10, F11), 160(R7)
+	FSTPQ   (F12, F13), 192(R7)
+	FSTPQ   (F14, F15), 224(R7)
+	ADD     $256, R7, R7
+	ADD     $64, R8, R8
+	MOVD    R9, R10
+	SUB     R8, R10
+	CMP     $0, R10
+	BEQ     bagDone
+	B       panel8
+
+panel8Not:
+
+panel4:
+	CMP     $32, R10
+	BLT     panel4Not
+	WORD    $0x6ee08400 // sub v0.2d, v0.2d, v0.2d
+	WORD    $0x6ee18421 // sub v1.2d, v1.2d, v1.2d
+	WORD    $0x6ee28442 // sub v2.2d, v2.2d, v2.2d
+	WORD    $0x6ee38463 // sub v3.2d, v3.2d, v3.2d
+	WORD    $0x6ee48484 // sub v4.2d, v4.2d, v4.2d
+	WORD    $0x6ee584a5 // sub v5.2d, v5.2d, v5.2d
+	WORD    $0x6ee684c6 // sub v6.2d, v6.2d, v6.2d
+	WORD    $0x6ee784e7 // sub v7.2d, v7.2d, v7.2d
+	CMP     R6, R4
+	BEQ     panel4Done
+	MOVD    R4, R5
+
+panel4Entry:
+	ADD     $48, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVD    (R0)(R10<<3), R10
+	MUL     R3, R10
+	ADD     R9<<0, R10, R16
+	ADD     $7, R16, R16
+	PRFM    (R16), PLDL1KEEP
+	ADD     R8<<0, R10, R10
+	PRFM    0(R10), PLDL1KEEP
+	MOVD    weights+24(FP), R10
+	ADD     R5<<2, R10, R16
+	VLD1R   (R16), [V18.S4]
+	VMOV    V18.B16, V19.B16
+	MOVD    (R0)(R5<<3), R10
+	CMP     R2, R10
+	BHS     bad
+	MUL     R3, R10
+	ADD     R9<<0, R10, R16
+	VLD1R   (R16), [V20.S4]
+	VMOV    V20.B16, V21.B16
+	ADD     R9<<0, R10, R16
+	ADD     $4, R16, R16
+	VLD1R   (R16), [V22.S4]
+	VMOV    V22.B16, V23.B16
+	ADD     R8<<0, R10, R10
+	FMOVD   0(R10), F16
+	WORD    $0x2f08a610 // uxtl v16.8h, v16.8b
+	WORD    $0x4f10a611 // sxtl2 v17.4s, v16.8h
+	WORD    $0x0f10a610 // sxtl v16.4s, v16.4h
+	WORD    $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD    $0x4e21da31 // scvtf v17.4s, v17.4s
+	WORD    $0x6e34de10 // fmul v16.4s, v16.4s, v20.4s
+	WORD    $0x6e35de31 // fmul v17.4s, v17.4s, v21.4s
+	WORD    $0x4e36d610 // fadd v16.4s, v16.4s, v22.4s
+	WORD    $0x4e37d631 // fadd v17.4s, v17.4s, v23.4s
+	WORD    $0x6e30de50 // fmul v16.4s, v18.4s, v16.4s
+	WORD    $0x6e31de71 // fmul v17.4s, v19.4s, v17.4s
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	WORD    $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
+	FMOVD   8(R10), F16
+	WORD    $0x2f08a610 // uxtl v16.8h, v16.8b
+	WORD    $0x4f10a611 // sxtl2 v17.4s, v16.8h
+	WORD    $0x0f10a610 // sxtl v16.4s, v16.4h
+	WORD    $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD    $0x4e21da31 // scvtf v17.4s, v17.4s
+	WORD    $0x6e34de10 // fmul v16.4s, v16.4s, v20.4s
+	WORD    $0x6e35de31 // fmul v17.4s, v17.4s, v21.4s
+	WORD    $0x4e36d610 // fadd v16.4s, v16.4s, v22.4s
+	WORD    $0x4e37d631 // fadd v17.4s, v17.4s, v23.4s
+	WORD    $0x6e30de50 // fmul v16.4s, v18.4s, v16.4s
+	WORD    $0x6e31de71 // fmul v17.4s, v19.4s, v17.4s
+	WORD    $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
+	WORD    $0x4e31d463 // fadd v3.4s, v3.4s, v17.4s
+	FMOVD   16(R10), F16
+	WORD    $0x2f08a610 // uxtl v16.8h, v16.8b
+	WORD    $0x4f10a611 // sxtl2 v17.4s, v16.8h
+	WORD    $0x0f10a610 // sxtl v16.4s, v16.4h
+	WORD    $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD    $0x4e21da31 // scvtf v17.4s, v17.4s
+	WORD    $0x6e34de10 // fmul v16.4s, v16.4s, v20.4s
+	WORD    $0x6e35de31 // fmul v17.4s, v17.4s, v21.4s
+	WORD    $0x4e36d610 // fadd v16.4s, v16.4s, v22.4s
+	WORD    $0x4e37d631 // fadd v17.4s, v17.4s, v23.4s
+	WORD    $0x6e30de50 // fmul v16.4s, v18.4s, v16.4s
+	WORD    $0x6e31de71 // fmul v17.4s, v19.4s, v17.4s
+	WORD    $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
+	WORD    $0x4e31d4a5 // fadd v5.4s, v5.4s, v17.4s
+	FMOVD   24(R10), F16
+	WORD    $0x2f08a610 // uxtl v16.8h, v16.8b
+	WORD    $0x4f10a611 // sxtl2 v17.4s, v16.8h
+	WORD    $0x0f10a610 // sxtl v16.4s, v16.4h
+	WORD    $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD    $0x4e21da31 // scvtf v17.4s, v17.4s
+	WORD    $0x6e34de10 // fmul v16.4s, v16.4s, v20.4s
+	WORD    $0x6e35de31 // fmul v17.4s, v17.4s, v21.4s
+	WORD    $0x4e36d610 // fadd v16.4s, v16.4s, v22.4s
+	WORD    $0x4e37d631 // fadd v17.4s, v17.4s, v23.4s
+	WORD    $0x6e30de50 // fmul v16.4s, v18.4s, v16.4s
+	WORD    $0x6e31de71 // fmul v17.4s, v19.4s, v17.4s
+	WORD    $0x4e30d4c6 // fadd v6.4s, v6.4s, v16.4s
+	WORD    $0x4e31d4e7 // fadd v7.4s, v7.4s, v17.4s
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     panel4Entry
+	MOVBU   mean+88(FP), R10
+	CMP     $0, R10
+	BEQ     panel4Done
+	SUB     R4, R5
+	SCVTFS  R5, F20
+	VDUP    V20.S[0], V20.S4
+	VMOV    V20.B16, V21.B16
+	WORD    $0x6e34fc00 // fdiv v0.4s, v0.4s, v20.4s
+	WORD    $0x6e35fc21 // fdiv v1.4s, v1.4s, v21.4s
+	WORD    $0x6e34fc42 // fdiv v2.4s, v2.4s, v20.4s
+	WORD    $0x6e35fc63 // fdiv v3.4s, v3.4s, v21.4s
+	WORD    $0x6e34fc84 // fdiv v4.4s, v4.4s, v20.4s
+	WORD    $0x6e35fca5 // fdiv v5.4s, v5.4s, v21.4s
+	WORD    $0x6e34fcc6 // fdiv v6.4s, v6.4s, v20.4s
+	WORD    $0x6e35fce7 // fdiv v7.4s, v7.4s, v21.4s
+
+panel4Done:
+	FSTPQ   (F0, F1), 0(R7)
+	FSTPQ   (F2, F3), 32(R7)
+	FSTPQ   (F4, F5), 64(R7)
+	FSTPQ   (F6, F7), 96(R7)
+	ADD     $128, R7, R7
+	ADD     $32, R8, R8
+	MOVD    R9, R10
+	SUB     R8, R10
+	CMP     $0, R10
+	BEQ     bagDone
+	B       panel4
+
+panel4Not:
+
+panel2:
+	CMP     $16, R10
+	BLT     panel2Not
+	WORD    $0x6ee08400 // sub v0.2d, v0.2d, v0.2d
+	WORD    $0x6ee18421 // sub v1.2d, v1.2d, v1.2d
+	WORD    $0x6ee28442 // sub v2.2d, v2.2d, v2.2d
+	WORD    $0x6ee38463 // sub v3.2d, v3.2d, v3.2d
+	CMP     R6, R4
+	BEQ     panel2Done
+	MOVD    R4, R5
+
+panel2Entry:
+	ADD     $48, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVD    (R0)(R10<<3), R10
+	MUL     R3, R10
+	ADD     R9<<0, R10, R16
+	ADD     $7, R16, R16
+	PRFM    (R16), PLDL1KEEP
+	ADD     R8<<0, R10, R10
+	PRFM    0(R10), PLDL1KEEP
+	MOVD    weights+24(FP), R10
+	ADD     R5<<2, R10, R16
+	VLD1R   (R16), [V18.S4]
+	VMOV    V18.B16, V19.B16
+	MOVD    (R0)(R5<<3), R10
+	CMP     R2, R10
+	BHS     bad
+	MUL     R3, R10
+	ADD     R9<<0, R10, R16
+	VLD1R   (R16), [V20.S4]
+	VMOV    V20.B16, V21.B16
+	ADD     R9<<0, R10, R16
+	ADD     $4, R16, R16
+	VLD1R   (R16), [V22.S4]
+	VMOV    V22.B16, V23.B16
+	ADD     R8<<0, R10, R10
+	FMOVD   0(R10), F16
+	WORD    $0x2f08a610 // uxtl v16.8h, v16.8b
+	WORD    $0x4f10a611 // sxtl2 v17.4s, v16.8h
+	WORD    $0x0f10a610 // sxtl v16.4s, v16.4h
+	WORD    $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD    $0x4e21da31 // scvtf v17.4s, v17.4s
+	WORD    $0x6e34de10 // fmul v16.4s, v16.4s, v20.4s
+	WORD    $0x6e35de31 // fmul v17.4s, v17.4s, v21.4s
+	WORD    $0x4e36d610 // fadd v16.4s, v16.4s, v22.4s
+	WORD    $0x4e37d631 // fadd v17.4s, v17.4s, v23.4s
+	WORD    $0x6e30de50 // fmul v16.4s, v18.4s, v16.4s
+	WORD    $0x6e31de71 // fmul v17.4s, v19.4s, v17.4s
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	WORD    $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
+	FMOVD   8(R10), F16
+	WORD    $0x2f08a610 // uxtl v16.8h, v16.8b
+	WORD    $0x4f10a611 // sxtl2 v17.4s, v16.8h
+	WORD    $0x0f10a610 // sxtl v16.4s, v16.4h
+	WORD    $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD    $0x4e21da31 // scvtf v17.4s, v17.4s
+	WORD    $0x6e34de10 // fmul v16.4s, v16.4s, v20.4s
+	WORD    $0x6e35de31 // fmul v17.4s, v17.4s, v21.4s
+	WORD    $0x4e36d610 // fadd v16.4s, v16.4s, v22.4s
+	WORD    $0x4e37d631 // fadd v17.4s, v17.4s, v23.4s
+	WORD    $0x6e30de50 // fmul v16.4s, v18.4s, v16.4s
+	WORD    $0x6e31de71 // fmul v17.4s, v19.4s, v17.4s
+	WORD    $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
+	WORD    $0x4e31d463 // fadd v3.4s, v3.4s, v17.4s
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     panel2Entry
+	MOVBU   mean+88(FP), R10
+	CMP     $0, R10
+	BEQ     panel2Done
+	SUB     R4, R5
+	SCVTFS  R5, F20
+	VDUP    V20.S[0], V20.S4
+	VMOV    V20.B16, V21.B16
+	WORD    $0x6e34fc00 // fdiv v0.4s, v0.4s, v20.4s
+	WORD    $0x6e35fc21 // fdiv v1.4s, v1.4s, v21.4s
+	WORD    $0x6e34fc42 // fdiv v2.4s, v2.4s, v20.4s
+	WORD    $0x6e35fc63 // fdiv v3.4s, v3.4s, v21.4s
+
+panel2Done:
+	FSTPQ   (F0, F1), 0(R7)
+	FSTPQ   (F2, F3), 32(R7)
+	ADD     $64, R7, R7
+	ADD     $16, R8, R8
+	MOVD    R9, R10
+	SUB     R8, R10
+	CMP     $0, R10
+	BEQ     bagDone
+	B       panel2
+
+panel2Not:
+
+panel1:
+	CMP     $8, R10
+	BLT     panel1Not
+	WORD    $0x6ee08400 // sub v0.2d, v0.2d, v0.2d
+	WORD    $0x6ee18421 // sub v1.2d, v1.2d, v1.2d
+	CMP     R6, R4
+	BEQ     panel1Done
+	MOVD    R4, R5
+
+panel1Entry:
+	ADD     $48, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVD    (R0)(R10<<3), R10
+	MUL     R3, R10
+	ADD     R9<<0, R10, R16
+	ADD     $7, R16, R16
+	PRFM    (R16), PLDL1KEEP
+	ADD     R8<<0, R10, R10
+	PRFM    0(R10), PLDL1KEEP
+	MOVD    weights+24(FP), R10
+	ADD     R5<<2, R10, R16
+	VLD1R   (R16), [V18.S4]
+	VMOV    V18.B16, V19.B16
+	MOVD    (R0)(R5<<3), R10
+	CMP     R2, R10
+	BHS     bad
+	MUL     R3, R10
+	ADD     R9<<0, R10, R16
+	VLD1R   (R16), [V20.S4]
+	VMOV    V20.B16, V21.B16
+	ADD     R9<<0, R10, R16
+	ADD     $4, R16, R16
+	VLD1R   (R16), [V22.S4]
+	VMOV    V22.B16, V23.B16
+	ADD     R8<<0, R10, R10
+	FMOVD   0(R10), F16
+	WORD    $0x2f08a610 // uxtl v16.8h, v16.8b
+	WORD    $0x4f10a611 // sxtl2 v17.4s, v16.8h
+	WORD    $0x0f10a610 // sxtl v16.4s, v16.4h
+	WORD    $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD    $0x4e21da31 // scvtf v17.4s, v17.4s
+	WORD    $0x6e34de10 // fmul v16.4s, v16.4s, v20.4s
+	WORD    $0x6e35de31 // fmul v17.4s, v17.4s, v21.4s
+	WORD    $0x4e36d610 // fadd v16.4s, v16.4s, v22.4s
+	WORD    $0x4e37d631 // fadd v17.4s, v17.4s, v23.4s
+	WORD    $0x6e30de50 // fmul v16.4s, v18.4s, v16.4s
+	WORD    $0x6e31de71 // fmul v17.4s, v19.4s, v17.4s
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	WORD    $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     panel1Entry
+	MOVBU   mean+88(FP), R10
+	CMP     $0, R10
+	BEQ     panel1Done
+	SUB     R4, R5
+	SCVTFS  R5, F20
+	VDUP    V20.S[0], V20.S4
+	VMOV    V20.B16, V21.B16
+	WORD    $0x6e34fc00 // fdiv v0.4s, v0.4s, v20.4s
+	WORD    $0x6e35fc21 // fdiv v1.4s, v1.4s, v21.4s
+
+panel1Done:
+	FSTPQ   (F0, F1), 0(R7)
+	ADD     $32, R7, R7
+	ADD     $8, R8, R8
+	MOVD    R9, R10
+	SUB     R8, R10
+	CMP     $0, R10
+	BEQ     bagDone
+	B       panel1
+
+panel1Not:
+	ADD     R10<<2, R7, R7
+	SUB     $32, R7, R7
+	SUB     $8, R9, R8
+	MOVD    R9, R10
+	SUB     R8, R10
+	B       panel1
+
+bagDone:
+	MOVD    R6, R4
+	ADD     $8, R12, R12
+	CMP     R12, R13
+	BHS     bag
+	MOVD    $1, R16
+	MOVB    R16, ret+96(FP)
+	RET
+
+bad:
+	MOVD    $0, R16
+	MOVB    R16, ret+96(FP)
+	RET
+
+constants:
+	B       start
+
+// func addBags_rowwise4_By32(sums *byte, table *byte, values *byte, weights *byte, ends []int, last int, bound int, stride int, width int, mean bool) bool
+TEXT ·addBags_rowwise4_By32(SB), NOSPLIT, $0-97
+	B       constants
+
+start:
+	MOVD    values+16(FP), R0
+	MOVD    last+56(FP), R1
+	MOVD    bound+64(FP), R2
+	MOVD    stride+72(FP), R3
+	MOVD    sums+0(FP), R7
+	MOVD    width+80(FP), R9
+	MOVD    table+8(FP), R11
+	MOVD    ends_base+32(FP), R12
+	MOVD    ends_len+40(FP), R13
+	SUB     $1, R13
+	ADD     R9<<0, R11, R9
+	ADD     R13<<3, R12, R13
+	MOVD    $0, R4
+
+bag:
+	MOVD    0(R12), R6
+	MOVD    R11, R8
+	MOVD    R9, R10
+	SUB     R8, R10
+
+panel8:
+	CMP     $32, R10
+	BLT     panel8Not
+	WORD    $0x6ee08400 // sub v0.2d, v0.2d, v0.2d
+	WORD    $0x6ee18421 // sub v1.2d, v1.2d, v1.2d
+	WORD    $0x6ee28442 // sub v2.2d, v2.2d, v2.2d
+	WORD    $0x6ee38463 // sub v3.2d, v3.2d, v3.2d
+	WORD    $0x6ee48484 // sub v4.2d, v4.2d, v4.2d
+	WORD    $0x6ee584a5 // sub v5.2d, v5.2d, v5.2d
+	WORD    $0x6ee684c6 // sub v6.2d, v6.2d, v6.2d
+	WORD    $0x6ee784e7 // sub v7.2d, v7.2d, v7.2d
+	WORD    $0x6ee88508 // sub v8.2d, v8.2d, v8.2d
+	WORD    $0x6ee98529 // sub v9.2d, v9.2d, v9.2d
+	WORD    $0x6eea854a // sub v10.2d, v10.2d, v10.2d
+	WORD    $0x6eeb856b // sub v11.2d, v11.2d, v11.2d
+	WORD    $0x6eec858c // sub v12.2d, v12.2d, v12.2d
+	WORD    $0x6eed85ad // sub v13.2d, v13.2d, v13.2d
+	WORD    $0x6eee85ce // sub v14.2d, v14.2d, v14.2d
+	WORD    $0x6eef85ef // sub v15.2d, v15.2d, v15.2d
+	CMP     R6, R4
+	BEQ     panel8Done
+	MOVD    R4, R5
+
+panel8Entry:
+	ADD     $48, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVW    (R0)(R10<<2), R10
+	MUL     R3, R10
+	ADD     R9<<0, R10, R16
+	ADD     $3, R16, R16
+	PRFM    (R16), PLDL1KEEP
+	ADD     R8<<0, R10, R10
+	PRFM    0(R10), PLDL1KEEP
+	MOVW    (R0)(R5<<2), R10
+	CMP     R2, R10
+	BHS     bad
+	MUL     R3, R10
+	ADD     R9<<0, R10, R16
+	VLD1R   (R16), [V20.H4]
+	WORD    $0x0e217a94 // fcvtl v20.4s, v20.4h
+	VMOV    V20.B16, V21.B16
+	ADD     R9<<0, R10, R16
+	ADD     $2, R16, R16
+	VLD1R   (R16), [V22.H4]
+	WORD    $0x0e217ad6 // fcvtl v22.4s, v22.4h
+	VMOV    V22.B16, V23.B16
+	ADD     R8<<0, R10, R10
+	VLD1R   (R10), [V16.S4]
+	VMOV    V16.B16, V17.B16
+	WORD    $0x6eb84610 // ushl v16.4s, v16.4s, v24.4s
+	WORD    $0x6eb94631 // ushl v17.4s, v17.4s, v25.4s
+	VUSHR   $28, V16.S4, V16.S4
+	VUSHR   $28, V17.S4, V17.S4
+	WORD    $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD    $0x4e21da31 // scvtf v17.4s, v17.4s
+	WORD    $0x6e34de10 // fmul v16.4s, v16.4s, v20.4s
+	WORD    $0x6e35de31 // fmul v17.4s, v17.4s, v21.4s
+	WORD    $0x4e36d610 // fadd v16.4s, v16.4s, v22.4s
+	WORD    $0x4e37d631 // fadd v17.4s, v17.4s, v23.4s
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	WORD    $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
+	ADD     $4, R10, R16
+	VLD1R   (R16), [V16.S4]
+	VMOV    V16.B16, V17.B16
+	WORD    $0x6eb84610 // ushl v16.4s, v16.4s, v24.4s
+	WORD    $0x6eb94631 // ushl v17.4s, v17.4s, v25.4s
+	VUSHR   $28, V16.S4, V16.S4
+	VUSHR   $28, V17.S4, V17.S4
+	WORD    $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD    $0x4e21da31 // scvtf v17.4s, v17.4s
+	WORD    $0x6e34de10 // fmul v16.4s, v16.4s, v20.4s
+	WORD    $0x6e35de31 // fmul v17.4s, v17.4s, v21.4s
+	WORD    $0x4e36d610 // fadd v16.4s, v16.4s, v22.4s
+	WORD    $0x4e37d631 // fadd v17.4s, v17.4s, v23.4s
+	WORD    $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
+	WORD    $0x4e31d463 // fadd v3.4s, v3.4s, v17.4s
+	ADD     $8, R10, R16
+	VLD1R   (R16), [V16.S4]
+	VMOV    V16.B16, V17.B16
+	WORD    $0x6eb84610 // ushl v16.4s, v16.4s, v24.4s
+	WORD    $0x6eb94631 // ushl v17.4s, v17.4s, v25.4s
+	VUSHR   $28, V16.S4, V16.S4
+	VUSHR   $28, V17.S4, V17.S4
+	WORD    $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD    $0x4e21da31 // scvtf v17.4s, v17.4s
+	WORD    $0x6e34de10 // fmul v16.4s, v16.4s, v20.4s
+	WORD    $0x6e35de31 // fmul v17.4s, v17.4s, v21.4s
+	WORD    $0x4e36d610 // fadd v16.4s, v16.4s, v22.4s
+	WORD    $0x4e37d631 // fadd v17.4s, v17.4s, v23.4s
+	WORD    $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
+	WORD    $0x4e31d4a5 // fadd v5.4s, v5.4s, v17.4s
+	ADD     $12, R10, R16
+	VLD1R   (R16), [V16.S4]
+	VMOV    V16.B16, V17.B16
+	WORD    $0x6eb84610 // ushl v16.4s, v16.4s, v24.4s
+	WORD    $0x6eb94631 // ushl v17.4s, v17.4s, v25.4s
+	VUSHR   $28, V16.S4, V16.S4
+	VUSHR   $28, V17.S4, V17.S4
+	WORD    $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD    $0x4e21da31 // scvtf v17.4s, v17.4s
+	WORD    $0x6e34de10 // fmul v16.4s, v16.4s, v20.4s
+	WORD    $0x6e35de31 // fmul v17.4s, v17.4s, v21.4s
+	WORD    $0x4e36d610 // fadd v16.4s, v16.4s, v22.4s
+	WORD    $0x4e37d631 // fadd v17.4s, v17.4s, v23.4s
+	WORD    $0x4e30d4c6 // fadd v6.4s, v6.4s, v16.4s
+	WORD    $0x4e31d4e7 // fadd v7.4s, v7.4s, v17.4s
+	ADD     $16, R10, R16
+	VLD1R   (R16), [V16.S4]
+	VMOV    V16.B16, V17.B16
+	WORD    $0x6eb84610 // ushl v16.4s, v16.4s, v24.4s
+	WORD    $0x6eb94631 // ushl v17.4s, v17.4s, v25.4s
+	VUSHR   $28, V16.S4, V16.S4
+	VUSHR   $28, V17.S4, V17.S4
+	WORD    $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD    $0x4e21da31 // scvtf v17.4s, v17.4s
+	WORD    $0x6e34de10 // fmul v16.4s, v16.4s, v20.4s
+	WORD    $0x6e35de31 // fmul v17.4s, v17.4s, v21.4s
+	WORD    $0x4e36d610 // fadd v16.4s, v16.4s, v22.4s
+	WORD    $0x4e37d631 // fadd v17.4s, v17.4s, v23.4s
+	WORD    $0x4e30d508 // fadd v8.4s, v8.4s, v16.4s
+	WORD    $0x4e31d529 // fadd v9.4s, v9.4s, v17.4s
+	ADD     $20, R10, R16
+	VLD1R   (R16), [V16.S4]
+	VMOV    V16.B16, V17.B16
+	WORD    $0x6eb84610 // ushl v16.4s, v16.4s, v24.4s
+	WORD    $0x6eb94631 // ushl v17.4s, v17.4s, v25.4s
+	VUSHR   $28, V16.S4, V16.S4
+	VUSHR   $28, V17.S4, V17.S4
+	WORD    $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD    $0x4e21da31 // scvtf v17.4s, v17.4s
+	WORD    $0x6e34de10 // fmul v16.4s, v16.4s, v20.4s
+	WORD    $0x6e35de31 // fmul v17.4s, v17.4s, v21.4s
+	WORD    $0x4e36d610 // fadd v16.4s, v16.4s, v22.4s
+	WORD    $0x4e37d631 // fadd v17.4s, v17.4s, v23.4s
+	WORD    $0x4e30d54a // fadd v10.4s, v10.4s, v16.4s
+	WORD    $0x4e31d56b // fadd v11.4s, v11.4s, v17.4s
+	ADD     $24, R10, R16
+	VLD1R   (R16), [V16.S4]
+	VMOV    V16.B16, V17.B16
+	WORD    $0x6eb84610 // ushl v16.4s, v16.4s, v24.4s
+	WORD    $0x6eb94631 // ushl v17.4s, v17.4s, v25.4s
+	VUSHR   $28, V16.S4, V16.S4
+	VUSHR   $28, V17.S4, V17.S4
+	WORD    $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD    $0x4e21da31 // scvtf v17.4s, v17.4s
+	WORD    $0x6e34de10 // fmul v16.4s, v16.4s, v20.4s
+	WORD    $0x6e35de31 // fmul v17.4s, v17.4s, v21.4s
+	WORD    $0x4e36d610 // fadd v16.4s, v16.4s, v22.4s
+	WORD    $0x4e37d631 // fadd v17.4s, v17.4s, v23.4s
+	WORD    $0x4e30d58c // fadd v12.4s, v12.4s, v16.4s
+	WORD    $0x4e31d5ad // fadd v13.4s, v13.4s, v17.4s
+	ADD     $28, R10, R16
+	VLD1R   (R16), [V16.S4]
+	VMOV    V16.B16, V17.B16
+	WORD    $0x6eb84610 // ushl v16.4s, v16.4s, v24.4s
+	WORD    $0x6eb94631 // ushl v17.4s, v17.4s, v25.4s
+	VUSHR   $28, V16.S4, V16.S4
+	VUSHR   $28, V17.S4, V17.S4
+	WORD    $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD    $0x4e21da31 // scvtf v17.4s, v17.4s
+	WORD    $0x6e34de10 // fmul v16.4s, v16.4s, v20.4s
+	WORD    $0x6e35de31 // fmul v17.4s, v17.4s, v21.4s
+	WORD    $0x4e36d610 // fadd v16.4s, v16.4s, v22.4s
+	WORD    $0x4e37d631 // fadd v17.4s, v17.4s, v23.4s
+	WORD    $0x4e30d5ce // fadd v14.4s, v14.4s, v16.4s
+	WORD    $0x4e31d5ef // fadd v15.4s, v15.4s, v17.4s
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     panel8Entry
+	MOVBU   mean+88(FP), R10
+	CMP     $0, R10
+	BEQ     panel8Done
+	SUB     R4, R5
+	SCVTFS  R5, F20
+	VDUP    V20.S[0], V20.S4
+	VMOV    V20.B16, V21.B16
+	WORD    $0x6e34fc00 // fdiv v0.4s, v0.4s, v20.4s
+	WORD    $0x6e35fc21 // fdiv v1.4s, v1.4s, v21.4s
+	WORD    $0x6e34fc42 // fdiv v2.4s, v2.4s, v20.4s
+	WORD    $0x6e35fc63 // fdiv v3.4s, v3.4s, v21.4s
+	WORD    $0x6e34fc84 // fdiv v4.4s, v4.4s, v20.4s
+	WORD    $0x6e35fca5 // fdiv v5.4s, v5.4s, v21.4s
+	WORD    $0x6e34fcc6 // fdiv v6.4s, v6.4s, v20.4s
+	WORD    $0x6e35fce7 // fdiv v7.4s, v7.4s, v21.4s
+	WORD    $0x6e34fd08 // fdiv v8.4s, v8.4s, v20.4s
+	WORD    $0x6e35fd29 // fdiv v9.4s, v9.4s, v21.4s
+	WORD    $0x6e34fd4a // fdiv v10.4s, v10.4s, v20.4s
+	WORD    $0x6e35fd6b // fdiv v11.4s, v11.4s, v21.4s
+	WORD    $0x6e34fd8c // fdiv v12.4s, v12.4s, v20.4s
+	WORD    $0x6e35fdad // fdiv v13.4s, v13.4s, v21.4s
+	WORD    $0x6e34fdce // fdiv v14.4s, v14.4s, v20.4s
+	WORD    $0x6e35fdef // fdiv v15.4s, v15.4s, v21.4s
+
+panel8Done:
+	FSTPQ   (F0, F1), 0(R7)
+	FSTPQ   (F2, F3), 32(R7)
+	FSTPQ   (F4, F5), 64(R7)
+	FSTPQ   (F6, F7), 96(R7)
+	FSTPQ   (F8, F9), 128(R7)
+	FSTPQ   (F10, F11), 160(R7)
+	FSTPQ   (F12, F13), 192(R7)
+	FSTPQ   (F14, F15), 224(R7)
+	ADD     $256, R7, R7
+	ADD     $32, R8, R8
+	MOVD    R9, R10
+	SUB     R8, R10
+	CMP     $0, R10
+	BEQ     bagDone
+	B       panel8
+
+panel8Not:
+
+panel4:
+	CMP     $16, R10
+	BLT     panel4Not
+	WORD    $0x6ee08400 // sub v0.2d, v0.2d, v0.2d
+	WORD    $0x6ee18421 // sub v1.2d, v1.2d, v1.2d
+	WORD    $0x6ee28442 // sub v2.2d, v2.2d, v2.2d
+	WORD    $0x6ee38463 // sub v3.2d, v3.2d, v3.2d
+	WORD    $0x6ee48484 // sub v4.2d, v4.2d, v4.2d
+	WORD    $0x6ee584a5 // sub v5.2d, v5.2d, v5.2d
+	WORD    $0x6ee684c6 // sub v6.2d, v6.2d, v6.2d
+	WORD    $0x6ee784e7 // sub v7.2d, v7.2d, v7.2d
+	CMP     R6, R4
+	BEQ     panel4Done
+	MOVD    R4, R5
+
+panel4Entry:
+	ADD     $48, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVW    (R0)(R10<<2), R10
+	MUL     R3, R10
+	ADD     R9<<0, R10, R16
+	ADD     $3, R16, R16
+	PRFM    (R16), PLDL1KEEP
+	ADD     R8<<0, R10, R10
+	PRFM    0(R10), PLDL1KEEP
+	MOVW    (R0)(R5<<2), R10
+	CMP     R2, R10
+	BHS     bad
+	MUL     R3, R10
+	ADD     R9<<0, R10, R16
+	VLD1R   (R16), [V20.H4]
+	WORD    $0x0e217a94 // fcvtl v20.4s, v20.4h
+	VMOV    V20.B16, V21.B16
+	ADD     R9<<0, R10, R16
+	ADD     $2, R16, R16
+	VLD1R   (R16), [V22.H4]
+	WORD    $0x0e217ad6 // fcvtl v22.4s, v22.4h
+	VMOV    V22.B16, V23.B16
+	ADD     R8<<0, R10, R10
+	VLD1R   (R10), [V16.S4]
+	VMOV    V16.B16, V17.B16
+	WORD    $0x6eb84610 // ushl v16.4s, v16.4s, v24.4s
+	WORD    $0x6eb94631 // ushl v17.4s, v17.4s, v25.4s
+	VUSHR   $28, V16.S4, V16.S4
+	VUSHR   $28, V17.S4, V17.S4
+	WORD    $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD    $0x4e21da31 // scvtf v17.4s, v17.4s
+	WORD    $0x6e34de10 // fmul v16.4s, v16.4s, v20.4s
+	WORD    $0x6e35de31 // fmul v17.4s, v17.4s, v21.4s
+	WORD    $0x4e36d610 // fadd v16.4s, v16.4s, v22.4s
+	WORD    $0x4e37d631 // fadd v17.4s, v17.4s, v23.4s
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	WORD    $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
+	ADD     $4, R10, R16
+	VLD1R   (R16), [V16.S4]
+	VMOV    V16.B16, V17.B16
+	WORD    $0x6eb84610 // ushl v16.4s, v16.4s, v24.4s
+	WORD    $0x6eb94631 // ushl v17.4s, v17.4s, v25.4s
+	VUSHR   $28, V16.S4, V16.S4
+	VUSHR   $28, V17.S4, V17.S4
+	WORD    $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD    $0x4e21da31 // scvtf v17.4s, v17.4s
+	WORD    $0x6e34de10 // fmul v16.4s, v16.4s, v20.4s
+	WORD    $0x6e35de31 // fmul v17.4s, v17.4s, v21.4s
+	WORD    $0x4e36d610 // fadd v16.4s, v16.4s, v22.4s
+	WORD    $0x4e37d631 // fadd v17.4s, v17.4s, v23.4s
+	WORD    $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
+	WORD    $0x4e31d463 // fadd v3.4s, v3.4s, v17.4s
+	ADD     $8, R10, R16
+	VLD1R   (R16), [V16.S4]
+	VMOV    V16.B16, V17.B16
+	WORD    $0x6eb84610 // ushl v16.4s, v16.4s, v24.4s
+	WORD    $0x6eb94631 // ushl v17.4s, v17.4s, v25.4s
+	VUSHR   $28, V16.S4, V16.S4
+	VUSHR   $28, V17.S4, V17.S4
+	WORD    $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD    $0x4e21da31 // scvtf v17.4s, v17.4s
+	WORD    $0x6e34de10 // fmul v16.4s, v16.4s, v20.4s
+	WORD    $0x6e35de31 // fmul v17.4s, v17.4s, v21.4s
+	WORD    $0x4e36d610 // fadd v16.4s, v16.4s, v22.4s
+	WORD    $0x4e37d631 // fadd v17.4s, v17.4s, v23.4s
+	WORD    $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
+	WORD    $0x4e31d4a5 // fadd v5.4s, v5.4s, v17.4s
+	ADD     $12, R10, R16
+	VLD1R   (R16), [V16.S4]
+	VMOV    V16.B16, V17.B16
+	WORD    $0x6eb84610 // ushl v16.4s, v16.4s, v24.4s
+	WORD    $0x6eb94631 // ushl v17.4s, v17.4s, v25.4s
+	VUSHR   $28, V16.S4, V16.S4
+	VUSHR   $28, V17.S4, V17.S4
+	WORD    $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD    $0x4e21da31 // scvtf v17.4s, v17.4s
+	WORD    $0x6e34de10 // fmul v16.4s, v16.4s, v20.4s
+	WORD    $0x6e35de31 // fmul v17.4s, v17.4s, v21.4s
+	WORD    $0x4e36d610 // fadd v16.4s, v16.4s, v22.4s
+	WORD    $0x4e37d631 // fadd v17.4s, v17.4s, v23.4s
+	WORD    $0x4e30d4c6 // fadd v6.4s, v6.4s, v16.4s
+	WORD    $0x4e31d4e7 // fadd v7.4s, v7.4s, v17.4s
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     panel4Entry
+	MOVBU   mean+88(FP), R10
+	CMP     $0, R10
+	BEQ     panel4Done
+	SUB     R4, R5
+	SCVTFS  R5, F20
+	VDUP    V20.S[0], V20.S4
+	VMOV    V20.B16, V21.B16
+	WORD    $0x6e34fc00 // fdiv v0.4s, v0.4s, v20.4s
+	WORD    $0x6e35fc21 // fdiv v1.4s, v1.4s, v21.4s
+	WORD    $0x6e34fc42 // fdiv v2.4s, v2.4s, v20.4s
+	WORD    $0x6e35fc63 // fdiv v3.4s, v3.4s, v21.4s
+	WORD    $0x6e34fc84 // fdiv v4.4s, v4.4s, v20.4s
+	WORD    $0x6e35fca5 // fdiv v5.4s, v5.4s, v21.4s
+	WORD    $0x6e34fcc6 // fdiv v6.4s, v6.4s, v20.4s
+	WORD    $0x6e35fce7 // fdiv v7.4s, v7.4s, v21.4s
+
+panel4Done:
+	FSTPQ   (F0, F1), 0(R7)
+	FSTPQ   (F2, F3), 32(R7)
+	FSTPQ   (F4, F5), 64(R7)
+	FSTPQ   (F6, F7), 96(R7)
+	ADD     $128, R7, R7
+	ADD     $16, R8, R8
+	MOVD    R9, R10
+	SUB     R8, R10
+	CMP     $0, R10
+	BEQ     bagDone
+	B       panel4
+
+panel4Not:
+
+panel2:
+	CMP     $8, R10
+	BLT     panel2Not
+	WORD    $0x6ee08400 // sub v0.2d, v0.2d, v0.2d
+	WORD    $0x6ee18421 // sub v1.2d, v1.2d, v1.2d
+	WORD    $0x6ee28442 // sub v2.2d, v2.2d, v2.2d
+	WORD    $0x6ee38463 // sub v3.2d, v3.2d, v3.2d
+	CMP     R6, R4
+	BEQ     panel2Done
+	MOVD    R4, R5
+
+panel2Entry:
+	ADD     $48, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVW    (R0)(R10<<2), R10
+	MUL     R3, R10
+	ADD     R9<<0, R10, R16
+	ADD     $3, R16, R16
+	PRFM    (R16), PLDL1KEEP
+	ADD     R8<<0, R10, R10
+	PRFM    0(R10), PLDL1KEEP
+	MOVW    (R0)(R5<<2), R10
+	CMP     R2, R10
+	BHS     bad
+	MUL     R3, R10
+	ADD     R9<<0, R10, R16
+	VLD1R   (R16), [V20.H4]
+	WORD    $0x0e217a94 // fcvtl v20.4s, v20.4h
+	VMOV    V20.B16, V21.B16
+	ADD     R9<<0, R10, R16
+	ADD     $2, R16, R16
+	VLD1R   (R16), [V22.H4]
+	WORD    $0x0e217ad6 // fcvtl v22.4s, v22.4h
+	VMOV    V22.B16, V23.B16
+	ADD     R8<<0, R10, R10
+	VLD1R   (R10), [V16.S4]
+	VMOV    V16.B16, V17.B16
+	WORD    $0x6eb84610 // ushl v16.4s, v16.4s, v24.4s
+	WORD    $0x6eb94631 // ushl v17.4s, v17.4s, v25.4s
+	VUSHR   $28, V16.S4, V16.S4
+	VUSHR   $28, V17.S4, V17.S4
+	WORD    $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD    $0x4e21da31 // scvtf v17.4s, v17.4s
+	WORD    $0x6e34de10 // fmul v16.4s, v16.4s, v20.4s
+	WORD    $0x6e35de31 // fmul v17.4s, v17.4s, v21.4s
+	WORD    $0x4e36d610 // fadd v16.4s, v16.4s, v22.4s
+	WORD    $0x4e37d631 // fadd v17.4s, v17.4s, v23.4s
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	WORD    $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
+	ADD     $4, R10, R16
+	VLD1R   (R16), [V16.S4]
+	VMOV    V16.B16, V17.B16
+	WORD    $0x6eb84610 // ushl v16.4s, v16.4s, v24.4s
+	WORD    $0x6eb94631 // ushl v17.4s, v17.4s, v25.4s
+	VUSHR   $28, V16.S4, V16.S4
+	VUSHR   $28, V17.S4, V17.S4
+	WORD    $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD    $0x4e21da31 // scvtf v17.4s, v17.4s
+	WORD    $0x6e34de10 // fmul v16.4s, v16.4s, v20.4s
+	WORD    $0x6e35de31 // fmul v17.4s, v17.4s, v21.4s
+	WORD    $0x4e36d610 // fadd v16.4s, v16.4s, v22.4s
+	WORD    $0x4e37d631 // fadd v17.4s, v17.4s, v23.4s
+	WORD    $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
+	WORD    $0x4e31d463 // fadd v3.4s, v3.4s, v17.4s
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     panel2Entry
+	MOVBU   mean+88(FP), R10
+	CMP     $0, R10
+	BEQ     panel2Done
+	SUB     R4, R5
+	SCVTFS  R5, F20
+	VDUP    V20.S[0], V20.S4
+	VMOV    V20.B16, V21.B16
+	WORD    $0x6e34fc00 // fdiv v0.4s, v0.4s, v20.4s
+	WORD    $0x6e35fc21 // fdiv v1.4s, v1.4s, v21.4s
+	WORD    $0x6e34fc42 // fdiv v2.4s, v2.4s, v20.4s
+	WORD    $0x6e35fc63 // fdiv v3.4s, v3.4s, v21.4s
+
+panel2Done:
+	FSTPQ   (F0, F1), 0(R7)
+	FSTPQ   (F2, F3), 32(R7)
+	ADD     $64, R7, R7
+	ADD     $8, R8, R8
+	MOVD    R9, R10
+	SUB     R8, R10
+	CMP     $0, R10
+	BEQ     bagDone
+	B       panel2
+
+panel2Not:
+
+panel1:
+	CMP     $4, R10
+	BLT     panel1Not
+	WORD    $0x6ee08400 // sub v0.2d, v0.2d, v0.2d
+	WORD    $0x6ee18421 // sub v1.2d, v1.2d, v1.2d
+	CMP     R6, R4
+	BEQ     panel1Done
+	MOVD    R4, R5
+
+panel1Entry:
+	ADD     $48, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVW    (R0)(R10<<2), R10
+	MUL     R3, R10
+	ADD     R9<<0, R10, R16
+	ADD     $3, R16, R16
+	PRFM    (R16), PLDL1KEEP
+	ADD     R8<<0, R10, R10
+	PRFM    0(R10), PLDL1KEEP
+	MOVW    (R0)(R5<<2), R10
+	CMP     R2, R10
+	BHS     bad
+	MUL     R3, R10
+	ADD     R9<<0, R10, R16
+	VLD1R   (R16), [V20.H4]
+	WORD    $0x0e217a94 // fcvtl v20.4s, v20.4h
+	VMOV    V20.B16, V21.B16
+	ADD     R9<<0, R10, R16
+	ADD     $2, R16, R16
+	VLD1R   (R16), [V22.H4]
+	WORD    $0x0e217ad6 // fcvtl v22.4s, v22.4h
+	VMOV    V22.B16, V23.B16
+	ADD     R8<<0, R10, R10
+	VLD1R   (R10), [V16.S4]
+	VMOV    V16.B16, V17.B16
+	WORD    $0x6eb84610 // ushl v16.4s, v16.4s, v24.4s
+	WORD    $0x6eb94631 // ushl v17.4s, v17.4s, v25.4s
+	VUSHR   $28, V16.S4, V16.S4
+	VUSHR   $28, V17.S4, V17.S4
+	WORD    $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD    $0x4e21da31 // scvtf v17.4s, v17.4s
+	WORD    $0x6e34de10 // fmul v16.4s, v16.4s, v20.4s
+	WORD    $0x6e35de31 // fmul v17.4s, v17.4s, v21.4s
+	WORD    $0x4e36d610 // fadd v16.4s, v16.4s, v22.4s
+	WORD    $0x4e37d631 // fadd v17.4s, v17.4s, v23.4s
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	WORD    $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     panel1Entry
+	MOVBU   mean+88(FP), R10
+	CMP     $0, R10
+	BEQ     panel1Done
+	SUB     R4, R5
+	SCVTFS  R5, F20
+	VDUP    V20.S[0], V20.S4
+	VMOV    V20.B16, V21.B16
+	WORD    $0x6e34fc00 // fdiv v0.4s, v0.4s, v20.4s
+	WORD    $0x6e35fc21 // fdiv v1.4s, v1.4s, v21.4s
+
+panel1Done:
+	FSTPQ   (F0, F1), 0(R7)
+	ADD     $32, R7, R7
+	ADD     $4, R8, R8
+	MOVD    R9, R10
+	SUB     R8, R10
+	CMP     $0, R10
+	BEQ     bagDone
+	B       panel1
+
+panel1Not:
+	ADD     R10<<3, R7, R7
+	SUB     $32, R7, R7
+	SUB     $4, R9, R8
+	MOVD    R9, R10
+	SUB     R8, R10
+	B       panel1
+
+bagDone:
+	MOVD    R6, R4
+	ADD     $8, R12, R12
+	CMP     R12, R13
+	BHS     bag
+	MOVD    $1, R16
+	MOVB    R16, ret+96(FP)
+	RET
+
+bad:
+	MOVD    $0, R16
+	MOVB    R16, ret+96(FP)
+	RET
+
+constants:
+	VMOVQ   $0x180000001c, $0x1000000014, V24
+	VMOVQ   $0x80000000c, $0x4, V25
+	B       start
+
+// func addBags_rowwise4_By64(sums *byte, table *byte, values *byte, weights *byte, ends []int, last int, bound int, stride int, width int, mean bool) bool
+TEXT ·addBags_rowwise4_By64(SB), NOSPLIT, $0-97
+	B       constants
+
+start:
+	MOVD    values+16(FP), R0
+	MOVD    last+56(FP), R1
+	MOVD    bound+64(FP), R2
+	MOVD    stride+72(FP), R3
+	MOVD    sums+0(FP), R7
+	MOVD    width+80(FP), R9
+	MOVD    table+8(FP), R11
+	MOVD    ends_base+32(FP), R12
+	MOVD    ends_len+40(FP), R13
+	SUB     $1, R13
+	ADD     R9<<0, R11, R9
+	ADD     R13<<3, R12, R13
+	MOVD    $0, R4
+
+bag:
+	MOVD    0(R12), R6
+	MOVD    R11, R8
+	MOVD    R9, R10
+	SUB     R8, R10
+
+panel8:
+	CMP     $32, R10
+	BLT     panel8Not
+	WORD    $0x6ee08400 // sub v0.2d, v0.2d, v0.2d
+	WORD    $0x6ee18421 // sub v1.2d, v1.2d, v1.2d
+	WORD    $0x6ee28442 // sub v2.2d, v2.2d, v2.2d
+	WORD    $0x6ee38463 // sub v3.2d, v3.2d, v3.2d
+	WORD    $0x6ee48484 // sub v4.2d, v4.2d, v4.2d
+	WORD    $0x6ee584a5 // sub v5.2d, v5.2d, v5.2d
+	WORD    $0x6ee684c6 // sub v6.2d, v6.2d, v6.2d
+	WORD    $0x6ee784e7 // sub v7.2d, v7.2d, v7.2d
+	WORD    $0x6ee88508 // sub v8.2d, v8.2d, v8.2d
+	WORD    $0x6ee98529 // sub v9.2d, v9.2d, v9.2d
+	WORD    $0x6eea854a // sub v10.2d, v10.2d, v10.2d
+	WORD    $0x6eeb856b // sub v11.2d, v11.2d, v11.2d
+	WORD    $0x6eec858c // sub v12.2d, v12.2d, v12.2d
+	WORD    $0x6eed85ad // sub v13.2d, v13.2d, v13.2d
+	WORD    $0x6eee85ce // sub v14.2d, v14.2d, v14.2d
+	WORD    $0x6eef85ef // sub v15.2d, v15.2d, v15.2d
+	CMP     R6, R4
+	BEQ     panel8Done
+	MOVD    R4, R5
+
+panel8Entry:
+	ADD     $48, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVD    (R0)(R10<<3), R10
+	MUL     R3, R10
+	ADD     R9<<0, R10, R16
+	ADD     $3, R16, R16
+	PRFM    (R16), PLDL1KEEP
+	ADD     R8<<0, R10, R10
+	PRFM    0(R10), PLDL1KEEP
+	MOVD    (R0)(R5<<3), R10
+	CMP     R2, R10
+	BHS     bad
+	MUL     R3, R10
+	ADD     R9<<0, R10, R16
+	VLD1R   (R16), [V20.H4]
+	WORD    $0x0e217a94 // fcvtl v20.4s, v20.4h
+	VMOV    V20.B16, V21.B16
+	ADD     R9<<0, R10, R16
+	ADD     $2, R16, R16
+	VLD1R   (R16), [V22.H4]
+	WORD    $0x0e217ad6 // fcvtl v22.4s, v22.4h
+	VMOV    V22.B16, V23.B16
+	ADD     R8<<0, R10, R10
+	VLD1R   (R10), [V16.S4]
+	VMOV    V16.B16, V17.B16
+	WORD    $0x6eb84610 // ushl v16.4s, v16.4s, v24.4s
+	WORD    $0x6eb94631 // ushl v17.4s, v17.4s, v25.4s
+	VUSHR   $28, V16.S4, V16.S4
+	VUSHR   $28, V17.S4, V17.S4
+	WORD    $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD    $0x4e21da31 // scvtf v17.4s, v17.4s
+	WORD    $0x6e34de10 // fmul v16.4s, v16.4s, v20.4s
+	WORD    $0x6e35de31 // fmul v17.4s, v17.4s, v21.4s
+	WORD    $0x4e36d610 // fadd v16.4s, v16.4s, v22.4s
+	WORD    $0x4e37d631 // fadd v17.4s, v17.4s, v23.4s
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	WORD    $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
+	ADD     $4, R10, R16
+	VLD1R   (R16), [V16.S4]
+	VMOV    V16.B16, V17.B16
+	WORD    $0x6eb84610 // ushl v16.4s, v16.4s, v24.4s
+	WORD    $0x6eb94631 // ushl v17.4s, v17.4s, v25.4s
+	VUSHR   $28, V16.S4, V16.S4
+	VUSHR   $28, V17.S4, V17.S4
+	WORD    $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD    $0x4e21da31 // scvtf v17.4s, v17.4s
+	WORD    $0x6e34de10 // fmul v16.4s, v16.4s, v20.4s
+	WORD    $0x6e35de31 // fmul v17.4s, v17.4s, v21.4s
+	WORD    $0x4e36d610 // fadd v16.4s, v16.4s, v22.4s
+	WORD    $0x4e37d631 // fadd v17.4s, v17.4s, v23.4s
+	WORD    $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
+	WORD    $0x4e31d463 // fadd v3.4s, v3.4s, v17.4s
+	ADD     $8, R10, R16
+	VLD1R   (R16), [V16.S4]
+	VMOV    V16.B16, V17.B16
+	WORD    $0x6eb84610 // ushl v16.4s, v16.4s, v24.4s
+	WORD    $0x6eb94631 // ushl v17.4s, v17.4s, v25.4s
+	VUSHR   $28, V16.S4, V16.S4
+	VUSHR   $28, V17.S4, V17.S4
+	WORD    $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD    $0x4e21da31 // scvtf v17.4s, v17.4s
+	WORD    $0x6e34de10 // fmul v16.4s, v16.4s, v20.4s
+	WORD    $0x6e35de31 // fmul v17.4s, v17.4s, v21.4s
+	WORD    $0x4e36d610 // fadd v16.4s, v16.4s, v22.4s
+	WORD    $0x4e37d631 // fadd v17.4s, v17.4s, v23.4s
+	WORD    $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
+	WORD    $0x4e31d4a5 // fadd v5.4s, v5.4s, v17.4s
+	ADD     $12, R10, R16
+	VLD1R   (R16), [V16.S4]
+	VMOV    V16.B16, V17.B16
+	WORD    $0x6eb84610 // ushl v16.4s, v16.4s, v24.4s
+	WORD    $0x6eb94631 // ushl v17.4s, v17.4s, v25.4s
+	VUSHR   $28, V16.S4, V16.S4
+	VUSHR   $28, V17.S4, V17.S4
+	WORD    $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD    $0x4e21da31 // scvtf v17.4s, v17.4s
+	WORD    $0x6e34de10 // fmul v16.4s, v16.4s, v20.4s
+	WORD    $0x6e35de31 // fmul v17.4s, v17.4s, v21.4s
+	WORD    $0x4e36d610 // fadd v16.4s, v16.4s, v22.4s
+	WORD    $0x4e37d631 // fadd v17.4s, v17.4s, v23.4s
+	WORD    $0x4e30d4c6 // fadd v6.4s, v6.4s, v16.4s
+	WORD    $0x4e31d4e7 // fadd v7.4s, v7.4s, v17.4s
+	ADD     $16, R10, R16
+	VLD1R   (R16), [V16.S4]
+	VMOV    V16.B16, V17.B16
+	WORD    $0x6eb84610 // ushl v16.4s, v16.4s, v24.4s
+	WORD    $0x6eb94631 // ushl v17.4s, v17.4s, v25.4s
+	VUSHR   $28, V16.S4, V16.S4
+	VUSHR   $28, V17.S4, V17.S4
+	WORD    $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD    $0x4e21da31 // scvtf v17.4s, v17.4s
+	WORD    $0x6e34de10 // fmul v16.4s, v16.4s, v20.4s
+	WORD    $0x6e35de31 // fmul v17.4s, v17.4s, v21.4s
+	WORD    $0x4e36d610 // fadd v16.4s, v16.4s, v22.4s
+	WORD    $0x4e37d631 // fadd v17.4s, v17.4s, v23.4s
+	WORD    $0x4e30d508 // fadd v8.4s, v8.4s, v16.4s
+	WORD    $0x4e31d529 // fadd v9.4s, v9.4s, v17.4s
+	ADD     $20, R10, R16
+	VLD1R   (R16), [V16.S4]
+	VMOV    V16.B16, V17.B16
+	WORD    $0x6eb84610 // ushl v16.4s, v16.4s, v24.4s
+	WORD    $0x6eb94631 // ushl v17.4s, v17.4s, v25.4s
+	VUSHR   $28, V16.S4, V16.S4
+	VUSHR   $28, V17.S4, V17.S4
+	WORD    $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD    $0x4e21da31 // scvtf v17.4s, v17.4s
+	WORD    $0x6e34de10 // fmul v16.4s, v16.4s, v20.4s
+	WORD    $0x6e35de31 // fmul v17.4s, v17.4s, v21.4s
+	WORD    $0x4e36d610 // fadd v16.4s, v16.4s, v22.4s
+	WORD    $0x4e37d631 // fadd v17.4s, v17.4s, v23.4s
+	WORD    $0x4e30d54a // fadd v10.4s, v10.4s, v16.4s
+	WORD    $0x4e31d56b // fadd v11.4s, v11.4s, v17.4s
+	ADD     $24, R10, R16
+	VLD1R   (R16), [V16.S4]
+	VMOV    V16.B16, V17.B16
+	WORD    $0x6eb84610 // ushl v16.4s, v16.4s, v24.4s
+	WORD    $0x6eb94631 // ushl v17.4s, v17.4s, v25.4s
+	VUSHR   $28, V16.S4, V16.S4
+	VUSHR   $28, V17.S4, V17.S4
+	WORD    $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD    $0x4e21da31 // scvtf v17.4s, v17.4s
+	WORD    $0x6e34de10 // fmul v16.4s, v16.4s, v20.4s
+	WORD    $0x6e35de31 // fmul v17.4s, v17.4s, v21.4s
+	WORD    $0x4e36d610 // fadd v16.4s, v16.4s, v22.4s
+	WORD    $0x4e37d631 // fadd v17.4s, v17.4s, v23.4s
+	WORD    $0x4e30d58c // fadd v12.4s, v12.4s, v16.4s
+	WORD    $0x4e31d5ad // fadd v13.4s, v13.4s, v17.4s
+	ADD     $28, R10, R16
+	VLD1R   (R16), [V16.S4]
+	VMOV    V16.B16, V17.B16
+	WORD    $0x6eb84610 // ushl v16.4s, v16.4s, v24.4s
+	WORD    $0x6eb94631 // ushl v17.4s, v17.4s, v25.4s
+	VUSHR   $28, V16.S4, V16.S4
+	VUSHR   $28, V17.S4, V17.S4
+	WORD    $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD    $0x4e21da31 // scvtf v17.4s, v17.4s
+	WORD    $0x6e34de10 // fmul v16.4s, v16.4s, v20.4s
+	WORD    $0x6e35de31 // fmul v17.4s, v17.4s, v21.4s
+	WORD    $0x4e36d610 // fadd v16.4s, v16.4s, v22.4s
+	WORD    $0x4e37d631 // fadd v17.4s, v17.4s, v23.4s
+	WORD    $0x4e30d5ce // fadd v14.4s, v14.4s, v16.4s
+	WORD    $0x4e31d5ef // fadd v15.4s, v15.4s, v17.4s
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     panel8Entry
+	MOVBU   mean+88(FP), R10
+	CMP     $0, R10
+	BEQ     panel8Done
+	SUB     R4, R5
+	SCVTFS  R5, F20
+	VDUP    V20.S[0], V20.S4
+	VMOV    V20.B16, V21.B16
+	WORD    $0x6e34fc00 // fdiv v0.4s, v0.4s, v20.4s
+	WORD    $0x6e35fc21 // fdiv v1.4s, v1.4s, v21.4s
+	WORD    $0x6e34fc42 // fdiv v2.4s, v2.4s, v20.4s
+	WORD    $0x6e35fc63 // fdiv v3.4s, v3.4s, v21.4s
+	WORD    $0x6e34fc84 // fdiv v4.4s, v4.4s, v20.4s
+	WORD    $0x6e35fca5 // fdiv v5.4s, v5.4s, v21.4s
+	WORD    $0x6e34fcc6 // fdiv v6.4s, v6.4s, v20.4s
+	WORD    $0x6e35fce7 // fdiv v7.4s, v7.4s, v21.4s
+	WORD    $0x6e34fd08 // fdiv v8.4s, v8.4s, v20.4s
+	WORD    $0x6e35fd29 // fdiv v9.4s, v9.4s, v21.4s
+	WORD    $0x6e34fd4a // fdiv v10.4s, v10.4s, v20.4s
+	WORD    $0x6e35fd6b // fdiv v11.4s, v11.4s, v21.4s
+	WORD    $0x6e34fd8c // fdiv v12.4s, v12.4s, v20.4s
+	WORD    $0x6e35fdad // fdiv v13.4s, v13.4s, v21.4s
+	WORD    $0x6e34fdce // fdiv v14.4s, v14.4s, v20.4s
+	WORD    $0x6e35fdef // fdiv v15.4s, v15.4s, v21.4s
+
+panel8Done:
+	FSTPQ   (F0, F1), 0(R7)
+	FSTPQ   (F2, F3), 32(R7)
+	FSTPQ   (F4, F5), 64(R7)
+	FSTPQ   (F6, F7), 96(R7)
+	FSTPQ   (F8, F9), 128(R7)
+	FSTPQ   (F10, F11), 160(R7)
+	FSTPQ   (F12, F13), 192(R7)
+	FSTPQ   (F14, F15), 224(R7)
+	ADD     $256, R7, R7
+	ADD     $32, R8, R8
+	MOVD    R9, R10
+	SUB     R8, R10
+	CMP     $0, R10
+	BEQ     bagDone
+	B       panel8
+
+panel8Not:
+
+panel4:
+	CMP     $16, R10
+	BLT     panel4Not
+	WORD    $0x6ee08400 // sub v0.2d, v0.2d, v0.2d
+	WORD    $0x6ee18421 // sub v1.2d, v1.2d, v1.2d
+	WORD    $0x6ee28442 // sub v2.2d, v2.2d, v2.2d
+	WORD    $0x6ee38463 // sub v3.2d, v3.2d, v3.2d
+	WORD    $0x6ee48484 // sub v4.2d, v4.2d, v4.2d
+	WORD    $0x6ee584a5 // sub v5.2d, v5.2d, v5.2d
+	WORD    $0x6ee684c6 // sub v6.2d, v6.2d, v6.2d
+	WORD    $0x6ee784e7 // sub v7.2d, v7.2d, v7.2d
+	CMP     R6, R4
+	BEQ     panel4Done
+	MOVD    R4, R5
+
+panel4Entry:
+	ADD     $48, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVD    (R0)(R10<<3), R10
+	MUL     R3, R10
+	ADD     R9<<0, R10, R16
+	ADD     $3, R16, R16
+	PRFM    (R16), PLDL1KEEP
+	ADD     R8<<0, R10, R10
+	PRFM    0(R10), PLDL1KEEP
+	MOVD    (R0)(R5<<3), R10
+	CMP     R2, R10
+	BHS     bad
+	MUL     R3, R10
+	ADD     R9<<0, R10, R16
+	VLD1R   (R16), [V20.H4]
+	WORD    $0x0e217a94 // fcvtl v20.4s, v20.4h
+	VMOV    V20.B16, V21.B16
+	ADD     R9<<0, R10, R16
+	ADD     $2, R16, R16
+	VLD1R   (R16), [V22.H4]
+	WORD    $0x0e217ad6 // fcvtl v22.4s, v22.4h
+	VMOV    V22.B16, V23.B16
+	ADD     R8<<0, R10, R10
+	VLD1R   (R10), [V16.S4]
+	VMOV    V16.B16, V17.B16
+	WORD    $0x6eb84610 // ushl v16.4s, v16.4s, v24.4s
+	WORD    $0x6eb94631 // ushl v17.4s, v17.4s, v25.4s
+	VUSHR   $28, V16.S4, V16.S4
+	VUSHR   $28, V17.S4, V17.S4
+	WORD    $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD    $0x4e21da31 // scvtf v17.4s, v17.4s
+	WORD    $0x6e34de10 // fmul v16.4s, v16.4s, v20.4s
+	WORD    $0x6e35de31 // fmul v17.4s, v17.4s, v21.4s
+	WORD    $0x4e36d610 // fadd v16.4s, v16.4s, v22.4s
+	WORD    $0x4e37d631 // fadd v17.4s, v17.4s, v23.4s
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	WORD    $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
+	ADD     $4, R10, R16
+	VLD1R   (R16), [V16.S4]
+	VMOV    V16.B16, V17.B16
+	WORD    $0x6eb84610 // ushl v16.4s, v16.4s, v24.4s
+	WORD    $0x6eb94631 // ushl v17.4s, v17.4s, v25.4s
+	VUSHR   $28, V16.S4, V16.S4
+	VUSHR   $28, V17.S4, V17.S4
+	WORD    $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD    $0x4e21da31 // scvtf v17.4s, v17.4s
+	WORD    $0x6e34de10 // fmul v16.4s, v16.4s, v20.4s
+	WORD    $0x6e35de31 // fmul v17.4s, v17.4s, v21.4s
+	WORD    $0x4e36d610 // fadd v16.4s, v16.4s, v22.4s
+	WORD    $0x4e37d631 // fadd v17.4s, v17.4s, v23.4s
+	WORD    $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
+	WORD    $0x4e31d463 // fadd v3.4s, v3.4s, v17.4s
+	ADD     $8, R10, R16
+	VLD1R   (R16), [V16.S4]
+	VMOV    V16.B16, V17.B16
+	WORD    $0x6eb84610 // ushl v16.4s, v16.4s, v24.4s
+	WORD    $0x6eb94631 // ushl v17.4s, v17.4s, v25.4s
+	VUSHR   $28, V16.S4, V16.S4
+	VUSHR   $28, V17.S4, V17.S4
+	WORD    $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD    $0x4e21da31 // scvtf v17.4s, v17.4s
+	WORD    $0x6e34de10 // fmul v16.4s, v16.4s, v20.4s
+	WORD    $0x6e35de31 // fmul v17.4s, v17.4s, v21.4s
+	WORD    $0x4e36d610 // fadd v16.4s, v16.4s, v22.4s
+	WORD    $0x4e37d631 // fadd v17.4s, v17.4s, v23.4s
+	WORD    $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
+	WORD    $0x4e31d4a5 // fadd v5.4s, v5.4s, v17.4s
+	ADD     $12, R10, R16
+	VLD1R   (R16), [V16.S4]
+	VMOV    V16.B16, V17.B16
+	WORD    $0x6eb84610 // ushl v16.4s, v16.4s, v24.4s
+	WORD    $0x6eb94631 // ushl v17.4s, v17.4s, v25.4s
+	VUSHR   $28, V16.S4, V16.S4
+	VUSHR   $28, V17.S4, V17.S4
+	WORD    $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD    $0x4e21da31 // scvtf v17.4s, v17.4s
+	WORD    $0x6e34de10 // fmul v16.4s, v16.4s, v20.4s
+	WORD    $0x6e35de31 // fmul v17.4s, v17.4s, v21.4s
+	WORD    $0x4e36d610 // fadd v16.4s, v16.4s, v22.4s
+	WORD    $0x4e37d631 // fadd v17.4s, v17.4s, v23.4s
+	WORD    $0x4e30d4c6 // fadd v6.4s, v6.4s, v16.4s
+	WORD    $0x4e31d4e7 // fadd v7.4s, v7.4s, v17.4s
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     panel4Entry
+	MOVBU   mean+88(FP), R10
+	CMP     $0, R10
+	BEQ     panel4Done
+	SUB     R4, R5
+	SCVTFS  R5, F20
+	VDUP    V20.S[0], V20.S4
+	VMOV    V20.B16, V21.B16
+	WORD    $0x6e34fc00 // fdiv v0.4s, v0.4s, v20.4s
+	WORD    $0x6e35fc21 // fdiv v1.4s, v1.4s, v21.4s
+	WORD    $0x6e34fc42 // fdiv v2.4s, v2.4s, v20.4s
+	WORD    $0x6e35fc63 // fdiv v3.4s, v3.4s, v21.4s
+	WORD    $0x6e34fc84 // fdiv v4.4s, v4.4s, v20.4s
+	WORD    $0x6e35fca5 // fdiv v5.4s, v5.4s, v21.4s
+	WORD    $0x6e34fcc6 // fdiv v6.4s, v6.4s, v20.4s
+	WORD    $0x6e35fce7 // fdiv v7.4s, v7.4s, v21.4s
+
+panel4Done:
+	FSTPQ   (F0, F1), 0(R7)
+	FSTPQ   (F2, F3), 32(R7)
+	FSTPQ   (F4, F5), 64(R7)
+	FSTPQ   (F6, F7), 96(R7)
+	ADD     $128, R7, R7
+	ADD     $16, R8, R8
+	MOVD    R9, R10
+	SUB     R8, R10
+	CMP     $0, R10
+	BEQ     bagDone
+	B       panel4
+
+panel4Not:
+
+panel2:
+	CMP     $8, R10
+	BLT     panel2Not
+	WORD    $0x6ee08400 // sub v0.2d, v0.2d, v0.2d
+	WORD    $0x6ee18421 // sub v1.2d, v1.2d, v1.2d
+	WORD    $0x6ee28442 // sub v2.2d, v2.2d, v2.2d
+	WORD    $0x6ee38463 // sub v3.2d, v3.2d, v3.2d
+	CMP     R6, R4
+	BEQ     panel2Done
+	MOVD    R4, R5
+
+panel2Entry:
+	ADD     $48, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVD    (R0)(R10<<3), R10
+	MUL     R3, R10
+	ADD     R9<<0, R10, R16
+	ADD     $3, R16, R16
+	PRFM    (R16), PLDL1KEEP
+	ADD     R8<<0, R10, R10
+	PRFM    0(R10), PLDL1KEEP
+	MOVD    (R0)(R5<<3), R10
+	CMP     R2, R10
+	BHS     bad
+	MUL     R3, R10
+	ADD     R9<<0, R10, R16
+	VLD1R   (R16), [V20.H4]
+	WORD    $0x0e217a94 // fcvtl v20.4s, v20.4h
+	VMOV    V20.B16, V21.B16
+	ADD     R9<<0, R10, R16
+	ADD     $2, R16, R16
+	VLD1R   (R16), [V22.H4]
+	WORD    $0x0e217ad6 // fcvtl v22.4s, v22.4h
+	VMOV    V22.B16, V23.B16
+	ADD     R8<<0, R10, R10
+	VLD1R   (R10), [V16.S4]
+	VMOV    V16.B16, V17.B16
+	WORD    $0x6eb84610 // ushl v16.4s, v16.4s, v24.4s
+	WORD    $0x6eb94631 // ushl v17.4s, v17.4s, v25.4s
+	VUSHR   $28, V16.S4, V16.S4
+	VUSHR   $28, V17.S4, V17.S4
+	WORD    $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD    $0x4e21da31 // scvtf v17.4s, v17.4s
+	WORD    $0x6e34de10 // fmul v16.4s, v16.4s, v20.4s
+	WORD    $0x6e35de31 // fmul v17.4s, v17.4s, v21.4s
+	WORD    $0x4e36d610 // fadd v16.4s, v16.4s, v22.4s
+	WORD    $0x4e37d631 // fadd v17.4s, v17.4s, v23.4s
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	WORD    $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
+	ADD     $4, R10, R16
+	VLD1R   (R16), [V16.S4]
+	VMOV    V16.B16, V17.B16
+	WORD    $0x6eb84610 // ushl v16.4s, v16.4s, v24.4s
+	WORD    $0x6eb94631 // ushl v17.4s, v17.4s, v25.4s
+	VUSHR   $28, V16.S4, V16.S4
+	VUSHR   $28, V17.S4, V17.S4
+	WORD    $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD    $0x4e21da31 // scvtf v17.4s, v17.4s
+	WORD    $0x6e34de10 // fmul v16.4s, v16.4s, v20.4s
+	WORD    $0x6e35de31 // fmul v17.4s, v17.4s, v21.4s
+	WORD    $0x4e36d610 // fadd v16.4s, v16.4s, v22.4s
+	WORD    $0x4e37d631 // fadd v17.4s, v17.4s, v23.4s
+	WORD    $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
+	WORD    $0x4e31d463 // fadd v3.4s, v3.4s, v17.4s
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     panel2Entry
+	MOVBU   mean+88(FP), R10
+	CMP     $0, R10
+	BEQ     panel2Done
+	SUB     R4, R5
+	SCVTFS  R5, F20
+	VDUP    V20.S[0], V20.S4
+	VMOV    V20.B16, V21.B16
+	WORD    $0x6e34fc00 // fdiv v0.4s, v0.4s, v20.4s
+	WORD    $0x6e35fc21 // fdiv v1.4s, v1.4s, v21.4s
+	WORD    $0x6e34fc42 // fdiv v2.4s, v2.4s, v20.4s
+	WORD    $0x6e35fc63 // fdiv v3.4s, v3.4s, v21.4s
+
+panel2Done:
+	FSTPQ   (F0, F1), 0(R7)
+	FSTPQ   (F2, F3), 32(R7)
+	ADD     $64, R7, R7
+	ADD     $8, R8, R8
+	MOVD    R9, R10
+	SUB     R8, R10
+	CMP     $0, R10
+	BEQ     bagDone
+	B       panel2
+
+panel2Not:
+
+panel1:
+	CMP     $4, R10
+	BLT     panel1Not
+	WORD    $0x6ee08400 // sub v0.2d, v0.2d, v0.2d
+	WORD    $0x6ee18421 // sub v1.2d, v1.2d, v1.2d
+	CMP     R6, R4
+	BEQ     panel1Done
+	MOVD    R4, R5
+
+panel1Entry:
+	ADD     $48, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVD    (R0)(R10<<3), R10
+	MUL     R3, R10
+	ADD     R9<<0, R10, R16
+	ADD     $3, R16, R16
+	PRFM    (R16), PLDL1KEEP
+	ADD     R8<<0, R10, R10
+	PRFM    0(R10), PLDL1KEEP
+	MOVD    (R0)(R5<<3), R10
+	CMP     R2, R10
+	BHS     bad
+	MUL     R3, R10
+	ADD     R9<<0, R10, R16
+	VLD1R   (R16), [V20.H4]
+	WORD    $0x0e217a94 // fcvtl v20.4s, v20.4h
+	VMOV    V20.B16, V21.B16
+	ADD     R9<<0, R10, R16
+	ADD     $2, R16, R16
+	VLD1R   (R16), [V22.H4]
+	WORD    $0x0e217ad6 // fcvtl v22.4s, v22.4h
+	VMOV    V22.B16, V23.B16
+	ADD     R8<<0, R10, R10
+	VLD1R   (R10), [V16.S4]
+	VMOV    V16.B16, V17.B16
+	WORD    $0x6eb84610 // ushl v16.4s, v16.4s, v24.4s
+	WORD    $0x6eb94631 // ushl v17.4s, v17.4s, v25.4s
+	VUSHR   $28, V16.S4, V16.S4
+	VUSHR   $28, V17.S4, V17.S4
+	WORD    $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD    $0x4e21da31 // scvtf v17.4s, v17.4s
+	WORD    $0x6e34de10 // fmul v16.4s, v16.4s, v20.4s
+	WORD    $0x6e35de31 // fmul v17.4s, v17.4s, v21.4s
+	WORD    $0x4e36d610 // fadd v16.4s, v16.4s, v22.4s
+	WORD    $0x4e37d631 // fadd v17.4s, v17.4s, v23.4s
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	WORD    $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     panel1Entry
+	MOVBU   mean+88(FP), R10
+	CMP     $0, R10
+	BEQ     panel1Done
+	SUB     R4, R5
+	SCVTFS  R5, F20
+	VDUP    V20.S[0], V20.S4
+	VMOV    V20.B16, V21.B16
+	WORD    $0x6e34fc00 // fdiv v0.4s, v0.4s, v20.4s
+	WORD    $0x6e35fc21 // fdiv v1.4s, v1.4s, v21.4s
+
+panel1Done:
+	FSTPQ   (F0, F1), 0(R7)
+	ADD     $32, R7, R7
+	ADD     $4, R8, R8
+	MOVD    R9, R10
+	SUB     R8, R10
+	CMP     $0, R10
+	BEQ     bagDone
+	B       panel1
+
+panel1Not:
+	ADD     R10<<3, R7, R7
+	SUB     $32, R7, R7
+	SUB     $4, R9, R8
+	MOVD    R9, R10
+	SUB     R8, R10
+	B       panel1
+
+bagDone:
+	MOVD    R6, R4
+	ADD     $8, R12, R12
+	CMP     R12, R13
+	BHS     bag
+	MOVD    $1, R16
+	MOVB    R16, ret+96(FP)
+	RET
+
+bad:
+	MOVD    $0, R16
+	MOVB    R16, ret+96(FP)
+	RET
+
+constants:
+	VMOVQ   $0x180000001c, $0x1000000014, V24
+	VMOVQ   $0x80000000c, $0x4, V25
+	B       start
+
+// func addWeightedBags_rowwise4_By32(sums *byte, table *byte, values *byte, weights *byte, ends []int, last int, bound int, stride int, width int, mean bool) bool
+TEXT ·addWeightedBags_rowwise4_By32(SB), NOSPLIT, $0-97
+	B       constants
+
+start:
+	MOVD    values+16(FP), R0
+	MOVD    last+56(FP), R1
+	MOVD    bound+64(FP), R2
+	MOVD    stride+72(FP), R3
+	MOVD    sums+0(FP), R7
+	MOVD    width+80(FP), R9
+	MOVD    table+8(FP), R11
+	MOVD    ends_base+32(FP), R12
+	MOVD    ends_len+40(FP), R13
+	SUB     $1, R13
+	ADD     R9<<0, R11, R9
+	ADD     R13<<3, R12, R13
+	MOVD    $0, R4
+
+bag:
+	MOVD    0(R12), R6
+	MOVD    R11, R8
+	MOVD    R9, R10
+	SUB     R8, R10
+
+panel8:
+	CMP     $32, R10
+	BLT     panel8Not
+	WORD    $0x6ee08400 // sub v0.2d, v0.2d, v0.2d
+	WORD    $0x6ee18421 // sub v1.2d, v1.2d, v1.2d
+	WORD    $0x6ee28442 // sub v2.2d, v2.2d, v2.2d
+	WORD    $0x6ee38463 // sub v3.2d, v3.2d, v3.2d
+	WORD    $0x6ee48484 // sub v4.2d, v4.2d, v4.2d
+	WORD    $0x6ee584a5 // sub v5.2d, v5.2d, v5.2d
+	WORD    $0x6ee684c6 // sub v6.2d, v6.2d, v6.2d
+	WORD    $0x6ee784e7 // sub v7.2d, v7.2d, v7.2d
+	WORD    $0x6ee88508 // sub v8.2d, v8.2d, v8.2d
+	WORD    $0x6ee98529 // sub v9.2d, v9.2d, v9.2d
+	WORD    $0x6eea854a // sub v10.2d, v10.2d, v10.2d
+	WORD    $0x6eeb856b // sub v11.2d, v11.2d, v11.2d
+	WORD    $0x6eec858c // sub v12.2d, v12.2d, v12.2d
+	WORD    $0x6eed85ad // sub v13.2d, v13.2d, v13.2d
+	WORD    $0x6eee85ce // sub v14.2d, v14.2d, v14.2d
+	WORD    $0x6eef85ef // sub v15.2d, v15.2d, v15.2d
+	CMP     R6, R4
+	BEQ     panel8Done
+	MOVD    R4, R5
+
+panel8Entry:
+	ADD     $48, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVW    (R0)(R10<<2), R10
+	MUL     R3, R10
+	ADD     R9<<0, R10, R16
+	ADD     $3, R16, R16
+	PRFM    (R16), PLDL1KEEP
+	ADD     R8<<0, R10, R10
+	PRFM    0(R10), PLDL1KEEP
+	MOVD    weights+24(FP), R10
+	ADD     R5<<2, R10, R16
+	VLD1R   (R16), [V18.S4]
+	VMOV    V18.B16, V19.B16
+	MOVW    (R0)(R5<<2), R10
+	CMP     R2, R10
+	BHS     bad
+	MUL     R3, R10
+	ADD     R9<<0, R10, R16
+	VLD1R   (R16), [V20.H4]
+	WORD    $0x0e217a94 // fcvtl v20.4s, v20.4h
+	VMOV    V20.B16, V21.B16
+	ADD     R9<<0, R10, R16
+	ADD     $2, R16, R16
+	VLD1R   (R16), [V22.H4]
+	WORD    $0x0e217ad6 // fcvtl v22.4s, v22.4h
+	VMOV    V22.B16, V23.B16
+	ADD     R8<<0, R10, R10
+	VLD1R   (R10), [V16.S4]
+	VMOV    V16.B16, V17.B16
+	WORD    $0x6eb84610 // ushl v16.4s, v16.4s, v24.4s
+	WORD    $0x6eb94631 // ushl v17.4s, v17.4s, v25.4s
+	VUSHR   $28, V16.S4, V16.S4
+	VUSHR   $28, V17.S4, V17.S4
+	WORD    $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD    $0x4e21da31 // scvtf v17.4s, v17.4s
+	WORD    $0x6e34de10 // fmul v16.4s, v16.4s, v20.4s
+	WORD    $0x6e35de31 // fmul v17.4s, v17.4s, v21.4s
+	WORD    $0x4e36d610 // fadd v16.4s, v16.4s, v22.4s
+	WORD    $0x4e37d631 // fadd v17.4s, v17.4s, v23.4s
+	WORD    $0x6e30de50 // fmul v16.4s, v18.4s, v16.4s
+	WORD    $0x6e31de71 // fmul v17.4s, v19.4s, v17.4s
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	WORD    $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
+	ADD     $4, R10, R16
+	VLD1R   (R16), [V16.S4]
+	VMOV    V16.B16, V17.B16
+	WORD    $0x6eb84610 // ushl v16.4s, v16.4s, v24.4s
+	WORD    $0x6eb94631 // ushl v17.4s, v17.4s, v25.4s
+	VUSHR   $28, V16.S4, V16.S4
+	VUSHR   $28, V17.S4, V17.S4
+	WORD    $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD    $0x4e21da31 // scvtf v17.4s, v17.4s
+	WORD    $0x6e34de10 // fmul v16.4s, v16.4s, v20.4s
+	WORD    $0x6e35de31 // fmul v17.4s, v17.4s, v21.4s
+	WORD    $0x4e36d610 // fadd v16.4s, v16.4s, v22.4s
+	WORD    $0x4e37d631 // fadd v17.4s, v17.4s, v23.4s
+	WORD    $0x6e30de50 // fmul v16.4s, v18.4s, v16.4s
+	WORD    $0x6e31de71 // fmul v17.4s, v19.4s, v17.4s
+	WORD    $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
+	WORD    $0x4e31d463 // fadd v3.4s, v3.4s, v17.4s
+	ADD     $8, R10, R16
+	VLD1R   (R16), [V16.S4]
+	VMOV    V16.B16, V17.B16
+	WORD    $0x6eb84610 // ushl v16.4s, v16.4s, v24.4s
+	WORD    $0x6eb94631 // ushl v17.4s, v17.4s, v25.4s
+	VUSHR   $28, V16.S4, V16.S4
+	VUSHR   $28, V17.S4, V17.S4
+	WORD    $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD    $0x4e21da31 // scvtf v17.4s, v17.4s
+	WORD    $0x6e34de10 // fmul v16.4s, v16.4s, v20.4s
+	WORD    $0x6e35de31 // fmul v17.4s, v17.4s, v21.4s
+	WORD    $0x4e36d610 // fadd v16.4s, v16.4s, v22.4s
+	WORD    $0x4e37d631 // fadd v17.4s, v17.4s, v23.4s
+	WORD    $0x6e30de50 // fmul v16.4s, v18.4s, v16.4s
+	WORD    $0x6e31de71 // fmul v17.4s, v19.4s, v17.4s
+	WORD    $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
+	WORD    $0x4e31d4a5 // fadd v5.4s, v5.4s, v17.4s
+	ADD     $12, R10, R16
+	VLD1R   (R16), [V16.S4]
+	VMOV    V16.B16, V17.B16
+	WORD    $0x6eb84610 // ushl v16.4s, v16.4s, v24.4s
+	WORD    $0x6eb94631 // ushl v17.4s, v17.4s, v25.4s
+	VUSHR   $28, V16.S4, V16.S4
+	VUSHR   $28, V17.S4, V17.S4
+	WORD    $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD    $0x4e21da31 // scvtf v17.4s, v17.4s
+	WORD    $0x6e34de10 // fmul v16.4s, v16.4s, v20.4s
+	WORD    $0x6e35de31 // fmul v17.4s, v17.4s, v21.4s
+	WORD    $0x4e36d610 // fadd v16.4s, v16.4s, v22.4s
+	WORD    $0x4e37d631 // fadd v17.4s, v17.4s, v23.4s
+	WORD    $0x6e30de50 // fmul v16.4s, v18.4s, v16.4s
+	WORD    $0x6e31de71 // fmul v17.4s, v19.4s, v17.4s
+	WORD    $0x4e30d4c6 // fadd v6.4s, v6.4s, v16.4s
+	WORD    $0x4e31d4e7 // fadd v7.4s, v7.4s, v17.4s
+	ADD     $16, R10, R16
+	VLD1R   (R16), [V16.S4]
+	VMOV    V16.B16, V17.B16
+	WORD    $0x6eb84610 // ushl v16.4s, v16.4s, v24.4s
+	WORD    $0x6eb94631 // ushl v17.4s, v17.4s, v25.4s
+	VUSHR   $28, V16.S4, V16.S4
+	VUSHR   $28, V17.S4, V17.S4
+	WORD    $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD    $0x4e21da31 // scvtf v17.4s, v17.4s
+	WORD    $0x6e34de10 // fmul v16.4s, v16.4s, v20.4s
+	WORD    $0x6e35de31 // fmul v17.4s, v17.4s, v21.4s
+	WORD    $0x4e36d610 // fadd v16.4s, v16.4s, v22.4s
+	WORD    $0x4e37d631 // fadd v17.4s, v17.4s, v23.4s
+	WORD    $0x6e30de50 // fmul v16.4s, v18.4s, v16.4s
+	WORD    $0x6e31de71 // fmul v17.4s, v19.4s, v17.4s
+	WORD    $0x4e30d508 // fadd v8.4s, v8.4s, v16.4s
+	WORD    $0x4e31d529 // fadd v9.4s, v9.4s, v17.4s
+	ADD     $20, R10, R16
+	VLD1R   (R16), [V16.S4]
+	VMOV    V16.B16, V17.B16
+	WORD    $0x6eb84610 // ushl v16.4s, v16.4s, v24.4s
+	WORD    $0x6eb94631 // ushl v17.4s, v17.4s, v25.4s
+	VUSHR   $28, V16.S4, V16.S4
+	VUSHR   $28, V17.S4, V17.S4
+	WORD    $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD    $0x4e21da31 // scvtf v17.4s, v17.4s
+	WORD    $0x6e34de10 // fmul v16.4s, v16.4s, v20.4s
+	WORD    $0x6e35de31 // fmul v17.4s, v17.4s, v21.4s
+	WORD    $0x4e36d610 // fadd v16.4s, v16.4s, v22.4s
+	WORD    $0x4e37d631 // fadd v17.4s, v17.4s, v23.4s
+	WORD    $0x6e30de50 // fmul v16.4s, v18.4s, v16.4s
+	WORD    $0x6e31de71 // fmul v17.4s, v19.4s, v17.4s
+	WORD    $0x4e30d54a // fadd v10.4s, v10.4s, v16.4s
+	WORD    $0x4e31d56b // fadd v11.4s, v11.4s, v17.4s
+	ADD     $24, R10, R16
+	VLD1R   (R16), [V16.S4]
+	VMOV    V16.B16, V17.B16
+	WORD    $0x6eb84610 // ushl v16.4s, v16.4s, v24.4s
+	WORD    $0x6eb94631 // ushl v17.4s, v17.4s, v25.4s
+	VUSHR   $28, V16.S4, V16.S4
+	VUSHR   $28, V17.S4, V17.S4
+	WORD    $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD    $0x4e21da31 // scvtf v17.4s, v17.4s
+	WORD    $0x6e34de10 // fmul v16.4s, v16.4s, v20.4s
+	WORD    $0x6e35de31 // fmul v17.4s, v17.4s, v21.4s
+	WORD    $0x4e36d610 // fadd v16.4s, v16.4s, v22.4s
+	WORD    $0x4e37d631 // fadd v17.4s, v17.4s, v23.4s
+	WORD    $0x6e30de50 // fmul v16.4s, v18.4s, v16.4s
+	WORD    $0x6e31de71 // fmul v17.4s, v19.4s, v17.4s
+	WORD    $0x4e30d58c // fadd v12.4s, v12.4s, v16.4s
+	WORD    $0x4e31d5ad // fadd v13.4s, v13.4s, v17.4s
+	ADD     $28, R10, R16
+	VLD1R   (R16), [V16.S4]
+	VMOV    V16.B16, V17.B16
+	WORD    $0x6eb84610 // ushl v16.4s, v16.4s, v24.4s
+	WORD    $0x6eb94631 // ushl v17.4s, v17.4s, v25.4s
+	VUSHR   $28, V16.S4, V16.S4
+	VUSHR   $28, V17.S4, V17.S4
+	WORD    $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD    $0x4e21da31 // scvtf v17.4s, v17.4s
+	WORD    $0x6e34de10 // fmul v16.4s, v16.4s, v20.4s
+	WORD    $0x6e35de31 // fmul v17.4s, v17.4s, v21.4s
+	WORD    $0x4e36d610 // fadd v16.4s, v16.4s, v22.4s
+	WORD    $0x4e37d631 // fadd v17.4s, v17.4s, v23.4s
+	WORD    $0x6e30de50 // fmul v16.4s, v18.4s, v16.4s
+	WORD    $0x6e31de71 // fmul v17.4s, v19.4s, v17.4s
+	WORD    $0x4e30d5ce // fadd v14.4s, v14.4s, v16.4s
+	WORD    $0x4e31d5ef // fadd v15.4s, v15.4s, v17.4s
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     panel8Entry
+	MOVBU   mean+88(FP), R10
+	CMP     $0, R10
+	BEQ     panel8Done
+	SUB     R4, R5
+	SCVTFS  R5, F20
+	VDUP    V20.S[0], V20.S4
+	VMOV    V20.B16, V21.B16
+	WORD    $0x6e34fc00 // fdiv v0.4s, v0.4s, v20.4s
+	WORD    $0x6e35fc21 // fdiv v1.4s, v1.4s, v21.4s
+	WORD    $0x6e34fc42 // fdiv v2.4s, v2.4s, v20.4s
+	WORD    $0x6e35fc63 // fdiv v3.4s, v3.4s, v21.4s
+	WORD    $0x6e34fc84 // fdiv v4.4s, v4.4s, v20.4s
+	WORD    $0x6e35fca5 // fdiv v5.4s, v5.4s, v21.4s
+	WORD    $0x6e34fcc6 // fdiv v6.4s, v6.4s, v20.4s
+	WORD    $0x6e35fce7 // fdiv v7.4s, v7.4s, v21.4s
+	WORD    $0x6e34fd08 // fdiv v8.4s, v8.4s, v20.4s
+	WORD    $0x6e35fd29 // fdiv v9.4s, v9.4s, v21.4s
+	WORD    $0x6e34fd4a // fdiv v10.4s, v10.4s, v20.4s
+	WORD    $0x6e35fd6b // fdiv v11.4s, v11.4s, v21.4s
+	WORD    $0x6e34fd8c // fdiv v12.4s, v12.4s, v20.4s
+	WORD    $0x6e35fdad // fdiv v13.4s, v13.4s, v21.4s
+	WORD    $0x6e34fdce // fdiv v14.4s, v14.4s, v20.4s
+	WORD    $0x6e35fdef // fdiv v15.4s, v15.4s, v21.4s
+
+panel8Done:
+	FSTPQ   (F0, F1), 0(R7)
+	FSTPQ   (F2, F3), 32(R7)
+	FSTPQ   (F4, F5), 64(R7)
+	FSTPQ   (F6, F7), 96(R7)
+	FSTPQ   (F8, F9), 128(R7)
+	FSTPQ   (F10, F11), 160(R7)
+	FSTPQ   (F12, F13), 192(R7)
+	FSTPQ   (F14, F15), 224(R7)
+	ADD     $256, R7, R7
+	ADD     $32, R8, R8
+	MOVD    R9, R10
+	SUB     R8, R10
+	CMP     $0, R10
+	BEQ     bagDone
+	B       panel8
+
+panel8Not:
+
+panel4:
+	CMP     $16, R10
+	BLT     panel4Not
+	WORD    $0x6ee08400 // sub v0.2d, v0.2d, v0.2d
+	WORD    $0x6ee18421 // sub v1.2d, v1.2d, v1.2d
+	WORD    $0x6ee28442 // sub v2.2d, v2.2d, v2.2d
+	WORD    $0x6ee38463 // sub v3.2d, v3.2d, v3.2d
+	WORD    $0x6ee48484 // sub v4.2d, v4.2d, v4.2d
+	WORD    $0x6ee584a5 // sub v5.2d, v5.2d, v5.2d
+	WORD    $0x6ee684c6 // sub v6.2d, v6.2d, v6.2d
+	WORD    $0x6ee784e7 // sub v7.2d, v7.2d, v7.2d
+	CMP     R6, R4
+	BEQ     panel4Done
+	MOVD    R4, R5
+
+panel4Entry:
+	ADD     $48, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVW    (R0)(R10<<2), R10
+	MUL     R3, R10
+	ADD     R9<<0, R10, R16
+	ADD     $3, R16, R16
+	PRFM    (R16), PLDL1KEEP
+	ADD     R8<<0, R10, R10
+	PRFM    0(R10), PLDL1KEEP
+	MOVD    weights+24(FP), R10
+	ADD     R5<<2, R10, R16
+	VLD1R   (R16), [V18.S4]
+	VMOV    V18.B16, V19.B16
+	MOVW    (R0)(R5<<2), R10
+	CMP     R2, R10
+	BHS     bad
+	MUL     R3, R10
+	ADD     R9<<0, R10, R16
+	VLD1R   (R16), [V20.H4]
+	WORD    $0x0e217a94 // fcvtl v20.4s, v20.4h
+	VMOV    V20.B16, V21.B16
+	ADD     R9<<0, R10, R16
+	ADD     $2, R16, R16
+	VLD1R   (R16), [V22.H4]
+	WORD    $0x0e217ad6 // fcvtl v22.4s, v22.4h
+	VMOV    V22.B16, V23.B16
+	ADD     R8<<0, R10, R10
+	VLD1R   (R10), [V16.S4]
+	VMOV    V16.B16, V17.B16
+	WORD    $0x6eb84610 // ushl v16.4s, v16.4s, v24.4s
+	WORD    $0x6eb94631 // ushl v17.4s, v17.4s, v25.4s
+	VUSHR   $28, V16.S4, V16.S4
+	VUSHR   $28, V17.S4, V17.S4
+	WORD    $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD    $0x4e21da31 // scvtf v17.4s, v17.4s
+	WORD    $0x6e34de10 // fmul v16.4s, v16.4s, v20.4s
+	WORD    $0x6e35de31 // fmul v17.4s, v17.4s, v21.4s
+	WORD    $0x4e36d610 // fadd v16.4s, v16.4s, v22.4s
+	WORD    $0x4e37d631 // fadd v17.4s, v17.4s, v23.4s
+	WORD    $0x6e30de50 // fmul v16.4s, v18.4s, v16.4s
+	WORD    $0x6e31de71 // fmul v17.4s, v19.4s, v17.4s
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	WORD    $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
+	ADD     $4, R10, R16
+	VLD1R   (R16), [V16.S4]
+	VMOV    V16.B16, V17.B16
+	WORD    $0x6eb84610 // ushl v16.4s, v16.4s, v24.4s
+	WORD    $0x6eb94631 // ushl v17.4s, v17.4s, v25.4s
+	VUSHR   $28, V16.S4, V16.S4
+	VUSHR   $28, V17.S4, V17.S4
+	WORD    $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD    $0x4e21da31 // scvtf v17.4s, v17.4s
+	WORD    $0x6e34de10 // fmul v16.4s, v16.4s, v20.4s
+	WORD    $0x6e35de31 // fmul v17.4s, v17.4s, v21.4s
+	WORD    $0x4e36d610 // fadd v16.4s, v16.4s, v22.4s
+	WORD    $0x4e37d631 // fadd v17.4s, v17.4s, v23.4s
+	WORD    $0x6e30de50 // fmul v16.4s, v18.4s, v16.4s
+	WORD    $0x6e31de71 // fmul v17.4s, v19.4s, v17.4s
+	WORD    $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
+	WORD    $0x4e31d463 // fadd v3.4s, v3.4s, v17.4s
+	ADD     $8, R10, R16
+	VLD1R   (R16), [V16.S4]
+	VMOV    V16.B16, V17.B16
+	WORD    $0x6eb84610 // ushl v16.4s, v16.4s, v24.4s
+	WORD    $0x6eb94631 // ushl v17.4s, v17.4s, v25.4s
+	VUSHR   $28, V16.S4, V16.S4
+	VUSHR   $28, V17.S4, V17.S4
+	WORD    $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD    $0x4e21da31 // scvtf v17.4s, v17.4s
+	WORD    $0x6e34de10 // fmul v16.4s, v16.4s, v20.4s
+	WORD    $0x6e35de31 // fmul v17.4s, v17.4s, v21.4s
+	WORD    $0x4e36d610 // fadd v16.4s, v16.4s, v22.4s
+	WORD    $0x4e37d631 // fadd v17.4s, v17.4s, v23.4s
+	WORD    $0x6e30de50 // fmul v16.4s, v18.4s, v16.4s
+	WORD    $0x6e31de71 // fmul v17.4s, v19.4s, v17.4s
+	WORD    $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
+	WORD    $0x4e31d4a5 // fadd v5.4s, v5.4s, v17.4s
+	ADD     $12, R10, R16
+	VLD1R   (R16), [V16.S4]
+	VMOV    V16.B16, V17.B16
+	WORD    $0x6eb84610 // ushl v16.4s, v16.4s, v24.4s
+	WORD    $0x6eb94631 // ushl v17.4s, v17.4s, v25.4s
+	VUSHR   $28, V16.S4, V16.S4
+	VUSHR   $28, V17.S4, V17.S4
+	WORD    $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD    $0x4e21da31 // scvtf v17.4s, v17.4s
+	WORD    $0x6e34de10 // fmul v16.4s, v16.4s, v20.4s
+	WORD    $0x6e35de31 // fmul v17.4s, v17.4s, v21.4s
+	WORD    $0x4e36d610 // fadd v16.4s, v16.4s, v22.4s
+	WORD    $0x4e37d631 // fadd v17.4s, v17.4s, v23.4s
+	WORD    $0x6e30de50 // fmul v16.4s, v18.4s, v16.4s
+	WORD    $0x6e31de71 // fmul v17.4s, v19.4s, v17.4s
+	WORD    $0x4e30d4c6 // fadd v6.4s, v6.4s, v16.4s
+	WORD    $0x4e31d4e7 // fadd v7.4s, v7.4s, v17.4s
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     panel4Entry
+	MOVBU   mean+88(FP), R10
+	CMP     $0, R10
+	BEQ     panel4Done
+	SUB     R4, R5
+	SCVTFS  R5, F20
+	VDUP    V20.S[0], V20.S4
+	VMOV    V20.B16, V21.B16
+	WORD    $0x6e34fc00 // fdiv v0.4s, v0.4s, v20.4s
+	WORD    $0x6e35fc21 // fdiv v1.4s, v1.4s, v21.4s
+	WORD    $0x6e34fc42 // fdiv v2.4s, v2.4s, v20.4s
+	WORD    $0x6e35fc63 // fdiv v3.4s, v3.4s, v21.4s
+	WORD    $0x6e34fc84 // fdiv v4.4s, v4.4s, v20.4s
+	WORD    $0x6e35fca5 // fdiv v5.4s, v5.4s, v21.4s
+	WORD    $0x6e34fcc6 // fdiv v6.4s, v6.4s, v20.4s
+	WORD    $0x6e35fce7 // fdiv v7.4s, v7.4s, v21.4s
+
+panel4Done:
+	FSTPQ   (F0, F1), 0(R7)
+	FSTPQ   (F2, F3), 32(R7)
+	FSTPQ   (F4, F5), 64(R7)
+	FSTPQ   (F6, F7), 96(R7)
+	ADD     $128, R7, R7
+	ADD     $16, R8, R8
+	MOVD    R9, R10
+	SUB     R8, R10
+	CMP     $0, R10
+	BEQ     bagDone
+	B       panel4
+
+panel4Not:
+
+panel2:
+	CMP     $8, R10
+	BLT     panel2Not
+	WORD    $0x6ee08400 // sub v0.2d, v0.2d, v0.2d
+	WORD    $0x6ee18421 // sub v1.2d, v1.2d, v1.2d
+	WORD    $0x6ee28442 // sub v2.2d, v2.2d, v2.2d
+	WORD    $0x6ee38463 // sub v3.2d, v3.2d, v3.2d
+	CMP     R6, R4
+	BEQ     panel2Done
+	MOVD    R4, R5
+
+panel2Entry:
+	ADD     $48, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVW    (R0)(R10<<2), R10
+	MUL     R3, R10
+	ADD     R9<<0, R10, R16
+	ADD     $3, R16, R16
+	PRFM    (R16), PLDL1KEEP
+	ADD     R8<<0, R10, R10
+	PRFM    0(R10), PLDL1KEEP
+	MOVD    weights+24(FP), R10
+	ADD     R5<<2, R10, R16
+	VLD1R   (R16), [V18.S4]
+	VMOV    V18.B16, V19.B16
+	MOVW    (R0)(R5<<2), R10
+	CMP     R2, R10
+	BHS     bad
+	MUL     R3, R10
+	ADD     R9<<0, R10, R16
+	VLD1R   (R16), [V20.H4]
+	WORD    $0x0e217a94 // fcvtl v20.4s, v20.4h
+	VMOV    V20.B16, V21.B16
+	ADD     R9<<0, R10, R16
+	ADD     $2, R16, R16
+	VLD1R   (R16), [V22.H4]
+	WORD    $0x0e217ad6 // fcvtl v22.4s, v22.4h
+	VMOV    V22.B16, V23.B16
+	ADD     R8<<0, R10, R10
+	VLD1R   (R10), [V16.S4]
+	VMOV    V16.B16, V17.B16
+	WORD    $0x6eb84610 // ushl v16.4s, v16.4s, v24.4s
+	WORD    $0x6eb94631 // ushl v17.4s, v17.4s, v25.4s
+	VUSHR   $28, V16.S4, V16.S4
+	VUSHR   $28, V17.S4, V17.S4
+	WORD    $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD    $0x4e21da31 // scvtf v17.4s, v17.4s
+	WORD    $0x6e34de10 // fmul v16.4s, v16.4s, v20.4s
+	WORD    $0x6e35de31 // fmul v17.4s, v17.4s, v21.4s
+	WORD    $0x4e36d610 // fadd v16.4s, v16.4s, v22.4s
+	WORD    $0x4e37d631 // fadd v17.4s, v17.4s, v23.4s
+	WORD    $0x6e30de50 // fmul v16.4s, v18.4s, v16.4s
+	WORD    $0x6e31de71 // fmul v17.4s, v19.4s, v17.4s
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	WORD    $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
+	ADD     $4, R10, R16
+	VLD1R   (R16), [V16.S4]
+	VMOV    V16.B16, V17.B16
+	WORD    $0x6eb84610 // ushl v16.4s, v16.4s, v24.4s
+	WORD    $0x6eb94631 // ushl v17.4s, v17.4s, v25.4s
+	VUSHR   $28, V16.S4, V16.S4
+	VUSHR   $28, V17.S4, V17.S4
+	WORD    $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD    $0x4e21da31 // scvtf v17.4s, v17.4s
+	WORD    $0x6e34de10 // fmul v16.4s, v16.4s, v20.4s
+	WORD    $0x6e35de31 // fmul v17.4s, v17.4s, v21.4s
+	WORD    $0x4e36d610 // fadd v16.4s, v16.4s, v22.4s
+	WORD    $0x4e37d631 // fadd v17.4s, v17.4s, v23.4s
+	WORD    $0x6e30de50 // fmul v16.4s, v18.4s, v16.4s
+	WORD    $0x6e31de71 // fmul v17.4s, v19.4s, v17.4s
+	WORD    $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
+	WORD    $0x4e31d463 // fadd v3.4s, v3.4s, v17.4s
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     panel2Entry
+	MOVBU   mean+88(FP), R10
+	CMP     $0, R10
+	BEQ     panel2Done
+	SUB     R4, R5
+	SCVTFS  R5, F20
+	VDUP    V20.S[0], V20.S4
+	VMOV    V20.B16, V21.B16
+	WORD    $0x6e34fc00 // fdiv v0.4s, v0.4s, v20.4s
+	WORD    $0x6e35fc21 // fdiv v1.4s, v1.4s, v21.4s
+	WORD    $0x6e34fc42 // fdiv v2.4s, v2.4s, v20.4s
+	WORD    $0x6e35fc63 // fdiv v3.4s, v3.4s, v21.4s
+
+panel2Done:
+	FSTPQ   (F0, F1), 0(R7)
+	FSTPQ   (F2, F3), 32(R7)
+	ADD     $64, R7, R7
+	ADD     $8, R8, R8
+	MOVD    R9, R10
+	SUB     R8, R10
+	CMP     $0, R10
+	BEQ     bagDone
+	B       panel2
+
+panel2Not:
+
+panel1:
+	CMP     $4, R10
+	BLT     panel1Not
+	WORD    $0x6ee08400 // sub v0.2d, v0.2d, v0.2d
+	WORD    $0x6ee18421 // sub v1.2d, v1.2d, v1.2d
+	CMP     R6, R4
+	BEQ     panel1Done
+	MOVD    R4, R5
+
+panel1Entry:
+	ADD     $48, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVW    (R0)(R10<<2), R10
+	MUL     R3, R10
+	ADD     R9<<0, R10, R16
+	ADD     $3, R16, R16
+	PRFM    (R16), PLDL1KEEP
+	ADD     R8<<0, R10, R10
+	PRFM    0(R10), PLDL1KEEP
+	MOVD    weights+24(FP), R10
+	ADD     R5<<2, R10, R16
+	VLD1R   (R16), [V18.S4]
+	VMOV    V18.B16, V19.B16
+	MOVW    (R0)(R5<<2), R10
+	CMP     R2, R10
+	BHS     bad
+	MUL     R3, R10
+	ADD     R9<<0, R10, R16
+	VLD1R   (R16), [V20.H4]
+	WORD    $0x0e217a94 // fcvtl v20.4s, v20.4h
+	VMOV    V20.B16, V21.B16
+	ADD     R9<<0, R10, R16
+	ADD     $2, R16, R16
+	VLD1R   (R16), [V22.H4]
+	WORD    $0x0e217ad6 // fcvtl v22.4s, v22.4h
+	VMOV    V22.B16, V23.B16
+	ADD     R8<<0, R10, R10
+	VLD1R   (R10), [V16.S4]
+	VMOV    V16.B16, V17.B16
+	WORD    $0x6eb84610 // ushl v16.4s, v16.4s, v24.4s
+	WORD    $0x6eb94631 // ushl v17.4s, v17.4s, v25.4s
+	VUSHR   $28, V16.S4, V16.S4
+	VUSHR   $28, V17.S4, V17.S4
+	WORD    $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD    $0x4e21da31 // scvtf v17.4s, v17.4s
+	WORD    $0x6e34de10 // fmul v16.4s, v16.4s, v20.4s
+	WORD    $0x6e35de31 // fmul v17.4s, v17.4s, v21.4s
+	WORD    $0x4e36d610 // fadd v16.4s, v16.4s, v22.4s
+	WORD    $0x4e37d631 // fadd v17.4s, v17.4s, v23.4s
+	WORD    $0x6e30de50 // fmul v16.4s, v18.4s, v16.4s
+	WORD    $0x6e31de71 // fmul v17.4s, v19.4s, v17.4s
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	WORD    $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     panel1Entry
+	MOVBU   mean+88(FP), R10
+	CMP     $0, R10
+	BEQ     panel1Done
+	SUB     R4, R5
+	SCVTFS  R5, F20
+	VDUP    V20.S[0], V20.S4
+	VMOV    V20.B16, V21.B16
+	WORD    $0x6e34fc00 // fdiv v0.4s, v0.4s, v20.4s
+	WORD    $0x6e35fc21 // fdiv v1.4s, v1.4s, v21.4s
+
+panel1Done:
+	FSTPQ   (F0, F1), 0(R7)
+	ADD     $32, R7, R7
+	ADD     $4, R8, R8
+	MOVD    R9, R10
+	SUB     R8, R10
+	CMP     $0, R10
+	BEQ     bagDone
+	B       panel1
+
+panel1Not:
+	ADD     R10<<3, R7, R7
+	SUB     $32, R7, R7
+	SUB     $4, R9, R8
+	MOVD    R9, R10
+	SUB     R8, R10
+	B       panel1
+
+bagDone:
+	MOVD    R6, R4
+	ADD     $8, R12, R12
+	CMP     R12, R13
+	BHS     bag
+	MOVD    $1, R16
+	MOVB    R16, ret+96(FP)
+	RET
+
+bad:
+	MOVD    $0, R16
+	MOVB    R16, ret+96(FP)
+	RET
+
+constants:
+	VMOVQ   $0x180000001c, $0x1000000014, V24
+	VMOVQ   $0x80000000c, $0x4, V25
+	B       start
+
+// func addWeightedBags_rowwise4_By64(sums *byte, table *byte, values *byte, weights *byte, ends []int, last int, bound int, stride int, width int, mean bool) bool
+TEXT ·addWeightedBags_rowwise4_By64(SB), NOSPLIT, $0-97
+	B       constants
+
+start:
+	MOVD    values+16(FP), R0
+	MOVD    last+56(FP), R1
+	MOVD    bound+64(FP), R2
+	MOVD    stride+72(FP), R3
+	MOVD    sums+0(FP), R7
+	MOVD    width+80(FP), R9
+	MOVD    table+8(FP), R11
+	MOVD    ends_base+32(FP), R12
+	MOVD    ends_len+40(FP), R13
+	SUB     $1, R13
+	ADD     R9<<0, R11, R9
+	ADD     R13<<3, R12, R13
+	MOVD    $0, R4
+
+bag:
+	MOVD    0(R12), R6
+	MOVD    R11, R8
+	MOVD    R9, R10
+	SUB     R8, R10
+
+panel8:
+	CMP     $32, R10
+	BLT     panel8Not
+	WORD    $0x6ee08400 // sub v0.2d, v0.2d, v0.2d
+	WORD    $0x6ee18421 // sub v1.2d, v1.2d, v1.2d
+	WORD    $0x6ee28442 // sub v2.2d, v2.2d, v2.2d
+	WORD    $0x6ee38463 // sub v3.2d, v3.2d, v3.2d
+	WORD    $0x6ee48484 // sub v4.2d, v4.2d, v4.2d
+	WORD    $0x6ee584a5 // sub v5.2d, v5.2d, v5.2d
+	WORD    $0x6ee684c6 // sub v6.2d, v6.2d, v6.2d
+	WORD    $0x6ee784e7 // sub v7.2d, v7.2d, v7.2d
+	WORD    $0x6ee88508 // sub v8.2d, v8.2d, v8.2d
+	WORD    $0x6ee98529 // sub v9.2d, v9.2d, v9.2d
+	WORD    $0x6eea854a // sub v10.2d, v10.2d, v10.2d
+	WORD    $0x6eeb856b // sub v11.2d, v11.2d, v11.2d
+	WORD    $0x6eec858c // sub v12.2d, v12.2d, v12.2d
+	WORD    $0x6eed85ad // sub v13.2d, v13.2d, v13.2d
+	WORD    $0x6eee85ce // sub v14.2d, v14.2d, v14.2d
+	WORD    $0x6eef85ef // sub v15.2d, v15.2d, v15.2d
+	CMP     R6, R4
+	BEQ     panel8Done
+	MOVD    R4, R5
+
+panel8Entry:
+	ADD     $48, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVD    (R0)(R10<<3), R10
+	MUL     R3, R10
+	ADD     R9<<0, R10, R16
+	ADD     $3, R16, R16
+	PRFM    (R16), PLDL1KEEP
+	ADD     R8<<0, R10, R10
+	PRFM    0(R10), PLDL1KEEP
+	MOVD    weights+24(FP), R10
+	ADD     R5<<2, R10, R16
+	VLD1R   (R16), [V18.S4]
+	VMOV    V18.B16, V19.B16
+	MOVD    (R0)(R5<<3), R10
+	CMP     R2, R10
+	BHS     bad
+	MUL     R3, R10
+	ADD     R9<<0, R10, R16
+	VLD1R   (R16), [V20.H4]
+	WORD    $0x0e217a94 // fcvtl v20.4s, v20.4h
+	VMOV    V20.B16, V21.B16
+	ADD     R9<<0, R10, R16
+	ADD     $2, R16, R16
+	VLD1R   (R16), [V22.H4]
+	WORD    $0x0e217ad6 // fcvtl v22.4s, v22.4h
+	VMOV    V22.B16, V23.B16
+	ADD     R8<<0, R10, R10
+	VLD1R   (R10), [V16.S4]
+	VMOV    V16.B16, V17.B16
+	WORD    $0x6eb84610 // ushl v16.4s, v16.4s, v24.4s
+	WORD    $0x6eb94631 // ushl v17.4s, v17.4s, v25.4s
+	VUSHR   $28, V16.S4, V16.S4
+	VUSHR   $28, V17.S4, V17.S4
+	WORD    $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD    $0x4e21da31 // scvtf v17.4s, v17.4s
+	WORD    $0x6e34de10 // fmul v16.4s, v16.4s, v20.4s
+	WORD    $0x6e35de31 // fmul v17.4s, v17.4s, v21.4s
+	WORD    $0x4e36d610 // fadd v16.4s, v16.4s, v22.4s
+	WORD    $0x4e37d631 // fadd v17.4s, v17.4s, v23.4s
+	WORD    $0x6e30de50 // fmul v16.4s, v18.4s, v16.4s
+	WORD    $0x6e31de71 // fmul v17.4s, v19.4s, v17.4s
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	WORD    $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
+	ADD     $4, R10, R16
+	VLD1R   (R16), [V16.S4]
+	VMOV    V16.B16, V17.B16
+	WORD    $0x6eb84610 // ushl v16.4s, v16.4s, v24.4s
+	WORD    $0x6eb94631 // ushl v17.4s, v17.4s, v25.4s
+	VUSHR   $28, V16.S4, V16.S4
+	VUSHR   $28, V17.S4, V17.S4
+	WORD    $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD    $0x4e21da31 // scvtf v17.4s, v17.4s
+	WORD    $0x6e34de10 // fmul v16.4s, v16.4s, v20.4s
+	WORD    $0x6e35de31 // fmul v17.4s, v17.4s, v21.4s
+	WORD    $0x4e36d610 // fadd v16.4s, v16.4s, v22.4s
+	WORD    $0x4e37d631 // fadd v17.4s, v17.4s, v23.4s
+	WORD    $0x6e30de50 // fmul v16.4s, v18.4s, v16.4s
+	WORD    $0x6e31de71 // fmul v17.4s, v19.4s, v17.4s
+	WORD    $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
+	WORD    $0x4e31d463 // fadd v3.4s, v3.4s, v17.4s
+	ADD     $8, R10, R16
+	VLD1R   (R16), [V16.S4]
+	VMOV    V16.B16, V17.B16
+	WORD    $0x6eb84610 // ushl v16.4s, v16.4s, v24.4s
+	WORD    $0x6eb94631 // ushl v17.4s, v17.4s, v25.4s
+	VUSHR   $28, V16.S4, V16.S4
+	VUSHR   $28, V17.S4, V17.S4
+	WORD    $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD    $0x4e21da31 // scvtf v17.4s, v17.4s
+	WORD    $0x6e34de10 // fmul v16.4s, v16.4s, v20.4s
+	WORD    $0x6e35de31 // fmul v17.4s, v17.4s, v21.4s
+	WORD    $0x4e36d610 // fadd v16.4s, v16.4s, v22.4s
+	WORD    $0x4e37d631 // fadd v17.4s, v17.4s, v23.4s
+	WORD    $0x6e30de50 // fmul v16.4s, v18.4s, v16.4s
+	WORD    $0x6e31de71 // fmul v17.4s, v19.4s, v17.4s
+	WORD    $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
+	WORD    $0x4e31d4a5 // fadd v5.4s, v5.4s, v17.4s
+	ADD     $12, R10, R16
+	VLD1R   (R16), [V16.S4]
+	VMOV    V16.B16, V17.B16
+	WORD    $0x6eb84610 // ushl v16.4s, v16.4s, v24.4s
+	WORD    $0x6eb94631 // ushl v17.4s, v17.4s, v25.4s
+	VUSHR   $28, V16.S4, V16.S4
+	VUSHR   $28, V17.S4, V17.S4
+	WORD    $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD    $0x4e21da31 // scvtf v17.4s, v17.4s
+	WORD    $0x6e34de10 // fmul v16.4s, v16.4s, v20.4s
+	WORD    $0x6e35de31 // fmul v17.4s, v17.4s, v21.4s
+	WORD    $0x4e36d610 // fadd v16.4s, v16.4s, v22.4s
+	WORD    $0x4e37d631 // fadd v17.4s, v17.4s, v23.4s
+	WORD    $0x6e30de50 // fmul v16.4s, v18.4s, v16.4s
+	WORD    $0x6e31de71 // fmul v17.4s, v19.4s, v17.4s
+	WORD    $0x4e30d4c6 // fadd v6.4s, v6.4s, v16.4s
+	WORD    $0x4e31d4e7 // fadd v7.4s, v7.4s, v17.4s
+	ADD     $16, R10, R16
+	VLD1R   (R16), [V16.S4]
+	VMOV    V16.B16, V17.B16
+	WORD    $0x6eb84610 // ushl v16.4s, v16.4s, v24.4s
+	WORD    $0x6eb94631 // ushl v17.4s, v17.4s, v25.4s
+	VUSHR   $28, V16.S4, V16.S4
+	VUSHR   $28, V17.S4, V17.S4
+	WORD    $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD    $0x4e21da31 // scvtf v17.4s, v17.4s
+	WORD    $0x6e34de10 // fmul v16.4s, v16.4s, v20.4s
+	WORD    $0x6e35de31 // fmul v17.4s, v17.4s, v21.4s
+	WORD    $0x4e36d610 // fadd v16.4s, v16.4s, v22.4s
+	WORD    $0x4e37d631 // fadd v17.4s, v17.4s, v23.4s
+	WORD    $0x6e30de50 // fmul v16.4s, v18.4s, v16.4s
+	WORD    $0x6e31de71 // fmul v17.4s, v19.4s, v17.4s
+	WORD    $0x4e30d508 // fadd v8.4s, v8.4s, v16.4s
+	WORD    $0x4e31d529 // fadd v9.4s, v9.4s, v17.4s
+	ADD     $20, R10, R16
+	VLD1R   (R16), [V16.S4]
+	VMOV    V16.B16, V17.B16
+	WORD    $0x6eb84610 // ushl v16.4s, v16.4s, v24.4s
+	WORD    $0x6eb94631 // ushl v17.4s, v17.4s, v25.4s
+	VUSHR   $28, V16.S4, V16.S4
+	VUSHR   $28, V17.S4, V17.S4
+	WORD    $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD    $0x4e21da31 // scvtf v17.4s, v17.4s
+	WORD    $0x6e34de10 // fmul v16.4s, v16.4s, v20.4s
+	WORD    $0x6e35de31 // fmul v17.4s, v17.4s, v21.4s
+	WORD    $0x4e36d610 // fadd v16.4s, v16.4s, v22.4s
+	WORD    $0x4e37d631 // fadd v17.4s, v17.4s, v23.4s
+	WORD    $0x6e30de50 // fmul v16.4s, v18.4s, v16.4s
+	WORD    $0x6e31de71 // fmul v17.4s, v19.4s, v17.4s
+	WORD    $0x4e30d54a // fadd v10.4s, v10.4s, v16.4s
+	WORD    $0x4e31d56b // fadd v11.4s, v11.4s, v17.4s
+	ADD     $24, R10, R16
+	VLD1R   (R16), [V16.S4]
+	VMOV    V16.B16, V17.B16
+	WORD    $0x6eb84610 // ushl v16.4s, v16.4s, v24.4s
+	WORD    $0x6eb94631 // ushl v17.4s, v17.4s, v25.4s
+	VUSHR   $28, V16.S4, V16.S4
+	VUSHR   $28, V17.S4, V17.S4
+	WORD    $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD    $0x4e21da31 // scvtf v17.4s, v17.4s
+	WORD    $0x6e34de10 // fmul v16.4s, v16.4s, v20.4s
+	WORD    $0x6e35de31 // fmul v17.4s, v17.4s, v21.4s
+	WORD    $0x4e36d610 // fadd v16.4s, v16.4s, v22.4s
+	WORD    $0x4e37d631 // fadd v17.4s, v17.4s, v23.4s
+	WORD    $0x6e30de50 // fmul v16.4s, v18.4s, v16.4s
+	WORD    $0x6e31de71 // fmul v17.4s, v19.4s, v17.4s
+	WORD    $0x4e30d58c // fadd v12.4s, v12.4s, v16.4s
+	WORD    $0x4e31d5ad // fadd v13.4s, v13.4s, v17.4s
+	ADD     $28, R10, R16
+	VLD1R   (R16), [V16.S4]
+	VMOV    V16.B16, V17.B16
+	WORD    $0x6eb84610 // ushl v16.4s, v16.4s, v24.4s
+	WORD    $0x6eb94631 // ushl v17.4s, v17.4s, v25.4s
+	VUSHR   $28, V16.S4, V16.S4
+	VUSHR   $28, V17.S4, V17.S4
+	WORD    $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD    $0x4e21da31 // scvtf v17.4s, v17.4s
+	WORD    $0x6e34de10 // fmul v16.4s, v16.4s, v20.4s
+	WORD    $0x6e35de31 // fmul v17.4s, v17.4s, v21.4s
+	WORD    $0x4e36d610 // fadd v16.4s, v16.4s, v22.4s
+	WORD    $0x4e37d631 // fadd v17.4s, v17.4s, v23.4s
+	WORD    $0x6e30de50 // fmul v16.4s, v18.4s, v16.4s
+	WORD    $0x6e31de71 // fmul v17.4s, v19.4s, v17.4s
+	WORD    $0x4e30d5ce // fadd v14.4s, v14.4s, v16.4s
+	WORD    $0x4e31d5ef // fadd v15.4s, v15.4s, v17.4s
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     panel8Entry
+	MOVBU   mean+88(FP), R10
+	CMP     $0, R10
+	BEQ     panel8Done
+	SUB     R4, R5
+	SCVTFS  R5, F20
+	VDUP    V20.S[0], V20.S4
+	VMOV    V20.B16, V21.B16
+	WORD    $0x6e34fc00 // fdiv v0.4s, v0.4s, v20.4s
+	WORD    $0x6e35fc21 // fdiv v1.4s, v1.4s, v21.4s
+	WORD    $0x6e34fc42 // fdiv v2.4s, v2.4s, v20.4s
+	WORD    $0x6e35fc63 // fdiv v3.4s, v3.4s, v21.4s
+	WORD    $0x6e34fc84 // fdiv v4.4s, v4.4s, v20.4s
+	WORD    $0x6e35fca5 // fdiv v5.4s, v5.4s, v21.4s
+	WORD    $0x6e34fcc6 // fdiv v6.4s, v6.4s, v20.4s
+	WORD    $0x6e35fce7 // fdiv v7.4s, v7.4s, v21.4s
+	WORD    $0x6e34fd08 // fdiv v8.4s, v8.4s, v20.4s
+	WORD    $0x6e35fd29 // fdiv v9.4s, v9.4s, v21.4s
+	WORD    $0x6e34fd4a // fdiv v10.4s, v10.4s, v20.4s
+	WORD    $0x6e35fd6b // fdiv v11.4s, v11.4s, v21.4s
+	WORD    $0x6e34fd8c // fdiv v12.4s, v12.4s, v20.4s
+	WORD    $0x6e35fdad // fdiv v13.4s, v13.4s, v21.4s
+	WORD    $0x6e34fdce // fdiv v14.4s, v14.4s, v20.4s
+	WORD    $0x6e35fdef // fdiv v15.4s, v15.4s, v21.4s
+
+panel8Done:
+	FSTPQ   (F0, F1), 0(R7)
+	FSTPQ   (F2, F3), 32(R7)
+	FSTPQ   (F4, F5), 64(R7)
+	FSTPQ   (F6, F7), 96(R7)
+	FSTPQ   (F8, F9), 128(R7)
+	FSTPQ   (F10, F11), 160(R7)
+	FSTPQ   (F12, F13), 192(R7)
+	FSTPQ   (F14, F15), 224(R7)
+	ADD     $256, R7, R7
+	ADD     $32, R8, R8
+	MOVD    R9, R10
+	SUB     R8, R10
+	CMP     $0, R10
+	BEQ     bagDone
+	B       panel8
+
+panel8Not:
+
+panel4:
+	CMP     $16, R10
+	BLT     panel4Not
+	WORD    $0x6ee08400 // sub v0.2d, v0.2d, v0.2d
+	WORD    $0x6ee18421 // sub v1.2d, v1.2d, v1.2d
+	WORD    $0x6ee28442 // sub v2.2d, v2.2d, v2.2d
+	WORD    $0x6ee38463 // sub v3.2d, v3.2d, v3.2d
+	WORD    $0x6ee48484 // sub v4.2d, v4.2d, v4.2d
+	WORD    $0x6ee584a5 // sub v5.2d, v5.2d, v5.2d
+	WORD    $0x6ee684c6 // sub v6.2d, v6.2d, v6.2d
+	WORD    $0x6ee784e7 // sub v7.2d, v7.2d, v7.2d
+	CMP     R6, R4
+	BEQ     panel4Done
+	MOVD    R4, R5
+
+panel4Entry:
+	ADD     $48, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVD    (R0)(R10<<3), R10
+	MUL     R3, R10
+	ADD     R9<<0, R10, R16
+	ADD     $3, R16, R16
+	PRFM    (R16), PLDL1KEEP
+	ADD     R8<<0, R10, R10
+	PRFM    0(R10), PLDL1KEEP
+	MOVD    weights+24(FP), R10
+	ADD     R5<<2, R10, R16
+	VLD1R   (R16), [V18.S4]
+	VMOV    V18.B16, V19.B16
+	MOVD    (R0)(R5<<3), R10
+	CMP     R2, R10
+	BHS     bad
+	MUL     R3, R10
+	ADD     R9<<0, R10, R16
+	VLD1R   (R16), [V20.H4]
+	WORD    $0x0e217a94 // fcvtl v20.4s, v20.4h
+	VMOV    V20.B16, V21.B16
+	ADD     R9<<0, R10, R16
+	ADD     $2, R16, R16
+	VLD1R   (R16), [V22.H4]
+	WORD    $0x0e217ad6 // fcvtl v22.4s, v22.4h
+	VMOV    V22.B16, V23.B16
+	ADD     R8<<0, R10, R10
+	VLD1R   (R10), [V16.S4]
+	VMOV    V16.B16, V17.B16
+	WORD    $0x6eb84610 // ushl v16.4s, v16.4s, v24.4s
+	WORD    $0x6eb94631 // ushl v17.4s, v17.4s, v25.4s
+	VUSHR   $28, V16.S4, V16.S4
+	VUSHR   $28, V17.S4, V17.S4
+	WORD    $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD    $0x4e21da31 // scvtf v17.4s, v17.4s
+	WORD    $0x6e34de10 // fmul v16.4s, v16.4s, v20.4s
+	WORD    $0x6e35de31 // fmul v17.4s, v17.4s, v21.4s
+	WORD    $0x4e36d610 // fadd v16.4s, v16.4s, v22.4s
+	WORD    $0x4e37d631 // fadd v17.4s, v17.4s, v23.4s
+	WORD    $0x6e30de50 // fmul v16.4s, v18.4s, v16.4s
+	WORD    $0x6e31de71 // fmul v17.4s, v19.4s, v17.4s
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	WORD    $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
+	ADD     $4, R10, R16
+	VLD1R   (R16), [V16.S4]
+	VMOV    V16.B16, V17.B16
+	WORD    $0x6eb84610 // ushl v16.4s, v16.4s, v24.4s
+	WORD    $0x6eb94631 // ushl v17.4s, v17.4s, v25.4s
+	VUSHR   $28, V16.S4, V16.S4
+	VUSHR   $28, V17.S4, V17.S4
+	WORD    $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD    $0x4e21da31 // scvtf v17.4s, v17.4s
+	WORD    $0x6e34de10 // fmul v16.4s, v16.4s, v20.4s
+	WORD    $0x6e35de31 // fmul v17.4s, v17.4s, v21.4s
+	WORD    $0x4e36d610 // fadd v16.4s, v16.4s, v22.4s
+	WORD    $0x4e37d631 // fadd v17.4s, v17.4s, v23.4s
+	WORD    $0x6e30de50 // fmul v16.4s, v18.4s, v16.4s
+	WORD    $0x6e31de71 // fmul v17.4s, v19.4s, v17.4s
+	WORD    $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
+	WORD    $0x4e31d463 // fadd v3.4s, v3.4s, v17.4s
+	ADD     $8, R10, R16
+	VLD1R   (R16), [V16.S4]
+	VMOV    V16.B16, V17.B16
+	WORD    $0x6eb84610 // ushl v16.4s, v16.4s, v24.4s
+	WORD    $0x6eb94631 // ushl v17.4s, v17.4s, v25.4s
+	VUSHR   $28, V16.S4, V16.S4
+	VUSHR   $28, V17.S4, V17.S4
+	WORD    $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD    $0x4e21da31 // scvtf v17.4s, v17.4s
+	WORD    $0x6e34de10 // fmul v16.4s, v16.4s, v20.4s
+	WORD    $0x6e35de31 // fmul v17.4s, v17.4s, v21.4s
+	WORD    $0x4e36d610 // fadd v16.4s, v16.4s, v22.4s
+	WORD    $0x4e37d631 // fadd v17.4s, v17.4s, v23.4s
+	WORD    $0x6e30de50 // fmul v16.4s, v18.4s, v16.4s
+	WORD    $0x6e31de71 // fmul v17.4s, v19.4s, v17.4s
+	WORD    $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
+	WORD    $0x4e31d4a5 // fadd v5.4s, v5.4s, v17.4s
+	ADD     $12, R10, R16
+	VLD1R   (R16), [V16.S4]
+	VMOV    V16.B16, V17.B16
+	WORD    $0x6eb84610 // ushl v16.4s, v16.4s, v24.4s
+	WORD    $0x6eb94631 // ushl v17.4s, v17.4s, v25.4s
+	VUSHR   $28, V16.S4, V16.S4
+	VUSHR   $28, V17.S4, V17.S4
+	WORD    $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD    $0x4e21da31 // scvtf v17.4s, v17.4s
+	WORD    $0x6e34de10 // fmul v16.4s, v16.4s, v20.4s
+	WORD    $0x6e35de31 // fmul v17.4s, v17.4s, v21.4s
+	WORD    $0x4e36d610 // fadd v16.4s, v16.4s, v22.4s
+	WORD    $0x4e37d631 // fadd v17.4s, v17.4s, v23.4s
+	WORD    $0x6e30de50 // fmul v16.4s, v18.4s, v16.4s
+	WORD    $0x6e31de71 // fmul v17.4s, v19.4s, v17.4s
+	WORD    $0x4e30d4c6 // fadd v6.4s, v6.4s, v16.4s
+	WORD    $0x4e31d4e7 // fadd v7.4s, v7.4s, v17.4s
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     panel4Entry
+	MOVBU   mean+88(FP), R10
+	CMP     $0, R10
+	BEQ     panel4Done
+	SUB     R4, R5
+	SCVTFS  R5, F20
+	VDUP    V20.S[0], V20.S4
+	VMOV    V20.B16, V21.B16
+	WORD    $0x6e34fc00 // fdiv v0.4s, v0.4s, v20.4s
+	WORD    $0x6e35fc21 // fdiv v1.4s, v1.4s, v21.4s
+	WORD    $0x6e34fc42 // fdiv v2.4s, v2.4s, v20.4s
+	WORD    $0x6e35fc63 // fdiv v3.4s, v3.4s, v21.4s
+	WORD    $0x6e34fc84 // fdiv v4.4s, v4.4s, v20.4s
+	WORD    $0x6e35fca5 // fdiv v5.4s, v5.4s, v21.4s
+	WORD    $0x6e34fcc6 // fdiv v6.4s, v6.4s, v20.4s
+	WORD    $0x6e35fce7 // fdiv v7.4s, v7.4s, v21.4s
+
+panel4Done:
+	FSTPQ   (F0, F1), 0(R7)
+	FSTPQ   (F2, F3), 32(R7)
+	FSTPQ   (F4, F5), 64(R7)
+	FSTPQ   (F6, F7), 96(R7)
+	ADD     $128, R7, R7
+	ADD     $16, R8, R8
+	MOVD    R9, R10
+	SUB     R8, R10
+	CMP     $0, R10
+	BEQ     bagDone
+	B       panel4
+
+panel4Not:
+
+panel2:
+	CMP     $8, R10
+	BLT     panel2Not
+	WORD    $0x6ee08400 // sub v0.2d, v0.2d, v0.2d
+	WORD    $0x6ee18421 // sub v1.2d, v1.2d, v1.2d
+	WORD    $0x6ee28442 // sub v2.2d, v2.2d, v2.2d
+	WORD    $0x6ee38463 // sub v3.2d, v3.2d, v3.2d
+	CMP     R6, R4
+	BEQ     panel2Done
+	MOVD    R4, R5
+
+panel2Entry:
+	ADD     $48, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVD    (R0)(R10<<3), R10
+	MUL     R3, R10
+	ADD     R9<<0, R10, R16
+	ADD     $3, R16, R16
+	PRFM    (R16), PLDL1KEEP
+	ADD     R8<<0, R10, R10
+	PRFM    0(R10), PLDL1KEEP
+	MOVD    weights+24(FP), R10
+	ADD     R5<<2, R10, R16
+	VLD1R   (R16), [V18.S4]
+	VMOV    V18.B16, V19.B16
+	MOVD    (R0)(R5<<3), R10
+	CMP     R2, R10
+	BHS     bad
+	MUL     R3, R10
+	ADD     R9<<0, R10, R16
+	VLD1R   (R16), [V20.H4]
+	WORD    $0x0e217a94 // fcvtl v20.4s, v20.4h
+	VMOV    V20.B16, V21.B16
+	ADD     R9<<0, R10, R16
+	ADD     $2, R16, R16
+	VLD1R   (R16), [V22.H4]
+	WORD    $0x0e217ad6 // fcvtl v22.4s, v22.4h
+	VMOV    V22.B16, V23.B16
+	ADD     R8<<0, R10, R10
+	VLD1R   (R10), [V16.S4]
+	VMOV    V16.B16, V17.B16
+	WORD    $0x6eb84610 // ushl v16.4s, v16.4s, v24.4s
+	WORD    $0x6eb94631 // ushl v17.4s, v17.4s, v25.4s
+	VUSHR   $28, V16.S4, V16.S4
+	VUSHR   $28, V17.S4, V17.S4
+	WORD    $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD    $0x4e21da31 // scvtf v17.4s, v17.4s
+	WORD    $0x6e34de10 // fmul v16.4s, v16.4s, v20.4s
+	WORD    $0x6e35de31 // fmul v17.4s, v17.4s, v21.4s
+	WORD    $0x4e36d610 // fadd v16.4s, v16.4s, v22.4s
+	WORD    $0x4e37d631 // fadd v17.4s, v17.4s, v23.4s
+	WORD    $0x6e30de50 // fmul v16.4s, v18.4s, v16.4s
+	WORD    $0x6e31de71 // fmul v17.4s, v19.4s, v17.4s
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	WORD    $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
+	ADD     $4, R10, R16
+	VLD1R   (R16), [V16.S4]
+	VMOV    V16.B16, V17.B16
+	WORD    $0x6eb84610 // ushl v16.4s, v16.4s, v24.4s
+	WORD    $0x6eb94631 // ushl v17.4s, v17.4s, v25.4s
+	VUSHR   $28, V16.S4, V16.S4
+	VUSHR   $28, V17.S4, V17.S4
+	WORD    $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD    $0x4e21da31 // scvtf v17.4s, v17.4s
+	WORD    $0x6e34de10 // fmul v16.4s, v16.4s, v20.4s
+	WORD    $0x6e35de31 // fmul v17.4s, v17.4s, v21.4s
+	WORD    $0x4e36d610 // fadd v16.4s, v16.4s, v22.4s
+	WORD    $0x4e37d631 // fadd v17.4s, v17.4s, v23.4s
+	WORD    $0x6e30de50 // fmul v16.4s, v18.4s, v16.4s
+	WORD    $0x6e31de71 // fmul v17.4s, v19.4s, v17.4s
+	WORD    $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
+	WORD    $0x4e31d463 // fadd v3.4s, v3.4s, v17.4s
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     panel2Entry
+	MOVBU   mean+88(FP), R10
+	CMP     $0, R10
+	BEQ     panel2Done
+	SUB     R4, R5
+	SCVTFS  R5, F20
+	VDUP    V20.S[0], V20.S4
+	VMOV    V20.B16, V21.B16
+	WORD    $0x6e34fc00 // fdiv v0.4s, v0.4s, v20.4s
+	WORD    $0x6e35fc21 // fdiv v1.4s, v1.4s, v21.4s
+	WORD    $0x6e34fc42 // fdiv v2.4s, v2.4s, v20.4s
+	WORD    $0x6e35fc63 // fdiv v3.4s, v3.4s, v21.4s
+
+panel2Done:
+	FSTPQ   (F0, F1), 0(R7)
+	FSTPQ   (F2, F3), 32(R7)
+	ADD     $64, R7, R7
+	ADD     $8, R8, R8
+	MOVD    R9, R10
+	SUB     R8, R10
+	CMP     $0, R10
+	BEQ     bagDone
+	B       panel2
+
+panel2Not:
+
+panel1:
+	CMP     $4, R10
+	BLT     panel1Not
+	WORD    $0x6ee08400 // sub v0.2d, v0.2d, v0.2d
+	WORD    $0x6ee18421 // sub v1.2d, v1.2d, v1.2d
+	CMP     R6, R4
+	BEQ     panel1Done
+	MOVD    R4, R5
+
+panel1Entry:
+	ADD     $48, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVD    (R0)(R10<<3), R10
+	MUL     R3, R10
+	ADD     R9<<0, R10, R16
+	ADD     $3, R16, R16
+	PRFM    (R16), PLDL1KEEP
+	ADD     R8<<0, R10, R10
+	PRFM    0(R10), PLDL1KEEP
+	MOVD    weights+24(FP), R10
+	ADD     R5<<2, R10, R16
+	VLD1R   (R16), [V18.S4]
+	VMOV    V18.B16, V19.B16
+	MOVD    (R0)(R5<<3), R10
+	CMP     R2, R10
+	BHS     bad
+	MUL     R3, R10
+	ADD     R9<<0, R10, R16
+	VLD1R   (R16), [V20.H4]
+	WORD    $0x0e217a94 // fcvtl v20.4s, v20.4h
+	VMOV    V20.B16, V21.B16
+	ADD     R9<<0, R10, R16
+	ADD     $2, R16, R16
+	VLD1R   (R16), [V22.H4]
+	WORD    $0x0e217ad6 // fcvtl v22.4s, v22.4h
+	VMOV    V22.B16, V23.B16
+	ADD     R8<<0, R10, R10
+	VLD1R   (R10), [V16.S4]
+	VMOV    V16.B16, V17.B16
+	WORD    $0x6eb84610 // ushl v16.4s, v16.4s, v24.4s
+	WORD    $0x6eb94631 // ushl v17.4s, v17.4s, v25.4s
+	VUSHR   $28, V16.S4, V16.S4
+	VUSHR   $28, V17.S4, V17.S4
+	WORD    $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD    $0x4e21da31 // scvtf v17.4s, v17.4s
+	WORD    $0x6e34de10 // fmul v16.4s, v16.4s, v20.4s
+	WORD    $0x6e35de31 // fmul v17.4s, v17.4s, v21.4s
+	WORD    $0x4e36d610 // fadd v16.4s, v16.4s, v22.4s
+	WORD    $0x4e37d631 // fadd v17.4s, v17.4s, v23.4s
+	WORD    $0x6e30de50 // fmul v16.4s, v18.4s, v16.4s
+	WORD    $0x6e31de71 // fmul v17.4s, v19.4s, v17.4s
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	WORD    $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     panel1Entry
+	MOVBU   mean+88(FP), R10
+	CMP     $0, R10
+	BEQ     panel1Done
+	SUB     R4, R5
+	SCVTFS  R5, F20
+	VDUP    V20.S[0], V20.S4
+	VMOV    V20.B16, V21.B16
+	WORD    $0x6e34fc00 // fdiv v0.4s, v0.4s, v20.4s
+	WORD    $0x6e35fc21 // fdiv v1.4s, v1.4s, v21.4s
+
+panel1Done:
+	FSTPQ   (F0, F1), 0(R7)
+	ADD     $32, R7, R7
+	ADD     $4, R8, R8
+	MOVD    R9, R10
+	SUB     R8, R10
+	CMP     $0, R10
+	BEQ     bagDone
+	B       panel1
+
+panel1Not:
+	ADD     R10<<3, R7, R7
+	SUB     $32, R7, R7
+	SUB     $4, R9, R8
+	MOVD    R9, R10
+	SUB     R8, R10
+	B       panel1
+
+bagDone:
+	MOVD    R6, R4
+	ADD     $8, R12, R12
+	CMP     R12, R13
+	BHS     bag
+	MOVD    $1, R16
+	MOVB    R16, ret+96(FP)
+	RET
+
+bad:
+	MOVD    $0, R16
+	MOVB    R16, ret+96(FP)
+	RET
+
+constants:
+	VMOVQ   $0x180000001c, $0x1000000014, V24
+	VMOVQ   $0x80000000c, $0x4, V25
+	B       start
+
+// func addBags_int8_By32(sums *byte, table *byte, values *byte, weights *byte, ends []int, last int, bound int, stride int, width int, mean bool) bool
+TEXT ·addBags_int8_By32(SB), NOSPLIT, $0-97
+	B       constants
+
+start:
+	MOVD    values+16(FP), R0
+	MOVD    last+56(FP), R1
+	MOVD    bound+64(FP), R2
+	MOVD    stride+72(FP), R3
+	MOVD    sums+0(FP), R7
+	MOVD    width+80(FP), R9
+	MOVD    table+8(FP), R11
+	MOVD    ends_base+32(FP), R12
+	MOVD    ends_len+40(FP), R13
+	SUB     $1, R13
+	ADD     R9<<0, R11, R9
+	ADD     R13<<3, R12, R13
+	MOVD    $0, R4
+
+bag:
+	MOVD    0(R12), R6
+	MOVD    R11, R8
+	MOVD    R9, R10
+	SUB     R8, R10
+
+panel8:
+	CMP     $64, R10
+	BLT     panel8Not
+	WORD    $0x6ee08400 // sub v0.2d, v0.2d, v0.2d
+	WORD    $0x6ee18421 // sub v1.2d, v1.2d, v1.2d
+	WORD    $0x6ee28442 // sub v2.2d, v2.2d, v2.2d
+	WORD    $0x6ee38463 // sub v3.2d, v3.2d, v3.2d
+	WORD    $0x6ee48484 // sub v4.2d, v4.2d, v4.2d
+	WORD    $0x6ee584a5 // sub v5.2d, v5.2d, v5.2d
+	WORD    $0x6ee684c6 // sub v6.2d, v6.2d, v6.2d
+	WORD    $0x6ee784e7 // sub v7.2d, v7.2d, v7.2d
+	WORD    $0x6ee88508 // sub v8.2d, v8.2d, v8.2d
+	WORD    $0x6ee98529 // sub v9.2d, v9.2d, v9.2d
+	WORD    $0x6eea854a // sub v10.2d, v10.2d, v10.2d
+	WORD    $0x6eeb856b // sub v11.2d, v11.2d, v11.2d
+	WORD    $0x6eec858c // sub v12.2d, v12.2d, v12.2d
+	WORD    $0x6eed85ad // sub v13.2d, v13.2d, v13.2d
+	WORD    $0x6eee85ce // sub v14.2d, v14.2d, v14.2d
+	WORD    $0x6eef85ef // sub v15.2d, v15.2d, v15.2d
+	CMP     R6, R4
+	BEQ     panel8Done
+	MOVD    R4, R5
+
+panel8Entry:
+	ADD     $48, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVW    (R0)(R10<<2), R10
+	MUL     R3, R10
+	ADD     R9<<0, R10, R16
+	SUB     $1, R16, R16
+	PRFM    (R16), PLDL1KEEP
+	ADD     R8<<0, R10, R10
+	PRFM    0(R10), PLDL1KEEP
+	MOVW    (R0)(R5<<2), R10
+	CMP     R2, R10
+	BHS     bad
+	MUL     R3, R10
+	ADD     R8<<0, R10, R10
+	FMOVD   0(R10), F16
+	WORD    $0x0f08a610 // sxtl v16.8h, v16.8b
+	WORD    $0x4f10a611 // sxtl2 v17.4s, v16.8h
+	WORD    $0x0f10a610 // sxtl v16.4s, v16.4h
+	WORD    $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD    $0x4e21da31 // scvtf v17.4s, v17.4s
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	WORD    $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
+	FMOVD   8(R10), F16
+	WORD    $0x0f08a610 // sxtl v16.8h, v16.8b
+	WORD    $0x4f10a611 // sxtl2 v17.4s, v16.8h
+	WORD    $0x0f10a610 // sxtl v16.4s, v16.4h
+	WORD    $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD    $0x4e21da31 // scvtf v17.4s, v17.4s
+	WORD    $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
+	WORD    $0x4e31d463 // fadd v3.4s, v3.4s, v17.4s
+	FMOVD   16(R10), F16
+	WORD    $0x0f08a610 // sxtl v16.8h, v16.8b
+	WORD    $0x4f10a611 // sxtl2 v17.4s, v16.8h
+	WORD    $0x0f10a610 // sxtl v16.4s, v16.4h
+	WORD    $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD    $0x4e21da31 // scvtf v17.4s, v17.4s
+	WORD    $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
+	WORD    $0x4e31d4a5 // fadd v5.4s, v5.4s, v17.4s
+	FMOVD   24(R10), F16
+	WORD    $0x0f08a610 // sxtl v16.8h, v16.8b
+	WORD    $0x4f10a611 // sxtl2 v17.4s, v16.8h
+	WORD    $0x0f10a610 // sxtl v16.4s, v16.4h
+	WORD    $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD    $0x4e21da31 // scvtf v17.4s, v17.4s
+	WORD    $0x4e30d4c6 // fadd v6.4s, v6.4s, v16.4s
+	WORD    $0x4e31d4e7 // fadd v7.4s, v7.4s, v17.4s
+	FMOVD   32(R10), F16
+	WORD    $0x0f08a610 // sxtl v16.8h, v16.8b
+	WORD    $0x4f10a611 // sxtl2 v17.4s, v16.8h
+	WORD    $0x0f10a610 // sxtl v16.4s, v16.4h
+	WORD    $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD    $0x4e21da31 // scvtf v17.4s, v17.4s
+	WORD    $0x4e30d508 // fadd v8.4s, v8.4s, v16.4s
+	WORD    $0x4e31d529 // fadd v9.4s, v9.4s, v17.4s
+	FMOVD   40(R10), F16
+	WORD    $0x0f08a610 // sxtl v16.8h, v16.8b
+	WORD    $0x4f10a611 // sxtl2 v17.4s, v16.8h
+	WORD    $0x0f10a610 // sxtl v16.4s, v16.4h
+	WORD    $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD    $0x4e21da31 // scvtf v17.4s, v17.4s
+	WORD    $0x4e30d54a // fadd v10.4s, v10.4s, v16.4s
+	WORD    $0x4e31d56b // fadd v11.4s, v11.4s, v17.4s
+	FMOVD   48(R10), F16
+	WORD    $0x0f08a610 // sxtl v16.8h, v16.8b
+	WORD    $0x4f10a611 // sxtl2 v17.4s, v16.8h
+	WORD    $0x0f10a610 // sxtl v16.4s, v16.4h
+	WORD    $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD    $0x4e21da31 // scvtf v17.4s, v17.4s
+	WORD    $0x4e30d58c // fadd v12.4s, v12.4s, v16.4s
+	WORD    $0x4e31d5ad // fadd v13.4s, v13.4s, v17.4s
+	FMOVD   56(R10), F16
+	WORD    $0x0f08a610 // sxtl v16.8h, v16.8b
+	WORD    $0x4f10a611 // sxtl2 v17.4s, v16.8h
+	WORD    $0x0f10a610 // sxtl v16.4s, v16.4h
+	WORD    $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD    $0x4e21da31 // scvtf v17.4s, v17.4s
+	WORD    $0x4e30d5ce // fadd v14.4s, v14.4s, v16.4s
+	WORD    $0x4e31d5ef // fadd v15.4s, v15.4s, v17.4s
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     panel8Entry
+	MOVBU   mean+88(FP), R10
+	CMP     $0, R10
+	BEQ     panel8Done
+	SUB     R4, R5
+	SCVTFS  R5, F20
+	VDUP    V20.S[0], V20.S4
+	VMOV    V20.B16, V21.B16
+	WORD    $0x6e34fc00 // fdiv v0.4s, v0.4s, v20.4s
+	WORD    $0x6e35fc21 // fdiv v1.4s, v1.4s, v21.4s
+	WORD    $0x6e34fc42 // fdiv v2.4s, v2.4s, v20.4s
+	WORD    $0x6e35fc63 // fdiv v3.4s, v3.4s, v21.4s
+	WORD    $0x6e34fc84 // fdiv v4.4s, v4.4s, v20.4s
+	WORD    $0x6e35fca5 // fdiv v5.4s, v5.4s, v21.4s
+	WORD    $0x6e34fcc6 // fdiv v6.4s, v6.4s, v20.4s
+	WORD    $0x6e35fce7 // fdiv v7.4s, v7.4s, v21.4s
+	WORD    $0x6e34fd08 // fdiv v8.4s, v8.4s, v20.4s
+	WORD    $0x6e35fd29 // fdiv v9.4s, v9.4s, v21.4s
+	WORD    $0x6e34fd4a // fdiv v10.4s, v10.4s, v20.4s
+	WORD    $0x6e35fd6b // fdiv v11.4s, v11.4s, v21.4s
+	WORD    $0x6e34fd8c // fdiv v12.4s, v12.4s, v20.4s
+	WORD    $0x6e35fdad // fdiv v13.4s, v13.4s, v21.4s
+	WORD    $0x6e34fdce // fdiv v14.4s, v14.4s, v20.4s
+	WORD    $0x6e35fdef // fdiv v15.4s, v15.4s, v21.4s
+
+panel8Done:
+	FSTPQ   (F0, F1), 0(R7)
+	FSTPQ   (F2, F3), 32(R7)
+	FSTPQ   (F4, F5), 64(R7)
+	FSTPQ   (F6, F7), 96(R7)
+	FSTPQ   (F8, F9), 128(R7)
+	FSTPQ   (F10, F11), 160(R7)
+	FSTPQ   (F12, F13), 192(R7)
+	FSTPQ   (F14, F15), 224(R7)
+	ADD     $256, R7, R7
+	ADD     $64, R8, R8
+	MOVD    R9, R10
+	SUB     R8, R10
+	CMP     $0, R10
+	BEQ     bagDone
+	B       panel8
+
+panel8Not:
+
+panel4:
+	CMP     $32, R10
+	BLT     panel4Not
+	WORD    $0x6ee08400 // sub v0.2d, v0.2d, v0.2d
+	WORD    $0x6ee18421 // sub v1.2d, v1.2d, v1.2d
+	WORD    $0x6ee28442 // sub v2.2d, v2.2d, v2.2d
+	WORD    $0x6ee38463 // sub v3.2d, v3.2d, v3.2d
+	WORD    $0x6ee48484 // sub v4.2d, v4.2d, v4.2d
+	WORD    $0x6ee584a5 // sub v5.2d, v5.2d, v5.2d
+	WORD    $0x6ee684c6 // sub v6.2d, v6.2d, v6.2d
+	WORD    $0x6ee784e7 // sub v7.2d, v7.2d, v7.2d
+	CMP     R6, R4
+	BEQ     panel4Done
+	MOVD    R4, R5
+
+panel4Entry:
+	ADD     $48, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVW    (R0)(R10<<2), R10
+	MUL     R3, R10
+	ADD     R9<<0, R10, R16
+	SUB     $1, R16, R16
+	PRFM    (R16), PLDL1KEEP
+	ADD     R8<<0, R10, R10
+	PRFM    0(R10), PLDL1KEEP
+	MOVW    (R0)(R5<<2), R10
+	CMP     R2, R10
+	BHS     bad
+	MUL     R3, R10
+	ADD     R8<<0, R10, R10
+	FMOVD   0(R10), F16
+	WORD    $0x0f08a610 // sxtl v16.8h, v16.8b
+	WORD    $0x4f10a611 // sxtl2 v17.4s, v16.8h
+	WORD    $0x0f10a610 // sxtl v16.4s, v16.4h
+	WORD    $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD    $0x4e21da31 // scvtf v17.4s, v17.4s
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	WORD    $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
+	FMOVD   8(R10), F16
+	WORD    $0x0f08a610 // sxtl v16.8h, v16.8b
+	WORD    $0x4f10a611 // sxtl2 v17.4s, v16.8h
+	WORD    $0x0f10a610 // sxtl v16.4s, v16.4h
+	WORD    $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD    $0x4e21da31 // scvtf v17.4s, v17.4s
+	WORD    $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
+	WORD    $0x4e31d463 // fadd v3.4s, v3.4s, v17.4s
+	FMOVD   16(R10), F16
+	WORD    $0x0f08a610 // sxtl v16.8h, v16.8b
+	WORD    $0x4f10a611 // sxtl2 v17.4s, v16.8h
+	WORD    $0x0f10a610 // sxtl v16.4s, v16.4h
+	WORD    $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD    $0x4e21da31 // scvtf v17.4s, v17.4s
+	WORD    $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
+	WORD    $0x4e31d4a5 // fadd v5.4s, v5.4s, v17.4s
+	FMOVD   24(R10), F16
+	WORD    $0x0f08a610 // sxtl v16.8h, v16.8b
+	WORD    $0x4f10a611 // sxtl2 v17.4s, v16.8h
+	WORD    $0x0f10a610 // sxtl v16.4s, v16.4h
+	WORD    $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD    $0x4e21da31 // scvtf v17.4s, v17.4s
+	WORD    $0x4e30d4c6 // fadd v6.4s, v6.4s, v16.4s
+	WORD    $0x4e31d4e7 // fadd v7.4s, v7.4s, v17.4s
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     panel4Entry
+	MOVBU   mean+88(FP), R10
+	CMP     $0, R10
+	BEQ     panel4Done
+	SUB     R4, R5
+	SCVTFS  R5, F20
+	VDUP    V20.S[0], V20.S4
+	VMOV    V20.B16, V21.B16
+	WORD    $0x6e34fc00 // fdiv v0.4s, v0.4s, v20.4s
+	WORD    $0x6e35fc21 // fdiv v1.4s, v1.4s, v21.4s
+	WORD    $0x6e34fc42 // fdiv v2.4s, v2.4s, v20.4s
+	WORD    $0x6e35fc63 // fdiv v3.4s, v3.4s, v21.4s
+	WORD    $0x6e34fc84 // fdiv v4.4s, v4.4s, v20.4s
+	WORD    $0x6e35fca5 // fdiv v5.4s, v5.4s, v21.4s
+	WORD    $0x6e34fcc6 // fdiv v6.4s, v6.4s, v20.4s
+	WORD    $0x6e35fce7 // fdiv v7.4s, v7.4s, v21.4s
+
+panel4Done:
+	FSTPQ   (F0, F1), 0(R7)
+	FSTPQ   (F2, F3), 32(R7)
+	FSTPQ   (F4, F5), 64(R7)
+	FSTPQ   (F6, F7), 96(R7)
+	ADD     $128, R7, R7
+	ADD     $32, R8, R8
+	MOVD    R9, R10
+	SUB     R8, R10
+	CMP     $0, R10
+	BEQ     bagDone
+	B       panel4
+
+panel4Not:
+
+panel2:
+	CMP     $16, R10
+	BLT     panel2Not
+	WORD    $0x6ee08400 // sub v0.2d, v0.2d, v0.2d
+	WORD    $0x6ee18421 // sub v1.2d, v1.2d, v1.2d
+	WORD    $0x6ee28442 // sub v2.2d, v2.2d, v2.2d
+	WORD    $0x6ee38463 // sub v3.2d, v3.2d, v3.2d
+	CMP     R6, R4
+	BEQ     panel2Done
+	MOVD    R4, R5
+
+panel2Entry:
+	ADD     $48, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVW    (R0)(R10<<2), R10
+	MUL     R3, R10
+	ADD     R9<<0, R10, R16
+	SUB     $1, R16, R16
+	PRFM    (R16), PLDL1KEEP
+	ADD     R8<<0, R10, R10
+	PRFM    0(R10), PLDL1KEEP
+	MOVW    (R0)(R5<<2), R10
+	CMP     R2, R10
+	BHS     bad
+	MUL     R3, R10
+	ADD     R8<<0, R10, R10
+	FMOVD   0(R10), F16
+	WORD    $0x0f08a610 // sxtl v16.8h, v16.8b
+	WORD    $0x4f10a611 // sxtl2 v17.4s, v16.8h
+	WORD    $0x0f10a610 // sxtl v16.4s, v16.4h
+	WORD    $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD    $0x4e21da31 // scvtf v17.4s, v17.4s
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	WORD    $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
+	FMOVD   8(R10), F16
+	WORD    $0x0f08a610 // sxtl v16.8h, v16.8b
+	WORD    $0x4f10a611 // sxtl2 v17.4s, v16.8h
+	WORD    $0x0f10a610 // sxtl v16.4s, v16.4h
+	WORD    $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD    $0x4e21da31 // scvtf v17.4s, v17.4s
+	WORD    $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
+	WORD    $0x4e31d463 // fadd v3.4s, v3.4s, v17.4s
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     panel2Entry
+	MOVBU   mean+88(FP), R10
+	CMP     $0, R10
+	BEQ     panel2Done
+	SUB     R4, R5
+	SCVTFS  R5, F20
+	VDUP    V20.S[0], V20.S4
+	VMOV    V20.B16, V21.B16
+	WORD    $0x6e34fc00 // fdiv v0.4s, v0.4s, v20.4s
+	WORD    $0x6e35fc21 // fdiv v1.4s, v1.4s, v21.4s
+	WORD    $0x6e34fc42 // fdiv v2.4s, v2.4s, v20.4s
+	WORD    $0x6e35fc63 // fdiv v3.4s, v3.4s, v21.4s
+
+panel2Done:
+	FSTPQ   (F0, F1), 0(R7)
+	FSTPQ   (F2, F3), 32(R7)
+	ADD     $64, R7, R7
+	ADD     $16, R8, R8
+	MOVD    R9, R10
+	SUB     R8, R10
+	CMP     $0, R10
+	BEQ     bagDone
+	B       panel2
+
+panel2Not:
+
+panel1:
+	CMP     $8, R10
+	BLT     panel1Not
+	WORD    $0x6ee08400 // sub v0.2d, v0.2d, v0.2d
+	WORD    $0x6ee18421 // sub v1.2d, v1.2d, v1.2d
+	CMP     R6, R4
+	BEQ     panel1Done
+	MOVD    R4, R5
+
+panel1Entry:
+	ADD     $48, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVW    (R0)(R10<<2), R10
+	MUL     R3, R10
+	ADD     R9<<0, R10, R16
+	SUB     $1, R16, R16
+	PRFM    (R16), PLDL1KEEP
+	ADD     R8<<0, R10, R10
+	PRFM    0(R10), PLDL1KEEP
+	MOVW    (R0)(R5<<2), R10
+	CMP     R2, R10
+	BHS     bad
+	MUL     R3, R10
+	ADD     R8<<0, R10, R10
+	FMOVD   0(R10), F16
+	WORD    $0x0f08a610 // sxtl v16.8h, v16.8b
+	WORD    $0x4f10a611 // sxtl2 v17.4s, v16.8h
+	WORD    $0x0f10a610 // sxtl v16.4s, v16.4h
+	WORD    $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD    $0x4e21da31 // scvtf v17.4s, v17.4s
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	WORD    $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     panel1Entry
+	MOVBU   mean+88(FP), R10
+	CMP     $0, R10
+	BEQ     panel1Done
+	SUB     R4, R5
+	SCVTFS  R5, F20
+	VDUP    V20.S[0], V20.S4
+	VMOV    V20.B16, V21.B16
+	WORD    $0x6e34fc00 // fdiv v0.4s, v0.4s, v20.4s
+	WORD    $0x6e35fc21 // fdiv v1.4s, v1.4s, v21.4s
+
+panel1Done:
+	FSTPQ   (F0, F1), 0(R7)
+	ADD     $32, R7, R7
+	ADD     $8, R8, R8
+	MOVD    R9, R10
+	SUB     R8, R10
+	CMP     $0, R10
+	BEQ     bagDone
+	B       panel1
+
+panel1Not:
+	ADD     R10<<2, R7, R7
+	SUB     $32, R7, R7
+	SUB     $8, R9, R8
+	MOVD    R9, R10
+	SUB     R8, R10
+	B       panel1
+
+bagDone:
+	MOVD    R6, R4
+	ADD     $8, R12, R12
+	CMP     R12, R13
+	BHS     bag
+	MOVD    $1, R16
+	MOVB    R16, ret+96(FP)
+	RET
+
+bad:
+	MOVD    $0, R16
+	MOVB    R16, ret+96(FP)
+	RET
+
+constants:
+	VMOVQ   $0x3f8000003f800000, $0x3f8000003f800000, V24
+	VMOVQ   $0x3f8000003f800000, $0x3f8000003f800000, V25
+	B       start
+
+// func addBags_int8_By64(sums *byte, table *byte, values *byte, weights *byte, ends []int, last int, bound int, stride int, width int, mean bool) bool
+TEXT ·addBags_int8_By64(SB), NOSPLIT, $0-97
+	B       constants
+
+start:
+	MOVD    values+16(FP), R0
+	MOVD    last+56(FP), R1
+	MOVD    bound+64(FP), R2
+	MOVD    stride+72(FP), R3
+	MOVD    sums+0(FP), R7
+	MOVD    width+80(FP), R9
+	MOVD    table+8(FP), R11
+	MOVD    ends_base+32(FP), R12
+	MOVD    ends_len+40(FP), R13
+	SUB     $1, R13
+	ADD     R9<<0, R11, R9
+	ADD     R13<<3, R12, R13
+	MOVD    $0, R4
+
+bag:
+	MOVD    0(R12), R6
+	MOVD    R11, R8
+	MOVD    R9, R10
+	SUB     R8, R10
+
+panel8:
+	CMP     $64, R10
+	BLT     panel8Not
+	WORD    $0x6ee08400 // sub v0.2d, v0.2d, v0.2d
+	WORD    $0x6ee18421 // sub v1.2d, v1.2d, v1.2d
+	WORD    $0x6ee28442 // sub v2.2d, v2.2d, v2.2d
+	WORD    $0x6ee38463 // sub v3.2d, v3.2d, v3.2d
+	WORD    $0x6ee48484 // sub v4.2d, v4.2d, v4.2d
+	WORD    $0x6ee584a5 // sub v5.2d, v5.2d, v5.2d
+	WORD    $0x6ee684c6 // sub v6.2d, v6.2d, v6.2d
+	WORD    $0x6ee784e7 // sub v7.2d, v7.2d, v7.2d
+	WORD    $0x6ee88508 // sub v8.2d, v8.2d, v8.2d
+	WORD    $0x6ee98529 // sub v9.2d, v9.2d, v9.2d
+	WORD    $0x6eea854a // sub v10.2d, v10.2d, v10.2d
+	WORD    $0x6eeb856b // sub v11.2d, v11.2d, v11.2d
+	WORD    $0x6eec858c // sub v12.2d, v12.2d, v12.2d
+	WORD    $0x6eed85ad // sub v13.2d, v13.2d, v13.2d
+	WORD    $0x6eee85ce // sub v14.2d, v14.2d, v14.2d
+	WORD    $0x6eef85ef // sub v15.2d, v15.2d, v15.2d
+	CMP     R6, R4
+	BEQ     panel8Done
+	MOVD    R4, R5
+
+panel8Entry:
+	ADD     $48, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVD    (R0)(R10<<3), R10
+	MUL     R3, R10
+	ADD     R9<<0, R10, R16
+	SUB     $1, R16, R16
+	PRFM    (R16), PLDL1KEEP
+	ADD     R8<<0, R10, R10
+	PRFM    0(R10), PLDL1KEEP
+	MOVD    (R0)(R5<<3), R10
+	CMP     R2, R10
+	BHS     bad
+	MUL     R3, R10
+	ADD     R8<<0, R10, R10
+	FMOVD   0(R10), F16
+	WORD    $0x0f08a610 // sxtl v16.8h, v16.8b
+	WORD    $0x4f10a611 // sxtl2 v17.4s, v16.8h
+	WORD    $0x0f10a610 // sxtl v16.4s, v16.4h
+	WORD    $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD    $0x4e21da31 // scvtf v17.4s, v17.4s
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	WORD    $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
+	FMOVD   8(R10), F16
+	WORD    $0x0f08a610 // sxtl v16.8h, v16.8b
+	WORD    $0x4f10a611 // sxtl2 v17.4s, v16.8h
+	WORD    $0x0f10a610 // sxtl v16.4s, v16.4h
+	WORD    $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD    $0x4e21da31 // scvtf v17.4s, v17.4s
+	WORD    $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
+	WORD    $0x4e31d463 // fadd v3.4s, v3.4s, v17.4s
+	FMOVD   16(R10), F16
+	WORD    $0x0f08a610 // sxtl v16.8h, v16.8b
+	WORD    $0x4f10a611 // sxtl2 v17.4s, v16.8h
+	WORD    $0x0f10a610 // sxtl v16.4s, v16.4h
+	WORD    $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD    $0x4e21da31 // scvtf v17.4s, v17.4s
+	WORD    $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
+	WORD    $0x4e31d4a5 // fadd v5.4s, v5.4s, v17.4s
+	FMOVD   24(R10), F16
+	WORD    $0x0f08a610 // sxtl v16.8h, v16.8b
+	WORD    $0x4f10a611 // sxtl2 v17.4s, v16.8h
+	WORD    $0x0f10a610 // sxtl v16.4s, v16.4h
+	WORD    $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD    $0x4e21da31 // scvtf v17.4s, v17.4s
+	WORD    $0x4e30d4c6 // fadd v6.4s, v6.4s, v16.4s
+	WORD    $0x4e31d4e7 // fadd v7.4s, v7.4s, v17.4s
+	FMOVD   32(R10), F16
+	WORD    $0x0f08a610 // sxtl v16.8h, v16.8b
+	WORD    $0x4f10a611 // sxtl2 v17.4s, v16.8h
+	WORD    $0x0f10a610 // sxtl v16.4s, v16.4h
+	WORD    $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD    $0x4e21da31 // scvtf v17.4s, v17.4s
+	WORD    $0x4e30d508 // fadd v8.4s, v8.4s, v16.4s
+	WORD    $0x4e31d529 // fadd v9.4s, v9.4s, v17.4s
+	FMOVD   40(R10), F16
+	WORD    $0x0f08a610 // sxtl v16.8h, v16.8b
+	WORD    $0x4f10a611 // sxtl2 v17.4s, v16.8h
+	WORD    $0x0f10a610 // sxtl v16.4s, v16.4h
+	WORD    $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD    $0x4e21da31 // scvtf v17.4s, v17.4s
+	WORD    $0x4e30d54a // fadd v10.4s, v10.4s, v16.4s
+	WORD    $0x4e31d56b // fadd v11.4s, v11.4s, v17.4s
+	FMOVD   48(R10), F16
+	WORD    $0x0f08a610 // sxtl v16.8h, v16.8b
+	WORD    $0x4f10a611 // sxtl2 v17.4s, v16.8h
+	WORD    $0x0f10a610 // sxtl v16.4s, v16.4h
+	WORD    $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD    $0x4e21da31 // scvtf v17.4s, v17.4s
+	WORD    $0x4e30d58c // fadd v12.4s, v12.4s, v16.4s
+	WORD    $0x4e31d5ad // fadd v13.4s, v13.4s, v17.4s
+	FMOVD   56(R10), F16
+	WORD    $0x0f08a610 // sxtl v16.8h, v16.8b
+	WORD    $0x4f10a611 // sxtl2 v17.4s, v16.8h
+	WORD    $0x0f10a610 // sxtl v16.4s, v16.4h
+	WORD    $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD    $0x4e21da31 // scvtf v17.4s, v17.4s
+	WORD    $0x4e30d5ce // fadd v14.4s, v14.4s, v16.4s
+	WORD    $0x4e31d5ef // fadd v15.4s, v15.4s, v17.4s
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     panel8Entry
+	MOVBU   mean+88(FP), R10
+	CMP     $0, R10
+	BEQ     panel8Done
+	SUB     R4, R5
+	SCVTFS  R5, F20
+	VDUP    V20.S[0], V20.S4
+	VMOV    V20.B16, V21.B16
+	WORD    $0x6e34fc00 // fdiv v0.4s, v0.4s, v20.4s
+	WORD    $0x6e35fc21 // fdiv v1.4s, v1.4s, v21.4s
+	WORD    $0x6e34fc42 // fdiv v2.4s, v2.4s, v20.4s
+	WORD    $0x6e35fc63 // fdiv v3.4s, v3.4s, v21.4s
+	WORD    $0x6e34fc84 // fdiv v4.4s, v4.4s, v20.4s
+	WORD    $0x6e35fca5 // fdiv v5.4s, v5.4s, v21.4s
+	WORD    $0x6e34fcc6 // fdiv v6.4s, v6.4s, v20.4s
+	WORD    $0x6e35fce7 // fdiv v7.4s, v7.4s, v21.4s
+	WORD    $0x6e34fd08 // fdiv v8.4s, v8.4s, v20.4s
+	WORD    $0x6e35fd29 // fdiv v9.4s, v9.4s, v21.4s
+	WORD    $0x6e34fd4a // fdiv v10.4s, v10.4s, v20.4s
+	WORD    $0x6e35fd6b // fdiv v11.4s, v11.4s, v21.4s
+	WORD    $0x6e34fd8c // fdiv v12.4s, v12.4s, v20.4s
+	WORD    $0x6e35fdad // fdiv v13.4s, v13.4s, v21.4s
+	WORD    $0x6e34fdce // fdiv v14.4s, v14.4s, v20.4s
+	WORD    $0x6e35fdef // fdiv v15.4s, v15.4s, v21.4s
+
+panel8Done:
+	FSTPQ   (F0, F1), 0(R7)
+	FSTPQ   (F2, F3), 32(R7)
+	FSTPQ   (F4, F5), 64(R7)
+	FSTPQ   (F6, F7), 96(R7)
+	FSTPQ   (F8, F9), 128(R7)
+	FSTPQ   (F10, F11), 160(R7)
+	FSTPQ   (F12, F13), 192(R7)
+	FSTPQ   (F14, F15), 224(R7)
+	ADD     $256, R7, R7
+	ADD     $64, R8, R8
+	MOVD    R9, R10
+	SUB     R8, R10
+	CMP     $0, R10
+	BEQ     bagDone
+	B       panel8
+
+panel8Not:
+
+panel4:
+	CMP     $32, R10
+	BLT     panel4Not
+	WORD    $0x6ee08400 // sub v0.2d, v0.2d, v0.2d
+	WORD    $0x6ee18421 // sub v1.2d, v1.2d, v1.2d
+	WORD    $0x6ee28442 // sub v2.2d, v2.2d, v2.2d
+	WORD    $0x6ee38463 // sub v3.2d, v3.2d, v3.2d
+	WORD    $0x6ee48484 // sub v4.2d, v4.2d, v4.2d
+	WORD    $0x6ee584a5 // sub v5.2d, v5.2d, v5.2d
+	WORD    $0x6ee684c6 // sub v6.2d, v6.2d, v6.2d
+	WORD    $0x6ee784e7 // sub v7.2d, v7.2d, v7.2d
+	CMP     R6, R4
+	BEQ     panel4Done
+	MOVD    R4, R5
+
+panel4Entry:
+	ADD     $48, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVD    (R0)(R10<<3), R10
+	MUL     R3, R10
+	ADD     R9<<0, R10, R16
+	SUB     $1, R16, R16
+	PRFM    (R16), PLDL1KEEP
+	ADD     R8<<0, R10, R10
+	PRFM    0(R10), PLDL1KEEP
+	MOVD    (R0)(R5<<3), R10
+	CMP     R2, R10
+	BHS     bad
+	MUL     R3, R10
+	ADD     R8<<0, R10, R10
+	FMOVD   0(R10), F16
+	WORD    $0x0f08a610 // sxtl v16.8h, v16.8b
+	WORD    $0x4f10a611 // sxtl2 v17.4s, v16.8h
+	WORD    $0x0f10a610 // sxtl v16.4s, v16.4h
+	WORD    $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD    $0x4e21da31 // scvtf v17.4s, v17.4s
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	WORD    $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
+	FMOVD   8(R10), F16
+	WORD    $0x0f08a610 // sxtl v16.8h, v16.8b
+	WORD    $0x4f10a611 // sxtl2 v17.4s, v16.8h
+	WORD    $0x0f10a610 // sxtl v16.4s, v16.4h
+	WORD    $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD    $0x4e21da31 // scvtf v17.4s, v17.4s
+	WORD    $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
+	WORD    $0x4e31d463 // fadd v3.4s, v3.4s, v17.4s
+	FMOVD   16(R10), F16
+	WORD    $0x0f08a610 // sxtl v16.8h, v16.8b
+	WORD    $0x4f10a611 // sxtl2 v17.4s, v16.8h
+	WORD    $0x0f10a610 // sxtl v16.4s, v16.4h
+	WORD    $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD    $0x4e21da31 // scvtf v17.4s, v17.4s
+	WORD    $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
+	WORD    $0x4e31d4a5 // fadd v5.4s, v5.4s, v17.4s
+	FMOVD   24(R10), F16
+	WORD    $0x0f08a610 // sxtl v16.8h, v16.8b
+	WORD    $0x4f10a611 // sxtl2 v17.4s, v16.8h
+	WORD    $0x0f10a610 // sxtl v16.4s, v16.4h
+	WORD    $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD    $0x4e21da31 // scvtf v17.4s, v17.4s
+	WORD    $0x4e30d4c6 // fadd v6.4s, v6.4s, v16.4s
+	WORD    $0x4e31d4e7 // fadd v7.4s, v7.4s, v17.4s
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     panel4Entry
+	MOVBU   mean+88(FP), R10
+	CMP     $0, R10
+	BEQ     panel4Done
+	SUB     R4, R5
+	SCVTFS  R5, F20
+	VDUP    V20.S[0], V20.S4
+	VMOV    V20.B16, V21.B16
+	WORD    $0x6e34fc00 // fdiv v0.4s, v0.4s, v20.4s
+	WORD    $0x6e35fc21 // fdiv v1.4s, v1.4s, v21.4s
+	WORD    $0x6e34fc42 // fdiv v2.4s, v2.4s, v20.4s
+	WORD    $0x6e35fc63 // fdiv v3.4s, v3.4s, v21.4s
+	WORD    $0x6e34fc84 // fdiv v4.4s, v4.4s, v20.4s
+	WORD    $0x6e35fca5 // fdiv v5.4s, v5.4s, v21.4s
+	WORD    $0x6e34fcc6 // fdiv v6.4s, v6.4s, v20.4s
+	WORD    $0x6e35fce7 // fdiv v7.4s, v7.4s, v21.4s
+
+panel4Done:
+	FSTPQ   (F0, F1), 0(R7)
+	FSTPQ   (F2, F3), 32(R7)
+	FSTPQ   (F4, F5), 64(R7)
+	FSTPQ   (F6, F7), 96(R7)
+	ADD     $128, R7, R7
+	ADD     $32, R8, R8
+	MOVD    R9, R10
+	SUB     R8, R10
+	CMP     $0, R10
+	BEQ     bagDone
+	B       panel4
+
+panel4Not:
+
+panel2:
+	CMP     $16, R10
+	BLT     panel2Not
+	WORD    $0x6ee08400 // sub v0.2d, v0.2d, v0.2d
+	WORD    $0x6ee18421 // sub v1.2d, v1.2d, v1.2d
+	WORD    $0x6ee28442 // sub v2.2d, v2.2d, v2.2d
+	WORD    $0x6ee38463 // sub v3.2d, v3.2d, v3.2d
+	CMP     R6, R4
+	BEQ     panel2Done
+	MOVD    R4, R5
+
+panel2Entry:
+	ADD     $48, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVD    (R0)(R10<<3), R10
+	MUL     R3, R10
+	ADD     R9<<0, R10, R16
+	SUB     $1, R16, R16
+	PRFM    (R16), PLDL1KEEP
+	ADD     R8<<0, R10, R10
+	PRFM    0(R10), PLDL1KEEP
+	MOVD    (R0)(R5<<3), R10
+	CMP     R2, R10
+	BHS     bad
+	MUL     R3, R10
+	ADD     R8<<0, R10, R10
+	FMOVD   0(R10), F16
+	WORD    $0x0f08a610 // sxtl v16.8h, v16.8b
+	WORD    $0x4f10a611 // sxtl2 v17.4s, v16.8h
+	WORD    $0x0f10a610 // sxtl v16.4s, v16.4h
+	WORD    $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD    $0x4e21da31 // scvtf v17.4s, v17.4s
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	WORD    $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
+	FMOVD   8(R10), F16
+	WORD    $0x0f08a610 // sxtl v16.8h, v16.8b
+	WORD    $0x4f10a611 // sxtl2 v17.4s, v16.8h
+	WORD    $0x0f10a610 // sxtl v16.4s, v16.4h
+	WORD    $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD    $0x4e21da31 // scvtf v17.4s, v17.4s
+	WORD    $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
+	WORD    $0x4e31d463 // fadd v3.4s, v3.4s, v17.4s
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     panel2Entry
+	MOVBU   mean+88(FP), R10
+	CMP     $0, R10
+	BEQ     panel2Done
+	SUB     R4, R5
+	SCVTFS  R5, F20
+	VDUP    V20.S[0], V20.S4
+	VMOV    V20.B16, V21.B16
+	WORD    $0x6e34fc00 // fdiv v0.4s, v0.4s, v20.4s
+	WORD    $0x6e35fc21 // fdiv v1.4s, v1.4s, v21.4s
+	WORD    $0x6e34fc42 // fdiv v2.4s, v2.4s, v20.4s
+	WORD    $0x6e35fc63 // fdiv v3.4s, v3.4s, v21.4s
+
+panel2Done:
+	FSTPQ   (F0, F1), 0(R7)
+	FSTPQ   (F2, F3), 32(R7)
+	ADD     $64, R7, R7
+	ADD     $16, R8, R8
+	MOVD    R9, R10
+	SUB     R8, R10
+	CMP     $0, R10
+	BEQ     bagDone
+	B       panel2
+
+panel2Not:
+
+panel1:
+	CMP     $8, R10
+	BLT     panel1Not
+	WORD    $0x6ee08400 // sub v0.2d, v0.2d, v0.2d
+	WORD    $0x6ee18421 // sub v1.2d, v1.2d, v1.2d
+	CMP     R6, R4
+	BEQ     panel1Done
+	MOVD    R4, R5
+
+panel1Entry:
+	ADD     $48, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVD    (R0)(R10<<3), R10
+	MUL     R3, R10
+	ADD     R9<<0, R10, R16
+	SUB     $1, R16, R16
+	PRFM    (R16), PLDL1KEEP
+	ADD     R8<<0, R10, R10
+	PRFM    0(R10), PLDL1KEEP
+	MOVD    (R0)(R5<<3), R10
+	CMP     R2, R10
+	BHS     bad
+	MUL     R3, R10
+	ADD     R8<<0, R10, R10
+	FMOVD   0(R10), F16
+	WORD    $0x0f08a610 // sxtl v16.8h, v16.8b
+	WORD    $0x4f10a611 // sxtl2 v17.4s, v16.8h
+	WORD    $0x0f10a610 // sxtl v16.4s, v16.4h
+	WORD    $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD    $0x4e21da31 // scvtf v17.4s, v17.4s
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	WORD    $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     panel1Entry
+	MOVBU   mean+88(FP), R10
+	CMP     $0, R10
+	BEQ     panel1Done
+	SUB     R4, R5
+	SCVTFS  R5, F20
+	VDUP    V20.S[0], V20.S4
+	VMOV    V20.B16, V21.B16
+	WORD    $0x6e34fc00 // fdiv v0.4s, v0.4s, v20.4s
+	WORD    $0x6e35fc21 // fdiv v1.4s, v1.4s, v21.4s
+
+panel1Done:
+	FSTPQ   (F0, F1), 0(R7)
+	ADD     $32, R7, R7
+	ADD     $8, R8, R8
+	MOVD    R9, R10
+	SUB     R8, R10
+	CMP     $0, R10
+	BEQ     bagDone
+	B       panel1
+
+panel1Not:
+	ADD     R10<<2, R7, R7
+	SUB     $32, R7, R7
+	SUB     $8, R9, R8
+	MOVD    R9, R10
+	SUB     R8, R10
+	B       panel1
+
+bagDone:
+	MOVD    R6, R4
+	ADD     $8, R12, R12
+	CMP     R12, R13
+	BHS     bag
+	MOVD    $1, R16
+	MOVB    R16, ret+96(FP)
+	RET
+
+bad:
+	MOVD    $0, R16
+	MOVB    R16, ret+96(FP)
+	RET
+
+constants:
+	VMOVQ   $0x3f8000003f800000, $0x3f8000003f800000, V24
+	VMOVQ   $0x3f8000003f800000, $0x3f8000003f800000, V25
+	B       start
+
+// func addWeightedBags_int8_By32(sums *byte, table *byte, values *byte, weights *byte, ends []int, last int, bound int, stride int, width int, mean bool) bool
+TEXT ·addWeightedBags_int8_By32(SB), NOSPLIT, $0-97
+	B       constants
+
+start:
+	MOVD    values+16(FP), R0
+	MOVD    last+56(FP), R1
+	MOVD    bound+64(FP), R2
+	MOVD    stride+72(FP), R3
+	MOVD    sums+0(FP), R7
+	MOVD    width+80(FP), R9
+	MOVD    table+8(FP), R11
+	MOVD    ends_base+32(FP), R12
+	MOVD    ends_len+40(FP), R13
+	SUB     $1, R13
+	ADD     R9<<0, R11, R9
+	ADD     R13<<3, R12, R13
+	MOVD    $0, R4
+
+bag:
+	MOVD    0(R12), R6
+	MOVD    R11, R8
+	MOVD    R9, R10
+	SUB     R8, R10
+
+panel8:
+	CMP     $64, R10
+	BLT     panel8Not
+	WORD    $0x6ee08400 // sub v0.2d, v0.2d, v0.2d
+	WORD    $0x6ee18421 // sub v1.2d, v1.2d, v1.2d
+	WORD    $0x6ee28442 // sub v2.2d, v2.2d, v2.2d
+	WORD    $0x6ee38463 // sub v3.2d, v3.2d, v3.2d
+	WORD    $0x6ee48484 // sub v4.2d, v4.2d, v4.2d
+	WORD    $0x6ee584a5 // sub v5.2d, v5.2d, v5.2d
+	WORD    $0x6ee684c6 // sub v6.2d, v6.2d, v6.2d
+	WORD    $0x6ee784e7 // sub v7.2d, v7.2d, v7.2d
+	WORD    $0x6ee88508 // sub v8.2d, v8.2d, v8.2d
+	WORD    $0x6ee98529 // sub v9.2d, v9.2d, v9.2d
+	WORD    $0x6eea854a // sub v10.2d, v10.2d, v10.2d
+	WORD    $0x6eeb856b // sub v11.2d, v11.2d, v11.2d
+	WORD    $0x6eec858c // sub v12.2d, v12.2d, v12.2d
+	WORD    $0x6eed85ad // sub v13.2d, v13.2d, v13.2d
+	WORD    $0x6eee85ce // sub v14.2d, v14.2d, v14.2d
+	WORD    $0x6eef85ef // sub v15.2d, v15.2d, v15.2d
+	CMP     R6, R4
+	BEQ     panel8Done
+	MOVD    R4, R5
+
+panel8Entry:
+	ADD     $48, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVW    (R0)(R10<<2), R10
+	MUL     R3, R10
+	ADD     R9<<0, R10, R16
+	SUB     $1, R16, R16
+	PRFM    (R16), PLDL1KEEP
+	ADD     R8<<0, R10, R10
+	PRFM    0(R10), PLDL1KEEP
+	MOVD    weights+24(FP), R10
+	ADD     R5<<2, R10, R16
+	VLD1R   (R16), [V18.S4]
+	VMOV    V18.B16, V19.B16
+	MOVW    (R0)(R5<<2), R10
+	CMP     R2, R10
+	BHS     bad
+	MUL     R3, R10
+	ADD     R8<<0, R10, R10
+	FMOVD   0(R10), F16
+	WORD    $0x0f08a610 // sxtl v16.8h, v16.8b
+	WORD    $0x4f10a611 // sxtl2 v17.4s, v16.8h
+	WORD    $0x0f10a610 // sxtl v16.4s, v16.4h
+	WORD    $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD    $0x4e21da31 // scvtf v17.4s, v17.4s
+	WORD    $0x6e30de50 // fmul v16.4s, v18.4s, v16.4s
+	WORD    $0x6e31de71 // fmul v17.4s, v19.4s, v17.4s
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	WORD    $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
+	FMOVD   8(R10), F16
+	WORD    $0x0f08a610 // sxtl v16.8h, v16.8b
+	WORD    $0x4f10a611 // sxtl2 v17.4s, v16.8h
+	WORD    $0x0f10a610 // sxtl v16.4s, v16.4h
+	WORD    $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD    $0x4e21da31 // scvtf v17.4s, v17.4s
+	WORD    $0x6e30de50 // fmul v16.4s, v18.4s, v16.4s
+	WORD    $0x6e31de71 // fmul v17.4s, v19.4s, v17.4s
+	WORD    $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
+	WORD    $0x4e31d463 // fadd v3.4s, v3.4s, v17.4s
+	FMOVD   16(R10), F16
+	WORD    $0x0f08a610 // sxtl v16.8h, v16.8b
+	WORD    $0x4f10a611 // sxtl2 v17.4s, v16.8h
+	WORD    $0x0f10a610 // sxtl v16.4s, v16.4h
+	WORD    $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD    $0x4e21da31 // scvtf v17.4s, v17.4s
+	WORD    $0x6e30de50 // fmul v16.4s, v18.4s, v16.4s
+	WORD    $0x6e31de71 // fmul v17.4s, v19.4s, v17.4s
+	WORD    $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
+	WORD    $0x4e31d4a5 // fadd v5.4s, v5.4s, v17.4s
+	FMOVD   24(R10), F16
+	WORD    $0x0f08a610 // sxtl v16.8h, v16.8b
+	WORD    $0x4f10a611 // sxtl2 v17.4s, v16.8h
+	WORD    $0x0f10a610 // sxtl v16.4s, v16.4h
+	WORD    $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD    $0x4e21da31 // scvtf v17.4s, v17.4s
+	WORD    $0x6e30de50 // fmul v16.4s, v18.4s, v16.4s
+	WORD    $0x6e31de71 // fmul v17.4s, v19.4s, v17.4s
+	WORD    $0x4e30d4c6 // fadd v6.4s, v6.4s, v16.4s
+	WORD    $0x4e31d4e7 // fadd v7.4s, v7.4s, v17.4s
+	FMOVD   32(R10), F16
+	WORD    $0x0f08a610 // sxtl v16.8h, v16.8b
+	WORD    $0x4f10a611 // sxtl2 v17.4s, v16.8h
+	WORD    $0x0f10a610 // sxtl v16.4s, v16.4h
+	WORD    $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD    $0x4e21da31 // scvtf v17.4s, v17.4s
+	WORD    $0x6e30de50 // fmul v16.4s, v18.4s, v16.4s
+	WORD    $0x6e31de71 // fmul v17.4s, v19.4s, v17.4s
+	WORD    $0x4e30d508 // fadd v8.4s, v8.4s, v16.4s
+	WORD    $0x4e31d529 // fadd v9.4s, v9.4s, v17.4s
+	FMOVD   40(R10), F16
+	WORD    $0x0f08a610 // sxtl v16.8h, v16.8b
+	WORD    $0x4f10a611 // sxtl2 v17.4s, v16.8h
+	WORD    $0x0f10a610 // sxtl v16.4s, v16.4h
+	WORD    $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD    $0x4e21da31 // scvtf v17.4s, v17.4s
+	WORD    $0x6e30de50 // fmul v16.4s, v18.4s, v16.4s
+	WORD    $0x6e31de71 // fmul v17.4s, v19.4s, v17.4s
+	WORD    $0x4e30d54a // fadd v10.4s, v10.4s, v16.4s
+	WORD    $0x4e31d56b // fadd v11.4s, v11.4s, v17.4s
+	FMOVD   48(R10), F16
+	WORD    $0x0f08a610 // sxtl v16.8h, v16.8b
+	WORD    $0x4f10a611 // sxtl2 v17.4s, v16.8h
+	WORD    $0x0f10a610 // sxtl v16.4s, v16.4h
+	WORD    $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD    $0x4e21da31 // scvtf v17.4s, v17.4s
+	WORD    $0x6e30de50 // fmul v16.4s, v18.4s, v16.4s
+	WORD    $0x6e31de71 // fmul v17.4s, v19.4s, v17.4s
+	WORD    $0x4e30d58c // fadd v12.4s, v12.4s, v16.4s
+	WORD    $0x4e31d5ad // fadd v13.4s, v13.4s, v17.4s
+	FMOVD   56(R10), F16
+	WORD    $0x0f08a610 // sxtl v16.8h, v16.8b
+	WORD    $0x4f10a611 // sxtl2 v17.4s, v16.8h
+	WORD    $0x0f10a610 // sxtl v16.4s, v16.4h
+	WORD    $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD    $0x4e21da31 // scvtf v17.4s, v17.4s
+	WORD    $0x6e30de50 // fmul v16.4s, v18.4s, v16.4s
+	WORD    $0x6e31de71 // fmul v17.4s, v19.4s, v17.4s
+	WORD    $0x4e30d5ce // fadd v14.4s, v14.4s, v16.4s
+	WORD    $0x4e31d5ef // fadd v15.4s, v15.4s, v17.4s
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     panel8Entry
+	MOVBU   mean+88(FP), R10
+	CMP     $0, R10
+	BEQ     panel8Done
+	SUB     R4, R5
+	SCVTFS  R5, F20
+	VDUP    V20.S[0], V20.S4
+	VMOV    V20.B16, V21.B16
+	WORD    $0x6e34fc00 // fdiv v0.4s, v0.4s, v20.4s
+	WORD    $0x6e35fc21 // fdiv v1.4s, v1.4s, v21.4s
+	WORD    $0x6e34fc42 // fdiv v2.4s, v2.4s, v20.4s
+	WORD    $0x6e35fc63 // fdiv v3.4s, v3.4s, v21.4s
+	WORD    $0x6e34fc84 // fdiv v4.4s, v4.4s, v20.4s
+	WORD    $0x6e35fca5 // fdiv v5.4s, v5.4s, v21.4s
+	WORD    $0x6e34fcc6 // fdiv v6.4s, v6.4s, v20.4s
+	WORD    $0x6e35fce7 // fdiv v7.4s, v7.4s, v21.4s
+	WORD    $0x6e34fd08 // fdiv v8.4s, v8.4s, v20.4s
+	WORD    $0x6e35fd29 // fdiv v9.4s, v9.4s, v21.4s
+	WORD    $0x6e34fd4a // fdiv v10.4s, v10.4s, v20.4s
+	WORD    $0x6e35fd6b // fdiv v11.4s, v11.4s, v21.4s
+	WORD    $0x6e34fd8c // fdiv v12.4s, v12.4s, v20.4s
+	WORD    $0x6e35fdad // fdiv v13.4s, v13.4s, v21.4s
+	WORD    $0x6e34fdce // fdiv v14.4s, v14.4s, v20.4s
+	WORD    $0x6e35fdef // fdiv v15.4s, v15.4s, v21.4s
+
+panel8Done:
+	FSTPQ   (F0, F1), 0(R7)
+	FSTPQ   (F2, F3), 32(R7)
+	FSTPQ   (F4, F5), 64(R7)
+	FSTPQ   (F6, F7), 96(R7)
+	FSTPQ   (F8, F9), 128(R7)
+	FSTPQ   (F10, F11), 160(R7)
+	FSTPQ   (F12, F13), 192(R7)
+	FSTPQ   (F14, F15), 224(R7)
+	ADD     $256, R7, R7
+	ADD     $64, R8, R8
+	MOVD    R9, R10
+	SUB     R8, R10
+	CMP     $0, R10
+	BEQ     bagDone
+	B       panel8
+
+panel8Not:
+
+panel4:
+	CMP     $32, R10
+	BLT     panel4Not
+	WORD    $0x6ee08400 // sub v0.2d, v0.2d, v0.2d
+	WORD    $0x6ee18421 // sub v1.2d, v1.2d, v1.2d
+	WORD    $0x6ee28442 // sub v2.2d, v2.2d, v2.2d
+	WORD    $0x6ee38463 // sub v3.2d, v3.2d, v3.2d
+	WORD    $0x6ee48484 // sub v4.2d, v4.2d, v4.2d
+	WORD    $0x6ee584a5 // sub v5.2d, v5.2d, v5.2d
+	WORD    $0x6ee684c6 // sub v6.2d, v6.2d, v6.2d
+	WORD    $0x6ee784e7 // sub v7.2d, v7.2d, v7.2d
+	CMP     R6, R4
+	BEQ     panel4Done
+	MOVD    R4, R5
+
+panel4Entry:
+	ADD     $48, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVW    (R0)(R10<<2), R10
+	MUL     R3, R10
+	ADD     R9<<0, R10, R16
+	SUB     $1, R16, R16
+	PRFM    (R16), PLDL1KEEP
+	ADD     R8<<0, R10, R10
+	PRFM    0(R10), PLDL1KEEP
+	MOVD    weights+24(FP), R10
+	ADD     R5<<2, R10, R16
+	VLD1R   (R16), [V18.S4]
+	VMOV    V18.B16, V19.B16
+	MOVW    (R0)(R5<<2), R10
+	CMP     R2, R10
+	BHS     bad
+	MUL     R3, R10
+	ADD     R8<<0, R10, R10
+	FMOVD   0(R10), F16
+	WORD    $0x0f08a610 // sxtl v16.8h, v16.8b
+	WORD    $0x4f10a611 // sxtl2 v17.4s, v16.8h
+	WORD    $0x0f10a610 // sxtl v16.4s, v16.4h
+	WORD    $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD    $0x4e21da31 // scvtf v17.4s, v17.4s
+	WORD    $0x6e30de50 // fmul v16.4s, v18.4s, v16.4s
+	WORD    $0x6e31de71 // fmul v17.4s, v19.4s, v17.4s
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	WORD    $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
+	FMOVD   8(R10), F16
+	WORD    $0x0f08a610 // sxtl v16.8h, v16.8b
+	WORD    $0x4f10a611 // sxtl2 v17.4s, v16.8h
+	WORD    $0x0f10a610 // sxtl v16.4s, v16.4h
+	WORD    $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD    $0x4e21da31 // scvtf v17.4s, v17.4s
+	WORD    $0x6e30de50 // fmul v16.4s, v18.4s, v16.4s
+	WORD    $0x6e31de71 // fmul v17.4s, v19.4s, v17.4s
+	WORD    $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
+	WORD    $0x4e31d463 // fadd v3.4s, v3.4s, v17.4s
+	FMOVD   16(R10), F16
+	WORD    $0x0f08a610 // sxtl v16.8h, v16.8b
+	WORD    $0x4f10a611 // sxtl2 v17.4s, v16.8h
+	WORD    $0x0f10a610 // sxtl v16.4s, v16.4h
+	WORD    $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD    $0x4e21da31 // scvtf v17.4s, v17.4s
+	WORD    $0x6e30de50 // fmul v16.4s, v18.4s, v16.4s
+	WORD    $0x6e31de71 // fmul v17.4s, v19.4s, v17.4s
+	WORD    $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
+	WORD    $0x4e31d4a5 // fadd v5.4s, v5.4s, v17.4s
+	FMOVD   24(R10), F16
+	WORD    $0x0f08a610 // sxtl v16.8h, v16.8b
+	WORD    $0x4f10a611 // sxtl2 v17.4s, v16.8h
+	WORD    $0x0f10a610 // sxtl v16.4s, v16.4h
+	WORD    $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD    $0x4e21da31 // scvtf v17.4s, v17.4s
+	WORD    $0x6e30de50 // fmul v16.4s, v18.4s, v16.4s
+	WORD    $0x6e31de71 // fmul v17.4s, v19.4s, v17.4s
+	WORD    $0x4e30d4c6 // fadd v6.4s, v6.4s, v16.4s
+	WORD    $0x4e31d4e7 // fadd v7.4s, v7.4s, v17.4s
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     panel4Entry
+	MOVBU   mean+88(FP), R10
+	CMP     $0, R10
+	BEQ     panel4Done
+	SUB     R4, R5
+	SCVTFS  R5, F20
+	VDUP    V20.S[0], V20.S4
+	VMOV    V20.B16, V21.B16
+	WORD    $0x6e34fc00 // fdiv v0.4s, v0.4s, v20.4s
+	WORD    $0x6e35fc21 // fdiv v1.4s, v1.4s, v21.4s
+	WORD    $0x6e34fc42 // fdiv v2.4s, v2.4s, v20.4s
+	WORD    $0x6e35fc63 // fdiv v3.4s, v3.4s, v21.4s
+	WORD    $0x6e34fc84 // fdiv v4.4s, v4.4s, v20.4s
+	WORD    $0x6e35fca5 // fdiv v5.4s, v5.4s, v21.4s
+	WORD    $0x6e34fcc6 // fdiv v6.4s, v6.4s, v20.4s
+	WORD    $0x6e35fce7 // fdiv v7.4s, v7.4s, v21.4s
+
+panel4Done:
+	FSTPQ   (F0, F1), 0(R7)
+	FSTPQ   (F2, F3), 32(R7)
+	FSTPQ   (F4, F5), 64(R7)
+	FSTPQ   (F6, F7), 96(R7)
+	ADD     $128, R7, R7
+	ADD     $32, R8, R8
+	MOVD    R9, R10
+	SUB     R8, R10
+	CMP     $0, R10
+	BEQ     bagDone
+	B       panel4
+
+panel4Not:
+
+panel2:
+	CMP     $16, R10
+	BLT     panel2Not
+	WORD    $0x6ee08400 // sub v0.2d, v0.2d, v0.2d
+	WORD    $0x6ee18421 // sub v1.2d, v1.2d, v1.2d
+	WORD    $0x6ee28442 // sub v2.2d, v2.2d, v2.2d
+	WORD    $0x6ee38463 // sub v3.2d, v3.2d, v3.2d
+	CMP     R6, R4
+	BEQ     panel2Done
+	MOVD    R4, R5
+
+panel2Entry:
+	ADD     $48, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVW    (R0)(R10<<2), R10
+	MUL     R3, R10
+	ADD     R9<<0, R10, R16
+	SUB     $1, R16, R16
+	PRFM    (R16), PLDL1KEEP
+	ADD     R8<<0, R10, R10
+	PRFM    0(R10), PLDL1KEEP
+	MOVD    weights+24(FP), R10
+	ADD     R5<<2, R10, R16
+	VLD1R   (R16), [V18.S4]
+	VMOV    V18.B16, V19.B16
+	MOVW    (R0)(R5<<2), R10
+	CMP     R2, R10
+	BHS     bad
+	MUL     R3, R10
+	ADD     R8<<0, R10, R10
+	FMOVD   0(R10), F16
+	WORD    $0x0f08a610 // sxtl v16.8h, v16.8b
+	WORD    $0x4f10a611 // sxtl2 v17.4s, v16.8h
+	WORD    $0x0f10a610 // sxtl v16.4s, v16.4h
+	WORD    $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD    $0x4e21da31 // scvtf v17.4s, v17.4s
+	WORD    $0x6e30de50 // fmul v16.4s, v18.4s, v16.4s
+	WORD    $0x6e31de71 // fmul v17.4s, v19.4s, v17.4s
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	WORD    $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
+	FMOVD   8(R10), F16
+	WORD    $0x0f08a610 // sxtl v16.8h, v16.8b
+	WORD    $0x4f10a611 // sxtl2 v17.4s, v16.8h
+	WORD    $0x0f10a610 // sxtl v16.4s, v16.4h
+	WORD    $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD    $0x4e21da31 // scvtf v17.4s, v17.4s
+	WORD    $0x6e30de50 // fmul v16.4s, v18.4s, v16.4s
+	WORD    $0x6e31de71 // fmul v17.4s, v19.4s, v17.4s
+	WORD    $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
+	WORD    $0x4e31d463 // fadd v3.4s, v3.4s, v17.4s
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     panel2Entry
+	MOVBU   mean+88(FP), R10
+	CMP     $0, R10
+	BEQ     panel2Done
+	SUB     R4, R5
+	SCVTFS  R5, F20
+	VDUP    V20.S[0], V20.S4
+	VMOV    V20.B16, V21.B16
+	WORD    $0x6e34fc00 // fdiv v0.4s, v0.4s, v20.4s
+	WORD    $0x6e35fc21 // fdiv v1.4s, v1.4s, v21.4s
+	WORD    $0x6e34fc42 // fdiv v2.4s, v2.4s, v20.4s
+	WORD    $0x6e35fc63 // fdiv v3.4s, v3.4s, v21.4s
+
+panel2Done:
+	FSTPQ   (F0, F1), 0(R7)
+	FSTPQ   (F2, F3), 32(R7)
+	ADD     $64, R7, R7
+	ADD     $16, R8, R8
+	MOVD    R9, R10
+	SUB     R8, R10
+	CMP     $0, R10
+	BEQ     bagDone
+	B       panel2
+
+panel2Not:
+
+panel1:
+	CMP     $8, R10
+	BLT     panel1Not
+	WORD    $0x6ee08400 // sub v0.2d, v0.2d, v0.2d
+	WORD    $0x6ee18421 // sub v1.2d, v1.2d, v1.2d
+	CMP     R6, R4
+	BEQ     panel1Done
+	MOVD    R4, R5
+
+panel1Entry:
+	ADD     $48, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVW    (R0)(R10<<2), R10
+	MUL     R3, R10
+	ADD     R9<<0, R10, R16
+	SUB     $1, R16, R16
+	PRFM    (R16), PLDL1KEEP
+	ADD     R8<<0, R10, R10
+	PRFM    0(R10), PLDL1KEEP
+	MOVD    weights+24(FP), R10
+	ADD     R5<<2, R10, R16
+	VLD1R   (R16), [V18.S4]
+	VMOV    V18.B16, V19.B16
+	MOVW    (R0)(R5<<2), R10
+	CMP     R2, R10
+	BHS     bad
+	MUL     R3, R10
+	ADD     R8<<0, R10, R10
+	FMOVD   0(R10), F16
+	WORD    $0x0f08a610 // sxtl v16.8h, v16.8b
+	WORD    $0x4f10a611 // sxtl2 v17.4s, v16.8h
+	WORD    $0x0f10a610 // sxtl v16.4s, v16.4h
+	WORD    $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD    $0x4e21da31 // scvtf v17.4s, v17.4s
+	WORD    $0x6e30de50 // fmul v16.4s, v18.4s, v16.4s
+	WORD    $0x6e31de71 // fmul v17.4s, v19.4s, v17.4s
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	WORD    $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     panel1Entry
+	MOVBU   mean+88(FP), R10
+	CMP     $0, R10
+	BEQ     panel1Done
+	SUB     R4, R5
+	SCVTFS  R5, F20
+	VDUP    V20.S[0], V20.S4
+	VMOV    V20.B16, V21.B16
+	WORD    $0x6e34fc00 // fdiv v0.4s, v0.4s, v20.4s
+	WORD    $0x6e35fc21 // fdiv v1.4s, v1.4s, v21.4s
+
+panel1Done:
+	FSTPQ   (F0, F1), 0(R7)
+	ADD     $32, R7, R7
+	ADD     $8, R8, R8
+	MOVD    R9, R10
+	SUB     R8, R10
+	CMP     $0, R10
+	BEQ     bagDone
+	B       panel1
+
+panel1Not:
+	ADD     R10<<2, R7, R7
+	SUB     $32, R7, R7
+	SUB     $8, R9, R8
+	MOVD    R9, R10
+	SUB     R8, R10
+	B       panel1
+
+bagDone:
+	MOVD    R6, R4
+	ADD     $8, R12, R12
+	CMP     R12, R13
+	BHS     bag
+	MOVD    $1, R16
+	MOVB    R16, ret+96(FP)
+	RET
+
+bad:
+	MOVD    $0, R16
+	MOVB    R16, ret+96(FP)
+	RET
+
+constants:
+	B       start
+
+// func addWeightedBags_int8_By64(sums *byte, table *byte, values *byte, weights *byte, ends []int, last int, bound int, stride int, width int, mean bool) bool
+TEXT ·addWeightedBags_int8_By64(SB), NOSPLIT, $0-97
+	B       constants
+
+start:
+	MOVD    values+16(FP), R0
+	MOVD    last+56(FP), R1
+	MOVD    bound+64(FP), R2
+	MOVD    stride+72(FP), R3
+	MOVD    sums+0(FP), R7
+	MOVD    width+80(FP), R9
+	MOVD    table+8(FP), R11
+	MOVD    ends_base+32(FP), R12
+	MOVD    ends_len+40(FP), R13
+	SUB     $1, R13
+	ADD     R9<<0, R11, R9
+	ADD     R13<<3, R12, R13
+	MOVD    $0, R4
+
+bag:
+	MOVD    0(R12), R6
+	MOVD    R11, R8
+	MOVD    R9, R10
+	SUB     R8, R10
+
+panel8:
+	CMP     $64, R10
+	BLT     panel8Not
+	WORD    $0x6ee08400 // sub v0.2d, v0.2d, v0.2d
+	WORD    $0x6ee18421 // sub v1.2d, v1.2d, v1.2d
+	WORD    $0x6ee28442 // sub v2.2d, v2.2d, v2.2d
+	WORD    $0x6ee38463 // sub v3.2d, v3.2d, v3.2d
+	WORD    $0x6ee48484 // sub v4.2d, v4.2d, v4.2d
+	WORD    $0x6ee584a5 // sub v5.2d, v5.2d, v5.2d
+	WORD    $0x6ee684c6 // sub v6.2d, v6.2d, v6.2d
+	WORD    $0x6ee784e7 // sub v7.2d, v7.2d, v7.2d
+	WORD    $0x6ee88508 // sub v8.2d, v8.2d, v8.2d
+	WORD    $0x6ee98529 // sub v9.2d, v9.2d, v9.2d
+	WORD    $0x6eea854a // sub v10.2d, v10.2d, v10.2d
+	WORD    $0x6eeb856b // sub v11.2d, v11.2d, v11.2d
+	WORD    $0x6eec858c // sub v12.2d, v12.2d, v12.2d
+	WORD    $0x6eed85ad // sub v13.2d, v13.2d, v13.2d
+	WORD    $0x6eee85ce // sub v14.2d, v14.2d, v14.2d
+	WORD    $0x6eef85ef // sub v15.2d, v15.2d, v15.2d
+	CMP     R6, R4
+	BEQ     panel8Done
+	MOVD    R4, R5
+
+panel8Entry:
+	ADD     $48, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVD    (R0)(R10<<3), R10
+	MUL     R3, R10
+	ADD     R9<<0, R10, R16
+	SUB     $1, R16, R16
+	PRFM    (R16), PLDL1KEEP
+	ADD     R8<<0, R10, R10
+	PRFM    0(R10), PLDL1KEEP
+	MOVD    weights+24(FP), R10
+	ADD     R5<<2, R10, R16
+	VLD1R   (R16), [V18.S4]
+	VMOV    V18.B16, V19.B16
+	MOVD    (R0)(R5<<3), R10
+	CMP     R2, R10
+	BHS     bad
+	MUL     R3, R10
+	ADD     R8<<0, R10, R10
+	FMOVD   0(R10), F16
+	WORD    $0x0f08a610 // sxtl v16.8h, v16.8b
+	WORD    $0x4f10a611 // sxtl2 v17.4s, v16.8h
+	WORD    $0x0f10a610 // sxtl v16.4s, v16.4h
+	WORD    $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD    $0x4e21da31 // scvtf v17.4s, v17.4s
+	WORD    $0x6e30de50 // fmul v16.4s, v18.4s, v16.4s
+	WORD    $0x6e31de71 // fmul v17.4s, v19.4s, v17.4s
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	WORD    $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
+	FMOVD   8(R10), F16
+	WORD    $0x0f08a610 // sxtl v16.8h, v16.8b
+	WORD    $0x4f10a611 // sxtl2 v17.4s, v16.8h
+	WORD    $0x0f10a610 // sxtl v16.4s, v16.4h
+	WORD    $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD    $0x4e21da31 // scvtf v17.4s, v17.4s
+	WORD    $0x6e30de50 // fmul v16.4s, v18.4s, v16.4s
+	WORD    $0x6e31de71 // fmul v17.4s, v19.4s, v17.4s
+	WORD    $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
+	WORD    $0x4e31d463 // fadd v3.4s, v3.4s, v17.4s
+	FMOVD   16(R10), F16
+	WORD    $0x0f08a610 // sxtl v16.8h, v16.8b
+	WORD    $0x4f10a611 // sxtl2 v17.4s, v16.8h
+	WORD    $0x0f10a610 // sxtl v16.4s, v16.4h
+	WORD    $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD    $0x4e21da31 // scvtf v17.4s, v17.4s
+	WORD    $0x6e30de50 // fmul v16.4s, v18.4s, v16.4s
+	WORD    $0x6e31de71 // fmul v17.4s, v19.4s, v17.4s
+	WORD    $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
+	WORD    $0x4e31d4a5 // fadd v5.4s, v5.4s, v17.4s
+	FMOVD   24(R10), F16
+	WORD    $0x0f08a610 // sxtl v16.8h, v16.8b
+	WORD    $0x4f10a611 // sxtl2 v17.4s, v16.8h
+	WORD    $0x0f10a610 // sxtl v16.4s, v16.4h
+	WORD    $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD    $0x4e21da31 // scvtf v17.4s, v17.4s
+	WORD    $0x6e30de50 // fmul v16.4s, v18.4s, v16.4s
+	WORD    $0x6e31de71 // fmul v17.4s, v19.4s, v17.4s
+	WORD    $0x4e30d4c6 // fadd v6.4s, v6.4s, v16.4s
+	WORD    $0x4e31d4e7 // fadd v7.4s, v7.4s, v17.4s
+	FMOVD   32(R10), F16
+	WORD    $0x0f08a610 // sxtl v16.8h, v16.8b
+	WORD    $0x4f10a611 // sxtl2 v17.4s, v16.8h
+	WORD    $0x0f10a610 // sxtl v16.4s, v16.4h
+	WORD    $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD    $0x4e21da31 // scvtf v17.4s, v17.4s
+	WORD    $0x6e30de50 // fmul v16.4s, v18.4s, v16.4s
+	WORD    $0x6e31de71 // fmul v17.4s, v19.4s, v17.4s
+	WORD    $0x4e30d508 // fadd v8.4s, v8.4s, v16.4s
+	WORD    $0x4e31d529 // fadd v9.4s, v9.4s, v17.4s
+	FMOVD   40(R10), F16
+	WORD    $0x0f08a610 // sxtl v16.8h, v16.8b
+	WORD    $0x4f10a611 // sxtl2 v17.4s, v16.8h
+	WORD    $0x0f10a610 // sxtl v16.4s, v16.4h
+	WORD    $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD    $0x4e21da31 // scvtf v17.4s, v17.4s
+	WORD    $0x6e30de50 // fmul v16.4s, v18.4s, v16.4s
+	WORD    $0x6e31de71 // fmul v17.4s, v19.4s, v17.4s
+	WORD    $0x4e30d54a // fadd v10.4s, v10.4s, v16.4s
+	WORD    $0x4e31d56b // fadd v11.4s, v11.4s, v17.4s
+	FMOVD   48(R10), F16
+	WORD    $0x0f08a610 // sxtl v16.8h, v16.8b
+	WORD    $0x4f10a611 // sxtl2 v17.4s, v16.8h
+	WORD    $0x0f10a610 // sxtl v16.4s, v16.4h
+	WORD    $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD    $0x4e21da31 // scvtf v17.4s, v17.4s
+	WORD    $0x6e30de50 // fmul v16.4s, v18.4s, v16.4s
+	WORD    $0x6e31de71 // fmul v17.4s, v19.4s, v17.4s
+	WORD    $0x4e30d58c // fadd v12.4s, v12.4s, v16.4s
+	WORD    $0x4e31d5ad // fadd v13.4s, v13.4s, v17.4s
+	FMOVD   56(R10), F16
+	WORD    $0x0f08a610 // sxtl v16.8h, v16.8b
+	WORD    $0x4f10a611 // sxtl2 v17.4s, v16.8h
+	WORD    $0x0f10a610 // sxtl v16.4s, v16.4h
+	WORD    $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD    $0x4e21da31 // scvtf v17.4s, v17.4s
+	WORD    $0x6e30de50 // fmul v16.4s, v18.4s, v16.4s
+	WORD    $0x6e31de71 // fmul v17.4s, v19.4s, v17.4s
+	WORD    $0x4e30d5ce // fadd v14.4s, v14.4s, v16.4s
+	WORD    $0x4e31d5ef // fadd v15.4s, v15.4s, v17.4s
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     panel8Entry
+	MOVBU   mean+88(FP), R10
+	CMP     $0, R10
+	BEQ     panel8Done
+	SUB     R4, R5
+	SCVTFS  R5, F20
+	VDUP    V20.S[0], V20.S4
+	VMOV    V20.B16, V21.B16
+	WORD    $0x6e34fc00 // fdiv v0.4s, v0.4s, v20.4s
+	WORD    $0x6e35fc21 // fdiv v1.4s, v1.4s, v21.4s
+	WORD    $0x6e34fc42 // fdiv v2.4s, v2.4s, v20.4s
+	WORD    $0x6e35fc63 // fdiv v3.4s, v3.4s, v21.4s
+	WORD    $0x6e34fc84 // fdiv v4.4s, v4.4s, v20.4s
+	WORD    $0x6e35fca5 // fdiv v5.4s, v5.4s, v21.4s
+	WORD    $0x6e34fcc6 // fdiv v6.4s, v6.4s, v20.4s
+	WORD    $0x6e35fce7 // fdiv v7.4s, v7.4s, v21.4s
+	WORD    $0x6e34fd08 // fdiv v8.4s, v8.4s, v20.4s
+	WORD    $0x6e35fd29 // fdiv v9.4s, v9.4s, v21.4s
+	WORD    $0x6e34fd4a // fdiv v10.4s, v10.4s, v20.4s
+	WORD    $0x6e35fd6b // fdiv v11.4s, v11.4s, v21.4s
+	WORD    $0x6e34fd8c // fdiv v12.4s, v12.4s, v20.4s
+	WORD    $0x6e35fdad // fdiv v13.4s, v13.4s, v21.4s
+	WORD    $0x6e34fdce // fdiv v14.4s, v14.4s, v20.4s
+	WORD    $0x6e35fdef // fdiv v15.4s, v15.4s, v21.4s
+
+panel8Done:
+	FSTPQ   (F0, F1), 0(R7)
+	FSTPQ   (F2, F3), 32(R7)
+	FSTPQ   (F4, F5), 64(R7)
+	FSTPQ   (F6, F7), 96(R7)
+	FSTPQ   (F8, F9), 128(R7)
+	FSTPQ   (F10, F11), 160(R7)
+	FSTPQ   (F12, F13), 192(R7)
+	FSTPQ   (F14, F15), 224(R7)
+	ADD     $256, R7, R7
+	ADD     $64, R8, R8
+	MOVD    R9, R10
+	SUB     R8, R10
+	CMP     $0, R10
+	BEQ     bagDone
+	B       panel8
+
+panel8Not:
+
+panel4:
+	CMP     $32, R10
+	BLT     panel4Not
+	WORD    $0x6ee08400 // sub v0.2d, v0.2d, v0.2d
+	WORD    $0x6ee18421 // sub v1.2d, v1.2d, v1.2d
+	WORD    $0x6ee28442 // sub v2.2d, v2.2d, v2.2d
+	WORD    $0x6ee38463 // sub v3.2d, v3.2d, v3.2d
+	WORD    $0x6ee48484 // sub v4.2d, v4.2d, v4.2d
+	WORD    $0x6ee584a5 // sub v5.2d, v5.2d, v5.2d
+	WORD    $0x6ee684c6 // sub v6.2d, v6.2d, v6.2d
+	WORD    $0x6ee784e7 // sub v7.2d, v7.2d, v7.2d
+	CMP     R6, R4
+	BEQ     panel4Done
+	MOVD    R4, R5
+
+panel4Entry:
+	ADD     $48, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVD    (R0)(R10<<3), R10
+	MUL     R3, R10
+	ADD     R9<<0, R10, R16
+	SUB     $1, R16, R16
+	PRFM    (R16), PLDL1KEEP
+	ADD     R8<<0, R10, R10
+	PRFM    0(R10), PLDL1KEEP
+	MOVD    weights+24(FP), R10
+	ADD     R5<<2, R10, R16
+	VLD1R   (R16), [V18.S4]
+	VMOV    V18.B16, V19.B16
+	MOVD    (R0)(R5<<3), R10
+	CMP     R2, R10
+	BHS     bad
+	MUL     R3, R10
+	ADD     R8<<0, R10, R10
+	FMOVD   0(R10), F16
+	WORD    $0x0f08a610 // sxtl v16.8h, v16.8b
+	WORD    $0x4f10a611 // sxtl2 v17.4s, v16.8h
+	WORD    $0x0f10a610 // sxtl v16.4s, v16.4h
+	WORD    $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD    $0x4e21da31 // scvtf v17.4s, v17.4s
+	WORD    $0x6e30de50 // fmul v16.4s, v18.4s, v16.4s
+	WORD    $0x6e31de71 // fmul v17.4s, v19.4s, v17.4s
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	WORD    $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
+	FMOVD   8(R10), F16
+	WORD    $0x0f08a610 // sxtl v16.8h, v16.8b
+	WORD    $0x4f10a611 // sxtl2 v17.4s, v16.8h
+	WORD    $0x0f10a610 // sxtl v16.4s, v16.4h
+	WORD    $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD    $0x4e21da31 // scvtf v17.4s, v17.4s
+	WORD    $0x6e30de50 // fmul v16.4s, v18.4s, v16.4s
+	WORD    $0x6e31de71 // fmul v17.4s, v19.4s, v17.4s
+	WORD    $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
+	WORD    $0x4e31d463 // fadd v3.4s, v3.4s, v17.4s
+	FMOVD   16(R10), F16
+	WORD    $0x0f08a610 // sxtl v16.8h, v16.8b
+	WORD    $0x4f10a611 // sxtl2 v17.4s, v16.8h
+	WORD    $0x0f10a610 // sxtl v16.4s, v16.4h
+	WORD    $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD    $0x4e21da31 // scvtf v17.4s, v17.4s
+	WORD    $0x6e30de50 // fmul v16.4s, v18.4s, v16.4s
+	WORD    $0x6e31de71 // fmul v17.4s, v19.4s, v17.4s
+	WORD    $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
+	WORD    $0x4e31d4a5 // fadd v5.4s, v5.4s, v17.4s
+	FMOVD   24(R10), F16
+	WORD    $0x0f08a610 // sxtl v16.8h, v16.8b
+	WORD    $0x4f10a611 // sxtl2 v17.4s, v16.8h
+	WORD    $0x0f10a610 // sxtl v16.4s, v16.4h
+	WORD    $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD    $0x4e21da31 // scvtf v17.4s, v17.4s
+	WORD    $0x6e30de50 // fmul v16.4s, v18.4s, v16.4s
+	WORD    $0x6e31de71 // fmul v17.4s, v19.4s, v17.4s
+	WORD    $0x4e30d4c6 // fadd v6.4s, v6.4s, v16.4s
+	WORD    $0x4e31d4e7 // fadd v7.4s, v7.4s, v17.4s
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     panel4Entry
+	MOVBU   mean+88(FP), R10
+	CMP     $0, R10
+	BEQ     panel4Done
+	SUB     R4, R5
+	SCVTFS  R5, F20
+	VDUP    V20.S[0], V20.S4
+	VMOV    V20.B16, V21.B16
+	WORD    $0x6e34fc00 // fdiv v0.4s, v0.4s, v20.4s
+	WORD    $0x6e35fc21 // fdiv v1.4s, v1.4s, v21.4s
+	WORD    $0x6e34fc42 // fdiv v2.4s, v2.4s, v20.4s
+	WORD    $0x6e35fc63 // fdiv v3.4s, v3.4s, v21.4s
+	WORD    $0x6e34fc84 // fdiv v4.4s, v4.4s, v20.4s
+	WORD    $0x6e35fca5 // fdiv v5.4s, v5.4s, v21.4s
+	WORD    $0x6e34fcc6 // fdiv v6.4s, v6.4s, v20.4s
+	WORD    $0x6e35fce7 // fdiv v7.4s, v7.4s, v21.4s
+
+panel4Done:
+	FSTPQ   (F0, F1), 0(R7)
+	FSTPQ   (F2, F3), 32(R7)
+	FSTPQ   (F4, F5), 64(R7)
+	FSTPQ   (F6, F7), 96(R7)
+	ADD     $128, R7, R7
+	ADD     $32, R8, R8
+	MOVD    R9, R10
+	SUB     R8, R10
+	CMP     $0, R10
+	BEQ     bagDone
+	B       panel4
+
+panel4Not:
+
+panel2:
+	CMP     $16, R10
+	BLT     panel2Not
+	WORD    $0x6ee08400 // sub v0.2d, v0.2d, v0.2d
+	WORD    $0x6ee18421 // sub v1.2d, v1.2d, v1.2d
+	WORD    $0x6ee28442 // sub v2.2d, v2.2d, v2.2d
+	WORD    $0x6ee38463 // sub v3.2d, v3.2d, v3.2d
+	CMP     R6, R4
+	BEQ     panel2Done
+	MOVD    R4, R5
+
+panel2Entry:
+	ADD     $48, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVD    (R0)(R10<<3), R10
+	MUL     R3, R10
+	ADD     R9<<0, R10, R16
+	SUB     $1, R16, R16
+	PRFM    (R16), PLDL1KEEP
+	ADD     R8<<0, R10, R10
+	PRFM    0(R10), PLDL1KEEP
+	MOVD    weights+24(FP), R10
+	ADD     R5<<2, R10, R16
+	VLD1R   (R16), [V18.S4]
+	VMOV    V18.B16, V19.B16
+	MOVD    (R0)(R5<<3), R10
+	CMP     R2, R10
+	BHS     bad
+	MUL     R3, R10
+	ADD     R8<<0, R10, R10
+	FMOVD   0(R10), F16
+	WORD    $0x0f08a610 // sxtl v16.8h, v16.8b
+	WORD    $0x4f10a611 // sxtl2 v17.4s, v16.8h
+	WORD    $0x0f10a610 // sxtl v16.4s, v16.4h
+	WORD    $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD    $0x4e21da31 // scvtf v17.4s, v17.4s
+	WORD    $0x6e30de50 // fmul v16.4s, v18.4s, v16.4s
+	WORD    $0x6e31de71 // fmul v17.4s, v19.4s, v17.4s
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	WORD    $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
+	FMOVD   8(R10), F16
+	WORD    $0x0f08a610 // sxtl v16.8h, v16.8b
+	WORD    $0x4f10a611 // sxtl2 v17.4s, v16.8h
+	WORD    $0x0f10a610 // sxtl v16.4s, v16.4h
+	WORD    $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD    $0x4e21da31 // scvtf v17.4s, v17.4s
+	WORD    $0x6e30de50 // fmul v16.4s, v18.4s, v16.4s
+	WORD    $0x6e31de71 // fmul v17.4s, v19.4s, v17.4s
+	WORD    $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
+	WORD    $0x4e31d463 // fadd v3.4s, v3.4s, v17.4s
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     panel2Entry
+	MOVBU   mean+88(FP), R10
+	CMP     $0, R10
+	BEQ     panel2Done
+	SUB     R4, R5
+	SCVTFS  R5, F20
+	VDUP    V20.S[0], V20.S4
+	VMOV    V20.B16, V21.B16
+	WORD    $0x6e34fc00 // fdiv v0.4s, v0.4s, v20.4s
+	WORD    $0x6e35fc21 // fdiv v1.4s, v1.4s, v21.4s
+	WORD    $0x6e34fc42 // fdiv v2.4s, v2.4s, v20.4s
+	WORD    $0x6e35fc63 // fdiv v3.4s, v3.4s, v21.4s
+
+panel2Done:
+	FSTPQ   (F0, F1), 0(R7)
+	FSTPQ   (F2, F3), 32(R7)
+	ADD     $64, R7, R7
+	ADD     $16, R8, R8
+	MOVD    R9, R10
+	SUB     R8, R10
+	CMP     $0, R10
+	BEQ     bagDone
+	B       panel2
+
+panel2Not:
+
+panel1:
+	CMP     $8, R10
+	BLT     panel1Not
+	WORD    $0x6ee08400 // sub v0.2d, v0.2d, v0.2d
+	WORD    $0x6ee18421 // sub v1.2d, v1.2d, v1.2d
+	CMP     R6, R4
+	BEQ     panel1Done
+	MOVD    R4, R5
+
+panel1Entry:
+	ADD     $48, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVD    (R0)(R10<<3), R10
+	MUL     R3, R10
+	ADD     R9<<0, R10, R16
+	SUB     $1, R16, R16
+	PRFM    (R16), PLDL1KEEP
+	ADD     R8<<0, R10, R10
+	PRFM    0(R10), PLDL1KEEP
+	MOVD    weights+24(FP), R10
+	ADD     R5<<2, R10, R16
+	VLD1R   (R16), [V18.S4]
+	VMOV    V18.B16, V19.B16
+	MOVD    (R0)(R5<<3), R10
+	CMP     R2, R10
+	BHS     bad
+	MUL     R3, R10
+	ADD     R8<<0, R10, R10
+	FMOVD   0(R10), F16
+	WORD    $0x0f08a610 // sxtl v16.8h, v16.8b
+	WORD    $0x4f10a611 // sxtl2 v17.4s, v16.8h
+	WORD    $0x0f10a610 // sxtl v16.4s, v16.4h
+	WORD    $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD    $0x4e21da31 // scvtf v17.4s, v17.4s
+	WORD    $0x6e30de50 // fmul v16.4s, v18.4s, v16.4s
+	WORD    $0x6e31de71 // fmul v17.4s, v19.4s, v17.4s
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	WORD    $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     panel1Entry
+	MOVBU   mean+88(FP), R10
+	CMP     $0, R10
+	BEQ     panel1Done
+	SUB     R4, R5
+	SCVTFS  R5, F20
+	VDUP    V20.S[0], V20.S4
+	VMOV    V20.B16, V21.B16
+	WORD    $0x6e34fc00 // fdiv v0.4s, v0.4s, v20.4s
+	WORD    $0x6e35fc21 // fdiv v1.4s, v1.4s, v21.4s
+
+panel1Done:
+	FSTPQ   (F0, F1), 0(R7)
+	ADD     $32, R7, R7
+	ADD     $8, R8, R8
+	MOVD    R9, R10
+	SUB     R8, R10
+	CMP     $0, R10
+	BEQ     bagDone
+	B       panel1
+
+panel1Not:
+	ADD     R10<<2, R7, R7
+	SUB     $32, R7, R7
+	SUB     $8, R9, R8
+	MOVD    R9, R10
+	SUB     R8, R10
+	B       panel1
+
+bagDone:
+	MOVD    R6, R4
+	ADD     $8, R12, R12
+	CMP     R12, R13
+	BHS     bag
+	MOVD    $1, R16
+	MOVB    R16, ret+96(FP)
+	RET
+
+bad:
+	MOVD    $0, R16
+	MOVB    R16, ret+96(FP)
+	RET
+
+constants:
+	B       start
+
+// func roundFloat64ToOdd(dst *byte, src *byte, n int)
+TEXT ·roundFloat64ToOdd(SB), NOSPLIT, $0-24
+	VMOVQ   $0xffffffffff, $0xffffffffff, V2
+	VMOVQ   $0xffffffffff, $0xffffffffff, V3
+	MOVD    dst+0(FP), R0
+	MOVD    src+8(FP), R1
+	MOVD    n+16(FP), R2
+	MOVD    $0, R3
+	SUB     $4, R2, R2
+
+vector:
+	ADD     R3<<3, R1, R16
+	FLDPQ   0(R16), (F0, F1)
+	WORD    $0x4e221c04 // and v4.16b, v0.16b, v2.16b
+	WORD    $0x4e231c25 // and v5.16b, v1.16b, v3.16b
+	WORD    $0x4ee28484 // add v4.2d, v4.2d, v2.2d
+	WORD    $0x4ee384a5 // add v5.2d, v5.2d, v3.2d
+	WORD    $0x4ea41c00 // orr v0.16b, v0.16b, v4.16b
+	WORD    $0x4ea51c21 // orr v1.16b, v1.16b, v5.16b
+	WORD    $0x4e621c00 // bic v0.16b, v0.16b, v2.16b
+	WORD    $0x4e631c21 // bic v1.16b, v1.16b, v3.16b
+	WORD    $0x0e616800 // fcvtn v0.2s, v0.2d
+	WORD    $0x4e616820 // fcvtn2 v0.4s, v1.2d
+	ADD     R3<<2, R0, R16
+	FMOVQ   F0, 0(R16)
+	ADD     $4, R3, R3
+	CMP     R2, R3
+	BLT     vector
+	ADD     R2<<3, R1, R16
+	FLDPQ   0(R16), (F0, F1)
+	WORD    $0x4e221c04 // and v4.16b, v0.16b, v2.16b
+	WORD    $0x4e231c25 // and v5.16b, v1.16b, v3.16b
+	WORD    $0x4ee28484 // add v4.2d, v4.2d, v2.2d
+	WORD    $0x4ee384a5 // add v5.2d, v5.2d, v3.2d
+	WORD    $0x4ea41c00 // orr v0.16b, v0.16b, v4.16b
+	WORD    $0x4ea51c21 // orr v1.16b, v1.16b, v5.16b
+	WORD    $0x4e621c00 // bic v0.16b, v0.16b, v2.16b
+	WORD    $0x4e631c21 // bic v1.16b, v1.16b, v3.16b
+	WORD    $0x0e616800 // fcvtn v0.2s, v0.2d
+	WORD    $0x4e616820 // fcvtn2 v0.4s, v1.2d
+	ADD     R2<<2, R0, R16
+	FMOVQ   F0, 0(R16)
+	RET
+
+// func transpose8(dst *byte, src *byte, rows int, columns int, dstStep int, srcStep int)
+TEXT ·transpose8(SB), NOSPLIT, $0-48
+	MOVD    dst+0(FP), R0
+	MOVD    src+8(FP), R1
+	MOVD    rows+16(FP), R2
+	MOVD    columns+24(FP), R3
+	MOVD    dstStep+32(FP), R4
+	MOVD    srcStep+40(FP), R5
+	SUB     $32, R2, R2
+	SUB     $16, R3, R3
+	MOVD    $16, R10
+	MUL     R5, R10
+	ADD     R10<<0, R10, R11
+	ADD     R10<<0, R11, R12
+	MOVD    $-32, R6
+
+rows:
+	ADD     $32, R6, R6
+	CMP     R2, R6
+	CSEL    GT, R2, R6, R6
+	MOVD    $-16, R7
+
+columns:
+	ADD     $16, R7, R7
+	CMP     R3, R7
+	CSEL    GT, R3, R7, R7
+	MOVD    R7, R9
+	MUL     R4, R9
+	ADD     R0<<0, R9, R9
+	ADD     R6<<0, R9, R9
+	MOVD    R6, R8
+	MUL     R5, R8
+	ADD     R1<<0, R8, R8
+	ADD     R7<<0, R8, R8
+	FMOVQ   0(R8), F16
+	ADD     R10<<0, R8, R16
+	FMOVQ   0(R16), F17
+	ADD     R11<<0, R8, R16
+	PRFM    0(R16), PLDL1KEEP
+	ADD     R12<<0, R8, R16
+	PRFM    0(R16), PLDL1KEEP
+	ADD     R5<<0, R8, R8
+	FMOVQ   0(R8), F18
+	ADD     R10<<0, R8, R16
+	FMOVQ   0(R16), F19
+	ADD     R11<<0, R8, R16
+	PRFM    0(R16), PLDL1KEEP
+	ADD     R12<<0, R8, R16
+	PRFM    0(R16), PLDL1KEEP
+	ADD     R5<<0, R8, R8
+	VZIP2   V18.B16, V16.B16, V20.B16
+	VZIP1   V18.B16, V16.B16, V0.B16
+	VZIP2   V19.B16, V17.B16, V21.B16
+	VZIP1   V19.B16, V17.B16, V1.B16
+	FMOVQ   0(R8), F16
+	ADD     R10<<0, R8, R16
+	FMOVQ   0(R16), F17
+	ADD     R11<<0, R8, R16
+	PRFM    0(R16), PLDL1KEEP
+	ADD     R12<<0, R8, R16
+	PRFM    0(R16), PLDL1KEEP
+	ADD     R5<<0, R8, R8
+	FMOVQ   0(R8), F18
+	ADD     R10<<0, R8, R16
+	FMOVQ   0(R16), F19
+	ADD     R11<<0, R8, R16
+	PRFM    0(R16), PLDL1KEEP
+	ADD     R12<<0, R8, R16
+	PRFM    0(R16), PLDL1KEEP
+	ADD     R5<<0, R8, R8
+	VZIP2   V18.B16, V16.B16, V20.B16
+	VZIP1   V18.B16, V16.B16, V2.B16
+	VZIP2   V19.B16, V17.B16, V21.B16
+	VZIP1   V19.B16, V17.B16, V3.B16
+	FMOVQ   0(R8), F16
+	ADD     R10<<0, R8, R16
+	FMOVQ   0(R16), F17
+	ADD     R11<<0, R8, R16
+	PRFM    0(R16), PLDL1KEEP
+	ADD     R12<<0, R8, R16
+	PRFM    0(R16), PLDL1KEEP
+	ADD     R5<<0, R8, R8
+	FMOVQ   0(R8), F18
+	ADD     R10<<0, R8, R16
+	FMOVQ   0(R16), F19
+	ADD     R11<<0, R8, R16
+	PRFM    0(R16), PLDL1KEEP
+	ADD     R12<<0, R8, R16
+	PRFM    0(R16), PLDL1KEEP
+	ADD     R5<<0, R8, R8
+	VZIP2   V18.B16, V16.B16, V20.B16
+	VZIP1   V18.B16, V16.B16, V4.B16
+	VZIP2   V19.B16, V17.B16, V21.B16
+	VZIP1   V19.B16, V17.B16, V5.B16
+	FMOVQ   0(R8), F16
+	ADD     R10<<0, R8, R16
+	FMOVQ   0(R16), F17
+	ADD     R11<<0, R8, R16
+	PRFM    0(R16), PLDL1KEEP
+	ADD     R12<<0, R8, R16
+	PRFM    0(R16), PLDL1KEEP
+	ADD     R5<<0, R8, R8
+	FMOVQ   0(R8), F18
+	ADD     R10<<0, R8, R16
+	FMOVQ   0(R16), F19
+	ADD     R11<<0, R8, R16
+	PRFM    0(R16), PLDL1KEEP
+	ADD     R12<<0, R8, R16
+	PRFM    0(R16), PLDL1KEEP
+	ADD     R5<<0, R8, R8
+	VZIP2   V18.B16, V16.B16, V20.B16
+	VZIP1   V18.B16, V16.B16, V6.B16
+	VZIP2   V19.B16, V17.B16, V21.B16
+	VZIP1   V19.B16, V17.B16, V7.B16
+	FMOVQ   0(R8), F16
+	ADD     R10<<0, R8, R16
+	FMOVQ   0(R16), F17
+	ADD     R11<<0, R8, R16
+	PRFM    0(R16), PLDL1KEEP
+	ADD     R12<<0, R8, R16
+	PRFM    0(R16), PLDL1KEEP
+	ADD     R5<<0, R8, R8
+	FMOVQ   0(R8), F18
+	ADD     R10<<0, R8, R16
+	FMOVQ   0(R16), F19
+	ADD     R11<<0, R8, R16
+	PRFM    0(R16), PLDL1KEEP
+	ADD     R12<<0, R8, R16
+	PRFM    0(R16), PLDL1KEEP
+	ADD     R5<<0, R8, R8
+	VZIP2   V18.B16, V16.B16, V20.B16
+	VZIP1   V18.B16, V16.B16, V8.B16
+	VZIP2   V19.B16, V17.B16, V21.B16
+	VZIP1   V19.B16, V17.B16, V9.B16
+	FMOVQ   0(R8), F16
+	ADD     R10<<0, R8, R16
+	FMOVQ   0(R16), F17
+	ADD     R11<<0, R8, R16
+	PRFM    0(R16), PLDL1KEEP
+	ADD     R12<<0, R8, R16
+	PRFM    0(R16), PLDL1KEEP
+	ADD     R5<<0, R8, R8
+	FMOVQ   0(R8), F18
+	ADD     R10<<0, R8, R16
+	FMOVQ   0(R16), F19
+	ADD     R11<<0, R8, R16
+	PRFM    0(R16), PLDL1KEEP
+	ADD     R12<<0, R8, R16
+	PRFM    0(R16), PLDL1KEEP
+	ADD     R5<<0, R8, R8
+	VZIP2   V18.B16, V16.B16, V20.B16
+	VZIP1   V18.B16, V16.B16, V10.B16
+	VZIP2   V19.B16, V17.B16, V21.B16
+	VZIP1   V19.B16, V17.B16, V11.B16
+	FMOVQ   0(R8), F16
+	ADD     R10<<0, R8, R16
+	FMOVQ   0(R16), F17
+	ADD     R11<<0, R8, R16
+	PRFM    0(R16), PLDL1KEEP
+	ADD     R12<<0, R8, R16
+	PRFM    0(R16), PLDL1KEEP
+	ADD     R5<<0, R8, R8
+	FMOVQ   0(R8), F18
+	ADD     R10<<0, R8, R16
+	FMOVQ   0(R16), F19
+	ADD     R11<<0, R8, R16
+	PRFM    0(R16), PLDL1KEEP
+	ADD     R12<<0, R8, R16
+	PRFM    0(R16), PLDL1KEEP
+	ADD     R5<<0, R8, R8
+	VZIP2   V18.B16, V16.B16, V20.B16
+	VZIP1   V18.B16, V16.B16, V12.B16
+	VZIP2   V19.B16, V17.B16, V21.B16
+	VZIP1   V19.B16, V17.B16, V13.B16
+	FMOVQ   0(R8), F16
+	ADD     R10<<0, R8, R16
+	FMOVQ   0(R16), F17
+	ADD     R11<<0, R8, R16
+	PRFM    0(R16), PLDL1KEEP
+	ADD     R12<<0, R8, R16
+	PRFM    0(R16), PLDL1KEEP
+	ADD     R5<<0, R8, R8
+	FMOVQ   0(R8), F18
+	ADD     R10<<0, R8, R16
+	FMOVQ   0(R16), F19
+	ADD     R11<<0, R8, R16
+	PRFM    0(R16), PLDL1KEEP
+	ADD     R12<<0, R8, R16
+	PRFM    0(R16), PLDL1KEEP
+	ADD     R5<<0, R8, R8
+	VZIP2   V18.B16, V16.B16, V20.B16
+	VZIP1   V18.B16, V16.B16, V14.B16
+	VZIP2   V19.B16, V17.B16, V21.B16
+	VZIP1   V19.B16, V17.B16, V15.B16
+	VZIP2   V8.H8, V0.H8, V16.H8
+	VZIP1   V8.H8, V0.H8, V0.H8
+	VZIP2   V9.H8, V1.H8, V17.H8
+	VZIP1   V9.H8, V1.H8, V1.H8
+	VZIP2   V10.H8, V2.H8, V8.H8
+	VZIP1   V10.H8, V2.H8, V2.H8
+	VZIP2   V11.H8, V3.H8, V9.H8
+	VZIP1   V11.H8, V3.H8, V3.H8
+	VZIP2   V12.H8, V4.H8, V10.H8
+	VZIP1   V12.H8, V4.H8, V4.H8
+	VZIP2   V13.H8, V5.H8, V11.H8
+	VZIP1   V13.H8, V5.H8, V5.H8
+	VZIP2   V14.H8, V6.H8, V12.H8
+	VZIP1   V14.H8, V6.H8, V6.H8
+	VZIP2   V15.H8, V7.H8, V13.H8
+	VZIP1   V15.H8, V7.H8, V7.H8
+	VZIP2   V4.H8, V0.H8, V14.H8
+	VZIP1   V4.H8, V0.H8, V0.H8
+	VZIP2   V5.H8, V1.H8, V15.H8
+	VZIP1   V5.H8, V1.H8, V1.H8
+	VZIP2   V10.H8, V16.H8, V4.H8
+	VZIP1   V10.H8, V16.H8, V16.H8
+	VZIP2   V11.H8, V17.H8, V5.H8
+	VZIP1   V11.H8, V17.H8, V17.H8
+	VZIP2   V6.H8, V2.H8, V10.H8
+	VZIP1   V6.H8, V2.H8, V2.H8
+	VZIP2   V7.H8, V3.H8, V11.H8
+	VZIP1   V7.H8, V3.H8, V3.H8
+	VZIP2   V12.H8, V8.H8, V6.H8
+	VZIP1   V12.H8, V8.H8, V8.H8
+	VZIP2   V13.H8, V9.H8, V7.H8
+	VZIP1   V13.H8, V9.H8, V9.H8
+	VZIP2   V2.H8, V0.H8, V12.H8
+	VZIP1   V2.H8, V0.H8, V0.H8
+	VZIP2   V3.H8, V1.H8, V13.H8
+	VZIP1   V3.H8, V1.H8, V1.H8
+	VZIP2   V10.H8, V14.H8, V2.H8
+	VZIP1   V10.H8, V14.H8, V14.H8
+	VZIP2   V11.H8, V15.H8, V3.H8
+	VZIP1   V11.H8, V15.H8, V15.H8
+	VZIP2   V8.H8, V16.H8, V10.H8
+	VZIP1   V8.H8, V16.H8, V16.H8
+	VZIP2   V9.H8, V17.H8, V11.H8
+	VZIP1   V9.H8, V17.H8, V17.H8
+	VZIP2   V6.H8, V4.H8, V8.H8
+	VZIP1   V6.H8, V4.H8, V4.H8
+	VZIP2   V7.H8, V5.H8, V9.H8
+	VZIP1   V7.H8, V5.H8, V5.H8
+	FSTPQ   (F0, F1), 0(R9)
+	ADD     R4<<0, R9, R9
+	FSTPQ   (F12, F13), 0(R9)
+	ADD     R4<<0, R9, R9
+	FSTPQ   (F14, F15), 0(R9)
+	ADD     R4<<0, R9, R9
+	FSTPQ   (F2, F3), 0(R9)
+	ADD     R4<<0, R9, R9
+	FSTPQ   (F16, F17), 0(R9)
+	ADD     R4<<0, R9, R9
+	FSTPQ   (F10, F11), 0(R9)
+	ADD     R4<<0, R9, R9
+	FSTPQ   (F4, F5), 0(R9)
+	ADD     R4<<0, R9, R9
+	FSTPQ   (F8, F9), 0(R9)
+	ADD     R4<<0, R9, R9
+	MOVD    R6, R8
+	MUL     R5, R8
+	ADD     R1<<0, R8, R8
+	ADD     R7<<0, R8, R8
+	FMOVQ   0(R8), F16
+	ADD     R10<<0, R8, R16
+	FMOVQ   0(R16), F17
+	ADD     R11<<0, R8, R16
+	PRFM    0(R16), PLDL1KEEP
+	ADD     R12<<0, R8, R16
+	PRFM    0(R16), PLDL1KEEP
+	ADD     R5<<0, R8, R8
+	FMOVQ   0(R8), F18
+	ADD     R10<<0, R8, R16
+	FMOVQ   0(R16), F19
+	ADD     R11<<0, R8, R16
+	PRFM    0(R16), PLDL1KEEP
+	ADD     R12<<0, R8, R16
+	PRFM    0(R16), PLDL1KEEP
+	ADD     R5<<0, R8, R8
+	VZIP2   V18.B16, V16.B16, V0.B16
+	VZIP1   V18.B16, V16.B16, V20.B16
+	VZIP2   V19.B16, V17.B16, V1.B16
+	VZIP1   V19.B16, V17.B16, V21.B16
+	FMOVQ   0(R8), F16
+	ADD     R10<<0, R8, R16
+	FMOVQ   0(R16), F17
+	ADD     R11<<0, R8, R16
+	PRFM    0(R16), PLDL1KEEP
+	ADD     R12<<0, R8, R16
+	PRFM    0(R16), PLDL1KEEP
+	ADD     R5<<0, R8, R8
+	FMOVQ   0(R8), F18
+	ADD     R10<<0, R8, R16
+	FMOVQ   0(R16), F19
+	ADD     R11<<0, R8, R16
+	PRFM    0(R16), PLDL1KEEP
+	ADD     R12<<0, R8, R16
+	PRFM    0(R16), PLDL1KEEP
+	ADD     R5<<0, R8, R8
+	VZIP2   V18.B16, V16.B16, V2.B16
+	VZIP1   V18.B16, V16.B16, V20.B16
+	VZIP2   V19.B16, V17.B16, V3.B16
+	VZIP1   V19.B16, V17.B16, V21.B16
+	FMOVQ   0(R8), F16
+	ADD     R10<<0, R8, R16
+	FMOVQ   0(R16), F17
+	ADD     R11<<0, R8, R16
+	PRFM    0(R16), PLDL1KEEP
+	ADD     R12<<0, R8, R16
+	PRFM    0(R16), PLDL1KEEP
+	ADD     R5<<0, R8, R8
+	FMOVQ   0(R8), F18
+	ADD     R10<<0, R8, R16
+	FMOVQ   0(R16), F19
+	ADD     R11<<0, R8, R16
+	PRFM    0(R16), PLDL1KEEP
+	ADD     R12<<0, R8, R16
+	PRFM    0(R16), PLDL1KEEP
+	ADD     R5<<0, R8, R8
+	VZIP2   V18.B16, V16.B16, V4.B16
+	VZIP1   V18.B16, V16.B16, V20.B16
+	VZIP2   V19.B16, V17.B16, V5.B16
+	VZIP1   V19.B16, V17.B16, V21.B16
+	FMOVQ   0(R8), F16
+	ADD     R10<<0, R8, R16
+	FMOVQ   0(R16), F17
+	ADD     R11<<0, R8, R16
+	PRFM    0(R16), PLDL1KEEP
+	ADD     R12<<0, R8, R16
+	PRFM    0(R16), PLDL1KEEP
+	ADD     R5<<0, R8, R8
+	FMOVQ   0(R8), F18
+	ADD     R10<<0, R8, R16
+	FMOVQ   0(R16), F19
+	ADD     R11<<0, R8, R16
+	PRFM    0(R16), PLDL1KEEP
+	ADD     R12<<0, R8, R16
+	PRFM    0(R16), PLDL1KEEP
+	ADD     R5<<0, R8, R8
+	VZIP2   V18.B16, V16.B16, V6.B16
+	VZIP1   V18.B16, V16.B16, V20.B16
+	VZIP2   V19.B16, V17.B16, V7.B16
+	VZIP1   V19.B16, V17.B16, V21.B16
+	FMOVQ   0(R8), F16
+	ADD     R10<<0, R8, R16
+	FMOVQ   0(R16), F17
+	ADD     R11<<0, R8, R16
+	PRFM    0(R16), PLDL1KEEP
+	ADD     R12<<0, R8, R16
+	PRFM    0(R16), PLDL1KEEP
+	ADD     R5<<0, R8, R8
+	FMOVQ   0(R8), F18
+	ADD     R10<<0, R8, R16
+	FMOVQ   0(R16), F19
+	ADD     R11<<0, R8, R16
+	PRFM    0(R16), PLDL1KEEP
+	ADD     R12<<0, R8, R16
+	PRFM    0(R16), PLDL1KEEP
+	ADD     R5<<0, R8, R8
+	VZIP2   V18.B16, V16.B16, V8.B16
+	VZIP1   V18.B16, V16.B16, V20.B16
+	VZIP2   V19.B16, V17.B16, V9.B16
+	VZIP1   V19.B16, V17.B16, V21.B16
+	FMOVQ   0(R8), F16
+	ADD     R10<<0, R8, R16
+	FMOVQ   0(R16), F17
+	ADD     R11<<0, R8, R16
+	PRFM    0(R16), PLDL1KEEP
+	ADD     R12<<0, R8, R16
+	PRFM    0(R16), PLDL1KEEP
+	ADD     R5<<0, R8, R8
+	FMOVQ   0(R8), F18
+	ADD     R10<<0, R8, R16
+	FMOVQ   0(R16), F19
+	ADD     R11<<0, R8, R16
+	PRFM    0(R16), PLDL1KEEP
+	ADD     R12<<0, R8, R16
+	PRFM    0(R16), PLDL1KEEP
+	ADD     R5<<0, R8, R8
+	VZIP2   V18.B16, V16.B16, V10.B16
+	VZIP1   V18.B16, V16.B16, V20.B16
+	VZIP2   V19.B16, V17.B16, V11.B16
+	VZIP1   V19.B16, V17.B16, V21.B16
+	FMOVQ   0(R8), F16
+	ADD     R10<<0, R8, R16
+	FMOVQ   0(R16), F17
+	ADD     R11<<0, R8, R16
+	PRFM    0(R16), PLDL1KEEP
+	ADD     R12<<0, R8, R16
+	PRFM    0(R16), PLDL1KEEP
+	ADD     R5<<0, R8, R8
+	FMOVQ   0(R8), F18
+	ADD     R10<<0, R8, R16
+	FMOVQ   0(R16), F19
+	ADD     R11<<0, R8, R16
+	PRFM    0(R16), PLDL1KEEP
+	ADD     R12<<0, R8, R16
+	PRFM    0(R16), PLDL1KEEP
+	ADD     R5<<0, R8, R8
+	VZIP2   V18.B16, V16.B16, V12.B16
+	VZIP1   V18.B16, V16.B16, V20.B16
+	VZIP2   V19.B16, V17.B16, V13.B16
+	VZIP1   V19.B16, V17.B16, V21.B16
+	FMOVQ   0(R8), F16
+	ADD     R10<<0, R8, R16
+	FMOVQ   0(R16), F17
+	ADD     R11<<0, R8, R16
+	PRFM    0(R16), PLDL1KEEP
+	ADD     R12<<0, R8, R16
+	PRFM    0(R16), PLDL1KEEP
+	ADD     R5<<0, R8, R8
+	FMOVQ   0(R8), F18
+	ADD     R10<<0, R8, R16
+	FMOVQ   0(R16), F19
+	ADD     R11<<0, R8, R16
+	PRFM    0(R16), PLDL1KEEP
+	ADD     R12<<0, R8, R16
+	PRFM    0(R16), PLDL1KEEP
+	ADD     R5<<0, R8, R8
+	VZIP2   V18.B16, V16.B16, V14.B16
+	VZIP1   V18.B16, V16.B16, V20.B16
+	VZIP2   V19.B16, V17.B16, V15.B16
+	VZIP1   V19.B16, V17.B16, V21.B16
+	VZIP2   V8.H8, V0.H8, V16.H8
+	VZIP1   V8.H8, V0.H8, V0.H8
+	VZIP2   V9.H8, V1.H8, V17.H8
+	VZIP1   V9.H8, V1.H8, V1.H8
+	VZIP2   V10.H8, V2.H8, V8.H8
+	VZIP1   V10.H8, V2.H8, V2.H8
+	VZIP2   V11.H8, V3.H8, V9.H8
+	VZIP1   V11.H8, V3.H8, V3.H8
+	VZIP2   V12.H8, V4.H8, V10.H8
+	VZIP1   V12.H8, V4.H8, V4.H8
+	VZIP2   V13.H8, V5.H8, V11.H8
+	VZIP1   V13.H8, V5.H8, V5.H8
+	VZIP2   V14.H8, V6.H8, V12.H8
+	VZIP1   V14.H8, V6.H8, V6.H8
+	VZIP2   V15.H8, V7.H8, V13.H8
+	VZIP1   V15.H8, V7.H8, V7.H8
+	VZIP2   V4.H8, V0.H8, V14.H8
+	VZIP1   V4.H8, V0.H8, V0.H8
+	VZIP2   V5.H8, V1.H8, V15.H8
+	VZIP1   V5.H8, V1.H8, V1.H8
+	VZIP2   V10.H8, V16.H8, V4.H8
+	VZIP1   V10.H8, V16.H8, V16.H8
+	VZIP2   V11.H8, V17.H8, V5.H8
+	VZIP1   V11.H8, V17.H8, V17.H8
+	VZIP2   V6.H8, V2.H8, V10.H8
+	VZIP1   V6.H8, V2.H8, V2.H8
+	VZIP2   V7.H8, V3.H8, V11.H8
+	VZIP1   V7.H8, V3.H8, V3.H8
+	VZIP2   V12.H8, V8.H8, V6.H8
+	VZIP1   V12.H8, V8.H8, V8.H8
+	VZIP2   V13.H8, V9.H8, V7.H8
+	VZIP1   V13.H8, V9.H8, V9.H8
+	VZIP2   V2.H8, V0.H8, V12.H8
+	VZIP1   V2.H8, V0.H8, V0.H8
+	VZIP2   V3.H8, V1.H8, V13.H8
+	VZIP1   V3.H8, V1.H8, V1.H8
+	VZIP2   V10.H8, V14.H8, V2.H8
+	VZIP1   V10.H8, V14.H8, V14.H8
+	VZIP2   V11.H8, V15.H8, V3.H8
+	VZIP1   V11.H8, V15.H8, V15.H8
+	VZIP2   V8.H8, V16.H8, V10.H8
+	VZIP1   V8.H8, V16.H8, V16.H8
+	VZIP2   V9.H8, V17.H8, V11.H8
+	VZIP1   V9.H8, V17.H8, V17.H8
+	VZIP2   V6.H8, V4.H8, V8.H8
+	VZIP1   V6.H8, V4.H8, V4.H8
+	VZIP2   V7.H8, V5.H8, V9.H8
+	VZIP1   V7.H8, V5.H8, V5.H8
+	FSTPQ   (F0, F1), 0(R9)
+	ADD     R4<<0, R9, R9
+	FSTPQ   (F12, F13), 0(R9)
+	ADD     R4<<0, R9, R9
+	FSTPQ   (F14, F15), 0(R9)
+	ADD     R4<<0, R9, R9
+	FSTPQ   (F2, F3), 0(R9)
+	ADD     R4<<0, R9, R9
+	FSTPQ   (F16, F17), 0(R9)
+	ADD     R4<<0, R9, R9
+	FSTPQ   (F10, F11), 0(R9)
+	ADD     R4<<0, R9, R9
+	FSTPQ   (F4, F5), 0(R9)
+	ADD     R4<<0, R9, R9
+	FSTPQ   (F8, F9), 0(R9)
+	ADD     R4<<0, R9, R9
+	CMP     R3, R7
+	BLT     columns
+	CMP     R2, R6
+	BLT     rows
+	RET
+
+// func transpose16(dst *byte, src *byte, rows int, columns int, dstStep int, srcStep int)
+TEXT ·transpose16(SB), NOSPLIT, $0-48
+	MOVD    dst+0(FP), R0
+	MOVD    src+8(FP), R1
+	MOVD    rows+16(FP), R2
+	MOVD    columns+24(FP), R3
+	MOVD    dstStep+32(FP), R4
+	MOVD    srcStep+40(FP), R5
+	SUB     $16, R2, R2
+	SUB     $8, R3, R3
+	MOVD    $8, R10
+	MUL     R5, R10
+	ADD     R10<<0, R10, R11
+	ADD     R10<<0, R11, R12
+	MOVD    $-16, R6
+
+rows:
+	ADD     $16, R6, R6
+	CMP     R2, R6
+	CSEL    GT, R2, R6, R6
+	MOVD    $-8, R7
+
+columns:
+	ADD     $8, R7, R7
+	CMP     R3, R7
+	CSEL    GT, R3, R7, R7
+	MOVD    R7, R9
+	MUL     R4, R9
+	ADD     R0<<0, R9, R9
+	ADD     R6<<1, R9, R9
+	MOVD    R6, R8
+	MUL     R5, R8
+	ADD     R1<<0, R8, R8
+	ADD     R7<<1, R8, R8
+	FMOVQ   0(R8), F0
+	ADD     R10<<0, R8, R16
+	FMOVQ   0(R16), F1
+	ADD     R11<<0, R8, R16
+	PRFM    0(R16), PLDL1KEEP
+	ADD     R12<<0, R8, R16
+	PRFM    0(R16), PLDL1KEEP
+	ADD     R5<<0, R8, R8
+	FMOVQ   0(R8), F2
+	ADD     R10<<0, R8, R16
+	FMOVQ   0(R16), F3
+	ADD     R11<<0, R8, R16
+	PRFM    0(R16), PLDL1KEEP
+	ADD     R12<<0, R8, R16
+	PRFM    0(R16), PLDL1KEEP
+	ADD     R5<<0, R8, R8
+	FMOVQ   0(R8), F4
+	ADD     R10<<0, R8, R16
+	FMOVQ   0(R16), F5
+	ADD     R11<<0, R8, R16
+	PRFM    0(R16), PLDL1KEEP
+	ADD     R12<<0, R8, R16
+	PRFM    0(R16), PLDL1KEEP
+	ADD     R5<<0, R8, R8
+	FMOVQ   0(R8), F6
+	ADD     R10<<0, R8, R16
+	FMOVQ   0(R16), F7
+	ADD     R11<<0, R8, R16
+	PRFM    0(R16), PLDL1KEEP
+	ADD     R12<<0, R8, R16
+	PRFM    0(R16), PLDL1KEEP
+	ADD     R5<<0, R8, R8
+	FMOVQ   0(R8), F8
+	ADD     R10<<0, R8, R16
+	FMOVQ   0(R16), F9
+	ADD     R11<<0, R8, R16
+	PRFM    0(R16), PLDL1KEEP
+	ADD     R12<<0, R8, R16
+	PRFM    0(R16), PLDL1KEEP
+	ADD     R5<<0, R8, R8
+	FMOVQ   0(R8), F10
+	ADD     R10<<0, R8, R16
+	FMOVQ   0(R16), F11
+	ADD     R11<<0, R8, R16
+	PRFM    0(R16), PLDL1KEEP
+	ADD     R12<<0, R8, R16
+	PRFM    0(R16), PLDL1KEEP
+	ADD     R5<<0, R8, R8
+	FMOVQ   0(R8), F12
+	ADD     R10<<0, R8, R16
+	FMOVQ   0(R16), F13
+	ADD     R11<<0, R8, R16
+	PRFM    0(R16), PLDL1KEEP
+	ADD     R12<<0, R8, R16
+	PRFM    0(R16), PLDL1KEEP
+	ADD     R5<<0, R8, R8
+	FMOVQ   0(R8), F14
+	ADD     R10<<0, R8, R16
+	FMOVQ   0(R16), F15
+	ADD     R11<<0, R8, R16
+	PRFM    0(R16), PLDL1KEEP
+	ADD     R12<<0, R8, R16
+	PRFM    0(R16), PLDL1KEEP
+	ADD     R5<<0, R8, R8
+	VZIP2   V8.H8, V0.H8, V16.H8
+	VZIP1   V8.H8, V0.H8, V0.H8
+	VZIP2   V9.H8, V1.H8, V17.H8
+	VZIP1   V9.H8, V1.H8, V1.H8
+	VZIP2   V10.H8, V2.H8, V8.H8
+	VZIP1   V10.H8, V2.H8, V2.H8
+	VZIP2   V11.H8, V3.H8, V9.H8
+	VZIP1   V11.H8, V3.H8, V3.H8
+	VZIP2   V12.H8, V4.H8, V10.H8
+	VZIP1   V12.H8, V4.H8, V4.H8
+	VZIP2   V13.H8, V5.H8, V11.H8
+	VZIP1   V13.H8, V5.H8, V5.H8
+	VZIP2   V14.H8, V6.H8, V12.H8
+	VZIP1   V14.H8, V6.H8, V6.H8
+	VZIP2   V15.H8, V7.H8, V13.H8
+	VZIP1   V15.H8, V7.H8, V7.H8
+	VZIP2   V4.H8, V0.H8, V14.H8
+	VZIP1   V4.H8, V0.H8, V0.H8
+	VZIP2   V5.H8, V1.H8, V15.H8
+	VZIP1   V5.H8, V1.H8, V1.H8
+	VZIP2   V10.H8, V16.H8, V4.H8
+	VZIP1   V10.H8, V16.H8, V16.H8
+	VZIP2   V11.H8, V17.H8, V5.H8
+	VZIP1   V11.H8, V17.H8, V17.H8
+	VZIP2   V6.H8, V2.H8, V10.H8
+	VZIP1   V6.H8, V2.H8, V2.H8
+	VZIP2   V7.H8, V3.H8, V11.H8
+	VZIP1   V7.H8, V3.H8, V3.H8
+	VZIP2   V12.H8, V8.H8, V6.H8
+	VZIP1   V12.H8, V8.H8, V8.H8
+	VZIP2   V13.H8, V9.H8, V7.H8
+	VZIP1   V13.H8, V9.H8, V9.H8
+	VZIP2   V2.H8, V0.H8, V12.H8
+	VZIP1   V2.H8, V0.H8, V0.H8
+	VZIP2   V3.H8, V1.H8, V13.H8
+	VZIP1   V3.H8, V1.H8, V1.H8
+	VZIP2   V10.H8, V14.H8, V2.H8
+	VZIP1   V10.H8, V14.H8, V14.H8
+	VZIP2   V11.H8, V15.H8, V3.H8
+	VZIP1   V11.H8, V15.H8, V15.H8
+	VZIP2   V8.H8, V16.H8, V10.H8
+	VZIP1   V8.H8, V16.H8, V16.H8
+	VZIP2   V9.H8, V17.H8, V11.H8
+	VZIP1   V9.H8, V17.H8, V17.H8
+	VZIP2   V6.H8, V4.H8, V8.H8
+	VZIP1   V6.H8, V4.H8, V4.H8
+	VZIP2   V7.H8, V5.H8, V9.H8
+	VZIP1   V7.H8, V5.H8, V5.H8
+	FSTPQ   (F0, F1), 0(R9)
+	ADD     R4<<0, R9, R9
+	FSTPQ   (F12, F13), 0(R9)
+	ADD     R4<<0, R9, R9
+	FSTPQ   (F14, F15), 0(R9)
+	ADD     R4<<0, R9, R9
+	FSTPQ   (F2, F3), 0(R9)
+	ADD     R4<<0, R9, R9
+	FSTPQ   (F16, F17), 0(R9)
+	ADD     R4<<0, R9, R9
+	FSTPQ   (F10, F11), 0(R9)
+	ADD     R4<<0, R9, R9
+	FSTPQ   (F4, F5), 0(R9)
+	ADD     R4<<0, R9, R9
+	FSTPQ   (F8, F9), 0(R9)
+	ADD     R4<<0, R9, R9
+	CMP     R3, R7
+	BLT     columns
+	CMP     R2, R6
+	BLT     rows
+	RET
+
+// func transpose32(dst *byte, src *byte, rows int, columns int, dstStep int, srcStep int)
+TEXT ·transpose32(SB), NOSPLIT, $0-48
+	MOVD    dst+0(FP), R0
+	MOVD    src+8(FP), R1
+	MOVD    rows+16(FP), R2
+	MOVD    columns+24(FP), R3
+	MOVD    dstStep+32(FP), R4
+	MOVD    srcStep+40(FP), R5
+	SUB     $8, R2, R2
+	SUB     $4, R3, R3
+	MOVD    $4, R10
+	MUL     R5, R10
+	ADD     R10<<0, R10, R11
+	ADD     R10<<0, R11, R12
+	MOVD    $-8, R6
+
+rows:
+	ADD     $8, R6, R6
+	CMP     R2, R6
+	CSEL    GT, R2, R6, R6
+	MOVD    $-4, R7
+
+columns:
+	ADD     $4, R7, R7
+	CMP     R3, R7
+	CSEL    GT, R3, R7, R7
+	MOVD    R7, R9
+	MUL     R4, R9
+	ADD     R0<<0, R9, R9
+	ADD     R6<<2, R9, R9
+	MOVD    R6, R8
+	MUL     R5, R8
+	ADD     R1<<0, R8, R8
+	ADD     R7<<2, R8, R8
+	FMOVQ   0(R8), F0
+	ADD     R10<<0, R8, R16
+	FMOVQ   0(R16), F1
+	ADD     R11<<0, R8, R16
+	PRFM    0(R16), PLDL1KEEP
+	ADD     R12<<0, R8, R16
+	PRFM    0(R16), PLDL1KEEP
+	ADD     R5<<0, R8, R8
+	FMOVQ   0(R8), F2
+	ADD     R10<<0, R8, R16
+	FMOVQ   0(R16), F3
+	ADD     R11<<0, R8, R16
+	PRFM    0(R16), PLDL1KEEP
+	ADD     R12<<0, R8, R16
+	PRFM    0(R16), PLDL1KEEP
+	ADD     R5<<0, R8, R8
+	FMOVQ   0(R8), F4
+	ADD     R10<<0, R8, R16
+	FMOVQ   0(R16), F5
+	ADD     R11<<0, R8, R16
+	PRFM    0(R16), PLDL1KEEP
+	ADD     R12<<0, R8, R16
+	PRFM    0(R16), PLDL1KEEP
+	ADD     R5<<0, R8, R8
+	FMOVQ   0(R8), F6
+	ADD     R10<<0, R8, R16
+	FMOVQ   0(R16), F7
+	ADD     R11<<0, R8, R16
+	PRFM    0(R16), PLDL1KEEP
+	ADD     R12<<0, R8, R16
+	PRFM    0(R16), PLDL1KEEP
+	ADD     R5<<0, R8, R8
+	VZIP2   V4.S4, V0.S4, V8.S4
+	VZIP1   V4.S4, V0.S4, V0.S4
+	VZIP2   V5.S4, V1.S4, V9.S4
+	VZIP1   V5.S4, V1.S4, V1.S4
+	VZIP2   V6.S4, V2.S4, V4.S4
+	VZIP1   V6.S4, V2.S4, V2.S4
+	VZIP2   V7.S4, V3.S4, V5.S4
+	VZIP1   V7.S4, V3.S4, V3.S4
+	VZIP2   V2.S4, V0.S4, V6.S4
+	VZIP1   V2.S4, V0.S4, V0.S4
+	VZIP2   V3.S4, V1.S4, V7.S4
+	VZIP1   V3.S4, V1.S4, V1.S4
+	VZIP2   V4.S4, V8.S4, V2.S4
+	VZIP1   V4.S4, V8.S4, V8.S4
+	VZIP2   V5.S4, V9.S4, V3.S4
+	VZIP1   V5.S4, V9.S4, V9.S4
+	FSTPQ   (F0, F1), 0(R9)
+	ADD     R4<<0, R9, R9
+	FSTPQ   (F6, F7), 0(R9)
+	ADD     R4<<0, R9, R9
+	FSTPQ   (F8, F9), 0(R9)
+	ADD     R4<<0, R9, R9
+	FSTPQ   (F2, F3), 0(R9)
+	ADD     R4<<0, R9, R9
+	CMP     R3, R7
+	BLT     columns
+	CMP     R2, R6
+	BLT     rows
+	RET
+
+// func transpose64(dst *byte, src *byte, rows int, columns int, dstStep int, srcStep int)
+TEXT ·transpose64(SB), NOSPLIT, $0-48
+	MOVD    dst+0(FP), R0
+	MOVD    src+8(FP), R1
+	MOVD    rows+16(FP), R2
+	MOVD    columns+24(FP), R3
+	MOVD    dstStep+32(FP), R4
+	MOVD    srcStep+40(FP), R5
+	SUB     $4, R2, R2
+	SUB     $2, R3, R3
+	MOVD    $2, R10
+	MUL     R5, R10
+	ADD     R10<<0, R10, R11
+	ADD     R10<<0, R11, R12
+	MOVD    $-4, R6
+
+rows:
+	ADD     $4, R6, R6
+	CMP     R2, R6
+	CSEL    GT, R2, R6, R6
+	MOVD    $-2, R7
+
+columns:
+	ADD     $2, R7, R7
+	CMP     R3, R7
+	CSEL    GT, R3, R7, R7
+	MOVD    R7, R9
+	MUL     R4, R9
+	ADD     R0<<0, R9, R9
+	ADD     R6<<3, R9, R9
+	MOVD    R6, R8
+	MUL     R5, R8
+	ADD     R1<<0, R8, R8
+	ADD     R7<<3, R8, R8
+	FMOVQ   0(R8), F0
+	ADD     R10<<0, R8, R16
+	FMOVQ   0(R16), F1
+	ADD     R11<<0, R8, R16
+	PRFM    0(R16), PLDL1KEEP
+	ADD     R12<<0, R8, R16
+	PRFM    0(R16), PLDL1KEEP
+	ADD     R5<<0, R8, R8
+	FMOVQ   0(R8), F2
+	ADD     R10<<0, R8, R16
+	FMOVQ   0(R16), F3
+	ADD     R11<<0, R8, R16
+	PRFM    0(R16), PLDL1KEEP
+	ADD     R12<<0, R8, R16
+	PRFM    0(R16), PLDL1KEEP
+	ADD     R5<<0, R8, R8
+	VZIP2   V2.D2, V0.D2, V4.D2
+	VZIP1   V2.D2, V0.D2, V0.D2
+	VZIP2   V3.D2, V1.D2, V5.D2
+	VZIP1   V3.D2, V1.D2, V1.D2
+	FSTPQ   (F0, F1), 0(R9)
+	ADD     R4<<0, R9, R9
+	FSTPQ   (F4, F5), 0(R9)
+	ADD     R4<<0, R9, R9
+	CMP     R3, R7
+	BLT     columns
+	CMP     R2, R6
+	BLT     rows
+	RET
 
 // func scaleGroups(values *byte, scales *byte, biases *byte, groups int, n int)
 TEXT ·scaleGroups(SB), NOSPLIT, $0-40

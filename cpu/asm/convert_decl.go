@@ -31,6 +31,10 @@ var castsInAssembly = map[struct{ to, from device.DType }]routine.Converter{
 	{device.Int64, device.Int32}:      castInt32ToInt64,
 	{device.Int64, device.Uint32}:     castUint32ToInt64,
 	{device.Int32, device.Int64}:      castInt64ToInt32,
+	{device.Int8, device.Float32}:     castFloat32ToInt8,
+	{device.Uint8, device.Float32}:    castFloat32ToUint8,
+	{device.Int16, device.Float32}:    castFloat32ToInt16,
+	{device.Uint16, device.Float32}:   castFloat32ToUint16,
 }
 
 var decodersInAssembly = map[device.Format]func(dst, src unsafe.Pointer, rows []int, n int, s routine.Strip){
@@ -53,6 +57,25 @@ var decodersInAssembly = map[device.Format]func(dst, src unsafe.Pointer, rows []
 	17: decode_int8,
 	18: decode_uint8,
 	19: decode_uint4,
+}
+
+var codeSummersInAssembly = map[struct {
+	format    device.Format
+	weighted  bool
+	valueSize int
+}]routine.BagSummer{
+	{13, false, 4}: addBags_rowwise8_By32,
+	{13, false, 8}: addBags_rowwise8_By64,
+	{13, true, 4}:  addWeightedBags_rowwise8_By32,
+	{13, true, 8}:  addWeightedBags_rowwise8_By64,
+	{14, false, 4}: addBags_rowwise4_By32,
+	{14, false, 8}: addBags_rowwise4_By64,
+	{14, true, 4}:  addWeightedBags_rowwise4_By32,
+	{14, true, 8}:  addWeightedBags_rowwise4_By64,
+	{17, false, 4}: addBags_int8_By32,
+	{17, false, 8}: addBags_int8_By64,
+	{17, true, 4}:  addWeightedBags_int8_By32,
+	{17, true, 8}:  addWeightedBags_int8_By64,
 }
 
 //go:noescape
@@ -113,6 +136,18 @@ func castUint32ToInt64(dst, src unsafe.Pointer, n int)
 func castInt64ToInt32(dst, src unsafe.Pointer, n int)
 
 //go:noescape
+func castFloat32ToInt8(dst, src unsafe.Pointer, n int)
+
+//go:noescape
+func castFloat32ToUint8(dst, src unsafe.Pointer, n int)
+
+//go:noescape
+func castFloat32ToInt16(dst, src unsafe.Pointer, n int)
+
+//go:noescape
+func castFloat32ToUint16(dst, src unsafe.Pointer, n int)
+
+//go:noescape
 func decode_q8_0(dst, src unsafe.Pointer, rows []int, n int, s routine.Strip)
 
 //go:noescape
@@ -170,4 +205,37 @@ func decode_uint8(dst, src unsafe.Pointer, rows []int, n int, s routine.Strip)
 func decode_uint4(dst, src unsafe.Pointer, rows []int, n int, s routine.Strip)
 
 //go:noescape
-func scaleGroups(values, scales, biases unsafe.Pointer, groups, n int)
+func addBags_rowwise8_By32(sums, table, values, weights unsafe.Pointer, ends []int, last, bound, stride, width int, mean bool) bool
+
+//go:noescape
+func addBags_rowwise8_By64(sums, table, values, weights unsafe.Pointer, ends []int, last, bound, stride, width int, mean bool) bool
+
+//go:noescape
+func addWeightedBags_rowwise8_By32(sums, table, values, weights unsafe.Pointer, ends []int, last, bound, stride, width int, mean bool) bool
+
+//go:noescape
+func addWeightedBags_rowwise8_By64(sums, table, values, weights unsafe.Pointer, ends []int, last, bound, stride, width int, mean bool) bool
+
+//go:noescape
+func addBags_rowwise4_By32(sums, table, values, weights unsafe.Pointer, ends []int, last, bound, stride, width int, mean bool) bool
+
+//go:noescape
+func addBags_rowwise4_By64(sums, table, values, weights unsafe.Pointer, ends []int, last, bound, stride, width int, mean bool) bool
+
+//go:noescape
+func addWeightedBags_rowwise4_By32(sums, table, values, weights unsafe.Pointer, ends []int, last, bound, stride, width int, mean bool) bool
+
+//go:noescape
+func addWeightedBags_rowwise4_By64(sums, table, values, weights unsafe.Pointer, ends []int, last, bound, stride, width int, mean bool) bool
+
+//go:noescape
+func addBags_int8_By32(sums, table, values, weights unsafe.Pointer, ends []int, last, bound, stride, width int, mean bool) bool
+
+//go:noescape
+func addBags_int8_By64(sums, table, values, weights unsafe.Pointer, ends []int, last, bound, stride, width int, mean bool) bool
+
+//go:noescape
+func addWeightedBags_int8_By32(sums, table, values, weights unsafe.Pointer, ends []int, last, bound, stride, width int, mean bool) bool
+
+//go:noescape
+func addWeightedBags_int8_By64(sums, table, values, weights unsafe.Pointer, ends []int, last, bound, stride, width int, mean bool) bool

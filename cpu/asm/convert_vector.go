@@ -16,16 +16,22 @@ const floatLanes = routine.Vector / 4
 func vectorCasts(t *routine.DenseTable) {
 	genericCasts(t)
 	for pair, vectors := range castsInAssembly {
-		twin, dstSize, srcSize := t.Convert[pair.to][pair.from], pair.to.Size(), pair.from.Size()
-		t.Convert[pair.to][pair.from] = func(dst, src unsafe.Pointer, n int) {
-			if n < floatLanes {
-				twin(dst, src, n)
-				return
-			}
-			race.Read(src, n*srcSize)
-			race.Write(dst, n*dstSize)
-			vectors(dst, src, n)
+		useConverter(&t.Convert[pair.to][pair.from], vectors, pair.to, pair.from)
+	}
+	useConverter(&t.RoundToOdd[device.Float64], roundFloat64ToOdd, device.Float32, device.Float64)
+}
+
+// useConverter replaces the twin in c with assembly, for a vector or more.
+func useConverter(c *routine.Converter, vectors routine.Converter, to, from device.DType) {
+	twin, dstSize, srcSize := *c, to.Size(), from.Size()
+	*c = func(dst, src unsafe.Pointer, n int) {
+		if n < floatLanes {
+			twin(dst, src, n)
+			return
 		}
+		race.Read(src, n*srcSize)
+		race.Write(dst, n*dstSize)
+		vectors(dst, src, n)
 	}
 }
 
@@ -41,11 +47,28 @@ func vectorDecoders(t *routine.IndexedTable) {
 			vectors(dst, src, rows, n, s)
 		}
 	}
+	if hasFMA {
+		useCodeSummers(t)
+	}
 	t.Scale = func(values, scales, biases unsafe.Pointer, groups, n int) {
 		race.Write(values, 4*groups*n)
 		race.Read(scales, 4*groups)
 		race.Read(biases, 4*groups)
 		scaleGroups(values, scales, biases, groups, n)
+	}
+}
+
+func useCodeSummers(t *routine.IndexedTable) {
+	for key, sum := range codeSummersInAssembly {
+		by, watch := &t.By64, watchBagSummer[int64]
+		if key.valueSize == 4 {
+			by, watch = &t.By32, watchBagSummer[int32]
+		}
+		summers := &by.SumDecodedBags
+		if key.weighted {
+			summers = &by.WeighDecodedBags
+		}
+		summers[key.format] = watch(sum, 4, 4*t.Decoders[key.format].BlockLen)
 	}
 }
 
@@ -64,3 +87,9 @@ func watchDecoder(format device.Format, dst, src unsafe.Pointer, rows []int, s r
 		}
 	}
 }
+
+//go:noescape
+func roundFloat64ToOdd(dst, src unsafe.Pointer, n int)
+
+//go:noescape
+func scaleGroups(values, scales, biases unsafe.Pointer, groups, n int)

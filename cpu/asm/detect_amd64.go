@@ -10,6 +10,9 @@ import (
 
 const vectorISA = routine.AVX2
 
+// The sums of bags of codes fuse some products that are exact.
+var hasFMA = cpuid.CPU.Supports(cpuid.FMA3)
+
 func init() {
 	if cpuid.CPU.Supports(cpuid.AVX, cpuid.AVX2, cpuid.F16C) {
 		routine.Enable(vectorISA)

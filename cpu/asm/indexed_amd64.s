@@ -168,7 +168,7 @@ done:
 	VZEROUPPER
 	RET
 
-// func pick8(dst *byte, src *byte, from []int, ahead int, pace int)
+// func pick8(dst *byte, src *byte, from []int, ahead int, aheadStep int)
 // Requires: AVX, MMX+
 TEXT ·pick8(SB), NOSPLIT, $0-56
 	MOVQ dst+0(FP), AX
@@ -177,7 +177,7 @@ TEXT ·pick8(SB), NOSPLIT, $0-56
 	MOVQ from_len+24(FP), DX
 	DECQ DX
 	MOVQ ahead+40(FP), SI
-	MOVQ pace+48(FP), DI
+	MOVQ aheadStep+48(FP), DI
 	MOVQ $+0, R8
 	LEAQ -3(DX), R10
 	CMPQ R8, R10
@@ -217,7 +217,7 @@ pickDone:
 	VZEROUPPER
 	RET
 
-// func pick16(dst *byte, src *byte, from []int, ahead int, pace int)
+// func pick16(dst *byte, src *byte, from []int, ahead int, aheadStep int)
 // Requires: AVX, MMX+
 TEXT ·pick16(SB), NOSPLIT, $0-56
 	MOVQ dst+0(FP), AX
@@ -226,7 +226,7 @@ TEXT ·pick16(SB), NOSPLIT, $0-56
 	MOVQ from_len+24(FP), DX
 	DECQ DX
 	MOVQ ahead+40(FP), SI
-	MOVQ pace+48(FP), DI
+	MOVQ aheadStep+48(FP), DI
 	MOVQ $+0, R8
 	LEAQ -3(DX), R10
 	CMPQ R8, R10
@@ -266,7 +266,7 @@ pickDone:
 	VZEROUPPER
 	RET
 
-// func pick32(dst *byte, src *byte, from []int, ahead int, pace int)
+// func pick32(dst *byte, src *byte, from []int, ahead int, aheadStep int)
 // Requires: AVX, MMX+
 TEXT ·pick32(SB), NOSPLIT, $0-56
 	MOVQ dst+0(FP), AX
@@ -275,7 +275,7 @@ TEXT ·pick32(SB), NOSPLIT, $0-56
 	MOVQ from_len+24(FP), DX
 	DECQ DX
 	MOVQ ahead+40(FP), SI
-	MOVQ pace+48(FP), DI
+	MOVQ aheadStep+48(FP), DI
 	MOVQ $+0, R8
 	LEAQ -3(DX), R10
 	CMPQ R8, R10
@@ -315,7 +315,7 @@ pickDone:
 	VZEROUPPER
 	RET
 
-// func pick64(dst *byte, src *byte, from []int, ahead int, pace int)
+// func pick64(dst *byte, src *byte, from []int, ahead int, aheadStep int)
 // Requires: AVX, MMX+
 TEXT ·pick64(SB), NOSPLIT, $0-56
 	MOVQ dst+0(FP), AX
@@ -324,7 +324,7 @@ TEXT ·pick64(SB), NOSPLIT, $0-56
 	MOVQ from_len+24(FP), DX
 	DECQ DX
 	MOVQ ahead+40(FP), SI
-	MOVQ pace+48(FP), DI
+	MOVQ aheadStep+48(FP), DI
 	MOVQ $+0, R8
 	LEAQ -3(DX), R10
 	CMPQ R8, R10
@@ -364,7 +364,7 @@ pickDone:
 	VZEROUPPER
 	RET
 
-// func streamPick32(dst *byte, src *byte, from []int, ahead int, pace int)
+// func streamPick32(dst *byte, src *byte, from []int, ahead int, aheadStep int)
 // Requires: AVX, MMX+, SSE2
 TEXT ·streamPick32(SB), NOSPLIT, $0-56
 	MOVQ dst+0(FP), AX
@@ -373,7 +373,7 @@ TEXT ·streamPick32(SB), NOSPLIT, $0-56
 	MOVQ from_len+24(FP), DX
 	DECQ DX
 	MOVQ ahead+40(FP), SI
-	MOVQ pace+48(FP), DI
+	MOVQ aheadStep+48(FP), DI
 	MOVQ $+0, R8
 	LEAQ -3(DX), R10
 	CMPQ R8, R10
@@ -412,7 +412,7 @@ pickDone:
 	VZEROUPPER
 	RET
 
-// func streamPick64(dst *byte, src *byte, from []int, ahead int, pace int)
+// func streamPick64(dst *byte, src *byte, from []int, ahead int, aheadStep int)
 // Requires: AVX, MMX+, SSE2
 TEXT ·streamPick64(SB), NOSPLIT, $0-56
 	MOVQ dst+0(FP), AX
@@ -421,7 +421,7 @@ TEXT ·streamPick64(SB), NOSPLIT, $0-56
 	MOVQ from_len+24(FP), DX
 	DECQ DX
 	MOVQ ahead+40(FP), SI
-	MOVQ pace+48(FP), DI
+	MOVQ aheadStep+48(FP), DI
 	MOVQ $+0, R8
 	LEAQ -3(DX), R10
 	CMPQ R8, R10
@@ -460,7 +460,7 @@ pickDone:
 	VZEROUPPER
 	RET
 
-// func take8By32(table *byte, data *byte, values *byte, r struct{Count int; Len int; Bound int; TableStep int; DataStep int; ValueStep int; Step int; Ahead int; Pace int}) bool
+// func take8By32(table *byte, data *byte, values *byte, r struct{Count int; Len int; Bound int; TableStep int; DataStep int; ValueStep int; Step int; Ahead int; AheadStep int}) bool
 // Requires: AVX, MMX+
 TEXT ·take8By32(SB), NOSPLIT, $0-97
 	MOVQ table+0(FP), AX
@@ -469,7 +469,7 @@ TEXT ·take8By32(SB), NOSPLIT, $0-97
 	MOVQ r_Count+24(FP), DI
 	MOVQ r_Len+32(FP), R8
 	MOVQ r_Bound+40(FP), R9
-	MOVQ r_Pace+88(FP), R10
+	MOVQ r_AheadStep+88(FP), R10
 	LEAQ -1(R8), R8
 
 run:
@@ -541,7 +541,7 @@ bad:
 	VZEROUPPER
 	RET
 
-// func take16By32(table *byte, data *byte, values *byte, r struct{Count int; Len int; Bound int; TableStep int; DataStep int; ValueStep int; Step int; Ahead int; Pace int}) bool
+// func take16By32(table *byte, data *byte, values *byte, r struct{Count int; Len int; Bound int; TableStep int; DataStep int; ValueStep int; Step int; Ahead int; AheadStep int}) bool
 // Requires: AVX, MMX+
 TEXT ·take16By32(SB), NOSPLIT, $0-97
 	MOVQ table+0(FP), AX
@@ -550,7 +550,7 @@ TEXT ·take16By32(SB), NOSPLIT, $0-97
 	MOVQ r_Count+24(FP), DI
 	MOVQ r_Len+32(FP), R8
 	MOVQ r_Bound+40(FP), R9
-	MOVQ r_Pace+88(FP), R10
+	MOVQ r_AheadStep+88(FP), R10
 	LEAQ -1(R8), R8
 
 run:
@@ -622,7 +622,7 @@ bad:
 	VZEROUPPER
 	RET
 
-// func take32By32(table *byte, data *byte, values *byte, r struct{Count int; Len int; Bound int; TableStep int; DataStep int; ValueStep int; Step int; Ahead int; Pace int}) bool
+// func take32By32(table *byte, data *byte, values *byte, r struct{Count int; Len int; Bound int; TableStep int; DataStep int; ValueStep int; Step int; Ahead int; AheadStep int}) bool
 // Requires: AVX, MMX+
 TEXT ·take32By32(SB), NOSPLIT, $0-97
 	MOVQ table+0(FP), AX
@@ -631,7 +631,7 @@ TEXT ·take32By32(SB), NOSPLIT, $0-97
 	MOVQ r_Count+24(FP), DI
 	MOVQ r_Len+32(FP), R8
 	MOVQ r_Bound+40(FP), R9
-	MOVQ r_Pace+88(FP), R10
+	MOVQ r_AheadStep+88(FP), R10
 	LEAQ -1(R8), R8
 
 run:
@@ -703,7 +703,7 @@ bad:
 	VZEROUPPER
 	RET
 
-// func take64By32(table *byte, data *byte, values *byte, r struct{Count int; Len int; Bound int; TableStep int; DataStep int; ValueStep int; Step int; Ahead int; Pace int}) bool
+// func take64By32(table *byte, data *byte, values *byte, r struct{Count int; Len int; Bound int; TableStep int; DataStep int; ValueStep int; Step int; Ahead int; AheadStep int}) bool
 // Requires: AVX, MMX+
 TEXT ·take64By32(SB), NOSPLIT, $0-97
 	MOVQ table+0(FP), AX
@@ -712,7 +712,7 @@ TEXT ·take64By32(SB), NOSPLIT, $0-97
 	MOVQ r_Count+24(FP), DI
 	MOVQ r_Len+32(FP), R8
 	MOVQ r_Bound+40(FP), R9
-	MOVQ r_Pace+88(FP), R10
+	MOVQ r_AheadStep+88(FP), R10
 	LEAQ -1(R8), R8
 
 run:
@@ -784,7 +784,7 @@ bad:
 	VZEROUPPER
 	RET
 
-// func streamTake32By32(table *byte, data *byte, values *byte, r struct{Count int; Len int; Bound int; TableStep int; DataStep int; ValueStep int; Step int; Ahead int; Pace int}) bool
+// func streamTake32By32(table *byte, data *byte, values *byte, r struct{Count int; Len int; Bound int; TableStep int; DataStep int; ValueStep int; Step int; Ahead int; AheadStep int}) bool
 // Requires: AVX, MMX+, SSE2
 TEXT ·streamTake32By32(SB), NOSPLIT, $0-97
 	MOVQ table+0(FP), AX
@@ -793,7 +793,7 @@ TEXT ·streamTake32By32(SB), NOSPLIT, $0-97
 	MOVQ r_Count+24(FP), DI
 	MOVQ r_Len+32(FP), R8
 	MOVQ r_Bound+40(FP), R9
-	MOVQ r_Pace+88(FP), R10
+	MOVQ r_AheadStep+88(FP), R10
 	LEAQ -1(R8), R8
 
 run:
@@ -864,7 +864,7 @@ bad:
 	VZEROUPPER
 	RET
 
-// func streamTake64By32(table *byte, data *byte, values *byte, r struct{Count int; Len int; Bound int; TableStep int; DataStep int; ValueStep int; Step int; Ahead int; Pace int}) bool
+// func streamTake64By32(table *byte, data *byte, values *byte, r struct{Count int; Len int; Bound int; TableStep int; DataStep int; ValueStep int; Step int; Ahead int; AheadStep int}) bool
 // Requires: AVX, MMX+, SSE2
 TEXT ·streamTake64By32(SB), NOSPLIT, $0-97
 	MOVQ table+0(FP), AX
@@ -873,7 +873,7 @@ TEXT ·streamTake64By32(SB), NOSPLIT, $0-97
 	MOVQ r_Count+24(FP), DI
 	MOVQ r_Len+32(FP), R8
 	MOVQ r_Bound+40(FP), R9
-	MOVQ r_Pace+88(FP), R10
+	MOVQ r_AheadStep+88(FP), R10
 	LEAQ -1(R8), R8
 
 run:
@@ -992,7 +992,7 @@ bad:
 	VZEROUPPER
 	RET
 
-// func addFloat32By32(table *byte, data *byte, values *byte, r struct{Count int; Len int; Bound int; TableStep int; DataStep int; ValueStep int; Step int; Ahead int; Pace int}) bool
+// func addFloat32By32(table *byte, data *byte, values *byte, r struct{Count int; Len int; Bound int; TableStep int; DataStep int; ValueStep int; Step int; Ahead int; AheadStep int}) bool
 // Requires: AVX, MMX+
 TEXT ·addFloat32By32(SB), NOSPLIT, $0-97
 	MOVQ table+0(FP), AX
@@ -1001,7 +1001,7 @@ TEXT ·addFloat32By32(SB), NOSPLIT, $0-97
 	MOVQ r_Count+24(FP), DI
 	MOVQ r_Len+32(FP), R8
 	MOVQ r_Bound+40(FP), R9
-	MOVQ r_Pace+88(FP), R10
+	MOVQ r_AheadStep+88(FP), R10
 	LEAQ -1(R8), R8
 
 run:
@@ -1081,33 +1081,31 @@ bad:
 // func addBagsFloat16By32(sums *byte, table *byte, values *byte, weights *byte, ends []int, last int, bound int, stride int, width int, mean bool) bool
 // Requires: AVX, AVX2, CMOV, F16C, MMX+
 TEXT ·addBagsFloat16By32(SB), NOSPLIT, $0-97
-	MOVQ         values+16(FP), AX
-	MOVQ         last+56(FP), BX
-	MOVQ         bound+64(FP), CX
-	MOVQ         stride+72(FP), DX
-	MOVQ         sums+0(FP), R9
-	MOVQ         width+80(FP), R11
-	MOVQ         table+8(FP), R13
-	MOVQ         ends_base+32(FP), R14
-	MOVQ         ends_len+40(FP), R15
-	DECQ         R15
-	LEAQ         (R13)(R11*1), R11
-	LEAQ         (R14)(R15*8), R15
-	MOVQ         $+0, SI
-	VMOVQ        SI, X10
-	VPBROADCASTQ X10, Y10
+	MOVQ values+16(FP), AX
+	MOVQ last+56(FP), BX
+	MOVQ bound+64(FP), CX
+	MOVQ stride+72(FP), DX
+	MOVQ sums+0(FP), R9
+	MOVQ width+80(FP), R11
+	MOVQ table+8(FP), R13
+	MOVQ ends_base+32(FP), R14
+	MOVQ ends_len+40(FP), R15
+	DECQ R15
+	LEAQ (R13)(R11*1), R11
+	LEAQ (R14)(R15*8), R15
+	MOVQ $+0, SI
 
 bag:
-	MOVQ  (R14), R8
-	MOVQ  R13, R10
-	MOVQ  R11, R12
-	SUBQ  R10, R12
-	CMPQ  R12, $+2
-	JGT   upTo4Not
-	VPAND X10, X10, X0
-	CMPQ  SI, R8
-	JEQ   upTo4Done
-	MOVQ  SI, DI
+	MOVQ   (R14), R8
+	MOVQ   R13, R10
+	MOVQ   R11, R12
+	SUBQ   R10, R12
+	CMPQ   R12, $+2
+	JGT    upTo4Not
+	VPSUBQ X0, X0, X0
+	CMPQ   SI, R8
+	JEQ    upTo4Done
+	MOVQ   SI, DI
 
 upTo4Entry:
 	LEAQ         24(DI), R12
@@ -1131,10 +1129,10 @@ upTo4Entry:
 	CMPQ         R12, $+0
 	JEQ          upTo4Done
 	SUBQ         SI, DI
-	VPXOR        X11, X11, X11
-	VCVTSI2SSQ   DI, X11, X11
-	VBROADCASTSS X11, Y11
-	VDIVPS       X11, X0, X0
+	VPXOR        X10, X10, X10
+	VCVTSI2SSQ   DI, X10, X10
+	VBROADCASTSS X10, Y10
+	VDIVPS       X10, X0, X0
 
 upTo4Done:
 	MOVQ  R11, R12
@@ -1144,12 +1142,12 @@ upTo4Done:
 	JMP   bagDone
 
 upTo4Not:
-	CMPQ  R12, $+4
-	JGT   upTo8Not
-	VPAND X10, X10, X0
-	CMPQ  SI, R8
-	JEQ   upTo8Done
-	MOVQ  SI, DI
+	CMPQ   R12, $+4
+	JGT    upTo8Not
+	VPSUBQ X0, X0, X0
+	CMPQ   SI, R8
+	JEQ    upTo8Done
+	MOVQ   SI, DI
 
 upTo8Entry:
 	LEAQ         24(DI), R12
@@ -1173,10 +1171,10 @@ upTo8Entry:
 	CMPQ         R12, $+0
 	JEQ          upTo8Done
 	SUBQ         SI, DI
-	VPXOR        X11, X11, X11
-	VCVTSI2SSQ   DI, X11, X11
-	VBROADCASTSS X11, Y11
-	VDIVPS       X11, X0, X0
+	VPXOR        X10, X10, X10
+	VCVTSI2SSQ   DI, X10, X10
+	VBROADCASTSS X10, Y10
+	VDIVPS       X10, X0, X0
 
 upTo8Done:
 	MOVQ  R11, R12
@@ -1186,13 +1184,13 @@ upTo8Done:
 	JMP   bagDone
 
 upTo8Not:
-	CMPQ  R12, $+6
-	JGT   upTo12Not
-	VPAND X10, X10, X0
-	VPAND X10, X10, X1
-	CMPQ  SI, R8
-	JEQ   upTo12Done
-	MOVQ  SI, DI
+	CMPQ   R12, $+6
+	JGT    upTo12Not
+	VPSUBQ X0, X0, X0
+	VPSUBQ X1, X1, X1
+	CMPQ   SI, R8
+	JEQ    upTo12Done
+	MOVQ   SI, DI
 
 upTo12Entry:
 	LEAQ         24(DI), R12
@@ -1220,11 +1218,11 @@ upTo12Entry:
 	CMPQ         R12, $+0
 	JEQ          upTo12Done
 	SUBQ         SI, DI
-	VPXOR        X11, X11, X11
-	VCVTSI2SSQ   DI, X11, X11
-	VBROADCASTSS X11, Y11
-	VDIVPS       X11, X0, X0
-	VDIVPS       X11, X1, X1
+	VPXOR        X10, X10, X10
+	VCVTSI2SSQ   DI, X10, X10
+	VBROADCASTSS X10, Y10
+	VDIVPS       X10, X0, X0
+	VDIVPS       X10, X1, X1
 
 upTo12Done:
 	VMOVQ X0, (R9)
@@ -1235,12 +1233,12 @@ upTo12Done:
 	JMP   bagDone
 
 upTo12Not:
-	CMPQ  R12, $+8
-	JGT   upTo16Not
-	VPAND X10, X10, X0
-	CMPQ  SI, R8
-	JEQ   upTo16Done
-	MOVQ  SI, DI
+	CMPQ   R12, $+8
+	JGT    upTo16Not
+	VPSUBQ X0, X0, X0
+	CMPQ   SI, R8
+	JEQ    upTo16Done
+	MOVQ   SI, DI
 
 upTo16Entry:
 	LEAQ         24(DI), R12
@@ -1263,10 +1261,10 @@ upTo16Entry:
 	CMPQ         R12, $+0
 	JEQ          upTo16Done
 	SUBQ         SI, DI
-	VPXOR        X11, X11, X11
-	VCVTSI2SSQ   DI, X11, X11
-	VBROADCASTSS X11, Y11
-	VDIVPS       X11, X0, X0
+	VPXOR        X10, X10, X10
+	VCVTSI2SSQ   DI, X10, X10
+	VBROADCASTSS X10, Y10
+	VDIVPS       X10, X0, X0
 
 upTo16Done:
 	MOVQ    R11, R12
@@ -1276,13 +1274,13 @@ upTo16Done:
 	JMP     bagDone
 
 upTo16Not:
-	CMPQ  R12, $+14
-	JGT   upTo28Not
-	VPAND X10, X10, X0
-	VPAND X10, X10, X1
-	CMPQ  SI, R8
-	JEQ   upTo28Done
-	MOVQ  SI, DI
+	CMPQ   R12, $+14
+	JGT    upTo28Not
+	VPSUBQ X0, X0, X0
+	VPSUBQ X1, X1, X1
+	CMPQ   SI, R8
+	JEQ    upTo28Done
+	MOVQ   SI, DI
 
 upTo28Entry:
 	LEAQ         24(DI), R12
@@ -1309,11 +1307,11 @@ upTo28Entry:
 	CMPQ         R12, $+0
 	JEQ          upTo28Done
 	SUBQ         SI, DI
-	VPXOR        X11, X11, X11
-	VCVTSI2SSQ   DI, X11, X11
-	VBROADCASTSS X11, Y11
-	VDIVPS       X11, X0, X0
-	VDIVPS       X11, X1, X1
+	VPXOR        X10, X10, X10
+	VCVTSI2SSQ   DI, X10, X10
+	VBROADCASTSS X10, Y10
+	VDIVPS       X10, X0, X0
+	VDIVPS       X10, X1, X1
 
 upTo28Done:
 	VMOVDQU X0, (R9)
@@ -1325,14 +1323,14 @@ upTo28Done:
 
 upTo28Not:
 vectors:
-	CMPQ  R12, $+128
-	JGT   widest
-	CMPQ  R12, $+16
-	JGT   upTo32Not
-	VPAND Y10, Y10, Y0
-	CMPQ  SI, R8
-	JEQ   upTo32Done
-	MOVQ  SI, DI
+	CMPQ   R12, $+128
+	JGT    widest
+	CMPQ   R12, $+16
+	JGT    upTo32Not
+	VPSUBQ Y0, Y0, Y0
+	CMPQ   SI, R8
+	JEQ    upTo32Done
+	MOVQ   SI, DI
 
 upTo32Entry:
 	LEAQ         24(DI), R12
@@ -1356,10 +1354,10 @@ upTo32Entry:
 	CMPQ         R12, $+0
 	JEQ          upTo32Done
 	SUBQ         SI, DI
-	VPXOR        X11, X11, X11
-	VCVTSI2SSQ   DI, X11, X11
-	VBROADCASTSS X11, Y11
-	VDIVPS       Y11, Y0, Y0
+	VPXOR        X10, X10, X10
+	VCVTSI2SSQ   DI, X10, X10
+	VBROADCASTSS X10, Y10
+	VDIVPS       Y10, Y0, Y0
 
 upTo32Done:
 	MOVQ    R11, R12
@@ -1369,13 +1367,13 @@ upTo32Done:
 	JMP     bagDone
 
 upTo32Not:
-	CMPQ  R12, $+32
-	JGT   upTo64Not
-	VPAND Y10, Y10, Y0
-	VPAND Y10, Y10, Y1
-	CMPQ  SI, R8
-	JEQ   upTo64Done
-	MOVQ  SI, DI
+	CMPQ   R12, $+32
+	JGT    upTo64Not
+	VPSUBQ Y0, Y0, Y0
+	VPSUBQ Y1, Y1, Y1
+	CMPQ   SI, R8
+	JEQ    upTo64Done
+	MOVQ   SI, DI
 
 upTo64Entry:
 	LEAQ         24(DI), R12
@@ -1402,11 +1400,11 @@ upTo64Entry:
 	CMPQ         R12, $+0
 	JEQ          upTo64Done
 	SUBQ         SI, DI
-	VPXOR        X11, X11, X11
-	VCVTSI2SSQ   DI, X11, X11
-	VBROADCASTSS X11, Y11
-	VDIVPS       Y11, Y0, Y0
-	VDIVPS       Y11, Y1, Y1
+	VPXOR        X10, X10, X10
+	VCVTSI2SSQ   DI, X10, X10
+	VBROADCASTSS X10, Y10
+	VDIVPS       Y10, Y0, Y0
+	VDIVPS       Y10, Y1, Y1
 
 upTo64Done:
 	VMOVDQU Y0, (R9)
@@ -1417,14 +1415,14 @@ upTo64Done:
 	JMP     bagDone
 
 upTo64Not:
-	CMPQ  R12, $+48
-	JGT   upTo96Not
-	VPAND Y10, Y10, Y0
-	VPAND Y10, Y10, Y1
-	VPAND Y10, Y10, Y2
-	CMPQ  SI, R8
-	JEQ   upTo96Done
-	MOVQ  SI, DI
+	CMPQ   R12, $+48
+	JGT    upTo96Not
+	VPSUBQ Y0, Y0, Y0
+	VPSUBQ Y1, Y1, Y1
+	VPSUBQ Y2, Y2, Y2
+	CMPQ   SI, R8
+	JEQ    upTo96Done
+	MOVQ   SI, DI
 
 upTo96Entry:
 	LEAQ         24(DI), R12
@@ -1453,12 +1451,12 @@ upTo96Entry:
 	CMPQ         R12, $+0
 	JEQ          upTo96Done
 	SUBQ         SI, DI
-	VPXOR        X11, X11, X11
-	VCVTSI2SSQ   DI, X11, X11
-	VBROADCASTSS X11, Y11
-	VDIVPS       Y11, Y0, Y0
-	VDIVPS       Y11, Y1, Y1
-	VDIVPS       Y11, Y2, Y2
+	VPXOR        X10, X10, X10
+	VCVTSI2SSQ   DI, X10, X10
+	VBROADCASTSS X10, Y10
+	VDIVPS       Y10, Y0, Y0
+	VDIVPS       Y10, Y1, Y1
+	VDIVPS       Y10, Y2, Y2
 
 upTo96Done:
 	VMOVDQU Y0, (R9)
@@ -1470,15 +1468,15 @@ upTo96Done:
 	JMP     bagDone
 
 upTo96Not:
-	CMPQ  R12, $+64
-	JGT   upTo128Not
-	VPAND Y10, Y10, Y0
-	VPAND Y10, Y10, Y1
-	VPAND Y10, Y10, Y2
-	VPAND Y10, Y10, Y3
-	CMPQ  SI, R8
-	JEQ   upTo128Done
-	MOVQ  SI, DI
+	CMPQ   R12, $+64
+	JGT    upTo128Not
+	VPSUBQ Y0, Y0, Y0
+	VPSUBQ Y1, Y1, Y1
+	VPSUBQ Y2, Y2, Y2
+	VPSUBQ Y3, Y3, Y3
+	CMPQ   SI, R8
+	JEQ    upTo128Done
+	MOVQ   SI, DI
 
 upTo128Entry:
 	LEAQ         24(DI), R12
@@ -1509,13 +1507,13 @@ upTo128Entry:
 	CMPQ         R12, $+0
 	JEQ          upTo128Done
 	SUBQ         SI, DI
-	VPXOR        X11, X11, X11
-	VCVTSI2SSQ   DI, X11, X11
-	VBROADCASTSS X11, Y11
-	VDIVPS       Y11, Y0, Y0
-	VDIVPS       Y11, Y1, Y1
-	VDIVPS       Y11, Y2, Y2
-	VDIVPS       Y11, Y3, Y3
+	VPXOR        X10, X10, X10
+	VCVTSI2SSQ   DI, X10, X10
+	VBROADCASTSS X10, Y10
+	VDIVPS       Y10, Y0, Y0
+	VDIVPS       Y10, Y1, Y1
+	VDIVPS       Y10, Y2, Y2
+	VDIVPS       Y10, Y3, Y3
 
 upTo128Done:
 	VMOVDQU Y0, (R9)
@@ -1528,16 +1526,16 @@ upTo128Done:
 	JMP     bagDone
 
 upTo128Not:
-	CMPQ  R12, $+80
-	JGT   upTo160Not
-	VPAND Y10, Y10, Y0
-	VPAND Y10, Y10, Y1
-	VPAND Y10, Y10, Y2
-	VPAND Y10, Y10, Y3
-	VPAND Y10, Y10, Y4
-	CMPQ  SI, R8
-	JEQ   upTo160Done
-	MOVQ  SI, DI
+	CMPQ   R12, $+80
+	JGT    upTo160Not
+	VPSUBQ Y0, Y0, Y0
+	VPSUBQ Y1, Y1, Y1
+	VPSUBQ Y2, Y2, Y2
+	VPSUBQ Y3, Y3, Y3
+	VPSUBQ Y4, Y4, Y4
+	CMPQ   SI, R8
+	JEQ    upTo160Done
+	MOVQ   SI, DI
 
 upTo160Entry:
 	LEAQ         24(DI), R12
@@ -1571,14 +1569,14 @@ upTo160Entry:
 	CMPQ         R12, $+0
 	JEQ          upTo160Done
 	SUBQ         SI, DI
-	VPXOR        X11, X11, X11
-	VCVTSI2SSQ   DI, X11, X11
-	VBROADCASTSS X11, Y11
-	VDIVPS       Y11, Y0, Y0
-	VDIVPS       Y11, Y1, Y1
-	VDIVPS       Y11, Y2, Y2
-	VDIVPS       Y11, Y3, Y3
-	VDIVPS       Y11, Y4, Y4
+	VPXOR        X10, X10, X10
+	VCVTSI2SSQ   DI, X10, X10
+	VBROADCASTSS X10, Y10
+	VDIVPS       Y10, Y0, Y0
+	VDIVPS       Y10, Y1, Y1
+	VDIVPS       Y10, Y2, Y2
+	VDIVPS       Y10, Y3, Y3
+	VDIVPS       Y10, Y4, Y4
 
 upTo160Done:
 	VMOVDQU Y0, (R9)
@@ -1592,17 +1590,17 @@ upTo160Done:
 	JMP     bagDone
 
 upTo160Not:
-	CMPQ  R12, $+96
-	JGT   upTo192Not
-	VPAND Y10, Y10, Y0
-	VPAND Y10, Y10, Y1
-	VPAND Y10, Y10, Y2
-	VPAND Y10, Y10, Y3
-	VPAND Y10, Y10, Y4
-	VPAND Y10, Y10, Y5
-	CMPQ  SI, R8
-	JEQ   upTo192Done
-	MOVQ  SI, DI
+	CMPQ   R12, $+96
+	JGT    upTo192Not
+	VPSUBQ Y0, Y0, Y0
+	VPSUBQ Y1, Y1, Y1
+	VPSUBQ Y2, Y2, Y2
+	VPSUBQ Y3, Y3, Y3
+	VPSUBQ Y4, Y4, Y4
+	VPSUBQ Y5, Y5, Y5
+	CMPQ   SI, R8
+	JEQ    upTo192Done
+	MOVQ   SI, DI
 
 upTo192Entry:
 	LEAQ         24(DI), R12
@@ -1638,15 +1636,15 @@ upTo192Entry:
 	CMPQ         R12, $+0
 	JEQ          upTo192Done
 	SUBQ         SI, DI
-	VPXOR        X11, X11, X11
-	VCVTSI2SSQ   DI, X11, X11
-	VBROADCASTSS X11, Y11
-	VDIVPS       Y11, Y0, Y0
-	VDIVPS       Y11, Y1, Y1
-	VDIVPS       Y11, Y2, Y2
-	VDIVPS       Y11, Y3, Y3
-	VDIVPS       Y11, Y4, Y4
-	VDIVPS       Y11, Y5, Y5
+	VPXOR        X10, X10, X10
+	VCVTSI2SSQ   DI, X10, X10
+	VBROADCASTSS X10, Y10
+	VDIVPS       Y10, Y0, Y0
+	VDIVPS       Y10, Y1, Y1
+	VDIVPS       Y10, Y2, Y2
+	VDIVPS       Y10, Y3, Y3
+	VDIVPS       Y10, Y4, Y4
+	VDIVPS       Y10, Y5, Y5
 
 upTo192Done:
 	VMOVDQU Y0, (R9)
@@ -1661,18 +1659,18 @@ upTo192Done:
 	JMP     bagDone
 
 upTo192Not:
-	CMPQ  R12, $+112
-	JGT   upTo224Not
-	VPAND Y10, Y10, Y0
-	VPAND Y10, Y10, Y1
-	VPAND Y10, Y10, Y2
-	VPAND Y10, Y10, Y3
-	VPAND Y10, Y10, Y4
-	VPAND Y10, Y10, Y5
-	VPAND Y10, Y10, Y6
-	CMPQ  SI, R8
-	JEQ   upTo224Done
-	MOVQ  SI, DI
+	CMPQ   R12, $+112
+	JGT    upTo224Not
+	VPSUBQ Y0, Y0, Y0
+	VPSUBQ Y1, Y1, Y1
+	VPSUBQ Y2, Y2, Y2
+	VPSUBQ Y3, Y3, Y3
+	VPSUBQ Y4, Y4, Y4
+	VPSUBQ Y5, Y5, Y5
+	VPSUBQ Y6, Y6, Y6
+	CMPQ   SI, R8
+	JEQ    upTo224Done
+	MOVQ   SI, DI
 
 upTo224Entry:
 	LEAQ         24(DI), R12
@@ -1710,16 +1708,16 @@ upTo224Entry:
 	CMPQ         R12, $+0
 	JEQ          upTo224Done
 	SUBQ         SI, DI
-	VPXOR        X11, X11, X11
-	VCVTSI2SSQ   DI, X11, X11
-	VBROADCASTSS X11, Y11
-	VDIVPS       Y11, Y0, Y0
-	VDIVPS       Y11, Y1, Y1
-	VDIVPS       Y11, Y2, Y2
-	VDIVPS       Y11, Y3, Y3
-	VDIVPS       Y11, Y4, Y4
-	VDIVPS       Y11, Y5, Y5
-	VDIVPS       Y11, Y6, Y6
+	VPXOR        X10, X10, X10
+	VCVTSI2SSQ   DI, X10, X10
+	VBROADCASTSS X10, Y10
+	VDIVPS       Y10, Y0, Y0
+	VDIVPS       Y10, Y1, Y1
+	VDIVPS       Y10, Y2, Y2
+	VDIVPS       Y10, Y3, Y3
+	VDIVPS       Y10, Y4, Y4
+	VDIVPS       Y10, Y5, Y5
+	VDIVPS       Y10, Y6, Y6
 
 upTo224Done:
 	VMOVDQU Y0, (R9)
@@ -1735,19 +1733,19 @@ upTo224Done:
 	JMP     bagDone
 
 upTo224Not:
-	CMPQ  R12, $+128
-	JGT   upTo256Not
-	VPAND Y10, Y10, Y0
-	VPAND Y10, Y10, Y1
-	VPAND Y10, Y10, Y2
-	VPAND Y10, Y10, Y3
-	VPAND Y10, Y10, Y4
-	VPAND Y10, Y10, Y5
-	VPAND Y10, Y10, Y6
-	VPAND Y10, Y10, Y7
-	CMPQ  SI, R8
-	JEQ   upTo256Done
-	MOVQ  SI, DI
+	CMPQ   R12, $+128
+	JGT    upTo256Not
+	VPSUBQ Y0, Y0, Y0
+	VPSUBQ Y1, Y1, Y1
+	VPSUBQ Y2, Y2, Y2
+	VPSUBQ Y3, Y3, Y3
+	VPSUBQ Y4, Y4, Y4
+	VPSUBQ Y5, Y5, Y5
+	VPSUBQ Y6, Y6, Y6
+	VPSUBQ Y7, Y7, Y7
+	CMPQ   SI, R8
+	JEQ    upTo256Done
+	MOVQ   SI, DI
 
 upTo256Entry:
 	LEAQ         24(DI), R12
@@ -1787,17 +1785,17 @@ upTo256Entry:
 	CMPQ         R12, $+0
 	JEQ          upTo256Done
 	SUBQ         SI, DI
-	VPXOR        X11, X11, X11
-	VCVTSI2SSQ   DI, X11, X11
-	VBROADCASTSS X11, Y11
-	VDIVPS       Y11, Y0, Y0
-	VDIVPS       Y11, Y1, Y1
-	VDIVPS       Y11, Y2, Y2
-	VDIVPS       Y11, Y3, Y3
-	VDIVPS       Y11, Y4, Y4
-	VDIVPS       Y11, Y5, Y5
-	VDIVPS       Y11, Y6, Y6
-	VDIVPS       Y11, Y7, Y7
+	VPXOR        X10, X10, X10
+	VCVTSI2SSQ   DI, X10, X10
+	VBROADCASTSS X10, Y10
+	VDIVPS       Y10, Y0, Y0
+	VDIVPS       Y10, Y1, Y1
+	VDIVPS       Y10, Y2, Y2
+	VDIVPS       Y10, Y3, Y3
+	VDIVPS       Y10, Y4, Y4
+	VDIVPS       Y10, Y5, Y5
+	VDIVPS       Y10, Y6, Y6
+	VDIVPS       Y10, Y7, Y7
 
 upTo256Done:
 	VMOVDQU Y0, (R9)
@@ -1815,17 +1813,17 @@ upTo256Done:
 
 upTo256Not:
 widest:
-	VPAND Y10, Y10, Y0
-	VPAND Y10, Y10, Y1
-	VPAND Y10, Y10, Y2
-	VPAND Y10, Y10, Y3
-	VPAND Y10, Y10, Y4
-	VPAND Y10, Y10, Y5
-	VPAND Y10, Y10, Y6
-	VPAND Y10, Y10, Y7
-	CMPQ  SI, R8
-	JEQ   widestDone
-	MOVQ  SI, DI
+	VPSUBQ Y0, Y0, Y0
+	VPSUBQ Y1, Y1, Y1
+	VPSUBQ Y2, Y2, Y2
+	VPSUBQ Y3, Y3, Y3
+	VPSUBQ Y4, Y4, Y4
+	VPSUBQ Y5, Y5, Y5
+	VPSUBQ Y6, Y6, Y6
+	VPSUBQ Y7, Y7, Y7
+	CMPQ   SI, R8
+	JEQ    widestDone
+	MOVQ   SI, DI
 
 widestEntry:
 	LEAQ         24(DI), R12
@@ -1865,17 +1863,17 @@ widestEntry:
 	CMPQ         R12, $+0
 	JEQ          widestDone
 	SUBQ         SI, DI
-	VPXOR        X11, X11, X11
-	VCVTSI2SSQ   DI, X11, X11
-	VBROADCASTSS X11, Y11
-	VDIVPS       Y11, Y0, Y0
-	VDIVPS       Y11, Y1, Y1
-	VDIVPS       Y11, Y2, Y2
-	VDIVPS       Y11, Y3, Y3
-	VDIVPS       Y11, Y4, Y4
-	VDIVPS       Y11, Y5, Y5
-	VDIVPS       Y11, Y6, Y6
-	VDIVPS       Y11, Y7, Y7
+	VPXOR        X10, X10, X10
+	VCVTSI2SSQ   DI, X10, X10
+	VBROADCASTSS X10, Y10
+	VDIVPS       Y10, Y0, Y0
+	VDIVPS       Y10, Y1, Y1
+	VDIVPS       Y10, Y2, Y2
+	VDIVPS       Y10, Y3, Y3
+	VDIVPS       Y10, Y4, Y4
+	VDIVPS       Y10, Y5, Y5
+	VDIVPS       Y10, Y6, Y6
+	VDIVPS       Y10, Y7, Y7
 
 widestDone:
 	VMOVDQU Y0, (R9)
@@ -1911,33 +1909,31 @@ bad:
 // func addBagsBFloat16By32(sums *byte, table *byte, values *byte, weights *byte, ends []int, last int, bound int, stride int, width int, mean bool) bool
 // Requires: AVX, AVX2, CMOV, MMX+
 TEXT ·addBagsBFloat16By32(SB), NOSPLIT, $0-97
-	MOVQ         values+16(FP), AX
-	MOVQ         last+56(FP), BX
-	MOVQ         bound+64(FP), CX
-	MOVQ         stride+72(FP), DX
-	MOVQ         sums+0(FP), R9
-	MOVQ         width+80(FP), R11
-	MOVQ         table+8(FP), R13
-	MOVQ         ends_base+32(FP), R14
-	MOVQ         ends_len+40(FP), R15
-	DECQ         R15
-	LEAQ         (R13)(R11*1), R11
-	LEAQ         (R14)(R15*8), R15
-	MOVQ         $+0, SI
-	VMOVQ        SI, X10
-	VPBROADCASTQ X10, Y10
+	MOVQ values+16(FP), AX
+	MOVQ last+56(FP), BX
+	MOVQ bound+64(FP), CX
+	MOVQ stride+72(FP), DX
+	MOVQ sums+0(FP), R9
+	MOVQ width+80(FP), R11
+	MOVQ table+8(FP), R13
+	MOVQ ends_base+32(FP), R14
+	MOVQ ends_len+40(FP), R15
+	DECQ R15
+	LEAQ (R13)(R11*1), R11
+	LEAQ (R14)(R15*8), R15
+	MOVQ $+0, SI
 
 bag:
-	MOVQ  (R14), R8
-	MOVQ  R13, R10
-	MOVQ  R11, R12
-	SUBQ  R10, R12
-	CMPQ  R12, $+2
-	JGT   upTo4Not
-	VPAND X10, X10, X0
-	CMPQ  SI, R8
-	JEQ   upTo4Done
-	MOVQ  SI, DI
+	MOVQ   (R14), R8
+	MOVQ   R13, R10
+	MOVQ   R11, R12
+	SUBQ   R10, R12
+	CMPQ   R12, $+2
+	JGT    upTo4Not
+	VPSUBQ X0, X0, X0
+	CMPQ   SI, R8
+	JEQ    upTo4Done
+	MOVQ   SI, DI
 
 upTo4Entry:
 	LEAQ         24(DI), R12
@@ -1962,10 +1958,10 @@ upTo4Entry:
 	CMPQ         R12, $+0
 	JEQ          upTo4Done
 	SUBQ         SI, DI
-	VPXOR        X11, X11, X11
-	VCVTSI2SSQ   DI, X11, X11
-	VBROADCASTSS X11, Y11
-	VDIVPS       X11, X0, X0
+	VPXOR        X10, X10, X10
+	VCVTSI2SSQ   DI, X10, X10
+	VBROADCASTSS X10, Y10
+	VDIVPS       X10, X0, X0
 
 upTo4Done:
 	MOVQ  R11, R12
@@ -1975,12 +1971,12 @@ upTo4Done:
 	JMP   bagDone
 
 upTo4Not:
-	CMPQ  R12, $+4
-	JGT   upTo8Not
-	VPAND X10, X10, X0
-	CMPQ  SI, R8
-	JEQ   upTo8Done
-	MOVQ  SI, DI
+	CMPQ   R12, $+4
+	JGT    upTo8Not
+	VPSUBQ X0, X0, X0
+	CMPQ   SI, R8
+	JEQ    upTo8Done
+	MOVQ   SI, DI
 
 upTo8Entry:
 	LEAQ         24(DI), R12
@@ -2005,10 +2001,10 @@ upTo8Entry:
 	CMPQ         R12, $+0
 	JEQ          upTo8Done
 	SUBQ         SI, DI
-	VPXOR        X11, X11, X11
-	VCVTSI2SSQ   DI, X11, X11
-	VBROADCASTSS X11, Y11
-	VDIVPS       X11, X0, X0
+	VPXOR        X10, X10, X10
+	VCVTSI2SSQ   DI, X10, X10
+	VBROADCASTSS X10, Y10
+	VDIVPS       X10, X0, X0
 
 upTo8Done:
 	MOVQ  R11, R12
@@ -2018,13 +2014,13 @@ upTo8Done:
 	JMP   bagDone
 
 upTo8Not:
-	CMPQ  R12, $+6
-	JGT   upTo12Not
-	VPAND X10, X10, X0
-	VPAND X10, X10, X1
-	CMPQ  SI, R8
-	JEQ   upTo12Done
-	MOVQ  SI, DI
+	CMPQ   R12, $+6
+	JGT    upTo12Not
+	VPSUBQ X0, X0, X0
+	VPSUBQ X1, X1, X1
+	CMPQ   SI, R8
+	JEQ    upTo12Done
+	MOVQ   SI, DI
 
 upTo12Entry:
 	LEAQ         24(DI), R12
@@ -2054,11 +2050,11 @@ upTo12Entry:
 	CMPQ         R12, $+0
 	JEQ          upTo12Done
 	SUBQ         SI, DI
-	VPXOR        X11, X11, X11
-	VCVTSI2SSQ   DI, X11, X11
-	VBROADCASTSS X11, Y11
-	VDIVPS       X11, X0, X0
-	VDIVPS       X11, X1, X1
+	VPXOR        X10, X10, X10
+	VCVTSI2SSQ   DI, X10, X10
+	VBROADCASTSS X10, Y10
+	VDIVPS       X10, X0, X0
+	VDIVPS       X10, X1, X1
 
 upTo12Done:
 	VMOVQ X0, (R9)
@@ -2069,12 +2065,12 @@ upTo12Done:
 	JMP   bagDone
 
 upTo12Not:
-	CMPQ  R12, $+8
-	JGT   upTo16Not
-	VPAND X10, X10, X0
-	CMPQ  SI, R8
-	JEQ   upTo16Done
-	MOVQ  SI, DI
+	CMPQ   R12, $+8
+	JGT    upTo16Not
+	VPSUBQ X0, X0, X0
+	CMPQ   SI, R8
+	JEQ    upTo16Done
+	MOVQ   SI, DI
 
 upTo16Entry:
 	LEAQ         24(DI), R12
@@ -2098,10 +2094,10 @@ upTo16Entry:
 	CMPQ         R12, $+0
 	JEQ          upTo16Done
 	SUBQ         SI, DI
-	VPXOR        X11, X11, X11
-	VCVTSI2SSQ   DI, X11, X11
-	VBROADCASTSS X11, Y11
-	VDIVPS       X11, X0, X0
+	VPXOR        X10, X10, X10
+	VCVTSI2SSQ   DI, X10, X10
+	VBROADCASTSS X10, Y10
+	VDIVPS       X10, X0, X0
 
 upTo16Done:
 	MOVQ    R11, R12
@@ -2111,13 +2107,13 @@ upTo16Done:
 	JMP     bagDone
 
 upTo16Not:
-	CMPQ  R12, $+14
-	JGT   upTo28Not
-	VPAND X10, X10, X0
-	VPAND X10, X10, X1
-	CMPQ  SI, R8
-	JEQ   upTo28Done
-	MOVQ  SI, DI
+	CMPQ   R12, $+14
+	JGT    upTo28Not
+	VPSUBQ X0, X0, X0
+	VPSUBQ X1, X1, X1
+	CMPQ   SI, R8
+	JEQ    upTo28Done
+	MOVQ   SI, DI
 
 upTo28Entry:
 	LEAQ         24(DI), R12
@@ -2146,11 +2142,11 @@ upTo28Entry:
 	CMPQ         R12, $+0
 	JEQ          upTo28Done
 	SUBQ         SI, DI
-	VPXOR        X11, X11, X11
-	VCVTSI2SSQ   DI, X11, X11
-	VBROADCASTSS X11, Y11
-	VDIVPS       X11, X0, X0
-	VDIVPS       X11, X1, X1
+	VPXOR        X10, X10, X10
+	VCVTSI2SSQ   DI, X10, X10
+	VBROADCASTSS X10, Y10
+	VDIVPS       X10, X0, X0
+	VDIVPS       X10, X1, X1
 
 upTo28Done:
 	VMOVDQU X0, (R9)
@@ -2162,14 +2158,14 @@ upTo28Done:
 
 upTo28Not:
 vectors:
-	CMPQ  R12, $+128
-	JGT   widest
-	CMPQ  R12, $+16
-	JGT   upTo32Not
-	VPAND Y10, Y10, Y0
-	CMPQ  SI, R8
-	JEQ   upTo32Done
-	MOVQ  SI, DI
+	CMPQ   R12, $+128
+	JGT    widest
+	CMPQ   R12, $+16
+	JGT    upTo32Not
+	VPSUBQ Y0, Y0, Y0
+	CMPQ   SI, R8
+	JEQ    upTo32Done
+	MOVQ   SI, DI
 
 upTo32Entry:
 	LEAQ         24(DI), R12
@@ -2194,10 +2190,10 @@ upTo32Entry:
 	CMPQ         R12, $+0
 	JEQ          upTo32Done
 	SUBQ         SI, DI
-	VPXOR        X11, X11, X11
-	VCVTSI2SSQ   DI, X11, X11
-	VBROADCASTSS X11, Y11
-	VDIVPS       Y11, Y0, Y0
+	VPXOR        X10, X10, X10
+	VCVTSI2SSQ   DI, X10, X10
+	VBROADCASTSS X10, Y10
+	VDIVPS       Y10, Y0, Y0
 
 upTo32Done:
 	MOVQ    R11, R12
@@ -2207,13 +2203,13 @@ upTo32Done:
 	JMP     bagDone
 
 upTo32Not:
-	CMPQ  R12, $+32
-	JGT   upTo64Not
-	VPAND Y10, Y10, Y0
-	VPAND Y10, Y10, Y1
-	CMPQ  SI, R8
-	JEQ   upTo64Done
-	MOVQ  SI, DI
+	CMPQ   R12, $+32
+	JGT    upTo64Not
+	VPSUBQ Y0, Y0, Y0
+	VPSUBQ Y1, Y1, Y1
+	CMPQ   SI, R8
+	JEQ    upTo64Done
+	MOVQ   SI, DI
 
 upTo64Entry:
 	LEAQ         24(DI), R12
@@ -2242,11 +2238,11 @@ upTo64Entry:
 	CMPQ         R12, $+0
 	JEQ          upTo64Done
 	SUBQ         SI, DI
-	VPXOR        X11, X11, X11
-	VCVTSI2SSQ   DI, X11, X11
-	VBROADCASTSS X11, Y11
-	VDIVPS       Y11, Y0, Y0
-	VDIVPS       Y11, Y1, Y1
+	VPXOR        X10, X10, X10
+	VCVTSI2SSQ   DI, X10, X10
+	VBROADCASTSS X10, Y10
+	VDIVPS       Y10, Y0, Y0
+	VDIVPS       Y10, Y1, Y1
 
 upTo64Done:
 	VMOVDQU Y0, (R9)
@@ -2257,14 +2253,14 @@ upTo64Done:
 	JMP     bagDone
 
 upTo64Not:
-	CMPQ  R12, $+48
-	JGT   upTo96Not
-	VPAND Y10, Y10, Y0
-	VPAND Y10, Y10, Y1
-	VPAND Y10, Y10, Y2
-	CMPQ  SI, R8
-	JEQ   upTo96Done
-	MOVQ  SI, DI
+	CMPQ   R12, $+48
+	JGT    upTo96Not
+	VPSUBQ Y0, Y0, Y0
+	VPSUBQ Y1, Y1, Y1
+	VPSUBQ Y2, Y2, Y2
+	CMPQ   SI, R8
+	JEQ    upTo96Done
+	MOVQ   SI, DI
 
 upTo96Entry:
 	LEAQ         24(DI), R12
@@ -2296,12 +2292,12 @@ upTo96Entry:
 	CMPQ         R12, $+0
 	JEQ          upTo96Done
 	SUBQ         SI, DI
-	VPXOR        X11, X11, X11
-	VCVTSI2SSQ   DI, X11, X11
-	VBROADCASTSS X11, Y11
-	VDIVPS       Y11, Y0, Y0
-	VDIVPS       Y11, Y1, Y1
-	VDIVPS       Y11, Y2, Y2
+	VPXOR        X10, X10, X10
+	VCVTSI2SSQ   DI, X10, X10
+	VBROADCASTSS X10, Y10
+	VDIVPS       Y10, Y0, Y0
+	VDIVPS       Y10, Y1, Y1
+	VDIVPS       Y10, Y2, Y2
 
 upTo96Done:
 	VMOVDQU Y0, (R9)
@@ -2313,15 +2309,15 @@ upTo96Done:
 	JMP     bagDone
 
 upTo96Not:
-	CMPQ  R12, $+64
-	JGT   upTo128Not
-	VPAND Y10, Y10, Y0
-	VPAND Y10, Y10, Y1
-	VPAND Y10, Y10, Y2
-	VPAND Y10, Y10, Y3
-	CMPQ  SI, R8
-	JEQ   upTo128Done
-	MOVQ  SI, DI
+	CMPQ   R12, $+64
+	JGT    upTo128Not
+	VPSUBQ Y0, Y0, Y0
+	VPSUBQ Y1, Y1, Y1
+	VPSUBQ Y2, Y2, Y2
+	VPSUBQ Y3, Y3, Y3
+	CMPQ   SI, R8
+	JEQ    upTo128Done
+	MOVQ   SI, DI
 
 upTo128Entry:
 	LEAQ         24(DI), R12
@@ -2356,13 +2352,13 @@ upTo128Entry:
 	CMPQ         R12, $+0
 	JEQ          upTo128Done
 	SUBQ         SI, DI
-	VPXOR        X11, X11, X11
-	VCVTSI2SSQ   DI, X11, X11
-	VBROADCASTSS X11, Y11
-	VDIVPS       Y11, Y0, Y0
-	VDIVPS       Y11, Y1, Y1
-	VDIVPS       Y11, Y2, Y2
-	VDIVPS       Y11, Y3, Y3
+	VPXOR        X10, X10, X10
+	VCVTSI2SSQ   DI, X10, X10
+	VBROADCASTSS X10, Y10
+	VDIVPS       Y10, Y0, Y0
+	VDIVPS       Y10, Y1, Y1
+	VDIVPS       Y10, Y2, Y2
+	VDIVPS       Y10, Y3, Y3
 
 upTo128Done:
 	VMOVDQU Y0, (R9)
@@ -2375,16 +2371,16 @@ upTo128Done:
 	JMP     bagDone
 
 upTo128Not:
-	CMPQ  R12, $+80
-	JGT   upTo160Not
-	VPAND Y10, Y10, Y0
-	VPAND Y10, Y10, Y1
-	VPAND Y10, Y10, Y2
-	VPAND Y10, Y10, Y3
-	VPAND Y10, Y10, Y4
-	CMPQ  SI, R8
-	JEQ   upTo160Done
-	MOVQ  SI, DI
+	CMPQ   R12, $+80
+	JGT    upTo160Not
+	VPSUBQ Y0, Y0, Y0
+	VPSUBQ Y1, Y1, Y1
+	VPSUBQ Y2, Y2, Y2
+	VPSUBQ Y3, Y3, Y3
+	VPSUBQ Y4, Y4, Y4
+	CMPQ   SI, R8
+	JEQ    upTo160Done
+	MOVQ   SI, DI
 
 upTo160Entry:
 	LEAQ         24(DI), R12
@@ -2423,14 +2419,14 @@ upTo160Entry:
 	CMPQ         R12, $+0
 	JEQ          upTo160Done
 	SUBQ         SI, DI
-	VPXOR        X11, X11, X11
-	VCVTSI2SSQ   DI, X11, X11
-	VBROADCASTSS X11, Y11
-	VDIVPS       Y11, Y0, Y0
-	VDIVPS       Y11, Y1, Y1
-	VDIVPS       Y11, Y2, Y2
-	VDIVPS       Y11, Y3, Y3
-	VDIVPS       Y11, Y4, Y4
+	VPXOR        X10, X10, X10
+	VCVTSI2SSQ   DI, X10, X10
+	VBROADCASTSS X10, Y10
+	VDIVPS       Y10, Y0, Y0
+	VDIVPS       Y10, Y1, Y1
+	VDIVPS       Y10, Y2, Y2
+	VDIVPS       Y10, Y3, Y3
+	VDIVPS       Y10, Y4, Y4
 
 upTo160Done:
 	VMOVDQU Y0, (R9)
@@ -2444,17 +2440,17 @@ upTo160Done:
 	JMP     bagDone
 
 upTo160Not:
-	CMPQ  R12, $+96
-	JGT   upTo192Not
-	VPAND Y10, Y10, Y0
-	VPAND Y10, Y10, Y1
-	VPAND Y10, Y10, Y2
-	VPAND Y10, Y10, Y3
-	VPAND Y10, Y10, Y4
-	VPAND Y10, Y10, Y5
-	CMPQ  SI, R8
-	JEQ   upTo192Done
-	MOVQ  SI, DI
+	CMPQ   R12, $+96
+	JGT    upTo192Not
+	VPSUBQ Y0, Y0, Y0
+	VPSUBQ Y1, Y1, Y1
+	VPSUBQ Y2, Y2, Y2
+	VPSUBQ Y3, Y3, Y3
+	VPSUBQ Y4, Y4, Y4
+	VPSUBQ Y5, Y5, Y5
+	CMPQ   SI, R8
+	JEQ    upTo192Done
+	MOVQ   SI, DI
 
 upTo192Entry:
 	LEAQ         24(DI), R12
@@ -2496,15 +2492,15 @@ upTo192Entry:
 	CMPQ         R12, $+0
 	JEQ          upTo192Done
 	SUBQ         SI, DI
-	VPXOR        X11, X11, X11
-	VCVTSI2SSQ   DI, X11, X11
-	VBROADCASTSS X11, Y11
-	VDIVPS       Y11, Y0, Y0
-	VDIVPS       Y11, Y1, Y1
-	VDIVPS       Y11, Y2, Y2
-	VDIVPS       Y11, Y3, Y3
-	VDIVPS       Y11, Y4, Y4
-	VDIVPS       Y11, Y5, Y5
+	VPXOR        X10, X10, X10
+	VCVTSI2SSQ   DI, X10, X10
+	VBROADCASTSS X10, Y10
+	VDIVPS       Y10, Y0, Y0
+	VDIVPS       Y10, Y1, Y1
+	VDIVPS       Y10, Y2, Y2
+	VDIVPS       Y10, Y3, Y3
+	VDIVPS       Y10, Y4, Y4
+	VDIVPS       Y10, Y5, Y5
 
 upTo192Done:
 	VMOVDQU Y0, (R9)
@@ -2519,18 +2515,18 @@ upTo192Done:
 	JMP     bagDone
 
 upTo192Not:
-	CMPQ  R12, $+112
-	JGT   upTo224Not
-	VPAND Y10, Y10, Y0
-	VPAND Y10, Y10, Y1
-	VPAND Y10, Y10, Y2
-	VPAND Y10, Y10, Y3
-	VPAND Y10, Y10, Y4
-	VPAND Y10, Y10, Y5
-	VPAND Y10, Y10, Y6
-	CMPQ  SI, R8
-	JEQ   upTo224Done
-	MOVQ  SI, DI
+	CMPQ   R12, $+112
+	JGT    upTo224Not
+	VPSUBQ Y0, Y0, Y0
+	VPSUBQ Y1, Y1, Y1
+	VPSUBQ Y2, Y2, Y2
+	VPSUBQ Y3, Y3, Y3
+	VPSUBQ Y4, Y4, Y4
+	VPSUBQ Y5, Y5, Y5
+	VPSUBQ Y6, Y6, Y6
+	CMPQ   SI, R8
+	JEQ    upTo224Done
+	MOVQ   SI, DI
 
 upTo224Entry:
 	LEAQ         24(DI), R12
@@ -2575,16 +2571,16 @@ upTo224Entry:
 	CMPQ         R12, $+0
 	JEQ          upTo224Done
 	SUBQ         SI, DI
-	VPXOR        X11, X11, X11
-	VCVTSI2SSQ   DI, X11, X11
-	VBROADCASTSS X11, Y11
-	VDIVPS       Y11, Y0, Y0
-	VDIVPS       Y11, Y1, Y1
-	VDIVPS       Y11, Y2, Y2
-	VDIVPS       Y11, Y3, Y3
-	VDIVPS       Y11, Y4, Y4
-	VDIVPS       Y11, Y5, Y5
-	VDIVPS       Y11, Y6, Y6
+	VPXOR        X10, X10, X10
+	VCVTSI2SSQ   DI, X10, X10
+	VBROADCASTSS X10, Y10
+	VDIVPS       Y10, Y0, Y0
+	VDIVPS       Y10, Y1, Y1
+	VDIVPS       Y10, Y2, Y2
+	VDIVPS       Y10, Y3, Y3
+	VDIVPS       Y10, Y4, Y4
+	VDIVPS       Y10, Y5, Y5
+	VDIVPS       Y10, Y6, Y6
 
 upTo224Done:
 	VMOVDQU Y0, (R9)
@@ -2600,19 +2596,19 @@ upTo224Done:
 	JMP     bagDone
 
 upTo224Not:
-	CMPQ  R12, $+128
-	JGT   upTo256Not
-	VPAND Y10, Y10, Y0
-	VPAND Y10, Y10, Y1
-	VPAND Y10, Y10, Y2
-	VPAND Y10, Y10, Y3
-	VPAND Y10, Y10, Y4
-	VPAND Y10, Y10, Y5
-	VPAND Y10, Y10, Y6
-	VPAND Y10, Y10, Y7
-	CMPQ  SI, R8
-	JEQ   upTo256Done
-	MOVQ  SI, DI
+	CMPQ   R12, $+128
+	JGT    upTo256Not
+	VPSUBQ Y0, Y0, Y0
+	VPSUBQ Y1, Y1, Y1
+	VPSUBQ Y2, Y2, Y2
+	VPSUBQ Y3, Y3, Y3
+	VPSUBQ Y4, Y4, Y4
+	VPSUBQ Y5, Y5, Y5
+	VPSUBQ Y6, Y6, Y6
+	VPSUBQ Y7, Y7, Y7
+	CMPQ   SI, R8
+	JEQ    upTo256Done
+	MOVQ   SI, DI
 
 upTo256Entry:
 	LEAQ         24(DI), R12
@@ -2660,17 +2656,17 @@ upTo256Entry:
 	CMPQ         R12, $+0
 	JEQ          upTo256Done
 	SUBQ         SI, DI
-	VPXOR        X11, X11, X11
-	VCVTSI2SSQ   DI, X11, X11
-	VBROADCASTSS X11, Y11
-	VDIVPS       Y11, Y0, Y0
-	VDIVPS       Y11, Y1, Y1
-	VDIVPS       Y11, Y2, Y2
-	VDIVPS       Y11, Y3, Y3
-	VDIVPS       Y11, Y4, Y4
-	VDIVPS       Y11, Y5, Y5
-	VDIVPS       Y11, Y6, Y6
-	VDIVPS       Y11, Y7, Y7
+	VPXOR        X10, X10, X10
+	VCVTSI2SSQ   DI, X10, X10
+	VBROADCASTSS X10, Y10
+	VDIVPS       Y10, Y0, Y0
+	VDIVPS       Y10, Y1, Y1
+	VDIVPS       Y10, Y2, Y2
+	VDIVPS       Y10, Y3, Y3
+	VDIVPS       Y10, Y4, Y4
+	VDIVPS       Y10, Y5, Y5
+	VDIVPS       Y10, Y6, Y6
+	VDIVPS       Y10, Y7, Y7
 
 upTo256Done:
 	VMOVDQU Y0, (R9)
@@ -2688,17 +2684,17 @@ upTo256Done:
 
 upTo256Not:
 widest:
-	VPAND Y10, Y10, Y0
-	VPAND Y10, Y10, Y1
-	VPAND Y10, Y10, Y2
-	VPAND Y10, Y10, Y3
-	VPAND Y10, Y10, Y4
-	VPAND Y10, Y10, Y5
-	VPAND Y10, Y10, Y6
-	VPAND Y10, Y10, Y7
-	CMPQ  SI, R8
-	JEQ   widestDone
-	MOVQ  SI, DI
+	VPSUBQ Y0, Y0, Y0
+	VPSUBQ Y1, Y1, Y1
+	VPSUBQ Y2, Y2, Y2
+	VPSUBQ Y3, Y3, Y3
+	VPSUBQ Y4, Y4, Y4
+	VPSUBQ Y5, Y5, Y5
+	VPSUBQ Y6, Y6, Y6
+	VPSUBQ Y7, Y7, Y7
+	CMPQ   SI, R8
+	JEQ    widestDone
+	MOVQ   SI, DI
 
 widestEntry:
 	LEAQ         24(DI), R12
@@ -2746,17 +2742,17 @@ widestEntry:
 	CMPQ         R12, $+0
 	JEQ          widestDone
 	SUBQ         SI, DI
-	VPXOR        X11, X11, X11
-	VCVTSI2SSQ   DI, X11, X11
-	VBROADCASTSS X11, Y11
-	VDIVPS       Y11, Y0, Y0
-	VDIVPS       Y11, Y1, Y1
-	VDIVPS       Y11, Y2, Y2
-	VDIVPS       Y11, Y3, Y3
-	VDIVPS       Y11, Y4, Y4
-	VDIVPS       Y11, Y5, Y5
-	VDIVPS       Y11, Y6, Y6
-	VDIVPS       Y11, Y7, Y7
+	VPXOR        X10, X10, X10
+	VCVTSI2SSQ   DI, X10, X10
+	VBROADCASTSS X10, Y10
+	VDIVPS       Y10, Y0, Y0
+	VDIVPS       Y10, Y1, Y1
+	VDIVPS       Y10, Y2, Y2
+	VDIVPS       Y10, Y3, Y3
+	VDIVPS       Y10, Y4, Y4
+	VDIVPS       Y10, Y5, Y5
+	VDIVPS       Y10, Y6, Y6
+	VDIVPS       Y10, Y7, Y7
 
 widestDone:
 	VMOVDQU Y0, (R9)
@@ -2792,33 +2788,31 @@ bad:
 // func addBagsFloat32By32(sums *byte, table *byte, values *byte, weights *byte, ends []int, last int, bound int, stride int, width int, mean bool) bool
 // Requires: AVX, AVX2, CMOV, MMX+
 TEXT ·addBagsFloat32By32(SB), NOSPLIT, $0-97
-	MOVQ         values+16(FP), AX
-	MOVQ         last+56(FP), BX
-	MOVQ         bound+64(FP), CX
-	MOVQ         stride+72(FP), DX
-	MOVQ         sums+0(FP), R9
-	MOVQ         width+80(FP), R11
-	MOVQ         table+8(FP), R13
-	MOVQ         ends_base+32(FP), R14
-	MOVQ         ends_len+40(FP), R15
-	DECQ         R15
-	LEAQ         (R13)(R11*1), R11
-	LEAQ         (R14)(R15*8), R15
-	MOVQ         $+0, SI
-	VMOVQ        SI, X10
-	VPBROADCASTQ X10, Y10
+	MOVQ values+16(FP), AX
+	MOVQ last+56(FP), BX
+	MOVQ bound+64(FP), CX
+	MOVQ stride+72(FP), DX
+	MOVQ sums+0(FP), R9
+	MOVQ width+80(FP), R11
+	MOVQ table+8(FP), R13
+	MOVQ ends_base+32(FP), R14
+	MOVQ ends_len+40(FP), R15
+	DECQ R15
+	LEAQ (R13)(R11*1), R11
+	LEAQ (R14)(R15*8), R15
+	MOVQ $+0, SI
 
 bag:
-	MOVQ  (R14), R8
-	MOVQ  R13, R10
-	MOVQ  R11, R12
-	SUBQ  R10, R12
-	CMPQ  R12, $+4
-	JGT   upTo4Not
-	VPAND X10, X10, X0
-	CMPQ  SI, R8
-	JEQ   upTo4Done
-	MOVQ  SI, DI
+	MOVQ   (R14), R8
+	MOVQ   R13, R10
+	MOVQ   R11, R12
+	SUBQ   R10, R12
+	CMPQ   R12, $+4
+	JGT    upTo4Not
+	VPSUBQ X0, X0, X0
+	CMPQ   SI, R8
+	JEQ    upTo4Done
+	MOVQ   SI, DI
 
 upTo4Entry:
 	LEAQ         24(DI), R12
@@ -2840,10 +2834,10 @@ upTo4Entry:
 	CMPQ         R12, $+0
 	JEQ          upTo4Done
 	SUBQ         SI, DI
-	VPXOR        X11, X11, X11
-	VCVTSI2SSQ   DI, X11, X11
-	VBROADCASTSS X11, Y11
-	VDIVPS       X11, X0, X0
+	VPXOR        X10, X10, X10
+	VCVTSI2SSQ   DI, X10, X10
+	VBROADCASTSS X10, Y10
+	VDIVPS       X10, X0, X0
 
 upTo4Done:
 	MOVQ  R11, R12
@@ -2853,12 +2847,12 @@ upTo4Done:
 	JMP   bagDone
 
 upTo4Not:
-	CMPQ  R12, $+8
-	JGT   upTo8Not
-	VPAND X10, X10, X0
-	CMPQ  SI, R8
-	JEQ   upTo8Done
-	MOVQ  SI, DI
+	CMPQ   R12, $+8
+	JGT    upTo8Not
+	VPSUBQ X0, X0, X0
+	CMPQ   SI, R8
+	JEQ    upTo8Done
+	MOVQ   SI, DI
 
 upTo8Entry:
 	LEAQ         24(DI), R12
@@ -2881,10 +2875,10 @@ upTo8Entry:
 	CMPQ         R12, $+0
 	JEQ          upTo8Done
 	SUBQ         SI, DI
-	VPXOR        X11, X11, X11
-	VCVTSI2SSQ   DI, X11, X11
-	VBROADCASTSS X11, Y11
-	VDIVPS       X11, X0, X0
+	VPXOR        X10, X10, X10
+	VCVTSI2SSQ   DI, X10, X10
+	VBROADCASTSS X10, Y10
+	VDIVPS       X10, X0, X0
 
 upTo8Done:
 	MOVQ  R11, R12
@@ -2894,13 +2888,13 @@ upTo8Done:
 	JMP   bagDone
 
 upTo8Not:
-	CMPQ  R12, $+12
-	JGT   upTo12Not
-	VPAND X10, X10, X0
-	VPAND X10, X10, X1
-	CMPQ  SI, R8
-	JEQ   upTo12Done
-	MOVQ  SI, DI
+	CMPQ   R12, $+12
+	JGT    upTo12Not
+	VPSUBQ X0, X0, X0
+	VPSUBQ X1, X1, X1
+	CMPQ   SI, R8
+	JEQ    upTo12Done
+	MOVQ   SI, DI
 
 upTo12Entry:
 	LEAQ         24(DI), R12
@@ -2927,11 +2921,11 @@ upTo12Entry:
 	CMPQ         R12, $+0
 	JEQ          upTo12Done
 	SUBQ         SI, DI
-	VPXOR        X11, X11, X11
-	VCVTSI2SSQ   DI, X11, X11
-	VBROADCASTSS X11, Y11
-	VDIVPS       X11, X0, X0
-	VDIVPS       X11, X1, X1
+	VPXOR        X10, X10, X10
+	VCVTSI2SSQ   DI, X10, X10
+	VBROADCASTSS X10, Y10
+	VDIVPS       X10, X0, X0
+	VDIVPS       X10, X1, X1
 
 upTo12Done:
 	VMOVQ X0, (R9)
@@ -2942,12 +2936,12 @@ upTo12Done:
 	JMP   bagDone
 
 upTo12Not:
-	CMPQ  R12, $+16
-	JGT   upTo16Not
-	VPAND X10, X10, X0
-	CMPQ  SI, R8
-	JEQ   upTo16Done
-	MOVQ  SI, DI
+	CMPQ   R12, $+16
+	JGT    upTo16Not
+	VPSUBQ X0, X0, X0
+	CMPQ   SI, R8
+	JEQ    upTo16Done
+	MOVQ   SI, DI
 
 upTo16Entry:
 	LEAQ         24(DI), R12
@@ -2970,10 +2964,10 @@ upTo16Entry:
 	CMPQ         R12, $+0
 	JEQ          upTo16Done
 	SUBQ         SI, DI
-	VPXOR        X11, X11, X11
-	VCVTSI2SSQ   DI, X11, X11
-	VBROADCASTSS X11, Y11
-	VDIVPS       X11, X0, X0
+	VPXOR        X10, X10, X10
+	VCVTSI2SSQ   DI, X10, X10
+	VBROADCASTSS X10, Y10
+	VDIVPS       X10, X0, X0
 
 upTo16Done:
 	MOVQ    R11, R12
@@ -2983,13 +2977,13 @@ upTo16Done:
 	JMP     bagDone
 
 upTo16Not:
-	CMPQ  R12, $+28
-	JGT   upTo28Not
-	VPAND X10, X10, X0
-	VPAND X10, X10, X1
-	CMPQ  SI, R8
-	JEQ   upTo28Done
-	MOVQ  SI, DI
+	CMPQ   R12, $+28
+	JGT    upTo28Not
+	VPSUBQ X0, X0, X0
+	VPSUBQ X1, X1, X1
+	CMPQ   SI, R8
+	JEQ    upTo28Done
+	MOVQ   SI, DI
 
 upTo28Entry:
 	LEAQ         24(DI), R12
@@ -3014,11 +3008,11 @@ upTo28Entry:
 	CMPQ         R12, $+0
 	JEQ          upTo28Done
 	SUBQ         SI, DI
-	VPXOR        X11, X11, X11
-	VCVTSI2SSQ   DI, X11, X11
-	VBROADCASTSS X11, Y11
-	VDIVPS       X11, X0, X0
-	VDIVPS       X11, X1, X1
+	VPXOR        X10, X10, X10
+	VCVTSI2SSQ   DI, X10, X10
+	VBROADCASTSS X10, Y10
+	VDIVPS       X10, X0, X0
+	VDIVPS       X10, X1, X1
 
 upTo28Done:
 	VMOVDQU X0, (R9)
@@ -3030,14 +3024,14 @@ upTo28Done:
 
 upTo28Not:
 vectors:
-	CMPQ  R12, $+256
-	JGT   widest
-	CMPQ  R12, $+32
-	JGT   upTo32Not
-	VPAND Y10, Y10, Y0
-	CMPQ  SI, R8
-	JEQ   upTo32Done
-	MOVQ  SI, DI
+	CMPQ   R12, $+256
+	JGT    widest
+	CMPQ   R12, $+32
+	JGT    upTo32Not
+	VPSUBQ Y0, Y0, Y0
+	CMPQ   SI, R8
+	JEQ    upTo32Done
+	MOVQ   SI, DI
 
 upTo32Entry:
 	LEAQ         24(DI), R12
@@ -3060,10 +3054,10 @@ upTo32Entry:
 	CMPQ         R12, $+0
 	JEQ          upTo32Done
 	SUBQ         SI, DI
-	VPXOR        X11, X11, X11
-	VCVTSI2SSQ   DI, X11, X11
-	VBROADCASTSS X11, Y11
-	VDIVPS       Y11, Y0, Y0
+	VPXOR        X10, X10, X10
+	VCVTSI2SSQ   DI, X10, X10
+	VBROADCASTSS X10, Y10
+	VDIVPS       Y10, Y0, Y0
 
 upTo32Done:
 	MOVQ    R11, R12
@@ -3073,13 +3067,13 @@ upTo32Done:
 	JMP     bagDone
 
 upTo32Not:
-	CMPQ  R12, $+64
-	JGT   upTo64Not
-	VPAND Y10, Y10, Y0
-	VPAND Y10, Y10, Y1
-	CMPQ  SI, R8
-	JEQ   upTo64Done
-	MOVQ  SI, DI
+	CMPQ   R12, $+64
+	JGT    upTo64Not
+	VPSUBQ Y0, Y0, Y0
+	VPSUBQ Y1, Y1, Y1
+	CMPQ   SI, R8
+	JEQ    upTo64Done
+	MOVQ   SI, DI
 
 upTo64Entry:
 	LEAQ         24(DI), R12
@@ -3104,11 +3098,11 @@ upTo64Entry:
 	CMPQ         R12, $+0
 	JEQ          upTo64Done
 	SUBQ         SI, DI
-	VPXOR        X11, X11, X11
-	VCVTSI2SSQ   DI, X11, X11
-	VBROADCASTSS X11, Y11
-	VDIVPS       Y11, Y0, Y0
-	VDIVPS       Y11, Y1, Y1
+	VPXOR        X10, X10, X10
+	VCVTSI2SSQ   DI, X10, X10
+	VBROADCASTSS X10, Y10
+	VDIVPS       Y10, Y0, Y0
+	VDIVPS       Y10, Y1, Y1
 
 upTo64Done:
 	VMOVDQU Y0, (R9)
@@ -3119,14 +3113,14 @@ upTo64Done:
 	JMP     bagDone
 
 upTo64Not:
-	CMPQ  R12, $+96
-	JGT   upTo96Not
-	VPAND Y10, Y10, Y0
-	VPAND Y10, Y10, Y1
-	VPAND Y10, Y10, Y2
-	CMPQ  SI, R8
-	JEQ   upTo96Done
-	MOVQ  SI, DI
+	CMPQ   R12, $+96
+	JGT    upTo96Not
+	VPSUBQ Y0, Y0, Y0
+	VPSUBQ Y1, Y1, Y1
+	VPSUBQ Y2, Y2, Y2
+	CMPQ   SI, R8
+	JEQ    upTo96Done
+	MOVQ   SI, DI
 
 upTo96Entry:
 	LEAQ         24(DI), R12
@@ -3153,12 +3147,12 @@ upTo96Entry:
 	CMPQ         R12, $+0
 	JEQ          upTo96Done
 	SUBQ         SI, DI
-	VPXOR        X11, X11, X11
-	VCVTSI2SSQ   DI, X11, X11
-	VBROADCASTSS X11, Y11
-	VDIVPS       Y11, Y0, Y0
-	VDIVPS       Y11, Y1, Y1
-	VDIVPS       Y11, Y2, Y2
+	VPXOR        X10, X10, X10
+	VCVTSI2SSQ   DI, X10, X10
+	VBROADCASTSS X10, Y10
+	VDIVPS       Y10, Y0, Y0
+	VDIVPS       Y10, Y1, Y1
+	VDIVPS       Y10, Y2, Y2
 
 upTo96Done:
 	VMOVDQU Y0, (R9)
@@ -3170,15 +3164,15 @@ upTo96Done:
 	JMP     bagDone
 
 upTo96Not:
-	CMPQ  R12, $+128
-	JGT   upTo128Not
-	VPAND Y10, Y10, Y0
-	VPAND Y10, Y10, Y1
-	VPAND Y10, Y10, Y2
-	VPAND Y10, Y10, Y3
-	CMPQ  SI, R8
-	JEQ   upTo128Done
-	MOVQ  SI, DI
+	CMPQ   R12, $+128
+	JGT    upTo128Not
+	VPSUBQ Y0, Y0, Y0
+	VPSUBQ Y1, Y1, Y1
+	VPSUBQ Y2, Y2, Y2
+	VPSUBQ Y3, Y3, Y3
+	CMPQ   SI, R8
+	JEQ    upTo128Done
+	MOVQ   SI, DI
 
 upTo128Entry:
 	LEAQ         24(DI), R12
@@ -3206,13 +3200,13 @@ upTo128Entry:
 	CMPQ         R12, $+0
 	JEQ          upTo128Done
 	SUBQ         SI, DI
-	VPXOR        X11, X11, X11
-	VCVTSI2SSQ   DI, X11, X11
-	VBROADCASTSS X11, Y11
-	VDIVPS       Y11, Y0, Y0
-	VDIVPS       Y11, Y1, Y1
-	VDIVPS       Y11, Y2, Y2
-	VDIVPS       Y11, Y3, Y3
+	VPXOR        X10, X10, X10
+	VCVTSI2SSQ   DI, X10, X10
+	VBROADCASTSS X10, Y10
+	VDIVPS       Y10, Y0, Y0
+	VDIVPS       Y10, Y1, Y1
+	VDIVPS       Y10, Y2, Y2
+	VDIVPS       Y10, Y3, Y3
 
 upTo128Done:
 	VMOVDQU Y0, (R9)
@@ -3225,16 +3219,16 @@ upTo128Done:
 	JMP     bagDone
 
 upTo128Not:
-	CMPQ  R12, $+160
-	JGT   upTo160Not
-	VPAND Y10, Y10, Y0
-	VPAND Y10, Y10, Y1
-	VPAND Y10, Y10, Y2
-	VPAND Y10, Y10, Y3
-	VPAND Y10, Y10, Y4
-	CMPQ  SI, R8
-	JEQ   upTo160Done
-	MOVQ  SI, DI
+	CMPQ   R12, $+160
+	JGT    upTo160Not
+	VPSUBQ Y0, Y0, Y0
+	VPSUBQ Y1, Y1, Y1
+	VPSUBQ Y2, Y2, Y2
+	VPSUBQ Y3, Y3, Y3
+	VPSUBQ Y4, Y4, Y4
+	CMPQ   SI, R8
+	JEQ    upTo160Done
+	MOVQ   SI, DI
 
 upTo160Entry:
 	LEAQ         24(DI), R12
@@ -3264,14 +3258,14 @@ upTo160Entry:
 	CMPQ         R12, $+0
 	JEQ          upTo160Done
 	SUBQ         SI, DI
-	VPXOR        X11, X11, X11
-	VCVTSI2SSQ   DI, X11, X11
-	VBROADCASTSS X11, Y11
-	VDIVPS       Y11, Y0, Y0
-	VDIVPS       Y11, Y1, Y1
-	VDIVPS       Y11, Y2, Y2
-	VDIVPS       Y11, Y3, Y3
-	VDIVPS       Y11, Y4, Y4
+	VPXOR        X10, X10, X10
+	VCVTSI2SSQ   DI, X10, X10
+	VBROADCASTSS X10, Y10
+	VDIVPS       Y10, Y0, Y0
+	VDIVPS       Y10, Y1, Y1
+	VDIVPS       Y10, Y2, Y2
+	VDIVPS       Y10, Y3, Y3
+	VDIVPS       Y10, Y4, Y4
 
 upTo160Done:
 	VMOVDQU Y0, (R9)
@@ -3285,17 +3279,17 @@ upTo160Done:
 	JMP     bagDone
 
 upTo160Not:
-	CMPQ  R12, $+192
-	JGT   upTo192Not
-	VPAND Y10, Y10, Y0
-	VPAND Y10, Y10, Y1
-	VPAND Y10, Y10, Y2
-	VPAND Y10, Y10, Y3
-	VPAND Y10, Y10, Y4
-	VPAND Y10, Y10, Y5
-	CMPQ  SI, R8
-	JEQ   upTo192Done
-	MOVQ  SI, DI
+	CMPQ   R12, $+192
+	JGT    upTo192Not
+	VPSUBQ Y0, Y0, Y0
+	VPSUBQ Y1, Y1, Y1
+	VPSUBQ Y2, Y2, Y2
+	VPSUBQ Y3, Y3, Y3
+	VPSUBQ Y4, Y4, Y4
+	VPSUBQ Y5, Y5, Y5
+	CMPQ   SI, R8
+	JEQ    upTo192Done
+	MOVQ   SI, DI
 
 upTo192Entry:
 	LEAQ         24(DI), R12
@@ -3326,15 +3320,15 @@ upTo192Entry:
 	CMPQ         R12, $+0
 	JEQ          upTo192Done
 	SUBQ         SI, DI
-	VPXOR        X11, X11, X11
-	VCVTSI2SSQ   DI, X11, X11
-	VBROADCASTSS X11, Y11
-	VDIVPS       Y11, Y0, Y0
-	VDIVPS       Y11, Y1, Y1
-	VDIVPS       Y11, Y2, Y2
-	VDIVPS       Y11, Y3, Y3
-	VDIVPS       Y11, Y4, Y4
-	VDIVPS       Y11, Y5, Y5
+	VPXOR        X10, X10, X10
+	VCVTSI2SSQ   DI, X10, X10
+	VBROADCASTSS X10, Y10
+	VDIVPS       Y10, Y0, Y0
+	VDIVPS       Y10, Y1, Y1
+	VDIVPS       Y10, Y2, Y2
+	VDIVPS       Y10, Y3, Y3
+	VDIVPS       Y10, Y4, Y4
+	VDIVPS       Y10, Y5, Y5
 
 upTo192Done:
 	VMOVDQU Y0, (R9)
@@ -3349,18 +3343,18 @@ upTo192Done:
 	JMP     bagDone
 
 upTo192Not:
-	CMPQ  R12, $+224
-	JGT   upTo224Not
-	VPAND Y10, Y10, Y0
-	VPAND Y10, Y10, Y1
-	VPAND Y10, Y10, Y2
-	VPAND Y10, Y10, Y3
-	VPAND Y10, Y10, Y4
-	VPAND Y10, Y10, Y5
-	VPAND Y10, Y10, Y6
-	CMPQ  SI, R8
-	JEQ   upTo224Done
-	MOVQ  SI, DI
+	CMPQ   R12, $+224
+	JGT    upTo224Not
+	VPSUBQ Y0, Y0, Y0
+	VPSUBQ Y1, Y1, Y1
+	VPSUBQ Y2, Y2, Y2
+	VPSUBQ Y3, Y3, Y3
+	VPSUBQ Y4, Y4, Y4
+	VPSUBQ Y5, Y5, Y5
+	VPSUBQ Y6, Y6, Y6
+	CMPQ   SI, R8
+	JEQ    upTo224Done
+	MOVQ   SI, DI
 
 upTo224Entry:
 	LEAQ         24(DI), R12
@@ -3393,16 +3387,16 @@ upTo224Entry:
 	CMPQ         R12, $+0
 	JEQ          upTo224Done
 	SUBQ         SI, DI
-	VPXOR        X11, X11, X11
-	VCVTSI2SSQ   DI, X11, X11
-	VBROADCASTSS X11, Y11
-	VDIVPS       Y11, Y0, Y0
-	VDIVPS       Y11, Y1, Y1
-	VDIVPS       Y11, Y2, Y2
-	VDIVPS       Y11, Y3, Y3
-	VDIVPS       Y11, Y4, Y4
-	VDIVPS       Y11, Y5, Y5
-	VDIVPS       Y11, Y6, Y6
+	VPXOR        X10, X10, X10
+	VCVTSI2SSQ   DI, X10, X10
+	VBROADCASTSS X10, Y10
+	VDIVPS       Y10, Y0, Y0
+	VDIVPS       Y10, Y1, Y1
+	VDIVPS       Y10, Y2, Y2
+	VDIVPS       Y10, Y3, Y3
+	VDIVPS       Y10, Y4, Y4
+	VDIVPS       Y10, Y5, Y5
+	VDIVPS       Y10, Y6, Y6
 
 upTo224Done:
 	VMOVDQU Y0, (R9)
@@ -3418,19 +3412,19 @@ upTo224Done:
 	JMP     bagDone
 
 upTo224Not:
-	CMPQ  R12, $+256
-	JGT   upTo256Not
-	VPAND Y10, Y10, Y0
-	VPAND Y10, Y10, Y1
-	VPAND Y10, Y10, Y2
-	VPAND Y10, Y10, Y3
-	VPAND Y10, Y10, Y4
-	VPAND Y10, Y10, Y5
-	VPAND Y10, Y10, Y6
-	VPAND Y10, Y10, Y7
-	CMPQ  SI, R8
-	JEQ   upTo256Done
-	MOVQ  SI, DI
+	CMPQ   R12, $+256
+	JGT    upTo256Not
+	VPSUBQ Y0, Y0, Y0
+	VPSUBQ Y1, Y1, Y1
+	VPSUBQ Y2, Y2, Y2
+	VPSUBQ Y3, Y3, Y3
+	VPSUBQ Y4, Y4, Y4
+	VPSUBQ Y5, Y5, Y5
+	VPSUBQ Y6, Y6, Y6
+	VPSUBQ Y7, Y7, Y7
+	CMPQ   SI, R8
+	JEQ    upTo256Done
+	MOVQ   SI, DI
 
 upTo256Entry:
 	LEAQ         24(DI), R12
@@ -3464,17 +3458,17 @@ upTo256Entry:
 	CMPQ         R12, $+0
 	JEQ          upTo256Done
 	SUBQ         SI, DI
-	VPXOR        X11, X11, X11
-	VCVTSI2SSQ   DI, X11, X11
-	VBROADCASTSS X11, Y11
-	VDIVPS       Y11, Y0, Y0
-	VDIVPS       Y11, Y1, Y1
-	VDIVPS       Y11, Y2, Y2
-	VDIVPS       Y11, Y3, Y3
-	VDIVPS       Y11, Y4, Y4
-	VDIVPS       Y11, Y5, Y5
-	VDIVPS       Y11, Y6, Y6
-	VDIVPS       Y11, Y7, Y7
+	VPXOR        X10, X10, X10
+	VCVTSI2SSQ   DI, X10, X10
+	VBROADCASTSS X10, Y10
+	VDIVPS       Y10, Y0, Y0
+	VDIVPS       Y10, Y1, Y1
+	VDIVPS       Y10, Y2, Y2
+	VDIVPS       Y10, Y3, Y3
+	VDIVPS       Y10, Y4, Y4
+	VDIVPS       Y10, Y5, Y5
+	VDIVPS       Y10, Y6, Y6
+	VDIVPS       Y10, Y7, Y7
 
 upTo256Done:
 	VMOVDQU Y0, (R9)
@@ -3492,17 +3486,17 @@ upTo256Done:
 
 upTo256Not:
 widest:
-	VPAND Y10, Y10, Y0
-	VPAND Y10, Y10, Y1
-	VPAND Y10, Y10, Y2
-	VPAND Y10, Y10, Y3
-	VPAND Y10, Y10, Y4
-	VPAND Y10, Y10, Y5
-	VPAND Y10, Y10, Y6
-	VPAND Y10, Y10, Y7
-	CMPQ  SI, R8
-	JEQ   widestDone
-	MOVQ  SI, DI
+	VPSUBQ Y0, Y0, Y0
+	VPSUBQ Y1, Y1, Y1
+	VPSUBQ Y2, Y2, Y2
+	VPSUBQ Y3, Y3, Y3
+	VPSUBQ Y4, Y4, Y4
+	VPSUBQ Y5, Y5, Y5
+	VPSUBQ Y6, Y6, Y6
+	VPSUBQ Y7, Y7, Y7
+	CMPQ   SI, R8
+	JEQ    widestDone
+	MOVQ   SI, DI
 
 widestEntry:
 	LEAQ         24(DI), R12
@@ -3536,17 +3530,17 @@ widestEntry:
 	CMPQ         R12, $+0
 	JEQ          widestDone
 	SUBQ         SI, DI
-	VPXOR        X11, X11, X11
-	VCVTSI2SSQ   DI, X11, X11
-	VBROADCASTSS X11, Y11
-	VDIVPS       Y11, Y0, Y0
-	VDIVPS       Y11, Y1, Y1
-	VDIVPS       Y11, Y2, Y2
-	VDIVPS       Y11, Y3, Y3
-	VDIVPS       Y11, Y4, Y4
-	VDIVPS       Y11, Y5, Y5
-	VDIVPS       Y11, Y6, Y6
-	VDIVPS       Y11, Y7, Y7
+	VPXOR        X10, X10, X10
+	VCVTSI2SSQ   DI, X10, X10
+	VBROADCASTSS X10, Y10
+	VDIVPS       Y10, Y0, Y0
+	VDIVPS       Y10, Y1, Y1
+	VDIVPS       Y10, Y2, Y2
+	VDIVPS       Y10, Y3, Y3
+	VDIVPS       Y10, Y4, Y4
+	VDIVPS       Y10, Y5, Y5
+	VDIVPS       Y10, Y6, Y6
+	VDIVPS       Y10, Y7, Y7
 
 widestDone:
 	VMOVDQU Y0, (R9)
@@ -3582,33 +3576,31 @@ bad:
 // func addBagsFloat64By32(sums *byte, table *byte, values *byte, weights *byte, ends []int, last int, bound int, stride int, width int, mean bool) bool
 // Requires: AVX, AVX2, CMOV, MMX+
 TEXT ·addBagsFloat64By32(SB), NOSPLIT, $0-97
-	MOVQ         values+16(FP), AX
-	MOVQ         last+56(FP), BX
-	MOVQ         bound+64(FP), CX
-	MOVQ         stride+72(FP), DX
-	MOVQ         sums+0(FP), R9
-	MOVQ         width+80(FP), R11
-	MOVQ         table+8(FP), R13
-	MOVQ         ends_base+32(FP), R14
-	MOVQ         ends_len+40(FP), R15
-	DECQ         R15
-	LEAQ         (R13)(R11*1), R11
-	LEAQ         (R14)(R15*8), R15
-	MOVQ         $+0, SI
-	VMOVQ        SI, X10
-	VPBROADCASTQ X10, Y10
+	MOVQ values+16(FP), AX
+	MOVQ last+56(FP), BX
+	MOVQ bound+64(FP), CX
+	MOVQ stride+72(FP), DX
+	MOVQ sums+0(FP), R9
+	MOVQ width+80(FP), R11
+	MOVQ table+8(FP), R13
+	MOVQ ends_base+32(FP), R14
+	MOVQ ends_len+40(FP), R15
+	DECQ R15
+	LEAQ (R13)(R11*1), R11
+	LEAQ (R14)(R15*8), R15
+	MOVQ $+0, SI
 
 bag:
-	MOVQ  (R14), R8
-	MOVQ  R13, R10
-	MOVQ  R11, R12
-	SUBQ  R10, R12
-	CMPQ  R12, $+8
-	JGT   upTo8Not
-	VPAND X10, X10, X0
-	CMPQ  SI, R8
-	JEQ   upTo8Done
-	MOVQ  SI, DI
+	MOVQ   (R14), R8
+	MOVQ   R13, R10
+	MOVQ   R11, R12
+	SUBQ   R10, R12
+	CMPQ   R12, $+8
+	JGT    upTo8Not
+	VPSUBQ X0, X0, X0
+	CMPQ   SI, R8
+	JEQ    upTo8Done
+	MOVQ   SI, DI
 
 upTo8Entry:
 	LEAQ         24(DI), R12
@@ -3630,10 +3622,10 @@ upTo8Entry:
 	CMPQ         R12, $+0
 	JEQ          upTo8Done
 	SUBQ         SI, DI
-	VPXOR        X11, X11, X11
-	VCVTSI2SDQ   DI, X11, X11
-	VBROADCASTSD X11, Y11
-	VDIVPD       X11, X0, X0
+	VPXOR        X10, X10, X10
+	VCVTSI2SDQ   DI, X10, X10
+	VBROADCASTSD X10, Y10
+	VDIVPD       X10, X0, X0
 
 upTo8Done:
 	MOVQ  R11, R12
@@ -3643,12 +3635,12 @@ upTo8Done:
 	JMP   bagDone
 
 upTo8Not:
-	CMPQ  R12, $+16
-	JGT   upTo16Not
-	VPAND X10, X10, X0
-	CMPQ  SI, R8
-	JEQ   upTo16Done
-	MOVQ  SI, DI
+	CMPQ   R12, $+16
+	JGT    upTo16Not
+	VPSUBQ X0, X0, X0
+	CMPQ   SI, R8
+	JEQ    upTo16Done
+	MOVQ   SI, DI
 
 upTo16Entry:
 	LEAQ         24(DI), R12
@@ -3671,10 +3663,10 @@ upTo16Entry:
 	CMPQ         R12, $+0
 	JEQ          upTo16Done
 	SUBQ         SI, DI
-	VPXOR        X11, X11, X11
-	VCVTSI2SDQ   DI, X11, X11
-	VBROADCASTSD X11, Y11
-	VDIVPD       X11, X0, X0
+	VPXOR        X10, X10, X10
+	VCVTSI2SDQ   DI, X10, X10
+	VBROADCASTSD X10, Y10
+	VDIVPD       X10, X0, X0
 
 upTo16Done:
 	MOVQ    R11, R12
@@ -3684,13 +3676,13 @@ upTo16Done:
 	JMP     bagDone
 
 upTo16Not:
-	CMPQ  R12, $+24
-	JGT   upTo24Not
-	VPAND X10, X10, X0
-	VPAND X10, X10, X1
-	CMPQ  SI, R8
-	JEQ   upTo24Done
-	MOVQ  SI, DI
+	CMPQ   R12, $+24
+	JGT    upTo24Not
+	VPSUBQ X0, X0, X0
+	VPSUBQ X1, X1, X1
+	CMPQ   SI, R8
+	JEQ    upTo24Done
+	MOVQ   SI, DI
 
 upTo24Entry:
 	LEAQ         24(DI), R12
@@ -3715,11 +3707,11 @@ upTo24Entry:
 	CMPQ         R12, $+0
 	JEQ          upTo24Done
 	SUBQ         SI, DI
-	VPXOR        X11, X11, X11
-	VCVTSI2SDQ   DI, X11, X11
-	VBROADCASTSD X11, Y11
-	VDIVPD       X11, X0, X0
-	VDIVPD       X11, X1, X1
+	VPXOR        X10, X10, X10
+	VCVTSI2SDQ   DI, X10, X10
+	VBROADCASTSD X10, Y10
+	VDIVPD       X10, X0, X0
+	VDIVPD       X10, X1, X1
 
 upTo24Done:
 	VMOVDQU X0, (R9)
@@ -3731,14 +3723,14 @@ upTo24Done:
 
 upTo24Not:
 vectors:
-	CMPQ  R12, $+256
-	JGT   widest
-	CMPQ  R12, $+32
-	JGT   upTo32Not
-	VPAND Y10, Y10, Y0
-	CMPQ  SI, R8
-	JEQ   upTo32Done
-	MOVQ  SI, DI
+	CMPQ   R12, $+256
+	JGT    widest
+	CMPQ   R12, $+32
+	JGT    upTo32Not
+	VPSUBQ Y0, Y0, Y0
+	CMPQ   SI, R8
+	JEQ    upTo32Done
+	MOVQ   SI, DI
 
 upTo32Entry:
 	LEAQ         24(DI), R12
@@ -3761,10 +3753,10 @@ upTo32Entry:
 	CMPQ         R12, $+0
 	JEQ          upTo32Done
 	SUBQ         SI, DI
-	VPXOR        X11, X11, X11
-	VCVTSI2SDQ   DI, X11, X11
-	VBROADCASTSD X11, Y11
-	VDIVPD       Y11, Y0, Y0
+	VPXOR        X10, X10, X10
+	VCVTSI2SDQ   DI, X10, X10
+	VBROADCASTSD X10, Y10
+	VDIVPD       Y10, Y0, Y0
 
 upTo32Done:
 	MOVQ    R11, R12
@@ -3774,13 +3766,13 @@ upTo32Done:
 	JMP     bagDone
 
 upTo32Not:
-	CMPQ  R12, $+64
-	JGT   upTo64Not
-	VPAND Y10, Y10, Y0
-	VPAND Y10, Y10, Y1
-	CMPQ  SI, R8
-	JEQ   upTo64Done
-	MOVQ  SI, DI
+	CMPQ   R12, $+64
+	JGT    upTo64Not
+	VPSUBQ Y0, Y0, Y0
+	VPSUBQ Y1, Y1, Y1
+	CMPQ   SI, R8
+	JEQ    upTo64Done
+	MOVQ   SI, DI
 
 upTo64Entry:
 	LEAQ         24(DI), R12
@@ -3805,11 +3797,11 @@ upTo64Entry:
 	CMPQ         R12, $+0
 	JEQ          upTo64Done
 	SUBQ         SI, DI
-	VPXOR        X11, X11, X11
-	VCVTSI2SDQ   DI, X11, X11
-	VBROADCASTSD X11, Y11
-	VDIVPD       Y11, Y0, Y0
-	VDIVPD       Y11, Y1, Y1
+	VPXOR        X10, X10, X10
+	VCVTSI2SDQ   DI, X10, X10
+	VBROADCASTSD X10, Y10
+	VDIVPD       Y10, Y0, Y0
+	VDIVPD       Y10, Y1, Y1
 
 upTo64Done:
 	VMOVDQU Y0, (R9)
@@ -3820,14 +3812,14 @@ upTo64Done:
 	JMP     bagDone
 
 upTo64Not:
-	CMPQ  R12, $+96
-	JGT   upTo96Not
-	VPAND Y10, Y10, Y0
-	VPAND Y10, Y10, Y1
-	VPAND Y10, Y10, Y2
-	CMPQ  SI, R8
-	JEQ   upTo96Done
-	MOVQ  SI, DI
+	CMPQ   R12, $+96
+	JGT    upTo96Not
+	VPSUBQ Y0, Y0, Y0
+	VPSUBQ Y1, Y1, Y1
+	VPSUBQ Y2, Y2, Y2
+	CMPQ   SI, R8
+	JEQ    upTo96Done
+	MOVQ   SI, DI
 
 upTo96Entry:
 	LEAQ         24(DI), R12
@@ -3854,12 +3846,12 @@ upTo96Entry:
 	CMPQ         R12, $+0
 	JEQ          upTo96Done
 	SUBQ         SI, DI
-	VPXOR        X11, X11, X11
-	VCVTSI2SDQ   DI, X11, X11
-	VBROADCASTSD X11, Y11
-	VDIVPD       Y11, Y0, Y0
-	VDIVPD       Y11, Y1, Y1
-	VDIVPD       Y11, Y2, Y2
+	VPXOR        X10, X10, X10
+	VCVTSI2SDQ   DI, X10, X10
+	VBROADCASTSD X10, Y10
+	VDIVPD       Y10, Y0, Y0
+	VDIVPD       Y10, Y1, Y1
+	VDIVPD       Y10, Y2, Y2
 
 upTo96Done:
 	VMOVDQU Y0, (R9)
@@ -3871,15 +3863,15 @@ upTo96Done:
 	JMP     bagDone
 
 upTo96Not:
-	CMPQ  R12, $+128
-	JGT   upTo128Not
-	VPAND Y10, Y10, Y0
-	VPAND Y10, Y10, Y1
-	VPAND Y10, Y10, Y2
-	VPAND Y10, Y10, Y3
-	CMPQ  SI, R8
-	JEQ   upTo128Done
-	MOVQ  SI, DI
+	CMPQ   R12, $+128
+	JGT    upTo128Not
+	VPSUBQ Y0, Y0, Y0
+	VPSUBQ Y1, Y1, Y1
+	VPSUBQ Y2, Y2, Y2
+	VPSUBQ Y3, Y3, Y3
+	CMPQ   SI, R8
+	JEQ    upTo128Done
+	MOVQ   SI, DI
 
 upTo128Entry:
 	LEAQ         24(DI), R12
@@ -3907,13 +3899,13 @@ upTo128Entry:
 	CMPQ         R12, $+0
 	JEQ          upTo128Done
 	SUBQ         SI, DI
-	VPXOR        X11, X11, X11
-	VCVTSI2SDQ   DI, X11, X11
-	VBROADCASTSD X11, Y11
-	VDIVPD       Y11, Y0, Y0
-	VDIVPD       Y11, Y1, Y1
-	VDIVPD       Y11, Y2, Y2
-	VDIVPD       Y11, Y3, Y3
+	VPXOR        X10, X10, X10
+	VCVTSI2SDQ   DI, X10, X10
+	VBROADCASTSD X10, Y10
+	VDIVPD       Y10, Y0, Y0
+	VDIVPD       Y10, Y1, Y1
+	VDIVPD       Y10, Y2, Y2
+	VDIVPD       Y10, Y3, Y3
 
 upTo128Done:
 	VMOVDQU Y0, (R9)
@@ -3926,16 +3918,16 @@ upTo128Done:
 	JMP     bagDone
 
 upTo128Not:
-	CMPQ  R12, $+160
-	JGT   upTo160Not
-	VPAND Y10, Y10, Y0
-	VPAND Y10, Y10, Y1
-	VPAND Y10, Y10, Y2
-	VPAND Y10, Y10, Y3
-	VPAND Y10, Y10, Y4
-	CMPQ  SI, R8
-	JEQ   upTo160Done
-	MOVQ  SI, DI
+	CMPQ   R12, $+160
+	JGT    upTo160Not
+	VPSUBQ Y0, Y0, Y0
+	VPSUBQ Y1, Y1, Y1
+	VPSUBQ Y2, Y2, Y2
+	VPSUBQ Y3, Y3, Y3
+	VPSUBQ Y4, Y4, Y4
+	CMPQ   SI, R8
+	JEQ    upTo160Done
+	MOVQ   SI, DI
 
 upTo160Entry:
 	LEAQ         24(DI), R12
@@ -3965,14 +3957,14 @@ upTo160Entry:
 	CMPQ         R12, $+0
 	JEQ          upTo160Done
 	SUBQ         SI, DI
-	VPXOR        X11, X11, X11
-	VCVTSI2SDQ   DI, X11, X11
-	VBROADCASTSD X11, Y11
-	VDIVPD       Y11, Y0, Y0
-	VDIVPD       Y11, Y1, Y1
-	VDIVPD       Y11, Y2, Y2
-	VDIVPD       Y11, Y3, Y3
-	VDIVPD       Y11, Y4, Y4
+	VPXOR        X10, X10, X10
+	VCVTSI2SDQ   DI, X10, X10
+	VBROADCASTSD X10, Y10
+	VDIVPD       Y10, Y0, Y0
+	VDIVPD       Y10, Y1, Y1
+	VDIVPD       Y10, Y2, Y2
+	VDIVPD       Y10, Y3, Y3
+	VDIVPD       Y10, Y4, Y4
 
 upTo160Done:
 	VMOVDQU Y0, (R9)
@@ -3986,17 +3978,17 @@ upTo160Done:
 	JMP     bagDone
 
 upTo160Not:
-	CMPQ  R12, $+192
-	JGT   upTo192Not
-	VPAND Y10, Y10, Y0
-	VPAND Y10, Y10, Y1
-	VPAND Y10, Y10, Y2
-	VPAND Y10, Y10, Y3
-	VPAND Y10, Y10, Y4
-	VPAND Y10, Y10, Y5
-	CMPQ  SI, R8
-	JEQ   upTo192Done
-	MOVQ  SI, DI
+	CMPQ   R12, $+192
+	JGT    upTo192Not
+	VPSUBQ Y0, Y0, Y0
+	VPSUBQ Y1, Y1, Y1
+	VPSUBQ Y2, Y2, Y2
+	VPSUBQ Y3, Y3, Y3
+	VPSUBQ Y4, Y4, Y4
+	VPSUBQ Y5, Y5, Y5
+	CMPQ   SI, R8
+	JEQ    upTo192Done
+	MOVQ   SI, DI
 
 upTo192Entry:
 	LEAQ         24(DI), R12
@@ -4027,15 +4019,15 @@ upTo192Entry:
 	CMPQ         R12, $+0
 	JEQ          upTo192Done
 	SUBQ         SI, DI
-	VPXOR        X11, X11, X11
-	VCVTSI2SDQ   DI, X11, X11
-	VBROADCASTSD X11, Y11
-	VDIVPD       Y11, Y0, Y0
-	VDIVPD       Y11, Y1, Y1
-	VDIVPD       Y11, Y2, Y2
-	VDIVPD       Y11, Y3, Y3
-	VDIVPD       Y11, Y4, Y4
-	VDIVPD       Y11, Y5, Y5
+	VPXOR        X10, X10, X10
+	VCVTSI2SDQ   DI, X10, X10
+	VBROADCASTSD X10, Y10
+	VDIVPD       Y10, Y0, Y0
+	VDIVPD       Y10, Y1, Y1
+	VDIVPD       Y10, Y2, Y2
+	VDIVPD       Y10, Y3, Y3
+	VDIVPD       Y10, Y4, Y4
+	VDIVPD       Y10, Y5, Y5
 
 upTo192Done:
 	VMOVDQU Y0, (R9)
@@ -4050,18 +4042,18 @@ upTo192Done:
 	JMP     bagDone
 
 upTo192Not:
-	CMPQ  R12, $+224
-	JGT   upTo224Not
-	VPAND Y10, Y10, Y0
-	VPAND Y10, Y10, Y1
-	VPAND Y10, Y10, Y2
-	VPAND Y10, Y10, Y3
-	VPAND Y10, Y10, Y4
-	VPAND Y10, Y10, Y5
-	VPAND Y10, Y10, Y6
-	CMPQ  SI, R8
-	JEQ   upTo224Done
-	MOVQ  SI, DI
+	CMPQ   R12, $+224
+	JGT    upTo224Not
+	VPSUBQ Y0, Y0, Y0
+	VPSUBQ Y1, Y1, Y1
+	VPSUBQ Y2, Y2, Y2
+	VPSUBQ Y3, Y3, Y3
+	VPSUBQ Y4, Y4, Y4
+	VPSUBQ Y5, Y5, Y5
+	VPSUBQ Y6, Y6, Y6
+	CMPQ   SI, R8
+	JEQ    upTo224Done
+	MOVQ   SI, DI
 
 upTo224Entry:
 	LEAQ         24(DI), R12
@@ -4094,16 +4086,16 @@ upTo224Entry:
 	CMPQ         R12, $+0
 	JEQ          upTo224Done
 	SUBQ         SI, DI
-	VPXOR        X11, X11, X11
-	VCVTSI2SDQ   DI, X11, X11
-	VBROADCASTSD X11, Y11
-	VDIVPD       Y11, Y0, Y0
-	VDIVPD       Y11, Y1, Y1
-	VDIVPD       Y11, Y2, Y2
-	VDIVPD       Y11, Y3, Y3
-	VDIVPD       Y11, Y4, Y4
-	VDIVPD       Y11, Y5, Y5
-	VDIVPD       Y11, Y6, Y6
+	VPXOR        X10, X10, X10
+	VCVTSI2SDQ   DI, X10, X10
+	VBROADCASTSD X10, Y10
+	VDIVPD       Y10, Y0, Y0
+	VDIVPD       Y10, Y1, Y1
+	VDIVPD       Y10, Y2, Y2
+	VDIVPD       Y10, Y3, Y3
+	VDIVPD       Y10, Y4, Y4
+	VDIVPD       Y10, Y5, Y5
+	VDIVPD       Y10, Y6, Y6
 
 upTo224Done:
 	VMOVDQU Y0, (R9)
@@ -4119,19 +4111,19 @@ upTo224Done:
 	JMP     bagDone
 
 upTo224Not:
-	CMPQ  R12, $+256
-	JGT   upTo256Not
-	VPAND Y10, Y10, Y0
-	VPAND Y10, Y10, Y1
-	VPAND Y10, Y10, Y2
-	VPAND Y10, Y10, Y3
-	VPAND Y10, Y10, Y4
-	VPAND Y10, Y10, Y5
-	VPAND Y10, Y10, Y6
-	VPAND Y10, Y10, Y7
-	CMPQ  SI, R8
-	JEQ   upTo256Done
-	MOVQ  SI, DI
+	CMPQ   R12, $+256
+	JGT    upTo256Not
+	VPSUBQ Y0, Y0, Y0
+	VPSUBQ Y1, Y1, Y1
+	VPSUBQ Y2, Y2, Y2
+	VPSUBQ Y3, Y3, Y3
+	VPSUBQ Y4, Y4, Y4
+	VPSUBQ Y5, Y5, Y5
+	VPSUBQ Y6, Y6, Y6
+	VPSUBQ Y7, Y7, Y7
+	CMPQ   SI, R8
+	JEQ    upTo256Done
+	MOVQ   SI, DI
 
 upTo256Entry:
 	LEAQ         24(DI), R12
@@ -4165,17 +4157,17 @@ upTo256Entry:
 	CMPQ         R12, $+0
 	JEQ          upTo256Done
 	SUBQ         SI, DI
-	VPXOR        X11, X11, X11
-	VCVTSI2SDQ   DI, X11, X11
-	VBROADCASTSD X11, Y11
-	VDIVPD       Y11, Y0, Y0
-	VDIVPD       Y11, Y1, Y1
-	VDIVPD       Y11, Y2, Y2
-	VDIVPD       Y11, Y3, Y3
-	VDIVPD       Y11, Y4, Y4
-	VDIVPD       Y11, Y5, Y5
-	VDIVPD       Y11, Y6, Y6
-	VDIVPD       Y11, Y7, Y7
+	VPXOR        X10, X10, X10
+	VCVTSI2SDQ   DI, X10, X10
+	VBROADCASTSD X10, Y10
+	VDIVPD       Y10, Y0, Y0
+	VDIVPD       Y10, Y1, Y1
+	VDIVPD       Y10, Y2, Y2
+	VDIVPD       Y10, Y3, Y3
+	VDIVPD       Y10, Y4, Y4
+	VDIVPD       Y10, Y5, Y5
+	VDIVPD       Y10, Y6, Y6
+	VDIVPD       Y10, Y7, Y7
 
 upTo256Done:
 	VMOVDQU Y0, (R9)
@@ -4193,17 +4185,17 @@ upTo256Done:
 
 upTo256Not:
 widest:
-	VPAND Y10, Y10, Y0
-	VPAND Y10, Y10, Y1
-	VPAND Y10, Y10, Y2
-	VPAND Y10, Y10, Y3
-	VPAND Y10, Y10, Y4
-	VPAND Y10, Y10, Y5
-	VPAND Y10, Y10, Y6
-	VPAND Y10, Y10, Y7
-	CMPQ  SI, R8
-	JEQ   widestDone
-	MOVQ  SI, DI
+	VPSUBQ Y0, Y0, Y0
+	VPSUBQ Y1, Y1, Y1
+	VPSUBQ Y2, Y2, Y2
+	VPSUBQ Y3, Y3, Y3
+	VPSUBQ Y4, Y4, Y4
+	VPSUBQ Y5, Y5, Y5
+	VPSUBQ Y6, Y6, Y6
+	VPSUBQ Y7, Y7, Y7
+	CMPQ   SI, R8
+	JEQ    widestDone
+	MOVQ   SI, DI
 
 widestEntry:
 	LEAQ         24(DI), R12
@@ -4237,17 +4229,17 @@ widestEntry:
 	CMPQ         R12, $+0
 	JEQ          widestDone
 	SUBQ         SI, DI
-	VPXOR        X11, X11, X11
-	VCVTSI2SDQ   DI, X11, X11
-	VBROADCASTSD X11, Y11
-	VDIVPD       Y11, Y0, Y0
-	VDIVPD       Y11, Y1, Y1
-	VDIVPD       Y11, Y2, Y2
-	VDIVPD       Y11, Y3, Y3
-	VDIVPD       Y11, Y4, Y4
-	VDIVPD       Y11, Y5, Y5
-	VDIVPD       Y11, Y6, Y6
-	VDIVPD       Y11, Y7, Y7
+	VPXOR        X10, X10, X10
+	VCVTSI2SDQ   DI, X10, X10
+	VBROADCASTSD X10, Y10
+	VDIVPD       Y10, Y0, Y0
+	VDIVPD       Y10, Y1, Y1
+	VDIVPD       Y10, Y2, Y2
+	VDIVPD       Y10, Y3, Y3
+	VDIVPD       Y10, Y4, Y4
+	VDIVPD       Y10, Y5, Y5
+	VDIVPD       Y10, Y6, Y6
+	VDIVPD       Y10, Y7, Y7
 
 widestDone:
 	VMOVDQU Y0, (R9)
@@ -4283,33 +4275,31 @@ bad:
 // func addWeightedBagsFloat32By32(sums *byte, table *byte, values *byte, weights *byte, ends []int, last int, bound int, stride int, width int, mean bool) bool
 // Requires: AVX, AVX2, CMOV, MMX+
 TEXT ·addWeightedBagsFloat32By32(SB), NOSPLIT, $0-97
-	MOVQ         values+16(FP), AX
-	MOVQ         last+56(FP), BX
-	MOVQ         bound+64(FP), CX
-	MOVQ         stride+72(FP), DX
-	MOVQ         sums+0(FP), R9
-	MOVQ         width+80(FP), R11
-	MOVQ         table+8(FP), R13
-	MOVQ         ends_base+32(FP), R14
-	MOVQ         ends_len+40(FP), R15
-	DECQ         R15
-	LEAQ         (R13)(R11*1), R11
-	LEAQ         (R14)(R15*8), R15
-	MOVQ         $+0, SI
-	VMOVQ        SI, X10
-	VPBROADCASTQ X10, Y10
+	MOVQ values+16(FP), AX
+	MOVQ last+56(FP), BX
+	MOVQ bound+64(FP), CX
+	MOVQ stride+72(FP), DX
+	MOVQ sums+0(FP), R9
+	MOVQ width+80(FP), R11
+	MOVQ table+8(FP), R13
+	MOVQ ends_base+32(FP), R14
+	MOVQ ends_len+40(FP), R15
+	DECQ R15
+	LEAQ (R13)(R11*1), R11
+	LEAQ (R14)(R15*8), R15
+	MOVQ $+0, SI
 
 bag:
-	MOVQ  (R14), R8
-	MOVQ  R13, R10
-	MOVQ  R11, R12
-	SUBQ  R10, R12
-	CMPQ  R12, $+4
-	JGT   upTo4Not
-	VPAND X10, X10, X0
-	CMPQ  SI, R8
-	JEQ   upTo4Done
-	MOVQ  SI, DI
+	MOVQ   (R14), R8
+	MOVQ   R13, R10
+	MOVQ   R11, R12
+	SUBQ   R10, R12
+	CMPQ   R12, $+4
+	JGT    upTo4Not
+	VPSUBQ X0, X0, X0
+	CMPQ   SI, R8
+	JEQ    upTo4Done
+	MOVQ   SI, DI
 
 upTo4Entry:
 	LEAQ         24(DI), R12
@@ -4335,10 +4325,10 @@ upTo4Entry:
 	CMPQ         R12, $+0
 	JEQ          upTo4Done
 	SUBQ         SI, DI
-	VPXOR        X11, X11, X11
-	VCVTSI2SSQ   DI, X11, X11
-	VBROADCASTSS X11, Y11
-	VDIVPS       X11, X0, X0
+	VPXOR        X10, X10, X10
+	VCVTSI2SSQ   DI, X10, X10
+	VBROADCASTSS X10, Y10
+	VDIVPS       X10, X0, X0
 
 upTo4Done:
 	MOVQ  R11, R12
@@ -4348,12 +4338,12 @@ upTo4Done:
 	JMP   bagDone
 
 upTo4Not:
-	CMPQ  R12, $+8
-	JGT   upTo8Not
-	VPAND X10, X10, X0
-	CMPQ  SI, R8
-	JEQ   upTo8Done
-	MOVQ  SI, DI
+	CMPQ   R12, $+8
+	JGT    upTo8Not
+	VPSUBQ X0, X0, X0
+	CMPQ   SI, R8
+	JEQ    upTo8Done
+	MOVQ   SI, DI
 
 upTo8Entry:
 	LEAQ         24(DI), R12
@@ -4379,10 +4369,10 @@ upTo8Entry:
 	CMPQ         R12, $+0
 	JEQ          upTo8Done
 	SUBQ         SI, DI
-	VPXOR        X11, X11, X11
-	VCVTSI2SSQ   DI, X11, X11
-	VBROADCASTSS X11, Y11
-	VDIVPS       X11, X0, X0
+	VPXOR        X10, X10, X10
+	VCVTSI2SSQ   DI, X10, X10
+	VBROADCASTSS X10, Y10
+	VDIVPS       X10, X0, X0
 
 upTo8Done:
 	MOVQ  R11, R12
@@ -4392,13 +4382,13 @@ upTo8Done:
 	JMP   bagDone
 
 upTo8Not:
-	CMPQ  R12, $+12
-	JGT   upTo12Not
-	VPAND X10, X10, X0
-	VPAND X10, X10, X1
-	CMPQ  SI, R8
-	JEQ   upTo12Done
-	MOVQ  SI, DI
+	CMPQ   R12, $+12
+	JGT    upTo12Not
+	VPSUBQ X0, X0, X0
+	VPSUBQ X1, X1, X1
+	CMPQ   SI, R8
+	JEQ    upTo12Done
+	MOVQ   SI, DI
 
 upTo12Entry:
 	LEAQ         24(DI), R12
@@ -4429,11 +4419,11 @@ upTo12Entry:
 	CMPQ         R12, $+0
 	JEQ          upTo12Done
 	SUBQ         SI, DI
-	VPXOR        X11, X11, X11
-	VCVTSI2SSQ   DI, X11, X11
-	VBROADCASTSS X11, Y11
-	VDIVPS       X11, X0, X0
-	VDIVPS       X11, X1, X1
+	VPXOR        X10, X10, X10
+	VCVTSI2SSQ   DI, X10, X10
+	VBROADCASTSS X10, Y10
+	VDIVPS       X10, X0, X0
+	VDIVPS       X10, X1, X1
 
 upTo12Done:
 	VMOVQ X0, (R9)
@@ -4444,12 +4434,12 @@ upTo12Done:
 	JMP   bagDone
 
 upTo12Not:
-	CMPQ  R12, $+16
-	JGT   upTo16Not
-	VPAND X10, X10, X0
-	CMPQ  SI, R8
-	JEQ   upTo16Done
-	MOVQ  SI, DI
+	CMPQ   R12, $+16
+	JGT    upTo16Not
+	VPSUBQ X0, X0, X0
+	CMPQ   SI, R8
+	JEQ    upTo16Done
+	MOVQ   SI, DI
 
 upTo16Entry:
 	LEAQ         24(DI), R12
@@ -4475,10 +4465,10 @@ upTo16Entry:
 	CMPQ         R12, $+0
 	JEQ          upTo16Done
 	SUBQ         SI, DI
-	VPXOR        X11, X11, X11
-	VCVTSI2SSQ   DI, X11, X11
-	VBROADCASTSS X11, Y11
-	VDIVPS       X11, X0, X0
+	VPXOR        X10, X10, X10
+	VCVTSI2SSQ   DI, X10, X10
+	VBROADCASTSS X10, Y10
+	VDIVPS       X10, X0, X0
 
 upTo16Done:
 	MOVQ    R11, R12
@@ -4488,13 +4478,13 @@ upTo16Done:
 	JMP     bagDone
 
 upTo16Not:
-	CMPQ  R12, $+28
-	JGT   upTo28Not
-	VPAND X10, X10, X0
-	VPAND X10, X10, X1
-	CMPQ  SI, R8
-	JEQ   upTo28Done
-	MOVQ  SI, DI
+	CMPQ   R12, $+28
+	JGT    upTo28Not
+	VPSUBQ X0, X0, X0
+	VPSUBQ X1, X1, X1
+	CMPQ   SI, R8
+	JEQ    upTo28Done
+	MOVQ   SI, DI
 
 upTo28Entry:
 	LEAQ         24(DI), R12
@@ -4523,11 +4513,11 @@ upTo28Entry:
 	CMPQ         R12, $+0
 	JEQ          upTo28Done
 	SUBQ         SI, DI
-	VPXOR        X11, X11, X11
-	VCVTSI2SSQ   DI, X11, X11
-	VBROADCASTSS X11, Y11
-	VDIVPS       X11, X0, X0
-	VDIVPS       X11, X1, X1
+	VPXOR        X10, X10, X10
+	VCVTSI2SSQ   DI, X10, X10
+	VBROADCASTSS X10, Y10
+	VDIVPS       X10, X0, X0
+	VDIVPS       X10, X1, X1
 
 upTo28Done:
 	VMOVDQU X0, (R9)
@@ -4539,14 +4529,14 @@ upTo28Done:
 
 upTo28Not:
 vectors:
-	CMPQ  R12, $+256
-	JGT   widest
-	CMPQ  R12, $+32
-	JGT   upTo32Not
-	VPAND Y10, Y10, Y0
-	CMPQ  SI, R8
-	JEQ   upTo32Done
-	MOVQ  SI, DI
+	CMPQ   R12, $+256
+	JGT    widest
+	CMPQ   R12, $+32
+	JGT    upTo32Not
+	VPSUBQ Y0, Y0, Y0
+	CMPQ   SI, R8
+	JEQ    upTo32Done
+	MOVQ   SI, DI
 
 upTo32Entry:
 	LEAQ         24(DI), R12
@@ -4572,10 +4562,10 @@ upTo32Entry:
 	CMPQ         R12, $+0
 	JEQ          upTo32Done
 	SUBQ         SI, DI
-	VPXOR        X11, X11, X11
-	VCVTSI2SSQ   DI, X11, X11
-	VBROADCASTSS X11, Y11
-	VDIVPS       Y11, Y0, Y0
+	VPXOR        X10, X10, X10
+	VCVTSI2SSQ   DI, X10, X10
+	VBROADCASTSS X10, Y10
+	VDIVPS       Y10, Y0, Y0
 
 upTo32Done:
 	MOVQ    R11, R12
@@ -4585,13 +4575,13 @@ upTo32Done:
 	JMP     bagDone
 
 upTo32Not:
-	CMPQ  R12, $+64
-	JGT   upTo64Not
-	VPAND Y10, Y10, Y0
-	VPAND Y10, Y10, Y1
-	CMPQ  SI, R8
-	JEQ   upTo64Done
-	MOVQ  SI, DI
+	CMPQ   R12, $+64
+	JGT    upTo64Not
+	VPSUBQ Y0, Y0, Y0
+	VPSUBQ Y1, Y1, Y1
+	CMPQ   SI, R8
+	JEQ    upTo64Done
+	MOVQ   SI, DI
 
 upTo64Entry:
 	LEAQ         24(DI), R12
@@ -4620,11 +4610,11 @@ upTo64Entry:
 	CMPQ         R12, $+0
 	JEQ          upTo64Done
 	SUBQ         SI, DI
-	VPXOR        X11, X11, X11
-	VCVTSI2SSQ   DI, X11, X11
-	VBROADCASTSS X11, Y11
-	VDIVPS       Y11, Y0, Y0
-	VDIVPS       Y11, Y1, Y1
+	VPXOR        X10, X10, X10
+	VCVTSI2SSQ   DI, X10, X10
+	VBROADCASTSS X10, Y10
+	VDIVPS       Y10, Y0, Y0
+	VDIVPS       Y10, Y1, Y1
 
 upTo64Done:
 	VMOVDQU Y0, (R9)
@@ -4635,14 +4625,14 @@ upTo64Done:
 	JMP     bagDone
 
 upTo64Not:
-	CMPQ  R12, $+96
-	JGT   upTo96Not
-	VPAND Y10, Y10, Y0
-	VPAND Y10, Y10, Y1
-	VPAND Y10, Y10, Y2
-	CMPQ  SI, R8
-	JEQ   upTo96Done
-	MOVQ  SI, DI
+	CMPQ   R12, $+96
+	JGT    upTo96Not
+	VPSUBQ Y0, Y0, Y0
+	VPSUBQ Y1, Y1, Y1
+	VPSUBQ Y2, Y2, Y2
+	CMPQ   SI, R8
+	JEQ    upTo96Done
+	MOVQ   SI, DI
 
 upTo96Entry:
 	LEAQ         24(DI), R12
@@ -4674,12 +4664,12 @@ upTo96Entry:
 	CMPQ         R12, $+0
 	JEQ          upTo96Done
 	SUBQ         SI, DI
-	VPXOR        X11, X11, X11
-	VCVTSI2SSQ   DI, X11, X11
-	VBROADCASTSS X11, Y11
-	VDIVPS       Y11, Y0, Y0
-	VDIVPS       Y11, Y1, Y1
-	VDIVPS       Y11, Y2, Y2
+	VPXOR        X10, X10, X10
+	VCVTSI2SSQ   DI, X10, X10
+	VBROADCASTSS X10, Y10
+	VDIVPS       Y10, Y0, Y0
+	VDIVPS       Y10, Y1, Y1
+	VDIVPS       Y10, Y2, Y2
 
 upTo96Done:
 	VMOVDQU Y0, (R9)
@@ -4691,15 +4681,15 @@ upTo96Done:
 	JMP     bagDone
 
 upTo96Not:
-	CMPQ  R12, $+128
-	JGT   upTo128Not
-	VPAND Y10, Y10, Y0
-	VPAND Y10, Y10, Y1
-	VPAND Y10, Y10, Y2
-	VPAND Y10, Y10, Y3
-	CMPQ  SI, R8
-	JEQ   upTo128Done
-	MOVQ  SI, DI
+	CMPQ   R12, $+128
+	JGT    upTo128Not
+	VPSUBQ Y0, Y0, Y0
+	VPSUBQ Y1, Y1, Y1
+	VPSUBQ Y2, Y2, Y2
+	VPSUBQ Y3, Y3, Y3
+	CMPQ   SI, R8
+	JEQ    upTo128Done
+	MOVQ   SI, DI
 
 upTo128Entry:
 	LEAQ         24(DI), R12
@@ -4733,13 +4723,13 @@ upTo128Entry:
 	CMPQ         R12, $+0
 	JEQ          upTo128Done
 	SUBQ         SI, DI
-	VPXOR        X11, X11, X11
-	VCVTSI2SSQ   DI, X11, X11
-	VBROADCASTSS X11, Y11
-	VDIVPS       Y11, Y0, Y0
-	VDIVPS       Y11, Y1, Y1
-	VDIVPS       Y11, Y2, Y2
-	VDIVPS       Y11, Y3, Y3
+	VPXOR        X10, X10, X10
+	VCVTSI2SSQ   DI, X10, X10
+	VBROADCASTSS X10, Y10
+	VDIVPS       Y10, Y0, Y0
+	VDIVPS       Y10, Y1, Y1
+	VDIVPS       Y10, Y2, Y2
+	VDIVPS       Y10, Y3, Y3
 
 upTo128Done:
 	VMOVDQU Y0, (R9)
@@ -4752,16 +4742,16 @@ upTo128Done:
 	JMP     bagDone
 
 upTo128Not:
-	CMPQ  R12, $+160
-	JGT   upTo160Not
-	VPAND Y10, Y10, Y0
-	VPAND Y10, Y10, Y1
-	VPAND Y10, Y10, Y2
-	VPAND Y10, Y10, Y3
-	VPAND Y10, Y10, Y4
-	CMPQ  SI, R8
-	JEQ   upTo160Done
-	MOVQ  SI, DI
+	CMPQ   R12, $+160
+	JGT    upTo160Not
+	VPSUBQ Y0, Y0, Y0
+	VPSUBQ Y1, Y1, Y1
+	VPSUBQ Y2, Y2, Y2
+	VPSUBQ Y3, Y3, Y3
+	VPSUBQ Y4, Y4, Y4
+	CMPQ   SI, R8
+	JEQ    upTo160Done
+	MOVQ   SI, DI
 
 upTo160Entry:
 	LEAQ         24(DI), R12
@@ -4798,14 +4788,14 @@ upTo160Entry:
 	CMPQ         R12, $+0
 	JEQ          upTo160Done
 	SUBQ         SI, DI
-	VPXOR        X11, X11, X11
-	VCVTSI2SSQ   DI, X11, X11
-	VBROADCASTSS X11, Y11
-	VDIVPS       Y11, Y0, Y0
-	VDIVPS       Y11, Y1, Y1
-	VDIVPS       Y11, Y2, Y2
-	VDIVPS       Y11, Y3, Y3
-	VDIVPS       Y11, Y4, Y4
+	VPXOR        X10, X10, X10
+	VCVTSI2SSQ   DI, X10, X10
+	VBROADCASTSS X10, Y10
+	VDIVPS       Y10, Y0, Y0
+	VDIVPS       Y10, Y1, Y1
+	VDIVPS       Y10, Y2, Y2
+	VDIVPS       Y10, Y3, Y3
+	VDIVPS       Y10, Y4, Y4
 
 upTo160Done:
 	VMOVDQU Y0, (R9)
@@ -4819,17 +4809,17 @@ upTo160Done:
 	JMP     bagDone
 
 upTo160Not:
-	CMPQ  R12, $+192
-	JGT   upTo192Not
-	VPAND Y10, Y10, Y0
-	VPAND Y10, Y10, Y1
-	VPAND Y10, Y10, Y2
-	VPAND Y10, Y10, Y3
-	VPAND Y10, Y10, Y4
-	VPAND Y10, Y10, Y5
-	CMPQ  SI, R8
-	JEQ   upTo192Done
-	MOVQ  SI, DI
+	CMPQ   R12, $+192
+	JGT    upTo192Not
+	VPSUBQ Y0, Y0, Y0
+	VPSUBQ Y1, Y1, Y1
+	VPSUBQ Y2, Y2, Y2
+	VPSUBQ Y3, Y3, Y3
+	VPSUBQ Y4, Y4, Y4
+	VPSUBQ Y5, Y5, Y5
+	CMPQ   SI, R8
+	JEQ    upTo192Done
+	MOVQ   SI, DI
 
 upTo192Entry:
 	LEAQ         24(DI), R12
@@ -4868,15 +4858,15 @@ upTo192Entry:
 	CMPQ         R12, $+0
 	JEQ          upTo192Done
 	SUBQ         SI, DI
-	VPXOR        X11, X11, X11
-	VCVTSI2SSQ   DI, X11, X11
-	VBROADCASTSS X11, Y11
-	VDIVPS       Y11, Y0, Y0
-	VDIVPS       Y11, Y1, Y1
-	VDIVPS       Y11, Y2, Y2
-	VDIVPS       Y11, Y3, Y3
-	VDIVPS       Y11, Y4, Y4
-	VDIVPS       Y11, Y5, Y5
+	VPXOR        X10, X10, X10
+	VCVTSI2SSQ   DI, X10, X10
+	VBROADCASTSS X10, Y10
+	VDIVPS       Y10, Y0, Y0
+	VDIVPS       Y10, Y1, Y1
+	VDIVPS       Y10, Y2, Y2
+	VDIVPS       Y10, Y3, Y3
+	VDIVPS       Y10, Y4, Y4
+	VDIVPS       Y10, Y5, Y5
 
 upTo192Done:
 	VMOVDQU Y0, (R9)
@@ -4891,18 +4881,18 @@ upTo192Done:
 	JMP     bagDone
 
 upTo192Not:
-	CMPQ  R12, $+224
-	JGT   upTo224Not
-	VPAND Y10, Y10, Y0
-	VPAND Y10, Y10, Y1
-	VPAND Y10, Y10, Y2
-	VPAND Y10, Y10, Y3
-	VPAND Y10, Y10, Y4
-	VPAND Y10, Y10, Y5
-	VPAND Y10, Y10, Y6
-	CMPQ  SI, R8
-	JEQ   upTo224Done
-	MOVQ  SI, DI
+	CMPQ   R12, $+224
+	JGT    upTo224Not
+	VPSUBQ Y0, Y0, Y0
+	VPSUBQ Y1, Y1, Y1
+	VPSUBQ Y2, Y2, Y2
+	VPSUBQ Y3, Y3, Y3
+	VPSUBQ Y4, Y4, Y4
+	VPSUBQ Y5, Y5, Y5
+	VPSUBQ Y6, Y6, Y6
+	CMPQ   SI, R8
+	JEQ    upTo224Done
+	MOVQ   SI, DI
 
 upTo224Entry:
 	LEAQ         24(DI), R12
@@ -4944,16 +4934,16 @@ upTo224Entry:
 	CMPQ         R12, $+0
 	JEQ          upTo224Done
 	SUBQ         SI, DI
-	VPXOR        X11, X11, X11
-	VCVTSI2SSQ   DI, X11, X11
-	VBROADCASTSS X11, Y11
-	VDIVPS       Y11, Y0, Y0
-	VDIVPS       Y11, Y1, Y1
-	VDIVPS       Y11, Y2, Y2
-	VDIVPS       Y11, Y3, Y3
-	VDIVPS       Y11, Y4, Y4
-	VDIVPS       Y11, Y5, Y5
-	VDIVPS       Y11, Y6, Y6
+	VPXOR        X10, X10, X10
+	VCVTSI2SSQ   DI, X10, X10
+	VBROADCASTSS X10, Y10
+	VDIVPS       Y10, Y0, Y0
+	VDIVPS       Y10, Y1, Y1
+	VDIVPS       Y10, Y2, Y2
+	VDIVPS       Y10, Y3, Y3
+	VDIVPS       Y10, Y4, Y4
+	VDIVPS       Y10, Y5, Y5
+	VDIVPS       Y10, Y6, Y6
 
 upTo224Done:
 	VMOVDQU Y0, (R9)
@@ -4969,19 +4959,19 @@ upTo224Done:
 	JMP     bagDone
 
 upTo224Not:
-	CMPQ  R12, $+256
-	JGT   upTo256Not
-	VPAND Y10, Y10, Y0
-	VPAND Y10, Y10, Y1
-	VPAND Y10, Y10, Y2
-	VPAND Y10, Y10, Y3
-	VPAND Y10, Y10, Y4
-	VPAND Y10, Y10, Y5
-	VPAND Y10, Y10, Y6
-	VPAND Y10, Y10, Y7
-	CMPQ  SI, R8
-	JEQ   upTo256Done
-	MOVQ  SI, DI
+	CMPQ   R12, $+256
+	JGT    upTo256Not
+	VPSUBQ Y0, Y0, Y0
+	VPSUBQ Y1, Y1, Y1
+	VPSUBQ Y2, Y2, Y2
+	VPSUBQ Y3, Y3, Y3
+	VPSUBQ Y4, Y4, Y4
+	VPSUBQ Y5, Y5, Y5
+	VPSUBQ Y6, Y6, Y6
+	VPSUBQ Y7, Y7, Y7
+	CMPQ   SI, R8
+	JEQ    upTo256Done
+	MOVQ   SI, DI
 
 upTo256Entry:
 	LEAQ         24(DI), R12
@@ -5025,17 +5015,17 @@ upTo256Entry:
 	CMPQ         R12, $+0
 	JEQ          upTo256Done
 	SUBQ         SI, DI
-	VPXOR        X11, X11, X11
-	VCVTSI2SSQ   DI, X11, X11
-	VBROADCASTSS X11, Y11
-	VDIVPS       Y11, Y0, Y0
-	VDIVPS       Y11, Y1, Y1
-	VDIVPS       Y11, Y2, Y2
-	VDIVPS       Y11, Y3, Y3
-	VDIVPS       Y11, Y4, Y4
-	VDIVPS       Y11, Y5, Y5
-	VDIVPS       Y11, Y6, Y6
-	VDIVPS       Y11, Y7, Y7
+	VPXOR        X10, X10, X10
+	VCVTSI2SSQ   DI, X10, X10
+	VBROADCASTSS X10, Y10
+	VDIVPS       Y10, Y0, Y0
+	VDIVPS       Y10, Y1, Y1
+	VDIVPS       Y10, Y2, Y2
+	VDIVPS       Y10, Y3, Y3
+	VDIVPS       Y10, Y4, Y4
+	VDIVPS       Y10, Y5, Y5
+	VDIVPS       Y10, Y6, Y6
+	VDIVPS       Y10, Y7, Y7
 
 upTo256Done:
 	VMOVDQU Y0, (R9)
@@ -5053,17 +5043,17 @@ upTo256Done:
 
 upTo256Not:
 widest:
-	VPAND Y10, Y10, Y0
-	VPAND Y10, Y10, Y1
-	VPAND Y10, Y10, Y2
-	VPAND Y10, Y10, Y3
-	VPAND Y10, Y10, Y4
-	VPAND Y10, Y10, Y5
-	VPAND Y10, Y10, Y6
-	VPAND Y10, Y10, Y7
-	CMPQ  SI, R8
-	JEQ   widestDone
-	MOVQ  SI, DI
+	VPSUBQ Y0, Y0, Y0
+	VPSUBQ Y1, Y1, Y1
+	VPSUBQ Y2, Y2, Y2
+	VPSUBQ Y3, Y3, Y3
+	VPSUBQ Y4, Y4, Y4
+	VPSUBQ Y5, Y5, Y5
+	VPSUBQ Y6, Y6, Y6
+	VPSUBQ Y7, Y7, Y7
+	CMPQ   SI, R8
+	JEQ    widestDone
+	MOVQ   SI, DI
 
 widestEntry:
 	LEAQ         24(DI), R12
@@ -5107,17 +5097,17 @@ widestEntry:
 	CMPQ         R12, $+0
 	JEQ          widestDone
 	SUBQ         SI, DI
-	VPXOR        X11, X11, X11
-	VCVTSI2SSQ   DI, X11, X11
-	VBROADCASTSS X11, Y11
-	VDIVPS       Y11, Y0, Y0
-	VDIVPS       Y11, Y1, Y1
-	VDIVPS       Y11, Y2, Y2
-	VDIVPS       Y11, Y3, Y3
-	VDIVPS       Y11, Y4, Y4
-	VDIVPS       Y11, Y5, Y5
-	VDIVPS       Y11, Y6, Y6
-	VDIVPS       Y11, Y7, Y7
+	VPXOR        X10, X10, X10
+	VCVTSI2SSQ   DI, X10, X10
+	VBROADCASTSS X10, Y10
+	VDIVPS       Y10, Y0, Y0
+	VDIVPS       Y10, Y1, Y1
+	VDIVPS       Y10, Y2, Y2
+	VDIVPS       Y10, Y3, Y3
+	VDIVPS       Y10, Y4, Y4
+	VDIVPS       Y10, Y5, Y5
+	VDIVPS       Y10, Y6, Y6
+	VDIVPS       Y10, Y7, Y7
 
 widestDone:
 	VMOVDQU Y0, (R9)
@@ -5150,7 +5140,7 @@ bad:
 	VZEROUPPER
 	RET
 
-// func take8By64(table *byte, data *byte, values *byte, r struct{Count int; Len int; Bound int; TableStep int; DataStep int; ValueStep int; Step int; Ahead int; Pace int}) bool
+// func take8By64(table *byte, data *byte, values *byte, r struct{Count int; Len int; Bound int; TableStep int; DataStep int; ValueStep int; Step int; Ahead int; AheadStep int}) bool
 // Requires: AVX, MMX+
 TEXT ·take8By64(SB), NOSPLIT, $0-97
 	MOVQ table+0(FP), AX
@@ -5159,7 +5149,7 @@ TEXT ·take8By64(SB), NOSPLIT, $0-97
 	MOVQ r_Count+24(FP), DI
 	MOVQ r_Len+32(FP), R8
 	MOVQ r_Bound+40(FP), R9
-	MOVQ r_Pace+88(FP), R10
+	MOVQ r_AheadStep+88(FP), R10
 	LEAQ -1(R8), R8
 
 run:
@@ -5231,7 +5221,7 @@ bad:
 	VZEROUPPER
 	RET
 
-// func take16By64(table *byte, data *byte, values *byte, r struct{Count int; Len int; Bound int; TableStep int; DataStep int; ValueStep int; Step int; Ahead int; Pace int}) bool
+// func take16By64(table *byte, data *byte, values *byte, r struct{Count int; Len int; Bound int; TableStep int; DataStep int; ValueStep int; Step int; Ahead int; AheadStep int}) bool
 // Requires: AVX, MMX+
 TEXT ·take16By64(SB), NOSPLIT, $0-97
 	MOVQ table+0(FP), AX
@@ -5240,7 +5230,7 @@ TEXT ·take16By64(SB), NOSPLIT, $0-97
 	MOVQ r_Count+24(FP), DI
 	MOVQ r_Len+32(FP), R8
 	MOVQ r_Bound+40(FP), R9
-	MOVQ r_Pace+88(FP), R10
+	MOVQ r_AheadStep+88(FP), R10
 	LEAQ -1(R8), R8
 
 run:
@@ -5312,7 +5302,7 @@ bad:
 	VZEROUPPER
 	RET
 
-// func take32By64(table *byte, data *byte, values *byte, r struct{Count int; Len int; Bound int; TableStep int; DataStep int; ValueStep int; Step int; Ahead int; Pace int}) bool
+// func take32By64(table *byte, data *byte, values *byte, r struct{Count int; Len int; Bound int; TableStep int; DataStep int; ValueStep int; Step int; Ahead int; AheadStep int}) bool
 // Requires: AVX, MMX+
 TEXT ·take32By64(SB), NOSPLIT, $0-97
 	MOVQ table+0(FP), AX
@@ -5321,7 +5311,7 @@ TEXT ·take32By64(SB), NOSPLIT, $0-97
 	MOVQ r_Count+24(FP), DI
 	MOVQ r_Len+32(FP), R8
 	MOVQ r_Bound+40(FP), R9
-	MOVQ r_Pace+88(FP), R10
+	MOVQ r_AheadStep+88(FP), R10
 	LEAQ -1(R8), R8
 
 run:
@@ -5393,7 +5383,7 @@ bad:
 	VZEROUPPER
 	RET
 
-// func take64By64(table *byte, data *byte, values *byte, r struct{Count int; Len int; Bound int; TableStep int; DataStep int; ValueStep int; Step int; Ahead int; Pace int}) bool
+// func take64By64(table *byte, data *byte, values *byte, r struct{Count int; Len int; Bound int; TableStep int; DataStep int; ValueStep int; Step int; Ahead int; AheadStep int}) bool
 // Requires: AVX, MMX+
 TEXT ·take64By64(SB), NOSPLIT, $0-97
 	MOVQ table+0(FP), AX
@@ -5402,7 +5392,7 @@ TEXT ·take64By64(SB), NOSPLIT, $0-97
 	MOVQ r_Count+24(FP), DI
 	MOVQ r_Len+32(FP), R8
 	MOVQ r_Bound+40(FP), R9
-	MOVQ r_Pace+88(FP), R10
+	MOVQ r_AheadStep+88(FP), R10
 	LEAQ -1(R8), R8
 
 run:
@@ -5474,7 +5464,7 @@ bad:
 	VZEROUPPER
 	RET
 
-// func streamTake32By64(table *byte, data *byte, values *byte, r struct{Count int; Len int; Bound int; TableStep int; DataStep int; ValueStep int; Step int; Ahead int; Pace int}) bool
+// func streamTake32By64(table *byte, data *byte, values *byte, r struct{Count int; Len int; Bound int; TableStep int; DataStep int; ValueStep int; Step int; Ahead int; AheadStep int}) bool
 // Requires: AVX, MMX+, SSE2
 TEXT ·streamTake32By64(SB), NOSPLIT, $0-97
 	MOVQ table+0(FP), AX
@@ -5483,7 +5473,7 @@ TEXT ·streamTake32By64(SB), NOSPLIT, $0-97
 	MOVQ r_Count+24(FP), DI
 	MOVQ r_Len+32(FP), R8
 	MOVQ r_Bound+40(FP), R9
-	MOVQ r_Pace+88(FP), R10
+	MOVQ r_AheadStep+88(FP), R10
 	LEAQ -1(R8), R8
 
 run:
@@ -5554,7 +5544,7 @@ bad:
 	VZEROUPPER
 	RET
 
-// func streamTake64By64(table *byte, data *byte, values *byte, r struct{Count int; Len int; Bound int; TableStep int; DataStep int; ValueStep int; Step int; Ahead int; Pace int}) bool
+// func streamTake64By64(table *byte, data *byte, values *byte, r struct{Count int; Len int; Bound int; TableStep int; DataStep int; ValueStep int; Step int; Ahead int; AheadStep int}) bool
 // Requires: AVX, MMX+, SSE2
 TEXT ·streamTake64By64(SB), NOSPLIT, $0-97
 	MOVQ table+0(FP), AX
@@ -5563,7 +5553,7 @@ TEXT ·streamTake64By64(SB), NOSPLIT, $0-97
 	MOVQ r_Count+24(FP), DI
 	MOVQ r_Len+32(FP), R8
 	MOVQ r_Bound+40(FP), R9
-	MOVQ r_Pace+88(FP), R10
+	MOVQ r_AheadStep+88(FP), R10
 	LEAQ -1(R8), R8
 
 run:
@@ -5682,7 +5672,7 @@ bad:
 	VZEROUPPER
 	RET
 
-// func addFloat32By64(table *byte, data *byte, values *byte, r struct{Count int; Len int; Bound int; TableStep int; DataStep int; ValueStep int; Step int; Ahead int; Pace int}) bool
+// func addFloat32By64(table *byte, data *byte, values *byte, r struct{Count int; Len int; Bound int; TableStep int; DataStep int; ValueStep int; Step int; Ahead int; AheadStep int}) bool
 // Requires: AVX, MMX+
 TEXT ·addFloat32By64(SB), NOSPLIT, $0-97
 	MOVQ table+0(FP), AX
@@ -5691,7 +5681,7 @@ TEXT ·addFloat32By64(SB), NOSPLIT, $0-97
 	MOVQ r_Count+24(FP), DI
 	MOVQ r_Len+32(FP), R8
 	MOVQ r_Bound+40(FP), R9
-	MOVQ r_Pace+88(FP), R10
+	MOVQ r_AheadStep+88(FP), R10
 	LEAQ -1(R8), R8
 
 run:
@@ -5771,33 +5761,31 @@ bad:
 // func addBagsFloat16By64(sums *byte, table *byte, values *byte, weights *byte, ends []int, last int, bound int, stride int, width int, mean bool) bool
 // Requires: AVX, AVX2, CMOV, F16C, MMX+
 TEXT ·addBagsFloat16By64(SB), NOSPLIT, $0-97
-	MOVQ         values+16(FP), AX
-	MOVQ         last+56(FP), BX
-	MOVQ         bound+64(FP), CX
-	MOVQ         stride+72(FP), DX
-	MOVQ         sums+0(FP), R9
-	MOVQ         width+80(FP), R11
-	MOVQ         table+8(FP), R13
-	MOVQ         ends_base+32(FP), R14
-	MOVQ         ends_len+40(FP), R15
-	DECQ         R15
-	LEAQ         (R13)(R11*1), R11
-	LEAQ         (R14)(R15*8), R15
-	MOVQ         $+0, SI
-	VMOVQ        SI, X10
-	VPBROADCASTQ X10, Y10
+	MOVQ values+16(FP), AX
+	MOVQ last+56(FP), BX
+	MOVQ bound+64(FP), CX
+	MOVQ stride+72(FP), DX
+	MOVQ sums+0(FP), R9
+	MOVQ width+80(FP), R11
+	MOVQ table+8(FP), R13
+	MOVQ ends_base+32(FP), R14
+	MOVQ ends_len+40(FP), R15
+	DECQ R15
+	LEAQ (R13)(R11*1), R11
+	LEAQ (R14)(R15*8), R15
+	MOVQ $+0, SI
 
 bag:
-	MOVQ  (R14), R8
-	MOVQ  R13, R10
-	MOVQ  R11, R12
-	SUBQ  R10, R12
-	CMPQ  R12, $+2
-	JGT   upTo4Not
-	VPAND X10, X10, X0
-	CMPQ  SI, R8
-	JEQ   upTo4Done
-	MOVQ  SI, DI
+	MOVQ   (R14), R8
+	MOVQ   R13, R10
+	MOVQ   R11, R12
+	SUBQ   R10, R12
+	CMPQ   R12, $+2
+	JGT    upTo4Not
+	VPSUBQ X0, X0, X0
+	CMPQ   SI, R8
+	JEQ    upTo4Done
+	MOVQ   SI, DI
 
 upTo4Entry:
 	LEAQ         24(DI), R12
@@ -5821,10 +5809,10 @@ upTo4Entry:
 	CMPQ         R12, $+0
 	JEQ          upTo4Done
 	SUBQ         SI, DI
-	VPXOR        X11, X11, X11
-	VCVTSI2SSQ   DI, X11, X11
-	VBROADCASTSS X11, Y11
-	VDIVPS       X11, X0, X0
+	VPXOR        X10, X10, X10
+	VCVTSI2SSQ   DI, X10, X10
+	VBROADCASTSS X10, Y10
+	VDIVPS       X10, X0, X0
 
 upTo4Done:
 	MOVQ  R11, R12
@@ -5834,12 +5822,12 @@ upTo4Done:
 	JMP   bagDone
 
 upTo4Not:
-	CMPQ  R12, $+4
-	JGT   upTo8Not
-	VPAND X10, X10, X0
-	CMPQ  SI, R8
-	JEQ   upTo8Done
-	MOVQ  SI, DI
+	CMPQ   R12, $+4
+	JGT    upTo8Not
+	VPSUBQ X0, X0, X0
+	CMPQ   SI, R8
+	JEQ    upTo8Done
+	MOVQ   SI, DI
 
 upTo8Entry:
 	LEAQ         24(DI), R12
@@ -5863,10 +5851,10 @@ upTo8Entry:
 	CMPQ         R12, $+0
 	JEQ          upTo8Done
 	SUBQ         SI, DI
-	VPXOR        X11, X11, X11
-	VCVTSI2SSQ   DI, X11, X11
-	VBROADCASTSS X11, Y11
-	VDIVPS       X11, X0, X0
+	VPXOR        X10, X10, X10
+	VCVTSI2SSQ   DI, X10, X10
+	VBROADCASTSS X10, Y10
+	VDIVPS       X10, X0, X0
 
 upTo8Done:
 	MOVQ  R11, R12
@@ -5876,13 +5864,13 @@ upTo8Done:
 	JMP   bagDone
 
 upTo8Not:
-	CMPQ  R12, $+6
-	JGT   upTo12Not
-	VPAND X10, X10, X0
-	VPAND X10, X10, X1
-	CMPQ  SI, R8
-	JEQ   upTo12Done
-	MOVQ  SI, DI
+	CMPQ   R12, $+6
+	JGT    upTo12Not
+	VPSUBQ X0, X0, X0
+	VPSUBQ X1, X1, X1
+	CMPQ   SI, R8
+	JEQ    upTo12Done
+	MOVQ   SI, DI
 
 upTo12Entry:
 	LEAQ         24(DI), R12
@@ -5910,11 +5898,11 @@ upTo12Entry:
 	CMPQ         R12, $+0
 	JEQ          upTo12Done
 	SUBQ         SI, DI
-	VPXOR        X11, X11, X11
-	VCVTSI2SSQ   DI, X11, X11
-	VBROADCASTSS X11, Y11
-	VDIVPS       X11, X0, X0
-	VDIVPS       X11, X1, X1
+	VPXOR        X10, X10, X10
+	VCVTSI2SSQ   DI, X10, X10
+	VBROADCASTSS X10, Y10
+	VDIVPS       X10, X0, X0
+	VDIVPS       X10, X1, X1
 
 upTo12Done:
 	VMOVQ X0, (R9)
@@ -5925,12 +5913,12 @@ upTo12Done:
 	JMP   bagDone
 
 upTo12Not:
-	CMPQ  R12, $+8
-	JGT   upTo16Not
-	VPAND X10, X10, X0
-	CMPQ  SI, R8
-	JEQ   upTo16Done
-	MOVQ  SI, DI
+	CMPQ   R12, $+8
+	JGT    upTo16Not
+	VPSUBQ X0, X0, X0
+	CMPQ   SI, R8
+	JEQ    upTo16Done
+	MOVQ   SI, DI
 
 upTo16Entry:
 	LEAQ         24(DI), R12
@@ -5953,10 +5941,10 @@ upTo16Entry:
 	CMPQ         R12, $+0
 	JEQ          upTo16Done
 	SUBQ         SI, DI
-	VPXOR        X11, X11, X11
-	VCVTSI2SSQ   DI, X11, X11
-	VBROADCASTSS X11, Y11
-	VDIVPS       X11, X0, X0
+	VPXOR        X10, X10, X10
+	VCVTSI2SSQ   DI, X10, X10
+	VBROADCASTSS X10, Y10
+	VDIVPS       X10, X0, X0
 
 upTo16Done:
 	MOVQ    R11, R12
@@ -5966,13 +5954,13 @@ upTo16Done:
 	JMP     bagDone
 
 upTo16Not:
-	CMPQ  R12, $+14
-	JGT   upTo28Not
-	VPAND X10, X10, X0
-	VPAND X10, X10, X1
-	CMPQ  SI, R8
-	JEQ   upTo28Done
-	MOVQ  SI, DI
+	CMPQ   R12, $+14
+	JGT    upTo28Not
+	VPSUBQ X0, X0, X0
+	VPSUBQ X1, X1, X1
+	CMPQ   SI, R8
+	JEQ    upTo28Done
+	MOVQ   SI, DI
 
 upTo28Entry:
 	LEAQ         24(DI), R12
@@ -5999,11 +5987,11 @@ upTo28Entry:
 	CMPQ         R12, $+0
 	JEQ          upTo28Done
 	SUBQ         SI, DI
-	VPXOR        X11, X11, X11
-	VCVTSI2SSQ   DI, X11, X11
-	VBROADCASTSS X11, Y11
-	VDIVPS       X11, X0, X0
-	VDIVPS       X11, X1, X1
+	VPXOR        X10, X10, X10
+	VCVTSI2SSQ   DI, X10, X10
+	VBROADCASTSS X10, Y10
+	VDIVPS       X10, X0, X0
+	VDIVPS       X10, X1, X1
 
 upTo28Done:
 	VMOVDQU X0, (R9)
@@ -6015,14 +6003,14 @@ upTo28Done:
 
 upTo28Not:
 vectors:
-	CMPQ  R12, $+128
-	JGT   widest
-	CMPQ  R12, $+16
-	JGT   upTo32Not
-	VPAND Y10, Y10, Y0
-	CMPQ  SI, R8
-	JEQ   upTo32Done
-	MOVQ  SI, DI
+	CMPQ   R12, $+128
+	JGT    widest
+	CMPQ   R12, $+16
+	JGT    upTo32Not
+	VPSUBQ Y0, Y0, Y0
+	CMPQ   SI, R8
+	JEQ    upTo32Done
+	MOVQ   SI, DI
 
 upTo32Entry:
 	LEAQ         24(DI), R12
@@ -6046,10 +6034,10 @@ upTo32Entry:
 	CMPQ         R12, $+0
 	JEQ          upTo32Done
 	SUBQ         SI, DI
-	VPXOR        X11, X11, X11
-	VCVTSI2SSQ   DI, X11, X11
-	VBROADCASTSS X11, Y11
-	VDIVPS       Y11, Y0, Y0
+	VPXOR        X10, X10, X10
+	VCVTSI2SSQ   DI, X10, X10
+	VBROADCASTSS X10, Y10
+	VDIVPS       Y10, Y0, Y0
 
 upTo32Done:
 	MOVQ    R11, R12
@@ -6059,13 +6047,13 @@ upTo32Done:
 	JMP     bagDone
 
 upTo32Not:
-	CMPQ  R12, $+32
-	JGT   upTo64Not
-	VPAND Y10, Y10, Y0
-	VPAND Y10, Y10, Y1
-	CMPQ  SI, R8
-	JEQ   upTo64Done
-	MOVQ  SI, DI
+	CMPQ   R12, $+32
+	JGT    upTo64Not
+	VPSUBQ Y0, Y0, Y0
+	VPSUBQ Y1, Y1, Y1
+	CMPQ   SI, R8
+	JEQ    upTo64Done
+	MOVQ   SI, DI
 
 upTo64Entry:
 	LEAQ         24(DI), R12
@@ -6092,11 +6080,11 @@ upTo64Entry:
 	CMPQ         R12, $+0
 	JEQ          upTo64Done
 	SUBQ         SI, DI
-	VPXOR        X11, X11, X11
-	VCVTSI2SSQ   DI, X11, X11
-	VBROADCASTSS X11, Y11
-	VDIVPS       Y11, Y0, Y0
-	VDIVPS       Y11, Y1, Y1
+	VPXOR        X10, X10, X10
+	VCVTSI2SSQ   DI, X10, X10
+	VBROADCASTSS X10, Y10
+	VDIVPS       Y10, Y0, Y0
+	VDIVPS       Y10, Y1, Y1
 
 upTo64Done:
 	VMOVDQU Y0, (R9)
@@ -6107,14 +6095,14 @@ upTo64Done:
 	JMP     bagDone
 
 upTo64Not:
-	CMPQ  R12, $+48
-	JGT   upTo96Not
-	VPAND Y10, Y10, Y0
-	VPAND Y10, Y10, Y1
-	VPAND Y10, Y10, Y2
-	CMPQ  SI, R8
-	JEQ   upTo96Done
-	MOVQ  SI, DI
+	CMPQ   R12, $+48
+	JGT    upTo96Not
+	VPSUBQ Y0, Y0, Y0
+	VPSUBQ Y1, Y1, Y1
+	VPSUBQ Y2, Y2, Y2
+	CMPQ   SI, R8
+	JEQ    upTo96Done
+	MOVQ   SI, DI
 
 upTo96Entry:
 	LEAQ         24(DI), R12
@@ -6143,12 +6131,12 @@ upTo96Entry:
 	CMPQ         R12, $+0
 	JEQ          upTo96Done
 	SUBQ         SI, DI
-	VPXOR        X11, X11, X11
-	VCVTSI2SSQ   DI, X11, X11
-	VBROADCASTSS X11, Y11
-	VDIVPS       Y11, Y0, Y0
-	VDIVPS       Y11, Y1, Y1
-	VDIVPS       Y11, Y2, Y2
+	VPXOR        X10, X10, X10
+	VCVTSI2SSQ   DI, X10, X10
+	VBROADCASTSS X10, Y10
+	VDIVPS       Y10, Y0, Y0
+	VDIVPS       Y10, Y1, Y1
+	VDIVPS       Y10, Y2, Y2
 
 upTo96Done:
 	VMOVDQU Y0, (R9)
@@ -6160,15 +6148,15 @@ upTo96Done:
 	JMP     bagDone
 
 upTo96Not:
-	CMPQ  R12, $+64
-	JGT   upTo128Not
-	VPAND Y10, Y10, Y0
-	VPAND Y10, Y10, Y1
-	VPAND Y10, Y10, Y2
-	VPAND Y10, Y10, Y3
-	CMPQ  SI, R8
-	JEQ   upTo128Done
-	MOVQ  SI, DI
+	CMPQ   R12, $+64
+	JGT    upTo128Not
+	VPSUBQ Y0, Y0, Y0
+	VPSUBQ Y1, Y1, Y1
+	VPSUBQ Y2, Y2, Y2
+	VPSUBQ Y3, Y3, Y3
+	CMPQ   SI, R8
+	JEQ    upTo128Done
+	MOVQ   SI, DI
 
 upTo128Entry:
 	LEAQ         24(DI), R12
@@ -6199,13 +6187,13 @@ upTo128Entry:
 	CMPQ         R12, $+0
 	JEQ          upTo128Done
 	SUBQ         SI, DI
-	VPXOR        X11, X11, X11
-	VCVTSI2SSQ   DI, X11, X11
-	VBROADCASTSS X11, Y11
-	VDIVPS       Y11, Y0, Y0
-	VDIVPS       Y11, Y1, Y1
-	VDIVPS       Y11, Y2, Y2
-	VDIVPS       Y11, Y3, Y3
+	VPXOR        X10, X10, X10
+	VCVTSI2SSQ   DI, X10, X10
+	VBROADCASTSS X10, Y10
+	VDIVPS       Y10, Y0, Y0
+	VDIVPS       Y10, Y1, Y1
+	VDIVPS       Y10, Y2, Y2
+	VDIVPS       Y10, Y3, Y3
 
 upTo128Done:
 	VMOVDQU Y0, (R9)
@@ -6218,16 +6206,16 @@ upTo128Done:
 	JMP     bagDone
 
 upTo128Not:
-	CMPQ  R12, $+80
-	JGT   upTo160Not
-	VPAND Y10, Y10, Y0
-	VPAND Y10, Y10, Y1
-	VPAND Y10, Y10, Y2
-	VPAND Y10, Y10, Y3
-	VPAND Y10, Y10, Y4
-	CMPQ  SI, R8
-	JEQ   upTo160Done
-	MOVQ  SI, DI
+	CMPQ   R12, $+80
+	JGT    upTo160Not
+	VPSUBQ Y0, Y0, Y0
+	VPSUBQ Y1, Y1, Y1
+	VPSUBQ Y2, Y2, Y2
+	VPSUBQ Y3, Y3, Y3
+	VPSUBQ Y4, Y4, Y4
+	CMPQ   SI, R8
+	JEQ    upTo160Done
+	MOVQ   SI, DI
 
 upTo160Entry:
 	LEAQ         24(DI), R12
@@ -6261,14 +6249,14 @@ upTo160Entry:
 	CMPQ         R12, $+0
 	JEQ          upTo160Done
 	SUBQ         SI, DI
-	VPXOR        X11, X11, X11
-	VCVTSI2SSQ   DI, X11, X11
-	VBROADCASTSS X11, Y11
-	VDIVPS       Y11, Y0, Y0
-	VDIVPS       Y11, Y1, Y1
-	VDIVPS       Y11, Y2, Y2
-	VDIVPS       Y11, Y3, Y3
-	VDIVPS       Y11, Y4, Y4
+	VPXOR        X10, X10, X10
+	VCVTSI2SSQ   DI, X10, X10
+	VBROADCASTSS X10, Y10
+	VDIVPS       Y10, Y0, Y0
+	VDIVPS       Y10, Y1, Y1
+	VDIVPS       Y10, Y2, Y2
+	VDIVPS       Y10, Y3, Y3
+	VDIVPS       Y10, Y4, Y4
 
 upTo160Done:
 	VMOVDQU Y0, (R9)
@@ -6282,17 +6270,17 @@ upTo160Done:
 	JMP     bagDone
 
 upTo160Not:
-	CMPQ  R12, $+96
-	JGT   upTo192Not
-	VPAND Y10, Y10, Y0
-	VPAND Y10, Y10, Y1
-	VPAND Y10, Y10, Y2
-	VPAND Y10, Y10, Y3
-	VPAND Y10, Y10, Y4
-	VPAND Y10, Y10, Y5
-	CMPQ  SI, R8
-	JEQ   upTo192Done
-	MOVQ  SI, DI
+	CMPQ   R12, $+96
+	JGT    upTo192Not
+	VPSUBQ Y0, Y0, Y0
+	VPSUBQ Y1, Y1, Y1
+	VPSUBQ Y2, Y2, Y2
+	VPSUBQ Y3, Y3, Y3
+	VPSUBQ Y4, Y4, Y4
+	VPSUBQ Y5, Y5, Y5
+	CMPQ   SI, R8
+	JEQ    upTo192Done
+	MOVQ   SI, DI
 
 upTo192Entry:
 	LEAQ         24(DI), R12
@@ -6328,15 +6316,15 @@ upTo192Entry:
 	CMPQ         R12, $+0
 	JEQ          upTo192Done
 	SUBQ         SI, DI
-	VPXOR        X11, X11, X11
-	VCVTSI2SSQ   DI, X11, X11
-	VBROADCASTSS X11, Y11
-	VDIVPS       Y11, Y0, Y0
-	VDIVPS       Y11, Y1, Y1
-	VDIVPS       Y11, Y2, Y2
-	VDIVPS       Y11, Y3, Y3
-	VDIVPS       Y11, Y4, Y4
-	VDIVPS       Y11, Y5, Y5
+	VPXOR        X10, X10, X10
+	VCVTSI2SSQ   DI, X10, X10
+	VBROADCASTSS X10, Y10
+	VDIVPS       Y10, Y0, Y0
+	VDIVPS       Y10, Y1, Y1
+	VDIVPS       Y10, Y2, Y2
+	VDIVPS       Y10, Y3, Y3
+	VDIVPS       Y10, Y4, Y4
+	VDIVPS       Y10, Y5, Y5
 
 upTo192Done:
 	VMOVDQU Y0, (R9)
@@ -6351,18 +6339,18 @@ upTo192Done:
 	JMP     bagDone
 
 upTo192Not:
-	CMPQ  R12, $+112
-	JGT   upTo224Not
-	VPAND Y10, Y10, Y0
-	VPAND Y10, Y10, Y1
-	VPAND Y10, Y10, Y2
-	VPAND Y10, Y10, Y3
-	VPAND Y10, Y10, Y4
-	VPAND Y10, Y10, Y5
-	VPAND Y10, Y10, Y6
-	CMPQ  SI, R8
-	JEQ   upTo224Done
-	MOVQ  SI, DI
+	CMPQ   R12, $+112
+	JGT    upTo224Not
+	VPSUBQ Y0, Y0, Y0
+	VPSUBQ Y1, Y1, Y1
+	VPSUBQ Y2, Y2, Y2
+	VPSUBQ Y3, Y3, Y3
+	VPSUBQ Y4, Y4, Y4
+	VPSUBQ Y5, Y5, Y5
+	VPSUBQ Y6, Y6, Y6
+	CMPQ   SI, R8
+	JEQ    upTo224Done
+	MOVQ   SI, DI
 
 upTo224Entry:
 	LEAQ         24(DI), R12
@@ -6400,16 +6388,16 @@ upTo224Entry:
 	CMPQ         R12, $+0
 	JEQ          upTo224Done
 	SUBQ         SI, DI
-	VPXOR        X11, X11, X11
-	VCVTSI2SSQ   DI, X11, X11
-	VBROADCASTSS X11, Y11
-	VDIVPS       Y11, Y0, Y0
-	VDIVPS       Y11, Y1, Y1
-	VDIVPS       Y11, Y2, Y2
-	VDIVPS       Y11, Y3, Y3
-	VDIVPS       Y11, Y4, Y4
-	VDIVPS       Y11, Y5, Y5
-	VDIVPS       Y11, Y6, Y6
+	VPXOR        X10, X10, X10
+	VCVTSI2SSQ   DI, X10, X10
+	VBROADCASTSS X10, Y10
+	VDIVPS       Y10, Y0, Y0
+	VDIVPS       Y10, Y1, Y1
+	VDIVPS       Y10, Y2, Y2
+	VDIVPS       Y10, Y3, Y3
+	VDIVPS       Y10, Y4, Y4
+	VDIVPS       Y10, Y5, Y5
+	VDIVPS       Y10, Y6, Y6
 
 upTo224Done:
 	VMOVDQU Y0, (R9)
@@ -6425,19 +6413,19 @@ upTo224Done:
 	JMP     bagDone
 
 upTo224Not:
-	CMPQ  R12, $+128
-	JGT   upTo256Not
-	VPAND Y10, Y10, Y0
-	VPAND Y10, Y10, Y1
-	VPAND Y10, Y10, Y2
-	VPAND Y10, Y10, Y3
-	VPAND Y10, Y10, Y4
-	VPAND Y10, Y10, Y5
-	VPAND Y10, Y10, Y6
-	VPAND Y10, Y10, Y7
-	CMPQ  SI, R8
-	JEQ   upTo256Done
-	MOVQ  SI, DI
+	CMPQ   R12, $+128
+	JGT    upTo256Not
+	VPSUBQ Y0, Y0, Y0
+	VPSUBQ Y1, Y1, Y1
+	VPSUBQ Y2, Y2, Y2
+	VPSUBQ Y3, Y3, Y3
+	VPSUBQ Y4, Y4, Y4
+	VPSUBQ Y5, Y5, Y5
+	VPSUBQ Y6, Y6, Y6
+	VPSUBQ Y7, Y7, Y7
+	CMPQ   SI, R8
+	JEQ    upTo256Done
+	MOVQ   SI, DI
 
 upTo256Entry:
 	LEAQ         24(DI), R12
@@ -6477,17 +6465,17 @@ upTo256Entry:
 	CMPQ         R12, $+0
 	JEQ          upTo256Done
 	SUBQ         SI, DI
-	VPXOR        X11, X11, X11
-	VCVTSI2SSQ   DI, X11, X11
-	VBROADCASTSS X11, Y11
-	VDIVPS       Y11, Y0, Y0
-	VDIVPS       Y11, Y1, Y1
-	VDIVPS       Y11, Y2, Y2
-	VDIVPS       Y11, Y3, Y3
-	VDIVPS       Y11, Y4, Y4
-	VDIVPS       Y11, Y5, Y5
-	VDIVPS       Y11, Y6, Y6
-	VDIVPS       Y11, Y7, Y7
+	VPXOR        X10, X10, X10
+	VCVTSI2SSQ   DI, X10, X10
+	VBROADCASTSS X10, Y10
+	VDIVPS       Y10, Y0, Y0
+	VDIVPS       Y10, Y1, Y1
+	VDIVPS       Y10, Y2, Y2
+	VDIVPS       Y10, Y3, Y3
+	VDIVPS       Y10, Y4, Y4
+	VDIVPS       Y10, Y5, Y5
+	VDIVPS       Y10, Y6, Y6
+	VDIVPS       Y10, Y7, Y7
 
 upTo256Done:
 	VMOVDQU Y0, (R9)
@@ -6505,17 +6493,17 @@ upTo256Done:
 
 upTo256Not:
 widest:
-	VPAND Y10, Y10, Y0
-	VPAND Y10, Y10, Y1
-	VPAND Y10, Y10, Y2
-	VPAND Y10, Y10, Y3
-	VPAND Y10, Y10, Y4
-	VPAND Y10, Y10, Y5
-	VPAND Y10, Y10, Y6
-	VPAND Y10, Y10, Y7
-	CMPQ  SI, R8
-	JEQ   widestDone
-	MOVQ  SI, DI
+	VPSUBQ Y0, Y0, Y0
+	VPSUBQ Y1, Y1, Y1
+	VPSUBQ Y2, Y2, Y2
+	VPSUBQ Y3, Y3, Y3
+	VPSUBQ Y4, Y4, Y4
+	VPSUBQ Y5, Y5, Y5
+	VPSUBQ Y6, Y6, Y6
+	VPSUBQ Y7, Y7, Y7
+	CMPQ   SI, R8
+	JEQ    widestDone
+	MOVQ   SI, DI
 
 widestEntry:
 	LEAQ         24(DI), R12
@@ -6555,17 +6543,17 @@ widestEntry:
 	CMPQ         R12, $+0
 	JEQ          widestDone
 	SUBQ         SI, DI
-	VPXOR        X11, X11, X11
-	VCVTSI2SSQ   DI, X11, X11
-	VBROADCASTSS X11, Y11
-	VDIVPS       Y11, Y0, Y0
-	VDIVPS       Y11, Y1, Y1
-	VDIVPS       Y11, Y2, Y2
-	VDIVPS       Y11, Y3, Y3
-	VDIVPS       Y11, Y4, Y4
-	VDIVPS       Y11, Y5, Y5
-	VDIVPS       Y11, Y6, Y6
-	VDIVPS       Y11, Y7, Y7
+	VPXOR        X10, X10, X10
+	VCVTSI2SSQ   DI, X10, X10
+	VBROADCASTSS X10, Y10
+	VDIVPS       Y10, Y0, Y0
+	VDIVPS       Y10, Y1, Y1
+	VDIVPS       Y10, Y2, Y2
+	VDIVPS       Y10, Y3, Y3
+	VDIVPS       Y10, Y4, Y4
+	VDIVPS       Y10, Y5, Y5
+	VDIVPS       Y10, Y6, Y6
+	VDIVPS       Y10, Y7, Y7
 
 widestDone:
 	VMOVDQU Y0, (R9)
@@ -6601,33 +6589,31 @@ bad:
 // func addBagsBFloat16By64(sums *byte, table *byte, values *byte, weights *byte, ends []int, last int, bound int, stride int, width int, mean bool) bool
 // Requires: AVX, AVX2, CMOV, MMX+
 TEXT ·addBagsBFloat16By64(SB), NOSPLIT, $0-97
-	MOVQ         values+16(FP), AX
-	MOVQ         last+56(FP), BX
-	MOVQ         bound+64(FP), CX
-	MOVQ         stride+72(FP), DX
-	MOVQ         sums+0(FP), R9
-	MOVQ         width+80(FP), R11
-	MOVQ         table+8(FP), R13
-	MOVQ         ends_base+32(FP), R14
-	MOVQ         ends_len+40(FP), R15
-	DECQ         R15
-	LEAQ         (R13)(R11*1), R11
-	LEAQ         (R14)(R15*8), R15
-	MOVQ         $+0, SI
-	VMOVQ        SI, X10
-	VPBROADCASTQ X10, Y10
+	MOVQ values+16(FP), AX
+	MOVQ last+56(FP), BX
+	MOVQ bound+64(FP), CX
+	MOVQ stride+72(FP), DX
+	MOVQ sums+0(FP), R9
+	MOVQ width+80(FP), R11
+	MOVQ table+8(FP), R13
+	MOVQ ends_base+32(FP), R14
+	MOVQ ends_len+40(FP), R15
+	DECQ R15
+	LEAQ (R13)(R11*1), R11
+	LEAQ (R14)(R15*8), R15
+	MOVQ $+0, SI
 
 bag:
-	MOVQ  (R14), R8
-	MOVQ  R13, R10
-	MOVQ  R11, R12
-	SUBQ  R10, R12
-	CMPQ  R12, $+2
-	JGT   upTo4Not
-	VPAND X10, X10, X0
-	CMPQ  SI, R8
-	JEQ   upTo4Done
-	MOVQ  SI, DI
+	MOVQ   (R14), R8
+	MOVQ   R13, R10
+	MOVQ   R11, R12
+	SUBQ   R10, R12
+	CMPQ   R12, $+2
+	JGT    upTo4Not
+	VPSUBQ X0, X0, X0
+	CMPQ   SI, R8
+	JEQ    upTo4Done
+	MOVQ   SI, DI
 
 upTo4Entry:
 	LEAQ         24(DI), R12
@@ -6652,10 +6638,10 @@ upTo4Entry:
 	CMPQ         R12, $+0
 	JEQ          upTo4Done
 	SUBQ         SI, DI
-	VPXOR        X11, X11, X11
-	VCVTSI2SSQ   DI, X11, X11
-	VBROADCASTSS X11, Y11
-	VDIVPS       X11, X0, X0
+	VPXOR        X10, X10, X10
+	VCVTSI2SSQ   DI, X10, X10
+	VBROADCASTSS X10, Y10
+	VDIVPS       X10, X0, X0
 
 upTo4Done:
 	MOVQ  R11, R12
@@ -6665,12 +6651,12 @@ upTo4Done:
 	JMP   bagDone
 
 upTo4Not:
-	CMPQ  R12, $+4
-	JGT   upTo8Not
-	VPAND X10, X10, X0
-	CMPQ  SI, R8
-	JEQ   upTo8Done
-	MOVQ  SI, DI
+	CMPQ   R12, $+4
+	JGT    upTo8Not
+	VPSUBQ X0, X0, X0
+	CMPQ   SI, R8
+	JEQ    upTo8Done
+	MOVQ   SI, DI
 
 upTo8Entry:
 	LEAQ         24(DI), R12
@@ -6695,10 +6681,10 @@ upTo8Entry:
 	CMPQ         R12, $+0
 	JEQ          upTo8Done
 	SUBQ         SI, DI
-	VPXOR        X11, X11, X11
-	VCVTSI2SSQ   DI, X11, X11
-	VBROADCASTSS X11, Y11
-	VDIVPS       X11, X0, X0
+	VPXOR        X10, X10, X10
+	VCVTSI2SSQ   DI, X10, X10
+	VBROADCASTSS X10, Y10
+	VDIVPS       X10, X0, X0
 
 upTo8Done:
 	MOVQ  R11, R12
@@ -6708,13 +6694,13 @@ upTo8Done:
 	JMP   bagDone
 
 upTo8Not:
-	CMPQ  R12, $+6
-	JGT   upTo12Not
-	VPAND X10, X10, X0
-	VPAND X10, X10, X1
-	CMPQ  SI, R8
-	JEQ   upTo12Done
-	MOVQ  SI, DI
+	CMPQ   R12, $+6
+	JGT    upTo12Not
+	VPSUBQ X0, X0, X0
+	VPSUBQ X1, X1, X1
+	CMPQ   SI, R8
+	JEQ    upTo12Done
+	MOVQ   SI, DI
 
 upTo12Entry:
 	LEAQ         24(DI), R12
@@ -6744,11 +6730,11 @@ upTo12Entry:
 	CMPQ         R12, $+0
 	JEQ          upTo12Done
 	SUBQ         SI, DI
-	VPXOR        X11, X11, X11
-	VCVTSI2SSQ   DI, X11, X11
-	VBROADCASTSS X11, Y11
-	VDIVPS       X11, X0, X0
-	VDIVPS       X11, X1, X1
+	VPXOR        X10, X10, X10
+	VCVTSI2SSQ   DI, X10, X10
+	VBROADCASTSS X10, Y10
+	VDIVPS       X10, X0, X0
+	VDIVPS       X10, X1, X1
 
 upTo12Done:
 	VMOVQ X0, (R9)
@@ -6759,12 +6745,12 @@ upTo12Done:
 	JMP   bagDone
 
 upTo12Not:
-	CMPQ  R12, $+8
-	JGT   upTo16Not
-	VPAND X10, X10, X0
-	CMPQ  SI, R8
-	JEQ   upTo16Done
-	MOVQ  SI, DI
+	CMPQ   R12, $+8
+	JGT    upTo16Not
+	VPSUBQ X0, X0, X0
+	CMPQ   SI, R8
+	JEQ    upTo16Done
+	MOVQ   SI, DI
 
 upTo16Entry:
 	LEAQ         24(DI), R12
@@ -6788,10 +6774,10 @@ upTo16Entry:
 	CMPQ         R12, $+0
 	JEQ          upTo16Done
 	SUBQ         SI, DI
-	VPXOR        X11, X11, X11
-	VCVTSI2SSQ   DI, X11, X11
-	VBROADCASTSS X11, Y11
-	VDIVPS       X11, X0, X0
+	VPXOR        X10, X10, X10
+	VCVTSI2SSQ   DI, X10, X10
+	VBROADCASTSS X10, Y10
+	VDIVPS       X10, X0, X0
 
 upTo16Done:
 	MOVQ    R11, R12
@@ -6801,13 +6787,13 @@ upTo16Done:
 	JMP     bagDone
 
 upTo16Not:
-	CMPQ  R12, $+14
-	JGT   upTo28Not
-	VPAND X10, X10, X0
-	VPAND X10, X10, X1
-	CMPQ  SI, R8
-	JEQ   upTo28Done
-	MOVQ  SI, DI
+	CMPQ   R12, $+14
+	JGT    upTo28Not
+	VPSUBQ X0, X0, X0
+	VPSUBQ X1, X1, X1
+	CMPQ   SI, R8
+	JEQ    upTo28Done
+	MOVQ   SI, DI
 
 upTo28Entry:
 	LEAQ         24(DI), R12
@@ -6836,11 +6822,11 @@ upTo28Entry:
 	CMPQ         R12, $+0
 	JEQ          upTo28Done
 	SUBQ         SI, DI
-	VPXOR        X11, X11, X11
-	VCVTSI2SSQ   DI, X11, X11
-	VBROADCASTSS X11, Y11
-	VDIVPS       X11, X0, X0
-	VDIVPS       X11, X1, X1
+	VPXOR        X10, X10, X10
+	VCVTSI2SSQ   DI, X10, X10
+	VBROADCASTSS X10, Y10
+	VDIVPS       X10, X0, X0
+	VDIVPS       X10, X1, X1
 
 upTo28Done:
 	VMOVDQU X0, (R9)
@@ -6852,14 +6838,14 @@ upTo28Done:
 
 upTo28Not:
 vectors:
-	CMPQ  R12, $+128
-	JGT   widest
-	CMPQ  R12, $+16
-	JGT   upTo32Not
-	VPAND Y10, Y10, Y0
-	CMPQ  SI, R8
-	JEQ   upTo32Done
-	MOVQ  SI, DI
+	CMPQ   R12, $+128
+	JGT    widest
+	CMPQ   R12, $+16
+	JGT    upTo32Not
+	VPSUBQ Y0, Y0, Y0
+	CMPQ   SI, R8
+	JEQ    upTo32Done
+	MOVQ   SI, DI
 
 upTo32Entry:
 	LEAQ         24(DI), R12
@@ -6884,10 +6870,10 @@ upTo32Entry:
 	CMPQ         R12, $+0
 	JEQ          upTo32Done
 	SUBQ         SI, DI
-	VPXOR        X11, X11, X11
-	VCVTSI2SSQ   DI, X11, X11
-	VBROADCASTSS X11, Y11
-	VDIVPS       Y11, Y0, Y0
+	VPXOR        X10, X10, X10
+	VCVTSI2SSQ   DI, X10, X10
+	VBROADCASTSS X10, Y10
+	VDIVPS       Y10, Y0, Y0
 
 upTo32Done:
 	MOVQ    R11, R12
@@ -6897,13 +6883,13 @@ upTo32Done:
 	JMP     bagDone
 
 upTo32Not:
-	CMPQ  R12, $+32
-	JGT   upTo64Not
-	VPAND Y10, Y10, Y0
-	VPAND Y10, Y10, Y1
-	CMPQ  SI, R8
-	JEQ   upTo64Done
-	MOVQ  SI, DI
+	CMPQ   R12, $+32
+	JGT    upTo64Not
+	VPSUBQ Y0, Y0, Y0
+	VPSUBQ Y1, Y1, Y1
+	CMPQ   SI, R8
+	JEQ    upTo64Done
+	MOVQ   SI, DI
 
 upTo64Entry:
 	LEAQ         24(DI), R12
@@ -6932,11 +6918,11 @@ upTo64Entry:
 	CMPQ         R12, $+0
 	JEQ          upTo64Done
 	SUBQ         SI, DI
-	VPXOR        X11, X11, X11
-	VCVTSI2SSQ   DI, X11, X11
-	VBROADCASTSS X11, Y11
-	VDIVPS       Y11, Y0, Y0
-	VDIVPS       Y11, Y1, Y1
+	VPXOR        X10, X10, X10
+	VCVTSI2SSQ   DI, X10, X10
+	VBROADCASTSS X10, Y10
+	VDIVPS       Y10, Y0, Y0
+	VDIVPS       Y10, Y1, Y1
 
 upTo64Done:
 	VMOVDQU Y0, (R9)
@@ -6947,14 +6933,14 @@ upTo64Done:
 	JMP     bagDone
 
 upTo64Not:
-	CMPQ  R12, $+48
-	JGT   upTo96Not
-	VPAND Y10, Y10, Y0
-	VPAND Y10, Y10, Y1
-	VPAND Y10, Y10, Y2
-	CMPQ  SI, R8
-	JEQ   upTo96Done
-	MOVQ  SI, DI
+	CMPQ   R12, $+48
+	JGT    upTo96Not
+	VPSUBQ Y0, Y0, Y0
+	VPSUBQ Y1, Y1, Y1
+	VPSUBQ Y2, Y2, Y2
+	CMPQ   SI, R8
+	JEQ    upTo96Done
+	MOVQ   SI, DI
 
 upTo96Entry:
 	LEAQ         24(DI), R12
@@ -6986,12 +6972,12 @@ upTo96Entry:
 	CMPQ         R12, $+0
 	JEQ          upTo96Done
 	SUBQ         SI, DI
-	VPXOR        X11, X11, X11
-	VCVTSI2SSQ   DI, X11, X11
-	VBROADCASTSS X11, Y11
-	VDIVPS       Y11, Y0, Y0
-	VDIVPS       Y11, Y1, Y1
-	VDIVPS       Y11, Y2, Y2
+	VPXOR        X10, X10, X10
+	VCVTSI2SSQ   DI, X10, X10
+	VBROADCASTSS X10, Y10
+	VDIVPS       Y10, Y0, Y0
+	VDIVPS       Y10, Y1, Y1
+	VDIVPS       Y10, Y2, Y2
 
 upTo96Done:
 	VMOVDQU Y0, (R9)
@@ -7003,15 +6989,15 @@ upTo96Done:
 	JMP     bagDone
 
 upTo96Not:
-	CMPQ  R12, $+64
-	JGT   upTo128Not
-	VPAND Y10, Y10, Y0
-	VPAND Y10, Y10, Y1
-	VPAND Y10, Y10, Y2
-	VPAND Y10, Y10, Y3
-	CMPQ  SI, R8
-	JEQ   upTo128Done
-	MOVQ  SI, DI
+	CMPQ   R12, $+64
+	JGT    upTo128Not
+	VPSUBQ Y0, Y0, Y0
+	VPSUBQ Y1, Y1, Y1
+	VPSUBQ Y2, Y2, Y2
+	VPSUBQ Y3, Y3, Y3
+	CMPQ   SI, R8
+	JEQ    upTo128Done
+	MOVQ   SI, DI
 
 upTo128Entry:
 	LEAQ         24(DI), R12
@@ -7046,13 +7032,13 @@ upTo128Entry:
 	CMPQ         R12, $+0
 	JEQ          upTo128Done
 	SUBQ         SI, DI
-	VPXOR        X11, X11, X11
-	VCVTSI2SSQ   DI, X11, X11
-	VBROADCASTSS X11, Y11
-	VDIVPS       Y11, Y0, Y0
-	VDIVPS       Y11, Y1, Y1
-	VDIVPS       Y11, Y2, Y2
-	VDIVPS       Y11, Y3, Y3
+	VPXOR        X10, X10, X10
+	VCVTSI2SSQ   DI, X10, X10
+	VBROADCASTSS X10, Y10
+	VDIVPS       Y10, Y0, Y0
+	VDIVPS       Y10, Y1, Y1
+	VDIVPS       Y10, Y2, Y2
+	VDIVPS       Y10, Y3, Y3
 
 upTo128Done:
 	VMOVDQU Y0, (R9)
@@ -7065,16 +7051,16 @@ upTo128Done:
 	JMP     bagDone
 
 upTo128Not:
-	CMPQ  R12, $+80
-	JGT   upTo160Not
-	VPAND Y10, Y10, Y0
-	VPAND Y10, Y10, Y1
-	VPAND Y10, Y10, Y2
-	VPAND Y10, Y10, Y3
-	VPAND Y10, Y10, Y4
-	CMPQ  SI, R8
-	JEQ   upTo160Done
-	MOVQ  SI, DI
+	CMPQ   R12, $+80
+	JGT    upTo160Not
+	VPSUBQ Y0, Y0, Y0
+	VPSUBQ Y1, Y1, Y1
+	VPSUBQ Y2, Y2, Y2
+	VPSUBQ Y3, Y3, Y3
+	VPSUBQ Y4, Y4, Y4
+	CMPQ   SI, R8
+	JEQ    upTo160Done
+	MOVQ   SI, DI
 
 upTo160Entry:
 	LEAQ         24(DI), R12
@@ -7113,14 +7099,14 @@ upTo160Entry:
 	CMPQ         R12, $+0
 	JEQ          upTo160Done
 	SUBQ         SI, DI
-	VPXOR        X11, X11, X11
-	VCVTSI2SSQ   DI, X11, X11
-	VBROADCASTSS X11, Y11
-	VDIVPS       Y11, Y0, Y0
-	VDIVPS       Y11, Y1, Y1
-	VDIVPS       Y11, Y2, Y2
-	VDIVPS       Y11, Y3, Y3
-	VDIVPS       Y11, Y4, Y4
+	VPXOR        X10, X10, X10
+	VCVTSI2SSQ   DI, X10, X10
+	VBROADCASTSS X10, Y10
+	VDIVPS       Y10, Y0, Y0
+	VDIVPS       Y10, Y1, Y1
+	VDIVPS       Y10, Y2, Y2
+	VDIVPS       Y10, Y3, Y3
+	VDIVPS       Y10, Y4, Y4
 
 upTo160Done:
 	VMOVDQU Y0, (R9)
@@ -7134,17 +7120,17 @@ upTo160Done:
 	JMP     bagDone
 
 upTo160Not:
-	CMPQ  R12, $+96
-	JGT   upTo192Not
-	VPAND Y10, Y10, Y0
-	VPAND Y10, Y10, Y1
-	VPAND Y10, Y10, Y2
-	VPAND Y10, Y10, Y3
-	VPAND Y10, Y10, Y4
-	VPAND Y10, Y10, Y5
-	CMPQ  SI, R8
-	JEQ   upTo192Done
-	MOVQ  SI, DI
+	CMPQ   R12, $+96
+	JGT    upTo192Not
+	VPSUBQ Y0, Y0, Y0
+	VPSUBQ Y1, Y1, Y1
+	VPSUBQ Y2, Y2, Y2
+	VPSUBQ Y3, Y3, Y3
+	VPSUBQ Y4, Y4, Y4
+	VPSUBQ Y5, Y5, Y5
+	CMPQ   SI, R8
+	JEQ    upTo192Done
+	MOVQ   SI, DI
 
 upTo192Entry:
 	LEAQ         24(DI), R12
@@ -7186,15 +7172,15 @@ upTo192Entry:
 	CMPQ         R12, $+0
 	JEQ          upTo192Done
 	SUBQ         SI, DI
-	VPXOR        X11, X11, X11
-	VCVTSI2SSQ   DI, X11, X11
-	VBROADCASTSS X11, Y11
-	VDIVPS       Y11, Y0, Y0
-	VDIVPS       Y11, Y1, Y1
-	VDIVPS       Y11, Y2, Y2
-	VDIVPS       Y11, Y3, Y3
-	VDIVPS       Y11, Y4, Y4
-	VDIVPS       Y11, Y5, Y5
+	VPXOR        X10, X10, X10
+	VCVTSI2SSQ   DI, X10, X10
+	VBROADCASTSS X10, Y10
+	VDIVPS       Y10, Y0, Y0
+	VDIVPS       Y10, Y1, Y1
+	VDIVPS       Y10, Y2, Y2
+	VDIVPS       Y10, Y3, Y3
+	VDIVPS       Y10, Y4, Y4
+	VDIVPS       Y10, Y5, Y5
 
 upTo192Done:
 	VMOVDQU Y0, (R9)
@@ -7209,18 +7195,18 @@ upTo192Done:
 	JMP     bagDone
 
 upTo192Not:
-	CMPQ  R12, $+112
-	JGT   upTo224Not
-	VPAND Y10, Y10, Y0
-	VPAND Y10, Y10, Y1
-	VPAND Y10, Y10, Y2
-	VPAND Y10, Y10, Y3
-	VPAND Y10, Y10, Y4
-	VPAND Y10, Y10, Y5
-	VPAND Y10, Y10, Y6
-	CMPQ  SI, R8
-	JEQ   upTo224Done
-	MOVQ  SI, DI
+	CMPQ   R12, $+112
+	JGT    upTo224Not
+	VPSUBQ Y0, Y0, Y0
+	VPSUBQ Y1, Y1, Y1
+	VPSUBQ Y2, Y2, Y2
+	VPSUBQ Y3, Y3, Y3
+	VPSUBQ Y4, Y4, Y4
+	VPSUBQ Y5, Y5, Y5
+	VPSUBQ Y6, Y6, Y6
+	CMPQ   SI, R8
+	JEQ    upTo224Done
+	MOVQ   SI, DI
 
 upTo224Entry:
 	LEAQ         24(DI), R12
@@ -7265,16 +7251,16 @@ upTo224Entry:
 	CMPQ         R12, $+0
 	JEQ          upTo224Done
 	SUBQ         SI, DI
-	VPXOR        X11, X11, X11
-	VCVTSI2SSQ   DI, X11, X11
-	VBROADCASTSS X11, Y11
-	VDIVPS       Y11, Y0, Y0
-	VDIVPS       Y11, Y1, Y1
-	VDIVPS       Y11, Y2, Y2
-	VDIVPS       Y11, Y3, Y3
-	VDIVPS       Y11, Y4, Y4
-	VDIVPS       Y11, Y5, Y5
-	VDIVPS       Y11, Y6, Y6
+	VPXOR        X10, X10, X10
+	VCVTSI2SSQ   DI, X10, X10
+	VBROADCASTSS X10, Y10
+	VDIVPS       Y10, Y0, Y0
+	VDIVPS       Y10, Y1, Y1
+	VDIVPS       Y10, Y2, Y2
+	VDIVPS       Y10, Y3, Y3
+	VDIVPS       Y10, Y4, Y4
+	VDIVPS       Y10, Y5, Y5
+	VDIVPS       Y10, Y6, Y6
 
 upTo224Done:
 	VMOVDQU Y0, (R9)
@@ -7290,19 +7276,19 @@ upTo224Done:
 	JMP     bagDone
 
 upTo224Not:
-	CMPQ  R12, $+128
-	JGT   upTo256Not
-	VPAND Y10, Y10, Y0
-	VPAND Y10, Y10, Y1
-	VPAND Y10, Y10, Y2
-	VPAND Y10, Y10, Y3
-	VPAND Y10, Y10, Y4
-	VPAND Y10, Y10, Y5
-	VPAND Y10, Y10, Y6
-	VPAND Y10, Y10, Y7
-	CMPQ  SI, R8
-	JEQ   upTo256Done
-	MOVQ  SI, DI
+	CMPQ   R12, $+128
+	JGT    upTo256Not
+	VPSUBQ Y0, Y0, Y0
+	VPSUBQ Y1, Y1, Y1
+	VPSUBQ Y2, Y2, Y2
+	VPSUBQ Y3, Y3, Y3
+	VPSUBQ Y4, Y4, Y4
+	VPSUBQ Y5, Y5, Y5
+	VPSUBQ Y6, Y6, Y6
+	VPSUBQ Y7, Y7, Y7
+	CMPQ   SI, R8
+	JEQ    upTo256Done
+	MOVQ   SI, DI
 
 upTo256Entry:
 	LEAQ         24(DI), R12
@@ -7350,17 +7336,17 @@ upTo256Entry:
 	CMPQ         R12, $+0
 	JEQ          upTo256Done
 	SUBQ         SI, DI
-	VPXOR        X11, X11, X11
-	VCVTSI2SSQ   DI, X11, X11
-	VBROADCASTSS X11, Y11
-	VDIVPS       Y11, Y0, Y0
-	VDIVPS       Y11, Y1, Y1
-	VDIVPS       Y11, Y2, Y2
-	VDIVPS       Y11, Y3, Y3
-	VDIVPS       Y11, Y4, Y4
-	VDIVPS       Y11, Y5, Y5
-	VDIVPS       Y11, Y6, Y6
-	VDIVPS       Y11, Y7, Y7
+	VPXOR        X10, X10, X10
+	VCVTSI2SSQ   DI, X10, X10
+	VBROADCASTSS X10, Y10
+	VDIVPS       Y10, Y0, Y0
+	VDIVPS       Y10, Y1, Y1
+	VDIVPS       Y10, Y2, Y2
+	VDIVPS       Y10, Y3, Y3
+	VDIVPS       Y10, Y4, Y4
+	VDIVPS       Y10, Y5, Y5
+	VDIVPS       Y10, Y6, Y6
+	VDIVPS       Y10, Y7, Y7
 
 upTo256Done:
 	VMOVDQU Y0, (R9)
@@ -7378,17 +7364,17 @@ upTo256Done:
 
 upTo256Not:
 widest:
-	VPAND Y10, Y10, Y0
-	VPAND Y10, Y10, Y1
-	VPAND Y10, Y10, Y2
-	VPAND Y10, Y10, Y3
-	VPAND Y10, Y10, Y4
-	VPAND Y10, Y10, Y5
-	VPAND Y10, Y10, Y6
-	VPAND Y10, Y10, Y7
-	CMPQ  SI, R8
-	JEQ   widestDone
-	MOVQ  SI, DI
+	VPSUBQ Y0, Y0, Y0
+	VPSUBQ Y1, Y1, Y1
+	VPSUBQ Y2, Y2, Y2
+	VPSUBQ Y3, Y3, Y3
+	VPSUBQ Y4, Y4, Y4
+	VPSUBQ Y5, Y5, Y5
+	VPSUBQ Y6, Y6, Y6
+	VPSUBQ Y7, Y7, Y7
+	CMPQ   SI, R8
+	JEQ    widestDone
+	MOVQ   SI, DI
 
 widestEntry:
 	LEAQ         24(DI), R12
@@ -7436,17 +7422,17 @@ widestEntry:
 	CMPQ         R12, $+0
 	JEQ          widestDone
 	SUBQ         SI, DI
-	VPXOR        X11, X11, X11
-	VCVTSI2SSQ   DI, X11, X11
-	VBROADCASTSS X11, Y11
-	VDIVPS       Y11, Y0, Y0
-	VDIVPS       Y11, Y1, Y1
-	VDIVPS       Y11, Y2, Y2
-	VDIVPS       Y11, Y3, Y3
-	VDIVPS       Y11, Y4, Y4
-	VDIVPS       Y11, Y5, Y5
-	VDIVPS       Y11, Y6, Y6
-	VDIVPS       Y11, Y7, Y7
+	VPXOR        X10, X10, X10
+	VCVTSI2SSQ   DI, X10, X10
+	VBROADCASTSS X10, Y10
+	VDIVPS       Y10, Y0, Y0
+	VDIVPS       Y10, Y1, Y1
+	VDIVPS       Y10, Y2, Y2
+	VDIVPS       Y10, Y3, Y3
+	VDIVPS       Y10, Y4, Y4
+	VDIVPS       Y10, Y5, Y5
+	VDIVPS       Y10, Y6, Y6
+	VDIVPS       Y10, Y7, Y7
 
 widestDone:
 	VMOVDQU Y0, (R9)
@@ -7482,33 +7468,31 @@ bad:
 // func addBagsFloat32By64(sums *byte, table *byte, values *byte, weights *byte, ends []int, last int, bound int, stride int, width int, mean bool) bool
 // Requires: AVX, AVX2, CMOV, MMX+
 TEXT ·addBagsFloat32By64(SB), NOSPLIT, $0-97
-	MOVQ         values+16(FP), AX
-	MOVQ         last+56(FP), BX
-	MOVQ         bound+64(FP), CX
-	MOVQ         stride+72(FP), DX
-	MOVQ         sums+0(FP), R9
-	MOVQ         width+80(FP), R11
-	MOVQ         table+8(FP), R13
-	MOVQ         ends_base+32(FP), R14
-	MOVQ         ends_len+40(FP), R15
-	DECQ         R15
-	LEAQ         (R13)(R11*1), R11
-	LEAQ         (R14)(R15*8), R15
-	MOVQ         $+0, SI
-	VMOVQ        SI, X10
-	VPBROADCASTQ X10, Y10
+	MOVQ values+16(FP), AX
+	MOVQ last+56(FP), BX
+	MOVQ bound+64(FP), CX
+	MOVQ stride+72(FP), DX
+	MOVQ sums+0(FP), R9
+	MOVQ width+80(FP), R11
+	MOVQ table+8(FP), R13
+	MOVQ ends_base+32(FP), R14
+	MOVQ ends_len+40(FP), R15
+	DECQ R15
+	LEAQ (R13)(R11*1), R11
+	LEAQ (R14)(R15*8), R15
+	MOVQ $+0, SI
 
 bag:
-	MOVQ  (R14), R8
-	MOVQ  R13, R10
-	MOVQ  R11, R12
-	SUBQ  R10, R12
-	CMPQ  R12, $+4
-	JGT   upTo4Not
-	VPAND X10, X10, X0
-	CMPQ  SI, R8
-	JEQ   upTo4Done
-	MOVQ  SI, DI
+	MOVQ   (R14), R8
+	MOVQ   R13, R10
+	MOVQ   R11, R12
+	SUBQ   R10, R12
+	CMPQ   R12, $+4
+	JGT    upTo4Not
+	VPSUBQ X0, X0, X0
+	CMPQ   SI, R8
+	JEQ    upTo4Done
+	MOVQ   SI, DI
 
 upTo4Entry:
 	LEAQ         24(DI), R12
@@ -7530,10 +7514,10 @@ upTo4Entry:
 	CMPQ         R12, $+0
 	JEQ          upTo4Done
 	SUBQ         SI, DI
-	VPXOR        X11, X11, X11
-	VCVTSI2SSQ   DI, X11, X11
-	VBROADCASTSS X11, Y11
-	VDIVPS       X11, X0, X0
+	VPXOR        X10, X10, X10
+	VCVTSI2SSQ   DI, X10, X10
+	VBROADCASTSS X10, Y10
+	VDIVPS       X10, X0, X0
 
 upTo4Done:
 	MOVQ  R11, R12
@@ -7543,12 +7527,12 @@ upTo4Done:
 	JMP   bagDone
 
 upTo4Not:
-	CMPQ  R12, $+8
-	JGT   upTo8Not
-	VPAND X10, X10, X0
-	CMPQ  SI, R8
-	JEQ   upTo8Done
-	MOVQ  SI, DI
+	CMPQ   R12, $+8
+	JGT    upTo8Not
+	VPSUBQ X0, X0, X0
+	CMPQ   SI, R8
+	JEQ    upTo8Done
+	MOVQ   SI, DI
 
 upTo8Entry:
 	LEAQ         24(DI), R12
@@ -7571,10 +7555,10 @@ upTo8Entry:
 	CMPQ         R12, $+0
 	JEQ          upTo8Done
 	SUBQ         SI, DI
-	VPXOR        X11, X11, X11
-	VCVTSI2SSQ   DI, X11, X11
-	VBROADCASTSS X11, Y11
-	VDIVPS       X11, X0, X0
+	VPXOR        X10, X10, X10
+	VCVTSI2SSQ   DI, X10, X10
+	VBROADCASTSS X10, Y10
+	VDIVPS       X10, X0, X0
 
 upTo8Done:
 	MOVQ  R11, R12
@@ -7584,13 +7568,13 @@ upTo8Done:
 	JMP   bagDone
 
 upTo8Not:
-	CMPQ  R12, $+12
-	JGT   upTo12Not
-	VPAND X10, X10, X0
-	VPAND X10, X10, X1
-	CMPQ  SI, R8
-	JEQ   upTo12Done
-	MOVQ  SI, DI
+	CMPQ   R12, $+12
+	JGT    upTo12Not
+	VPSUBQ X0, X0, X0
+	VPSUBQ X1, X1, X1
+	CMPQ   SI, R8
+	JEQ    upTo12Done
+	MOVQ   SI, DI
 
 upTo12Entry:
 	LEAQ         24(DI), R12
@@ -7617,11 +7601,11 @@ upTo12Entry:
 	CMPQ         R12, $+0
 	JEQ          upTo12Done
 	SUBQ         SI, DI
-	VPXOR        X11, X11, X11
-	VCVTSI2SSQ   DI, X11, X11
-	VBROADCASTSS X11, Y11
-	VDIVPS       X11, X0, X0
-	VDIVPS       X11, X1, X1
+	VPXOR        X10, X10, X10
+	VCVTSI2SSQ   DI, X10, X10
+	VBROADCASTSS X10, Y10
+	VDIVPS       X10, X0, X0
+	VDIVPS       X10, X1, X1
 
 upTo12Done:
 	VMOVQ X0, (R9)
@@ -7632,12 +7616,12 @@ upTo12Done:
 	JMP   bagDone
 
 upTo12Not:
-	CMPQ  R12, $+16
-	JGT   upTo16Not
-	VPAND X10, X10, X0
-	CMPQ  SI, R8
-	JEQ   upTo16Done
-	MOVQ  SI, DI
+	CMPQ   R12, $+16
+	JGT    upTo16Not
+	VPSUBQ X0, X0, X0
+	CMPQ   SI, R8
+	JEQ    upTo16Done
+	MOVQ   SI, DI
 
 upTo16Entry:
 	LEAQ         24(DI), R12
@@ -7660,10 +7644,10 @@ upTo16Entry:
 	CMPQ         R12, $+0
 	JEQ          upTo16Done
 	SUBQ         SI, DI
-	VPXOR        X11, X11, X11
-	VCVTSI2SSQ   DI, X11, X11
-	VBROADCASTSS X11, Y11
-	VDIVPS       X11, X0, X0
+	VPXOR        X10, X10, X10
+	VCVTSI2SSQ   DI, X10, X10
+	VBROADCASTSS X10, Y10
+	VDIVPS       X10, X0, X0
 
 upTo16Done:
 	MOVQ    R11, R12
@@ -7673,13 +7657,13 @@ upTo16Done:
 	JMP     bagDone
 
 upTo16Not:
-	CMPQ  R12, $+28
-	JGT   upTo28Not
-	VPAND X10, X10, X0
-	VPAND X10, X10, X1
-	CMPQ  SI, R8
-	JEQ   upTo28Done
-	MOVQ  SI, DI
+	CMPQ   R12, $+28
+	JGT    upTo28Not
+	VPSUBQ X0, X0, X0
+	VPSUBQ X1, X1, X1
+	CMPQ   SI, R8
+	JEQ    upTo28Done
+	MOVQ   SI, DI
 
 upTo28Entry:
 	LEAQ         24(DI), R12
@@ -7704,11 +7688,11 @@ upTo28Entry:
 	CMPQ         R12, $+0
 	JEQ          upTo28Done
 	SUBQ         SI, DI
-	VPXOR        X11, X11, X11
-	VCVTSI2SSQ   DI, X11, X11
-	VBROADCASTSS X11, Y11
-	VDIVPS       X11, X0, X0
-	VDIVPS       X11, X1, X1
+	VPXOR        X10, X10, X10
+	VCVTSI2SSQ   DI, X10, X10
+	VBROADCASTSS X10, Y10
+	VDIVPS       X10, X0, X0
+	VDIVPS       X10, X1, X1
 
 upTo28Done:
 	VMOVDQU X0, (R9)
@@ -7720,14 +7704,14 @@ upTo28Done:
 
 upTo28Not:
 vectors:
-	CMPQ  R12, $+256
-	JGT   widest
-	CMPQ  R12, $+32
-	JGT   upTo32Not
-	VPAND Y10, Y10, Y0
-	CMPQ  SI, R8
-	JEQ   upTo32Done
-	MOVQ  SI, DI
+	CMPQ   R12, $+256
+	JGT    widest
+	CMPQ   R12, $+32
+	JGT    upTo32Not
+	VPSUBQ Y0, Y0, Y0
+	CMPQ   SI, R8
+	JEQ    upTo32Done
+	MOVQ   SI, DI
 
 upTo32Entry:
 	LEAQ         24(DI), R12
@@ -7750,10 +7734,10 @@ upTo32Entry:
 	CMPQ         R12, $+0
 	JEQ          upTo32Done
 	SUBQ         SI, DI
-	VPXOR        X11, X11, X11
-	VCVTSI2SSQ   DI, X11, X11
-	VBROADCASTSS X11, Y11
-	VDIVPS       Y11, Y0, Y0
+	VPXOR        X10, X10, X10
+	VCVTSI2SSQ   DI, X10, X10
+	VBROADCASTSS X10, Y10
+	VDIVPS       Y10, Y0, Y0
 
 upTo32Done:
 	MOVQ    R11, R12
@@ -7763,13 +7747,13 @@ upTo32Done:
 	JMP     bagDone
 
 upTo32Not:
-	CMPQ  R12, $+64
-	JGT   upTo64Not
-	VPAND Y10, Y10, Y0
-	VPAND Y10, Y10, Y1
-	CMPQ  SI, R8
-	JEQ   upTo64Done
-	MOVQ  SI, DI
+	CMPQ   R12, $+64
+	JGT    upTo64Not
+	VPSUBQ Y0, Y0, Y0
+	VPSUBQ Y1, Y1, Y1
+	CMPQ   SI, R8
+	JEQ    upTo64Done
+	MOVQ   SI, DI
 
 upTo64Entry:
 	LEAQ         24(DI), R12
@@ -7794,11 +7778,11 @@ upTo64Entry:
 	CMPQ         R12, $+0
 	JEQ          upTo64Done
 	SUBQ         SI, DI
-	VPXOR        X11, X11, X11
-	VCVTSI2SSQ   DI, X11, X11
-	VBROADCASTSS X11, Y11
-	VDIVPS       Y11, Y0, Y0
-	VDIVPS       Y11, Y1, Y1
+	VPXOR        X10, X10, X10
+	VCVTSI2SSQ   DI, X10, X10
+	VBROADCASTSS X10, Y10
+	VDIVPS       Y10, Y0, Y0
+	VDIVPS       Y10, Y1, Y1
 
 upTo64Done:
 	VMOVDQU Y0, (R9)
@@ -7809,14 +7793,14 @@ upTo64Done:
 	JMP     bagDone
 
 upTo64Not:
-	CMPQ  R12, $+96
-	JGT   upTo96Not
-	VPAND Y10, Y10, Y0
-	VPAND Y10, Y10, Y1
-	VPAND Y10, Y10, Y2
-	CMPQ  SI, R8
-	JEQ   upTo96Done
-	MOVQ  SI, DI
+	CMPQ   R12, $+96
+	JGT    upTo96Not
+	VPSUBQ Y0, Y0, Y0
+	VPSUBQ Y1, Y1, Y1
+	VPSUBQ Y2, Y2, Y2
+	CMPQ   SI, R8
+	JEQ    upTo96Done
+	MOVQ   SI, DI
 
 upTo96Entry:
 	LEAQ         24(DI), R12
@@ -7843,12 +7827,12 @@ upTo96Entry:
 	CMPQ         R12, $+0
 	JEQ          upTo96Done
 	SUBQ         SI, DI
-	VPXOR        X11, X11, X11
-	VCVTSI2SSQ   DI, X11, X11
-	VBROADCASTSS X11, Y11
-	VDIVPS       Y11, Y0, Y0
-	VDIVPS       Y11, Y1, Y1
-	VDIVPS       Y11, Y2, Y2
+	VPXOR        X10, X10, X10
+	VCVTSI2SSQ   DI, X10, X10
+	VBROADCASTSS X10, Y10
+	VDIVPS       Y10, Y0, Y0
+	VDIVPS       Y10, Y1, Y1
+	VDIVPS       Y10, Y2, Y2
 
 upTo96Done:
 	VMOVDQU Y0, (R9)
@@ -7860,15 +7844,15 @@ upTo96Done:
 	JMP     bagDone
 
 upTo96Not:
-	CMPQ  R12, $+128
-	JGT   upTo128Not
-	VPAND Y10, Y10, Y0
-	VPAND Y10, Y10, Y1
-	VPAND Y10, Y10, Y2
-	VPAND Y10, Y10, Y3
-	CMPQ  SI, R8
-	JEQ   upTo128Done
-	MOVQ  SI, DI
+	CMPQ   R12, $+128
+	JGT    upTo128Not
+	VPSUBQ Y0, Y0, Y0
+	VPSUBQ Y1, Y1, Y1
+	VPSUBQ Y2, Y2, Y2
+	VPSUBQ Y3, Y3, Y3
+	CMPQ   SI, R8
+	JEQ    upTo128Done
+	MOVQ   SI, DI
 
 upTo128Entry:
 	LEAQ         24(DI), R12
@@ -7896,13 +7880,13 @@ upTo128Entry:
 	CMPQ         R12, $+0
 	JEQ          upTo128Done
 	SUBQ         SI, DI
-	VPXOR        X11, X11, X11
-	VCVTSI2SSQ   DI, X11, X11
-	VBROADCASTSS X11, Y11
-	VDIVPS       Y11, Y0, Y0
-	VDIVPS       Y11, Y1, Y1
-	VDIVPS       Y11, Y2, Y2
-	VDIVPS       Y11, Y3, Y3
+	VPXOR        X10, X10, X10
+	VCVTSI2SSQ   DI, X10, X10
+	VBROADCASTSS X10, Y10
+	VDIVPS       Y10, Y0, Y0
+	VDIVPS       Y10, Y1, Y1
+	VDIVPS       Y10, Y2, Y2
+	VDIVPS       Y10, Y3, Y3
 
 upTo128Done:
 	VMOVDQU Y0, (R9)
@@ -7915,16 +7899,16 @@ upTo128Done:
 	JMP     bagDone
 
 upTo128Not:
-	CMPQ  R12, $+160
-	JGT   upTo160Not
-	VPAND Y10, Y10, Y0
-	VPAND Y10, Y10, Y1
-	VPAND Y10, Y10, Y2
-	VPAND Y10, Y10, Y3
-	VPAND Y10, Y10, Y4
-	CMPQ  SI, R8
-	JEQ   upTo160Done
-	MOVQ  SI, DI
+	CMPQ   R12, $+160
+	JGT    upTo160Not
+	VPSUBQ Y0, Y0, Y0
+	VPSUBQ Y1, Y1, Y1
+	VPSUBQ Y2, Y2, Y2
+	VPSUBQ Y3, Y3, Y3
+	VPSUBQ Y4, Y4, Y4
+	CMPQ   SI, R8
+	JEQ    upTo160Done
+	MOVQ   SI, DI
 
 upTo160Entry:
 	LEAQ         24(DI), R12
@@ -7954,14 +7938,14 @@ upTo160Entry:
 	CMPQ         R12, $+0
 	JEQ          upTo160Done
 	SUBQ         SI, DI
-	VPXOR        X11, X11, X11
-	VCVTSI2SSQ   DI, X11, X11
-	VBROADCASTSS X11, Y11
-	VDIVPS       Y11, Y0, Y0
-	VDIVPS       Y11, Y1, Y1
-	VDIVPS       Y11, Y2, Y2
-	VDIVPS       Y11, Y3, Y3
-	VDIVPS       Y11, Y4, Y4
+	VPXOR        X10, X10, X10
+	VCVTSI2SSQ   DI, X10, X10
+	VBROADCASTSS X10, Y10
+	VDIVPS       Y10, Y0, Y0
+	VDIVPS       Y10, Y1, Y1
+	VDIVPS       Y10, Y2, Y2
+	VDIVPS       Y10, Y3, Y3
+	VDIVPS       Y10, Y4, Y4
 
 upTo160Done:
 	VMOVDQU Y0, (R9)
@@ -7975,17 +7959,17 @@ upTo160Done:
 	JMP     bagDone
 
 upTo160Not:
-	CMPQ  R12, $+192
-	JGT   upTo192Not
-	VPAND Y10, Y10, Y0
-	VPAND Y10, Y10, Y1
-	VPAND Y10, Y10, Y2
-	VPAND Y10, Y10, Y3
-	VPAND Y10, Y10, Y4
-	VPAND Y10, Y10, Y5
-	CMPQ  SI, R8
-	JEQ   upTo192Done
-	MOVQ  SI, DI
+	CMPQ   R12, $+192
+	JGT    upTo192Not
+	VPSUBQ Y0, Y0, Y0
+	VPSUBQ Y1, Y1, Y1
+	VPSUBQ Y2, Y2, Y2
+	VPSUBQ Y3, Y3, Y3
+	VPSUBQ Y4, Y4, Y4
+	VPSUBQ Y5, Y5, Y5
+	CMPQ   SI, R8
+	JEQ    upTo192Done
+	MOVQ   SI, DI
 
 upTo192Entry:
 	LEAQ         24(DI), R12
@@ -8016,15 +8000,15 @@ upTo192Entry:
 	CMPQ         R12, $+0
 	JEQ          upTo192Done
 	SUBQ         SI, DI
-	VPXOR        X11, X11, X11
-	VCVTSI2SSQ   DI, X11, X11
-	VBROADCASTSS X11, Y11
-	VDIVPS       Y11, Y0, Y0
-	VDIVPS       Y11, Y1, Y1
-	VDIVPS       Y11, Y2, Y2
-	VDIVPS       Y11, Y3, Y3
-	VDIVPS       Y11, Y4, Y4
-	VDIVPS       Y11, Y5, Y5
+	VPXOR        X10, X10, X10
+	VCVTSI2SSQ   DI, X10, X10
+	VBROADCASTSS X10, Y10
+	VDIVPS       Y10, Y0, Y0
+	VDIVPS       Y10, Y1, Y1
+	VDIVPS       Y10, Y2, Y2
+	VDIVPS       Y10, Y3, Y3
+	VDIVPS       Y10, Y4, Y4
+	VDIVPS       Y10, Y5, Y5
 
 upTo192Done:
 	VMOVDQU Y0, (R9)
@@ -8039,18 +8023,18 @@ upTo192Done:
 	JMP     bagDone
 
 upTo192Not:
-	CMPQ  R12, $+224
-	JGT   upTo224Not
-	VPAND Y10, Y10, Y0
-	VPAND Y10, Y10, Y1
-	VPAND Y10, Y10, Y2
-	VPAND Y10, Y10, Y3
-	VPAND Y10, Y10, Y4
-	VPAND Y10, Y10, Y5
-	VPAND Y10, Y10, Y6
-	CMPQ  SI, R8
-	JEQ   upTo224Done
-	MOVQ  SI, DI
+	CMPQ   R12, $+224
+	JGT    upTo224Not
+	VPSUBQ Y0, Y0, Y0
+	VPSUBQ Y1, Y1, Y1
+	VPSUBQ Y2, Y2, Y2
+	VPSUBQ Y3, Y3, Y3
+	VPSUBQ Y4, Y4, Y4
+	VPSUBQ Y5, Y5, Y5
+	VPSUBQ Y6, Y6, Y6
+	CMPQ   SI, R8
+	JEQ    upTo224Done
+	MOVQ   SI, DI
 
 upTo224Entry:
 	LEAQ         24(DI), R12
@@ -8083,16 +8067,16 @@ upTo224Entry:
 	CMPQ         R12, $+0
 	JEQ          upTo224Done
 	SUBQ         SI, DI
-	VPXOR        X11, X11, X11
-	VCVTSI2SSQ   DI, X11, X11
-	VBROADCASTSS X11, Y11
-	VDIVPS       Y11, Y0, Y0
-	VDIVPS       Y11, Y1, Y1
-	VDIVPS       Y11, Y2, Y2
-	VDIVPS       Y11, Y3, Y3
-	VDIVPS       Y11, Y4, Y4
-	VDIVPS       Y11, Y5, Y5
-	VDIVPS       Y11, Y6, Y6
+	VPXOR        X10, X10, X10
+	VCVTSI2SSQ   DI, X10, X10
+	VBROADCASTSS X10, Y10
+	VDIVPS       Y10, Y0, Y0
+	VDIVPS       Y10, Y1, Y1
+	VDIVPS       Y10, Y2, Y2
+	VDIVPS       Y10, Y3, Y3
+	VDIVPS       Y10, Y4, Y4
+	VDIVPS       Y10, Y5, Y5
+	VDIVPS       Y10, Y6, Y6
 
 upTo224Done:
 	VMOVDQU Y0, (R9)
@@ -8108,19 +8092,19 @@ upTo224Done:
 	JMP     bagDone
 
 upTo224Not:
-	CMPQ  R12, $+256
-	JGT   upTo256Not
-	VPAND Y10, Y10, Y0
-	VPAND Y10, Y10, Y1
-	VPAND Y10, Y10, Y2
-	VPAND Y10, Y10, Y3
-	VPAND Y10, Y10, Y4
-	VPAND Y10, Y10, Y5
-	VPAND Y10, Y10, Y6
-	VPAND Y10, Y10, Y7
-	CMPQ  SI, R8
-	JEQ   upTo256Done
-	MOVQ  SI, DI
+	CMPQ   R12, $+256
+	JGT    upTo256Not
+	VPSUBQ Y0, Y0, Y0
+	VPSUBQ Y1, Y1, Y1
+	VPSUBQ Y2, Y2, Y2
+	VPSUBQ Y3, Y3, Y3
+	VPSUBQ Y4, Y4, Y4
+	VPSUBQ Y5, Y5, Y5
+	VPSUBQ Y6, Y6, Y6
+	VPSUBQ Y7, Y7, Y7
+	CMPQ   SI, R8
+	JEQ    upTo256Done
+	MOVQ   SI, DI
 
 upTo256Entry:
 	LEAQ         24(DI), R12
@@ -8154,17 +8138,17 @@ upTo256Entry:
 	CMPQ         R12, $+0
 	JEQ          upTo256Done
 	SUBQ         SI, DI
-	VPXOR        X11, X11, X11
-	VCVTSI2SSQ   DI, X11, X11
-	VBROADCASTSS X11, Y11
-	VDIVPS       Y11, Y0, Y0
-	VDIVPS       Y11, Y1, Y1
-	VDIVPS       Y11, Y2, Y2
-	VDIVPS       Y11, Y3, Y3
-	VDIVPS       Y11, Y4, Y4
-	VDIVPS       Y11, Y5, Y5
-	VDIVPS       Y11, Y6, Y6
-	VDIVPS       Y11, Y7, Y7
+	VPXOR        X10, X10, X10
+	VCVTSI2SSQ   DI, X10, X10
+	VBROADCASTSS X10, Y10
+	VDIVPS       Y10, Y0, Y0
+	VDIVPS       Y10, Y1, Y1
+	VDIVPS       Y10, Y2, Y2
+	VDIVPS       Y10, Y3, Y3
+	VDIVPS       Y10, Y4, Y4
+	VDIVPS       Y10, Y5, Y5
+	VDIVPS       Y10, Y6, Y6
+	VDIVPS       Y10, Y7, Y7
 
 upTo256Done:
 	VMOVDQU Y0, (R9)
@@ -8182,17 +8166,17 @@ upTo256Done:
 
 upTo256Not:
 widest:
-	VPAND Y10, Y10, Y0
-	VPAND Y10, Y10, Y1
-	VPAND Y10, Y10, Y2
-	VPAND Y10, Y10, Y3
-	VPAND Y10, Y10, Y4
-	VPAND Y10, Y10, Y5
-	VPAND Y10, Y10, Y6
-	VPAND Y10, Y10, Y7
-	CMPQ  SI, R8
-	JEQ   widestDone
-	MOVQ  SI, DI
+	VPSUBQ Y0, Y0, Y0
+	VPSUBQ Y1, Y1, Y1
+	VPSUBQ Y2, Y2, Y2
+	VPSUBQ Y3, Y3, Y3
+	VPSUBQ Y4, Y4, Y4
+	VPSUBQ Y5, Y5, Y5
+	VPSUBQ Y6, Y6, Y6
+	VPSUBQ Y7, Y7, Y7
+	CMPQ   SI, R8
+	JEQ    widestDone
+	MOVQ   SI, DI
 
 widestEntry:
 	LEAQ         24(DI), R12
@@ -8226,17 +8210,17 @@ widestEntry:
 	CMPQ         R12, $+0
 	JEQ          widestDone
 	SUBQ         SI, DI
-	VPXOR        X11, X11, X11
-	VCVTSI2SSQ   DI, X11, X11
-	VBROADCASTSS X11, Y11
-	VDIVPS       Y11, Y0, Y0
-	VDIVPS       Y11, Y1, Y1
-	VDIVPS       Y11, Y2, Y2
-	VDIVPS       Y11, Y3, Y3
-	VDIVPS       Y11, Y4, Y4
-	VDIVPS       Y11, Y5, Y5
-	VDIVPS       Y11, Y6, Y6
-	VDIVPS       Y11, Y7, Y7
+	VPXOR        X10, X10, X10
+	VCVTSI2SSQ   DI, X10, X10
+	VBROADCASTSS X10, Y10
+	VDIVPS       Y10, Y0, Y0
+	VDIVPS       Y10, Y1, Y1
+	VDIVPS       Y10, Y2, Y2
+	VDIVPS       Y10, Y3, Y3
+	VDIVPS       Y10, Y4, Y4
+	VDIVPS       Y10, Y5, Y5
+	VDIVPS       Y10, Y6, Y6
+	VDIVPS       Y10, Y7, Y7
 
 widestDone:
 	VMOVDQU Y0, (R9)
@@ -8272,33 +8256,31 @@ bad:
 // func addBagsFloat64By64(sums *byte, table *byte, values *byte, weights *byte, ends []int, last int, bound int, stride int, width int, mean bool) bool
 // Requires: AVX, AVX2, CMOV, MMX+
 TEXT ·addBagsFloat64By64(SB), NOSPLIT, $0-97
-	MOVQ         values+16(FP), AX
-	MOVQ         last+56(FP), BX
-	MOVQ         bound+64(FP), CX
-	MOVQ         stride+72(FP), DX
-	MOVQ         sums+0(FP), R9
-	MOVQ         width+80(FP), R11
-	MOVQ         table+8(FP), R13
-	MOVQ         ends_base+32(FP), R14
-	MOVQ         ends_len+40(FP), R15
-	DECQ         R15
-	LEAQ         (R13)(R11*1), R11
-	LEAQ         (R14)(R15*8), R15
-	MOVQ         $+0, SI
-	VMOVQ        SI, X10
-	VPBROADCASTQ X10, Y10
+	MOVQ values+16(FP), AX
+	MOVQ last+56(FP), BX
+	MOVQ bound+64(FP), CX
+	MOVQ stride+72(FP), DX
+	MOVQ sums+0(FP), R9
+	MOVQ width+80(FP), R11
+	MOVQ table+8(FP), R13
+	MOVQ ends_base+32(FP), R14
+	MOVQ ends_len+40(FP), R15
+	DECQ R15
+	LEAQ (R13)(R11*1), R11
+	LEAQ (R14)(R15*8), R15
+	MOVQ $+0, SI
 
 bag:
-	MOVQ  (R14), R8
-	MOVQ  R13, R10
-	MOVQ  R11, R12
-	SUBQ  R10, R12
-	CMPQ  R12, $+8
-	JGT   upTo8Not
-	VPAND X10, X10, X0
-	CMPQ  SI, R8
-	JEQ   upTo8Done
-	MOVQ  SI, DI
+	MOVQ   (R14), R8
+	MOVQ   R13, R10
+	MOVQ   R11, R12
+	SUBQ   R10, R12
+	CMPQ   R12, $+8
+	JGT    upTo8Not
+	VPSUBQ X0, X0, X0
+	CMPQ   SI, R8
+	JEQ    upTo8Done
+	MOVQ   SI, DI
 
 upTo8Entry:
 	LEAQ         24(DI), R12
@@ -8320,10 +8302,10 @@ upTo8Entry:
 	CMPQ         R12, $+0
 	JEQ          upTo8Done
 	SUBQ         SI, DI
-	VPXOR        X11, X11, X11
-	VCVTSI2SDQ   DI, X11, X11
-	VBROADCASTSD X11, Y11
-	VDIVPD       X11, X0, X0
+	VPXOR        X10, X10, X10
+	VCVTSI2SDQ   DI, X10, X10
+	VBROADCASTSD X10, Y10
+	VDIVPD       X10, X0, X0
 
 upTo8Done:
 	MOVQ  R11, R12
@@ -8333,12 +8315,12 @@ upTo8Done:
 	JMP   bagDone
 
 upTo8Not:
-	CMPQ  R12, $+16
-	JGT   upTo16Not
-	VPAND X10, X10, X0
-	CMPQ  SI, R8
-	JEQ   upTo16Done
-	MOVQ  SI, DI
+	CMPQ   R12, $+16
+	JGT    upTo16Not
+	VPSUBQ X0, X0, X0
+	CMPQ   SI, R8
+	JEQ    upTo16Done
+	MOVQ   SI, DI
 
 upTo16Entry:
 	LEAQ         24(DI), R12
@@ -8361,10 +8343,10 @@ upTo16Entry:
 	CMPQ         R12, $+0
 	JEQ          upTo16Done
 	SUBQ         SI, DI
-	VPXOR        X11, X11, X11
-	VCVTSI2SDQ   DI, X11, X11
-	VBROADCASTSD X11, Y11
-	VDIVPD       X11, X0, X0
+	VPXOR        X10, X10, X10
+	VCVTSI2SDQ   DI, X10, X10
+	VBROADCASTSD X10, Y10
+	VDIVPD       X10, X0, X0
 
 upTo16Done:
 	MOVQ    R11, R12
@@ -8374,13 +8356,13 @@ upTo16Done:
 	JMP     bagDone
 
 upTo16Not:
-	CMPQ  R12, $+24
-	JGT   upTo24Not
-	VPAND X10, X10, X0
-	VPAND X10, X10, X1
-	CMPQ  SI, R8
-	JEQ   upTo24Done
-	MOVQ  SI, DI
+	CMPQ   R12, $+24
+	JGT    upTo24Not
+	VPSUBQ X0, X0, X0
+	VPSUBQ X1, X1, X1
+	CMPQ   SI, R8
+	JEQ    upTo24Done
+	MOVQ   SI, DI
 
 upTo24Entry:
 	LEAQ         24(DI), R12
@@ -8405,11 +8387,11 @@ upTo24Entry:
 	CMPQ         R12, $+0
 	JEQ          upTo24Done
 	SUBQ         SI, DI
-	VPXOR        X11, X11, X11
-	VCVTSI2SDQ   DI, X11, X11
-	VBROADCASTSD X11, Y11
-	VDIVPD       X11, X0, X0
-	VDIVPD       X11, X1, X1
+	VPXOR        X10, X10, X10
+	VCVTSI2SDQ   DI, X10, X10
+	VBROADCASTSD X10, Y10
+	VDIVPD       X10, X0, X0
+	VDIVPD       X10, X1, X1
 
 upTo24Done:
 	VMOVDQU X0, (R9)
@@ -8421,14 +8403,14 @@ upTo24Done:
 
 upTo24Not:
 vectors:
-	CMPQ  R12, $+256
-	JGT   widest
-	CMPQ  R12, $+32
-	JGT   upTo32Not
-	VPAND Y10, Y10, Y0
-	CMPQ  SI, R8
-	JEQ   upTo32Done
-	MOVQ  SI, DI
+	CMPQ   R12, $+256
+	JGT    widest
+	CMPQ   R12, $+32
+	JGT    upTo32Not
+	VPSUBQ Y0, Y0, Y0
+	CMPQ   SI, R8
+	JEQ    upTo32Done
+	MOVQ   SI, DI
 
 upTo32Entry:
 	LEAQ         24(DI), R12
@@ -8451,10 +8433,10 @@ upTo32Entry:
 	CMPQ         R12, $+0
 	JEQ          upTo32Done
 	SUBQ         SI, DI
-	VPXOR        X11, X11, X11
-	VCVTSI2SDQ   DI, X11, X11
-	VBROADCASTSD X11, Y11
-	VDIVPD       Y11, Y0, Y0
+	VPXOR        X10, X10, X10
+	VCVTSI2SDQ   DI, X10, X10
+	VBROADCASTSD X10, Y10
+	VDIVPD       Y10, Y0, Y0
 
 upTo32Done:
 	MOVQ    R11, R12
@@ -8464,13 +8446,13 @@ upTo32Done:
 	JMP     bagDone
 
 upTo32Not:
-	CMPQ  R12, $+64
-	JGT   upTo64Not
-	VPAND Y10, Y10, Y0
-	VPAND Y10, Y10, Y1
-	CMPQ  SI, R8
-	JEQ   upTo64Done
-	MOVQ  SI, DI
+	CMPQ   R12, $+64
+	JGT    upTo64Not
+	VPSUBQ Y0, Y0, Y0
+	VPSUBQ Y1, Y1, Y1
+	CMPQ   SI, R8
+	JEQ    upTo64Done
+	MOVQ   SI, DI
 
 upTo64Entry:
 	LEAQ         24(DI), R12
@@ -8495,11 +8477,11 @@ upTo64Entry:
 	CMPQ         R12, $+0
 	JEQ          upTo64Done
 	SUBQ         SI, DI
-	VPXOR        X11, X11, X11
-	VCVTSI2SDQ   DI, X11, X11
-	VBROADCASTSD X11, Y11
-	VDIVPD       Y11, Y0, Y0
-	VDIVPD       Y11, Y1, Y1
+	VPXOR        X10, X10, X10
+	VCVTSI2SDQ   DI, X10, X10
+	VBROADCASTSD X10, Y10
+	VDIVPD       Y10, Y0, Y0
+	VDIVPD       Y10, Y1, Y1
 
 upTo64Done:
 	VMOVDQU Y0, (R9)
@@ -8510,14 +8492,14 @@ upTo64Done:
 	JMP     bagDone
 
 upTo64Not:
-	CMPQ  R12, $+96
-	JGT   upTo96Not
-	VPAND Y10, Y10, Y0
-	VPAND Y10, Y10, Y1
-	VPAND Y10, Y10, Y2
-	CMPQ  SI, R8
-	JEQ   upTo96Done
-	MOVQ  SI, DI
+	CMPQ   R12, $+96
+	JGT    upTo96Not
+	VPSUBQ Y0, Y0, Y0
+	VPSUBQ Y1, Y1, Y1
+	VPSUBQ Y2, Y2, Y2
+	CMPQ   SI, R8
+	JEQ    upTo96Done
+	MOVQ   SI, DI
 
 upTo96Entry:
 	LEAQ         24(DI), R12
@@ -8544,12 +8526,12 @@ upTo96Entry:
 	CMPQ         R12, $+0
 	JEQ          upTo96Done
 	SUBQ         SI, DI
-	VPXOR        X11, X11, X11
-	VCVTSI2SDQ   DI, X11, X11
-	VBROADCASTSD X11, Y11
-	VDIVPD       Y11, Y0, Y0
-	VDIVPD       Y11, Y1, Y1
-	VDIVPD       Y11, Y2, Y2
+	VPXOR        X10, X10, X10
+	VCVTSI2SDQ   DI, X10, X10
+	VBROADCASTSD X10, Y10
+	VDIVPD       Y10, Y0, Y0
+	VDIVPD       Y10, Y1, Y1
+	VDIVPD       Y10, Y2, Y2
 
 upTo96Done:
 	VMOVDQU Y0, (R9)
@@ -8561,15 +8543,15 @@ upTo96Done:
 	JMP     bagDone
 
 upTo96Not:
-	CMPQ  R12, $+128
-	JGT   upTo128Not
-	VPAND Y10, Y10, Y0
-	VPAND Y10, Y10, Y1
-	VPAND Y10, Y10, Y2
-	VPAND Y10, Y10, Y3
-	CMPQ  SI, R8
-	JEQ   upTo128Done
-	MOVQ  SI, DI
+	CMPQ   R12, $+128
+	JGT    upTo128Not
+	VPSUBQ Y0, Y0, Y0
+	VPSUBQ Y1, Y1, Y1
+	VPSUBQ Y2, Y2, Y2
+	VPSUBQ Y3, Y3, Y3
+	CMPQ   SI, R8
+	JEQ    upTo128Done
+	MOVQ   SI, DI
 
 upTo128Entry:
 	LEAQ         24(DI), R12
@@ -8597,13 +8579,13 @@ upTo128Entry:
 	CMPQ         R12, $+0
 	JEQ          upTo128Done
 	SUBQ         SI, DI
-	VPXOR        X11, X11, X11
-	VCVTSI2SDQ   DI, X11, X11
-	VBROADCASTSD X11, Y11
-	VDIVPD       Y11, Y0, Y0
-	VDIVPD       Y11, Y1, Y1
-	VDIVPD       Y11, Y2, Y2
-	VDIVPD       Y11, Y3, Y3
+	VPXOR        X10, X10, X10
+	VCVTSI2SDQ   DI, X10, X10
+	VBROADCASTSD X10, Y10
+	VDIVPD       Y10, Y0, Y0
+	VDIVPD       Y10, Y1, Y1
+	VDIVPD       Y10, Y2, Y2
+	VDIVPD       Y10, Y3, Y3
 
 upTo128Done:
 	VMOVDQU Y0, (R9)
@@ -8616,16 +8598,16 @@ upTo128Done:
 	JMP     bagDone
 
 upTo128Not:
-	CMPQ  R12, $+160
-	JGT   upTo160Not
-	VPAND Y10, Y10, Y0
-	VPAND Y10, Y10, Y1
-	VPAND Y10, Y10, Y2
-	VPAND Y10, Y10, Y3
-	VPAND Y10, Y10, Y4
-	CMPQ  SI, R8
-	JEQ   upTo160Done
-	MOVQ  SI, DI
+	CMPQ   R12, $+160
+	JGT    upTo160Not
+	VPSUBQ Y0, Y0, Y0
+	VPSUBQ Y1, Y1, Y1
+	VPSUBQ Y2, Y2, Y2
+	VPSUBQ Y3, Y3, Y3
+	VPSUBQ Y4, Y4, Y4
+	CMPQ   SI, R8
+	JEQ    upTo160Done
+	MOVQ   SI, DI
 
 upTo160Entry:
 	LEAQ         24(DI), R12
@@ -8655,14 +8637,14 @@ upTo160Entry:
 	CMPQ         R12, $+0
 	JEQ          upTo160Done
 	SUBQ         SI, DI
-	VPXOR        X11, X11, X11
-	VCVTSI2SDQ   DI, X11, X11
-	VBROADCASTSD X11, Y11
-	VDIVPD       Y11, Y0, Y0
-	VDIVPD       Y11, Y1, Y1
-	VDIVPD       Y11, Y2, Y2
-	VDIVPD       Y11, Y3, Y3
-	VDIVPD       Y11, Y4, Y4
+	VPXOR        X10, X10, X10
+	VCVTSI2SDQ   DI, X10, X10
+	VBROADCASTSD X10, Y10
+	VDIVPD       Y10, Y0, Y0
+	VDIVPD       Y10, Y1, Y1
+	VDIVPD       Y10, Y2, Y2
+	VDIVPD       Y10, Y3, Y3
+	VDIVPD       Y10, Y4, Y4
 
 upTo160Done:
 	VMOVDQU Y0, (R9)
@@ -8676,17 +8658,17 @@ upTo160Done:
 	JMP     bagDone
 
 upTo160Not:
-	CMPQ  R12, $+192
-	JGT   upTo192Not
-	VPAND Y10, Y10, Y0
-	VPAND Y10, Y10, Y1
-	VPAND Y10, Y10, Y2
-	VPAND Y10, Y10, Y3
-	VPAND Y10, Y10, Y4
-	VPAND Y10, Y10, Y5
-	CMPQ  SI, R8
-	JEQ   upTo192Done
-	MOVQ  SI, DI
+	CMPQ   R12, $+192
+	JGT    upTo192Not
+	VPSUBQ Y0, Y0, Y0
+	VPSUBQ Y1, Y1, Y1
+	VPSUBQ Y2, Y2, Y2
+	VPSUBQ Y3, Y3, Y3
+	VPSUBQ Y4, Y4, Y4
+	VPSUBQ Y5, Y5, Y5
+	CMPQ   SI, R8
+	JEQ    upTo192Done
+	MOVQ   SI, DI
 
 upTo192Entry:
 	LEAQ         24(DI), R12
@@ -8717,15 +8699,15 @@ upTo192Entry:
 	CMPQ         R12, $+0
 	JEQ          upTo192Done
 	SUBQ         SI, DI
-	VPXOR        X11, X11, X11
-	VCVTSI2SDQ   DI, X11, X11
-	VBROADCASTSD X11, Y11
-	VDIVPD       Y11, Y0, Y0
-	VDIVPD       Y11, Y1, Y1
-	VDIVPD       Y11, Y2, Y2
-	VDIVPD       Y11, Y3, Y3
-	VDIVPD       Y11, Y4, Y4
-	VDIVPD       Y11, Y5, Y5
+	VPXOR        X10, X10, X10
+	VCVTSI2SDQ   DI, X10, X10
+	VBROADCASTSD X10, Y10
+	VDIVPD       Y10, Y0, Y0
+	VDIVPD       Y10, Y1, Y1
+	VDIVPD       Y10, Y2, Y2
+	VDIVPD       Y10, Y3, Y3
+	VDIVPD       Y10, Y4, Y4
+	VDIVPD       Y10, Y5, Y5
 
 upTo192Done:
 	VMOVDQU Y0, (R9)
@@ -8740,18 +8722,18 @@ upTo192Done:
 	JMP     bagDone
 
 upTo192Not:
-	CMPQ  R12, $+224
-	JGT   upTo224Not
-	VPAND Y10, Y10, Y0
-	VPAND Y10, Y10, Y1
-	VPAND Y10, Y10, Y2
-	VPAND Y10, Y10, Y3
-	VPAND Y10, Y10, Y4
-	VPAND Y10, Y10, Y5
-	VPAND Y10, Y10, Y6
-	CMPQ  SI, R8
-	JEQ   upTo224Done
-	MOVQ  SI, DI
+	CMPQ   R12, $+224
+	JGT    upTo224Not
+	VPSUBQ Y0, Y0, Y0
+	VPSUBQ Y1, Y1, Y1
+	VPSUBQ Y2, Y2, Y2
+	VPSUBQ Y3, Y3, Y3
+	VPSUBQ Y4, Y4, Y4
+	VPSUBQ Y5, Y5, Y5
+	VPSUBQ Y6, Y6, Y6
+	CMPQ   SI, R8
+	JEQ    upTo224Done
+	MOVQ   SI, DI
 
 upTo224Entry:
 	LEAQ         24(DI), R12
@@ -8784,16 +8766,16 @@ upTo224Entry:
 	CMPQ         R12, $+0
 	JEQ          upTo224Done
 	SUBQ         SI, DI
-	VPXOR        X11, X11, X11
-	VCVTSI2SDQ   DI, X11, X11
-	VBROADCASTSD X11, Y11
-	VDIVPD       Y11, Y0, Y0
-	VDIVPD       Y11, Y1, Y1
-	VDIVPD       Y11, Y2, Y2
-	VDIVPD       Y11, Y3, Y3
-	VDIVPD       Y11, Y4, Y4
-	VDIVPD       Y11, Y5, Y5
-	VDIVPD       Y11, Y6, Y6
+	VPXOR        X10, X10, X10
+	VCVTSI2SDQ   DI, X10, X10
+	VBROADCASTSD X10, Y10
+	VDIVPD       Y10, Y0, Y0
+	VDIVPD       Y10, Y1, Y1
+	VDIVPD       Y10, Y2, Y2
+	VDIVPD       Y10, Y3, Y3
+	VDIVPD       Y10, Y4, Y4
+	VDIVPD       Y10, Y5, Y5
+	VDIVPD       Y10, Y6, Y6
 
 upTo224Done:
 	VMOVDQU Y0, (R9)
@@ -8809,19 +8791,19 @@ upTo224Done:
 	JMP     bagDone
 
 upTo224Not:
-	CMPQ  R12, $+256
-	JGT   upTo256Not
-	VPAND Y10, Y10, Y0
-	VPAND Y10, Y10, Y1
-	VPAND Y10, Y10, Y2
-	VPAND Y10, Y10, Y3
-	VPAND Y10, Y10, Y4
-	VPAND Y10, Y10, Y5
-	VPAND Y10, Y10, Y6
-	VPAND Y10, Y10, Y7
-	CMPQ  SI, R8
-	JEQ   upTo256Done
-	MOVQ  SI, DI
+	CMPQ   R12, $+256
+	JGT    upTo256Not
+	VPSUBQ Y0, Y0, Y0
+	VPSUBQ Y1, Y1, Y1
+	VPSUBQ Y2, Y2, Y2
+	VPSUBQ Y3, Y3, Y3
+	VPSUBQ Y4, Y4, Y4
+	VPSUBQ Y5, Y5, Y5
+	VPSUBQ Y6, Y6, Y6
+	VPSUBQ Y7, Y7, Y7
+	CMPQ   SI, R8
+	JEQ    upTo256Done
+	MOVQ   SI, DI
 
 upTo256Entry:
 	LEAQ         24(DI), R12
@@ -8855,17 +8837,17 @@ upTo256Entry:
 	CMPQ         R12, $+0
 	JEQ          upTo256Done
 	SUBQ         SI, DI
-	VPXOR        X11, X11, X11
-	VCVTSI2SDQ   DI, X11, X11
-	VBROADCASTSD X11, Y11
-	VDIVPD       Y11, Y0, Y0
-	VDIVPD       Y11, Y1, Y1
-	VDIVPD       Y11, Y2, Y2
-	VDIVPD       Y11, Y3, Y3
-	VDIVPD       Y11, Y4, Y4
-	VDIVPD       Y11, Y5, Y5
-	VDIVPD       Y11, Y6, Y6
-	VDIVPD       Y11, Y7, Y7
+	VPXOR        X10, X10, X10
+	VCVTSI2SDQ   DI, X10, X10
+	VBROADCASTSD X10, Y10
+	VDIVPD       Y10, Y0, Y0
+	VDIVPD       Y10, Y1, Y1
+	VDIVPD       Y10, Y2, Y2
+	VDIVPD       Y10, Y3, Y3
+	VDIVPD       Y10, Y4, Y4
+	VDIVPD       Y10, Y5, Y5
+	VDIVPD       Y10, Y6, Y6
+	VDIVPD       Y10, Y7, Y7
 
 upTo256Done:
 	VMOVDQU Y0, (R9)
@@ -8883,17 +8865,17 @@ upTo256Done:
 
 upTo256Not:
 widest:
-	VPAND Y10, Y10, Y0
-	VPAND Y10, Y10, Y1
-	VPAND Y10, Y10, Y2
-	VPAND Y10, Y10, Y3
-	VPAND Y10, Y10, Y4
-	VPAND Y10, Y10, Y5
-	VPAND Y10, Y10, Y6
-	VPAND Y10, Y10, Y7
-	CMPQ  SI, R8
-	JEQ   widestDone
-	MOVQ  SI, DI
+	VPSUBQ Y0, Y0, Y0
+	VPSUBQ Y1, Y1, Y1
+	VPSUBQ Y2, Y2, Y2
+	VPSUBQ Y3, Y3, Y3
+	VPSUBQ Y4, Y4, Y4
+	VPSUBQ Y5, Y5, Y5
+	VPSUBQ Y6, Y6, Y6
+	VPSUBQ Y7, Y7, Y7
+	CMPQ   SI, R8
+	JEQ    widestDone
+	MOVQ   SI, DI
 
 widestEntry:
 	LEAQ         24(DI), R12
@@ -8927,17 +8909,17 @@ widestEntry:
 	CMPQ         R12, $+0
 	JEQ          widestDone
 	SUBQ         SI, DI
-	VPXOR        X11, X11, X11
-	VCVTSI2SDQ   DI, X11, X11
-	VBROADCASTSD X11, Y11
-	VDIVPD       Y11, Y0, Y0
-	VDIVPD       Y11, Y1, Y1
-	VDIVPD       Y11, Y2, Y2
-	VDIVPD       Y11, Y3, Y3
-	VDIVPD       Y11, Y4, Y4
-	VDIVPD       Y11, Y5, Y5
-	VDIVPD       Y11, Y6, Y6
-	VDIVPD       Y11, Y7, Y7
+	VPXOR        X10, X10, X10
+	VCVTSI2SDQ   DI, X10, X10
+	VBROADCASTSD X10, Y10
+	VDIVPD       Y10, Y0, Y0
+	VDIVPD       Y10, Y1, Y1
+	VDIVPD       Y10, Y2, Y2
+	VDIVPD       Y10, Y3, Y3
+	VDIVPD       Y10, Y4, Y4
+	VDIVPD       Y10, Y5, Y5
+	VDIVPD       Y10, Y6, Y6
+	VDIVPD       Y10, Y7, Y7
 
 widestDone:
 	VMOVDQU Y0, (R9)
@@ -8973,33 +8955,31 @@ bad:
 // func addWeightedBagsFloat32By64(sums *byte, table *byte, values *byte, weights *byte, ends []int, last int, bound int, stride int, width int, mean bool) bool
 // Requires: AVX, AVX2, CMOV, MMX+
 TEXT ·addWeightedBagsFloat32By64(SB), NOSPLIT, $0-97
-	MOVQ         values+16(FP), AX
-	MOVQ         last+56(FP), BX
-	MOVQ         bound+64(FP), CX
-	MOVQ         stride+72(FP), DX
-	MOVQ         sums+0(FP), R9
-	MOVQ         width+80(FP), R11
-	MOVQ         table+8(FP), R13
-	MOVQ         ends_base+32(FP), R14
-	MOVQ         ends_len+40(FP), R15
-	DECQ         R15
-	LEAQ         (R13)(R11*1), R11
-	LEAQ         (R14)(R15*8), R15
-	MOVQ         $+0, SI
-	VMOVQ        SI, X10
-	VPBROADCASTQ X10, Y10
+	MOVQ values+16(FP), AX
+	MOVQ last+56(FP), BX
+	MOVQ bound+64(FP), CX
+	MOVQ stride+72(FP), DX
+	MOVQ sums+0(FP), R9
+	MOVQ width+80(FP), R11
+	MOVQ table+8(FP), R13
+	MOVQ ends_base+32(FP), R14
+	MOVQ ends_len+40(FP), R15
+	DECQ R15
+	LEAQ (R13)(R11*1), R11
+	LEAQ (R14)(R15*8), R15
+	MOVQ $+0, SI
 
 bag:
-	MOVQ  (R14), R8
-	MOVQ  R13, R10
-	MOVQ  R11, R12
-	SUBQ  R10, R12
-	CMPQ  R12, $+4
-	JGT   upTo4Not
-	VPAND X10, X10, X0
-	CMPQ  SI, R8
-	JEQ   upTo4Done
-	MOVQ  SI, DI
+	MOVQ   (R14), R8
+	MOVQ   R13, R10
+	MOVQ   R11, R12
+	SUBQ   R10, R12
+	CMPQ   R12, $+4
+	JGT    upTo4Not
+	VPSUBQ X0, X0, X0
+	CMPQ   SI, R8
+	JEQ    upTo4Done
+	MOVQ   SI, DI
 
 upTo4Entry:
 	LEAQ         24(DI), R12
@@ -9025,10 +9005,10 @@ upTo4Entry:
 	CMPQ         R12, $+0
 	JEQ          upTo4Done
 	SUBQ         SI, DI
-	VPXOR        X11, X11, X11
-	VCVTSI2SSQ   DI, X11, X11
-	VBROADCASTSS X11, Y11
-	VDIVPS       X11, X0, X0
+	VPXOR        X10, X10, X10
+	VCVTSI2SSQ   DI, X10, X10
+	VBROADCASTSS X10, Y10
+	VDIVPS       X10, X0, X0
 
 upTo4Done:
 	MOVQ  R11, R12
@@ -9038,12 +9018,12 @@ upTo4Done:
 	JMP   bagDone
 
 upTo4Not:
-	CMPQ  R12, $+8
-	JGT   upTo8Not
-	VPAND X10, X10, X0
-	CMPQ  SI, R8
-	JEQ   upTo8Done
-	MOVQ  SI, DI
+	CMPQ   R12, $+8
+	JGT    upTo8Not
+	VPSUBQ X0, X0, X0
+	CMPQ   SI, R8
+	JEQ    upTo8Done
+	MOVQ   SI, DI
 
 upTo8Entry:
 	LEAQ         24(DI), R12
@@ -9069,10 +9049,10 @@ upTo8Entry:
 	CMPQ         R12, $+0
 	JEQ          upTo8Done
 	SUBQ         SI, DI
-	VPXOR        X11, X11, X11
-	VCVTSI2SSQ   DI, X11, X11
-	VBROADCASTSS X11, Y11
-	VDIVPS       X11, X0, X0
+	VPXOR        X10, X10, X10
+	VCVTSI2SSQ   DI, X10, X10
+	VBROADCASTSS X10, Y10
+	VDIVPS       X10, X0, X0
 
 upTo8Done:
 	MOVQ  R11, R12
@@ -9082,13 +9062,13 @@ upTo8Done:
 	JMP   bagDone
 
 upTo8Not:
-	CMPQ  R12, $+12
-	JGT   upTo12Not
-	VPAND X10, X10, X0
-	VPAND X10, X10, X1
-	CMPQ  SI, R8
-	JEQ   upTo12Done
-	MOVQ  SI, DI
+	CMPQ   R12, $+12
+	JGT    upTo12Not
+	VPSUBQ X0, X0, X0
+	VPSUBQ X1, X1, X1
+	CMPQ   SI, R8
+	JEQ    upTo12Done
+	MOVQ   SI, DI
 
 upTo12Entry:
 	LEAQ         24(DI), R12
@@ -9119,11 +9099,11 @@ upTo12Entry:
 	CMPQ         R12, $+0
 	JEQ          upTo12Done
 	SUBQ         SI, DI
-	VPXOR        X11, X11, X11
-	VCVTSI2SSQ   DI, X11, X11
-	VBROADCASTSS X11, Y11
-	VDIVPS       X11, X0, X0
-	VDIVPS       X11, X1, X1
+	VPXOR        X10, X10, X10
+	VCVTSI2SSQ   DI, X10, X10
+	VBROADCASTSS X10, Y10
+	VDIVPS       X10, X0, X0
+	VDIVPS       X10, X1, X1
 
 upTo12Done:
 	VMOVQ X0, (R9)
@@ -9134,12 +9114,12 @@ upTo12Done:
 	JMP   bagDone
 
 upTo12Not:
-	CMPQ  R12, $+16
-	JGT   upTo16Not
-	VPAND X10, X10, X0
-	CMPQ  SI, R8
-	JEQ   upTo16Done
-	MOVQ  SI, DI
+	CMPQ   R12, $+16
+	JGT    upTo16Not
+	VPSUBQ X0, X0, X0
+	CMPQ   SI, R8
+	JEQ    upTo16Done
+	MOVQ   SI, DI
 
 upTo16Entry:
 	LEAQ         24(DI), R12
@@ -9165,10 +9145,10 @@ upTo16Entry:
 	CMPQ         R12, $+0
 	JEQ          upTo16Done
 	SUBQ         SI, DI
-	VPXOR        X11, X11, X11
-	VCVTSI2SSQ   DI, X11, X11
-	VBROADCASTSS X11, Y11
-	VDIVPS       X11, X0, X0
+	VPXOR        X10, X10, X10
+	VCVTSI2SSQ   DI, X10, X10
+	VBROADCASTSS X10, Y10
+	VDIVPS       X10, X0, X0
 
 upTo16Done:
 	MOVQ    R11, R12
@@ -9178,13 +9158,13 @@ upTo16Done:
 	JMP     bagDone
 
 upTo16Not:
-	CMPQ  R12, $+28
-	JGT   upTo28Not
-	VPAND X10, X10, X0
-	VPAND X10, X10, X1
-	CMPQ  SI, R8
-	JEQ   upTo28Done
-	MOVQ  SI, DI
+	CMPQ   R12, $+28
+	JGT    upTo28Not
+	VPSUBQ X0, X0, X0
+	VPSUBQ X1, X1, X1
+	CMPQ   SI, R8
+	JEQ    upTo28Done
+	MOVQ   SI, DI
 
 upTo28Entry:
 	LEAQ         24(DI), R12
@@ -9213,11 +9193,11 @@ upTo28Entry:
 	CMPQ         R12, $+0
 	JEQ          upTo28Done
 	SUBQ         SI, DI
-	VPXOR        X11, X11, X11
-	VCVTSI2SSQ   DI, X11, X11
-	VBROADCASTSS X11, Y11
-	VDIVPS       X11, X0, X0
-	VDIVPS       X11, X1, X1
+	VPXOR        X10, X10, X10
+	VCVTSI2SSQ   DI, X10, X10
+	VBROADCASTSS X10, Y10
+	VDIVPS       X10, X0, X0
+	VDIVPS       X10, X1, X1
 
 upTo28Done:
 	VMOVDQU X0, (R9)
@@ -9229,14 +9209,14 @@ upTo28Done:
 
 upTo28Not:
 vectors:
-	CMPQ  R12, $+256
-	JGT   widest
-	CMPQ  R12, $+32
-	JGT   upTo32Not
-	VPAND Y10, Y10, Y0
-	CMPQ  SI, R8
-	JEQ   upTo32Done
-	MOVQ  SI, DI
+	CMPQ   R12, $+256
+	JGT    widest
+	CMPQ   R12, $+32
+	JGT    upTo32Not
+	VPSUBQ Y0, Y0, Y0
+	CMPQ   SI, R8
+	JEQ    upTo32Done
+	MOVQ   SI, DI
 
 upTo32Entry:
 	LEAQ         24(DI), R12
@@ -9262,10 +9242,10 @@ upTo32Entry:
 	CMPQ         R12, $+0
 	JEQ          upTo32Done
 	SUBQ         SI, DI
-	VPXOR        X11, X11, X11
-	VCVTSI2SSQ   DI, X11, X11
-	VBROADCASTSS X11, Y11
-	VDIVPS       Y11, Y0, Y0
+	VPXOR        X10, X10, X10
+	VCVTSI2SSQ   DI, X10, X10
+	VBROADCASTSS X10, Y10
+	VDIVPS       Y10, Y0, Y0
 
 upTo32Done:
 	MOVQ    R11, R12
@@ -9275,13 +9255,13 @@ upTo32Done:
 	JMP     bagDone
 
 upTo32Not:
-	CMPQ  R12, $+64
-	JGT   upTo64Not
-	VPAND Y10, Y10, Y0
-	VPAND Y10, Y10, Y1
-	CMPQ  SI, R8
-	JEQ   upTo64Done
-	MOVQ  SI, DI
+	CMPQ   R12, $+64
+	JGT    upTo64Not
+	VPSUBQ Y0, Y0, Y0
+	VPSUBQ Y1, Y1, Y1
+	CMPQ   SI, R8
+	JEQ    upTo64Done
+	MOVQ   SI, DI
 
 upTo64Entry:
 	LEAQ         24(DI), R12
@@ -9310,11 +9290,11 @@ upTo64Entry:
 	CMPQ         R12, $+0
 	JEQ          upTo64Done
 	SUBQ         SI, DI
-	VPXOR        X11, X11, X11
-	VCVTSI2SSQ   DI, X11, X11
-	VBROADCASTSS X11, Y11
-	VDIVPS       Y11, Y0, Y0
-	VDIVPS       Y11, Y1, Y1
+	VPXOR        X10, X10, X10
+	VCVTSI2SSQ   DI, X10, X10
+	VBROADCASTSS X10, Y10
+	VDIVPS       Y10, Y0, Y0
+	VDIVPS       Y10, Y1, Y1
 
 upTo64Done:
 	VMOVDQU Y0, (R9)
@@ -9325,14 +9305,14 @@ upTo64Done:
 	JMP     bagDone
 
 upTo64Not:
-	CMPQ  R12, $+96
-	JGT   upTo96Not
-	VPAND Y10, Y10, Y0
-	VPAND Y10, Y10, Y1
-	VPAND Y10, Y10, Y2
-	CMPQ  SI, R8
-	JEQ   upTo96Done
-	MOVQ  SI, DI
+	CMPQ   R12, $+96
+	JGT    upTo96Not
+	VPSUBQ Y0, Y0, Y0
+	VPSUBQ Y1, Y1, Y1
+	VPSUBQ Y2, Y2, Y2
+	CMPQ   SI, R8
+	JEQ    upTo96Done
+	MOVQ   SI, DI
 
 upTo96Entry:
 	LEAQ         24(DI), R12
@@ -9364,12 +9344,12 @@ upTo96Entry:
 	CMPQ         R12, $+0
 	JEQ          upTo96Done
 	SUBQ         SI, DI
-	VPXOR        X11, X11, X11
-	VCVTSI2SSQ   DI, X11, X11
-	VBROADCASTSS X11, Y11
-	VDIVPS       Y11, Y0, Y0
-	VDIVPS       Y11, Y1, Y1
-	VDIVPS       Y11, Y2, Y2
+	VPXOR        X10, X10, X10
+	VCVTSI2SSQ   DI, X10, X10
+	VBROADCASTSS X10, Y10
+	VDIVPS       Y10, Y0, Y0
+	VDIVPS       Y10, Y1, Y1
+	VDIVPS       Y10, Y2, Y2
 
 upTo96Done:
 	VMOVDQU Y0, (R9)
@@ -9381,15 +9361,15 @@ upTo96Done:
 	JMP     bagDone
 
 upTo96Not:
-	CMPQ  R12, $+128
-	JGT   upTo128Not
-	VPAND Y10, Y10, Y0
-	VPAND Y10, Y10, Y1
-	VPAND Y10, Y10, Y2
-	VPAND Y10, Y10, Y3
-	CMPQ  SI, R8
-	JEQ   upTo128Done
-	MOVQ  SI, DI
+	CMPQ   R12, $+128
+	JGT    upTo128Not
+	VPSUBQ Y0, Y0, Y0
+	VPSUBQ Y1, Y1, Y1
+	VPSUBQ Y2, Y2, Y2
+	VPSUBQ Y3, Y3, Y3
+	CMPQ   SI, R8
+	JEQ    upTo128Done
+	MOVQ   SI, DI
 
 upTo128Entry:
 	LEAQ         24(DI), R12
@@ -9423,13 +9403,13 @@ upTo128Entry:
 	CMPQ         R12, $+0
 	JEQ          upTo128Done
 	SUBQ         SI, DI
-	VPXOR        X11, X11, X11
-	VCVTSI2SSQ   DI, X11, X11
-	VBROADCASTSS X11, Y11
-	VDIVPS       Y11, Y0, Y0
-	VDIVPS       Y11, Y1, Y1
-	VDIVPS       Y11, Y2, Y2
-	VDIVPS       Y11, Y3, Y3
+	VPXOR        X10, X10, X10
+	VCVTSI2SSQ   DI, X10, X10
+	VBROADCASTSS X10, Y10
+	VDIVPS       Y10, Y0, Y0
+	VDIVPS       Y10, Y1, Y1
+	VDIVPS       Y10, Y2, Y2
+	VDIVPS       Y10, Y3, Y3
 
 upTo128Done:
 	VMOVDQU Y0, (R9)
@@ -9442,16 +9422,16 @@ upTo128Done:
 	JMP     bagDone
 
 upTo128Not:
-	CMPQ  R12, $+160
-	JGT   upTo160Not
-	VPAND Y10, Y10, Y0
-	VPAND Y10, Y10, Y1
-	VPAND Y10, Y10, Y2
-	VPAND Y10, Y10, Y3
-	VPAND Y10, Y10, Y4
-	CMPQ  SI, R8
-	JEQ   upTo160Done
-	MOVQ  SI, DI
+	CMPQ   R12, $+160
+	JGT    upTo160Not
+	VPSUBQ Y0, Y0, Y0
+	VPSUBQ Y1, Y1, Y1
+	VPSUBQ Y2, Y2, Y2
+	VPSUBQ Y3, Y3, Y3
+	VPSUBQ Y4, Y4, Y4
+	CMPQ   SI, R8
+	JEQ    upTo160Done
+	MOVQ   SI, DI
 
 upTo160Entry:
 	LEAQ         24(DI), R12
@@ -9488,14 +9468,14 @@ upTo160Entry:
 	CMPQ         R12, $+0
 	JEQ          upTo160Done
 	SUBQ         SI, DI
-	VPXOR        X11, X11, X11
-	VCVTSI2SSQ   DI, X11, X11
-	VBROADCASTSS X11, Y11
-	VDIVPS       Y11, Y0, Y0
-	VDIVPS       Y11, Y1, Y1
-	VDIVPS       Y11, Y2, Y2
-	VDIVPS       Y11, Y3, Y3
-	VDIVPS       Y11, Y4, Y4
+	VPXOR        X10, X10, X10
+	VCVTSI2SSQ   DI, X10, X10
+	VBROADCASTSS X10, Y10
+	VDIVPS       Y10, Y0, Y0
+	VDIVPS       Y10, Y1, Y1
+	VDIVPS       Y10, Y2, Y2
+	VDIVPS       Y10, Y3, Y3
+	VDIVPS       Y10, Y4, Y4
 
 upTo160Done:
 	VMOVDQU Y0, (R9)
@@ -9509,17 +9489,17 @@ upTo160Done:
 	JMP     bagDone
 
 upTo160Not:
-	CMPQ  R12, $+192
-	JGT   upTo192Not
-	VPAND Y10, Y10, Y0
-	VPAND Y10, Y10, Y1
-	VPAND Y10, Y10, Y2
-	VPAND Y10, Y10, Y3
-	VPAND Y10, Y10, Y4
-	VPAND Y10, Y10, Y5
-	CMPQ  SI, R8
-	JEQ   upTo192Done
-	MOVQ  SI, DI
+	CMPQ   R12, $+192
+	JGT    upTo192Not
+	VPSUBQ Y0, Y0, Y0
+	VPSUBQ Y1, Y1, Y1
+	VPSUBQ Y2, Y2, Y2
+	VPSUBQ Y3, Y3, Y3
+	VPSUBQ Y4, Y4, Y4
+	VPSUBQ Y5, Y5, Y5
+	CMPQ   SI, R8
+	JEQ    upTo192Done
+	MOVQ   SI, DI
 
 upTo192Entry:
 	LEAQ         24(DI), R12
@@ -9558,15 +9538,15 @@ upTo192Entry:
 	CMPQ         R12, $+0
 	JEQ          upTo192Done
 	SUBQ         SI, DI
-	VPXOR        X11, X11, X11
-	VCVTSI2SSQ   DI, X11, X11
-	VBROADCASTSS X11, Y11
-	VDIVPS       Y11, Y0, Y0
-	VDIVPS       Y11, Y1, Y1
-	VDIVPS       Y11, Y2, Y2
-	VDIVPS       Y11, Y3, Y3
-	VDIVPS       Y11, Y4, Y4
-	VDIVPS       Y11, Y5, Y5
+	VPXOR        X10, X10, X10
+	VCVTSI2SSQ   DI, X10, X10
+	VBROADCASTSS X10, Y10
+	VDIVPS       Y10, Y0, Y0
+	VDIVPS       Y10, Y1, Y1
+	VDIVPS       Y10, Y2, Y2
+	VDIVPS       Y10, Y3, Y3
+	VDIVPS       Y10, Y4, Y4
+	VDIVPS       Y10, Y5, Y5
 
 upTo192Done:
 	VMOVDQU Y0, (R9)
@@ -9581,18 +9561,18 @@ upTo192Done:
 	JMP     bagDone
 
 upTo192Not:
-	CMPQ  R12, $+224
-	JGT   upTo224Not
-	VPAND Y10, Y10, Y0
-	VPAND Y10, Y10, Y1
-	VPAND Y10, Y10, Y2
-	VPAND Y10, Y10, Y3
-	VPAND Y10, Y10, Y4
-	VPAND Y10, Y10, Y5
-	VPAND Y10, Y10, Y6
-	CMPQ  SI, R8
-	JEQ   upTo224Done
-	MOVQ  SI, DI
+	CMPQ   R12, $+224
+	JGT    upTo224Not
+	VPSUBQ Y0, Y0, Y0
+	VPSUBQ Y1, Y1, Y1
+	VPSUBQ Y2, Y2, Y2
+	VPSUBQ Y3, Y3, Y3
+	VPSUBQ Y4, Y4, Y4
+	VPSUBQ Y5, Y5, Y5
+	VPSUBQ Y6, Y6, Y6
+	CMPQ   SI, R8
+	JEQ    upTo224Done
+	MOVQ   SI, DI
 
 upTo224Entry:
 	LEAQ         24(DI), R12
@@ -9634,16 +9614,16 @@ upTo224Entry:
 	CMPQ         R12, $+0
 	JEQ          upTo224Done
 	SUBQ         SI, DI
-	VPXOR        X11, X11, X11
-	VCVTSI2SSQ   DI, X11, X11
-	VBROADCASTSS X11, Y11
-	VDIVPS       Y11, Y0, Y0
-	VDIVPS       Y11, Y1, Y1
-	VDIVPS       Y11, Y2, Y2
-	VDIVPS       Y11, Y3, Y3
-	VDIVPS       Y11, Y4, Y4
-	VDIVPS       Y11, Y5, Y5
-	VDIVPS       Y11, Y6, Y6
+	VPXOR        X10, X10, X10
+	VCVTSI2SSQ   DI, X10, X10
+	VBROADCASTSS X10, Y10
+	VDIVPS       Y10, Y0, Y0
+	VDIVPS       Y10, Y1, Y1
+	VDIVPS       Y10, Y2, Y2
+	VDIVPS       Y10, Y3, Y3
+	VDIVPS       Y10, Y4, Y4
+	VDIVPS       Y10, Y5, Y5
+	VDIVPS       Y10, Y6, Y6
 
 upTo224Done:
 	VMOVDQU Y0, (R9)
@@ -9659,19 +9639,19 @@ upTo224Done:
 	JMP     bagDone
 
 upTo224Not:
-	CMPQ  R12, $+256
-	JGT   upTo256Not
-	VPAND Y10, Y10, Y0
-	VPAND Y10, Y10, Y1
-	VPAND Y10, Y10, Y2
-	VPAND Y10, Y10, Y3
-	VPAND Y10, Y10, Y4
-	VPAND Y10, Y10, Y5
-	VPAND Y10, Y10, Y6
-	VPAND Y10, Y10, Y7
-	CMPQ  SI, R8
-	JEQ   upTo256Done
-	MOVQ  SI, DI
+	CMPQ   R12, $+256
+	JGT    upTo256Not
+	VPSUBQ Y0, Y0, Y0
+	VPSUBQ Y1, Y1, Y1
+	VPSUBQ Y2, Y2, Y2
+	VPSUBQ Y3, Y3, Y3
+	VPSUBQ Y4, Y4, Y4
+	VPSUBQ Y5, Y5, Y5
+	VPSUBQ Y6, Y6, Y6
+	VPSUBQ Y7, Y7, Y7
+	CMPQ   SI, R8
+	JEQ    upTo256Done
+	MOVQ   SI, DI
 
 upTo256Entry:
 	LEAQ         24(DI), R12
@@ -9715,17 +9695,17 @@ upTo256Entry:
 	CMPQ         R12, $+0
 	JEQ          upTo256Done
 	SUBQ         SI, DI
-	VPXOR        X11, X11, X11
-	VCVTSI2SSQ   DI, X11, X11
-	VBROADCASTSS X11, Y11
-	VDIVPS       Y11, Y0, Y0
-	VDIVPS       Y11, Y1, Y1
-	VDIVPS       Y11, Y2, Y2
-	VDIVPS       Y11, Y3, Y3
-	VDIVPS       Y11, Y4, Y4
-	VDIVPS       Y11, Y5, Y5
-	VDIVPS       Y11, Y6, Y6
-	VDIVPS       Y11, Y7, Y7
+	VPXOR        X10, X10, X10
+	VCVTSI2SSQ   DI, X10, X10
+	VBROADCASTSS X10, Y10
+	VDIVPS       Y10, Y0, Y0
+	VDIVPS       Y10, Y1, Y1
+	VDIVPS       Y10, Y2, Y2
+	VDIVPS       Y10, Y3, Y3
+	VDIVPS       Y10, Y4, Y4
+	VDIVPS       Y10, Y5, Y5
+	VDIVPS       Y10, Y6, Y6
+	VDIVPS       Y10, Y7, Y7
 
 upTo256Done:
 	VMOVDQU Y0, (R9)
@@ -9743,17 +9723,17 @@ upTo256Done:
 
 upTo256Not:
 widest:
-	VPAND Y10, Y10, Y0
-	VPAND Y10, Y10, Y1
-	VPAND Y10, Y10, Y2
-	VPAND Y10, Y10, Y3
-	VPAND Y10, Y10, Y4
-	VPAND Y10, Y10, Y5
-	VPAND Y10, Y10, Y6
-	VPAND Y10, Y10, Y7
-	CMPQ  SI, R8
-	JEQ   widestDone
-	MOVQ  SI, DI
+	VPSUBQ Y0, Y0, Y0
+	VPSUBQ Y1, Y1, Y1
+	VPSUBQ Y2, Y2, Y2
+	VPSUBQ Y3, Y3, Y3
+	VPSUBQ Y4, Y4, Y4
+	VPSUBQ Y5, Y5, Y5
+	VPSUBQ Y6, Y6, Y6
+	VPSUBQ Y7, Y7, Y7
+	CMPQ   SI, R8
+	JEQ    widestDone
+	MOVQ   SI, DI
 
 widestEntry:
 	LEAQ         24(DI), R12
@@ -9797,17 +9777,17 @@ widestEntry:
 	CMPQ         R12, $+0
 	JEQ          widestDone
 	SUBQ         SI, DI
-	VPXOR        X11, X11, X11
-	VCVTSI2SSQ   DI, X11, X11
-	VBROADCASTSS X11, Y11
-	VDIVPS       Y11, Y0, Y0
-	VDIVPS       Y11, Y1, Y1
-	VDIVPS       Y11, Y2, Y2
-	VDIVPS       Y11, Y3, Y3
-	VDIVPS       Y11, Y4, Y4
-	VDIVPS       Y11, Y5, Y5
-	VDIVPS       Y11, Y6, Y6
-	VDIVPS       Y11, Y7, Y7
+	VPXOR        X10, X10, X10
+	VCVTSI2SSQ   DI, X10, X10
+	VBROADCASTSS X10, Y10
+	VDIVPS       Y10, Y0, Y0
+	VDIVPS       Y10, Y1, Y1
+	VDIVPS       Y10, Y2, Y2
+	VDIVPS       Y10, Y3, Y3
+	VDIVPS       Y10, Y4, Y4
+	VDIVPS       Y10, Y5, Y5
+	VDIVPS       Y10, Y6, Y6
+	VDIVPS       Y10, Y7, Y7
 
 widestDone:
 	VMOVDQU Y0, (R9)

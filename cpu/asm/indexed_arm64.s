@@ -252,7 +252,7 @@ done:
 	MOVD    R6, skipped+104(FP)
 	RET
 
-// func pick8(dst *byte, src *byte, from []int, ahead int, pace int)
+// func pick8(dst *byte, src *byte, from []int, ahead int, aheadStep int)
 TEXT ·pick8(SB), NOSPLIT, $0-56
 	MOVD    dst+0(FP), R0
 	MOVD    src+8(FP), R1
@@ -260,7 +260,7 @@ TEXT ·pick8(SB), NOSPLIT, $0-56
 	MOVD    from_len+24(FP), R3
 	SUB     $1, R3
 	MOVD    ahead+40(FP), R4
-	MOVD    pace+48(FP), R5
+	MOVD    aheadStep+48(FP), R5
 	MOVD    $0, R6
 	SUB     $3, R3, R8
 	CMP     R8, R6
@@ -307,7 +307,7 @@ pickTail:
 pickDone:
 	RET
 
-// func pick16(dst *byte, src *byte, from []int, ahead int, pace int)
+// func pick16(dst *byte, src *byte, from []int, ahead int, aheadStep int)
 TEXT ·pick16(SB), NOSPLIT, $0-56
 	MOVD    dst+0(FP), R0
 	MOVD    src+8(FP), R1
@@ -315,7 +315,7 @@ TEXT ·pick16(SB), NOSPLIT, $0-56
 	MOVD    from_len+24(FP), R3
 	SUB     $1, R3
 	MOVD    ahead+40(FP), R4
-	MOVD    pace+48(FP), R5
+	MOVD    aheadStep+48(FP), R5
 	MOVD    $0, R6
 	SUB     $3, R3, R8
 	CMP     R8, R6
@@ -362,7 +362,7 @@ pickTail:
 pickDone:
 	RET
 
-// func pick32(dst *byte, src *byte, from []int, ahead int, pace int)
+// func pick32(dst *byte, src *byte, from []int, ahead int, aheadStep int)
 TEXT ·pick32(SB), NOSPLIT, $0-56
 	MOVD    dst+0(FP), R0
 	MOVD    src+8(FP), R1
@@ -370,7 +370,7 @@ TEXT ·pick32(SB), NOSPLIT, $0-56
 	MOVD    from_len+24(FP), R3
 	SUB     $1, R3
 	MOVD    ahead+40(FP), R4
-	MOVD    pace+48(FP), R5
+	MOVD    aheadStep+48(FP), R5
 	MOVD    $0, R6
 	SUB     $3, R3, R8
 	CMP     R8, R6
@@ -417,7 +417,7 @@ pickTail:
 pickDone:
 	RET
 
-// func pick64(dst *byte, src *byte, from []int, ahead int, pace int)
+// func pick64(dst *byte, src *byte, from []int, ahead int, aheadStep int)
 TEXT ·pick64(SB), NOSPLIT, $0-56
 	MOVD    dst+0(FP), R0
 	MOVD    src+8(FP), R1
@@ -425,7 +425,7 @@ TEXT ·pick64(SB), NOSPLIT, $0-56
 	MOVD    from_len+24(FP), R3
 	SUB     $1, R3
 	MOVD    ahead+40(FP), R4
-	MOVD    pace+48(FP), R5
+	MOVD    aheadStep+48(FP), R5
 	MOVD    $0, R6
 	SUB     $3, R3, R8
 	CMP     R8, R6
@@ -472,7 +472,7 @@ pickTail:
 pickDone:
 	RET
 
-// func streamPick32(dst *byte, src *byte, from []int, ahead int, pace int)
+// func streamPick32(dst *byte, src *byte, from []int, ahead int, aheadStep int)
 TEXT ·streamPick32(SB), NOSPLIT, $0-56
 	MOVD    dst+0(FP), R0
 	MOVD    src+8(FP), R1
@@ -480,7 +480,7 @@ TEXT ·streamPick32(SB), NOSPLIT, $0-56
 	MOVD    from_len+24(FP), R3
 	SUB     $1, R3
 	MOVD    ahead+40(FP), R4
-	MOVD    pace+48(FP), R5
+	MOVD    aheadStep+48(FP), R5
 	MOVD    $0, R6
 	SUB     $3, R3, R8
 	CMP     R8, R6
@@ -525,7 +525,7 @@ pickTail:
 pickDone:
 	RET
 
-// func streamPick64(dst *byte, src *byte, from []int, ahead int, pace int)
+// func streamPick64(dst *byte, src *byte, from []int, ahead int, aheadStep int)
 TEXT ·streamPick64(SB), NOSPLIT, $0-56
 	MOVD    dst+0(FP), R0
 	MOVD    src+8(FP), R1
@@ -533,7 +533,7 @@ TEXT ·streamPick64(SB), NOSPLIT, $0-56
 	MOVD    from_len+24(FP), R3
 	SUB     $1, R3
 	MOVD    ahead+40(FP), R4
-	MOVD    pace+48(FP), R5
+	MOVD    aheadStep+48(FP), R5
 	MOVD    $0, R6
 	SUB     $3, R3, R8
 	CMP     R8, R6
@@ -578,7 +578,7 @@ pickTail:
 pickDone:
 	RET
 
-// func take8By32(table *byte, data *byte, values *byte, r struct{Count int; Len int; Bound int; TableStep int; DataStep int; ValueStep int; Step int; Ahead int; Pace int}) bool
+// func take8By32(table *byte, data *byte, values *byte, r struct{Count int; Len int; Bound int; TableStep int; DataStep int; ValueStep int; Step int; Ahead int; AheadStep int}) bool
 TEXT ·take8By32(SB), NOSPLIT, $0-97
 	MOVD    table+0(FP), R0
 	MOVD    data+8(FP), R1
@@ -586,7 +586,7 @@ TEXT ·take8By32(SB), NOSPLIT, $0-97
 	MOVD    r_Count+24(FP), R5
 	MOVD    r_Len+32(FP), R6
 	MOVD    r_Bound+40(FP), R7
-	MOVD    r_Pace+88(FP), R8
+	MOVD    r_AheadStep+88(FP), R8
 	SUB     $1, R6, R6
 
 run:
@@ -665,7 +665,7 @@ bad:
 	MOVB    R16, ret+96(FP)
 	RET
 
-// func take16By32(table *byte, data *byte, values *byte, r struct{Count int; Len int; Bound int; TableStep int; DataStep int; ValueStep int; Step int; Ahead int; Pace int}) bool
+// func take16By32(table *byte, data *byte, values *byte, r struct{Count int; Len int; Bound int; TableStep int; DataStep int; ValueStep int; Step int; Ahead int; AheadStep int}) bool
 TEXT ·take16By32(SB), NOSPLIT, $0-97
 	MOVD    table+0(FP), R0
 	MOVD    data+8(FP), R1
@@ -673,7 +673,7 @@ TEXT ·take16By32(SB), NOSPLIT, $0-97
 	MOVD    r_Count+24(FP), R5
 	MOVD    r_Len+32(FP), R6
 	MOVD    r_Bound+40(FP), R7
-	MOVD    r_Pace+88(FP), R8
+	MOVD    r_AheadStep+88(FP), R8
 	SUB     $1, R6, R6
 
 run:
@@ -752,7 +752,7 @@ bad:
 	MOVB    R16, ret+96(FP)
 	RET
 
-// func take32By32(table *byte, data *byte, values *byte, r struct{Count int; Len int; Bound int; TableStep int; DataStep int; ValueStep int; Step int; Ahead int; Pace int}) bool
+// func take32By32(table *byte, data *byte, values *byte, r struct{Count int; Len int; Bound int; TableStep int; DataStep int; ValueStep int; Step int; Ahead int; AheadStep int}) bool
 TEXT ·take32By32(SB), NOSPLIT, $0-97
 	MOVD    table+0(FP), R0
 	MOVD    data+8(FP), R1
@@ -760,7 +760,7 @@ TEXT ·take32By32(SB), NOSPLIT, $0-97
 	MOVD    r_Count+24(FP), R5
 	MOVD    r_Len+32(FP), R6
 	MOVD    r_Bound+40(FP), R7
-	MOVD    r_Pace+88(FP), R8
+	MOVD    r_AheadStep+88(FP), R8
 	SUB     $1, R6, R6
 
 run:
@@ -839,7 +839,7 @@ bad:
 	MOVB    R16, ret+96(FP)
 	RET
 
-// func take64By32(table *byte, data *byte, values *byte, r struct{Count int; Len int; Bound int; TableStep int; DataStep int; ValueStep int; Step int; Ahead int; Pace int}) bool
+// func take64By32(table *byte, data *byte, values *byte, r struct{Count int; Len int; Bound int; TableStep int; DataStep int; ValueStep int; Step int; Ahead int; AheadStep int}) bool
 TEXT ·take64By32(SB), NOSPLIT, $0-97
 	MOVD    table+0(FP), R0
 	MOVD    data+8(FP), R1
@@ -847,7 +847,7 @@ TEXT ·take64By32(SB), NOSPLIT, $0-97
 	MOVD    r_Count+24(FP), R5
 	MOVD    r_Len+32(FP), R6
 	MOVD    r_Bound+40(FP), R7
-	MOVD    r_Pace+88(FP), R8
+	MOVD    r_AheadStep+88(FP), R8
 	SUB     $1, R6, R6
 
 run:
@@ -926,7 +926,7 @@ bad:
 	MOVB    R16, ret+96(FP)
 	RET
 
-// func streamTake32By32(table *byte, data *byte, values *byte, r struct{Count int; Len int; Bound int; TableStep int; DataStep int; ValueStep int; Step int; Ahead int; Pace int}) bool
+// func streamTake32By32(table *byte, data *byte, values *byte, r struct{Count int; Len int; Bound int; TableStep int; DataStep int; ValueStep int; Step int; Ahead int; AheadStep int}) bool
 TEXT ·streamTake32By32(SB), NOSPLIT, $0-97
 	MOVD    table+0(FP), R0
 	MOVD    data+8(FP), R1
@@ -934,7 +934,7 @@ TEXT ·streamTake32By32(SB), NOSPLIT, $0-97
 	MOVD    r_Count+24(FP), R5
 	MOVD    r_Len+32(FP), R6
 	MOVD    r_Bound+40(FP), R7
-	MOVD    r_Pace+88(FP), R8
+	MOVD    r_AheadStep+88(FP), R8
 	SUB     $1, R6, R6
 
 run:
@@ -1011,7 +1011,7 @@ bad:
 	MOVB    R16, ret+96(FP)
 	RET
 
-// func streamTake64By32(table *byte, data *byte, values *byte, r struct{Count int; Len int; Bound int; TableStep int; DataStep int; ValueStep int; Step int; Ahead int; Pace int}) bool
+// func streamTake64By32(table *byte, data *byte, values *byte, r struct{Count int; Len int; Bound int; TableStep int; DataStep int; ValueStep int; Step int; Ahead int; AheadStep int}) bool
 TEXT ·streamTake64By32(SB), NOSPLIT, $0-97
 	MOVD    table+0(FP), R0
 	MOVD    data+8(FP), R1
@@ -1019,7 +1019,7 @@ TEXT ·streamTake64By32(SB), NOSPLIT, $0-97
 	MOVD    r_Count+24(FP), R5
 	MOVD    r_Len+32(FP), R6
 	MOVD    r_Bound+40(FP), R7
-	MOVD    r_Pace+88(FP), R8
+	MOVD    r_AheadStep+88(FP), R8
 	SUB     $1, R6, R6
 
 run:
@@ -1149,7 +1149,7 @@ bad:
 	MOVB    R16, ret+56(FP)
 	RET
 
-// func addFloat32By32(table *byte, data *byte, values *byte, r struct{Count int; Len int; Bound int; TableStep int; DataStep int; ValueStep int; Step int; Ahead int; Pace int}) bool
+// func addFloat32By32(table *byte, data *byte, values *byte, r struct{Count int; Len int; Bound int; TableStep int; DataStep int; ValueStep int; Step int; Ahead int; AheadStep int}) bool
 TEXT ·addFloat32By32(SB), NOSPLIT, $0-97
 	MOVD    table+0(FP), R0
 	MOVD    data+8(FP), R1
@@ -1157,7 +1157,7 @@ TEXT ·addFloat32By32(SB), NOSPLIT, $0-97
 	MOVD    r_Count+24(FP), R5
 	MOVD    r_Len+32(FP), R6
 	MOVD    r_Bound+40(FP), R7
-	MOVD    r_Pace+88(FP), R8
+	MOVD    r_AheadStep+88(FP), R8
 	SUB     $1, R6, R6
 
 run:
@@ -1261,8 +1261,6 @@ TEXT ·addBagsFloat16By32(SB), NOSPLIT, $0-97
 	ADD     R9<<0, R11, R9
 	ADD     R13<<3, R12, R13
 	MOVD    $0, R4
-	VDUP    R4, V20.D2
-	VDUP    R4, V21.D2
 
 bag:
 	MOVD    0(R12), R6
@@ -1271,7 +1269,7 @@ bag:
 	SUB     R8, R10
 	CMP     $2, R10
 	BGT     upTo4Not
-	WORD    $0x4e341e80 // and v0.16b, v20.16b, v20.16b
+	WORD    $0x6ee08400 // sub v0.2d, v0.2d, v0.2d
 	CMP     R6, R4
 	BEQ     upTo4Done
 	MOVD    R4, R5
@@ -1300,10 +1298,10 @@ upTo4Entry:
 	CMP     $0, R10
 	BEQ     upTo4Done
 	SUB     R4, R5
-	SCVTFS  R5, F22
-	VDUP    V22.S[0], V22.S4
-	VMOV    V22.B16, V23.B16
-	WORD    $0x6e36fc00 // fdiv v0.4s, v0.4s, v22.4s
+	SCVTFS  R5, F20
+	VDUP    V20.S[0], V20.S4
+	VMOV    V20.B16, V21.B16
+	WORD    $0x6e34fc00 // fdiv v0.4s, v0.4s, v20.4s
 
 upTo4Done:
 	MOVD    R9, R10
@@ -1315,7 +1313,7 @@ upTo4Done:
 upTo4Not:
 	CMP     $4, R10
 	BGT     upTo8Not
-	WORD    $0x4e341e80 // and v0.16b, v20.16b, v20.16b
+	WORD    $0x6ee08400 // sub v0.2d, v0.2d, v0.2d
 	CMP     R6, R4
 	BEQ     upTo8Done
 	MOVD    R4, R5
@@ -1343,10 +1341,10 @@ upTo8Entry:
 	CMP     $0, R10
 	BEQ     upTo8Done
 	SUB     R4, R5
-	SCVTFS  R5, F22
-	VDUP    V22.S[0], V22.S4
-	VMOV    V22.B16, V23.B16
-	WORD    $0x6e36fc00 // fdiv v0.4s, v0.4s, v22.4s
+	SCVTFS  R5, F20
+	VDUP    V20.S[0], V20.S4
+	VMOV    V20.B16, V21.B16
+	WORD    $0x6e34fc00 // fdiv v0.4s, v0.4s, v20.4s
 
 upTo8Done:
 	MOVD    R9, R10
@@ -1358,8 +1356,8 @@ upTo8Done:
 upTo8Not:
 	CMP     $6, R10
 	BGT     upTo12Not
-	WORD    $0x4e341e80 // and v0.16b, v20.16b, v20.16b
-	WORD    $0x4e341e82 // and v2.16b, v20.16b, v20.16b
+	WORD    $0x6ee08400 // sub v0.2d, v0.2d, v0.2d
+	WORD    $0x6ee28442 // sub v2.2d, v2.2d, v2.2d
 	CMP     R6, R4
 	BEQ     upTo12Done
 	MOVD    R4, R5
@@ -1391,11 +1389,11 @@ upTo12Entry:
 	CMP     $0, R10
 	BEQ     upTo12Done
 	SUB     R4, R5
-	SCVTFS  R5, F22
-	VDUP    V22.S[0], V22.S4
-	VMOV    V22.B16, V23.B16
-	WORD    $0x6e36fc00 // fdiv v0.4s, v0.4s, v22.4s
-	WORD    $0x6e36fc42 // fdiv v2.4s, v2.4s, v22.4s
+	SCVTFS  R5, F20
+	VDUP    V20.S[0], V20.S4
+	VMOV    V20.B16, V21.B16
+	WORD    $0x6e34fc00 // fdiv v0.4s, v0.4s, v20.4s
+	WORD    $0x6e34fc42 // fdiv v2.4s, v2.4s, v20.4s
 
 upTo12Done:
 	FMOVD   F0, 0(R7)
@@ -1408,7 +1406,7 @@ upTo12Done:
 upTo12Not:
 	CMP     $8, R10
 	BGT     upTo16Not
-	WORD    $0x4e341e80 // and v0.16b, v20.16b, v20.16b
+	WORD    $0x6ee08400 // sub v0.2d, v0.2d, v0.2d
 	CMP     R6, R4
 	BEQ     upTo16Done
 	MOVD    R4, R5
@@ -1436,10 +1434,10 @@ upTo16Entry:
 	CMP     $0, R10
 	BEQ     upTo16Done
 	SUB     R4, R5
-	SCVTFS  R5, F22
-	VDUP    V22.S[0], V22.S4
-	VMOV    V22.B16, V23.B16
-	WORD    $0x6e36fc00 // fdiv v0.4s, v0.4s, v22.4s
+	SCVTFS  R5, F20
+	VDUP    V20.S[0], V20.S4
+	VMOV    V20.B16, V21.B16
+	WORD    $0x6e34fc00 // fdiv v0.4s, v0.4s, v20.4s
 
 upTo16Done:
 	MOVD    R9, R10
@@ -1451,8 +1449,8 @@ upTo16Done:
 upTo16Not:
 	CMP     $14, R10
 	BGT     upTo28Not
-	WORD    $0x4e341e80 // and v0.16b, v20.16b, v20.16b
-	WORD    $0x4e341e82 // and v2.16b, v20.16b, v20.16b
+	WORD    $0x6ee08400 // sub v0.2d, v0.2d, v0.2d
+	WORD    $0x6ee28442 // sub v2.2d, v2.2d, v2.2d
 	CMP     R6, R4
 	BEQ     upTo28Done
 	MOVD    R4, R5
@@ -1486,11 +1484,11 @@ upTo28Entry:
 	CMP     $0, R10
 	BEQ     upTo28Done
 	SUB     R4, R5
-	SCVTFS  R5, F22
-	VDUP    V22.S[0], V22.S4
-	VMOV    V22.B16, V23.B16
-	WORD    $0x6e36fc00 // fdiv v0.4s, v0.4s, v22.4s
-	WORD    $0x6e36fc42 // fdiv v2.4s, v2.4s, v22.4s
+	SCVTFS  R5, F20
+	VDUP    V20.S[0], V20.S4
+	VMOV    V20.B16, V21.B16
+	WORD    $0x6e34fc00 // fdiv v0.4s, v0.4s, v20.4s
+	WORD    $0x6e34fc42 // fdiv v2.4s, v2.4s, v20.4s
 
 upTo28Done:
 	FMOVQ   F0, 0(R7)
@@ -1507,8 +1505,8 @@ vectors:
 	BGT     widest
 	CMP     $16, R10
 	BGT     upTo32Not
-	WORD    $0x4e341e80 // and v0.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea1 // and v1.16b, v21.16b, v21.16b
+	WORD    $0x6ee08400 // sub v0.2d, v0.2d, v0.2d
+	WORD    $0x6ee18421 // sub v1.2d, v1.2d, v1.2d
 	CMP     R6, R4
 	BEQ     upTo32Done
 	MOVD    R4, R5
@@ -1540,11 +1538,11 @@ upTo32Entry:
 	CMP     $0, R10
 	BEQ     upTo32Done
 	SUB     R4, R5
-	SCVTFS  R5, F22
-	VDUP    V22.S[0], V22.S4
-	VMOV    V22.B16, V23.B16
-	WORD    $0x6e36fc00 // fdiv v0.4s, v0.4s, v22.4s
-	WORD    $0x6e37fc21 // fdiv v1.4s, v1.4s, v23.4s
+	SCVTFS  R5, F20
+	VDUP    V20.S[0], V20.S4
+	VMOV    V20.B16, V21.B16
+	WORD    $0x6e34fc00 // fdiv v0.4s, v0.4s, v20.4s
+	WORD    $0x6e35fc21 // fdiv v1.4s, v1.4s, v21.4s
 
 upTo32Done:
 	MOVD    R9, R10
@@ -1556,10 +1554,10 @@ upTo32Done:
 upTo32Not:
 	CMP     $32, R10
 	BGT     upTo64Not
-	WORD    $0x4e341e80 // and v0.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea1 // and v1.16b, v21.16b, v21.16b
-	WORD    $0x4e341e82 // and v2.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea3 // and v3.16b, v21.16b, v21.16b
+	WORD    $0x6ee08400 // sub v0.2d, v0.2d, v0.2d
+	WORD    $0x6ee18421 // sub v1.2d, v1.2d, v1.2d
+	WORD    $0x6ee28442 // sub v2.2d, v2.2d, v2.2d
+	WORD    $0x6ee38463 // sub v3.2d, v3.2d, v3.2d
 	CMP     R6, R4
 	BEQ     upTo64Done
 	MOVD    R4, R5
@@ -1597,13 +1595,13 @@ upTo64Entry:
 	CMP     $0, R10
 	BEQ     upTo64Done
 	SUB     R4, R5
-	SCVTFS  R5, F22
-	VDUP    V22.S[0], V22.S4
-	VMOV    V22.B16, V23.B16
-	WORD    $0x6e36fc00 // fdiv v0.4s, v0.4s, v22.4s
-	WORD    $0x6e37fc21 // fdiv v1.4s, v1.4s, v23.4s
-	WORD    $0x6e36fc42 // fdiv v2.4s, v2.4s, v22.4s
-	WORD    $0x6e37fc63 // fdiv v3.4s, v3.4s, v23.4s
+	SCVTFS  R5, F20
+	VDUP    V20.S[0], V20.S4
+	VMOV    V20.B16, V21.B16
+	WORD    $0x6e34fc00 // fdiv v0.4s, v0.4s, v20.4s
+	WORD    $0x6e35fc21 // fdiv v1.4s, v1.4s, v21.4s
+	WORD    $0x6e34fc42 // fdiv v2.4s, v2.4s, v20.4s
+	WORD    $0x6e35fc63 // fdiv v3.4s, v3.4s, v21.4s
 
 upTo64Done:
 	FSTPQ   (F0, F1), 0(R7)
@@ -1616,12 +1614,12 @@ upTo64Done:
 upTo64Not:
 	CMP     $48, R10
 	BGT     upTo96Not
-	WORD    $0x4e341e80 // and v0.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea1 // and v1.16b, v21.16b, v21.16b
-	WORD    $0x4e341e82 // and v2.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea3 // and v3.16b, v21.16b, v21.16b
-	WORD    $0x4e341e84 // and v4.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea5 // and v5.16b, v21.16b, v21.16b
+	WORD    $0x6ee08400 // sub v0.2d, v0.2d, v0.2d
+	WORD    $0x6ee18421 // sub v1.2d, v1.2d, v1.2d
+	WORD    $0x6ee28442 // sub v2.2d, v2.2d, v2.2d
+	WORD    $0x6ee38463 // sub v3.2d, v3.2d, v3.2d
+	WORD    $0x6ee48484 // sub v4.2d, v4.2d, v4.2d
+	WORD    $0x6ee584a5 // sub v5.2d, v5.2d, v5.2d
 	CMP     R6, R4
 	BEQ     upTo96Done
 	MOVD    R4, R5
@@ -1664,15 +1662,15 @@ upTo96Entry:
 	CMP     $0, R10
 	BEQ     upTo96Done
 	SUB     R4, R5
-	SCVTFS  R5, F22
-	VDUP    V22.S[0], V22.S4
-	VMOV    V22.B16, V23.B16
-	WORD    $0x6e36fc00 // fdiv v0.4s, v0.4s, v22.4s
-	WORD    $0x6e37fc21 // fdiv v1.4s, v1.4s, v23.4s
-	WORD    $0x6e36fc42 // fdiv v2.4s, v2.4s, v22.4s
-	WORD    $0x6e37fc63 // fdiv v3.4s, v3.4s, v23.4s
-	WORD    $0x6e36fc84 // fdiv v4.4s, v4.4s, v22.4s
-	WORD    $0x6e37fca5 // fdiv v5.4s, v5.4s, v23.4s
+	SCVTFS  R5, F20
+	VDUP    V20.S[0], V20.S4
+	VMOV    V20.B16, V21.B16
+	WORD    $0x6e34fc00 // fdiv v0.4s, v0.4s, v20.4s
+	WORD    $0x6e35fc21 // fdiv v1.4s, v1.4s, v21.4s
+	WORD    $0x6e34fc42 // fdiv v2.4s, v2.4s, v20.4s
+	WORD    $0x6e35fc63 // fdiv v3.4s, v3.4s, v21.4s
+	WORD    $0x6e34fc84 // fdiv v4.4s, v4.4s, v20.4s
+	WORD    $0x6e35fca5 // fdiv v5.4s, v5.4s, v21.4s
 
 upTo96Done:
 	FSTPQ   (F0, F1), 0(R7)
@@ -1686,14 +1684,14 @@ upTo96Done:
 upTo96Not:
 	CMP     $64, R10
 	BGT     upTo128Not
-	WORD    $0x4e341e80 // and v0.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea1 // and v1.16b, v21.16b, v21.16b
-	WORD    $0x4e341e82 // and v2.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea3 // and v3.16b, v21.16b, v21.16b
-	WORD    $0x4e341e84 // and v4.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea5 // and v5.16b, v21.16b, v21.16b
-	WORD    $0x4e341e86 // and v6.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea7 // and v7.16b, v21.16b, v21.16b
+	WORD    $0x6ee08400 // sub v0.2d, v0.2d, v0.2d
+	WORD    $0x6ee18421 // sub v1.2d, v1.2d, v1.2d
+	WORD    $0x6ee28442 // sub v2.2d, v2.2d, v2.2d
+	WORD    $0x6ee38463 // sub v3.2d, v3.2d, v3.2d
+	WORD    $0x6ee48484 // sub v4.2d, v4.2d, v4.2d
+	WORD    $0x6ee584a5 // sub v5.2d, v5.2d, v5.2d
+	WORD    $0x6ee684c6 // sub v6.2d, v6.2d, v6.2d
+	WORD    $0x6ee784e7 // sub v7.2d, v7.2d, v7.2d
 	CMP     R6, R4
 	BEQ     upTo128Done
 	MOVD    R4, R5
@@ -1741,17 +1739,17 @@ upTo128Entry:
 	CMP     $0, R10
 	BEQ     upTo128Done
 	SUB     R4, R5
-	SCVTFS  R5, F22
-	VDUP    V22.S[0], V22.S4
-	VMOV    V22.B16, V23.B16
-	WORD    $0x6e36fc00 // fdiv v0.4s, v0.4s, v22.4s
-	WORD    $0x6e37fc21 // fdiv v1.4s, v1.4s, v23.4s
-	WORD    $0x6e36fc42 // fdiv v2.4s, v2.4s, v22.4s
-	WORD    $0x6e37fc63 // fdiv v3.4s, v3.4s, v23.4s
-	WORD    $0x6e36fc84 // fdiv v4.4s, v4.4s, v22.4s
-	WORD    $0x6e37fca5 // fdiv v5.4s, v5.4s, v23.4s
-	WORD    $0x6e36fcc6 // fdiv v6.4s, v6.4s, v22.4s
-	WORD    $0x6e37fce7 // fdiv v7.4s, v7.4s, v23.4s
+	SCVTFS  R5, F20
+	VDUP    V20.S[0], V20.S4
+	VMOV    V20.B16, V21.B16
+	WORD    $0x6e34fc00 // fdiv v0.4s, v0.4s, v20.4s
+	WORD    $0x6e35fc21 // fdiv v1.4s, v1.4s, v21.4s
+	WORD    $0x6e34fc42 // fdiv v2.4s, v2.4s, v20.4s
+	WORD    $0x6e35fc63 // fdiv v3.4s, v3.4s, v21.4s
+	WORD    $0x6e34fc84 // fdiv v4.4s, v4.4s, v20.4s
+	WORD    $0x6e35fca5 // fdiv v5.4s, v5.4s, v21.4s
+	WORD    $0x6e34fcc6 // fdiv v6.4s, v6.4s, v20.4s
+	WORD    $0x6e35fce7 // fdiv v7.4s, v7.4s, v21.4s
 
 upTo128Done:
 	FSTPQ   (F0, F1), 0(R7)
@@ -1766,16 +1764,16 @@ upTo128Done:
 upTo128Not:
 	CMP     $80, R10
 	BGT     upTo160Not
-	WORD    $0x4e341e80 // and v0.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea1 // and v1.16b, v21.16b, v21.16b
-	WORD    $0x4e341e82 // and v2.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea3 // and v3.16b, v21.16b, v21.16b
-	WORD    $0x4e341e84 // and v4.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea5 // and v5.16b, v21.16b, v21.16b
-	WORD    $0x4e341e86 // and v6.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea7 // and v7.16b, v21.16b, v21.16b
-	WORD    $0x4e341e88 // and v8.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea9 // and v9.16b, v21.16b, v21.16b
+	WORD    $0x6ee08400 // sub v0.2d, v0.2d, v0.2d
+	WORD    $0x6ee18421 // sub v1.2d, v1.2d, v1.2d
+	WORD    $0x6ee28442 // sub v2.2d, v2.2d, v2.2d
+	WORD    $0x6ee38463 // sub v3.2d, v3.2d, v3.2d
+	WORD    $0x6ee48484 // sub v4.2d, v4.2d, v4.2d
+	WORD    $0x6ee584a5 // sub v5.2d, v5.2d, v5.2d
+	WORD    $0x6ee684c6 // sub v6.2d, v6.2d, v6.2d
+	WORD    $0x6ee784e7 // sub v7.2d, v7.2d, v7.2d
+	WORD    $0x6ee88508 // sub v8.2d, v8.2d, v8.2d
+	WORD    $0x6ee98529 // sub v9.2d, v9.2d, v9.2d
 	CMP     R6, R4
 	BEQ     upTo160Done
 	MOVD    R4, R5
@@ -1829,19 +1827,19 @@ upTo160Entry:
 	CMP     $0, R10
 	BEQ     upTo160Done
 	SUB     R4, R5
-	SCVTFS  R5, F22
-	VDUP    V22.S[0], V22.S4
-	VMOV    V22.B16, V23.B16
-	WORD    $0x6e36fc00 // fdiv v0.4s, v0.4s, v22.4s
-	WORD    $0x6e37fc21 // fdiv v1.4s, v1.4s, v23.4s
-	WORD    $0x6e36fc42 // fdiv v2.4s, v2.4s, v22.4s
-	WORD    $0x6e37fc63 // fdiv v3.4s, v3.4s, v23.4s
-	WORD    $0x6e36fc84 // fdiv v4.4s, v4.4s, v22.4s
-	WORD    $0x6e37fca5 // fdiv v5.4s, v5.4s, v23.4s
-	WORD    $0x6e36fcc6 // fdiv v6.4s, v6.4s, v22.4s
-	WORD    $0x6e37fce7 // fdiv v7.4s, v7.4s, v23.4s
-	WORD    $0x6e36fd08 // fdiv v8.4s, v8.4s, v22.4s
-	WORD    $0x6e37fd29 // fdiv v9.4s, v9.4s, v23.4s
+	SCVTFS  R5, F20
+	VDUP    V20.S[0], V20.S4
+	VMOV    V20.B16, V21.B16
+	WORD    $0x6e34fc00 // fdiv v0.4s, v0.4s, v20.4s
+	WORD    $0x6e35fc21 // fdiv v1.4s, v1.4s, v21.4s
+	WORD    $0x6e34fc42 // fdiv v2.4s, v2.4s, v20.4s
+	WORD    $0x6e35fc63 // fdiv v3.4s, v3.4s, v21.4s
+	WORD    $0x6e34fc84 // fdiv v4.4s, v4.4s, v20.4s
+	WORD    $0x6e35fca5 // fdiv v5.4s, v5.4s, v21.4s
+	WORD    $0x6e34fcc6 // fdiv v6.4s, v6.4s, v20.4s
+	WORD    $0x6e35fce7 // fdiv v7.4s, v7.4s, v21.4s
+	WORD    $0x6e34fd08 // fdiv v8.4s, v8.4s, v20.4s
+	WORD    $0x6e35fd29 // fdiv v9.4s, v9.4s, v21.4s
 
 upTo160Done:
 	FSTPQ   (F0, F1), 0(R7)
@@ -1857,18 +1855,18 @@ upTo160Done:
 upTo160Not:
 	CMP     $96, R10
 	BGT     upTo192Not
-	WORD    $0x4e341e80 // and v0.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea1 // and v1.16b, v21.16b, v21.16b
-	WORD    $0x4e341e82 // and v2.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea3 // and v3.16b, v21.16b, v21.16b
-	WORD    $0x4e341e84 // and v4.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea5 // and v5.16b, v21.16b, v21.16b
-	WORD    $0x4e341e86 // and v6.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea7 // and v7.16b, v21.16b, v21.16b
-	WORD    $0x4e341e88 // and v8.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea9 // and v9.16b, v21.16b, v21.16b
-	WORD    $0x4e341e8a // and v10.16b, v20.16b, v20.16b
-	WORD    $0x4e351eab // and v11.16b, v21.16b, v21.16b
+	WORD    $0x6ee08400 // sub v0.2d, v0.2d, v0.2d
+	WORD    $0x6ee18421 // sub v1.2d, v1.2d, v1.2d
+	WORD    $0x6ee28442 // sub v2.2d, v2.2d, v2.2d
+	WORD    $0x6ee38463 // sub v3.2d, v3.2d, v3.2d
+	WORD    $0x6ee48484 // sub v4.2d, v4.2d, v4.2d
+	WORD    $0x6ee584a5 // sub v5.2d, v5.2d, v5.2d
+	WORD    $0x6ee684c6 // sub v6.2d, v6.2d, v6.2d
+	WORD    $0x6ee784e7 // sub v7.2d, v7.2d, v7.2d
+	WORD    $0x6ee88508 // sub v8.2d, v8.2d, v8.2d
+	WORD    $0x6ee98529 // sub v9.2d, v9.2d, v9.2d
+	WORD    $0x6eea854a // sub v10.2d, v10.2d, v10.2d
+	WORD    $0x6eeb856b // sub v11.2d, v11.2d, v11.2d
 	CMP     R6, R4
 	BEQ     upTo192Done
 	MOVD    R4, R5
@@ -1927,21 +1925,21 @@ upTo192Entry:
 	CMP     $0, R10
 	BEQ     upTo192Done
 	SUB     R4, R5
-	SCVTFS  R5, F22
-	VDUP    V22.S[0], V22.S4
-	VMOV    V22.B16, V23.B16
-	WORD    $0x6e36fc00 // fdiv v0.4s, v0.4s, v22.4s
-	WORD    $0x6e37fc21 // fdiv v1.4s, v1.4s, v23.4s
-	WORD    $0x6e36fc42 // fdiv v2.4s, v2.4s, v22.4s
-	WORD    $0x6e37fc63 // fdiv v3.4s, v3.4s, v23.4s
-	WORD    $0x6e36fc84 // fdiv v4.4s, v4.4s, v22.4s
-	WORD    $0x6e37fca5 // fdiv v5.4s, v5.4s, v23.4s
-	WORD    $0x6e36fcc6 // fdiv v6.4s, v6.4s, v22.4s
-	WORD    $0x6e37fce7 // fdiv v7.4s, v7.4s, v23.4s
-	WORD    $0x6e36fd08 // fdiv v8.4s, v8.4s, v22.4s
-	WORD    $0x6e37fd29 // fdiv v9.4s, v9.4s, v23.4s
-	WORD    $0x6e36fd4a // fdiv v10.4s, v10.4s, v22.4s
-	WORD    $0x6e37fd6b // fdiv v11.4s, v11.4s, v23.4s
+	SCVTFS  R5, F20
+	VDUP    V20.S[0], V20.S4
+	VMOV    V20.B16, V21.B16
+	WORD    $0x6e34fc00 // fdiv v0.4s, v0.4s, v20.4s
+	WORD    $0x6e35fc21 // fdiv v1.4s, v1.4s, v21.4s
+	WORD    $0x6e34fc42 // fdiv v2.4s, v2.4s, v20.4s
+	WORD    $0x6e35fc63 // fdiv v3.4s, v3.4s, v21.4s
+	WORD    $0x6e34fc84 // fdiv v4.4s, v4.4s, v20.4s
+	WORD    $0x6e35fca5 // fdiv v5.4s, v5.4s, v21.4s
+	WORD    $0x6e34fcc6 // fdiv v6.4s, v6.4s, v20.4s
+	WORD    $0x6e35fce7 // fdiv v7.4s, v7.4s, v21.4s
+	WORD    $0x6e34fd08 // fdiv v8.4s, v8.4s, v20.4s
+	WORD    $0x6e35fd29 // fdiv v9.4s, v9.4s, v21.4s
+	WORD    $0x6e34fd4a // fdiv v10.4s, v10.4s, v20.4s
+	WORD    $0x6e35fd6b // fdiv v11.4s, v11.4s, v21.4s
 
 upTo192Done:
 	FSTPQ   (F0, F1), 0(R7)
@@ -1958,20 +1956,20 @@ upTo192Done:
 upTo192Not:
 	CMP     $112, R10
 	BGT     upTo224Not
-	WORD    $0x4e341e80 // and v0.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea1 // and v1.16b, v21.16b, v21.16b
-	WORD    $0x4e341e82 // and v2.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea3 // and v3.16b, v21.16b, v21.16b
-	WORD    $0x4e341e84 // and v4.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea5 // and v5.16b, v21.16b, v21.16b
-	WORD    $0x4e341e86 // and v6.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea7 // and v7.16b, v21.16b, v21.16b
-	WORD    $0x4e341e88 // and v8.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea9 // and v9.16b, v21.16b, v21.16b
-	WORD    $0x4e341e8a // and v10.16b, v20.16b, v20.16b
-	WORD    $0x4e351eab // and v11.16b, v21.16b, v21.16b
-	WORD    $0x4e341e8c // and v12.16b, v20.16b, v20.16b
-	WORD    $0x4e351ead // and v13.16b, v21.16b, v21.16b
+	WORD    $0x6ee08400 // sub v0.2d, v0.2d, v0.2d
+	WORD    $0x6ee18421 // sub v1.2d, v1.2d, v1.2d
+	WORD    $0x6ee28442 // sub v2.2d, v2.2d, v2.2d
+	WORD    $0x6ee38463 // sub v3.2d, v3.2d, v3.2d
+	WORD    $0x6ee48484 // sub v4.2d, v4.2d, v4.2d
+	WORD    $0x6ee584a5 // sub v5.2d, v5.2d, v5.2d
+	WORD    $0x6ee684c6 // sub v6.2d, v6.2d, v6.2d
+	WORD    $0x6ee784e7 // sub v7.2d, v7.2d, v7.2d
+	WORD    $0x6ee88508 // sub v8.2d, v8.2d, v8.2d
+	WORD    $0x6ee98529 // sub v9.2d, v9.2d, v9.2d
+	WORD    $0x6eea854a // sub v10.2d, v10.2d, v10.2d
+	WORD    $0x6eeb856b // sub v11.2d, v11.2d, v11.2d
+	WORD    $0x6eec858c // sub v12.2d, v12.2d, v12.2d
+	WORD    $0x6eed85ad // sub v13.2d, v13.2d, v13.2d
 	CMP     R6, R4
 	BEQ     upTo224Done
 	MOVD    R4, R5
@@ -2035,23 +2033,23 @@ upTo224Entry:
 	CMP     $0, R10
 	BEQ     upTo224Done
 	SUB     R4, R5
-	SCVTFS  R5, F22
-	VDUP    V22.S[0], V22.S4
-	VMOV    V22.B16, V23.B16
-	WORD    $0x6e36fc00 // fdiv v0.4s, v0.4s, v22.4s
-	WORD    $0x6e37fc21 // fdiv v1.4s, v1.4s, v23.4s
-	WORD    $0x6e36fc42 // fdiv v2.4s, v2.4s, v22.4s
-	WORD    $0x6e37fc63 // fdiv v3.4s, v3.4s, v23.4s
-	WORD    $0x6e36fc84 // fdiv v4.4s, v4.4s, v22.4s
-	WORD    $0x6e37fca5 // fdiv v5.4s, v5.4s, v23.4s
-	WORD    $0x6e36fcc6 // fdiv v6.4s, v6.4s, v22.4s
-	WORD    $0x6e37fce7 // fdiv v7.4s, v7.4s, v23.4s
-	WORD    $0x6e36fd08 // fdiv v8.4s, v8.4s, v22.4s
-	WORD    $0x6e37fd29 // fdiv v9.4s, v9.4s, v23.4s
-	WORD    $0x6e36fd4a // fdiv v10.4s, v10.4s, v22.4s
-	WORD    $0x6e37fd6b // fdiv v11.4s, v11.4s, v23.4s
-	WORD    $0x6e36fd8c // fdiv v12.4s, v12.4s, v22.4s
-	WORD    $0x6e37fdad // fdiv v13.4s, v13.4s, v23.4s
+	SCVTFS  R5, F20
+	VDUP    V20.S[0], V20.S4
+	VMOV    V20.B16, V21.B16
+	WORD    $0x6e34fc00 // fdiv v0.4s, v0.4s, v20.4s
+	WORD    $0x6e35fc21 // fdiv v1.4s, v1.4s, v21.4s
+	WORD    $0x6e34fc42 // fdiv v2.4s, v2.4s, v20.4s
+	WORD    $0x6e35fc63 // fdiv v3.4s, v3.4s, v21.4s
+	WORD    $0x6e34fc84 // fdiv v4.4s, v4.4s, v20.4s
+	WORD    $0x6e35fca5 // fdiv v5.4s, v5.4s, v21.4s
+	WORD    $0x6e34fcc6 // fdiv v6.4s, v6.4s, v20.4s
+	WORD    $0x6e35fce7 // fdiv v7.4s, v7.4s, v21.4s
+	WORD    $0x6e34fd08 // fdiv v8.4s, v8.4s, v20.4s
+	WORD    $0x6e35fd29 // fdiv v9.4s, v9.4s, v21.4s
+	WORD    $0x6e34fd4a // fdiv v10.4s, v10.4s, v20.4s
+	WORD    $0x6e35fd6b // fdiv v11.4s, v11.4s, v21.4s
+	WORD    $0x6e34fd8c // fdiv v12.4s, v12.4s, v20.4s
+	WORD    $0x6e35fdad // fdiv v13.4s, v13.4s, v21.4s
 
 upTo224Done:
 	FSTPQ   (F0, F1), 0(R7)
@@ -2069,22 +2067,22 @@ upTo224Done:
 upTo224Not:
 	CMP     $128, R10
 	BGT     upTo256Not
-	WORD    $0x4e341e80 // and v0.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea1 // and v1.16b, v21.16b, v21.16b
-	WORD    $0x4e341e82 // and v2.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea3 // and v3.16b, v21.16b, v21.16b
-	WORD    $0x4e341e84 // and v4.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea5 // and v5.16b, v21.16b, v21.16b
-	WORD    $0x4e341e86 // and v6.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea7 // and v7.16b, v21.16b, v21.16b
-	WORD    $0x4e341e88 // and v8.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea9 // and v9.16b, v21.16b, v21.16b
-	WORD    $0x4e341e8a // and v10.16b, v20.16b, v20.16b
-	WORD    $0x4e351eab // and v11.16b, v21.16b, v21.16b
-	WORD    $0x4e341e8c // and v12.16b, v20.16b, v20.16b
-	WORD    $0x4e351ead // and v13.16b, v21.16b, v21.16b
-	WORD    $0x4e341e8e // and v14.16b, v20.16b, v20.16b
-	WORD    $0x4e351eaf // and v15.16b, v21.16b, v21.16b
+	WORD    $0x6ee08400 // sub v0.2d, v0.2d, v0.2d
+	WORD    $0x6ee18421 // sub v1.2d, v1.2d, v1.2d
+	WORD    $0x6ee28442 // sub v2.2d, v2.2d, v2.2d
+	WORD    $0x6ee38463 // sub v3.2d, v3.2d, v3.2d
+	WORD    $0x6ee48484 // sub v4.2d, v4.2d, v4.2d
+	WORD    $0x6ee584a5 // sub v5.2d, v5.2d, v5.2d
+	WORD    $0x6ee684c6 // sub v6.2d, v6.2d, v6.2d
+	WORD    $0x6ee784e7 // sub v7.2d, v7.2d, v7.2d
+	WORD    $0x6ee88508 // sub v8.2d, v8.2d, v8.2d
+	WORD    $0x6ee98529 // sub v9.2d, v9.2d, v9.2d
+	WORD    $0x6eea854a // sub v10.2d, v10.2d, v10.2d
+	WORD    $0x6eeb856b // sub v11.2d, v11.2d, v11.2d
+	WORD    $0x6eec858c // sub v12.2d, v12.2d, v12.2d
+	WORD    $0x6eed85ad // sub v13.2d, v13.2d, v13.2d
+	WORD    $0x6eee85ce // sub v14.2d, v14.2d, v14.2d
+	WORD    $0x6eef85ef // sub v15.2d, v15.2d, v15.2d
 	CMP     R6, R4
 	BEQ     upTo256Done
 	MOVD    R4, R5
@@ -2153,25 +2151,25 @@ upTo256Entry:
 	CMP     $0, R10
 	BEQ     upTo256Done
 	SUB     R4, R5
-	SCVTFS  R5, F22
-	VDUP    V22.S[0], V22.S4
-	VMOV    V22.B16, V23.B16
-	WORD    $0x6e36fc00 // fdiv v0.4s, v0.4s, v22.4s
-	WORD    $0x6e37fc21 // fdiv v1.4s, v1.4s, v23.4s
-	WORD    $0x6e36fc42 // fdiv v2.4s, v2.4s, v22.4s
-	WORD    $0x6e37fc63 // fdiv v3.4s, v3.4s, v23.4s
-	WORD    $0x6e36fc84 // fdiv v4.4s, v4.4s, v22.4s
-	WORD    $0x6e37fca5 // fdiv v5.4s, v5.4s, v23.4s
-	WORD    $0x6e36fcc6 // fdiv v6.4s, v6.4s, v22.4s
-	WORD    $0x6e37fce7 // fdiv v7.4s, v7.4s, v23.4s
-	WORD    $0x6e36fd08 // fdiv v8.4s, v8.4s, v22.4s
-	WORD    $0x6e37fd29 // fdiv v9.4s, v9.4s, v23.4s
-	WORD    $0x6e36fd4a // fdiv v10.4s, v10.4s, v22.4s
-	WORD    $0x6e37fd6b // fdiv v11.4s, v11.4s, v23.4s
-	WORD    $0x6e36fd8c // fdiv v12.4s, v12.4s, v22.4s
-	WORD    $0x6e37fdad // fdiv v13.4s, v13.4s, v23.4s
-	WORD    $0x6e36fdce // fdiv v14.4s, v14.4s, v22.4s
-	WORD    $0x6e37fdef // fdiv v15.4s, v15.4s, v23.4s
+	SCVTFS  R5, F20
+	VDUP    V20.S[0], V20.S4
+	VMOV    V20.B16, V21.B16
+	WORD    $0x6e34fc00 // fdiv v0.4s, v0.4s, v20.4s
+	WORD    $0x6e35fc21 // fdiv v1.4s, v1.4s, v21.4s
+	WORD    $0x6e34fc42 // fdiv v2.4s, v2.4s, v20.4s
+	WORD    $0x6e35fc63 // fdiv v3.4s, v3.4s, v21.4s
+	WORD    $0x6e34fc84 // fdiv v4.4s, v4.4s, v20.4s
+	WORD    $0x6e35fca5 // fdiv v5.4s, v5.4s, v21.4s
+	WORD    $0x6e34fcc6 // fdiv v6.4s, v6.4s, v20.4s
+	WORD    $0x6e35fce7 // fdiv v7.4s, v7.4s, v21.4s
+	WORD    $0x6e34fd08 // fdiv v8.4s, v8.4s, v20.4s
+	WORD    $0x6e35fd29 // fdiv v9.4s, v9.4s, v21.4s
+	WORD    $0x6e34fd4a // fdiv v10.4s, v10.4s, v20.4s
+	WORD    $0x6e35fd6b // fdiv v11.4s, v11.4s, v21.4s
+	WORD    $0x6e34fd8c // fdiv v12.4s, v12.4s, v20.4s
+	WORD    $0x6e35fdad // fdiv v13.4s, v13.4s, v21.4s
+	WORD    $0x6e34fdce // fdiv v14.4s, v14.4s, v20.4s
+	WORD    $0x6e35fdef // fdiv v15.4s, v15.4s, v21.4s
 
 upTo256Done:
 	FSTPQ   (F0, F1), 0(R7)
@@ -2190,22 +2188,22 @@ upTo256Done:
 upTo256Not:
 
 widest:
-	WORD    $0x4e341e80 // and v0.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea1 // and v1.16b, v21.16b, v21.16b
-	WORD    $0x4e341e82 // and v2.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea3 // and v3.16b, v21.16b, v21.16b
-	WORD    $0x4e341e84 // and v4.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea5 // and v5.16b, v21.16b, v21.16b
-	WORD    $0x4e341e86 // and v6.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea7 // and v7.16b, v21.16b, v21.16b
-	WORD    $0x4e341e88 // and v8.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea9 // and v9.16b, v21.16b, v21.16b
-	WORD    $0x4e341e8a // and v10.16b, v20.16b, v20.16b
-	WORD    $0x4e351eab // and v11.16b, v21.16b, v21.16b
-	WORD    $0x4e341e8c // and v12.16b, v20.16b, v20.16b
-	WORD    $0x4e351ead // and v13.16b, v21.16b, v21.16b
-	WORD    $0x4e341e8e // and v14.16b, v20.16b, v20.16b
-	WORD    $0x4e351eaf // and v15.16b, v21.16b, v21.16b
+	WORD    $0x6ee08400 // sub v0.2d, v0.2d, v0.2d
+	WORD    $0x6ee18421 // sub v1.2d, v1.2d, v1.2d
+	WORD    $0x6ee28442 // sub v2.2d, v2.2d, v2.2d
+	WORD    $0x6ee38463 // sub v3.2d, v3.2d, v3.2d
+	WORD    $0x6ee48484 // sub v4.2d, v4.2d, v4.2d
+	WORD    $0x6ee584a5 // sub v5.2d, v5.2d, v5.2d
+	WORD    $0x6ee684c6 // sub v6.2d, v6.2d, v6.2d
+	WORD    $0x6ee784e7 // sub v7.2d, v7.2d, v7.2d
+	WORD    $0x6ee88508 // sub v8.2d, v8.2d, v8.2d
+	WORD    $0x6ee98529 // sub v9.2d, v9.2d, v9.2d
+	WORD    $0x6eea854a // sub v10.2d, v10.2d, v10.2d
+	WORD    $0x6eeb856b // sub v11.2d, v11.2d, v11.2d
+	WORD    $0x6eec858c // sub v12.2d, v12.2d, v12.2d
+	WORD    $0x6eed85ad // sub v13.2d, v13.2d, v13.2d
+	WORD    $0x6eee85ce // sub v14.2d, v14.2d, v14.2d
+	WORD    $0x6eef85ef // sub v15.2d, v15.2d, v15.2d
 	CMP     R6, R4
 	BEQ     widestDone
 	MOVD    R4, R5
@@ -2273,25 +2271,25 @@ widestEntry:
 	CMP     $0, R10
 	BEQ     widestDone
 	SUB     R4, R5
-	SCVTFS  R5, F22
-	VDUP    V22.S[0], V22.S4
-	VMOV    V22.B16, V23.B16
-	WORD    $0x6e36fc00 // fdiv v0.4s, v0.4s, v22.4s
-	WORD    $0x6e37fc21 // fdiv v1.4s, v1.4s, v23.4s
-	WORD    $0x6e36fc42 // fdiv v2.4s, v2.4s, v22.4s
-	WORD    $0x6e37fc63 // fdiv v3.4s, v3.4s, v23.4s
-	WORD    $0x6e36fc84 // fdiv v4.4s, v4.4s, v22.4s
-	WORD    $0x6e37fca5 // fdiv v5.4s, v5.4s, v23.4s
-	WORD    $0x6e36fcc6 // fdiv v6.4s, v6.4s, v22.4s
-	WORD    $0x6e37fce7 // fdiv v7.4s, v7.4s, v23.4s
-	WORD    $0x6e36fd08 // fdiv v8.4s, v8.4s, v22.4s
-	WORD    $0x6e37fd29 // fdiv v9.4s, v9.4s, v23.4s
-	WORD    $0x6e36fd4a // fdiv v10.4s, v10.4s, v22.4s
-	WORD    $0x6e37fd6b // fdiv v11.4s, v11.4s, v23.4s
-	WORD    $0x6e36fd8c // fdiv v12.4s, v12.4s, v22.4s
-	WORD    $0x6e37fdad // fdiv v13.4s, v13.4s, v23.4s
-	WORD    $0x6e36fdce // fdiv v14.4s, v14.4s, v22.4s
-	WORD    $0x6e37fdef // fdiv v15.4s, v15.4s, v23.4s
+	SCVTFS  R5, F20
+	VDUP    V20.S[0], V20.S4
+	VMOV    V20.B16, V21.B16
+	WORD    $0x6e34fc00 // fdiv v0.4s, v0.4s, v20.4s
+	WORD    $0x6e35fc21 // fdiv v1.4s, v1.4s, v21.4s
+	WORD    $0x6e34fc42 // fdiv v2.4s, v2.4s, v20.4s
+	WORD    $0x6e35fc63 // fdiv v3.4s, v3.4s, v21.4s
+	WORD    $0x6e34fc84 // fdiv v4.4s, v4.4s, v20.4s
+	WORD    $0x6e35fca5 // fdiv v5.4s, v5.4s, v21.4s
+	WORD    $0x6e34fcc6 // fdiv v6.4s, v6.4s, v20.4s
+	WORD    $0x6e35fce7 // fdiv v7.4s, v7.4s, v21.4s
+	WORD    $0x6e34fd08 // fdiv v8.4s, v8.4s, v20.4s
+	WORD    $0x6e35fd29 // fdiv v9.4s, v9.4s, v21.4s
+	WORD    $0x6e34fd4a // fdiv v10.4s, v10.4s, v20.4s
+	WORD    $0x6e35fd6b // fdiv v11.4s, v11.4s, v21.4s
+	WORD    $0x6e34fd8c // fdiv v12.4s, v12.4s, v20.4s
+	WORD    $0x6e35fdad // fdiv v13.4s, v13.4s, v21.4s
+	WORD    $0x6e34fdce // fdiv v14.4s, v14.4s, v20.4s
+	WORD    $0x6e35fdef // fdiv v15.4s, v15.4s, v21.4s
 
 widestDone:
 	FSTPQ   (F0, F1), 0(R7)
@@ -2337,8 +2335,6 @@ TEXT ·addBagsBFloat16By32(SB), NOSPLIT, $0-97
 	ADD     R9<<0, R11, R9
 	ADD     R13<<3, R12, R13
 	MOVD    $0, R4
-	VDUP    R4, V20.D2
-	VDUP    R4, V21.D2
 
 bag:
 	MOVD    0(R12), R6
@@ -2347,7 +2343,7 @@ bag:
 	SUB     R8, R10
 	CMP     $2, R10
 	BGT     upTo4Not
-	WORD    $0x4e341e80 // and v0.16b, v20.16b, v20.16b
+	WORD    $0x6ee08400 // sub v0.2d, v0.2d, v0.2d
 	CMP     R6, R4
 	BEQ     upTo4Done
 	MOVD    R4, R5
@@ -2376,10 +2372,10 @@ upTo4Entry:
 	CMP     $0, R10
 	BEQ     upTo4Done
 	SUB     R4, R5
-	SCVTFS  R5, F22
-	VDUP    V22.S[0], V22.S4
-	VMOV    V22.B16, V23.B16
-	WORD    $0x6e36fc00 // fdiv v0.4s, v0.4s, v22.4s
+	SCVTFS  R5, F20
+	VDUP    V20.S[0], V20.S4
+	VMOV    V20.B16, V21.B16
+	WORD    $0x6e34fc00 // fdiv v0.4s, v0.4s, v20.4s
 
 upTo4Done:
 	MOVD    R9, R10
@@ -2391,7 +2387,7 @@ upTo4Done:
 upTo4Not:
 	CMP     $4, R10
 	BGT     upTo8Not
-	WORD    $0x4e341e80 // and v0.16b, v20.16b, v20.16b
+	WORD    $0x6ee08400 // sub v0.2d, v0.2d, v0.2d
 	CMP     R6, R4
 	BEQ     upTo8Done
 	MOVD    R4, R5
@@ -2419,10 +2415,10 @@ upTo8Entry:
 	CMP     $0, R10
 	BEQ     upTo8Done
 	SUB     R4, R5
-	SCVTFS  R5, F22
-	VDUP    V22.S[0], V22.S4
-	VMOV    V22.B16, V23.B16
-	WORD    $0x6e36fc00 // fdiv v0.4s, v0.4s, v22.4s
+	SCVTFS  R5, F20
+	VDUP    V20.S[0], V20.S4
+	VMOV    V20.B16, V21.B16
+	WORD    $0x6e34fc00 // fdiv v0.4s, v0.4s, v20.4s
 
 upTo8Done:
 	MOVD    R9, R10
@@ -2434,8 +2430,8 @@ upTo8Done:
 upTo8Not:
 	CMP     $6, R10
 	BGT     upTo12Not
-	WORD    $0x4e341e80 // and v0.16b, v20.16b, v20.16b
-	WORD    $0x4e341e82 // and v2.16b, v20.16b, v20.16b
+	WORD    $0x6ee08400 // sub v0.2d, v0.2d, v0.2d
+	WORD    $0x6ee28442 // sub v2.2d, v2.2d, v2.2d
 	CMP     R6, R4
 	BEQ     upTo12Done
 	MOVD    R4, R5
@@ -2467,11 +2463,11 @@ upTo12Entry:
 	CMP     $0, R10
 	BEQ     upTo12Done
 	SUB     R4, R5
-	SCVTFS  R5, F22
-	VDUP    V22.S[0], V22.S4
-	VMOV    V22.B16, V23.B16
-	WORD    $0x6e36fc00 // fdiv v0.4s, v0.4s, v22.4s
-	WORD    $0x6e36fc42 // fdiv v2.4s, v2.4s, v22.4s
+	SCVTFS  R5, F20
+	VDUP    V20.S[0], V20.S4
+	VMOV    V20.B16, V21.B16
+	WORD    $0x6e34fc00 // fdiv v0.4s, v0.4s, v20.4s
+	WORD    $0x6e34fc42 // fdiv v2.4s, v2.4s, v20.4s
 
 upTo12Done:
 	FMOVD   F0, 0(R7)
@@ -2484,7 +2480,7 @@ upTo12Done:
 upTo12Not:
 	CMP     $8, R10
 	BGT     upTo16Not
-	WORD    $0x4e341e80 // and v0.16b, v20.16b, v20.16b
+	WORD    $0x6ee08400 // sub v0.2d, v0.2d, v0.2d
 	CMP     R6, R4
 	BEQ     upTo16Done
 	MOVD    R4, R5
@@ -2512,10 +2508,10 @@ upTo16Entry:
 	CMP     $0, R10
 	BEQ     upTo16Done
 	SUB     R4, R5
-	SCVTFS  R5, F22
-	VDUP    V22.S[0], V22.S4
-	VMOV    V22.B16, V23.B16
-	WORD    $0x6e36fc00 // fdiv v0.4s, v0.4s, v22.4s
+	SCVTFS  R5, F20
+	VDUP    V20.S[0], V20.S4
+	VMOV    V20.B16, V21.B16
+	WORD    $0x6e34fc00 // fdiv v0.4s, v0.4s, v20.4s
 
 upTo16Done:
 	MOVD    R9, R10
@@ -2527,8 +2523,8 @@ upTo16Done:
 upTo16Not:
 	CMP     $14, R10
 	BGT     upTo28Not
-	WORD    $0x4e341e80 // and v0.16b, v20.16b, v20.16b
-	WORD    $0x4e341e82 // and v2.16b, v20.16b, v20.16b
+	WORD    $0x6ee08400 // sub v0.2d, v0.2d, v0.2d
+	WORD    $0x6ee28442 // sub v2.2d, v2.2d, v2.2d
 	CMP     R6, R4
 	BEQ     upTo28Done
 	MOVD    R4, R5
@@ -2562,11 +2558,11 @@ upTo28Entry:
 	CMP     $0, R10
 	BEQ     upTo28Done
 	SUB     R4, R5
-	SCVTFS  R5, F22
-	VDUP    V22.S[0], V22.S4
-	VMOV    V22.B16, V23.B16
-	WORD    $0x6e36fc00 // fdiv v0.4s, v0.4s, v22.4s
-	WORD    $0x6e36fc42 // fdiv v2.4s, v2.4s, v22.4s
+	SCVTFS  R5, F20
+	VDUP    V20.S[0], V20.S4
+	VMOV    V20.B16, V21.B16
+	WORD    $0x6e34fc00 // fdiv v0.4s, v0.4s, v20.4s
+	WORD    $0x6e34fc42 // fdiv v2.4s, v2.4s, v20.4s
 
 upTo28Done:
 	FMOVQ   F0, 0(R7)
@@ -2583,8 +2579,8 @@ vectors:
 	BGT     widest
 	CMP     $16, R10
 	BGT     upTo32Not
-	WORD    $0x4e341e80 // and v0.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea1 // and v1.16b, v21.16b, v21.16b
+	WORD    $0x6ee08400 // sub v0.2d, v0.2d, v0.2d
+	WORD    $0x6ee18421 // sub v1.2d, v1.2d, v1.2d
 	CMP     R6, R4
 	BEQ     upTo32Done
 	MOVD    R4, R5
@@ -2616,11 +2612,11 @@ upTo32Entry:
 	CMP     $0, R10
 	BEQ     upTo32Done
 	SUB     R4, R5
-	SCVTFS  R5, F22
-	VDUP    V22.S[0], V22.S4
-	VMOV    V22.B16, V23.B16
-	WORD    $0x6e36fc00 // fdiv v0.4s, v0.4s, v22.4s
-	WORD    $0x6e37fc21 // fdiv v1.4s, v1.4s, v23.4s
+	SCVTFS  R5, F20
+	VDUP    V20.S[0], V20.S4
+	VMOV    V20.B16, V21.B16
+	WORD    $0x6e34fc00 // fdiv v0.4s, v0.4s, v20.4s
+	WORD    $0x6e35fc21 // fdiv v1.4s, v1.4s, v21.4s
 
 upTo32Done:
 	MOVD    R9, R10
@@ -2632,10 +2628,10 @@ upTo32Done:
 upTo32Not:
 	CMP     $32, R10
 	BGT     upTo64Not
-	WORD    $0x4e341e80 // and v0.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea1 // and v1.16b, v21.16b, v21.16b
-	WORD    $0x4e341e82 // and v2.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea3 // and v3.16b, v21.16b, v21.16b
+	WORD    $0x6ee08400 // sub v0.2d, v0.2d, v0.2d
+	WORD    $0x6ee18421 // sub v1.2d, v1.2d, v1.2d
+	WORD    $0x6ee28442 // sub v2.2d, v2.2d, v2.2d
+	WORD    $0x6ee38463 // sub v3.2d, v3.2d, v3.2d
 	CMP     R6, R4
 	BEQ     upTo64Done
 	MOVD    R4, R5
@@ -2673,13 +2669,13 @@ upTo64Entry:
 	CMP     $0, R10
 	BEQ     upTo64Done
 	SUB     R4, R5
-	SCVTFS  R5, F22
-	VDUP    V22.S[0], V22.S4
-	VMOV    V22.B16, V23.B16
-	WORD    $0x6e36fc00 // fdiv v0.4s, v0.4s, v22.4s
-	WORD    $0x6e37fc21 // fdiv v1.4s, v1.4s, v23.4s
-	WORD    $0x6e36fc42 // fdiv v2.4s, v2.4s, v22.4s
-	WORD    $0x6e37fc63 // fdiv v3.4s, v3.4s, v23.4s
+	SCVTFS  R5, F20
+	VDUP    V20.S[0], V20.S4
+	VMOV    V20.B16, V21.B16
+	WORD    $0x6e34fc00 // fdiv v0.4s, v0.4s, v20.4s
+	WORD    $0x6e35fc21 // fdiv v1.4s, v1.4s, v21.4s
+	WORD    $0x6e34fc42 // fdiv v2.4s, v2.4s, v20.4s
+	WORD    $0x6e35fc63 // fdiv v3.4s, v3.4s, v21.4s
 
 upTo64Done:
 	FSTPQ   (F0, F1), 0(R7)
@@ -2692,12 +2688,12 @@ upTo64Done:
 upTo64Not:
 	CMP     $48, R10
 	BGT     upTo96Not
-	WORD    $0x4e341e80 // and v0.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea1 // and v1.16b, v21.16b, v21.16b
-	WORD    $0x4e341e82 // and v2.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea3 // and v3.16b, v21.16b, v21.16b
-	WORD    $0x4e341e84 // and v4.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea5 // and v5.16b, v21.16b, v21.16b
+	WORD    $0x6ee08400 // sub v0.2d, v0.2d, v0.2d
+	WORD    $0x6ee18421 // sub v1.2d, v1.2d, v1.2d
+	WORD    $0x6ee28442 // sub v2.2d, v2.2d, v2.2d
+	WORD    $0x6ee38463 // sub v3.2d, v3.2d, v3.2d
+	WORD    $0x6ee48484 // sub v4.2d, v4.2d, v4.2d
+	WORD    $0x6ee584a5 // sub v5.2d, v5.2d, v5.2d
 	CMP     R6, R4
 	BEQ     upTo96Done
 	MOVD    R4, R5
@@ -2740,15 +2736,15 @@ upTo96Entry:
 	CMP     $0, R10
 	BEQ     upTo96Done
 	SUB     R4, R5
-	SCVTFS  R5, F22
-	VDUP    V22.S[0], V22.S4
-	VMOV    V22.B16, V23.B16
-	WORD    $0x6e36fc00 // fdiv v0.4s, v0.4s, v22.4s
-	WORD    $0x6e37fc21 // fdiv v1.4s, v1.4s, v23.4s
-	WORD    $0x6e36fc42 // fdiv v2.4s, v2.4s, v22.4s
-	WORD    $0x6e37fc63 // fdiv v3.4s, v3.4s, v23.4s
-	WORD    $0x6e36fc84 // fdiv v4.4s, v4.4s, v22.4s
-	WORD    $0x6e37fca5 // fdiv v5.4s, v5.4s, v23.4s
+	SCVTFS  R5, F20
+	VDUP    V20.S[0], V20.S4
+	VMOV    V20.B16, V21.B16
+	WORD    $0x6e34fc00 // fdiv v0.4s, v0.4s, v20.4s
+	WORD    $0x6e35fc21 // fdiv v1.4s, v1.4s, v21.4s
+	WORD    $0x6e34fc42 // fdiv v2.4s, v2.4s, v20.4s
+	WORD    $0x6e35fc63 // fdiv v3.4s, v3.4s, v21.4s
+	WORD    $0x6e34fc84 // fdiv v4.4s, v4.4s, v20.4s
+	WORD    $0x6e35fca5 // fdiv v5.4s, v5.4s, v21.4s
 
 upTo96Done:
 	FSTPQ   (F0, F1), 0(R7)
@@ -2762,14 +2758,14 @@ upTo96Done:
 upTo96Not:
 	CMP     $64, R10
 	BGT     upTo128Not
-	WORD    $0x4e341e80 // and v0.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea1 // and v1.16b, v21.16b, v21.16b
-	WORD    $0x4e341e82 // and v2.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea3 // and v3.16b, v21.16b, v21.16b
-	WORD    $0x4e341e84 // and v4.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea5 // and v5.16b, v21.16b, v21.16b
-	WORD    $0x4e341e86 // and v6.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea7 // and v7.16b, v21.16b, v21.16b
+	WORD    $0x6ee08400 // sub v0.2d, v0.2d, v0.2d
+	WORD    $0x6ee18421 // sub v1.2d, v1.2d, v1.2d
+	WORD    $0x6ee28442 // sub v2.2d, v2.2d, v2.2d
+	WORD    $0x6ee38463 // sub v3.2d, v3.2d, v3.2d
+	WORD    $0x6ee48484 // sub v4.2d, v4.2d, v4.2d
+	WORD    $0x6ee584a5 // sub v5.2d, v5.2d, v5.2d
+	WORD    $0x6ee684c6 // sub v6.2d, v6.2d, v6.2d
+	WORD    $0x6ee784e7 // sub v7.2d, v7.2d, v7.2d
 	CMP     R6, R4
 	BEQ     upTo128Done
 	MOVD    R4, R5
@@ -2817,17 +2813,17 @@ upTo128Entry:
 	CMP     $0, R10
 	BEQ     upTo128Done
 	SUB     R4, R5
-	SCVTFS  R5, F22
-	VDUP    V22.S[0], V22.S4
-	VMOV    V22.B16, V23.B16
-	WORD    $0x6e36fc00 // fdiv v0.4s, v0.4s, v22.4s
-	WORD    $0x6e37fc21 // fdiv v1.4s, v1.4s, v23.4s
-	WORD    $0x6e36fc42 // fdiv v2.4s, v2.4s, v22.4s
-	WORD    $0x6e37fc63 // fdiv v3.4s, v3.4s, v23.4s
-	WORD    $0x6e36fc84 // fdiv v4.4s, v4.4s, v22.4s
-	WORD    $0x6e37fca5 // fdiv v5.4s, v5.4s, v23.4s
-	WORD    $0x6e36fcc6 // fdiv v6.4s, v6.4s, v22.4s
-	WORD    $0x6e37fce7 // fdiv v7.4s, v7.4s, v23.4s
+	SCVTFS  R5, F20
+	VDUP    V20.S[0], V20.S4
+	VMOV    V20.B16, V21.B16
+	WORD    $0x6e34fc00 // fdiv v0.4s, v0.4s, v20.4s
+	WORD    $0x6e35fc21 // fdiv v1.4s, v1.4s, v21.4s
+	WORD    $0x6e34fc42 // fdiv v2.4s, v2.4s, v20.4s
+	WORD    $0x6e35fc63 // fdiv v3.4s, v3.4s, v21.4s
+	WORD    $0x6e34fc84 // fdiv v4.4s, v4.4s, v20.4s
+	WORD    $0x6e35fca5 // fdiv v5.4s, v5.4s, v21.4s
+	WORD    $0x6e34fcc6 // fdiv v6.4s, v6.4s, v20.4s
+	WORD    $0x6e35fce7 // fdiv v7.4s, v7.4s, v21.4s
 
 upTo128Done:
 	FSTPQ   (F0, F1), 0(R7)
@@ -2842,16 +2838,16 @@ upTo128Done:
 upTo128Not:
 	CMP     $80, R10
 	BGT     upTo160Not
-	WORD    $0x4e341e80 // and v0.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea1 // and v1.16b, v21.16b, v21.16b
-	WORD    $0x4e341e82 // and v2.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea3 // and v3.16b, v21.16b, v21.16b
-	WORD    $0x4e341e84 // and v4.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea5 // and v5.16b, v21.16b, v21.16b
-	WORD    $0x4e341e86 // and v6.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea7 // and v7.16b, v21.16b, v21.16b
-	WORD    $0x4e341e88 // and v8.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea9 // and v9.16b, v21.16b, v21.16b
+	WORD    $0x6ee08400 // sub v0.2d, v0.2d, v0.2d
+	WORD    $0x6ee18421 // sub v1.2d, v1.2d, v1.2d
+	WORD    $0x6ee28442 // sub v2.2d, v2.2d, v2.2d
+	WORD    $0x6ee38463 // sub v3.2d, v3.2d, v3.2d
+	WORD    $0x6ee48484 // sub v4.2d, v4.2d, v4.2d
+	WORD    $0x6ee584a5 // sub v5.2d, v5.2d, v5.2d
+	WORD    $0x6ee684c6 // sub v6.2d, v6.2d, v6.2d
+	WORD    $0x6ee784e7 // sub v7.2d, v7.2d, v7.2d
+	WORD    $0x6ee88508 // sub v8.2d, v8.2d, v8.2d
+	WORD    $0x6ee98529 // sub v9.2d, v9.2d, v9.2d
 	CMP     R6, R4
 	BEQ     upTo160Done
 	MOVD    R4, R5
@@ -2905,19 +2901,19 @@ upTo160Entry:
 	CMP     $0, R10
 	BEQ     upTo160Done
 	SUB     R4, R5
-	SCVTFS  R5, F22
-	VDUP    V22.S[0], V22.S4
-	VMOV    V22.B16, V23.B16
-	WORD    $0x6e36fc00 // fdiv v0.4s, v0.4s, v22.4s
-	WORD    $0x6e37fc21 // fdiv v1.4s, v1.4s, v23.4s
-	WORD    $0x6e36fc42 // fdiv v2.4s, v2.4s, v22.4s
-	WORD    $0x6e37fc63 // fdiv v3.4s, v3.4s, v23.4s
-	WORD    $0x6e36fc84 // fdiv v4.4s, v4.4s, v22.4s
-	WORD    $0x6e37fca5 // fdiv v5.4s, v5.4s, v23.4s
-	WORD    $0x6e36fcc6 // fdiv v6.4s, v6.4s, v22.4s
-	WORD    $0x6e37fce7 // fdiv v7.4s, v7.4s, v23.4s
-	WORD    $0x6e36fd08 // fdiv v8.4s, v8.4s, v22.4s
-	WORD    $0x6e37fd29 // fdiv v9.4s, v9.4s, v23.4s
+	SCVTFS  R5, F20
+	VDUP    V20.S[0], V20.S4
+	VMOV    V20.B16, V21.B16
+	WORD    $0x6e34fc00 // fdiv v0.4s, v0.4s, v20.4s
+	WORD    $0x6e35fc21 // fdiv v1.4s, v1.4s, v21.4s
+	WORD    $0x6e34fc42 // fdiv v2.4s, v2.4s, v20.4s
+	WORD    $0x6e35fc63 // fdiv v3.4s, v3.4s, v21.4s
+	WORD    $0x6e34fc84 // fdiv v4.4s, v4.4s, v20.4s
+	WORD    $0x6e35fca5 // fdiv v5.4s, v5.4s, v21.4s
+	WORD    $0x6e34fcc6 // fdiv v6.4s, v6.4s, v20.4s
+	WORD    $0x6e35fce7 // fdiv v7.4s, v7.4s, v21.4s
+	WORD    $0x6e34fd08 // fdiv v8.4s, v8.4s, v20.4s
+	WORD    $0x6e35fd29 // fdiv v9.4s, v9.4s, v21.4s
 
 upTo160Done:
 	FSTPQ   (F0, F1), 0(R7)
@@ -2933,18 +2929,18 @@ upTo160Done:
 upTo160Not:
 	CMP     $96, R10
 	BGT     upTo192Not
-	WORD    $0x4e341e80 // and v0.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea1 // and v1.16b, v21.16b, v21.16b
-	WORD    $0x4e341e82 // and v2.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea3 // and v3.16b, v21.16b, v21.16b
-	WORD    $0x4e341e84 // and v4.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea5 // and v5.16b, v21.16b, v21.16b
-	WORD    $0x4e341e86 // and v6.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea7 // and v7.16b, v21.16b, v21.16b
-	WORD    $0x4e341e88 // and v8.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea9 // and v9.16b, v21.16b, v21.16b
-	WORD    $0x4e341e8a // and v10.16b, v20.16b, v20.16b
-	WORD    $0x4e351eab // and v11.16b, v21.16b, v21.16b
+	WORD    $0x6ee08400 // sub v0.2d, v0.2d, v0.2d
+	WORD    $0x6ee18421 // sub v1.2d, v1.2d, v1.2d
+	WORD    $0x6ee28442 // sub v2.2d, v2.2d, v2.2d
+	WORD    $0x6ee38463 // sub v3.2d, v3.2d, v3.2d
+	WORD    $0x6ee48484 // sub v4.2d, v4.2d, v4.2d
+	WORD    $0x6ee584a5 // sub v5.2d, v5.2d, v5.2d
+	WORD    $0x6ee684c6 // sub v6.2d, v6.2d, v6.2d
+	WORD    $0x6ee784e7 // sub v7.2d, v7.2d, v7.2d
+	WORD    $0x6ee88508 // sub v8.2d, v8.2d, v8.2d
+	WORD    $0x6ee98529 // sub v9.2d, v9.2d, v9.2d
+	WORD    $0x6eea854a // sub v10.2d, v10.2d, v10.2d
+	WORD    $0x6eeb856b // sub v11.2d, v11.2d, v11.2d
 	CMP     R6, R4
 	BEQ     upTo192Done
 	MOVD    R4, R5
@@ -3003,21 +2999,21 @@ upTo192Entry:
 	CMP     $0, R10
 	BEQ     upTo192Done
 	SUB     R4, R5
-	SCVTFS  R5, F22
-	VDUP    V22.S[0], V22.S4
-	VMOV    V22.B16, V23.B16
-	WORD    $0x6e36fc00 // fdiv v0.4s, v0.4s, v22.4s
-	WORD    $0x6e37fc21 // fdiv v1.4s, v1.4s, v23.4s
-	WORD    $0x6e36fc42 // fdiv v2.4s, v2.4s, v22.4s
-	WORD    $0x6e37fc63 // fdiv v3.4s, v3.4s, v23.4s
-	WORD    $0x6e36fc84 // fdiv v4.4s, v4.4s, v22.4s
-	WORD    $0x6e37fca5 // fdiv v5.4s, v5.4s, v23.4s
-	WORD    $0x6e36fcc6 // fdiv v6.4s, v6.4s, v22.4s
-	WORD    $0x6e37fce7 // fdiv v7.4s, v7.4s, v23.4s
-	WORD    $0x6e36fd08 // fdiv v8.4s, v8.4s, v22.4s
-	WORD    $0x6e37fd29 // fdiv v9.4s, v9.4s, v23.4s
-	WORD    $0x6e36fd4a // fdiv v10.4s, v10.4s, v22.4s
-	WORD    $0x6e37fd6b // fdiv v11.4s, v11.4s, v23.4s
+	SCVTFS  R5, F20
+	VDUP    V20.S[0], V20.S4
+	VMOV    V20.B16, V21.B16
+	WORD    $0x6e34fc00 // fdiv v0.4s, v0.4s, v20.4s
+	WORD    $0x6e35fc21 // fdiv v1.4s, v1.4s, v21.4s
+	WORD    $0x6e34fc42 // fdiv v2.4s, v2.4s, v20.4s
+	WORD    $0x6e35fc63 // fdiv v3.4s, v3.4s, v21.4s
+	WORD    $0x6e34fc84 // fdiv v4.4s, v4.4s, v20.4s
+	WORD    $0x6e35fca5 // fdiv v5.4s, v5.4s, v21.4s
+	WORD    $0x6e34fcc6 // fdiv v6.4s, v6.4s, v20.4s
+	WORD    $0x6e35fce7 // fdiv v7.4s, v7.4s, v21.4s
+	WORD    $0x6e34fd08 // fdiv v8.4s, v8.4s, v20.4s
+	WORD    $0x6e35fd29 // fdiv v9.4s, v9.4s, v21.4s
+	WORD    $0x6e34fd4a // fdiv v10.4s, v10.4s, v20.4s
+	WORD    $0x6e35fd6b // fdiv v11.4s, v11.4s, v21.4s
 
 upTo192Done:
 	FSTPQ   (F0, F1), 0(R7)
@@ -3034,20 +3030,20 @@ upTo192Done:
 upTo192Not:
 	CMP     $112, R10
 	BGT     upTo224Not
-	WORD    $0x4e341e80 // and v0.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea1 // and v1.16b, v21.16b, v21.16b
-	WORD    $0x4e341e82 // and v2.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea3 // and v3.16b, v21.16b, v21.16b
-	WORD    $0x4e341e84 // and v4.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea5 // and v5.16b, v21.16b, v21.16b
-	WORD    $0x4e341e86 // and v6.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea7 // and v7.16b, v21.16b, v21.16b
-	WORD    $0x4e341e88 // and v8.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea9 // and v9.16b, v21.16b, v21.16b
-	WORD    $0x4e341e8a // and v10.16b, v20.16b, v20.16b
-	WORD    $0x4e351eab // and v11.16b, v21.16b, v21.16b
-	WORD    $0x4e341e8c // and v12.16b, v20.16b, v20.16b
-	WORD    $0x4e351ead // and v13.16b, v21.16b, v21.16b
+	WORD    $0x6ee08400 // sub v0.2d, v0.2d, v0.2d
+	WORD    $0x6ee18421 // sub v1.2d, v1.2d, v1.2d
+	WORD    $0x6ee28442 // sub v2.2d, v2.2d, v2.2d
+	WORD    $0x6ee38463 // sub v3.2d, v3.2d, v3.2d
+	WORD    $0x6ee48484 // sub v4.2d, v4.2d, v4.2d
+	WORD    $0x6ee584a5 // sub v5.2d, v5.2d, v5.2d
+	WORD    $0x6ee684c6 // sub v6.2d, v6.2d, v6.2d
+	WORD    $0x6ee784e7 // sub v7.2d, v7.2d, v7.2d
+	WORD    $0x6ee88508 // sub v8.2d, v8.2d, v8.2d
+	WORD    $0x6ee98529 // sub v9.2d, v9.2d, v9.2d
+	WORD    $0x6eea854a // sub v10.2d, v10.2d, v10.2d
+	WORD    $0x6eeb856b // sub v11.2d, v11.2d, v11.2d
+	WORD    $0x6eec858c // sub v12.2d, v12.2d, v12.2d
+	WORD    $0x6eed85ad // sub v13.2d, v13.2d, v13.2d
 	CMP     R6, R4
 	BEQ     upTo224Done
 	MOVD    R4, R5
@@ -3111,23 +3107,23 @@ upTo224Entry:
 	CMP     $0, R10
 	BEQ     upTo224Done
 	SUB     R4, R5
-	SCVTFS  R5, F22
-	VDUP    V22.S[0], V22.S4
-	VMOV    V22.B16, V23.B16
-	WORD    $0x6e36fc00 // fdiv v0.4s, v0.4s, v22.4s
-	WORD    $0x6e37fc21 // fdiv v1.4s, v1.4s, v23.4s
-	WORD    $0x6e36fc42 // fdiv v2.4s, v2.4s, v22.4s
-	WORD    $0x6e37fc63 // fdiv v3.4s, v3.4s, v23.4s
-	WORD    $0x6e36fc84 // fdiv v4.4s, v4.4s, v22.4s
-	WORD    $0x6e37fca5 // fdiv v5.4s, v5.4s, v23.4s
-	WORD    $0x6e36fcc6 // fdiv v6.4s, v6.4s, v22.4s
-	WORD    $0x6e37fce7 // fdiv v7.4s, v7.4s, v23.4s
-	WORD    $0x6e36fd08 // fdiv v8.4s, v8.4s, v22.4s
-	WORD    $0x6e37fd29 // fdiv v9.4s, v9.4s, v23.4s
-	WORD    $0x6e36fd4a // fdiv v10.4s, v10.4s, v22.4s
-	WORD    $0x6e37fd6b // fdiv v11.4s, v11.4s, v23.4s
-	WORD    $0x6e36fd8c // fdiv v12.4s, v12.4s, v22.4s
-	WORD    $0x6e37fdad // fdiv v13.4s, v13.4s, v23.4s
+	SCVTFS  R5, F20
+	VDUP    V20.S[0], V20.S4
+	VMOV    V20.B16, V21.B16
+	WORD    $0x6e34fc00 // fdiv v0.4s, v0.4s, v20.4s
+	WORD    $0x6e35fc21 // fdiv v1.4s, v1.4s, v21.4s
+	WORD    $0x6e34fc42 // fdiv v2.4s, v2.4s, v20.4s
+	WORD    $0x6e35fc63 // fdiv v3.4s, v3.4s, v21.4s
+	WORD    $0x6e34fc84 // fdiv v4.4s, v4.4s, v20.4s
+	WORD    $0x6e35fca5 // fdiv v5.4s, v5.4s, v21.4s
+	WORD    $0x6e34fcc6 // fdiv v6.4s, v6.4s, v20.4s
+	WORD    $0x6e35fce7 // fdiv v7.4s, v7.4s, v21.4s
+	WORD    $0x6e34fd08 // fdiv v8.4s, v8.4s, v20.4s
+	WORD    $0x6e35fd29 // fdiv v9.4s, v9.4s, v21.4s
+	WORD    $0x6e34fd4a // fdiv v10.4s, v10.4s, v20.4s
+	WORD    $0x6e35fd6b // fdiv v11.4s, v11.4s, v21.4s
+	WORD    $0x6e34fd8c // fdiv v12.4s, v12.4s, v20.4s
+	WORD    $0x6e35fdad // fdiv v13.4s, v13.4s, v21.4s
 
 upTo224Done:
 	FSTPQ   (F0, F1), 0(R7)
@@ -3145,22 +3141,22 @@ upTo224Done:
 upTo224Not:
 	CMP     $128, R10
 	BGT     upTo256Not
-	WORD    $0x4e341e80 // and v0.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea1 // and v1.16b, v21.16b, v21.16b
-	WORD    $0x4e341e82 // and v2.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea3 // and v3.16b, v21.16b, v21.16b
-	WORD    $0x4e341e84 // and v4.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea5 // and v5.16b, v21.16b, v21.16b
-	WORD    $0x4e341e86 // and v6.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea7 // and v7.16b, v21.16b, v21.16b
-	WORD    $0x4e341e88 // and v8.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea9 // and v9.16b, v21.16b, v21.16b
-	WORD    $0x4e341e8a // and v10.16b, v20.16b, v20.16b
-	WORD    $0x4e351eab // and v11.16b, v21.16b, v21.16b
-	WORD    $0x4e341e8c // and v12.16b, v20.16b, v20.16b
-	WORD    $0x4e351ead // and v13.16b, v21.16b, v21.16b
-	WORD    $0x4e341e8e // and v14.16b, v20.16b, v20.16b
-	WORD    $0x4e351eaf // and v15.16b, v21.16b, v21.16b
+	WORD    $0x6ee08400 // sub v0.2d, v0.2d, v0.2d
+	WORD    $0x6ee18421 // sub v1.2d, v1.2d, v1.2d
+	WORD    $0x6ee28442 // sub v2.2d, v2.2d, v2.2d
+	WORD    $0x6ee38463 // sub v3.2d, v3.2d, v3.2d
+	WORD    $0x6ee48484 // sub v4.2d, v4.2d, v4.2d
+	WORD    $0x6ee584a5 // sub v5.2d, v5.2d, v5.2d
+	WORD    $0x6ee684c6 // sub v6.2d, v6.2d, v6.2d
+	WORD    $0x6ee784e7 // sub v7.2d, v7.2d, v7.2d
+	WORD    $0x6ee88508 // sub v8.2d, v8.2d, v8.2d
+	WORD    $0x6ee98529 // sub v9.2d, v9.2d, v9.2d
+	WORD    $0x6eea854a // sub v10.2d, v10.2d, v10.2d
+	WORD    $0x6eeb856b // sub v11.2d, v11.2d, v11.2d
+	WORD    $0x6eec858c // sub v12.2d, v12.2d, v12.2d
+	WORD    $0x6eed85ad // sub v13.2d, v13.2d, v13.2d
+	WORD    $0x6eee85ce // sub v14.2d, v14.2d, v14.2d
+	WORD    $0x6eef85ef // sub v15.2d, v15.2d, v15.2d
 	CMP     R6, R4
 	BEQ     upTo256Done
 	MOVD    R4, R5
@@ -3229,25 +3225,25 @@ upTo256Entry:
 	CMP     $0, R10
 	BEQ     upTo256Done
 	SUB     R4, R5
-	SCVTFS  R5, F22
-	VDUP    V22.S[0], V22.S4
-	VMOV    V22.B16, V23.B16
-	WORD    $0x6e36fc00 // fdiv v0.4s, v0.4s, v22.4s
-	WORD    $0x6e37fc21 // fdiv v1.4s, v1.4s, v23.4s
-	WORD    $0x6e36fc42 // fdiv v2.4s, v2.4s, v22.4s
-	WORD    $0x6e37fc63 // fdiv v3.4s, v3.4s, v23.4s
-	WORD    $0x6e36fc84 // fdiv v4.4s, v4.4s, v22.4s
-	WORD    $0x6e37fca5 // fdiv v5.4s, v5.4s, v23.4s
-	WORD    $0x6e36fcc6 // fdiv v6.4s, v6.4s, v22.4s
-	WORD    $0x6e37fce7 // fdiv v7.4s, v7.4s, v23.4s
-	WORD    $0x6e36fd08 // fdiv v8.4s, v8.4s, v22.4s
-	WORD    $0x6e37fd29 // fdiv v9.4s, v9.4s, v23.4s
-	WORD    $0x6e36fd4a // fdiv v10.4s, v10.4s, v22.4s
-	WORD    $0x6e37fd6b // fdiv v11.4s, v11.4s, v23.4s
-	WORD    $0x6e36fd8c // fdiv v12.4s, v12.4s, v22.4s
-	WORD    $0x6e37fdad // fdiv v13.4s, v13.4s, v23.4s
-	WORD    $0x6e36fdce // fdiv v14.4s, v14.4s, v22.4s
-	WORD    $0x6e37fdef // fdiv v15.4s, v15.4s, v23.4s
+	SCVTFS  R5, F20
+	VDUP    V20.S[0], V20.S4
+	VMOV    V20.B16, V21.B16
+	WORD    $0x6e34fc00 // fdiv v0.4s, v0.4s, v20.4s
+	WORD    $0x6e35fc21 // fdiv v1.4s, v1.4s, v21.4s
+	WORD    $0x6e34fc42 // fdiv v2.4s, v2.4s, v20.4s
+	WORD    $0x6e35fc63 // fdiv v3.4s, v3.4s, v21.4s
+	WORD    $0x6e34fc84 // fdiv v4.4s, v4.4s, v20.4s
+	WORD    $0x6e35fca5 // fdiv v5.4s, v5.4s, v21.4s
+	WORD    $0x6e34fcc6 // fdiv v6.4s, v6.4s, v20.4s
+	WORD    $0x6e35fce7 // fdiv v7.4s, v7.4s, v21.4s
+	WORD    $0x6e34fd08 // fdiv v8.4s, v8.4s, v20.4s
+	WORD    $0x6e35fd29 // fdiv v9.4s, v9.4s, v21.4s
+	WORD    $0x6e34fd4a // fdiv v10.4s, v10.4s, v20.4s
+	WORD    $0x6e35fd6b // fdiv v11.4s, v11.4s, v21.4s
+	WORD    $0x6e34fd8c // fdiv v12.4s, v12.4s, v20.4s
+	WORD    $0x6e35fdad // fdiv v13.4s, v13.4s, v21.4s
+	WORD    $0x6e34fdce // fdiv v14.4s, v14.4s, v20.4s
+	WORD    $0x6e35fdef // fdiv v15.4s, v15.4s, v21.4s
 
 upTo256Done:
 	FSTPQ   (F0, F1), 0(R7)
@@ -3266,22 +3262,22 @@ upTo256Done:
 upTo256Not:
 
 widest:
-	WORD    $0x4e341e80 // and v0.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea1 // and v1.16b, v21.16b, v21.16b
-	WORD    $0x4e341e82 // and v2.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea3 // and v3.16b, v21.16b, v21.16b
-	WORD    $0x4e341e84 // and v4.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea5 // and v5.16b, v21.16b, v21.16b
-	WORD    $0x4e341e86 // and v6.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea7 // and v7.16b, v21.16b, v21.16b
-	WORD    $0x4e341e88 // and v8.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea9 // and v9.16b, v21.16b, v21.16b
-	WORD    $0x4e341e8a // and v10.16b, v20.16b, v20.16b
-	WORD    $0x4e351eab // and v11.16b, v21.16b, v21.16b
-	WORD    $0x4e341e8c // and v12.16b, v20.16b, v20.16b
-	WORD    $0x4e351ead // and v13.16b, v21.16b, v21.16b
-	WORD    $0x4e341e8e // and v14.16b, v20.16b, v20.16b
-	WORD    $0x4e351eaf // and v15.16b, v21.16b, v21.16b
+	WORD    $0x6ee08400 // sub v0.2d, v0.2d, v0.2d
+	WORD    $0x6ee18421 // sub v1.2d, v1.2d, v1.2d
+	WORD    $0x6ee28442 // sub v2.2d, v2.2d, v2.2d
+	WORD    $0x6ee38463 // sub v3.2d, v3.2d, v3.2d
+	WORD    $0x6ee48484 // sub v4.2d, v4.2d, v4.2d
+	WORD    $0x6ee584a5 // sub v5.2d, v5.2d, v5.2d
+	WORD    $0x6ee684c6 // sub v6.2d, v6.2d, v6.2d
+	WORD    $0x6ee784e7 // sub v7.2d, v7.2d, v7.2d
+	WORD    $0x6ee88508 // sub v8.2d, v8.2d, v8.2d
+	WORD    $0x6ee98529 // sub v9.2d, v9.2d, v9.2d
+	WORD    $0x6eea854a // sub v10.2d, v10.2d, v10.2d
+	WORD    $0x6eeb856b // sub v11.2d, v11.2d, v11.2d
+	WORD    $0x6eec858c // sub v12.2d, v12.2d, v12.2d
+	WORD    $0x6eed85ad // sub v13.2d, v13.2d, v13.2d
+	WORD    $0x6eee85ce // sub v14.2d, v14.2d, v14.2d
+	WORD    $0x6eef85ef // sub v15.2d, v15.2d, v15.2d
 	CMP     R6, R4
 	BEQ     widestDone
 	MOVD    R4, R5
@@ -3349,25 +3345,25 @@ widestEntry:
 	CMP     $0, R10
 	BEQ     widestDone
 	SUB     R4, R5
-	SCVTFS  R5, F22
-	VDUP    V22.S[0], V22.S4
-	VMOV    V22.B16, V23.B16
-	WORD    $0x6e36fc00 // fdiv v0.4s, v0.4s, v22.4s
-	WORD    $0x6e37fc21 // fdiv v1.4s, v1.4s, v23.4s
-	WORD    $0x6e36fc42 // fdiv v2.4s, v2.4s, v22.4s
-	WORD    $0x6e37fc63 // fdiv v3.4s, v3.4s, v23.4s
-	WORD    $0x6e36fc84 // fdiv v4.4s, v4.4s, v22.4s
-	WORD    $0x6e37fca5 // fdiv v5.4s, v5.4s, v23.4s
-	WORD    $0x6e36fcc6 // fdiv v6.4s, v6.4s, v22.4s
-	WORD    $0x6e37fce7 // fdiv v7.4s, v7.4s, v23.4s
-	WORD    $0x6e36fd08 // fdiv v8.4s, v8.4s, v22.4s
-	WORD    $0x6e37fd29 // fdiv v9.4s, v9.4s, v23.4s
-	WORD    $0x6e36fd4a // fdiv v10.4s, v10.4s, v22.4s
-	WORD    $0x6e37fd6b // fdiv v11.4s, v11.4s, v23.4s
-	WORD    $0x6e36fd8c // fdiv v12.4s, v12.4s, v22.4s
-	WORD    $0x6e37fdad // fdiv v13.4s, v13.4s, v23.4s
-	WORD    $0x6e36fdce // fdiv v14.4s, v14.4s, v22.4s
-	WORD    $0x6e37fdef // fdiv v15.4s, v15.4s, v23.4s
+	SCVTFS  R5, F20
+	VDUP    V20.S[0], V20.S4
+	VMOV    V20.B16, V21.B16
+	WORD    $0x6e34fc00 // fdiv v0.4s, v0.4s, v20.4s
+	WORD    $0x6e35fc21 // fdiv v1.4s, v1.4s, v21.4s
+	WORD    $0x6e34fc42 // fdiv v2.4s, v2.4s, v20.4s
+	WORD    $0x6e35fc63 // fdiv v3.4s, v3.4s, v21.4s
+	WORD    $0x6e34fc84 // fdiv v4.4s, v4.4s, v20.4s
+	WORD    $0x6e35fca5 // fdiv v5.4s, v5.4s, v21.4s
+	WORD    $0x6e34fcc6 // fdiv v6.4s, v6.4s, v20.4s
+	WORD    $0x6e35fce7 // fdiv v7.4s, v7.4s, v21.4s
+	WORD    $0x6e34fd08 // fdiv v8.4s, v8.4s, v20.4s
+	WORD    $0x6e35fd29 // fdiv v9.4s, v9.4s, v21.4s
+	WORD    $0x6e34fd4a // fdiv v10.4s, v10.4s, v20.4s
+	WORD    $0x6e35fd6b // fdiv v11.4s, v11.4s, v21.4s
+	WORD    $0x6e34fd8c // fdiv v12.4s, v12.4s, v20.4s
+	WORD    $0x6e35fdad // fdiv v13.4s, v13.4s, v21.4s
+	WORD    $0x6e34fdce // fdiv v14.4s, v14.4s, v20.4s
+	WORD    $0x6e35fdef // fdiv v15.4s, v15.4s, v21.4s
 
 widestDone:
 	FSTPQ   (F0, F1), 0(R7)
@@ -3413,8 +3409,6 @@ TEXT ·addBagsFloat32By32(SB), NOSPLIT, $0-97
 	ADD     R9<<0, R11, R9
 	ADD     R13<<3, R12, R13
 	MOVD    $0, R4
-	VDUP    R4, V20.D2
-	VDUP    R4, V21.D2
 
 bag:
 	MOVD    0(R12), R6
@@ -3423,7 +3417,7 @@ bag:
 	SUB     R8, R10
 	CMP     $4, R10
 	BGT     upTo4Not
-	WORD    $0x4e341e80 // and v0.16b, v20.16b, v20.16b
+	WORD    $0x6ee08400 // sub v0.2d, v0.2d, v0.2d
 	CMP     R6, R4
 	BEQ     upTo4Done
 	MOVD    R4, R5
@@ -3450,10 +3444,10 @@ upTo4Entry:
 	CMP     $0, R10
 	BEQ     upTo4Done
 	SUB     R4, R5
-	SCVTFS  R5, F22
-	VDUP    V22.S[0], V22.S4
-	VMOV    V22.B16, V23.B16
-	WORD    $0x6e36fc00 // fdiv v0.4s, v0.4s, v22.4s
+	SCVTFS  R5, F20
+	VDUP    V20.S[0], V20.S4
+	VMOV    V20.B16, V21.B16
+	WORD    $0x6e34fc00 // fdiv v0.4s, v0.4s, v20.4s
 
 upTo4Done:
 	MOVD    R9, R10
@@ -3465,7 +3459,7 @@ upTo4Done:
 upTo4Not:
 	CMP     $8, R10
 	BGT     upTo8Not
-	WORD    $0x4e341e80 // and v0.16b, v20.16b, v20.16b
+	WORD    $0x6ee08400 // sub v0.2d, v0.2d, v0.2d
 	CMP     R6, R4
 	BEQ     upTo8Done
 	MOVD    R4, R5
@@ -3492,10 +3486,10 @@ upTo8Entry:
 	CMP     $0, R10
 	BEQ     upTo8Done
 	SUB     R4, R5
-	SCVTFS  R5, F22
-	VDUP    V22.S[0], V22.S4
-	VMOV    V22.B16, V23.B16
-	WORD    $0x6e36fc00 // fdiv v0.4s, v0.4s, v22.4s
+	SCVTFS  R5, F20
+	VDUP    V20.S[0], V20.S4
+	VMOV    V20.B16, V21.B16
+	WORD    $0x6e34fc00 // fdiv v0.4s, v0.4s, v20.4s
 
 upTo8Done:
 	MOVD    R9, R10
@@ -3507,8 +3501,8 @@ upTo8Done:
 upTo8Not:
 	CMP     $12, R10
 	BGT     upTo12Not
-	WORD    $0x4e341e80 // and v0.16b, v20.16b, v20.16b
-	WORD    $0x4e341e82 // and v2.16b, v20.16b, v20.16b
+	WORD    $0x6ee08400 // sub v0.2d, v0.2d, v0.2d
+	WORD    $0x6ee28442 // sub v2.2d, v2.2d, v2.2d
 	CMP     R6, R4
 	BEQ     upTo12Done
 	MOVD    R4, R5
@@ -3540,11 +3534,11 @@ upTo12Entry:
 	CMP     $0, R10
 	BEQ     upTo12Done
 	SUB     R4, R5
-	SCVTFS  R5, F22
-	VDUP    V22.S[0], V22.S4
-	VMOV    V22.B16, V23.B16
-	WORD    $0x6e36fc00 // fdiv v0.4s, v0.4s, v22.4s
-	WORD    $0x6e36fc42 // fdiv v2.4s, v2.4s, v22.4s
+	SCVTFS  R5, F20
+	VDUP    V20.S[0], V20.S4
+	VMOV    V20.B16, V21.B16
+	WORD    $0x6e34fc00 // fdiv v0.4s, v0.4s, v20.4s
+	WORD    $0x6e34fc42 // fdiv v2.4s, v2.4s, v20.4s
 
 upTo12Done:
 	FMOVD   F0, 0(R7)
@@ -3557,7 +3551,7 @@ upTo12Done:
 upTo12Not:
 	CMP     $16, R10
 	BGT     upTo16Not
-	WORD    $0x4e341e80 // and v0.16b, v20.16b, v20.16b
+	WORD    $0x6ee08400 // sub v0.2d, v0.2d, v0.2d
 	CMP     R6, R4
 	BEQ     upTo16Done
 	MOVD    R4, R5
@@ -3586,10 +3580,10 @@ upTo16Entry:
 	CMP     $0, R10
 	BEQ     upTo16Done
 	SUB     R4, R5
-	SCVTFS  R5, F22
-	VDUP    V22.S[0], V22.S4
-	VMOV    V22.B16, V23.B16
-	WORD    $0x6e36fc00 // fdiv v0.4s, v0.4s, v22.4s
+	SCVTFS  R5, F20
+	VDUP    V20.S[0], V20.S4
+	VMOV    V20.B16, V21.B16
+	WORD    $0x6e34fc00 // fdiv v0.4s, v0.4s, v20.4s
 
 upTo16Done:
 	MOVD    R9, R10
@@ -3601,8 +3595,8 @@ upTo16Done:
 upTo16Not:
 	CMP     $28, R10
 	BGT     upTo28Not
-	WORD    $0x4e341e80 // and v0.16b, v20.16b, v20.16b
-	WORD    $0x4e341e82 // and v2.16b, v20.16b, v20.16b
+	WORD    $0x6ee08400 // sub v0.2d, v0.2d, v0.2d
+	WORD    $0x6ee28442 // sub v2.2d, v2.2d, v2.2d
 	CMP     R6, R4
 	BEQ     upTo28Done
 	MOVD    R4, R5
@@ -3634,11 +3628,11 @@ upTo28Entry:
 	CMP     $0, R10
 	BEQ     upTo28Done
 	SUB     R4, R5
-	SCVTFS  R5, F22
-	VDUP    V22.S[0], V22.S4
-	VMOV    V22.B16, V23.B16
-	WORD    $0x6e36fc00 // fdiv v0.4s, v0.4s, v22.4s
-	WORD    $0x6e36fc42 // fdiv v2.4s, v2.4s, v22.4s
+	SCVTFS  R5, F20
+	VDUP    V20.S[0], V20.S4
+	VMOV    V20.B16, V21.B16
+	WORD    $0x6e34fc00 // fdiv v0.4s, v0.4s, v20.4s
+	WORD    $0x6e34fc42 // fdiv v2.4s, v2.4s, v20.4s
 
 upTo28Done:
 	FMOVQ   F0, 0(R7)
@@ -3655,8 +3649,8 @@ vectors:
 	BGT     widest
 	CMP     $32, R10
 	BGT     upTo32Not
-	WORD    $0x4e341e80 // and v0.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea1 // and v1.16b, v21.16b, v21.16b
+	WORD    $0x6ee08400 // sub v0.2d, v0.2d, v0.2d
+	WORD    $0x6ee18421 // sub v1.2d, v1.2d, v1.2d
 	CMP     R6, R4
 	BEQ     upTo32Done
 	MOVD    R4, R5
@@ -3686,11 +3680,11 @@ upTo32Entry:
 	CMP     $0, R10
 	BEQ     upTo32Done
 	SUB     R4, R5
-	SCVTFS  R5, F22
-	VDUP    V22.S[0], V22.S4
-	VMOV    V22.B16, V23.B16
-	WORD    $0x6e36fc00 // fdiv v0.4s, v0.4s, v22.4s
-	WORD    $0x6e37fc21 // fdiv v1.4s, v1.4s, v23.4s
+	SCVTFS  R5, F20
+	VDUP    V20.S[0], V20.S4
+	VMOV    V20.B16, V21.B16
+	WORD    $0x6e34fc00 // fdiv v0.4s, v0.4s, v20.4s
+	WORD    $0x6e35fc21 // fdiv v1.4s, v1.4s, v21.4s
 
 upTo32Done:
 	MOVD    R9, R10
@@ -3702,10 +3696,10 @@ upTo32Done:
 upTo32Not:
 	CMP     $64, R10
 	BGT     upTo64Not
-	WORD    $0x4e341e80 // and v0.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea1 // and v1.16b, v21.16b, v21.16b
-	WORD    $0x4e341e82 // and v2.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea3 // and v3.16b, v21.16b, v21.16b
+	WORD    $0x6ee08400 // sub v0.2d, v0.2d, v0.2d
+	WORD    $0x6ee18421 // sub v1.2d, v1.2d, v1.2d
+	WORD    $0x6ee28442 // sub v2.2d, v2.2d, v2.2d
+	WORD    $0x6ee38463 // sub v3.2d, v3.2d, v3.2d
 	CMP     R6, R4
 	BEQ     upTo64Done
 	MOVD    R4, R5
@@ -3739,13 +3733,13 @@ upTo64Entry:
 	CMP     $0, R10
 	BEQ     upTo64Done
 	SUB     R4, R5
-	SCVTFS  R5, F22
-	VDUP    V22.S[0], V22.S4
-	VMOV    V22.B16, V23.B16
-	WORD    $0x6e36fc00 // fdiv v0.4s, v0.4s, v22.4s
-	WORD    $0x6e37fc21 // fdiv v1.4s, v1.4s, v23.4s
-	WORD    $0x6e36fc42 // fdiv v2.4s, v2.4s, v22.4s
-	WORD    $0x6e37fc63 // fdiv v3.4s, v3.4s, v23.4s
+	SCVTFS  R5, F20
+	VDUP    V20.S[0], V20.S4
+	VMOV    V20.B16, V21.B16
+	WORD    $0x6e34fc00 // fdiv v0.4s, v0.4s, v20.4s
+	WORD    $0x6e35fc21 // fdiv v1.4s, v1.4s, v21.4s
+	WORD    $0x6e34fc42 // fdiv v2.4s, v2.4s, v20.4s
+	WORD    $0x6e35fc63 // fdiv v3.4s, v3.4s, v21.4s
 
 upTo64Done:
 	FSTPQ   (F0, F1), 0(R7)
@@ -3758,12 +3752,12 @@ upTo64Done:
 upTo64Not:
 	CMP     $96, R10
 	BGT     upTo96Not
-	WORD    $0x4e341e80 // and v0.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea1 // and v1.16b, v21.16b, v21.16b
-	WORD    $0x4e341e82 // and v2.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea3 // and v3.16b, v21.16b, v21.16b
-	WORD    $0x4e341e84 // and v4.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea5 // and v5.16b, v21.16b, v21.16b
+	WORD    $0x6ee08400 // sub v0.2d, v0.2d, v0.2d
+	WORD    $0x6ee18421 // sub v1.2d, v1.2d, v1.2d
+	WORD    $0x6ee28442 // sub v2.2d, v2.2d, v2.2d
+	WORD    $0x6ee38463 // sub v3.2d, v3.2d, v3.2d
+	WORD    $0x6ee48484 // sub v4.2d, v4.2d, v4.2d
+	WORD    $0x6ee584a5 // sub v5.2d, v5.2d, v5.2d
 	CMP     R6, R4
 	BEQ     upTo96Done
 	MOVD    R4, R5
@@ -3801,15 +3795,15 @@ upTo96Entry:
 	CMP     $0, R10
 	BEQ     upTo96Done
 	SUB     R4, R5
-	SCVTFS  R5, F22
-	VDUP    V22.S[0], V22.S4
-	VMOV    V22.B16, V23.B16
-	WORD    $0x6e36fc00 // fdiv v0.4s, v0.4s, v22.4s
-	WORD    $0x6e37fc21 // fdiv v1.4s, v1.4s, v23.4s
-	WORD    $0x6e36fc42 // fdiv v2.4s, v2.4s, v22.4s
-	WORD    $0x6e37fc63 // fdiv v3.4s, v3.4s, v23.4s
-	WORD    $0x6e36fc84 // fdiv v4.4s, v4.4s, v22.4s
-	WORD    $0x6e37fca5 // fdiv v5.4s, v5.4s, v23.4s
+	SCVTFS  R5, F20
+	VDUP    V20.S[0], V20.S4
+	VMOV    V20.B16, V21.B16
+	WORD    $0x6e34fc00 // fdiv v0.4s, v0.4s, v20.4s
+	WORD    $0x6e35fc21 // fdiv v1.4s, v1.4s, v21.4s
+	WORD    $0x6e34fc42 // fdiv v2.4s, v2.4s, v20.4s
+	WORD    $0x6e35fc63 // fdiv v3.4s, v3.4s, v21.4s
+	WORD    $0x6e34fc84 // fdiv v4.4s, v4.4s, v20.4s
+	WORD    $0x6e35fca5 // fdiv v5.4s, v5.4s, v21.4s
 
 upTo96Done:
 	FSTPQ   (F0, F1), 0(R7)
@@ -3823,14 +3817,14 @@ upTo96Done:
 upTo96Not:
 	CMP     $128, R10
 	BGT     upTo128Not
-	WORD    $0x4e341e80 // and v0.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea1 // and v1.16b, v21.16b, v21.16b
-	WORD    $0x4e341e82 // and v2.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea3 // and v3.16b, v21.16b, v21.16b
-	WORD    $0x4e341e84 // and v4.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea5 // and v5.16b, v21.16b, v21.16b
-	WORD    $0x4e341e86 // and v6.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea7 // and v7.16b, v21.16b, v21.16b
+	WORD    $0x6ee08400 // sub v0.2d, v0.2d, v0.2d
+	WORD    $0x6ee18421 // sub v1.2d, v1.2d, v1.2d
+	WORD    $0x6ee28442 // sub v2.2d, v2.2d, v2.2d
+	WORD    $0x6ee38463 // sub v3.2d, v3.2d, v3.2d
+	WORD    $0x6ee48484 // sub v4.2d, v4.2d, v4.2d
+	WORD    $0x6ee584a5 // sub v5.2d, v5.2d, v5.2d
+	WORD    $0x6ee684c6 // sub v6.2d, v6.2d, v6.2d
+	WORD    $0x6ee784e7 // sub v7.2d, v7.2d, v7.2d
 	CMP     R6, R4
 	BEQ     upTo128Done
 	MOVD    R4, R5
@@ -3871,17 +3865,17 @@ upTo128Entry:
 	CMP     $0, R10
 	BEQ     upTo128Done
 	SUB     R4, R5
-	SCVTFS  R5, F22
-	VDUP    V22.S[0], V22.S4
-	VMOV    V22.B16, V23.B16
-	WORD    $0x6e36fc00 // fdiv v0.4s, v0.4s, v22.4s
-	WORD    $0x6e37fc21 // fdiv v1.4s, v1.4s, v23.4s
-	WORD    $0x6e36fc42 // fdiv v2.4s, v2.4s, v22.4s
-	WORD    $0x6e37fc63 // fdiv v3.4s, v3.4s, v23.4s
-	WORD    $0x6e36fc84 // fdiv v4.4s, v4.4s, v22.4s
-	WORD    $0x6e37fca5 // fdiv v5.4s, v5.4s, v23.4s
-	WORD    $0x6e36fcc6 // fdiv v6.4s, v6.4s, v22.4s
-	WORD    $0x6e37fce7 // fdiv v7.4s, v7.4s, v23.4s
+	SCVTFS  R5, F20
+	VDUP    V20.S[0], V20.S4
+	VMOV    V20.B16, V21.B16
+	WORD    $0x6e34fc00 // fdiv v0.4s, v0.4s, v20.4s
+	WORD    $0x6e35fc21 // fdiv v1.4s, v1.4s, v21.4s
+	WORD    $0x6e34fc42 // fdiv v2.4s, v2.4s, v20.4s
+	WORD    $0x6e35fc63 // fdiv v3.4s, v3.4s, v21.4s
+	WORD    $0x6e34fc84 // fdiv v4.4s, v4.4s, v20.4s
+	WORD    $0x6e35fca5 // fdiv v5.4s, v5.4s, v21.4s
+	WORD    $0x6e34fcc6 // fdiv v6.4s, v6.4s, v20.4s
+	WORD    $0x6e35fce7 // fdiv v7.4s, v7.4s, v21.4s
 
 upTo128Done:
 	FSTPQ   (F0, F1), 0(R7)
@@ -3896,16 +3890,16 @@ upTo128Done:
 upTo128Not:
 	CMP     $160, R10
 	BGT     upTo160Not
-	WORD    $0x4e341e80 // and v0.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea1 // and v1.16b, v21.16b, v21.16b
-	WORD    $0x4e341e82 // and v2.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea3 // and v3.16b, v21.16b, v21.16b
-	WORD    $0x4e341e84 // and v4.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea5 // and v5.16b, v21.16b, v21.16b
-	WORD    $0x4e341e86 // and v6.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea7 // and v7.16b, v21.16b, v21.16b
-	WORD    $0x4e341e88 // and v8.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea9 // and v9.16b, v21.16b, v21.16b
+	WORD    $0x6ee08400 // sub v0.2d, v0.2d, v0.2d
+	WORD    $0x6ee18421 // sub v1.2d, v1.2d, v1.2d
+	WORD    $0x6ee28442 // sub v2.2d, v2.2d, v2.2d
+	WORD    $0x6ee38463 // sub v3.2d, v3.2d, v3.2d
+	WORD    $0x6ee48484 // sub v4.2d, v4.2d, v4.2d
+	WORD    $0x6ee584a5 // sub v5.2d, v5.2d, v5.2d
+	WORD    $0x6ee684c6 // sub v6.2d, v6.2d, v6.2d
+	WORD    $0x6ee784e7 // sub v7.2d, v7.2d, v7.2d
+	WORD    $0x6ee88508 // sub v8.2d, v8.2d, v8.2d
+	WORD    $0x6ee98529 // sub v9.2d, v9.2d, v9.2d
 	CMP     R6, R4
 	BEQ     upTo160Done
 	MOVD    R4, R5
@@ -3950,19 +3944,19 @@ upTo160Entry:
 	CMP     $0, R10
 	BEQ     upTo160Done
 	SUB     R4, R5
-	SCVTFS  R5, F22
-	VDUP    V22.S[0], V22.S4
-	VMOV    V22.B16, V23.B16
-	WORD    $0x6e36fc00 // fdiv v0.4s, v0.4s, v22.4s
-	WORD    $0x6e37fc21 // fdiv v1.4s, v1.4s, v23.4s
-	WORD    $0x6e36fc42 // fdiv v2.4s, v2.4s, v22.4s
-	WORD    $0x6e37fc63 // fdiv v3.4s, v3.4s, v23.4s
-	WORD    $0x6e36fc84 // fdiv v4.4s, v4.4s, v22.4s
-	WORD    $0x6e37fca5 // fdiv v5.4s, v5.4s, v23.4s
-	WORD    $0x6e36fcc6 // fdiv v6.4s, v6.4s, v22.4s
-	WORD    $0x6e37fce7 // fdiv v7.4s, v7.4s, v23.4s
-	WORD    $0x6e36fd08 // fdiv v8.4s, v8.4s, v22.4s
-	WORD    $0x6e37fd29 // fdiv v9.4s, v9.4s, v23.4s
+	SCVTFS  R5, F20
+	VDUP    V20.S[0], V20.S4
+	VMOV    V20.B16, V21.B16
+	WORD    $0x6e34fc00 // fdiv v0.4s, v0.4s, v20.4s
+	WORD    $0x6e35fc21 // fdiv v1.4s, v1.4s, v21.4s
+	WORD    $0x6e34fc42 // fdiv v2.4s, v2.4s, v20.4s
+	WORD    $0x6e35fc63 // fdiv v3.4s, v3.4s, v21.4s
+	WORD    $0x6e34fc84 // fdiv v4.4s, v4.4s, v20.4s
+	WORD    $0x6e35fca5 // fdiv v5.4s, v5.4s, v21.4s
+	WORD    $0x6e34fcc6 // fdiv v6.4s, v6.4s, v20.4s
+	WORD    $0x6e35fce7 // fdiv v7.4s, v7.4s, v21.4s
+	WORD    $0x6e34fd08 // fdiv v8.4s, v8.4s, v20.4s
+	WORD    $0x6e35fd29 // fdiv v9.4s, v9.4s, v21.4s
 
 upTo160Done:
 	FSTPQ   (F0, F1), 0(R7)
@@ -3978,18 +3972,18 @@ upTo160Done:
 upTo160Not:
 	CMP     $192, R10
 	BGT     upTo192Not
-	WORD    $0x4e341e80 // and v0.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea1 // and v1.16b, v21.16b, v21.16b
-	WORD    $0x4e341e82 // and v2.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea3 // and v3.16b, v21.16b, v21.16b
-	WORD    $0x4e341e84 // and v4.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea5 // and v5.16b, v21.16b, v21.16b
-	WORD    $0x4e341e86 // and v6.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea7 // and v7.16b, v21.16b, v21.16b
-	WORD    $0x4e341e88 // and v8.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea9 // and v9.16b, v21.16b, v21.16b
-	WORD    $0x4e341e8a // and v10.16b, v20.16b, v20.16b
-	WORD    $0x4e351eab // and v11.16b, v21.16b, v21.16b
+	WORD    $0x6ee08400 // sub v0.2d, v0.2d, v0.2d
+	WORD    $0x6ee18421 // sub v1.2d, v1.2d, v1.2d
+	WORD    $0x6ee28442 // sub v2.2d, v2.2d, v2.2d
+	WORD    $0x6ee38463 // sub v3.2d, v3.2d, v3.2d
+	WORD    $0x6ee48484 // sub v4.2d, v4.2d, v4.2d
+	WORD    $0x6ee584a5 // sub v5.2d, v5.2d, v5.2d
+	WORD    $0x6ee684c6 // sub v6.2d, v6.2d, v6.2d
+	WORD    $0x6ee784e7 // sub v7.2d, v7.2d, v7.2d
+	WORD    $0x6ee88508 // sub v8.2d, v8.2d, v8.2d
+	WORD    $0x6ee98529 // sub v9.2d, v9.2d, v9.2d
+	WORD    $0x6eea854a // sub v10.2d, v10.2d, v10.2d
+	WORD    $0x6eeb856b // sub v11.2d, v11.2d, v11.2d
 	CMP     R6, R4
 	BEQ     upTo192Done
 	MOVD    R4, R5
@@ -4037,21 +4031,21 @@ upTo192Entry:
 	CMP     $0, R10
 	BEQ     upTo192Done
 	SUB     R4, R5
-	SCVTFS  R5, F22
-	VDUP    V22.S[0], V22.S4
-	VMOV    V22.B16, V23.B16
-	WORD    $0x6e36fc00 // fdiv v0.4s, v0.4s, v22.4s
-	WORD    $0x6e37fc21 // fdiv v1.4s, v1.4s, v23.4s
-	WORD    $0x6e36fc42 // fdiv v2.4s, v2.4s, v22.4s
-	WORD    $0x6e37fc63 // fdiv v3.4s, v3.4s, v23.4s
-	WORD    $0x6e36fc84 // fdiv v4.4s, v4.4s, v22.4s
-	WORD    $0x6e37fca5 // fdiv v5.4s, v5.4s, v23.4s
-	WORD    $0x6e36fcc6 // fdiv v6.4s, v6.4s, v22.4s
-	WORD    $0x6e37fce7 // fdiv v7.4s, v7.4s, v23.4s
-	WORD    $0x6e36fd08 // fdiv v8.4s, v8.4s, v22.4s
-	WORD    $0x6e37fd29 // fdiv v9.4s, v9.4s, v23.4s
-	WORD    $0x6e36fd4a // fdiv v10.4s, v10.4s, v22.4s
-	WORD    $0x6e37fd6b // fdiv v11.4s, v11.4s, v23.4s
+	SCVTFS  R5, F20
+	VDUP    V20.S[0], V20.S4
+	VMOV    V20.B16, V21.B16
+	WORD    $0x6e34fc00 // fdiv v0.4s, v0.4s, v20.4s
+	WORD    $0x6e35fc21 // fdiv v1.4s, v1.4s, v21.4s
+	WORD    $0x6e34fc42 // fdiv v2.4s, v2.4s, v20.4s
+	WORD    $0x6e35fc63 // fdiv v3.4s, v3.4s, v21.4s
+	WORD    $0x6e34fc84 // fdiv v4.4s, v4.4s, v20.4s
+	WORD    $0x6e35fca5 // fdiv v5.4s, v5.4s, v21.4s
+	WORD    $0x6e34fcc6 // fdiv v6.4s, v6.4s, v20.4s
+	WORD    $0x6e35fce7 // fdiv v7.4s, v7.4s, v21.4s
+	WORD    $0x6e34fd08 // fdiv v8.4s, v8.4s, v20.4s
+	WORD    $0x6e35fd29 // fdiv v9.4s, v9.4s, v21.4s
+	WORD    $0x6e34fd4a // fdiv v10.4s, v10.4s, v20.4s
+	WORD    $0x6e35fd6b // fdiv v11.4s, v11.4s, v21.4s
 
 upTo192Done:
 	FSTPQ   (F0, F1), 0(R7)
@@ -4068,20 +4062,20 @@ upTo192Done:
 upTo192Not:
 	CMP     $224, R10
 	BGT     upTo224Not
-	WORD    $0x4e341e80 // and v0.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea1 // and v1.16b, v21.16b, v21.16b
-	WORD    $0x4e341e82 // and v2.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea3 // and v3.16b, v21.16b, v21.16b
-	WORD    $0x4e341e84 // and v4.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea5 // and v5.16b, v21.16b, v21.16b
-	WORD    $0x4e341e86 // and v6.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea7 // and v7.16b, v21.16b, v21.16b
-	WORD    $0x4e341e88 // and v8.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea9 // and v9.16b, v21.16b, v21.16b
-	WORD    $0x4e341e8a // and v10.16b, v20.16b, v20.16b
-	WORD    $0x4e351eab // and v11.16b, v21.16b, v21.16b
-	WORD    $0x4e341e8c // and v12.16b, v20.16b, v20.16b
-	WORD    $0x4e351ead // and v13.16b, v21.16b, v21.16b
+	WORD    $0x6ee08400 // sub v0.2d, v0.2d, v0.2d
+	WORD    $0x6ee18421 // sub v1.2d, v1.2d, v1.2d
+	WORD    $0x6ee28442 // sub v2.2d, v2.2d, v2.2d
+	WORD    $0x6ee38463 // sub v3.2d, v3.2d, v3.2d
+	WORD    $0x6ee48484 // sub v4.2d, v4.2d, v4.2d
+	WORD    $0x6ee584a5 // sub v5.2d, v5.2d, v5.2d
+	WORD    $0x6ee684c6 // sub v6.2d, v6.2d, v6.2d
+	WORD    $0x6ee784e7 // sub v7.2d, v7.2d, v7.2d
+	WORD    $0x6ee88508 // sub v8.2d, v8.2d, v8.2d
+	WORD    $0x6ee98529 // sub v9.2d, v9.2d, v9.2d
+	WORD    $0x6eea854a // sub v10.2d, v10.2d, v10.2d
+	WORD    $0x6eeb856b // sub v11.2d, v11.2d, v11.2d
+	WORD    $0x6eec858c // sub v12.2d, v12.2d, v12.2d
+	WORD    $0x6eed85ad // sub v13.2d, v13.2d, v13.2d
 	CMP     R6, R4
 	BEQ     upTo224Done
 	MOVD    R4, R5
@@ -4133,23 +4127,23 @@ upTo224Entry:
 	CMP     $0, R10
 	BEQ     upTo224Done
 	SUB     R4, R5
-	SCVTFS  R5, F22
-	VDUP    V22.S[0], V22.S4
-	VMOV    V22.B16, V23.B16
-	WORD    $0x6e36fc00 // fdiv v0.4s, v0.4s, v22.4s
-	WORD    $0x6e37fc21 // fdiv v1.4s, v1.4s, v23.4s
-	WORD    $0x6e36fc42 // fdiv v2.4s, v2.4s, v22.4s
-	WORD    $0x6e37fc63 // fdiv v3.4s, v3.4s, v23.4s
-	WORD    $0x6e36fc84 // fdiv v4.4s, v4.4s, v22.4s
-	WORD    $0x6e37fca5 // fdiv v5.4s, v5.4s, v23.4s
-	WORD    $0x6e36fcc6 // fdiv v6.4s, v6.4s, v22.4s
-	WORD    $0x6e37fce7 // fdiv v7.4s, v7.4s, v23.4s
-	WORD    $0x6e36fd08 // fdiv v8.4s, v8.4s, v22.4s
-	WORD    $0x6e37fd29 // fdiv v9.4s, v9.4s, v23.4s
-	WORD    $0x6e36fd4a // fdiv v10.4s, v10.4s, v22.4s
-	WORD    $0x6e37fd6b // fdiv v11.4s, v11.4s, v23.4s
-	WORD    $0x6e36fd8c // fdiv v12.4s, v12.4s, v22.4s
-	WORD    $0x6e37fdad // fdiv v13.4s, v13.4s, v23.4s
+	SCVTFS  R5, F20
+	VDUP    V20.S[0], V20.S4
+	VMOV    V20.B16, V21.B16
+	WORD    $0x6e34fc00 // fdiv v0.4s, v0.4s, v20.4s
+	WORD    $0x6e35fc21 // fdiv v1.4s, v1.4s, v21.4s
+	WORD    $0x6e34fc42 // fdiv v2.4s, v2.4s, v20.4s
+	WORD    $0x6e35fc63 // fdiv v3.4s, v3.4s, v21.4s
+	WORD    $0x6e34fc84 // fdiv v4.4s, v4.4s, v20.4s
+	WORD    $0x6e35fca5 // fdiv v5.4s, v5.4s, v21.4s
+	WORD    $0x6e34fcc6 // fdiv v6.4s, v6.4s, v20.4s
+	WORD    $0x6e35fce7 // fdiv v7.4s, v7.4s, v21.4s
+	WORD    $0x6e34fd08 // fdiv v8.4s, v8.4s, v20.4s
+	WORD    $0x6e35fd29 // fdiv v9.4s, v9.4s, v21.4s
+	WORD    $0x6e34fd4a // fdiv v10.4s, v10.4s, v20.4s
+	WORD    $0x6e35fd6b // fdiv v11.4s, v11.4s, v21.4s
+	WORD    $0x6e34fd8c // fdiv v12.4s, v12.4s, v20.4s
+	WORD    $0x6e35fdad // fdiv v13.4s, v13.4s, v21.4s
 
 upTo224Done:
 	FSTPQ   (F0, F1), 0(R7)
@@ -4167,22 +4161,22 @@ upTo224Done:
 upTo224Not:
 	CMP     $256, R10
 	BGT     upTo256Not
-	WORD    $0x4e341e80 // and v0.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea1 // and v1.16b, v21.16b, v21.16b
-	WORD    $0x4e341e82 // and v2.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea3 // and v3.16b, v21.16b, v21.16b
-	WORD    $0x4e341e84 // and v4.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea5 // and v5.16b, v21.16b, v21.16b
-	WORD    $0x4e341e86 // and v6.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea7 // and v7.16b, v21.16b, v21.16b
-	WORD    $0x4e341e88 // and v8.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea9 // and v9.16b, v21.16b, v21.16b
-	WORD    $0x4e341e8a // and v10.16b, v20.16b, v20.16b
-	WORD    $0x4e351eab // and v11.16b, v21.16b, v21.16b
-	WORD    $0x4e341e8c // and v12.16b, v20.16b, v20.16b
-	WORD    $0x4e351ead // and v13.16b, v21.16b, v21.16b
-	WORD    $0x4e341e8e // and v14.16b, v20.16b, v20.16b
-	WORD    $0x4e351eaf // and v15.16b, v21.16b, v21.16b
+	WORD    $0x6ee08400 // sub v0.2d, v0.2d, v0.2d
+	WORD    $0x6ee18421 // sub v1.2d, v1.2d, v1.2d
+	WORD    $0x6ee28442 // sub v2.2d, v2.2d, v2.2d
+	WORD    $0x6ee38463 // sub v3.2d, v3.2d, v3.2d
+	WORD    $0x6ee48484 // sub v4.2d, v4.2d, v4.2d
+	WORD    $0x6ee584a5 // sub v5.2d, v5.2d, v5.2d
+	WORD    $0x6ee684c6 // sub v6.2d, v6.2d, v6.2d
+	WORD    $0x6ee784e7 // sub v7.2d, v7.2d, v7.2d
+	WORD    $0x6ee88508 // sub v8.2d, v8.2d, v8.2d
+	WORD    $0x6ee98529 // sub v9.2d, v9.2d, v9.2d
+	WORD    $0x6eea854a // sub v10.2d, v10.2d, v10.2d
+	WORD    $0x6eeb856b // sub v11.2d, v11.2d, v11.2d
+	WORD    $0x6eec858c // sub v12.2d, v12.2d, v12.2d
+	WORD    $0x6eed85ad // sub v13.2d, v13.2d, v13.2d
+	WORD    $0x6eee85ce // sub v14.2d, v14.2d, v14.2d
+	WORD    $0x6eef85ef // sub v15.2d, v15.2d, v15.2d
 	CMP     R6, R4
 	BEQ     upTo256Done
 	MOVD    R4, R5
@@ -4237,25 +4231,25 @@ upTo256Entry:
 	CMP     $0, R10
 	BEQ     upTo256Done
 	SUB     R4, R5
-	SCVTFS  R5, F22
-	VDUP    V22.S[0], V22.S4
-	VMOV    V22.B16, V23.B16
-	WORD    $0x6e36fc00 // fdiv v0.4s, v0.4s, v22.4s
-	WORD    $0x6e37fc21 // fdiv v1.4s, v1.4s, v23.4s
-	WORD    $0x6e36fc42 // fdiv v2.4s, v2.4s, v22.4s
-	WORD    $0x6e37fc63 // fdiv v3.4s, v3.4s, v23.4s
-	WORD    $0x6e36fc84 // fdiv v4.4s, v4.4s, v22.4s
-	WORD    $0x6e37fca5 // fdiv v5.4s, v5.4s, v23.4s
-	WORD    $0x6e36fcc6 // fdiv v6.4s, v6.4s, v22.4s
-	WORD    $0x6e37fce7 // fdiv v7.4s, v7.4s, v23.4s
-	WORD    $0x6e36fd08 // fdiv v8.4s, v8.4s, v22.4s
-	WORD    $0x6e37fd29 // fdiv v9.4s, v9.4s, v23.4s
-	WORD    $0x6e36fd4a // fdiv v10.4s, v10.4s, v22.4s
-	WORD    $0x6e37fd6b // fdiv v11.4s, v11.4s, v23.4s
-	WORD    $0x6e36fd8c // fdiv v12.4s, v12.4s, v22.4s
-	WORD    $0x6e37fdad // fdiv v13.4s, v13.4s, v23.4s
-	WORD    $0x6e36fdce // fdiv v14.4s, v14.4s, v22.4s
-	WORD    $0x6e37fdef // fdiv v15.4s, v15.4s, v23.4s
+	SCVTFS  R5, F20
+	VDUP    V20.S[0], V20.S4
+	VMOV    V20.B16, V21.B16
+	WORD    $0x6e34fc00 // fdiv v0.4s, v0.4s, v20.4s
+	WORD    $0x6e35fc21 // fdiv v1.4s, v1.4s, v21.4s
+	WORD    $0x6e34fc42 // fdiv v2.4s, v2.4s, v20.4s
+	WORD    $0x6e35fc63 // fdiv v3.4s, v3.4s, v21.4s
+	WORD    $0x6e34fc84 // fdiv v4.4s, v4.4s, v20.4s
+	WORD    $0x6e35fca5 // fdiv v5.4s, v5.4s, v21.4s
+	WORD    $0x6e34fcc6 // fdiv v6.4s, v6.4s, v20.4s
+	WORD    $0x6e35fce7 // fdiv v7.4s, v7.4s, v21.4s
+	WORD    $0x6e34fd08 // fdiv v8.4s, v8.4s, v20.4s
+	WORD    $0x6e35fd29 // fdiv v9.4s, v9.4s, v21.4s
+	WORD    $0x6e34fd4a // fdiv v10.4s, v10.4s, v20.4s
+	WORD    $0x6e35fd6b // fdiv v11.4s, v11.4s, v21.4s
+	WORD    $0x6e34fd8c // fdiv v12.4s, v12.4s, v20.4s
+	WORD    $0x6e35fdad // fdiv v13.4s, v13.4s, v21.4s
+	WORD    $0x6e34fdce // fdiv v14.4s, v14.4s, v20.4s
+	WORD    $0x6e35fdef // fdiv v15.4s, v15.4s, v21.4s
 
 upTo256Done:
 	FSTPQ   (F0, F1), 0(R7)
@@ -4274,22 +4268,22 @@ upTo256Done:
 upTo256Not:
 
 widest:
-	WORD    $0x4e341e80 // and v0.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea1 // and v1.16b, v21.16b, v21.16b
-	WORD    $0x4e341e82 // and v2.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea3 // and v3.16b, v21.16b, v21.16b
-	WORD    $0x4e341e84 // and v4.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea5 // and v5.16b, v21.16b, v21.16b
-	WORD    $0x4e341e86 // and v6.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea7 // and v7.16b, v21.16b, v21.16b
-	WORD    $0x4e341e88 // and v8.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea9 // and v9.16b, v21.16b, v21.16b
-	WORD    $0x4e341e8a // and v10.16b, v20.16b, v20.16b
-	WORD    $0x4e351eab // and v11.16b, v21.16b, v21.16b
-	WORD    $0x4e341e8c // and v12.16b, v20.16b, v20.16b
-	WORD    $0x4e351ead // and v13.16b, v21.16b, v21.16b
-	WORD    $0x4e341e8e // and v14.16b, v20.16b, v20.16b
-	WORD    $0x4e351eaf // and v15.16b, v21.16b, v21.16b
+	WORD    $0x6ee08400 // sub v0.2d, v0.2d, v0.2d
+	WORD    $0x6ee18421 // sub v1.2d, v1.2d, v1.2d
+	WORD    $0x6ee28442 // sub v2.2d, v2.2d, v2.2d
+	WORD    $0x6ee38463 // sub v3.2d, v3.2d, v3.2d
+	WORD    $0x6ee48484 // sub v4.2d, v4.2d, v4.2d
+	WORD    $0x6ee584a5 // sub v5.2d, v5.2d, v5.2d
+	WORD    $0x6ee684c6 // sub v6.2d, v6.2d, v6.2d
+	WORD    $0x6ee784e7 // sub v7.2d, v7.2d, v7.2d
+	WORD    $0x6ee88508 // sub v8.2d, v8.2d, v8.2d
+	WORD    $0x6ee98529 // sub v9.2d, v9.2d, v9.2d
+	WORD    $0x6eea854a // sub v10.2d, v10.2d, v10.2d
+	WORD    $0x6eeb856b // sub v11.2d, v11.2d, v11.2d
+	WORD    $0x6eec858c // sub v12.2d, v12.2d, v12.2d
+	WORD    $0x6eed85ad // sub v13.2d, v13.2d, v13.2d
+	WORD    $0x6eee85ce // sub v14.2d, v14.2d, v14.2d
+	WORD    $0x6eef85ef // sub v15.2d, v15.2d, v15.2d
 	CMP     R6, R4
 	BEQ     widestDone
 	MOVD    R4, R5
@@ -4343,25 +4337,25 @@ widestEntry:
 	CMP     $0, R10
 	BEQ     widestDone
 	SUB     R4, R5
-	SCVTFS  R5, F22
-	VDUP    V22.S[0], V22.S4
-	VMOV    V22.B16, V23.B16
-	WORD    $0x6e36fc00 // fdiv v0.4s, v0.4s, v22.4s
-	WORD    $0x6e37fc21 // fdiv v1.4s, v1.4s, v23.4s
-	WORD    $0x6e36fc42 // fdiv v2.4s, v2.4s, v22.4s
-	WORD    $0x6e37fc63 // fdiv v3.4s, v3.4s, v23.4s
-	WORD    $0x6e36fc84 // fdiv v4.4s, v4.4s, v22.4s
-	WORD    $0x6e37fca5 // fdiv v5.4s, v5.4s, v23.4s
-	WORD    $0x6e36fcc6 // fdiv v6.4s, v6.4s, v22.4s
-	WORD    $0x6e37fce7 // fdiv v7.4s, v7.4s, v23.4s
-	WORD    $0x6e36fd08 // fdiv v8.4s, v8.4s, v22.4s
-	WORD    $0x6e37fd29 // fdiv v9.4s, v9.4s, v23.4s
-	WORD    $0x6e36fd4a // fdiv v10.4s, v10.4s, v22.4s
-	WORD    $0x6e37fd6b // fdiv v11.4s, v11.4s, v23.4s
-	WORD    $0x6e36fd8c // fdiv v12.4s, v12.4s, v22.4s
-	WORD    $0x6e37fdad // fdiv v13.4s, v13.4s, v23.4s
-	WORD    $0x6e36fdce // fdiv v14.4s, v14.4s, v22.4s
-	WORD    $0x6e37fdef // fdiv v15.4s, v15.4s, v23.4s
+	SCVTFS  R5, F20
+	VDUP    V20.S[0], V20.S4
+	VMOV    V20.B16, V21.B16
+	WORD    $0x6e34fc00 // fdiv v0.4s, v0.4s, v20.4s
+	WORD    $0x6e35fc21 // fdiv v1.4s, v1.4s, v21.4s
+	WORD    $0x6e34fc42 // fdiv v2.4s, v2.4s, v20.4s
+	WORD    $0x6e35fc63 // fdiv v3.4s, v3.4s, v21.4s
+	WORD    $0x6e34fc84 // fdiv v4.4s, v4.4s, v20.4s
+	WORD    $0x6e35fca5 // fdiv v5.4s, v5.4s, v21.4s
+	WORD    $0x6e34fcc6 // fdiv v6.4s, v6.4s, v20.4s
+	WORD    $0x6e35fce7 // fdiv v7.4s, v7.4s, v21.4s
+	WORD    $0x6e34fd08 // fdiv v8.4s, v8.4s, v20.4s
+	WORD    $0x6e35fd29 // fdiv v9.4s, v9.4s, v21.4s
+	WORD    $0x6e34fd4a // fdiv v10.4s, v10.4s, v20.4s
+	WORD    $0x6e35fd6b // fdiv v11.4s, v11.4s, v21.4s
+	WORD    $0x6e34fd8c // fdiv v12.4s, v12.4s, v20.4s
+	WORD    $0x6e35fdad // fdiv v13.4s, v13.4s, v21.4s
+	WORD    $0x6e34fdce // fdiv v14.4s, v14.4s, v20.4s
+	WORD    $0x6e35fdef // fdiv v15.4s, v15.4s, v21.4s
 
 widestDone:
 	FSTPQ   (F0, F1), 0(R7)
@@ -4407,8 +4401,6 @@ TEXT ·addBagsFloat64By32(SB), NOSPLIT, $0-97
 	ADD     R9<<0, R11, R9
 	ADD     R13<<3, R12, R13
 	MOVD    $0, R4
-	VDUP    R4, V20.D2
-	VDUP    R4, V21.D2
 
 bag:
 	MOVD    0(R12), R6
@@ -4417,7 +4409,7 @@ bag:
 	SUB     R8, R10
 	CMP     $8, R10
 	BGT     upTo8Not
-	WORD    $0x4e341e80 // and v0.16b, v20.16b, v20.16b
+	WORD    $0x6ee08400 // sub v0.2d, v0.2d, v0.2d
 	CMP     R6, R4
 	BEQ     upTo8Done
 	MOVD    R4, R5
@@ -4444,10 +4436,10 @@ upTo8Entry:
 	CMP     $0, R10
 	BEQ     upTo8Done
 	SUB     R4, R5
-	SCVTFD  R5, F22
-	VDUP    V22.D[0], V22.D2
-	VMOV    V22.B16, V23.B16
-	WORD    $0x6e76fc00 // fdiv v0.2d, v0.2d, v22.2d
+	SCVTFD  R5, F20
+	VDUP    V20.D[0], V20.D2
+	VMOV    V20.B16, V21.B16
+	WORD    $0x6e74fc00 // fdiv v0.2d, v0.2d, v20.2d
 
 upTo8Done:
 	MOVD    R9, R10
@@ -4459,7 +4451,7 @@ upTo8Done:
 upTo8Not:
 	CMP     $16, R10
 	BGT     upTo16Not
-	WORD    $0x4e341e80 // and v0.16b, v20.16b, v20.16b
+	WORD    $0x6ee08400 // sub v0.2d, v0.2d, v0.2d
 	CMP     R6, R4
 	BEQ     upTo16Done
 	MOVD    R4, R5
@@ -4488,10 +4480,10 @@ upTo16Entry:
 	CMP     $0, R10
 	BEQ     upTo16Done
 	SUB     R4, R5
-	SCVTFD  R5, F22
-	VDUP    V22.D[0], V22.D2
-	VMOV    V22.B16, V23.B16
-	WORD    $0x6e76fc00 // fdiv v0.2d, v0.2d, v22.2d
+	SCVTFD  R5, F20
+	VDUP    V20.D[0], V20.D2
+	VMOV    V20.B16, V21.B16
+	WORD    $0x6e74fc00 // fdiv v0.2d, v0.2d, v20.2d
 
 upTo16Done:
 	MOVD    R9, R10
@@ -4503,8 +4495,8 @@ upTo16Done:
 upTo16Not:
 	CMP     $24, R10
 	BGT     upTo24Not
-	WORD    $0x4e341e80 // and v0.16b, v20.16b, v20.16b
-	WORD    $0x4e341e82 // and v2.16b, v20.16b, v20.16b
+	WORD    $0x6ee08400 // sub v0.2d, v0.2d, v0.2d
+	WORD    $0x6ee28442 // sub v2.2d, v2.2d, v2.2d
 	CMP     R6, R4
 	BEQ     upTo24Done
 	MOVD    R4, R5
@@ -4536,11 +4528,11 @@ upTo24Entry:
 	CMP     $0, R10
 	BEQ     upTo24Done
 	SUB     R4, R5
-	SCVTFD  R5, F22
-	VDUP    V22.D[0], V22.D2
-	VMOV    V22.B16, V23.B16
-	WORD    $0x6e76fc00 // fdiv v0.2d, v0.2d, v22.2d
-	WORD    $0x6e76fc42 // fdiv v2.2d, v2.2d, v22.2d
+	SCVTFD  R5, F20
+	VDUP    V20.D[0], V20.D2
+	VMOV    V20.B16, V21.B16
+	WORD    $0x6e74fc00 // fdiv v0.2d, v0.2d, v20.2d
+	WORD    $0x6e74fc42 // fdiv v2.2d, v2.2d, v20.2d
 
 upTo24Done:
 	FMOVQ   F0, 0(R7)
@@ -4557,8 +4549,8 @@ vectors:
 	BGT     widest
 	CMP     $32, R10
 	BGT     upTo32Not
-	WORD    $0x4e341e80 // and v0.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea1 // and v1.16b, v21.16b, v21.16b
+	WORD    $0x6ee08400 // sub v0.2d, v0.2d, v0.2d
+	WORD    $0x6ee18421 // sub v1.2d, v1.2d, v1.2d
 	CMP     R6, R4
 	BEQ     upTo32Done
 	MOVD    R4, R5
@@ -4588,11 +4580,11 @@ upTo32Entry:
 	CMP     $0, R10
 	BEQ     upTo32Done
 	SUB     R4, R5
-	SCVTFD  R5, F22
-	VDUP    V22.D[0], V22.D2
-	VMOV    V22.B16, V23.B16
-	WORD    $0x6e76fc00 // fdiv v0.2d, v0.2d, v22.2d
-	WORD    $0x6e77fc21 // fdiv v1.2d, v1.2d, v23.2d
+	SCVTFD  R5, F20
+	VDUP    V20.D[0], V20.D2
+	VMOV    V20.B16, V21.B16
+	WORD    $0x6e74fc00 // fdiv v0.2d, v0.2d, v20.2d
+	WORD    $0x6e75fc21 // fdiv v1.2d, v1.2d, v21.2d
 
 upTo32Done:
 	MOVD    R9, R10
@@ -4604,10 +4596,10 @@ upTo32Done:
 upTo32Not:
 	CMP     $64, R10
 	BGT     upTo64Not
-	WORD    $0x4e341e80 // and v0.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea1 // and v1.16b, v21.16b, v21.16b
-	WORD    $0x4e341e82 // and v2.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea3 // and v3.16b, v21.16b, v21.16b
+	WORD    $0x6ee08400 // sub v0.2d, v0.2d, v0.2d
+	WORD    $0x6ee18421 // sub v1.2d, v1.2d, v1.2d
+	WORD    $0x6ee28442 // sub v2.2d, v2.2d, v2.2d
+	WORD    $0x6ee38463 // sub v3.2d, v3.2d, v3.2d
 	CMP     R6, R4
 	BEQ     upTo64Done
 	MOVD    R4, R5
@@ -4641,13 +4633,13 @@ upTo64Entry:
 	CMP     $0, R10
 	BEQ     upTo64Done
 	SUB     R4, R5
-	SCVTFD  R5, F22
-	VDUP    V22.D[0], V22.D2
-	VMOV    V22.B16, V23.B16
-	WORD    $0x6e76fc00 // fdiv v0.2d, v0.2d, v22.2d
-	WORD    $0x6e77fc21 // fdiv v1.2d, v1.2d, v23.2d
-	WORD    $0x6e76fc42 // fdiv v2.2d, v2.2d, v22.2d
-	WORD    $0x6e77fc63 // fdiv v3.2d, v3.2d, v23.2d
+	SCVTFD  R5, F20
+	VDUP    V20.D[0], V20.D2
+	VMOV    V20.B16, V21.B16
+	WORD    $0x6e74fc00 // fdiv v0.2d, v0.2d, v20.2d
+	WORD    $0x6e75fc21 // fdiv v1.2d, v1.2d, v21.2d
+	WORD    $0x6e74fc42 // fdiv v2.2d, v2.2d, v20.2d
+	WORD    $0x6e75fc63 // fdiv v3.2d, v3.2d, v21.2d
 
 upTo64Done:
 	FSTPQ   (F0, F1), 0(R7)
@@ -4660,12 +4652,12 @@ upTo64Done:
 upTo64Not:
 	CMP     $96, R10
 	BGT     upTo96Not
-	WORD    $0x4e341e80 // and v0.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea1 // and v1.16b, v21.16b, v21.16b
-	WORD    $0x4e341e82 // and v2.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea3 // and v3.16b, v21.16b, v21.16b
-	WORD    $0x4e341e84 // and v4.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea5 // and v5.16b, v21.16b, v21.16b
+	WORD    $0x6ee08400 // sub v0.2d, v0.2d, v0.2d
+	WORD    $0x6ee18421 // sub v1.2d, v1.2d, v1.2d
+	WORD    $0x6ee28442 // sub v2.2d, v2.2d, v2.2d
+	WORD    $0x6ee38463 // sub v3.2d, v3.2d, v3.2d
+	WORD    $0x6ee48484 // sub v4.2d, v4.2d, v4.2d
+	WORD    $0x6ee584a5 // sub v5.2d, v5.2d, v5.2d
 	CMP     R6, R4
 	BEQ     upTo96Done
 	MOVD    R4, R5
@@ -4703,15 +4695,15 @@ upTo96Entry:
 	CMP     $0, R10
 	BEQ     upTo96Done
 	SUB     R4, R5
-	SCVTFD  R5, F22
-	VDUP    V22.D[0], V22.D2
-	VMOV    V22.B16, V23.B16
-	WORD    $0x6e76fc00 // fdiv v0.2d, v0.2d, v22.2d
-	WORD    $0x6e77fc21 // fdiv v1.2d, v1.2d, v23.2d
-	WORD    $0x6e76fc42 // fdiv v2.2d, v2.2d, v22.2d
-	WORD    $0x6e77fc63 // fdiv v3.2d, v3.2d, v23.2d
-	WORD    $0x6e76fc84 // fdiv v4.2d, v4.2d, v22.2d
-	WORD    $0x6e77fca5 // fdiv v5.2d, v5.2d, v23.2d
+	SCVTFD  R5, F20
+	VDUP    V20.D[0], V20.D2
+	VMOV    V20.B16, V21.B16
+	WORD    $0x6e74fc00 // fdiv v0.2d, v0.2d, v20.2d
+	WORD    $0x6e75fc21 // fdiv v1.2d, v1.2d, v21.2d
+	WORD    $0x6e74fc42 // fdiv v2.2d, v2.2d, v20.2d
+	WORD    $0x6e75fc63 // fdiv v3.2d, v3.2d, v21.2d
+	WORD    $0x6e74fc84 // fdiv v4.2d, v4.2d, v20.2d
+	WORD    $0x6e75fca5 // fdiv v5.2d, v5.2d, v21.2d
 
 upTo96Done:
 	FSTPQ   (F0, F1), 0(R7)
@@ -4725,14 +4717,14 @@ upTo96Done:
 upTo96Not:
 	CMP     $128, R10
 	BGT     upTo128Not
-	WORD    $0x4e341e80 // and v0.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea1 // and v1.16b, v21.16b, v21.16b
-	WORD    $0x4e341e82 // and v2.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea3 // and v3.16b, v21.16b, v21.16b
-	WORD    $0x4e341e84 // and v4.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea5 // and v5.16b, v21.16b, v21.16b
-	WORD    $0x4e341e86 // and v6.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea7 // and v7.16b, v21.16b, v21.16b
+	WORD    $0x6ee08400 // sub v0.2d, v0.2d, v0.2d
+	WORD    $0x6ee18421 // sub v1.2d, v1.2d, v1.2d
+	WORD    $0x6ee28442 // sub v2.2d, v2.2d, v2.2d
+	WORD    $0x6ee38463 // sub v3.2d, v3.2d, v3.2d
+	WORD    $0x6ee48484 // sub v4.2d, v4.2d, v4.2d
+	WORD    $0x6ee584a5 // sub v5.2d, v5.2d, v5.2d
+	WORD    $0x6ee684c6 // sub v6.2d, v6.2d, v6.2d
+	WORD    $0x6ee784e7 // sub v7.2d, v7.2d, v7.2d
 	CMP     R6, R4
 	BEQ     upTo128Done
 	MOVD    R4, R5
@@ -4773,17 +4765,17 @@ upTo128Entry:
 	CMP     $0, R10
 	BEQ     upTo128Done
 	SUB     R4, R5
-	SCVTFD  R5, F22
-	VDUP    V22.D[0], V22.D2
-	VMOV    V22.B16, V23.B16
-	WORD    $0x6e76fc00 // fdiv v0.2d, v0.2d, v22.2d
-	WORD    $0x6e77fc21 // fdiv v1.2d, v1.2d, v23.2d
-	WORD    $0x6e76fc42 // fdiv v2.2d, v2.2d, v22.2d
-	WORD    $0x6e77fc63 // fdiv v3.2d, v3.2d, v23.2d
-	WORD    $0x6e76fc84 // fdiv v4.2d, v4.2d, v22.2d
-	WORD    $0x6e77fca5 // fdiv v5.2d, v5.2d, v23.2d
-	WORD    $0x6e76fcc6 // fdiv v6.2d, v6.2d, v22.2d
-	WORD    $0x6e77fce7 // fdiv v7.2d, v7.2d, v23.2d
+	SCVTFD  R5, F20
+	VDUP    V20.D[0], V20.D2
+	VMOV    V20.B16, V21.B16
+	WORD    $0x6e74fc00 // fdiv v0.2d, v0.2d, v20.2d
+	WORD    $0x6e75fc21 // fdiv v1.2d, v1.2d, v21.2d
+	WORD    $0x6e74fc42 // fdiv v2.2d, v2.2d, v20.2d
+	WORD    $0x6e75fc63 // fdiv v3.2d, v3.2d, v21.2d
+	WORD    $0x6e74fc84 // fdiv v4.2d, v4.2d, v20.2d
+	WORD    $0x6e75fca5 // fdiv v5.2d, v5.2d, v21.2d
+	WORD    $0x6e74fcc6 // fdiv v6.2d, v6.2d, v20.2d
+	WORD    $0x6e75fce7 // fdiv v7.2d, v7.2d, v21.2d
 
 upTo128Done:
 	FSTPQ   (F0, F1), 0(R7)
@@ -4798,16 +4790,16 @@ upTo128Done:
 upTo128Not:
 	CMP     $160, R10
 	BGT     upTo160Not
-	WORD    $0x4e341e80 // and v0.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea1 // and v1.16b, v21.16b, v21.16b
-	WORD    $0x4e341e82 // and v2.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea3 // and v3.16b, v21.16b, v21.16b
-	WORD    $0x4e341e84 // and v4.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea5 // and v5.16b, v21.16b, v21.16b
-	WORD    $0x4e341e86 // and v6.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea7 // and v7.16b, v21.16b, v21.16b
-	WORD    $0x4e341e88 // and v8.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea9 // and v9.16b, v21.16b, v21.16b
+	WORD    $0x6ee08400 // sub v0.2d, v0.2d, v0.2d
+	WORD    $0x6ee18421 // sub v1.2d, v1.2d, v1.2d
+	WORD    $0x6ee28442 // sub v2.2d, v2.2d, v2.2d
+	WORD    $0x6ee38463 // sub v3.2d, v3.2d, v3.2d
+	WORD    $0x6ee48484 // sub v4.2d, v4.2d, v4.2d
+	WORD    $0x6ee584a5 // sub v5.2d, v5.2d, v5.2d
+	WORD    $0x6ee684c6 // sub v6.2d, v6.2d, v6.2d
+	WORD    $0x6ee784e7 // sub v7.2d, v7.2d, v7.2d
+	WORD    $0x6ee88508 // sub v8.2d, v8.2d, v8.2d
+	WORD    $0x6ee98529 // sub v9.2d, v9.2d, v9.2d
 	CMP     R6, R4
 	BEQ     upTo160Done
 	MOVD    R4, R5
@@ -4852,19 +4844,19 @@ upTo160Entry:
 	CMP     $0, R10
 	BEQ     upTo160Done
 	SUB     R4, R5
-	SCVTFD  R5, F22
-	VDUP    V22.D[0], V22.D2
-	VMOV    V22.B16, V23.B16
-	WORD    $0x6e76fc00 // fdiv v0.2d, v0.2d, v22.2d
-	WORD    $0x6e77fc21 // fdiv v1.2d, v1.2d, v23.2d
-	WORD    $0x6e76fc42 // fdiv v2.2d, v2.2d, v22.2d
-	WORD    $0x6e77fc63 // fdiv v3.2d, v3.2d, v23.2d
-	WORD    $0x6e76fc84 // fdiv v4.2d, v4.2d, v22.2d
-	WORD    $0x6e77fca5 // fdiv v5.2d, v5.2d, v23.2d
-	WORD    $0x6e76fcc6 // fdiv v6.2d, v6.2d, v22.2d
-	WORD    $0x6e77fce7 // fdiv v7.2d, v7.2d, v23.2d
-	WORD    $0x6e76fd08 // fdiv v8.2d, v8.2d, v22.2d
-	WORD    $0x6e77fd29 // fdiv v9.2d, v9.2d, v23.2d
+	SCVTFD  R5, F20
+	VDUP    V20.D[0], V20.D2
+	VMOV    V20.B16, V21.B16
+	WORD    $0x6e74fc00 // fdiv v0.2d, v0.2d, v20.2d
+	WORD    $0x6e75fc21 // fdiv v1.2d, v1.2d, v21.2d
+	WORD    $0x6e74fc42 // fdiv v2.2d, v2.2d, v20.2d
+	WORD    $0x6e75fc63 // fdiv v3.2d, v3.2d, v21.2d
+	WORD    $0x6e74fc84 // fdiv v4.2d, v4.2d, v20.2d
+	WORD    $0x6e75fca5 // fdiv v5.2d, v5.2d, v21.2d
+	WORD    $0x6e74fcc6 // fdiv v6.2d, v6.2d, v20.2d
+	WORD    $0x6e75fce7 // fdiv v7.2d, v7.2d, v21.2d
+	WORD    $0x6e74fd08 // fdiv v8.2d, v8.2d, v20.2d
+	WORD    $0x6e75fd29 // fdiv v9.2d, v9.2d, v21.2d
 
 upTo160Done:
 	FSTPQ   (F0, F1), 0(R7)
@@ -4880,18 +4872,18 @@ upTo160Done:
 upTo160Not:
 	CMP     $192, R10
 	BGT     upTo192Not
-	WORD    $0x4e341e80 // and v0.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea1 // and v1.16b, v21.16b, v21.16b
-	WORD    $0x4e341e82 // and v2.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea3 // and v3.16b, v21.16b, v21.16b
-	WORD    $0x4e341e84 // and v4.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea5 // and v5.16b, v21.16b, v21.16b
-	WORD    $0x4e341e86 // and v6.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea7 // and v7.16b, v21.16b, v21.16b
-	WORD    $0x4e341e88 // and v8.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea9 // and v9.16b, v21.16b, v21.16b
-	WORD    $0x4e341e8a // and v10.16b, v20.16b, v20.16b
-	WORD    $0x4e351eab // and v11.16b, v21.16b, v21.16b
+	WORD    $0x6ee08400 // sub v0.2d, v0.2d, v0.2d
+	WORD    $0x6ee18421 // sub v1.2d, v1.2d, v1.2d
+	WORD    $0x6ee28442 // sub v2.2d, v2.2d, v2.2d
+	WORD    $0x6ee38463 // sub v3.2d, v3.2d, v3.2d
+	WORD    $0x6ee48484 // sub v4.2d, v4.2d, v4.2d
+	WORD    $0x6ee584a5 // sub v5.2d, v5.2d, v5.2d
+	WORD    $0x6ee684c6 // sub v6.2d, v6.2d, v6.2d
+	WORD    $0x6ee784e7 // sub v7.2d, v7.2d, v7.2d
+	WORD    $0x6ee88508 // sub v8.2d, v8.2d, v8.2d
+	WORD    $0x6ee98529 // sub v9.2d, v9.2d, v9.2d
+	WORD    $0x6eea854a // sub v10.2d, v10.2d, v10.2d
+	WORD    $0x6eeb856b // sub v11.2d, v11.2d, v11.2d
 	CMP     R6, R4
 	BEQ     upTo192Done
 	MOVD    R4, R5
@@ -4939,21 +4931,21 @@ upTo192Entry:
 	CMP     $0, R10
 	BEQ     upTo192Done
 	SUB     R4, R5
-	SCVTFD  R5, F22
-	VDUP    V22.D[0], V22.D2
-	VMOV    V22.B16, V23.B16
-	WORD    $0x6e76fc00 // fdiv v0.2d, v0.2d, v22.2d
-	WORD    $0x6e77fc21 // fdiv v1.2d, v1.2d, v23.2d
-	WORD    $0x6e76fc42 // fdiv v2.2d, v2.2d, v22.2d
-	WORD    $0x6e77fc63 // fdiv v3.2d, v3.2d, v23.2d
-	WORD    $0x6e76fc84 // fdiv v4.2d, v4.2d, v22.2d
-	WORD    $0x6e77fca5 // fdiv v5.2d, v5.2d, v23.2d
-	WORD    $0x6e76fcc6 // fdiv v6.2d, v6.2d, v22.2d
-	WORD    $0x6e77fce7 // fdiv v7.2d, v7.2d, v23.2d
-	WORD    $0x6e76fd08 // fdiv v8.2d, v8.2d, v22.2d
-	WORD    $0x6e77fd29 // fdiv v9.2d, v9.2d, v23.2d
-	WORD    $0x6e76fd4a // fdiv v10.2d, v10.2d, v22.2d
-	WORD    $0x6e77fd6b // fdiv v11.2d, v11.2d, v23.2d
+	SCVTFD  R5, F20
+	VDUP    V20.D[0], V20.D2
+	VMOV    V20.B16, V21.B16
+	WORD    $0x6e74fc00 // fdiv v0.2d, v0.2d, v20.2d
+	WORD    $0x6e75fc21 // fdiv v1.2d, v1.2d, v21.2d
+	WORD    $0x6e74fc42 // fdiv v2.2d, v2.2d, v20.2d
+	WORD    $0x6e75fc63 // fdiv v3.2d, v3.2d, v21.2d
+	WORD    $0x6e74fc84 // fdiv v4.2d, v4.2d, v20.2d
+	WORD    $0x6e75fca5 // fdiv v5.2d, v5.2d, v21.2d
+	WORD    $0x6e74fcc6 // fdiv v6.2d, v6.2d, v20.2d
+	WORD    $0x6e75fce7 // fdiv v7.2d, v7.2d, v21.2d
+	WORD    $0x6e74fd08 // fdiv v8.2d, v8.2d, v20.2d
+	WORD    $0x6e75fd29 // fdiv v9.2d, v9.2d, v21.2d
+	WORD    $0x6e74fd4a // fdiv v10.2d, v10.2d, v20.2d
+	WORD    $0x6e75fd6b // fdiv v11.2d, v11.2d, v21.2d
 
 upTo192Done:
 	FSTPQ   (F0, F1), 0(R7)
@@ -4970,20 +4962,20 @@ upTo192Done:
 upTo192Not:
 	CMP     $224, R10
 	BGT     upTo224Not
-	WORD    $0x4e341e80 // and v0.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea1 // and v1.16b, v21.16b, v21.16b
-	WORD    $0x4e341e82 // and v2.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea3 // and v3.16b, v21.16b, v21.16b
-	WORD    $0x4e341e84 // and v4.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea5 // and v5.16b, v21.16b, v21.16b
-	WORD    $0x4e341e86 // and v6.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea7 // and v7.16b, v21.16b, v21.16b
-	WORD    $0x4e341e88 // and v8.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea9 // and v9.16b, v21.16b, v21.16b
-	WORD    $0x4e341e8a // and v10.16b, v20.16b, v20.16b
-	WORD    $0x4e351eab // and v11.16b, v21.16b, v21.16b
-	WORD    $0x4e341e8c // and v12.16b, v20.16b, v20.16b
-	WORD    $0x4e351ead // and v13.16b, v21.16b, v21.16b
+	WORD    $0x6ee08400 // sub v0.2d, v0.2d, v0.2d
+	WORD    $0x6ee18421 // sub v1.2d, v1.2d, v1.2d
+	WORD    $0x6ee28442 // sub v2.2d, v2.2d, v2.2d
+	WORD    $0x6ee38463 // sub v3.2d, v3.2d, v3.2d
+	WORD    $0x6ee48484 // sub v4.2d, v4.2d, v4.2d
+	WORD    $0x6ee584a5 // sub v5.2d, v5.2d, v5.2d
+	WORD    $0x6ee684c6 // sub v6.2d, v6.2d, v6.2d
+	WORD    $0x6ee784e7 // sub v7.2d, v7.2d, v7.2d
+	WORD    $0x6ee88508 // sub v8.2d, v8.2d, v8.2d
+	WORD    $0x6ee98529 // sub v9.2d, v9.2d, v9.2d
+	WORD    $0x6eea854a // sub v10.2d, v10.2d, v10.2d
+	WORD    $0x6eeb856b // sub v11.2d, v11.2d, v11.2d
+	WORD    $0x6eec858c // sub v12.2d, v12.2d, v12.2d
+	WORD    $0x6eed85ad // sub v13.2d, v13.2d, v13.2d
 	CMP     R6, R4
 	BEQ     upTo224Done
 	MOVD    R4, R5
@@ -5035,23 +5027,23 @@ upTo224Entry:
 	CMP     $0, R10
 	BEQ     upTo224Done
 	SUB     R4, R5
-	SCVTFD  R5, F22
-	VDUP    V22.D[0], V22.D2
-	VMOV    V22.B16, V23.B16
-	WORD    $0x6e76fc00 // fdiv v0.2d, v0.2d, v22.2d
-	WORD    $0x6e77fc21 // fdiv v1.2d, v1.2d, v23.2d
-	WORD    $0x6e76fc42 // fdiv v2.2d, v2.2d, v22.2d
-	WORD    $0x6e77fc63 // fdiv v3.2d, v3.2d, v23.2d
-	WORD    $0x6e76fc84 // fdiv v4.2d, v4.2d, v22.2d
-	WORD    $0x6e77fca5 // fdiv v5.2d, v5.2d, v23.2d
-	WORD    $0x6e76fcc6 // fdiv v6.2d, v6.2d, v22.2d
-	WORD    $0x6e77fce7 // fdiv v7.2d, v7.2d, v23.2d
-	WORD    $0x6e76fd08 // fdiv v8.2d, v8.2d, v22.2d
-	WORD    $0x6e77fd29 // fdiv v9.2d, v9.2d, v23.2d
-	WORD    $0x6e76fd4a // fdiv v10.2d, v10.2d, v22.2d
-	WORD    $0x6e77fd6b // fdiv v11.2d, v11.2d, v23.2d
-	WORD    $0x6e76fd8c // fdiv v12.2d, v12.2d, v22.2d
-	WORD    $0x6e77fdad // fdiv v13.2d, v13.2d, v23.2d
+	SCVTFD  R5, F20
+	VDUP    V20.D[0], V20.D2
+	VMOV    V20.B16, V21.B16
+	WORD    $0x6e74fc00 // fdiv v0.2d, v0.2d, v20.2d
+	WORD    $0x6e75fc21 // fdiv v1.2d, v1.2d, v21.2d
+	WORD    $0x6e74fc42 // fdiv v2.2d, v2.2d, v20.2d
+	WORD    $0x6e75fc63 // fdiv v3.2d, v3.2d, v21.2d
+	WORD    $0x6e74fc84 // fdiv v4.2d, v4.2d, v20.2d
+	WORD    $0x6e75fca5 // fdiv v5.2d, v5.2d, v21.2d
+	WORD    $0x6e74fcc6 // fdiv v6.2d, v6.2d, v20.2d
+	WORD    $0x6e75fce7 // fdiv v7.2d, v7.2d, v21.2d
+	WORD    $0x6e74fd08 // fdiv v8.2d, v8.2d, v20.2d
+	WORD    $0x6e75fd29 // fdiv v9.2d, v9.2d, v21.2d
+	WORD    $0x6e74fd4a // fdiv v10.2d, v10.2d, v20.2d
+	WORD    $0x6e75fd6b // fdiv v11.2d, v11.2d, v21.2d
+	WORD    $0x6e74fd8c // fdiv v12.2d, v12.2d, v20.2d
+	WORD    $0x6e75fdad // fdiv v13.2d, v13.2d, v21.2d
 
 upTo224Done:
 	FSTPQ   (F0, F1), 0(R7)
@@ -5069,22 +5061,22 @@ upTo224Done:
 upTo224Not:
 	CMP     $256, R10
 	BGT     upTo256Not
-	WORD    $0x4e341e80 // and v0.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea1 // and v1.16b, v21.16b, v21.16b
-	WORD    $0x4e341e82 // and v2.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea3 // and v3.16b, v21.16b, v21.16b
-	WORD    $0x4e341e84 // and v4.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea5 // and v5.16b, v21.16b, v21.16b
-	WORD    $0x4e341e86 // and v6.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea7 // and v7.16b, v21.16b, v21.16b
-	WORD    $0x4e341e88 // and v8.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea9 // and v9.16b, v21.16b, v21.16b
-	WORD    $0x4e341e8a // and v10.16b, v20.16b, v20.16b
-	WORD    $0x4e351eab // and v11.16b, v21.16b, v21.16b
-	WORD    $0x4e341e8c // and v12.16b, v20.16b, v20.16b
-	WORD    $0x4e351ead // and v13.16b, v21.16b, v21.16b
-	WORD    $0x4e341e8e // and v14.16b, v20.16b, v20.16b
-	WORD    $0x4e351eaf // and v15.16b, v21.16b, v21.16b
+	WORD    $0x6ee08400 // sub v0.2d, v0.2d, v0.2d
+	WORD    $0x6ee18421 // sub v1.2d, v1.2d, v1.2d
+	WORD    $0x6ee28442 // sub v2.2d, v2.2d, v2.2d
+	WORD    $0x6ee38463 // sub v3.2d, v3.2d, v3.2d
+	WORD    $0x6ee48484 // sub v4.2d, v4.2d, v4.2d
+	WORD    $0x6ee584a5 // sub v5.2d, v5.2d, v5.2d
+	WORD    $0x6ee684c6 // sub v6.2d, v6.2d, v6.2d
+	WORD    $0x6ee784e7 // sub v7.2d, v7.2d, v7.2d
+	WORD    $0x6ee88508 // sub v8.2d, v8.2d, v8.2d
+	WORD    $0x6ee98529 // sub v9.2d, v9.2d, v9.2d
+	WORD    $0x6eea854a // sub v10.2d, v10.2d, v10.2d
+	WORD    $0x6eeb856b // sub v11.2d, v11.2d, v11.2d
+	WORD    $0x6eec858c // sub v12.2d, v12.2d, v12.2d
+	WORD    $0x6eed85ad // sub v13.2d, v13.2d, v13.2d
+	WORD    $0x6eee85ce // sub v14.2d, v14.2d, v14.2d
+	WORD    $0x6eef85ef // sub v15.2d, v15.2d, v15.2d
 	CMP     R6, R4
 	BEQ     upTo256Done
 	MOVD    R4, R5
@@ -5139,25 +5131,25 @@ upTo256Entry:
 	CMP     $0, R10
 	BEQ     upTo256Done
 	SUB     R4, R5
-	SCVTFD  R5, F22
-	VDUP    V22.D[0], V22.D2
-	VMOV    V22.B16, V23.B16
-	WORD    $0x6e76fc00 // fdiv v0.2d, v0.2d, v22.2d
-	WORD    $0x6e77fc21 // fdiv v1.2d, v1.2d, v23.2d
-	WORD    $0x6e76fc42 // fdiv v2.2d, v2.2d, v22.2d
-	WORD    $0x6e77fc63 // fdiv v3.2d, v3.2d, v23.2d
-	WORD    $0x6e76fc84 // fdiv v4.2d, v4.2d, v22.2d
-	WORD    $0x6e77fca5 // fdiv v5.2d, v5.2d, v23.2d
-	WORD    $0x6e76fcc6 // fdiv v6.2d, v6.2d, v22.2d
-	WORD    $0x6e77fce7 // fdiv v7.2d, v7.2d, v23.2d
-	WORD    $0x6e76fd08 // fdiv v8.2d, v8.2d, v22.2d
-	WORD    $0x6e77fd29 // fdiv v9.2d, v9.2d, v23.2d
-	WORD    $0x6e76fd4a // fdiv v10.2d, v10.2d, v22.2d
-	WORD    $0x6e77fd6b // fdiv v11.2d, v11.2d, v23.2d
-	WORD    $0x6e76fd8c // fdiv v12.2d, v12.2d, v22.2d
-	WORD    $0x6e77fdad // fdiv v13.2d, v13.2d, v23.2d
-	WORD    $0x6e76fdce // fdiv v14.2d, v14.2d, v22.2d
-	WORD    $0x6e77fdef // fdiv v15.2d, v15.2d, v23.2d
+	SCVTFD  R5, F20
+	VDUP    V20.D[0], V20.D2
+	VMOV    V20.B16, V21.B16
+	WORD    $0x6e74fc00 // fdiv v0.2d, v0.2d, v20.2d
+	WORD    $0x6e75fc21 // fdiv v1.2d, v1.2d, v21.2d
+	WORD    $0x6e74fc42 // fdiv v2.2d, v2.2d, v20.2d
+	WORD    $0x6e75fc63 // fdiv v3.2d, v3.2d, v21.2d
+	WORD    $0x6e74fc84 // fdiv v4.2d, v4.2d, v20.2d
+	WORD    $0x6e75fca5 // fdiv v5.2d, v5.2d, v21.2d
+	WORD    $0x6e74fcc6 // fdiv v6.2d, v6.2d, v20.2d
+	WORD    $0x6e75fce7 // fdiv v7.2d, v7.2d, v21.2d
+	WORD    $0x6e74fd08 // fdiv v8.2d, v8.2d, v20.2d
+	WORD    $0x6e75fd29 // fdiv v9.2d, v9.2d, v21.2d
+	WORD    $0x6e74fd4a // fdiv v10.2d, v10.2d, v20.2d
+	WORD    $0x6e75fd6b // fdiv v11.2d, v11.2d, v21.2d
+	WORD    $0x6e74fd8c // fdiv v12.2d, v12.2d, v20.2d
+	WORD    $0x6e75fdad // fdiv v13.2d, v13.2d, v21.2d
+	WORD    $0x6e74fdce // fdiv v14.2d, v14.2d, v20.2d
+	WORD    $0x6e75fdef // fdiv v15.2d, v15.2d, v21.2d
 
 upTo256Done:
 	FSTPQ   (F0, F1), 0(R7)
@@ -5176,22 +5168,22 @@ upTo256Done:
 upTo256Not:
 
 widest:
-	WORD    $0x4e341e80 // and v0.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea1 // and v1.16b, v21.16b, v21.16b
-	WORD    $0x4e341e82 // and v2.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea3 // and v3.16b, v21.16b, v21.16b
-	WORD    $0x4e341e84 // and v4.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea5 // and v5.16b, v21.16b, v21.16b
-	WORD    $0x4e341e86 // and v6.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea7 // and v7.16b, v21.16b, v21.16b
-	WORD    $0x4e341e88 // and v8.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea9 // and v9.16b, v21.16b, v21.16b
-	WORD    $0x4e341e8a // and v10.16b, v20.16b, v20.16b
-	WORD    $0x4e351eab // and v11.16b, v21.16b, v21.16b
-	WORD    $0x4e341e8c // and v12.16b, v20.16b, v20.16b
-	WORD    $0x4e351ead // and v13.16b, v21.16b, v21.16b
-	WORD    $0x4e341e8e // and v14.16b, v20.16b, v20.16b
-	WORD    $0x4e351eaf // and v15.16b, v21.16b, v21.16b
+	WORD    $0x6ee08400 // sub v0.2d, v0.2d, v0.2d
+	WORD    $0x6ee18421 // sub v1.2d, v1.2d, v1.2d
+	WORD    $0x6ee28442 // sub v2.2d, v2.2d, v2.2d
+	WORD    $0x6ee38463 // sub v3.2d, v3.2d, v3.2d
+	WORD    $0x6ee48484 // sub v4.2d, v4.2d, v4.2d
+	WORD    $0x6ee584a5 // sub v5.2d, v5.2d, v5.2d
+	WORD    $0x6ee684c6 // sub v6.2d, v6.2d, v6.2d
+	WORD    $0x6ee784e7 // sub v7.2d, v7.2d, v7.2d
+	WORD    $0x6ee88508 // sub v8.2d, v8.2d, v8.2d
+	WORD    $0x6ee98529 // sub v9.2d, v9.2d, v9.2d
+	WORD    $0x6eea854a // sub v10.2d, v10.2d, v10.2d
+	WORD    $0x6eeb856b // sub v11.2d, v11.2d, v11.2d
+	WORD    $0x6eec858c // sub v12.2d, v12.2d, v12.2d
+	WORD    $0x6eed85ad // sub v13.2d, v13.2d, v13.2d
+	WORD    $0x6eee85ce // sub v14.2d, v14.2d, v14.2d
+	WORD    $0x6eef85ef // sub v15.2d, v15.2d, v15.2d
 	CMP     R6, R4
 	BEQ     widestDone
 	MOVD    R4, R5
@@ -5245,25 +5237,25 @@ widestEntry:
 	CMP     $0, R10
 	BEQ     widestDone
 	SUB     R4, R5
-	SCVTFD  R5, F22
-	VDUP    V22.D[0], V22.D2
-	VMOV    V22.B16, V23.B16
-	WORD    $0x6e76fc00 // fdiv v0.2d, v0.2d, v22.2d
-	WORD    $0x6e77fc21 // fdiv v1.2d, v1.2d, v23.2d
-	WORD    $0x6e76fc42 // fdiv v2.2d, v2.2d, v22.2d
-	WORD    $0x6e77fc63 // fdiv v3.2d, v3.2d, v23.2d
-	WORD    $0x6e76fc84 // fdiv v4.2d, v4.2d, v22.2d
-	WORD    $0x6e77fca5 // fdiv v5.2d, v5.2d, v23.2d
-	WORD    $0x6e76fcc6 // fdiv v6.2d, v6.2d, v22.2d
-	WORD    $0x6e77fce7 // fdiv v7.2d, v7.2d, v23.2d
-	WORD    $0x6e76fd08 // fdiv v8.2d, v8.2d, v22.2d
-	WORD    $0x6e77fd29 // fdiv v9.2d, v9.2d, v23.2d
-	WORD    $0x6e76fd4a // fdiv v10.2d, v10.2d, v22.2d
-	WORD    $0x6e77fd6b // fdiv v11.2d, v11.2d, v23.2d
-	WORD    $0x6e76fd8c // fdiv v12.2d, v12.2d, v22.2d
-	WORD    $0x6e77fdad // fdiv v13.2d, v13.2d, v23.2d
-	WORD    $0x6e76fdce // fdiv v14.2d, v14.2d, v22.2d
-	WORD    $0x6e77fdef // fdiv v15.2d, v15.2d, v23.2d
+	SCVTFD  R5, F20
+	VDUP    V20.D[0], V20.D2
+	VMOV    V20.B16, V21.B16
+	WORD    $0x6e74fc00 // fdiv v0.2d, v0.2d, v20.2d
+	WORD    $0x6e75fc21 // fdiv v1.2d, v1.2d, v21.2d
+	WORD    $0x6e74fc42 // fdiv v2.2d, v2.2d, v20.2d
+	WORD    $0x6e75fc63 // fdiv v3.2d, v3.2d, v21.2d
+	WORD    $0x6e74fc84 // fdiv v4.2d, v4.2d, v20.2d
+	WORD    $0x6e75fca5 // fdiv v5.2d, v5.2d, v21.2d
+	WORD    $0x6e74fcc6 // fdiv v6.2d, v6.2d, v20.2d
+	WORD    $0x6e75fce7 // fdiv v7.2d, v7.2d, v21.2d
+	WORD    $0x6e74fd08 // fdiv v8.2d, v8.2d, v20.2d
+	WORD    $0x6e75fd29 // fdiv v9.2d, v9.2d, v21.2d
+	WORD    $0x6e74fd4a // fdiv v10.2d, v10.2d, v20.2d
+	WORD    $0x6e75fd6b // fdiv v11.2d, v11.2d, v21.2d
+	WORD    $0x6e74fd8c // fdiv v12.2d, v12.2d, v20.2d
+	WORD    $0x6e75fdad // fdiv v13.2d, v13.2d, v21.2d
+	WORD    $0x6e74fdce // fdiv v14.2d, v14.2d, v20.2d
+	WORD    $0x6e75fdef // fdiv v15.2d, v15.2d, v21.2d
 
 widestDone:
 	FSTPQ   (F0, F1), 0(R7)
@@ -5309,8 +5301,6 @@ TEXT ·addWeightedBagsFloat32By32(SB), NOSPLIT, $0-97
 	ADD     R9<<0, R11, R9
 	ADD     R13<<3, R12, R13
 	MOVD    $0, R4
-	VDUP    R4, V20.D2
-	VDUP    R4, V21.D2
 
 bag:
 	MOVD    0(R12), R6
@@ -5319,7 +5309,7 @@ bag:
 	SUB     R8, R10
 	CMP     $4, R10
 	BGT     upTo4Not
-	WORD    $0x4e341e80 // and v0.16b, v20.16b, v20.16b
+	WORD    $0x6ee08400 // sub v0.2d, v0.2d, v0.2d
 	CMP     R6, R4
 	BEQ     upTo4Done
 	MOVD    R4, R5
@@ -5351,10 +5341,10 @@ upTo4Entry:
 	CMP     $0, R10
 	BEQ     upTo4Done
 	SUB     R4, R5
-	SCVTFS  R5, F22
-	VDUP    V22.S[0], V22.S4
-	VMOV    V22.B16, V23.B16
-	WORD    $0x6e36fc00 // fdiv v0.4s, v0.4s, v22.4s
+	SCVTFS  R5, F20
+	VDUP    V20.S[0], V20.S4
+	VMOV    V20.B16, V21.B16
+	WORD    $0x6e34fc00 // fdiv v0.4s, v0.4s, v20.4s
 
 upTo4Done:
 	MOVD    R9, R10
@@ -5366,7 +5356,7 @@ upTo4Done:
 upTo4Not:
 	CMP     $8, R10
 	BGT     upTo8Not
-	WORD    $0x4e341e80 // and v0.16b, v20.16b, v20.16b
+	WORD    $0x6ee08400 // sub v0.2d, v0.2d, v0.2d
 	CMP     R6, R4
 	BEQ     upTo8Done
 	MOVD    R4, R5
@@ -5398,10 +5388,10 @@ upTo8Entry:
 	CMP     $0, R10
 	BEQ     upTo8Done
 	SUB     R4, R5
-	SCVTFS  R5, F22
-	VDUP    V22.S[0], V22.S4
-	VMOV    V22.B16, V23.B16
-	WORD    $0x6e36fc00 // fdiv v0.4s, v0.4s, v22.4s
+	SCVTFS  R5, F20
+	VDUP    V20.S[0], V20.S4
+	VMOV    V20.B16, V21.B16
+	WORD    $0x6e34fc00 // fdiv v0.4s, v0.4s, v20.4s
 
 upTo8Done:
 	MOVD    R9, R10
@@ -5413,8 +5403,8 @@ upTo8Done:
 upTo8Not:
 	CMP     $12, R10
 	BGT     upTo12Not
-	WORD    $0x4e341e80 // and v0.16b, v20.16b, v20.16b
-	WORD    $0x4e341e82 // and v2.16b, v20.16b, v20.16b
+	WORD    $0x6ee08400 // sub v0.2d, v0.2d, v0.2d
+	WORD    $0x6ee28442 // sub v2.2d, v2.2d, v2.2d
 	CMP     R6, R4
 	BEQ     upTo12Done
 	MOVD    R4, R5
@@ -5452,11 +5442,11 @@ upTo12Entry:
 	CMP     $0, R10
 	BEQ     upTo12Done
 	SUB     R4, R5
-	SCVTFS  R5, F22
-	VDUP    V22.S[0], V22.S4
-	VMOV    V22.B16, V23.B16
-	WORD    $0x6e36fc00 // fdiv v0.4s, v0.4s, v22.4s
-	WORD    $0x6e36fc42 // fdiv v2.4s, v2.4s, v22.4s
+	SCVTFS  R5, F20
+	VDUP    V20.S[0], V20.S4
+	VMOV    V20.B16, V21.B16
+	WORD    $0x6e34fc00 // fdiv v0.4s, v0.4s, v20.4s
+	WORD    $0x6e34fc42 // fdiv v2.4s, v2.4s, v20.4s
 
 upTo12Done:
 	FMOVD   F0, 0(R7)
@@ -5469,7 +5459,7 @@ upTo12Done:
 upTo12Not:
 	CMP     $16, R10
 	BGT     upTo16Not
-	WORD    $0x4e341e80 // and v0.16b, v20.16b, v20.16b
+	WORD    $0x6ee08400 // sub v0.2d, v0.2d, v0.2d
 	CMP     R6, R4
 	BEQ     upTo16Done
 	MOVD    R4, R5
@@ -5503,10 +5493,10 @@ upTo16Entry:
 	CMP     $0, R10
 	BEQ     upTo16Done
 	SUB     R4, R5
-	SCVTFS  R5, F22
-	VDUP    V22.S[0], V22.S4
-	VMOV    V22.B16, V23.B16
-	WORD    $0x6e36fc00 // fdiv v0.4s, v0.4s, v22.4s
+	SCVTFS  R5, F20
+	VDUP    V20.S[0], V20.S4
+	VMOV    V20.B16, V21.B16
+	WORD    $0x6e34fc00 // fdiv v0.4s, v0.4s, v20.4s
 
 upTo16Done:
 	MOVD    R9, R10
@@ -5518,8 +5508,8 @@ upTo16Done:
 upTo16Not:
 	CMP     $28, R10
 	BGT     upTo28Not
-	WORD    $0x4e341e80 // and v0.16b, v20.16b, v20.16b
-	WORD    $0x4e341e82 // and v2.16b, v20.16b, v20.16b
+	WORD    $0x6ee08400 // sub v0.2d, v0.2d, v0.2d
+	WORD    $0x6ee28442 // sub v2.2d, v2.2d, v2.2d
 	CMP     R6, R4
 	BEQ     upTo28Done
 	MOVD    R4, R5
@@ -5557,11 +5547,11 @@ upTo28Entry:
 	CMP     $0, R10
 	BEQ     upTo28Done
 	SUB     R4, R5
-	SCVTFS  R5, F22
-	VDUP    V22.S[0], V22.S4
-	VMOV    V22.B16, V23.B16
-	WORD    $0x6e36fc00 // fdiv v0.4s, v0.4s, v22.4s
-	WORD    $0x6e36fc42 // fdiv v2.4s, v2.4s, v22.4s
+	SCVTFS  R5, F20
+	VDUP    V20.S[0], V20.S4
+	VMOV    V20.B16, V21.B16
+	WORD    $0x6e34fc00 // fdiv v0.4s, v0.4s, v20.4s
+	WORD    $0x6e34fc42 // fdiv v2.4s, v2.4s, v20.4s
 
 upTo28Done:
 	FMOVQ   F0, 0(R7)
@@ -5578,8 +5568,8 @@ vectors:
 	BGT     widest
 	CMP     $32, R10
 	BGT     upTo32Not
-	WORD    $0x4e341e80 // and v0.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea1 // and v1.16b, v21.16b, v21.16b
+	WORD    $0x6ee08400 // sub v0.2d, v0.2d, v0.2d
+	WORD    $0x6ee18421 // sub v1.2d, v1.2d, v1.2d
 	CMP     R6, R4
 	BEQ     upTo32Done
 	MOVD    R4, R5
@@ -5615,11 +5605,11 @@ upTo32Entry:
 	CMP     $0, R10
 	BEQ     upTo32Done
 	SUB     R4, R5
-	SCVTFS  R5, F22
-	VDUP    V22.S[0], V22.S4
-	VMOV    V22.B16, V23.B16
-	WORD    $0x6e36fc00 // fdiv v0.4s, v0.4s, v22.4s
-	WORD    $0x6e37fc21 // fdiv v1.4s, v1.4s, v23.4s
+	SCVTFS  R5, F20
+	VDUP    V20.S[0], V20.S4
+	VMOV    V20.B16, V21.B16
+	WORD    $0x6e34fc00 // fdiv v0.4s, v0.4s, v20.4s
+	WORD    $0x6e35fc21 // fdiv v1.4s, v1.4s, v21.4s
 
 upTo32Done:
 	MOVD    R9, R10
@@ -5631,10 +5621,10 @@ upTo32Done:
 upTo32Not:
 	CMP     $64, R10
 	BGT     upTo64Not
-	WORD    $0x4e341e80 // and v0.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea1 // and v1.16b, v21.16b, v21.16b
-	WORD    $0x4e341e82 // and v2.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea3 // and v3.16b, v21.16b, v21.16b
+	WORD    $0x6ee08400 // sub v0.2d, v0.2d, v0.2d
+	WORD    $0x6ee18421 // sub v1.2d, v1.2d, v1.2d
+	WORD    $0x6ee28442 // sub v2.2d, v2.2d, v2.2d
+	WORD    $0x6ee38463 // sub v3.2d, v3.2d, v3.2d
 	CMP     R6, R4
 	BEQ     upTo64Done
 	MOVD    R4, R5
@@ -5676,13 +5666,13 @@ upTo64Entry:
 	CMP     $0, R10
 	BEQ     upTo64Done
 	SUB     R4, R5
-	SCVTFS  R5, F22
-	VDUP    V22.S[0], V22.S4
-	VMOV    V22.B16, V23.B16
-	WORD    $0x6e36fc00 // fdiv v0.4s, v0.4s, v22.4s
-	WORD    $0x6e37fc21 // fdiv v1.4s, v1.4s, v23.4s
-	WORD    $0x6e36fc42 // fdiv v2.4s, v2.4s, v22.4s
-	WORD    $0x6e37fc63 // fdiv v3.4s, v3.4s, v23.4s
+	SCVTFS  R5, F20
+	VDUP    V20.S[0], V20.S4
+	VMOV    V20.B16, V21.B16
+	WORD    $0x6e34fc00 // fdiv v0.4s, v0.4s, v20.4s
+	WORD    $0x6e35fc21 // fdiv v1.4s, v1.4s, v21.4s
+	WORD    $0x6e34fc42 // fdiv v2.4s, v2.4s, v20.4s
+	WORD    $0x6e35fc63 // fdiv v3.4s, v3.4s, v21.4s
 
 upTo64Done:
 	FSTPQ   (F0, F1), 0(R7)
@@ -5695,12 +5685,12 @@ upTo64Done:
 upTo64Not:
 	CMP     $96, R10
 	BGT     upTo96Not
-	WORD    $0x4e341e80 // and v0.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea1 // and v1.16b, v21.16b, v21.16b
-	WORD    $0x4e341e82 // and v2.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea3 // and v3.16b, v21.16b, v21.16b
-	WORD    $0x4e341e84 // and v4.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea5 // and v5.16b, v21.16b, v21.16b
+	WORD    $0x6ee08400 // sub v0.2d, v0.2d, v0.2d
+	WORD    $0x6ee18421 // sub v1.2d, v1.2d, v1.2d
+	WORD    $0x6ee28442 // sub v2.2d, v2.2d, v2.2d
+	WORD    $0x6ee38463 // sub v3.2d, v3.2d, v3.2d
+	WORD    $0x6ee48484 // sub v4.2d, v4.2d, v4.2d
+	WORD    $0x6ee584a5 // sub v5.2d, v5.2d, v5.2d
 	CMP     R6, R4
 	BEQ     upTo96Done
 	MOVD    R4, R5
@@ -5748,15 +5738,15 @@ upTo96Entry:
 	CMP     $0, R10
 	BEQ     upTo96Done
 	SUB     R4, R5
-	SCVTFS  R5, F22
-	VDUP    V22.S[0], V22.S4
-	VMOV    V22.B16, V23.B16
-	WORD    $0x6e36fc00 // fdiv v0.4s, v0.4s, v22.4s
-	WORD    $0x6e37fc21 // fdiv v1.4s, v1.4s, v23.4s
-	WORD    $0x6e36fc42 // fdiv v2.4s, v2.4s, v22.4s
-	WORD    $0x6e37fc63 // fdiv v3.4s, v3.4s, v23.4s
-	WORD    $0x6e36fc84 // fdiv v4.4s, v4.4s, v22.4s
-	WORD    $0x6e37fca5 // fdiv v5.4s, v5.4s, v23.4s
+	SCVTFS  R5, F20
+	VDUP    V20.S[0], V20.S4
+	VMOV    V20.B16, V21.B16
+	WORD    $0x6e34fc00 // fdiv v0.4s, v0.4s, v20.4s
+	WORD    $0x6e35fc21 // fdiv v1.4s, v1.4s, v21.4s
+	WORD    $0x6e34fc42 // fdiv v2.4s, v2.4s, v20.4s
+	WORD    $0x6e35fc63 // fdiv v3.4s, v3.4s, v21.4s
+	WORD    $0x6e34fc84 // fdiv v4.4s, v4.4s, v20.4s
+	WORD    $0x6e35fca5 // fdiv v5.4s, v5.4s, v21.4s
 
 upTo96Done:
 	FSTPQ   (F0, F1), 0(R7)
@@ -5770,14 +5760,14 @@ upTo96Done:
 upTo96Not:
 	CMP     $128, R10
 	BGT     upTo128Not
-	WORD    $0x4e341e80 // and v0.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea1 // and v1.16b, v21.16b, v21.16b
-	WORD    $0x4e341e82 // and v2.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea3 // and v3.16b, v21.16b, v21.16b
-	WORD    $0x4e341e84 // and v4.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea5 // and v5.16b, v21.16b, v21.16b
-	WORD    $0x4e341e86 // and v6.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea7 // and v7.16b, v21.16b, v21.16b
+	WORD    $0x6ee08400 // sub v0.2d, v0.2d, v0.2d
+	WORD    $0x6ee18421 // sub v1.2d, v1.2d, v1.2d
+	WORD    $0x6ee28442 // sub v2.2d, v2.2d, v2.2d
+	WORD    $0x6ee38463 // sub v3.2d, v3.2d, v3.2d
+	WORD    $0x6ee48484 // sub v4.2d, v4.2d, v4.2d
+	WORD    $0x6ee584a5 // sub v5.2d, v5.2d, v5.2d
+	WORD    $0x6ee684c6 // sub v6.2d, v6.2d, v6.2d
+	WORD    $0x6ee784e7 // sub v7.2d, v7.2d, v7.2d
 	CMP     R6, R4
 	BEQ     upTo128Done
 	MOVD    R4, R5
@@ -5830,17 +5820,17 @@ upTo128Entry:
 	CMP     $0, R10
 	BEQ     upTo128Done
 	SUB     R4, R5
-	SCVTFS  R5, F22
-	VDUP    V22.S[0], V22.S4
-	VMOV    V22.B16, V23.B16
-	WORD    $0x6e36fc00 // fdiv v0.4s, v0.4s, v22.4s
-	WORD    $0x6e37fc21 // fdiv v1.4s, v1.4s, v23.4s
-	WORD    $0x6e36fc42 // fdiv v2.4s, v2.4s, v22.4s
-	WORD    $0x6e37fc63 // fdiv v3.4s, v3.4s, v23.4s
-	WORD    $0x6e36fc84 // fdiv v4.4s, v4.4s, v22.4s
-	WORD    $0x6e37fca5 // fdiv v5.4s, v5.4s, v23.4s
-	WORD    $0x6e36fcc6 // fdiv v6.4s, v6.4s, v22.4s
-	WORD    $0x6e37fce7 // fdiv v7.4s, v7.4s, v23.4s
+	SCVTFS  R5, F20
+	VDUP    V20.S[0], V20.S4
+	VMOV    V20.B16, V21.B16
+	WORD    $0x6e34fc00 // fdiv v0.4s, v0.4s, v20.4s
+	WORD    $0x6e35fc21 // fdiv v1.4s, v1.4s, v21.4s
+	WORD    $0x6e34fc42 // fdiv v2.4s, v2.4s, v20.4s
+	WORD    $0x6e35fc63 // fdiv v3.4s, v3.4s, v21.4s
+	WORD    $0x6e34fc84 // fdiv v4.4s, v4.4s, v20.4s
+	WORD    $0x6e35fca5 // fdiv v5.4s, v5.4s, v21.4s
+	WORD    $0x6e34fcc6 // fdiv v6.4s, v6.4s, v20.4s
+	WORD    $0x6e35fce7 // fdiv v7.4s, v7.4s, v21.4s
 
 upTo128Done:
 	FSTPQ   (F0, F1), 0(R7)
@@ -5855,16 +5845,16 @@ upTo128Done:
 upTo128Not:
 	CMP     $160, R10
 	BGT     upTo160Not
-	WORD    $0x4e341e80 // and v0.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea1 // and v1.16b, v21.16b, v21.16b
-	WORD    $0x4e341e82 // and v2.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea3 // and v3.16b, v21.16b, v21.16b
-	WORD    $0x4e341e84 // and v4.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea5 // and v5.16b, v21.16b, v21.16b
-	WORD    $0x4e341e86 // and v6.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea7 // and v7.16b, v21.16b, v21.16b
-	WORD    $0x4e341e88 // and v8.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea9 // and v9.16b, v21.16b, v21.16b
+	WORD    $0x6ee08400 // sub v0.2d, v0.2d, v0.2d
+	WORD    $0x6ee18421 // sub v1.2d, v1.2d, v1.2d
+	WORD    $0x6ee28442 // sub v2.2d, v2.2d, v2.2d
+	WORD    $0x6ee38463 // sub v3.2d, v3.2d, v3.2d
+	WORD    $0x6ee48484 // sub v4.2d, v4.2d, v4.2d
+	WORD    $0x6ee584a5 // sub v5.2d, v5.2d, v5.2d
+	WORD    $0x6ee684c6 // sub v6.2d, v6.2d, v6.2d
+	WORD    $0x6ee784e7 // sub v7.2d, v7.2d, v7.2d
+	WORD    $0x6ee88508 // sub v8.2d, v8.2d, v8.2d
+	WORD    $0x6ee98529 // sub v9.2d, v9.2d, v9.2d
 	CMP     R6, R4
 	BEQ     upTo160Done
 	MOVD    R4, R5
@@ -5923,19 +5913,19 @@ upTo160Entry:
 	CMP     $0, R10
 	BEQ     upTo160Done
 	SUB     R4, R5
-	SCVTFS  R5, F22
-	VDUP    V22.S[0], V22.S4
-	VMOV    V22.B16, V23.B16
-	WORD    $0x6e36fc00 // fdiv v0.4s, v0.4s, v22.4s
-	WORD    $0x6e37fc21 // fdiv v1.4s, v1.4s, v23.4s
-	WORD    $0x6e36fc42 // fdiv v2.4s, v2.4s, v22.4s
-	WORD    $0x6e37fc63 // fdiv v3.4s, v3.4s, v23.4s
-	WORD    $0x6e36fc84 // fdiv v4.4s, v4.4s, v22.4s
-	WORD    $0x6e37fca5 // fdiv v5.4s, v5.4s, v23.4s
-	WORD    $0x6e36fcc6 // fdiv v6.4s, v6.4s, v22.4s
-	WORD    $0x6e37fce7 // fdiv v7.4s, v7.4s, v23.4s
-	WORD    $0x6e36fd08 // fdiv v8.4s, v8.4s, v22.4s
-	WORD    $0x6e37fd29 // fdiv v9.4s, v9.4s, v23.4s
+	SCVTFS  R5, F20
+	VDUP    V20.S[0], V20.S4
+	VMOV    V20.B16, V21.B16
+	WORD    $0x6e34fc00 // fdiv v0.4s, v0.4s, v20.4s
+	WORD    $0x6e35fc21 // fdiv v1.4s, v1.4s, v21.4s
+	WORD    $0x6e34fc42 // fdiv v2.4s, v2.4s, v20.4s
+	WORD    $0x6e35fc63 // fdiv v3.4s, v3.4s, v21.4s
+	WORD    $0x6e34fc84 // fdiv v4.4s, v4.4s, v20.4s
+	WORD    $0x6e35fca5 // fdiv v5.4s, v5.4s, v21.4s
+	WORD    $0x6e34fcc6 // fdiv v6.4s, v6.4s, v20.4s
+	WORD    $0x6e35fce7 // fdiv v7.4s, v7.4s, v21.4s
+	WORD    $0x6e34fd08 // fdiv v8.4s, v8.4s, v20.4s
+	WORD    $0x6e35fd29 // fdiv v9.4s, v9.4s, v21.4s
 
 upTo160Done:
 	FSTPQ   (F0, F1), 0(R7)
@@ -5951,18 +5941,18 @@ upTo160Done:
 upTo160Not:
 	CMP     $192, R10
 	BGT     upTo192Not
-	WORD    $0x4e341e80 // and v0.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea1 // and v1.16b, v21.16b, v21.16b
-	WORD    $0x4e341e82 // and v2.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea3 // and v3.16b, v21.16b, v21.16b
-	WORD    $0x4e341e84 // and v4.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea5 // and v5.16b, v21.16b, v21.16b
-	WORD    $0x4e341e86 // and v6.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea7 // and v7.16b, v21.16b, v21.16b
-	WORD    $0x4e341e88 // and v8.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea9 // and v9.16b, v21.16b, v21.16b
-	WORD    $0x4e341e8a // and v10.16b, v20.16b, v20.16b
-	WORD    $0x4e351eab // and v11.16b, v21.16b, v21.16b
+	WORD    $0x6ee08400 // sub v0.2d, v0.2d, v0.2d
+	WORD    $0x6ee18421 // sub v1.2d, v1.2d, v1.2d
+	WORD    $0x6ee28442 // sub v2.2d, v2.2d, v2.2d
+	WORD    $0x6ee38463 // sub v3.2d, v3.2d, v3.2d
+	WORD    $0x6ee48484 // sub v4.2d, v4.2d, v4.2d
+	WORD    $0x6ee584a5 // sub v5.2d, v5.2d, v5.2d
+	WORD    $0x6ee684c6 // sub v6.2d, v6.2d, v6.2d
+	WORD    $0x6ee784e7 // sub v7.2d, v7.2d, v7.2d
+	WORD    $0x6ee88508 // sub v8.2d, v8.2d, v8.2d
+	WORD    $0x6ee98529 // sub v9.2d, v9.2d, v9.2d
+	WORD    $0x6eea854a // sub v10.2d, v10.2d, v10.2d
+	WORD    $0x6eeb856b // sub v11.2d, v11.2d, v11.2d
 	CMP     R6, R4
 	BEQ     upTo192Done
 	MOVD    R4, R5
@@ -6026,21 +6016,21 @@ upTo192Entry:
 	CMP     $0, R10
 	BEQ     upTo192Done
 	SUB     R4, R5
-	SCVTFS  R5, F22
-	VDUP    V22.S[0], V22.S4
-	VMOV    V22.B16, V23.B16
-	WORD    $0x6e36fc00 // fdiv v0.4s, v0.4s, v22.4s
-	WORD    $0x6e37fc21 // fdiv v1.4s, v1.4s, v23.4s
-	WORD    $0x6e36fc42 // fdiv v2.4s, v2.4s, v22.4s
-	WORD    $0x6e37fc63 // fdiv v3.4s, v3.4s, v23.4s
-	WORD    $0x6e36fc84 // fdiv v4.4s, v4.4s, v22.4s
-	WORD    $0x6e37fca5 // fdiv v5.4s, v5.4s, v23.4s
-	WORD    $0x6e36fcc6 // fdiv v6.4s, v6.4s, v22.4s
-	WORD    $0x6e37fce7 // fdiv v7.4s, v7.4s, v23.4s
-	WORD    $0x6e36fd08 // fdiv v8.4s, v8.4s, v22.4s
-	WORD    $0x6e37fd29 // fdiv v9.4s, v9.4s, v23.4s
-	WORD    $0x6e36fd4a // fdiv v10.4s, v10.4s, v22.4s
-	WORD    $0x6e37fd6b // fdiv v11.4s, v11.4s, v23.4s
+	SCVTFS  R5, F20
+	VDUP    V20.S[0], V20.S4
+	VMOV    V20.B16, V21.B16
+	WORD    $0x6e34fc00 // fdiv v0.4s, v0.4s, v20.4s
+	WORD    $0x6e35fc21 // fdiv v1.4s, v1.4s, v21.4s
+	WORD    $0x6e34fc42 // fdiv v2.4s, v2.4s, v20.4s
+	WORD    $0x6e35fc63 // fdiv v3.4s, v3.4s, v21.4s
+	WORD    $0x6e34fc84 // fdiv v4.4s, v4.4s, v20.4s
+	WORD    $0x6e35fca5 // fdiv v5.4s, v5.4s, v21.4s
+	WORD    $0x6e34fcc6 // fdiv v6.4s, v6.4s, v20.4s
+	WORD    $0x6e35fce7 // fdiv v7.4s, v7.4s, v21.4s
+	WORD    $0x6e34fd08 // fdiv v8.4s, v8.4s, v20.4s
+	WORD    $0x6e35fd29 // fdiv v9.4s, v9.4s, v21.4s
+	WORD    $0x6e34fd4a // fdiv v10.4s, v10.4s, v20.4s
+	WORD    $0x6e35fd6b // fdiv v11.4s, v11.4s, v21.4s
 
 upTo192Done:
 	FSTPQ   (F0, F1), 0(R7)
@@ -6057,20 +6047,20 @@ upTo192Done:
 upTo192Not:
 	CMP     $224, R10
 	BGT     upTo224Not
-	WORD    $0x4e341e80 // and v0.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea1 // and v1.16b, v21.16b, v21.16b
-	WORD    $0x4e341e82 // and v2.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea3 // and v3.16b, v21.16b, v21.16b
-	WORD    $0x4e341e84 // and v4.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea5 // and v5.16b, v21.16b, v21.16b
-	WORD    $0x4e341e86 // and v6.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea7 // and v7.16b, v21.16b, v21.16b
-	WORD    $0x4e341e88 // and v8.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea9 // and v9.16b, v21.16b, v21.16b
-	WORD    $0x4e341e8a // and v10.16b, v20.16b, v20.16b
-	WORD    $0x4e351eab // and v11.16b, v21.16b, v21.16b
-	WORD    $0x4e341e8c // and v12.16b, v20.16b, v20.16b
-	WORD    $0x4e351ead // and v13.16b, v21.16b, v21.16b
+	WORD    $0x6ee08400 // sub v0.2d, v0.2d, v0.2d
+	WORD    $0x6ee18421 // sub v1.2d, v1.2d, v1.2d
+	WORD    $0x6ee28442 // sub v2.2d, v2.2d, v2.2d
+	WORD    $0x6ee38463 // sub v3.2d, v3.2d, v3.2d
+	WORD    $0x6ee48484 // sub v4.2d, v4.2d, v4.2d
+	WORD    $0x6ee584a5 // sub v5.2d, v5.2d, v5.2d
+	WORD    $0x6ee684c6 // sub v6.2d, v6.2d, v6.2d
+	WORD    $0x6ee784e7 // sub v7.2d, v7.2d, v7.2d
+	WORD    $0x6ee88508 // sub v8.2d, v8.2d, v8.2d
+	WORD    $0x6ee98529 // sub v9.2d, v9.2d, v9.2d
+	WORD    $0x6eea854a // sub v10.2d, v10.2d, v10.2d
+	WORD    $0x6eeb856b // sub v11.2d, v11.2d, v11.2d
+	WORD    $0x6eec858c // sub v12.2d, v12.2d, v12.2d
+	WORD    $0x6eed85ad // sub v13.2d, v13.2d, v13.2d
 	CMP     R6, R4
 	BEQ     upTo224Done
 	MOVD    R4, R5
@@ -6140,23 +6130,23 @@ upTo224Entry:
 	CMP     $0, R10
 	BEQ     upTo224Done
 	SUB     R4, R5
-	SCVTFS  R5, F22
-	VDUP    V22.S[0], V22.S4
-	VMOV    V22.B16, V23.B16
-	WORD    $0x6e36fc00 // fdiv v0.4s, v0.4s, v22.4s
-	WORD    $0x6e37fc21 // fdiv v1.4s, v1.4s, v23.4s
-	WORD    $0x6e36fc42 // fdiv v2.4s, v2.4s, v22.4s
-	WORD    $0x6e37fc63 // fdiv v3.4s, v3.4s, v23.4s
-	WORD    $0x6e36fc84 // fdiv v4.4s, v4.4s, v22.4s
-	WORD    $0x6e37fca5 // fdiv v5.4s, v5.4s, v23.4s
-	WORD    $0x6e36fcc6 // fdiv v6.4s, v6.4s, v22.4s
-	WORD    $0x6e37fce7 // fdiv v7.4s, v7.4s, v23.4s
-	WORD    $0x6e36fd08 // fdiv v8.4s, v8.4s, v22.4s
-	WORD    $0x6e37fd29 // fdiv v9.4s, v9.4s, v23.4s
-	WORD    $0x6e36fd4a // fdiv v10.4s, v10.4s, v22.4s
-	WORD    $0x6e37fd6b // fdiv v11.4s, v11.4s, v23.4s
-	WORD    $0x6e36fd8c // fdiv v12.4s, v12.4s, v22.4s
-	WORD    $0x6e37fdad // fdiv v13.4s, v13.4s, v23.4s
+	SCVTFS  R5, F20
+	VDUP    V20.S[0], V20.S4
+	VMOV    V20.B16, V21.B16
+	WORD    $0x6e34fc00 // fdiv v0.4s, v0.4s, v20.4s
+	WORD    $0x6e35fc21 // fdiv v1.4s, v1.4s, v21.4s
+	WORD    $0x6e34fc42 // fdiv v2.4s, v2.4s, v20.4s
+	WORD    $0x6e35fc63 // fdiv v3.4s, v3.4s, v21.4s
+	WORD    $0x6e34fc84 // fdiv v4.4s, v4.4s, v20.4s
+	WORD    $0x6e35fca5 // fdiv v5.4s, v5.4s, v21.4s
+	WORD    $0x6e34fcc6 // fdiv v6.4s, v6.4s, v20.4s
+	WORD    $0x6e35fce7 // fdiv v7.4s, v7.4s, v21.4s
+	WORD    $0x6e34fd08 // fdiv v8.4s, v8.4s, v20.4s
+	WORD    $0x6e35fd29 // fdiv v9.4s, v9.4s, v21.4s
+	WORD    $0x6e34fd4a // fdiv v10.4s, v10.4s, v20.4s
+	WORD    $0x6e35fd6b // fdiv v11.4s, v11.4s, v21.4s
+	WORD    $0x6e34fd8c // fdiv v12.4s, v12.4s, v20.4s
+	WORD    $0x6e35fdad // fdiv v13.4s, v13.4s, v21.4s
 
 upTo224Done:
 	FSTPQ   (F0, F1), 0(R7)
@@ -6174,22 +6164,22 @@ upTo224Done:
 upTo224Not:
 	CMP     $256, R10
 	BGT     upTo256Not
-	WORD    $0x4e341e80 // and v0.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea1 // and v1.16b, v21.16b, v21.16b
-	WORD    $0x4e341e82 // and v2.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea3 // and v3.16b, v21.16b, v21.16b
-	WORD    $0x4e341e84 // and v4.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea5 // and v5.16b, v21.16b, v21.16b
-	WORD    $0x4e341e86 // and v6.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea7 // and v7.16b, v21.16b, v21.16b
-	WORD    $0x4e341e88 // and v8.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea9 // and v9.16b, v21.16b, v21.16b
-	WORD    $0x4e341e8a // and v10.16b, v20.16b, v20.16b
-	WORD    $0x4e351eab // and v11.16b, v21.16b, v21.16b
-	WORD    $0x4e341e8c // and v12.16b, v20.16b, v20.16b
-	WORD    $0x4e351ead // and v13.16b, v21.16b, v21.16b
-	WORD    $0x4e341e8e // and v14.16b, v20.16b, v20.16b
-	WORD    $0x4e351eaf // and v15.16b, v21.16b, v21.16b
+	WORD    $0x6ee08400 // sub v0.2d, v0.2d, v0.2d
+	WORD    $0x6ee18421 // sub v1.2d, v1.2d, v1.2d
+	WORD    $0x6ee28442 // sub v2.2d, v2.2d, v2.2d
+	WORD    $0x6ee38463 // sub v3.2d, v3.2d, v3.2d
+	WORD    $0x6ee48484 // sub v4.2d, v4.2d, v4.2d
+	WORD    $0x6ee584a5 // sub v5.2d, v5.2d, v5.2d
+	WORD    $0x6ee684c6 // sub v6.2d, v6.2d, v6.2d
+	WORD    $0x6ee784e7 // sub v7.2d, v7.2d, v7.2d
+	WORD    $0x6ee88508 // sub v8.2d, v8.2d, v8.2d
+	WORD    $0x6ee98529 // sub v9.2d, v9.2d, v9.2d
+	WORD    $0x6eea854a // sub v10.2d, v10.2d, v10.2d
+	WORD    $0x6eeb856b // sub v11.2d, v11.2d, v11.2d
+	WORD    $0x6eec858c // sub v12.2d, v12.2d, v12.2d
+	WORD    $0x6eed85ad // sub v13.2d, v13.2d, v13.2d
+	WORD    $0x6eee85ce // sub v14.2d, v14.2d, v14.2d
+	WORD    $0x6eef85ef // sub v15.2d, v15.2d, v15.2d
 	CMP     R6, R4
 	BEQ     upTo256Done
 	MOVD    R4, R5
@@ -6264,25 +6254,25 @@ upTo256Entry:
 	CMP     $0, R10
 	BEQ     upTo256Done
 	SUB     R4, R5
-	SCVTFS  R5, F22
-	VDUP    V22.S[0], V22.S4
-	VMOV    V22.B16, V23.B16
-	WORD    $0x6e36fc00 // fdiv v0.4s, v0.4s, v22.4s
-	WORD    $0x6e37fc21 // fdiv v1.4s, v1.4s, v23.4s
-	WORD    $0x6e36fc42 // fdiv v2.4s, v2.4s, v22.4s
-	WORD    $0x6e37fc63 // fdiv v3.4s, v3.4s, v23.4s
-	WORD    $0x6e36fc84 // fdiv v4.4s, v4.4s, v22.4s
-	WORD    $0x6e37fca5 // fdiv v5.4s, v5.4s, v23.4s
-	WORD    $0x6e36fcc6 // fdiv v6.4s, v6.4s, v22.4s
-	WORD    $0x6e37fce7 // fdiv v7.4s, v7.4s, v23.4s
-	WORD    $0x6e36fd08 // fdiv v8.4s, v8.4s, v22.4s
-	WORD    $0x6e37fd29 // fdiv v9.4s, v9.4s, v23.4s
-	WORD    $0x6e36fd4a // fdiv v10.4s, v10.4s, v22.4s
-	WORD    $0x6e37fd6b // fdiv v11.4s, v11.4s, v23.4s
-	WORD    $0x6e36fd8c // fdiv v12.4s, v12.4s, v22.4s
-	WORD    $0x6e37fdad // fdiv v13.4s, v13.4s, v23.4s
-	WORD    $0x6e36fdce // fdiv v14.4s, v14.4s, v22.4s
-	WORD    $0x6e37fdef // fdiv v15.4s, v15.4s, v23.4s
+	SCVTFS  R5, F20
+	VDUP    V20.S[0], V20.S4
+	VMOV    V20.B16, V21.B16
+	WORD    $0x6e34fc00 // fdiv v0.4s, v0.4s, v20.4s
+	WORD    $0x6e35fc21 // fdiv v1.4s, v1.4s, v21.4s
+	WORD    $0x6e34fc42 // fdiv v2.4s, v2.4s, v20.4s
+	WORD    $0x6e35fc63 // fdiv v3.4s, v3.4s, v21.4s
+	WORD    $0x6e34fc84 // fdiv v4.4s, v4.4s, v20.4s
+	WORD    $0x6e35fca5 // fdiv v5.4s, v5.4s, v21.4s
+	WORD    $0x6e34fcc6 // fdiv v6.4s, v6.4s, v20.4s
+	WORD    $0x6e35fce7 // fdiv v7.4s, v7.4s, v21.4s
+	WORD    $0x6e34fd08 // fdiv v8.4s, v8.4s, v20.4s
+	WORD    $0x6e35fd29 // fdiv v9.4s, v9.4s, v21.4s
+	WORD    $0x6e34fd4a // fdiv v10.4s, v10.4s, v20.4s
+	WORD    $0x6e35fd6b // fdiv v11.4s, v11.4s, v21.4s
+	WORD    $0x6e34fd8c // fdiv v12.4s, v12.4s, v20.4s
+	WORD    $0x6e35fdad // fdiv v13.4s, v13.4s, v21.4s
+	WORD    $0x6e34fdce // fdiv v14.4s, v14.4s, v20.4s
+	WORD    $0x6e35fdef // fdiv v15.4s, v15.4s, v21.4s
 
 upTo256Done:
 	FSTPQ   (F0, F1), 0(R7)
@@ -6301,22 +6291,22 @@ upTo256Done:
 upTo256Not:
 
 widest:
-	WORD    $0x4e341e80 // and v0.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea1 // and v1.16b, v21.16b, v21.16b
-	WORD    $0x4e341e82 // and v2.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea3 // and v3.16b, v21.16b, v21.16b
-	WORD    $0x4e341e84 // and v4.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea5 // and v5.16b, v21.16b, v21.16b
-	WORD    $0x4e341e86 // and v6.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea7 // and v7.16b, v21.16b, v21.16b
-	WORD    $0x4e341e88 // and v8.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea9 // and v9.16b, v21.16b, v21.16b
-	WORD    $0x4e341e8a // and v10.16b, v20.16b, v20.16b
-	WORD    $0x4e351eab // and v11.16b, v21.16b, v21.16b
-	WORD    $0x4e341e8c // and v12.16b, v20.16b, v20.16b
-	WORD    $0x4e351ead // and v13.16b, v21.16b, v21.16b
-	WORD    $0x4e341e8e // and v14.16b, v20.16b, v20.16b
-	WORD    $0x4e351eaf // and v15.16b, v21.16b, v21.16b
+	WORD    $0x6ee08400 // sub v0.2d, v0.2d, v0.2d
+	WORD    $0x6ee18421 // sub v1.2d, v1.2d, v1.2d
+	WORD    $0x6ee28442 // sub v2.2d, v2.2d, v2.2d
+	WORD    $0x6ee38463 // sub v3.2d, v3.2d, v3.2d
+	WORD    $0x6ee48484 // sub v4.2d, v4.2d, v4.2d
+	WORD    $0x6ee584a5 // sub v5.2d, v5.2d, v5.2d
+	WORD    $0x6ee684c6 // sub v6.2d, v6.2d, v6.2d
+	WORD    $0x6ee784e7 // sub v7.2d, v7.2d, v7.2d
+	WORD    $0x6ee88508 // sub v8.2d, v8.2d, v8.2d
+	WORD    $0x6ee98529 // sub v9.2d, v9.2d, v9.2d
+	WORD    $0x6eea854a // sub v10.2d, v10.2d, v10.2d
+	WORD    $0x6eeb856b // sub v11.2d, v11.2d, v11.2d
+	WORD    $0x6eec858c // sub v12.2d, v12.2d, v12.2d
+	WORD    $0x6eed85ad // sub v13.2d, v13.2d, v13.2d
+	WORD    $0x6eee85ce // sub v14.2d, v14.2d, v14.2d
+	WORD    $0x6eef85ef // sub v15.2d, v15.2d, v15.2d
 	CMP     R6, R4
 	BEQ     widestDone
 	MOVD    R4, R5
@@ -6390,25 +6380,25 @@ widestEntry:
 	CMP     $0, R10
 	BEQ     widestDone
 	SUB     R4, R5
-	SCVTFS  R5, F22
-	VDUP    V22.S[0], V22.S4
-	VMOV    V22.B16, V23.B16
-	WORD    $0x6e36fc00 // fdiv v0.4s, v0.4s, v22.4s
-	WORD    $0x6e37fc21 // fdiv v1.4s, v1.4s, v23.4s
-	WORD    $0x6e36fc42 // fdiv v2.4s, v2.4s, v22.4s
-	WORD    $0x6e37fc63 // fdiv v3.4s, v3.4s, v23.4s
-	WORD    $0x6e36fc84 // fdiv v4.4s, v4.4s, v22.4s
-	WORD    $0x6e37fca5 // fdiv v5.4s, v5.4s, v23.4s
-	WORD    $0x6e36fcc6 // fdiv v6.4s, v6.4s, v22.4s
-	WORD    $0x6e37fce7 // fdiv v7.4s, v7.4s, v23.4s
-	WORD    $0x6e36fd08 // fdiv v8.4s, v8.4s, v22.4s
-	WORD    $0x6e37fd29 // fdiv v9.4s, v9.4s, v23.4s
-	WORD    $0x6e36fd4a // fdiv v10.4s, v10.4s, v22.4s
-	WORD    $0x6e37fd6b // fdiv v11.4s, v11.4s, v23.4s
-	WORD    $0x6e36fd8c // fdiv v12.4s, v12.4s, v22.4s
-	WORD    $0x6e37fdad // fdiv v13.4s, v13.4s, v23.4s
-	WORD    $0x6e36fdce // fdiv v14.4s, v14.4s, v22.4s
-	WORD    $0x6e37fdef // fdiv v15.4s, v15.4s, v23.4s
+	SCVTFS  R5, F20
+	VDUP    V20.S[0], V20.S4
+	VMOV    V20.B16, V21.B16
+	WORD    $0x6e34fc00 // fdiv v0.4s, v0.4s, v20.4s
+	WORD    $0x6e35fc21 // fdiv v1.4s, v1.4s, v21.4s
+	WORD    $0x6e34fc42 // fdiv v2.4s, v2.4s, v20.4s
+	WORD    $0x6e35fc63 // fdiv v3.4s, v3.4s, v21.4s
+	WORD    $0x6e34fc84 // fdiv v4.4s, v4.4s, v20.4s
+	WORD    $0x6e35fca5 // fdiv v5.4s, v5.4s, v21.4s
+	WORD    $0x6e34fcc6 // fdiv v6.4s, v6.4s, v20.4s
+	WORD    $0x6e35fce7 // fdiv v7.4s, v7.4s, v21.4s
+	WORD    $0x6e34fd08 // fdiv v8.4s, v8.4s, v20.4s
+	WORD    $0x6e35fd29 // fdiv v9.4s, v9.4s, v21.4s
+	WORD    $0x6e34fd4a // fdiv v10.4s, v10.4s, v20.4s
+	WORD    $0x6e35fd6b // fdiv v11.4s, v11.4s, v21.4s
+	WORD    $0x6e34fd8c // fdiv v12.4s, v12.4s, v20.4s
+	WORD    $0x6e35fdad // fdiv v13.4s, v13.4s, v21.4s
+	WORD    $0x6e34fdce // fdiv v14.4s, v14.4s, v20.4s
+	WORD    $0x6e35fdef // fdiv v15.4s, v15.4s, v21.4s
 
 widestDone:
 	FSTPQ   (F0, F1), 0(R7)
@@ -6439,7 +6429,7 @@ bad:
 	MOVB    R16, ret+96(FP)
 	RET
 
-// func take8By64(table *byte, data *byte, values *byte, r struct{Count int; Len int; Bound int; TableStep int; DataStep int; ValueStep int; Step int; Ahead int; Pace int}) bool
+// func take8By64(table *byte, data *byte, values *byte, r struct{Count int; Len int; Bound int; TableStep int; DataStep int; ValueStep int; Step int; Ahead int; AheadStep int}) bool
 TEXT ·take8By64(SB), NOSPLIT, $0-97
 	MOVD    table+0(FP), R0
 	MOVD    data+8(FP), R1
@@ -6447,7 +6437,7 @@ TEXT ·take8By64(SB), NOSPLIT, $0-97
 	MOVD    r_Count+24(FP), R5
 	MOVD    r_Len+32(FP), R6
 	MOVD    r_Bound+40(FP), R7
-	MOVD    r_Pace+88(FP), R8
+	MOVD    r_AheadStep+88(FP), R8
 	SUB     $1, R6, R6
 
 run:
@@ -6526,7 +6516,7 @@ bad:
 	MOVB    R16, ret+96(FP)
 	RET
 
-// func take16By64(table *byte, data *byte, values *byte, r struct{Count int; Len int; Bound int; TableStep int; DataStep int; ValueStep int; Step int; Ahead int; Pace int}) bool
+// func take16By64(table *byte, data *byte, values *byte, r struct{Count int; Len int; Bound int; TableStep int; DataStep int; ValueStep int; Step int; Ahead int; AheadStep int}) bool
 TEXT ·take16By64(SB), NOSPLIT, $0-97
 	MOVD    table+0(FP), R0
 	MOVD    data+8(FP), R1
@@ -6534,7 +6524,7 @@ TEXT ·take16By64(SB), NOSPLIT, $0-97
 	MOVD    r_Count+24(FP), R5
 	MOVD    r_Len+32(FP), R6
 	MOVD    r_Bound+40(FP), R7
-	MOVD    r_Pace+88(FP), R8
+	MOVD    r_AheadStep+88(FP), R8
 	SUB     $1, R6, R6
 
 run:
@@ -6613,7 +6603,7 @@ bad:
 	MOVB    R16, ret+96(FP)
 	RET
 
-// func take32By64(table *byte, data *byte, values *byte, r struct{Count int; Len int; Bound int; TableStep int; DataStep int; ValueStep int; Step int; Ahead int; Pace int}) bool
+// func take32By64(table *byte, data *byte, values *byte, r struct{Count int; Len int; Bound int; TableStep int; DataStep int; ValueStep int; Step int; Ahead int; AheadStep int}) bool
 TEXT ·take32By64(SB), NOSPLIT, $0-97
 	MOVD    table+0(FP), R0
 	MOVD    data+8(FP), R1
@@ -6621,7 +6611,7 @@ TEXT ·take32By64(SB), NOSPLIT, $0-97
 	MOVD    r_Count+24(FP), R5
 	MOVD    r_Len+32(FP), R6
 	MOVD    r_Bound+40(FP), R7
-	MOVD    r_Pace+88(FP), R8
+	MOVD    r_AheadStep+88(FP), R8
 	SUB     $1, R6, R6
 
 run:
@@ -6700,7 +6690,7 @@ bad:
 	MOVB    R16, ret+96(FP)
 	RET
 
-// func take64By64(table *byte, data *byte, values *byte, r struct{Count int; Len int; Bound int; TableStep int; DataStep int; ValueStep int; Step int; Ahead int; Pace int}) bool
+// func take64By64(table *byte, data *byte, values *byte, r struct{Count int; Len int; Bound int; TableStep int; DataStep int; ValueStep int; Step int; Ahead int; AheadStep int}) bool
 TEXT ·take64By64(SB), NOSPLIT, $0-97
 	MOVD    table+0(FP), R0
 	MOVD    data+8(FP), R1
@@ -6708,7 +6698,7 @@ TEXT ·take64By64(SB), NOSPLIT, $0-97
 	MOVD    r_Count+24(FP), R5
 	MOVD    r_Len+32(FP), R6
 	MOVD    r_Bound+40(FP), R7
-	MOVD    r_Pace+88(FP), R8
+	MOVD    r_AheadStep+88(FP), R8
 	SUB     $1, R6, R6
 
 run:
@@ -6787,7 +6777,7 @@ bad:
 	MOVB    R16, ret+96(FP)
 	RET
 
-// func streamTake32By64(table *byte, data *byte, values *byte, r struct{Count int; Len int; Bound int; TableStep int; DataStep int; ValueStep int; Step int; Ahead int; Pace int}) bool
+// func streamTake32By64(table *byte, data *byte, values *byte, r struct{Count int; Len int; Bound int; TableStep int; DataStep int; ValueStep int; Step int; Ahead int; AheadStep int}) bool
 TEXT ·streamTake32By64(SB), NOSPLIT, $0-97
 	MOVD    table+0(FP), R0
 	MOVD    data+8(FP), R1
@@ -6795,7 +6785,7 @@ TEXT ·streamTake32By64(SB), NOSPLIT, $0-97
 	MOVD    r_Count+24(FP), R5
 	MOVD    r_Len+32(FP), R6
 	MOVD    r_Bound+40(FP), R7
-	MOVD    r_Pace+88(FP), R8
+	MOVD    r_AheadStep+88(FP), R8
 	SUB     $1, R6, R6
 
 run:
@@ -6872,7 +6862,7 @@ bad:
 	MOVB    R16, ret+96(FP)
 	RET
 
-// func streamTake64By64(table *byte, data *byte, values *byte, r struct{Count int; Len int; Bound int; TableStep int; DataStep int; ValueStep int; Step int; Ahead int; Pace int}) bool
+// func streamTake64By64(table *byte, data *byte, values *byte, r struct{Count int; Len int; Bound int; TableStep int; DataStep int; ValueStep int; Step int; Ahead int; AheadStep int}) bool
 TEXT ·streamTake64By64(SB), NOSPLIT, $0-97
 	MOVD    table+0(FP), R0
 	MOVD    data+8(FP), R1
@@ -6880,7 +6870,7 @@ TEXT ·streamTake64By64(SB), NOSPLIT, $0-97
 	MOVD    r_Count+24(FP), R5
 	MOVD    r_Len+32(FP), R6
 	MOVD    r_Bound+40(FP), R7
-	MOVD    r_Pace+88(FP), R8
+	MOVD    r_AheadStep+88(FP), R8
 	SUB     $1, R6, R6
 
 run:
@@ -7010,7 +7000,7 @@ bad:
 	MOVB    R16, ret+56(FP)
 	RET
 
-// func addFloat32By64(table *byte, data *byte, values *byte, r struct{Count int; Len int; Bound int; TableStep int; DataStep int; ValueStep int; Step int; Ahead int; Pace int}) bool
+// func addFloat32By64(table *byte, data *byte, values *byte, r struct{Count int; Len int; Bound int; TableStep int; DataStep int; ValueStep int; Step int; Ahead int; AheadStep int}) bool
 TEXT ·addFloat32By64(SB), NOSPLIT, $0-97
 	MOVD    table+0(FP), R0
 	MOVD    data+8(FP), R1
@@ -7018,7 +7008,7 @@ TEXT ·addFloat32By64(SB), NOSPLIT, $0-97
 	MOVD    r_Count+24(FP), R5
 	MOVD    r_Len+32(FP), R6
 	MOVD    r_Bound+40(FP), R7
-	MOVD    r_Pace+88(FP), R8
+	MOVD    r_AheadStep+88(FP), R8
 	SUB     $1, R6, R6
 
 run:
@@ -7122,8 +7112,6 @@ TEXT ·addBagsFloat16By64(SB), NOSPLIT, $0-97
 	ADD     R9<<0, R11, R9
 	ADD     R13<<3, R12, R13
 	MOVD    $0, R4
-	VDUP    R4, V20.D2
-	VDUP    R4, V21.D2
 
 bag:
 	MOVD    0(R12), R6
@@ -7132,7 +7120,7 @@ bag:
 	SUB     R8, R10
 	CMP     $2, R10
 	BGT     upTo4Not
-	WORD    $0x4e341e80 // and v0.16b, v20.16b, v20.16b
+	WORD    $0x6ee08400 // sub v0.2d, v0.2d, v0.2d
 	CMP     R6, R4
 	BEQ     upTo4Done
 	MOVD    R4, R5
@@ -7161,10 +7149,10 @@ upTo4Entry:
 	CMP     $0, R10
 	BEQ     upTo4Done
 	SUB     R4, R5
-	SCVTFS  R5, F22
-	VDUP    V22.S[0], V22.S4
-	VMOV    V22.B16, V23.B16
-	WORD    $0x6e36fc00 // fdiv v0.4s, v0.4s, v22.4s
+	SCVTFS  R5, F20
+	VDUP    V20.S[0], V20.S4
+	VMOV    V20.B16, V21.B16
+	WORD    $0x6e34fc00 // fdiv v0.4s, v0.4s, v20.4s
 
 upTo4Done:
 	MOVD    R9, R10
@@ -7176,7 +7164,7 @@ upTo4Done:
 upTo4Not:
 	CMP     $4, R10
 	BGT     upTo8Not
-	WORD    $0x4e341e80 // and v0.16b, v20.16b, v20.16b
+	WORD    $0x6ee08400 // sub v0.2d, v0.2d, v0.2d
 	CMP     R6, R4
 	BEQ     upTo8Done
 	MOVD    R4, R5
@@ -7204,10 +7192,10 @@ upTo8Entry:
 	CMP     $0, R10
 	BEQ     upTo8Done
 	SUB     R4, R5
-	SCVTFS  R5, F22
-	VDUP    V22.S[0], V22.S4
-	VMOV    V22.B16, V23.B16
-	WORD    $0x6e36fc00 // fdiv v0.4s, v0.4s, v22.4s
+	SCVTFS  R5, F20
+	VDUP    V20.S[0], V20.S4
+	VMOV    V20.B16, V21.B16
+	WORD    $0x6e34fc00 // fdiv v0.4s, v0.4s, v20.4s
 
 upTo8Done:
 	MOVD    R9, R10
@@ -7219,8 +7207,8 @@ upTo8Done:
 upTo8Not:
 	CMP     $6, R10
 	BGT     upTo12Not
-	WORD    $0x4e341e80 // and v0.16b, v20.16b, v20.16b
-	WORD    $0x4e341e82 // and v2.16b, v20.16b, v20.16b
+	WORD    $0x6ee08400 // sub v0.2d, v0.2d, v0.2d
+	WORD    $0x6ee28442 // sub v2.2d, v2.2d, v2.2d
 	CMP     R6, R4
 	BEQ     upTo12Done
 	MOVD    R4, R5
@@ -7252,11 +7240,11 @@ upTo12Entry:
 	CMP     $0, R10
 	BEQ     upTo12Done
 	SUB     R4, R5
-	SCVTFS  R5, F22
-	VDUP    V22.S[0], V22.S4
-	VMOV    V22.B16, V23.B16
-	WORD    $0x6e36fc00 // fdiv v0.4s, v0.4s, v22.4s
-	WORD    $0x6e36fc42 // fdiv v2.4s, v2.4s, v22.4s
+	SCVTFS  R5, F20
+	VDUP    V20.S[0], V20.S4
+	VMOV    V20.B16, V21.B16
+	WORD    $0x6e34fc00 // fdiv v0.4s, v0.4s, v20.4s
+	WORD    $0x6e34fc42 // fdiv v2.4s, v2.4s, v20.4s
 
 upTo12Done:
 	FMOVD   F0, 0(R7)
@@ -7269,7 +7257,7 @@ upTo12Done:
 upTo12Not:
 	CMP     $8, R10
 	BGT     upTo16Not
-	WORD    $0x4e341e80 // and v0.16b, v20.16b, v20.16b
+	WORD    $0x6ee08400 // sub v0.2d, v0.2d, v0.2d
 	CMP     R6, R4
 	BEQ     upTo16Done
 	MOVD    R4, R5
@@ -7297,10 +7285,10 @@ upTo16Entry:
 	CMP     $0, R10
 	BEQ     upTo16Done
 	SUB     R4, R5
-	SCVTFS  R5, F22
-	VDUP    V22.S[0], V22.S4
-	VMOV    V22.B16, V23.B16
-	WORD    $0x6e36fc00 // fdiv v0.4s, v0.4s, v22.4s
+	SCVTFS  R5, F20
+	VDUP    V20.S[0], V20.S4
+	VMOV    V20.B16, V21.B16
+	WORD    $0x6e34fc00 // fdiv v0.4s, v0.4s, v20.4s
 
 upTo16Done:
 	MOVD    R9, R10
@@ -7312,8 +7300,8 @@ upTo16Done:
 upTo16Not:
 	CMP     $14, R10
 	BGT     upTo28Not
-	WORD    $0x4e341e80 // and v0.16b, v20.16b, v20.16b
-	WORD    $0x4e341e82 // and v2.16b, v20.16b, v20.16b
+	WORD    $0x6ee08400 // sub v0.2d, v0.2d, v0.2d
+	WORD    $0x6ee28442 // sub v2.2d, v2.2d, v2.2d
 	CMP     R6, R4
 	BEQ     upTo28Done
 	MOVD    R4, R5
@@ -7347,11 +7335,11 @@ upTo28Entry:
 	CMP     $0, R10
 	BEQ     upTo28Done
 	SUB     R4, R5
-	SCVTFS  R5, F22
-	VDUP    V22.S[0], V22.S4
-	VMOV    V22.B16, V23.B16
-	WORD    $0x6e36fc00 // fdiv v0.4s, v0.4s, v22.4s
-	WORD    $0x6e36fc42 // fdiv v2.4s, v2.4s, v22.4s
+	SCVTFS  R5, F20
+	VDUP    V20.S[0], V20.S4
+	VMOV    V20.B16, V21.B16
+	WORD    $0x6e34fc00 // fdiv v0.4s, v0.4s, v20.4s
+	WORD    $0x6e34fc42 // fdiv v2.4s, v2.4s, v20.4s
 
 upTo28Done:
 	FMOVQ   F0, 0(R7)
@@ -7368,8 +7356,8 @@ vectors:
 	BGT     widest
 	CMP     $16, R10
 	BGT     upTo32Not
-	WORD    $0x4e341e80 // and v0.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea1 // and v1.16b, v21.16b, v21.16b
+	WORD    $0x6ee08400 // sub v0.2d, v0.2d, v0.2d
+	WORD    $0x6ee18421 // sub v1.2d, v1.2d, v1.2d
 	CMP     R6, R4
 	BEQ     upTo32Done
 	MOVD    R4, R5
@@ -7401,11 +7389,11 @@ upTo32Entry:
 	CMP     $0, R10
 	BEQ     upTo32Done
 	SUB     R4, R5
-	SCVTFS  R5, F22
-	VDUP    V22.S[0], V22.S4
-	VMOV    V22.B16, V23.B16
-	WORD    $0x6e36fc00 // fdiv v0.4s, v0.4s, v22.4s
-	WORD    $0x6e37fc21 // fdiv v1.4s, v1.4s, v23.4s
+	SCVTFS  R5, F20
+	VDUP    V20.S[0], V20.S4
+	VMOV    V20.B16, V21.B16
+	WORD    $0x6e34fc00 // fdiv v0.4s, v0.4s, v20.4s
+	WORD    $0x6e35fc21 // fdiv v1.4s, v1.4s, v21.4s
 
 upTo32Done:
 	MOVD    R9, R10
@@ -7417,10 +7405,10 @@ upTo32Done:
 upTo32Not:
 	CMP     $32, R10
 	BGT     upTo64Not
-	WORD    $0x4e341e80 // and v0.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea1 // and v1.16b, v21.16b, v21.16b
-	WORD    $0x4e341e82 // and v2.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea3 // and v3.16b, v21.16b, v21.16b
+	WORD    $0x6ee08400 // sub v0.2d, v0.2d, v0.2d
+	WORD    $0x6ee18421 // sub v1.2d, v1.2d, v1.2d
+	WORD    $0x6ee28442 // sub v2.2d, v2.2d, v2.2d
+	WORD    $0x6ee38463 // sub v3.2d, v3.2d, v3.2d
 	CMP     R6, R4
 	BEQ     upTo64Done
 	MOVD    R4, R5
@@ -7458,13 +7446,13 @@ upTo64Entry:
 	CMP     $0, R10
 	BEQ     upTo64Done
 	SUB     R4, R5
-	SCVTFS  R5, F22
-	VDUP    V22.S[0], V22.S4
-	VMOV    V22.B16, V23.B16
-	WORD    $0x6e36fc00 // fdiv v0.4s, v0.4s, v22.4s
-	WORD    $0x6e37fc21 // fdiv v1.4s, v1.4s, v23.4s
-	WORD    $0x6e36fc42 // fdiv v2.4s, v2.4s, v22.4s
-	WORD    $0x6e37fc63 // fdiv v3.4s, v3.4s, v23.4s
+	SCVTFS  R5, F20
+	VDUP    V20.S[0], V20.S4
+	VMOV    V20.B16, V21.B16
+	WORD    $0x6e34fc00 // fdiv v0.4s, v0.4s, v20.4s
+	WORD    $0x6e35fc21 // fdiv v1.4s, v1.4s, v21.4s
+	WORD    $0x6e34fc42 // fdiv v2.4s, v2.4s, v20.4s
+	WORD    $0x6e35fc63 // fdiv v3.4s, v3.4s, v21.4s
 
 upTo64Done:
 	FSTPQ   (F0, F1), 0(R7)
@@ -7477,12 +7465,12 @@ upTo64Done:
 upTo64Not:
 	CMP     $48, R10
 	BGT     upTo96Not
-	WORD    $0x4e341e80 // and v0.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea1 // and v1.16b, v21.16b, v21.16b
-	WORD    $0x4e341e82 // and v2.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea3 // and v3.16b, v21.16b, v21.16b
-	WORD    $0x4e341e84 // and v4.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea5 // and v5.16b, v21.16b, v21.16b
+	WORD    $0x6ee08400 // sub v0.2d, v0.2d, v0.2d
+	WORD    $0x6ee18421 // sub v1.2d, v1.2d, v1.2d
+	WORD    $0x6ee28442 // sub v2.2d, v2.2d, v2.2d
+	WORD    $0x6ee38463 // sub v3.2d, v3.2d, v3.2d
+	WORD    $0x6ee48484 // sub v4.2d, v4.2d, v4.2d
+	WORD    $0x6ee584a5 // sub v5.2d, v5.2d, v5.2d
 	CMP     R6, R4
 	BEQ     upTo96Done
 	MOVD    R4, R5
@@ -7525,15 +7513,15 @@ upTo96Entry:
 	CMP     $0, R10
 	BEQ     upTo96Done
 	SUB     R4, R5
-	SCVTFS  R5, F22
-	VDUP    V22.S[0], V22.S4
-	VMOV    V22.B16, V23.B16
-	WORD    $0x6e36fc00 // fdiv v0.4s, v0.4s, v22.4s
-	WORD    $0x6e37fc21 // fdiv v1.4s, v1.4s, v23.4s
-	WORD    $0x6e36fc42 // fdiv v2.4s, v2.4s, v22.4s
-	WORD    $0x6e37fc63 // fdiv v3.4s, v3.4s, v23.4s
-	WORD    $0x6e36fc84 // fdiv v4.4s, v4.4s, v22.4s
-	WORD    $0x6e37fca5 // fdiv v5.4s, v5.4s, v23.4s
+	SCVTFS  R5, F20
+	VDUP    V20.S[0], V20.S4
+	VMOV    V20.B16, V21.B16
+	WORD    $0x6e34fc00 // fdiv v0.4s, v0.4s, v20.4s
+	WORD    $0x6e35fc21 // fdiv v1.4s, v1.4s, v21.4s
+	WORD    $0x6e34fc42 // fdiv v2.4s, v2.4s, v20.4s
+	WORD    $0x6e35fc63 // fdiv v3.4s, v3.4s, v21.4s
+	WORD    $0x6e34fc84 // fdiv v4.4s, v4.4s, v20.4s
+	WORD    $0x6e35fca5 // fdiv v5.4s, v5.4s, v21.4s
 
 upTo96Done:
 	FSTPQ   (F0, F1), 0(R7)
@@ -7547,14 +7535,14 @@ upTo96Done:
 upTo96Not:
 	CMP     $64, R10
 	BGT     upTo128Not
-	WORD    $0x4e341e80 // and v0.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea1 // and v1.16b, v21.16b, v21.16b
-	WORD    $0x4e341e82 // and v2.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea3 // and v3.16b, v21.16b, v21.16b
-	WORD    $0x4e341e84 // and v4.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea5 // and v5.16b, v21.16b, v21.16b
-	WORD    $0x4e341e86 // and v6.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea7 // and v7.16b, v21.16b, v21.16b
+	WORD    $0x6ee08400 // sub v0.2d, v0.2d, v0.2d
+	WORD    $0x6ee18421 // sub v1.2d, v1.2d, v1.2d
+	WORD    $0x6ee28442 // sub v2.2d, v2.2d, v2.2d
+	WORD    $0x6ee38463 // sub v3.2d, v3.2d, v3.2d
+	WORD    $0x6ee48484 // sub v4.2d, v4.2d, v4.2d
+	WORD    $0x6ee584a5 // sub v5.2d, v5.2d, v5.2d
+	WORD    $0x6ee684c6 // sub v6.2d, v6.2d, v6.2d
+	WORD    $0x6ee784e7 // sub v7.2d, v7.2d, v7.2d
 	CMP     R6, R4
 	BEQ     upTo128Done
 	MOVD    R4, R5
@@ -7602,17 +7590,17 @@ upTo128Entry:
 	CMP     $0, R10
 	BEQ     upTo128Done
 	SUB     R4, R5
-	SCVTFS  R5, F22
-	VDUP    V22.S[0], V22.S4
-	VMOV    V22.B16, V23.B16
-	WORD    $0x6e36fc00 // fdiv v0.4s, v0.4s, v22.4s
-	WORD    $0x6e37fc21 // fdiv v1.4s, v1.4s, v23.4s
-	WORD    $0x6e36fc42 // fdiv v2.4s, v2.4s, v22.4s
-	WORD    $0x6e37fc63 // fdiv v3.4s, v3.4s, v23.4s
-	WORD    $0x6e36fc84 // fdiv v4.4s, v4.4s, v22.4s
-	WORD    $0x6e37fca5 // fdiv v5.4s, v5.4s, v23.4s
-	WORD    $0x6e36fcc6 // fdiv v6.4s, v6.4s, v22.4s
-	WORD    $0x6e37fce7 // fdiv v7.4s, v7.4s, v23.4s
+	SCVTFS  R5, F20
+	VDUP    V20.S[0], V20.S4
+	VMOV    V20.B16, V21.B16
+	WORD    $0x6e34fc00 // fdiv v0.4s, v0.4s, v20.4s
+	WORD    $0x6e35fc21 // fdiv v1.4s, v1.4s, v21.4s
+	WORD    $0x6e34fc42 // fdiv v2.4s, v2.4s, v20.4s
+	WORD    $0x6e35fc63 // fdiv v3.4s, v3.4s, v21.4s
+	WORD    $0x6e34fc84 // fdiv v4.4s, v4.4s, v20.4s
+	WORD    $0x6e35fca5 // fdiv v5.4s, v5.4s, v21.4s
+	WORD    $0x6e34fcc6 // fdiv v6.4s, v6.4s, v20.4s
+	WORD    $0x6e35fce7 // fdiv v7.4s, v7.4s, v21.4s
 
 upTo128Done:
 	FSTPQ   (F0, F1), 0(R7)
@@ -7627,16 +7615,16 @@ upTo128Done:
 upTo128Not:
 	CMP     $80, R10
 	BGT     upTo160Not
-	WORD    $0x4e341e80 // and v0.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea1 // and v1.16b, v21.16b, v21.16b
-	WORD    $0x4e341e82 // and v2.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea3 // and v3.16b, v21.16b, v21.16b
-	WORD    $0x4e341e84 // and v4.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea5 // and v5.16b, v21.16b, v21.16b
-	WORD    $0x4e341e86 // and v6.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea7 // and v7.16b, v21.16b, v21.16b
-	WORD    $0x4e341e88 // and v8.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea9 // and v9.16b, v21.16b, v21.16b
+	WORD    $0x6ee08400 // sub v0.2d, v0.2d, v0.2d
+	WORD    $0x6ee18421 // sub v1.2d, v1.2d, v1.2d
+	WORD    $0x6ee28442 // sub v2.2d, v2.2d, v2.2d
+	WORD    $0x6ee38463 // sub v3.2d, v3.2d, v3.2d
+	WORD    $0x6ee48484 // sub v4.2d, v4.2d, v4.2d
+	WORD    $0x6ee584a5 // sub v5.2d, v5.2d, v5.2d
+	WORD    $0x6ee684c6 // sub v6.2d, v6.2d, v6.2d
+	WORD    $0x6ee784e7 // sub v7.2d, v7.2d, v7.2d
+	WORD    $0x6ee88508 // sub v8.2d, v8.2d, v8.2d
+	WORD    $0x6ee98529 // sub v9.2d, v9.2d, v9.2d
 	CMP     R6, R4
 	BEQ     upTo160Done
 	MOVD    R4, R5
@@ -7690,19 +7678,19 @@ upTo160Entry:
 	CMP     $0, R10
 	BEQ     upTo160Done
 	SUB     R4, R5
-	SCVTFS  R5, F22
-	VDUP    V22.S[0], V22.S4
-	VMOV    V22.B16, V23.B16
-	WORD    $0x6e36fc00 // fdiv v0.4s, v0.4s, v22.4s
-	WORD    $0x6e37fc21 // fdiv v1.4s, v1.4s, v23.4s
-	WORD    $0x6e36fc42 // fdiv v2.4s, v2.4s, v22.4s
-	WORD    $0x6e37fc63 // fdiv v3.4s, v3.4s, v23.4s
-	WORD    $0x6e36fc84 // fdiv v4.4s, v4.4s, v22.4s
-	WORD    $0x6e37fca5 // fdiv v5.4s, v5.4s, v23.4s
-	WORD    $0x6e36fcc6 // fdiv v6.4s, v6.4s, v22.4s
-	WORD    $0x6e37fce7 // fdiv v7.4s, v7.4s, v23.4s
-	WORD    $0x6e36fd08 // fdiv v8.4s, v8.4s, v22.4s
-	WORD    $0x6e37fd29 // fdiv v9.4s, v9.4s, v23.4s
+	SCVTFS  R5, F20
+	VDUP    V20.S[0], V20.S4
+	VMOV    V20.B16, V21.B16
+	WORD    $0x6e34fc00 // fdiv v0.4s, v0.4s, v20.4s
+	WORD    $0x6e35fc21 // fdiv v1.4s, v1.4s, v21.4s
+	WORD    $0x6e34fc42 // fdiv v2.4s, v2.4s, v20.4s
+	WORD    $0x6e35fc63 // fdiv v3.4s, v3.4s, v21.4s
+	WORD    $0x6e34fc84 // fdiv v4.4s, v4.4s, v20.4s
+	WORD    $0x6e35fca5 // fdiv v5.4s, v5.4s, v21.4s
+	WORD    $0x6e34fcc6 // fdiv v6.4s, v6.4s, v20.4s
+	WORD    $0x6e35fce7 // fdiv v7.4s, v7.4s, v21.4s
+	WORD    $0x6e34fd08 // fdiv v8.4s, v8.4s, v20.4s
+	WORD    $0x6e35fd29 // fdiv v9.4s, v9.4s, v21.4s
 
 upTo160Done:
 	FSTPQ   (F0, F1), 0(R7)
@@ -7718,18 +7706,18 @@ upTo160Done:
 upTo160Not:
 	CMP     $96, R10
 	BGT     upTo192Not
-	WORD    $0x4e341e80 // and v0.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea1 // and v1.16b, v21.16b, v21.16b
-	WORD    $0x4e341e82 // and v2.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea3 // and v3.16b, v21.16b, v21.16b
-	WORD    $0x4e341e84 // and v4.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea5 // and v5.16b, v21.16b, v21.16b
-	WORD    $0x4e341e86 // and v6.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea7 // and v7.16b, v21.16b, v21.16b
-	WORD    $0x4e341e88 // and v8.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea9 // and v9.16b, v21.16b, v21.16b
-	WORD    $0x4e341e8a // and v10.16b, v20.16b, v20.16b
-	WORD    $0x4e351eab // and v11.16b, v21.16b, v21.16b
+	WORD    $0x6ee08400 // sub v0.2d, v0.2d, v0.2d
+	WORD    $0x6ee18421 // sub v1.2d, v1.2d, v1.2d
+	WORD    $0x6ee28442 // sub v2.2d, v2.2d, v2.2d
+	WORD    $0x6ee38463 // sub v3.2d, v3.2d, v3.2d
+	WORD    $0x6ee48484 // sub v4.2d, v4.2d, v4.2d
+	WORD    $0x6ee584a5 // sub v5.2d, v5.2d, v5.2d
+	WORD    $0x6ee684c6 // sub v6.2d, v6.2d, v6.2d
+	WORD    $0x6ee784e7 // sub v7.2d, v7.2d, v7.2d
+	WORD    $0x6ee88508 // sub v8.2d, v8.2d, v8.2d
+	WORD    $0x6ee98529 // sub v9.2d, v9.2d, v9.2d
+	WORD    $0x6eea854a // sub v10.2d, v10.2d, v10.2d
+	WORD    $0x6eeb856b // sub v11.2d, v11.2d, v11.2d
 	CMP     R6, R4
 	BEQ     upTo192Done
 	MOVD    R4, R5
@@ -7788,21 +7776,21 @@ upTo192Entry:
 	CMP     $0, R10
 	BEQ     upTo192Done
 	SUB     R4, R5
-	SCVTFS  R5, F22
-	VDUP    V22.S[0], V22.S4
-	VMOV    V22.B16, V23.B16
-	WORD    $0x6e36fc00 // fdiv v0.4s, v0.4s, v22.4s
-	WORD    $0x6e37fc21 // fdiv v1.4s, v1.4s, v23.4s
-	WORD    $0x6e36fc42 // fdiv v2.4s, v2.4s, v22.4s
-	WORD    $0x6e37fc63 // fdiv v3.4s, v3.4s, v23.4s
-	WORD    $0x6e36fc84 // fdiv v4.4s, v4.4s, v22.4s
-	WORD    $0x6e37fca5 // fdiv v5.4s, v5.4s, v23.4s
-	WORD    $0x6e36fcc6 // fdiv v6.4s, v6.4s, v22.4s
-	WORD    $0x6e37fce7 // fdiv v7.4s, v7.4s, v23.4s
-	WORD    $0x6e36fd08 // fdiv v8.4s, v8.4s, v22.4s
-	WORD    $0x6e37fd29 // fdiv v9.4s, v9.4s, v23.4s
-	WORD    $0x6e36fd4a // fdiv v10.4s, v10.4s, v22.4s
-	WORD    $0x6e37fd6b // fdiv v11.4s, v11.4s, v23.4s
+	SCVTFS  R5, F20
+	VDUP    V20.S[0], V20.S4
+	VMOV    V20.B16, V21.B16
+	WORD    $0x6e34fc00 // fdiv v0.4s, v0.4s, v20.4s
+	WORD    $0x6e35fc21 // fdiv v1.4s, v1.4s, v21.4s
+	WORD    $0x6e34fc42 // fdiv v2.4s, v2.4s, v20.4s
+	WORD    $0x6e35fc63 // fdiv v3.4s, v3.4s, v21.4s
+	WORD    $0x6e34fc84 // fdiv v4.4s, v4.4s, v20.4s
+	WORD    $0x6e35fca5 // fdiv v5.4s, v5.4s, v21.4s
+	WORD    $0x6e34fcc6 // fdiv v6.4s, v6.4s, v20.4s
+	WORD    $0x6e35fce7 // fdiv v7.4s, v7.4s, v21.4s
+	WORD    $0x6e34fd08 // fdiv v8.4s, v8.4s, v20.4s
+	WORD    $0x6e35fd29 // fdiv v9.4s, v9.4s, v21.4s
+	WORD    $0x6e34fd4a // fdiv v10.4s, v10.4s, v20.4s
+	WORD    $0x6e35fd6b // fdiv v11.4s, v11.4s, v21.4s
 
 upTo192Done:
 	FSTPQ   (F0, F1), 0(R7)
@@ -7819,20 +7807,20 @@ upTo192Done:
 upTo192Not:
 	CMP     $112, R10
 	BGT     upTo224Not
-	WORD    $0x4e341e80 // and v0.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea1 // and v1.16b, v21.16b, v21.16b
-	WORD    $0x4e341e82 // and v2.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea3 // and v3.16b, v21.16b, v21.16b
-	WORD    $0x4e341e84 // and v4.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea5 // and v5.16b, v21.16b, v21.16b
-	WORD    $0x4e341e86 // and v6.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea7 // and v7.16b, v21.16b, v21.16b
-	WORD    $0x4e341e88 // and v8.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea9 // and v9.16b, v21.16b, v21.16b
-	WORD    $0x4e341e8a // and v10.16b, v20.16b, v20.16b
-	WORD    $0x4e351eab // and v11.16b, v21.16b, v21.16b
-	WORD    $0x4e341e8c // and v12.16b, v20.16b, v20.16b
-	WORD    $0x4e351ead // and v13.16b, v21.16b, v21.16b
+	WORD    $0x6ee08400 // sub v0.2d, v0.2d, v0.2d
+	WORD    $0x6ee18421 // sub v1.2d, v1.2d, v1.2d
+	WORD    $0x6ee28442 // sub v2.2d, v2.2d, v2.2d
+	WORD    $0x6ee38463 // sub v3.2d, v3.2d, v3.2d
+	WORD    $0x6ee48484 // sub v4.2d, v4.2d, v4.2d
+	WORD    $0x6ee584a5 // sub v5.2d, v5.2d, v5.2d
+	WORD    $0x6ee684c6 // sub v6.2d, v6.2d, v6.2d
+	WORD    $0x6ee784e7 // sub v7.2d, v7.2d, v7.2d
+	WORD    $0x6ee88508 // sub v8.2d, v8.2d, v8.2d
+	WORD    $0x6ee98529 // sub v9.2d, v9.2d, v9.2d
+	WORD    $0x6eea854a // sub v10.2d, v10.2d, v10.2d
+	WORD    $0x6eeb856b // sub v11.2d, v11.2d, v11.2d
+	WORD    $0x6eec858c // sub v12.2d, v12.2d, v12.2d
+	WORD    $0x6eed85ad // sub v13.2d, v13.2d, v13.2d
 	CMP     R6, R4
 	BEQ     upTo224Done
 	MOVD    R4, R5
@@ -7896,23 +7884,23 @@ upTo224Entry:
 	CMP     $0, R10
 	BEQ     upTo224Done
 	SUB     R4, R5
-	SCVTFS  R5, F22
-	VDUP    V22.S[0], V22.S4
-	VMOV    V22.B16, V23.B16
-	WORD    $0x6e36fc00 // fdiv v0.4s, v0.4s, v22.4s
-	WORD    $0x6e37fc21 // fdiv v1.4s, v1.4s, v23.4s
-	WORD    $0x6e36fc42 // fdiv v2.4s, v2.4s, v22.4s
-	WORD    $0x6e37fc63 // fdiv v3.4s, v3.4s, v23.4s
-	WORD    $0x6e36fc84 // fdiv v4.4s, v4.4s, v22.4s
-	WORD    $0x6e37fca5 // fdiv v5.4s, v5.4s, v23.4s
-	WORD    $0x6e36fcc6 // fdiv v6.4s, v6.4s, v22.4s
-	WORD    $0x6e37fce7 // fdiv v7.4s, v7.4s, v23.4s
-	WORD    $0x6e36fd08 // fdiv v8.4s, v8.4s, v22.4s
-	WORD    $0x6e37fd29 // fdiv v9.4s, v9.4s, v23.4s
-	WORD    $0x6e36fd4a // fdiv v10.4s, v10.4s, v22.4s
-	WORD    $0x6e37fd6b // fdiv v11.4s, v11.4s, v23.4s
-	WORD    $0x6e36fd8c // fdiv v12.4s, v12.4s, v22.4s
-	WORD    $0x6e37fdad // fdiv v13.4s, v13.4s, v23.4s
+	SCVTFS  R5, F20
+	VDUP    V20.S[0], V20.S4
+	VMOV    V20.B16, V21.B16
+	WORD    $0x6e34fc00 // fdiv v0.4s, v0.4s, v20.4s
+	WORD    $0x6e35fc21 // fdiv v1.4s, v1.4s, v21.4s
+	WORD    $0x6e34fc42 // fdiv v2.4s, v2.4s, v20.4s
+	WORD    $0x6e35fc63 // fdiv v3.4s, v3.4s, v21.4s
+	WORD    $0x6e34fc84 // fdiv v4.4s, v4.4s, v20.4s
+	WORD    $0x6e35fca5 // fdiv v5.4s, v5.4s, v21.4s
+	WORD    $0x6e34fcc6 // fdiv v6.4s, v6.4s, v20.4s
+	WORD    $0x6e35fce7 // fdiv v7.4s, v7.4s, v21.4s
+	WORD    $0x6e34fd08 // fdiv v8.4s, v8.4s, v20.4s
+	WORD    $0x6e35fd29 // fdiv v9.4s, v9.4s, v21.4s
+	WORD    $0x6e34fd4a // fdiv v10.4s, v10.4s, v20.4s
+	WORD    $0x6e35fd6b // fdiv v11.4s, v11.4s, v21.4s
+	WORD    $0x6e34fd8c // fdiv v12.4s, v12.4s, v20.4s
+	WORD    $0x6e35fdad // fdiv v13.4s, v13.4s, v21.4s
 
 upTo224Done:
 	FSTPQ   (F0, F1), 0(R7)
@@ -7930,22 +7918,22 @@ upTo224Done:
 upTo224Not:
 	CMP     $128, R10
 	BGT     upTo256Not
-	WORD    $0x4e341e80 // and v0.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea1 // and v1.16b, v21.16b, v21.16b
-	WORD    $0x4e341e82 // and v2.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea3 // and v3.16b, v21.16b, v21.16b
-	WORD    $0x4e341e84 // and v4.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea5 // and v5.16b, v21.16b, v21.16b
-	WORD    $0x4e341e86 // and v6.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea7 // and v7.16b, v21.16b, v21.16b
-	WORD    $0x4e341e88 // and v8.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea9 // and v9.16b, v21.16b, v21.16b
-	WORD    $0x4e341e8a // and v10.16b, v20.16b, v20.16b
-	WORD    $0x4e351eab // and v11.16b, v21.16b, v21.16b
-	WORD    $0x4e341e8c // and v12.16b, v20.16b, v20.16b
-	WORD    $0x4e351ead // and v13.16b, v21.16b, v21.16b
-	WORD    $0x4e341e8e // and v14.16b, v20.16b, v20.16b
-	WORD    $0x4e351eaf // and v15.16b, v21.16b, v21.16b
+	WORD    $0x6ee08400 // sub v0.2d, v0.2d, v0.2d
+	WORD    $0x6ee18421 // sub v1.2d, v1.2d, v1.2d
+	WORD    $0x6ee28442 // sub v2.2d, v2.2d, v2.2d
+	WORD    $0x6ee38463 // sub v3.2d, v3.2d, v3.2d
+	WORD    $0x6ee48484 // sub v4.2d, v4.2d, v4.2d
+	WORD    $0x6ee584a5 // sub v5.2d, v5.2d, v5.2d
+	WORD    $0x6ee684c6 // sub v6.2d, v6.2d, v6.2d
+	WORD    $0x6ee784e7 // sub v7.2d, v7.2d, v7.2d
+	WORD    $0x6ee88508 // sub v8.2d, v8.2d, v8.2d
+	WORD    $0x6ee98529 // sub v9.2d, v9.2d, v9.2d
+	WORD    $0x6eea854a // sub v10.2d, v10.2d, v10.2d
+	WORD    $0x6eeb856b // sub v11.2d, v11.2d, v11.2d
+	WORD    $0x6eec858c // sub v12.2d, v12.2d, v12.2d
+	WORD    $0x6eed85ad // sub v13.2d, v13.2d, v13.2d
+	WORD    $0x6eee85ce // sub v14.2d, v14.2d, v14.2d
+	WORD    $0x6eef85ef // sub v15.2d, v15.2d, v15.2d
 	CMP     R6, R4
 	BEQ     upTo256Done
 	MOVD    R4, R5
@@ -8014,25 +8002,25 @@ upTo256Entry:
 	CMP     $0, R10
 	BEQ     upTo256Done
 	SUB     R4, R5
-	SCVTFS  R5, F22
-	VDUP    V22.S[0], V22.S4
-	VMOV    V22.B16, V23.B16
-	WORD    $0x6e36fc00 // fdiv v0.4s, v0.4s, v22.4s
-	WORD    $0x6e37fc21 // fdiv v1.4s, v1.4s, v23.4s
-	WORD    $0x6e36fc42 // fdiv v2.4s, v2.4s, v22.4s
-	WORD    $0x6e37fc63 // fdiv v3.4s, v3.4s, v23.4s
-	WORD    $0x6e36fc84 // fdiv v4.4s, v4.4s, v22.4s
-	WORD    $0x6e37fca5 // fdiv v5.4s, v5.4s, v23.4s
-	WORD    $0x6e36fcc6 // fdiv v6.4s, v6.4s, v22.4s
-	WORD    $0x6e37fce7 // fdiv v7.4s, v7.4s, v23.4s
-	WORD    $0x6e36fd08 // fdiv v8.4s, v8.4s, v22.4s
-	WORD    $0x6e37fd29 // fdiv v9.4s, v9.4s, v23.4s
-	WORD    $0x6e36fd4a // fdiv v10.4s, v10.4s, v22.4s
-	WORD    $0x6e37fd6b // fdiv v11.4s, v11.4s, v23.4s
-	WORD    $0x6e36fd8c // fdiv v12.4s, v12.4s, v22.4s
-	WORD    $0x6e37fdad // fdiv v13.4s, v13.4s, v23.4s
-	WORD    $0x6e36fdce // fdiv v14.4s, v14.4s, v22.4s
-	WORD    $0x6e37fdef // fdiv v15.4s, v15.4s, v23.4s
+	SCVTFS  R5, F20
+	VDUP    V20.S[0], V20.S4
+	VMOV    V20.B16, V21.B16
+	WORD    $0x6e34fc00 // fdiv v0.4s, v0.4s, v20.4s
+	WORD    $0x6e35fc21 // fdiv v1.4s, v1.4s, v21.4s
+	WORD    $0x6e34fc42 // fdiv v2.4s, v2.4s, v20.4s
+	WORD    $0x6e35fc63 // fdiv v3.4s, v3.4s, v21.4s
+	WORD    $0x6e34fc84 // fdiv v4.4s, v4.4s, v20.4s
+	WORD    $0x6e35fca5 // fdiv v5.4s, v5.4s, v21.4s
+	WORD    $0x6e34fcc6 // fdiv v6.4s, v6.4s, v20.4s
+	WORD    $0x6e35fce7 // fdiv v7.4s, v7.4s, v21.4s
+	WORD    $0x6e34fd08 // fdiv v8.4s, v8.4s, v20.4s
+	WORD    $0x6e35fd29 // fdiv v9.4s, v9.4s, v21.4s
+	WORD    $0x6e34fd4a // fdiv v10.4s, v10.4s, v20.4s
+	WORD    $0x6e35fd6b // fdiv v11.4s, v11.4s, v21.4s
+	WORD    $0x6e34fd8c // fdiv v12.4s, v12.4s, v20.4s
+	WORD    $0x6e35fdad // fdiv v13.4s, v13.4s, v21.4s
+	WORD    $0x6e34fdce // fdiv v14.4s, v14.4s, v20.4s
+	WORD    $0x6e35fdef // fdiv v15.4s, v15.4s, v21.4s
 
 upTo256Done:
 	FSTPQ   (F0, F1), 0(R7)
@@ -8051,22 +8039,22 @@ upTo256Done:
 upTo256Not:
 
 widest:
-	WORD    $0x4e341e80 // and v0.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea1 // and v1.16b, v21.16b, v21.16b
-	WORD    $0x4e341e82 // and v2.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea3 // and v3.16b, v21.16b, v21.16b
-	WORD    $0x4e341e84 // and v4.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea5 // and v5.16b, v21.16b, v21.16b
-	WORD    $0x4e341e86 // and v6.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea7 // and v7.16b, v21.16b, v21.16b
-	WORD    $0x4e341e88 // and v8.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea9 // and v9.16b, v21.16b, v21.16b
-	WORD    $0x4e341e8a // and v10.16b, v20.16b, v20.16b
-	WORD    $0x4e351eab // and v11.16b, v21.16b, v21.16b
-	WORD    $0x4e341e8c // and v12.16b, v20.16b, v20.16b
-	WORD    $0x4e351ead // and v13.16b, v21.16b, v21.16b
-	WORD    $0x4e341e8e // and v14.16b, v20.16b, v20.16b
-	WORD    $0x4e351eaf // and v15.16b, v21.16b, v21.16b
+	WORD    $0x6ee08400 // sub v0.2d, v0.2d, v0.2d
+	WORD    $0x6ee18421 // sub v1.2d, v1.2d, v1.2d
+	WORD    $0x6ee28442 // sub v2.2d, v2.2d, v2.2d
+	WORD    $0x6ee38463 // sub v3.2d, v3.2d, v3.2d
+	WORD    $0x6ee48484 // sub v4.2d, v4.2d, v4.2d
+	WORD    $0x6ee584a5 // sub v5.2d, v5.2d, v5.2d
+	WORD    $0x6ee684c6 // sub v6.2d, v6.2d, v6.2d
+	WORD    $0x6ee784e7 // sub v7.2d, v7.2d, v7.2d
+	WORD    $0x6ee88508 // sub v8.2d, v8.2d, v8.2d
+	WORD    $0x6ee98529 // sub v9.2d, v9.2d, v9.2d
+	WORD    $0x6eea854a // sub v10.2d, v10.2d, v10.2d
+	WORD    $0x6eeb856b // sub v11.2d, v11.2d, v11.2d
+	WORD    $0x6eec858c // sub v12.2d, v12.2d, v12.2d
+	WORD    $0x6eed85ad // sub v13.2d, v13.2d, v13.2d
+	WORD    $0x6eee85ce // sub v14.2d, v14.2d, v14.2d
+	WORD    $0x6eef85ef // sub v15.2d, v15.2d, v15.2d
 	CMP     R6, R4
 	BEQ     widestDone
 	MOVD    R4, R5
@@ -8134,25 +8122,25 @@ widestEntry:
 	CMP     $0, R10
 	BEQ     widestDone
 	SUB     R4, R5
-	SCVTFS  R5, F22
-	VDUP    V22.S[0], V22.S4
-	VMOV    V22.B16, V23.B16
-	WORD    $0x6e36fc00 // fdiv v0.4s, v0.4s, v22.4s
-	WORD    $0x6e37fc21 // fdiv v1.4s, v1.4s, v23.4s
-	WORD    $0x6e36fc42 // fdiv v2.4s, v2.4s, v22.4s
-	WORD    $0x6e37fc63 // fdiv v3.4s, v3.4s, v23.4s
-	WORD    $0x6e36fc84 // fdiv v4.4s, v4.4s, v22.4s
-	WORD    $0x6e37fca5 // fdiv v5.4s, v5.4s, v23.4s
-	WORD    $0x6e36fcc6 // fdiv v6.4s, v6.4s, v22.4s
-	WORD    $0x6e37fce7 // fdiv v7.4s, v7.4s, v23.4s
-	WORD    $0x6e36fd08 // fdiv v8.4s, v8.4s, v22.4s
-	WORD    $0x6e37fd29 // fdiv v9.4s, v9.4s, v23.4s
-	WORD    $0x6e36fd4a // fdiv v10.4s, v10.4s, v22.4s
-	WORD    $0x6e37fd6b // fdiv v11.4s, v11.4s, v23.4s
-	WORD    $0x6e36fd8c // fdiv v12.4s, v12.4s, v22.4s
-	WORD    $0x6e37fdad // fdiv v13.4s, v13.4s, v23.4s
-	WORD    $0x6e36fdce // fdiv v14.4s, v14.4s, v22.4s
-	WORD    $0x6e37fdef // fdiv v15.4s, v15.4s, v23.4s
+	SCVTFS  R5, F20
+	VDUP    V20.S[0], V20.S4
+	VMOV    V20.B16, V21.B16
+	WORD    $0x6e34fc00 // fdiv v0.4s, v0.4s, v20.4s
+	WORD    $0x6e35fc21 // fdiv v1.4s, v1.4s, v21.4s
+	WORD    $0x6e34fc42 // fdiv v2.4s, v2.4s, v20.4s
+	WORD    $0x6e35fc63 // fdiv v3.4s, v3.4s, v21.4s
+	WORD    $0x6e34fc84 // fdiv v4.4s, v4.4s, v20.4s
+	WORD    $0x6e35fca5 // fdiv v5.4s, v5.4s, v21.4s
+	WORD    $0x6e34fcc6 // fdiv v6.4s, v6.4s, v20.4s
+	WORD    $0x6e35fce7 // fdiv v7.4s, v7.4s, v21.4s
+	WORD    $0x6e34fd08 // fdiv v8.4s, v8.4s, v20.4s
+	WORD    $0x6e35fd29 // fdiv v9.4s, v9.4s, v21.4s
+	WORD    $0x6e34fd4a // fdiv v10.4s, v10.4s, v20.4s
+	WORD    $0x6e35fd6b // fdiv v11.4s, v11.4s, v21.4s
+	WORD    $0x6e34fd8c // fdiv v12.4s, v12.4s, v20.4s
+	WORD    $0x6e35fdad // fdiv v13.4s, v13.4s, v21.4s
+	WORD    $0x6e34fdce // fdiv v14.4s, v14.4s, v20.4s
+	WORD    $0x6e35fdef // fdiv v15.4s, v15.4s, v21.4s
 
 widestDone:
 	FSTPQ   (F0, F1), 0(R7)
@@ -8198,8 +8186,6 @@ TEXT ·addBagsBFloat16By64(SB), NOSPLIT, $0-97
 	ADD     R9<<0, R11, R9
 	ADD     R13<<3, R12, R13
 	MOVD    $0, R4
-	VDUP    R4, V20.D2
-	VDUP    R4, V21.D2
 
 bag:
 	MOVD    0(R12), R6
@@ -8208,7 +8194,7 @@ bag:
 	SUB     R8, R10
 	CMP     $2, R10
 	BGT     upTo4Not
-	WORD    $0x4e341e80 // and v0.16b, v20.16b, v20.16b
+	WORD    $0x6ee08400 // sub v0.2d, v0.2d, v0.2d
 	CMP     R6, R4
 	BEQ     upTo4Done
 	MOVD    R4, R5
@@ -8237,10 +8223,10 @@ upTo4Entry:
 	CMP     $0, R10
 	BEQ     upTo4Done
 	SUB     R4, R5
-	SCVTFS  R5, F22
-	VDUP    V22.S[0], V22.S4
-	VMOV    V22.B16, V23.B16
-	WORD    $0x6e36fc00 // fdiv v0.4s, v0.4s, v22.4s
+	SCVTFS  R5, F20
+	VDUP    V20.S[0], V20.S4
+	VMOV    V20.B16, V21.B16
+	WORD    $0x6e34fc00 // fdiv v0.4s, v0.4s, v20.4s
 
 upTo4Done:
 	MOVD    R9, R10
@@ -8252,7 +8238,7 @@ upTo4Done:
 upTo4Not:
 	CMP     $4, R10
 	BGT     upTo8Not
-	WORD    $0x4e341e80 // and v0.16b, v20.16b, v20.16b
+	WORD    $0x6ee08400 // sub v0.2d, v0.2d, v0.2d
 	CMP     R6, R4
 	BEQ     upTo8Done
 	MOVD    R4, R5
@@ -8280,10 +8266,10 @@ upTo8Entry:
 	CMP     $0, R10
 	BEQ     upTo8Done
 	SUB     R4, R5
-	SCVTFS  R5, F22
-	VDUP    V22.S[0], V22.S4
-	VMOV    V22.B16, V23.B16
-	WORD    $0x6e36fc00 // fdiv v0.4s, v0.4s, v22.4s
+	SCVTFS  R5, F20
+	VDUP    V20.S[0], V20.S4
+	VMOV    V20.B16, V21.B16
+	WORD    $0x6e34fc00 // fdiv v0.4s, v0.4s, v20.4s
 
 upTo8Done:
 	MOVD    R9, R10
@@ -8295,8 +8281,8 @@ upTo8Done:
 upTo8Not:
 	CMP     $6, R10
 	BGT     upTo12Not
-	WORD    $0x4e341e80 // and v0.16b, v20.16b, v20.16b
-	WORD    $0x4e341e82 // and v2.16b, v20.16b, v20.16b
+	WORD    $0x6ee08400 // sub v0.2d, v0.2d, v0.2d
+	WORD    $0x6ee28442 // sub v2.2d, v2.2d, v2.2d
 	CMP     R6, R4
 	BEQ     upTo12Done
 	MOVD    R4, R5
@@ -8328,11 +8314,11 @@ upTo12Entry:
 	CMP     $0, R10
 	BEQ     upTo12Done
 	SUB     R4, R5
-	SCVTFS  R5, F22
-	VDUP    V22.S[0], V22.S4
-	VMOV    V22.B16, V23.B16
-	WORD    $0x6e36fc00 // fdiv v0.4s, v0.4s, v22.4s
-	WORD    $0x6e36fc42 // fdiv v2.4s, v2.4s, v22.4s
+	SCVTFS  R5, F20
+	VDUP    V20.S[0], V20.S4
+	VMOV    V20.B16, V21.B16
+	WORD    $0x6e34fc00 // fdiv v0.4s, v0.4s, v20.4s
+	WORD    $0x6e34fc42 // fdiv v2.4s, v2.4s, v20.4s
 
 upTo12Done:
 	FMOVD   F0, 0(R7)
@@ -8345,7 +8331,7 @@ upTo12Done:
 upTo12Not:
 	CMP     $8, R10
 	BGT     upTo16Not
-	WORD    $0x4e341e80 // and v0.16b, v20.16b, v20.16b
+	WORD    $0x6ee08400 // sub v0.2d, v0.2d, v0.2d
 	CMP     R6, R4
 	BEQ     upTo16Done
 	MOVD    R4, R5
@@ -8373,10 +8359,10 @@ upTo16Entry:
 	CMP     $0, R10
 	BEQ     upTo16Done
 	SUB     R4, R5
-	SCVTFS  R5, F22
-	VDUP    V22.S[0], V22.S4
-	VMOV    V22.B16, V23.B16
-	WORD    $0x6e36fc00 // fdiv v0.4s, v0.4s, v22.4s
+	SCVTFS  R5, F20
+	VDUP    V20.S[0], V20.S4
+	VMOV    V20.B16, V21.B16
+	WORD    $0x6e34fc00 // fdiv v0.4s, v0.4s, v20.4s
 
 upTo16Done:
 	MOVD    R9, R10
@@ -8388,8 +8374,8 @@ upTo16Done:
 upTo16Not:
 	CMP     $14, R10
 	BGT     upTo28Not
-	WORD    $0x4e341e80 // and v0.16b, v20.16b, v20.16b
-	WORD    $0x4e341e82 // and v2.16b, v20.16b, v20.16b
+	WORD    $0x6ee08400 // sub v0.2d, v0.2d, v0.2d
+	WORD    $0x6ee28442 // sub v2.2d, v2.2d, v2.2d
 	CMP     R6, R4
 	BEQ     upTo28Done
 	MOVD    R4, R5
@@ -8423,11 +8409,11 @@ upTo28Entry:
 	CMP     $0, R10
 	BEQ     upTo28Done
 	SUB     R4, R5
-	SCVTFS  R5, F22
-	VDUP    V22.S[0], V22.S4
-	VMOV    V22.B16, V23.B16
-	WORD    $0x6e36fc00 // fdiv v0.4s, v0.4s, v22.4s
-	WORD    $0x6e36fc42 // fdiv v2.4s, v2.4s, v22.4s
+	SCVTFS  R5, F20
+	VDUP    V20.S[0], V20.S4
+	VMOV    V20.B16, V21.B16
+	WORD    $0x6e34fc00 // fdiv v0.4s, v0.4s, v20.4s
+	WORD    $0x6e34fc42 // fdiv v2.4s, v2.4s, v20.4s
 
 upTo28Done:
 	FMOVQ   F0, 0(R7)
@@ -8444,8 +8430,8 @@ vectors:
 	BGT     widest
 	CMP     $16, R10
 	BGT     upTo32Not
-	WORD    $0x4e341e80 // and v0.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea1 // and v1.16b, v21.16b, v21.16b
+	WORD    $0x6ee08400 // sub v0.2d, v0.2d, v0.2d
+	WORD    $0x6ee18421 // sub v1.2d, v1.2d, v1.2d
 	CMP     R6, R4
 	BEQ     upTo32Done
 	MOVD    R4, R5
@@ -8477,11 +8463,11 @@ upTo32Entry:
 	CMP     $0, R10
 	BEQ     upTo32Done
 	SUB     R4, R5
-	SCVTFS  R5, F22
-	VDUP    V22.S[0], V22.S4
-	VMOV    V22.B16, V23.B16
-	WORD    $0x6e36fc00 // fdiv v0.4s, v0.4s, v22.4s
-	WORD    $0x6e37fc21 // fdiv v1.4s, v1.4s, v23.4s
+	SCVTFS  R5, F20
+	VDUP    V20.S[0], V20.S4
+	VMOV    V20.B16, V21.B16
+	WORD    $0x6e34fc00 // fdiv v0.4s, v0.4s, v20.4s
+	WORD    $0x6e35fc21 // fdiv v1.4s, v1.4s, v21.4s
 
 upTo32Done:
 	MOVD    R9, R10
@@ -8493,10 +8479,10 @@ upTo32Done:
 upTo32Not:
 	CMP     $32, R10
 	BGT     upTo64Not
-	WORD    $0x4e341e80 // and v0.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea1 // and v1.16b, v21.16b, v21.16b
-	WORD    $0x4e341e82 // and v2.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea3 // and v3.16b, v21.16b, v21.16b
+	WORD    $0x6ee08400 // sub v0.2d, v0.2d, v0.2d
+	WORD    $0x6ee18421 // sub v1.2d, v1.2d, v1.2d
+	WORD    $0x6ee28442 // sub v2.2d, v2.2d, v2.2d
+	WORD    $0x6ee38463 // sub v3.2d, v3.2d, v3.2d
 	CMP     R6, R4
 	BEQ     upTo64Done
 	MOVD    R4, R5
@@ -8534,13 +8520,13 @@ upTo64Entry:
 	CMP     $0, R10
 	BEQ     upTo64Done
 	SUB     R4, R5
-	SCVTFS  R5, F22
-	VDUP    V22.S[0], V22.S4
-	VMOV    V22.B16, V23.B16
-	WORD    $0x6e36fc00 // fdiv v0.4s, v0.4s, v22.4s
-	WORD    $0x6e37fc21 // fdiv v1.4s, v1.4s, v23.4s
-	WORD    $0x6e36fc42 // fdiv v2.4s, v2.4s, v22.4s
-	WORD    $0x6e37fc63 // fdiv v3.4s, v3.4s, v23.4s
+	SCVTFS  R5, F20
+	VDUP    V20.S[0], V20.S4
+	VMOV    V20.B16, V21.B16
+	WORD    $0x6e34fc00 // fdiv v0.4s, v0.4s, v20.4s
+	WORD    $0x6e35fc21 // fdiv v1.4s, v1.4s, v21.4s
+	WORD    $0x6e34fc42 // fdiv v2.4s, v2.4s, v20.4s
+	WORD    $0x6e35fc63 // fdiv v3.4s, v3.4s, v21.4s
 
 upTo64Done:
 	FSTPQ   (F0, F1), 0(R7)
@@ -8553,12 +8539,12 @@ upTo64Done:
 upTo64Not:
 	CMP     $48, R10
 	BGT     upTo96Not
-	WORD    $0x4e341e80 // and v0.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea1 // and v1.16b, v21.16b, v21.16b
-	WORD    $0x4e341e82 // and v2.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea3 // and v3.16b, v21.16b, v21.16b
-	WORD    $0x4e341e84 // and v4.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea5 // and v5.16b, v21.16b, v21.16b
+	WORD    $0x6ee08400 // sub v0.2d, v0.2d, v0.2d
+	WORD    $0x6ee18421 // sub v1.2d, v1.2d, v1.2d
+	WORD    $0x6ee28442 // sub v2.2d, v2.2d, v2.2d
+	WORD    $0x6ee38463 // sub v3.2d, v3.2d, v3.2d
+	WORD    $0x6ee48484 // sub v4.2d, v4.2d, v4.2d
+	WORD    $0x6ee584a5 // sub v5.2d, v5.2d, v5.2d
 	CMP     R6, R4
 	BEQ     upTo96Done
 	MOVD    R4, R5
@@ -8601,15 +8587,15 @@ upTo96Entry:
 	CMP     $0, R10
 	BEQ     upTo96Done
 	SUB     R4, R5
-	SCVTFS  R5, F22
-	VDUP    V22.S[0], V22.S4
-	VMOV    V22.B16, V23.B16
-	WORD    $0x6e36fc00 // fdiv v0.4s, v0.4s, v22.4s
-	WORD    $0x6e37fc21 // fdiv v1.4s, v1.4s, v23.4s
-	WORD    $0x6e36fc42 // fdiv v2.4s, v2.4s, v22.4s
-	WORD    $0x6e37fc63 // fdiv v3.4s, v3.4s, v23.4s
-	WORD    $0x6e36fc84 // fdiv v4.4s, v4.4s, v22.4s
-	WORD    $0x6e37fca5 // fdiv v5.4s, v5.4s, v23.4s
+	SCVTFS  R5, F20
+	VDUP    V20.S[0], V20.S4
+	VMOV    V20.B16, V21.B16
+	WORD    $0x6e34fc00 // fdiv v0.4s, v0.4s, v20.4s
+	WORD    $0x6e35fc21 // fdiv v1.4s, v1.4s, v21.4s
+	WORD    $0x6e34fc42 // fdiv v2.4s, v2.4s, v20.4s
+	WORD    $0x6e35fc63 // fdiv v3.4s, v3.4s, v21.4s
+	WORD    $0x6e34fc84 // fdiv v4.4s, v4.4s, v20.4s
+	WORD    $0x6e35fca5 // fdiv v5.4s, v5.4s, v21.4s
 
 upTo96Done:
 	FSTPQ   (F0, F1), 0(R7)
@@ -8623,14 +8609,14 @@ upTo96Done:
 upTo96Not:
 	CMP     $64, R10
 	BGT     upTo128Not
-	WORD    $0x4e341e80 // and v0.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea1 // and v1.16b, v21.16b, v21.16b
-	WORD    $0x4e341e82 // and v2.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea3 // and v3.16b, v21.16b, v21.16b
-	WORD    $0x4e341e84 // and v4.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea5 // and v5.16b, v21.16b, v21.16b
-	WORD    $0x4e341e86 // and v6.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea7 // and v7.16b, v21.16b, v21.16b
+	WORD    $0x6ee08400 // sub v0.2d, v0.2d, v0.2d
+	WORD    $0x6ee18421 // sub v1.2d, v1.2d, v1.2d
+	WORD    $0x6ee28442 // sub v2.2d, v2.2d, v2.2d
+	WORD    $0x6ee38463 // sub v3.2d, v3.2d, v3.2d
+	WORD    $0x6ee48484 // sub v4.2d, v4.2d, v4.2d
+	WORD    $0x6ee584a5 // sub v5.2d, v5.2d, v5.2d
+	WORD    $0x6ee684c6 // sub v6.2d, v6.2d, v6.2d
+	WORD    $0x6ee784e7 // sub v7.2d, v7.2d, v7.2d
 	CMP     R6, R4
 	BEQ     upTo128Done
 	MOVD    R4, R5
@@ -8678,17 +8664,17 @@ upTo128Entry:
 	CMP     $0, R10
 	BEQ     upTo128Done
 	SUB     R4, R5
-	SCVTFS  R5, F22
-	VDUP    V22.S[0], V22.S4
-	VMOV    V22.B16, V23.B16
-	WORD    $0x6e36fc00 // fdiv v0.4s, v0.4s, v22.4s
-	WORD    $0x6e37fc21 // fdiv v1.4s, v1.4s, v23.4s
-	WORD    $0x6e36fc42 // fdiv v2.4s, v2.4s, v22.4s
-	WORD    $0x6e37fc63 // fdiv v3.4s, v3.4s, v23.4s
-	WORD    $0x6e36fc84 // fdiv v4.4s, v4.4s, v22.4s
-	WORD    $0x6e37fca5 // fdiv v5.4s, v5.4s, v23.4s
-	WORD    $0x6e36fcc6 // fdiv v6.4s, v6.4s, v22.4s
-	WORD    $0x6e37fce7 // fdiv v7.4s, v7.4s, v23.4s
+	SCVTFS  R5, F20
+	VDUP    V20.S[0], V20.S4
+	VMOV    V20.B16, V21.B16
+	WORD    $0x6e34fc00 // fdiv v0.4s, v0.4s, v20.4s
+	WORD    $0x6e35fc21 // fdiv v1.4s, v1.4s, v21.4s
+	WORD    $0x6e34fc42 // fdiv v2.4s, v2.4s, v20.4s
+	WORD    $0x6e35fc63 // fdiv v3.4s, v3.4s, v21.4s
+	WORD    $0x6e34fc84 // fdiv v4.4s, v4.4s, v20.4s
+	WORD    $0x6e35fca5 // fdiv v5.4s, v5.4s, v21.4s
+	WORD    $0x6e34fcc6 // fdiv v6.4s, v6.4s, v20.4s
+	WORD    $0x6e35fce7 // fdiv v7.4s, v7.4s, v21.4s
 
 upTo128Done:
 	FSTPQ   (F0, F1), 0(R7)
@@ -8703,16 +8689,16 @@ upTo128Done:
 upTo128Not:
 	CMP     $80, R10
 	BGT     upTo160Not
-	WORD    $0x4e341e80 // and v0.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea1 // and v1.16b, v21.16b, v21.16b
-	WORD    $0x4e341e82 // and v2.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea3 // and v3.16b, v21.16b, v21.16b
-	WORD    $0x4e341e84 // and v4.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea5 // and v5.16b, v21.16b, v21.16b
-	WORD    $0x4e341e86 // and v6.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea7 // and v7.16b, v21.16b, v21.16b
-	WORD    $0x4e341e88 // and v8.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea9 // and v9.16b, v21.16b, v21.16b
+	WORD    $0x6ee08400 // sub v0.2d, v0.2d, v0.2d
+	WORD    $0x6ee18421 // sub v1.2d, v1.2d, v1.2d
+	WORD    $0x6ee28442 // sub v2.2d, v2.2d, v2.2d
+	WORD    $0x6ee38463 // sub v3.2d, v3.2d, v3.2d
+	WORD    $0x6ee48484 // sub v4.2d, v4.2d, v4.2d
+	WORD    $0x6ee584a5 // sub v5.2d, v5.2d, v5.2d
+	WORD    $0x6ee684c6 // sub v6.2d, v6.2d, v6.2d
+	WORD    $0x6ee784e7 // sub v7.2d, v7.2d, v7.2d
+	WORD    $0x6ee88508 // sub v8.2d, v8.2d, v8.2d
+	WORD    $0x6ee98529 // sub v9.2d, v9.2d, v9.2d
 	CMP     R6, R4
 	BEQ     upTo160Done
 	MOVD    R4, R5
@@ -8766,19 +8752,19 @@ upTo160Entry:
 	CMP     $0, R10
 	BEQ     upTo160Done
 	SUB     R4, R5
-	SCVTFS  R5, F22
-	VDUP    V22.S[0], V22.S4
-	VMOV    V22.B16, V23.B16
-	WORD    $0x6e36fc00 // fdiv v0.4s, v0.4s, v22.4s
-	WORD    $0x6e37fc21 // fdiv v1.4s, v1.4s, v23.4s
-	WORD    $0x6e36fc42 // fdiv v2.4s, v2.4s, v22.4s
-	WORD    $0x6e37fc63 // fdiv v3.4s, v3.4s, v23.4s
-	WORD    $0x6e36fc84 // fdiv v4.4s, v4.4s, v22.4s
-	WORD    $0x6e37fca5 // fdiv v5.4s, v5.4s, v23.4s
-	WORD    $0x6e36fcc6 // fdiv v6.4s, v6.4s, v22.4s
-	WORD    $0x6e37fce7 // fdiv v7.4s, v7.4s, v23.4s
-	WORD    $0x6e36fd08 // fdiv v8.4s, v8.4s, v22.4s
-	WORD    $0x6e37fd29 // fdiv v9.4s, v9.4s, v23.4s
+	SCVTFS  R5, F20
+	VDUP    V20.S[0], V20.S4
+	VMOV    V20.B16, V21.B16
+	WORD    $0x6e34fc00 // fdiv v0.4s, v0.4s, v20.4s
+	WORD    $0x6e35fc21 // fdiv v1.4s, v1.4s, v21.4s
+	WORD    $0x6e34fc42 // fdiv v2.4s, v2.4s, v20.4s
+	WORD    $0x6e35fc63 // fdiv v3.4s, v3.4s, v21.4s
+	WORD    $0x6e34fc84 // fdiv v4.4s, v4.4s, v20.4s
+	WORD    $0x6e35fca5 // fdiv v5.4s, v5.4s, v21.4s
+	WORD    $0x6e34fcc6 // fdiv v6.4s, v6.4s, v20.4s
+	WORD    $0x6e35fce7 // fdiv v7.4s, v7.4s, v21.4s
+	WORD    $0x6e34fd08 // fdiv v8.4s, v8.4s, v20.4s
+	WORD    $0x6e35fd29 // fdiv v9.4s, v9.4s, v21.4s
 
 upTo160Done:
 	FSTPQ   (F0, F1), 0(R7)
@@ -8794,18 +8780,18 @@ upTo160Done:
 upTo160Not:
 	CMP     $96, R10
 	BGT     upTo192Not
-	WORD    $0x4e341e80 // and v0.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea1 // and v1.16b, v21.16b, v21.16b
-	WORD    $0x4e341e82 // and v2.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea3 // and v3.16b, v21.16b, v21.16b
-	WORD    $0x4e341e84 // and v4.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea5 // and v5.16b, v21.16b, v21.16b
-	WORD    $0x4e341e86 // and v6.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea7 // and v7.16b, v21.16b, v21.16b
-	WORD    $0x4e341e88 // and v8.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea9 // and v9.16b, v21.16b, v21.16b
-	WORD    $0x4e341e8a // and v10.16b, v20.16b, v20.16b
-	WORD    $0x4e351eab // and v11.16b, v21.16b, v21.16b
+	WORD    $0x6ee08400 // sub v0.2d, v0.2d, v0.2d
+	WORD    $0x6ee18421 // sub v1.2d, v1.2d, v1.2d
+	WORD    $0x6ee28442 // sub v2.2d, v2.2d, v2.2d
+	WORD    $0x6ee38463 // sub v3.2d, v3.2d, v3.2d
+	WORD    $0x6ee48484 // sub v4.2d, v4.2d, v4.2d
+	WORD    $0x6ee584a5 // sub v5.2d, v5.2d, v5.2d
+	WORD    $0x6ee684c6 // sub v6.2d, v6.2d, v6.2d
+	WORD    $0x6ee784e7 // sub v7.2d, v7.2d, v7.2d
+	WORD    $0x6ee88508 // sub v8.2d, v8.2d, v8.2d
+	WORD    $0x6ee98529 // sub v9.2d, v9.2d, v9.2d
+	WORD    $0x6eea854a // sub v10.2d, v10.2d, v10.2d
+	WORD    $0x6eeb856b // sub v11.2d, v11.2d, v11.2d
 	CMP     R6, R4
 	BEQ     upTo192Done
 	MOVD    R4, R5
@@ -8864,21 +8850,21 @@ upTo192Entry:
 	CMP     $0, R10
 	BEQ     upTo192Done
 	SUB     R4, R5
-	SCVTFS  R5, F22
-	VDUP    V22.S[0], V22.S4
-	VMOV    V22.B16, V23.B16
-	WORD    $0x6e36fc00 // fdiv v0.4s, v0.4s, v22.4s
-	WORD    $0x6e37fc21 // fdiv v1.4s, v1.4s, v23.4s
-	WORD    $0x6e36fc42 // fdiv v2.4s, v2.4s, v22.4s
-	WORD    $0x6e37fc63 // fdiv v3.4s, v3.4s, v23.4s
-	WORD    $0x6e36fc84 // fdiv v4.4s, v4.4s, v22.4s
-	WORD    $0x6e37fca5 // fdiv v5.4s, v5.4s, v23.4s
-	WORD    $0x6e36fcc6 // fdiv v6.4s, v6.4s, v22.4s
-	WORD    $0x6e37fce7 // fdiv v7.4s, v7.4s, v23.4s
-	WORD    $0x6e36fd08 // fdiv v8.4s, v8.4s, v22.4s
-	WORD    $0x6e37fd29 // fdiv v9.4s, v9.4s, v23.4s
-	WORD    $0x6e36fd4a // fdiv v10.4s, v10.4s, v22.4s
-	WORD    $0x6e37fd6b // fdiv v11.4s, v11.4s, v23.4s
+	SCVTFS  R5, F20
+	VDUP    V20.S[0], V20.S4
+	VMOV    V20.B16, V21.B16
+	WORD    $0x6e34fc00 // fdiv v0.4s, v0.4s, v20.4s
+	WORD    $0x6e35fc21 // fdiv v1.4s, v1.4s, v21.4s
+	WORD    $0x6e34fc42 // fdiv v2.4s, v2.4s, v20.4s
+	WORD    $0x6e35fc63 // fdiv v3.4s, v3.4s, v21.4s
+	WORD    $0x6e34fc84 // fdiv v4.4s, v4.4s, v20.4s
+	WORD    $0x6e35fca5 // fdiv v5.4s, v5.4s, v21.4s
+	WORD    $0x6e34fcc6 // fdiv v6.4s, v6.4s, v20.4s
+	WORD    $0x6e35fce7 // fdiv v7.4s, v7.4s, v21.4s
+	WORD    $0x6e34fd08 // fdiv v8.4s, v8.4s, v20.4s
+	WORD    $0x6e35fd29 // fdiv v9.4s, v9.4s, v21.4s
+	WORD    $0x6e34fd4a // fdiv v10.4s, v10.4s, v20.4s
+	WORD    $0x6e35fd6b // fdiv v11.4s, v11.4s, v21.4s
 
 upTo192Done:
 	FSTPQ   (F0, F1), 0(R7)
@@ -8895,20 +8881,20 @@ upTo192Done:
 upTo192Not:
 	CMP     $112, R10
 	BGT     upTo224Not
-	WORD    $0x4e341e80 // and v0.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea1 // and v1.16b, v21.16b, v21.16b
-	WORD    $0x4e341e82 // and v2.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea3 // and v3.16b, v21.16b, v21.16b
-	WORD    $0x4e341e84 // and v4.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea5 // and v5.16b, v21.16b, v21.16b
-	WORD    $0x4e341e86 // and v6.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea7 // and v7.16b, v21.16b, v21.16b
-	WORD    $0x4e341e88 // and v8.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea9 // and v9.16b, v21.16b, v21.16b
-	WORD    $0x4e341e8a // and v10.16b, v20.16b, v20.16b
-	WORD    $0x4e351eab // and v11.16b, v21.16b, v21.16b
-	WORD    $0x4e341e8c // and v12.16b, v20.16b, v20.16b
-	WORD    $0x4e351ead // and v13.16b, v21.16b, v21.16b
+	WORD    $0x6ee08400 // sub v0.2d, v0.2d, v0.2d
+	WORD    $0x6ee18421 // sub v1.2d, v1.2d, v1.2d
+	WORD    $0x6ee28442 // sub v2.2d, v2.2d, v2.2d
+	WORD    $0x6ee38463 // sub v3.2d, v3.2d, v3.2d
+	WORD    $0x6ee48484 // sub v4.2d, v4.2d, v4.2d
+	WORD    $0x6ee584a5 // sub v5.2d, v5.2d, v5.2d
+	WORD    $0x6ee684c6 // sub v6.2d, v6.2d, v6.2d
+	WORD    $0x6ee784e7 // sub v7.2d, v7.2d, v7.2d
+	WORD    $0x6ee88508 // sub v8.2d, v8.2d, v8.2d
+	WORD    $0x6ee98529 // sub v9.2d, v9.2d, v9.2d
+	WORD    $0x6eea854a // sub v10.2d, v10.2d, v10.2d
+	WORD    $0x6eeb856b // sub v11.2d, v11.2d, v11.2d
+	WORD    $0x6eec858c // sub v12.2d, v12.2d, v12.2d
+	WORD    $0x6eed85ad // sub v13.2d, v13.2d, v13.2d
 	CMP     R6, R4
 	BEQ     upTo224Done
 	MOVD    R4, R5
@@ -8972,23 +8958,23 @@ upTo224Entry:
 	CMP     $0, R10
 	BEQ     upTo224Done
 	SUB     R4, R5
-	SCVTFS  R5, F22
-	VDUP    V22.S[0], V22.S4
-	VMOV    V22.B16, V23.B16
-	WORD    $0x6e36fc00 // fdiv v0.4s, v0.4s, v22.4s
-	WORD    $0x6e37fc21 // fdiv v1.4s, v1.4s, v23.4s
-	WORD    $0x6e36fc42 // fdiv v2.4s, v2.4s, v22.4s
-	WORD    $0x6e37fc63 // fdiv v3.4s, v3.4s, v23.4s
-	WORD    $0x6e36fc84 // fdiv v4.4s, v4.4s, v22.4s
-	WORD    $0x6e37fca5 // fdiv v5.4s, v5.4s, v23.4s
-	WORD    $0x6e36fcc6 // fdiv v6.4s, v6.4s, v22.4s
-	WORD    $0x6e37fce7 // fdiv v7.4s, v7.4s, v23.4s
-	WORD    $0x6e36fd08 // fdiv v8.4s, v8.4s, v22.4s
-	WORD    $0x6e37fd29 // fdiv v9.4s, v9.4s, v23.4s
-	WORD    $0x6e36fd4a // fdiv v10.4s, v10.4s, v22.4s
-	WORD    $0x6e37fd6b // fdiv v11.4s, v11.4s, v23.4s
-	WORD    $0x6e36fd8c // fdiv v12.4s, v12.4s, v22.4s
-	WORD    $0x6e37fdad // fdiv v13.4s, v13.4s, v23.4s
+	SCVTFS  R5, F20
+	VDUP    V20.S[0], V20.S4
+	VMOV    V20.B16, V21.B16
+	WORD    $0x6e34fc00 // fdiv v0.4s, v0.4s, v20.4s
+	WORD    $0x6e35fc21 // fdiv v1.4s, v1.4s, v21.4s
+	WORD    $0x6e34fc42 // fdiv v2.4s, v2.4s, v20.4s
+	WORD    $0x6e35fc63 // fdiv v3.4s, v3.4s, v21.4s
+	WORD    $0x6e34fc84 // fdiv v4.4s, v4.4s, v20.4s
+	WORD    $0x6e35fca5 // fdiv v5.4s, v5.4s, v21.4s
+	WORD    $0x6e34fcc6 // fdiv v6.4s, v6.4s, v20.4s
+	WORD    $0x6e35fce7 // fdiv v7.4s, v7.4s, v21.4s
+	WORD    $0x6e34fd08 // fdiv v8.4s, v8.4s, v20.4s
+	WORD    $0x6e35fd29 // fdiv v9.4s, v9.4s, v21.4s
+	WORD    $0x6e34fd4a // fdiv v10.4s, v10.4s, v20.4s
+	WORD    $0x6e35fd6b // fdiv v11.4s, v11.4s, v21.4s
+	WORD    $0x6e34fd8c // fdiv v12.4s, v12.4s, v20.4s
+	WORD    $0x6e35fdad // fdiv v13.4s, v13.4s, v21.4s
 
 upTo224Done:
 	FSTPQ   (F0, F1), 0(R7)
@@ -9006,22 +8992,22 @@ upTo224Done:
 upTo224Not:
 	CMP     $128, R10
 	BGT     upTo256Not
-	WORD    $0x4e341e80 // and v0.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea1 // and v1.16b, v21.16b, v21.16b
-	WORD    $0x4e341e82 // and v2.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea3 // and v3.16b, v21.16b, v21.16b
-	WORD    $0x4e341e84 // and v4.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea5 // and v5.16b, v21.16b, v21.16b
-	WORD    $0x4e341e86 // and v6.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea7 // and v7.16b, v21.16b, v21.16b
-	WORD    $0x4e341e88 // and v8.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea9 // and v9.16b, v21.16b, v21.16b
-	WORD    $0x4e341e8a // and v10.16b, v20.16b, v20.16b
-	WORD    $0x4e351eab // and v11.16b, v21.16b, v21.16b
-	WORD    $0x4e341e8c // and v12.16b, v20.16b, v20.16b
-	WORD    $0x4e351ead // and v13.16b, v21.16b, v21.16b
-	WORD    $0x4e341e8e // and v14.16b, v20.16b, v20.16b
-	WORD    $0x4e351eaf // and v15.16b, v21.16b, v21.16b
+	WORD    $0x6ee08400 // sub v0.2d, v0.2d, v0.2d
+	WORD    $0x6ee18421 // sub v1.2d, v1.2d, v1.2d
+	WORD    $0x6ee28442 // sub v2.2d, v2.2d, v2.2d
+	WORD    $0x6ee38463 // sub v3.2d, v3.2d, v3.2d
+	WORD    $0x6ee48484 // sub v4.2d, v4.2d, v4.2d
+	WORD    $0x6ee584a5 // sub v5.2d, v5.2d, v5.2d
+	WORD    $0x6ee684c6 // sub v6.2d, v6.2d, v6.2d
+	WORD    $0x6ee784e7 // sub v7.2d, v7.2d, v7.2d
+	WORD    $0x6ee88508 // sub v8.2d, v8.2d, v8.2d
+	WORD    $0x6ee98529 // sub v9.2d, v9.2d, v9.2d
+	WORD    $0x6eea854a // sub v10.2d, v10.2d, v10.2d
+	WORD    $0x6eeb856b // sub v11.2d, v11.2d, v11.2d
+	WORD    $0x6eec858c // sub v12.2d, v12.2d, v12.2d
+	WORD    $0x6eed85ad // sub v13.2d, v13.2d, v13.2d
+	WORD    $0x6eee85ce // sub v14.2d, v14.2d, v14.2d
+	WORD    $0x6eef85ef // sub v15.2d, v15.2d, v15.2d
 	CMP     R6, R4
 	BEQ     upTo256Done
 	MOVD    R4, R5
@@ -9090,25 +9076,25 @@ upTo256Entry:
 	CMP     $0, R10
 	BEQ     upTo256Done
 	SUB     R4, R5
-	SCVTFS  R5, F22
-	VDUP    V22.S[0], V22.S4
-	VMOV    V22.B16, V23.B16
-	WORD    $0x6e36fc00 // fdiv v0.4s, v0.4s, v22.4s
-	WORD    $0x6e37fc21 // fdiv v1.4s, v1.4s, v23.4s
-	WORD    $0x6e36fc42 // fdiv v2.4s, v2.4s, v22.4s
-	WORD    $0x6e37fc63 // fdiv v3.4s, v3.4s, v23.4s
-	WORD    $0x6e36fc84 // fdiv v4.4s, v4.4s, v22.4s
-	WORD    $0x6e37fca5 // fdiv v5.4s, v5.4s, v23.4s
-	WORD    $0x6e36fcc6 // fdiv v6.4s, v6.4s, v22.4s
-	WORD    $0x6e37fce7 // fdiv v7.4s, v7.4s, v23.4s
-	WORD    $0x6e36fd08 // fdiv v8.4s, v8.4s, v22.4s
-	WORD    $0x6e37fd29 // fdiv v9.4s, v9.4s, v23.4s
-	WORD    $0x6e36fd4a // fdiv v10.4s, v10.4s, v22.4s
-	WORD    $0x6e37fd6b // fdiv v11.4s, v11.4s, v23.4s
-	WORD    $0x6e36fd8c // fdiv v12.4s, v12.4s, v22.4s
-	WORD    $0x6e37fdad // fdiv v13.4s, v13.4s, v23.4s
-	WORD    $0x6e36fdce // fdiv v14.4s, v14.4s, v22.4s
-	WORD    $0x6e37fdef // fdiv v15.4s, v15.4s, v23.4s
+	SCVTFS  R5, F20
+	VDUP    V20.S[0], V20.S4
+	VMOV    V20.B16, V21.B16
+	WORD    $0x6e34fc00 // fdiv v0.4s, v0.4s, v20.4s
+	WORD    $0x6e35fc21 // fdiv v1.4s, v1.4s, v21.4s
+	WORD    $0x6e34fc42 // fdiv v2.4s, v2.4s, v20.4s
+	WORD    $0x6e35fc63 // fdiv v3.4s, v3.4s, v21.4s
+	WORD    $0x6e34fc84 // fdiv v4.4s, v4.4s, v20.4s
+	WORD    $0x6e35fca5 // fdiv v5.4s, v5.4s, v21.4s
+	WORD    $0x6e34fcc6 // fdiv v6.4s, v6.4s, v20.4s
+	WORD    $0x6e35fce7 // fdiv v7.4s, v7.4s, v21.4s
+	WORD    $0x6e34fd08 // fdiv v8.4s, v8.4s, v20.4s
+	WORD    $0x6e35fd29 // fdiv v9.4s, v9.4s, v21.4s
+	WORD    $0x6e34fd4a // fdiv v10.4s, v10.4s, v20.4s
+	WORD    $0x6e35fd6b // fdiv v11.4s, v11.4s, v21.4s
+	WORD    $0x6e34fd8c // fdiv v12.4s, v12.4s, v20.4s
+	WORD    $0x6e35fdad // fdiv v13.4s, v13.4s, v21.4s
+	WORD    $0x6e34fdce // fdiv v14.4s, v14.4s, v20.4s
+	WORD    $0x6e35fdef // fdiv v15.4s, v15.4s, v21.4s
 
 upTo256Done:
 	FSTPQ   (F0, F1), 0(R7)
@@ -9127,22 +9113,22 @@ upTo256Done:
 upTo256Not:
 
 widest:
-	WORD    $0x4e341e80 // and v0.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea1 // and v1.16b, v21.16b, v21.16b
-	WORD    $0x4e341e82 // and v2.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea3 // and v3.16b, v21.16b, v21.16b
-	WORD    $0x4e341e84 // and v4.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea5 // and v5.16b, v21.16b, v21.16b
-	WORD    $0x4e341e86 // and v6.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea7 // and v7.16b, v21.16b, v21.16b
-	WORD    $0x4e341e88 // and v8.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea9 // and v9.16b, v21.16b, v21.16b
-	WORD    $0x4e341e8a // and v10.16b, v20.16b, v20.16b
-	WORD    $0x4e351eab // and v11.16b, v21.16b, v21.16b
-	WORD    $0x4e341e8c // and v12.16b, v20.16b, v20.16b
-	WORD    $0x4e351ead // and v13.16b, v21.16b, v21.16b
-	WORD    $0x4e341e8e // and v14.16b, v20.16b, v20.16b
-	WORD    $0x4e351eaf // and v15.16b, v21.16b, v21.16b
+	WORD    $0x6ee08400 // sub v0.2d, v0.2d, v0.2d
+	WORD    $0x6ee18421 // sub v1.2d, v1.2d, v1.2d
+	WORD    $0x6ee28442 // sub v2.2d, v2.2d, v2.2d
+	WORD    $0x6ee38463 // sub v3.2d, v3.2d, v3.2d
+	WORD    $0x6ee48484 // sub v4.2d, v4.2d, v4.2d
+	WORD    $0x6ee584a5 // sub v5.2d, v5.2d, v5.2d
+	WORD    $0x6ee684c6 // sub v6.2d, v6.2d, v6.2d
+	WORD    $0x6ee784e7 // sub v7.2d, v7.2d, v7.2d
+	WORD    $0x6ee88508 // sub v8.2d, v8.2d, v8.2d
+	WORD    $0x6ee98529 // sub v9.2d, v9.2d, v9.2d
+	WORD    $0x6eea854a // sub v10.2d, v10.2d, v10.2d
+	WORD    $0x6eeb856b // sub v11.2d, v11.2d, v11.2d
+	WORD    $0x6eec858c // sub v12.2d, v12.2d, v12.2d
+	WORD    $0x6eed85ad // sub v13.2d, v13.2d, v13.2d
+	WORD    $0x6eee85ce // sub v14.2d, v14.2d, v14.2d
+	WORD    $0x6eef85ef // sub v15.2d, v15.2d, v15.2d
 	CMP     R6, R4
 	BEQ     widestDone
 	MOVD    R4, R5
@@ -9210,25 +9196,25 @@ widestEntry:
 	CMP     $0, R10
 	BEQ     widestDone
 	SUB     R4, R5
-	SCVTFS  R5, F22
-	VDUP    V22.S[0], V22.S4
-	VMOV    V22.B16, V23.B16
-	WORD    $0x6e36fc00 // fdiv v0.4s, v0.4s, v22.4s
-	WORD    $0x6e37fc21 // fdiv v1.4s, v1.4s, v23.4s
-	WORD    $0x6e36fc42 // fdiv v2.4s, v2.4s, v22.4s
-	WORD    $0x6e37fc63 // fdiv v3.4s, v3.4s, v23.4s
-	WORD    $0x6e36fc84 // fdiv v4.4s, v4.4s, v22.4s
-	WORD    $0x6e37fca5 // fdiv v5.4s, v5.4s, v23.4s
-	WORD    $0x6e36fcc6 // fdiv v6.4s, v6.4s, v22.4s
-	WORD    $0x6e37fce7 // fdiv v7.4s, v7.4s, v23.4s
-	WORD    $0x6e36fd08 // fdiv v8.4s, v8.4s, v22.4s
-	WORD    $0x6e37fd29 // fdiv v9.4s, v9.4s, v23.4s
-	WORD    $0x6e36fd4a // fdiv v10.4s, v10.4s, v22.4s
-	WORD    $0x6e37fd6b // fdiv v11.4s, v11.4s, v23.4s
-	WORD    $0x6e36fd8c // fdiv v12.4s, v12.4s, v22.4s
-	WORD    $0x6e37fdad // fdiv v13.4s, v13.4s, v23.4s
-	WORD    $0x6e36fdce // fdiv v14.4s, v14.4s, v22.4s
-	WORD    $0x6e37fdef // fdiv v15.4s, v15.4s, v23.4s
+	SCVTFS  R5, F20
+	VDUP    V20.S[0], V20.S4
+	VMOV    V20.B16, V21.B16
+	WORD    $0x6e34fc00 // fdiv v0.4s, v0.4s, v20.4s
+	WORD    $0x6e35fc21 // fdiv v1.4s, v1.4s, v21.4s
+	WORD    $0x6e34fc42 // fdiv v2.4s, v2.4s, v20.4s
+	WORD    $0x6e35fc63 // fdiv v3.4s, v3.4s, v21.4s
+	WORD    $0x6e34fc84 // fdiv v4.4s, v4.4s, v20.4s
+	WORD    $0x6e35fca5 // fdiv v5.4s, v5.4s, v21.4s
+	WORD    $0x6e34fcc6 // fdiv v6.4s, v6.4s, v20.4s
+	WORD    $0x6e35fce7 // fdiv v7.4s, v7.4s, v21.4s
+	WORD    $0x6e34fd08 // fdiv v8.4s, v8.4s, v20.4s
+	WORD    $0x6e35fd29 // fdiv v9.4s, v9.4s, v21.4s
+	WORD    $0x6e34fd4a // fdiv v10.4s, v10.4s, v20.4s
+	WORD    $0x6e35fd6b // fdiv v11.4s, v11.4s, v21.4s
+	WORD    $0x6e34fd8c // fdiv v12.4s, v12.4s, v20.4s
+	WORD    $0x6e35fdad // fdiv v13.4s, v13.4s, v21.4s
+	WORD    $0x6e34fdce // fdiv v14.4s, v14.4s, v20.4s
+	WORD    $0x6e35fdef // fdiv v15.4s, v15.4s, v21.4s
 
 widestDone:
 	FSTPQ   (F0, F1), 0(R7)
@@ -9274,8 +9260,6 @@ TEXT ·addBagsFloat32By64(SB), NOSPLIT, $0-97
 	ADD     R9<<0, R11, R9
 	ADD     R13<<3, R12, R13
 	MOVD    $0, R4
-	VDUP    R4, V20.D2
-	VDUP    R4, V21.D2
 
 bag:
 	MOVD    0(R12), R6
@@ -9284,7 +9268,7 @@ bag:
 	SUB     R8, R10
 	CMP     $4, R10
 	BGT     upTo4Not
-	WORD    $0x4e341e80 // and v0.16b, v20.16b, v20.16b
+	WORD    $0x6ee08400 // sub v0.2d, v0.2d, v0.2d
 	CMP     R6, R4
 	BEQ     upTo4Done
 	MOVD    R4, R5
@@ -9311,10 +9295,10 @@ upTo4Entry:
 	CMP     $0, R10
 	BEQ     upTo4Done
 	SUB     R4, R5
-	SCVTFS  R5, F22
-	VDUP    V22.S[0], V22.S4
-	VMOV    V22.B16, V23.B16
-	WORD    $0x6e36fc00 // fdiv v0.4s, v0.4s, v22.4s
+	SCVTFS  R5, F20
+	VDUP    V20.S[0], V20.S4
+	VMOV    V20.B16, V21.B16
+	WORD    $0x6e34fc00 // fdiv v0.4s, v0.4s, v20.4s
 
 upTo4Done:
 	MOVD    R9, R10
@@ -9326,7 +9310,7 @@ upTo4Done:
 upTo4Not:
 	CMP     $8, R10
 	BGT     upTo8Not
-	WORD    $0x4e341e80 // and v0.16b, v20.16b, v20.16b
+	WORD    $0x6ee08400 // sub v0.2d, v0.2d, v0.2d
 	CMP     R6, R4
 	BEQ     upTo8Done
 	MOVD    R4, R5
@@ -9353,10 +9337,10 @@ upTo8Entry:
 	CMP     $0, R10
 	BEQ     upTo8Done
 	SUB     R4, R5
-	SCVTFS  R5, F22
-	VDUP    V22.S[0], V22.S4
-	VMOV    V22.B16, V23.B16
-	WORD    $0x6e36fc00 // fdiv v0.4s, v0.4s, v22.4s
+	SCVTFS  R5, F20
+	VDUP    V20.S[0], V20.S4
+	VMOV    V20.B16, V21.B16
+	WORD    $0x6e34fc00 // fdiv v0.4s, v0.4s, v20.4s
 
 upTo8Done:
 	MOVD    R9, R10
@@ -9368,8 +9352,8 @@ upTo8Done:
 upTo8Not:
 	CMP     $12, R10
 	BGT     upTo12Not
-	WORD    $0x4e341e80 // and v0.16b, v20.16b, v20.16b
-	WORD    $0x4e341e82 // and v2.16b, v20.16b, v20.16b
+	WORD    $0x6ee08400 // sub v0.2d, v0.2d, v0.2d
+	WORD    $0x6ee28442 // sub v2.2d, v2.2d, v2.2d
 	CMP     R6, R4
 	BEQ     upTo12Done
 	MOVD    R4, R5
@@ -9401,11 +9385,11 @@ upTo12Entry:
 	CMP     $0, R10
 	BEQ     upTo12Done
 	SUB     R4, R5
-	SCVTFS  R5, F22
-	VDUP    V22.S[0], V22.S4
-	VMOV    V22.B16, V23.B16
-	WORD    $0x6e36fc00 // fdiv v0.4s, v0.4s, v22.4s
-	WORD    $0x6e36fc42 // fdiv v2.4s, v2.4s, v22.4s
+	SCVTFS  R5, F20
+	VDUP    V20.S[0], V20.S4
+	VMOV    V20.B16, V21.B16
+	WORD    $0x6e34fc00 // fdiv v0.4s, v0.4s, v20.4s
+	WORD    $0x6e34fc42 // fdiv v2.4s, v2.4s, v20.4s
 
 upTo12Done:
 	FMOVD   F0, 0(R7)
@@ -9418,7 +9402,7 @@ upTo12Done:
 upTo12Not:
 	CMP     $16, R10
 	BGT     upTo16Not
-	WORD    $0x4e341e80 // and v0.16b, v20.16b, v20.16b
+	WORD    $0x6ee08400 // sub v0.2d, v0.2d, v0.2d
 	CMP     R6, R4
 	BEQ     upTo16Done
 	MOVD    R4, R5
@@ -9447,10 +9431,10 @@ upTo16Entry:
 	CMP     $0, R10
 	BEQ     upTo16Done
 	SUB     R4, R5
-	SCVTFS  R5, F22
-	VDUP    V22.S[0], V22.S4
-	VMOV    V22.B16, V23.B16
-	WORD    $0x6e36fc00 // fdiv v0.4s, v0.4s, v22.4s
+	SCVTFS  R5, F20
+	VDUP    V20.S[0], V20.S4
+	VMOV    V20.B16, V21.B16
+	WORD    $0x6e34fc00 // fdiv v0.4s, v0.4s, v20.4s
 
 upTo16Done:
 	MOVD    R9, R10
@@ -9462,8 +9446,8 @@ upTo16Done:
 upTo16Not:
 	CMP     $28, R10
 	BGT     upTo28Not
-	WORD    $0x4e341e80 // and v0.16b, v20.16b, v20.16b
-	WORD    $0x4e341e82 // and v2.16b, v20.16b, v20.16b
+	WORD    $0x6ee08400 // sub v0.2d, v0.2d, v0.2d
+	WORD    $0x6ee28442 // sub v2.2d, v2.2d, v2.2d
 	CMP     R6, R4
 	BEQ     upTo28Done
 	MOVD    R4, R5
@@ -9495,11 +9479,11 @@ upTo28Entry:
 	CMP     $0, R10
 	BEQ     upTo28Done
 	SUB     R4, R5
-	SCVTFS  R5, F22
-	VDUP    V22.S[0], V22.S4
-	VMOV    V22.B16, V23.B16
-	WORD    $0x6e36fc00 // fdiv v0.4s, v0.4s, v22.4s
-	WORD    $0x6e36fc42 // fdiv v2.4s, v2.4s, v22.4s
+	SCVTFS  R5, F20
+	VDUP    V20.S[0], V20.S4
+	VMOV    V20.B16, V21.B16
+	WORD    $0x6e34fc00 // fdiv v0.4s, v0.4s, v20.4s
+	WORD    $0x6e34fc42 // fdiv v2.4s, v2.4s, v20.4s
 
 upTo28Done:
 	FMOVQ   F0, 0(R7)
@@ -9516,8 +9500,8 @@ vectors:
 	BGT     widest
 	CMP     $32, R10
 	BGT     upTo32Not
-	WORD    $0x4e341e80 // and v0.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea1 // and v1.16b, v21.16b, v21.16b
+	WORD    $0x6ee08400 // sub v0.2d, v0.2d, v0.2d
+	WORD    $0x6ee18421 // sub v1.2d, v1.2d, v1.2d
 	CMP     R6, R4
 	BEQ     upTo32Done
 	MOVD    R4, R5
@@ -9547,11 +9531,11 @@ upTo32Entry:
 	CMP     $0, R10
 	BEQ     upTo32Done
 	SUB     R4, R5
-	SCVTFS  R5, F22
-	VDUP    V22.S[0], V22.S4
-	VMOV    V22.B16, V23.B16
-	WORD    $0x6e36fc00 // fdiv v0.4s, v0.4s, v22.4s
-	WORD    $0x6e37fc21 // fdiv v1.4s, v1.4s, v23.4s
+	SCVTFS  R5, F20
+	VDUP    V20.S[0], V20.S4
+	VMOV    V20.B16, V21.B16
+	WORD    $0x6e34fc00 // fdiv v0.4s, v0.4s, v20.4s
+	WORD    $0x6e35fc21 // fdiv v1.4s, v1.4s, v21.4s
 
 upTo32Done:
 	MOVD    R9, R10
@@ -9563,10 +9547,10 @@ upTo32Done:
 upTo32Not:
 	CMP     $64, R10
 	BGT     upTo64Not
-	WORD    $0x4e341e80 // and v0.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea1 // and v1.16b, v21.16b, v21.16b
-	WORD    $0x4e341e82 // and v2.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea3 // and v3.16b, v21.16b, v21.16b
+	WORD    $0x6ee08400 // sub v0.2d, v0.2d, v0.2d
+	WORD    $0x6ee18421 // sub v1.2d, v1.2d, v1.2d
+	WORD    $0x6ee28442 // sub v2.2d, v2.2d, v2.2d
+	WORD    $0x6ee38463 // sub v3.2d, v3.2d, v3.2d
 	CMP     R6, R4
 	BEQ     upTo64Done
 	MOVD    R4, R5
@@ -9600,13 +9584,13 @@ upTo64Entry:
 	CMP     $0, R10
 	BEQ     upTo64Done
 	SUB     R4, R5
-	SCVTFS  R5, F22
-	VDUP    V22.S[0], V22.S4
-	VMOV    V22.B16, V23.B16
-	WORD    $0x6e36fc00 // fdiv v0.4s, v0.4s, v22.4s
-	WORD    $0x6e37fc21 // fdiv v1.4s, v1.4s, v23.4s
-	WORD    $0x6e36fc42 // fdiv v2.4s, v2.4s, v22.4s
-	WORD    $0x6e37fc63 // fdiv v3.4s, v3.4s, v23.4s
+	SCVTFS  R5, F20
+	VDUP    V20.S[0], V20.S4
+	VMOV    V20.B16, V21.B16
+	WORD    $0x6e34fc00 // fdiv v0.4s, v0.4s, v20.4s
+	WORD    $0x6e35fc21 // fdiv v1.4s, v1.4s, v21.4s
+	WORD    $0x6e34fc42 // fdiv v2.4s, v2.4s, v20.4s
+	WORD    $0x6e35fc63 // fdiv v3.4s, v3.4s, v21.4s
 
 upTo64Done:
 	FSTPQ   (F0, F1), 0(R7)
@@ -9619,12 +9603,12 @@ upTo64Done:
 upTo64Not:
 	CMP     $96, R10
 	BGT     upTo96Not
-	WORD    $0x4e341e80 // and v0.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea1 // and v1.16b, v21.16b, v21.16b
-	WORD    $0x4e341e82 // and v2.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea3 // and v3.16b, v21.16b, v21.16b
-	WORD    $0x4e341e84 // and v4.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea5 // and v5.16b, v21.16b, v21.16b
+	WORD    $0x6ee08400 // sub v0.2d, v0.2d, v0.2d
+	WORD    $0x6ee18421 // sub v1.2d, v1.2d, v1.2d
+	WORD    $0x6ee28442 // sub v2.2d, v2.2d, v2.2d
+	WORD    $0x6ee38463 // sub v3.2d, v3.2d, v3.2d
+	WORD    $0x6ee48484 // sub v4.2d, v4.2d, v4.2d
+	WORD    $0x6ee584a5 // sub v5.2d, v5.2d, v5.2d
 	CMP     R6, R4
 	BEQ     upTo96Done
 	MOVD    R4, R5
@@ -9662,15 +9646,15 @@ upTo96Entry:
 	CMP     $0, R10
 	BEQ     upTo96Done
 	SUB     R4, R5
-	SCVTFS  R5, F22
-	VDUP    V22.S[0], V22.S4
-	VMOV    V22.B16, V23.B16
-	WORD    $0x6e36fc00 // fdiv v0.4s, v0.4s, v22.4s
-	WORD    $0x6e37fc21 // fdiv v1.4s, v1.4s, v23.4s
-	WORD    $0x6e36fc42 // fdiv v2.4s, v2.4s, v22.4s
-	WORD    $0x6e37fc63 // fdiv v3.4s, v3.4s, v23.4s
-	WORD    $0x6e36fc84 // fdiv v4.4s, v4.4s, v22.4s
-	WORD    $0x6e37fca5 // fdiv v5.4s, v5.4s, v23.4s
+	SCVTFS  R5, F20
+	VDUP    V20.S[0], V20.S4
+	VMOV    V20.B16, V21.B16
+	WORD    $0x6e34fc00 // fdiv v0.4s, v0.4s, v20.4s
+	WORD    $0x6e35fc21 // fdiv v1.4s, v1.4s, v21.4s
+	WORD    $0x6e34fc42 // fdiv v2.4s, v2.4s, v20.4s
+	WORD    $0x6e35fc63 // fdiv v3.4s, v3.4s, v21.4s
+	WORD    $0x6e34fc84 // fdiv v4.4s, v4.4s, v20.4s
+	WORD    $0x6e35fca5 // fdiv v5.4s, v5.4s, v21.4s
 
 upTo96Done:
 	FSTPQ   (F0, F1), 0(R7)
@@ -9684,14 +9668,14 @@ upTo96Done:
 upTo96Not:
 	CMP     $128, R10
 	BGT     upTo128Not
-	WORD    $0x4e341e80 // and v0.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea1 // and v1.16b, v21.16b, v21.16b
-	WORD    $0x4e341e82 // and v2.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea3 // and v3.16b, v21.16b, v21.16b
-	WORD    $0x4e341e84 // and v4.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea5 // and v5.16b, v21.16b, v21.16b
-	WORD    $0x4e341e86 // and v6.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea7 // and v7.16b, v21.16b, v21.16b
+	WORD    $0x6ee08400 // sub v0.2d, v0.2d, v0.2d
+	WORD    $0x6ee18421 // sub v1.2d, v1.2d, v1.2d
+	WORD    $0x6ee28442 // sub v2.2d, v2.2d, v2.2d
+	WORD    $0x6ee38463 // sub v3.2d, v3.2d, v3.2d
+	WORD    $0x6ee48484 // sub v4.2d, v4.2d, v4.2d
+	WORD    $0x6ee584a5 // sub v5.2d, v5.2d, v5.2d
+	WORD    $0x6ee684c6 // sub v6.2d, v6.2d, v6.2d
+	WORD    $0x6ee784e7 // sub v7.2d, v7.2d, v7.2d
 	CMP     R6, R4
 	BEQ     upTo128Done
 	MOVD    R4, R5
@@ -9732,17 +9716,17 @@ upTo128Entry:
 	CMP     $0, R10
 	BEQ     upTo128Done
 	SUB     R4, R5
-	SCVTFS  R5, F22
-	VDUP    V22.S[0], V22.S4
-	VMOV    V22.B16, V23.B16
-	WORD    $0x6e36fc00 // fdiv v0.4s, v0.4s, v22.4s
-	WORD    $0x6e37fc21 // fdiv v1.4s, v1.4s, v23.4s
-	WORD    $0x6e36fc42 // fdiv v2.4s, v2.4s, v22.4s
-	WORD    $0x6e37fc63 // fdiv v3.4s, v3.4s, v23.4s
-	WORD    $0x6e36fc84 // fdiv v4.4s, v4.4s, v22.4s
-	WORD    $0x6e37fca5 // fdiv v5.4s, v5.4s, v23.4s
-	WORD    $0x6e36fcc6 // fdiv v6.4s, v6.4s, v22.4s
-	WORD    $0x6e37fce7 // fdiv v7.4s, v7.4s, v23.4s
+	SCVTFS  R5, F20
+	VDUP    V20.S[0], V20.S4
+	VMOV    V20.B16, V21.B16
+	WORD    $0x6e34fc00 // fdiv v0.4s, v0.4s, v20.4s
+	WORD    $0x6e35fc21 // fdiv v1.4s, v1.4s, v21.4s
+	WORD    $0x6e34fc42 // fdiv v2.4s, v2.4s, v20.4s
+	WORD    $0x6e35fc63 // fdiv v3.4s, v3.4s, v21.4s
+	WORD    $0x6e34fc84 // fdiv v4.4s, v4.4s, v20.4s
+	WORD    $0x6e35fca5 // fdiv v5.4s, v5.4s, v21.4s
+	WORD    $0x6e34fcc6 // fdiv v6.4s, v6.4s, v20.4s
+	WORD    $0x6e35fce7 // fdiv v7.4s, v7.4s, v21.4s
 
 upTo128Done:
 	FSTPQ   (F0, F1), 0(R7)
@@ -9757,16 +9741,16 @@ upTo128Done:
 upTo128Not:
 	CMP     $160, R10
 	BGT     upTo160Not
-	WORD    $0x4e341e80 // and v0.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea1 // and v1.16b, v21.16b, v21.16b
-	WORD    $0x4e341e82 // and v2.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea3 // and v3.16b, v21.16b, v21.16b
-	WORD    $0x4e341e84 // and v4.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea5 // and v5.16b, v21.16b, v21.16b
-	WORD    $0x4e341e86 // and v6.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea7 // and v7.16b, v21.16b, v21.16b
-	WORD    $0x4e341e88 // and v8.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea9 // and v9.16b, v21.16b, v21.16b
+	WORD    $0x6ee08400 // sub v0.2d, v0.2d, v0.2d
+	WORD    $0x6ee18421 // sub v1.2d, v1.2d, v1.2d
+	WORD    $0x6ee28442 // sub v2.2d, v2.2d, v2.2d
+	WORD    $0x6ee38463 // sub v3.2d, v3.2d, v3.2d
+	WORD    $0x6ee48484 // sub v4.2d, v4.2d, v4.2d
+	WORD    $0x6ee584a5 // sub v5.2d, v5.2d, v5.2d
+	WORD    $0x6ee684c6 // sub v6.2d, v6.2d, v6.2d
+	WORD    $0x6ee784e7 // sub v7.2d, v7.2d, v7.2d
+	WORD    $0x6ee88508 // sub v8.2d, v8.2d, v8.2d
+	WORD    $0x6ee98529 // sub v9.2d, v9.2d, v9.2d
 	CMP     R6, R4
 	BEQ     upTo160Done
 	MOVD    R4, R5
@@ -9811,19 +9795,19 @@ upTo160Entry:
 	CMP     $0, R10
 	BEQ     upTo160Done
 	SUB     R4, R5
-	SCVTFS  R5, F22
-	VDUP    V22.S[0], V22.S4
-	VMOV    V22.B16, V23.B16
-	WORD    $0x6e36fc00 // fdiv v0.4s, v0.4s, v22.4s
-	WORD    $0x6e37fc21 // fdiv v1.4s, v1.4s, v23.4s
-	WORD    $0x6e36fc42 // fdiv v2.4s, v2.4s, v22.4s
-	WORD    $0x6e37fc63 // fdiv v3.4s, v3.4s, v23.4s
-	WORD    $0x6e36fc84 // fdiv v4.4s, v4.4s, v22.4s
-	WORD    $0x6e37fca5 // fdiv v5.4s, v5.4s, v23.4s
-	WORD    $0x6e36fcc6 // fdiv v6.4s, v6.4s, v22.4s
-	WORD    $0x6e37fce7 // fdiv v7.4s, v7.4s, v23.4s
-	WORD    $0x6e36fd08 // fdiv v8.4s, v8.4s, v22.4s
-	WORD    $0x6e37fd29 // fdiv v9.4s, v9.4s, v23.4s
+	SCVTFS  R5, F20
+	VDUP    V20.S[0], V20.S4
+	VMOV    V20.B16, V21.B16
+	WORD    $0x6e34fc00 // fdiv v0.4s, v0.4s, v20.4s
+	WORD    $0x6e35fc21 // fdiv v1.4s, v1.4s, v21.4s
+	WORD    $0x6e34fc42 // fdiv v2.4s, v2.4s, v20.4s
+	WORD    $0x6e35fc63 // fdiv v3.4s, v3.4s, v21.4s
+	WORD    $0x6e34fc84 // fdiv v4.4s, v4.4s, v20.4s
+	WORD    $0x6e35fca5 // fdiv v5.4s, v5.4s, v21.4s
+	WORD    $0x6e34fcc6 // fdiv v6.4s, v6.4s, v20.4s
+	WORD    $0x6e35fce7 // fdiv v7.4s, v7.4s, v21.4s
+	WORD    $0x6e34fd08 // fdiv v8.4s, v8.4s, v20.4s
+	WORD    $0x6e35fd29 // fdiv v9.4s, v9.4s, v21.4s
 
 upTo160Done:
 	FSTPQ   (F0, F1), 0(R7)
@@ -9839,18 +9823,18 @@ upTo160Done:
 upTo160Not:
 	CMP     $192, R10
 	BGT     upTo192Not
-	WORD    $0x4e341e80 // and v0.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea1 // and v1.16b, v21.16b, v21.16b
-	WORD    $0x4e341e82 // and v2.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea3 // and v3.16b, v21.16b, v21.16b
-	WORD    $0x4e341e84 // and v4.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea5 // and v5.16b, v21.16b, v21.16b
-	WORD    $0x4e341e86 // and v6.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea7 // and v7.16b, v21.16b, v21.16b
-	WORD    $0x4e341e88 // and v8.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea9 // and v9.16b, v21.16b, v21.16b
-	WORD    $0x4e341e8a // and v10.16b, v20.16b, v20.16b
-	WORD    $0x4e351eab // and v11.16b, v21.16b, v21.16b
+	WORD    $0x6ee08400 // sub v0.2d, v0.2d, v0.2d
+	WORD    $0x6ee18421 // sub v1.2d, v1.2d, v1.2d
+	WORD    $0x6ee28442 // sub v2.2d, v2.2d, v2.2d
+	WORD    $0x6ee38463 // sub v3.2d, v3.2d, v3.2d
+	WORD    $0x6ee48484 // sub v4.2d, v4.2d, v4.2d
+	WORD    $0x6ee584a5 // sub v5.2d, v5.2d, v5.2d
+	WORD    $0x6ee684c6 // sub v6.2d, v6.2d, v6.2d
+	WORD    $0x6ee784e7 // sub v7.2d, v7.2d, v7.2d
+	WORD    $0x6ee88508 // sub v8.2d, v8.2d, v8.2d
+	WORD    $0x6ee98529 // sub v9.2d, v9.2d, v9.2d
+	WORD    $0x6eea854a // sub v10.2d, v10.2d, v10.2d
+	WORD    $0x6eeb856b // sub v11.2d, v11.2d, v11.2d
 	CMP     R6, R4
 	BEQ     upTo192Done
 	MOVD    R4, R5
@@ -9898,21 +9882,21 @@ upTo192Entry:
 	CMP     $0, R10
 	BEQ     upTo192Done
 	SUB     R4, R5
-	SCVTFS  R5, F22
-	VDUP    V22.S[0], V22.S4
-	VMOV    V22.B16, V23.B16
-	WORD    $0x6e36fc00 // fdiv v0.4s, v0.4s, v22.4s
-	WORD    $0x6e37fc21 // fdiv v1.4s, v1.4s, v23.4s
-	WORD    $0x6e36fc42 // fdiv v2.4s, v2.4s, v22.4s
-	WORD    $0x6e37fc63 // fdiv v3.4s, v3.4s, v23.4s
-	WORD    $0x6e36fc84 // fdiv v4.4s, v4.4s, v22.4s
-	WORD    $0x6e37fca5 // fdiv v5.4s, v5.4s, v23.4s
-	WORD    $0x6e36fcc6 // fdiv v6.4s, v6.4s, v22.4s
-	WORD    $0x6e37fce7 // fdiv v7.4s, v7.4s, v23.4s
-	WORD    $0x6e36fd08 // fdiv v8.4s, v8.4s, v22.4s
-	WORD    $0x6e37fd29 // fdiv v9.4s, v9.4s, v23.4s
-	WORD    $0x6e36fd4a // fdiv v10.4s, v10.4s, v22.4s
-	WORD    $0x6e37fd6b // fdiv v11.4s, v11.4s, v23.4s
+	SCVTFS  R5, F20
+	VDUP    V20.S[0], V20.S4
+	VMOV    V20.B16, V21.B16
+	WORD    $0x6e34fc00 // fdiv v0.4s, v0.4s, v20.4s
+	WORD    $0x6e35fc21 // fdiv v1.4s, v1.4s, v21.4s
+	WORD    $0x6e34fc42 // fdiv v2.4s, v2.4s, v20.4s
+	WORD    $0x6e35fc63 // fdiv v3.4s, v3.4s, v21.4s
+	WORD    $0x6e34fc84 // fdiv v4.4s, v4.4s, v20.4s
+	WORD    $0x6e35fca5 // fdiv v5.4s, v5.4s, v21.4s
+	WORD    $0x6e34fcc6 // fdiv v6.4s, v6.4s, v20.4s
+	WORD    $0x6e35fce7 // fdiv v7.4s, v7.4s, v21.4s
+	WORD    $0x6e34fd08 // fdiv v8.4s, v8.4s, v20.4s
+	WORD    $0x6e35fd29 // fdiv v9.4s, v9.4s, v21.4s
+	WORD    $0x6e34fd4a // fdiv v10.4s, v10.4s, v20.4s
+	WORD    $0x6e35fd6b // fdiv v11.4s, v11.4s, v21.4s
 
 upTo192Done:
 	FSTPQ   (F0, F1), 0(R7)
@@ -9929,20 +9913,20 @@ upTo192Done:
 upTo192Not:
 	CMP     $224, R10
 	BGT     upTo224Not
-	WORD    $0x4e341e80 // and v0.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea1 // and v1.16b, v21.16b, v21.16b
-	WORD    $0x4e341e82 // and v2.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea3 // and v3.16b, v21.16b, v21.16b
-	WORD    $0x4e341e84 // and v4.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea5 // and v5.16b, v21.16b, v21.16b
-	WORD    $0x4e341e86 // and v6.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea7 // and v7.16b, v21.16b, v21.16b
-	WORD    $0x4e341e88 // and v8.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea9 // and v9.16b, v21.16b, v21.16b
-	WORD    $0x4e341e8a // and v10.16b, v20.16b, v20.16b
-	WORD    $0x4e351eab // and v11.16b, v21.16b, v21.16b
-	WORD    $0x4e341e8c // and v12.16b, v20.16b, v20.16b
-	WORD    $0x4e351ead // and v13.16b, v21.16b, v21.16b
+	WORD    $0x6ee08400 // sub v0.2d, v0.2d, v0.2d
+	WORD    $0x6ee18421 // sub v1.2d, v1.2d, v1.2d
+	WORD    $0x6ee28442 // sub v2.2d, v2.2d, v2.2d
+	WORD    $0x6ee38463 // sub v3.2d, v3.2d, v3.2d
+	WORD    $0x6ee48484 // sub v4.2d, v4.2d, v4.2d
+	WORD    $0x6ee584a5 // sub v5.2d, v5.2d, v5.2d
+	WORD    $0x6ee684c6 // sub v6.2d, v6.2d, v6.2d
+	WORD    $0x6ee784e7 // sub v7.2d, v7.2d, v7.2d
+	WORD    $0x6ee88508 // sub v8.2d, v8.2d, v8.2d
+	WORD    $0x6ee98529 // sub v9.2d, v9.2d, v9.2d
+	WORD    $0x6eea854a // sub v10.2d, v10.2d, v10.2d
+	WORD    $0x6eeb856b // sub v11.2d, v11.2d, v11.2d
+	WORD    $0x6eec858c // sub v12.2d, v12.2d, v12.2d
+	WORD    $0x6eed85ad // sub v13.2d, v13.2d, v13.2d
 	CMP     R6, R4
 	BEQ     upTo224Done
 	MOVD    R4, R5
@@ -9994,23 +9978,23 @@ upTo224Entry:
 	CMP     $0, R10
 	BEQ     upTo224Done
 	SUB     R4, R5
-	SCVTFS  R5, F22
-	VDUP    V22.S[0], V22.S4
-	VMOV    V22.B16, V23.B16
-	WORD    $0x6e36fc00 // fdiv v0.4s, v0.4s, v22.4s
-	WORD    $0x6e37fc21 // fdiv v1.4s, v1.4s, v23.4s
-	WORD    $0x6e36fc42 // fdiv v2.4s, v2.4s, v22.4s
-	WORD    $0x6e37fc63 // fdiv v3.4s, v3.4s, v23.4s
-	WORD    $0x6e36fc84 // fdiv v4.4s, v4.4s, v22.4s
-	WORD    $0x6e37fca5 // fdiv v5.4s, v5.4s, v23.4s
-	WORD    $0x6e36fcc6 // fdiv v6.4s, v6.4s, v22.4s
-	WORD    $0x6e37fce7 // fdiv v7.4s, v7.4s, v23.4s
-	WORD    $0x6e36fd08 // fdiv v8.4s, v8.4s, v22.4s
-	WORD    $0x6e37fd29 // fdiv v9.4s, v9.4s, v23.4s
-	WORD    $0x6e36fd4a // fdiv v10.4s, v10.4s, v22.4s
-	WORD    $0x6e37fd6b // fdiv v11.4s, v11.4s, v23.4s
-	WORD    $0x6e36fd8c // fdiv v12.4s, v12.4s, v22.4s
-	WORD    $0x6e37fdad // fdiv v13.4s, v13.4s, v23.4s
+	SCVTFS  R5, F20
+	VDUP    V20.S[0], V20.S4
+	VMOV    V20.B16, V21.B16
+	WORD    $0x6e34fc00 // fdiv v0.4s, v0.4s, v20.4s
+	WORD    $0x6e35fc21 // fdiv v1.4s, v1.4s, v21.4s
+	WORD    $0x6e34fc42 // fdiv v2.4s, v2.4s, v20.4s
+	WORD    $0x6e35fc63 // fdiv v3.4s, v3.4s, v21.4s
+	WORD    $0x6e34fc84 // fdiv v4.4s, v4.4s, v20.4s
+	WORD    $0x6e35fca5 // fdiv v5.4s, v5.4s, v21.4s
+	WORD    $0x6e34fcc6 // fdiv v6.4s, v6.4s, v20.4s
+	WORD    $0x6e35fce7 // fdiv v7.4s, v7.4s, v21.4s
+	WORD    $0x6e34fd08 // fdiv v8.4s, v8.4s, v20.4s
+	WORD    $0x6e35fd29 // fdiv v9.4s, v9.4s, v21.4s
+	WORD    $0x6e34fd4a // fdiv v10.4s, v10.4s, v20.4s
+	WORD    $0x6e35fd6b // fdiv v11.4s, v11.4s, v21.4s
+	WORD    $0x6e34fd8c // fdiv v12.4s, v12.4s, v20.4s
+	WORD    $0x6e35fdad // fdiv v13.4s, v13.4s, v21.4s
 
 upTo224Done:
 	FSTPQ   (F0, F1), 0(R7)
@@ -10028,22 +10012,22 @@ upTo224Done:
 upTo224Not:
 	CMP     $256, R10
 	BGT     upTo256Not
-	WORD    $0x4e341e80 // and v0.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea1 // and v1.16b, v21.16b, v21.16b
-	WORD    $0x4e341e82 // and v2.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea3 // and v3.16b, v21.16b, v21.16b
-	WORD    $0x4e341e84 // and v4.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea5 // and v5.16b, v21.16b, v21.16b
-	WORD    $0x4e341e86 // and v6.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea7 // and v7.16b, v21.16b, v21.16b
-	WORD    $0x4e341e88 // and v8.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea9 // and v9.16b, v21.16b, v21.16b
-	WORD    $0x4e341e8a // and v10.16b, v20.16b, v20.16b
-	WORD    $0x4e351eab // and v11.16b, v21.16b, v21.16b
-	WORD    $0x4e341e8c // and v12.16b, v20.16b, v20.16b
-	WORD    $0x4e351ead // and v13.16b, v21.16b, v21.16b
-	WORD    $0x4e341e8e // and v14.16b, v20.16b, v20.16b
-	WORD    $0x4e351eaf // and v15.16b, v21.16b, v21.16b
+	WORD    $0x6ee08400 // sub v0.2d, v0.2d, v0.2d
+	WORD    $0x6ee18421 // sub v1.2d, v1.2d, v1.2d
+	WORD    $0x6ee28442 // sub v2.2d, v2.2d, v2.2d
+	WORD    $0x6ee38463 // sub v3.2d, v3.2d, v3.2d
+	WORD    $0x6ee48484 // sub v4.2d, v4.2d, v4.2d
+	WORD    $0x6ee584a5 // sub v5.2d, v5.2d, v5.2d
+	WORD    $0x6ee684c6 // sub v6.2d, v6.2d, v6.2d
+	WORD    $0x6ee784e7 // sub v7.2d, v7.2d, v7.2d
+	WORD    $0x6ee88508 // sub v8.2d, v8.2d, v8.2d
+	WORD    $0x6ee98529 // sub v9.2d, v9.2d, v9.2d
+	WORD    $0x6eea854a // sub v10.2d, v10.2d, v10.2d
+	WORD    $0x6eeb856b // sub v11.2d, v11.2d, v11.2d
+	WORD    $0x6eec858c // sub v12.2d, v12.2d, v12.2d
+	WORD    $0x6eed85ad // sub v13.2d, v13.2d, v13.2d
+	WORD    $0x6eee85ce // sub v14.2d, v14.2d, v14.2d
+	WORD    $0x6eef85ef // sub v15.2d, v15.2d, v15.2d
 	CMP     R6, R4
 	BEQ     upTo256Done
 	MOVD    R4, R5
@@ -10098,25 +10082,25 @@ upTo256Entry:
 	CMP     $0, R10
 	BEQ     upTo256Done
 	SUB     R4, R5
-	SCVTFS  R5, F22
-	VDUP    V22.S[0], V22.S4
-	VMOV    V22.B16, V23.B16
-	WORD    $0x6e36fc00 // fdiv v0.4s, v0.4s, v22.4s
-	WORD    $0x6e37fc21 // fdiv v1.4s, v1.4s, v23.4s
-	WORD    $0x6e36fc42 // fdiv v2.4s, v2.4s, v22.4s
-	WORD    $0x6e37fc63 // fdiv v3.4s, v3.4s, v23.4s
-	WORD    $0x6e36fc84 // fdiv v4.4s, v4.4s, v22.4s
-	WORD    $0x6e37fca5 // fdiv v5.4s, v5.4s, v23.4s
-	WORD    $0x6e36fcc6 // fdiv v6.4s, v6.4s, v22.4s
-	WORD    $0x6e37fce7 // fdiv v7.4s, v7.4s, v23.4s
-	WORD    $0x6e36fd08 // fdiv v8.4s, v8.4s, v22.4s
-	WORD    $0x6e37fd29 // fdiv v9.4s, v9.4s, v23.4s
-	WORD    $0x6e36fd4a // fdiv v10.4s, v10.4s, v22.4s
-	WORD    $0x6e37fd6b // fdiv v11.4s, v11.4s, v23.4s
-	WORD    $0x6e36fd8c // fdiv v12.4s, v12.4s, v22.4s
-	WORD    $0x6e37fdad // fdiv v13.4s, v13.4s, v23.4s
-	WORD    $0x6e36fdce // fdiv v14.4s, v14.4s, v22.4s
-	WORD    $0x6e37fdef // fdiv v15.4s, v15.4s, v23.4s
+	SCVTFS  R5, F20
+	VDUP    V20.S[0], V20.S4
+	VMOV    V20.B16, V21.B16
+	WORD    $0x6e34fc00 // fdiv v0.4s, v0.4s, v20.4s
+	WORD    $0x6e35fc21 // fdiv v1.4s, v1.4s, v21.4s
+	WORD    $0x6e34fc42 // fdiv v2.4s, v2.4s, v20.4s
+	WORD    $0x6e35fc63 // fdiv v3.4s, v3.4s, v21.4s
+	WORD    $0x6e34fc84 // fdiv v4.4s, v4.4s, v20.4s
+	WORD    $0x6e35fca5 // fdiv v5.4s, v5.4s, v21.4s
+	WORD    $0x6e34fcc6 // fdiv v6.4s, v6.4s, v20.4s
+	WORD    $0x6e35fce7 // fdiv v7.4s, v7.4s, v21.4s
+	WORD    $0x6e34fd08 // fdiv v8.4s, v8.4s, v20.4s
+	WORD    $0x6e35fd29 // fdiv v9.4s, v9.4s, v21.4s
+	WORD    $0x6e34fd4a // fdiv v10.4s, v10.4s, v20.4s
+	WORD    $0x6e35fd6b // fdiv v11.4s, v11.4s, v21.4s
+	WORD    $0x6e34fd8c // fdiv v12.4s, v12.4s, v20.4s
+	WORD    $0x6e35fdad // fdiv v13.4s, v13.4s, v21.4s
+	WORD    $0x6e34fdce // fdiv v14.4s, v14.4s, v20.4s
+	WORD    $0x6e35fdef // fdiv v15.4s, v15.4s, v21.4s
 
 upTo256Done:
 	FSTPQ   (F0, F1), 0(R7)
@@ -10135,22 +10119,22 @@ upTo256Done:
 upTo256Not:
 
 widest:
-	WORD    $0x4e341e80 // and v0.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea1 // and v1.16b, v21.16b, v21.16b
-	WORD    $0x4e341e82 // and v2.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea3 // and v3.16b, v21.16b, v21.16b
-	WORD    $0x4e341e84 // and v4.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea5 // and v5.16b, v21.16b, v21.16b
-	WORD    $0x4e341e86 // and v6.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea7 // and v7.16b, v21.16b, v21.16b
-	WORD    $0x4e341e88 // and v8.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea9 // and v9.16b, v21.16b, v21.16b
-	WORD    $0x4e341e8a // and v10.16b, v20.16b, v20.16b
-	WORD    $0x4e351eab // and v11.16b, v21.16b, v21.16b
-	WORD    $0x4e341e8c // and v12.16b, v20.16b, v20.16b
-	WORD    $0x4e351ead // and v13.16b, v21.16b, v21.16b
-	WORD    $0x4e341e8e // and v14.16b, v20.16b, v20.16b
-	WORD    $0x4e351eaf // and v15.16b, v21.16b, v21.16b
+	WORD    $0x6ee08400 // sub v0.2d, v0.2d, v0.2d
+	WORD    $0x6ee18421 // sub v1.2d, v1.2d, v1.2d
+	WORD    $0x6ee28442 // sub v2.2d, v2.2d, v2.2d
+	WORD    $0x6ee38463 // sub v3.2d, v3.2d, v3.2d
+	WORD    $0x6ee48484 // sub v4.2d, v4.2d, v4.2d
+	WORD    $0x6ee584a5 // sub v5.2d, v5.2d, v5.2d
+	WORD    $0x6ee684c6 // sub v6.2d, v6.2d, v6.2d
+	WORD    $0x6ee784e7 // sub v7.2d, v7.2d, v7.2d
+	WORD    $0x6ee88508 // sub v8.2d, v8.2d, v8.2d
+	WORD    $0x6ee98529 // sub v9.2d, v9.2d, v9.2d
+	WORD    $0x6eea854a // sub v10.2d, v10.2d, v10.2d
+	WORD    $0x6eeb856b // sub v11.2d, v11.2d, v11.2d
+	WORD    $0x6eec858c // sub v12.2d, v12.2d, v12.2d
+	WORD    $0x6eed85ad // sub v13.2d, v13.2d, v13.2d
+	WORD    $0x6eee85ce // sub v14.2d, v14.2d, v14.2d
+	WORD    $0x6eef85ef // sub v15.2d, v15.2d, v15.2d
 	CMP     R6, R4
 	BEQ     widestDone
 	MOVD    R4, R5
@@ -10204,25 +10188,25 @@ widestEntry:
 	CMP     $0, R10
 	BEQ     widestDone
 	SUB     R4, R5
-	SCVTFS  R5, F22
-	VDUP    V22.S[0], V22.S4
-	VMOV    V22.B16, V23.B16
-	WORD    $0x6e36fc00 // fdiv v0.4s, v0.4s, v22.4s
-	WORD    $0x6e37fc21 // fdiv v1.4s, v1.4s, v23.4s
-	WORD    $0x6e36fc42 // fdiv v2.4s, v2.4s, v22.4s
-	WORD    $0x6e37fc63 // fdiv v3.4s, v3.4s, v23.4s
-	WORD    $0x6e36fc84 // fdiv v4.4s, v4.4s, v22.4s
-	WORD    $0x6e37fca5 // fdiv v5.4s, v5.4s, v23.4s
-	WORD    $0x6e36fcc6 // fdiv v6.4s, v6.4s, v22.4s
-	WORD    $0x6e37fce7 // fdiv v7.4s, v7.4s, v23.4s
-	WORD    $0x6e36fd08 // fdiv v8.4s, v8.4s, v22.4s
-	WORD    $0x6e37fd29 // fdiv v9.4s, v9.4s, v23.4s
-	WORD    $0x6e36fd4a // fdiv v10.4s, v10.4s, v22.4s
-	WORD    $0x6e37fd6b // fdiv v11.4s, v11.4s, v23.4s
-	WORD    $0x6e36fd8c // fdiv v12.4s, v12.4s, v22.4s
-	WORD    $0x6e37fdad // fdiv v13.4s, v13.4s, v23.4s
-	WORD    $0x6e36fdce // fdiv v14.4s, v14.4s, v22.4s
-	WORD    $0x6e37fdef // fdiv v15.4s, v15.4s, v23.4s
+	SCVTFS  R5, F20
+	VDUP    V20.S[0], V20.S4
+	VMOV    V20.B16, V21.B16
+	WORD    $0x6e34fc00 // fdiv v0.4s, v0.4s, v20.4s
+	WORD    $0x6e35fc21 // fdiv v1.4s, v1.4s, v21.4s
+	WORD    $0x6e34fc42 // fdiv v2.4s, v2.4s, v20.4s
+	WORD    $0x6e35fc63 // fdiv v3.4s, v3.4s, v21.4s
+	WORD    $0x6e34fc84 // fdiv v4.4s, v4.4s, v20.4s
+	WORD    $0x6e35fca5 // fdiv v5.4s, v5.4s, v21.4s
+	WORD    $0x6e34fcc6 // fdiv v6.4s, v6.4s, v20.4s
+	WORD    $0x6e35fce7 // fdiv v7.4s, v7.4s, v21.4s
+	WORD    $0x6e34fd08 // fdiv v8.4s, v8.4s, v20.4s
+	WORD    $0x6e35fd29 // fdiv v9.4s, v9.4s, v21.4s
+	WORD    $0x6e34fd4a // fdiv v10.4s, v10.4s, v20.4s
+	WORD    $0x6e35fd6b // fdiv v11.4s, v11.4s, v21.4s
+	WORD    $0x6e34fd8c // fdiv v12.4s, v12.4s, v20.4s
+	WORD    $0x6e35fdad // fdiv v13.4s, v13.4s, v21.4s
+	WORD    $0x6e34fdce // fdiv v14.4s, v14.4s, v20.4s
+	WORD    $0x6e35fdef // fdiv v15.4s, v15.4s, v21.4s
 
 widestDone:
 	FSTPQ   (F0, F1), 0(R7)
@@ -10268,8 +10252,6 @@ TEXT ·addBagsFloat64By64(SB), NOSPLIT, $0-97
 	ADD     R9<<0, R11, R9
 	ADD     R13<<3, R12, R13
 	MOVD    $0, R4
-	VDUP    R4, V20.D2
-	VDUP    R4, V21.D2
 
 bag:
 	MOVD    0(R12), R6
@@ -10278,7 +10260,7 @@ bag:
 	SUB     R8, R10
 	CMP     $8, R10
 	BGT     upTo8Not
-	WORD    $0x4e341e80 // and v0.16b, v20.16b, v20.16b
+	WORD    $0x6ee08400 // sub v0.2d, v0.2d, v0.2d
 	CMP     R6, R4
 	BEQ     upTo8Done
 	MOVD    R4, R5
@@ -10305,10 +10287,10 @@ upTo8Entry:
 	CMP     $0, R10
 	BEQ     upTo8Done
 	SUB     R4, R5
-	SCVTFD  R5, F22
-	VDUP    V22.D[0], V22.D2
-	VMOV    V22.B16, V23.B16
-	WORD    $0x6e76fc00 // fdiv v0.2d, v0.2d, v22.2d
+	SCVTFD  R5, F20
+	VDUP    V20.D[0], V20.D2
+	VMOV    V20.B16, V21.B16
+	WORD    $0x6e74fc00 // fdiv v0.2d, v0.2d, v20.2d
 
 upTo8Done:
 	MOVD    R9, R10
@@ -10320,7 +10302,7 @@ upTo8Done:
 upTo8Not:
 	CMP     $16, R10
 	BGT     upTo16Not
-	WORD    $0x4e341e80 // and v0.16b, v20.16b, v20.16b
+	WORD    $0x6ee08400 // sub v0.2d, v0.2d, v0.2d
 	CMP     R6, R4
 	BEQ     upTo16Done
 	MOVD    R4, R5
@@ -10349,10 +10331,10 @@ upTo16Entry:
 	CMP     $0, R10
 	BEQ     upTo16Done
 	SUB     R4, R5
-	SCVTFD  R5, F22
-	VDUP    V22.D[0], V22.D2
-	VMOV    V22.B16, V23.B16
-	WORD    $0x6e76fc00 // fdiv v0.2d, v0.2d, v22.2d
+	SCVTFD  R5, F20
+	VDUP    V20.D[0], V20.D2
+	VMOV    V20.B16, V21.B16
+	WORD    $0x6e74fc00 // fdiv v0.2d, v0.2d, v20.2d
 
 upTo16Done:
 	MOVD    R9, R10
@@ -10364,8 +10346,8 @@ upTo16Done:
 upTo16Not:
 	CMP     $24, R10
 	BGT     upTo24Not
-	WORD    $0x4e341e80 // and v0.16b, v20.16b, v20.16b
-	WORD    $0x4e341e82 // and v2.16b, v20.16b, v20.16b
+	WORD    $0x6ee08400 // sub v0.2d, v0.2d, v0.2d
+	WORD    $0x6ee28442 // sub v2.2d, v2.2d, v2.2d
 	CMP     R6, R4
 	BEQ     upTo24Done
 	MOVD    R4, R5
@@ -10397,11 +10379,11 @@ upTo24Entry:
 	CMP     $0, R10
 	BEQ     upTo24Done
 	SUB     R4, R5
-	SCVTFD  R5, F22
-	VDUP    V22.D[0], V22.D2
-	VMOV    V22.B16, V23.B16
-	WORD    $0x6e76fc00 // fdiv v0.2d, v0.2d, v22.2d
-	WORD    $0x6e76fc42 // fdiv v2.2d, v2.2d, v22.2d
+	SCVTFD  R5, F20
+	VDUP    V20.D[0], V20.D2
+	VMOV    V20.B16, V21.B16
+	WORD    $0x6e74fc00 // fdiv v0.2d, v0.2d, v20.2d
+	WORD    $0x6e74fc42 // fdiv v2.2d, v2.2d, v20.2d
 
 upTo24Done:
 	FMOVQ   F0, 0(R7)
@@ -10418,8 +10400,8 @@ vectors:
 	BGT     widest
 	CMP     $32, R10
 	BGT     upTo32Not
-	WORD    $0x4e341e80 // and v0.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea1 // and v1.16b, v21.16b, v21.16b
+	WORD    $0x6ee08400 // sub v0.2d, v0.2d, v0.2d
+	WORD    $0x6ee18421 // sub v1.2d, v1.2d, v1.2d
 	CMP     R6, R4
 	BEQ     upTo32Done
 	MOVD    R4, R5
@@ -10449,11 +10431,11 @@ upTo32Entry:
 	CMP     $0, R10
 	BEQ     upTo32Done
 	SUB     R4, R5
-	SCVTFD  R5, F22
-	VDUP    V22.D[0], V22.D2
-	VMOV    V22.B16, V23.B16
-	WORD    $0x6e76fc00 // fdiv v0.2d, v0.2d, v22.2d
-	WORD    $0x6e77fc21 // fdiv v1.2d, v1.2d, v23.2d
+	SCVTFD  R5, F20
+	VDUP    V20.D[0], V20.D2
+	VMOV    V20.B16, V21.B16
+	WORD    $0x6e74fc00 // fdiv v0.2d, v0.2d, v20.2d
+	WORD    $0x6e75fc21 // fdiv v1.2d, v1.2d, v21.2d
 
 upTo32Done:
 	MOVD    R9, R10
@@ -10465,10 +10447,10 @@ upTo32Done:
 upTo32Not:
 	CMP     $64, R10
 	BGT     upTo64Not
-	WORD    $0x4e341e80 // and v0.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea1 // and v1.16b, v21.16b, v21.16b
-	WORD    $0x4e341e82 // and v2.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea3 // and v3.16b, v21.16b, v21.16b
+	WORD    $0x6ee08400 // sub v0.2d, v0.2d, v0.2d
+	WORD    $0x6ee18421 // sub v1.2d, v1.2d, v1.2d
+	WORD    $0x6ee28442 // sub v2.2d, v2.2d, v2.2d
+	WORD    $0x6ee38463 // sub v3.2d, v3.2d, v3.2d
 	CMP     R6, R4
 	BEQ     upTo64Done
 	MOVD    R4, R5
@@ -10502,13 +10484,13 @@ upTo64Entry:
 	CMP     $0, R10
 	BEQ     upTo64Done
 	SUB     R4, R5
-	SCVTFD  R5, F22
-	VDUP    V22.D[0], V22.D2
-	VMOV    V22.B16, V23.B16
-	WORD    $0x6e76fc00 // fdiv v0.2d, v0.2d, v22.2d
-	WORD    $0x6e77fc21 // fdiv v1.2d, v1.2d, v23.2d
-	WORD    $0x6e76fc42 // fdiv v2.2d, v2.2d, v22.2d
-	WORD    $0x6e77fc63 // fdiv v3.2d, v3.2d, v23.2d
+	SCVTFD  R5, F20
+	VDUP    V20.D[0], V20.D2
+	VMOV    V20.B16, V21.B16
+	WORD    $0x6e74fc00 // fdiv v0.2d, v0.2d, v20.2d
+	WORD    $0x6e75fc21 // fdiv v1.2d, v1.2d, v21.2d
+	WORD    $0x6e74fc42 // fdiv v2.2d, v2.2d, v20.2d
+	WORD    $0x6e75fc63 // fdiv v3.2d, v3.2d, v21.2d
 
 upTo64Done:
 	FSTPQ   (F0, F1), 0(R7)
@@ -10521,12 +10503,12 @@ upTo64Done:
 upTo64Not:
 	CMP     $96, R10
 	BGT     upTo96Not
-	WORD    $0x4e341e80 // and v0.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea1 // and v1.16b, v21.16b, v21.16b
-	WORD    $0x4e341e82 // and v2.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea3 // and v3.16b, v21.16b, v21.16b
-	WORD    $0x4e341e84 // and v4.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea5 // and v5.16b, v21.16b, v21.16b
+	WORD    $0x6ee08400 // sub v0.2d, v0.2d, v0.2d
+	WORD    $0x6ee18421 // sub v1.2d, v1.2d, v1.2d
+	WORD    $0x6ee28442 // sub v2.2d, v2.2d, v2.2d
+	WORD    $0x6ee38463 // sub v3.2d, v3.2d, v3.2d
+	WORD    $0x6ee48484 // sub v4.2d, v4.2d, v4.2d
+	WORD    $0x6ee584a5 // sub v5.2d, v5.2d, v5.2d
 	CMP     R6, R4
 	BEQ     upTo96Done
 	MOVD    R4, R5
@@ -10564,15 +10546,15 @@ upTo96Entry:
 	CMP     $0, R10
 	BEQ     upTo96Done
 	SUB     R4, R5
-	SCVTFD  R5, F22
-	VDUP    V22.D[0], V22.D2
-	VMOV    V22.B16, V23.B16
-	WORD    $0x6e76fc00 // fdiv v0.2d, v0.2d, v22.2d
-	WORD    $0x6e77fc21 // fdiv v1.2d, v1.2d, v23.2d
-	WORD    $0x6e76fc42 // fdiv v2.2d, v2.2d, v22.2d
-	WORD    $0x6e77fc63 // fdiv v3.2d, v3.2d, v23.2d
-	WORD    $0x6e76fc84 // fdiv v4.2d, v4.2d, v22.2d
-	WORD    $0x6e77fca5 // fdiv v5.2d, v5.2d, v23.2d
+	SCVTFD  R5, F20
+	VDUP    V20.D[0], V20.D2
+	VMOV    V20.B16, V21.B16
+	WORD    $0x6e74fc00 // fdiv v0.2d, v0.2d, v20.2d
+	WORD    $0x6e75fc21 // fdiv v1.2d, v1.2d, v21.2d
+	WORD    $0x6e74fc42 // fdiv v2.2d, v2.2d, v20.2d
+	WORD    $0x6e75fc63 // fdiv v3.2d, v3.2d, v21.2d
+	WORD    $0x6e74fc84 // fdiv v4.2d, v4.2d, v20.2d
+	WORD    $0x6e75fca5 // fdiv v5.2d, v5.2d, v21.2d
 
 upTo96Done:
 	FSTPQ   (F0, F1), 0(R7)
@@ -10586,14 +10568,14 @@ upTo96Done:
 upTo96Not:
 	CMP     $128, R10
 	BGT     upTo128Not
-	WORD    $0x4e341e80 // and v0.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea1 // and v1.16b, v21.16b, v21.16b
-	WORD    $0x4e341e82 // and v2.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea3 // and v3.16b, v21.16b, v21.16b
-	WORD    $0x4e341e84 // and v4.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea5 // and v5.16b, v21.16b, v21.16b
-	WORD    $0x4e341e86 // and v6.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea7 // and v7.16b, v21.16b, v21.16b
+	WORD    $0x6ee08400 // sub v0.2d, v0.2d, v0.2d
+	WORD    $0x6ee18421 // sub v1.2d, v1.2d, v1.2d
+	WORD    $0x6ee28442 // sub v2.2d, v2.2d, v2.2d
+	WORD    $0x6ee38463 // sub v3.2d, v3.2d, v3.2d
+	WORD    $0x6ee48484 // sub v4.2d, v4.2d, v4.2d
+	WORD    $0x6ee584a5 // sub v5.2d, v5.2d, v5.2d
+	WORD    $0x6ee684c6 // sub v6.2d, v6.2d, v6.2d
+	WORD    $0x6ee784e7 // sub v7.2d, v7.2d, v7.2d
 	CMP     R6, R4
 	BEQ     upTo128Done
 	MOVD    R4, R5
@@ -10634,17 +10616,17 @@ upTo128Entry:
 	CMP     $0, R10
 	BEQ     upTo128Done
 	SUB     R4, R5
-	SCVTFD  R5, F22
-	VDUP    V22.D[0], V22.D2
-	VMOV    V22.B16, V23.B16
-	WORD    $0x6e76fc00 // fdiv v0.2d, v0.2d, v22.2d
-	WORD    $0x6e77fc21 // fdiv v1.2d, v1.2d, v23.2d
-	WORD    $0x6e76fc42 // fdiv v2.2d, v2.2d, v22.2d
-	WORD    $0x6e77fc63 // fdiv v3.2d, v3.2d, v23.2d
-	WORD    $0x6e76fc84 // fdiv v4.2d, v4.2d, v22.2d
-	WORD    $0x6e77fca5 // fdiv v5.2d, v5.2d, v23.2d
-	WORD    $0x6e76fcc6 // fdiv v6.2d, v6.2d, v22.2d
-	WORD    $0x6e77fce7 // fdiv v7.2d, v7.2d, v23.2d
+	SCVTFD  R5, F20
+	VDUP    V20.D[0], V20.D2
+	VMOV    V20.B16, V21.B16
+	WORD    $0x6e74fc00 // fdiv v0.2d, v0.2d, v20.2d
+	WORD    $0x6e75fc21 // fdiv v1.2d, v1.2d, v21.2d
+	WORD    $0x6e74fc42 // fdiv v2.2d, v2.2d, v20.2d
+	WORD    $0x6e75fc63 // fdiv v3.2d, v3.2d, v21.2d
+	WORD    $0x6e74fc84 // fdiv v4.2d, v4.2d, v20.2d
+	WORD    $0x6e75fca5 // fdiv v5.2d, v5.2d, v21.2d
+	WORD    $0x6e74fcc6 // fdiv v6.2d, v6.2d, v20.2d
+	WORD    $0x6e75fce7 // fdiv v7.2d, v7.2d, v21.2d
 
 upTo128Done:
 	FSTPQ   (F0, F1), 0(R7)
@@ -10659,16 +10641,16 @@ upTo128Done:
 upTo128Not:
 	CMP     $160, R10
 	BGT     upTo160Not
-	WORD    $0x4e341e80 // and v0.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea1 // and v1.16b, v21.16b, v21.16b
-	WORD    $0x4e341e82 // and v2.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea3 // and v3.16b, v21.16b, v21.16b
-	WORD    $0x4e341e84 // and v4.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea5 // and v5.16b, v21.16b, v21.16b
-	WORD    $0x4e341e86 // and v6.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea7 // and v7.16b, v21.16b, v21.16b
-	WORD    $0x4e341e88 // and v8.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea9 // and v9.16b, v21.16b, v21.16b
+	WORD    $0x6ee08400 // sub v0.2d, v0.2d, v0.2d
+	WORD    $0x6ee18421 // sub v1.2d, v1.2d, v1.2d
+	WORD    $0x6ee28442 // sub v2.2d, v2.2d, v2.2d
+	WORD    $0x6ee38463 // sub v3.2d, v3.2d, v3.2d
+	WORD    $0x6ee48484 // sub v4.2d, v4.2d, v4.2d
+	WORD    $0x6ee584a5 // sub v5.2d, v5.2d, v5.2d
+	WORD    $0x6ee684c6 // sub v6.2d, v6.2d, v6.2d
+	WORD    $0x6ee784e7 // sub v7.2d, v7.2d, v7.2d
+	WORD    $0x6ee88508 // sub v8.2d, v8.2d, v8.2d
+	WORD    $0x6ee98529 // sub v9.2d, v9.2d, v9.2d
 	CMP     R6, R4
 	BEQ     upTo160Done
 	MOVD    R4, R5
@@ -10713,19 +10695,19 @@ upTo160Entry:
 	CMP     $0, R10
 	BEQ     upTo160Done
 	SUB     R4, R5
-	SCVTFD  R5, F22
-	VDUP    V22.D[0], V22.D2
-	VMOV    V22.B16, V23.B16
-	WORD    $0x6e76fc00 // fdiv v0.2d, v0.2d, v22.2d
-	WORD    $0x6e77fc21 // fdiv v1.2d, v1.2d, v23.2d
-	WORD    $0x6e76fc42 // fdiv v2.2d, v2.2d, v22.2d
-	WORD    $0x6e77fc63 // fdiv v3.2d, v3.2d, v23.2d
-	WORD    $0x6e76fc84 // fdiv v4.2d, v4.2d, v22.2d
-	WORD    $0x6e77fca5 // fdiv v5.2d, v5.2d, v23.2d
-	WORD    $0x6e76fcc6 // fdiv v6.2d, v6.2d, v22.2d
-	WORD    $0x6e77fce7 // fdiv v7.2d, v7.2d, v23.2d
-	WORD    $0x6e76fd08 // fdiv v8.2d, v8.2d, v22.2d
-	WORD    $0x6e77fd29 // fdiv v9.2d, v9.2d, v23.2d
+	SCVTFD  R5, F20
+	VDUP    V20.D[0], V20.D2
+	VMOV    V20.B16, V21.B16
+	WORD    $0x6e74fc00 // fdiv v0.2d, v0.2d, v20.2d
+	WORD    $0x6e75fc21 // fdiv v1.2d, v1.2d, v21.2d
+	WORD    $0x6e74fc42 // fdiv v2.2d, v2.2d, v20.2d
+	WORD    $0x6e75fc63 // fdiv v3.2d, v3.2d, v21.2d
+	WORD    $0x6e74fc84 // fdiv v4.2d, v4.2d, v20.2d
+	WORD    $0x6e75fca5 // fdiv v5.2d, v5.2d, v21.2d
+	WORD    $0x6e74fcc6 // fdiv v6.2d, v6.2d, v20.2d
+	WORD    $0x6e75fce7 // fdiv v7.2d, v7.2d, v21.2d
+	WORD    $0x6e74fd08 // fdiv v8.2d, v8.2d, v20.2d
+	WORD    $0x6e75fd29 // fdiv v9.2d, v9.2d, v21.2d
 
 upTo160Done:
 	FSTPQ   (F0, F1), 0(R7)
@@ -10741,18 +10723,18 @@ upTo160Done:
 upTo160Not:
 	CMP     $192, R10
 	BGT     upTo192Not
-	WORD    $0x4e341e80 // and v0.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea1 // and v1.16b, v21.16b, v21.16b
-	WORD    $0x4e341e82 // and v2.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea3 // and v3.16b, v21.16b, v21.16b
-	WORD    $0x4e341e84 // and v4.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea5 // and v5.16b, v21.16b, v21.16b
-	WORD    $0x4e341e86 // and v6.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea7 // and v7.16b, v21.16b, v21.16b
-	WORD    $0x4e341e88 // and v8.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea9 // and v9.16b, v21.16b, v21.16b
-	WORD    $0x4e341e8a // and v10.16b, v20.16b, v20.16b
-	WORD    $0x4e351eab // and v11.16b, v21.16b, v21.16b
+	WORD    $0x6ee08400 // sub v0.2d, v0.2d, v0.2d
+	WORD    $0x6ee18421 // sub v1.2d, v1.2d, v1.2d
+	WORD    $0x6ee28442 // sub v2.2d, v2.2d, v2.2d
+	WORD    $0x6ee38463 // sub v3.2d, v3.2d, v3.2d
+	WORD    $0x6ee48484 // sub v4.2d, v4.2d, v4.2d
+	WORD    $0x6ee584a5 // sub v5.2d, v5.2d, v5.2d
+	WORD    $0x6ee684c6 // sub v6.2d, v6.2d, v6.2d
+	WORD    $0x6ee784e7 // sub v7.2d, v7.2d, v7.2d
+	WORD    $0x6ee88508 // sub v8.2d, v8.2d, v8.2d
+	WORD    $0x6ee98529 // sub v9.2d, v9.2d, v9.2d
+	WORD    $0x6eea854a // sub v10.2d, v10.2d, v10.2d
+	WORD    $0x6eeb856b // sub v11.2d, v11.2d, v11.2d
 	CMP     R6, R4
 	BEQ     upTo192Done
 	MOVD    R4, R5
@@ -10800,21 +10782,21 @@ upTo192Entry:
 	CMP     $0, R10
 	BEQ     upTo192Done
 	SUB     R4, R5
-	SCVTFD  R5, F22
-	VDUP    V22.D[0], V22.D2
-	VMOV    V22.B16, V23.B16
-	WORD    $0x6e76fc00 // fdiv v0.2d, v0.2d, v22.2d
-	WORD    $0x6e77fc21 // fdiv v1.2d, v1.2d, v23.2d
-	WORD    $0x6e76fc42 // fdiv v2.2d, v2.2d, v22.2d
-	WORD    $0x6e77fc63 // fdiv v3.2d, v3.2d, v23.2d
-	WORD    $0x6e76fc84 // fdiv v4.2d, v4.2d, v22.2d
-	WORD    $0x6e77fca5 // fdiv v5.2d, v5.2d, v23.2d
-	WORD    $0x6e76fcc6 // fdiv v6.2d, v6.2d, v22.2d
-	WORD    $0x6e77fce7 // fdiv v7.2d, v7.2d, v23.2d
-	WORD    $0x6e76fd08 // fdiv v8.2d, v8.2d, v22.2d
-	WORD    $0x6e77fd29 // fdiv v9.2d, v9.2d, v23.2d
-	WORD    $0x6e76fd4a // fdiv v10.2d, v10.2d, v22.2d
-	WORD    $0x6e77fd6b // fdiv v11.2d, v11.2d, v23.2d
+	SCVTFD  R5, F20
+	VDUP    V20.D[0], V20.D2
+	VMOV    V20.B16, V21.B16
+	WORD    $0x6e74fc00 // fdiv v0.2d, v0.2d, v20.2d
+	WORD    $0x6e75fc21 // fdiv v1.2d, v1.2d, v21.2d
+	WORD    $0x6e74fc42 // fdiv v2.2d, v2.2d, v20.2d
+	WORD    $0x6e75fc63 // fdiv v3.2d, v3.2d, v21.2d
+	WORD    $0x6e74fc84 // fdiv v4.2d, v4.2d, v20.2d
+	WORD    $0x6e75fca5 // fdiv v5.2d, v5.2d, v21.2d
+	WORD    $0x6e74fcc6 // fdiv v6.2d, v6.2d, v20.2d
+	WORD    $0x6e75fce7 // fdiv v7.2d, v7.2d, v21.2d
+	WORD    $0x6e74fd08 // fdiv v8.2d, v8.2d, v20.2d
+	WORD    $0x6e75fd29 // fdiv v9.2d, v9.2d, v21.2d
+	WORD    $0x6e74fd4a // fdiv v10.2d, v10.2d, v20.2d
+	WORD    $0x6e75fd6b // fdiv v11.2d, v11.2d, v21.2d
 
 upTo192Done:
 	FSTPQ   (F0, F1), 0(R7)
@@ -10831,20 +10813,20 @@ upTo192Done:
 upTo192Not:
 	CMP     $224, R10
 	BGT     upTo224Not
-	WORD    $0x4e341e80 // and v0.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea1 // and v1.16b, v21.16b, v21.16b
-	WORD    $0x4e341e82 // and v2.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea3 // and v3.16b, v21.16b, v21.16b
-	WORD    $0x4e341e84 // and v4.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea5 // and v5.16b, v21.16b, v21.16b
-	WORD    $0x4e341e86 // and v6.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea7 // and v7.16b, v21.16b, v21.16b
-	WORD    $0x4e341e88 // and v8.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea9 // and v9.16b, v21.16b, v21.16b
-	WORD    $0x4e341e8a // and v10.16b, v20.16b, v20.16b
-	WORD    $0x4e351eab // and v11.16b, v21.16b, v21.16b
-	WORD    $0x4e341e8c // and v12.16b, v20.16b, v20.16b
-	WORD    $0x4e351ead // and v13.16b, v21.16b, v21.16b
+	WORD    $0x6ee08400 // sub v0.2d, v0.2d, v0.2d
+	WORD    $0x6ee18421 // sub v1.2d, v1.2d, v1.2d
+	WORD    $0x6ee28442 // sub v2.2d, v2.2d, v2.2d
+	WORD    $0x6ee38463 // sub v3.2d, v3.2d, v3.2d
+	WORD    $0x6ee48484 // sub v4.2d, v4.2d, v4.2d
+	WORD    $0x6ee584a5 // sub v5.2d, v5.2d, v5.2d
+	WORD    $0x6ee684c6 // sub v6.2d, v6.2d, v6.2d
+	WORD    $0x6ee784e7 // sub v7.2d, v7.2d, v7.2d
+	WORD    $0x6ee88508 // sub v8.2d, v8.2d, v8.2d
+	WORD    $0x6ee98529 // sub v9.2d, v9.2d, v9.2d
+	WORD    $0x6eea854a // sub v10.2d, v10.2d, v10.2d
+	WORD    $0x6eeb856b // sub v11.2d, v11.2d, v11.2d
+	WORD    $0x6eec858c // sub v12.2d, v12.2d, v12.2d
+	WORD    $0x6eed85ad // sub v13.2d, v13.2d, v13.2d
 	CMP     R6, R4
 	BEQ     upTo224Done
 	MOVD    R4, R5
@@ -10896,23 +10878,23 @@ upTo224Entry:
 	CMP     $0, R10
 	BEQ     upTo224Done
 	SUB     R4, R5
-	SCVTFD  R5, F22
-	VDUP    V22.D[0], V22.D2
-	VMOV    V22.B16, V23.B16
-	WORD    $0x6e76fc00 // fdiv v0.2d, v0.2d, v22.2d
-	WORD    $0x6e77fc21 // fdiv v1.2d, v1.2d, v23.2d
-	WORD    $0x6e76fc42 // fdiv v2.2d, v2.2d, v22.2d
-	WORD    $0x6e77fc63 // fdiv v3.2d, v3.2d, v23.2d
-	WORD    $0x6e76fc84 // fdiv v4.2d, v4.2d, v22.2d
-	WORD    $0x6e77fca5 // fdiv v5.2d, v5.2d, v23.2d
-	WORD    $0x6e76fcc6 // fdiv v6.2d, v6.2d, v22.2d
-	WORD    $0x6e77fce7 // fdiv v7.2d, v7.2d, v23.2d
-	WORD    $0x6e76fd08 // fdiv v8.2d, v8.2d, v22.2d
-	WORD    $0x6e77fd29 // fdiv v9.2d, v9.2d, v23.2d
-	WORD    $0x6e76fd4a // fdiv v10.2d, v10.2d, v22.2d
-	WORD    $0x6e77fd6b // fdiv v11.2d, v11.2d, v23.2d
-	WORD    $0x6e76fd8c // fdiv v12.2d, v12.2d, v22.2d
-	WORD    $0x6e77fdad // fdiv v13.2d, v13.2d, v23.2d
+	SCVTFD  R5, F20
+	VDUP    V20.D[0], V20.D2
+	VMOV    V20.B16, V21.B16
+	WORD    $0x6e74fc00 // fdiv v0.2d, v0.2d, v20.2d
+	WORD    $0x6e75fc21 // fdiv v1.2d, v1.2d, v21.2d
+	WORD    $0x6e74fc42 // fdiv v2.2d, v2.2d, v20.2d
+	WORD    $0x6e75fc63 // fdiv v3.2d, v3.2d, v21.2d
+	WORD    $0x6e74fc84 // fdiv v4.2d, v4.2d, v20.2d
+	WORD    $0x6e75fca5 // fdiv v5.2d, v5.2d, v21.2d
+	WORD    $0x6e74fcc6 // fdiv v6.2d, v6.2d, v20.2d
+	WORD    $0x6e75fce7 // fdiv v7.2d, v7.2d, v21.2d
+	WORD    $0x6e74fd08 // fdiv v8.2d, v8.2d, v20.2d
+	WORD    $0x6e75fd29 // fdiv v9.2d, v9.2d, v21.2d
+	WORD    $0x6e74fd4a // fdiv v10.2d, v10.2d, v20.2d
+	WORD    $0x6e75fd6b // fdiv v11.2d, v11.2d, v21.2d
+	WORD    $0x6e74fd8c // fdiv v12.2d, v12.2d, v20.2d
+	WORD    $0x6e75fdad // fdiv v13.2d, v13.2d, v21.2d
 
 upTo224Done:
 	FSTPQ   (F0, F1), 0(R7)
@@ -10930,22 +10912,22 @@ upTo224Done:
 upTo224Not:
 	CMP     $256, R10
 	BGT     upTo256Not
-	WORD    $0x4e341e80 // and v0.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea1 // and v1.16b, v21.16b, v21.16b
-	WORD    $0x4e341e82 // and v2.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea3 // and v3.16b, v21.16b, v21.16b
-	WORD    $0x4e341e84 // and v4.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea5 // and v5.16b, v21.16b, v21.16b
-	WORD    $0x4e341e86 // and v6.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea7 // and v7.16b, v21.16b, v21.16b
-	WORD    $0x4e341e88 // and v8.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea9 // and v9.16b, v21.16b, v21.16b
-	WORD    $0x4e341e8a // and v10.16b, v20.16b, v20.16b
-	WORD    $0x4e351eab // and v11.16b, v21.16b, v21.16b
-	WORD    $0x4e341e8c // and v12.16b, v20.16b, v20.16b
-	WORD    $0x4e351ead // and v13.16b, v21.16b, v21.16b
-	WORD    $0x4e341e8e // and v14.16b, v20.16b, v20.16b
-	WORD    $0x4e351eaf // and v15.16b, v21.16b, v21.16b
+	WORD    $0x6ee08400 // sub v0.2d, v0.2d, v0.2d
+	WORD    $0x6ee18421 // sub v1.2d, v1.2d, v1.2d
+	WORD    $0x6ee28442 // sub v2.2d, v2.2d, v2.2d
+	WORD    $0x6ee38463 // sub v3.2d, v3.2d, v3.2d
+	WORD    $0x6ee48484 // sub v4.2d, v4.2d, v4.2d
+	WORD    $0x6ee584a5 // sub v5.2d, v5.2d, v5.2d
+	WORD    $0x6ee684c6 // sub v6.2d, v6.2d, v6.2d
+	WORD    $0x6ee784e7 // sub v7.2d, v7.2d, v7.2d
+	WORD    $0x6ee88508 // sub v8.2d, v8.2d, v8.2d
+	WORD    $0x6ee98529 // sub v9.2d, v9.2d, v9.2d
+	WORD    $0x6eea854a // sub v10.2d, v10.2d, v10.2d
+	WORD    $0x6eeb856b // sub v11.2d, v11.2d, v11.2d
+	WORD    $0x6eec858c // sub v12.2d, v12.2d, v12.2d
+	WORD    $0x6eed85ad // sub v13.2d, v13.2d, v13.2d
+	WORD    $0x6eee85ce // sub v14.2d, v14.2d, v14.2d
+	WORD    $0x6eef85ef // sub v15.2d, v15.2d, v15.2d
 	CMP     R6, R4
 	BEQ     upTo256Done
 	MOVD    R4, R5
@@ -11000,25 +10982,25 @@ upTo256Entry:
 	CMP     $0, R10
 	BEQ     upTo256Done
 	SUB     R4, R5
-	SCVTFD  R5, F22
-	VDUP    V22.D[0], V22.D2
-	VMOV    V22.B16, V23.B16
-	WORD    $0x6e76fc00 // fdiv v0.2d, v0.2d, v22.2d
-	WORD    $0x6e77fc21 // fdiv v1.2d, v1.2d, v23.2d
-	WORD    $0x6e76fc42 // fdiv v2.2d, v2.2d, v22.2d
-	WORD    $0x6e77fc63 // fdiv v3.2d, v3.2d, v23.2d
-	WORD    $0x6e76fc84 // fdiv v4.2d, v4.2d, v22.2d
-	WORD    $0x6e77fca5 // fdiv v5.2d, v5.2d, v23.2d
-	WORD    $0x6e76fcc6 // fdiv v6.2d, v6.2d, v22.2d
-	WORD    $0x6e77fce7 // fdiv v7.2d, v7.2d, v23.2d
-	WORD    $0x6e76fd08 // fdiv v8.2d, v8.2d, v22.2d
-	WORD    $0x6e77fd29 // fdiv v9.2d, v9.2d, v23.2d
-	WORD    $0x6e76fd4a // fdiv v10.2d, v10.2d, v22.2d
-	WORD    $0x6e77fd6b // fdiv v11.2d, v11.2d, v23.2d
-	WORD    $0x6e76fd8c // fdiv v12.2d, v12.2d, v22.2d
-	WORD    $0x6e77fdad // fdiv v13.2d, v13.2d, v23.2d
-	WORD    $0x6e76fdce // fdiv v14.2d, v14.2d, v22.2d
-	WORD    $0x6e77fdef // fdiv v15.2d, v15.2d, v23.2d
+	SCVTFD  R5, F20
+	VDUP    V20.D[0], V20.D2
+	VMOV    V20.B16, V21.B16
+	WORD    $0x6e74fc00 // fdiv v0.2d, v0.2d, v20.2d
+	WORD    $0x6e75fc21 // fdiv v1.2d, v1.2d, v21.2d
+	WORD    $0x6e74fc42 // fdiv v2.2d, v2.2d, v20.2d
+	WORD    $0x6e75fc63 // fdiv v3.2d, v3.2d, v21.2d
+	WORD    $0x6e74fc84 // fdiv v4.2d, v4.2d, v20.2d
+	WORD    $0x6e75fca5 // fdiv v5.2d, v5.2d, v21.2d
+	WORD    $0x6e74fcc6 // fdiv v6.2d, v6.2d, v20.2d
+	WORD    $0x6e75fce7 // fdiv v7.2d, v7.2d, v21.2d
+	WORD    $0x6e74fd08 // fdiv v8.2d, v8.2d, v20.2d
+	WORD    $0x6e75fd29 // fdiv v9.2d, v9.2d, v21.2d
+	WORD    $0x6e74fd4a // fdiv v10.2d, v10.2d, v20.2d
+	WORD    $0x6e75fd6b // fdiv v11.2d, v11.2d, v21.2d
+	WORD    $0x6e74fd8c // fdiv v12.2d, v12.2d, v20.2d
+	WORD    $0x6e75fdad // fdiv v13.2d, v13.2d, v21.2d
+	WORD    $0x6e74fdce // fdiv v14.2d, v14.2d, v20.2d
+	WORD    $0x6e75fdef // fdiv v15.2d, v15.2d, v21.2d
 
 upTo256Done:
 	FSTPQ   (F0, F1), 0(R7)
@@ -11037,22 +11019,22 @@ upTo256Done:
 upTo256Not:
 
 widest:
-	WORD    $0x4e341e80 // and v0.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea1 // and v1.16b, v21.16b, v21.16b
-	WORD    $0x4e341e82 // and v2.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea3 // and v3.16b, v21.16b, v21.16b
-	WORD    $0x4e341e84 // and v4.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea5 // and v5.16b, v21.16b, v21.16b
-	WORD    $0x4e341e86 // and v6.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea7 // and v7.16b, v21.16b, v21.16b
-	WORD    $0x4e341e88 // and v8.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea9 // and v9.16b, v21.16b, v21.16b
-	WORD    $0x4e341e8a // and v10.16b, v20.16b, v20.16b
-	WORD    $0x4e351eab // and v11.16b, v21.16b, v21.16b
-	WORD    $0x4e341e8c // and v12.16b, v20.16b, v20.16b
-	WORD    $0x4e351ead // and v13.16b, v21.16b, v21.16b
-	WORD    $0x4e341e8e // and v14.16b, v20.16b, v20.16b
-	WORD    $0x4e351eaf // and v15.16b, v21.16b, v21.16b
+	WORD    $0x6ee08400 // sub v0.2d, v0.2d, v0.2d
+	WORD    $0x6ee18421 // sub v1.2d, v1.2d, v1.2d
+	WORD    $0x6ee28442 // sub v2.2d, v2.2d, v2.2d
+	WORD    $0x6ee38463 // sub v3.2d, v3.2d, v3.2d
+	WORD    $0x6ee48484 // sub v4.2d, v4.2d, v4.2d
+	WORD    $0x6ee584a5 // sub v5.2d, v5.2d, v5.2d
+	WORD    $0x6ee684c6 // sub v6.2d, v6.2d, v6.2d
+	WORD    $0x6ee784e7 // sub v7.2d, v7.2d, v7.2d
+	WORD    $0x6ee88508 // sub v8.2d, v8.2d, v8.2d
+	WORD    $0x6ee98529 // sub v9.2d, v9.2d, v9.2d
+	WORD    $0x6eea854a // sub v10.2d, v10.2d, v10.2d
+	WORD    $0x6eeb856b // sub v11.2d, v11.2d, v11.2d
+	WORD    $0x6eec858c // sub v12.2d, v12.2d, v12.2d
+	WORD    $0x6eed85ad // sub v13.2d, v13.2d, v13.2d
+	WORD    $0x6eee85ce // sub v14.2d, v14.2d, v14.2d
+	WORD    $0x6eef85ef // sub v15.2d, v15.2d, v15.2d
 	CMP     R6, R4
 	BEQ     widestDone
 	MOVD    R4, R5
@@ -11106,25 +11088,25 @@ widestEntry:
 	CMP     $0, R10
 	BEQ     widestDone
 	SUB     R4, R5
-	SCVTFD  R5, F22
-	VDUP    V22.D[0], V22.D2
-	VMOV    V22.B16, V23.B16
-	WORD    $0x6e76fc00 // fdiv v0.2d, v0.2d, v22.2d
-	WORD    $0x6e77fc21 // fdiv v1.2d, v1.2d, v23.2d
-	WORD    $0x6e76fc42 // fdiv v2.2d, v2.2d, v22.2d
-	WORD    $0x6e77fc63 // fdiv v3.2d, v3.2d, v23.2d
-	WORD    $0x6e76fc84 // fdiv v4.2d, v4.2d, v22.2d
-	WORD    $0x6e77fca5 // fdiv v5.2d, v5.2d, v23.2d
-	WORD    $0x6e76fcc6 // fdiv v6.2d, v6.2d, v22.2d
-	WORD    $0x6e77fce7 // fdiv v7.2d, v7.2d, v23.2d
-	WORD    $0x6e76fd08 // fdiv v8.2d, v8.2d, v22.2d
-	WORD    $0x6e77fd29 // fdiv v9.2d, v9.2d, v23.2d
-	WORD    $0x6e76fd4a // fdiv v10.2d, v10.2d, v22.2d
-	WORD    $0x6e77fd6b // fdiv v11.2d, v11.2d, v23.2d
-	WORD    $0x6e76fd8c // fdiv v12.2d, v12.2d, v22.2d
-	WORD    $0x6e77fdad // fdiv v13.2d, v13.2d, v23.2d
-	WORD    $0x6e76fdce // fdiv v14.2d, v14.2d, v22.2d
-	WORD    $0x6e77fdef // fdiv v15.2d, v15.2d, v23.2d
+	SCVTFD  R5, F20
+	VDUP    V20.D[0], V20.D2
+	VMOV    V20.B16, V21.B16
+	WORD    $0x6e74fc00 // fdiv v0.2d, v0.2d, v20.2d
+	WORD    $0x6e75fc21 // fdiv v1.2d, v1.2d, v21.2d
+	WORD    $0x6e74fc42 // fdiv v2.2d, v2.2d, v20.2d
+	WORD    $0x6e75fc63 // fdiv v3.2d, v3.2d, v21.2d
+	WORD    $0x6e74fc84 // fdiv v4.2d, v4.2d, v20.2d
+	WORD    $0x6e75fca5 // fdiv v5.2d, v5.2d, v21.2d
+	WORD    $0x6e74fcc6 // fdiv v6.2d, v6.2d, v20.2d
+	WORD    $0x6e75fce7 // fdiv v7.2d, v7.2d, v21.2d
+	WORD    $0x6e74fd08 // fdiv v8.2d, v8.2d, v20.2d
+	WORD    $0x6e75fd29 // fdiv v9.2d, v9.2d, v21.2d
+	WORD    $0x6e74fd4a // fdiv v10.2d, v10.2d, v20.2d
+	WORD    $0x6e75fd6b // fdiv v11.2d, v11.2d, v21.2d
+	WORD    $0x6e74fd8c // fdiv v12.2d, v12.2d, v20.2d
+	WORD    $0x6e75fdad // fdiv v13.2d, v13.2d, v21.2d
+	WORD    $0x6e74fdce // fdiv v14.2d, v14.2d, v20.2d
+	WORD    $0x6e75fdef // fdiv v15.2d, v15.2d, v21.2d
 
 widestDone:
 	FSTPQ   (F0, F1), 0(R7)
@@ -11170,8 +11152,6 @@ TEXT ·addWeightedBagsFloat32By64(SB), NOSPLIT, $0-97
 	ADD     R9<<0, R11, R9
 	ADD     R13<<3, R12, R13
 	MOVD    $0, R4
-	VDUP    R4, V20.D2
-	VDUP    R4, V21.D2
 
 bag:
 	MOVD    0(R12), R6
@@ -11180,7 +11160,7 @@ bag:
 	SUB     R8, R10
 	CMP     $4, R10
 	BGT     upTo4Not
-	WORD    $0x4e341e80 // and v0.16b, v20.16b, v20.16b
+	WORD    $0x6ee08400 // sub v0.2d, v0.2d, v0.2d
 	CMP     R6, R4
 	BEQ     upTo4Done
 	MOVD    R4, R5
@@ -11212,10 +11192,10 @@ upTo4Entry:
 	CMP     $0, R10
 	BEQ     upTo4Done
 	SUB     R4, R5
-	SCVTFS  R5, F22
-	VDUP    V22.S[0], V22.S4
-	VMOV    V22.B16, V23.B16
-	WORD    $0x6e36fc00 // fdiv v0.4s, v0.4s, v22.4s
+	SCVTFS  R5, F20
+	VDUP    V20.S[0], V20.S4
+	VMOV    V20.B16, V21.B16
+	WORD    $0x6e34fc00 // fdiv v0.4s, v0.4s, v20.4s
 
 upTo4Done:
 	MOVD    R9, R10
@@ -11227,7 +11207,7 @@ upTo4Done:
 upTo4Not:
 	CMP     $8, R10
 	BGT     upTo8Not
-	WORD    $0x4e341e80 // and v0.16b, v20.16b, v20.16b
+	WORD    $0x6ee08400 // sub v0.2d, v0.2d, v0.2d
 	CMP     R6, R4
 	BEQ     upTo8Done
 	MOVD    R4, R5
@@ -11259,10 +11239,10 @@ upTo8Entry:
 	CMP     $0, R10
 	BEQ     upTo8Done
 	SUB     R4, R5
-	SCVTFS  R5, F22
-	VDUP    V22.S[0], V22.S4
-	VMOV    V22.B16, V23.B16
-	WORD    $0x6e36fc00 // fdiv v0.4s, v0.4s, v22.4s
+	SCVTFS  R5, F20
+	VDUP    V20.S[0], V20.S4
+	VMOV    V20.B16, V21.B16
+	WORD    $0x6e34fc00 // fdiv v0.4s, v0.4s, v20.4s
 
 upTo8Done:
 	MOVD    R9, R10
@@ -11274,8 +11254,8 @@ upTo8Done:
 upTo8Not:
 	CMP     $12, R10
 	BGT     upTo12Not
-	WORD    $0x4e341e80 // and v0.16b, v20.16b, v20.16b
-	WORD    $0x4e341e82 // and v2.16b, v20.16b, v20.16b
+	WORD    $0x6ee08400 // sub v0.2d, v0.2d, v0.2d
+	WORD    $0x6ee28442 // sub v2.2d, v2.2d, v2.2d
 	CMP     R6, R4
 	BEQ     upTo12Done
 	MOVD    R4, R5
@@ -11313,11 +11293,11 @@ upTo12Entry:
 	CMP     $0, R10
 	BEQ     upTo12Done
 	SUB     R4, R5
-	SCVTFS  R5, F22
-	VDUP    V22.S[0], V22.S4
-	VMOV    V22.B16, V23.B16
-	WORD    $0x6e36fc00 // fdiv v0.4s, v0.4s, v22.4s
-	WORD    $0x6e36fc42 // fdiv v2.4s, v2.4s, v22.4s
+	SCVTFS  R5, F20
+	VDUP    V20.S[0], V20.S4
+	VMOV    V20.B16, V21.B16
+	WORD    $0x6e34fc00 // fdiv v0.4s, v0.4s, v20.4s
+	WORD    $0x6e34fc42 // fdiv v2.4s, v2.4s, v20.4s
 
 upTo12Done:
 	FMOVD   F0, 0(R7)
@@ -11330,7 +11310,7 @@ upTo12Done:
 upTo12Not:
 	CMP     $16, R10
 	BGT     upTo16Not
-	WORD    $0x4e341e80 // and v0.16b, v20.16b, v20.16b
+	WORD    $0x6ee08400 // sub v0.2d, v0.2d, v0.2d
 	CMP     R6, R4
 	BEQ     upTo16Done
 	MOVD    R4, R5
@@ -11364,10 +11344,10 @@ upTo16Entry:
 	CMP     $0, R10
 	BEQ     upTo16Done
 	SUB     R4, R5
-	SCVTFS  R5, F22
-	VDUP    V22.S[0], V22.S4
-	VMOV    V22.B16, V23.B16
-	WORD    $0x6e36fc00 // fdiv v0.4s, v0.4s, v22.4s
+	SCVTFS  R5, F20
+	VDUP    V20.S[0], V20.S4
+	VMOV    V20.B16, V21.B16
+	WORD    $0x6e34fc00 // fdiv v0.4s, v0.4s, v20.4s
 
 upTo16Done:
 	MOVD    R9, R10
@@ -11379,8 +11359,8 @@ upTo16Done:
 upTo16Not:
 	CMP     $28, R10
 	BGT     upTo28Not
-	WORD    $0x4e341e80 // and v0.16b, v20.16b, v20.16b
-	WORD    $0x4e341e82 // and v2.16b, v20.16b, v20.16b
+	WORD    $0x6ee08400 // sub v0.2d, v0.2d, v0.2d
+	WORD    $0x6ee28442 // sub v2.2d, v2.2d, v2.2d
 	CMP     R6, R4
 	BEQ     upTo28Done
 	MOVD    R4, R5
@@ -11418,11 +11398,11 @@ upTo28Entry:
 	CMP     $0, R10
 	BEQ     upTo28Done
 	SUB     R4, R5
-	SCVTFS  R5, F22
-	VDUP    V22.S[0], V22.S4
-	VMOV    V22.B16, V23.B16
-	WORD    $0x6e36fc00 // fdiv v0.4s, v0.4s, v22.4s
-	WORD    $0x6e36fc42 // fdiv v2.4s, v2.4s, v22.4s
+	SCVTFS  R5, F20
+	VDUP    V20.S[0], V20.S4
+	VMOV    V20.B16, V21.B16
+	WORD    $0x6e34fc00 // fdiv v0.4s, v0.4s, v20.4s
+	WORD    $0x6e34fc42 // fdiv v2.4s, v2.4s, v20.4s
 
 upTo28Done:
 	FMOVQ   F0, 0(R7)
@@ -11439,8 +11419,8 @@ vectors:
 	BGT     widest
 	CMP     $32, R10
 	BGT     upTo32Not
-	WORD    $0x4e341e80 // and v0.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea1 // and v1.16b, v21.16b, v21.16b
+	WORD    $0x6ee08400 // sub v0.2d, v0.2d, v0.2d
+	WORD    $0x6ee18421 // sub v1.2d, v1.2d, v1.2d
 	CMP     R6, R4
 	BEQ     upTo32Done
 	MOVD    R4, R5
@@ -11476,11 +11456,11 @@ upTo32Entry:
 	CMP     $0, R10
 	BEQ     upTo32Done
 	SUB     R4, R5
-	SCVTFS  R5, F22
-	VDUP    V22.S[0], V22.S4
-	VMOV    V22.B16, V23.B16
-	WORD    $0x6e36fc00 // fdiv v0.4s, v0.4s, v22.4s
-	WORD    $0x6e37fc21 // fdiv v1.4s, v1.4s, v23.4s
+	SCVTFS  R5, F20
+	VDUP    V20.S[0], V20.S4
+	VMOV    V20.B16, V21.B16
+	WORD    $0x6e34fc00 // fdiv v0.4s, v0.4s, v20.4s
+	WORD    $0x6e35fc21 // fdiv v1.4s, v1.4s, v21.4s
 
 upTo32Done:
 	MOVD    R9, R10
@@ -11492,10 +11472,10 @@ upTo32Done:
 upTo32Not:
 	CMP     $64, R10
 	BGT     upTo64Not
-	WORD    $0x4e341e80 // and v0.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea1 // and v1.16b, v21.16b, v21.16b
-	WORD    $0x4e341e82 // and v2.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea3 // and v3.16b, v21.16b, v21.16b
+	WORD    $0x6ee08400 // sub v0.2d, v0.2d, v0.2d
+	WORD    $0x6ee18421 // sub v1.2d, v1.2d, v1.2d
+	WORD    $0x6ee28442 // sub v2.2d, v2.2d, v2.2d
+	WORD    $0x6ee38463 // sub v3.2d, v3.2d, v3.2d
 	CMP     R6, R4
 	BEQ     upTo64Done
 	MOVD    R4, R5
@@ -11537,13 +11517,13 @@ upTo64Entry:
 	CMP     $0, R10
 	BEQ     upTo64Done
 	SUB     R4, R5
-	SCVTFS  R5, F22
-	VDUP    V22.S[0], V22.S4
-	VMOV    V22.B16, V23.B16
-	WORD    $0x6e36fc00 // fdiv v0.4s, v0.4s, v22.4s
-	WORD    $0x6e37fc21 // fdiv v1.4s, v1.4s, v23.4s
-	WORD    $0x6e36fc42 // fdiv v2.4s, v2.4s, v22.4s
-	WORD    $0x6e37fc63 // fdiv v3.4s, v3.4s, v23.4s
+	SCVTFS  R5, F20
+	VDUP    V20.S[0], V20.S4
+	VMOV    V20.B16, V21.B16
+	WORD    $0x6e34fc00 // fdiv v0.4s, v0.4s, v20.4s
+	WORD    $0x6e35fc21 // fdiv v1.4s, v1.4s, v21.4s
+	WORD    $0x6e34fc42 // fdiv v2.4s, v2.4s, v20.4s
+	WORD    $0x6e35fc63 // fdiv v3.4s, v3.4s, v21.4s
 
 upTo64Done:
 	FSTPQ   (F0, F1), 0(R7)
@@ -11556,12 +11536,12 @@ upTo64Done:
 upTo64Not:
 	CMP     $96, R10
 	BGT     upTo96Not
-	WORD    $0x4e341e80 // and v0.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea1 // and v1.16b, v21.16b, v21.16b
-	WORD    $0x4e341e82 // and v2.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea3 // and v3.16b, v21.16b, v21.16b
-	WORD    $0x4e341e84 // and v4.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea5 // and v5.16b, v21.16b, v21.16b
+	WORD    $0x6ee08400 // sub v0.2d, v0.2d, v0.2d
+	WORD    $0x6ee18421 // sub v1.2d, v1.2d, v1.2d
+	WORD    $0x6ee28442 // sub v2.2d, v2.2d, v2.2d
+	WORD    $0x6ee38463 // sub v3.2d, v3.2d, v3.2d
+	WORD    $0x6ee48484 // sub v4.2d, v4.2d, v4.2d
+	WORD    $0x6ee584a5 // sub v5.2d, v5.2d, v5.2d
 	CMP     R6, R4
 	BEQ     upTo96Done
 	MOVD    R4, R5
@@ -11609,15 +11589,15 @@ upTo96Entry:
 	CMP     $0, R10
 	BEQ     upTo96Done
 	SUB     R4, R5
-	SCVTFS  R5, F22
-	VDUP    V22.S[0], V22.S4
-	VMOV    V22.B16, V23.B16
-	WORD    $0x6e36fc00 // fdiv v0.4s, v0.4s, v22.4s
-	WORD    $0x6e37fc21 // fdiv v1.4s, v1.4s, v23.4s
-	WORD    $0x6e36fc42 // fdiv v2.4s, v2.4s, v22.4s
-	WORD    $0x6e37fc63 // fdiv v3.4s, v3.4s, v23.4s
-	WORD    $0x6e36fc84 // fdiv v4.4s, v4.4s, v22.4s
-	WORD    $0x6e37fca5 // fdiv v5.4s, v5.4s, v23.4s
+	SCVTFS  R5, F20
+	VDUP    V20.S[0], V20.S4
+	VMOV    V20.B16, V21.B16
+	WORD    $0x6e34fc00 // fdiv v0.4s, v0.4s, v20.4s
+	WORD    $0x6e35fc21 // fdiv v1.4s, v1.4s, v21.4s
+	WORD    $0x6e34fc42 // fdiv v2.4s, v2.4s, v20.4s
+	WORD    $0x6e35fc63 // fdiv v3.4s, v3.4s, v21.4s
+	WORD    $0x6e34fc84 // fdiv v4.4s, v4.4s, v20.4s
+	WORD    $0x6e35fca5 // fdiv v5.4s, v5.4s, v21.4s
 
 upTo96Done:
 	FSTPQ   (F0, F1), 0(R7)
@@ -11631,14 +11611,14 @@ upTo96Done:
 upTo96Not:
 	CMP     $128, R10
 	BGT     upTo128Not
-	WORD    $0x4e341e80 // and v0.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea1 // and v1.16b, v21.16b, v21.16b
-	WORD    $0x4e341e82 // and v2.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea3 // and v3.16b, v21.16b, v21.16b
-	WORD    $0x4e341e84 // and v4.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea5 // and v5.16b, v21.16b, v21.16b
-	WORD    $0x4e341e86 // and v6.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea7 // and v7.16b, v21.16b, v21.16b
+	WORD    $0x6ee08400 // sub v0.2d, v0.2d, v0.2d
+	WORD    $0x6ee18421 // sub v1.2d, v1.2d, v1.2d
+	WORD    $0x6ee28442 // sub v2.2d, v2.2d, v2.2d
+	WORD    $0x6ee38463 // sub v3.2d, v3.2d, v3.2d
+	WORD    $0x6ee48484 // sub v4.2d, v4.2d, v4.2d
+	WORD    $0x6ee584a5 // sub v5.2d, v5.2d, v5.2d
+	WORD    $0x6ee684c6 // sub v6.2d, v6.2d, v6.2d
+	WORD    $0x6ee784e7 // sub v7.2d, v7.2d, v7.2d
 	CMP     R6, R4
 	BEQ     upTo128Done
 	MOVD    R4, R5
@@ -11691,17 +11671,17 @@ upTo128Entry:
 	CMP     $0, R10
 	BEQ     upTo128Done
 	SUB     R4, R5
-	SCVTFS  R5, F22
-	VDUP    V22.S[0], V22.S4
-	VMOV    V22.B16, V23.B16
-	WORD    $0x6e36fc00 // fdiv v0.4s, v0.4s, v22.4s
-	WORD    $0x6e37fc21 // fdiv v1.4s, v1.4s, v23.4s
-	WORD    $0x6e36fc42 // fdiv v2.4s, v2.4s, v22.4s
-	WORD    $0x6e37fc63 // fdiv v3.4s, v3.4s, v23.4s
-	WORD    $0x6e36fc84 // fdiv v4.4s, v4.4s, v22.4s
-	WORD    $0x6e37fca5 // fdiv v5.4s, v5.4s, v23.4s
-	WORD    $0x6e36fcc6 // fdiv v6.4s, v6.4s, v22.4s
-	WORD    $0x6e37fce7 // fdiv v7.4s, v7.4s, v23.4s
+	SCVTFS  R5, F20
+	VDUP    V20.S[0], V20.S4
+	VMOV    V20.B16, V21.B16
+	WORD    $0x6e34fc00 // fdiv v0.4s, v0.4s, v20.4s
+	WORD    $0x6e35fc21 // fdiv v1.4s, v1.4s, v21.4s
+	WORD    $0x6e34fc42 // fdiv v2.4s, v2.4s, v20.4s
+	WORD    $0x6e35fc63 // fdiv v3.4s, v3.4s, v21.4s
+	WORD    $0x6e34fc84 // fdiv v4.4s, v4.4s, v20.4s
+	WORD    $0x6e35fca5 // fdiv v5.4s, v5.4s, v21.4s
+	WORD    $0x6e34fcc6 // fdiv v6.4s, v6.4s, v20.4s
+	WORD    $0x6e35fce7 // fdiv v7.4s, v7.4s, v21.4s
 
 upTo128Done:
 	FSTPQ   (F0, F1), 0(R7)
@@ -11716,16 +11696,16 @@ upTo128Done:
 upTo128Not:
 	CMP     $160, R10
 	BGT     upTo160Not
-	WORD    $0x4e341e80 // and v0.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea1 // and v1.16b, v21.16b, v21.16b
-	WORD    $0x4e341e82 // and v2.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea3 // and v3.16b, v21.16b, v21.16b
-	WORD    $0x4e341e84 // and v4.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea5 // and v5.16b, v21.16b, v21.16b
-	WORD    $0x4e341e86 // and v6.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea7 // and v7.16b, v21.16b, v21.16b
-	WORD    $0x4e341e88 // and v8.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea9 // and v9.16b, v21.16b, v21.16b
+	WORD    $0x6ee08400 // sub v0.2d, v0.2d, v0.2d
+	WORD    $0x6ee18421 // sub v1.2d, v1.2d, v1.2d
+	WORD    $0x6ee28442 // sub v2.2d, v2.2d, v2.2d
+	WORD    $0x6ee38463 // sub v3.2d, v3.2d, v3.2d
+	WORD    $0x6ee48484 // sub v4.2d, v4.2d, v4.2d
+	WORD    $0x6ee584a5 // sub v5.2d, v5.2d, v5.2d
+	WORD    $0x6ee684c6 // sub v6.2d, v6.2d, v6.2d
+	WORD    $0x6ee784e7 // sub v7.2d, v7.2d, v7.2d
+	WORD    $0x6ee88508 // sub v8.2d, v8.2d, v8.2d
+	WORD    $0x6ee98529 // sub v9.2d, v9.2d, v9.2d
 	CMP     R6, R4
 	BEQ     upTo160Done
 	MOVD    R4, R5
@@ -11784,19 +11764,19 @@ upTo160Entry:
 	CMP     $0, R10
 	BEQ     upTo160Done
 	SUB     R4, R5
-	SCVTFS  R5, F22
-	VDUP    V22.S[0], V22.S4
-	VMOV    V22.B16, V23.B16
-	WORD    $0x6e36fc00 // fdiv v0.4s, v0.4s, v22.4s
-	WORD    $0x6e37fc21 // fdiv v1.4s, v1.4s, v23.4s
-	WORD    $0x6e36fc42 // fdiv v2.4s, v2.4s, v22.4s
-	WORD    $0x6e37fc63 // fdiv v3.4s, v3.4s, v23.4s
-	WORD    $0x6e36fc84 // fdiv v4.4s, v4.4s, v22.4s
-	WORD    $0x6e37fca5 // fdiv v5.4s, v5.4s, v23.4s
-	WORD    $0x6e36fcc6 // fdiv v6.4s, v6.4s, v22.4s
-	WORD    $0x6e37fce7 // fdiv v7.4s, v7.4s, v23.4s
-	WORD    $0x6e36fd08 // fdiv v8.4s, v8.4s, v22.4s
-	WORD    $0x6e37fd29 // fdiv v9.4s, v9.4s, v23.4s
+	SCVTFS  R5, F20
+	VDUP    V20.S[0], V20.S4
+	VMOV    V20.B16, V21.B16
+	WORD    $0x6e34fc00 // fdiv v0.4s, v0.4s, v20.4s
+	WORD    $0x6e35fc21 // fdiv v1.4s, v1.4s, v21.4s
+	WORD    $0x6e34fc42 // fdiv v2.4s, v2.4s, v20.4s
+	WORD    $0x6e35fc63 // fdiv v3.4s, v3.4s, v21.4s
+	WORD    $0x6e34fc84 // fdiv v4.4s, v4.4s, v20.4s
+	WORD    $0x6e35fca5 // fdiv v5.4s, v5.4s, v21.4s
+	WORD    $0x6e34fcc6 // fdiv v6.4s, v6.4s, v20.4s
+	WORD    $0x6e35fce7 // fdiv v7.4s, v7.4s, v21.4s
+	WORD    $0x6e34fd08 // fdiv v8.4s, v8.4s, v20.4s
+	WORD    $0x6e35fd29 // fdiv v9.4s, v9.4s, v21.4s
 
 upTo160Done:
 	FSTPQ   (F0, F1), 0(R7)
@@ -11812,18 +11792,18 @@ upTo160Done:
 upTo160Not:
 	CMP     $192, R10
 	BGT     upTo192Not
-	WORD    $0x4e341e80 // and v0.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea1 // and v1.16b, v21.16b, v21.16b
-	WORD    $0x4e341e82 // and v2.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea3 // and v3.16b, v21.16b, v21.16b
-	WORD    $0x4e341e84 // and v4.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea5 // and v5.16b, v21.16b, v21.16b
-	WORD    $0x4e341e86 // and v6.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea7 // and v7.16b, v21.16b, v21.16b
-	WORD    $0x4e341e88 // and v8.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea9 // and v9.16b, v21.16b, v21.16b
-	WORD    $0x4e341e8a // and v10.16b, v20.16b, v20.16b
-	WORD    $0x4e351eab // and v11.16b, v21.16b, v21.16b
+	WORD    $0x6ee08400 // sub v0.2d, v0.2d, v0.2d
+	WORD    $0x6ee18421 // sub v1.2d, v1.2d, v1.2d
+	WORD    $0x6ee28442 // sub v2.2d, v2.2d, v2.2d
+	WORD    $0x6ee38463 // sub v3.2d, v3.2d, v3.2d
+	WORD    $0x6ee48484 // sub v4.2d, v4.2d, v4.2d
+	WORD    $0x6ee584a5 // sub v5.2d, v5.2d, v5.2d
+	WORD    $0x6ee684c6 // sub v6.2d, v6.2d, v6.2d
+	WORD    $0x6ee784e7 // sub v7.2d, v7.2d, v7.2d
+	WORD    $0x6ee88508 // sub v8.2d, v8.2d, v8.2d
+	WORD    $0x6ee98529 // sub v9.2d, v9.2d, v9.2d
+	WORD    $0x6eea854a // sub v10.2d, v10.2d, v10.2d
+	WORD    $0x6eeb856b // sub v11.2d, v11.2d, v11.2d
 	CMP     R6, R4
 	BEQ     upTo192Done
 	MOVD    R4, R5
@@ -11887,21 +11867,21 @@ upTo192Entry:
 	CMP     $0, R10
 	BEQ     upTo192Done
 	SUB     R4, R5
-	SCVTFS  R5, F22
-	VDUP    V22.S[0], V22.S4
-	VMOV    V22.B16, V23.B16
-	WORD    $0x6e36fc00 // fdiv v0.4s, v0.4s, v22.4s
-	WORD    $0x6e37fc21 // fdiv v1.4s, v1.4s, v23.4s
-	WORD    $0x6e36fc42 // fdiv v2.4s, v2.4s, v22.4s
-	WORD    $0x6e37fc63 // fdiv v3.4s, v3.4s, v23.4s
-	WORD    $0x6e36fc84 // fdiv v4.4s, v4.4s, v22.4s
-	WORD    $0x6e37fca5 // fdiv v5.4s, v5.4s, v23.4s
-	WORD    $0x6e36fcc6 // fdiv v6.4s, v6.4s, v22.4s
-	WORD    $0x6e37fce7 // fdiv v7.4s, v7.4s, v23.4s
-	WORD    $0x6e36fd08 // fdiv v8.4s, v8.4s, v22.4s
-	WORD    $0x6e37fd29 // fdiv v9.4s, v9.4s, v23.4s
-	WORD    $0x6e36fd4a // fdiv v10.4s, v10.4s, v22.4s
-	WORD    $0x6e37fd6b // fdiv v11.4s, v11.4s, v23.4s
+	SCVTFS  R5, F20
+	VDUP    V20.S[0], V20.S4
+	VMOV    V20.B16, V21.B16
+	WORD    $0x6e34fc00 // fdiv v0.4s, v0.4s, v20.4s
+	WORD    $0x6e35fc21 // fdiv v1.4s, v1.4s, v21.4s
+	WORD    $0x6e34fc42 // fdiv v2.4s, v2.4s, v20.4s
+	WORD    $0x6e35fc63 // fdiv v3.4s, v3.4s, v21.4s
+	WORD    $0x6e34fc84 // fdiv v4.4s, v4.4s, v20.4s
+	WORD    $0x6e35fca5 // fdiv v5.4s, v5.4s, v21.4s
+	WORD    $0x6e34fcc6 // fdiv v6.4s, v6.4s, v20.4s
+	WORD    $0x6e35fce7 // fdiv v7.4s, v7.4s, v21.4s
+	WORD    $0x6e34fd08 // fdiv v8.4s, v8.4s, v20.4s
+	WORD    $0x6e35fd29 // fdiv v9.4s, v9.4s, v21.4s
+	WORD    $0x6e34fd4a // fdiv v10.4s, v10.4s, v20.4s
+	WORD    $0x6e35fd6b // fdiv v11.4s, v11.4s, v21.4s
 
 upTo192Done:
 	FSTPQ   (F0, F1), 0(R7)
@@ -11918,20 +11898,20 @@ upTo192Done:
 upTo192Not:
 	CMP     $224, R10
 	BGT     upTo224Not
-	WORD    $0x4e341e80 // and v0.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea1 // and v1.16b, v21.16b, v21.16b
-	WORD    $0x4e341e82 // and v2.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea3 // and v3.16b, v21.16b, v21.16b
-	WORD    $0x4e341e84 // and v4.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea5 // and v5.16b, v21.16b, v21.16b
-	WORD    $0x4e341e86 // and v6.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea7 // and v7.16b, v21.16b, v21.16b
-	WORD    $0x4e341e88 // and v8.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea9 // and v9.16b, v21.16b, v21.16b
-	WORD    $0x4e341e8a // and v10.16b, v20.16b, v20.16b
-	WORD    $0x4e351eab // and v11.16b, v21.16b, v21.16b
-	WORD    $0x4e341e8c // and v12.16b, v20.16b, v20.16b
-	WORD    $0x4e351ead // and v13.16b, v21.16b, v21.16b
+	WORD    $0x6ee08400 // sub v0.2d, v0.2d, v0.2d
+	WORD    $0x6ee18421 // sub v1.2d, v1.2d, v1.2d
+	WORD    $0x6ee28442 // sub v2.2d, v2.2d, v2.2d
+	WORD    $0x6ee38463 // sub v3.2d, v3.2d, v3.2d
+	WORD    $0x6ee48484 // sub v4.2d, v4.2d, v4.2d
+	WORD    $0x6ee584a5 // sub v5.2d, v5.2d, v5.2d
+	WORD    $0x6ee684c6 // sub v6.2d, v6.2d, v6.2d
+	WORD    $0x6ee784e7 // sub v7.2d, v7.2d, v7.2d
+	WORD    $0x6ee88508 // sub v8.2d, v8.2d, v8.2d
+	WORD    $0x6ee98529 // sub v9.2d, v9.2d, v9.2d
+	WORD    $0x6eea854a // sub v10.2d, v10.2d, v10.2d
+	WORD    $0x6eeb856b // sub v11.2d, v11.2d, v11.2d
+	WORD    $0x6eec858c // sub v12.2d, v12.2d, v12.2d
+	WORD    $0x6eed85ad // sub v13.2d, v13.2d, v13.2d
 	CMP     R6, R4
 	BEQ     upTo224Done
 	MOVD    R4, R5
@@ -12001,23 +11981,23 @@ upTo224Entry:
 	CMP     $0, R10
 	BEQ     upTo224Done
 	SUB     R4, R5
-	SCVTFS  R5, F22
-	VDUP    V22.S[0], V22.S4
-	VMOV    V22.B16, V23.B16
-	WORD    $0x6e36fc00 // fdiv v0.4s, v0.4s, v22.4s
-	WORD    $0x6e37fc21 // fdiv v1.4s, v1.4s, v23.4s
-	WORD    $0x6e36fc42 // fdiv v2.4s, v2.4s, v22.4s
-	WORD    $0x6e37fc63 // fdiv v3.4s, v3.4s, v23.4s
-	WORD    $0x6e36fc84 // fdiv v4.4s, v4.4s, v22.4s
-	WORD    $0x6e37fca5 // fdiv v5.4s, v5.4s, v23.4s
-	WORD    $0x6e36fcc6 // fdiv v6.4s, v6.4s, v22.4s
-	WORD    $0x6e37fce7 // fdiv v7.4s, v7.4s, v23.4s
-	WORD    $0x6e36fd08 // fdiv v8.4s, v8.4s, v22.4s
-	WORD    $0x6e37fd29 // fdiv v9.4s, v9.4s, v23.4s
-	WORD    $0x6e36fd4a // fdiv v10.4s, v10.4s, v22.4s
-	WORD    $0x6e37fd6b // fdiv v11.4s, v11.4s, v23.4s
-	WORD    $0x6e36fd8c // fdiv v12.4s, v12.4s, v22.4s
-	WORD    $0x6e37fdad // fdiv v13.4s, v13.4s, v23.4s
+	SCVTFS  R5, F20
+	VDUP    V20.S[0], V20.S4
+	VMOV    V20.B16, V21.B16
+	WORD    $0x6e34fc00 // fdiv v0.4s, v0.4s, v20.4s
+	WORD    $0x6e35fc21 // fdiv v1.4s, v1.4s, v21.4s
+	WORD    $0x6e34fc42 // fdiv v2.4s, v2.4s, v20.4s
+	WORD    $0x6e35fc63 // fdiv v3.4s, v3.4s, v21.4s
+	WORD    $0x6e34fc84 // fdiv v4.4s, v4.4s, v20.4s
+	WORD    $0x6e35fca5 // fdiv v5.4s, v5.4s, v21.4s
+	WORD    $0x6e34fcc6 // fdiv v6.4s, v6.4s, v20.4s
+	WORD    $0x6e35fce7 // fdiv v7.4s, v7.4s, v21.4s
+	WORD    $0x6e34fd08 // fdiv v8.4s, v8.4s, v20.4s
+	WORD    $0x6e35fd29 // fdiv v9.4s, v9.4s, v21.4s
+	WORD    $0x6e34fd4a // fdiv v10.4s, v10.4s, v20.4s
+	WORD    $0x6e35fd6b // fdiv v11.4s, v11.4s, v21.4s
+	WORD    $0x6e34fd8c // fdiv v12.4s, v12.4s, v20.4s
+	WORD    $0x6e35fdad // fdiv v13.4s, v13.4s, v21.4s
 
 upTo224Done:
 	FSTPQ   (F0, F1), 0(R7)
@@ -12035,22 +12015,22 @@ upTo224Done:
 upTo224Not:
 	CMP     $256, R10
 	BGT     upTo256Not
-	WORD    $0x4e341e80 // and v0.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea1 // and v1.16b, v21.16b, v21.16b
-	WORD    $0x4e341e82 // and v2.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea3 // and v3.16b, v21.16b, v21.16b
-	WORD    $0x4e341e84 // and v4.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea5 // and v5.16b, v21.16b, v21.16b
-	WORD    $0x4e341e86 // and v6.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea7 // and v7.16b, v21.16b, v21.16b
-	WORD    $0x4e341e88 // and v8.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea9 // and v9.16b, v21.16b, v21.16b
-	WORD    $0x4e341e8a // and v10.16b, v20.16b, v20.16b
-	WORD    $0x4e351eab // and v11.16b, v21.16b, v21.16b
-	WORD    $0x4e341e8c // and v12.16b, v20.16b, v20.16b
-	WORD    $0x4e351ead // and v13.16b, v21.16b, v21.16b
-	WORD    $0x4e341e8e // and v14.16b, v20.16b, v20.16b
-	WORD    $0x4e351eaf // and v15.16b, v21.16b, v21.16b
+	WORD    $0x6ee08400 // sub v0.2d, v0.2d, v0.2d
+	WORD    $0x6ee18421 // sub v1.2d, v1.2d, v1.2d
+	WORD    $0x6ee28442 // sub v2.2d, v2.2d, v2.2d
+	WORD    $0x6ee38463 // sub v3.2d, v3.2d, v3.2d
+	WORD    $0x6ee48484 // sub v4.2d, v4.2d, v4.2d
+	WORD    $0x6ee584a5 // sub v5.2d, v5.2d, v5.2d
+	WORD    $0x6ee684c6 // sub v6.2d, v6.2d, v6.2d
+	WORD    $0x6ee784e7 // sub v7.2d, v7.2d, v7.2d
+	WORD    $0x6ee88508 // sub v8.2d, v8.2d, v8.2d
+	WORD    $0x6ee98529 // sub v9.2d, v9.2d, v9.2d
+	WORD    $0x6eea854a // sub v10.2d, v10.2d, v10.2d
+	WORD    $0x6eeb856b // sub v11.2d, v11.2d, v11.2d
+	WORD    $0x6eec858c // sub v12.2d, v12.2d, v12.2d
+	WORD    $0x6eed85ad // sub v13.2d, v13.2d, v13.2d
+	WORD    $0x6eee85ce // sub v14.2d, v14.2d, v14.2d
+	WORD    $0x6eef85ef // sub v15.2d, v15.2d, v15.2d
 	CMP     R6, R4
 	BEQ     upTo256Done
 	MOVD    R4, R5
@@ -12125,25 +12105,25 @@ upTo256Entry:
 	CMP     $0, R10
 	BEQ     upTo256Done
 	SUB     R4, R5
-	SCVTFS  R5, F22
-	VDUP    V22.S[0], V22.S4
-	VMOV    V22.B16, V23.B16
-	WORD    $0x6e36fc00 // fdiv v0.4s, v0.4s, v22.4s
-	WORD    $0x6e37fc21 // fdiv v1.4s, v1.4s, v23.4s
-	WORD    $0x6e36fc42 // fdiv v2.4s, v2.4s, v22.4s
-	WORD    $0x6e37fc63 // fdiv v3.4s, v3.4s, v23.4s
-	WORD    $0x6e36fc84 // fdiv v4.4s, v4.4s, v22.4s
-	WORD    $0x6e37fca5 // fdiv v5.4s, v5.4s, v23.4s
-	WORD    $0x6e36fcc6 // fdiv v6.4s, v6.4s, v22.4s
-	WORD    $0x6e37fce7 // fdiv v7.4s, v7.4s, v23.4s
-	WORD    $0x6e36fd08 // fdiv v8.4s, v8.4s, v22.4s
-	WORD    $0x6e37fd29 // fdiv v9.4s, v9.4s, v23.4s
-	WORD    $0x6e36fd4a // fdiv v10.4s, v10.4s, v22.4s
-	WORD    $0x6e37fd6b // fdiv v11.4s, v11.4s, v23.4s
-	WORD    $0x6e36fd8c // fdiv v12.4s, v12.4s, v22.4s
-	WORD    $0x6e37fdad // fdiv v13.4s, v13.4s, v23.4s
-	WORD    $0x6e36fdce // fdiv v14.4s, v14.4s, v22.4s
-	WORD    $0x6e37fdef // fdiv v15.4s, v15.4s, v23.4s
+	SCVTFS  R5, F20
+	VDUP    V20.S[0], V20.S4
+	VMOV    V20.B16, V21.B16
+	WORD    $0x6e34fc00 // fdiv v0.4s, v0.4s, v20.4s
+	WORD    $0x6e35fc21 // fdiv v1.4s, v1.4s, v21.4s
+	WORD    $0x6e34fc42 // fdiv v2.4s, v2.4s, v20.4s
+	WORD    $0x6e35fc63 // fdiv v3.4s, v3.4s, v21.4s
+	WORD    $0x6e34fc84 // fdiv v4.4s, v4.4s, v20.4s
+	WORD    $0x6e35fca5 // fdiv v5.4s, v5.4s, v21.4s
+	WORD    $0x6e34fcc6 // fdiv v6.4s, v6.4s, v20.4s
+	WORD    $0x6e35fce7 // fdiv v7.4s, v7.4s, v21.4s
+	WORD    $0x6e34fd08 // fdiv v8.4s, v8.4s, v20.4s
+	WORD    $0x6e35fd29 // fdiv v9.4s, v9.4s, v21.4s
+	WORD    $0x6e34fd4a // fdiv v10.4s, v10.4s, v20.4s
+	WORD    $0x6e35fd6b // fdiv v11.4s, v11.4s, v21.4s
+	WORD    $0x6e34fd8c // fdiv v12.4s, v12.4s, v20.4s
+	WORD    $0x6e35fdad // fdiv v13.4s, v13.4s, v21.4s
+	WORD    $0x6e34fdce // fdiv v14.4s, v14.4s, v20.4s
+	WORD    $0x6e35fdef // fdiv v15.4s, v15.4s, v21.4s
 
 upTo256Done:
 	FSTPQ   (F0, F1), 0(R7)
@@ -12162,22 +12142,22 @@ upTo256Done:
 upTo256Not:
 
 widest:
-	WORD    $0x4e341e80 // and v0.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea1 // and v1.16b, v21.16b, v21.16b
-	WORD    $0x4e341e82 // and v2.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea3 // and v3.16b, v21.16b, v21.16b
-	WORD    $0x4e341e84 // and v4.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea5 // and v5.16b, v21.16b, v21.16b
-	WORD    $0x4e341e86 // and v6.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea7 // and v7.16b, v21.16b, v21.16b
-	WORD    $0x4e341e88 // and v8.16b, v20.16b, v20.16b
-	WORD    $0x4e351ea9 // and v9.16b, v21.16b, v21.16b
-	WORD    $0x4e341e8a // and v10.16b, v20.16b, v20.16b
-	WORD    $0x4e351eab // and v11.16b, v21.16b, v21.16b
-	WORD    $0x4e341e8c // and v12.16b, v20.16b, v20.16b
-	WORD    $0x4e351ead // and v13.16b, v21.16b, v21.16b
-	WORD    $0x4e341e8e // and v14.16b, v20.16b, v20.16b
-	WORD    $0x4e351eaf // and v15.16b, v21.16b, v21.16b
+	WORD    $0x6ee08400 // sub v0.2d, v0.2d, v0.2d
+	WORD    $0x6ee18421 // sub v1.2d, v1.2d, v1.2d
+	WORD    $0x6ee28442 // sub v2.2d, v2.2d, v2.2d
+	WORD    $0x6ee38463 // sub v3.2d, v3.2d, v3.2d
+	WORD    $0x6ee48484 // sub v4.2d, v4.2d, v4.2d
+	WORD    $0x6ee584a5 // sub v5.2d, v5.2d, v5.2d
+	WORD    $0x6ee684c6 // sub v6.2d, v6.2d, v6.2d
+	WORD    $0x6ee784e7 // sub v7.2d, v7.2d, v7.2d
+	WORD    $0x6ee88508 // sub v8.2d, v8.2d, v8.2d
+	WORD    $0x6ee98529 // sub v9.2d, v9.2d, v9.2d
+	WORD    $0x6eea854a // sub v10.2d, v10.2d, v10.2d
+	WORD    $0x6eeb856b // sub v11.2d, v11.2d, v11.2d
+	WORD    $0x6eec858c // sub v12.2d, v12.2d, v12.2d
+	WORD    $0x6eed85ad // sub v13.2d, v13.2d, v13.2d
+	WORD    $0x6eee85ce // sub v14.2d, v14.2d, v14.2d
+	WORD    $0x6eef85ef // sub v15.2d, v15.2d, v15.2d
 	CMP     R6, R4
 	BEQ     widestDone
 	MOVD    R4, R5
@@ -12251,25 +12231,25 @@ widestEntry:
 	CMP     $0, R10
 	BEQ     widestDone
 	SUB     R4, R5
-	SCVTFS  R5, F22
-	VDUP    V22.S[0], V22.S4
-	VMOV    V22.B16, V23.B16
-	WORD    $0x6e36fc00 // fdiv v0.4s, v0.4s, v22.4s
-	WORD    $0x6e37fc21 // fdiv v1.4s, v1.4s, v23.4s
-	WORD    $0x6e36fc42 // fdiv v2.4s, v2.4s, v22.4s
-	WORD    $0x6e37fc63 // fdiv v3.4s, v3.4s, v23.4s
-	WORD    $0x6e36fc84 // fdiv v4.4s, v4.4s, v22.4s
-	WORD    $0x6e37fca5 // fdiv v5.4s, v5.4s, v23.4s
-	WORD    $0x6e36fcc6 // fdiv v6.4s, v6.4s, v22.4s
-	WORD    $0x6e37fce7 // fdiv v7.4s, v7.4s, v23.4s
-	WORD    $0x6e36fd08 // fdiv v8.4s, v8.4s, v22.4s
-	WORD    $0x6e37fd29 // fdiv v9.4s, v9.4s, v23.4s
-	WORD    $0x6e36fd4a // fdiv v10.4s, v10.4s, v22.4s
-	WORD    $0x6e37fd6b // fdiv v11.4s, v11.4s, v23.4s
-	WORD    $0x6e36fd8c // fdiv v12.4s, v12.4s, v22.4s
-	WORD    $0x6e37fdad // fdiv v13.4s, v13.4s, v23.4s
-	WORD    $0x6e36fdce // fdiv v14.4s, v14.4s, v22.4s
-	WORD    $0x6e37fdef // fdiv v15.4s, v15.4s, v23.4s
+	SCVTFS  R5, F20
+	VDUP    V20.S[0], V20.S4
+	VMOV    V20.B16, V21.B16
+	WORD    $0x6e34fc00 // fdiv v0.4s, v0.4s, v20.4s
+	WORD    $0x6e35fc21 // fdiv v1.4s, v1.4s, v21.4s
+	WORD    $0x6e34fc42 // fdiv v2.4s, v2.4s, v20.4s
+	WORD    $0x6e35fc63 // fdiv v3.4s, v3.4s, v21.4s
+	WORD    $0x6e34fc84 // fdiv v4.4s, v4.4s, v20.4s
+	WORD    $0x6e35fca5 // fdiv v5.4s, v5.4s, v21.4s
+	WORD    $0x6e34fcc6 // fdiv v6.4s, v6.4s, v20.4s
+	WORD    $0x6e35fce7 // fdiv v7.4s, v7.4s, v21.4s
+	WORD    $0x6e34fd08 // fdiv v8.4s, v8.4s, v20.4s
+	WORD    $0x6e35fd29 // fdiv v9.4s, v9.4s, v21.4s
+	WORD    $0x6e34fd4a // fdiv v10.4s, v10.4s, v20.4s
+	WORD    $0x6e35fd6b // fdiv v11.4s, v11.4s, v21.4s
+	WORD    $0x6e34fd8c // fdiv v12.4s, v12.4s, v20.4s
+	WORD    $0x6e35fdad // fdiv v13.4s, v13.4s, v21.4s
+	WORD    $0x6e34fdce // fdiv v14.4s, v14.4s, v20.4s
+	WORD    $0x6e35fdef // fdiv v15.4s, v15.4s, v21.4s
 
 widestDone:
 	FSTPQ   (F0, F1), 0(R7)

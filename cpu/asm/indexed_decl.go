@@ -15,16 +15,16 @@ func resolve32(places, starts []int, values unsafe.Pointer, top, stride, wrap in
 func resolve64(places, starts []int, values unsafe.Pointer, top, stride, wrap int, skip, skipMask int64) (bad, skipped int)
 
 //go:noescape
-func pick8(dst, src unsafe.Pointer, from []int, ahead, pace int)
+func pick8(dst, src unsafe.Pointer, from []int, ahead, aheadStep int)
 
 //go:noescape
-func pick16(dst, src unsafe.Pointer, from []int, ahead, pace int)
+func pick16(dst, src unsafe.Pointer, from []int, ahead, aheadStep int)
 
 //go:noescape
-func pick32(dst, src unsafe.Pointer, from []int, ahead, pace int)
+func pick32(dst, src unsafe.Pointer, from []int, ahead, aheadStep int)
 
 //go:noescape
-func pick64(dst, src unsafe.Pointer, from []int, ahead, pace int)
+func pick64(dst, src unsafe.Pointer, from []int, ahead, aheadStep int)
 
 //go:noescape
 func moveRows(dst, src unsafe.Pointer, to, from []int, weights unsafe.Pointer, width int)
@@ -126,10 +126,10 @@ func divideFloat32(row unsafe.Pointer, bytes int, divisor float32)
 func divideFloat64(row unsafe.Pointer, bytes int, divisor float64)
 
 //go:noescape
-func streamPick32(dst, src unsafe.Pointer, from []int, ahead, pace int)
+func streamPick32(dst, src unsafe.Pointer, from []int, ahead, aheadStep int)
 
 //go:noescape
-func streamPick64(dst, src unsafe.Pointer, from []int, ahead, pace int)
+func streamPick64(dst, src unsafe.Pointer, from []int, ahead, aheadStep int)
 
 //go:noescape
 func drainBytes(dst, tile unsafe.Pointer, bytes int, stream bool)

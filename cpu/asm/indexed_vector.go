@@ -68,10 +68,10 @@ func useVectors[I int32 | int64](by *routine.ValueRoutines, resolve resolveFunc,
 	by.Take, by.StreamTake = watchTakes[I](asm.Take), watchTakes[I](asm.StreamTake)
 	by.AddFloat32 = watchRunner[I](asm.AddFloat32, 4, true)
 	by.TakeRows = watchRowTaker[I](asm.TakeRows)
-	by.WeighBags = watchBagSummer[I](asm.WeighBags, device.Float32)
+	by.WeighBags = watchBagSummer[I](asm.WeighBags, 4, 1)
 	for dtype, sum := range asm.SumBags {
-		if sum != nil {
-			by.SumBags[dtype] = watchBagSummer[I](sum, device.DType(dtype))
+		if d := device.DType(dtype); sum != nil {
+			by.SumBags[dtype] = watchBagSummer[I](sum, d.Wide().Size(), d.Wide().Size()/d.Size())
 		}
 	}
 }

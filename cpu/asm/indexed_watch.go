@@ -15,12 +15,12 @@ func watchPicker(pick routine.Picker, size int) routine.Picker {
 	if !race.Enabled {
 		return pick
 	}
-	return func(dst, src unsafe.Pointer, from []int, ahead, pace int) {
+	return func(dst, src unsafe.Pointer, from []int, ahead, aheadStep int) {
 		race.Write(dst, len(from)*size)
 		for _, offset := range from {
 			race.Read(unsafe.Add(src, offset), size)
 		}
-		pick(dst, src, from, ahead, pace)
+		pick(dst, src, from, ahead, aheadStep)
 	}
 }
 
@@ -72,15 +72,14 @@ func watchRowTaker[I int32 | int64](take routine.RowTaker) routine.RowTaker {
 	}
 }
 
-// watchBagSummer does likewise, for a table of the given dtype.
-func watchBagSummer[I int32 | int64](sum routine.BagSummer, dtype device.DType) routine.BagSummer {
+// watchBagSummer does likewise, for sums of the given size that take so many times the bytes of a row.
+func watchBagSummer[I int32 | int64](sum routine.BagSummer, wide, growth int) routine.BagSummer {
 	if !race.Enabled {
 		return sum
 	}
-	size, wide := dtype.Size(), dtype.Wide().Size()
 	return func(sums, table, values, weights unsafe.Pointer, ends []int, last, bound, stride, width int, mean bool) bool {
 		n := ends[len(ends)-1]
-		race.Write(sums, len(ends)*width/size*wide)
+		race.Write(sums, len(ends)*width*growth)
 		if weights != nil {
 			race.Read(weights, n*wide)
 		}
@@ -95,6 +94,9 @@ func watchBagSummer[I int32 | int64](sum routine.BagSummer, dtype device.DType) 
 
 // watchDrainer does likewise, for a tile with so many times the bytes of dst.
 func watchDrainer(drain routine.Drainer, growth int) routine.Drainer {
+	if !race.Enabled {
+		return drain
+	}
 	return func(dst, tile unsafe.Pointer, bytes int, stream bool) {
 		race.Write(dst, bytes)
 		race.Write(tile, growth*bytes)

@@ -15,6 +15,9 @@ func vectorMoves(t *routine.DenseTable) {
 		t.FillRows[i] = watchFill(fill, 1<<i)
 	}
 	t.Blend, t.StreamBlend = watchBlend(blendLines), watchBlend(streamBlendLines)
+	for size, transpose := range map[int]routine.Transposer{1: transpose8, 2: transpose16, 4: transpose32, 8: transpose64} {
+		t.Transpose[size] = watchTransposer(transpose, size)
+	}
 }
 
 // streamable returns the part of the n bytes at dst that streaming stores can
@@ -54,6 +57,22 @@ func watchFill(fill fillFunc, size int) fillFunc {
 			race.Write(unsafe.Add(dst, i*dstStep), n)
 		}
 		fill(dst, src, n, rows, dstStep, srcStep)
+	}
+}
+
+// watchTransposer tells the race detector what transpose uses.
+func watchTransposer(transpose routine.Transposer, size int) routine.Transposer {
+	if !race.Enabled {
+		return transpose
+	}
+	return func(dst, src unsafe.Pointer, rows, columns, dstStep, srcStep int) {
+		for i := range rows {
+			race.Read(unsafe.Add(src, i*srcStep), columns*size)
+		}
+		for j := range columns {
+			race.Write(unsafe.Add(dst, j*dstStep), rows*size)
+		}
+		transpose(dst, src, rows, columns, dstStep, srcStep)
 	}
 }
 
@@ -100,3 +119,15 @@ func blendLines(dst, a, b, mask unsafe.Pointer, period, n int)
 
 //go:noescape
 func streamBlendLines(dst, a, b, mask unsafe.Pointer, period, n int)
+
+//go:noescape
+func transpose8(dst, src unsafe.Pointer, rows, columns, dstStep, srcStep int)
+
+//go:noescape
+func transpose16(dst, src unsafe.Pointer, rows, columns, dstStep, srcStep int)
+
+//go:noescape
+func transpose32(dst, src unsafe.Pointer, rows, columns, dstStep, srcStep int)
+
+//go:noescape
+func transpose64(dst, src unsafe.Pointer, rows, columns, dstStep, srcStep int)

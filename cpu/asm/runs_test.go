@@ -29,7 +29,7 @@ func compareRunners[I int32 | int64](t *testing.T, routines, twins *routine.Valu
 			values, good := someValues[I](r, index, from, (count-1)*valueStride+n, bound)
 			lay := func(size int) (runs routine.Runs, tableBytes, dataBytes int) {
 				runs = routine.Runs{
-					Count: count, Len: n, Bound: bound, Step: size, Ahead: -1 << 20, Pace: 1 << 18,
+					Count: count, Len: n, Bound: bound, Step: size, Ahead: -1 << 20, AheadStep: 1 << 18,
 					TableStep: tableStride * size, DataStep: dataStride * size, ValueStep: valueStride * int(unsafe.Sizeof(I(0))),
 				}
 				return runs, (count-1)*runs.TableStep + bound*size, (count-1)*runs.DataStep + n*size

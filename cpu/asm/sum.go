@@ -24,6 +24,41 @@ func genericSums(t *routine.DenseTable) {
 	} {
 		t.Adders[dtype] = routine.Adder{Lanes: 1, AddRows: addRows}
 	}
+	addNarrowRuns(t)
+}
+
+// addNarrowRuns serves every instruction set, since plain words nearly keep up with memory.
+func addNarrowRuns(t *routine.DenseTable) {
+	t.Adders[device.Uint8].AddRuns, t.Adders[device.Uint16].AddRuns = addRuns[uint8], addRuns[uint16]
+}
+
+// addRuns adds a word of terms at a time. It parts the even terms from the odd, so that
+// each has room for its carries.
+func addRuns[T uint8 | uint16](dst, src unsafe.Pointer, runs, step, n int) {
+	// So many more words can be added before a byte's carries reach its neighbour.
+	const word, most = routine.MinRun, 127
+	size := int(unsafe.Sizeof(T(0)))
+	bits := 8 * size
+	ones := uint64(math.MaxUint64) / (1<<(2*bits) - 1) // in each lane of twice the size
+	even, bytes := ones*uint64(^T(0)), n*size
+	pairs := func(x uint64) uint64 { return x&even + x>>bits&even }
+	total := func(x uint64) T { return T((x & even) * ones >> (64 - 2*bits)) }
+	// The last word ends with the run. This mask drops the terms that came before.
+	var keep [2 * word]byte
+	copy(keep[word:], "\xff\xff\xff\xff\xff\xff\xff\xff")
+	rest := (bytes-1)%word + 1
+	lastMask := scalar.Load[uint64](unsafe.Pointer(&keep[rest]))
+	for i := range runs {
+		run := unsafe.Add(src, i*step)
+		lanes := pairs(scalar.Load[uint64](unsafe.Add(run, bytes-word)) & lastMask)
+		for at := 0; at < bytes-rest; {
+			for end := min(at+most*word, bytes-rest); at < end; at += word {
+				lanes += pairs(scalar.Load[uint64](unsafe.Add(run, at)))
+			}
+			lanes &= even
+		}
+		setElement(dst, i, total(lanes))
+	}
 }
 
 type summand interface {

@@ -25,6 +25,7 @@ func vectorSums(t *routine.DenseTable) {
 		a.AddRows, a.Fold = watchSum(dtype, a.AddRows), watchSum(dtype, a.Fold)
 		t.Adders[dtype] = a
 	}
+	addNarrowRuns(t)
 }
 
 // watchSum tells the race detector what sum uses. Surplus lanes are left out:

@@ -76,13 +76,23 @@ func open(e *engine.Engine, x *device.Index, table *device.Operand, how *device.
 
 // summer returns the routine that takes whole bags in one pass, if one suits the work.
 func (b *reduction) summer() routine.BagSummer {
-	x, dtype, step := b.Source, b.k.Src.DType, &b.Loops[0].Step
+	x, dtype, step, how := b.Source, b.k.Src.DType, &b.Loops[0].Step, &b.k.Encoding
+	weighted := b.Weights != nil
 	switch {
-	case b.k.Bags.Mode == device.BagMax || x.HasSkip || x.FromEnd || b.decoder.Decodes():
-	case b.table.Step != b.table.Size || !b.bags.Flat || step[grid.InValues] != b.ValueSize:
-	case b.Weights == nil:
+	case b.k.Bags.Mode == device.BagMax || x.HasSkip || x.FromEnd || !b.bags.Flat || step[grid.InValues] != b.ValueSize:
+	case weighted && (x.Weights.DType != device.Float32 || step[grid.InWeights] != x.Weights.DType.Size()):
+	case b.decoder.Decodes():
+		if how.Scale.Buffer != nil || b.k.Bags.Columns.Len < routine.Fan {
+			return nil
+		}
+		if weighted {
+			return b.By.WeighDecodedBags[how.Format]
+		}
+		return b.By.SumDecodedBags[how.Format]
+	case b.table.Step != b.table.Size:
+	case !weighted:
 		return b.By.SumBags[dtype]
-	case dtype == device.Float32 && step[grid.InWeights] == dtype.Size():
+	case dtype == device.Float32:
 		return b.By.WeighBags
 	}
 	return nil
@@ -113,7 +123,7 @@ func (b *reduction) run(w *engine.Worker, first, end int, columns engine.Strip) 
 		each := b.RowsIn(b.Stage, part.Len*b.table.WideSize)
 		for bag := first; bag < end; {
 			n, ok := min(each, end-bag, b.bags.PerTable-bag%b.bags.PerTable), false
-			if ends := b.wholeBags(w.Rows[:n], bag); len(ends) > 0 {
+			if ends := b.wholeBags(w.Rows[:n], bag, part); len(ends) > 0 {
 				n, ok = len(ends), b.sumWhole(w, bag, ends, part)
 			} else {
 				ok = b.reduceInTile(w, bag, n, part)
@@ -136,8 +146,8 @@ func (b *reduction) locate(bag int) (offset, rowStep int) {
 
 // wholeBags lists in room where the bags from first on end, for as many as b.sum can
 // take in one block.
-func (b *reduction) wholeBags(room []int, first int) []int {
-	if b.sum == nil {
+func (b *reduction) wholeBags(room []int, first int, columns engine.Strip) []int {
+	if b.sum == nil || b.decoder.Decodes() && columns.Len < b.k.Bags.Columns.Len {
 		return nil
 	}
 	start, limit := b.bags.At(first), b.BlockLen()
@@ -158,7 +168,7 @@ func (b *reduction) sumWhole(w *engine.Worker, first int, ends []int, columns en
 		sums = w.Tile(len(ends) * columns.Len * b.table.WideSize)
 	}
 	// Empty bags and tables at the end begin beyond their operands, where no pointer may point.
-	last, stride := b.bags.At(b.bags.Len)-1, b.Rules[0].Stride
+	last, stride := b.bags.At(b.bags.Len)-1, b.Source.Coords[0].Stride*b.k.Src.DType.Size()
 	entry := min(b.bags.At(first), last)
 	firstRow, rows := b.bags.TableRows(b.Reader, first/b.bags.PerTable)
 	table := unsafe.Add(b.table.Base, min(firstRow, b.Rules[0].Bound-1)*stride+columns.First*b.table.Size)
@@ -166,7 +176,11 @@ func (b *reduction) sumWhole(w *engine.Worker, first int, ends []int, columns en
 	if weights != nil {
 		weights = unsafe.Add(weights, entry*b.table.WideSize)
 	}
-	if !b.sum(sums, table, values, weights, ends, last-entry, rows, stride, columns.Len*b.table.Size, b.k.Bags.Mode == device.BagMean) {
+	width := columns.Len * b.table.Size
+	if b.decoder.Decodes() {
+		width = b.decoder.CodeBytes()
+	}
+	if !b.sum(sums, table, values, weights, ends, last-entry, rows, stride, width, b.k.Bags.Mode == device.BagMean) {
 		return false
 	}
 	if !inPlace {

@@ -64,9 +64,6 @@ type copier struct {
 	// With staged, a tile is put together in scratch and then streamed out, so that
 	// short runs still reach memory as whole lines.
 	staged bool
-
-	packed  bool           // tiles go through movePacked
-	scratch unsafe.Pointer // the worker's own, if tiles are staged or packed
 }
 
 func (e *Engine) copyTiles(c *copier) error {
@@ -114,9 +111,7 @@ func (c *copier) plan(large bool) {
 	axes := c.list()
 	direct := axes[c.rank-1].len >= longRun || c.rank > 1 && blends(axes[c.rank-2], axes[c.rank-1])
 	limit := tileBytes
-	if c.packed = conflicts(axes); c.packed {
-		limit = packBytes
-	} else if direct || !large && onePass(axes) {
+	if direct || !large && onePass(axes) {
 		limit = routine.ChunkBytes
 	}
 	dense := true
@@ -128,24 +123,21 @@ func (c *copier) plan(large bool) {
 	}
 	c.perTile = min(limit/c.rowBytes, axes[c.split].len)
 	c.perLap = ceilDiv(axes[c.split].len, c.perTile)
-	if large && !c.packed {
+	if large {
 		c.stream, c.staged = direct, !direct && dense
 	}
 }
 
 // copyRange copies the tiles from first up to end.
 func (e *Engine) copyRange(c *copier, first, end int) error {
-	if c.staged || c.packed {
-		bytes := tileBytes
-		if c.packed {
-			bytes = packRoom
-		}
-		scratch, err := e.Heap.Alloc(bytes)
+	var stage unsafe.Pointer
+	if c.staged {
+		scratch, err := e.Heap.Alloc(tileBytes)
 		if err != nil {
 			return err
 		}
 		defer scratch.Free()
-		c.scratch = scratch.Pointer()
+		stage = scratch.Pointer()
 	}
 	split := &c.axes[c.split]
 	var held struct{ src, start, n int } // what the scratch holds
@@ -160,10 +152,10 @@ func (e *Engine) copyRange(c *copier, first, end int) error {
 		}
 		// A broadcast repeats its tiles.
 		if held.n < n || held.src != src || held.start != start*split.src {
-			c.copyTile(c.scratch, src, start, n)
+			c.copyTile(stage, src, start, n)
 			held.src, held.start, held.n = src, start*split.src, n
 		}
-		c.routines.Stream(out, c.scratch, n*c.rowBytes)
+		c.routines.Stream(out, stage, n*c.rowBytes)
 	}
 	if c.stream || c.staged {
 		c.routines.Fence()
@@ -180,12 +172,7 @@ func (c *copier) copyTile(dst unsafe.Pointer, src, start, n int) {
 		part := min(n-done, split.len-from)
 		axes := append(room[:0], c.axes[c.split:c.rank]...)
 		axes[0].len, axes[0].shift = part, 0
-		out, in := unsafe.Add(dst, done*split.dst), unsafe.Add(c.src, src+from*split.src)
-		if c.packed {
-			c.movePacked(out, in, axes)
-		} else {
-			c.move(out, in, axes)
-		}
+		c.move(unsafe.Add(dst, done*split.dst), unsafe.Add(c.src, src+from*split.src), axes)
 		done += part
 	}
 }

@@ -70,11 +70,23 @@ func TestCopyEveryRowLength(t *testing.T) {
 func TestCopyTransposesAtPowersOfTwo(t *testing.T) {
 	r := newRig(t)
 	for size := 1; size <= 16; size *= 2 {
-		for _, columns := range []int{9, 40, transposeBytes/size + 1, transposeBytes/size + 20} {
+		for _, columns := range []int{9, 40, transposeRun/size + 1, transposeRun/size + 20} {
 			c := copyCase{size: size, shape: []int{2048 / size, columns}, src: layout{order: []int{1, 0}}}
 			r.checkCopy(t, c)
 			c.shifts = []int{r.random.IntN(c.shape[0]), r.random.IntN(columns)}
 			r.checkCopy(t, c)
+		}
+	}
+}
+
+func TestCopyTransposesAtEverySize(t *testing.T) {
+	r := newRig(t)
+	for size := 1; size <= 8; size *= 2 {
+		for n := 1; n < 700; n += 1 + n/35*150 {
+			long := 2*tileBytes/(n*size) + 1 + r.random.IntN(40)
+			for _, shape := range [][]int{{1, n, long}, {1, long, n}, {long/33 + 1, n, 33}} {
+				r.checkCopy(t, copyCase{size: size, shape: shape, dst: layout{gap: n % 2}, src: layout{order: []int{0, 2, 1}}})
+			}
 		}
 	}
 }
@@ -86,16 +98,17 @@ func TestCopyTransposesASourceWithGaps(t *testing.T) {
 func TestCopyOnManyWorkers(t *testing.T) {
 	r := newRig(t)
 	for name, c := range map[string]copyCase{
-		"one run":        {size: 16, shape: []int{0}, shifts: []int{12345}},
-		"long rows":      {size: 8, shape: []int{0, 31, 511}, shifts: []int{1, 3, 255}},
-		"short rows":     {size: 8, shape: []int{0, 7}, shifts: []int{1000, 1}},
-		"small matrices": {size: 8, shape: []int{0, 5, 7}, shifts: []int{1000, 2, 1}},
-		"repeated row":   {size: 8, shape: []int{0, 999, 3}, src: layout{repeat: []int{1}}},
-		"repeated value": {size: 8, shape: []int{0, 25}, src: layout{repeat: []int{1}}},
-		"repeated block": {size: 8, shape: []int{0, 200, 9}, src: layout{repeat: []int{0}, gap: 1}},
-		"zeros":          {size: 16, shape: []int{0}, zeros: true},
-		"zeros in rows":  {size: 16, shape: []int{0, 300}, dst: layout{gap: 1}, zeros: true},
-		"transpose":      {size: 16, shape: []int{0, 1001}, src: layout{order: []int{1, 0}}},
+		"one run":          {size: 16, shape: []int{0}, shifts: []int{12345}},
+		"long rows":        {size: 8, shape: []int{0, 31, 511}, shifts: []int{1, 3, 255}},
+		"short rows":       {size: 8, shape: []int{0, 7}, shifts: []int{1000, 1}},
+		"small matrices":   {size: 8, shape: []int{0, 5, 7}, shifts: []int{1000, 2, 1}},
+		"repeated row":     {size: 8, shape: []int{0, 999, 3}, src: layout{repeat: []int{1}}},
+		"repeated value":   {size: 8, shape: []int{0, 25}, src: layout{repeat: []int{1}}},
+		"repeated block":   {size: 8, shape: []int{0, 200, 9}, src: layout{repeat: []int{0}, gap: 1}},
+		"zeros":            {size: 16, shape: []int{0}, zeros: true},
+		"zeros in rows":    {size: 16, shape: []int{0, 300}, dst: layout{gap: 1}, zeros: true},
+		"transposed bytes": {size: 1, shape: []int{0, 1001}, shifts: []int{77, 0}, src: layout{order: []int{1, 0}}},
+		"transpose":        {size: 16, shape: []int{0, 1001}, src: layout{order: []int{1, 0}}},
 	} {
 		row := c.size
 		for _, n := range c.shape[1:] {

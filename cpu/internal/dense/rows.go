@@ -102,9 +102,9 @@ func fillShort[E integer](dst, src unsafe.Pointer, rows axis, n int) {
 func fillWords[E, W integer](dst, src unsafe.Pointer, rows axis, n int) {
 	size := int(unsafe.Sizeof(W(0)))
 	last := n - size
-	spread := ^W(0) / W(^E(0)) // a 1 in each element of a word
+	ones := ^W(0) / W(^E(0)) // a 1 in each element of a word
 	for i, to, from := rows.len, 0, 0; i > 0; i, to, from = i-1, to+rows.dst, from+rows.src {
-		w, row := W(scalar.Load[E](unsafe.Add(src, from)))*spread, unsafe.Add(dst, to)
+		w, row := W(scalar.Load[E](unsafe.Add(src, from)))*ones, unsafe.Add(dst, to)
 		scalar.Store(row, w)
 		scalar.Store(unsafe.Add(row, last), w)
 		if last > size {

@@ -151,6 +151,9 @@ func TestSumEveryRowLength(t *testing.T) {
 			r.checkSum(t, sumCase{from: dtype, to: dtype.Wide(), shape: []int{27, n}, summed: 0b01})
 			r.checkSum(t, sumCase{from: dtype, to: dtype.Wide(), shape: []int{27, n}, summed: 0b10})
 		}
+		for _, dtype := range []device.DType{device.Int8, device.Uint16} {
+			r.checkSum(t, sumCase{from: dtype, to: dtype, shape: []int{27, 3 * n / 2}, summed: 0b10})
+		}
 	}
 }
 
@@ -169,7 +172,7 @@ func TestSumOnManyWorkers(t *testing.T) {
 		"scattered terms": {shape: []int{701, 1001}, summed: 0b11, src: layout{gap: 1}},
 	} {
 		t.Run(name, func(t *testing.T) {
-			for _, dtype := range []device.DType{device.Float32, device.BFloat16, device.Complex128}[:1+trials(2)] {
+			for _, dtype := range []device.DType{device.Float32, device.BFloat16, device.Complex128, device.Int8}[:1+trials(3)] {
 				c.from, c.to = dtype, dtype
 				r.checkSum(t, c)
 			}

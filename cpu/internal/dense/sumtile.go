@@ -18,7 +18,7 @@ type tiling struct {
 
 	// The batches of a tile lie so many apart, and those between belong to the next
 	// tiles, which with it form a band. That makes long streams of short batches.
-	spread int
+	interleave int
 
 	// So many tiles of a band may be merged: each makes its own pass over the terms,
 	// and they share the levels above, which are too short by themselves.
@@ -33,7 +33,7 @@ func (e *Engine) sumTiles(s *summer) error {
 	if tiles < 2*perChunk {
 		return e.sumRange(&t, 0, tiles)
 	}
-	perChunk = ceilDiv(perChunk, t.spread) * t.spread
+	perChunk = ceilDiv(perChunk, t.interleave) * t.interleave
 	shared := t // only this copy escapes
 	return e.forChunks(tiles, perChunk, func(first, end int) error { return e.sumRange(&shared, first, end) })
 }
@@ -49,17 +49,19 @@ func (t *tiling) plan() {
 	batchBytes := rowBytes * min(t.termCount, leafBytes)
 	long := batchBytes/t.wide*t.size >= minStream
 
-	t.height, t.spread, t.passes = 1, 1, 1
+	t.height, t.interleave, t.passes = 1, 1, 1
 	switch {
+	case t.byRuns():
+		t.height = max(min(leafBytes/batchBytes, sumRowBytes/rowBytes), 1)
 	case long && t.batches.len < streams:
 		// Too few to fill a vector, so each fills its own.
 	case t.narrow() && long:
 		t.height = streams
 		// Streams run best when long, but one worker takes all the tiles of a band.
-		t.spread = max(min(leafBytes/batchBytes, t.batches.len/streams/chunksPerWorker), 1)
+		t.interleave = max(min(leafBytes/batchBytes, t.batches.len/streams/chunksPerWorker), 1)
 		// Only a fold writes no surplus lanes over the other passes' sums.
 		if t.adder.Fold != nil && t.width*t.parts == 1 && t.termStep == t.size && t.batchTerms == 0 {
-			t.passes = max(min(2*sumRowBytes/batchBytes, t.spread), 1)
+			t.passes = max(min(2*sumRowBytes/batchBytes, t.interleave), 1)
 		}
 	case batchBytes <= tileBytes:
 		// Each group of terms makes a pass over the tile, so it must stay in the cache.
@@ -133,9 +135,9 @@ func (t *tile) seek(i, end int) {
 	now := &t.now
 	batch, apart := row*t.height, 1
 	now.passes = 1
-	if band := row / t.spread * t.spread; (band+t.spread)*t.height <= t.batches.len {
-		batch, apart = band*t.height+row-band, t.spread
-		now.passes = min(t.passes, band+t.spread-row, end-i)
+	if band := row / t.interleave * t.interleave; (band+t.interleave)*t.height <= t.batches.len {
+		batch, apart = band*t.height+row-band, t.interleave
+		now.passes = min(t.passes, band+t.interleave-row, end-i)
 	}
 	now.batches, now.columns = min(t.height, t.batches.len-batch), min(t.width, t.columns.len-column)
 	now.dst = dst + batch*t.batches.dst + column*t.columns.dst

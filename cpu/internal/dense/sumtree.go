@@ -13,9 +13,19 @@ const slack = routine.Line
 // sumsBytes returns the size of a row of partial sums: one for each result.
 func (t *tile) sumsBytes() int { return t.now.passes * t.now.batches * t.now.columns * t.wide }
 
+// byRuns reports whether each result's terms lie side by side, and may be added in any order.
+func (s *summer) byRuns() bool {
+	return s.adder.AddRuns != nil && s.columns.len == 1 && len(s.terms) <= 1 && s.termStep == s.size && s.termCount*s.size >= routine.MinRun
+}
+
 // reduce writes to out the sums of n terms from first on. It may use the stack
 // from free on.
 func (t *tile) reduce(out, free unsafe.Pointer, first, n int) {
+	if t.byRuns() {
+		now := &t.now
+		t.adder.AddRuns(out, unsafe.Add(t.src, now.src+first*t.size), now.batches, now.apart*(t.batches.src+t.batchTerms*t.size), n)
+		return
+	}
 	if n <= t.leaf {
 		t.reduceLeaf(out, first, n)
 		return
@@ -120,7 +130,7 @@ func (t *tile) setAhead(n int) {
 		return
 	case t.now.batches == 1:
 		k.Ahead = max(groupBytes, distance)
-	case k.BatchStep < 2*minStream && t.spread == 1 || k.BatchStep == n*row && !t.narrow():
+	case k.BatchStep < 2*minStream && t.interleave == 1 || k.BatchStep == n*row && !t.narrow():
 		k.Ahead, groupBytes = t.now.batches*k.BatchStep, groupBytes*k.BatchStep/(n*row)
 	default:
 		return

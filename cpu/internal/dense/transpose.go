@@ -7,80 +7,133 @@ import (
 	"github.com/sheaf/sheaf/cpu/internal/routine"
 )
 
+// BenchmarkTranspose set these sizes.
 const (
-	// transposeBytes is the width of the strips in which a transpose writes: enough
-	// for the prefetcher, while the lines that a strip reads still fit the cache.
-	transposeBytes = 512
+	// transposeRun is the length of the runs in which a transpose writes: enough for the
+	// prefetcher, or for streaming stores.
+	transposeRun = 512
 
-	// packBytes of a packed tile are read in runs of several lines.
-	packBytes = 32 << 10
+	// transposeTile bytes are turned at once. They stay in the second-level cache.
+	transposeTile = 64 << 10
 
-	// packRoom holds such a tile, with a line after each of its runs.
-	packRoom = packBytes + transposeBytes*routine.Line
+	// minTranspose bytes in a matrix pay for setting up its tile.
+	minTranspose = 1 << 10
 )
 
-// transposed returns an axis along which the source is closer together than along
-// the axis that lays out the runs, if it is worth reading along that one.
+// A transposer is the plan of a copy of matrices whose source is close together along one
+// axis, and whose destination along another. It turns a tile into scratch, whose rows do
+// not compete for the sets of the cache, and copies it out from there. So it uses up
+// each line of both operands at once, whatever their strides.
+type transposer struct {
+	mover
+	outer    box
+	dst, src unsafe.Pointer
+
+	rows, columns axis // of the source
+	element       axis // the run that moves as one
+
+	height, width int // the most rows and columns in a tile
+	down, across  int // tiles in a matrix
+}
+
+// transposed returns the axis along which the source is closer together than along the
+// one that lays out the runs, if a transposer is worth its cost, and otherwise -1.
 func (c *copier) transposed() int {
 	axes := c.list()
 	if len(axes) < 3 {
 		return -1
 	}
-	along, run := axes[len(axes)-2], axes[len(axes)-1]
-	if run.len >= routine.Line || along.shift != 0 || along.len*run.len <= transposeBytes {
+	rows, run := axes[len(axes)-2], axes[len(axes)-1]
+	if run.len >= routine.Line || rows.shift != 0 {
 		return -1
 	}
-	return slices.IndexFunc(axes[:len(axes)-2], func(a axis) bool {
-		return 0 < a.src && a.src < min(routine.Line, along.src)
+	return slices.IndexFunc(axes[:len(axes)-2], func(columns axis) bool {
+		vectors := c.vectorTransposer(rows, columns, run) != nil && rows.len*columns.len*run.len >= minTranspose
+		return 0 < columns.src && columns.src < min(routine.Line, rows.src) && (vectors || rows.len*run.len > transposeRun)
 	})
 }
 
-// transpose copies in strips of the innermost axis, so that each line of the source
-// is used up while it is in the cache.
-func (e *Engine) transpose(c *copier, across int) error {
-	axes := c.list()
-	along, run := axes[len(axes)-2], axes[len(axes)-1]
-	strips := func(first, n, width int) error {
-		part := copier{mover: c.mover, dst: unsafe.Add(c.dst, first*along.dst), src: unsafe.Add(c.src, first*along.src)}
-		for i, a := range axes[:len(axes)-2] {
-			if i != across {
-				part.push(a)
-			}
-		}
-		part.push(axis{len: n, dst: width * along.dst, src: width * along.src})
-		part.push(axes[across])
-		part.push(axis{len: width, dst: along.dst, src: along.src})
-		part.push(run)
-		return e.copyTiles(&part)
+// vectorTransposer returns the routine that turns a matrix, if there is one.
+func (m *mover) vectorTransposer(rows, columns, element axis) routine.Transposer {
+	size := element.len
+	if size >= len(m.routines.Transpose) || element.shift != 0 || columns.src != size || min(rows.len, 2*columns.len)*size < routine.Vector {
+		return nil
 	}
-	width := transposeBytes / run.len
-	rest := along.len % width
-	if err := strips(0, along.len/width, width); err != nil || rest == 0 {
+	return m.routines.Transpose[size]
+}
+
+// transpose runs c, whose source has its columns along the given axis.
+func (e *Engine) transpose(c *copier, columns int) error {
+	t := transposer{mover: c.mover, outer: c.box, dst: c.dst, src: c.src}
+	t.element = t.outer.take(t.outer.rank - 1)
+	t.rows, t.columns = t.outer.take(t.outer.rank-1), t.outer.take(columns)
+	large := count(c.list()) >= e.StreamBytes
+	// With a shift, the last columns of the source come first.
+	if shift := t.columns.shift; shift > 0 {
+		t.columns.len, t.columns.shift = t.columns.len-shift, 0
+		last := t
+		last.columns.len, last.src = shift, unsafe.Add(t.src, t.columns.len*t.columns.src)
+		if err := e.transposeTiles(last, large); err != nil {
+			return err
+		}
+		t.dst = unsafe.Add(t.dst, shift*t.columns.dst)
+	}
+	return e.transposeTiles(t, large)
+}
+
+func (e *Engine) transposeTiles(t transposer, large bool) error {
+	size := t.element.len
+	t.height = min(max(transposeRun/size, transposeTile/size/t.columns.len/transposeRun*transposeRun), t.rows.len)
+	t.width = min(transposeTile/(t.height*size), t.columns.len)
+	t.down, t.across = ceilDiv(t.rows.len, t.height), ceilDiv(t.columns.len, t.width)
+	t.stream = large && t.rows.dst == size && t.height*size >= transposeRun
+	tiles, perChunk := count(t.outer.list())*t.down*t.across, routine.ChunkBytes/(t.height*t.width*size)
+	if tiles < 2*perChunk {
+		return e.transposeRange(&t, 0, tiles)
+	}
+	shared := t // only this copy escapes
+	return e.forChunks(tiles, perChunk, func(first, end int) error { return e.transposeRange(&shared, first, end) })
+}
+
+// transposeRange copies the tiles from first up to end, in the order of the source.
+func (e *Engine) transposeRange(t *transposer, first, end int) error {
+	size := t.element.len
+	pitch := t.height * size
+	if pitch%(2*routine.Line) == 0 {
+		pitch += routine.Line
+	}
+	scratch, err := e.Heap.Alloc(t.width * pitch)
+	if err != nil {
 		return err
 	}
-	return strips(along.len-rest, 1, rest)
-}
+	defer scratch.Free()
+	turned, cached := scratch.Pointer(), mover{routines: t.routines}
+	for tile := first; tile < end; tile++ {
+		row, column := tile/t.across%t.down*t.height, tile%t.across*t.width
+		to, from := locate(t.outer.list(), tile/t.across/t.down)
+		dst := unsafe.Add(t.dst, to+row*t.rows.dst+column*t.columns.dst)
+		src := unsafe.Add(t.src, from+row*t.rows.src+column*t.columns.src)
+		rows := axis{len: min(t.height, t.rows.len-row), dst: size, src: t.rows.src}
+		columns := axis{len: min(t.width, t.columns.len-column), dst: pitch, src: t.columns.src}
+		if transpose := t.vectorTransposer(rows, columns, t.element); transpose != nil {
+			transpose(turned, src, rows.len, columns.len, pitch, rows.src)
+		} else {
+			cached.move(turned, src, []axis{rows, columns, t.element})
+		}
 
-// conflicts reports whether a box ends in more than a packed tile of a transpose whose
-// source rows lie a multiple of a large power of two apart. Their lines fall into so
-// few sets of the cache that they are gone before they have been used up.
-func conflicts(axes []axis) bool {
-	const ways, period = 8, 1 << 10
-	if len(axes) < 3 {
-		return false
+		columns.dst, columns.src = t.columns.dst, pitch
+		if t.stream {
+			eachRun(t.routines.Stream, dst, turned, columns, axis{len: rows.len * size})
+			continue
+		}
+		var out box
+		out.push(columns)
+		out.push(axis{len: rows.len, dst: t.rows.dst, src: size})
+		out.push(axis{len: size, dst: 1, src: 1})
+		cached.move(dst, turned, out.list())
 	}
-	across, along, run := &axes[len(axes)-3], &axes[len(axes)-2], &axes[len(axes)-1]
-	row := along.len * run.len
-	fitsRoom := across.src == run.len && row <= transposeBytes // gaps would be packed too
-	return fitsRoom && along.src > 0 && along.src%period == 0 && along.len > ways && across.len*row > packBytes
-}
-
-// movePacked is move for a tile of such a box. It first packs the source's rows together.
-func (c *copier) movePacked(dst, src unsafe.Pointer, axes []axis) {
-	across, along := &axes[0], &axes[1]
-	n := across.len * across.src
-	pitch := n + routine.Line
-	copyRows(c.scratch, src, axis{len: along.len, dst: pitch, src: along.src}, n)
-	along.src = pitch
-	c.move(dst, c.scratch, axes)
+	if t.stream {
+		t.routines.Fence()
+	}
+	return nil
 }

@@ -31,9 +31,9 @@ type gather struct {
 	dataRamp []int
 
 	// While it picks from one small table, a gather prefetches the next, which lies
-	// ahead by so many bytes. The pace is as for a routine.Picker.
-	ahead, pace int
-	tableLen    int // entries
+	// ahead by so many bytes. The aheadStep is as for a routine.Picker.
+	ahead, aheadStep int
+	tableLen         int // entries
 }
 
 // Run runs k.
@@ -140,7 +140,7 @@ func (g *gather) lookAhead() {
 		span += (g.Loops[i].Len - 1) * g.Loops[i].Step[grid.InTable]
 	}
 	if each := grid.CeilDiv(span, entries); i >= 0 && each <= engine.Line/routine.PickGroup && span <= g.Tile {
-		g.ahead, g.pace = g.Loops[i].Step[grid.InTable]*grid.CeilDiv(g.BlockLen(), entries), each*routine.PickGroup
+		g.ahead, g.aheadStep = g.Loops[i].Step[grid.InTable]*grid.CeilDiv(g.BlockLen(), entries), each*routine.PickGroup
 		g.tableLen = entries
 	}
 }
@@ -179,12 +179,13 @@ func (g *gather) run(w *engine.Worker, first, end, column, width int) bool {
 		dst, src := unsafe.Add(g.dst, b.At[grid.InData]+g.codec.Decoded(column)), unsafe.Add(g.src, b.At[grid.InTable]+column)
 		ahead := g.ahead
 		if g.tableLen > g.BlockLen() {
-			ahead += block % grid.CeilDiv(g.tableLen, g.BlockLen()) * g.BlockLen() * (g.pace / routine.PickGroup)
+			ahead += block % grid.CeilDiv(g.tableLen, g.BlockLen()) * g.BlockLen() * (g.aheadStep / routine.PickGroup)
 		}
+		routine.SafePoint()
 		var ok bool
 		if g.take != nil {
 			runs := g.RunsOf(b.Len)
-			runs.Ahead, runs.Pace = ahead, g.pace
+			runs.Ahead, runs.AheadStep = ahead, g.aheadStep
 			ok = g.take(src, dst, unsafe.Add(g.Values, b.At[grid.InValues]), runs)
 		} else {
 			ok = g.runBlock(w, dst, src, width, ahead)
@@ -211,7 +212,7 @@ func (g *gather) runBlock(w *engine.Worker, dst, src unsafe.Pointer, width, ahea
 	case g.staged:
 		g.moveStaged(w, dst, src, places, width, ahead)
 	case g.pick != nil:
-		g.pick(dst, src, places, ahead, g.pace)
+		g.pick(dst, src, places, ahead, g.aheadStep)
 	default:
 		g.move(dst, src, g.dataRamp[:len(places)], places, nil, width)
 	}
@@ -246,7 +247,7 @@ func (g *gather) moveStaged(w *engine.Worker, dst, src unsafe.Pointer, places []
 		for done := 0; done < width; done += g.Stage {
 			n, from := min(g.Stage, width-done), unsafe.Add(src, done)
 			if g.pick != nil {
-				g.pick(w.Staging(), from, places[first:][:rows], ahead+first/routine.PickGroup*g.pace, g.pace)
+				g.pick(w.Staging(), from, places[first:][:rows], ahead+first/routine.PickGroup*g.aheadStep, g.aheadStep)
 			} else {
 				g.move(w.Staging(), from, packed[:rows], places[first:], nil, n)
 			}

@@ -26,19 +26,26 @@ type DenseTable struct {
 	// is to copy, and its dst is aligned to Line.
 	Blend, StreamBlend func(dst, a, b, mask unsafe.Pointer, period, n int)
 
+	// Transpose is indexed by the size of an element, and has only some sizes.
+	Transpose [9]Transposer
+
 	// Convert is indexed by the dtype of dst, and then by that of src. It has every
 	// pair that a [device.Cast] takes, except that a half meets only Float32.
 	Convert [device.Float64 + 1][device.Float64 + 1]Converter
 
-	// RoundToOdd is indexed by the dtype of src, which is not a half or Float32. It
-	// converts to float32 toward zero, and sets the last bit if that was inexact.
-	// Rounding the result to a half is then the same as rounding the source once.
+	// RoundToOdd is indexed by the dtype of src, which is not a half or Float32. It gives
+	// a float32 with at least two bits more than any half, of which the last is set if any
+	// were dropped. Rounding that to a half is the same as rounding the source once.
 	RoundToOdd [device.Float64 + 1]Converter
 
 	// Adders is indexed by the dtype of the terms: a real float or an unsigned
 	// integer, which serves for the signed one too.
 	Adders [device.Float64 + 1]Adder
 }
+
+// A Transposer copies element j of row i of src to element i of row j of dst. Src has at
+// least a [Vector]'s worth of rows, and half as many columns. It may prefetch the next rows.
+type Transposer func(dst, src unsafe.Pointer, rows, columns, dstStep, srcStep int)
 
 // A Converter converts n elements that lie side by side.
 type Converter func(dst, src unsafe.Pointer, n int)
@@ -52,6 +59,9 @@ const Vector = 32
 // Fan is the most terms that an [Adder] joins into one: three levels of the tree.
 const Fan = 8
 
+// MinRun is the size of a word, in which short integers are added together.
+const MinRun = 8
+
 // An Adder adds groups of terms pairwise, in their dtype's Wide.
 type Adder struct {
 	// Lanes is the number of sums in a vector, a power of two.
@@ -61,6 +71,11 @@ type Adder struct {
 	// a multiple of Lanes, reading and writing that far beyond each row. It writes
 	// in rising order, so the next row of sums replaces the surplus.
 	AddRows func(*Block)
+
+	// AddRuns, if present, sets element i of dst to the sum of the n terms that lie side by
+	// side from src+i*step on. Those are at least [MinRun] bytes. It takes them in any order,
+	// so only integers have it.
+	AddRuns func(dst, src unsafe.Pointer, runs, step, n int)
 
 	// Fold, if present, adds along rows, Lanes of them at a time. Width is 1, Terms
 	// are adjacent, and Batches is a multiple of Lanes. It reads Fan terms of each

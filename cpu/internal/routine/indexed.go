@@ -82,6 +82,10 @@ type ValueRoutines struct {
 	// the weights, of which there is one for each value; it is for float32.
 	SumBags   [device.Float64 + 1]BagSummer
 	WeighBags BagSummer
+
+	// These have only some formats. They take whole rows of at least [Fan] values, without
+	// scales from elsewhere, and their width is that of the codes.
+	SumDecodedBags, WeighDecodedBags [Formats]BagSummer
 }
 
 // A Runner checks and applies runs of single elements in one pass. Within a run the
@@ -95,7 +99,7 @@ type Runs struct {
 	Bound                          int
 	TableStep, DataStep, ValueStep int // from one run to the next
 	Step                           int // of the data, within a run
-	Ahead, Pace                    int // as for a [Picker], anew in each run
+	Ahead, AheadStep               int // as for a [Picker], anew in each run
 }
 
 // A RowTaker is like one run of a Take, for a few rows that lie stride apart in the
@@ -141,8 +145,8 @@ const (
 )
 
 // A Picker copies the element at src+from[i] to element i of dst. Meanwhile it may
-// prefetch from src+ahead onwards, moving on by pace for every [PickGroup] elements.
-type Picker func(dst, src unsafe.Pointer, from []int, ahead, pace int)
+// prefetch from src+ahead onwards, moving on by aheadStep for every [PickGroup] elements.
+type Picker func(dst, src unsafe.Pointer, from []int, ahead, aheadStep int)
 
 // PickGroup is the number of elements for which a Picker prefetches one line.
 const PickGroup = 4

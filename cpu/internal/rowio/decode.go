@@ -71,6 +71,9 @@ func (d *Decoder) BlockLen() int {
 	return d.format.BlockLen
 }
 
+// CodeBytes returns the size of a row without its trailer.
+func (d *Decoder) CodeBytes() int { return d.trailer }
+
 // StripLen returns the most values of a row that Decode takes: a power of two.
 func (d *Decoder) StripLen() int { return max(d.e.Stage/floatSize, d.format.BlockLen) }
 

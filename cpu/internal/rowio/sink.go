@@ -4,6 +4,8 @@ import (
 	"unsafe"
 
 	"github.com/sheaf/sheaf/cpu/internal/engine"
+	"github.com/sheaf/sheaf/cpu/internal/grid"
+	"github.com/sheaf/sheaf/cpu/internal/scalar"
 	"github.com/sheaf/sheaf/device"
 )
 
@@ -27,24 +29,20 @@ func (s *Sink) InPlace(offset, rowStep, rows int, columns engine.Strip) unsafe.P
 	return unsafe.Add(s.Base, offset+columns.First*s.Size)
 }
 
-// Write drains such a strip from a tile, and so leaves zeros there.
+// Write drains such a strip from a tile, and so leaves zeros there. It overwrites w.Rows.
 func (s *Sink) Write(w *engine.Worker, tile unsafe.Pointer, offset, rowStep, rows int, columns engine.Strip) {
 	dst, width := unsafe.Add(s.Base, offset+columns.First*s.Step), columns.Len*s.Size
 	if s.Step == s.Size && (rows == 1 || rowStep == width) {
 		s.Drain(w, dst, tile, rows*width, s.Stream)
 		return
 	}
-	stream := s.Stream && (int(uintptr(dst))|rowStep|width)%engine.Line == 0
-	for i := range rows {
-		to, row := unsafe.Add(dst, i*rowStep), unsafe.Add(tile, s.Decoded(i*width))
-		if s.Step == s.Size {
-			s.Drain(w, to, row, width, stream)
-			continue
-		}
-		for done, each := 0, s.e.Stage/s.Size; done < columns.Len; done += each {
-			n := min(each, columns.Len-done)
-			s.Drain(w, w.Staging(), unsafe.Add(row, s.Decoded(done*s.Size)), n*s.Size, false)
-			CopyStrided(unsafe.Add(to, done*s.Step), w.Staging(), s.Step, s.Size, s.Size, n)
-		}
+	places := grid.Multiples(w.Rows[:rows], rowStep)
+	if s.Stream && s.Direct() && (int(uintptr(dst))|rowStep|width)%engine.Line == 0 {
+		s.e.Routines.StreamRows(dst, tile, places, grid.Multiples(w.Spare[:rows], width), nil, width)
+	} else {
+		from := s.Matrix
+		from.Base = unsafe.Add(s.Base, offset)
+		from.Store(w, tile, places, columns)
 	}
+	clear(scalar.Bytes(tile, s.Decoded(rows*width)))
 }

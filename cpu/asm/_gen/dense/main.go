@@ -54,7 +54,7 @@ var terms = []term{
 func (t term) half() bool { return t.size != t.wide }
 
 // folds reports whether a group of sums fills at least two 128-bit pieces.
-// Narrower integers wrap too soon for long sums of them to be common.
+// Narrower integers have routine.Adder.AddRuns instead.
 func (t term) folds() bool { return t.wide >= 4 }
 
 // pieces returns the number of 128-bit pieces in a group of widened terms.

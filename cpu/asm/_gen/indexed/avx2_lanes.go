@@ -116,3 +116,22 @@ func (*avx2) addHalves(v vec) {
 	build.VEXTRACTF128(operand.U8(1), ymms[v], ymms[scratch1].AsX())
 	build.VADDPS(ymms[scratch1].AsX(), ymms[v].AsX(), ymms[v].AsX())
 }
+
+func (*avx2) loadHalves(low, high mem, dst vec) {
+	build.VMOVDQU(low.x86(), ymms[dst].AsX())
+	build.VINSERTI128(operand.U8(1), high.x86(), ymms[dst], ymms[dst])
+}
+
+func (*avx2) interleave(size int, a, b, low, high vec) {
+	unpack := map[int][2]func(...operand.Op){
+		1: {build.VPUNPCKLBW, build.VPUNPCKHBW}, 2: {build.VPUNPCKLWD, build.VPUNPCKHWD},
+		4: {build.VPUNPCKLDQ, build.VPUNPCKHDQ}, 8: {build.VPUNPCKLQDQ, build.VPUNPCKHQDQ},
+	}[size]
+	unpack[1](ymms[b], ymms[a], ymms[high])
+	unpack[0](ymms[b], ymms[a], ymms[low])
+}
+
+func (*avx2) scaleExactly(v, scale, bias vec) { build.VFMADD213PS(ymms[bias], ymms[scale], ymms[v]) }
+
+// AMD's cores convert integers in the units that add, which would be the limit.
+func (*avx2) addBy(one, v, sum vec) { build.VFMADD231PS(ymms[one], ymms[v], ymms[sum]) }

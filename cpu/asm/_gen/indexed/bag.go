@@ -1,6 +1,9 @@
 package main
 
-import "fmt"
+import (
+	"fmt"
+	"math"
+)
 
 // A bagging emits a routine.BagSummer. Like a combining it takes a bag panel by
 // panel, but it reads the index itself, and prefetches past the bags it is given.
@@ -12,6 +15,7 @@ type bagging struct {
 	joining
 	values, last, bound, stride gp
 	valueSize                   int
+	ahead                       int // how many entries on is the row to prefetch
 
 	first, i, end gp // the bag's entries
 	d, s          gp // the panel in the bag's sums, and in row 0 of the table
@@ -19,15 +23,12 @@ type bagging struct {
 	row           gp
 }
 
-const (
-	zero  = weight + 1 // starts each sum
-	count = weight + 2 // divides it, for a mean
-)
+// count is the vector that divides the sums, for a mean.
+const count = weight + 1
 
-func sumBags(target machine, o op, t dtype, valueSize int) {
-	target.begin(fmt.Sprint(o, "Bags", t, "By", 8*valueSize),
-		"func(sums, table, values, weights unsafe.Pointer, ends []int, last, bound, stride, width int, mean bool) bool")
-	m := bagging{joining: joining{target, o, t}, valueSize: valueSize}
+// eachBag emits a BagSummer whose body sums a bag, and goes on to the label bagDone.
+func eachBag(target machine, o op, t dtype, valueSize int, body func(m bagging)) {
+	m := bagging{joining: joining{target, o, t}, valueSize: valueSize, ahead: rowsAhead}
 	m.values, m.last, m.bound, m.stride = m.arg("values"), m.arg("last"), m.arg("bound"), m.arg("stride")
 	m.first, m.i, m.end = m.register(), m.register(), m.register()
 	m.d, m.s, m.rowEnd, m.row = m.arg("sums"), m.register(), m.arg("width"), m.register()
@@ -35,12 +36,32 @@ func sumBags(target machine, o op, t dtype, valueSize int) {
 	m.address(sum(table, m.rowEnd), m.rowEnd)
 	m.address(item(ends, lastEnd), lastEnd)
 	m.set(0, m.first)
-	m.splat(m.first, zero)
 
 	m.label("bag")
 	m.load(intBytes, at(ends), m.end)
 	m.address(at(table), m.s)
 	m.measure()
+	body(m)
+
+	m.label("bagDone")
+	m.address(at(m.end), m.first)
+	m.address(at(ends).plus(intBytes), ends)
+	m.branch(lastEnd, notBelow, ends, "bag")
+	m.answer(true)
+	m.label("bad")
+	m.answer(false)
+}
+
+const summerSignature = "func(sums, table, values, weights unsafe.Pointer, ends []int, last, bound, stride, width int, mean bool) bool"
+
+func sumBags(m machine, o op, t dtype, valueSize int) {
+	m.begin(fmt.Sprint(o, "Bags", t, "By", 8*valueSize), summerSignature)
+	eachBag(m, o, t, valueSize, bagging.floats)
+}
+
+// floats sums a bag of a plain table.
+func (m bagging) floats() {
+	t := m.t
 	for size := t.wide().size(); size < vectorBytes; size *= 2 {
 		m.lastPanel(size, 1, size)
 		if size > t.wide().size() {
@@ -54,7 +75,7 @@ func sumBags(target machine, o op, t dtype, valueSize int) {
 	}
 
 	m.label("widest")
-	m.sumEntries("widest", vectorBytes, widestPanel/vectorBytes, func() {
+	m.sumEntries("widest", vectorBytes, widestPanel/vectorBytes, m.prefetchPanel(widestPanel), func() {
 		m.address(sum(m.row, m.s), m.row)
 		m.joinPanel(widestPanel, m.row)
 	})
@@ -63,14 +84,73 @@ func sumBags(target machine, o op, t dtype, valueSize int) {
 	m.address(at(m.s).plus(widestPanel/m.growth()), m.s)
 	m.measure()
 	m.jump("vectors")
+}
 
-	m.label("bagDone")
-	m.address(at(m.end), m.first)
-	m.address(at(ends).plus(intBytes), ends)
-	m.branch(lastEnd, notBelow, ends, "bag")
-	m.answer(true)
-	m.label("bad")
-	m.answer(false)
+func codeSummerName(o op, f codeFormat, valueSize int) string {
+	return fmt.Sprint(o, "Bags_", f.format, "_By", 8*valueSize)
+}
+
+// sumCodeBags emits a BagSummer for whole rows of at least eight codes. To keep the code
+// small, its panels are powers of two.
+func sumCodeBags(target machine, o op, f codeFormat, valueSize int) {
+	target.begin(codeSummerName(o, f, valueSize), summerSignature)
+	hoistConstants(target, []vec{rowBias + 1}, func(h hoisting) {
+		eachBag(target, o, f32, valueSize, func(m bagging) {
+			m.ahead = 2 * rowsAhead // these rows are short
+			for n := widestPanel / vectorBytes; n > 0; n /= 2 {
+				name := fmt.Sprint("panel", n)
+				m.label(name)
+				m.branch(m.row, lt, n*f.bits, name+"Not")
+				m.sumEntries(name, vectorBytes, n, func() {
+					m.prefetch(sum(m.row, m.rowEnd).plus(2*f.trailer.size() - 1))
+					m.address(sum(m.row, m.s), m.row)
+					m.prefetch(at(m.row))
+				}, func() {
+					if f.trailer != "" {
+						f.loadTrailer(target, sum(m.row, m.rowEnd), rowScale, rowBias)
+					}
+					m.address(sum(m.row, m.s), m.row)
+					for v := range vec(n) {
+						addCodes(h, o, f, at(m.row).plus(int(v)*f.bits), v)
+					}
+				})
+				m.storePanel(n*vectorBytes, m.d)
+				m.address(at(m.d).plus(n*vectorBytes), m.d)
+				m.address(at(m.s).plus(n*f.bits), m.s)
+				m.measure()
+				m.branch(m.row, eq, 0, "bagDone")
+				m.jump(name)
+				m.label(name + "Not")
+			}
+			// Step back, so that one more vector ends with the row.
+			m.address(mem{m.d, m.row, vectorBytes / f.bits, -vectorBytes}, m.d)
+			m.address(at(m.rowEnd).plus(-f.bits), m.s)
+			m.measure()
+			m.jump("panel1")
+		})
+	})
+}
+
+// The vectors for a row's trailer, which is done with before there is a count.
+const rowScale, rowBias = count, count + 1
+
+// addCodes decodes eight values, and adds them to the accumulator v.
+func addCodes(m hoisting, o op, f codeFormat, src mem, v vec) {
+	if f.trailer == f16 {
+		f.load(m, src, term)
+		m.scaleExactly(term, rowScale, rowBias)
+	} else {
+		f.values(m, src, rowScale, rowBias, term)
+	}
+	switch {
+	case o == addWeighted:
+		m.apply(multiply, f32, vectorBytes, weight, term, term)
+		m.apply(add, f32, vectorBytes, v, term, v)
+	case f.bits == 8:
+		m.addBy(m.held(repeated(4, uint64(math.Float32bits(1))), weight), term, v)
+	default:
+		m.apply(add, f32, vectorBytes, v, term, v)
+	}
 }
 
 // measure sets row to the bytes of a row of the table from the panel on.
@@ -83,7 +163,7 @@ func (m bagging) measure() {
 func (m bagging) lastPanel(size, n, most int) {
 	name, tail := fmt.Sprint("upTo", most), vec(n-1)
 	m.branch(m.row, gt, most/m.growth(), name+"Not")
-	m.sumEntries(name, size, n, func() {
+	m.sumEntries(name, size, n, m.prefetchPanel(n*size), func() {
 		m.join(size, sum(m.row, m.rowEnd).plus(-size/m.growth()), tail)
 		if n > 1 {
 			m.address(sum(m.row, m.s), m.row)
@@ -100,22 +180,30 @@ func (m bagging) lastPanel(size, n, most int) {
 	m.label(name + "Not")
 }
 
-// sumEntries clears n vectors of the given size. It then calls join for each of the
-// bag's entries, with the offset of its row in row, and divides the vectors for a mean.
-func (m bagging) sumEntries(name string, size, n int, join func()) {
+// prefetchPanel returns an emitter that prefetches the terms for so many bytes of sums.
+func (m bagging) prefetchPanel(bytes int) func() {
+	return func() {
+		m.address(sum(m.row, m.s), m.row)
+		m.prefetchAll(m.row, bytes/m.growth())
+	}
+}
+
+// sumEntries clears n vectors of the given size, sums the bag in them, and divides them
+// for a mean. For each entry it calls prefetch with the offset of a later entry's row in
+// row, and join with that of its own.
+func (m bagging) sumEntries(name string, size, n int, prefetch, join func()) {
 	for v := range vec(n) {
-		m.apply(and, i64, size, zero, zero, v) // the machines have no plain move
+		m.apply(subtract, i64, size, v, v, v)
 	}
 	m.branch(m.first, eq, m.end, name+"Done")
 	m.address(at(m.first), m.i)
 
 	m.label(name + "Entry")
-	m.address(at(m.i).plus(rowsAhead), m.row)
+	m.address(at(m.i).plus(m.ahead), m.row)
 	m.limit(m.last, m.row)
 	m.loadValue(m.row)
 	m.times(m.stride, m.row) // unchecked, since a prefetch cannot fault
-	m.address(sum(m.row, m.s), m.row)
-	m.prefetchAll(m.row, n*size/m.growth())
+	prefetch()
 	if m.op == addWeighted {
 		m.reload("weights", m.row)
 		m.broadcast(m.t.wide(), mem{m.row, m.i, m.t.wide().size(), 0}, weight)

@@ -54,7 +54,7 @@ func (m blockDecoding) loadFactors(offset int, list *ggml.Integers, whole, group
 		return
 	}
 	// These constants are used once in a block, so the spare vectors are left for the codes'.
-	m.hoisted = new(hoisting)
+	m.free, m.constants = nil, new([]constant)
 	n := m.Len / m.Group
 	m.unpack(list, 0, n)
 	for part := range n / 8 {

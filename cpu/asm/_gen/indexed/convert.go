@@ -11,7 +11,7 @@ import (
 	"github.com/sheaf/sheaf/device"
 )
 
-// converting emits the casts and the decoders.
+// converting emits the routines that change the form of data: casts, decoders and transposes.
 func converting(m machine) {
 	for _, c := range casts {
 		c.emit(m)
@@ -22,11 +22,27 @@ func converting(m machine) {
 	for _, f := range codeFormats {
 		f.emit(m)
 	}
+	eachCodeSummer(func(o op, f codeFormat, valueSize int) { sumCodeBags(m, o, f, valueSize) })
+	roundToOdd(m)
+	for _, size := range []int{1, 2, 4, 8} {
+		transpose(m, size)
+	}
 	scaleGroups(m)
 }
 
-// declareConverting writes their Go declarations and lists them, so that a new one
-// needs no code by hand.
+func eachCodeSummer(visit func(o op, f codeFormat, valueSize int)) {
+	for _, f := range codeFormats {
+		for _, o := range []op{add, addWeighted} {
+			if f.bags {
+				visit(o, f, 4)
+				visit(o, f, 8)
+			}
+		}
+	}
+}
+
+// declareConverting writes the Go declarations of those that come from lists, so that
+// a new item needs no code by hand.
 func declareConverting(path string) {
 	var formats []device.Format
 	for _, b := range ggml.Blocks {
@@ -35,7 +51,7 @@ func declareConverting(path string) {
 	for _, f := range codeFormats {
 		formats = append(formats, f.format)
 	}
-	var castList, decoderList, funcs strings.Builder
+	var castList, decoderList, summerList, funcs strings.Builder
 	for _, c := range casts {
 		fmt.Fprintf(&castList, "{device.%s, device.%s}: %s,\n", c.to, c.from, c.name())
 		fmt.Fprintf(&funcs, "\n//go:noescape\nfunc %s(dst, src unsafe.Pointer, n int)\n", c.name())
@@ -44,7 +60,12 @@ func declareConverting(path string) {
 		fmt.Fprintf(&decoderList, "%d: %s,\n", f, decoderName(f))
 		fmt.Fprintf(&funcs, "\n//go:noescape\nfunc %s(dst, src unsafe.Pointer, rows []int, n int, s routine.Strip)\n", decoderName(f))
 	}
-	text, err := format.Source(fmt.Appendf(nil, declarations, &castList, &decoderList, &funcs))
+	eachCodeSummer(func(o op, f codeFormat, valueSize int) {
+		name := codeSummerName(o, f, valueSize)
+		fmt.Fprintf(&summerList, "{%d, %t, %d}: %s,\n", f.format, o == addWeighted, valueSize, name)
+		fmt.Fprintf(&funcs, "\n//go:noescape\nfunc %s%s\n", name, strings.TrimPrefix(summerSignature, "func"))
+	})
+	text, err := format.Source(fmt.Appendf(nil, declarations, &castList, &decoderList, &summerList, &funcs))
 	if err == nil {
 		err = os.WriteFile(path, text, 0o644)
 	}
@@ -71,7 +92,7 @@ var castsInAssembly = map[struct{ to, from device.DType }]routine.Converter{
 
 var decodersInAssembly = map[device.Format]func(dst, src unsafe.Pointer, rows []int, n int, s routine.Strip){
 %s}
-%s
-//go:noescape
-func scaleGroups(values, scales, biases unsafe.Pointer, groups, n int)
-`
+
+var codeSummersInAssembly = map[struct{ format device.Format; weighted bool; valueSize int }]routine.BagSummer{
+%s}
+%s`

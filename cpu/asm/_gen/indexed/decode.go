@@ -12,69 +12,40 @@ func decoderName(f device.Format) string { return "decode_" + f.String() }
 
 // A decoding emits the loop of a routine.Decoder over its rows.
 type decoding struct {
-	machine
+	hoisting
 	dst, end gp // the next value, and the end of the row's
 	s        gp // the next code or block
 	ahead    gp // from there to the same place in the row to prefetch
 	spare    gp
-	hoisted  *hoisting
-}
-
-// A hoisting keeps constants in the vectors that a routine has to spare.
-type hoisting struct {
-	free      []vec
-	constants []constant // in the first of those
 }
 
 // decodeRows emits a Decoder whose body decodes one row, and leaves dst and s at its end.
 func decodeRows(target machine, f device.Format, free []vec, body func(m decoding)) {
 	target.begin(decoderName(f), decoderSignature)
-	m := decoding{target, target.arg("dst"), target.register(), target.register(), target.register(), target.register(), &hoisting{free: free}}
-	src, rows, last, n, i, stride := m.arg("src"), m.base("rows"), m.lastOf("rows"), m.arg("n"), m.register(), m.register()
-	m.field("s", "Stride", stride)
-	m.set(0, i)
-	m.jump("constants")
+	m := decoding{dst: target.arg("dst"), end: target.register(), s: target.register(), ahead: target.register(), spare: target.register()}
+	hoistConstants(target, free, func(h hoisting) {
+		m.hoisting = h
+		src, rows, last, n, i, stride := m.arg("src"), m.base("rows"), m.lastOf("rows"), m.arg("n"), m.register(), m.register()
+		m.field("s", "Stride", stride)
+		m.set(0, i)
 
-	m.label("row")
-	m.field("s", "Ahead", m.ahead)
-	m.address(sum(m.ahead, i), m.ahead)
-	m.limit(last, m.ahead)
-	m.load(intBytes, item(rows, m.ahead), m.ahead)
-	m.load(intBytes, item(rows, i), m.s)
-	m.subtract(m.s, m.ahead)
-	m.times(stride, m.ahead)
-	m.times(stride, m.s)
-	m.address(sum(m.s, src), m.s)
-	m.field("s", "Len", m.end)
-	m.address(mem{m.dst, m.end, f32.size(), 0}, m.end)
-	body(m)
-	m.address(at(i).plus(1), i)
-	m.branch(i, lt, n, "row")
-	m.machine.end()
-
-	// Only now is it known which constants the body uses.
-	m.label("constants")
-	for i, c := range m.hoisted.constants {
-		m.constant(c, free[i])
-	}
-	m.jump("row")
-}
-
-// held returns a vector that holds c: one of its own while there are some to spare,
-// and after that the given one.
-func (m decoding) held(c constant, otherwise vec) vec {
-	h := m.hoisted
-	for i := range h.constants {
-		if h.constants[i] == c {
-			return h.free[i]
-		}
-	}
-	if len(h.constants) == len(h.free) {
-		m.constant(c, otherwise)
-		return otherwise
-	}
-	h.constants = append(h.constants, c)
-	return h.free[len(h.constants)-1]
+		m.label("row")
+		m.field("s", "Ahead", m.ahead)
+		m.address(sum(m.ahead, i), m.ahead)
+		m.limit(last, m.ahead)
+		m.load(intBytes, item(rows, m.ahead), m.ahead)
+		m.load(intBytes, item(rows, i), m.s)
+		m.subtract(m.s, m.ahead)
+		m.times(stride, m.ahead)
+		m.times(stride, m.s)
+		m.address(sum(m.s, src), m.s)
+		m.field("s", "Len", m.end)
+		m.address(mem{m.dst, m.end, f32.size(), 0}, m.end)
+		body(m)
+		m.address(at(i).plus(1), i)
+		m.branch(i, lt, n, "row")
+		target.end()
+	})
 }
 
 // advance moves on by so many values, which take so many bytes, and prefetches as many.
@@ -91,30 +62,31 @@ type codeFormat struct {
 	format  device.Format
 	bits    int   // in a code
 	trailer dtype // of the row's scale and bias, if it has them
+	bags    bool  // sums of bags are common enough to earn routines that decode as they add
 
 	// load gives the float32 of eight codes. It may use the vector after dst.
-	load func(m decoding, src mem, dst vec)
+	load func(m hoisting, src mem, dst vec)
 }
 
 var codeFormats = []codeFormat{
-	{device.Rowwise8, 8, f32, loadBytes(u8)},
-	{device.Rowwise4, 4, f16, loadNibbles},
-	{device.E4M3, 8, "", loadE4M3},
-	{device.E5M2, 8, "", loadE5M2},
-	{device.Int8Codes, 8, "", loadBytes(i8)},
-	{device.Uint8Codes, 8, "", loadBytes(u8)},
-	{device.Uint4Codes, 4, "", loadNibbles},
+	{device.Rowwise8, 8, f32, true, loadBytes(u8)},
+	{device.Rowwise4, 4, f16, true, loadNibbles},
+	{device.E4M3, 8, "", false, loadE4M3},
+	{device.E5M2, 8, "", false, loadE5M2},
+	{device.Int8Codes, 8, "", true, loadBytes(i8)},
+	{device.Uint8Codes, 8, "", false, loadBytes(u8)},
+	{device.Uint4Codes, 4, "", false, loadNibbles},
 }
 
-func loadBytes(t dtype) func(m decoding, src mem, dst vec) {
-	return func(m decoding, src mem, dst vec) {
+func loadBytes(t dtype) func(m hoisting, src mem, dst vec) {
+	return func(m hoisting, src mem, dst vec) {
 		m.loadInts(t, src, dst)
 		m.convert(i32, f32, dst, dst)
 	}
 }
 
 // loadNibbles gives each lane all eight codes, and shifts out the other seven.
-func loadNibbles(m decoding, src mem, dst vec) {
+func loadNibbles(m hoisting, src mem, dst vec) {
 	var toTop constant
 	for lane := range 8 {
 		toTop[4*lane] = byte(28 - 4*lane)
@@ -126,7 +98,7 @@ func loadNibbles(m decoding, src mem, dst vec) {
 }
 
 // loadHighBytes puts each of eight bytes in the high half of a 16-bit lane.
-func loadHighBytes(m decoding, src mem, dst vec) {
+func loadHighBytes(m hoisting, src mem, dst vec) {
 	picks := repeated(1, noByte)
 	for lane := range 8 {
 		picks[2*lane+1] = byte(lane)
@@ -135,13 +107,13 @@ func loadHighBytes(m decoding, src mem, dst vec) {
 	m.apply(lookUp, i8, halfBytes, dst, m.held(picks, dst+1), dst)
 }
 
-func loadE5M2(m decoding, src mem, dst vec) {
+func loadE5M2(m hoisting, src mem, dst vec) {
 	loadHighBytes(m, src, dst)
 	m.convert(f16, f32, dst, dst)
 }
 
 // loadE4M3 goes by way of a float16 of 1/256 the value.
-func loadE4M3(m decoding, src mem, dst vec) {
+func loadE4M3(m hoisting, src mem, dst vec) {
 	magnitude := dst + 1
 	do := func(o op, a vec, bits uint64, dst vec) {
 		m.apply(o, i64, halfBytes, a, m.held(repeated(2, bits), magnitude+1), dst)
@@ -159,6 +131,20 @@ func loadE4M3(m decoding, src mem, dst vec) {
 	m.apply(multiply, f32, vectorBytes, dst, m.held(repeated(4, uint64(math.Float32bits(256))), magnitude), dst)
 }
 
+// loadTrailer gives each lane the row's scale and bias.
+func (f codeFormat) loadTrailer(m machine, src mem, scale, bias vec) {
+	m.broadcast(f.trailer, src, scale)
+	m.broadcast(f.trailer, src.plus(f.trailer.size()), bias)
+}
+
+// values decodes eight values.
+func (f codeFormat) values(m hoisting, src mem, scale, bias, dst vec) {
+	if f.load(m, src, dst); f.trailer != "" {
+		m.apply(multiply, f32, vectorBytes, dst, scale, dst)
+		m.apply(add, f32, vectorBytes, dst, bias, dst)
+	}
+}
+
 // emit writes a Decoder for at least eight values. The last vector of a row may overlap the one before.
 func (f codeFormat) emit(target machine) {
 	const scale, bias, v vec = 0, 1, 2
@@ -167,10 +153,7 @@ func (f codeFormat) emit(target machine) {
 		back := m.register()
 		vectors := func(n int) {
 			for i := range n {
-				if f.load(m, at(m.s).plus(i*f.bits), v); f.trailer != "" {
-					m.apply(multiply, f32, vectorBytes, v, scale, v)
-					m.apply(add, f32, vectorBytes, v, bias, v)
-				}
+				f.values(m.hoisting, at(m.s).plus(i*f.bits), scale, bias, v)
 				m.storeVector(vectorBytes, v, at(m.dst).plus(i*vectorBytes))
 			}
 			m.advance(8*n, n*f.bits)
@@ -178,8 +161,7 @@ func (f codeFormat) emit(target machine) {
 		if f.trailer != "" {
 			m.field("s", "Trailer", m.spare)
 			m.address(sum(m.spare, m.s), m.spare)
-			m.broadcast(f.trailer, at(m.spare), scale)
-			m.broadcast(f.trailer, at(m.spare).plus(f.trailer.size()), bias)
+			f.loadTrailer(m.machine, at(m.spare), scale, bias)
 			m.prefetch(sum(m.spare, m.ahead).plus(2*f.trailer.size() - 1))
 		}
 		m.address(at(m.end).plus(-unrolled*vectorBytes), m.spare)

@@ -1,5 +1,5 @@
 // Indexed writes the assembly for the kernels that have an index, whose Go loops are in
-// ../indexed.go. With the argument "convert" it writes the casts and the decoders instead.
+// ../indexed.go. With the argument "convert" it writes the casts, decoders and transposes instead.
 //
 // Each routine is described once, for a small abstract machine, and so AVX2 and
 // NEON have the same fast paths.

@@ -117,3 +117,24 @@ func (*neon) addPairs(a, b, dst vec) {
 }
 
 func (*neon) addHalves(v vec) { arm.FADD4S.Emit(v.half(0), v.half(0), v.half(1)) }
+
+func (*neon) loadHalves(low, high mem, dst vec) {
+	for i, src := range []mem{low, high} {
+		arm.I("FMOVQ %s, %s", src.arm(), dst.half(i).F())
+	}
+}
+
+func (*neon) interleave(size int, a, b, low, high vec) {
+	lanes := map[int]string{1: "B16", 2: "H8", 4: "S4", 8: "D2"}[size]
+	for i := range 2 {
+		arm.I("VZIP2 %[1]s.%[4]s, %[2]s.%[4]s, %[3]s.%[4]s", b.half(i), a.half(i), high.half(i), lanes)
+		arm.I("VZIP1 %[1]s.%[4]s, %[2]s.%[4]s, %[3]s.%[4]s", b.half(i), a.half(i), low.half(i), lanes)
+	}
+}
+
+func (m *neon) scaleExactly(v, scale, bias vec) {
+	m.apply(multiply, f32, vectorBytes, v, scale, v)
+	m.apply(add, f32, vectorBytes, v, bias, v)
+}
+
+func (m *neon) addBy(_, v, sum vec) { m.apply(add, f32, vectorBytes, sum, v, sum) }

@@ -110,15 +110,15 @@ func pick(m machine, size int, stream bool) {
 	if stream {
 		name, store = "streamPick", m.streamScalar
 	}
-	m.begin(fmt.Sprint(name, 8*size), "func(dst, src unsafe.Pointer, from []int, ahead, pace int)")
+	m.begin(fmt.Sprint(name, 8*size), "func(dst, src unsafe.Pointer, from []int, ahead, aheadStep int)")
 	dst, src, from, last := m.arg("dst"), m.arg("src"), m.base("from"), m.lastOf("from")
-	ahead, pace, i, v := m.arg("ahead"), m.arg("pace"), m.register(), m.register()
+	ahead, aheadStep, i, v := m.arg("ahead"), m.arg("aheadStep"), m.register(), m.register()
 	unrolled(m, "pick", i, last, m.register(), func() {
 		m.prefetch(sum(src, ahead))
 		if !stream {
 			m.prefetch(mem{dst, i, size, bytesAhead / 2})
 		}
-		m.address(sum(ahead, pace), ahead)
+		m.address(sum(ahead, aheadStep), ahead)
 	}, func(k int) {
 		m.load(intBytes, item(from, i).plus(k*intBytes), v)
 		m.load(size, sum(src, v), v)

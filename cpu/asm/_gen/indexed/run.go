@@ -13,14 +13,14 @@ type running struct {
 // passed. Each group of entries prefetches the values, and whatever before asks for.
 func run(target machine, name string, valueSize int, before func(m running), body func(m running, k int)) {
 	target.begin(fmt.Sprint(name, "By", 8*valueSize),
-		"func(table, data, values unsafe.Pointer, r struct{Count, Len, Bound, TableStep, DataStep, ValueStep, Step, Ahead, Pace int}) bool")
+		"func(table, data, values unsafe.Pointer, r struct{Count, Len, Bound, TableStep, DataStep, ValueStep, Step, Ahead, AheadStep int}) bool")
 	m := running{target, target.arg("table"), target.arg("data"), target.register(), target.register()}
 	field := func(name string) gp {
 		r := m.register()
 		m.field("r", name, r)
 		return r
 	}
-	values, left, last, bound, pace, ahead := m.arg("values"), field("Count"), field("Len"), field("Bound"), field("Pace"), m.register()
+	values, left, last, bound, aheadStep, ahead := m.arg("values"), field("Count"), field("Len"), field("Bound"), field("AheadStep"), m.register()
 	m.address(at(last).plus(-1), last)
 
 	m.label("run")
@@ -28,7 +28,7 @@ func run(target machine, name string, valueSize int, before func(m running), bod
 	unrolled(m, "entry", m.i, last, m.register(), func() {
 		m.prefetch(mem{values, m.i, valueSize, bytesAhead})
 		m.prefetch(sum(m.table, ahead))
-		m.address(sum(ahead, pace), ahead)
+		m.address(sum(ahead, aheadStep), ahead)
 		before(m)
 	}, func(k int) {
 		m.loadSigned(valueSize, mem{values, m.i, valueSize, k * valueSize}, m.v)
