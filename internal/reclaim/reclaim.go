@@ -38,14 +38,17 @@ type ledger struct {
 	took     time.Duration // the last collection
 	lowered  time.Time     // when live was last brought down to held
 	finished chan struct{} // closed when the running collection ends; nil if none runs
-	peak     int64         // the most held during the running collection
+
+	// Goroutines have no identity, so allocations are told apart by their size. What a loop
+	// holds of one size stays level if it frees its results, and rises if it forgets them.
+	sizes [1021]struct{ held, peak int64 } // by size, modulo a prime; peak is since the last collection
 }
 
 var process = ledger{collect: collect}
 
 // Hold counts bytes that a cleanup will free unless their owner does. It never
-// waits for a collection to end. While one runs, a call that raises the count to
-// a new peak pauses in proportion to the rise, like the runtime's own assists.
+// waits for a collection to end. While one runs, a call that raises the count of
+// its own size to a new peak pauses in proportion, like the runtime's own assists.
 func Hold(bytes int64) { process.hold(bytes) }
 
 // Freed undoes Hold for bytes that their owner has freed.
@@ -67,8 +70,10 @@ func (l *ledger) hold(bytes int64) {
 		l.start()
 	}
 	l.held += bytes
-	finished, rise := l.finished, l.held-l.peak
-	l.peak = max(l.peak, l.held)
+	size := &l.sizes[bytes%int64(len(l.sizes))]
+	size.held += bytes
+	finished, rise := l.finished, size.held-size.peak
+	size.peak = max(size.peak, size.held)
 	l.mu.Unlock()
 
 	if mib := rise >> 20; finished != nil && mib > 0 {
@@ -83,6 +88,7 @@ func (l *ledger) release(bytes int64, collected bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.held -= bytes
+	l.sizes[bytes%int64(len(l.sizes))].held -= bytes
 	if collected && l.finished != nil {
 		l.live = max(l.live-bytes, 0)
 	}
@@ -100,7 +106,7 @@ func (l *ledger) goal() int64 {
 
 // start begins a collection in the background. The caller holds l.mu.
 func (l *ledger) start() {
-	l.finished, l.live, l.peak = make(chan struct{}), l.held, l.held
+	l.finished, l.live = make(chan struct{}), l.held
 	go func() {
 		began := time.Now()
 		heap := l.collect()
@@ -108,6 +114,9 @@ func (l *ledger) start() {
 		defer l.mu.Unlock()
 		close(l.finished)
 		l.finished, l.heap, l.took = nil, heap, time.Since(began)
+		for i := range l.sizes {
+			l.sizes[i].peak = l.sizes[i].held
+		}
 	}()
 }
 

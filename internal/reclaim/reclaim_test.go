@@ -19,6 +19,7 @@ const mib = 1 << 20
 type program struct {
 	ledger
 	garbage, collections atomic.Int64
+	size                 atomic.Int64 // of each piece of garbage
 }
 
 func simulate(t *testing.T, collectionTime time.Duration, f func(t *testing.T, p *program)) {
@@ -28,7 +29,9 @@ func simulate(t *testing.T, collectionTime time.Duration, f func(t *testing.T, p
 			p.collections.Add(1)
 			found := p.garbage.Swap(0)
 			time.Sleep(collectionTime)
-			p.release(found, true)
+			for range found {
+				p.release(p.size.Load(), true)
+			}
 			return 0
 		}
 		f(t, p)
@@ -40,7 +43,8 @@ func simulate(t *testing.T, collectionTime time.Duration, f func(t *testing.T, p
 func (p *program) forget(n int, bytes int64) (most int64) {
 	for range n {
 		p.hold(bytes)
-		p.garbage.Add(bytes)
+		p.size.Store(bytes)
+		p.garbage.Add(1)
 		p.mu.Lock()
 		most = max(most, p.held)
 		p.mu.Unlock()
@@ -57,7 +61,6 @@ func TestForgottenMemoryIsBounded(t *testing.T) {
 
 func TestCollectionHoldsUpNoCallerThatFrees(t *testing.T) {
 	simulate(t, 2*time.Second, func(t *testing.T, p *program) {
-		p.forget(10, 32*mib)
 		timeOf := func(calls int, bytes int64) time.Duration {
 			start := time.Now()
 			for range calls {
@@ -66,9 +69,13 @@ func TestCollectionHoldsUpNoCallerThatFrees(t *testing.T) {
 			}
 			return time.Since(start)
 		}
-		assert.Zero(t, timeOf(1000, 8<<10))
-		assert.LessOrEqual(t, timeOf(1, 4*mib), 4*pausePerMiB)
-		assert.Zero(t, timeOf(1000, 4*mib))
+		assert.Zero(t, timeOf(1, 4*mib))
+		for range 20 { // the collection starts half-way, and garbage keeps coming
+			p.forget(1, 32*mib)
+			assert.Zero(t, timeOf(100, 8<<10))
+			assert.Zero(t, timeOf(100, 4*mib))
+		}
+		assert.Equal(t, 5*pausePerMiB, timeOf(100, 5*mib), "only the first call of a new size pauses")
 		synctest.Wait()
 		assert.EqualValues(t, 1, p.collections.Load())
 	})
