@@ -1,9 +1,12 @@
 package baggrad
 
 import (
+	"math"
+	"runtime"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 
 	"github.com/sheaf/sheaf/cpu/internal/engine"
 	"github.com/sheaf/sheaf/cpu/internal/kerneltest"
@@ -80,4 +83,22 @@ func TestScratchOfMaxima(t *testing.T) {
 	for _, k.Clear = range []bool{false, true} {
 		assert.Less(t, kerneltest.Scratch(t, limits, func(e *engine.Engine) error { return Run(e, k) }), fixedScratch)
 	}
+}
+
+func TestWinnersBeyond32Bits(t *testing.T) {
+	if math.MaxInt == math.MaxInt32 || runtime.GOOS != "linux" {
+		t.Skip("needs a large address space, whose untouched pages are free")
+	}
+	var last int64 = math.MaxInt32 + 5
+	rows := int(last) + 1
+	k := &device.BagGrad{
+		Dst: kerneltest.Sparse(t, device.Float16, rows), Src: kerneltest.Zeroed(device.Float16, 1),
+		Bags:  kerneltest.RaggedBags([]int64{3, last}, []int64{0, 2}, rows, 1, device.BagMax),
+		Table: kerneltest.Sparse(t, device.Float16, rows), TableRow: 1,
+	}
+	kerneltest.Put(k.Src, 0, kerneltest.Value{Re: 7})
+	kerneltest.Put(k.Table, rows-1, kerneltest.Value{Re: 1})
+	require.NoError(t, Run(kerneltest.Tuned(2), k))
+	assert.Equal(t, kerneltest.Value{Re: 7}, kerneltest.Get(k.Dst, rows-1))
+	assert.Zero(t, kerneltest.Get(k.Dst, 3))
 }
