@@ -4184,15 +4184,21 @@ panel8:
 	JEQ    panel8Done
 	MOVQ   SI, DI
 
+panel8Prefetch:
+	LEAQ       24(DI), R12
+	CMPQ       R12, BX
+	CMOVQGT    BX, R12
+	MOVLQSX    (AX)(R12*4), R12
+	IMULQ      DX, R12
+	PREFETCHT0 7(R12)(R11*1)
+	LEAQ       (R12)(R10*1), R12
+	PREFETCHT0 (R12)
+	LEAQ       1(DI), DI
+	CMPQ       DI, R8
+	JLT        panel8Prefetch
+	MOVQ       SI, DI
+
 panel8Entry:
-	LEAQ         48(DI), R12
-	CMPQ         R12, BX
-	CMOVQGT      BX, R12
-	MOVLQSX      (AX)(R12*4), R12
-	IMULQ        DX, R12
-	PREFETCHT0   7(R12)(R11*1)
-	LEAQ         (R12)(R10*1), R12
-	PREFETCHT0   (R12)
 	MOVLQSX      (AX)(DI*4), R12
 	CMPQ         R12, CX
 	JCC          bad
@@ -4288,15 +4294,21 @@ panel4:
 	JEQ    panel4Done
 	MOVQ   SI, DI
 
+panel4Prefetch:
+	LEAQ       24(DI), R12
+	CMPQ       R12, BX
+	CMOVQGT    BX, R12
+	MOVLQSX    (AX)(R12*4), R12
+	IMULQ      DX, R12
+	PREFETCHT0 7(R12)(R11*1)
+	LEAQ       (R12)(R10*1), R12
+	PREFETCHT0 (R12)
+	LEAQ       1(DI), DI
+	CMPQ       DI, R8
+	JLT        panel4Prefetch
+	MOVQ       SI, DI
+
 panel4Entry:
-	LEAQ         48(DI), R12
-	CMPQ         R12, BX
-	CMOVQGT      BX, R12
-	MOVLQSX      (AX)(R12*4), R12
-	IMULQ        DX, R12
-	PREFETCHT0   7(R12)(R11*1)
-	LEAQ         (R12)(R10*1), R12
-	PREFETCHT0   (R12)
 	MOVLQSX      (AX)(DI*4), R12
 	CMPQ         R12, CX
 	JCC          bad
@@ -4362,15 +4374,21 @@ panel2:
 	JEQ    panel2Done
 	MOVQ   SI, DI
 
+panel2Prefetch:
+	LEAQ       24(DI), R12
+	CMPQ       R12, BX
+	CMOVQGT    BX, R12
+	MOVLQSX    (AX)(R12*4), R12
+	IMULQ      DX, R12
+	PREFETCHT0 7(R12)(R11*1)
+	LEAQ       (R12)(R10*1), R12
+	PREFETCHT0 (R12)
+	LEAQ       1(DI), DI
+	CMPQ       DI, R8
+	JLT        panel2Prefetch
+	MOVQ       SI, DI
+
 panel2Entry:
-	LEAQ         48(DI), R12
-	CMPQ         R12, BX
-	CMOVQGT      BX, R12
-	MOVLQSX      (AX)(R12*4), R12
-	IMULQ        DX, R12
-	PREFETCHT0   7(R12)(R11*1)
-	LEAQ         (R12)(R10*1), R12
-	PREFETCHT0   (R12)
 	MOVLQSX      (AX)(DI*4), R12
 	CMPQ         R12, CX
 	JCC          bad
@@ -4421,15 +4439,21 @@ panel1:
 	JEQ    panel1Done
 	MOVQ   SI, DI
 
+panel1Prefetch:
+	LEAQ       24(DI), R12
+	CMPQ       R12, BX
+	CMOVQGT    BX, R12
+	MOVLQSX    (AX)(R12*4), R12
+	IMULQ      DX, R12
+	PREFETCHT0 7(R12)(R11*1)
+	LEAQ       (R12)(R10*1), R12
+	PREFETCHT0 (R12)
+	LEAQ       1(DI), DI
+	CMPQ       DI, R8
+	JLT        panel1Prefetch
+	MOVQ       SI, DI
+
 panel1Entry:
-	LEAQ         48(DI), R12
-	CMPQ         R12, BX
-	CMOVQGT      BX, R12
-	MOVLQSX      (AX)(R12*4), R12
-	IMULQ        DX, R12
-	PREFETCHT0   7(R12)(R11*1)
-	LEAQ         (R12)(R10*1), R12
-	PREFETCHT0   (R12)
 	MOVLQSX      (AX)(DI*4), R12
 	CMPQ         R12, CX
 	JCC          bad
@@ -4538,15 +4562,21 @@ panel8:
 	JEQ    panel8Done
 	MOVQ   SI, DI
 
+panel8Prefetch:
+	LEAQ       24(DI), R12
+	CMPQ       R12, BX
+	CMOVQGT    BX, R12
+	MOVQ       (AX)(R12*8), R12
+	IMULQ      DX, R12
+	PREFETCHT0 7(R12)(R11*1)
+	LEAQ       (R12)(R10*1), R12
+	PREFETCHT0 (R12)
+	LEAQ       1(DI), DI
+	CMPQ       DI, R8
+	JLT        panel8Prefetch
+	MOVQ       SI, DI
+
 panel8Entry:
-	LEAQ         48(DI), R12
-	CMPQ         R12, BX
-	CMOVQGT      BX, R12
-	MOVQ         (AX)(R12*8), R12
-	IMULQ        DX, R12
-	PREFETCHT0   7(R12)(R11*1)
-	LEAQ         (R12)(R10*1), R12
-	PREFETCHT0   (R12)
 	MOVQ         (AX)(DI*8), R12
 	CMPQ         R12, CX
 	JCC          bad
@@ -4642,15 +4672,21 @@ panel4:
 	JEQ    panel4Done
 	MOVQ   SI, DI
 
+panel4Prefetch:
+	LEAQ       24(DI), R12
+	CMPQ       R12, BX
+	CMOVQGT    BX, R12
+	MOVQ       (AX)(R12*8), R12
+	IMULQ      DX, R12
+	PREFETCHT0 7(R12)(R11*1)
+	LEAQ       (R12)(R10*1), R12
+	PREFETCHT0 (R12)
+	LEAQ       1(DI), DI
+	CMPQ       DI, R8
+	JLT        panel4Prefetch
+	MOVQ       SI, DI
+
 panel4Entry:
-	LEAQ         48(DI), R12
-	CMPQ         R12, BX
-	CMOVQGT      BX, R12
-	MOVQ         (AX)(R12*8), R12
-	IMULQ        DX, R12
-	PREFETCHT0   7(R12)(R11*1)
-	LEAQ         (R12)(R10*1), R12
-	PREFETCHT0   (R12)
 	MOVQ         (AX)(DI*8), R12
 	CMPQ         R12, CX
 	JCC          bad
@@ -4716,15 +4752,21 @@ panel2:
 	JEQ    panel2Done
 	MOVQ   SI, DI
 
+panel2Prefetch:
+	LEAQ       24(DI), R12
+	CMPQ       R12, BX
+	CMOVQGT    BX, R12
+	MOVQ       (AX)(R12*8), R12
+	IMULQ      DX, R12
+	PREFETCHT0 7(R12)(R11*1)
+	LEAQ       (R12)(R10*1), R12
+	PREFETCHT0 (R12)
+	LEAQ       1(DI), DI
+	CMPQ       DI, R8
+	JLT        panel2Prefetch
+	MOVQ       SI, DI
+
 panel2Entry:
-	LEAQ         48(DI), R12
-	CMPQ         R12, BX
-	CMOVQGT      BX, R12
-	MOVQ         (AX)(R12*8), R12
-	IMULQ        DX, R12
-	PREFETCHT0   7(R12)(R11*1)
-	LEAQ         (R12)(R10*1), R12
-	PREFETCHT0   (R12)
 	MOVQ         (AX)(DI*8), R12
 	CMPQ         R12, CX
 	JCC          bad
@@ -4775,15 +4817,21 @@ panel1:
 	JEQ    panel1Done
 	MOVQ   SI, DI
 
+panel1Prefetch:
+	LEAQ       24(DI), R12
+	CMPQ       R12, BX
+	CMOVQGT    BX, R12
+	MOVQ       (AX)(R12*8), R12
+	IMULQ      DX, R12
+	PREFETCHT0 7(R12)(R11*1)
+	LEAQ       (R12)(R10*1), R12
+	PREFETCHT0 (R12)
+	LEAQ       1(DI), DI
+	CMPQ       DI, R8
+	JLT        panel1Prefetch
+	MOVQ       SI, DI
+
 panel1Entry:
-	LEAQ         48(DI), R12
-	CMPQ         R12, BX
-	CMOVQGT      BX, R12
-	MOVQ         (AX)(R12*8), R12
-	IMULQ        DX, R12
-	PREFETCHT0   7(R12)(R11*1)
-	LEAQ         (R12)(R10*1), R12
-	PREFETCHT0   (R12)
 	MOVQ         (AX)(DI*8), R12
 	CMPQ         R12, CX
 	JCC          bad
@@ -4886,15 +4934,21 @@ panel8:
 	JEQ    panel8Done
 	MOVQ   SI, DI
 
+panel8Prefetch:
+	LEAQ       24(DI), R12
+	CMPQ       R12, BX
+	CMOVQGT    BX, R12
+	MOVLQSX    (AX)(R12*4), R12
+	IMULQ      DX, R12
+	PREFETCHT0 7(R12)(R11*1)
+	LEAQ       (R12)(R10*1), R12
+	PREFETCHT0 (R12)
+	LEAQ       1(DI), DI
+	CMPQ       DI, R8
+	JLT        panel8Prefetch
+	MOVQ       SI, DI
+
 panel8Entry:
-	LEAQ         48(DI), R12
-	CMPQ         R12, BX
-	CMOVQGT      BX, R12
-	MOVLQSX      (AX)(R12*4), R12
-	IMULQ        DX, R12
-	PREFETCHT0   7(R12)(R11*1)
-	LEAQ         (R12)(R10*1), R12
-	PREFETCHT0   (R12)
 	MOVQ         weights+24(FP), R12
 	VBROADCASTSS (R12)(DI*4), Y9
 	MOVLQSX      (AX)(DI*4), R12
@@ -5000,15 +5054,21 @@ panel4:
 	JEQ    panel4Done
 	MOVQ   SI, DI
 
+panel4Prefetch:
+	LEAQ       24(DI), R12
+	CMPQ       R12, BX
+	CMOVQGT    BX, R12
+	MOVLQSX    (AX)(R12*4), R12
+	IMULQ      DX, R12
+	PREFETCHT0 7(R12)(R11*1)
+	LEAQ       (R12)(R10*1), R12
+	PREFETCHT0 (R12)
+	LEAQ       1(DI), DI
+	CMPQ       DI, R8
+	JLT        panel4Prefetch
+	MOVQ       SI, DI
+
 panel4Entry:
-	LEAQ         48(DI), R12
-	CMPQ         R12, BX
-	CMOVQGT      BX, R12
-	MOVLQSX      (AX)(R12*4), R12
-	IMULQ        DX, R12
-	PREFETCHT0   7(R12)(R11*1)
-	LEAQ         (R12)(R10*1), R12
-	PREFETCHT0   (R12)
 	MOVQ         weights+24(FP), R12
 	VBROADCASTSS (R12)(DI*4), Y9
 	MOVLQSX      (AX)(DI*4), R12
@@ -5080,15 +5140,21 @@ panel2:
 	JEQ    panel2Done
 	MOVQ   SI, DI
 
+panel2Prefetch:
+	LEAQ       24(DI), R12
+	CMPQ       R12, BX
+	CMOVQGT    BX, R12
+	MOVLQSX    (AX)(R12*4), R12
+	IMULQ      DX, R12
+	PREFETCHT0 7(R12)(R11*1)
+	LEAQ       (R12)(R10*1), R12
+	PREFETCHT0 (R12)
+	LEAQ       1(DI), DI
+	CMPQ       DI, R8
+	JLT        panel2Prefetch
+	MOVQ       SI, DI
+
 panel2Entry:
-	LEAQ         48(DI), R12
-	CMPQ         R12, BX
-	CMOVQGT      BX, R12
-	MOVLQSX      (AX)(R12*4), R12
-	IMULQ        DX, R12
-	PREFETCHT0   7(R12)(R11*1)
-	LEAQ         (R12)(R10*1), R12
-	PREFETCHT0   (R12)
 	MOVQ         weights+24(FP), R12
 	VBROADCASTSS (R12)(DI*4), Y9
 	MOVLQSX      (AX)(DI*4), R12
@@ -5143,15 +5209,21 @@ panel1:
 	JEQ    panel1Done
 	MOVQ   SI, DI
 
+panel1Prefetch:
+	LEAQ       24(DI), R12
+	CMPQ       R12, BX
+	CMOVQGT    BX, R12
+	MOVLQSX    (AX)(R12*4), R12
+	IMULQ      DX, R12
+	PREFETCHT0 7(R12)(R11*1)
+	LEAQ       (R12)(R10*1), R12
+	PREFETCHT0 (R12)
+	LEAQ       1(DI), DI
+	CMPQ       DI, R8
+	JLT        panel1Prefetch
+	MOVQ       SI, DI
+
 panel1Entry:
-	LEAQ         48(DI), R12
-	CMPQ         R12, BX
-	CMOVQGT      BX, R12
-	MOVLQSX      (AX)(R12*4), R12
-	IMULQ        DX, R12
-	PREFETCHT0   7(R12)(R11*1)
-	LEAQ         (R12)(R10*1), R12
-	PREFETCHT0   (R12)
 	MOVQ         weights+24(FP), R12
 	VBROADCASTSS (R12)(DI*4), Y9
 	MOVLQSX      (AX)(DI*4), R12
@@ -5256,15 +5328,21 @@ panel8:
 	JEQ    panel8Done
 	MOVQ   SI, DI
 
+panel8Prefetch:
+	LEAQ       24(DI), R12
+	CMPQ       R12, BX
+	CMOVQGT    BX, R12
+	MOVQ       (AX)(R12*8), R12
+	IMULQ      DX, R12
+	PREFETCHT0 7(R12)(R11*1)
+	LEAQ       (R12)(R10*1), R12
+	PREFETCHT0 (R12)
+	LEAQ       1(DI), DI
+	CMPQ       DI, R8
+	JLT        panel8Prefetch
+	MOVQ       SI, DI
+
 panel8Entry:
-	LEAQ         48(DI), R12
-	CMPQ         R12, BX
-	CMOVQGT      BX, R12
-	MOVQ         (AX)(R12*8), R12
-	IMULQ        DX, R12
-	PREFETCHT0   7(R12)(R11*1)
-	LEAQ         (R12)(R10*1), R12
-	PREFETCHT0   (R12)
 	MOVQ         weights+24(FP), R12
 	VBROADCASTSS (R12)(DI*4), Y9
 	MOVQ         (AX)(DI*8), R12
@@ -5370,15 +5448,21 @@ panel4:
 	JEQ    panel4Done
 	MOVQ   SI, DI
 
+panel4Prefetch:
+	LEAQ       24(DI), R12
+	CMPQ       R12, BX
+	CMOVQGT    BX, R12
+	MOVQ       (AX)(R12*8), R12
+	IMULQ      DX, R12
+	PREFETCHT0 7(R12)(R11*1)
+	LEAQ       (R12)(R10*1), R12
+	PREFETCHT0 (R12)
+	LEAQ       1(DI), DI
+	CMPQ       DI, R8
+	JLT        panel4Prefetch
+	MOVQ       SI, DI
+
 panel4Entry:
-	LEAQ         48(DI), R12
-	CMPQ         R12, BX
-	CMOVQGT      BX, R12
-	MOVQ         (AX)(R12*8), R12
-	IMULQ        DX, R12
-	PREFETCHT0   7(R12)(R11*1)
-	LEAQ         (R12)(R10*1), R12
-	PREFETCHT0   (R12)
 	MOVQ         weights+24(FP), R12
 	VBROADCASTSS (R12)(DI*4), Y9
 	MOVQ         (AX)(DI*8), R12
@@ -5450,15 +5534,21 @@ panel2:
 	JEQ    panel2Done
 	MOVQ   SI, DI
 
+panel2Prefetch:
+	LEAQ       24(DI), R12
+	CMPQ       R12, BX
+	CMOVQGT    BX, R12
+	MOVQ       (AX)(R12*8), R12
+	IMULQ      DX, R12
+	PREFETCHT0 7(R12)(R11*1)
+	LEAQ       (R12)(R10*1), R12
+	PREFETCHT0 (R12)
+	LEAQ       1(DI), DI
+	CMPQ       DI, R8
+	JLT        panel2Prefetch
+	MOVQ       SI, DI
+
 panel2Entry:
-	LEAQ         48(DI), R12
-	CMPQ         R12, BX
-	CMOVQGT      BX, R12
-	MOVQ         (AX)(R12*8), R12
-	IMULQ        DX, R12
-	PREFETCHT0   7(R12)(R11*1)
-	LEAQ         (R12)(R10*1), R12
-	PREFETCHT0   (R12)
 	MOVQ         weights+24(FP), R12
 	VBROADCASTSS (R12)(DI*4), Y9
 	MOVQ         (AX)(DI*8), R12
@@ -5513,15 +5603,21 @@ panel1:
 	JEQ    panel1Done
 	MOVQ   SI, DI
 
+panel1Prefetch:
+	LEAQ       24(DI), R12
+	CMPQ       R12, BX
+	CMOVQGT    BX, R12
+	MOVQ       (AX)(R12*8), R12
+	IMULQ      DX, R12
+	PREFETCHT0 7(R12)(R11*1)
+	LEAQ       (R12)(R10*1), R12
+	PREFETCHT0 (R12)
+	LEAQ       1(DI), DI
+	CMPQ       DI, R8
+	JLT        panel1Prefetch
+	MOVQ       SI, DI
+
 panel1Entry:
-	LEAQ         48(DI), R12
-	CMPQ         R12, BX
-	CMOVQGT      BX, R12
-	MOVQ         (AX)(R12*8), R12
-	IMULQ        DX, R12
-	PREFETCHT0   7(R12)(R11*1)
-	LEAQ         (R12)(R10*1), R12
-	PREFETCHT0   (R12)
 	MOVQ         weights+24(FP), R12
 	VBROADCASTSS (R12)(DI*4), Y9
 	MOVQ         (AX)(DI*8), R12
@@ -5626,15 +5722,21 @@ panel8:
 	JEQ    panel8Done
 	MOVQ   SI, DI
 
+panel8Prefetch:
+	LEAQ       24(DI), R12
+	CMPQ       R12, BX
+	CMOVQGT    BX, R12
+	MOVLQSX    (AX)(R12*4), R12
+	IMULQ      DX, R12
+	PREFETCHT0 3(R12)(R11*1)
+	LEAQ       (R12)(R10*1), R12
+	PREFETCHT0 (R12)
+	LEAQ       1(DI), DI
+	CMPQ       DI, R8
+	JLT        panel8Prefetch
+	MOVQ       SI, DI
+
 panel8Entry:
-	LEAQ         48(DI), R12
-	CMPQ         R12, BX
-	CMOVQGT      BX, R12
-	MOVLQSX      (AX)(R12*4), R12
-	IMULQ        DX, R12
-	PREFETCHT0   3(R12)(R11*1)
-	LEAQ         (R12)(R10*1), R12
-	PREFETCHT0   (R12)
 	MOVLQSX      (AX)(DI*4), R12
 	CMPQ         R12, CX
 	JCC          bad
@@ -5740,15 +5842,21 @@ panel4:
 	JEQ    panel4Done
 	MOVQ   SI, DI
 
+panel4Prefetch:
+	LEAQ       24(DI), R12
+	CMPQ       R12, BX
+	CMOVQGT    BX, R12
+	MOVLQSX    (AX)(R12*4), R12
+	IMULQ      DX, R12
+	PREFETCHT0 3(R12)(R11*1)
+	LEAQ       (R12)(R10*1), R12
+	PREFETCHT0 (R12)
+	LEAQ       1(DI), DI
+	CMPQ       DI, R8
+	JLT        panel4Prefetch
+	MOVQ       SI, DI
+
 panel4Entry:
-	LEAQ         48(DI), R12
-	CMPQ         R12, BX
-	CMOVQGT      BX, R12
-	MOVLQSX      (AX)(R12*4), R12
-	IMULQ        DX, R12
-	PREFETCHT0   3(R12)(R11*1)
-	LEAQ         (R12)(R10*1), R12
-	PREFETCHT0   (R12)
 	MOVLQSX      (AX)(DI*4), R12
 	CMPQ         R12, CX
 	JCC          bad
@@ -5820,15 +5928,21 @@ panel2:
 	JEQ    panel2Done
 	MOVQ   SI, DI
 
+panel2Prefetch:
+	LEAQ       24(DI), R12
+	CMPQ       R12, BX
+	CMOVQGT    BX, R12
+	MOVLQSX    (AX)(R12*4), R12
+	IMULQ      DX, R12
+	PREFETCHT0 3(R12)(R11*1)
+	LEAQ       (R12)(R10*1), R12
+	PREFETCHT0 (R12)
+	LEAQ       1(DI), DI
+	CMPQ       DI, R8
+	JLT        panel2Prefetch
+	MOVQ       SI, DI
+
 panel2Entry:
-	LEAQ         48(DI), R12
-	CMPQ         R12, BX
-	CMOVQGT      BX, R12
-	MOVLQSX      (AX)(R12*4), R12
-	IMULQ        DX, R12
-	PREFETCHT0   3(R12)(R11*1)
-	LEAQ         (R12)(R10*1), R12
-	PREFETCHT0   (R12)
 	MOVLQSX      (AX)(DI*4), R12
 	CMPQ         R12, CX
 	JCC          bad
@@ -5883,15 +5997,21 @@ panel1:
 	JEQ    panel1Done
 	MOVQ   SI, DI
 
+panel1Prefetch:
+	LEAQ       24(DI), R12
+	CMPQ       R12, BX
+	CMOVQGT    BX, R12
+	MOVLQSX    (AX)(R12*4), R12
+	IMULQ      DX, R12
+	PREFETCHT0 3(R12)(R11*1)
+	LEAQ       (R12)(R10*1), R12
+	PREFETCHT0 (R12)
+	LEAQ       1(DI), DI
+	CMPQ       DI, R8
+	JLT        panel1Prefetch
+	MOVQ       SI, DI
+
 panel1Entry:
-	LEAQ         48(DI), R12
-	CMPQ         R12, BX
-	CMOVQGT      BX, R12
-	MOVLQSX      (AX)(R12*4), R12
-	IMULQ        DX, R12
-	PREFETCHT0   3(R12)(R11*1)
-	LEAQ         (R12)(R10*1), R12
-	PREFETCHT0   (R12)
 	MOVLQSX      (AX)(DI*4), R12
 	CMPQ         R12, CX
 	JCC          bad
@@ -5997,15 +6117,21 @@ panel8:
 	JEQ    panel8Done
 	MOVQ   SI, DI
 
+panel8Prefetch:
+	LEAQ       24(DI), R12
+	CMPQ       R12, BX
+	CMOVQGT    BX, R12
+	MOVQ       (AX)(R12*8), R12
+	IMULQ      DX, R12
+	PREFETCHT0 3(R12)(R11*1)
+	LEAQ       (R12)(R10*1), R12
+	PREFETCHT0 (R12)
+	LEAQ       1(DI), DI
+	CMPQ       DI, R8
+	JLT        panel8Prefetch
+	MOVQ       SI, DI
+
 panel8Entry:
-	LEAQ         48(DI), R12
-	CMPQ         R12, BX
-	CMOVQGT      BX, R12
-	MOVQ         (AX)(R12*8), R12
-	IMULQ        DX, R12
-	PREFETCHT0   3(R12)(R11*1)
-	LEAQ         (R12)(R10*1), R12
-	PREFETCHT0   (R12)
 	MOVQ         (AX)(DI*8), R12
 	CMPQ         R12, CX
 	JCC          bad
@@ -6111,15 +6237,21 @@ panel4:
 	JEQ    panel4Done
 	MOVQ   SI, DI
 
+panel4Prefetch:
+	LEAQ       24(DI), R12
+	CMPQ       R12, BX
+	CMOVQGT    BX, R12
+	MOVQ       (AX)(R12*8), R12
+	IMULQ      DX, R12
+	PREFETCHT0 3(R12)(R11*1)
+	LEAQ       (R12)(R10*1), R12
+	PREFETCHT0 (R12)
+	LEAQ       1(DI), DI
+	CMPQ       DI, R8
+	JLT        panel4Prefetch
+	MOVQ       SI, DI
+
 panel4Entry:
-	LEAQ         48(DI), R12
-	CMPQ         R12, BX
-	CMOVQGT      BX, R12
-	MOVQ         (AX)(R12*8), R12
-	IMULQ        DX, R12
-	PREFETCHT0   3(R12)(R11*1)
-	LEAQ         (R12)(R10*1), R12
-	PREFETCHT0   (R12)
 	MOVQ         (AX)(DI*8), R12
 	CMPQ         R12, CX
 	JCC          bad
@@ -6191,15 +6323,21 @@ panel2:
 	JEQ    panel2Done
 	MOVQ   SI, DI
 
+panel2Prefetch:
+	LEAQ       24(DI), R12
+	CMPQ       R12, BX
+	CMOVQGT    BX, R12
+	MOVQ       (AX)(R12*8), R12
+	IMULQ      DX, R12
+	PREFETCHT0 3(R12)(R11*1)
+	LEAQ       (R12)(R10*1), R12
+	PREFETCHT0 (R12)
+	LEAQ       1(DI), DI
+	CMPQ       DI, R8
+	JLT        panel2Prefetch
+	MOVQ       SI, DI
+
 panel2Entry:
-	LEAQ         48(DI), R12
-	CMPQ         R12, BX
-	CMOVQGT      BX, R12
-	MOVQ         (AX)(R12*8), R12
-	IMULQ        DX, R12
-	PREFETCHT0   3(R12)(R11*1)
-	LEAQ         (R12)(R10*1), R12
-	PREFETCHT0   (R12)
 	MOVQ         (AX)(DI*8), R12
 	CMPQ         R12, CX
 	JCC          bad
@@ -6254,15 +6392,21 @@ panel1:
 	JEQ    panel1Done
 	MOVQ   SI, DI
 
+panel1Prefetch:
+	LEAQ       24(DI), R12
+	CMPQ       R12, BX
+	CMOVQGT    BX, R12
+	MOVQ       (AX)(R12*8), R12
+	IMULQ      DX, R12
+	PREFETCHT0 3(R12)(R11*1)
+	LEAQ       (R12)(R10*1), R12
+	PREFETCHT0 (R12)
+	LEAQ       1(DI), DI
+	CMPQ       DI, R8
+	JLT        panel1Prefetch
+	MOVQ       SI, DI
+
 panel1Entry:
-	LEAQ         48(DI), R12
-	CMPQ         R12, BX
-	CMOVQGT      BX, R12
-	MOVQ         (AX)(R12*8), R12
-	IMULQ        DX, R12
-	PREFETCHT0   3(R12)(R11*1)
-	LEAQ         (R12)(R10*1), R12
-	PREFETCHT0   (R12)
 	MOVQ         (AX)(DI*8), R12
 	CMPQ         R12, CX
 	JCC          bad
@@ -6368,15 +6512,21 @@ panel8:
 	JEQ    panel8Done
 	MOVQ   SI, DI
 
+panel8Prefetch:
+	LEAQ       24(DI), R12
+	CMPQ       R12, BX
+	CMOVQGT    BX, R12
+	MOVLQSX    (AX)(R12*4), R12
+	IMULQ      DX, R12
+	PREFETCHT0 3(R12)(R11*1)
+	LEAQ       (R12)(R10*1), R12
+	PREFETCHT0 (R12)
+	LEAQ       1(DI), DI
+	CMPQ       DI, R8
+	JLT        panel8Prefetch
+	MOVQ       SI, DI
+
 panel8Entry:
-	LEAQ         48(DI), R12
-	CMPQ         R12, BX
-	CMOVQGT      BX, R12
-	MOVLQSX      (AX)(R12*4), R12
-	IMULQ        DX, R12
-	PREFETCHT0   3(R12)(R11*1)
-	LEAQ         (R12)(R10*1), R12
-	PREFETCHT0   (R12)
 	MOVQ         weights+24(FP), R12
 	VBROADCASTSS (R12)(DI*4), Y9
 	MOVLQSX      (AX)(DI*4), R12
@@ -6492,15 +6642,21 @@ panel4:
 	JEQ    panel4Done
 	MOVQ   SI, DI
 
+panel4Prefetch:
+	LEAQ       24(DI), R12
+	CMPQ       R12, BX
+	CMOVQGT    BX, R12
+	MOVLQSX    (AX)(R12*4), R12
+	IMULQ      DX, R12
+	PREFETCHT0 3(R12)(R11*1)
+	LEAQ       (R12)(R10*1), R12
+	PREFETCHT0 (R12)
+	LEAQ       1(DI), DI
+	CMPQ       DI, R8
+	JLT        panel4Prefetch
+	MOVQ       SI, DI
+
 panel4Entry:
-	LEAQ         48(DI), R12
-	CMPQ         R12, BX
-	CMOVQGT      BX, R12
-	MOVLQSX      (AX)(R12*4), R12
-	IMULQ        DX, R12
-	PREFETCHT0   3(R12)(R11*1)
-	LEAQ         (R12)(R10*1), R12
-	PREFETCHT0   (R12)
 	MOVQ         weights+24(FP), R12
 	VBROADCASTSS (R12)(DI*4), Y9
 	MOVLQSX      (AX)(DI*4), R12
@@ -6578,15 +6734,21 @@ panel2:
 	JEQ    panel2Done
 	MOVQ   SI, DI
 
+panel2Prefetch:
+	LEAQ       24(DI), R12
+	CMPQ       R12, BX
+	CMOVQGT    BX, R12
+	MOVLQSX    (AX)(R12*4), R12
+	IMULQ      DX, R12
+	PREFETCHT0 3(R12)(R11*1)
+	LEAQ       (R12)(R10*1), R12
+	PREFETCHT0 (R12)
+	LEAQ       1(DI), DI
+	CMPQ       DI, R8
+	JLT        panel2Prefetch
+	MOVQ       SI, DI
+
 panel2Entry:
-	LEAQ         48(DI), R12
-	CMPQ         R12, BX
-	CMOVQGT      BX, R12
-	MOVLQSX      (AX)(R12*4), R12
-	IMULQ        DX, R12
-	PREFETCHT0   3(R12)(R11*1)
-	LEAQ         (R12)(R10*1), R12
-	PREFETCHT0   (R12)
 	MOVQ         weights+24(FP), R12
 	VBROADCASTSS (R12)(DI*4), Y9
 	MOVLQSX      (AX)(DI*4), R12
@@ -6645,15 +6807,21 @@ panel1:
 	JEQ    panel1Done
 	MOVQ   SI, DI
 
+panel1Prefetch:
+	LEAQ       24(DI), R12
+	CMPQ       R12, BX
+	CMOVQGT    BX, R12
+	MOVLQSX    (AX)(R12*4), R12
+	IMULQ      DX, R12
+	PREFETCHT0 3(R12)(R11*1)
+	LEAQ       (R12)(R10*1), R12
+	PREFETCHT0 (R12)
+	LEAQ       1(DI), DI
+	CMPQ       DI, R8
+	JLT        panel1Prefetch
+	MOVQ       SI, DI
+
 panel1Entry:
-	LEAQ         48(DI), R12
-	CMPQ         R12, BX
-	CMOVQGT      BX, R12
-	MOVLQSX      (AX)(R12*4), R12
-	IMULQ        DX, R12
-	PREFETCHT0   3(R12)(R11*1)
-	LEAQ         (R12)(R10*1), R12
-	PREFETCHT0   (R12)
 	MOVQ         weights+24(FP), R12
 	VBROADCASTSS (R12)(DI*4), Y9
 	MOVLQSX      (AX)(DI*4), R12
@@ -6762,15 +6930,21 @@ panel8:
 	JEQ    panel8Done
 	MOVQ   SI, DI
 
+panel8Prefetch:
+	LEAQ       24(DI), R12
+	CMPQ       R12, BX
+	CMOVQGT    BX, R12
+	MOVQ       (AX)(R12*8), R12
+	IMULQ      DX, R12
+	PREFETCHT0 3(R12)(R11*1)
+	LEAQ       (R12)(R10*1), R12
+	PREFETCHT0 (R12)
+	LEAQ       1(DI), DI
+	CMPQ       DI, R8
+	JLT        panel8Prefetch
+	MOVQ       SI, DI
+
 panel8Entry:
-	LEAQ         48(DI), R12
-	CMPQ         R12, BX
-	CMOVQGT      BX, R12
-	MOVQ         (AX)(R12*8), R12
-	IMULQ        DX, R12
-	PREFETCHT0   3(R12)(R11*1)
-	LEAQ         (R12)(R10*1), R12
-	PREFETCHT0   (R12)
 	MOVQ         weights+24(FP), R12
 	VBROADCASTSS (R12)(DI*4), Y9
 	MOVQ         (AX)(DI*8), R12
@@ -6886,15 +7060,21 @@ panel4:
 	JEQ    panel4Done
 	MOVQ   SI, DI
 
+panel4Prefetch:
+	LEAQ       24(DI), R12
+	CMPQ       R12, BX
+	CMOVQGT    BX, R12
+	MOVQ       (AX)(R12*8), R12
+	IMULQ      DX, R12
+	PREFETCHT0 3(R12)(R11*1)
+	LEAQ       (R12)(R10*1), R12
+	PREFETCHT0 (R12)
+	LEAQ       1(DI), DI
+	CMPQ       DI, R8
+	JLT        panel4Prefetch
+	MOVQ       SI, DI
+
 panel4Entry:
-	LEAQ         48(DI), R12
-	CMPQ         R12, BX
-	CMOVQGT      BX, R12
-	MOVQ         (AX)(R12*8), R12
-	IMULQ        DX, R12
-	PREFETCHT0   3(R12)(R11*1)
-	LEAQ         (R12)(R10*1), R12
-	PREFETCHT0   (R12)
 	MOVQ         weights+24(FP), R12
 	VBROADCASTSS (R12)(DI*4), Y9
 	MOVQ         (AX)(DI*8), R12
@@ -6972,15 +7152,21 @@ panel2:
 	JEQ    panel2Done
 	MOVQ   SI, DI
 
+panel2Prefetch:
+	LEAQ       24(DI), R12
+	CMPQ       R12, BX
+	CMOVQGT    BX, R12
+	MOVQ       (AX)(R12*8), R12
+	IMULQ      DX, R12
+	PREFETCHT0 3(R12)(R11*1)
+	LEAQ       (R12)(R10*1), R12
+	PREFETCHT0 (R12)
+	LEAQ       1(DI), DI
+	CMPQ       DI, R8
+	JLT        panel2Prefetch
+	MOVQ       SI, DI
+
 panel2Entry:
-	LEAQ         48(DI), R12
-	CMPQ         R12, BX
-	CMOVQGT      BX, R12
-	MOVQ         (AX)(R12*8), R12
-	IMULQ        DX, R12
-	PREFETCHT0   3(R12)(R11*1)
-	LEAQ         (R12)(R10*1), R12
-	PREFETCHT0   (R12)
 	MOVQ         weights+24(FP), R12
 	VBROADCASTSS (R12)(DI*4), Y9
 	MOVQ         (AX)(DI*8), R12
@@ -7039,15 +7225,21 @@ panel1:
 	JEQ    panel1Done
 	MOVQ   SI, DI
 
+panel1Prefetch:
+	LEAQ       24(DI), R12
+	CMPQ       R12, BX
+	CMOVQGT    BX, R12
+	MOVQ       (AX)(R12*8), R12
+	IMULQ      DX, R12
+	PREFETCHT0 3(R12)(R11*1)
+	LEAQ       (R12)(R10*1), R12
+	PREFETCHT0 (R12)
+	LEAQ       1(DI), DI
+	CMPQ       DI, R8
+	JLT        panel1Prefetch
+	MOVQ       SI, DI
+
 panel1Entry:
-	LEAQ         48(DI), R12
-	CMPQ         R12, BX
-	CMOVQGT      BX, R12
-	MOVQ         (AX)(R12*8), R12
-	IMULQ        DX, R12
-	PREFETCHT0   3(R12)(R11*1)
-	LEAQ         (R12)(R10*1), R12
-	PREFETCHT0   (R12)
 	MOVQ         weights+24(FP), R12
 	VBROADCASTSS (R12)(DI*4), Y9
 	MOVQ         (AX)(DI*8), R12
@@ -7156,15 +7348,21 @@ panel8:
 	JEQ    panel8Done
 	MOVQ   SI, DI
 
+panel8Prefetch:
+	LEAQ       24(DI), R12
+	CMPQ       R12, BX
+	CMOVQGT    BX, R12
+	MOVLQSX    (AX)(R12*4), R12
+	IMULQ      DX, R12
+	PREFETCHT0 -1(R12)(R11*1)
+	LEAQ       (R12)(R10*1), R12
+	PREFETCHT0 (R12)
+	LEAQ       1(DI), DI
+	CMPQ       DI, R8
+	JLT        panel8Prefetch
+	MOVQ       SI, DI
+
 panel8Entry:
-	LEAQ         48(DI), R12
-	CMPQ         R12, BX
-	CMOVQGT      BX, R12
-	MOVLQSX      (AX)(R12*4), R12
-	IMULQ        DX, R12
-	PREFETCHT0   -1(R12)(R11*1)
-	LEAQ         (R12)(R10*1), R12
-	PREFETCHT0   (R12)
 	MOVLQSX      (AX)(DI*4), R12
 	CMPQ         R12, CX
 	JCC          bad
@@ -7242,15 +7440,21 @@ panel4:
 	JEQ    panel4Done
 	MOVQ   SI, DI
 
+panel4Prefetch:
+	LEAQ       24(DI), R12
+	CMPQ       R12, BX
+	CMOVQGT    BX, R12
+	MOVLQSX    (AX)(R12*4), R12
+	IMULQ      DX, R12
+	PREFETCHT0 -1(R12)(R11*1)
+	LEAQ       (R12)(R10*1), R12
+	PREFETCHT0 (R12)
+	LEAQ       1(DI), DI
+	CMPQ       DI, R8
+	JLT        panel4Prefetch
+	MOVQ       SI, DI
+
 panel4Entry:
-	LEAQ         48(DI), R12
-	CMPQ         R12, BX
-	CMOVQGT      BX, R12
-	MOVLQSX      (AX)(R12*4), R12
-	IMULQ        DX, R12
-	PREFETCHT0   -1(R12)(R11*1)
-	LEAQ         (R12)(R10*1), R12
-	PREFETCHT0   (R12)
 	MOVLQSX      (AX)(DI*4), R12
 	CMPQ         R12, CX
 	JCC          bad
@@ -7306,15 +7510,21 @@ panel2:
 	JEQ    panel2Done
 	MOVQ   SI, DI
 
+panel2Prefetch:
+	LEAQ       24(DI), R12
+	CMPQ       R12, BX
+	CMOVQGT    BX, R12
+	MOVLQSX    (AX)(R12*4), R12
+	IMULQ      DX, R12
+	PREFETCHT0 -1(R12)(R11*1)
+	LEAQ       (R12)(R10*1), R12
+	PREFETCHT0 (R12)
+	LEAQ       1(DI), DI
+	CMPQ       DI, R8
+	JLT        panel2Prefetch
+	MOVQ       SI, DI
+
 panel2Entry:
-	LEAQ         48(DI), R12
-	CMPQ         R12, BX
-	CMOVQGT      BX, R12
-	MOVLQSX      (AX)(R12*4), R12
-	IMULQ        DX, R12
-	PREFETCHT0   -1(R12)(R11*1)
-	LEAQ         (R12)(R10*1), R12
-	PREFETCHT0   (R12)
 	MOVLQSX      (AX)(DI*4), R12
 	CMPQ         R12, CX
 	JCC          bad
@@ -7359,15 +7569,21 @@ panel1:
 	JEQ    panel1Done
 	MOVQ   SI, DI
 
+panel1Prefetch:
+	LEAQ       24(DI), R12
+	CMPQ       R12, BX
+	CMOVQGT    BX, R12
+	MOVLQSX    (AX)(R12*4), R12
+	IMULQ      DX, R12
+	PREFETCHT0 -1(R12)(R11*1)
+	LEAQ       (R12)(R10*1), R12
+	PREFETCHT0 (R12)
+	LEAQ       1(DI), DI
+	CMPQ       DI, R8
+	JLT        panel1Prefetch
+	MOVQ       SI, DI
+
 panel1Entry:
-	LEAQ         48(DI), R12
-	CMPQ         R12, BX
-	CMOVQGT      BX, R12
-	MOVLQSX      (AX)(R12*4), R12
-	IMULQ        DX, R12
-	PREFETCHT0   -1(R12)(R11*1)
-	LEAQ         (R12)(R10*1), R12
-	PREFETCHT0   (R12)
 	MOVLQSX      (AX)(DI*4), R12
 	CMPQ         R12, CX
 	JCC          bad
@@ -7466,15 +7682,21 @@ panel8:
 	JEQ    panel8Done
 	MOVQ   SI, DI
 
+panel8Prefetch:
+	LEAQ       24(DI), R12
+	CMPQ       R12, BX
+	CMOVQGT    BX, R12
+	MOVQ       (AX)(R12*8), R12
+	IMULQ      DX, R12
+	PREFETCHT0 -1(R12)(R11*1)
+	LEAQ       (R12)(R10*1), R12
+	PREFETCHT0 (R12)
+	LEAQ       1(DI), DI
+	CMPQ       DI, R8
+	JLT        panel8Prefetch
+	MOVQ       SI, DI
+
 panel8Entry:
-	LEAQ         48(DI), R12
-	CMPQ         R12, BX
-	CMOVQGT      BX, R12
-	MOVQ         (AX)(R12*8), R12
-	IMULQ        DX, R12
-	PREFETCHT0   -1(R12)(R11*1)
-	LEAQ         (R12)(R10*1), R12
-	PREFETCHT0   (R12)
 	MOVQ         (AX)(DI*8), R12
 	CMPQ         R12, CX
 	JCC          bad
@@ -7552,15 +7774,21 @@ panel4:
 	JEQ    panel4Done
 	MOVQ   SI, DI
 
+panel4Prefetch:
+	LEAQ       24(DI), R12
+	CMPQ       R12, BX
+	CMOVQGT    BX, R12
+	MOVQ       (AX)(R12*8), R12
+	IMULQ      DX, R12
+	PREFETCHT0 -1(R12)(R11*1)
+	LEAQ       (R12)(R10*1), R12
+	PREFETCHT0 (R12)
+	LEAQ       1(DI), DI
+	CMPQ       DI, R8
+	JLT        panel4Prefetch
+	MOVQ       SI, DI
+
 panel4Entry:
-	LEAQ         48(DI), R12
-	CMPQ         R12, BX
-	CMOVQGT      BX, R12
-	MOVQ         (AX)(R12*8), R12
-	IMULQ        DX, R12
-	PREFETCHT0   -1(R12)(R11*1)
-	LEAQ         (R12)(R10*1), R12
-	PREFETCHT0   (R12)
 	MOVQ         (AX)(DI*8), R12
 	CMPQ         R12, CX
 	JCC          bad
@@ -7616,15 +7844,21 @@ panel2:
 	JEQ    panel2Done
 	MOVQ   SI, DI
 
+panel2Prefetch:
+	LEAQ       24(DI), R12
+	CMPQ       R12, BX
+	CMOVQGT    BX, R12
+	MOVQ       (AX)(R12*8), R12
+	IMULQ      DX, R12
+	PREFETCHT0 -1(R12)(R11*1)
+	LEAQ       (R12)(R10*1), R12
+	PREFETCHT0 (R12)
+	LEAQ       1(DI), DI
+	CMPQ       DI, R8
+	JLT        panel2Prefetch
+	MOVQ       SI, DI
+
 panel2Entry:
-	LEAQ         48(DI), R12
-	CMPQ         R12, BX
-	CMOVQGT      BX, R12
-	MOVQ         (AX)(R12*8), R12
-	IMULQ        DX, R12
-	PREFETCHT0   -1(R12)(R11*1)
-	LEAQ         (R12)(R10*1), R12
-	PREFETCHT0   (R12)
 	MOVQ         (AX)(DI*8), R12
 	CMPQ         R12, CX
 	JCC          bad
@@ -7669,15 +7903,21 @@ panel1:
 	JEQ    panel1Done
 	MOVQ   SI, DI
 
+panel1Prefetch:
+	LEAQ       24(DI), R12
+	CMPQ       R12, BX
+	CMOVQGT    BX, R12
+	MOVQ       (AX)(R12*8), R12
+	IMULQ      DX, R12
+	PREFETCHT0 -1(R12)(R11*1)
+	LEAQ       (R12)(R10*1), R12
+	PREFETCHT0 (R12)
+	LEAQ       1(DI), DI
+	CMPQ       DI, R8
+	JLT        panel1Prefetch
+	MOVQ       SI, DI
+
 panel1Entry:
-	LEAQ         48(DI), R12
-	CMPQ         R12, BX
-	CMOVQGT      BX, R12
-	MOVQ         (AX)(R12*8), R12
-	IMULQ        DX, R12
-	PREFETCHT0   -1(R12)(R11*1)
-	LEAQ         (R12)(R10*1), R12
-	PREFETCHT0   (R12)
 	MOVQ         (AX)(DI*8), R12
 	CMPQ         R12, CX
 	JCC          bad
@@ -7776,15 +8016,21 @@ panel8:
 	JEQ    panel8Done
 	MOVQ   SI, DI
 
+panel8Prefetch:
+	LEAQ       24(DI), R12
+	CMPQ       R12, BX
+	CMOVQGT    BX, R12
+	MOVLQSX    (AX)(R12*4), R12
+	IMULQ      DX, R12
+	PREFETCHT0 -1(R12)(R11*1)
+	LEAQ       (R12)(R10*1), R12
+	PREFETCHT0 (R12)
+	LEAQ       1(DI), DI
+	CMPQ       DI, R8
+	JLT        panel8Prefetch
+	MOVQ       SI, DI
+
 panel8Entry:
-	LEAQ         48(DI), R12
-	CMPQ         R12, BX
-	CMOVQGT      BX, R12
-	MOVLQSX      (AX)(R12*4), R12
-	IMULQ        DX, R12
-	PREFETCHT0   -1(R12)(R11*1)
-	LEAQ         (R12)(R10*1), R12
-	PREFETCHT0   (R12)
 	MOVQ         weights+24(FP), R12
 	VBROADCASTSS (R12)(DI*4), Y9
 	MOVLQSX      (AX)(DI*4), R12
@@ -7872,15 +8118,21 @@ panel4:
 	JEQ    panel4Done
 	MOVQ   SI, DI
 
+panel4Prefetch:
+	LEAQ       24(DI), R12
+	CMPQ       R12, BX
+	CMOVQGT    BX, R12
+	MOVLQSX    (AX)(R12*4), R12
+	IMULQ      DX, R12
+	PREFETCHT0 -1(R12)(R11*1)
+	LEAQ       (R12)(R10*1), R12
+	PREFETCHT0 (R12)
+	LEAQ       1(DI), DI
+	CMPQ       DI, R8
+	JLT        panel4Prefetch
+	MOVQ       SI, DI
+
 panel4Entry:
-	LEAQ         48(DI), R12
-	CMPQ         R12, BX
-	CMOVQGT      BX, R12
-	MOVLQSX      (AX)(R12*4), R12
-	IMULQ        DX, R12
-	PREFETCHT0   -1(R12)(R11*1)
-	LEAQ         (R12)(R10*1), R12
-	PREFETCHT0   (R12)
 	MOVQ         weights+24(FP), R12
 	VBROADCASTSS (R12)(DI*4), Y9
 	MOVLQSX      (AX)(DI*4), R12
@@ -7942,15 +8194,21 @@ panel2:
 	JEQ    panel2Done
 	MOVQ   SI, DI
 
+panel2Prefetch:
+	LEAQ       24(DI), R12
+	CMPQ       R12, BX
+	CMOVQGT    BX, R12
+	MOVLQSX    (AX)(R12*4), R12
+	IMULQ      DX, R12
+	PREFETCHT0 -1(R12)(R11*1)
+	LEAQ       (R12)(R10*1), R12
+	PREFETCHT0 (R12)
+	LEAQ       1(DI), DI
+	CMPQ       DI, R8
+	JLT        panel2Prefetch
+	MOVQ       SI, DI
+
 panel2Entry:
-	LEAQ         48(DI), R12
-	CMPQ         R12, BX
-	CMOVQGT      BX, R12
-	MOVLQSX      (AX)(R12*4), R12
-	IMULQ        DX, R12
-	PREFETCHT0   -1(R12)(R11*1)
-	LEAQ         (R12)(R10*1), R12
-	PREFETCHT0   (R12)
 	MOVQ         weights+24(FP), R12
 	VBROADCASTSS (R12)(DI*4), Y9
 	MOVLQSX      (AX)(DI*4), R12
@@ -7999,15 +8257,21 @@ panel1:
 	JEQ    panel1Done
 	MOVQ   SI, DI
 
+panel1Prefetch:
+	LEAQ       24(DI), R12
+	CMPQ       R12, BX
+	CMOVQGT    BX, R12
+	MOVLQSX    (AX)(R12*4), R12
+	IMULQ      DX, R12
+	PREFETCHT0 -1(R12)(R11*1)
+	LEAQ       (R12)(R10*1), R12
+	PREFETCHT0 (R12)
+	LEAQ       1(DI), DI
+	CMPQ       DI, R8
+	JLT        panel1Prefetch
+	MOVQ       SI, DI
+
 panel1Entry:
-	LEAQ         48(DI), R12
-	CMPQ         R12, BX
-	CMOVQGT      BX, R12
-	MOVLQSX      (AX)(R12*4), R12
-	IMULQ        DX, R12
-	PREFETCHT0   -1(R12)(R11*1)
-	LEAQ         (R12)(R10*1), R12
-	PREFETCHT0   (R12)
 	MOVQ         weights+24(FP), R12
 	VBROADCASTSS (R12)(DI*4), Y9
 	MOVLQSX      (AX)(DI*4), R12
@@ -8108,15 +8372,21 @@ panel8:
 	JEQ    panel8Done
 	MOVQ   SI, DI
 
+panel8Prefetch:
+	LEAQ       24(DI), R12
+	CMPQ       R12, BX
+	CMOVQGT    BX, R12
+	MOVQ       (AX)(R12*8), R12
+	IMULQ      DX, R12
+	PREFETCHT0 -1(R12)(R11*1)
+	LEAQ       (R12)(R10*1), R12
+	PREFETCHT0 (R12)
+	LEAQ       1(DI), DI
+	CMPQ       DI, R8
+	JLT        panel8Prefetch
+	MOVQ       SI, DI
+
 panel8Entry:
-	LEAQ         48(DI), R12
-	CMPQ         R12, BX
-	CMOVQGT      BX, R12
-	MOVQ         (AX)(R12*8), R12
-	IMULQ        DX, R12
-	PREFETCHT0   -1(R12)(R11*1)
-	LEAQ         (R12)(R10*1), R12
-	PREFETCHT0   (R12)
 	MOVQ         weights+24(FP), R12
 	VBROADCASTSS (R12)(DI*4), Y9
 	MOVQ         (AX)(DI*8), R12
@@ -8204,15 +8474,21 @@ panel4:
 	JEQ    panel4Done
 	MOVQ   SI, DI
 
+panel4Prefetch:
+	LEAQ       24(DI), R12
+	CMPQ       R12, BX
+	CMOVQGT    BX, R12
+	MOVQ       (AX)(R12*8), R12
+	IMULQ      DX, R12
+	PREFETCHT0 -1(R12)(R11*1)
+	LEAQ       (R12)(R10*1), R12
+	PREFETCHT0 (R12)
+	LEAQ       1(DI), DI
+	CMPQ       DI, R8
+	JLT        panel4Prefetch
+	MOVQ       SI, DI
+
 panel4Entry:
-	LEAQ         48(DI), R12
-	CMPQ         R12, BX
-	CMOVQGT      BX, R12
-	MOVQ         (AX)(R12*8), R12
-	IMULQ        DX, R12
-	PREFETCHT0   -1(R12)(R11*1)
-	LEAQ         (R12)(R10*1), R12
-	PREFETCHT0   (R12)
 	MOVQ         weights+24(FP), R12
 	VBROADCASTSS (R12)(DI*4), Y9
 	MOVQ         (AX)(DI*8), R12
@@ -8274,15 +8550,21 @@ panel2:
 	JEQ    panel2Done
 	MOVQ   SI, DI
 
+panel2Prefetch:
+	LEAQ       24(DI), R12
+	CMPQ       R12, BX
+	CMOVQGT    BX, R12
+	MOVQ       (AX)(R12*8), R12
+	IMULQ      DX, R12
+	PREFETCHT0 -1(R12)(R11*1)
+	LEAQ       (R12)(R10*1), R12
+	PREFETCHT0 (R12)
+	LEAQ       1(DI), DI
+	CMPQ       DI, R8
+	JLT        panel2Prefetch
+	MOVQ       SI, DI
+
 panel2Entry:
-	LEAQ         48(DI), R12
-	CMPQ         R12, BX
-	CMOVQGT      BX, R12
-	MOVQ         (AX)(R12*8), R12
-	IMULQ        DX, R12
-	PREFETCHT0   -1(R12)(R11*1)
-	LEAQ         (R12)(R10*1), R12
-	PREFETCHT0   (R12)
 	MOVQ         weights+24(FP), R12
 	VBROADCASTSS (R12)(DI*4), Y9
 	MOVQ         (AX)(DI*8), R12
@@ -8331,15 +8613,21 @@ panel1:
 	JEQ    panel1Done
 	MOVQ   SI, DI
 
+panel1Prefetch:
+	LEAQ       24(DI), R12
+	CMPQ       R12, BX
+	CMOVQGT    BX, R12
+	MOVQ       (AX)(R12*8), R12
+	IMULQ      DX, R12
+	PREFETCHT0 -1(R12)(R11*1)
+	LEAQ       (R12)(R10*1), R12
+	PREFETCHT0 (R12)
+	LEAQ       1(DI), DI
+	CMPQ       DI, R8
+	JLT        panel1Prefetch
+	MOVQ       SI, DI
+
 panel1Entry:
-	LEAQ         48(DI), R12
-	CMPQ         R12, BX
-	CMOVQGT      BX, R12
-	MOVQ         (AX)(R12*8), R12
-	IMULQ        DX, R12
-	PREFETCHT0   -1(R12)(R11*1)
-	LEAQ         (R12)(R10*1), R12
-	PREFETCHT0   (R12)
 	MOVQ         weights+24(FP), R12
 	VBROADCASTSS (R12)(DI*4), Y9
 	MOVQ         (AX)(DI*8), R12

@@ -5482,8 +5482,8 @@ panel8:
 	BEQ     panel8Done
 	MOVD    R4, R5
 
-panel8Entry:
-	ADD     $48, R5, R10
+panel8Prefetch:
+	ADD     $24, R5, R10
 	CMP     R1, R10
 	CSEL    GT, R1, R10, R10
 	MOVW    (R0)(R10<<2), R10
@@ -5493,6 +5493,12 @@ panel8Entry:
 	PRFM    (R16), PLDL1KEEP
 	ADD     R8<<0, R10, R10
 	PRFM    0(R10), PLDL1KEEP
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     panel8Prefetch
+	MOVD    R4, R5
+
+panel8Entry:
 	MOVW    (R0)(R5<<2), R10
 	CMP     R2, R10
 	BHS     bad
@@ -5662,8 +5668,8 @@ panel4:
 	BEQ     panel4Done
 	MOVD    R4, R5
 
-panel4Entry:
-	ADD     $48, R5, R10
+panel4Prefetch:
+	ADD     $24, R5, R10
 	CMP     R1, R10
 	CSEL    GT, R1, R10, R10
 	MOVW    (R0)(R10<<2), R10
@@ -5673,6 +5679,12 @@ panel4Entry:
 	PRFM    (R16), PLDL1KEEP
 	ADD     R8<<0, R10, R10
 	PRFM    0(R10), PLDL1KEEP
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     panel4Prefetch
+	MOVD    R4, R5
+
+panel4Entry:
 	MOVW    (R0)(R5<<2), R10
 	CMP     R2, R10
 	BHS     bad
@@ -5778,8 +5790,8 @@ panel2:
 	BEQ     panel2Done
 	MOVD    R4, R5
 
-panel2Entry:
-	ADD     $48, R5, R10
+panel2Prefetch:
+	ADD     $24, R5, R10
 	CMP     R1, R10
 	CSEL    GT, R1, R10, R10
 	MOVW    (R0)(R10<<2), R10
@@ -5789,6 +5801,12 @@ panel2Entry:
 	PRFM    (R16), PLDL1KEEP
 	ADD     R8<<0, R10, R10
 	PRFM    0(R10), PLDL1KEEP
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     panel2Prefetch
+	MOVD    R4, R5
+
+panel2Entry:
 	MOVW    (R0)(R5<<2), R10
 	CMP     R2, R10
 	BHS     bad
@@ -5862,8 +5880,8 @@ panel1:
 	BEQ     panel1Done
 	MOVD    R4, R5
 
-panel1Entry:
-	ADD     $48, R5, R10
+panel1Prefetch:
+	ADD     $24, R5, R10
 	CMP     R1, R10
 	CSEL    GT, R1, R10, R10
 	MOVW    (R0)(R10<<2), R10
@@ -5873,6 +5891,12 @@ panel1Entry:
 	PRFM    (R16), PLDL1KEEP
 	ADD     R8<<0, R10, R10
 	PRFM    0(R10), PLDL1KEEP
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     panel1Prefetch
+	MOVD    R4, R5
+
+panel1Entry:
 	MOVW    (R0)(R5<<2), R10
 	CMP     R2, R10
 	BHS     bad
@@ -5995,8 +6019,8 @@ panel8:
 	BEQ     panel8Done
 	MOVD    R4, R5
 
-panel8Entry:
-	ADD     $48, R5, R10
+panel8Prefetch:
+	ADD     $24, R5, R10
 	CMP     R1, R10
 	CSEL    GT, R1, R10, R10
 	MOVD    (R0)(R10<<3), R10
@@ -6006,6 +6030,12 @@ panel8Entry:
 	PRFM    (R16), PLDL1KEEP
 	ADD     R8<<0, R10, R10
 	PRFM    0(R10), PLDL1KEEP
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     panel8Prefetch
+	MOVD    R4, R5
+
+panel8Entry:
 	MOVD    (R0)(R5<<3), R10
 	CMP     R2, R10
 	BHS     bad
@@ -6175,8 +6205,8 @@ panel4:
 	BEQ     panel4Done
 	MOVD    R4, R5
 
-panel4Entry:
-	ADD     $48, R5, R10
+panel4Prefetch:
+	ADD     $24, R5, R10
 	CMP     R1, R10
 	CSEL    GT, R1, R10, R10
 	MOVD    (R0)(R10<<3), R10
@@ -6186,6 +6216,12 @@ panel4Entry:
 	PRFM    (R16), PLDL1KEEP
 	ADD     R8<<0, R10, R10
 	PRFM    0(R10), PLDL1KEEP
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     panel4Prefetch
+	MOVD    R4, R5
+
+panel4Entry:
 	MOVD    (R0)(R5<<3), R10
 	CMP     R2, R10
 	BHS     bad
@@ -6291,8 +6327,8 @@ panel2:
 	BEQ     panel2Done
 	MOVD    R4, R5
 
-panel2Entry:
-	ADD     $48, R5, R10
+panel2Prefetch:
+	ADD     $24, R5, R10
 	CMP     R1, R10
 	CSEL    GT, R1, R10, R10
 	MOVD    (R0)(R10<<3), R10
@@ -6302,6 +6338,12 @@ panel2Entry:
 	PRFM    (R16), PLDL1KEEP
 	ADD     R8<<0, R10, R10
 	PRFM    0(R10), PLDL1KEEP
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     panel2Prefetch
+	MOVD    R4, R5
+
+panel2Entry:
 	MOVD    (R0)(R5<<3), R10
 	CMP     R2, R10
 	BHS     bad
@@ -6375,8 +6417,8 @@ panel1:
 	BEQ     panel1Done
 	MOVD    R4, R5
 
-panel1Entry:
-	ADD     $48, R5, R10
+panel1Prefetch:
+	ADD     $24, R5, R10
 	CMP     R1, R10
 	CSEL    GT, R1, R10, R10
 	MOVD    (R0)(R10<<3), R10
@@ -6386,6 +6428,12 @@ panel1Entry:
 	PRFM    (R16), PLDL1KEEP
 	ADD     R8<<0, R10, R10
 	PRFM    0(R10), PLDL1KEEP
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     panel1Prefetch
+	MOVD    R4, R5
+
+panel1Entry:
 	MOVD    (R0)(R5<<3), R10
 	CMP     R2, R10
 	BHS     bad
@@ -6508,8 +6556,8 @@ panel8:
 	BEQ     panel8Done
 	MOVD    R4, R5
 
-panel8Entry:
-	ADD     $48, R5, R10
+panel8Prefetch:
+	ADD     $24, R5, R10
 	CMP     R1, R10
 	CSEL    GT, R1, R10, R10
 	MOVW    (R0)(R10<<2), R10
@@ -6519,6 +6567,12 @@ panel8Entry:
 	PRFM    (R16), PLDL1KEEP
 	ADD     R8<<0, R10, R10
 	PRFM    0(R10), PLDL1KEEP
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     panel8Prefetch
+	MOVD    R4, R5
+
+panel8Entry:
 	MOVD    weights+24(FP), R10
 	ADD     R5<<2, R10, R16
 	VLD1R   (R16), [V18.S4]
@@ -6708,8 +6762,8 @@ panel4:
 	BEQ     panel4Done
 	MOVD    R4, R5
 
-panel4Entry:
-	ADD     $48, R5, R10
+panel4Prefetch:
+	ADD     $24, R5, R10
 	CMP     R1, R10
 	CSEL    GT, R1, R10, R10
 	MOVW    (R0)(R10<<2), R10
@@ -6719,6 +6773,12 @@ panel4Entry:
 	PRFM    (R16), PLDL1KEEP
 	ADD     R8<<0, R10, R10
 	PRFM    0(R10), PLDL1KEEP
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     panel4Prefetch
+	MOVD    R4, R5
+
+panel4Entry:
 	MOVD    weights+24(FP), R10
 	ADD     R5<<2, R10, R16
 	VLD1R   (R16), [V18.S4]
@@ -6836,8 +6896,8 @@ panel2:
 	BEQ     panel2Done
 	MOVD    R4, R5
 
-panel2Entry:
-	ADD     $48, R5, R10
+panel2Prefetch:
+	ADD     $24, R5, R10
 	CMP     R1, R10
 	CSEL    GT, R1, R10, R10
 	MOVW    (R0)(R10<<2), R10
@@ -6847,6 +6907,12 @@ panel2Entry:
 	PRFM    (R16), PLDL1KEEP
 	ADD     R8<<0, R10, R10
 	PRFM    0(R10), PLDL1KEEP
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     panel2Prefetch
+	MOVD    R4, R5
+
+panel2Entry:
 	MOVD    weights+24(FP), R10
 	ADD     R5<<2, R10, R16
 	VLD1R   (R16), [V18.S4]
@@ -6928,8 +6994,8 @@ panel1:
 	BEQ     panel1Done
 	MOVD    R4, R5
 
-panel1Entry:
-	ADD     $48, R5, R10
+panel1Prefetch:
+	ADD     $24, R5, R10
 	CMP     R1, R10
 	CSEL    GT, R1, R10, R10
 	MOVW    (R0)(R10<<2), R10
@@ -6939,6 +7005,12 @@ panel1Entry:
 	PRFM    (R16), PLDL1KEEP
 	ADD     R8<<0, R10, R10
 	PRFM    0(R10), PLDL1KEEP
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     panel1Prefetch
+	MOVD    R4, R5
+
+panel1Entry:
 	MOVD    weights+24(FP), R10
 	ADD     R5<<2, R10, R16
 	VLD1R   (R16), [V18.S4]
@@ -7065,8 +7137,8 @@ panel8:
 	BEQ     panel8Done
 	MOVD    R4, R5
 
-panel8Entry:
-	ADD     $48, R5, R10
+panel8Prefetch:
+	ADD     $24, R5, R10
 	CMP     R1, R10
 	CSEL    GT, R1, R10, R10
 	MOVD    (R0)(R10<<3), R10
@@ -7076,6 +7148,12 @@ panel8Entry:
 	PRFM    (R16), PLDL1KEEP
 	ADD     R8<<0, R10, R10
 	PRFM    0(R10), PLDL1KEEP
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     panel8Prefetch
+	MOVD    R4, R5
+
+panel8Entry:
 	MOVD    weights+24(FP), R10
 	ADD     R5<<2, R10, R16
 	VLD1R   (R16), [V18.S4]
@@ -7265,8 +7343,8 @@ panel4:
 	BEQ     panel4Done
 	MOVD    R4, R5
 
-panel4Entry:
-	ADD     $48, R5, R10
+panel4Prefetch:
+	ADD     $24, R5, R10
 	CMP     R1, R10
 	CSEL    GT, R1, R10, R10
 	MOVD    (R0)(R10<<3), R10
@@ -7276,6 +7354,12 @@ panel4Entry:
 	PRFM    (R16), PLDL1KEEP
 	ADD     R8<<0, R10, R10
 	PRFM    0(R10), PLDL1KEEP
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     panel4Prefetch
+	MOVD    R4, R5
+
+panel4Entry:
 	MOVD    weights+24(FP), R10
 	ADD     R5<<2, R10, R16
 	VLD1R   (R16), [V18.S4]
@@ -7393,8 +7477,8 @@ panel2:
 	BEQ     panel2Done
 	MOVD    R4, R5
 
-panel2Entry:
-	ADD     $48, R5, R10
+panel2Prefetch:
+	ADD     $24, R5, R10
 	CMP     R1, R10
 	CSEL    GT, R1, R10, R10
 	MOVD    (R0)(R10<<3), R10
@@ -7404,6 +7488,12 @@ panel2Entry:
 	PRFM    (R16), PLDL1KEEP
 	ADD     R8<<0, R10, R10
 	PRFM    0(R10), PLDL1KEEP
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     panel2Prefetch
+	MOVD    R4, R5
+
+panel2Entry:
 	MOVD    weights+24(FP), R10
 	ADD     R5<<2, R10, R16
 	VLD1R   (R16), [V18.S4]
@@ -7485,8 +7575,8 @@ panel1:
 	BEQ     panel1Done
 	MOVD    R4, R5
 
-panel1Entry:
-	ADD     $48, R5, R10
+panel1Prefetch:
+	ADD     $24, R5, R10
 	CMP     R1, R10
 	CSEL    GT, R1, R10, R10
 	MOVD    (R0)(R10<<3), R10
@@ -7496,6 +7586,12 @@ panel1Entry:
 	PRFM    (R16), PLDL1KEEP
 	ADD     R8<<0, R10, R10
 	PRFM    0(R10), PLDL1KEEP
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     panel1Prefetch
+	MOVD    R4, R5
+
+panel1Entry:
 	MOVD    weights+24(FP), R10
 	ADD     R5<<2, R10, R16
 	VLD1R   (R16), [V18.S4]
@@ -7622,8 +7718,8 @@ panel8:
 	BEQ     panel8Done
 	MOVD    R4, R5
 
-panel8Entry:
-	ADD     $48, R5, R10
+panel8Prefetch:
+	ADD     $24, R5, R10
 	CMP     R1, R10
 	CSEL    GT, R1, R10, R10
 	MOVW    (R0)(R10<<2), R10
@@ -7633,6 +7729,12 @@ panel8Entry:
 	PRFM    (R16), PLDL1KEEP
 	ADD     R8<<0, R10, R10
 	PRFM    0(R10), PLDL1KEEP
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     panel8Prefetch
+	MOVD    R4, R5
+
+panel8Entry:
 	MOVW    (R0)(R5<<2), R10
 	CMP     R2, R10
 	BHS     bad
@@ -7827,8 +7929,8 @@ panel4:
 	BEQ     panel4Done
 	MOVD    R4, R5
 
-panel4Entry:
-	ADD     $48, R5, R10
+panel4Prefetch:
+	ADD     $24, R5, R10
 	CMP     R1, R10
 	CSEL    GT, R1, R10, R10
 	MOVW    (R0)(R10<<2), R10
@@ -7838,6 +7940,12 @@ panel4Entry:
 	PRFM    (R16), PLDL1KEEP
 	ADD     R8<<0, R10, R10
 	PRFM    0(R10), PLDL1KEEP
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     panel4Prefetch
+	MOVD    R4, R5
+
+panel4Entry:
 	MOVW    (R0)(R5<<2), R10
 	CMP     R2, R10
 	BHS     bad
@@ -7956,8 +8064,8 @@ panel2:
 	BEQ     panel2Done
 	MOVD    R4, R5
 
-panel2Entry:
-	ADD     $48, R5, R10
+panel2Prefetch:
+	ADD     $24, R5, R10
 	CMP     R1, R10
 	CSEL    GT, R1, R10, R10
 	MOVW    (R0)(R10<<2), R10
@@ -7967,6 +8075,12 @@ panel2Entry:
 	PRFM    (R16), PLDL1KEEP
 	ADD     R8<<0, R10, R10
 	PRFM    0(R10), PLDL1KEEP
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     panel2Prefetch
+	MOVD    R4, R5
+
+panel2Entry:
 	MOVW    (R0)(R5<<2), R10
 	CMP     R2, R10
 	BHS     bad
@@ -8047,8 +8161,8 @@ panel1:
 	BEQ     panel1Done
 	MOVD    R4, R5
 
-panel1Entry:
-	ADD     $48, R5, R10
+panel1Prefetch:
+	ADD     $24, R5, R10
 	CMP     R1, R10
 	CSEL    GT, R1, R10, R10
 	MOVW    (R0)(R10<<2), R10
@@ -8058,6 +8172,12 @@ panel1Entry:
 	PRFM    (R16), PLDL1KEEP
 	ADD     R8<<0, R10, R10
 	PRFM    0(R10), PLDL1KEEP
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     panel1Prefetch
+	MOVD    R4, R5
+
+panel1Entry:
 	MOVW    (R0)(R5<<2), R10
 	CMP     R2, R10
 	BHS     bad
@@ -8184,8 +8304,8 @@ panel8:
 	BEQ     panel8Done
 	MOVD    R4, R5
 
-panel8Entry:
-	ADD     $48, R5, R10
+panel8Prefetch:
+	ADD     $24, R5, R10
 	CMP     R1, R10
 	CSEL    GT, R1, R10, R10
 	MOVD    (R0)(R10<<3), R10
@@ -8195,6 +8315,12 @@ panel8Entry:
 	PRFM    (R16), PLDL1KEEP
 	ADD     R8<<0, R10, R10
 	PRFM    0(R10), PLDL1KEEP
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     panel8Prefetch
+	MOVD    R4, R5
+
+panel8Entry:
 	MOVD    (R0)(R5<<3), R10
 	CMP     R2, R10
 	BHS     bad
@@ -8389,8 +8515,8 @@ panel4:
 	BEQ     panel4Done
 	MOVD    R4, R5
 
-panel4Entry:
-	ADD     $48, R5, R10
+panel4Prefetch:
+	ADD     $24, R5, R10
 	CMP     R1, R10
 	CSEL    GT, R1, R10, R10
 	MOVD    (R0)(R10<<3), R10
@@ -8400,6 +8526,12 @@ panel4Entry:
 	PRFM    (R16), PLDL1KEEP
 	ADD     R8<<0, R10, R10
 	PRFM    0(R10), PLDL1KEEP
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     panel4Prefetch
+	MOVD    R4, R5
+
+panel4Entry:
 	MOVD    (R0)(R5<<3), R10
 	CMP     R2, R10
 	BHS     bad
@@ -8518,8 +8650,8 @@ panel2:
 	BEQ     panel2Done
 	MOVD    R4, R5
 
-panel2Entry:
-	ADD     $48, R5, R10
+panel2Prefetch:
+	ADD     $24, R5, R10
 	CMP     R1, R10
 	CSEL    GT, R1, R10, R10
 	MOVD    (R0)(R10<<3), R10
@@ -8529,6 +8661,12 @@ panel2Entry:
 	PRFM    (R16), PLDL1KEEP
 	ADD     R8<<0, R10, R10
 	PRFM    0(R10), PLDL1KEEP
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     panel2Prefetch
+	MOVD    R4, R5
+
+panel2Entry:
 	MOVD    (R0)(R5<<3), R10
 	CMP     R2, R10
 	BHS     bad
@@ -8609,8 +8747,8 @@ panel1:
 	BEQ     panel1Done
 	MOVD    R4, R5
 
-panel1Entry:
-	ADD     $48, R5, R10
+panel1Prefetch:
+	ADD     $24, R5, R10
 	CMP     R1, R10
 	CSEL    GT, R1, R10, R10
 	MOVD    (R0)(R10<<3), R10
@@ -8620,6 +8758,12 @@ panel1Entry:
 	PRFM    (R16), PLDL1KEEP
 	ADD     R8<<0, R10, R10
 	PRFM    0(R10), PLDL1KEEP
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     panel1Prefetch
+	MOVD    R4, R5
+
+panel1Entry:
 	MOVD    (R0)(R5<<3), R10
 	CMP     R2, R10
 	BHS     bad
@@ -8746,8 +8890,8 @@ panel8:
 	BEQ     panel8Done
 	MOVD    R4, R5
 
-panel8Entry:
-	ADD     $48, R5, R10
+panel8Prefetch:
+	ADD     $24, R5, R10
 	CMP     R1, R10
 	CSEL    GT, R1, R10, R10
 	MOVW    (R0)(R10<<2), R10
@@ -8757,6 +8901,12 @@ panel8Entry:
 	PRFM    (R16), PLDL1KEEP
 	ADD     R8<<0, R10, R10
 	PRFM    0(R10), PLDL1KEEP
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     panel8Prefetch
+	MOVD    R4, R5
+
+panel8Entry:
 	MOVD    weights+24(FP), R10
 	ADD     R5<<2, R10, R16
 	VLD1R   (R16), [V18.S4]
@@ -8971,8 +9121,8 @@ panel4:
 	BEQ     panel4Done
 	MOVD    R4, R5
 
-panel4Entry:
-	ADD     $48, R5, R10
+panel4Prefetch:
+	ADD     $24, R5, R10
 	CMP     R1, R10
 	CSEL    GT, R1, R10, R10
 	MOVW    (R0)(R10<<2), R10
@@ -8982,6 +9132,12 @@ panel4Entry:
 	PRFM    (R16), PLDL1KEEP
 	ADD     R8<<0, R10, R10
 	PRFM    0(R10), PLDL1KEEP
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     panel4Prefetch
+	MOVD    R4, R5
+
+panel4Entry:
 	MOVD    weights+24(FP), R10
 	ADD     R5<<2, R10, R16
 	VLD1R   (R16), [V18.S4]
@@ -9112,8 +9268,8 @@ panel2:
 	BEQ     panel2Done
 	MOVD    R4, R5
 
-panel2Entry:
-	ADD     $48, R5, R10
+panel2Prefetch:
+	ADD     $24, R5, R10
 	CMP     R1, R10
 	CSEL    GT, R1, R10, R10
 	MOVW    (R0)(R10<<2), R10
@@ -9123,6 +9279,12 @@ panel2Entry:
 	PRFM    (R16), PLDL1KEEP
 	ADD     R8<<0, R10, R10
 	PRFM    0(R10), PLDL1KEEP
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     panel2Prefetch
+	MOVD    R4, R5
+
+panel2Entry:
 	MOVD    weights+24(FP), R10
 	ADD     R5<<2, R10, R16
 	VLD1R   (R16), [V18.S4]
@@ -9211,8 +9373,8 @@ panel1:
 	BEQ     panel1Done
 	MOVD    R4, R5
 
-panel1Entry:
-	ADD     $48, R5, R10
+panel1Prefetch:
+	ADD     $24, R5, R10
 	CMP     R1, R10
 	CSEL    GT, R1, R10, R10
 	MOVW    (R0)(R10<<2), R10
@@ -9222,6 +9384,12 @@ panel1Entry:
 	PRFM    (R16), PLDL1KEEP
 	ADD     R8<<0, R10, R10
 	PRFM    0(R10), PLDL1KEEP
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     panel1Prefetch
+	MOVD    R4, R5
+
+panel1Entry:
 	MOVD    weights+24(FP), R10
 	ADD     R5<<2, R10, R16
 	VLD1R   (R16), [V18.S4]
@@ -9354,8 +9522,8 @@ panel8:
 	BEQ     panel8Done
 	MOVD    R4, R5
 
-panel8Entry:
-	ADD     $48, R5, R10
+panel8Prefetch:
+	ADD     $24, R5, R10
 	CMP     R1, R10
 	CSEL    GT, R1, R10, R10
 	MOVD    (R0)(R10<<3), R10
@@ -9365,6 +9533,12 @@ panel8Entry:
 	PRFM    (R16), PLDL1KEEP
 	ADD     R8<<0, R10, R10
 	PRFM    0(R10), PLDL1KEEP
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     panel8Prefetch
+	MOVD    R4, R5
+
+panel8Entry:
 	MOVD    weights+24(FP), R10
 	ADD     R5<<2, R10, R16
 	VLD1R   (R16), [V18.S4]
@@ -9579,8 +9753,8 @@ panel4:
 	BEQ     panel4Done
 	MOVD    R4, R5
 
-panel4Entry:
-	ADD     $48, R5, R10
+panel4Prefetch:
+	ADD     $24, R5, R10
 	CMP     R1, R10
 	CSEL    GT, R1, R10, R10
 	MOVD    (R0)(R10<<3), R10
@@ -9590,6 +9764,12 @@ panel4Entry:
 	PRFM    (R16), PLDL1KEEP
 	ADD     R8<<0, R10, R10
 	PRFM    0(R10), PLDL1KEEP
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     panel4Prefetch
+	MOVD    R4, R5
+
+panel4Entry:
 	MOVD    weights+24(FP), R10
 	ADD     R5<<2, R10, R16
 	VLD1R   (R16), [V18.S4]
@@ -9720,8 +9900,8 @@ panel2:
 	BEQ     panel2Done
 	MOVD    R4, R5
 
-panel2Entry:
-	ADD     $48, R5, R10
+panel2Prefetch:
+	ADD     $24, R5, R10
 	CMP     R1, R10
 	CSEL    GT, R1, R10, R10
 	MOVD    (R0)(R10<<3), R10
@@ -9731,6 +9911,12 @@ panel2Entry:
 	PRFM    (R16), PLDL1KEEP
 	ADD     R8<<0, R10, R10
 	PRFM    0(R10), PLDL1KEEP
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     panel2Prefetch
+	MOVD    R4, R5
+
+panel2Entry:
 	MOVD    weights+24(FP), R10
 	ADD     R5<<2, R10, R16
 	VLD1R   (R16), [V18.S4]
@@ -9819,8 +10005,8 @@ panel1:
 	BEQ     panel1Done
 	MOVD    R4, R5
 
-panel1Entry:
-	ADD     $48, R5, R10
+panel1Prefetch:
+	ADD     $24, R5, R10
 	CMP     R1, R10
 	CSEL    GT, R1, R10, R10
 	MOVD    (R0)(R10<<3), R10
@@ -9830,6 +10016,12 @@ panel1Entry:
 	PRFM    (R16), PLDL1KEEP
 	ADD     R8<<0, R10, R10
 	PRFM    0(R10), PLDL1KEEP
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     panel1Prefetch
+	MOVD    R4, R5
+
+panel1Entry:
 	MOVD    weights+24(FP), R10
 	ADD     R5<<2, R10, R16
 	VLD1R   (R16), [V18.S4]
@@ -9962,8 +10154,8 @@ panel8:
 	BEQ     panel8Done
 	MOVD    R4, R5
 
-panel8Entry:
-	ADD     $48, R5, R10
+panel8Prefetch:
+	ADD     $24, R5, R10
 	CMP     R1, R10
 	CSEL    GT, R1, R10, R10
 	MOVW    (R0)(R10<<2), R10
@@ -9973,6 +10165,12 @@ panel8Entry:
 	PRFM    (R16), PLDL1KEEP
 	ADD     R8<<0, R10, R10
 	PRFM    0(R10), PLDL1KEEP
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     panel8Prefetch
+	MOVD    R4, R5
+
+panel8Entry:
 	MOVW    (R0)(R5<<2), R10
 	CMP     R2, R10
 	BHS     bad
@@ -10103,8 +10301,8 @@ panel4:
 	BEQ     panel4Done
 	MOVD    R4, R5
 
-panel4Entry:
-	ADD     $48, R5, R10
+panel4Prefetch:
+	ADD     $24, R5, R10
 	CMP     R1, R10
 	CSEL    GT, R1, R10, R10
 	MOVW    (R0)(R10<<2), R10
@@ -10114,6 +10312,12 @@ panel4Entry:
 	PRFM    (R16), PLDL1KEEP
 	ADD     R8<<0, R10, R10
 	PRFM    0(R10), PLDL1KEEP
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     panel4Prefetch
+	MOVD    R4, R5
+
+panel4Entry:
 	MOVW    (R0)(R5<<2), R10
 	CMP     R2, R10
 	BHS     bad
@@ -10196,8 +10400,8 @@ panel2:
 	BEQ     panel2Done
 	MOVD    R4, R5
 
-panel2Entry:
-	ADD     $48, R5, R10
+panel2Prefetch:
+	ADD     $24, R5, R10
 	CMP     R1, R10
 	CSEL    GT, R1, R10, R10
 	MOVW    (R0)(R10<<2), R10
@@ -10207,6 +10411,12 @@ panel2Entry:
 	PRFM    (R16), PLDL1KEEP
 	ADD     R8<<0, R10, R10
 	PRFM    0(R10), PLDL1KEEP
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     panel2Prefetch
+	MOVD    R4, R5
+
+panel2Entry:
 	MOVW    (R0)(R5<<2), R10
 	CMP     R2, R10
 	BHS     bad
@@ -10265,8 +10475,8 @@ panel1:
 	BEQ     panel1Done
 	MOVD    R4, R5
 
-panel1Entry:
-	ADD     $48, R5, R10
+panel1Prefetch:
+	ADD     $24, R5, R10
 	CMP     R1, R10
 	CSEL    GT, R1, R10, R10
 	MOVW    (R0)(R10<<2), R10
@@ -10276,6 +10486,12 @@ panel1Entry:
 	PRFM    (R16), PLDL1KEEP
 	ADD     R8<<0, R10, R10
 	PRFM    0(R10), PLDL1KEEP
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     panel1Prefetch
+	MOVD    R4, R5
+
+panel1Entry:
 	MOVW    (R0)(R5<<2), R10
 	CMP     R2, R10
 	BHS     bad
@@ -10387,8 +10603,8 @@ panel8:
 	BEQ     panel8Done
 	MOVD    R4, R5
 
-panel8Entry:
-	ADD     $48, R5, R10
+panel8Prefetch:
+	ADD     $24, R5, R10
 	CMP     R1, R10
 	CSEL    GT, R1, R10, R10
 	MOVD    (R0)(R10<<3), R10
@@ -10398,6 +10614,12 @@ panel8Entry:
 	PRFM    (R16), PLDL1KEEP
 	ADD     R8<<0, R10, R10
 	PRFM    0(R10), PLDL1KEEP
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     panel8Prefetch
+	MOVD    R4, R5
+
+panel8Entry:
 	MOVD    (R0)(R5<<3), R10
 	CMP     R2, R10
 	BHS     bad
@@ -10528,8 +10750,8 @@ panel4:
 	BEQ     panel4Done
 	MOVD    R4, R5
 
-panel4Entry:
-	ADD     $48, R5, R10
+panel4Prefetch:
+	ADD     $24, R5, R10
 	CMP     R1, R10
 	CSEL    GT, R1, R10, R10
 	MOVD    (R0)(R10<<3), R10
@@ -10539,6 +10761,12 @@ panel4Entry:
 	PRFM    (R16), PLDL1KEEP
 	ADD     R8<<0, R10, R10
 	PRFM    0(R10), PLDL1KEEP
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     panel4Prefetch
+	MOVD    R4, R5
+
+panel4Entry:
 	MOVD    (R0)(R5<<3), R10
 	CMP     R2, R10
 	BHS     bad
@@ -10621,8 +10849,8 @@ panel2:
 	BEQ     panel2Done
 	MOVD    R4, R5
 
-panel2Entry:
-	ADD     $48, R5, R10
+panel2Prefetch:
+	ADD     $24, R5, R10
 	CMP     R1, R10
 	CSEL    GT, R1, R10, R10
 	MOVD    (R0)(R10<<3), R10
@@ -10632,6 +10860,12 @@ panel2Entry:
 	PRFM    (R16), PLDL1KEEP
 	ADD     R8<<0, R10, R10
 	PRFM    0(R10), PLDL1KEEP
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     panel2Prefetch
+	MOVD    R4, R5
+
+panel2Entry:
 	MOVD    (R0)(R5<<3), R10
 	CMP     R2, R10
 	BHS     bad
@@ -10690,8 +10924,8 @@ panel1:
 	BEQ     panel1Done
 	MOVD    R4, R5
 
-panel1Entry:
-	ADD     $48, R5, R10
+panel1Prefetch:
+	ADD     $24, R5, R10
 	CMP     R1, R10
 	CSEL    GT, R1, R10, R10
 	MOVD    (R0)(R10<<3), R10
@@ -10701,6 +10935,12 @@ panel1Entry:
 	PRFM    (R16), PLDL1KEEP
 	ADD     R8<<0, R10, R10
 	PRFM    0(R10), PLDL1KEEP
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     panel1Prefetch
+	MOVD    R4, R5
+
+panel1Entry:
 	MOVD    (R0)(R5<<3), R10
 	CMP     R2, R10
 	BHS     bad
@@ -10812,8 +11052,8 @@ panel8:
 	BEQ     panel8Done
 	MOVD    R4, R5
 
-panel8Entry:
-	ADD     $48, R5, R10
+panel8Prefetch:
+	ADD     $24, R5, R10
 	CMP     R1, R10
 	CSEL    GT, R1, R10, R10
 	MOVW    (R0)(R10<<2), R10
@@ -10823,6 +11063,12 @@ panel8Entry:
 	PRFM    (R16), PLDL1KEEP
 	ADD     R8<<0, R10, R10
 	PRFM    0(R10), PLDL1KEEP
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     panel8Prefetch
+	MOVD    R4, R5
+
+panel8Entry:
 	MOVD    weights+24(FP), R10
 	ADD     R5<<2, R10, R16
 	VLD1R   (R16), [V18.S4]
@@ -10973,8 +11219,8 @@ panel4:
 	BEQ     panel4Done
 	MOVD    R4, R5
 
-panel4Entry:
-	ADD     $48, R5, R10
+panel4Prefetch:
+	ADD     $24, R5, R10
 	CMP     R1, R10
 	CSEL    GT, R1, R10, R10
 	MOVW    (R0)(R10<<2), R10
@@ -10984,6 +11230,12 @@ panel4Entry:
 	PRFM    (R16), PLDL1KEEP
 	ADD     R8<<0, R10, R10
 	PRFM    0(R10), PLDL1KEEP
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     panel4Prefetch
+	MOVD    R4, R5
+
+panel4Entry:
 	MOVD    weights+24(FP), R10
 	ADD     R5<<2, R10, R16
 	VLD1R   (R16), [V18.S4]
@@ -11078,8 +11330,8 @@ panel2:
 	BEQ     panel2Done
 	MOVD    R4, R5
 
-panel2Entry:
-	ADD     $48, R5, R10
+panel2Prefetch:
+	ADD     $24, R5, R10
 	CMP     R1, R10
 	CSEL    GT, R1, R10, R10
 	MOVW    (R0)(R10<<2), R10
@@ -11089,6 +11341,12 @@ panel2Entry:
 	PRFM    (R16), PLDL1KEEP
 	ADD     R8<<0, R10, R10
 	PRFM    0(R10), PLDL1KEEP
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     panel2Prefetch
+	MOVD    R4, R5
+
+panel2Entry:
 	MOVD    weights+24(FP), R10
 	ADD     R5<<2, R10, R16
 	VLD1R   (R16), [V18.S4]
@@ -11155,8 +11413,8 @@ panel1:
 	BEQ     panel1Done
 	MOVD    R4, R5
 
-panel1Entry:
-	ADD     $48, R5, R10
+panel1Prefetch:
+	ADD     $24, R5, R10
 	CMP     R1, R10
 	CSEL    GT, R1, R10, R10
 	MOVW    (R0)(R10<<2), R10
@@ -11166,6 +11424,12 @@ panel1Entry:
 	PRFM    (R16), PLDL1KEEP
 	ADD     R8<<0, R10, R10
 	PRFM    0(R10), PLDL1KEEP
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     panel1Prefetch
+	MOVD    R4, R5
+
+panel1Entry:
 	MOVD    weights+24(FP), R10
 	ADD     R5<<2, R10, R16
 	VLD1R   (R16), [V18.S4]
@@ -11281,8 +11545,8 @@ panel8:
 	BEQ     panel8Done
 	MOVD    R4, R5
 
-panel8Entry:
-	ADD     $48, R5, R10
+panel8Prefetch:
+	ADD     $24, R5, R10
 	CMP     R1, R10
 	CSEL    GT, R1, R10, R10
 	MOVD    (R0)(R10<<3), R10
@@ -11292,6 +11556,12 @@ panel8Entry:
 	PRFM    (R16), PLDL1KEEP
 	ADD     R8<<0, R10, R10
 	PRFM    0(R10), PLDL1KEEP
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     panel8Prefetch
+	MOVD    R4, R5
+
+panel8Entry:
 	MOVD    weights+24(FP), R10
 	ADD     R5<<2, R10, R16
 	VLD1R   (R16), [V18.S4]
@@ -11442,8 +11712,8 @@ panel4:
 	BEQ     panel4Done
 	MOVD    R4, R5
 
-panel4Entry:
-	ADD     $48, R5, R10
+panel4Prefetch:
+	ADD     $24, R5, R10
 	CMP     R1, R10
 	CSEL    GT, R1, R10, R10
 	MOVD    (R0)(R10<<3), R10
@@ -11453,6 +11723,12 @@ panel4Entry:
 	PRFM    (R16), PLDL1KEEP
 	ADD     R8<<0, R10, R10
 	PRFM    0(R10), PLDL1KEEP
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     panel4Prefetch
+	MOVD    R4, R5
+
+panel4Entry:
 	MOVD    weights+24(FP), R10
 	ADD     R5<<2, R10, R16
 	VLD1R   (R16), [V18.S4]
@@ -11547,8 +11823,8 @@ panel2:
 	BEQ     panel2Done
 	MOVD    R4, R5
 
-panel2Entry:
-	ADD     $48, R5, R10
+panel2Prefetch:
+	ADD     $24, R5, R10
 	CMP     R1, R10
 	CSEL    GT, R1, R10, R10
 	MOVD    (R0)(R10<<3), R10
@@ -11558,6 +11834,12 @@ panel2Entry:
 	PRFM    (R16), PLDL1KEEP
 	ADD     R8<<0, R10, R10
 	PRFM    0(R10), PLDL1KEEP
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     panel2Prefetch
+	MOVD    R4, R5
+
+panel2Entry:
 	MOVD    weights+24(FP), R10
 	ADD     R5<<2, R10, R16
 	VLD1R   (R16), [V18.S4]
@@ -11624,8 +11906,8 @@ panel1:
 	BEQ     panel1Done
 	MOVD    R4, R5
 
-panel1Entry:
-	ADD     $48, R5, R10
+panel1Prefetch:
+	ADD     $24, R5, R10
 	CMP     R1, R10
 	CSEL    GT, R1, R10, R10
 	MOVD    (R0)(R10<<3), R10
@@ -11635,6 +11917,12 @@ panel1Entry:
 	PRFM    (R16), PLDL1KEEP
 	ADD     R8<<0, R10, R10
 	PRFM    0(R10), PLDL1KEEP
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     panel1Prefetch
+	MOVD    R4, R5
+
+panel1Entry:
 	MOVD    weights+24(FP), R10
 	ADD     R5<<2, R10, R16
 	VLD1R   (R16), [V18.S4]

@@ -15,7 +15,10 @@ type bagging struct {
 	joining
 	values, last, bound, stride gp
 	valueSize                   int
-	ahead                       int // how many entries on is the row to prefetch
+
+	// A prefetch that misses the TLB holds up retirement. Where each entry takes many
+	// instructions, only a loop of their own lets enough of those misses overlap.
+	prefetchApart bool
 
 	first, i, end gp // the bag's entries
 	d, s          gp // the panel in the bag's sums, and in row 0 of the table
@@ -28,7 +31,7 @@ const count = weight + 1
 
 // eachBag emits a BagSummer whose body sums a bag, and goes on to the label bagDone.
 func eachBag(target machine, o op, t dtype, valueSize int, body func(m bagging)) {
-	m := bagging{joining: joining{target, o, t}, valueSize: valueSize, ahead: rowsAhead}
+	m := bagging{joining: joining{target, o, t}, valueSize: valueSize}
 	m.values, m.last, m.bound, m.stride = m.arg("values"), m.arg("last"), m.arg("bound"), m.arg("stride")
 	m.first, m.i, m.end = m.register(), m.register(), m.register()
 	m.d, m.s, m.rowEnd, m.row = m.arg("sums"), m.register(), m.arg("width"), m.register()
@@ -96,7 +99,7 @@ func sumCodeBags(target machine, o op, f codeFormat, valueSize int) {
 	target.begin(codeSummerName(o, f, valueSize), summerSignature)
 	hoistConstants(target, []vec{rowBias + 1}, func(h hoisting) {
 		eachBag(target, o, f32, valueSize, func(m bagging) {
-			m.ahead = 2 * rowsAhead // these rows are short
+			m.prefetchApart = true
 			for n := widestPanel / vectorBytes; n > 0; n /= 2 {
 				name := fmt.Sprint("panel", n)
 				m.label(name)
@@ -198,12 +201,23 @@ func (m bagging) sumEntries(name string, size, n int, prefetch, join func()) {
 	m.branch(m.first, eq, m.end, name+"Done")
 	m.address(at(m.first), m.i)
 
-	m.label(name + "Entry")
-	m.address(at(m.i).plus(m.ahead), m.row)
-	m.limit(m.last, m.row)
-	m.loadValue(m.row)
-	m.times(m.stride, m.row) // unchecked, since a prefetch cannot fault
-	prefetch()
+	prefetchLater := func() {
+		m.address(at(m.i).plus(rowsAhead), m.row)
+		m.limit(m.last, m.row)
+		m.loadValue(m.row)
+		m.times(m.stride, m.row) // unchecked, since a prefetch cannot fault
+		prefetch()
+	}
+	if m.prefetchApart {
+		m.label(name + "Prefetch")
+		prefetchLater()
+		m.address(at(m.i).plus(1), m.i)
+		m.branch(m.i, lt, m.end, name+"Prefetch")
+		m.address(at(m.first), m.i)
+	}
+	if m.label(name + "Entry"); !m.prefetchApart {
+		prefetchLater()
+	}
 	if m.op == addWeighted {
 		m.reload("weights", m.row)
 		m.broadcast(m.t.wide(), mem{m.row, m.i, m.t.wide().size(), 0}, weight)
