@@ -288,7 +288,7 @@ test:
 	VZEROUPPER
 	RET
 
-// func addRowsUint8(k *struct{Dst *byte; Src *byte; Groups int; GroupStep int; Batches int; BatchStep int; Terms int; TermStep int; Width int; Ahead int; AheadStep int})
+// func addRowsUint8(k *struct{Dst *byte; Src *byte; Groups int; GroupStep int; Batches int; BatchStep int; Terms int; TermStep int; Width int; Ahead int; AheadStep int; Repeats int; RepeatStep int})
 // Requires: AVX, AVX2, MMX+
 TEXT ·addRowsUint8(SB), NOSPLIT, $40-8
 	MOVQ k+0(FP), AX
@@ -392,7 +392,7 @@ store:
 	VZEROUPPER
 	RET
 
-// func addRowsUint16(k *struct{Dst *byte; Src *byte; Groups int; GroupStep int; Batches int; BatchStep int; Terms int; TermStep int; Width int; Ahead int; AheadStep int})
+// func addRowsUint16(k *struct{Dst *byte; Src *byte; Groups int; GroupStep int; Batches int; BatchStep int; Terms int; TermStep int; Width int; Ahead int; AheadStep int; Repeats int; RepeatStep int})
 // Requires: AVX, AVX2, MMX+
 TEXT ·addRowsUint16(SB), NOSPLIT, $40-8
 	MOVQ k+0(FP), AX
@@ -496,7 +496,7 @@ store:
 	VZEROUPPER
 	RET
 
-// func addRowsUint32(k *struct{Dst *byte; Src *byte; Groups int; GroupStep int; Batches int; BatchStep int; Terms int; TermStep int; Width int; Ahead int; AheadStep int})
+// func addRowsUint32(k *struct{Dst *byte; Src *byte; Groups int; GroupStep int; Batches int; BatchStep int; Terms int; TermStep int; Width int; Ahead int; AheadStep int; Repeats int; RepeatStep int})
 // Requires: AVX, AVX2, MMX+
 TEXT ·addRowsUint32(SB), NOSPLIT, $40-8
 	MOVQ k+0(FP), AX
@@ -600,9 +600,9 @@ store:
 	VZEROUPPER
 	RET
 
-// func foldUint32(k *struct{Dst *byte; Src *byte; Groups int; GroupStep int; Batches int; BatchStep int; Terms int; TermStep int; Width int; Ahead int; AheadStep int})
+// func foldUint32(k *struct{Dst *byte; Src *byte; Groups int; GroupStep int; Batches int; BatchStep int; Terms int; TermStep int; Width int; Ahead int; AheadStep int; Repeats int; RepeatStep int})
 // Requires: AVX, AVX2, MMX+
-TEXT ·foldUint32(SB), NOSPLIT, $24-8
+TEXT ·foldUint32(SB), NOSPLIT, $48-8
 	MOVQ         k+0(FP), AX
 	MOVQ         40(AX), AX
 	LEAQ         (AX)(AX*2), CX
@@ -632,16 +632,25 @@ TEXT ·foldUint32(SB), NOSPLIT, $24-8
 	MOVQ         k+0(FP), R8
 	ADDQ         8(R8), SI
 	MOVQ         k+0(FP), R8
-	MOVQ         (R8), R8
-	MOVQ         k+0(FP), R9
-	MOVQ         8(R9), R9
-	MOVQ         k+0(FP), R10
-	MOVQ         16(R10), R10
-	MOVQ         R10, 16(SP)
+	MOVQ         88(R8), R8
+	MOVQ         R8, (SP)
+	MOVQ         $0x00000000, 8(SP)
+	MOVQ         $0x00000000, 16(SP)
+
+repeat:
+	MOVQ k+0(FP), R8
+	MOVQ (R8), R8
+	MOVQ k+0(FP), R9
+	MOVQ 8(R9), R9
+	ADDQ 8(SP), R8
+	ADDQ 16(SP), R9
+	MOVQ k+0(FP), R10
+	MOVQ 16(R10), R10
+	MOVQ R10, 40(SP)
 
 group:
-	MOVQ R8, (SP)
-	MOVQ R9, 8(SP)
+	MOVQ R8, 24(SP)
+	MOVQ R9, 32(SP)
 	MOVQ k+0(FP), R10
 	MOVQ 32(R10), R10
 
@@ -747,23 +756,32 @@ whole:
 	VMOVDQU        Y5, (R8)
 
 next:
-	LEAQ (R9)(DX*2), R9
-	ADDQ $0x20, R8
-	SUBQ $0x08, R10
-	JG   batch
-	MOVQ (SP), R8
-	MOVQ 8(SP), R9
-	MOVQ k+0(FP), R10
-	ADDQ 24(R10), R8
-	MOVQ k+0(FP), R10
-	MOVQ 56(R10), R10
-	LEAQ (R9)(R10*8), R9
-	DECQ 16(SP)
-	JNZ  group
+	LEAQ   (R9)(DX*2), R9
+	ADDQ   $0x20, R8
+	SUBQ   $0x08, R10
+	JG     batch
+	MOVQ   24(SP), R8
+	MOVQ   32(SP), R9
+	MOVQ   k+0(FP), R10
+	ADDQ   24(R10), R8
+	MOVQ   k+0(FP), R10
+	MOVQ   56(R10), R10
+	LEAQ   (R9)(R10*8), R9
+	DECQ   40(SP)
+	JNZ    group
+	MOVQ   k+0(FP), R8
+	MOVQ   32(R8), R8
+	IMUL3Q $0x00000004, R8, R8
+	ADDQ   R8, 8(SP)
+	MOVQ   k+0(FP), R8
+	MOVQ   96(R8), R8
+	ADDQ   R8, 16(SP)
+	DECQ   (SP)
+	JGE    repeat
 	VZEROUPPER
 	RET
 
-// func addRowsUint64(k *struct{Dst *byte; Src *byte; Groups int; GroupStep int; Batches int; BatchStep int; Terms int; TermStep int; Width int; Ahead int; AheadStep int})
+// func addRowsUint64(k *struct{Dst *byte; Src *byte; Groups int; GroupStep int; Batches int; BatchStep int; Terms int; TermStep int; Width int; Ahead int; AheadStep int; Repeats int; RepeatStep int})
 // Requires: AVX, AVX2, MMX+
 TEXT ·addRowsUint64(SB), NOSPLIT, $40-8
 	MOVQ k+0(FP), AX
@@ -867,9 +885,9 @@ store:
 	VZEROUPPER
 	RET
 
-// func foldUint64(k *struct{Dst *byte; Src *byte; Groups int; GroupStep int; Batches int; BatchStep int; Terms int; TermStep int; Width int; Ahead int; AheadStep int})
+// func foldUint64(k *struct{Dst *byte; Src *byte; Groups int; GroupStep int; Batches int; BatchStep int; Terms int; TermStep int; Width int; Ahead int; AheadStep int; Repeats int; RepeatStep int})
 // Requires: AVX, AVX2, MMX+
-TEXT ·foldUint64(SB), NOSPLIT, $24-8
+TEXT ·foldUint64(SB), NOSPLIT, $48-8
 	MOVQ         k+0(FP), AX
 	MOVQ         40(AX), AX
 	LEAQ         (AX)(AX*2), CX
@@ -909,16 +927,25 @@ TEXT ·foldUint64(SB), NOSPLIT, $24-8
 	MOVQ         k+0(FP), R8
 	ADDQ         8(R8), SI
 	MOVQ         k+0(FP), R8
-	MOVQ         (R8), R8
-	MOVQ         k+0(FP), R9
-	MOVQ         8(R9), R9
-	MOVQ         k+0(FP), R10
-	MOVQ         16(R10), R10
-	MOVQ         R10, 16(SP)
+	MOVQ         88(R8), R8
+	MOVQ         R8, (SP)
+	MOVQ         $0x00000000, 8(SP)
+	MOVQ         $0x00000000, 16(SP)
+
+repeat:
+	MOVQ k+0(FP), R8
+	MOVQ (R8), R8
+	MOVQ k+0(FP), R9
+	MOVQ 8(R9), R9
+	ADDQ 8(SP), R8
+	ADDQ 16(SP), R9
+	MOVQ k+0(FP), R10
+	MOVQ 16(R10), R10
+	MOVQ R10, 40(SP)
 
 group:
-	MOVQ R8, (SP)
-	MOVQ R9, 8(SP)
+	MOVQ R8, 24(SP)
+	MOVQ R9, 32(SP)
 	MOVQ k+0(FP), R10
 	MOVQ 32(R10), R10
 
@@ -1023,23 +1050,32 @@ whole:
 	VMOVDQU        Y7, (R8)
 
 next:
-	LEAQ (R9)(DX*1), R9
-	ADDQ $0x20, R8
-	SUBQ $0x04, R10
-	JG   batch
-	MOVQ (SP), R8
-	MOVQ 8(SP), R9
-	MOVQ k+0(FP), R10
-	ADDQ 24(R10), R8
-	MOVQ k+0(FP), R10
-	MOVQ 56(R10), R10
-	LEAQ (R9)(R10*8), R9
-	DECQ 16(SP)
-	JNZ  group
+	LEAQ   (R9)(DX*1), R9
+	ADDQ   $0x20, R8
+	SUBQ   $0x04, R10
+	JG     batch
+	MOVQ   24(SP), R8
+	MOVQ   32(SP), R9
+	MOVQ   k+0(FP), R10
+	ADDQ   24(R10), R8
+	MOVQ   k+0(FP), R10
+	MOVQ   56(R10), R10
+	LEAQ   (R9)(R10*8), R9
+	DECQ   40(SP)
+	JNZ    group
+	MOVQ   k+0(FP), R8
+	MOVQ   32(R8), R8
+	IMUL3Q $0x00000008, R8, R8
+	ADDQ   R8, 8(SP)
+	MOVQ   k+0(FP), R8
+	MOVQ   96(R8), R8
+	ADDQ   R8, 16(SP)
+	DECQ   (SP)
+	JGE    repeat
 	VZEROUPPER
 	RET
 
-// func addRowsFloat16(k *struct{Dst *byte; Src *byte; Groups int; GroupStep int; Batches int; BatchStep int; Terms int; TermStep int; Width int; Ahead int; AheadStep int})
+// func addRowsFloat16(k *struct{Dst *byte; Src *byte; Groups int; GroupStep int; Batches int; BatchStep int; Terms int; TermStep int; Width int; Ahead int; AheadStep int; Repeats int; RepeatStep int})
 // Requires: AVX, F16C, MMX+
 TEXT ·addRowsFloat16(SB), NOSPLIT, $40-8
 	MOVQ k+0(FP), AX
@@ -1145,9 +1181,9 @@ store:
 	VZEROUPPER
 	RET
 
-// func foldFloat16(k *struct{Dst *byte; Src *byte; Groups int; GroupStep int; Batches int; BatchStep int; Terms int; TermStep int; Width int; Ahead int; AheadStep int})
+// func foldFloat16(k *struct{Dst *byte; Src *byte; Groups int; GroupStep int; Batches int; BatchStep int; Terms int; TermStep int; Width int; Ahead int; AheadStep int; Repeats int; RepeatStep int})
 // Requires: AVX, AVX2, F16C, MMX+
-TEXT ·foldFloat16(SB), NOSPLIT, $24-8
+TEXT ·foldFloat16(SB), NOSPLIT, $48-8
 	MOVQ         k+0(FP), AX
 	MOVQ         40(AX), AX
 	LEAQ         (AX)(AX*2), CX
@@ -1178,16 +1214,25 @@ TEXT ·foldFloat16(SB), NOSPLIT, $24-8
 	MOVQ         k+0(FP), R8
 	ADDQ         8(R8), SI
 	MOVQ         k+0(FP), R8
-	MOVQ         (R8), R8
-	MOVQ         k+0(FP), R9
-	MOVQ         8(R9), R9
-	MOVQ         k+0(FP), R10
-	MOVQ         16(R10), R10
-	MOVQ         R10, 16(SP)
+	MOVQ         88(R8), R8
+	MOVQ         R8, (SP)
+	MOVQ         $0x00000000, 8(SP)
+	MOVQ         $0x00000000, 16(SP)
+
+repeat:
+	MOVQ k+0(FP), R8
+	MOVQ (R8), R8
+	MOVQ k+0(FP), R9
+	MOVQ 8(R9), R9
+	ADDQ 8(SP), R8
+	ADDQ 16(SP), R9
+	MOVQ k+0(FP), R10
+	MOVQ 16(R10), R10
+	MOVQ R10, 40(SP)
 
 group:
-	MOVQ R8, (SP)
-	MOVQ R9, 8(SP)
+	MOVQ R8, 24(SP)
+	MOVQ R9, 32(SP)
 	MOVQ k+0(FP), R10
 	MOVQ 32(R10), R10
 
@@ -1291,23 +1336,32 @@ whole:
 	VMOVDQU    Y5, (R8)
 
 next:
-	LEAQ (R9)(DX*2), R9
-	ADDQ $0x20, R8
-	SUBQ $0x08, R10
-	JG   batch
-	MOVQ (SP), R8
-	MOVQ 8(SP), R9
-	MOVQ k+0(FP), R10
-	ADDQ 24(R10), R8
-	MOVQ k+0(FP), R10
-	MOVQ 56(R10), R10
-	LEAQ (R9)(R10*8), R9
-	DECQ 16(SP)
-	JNZ  group
+	LEAQ   (R9)(DX*2), R9
+	ADDQ   $0x20, R8
+	SUBQ   $0x08, R10
+	JG     batch
+	MOVQ   24(SP), R8
+	MOVQ   32(SP), R9
+	MOVQ   k+0(FP), R10
+	ADDQ   24(R10), R8
+	MOVQ   k+0(FP), R10
+	MOVQ   56(R10), R10
+	LEAQ   (R9)(R10*8), R9
+	DECQ   40(SP)
+	JNZ    group
+	MOVQ   k+0(FP), R8
+	MOVQ   32(R8), R8
+	IMUL3Q $0x00000004, R8, R8
+	ADDQ   R8, 8(SP)
+	MOVQ   k+0(FP), R8
+	MOVQ   96(R8), R8
+	ADDQ   R8, 16(SP)
+	DECQ   (SP)
+	JGE    repeat
 	VZEROUPPER
 	RET
 
-// func addRowsBFloat16(k *struct{Dst *byte; Src *byte; Groups int; GroupStep int; Batches int; BatchStep int; Terms int; TermStep int; Width int; Ahead int; AheadStep int})
+// func addRowsBFloat16(k *struct{Dst *byte; Src *byte; Groups int; GroupStep int; Batches int; BatchStep int; Terms int; TermStep int; Width int; Ahead int; AheadStep int; Repeats int; RepeatStep int})
 // Requires: AVX, AVX2, MMX+
 TEXT ·addRowsBFloat16(SB), NOSPLIT, $40-8
 	MOVQ k+0(FP), AX
@@ -1421,9 +1475,9 @@ store:
 	VZEROUPPER
 	RET
 
-// func foldBFloat16(k *struct{Dst *byte; Src *byte; Groups int; GroupStep int; Batches int; BatchStep int; Terms int; TermStep int; Width int; Ahead int; AheadStep int})
+// func foldBFloat16(k *struct{Dst *byte; Src *byte; Groups int; GroupStep int; Batches int; BatchStep int; Terms int; TermStep int; Width int; Ahead int; AheadStep int; Repeats int; RepeatStep int})
 // Requires: AVX, AVX2, MMX+
-TEXT ·foldBFloat16(SB), NOSPLIT, $24-8
+TEXT ·foldBFloat16(SB), NOSPLIT, $48-8
 	MOVQ         k+0(FP), AX
 	MOVQ         40(AX), AX
 	LEAQ         (AX)(AX*2), CX
@@ -1454,16 +1508,25 @@ TEXT ·foldBFloat16(SB), NOSPLIT, $24-8
 	MOVQ         k+0(FP), R8
 	ADDQ         8(R8), SI
 	MOVQ         k+0(FP), R8
-	MOVQ         (R8), R8
-	MOVQ         k+0(FP), R9
-	MOVQ         8(R9), R9
-	MOVQ         k+0(FP), R10
-	MOVQ         16(R10), R10
-	MOVQ         R10, 16(SP)
+	MOVQ         88(R8), R8
+	MOVQ         R8, (SP)
+	MOVQ         $0x00000000, 8(SP)
+	MOVQ         $0x00000000, 16(SP)
+
+repeat:
+	MOVQ k+0(FP), R8
+	MOVQ (R8), R8
+	MOVQ k+0(FP), R9
+	MOVQ 8(R9), R9
+	ADDQ 8(SP), R8
+	ADDQ 16(SP), R9
+	MOVQ k+0(FP), R10
+	MOVQ 16(R10), R10
+	MOVQ R10, 40(SP)
 
 group:
-	MOVQ R8, (SP)
-	MOVQ R9, 8(SP)
+	MOVQ R8, 24(SP)
+	MOVQ R9, 32(SP)
 	MOVQ k+0(FP), R10
 	MOVQ 32(R10), R10
 
@@ -1579,23 +1642,32 @@ whole:
 	VMOVDQU        Y3, (R8)
 
 next:
-	LEAQ (R9)(DX*2), R9
-	ADDQ $0x20, R8
-	SUBQ $0x08, R10
-	JG   batch
-	MOVQ (SP), R8
-	MOVQ 8(SP), R9
-	MOVQ k+0(FP), R10
-	ADDQ 24(R10), R8
-	MOVQ k+0(FP), R10
-	MOVQ 56(R10), R10
-	LEAQ (R9)(R10*8), R9
-	DECQ 16(SP)
-	JNZ  group
+	LEAQ   (R9)(DX*2), R9
+	ADDQ   $0x20, R8
+	SUBQ   $0x08, R10
+	JG     batch
+	MOVQ   24(SP), R8
+	MOVQ   32(SP), R9
+	MOVQ   k+0(FP), R10
+	ADDQ   24(R10), R8
+	MOVQ   k+0(FP), R10
+	MOVQ   56(R10), R10
+	LEAQ   (R9)(R10*8), R9
+	DECQ   40(SP)
+	JNZ    group
+	MOVQ   k+0(FP), R8
+	MOVQ   32(R8), R8
+	IMUL3Q $0x00000004, R8, R8
+	ADDQ   R8, 8(SP)
+	MOVQ   k+0(FP), R8
+	MOVQ   96(R8), R8
+	ADDQ   R8, 16(SP)
+	DECQ   (SP)
+	JGE    repeat
 	VZEROUPPER
 	RET
 
-// func addRowsFloat32(k *struct{Dst *byte; Src *byte; Groups int; GroupStep int; Batches int; BatchStep int; Terms int; TermStep int; Width int; Ahead int; AheadStep int})
+// func addRowsFloat32(k *struct{Dst *byte; Src *byte; Groups int; GroupStep int; Batches int; BatchStep int; Terms int; TermStep int; Width int; Ahead int; AheadStep int; Repeats int; RepeatStep int})
 // Requires: AVX, MMX+
 TEXT ·addRowsFloat32(SB), NOSPLIT, $40-8
 	MOVQ k+0(FP), AX
@@ -1699,9 +1771,9 @@ store:
 	VZEROUPPER
 	RET
 
-// func foldFloat32(k *struct{Dst *byte; Src *byte; Groups int; GroupStep int; Batches int; BatchStep int; Terms int; TermStep int; Width int; Ahead int; AheadStep int})
+// func foldFloat32(k *struct{Dst *byte; Src *byte; Groups int; GroupStep int; Batches int; BatchStep int; Terms int; TermStep int; Width int; Ahead int; AheadStep int; Repeats int; RepeatStep int})
 // Requires: AVX, AVX2, MMX+
-TEXT ·foldFloat32(SB), NOSPLIT, $24-8
+TEXT ·foldFloat32(SB), NOSPLIT, $48-8
 	MOVQ         k+0(FP), AX
 	MOVQ         40(AX), AX
 	LEAQ         (AX)(AX*2), CX
@@ -1732,16 +1804,25 @@ TEXT ·foldFloat32(SB), NOSPLIT, $24-8
 	MOVQ         k+0(FP), R8
 	ADDQ         8(R8), SI
 	MOVQ         k+0(FP), R8
-	MOVQ         (R8), R8
-	MOVQ         k+0(FP), R9
-	MOVQ         8(R9), R9
-	MOVQ         k+0(FP), R10
-	MOVQ         16(R10), R10
-	MOVQ         R10, 16(SP)
+	MOVQ         88(R8), R8
+	MOVQ         R8, (SP)
+	MOVQ         $0x00000000, 8(SP)
+	MOVQ         $0x00000000, 16(SP)
+
+repeat:
+	MOVQ k+0(FP), R8
+	MOVQ (R8), R8
+	MOVQ k+0(FP), R9
+	MOVQ 8(R9), R9
+	ADDQ 8(SP), R8
+	ADDQ 16(SP), R9
+	MOVQ k+0(FP), R10
+	MOVQ 16(R10), R10
+	MOVQ R10, 40(SP)
 
 group:
-	MOVQ R8, (SP)
-	MOVQ R9, 8(SP)
+	MOVQ R8, 24(SP)
+	MOVQ R9, 32(SP)
 	MOVQ k+0(FP), R10
 	MOVQ 32(R10), R10
 
@@ -1847,23 +1928,32 @@ whole:
 	VMOVDQU        Y5, (R8)
 
 next:
-	LEAQ (R9)(DX*2), R9
-	ADDQ $0x20, R8
-	SUBQ $0x08, R10
-	JG   batch
-	MOVQ (SP), R8
-	MOVQ 8(SP), R9
-	MOVQ k+0(FP), R10
-	ADDQ 24(R10), R8
-	MOVQ k+0(FP), R10
-	MOVQ 56(R10), R10
-	LEAQ (R9)(R10*8), R9
-	DECQ 16(SP)
-	JNZ  group
+	LEAQ   (R9)(DX*2), R9
+	ADDQ   $0x20, R8
+	SUBQ   $0x08, R10
+	JG     batch
+	MOVQ   24(SP), R8
+	MOVQ   32(SP), R9
+	MOVQ   k+0(FP), R10
+	ADDQ   24(R10), R8
+	MOVQ   k+0(FP), R10
+	MOVQ   56(R10), R10
+	LEAQ   (R9)(R10*8), R9
+	DECQ   40(SP)
+	JNZ    group
+	MOVQ   k+0(FP), R8
+	MOVQ   32(R8), R8
+	IMUL3Q $0x00000004, R8, R8
+	ADDQ   R8, 8(SP)
+	MOVQ   k+0(FP), R8
+	MOVQ   96(R8), R8
+	ADDQ   R8, 16(SP)
+	DECQ   (SP)
+	JGE    repeat
 	VZEROUPPER
 	RET
 
-// func addRowsFloat64(k *struct{Dst *byte; Src *byte; Groups int; GroupStep int; Batches int; BatchStep int; Terms int; TermStep int; Width int; Ahead int; AheadStep int})
+// func addRowsFloat64(k *struct{Dst *byte; Src *byte; Groups int; GroupStep int; Batches int; BatchStep int; Terms int; TermStep int; Width int; Ahead int; AheadStep int; Repeats int; RepeatStep int})
 // Requires: AVX, MMX+
 TEXT ·addRowsFloat64(SB), NOSPLIT, $40-8
 	MOVQ k+0(FP), AX
@@ -1967,9 +2057,9 @@ store:
 	VZEROUPPER
 	RET
 
-// func foldFloat64(k *struct{Dst *byte; Src *byte; Groups int; GroupStep int; Batches int; BatchStep int; Terms int; TermStep int; Width int; Ahead int; AheadStep int})
+// func foldFloat64(k *struct{Dst *byte; Src *byte; Groups int; GroupStep int; Batches int; BatchStep int; Terms int; TermStep int; Width int; Ahead int; AheadStep int; Repeats int; RepeatStep int})
 // Requires: AVX, AVX2, MMX+
-TEXT ·foldFloat64(SB), NOSPLIT, $24-8
+TEXT ·foldFloat64(SB), NOSPLIT, $48-8
 	MOVQ         k+0(FP), AX
 	MOVQ         40(AX), AX
 	LEAQ         (AX)(AX*2), CX
@@ -2010,16 +2100,25 @@ TEXT ·foldFloat64(SB), NOSPLIT, $24-8
 	MOVQ         k+0(FP), R8
 	ADDQ         8(R8), SI
 	MOVQ         k+0(FP), R8
-	MOVQ         (R8), R8
-	MOVQ         k+0(FP), R9
-	MOVQ         8(R9), R9
-	MOVQ         k+0(FP), R10
-	MOVQ         16(R10), R10
-	MOVQ         R10, 16(SP)
+	MOVQ         88(R8), R8
+	MOVQ         R8, (SP)
+	MOVQ         $0x00000000, 8(SP)
+	MOVQ         $0x00000000, 16(SP)
+
+repeat:
+	MOVQ k+0(FP), R8
+	MOVQ (R8), R8
+	MOVQ k+0(FP), R9
+	MOVQ 8(R9), R9
+	ADDQ 8(SP), R8
+	ADDQ 16(SP), R9
+	MOVQ k+0(FP), R10
+	MOVQ 16(R10), R10
+	MOVQ R10, 40(SP)
 
 group:
-	MOVQ R8, (SP)
-	MOVQ R9, 8(SP)
+	MOVQ R8, 24(SP)
+	MOVQ R9, 32(SP)
 	MOVQ k+0(FP), R10
 	MOVQ 32(R10), R10
 
@@ -2124,18 +2223,27 @@ whole:
 	VMOVDQU        Y7, (R8)
 
 next:
-	LEAQ (R9)(DX*1), R9
-	ADDQ $0x20, R8
-	SUBQ $0x04, R10
-	JG   batch
-	MOVQ (SP), R8
-	MOVQ 8(SP), R9
-	MOVQ k+0(FP), R10
-	ADDQ 24(R10), R8
-	MOVQ k+0(FP), R10
-	MOVQ 56(R10), R10
-	LEAQ (R9)(R10*8), R9
-	DECQ 16(SP)
-	JNZ  group
+	LEAQ   (R9)(DX*1), R9
+	ADDQ   $0x20, R8
+	SUBQ   $0x04, R10
+	JG     batch
+	MOVQ   24(SP), R8
+	MOVQ   32(SP), R9
+	MOVQ   k+0(FP), R10
+	ADDQ   24(R10), R8
+	MOVQ   k+0(FP), R10
+	MOVQ   56(R10), R10
+	LEAQ   (R9)(R10*8), R9
+	DECQ   40(SP)
+	JNZ    group
+	MOVQ   k+0(FP), R8
+	MOVQ   32(R8), R8
+	IMUL3Q $0x00000008, R8, R8
+	ADDQ   R8, 8(SP)
+	MOVQ   k+0(FP), R8
+	MOVQ   96(R8), R8
+	ADDQ   R8, 16(SP)
+	DECQ   (SP)
+	JGE    repeat
 	VZEROUPPER
 	RET

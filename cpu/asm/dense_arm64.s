@@ -247,7 +247,7 @@ loop:
 done:
 	RET
 
-// func addRowsUint8(k *struct{Dst *byte; Src *byte; Groups int; GroupStep int; Batches int; BatchStep int; Terms int; TermStep int; Width int; Ahead int; AheadStep int})
+// func addRowsUint8(k *struct{Dst *byte; Src *byte; Groups int; GroupStep int; Batches int; BatchStep int; Terms int; TermStep int; Width int; Ahead int; AheadStep int; Repeats int; RepeatStep int})
 TEXT ·addRowsUint8(SB), NOSPLIT, $0-8
 	MOVD    k+0(FP), R0
 	MOVD    48(R0), R0
@@ -351,7 +351,7 @@ store:
 	CBNZ    R12, group
 	RET
 
-// func addRowsUint16(k *struct{Dst *byte; Src *byte; Groups int; GroupStep int; Batches int; BatchStep int; Terms int; TermStep int; Width int; Ahead int; AheadStep int})
+// func addRowsUint16(k *struct{Dst *byte; Src *byte; Groups int; GroupStep int; Batches int; BatchStep int; Terms int; TermStep int; Width int; Ahead int; AheadStep int; Repeats int; RepeatStep int})
 TEXT ·addRowsUint16(SB), NOSPLIT, $0-8
 	MOVD    k+0(FP), R0
 	MOVD    48(R0), R0
@@ -455,7 +455,7 @@ store:
 	CBNZ    R12, group
 	RET
 
-// func addRowsUint32(k *struct{Dst *byte; Src *byte; Groups int; GroupStep int; Batches int; BatchStep int; Terms int; TermStep int; Width int; Ahead int; AheadStep int})
+// func addRowsUint32(k *struct{Dst *byte; Src *byte; Groups int; GroupStep int; Batches int; BatchStep int; Terms int; TermStep int; Width int; Ahead int; AheadStep int; Repeats int; RepeatStep int})
 TEXT ·addRowsUint32(SB), NOSPLIT, $0-8
 	MOVD    k+0(FP), R0
 	MOVD    48(R0), R0
@@ -559,7 +559,7 @@ store:
 	CBNZ    R12, group
 	RET
 
-// func foldUint32(k *struct{Dst *byte; Src *byte; Groups int; GroupStep int; Batches int; BatchStep int; Terms int; TermStep int; Width int; Ahead int; AheadStep int})
+// func foldUint32(k *struct{Dst *byte; Src *byte; Groups int; GroupStep int; Batches int; BatchStep int; Terms int; TermStep int; Width int; Ahead int; AheadStep int; Repeats int; RepeatStep int})
 TEXT ·foldUint32(SB), NOSPLIT, $0-8
 	MOVD    k+0(FP), R0
 	MOVD    48(R0), R0
@@ -598,21 +598,27 @@ TEXT ·foldUint32(SB), NOSPLIT, $0-8
 	MOVD    8(R5), R5
 	ADD     R5, R3
 	MOVD    k+0(FP), R6
-	MOVD    56(R6), R6
+	MOVD    0(R6), R6
 	MOVD    k+0(FP), R7
-	MOVD    0(R7), R7
+	MOVD    8(R7), R7
 	MOVD    k+0(FP), R8
-	MOVD    8(R8), R8
-	MOVD    k+0(FP), R9
-	MOVD    16(R9), R9
-	MOVD    k+0(FP), R10
-	MOVD    24(R10), R10
+	MOVD    88(R8), R8
+
+repeat:
+	MOVD    R6, R9
+	MOVD    R7, R10
+	MOVD    k+0(FP), R11
+	MOVD    56(R11), R11
+	MOVD    k+0(FP), R12
+	MOVD    16(R12), R12
+	MOVD    k+0(FP), R13
+	MOVD    24(R13), R13
 
 group:
-	MOVD    R7, R11
-	MOVD    R8, R12
-	MOVD    k+0(FP), R13
-	MOVD    32(R13), R13
+	MOVD    R9, R14
+	MOVD    R10, R15
+	MOVD    k+0(FP), R16
+	MOVD    32(R16), R16
 
 batch:
 	CBZ     R4, fetched
@@ -623,10 +629,10 @@ batch:
 	ADD     R4, R3
 
 fetched:
-	VLD1.P  (R12)(R1), [V0.B16, V1.B16]
-	VLD1.P  (R12)(R1), [V2.B16, V3.B16]
-	VLD1.P  (R12)(R1), [V4.B16, V5.B16]
-	VLD1.P  (R12)(R1), [V6.B16, V7.B16]
+	VLD1.P  (R15)(R1), [V0.B16, V1.B16]
+	VLD1.P  (R15)(R1), [V2.B16, V3.B16]
+	VLD1.P  (R15)(R1), [V4.B16, V5.B16]
+	VLD1.P  (R15)(R1), [V6.B16, V7.B16]
 	CMP     $8, R0
 	BEQ     low
 	VBIT    V16.B16, V20.B16, V0.B16
@@ -646,11 +652,11 @@ low:
 	VADDP   V7.S4, V6.S4, V6.S4
 	VADDP   V6.S4, V4.S4, V4.S4
 	VADDP   V4.S4, V0.S4, V0.S4
-	VST1.P  [V0.B16], 16(R11)
-	VLD1.P  (R12)(R1), [V0.B16, V1.B16]
-	VLD1.P  (R12)(R1), [V2.B16, V3.B16]
-	VLD1.P  (R12)(R1), [V4.B16, V5.B16]
-	VLD1.P  (R12)(R1), [V6.B16, V7.B16]
+	VST1.P  [V0.B16], 16(R14)
+	VLD1.P  (R15)(R1), [V0.B16, V1.B16]
+	VLD1.P  (R15)(R1), [V2.B16, V3.B16]
+	VLD1.P  (R15)(R1), [V4.B16, V5.B16]
+	VLD1.P  (R15)(R1), [V6.B16, V7.B16]
 	CMP     $8, R0
 	BEQ     high
 	VBIT    V16.B16, V20.B16, V0.B16
@@ -670,16 +676,24 @@ high:
 	VADDP   V7.S4, V6.S4, V6.S4
 	VADDP   V6.S4, V4.S4, V4.S4
 	VADDP   V4.S4, V0.S4, V0.S4
-	VST1.P  [V0.B16], 16(R11)
-	SUBS    $8, R13
+	VST1.P  [V0.B16], 16(R14)
+	SUBS    $8, R16
 	BGT     batch
-	ADD     R10, R7
-	ADD     R6<<3, R8
-	SUB     $1, R9
-	CBNZ    R9, group
+	ADD     R13, R9
+	ADD     R11<<3, R10
+	SUB     $1, R12
+	CBNZ    R12, group
+	MOVD    k+0(FP), R17
+	MOVD    32(R17), R17
+	ADD     R17<<2, R6
+	MOVD    k+0(FP), R19
+	MOVD    96(R19), R19
+	ADD     R19, R7
+	SUBS    $1, R8
+	BGE     repeat
 	RET
 
-// func addRowsUint64(k *struct{Dst *byte; Src *byte; Groups int; GroupStep int; Batches int; BatchStep int; Terms int; TermStep int; Width int; Ahead int; AheadStep int})
+// func addRowsUint64(k *struct{Dst *byte; Src *byte; Groups int; GroupStep int; Batches int; BatchStep int; Terms int; TermStep int; Width int; Ahead int; AheadStep int; Repeats int; RepeatStep int})
 TEXT ·addRowsUint64(SB), NOSPLIT, $0-8
 	MOVD    k+0(FP), R0
 	MOVD    48(R0), R0
@@ -783,7 +797,7 @@ store:
 	CBNZ    R12, group
 	RET
 
-// func foldUint64(k *struct{Dst *byte; Src *byte; Groups int; GroupStep int; Batches int; BatchStep int; Terms int; TermStep int; Width int; Ahead int; AheadStep int})
+// func foldUint64(k *struct{Dst *byte; Src *byte; Groups int; GroupStep int; Batches int; BatchStep int; Terms int; TermStep int; Width int; Ahead int; AheadStep int; Repeats int; RepeatStep int})
 TEXT ·foldUint64(SB), NOSPLIT, $0-8
 	MOVD    k+0(FP), R0
 	MOVD    48(R0), R0
@@ -822,21 +836,27 @@ TEXT ·foldUint64(SB), NOSPLIT, $0-8
 	MOVD    8(R5), R5
 	ADD     R5, R3
 	MOVD    k+0(FP), R6
-	MOVD    56(R6), R6
+	MOVD    0(R6), R6
 	MOVD    k+0(FP), R7
-	MOVD    0(R7), R7
+	MOVD    8(R7), R7
 	MOVD    k+0(FP), R8
-	MOVD    8(R8), R8
-	MOVD    k+0(FP), R9
-	MOVD    16(R9), R9
-	MOVD    k+0(FP), R10
-	MOVD    24(R10), R10
+	MOVD    88(R8), R8
+
+repeat:
+	MOVD    R6, R9
+	MOVD    R7, R10
+	MOVD    k+0(FP), R11
+	MOVD    56(R11), R11
+	MOVD    k+0(FP), R12
+	MOVD    16(R12), R12
+	MOVD    k+0(FP), R13
+	MOVD    24(R13), R13
 
 group:
-	MOVD    R7, R11
-	MOVD    R8, R12
-	MOVD    k+0(FP), R13
-	MOVD    32(R13), R13
+	MOVD    R9, R14
+	MOVD    R10, R15
+	MOVD    k+0(FP), R16
+	MOVD    32(R16), R16
 
 batch:
 	CBZ     R4, fetched
@@ -847,8 +867,8 @@ batch:
 	ADD     R4, R3
 
 fetched:
-	VLD1.P  (R12)(R1), [V0.B16, V1.B16, V2.B16, V3.B16]
-	VLD1.P  (R12)(R1), [V4.B16, V5.B16, V6.B16, V7.B16]
+	VLD1.P  (R15)(R1), [V0.B16, V1.B16, V2.B16, V3.B16]
+	VLD1.P  (R15)(R1), [V4.B16, V5.B16, V6.B16, V7.B16]
 	CMP     $8, R0
 	BEQ     low
 	VBIT    V16.B16, V20.B16, V0.B16
@@ -868,9 +888,9 @@ low:
 	VADDP   V7.D2, V6.D2, V6.D2
 	VADDP   V6.D2, V4.D2, V4.D2
 	VADDP   V4.D2, V0.D2, V0.D2
-	VST1.P  [V0.B16], 16(R11)
-	VLD1.P  (R12)(R1), [V0.B16, V1.B16, V2.B16, V3.B16]
-	VLD1.P  (R12)(R1), [V4.B16, V5.B16, V6.B16, V7.B16]
+	VST1.P  [V0.B16], 16(R14)
+	VLD1.P  (R15)(R1), [V0.B16, V1.B16, V2.B16, V3.B16]
+	VLD1.P  (R15)(R1), [V4.B16, V5.B16, V6.B16, V7.B16]
 	CMP     $8, R0
 	BEQ     high
 	VBIT    V16.B16, V20.B16, V0.B16
@@ -890,16 +910,24 @@ high:
 	VADDP   V7.D2, V6.D2, V6.D2
 	VADDP   V6.D2, V4.D2, V4.D2
 	VADDP   V4.D2, V0.D2, V0.D2
-	VST1.P  [V0.B16], 16(R11)
-	SUBS    $4, R13
+	VST1.P  [V0.B16], 16(R14)
+	SUBS    $4, R16
 	BGT     batch
-	ADD     R10, R7
-	ADD     R6<<3, R8
-	SUB     $1, R9
-	CBNZ    R9, group
+	ADD     R13, R9
+	ADD     R11<<3, R10
+	SUB     $1, R12
+	CBNZ    R12, group
+	MOVD    k+0(FP), R17
+	MOVD    32(R17), R17
+	ADD     R17<<3, R6
+	MOVD    k+0(FP), R19
+	MOVD    96(R19), R19
+	ADD     R19, R7
+	SUBS    $1, R8
+	BGE     repeat
 	RET
 
-// func addRowsFloat16(k *struct{Dst *byte; Src *byte; Groups int; GroupStep int; Batches int; BatchStep int; Terms int; TermStep int; Width int; Ahead int; AheadStep int})
+// func addRowsFloat16(k *struct{Dst *byte; Src *byte; Groups int; GroupStep int; Batches int; BatchStep int; Terms int; TermStep int; Width int; Ahead int; AheadStep int; Repeats int; RepeatStep int})
 TEXT ·addRowsFloat16(SB), NOSPLIT, $0-8
 	MOVD    k+0(FP), R0
 	MOVD    48(R0), R0
@@ -1017,7 +1045,7 @@ store:
 	CBNZ    R12, group
 	RET
 
-// func foldFloat16(k *struct{Dst *byte; Src *byte; Groups int; GroupStep int; Batches int; BatchStep int; Terms int; TermStep int; Width int; Ahead int; AheadStep int})
+// func foldFloat16(k *struct{Dst *byte; Src *byte; Groups int; GroupStep int; Batches int; BatchStep int; Terms int; TermStep int; Width int; Ahead int; AheadStep int; Repeats int; RepeatStep int})
 TEXT ·foldFloat16(SB), NOSPLIT, $0-8
 	MOVD    k+0(FP), R0
 	MOVD    48(R0), R0
@@ -1057,21 +1085,27 @@ TEXT ·foldFloat16(SB), NOSPLIT, $0-8
 	MOVD    8(R5), R5
 	ADD     R5, R3
 	MOVD    k+0(FP), R6
-	MOVD    56(R6), R6
+	MOVD    0(R6), R6
 	MOVD    k+0(FP), R7
-	MOVD    0(R7), R7
+	MOVD    8(R7), R7
 	MOVD    k+0(FP), R8
-	MOVD    8(R8), R8
-	MOVD    k+0(FP), R9
-	MOVD    16(R9), R9
-	MOVD    k+0(FP), R10
-	MOVD    24(R10), R10
+	MOVD    88(R8), R8
+
+repeat:
+	MOVD    R6, R9
+	MOVD    R7, R10
+	MOVD    k+0(FP), R11
+	MOVD    56(R11), R11
+	MOVD    k+0(FP), R12
+	MOVD    16(R12), R12
+	MOVD    k+0(FP), R13
+	MOVD    24(R13), R13
 
 group:
-	MOVD    R7, R11
-	MOVD    R8, R12
-	MOVD    k+0(FP), R13
-	MOVD    32(R13), R13
+	MOVD    R9, R14
+	MOVD    R10, R15
+	MOVD    k+0(FP), R16
+	MOVD    32(R16), R16
 
 batch:
 	CBZ     R4, fetched
@@ -1080,16 +1114,16 @@ batch:
 	ADD     R4, R3
 
 fetched:
-	VLD1.P  (R12)(R1), [V0.B16]
+	VLD1.P  (R15)(R1), [V0.B16]
 	WORD    $0x4e217801 // fcvtl2 v1.4s, v0.8h
 	WORD    $0x0e217800 // fcvtl v0.4s, v0.4h
-	VLD1.P  (R12)(R1), [V2.B16]
+	VLD1.P  (R15)(R1), [V2.B16]
 	WORD    $0x4e217843 // fcvtl2 v3.4s, v2.8h
 	WORD    $0x0e217842 // fcvtl v2.4s, v2.4h
-	VLD1.P  (R12)(R1), [V4.B16]
+	VLD1.P  (R15)(R1), [V4.B16]
 	WORD    $0x4e217885 // fcvtl2 v5.4s, v4.8h
 	WORD    $0x0e217884 // fcvtl v4.4s, v4.4h
-	VLD1.P  (R12)(R1), [V6.B16]
+	VLD1.P  (R15)(R1), [V6.B16]
 	WORD    $0x4e2178c7 // fcvtl2 v7.4s, v6.8h
 	WORD    $0x0e2178c6 // fcvtl v6.4s, v6.4h
 	CMP     $8, R0
@@ -1111,17 +1145,17 @@ low:
 	WORD    $0x6e27d4c6 // faddp v6.4s, v6.4s, v7.4s
 	WORD    $0x6e26d484 // faddp v4.4s, v4.4s, v6.4s
 	WORD    $0x6e24d400 // faddp v0.4s, v0.4s, v4.4s
-	VST1.P  [V0.B16], 16(R11)
-	VLD1.P  (R12)(R1), [V0.B16]
+	VST1.P  [V0.B16], 16(R14)
+	VLD1.P  (R15)(R1), [V0.B16]
 	WORD    $0x4e217801 // fcvtl2 v1.4s, v0.8h
 	WORD    $0x0e217800 // fcvtl v0.4s, v0.4h
-	VLD1.P  (R12)(R1), [V2.B16]
+	VLD1.P  (R15)(R1), [V2.B16]
 	WORD    $0x4e217843 // fcvtl2 v3.4s, v2.8h
 	WORD    $0x0e217842 // fcvtl v2.4s, v2.4h
-	VLD1.P  (R12)(R1), [V4.B16]
+	VLD1.P  (R15)(R1), [V4.B16]
 	WORD    $0x4e217885 // fcvtl2 v5.4s, v4.8h
 	WORD    $0x0e217884 // fcvtl v4.4s, v4.4h
-	VLD1.P  (R12)(R1), [V6.B16]
+	VLD1.P  (R15)(R1), [V6.B16]
 	WORD    $0x4e2178c7 // fcvtl2 v7.4s, v6.8h
 	WORD    $0x0e2178c6 // fcvtl v6.4s, v6.4h
 	CMP     $8, R0
@@ -1143,16 +1177,24 @@ high:
 	WORD    $0x6e27d4c6 // faddp v6.4s, v6.4s, v7.4s
 	WORD    $0x6e26d484 // faddp v4.4s, v4.4s, v6.4s
 	WORD    $0x6e24d400 // faddp v0.4s, v0.4s, v4.4s
-	VST1.P  [V0.B16], 16(R11)
-	SUBS    $8, R13
+	VST1.P  [V0.B16], 16(R14)
+	SUBS    $8, R16
 	BGT     batch
-	ADD     R10, R7
-	ADD     R6<<3, R8
-	SUB     $1, R9
-	CBNZ    R9, group
+	ADD     R13, R9
+	ADD     R11<<3, R10
+	SUB     $1, R12
+	CBNZ    R12, group
+	MOVD    k+0(FP), R17
+	MOVD    32(R17), R17
+	ADD     R17<<2, R6
+	MOVD    k+0(FP), R19
+	MOVD    96(R19), R19
+	ADD     R19, R7
+	SUBS    $1, R8
+	BGE     repeat
 	RET
 
-// func addRowsBFloat16(k *struct{Dst *byte; Src *byte; Groups int; GroupStep int; Batches int; BatchStep int; Terms int; TermStep int; Width int; Ahead int; AheadStep int})
+// func addRowsBFloat16(k *struct{Dst *byte; Src *byte; Groups int; GroupStep int; Batches int; BatchStep int; Terms int; TermStep int; Width int; Ahead int; AheadStep int; Repeats int; RepeatStep int})
 TEXT ·addRowsBFloat16(SB), NOSPLIT, $0-8
 	MOVD    k+0(FP), R0
 	MOVD    48(R0), R0
@@ -1270,7 +1312,7 @@ store:
 	CBNZ    R12, group
 	RET
 
-// func foldBFloat16(k *struct{Dst *byte; Src *byte; Groups int; GroupStep int; Batches int; BatchStep int; Terms int; TermStep int; Width int; Ahead int; AheadStep int})
+// func foldBFloat16(k *struct{Dst *byte; Src *byte; Groups int; GroupStep int; Batches int; BatchStep int; Terms int; TermStep int; Width int; Ahead int; AheadStep int; Repeats int; RepeatStep int})
 TEXT ·foldBFloat16(SB), NOSPLIT, $0-8
 	MOVD    k+0(FP), R0
 	MOVD    48(R0), R0
@@ -1310,21 +1352,27 @@ TEXT ·foldBFloat16(SB), NOSPLIT, $0-8
 	MOVD    8(R5), R5
 	ADD     R5, R3
 	MOVD    k+0(FP), R6
-	MOVD    56(R6), R6
+	MOVD    0(R6), R6
 	MOVD    k+0(FP), R7
-	MOVD    0(R7), R7
+	MOVD    8(R7), R7
 	MOVD    k+0(FP), R8
-	MOVD    8(R8), R8
-	MOVD    k+0(FP), R9
-	MOVD    16(R9), R9
-	MOVD    k+0(FP), R10
-	MOVD    24(R10), R10
+	MOVD    88(R8), R8
+
+repeat:
+	MOVD    R6, R9
+	MOVD    R7, R10
+	MOVD    k+0(FP), R11
+	MOVD    56(R11), R11
+	MOVD    k+0(FP), R12
+	MOVD    16(R12), R12
+	MOVD    k+0(FP), R13
+	MOVD    24(R13), R13
 
 group:
-	MOVD    R7, R11
-	MOVD    R8, R12
-	MOVD    k+0(FP), R13
-	MOVD    32(R13), R13
+	MOVD    R9, R14
+	MOVD    R10, R15
+	MOVD    k+0(FP), R16
+	MOVD    32(R16), R16
 
 batch:
 	CBZ     R4, fetched
@@ -1333,16 +1381,16 @@ batch:
 	ADD     R4, R3
 
 fetched:
-	VLD1.P  (R12)(R1), [V0.B16]
+	VLD1.P  (R15)(R1), [V0.B16]
 	WORD    $0x6e613801 // shll2 v1.4s, v0.8h, #16
 	WORD    $0x2e613800 // shll v0.4s, v0.4h, #16
-	VLD1.P  (R12)(R1), [V2.B16]
+	VLD1.P  (R15)(R1), [V2.B16]
 	WORD    $0x6e613843 // shll2 v3.4s, v2.8h, #16
 	WORD    $0x2e613842 // shll v2.4s, v2.4h, #16
-	VLD1.P  (R12)(R1), [V4.B16]
+	VLD1.P  (R15)(R1), [V4.B16]
 	WORD    $0x6e613885 // shll2 v5.4s, v4.8h, #16
 	WORD    $0x2e613884 // shll v4.4s, v4.4h, #16
-	VLD1.P  (R12)(R1), [V6.B16]
+	VLD1.P  (R15)(R1), [V6.B16]
 	WORD    $0x6e6138c7 // shll2 v7.4s, v6.8h, #16
 	WORD    $0x2e6138c6 // shll v6.4s, v6.4h, #16
 	CMP     $8, R0
@@ -1364,17 +1412,17 @@ low:
 	WORD    $0x6e27d4c6 // faddp v6.4s, v6.4s, v7.4s
 	WORD    $0x6e26d484 // faddp v4.4s, v4.4s, v6.4s
 	WORD    $0x6e24d400 // faddp v0.4s, v0.4s, v4.4s
-	VST1.P  [V0.B16], 16(R11)
-	VLD1.P  (R12)(R1), [V0.B16]
+	VST1.P  [V0.B16], 16(R14)
+	VLD1.P  (R15)(R1), [V0.B16]
 	WORD    $0x6e613801 // shll2 v1.4s, v0.8h, #16
 	WORD    $0x2e613800 // shll v0.4s, v0.4h, #16
-	VLD1.P  (R12)(R1), [V2.B16]
+	VLD1.P  (R15)(R1), [V2.B16]
 	WORD    $0x6e613843 // shll2 v3.4s, v2.8h, #16
 	WORD    $0x2e613842 // shll v2.4s, v2.4h, #16
-	VLD1.P  (R12)(R1), [V4.B16]
+	VLD1.P  (R15)(R1), [V4.B16]
 	WORD    $0x6e613885 // shll2 v5.4s, v4.8h, #16
 	WORD    $0x2e613884 // shll v4.4s, v4.4h, #16
-	VLD1.P  (R12)(R1), [V6.B16]
+	VLD1.P  (R15)(R1), [V6.B16]
 	WORD    $0x6e6138c7 // shll2 v7.4s, v6.8h, #16
 	WORD    $0x2e6138c6 // shll v6.4s, v6.4h, #16
 	CMP     $8, R0
@@ -1396,16 +1444,24 @@ high:
 	WORD    $0x6e27d4c6 // faddp v6.4s, v6.4s, v7.4s
 	WORD    $0x6e26d484 // faddp v4.4s, v4.4s, v6.4s
 	WORD    $0x6e24d400 // faddp v0.4s, v0.4s, v4.4s
-	VST1.P  [V0.B16], 16(R11)
-	SUBS    $8, R13
+	VST1.P  [V0.B16], 16(R14)
+	SUBS    $8, R16
 	BGT     batch
-	ADD     R10, R7
-	ADD     R6<<3, R8
-	SUB     $1, R9
-	CBNZ    R9, group
+	ADD     R13, R9
+	ADD     R11<<3, R10
+	SUB     $1, R12
+	CBNZ    R12, group
+	MOVD    k+0(FP), R17
+	MOVD    32(R17), R17
+	ADD     R17<<2, R6
+	MOVD    k+0(FP), R19
+	MOVD    96(R19), R19
+	ADD     R19, R7
+	SUBS    $1, R8
+	BGE     repeat
 	RET
 
-// func addRowsFloat32(k *struct{Dst *byte; Src *byte; Groups int; GroupStep int; Batches int; BatchStep int; Terms int; TermStep int; Width int; Ahead int; AheadStep int})
+// func addRowsFloat32(k *struct{Dst *byte; Src *byte; Groups int; GroupStep int; Batches int; BatchStep int; Terms int; TermStep int; Width int; Ahead int; AheadStep int; Repeats int; RepeatStep int})
 TEXT ·addRowsFloat32(SB), NOSPLIT, $0-8
 	MOVD    k+0(FP), R0
 	MOVD    48(R0), R0
@@ -1509,7 +1565,7 @@ store:
 	CBNZ    R12, group
 	RET
 
-// func foldFloat32(k *struct{Dst *byte; Src *byte; Groups int; GroupStep int; Batches int; BatchStep int; Terms int; TermStep int; Width int; Ahead int; AheadStep int})
+// func foldFloat32(k *struct{Dst *byte; Src *byte; Groups int; GroupStep int; Batches int; BatchStep int; Terms int; TermStep int; Width int; Ahead int; AheadStep int; Repeats int; RepeatStep int})
 TEXT ·foldFloat32(SB), NOSPLIT, $0-8
 	MOVD    k+0(FP), R0
 	MOVD    48(R0), R0
@@ -1549,21 +1605,27 @@ TEXT ·foldFloat32(SB), NOSPLIT, $0-8
 	MOVD    8(R5), R5
 	ADD     R5, R3
 	MOVD    k+0(FP), R6
-	MOVD    56(R6), R6
+	MOVD    0(R6), R6
 	MOVD    k+0(FP), R7
-	MOVD    0(R7), R7
+	MOVD    8(R7), R7
 	MOVD    k+0(FP), R8
-	MOVD    8(R8), R8
-	MOVD    k+0(FP), R9
-	MOVD    16(R9), R9
-	MOVD    k+0(FP), R10
-	MOVD    24(R10), R10
+	MOVD    88(R8), R8
+
+repeat:
+	MOVD    R6, R9
+	MOVD    R7, R10
+	MOVD    k+0(FP), R11
+	MOVD    56(R11), R11
+	MOVD    k+0(FP), R12
+	MOVD    16(R12), R12
+	MOVD    k+0(FP), R13
+	MOVD    24(R13), R13
 
 group:
-	MOVD    R7, R11
-	MOVD    R8, R12
-	MOVD    k+0(FP), R13
-	MOVD    32(R13), R13
+	MOVD    R9, R14
+	MOVD    R10, R15
+	MOVD    k+0(FP), R16
+	MOVD    32(R16), R16
 
 batch:
 	CBZ     R4, fetched
@@ -1574,10 +1636,10 @@ batch:
 	ADD     R4, R3
 
 fetched:
-	VLD1.P  (R12)(R1), [V0.B16, V1.B16]
-	VLD1.P  (R12)(R1), [V2.B16, V3.B16]
-	VLD1.P  (R12)(R1), [V4.B16, V5.B16]
-	VLD1.P  (R12)(R1), [V6.B16, V7.B16]
+	VLD1.P  (R15)(R1), [V0.B16, V1.B16]
+	VLD1.P  (R15)(R1), [V2.B16, V3.B16]
+	VLD1.P  (R15)(R1), [V4.B16, V5.B16]
+	VLD1.P  (R15)(R1), [V6.B16, V7.B16]
 	CMP     $8, R0
 	BEQ     low
 	VBIT    V16.B16, V20.B16, V0.B16
@@ -1597,11 +1659,11 @@ low:
 	WORD    $0x6e27d4c6 // faddp v6.4s, v6.4s, v7.4s
 	WORD    $0x6e26d484 // faddp v4.4s, v4.4s, v6.4s
 	WORD    $0x6e24d400 // faddp v0.4s, v0.4s, v4.4s
-	VST1.P  [V0.B16], 16(R11)
-	VLD1.P  (R12)(R1), [V0.B16, V1.B16]
-	VLD1.P  (R12)(R1), [V2.B16, V3.B16]
-	VLD1.P  (R12)(R1), [V4.B16, V5.B16]
-	VLD1.P  (R12)(R1), [V6.B16, V7.B16]
+	VST1.P  [V0.B16], 16(R14)
+	VLD1.P  (R15)(R1), [V0.B16, V1.B16]
+	VLD1.P  (R15)(R1), [V2.B16, V3.B16]
+	VLD1.P  (R15)(R1), [V4.B16, V5.B16]
+	VLD1.P  (R15)(R1), [V6.B16, V7.B16]
 	CMP     $8, R0
 	BEQ     high
 	VBIT    V16.B16, V20.B16, V0.B16
@@ -1621,16 +1683,24 @@ high:
 	WORD    $0x6e27d4c6 // faddp v6.4s, v6.4s, v7.4s
 	WORD    $0x6e26d484 // faddp v4.4s, v4.4s, v6.4s
 	WORD    $0x6e24d400 // faddp v0.4s, v0.4s, v4.4s
-	VST1.P  [V0.B16], 16(R11)
-	SUBS    $8, R13
+	VST1.P  [V0.B16], 16(R14)
+	SUBS    $8, R16
 	BGT     batch
-	ADD     R10, R7
-	ADD     R6<<3, R8
-	SUB     $1, R9
-	CBNZ    R9, group
+	ADD     R13, R9
+	ADD     R11<<3, R10
+	SUB     $1, R12
+	CBNZ    R12, group
+	MOVD    k+0(FP), R17
+	MOVD    32(R17), R17
+	ADD     R17<<2, R6
+	MOVD    k+0(FP), R19
+	MOVD    96(R19), R19
+	ADD     R19, R7
+	SUBS    $1, R8
+	BGE     repeat
 	RET
 
-// func addRowsFloat64(k *struct{Dst *byte; Src *byte; Groups int; GroupStep int; Batches int; BatchStep int; Terms int; TermStep int; Width int; Ahead int; AheadStep int})
+// func addRowsFloat64(k *struct{Dst *byte; Src *byte; Groups int; GroupStep int; Batches int; BatchStep int; Terms int; TermStep int; Width int; Ahead int; AheadStep int; Repeats int; RepeatStep int})
 TEXT ·addRowsFloat64(SB), NOSPLIT, $0-8
 	MOVD    k+0(FP), R0
 	MOVD    48(R0), R0
@@ -1734,7 +1804,7 @@ store:
 	CBNZ    R12, group
 	RET
 
-// func foldFloat64(k *struct{Dst *byte; Src *byte; Groups int; GroupStep int; Batches int; BatchStep int; Terms int; TermStep int; Width int; Ahead int; AheadStep int})
+// func foldFloat64(k *struct{Dst *byte; Src *byte; Groups int; GroupStep int; Batches int; BatchStep int; Terms int; TermStep int; Width int; Ahead int; AheadStep int; Repeats int; RepeatStep int})
 TEXT ·foldFloat64(SB), NOSPLIT, $0-8
 	MOVD    k+0(FP), R0
 	MOVD    48(R0), R0
@@ -1774,21 +1844,27 @@ TEXT ·foldFloat64(SB), NOSPLIT, $0-8
 	MOVD    8(R5), R5
 	ADD     R5, R3
 	MOVD    k+0(FP), R6
-	MOVD    56(R6), R6
+	MOVD    0(R6), R6
 	MOVD    k+0(FP), R7
-	MOVD    0(R7), R7
+	MOVD    8(R7), R7
 	MOVD    k+0(FP), R8
-	MOVD    8(R8), R8
-	MOVD    k+0(FP), R9
-	MOVD    16(R9), R9
-	MOVD    k+0(FP), R10
-	MOVD    24(R10), R10
+	MOVD    88(R8), R8
+
+repeat:
+	MOVD    R6, R9
+	MOVD    R7, R10
+	MOVD    k+0(FP), R11
+	MOVD    56(R11), R11
+	MOVD    k+0(FP), R12
+	MOVD    16(R12), R12
+	MOVD    k+0(FP), R13
+	MOVD    24(R13), R13
 
 group:
-	MOVD    R7, R11
-	MOVD    R8, R12
-	MOVD    k+0(FP), R13
-	MOVD    32(R13), R13
+	MOVD    R9, R14
+	MOVD    R10, R15
+	MOVD    k+0(FP), R16
+	MOVD    32(R16), R16
 
 batch:
 	CBZ     R4, fetched
@@ -1799,8 +1875,8 @@ batch:
 	ADD     R4, R3
 
 fetched:
-	VLD1.P  (R12)(R1), [V0.B16, V1.B16, V2.B16, V3.B16]
-	VLD1.P  (R12)(R1), [V4.B16, V5.B16, V6.B16, V7.B16]
+	VLD1.P  (R15)(R1), [V0.B16, V1.B16, V2.B16, V3.B16]
+	VLD1.P  (R15)(R1), [V4.B16, V5.B16, V6.B16, V7.B16]
 	CMP     $8, R0
 	BEQ     low
 	VBIT    V16.B16, V20.B16, V0.B16
@@ -1820,9 +1896,9 @@ low:
 	WORD    $0x6e67d4c6 // faddp v6.2d, v6.2d, v7.2d
 	WORD    $0x6e66d484 // faddp v4.2d, v4.2d, v6.2d
 	WORD    $0x6e64d400 // faddp v0.2d, v0.2d, v4.2d
-	VST1.P  [V0.B16], 16(R11)
-	VLD1.P  (R12)(R1), [V0.B16, V1.B16, V2.B16, V3.B16]
-	VLD1.P  (R12)(R1), [V4.B16, V5.B16, V6.B16, V7.B16]
+	VST1.P  [V0.B16], 16(R14)
+	VLD1.P  (R15)(R1), [V0.B16, V1.B16, V2.B16, V3.B16]
+	VLD1.P  (R15)(R1), [V4.B16, V5.B16, V6.B16, V7.B16]
 	CMP     $8, R0
 	BEQ     high
 	VBIT    V16.B16, V20.B16, V0.B16
@@ -1842,11 +1918,19 @@ high:
 	WORD    $0x6e67d4c6 // faddp v6.2d, v6.2d, v7.2d
 	WORD    $0x6e66d484 // faddp v4.2d, v4.2d, v6.2d
 	WORD    $0x6e64d400 // faddp v0.2d, v0.2d, v4.2d
-	VST1.P  [V0.B16], 16(R11)
-	SUBS    $4, R13
+	VST1.P  [V0.B16], 16(R14)
+	SUBS    $4, R16
 	BGT     batch
-	ADD     R10, R7
-	ADD     R6<<3, R8
-	SUB     $1, R9
-	CBNZ    R9, group
+	ADD     R13, R9
+	ADD     R11<<3, R10
+	SUB     $1, R12
+	CBNZ    R12, group
+	MOVD    k+0(FP), R17
+	MOVD    32(R17), R17
+	ADD     R17<<3, R6
+	MOVD    k+0(FP), R19
+	MOVD    96(R19), R19
+	ADD     R19, R7
+	SUBS    $1, R8
+	BGE     repeat
 	RET

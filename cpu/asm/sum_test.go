@@ -110,6 +110,25 @@ func TestAddRows(t *testing.T) {
 	})
 }
 
+func TestFoldRepeats(t *testing.T) {
+	eachAdder(t, func(t *testing.T, s *sumTrial) {
+		if s.Fold == nil {
+			t.Skip("this dtype is left to AddRows")
+		}
+		const times = 3
+		step := s.Lanes * s.wide
+		got, want := make([]byte, 2*times*step), make([]byte, 2*times*step)
+		k := routine.Block{Groups: 2, GroupStep: times * step, Batches: s.Lanes, BatchStep: 100 * s.size, Terms: 5, TermStep: s.size, Width: 1}
+		for i := range times {
+			k.Dst, k.Src = guard.Pointer(want[i*step:]), guard.Pointer(s.terms[i*17*s.size:])
+			s.twin(&k)
+		}
+		k.Dst, k.Src, k.Repeats, k.RepeatStep = guard.Pointer(got), guard.Pointer(s.terms), times-1, 17*s.size
+		s.Fold(&k)
+		require.Equal(t, want, got)
+	})
+}
+
 func TestFold(t *testing.T) {
 	eachAdder(t, func(t *testing.T, s *sumTrial) {
 		if s.Fold == nil {

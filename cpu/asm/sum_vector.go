@@ -36,10 +36,10 @@ func watchSum(dtype device.DType, sum func(*routine.Block)) func(*routine.Block)
 	}
 	return func(k *routine.Block) {
 		for g := range k.Groups {
-			race.Write(unsafe.Add(k.Dst, g*k.GroupStep), k.Batches*k.Width*dtype.Wide().Size())
-			for i := range k.Batches * k.Terms {
-				b, t := i/k.Terms, i%k.Terms
-				race.Read(unsafe.Add(k.Src, (g*routine.Fan+t)*k.TermStep+b*k.BatchStep), k.Width*dtype.Size())
+			race.Write(unsafe.Add(k.Dst, g*k.GroupStep), (1+k.Repeats)*k.Batches*k.Width*dtype.Wide().Size())
+			for i := range (1 + k.Repeats) * k.Batches * k.Terms {
+				r, b, t := i/k.Terms/k.Batches, i/k.Terms%k.Batches, i%k.Terms
+				race.Read(unsafe.Add(k.Src, r*k.RepeatStep+(g*routine.Fan+t)*k.TermStep+b*k.BatchStep), k.Width*dtype.Size())
 			}
 		}
 		sum(k)

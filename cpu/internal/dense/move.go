@@ -19,6 +19,9 @@ type mover struct {
 
 // move copies a box whose last axis is a run. It may reorder the axes.
 func (m *mover) move(dst, src unsafe.Pointer, axes []axis) {
+	if len(axes) == 3 && m.moveTransposed(dst, src, axes[0], axes[1], axes[2]) {
+		return
+	}
 	leaf := 1
 	if isFill(axes) {
 		leaf = 2
@@ -32,6 +35,19 @@ func (m *mover) move(dst, src unsafe.Pointer, axes []axis) {
 		}
 	}
 	m.loop(dst, src, loops, axes[len(loops):])
+}
+
+// moveTransposed copies a matrix if a routine can transpose it, and reports whether one has.
+func (m *mover) moveTransposed(dst, src unsafe.Pointer, rows, columns, element axis) bool {
+	if rows.dst != element.len {
+		rows, columns = columns, rows
+	}
+	transpose := m.vectorTransposer(rows, columns, element)
+	if transpose == nil || rows.dst != element.len || rows.shift|columns.shift != 0 {
+		return false
+	}
+	transpose(dst, src, rows.len, columns.len, columns.dst, rows.src)
+	return true
 }
 
 // onePass reports whether move goes through a box once, in order, so that the box

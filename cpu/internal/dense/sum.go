@@ -19,6 +19,10 @@ const (
 	// shorter ones costs as much to set up as to read.
 	minStream = 256
 
+	// Batches that are folded share a tile, so from this length on they pay, if there are
+	// so many that they are unlikely to be in a cache. BenchmarkSumAlongRows set both.
+	minFoldedStream, manyBatches = 128, 8 << 10
+
 	// sumRowBytes bounds a row of partial sums, and leafBytes the terms that are
 	// summed level by level. What the first level leaves of them stays in the
 	// first-level cache.

@@ -184,6 +184,9 @@ func TestSumInBands(t *testing.T) {
 	r := newRig(t)
 	for range trials(100) {
 		c := sumCase{shape: []int{128 + r.random.IntN(600), 60 + r.random.IntN(300)}, summed: 0b10}
+		if r.random.IntN(12) == 0 {
+			c.shape = []int{manyBatches + r.random.IntN(999), 30 + r.random.IntN(40)}
+		}
 		c.from, c.to = r.dtypePair()
 		c.dst.gap, c.src.gap = r.random.IntN(2), r.random.IntN(2)
 		r.checkSum(t, c)

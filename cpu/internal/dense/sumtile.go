@@ -47,7 +47,10 @@ func (t *tiling) plan() {
 	}
 	rowBytes := t.width * t.wide
 	batchBytes := rowBytes * min(t.termCount, leafBytes)
-	long := batchBytes/t.wide*t.size >= minStream
+	// Only a fold writes no surplus lanes over the sums of other passes.
+	folds := t.adder.Fold != nil && t.width*t.parts == 1 && len(t.terms) <= 1 && t.termStep == t.size && t.batchTerms == 0
+	batchSrcBytes := batchBytes / t.wide * t.size
+	long := batchSrcBytes >= minStream || folds && batchSrcBytes >= minFoldedStream && t.batches.len >= manyBatches
 
 	t.height, t.interleave, t.passes = 1, 1, 1
 	switch {
@@ -59,8 +62,7 @@ func (t *tiling) plan() {
 		t.height = streams
 		// Streams run best when long, but one worker takes all the tiles of a band.
 		t.interleave = max(min(leafBytes/batchBytes, t.batches.len/streams/chunksPerWorker), 1)
-		// Only a fold writes no surplus lanes over the other passes' sums.
-		if t.adder.Fold != nil && t.width*t.parts == 1 && t.termStep == t.size && t.batchTerms == 0 {
+		if folds {
 			t.passes = max(min(2*sumRowBytes/batchBytes, t.interleave), 1)
 		}
 	case batchBytes <= tileBytes:

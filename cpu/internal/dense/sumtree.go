@@ -67,12 +67,24 @@ func (t *tile) addPartials(dst, src unsafe.Pointer, n int) {
 
 // addPasses writes a row of partial sums for each group of the n terms from first on.
 func (t *tile) addPasses(dst unsafe.Pointer, first, n int) {
-	src := t.now.src
-	for pass := range t.now.passes {
-		t.now.src = src + pass*t.batches.src
-		t.addTerms(unsafe.Add(dst, pass*t.now.batches*t.wide), first, n)
+	now, src := &t.now, t.now.src
+	for pass := 0; pass < now.passes; pass += 1 + t.block.Repeats {
+		now.src = src + pass*t.batches.src
+		t.block.Repeats, t.block.RepeatStep = t.passesAtOnce(now.passes-pass, first+n)-1, t.batches.src
+		t.addTerms(unsafe.Add(dst, pass*now.batches*t.wide), first, n)
 	}
-	t.now.src = src
+	now.src, t.block.Repeats = src, 0
+}
+
+// passesAtOnce returns how many of the passes that are left one call of Fold can make,
+// given the end of their terms. A call for each would cost as much as a short row's sum.
+func (t *tile) passesAtOnce(left, end int) int {
+	// The last group is a call of its own, and must find its terms in the first-level cache.
+	n := min(left, max(2*tileBytes/(streams*t.size)/t.termCount, 1))
+	if reach := t.now.src + (n-1+(streams-1)*t.now.apart)*t.batches.src + end*t.size; n > 1 && reach > t.srcBytes-slack {
+		return 1 // these terms are staged, since Fold reads beyond them
+	}
+	return n
 }
 
 // addTerms writes one pass's part of those rows.

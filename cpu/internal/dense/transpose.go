@@ -115,11 +115,7 @@ func (e *Engine) transposeRange(t *transposer, first, end int) error {
 		src := unsafe.Add(t.src, from+row*t.rows.src+column*t.columns.src)
 		rows := axis{len: min(t.height, t.rows.len-row), dst: size, src: t.rows.src}
 		columns := axis{len: min(t.width, t.columns.len-column), dst: pitch, src: t.columns.src}
-		if transpose := t.vectorTransposer(rows, columns, t.element); transpose != nil {
-			transpose(turned, src, rows.len, columns.len, pitch, rows.src)
-		} else {
-			cached.move(turned, src, []axis{rows, columns, t.element})
-		}
+		cached.move(turned, src, []axis{rows, columns, t.element})
 
 		columns.dst, columns.src = t.columns.dst, pitch
 		if t.stream {

@@ -102,4 +102,8 @@ type Block struct {
 	// If AheadStep is not 0, the adder prefetches a run that starts at Src + Ahead,
 	// and moves on by AheadStep with each vector of sums.
 	Ahead, AheadStep int
+
+	// Fold does it all so many more times, each with Src RepeatStep further on, and with
+	// Dst just after the last batch of the time before.
+	Repeats, RepeatStep int
 }

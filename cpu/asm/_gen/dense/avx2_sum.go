@@ -62,11 +62,10 @@ func avx2Rows(name string) (row func(i int, first, fifth reg.Register) Mem, step
 	}, step4
 }
 
-// avx2Groups emits the loop over groups, which keeps its state on the stack.
+// avx2Groups emits the loop over groups from dst and src on, which keeps its state on the stack.
 // The body gets copies of the group's addresses and of Batches.
-func avx2Groups(body func(dst, src, batches reg.Register)) {
+func avx2Groups(dst, src reg.Register, body func(dst, src, batches reg.Register)) {
 	groupDst, groupSrc, groups := AllocLocal(8), AllocLocal(8), AllocLocal(8)
-	dst, src := avx2Load("Dst"), avx2Load("Src")
 	MOVQ(avx2Load("Groups"), groups)
 	Label("group")
 	MOVQ(dst, groupDst)
@@ -129,7 +128,7 @@ func avx2AddRows(t term) {
 		label:   Label,
 	}
 	prefetch := avx2Prefetcher(t)
-	avx2Groups(func(dst, src, batches reg.Register) {
+	avx2Groups(avx2Load("Dst"), avx2Load("Src"), func(dst, src, batches reg.Register) {
 		Label("batch")
 		MOVQ(src, first)
 		MOVQ(width, left)
@@ -160,7 +159,15 @@ func avx2Fold(t term) {
 	count := avx2Load("Terms")
 	surplus, neutral := avx2Surplus(t, count)
 	prefetch := avx2Prefetcher(t)
-	avx2Groups(func(dst, first, batches reg.Register) {
+	repeats, dstOffset, srcOffset := AllocLocal(8), AllocLocal(8), AllocLocal(8)
+	MOVQ(avx2Load("Repeats"), repeats)
+	MOVQ(U32(0), dstOffset)
+	MOVQ(U32(0), srcOffset)
+	Label("repeat")
+	dst, src := avx2Load("Dst"), avx2Load("Src")
+	ADDQ(dstOffset, dst)
+	ADDQ(srcOffset, src)
+	avx2Groups(dst, src, func(dst, first, batches reg.Register) {
 		fifth := GP64()
 		sum := func(masked bool) reg.Register {
 			return fold(0, lanes/2*t.pieces(), func(i int) reg.Register {
@@ -194,6 +201,12 @@ func avx2Fold(t term) {
 		SUBQ(U8(lanes), batches)
 		JG(LabelRef("batch"))
 	})
+	sums := avx2Load("Batches")
+	IMUL3Q(U32(t.wide), sums, sums)
+	ADDQ(sums, dstOffset)
+	ADDQ(avx2Load("RepeatStep"), srcOffset)
+	DECQ(repeats)
+	JGE(LabelRef("repeat"))
 	x86.Return()
 }
 

@@ -30,7 +30,7 @@ const (
 	copySignature  = "func(dst, src unsafe.Pointer, n int)"
 	fillSignature  = "func(dst, src unsafe.Pointer, n, rows, dstStep, srcStep int)"
 	blendSignature = "func(dst, a, b, mask unsafe.Pointer, period, n int)"
-	blockSignature = "func(k *struct{Dst, Src unsafe.Pointer; Groups, GroupStep, Batches, BatchStep, Terms, TermStep, Width, Ahead, AheadStep int})"
+	blockSignature = "func(k *struct{Dst, Src unsafe.Pointer; Groups, GroupStep, Batches, BatchStep, Terms, TermStep, Width, Ahead, AheadStep, Repeats, RepeatStep int})"
 )
 
 // A term is a type that can be summed.

@@ -49,10 +49,9 @@ func (t term) neonLoad(from, step arm.R, v arm.V, n int) {
 	arm.I("VLD1.P (%s)(%s), [%s]", from, step, list)
 }
 
-// neonGroups emits the loop over groups. The body gets copies of the group's
+// neonGroups emits the loop over groups, which advances groupDst and groupSrc. The body gets copies of the group's
 // addresses and of Batches.
-func neonGroups(termStep arm.R, body func(dst, src, batches arm.R)) {
-	groupDst, groupSrc := arm.Field("k", "Dst"), arm.Field("k", "Src")
+func neonGroups(groupDst, groupSrc, termStep arm.R, body func(dst, src, batches arm.R)) {
 	groups, groupStep := arm.Field("k", "Groups"), arm.Field("k", "GroupStep")
 	dst, src := arm.NewR(), arm.NewR()
 	arm.Label("group")
@@ -63,7 +62,6 @@ func neonGroups(termStep arm.R, body func(dst, src, batches arm.R)) {
 	arm.I("ADD %s<<3, %s", termStep, groupSrc)
 	arm.I("SUB $1, %s", groups)
 	arm.I("CBNZ %s, group", groups)
-	arm.I("RET")
 }
 
 // neonPrefetcher returns an emitter of the prefetches that go with one vector.
@@ -110,7 +108,7 @@ func neonAddRows(t term) {
 		label:   arm.Label,
 	}
 	prefetch := neonPrefetcher(t)
-	neonGroups(termStep, func(dst, src, batches arm.R) {
+	neonGroups(arm.Field("k", "Dst"), arm.Field("k", "Src"), termStep, func(dst, src, batches arm.R) {
 		arm.Label("batch")
 		arm.I("MOVD %s, %s", src, first)
 		arm.I("MOVD %s, %s", width, left)
@@ -128,6 +126,7 @@ func neonAddRows(t term) {
 		arm.I("SUB $1, %s", batches)
 		arm.I("CBNZ %s, batch", batches)
 	})
+	arm.I("RET")
 }
 
 // The registers of neonFold, above the eight that its terms fill.
@@ -142,7 +141,12 @@ func neonFold(t term) {
 	count, batchStep := arm.Field("k", "Terms"), arm.Field("k", "BatchStep")
 	neonSetSurplus(t, count)
 	prefetch := neonPrefetcher(t)
-	neonGroups(arm.Field("k", "TermStep"), func(dst, src, batches arm.R) {
+	dst, src, repeats := arm.Field("k", "Dst"), arm.Field("k", "Src"), arm.Field("k", "Repeats")
+	groupDst, groupSrc := arm.NewR(), arm.NewR()
+	arm.Label("repeat")
+	arm.I("MOVD %s, %s", dst, groupDst)
+	arm.I("MOVD %s, %s", src, groupSrc)
+	neonGroups(groupDst, groupSrc, arm.Field("k", "TermStep"), func(dst, src, batches arm.R) {
 		arm.Label("batch")
 		prefetch()
 		for _, whole := range []string{"low", "high"} {
@@ -161,6 +165,11 @@ func neonFold(t term) {
 		arm.I("SUBS $%d, %s", 2*lanes, batches)
 		arm.I("BGT batch")
 	})
+	arm.I("ADD %s<<%d, %s", arm.Field("k", "Batches"), bits.TrailingZeros(uint(t.wide)), dst)
+	arm.I("ADD %s, %s", arm.Field("k", "RepeatStep"), src)
+	arm.I("SUBS $1, %s", repeats)
+	arm.I("BGE repeat")
+	arm.I("RET")
 }
 
 // neonSetSurplus makes, for each piece of a group, a mask of the terms from count
