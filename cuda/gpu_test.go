@@ -106,7 +106,7 @@ var limitSets = []limitSet{
 
 func TestConformance(t *testing.T) {
 	openGPU(t)
-	conformance.Run(t, func() (device.Device, error) { return device.Open("cuda") }, conformance.Complete())
+	conformance.Run(t, func() (device.Device, error) { return device.Open("cuda") }, conformance.Everything())
 }
 
 // With -short, TestKernelsMatchCPU is the test to run under compute-sanitizer.

@@ -151,35 +151,39 @@ struct TransposeParams {
   const void* src;
   u64 rows, columns;
   u64 dstPitch, srcPitch;
-  Divisor down, across;  // squares in a matrix
+  Divisor down, across;  // tiles in a matrix
   Walk matrices;
 };
 
-constexpr u32 kSquare = 64;
-
-// transpose turns a square over in shared memory, so that both its loads and its stores are dense.
-template <class T>
+// transpose turns a tile over in shared memory, so that both its loads and its stores are dense.
+template <class T, u32 Rows, u32 Columns>
 DEVICE void transpose(const TransposeParams& p) {
-  constexpr u32 kStep = kThreads / kSquare, N = kSquare / kStep;
-  __shared__ T square[kSquare][kSquare + (sizeof(T) < 4 ? 4 / sizeof(T) : 1)];  // padded against bank conflicts
-  u32 row, column;
-  const Offsets at = locate(p.matrices, u64(divide(divide(blockIdx.x, p.across, column), p.down, row)));
-  const u64 top = u64(row) * kSquare, left = u64(column) * kSquare;
-  const u32 rows = lesser<u64>(p.rows - top, kSquare), columns = lesser<u64>(p.columns - left, kSquare);
-  const u32 x = threadIdx.x % kSquare, y = threadIdx.x / kSquare;
-  const T* src = static_cast<const T*>(p.src) + at.src + (left + y) * p.srcPitch + top + x;
-  T* dst = static_cast<T*>(p.dst) + at.dst + (top + y) * p.dstPitch + left + x;
+  constexpr u32 N = Rows * Columns / kThreads, kColumnStep = kThreads / Rows, kRowStep = kThreads / Columns;
+  constexpr u32 kPad =
+      (sizeof(T) < 4 ? 4 / sizeof(T) : 1) * (Rows < kWarp ? kWarp / Rows : 1);  // against bank conflicts
+  __shared__ T tile[Rows][Columns + kPad];
+  u32 down, across;
+  const Offsets at = locate(p.matrices, u64(divide(divide(blockIdx.x, p.across, across), p.down, down)));
+  const u64 top = u64(down) * Rows, left = u64(across) * Columns;
+  const u32 rows = lesser<u64>(p.rows - top, Rows), columns = lesser<u64>(p.columns - left, Columns);
+
+  u32 row = threadIdx.x % Rows, column = threadIdx.x / Rows;
+  const T* src = static_cast<const T*>(p.src) + at.src + (left + column) * p.srcPitch + top + row;
   T element[N] = {};
 #pragma unroll
   for (u32 i = 0; i < N; i++) {
-    if (x < rows && y + i * kStep < columns) element[i] = load(src + i * kStep * p.srcPitch);
+    if (row < rows && column + i * kColumnStep < columns) element[i] = load(src + i * kColumnStep * p.srcPitch);
   }
 #pragma unroll
-  for (u32 i = 0; i < N; i++) square[x][y + i * kStep] = element[i];
+  for (u32 i = 0; i < N; i++) tile[row][column + i * kColumnStep] = element[i];
   __syncthreads();
+
+  row = threadIdx.x / Columns, column = threadIdx.x % Columns;
+  T* dst = static_cast<T*>(p.dst) + at.dst + (top + row) * p.dstPitch + left + column;
 #pragma unroll
   for (u32 i = 0; i < N; i++) {
-    if (x < columns && y + i * kStep < rows) storeResult(dst + i * kStep * p.dstPitch, square[y + i * kStep][x]);
+    if (column < columns && row + i * kRowStep < rows)
+      storeResult(dst + i * kRowStep * p.dstPitch, tile[row + i * kRowStep][column]);
   }
 }
 
@@ -203,10 +207,17 @@ COPIES(4)
 COPIES(8)
 COPIES(16)
 
+#define TRANSPOSE(n, rows, columns)                                                         \
+  KERNEL(copy_transpose_##rows##x##columns##_##n, TransposeParams, kThreads, n < 8 ? 6 : 4, \
+         transpose<Bits<n>, rows, columns>)
+
 #define NARROW_COPIES(n)                                                    \
   KERNEL(copy_fill_##n, CopyParams, kThreads, 6, copy<uint4, u32, Bits<n>>) \
   KERNEL(copy_pack_##n, PackParams, kThreads, 4, pack<Bits<n>>)             \
-  KERNEL(copy_transpose_##n, TransposeParams, kThreads, n < 8 ? 6 : 4, transpose<Bits<n>>)
+  TRANSPOSE(n, 64, 64)                                                      \
+  TRANSPOSE(n, 32, 32)                                                      \
+  TRANSPOSE(n, 16, 256)                                                     \
+  TRANSPOSE(n, 8, 256)
 NARROW_COPIES(1)
 NARROW_COPIES(2)
 NARROW_COPIES(4)

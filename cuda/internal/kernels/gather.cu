@@ -24,8 +24,11 @@ DEVICE void convert(f16 from, f32& to) {
   if (to != to) to = bitCast<f32>(u32(from.bits & 0x8000) << 16 | 0x7fc00000 | u32(from.bits) << 13);
 }
 
-template <class Half>
-DEVICE void convert(Pack<Half, 4> from, Pack<f32, 4>& to) {
+DEVICE void convert(f32 from, f16& to) { to = narrow<f16>(from); }
+DEVICE void convert(f32 from, bf16& to) { to = narrow<bf16>(from); }
+
+template <class From, class To>
+DEVICE void convert(Pack<From, 4> from, Pack<To, 4>& to) {
 #pragma unroll
   for (int i = 0; i < 4; i++) convert(from.at[i], to.at[i]);
 }
@@ -104,8 +107,14 @@ GATHERS(2, u16, u16, 4)
 GATHERS(4, u32, u32, 4)
 GATHERS(8, u64, u64, 4)
 GATHERS(16, uint4, uint4, 2)
-GATHERS(f16, f16, f32, 4)
-GATHERS(bf16, bf16, f32, 4)
+
+#define CONVERSIONS(name, From, To) \
+  GATHERS(name, From, To, 4)        \
+  KERNEL(gather_vector_##name, GatherParams, kThreads, 6, gather<Pack<From, 4>, Pack<To, 4>, u32>)
+CONVERSIONS(f16, f16, f32)
+CONVERSIONS(bf16, bf16, f32)
+CONVERSIONS(to_f16, f32, f16)
+CONVERSIONS(to_bf16, f32, bf16)
 
 KERNEL(gather_spread_1, GatherParams, kThreads, 6, gather<u8, u8, u32, 2, 8>)
 KERNEL(gather_spread_2, GatherParams, kThreads, 6, gather<u16, u16, u32, 2, 8>)
@@ -114,6 +123,4 @@ KERNEL(gather_tuples_1, GatherParams, kThreads, 8, gather<u8, u8, u32, 2, 1, 2>)
 KERNEL(gather_tuples_2, GatherParams, kThreads, 8, gather<u16, u16, u32, 2, 1, 2>)
 KERNEL(gather_tuples_4, GatherParams, kThreads, 8, gather<u32, u32, u32, 2, 1, 2>)
 KERNEL(gather_tuples_8, GatherParams, kThreads, 8, gather<u64, u64, u32, 2, 1, 2>)
-KERNEL(gather_vector_f16, GatherParams, kThreads, 6, gather<Pack<f16, 4>, Pack<f32, 4>, u32>)
-KERNEL(gather_vector_bf16, GatherParams, kThreads, 6, gather<Pack<bf16, 4>, Pack<f32, 4>, u32>)
 KERNEL(gather_check, CheckParams, kThreads, 4, check)

@@ -69,6 +69,11 @@ func (p *Planner) guardBags(b *bags) {
 	}
 	params := ownersParams{bags: *b}
 	p.findOwners(&params)
+	p.markChecked(b)
+}
+
+// markChecked readies b for a launch that follows the one that checked its boundaries.
+func (p *Planner) markChecked(b *bags) {
 	p.launches++
 	b.checked, b.index.reporter.launch = 1, p.launches
 }

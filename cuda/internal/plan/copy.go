@@ -102,22 +102,51 @@ func (p *Planner) fill(dst, src uint64, size int64, outer loops, row loop) bool 
 	return true
 }
 
-// transpose queues a copy whose rows are dense in dst while another axis is dense in
-// src, if both are long enough to fill much of the squares that the kernel works in.
+// A tileShape is the part of a matrix that a block transposes.
+type tileShape struct {
+	stem          string
+	rows, columns int64
+}
+
+// transposeTile chooses the tile for matrices of dst, if they fill much of one.
+// The rest are left to pack, which is as fast where it reads whole sectors.
+func transposeTile(rows, columns int64) (tileShape, bool) {
+	const (
+		shortest = 24 // of a square tile's sides
+		// With fewer rows, the cache serves pack's repeated reads of each sector fast enough.
+		fewestRows = 4
+	)
+	switch {
+	case min(rows, columns) >= shortest && max(rows, columns) <= 32:
+		return tileShape{"copy_transpose_32x32", 32, 32}, true
+	case min(rows, columns) >= shortest:
+		return tileShape{"copy_transpose_64x64", 64, 64}, true
+	case rows < fewestRows || columns < threads/2:
+		return tileShape{}, false
+	case rows <= 8:
+		return tileShape{"copy_transpose_8x256", 8, 256}, true
+	}
+	return tileShape{"copy_transpose_16x256", 16, 256}, true
+}
+
+// transpose queues a copy whose rows are dense in dst while another axis is dense in src, if a tile suits it.
 func (p *Planner) transpose(dst, src uint64, size int64, outer loops, row loop) bool {
-	const square, shortest = 64, 24
 	i := slices.IndexFunc(outer, func(a loop) bool { return a.src == 1 })
-	if i < 0 || row.dst != 1 || row.src <= 1 || size == vectorBytes || min(row.len, outer[i].len) < shortest ||
+	if i < 0 || row.dst != 1 || row.src <= 1 || size == vectorBytes ||
 		row.extra != 0 || slices.ContainsFunc(outer, func(a loop) bool { return a.extra != 0 }) {
 		return false
 	}
 	column := outer[i]
+	t, ok := transposeTile(column.len, row.len)
+	if !ok {
+		return false
+	}
 	params := transposeParams{
 		dst: dst, src: src, rows: column.len, columns: row.len, dstPitch: column.dst, srcPitch: row.src,
-		down: newDivisor(ceilDiv(column.len, square)), across: newDivisor(ceilDiv(row.len, square)),
+		down: newDivisor(ceilDiv(column.len, t.rows)), across: newDivisor(ceilDiv(row.len, t.columns)),
 	}
 	p.setWalk(&params.matrices, slices.Delete(outer, i, i+1))
-	launch(p, Name{"copy_transpose", sizeNames[size]}, params.matrices.count*params.down.len*params.across.len, &params)
+	launch(p, Name{t.stem, sizeNames[size]}, params.matrices.count*params.down.len*params.across.len, &params)
 	return true
 }
 

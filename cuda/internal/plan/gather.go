@@ -15,6 +15,10 @@ func (p *Planner) gather(k *device.Gather) {
 		p.check(&k.Index)
 		return
 	}
+	if k.Encoding.Format != device.Plain {
+		p.decode(k)
+		return
+	}
 	params := gatherParams{dst: p.queue.Address(&k.Dst), src: p.queue.Address(&k.Src)}
 	p.setIndex(&params.index, &k.Index)
 	if p.gatherLines(k, &params) {
@@ -41,10 +45,9 @@ func (p *Planner) shapeGather(k *device.Gather, g *gatherParams, axes loops) (na
 	unit, spread := int64(k.Dst.DType.Size()), int64(0) // unit is in bytes of dst
 	name = Name{"gather", sizeNames[unit]}
 	if k.Dst.DType != k.Src.DType {
-		half, _ := numberOf(k.Src.DType)
-		name.Variant = half.name
-		if n := vectorBytes / f32.size; dense && fits() && g.vectorize(axes, f32.size, half.size, n) == n {
-			name.Stem, unit = "gather_vector", vectorBytes
+		name.Variant = conversionName(k.Dst.DType, k.Src.DType)
+		if dense && fits() && g.vectorize(axes, unit, int64(k.Src.DType.Size()), quad) == quad {
+			name.Stem, unit = "gather_vector", quad*unit
 		}
 	} else if dense {
 		unit *= g.vectorize(axes, unit, unit, 1)
@@ -65,6 +68,18 @@ func (p *Planner) shapeGather(k *device.Gather, g *gatherParams, axes loops) (na
 		return name, 2
 	}
 	return name, 4
+}
+
+// conversionName returns the variant of the gathers between float32 and a half.
+func conversionName(dst, src device.DType) string {
+	switch dst {
+	case device.Float16:
+		return "to_f16"
+	case device.BFloat16:
+		return "to_bf16"
+	}
+	half, _ := numberOf(src)
+	return half.name
 }
 
 // spreadOf returns the parts into which a kernel cuts a dense row of narrow units,

@@ -92,8 +92,9 @@ func New(queue Queue, status uint64, limits Limits) *Planner {
 }
 
 // features are what the kernels can do beyond the work that every device is handed.
-const features = device.FeatureUint64 | device.FeatureGroup | device.FeaturePrepare | device.FeatureStep |
-	device.FeatureMean | device.FeatureWindow | device.FeatureTables
+const features = device.FeatureCast | device.FeatureGroup | device.FeaturePrepare | device.FeatureWeightsGrad |
+	device.FeatureStep | device.FeatureMean | device.FeatureMixed | device.FeatureUint64 | device.FeatureWindow |
+	device.FeatureTables | device.FeatureEncoding
 
 // Takes reports whether [Planner.Run] knows all that k asks for.
 func Takes(k device.Kernel) bool { return device.Needs(k)&^features == 0 }
@@ -107,6 +108,8 @@ func (p *Planner) Run(k device.Kernel) {
 	switch k := k.(type) {
 	case *device.Copy:
 		p.copy(k)
+	case *device.Cast:
+		p.cast(k)
 	case *device.Sum:
 		p.sum(k)
 	case *device.Gather:
@@ -115,6 +118,8 @@ func (p *Planner) Run(k device.Kernel) {
 		p.scatter(p.newScatter(k))
 	case *device.Bag:
 		p.bag(k)
+	case *device.BagWeightsGrad:
+		p.bagWeightsGrad(k)
 	case *device.BagGrad:
 		p.bagGrad(k)
 	case *device.Step:

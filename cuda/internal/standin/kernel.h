@@ -151,6 +151,13 @@ inline float __fsqrt_rn(float x) { return std::sqrt(x); }
 inline double __dsqrt_rn(double x) { return std::sqrt(x); }
 using std::sqrt;
 
+// As on the GPU, -0 is below +0.
+template <class F>
+F gpuMax(F a, F b) {
+  return a == b ? (std::signbit(a) ? b : a) : std::fmax(a, b);
+}
+#define fmax gpuMax
+
 inline int __float2int_rz(float x) { return standin::saturate<int>(x); }
 inline unsigned __float2uint_rz(float x) { return standin::saturate<unsigned>(x); }
 inline long long __float2ll_rz(float x) { return standin::saturate<long long>(x); }
