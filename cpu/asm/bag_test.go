@@ -75,3 +75,31 @@ func compareSummers[I int32 | int64](t *testing.T, sum, twin routine.BagSummer, 
 		}
 	}
 }
+
+func TestBagsOfCodes(t *testing.T) {
+	eachIndexedTable(t, func(t *testing.T, table, twin *routine.IndexedTable) {
+		w, source := newWritePair(t), noisyRegion(t, 1, 0)
+		narrow, wide, ends, weights := []int32{2, 0, 1, 1, 2}, []int64{2, 0, 1, 1, 2}, []int{3, 3, 5}, []float32{0.3, -2, 1, 7, 0.1}
+		for f := device.Q8_0; f < routine.Formats; f++ {
+			for n := routine.Fan; n <= 150 && table.By64.SumDecodedBags[f] != nil; n += twin.Decoders[f].BlockLen {
+				stride, _ := f.RowBytes(n)
+				trailer, _ := f.RowBytes(0)
+				at, mean, decoded := guard.Place{AtEnd: n%4 < 2}, n%3 == 0, make([]float32, 3*n)
+				rows, factors := guard.Pointer(source.Slice(at, 3*stride)), unsafe.Pointer(&weights[0])
+				twin.Decoders[f].Decode(unsafe.Pointer(&decoded[0]), rows, []int{0, 1, 2}, 3, routine.Strip{Len: n, Stride: stride, Trailer: stride - trailer})
+				for by, values := range map[*routine.ValueRoutines]unsafe.Pointer{&table.By32: unsafe.Pointer(&narrow[0]), &table.By64: unsafe.Pointer(&wide[0])} {
+					for _, pair := range [][2]routine.BagSummer{
+						{by.SumDecodedBags[f], twin.By64.SumBags[device.Float32]}, {by.WeighDecodedBags[f], twin.By64.WeighBags},
+					} {
+						checkFloats(t, w, at, len(ends)*n, func(sums unsafe.Pointer) {
+							require.False(t, pair[0](sums, rows, values, factors, ends, 4, 2, stride, stride-trailer, mean))
+							require.True(t, pair[0](sums, rows, values, factors, ends, 4, 3, stride, stride-trailer, mean))
+						}, func(sums unsafe.Pointer) {
+							pair[1](sums, unsafe.Pointer(&decoded[0]), unsafe.Pointer(&wide[0]), factors, ends, 4, 3, 4*n, 4*n, mean)
+						})
+					}
+				}
+			}
+		}
+	})
+}

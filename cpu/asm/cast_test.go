@@ -106,12 +106,16 @@ func saturates[D integer](t *testing.T, table *routine.DenseTable, to device.DTy
 
 // Values at a tie of bfloat16, and just beside one, show a conversion that rounds twice.
 func TestCastsRoundOnce(t *testing.T) {
-	r, odd := rand.New(rand.NewPCG(1, 2)), &routine.Dense[routine.Generic].RoundToOdd
+	eachDenseTable(t, castsRoundOnce)
+}
+
+func castsRoundOnce(t *testing.T, table, _ *routine.DenseTable) {
+	r, odd := rand.New(rand.NewPCG(1, 2)), &table.RoundToOdd
 	check := func(exact *big.Float, got uint32) {
 		want, _ := new(big.Float).SetPrec(8).Set(exact).Float32()
 		require.Equal(t, want, scalar.WidenBFloat16(scalar.RoundBFloat16(math.Float32frombits(got))), "%v", exact)
 	}
-	for range 1000 {
+	for range 400 {
 		u := (r.Uint64()|1<<63)>>55<<55>>r.IntN(56) + r.Uint64N(3) - 1
 		check(new(big.Float).SetUint64(u), converted[uint32](t, odd[device.Uint64], u))
 		for _, i := range []int64{int64(u), -int64(u)} {

@@ -5,41 +5,67 @@
 #include "textflag.h"
 
 // func castFloat16ToFloat32(dst *byte, src *byte, n int)
-// Requires: AVX, F16C
+// Requires: AVX, CMOV, F16C, MMX+
 TEXT ·castFloat16ToFloat32(SB), NOSPLIT, $0-24
 	MOVQ dst+0(FP), AX
 	MOVQ src+8(FP), BX
 	MOVQ n+16(FP), CX
-	MOVQ $+0, DX
+	MOVQ $+0, SI
 	LEAQ -8(CX), CX
+	LEAQ -8(CX), DX
+	CMPQ SI, DX
+	JGT  rest
 
-vector:
-	VCVTPH2PS (BX)(DX*2), Y0
-	VMOVDQU   Y0, (AX)(DX*4)
-	LEAQ      8(DX), DX
-	CMPQ      DX, CX
-	JLT       vector
+pair:
+	PREFETCHT0 1024(AX)(SI*4)
+	VCVTPH2PS  (BX)(SI*2), Y0
+	VMOVDQU    Y0, (AX)(SI*4)
+	VCVTPH2PS  16(BX)(SI*2), Y0
+	VMOVDQU    Y0, 32(AX)(SI*4)
+	LEAQ       16(SI), SI
+	CMPQ       SI, DX
+	JLE        pair
+
+rest:
+	CMPQ      SI, CX
+	CMOVQGT   CX, SI
+	VCVTPH2PS (BX)(SI*2), Y0
+	VMOVDQU   Y0, (AX)(SI*4)
 	VCVTPH2PS (BX)(CX*2), Y0
 	VMOVDQU   Y0, (AX)(CX*4)
 	VZEROUPPER
 	RET
 
 // func castBFloat16ToFloat32(dst *byte, src *byte, n int)
-// Requires: AVX, AVX2
+// Requires: AVX, AVX2, CMOV, MMX+
 TEXT ·castBFloat16ToFloat32(SB), NOSPLIT, $0-24
 	MOVQ dst+0(FP), AX
 	MOVQ src+8(FP), BX
 	MOVQ n+16(FP), CX
-	MOVQ $+0, DX
+	MOVQ $+0, SI
 	LEAQ -8(CX), CX
+	LEAQ -8(CX), DX
+	CMPQ SI, DX
+	JGT  rest
 
-vector:
-	VPMOVZXWD (BX)(DX*2), Y0
+pair:
+	PREFETCHT0 1024(AX)(SI*4)
+	VPMOVZXWD  (BX)(SI*2), Y0
+	VPSLLD     $0x10, Y0, Y0
+	VMOVDQU    Y0, (AX)(SI*4)
+	VPMOVZXWD  16(BX)(SI*2), Y0
+	VPSLLD     $0x10, Y0, Y0
+	VMOVDQU    Y0, 32(AX)(SI*4)
+	LEAQ       16(SI), SI
+	CMPQ       SI, DX
+	JLE        pair
+
+rest:
+	CMPQ      SI, CX
+	CMOVQGT   CX, SI
+	VPMOVZXWD (BX)(SI*2), Y0
 	VPSLLD    $0x10, Y0, Y0
-	VMOVDQU   Y0, (AX)(DX*4)
-	LEAQ      8(DX), DX
-	CMPQ      DX, CX
-	JLT       vector
+	VMOVDQU   Y0, (AX)(SI*4)
 	VPMOVZXWD (BX)(CX*2), Y0
 	VPSLLD    $0x10, Y0, Y0
 	VMOVDQU   Y0, (AX)(CX*4)
@@ -47,22 +73,38 @@ vector:
 	RET
 
 // func castFloat32ToFloat16(dst *byte, src *byte, n int)
-// Requires: AVX, F16C
+// Requires: AVX, CMOV, F16C, MMX+
 TEXT ·castFloat32ToFloat16(SB), NOSPLIT, $0-24
 	MOVQ dst+0(FP), AX
 	MOVQ src+8(FP), BX
 	MOVQ n+16(FP), CX
-	MOVQ $+0, DX
+	MOVQ $+0, SI
 	LEAQ -8(CX), CX
+	LEAQ -8(CX), DX
+	CMPQ SI, DX
+	JGT  rest
 
-vector:
-	VMOVDQU   (BX)(DX*4), Y0
+pair:
+	PREFETCHT0 1024(AX)(SI*2)
+	VMOVDQU    (BX)(SI*4), Y0
+	VCVTPS2PH  $0x00, Y0, X0
+	VMOVDQA    X0, X0
+	VMOVDQU    X0, (AX)(SI*2)
+	VMOVDQU    32(BX)(SI*4), Y0
+	VCVTPS2PH  $0x00, Y0, X0
+	VMOVDQA    X0, X0
+	VMOVDQU    X0, 16(AX)(SI*2)
+	LEAQ       16(SI), SI
+	CMPQ       SI, DX
+	JLE        pair
+
+rest:
+	CMPQ      SI, CX
+	CMOVQGT   CX, SI
+	VMOVDQU   (BX)(SI*4), Y0
 	VCVTPS2PH $0x00, Y0, X0
 	VMOVDQA   X0, X0
-	VMOVDQU   X0, (AX)(DX*2)
-	LEAQ      8(DX), DX
-	CMPQ      DX, CX
-	JLT       vector
+	VMOVDQU   X0, (AX)(SI*2)
 	VMOVDQU   (BX)(CX*4), Y0
 	VCVTPS2PH $0x00, Y0, X0
 	VMOVDQA   X0, X0
@@ -71,7 +113,7 @@ vector:
 	RET
 
 // func castFloat32ToBFloat16(dst *byte, src *byte, n int)
-// Requires: AVX, AVX2
+// Requires: AVX, AVX2, CMOV, MMX+
 TEXT ·castFloat32ToBFloat16(SB), NOSPLIT, $0-24
 	MOVL         $0x00000001, AX
 	VMOVD        AX, X1
@@ -85,11 +127,15 @@ TEXT ·castFloat32ToBFloat16(SB), NOSPLIT, $0-24
 	MOVQ         dst+0(FP), AX
 	MOVQ         src+8(FP), BX
 	MOVQ         n+16(FP), CX
-	MOVQ         $+0, DX
+	MOVQ         $+0, SI
 	LEAQ         -8(CX), CX
+	LEAQ         -8(CX), DX
+	CMPQ         SI, DX
+	JGT          rest
 
-vector:
-	VMOVDQU      (BX)(DX*4), Y0
+pair:
+	PREFETCHT0   1024(AX)(SI*2)
+	VMOVDQU      (BX)(SI*4), Y0
 	VPSRLD       $0x10, Y0, Y4
 	VPAND        Y1, Y4, Y4
 	VPADDD       Y2, Y4, Y4
@@ -101,10 +147,40 @@ vector:
 	VEXTRACTI128 $0x01, Y4, X0
 	VPACKUSDW    X0, X4, X0
 	VMOVDQA      X0, X0
-	VMOVDQU      X0, (AX)(DX*2)
-	LEAQ         8(DX), DX
-	CMPQ         DX, CX
-	JLT          vector
+	VMOVDQU      X0, (AX)(SI*2)
+	VMOVDQU      32(BX)(SI*4), Y0
+	VPSRLD       $0x10, Y0, Y4
+	VPAND        Y1, Y4, Y4
+	VPADDD       Y2, Y4, Y4
+	VPADDD       Y0, Y4, Y4
+	VCMPPS       $0x03, Y0, Y0, Y5
+	VPOR         Y3, Y0, Y0
+	VBLENDVPS    Y5, Y0, Y4, Y4
+	VPSRLD       $0x10, Y4, Y4
+	VEXTRACTI128 $0x01, Y4, X0
+	VPACKUSDW    X0, X4, X0
+	VMOVDQA      X0, X0
+	VMOVDQU      X0, 16(AX)(SI*2)
+	LEAQ         16(SI), SI
+	CMPQ         SI, DX
+	JLE          pair
+
+rest:
+	CMPQ         SI, CX
+	CMOVQGT      CX, SI
+	VMOVDQU      (BX)(SI*4), Y0
+	VPSRLD       $0x10, Y0, Y4
+	VPAND        Y1, Y4, Y4
+	VPADDD       Y2, Y4, Y4
+	VPADDD       Y0, Y4, Y4
+	VCMPPS       $0x03, Y0, Y0, Y5
+	VPOR         Y3, Y0, Y0
+	VBLENDVPS    Y5, Y0, Y4, Y4
+	VPSRLD       $0x10, Y4, Y4
+	VEXTRACTI128 $0x01, Y4, X0
+	VPACKUSDW    X0, X4, X0
+	VMOVDQA      X0, X0
+	VMOVDQU      X0, (AX)(SI*2)
 	VMOVDQU      (BX)(CX*4), Y0
 	VPSRLD       $0x10, Y0, Y4
 	VPAND        Y1, Y4, Y4
@@ -122,41 +198,67 @@ vector:
 	RET
 
 // func castFloat32ToFloat64(dst *byte, src *byte, n int)
-// Requires: AVX
+// Requires: AVX, CMOV, MMX+
 TEXT ·castFloat32ToFloat64(SB), NOSPLIT, $0-24
 	MOVQ dst+0(FP), AX
 	MOVQ src+8(FP), BX
 	MOVQ n+16(FP), CX
-	MOVQ $+0, DX
+	MOVQ $+0, SI
 	LEAQ -4(CX), CX
+	LEAQ -4(CX), DX
+	CMPQ SI, DX
+	JGT  rest
 
-vector:
-	VCVTPS2PD (BX)(DX*4), Y0
-	VMOVDQU   Y0, (AX)(DX*8)
-	LEAQ      4(DX), DX
-	CMPQ      DX, CX
-	JLT       vector
+pair:
+	PREFETCHT0 1024(AX)(SI*8)
+	VCVTPS2PD  (BX)(SI*4), Y0
+	VMOVDQU    Y0, (AX)(SI*8)
+	VCVTPS2PD  16(BX)(SI*4), Y0
+	VMOVDQU    Y0, 32(AX)(SI*8)
+	LEAQ       8(SI), SI
+	CMPQ       SI, DX
+	JLE        pair
+
+rest:
+	CMPQ      SI, CX
+	CMOVQGT   CX, SI
+	VCVTPS2PD (BX)(SI*4), Y0
+	VMOVDQU   Y0, (AX)(SI*8)
 	VCVTPS2PD (BX)(CX*4), Y0
 	VMOVDQU   Y0, (AX)(CX*8)
 	VZEROUPPER
 	RET
 
 // func castFloat64ToFloat32(dst *byte, src *byte, n int)
-// Requires: AVX
+// Requires: AVX, CMOV, MMX+
 TEXT ·castFloat64ToFloat32(SB), NOSPLIT, $0-24
 	MOVQ dst+0(FP), AX
 	MOVQ src+8(FP), BX
 	MOVQ n+16(FP), CX
-	MOVQ $+0, DX
+	MOVQ $+0, SI
 	LEAQ -4(CX), CX
+	LEAQ -4(CX), DX
+	CMPQ SI, DX
+	JGT  rest
 
-vector:
-	VMOVDQU    (BX)(DX*8), Y0
+pair:
+	PREFETCHT0 1024(AX)(SI*4)
+	VMOVDQU    (BX)(SI*8), Y0
 	VCVTPD2PSY Y0, X0
-	VMOVDQU    X0, (AX)(DX*4)
-	LEAQ       4(DX), DX
-	CMPQ       DX, CX
-	JLT        vector
+	VMOVDQU    X0, (AX)(SI*4)
+	VMOVDQU    32(BX)(SI*8), Y0
+	VCVTPD2PSY Y0, X0
+	VMOVDQU    X0, 16(AX)(SI*4)
+	LEAQ       8(SI), SI
+	CMPQ       SI, DX
+	JLE        pair
+
+rest:
+	CMPQ       SI, CX
+	CMOVQGT    CX, SI
+	VMOVDQU    (BX)(SI*8), Y0
+	VCVTPD2PSY Y0, X0
+	VMOVDQU    X0, (AX)(SI*4)
 	VMOVDQU    (BX)(CX*8), Y0
 	VCVTPD2PSY Y0, X0
 	VMOVDQU    X0, (AX)(CX*4)
@@ -164,21 +266,35 @@ vector:
 	RET
 
 // func castInt8ToFloat32(dst *byte, src *byte, n int)
-// Requires: AVX, AVX2
+// Requires: AVX, AVX2, CMOV, MMX+
 TEXT ·castInt8ToFloat32(SB), NOSPLIT, $0-24
 	MOVQ dst+0(FP), AX
 	MOVQ src+8(FP), BX
 	MOVQ n+16(FP), CX
-	MOVQ $+0, DX
+	MOVQ $+0, SI
 	LEAQ -8(CX), CX
+	LEAQ -8(CX), DX
+	CMPQ SI, DX
+	JGT  rest
 
-vector:
-	VPMOVSXBD (BX)(DX*1), Y0
+pair:
+	PREFETCHT0 1024(AX)(SI*4)
+	VPMOVSXBD  (BX)(SI*1), Y0
+	VCVTDQ2PS  Y0, Y0
+	VMOVDQU    Y0, (AX)(SI*4)
+	VPMOVSXBD  8(BX)(SI*1), Y0
+	VCVTDQ2PS  Y0, Y0
+	VMOVDQU    Y0, 32(AX)(SI*4)
+	LEAQ       16(SI), SI
+	CMPQ       SI, DX
+	JLE        pair
+
+rest:
+	CMPQ      SI, CX
+	CMOVQGT   CX, SI
+	VPMOVSXBD (BX)(SI*1), Y0
 	VCVTDQ2PS Y0, Y0
-	VMOVDQU   Y0, (AX)(DX*4)
-	LEAQ      8(DX), DX
-	CMPQ      DX, CX
-	JLT       vector
+	VMOVDQU   Y0, (AX)(SI*4)
 	VPMOVSXBD (BX)(CX*1), Y0
 	VCVTDQ2PS Y0, Y0
 	VMOVDQU   Y0, (AX)(CX*4)
@@ -186,21 +302,35 @@ vector:
 	RET
 
 // func castUint8ToFloat32(dst *byte, src *byte, n int)
-// Requires: AVX, AVX2
+// Requires: AVX, AVX2, CMOV, MMX+
 TEXT ·castUint8ToFloat32(SB), NOSPLIT, $0-24
 	MOVQ dst+0(FP), AX
 	MOVQ src+8(FP), BX
 	MOVQ n+16(FP), CX
-	MOVQ $+0, DX
+	MOVQ $+0, SI
 	LEAQ -8(CX), CX
+	LEAQ -8(CX), DX
+	CMPQ SI, DX
+	JGT  rest
 
-vector:
-	VPMOVZXBD (BX)(DX*1), Y0
+pair:
+	PREFETCHT0 1024(AX)(SI*4)
+	VPMOVZXBD  (BX)(SI*1), Y0
+	VCVTDQ2PS  Y0, Y0
+	VMOVDQU    Y0, (AX)(SI*4)
+	VPMOVZXBD  8(BX)(SI*1), Y0
+	VCVTDQ2PS  Y0, Y0
+	VMOVDQU    Y0, 32(AX)(SI*4)
+	LEAQ       16(SI), SI
+	CMPQ       SI, DX
+	JLE        pair
+
+rest:
+	CMPQ      SI, CX
+	CMOVQGT   CX, SI
+	VPMOVZXBD (BX)(SI*1), Y0
 	VCVTDQ2PS Y0, Y0
-	VMOVDQU   Y0, (AX)(DX*4)
-	LEAQ      8(DX), DX
-	CMPQ      DX, CX
-	JLT       vector
+	VMOVDQU   Y0, (AX)(SI*4)
 	VPMOVZXBD (BX)(CX*1), Y0
 	VCVTDQ2PS Y0, Y0
 	VMOVDQU   Y0, (AX)(CX*4)
@@ -208,21 +338,35 @@ vector:
 	RET
 
 // func castInt16ToFloat32(dst *byte, src *byte, n int)
-// Requires: AVX, AVX2
+// Requires: AVX, AVX2, CMOV, MMX+
 TEXT ·castInt16ToFloat32(SB), NOSPLIT, $0-24
 	MOVQ dst+0(FP), AX
 	MOVQ src+8(FP), BX
 	MOVQ n+16(FP), CX
-	MOVQ $+0, DX
+	MOVQ $+0, SI
 	LEAQ -8(CX), CX
+	LEAQ -8(CX), DX
+	CMPQ SI, DX
+	JGT  rest
 
-vector:
-	VPMOVSXWD (BX)(DX*2), Y0
+pair:
+	PREFETCHT0 1024(AX)(SI*4)
+	VPMOVSXWD  (BX)(SI*2), Y0
+	VCVTDQ2PS  Y0, Y0
+	VMOVDQU    Y0, (AX)(SI*4)
+	VPMOVSXWD  16(BX)(SI*2), Y0
+	VCVTDQ2PS  Y0, Y0
+	VMOVDQU    Y0, 32(AX)(SI*4)
+	LEAQ       16(SI), SI
+	CMPQ       SI, DX
+	JLE        pair
+
+rest:
+	CMPQ      SI, CX
+	CMOVQGT   CX, SI
+	VPMOVSXWD (BX)(SI*2), Y0
 	VCVTDQ2PS Y0, Y0
-	VMOVDQU   Y0, (AX)(DX*4)
-	LEAQ      8(DX), DX
-	CMPQ      DX, CX
-	JLT       vector
+	VMOVDQU   Y0, (AX)(SI*4)
 	VPMOVSXWD (BX)(CX*2), Y0
 	VCVTDQ2PS Y0, Y0
 	VMOVDQU   Y0, (AX)(CX*4)
@@ -230,21 +374,35 @@ vector:
 	RET
 
 // func castUint16ToFloat32(dst *byte, src *byte, n int)
-// Requires: AVX, AVX2
+// Requires: AVX, AVX2, CMOV, MMX+
 TEXT ·castUint16ToFloat32(SB), NOSPLIT, $0-24
 	MOVQ dst+0(FP), AX
 	MOVQ src+8(FP), BX
 	MOVQ n+16(FP), CX
-	MOVQ $+0, DX
+	MOVQ $+0, SI
 	LEAQ -8(CX), CX
+	LEAQ -8(CX), DX
+	CMPQ SI, DX
+	JGT  rest
 
-vector:
-	VPMOVZXWD (BX)(DX*2), Y0
+pair:
+	PREFETCHT0 1024(AX)(SI*4)
+	VPMOVZXWD  (BX)(SI*2), Y0
+	VCVTDQ2PS  Y0, Y0
+	VMOVDQU    Y0, (AX)(SI*4)
+	VPMOVZXWD  16(BX)(SI*2), Y0
+	VCVTDQ2PS  Y0, Y0
+	VMOVDQU    Y0, 32(AX)(SI*4)
+	LEAQ       16(SI), SI
+	CMPQ       SI, DX
+	JLE        pair
+
+rest:
+	CMPQ      SI, CX
+	CMOVQGT   CX, SI
+	VPMOVZXWD (BX)(SI*2), Y0
 	VCVTDQ2PS Y0, Y0
-	VMOVDQU   Y0, (AX)(DX*4)
-	LEAQ      8(DX), DX
-	CMPQ      DX, CX
-	JLT       vector
+	VMOVDQU   Y0, (AX)(SI*4)
 	VPMOVZXWD (BX)(CX*2), Y0
 	VCVTDQ2PS Y0, Y0
 	VMOVDQU   Y0, (AX)(CX*4)
@@ -252,21 +410,35 @@ vector:
 	RET
 
 // func castInt32ToFloat32(dst *byte, src *byte, n int)
-// Requires: AVX
+// Requires: AVX, CMOV, MMX+
 TEXT ·castInt32ToFloat32(SB), NOSPLIT, $0-24
 	MOVQ dst+0(FP), AX
 	MOVQ src+8(FP), BX
 	MOVQ n+16(FP), CX
-	MOVQ $+0, DX
+	MOVQ $+0, SI
 	LEAQ -8(CX), CX
+	LEAQ -8(CX), DX
+	CMPQ SI, DX
+	JGT  rest
 
-vector:
-	VMOVDQU   (BX)(DX*4), Y0
+pair:
+	PREFETCHT0 1024(AX)(SI*4)
+	VMOVDQU    (BX)(SI*4), Y0
+	VCVTDQ2PS  Y0, Y0
+	VMOVDQU    Y0, (AX)(SI*4)
+	VMOVDQU    32(BX)(SI*4), Y0
+	VCVTDQ2PS  Y0, Y0
+	VMOVDQU    Y0, 32(AX)(SI*4)
+	LEAQ       16(SI), SI
+	CMPQ       SI, DX
+	JLE        pair
+
+rest:
+	CMPQ      SI, CX
+	CMOVQGT   CX, SI
+	VMOVDQU   (BX)(SI*4), Y0
 	VCVTDQ2PS Y0, Y0
-	VMOVDQU   Y0, (AX)(DX*4)
-	LEAQ      8(DX), DX
-	CMPQ      DX, CX
-	JLT       vector
+	VMOVDQU   Y0, (AX)(SI*4)
 	VMOVDQU   (BX)(CX*4), Y0
 	VCVTDQ2PS Y0, Y0
 	VMOVDQU   Y0, (AX)(CX*4)
@@ -274,25 +446,47 @@ vector:
 	RET
 
 // func castFloat32ToInt32(dst *byte, src *byte, n int)
-// Requires: AVX, AVX2
+// Requires: AVX, AVX2, CMOV, MMX+
 TEXT ·castFloat32ToInt32(SB), NOSPLIT, $0-24
 	MOVQ dst+0(FP), AX
 	MOVQ src+8(FP), BX
 	MOVQ n+16(FP), CX
-	MOVQ $+0, DX
+	MOVQ $+0, SI
 	LEAQ -8(CX), CX
+	LEAQ -8(CX), DX
+	CMPQ SI, DX
+	JGT  rest
 
-vector:
-	VMOVDQU    (BX)(DX*4), Y0
+pair:
+	PREFETCHT0 1024(AX)(SI*4)
+	VMOVDQU    (BX)(SI*4), Y0
 	VCMPPS     $0x0d, constant0<>+0(SB), Y0, Y14
 	VCMPPS     $0x07, Y0, Y0, Y15
 	VCVTTPS2DQ Y0, Y0
 	VPXOR      Y14, Y0, Y0
 	VPAND      Y15, Y0, Y0
-	VMOVDQU    Y0, (AX)(DX*4)
-	LEAQ       8(DX), DX
-	CMPQ       DX, CX
-	JLT        vector
+	VMOVDQU    Y0, (AX)(SI*4)
+	VMOVDQU    32(BX)(SI*4), Y0
+	VCMPPS     $0x0d, constant0<>+0(SB), Y0, Y14
+	VCMPPS     $0x07, Y0, Y0, Y15
+	VCVTTPS2DQ Y0, Y0
+	VPXOR      Y14, Y0, Y0
+	VPAND      Y15, Y0, Y0
+	VMOVDQU    Y0, 32(AX)(SI*4)
+	LEAQ       16(SI), SI
+	CMPQ       SI, DX
+	JLE        pair
+
+rest:
+	CMPQ       SI, CX
+	CMOVQGT    CX, SI
+	VMOVDQU    (BX)(SI*4), Y0
+	VCMPPS     $0x0d, constant0<>+0(SB), Y0, Y14
+	VCMPPS     $0x07, Y0, Y0, Y15
+	VCVTTPS2DQ Y0, Y0
+	VPXOR      Y14, Y0, Y0
+	VPAND      Y15, Y0, Y0
+	VMOVDQU    Y0, (AX)(SI*4)
 	VMOVDQU    (BX)(CX*4), Y0
 	VCMPPS     $0x0d, constant0<>+0(SB), Y0, Y14
 	VCMPPS     $0x07, Y0, Y0, Y15
@@ -310,122 +504,196 @@ DATA constant0<>+24(SB)/8, $0x4f0000004f000000
 GLOBL constant0<>(SB), RODATA|NOPTR, $32
 
 // func castInt8ToInt32(dst *byte, src *byte, n int)
-// Requires: AVX, AVX2
+// Requires: AVX, AVX2, CMOV, MMX+
 TEXT ·castInt8ToInt32(SB), NOSPLIT, $0-24
 	MOVQ dst+0(FP), AX
 	MOVQ src+8(FP), BX
 	MOVQ n+16(FP), CX
-	MOVQ $+0, DX
+	MOVQ $+0, SI
 	LEAQ -8(CX), CX
+	LEAQ -8(CX), DX
+	CMPQ SI, DX
+	JGT  rest
 
-vector:
-	VPMOVSXBD (BX)(DX*1), Y0
-	VMOVDQU   Y0, (AX)(DX*4)
-	LEAQ      8(DX), DX
-	CMPQ      DX, CX
-	JLT       vector
+pair:
+	PREFETCHT0 1024(AX)(SI*4)
+	VPMOVSXBD  (BX)(SI*1), Y0
+	VMOVDQU    Y0, (AX)(SI*4)
+	VPMOVSXBD  8(BX)(SI*1), Y0
+	VMOVDQU    Y0, 32(AX)(SI*4)
+	LEAQ       16(SI), SI
+	CMPQ       SI, DX
+	JLE        pair
+
+rest:
+	CMPQ      SI, CX
+	CMOVQGT   CX, SI
+	VPMOVSXBD (BX)(SI*1), Y0
+	VMOVDQU   Y0, (AX)(SI*4)
 	VPMOVSXBD (BX)(CX*1), Y0
 	VMOVDQU   Y0, (AX)(CX*4)
 	VZEROUPPER
 	RET
 
 // func castUint8ToInt32(dst *byte, src *byte, n int)
-// Requires: AVX, AVX2
+// Requires: AVX, AVX2, CMOV, MMX+
 TEXT ·castUint8ToInt32(SB), NOSPLIT, $0-24
 	MOVQ dst+0(FP), AX
 	MOVQ src+8(FP), BX
 	MOVQ n+16(FP), CX
-	MOVQ $+0, DX
+	MOVQ $+0, SI
 	LEAQ -8(CX), CX
+	LEAQ -8(CX), DX
+	CMPQ SI, DX
+	JGT  rest
 
-vector:
-	VPMOVZXBD (BX)(DX*1), Y0
-	VMOVDQU   Y0, (AX)(DX*4)
-	LEAQ      8(DX), DX
-	CMPQ      DX, CX
-	JLT       vector
+pair:
+	PREFETCHT0 1024(AX)(SI*4)
+	VPMOVZXBD  (BX)(SI*1), Y0
+	VMOVDQU    Y0, (AX)(SI*4)
+	VPMOVZXBD  8(BX)(SI*1), Y0
+	VMOVDQU    Y0, 32(AX)(SI*4)
+	LEAQ       16(SI), SI
+	CMPQ       SI, DX
+	JLE        pair
+
+rest:
+	CMPQ      SI, CX
+	CMOVQGT   CX, SI
+	VPMOVZXBD (BX)(SI*1), Y0
+	VMOVDQU   Y0, (AX)(SI*4)
 	VPMOVZXBD (BX)(CX*1), Y0
 	VMOVDQU   Y0, (AX)(CX*4)
 	VZEROUPPER
 	RET
 
 // func castInt16ToInt32(dst *byte, src *byte, n int)
-// Requires: AVX, AVX2
+// Requires: AVX, AVX2, CMOV, MMX+
 TEXT ·castInt16ToInt32(SB), NOSPLIT, $0-24
 	MOVQ dst+0(FP), AX
 	MOVQ src+8(FP), BX
 	MOVQ n+16(FP), CX
-	MOVQ $+0, DX
+	MOVQ $+0, SI
 	LEAQ -8(CX), CX
+	LEAQ -8(CX), DX
+	CMPQ SI, DX
+	JGT  rest
 
-vector:
-	VPMOVSXWD (BX)(DX*2), Y0
-	VMOVDQU   Y0, (AX)(DX*4)
-	LEAQ      8(DX), DX
-	CMPQ      DX, CX
-	JLT       vector
+pair:
+	PREFETCHT0 1024(AX)(SI*4)
+	VPMOVSXWD  (BX)(SI*2), Y0
+	VMOVDQU    Y0, (AX)(SI*4)
+	VPMOVSXWD  16(BX)(SI*2), Y0
+	VMOVDQU    Y0, 32(AX)(SI*4)
+	LEAQ       16(SI), SI
+	CMPQ       SI, DX
+	JLE        pair
+
+rest:
+	CMPQ      SI, CX
+	CMOVQGT   CX, SI
+	VPMOVSXWD (BX)(SI*2), Y0
+	VMOVDQU   Y0, (AX)(SI*4)
 	VPMOVSXWD (BX)(CX*2), Y0
 	VMOVDQU   Y0, (AX)(CX*4)
 	VZEROUPPER
 	RET
 
 // func castUint16ToInt32(dst *byte, src *byte, n int)
-// Requires: AVX, AVX2
+// Requires: AVX, AVX2, CMOV, MMX+
 TEXT ·castUint16ToInt32(SB), NOSPLIT, $0-24
 	MOVQ dst+0(FP), AX
 	MOVQ src+8(FP), BX
 	MOVQ n+16(FP), CX
-	MOVQ $+0, DX
+	MOVQ $+0, SI
 	LEAQ -8(CX), CX
+	LEAQ -8(CX), DX
+	CMPQ SI, DX
+	JGT  rest
 
-vector:
-	VPMOVZXWD (BX)(DX*2), Y0
-	VMOVDQU   Y0, (AX)(DX*4)
-	LEAQ      8(DX), DX
-	CMPQ      DX, CX
-	JLT       vector
+pair:
+	PREFETCHT0 1024(AX)(SI*4)
+	VPMOVZXWD  (BX)(SI*2), Y0
+	VMOVDQU    Y0, (AX)(SI*4)
+	VPMOVZXWD  16(BX)(SI*2), Y0
+	VMOVDQU    Y0, 32(AX)(SI*4)
+	LEAQ       16(SI), SI
+	CMPQ       SI, DX
+	JLE        pair
+
+rest:
+	CMPQ      SI, CX
+	CMOVQGT   CX, SI
+	VPMOVZXWD (BX)(SI*2), Y0
+	VMOVDQU   Y0, (AX)(SI*4)
 	VPMOVZXWD (BX)(CX*2), Y0
 	VMOVDQU   Y0, (AX)(CX*4)
 	VZEROUPPER
 	RET
 
 // func castInt32ToInt64(dst *byte, src *byte, n int)
-// Requires: AVX, AVX2
+// Requires: AVX, AVX2, CMOV, MMX+
 TEXT ·castInt32ToInt64(SB), NOSPLIT, $0-24
 	MOVQ dst+0(FP), AX
 	MOVQ src+8(FP), BX
 	MOVQ n+16(FP), CX
-	MOVQ $+0, DX
+	MOVQ $+0, SI
 	LEAQ -4(CX), CX
+	LEAQ -4(CX), DX
+	CMPQ SI, DX
+	JGT  rest
 
-vector:
-	VPMOVSXDQ (BX)(DX*4), Y0
-	VMOVDQU   Y0, (AX)(DX*8)
-	LEAQ      4(DX), DX
-	CMPQ      DX, CX
-	JLT       vector
+pair:
+	PREFETCHT0 1024(AX)(SI*8)
+	VPMOVSXDQ  (BX)(SI*4), Y0
+	VMOVDQU    Y0, (AX)(SI*8)
+	VPMOVSXDQ  16(BX)(SI*4), Y0
+	VMOVDQU    Y0, 32(AX)(SI*8)
+	LEAQ       8(SI), SI
+	CMPQ       SI, DX
+	JLE        pair
+
+rest:
+	CMPQ      SI, CX
+	CMOVQGT   CX, SI
+	VPMOVSXDQ (BX)(SI*4), Y0
+	VMOVDQU   Y0, (AX)(SI*8)
 	VPMOVSXDQ (BX)(CX*4), Y0
 	VMOVDQU   Y0, (AX)(CX*8)
 	VZEROUPPER
 	RET
 
 // func castUint32ToInt64(dst *byte, src *byte, n int)
-// Requires: AVX, AVX2
+// Requires: AVX, AVX2, CMOV, MMX+
 TEXT ·castUint32ToInt64(SB), NOSPLIT, $0-24
 	VMOVDQU constant1<>+0(SB), Y1
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), BX
 	MOVQ    n+16(FP), CX
-	MOVQ    $+0, DX
+	MOVQ    $+0, SI
 	LEAQ    -4(CX), CX
+	LEAQ    -4(CX), DX
+	CMPQ    SI, DX
+	JGT     rest
 
-vector:
-	VPMOVSXDQ (BX)(DX*4), Y0
+pair:
+	PREFETCHT0 1024(AX)(SI*8)
+	VPMOVSXDQ  (BX)(SI*4), Y0
+	VPAND      Y1, Y0, Y0
+	VMOVDQU    Y0, (AX)(SI*8)
+	VPMOVSXDQ  16(BX)(SI*4), Y0
+	VPAND      Y1, Y0, Y0
+	VMOVDQU    Y0, 32(AX)(SI*8)
+	LEAQ       8(SI), SI
+	CMPQ       SI, DX
+	JLE        pair
+
+rest:
+	CMPQ      SI, CX
+	CMOVQGT   CX, SI
+	VPMOVSXDQ (BX)(SI*4), Y0
 	VPAND     Y1, Y0, Y0
-	VMOVDQU   Y0, (AX)(DX*8)
-	LEAQ      4(DX), DX
-	CMPQ      DX, CX
-	JLT       vector
+	VMOVDQU   Y0, (AX)(SI*8)
 	VPMOVSXDQ (BX)(CX*4), Y0
 	VPAND     Y1, Y0, Y0
 	VMOVDQU   Y0, (AX)(CX*8)
@@ -439,22 +707,38 @@ DATA constant1<>+24(SB)/8, $0x00000000ffffffff
 GLOBL constant1<>(SB), RODATA|NOPTR, $32
 
 // func castInt64ToInt32(dst *byte, src *byte, n int)
-// Requires: AVX, AVX2
+// Requires: AVX, AVX2, CMOV, MMX+
 TEXT ·castInt64ToInt32(SB), NOSPLIT, $0-24
 	MOVQ dst+0(FP), AX
 	MOVQ src+8(FP), BX
 	MOVQ n+16(FP), CX
-	MOVQ $+0, DX
+	MOVQ $+0, SI
 	LEAQ -4(CX), CX
+	LEAQ -4(CX), DX
+	CMPQ SI, DX
+	JGT  rest
 
-vector:
-	VMOVDQU      (BX)(DX*8), Y0
+pair:
+	PREFETCHT0   1024(AX)(SI*4)
+	VMOVDQU      (BX)(SI*8), Y0
 	VEXTRACTI128 $0x01, Y0, X14
 	VSHUFPS      $0x88, X14, X0, X0
-	VMOVDQU      X0, (AX)(DX*4)
-	LEAQ         4(DX), DX
-	CMPQ         DX, CX
-	JLT          vector
+	VMOVDQU      X0, (AX)(SI*4)
+	VMOVDQU      32(BX)(SI*8), Y0
+	VEXTRACTI128 $0x01, Y0, X14
+	VSHUFPS      $0x88, X14, X0, X0
+	VMOVDQU      X0, 16(AX)(SI*4)
+	LEAQ         8(SI), SI
+	CMPQ         SI, DX
+	JLE          pair
+
+rest:
+	CMPQ         SI, CX
+	CMOVQGT      CX, SI
+	VMOVDQU      (BX)(SI*8), Y0
+	VEXTRACTI128 $0x01, Y0, X14
+	VSHUFPS      $0x88, X14, X0, X0
+	VMOVDQU      X0, (AX)(SI*4)
 	VMOVDQU      (BX)(CX*8), Y0
 	VEXTRACTI128 $0x01, Y0, X14
 	VSHUFPS      $0x88, X14, X0, X0
@@ -463,7 +747,7 @@ vector:
 	RET
 
 // func castFloat32ToInt8(dst *byte, src *byte, n int)
-// Requires: AVX, AVX2
+// Requires: AVX, AVX2, CMOV, MMX+
 TEXT ·castFloat32ToInt8(SB), NOSPLIT, $0-24
 	VMOVDQU constant2<>+0(SB), Y1
 	VMOVDQU constant3<>+0(SB), Y2
@@ -472,11 +756,15 @@ TEXT ·castFloat32ToInt8(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), BX
 	MOVQ    n+16(FP), CX
-	MOVQ    $+0, DX
+	MOVQ    $+0, SI
 	LEAQ    -8(CX), CX
+	LEAQ    -8(CX), DX
+	CMPQ    SI, DX
+	JGT     rest
 
-vector:
-	VMOVDQU      (BX)(DX*4), Y0
+pair:
+	PREFETCHT0   1024(AX)(SI*1)
+	VMOVDQU      (BX)(SI*4), Y0
 	VCMPPS       $0x0d, constant0<>+0(SB), Y0, Y14
 	VCMPPS       $0x07, Y0, Y0, Y15
 	VCVTTPS2DQ   Y0, Y0
@@ -488,10 +776,40 @@ vector:
 	VEXTRACTI128 $0x01, Y0, X14
 	VSHUFPS      $0x88, X14, X0, X0
 	VPSHUFB      X4, X0, X0
-	VMOVQ        X0, (AX)(DX*1)
-	LEAQ         8(DX), DX
-	CMPQ         DX, CX
-	JLT          vector
+	VMOVQ        X0, (AX)(SI*1)
+	VMOVDQU      32(BX)(SI*4), Y0
+	VCMPPS       $0x0d, constant0<>+0(SB), Y0, Y14
+	VCMPPS       $0x07, Y0, Y0, Y15
+	VCVTTPS2DQ   Y0, Y0
+	VPXOR        Y14, Y0, Y0
+	VPAND        Y15, Y0, Y0
+	VPMAXSD      Y1, Y0, Y0
+	VPMINSD      Y2, Y0, Y0
+	VPSHUFB      Y3, Y0, Y0
+	VEXTRACTI128 $0x01, Y0, X14
+	VSHUFPS      $0x88, X14, X0, X0
+	VPSHUFB      X4, X0, X0
+	VMOVQ        X0, 8(AX)(SI*1)
+	LEAQ         16(SI), SI
+	CMPQ         SI, DX
+	JLE          pair
+
+rest:
+	CMPQ         SI, CX
+	CMOVQGT      CX, SI
+	VMOVDQU      (BX)(SI*4), Y0
+	VCMPPS       $0x0d, constant0<>+0(SB), Y0, Y14
+	VCMPPS       $0x07, Y0, Y0, Y15
+	VCVTTPS2DQ   Y0, Y0
+	VPXOR        Y14, Y0, Y0
+	VPAND        Y15, Y0, Y0
+	VPMAXSD      Y1, Y0, Y0
+	VPMINSD      Y2, Y0, Y0
+	VPSHUFB      Y3, Y0, Y0
+	VEXTRACTI128 $0x01, Y0, X14
+	VSHUFPS      $0x88, X14, X0, X0
+	VPSHUFB      X4, X0, X0
+	VMOVQ        X0, (AX)(SI*1)
 	VMOVDQU      (BX)(CX*4), Y0
 	VCMPPS       $0x0d, constant0<>+0(SB), Y0, Y14
 	VCMPPS       $0x07, Y0, Y0, Y15
@@ -533,7 +851,7 @@ DATA constant5<>+24(SB)/8, $0x0000000000000000
 GLOBL constant5<>(SB), RODATA|NOPTR, $32
 
 // func castFloat32ToUint8(dst *byte, src *byte, n int)
-// Requires: AVX, AVX2
+// Requires: AVX, AVX2, CMOV, MMX+
 TEXT ·castFloat32ToUint8(SB), NOSPLIT, $0-24
 	VMOVDQU constant6<>+0(SB), Y1
 	VMOVDQU constant7<>+0(SB), Y2
@@ -542,11 +860,15 @@ TEXT ·castFloat32ToUint8(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), BX
 	MOVQ    n+16(FP), CX
-	MOVQ    $+0, DX
+	MOVQ    $+0, SI
 	LEAQ    -8(CX), CX
+	LEAQ    -8(CX), DX
+	CMPQ    SI, DX
+	JGT     rest
 
-vector:
-	VMOVDQU      (BX)(DX*4), Y0
+pair:
+	PREFETCHT0   1024(AX)(SI*1)
+	VMOVDQU      (BX)(SI*4), Y0
 	VCMPPS       $0x0d, constant0<>+0(SB), Y0, Y14
 	VCMPPS       $0x07, Y0, Y0, Y15
 	VCVTTPS2DQ   Y0, Y0
@@ -558,10 +880,40 @@ vector:
 	VEXTRACTI128 $0x01, Y0, X14
 	VSHUFPS      $0x88, X14, X0, X0
 	VPSHUFB      X4, X0, X0
-	VMOVQ        X0, (AX)(DX*1)
-	LEAQ         8(DX), DX
-	CMPQ         DX, CX
-	JLT          vector
+	VMOVQ        X0, (AX)(SI*1)
+	VMOVDQU      32(BX)(SI*4), Y0
+	VCMPPS       $0x0d, constant0<>+0(SB), Y0, Y14
+	VCMPPS       $0x07, Y0, Y0, Y15
+	VCVTTPS2DQ   Y0, Y0
+	VPXOR        Y14, Y0, Y0
+	VPAND        Y15, Y0, Y0
+	VPMAXSD      Y1, Y0, Y0
+	VPMINSD      Y2, Y0, Y0
+	VPSHUFB      Y3, Y0, Y0
+	VEXTRACTI128 $0x01, Y0, X14
+	VSHUFPS      $0x88, X14, X0, X0
+	VPSHUFB      X4, X0, X0
+	VMOVQ        X0, 8(AX)(SI*1)
+	LEAQ         16(SI), SI
+	CMPQ         SI, DX
+	JLE          pair
+
+rest:
+	CMPQ         SI, CX
+	CMOVQGT      CX, SI
+	VMOVDQU      (BX)(SI*4), Y0
+	VCMPPS       $0x0d, constant0<>+0(SB), Y0, Y14
+	VCMPPS       $0x07, Y0, Y0, Y15
+	VCVTTPS2DQ   Y0, Y0
+	VPXOR        Y14, Y0, Y0
+	VPAND        Y15, Y0, Y0
+	VPMAXSD      Y1, Y0, Y0
+	VPMINSD      Y2, Y0, Y0
+	VPSHUFB      Y3, Y0, Y0
+	VEXTRACTI128 $0x01, Y0, X14
+	VSHUFPS      $0x88, X14, X0, X0
+	VPSHUFB      X4, X0, X0
+	VMOVQ        X0, (AX)(SI*1)
 	VMOVDQU      (BX)(CX*4), Y0
 	VCMPPS       $0x0d, constant0<>+0(SB), Y0, Y14
 	VCMPPS       $0x07, Y0, Y0, Y15
@@ -591,7 +943,7 @@ DATA constant7<>+24(SB)/8, $0x000000ff000000ff
 GLOBL constant7<>(SB), RODATA|NOPTR, $32
 
 // func castFloat32ToInt16(dst *byte, src *byte, n int)
-// Requires: AVX, AVX2
+// Requires: AVX, AVX2, CMOV, MMX+
 TEXT ·castFloat32ToInt16(SB), NOSPLIT, $0-24
 	VMOVDQU constant8<>+0(SB), Y1
 	VMOVDQU constant9<>+0(SB), Y2
@@ -600,11 +952,15 @@ TEXT ·castFloat32ToInt16(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), BX
 	MOVQ    n+16(FP), CX
-	MOVQ    $+0, DX
+	MOVQ    $+0, SI
 	LEAQ    -8(CX), CX
+	LEAQ    -8(CX), DX
+	CMPQ    SI, DX
+	JGT     rest
 
-vector:
-	VMOVDQU      (BX)(DX*4), Y0
+pair:
+	PREFETCHT0   1024(AX)(SI*2)
+	VMOVDQU      (BX)(SI*4), Y0
 	VCMPPS       $0x0d, constant0<>+0(SB), Y0, Y14
 	VCMPPS       $0x07, Y0, Y0, Y15
 	VCVTTPS2DQ   Y0, Y0
@@ -615,10 +971,38 @@ vector:
 	VPSHUFB      Y3, Y0, Y0
 	VEXTRACTI128 $0x01, Y0, X14
 	VSHUFPS      $0x88, X14, X0, X0
-	VMOVDQU      X0, (AX)(DX*2)
-	LEAQ         8(DX), DX
-	CMPQ         DX, CX
-	JLT          vector
+	VMOVDQU      X0, (AX)(SI*2)
+	VMOVDQU      32(BX)(SI*4), Y0
+	VCMPPS       $0x0d, constant0<>+0(SB), Y0, Y14
+	VCMPPS       $0x07, Y0, Y0, Y15
+	VCVTTPS2DQ   Y0, Y0
+	VPXOR        Y14, Y0, Y0
+	VPAND        Y15, Y0, Y0
+	VPMAXSD      Y1, Y0, Y0
+	VPMINSD      Y2, Y0, Y0
+	VPSHUFB      Y3, Y0, Y0
+	VEXTRACTI128 $0x01, Y0, X14
+	VSHUFPS      $0x88, X14, X0, X0
+	VMOVDQU      X0, 16(AX)(SI*2)
+	LEAQ         16(SI), SI
+	CMPQ         SI, DX
+	JLE          pair
+
+rest:
+	CMPQ         SI, CX
+	CMOVQGT      CX, SI
+	VMOVDQU      (BX)(SI*4), Y0
+	VCMPPS       $0x0d, constant0<>+0(SB), Y0, Y14
+	VCMPPS       $0x07, Y0, Y0, Y15
+	VCVTTPS2DQ   Y0, Y0
+	VPXOR        Y14, Y0, Y0
+	VPAND        Y15, Y0, Y0
+	VPMAXSD      Y1, Y0, Y0
+	VPMINSD      Y2, Y0, Y0
+	VPSHUFB      Y3, Y0, Y0
+	VEXTRACTI128 $0x01, Y0, X14
+	VSHUFPS      $0x88, X14, X0, X0
+	VMOVDQU      X0, (AX)(SI*2)
 	VMOVDQU      (BX)(CX*4), Y0
 	VCMPPS       $0x0d, constant0<>+0(SB), Y0, Y14
 	VCMPPS       $0x07, Y0, Y0, Y15
@@ -647,7 +1031,7 @@ DATA constant9<>+24(SB)/8, $0x00007fff00007fff
 GLOBL constant9<>(SB), RODATA|NOPTR, $32
 
 // func castFloat32ToUint16(dst *byte, src *byte, n int)
-// Requires: AVX, AVX2
+// Requires: AVX, AVX2, CMOV, MMX+
 TEXT ·castFloat32ToUint16(SB), NOSPLIT, $0-24
 	VMOVDQU constant6<>+0(SB), Y1
 	VMOVDQU constant10<>+0(SB), Y2
@@ -656,11 +1040,15 @@ TEXT ·castFloat32ToUint16(SB), NOSPLIT, $0-24
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), BX
 	MOVQ    n+16(FP), CX
-	MOVQ    $+0, DX
+	MOVQ    $+0, SI
 	LEAQ    -8(CX), CX
+	LEAQ    -8(CX), DX
+	CMPQ    SI, DX
+	JGT     rest
 
-vector:
-	VMOVDQU      (BX)(DX*4), Y0
+pair:
+	PREFETCHT0   1024(AX)(SI*2)
+	VMOVDQU      (BX)(SI*4), Y0
 	VCMPPS       $0x0d, constant0<>+0(SB), Y0, Y14
 	VCMPPS       $0x07, Y0, Y0, Y15
 	VCVTTPS2DQ   Y0, Y0
@@ -671,10 +1059,38 @@ vector:
 	VPSHUFB      Y3, Y0, Y0
 	VEXTRACTI128 $0x01, Y0, X14
 	VSHUFPS      $0x88, X14, X0, X0
-	VMOVDQU      X0, (AX)(DX*2)
-	LEAQ         8(DX), DX
-	CMPQ         DX, CX
-	JLT          vector
+	VMOVDQU      X0, (AX)(SI*2)
+	VMOVDQU      32(BX)(SI*4), Y0
+	VCMPPS       $0x0d, constant0<>+0(SB), Y0, Y14
+	VCMPPS       $0x07, Y0, Y0, Y15
+	VCVTTPS2DQ   Y0, Y0
+	VPXOR        Y14, Y0, Y0
+	VPAND        Y15, Y0, Y0
+	VPMAXSD      Y1, Y0, Y0
+	VPMINSD      Y2, Y0, Y0
+	VPSHUFB      Y3, Y0, Y0
+	VEXTRACTI128 $0x01, Y0, X14
+	VSHUFPS      $0x88, X14, X0, X0
+	VMOVDQU      X0, 16(AX)(SI*2)
+	LEAQ         16(SI), SI
+	CMPQ         SI, DX
+	JLE          pair
+
+rest:
+	CMPQ         SI, CX
+	CMOVQGT      CX, SI
+	VMOVDQU      (BX)(SI*4), Y0
+	VCMPPS       $0x0d, constant0<>+0(SB), Y0, Y14
+	VCMPPS       $0x07, Y0, Y0, Y15
+	VCVTTPS2DQ   Y0, Y0
+	VPXOR        Y14, Y0, Y0
+	VPAND        Y15, Y0, Y0
+	VPMAXSD      Y1, Y0, Y0
+	VPMINSD      Y2, Y0, Y0
+	VPSHUFB      Y3, Y0, Y0
+	VEXTRACTI128 $0x01, Y0, X14
+	VSHUFPS      $0x88, X14, X0, X0
+	VMOVDQU      X0, (AX)(SI*2)
 	VMOVDQU      (BX)(CX*4), Y0
 	VCMPPS       $0x0d, constant0<>+0(SB), Y0, Y14
 	VCMPPS       $0x07, Y0, Y0, Y15
@@ -8688,26 +9104,48 @@ constants:
 	JMP start
 
 // func roundFloat64ToOdd(dst *byte, src *byte, n int)
-// Requires: AVX, AVX2
+// Requires: AVX, AVX2, CMOV, MMX+
 TEXT ·roundFloat64ToOdd(SB), NOSPLIT, $0-24
 	VMOVDQU constant60<>+0(SB), Y1
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), BX
 	MOVQ    n+16(FP), CX
-	MOVQ    $+0, DX
+	MOVQ    $+0, SI
 	LEAQ    -4(CX), CX
+	LEAQ    -4(CX), DX
+	CMPQ    SI, DX
+	JGT     rest
 
-vector:
-	VMOVDQU    (BX)(DX*8), Y0
+pair:
+	PREFETCHT0 1024(AX)(SI*4)
+	VMOVDQU    (BX)(SI*8), Y0
 	VPAND      Y1, Y0, Y2
 	VPADDQ     Y1, Y2, Y2
 	VPOR       Y2, Y0, Y0
 	VPANDN     Y0, Y1, Y0
 	VCVTPD2PSY Y0, X0
-	VMOVDQU    X0, (AX)(DX*4)
-	LEAQ       4(DX), DX
-	CMPQ       DX, CX
-	JLT        vector
+	VMOVDQU    X0, (AX)(SI*4)
+	VMOVDQU    32(BX)(SI*8), Y0
+	VPAND      Y1, Y0, Y2
+	VPADDQ     Y1, Y2, Y2
+	VPOR       Y2, Y0, Y0
+	VPANDN     Y0, Y1, Y0
+	VCVTPD2PSY Y0, X0
+	VMOVDQU    X0, 16(AX)(SI*4)
+	LEAQ       8(SI), SI
+	CMPQ       SI, DX
+	JLE        pair
+
+rest:
+	CMPQ       SI, CX
+	CMOVQGT    CX, SI
+	VMOVDQU    (BX)(SI*8), Y0
+	VPAND      Y1, Y0, Y2
+	VPADDQ     Y1, Y2, Y2
+	VPOR       Y2, Y0, Y0
+	VPANDN     Y0, Y1, Y0
+	VCVTPD2PSY Y0, X0
+	VMOVDQU    X0, (AX)(SI*4)
 	VMOVDQU    (BX)(CX*8), Y0
 	VPAND      Y1, Y0, Y2
 	VPADDQ     Y1, Y2, Y2

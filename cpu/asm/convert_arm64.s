@@ -9,19 +9,40 @@ TEXT ·castFloat16ToFloat32(SB), NOSPLIT, $0-24
 	MOVD    dst+0(FP), R0
 	MOVD    src+8(FP), R1
 	MOVD    n+16(FP), R2
-	MOVD    $0, R3
+	MOVD    $0, R4
 	SUB     $8, R2, R2
+	SUB     $8, R2, R3
+	CMP     R3, R4
+	BGT     rest
 
-vector:
-	ADD     R3<<1, R1, R16
+pair:
+	ADD     R4<<2, R0, R16
+	PRFM    1024(R16), PLDL1KEEP
+	ADD     R4<<1, R1, R16
 	FMOVQ   0(R16), F0
 	WORD    $0x4e217801 // fcvtl2 v1.4s, v0.8h
 	WORD    $0x0e217800 // fcvtl v0.4s, v0.4h
-	ADD     R3<<2, R0, R16
+	ADD     R4<<2, R0, R16
 	FSTPQ   (F0, F1), 0(R16)
-	ADD     $8, R3, R3
-	CMP     R2, R3
-	BLT     vector
+	ADD     R4<<1, R1, R16
+	FMOVQ   16(R16), F0
+	WORD    $0x4e217801 // fcvtl2 v1.4s, v0.8h
+	WORD    $0x0e217800 // fcvtl v0.4s, v0.4h
+	ADD     R4<<2, R0, R16
+	FSTPQ   (F0, F1), 32(R16)
+	ADD     $16, R4, R4
+	CMP     R3, R4
+	BLE     pair
+
+rest:
+	CMP     R2, R4
+	CSEL    GT, R2, R4, R4
+	ADD     R4<<1, R1, R16
+	FMOVQ   0(R16), F0
+	WORD    $0x4e217801 // fcvtl2 v1.4s, v0.8h
+	WORD    $0x0e217800 // fcvtl v0.4s, v0.4h
+	ADD     R4<<2, R0, R16
+	FSTPQ   (F0, F1), 0(R16)
 	ADD     R2<<1, R1, R16
 	FMOVQ   0(R16), F0
 	WORD    $0x4e217801 // fcvtl2 v1.4s, v0.8h
@@ -35,19 +56,40 @@ TEXT ·castBFloat16ToFloat32(SB), NOSPLIT, $0-24
 	MOVD    dst+0(FP), R0
 	MOVD    src+8(FP), R1
 	MOVD    n+16(FP), R2
-	MOVD    $0, R3
+	MOVD    $0, R4
 	SUB     $8, R2, R2
+	SUB     $8, R2, R3
+	CMP     R3, R4
+	BGT     rest
 
-vector:
-	ADD     R3<<1, R1, R16
+pair:
+	ADD     R4<<2, R0, R16
+	PRFM    1024(R16), PLDL1KEEP
+	ADD     R4<<1, R1, R16
 	FMOVQ   0(R16), F0
 	WORD    $0x6e613801 // shll2 v1.4s, v0.8h, #16
 	WORD    $0x2e613800 // shll v0.4s, v0.4h, #16
-	ADD     R3<<2, R0, R16
+	ADD     R4<<2, R0, R16
 	FSTPQ   (F0, F1), 0(R16)
-	ADD     $8, R3, R3
-	CMP     R2, R3
-	BLT     vector
+	ADD     R4<<1, R1, R16
+	FMOVQ   16(R16), F0
+	WORD    $0x6e613801 // shll2 v1.4s, v0.8h, #16
+	WORD    $0x2e613800 // shll v0.4s, v0.4h, #16
+	ADD     R4<<2, R0, R16
+	FSTPQ   (F0, F1), 32(R16)
+	ADD     $16, R4, R4
+	CMP     R3, R4
+	BLE     pair
+
+rest:
+	CMP     R2, R4
+	CSEL    GT, R2, R4, R4
+	ADD     R4<<1, R1, R16
+	FMOVQ   0(R16), F0
+	WORD    $0x6e613801 // shll2 v1.4s, v0.8h, #16
+	WORD    $0x2e613800 // shll v0.4s, v0.4h, #16
+	ADD     R4<<2, R0, R16
+	FSTPQ   (F0, F1), 0(R16)
 	ADD     R2<<1, R1, R16
 	FMOVQ   0(R16), F0
 	WORD    $0x6e613801 // shll2 v1.4s, v0.8h, #16
@@ -61,19 +103,40 @@ TEXT ·castFloat32ToFloat16(SB), NOSPLIT, $0-24
 	MOVD    dst+0(FP), R0
 	MOVD    src+8(FP), R1
 	MOVD    n+16(FP), R2
-	MOVD    $0, R3
+	MOVD    $0, R4
 	SUB     $8, R2, R2
+	SUB     $8, R2, R3
+	CMP     R3, R4
+	BGT     rest
 
-vector:
-	ADD     R3<<2, R1, R16
+pair:
+	ADD     R4<<1, R0, R16
+	PRFM    1024(R16), PLDL1KEEP
+	ADD     R4<<2, R1, R16
 	FLDPQ   0(R16), (F0, F1)
 	WORD    $0x0e216800 // fcvtn v0.4h, v0.4s
 	WORD    $0x4e216820 // fcvtn2 v0.8h, v1.4s
-	ADD     R3<<1, R0, R16
+	ADD     R4<<1, R0, R16
 	FMOVQ   F0, 0(R16)
-	ADD     $8, R3, R3
-	CMP     R2, R3
-	BLT     vector
+	ADD     R4<<2, R1, R16
+	FLDPQ   32(R16), (F0, F1)
+	WORD    $0x0e216800 // fcvtn v0.4h, v0.4s
+	WORD    $0x4e216820 // fcvtn2 v0.8h, v1.4s
+	ADD     R4<<1, R0, R16
+	FMOVQ   F0, 16(R16)
+	ADD     $16, R4, R4
+	CMP     R3, R4
+	BLE     pair
+
+rest:
+	CMP     R2, R4
+	CSEL    GT, R2, R4, R4
+	ADD     R4<<2, R1, R16
+	FLDPQ   0(R16), (F0, F1)
+	WORD    $0x0e216800 // fcvtn v0.4h, v0.4s
+	WORD    $0x4e216820 // fcvtn2 v0.8h, v1.4s
+	ADD     R4<<1, R0, R16
+	FMOVQ   F0, 0(R16)
 	ADD     R2<<2, R1, R16
 	FLDPQ   0(R16), (F0, F1)
 	WORD    $0x0e216800 // fcvtn v0.4h, v0.4s
@@ -93,11 +156,16 @@ TEXT ·castFloat32ToBFloat16(SB), NOSPLIT, $0-24
 	MOVD    dst+0(FP), R0
 	MOVD    src+8(FP), R1
 	MOVD    n+16(FP), R2
-	MOVD    $0, R3
+	MOVD    $0, R4
 	SUB     $8, R2, R2
+	SUB     $8, R2, R3
+	CMP     R3, R4
+	BGT     rest
 
-vector:
-	ADD     R3<<2, R1, R16
+pair:
+	ADD     R4<<1, R0, R16
+	PRFM    1024(R16), PLDL1KEEP
+	ADD     R4<<2, R1, R16
 	FLDPQ   0(R16), (F0, F1)
 	VUSHR   $16, V0.S4, V30.S4
 	VAND    V27.B16, V30.B16, V30.B16
@@ -114,11 +182,53 @@ vector:
 	VORR    V29.B16, V1.B16, V1.B16
 	VBIT    V31.B16, V30.B16, V1.B16
 	VUZP2   V1.H8, V0.H8, V0.H8
-	ADD     R3<<1, R0, R16
+	ADD     R4<<1, R0, R16
 	FMOVQ   F0, 0(R16)
-	ADD     $8, R3, R3
-	CMP     R2, R3
-	BLT     vector
+	ADD     R4<<2, R1, R16
+	FLDPQ   32(R16), (F0, F1)
+	VUSHR   $16, V0.S4, V30.S4
+	VAND    V27.B16, V30.B16, V30.B16
+	VADD    V28.S4, V30.S4, V30.S4
+	VADD    V0.S4, V30.S4, V30.S4
+	WORD    $0x4e20e41f // fcmeq v31.4s, v0.4s, v0.4s
+	VORR    V29.B16, V0.B16, V0.B16
+	VBIT    V31.B16, V30.B16, V0.B16
+	VUSHR   $16, V1.S4, V30.S4
+	VAND    V27.B16, V30.B16, V30.B16
+	VADD    V28.S4, V30.S4, V30.S4
+	VADD    V1.S4, V30.S4, V30.S4
+	WORD    $0x4e21e43f // fcmeq v31.4s, v1.4s, v1.4s
+	VORR    V29.B16, V1.B16, V1.B16
+	VBIT    V31.B16, V30.B16, V1.B16
+	VUZP2   V1.H8, V0.H8, V0.H8
+	ADD     R4<<1, R0, R16
+	FMOVQ   F0, 16(R16)
+	ADD     $16, R4, R4
+	CMP     R3, R4
+	BLE     pair
+
+rest:
+	CMP     R2, R4
+	CSEL    GT, R2, R4, R4
+	ADD     R4<<2, R1, R16
+	FLDPQ   0(R16), (F0, F1)
+	VUSHR   $16, V0.S4, V30.S4
+	VAND    V27.B16, V30.B16, V30.B16
+	VADD    V28.S4, V30.S4, V30.S4
+	VADD    V0.S4, V30.S4, V30.S4
+	WORD    $0x4e20e41f // fcmeq v31.4s, v0.4s, v0.4s
+	VORR    V29.B16, V0.B16, V0.B16
+	VBIT    V31.B16, V30.B16, V0.B16
+	VUSHR   $16, V1.S4, V30.S4
+	VAND    V27.B16, V30.B16, V30.B16
+	VADD    V28.S4, V30.S4, V30.S4
+	VADD    V1.S4, V30.S4, V30.S4
+	WORD    $0x4e21e43f // fcmeq v31.4s, v1.4s, v1.4s
+	VORR    V29.B16, V1.B16, V1.B16
+	VBIT    V31.B16, V30.B16, V1.B16
+	VUZP2   V1.H8, V0.H8, V0.H8
+	ADD     R4<<1, R0, R16
+	FMOVQ   F0, 0(R16)
 	ADD     R2<<2, R1, R16
 	FLDPQ   0(R16), (F0, F1)
 	VUSHR   $16, V0.S4, V30.S4
@@ -145,19 +255,40 @@ TEXT ·castFloat32ToFloat64(SB), NOSPLIT, $0-24
 	MOVD    dst+0(FP), R0
 	MOVD    src+8(FP), R1
 	MOVD    n+16(FP), R2
-	MOVD    $0, R3
+	MOVD    $0, R4
 	SUB     $4, R2, R2
+	SUB     $4, R2, R3
+	CMP     R3, R4
+	BGT     rest
 
-vector:
-	ADD     R3<<2, R1, R16
+pair:
+	ADD     R4<<3, R0, R16
+	PRFM    1024(R16), PLDL1KEEP
+	ADD     R4<<2, R1, R16
 	FMOVQ   0(R16), F0
 	WORD    $0x4e617801 // fcvtl2 v1.2d, v0.4s
 	WORD    $0x0e617800 // fcvtl v0.2d, v0.2s
-	ADD     R3<<3, R0, R16
+	ADD     R4<<3, R0, R16
 	FSTPQ   (F0, F1), 0(R16)
-	ADD     $4, R3, R3
-	CMP     R2, R3
-	BLT     vector
+	ADD     R4<<2, R1, R16
+	FMOVQ   16(R16), F0
+	WORD    $0x4e617801 // fcvtl2 v1.2d, v0.4s
+	WORD    $0x0e617800 // fcvtl v0.2d, v0.2s
+	ADD     R4<<3, R0, R16
+	FSTPQ   (F0, F1), 32(R16)
+	ADD     $8, R4, R4
+	CMP     R3, R4
+	BLE     pair
+
+rest:
+	CMP     R2, R4
+	CSEL    GT, R2, R4, R4
+	ADD     R4<<2, R1, R16
+	FMOVQ   0(R16), F0
+	WORD    $0x4e617801 // fcvtl2 v1.2d, v0.4s
+	WORD    $0x0e617800 // fcvtl v0.2d, v0.2s
+	ADD     R4<<3, R0, R16
+	FSTPQ   (F0, F1), 0(R16)
 	ADD     R2<<2, R1, R16
 	FMOVQ   0(R16), F0
 	WORD    $0x4e617801 // fcvtl2 v1.2d, v0.4s
@@ -171,19 +302,40 @@ TEXT ·castFloat64ToFloat32(SB), NOSPLIT, $0-24
 	MOVD    dst+0(FP), R0
 	MOVD    src+8(FP), R1
 	MOVD    n+16(FP), R2
-	MOVD    $0, R3
+	MOVD    $0, R4
 	SUB     $4, R2, R2
+	SUB     $4, R2, R3
+	CMP     R3, R4
+	BGT     rest
 
-vector:
-	ADD     R3<<3, R1, R16
+pair:
+	ADD     R4<<2, R0, R16
+	PRFM    1024(R16), PLDL1KEEP
+	ADD     R4<<3, R1, R16
 	FLDPQ   0(R16), (F0, F1)
 	WORD    $0x0e616800 // fcvtn v0.2s, v0.2d
 	WORD    $0x4e616820 // fcvtn2 v0.4s, v1.2d
-	ADD     R3<<2, R0, R16
+	ADD     R4<<2, R0, R16
 	FMOVQ   F0, 0(R16)
-	ADD     $4, R3, R3
-	CMP     R2, R3
-	BLT     vector
+	ADD     R4<<3, R1, R16
+	FLDPQ   32(R16), (F0, F1)
+	WORD    $0x0e616800 // fcvtn v0.2s, v0.2d
+	WORD    $0x4e616820 // fcvtn2 v0.4s, v1.2d
+	ADD     R4<<2, R0, R16
+	FMOVQ   F0, 16(R16)
+	ADD     $8, R4, R4
+	CMP     R3, R4
+	BLE     pair
+
+rest:
+	CMP     R2, R4
+	CSEL    GT, R2, R4, R4
+	ADD     R4<<3, R1, R16
+	FLDPQ   0(R16), (F0, F1)
+	WORD    $0x0e616800 // fcvtn v0.2s, v0.2d
+	WORD    $0x4e616820 // fcvtn2 v0.4s, v1.2d
+	ADD     R4<<2, R0, R16
+	FMOVQ   F0, 0(R16)
 	ADD     R2<<3, R1, R16
 	FLDPQ   0(R16), (F0, F1)
 	WORD    $0x0e616800 // fcvtn v0.2s, v0.2d
@@ -197,21 +349,47 @@ TEXT ·castInt8ToFloat32(SB), NOSPLIT, $0-24
 	MOVD    dst+0(FP), R0
 	MOVD    src+8(FP), R1
 	MOVD    n+16(FP), R2
-	MOVD    $0, R3
+	MOVD    $0, R4
 	SUB     $8, R2, R2
+	SUB     $8, R2, R3
+	CMP     R3, R4
+	BGT     rest
 
-vector:
-	FMOVD   (R1)(R3), F0
+pair:
+	ADD     R4<<2, R0, R16
+	PRFM    1024(R16), PLDL1KEEP
+	FMOVD   (R1)(R4), F0
 	WORD    $0x0f08a400 // sxtl v0.8h, v0.8b
 	WORD    $0x4f10a401 // sxtl2 v1.4s, v0.8h
 	WORD    $0x0f10a400 // sxtl v0.4s, v0.4h
 	WORD    $0x4e21d800 // scvtf v0.4s, v0.4s
 	WORD    $0x4e21d821 // scvtf v1.4s, v1.4s
-	ADD     R3<<2, R0, R16
+	ADD     R4<<2, R0, R16
 	FSTPQ   (F0, F1), 0(R16)
-	ADD     $8, R3, R3
-	CMP     R2, R3
-	BLT     vector
+	ADD     R4<<0, R1, R16
+	FMOVD   8(R16), F0
+	WORD    $0x0f08a400 // sxtl v0.8h, v0.8b
+	WORD    $0x4f10a401 // sxtl2 v1.4s, v0.8h
+	WORD    $0x0f10a400 // sxtl v0.4s, v0.4h
+	WORD    $0x4e21d800 // scvtf v0.4s, v0.4s
+	WORD    $0x4e21d821 // scvtf v1.4s, v1.4s
+	ADD     R4<<2, R0, R16
+	FSTPQ   (F0, F1), 32(R16)
+	ADD     $16, R4, R4
+	CMP     R3, R4
+	BLE     pair
+
+rest:
+	CMP     R2, R4
+	CSEL    GT, R2, R4, R4
+	FMOVD   (R1)(R4), F0
+	WORD    $0x0f08a400 // sxtl v0.8h, v0.8b
+	WORD    $0x4f10a401 // sxtl2 v1.4s, v0.8h
+	WORD    $0x0f10a400 // sxtl v0.4s, v0.4h
+	WORD    $0x4e21d800 // scvtf v0.4s, v0.4s
+	WORD    $0x4e21d821 // scvtf v1.4s, v1.4s
+	ADD     R4<<2, R0, R16
+	FSTPQ   (F0, F1), 0(R16)
 	FMOVD   (R1)(R2), F0
 	WORD    $0x0f08a400 // sxtl v0.8h, v0.8b
 	WORD    $0x4f10a401 // sxtl2 v1.4s, v0.8h
@@ -227,21 +405,47 @@ TEXT ·castUint8ToFloat32(SB), NOSPLIT, $0-24
 	MOVD    dst+0(FP), R0
 	MOVD    src+8(FP), R1
 	MOVD    n+16(FP), R2
-	MOVD    $0, R3
+	MOVD    $0, R4
 	SUB     $8, R2, R2
+	SUB     $8, R2, R3
+	CMP     R3, R4
+	BGT     rest
 
-vector:
-	FMOVD   (R1)(R3), F0
+pair:
+	ADD     R4<<2, R0, R16
+	PRFM    1024(R16), PLDL1KEEP
+	FMOVD   (R1)(R4), F0
 	WORD    $0x2f08a400 // uxtl v0.8h, v0.8b
 	WORD    $0x4f10a401 // sxtl2 v1.4s, v0.8h
 	WORD    $0x0f10a400 // sxtl v0.4s, v0.4h
 	WORD    $0x4e21d800 // scvtf v0.4s, v0.4s
 	WORD    $0x4e21d821 // scvtf v1.4s, v1.4s
-	ADD     R3<<2, R0, R16
+	ADD     R4<<2, R0, R16
 	FSTPQ   (F0, F1), 0(R16)
-	ADD     $8, R3, R3
-	CMP     R2, R3
-	BLT     vector
+	ADD     R4<<0, R1, R16
+	FMOVD   8(R16), F0
+	WORD    $0x2f08a400 // uxtl v0.8h, v0.8b
+	WORD    $0x4f10a401 // sxtl2 v1.4s, v0.8h
+	WORD    $0x0f10a400 // sxtl v0.4s, v0.4h
+	WORD    $0x4e21d800 // scvtf v0.4s, v0.4s
+	WORD    $0x4e21d821 // scvtf v1.4s, v1.4s
+	ADD     R4<<2, R0, R16
+	FSTPQ   (F0, F1), 32(R16)
+	ADD     $16, R4, R4
+	CMP     R3, R4
+	BLE     pair
+
+rest:
+	CMP     R2, R4
+	CSEL    GT, R2, R4, R4
+	FMOVD   (R1)(R4), F0
+	WORD    $0x2f08a400 // uxtl v0.8h, v0.8b
+	WORD    $0x4f10a401 // sxtl2 v1.4s, v0.8h
+	WORD    $0x0f10a400 // sxtl v0.4s, v0.4h
+	WORD    $0x4e21d800 // scvtf v0.4s, v0.4s
+	WORD    $0x4e21d821 // scvtf v1.4s, v1.4s
+	ADD     R4<<2, R0, R16
+	FSTPQ   (F0, F1), 0(R16)
 	FMOVD   (R1)(R2), F0
 	WORD    $0x2f08a400 // uxtl v0.8h, v0.8b
 	WORD    $0x4f10a401 // sxtl2 v1.4s, v0.8h
@@ -257,21 +461,46 @@ TEXT ·castInt16ToFloat32(SB), NOSPLIT, $0-24
 	MOVD    dst+0(FP), R0
 	MOVD    src+8(FP), R1
 	MOVD    n+16(FP), R2
-	MOVD    $0, R3
+	MOVD    $0, R4
 	SUB     $8, R2, R2
+	SUB     $8, R2, R3
+	CMP     R3, R4
+	BGT     rest
 
-vector:
-	ADD     R3<<1, R1, R16
+pair:
+	ADD     R4<<2, R0, R16
+	PRFM    1024(R16), PLDL1KEEP
+	ADD     R4<<1, R1, R16
 	FMOVQ   0(R16), F0
 	WORD    $0x4f10a401 // sxtl2 v1.4s, v0.8h
 	WORD    $0x0f10a400 // sxtl v0.4s, v0.4h
 	WORD    $0x4e21d800 // scvtf v0.4s, v0.4s
 	WORD    $0x4e21d821 // scvtf v1.4s, v1.4s
-	ADD     R3<<2, R0, R16
+	ADD     R4<<2, R0, R16
 	FSTPQ   (F0, F1), 0(R16)
-	ADD     $8, R3, R3
-	CMP     R2, R3
-	BLT     vector
+	ADD     R4<<1, R1, R16
+	FMOVQ   16(R16), F0
+	WORD    $0x4f10a401 // sxtl2 v1.4s, v0.8h
+	WORD    $0x0f10a400 // sxtl v0.4s, v0.4h
+	WORD    $0x4e21d800 // scvtf v0.4s, v0.4s
+	WORD    $0x4e21d821 // scvtf v1.4s, v1.4s
+	ADD     R4<<2, R0, R16
+	FSTPQ   (F0, F1), 32(R16)
+	ADD     $16, R4, R4
+	CMP     R3, R4
+	BLE     pair
+
+rest:
+	CMP     R2, R4
+	CSEL    GT, R2, R4, R4
+	ADD     R4<<1, R1, R16
+	FMOVQ   0(R16), F0
+	WORD    $0x4f10a401 // sxtl2 v1.4s, v0.8h
+	WORD    $0x0f10a400 // sxtl v0.4s, v0.4h
+	WORD    $0x4e21d800 // scvtf v0.4s, v0.4s
+	WORD    $0x4e21d821 // scvtf v1.4s, v1.4s
+	ADD     R4<<2, R0, R16
+	FSTPQ   (F0, F1), 0(R16)
 	ADD     R2<<1, R1, R16
 	FMOVQ   0(R16), F0
 	WORD    $0x4f10a401 // sxtl2 v1.4s, v0.8h
@@ -287,21 +516,46 @@ TEXT ·castUint16ToFloat32(SB), NOSPLIT, $0-24
 	MOVD    dst+0(FP), R0
 	MOVD    src+8(FP), R1
 	MOVD    n+16(FP), R2
-	MOVD    $0, R3
+	MOVD    $0, R4
 	SUB     $8, R2, R2
+	SUB     $8, R2, R3
+	CMP     R3, R4
+	BGT     rest
 
-vector:
-	ADD     R3<<1, R1, R16
+pair:
+	ADD     R4<<2, R0, R16
+	PRFM    1024(R16), PLDL1KEEP
+	ADD     R4<<1, R1, R16
 	FMOVQ   0(R16), F0
 	WORD    $0x6f10a401 // uxtl2 v1.4s, v0.8h
 	WORD    $0x2f10a400 // uxtl v0.4s, v0.4h
 	WORD    $0x4e21d800 // scvtf v0.4s, v0.4s
 	WORD    $0x4e21d821 // scvtf v1.4s, v1.4s
-	ADD     R3<<2, R0, R16
+	ADD     R4<<2, R0, R16
 	FSTPQ   (F0, F1), 0(R16)
-	ADD     $8, R3, R3
-	CMP     R2, R3
-	BLT     vector
+	ADD     R4<<1, R1, R16
+	FMOVQ   16(R16), F0
+	WORD    $0x6f10a401 // uxtl2 v1.4s, v0.8h
+	WORD    $0x2f10a400 // uxtl v0.4s, v0.4h
+	WORD    $0x4e21d800 // scvtf v0.4s, v0.4s
+	WORD    $0x4e21d821 // scvtf v1.4s, v1.4s
+	ADD     R4<<2, R0, R16
+	FSTPQ   (F0, F1), 32(R16)
+	ADD     $16, R4, R4
+	CMP     R3, R4
+	BLE     pair
+
+rest:
+	CMP     R2, R4
+	CSEL    GT, R2, R4, R4
+	ADD     R4<<1, R1, R16
+	FMOVQ   0(R16), F0
+	WORD    $0x6f10a401 // uxtl2 v1.4s, v0.8h
+	WORD    $0x2f10a400 // uxtl v0.4s, v0.4h
+	WORD    $0x4e21d800 // scvtf v0.4s, v0.4s
+	WORD    $0x4e21d821 // scvtf v1.4s, v1.4s
+	ADD     R4<<2, R0, R16
+	FSTPQ   (F0, F1), 0(R16)
 	ADD     R2<<1, R1, R16
 	FMOVQ   0(R16), F0
 	WORD    $0x6f10a401 // uxtl2 v1.4s, v0.8h
@@ -317,19 +571,40 @@ TEXT ·castInt32ToFloat32(SB), NOSPLIT, $0-24
 	MOVD    dst+0(FP), R0
 	MOVD    src+8(FP), R1
 	MOVD    n+16(FP), R2
-	MOVD    $0, R3
+	MOVD    $0, R4
 	SUB     $8, R2, R2
+	SUB     $8, R2, R3
+	CMP     R3, R4
+	BGT     rest
 
-vector:
-	ADD     R3<<2, R1, R16
+pair:
+	ADD     R4<<2, R0, R16
+	PRFM    1024(R16), PLDL1KEEP
+	ADD     R4<<2, R1, R16
 	FLDPQ   0(R16), (F0, F1)
 	WORD    $0x4e21d800 // scvtf v0.4s, v0.4s
 	WORD    $0x4e21d821 // scvtf v1.4s, v1.4s
-	ADD     R3<<2, R0, R16
+	ADD     R4<<2, R0, R16
 	FSTPQ   (F0, F1), 0(R16)
-	ADD     $8, R3, R3
-	CMP     R2, R3
-	BLT     vector
+	ADD     R4<<2, R1, R16
+	FLDPQ   32(R16), (F0, F1)
+	WORD    $0x4e21d800 // scvtf v0.4s, v0.4s
+	WORD    $0x4e21d821 // scvtf v1.4s, v1.4s
+	ADD     R4<<2, R0, R16
+	FSTPQ   (F0, F1), 32(R16)
+	ADD     $16, R4, R4
+	CMP     R3, R4
+	BLE     pair
+
+rest:
+	CMP     R2, R4
+	CSEL    GT, R2, R4, R4
+	ADD     R4<<2, R1, R16
+	FLDPQ   0(R16), (F0, F1)
+	WORD    $0x4e21d800 // scvtf v0.4s, v0.4s
+	WORD    $0x4e21d821 // scvtf v1.4s, v1.4s
+	ADD     R4<<2, R0, R16
+	FSTPQ   (F0, F1), 0(R16)
 	ADD     R2<<2, R1, R16
 	FLDPQ   0(R16), (F0, F1)
 	WORD    $0x4e21d800 // scvtf v0.4s, v0.4s
@@ -343,19 +618,40 @@ TEXT ·castFloat32ToInt32(SB), NOSPLIT, $0-24
 	MOVD    dst+0(FP), R0
 	MOVD    src+8(FP), R1
 	MOVD    n+16(FP), R2
-	MOVD    $0, R3
+	MOVD    $0, R4
 	SUB     $8, R2, R2
+	SUB     $8, R2, R3
+	CMP     R3, R4
+	BGT     rest
 
-vector:
-	ADD     R3<<2, R1, R16
+pair:
+	ADD     R4<<2, R0, R16
+	PRFM    1024(R16), PLDL1KEEP
+	ADD     R4<<2, R1, R16
 	FLDPQ   0(R16), (F0, F1)
 	WORD    $0x4ea1b800 // fcvtzs v0.4s, v0.4s
 	WORD    $0x4ea1b821 // fcvtzs v1.4s, v1.4s
-	ADD     R3<<2, R0, R16
+	ADD     R4<<2, R0, R16
 	FSTPQ   (F0, F1), 0(R16)
-	ADD     $8, R3, R3
-	CMP     R2, R3
-	BLT     vector
+	ADD     R4<<2, R1, R16
+	FLDPQ   32(R16), (F0, F1)
+	WORD    $0x4ea1b800 // fcvtzs v0.4s, v0.4s
+	WORD    $0x4ea1b821 // fcvtzs v1.4s, v1.4s
+	ADD     R4<<2, R0, R16
+	FSTPQ   (F0, F1), 32(R16)
+	ADD     $16, R4, R4
+	CMP     R3, R4
+	BLE     pair
+
+rest:
+	CMP     R2, R4
+	CSEL    GT, R2, R4, R4
+	ADD     R4<<2, R1, R16
+	FLDPQ   0(R16), (F0, F1)
+	WORD    $0x4ea1b800 // fcvtzs v0.4s, v0.4s
+	WORD    $0x4ea1b821 // fcvtzs v1.4s, v1.4s
+	ADD     R4<<2, R0, R16
+	FSTPQ   (F0, F1), 0(R16)
 	ADD     R2<<2, R1, R16
 	FLDPQ   0(R16), (F0, F1)
 	WORD    $0x4ea1b800 // fcvtzs v0.4s, v0.4s
@@ -369,19 +665,41 @@ TEXT ·castInt8ToInt32(SB), NOSPLIT, $0-24
 	MOVD    dst+0(FP), R0
 	MOVD    src+8(FP), R1
 	MOVD    n+16(FP), R2
-	MOVD    $0, R3
+	MOVD    $0, R4
 	SUB     $8, R2, R2
+	SUB     $8, R2, R3
+	CMP     R3, R4
+	BGT     rest
 
-vector:
-	FMOVD   (R1)(R3), F0
+pair:
+	ADD     R4<<2, R0, R16
+	PRFM    1024(R16), PLDL1KEEP
+	FMOVD   (R1)(R4), F0
 	WORD    $0x0f08a400 // sxtl v0.8h, v0.8b
 	WORD    $0x4f10a401 // sxtl2 v1.4s, v0.8h
 	WORD    $0x0f10a400 // sxtl v0.4s, v0.4h
-	ADD     R3<<2, R0, R16
+	ADD     R4<<2, R0, R16
 	FSTPQ   (F0, F1), 0(R16)
-	ADD     $8, R3, R3
-	CMP     R2, R3
-	BLT     vector
+	ADD     R4<<0, R1, R16
+	FMOVD   8(R16), F0
+	WORD    $0x0f08a400 // sxtl v0.8h, v0.8b
+	WORD    $0x4f10a401 // sxtl2 v1.4s, v0.8h
+	WORD    $0x0f10a400 // sxtl v0.4s, v0.4h
+	ADD     R4<<2, R0, R16
+	FSTPQ   (F0, F1), 32(R16)
+	ADD     $16, R4, R4
+	CMP     R3, R4
+	BLE     pair
+
+rest:
+	CMP     R2, R4
+	CSEL    GT, R2, R4, R4
+	FMOVD   (R1)(R4), F0
+	WORD    $0x0f08a400 // sxtl v0.8h, v0.8b
+	WORD    $0x4f10a401 // sxtl2 v1.4s, v0.8h
+	WORD    $0x0f10a400 // sxtl v0.4s, v0.4h
+	ADD     R4<<2, R0, R16
+	FSTPQ   (F0, F1), 0(R16)
 	FMOVD   (R1)(R2), F0
 	WORD    $0x0f08a400 // sxtl v0.8h, v0.8b
 	WORD    $0x4f10a401 // sxtl2 v1.4s, v0.8h
@@ -395,19 +713,41 @@ TEXT ·castUint8ToInt32(SB), NOSPLIT, $0-24
 	MOVD    dst+0(FP), R0
 	MOVD    src+8(FP), R1
 	MOVD    n+16(FP), R2
-	MOVD    $0, R3
+	MOVD    $0, R4
 	SUB     $8, R2, R2
+	SUB     $8, R2, R3
+	CMP     R3, R4
+	BGT     rest
 
-vector:
-	FMOVD   (R1)(R3), F0
+pair:
+	ADD     R4<<2, R0, R16
+	PRFM    1024(R16), PLDL1KEEP
+	FMOVD   (R1)(R4), F0
 	WORD    $0x2f08a400 // uxtl v0.8h, v0.8b
 	WORD    $0x4f10a401 // sxtl2 v1.4s, v0.8h
 	WORD    $0x0f10a400 // sxtl v0.4s, v0.4h
-	ADD     R3<<2, R0, R16
+	ADD     R4<<2, R0, R16
 	FSTPQ   (F0, F1), 0(R16)
-	ADD     $8, R3, R3
-	CMP     R2, R3
-	BLT     vector
+	ADD     R4<<0, R1, R16
+	FMOVD   8(R16), F0
+	WORD    $0x2f08a400 // uxtl v0.8h, v0.8b
+	WORD    $0x4f10a401 // sxtl2 v1.4s, v0.8h
+	WORD    $0x0f10a400 // sxtl v0.4s, v0.4h
+	ADD     R4<<2, R0, R16
+	FSTPQ   (F0, F1), 32(R16)
+	ADD     $16, R4, R4
+	CMP     R3, R4
+	BLE     pair
+
+rest:
+	CMP     R2, R4
+	CSEL    GT, R2, R4, R4
+	FMOVD   (R1)(R4), F0
+	WORD    $0x2f08a400 // uxtl v0.8h, v0.8b
+	WORD    $0x4f10a401 // sxtl2 v1.4s, v0.8h
+	WORD    $0x0f10a400 // sxtl v0.4s, v0.4h
+	ADD     R4<<2, R0, R16
+	FSTPQ   (F0, F1), 0(R16)
 	FMOVD   (R1)(R2), F0
 	WORD    $0x2f08a400 // uxtl v0.8h, v0.8b
 	WORD    $0x4f10a401 // sxtl2 v1.4s, v0.8h
@@ -421,19 +761,40 @@ TEXT ·castInt16ToInt32(SB), NOSPLIT, $0-24
 	MOVD    dst+0(FP), R0
 	MOVD    src+8(FP), R1
 	MOVD    n+16(FP), R2
-	MOVD    $0, R3
+	MOVD    $0, R4
 	SUB     $8, R2, R2
+	SUB     $8, R2, R3
+	CMP     R3, R4
+	BGT     rest
 
-vector:
-	ADD     R3<<1, R1, R16
+pair:
+	ADD     R4<<2, R0, R16
+	PRFM    1024(R16), PLDL1KEEP
+	ADD     R4<<1, R1, R16
 	FMOVQ   0(R16), F0
 	WORD    $0x4f10a401 // sxtl2 v1.4s, v0.8h
 	WORD    $0x0f10a400 // sxtl v0.4s, v0.4h
-	ADD     R3<<2, R0, R16
+	ADD     R4<<2, R0, R16
 	FSTPQ   (F0, F1), 0(R16)
-	ADD     $8, R3, R3
-	CMP     R2, R3
-	BLT     vector
+	ADD     R4<<1, R1, R16
+	FMOVQ   16(R16), F0
+	WORD    $0x4f10a401 // sxtl2 v1.4s, v0.8h
+	WORD    $0x0f10a400 // sxtl v0.4s, v0.4h
+	ADD     R4<<2, R0, R16
+	FSTPQ   (F0, F1), 32(R16)
+	ADD     $16, R4, R4
+	CMP     R3, R4
+	BLE     pair
+
+rest:
+	CMP     R2, R4
+	CSEL    GT, R2, R4, R4
+	ADD     R4<<1, R1, R16
+	FMOVQ   0(R16), F0
+	WORD    $0x4f10a401 // sxtl2 v1.4s, v0.8h
+	WORD    $0x0f10a400 // sxtl v0.4s, v0.4h
+	ADD     R4<<2, R0, R16
+	FSTPQ   (F0, F1), 0(R16)
 	ADD     R2<<1, R1, R16
 	FMOVQ   0(R16), F0
 	WORD    $0x4f10a401 // sxtl2 v1.4s, v0.8h
@@ -447,19 +808,40 @@ TEXT ·castUint16ToInt32(SB), NOSPLIT, $0-24
 	MOVD    dst+0(FP), R0
 	MOVD    src+8(FP), R1
 	MOVD    n+16(FP), R2
-	MOVD    $0, R3
+	MOVD    $0, R4
 	SUB     $8, R2, R2
+	SUB     $8, R2, R3
+	CMP     R3, R4
+	BGT     rest
 
-vector:
-	ADD     R3<<1, R1, R16
+pair:
+	ADD     R4<<2, R0, R16
+	PRFM    1024(R16), PLDL1KEEP
+	ADD     R4<<1, R1, R16
 	FMOVQ   0(R16), F0
 	WORD    $0x6f10a401 // uxtl2 v1.4s, v0.8h
 	WORD    $0x2f10a400 // uxtl v0.4s, v0.4h
-	ADD     R3<<2, R0, R16
+	ADD     R4<<2, R0, R16
 	FSTPQ   (F0, F1), 0(R16)
-	ADD     $8, R3, R3
-	CMP     R2, R3
-	BLT     vector
+	ADD     R4<<1, R1, R16
+	FMOVQ   16(R16), F0
+	WORD    $0x6f10a401 // uxtl2 v1.4s, v0.8h
+	WORD    $0x2f10a400 // uxtl v0.4s, v0.4h
+	ADD     R4<<2, R0, R16
+	FSTPQ   (F0, F1), 32(R16)
+	ADD     $16, R4, R4
+	CMP     R3, R4
+	BLE     pair
+
+rest:
+	CMP     R2, R4
+	CSEL    GT, R2, R4, R4
+	ADD     R4<<1, R1, R16
+	FMOVQ   0(R16), F0
+	WORD    $0x6f10a401 // uxtl2 v1.4s, v0.8h
+	WORD    $0x2f10a400 // uxtl v0.4s, v0.4h
+	ADD     R4<<2, R0, R16
+	FSTPQ   (F0, F1), 0(R16)
 	ADD     R2<<1, R1, R16
 	FMOVQ   0(R16), F0
 	WORD    $0x6f10a401 // uxtl2 v1.4s, v0.8h
@@ -473,19 +855,40 @@ TEXT ·castInt32ToInt64(SB), NOSPLIT, $0-24
 	MOVD    dst+0(FP), R0
 	MOVD    src+8(FP), R1
 	MOVD    n+16(FP), R2
-	MOVD    $0, R3
+	MOVD    $0, R4
 	SUB     $4, R2, R2
+	SUB     $4, R2, R3
+	CMP     R3, R4
+	BGT     rest
 
-vector:
-	ADD     R3<<2, R1, R16
+pair:
+	ADD     R4<<3, R0, R16
+	PRFM    1024(R16), PLDL1KEEP
+	ADD     R4<<2, R1, R16
 	FMOVQ   0(R16), F0
 	WORD    $0x4f20a401 // sxtl2 v1.2d, v0.4s
 	WORD    $0x0f20a400 // sxtl v0.2d, v0.2s
-	ADD     R3<<3, R0, R16
+	ADD     R4<<3, R0, R16
 	FSTPQ   (F0, F1), 0(R16)
-	ADD     $4, R3, R3
-	CMP     R2, R3
-	BLT     vector
+	ADD     R4<<2, R1, R16
+	FMOVQ   16(R16), F0
+	WORD    $0x4f20a401 // sxtl2 v1.2d, v0.4s
+	WORD    $0x0f20a400 // sxtl v0.2d, v0.2s
+	ADD     R4<<3, R0, R16
+	FSTPQ   (F0, F1), 32(R16)
+	ADD     $8, R4, R4
+	CMP     R3, R4
+	BLE     pair
+
+rest:
+	CMP     R2, R4
+	CSEL    GT, R2, R4, R4
+	ADD     R4<<2, R1, R16
+	FMOVQ   0(R16), F0
+	WORD    $0x4f20a401 // sxtl2 v1.2d, v0.4s
+	WORD    $0x0f20a400 // sxtl v0.2d, v0.2s
+	ADD     R4<<3, R0, R16
+	FSTPQ   (F0, F1), 0(R16)
 	ADD     R2<<2, R1, R16
 	FMOVQ   0(R16), F0
 	WORD    $0x4f20a401 // sxtl2 v1.2d, v0.4s
@@ -501,21 +904,46 @@ TEXT ·castUint32ToInt64(SB), NOSPLIT, $0-24
 	MOVD    dst+0(FP), R0
 	MOVD    src+8(FP), R1
 	MOVD    n+16(FP), R2
-	MOVD    $0, R3
+	MOVD    $0, R4
 	SUB     $4, R2, R2
+	SUB     $4, R2, R3
+	CMP     R3, R4
+	BGT     rest
 
-vector:
-	ADD     R3<<2, R1, R16
+pair:
+	ADD     R4<<3, R0, R16
+	PRFM    1024(R16), PLDL1KEEP
+	ADD     R4<<2, R1, R16
 	FMOVQ   0(R16), F0
 	WORD    $0x4f20a401 // sxtl2 v1.2d, v0.4s
 	WORD    $0x0f20a400 // sxtl v0.2d, v0.2s
 	WORD    $0x4e221c00 // and v0.16b, v0.16b, v2.16b
 	WORD    $0x4e231c21 // and v1.16b, v1.16b, v3.16b
-	ADD     R3<<3, R0, R16
+	ADD     R4<<3, R0, R16
 	FSTPQ   (F0, F1), 0(R16)
-	ADD     $4, R3, R3
-	CMP     R2, R3
-	BLT     vector
+	ADD     R4<<2, R1, R16
+	FMOVQ   16(R16), F0
+	WORD    $0x4f20a401 // sxtl2 v1.2d, v0.4s
+	WORD    $0x0f20a400 // sxtl v0.2d, v0.2s
+	WORD    $0x4e221c00 // and v0.16b, v0.16b, v2.16b
+	WORD    $0x4e231c21 // and v1.16b, v1.16b, v3.16b
+	ADD     R4<<3, R0, R16
+	FSTPQ   (F0, F1), 32(R16)
+	ADD     $8, R4, R4
+	CMP     R3, R4
+	BLE     pair
+
+rest:
+	CMP     R2, R4
+	CSEL    GT, R2, R4, R4
+	ADD     R4<<2, R1, R16
+	FMOVQ   0(R16), F0
+	WORD    $0x4f20a401 // sxtl2 v1.2d, v0.4s
+	WORD    $0x0f20a400 // sxtl v0.2d, v0.2s
+	WORD    $0x4e221c00 // and v0.16b, v0.16b, v2.16b
+	WORD    $0x4e231c21 // and v1.16b, v1.16b, v3.16b
+	ADD     R4<<3, R0, R16
+	FSTPQ   (F0, F1), 0(R16)
 	ADD     R2<<2, R1, R16
 	FMOVQ   0(R16), F0
 	WORD    $0x4f20a401 // sxtl2 v1.2d, v0.4s
@@ -531,18 +959,37 @@ TEXT ·castInt64ToInt32(SB), NOSPLIT, $0-24
 	MOVD    dst+0(FP), R0
 	MOVD    src+8(FP), R1
 	MOVD    n+16(FP), R2
-	MOVD    $0, R3
+	MOVD    $0, R4
 	SUB     $4, R2, R2
+	SUB     $4, R2, R3
+	CMP     R3, R4
+	BGT     rest
 
-vector:
-	ADD     R3<<3, R1, R16
+pair:
+	ADD     R4<<2, R0, R16
+	PRFM    1024(R16), PLDL1KEEP
+	ADD     R4<<3, R1, R16
 	FLDPQ   0(R16), (F0, F1)
 	VUZP1   V1.S4, V0.S4, V0.S4
-	ADD     R3<<2, R0, R16
+	ADD     R4<<2, R0, R16
 	FMOVQ   F0, 0(R16)
-	ADD     $4, R3, R3
-	CMP     R2, R3
-	BLT     vector
+	ADD     R4<<3, R1, R16
+	FLDPQ   32(R16), (F0, F1)
+	VUZP1   V1.S4, V0.S4, V0.S4
+	ADD     R4<<2, R0, R16
+	FMOVQ   F0, 16(R16)
+	ADD     $8, R4, R4
+	CMP     R3, R4
+	BLE     pair
+
+rest:
+	CMP     R2, R4
+	CSEL    GT, R2, R4, R4
+	ADD     R4<<3, R1, R16
+	FLDPQ   0(R16), (F0, F1)
+	VUZP1   V1.S4, V0.S4, V0.S4
+	ADD     R4<<2, R0, R16
+	FMOVQ   F0, 0(R16)
 	ADD     R2<<3, R1, R16
 	FLDPQ   0(R16), (F0, F1)
 	VUZP1   V1.S4, V0.S4, V0.S4
@@ -563,11 +1010,16 @@ TEXT ·castFloat32ToInt8(SB), NOSPLIT, $0-24
 	MOVD    dst+0(FP), R0
 	MOVD    src+8(FP), R1
 	MOVD    n+16(FP), R2
-	MOVD    $0, R3
+	MOVD    $0, R4
 	SUB     $8, R2, R2
+	SUB     $8, R2, R3
+	CMP     R3, R4
+	BGT     rest
 
-vector:
-	ADD     R3<<2, R1, R16
+pair:
+	ADD     R4<<0, R0, R16
+	PRFM    1024(R16), PLDL1KEEP
+	ADD     R4<<2, R1, R16
 	FLDPQ   0(R16), (F0, F1)
 	WORD    $0x4ea1b800 // fcvtzs v0.4s, v0.4s
 	WORD    $0x4ea1b821 // fcvtzs v1.4s, v1.4s
@@ -579,10 +1031,41 @@ vector:
 	WORD    $0x4e070021 // tbl v1.16b, {v1.16b}, v7.16b
 	VUZP1   V1.S4, V0.S4, V0.S4
 	WORD    $0x4e080000 // tbl v0.16b, {v0.16b}, v8.16b
-	FMOVD   F0, (R0)(R3)
-	ADD     $8, R3, R3
-	CMP     R2, R3
-	BLT     vector
+	FMOVD   F0, (R0)(R4)
+	ADD     R4<<2, R1, R16
+	FLDPQ   32(R16), (F0, F1)
+	WORD    $0x4ea1b800 // fcvtzs v0.4s, v0.4s
+	WORD    $0x4ea1b821 // fcvtzs v1.4s, v1.4s
+	WORD    $0x4ea26400 // smax v0.4s, v0.4s, v2.4s
+	WORD    $0x4ea36421 // smax v1.4s, v1.4s, v3.4s
+	WORD    $0x4ea46c00 // smin v0.4s, v0.4s, v4.4s
+	WORD    $0x4ea56c21 // smin v1.4s, v1.4s, v5.4s
+	WORD    $0x4e060000 // tbl v0.16b, {v0.16b}, v6.16b
+	WORD    $0x4e070021 // tbl v1.16b, {v1.16b}, v7.16b
+	VUZP1   V1.S4, V0.S4, V0.S4
+	WORD    $0x4e080000 // tbl v0.16b, {v0.16b}, v8.16b
+	ADD     R4<<0, R0, R16
+	FMOVD   F0, 8(R16)
+	ADD     $16, R4, R4
+	CMP     R3, R4
+	BLE     pair
+
+rest:
+	CMP     R2, R4
+	CSEL    GT, R2, R4, R4
+	ADD     R4<<2, R1, R16
+	FLDPQ   0(R16), (F0, F1)
+	WORD    $0x4ea1b800 // fcvtzs v0.4s, v0.4s
+	WORD    $0x4ea1b821 // fcvtzs v1.4s, v1.4s
+	WORD    $0x4ea26400 // smax v0.4s, v0.4s, v2.4s
+	WORD    $0x4ea36421 // smax v1.4s, v1.4s, v3.4s
+	WORD    $0x4ea46c00 // smin v0.4s, v0.4s, v4.4s
+	WORD    $0x4ea56c21 // smin v1.4s, v1.4s, v5.4s
+	WORD    $0x4e060000 // tbl v0.16b, {v0.16b}, v6.16b
+	WORD    $0x4e070021 // tbl v1.16b, {v1.16b}, v7.16b
+	VUZP1   V1.S4, V0.S4, V0.S4
+	WORD    $0x4e080000 // tbl v0.16b, {v0.16b}, v8.16b
+	FMOVD   F0, (R0)(R4)
 	ADD     R2<<2, R1, R16
 	FLDPQ   0(R16), (F0, F1)
 	WORD    $0x4ea1b800 // fcvtzs v0.4s, v0.4s
@@ -611,11 +1094,16 @@ TEXT ·castFloat32ToUint8(SB), NOSPLIT, $0-24
 	MOVD    dst+0(FP), R0
 	MOVD    src+8(FP), R1
 	MOVD    n+16(FP), R2
-	MOVD    $0, R3
+	MOVD    $0, R4
 	SUB     $8, R2, R2
+	SUB     $8, R2, R3
+	CMP     R3, R4
+	BGT     rest
 
-vector:
-	ADD     R3<<2, R1, R16
+pair:
+	ADD     R4<<0, R0, R16
+	PRFM    1024(R16), PLDL1KEEP
+	ADD     R4<<2, R1, R16
 	FLDPQ   0(R16), (F0, F1)
 	WORD    $0x4ea1b800 // fcvtzs v0.4s, v0.4s
 	WORD    $0x4ea1b821 // fcvtzs v1.4s, v1.4s
@@ -627,10 +1115,41 @@ vector:
 	WORD    $0x4e070021 // tbl v1.16b, {v1.16b}, v7.16b
 	VUZP1   V1.S4, V0.S4, V0.S4
 	WORD    $0x4e080000 // tbl v0.16b, {v0.16b}, v8.16b
-	FMOVD   F0, (R0)(R3)
-	ADD     $8, R3, R3
-	CMP     R2, R3
-	BLT     vector
+	FMOVD   F0, (R0)(R4)
+	ADD     R4<<2, R1, R16
+	FLDPQ   32(R16), (F0, F1)
+	WORD    $0x4ea1b800 // fcvtzs v0.4s, v0.4s
+	WORD    $0x4ea1b821 // fcvtzs v1.4s, v1.4s
+	WORD    $0x4ea26400 // smax v0.4s, v0.4s, v2.4s
+	WORD    $0x4ea36421 // smax v1.4s, v1.4s, v3.4s
+	WORD    $0x4ea46c00 // smin v0.4s, v0.4s, v4.4s
+	WORD    $0x4ea56c21 // smin v1.4s, v1.4s, v5.4s
+	WORD    $0x4e060000 // tbl v0.16b, {v0.16b}, v6.16b
+	WORD    $0x4e070021 // tbl v1.16b, {v1.16b}, v7.16b
+	VUZP1   V1.S4, V0.S4, V0.S4
+	WORD    $0x4e080000 // tbl v0.16b, {v0.16b}, v8.16b
+	ADD     R4<<0, R0, R16
+	FMOVD   F0, 8(R16)
+	ADD     $16, R4, R4
+	CMP     R3, R4
+	BLE     pair
+
+rest:
+	CMP     R2, R4
+	CSEL    GT, R2, R4, R4
+	ADD     R4<<2, R1, R16
+	FLDPQ   0(R16), (F0, F1)
+	WORD    $0x4ea1b800 // fcvtzs v0.4s, v0.4s
+	WORD    $0x4ea1b821 // fcvtzs v1.4s, v1.4s
+	WORD    $0x4ea26400 // smax v0.4s, v0.4s, v2.4s
+	WORD    $0x4ea36421 // smax v1.4s, v1.4s, v3.4s
+	WORD    $0x4ea46c00 // smin v0.4s, v0.4s, v4.4s
+	WORD    $0x4ea56c21 // smin v1.4s, v1.4s, v5.4s
+	WORD    $0x4e060000 // tbl v0.16b, {v0.16b}, v6.16b
+	WORD    $0x4e070021 // tbl v1.16b, {v1.16b}, v7.16b
+	VUZP1   V1.S4, V0.S4, V0.S4
+	WORD    $0x4e080000 // tbl v0.16b, {v0.16b}, v8.16b
+	FMOVD   F0, (R0)(R4)
 	ADD     R2<<2, R1, R16
 	FLDPQ   0(R16), (F0, F1)
 	WORD    $0x4ea1b800 // fcvtzs v0.4s, v0.4s
@@ -659,11 +1178,16 @@ TEXT ·castFloat32ToInt16(SB), NOSPLIT, $0-24
 	MOVD    dst+0(FP), R0
 	MOVD    src+8(FP), R1
 	MOVD    n+16(FP), R2
-	MOVD    $0, R3
+	MOVD    $0, R4
 	SUB     $8, R2, R2
+	SUB     $8, R2, R3
+	CMP     R3, R4
+	BGT     rest
 
-vector:
-	ADD     R3<<2, R1, R16
+pair:
+	ADD     R4<<1, R0, R16
+	PRFM    1024(R16), PLDL1KEEP
+	ADD     R4<<2, R1, R16
 	FLDPQ   0(R16), (F0, F1)
 	WORD    $0x4ea1b800 // fcvtzs v0.4s, v0.4s
 	WORD    $0x4ea1b821 // fcvtzs v1.4s, v1.4s
@@ -674,11 +1198,41 @@ vector:
 	WORD    $0x4e060000 // tbl v0.16b, {v0.16b}, v6.16b
 	WORD    $0x4e070021 // tbl v1.16b, {v1.16b}, v7.16b
 	VUZP1   V1.S4, V0.S4, V0.S4
-	ADD     R3<<1, R0, R16
+	ADD     R4<<1, R0, R16
 	FMOVQ   F0, 0(R16)
-	ADD     $8, R3, R3
-	CMP     R2, R3
-	BLT     vector
+	ADD     R4<<2, R1, R16
+	FLDPQ   32(R16), (F0, F1)
+	WORD    $0x4ea1b800 // fcvtzs v0.4s, v0.4s
+	WORD    $0x4ea1b821 // fcvtzs v1.4s, v1.4s
+	WORD    $0x4ea26400 // smax v0.4s, v0.4s, v2.4s
+	WORD    $0x4ea36421 // smax v1.4s, v1.4s, v3.4s
+	WORD    $0x4ea46c00 // smin v0.4s, v0.4s, v4.4s
+	WORD    $0x4ea56c21 // smin v1.4s, v1.4s, v5.4s
+	WORD    $0x4e060000 // tbl v0.16b, {v0.16b}, v6.16b
+	WORD    $0x4e070021 // tbl v1.16b, {v1.16b}, v7.16b
+	VUZP1   V1.S4, V0.S4, V0.S4
+	ADD     R4<<1, R0, R16
+	FMOVQ   F0, 16(R16)
+	ADD     $16, R4, R4
+	CMP     R3, R4
+	BLE     pair
+
+rest:
+	CMP     R2, R4
+	CSEL    GT, R2, R4, R4
+	ADD     R4<<2, R1, R16
+	FLDPQ   0(R16), (F0, F1)
+	WORD    $0x4ea1b800 // fcvtzs v0.4s, v0.4s
+	WORD    $0x4ea1b821 // fcvtzs v1.4s, v1.4s
+	WORD    $0x4ea26400 // smax v0.4s, v0.4s, v2.4s
+	WORD    $0x4ea36421 // smax v1.4s, v1.4s, v3.4s
+	WORD    $0x4ea46c00 // smin v0.4s, v0.4s, v4.4s
+	WORD    $0x4ea56c21 // smin v1.4s, v1.4s, v5.4s
+	WORD    $0x4e060000 // tbl v0.16b, {v0.16b}, v6.16b
+	WORD    $0x4e070021 // tbl v1.16b, {v1.16b}, v7.16b
+	VUZP1   V1.S4, V0.S4, V0.S4
+	ADD     R4<<1, R0, R16
+	FMOVQ   F0, 0(R16)
 	ADD     R2<<2, R1, R16
 	FLDPQ   0(R16), (F0, F1)
 	WORD    $0x4ea1b800 // fcvtzs v0.4s, v0.4s
@@ -707,11 +1261,16 @@ TEXT ·castFloat32ToUint16(SB), NOSPLIT, $0-24
 	MOVD    dst+0(FP), R0
 	MOVD    src+8(FP), R1
 	MOVD    n+16(FP), R2
-	MOVD    $0, R3
+	MOVD    $0, R4
 	SUB     $8, R2, R2
+	SUB     $8, R2, R3
+	CMP     R3, R4
+	BGT     rest
 
-vector:
-	ADD     R3<<2, R1, R16
+pair:
+	ADD     R4<<1, R0, R16
+	PRFM    1024(R16), PLDL1KEEP
+	ADD     R4<<2, R1, R16
 	FLDPQ   0(R16), (F0, F1)
 	WORD    $0x4ea1b800 // fcvtzs v0.4s, v0.4s
 	WORD    $0x4ea1b821 // fcvtzs v1.4s, v1.4s
@@ -722,11 +1281,41 @@ vector:
 	WORD    $0x4e060000 // tbl v0.16b, {v0.16b}, v6.16b
 	WORD    $0x4e070021 // tbl v1.16b, {v1.16b}, v7.16b
 	VUZP1   V1.S4, V0.S4, V0.S4
-	ADD     R3<<1, R0, R16
+	ADD     R4<<1, R0, R16
 	FMOVQ   F0, 0(R16)
-	ADD     $8, R3, R3
-	CMP     R2, R3
-	BLT     vector
+	ADD     R4<<2, R1, R16
+	FLDPQ   32(R16), (F0, F1)
+	WORD    $0x4ea1b800 // fcvtzs v0.4s, v0.4s
+	WORD    $0x4ea1b821 // fcvtzs v1.4s, v1.4s
+	WORD    $0x4ea26400 // smax v0.4s, v0.4s, v2.4s
+	WORD    $0x4ea36421 // smax v1.4s, v1.4s, v3.4s
+	WORD    $0x4ea46c00 // smin v0.4s, v0.4s, v4.4s
+	WORD    $0x4ea56c21 // smin v1.4s, v1.4s, v5.4s
+	WORD    $0x4e060000 // tbl v0.16b, {v0.16b}, v6.16b
+	WORD    $0x4e070021 // tbl v1.16b, {v1.16b}, v7.16b
+	VUZP1   V1.S4, V0.S4, V0.S4
+	ADD     R4<<1, R0, R16
+	FMOVQ   F0, 16(R16)
+	ADD     $16, R4, R4
+	CMP     R3, R4
+	BLE     pair
+
+rest:
+	CMP     R2, R4
+	CSEL    GT, R2, R4, R4
+	ADD     R4<<2, R1, R16
+	FLDPQ   0(R16), (F0, F1)
+	WORD    $0x4ea1b800 // fcvtzs v0.4s, v0.4s
+	WORD    $0x4ea1b821 // fcvtzs v1.4s, v1.4s
+	WORD    $0x4ea26400 // smax v0.4s, v0.4s, v2.4s
+	WORD    $0x4ea36421 // smax v1.4s, v1.4s, v3.4s
+	WORD    $0x4ea46c00 // smin v0.4s, v0.4s, v4.4s
+	WORD    $0x4ea56c21 // smin v1.4s, v1.4s, v5.4s
+	WORD    $0x4e060000 // tbl v0.16b, {v0.16b}, v6.16b
+	WORD    $0x4e070021 // tbl v1.16b, {v1.16b}, v7.16b
+	VUZP1   V1.S4, V0.S4, V0.S4
+	ADD     R4<<1, R0, R16
+	FMOVQ   F0, 0(R16)
 	ADD     R2<<2, R1, R16
 	FLDPQ   0(R16), (F0, F1)
 	WORD    $0x4ea1b800 // fcvtzs v0.4s, v0.4s
@@ -11997,11 +12586,16 @@ TEXT ·roundFloat64ToOdd(SB), NOSPLIT, $0-24
 	MOVD    dst+0(FP), R0
 	MOVD    src+8(FP), R1
 	MOVD    n+16(FP), R2
-	MOVD    $0, R3
+	MOVD    $0, R4
 	SUB     $4, R2, R2
+	SUB     $4, R2, R3
+	CMP     R3, R4
+	BGT     rest
 
-vector:
-	ADD     R3<<3, R1, R16
+pair:
+	ADD     R4<<2, R0, R16
+	PRFM    1024(R16), PLDL1KEEP
+	ADD     R4<<3, R1, R16
 	FLDPQ   0(R16), (F0, F1)
 	WORD    $0x4e221c04 // and v4.16b, v0.16b, v2.16b
 	WORD    $0x4e231c25 // and v5.16b, v1.16b, v3.16b
@@ -12013,11 +12607,43 @@ vector:
 	WORD    $0x4e631c21 // bic v1.16b, v1.16b, v3.16b
 	WORD    $0x0e616800 // fcvtn v0.2s, v0.2d
 	WORD    $0x4e616820 // fcvtn2 v0.4s, v1.2d
-	ADD     R3<<2, R0, R16
+	ADD     R4<<2, R0, R16
 	FMOVQ   F0, 0(R16)
-	ADD     $4, R3, R3
-	CMP     R2, R3
-	BLT     vector
+	ADD     R4<<3, R1, R16
+	FLDPQ   32(R16), (F0, F1)
+	WORD    $0x4e221c04 // and v4.16b, v0.16b, v2.16b
+	WORD    $0x4e231c25 // and v5.16b, v1.16b, v3.16b
+	WORD    $0x4ee28484 // add v4.2d, v4.2d, v2.2d
+	WORD    $0x4ee384a5 // add v5.2d, v5.2d, v3.2d
+	WORD    $0x4ea41c00 // orr v0.16b, v0.16b, v4.16b
+	WORD    $0x4ea51c21 // orr v1.16b, v1.16b, v5.16b
+	WORD    $0x4e621c00 // bic v0.16b, v0.16b, v2.16b
+	WORD    $0x4e631c21 // bic v1.16b, v1.16b, v3.16b
+	WORD    $0x0e616800 // fcvtn v0.2s, v0.2d
+	WORD    $0x4e616820 // fcvtn2 v0.4s, v1.2d
+	ADD     R4<<2, R0, R16
+	FMOVQ   F0, 16(R16)
+	ADD     $8, R4, R4
+	CMP     R3, R4
+	BLE     pair
+
+rest:
+	CMP     R2, R4
+	CSEL    GT, R2, R4, R4
+	ADD     R4<<3, R1, R16
+	FLDPQ   0(R16), (F0, F1)
+	WORD    $0x4e221c04 // and v4.16b, v0.16b, v2.16b
+	WORD    $0x4e231c25 // and v5.16b, v1.16b, v3.16b
+	WORD    $0x4ee28484 // add v4.2d, v4.2d, v2.2d
+	WORD    $0x4ee384a5 // add v5.2d, v5.2d, v3.2d
+	WORD    $0x4ea41c00 // orr v0.16b, v0.16b, v4.16b
+	WORD    $0x4ea51c21 // orr v1.16b, v1.16b, v5.16b
+	WORD    $0x4e621c00 // bic v0.16b, v0.16b, v2.16b
+	WORD    $0x4e631c21 // bic v1.16b, v1.16b, v3.16b
+	WORD    $0x0e616800 // fcvtn v0.2s, v0.2d
+	WORD    $0x4e616820 // fcvtn2 v0.4s, v1.2d
+	ADD     R4<<2, R0, R16
+	FMOVQ   F0, 0(R16)
 	ADD     R2<<3, R1, R16
 	FLDPQ   0(R16), (F0, F1)
 	WORD    $0x4e221c04 // and v4.16b, v0.16b, v2.16b

@@ -6,5 +6,5 @@
 // tag removes all assembly.
 //
 // The assembly is written by the programs in _gen, a module of its own.
-// Run "go generate" here after changing them.
+// Run "go generate" here after changing them, or the formats in cpu/internal/ggml.
 package asm

@@ -76,19 +76,13 @@ func open(e *engine.Engine, x *device.Index, table *device.Operand, how *device.
 
 // summer returns the routine that takes whole bags in one pass, if one suits the work.
 func (b *reduction) summer() routine.BagSummer {
-	x, dtype, step, how := b.Source, b.k.Src.DType, &b.Loops[0].Step, &b.k.Encoding
+	x, dtype, step := b.Source, b.k.Src.DType, &b.Loops[0].Step
 	weighted := b.Weights != nil
 	switch {
 	case b.k.Bags.Mode == device.BagMax || x.HasSkip || x.FromEnd || !b.bags.Flat || step[grid.InValues] != b.ValueSize:
 	case weighted && (x.Weights.DType != device.Float32 || step[grid.InWeights] != x.Weights.DType.Size()):
 	case b.decoder.Decodes():
-		if how.Scale.Buffer != nil || b.k.Bags.Columns.Len < routine.Fan {
-			return nil
-		}
-		if weighted {
-			return b.By.WeighDecodedBags[how.Format]
-		}
-		return b.By.SumDecodedBags[how.Format]
+		return b.decodingSummer()
 	case b.table.Step != b.table.Size:
 	case !weighted:
 		return b.By.SumBags[dtype]
@@ -96,6 +90,18 @@ func (b *reduction) summer() routine.BagSummer {
 		return b.By.WeighBags
 	}
 	return nil
+}
+
+// decodingSummer is summer for a quantised table, once the index and the weights suit it.
+func (b *reduction) decodingSummer() routine.BagSummer {
+	format, weighted, scaled := b.k.Encoding.Format, b.Weights != nil, b.k.Encoding.Scale.Buffer != nil
+	switch {
+	case b.k.Bags.Columns.Len < routine.Fan || scaled && (weighted || !b.decoder.ScalesRows()):
+		return nil
+	case weighted || scaled:
+		return b.By.WeighDecodedBags[format]
+	}
+	return b.By.SumDecodedBags[format]
 }
 
 // parallel has a copy for its receiver, so that a small reduction's stays on the stack.
@@ -160,6 +166,7 @@ func (b *reduction) wholeBags(room []int, first int, columns engine.Strip) []int
 }
 
 // sumWhole sums those bags, straight into Dst if they need no rounding or spacing.
+// The scales of a quantised table serve as the weights.
 func (b *reduction) sumWhole(w *engine.Worker, first int, ends []int, columns engine.Strip) bool {
 	offset, rowStep := b.locate(first)
 	sums := b.out.InPlace(offset, rowStep, len(ends), columns)
@@ -175,6 +182,14 @@ func (b *reduction) sumWhole(w *engine.Worker, first int, ends []int, columns en
 	values, weights := unsafe.Add(b.Values, entry*b.ValueSize), b.Weights
 	if weights != nil {
 		weights = unsafe.Add(weights, entry*b.table.WideSize)
+	}
+	if n := ends[len(ends)-1]; b.k.Encoding.Scale.Buffer != nil && n > 0 {
+		_, places, found := b.bags.Resolve(b.Reader, w, entry, entry+n)
+		if found&routine.Bad != 0 {
+			return false
+		}
+		weights = unsafe.Pointer(&w.Weights)
+		b.decoder.RowScales(w, weights, places)
 	}
 	width := columns.Len * b.table.Size
 	if b.decoder.Decodes() {

@@ -20,7 +20,7 @@ const (
 	minStream = 256
 
 	// Batches that are folded share a tile, so from this length on they pay, if there are
-	// so many that they are unlikely to be in a cache. BenchmarkSumAlongRows set both.
+	// so many that they are unlikely to be in a cache. Shorter ones lose; see BenchmarkSumAlongRows.
 	minFoldedStream, manyBatches = 128, 8 << 10
 
 	// sumRowBytes bounds a row of partial sums, and leafBytes the terms that are

@@ -7,7 +7,6 @@ import (
 	"github.com/sheaf/sheaf/cpu/internal/routine"
 )
 
-// BenchmarkTranspose set these sizes.
 const (
 	// transposeRun is the length of the runs in which a transpose writes: enough for the
 	// prefetcher, or for streaming stores.

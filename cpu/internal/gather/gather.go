@@ -22,6 +22,7 @@ type gather struct {
 	codec    rowio.Codec // from Src to Dst
 	width    int         // of a row of Src
 	dense    bool        // the rows of a block are neighbours in Dst
+	stream   bool        // Dst is too large for the cache
 	staged   bool        // rows go to the staging area, and are converted or streamed from there
 
 	// The first of these that is not nil does the work.
@@ -31,7 +32,7 @@ type gather struct {
 	dataRamp []int
 
 	// While it picks from one small table, a gather prefetches the next, which lies
-	// ahead by so many bytes. The aheadStep is as for a routine.Picker.
+	// ahead by so many bytes. Both fields are as for a routine.Picker.
 	ahead, aheadStep int
 	tableLen         int // entries
 }
@@ -83,7 +84,8 @@ func (g *gather) init(e *engine.Engine, k *device.Gather) {
 // choose settles the blocks and the routine that moves them.
 func (g *gather) choose(large bool) {
 	width := g.codec.Decoded(g.width)
-	stream := large && !g.codec.Converts() && float64(g.Entries(0))*float64(width) >= float64(g.Stream)
+	g.stream = large && float64(g.Entries(0))*float64(width) >= float64(g.Stream)
+	stream := g.stream && !g.codec.Converts() // straight from the table
 	if g.chooseRunner(large, stream) {
 		return
 	}
@@ -206,7 +208,7 @@ func (g *gather) runBlock(w *engine.Worker, dst, src unsafe.Pointer, width, ahea
 	}
 	var holes []int
 	if found&routine.Skipped != 0 {
-		holes, w.HeldLen = g.patch(w, places), 0
+		holes, w.HeldLen = g.redirectSkipped(w, places), 0
 	}
 	switch {
 	case g.staged:
@@ -222,8 +224,8 @@ func (g *gather) runBlock(w *engine.Worker, dst, src unsafe.Pointer, width, ahea
 	return true
 }
 
-// patch points the skipped entries at a row that exists, and returns where they lie in Dst.
-func (g *gather) patch(w *engine.Worker, places []int) []int {
+// redirectSkipped points the skipped entries at a row that exists, and returns where they lie in Dst.
+func (g *gather) redirectSkipped(w *engine.Worker, places []int) []int {
 	n := 0
 	for i, place := range places {
 		w.Spare[n] = g.dataRamp[i]
@@ -261,6 +263,11 @@ func (g *gather) unstage(w *engine.Worker, dst unsafe.Pointer, first, rows, n in
 	switch {
 	case !g.codec.Converts():
 		g.Dense.Stream(unsafe.Add(dst, first*g.width), w.Staging(), rows*n)
+	case g.dense && g.stream:
+		converted, bytes := w.Tile(g.codec.Decoded(rows*n)), g.codec.Decoded(rows*n)
+		g.codec.Decode(converted, w.Staging(), rows*n)
+		g.Dense.Stream(unsafe.Add(dst, g.codec.Decoded(first*g.width)), converted, bytes)
+		clear(scalar.Bytes(converted, bytes))
 	case g.dense:
 		g.codec.Decode(unsafe.Add(dst, g.codec.Decoded(first*g.width)), w.Staging(), rows*n)
 	default:

@@ -11,7 +11,7 @@ import (
 func (d *Rand) Encoded(x *device.Index, columns *device.Axis) (table device.Operand, how device.Encoding) {
 	how.Format = device.Q8_0 + device.Format(d.IntN(int(routine.Formats-1)))
 	if d.OneIn(2) {
-		how.Format = OneOf(d, device.Rowwise8, device.Rowwise4, device.E4M3, device.Int8Codes, device.Uint4Codes)
+		how.Format = OneOf(d, device.Rowwise8, device.Rowwise4, device.E4M3, device.Int8Codes, device.Int8Codes, device.Uint4Codes)
 	}
 	block, rows := routine.Indexed[routine.Generic].Decoders[how.Format].BlockLen, &x.Coords[0]
 	columns.Len = min(columns.Len, max(2, 160/block)) * block
@@ -28,7 +28,7 @@ func (d *Rand) Encoded(x *device.Index, columns *device.Axis) (table device.Oper
 		}
 	}
 	if how.Format.TakesScales() && !d.OneIn(4) {
-		for how.Groups = OneOf(d, 1, 1+d.IntN(columns.Len), columns.Len); columns.Len%how.Groups != 0; {
+		for how.Groups = OneOf(d, 1, 1, 1+d.IntN(columns.Len), columns.Len); columns.Len%how.Groups != 0; {
 			how.Groups--
 		}
 		for _, m := range []*device.Matrix{&how.Scale, &how.Bias}[:1+d.IntN(2)] {

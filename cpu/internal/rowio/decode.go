@@ -96,6 +96,17 @@ func (d *Decoder) Decode(w *engine.Worker, dst unsafe.Pointer, rows []int, n int
 	}
 }
 
+// ScalesRows reports whether each row has one scale and no bias. Such a scale is to a
+// row's codes as a weight is to a plain row.
+func (d *Decoder) ScalesRows() bool {
+	return d.groupLen == d.trailer/d.block*d.format.BlockLen && d.bias.Base == nil
+}
+
+// RowScales writes those scales of some rows to dst, and overwrites the list.
+func (d *Decoder) RowScales(w *engine.Worker, dst unsafe.Pointer, rows []int) {
+	d.scale.load(w, dst, rows, rows, engine.Strip{Len: 1})
+}
+
 // scaleScratch has room for a scale and a bias for each value that is decoded at once.
 type scaleScratch struct {
 	scales, biases [maxDecoded]float32

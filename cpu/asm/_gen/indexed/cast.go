@@ -16,22 +16,29 @@ var casts = []cast{
 func (c cast) name() string { return fmt.Sprint("cast", c.from, "To", c.to) }
 
 // convertEach emits the loop of a routine.Converter for at least eight elements. It goes by
-// vectors of the larger dtype, of which the last may overlap the one before. The body
+// vectors of the larger dtype, of which the last two may overlap those before. The body
 // fills vector 0 from the given address.
 func convertEach(m machine, c cast, body func(src mem)) {
-	dst, src, last, i := m.arg("dst"), m.arg("src"), m.arg("n"), m.register()
+	dst, src, last, lastPair, i := m.arg("dst"), m.arg("src"), m.arg("n"), m.register(), m.register()
 	n := vectorBytes / max(c.to.size(), c.from.size())
-	step := func(i gp) {
-		body(mem{src, i, c.from.size(), 0})
-		m.storeVector(n*c.to.size(), 0, mem{dst, i, c.to.size(), 0})
+	step := func(i gp, k int) {
+		body(mem{src, i, c.from.size(), k * n * c.from.size()})
+		m.storeVector(n*c.to.size(), 0, mem{dst, i, c.to.size(), k * n * c.to.size()})
 	}
 	m.set(0, i)
 	m.address(at(last).plus(-n), last)
-	m.label("vector")
-	step(i)
-	m.address(at(i).plus(n), i)
-	m.branch(i, lt, last, "vector")
-	step(last)
+	m.address(at(last).plus(-n), lastPair)
+	m.branch(i, gt, lastPair, "rest")
+	m.label("pair")
+	m.prefetch(mem{dst, i, c.to.size(), bytesAhead / 2})
+	step(i, 0)
+	step(i, 1)
+	m.address(at(i).plus(2*n), i)
+	m.branch(i, le, lastPair, "pair")
+	m.label("rest")
+	m.limit(last, i)
+	step(i, 0)
+	step(last, 0)
 	m.end()
 }
 
