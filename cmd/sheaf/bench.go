@@ -13,8 +13,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/sheaf/sheaf/cmd/sheaf/internal/workload"
 	"github.com/sheaf/sheaf/device"
-	"github.com/sheaf/sheaf/internal/workload"
 )
 
 // sweepBudget keeps a sweep of hundreds of cases to minutes.
@@ -23,6 +23,7 @@ const sweepBudget = 35 * time.Millisecond
 type benchFlags struct {
 	device, run, size        string
 	json, sweep, list, stdin bool
+	sets                     []string
 	meter                    workload.Meter
 	loopSet                  bool
 }
@@ -32,16 +33,23 @@ func newBenchCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "bench",
 		Short: "Time the workloads, beside this machine's copy rate",
-		Long: `Bench times 30 workloads through the public ops, writing into an existing
-output. It first checks every bit of each result against plain Go.
+		Long: `Bench times workloads through the public ops, writing into existing outputs.
+It first checks every bit of each result against plain Go. The sets are:
+
+  large      28 calls that run at the rate of memory, and 2 small ones
+  everyday   20 calls of the sizes that training and serving steps have
+  prepared   the everyday scatters and gradients, by a prepared index
+  jobs       9 whole jobs: training steps, graph layers, routing to experts
+  serve      5 lookups in quantised tables, or 3 on a GPU
 
 GB/s counts the fewest bytes that the op must read and write, and "of copy" is
 that rate over the best one at which this machine copies memory. A CPU uses
-GOMAXPROCS threads, and is also compared with a plain loop on one goroutine.
+GOMAXPROCS threads, and a call is also compared with a loop on one goroutine.
 
 With --sweep it times several hundred cases named KIND/WHAT/VALUE instead, which
 vary the row width, dtype, index type, layout, table size and amount of work.`,
 		Example: `  sheaf bench
+  sheaf bench --set everyday,jobs
   sheaf bench --device cuda --run 'gather_grad/' --json
   sheaf bench --sweep --list
   sheaf bench --sweep --run '^gather/(width|int32)/'`,
@@ -57,6 +65,7 @@ vary the row width, dtype, index type, layout, table size and amount of work.`,
 	flags := cmd.Flags()
 	flags.StringVar(&f.device, "device", "cpu", "the device to time; see 'sheaf devices'")
 	flags.StringVar(&f.run, "run", "", "only the workloads whose names match this `regexp`")
+	flags.StringSliceVar(&f.sets, "set", nil, "only these `sets` (default: all, but prepared only at a gpu's size)")
 	flags.BoolVar(&f.json, "json", false, "print JSON")
 	flags.BoolVar(&f.sweep, "sweep", false, "time the sweep over widths, layouts and sizes")
 	flags.BoolVar(&f.list, "list", false, "list the workloads without running them")
@@ -66,6 +75,7 @@ vary the row width, dtype, index type, layout, table size and amount of work.`,
 	flags.BoolVar(&f.meter.Free, "free", false, "also time the op without Into, freeing each result")
 	flags.BoolVar(&f.stdin, "stdin", false, "answer each name on standard input with a line of JSON, for make bench")
 	cmd.MarkFlagsMutuallyExclusive("stdin", "list")
+	cmd.MarkFlagsMutuallyExclusive("set", "sweep")
 	return cmd
 }
 
@@ -109,6 +119,11 @@ func (f *benchFlags) validate() (*regexp.Regexp, error) {
 	if size := workload.Size(f.size); size != "" && size != workload.CPU && size != workload.GPU {
 		return nil, usagef("--size is %q; choose from cpu, gpu", f.size)
 	}
+	for _, set := range f.sets {
+		if !slices.Contains(workload.Sets(), workload.Set(set)) {
+			return nil, usagef("--set has %q; choose from %v", set, workload.Sets())
+		}
+	}
 	if f.meter.Budget < 0 {
 		return nil, usagef("--time is %v; it cannot be negative", f.meter.Budget)
 	}
@@ -122,7 +137,7 @@ func (f *benchFlags) validate() (*regexp.Regexp, error) {
 // choose returns the workloads that the flags select.
 func (f *benchFlags) choose(pattern *regexp.Regexp, info device.Info) ([]workload.Spec, error) {
 	size := workload.Size(f.size)
-	specs, err := workload.Standard(size)
+	specs, err := workload.Load(size, slices.DeleteFunc(workload.Sets(), f.omits)...)
 	if err != nil {
 		return nil, err
 	}
@@ -137,6 +152,14 @@ func (f *benchFlags) choose(pattern *regexp.Regexp, info device.Info) ([]workloa
 		return nil, fmt.Errorf("no workload matches --run %q; --list shows their names", f.run)
 	}
 	return specs, nil
+}
+
+// omits reports whether the flags leave a set out.
+func (f *benchFlags) omits(set workload.Set) bool {
+	if len(f.sets) > 0 {
+		return !slices.Contains(f.sets, string(set))
+	}
+	return set == workload.Prepared && workload.Size(f.size) == workload.CPU && !f.stdin
 }
 
 // A benchReport is what --json prints.

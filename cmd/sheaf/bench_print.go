@@ -9,8 +9,8 @@ import (
 
 	"golang.org/x/term"
 
+	"github.com/sheaf/sheaf/cmd/sheaf/internal/workload"
 	"github.com/sheaf/sheaf/device"
-	"github.com/sheaf/sheaf/internal/workload"
 )
 
 // A benchTable formats results one row at a time, so its widths are set in advance.
@@ -48,7 +48,7 @@ func (t benchTable) row(r workload.Result) string {
 		return text + r.Error + "\n"
 	}
 	text += fmt.Sprintf("%11.2f %8.1f %7.0f%%", r.Micros, r.Rate, 100*r.CopyShare)
-	if t.meter.Loop {
+	if r.LoopMicros != 0 {
 		text += fmt.Sprintf(" %12.2f %9.2f", r.LoopMicros, r.LoopMicros/r.Micros)
 	}
 	if r.FreeMicros != 0 {
@@ -72,6 +72,9 @@ func listWorkloads(w io.Writer, specs []workload.Spec, asJSON bool) error {
 		}
 		if s.Shifts != nil {
 			fmt.Fprintf(table, " by %v on axes %v", s.Shifts, s.Axes)
+		}
+		if s.Format != "" {
+			fmt.Fprintf(table, ", from %s", s.Format)
 		}
 		fmt.Fprintln(table)
 	}

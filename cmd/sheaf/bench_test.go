@@ -8,14 +8,15 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/sheaf/sheaf/cmd/sheaf/internal/workload"
 	"github.com/sheaf/sheaf/cpu"
-	"github.com/sheaf/sheaf/internal/workload"
 )
 
 func TestBenchWrongUsage(t *testing.T) {
 	for line, want := range map[string]string{
 		"--run (":        "--run: error parsing regexp",
 		"--size huge":    `--size is "huge"`,
+		"--set tiny":     `--set has "tiny"; choose from [large everyday`,
 		"--time -1s":     "cannot be negative",
 		"gather":         `"gather"`,
 		"--list --stdin": "[stdin list]",
@@ -33,7 +34,9 @@ func TestBenchWrongUsage(t *testing.T) {
 }
 
 func TestBenchList(t *testing.T) {
-	assert.Equal(t, 30, strings.Count(sheaf("bench", "--list").stdout, "\n"))
+	for flags, want := range map[string]int{"": 64, "--size gpu": 76, "--set large": 30, "--set prepared,serve": 19} {
+		assert.Equal(t, want, strings.Count(sheaf(strings.Fields("bench --list "+flags)...).stdout, "\n"), flags)
+	}
 	assert.Equal(t, "gather_grad/same/1  float32  x [1024 1], index [4194304]\n",
 		sheaf("bench", "--list", "--sweep", "--run", "^gather_grad/same/1$").stdout)
 	assert.JSONEq(t,
@@ -45,7 +48,7 @@ func TestBenchJSON(t *testing.T) {
 	if testing.Short() {
 		t.Skip("the copy rate takes a gigabyte of memory")
 	}
-	got := sheaf("bench", "--json", "--run", "small", "--time", "0", "--free")
+	got := sheaf("bench", "--json", "--run", "/small$", "--time", "0", "--free")
 	require.Equal(t, exitOK, got.status, got.stderr)
 	assert.Empty(t, got.stderr, "progress is only for a terminal")
 	var report benchReport

@@ -14,32 +14,36 @@ import (
 
 	"github.com/sheaf/sheaf/cpu"
 	"github.com/sheaf/sheaf/device"
+	"github.com/sheaf/sheaf/tensor"
 )
 
-// shrink returns w with no axis longer than 9.
+// shrink returns w with no axis longer than 9, but for whole blocks in a quantised row.
 func shrink(w Spec) Spec {
-	for _, shape := range []*[]int{&w.X, &w.Index, &w.Full} {
+	for _, shape := range []*[]int{&w.X, &w.Index, &w.Full, &w.Tables} {
 		*shape = slices.Clone(*shape)
 		for i, n := range *shape {
 			(*shape)[i] = min(n, 9)
 		}
+	}
+	if w.Format != "" {
+		w.X[1] = 512
 	}
 	return w
 }
 
 func everySpec(t *testing.T) []Spec {
 	t.Helper()
-	specs, err := Standard(CPU)
+	specs, err := Load(CPU, Sets()...)
 	require.NoError(t, err)
 	return slices.Concat(specs, Sweep(CPU, true))
 }
 
 func TestEveryCaseAgreesWithTheCPU(t *testing.T) {
 	for _, w := range everySpec(t) {
-		c, err := Prepare(cpu.Stream(), shrink(w))
+		c, err := newInstance(cpu.Stream(), shrink(w))
 		require.NoError(t, err, w.Name)
-		assert.Positive(t, c.Bytes(), w.Name)
-		c.Free()
+		assert.Positive(t, c.bytes, w.Name)
+		c.free()
 	}
 }
 
@@ -56,11 +60,34 @@ func TestSizes(t *testing.T) {
 		CPU: {X: []int{1000000, 64}, Index: []int{262144}},
 		GPU: {X: []int{4000000, 64}, Index: []int{2097152}},
 	} {
-		specs, err := Standard(size)
+		specs, err := Load(size, Large)
 		require.NoError(t, err)
 		assert.Len(t, specs, 30)
 		assert.Equal(t, Spec{Name: "gather/recsys", Op: "gather", DType: "float32", Dist: Zipf, Shapes: want}, specs[0])
 	}
+}
+
+func TestSets(t *testing.T) {
+	for set, want := range map[Set][2]int{Large: {30, 30}, Everyday: {20, 20}, Prepared: {14, 14}, Jobs: {9, 9}, Serve: {5, 3}} {
+		for i, size := range []Size{CPU, GPU} {
+			specs, err := Load(size, set)
+			require.NoError(t, err)
+			assert.Len(t, specs, want[i], "%s on a %s", set, size)
+		}
+	}
+}
+
+func TestEdgesAreDistinctAndSorted(t *testing.T) {
+	const nodes, edges = 50, 400
+	sources, offsets := randomGraph(nodes, edges, 1.5, 2.7)
+	require.Len(t, sources, edges)
+	largest := 0
+	for node := range nodes {
+		in := sources[offsets[node]:offsets[node+1]]
+		assert.IsIncreasing(t, in)
+		largest = max(largest, len(in))
+	}
+	assert.Greater(t, largest, 3*edges/nodes, "the graph has a hub")
 }
 
 // A card is the CPU posing as a device with memory of its own.
@@ -104,6 +131,25 @@ func TestWrongResultIsNotTimed(t *testing.T) {
 	assert.Equal(t, Result{Name: "w", Error: err.Error()}, r)
 }
 
+// Each result of a job is checked, so none holds the right bits before the job has run.
+func TestEveryResultOfAJobIsChecked(t *testing.T) {
+	specs, err := Load(CPU, Jobs, Serve)
+	require.NoError(t, err)
+	for _, w := range specs {
+		w = shrink(w)
+		dtype, err := tensor.ParseDType(w.DType)
+		require.NoError(t, err)
+		c := &instance{stream: cpu.Stream()}
+		jobs[w.Op](c, &w, dtype)
+		require.NoError(t, c.err, w.Name)
+		require.NotEmpty(t, c.results, w.Name)
+		for _, r := range c.results {
+			assert.ErrorContains(t, r.compare(c.stream), "wrong "+r.name, w.Name)
+		}
+		c.free()
+	}
+}
+
 // With unit data the order of a sum does not matter, so the timed loop must give
 // the checked result.
 func TestLoopDoesTheCheckedWork(t *testing.T) {
@@ -136,13 +182,14 @@ func TestBytes(t *testing.T) {
 		64 + 80 + 640:   {Op: "gather", Dist: Same, Shapes: table},
 		6400 + 40 + 640: {Op: "gather_grad", Dist: Same, Int32: true, Shapes: table},
 		6*32 + 48 + 24:  {Op: "index_sample", Shapes: Shapes{X: []int{2, 1000}, Index: []int{2, 3}}},
+		128 + 80 + 640:  {Op: "scatter_add", Dist: Same, Shapes: table},
 		6400:            {Op: "upload", Shapes: Shapes{X: table.X}},
 	} {
 		w.DType = "float32"
-		c, err := Prepare(cpu.Stream(), w)
+		c, err := newInstance(cpu.Stream(), w)
 		require.NoError(t, err)
-		assert.Equal(t, want, c.Bytes(), w.Op)
-		c.Free()
+		assert.Equal(t, want, c.bytes, w.Op)
+		c.free()
 	}
 }
 
@@ -163,6 +210,10 @@ func TestDistributions(t *testing.T) {
 		}
 		assert.InEpsilon(t, want, slices.Max(counts)/n, 0.2, "the share of the most crowded row under %s", dist)
 	}
+}
+
+func TestSortedIndexRises(t *testing.T) {
+	assert.IsNonDecreasing(t, randomIndex[int64](Sorted, []int{100}, 500))
 }
 
 func TestTimeSharesOneWaitAmongCalls(t *testing.T) {

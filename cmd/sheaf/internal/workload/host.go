@@ -21,7 +21,7 @@ func newHostSide[I integer](w *Spec, dtype device.DType, unit bool) *hostSide {
 	inShape, outShape := w.dataShapes()
 	h := &hostSide{
 		in:  randomData(dtype, count(inShape), inputSeed, unit),
-		out: randomData(dtype, count(outShape), outputSeed, false),
+		out: randomData(dtype, count(outShape), outputSeed, unit && w.inPlace()),
 	}
 	var index []I
 	if bounds := w.bounds(); bounds != nil {
@@ -29,10 +29,13 @@ func newHostSide[I integer](w *Spec, dtype device.DType, unit bool) *hostSide {
 		h.index = view[byte](index)
 	}
 	h.moved = min(len(h.in), neededInput(w, index, dtype.Size(), len(h.in))) + len(h.index) + len(h.out)
+	if w.inPlace() {
+		h.moved += 2*distinct(index, w.X[0])*(len(h.out)/w.X[0]) - len(h.out)
+	}
 	switch {
 	case w.adds():
-		h.loop = inFloat32(dtype, h, addLoop(w, index, sumTo))
-		h.expect = inFloat32(dtype, h, addLoop(w, index, sumToPairwise))
+		h.loop = inFloat32(dtype, h, w.inPlace(), addLoop(w, index, sumTo))
+		h.expect = inFloat32(dtype, h, w.inPlace(), addLoop(w, index, sumToPairwise))
 		return h
 	case dtype.Size() == 1:
 		h.loop = moveLoop[uint8](w, h, index)
@@ -100,6 +103,10 @@ func addLoop[I integer](w *Spec, index []I, sum func(out, grad []float32, groups
 		return func(out, grad []float32) { gatherNDGrad(out, grad, index, bounds, width) }
 	case opIndexSample:
 		return func(out, grad []float32) { indexSampleGrad(out, grad, index, bounds[0], w.Index[1]) }
+	case opScatterAdd:
+		return func(x, updates []float32) { scatterAdd(x, updates, index, count(w.X[1:])) }
+	case opScatterMax:
+		return func(x, updates []float32) { scatterMax(x, updates, index, count(w.X[1:])) }
 	case opBag:
 		return func(out, table []float32) { sumBags(out, table, index, w.Index[1], w.X[1]) }
 	default:
@@ -110,7 +117,7 @@ func addLoop[I integer](w *Spec, index []I, sum func(out, grad []float32, groups
 
 // inFloat32 runs loop on h's data. Go has no half-precision arithmetic, so such
 // data is widened first and rounded afterwards, in scratch memory that is kept.
-func inFloat32(dtype device.DType, h *hostSide, loop func(out, in []float32)) func() {
+func inFloat32(dtype device.DType, h *hostSide, inPlace bool, loop func(out, in []float32)) func() {
 	if dtype == device.Float32 {
 		return func() { loop(view[float32](h.out), view[float32](h.in)) }
 	}
@@ -120,6 +127,9 @@ func inFloat32(dtype device.DType, h *hostSide, loop func(out, in []float32)) fu
 			in, out = make([]float32, len(h.in)/2), make([]float32, len(h.out)/2)
 		}
 		widen(in, h.in, dtype)
+		if inPlace {
+			widen(out, h.out, dtype)
+		}
 		loop(out, in)
 		round(h.out, out, dtype)
 	}

@@ -12,8 +12,8 @@ import (
 // A Meter says how work is timed. The peers in bench/ use the same method.
 type Meter struct {
 	Budget time.Duration // about how long one timing takes
-	Loop   bool          // also time the plain Go loop
-	Free   bool          // also time the op without Into, with a Free of its result
+	Loop   bool          // also time the plain Go loop of a single call
+	Free   bool          // also time a single call without Into, with a Free of its result
 }
 
 // FullBudget is the budget of the timings that are compared with peers.
@@ -51,22 +51,22 @@ func (m Meter) Measure(s device.Stream, w Spec, copyRate float64) (Result, error
 }
 
 func (m Meter) measure(s device.Stream, w Spec) (r Result, err error) {
-	c, err := Prepare(s, w)
+	c, err := newInstance(s, w)
 	if err != nil {
 		return r, err
 	}
-	defer c.Free()
-	r = Result{Name: w.Name, Bytes: c.Bytes()}
-	if r.Micros, err = m.time(c.Run, s.Sync); err != nil {
+	defer c.free()
+	r = Result{Name: w.Name, Bytes: c.bytes}
+	if r.Micros, err = m.time(c.run, s.Sync); err != nil {
 		return r, err
 	}
-	if m.Free && !c.isTransfer() {
-		if r.FreeMicros, err = m.time(c.RunAndFree, s.Sync); err != nil {
+	if m.Free && c.runAndFree != nil {
+		if r.FreeMicros, err = m.time(c.runAndFree, s.Sync); err != nil {
 			return r, err
 		}
 	}
-	if m.Loop {
-		r.LoopMicros = m.timeHost(c.host.loop)
+	if m.Loop && c.loop != nil {
+		r.LoopMicros = m.timeHost(c.loop)
 	}
 	return r, nil
 }

@@ -5,6 +5,7 @@ import (
 	"math/bits"
 	"math/rand/v2"
 	"runtime"
+	"slices"
 	"sync"
 	"unsafe"
 
@@ -16,6 +17,11 @@ const (
 	inputSeed = iota + 1
 	outputSeed
 	indexSeed
+	gradSeed
+	weightSeed
+	countSeed
+	slotSeed
+	slotGradSeed
 )
 
 // view reinterprets the memory of s, which must be aligned for T.
@@ -44,6 +50,9 @@ func random(seed uint64, i int) uint64 {
 	z = (z ^ z>>27) * 0x94D049BB133111EB
 	return z ^ z>>31
 }
+
+// fraction turns random bits into a number in [0, 1).
+func fraction(r uint64) float64 { return float64(r>>11) / (1 << 53) }
 
 // randomData returns n elements of either sign. Their sizes lie in [1/8, 2), so
 // that the bits of a sum depend on its order. With unit they are all 1, so that
@@ -87,6 +96,9 @@ func randomIndex[I integer](dist Dist, bounds []int, n int) []I {
 			}
 		}
 	})
+	if dist == Sorted {
+		slices.Sort(index)
+	}
 	return index
 }
 
@@ -97,9 +109,9 @@ func (d Dist) sampler(bound int) func(uint64) int {
 		return func(uint64) int { return bound / 2 }
 	case Zipf:
 		rows := rand.New(rand.NewPCG(indexSeed, 0)).Perm(bound)
-		scale := math.Log(float64(bound+1)) / (1 << 53)
+		scale := math.Log(float64(bound + 1))
 		return func(r uint64) int {
-			rank := int(math.Exp(float64(r>>11)*scale)) - 1
+			rank := int(math.Exp(fraction(r)*scale)) - 1
 			return rows[min(rank, bound-1)]
 		}
 	default:

@@ -1,12 +1,10 @@
 // Package workload defines Sheaf's benchmarks, and checks and times them on any
-// device. The sheaf command, the Go benchmarks and, through the command's
-// listing, the peers all take their work from here.
+// device. A workload is one call of an op, or a job of several. The sheaf command,
+// the Go benchmarks and, through the command's listing, the peers in bench/ all
+// take their work from here.
 package workload
 
 import (
-	_ "embed"
-	"encoding/json"
-	"fmt"
 	"slices"
 	"strings"
 
@@ -16,7 +14,7 @@ import (
 // A Spec describes one piece of work.
 type Spec struct {
 	Name   string `json:"name"`
-	Op     string `json:"op"` // a read, with "_grad" for its gradient; or "upload" or "download"
+	Op     string `json:"op"` // a read, with "_grad" for its gradient; a scatter, a transfer or a job
 	DType  string `json:"dtype"`
 	Axis   int    `json:"axis"`
 	Shifts []int  `json:"shifts,omitempty"`
@@ -25,6 +23,14 @@ type Spec struct {
 	Int32  bool   `json:"int32,omitempty"` // the index is int32, not int64
 	Layout Layout `json:"layout,omitempty"`
 	Shapes
+
+	Prepared bool `json:"prepared,omitempty"` // the index has been through ops.Prepare
+
+	// Only jobs have the rest.
+	Format  string    `json:"format,omitempty"`  // of a quantised table, whose decoded shape is X
+	Tables  []int     `json:"tables,omitempty"`  // the rows of each table in X
+	Skew    []float64 `json:"skew,omitempty"`    // of a graph's sources, and of its targets
+	Experts int       `json:"experts,omitempty"` // among which tokens are routed
 }
 
 // Shapes holds the shapes of a read's operands, which its gradient shares.
@@ -40,8 +46,9 @@ type Dist string
 // The distributions.
 const (
 	Uniform Dist = "uniform"
-	Zipf    Dist = "zipf" // rank r has weight 1/r, and the ranks are shuffled
-	Same    Dist = "same" // every entry picks one row
+	Sorted  Dist = "sorted" // uniform, in rising order
+	Zipf    Dist = "zipf"   // rank r has weight 1/r, and the ranks are shuffled
+	Same    Dist = "same"   // every entry picks one row
 )
 
 // A Layout says where the operands lie.
@@ -73,7 +80,7 @@ func SizeFor(info device.Info) Size {
 	return GPU
 }
 
-// The reads that a Spec may name, and the two transfers.
+// The single calls that a Spec may name. The scatters work in place, on axis 0.
 const (
 	opGather      = "gather"
 	opGatherND    = "gather_nd"
@@ -81,43 +88,24 @@ const (
 	opBag         = "embedding_bag"
 	opRoll        = "roll"
 	opBroadcast   = "broadcast"
+	opScatterAdd  = "scatter_add"
+	opScatterMax  = "scatter_max"
 	opUpload      = "upload"
 	opDownload    = "download"
 
 	gradSuffix = "_grad"
 )
 
-//go:embed workloads.json
-var standard []byte
-
-// Standard returns the workloads that Sheaf is compared with its peers on.
-func Standard(size Size) ([]Spec, error) {
-	var entries []struct {
-		Spec
-		CPU Shapes `json:"cpu"`
-		GPU Shapes `json:"gpu"`
-	}
-	if err := json.Unmarshal(standard, &entries); err != nil {
-		return nil, fmt.Errorf("workloads.json: %w", err)
-	}
-	specs := make([]Spec, len(entries))
-	for i, e := range entries {
-		e.Shapes = e.CPU
-		if size == GPU {
-			e.Shapes = e.GPU
-		}
-		specs[i] = e.Spec
-	}
-	return specs, nil
-}
-
 // read returns the op without its suffix, and whether the work is its gradient.
 func (w *Spec) read() (op string, grad bool) { return strings.CutSuffix(w.Op, gradSuffix) }
+
+// inPlace reports whether the work is a call that updates X.
+func (w *Spec) inPlace() bool { return w.Op == opScatterAdd || w.Op == opScatterMax }
 
 // adds reports whether the work does arithmetic, rather than only moving data.
 func (w *Spec) adds() bool {
 	op, grad := w.read()
-	return op == opBag || grad && op != opRoll
+	return op == opBag || w.inPlace() || grad && op != opRoll
 }
 
 // dataShapes returns the shapes of the data that the work reads and writes.
@@ -125,7 +113,7 @@ func (w *Spec) dataShapes() (in, out []int) {
 	op, grad := w.read()
 	y := w.X
 	switch op {
-	case opGather:
+	case opGather, opScatterAdd, opScatterMax:
 		y = slices.Concat(w.X[:w.Axis], w.Index, w.X[w.Axis+1:])
 	case opGatherND:
 		y = slices.Concat(w.Index[:1], w.X[w.Index[1]:])
@@ -136,7 +124,7 @@ func (w *Spec) dataShapes() (in, out []int) {
 	case opBroadcast:
 		y = w.Full
 	}
-	if grad {
+	if grad || w.inPlace() {
 		return y, w.X
 	}
 	return w.X, y
@@ -146,7 +134,7 @@ func (w *Spec) dataShapes() (in, out []int) {
 // work has no index.
 func (w *Spec) bounds() []int {
 	switch op, _ := w.read(); op {
-	case opGather, opBag:
+	case opGather, opBag, opScatterAdd, opScatterMax:
 		return w.X[w.Axis : w.Axis+1]
 	case opGatherND:
 		return w.X[:w.Index[1]]

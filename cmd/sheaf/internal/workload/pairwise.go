@@ -44,3 +44,19 @@ func addTree(sum, rows []float32, n int, spare []float32) {
 		addRow(sum, spare[:width])
 	}
 }
+
+// dot returns the pairwise sum of the rounded products of a and b. It overwrites a.
+func dot(a, b []float32) float32 {
+	for i, v := range b {
+		a[i] = float32(a[i] * v)
+	}
+	for n := len(a); n > 1; n = (n + 1) / 2 {
+		for i := range n / 2 {
+			a[i] = a[2*i] + a[2*i+1]
+		}
+		if n%2 == 1 {
+			a[n/2] = a[n-1]
+		}
+	}
+	return a[0]
+}

@@ -24,14 +24,27 @@ func gather[T any, I integer](out, x []T, index []I, n, width int) {
 func gatherGrad[I integer](out, grad []float32, index []I, n, width int) {
 	clear(out)
 	for ; len(out) > 0; out, grad = out[n*width:], grad[len(index)*width:] {
-		if width == 1 {
-			for i, at := range index {
-				out[at] += grad[i]
-			}
-			continue
-		}
+		scatterAdd(out, grad, index, width)
+	}
+}
+
+func scatterAdd[I integer](x, updates []float32, index []I, width int) {
+	if width == 1 {
 		for i, at := range index {
-			addRow(out[int(at)*width:], grad[i*width:(i+1)*width])
+			x[at] += updates[i]
+		}
+		return
+	}
+	for i, at := range index {
+		addRow(x[int(at)*width:], updates[i*width:(i+1)*width])
+	}
+}
+
+func scatterMax[I integer](x, updates []float32, index []I, width int) {
+	for i, at := range index {
+		row := x[int(at)*width:][:width]
+		for c, v := range updates[i*width:][:width] {
+			row[c] = max(row[c], v)
 		}
 	}
 }
