@@ -41,7 +41,7 @@ func decodeBlocks(target machine, b *ggml.Block) {
 			m.values(first)
 		}
 		m.advance(b.Len, b.Bytes())
-		m.branch(m.dst, lt, m.decoding.end, "block")
+		m.branch(m.dst, lt, m.rowEnd, "block")
 		m.prefetch(sum(m.s, m.ahead).plus(-1))
 	})
 }

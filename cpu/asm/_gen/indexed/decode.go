@@ -13,16 +13,16 @@ func decoderName(f device.Format) string { return "decode_" + f.String() }
 // A decoding emits the loop of a routine.Decoder over its rows.
 type decoding struct {
 	hoisting
-	dst, end gp // the next value, and the end of the row's
-	s        gp // the next code or block
-	ahead    gp // from there to the same place in the row to prefetch
-	spare    gp
+	dst, rowEnd gp // the next value, and the end of the row's
+	s           gp // the next code or block
+	ahead       gp // from there to the same place in the row to prefetch
+	spare       gp
 }
 
 // decodeRows emits a Decoder whose body decodes one row, and leaves dst and s at its end.
 func decodeRows(target machine, f device.Format, free []vec, body func(m decoding)) {
 	target.begin(decoderName(f), decoderSignature)
-	m := decoding{dst: target.arg("dst"), end: target.register(), s: target.register(), ahead: target.register(), spare: target.register()}
+	m := decoding{dst: target.arg("dst"), rowEnd: target.register(), s: target.register(), ahead: target.register(), spare: target.register()}
 	hoistConstants(target, free, func(h hoisting) {
 		m.hoisting = h
 		src, rows, last, n, i, stride := m.arg("src"), m.base("rows"), m.lastOf("rows"), m.arg("n"), m.register(), m.register()
@@ -39,8 +39,8 @@ func decodeRows(target machine, f device.Format, free []vec, body func(m decodin
 		m.times(stride, m.ahead)
 		m.times(stride, m.s)
 		m.address(sum(m.s, src), m.s)
-		m.field("s", "Len", m.end)
-		m.address(mem{m.dst, m.end, f32.size(), 0}, m.end)
+		m.field("s", "Len", m.rowEnd)
+		m.address(mem{m.dst, m.rowEnd, f32.size(), 0}, m.rowEnd)
 		body(m)
 		m.address(at(i).plus(1), i)
 		m.branch(i, lt, n, "row")
@@ -164,16 +164,16 @@ func (f codeFormat) emit(target machine) {
 			f.loadTrailer(m.machine, at(m.spare), scale, bias)
 			m.prefetch(sum(m.spare, m.ahead).plus(2*f.trailer.size() - 1))
 		}
-		m.address(at(m.end).plus(-unrolled*vectorBytes), m.spare)
+		m.address(at(m.rowEnd).plus(-unrolled*vectorBytes), m.spare)
 		m.branch(m.dst, gt, m.spare, "vector")
 		m.label("vectors")
 		vectors(unrolled)
 		m.branch(m.dst, le, m.spare, "vectors")
-		m.branch(m.dst, eq, m.end, "rowDone")
+		m.branch(m.dst, eq, m.rowEnd, "rowDone")
 
 		m.label("vector")
 		m.address(at(m.dst), back)
-		m.address(at(m.end).plus(-vectorBytes), m.spare)
+		m.address(at(m.rowEnd).plus(-vectorBytes), m.spare)
 		m.limit(m.spare, m.dst)
 		m.subtract(m.dst, back)
 		for bits := 32; bits > f.bits; bits /= 2 {
@@ -181,7 +181,7 @@ func (f codeFormat) emit(target machine) {
 		}
 		m.subtract(back, m.s)
 		vectors(1)
-		m.branch(m.dst, lt, m.end, "vector")
+		m.branch(m.dst, lt, m.rowEnd, "vector")
 		m.label("rowDone")
 		m.prefetch(sum(m.s, m.ahead).plus(-1))
 	})
