@@ -27,6 +27,8 @@ type stream struct {
 	mirror []byte       // pinned memory that the status is read into
 	queue  queue
 
+	mailbox *plan.Status // pinned memory that failures are moved to, if the stream is polled
+
 	native  driver.Stream // the handle as other code knows it
 	wrapped bool          // other code owns the handle
 	shared  bool          // other code has the handle, and may begin a capture
@@ -150,10 +152,11 @@ func (s *stream) sync() error {
 	if reads {
 		copy(unsafe.Slice((*byte)(unsafe.Pointer(&status)), statusBytes), s.mirror)
 	}
+	posted := s.TakeFailure()
 	if failure := s.queue.planner.Failure(&status); failure != nil {
-		return cmp.Or(s.clearStatus(), failure)
+		return cmp.Or(s.clearStatus(), posted, failure)
 	}
-	return nil
+	return posted
 }
 
 // Close implements [device.Stream]. During a capture it fails, and leaves the stream open.
@@ -204,6 +207,7 @@ func (s *stream) release() error {
 	if s.mirror != nil {
 		s.gpu.mirrors.put(s.mirror)
 	}
+	s.releaseMailbox()
 	if s.status != nil {
 		s.status.Free()
 	}

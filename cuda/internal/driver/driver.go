@@ -36,6 +36,8 @@ type Driver interface {
 	Push(c Context) error
 	// Pop gives the thread back the context that it had before, or none.
 	Pop() error
+	// SyncContext waits for all work in the context.
+	SyncContext() error
 
 	Alloc(bytes int) (Address, error)
 	Free(a Address) error

@@ -24,7 +24,7 @@ type library struct {
 	locate, streamContext, functionAttribute, occupancy       uintptr
 	beginCapture, endCapture, captureInfo, exchangeMode       uintptr
 	instantiate, launchGraph, destroyGraph, destroyExecutable uintptr
-	newUserObject, retainUserObject                           uintptr
+	newUserObject, retainUserObject, syncContext              uintptr
 }
 
 func loadLibrary() (*library, error) {
@@ -44,6 +44,7 @@ func loadLibrary() (*library, error) {
 		"cuDevicePrimaryCtxRetain": &l.retain,
 		"cuCtxPushCurrent_v2":      &l.push,
 		"cuCtxPopCurrent_v2":       &l.pop,
+		"cuCtxSynchronize":         &l.syncContext,
 		"cuMemAlloc_v2":            &l.alloc,
 		"cuMemFree_v2":             &l.free,
 		"cuMemAllocHost_v2":        &l.allocPinned,
@@ -174,6 +175,8 @@ func (l *library) Retain(ordinal int) (Context, error) {
 
 func (l *library) Push(c Context) error { return callWithHandles(l.push, uintptr(c), 0) }
 func (l *library) Pop() error           { return callWithHandles(l.pop, 0, 0) }
+
+func (l *library) SyncContext() error { return call(l.syncContext) }
 
 func (l *library) Alloc(bytes int) (Address, error) {
 	return fetch[Address](l.alloc, uintptr(bytes), 0)

@@ -16,5 +16,24 @@ DEVICE void restart(const RestartParams& p) {
 // inherit passes the failure of a Prepare on to its stream.
 DEVICE void inherit(const Guard& guard) { guard.admits(); }
 
+struct PostParams {
+  Status* status;
+  volatile Status* mailbox;  // in the host's memory
+};
+
+// post moves a failure to where the host sees it without a wait, and so lets later kernels write in place again.
+// The mailbox is the host's from when it has a launch until the host clears that.
+DEVICE void post(const PostParams& p) {
+  if (!hasFailed(p.status)) return;
+  if (p.mailbox->launch == 0) {
+    for (int i = 0; i < kFacts * kPiecesPerFact; i++) p.mailbox->pieces[i] = p.status->pieces[i];
+    __threadfence_system();
+    p.mailbox->launch = p.status->launch;
+  }
+  p.status->launch = 0;
+  for (u64& piece : p.status->pieces) piece = 0;
+}
+
+KERNEL(status_post, PostParams, 1, 1, post)
 KERNEL(status_restart, RestartParams, 1, 1, restart)
 KERNEL(status_inherit, Guard, 1, 1, inherit)

@@ -69,6 +69,21 @@ func (p *Planner) BeginGraph(word uint64) {
 // EndGraph says that launches run as they are queued.
 func (p *Planner) EndGraph() { p.arrivals = p.status + uint64(unsafe.Offsetof(Status{}.arrivals)) }
 
+type postParams struct{ status, mailbox uint64 }
+
+var post = Name{"status", "post"}
+
+// LoadPost readies the kernel of Post, so that no op fails for want of it after writing in place.
+func (p *Planner) LoadPost() { p.queue.Load(post) }
+
+// Post queues a move of the failure so far, if any, to the Status at another address.
+func (p *Planner) Post(mailbox uint64) {
+	if p.unread {
+		p.unread = false
+		launchWith(p, post, 1, 1, &postParams{p.status, mailbox})
+	}
+}
+
 // MayHaveFailed reports whether a kernel that can fail may have run since the last
 // call of Failure.
 func (p *Planner) MayHaveFailed() bool { return p.unread || p.captured }
@@ -79,6 +94,11 @@ func (p *Planner) Failure(s *Status) error {
 	if s.Launch == 0 {
 		return nil
 	}
+	return p.Explain(s)
+}
+
+// Explain returns the error in a Status that has one.
+func (p *Planner) Explain(s *Status) error {
 	var facts [len(s.Facts)]int64
 	for i, pieces := range s.Facts {
 		for j, piece := range pieces {

@@ -63,6 +63,7 @@ To saturate(From x) {
 }  // namespace standin
 
 inline void __threadfence() {}
+inline void __threadfence_system() {}
 inline void __syncthreads() { standin::barrier(false); }
 inline int __syncthreads_count(int vote) { return standin::barrier(vote); }
 inline int __syncthreads_or(int vote) { return standin::barrier(vote) != 0; }
