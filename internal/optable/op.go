@@ -95,6 +95,11 @@ func (op *Op) Call(s device.Stream, args Args) ([]*tensor.Tensor, error) {
 	if err := op.Check(args, Param.String); err != nil {
 		return nil, err
 	}
+	return op.Run(s, args)
+}
+
+// Run is Call for args that have passed [Op.Check].
+func (op *Op) Run(s device.Stream, args Args) ([]*tensor.Tensor, error) {
 	var opts []ops.Option
 	for _, a := range args {
 		if opt, ok := args.option(a); ok && slices.Contains(op.Options, a.Param) {

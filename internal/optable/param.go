@@ -110,6 +110,14 @@ func (p Param) String() string {
 	return params[p].name
 }
 
+// Keyword returns the parameter's name in C and Python, where "as" is reserved.
+func (p Param) Keyword() string {
+	if p == As {
+		return "dtype"
+	}
+	return p.String()
+}
+
 // Kind returns the kind of the parameter's value.
 func (p Param) Kind() Kind { return params[p].kind }
 
