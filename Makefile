@@ -2,6 +2,7 @@
 # .ci/run installs what the others need.
 
 VERSION ?= $(shell git describe --tags --always --dirty)
+PYTHON ?= python3
 CUDA_HOME ?= /usr/local/cuda/targets/x86_64-linux
 GORGONIA = CGO_CFLAGS=-I$(CUDA_HOME)/include CGO_LDFLAGS=-L$(CUDA_HOME)/lib/stubs
 ARM64 = GOARCH=arm64 CGO_ENABLED=1 CC=aarch64-linux-gnu-gcc QEMU_LD_PREFIX=/usr/aarch64-linux-gnu
@@ -13,7 +14,7 @@ export GOLANGCI_LINT_CACHE = $(CURDIR)/build/lint
 ARITHMETIC = ./cpu/... ./ops ./tensor ./examples/wordvec ./examples/glove
 
 .PHONY: help build build-gorgonia test-gorgonia test test-race test-arm64 test-builds test-gpu test-cuda-standin test-ptx \
-	test-install test-released test-interop fuzz lint \
+	libsheaf test-c wheel test-python test-install test-released test-interop fuzz lint \
 	generate check-generated npu-standin cuda-standin test-bench bench dist clean
 
 help: ## list the tasks
@@ -45,6 +46,21 @@ test-cuda-standin: cuda-standin ## run the CUDA tests and the quick tier on the 
 test-ptx: ## assemble the PTX for five generations of GPU (needs ptxas 12.9)
 	scripts/test-ptx.sh
 
+libsheaf: ## build the C library and its header into build/
+	go build -buildmode=c-shared -o build/libsheaf.so ./libsheaf
+	rm build/libsheaf.h
+	cp libsheaf/sheaf.h build/
+
+test-c: libsheaf cuda-standin ## run the C example and the C library's tests; DLPACK=folder tries a dlpack.h too
+	scripts/test-c.sh $(DLPACK)
+
+wheel: ## build the Python package into dist/ (needs Python 3.11 or later, with pip and setuptools)
+	rm -rf python/build dist/sheaf-*.whl
+	$(PYTHON) -m pip wheel --quiet --no-build-isolation --no-deps --wheel-dir dist ./python
+
+test-python: wheel ## test that wheel (needs NumPy and PyTorch), on a GPU too if PyTorch has one
+	scripts/test-python.sh $(PYTHON)
+
 build-gorgonia: ## build and lint the gorgonia binding, against the CUDA 12 toolkit in CUDA_HOME
 	$(GORGONIA) go build -tags gorgonia -o build/sheaf-gorgonia ./cmd/sheaf
 	$(GORGONIA) golangci-lint run --build-tags gorgonia ./cuda/... ./examples/gorgonia
@@ -72,8 +88,9 @@ lint: ## run vet, golangci-lint, ruff and mypy
 	cd cpu/asm/_gen && golangci-lint run ./...
 	cd examples/interop && golangci-lint run ./...
 	cd bench && ruff check . && ruff format --check . && mypy .
+	cd python && ruff check . && ruff format --check . && mypy .
 
-generate: ## regenerate the assembly and the PTX (needs nvcc 12.9)
+generate: ## regenerate the assembly, the PTX and the Python functions (needs nvcc 12.9)
 	go generate ./...
 
 check-generated: ## fail if generate or go mod tidy would change a file
@@ -96,4 +113,4 @@ dist: ## build the command's archives and their checksums into dist/
 	scripts/dist.sh $(VERSION)
 
 clean: ## remove what the other tasks built
-	rm -rf build dist
+	rm -rf build dist python/build python/*.egg-info
