@@ -36,8 +36,8 @@ type Index struct {
 
 	// Prepared, if its Buffer is not nil, is what [Prepare] wrote on this device for
 	// the same values in the same order, with the same Bound, Skip and FromEnd. It
-	// changes only the speed, and needs [FeaturePrepare]. Only Scatter, BagGrad and
-	// Step have it, and never beside a batch axis, Window or FirstRows.
+	// changes only the speed, and needs [FeaturePrepare]. Only Scatter, BagGrad, Step
+	// and a Gather that only checks have it, and never beside a batch axis, Window or FirstRows.
 	Prepared Span
 }
 

@@ -56,7 +56,7 @@ func (k *Gather) Validate() error {
 	var v validator
 	table := v.index(&k.Index, 0)
 	batches := v.src
-	v.prepared(&k.Index, false)
+	v.prepared(&k.Index, k.Dst.Buffer == nil)
 	if k.Dst.Buffer == nil {
 		v.require(k.Src.Buffer == nil && len(k.Slice) == 0, "Dst is absent, but Src or Slice is not")
 		return v.result("Gather")

@@ -63,7 +63,7 @@ func (c *call) bagging(in *bagged, table, index, offsets *tensor.Tensor, mode Ba
 		return err
 	}
 	if offsets != nil {
-		if in.offsets, err = c.integers("offsets", offsets); err != nil {
+		if in.offsets, err = c.boundaries("offsets", offsets); err != nil {
 			return err
 		}
 	}
@@ -108,7 +108,7 @@ func countBags(ids, offsets *core.View) (int, error) {
 
 // tabling takes in the boundaries of the tables, and shares the bags among them.
 func (c *call) tabling(in *bagged) (err error) {
-	if in.firstRows, err = c.integers("firstRows", c.firstRows); err != nil {
+	if in.firstRows, err = c.boundaries("firstRows", c.firstRows); err != nil {
 		return err
 	}
 	tables := in.firstRows.Len() - 1

@@ -9,19 +9,47 @@ import (
 	"github.com/sheaf/sheaf/tensor"
 )
 
-// integers is input for an index or boundaries. It widens a dtype that kernels do not take.
-func (c *call) integers(name string, t *tensor.Tensor) (*core.View, error) {
-	v, err := c.input(name, t)
+// index takes in the index of an op, in a dtype that kernels take.
+func (c *call) index(t *tensor.Tensor) (*core.View, error) {
+	v, err := c.indexAsGiven(t)
 	switch {
 	case err != nil:
 		return nil, err
 	case v.DType == indexDType(v.DType):
 		return v, nil
+	case c.prepared != nil:
+		return c.keep(core.Dense(c.prepared.Index.Values, v.Shape()), nil)
+	}
+	return c.keep(c.Converted(v, indexDType(v.DType)))
+}
+
+// indexAsGiven is input for the index of an op. It notes what a prepared one carries.
+func (c *call) indexAsGiven(t *tensor.Tensor) (*core.View, error) {
+	v, err := c.pin(label{name: "index"}, t)
+	if err != nil {
+		return nil, err
+	}
+	switch p, whole := bridge.Core(t).Prepared(); {
+	case !v.DType.IsInteger():
+		return nil, notIntegers("index", v.DType)
+	case p != nil && !whole:
+		return v, c.recheck(p)
+	case v.Len() > 0:
+		c.prepared = p
+	}
+	return v, nil
+}
+
+// boundaries is like index for offsets and first rows.
+func (c *call) boundaries(name string, t *tensor.Tensor) (*core.View, error) {
+	v, err := c.input(name, t)
+	switch {
+	case err != nil:
+		return nil, err
 	case !v.DType.IsInteger():
 		return nil, notIntegers(name, v.DType)
-	}
-	if p := bridge.Core(t).Prepared(); p != nil {
-		return c.keep(core.Dense(p.Index.Values, v.Shape()), nil)
+	case v.DType == indexDType(v.DType):
+		return v, nil
 	}
 	return c.keep(c.Converted(v, indexDType(v.DType)))
 }
@@ -39,15 +67,6 @@ func indexDType(d tensor.DType) tensor.DType {
 		return tensor.Int64
 	}
 	return tensor.Int32
-}
-
-// index is integers for the index of an op.
-func (c *call) index(t *tensor.Tensor) (*core.View, error) {
-	v, err := c.integers("index", t)
-	if err == nil {
-		c.prepared = bridge.Core(t).Prepared()
-	}
-	return v, err
 }
 
 // An indexUse says how much of the work of [Prepare] a kernel repeats.
@@ -70,20 +89,27 @@ func launchIndexed[K any, P kernel[K]](c *call, k P, x *device.Index, use indexU
 	return launch(c, k)
 }
 
-// carry gives x what the prepared index carries, where that saves work.
-//
-// Prepare may have met a bad index that its device reports later, and then every use
-// must fail. So where the kernel would not repeat that check, carry launches it.
+// carry gives x the sort of the prepared index, where that saves work.
 func (c *call) carry(x *device.Index, use indexUse) error {
 	p := &c.prepared.Index
 	if use == checksPart || len(x.Coords) != 1 || x.Coords[0].Bound != p.Coords[0].Bound ||
 		x.Skip != p.Skip || x.HasSkip != p.HasSkip || x.FromEnd != p.FromEnd {
-		c.check.Index = *p
-		c.check.Index.Op = c.op
-		return launch(c, &c.check)
+		return c.recheck(c.prepared)
 	}
-	if use == sortsAll && c.prepared.Device != nil && c.prepared.Device == c.Device() {
-		x.Prepared = c.prepared.State
+	if use == sortsAll {
+		x.Prepared = c.prepared.StateFor(c.Device())
 	}
 	return nil
+}
+
+// recheck is for a use of a prepared index that would not repeat its check. Prepare may
+// have met a bad index that its device reports later, and then every use must fail.
+func (c *call) recheck(p *core.Prepared) error {
+	if p.Index.Values.Buffer == nil {
+		return nil
+	}
+	k := &c.check
+	k.Index = p.Index
+	k.Index.Op, k.Index.Prepared = c.op, p.StateFor(c.Device())
+	return launch(c, k)
 }

@@ -40,6 +40,17 @@ func (c *call) input(name string, t *tensor.Tensor) (*core.View, error) {
 }
 
 func (c *call) labelled(name label, t *tensor.Tensor) (*core.View, error) {
+	v, err := c.pin(name, t)
+	if err != nil {
+		return nil, err
+	}
+	if p, _ := bridge.Core(t).Prepared(); p != nil {
+		err = c.recheck(p)
+	}
+	return v, err
+}
+
+func (c *call) pin(name label, t *tensor.Tensor) (*core.View, error) {
 	in := bridge.Core(t)
 	if err := c.Use(in); err != nil {
 		return nil, fmt.Errorf("%v: %w", name, err)

@@ -18,8 +18,8 @@ import (
 // The copy goes wherever an index goes, and changes only the speed. On the same
 // device, [Scatter], [GatherGrad] and [EmbeddingBagGrad] neither check nor sort it
 // again if their bound, [Skip] and [FromEnd] are the same. Of its views, only Reshape
-// keeps what it carries. If a bad index is reported later, every use of the copy as
-// an index fails too.
+// keeps the sort. If a bad index is reported later, every op on the copy, or on a
+// view of it, fails too.
 //
 // Options: [FromEnd], [Skip].
 func Prepare(s device.Stream, index *tensor.Tensor, n int, opts ...Option) (*tensor.Tensor, error) {
@@ -27,16 +27,13 @@ func Prepare(s device.Stream, index *tensor.Tensor, n int, opts ...Option) (*ten
 		if c.has(optInto) {
 			return errors.New("the option Into does not apply to this op, whose result holds more than its elements")
 		}
-		given, err := c.input("index", index)
+		given, err := c.indexAsGiven(index)
 		switch {
 		case err != nil:
 			return err
-		case !given.DType.IsInteger():
-			return notIntegers("index", given.DType)
 		case n < 0:
 			return negativeBound(n)
 		}
-		c.prepared = bridge.Core(index).Prepared()
 		return c.prepare(given, n)
 	})
 }
@@ -78,14 +75,13 @@ func (c *call) prepare(given *core.View, n int) error {
 			return err
 		}
 	}
+	p := new(core.Prepared)
+	bridge.Core(c.result(0)).Seal(&out, p)
 	if given.Len() == 0 {
-		bridge.Core(c.result(0)).Seal(&out, nil)
 		return nil
 	}
-	p := new(core.Prepared)
 	c.describeKeys(&p.Index, &ids, n)
 	p.Index.Entries, p.Index.Coords = slices.Clone(p.Index.Entries), slices.Clone(p.Index.Coords)
-	bridge.Core(c.result(0)).Seal(&out, p)
 	k := &device.Prepare{Index: p.Index, Dst: device.Span{Buffer: buffer, Offset: starts[state], Len: sizes[state]}}
 	if !sorts || !c.Takes(k) {
 		c.gather.Index = p.Index

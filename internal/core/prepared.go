@@ -6,6 +6,7 @@ import "github.com/sheaf/sheaf/device"
 // and never changes.
 type Prepared struct {
 	// Index is the whole index as it was checked: dense, and in a dtype that kernels take.
+	// It is the zero Index if there are no entries.
 	Index device.Index
 
 	// State is what the kernel Prepare wrote, for Device alone. A device that does
@@ -14,12 +15,21 @@ type Prepared struct {
 	Device device.Device
 }
 
-// Prepared returns what t carries as an index, or nil.
-func (t *Tensor) Prepared() *Prepared { return t.prepared }
+// StateFor returns State if d can read it, and else nothing.
+func (p *Prepared) StateFor(d device.Device) device.Span {
+	if p.Device != d {
+		return device.Span{}
+	}
+	return p.State
+}
+
+// Prepared returns what the storage of t carries, or nil, and whether t is the whole
+// index in its own order, so that the sort holds for it too.
+func (t *Tensor) Prepared() (p *Prepared, whole bool) { return t.store.prepared, t.whole }
 
 // Seal turns t, which no one else has seen yet, into the prepared index that v
 // describes in its buffer. Nothing may write to the storage afterwards.
 func (t *Tensor) Seal(v *View, p *Prepared) {
 	t.init(v, t.store)
-	t.prepared, t.store.sealed = p, true
+	t.store.prepared, t.whole = p, true
 }

@@ -59,7 +59,7 @@ func (sc *Scope) Lend(t *Tensor) (uintptr, error) {
 		return 0, err
 	}
 	store := t.store
-	if store.sealed {
+	if store.prepared != nil {
 		return 0, errSealed
 	}
 	if store.owner != nil {
@@ -112,7 +112,7 @@ func (t *Tensor) Data() ([]byte, error) {
 		return nil, err
 	}
 	switch store := t.store; {
-	case store.sealed:
+	case store.prepared != nil:
 		return nil, errSealed
 	case store.owner != nil:
 		return nil, fmt.Errorf("the tensor is on %s, not in host memory; Values copies it", store.owner.Info().Name)

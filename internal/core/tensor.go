@@ -14,7 +14,7 @@ import (
 type Tensor struct {
 	view     View
 	store    *storage
-	prepared *Prepared // what the tensor carries as an index, if anything
+	whole    bool // it is all of a prepared index, in order
 	readOnly bool
 
 	// These follow from the rest. Every call needs them, so they are worked out once.
@@ -32,12 +32,12 @@ func (t *Tensor) init(v *View, store *storage) *Tensor {
 
 // A storage is what views of one another share.
 type storage struct {
-	lease  *Lease        // nil for the caller's memory, which the collector keeps
-	owner  device.Device // nil for host memory
-	mapped bool          // read-only, and the lease is a file's
-	sealed bool          // read-only, as it holds a prepared index
-	freed  atomic.Bool
-	lent   atomic.Bool // it is in lentStorage
+	lease    *Lease        // nil for the caller's memory, which the collector keeps
+	owner    device.Device // nil for host memory
+	mapped   bool          // read-only, and the lease is a file's
+	prepared *Prepared     // if not nil, the storage is a prepared index's, and read-only
+	freed    atomic.Bool
+	lent     atomic.Bool // it is in lentStorage
 
 	// The address of host memory is always known. That of a device's is 0 until it is
 	// borrowed or lent, since no other storage can overlap it before.
@@ -118,7 +118,7 @@ func (t *Tensor) WithView(v View) *Tensor { return (&Tensor{readOnly: t.readOnly
 // index stays prepared.
 func (t *Tensor) WithShape(v View) *Tensor {
 	u := t.WithView(v)
-	u.prepared = t.prepared
+	u.whole = t.whole
 	return u
 }
 
@@ -177,7 +177,7 @@ func (t *Tensor) CheckWritable() error {
 	switch {
 	case t.store.mapped:
 		return errMapped
-	case t.store.sealed:
+	case t.store.prepared != nil:
 		return errSealed
 	case t.readOnly:
 		return errReadOnly

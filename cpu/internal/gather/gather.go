@@ -6,6 +6,7 @@ import (
 
 	"github.com/sheaf/sheaf/cpu/internal/engine"
 	"github.com/sheaf/sheaf/cpu/internal/grid"
+	"github.com/sheaf/sheaf/cpu/internal/group"
 	"github.com/sheaf/sheaf/cpu/internal/index"
 	"github.com/sheaf/sheaf/cpu/internal/memory"
 	"github.com/sheaf/sheaf/cpu/internal/routine"
@@ -39,6 +40,10 @@ type gather struct {
 
 // Run runs k.
 func Run(e *engine.Engine, k *device.Gather) error {
+	if k.Index.Prepared.Buffer != nil { // only a check, which Prepare has made
+		_, err := group.Prepared(&k.Index)
+		return err
+	}
 	if k.Dst.Buffer == nil {
 		return index.Check(e, &k.Index)
 	}
