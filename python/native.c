@@ -65,12 +65,17 @@ static bool add(request *r, sheaf_arg arg, PyObject *owner) {
 }
 
 static bool api_of(PyObject *kind, const exchange_api **api) {
+  static PyObject *last_kind;  // which the cache of find_exchange_api keeps alive
+  static const exchange_api *last_api;
+  if (kind == last_kind) return *api = last_api, true;
   PyObject *capsule = PyObject_CallFunctionObjArgs(find_exchange_api, kind, NULL);
   if (!capsule) return false;
   *api = capsule == Py_None ? NULL : PyCapsule_GetPointer(capsule, "dlpack_exchange_api");
   Py_DECREF(capsule);
   if (*api && ((*api)->major != 1 || !(*api)->borrow)) *api = NULL;
-  return !PyErr_Occurred();
+  if (PyErr_Occurred()) return false;
+  last_kind = kind, last_api = *api;
+  return true;
 }
 
 static bool find_stream(request *r, const exchange_api *api, const sheaf_tensor *t) {

@@ -54,9 +54,9 @@ def vector(t: Tensor) -> Tensor:
     return t if t.ndim else t.unsqueeze(0)
 
 
-def axis_of(t: Tensor, dim: int) -> int:
-    """Return the axis of t, which has at least one, counted from the front."""
-    rank: int = t.ndim
+def axis_of(shape: list[int], dim: int) -> int:
+    """Return an axis, counted from the front."""
+    rank = len(shape)
     if not -rank <= dim < rank:
         raise DeclinedError
     return dim % rank
@@ -70,15 +70,28 @@ def write(
     axis: int | None,
     combine: str,
     out: Tensor,
-    **options: object,
+    weights: Tensor | None = None,
+    exclude_self: bool | None = None,
+    from_end: bool | None = None,
 ) -> None:
     """Run one of Sheaf's scatters."""
     dtype = x.dtype
-    if updates.dtype is not dtype or out.dtype is not dtype:
+    if updates.dtype is not dtype or (out is not x and out.dtype is not dtype):
         raise DeclinedError
     if combine == "mean" and not dtype.is_floating_point:
         raise DeclinedError(repeats=not dtype.is_complex)
     if dtype is torch.bool:
         x, updates, out = (t.view(torch.uint8) for t in (x, updates, out))
         combine = {"add": "max", "mul": "min"}.get(combine, combine)
-    call(op, x=x, index=index, updates=updates, axis=axis, combine=combine, out=out, **options)
+    call(
+        op,
+        x=x,
+        index=index,
+        updates=updates,
+        axis=axis,
+        combine=combine,
+        out=out,
+        weights=weights,
+        exclude_self=exclude_self,
+        from_end=from_end,
+    )

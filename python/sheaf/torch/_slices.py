@@ -1,6 +1,6 @@
 """The operators that take an index along one dimension."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import torch
 from torch import Tensor
@@ -22,14 +22,17 @@ _OLD_REDUCTIONS = {None: "assign", "add": "add", "multiply": "mul"}
 
 
 def index_select(x: Tensor, dim: int, index: Tensor, *, out: Tensor | None = None) -> Tensor:
-    table, count = vector(x), index.numel()
-    if index.dtype not in INDEX_DTYPES or index.ndim > 1 or (table is not x and count != 1):
+    ids, shape = vector(index), [*x.shape]
+    if not shape and ids.shape == (1,):
+        out = result(x, shape, out)
+        index_select(x.unsqueeze(0), dim, ids, out=out.unsqueeze(0))
+        return out
+    if ids.dtype not in INDEX_DTYPES or ids.ndim > 1:
         raise DeclinedError
-    axis, shape = axis_of(table, dim), list(x.shape)
-    if shape:
-        shape[axis] = count
+    axis = axis_of(shape, dim)
+    shape[axis] = ids.numel()
     out = result(x, shape, out)
-    call("gather", x=table, index=vector(index), axis=axis, out=out if shape else out.unsqueeze(0))
+    call("gather", x=x, index=ids, axis=axis, out=out)
     return out
 
 
@@ -40,19 +43,19 @@ def _write_slices(
     source: Tensor,
     out: Tensor | None,
     combine: str,
-    **options: object,
+    weights: Tensor | None = None,
+    exclude_self: bool | None = None,
 ) -> Tensor:
-    if index.dtype not in INDEX_DTYPES or index.ndim > 1 or source.ndim != x.ndim:
-        raise DeclinedError
-    table, updates = (x, source) if x.ndim else (vector(x), vector(source))
-    axis, shape = axis_of(table, dim), list(table.shape)
-    shape[axis] = index.numel()
-    if updates.shape != tuple(shape):
+    table, updates = (x, source) if x.ndim else (x.unsqueeze(0), source.unsqueeze(0))
+    ids, shape = vector(index), [*table.shape]
+    axis = axis_of(shape, dim)
+    shape[axis : axis + 1] = ids.shape
+    if ids.dtype not in INDEX_DTYPES or ids.ndim > 1 or [*updates.shape] != shape:
         raise DeclinedError
     if out is not x:
         out = result(x, x.shape, out)
     into = out if table is x else out.unsqueeze(0)
-    write("scatter", table, vector(index), updates, axis, combine, into, **options)
+    write("scatter", table, ids, updates, axis, combine, into, weights, exclude_self)
     return out
 
 
@@ -70,7 +73,7 @@ def index_add(
         weights = x.new_full((), alpha, dtype=torch.promote_types(x.dtype, torch.float32))
     elif alpha != 1:
         source = source * alpha
-    return _write_slices(x, dim, index, source, out, "add", weights=weights)
+    return _write_slices(x, dim, index, source, out, "add", weights)
 
 
 def index_copy(
@@ -97,40 +100,38 @@ def index_reduce(
     return _write_slices(x, dim, index, source, out, combine, exclude_self=not include_self)
 
 
-def _corner(t: Tensor, shape: list[int]) -> Tensor:
+def _corner(t: Tensor, shape: Sequence[int]) -> Tensor:
     """Return the leading part of t that has the given shape."""
-    lengths = list(t.shape)
-    if lengths == shape:
-        return t
+    lengths = t.shape
     if len(lengths) != len(shape) or any(n > most for n, most in zip(shape, lengths, strict=True)):
         raise DeclinedError
     return t.as_strided(shape, t.stride())
 
 
-def _elements(x: Tensor, dim: int, index: Tensor) -> tuple[int, list[int], Tensor | None]:
-    """Return the axis, the shape of the part of x that an index of elements reaches, and the
-    vector that the index was expanded from, if it was. That vector picks whole slices."""
-    shape, strides = list(index.shape), index.stride()
-    if index.dtype not in INDEX_DTYPES or len(shape) != x.ndim:
+def _elements(x: Tensor, dim: int, index: Tensor) -> tuple[int, Tensor, Tensor | None]:
+    """Return the axis, the part of x that an index of elements reaches, and the vector that the
+    index was expanded from, if it was. That vector picks whole slices."""
+    whole, reach = [*x.shape], [*index.shape]
+    if index.dtype not in INDEX_DTYPES or len(reach) != len(whole):
         raise DeclinedError
-    axis = axis_of(x, dim)
-    count, step = shape[axis], strides[axis]
-    shape[axis] = x.shape[axis]
-    if len(shape) == 1:
-        return axis, shape, index
+    axis = axis_of(whole, dim)
+    if len(whole) == 1:
+        return axis, x, index
+    count, reach[axis], strides = reach[axis], whole[axis], index.stride()
+    table = x if reach == whole else _corner(x, reach)
     for other, stride in enumerate(strides):
-        if other != axis and shape[other] != 1 and (stride or not shape[other]):
-            return axis, shape, None
-    return axis, shape, index.as_strided((count,), (step,))
+        if other != axis and reach[other] != 1 and (stride or not reach[other]):
+            return axis, table, None
+    return axis, table, index.as_strided((count,), (strides[axis],))
 
 
 def gather(
     x: Tensor, dim: int, index: Tensor, *, sparse_grad: bool = False, out: Tensor | None = None
 ) -> Tensor:
     del sparse_grad  # it concerns only autograd
-    table, ids = vector(x), vector(index)
-    axis, reach, line = _elements(table, dim, ids)
-    table, out = _corner(table, reach), result(x, index.shape, out)
+    ids = vector(index)
+    axis, table, line = _elements(vector(x), dim, ids)
+    out = result(x, index.shape, out)
     into = out if ids is index else out.unsqueeze(0)
     if line is None:
         call("take_along_axis", x=table, index=ids, axis=axis, out=into)
@@ -146,14 +147,14 @@ def _write_elements(
     src: Tensor,
     out: Tensor | None,
     combine: str | None,
-    exclude_self: bool = False,
+    exclude_self: bool | None = None,
 ) -> Tensor:
     if combine is None:
         raise DeclinedError
-    whole, ids = vector(x), vector(index)
-    axis, reach, line = _elements(whole, dim, ids)
-    table = into = _corner(whole, reach)
-    updates = _corner(vector(src), list(ids.shape))
+    ids = vector(index)
+    axis, table, line = _elements(vector(x), dim, ids)
+    into, shape = table, ids.shape
+    updates = src if src.shape == shape else _corner(vector(src), shape)
     if out is not x and table is x:
         into = out = result(x, x.shape, out)
     elif out is not x:
@@ -165,7 +166,7 @@ def _write_elements(
         call("broadcast_to", x=copy, shape=x.shape, out=result(x, x.shape, out))
         return out
     op, ids = ("put_along_axis", ids) if line is None else ("scatter", line)
-    write(op, table, ids, updates, axis, combine, into, exclude_self=exclude_self)
+    write(op, table, ids, updates, axis, combine, into, None, exclude_self)
     return out
 
 
