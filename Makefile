@@ -13,7 +13,7 @@ export GOLANGCI_LINT_CACHE = $(CURDIR)/build/lint
 # The packages whose results depend on how the arithmetic is compiled.
 ARITHMETIC = ./cpu/... ./ops ./tensor ./examples/wordvec ./examples/glove
 
-.PHONY: help build build-gorgonia test-gorgonia test test-race test-arm64 test-builds test-gpu test-cuda-standin test-ptx \
+.PHONY: help build build-gorgonia test-gorgonia test test-race test-arm64 test-builds test-gpu test-cuda-standin test-npu test-ptx \
 	libsheaf test-c wheel test-python test-install test-released test-interop fuzz lint \
 	generate check-generated npu-standin cuda-standin test-bench bench dist clean
 
@@ -42,6 +42,11 @@ test-gpu: ## run the CUDA tests on a real GPU; TAGS=gorgonia for that binding
 
 test-cuda-standin: cuda-standin ## run the CUDA tests and the quick tier on the stand-in for the driver
 	scripts/test-cuda-standin.sh
+
+test-npu: ## run the long NPU tests on the stand-in, through both interfaces (needs what test-arm64 does)
+	go test ./npu -skip 'TestConformance.' -thorough
+	go test ./npu -short -run 'TestConformance.' -thorough
+	$(ARM64) go test -exec 'qemu-aarch64 -cpu max' ./npu -short -run 'TestConformance$$' -thorough
 
 test-ptx: ## assemble the PTX for five generations of GPU (needs ptxas 12.9)
 	scripts/test-ptx.sh
@@ -109,7 +114,7 @@ test-bench: ## test the Python that compares Sheaf with its peers
 bench: ## time Sheaf and its peers side by side; DEVICE=cuda for a GPU (needs micromamba)
 	bench/run
 
-dist: ## build the command's archives and their checksums into dist/
+dist: ## build the command's archives and their checksums into dist/ (needs gcc for amd64 and arm64)
 	scripts/dist.sh $(VERSION)
 
 clean: ## remove what the other tasks built

@@ -2,7 +2,12 @@
 
 package npu
 
-import "github.com/sheaf/sheaf/device"
+import (
+	"slices"
+
+	"github.com/sheaf/sheaf/device"
+	"github.com/sheaf/sheaf/npu/internal/acl"
+)
 
 // An operator's order of addition may depend on the shape of its terms. Floats always
 // reach it as one row for each entry, so that the layout of the table changes no bit.
@@ -10,84 +15,80 @@ import "github.com/sheaf/sheaf/device"
 // lane returns the dtype, of those that ACL adds, whose sums have the same bits as
 // those of d: integers wrap alike with or without a sign, and complex numbers are pairs.
 func lane(d device.DType) device.DType {
-	switch d {
-	case device.Uint8:
-		return device.Int8
-	case device.Uint16:
-		return device.Int16
-	case device.Uint32:
-		return device.Int32
-	case device.Uint64:
-		return device.Int64
-	case device.Complex64:
-		return device.Float32
-	case device.Complex128:
-		return device.Float64
-	default:
-		return d
-	}
-}
-
-// terms returns a row for each entry: its slice of src, widened and weighted.
-func (j *job) terms(e *entries, src view, dtype device.DType) array {
-	wide := lane(dtype).Wide()
-	terms := j.cast(j.load(src, lane(dtype)), wide)
-	terms = terms.reshape(e.count, terms.len()/e.count)
-	if w := e.index.Weights; w.Buffer != nil {
-		weights := j.cast(j.load(j.own(e, w, weightSide, nil), w.DType), wide)
-		terms = j.apply("Mul", terms, column(weights))
-	}
-	return terms
-}
-
-// add adds terms to the elements of dst, which are of dtype.
-func (j *job) add(dst view, dtype device.DType, terms array, fromZero bool) {
 	switch {
-	case j.err != nil:
-	case fromZero:
-		j.addToZeros(dst, dtype, terms)
-	case dtype != dtype.Wide(), !dtype.IsInteger() && cut(dst, true).piece < dst.bytes()/dst.entries:
-		j.addToCopies(dst, dtype, terms)
-	default:
-		if a := j.addressFlat(dst, true); j.wait() { // as in replace
-			j.addInPlace(a.table(terms.dtype), a.indices, a.pieces(terms.location, terms.dtype))
-		}
+	case d.IsFloat():
+		return d
+	case d == device.Complex64:
+		return device.Float32
+	case d == device.Complex128:
+		return device.Float64
 	}
+	return integerOf(d.Size())
 }
 
-func (j *job) addInPlace(table, indices, terms array) {
-	j.run("ScatterNdAdd", table, table, indices, terms)
+// A source returns a tile of the terms of a write: a row for each entry, widened.
+type source func(slice tile) array
+
+// weigh multiplies each row of terms by its weight, if there are weights.
+func (j *job) weigh(terms, weights array) array {
+	if weights.buffer == nil {
+		return terms
+	}
+	return j.mul(terms, weights)
+}
+
+// addTo adds terms to the elements of dst, which are of dtype, or else to zeros in all its table.
+func (j *job) addTo(dst view, dtype device.DType, fromZero bool, terms source) {
+	if fromZero && max(dst.len(), dst.table().len()) <= j.tile {
+		for whole := range j.sliceTiles(dst) {
+			j.addToZeros(dst, dtype, terms(whole))
+		}
+		return
+	}
+	if fromZero {
+		j.zero(dst.table())
+	}
+	if dtype != dtype.Wide() || !dtype.IsInteger() && j.cut(dst, true).piece < dst.bytes()/dst.entries {
+		d := j.findDuplicates(dst) // so that halves are rounded once
+		j.rewrite(dst, d, dtype, func(t tile) array { return j.addRows(j.oldRows(d, dtype, t), d.slots, terms(t)) })
+		return
+	}
+	for t := range j.sliceTiles(dst) {
+		x, a := terms(t), j.addressFlat(dst.tile(t), true)
+		j.commit(j.plan(acl.ScatterNdAdd, a, a.pieces(x.location, x.dtype)))
+	}
 }
 
 // addToZeros sums into a dense table, which is that of dst itself if it can be.
 func (j *job) addToZeros(dst view, dtype device.DType, terms array) {
-	j.fillWide(dst.table(), dtype, func(out location) {
-		if j.err != nil {
-			return
-		}
+	sumAt := func(out location) {
 		sums := dst.table()
 		sums.size = dtype.Wide().Size()
-		a := j.address(dst.over(sums.like(out)))
-		j.scatterSum(a.table(terms.dtype), a.indices, a.pieces(terms.location, terms.dtype))
-	})
+		var a addressing
+		if places := dst.over(sums.like(out)); slices.Contains(j.abilities.AddsByCoordinates, terms.dtype) {
+			a = j.address(places)
+		} else {
+			a = j.addressFlat(places, false)
+		}
+		j.run(acl.ScatterNd, a.table(terms.dtype), a.indices, a.pieces(terms.location, terms.dtype))
+	}
+	if dtype == dtype.Wide() {
+		j.fill(dst.table(), sumAt)
+		return
+	}
+	wide := j.alloc(dtype.Wide(), dst.table().len())
+	sumAt(wide.location)
+	j.store(dst.table(), dtype, wide)
 }
 
-// addToCopies reads a wide copy of each entry's slice, adds the terms of all duplicates
-// to the last one's copy, and writes that back. So halves are rounded once.
-func (j *job) addToCopies(dst view, dtype device.DType, terms array) {
-	sums := j.cast(j.load(dst, lane(dtype)), terms.dtype).reshape(terms.shape...)
-	last := j.lastDuplicates(dst)
-	j.addInPlace(sums, column(last), terms)
-	j.replace(dst, j.cast(sums, lane(dtype)).location, last)
+// oldRows returns a widened copy of a tile of the distinct places.
+func (j *job) oldRows(d duplicates, dtype device.DType, t tile) array {
+	return j.loadRows(d.places.tile(t), dtype, d.places.entries)
 }
 
-// assignSums gives each place of dst the sum of its terms alone. The last of them is
-// the start, since one of +0 would lose a -0, and so is itself added to a spare row.
-func (j *job) assignSums(dst view, dtype device.DType, terms array) {
-	n, last := dst.entries, j.lastDuplicates(dst)
-	sums := j.alloc(terms.dtype, n+1, terms.shape[1])
-	j.copyBytes(sums.location, terms.location, terms.bytes())
-	rows := j.where(j.compare("Equal", last, j.sequence(0, n)), scalar(n), last)
-	j.addInPlace(sums, column(rows), terms)
-	j.replace(dst, j.cast(sums, lane(dtype)).location, last)
+// rewrite gives the distinct places of dst the rows that compute returns for each tile.
+func (j *job) rewrite(dst view, d duplicates, dtype device.DType, compute source) {
+	for t := range j.sliceTiles(dst) {
+		j.commit(j.planWrite(d.places.tile(t), j.round(compute(t), dtype).location))
+	}
 }

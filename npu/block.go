@@ -5,17 +5,26 @@ package npu
 import (
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/sheaf/sheaf/npu/internal/acl"
 )
 
 // A block is one of ACL's allocations, and so has ACL's alignment and padding.
+// A block of borrowed memory is aligned too, but has no padding.
 type block struct {
 	address acl.Address
 	size    int
+	serial  uint64 // unlike the address of a borrowed block, it is unique
 
 	access sync.RWMutex // held by the jobs that are being queued with it
 	uses   []use        // at most one for each stream; guarded by pool.mu
+}
+
+var blockSerials atomic.Uint64
+
+func newBlock(address acl.Address, size int) *block {
+	return &block{address: address, size: size, serial: blockSerials.Add(1)}
 }
 
 // A use holds the numbers of a stream's last jobs that touched and that wrote a block.
@@ -58,13 +67,25 @@ func (b *block) freeFor(s *stream) bool {
 	return !slices.ContainsFunc(b.uses, func(u use) bool { return u.stream != s && u.touch > u.stream.finished.Load() })
 }
 
-// A buffer is the first len bytes of a block. The rest of the block is scratch.
+// A buffer is len bytes of a block. Unless it is borrowed, it starts with the block,
+// and the rest of the block is scratch.
 type buffer struct {
 	pool  *pool
 	block *block
 	len   int
-	freed bool // guarded by pool.mu
+
+	borrowed bool
+	start    int
+
+	// Guarded by pool.mu.
+	freed  bool
+	lentTo []*stream // on which other code may have queued work with it
 }
 
-func (b *buffer) Len() int { return b.len }
-func (b *buffer) Free()    { b.pool.put(b) }
+func (b *buffer) Len() int         { return b.len }
+func (b *buffer) Free()            { b.pool.put(b) }
+func (b *buffer) Address() uintptr { return uintptr(b.block.address) + uintptr(b.start) }
+
+func (b *buffer) overlaps(c *buffer) bool {
+	return b.block == c.block || b.Address() < c.Address()+uintptr(c.len) && c.Address() < b.Address()+uintptr(b.len)
+}

@@ -16,11 +16,11 @@ import (
 // An accelerator is one open NPU.
 //
 // Locks are taken in this order: accelerator.life, stream.submit, block.access by
-// rising address, and then one at a time of the others.
+// rising serial, and then one at a time of the others.
 type accelerator struct {
-	info    device.Info
-	context *acl.Context
-	pool    *pool
+	chip
+	info device.Info
+	pool *pool
 
 	life   sync.RWMutex // read-locked by every call, so that Close waits for them
 	closed bool
@@ -29,8 +29,19 @@ type accelerator struct {
 	streams map[*stream]struct{}
 }
 
-func newAccelerator(context *acl.Context, info device.Info) *accelerator {
-	return &accelerator{info: info, context: context, pool: newPool(context), streams: map[*stream]struct{}{}}
+// A chip is what a job needs to know of its device.
+type chip struct {
+	context       *acl.Context
+	abilities     acl.Abilities
+	refusesFloats bool // it saturates, and the user has not accepted that
+	limits
+}
+
+func newAccelerator(context *acl.Context, info device.Info, acceptsSaturation bool) *accelerator {
+	return &accelerator{
+		chip: chip{context, context.Abilities(), context.Saturates && !acceptsSaturation, defaultLimits},
+		info: info, pool: newPool(context), streams: map[*stream]struct{}{},
+	}
 }
 
 func (a *accelerator) Info() device.Info { return a.info }
@@ -82,6 +93,12 @@ func (a *accelerator) Copy(s device.Stream, dst, src device.Span) error {
 	return a.submit(s, func(j *job) { j.transfer(dst, src) })
 }
 
+// features is all but prepared indices, which ops then passes as plain ones.
+const features = device.FeatureCast | device.FeatureGroup | device.FeatureWeightsGrad | device.FeatureStep | device.FeatureMean |
+	device.FeatureMixed | device.FeatureUint64 | device.FeatureWindow | device.FeatureTables | device.FeatureEncoding
+
+func (a *accelerator) Takes(k device.Kernel) bool { return device.Needs(k)&^features == 0 }
+
 func (a *accelerator) Launch(s device.Stream, k device.Kernel) error {
 	if k == nil {
 		return a.wrap(errors.New("nil kernel"))
@@ -90,9 +107,15 @@ func (a *accelerator) Launch(s device.Stream, k device.Kernel) error {
 		return err
 	}
 	return a.submit(s, func(j *job) {
+		if !a.Takes(k) {
+			j.unsupported("a kernel %T that needs %v", k, device.Needs(k)&^features)
+			return
+		}
 		switch k := k.(type) {
 		case *device.Copy:
 			j.copy(k)
+		case *device.Cast:
+			j.castKernel(k)
 		case *device.Sum:
 			j.sum(k)
 		case *device.Gather:
@@ -103,8 +126,14 @@ func (a *accelerator) Launch(s device.Stream, k device.Kernel) error {
 			j.bag(k)
 		case *device.BagGrad:
 			j.bagGrad(k)
-		default:
-			j.unsupported("the kernel %T", k)
+		case *device.BagWeightsGrad:
+			j.bagWeightsGrad(k)
+		case *device.Step:
+			j.step(k)
+		case *device.Group:
+			j.group(k)
+		case *device.Unique:
+			j.unique(k)
 		}
 	})
 }
@@ -120,9 +149,12 @@ func (a *accelerator) submit(s device.Stream, work func(*job)) error {
 }
 
 func (a *accelerator) Stream() (device.Stream, error) {
-	s := &stream{device: a}
+	return a.addStream(&stream{device: a}, a.context.NewStream)
+}
+
+func (a *accelerator) addStream(s *stream, queue func() (acl.Stream, error)) (device.Stream, error) {
 	err := a.use(func() (err error) {
-		if s.queue, err = a.context.NewStream(); err != nil {
+		if s.queue, err = queue(); err != nil {
 			return err
 		}
 		a.mu.Lock()
@@ -153,6 +185,7 @@ func (a *accelerator) Close() error {
 	for _, s := range slices.Collect(maps.Keys(a.streams)) {
 		errs = append(errs, s.close())
 	}
-	errs = append(errs, a.pool.close(), a.context.Close())
+	errs = append(errs, a.pool.close())
+	a.context.Close()
 	return a.wrap(errors.Join(errs...))
 }

@@ -5,13 +5,18 @@ package npu
 import (
 	"cmp"
 	"fmt"
+	"os"
 	"strconv"
 	"strings"
 	"sync"
 
 	"github.com/sheaf/sheaf/device"
+	"github.com/sheaf/sheaf/internal/atexit"
 	"github.com/sheaf/sheaf/npu/internal/acl"
 )
+
+// saturationVariable names the setting that allows float arithmetic on a chip that saturates.
+const saturationVariable = "SHEAF_NPU_SATURATION"
 
 // A driver loads ACL when it is first needed, and tries again after a failure.
 type driver struct {
@@ -24,7 +29,9 @@ func (d *driver) load() (*acl.Library, error) {
 	defer d.mu.Unlock()
 	var err error
 	if d.library == nil {
-		d.library, err = acl.Load(acl.Folders())
+		if d.library, err = acl.Load(acl.Folders()); err == nil {
+			atexit.Add(d.library.Shutdown)
+		}
 	}
 	return d.library, err
 }
@@ -54,6 +61,10 @@ func (d *driver) open(name string) (*accelerator, error) {
 	if err != nil {
 		return nil, err
 	}
+	saturation := os.Getenv(saturationVariable)
+	if saturation != "" && saturation != "accept" {
+		return nil, fmt.Errorf("%s is %q, but its only value is accept", saturationVariable, saturation)
+	}
 	library, err := d.load()
 	if err != nil {
 		return nil, err
@@ -65,7 +76,7 @@ func (d *driver) open(name string) (*accelerator, error) {
 	if err != nil {
 		return nil, err
 	}
-	return newAccelerator(context, describe(library, context, ordinal)), nil
+	return newAccelerator(context, describe(library, context, ordinal), saturation == "accept"), nil
 }
 
 func fullName(ordinal int) string { return kind + ":" + strconv.Itoa(ordinal) }
@@ -86,7 +97,7 @@ func describe(library *acl.Library, context *acl.Context, ordinal int) device.In
 	info := device.Info{
 		Name:        fullName(ordinal),
 		Model:       cmp.Or(context.Chip, "Ascend"),
-		Driver:      "AscendCL " + library.Version,
+		Driver:      strings.TrimSpace(context.API + " of AscendCL " + library.Version),
 		Platform:    device.Hardware,
 		Memory:      context.Memory,
 		InexactSums: true,

@@ -5,30 +5,34 @@ package npu
 import "github.com/sheaf/sheaf/device"
 
 func (j *job) gather(k *device.Gather) {
-	if !j.claim(k.Dst.Buffer, k.Src.Buffer, k.Index.Values.Buffer) {
+	if !j.claim(k.Dst.Buffer, k.Src.Buffer, k.Index.Values.Buffer, k.Encoding.Scale.Buffer, k.Encoding.Bias.Buffer) {
 		return
 	}
-	e := j.check(&k.Index)
-	if j.err != nil || k.Dst.Buffer == nil {
-		return
+	all := k.Index.Entries
+	for t := range j.tiles(j.tile/product(lengths(k.Slice)...), lengths(all)...) {
+		if e := j.check(t.index(&k.Index), t.first(all)); j.err == nil && k.Dst.Buffer != nil {
+			j.gatherEntries(e, t.operand(k.Dst, all, dstSide), t.operand(k.Src, all, srcSide), k)
+		}
 	}
-	dst := viewOf(k.Dst, dstSide, k.Index.Entries, k.Slice)
+}
+
+// gatherEntries gathers for some of the entries of k, whose operands start at dst and src.
+func (j *job) gatherEntries(e *entries, dst, src device.Operand, k *device.Gather) {
 	if e.skips() {
-		j.zero(dst)
+		j.zero(viewOf(dst, dstSide, e.index.Entries, k.Slice))
 	}
 	if e.count == 0 {
 		return
 	}
-	src := j.places(e, k.Src, srcSide, k.Slice)
-	widens := k.Dst.DType != k.Src.DType
-	switch {
-	case e.skips() && widens:
-		j.write(j.own(e, k.Dst, dstSide, k.Slice), j.cast(j.load(src, k.Src.DType), k.Dst.DType).location)
-	case e.skips():
-		j.write(j.own(e, k.Dst, dstSide, k.Slice), j.stage(src))
-	case widens:
-		j.fillCast(dst, k.Dst.DType, j.load(src, k.Src.DType))
-	default:
-		j.fill(dst, func(out location) { j.read(out, src) })
+	out, table := j.own(e, dst, dstSide, k.Slice), j.tableOf(e, src, k.Slice, &k.Encoding)
+	for t := range j.tiles(table.tileWidth(j.tile), lengths(k.Slice)...) {
+		switch out, table := out.tile(t), table.tile(t); {
+		case table.encoded() || dst.DType != src.DType:
+			j.store(out, dst.DType, j.readRows(table))
+		case e.skips():
+			j.write(out, j.stage(table.rows))
+		default:
+			j.fill(out, func(l location) { j.read(l, table.rows) })
+		}
 	}
 }

@@ -17,9 +17,11 @@ var errEarlierFault = errors.New("earlier work on the stream failed")
 // A job queues the steps of one Copy or Launch. After its first failure its methods
 // queue nothing and return placeholders, so a kernel reads as a plain list of steps.
 type job struct {
+	*chip
 	stream      *stream
 	err         error
-	output      *buffer   // the operand that it writes, if any
+	outputs     []*buffer // the operands that it writes
+	aliased     bool      // whether an input shares memory with an output's buffer
 	operands    []*buffer // those whose blocks it has locked
 	temporaries []*buffer
 }
@@ -30,31 +32,46 @@ func (j *job) unsupported(format string, args ...any) {
 	j.fail(fmt.Errorf("%s is %w", fmt.Sprintf(format, args...), device.ErrUnsupported))
 }
 
-// claim reserves the job's operands, of which any may be nil, and reports whether
+// claim is claimAll for one output.
+func (j *job) claim(output device.Buffer, inputs ...device.Buffer) bool {
+	return j.claimAll([]device.Buffer{output}, inputs...)
+}
+
+// claimAll reserves the job's operands, of which any may be nil, and reports whether
 // the job can go on.
 //
 // Operators read and write more than the elements that they are asked for, so
 // streams cannot share a block even if their elements differ. A job therefore waits
-// for other streams that write its inputs or touch its output.
-func (j *job) claim(output device.Buffer, inputs ...device.Buffer) bool {
-	var operands []*buffer
-	for _, operand := range append(inputs, output) {
-		if b, ok := operand.(*buffer); ok && b.pool == j.stream.device.pool {
-			operands = append(operands, b)
-		} else if operand != nil {
-			j.fail(errors.New("a buffer is not one of this device's"))
-			return false
-		}
+// for other streams that write its inputs or touch its outputs.
+func (j *job) claimAll(outputs []device.Buffer, inputs ...device.Buffer) bool {
+	read := j.buffers(inputs)
+	if j.outputs = j.buffers(outputs); j.err != nil {
+		return false
 	}
-	j.output, _ = output.(*buffer)
-	slices.SortFunc(operands, func(a, b *buffer) int { return cmp.Compare(a.block.address, b.block.address) })
+	j.aliased = slices.ContainsFunc(read, j.writes)
+	operands := append(read, j.outputs...)
+	slices.SortFunc(operands, func(a, b *buffer) int { return cmp.Compare(a.block.serial, b.block.serial) })
 	for _, b := range operands {
 		j.lock(b)
 	}
 	return j.err == nil
 }
 
-func (j *job) writes(b *buffer) bool { return j.output != nil && j.output.block == b.block }
+// buffers returns those of a list that are not nil. They must be the device's own.
+func (j *job) buffers(list []device.Buffer) []*buffer {
+	var own []*buffer
+	for _, operand := range list {
+		if b, ok := operand.(*buffer); ok && b.pool == j.stream.device.pool {
+			own = append(own, b)
+		} else if operand != nil {
+			j.fail(errors.New("a buffer is not one of this device's"))
+		}
+	}
+	return own
+}
+
+// writes reports whether b shares memory with an output.
+func (j *job) writes(b *buffer) bool { return slices.ContainsFunc(j.outputs, b.overlaps) }
 
 func (j *job) lock(b *buffer) {
 	if !slices.ContainsFunc(j.operands, func(held *buffer) bool { return held.block == b.block }) {
@@ -72,13 +89,14 @@ func (j *job) lock(b *buffer) {
 	}
 }
 
-// temporary returns memory that lasts until the job's steps have run.
-func (j *job) temporary(bytes int) *buffer {
+// temporary returns memory that lasts until the steps of the present scope have run.
+// Earlier work on s may still be using it. If s is nil, nothing is.
+func (j *job) temporary(bytes int, s *stream) *buffer {
 	b := &buffer{pool: j.stream.device.pool, block: new(block), len: bytes}
 	if j.err != nil {
 		return b
 	}
-	block, err := b.pool.get(bytes, j.stream)
+	block, err := b.pool.get(bytes, s)
 	if err != nil {
 		j.fail(err)
 		return b
@@ -90,10 +108,20 @@ func (j *job) temporary(bytes int) *buffer {
 	return b
 }
 
+// scope runs steps, and then frees their temporaries for the later steps to reuse.
+func (j *job) scope(steps func()) {
+	outer := len(j.temporaries)
+	steps()
+	for _, b := range j.temporaries[outer:] {
+		b.Free()
+	}
+	j.temporaries = j.temporaries[:outer]
+}
+
 // wait reports whether all work up to here has finished well.
 func (j *job) wait() bool {
 	if j.err == nil && (j.stream.wait() != nil || j.stream.faulted()) {
-		j.fail(cmp.Or(j.stream.device.context.Lost(), errEarlierFault))
+		j.fail(cmp.Or(j.context.Lost(), errEarlierFault))
 	}
 	return j.err == nil
 }

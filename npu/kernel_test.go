@@ -4,6 +4,7 @@ package npu
 
 import (
 	"encoding/binary"
+	"fmt"
 	"math"
 	"math/rand/v2"
 	"slices"
@@ -105,6 +106,10 @@ func (m *maker) operand(dtype device.DType, input bool, all []slot, element func
 	b := must(m.s.Device().Alloc(len(data)))
 	must(0, m.s.Device().Copy(m.s, device.Span{Buffer: b, Len: len(data)}, device.Span{Buffer: device.Host(data), Len: len(data)}))
 	m.buffers = append(m.buffers, b)
+	if sharer, ok := m.s.Device().(device.MemorySharer); m.oneIn(4) && ok { // borrowed, with neighbours on both sides
+		address := b.(device.AddressedBuffer).Address() + uintptr(before*dtype.Size())
+		return device.Operand{Buffer: must(sharer.Borrow(address, span*dtype.Size())), DType: dtype}
+	}
 	return device.Operand{Buffer: b, Offset: before * dtype.Size(), DType: dtype}
 }
 
@@ -179,22 +184,22 @@ func (m *maker) gather() device.Kernel {
 }
 
 func (m *maker) scatter() device.Kernel {
-	k := &device.Scatter{Slice: m.axes(2), Combiner: oneOf(m, device.Assign, device.Add, device.Add), Clear: m.oneIn(3)}
+	k := &device.Scatter{Slice: m.axes(2), Combiner: oneOf(m, device.Add, device.Assign+device.Combiner(m.IntN(int(device.Mean))))}
+	k.Clear = k.Combiner <= device.Add && m.oneIn(3)
 	dtype := m.dtype(k.Combiner.Takes)
 	var table []slot
 	k.Index, table = m.index(m.axes(2), oneOf(m, 1, 1, 2, 3), dstOf)
 	k.Dst = m.data(dtype, false, append(table, slots(dstOf, k.Slice)...))
 	k.Src = m.data(dtype, true, slots(srcOf, k.Index.Entries, k.Slice))
-	if k.Combiner == device.Add {
-		k.ExcludeSelf = !k.Clear && m.oneIn(3)
+	if k.ExcludeSelf = k.Combiner != device.Assign && !k.Clear && m.oneIn(3); k.Combiner == device.Add {
 		m.weigh(&k.Index, dtype)
 	}
 	return k
 }
 
 // bags fills in b, and returns its table and its matrix of bags.
-func (m *maker) bags(b *device.Bags, tableOf, matrixOf func(*device.Axis) *int, readsTable bool) (table, matrix device.Operand) {
-	b.Mode, b.Rows.Len, b.Columns.Len = device.BagSum, oneOf(m, 1, 2, 5), oneOf(m, 1, 3, 8)
+func (m *maker) bags(b *device.Bags, tableOf, matrixOf func(*device.Axis) *int, readsTable bool, modes ...device.BagMode) (table, matrix device.Operand) {
+	b.Mode, b.Rows.Len, b.Columns.Len = oneOf(m, modes...), oneOf(m, 1, 2, 5), oneOf(m, 1, 3, 8)
 	entries := []device.Axis{{Len: b.Rows.Len}, {Len: oneOf(m, 1, 4, 9)}}
 	if m.oneIn(2) {
 		entries = entries[1:]
@@ -203,7 +208,9 @@ func (m *maker) bags(b *device.Bags, tableOf, matrixOf func(*device.Axis) *int, 
 	var rows []slot
 	b.Index, rows = m.index(entries, 1, nil)
 	dtype := m.dtype(device.DType.IsFloat)
-	m.weigh(&b.Index, dtype)
+	if b.Mode != device.BagMax {
+		m.weigh(&b.Index, dtype)
+	}
 	return m.data(dtype, readsTable, append(rows, slot{b.Columns.Len, tableOf(&b.Columns)})),
 		m.data(dtype, !readsTable, []slot{{b.Rows.Len, matrixOf(&b.Rows)}, {b.Columns.Len, matrixOf(&b.Columns)}})
 }
@@ -216,26 +223,44 @@ func (m *maker) offsets(bags, entries int) device.Operand {
 	if slices.Sort(values); m.oneIn(4) {
 		values[m.IntN(len(values))] += oneOf(m, -1, 1, entries)
 	}
-	// The values repeat through a buffer that has room for them twice, and the operand starts with a repeat.
+	// The values repeat through the whole buffer, and the operand starts with it.
 	next := 0
-	offsets := m.operand(oneOf(m, device.Int32, device.Int64), false, []slot{{2 * len(values), new(int)}}, func() int {
+	offsets := m.operand(oneOf(m, device.Int32, device.Int64), false, []slot{{len(values), new(int)}}, func() int {
 		next++
 		return values[(next-1)%len(values)]
 	})
-	size := len(values) * offsets.DType.Size()
-	offsets.Offset = roundUp(offsets.Offset, size)
+	offsets.Buffer, offsets.Offset = m.buffers[len(m.buffers)-1], 0
 	return offsets
 }
 
 func (m *maker) bag() device.Kernel {
 	k := new(device.Bag)
-	k.Src, k.Dst = m.bags(&k.Bags, srcOf, dstOf, true)
+	k.Src, k.Dst = m.bags(&k.Bags, srcOf, dstOf, true, device.BagSum, device.BagMean, device.BagMax)
 	return k
 }
 
 func (m *maker) bagGrad() device.Kernel {
 	k := &device.BagGrad{Clear: m.oneIn(2)}
-	k.Dst, k.Src = m.bags(&k.Bags, dstOf, srcOf, false)
+	k.Dst, k.Src = m.bags(&k.Bags, dstOf, srcOf, false, device.BagSum, device.BagMax)
+	if k.Bags.Mode == device.BagMax {
+		k.Table = m.data(k.Dst.DType, true, []slot{{k.Bags.Index.Coords[0].Bound, &k.TableRow}, {k.Bags.Columns.Len, &k.TableColumn}})
+	}
+	return k
+}
+
+func (m *maker) step() device.Kernel {
+	k := &device.Step{Rule: oneOf(m, device.SGD, device.Adagrad), Rate: 0.3, Epsilon: 1e-3}
+	k.Dst, k.Src = m.bags(&k.Bags, dstOf, srcOf, false, device.BagSum)
+	if k.Rule == device.Adagrad {
+		k.State.Operand = m.data(k.Dst.DType.Wide(), false, []slot{{k.Bags.Index.Coords[0].Bound, &k.State.Row}, {k.Bags.Columns.Len, &k.State.Column}})
+	}
+	return k
+}
+
+func (m *maker) cast() device.Kernel {
+	k, from := &device.Cast{Axes: m.axes(4)}, m.dtype(device.Mul.Takes)
+	k.Dst = m.data(m.dtype(func(d device.DType) bool { return d != from && device.Mul.Takes(d) }), false, slots(dstOf, k.Axes))
+	k.Src = m.data(from, true, slots(srcOf, k.Axes))
 	return k
 }
 
@@ -258,17 +283,32 @@ func outcome(t *testing.T, s device.Stream, draw func(*maker) device.Kernel, see
 var kernels = map[string]func(*maker) device.Kernel{
 	"Copy": (*maker).copy, "Sum": (*maker).sum, "Gather": (*maker).gather,
 	"Scatter": (*maker).scatter, "Bag": (*maker).bag, "BagGrad": (*maker).bagGrad,
+	"Step": (*maker).step, "Cast": (*maker).cast,
 }
 
 func TestKernelsMatchTheCPU(t *testing.T) {
-	seeds := uint64(300)
+	seeds := uint64(150)
 	if testing.Short() {
-		seeds = 20
+		seeds = 8
 	}
-	for i, chip := range []string{"910", "910B", "310P"} {
+	t.Setenv(saturationVariable, "accept") // the numbers are small
+	small := limits{tile: 7, slab: 20}
+	for i, machine := range []struct {
+		standintest.Config
+		limits
+	}{
+		{standintest.Config{}, defaultLimits},
+		{aclnn, defaultLimits},
+		{aclnn, small},
+		{aclop, defaultLimits},
+		{aclop, small},
+		{standintest.Config{Chip: "910"}, defaultLimits},
+		{standintest.Config{Chip: "310P"}, defaultLimits},
+	} {
 		for name, draw := range kernels {
-			t.Run(chip+"/"+name, func(t *testing.T) {
-				s := open(t, standintest.Config{Chip: chip})
+			t.Run(fmt.Sprintf("%v/tile-%d/%s", machine.Config, machine.tile, name), func(t *testing.T) {
+				s := open(t, machine.Config)
+				s.Device().(*accelerator).limits = machine.limits
 				for seed := uint64(i) * seeds; seed < uint64(i+1)*seeds; seed++ {
 					want, wantErr := outcome(t, cpu.Stream(), draw, seed)
 					got, err := outcome(t, s, draw, seed)

@@ -3,6 +3,7 @@
 package npu
 
 import (
+	"flag"
 	"os"
 	"strings"
 	"testing"
@@ -15,7 +16,32 @@ import (
 	"github.com/sheaf/sheaf/tensor"
 )
 
-func TestMain(m *testing.M) { os.Exit(standintest.Main(m, "internal/standin")) }
+// The whole of these tests takes minutes, so they are short unless this is set.
+var thorough = flag.Bool("thorough", false, "run the long tests too, as make test-npu does")
+
+func TestMain(m *testing.M) {
+	if flag.Parse(); !*thorough {
+		must(0, flag.Set("test.short", "true"))
+	}
+	os.Exit(standintest.Main(m, "internal/standin"))
+}
+
+func needThorough(t *testing.T) {
+	if !*thorough {
+		t.Skip("it needs the flag -thorough")
+	}
+}
+
+var (
+	aclnn = standintest.Config{Release: 9}
+	aclop = standintest.Config{API: "aclop"}
+)
+
+// bothAPIs runs a test through each interface of a 910B.
+func bothAPIs(t *testing.T, test func(*testing.T, standintest.Config)) {
+	t.Run("aclnn", func(t *testing.T) { test(t, aclnn) })
+	t.Run("aclop", func(t *testing.T) { test(t, aclop) })
+}
 
 func must[T any](value T, err error) T {
 	if err != nil {

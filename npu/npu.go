@@ -11,8 +11,11 @@
 // builds with a C compiler alone and costs nothing more until then. Without cgo,
 // or off Linux on amd64 or arm64, Open says why there is no NPU.
 //
-// Kernels run as the vendor's operators. Their float sums have no published order,
-// and what they cannot do exactly is [device.ErrUnsupported].
+// Kernels run as the vendor's operators, through aclnn on the 910B and later and
+// through aclop on older chips and releases; SHEAF_NPU_API overrides that. Their float
+// sums have no published order, and what they cannot do exactly is
+// [device.ErrUnsupported]. So is float arithmetic on a chip that saturates, unless
+// SHEAF_NPU_SATURATION is "accept". See docs/npu.md.
 package npu
 
 import "github.com/sheaf/sheaf/device"

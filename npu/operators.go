@@ -3,8 +3,10 @@
 package npu
 
 import (
+	"encoding/binary"
+	"fmt"
 	"math"
-	"math/bits"
+	"slices"
 
 	"github.com/sheaf/sheaf/device"
 	"github.com/sheaf/sheaf/npu/internal/acl"
@@ -13,53 +15,10 @@ import (
 // maxElements is the most in one tensor that the vendor's operators are known to take.
 const maxElements = math.MaxInt32
 
-// An array is what an operator takes: dense and aligned, or a few values on the host.
-//
-// Indices are always int64, because the vendor's int32 kernels for comparing,
-// selecting and reducing pass through float32 on some chips.
-type array struct {
-	location
-	dtype  device.DType
-	shape  []int
-	values []int64 // in place of a location
-}
-
-func scalar[T int | int64](value T) array {
-	return array{dtype: device.Int64, values: []int64{int64(value)}}
-}
-
-func list(values ...int) array {
-	x := array{dtype: device.Int64, shape: []int{len(values)}}
-	for _, v := range values {
-		x.values = append(x.values, int64(v))
-	}
-	return x
-}
-
-func (x array) len() int   { return product(x.shape...) }
-func (x array) bytes() int { return product(x.len(), x.dtype.Size()) }
-
-func (x array) reshape(shape ...int) array {
-	x.shape = shape
-	return x
-}
-
-// product saturates, so that an overflow is refused as too large.
-func product(factors ...int) int {
-	p := uint(1)
-	for _, f := range factors {
-		high, low := bits.Mul(p, uint(f))
-		if p = low; high != 0 || low > math.MaxInt {
-			return math.MaxInt
-		}
-	}
-	return int(p)
-}
-
 // fits reports whether the job can go on with a tensor of this shape.
 func (j *job) fits(shape ...int) bool {
 	if product(shape...) > maxElements {
-		j.unsupported("an operator on more than %d elements", maxElements)
+		j.unsupported("work that cannot be cut into operators on at most %d elements", maxElements)
 	}
 	return j.err == nil
 }
@@ -68,92 +27,216 @@ func (j *job) fits(shape ...int) bool {
 func (j *job) alloc(dtype device.DType, shape ...int) array {
 	x := array{dtype: dtype, shape: shape}
 	j.fits(shape...)
-	x.buffer = j.temporary(x.bytes())
+	x.buffer = j.temporary(x.bytes(), j.stream)
 	return x
 }
 
-// run queues an operator without attributes, and returns out.
-func (j *job) run(name string, out array, inputs ...array) array {
-	return j.launch(&acl.Operator{Name: name}, out, inputs...)
+// constant returns a vector of numbers that do not depend on any operand.
+func (j *job) constant(values []float32) array {
+	data, _ := binary.Append(nil, binary.NativeEndian, values) // a slice of numbers cannot fail
+	x := array{dtype: device.Float32, shape: []int{len(values)}}
+	if x.buffer = j.temporary(len(data), nil); j.err == nil {
+		j.fail(j.context.Upload(x.address(), data))
+	}
+	return x
 }
 
-func (j *job) launch(op *acl.Operator, out array, inputs ...array) array {
-	for _, x := range inputs {
-		op.Inputs = append(op.Inputs, j.describe(x))
-	}
-	if op.Output = j.describe(out); j.err == nil {
-		j.fail(j.stream.queue.Launch(op))
-	}
+// run queues an operator, and returns out.
+func (j *job) run(op acl.Operator, out array, inputs ...array) array {
+	j.launch(op, []array{out}, inputs)
 	return out
 }
 
-func (j *job) describe(x array) acl.Tensor {
-	t := acl.Tensor{DType: x.dtype, Shape: x.shape, Values: x.values}
-	if j.fits(x.shape...) && x.values == nil {
-		t.Address = x.address()
+// launch is the one way to an operator.
+func (j *job) launch(op acl.Operator, outputs, inputs []array) {
+	isFloat := func(x array) bool { return x.dtype.IsFloat() }
+	moves := op == acl.GatherNd || op == acl.ScatterNdUpdate || op == acl.Copy
+	if j.refusesFloats && !moves && (isFloat(outputs[0]) || slices.ContainsFunc(inputs, isFloat)) {
+		j.fail(fmt.Errorf("float arithmetic is %w, which saturates: infinity becomes the largest number, and NaN 0; set %s=accept to allow it",
+			device.ErrUnsupported, saturationVariable))
 	}
-	return t
+	out, in := j.describe(outputs), j.describe(inputs)
+	if j.err != nil {
+		return
+	}
+	j.scope(func() {
+		j.fail(j.stream.queue.Launch(op, out, in, func(bytes int) (acl.Address, error) {
+			return j.temporary(bytes, j.stream).block.address, j.err
+		}))
+	})
 }
 
-// sequence returns the n integers from start.
-func (j *job) sequence(start, n int) array {
-	return j.run("Range", j.alloc(device.Int64, n), scalar(start), scalar(start+n), scalar(1))
+func (j *job) describe(arrays []array) []acl.Tensor {
+	tensors := make([]acl.Tensor, len(arrays))
+	for i, x := range arrays {
+		tensors[i] = acl.Tensor{DType: x.dtype, Shape: x.shape, Strides: x.strides, Bits: x.bits}
+		if j.fits(x.shape...) && x.buffer != nil {
+			tensors[i].Address = x.address()
+		}
+	}
+	return tensors
 }
 
-// apply runs an elementwise operator whose result is like x.
-func (j *job) apply(name string, x, y array) array {
-	return j.run(name, j.alloc(x.dtype, x.shape...), x, y)
+// apply runs an elementwise operator. The inputs are scalars, or have one rank.
+func (j *job) apply(op acl.Operator, dtype device.DType, inputs ...array) array {
+	var shape []int
+	for _, x := range inputs {
+		if shape == nil {
+			shape = slices.Clone(x.shape)
+		}
+		for i, n := range x.shape {
+			shape[i] = max(shape[i], n)
+		}
+	}
+	return j.run(op, j.alloc(dtype, shape...), inputs...)
 }
 
-// compare runs Less or Equal on two vectors, or on a vector and a scalar.
-func (j *job) compare(name string, x, y array) array {
-	return j.run(name, j.alloc(device.Bool, max(x.len(), y.len())), x, y)
-}
+func (j *job) add(x, y array) array   { return j.apply(acl.Add, x.dtype, x, y) }
+func (j *job) mul(x, y array) array   { return j.apply(acl.Mul, x.dtype, x, y) }
+func (j *job) less(x, y array) array  { return j.apply(acl.Less, device.Bool, x, y) }
+func (j *job) equal(x, y array) array { return j.apply(acl.Equal, device.Bool, x, y) }
 
-// where picks from the integers x and y, either of which may be a scalar.
+// where picks from x if the condition holds, and otherwise from y.
 func (j *job) where(condition, x, y array) array {
-	return j.run("SelectV2", j.alloc(device.Int64, condition.shape...), condition, x, y)
+	return j.apply(acl.Select, x.dtype, condition, x, y)
 }
 
-// reduce runs ReduceMin or ReduceMax on a vector.
-func (j *job) reduce(name string, x array) array {
-	return j.run(name, j.alloc(x.dtype), x, list(0))
+func (j *job) least(x, y array) array    { return j.where(j.less(y, x), y, x) }
+func (j *job) greatest(x, y array) array { return j.where(j.less(x, y), y, x) }
+
+// plus and times do arithmetic on int64.
+func (j *job) plus(x array, n int) array {
+	if n == 0 {
+		return x
+	}
+	return j.add(x, scalar(n))
 }
 
-// runningSum returns a vector whose element i is the sum of x up to and with i.
-func (j *job) runningSum(x array) array { return j.apply("Cumsum", x, scalar(0)) }
-
-func (j *job) broadcast(x array, shape ...int) array {
-	return j.run("BroadcastTo", j.alloc(x.dtype, shape...), x, list(shape...))
+func (j *job) times(x array, n int) array {
+	if n == 1 {
+		return x
+	}
+	return j.mul(x, scalar(n))
 }
 
-// cast converts x, unless it has the dtype already.
+// cast converts x as the vendor does, unless it has the dtype already. That is
+// trusted where the value fits, between float32 and a half, and from float64 to float32.
 func (j *job) cast(x array, dtype device.DType) array {
 	if x.dtype == dtype {
 		return x
 	}
-	return j.castInto(j.alloc(dtype, x.shape...), x)
+	return j.apply(acl.Cast, dtype, x)
 }
 
-func (j *job) castInto(out, x array) array {
-	return j.launch(&acl.Operator{Name: "Cast", Attributes: []acl.Attribute{{Name: "dst_type", Value: acl.DataType(out.dtype)}}}, out, x)
+// The AI Core's rounding of quotients and roots is not published. Those of float64 run
+// on the AI CPU, by IEEE 754, and rounding one again to float32 gives the right float32.
+func (j *job) quotient(x, y array) array {
+	return j.cast(j.apply(acl.Div, device.Float64, j.cast(x, device.Float64), j.cast(y, device.Float64)), x.dtype)
 }
 
-// pack makes the columns of a matrix from vectors.
-func (j *job) pack(columns []array) array {
-	op := &acl.Operator{Name: "Pack", Variadic: true, Attributes: []acl.Attribute{{Name: "axis", Value: 1}, {Name: "N", Value: len(columns)}}}
-	return j.launch(op, j.alloc(device.Int64, columns[0].len(), len(columns)), columns...)
+func (j *job) root(x array) array {
+	return j.cast(j.apply(acl.Sqrt, device.Float64, j.cast(x, device.Float64)), x.dtype)
 }
 
-// column returns a vector as the one-coordinate indices of an Nd operator.
-func column(x array) array { return x.reshape(x.len(), 1) }
+// mean divides each row of sums by its count, an int64 that is first rounded to their dtype.
+func (j *job) mean(sums, counts array) array {
+	return j.quotient(sums, j.cast(j.cast(counts, device.Float64), sums.dtype).column())
+}
 
-// take returns the elements of the vector x at positions.
+// rowSums returns the sum of each row of a matrix, as a column.
+func (j *job) rowSums(x array) array {
+	return j.run(acl.ReduceSum, j.alloc(x.dtype, x.shape[0]), x).column()
+}
+
+// reduce runs ReduceMin or ReduceMax on a vector.
+func (j *job) reduce(op acl.Operator, x array) array { return j.run(op, j.alloc(x.dtype), x) }
+
+// runningSum returns a vector whose element i is the sum of x up to and with i.
+func (j *job) runningSum(x array) array { return j.apply(acl.Cumsum, x.dtype, x) }
+
+// sequence returns the n integers from start.
+func (j *job) sequence(start, n int) array {
+	return j.run(acl.Range, j.alloc(device.Int64, n), scalar(start))
+}
+
+// broadcast repeats int64s, or a scalar of 4 or 8 bytes, in a new array.
+func (j *job) broadcast(x array, shape ...int) array {
+	integer := integerOf(x.dtype.Size())
+	return j.run(acl.BroadcastTo, j.alloc(integer, shape...), x.as(integer)).as(x.dtype)
+}
+
+func (j *job) zeros(dtype device.DType, shape ...int) array {
+	x := j.alloc(dtype, shape...)
+	j.zeroBytes(x.location, x.bytes())
+	return x
+}
+
+// assign copies x to the start of dst.
+func (j *job) assign(dst, x array) { j.copyBytes(dst.location, x.location, x.bytes()) }
+
+func (j *job) clone(x array) array {
+	out := j.alloc(x.dtype, x.shape...)
+	j.assign(out, x)
+	return out
+}
+
+// slice returns some neighbouring rows of x.
+func (j *job) slice(x array, rows span) array {
+	part := x.head(rows.len)
+	part.location = x.plus(rows.start * x.head(1).bytes())
+	part.location = j.stage(part.view())
+	return part
+}
+
+// take returns the rows of x at positions, in their shape.
 func (j *job) take(x, positions array) array {
-	return j.run("GatherNd", j.alloc(x.dtype, positions.len()), x, column(positions))
+	carrier := carrierOf(x.dtype.Size())
+	out := j.run(acl.GatherNd, j.alloc(carrier, x.withRows(positions.len())...), x.as(carrier), positions.column())
+	return out.as(x.dtype).reshape(slices.Concat(positions.shape, x.shape[1:])...)
 }
 
-// scatterSum makes out the sum of terms at their indices, and zero elsewhere.
-func (j *job) scatterSum(out, indices, terms array) array {
-	return j.run("ScatterNd", out, indices, terms, list(out.shape...))
+// put overwrites the rows of the temporary x at positions, and returns x.
+func (j *job) put(x, positions, rows array) array {
+	carrier := carrierOf(x.dtype.Size())
+	j.run(acl.ScatterNdUpdate, x.as(carrier), positions.column(), rows.as(carrier))
+	return x
+}
+
+// addRows adds terms to the rows of the temporary sums at positions, and returns sums.
+func (j *job) addRows(sums, positions, terms array) array {
+	return j.run(acl.ScatterNdAdd, sums, positions.column(), terms)
+}
+
+// histogram counts how often each number below n is among the values.
+func (j *job) histogram(values array, n int) array {
+	ones := j.broadcast(array{dtype: device.Int32, bits: 1}, values.len())
+	return j.cast(j.addRows(j.zeros(device.Int32, n), values, ones), device.Int64)
+}
+
+// find returns the positions at which a vector of 0 and 1 holds 1, and the running sum
+// of the flags. It waits for their number, and if that is 0 the positions have no memory.
+func (j *job) find(flags array) (positions, counts array) {
+	counts = j.runningSum(flags)
+	n := int(j.fetch(counts, flags.len()-1))
+	if n == 0 {
+		return array{dtype: device.Int64, shape: []int{0}}, counts
+	}
+	// Each 1 goes to the slot of its count, and each 0 to slot 0, which is then dropped.
+	slots := j.put(j.alloc(device.Int64, n+1), j.mul(counts, flags), j.sequence(0, flags.len()))
+	return j.slice(slots, span{1, n}), counts
+}
+
+// flags returns 1 where a condition holds, and 0 elsewhere.
+func (j *job) flags(condition array) array { return j.cast(condition, device.Int64) }
+
+// flagsWithin marks the elements of x that lie in a span.
+func (j *job) flagsWithin(x array, s span) array {
+	return j.where(j.less(x, scalar(s.start)), scalar(0), j.flags(j.less(x, scalar(s.start+s.len))))
+}
+
+// previous returns the vector x moved up by one, with first in front.
+func (j *job) previous(x array, first int) array {
+	before := j.sequence(-1, x.len())
+	none := j.less(before, scalar(0))
+	return j.where(none, scalar(first), j.take(x, j.where(none, scalar(0), before)))
 }

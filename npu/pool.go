@@ -72,7 +72,7 @@ func (p *pool) get(bytes int, s *stream) (*block, error) {
 	if err != nil {
 		return nil, fmt.Errorf("allocating %d bytes: %w", bytes, err)
 	}
-	b = &block{address: address, size: size}
+	b = newBlock(address, size)
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.blocks[b] = struct{}{}
@@ -103,7 +103,12 @@ func (p *pool) put(b *buffer) {
 	if b.freed || p.blocks == nil {
 		return
 	}
-	b.freed = true
+	if b.freed = true; b.borrowed {
+		return
+	}
+	for _, s := range b.lentTo { // the other code's work is all in the queue by now
+		b.block.record(s, true)
+	}
 	p.spare = append(p.spare, b.block)
 	p.spareBytes += b.block.size
 	p.release(p.overfull)
@@ -119,6 +124,13 @@ func (p *pool) record(b *buffer, s *stream, writes bool) ([]*stream, error) {
 	}
 	b.block.record(s, writes)
 	return b.block.rivals(s, writes), nil
+}
+
+// lend notes that other code may use b on s until it is freed.
+func (p *pool) lend(b *buffer, s *stream) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	b.lentTo = append(slices.DeleteFunc(b.lentTo, func(other *stream) bool { return other == s || other.ended() }), s)
 }
 
 // trim brings the pool within its limits, as far as finished work allows.

@@ -50,27 +50,42 @@ func sample(t *testing.T, s device.Stream, dtype, indexType device.DType, batch,
 }
 
 func TestIndexSampleRunsGatherNdAndScatterNd(t *testing.T) {
-	s := open(t, standintest.Config{})
-	for _, dtype := range []device.DType{device.Float16, device.Float32, device.Int32, device.Int64} {
+	usual := []device.DType{device.Float16, device.Float32, device.Int32}
+	t.Run("aclop", func(t *testing.T) { testSampleOperators(t, aclop, "ScatterNd", append(usual, device.Int64)) })
+	t.Run("aclnn", func(t *testing.T) { testSampleOperators(t, aclnn, "ScatterNdAdd", usual) })
+	t.Run("aclnn of CANN 8.1", func(t *testing.T) {
+		testSampleOperators(t, standintest.Config{}, "InplaceIndexAdd", append(usual, device.Int64))
+	})
+}
+
+func testSampleOperators(t *testing.T, c standintest.Config, scatter string, dtypes []device.DType) {
+	s := open(t, c)
+	for _, dtype := range dtypes {
 		for _, indexType := range []device.DType{device.Int32, device.Int64} {
 			for _, size := range [][3]int{{3, 5, 4}, {1, 5, 4}, {3, 5, 1}, {3, 1, 4}, {1, 1, 1}} {
 				t.Run(fmt.Sprint(dtype, indexType, size), func(t *testing.T) {
 					forward, backward := sample(t, s, dtype, indexType, size[0], size[1], size[2])
 					assert.Len(t, logged(forward, "operator GatherNd "), 1)
-					assert.Len(t, logged(backward, "operator ScatterNd "), 1)
+					assert.Len(t, logged(backward, "operator "+scatter+" "), 1)
 				})
 			}
 		}
 	}
 }
 
-func TestIndexSampleBuildsItsPairsOnTheDevice(t *testing.T) {
-	s := open(t, standintest.Config{})
+func TestIndexSampleBuildsItsPairsOnTheDevice(t *testing.T) { bothAPIs(t, testSamplePairs) }
+
+func testSamplePairs(t *testing.T, c standintest.Config) {
+	s := open(t, c)
 	for _, k := range []int{2, 5000} {
 		forward, backward := sample(t, s, device.Float32, device.Int64, 3, 5, k)
 		pairs := fmt.Sprintf("int64[%d,2]", 3*k)
-		assert.Equal(t, []string{"int32[3,5,1] " + pairs}, logged(forward, "operator GatherNd "))
-		assert.Equal(t, []string{fmt.Sprintf("%s float32[%d,1] int64[3]", pairs, 3*k)}, logged(backward, "operator ScatterNd "))
+		assert.Equal(t, []string{"float32[3,5,1] " + pairs}, logged(forward, "operator GatherNd "))
+		scatter := fmt.Sprintf("Add float32[3,5,1] %s float32[%d,1]", pairs, 3*k)
+		if c == aclop {
+			scatter = fmt.Sprintf(" %s float32[%d,1] int64[3]", pairs, 3*k)
+		}
+		assert.Equal(t, []string{scatter}, logged(backward, "operator ScatterNd"))
 		for _, log := range [][]string{forward, backward} {
 			assert.Len(t, logged(log, "operator Pack "), 1)
 			assert.Equal(t, []string{"device-to-host 8", "device-to-host 8"}, logged(log, "copy "), "the least and the greatest index")
@@ -80,6 +95,7 @@ func TestIndexSampleBuildsItsPairsOnTheDevice(t *testing.T) {
 }
 
 func TestNewShapesCompileNothing(t *testing.T) {
+	t.Setenv(saturationVariable, "accept")
 	s := open(t, standintest.Config{Chip: "910"})
 	sample(t, s, device.Float32, device.Int32, 3, 5, 4)
 	forward, backward := sample(t, s, device.Float32, device.Int32, 6, 9, 2)
@@ -134,19 +150,33 @@ func TestHalvesAreSummedInFloat32(t *testing.T) {
 	}
 }
 
-func TestUnsupportedWorkChangesNothing(t *testing.T) {
-	s := open(t, standintest.Config{})
-	x, index := upload(s, []float32{1, 2}, 2, 1), upload(s, []int64{1}, 1, 1)
-	updates := upload(s, []float32{3}, 1)
-	for _, combine := range []ops.Combiner{ops.Mul, ops.Min, ops.Max} {
-		_, err := ops.Scatter(s, x, index, updates, 0, combine, ops.Into(x), ops.ExcludeSelf())
-		assert.ErrorIs(t, err, device.ErrUnsupported, combine)
-	}
-	for _, mode := range []ops.BagMode{ops.BagMean, ops.BagMax} {
-		_, err := ops.EmbeddingBag(s, x, index, nil, mode)
-		assert.ErrorIs(t, err, device.ErrUnsupported, mode)
-	}
-	_, err := ops.Scatter(s, x, must(index.Expand(1<<31, 1)), updates, 0, ops.Add, ops.Into(x))
-	assert.ErrorIs(t, err, device.ErrUnsupported, "more entries than an operator takes")
+func TestDuplicatesAreFoundOnTheAICore(t *testing.T) {
+	bothAPIs(t, func(t *testing.T, c standintest.Config) {
+		s := open(t, c)
+		x, index, updates := upload(s, []int32{1, 2, 3}, 3), upload(s, []int64{2, 0, 2}, 3), upload(s, []int32{7, 8, 9}, 3)
+		standintest.Calls()
+		must(ops.Scatter(s, x, index, updates, 0, ops.Assign, ops.Into(x)))
+		assert.Equal(t, []string{"Cumsum int64"}, logged(standintest.Calls(), "aicpu "))
+		assert.Equal(t, []int32{8, 2, 9}, must(tensor.Values[int32](s, x)))
+	})
+}
+
+// Keys that float32 or int32 would take for one another.
+func TestLargeKeysSortExactly(t *testing.T) {
+	bothAPIs(t, func(t *testing.T, c standintest.Config) {
+		s := open(t, c)
+		for _, n := range []int64{1 << 24, 1<<24 + 2, 1<<32 + 2} {
+			values, _, _, err := ops.Unique(s, upload(s, []int64{n - 1, 1, n - 2}, 3), int(n))
+			require.NoError(t, err)
+			assert.Equal(t, []int64{1, n - 2, n - 1}, must(tensor.Values[int64](s, values)))
+		}
+	})
+}
+
+func TestWorkThatCannotBeCutChangesNothing(t *testing.T) {
+	s := open(t, aclnn)
+	x, index := upload(s, []float32{1, 2}, 2), must(upload(s, []int64{1}, 1).Expand(1<<31))
+	_, err := ops.Scatter(s, x, index, upload(s, []float32{3}, 1), 0, ops.Mean, ops.Into(x))
+	assert.ErrorIs(t, err, device.ErrUnsupported)
 	assert.Equal(t, []float32{1, 2}, must(tensor.Values[float32](s, x)))
 }

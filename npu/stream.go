@@ -5,6 +5,7 @@ package npu
 import (
 	"cmp"
 	"errors"
+	"math"
 	"sync"
 	"sync/atomic"
 
@@ -14,8 +15,9 @@ import (
 
 // A stream numbers its jobs from 1, so that the pool can tell which have finished.
 type stream struct {
-	device *accelerator
-	queue  acl.Stream
+	device  *accelerator
+	queue   acl.Stream
+	wrapped bool // whether the queue is other code's
 
 	queued   atomic.Uint64 // the last job that is wholly in the queue
 	finished atomic.Uint64 // the last job that is known to have left it
@@ -29,6 +31,16 @@ type stream struct {
 
 func (s *stream) Device() device.Device { return s.device }
 
+func (s *stream) Handle() (uintptr, error) {
+	if err := s.device.submit(s, func(*job) {}); err != nil {
+		return 0, err
+	}
+	return s.queue.Handle(), nil
+}
+
+// ended reports whether s has been closed, and so has no work for good.
+func (s *stream) ended() bool { return s.finished.Load() == math.MaxUint64 }
+
 // run gives work a job, and returns the failure that is the job's own.
 func (s *stream) run(work func(*job)) error {
 	s.submit.Lock()
@@ -36,7 +48,7 @@ func (s *stream) run(work func(*job)) error {
 	if s.closed {
 		return device.ErrClosed
 	}
-	j := &job{stream: s}
+	j := &job{chip: &s.device.chip, stream: s}
 	defer j.end()
 	work(j)
 	if errors.Is(j.err, errEarlierFault) {
@@ -71,6 +83,7 @@ func (s *stream) faulted() bool {
 
 // drain waits, then returns and forgets the first failure.
 func (s *stream) drain() error {
+	s.queued.Add(1) // it stands for what other code has queued since the last job
 	err := s.wait()
 	s.device.pool.trim()
 	s.mu.Lock()
@@ -107,5 +120,9 @@ func (s *stream) close() error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.closed = true
+	s.finished.Store(math.MaxUint64)
+	if s.wrapped {
+		return err
+	}
 	return errors.Join(err, s.queue.Destroy())
 }

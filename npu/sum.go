@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/sheaf/sheaf/device"
+	"github.com/sheaf/sheaf/npu/internal/acl"
 )
 
 func (j *job) sum(k *device.Sum) {
@@ -15,33 +16,34 @@ func (j *job) sum(k *device.Sum) {
 	}
 	outer, inner := splitAroundTerms(k)
 	dst, src := viewOf(k.Dst, dstSide, outer, inner), viewOf(k.Src, srcSide, outer, k.Terms, inner)
-	rows, count := positionCount(outer), positionCount(k.Terms)
-	if count == 1 && k.Dst.DType == k.Src.DType {
-		j.move(dst, viewOf(k.Src, srcSide, outer, inner))
-		return
-	}
-	x := j.load(src, lane(k.Src.DType))
+	count := product(lengths(k.Terms)...)
 	if count == 1 {
-		j.fillCast(dst, k.Dst.DType, x)
+		j.convertView(dst, viewOf(k.Src, srcSide, outer, inner), k.Dst.DType, k.Src.DType)
 		return
 	}
-	columns := x.len() / rows / count
-	x = x.reshape(rows, count, columns)
-	if !x.dtype.IsInteger() {
-		x = j.cast(x, x.dtype.Wide())
-		j.fillWide(dst, k.Dst.DType, func(out location) {
-			j.run("ReduceSum", array{location: out, dtype: x.dtype, shape: []int{rows, columns}}, x, list(1))
-		})
-		return
+	// ReduceSum may add narrower integers as floats. The low bytes of an int64 sum are the wrapped sum.
+	dtype := lane(k.Src.DType).Wide()
+	if dtype.IsInteger() {
+		dtype = device.Int64
 	}
-	// ReduceSum may add narrower integers as floats, and Cast may saturate. The low
-	// bytes of an int64 sum, which come first, are the wrapped sum.
-	sums := j.run("ReduceSum", j.alloc(device.Int64, rows, columns), j.cast(x, device.Int64), list(1))
-	low := dst
-	low.size = sums.dtype.Size()
-	low = low.like(sums.location)
-	low.size = dst.size
-	j.move(dst, low)
+	lanes := k.Src.DType.Size() / lane(k.Src.DType).Size()
+	for kept := range j.tiles(j.tile/count, dst.lens()...) {
+		rows, columns := kept[:len(outer)], kept[len(outer):]
+		sums := j.alloc(dtype, rows.len(), columns.len()*lanes)
+		for terms := range j.tiles(j.tile, lengths(k.Terms)...) {
+			x := j.load(src.tile(slices.Concat(rows, terms, columns)), k.Src.DType)
+			x = j.cast(x, dtype).reshape(sums.shape[0], terms.len(), sums.shape[1])
+			if terms.first(k.Terms) == 0 {
+				j.run(acl.ReduceSum, sums, x)
+			} else {
+				j.assign(sums, j.add(sums, j.run(acl.ReduceSum, j.alloc(dtype, sums.shape...), x)))
+			}
+		}
+		if dtype.IsInteger() {
+			sums = j.lowBytes(sums, k.Dst.DType)
+		}
+		j.store(dst.tile(kept), k.Dst.DType, sums)
+	}
 }
 
 // splitAroundTerms sorts the kept axes by falling Src stride, so that a dense Src is
@@ -53,12 +55,4 @@ func splitAroundTerms(k *device.Sum) (outer, inner []device.Axis) {
 		n++
 	}
 	return kept[:n], kept[n:]
-}
-
-func positionCount(axes []device.Axis) int {
-	n := 1
-	for _, a := range axes {
-		n *= a.Len
-	}
-	return n
 }

@@ -3,13 +3,13 @@
 package npu
 
 import (
-	"encoding/binary"
+	"unsafe"
 
 	"github.com/sheaf/sheaf/device"
 	"github.com/sheaf/sheaf/npu/internal/acl"
 )
 
-// A location is a byte of a buffer.
+// A location is a byte of a buffer, counted from the start of its block.
 type location struct {
 	buffer *buffer
 	offset int
@@ -17,8 +17,11 @@ type location struct {
 
 // locate takes a buffer that the job has claimed.
 func locate(b device.Buffer, offset int) location {
-	own, _ := b.(*buffer)
-	return location{own, offset}
+	own, ok := b.(*buffer)
+	if !ok {
+		return location{}
+	}
+	return location{own, own.start + offset}
 }
 
 func (l location) plus(bytes int) location { return location{l.buffer, l.offset + bytes} }
@@ -39,7 +42,7 @@ func (j *job) transfer(dst, src device.Span) {
 		j.copyBytes(to, from, dst.Len)
 	case dstBuffer != nil:
 		if j.wait() {
-			j.fail(j.stream.device.context.Upload(to.address(), srcBytes))
+			j.fail(j.context.Upload(to.address(), srcBytes))
 		}
 	case srcBuffer != nil:
 		j.download(dstBytes, from)
@@ -62,7 +65,7 @@ func (j *job) copyBytes(dst, src location, bytes int) {
 	case dst.aligned() && src.aligned():
 		j.fail(j.stream.queue.Copy(dst.address(), src.address(), bytes))
 	case j.wait():
-		j.fail(j.stream.device.context.Copy(dst.address(), src.address(), bytes))
+		j.fail(j.context.Copy(dst.address(), src.address(), bytes))
 	}
 }
 
@@ -74,13 +77,19 @@ func (j *job) zeroBytes(dst location, bytes int) {
 
 func (j *job) download(dst []byte, src location) {
 	if j.wait() {
-		j.fail(j.stream.device.context.Download(dst, src.address()))
+		j.fail(j.context.Download(dst, src.address()))
 	}
 }
 
 // fetch waits for element i of an int64 array.
 func (j *job) fetch(x array, i int) int64 {
-	var value [8]byte
-	j.download(value[:], x.plus(i*len(value)))
-	return int64(binary.NativeEndian.Uint64(value[:]))
+	x.location = x.plus(i * x.dtype.Size())
+	return j.fetchAll(x.reshape())[0]
+}
+
+// fetchAll waits for an int64 array.
+func (j *job) fetchAll(x array) []int64 {
+	values := make([]int64, x.len())
+	j.download(unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(values))), x.bytes()), x.location)
+	return values
 }

@@ -68,13 +68,51 @@ func (v view) indexed(entries int, picks ...pick) view {
 	return v
 }
 
-func (v view) len() int {
-	n := max(v.entries, 1)
+// withEntries returns v with n other entries, whose positions choose derives from the old ones.
+func (v view) withEntries(n int, choose func(positions array) array) view {
+	v.entries, v.picks = n, slices.Clone(v.picks)
+	for i, p := range v.picks {
+		v.picks[i].positions = choose(p.positions)
+	}
+	return v
+}
+
+// narrow returns a part of axis i, without its shift.
+func (v view) narrow(i int, s span) view {
+	v.axes = slices.Clone(v.axes)
+	v.location, v.axes[i].len, v.axes[i].shift = v.plus(s.start*v.axes[i].stride), s.len, 0
+	return v
+}
+
+// shifted returns the numbers of the axes that have a shift.
+func (v view) shifted() []int {
+	var found []int
+	for i, a := range v.axes {
+		if a.shift != 0 {
+			found = append(found, i)
+		}
+	}
+	return found
+}
+
+func (v view) lens() []int {
+	lens := make([]int, len(v.axes))
+	for i, a := range v.axes {
+		lens[i] = a.len
+	}
+	return lens
+}
+
+// reach returns the bytes from the first element of v, which has no index, to the end of the last.
+func (v view) reach() int {
+	n := v.size
 	for _, a := range v.axes {
-		n = product(n, a.len)
+		n += (a.len - 1) * a.stride
 	}
 	return n
 }
+
+func (v view) len() int { return product(max(v.entries, 1), product(v.lens()...)) }
 
 func (v view) bytes() int { return product(v.len(), v.size) }
 

@@ -25,6 +25,7 @@ import (
 
 	_ "github.com/sheaf/sheaf/cpu"
 	_ "github.com/sheaf/sheaf/cuda"
+	"github.com/sheaf/sheaf/internal/atexit"
 	_ "github.com/sheaf/sheaf/npu"
 )
 
@@ -35,7 +36,12 @@ const (
 )
 
 func main() {
-	os.Exit(execute(os.Args[1:], os.Stdout, os.Stderr))
+	status := execute(os.Args[1:], os.Stdout, os.Stderr)
+	if err := atexit.Run(); err != nil {
+		fmt.Fprintf(os.Stderr, "sheaf: %v\n", err)
+		status = cmp.Or(status, exitFailure)
+	}
+	os.Exit(status)
 }
 
 // execute runs one command line and returns its exit status.

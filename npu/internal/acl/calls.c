@@ -12,13 +12,22 @@ void *sheaf_open(const char *path, char **message) {
   return library;
 }
 
-const char *sheaf_resolve(sheaf_api *api, void *library) {
+const char *sheaf_resolve(sheaf_api *api, sheaf_part part, void *library) {
   const char *missing = NULL;
-#define X(result, name, parameters) \
-  if (!api->name) api->name = (result(*) parameters)dlsym(library, #name); \
+#define FIND(name) \
+  if (!api->name) api->name = (__typeof__(api->name))dlsym(library, #name);
+#define OPTIONAL(result, name, parameters) FIND(name)
+#define NEEDED(result, name, parameters) \
+  FIND(name) \
   if (!api->name && !missing) missing = #name;
-  ACL_FUNCTIONS(X)
-#undef X
+#define OPERATOR(name, ...) FIND(name) FIND(name##GetWorkspaceSize)
+  switch (part) {
+    case SHEAF_RUNTIME: ACL_RUNTIME(NEEDED) ACL_OPTIONAL(OPTIONAL) break;
+    case SHEAF_ACLOP: ACLOP_FUNCTIONS(NEEDED) break;
+    case SHEAF_ACLNN:
+      // Nothing works without GatherNd. Any other operator fails only the work that needs it.
+      ACLNN_FUNCTIONS(NEEDED) NEEDED(, aclnnGatherNd, ) ACLNN_OPERATORS(OPERATOR) break;
+  }
   return missing;
 }
 
@@ -41,47 +50,68 @@ int sheaf_check(const sheaf_api *api, sheaf_status *status, const char *function
   return 0;
 }
 
-sheaf_status sheaf_init(const sheaf_api *api, int32_t version[3], uint32_t *devices) {
+// excuse turns a failure that is expected into a success, and drops its message.
+static aclError excuse(const sheaf_api *api, aclError code, aclError expected) {
+  if (code != expected) return code;
+  api->aclGetRecentErrMsg();
+  return ACL_SUCCESS;
+}
+
+static sheaf_binding current(const sheaf_api *api, sheaf_status *status) {
+  aclrtContext context = NULL;
+  aclError code = excuse(api, api->aclrtGetCurrentContext(&context), ACL_ERROR_RT_CONTEXT_NULL);
+  return (sheaf_binding){{api, (uintptr_t)context}, sheaf_check(api, status, "aclrtGetCurrentContext", code)};
+}
+
+sheaf_binding sheaf_bind(sheaf_context c, sheaf_status *status) {
+  sheaf_binding b = current(c.api, status);
+  if (b.previous.handle == c.handle)
+    b.previous.handle = 0;
+  else if (b.ok)
+    b.ok = CALL(c.api, status, aclrtSetCurrentContext, (aclrtContext)c.handle);
+  return b;
+}
+
+// ACL cannot take a context away, so a thread that had none keeps Sheaf's. The work is
+// done by now, and does not fail because its owner has destroyed the other context.
+void sheaf_unbind(sheaf_binding *b) {
+  const sheaf_api *api = b->previous.api;
+  if (b->previous.handle && api->aclrtSetCurrentContext((aclrtContext)b->previous.handle)) api->aclGetRecentErrMsg();
+}
+
+sheaf_status sheaf_init(const sheaf_api *api, bool *first, int32_t version[3], uint32_t *devices) {
   sheaf_status status = {0};
   aclError code = api->aclInit(NULL);
-  if (code == ACL_ERROR_REPEAT_INITIALIZE) {
-    api->aclGetRecentErrMsg();
-    code = ACL_SUCCESS;
-  }
-  if (sheaf_check(api, &status, "aclInit", code) &&
-      CALL(api, &status, aclrtGetVersion, &version[0], &version[1], &version[2]))
+  *first = code == ACL_SUCCESS;
+  if (sheaf_check(api, &status, "aclInit", excuse(api, code, ACL_ERROR_REPEAT_INITIALIZE)) &&
+      (!api->aclrtGetVersion || CALL(api, &status, aclrtGetVersion, &version[0], &version[1], &version[2])))
     CALL(api, &status, aclrtGetDeviceCount, devices);
   return status;
 }
 
-sheaf_status sheaf_set_device(const sheaf_api *api, int32_t device) {
+sheaf_status sheaf_finalize(const sheaf_api *api) {
   sheaf_status status = {0};
-  CALL(api, &status, aclrtSetDevice, device);
+  CALL(api, &status, aclFinalize);
   return status;
 }
 
-sheaf_status sheaf_reset_device(const sheaf_api *api, int32_t device) {
+sheaf_status sheaf_default_context(const sheaf_api *api, int32_t device, uintptr_t *handle) {
   sheaf_status status = {0};
-  CALL(api, &status, aclrtResetDevice, device);
-  return status;
-}
-
-sheaf_status sheaf_create_context(const sheaf_api *api, int32_t device, uintptr_t *handle) {
-  sheaf_status status = {0};
-  aclrtContext context;
-  if (CALL(api, &status, aclrtCreateContext, &context, device)) *handle = (uintptr_t)context;
+  sheaf_binding before = current(api, &status);
+  aclrtContext context = NULL;
+  if (before.ok && CALL(api, &status, aclrtSetDevice, device)) CALL(api, &status, aclrtGetCurrentContext, &context);
+  sheaf_unbind(&before);
+  *handle = (uintptr_t)context;
   return status;
 }
 
 sheaf_status sheaf_configure(sheaf_context c, const char **chip, size_t *memory) {
   sheaf_status status = {0};
   size_t available;
-  // By default float32 may be computed in float16, sums vary from run to run, and
-  // the older chips compile every operator again for every shape.
-  if (BIND(c, &status) && CALL(c.api, &status, aclSetCompileopt, ACL_PRECISION_MODE, "must_keep_origin_dtype") &&
-      CALL(c.api, &status, aclSetCompileopt, ACL_OP_JIT_COMPILE, "disable") &&
-      CALL(c.api, &status, aclSetCompileopt, ACL_OP_DETERMINISTIC, "1") &&
-      CALL(c.api, &status, aclrtCtxSetSysParamOpt, ACL_OPT_DETERMINISTIC, 1) &&
+  BIND(c, &status);
+  // By default sums vary from run to run. Some releases read the context's switch, and some the process's.
+  if (bound.ok && CALL(c.api, &status, aclrtCtxSetSysParamOpt, ACL_OPT_DETERMINISTIC, 1) &&
+      (!c.api->aclrtSetSysParamOpt || CALL(c.api, &status, aclrtSetSysParamOpt, ACL_OPT_DETERMINISTIC, 1)) &&
       CALL(c.api, &status, aclrtGetMemInfo, ACL_HBM_MEM, &available, memory)) {
     *chip = c.api->aclrtGetSocName();
     if (!*chip) c.api->aclGetRecentErrMsg();
@@ -93,11 +123,25 @@ sheaf_status sheaf_configure(sheaf_context c, const char **chip, size_t *memory)
 #define BOUND(c, function, ...) \
   ({ \
     sheaf_status outcome = {0}; \
-    if (BIND(c, &outcome)) CALL((c).api, &outcome, function, __VA_ARGS__); \
+    BIND(c, &outcome); \
+    if (bound.ok) CALL((c).api, &outcome, function, __VA_ARGS__); \
     outcome; \
   })
 
-sheaf_status sheaf_destroy_context(sheaf_context c) { return BOUND(c, aclrtDestroyContext, (aclrtContext)c.handle); }
+// OFFERED is BOUND for a function that the release may lack.
+#define OFFERED(c, function, ...) \
+  ((c).api->function ? BOUND(c, function, __VA_ARGS__) : (sheaf_status){ACL_ERROR_API_NOT_SUPPORT, #function, NULL})
+
+sheaf_status sheaf_overflow_mode(sheaf_context c, aclrtFloatOverflowMode *mode) {
+  return OFFERED(c, aclrtGetDeviceSatMode, mode);
+}
+
+sheaf_status sheaf_locate(sheaf_context c, uintptr_t address, int32_t *device) {
+  aclrtPtrAttributes found = {0};
+  sheaf_status status = OFFERED(c, aclrtPointerGetAttributes, (void *)address, &found);
+  *device = found.location.type == ACL_MEM_LOCATION_TYPE_DEVICE ? (int32_t)found.location.id : -1;
+  return status;
+}
 
 sheaf_status sheaf_malloc(sheaf_context c, size_t bytes, uintptr_t *address) {
   void *block = NULL;

@@ -2,5 +2,5 @@
 
 package acl
 
-// #cgo CFLAGS: -I/usr/local/Ascend/cann/include -I/usr/local/Ascend/ascend-toolkit/latest/include
+// #cgo CPPFLAGS: -I/usr/local/Ascend/cann/include -I/usr/local/Ascend/ascend-toolkit/latest/include
 import "C"

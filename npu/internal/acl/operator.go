@@ -7,12 +7,80 @@ import "C"
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/sheaf/sheaf/device"
 )
 
 // MaxRank is the most axes that every operator takes. Most take one more.
 const MaxRank = C.SHEAF_MAX_RANK - 1
+
+// An Operator is a step of work that both of CANN's interfaces can do, unless its
+// comment says otherwise. Its value is the vendor's name for the kernel.
+type Operator string
+
+// The operators, with their inputs. The shape and dtype of the output say the rest.
+const (
+	Range       Operator = "Range"       // start: the integers from this scalar on
+	BroadcastTo Operator = "BroadcastTo" // x
+	Pack        Operator = "Pack"        // vectors: a matrix with these columns
+	Copy        Operator = "ViewCopy"    // x: the same bits. It needs Views, and alone takes strides
+
+	// These work element by element. Their inputs broadcast, and may be scalars.
+	Cast   Operator = "Cast"     // x
+	Add    Operator = "Add"      // x, y
+	Mul    Operator = "Mul"      // x, y
+	Div    Operator = "RealDiv"  // x, y
+	Sqrt   Operator = "Sqrt"     // x
+	Less   Operator = "Less"     // x, y
+	Equal  Operator = "Equal"    // x, y
+	Select Operator = "SelectV2" // condition, x, y
+
+	ReduceSum Operator = "ReduceSum" // x: its sum over axis 1
+	ReduceMin Operator = "ReduceMin" // vector
+	ReduceMax Operator = "ReduceMax" // vector
+	Cumsum    Operator = "Cumsum"    // vector
+	Sort      Operator = "Sort"      // vector: two outputs, its values in stable order and their old positions
+
+	// Each row of indices holds the leading coordinates of a slice of the table. None is checked.
+	GatherNd        Operator = "GatherNd"        // table, indices
+	ScatterNd       Operator = "ScatterNd"       // indices, terms: their sums in a table of zeros
+	ScatterNdAdd    Operator = "ScatterNdAdd"    // indices, terms: added to the output in place
+	ScatterNdUpdate Operator = "ScatterNdUpdate" // indices, slices: written in place; any duplicate may win
+
+	SegmentMax Operator = "UnsortedSegmentMax" // vector, positions: the greatest value for each. Only aclop has it
+)
+
+// operators is the seam between Sheaf's kernels and CANN's two interfaces.
+type operators interface {
+	launch(s Stream, op Operator, outputs, inputs []Tensor, scratch Allocator) error
+	abilities() Abilities
+}
+
+// Abilities are the ways in which the operators differ between interfaces and releases.
+type Abilities struct {
+	SegmentMax    bool         // whether there is that operator
+	SortPositions device.DType // the dtype of Sort's second output
+
+	// AddsByCoordinates lists the dtypes for which ScatterNd and ScatterNdAdd take
+	// several coordinates. For the others the table is a matrix, and the indices one column.
+	AddsByCoordinates []device.DType
+}
+
+// Abilities describes the operators of the interface in use.
+func (c *Context) Abilities() Abilities { return c.operators.abilities() }
+
+// An Allocator returns aligned memory that lasts until the operator has run.
+type Allocator func(bytes int) (Address, error)
+
+// Launch queues an operator. Unless the context has Views, it may overwrite up to
+// 63 bytes behind each output.
+func (s Stream) Launch(op Operator, outputs, inputs []Tensor, scratch Allocator) error {
+	if err := s.context.operators.launch(s, op, outputs, inputs, scratch); err != nil {
+		return fmt.Errorf("operator %s: %w", op, err)
+	}
+	return nil
+}
 
 var dataTypes = map[device.DType]C.int{
 	device.Bool:     C.ACL_BOOL,
@@ -26,75 +94,55 @@ var dataTypes = map[device.DType]C.int{
 	device.Float64:  C.ACL_DOUBLE,
 }
 
-// DataType returns ACL's number for a bool, a signed integer or a real float.
-func DataType(d device.DType) int { return int(dataTypes[d]) }
-
-// A Tensor is a dense array that is not empty. It lies at an aligned Address, or
-// else is a few int64 Values that are passed from the host.
+// A Tensor is an array on the device that is not empty, or else a scalar.
 type Tensor struct {
-	DType   device.DType // one that has a DataType
+	DType   device.DType // bool, a signed integer or a real float
 	Shape   []int
+	Strides []int // in elements; nil if it is dense
 	Address Address
-	Values  []int64
+	Bits    int64 // of a scalar, which has no Address
+
+	list []int // a vector that aclop takes from the host
 }
 
-// An Attribute is a named integer that an operator takes.
-type Attribute struct {
-	Name  string
-	Value int
+func integer(n int64) Tensor { return Tensor{DType: device.Int64, Bits: n} }
+
+// rangeOf returns the start, the end and the step of a Range that fills out.
+func rangeOf(start, out Tensor) []Tensor {
+	return []Tensor{start, integer(start.Bits + int64(out.Shape[0])), integer(1)}
 }
 
-// An Operator is one call of one of the vendor's operators. It may overwrite up
-// to 63 bytes behind its output.
-type Operator struct {
-	Name       string
-	Inputs     []Tensor
-	Variadic   bool // whether Inputs are one repeated input
-	Attributes []Attribute
-	Output     Tensor
-}
-
-// Launch queues op. All operators pass through here, so a move from aclop to
-// aclnn would change nothing above this function.
-func (s Stream) Launch(op *Operator) error {
-	c := C.sheaf_operator{inputs: C.int(len(op.Inputs)), attributes: C.int(len(op.Attributes))}
-	setName(&c.name, op.Name)
-	if op.Variadic {
-		c.variadic = 1
+// reach returns the number of elements from the first to the last.
+func (t Tensor) reach() int {
+	n := 1
+	for i, length := range slices.Backward(t.Shape) {
+		if t.Strides == nil {
+			n *= length
+		} else {
+			n += (length - 1) * t.Strides[i]
+		}
 	}
-	for i, t := range op.Inputs {
-		c.tensor[i] = t.describe()
-	}
-	c.tensor[len(op.Inputs)] = op.Output.describe()
-	for i, a := range op.Attributes {
-		setName(&c.attribute[i].name, a.Name)
-		c.attribute[i].value = C.int64_t(a.Value)
-	}
-	if err := s.context.check(C.sheaf_queue_operator(s.context.c, s.handle, &c)); err != nil {
-		return fmt.Errorf("operator %s: %w", op.Name, err)
-	}
-	return nil
+	return n
 }
 
 func (t Tensor) describe() C.sheaf_tensor {
 	c := C.sheaf_tensor{
 		dtype:   dataTypes[t.DType],
 		rank:    C.int(len(t.Shape)),
-		bytes:   C.size_t(t.DType.Size()),
+		size:    C.size_t(t.DType.Size()),
+		reach:   C.int64_t(t.reach()),
 		address: C.uintptr_t(t.Address),
 	}
-	for i, n := range t.Shape {
-		c.dims[i] = C.int64_t(n)
-		c.bytes *= C.size_t(n)
+	dense := 1
+	for i, n := range slices.Backward(t.Shape) {
+		c.dims[i], c.strides[i], dense = C.int64_t(n), C.int64_t(dense), dense*n
+		if t.Strides != nil {
+			c.strides[i] = C.int64_t(t.Strides[i])
+		}
 	}
-	for i, v := range t.Values {
+	c.values[0] = C.int64_t(t.Bits)
+	for i, v := range t.list {
 		c.values[i] = C.int64_t(v)
 	}
 	return c
-}
-
-func setName(dst *[C.SHEAF_NAME_SIZE]C.char, name string) {
-	for i := range len(name) {
-		dst[i] = C.char(name[i])
-	}
 }

@@ -18,6 +18,12 @@ func (c *Context) NewStream() (Stream, error) {
 	return Stream{c, handle}, err
 }
 
+// WrapStream returns the stream that has a handle.
+func (c *Context) WrapStream(handle uintptr) Stream { return Stream{c, C.uintptr_t(handle)} }
+
+// Handle returns the aclrtStream.
+func (s Stream) Handle() uintptr { return uintptr(s.handle) }
+
 // Destroy ends a stream that has been drained.
 func (s Stream) Destroy() error {
 	_, err := s.context.retry(func() C.sheaf_status { return C.sheaf_destroy_stream(s.context.c, s.handle) })

@@ -1,5 +1,7 @@
 // The elementwise kernels and the reductions.
 
+#include <math.h>
+
 #include "operator.h"
 
 // operand returns an element as the kernel sees it.
@@ -26,6 +28,7 @@ static aclError map(launch *l, int operands, formula *f) {
     number x[MAX_OPERANDS];
     for (int k = 0; k < operands; k++) x[k] = operand(l, &l->in[k], at[k]);
     put(&l->out, i, f(l->dtype, x));
+    saturate(l->out.dtype, l->out.data, i);
     for (int a = out->rank - 1; a >= 0; a--) {
       int64_t step = position[a] + 1 < out->dims[a] ? 1 : -position[a];
       position[a] += step;
@@ -50,6 +53,14 @@ FORMULA(product) {
                               : (number){(uint64_t)x[0].integer * (uint64_t)x[1].integer};
 }
 
+// Only the AI CPU, which has float64, is known to round these correctly.
+FORMULA(quotient) {
+  return (number){.real = dtype == ACL_DOUBLE ? x[0].real / x[1].real : x[0].real * (float)(1 / x[1].real)};
+}
+FORMULA(root) { return (number){.real = dtype == ACL_DOUBLE ? sqrt(x[0].real) : 1.0 / (float)(1 / sqrt(x[0].real))}; }
+
+aclError run_div(launch *l) { return map(l, 2, quotient); }
+aclError run_sqrt(launch *l) { return map(l, 1, root); }
 aclError run_broadcast_to(launch *l) { return map(l, 1, first); }
 aclError run_add(launch *l) { return map(l, 2, sum); }
 aclError run_mul(launch *l) { return map(l, 2, product); }
@@ -63,16 +74,25 @@ aclError run_range(launch *l) {
   return ACL_SUCCESS;
 }
 
-// An integer that does not fit saturates, as nothing promises that it wraps.
+// Nothing promises that a value is rounded only once, or that one which does not fit wraps
+// or saturates. So an integer saturates, and a float gives nonsense.
 static number convert(number n, aclDataType from, aclDataType to) {
-  if (dtype_is_real(to)) return dtype_is_real(from) ? n : (number){.real = n.integer};
+  if (dtype_is_real(to)) {
+    double real = dtype_is_real(from) ? n.real : n.integer;
+    return (number){.real = to == ACL_DOUBLE ? real : (float)real};
+  }
   if (to == ACL_BOOL) return (number){dtype_is_real(from) ? n.real != 0 : n.integer != 0};
-  int64_t most = INT64_MAX >> (64 - 8 * dtype_size(to)), value = dtype_is_real(from) ? (int64_t)n.real : n.integer;
+  int64_t most = INT64_MAX >> (64 - 8 * dtype_size(to));
+  if (dtype_is_real(from)) return (number){n.real >= ~most && n.real < most + 1.0 ? (int64_t)n.real : POISON};
+  int64_t value = n.integer;
   return (number){value > most ? most : value < ~most ? ~most : value};
 }
 
 aclError run_cast(launch *l) {
-  for (int64_t i = 0; i < l->out.count; i++) put(&l->out, i, convert(get(&l->in[0], i), l->dtype, l->out.dtype));
+  for (int64_t i = 0; i < l->out.count; i++) {
+    put(&l->out, i, convert(get(&l->in[0], i), l->dtype, l->out.dtype));
+    saturate(l->out.dtype, l->out.data, i);
+  }
   return ACL_SUCCESS;
 }
 
@@ -95,6 +115,7 @@ static aclError reduce(launch *l, formula *f) {
       for (int64_t i = 0; i < d.inner; i++) {
         number x[] = {operand(l, &l->in[0], (o * d.terms + t) * d.inner + i), get(&l->out, o * d.inner + i)};
         put(&l->out, o * d.inner + i, t == d.terms - 1 ? x[0] : f(l->dtype, x));
+        saturate(l->dtype, l->out.data, o * d.inner + i);
       }
     }
   }

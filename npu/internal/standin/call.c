@@ -12,6 +12,7 @@ static __thread void *bound;
 static __thread char unread[MESSAGE_SIZE], returned[MESSAGE_SIZE];
 
 void standin_bind(void *context_handle) { bound = context_handle; }
+void *standin_bound(void) { return bound; }
 context *standin_context(void) { return handle_find(bound, CONTEXT); }
 
 aclError standin_enter(const char *function, int needs) {

@@ -7,28 +7,15 @@
 #include "operator.h"
 
 enum {
-  BOOL = 1 << ACL_BOOL,
-  I8 = 1 << ACL_INT8,
-  I16 = 1 << ACL_INT16,
-  I32 = 1 << ACL_INT32,
-  I64 = 1 << ACL_INT64,
-  F16 = 1 << ACL_FLOAT16,
-  BF16 = 1 << ACL_BF16,
-  F32 = 1 << ACL_FLOAT,
-  F64 = 1 << ACL_DOUBLE,
-
   NARROW = F16 | F32 | I32,
   USUAL = NARROW | I64,
   BASIC = USUAL | F64 | I8 | I16,
 };
 
 // The AI Core kernels of the 910, the 910B and the 310P.
-#define SAME_BUT_BF16(dtypes) \
-  { dtypes, (dtypes) | BF16, dtypes }
-#define SCATTERS \
-  { F32 | I32, NARROW, NARROW }
-#define EXTREMES \
-  { NARROW, USUAL | I8 | BF16, USUAL | I8 }
+#define SAME_BUT_BF16(dtypes) {dtypes, (dtypes) | BF16, dtypes}
+#define SCATTERS {F32 | I32, NARROW, NARROW}
+#define EXTREMES {NARROW, USUAL | I8 | BF16, USUAL | I8}
 
 static const contract contracts[] = {
     {"GatherNd", "TI>T", "", "", SAME_BUT_BF16(USUAL | I8 | BOOL), BASIC | BOOL, 0, infer_gather_nd, run_gather_nd},
@@ -52,6 +39,9 @@ static const contract contracts[] = {
     {"Cast", "T>?", " dst_type ", "", SAME_BUT_BF16(USUAL | I8 | BOOL), BASIC | BF16 | BOOL, 0, infer_cast, run_cast},
     {"Add", "TT>T", "", "", SAME_BUT_BF16(USUAL), BASIC, 0, infer_elementwise, run_add},
     {"Mul", "TT>T", "", "", {NARROW, USUAL | BF16, NARROW}, BASIC | BF16, 0, infer_elementwise, run_mul},
+    {"RealDiv", "TT>T", "", "", SAME_BUT_BF16(F16 | F32), F16 | F32 | F64, 0, infer_elementwise, run_div},
+    {"Sqrt", "T>T", "", "", SAME_BUT_BF16(F16 | F32), F16 | F32 | F64, 0, infer_elementwise, run_sqrt},
+    {"Sort", "T>TI", "", " stable ", {F16, F16 | F32 | BF16, F16}, USUAL | I8 | I16, 0, infer_sort, run_sort},
     {"Less", "TT>B", "", "", SAME_BUT_BF16(USUAL | I8), BASIC, INT32_AS_FLOAT32, infer_elementwise, run_less},
     {"Equal", "TT>B", "", "", SAME_BUT_BF16(USUAL | I8), BASIC, INT32_AS_FLOAT32, infer_elementwise, run_equal},
     {"SelectV2", "BTT>T", "", "", SAME_BUT_BF16(USUAL | I8), BASIC, INT32_AS_FLOAT32, infer_elementwise, run_select},
@@ -67,6 +57,18 @@ static const contract contracts[] = {
     {"ReduceMin", "Ti>T", "", "", EXTREMES, BASIC, INT32_AS_FLOAT32, infer_reduce, run_reduce_min},
     {"ReduceMax", "Ti>T", "", "", EXTREMES, BASIC, INT32_AS_FLOAT32, infer_reduce, run_reduce_max},
     {"Cumsum", "Ti>T", "", "", SAME_BUT_BF16(NARROW), BASIC, 0, infer_cumsum, run_cumsum},
+
+    // Only aclnn reaches these, and with other arguments than their definitions have.
+    {"ViewCopy", "T>T", "", "", SAME_BUT_BF16(USUAL | I8 | I16 | BOOL), F64, 0, infer_elementwise, run_copy},
+    {"InplaceIndexAdd",
+     "TIT>T",
+     "",
+     "",
+     {F16 | F32, NARROW | I16 | BF16},
+     BASIC,
+     IN_PLACE,
+     infer_scatter_in_place,
+     run_scatter_nd_add},
 };
 
 const contract *contract_find(const char *name) {
@@ -82,7 +84,7 @@ int64_t attribute(const launch *l, const char *name, int64_t otherwise) {
 }
 
 static aclError refuse(const launch *l, const char *why) {
-  return standin_fail(ACL_ERROR_GE_FAILURE, "%s: %s", l->contract->name, why);
+  return standin_fail(l->refusal, "%s: %s", l->contract->name, why);
 }
 
 static aclError check_attributes(const launch *l) {
@@ -117,6 +119,8 @@ static aclError check_signature(launch *l) {
   if (!variadic && l->inputs != arrow - letters) return refuse(l, "wrong number of tensors");
   l->dtype = -1;
   for (int i = 0; i < l->inputs; i++) TRY(check_tensor(l, &l->in[i], letters[variadic ? 0 : i]));
+  if (!arrow[2] != !l->order.address) return refuse(l, "wrong number of tensors");
+  if (arrow[2]) TRY(check_tensor(l, &l->order, arrow[2]));
   return check_tensor(l, &l->out, arrow[1]);
 }
 

@@ -13,7 +13,7 @@ enum { TRAP_STATUS = 70 };
 #define DEFAULT_MEMORY ((size_t)10 << 30)
 
 typedef struct {
-  FILE *file;  // NULL unless a test is recording
+  FILE *file;  // NULL until a test asks for it
   char *text, *taken;
   size_t size;
 } record;
@@ -69,12 +69,12 @@ static void start(const char *chip_name, size_t memory) {
     standin.chip = CHIP_310P;
   else
     standin_record_trap("SHEAF_STANDIN_CHIP", "the chips are 910, 910B and 310P");
-  standin.jit = standin.chip != CHIP_910B;
+  standin.saturates = standin.jit = standin.chip != CHIP_910B;
 }
 
 __attribute__((constructor)) static void load(void) { start(getenv("SHEAF_STANDIN_CHIP"), 0); }
 
-// sheaf_standin_reset makes the stand-in as it is in a new process, and starts recording.
+// sheaf_standin_reset makes the stand-in as it is in a new process, and starts recording traps.
 // An empty chip and a memory of 0 choose the defaults.
 void sheaf_standin_reset(const char *chip_name, size_t memory, bool initialized_by_another) {
   standin_lock();
@@ -82,6 +82,8 @@ void sheaf_standin_reset(const char *chip_name, size_t memory, bool initialized_
   heap_reset();
   handle_reset();
   take(&calls);
+  fclose(calls.file);  // few tests read the log, and it grows fast
+  calls.file = NULL;
   take(&traps);
   plan.countdown = 0;
   start(chip_name, memory);
@@ -113,10 +115,15 @@ static const char *take_locked(record *r) {
 const char *sheaf_standin_calls(void) { return take_locked(&calls); }
 const char *sheaf_standin_traps(void) { return take_locked(&traps); }
 
-// sheaf_standin_live counts all that has been acquired and not released.
+int standin_live(void) {
+  int live = handle_count(0, NULL) + heap_count(NULL);
+  for (int i = 0; i < DEVICES; i++) live -= standin.device[i].sets > 0;
+  return live;
+}
+
 int sheaf_standin_live(void) {
   standin_lock();
-  int live = handle_count(0, NULL) + heap_count(NULL);
+  int live = standin_live();
   standin_unlock();
   return live;
 }

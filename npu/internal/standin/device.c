@@ -7,9 +7,9 @@ __attribute__((constructor)) static void load(void) {
   if (!getenv("ASCEND_COREDUMP_SIGNAL")) standin_record_trap("dlopen", "ASCEND_COREDUMP_SIGNAL is not set");
 }
 
-// Descriptors, data buffers and attributes have no owner, so they must be gone with the last context.
+// The objects that describe a launch have no owner, so they must be gone with the last context.
 static aclError check_nothing_left(void) {
-  int live = handle_count(0, NULL) + heap_count(NULL);
+  int live = standin_live();
   return live ? standin_trap("%d objects have leaked", live) : ACL_SUCCESS;
 }
 
@@ -32,12 +32,6 @@ aclError aclFinalize(void) {
 const char *aclGetRecentErrMsg(void) {
   ENTER(CANNOT_FAIL);
   return standin_take_message();
-}
-
-aclError aclrtGetVersion(int32_t *major, int32_t *minor, int32_t *patch) {
-  API(NEEDS_INIT);
-  *major = 1, *minor = 0, *patch = 0;
-  return ACL_SUCCESS;
 }
 
 aclError aclrtGetDeviceCount(uint32_t *count) {
@@ -103,6 +97,12 @@ aclError aclrtDestroyContext(aclrtContext handle) {
   return delete_context(handle);
 }
 
+aclError aclrtGetCurrentContext(aclrtContext *handle) {
+  API(NEEDS_CONTEXT);
+  *handle = standin_bound();
+  return ACL_SUCCESS;
+}
+
 aclError aclrtSetCurrentContext(aclrtContext handle) {
   standin_bind(NULL);  // so that a caller who ignores a failure is not saved by luck
   API(NEEDS_INIT);
@@ -115,5 +115,31 @@ aclError aclrtCtxSetSysParamOpt(aclSysParamOpt option, int64_t value) {
   API(NEEDS_CONTEXT);
   if (option != ACL_OPT_DETERMINISTIC || (value != 0 && value != 1)) return standin_trap("unknown option or value");
   standin_context()->deterministic = value;
+  return ACL_SUCCESS;
+}
+
+aclError aclrtSetSysParamOpt(aclSysParamOpt option, int64_t value) {
+  API(NEEDS_INIT);
+  if (option != ACL_OPT_DETERMINISTIC || (value != 0 && value != 1)) return standin_trap("unknown option or value");
+  standin.process_deterministic = value;
+  return ACL_SUCCESS;
+}
+
+static aclError check_modes(void) {
+  return standin.chip == CHIP_910B ? ACL_SUCCESS
+                                   : standin_fail(ACL_ERROR_RT_FEATURE_NOT_SUPPORT, "the chip has one mode");
+}
+
+aclError aclrtSetDeviceSatMode(aclrtFloatOverflowMode mode) {
+  API(NEEDS_CONTEXT);
+  TRY(check_modes());
+  standin.saturates = mode == ACL_RT_OVERFLOW_MODE_SATURATION;
+  return ACL_SUCCESS;
+}
+
+aclError aclrtGetDeviceSatMode(aclrtFloatOverflowMode *mode) {
+  API(NEEDS_CONTEXT);
+  TRY(check_modes());
+  *mode = standin.saturates ? ACL_RT_OVERFLOW_MODE_SATURATION : ACL_RT_OVERFLOW_MODE_INFNAN;
   return ACL_SUCCESS;
 }

@@ -1,4 +1,4 @@
-// The kernels that follow indices, and Pack, which makes them.
+// The kernels that follow indices, and those that only rearrange.
 
 #include <math.h>
 
@@ -80,8 +80,10 @@ static void overwrite(const lookup *k, char *slice, const char *update) { memmov
 // Like an atomic addition, this rounds at every step.
 static void add(const lookup *k, char *slice, const char *update) {
   aclDataType dtype = k->table->dtype;
-  for (int64_t i = 0; i < k->width; i++)
+  for (int64_t i = 0; i < k->width; i++) {
     number_store(dtype, slice, i, number_add(dtype, number_load(dtype, slice, i), number_load(dtype, update, i)));
+    saturate(dtype, slice, i);
+  }
 }
 
 static void keep_greater(const lookup *k, char *slice, const char *update) {
@@ -123,5 +125,41 @@ aclError run_pack(launch *l) {
   for (int64_t run = 0; run < runs; run++)
     for (int i = 0; i < l->inputs; i++)
       memcpy(l->out.data + (run * l->inputs + i) * bytes, l->in[i].data + run * bytes, bytes);
+  return ACL_SUCCESS;
+}
+
+aclError run_copy(launch *l) {
+  memcpy(l->out.data, l->in[0].data, bytes(&l->out));
+  return ACL_SUCCESS;
+}
+
+// A key carries its position, with the sign that makes equal keys keep or reverse their order.
+typedef struct {
+  number value;
+  int64_t tie;
+} key;
+
+static int compare_reals(const void *p, const void *q) {
+  const key *a = p, *b = q;
+  return (a->value.real == b->value.real ? a->tie < b->tie : a->value.real < b->value.real) ? -1 : 1;
+}
+
+static int compare_integers(const void *p, const void *q) {
+  const key *a = p, *b = q;
+  return (a->value.integer == b->value.integer ? a->tie < b->tie : a->value.integer < b->value.integer) ? -1 : 1;
+}
+
+aclError run_sort(launch *l) {
+  int64_t n = l->out.count, sign = attribute(l, "stable", 0) ? 1 : -1;
+  if (!dtype_is_real(l->dtype) && n > (l->dtype == ACL_INT64 ? 150000000 : 725000000))
+    return ACL_ERROR_RT_AICPU_TIMEOUT;
+  key *keys = malloc(n * sizeof *keys);
+  for (int64_t i = 0; i < n; i++) keys[i] = (key){get(&l->in[0], i), sign * i};
+  qsort(keys, n, sizeof *keys, dtype_is_real(l->dtype) ? compare_reals : compare_integers);
+  for (int64_t i = 0; i < n; i++) {
+    put(&l->out, i, keys[i].value);
+    put(&l->order, i, (number){sign * keys[i].tie});
+  }
+  free(keys);
   return ACL_SUCCESS;
 }

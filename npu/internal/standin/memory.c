@@ -49,6 +49,15 @@ aclError aclrtFreeHost(void *address) {
   return release(address, true);
 }
 
+aclError aclrtPointerGetAttributes(const void *address, aclrtPtrAttributes *attributes) {
+  API(NEEDS_CONTEXT);
+  const block *b = heap_find(address);
+  if (!b || (uintptr_t)address - b->address >= b->size)
+    return standin_fail(ACL_ERROR_RT_PARAM_INVALID, "%p is not in an allocation", address);
+  *attributes = (aclrtPtrAttributes){{b->owner->device, b->on_host ? 0 : ACL_MEM_LOCATION_TYPE_DEVICE}};
+  return ACL_SUCCESS;
+}
+
 // A transfer copies src to dst or, if src is NULL, fills dst with value.
 typedef struct {
   task task;

@@ -46,3 +46,10 @@ uint16_t half_narrow(aclDataType dtype, double value) {
   // The leading one of the significand, and any carry out of it, add to the exponent.
   return sign | (((exponent + f.bias - 1) << f.fraction) + (int)rint(ldexp(fabs(value), f.fraction - exponent)));
 }
+
+void number_saturate(aclDataType dtype, char *data, int64_t i) {
+  if (!dtype_is_real(dtype) || dtype == ACL_DOUBLE) return;
+  double value = number_load(dtype, data, i).real;
+  double largest = dtype == ACL_FLOAT ? 0x1.fffffep127 : dtype == ACL_BF16 ? 0x1.fep127 : 0x1.ffcp15;
+  if (!isfinite(value)) number_store(dtype, data, i, (number){.real = isnan(value) ? 0 : copysign(largest, value)});
+}

@@ -17,6 +17,10 @@ const char *dtype_name(aclDataType dtype);
 double half_widen(aclDataType dtype, uint16_t bits);
 uint16_t half_narrow(aclDataType dtype, double value);
 
+// number_saturate makes an infinity the largest number, and NaN 0. Only the AI CPU has float64, and it does not
+// saturate.
+void number_saturate(aclDataType dtype, char *data, int64_t i);
+
 static inline bool dtype_is_real(aclDataType dtype) {
   return dtype == ACL_FLOAT16 || dtype == ACL_BF16 || dtype == ACL_FLOAT || dtype == ACL_DOUBLE;
 }

@@ -2,6 +2,8 @@
 
 #include "standin.h"
 
+enum { DEPTH = 2048 };  // a stream that is this far behind runs a task before it takes another
+
 static stream *busy;  // the streams that have tasks
 static bool after_fault;
 
@@ -47,6 +49,7 @@ aclError queue_add(stream *s, task *t) {
       return standin_trap("another stream uses the memory, with no event between");
     }
   }
+  if (s->queued - s->finished >= DEPTH) queue_run((moment){s->handle, s->finished + 1});
   t->number = ++s->queued;
   if (s->first) {
     s->last->next = t;

@@ -134,3 +134,9 @@ const char *infer_segments(const launch *l, shape *out) {
   out->dims[0] = get(&l->in[2], 0).integer;
   return NULL;
 }
+
+const char *infer_sort(const launch *l, shape *out) {
+  *out = l->in[0].shape;
+  return out->rank == 1 && shape_equal(out, &l->order.shape) ? NULL
+                                                             : "the stand-in sorts a vector into two of its length";
+}

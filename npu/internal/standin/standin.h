@@ -18,7 +18,14 @@
 
 // The stand-in's definitions are held to the declarations that the adapter uses.
 #define X(result, name, parameters) result name parameters;
-ACL_FUNCTIONS(X)
+ACL_RUNTIME(X)
+ACL_OPTIONAL(X)
+ACLOP_FUNCTIONS(X)
+ACLNN_FUNCTIONS(X)
+#undef X
+
+#define X(name, ...) aclnnStatus name##GetWorkspaceSize ACLNN_PLAN(__VA_ARGS__), name ACLNN_EXECUTE;
+ACLNN_OPERATORS(X)
 #undef X
 
 enum { DEVICES = 2, MAX_RANK = 8, MAX_INPUTS = 16, MAX_ATTRIBUTES = 4, NAME_SIZE = 32, ALIGNMENT = 64, POISON = 0xa5 };
@@ -38,7 +45,11 @@ typedef struct {
     void *context;  // the default one
     size_t used;
   } device[DEVICES];
-  bool jit, keeps_float32, deterministic, launched;
+  bool saturates;
+  bool process_deterministic;
+
+  // The state of aclop.
+  bool compiler_started, jit, keeps_float32, deterministic, launched;
   uint64_t compiled[1 << 15];  // hashes of compiled operators
 } state;
 
@@ -50,6 +61,9 @@ void standin_lock(void);
 void standin_unlock(void);
 void standin_log(const char *format, ...) __attribute__((format(printf, 1, 2)));
 void standin_record_trap(const char *function, const char *text);
+
+// standin_live counts what has been acquired and not released, but for the default contexts.
+int standin_live(void);
 
 // standin_injected counts a call or a task, and returns the failure planned for it, if any.
 aclError standin_injected(const char *function);
@@ -83,11 +97,24 @@ aclError standin_trap(const char *format, ...) __attribute__((format(printf, 1, 
 const char *standin_take_message(void);
 
 void standin_bind(void *context_handle);
+void *standin_bound(void);
 context *standin_context(void);  // the calling thread's, or NULL
 
 // handle.c: objects behind handles that are never valid twice.
 
-typedef enum { CONTEXT = 1, STREAM, EVENT, DESCRIPTOR, DATA_BUFFER, ATTRIBUTES } kind;
+typedef enum {
+  CONTEXT = 1,
+  STREAM,
+  EVENT,
+  DESCRIPTOR,
+  DATA_BUFFER,
+  ATTRIBUTES,
+  TENSOR,
+  SCALAR,
+  INT_ARRAY,
+  TENSOR_LIST,
+  EXECUTOR
+} kind;
 enum { HANDLE_SLOTS = 1 << 16 };
 
 static inline size_t handle_slot(const void *handle) { return (uintptr_t)handle % HANDLE_SLOTS; }
@@ -165,7 +192,7 @@ typedef struct task {
   aclError (*run)(struct task *);  // may be NULL
   moment awaits;
   int ranges;
-  range range[MAX_INPUTS + 1];
+  range range[MAX_INPUTS + 3];  // with two outputs and a workspace
 } task;
 
 typedef struct stream {

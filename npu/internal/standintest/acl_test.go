@@ -39,9 +39,9 @@ type acl struct {
 func load(t *testing.T, c standintest.Config) *acl {
 	runtime.LockOSThread() // for good, so that no other test inherits the thread's state
 	t.Setenv("ASCEND_COREDUMP_SIGNAL", "none")
-	standintest.Reset(c)
+	standintest.Reset(t, c)
 	a := &acl{T: t}
-	for _, file := range []string{"libascendcl.so", "libacl_op_compiler.so"} {
+	for _, file := range []string{"libascendcl.so", "libacl_op_compiler.so", "libnnopbase.so", "libopapi.so"} {
 		library, err := purego.Dlopen(filepath.Join(standintest.Home(8), "lib64", file), purego.RTLD_NOW)
 		require.NoError(t, err)
 		a.libraries = append(a.libraries, library)
@@ -85,12 +85,13 @@ func (a *acl) raw(name string, arguments ...any) uintptr {
 }
 
 func (a *acl) symbol(name string) uintptr {
-	symbol, err := purego.Dlsym(a.libraries[0], name)
-	if err != nil {
-		symbol, err = purego.Dlsym(a.libraries[1], name)
+	for _, library := range a.libraries {
+		if symbol, err := purego.Dlsym(library, name); err == nil {
+			return symbol
+		}
 	}
-	require.NoError(a, err)
-	return symbol
+	require.FailNow(a, "no library has the function", name)
+	return 0
 }
 
 func (a *acl) call(name string, arguments ...any) int { return int(int32(a.raw(name, arguments...))) }

@@ -159,6 +159,7 @@ func TestChipsDiffer(t *testing.T) {
 	for chip, want := range map[string]struct{ compiles, fallbacks int }{"910": {2, 2}, "910B": {1, 0}, "310P": {2, 0}} {
 		t.Run(chip, func(t *testing.T) {
 			a := open(t, standintest.Config{Chip: chip})
+			standintest.Calls()
 			for _, n := range []int64{1, 2} {
 				half := func() tensor { return upload(a, float16Type, make([]uint16, n), n) }
 				require.Zero(t, a.run("ScatterNd", upload(a, int64Type, make([]int64, n), n, 1), half(), hostList(n), half()))

@@ -46,7 +46,7 @@ func TestLifeCycleRules(t *testing.T) {
 			return a.call("aclFinalize")
 		}},
 		{"finalize for another", trapped, "did not initialize", func(a *acl) int {
-			standintest.Reset(standintest.Config{Initialized: true})
+			standintest.Reset(a.T, standintest.Config{Initialized: true})
 			return a.call("aclFinalize")
 		}},
 		{"leaked attributes", trapped, "leaked", func(a *acl) int {

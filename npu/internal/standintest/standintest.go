@@ -3,6 +3,7 @@
 package standintest
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 	"os/exec"
@@ -30,8 +31,7 @@ var (
 	used  func(device int32) int
 )
 
-// Main builds the stand-in from the folder source, points ASCEND_HOME_PATH at it and
-// runs the tests.
+// Main builds the stand-in from the folder source and runs the tests.
 func Main(m *testing.M, source string) int {
 	var err error
 	if root, err = os.MkdirTemp("", "sheaf-standin"); err == nil {
@@ -69,25 +69,33 @@ func install(source string) error {
 	for name, function := range functions {
 		purego.RegisterLibFunc(function, library, "sheaf_standin_"+name)
 	}
-	return os.Setenv("ASCEND_HOME_PATH", Home(8))
+	return os.Setenv("TMPDIR", root) // for the folders of aclop
 }
 
-// A Config describes the machine to stand in for. The zero Config is a 910B.
+// A Config describes the machine to stand in for. The zero Config is a 910B with CANN 8.
 type Config struct {
 	Chip        string // "910", "910B" or "310P"
+	Release     int    // of CANN: 8 or 9
+	API         string // the value of SHEAF_NPU_API
 	Memory      int    // bytes on each device
 	Initialized bool   // whether another library has called aclInit
 }
 
-// Reset makes the stand-in as it is in a new process.
-func Reset(c Config) {
+func (c Config) String() string {
+	return fmt.Sprintf("%s-cann%d-%s", cmp.Or(c.Chip, "910B"), cmp.Or(c.Release, 8), cmp.Or(c.API, "default"))
+}
+
+// Reset makes the stand-in as it is in a new process, and points the environment at it.
+func Reset(t testing.TB, c Config) {
 	dependOnSource()
+	t.Setenv("ASCEND_HOME_PATH", Home(cmp.Or(c.Release, 8)))
+	t.Setenv("SHEAF_NPU_API", c.API)
 	reset(c.Chip, c.Memory, c.Initialized)
 }
 
 // Start resets the stand-in, and fails t if it breaks a rule or ends with a leak.
 func Start(t testing.TB, c Config) {
-	Reset(c)
+	Reset(t, c)
 	t.Cleanup(func() {
 		assert.Empty(t, Traps(), "rules broken")
 		assert.Zero(t, Live(), "objects and allocations left")
@@ -106,9 +114,9 @@ func Fail(function string, n, code int) { fail(function, n, int32(code)) }
 // Failed cancels Fail, and reports whether the failure had come about.
 func Failed() bool { return !fail(Any, 0, 0) }
 
-// Calls returns the log since it was last asked for. A line is the name of a function,
-// or one of "copy DIRECTION BYTES", "operator NAME INPUT...", "compile NAME" and
-// "aicpu NAME DTYPE".
+// Calls returns the log since it was last asked for; the first call after Reset starts it.
+// A line is the name of a function, or one of "copy DIRECTION BYTES",
+// "operator NAME INPUT...", "compile NAME", "aicpu NAME DTYPE" and "python".
 func Calls() []string { return strings.FieldsFunc(calls(), func(r rune) bool { return r == '\n' }) }
 
 // Traps returns a line for each rule that has been broken since it was last asked.
@@ -116,6 +124,10 @@ func Traps() string { return traps() }
 
 // Live counts the objects and allocations that have not been released.
 func Live() int { return int(live()) }
+
+// Function sets f, a pointer to a func variable, to a function of the runtime, which
+// has been loaded. Through it a test can act as another library in the process.
+func Function(f any, name string) { purego.RegisterLibFunc(f, purego.RTLD_DEFAULT, name) }
 
 // Used returns the bytes that are allocated on a device.
 func Used(device int) int { return used(int32(device)) }

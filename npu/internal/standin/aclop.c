@@ -1,7 +1,9 @@
-// Compile options, and what a launch checks whatever its operator.
+// The aclop interface: its compiler's options, and what a launch checks whatever its operator.
 
+#include <errno.h>
 #include <stdatomic.h>
 #include <stdio.h>
+#include <sys/stat.h>
 
 #include "operator.h"
 
@@ -11,20 +13,33 @@ static aclError choose(bool *option, const char *value, const char *on, const ch
   return ACL_SUCCESS;
 }
 
+// The real compiler starts Python when it is first spoken to.
+static void start_compiler(void) {
+  if (!standin.compiler_started) standin_log("python\n");
+  standin.compiler_started = true;
+}
+
+// The real compiler leaves its files in this folder, or by default in the working folder.
+static aclError leave_files(const char *folder) {
+  char path[4096];
+  snprintf(path, sizeof path, "%s/kernel_meta", folder);
+  return mkdir(path, 0777) && errno != EEXIST ? standin_trap("%s cannot be made", path) : ACL_SUCCESS;
+}
+
 aclError aclSetCompileopt(aclCompileOpt option, const char *value) {
   API(NEEDS_CONTEXT);
+  start_compiler();
   bool too_late;
   switch (option) {
     case ACL_PRECISION_MODE:
       return choose(standin.launched ? &too_late : &standin.keeps_float32, value, "must_keep_origin_dtype",
                     "allow_fp32_to_fp16");
+    case ACL_DEBUG_DIR: return leave_files(value);
     case ACL_OP_JIT_COMPILE: return choose(&standin.jit, value, "enable", "disable");
     case ACL_OP_DETERMINISTIC: return choose(&standin.deterministic, value, "1", "0");
   }
   return standin_trap("unknown option %d", option);
 }
-
-static size_t bytes(const tensor *t) { return t->count * dtype_size(t->dtype); }
 
 static aclError read_descriptor(tensor *t, const descriptor *d) {
   if (d->format != ACL_FORMAT_ND) return standin_trap("the format is not ND");
@@ -51,6 +66,7 @@ static aclError read_data(tensor *t, const data_buffer *data, bool on_host) {
     return ACL_SUCCESS;
   }
   t->address = (uintptr_t)data->data;
+  t->reach = bytes(t);
   block *b = heap_find(data->data);
   if (t->address % ALIGNMENT) return standin_trap("a tensor is not aligned");
   if (!b || t->address - b->address + padded(bytes(t)) > padded(b->size))
@@ -70,23 +86,6 @@ static aclError read_tensor(tensor *t, const aclTensorDesc *desc, const aclDataB
   return read_data(t, data, d->placement == ACL_MEMTYPE_HOST);
 }
 
-// check_memory notes the ranges that l uses.
-static aclError check_memory(launch *l) {
-  if (!l->out.address) return standin_trap("the output is on the host");
-  range out = {l->out.address, padded(bytes(&l->out)), true};
-  l->task.range[l->task.ranges++] = out;
-  bool in_place = l->contract->traits & IN_PLACE;
-  if (in_place && l->in[0].address != out.address)
-    return standin_trap("the output of %s is not its first input", l->contract->name);
-  for (const tensor *t = l->in + in_place; t < l->in + l->inputs; t++) {
-    if (!t->address) continue;
-    if (t->address < out.address + out.size && out.address < t->address + bytes(t))
-      return standin_trap("the output overlaps an input");
-    l->task.range[l->task.ranges++] = (range){t->address, bytes(t), false};
-  }
-  return ACL_SUCCESS;
-}
-
 static uint64_t mix(uint64_t hash, int64_t value) { return (hash ^ (hash >> 29) ^ value) * 0x9e3779b97f4a7c15; }
 
 // compile notes in the log each kernel that would have to be compiled or loaded.
@@ -102,32 +101,6 @@ static void compile(const launch *l) {
   *cached = key;
 }
 
-static void log_launch(const launch *l) {
-  standin_log("operator %s", l->contract->name);
-  for (const tensor *t = l->in; t < l->in + l->inputs; t++) {
-    standin_log(" %s[", dtype_name(t->dtype));
-    for (int i = 0; i < t->shape.rank; i++) standin_log(i ? ",%ld" : "%ld", (long)t->shape.dims[i]);
-    standin_log("]");
-  }
-  standin_log("\n");
-}
-
-static void round_through_half(tensor *t) {
-  for (int64_t i = 0; i < t->count; i++)
-    put(t, i, (number){.real = half_widen(ACL_FLOAT16, half_narrow(ACL_FLOAT16, get(t, i).real))});
-}
-
-static aclError run_operator(task *self) {
-  launch *l = (launch *)self;
-  for (tensor *t = l->in; t < l->in + l->inputs; t++)
-    if (t->address) t->data = heap_data((void *)t->address);
-  l->out.data = heap_data((void *)l->out.address);
-  aclError code = l->contract->run(l);
-  if (!l->keeps_float32 && l->out.dtype == ACL_FLOAT) round_through_half(&l->out);
-  memset(l->out.data + bytes(&l->out), ~POISON & 0xff, padded(bytes(&l->out)) - bytes(&l->out));
-  return code;
-}
-
 static aclError prepare(launch *l, const aclTensorDesc *const desc[], const aclDataBuffer *const data[]) {
   bool variadic = strchr(l->contract->signature, '+');
   for (int i = 0; i < l->inputs; i++) {
@@ -136,14 +109,12 @@ static aclError prepare(launch *l, const aclTensorDesc *const desc[], const aclD
     TRY(read_tensor(&l->in[i], desc[i], data[i], variadic ? name : NULL));
     if (l->in[i].count == 0) return standin_trap("an input is empty, but the output is not");
   }
-  TRY(contract_check(l));
-  TRY(check_memory(l));
+  if (l->order.address && l->order.dtype != ACL_INT32) return standin_fail(l->refusal, "Sort gives int32 positions");
+  TRY(launch_check(l));
   compile(l);
-  log_launch(l);
   standin.launched = true;
   l->keeps_float32 = standin.keeps_float32;
   l->repeatable = standin.deterministic && standin_context()->deterministic;
-  l->task.run = run_operator;
   return ACL_SUCCESS;
 }
 
@@ -160,6 +131,7 @@ aclError aclopCompileAndExecute(const char *name, int inputs, const aclTensorDes
   atomic_int *count __attribute__((cleanup(end_launch))) = &launching[handle_slot(on)];
   bool concurrent = ++*count > 1;
   API(NEEDS_CONTEXT);
+  start_compiler();
   stream *s;
   TRY(queue_find(on, &s));
   if (concurrent) return standin_trap("two threads launch on one stream");
@@ -168,14 +140,21 @@ aclError aclopCompileAndExecute(const char *name, int inputs, const aclTensorDes
   USE(attributes, a, attr, ATTRIBUTES);
   const contract *c = contract_find(name);
   if (!c) return standin_fail(ACL_ERROR_GE_FAILURE, "there is no operator %s", name);
-  if (outputs != 1 || inputs < 1 || inputs > MAX_INPUTS)
+  if (outputs < 1 || outputs > 2 || inputs < 1 || inputs > MAX_INPUTS)
     return standin_fail(ACL_ERROR_GE_FAILURE, "%s: wrong number of tensors", name);
 
-  tensor out = {0};
+  tensor out = {0}, order = {0};
   TRY(read_tensor(&out, output_desc[0], output_data[0], NULL));
+  if (outputs == 2) TRY(read_tensor(&order, output_desc[1], output_data[1], NULL));
   if (out.count == 0) return ACL_SUCCESS;
   launch *l = calloc(1, sizeof *l + inputs * sizeof(tensor));
-  *l = (launch){.contract = c, .attributes = *a, .inputs = inputs, .out = out};
+  *l = (launch){.contract = c,
+                .attributes = *a,
+                .spoils = true,
+                .refusal = ACL_ERROR_GE_FAILURE,
+                .inputs = inputs,
+                .out = out,
+                .order = order};
   aclError code = prepare(l, input_desc, input_data);
   if (!code) return queue_add(s, &l->task);
   free(l);
