@@ -14,10 +14,13 @@ import onnxruntime
 from numpy.typing import NDArray
 from onnx import helper, numpy_helper
 
-from protocol import Timings, Workload, attempt, microseconds, serve
+from protocol import Answer, Request, Workload, microseconds, serve
+from results import ONNX_RUNTIME
 
 OPSET = 18
 IR_VERSION = 9
+READS = ("gather", "gather_nd", "index_sample", "broadcast")  # no operator works in place
+PERIOD = 1_000_003  # random data repeats after so many elements, to save time
 FATAL_ONLY = 4  # of ONNX Runtime's log levels
 
 
@@ -32,7 +35,7 @@ class Node:
 
 
 def has_operator(w: Workload) -> bool:
-    if w.dtype not in ("float16", "float32") or w.read in ("roll", "embedding_bag"):
+    if w.dtype not in ("float16", "float32") or w.read not in READS:
         return False
     # Its scatters add only float32, and ScatterND only along leading axes.
     return not w.scatters or (w.dtype == "float32" and w.axis == 0)
@@ -42,7 +45,7 @@ def node_for(w: Workload) -> Node:
     rng = np.random.default_rng(1)
 
     def data(shape: list[int]) -> NDArray[Any]:
-        return rng.random(shape, np.float32).astype(w.dtype, copy=False)
+        return np.resize(rng.random(PERIOD, np.float32).astype(w.dtype), shape)
 
     if w.op == "broadcast":
         return Node("Expand", [data(w.x)], constant=w.full)
@@ -81,7 +84,7 @@ def model_for(node: Node, feed: dict[str, NDArray[Any]]) -> onnx.ModelProto:
     return helper.make_model(graph, opset_imports=opsets, ir_version=IR_VERSION)
 
 
-def time_node(node: Node, threads: int) -> float:
+def time_node(node: Node, threads: int, seconds: float) -> float:
     """Times the node with its inputs and its output bound, so that nothing is copied."""
     feed = {f"x{n}": a for n, a in enumerate(node.inputs)}
     options = onnxruntime.SessionOptions()
@@ -94,12 +97,13 @@ def time_node(node: Node, threads: int) -> float:
     for name, a in feed.items():
         binding.bind_cpu_input(name, a)
     binding.bind_output("y", "cpu", 0, y.dtype, y.shape, y.ctypes.data)
-    return microseconds(partial(session.run_with_iobinding, binding))
+    return microseconds(partial(session.run_with_iobinding, binding), seconds)
 
 
-def measure(threads: int, w: Workload) -> Timings:
-    if has_operator(w):
-        yield "onnxruntime", attempt(lambda: time_node(node_for(w), threads))
+def measure(threads: int, request: Request) -> Answer:
+    if not has_operator(request.workload):
+        return Answer()
+    return Answer({ONNX_RUNTIME: time_node(node_for(request.workload), threads, request.seconds)})
 
 
 if __name__ == "__main__":

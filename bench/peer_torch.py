@@ -1,15 +1,19 @@
-"""Times PyTorch, with NumPy on a CPU and with JAX on a GPU, which share its operands.
+"""Times PyTorch, and NumPy, JAX and ggml, which share its operands.
 
-usage: peer_torch.py DEVICE THREADS
+usage: peer_torch.py DEVICE THREADS [compile]
 
-Each library gets every spelling that is fastest for some workload, writes into an
-existing output where it can, and is credited with its best time.
+Each column is credited with its fastest spelling, among those that agree with the
+plainest at a small size. With "compile" it times nothing, and only fills
+torch.compile's cache on disk for a later process.
 """
 
+import contextlib
+import gc
 import importlib
+import math
 import sys
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+import warnings
+from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
@@ -17,218 +21,192 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from protocol import Timings, Workload, attempt, describe, microseconds, serve
+from protocol import Answer, Request, describe, microseconds, serve
+from results import COMPILED, DETERMINISTIC, JAX, TORCH
+from search import Search
+from spellings.builders import build
+from spellings.work import Function, Spelling, Work
 
-Call = tuple[Callable[..., object], *tuple[Tensor, ...]]
-"""A function of another library's arrays, and the tensors to pass as those."""
+Choice = tuple[tuple[int, int], ...]
+"""Spellings, as (step, position) so that they mean the same at every size."""
+WHOLE = -1  # in place of a step
 
-
-@dataclass(frozen=True)
-class Spellings:
-    """The ways to do one workload. JAX's function takes jax.numpy first."""
-
-    torch: Sequence[Callable[[], object]]
-    numpy: Call | None = None
-    jax: Call | None = None
-
-
-class Operands:
-    """Makes the tensors of one workload."""
-
-    def __init__(self, w: Workload, device: str) -> None:
-        self.w, self.device = w, device
-
-    def data(self, shape: Sequence[int]) -> Tensor:
-        """Returns random values."""
-        return torch.randn(tuple(shape), device=self.device, dtype=getattr(torch, self.w.dtype))
-
-    def index(self) -> Tensor:
-        """Returns the index."""
-        return torch.from_numpy(self.w.draw_index()).to(self.device)
+# Of the norm. PyTorch's atomics round a half after every term.
+TOLERANCE = {"float32": 2e-3, "complex64": 2e-3, "float16": 1e-2, "bfloat16": 3e-2}
 
 
-def gather(w: Workload, make: Operands) -> Spellings:
-    axis, x, i = w.axis, make.data(w.x), make.index()
-    y = make.data(w.x[:axis] + w.index + w.x[axis + 1 :])
-    spread = i.view([-1 if a == axis else 1 for a in range(y.dim())]).expand(y.shape)
-    if not w.grad:
-        return Spellings(
-            [
-                lambda: torch.index_select(x, axis, i, out=y),
-                lambda: torch.gather(x, axis, spread, out=y),
-            ],
-            # Mode "raise" would buffer the output.
-            numpy=(lambda x, i, y: np.take(x, i, axis, y, "wrap"), x, i, y),
-            jax=(lambda jnp, x, i: jnp.take(x, i, axis), x, i),
-        )
-    ways = [
-        lambda: x.zero_().index_add_(axis, i, y),
-        lambda: x.zero_().scatter_add_(axis, spread, y),
+def spellings_of(work: Work, choice: Choice) -> list[Spelling]:
+    return [(work.whole if step == WHOLE else work.steps[step])[n] for step, n in choice]
+
+
+def name_of(work: Work, choice: Choice) -> str:
+    return ", ".join(s.name for s in spellings_of(work, choice))
+
+
+def bind(work: Work, choice: Choice) -> Function:
+    """Returns the function that does the work."""
+    calls = [s.call() if s.deferred else s.call for s in spellings_of(work, choice)]
+    if choice[0][0] == WHOLE:
+        return calls[0]
+    assert work.by_steps
+    return partial(work.by_steps, *calls)
+
+
+def plainest(work: Work) -> Choice:
+    return tuple((step, 0) for step in range(len(work.steps))) or ((WHOLE, 0),)
+
+
+def offered(work: Work, step: int, column: str) -> list[tuple[int, int]]:
+    """Lists a column's own spellings of a step."""
+    return [
+        (step, n)
+        for n, s in enumerate(work.whole if step == WHOLE else work.steps[step])
+        if s.column == column or (column == DETERMINISTIC and s.column == TORCH and s.repeatable)
     ]
-    if axis == 0:
-        ways.append(lambda: torch.ops.aten.embedding_dense_backward(y, i, len(x), -1, False))
-    before = (slice(None),) * axis
-    return Spellings(
-        ways, jax=(lambda jnp, y, i: jnp.zeros(w.x, y.dtype).at[(*before, i)].add(y), y, i)
-    )
 
 
-def gather_nd(w: Workload, make: Operands) -> Spellings:
-    entries, k = w.index
-    x, i, y = make.data(w.x), make.index(), make.data([entries, *w.x[k:]])
-    rows = x.view(-1, *w.x[k:])
-
-    def split(index: Any) -> tuple[Any, ...]:
-        return tuple(index[:, c] for c in range(k))
-
-    coords = split(i)
-
-    def flat() -> Tensor:
-        row: Tensor = coords[0]
-        for c in range(1, k):
-            row = torch.add(coords[c], row, alpha=w.x[c])
-        return row
-
-    if w.grad:
-        return Spellings(
-            [
-                lambda: x.zero_().index_put_(coords, y, accumulate=True),
-                lambda: rows.zero_().index_add_(0, flat(), y),
-            ],
-            jax=(lambda jnp, y, i: jnp.zeros(w.x, y.dtype).at[split(i)].add(y), y, i),
-        )
-    return Spellings(
-        [lambda: x[coords], lambda: torch.index_select(rows, 0, flat(), out=y)],
-        numpy=(lambda x, i: x[split(i)], x, i),
-        jax=(lambda _, x, i: x[split(i)], x, i),
-    )
-
-
-def index_sample(w: Workload, make: Operands) -> Spellings:
-    x, i, y = make.data(w.x), make.index(), make.data(w.index)
-    if not w.grad:
-        return Spellings(
-            [lambda: torch.gather(x, 1, i, out=y)],
-            numpy=(lambda x, i: np.take_along_axis(x, i, 1), x, i),
-            jax=(lambda jnp, x, i: jnp.take_along_axis(x, i, 1), x, i),
-        )
-
-    def by_jax(jnp: Any, y: Any, i: Any) -> Any:
-        return jnp.zeros(w.x, y.dtype).at[jnp.arange(len(i))[:, None], i].add(y)
-
-    return Spellings([lambda: x.zero_().scatter_add_(1, i, y)], jax=(by_jax, y, i))
-
-
-def embedding_bag(w: Workload, make: Operands) -> Spellings:
-    x, i = make.data(w.x), make.index()
-    return Spellings(
-        [lambda: torch.nn.functional.embedding_bag(i, x, mode="sum")],
-        jax=(lambda _, x, i: x[i].sum(1), x, i),
-    )
-
-
-def roll(w: Workload, make: Operands) -> Spellings:
-    x, axes, shifts = make.data(w.x), w.axes, [-s if w.grad else s for s in w.shifts]
-    return Spellings(
-        [lambda: torch.roll(x, shifts, axes)],
-        numpy=(lambda x: np.roll(x, shifts, axes), x),
-        jax=(lambda jnp, x: jnp.roll(x, shifts, axes), x),
-    )
-
-
-def broadcast(w: Workload, make: Operands) -> Spellings:
-    x, y, axes = make.data(w.x), make.data(w.full), w.repeated_axes
-    if not w.grad:
-        return Spellings(
-            [lambda: y.copy_(x)],
-            numpy=(np.copyto, y, x),
-            jax=(lambda jnp, x: jnp.broadcast_to(x, w.full), x),
-        )
-    out = x.view(w.padded)
-    return Spellings(
-        [lambda: torch.sum(y, axes, keepdim=True, out=out)],
-        numpy=(lambda y: y.sum(axes), y),
-        jax=(lambda _, y: y.sum(axes), y),
-    )
-
-
-def transfer(w: Workload, make: Operands) -> Spellings:
-    there = make.data(w.x)
-    here = there.cpu()  # ordinary memory, not pinned
-    dst, src = (there, here) if w.op == "upload" else (here, there)
-    return Spellings([lambda: dst.copy_(src)])
-
-
-SPELLINGS = {
-    "gather": gather,
-    "gather_nd": gather_nd,
-    "index_sample": index_sample,
-    "embedding_bag": embedding_bag,
-    "roll": roll,
-    "broadcast": broadcast,
-    "upload": transfer,
-    "download": transfer,
-}
-
-
-def time_torch(ways: Sequence[Callable[[], object]], device: str) -> float:
-    """Returns the time of the fastest spelling."""
-    if device == "cpu":
-        return min(microseconds(way) for way in ways)
-    return min(microseconds(way, lambda _: torch.cuda.synchronize(device)) for way in ways)
-
-
-def time_deterministic(ways: Sequence[Callable[[], object]], device: str) -> float:
-    """Like time_torch, in PyTorch's deterministic mode without its filling of new memory."""
-    torch.use_deterministic_algorithms(True)
+@contextlib.contextmanager
+def mode_of(column: str) -> Iterator[None]:
+    """Turns on the deterministic mode for its column, without its filling of new memory."""
+    if column != DETERMINISTIC:
+        yield
+        return
     settings: Any = torch.utils.deterministic
     settings.fill_uninitialized_memory = False
+    torch.use_deterministic_algorithms(True)
     try:
-        return time_torch(ways, device)
+        yield
     finally:
         torch.use_deterministic_algorithms(False)
 
 
-def time_numpy(call: Call) -> float:
-    function, *tensors = call
-    return microseconds(partial(function, *(t.numpy() for t in tensors)))
+def waiter(device: str, column: str) -> Function:
+    """Returns the function that waits for a result."""
+    if column == JAX:
+        return lambda result: result.block_until_ready()
+    return id if device == "cpu" else lambda _: torch.cuda.synchronize()
 
 
-def time_jax(call: Call) -> float:
-    jax = importlib.import_module("jax")  # only a GPU run needs it installed
-    jax.config.update("jax_enable_x64", True)  # or it would refuse int64 indices
-    function, *tensors = call
-    compiled = jax.jit(partial(function, jax.numpy))
-    arrays = [jax.numpy.from_dlpack(t.contiguous()) for t in tensors]
-    return microseconds(lambda: compiled(*arrays), lambda result: result.block_until_ready())
+def flat(array: Any) -> Tensor:
+    """Returns any library's array as a vector on the host, of a dtype that holds every value."""
+    if isinstance(array, Tensor):
+        return array.cpu().to(torch.complex64, copy=True).flatten()
+    return torch.from_numpy(np.array(array).astype(np.complex64)).flatten()
 
 
-def measure(device: str, w: Workload) -> Timings:
-    ways = SPELLINGS[w.read](w, Operands(w, device))
-    yield "torch", attempt(partial(time_torch, ways.torch, device))
-    if device == "cpu":
-        if ways.numpy and w.dtype != "bfloat16":
-            yield "numpy", attempt(partial(time_numpy, ways.numpy))
-        return
-    if w.scatters:
-        yield "torch_deterministic", attempt(partial(time_deterministic, ways.torch, device))
-    if ways.jax:
-        yield "jax", attempt(partial(time_jax, ways.jax))
+class Contest:
+    """One workload's operands, and the answer so far."""
+
+    def __init__(self, device: str, request: Request) -> None:
+        self.device, self.request, self.answer = device, request, Answer()
+        self.work = build(request.workload, device, compiles=COMPILED in request.columns)
+        self.expected: list[Tensor] = []
+        self.best_eager = plainest(self.work)
+
+    def outcome(self, choice: Choice, column: str) -> list[Tensor]:
+        """Returns what a choice gives, and what it changes, on fresh operands of a small size."""
+        work = build(self.request.workload.shrunk(), self.device, compiles=False)
+        before = [flat(t) for t in work.updated]
+        with mode_of(column):
+            results = bind(work, choice)()
+        results = results if isinstance(results, list) else [results]
+        changes = [flat(t) - old for t, old in zip(work.updated, before, strict=True)]
+        return [*map(flat, results), *changes]
+
+    def check(self, choice: Choice, column: str) -> None:
+        """Raises an error unless the choice does what the plainest does."""
+        self.expected = self.expected or self.outcome(plainest(self.work), TORCH)
+        tolerance = TOLERANCE[self.request.workload.dtype]
+        for got, want in zip(self.outcome(choice, column), self.expected, strict=True):
+            if got.shape != want.shape or not (got - want).norm() <= tolerance * want.norm():
+                raise ValueError("it disagrees with the plainest spelling")
+
+    def time(self, column: str, choice: Choice, best: float) -> float:
+        """Checks a choice and times it. A failure is noted, and takes forever."""
+        with self.noting_failure(column, choice):
+            self.check(choice, column)
+            with mode_of(column):
+                call, wait = bind(self.work, choice), waiter(self.device, column)
+                return microseconds(call, self.request.seconds, wait, best)
+        return math.inf
+
+    def enter(self, column: str) -> None:
+        """Finds a column's best time. Compiled steps are tried among the best eager ones."""
+        search = Search(partial(self.time, column))
+        if column == COMPILED:
+            self.explore(search, column, self.best_eager, self.answer.times.get(TORCH, math.inf))
+        elif column == TORCH:
+            self.best_eager = self.explore(search, column, plainest(self.work))
+        else:
+            self.explore(search, column, plainest(self.work))
+        if best := search.best():
+            self.answer.times[column] = search.cost(best)
+            self.answer.spellings[column] = name_of(self.work, best)
+
+    def compile(self) -> None:
+        """Runs each compiled spelling once."""
+        self.explore(Search(self.run_once), COMPILED, plainest(self.work))
+
+    def run_once(self, choice: Choice, _: float) -> float:
+        """Runs a choice, and gives it no time."""
+        with self.noting_failure(COMPILED, choice):
+            bind(self.work, choice)()
+        return math.inf
+
+    def explore(
+        self, search: Search[tuple[int, int]], column: str, start: Choice, time: float = math.inf
+    ) -> Choice:
+        """Tries all of a column's spellings, and returns the best choice of steps."""
+        steps = [offered(self.work, step, column) for step in range(len(self.work.steps))]
+        best = search.descend(start, time, steps)
+        for whole in offered(self.work, WHOLE, column):
+            search.cost((whole,))
+        return best
+
+    @contextlib.contextmanager
+    def noting_failure(self, column: str, choice: Choice) -> Iterator[None]:
+        """Puts an error into the answer, so that the other spellings still get their turn."""
+        try:
+            yield
+        except Exception as error:  # noqa: BLE001 - each library has errors of its own
+            self.answer.fail(column, f"{name_of(self.work, choice)}: {describe(error)}")
 
 
-def version(module: str) -> str:
-    try:
-        return str(importlib.import_module(module).__version__)
-    except ImportError as error:
-        return f"({describe(error)})"
+def measure(device: str, only_compile: bool, request: Request) -> Answer:
+    if COMPILED in request.columns:
+        # Kernels are tuned where they are timed, not in the busy processes that compile them.
+        config: Any = importlib.import_module("torch._inductor.config")
+        config.autotune_local_cache = False
+    contest = Contest(device, request)
+    if only_compile:
+        contest.compile()
+    else:
+        for column in request.columns:
+            contest.enter(column)
+    return contest.answer
+
+
+def clean_up(device: str) -> None:
+    """Drops a workload's compiled code and memory. It fails after a fault on the GPU."""
+    if "torch._dynamo" in sys.modules:
+        torch.compiler.reset()
+    gc.collect()
+    gc.freeze()  # so that the next collection skips the libraries' millions of objects
+    if device != "cpu":
+        torch.cuda.synchronize()
+        torch.cuda.empty_cache()
 
 
 def main() -> None:
-    device, threads = sys.argv[1], int(sys.argv[2])
+    device, threads, only_compile = sys.argv[1], int(sys.argv[2]), sys.argv[3:] == ["compile"]
+    warnings.simplefilter("ignore", UserWarning)  # that some operators are in beta
     torch.set_num_threads(threads)
-    torch.manual_seed(1)
-    other = {"NumPy": version("numpy")} if device == "cpu" else {"JAX": version("jax")}
-    serve({"PyTorch": version("torch"), **other}, partial(measure, device))
+    versions = {"PyTorch": str(torch.__version__), "NumPy": np.__version__}
+    if device != "cpu":
+        torch.cuda.set_device(int(device.partition(":")[2] or 0))
+        with contextlib.suppress(ImportError):  # then its column says so
+            versions["JAX"] = importlib.import_module("jax.version").__version__
+    serve(versions, partial(measure, device, only_compile), partial(clean_up, device))
 
 
 if __name__ == "__main__":

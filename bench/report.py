@@ -1,20 +1,10 @@
-"""Writes a run as Markdown tables and, as a script, publishes it in the docs."""
+"""Writes a run as Markdown tables."""
 
-import argparse
-import sys
 from collections.abc import Sequence
 from pathlib import Path
 
 from chart import chart
-from results import DETERMINISTIC, GO_LOOP, PEERS, TITLES, Results, Row
-
-PAGE = Path(__file__).resolve().parent.parent / "docs" / "performance.md"
-RIVALS = {
-    "The fastest peer": PEERS,
-    "PyTorch": ["torch"],
-    "PyTorch's deterministic mode": [DETERMINISTIC],
-    "The Go loop": [GO_LOOP],
-}
+from results import DETERMINISTIC, OTHER, SETS, TITLES, Results, Row, columns
 
 
 def micros(time: float) -> str:
@@ -23,83 +13,82 @@ def micros(time: float) -> str:
 
 
 def table(head: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
+    """Returns a table without its empty columns."""
+    kept = [n for n in range(len(head)) if any(row[n] for row in rows)]
     lines = [head, ["---", *["---:"] * (len(head) - 1)], *rows]
-    return "\n".join(f"| {' | '.join(cells)} |" for cells in lines)
+    return "\n".join(f"| {' | '.join(cells[n] for n in kept)} |" for cells in lines if rows)
 
 
-def cells(row: Row, columns: Sequence[str]) -> list[str]:
+def cells(row: Row, contestants: Sequence[str]) -> list[str]:
     ratio = row.ratio()
     return [
         row.name,
         f"**{ratio:.2f}**" if ratio else "",
         *(
             micros(row.times[c]) if c in row.times else "failed" if c in row.failures else ""
-            for c in columns
+            for c in contestants
         ),
-        f"{row.copy_share:.0%}" if row.copy_share and row.large else "",
+        f"{row.copy_share:.0%}" if row.copy_share and row.group != OTHER else "",
     ]
+
+
+def provenance(results: Results) -> str:
+    """Says on what, when and with which builds a run was made."""
+    versions = ", ".join(f"{name} {version}" for name, version in results.versions.items())
+    return (
+        f"{results.machine} (`{results.device}`), copying at {results.copy_gb_per_s:,.0f} GB/s.\n"
+        f"Measured on {results.date}, in timings of {results.timing_ms} ms, with {versions}."
+    )
 
 
 def headline(results: Results) -> str:
-    """Returns the table of geometric means."""
-    rows = [
-        [title, str(s.count), f"**{s.mean:.2f}**", f"{s.worst:.2f} ({s.worst_name})", str(s.losses)]
-        for title, rivals in RIVALS.items()
-        if (s := results.summary(rivals))
-    ]
-    head = ["Against", "Large workloads", "Geometric mean", "Worst", "Losses"]
-    return table(head, rows) if rows else ""
+    """Returns the table of each set's geometric mean."""
+    rows = []
+    for group, title in SETS.items():
+        if s := results.summary(group):
+            tried, strict = len(results.group(group)), results.summary(group, [DETERMINISTIC])
+            rows.append(
+                [
+                    title,
+                    str(tried) if s.count == tried else f"{s.count} of {tried}",
+                    f"**{s.mean:.2f}**",
+                    f"{s.worst:.2f} ({s.worst_name})",
+                    str(s.losses),
+                    f"{strict.mean:.2f} on {strict.count}" if strict else "",
+                ]
+            )
+    head = ["Set", "Workloads", "Geometric mean", "Worst", "Losses", "Over the deterministic mode"]
+    return table(head, rows)
 
 
-def markdown(results: Results) -> str:
-    columns = results.columns()
-    versions = ", ".join(f"{name} {version}" for name, version in results.versions.items())
-    head = ["Workload", "Ratio", *(f"{TITLES[c]} µs" for c in columns), "Of copy rate"]
+def markdown(results: Results, chart_file: str) -> str:
+    """Returns the page that has every row."""
+    parts = [f"# {results.machine}", provenance(results), headline(results)]
+    if any(map(results.summary, SETS)):
+        parts.append(f"![The ratios as a chart]({chart_file})")
+    for group, title in {**SETS, OTHER: "Tiny calls and transfers"}.items():
+        if rows := results.group(group):
+            contestants = columns(rows)
+            head = ["Workload", "Ratio", *(f"{TITLES[c]} µs" for c in contestants), "Of copy rate"]
+            parts += [f"## {title}", table(head, [cells(row, contestants) for row in rows])]
     failures = [
-        f"- {TITLES[column]} failed at {row.name}: {reason}"
+        f"- {TITLES[column]} at {row.name}: {reason}"
         for row in results.rows
         for column, reason in row.failures.items()
     ]
-    parts = [
-        f"{results.machine} (`{results.device}`), copying at {results.copy_gb_per_s:,.0f} GB/s.\n"
-        f"Measured on {results.date} with {versions}.",
-        headline(results),
-        table(head, [cells(row, columns) for row in results.rows]),
-        "\n".join(failures),
-    ]
+    if failures:
+        note = "A peer that also has a time got it by another spelling."
+        parts += ["## Failures", note, "\n".join(failures)]
     return "\n\n".join(filter(None, parts)) + "\n"
 
 
 def write(results: Results, path: Path) -> None:
-    """Writes the results to path, and the table and the chart beside it."""
-    path.write_text(results.dump(), encoding="utf-8")
-    path.with_suffix(".md").write_text(markdown(results), encoding="utf-8")
+    """Writes the results to path, and the tables and the chart beside it."""
+    draft, picture = path.with_suffix(".part"), path.with_suffix(".svg")
+    draft.write_text(results.dump(), encoding="utf-8")
+    draft.replace(path)  # a run that is cut short keeps its earlier rows
+    path.with_suffix(".md").write_text(markdown(results, picture.name), encoding="utf-8")
     if svg := chart(results):
-        path.with_suffix(".svg").write_text(svg, encoding="utf-8")
+        picture.write_text(svg, encoding="utf-8")
     else:
-        path.with_suffix(".svg").unlink(missing_ok=True)
-
-
-def publish(results: Results, page: Path, name: str) -> None:
-    """Puts the chart and the tables between the page's markers for name."""
-    text, begin, end = page.read_text(encoding="utf-8"), f"<!-- {name} -->\n", f"<!-- /{name} -->"
-    before, found, rest = text.partition(begin)
-    svg = chart(results)
-    if not found or end not in rest:
-        sys.exit(f"{page} lacks the lines {begin.strip()} and {end}")
-    if svg is None:
-        sys.exit("the results have no large workload with a ratio")
-    folder = page.parent / "results"
-    folder.mkdir(exist_ok=True)
-    (folder / f"{name}.json").write_text(results.dump(), encoding="utf-8")
-    (folder / f"{name}.svg").write_text(svg, encoding="utf-8")
-    block = f"\n{markdown(results)}\n![The ratios as a chart](results/{name}.svg)\n\n"
-    page.write_text(before + begin + block + rest[rest.index(end) :], encoding="utf-8")
-
-
-if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description="Publishes a run in docs/performance.md.")
-    parser.add_argument("results", type=Path, help="the JSON that make bench wrote")
-    parser.add_argument("name", help="the section's marker, such as gpu")
-    args = parser.parse_args()
-    publish(Results.load(args.results), PAGE, args.name)
+        picture.unlink(missing_ok=True)

@@ -9,17 +9,33 @@ from typing import Self
 
 SHEAF = "sheaf"
 GO_LOOP = "go_loop"
+TORCH = "torch"
+COMPILED = "torch_compiled"
 DETERMINISTIC = "torch_deterministic"
-PEERS = ("torch", "numpy", "onnxruntime", "jax")  # those that a ratio is taken against
+NUMPY = "numpy"
+ONNX_RUNTIME = "onnxruntime"
+JAX = "jax"
+GGML = "ggml"
+PEERS = (TORCH, COMPILED, NUMPY, ONNX_RUNTIME, JAX, GGML)  # those that a ratio is taken against
 TITLES = {
     SHEAF: "Sheaf",
-    "torch": "PyTorch",
-    "numpy": "NumPy",
-    "onnxruntime": "ONNX Runtime",
-    "jax": "JAX",
+    TORCH: "PyTorch",
+    COMPILED: "torch.compile",
+    NUMPY: "NumPy",
+    ONNX_RUNTIME: "ONNX Runtime",
+    JAX: "JAX",
+    GGML: "ggml",
     DETERMINISTIC: "PyTorch, deterministic",
     GO_LOOP: "Go loop",
 }
+SETS = {  # as `sheaf bench --set` names them
+    "large": "Large calls",
+    "everyday": "Everyday calls",
+    "prepared": "Prepared scatters",
+    "jobs": "Whole jobs",
+    "serve": "Quantised serving",
+}
+OTHER = "other"  # the group of the tiny calls and the transfers, which count in no mean
 
 
 @dataclass
@@ -30,11 +46,8 @@ class Row:
     times: dict[str, float] = field(default_factory=dict)
     failures: dict[str, str] = field(default_factory=dict)
     copy_share: float | None = None
-
-    @property
-    def large(self) -> bool:
-        """Whether the workload counts in the headline."""
-        return not self.name.endswith("/small") and "load/" not in self.name
+    group: str = "large"  # one of SETS, or OTHER
+    spellings: dict[str, str] = field(default_factory=dict)  # each peer's fastest
 
     def ratio(self, rivals: Sequence[str] = PEERS) -> float | None:
         """Returns the fastest rival's time over Sheaf's, if both were timed."""
@@ -44,7 +57,7 @@ class Row:
 
 @dataclass(frozen=True)
 class Summary:
-    """The ratios of the large workloads against some rivals."""
+    """The ratios of a set of workloads against some rivals."""
 
     count: int
     mean: float  # geometric
@@ -64,6 +77,7 @@ class Results:
     date: str
     versions: dict[str, str]
     rows: list[Row] = field(default_factory=list)
+    timing_ms: int = 210  # about how long each timing took
 
     @property
     def machine(self) -> str:
@@ -72,18 +86,18 @@ class Results:
             return f"{self.hardware}, {self.threads} threads"
         return self.hardware
 
-    def summary(self, rivals: Sequence[str] = PEERS) -> Summary | None:
-        """Sums up the large workloads that Sheaf and one of the rivals were timed on."""
-        ratios = {r.name: ratio for r in self.rows if r.large and (ratio := r.ratio(rivals))}
+    def group(self, name: str) -> list[Row]:
+        """Lists the rows of a set."""
+        return [row for row in self.rows if row.group == name]
+
+    def summary(self, group: str, rivals: Sequence[str] = PEERS) -> Summary | None:
+        """Sums up the workloads of a set that Sheaf and one of the rivals were timed on."""
+        ratios = {r.name: ratio for r in self.group(group) if (ratio := r.ratio(rivals))}
         if not ratios:
             return None
         worst = min(ratios, key=ratios.__getitem__)
         mean = statistics.geometric_mean(ratios.values())
         return Summary(len(ratios), mean, ratios[worst], worst, sum(r < 1 for r in ratios.values()))
-
-    def columns(self) -> list[str]:
-        """Lists the contestants that took part."""
-        return [c for c in TITLES if any(c in r.times or c in r.failures for r in self.rows)]
 
     def dump(self) -> str:
         """Returns the results as JSON."""
@@ -94,3 +108,8 @@ class Results:
         """Reads what dump wrote."""
         fields = json.loads(path.read_text(encoding="utf-8"))
         return cls(**{**fields, "rows": [Row(**row) for row in fields["rows"]]})
+
+
+def columns(rows: Sequence[Row]) -> list[str]:
+    """Lists the contestants that took part in some rows."""
+    return [c for c in TITLES if any(c in r.times or c in r.failures for r in rows)]
