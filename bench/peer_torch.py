@@ -204,6 +204,7 @@ def main() -> None:
     versions = {"PyTorch": str(torch.__version__), "NumPy": np.__version__}
     if device != "cpu":
         torch.cuda.set_device(int(device.partition(":")[2] or 0))
+    if device != "cpu" and not only_compile:
         with contextlib.suppress(ImportError):  # then its column says so
             versions["JAX"] = importlib.import_module("jax.version").__version__
     serve(versions, partial(measure, device, only_compile), partial(clean_up, device))
