@@ -1177,7 +1177,7 @@ constants:
 
 // func decode_q4_0(dst *byte, src *byte, rows []int, n int, s struct{Len int; Stride int; Trailer int; Ahead int})
 // Requires: AVX, AVX2, CMOV, F16C, MMX+
-TEXT ·decode_q4_0(SB), NOSPLIT, $0-80
+TEXT ·decode_q4_0(SB), NOSPLIT, $32-80
 	MOVQ dst+0(FP), AX
 	JMP  constants
 
@@ -1214,22 +1214,20 @@ block:
 	VPAND          Y10, Y1, Y1
 	VPOR           Y1, Y0, Y0
 	VPSUBB         Y11, Y0, Y0
-	VPMOVSXBD      X0, Y1
+	VMOVDQU        Y0, (SP)
+	VPMOVSXBD      (SP), Y1
 	VCVTDQ2PS      Y1, Y1
 	VMULPS         Y1, Y3, Y1
 	VMOVDQU        Y1, (AX)
-	VPSRLDQ        $0x08, X0, X1
-	VPMOVSXBD      X1, Y1
+	VPMOVSXBD      8(SP), Y1
 	VCVTDQ2PS      Y1, Y1
 	VMULPS         Y1, Y3, Y1
 	VMOVDQU        Y1, 32(AX)
-	VEXTRACTI128   $0x01, Y0, X1
-	VPMOVSXBD      X1, Y1
+	VPMOVSXBD      16(SP), Y1
 	VCVTDQ2PS      Y1, Y1
 	VMULPS         Y1, Y3, Y1
 	VMOVDQU        Y1, 64(AX)
-	VPERMQ         $0x03, Y0, Y1
-	VPMOVSXBD      X1, Y1
+	VPMOVSXBD      24(SP), Y1
 	VCVTDQ2PS      Y1, Y1
 	VMULPS         Y1, Y3, Y1
 	VMOVDQU        Y1, 96(AX)
@@ -1271,7 +1269,7 @@ GLOBL constant13<>(SB), RODATA|NOPTR, $32
 
 // func decode_q4_1(dst *byte, src *byte, rows []int, n int, s struct{Len int; Stride int; Trailer int; Ahead int})
 // Requires: AVX, AVX2, CMOV, F16C, MMX+
-TEXT ·decode_q4_1(SB), NOSPLIT, $0-80
+TEXT ·decode_q4_1(SB), NOSPLIT, $32-80
 	MOVQ dst+0(FP), AX
 	JMP  constants
 
@@ -1309,25 +1307,23 @@ block:
 	VPSRLD         $0x04, Y1, Y1
 	VPAND          Y10, Y1, Y1
 	VPOR           Y1, Y0, Y0
-	VPMOVSXBD      X0, Y1
+	VMOVDQU        Y0, (SP)
+	VPMOVSXBD      (SP), Y1
 	VCVTDQ2PS      Y1, Y1
 	VMULPS         Y1, Y3, Y1
 	VADDPS         Y4, Y1, Y1
 	VMOVDQU        Y1, (AX)
-	VPSRLDQ        $0x08, X0, X1
-	VPMOVSXBD      X1, Y1
+	VPMOVSXBD      8(SP), Y1
 	VCVTDQ2PS      Y1, Y1
 	VMULPS         Y1, Y3, Y1
 	VADDPS         Y4, Y1, Y1
 	VMOVDQU        Y1, 32(AX)
-	VEXTRACTI128   $0x01, Y0, X1
-	VPMOVSXBD      X1, Y1
+	VPMOVSXBD      16(SP), Y1
 	VCVTDQ2PS      Y1, Y1
 	VMULPS         Y1, Y3, Y1
 	VADDPS         Y4, Y1, Y1
 	VMOVDQU        Y1, 64(AX)
-	VPERMQ         $0x03, Y0, Y1
-	VPMOVSXBD      X1, Y1
+	VPMOVSXBD      24(SP), Y1
 	VCVTDQ2PS      Y1, Y1
 	VMULPS         Y1, Y3, Y1
 	VADDPS         Y4, Y1, Y1
@@ -1351,7 +1347,7 @@ constants:
 
 // func decode_q5_0(dst *byte, src *byte, rows []int, n int, s struct{Len int; Stride int; Trailer int; Ahead int})
 // Requires: AVX, AVX2, CMOV, F16C, MMX+
-TEXT ·decode_q5_0(SB), NOSPLIT, $0-80
+TEXT ·decode_q5_0(SB), NOSPLIT, $32-80
 	MOVQ dst+0(FP), AX
 	JMP  constants
 
@@ -1394,22 +1390,20 @@ block:
 	VPAND          Y5, Y1, Y1
 	VPOR           Y1, Y0, Y0
 	VPSUBB         Y5, Y0, Y0
-	VPMOVSXBD      X0, Y1
+	VMOVDQU        Y0, (SP)
+	VPMOVSXBD      (SP), Y1
 	VCVTDQ2PS      Y1, Y1
 	VMULPS         Y1, Y3, Y1
 	VMOVDQU        Y1, (AX)
-	VPSRLDQ        $0x08, X0, X1
-	VPMOVSXBD      X1, Y1
+	VPMOVSXBD      8(SP), Y1
 	VCVTDQ2PS      Y1, Y1
 	VMULPS         Y1, Y3, Y1
 	VMOVDQU        Y1, 32(AX)
-	VEXTRACTI128   $0x01, Y0, X1
-	VPMOVSXBD      X1, Y1
+	VPMOVSXBD      16(SP), Y1
 	VCVTDQ2PS      Y1, Y1
 	VMULPS         Y1, Y3, Y1
 	VMOVDQU        Y1, 64(AX)
-	VPERMQ         $0x03, Y0, Y1
-	VPMOVSXBD      X1, Y1
+	VPMOVSXBD      24(SP), Y1
 	VCVTDQ2PS      Y1, Y1
 	VMULPS         Y1, Y3, Y1
 	VMOVDQU        Y1, 96(AX)
@@ -1453,7 +1447,7 @@ GLOBL constant16<>(SB), RODATA|NOPTR, $32
 
 // func decode_q5_1(dst *byte, src *byte, rows []int, n int, s struct{Len int; Stride int; Trailer int; Ahead int})
 // Requires: AVX, AVX2, CMOV, F16C, MMX+
-TEXT ·decode_q5_1(SB), NOSPLIT, $0-80
+TEXT ·decode_q5_1(SB), NOSPLIT, $32-80
 	MOVQ dst+0(FP), AX
 	JMP  constants
 
@@ -1497,25 +1491,23 @@ block:
 	VPCMPEQB       Y12, Y1, Y1
 	VPAND          Y5, Y1, Y1
 	VPOR           Y1, Y0, Y0
-	VPMOVSXBD      X0, Y1
+	VMOVDQU        Y0, (SP)
+	VPMOVSXBD      (SP), Y1
 	VCVTDQ2PS      Y1, Y1
 	VMULPS         Y1, Y3, Y1
 	VADDPS         Y4, Y1, Y1
 	VMOVDQU        Y1, (AX)
-	VPSRLDQ        $0x08, X0, X1
-	VPMOVSXBD      X1, Y1
+	VPMOVSXBD      8(SP), Y1
 	VCVTDQ2PS      Y1, Y1
 	VMULPS         Y1, Y3, Y1
 	VADDPS         Y4, Y1, Y1
 	VMOVDQU        Y1, 32(AX)
-	VEXTRACTI128   $0x01, Y0, X1
-	VPMOVSXBD      X1, Y1
+	VPMOVSXBD      16(SP), Y1
 	VCVTDQ2PS      Y1, Y1
 	VMULPS         Y1, Y3, Y1
 	VADDPS         Y4, Y1, Y1
 	VMOVDQU        Y1, 64(AX)
-	VPERMQ         $0x03, Y0, Y1
-	VPMOVSXBD      X1, Y1
+	VPMOVSXBD      24(SP), Y1
 	VCVTDQ2PS      Y1, Y1
 	VMULPS         Y1, Y3, Y1
 	VADDPS         Y4, Y1, Y1
@@ -1542,7 +1534,7 @@ constants:
 
 // func decode_iq4_nl(dst *byte, src *byte, rows []int, n int, s struct{Len int; Stride int; Trailer int; Ahead int})
 // Requires: AVX, AVX2, CMOV, F16C, MMX+
-TEXT ·decode_iq4_nl(SB), NOSPLIT, $0-80
+TEXT ·decode_iq4_nl(SB), NOSPLIT, $32-80
 	MOVQ dst+0(FP), AX
 	JMP  constants
 
@@ -1579,22 +1571,20 @@ block:
 	VPAND          Y10, Y1, Y1
 	VPOR           Y1, Y0, Y0
 	VPSHUFB        Y0, Y11, Y0
-	VPMOVSXBD      X0, Y1
+	VMOVDQU        Y0, (SP)
+	VPMOVSXBD      (SP), Y1
 	VCVTDQ2PS      Y1, Y1
 	VMULPS         Y1, Y3, Y1
 	VMOVDQU        Y1, (AX)
-	VPSRLDQ        $0x08, X0, X1
-	VPMOVSXBD      X1, Y1
+	VPMOVSXBD      8(SP), Y1
 	VCVTDQ2PS      Y1, Y1
 	VMULPS         Y1, Y3, Y1
 	VMOVDQU        Y1, 32(AX)
-	VEXTRACTI128   $0x01, Y0, X1
-	VPMOVSXBD      X1, Y1
+	VPMOVSXBD      16(SP), Y1
 	VCVTDQ2PS      Y1, Y1
 	VMULPS         Y1, Y3, Y1
 	VMOVDQU        Y1, 64(AX)
-	VPERMQ         $0x03, Y0, Y1
-	VPMOVSXBD      X1, Y1
+	VPMOVSXBD      24(SP), Y1
 	VCVTDQ2PS      Y1, Y1
 	VMULPS         Y1, Y3, Y1
 	VMOVDQU        Y1, 96(AX)
@@ -1624,7 +1614,7 @@ GLOBL constant17<>(SB), RODATA|NOPTR, $32
 
 // func decode_q2_k(dst *byte, src *byte, rows []int, n int, s struct{Len int; Stride int; Trailer int; Ahead int})
 // Requires: AVX, AVX2, CMOV, F16C, MMX+
-TEXT ·decode_q2_k(SB), NOSPLIT, $0-80
+TEXT ·decode_q2_k(SB), NOSPLIT, $160-80
 	MOVQ dst+0(FP), AX
 	JMP  constants
 
@@ -1657,55 +1647,53 @@ block:
 	VBROADCASTI128 (CX), Y0
 	VMOVDQU        constant11<>+0(SB), Y2
 	VPAND          Y2, Y0, Y0
-	VPMOVSXBD      X0, Y5
+	VMOVDQU        Y0, (SP)
+	VPMOVSXBD      (SP), Y5
 	VCVTDQ2PS      Y5, Y5
 	VMULPS         Y5, Y3, Y5
-	VPSRLDQ        $0x08, X0, X6
-	VPMOVSXBD      X6, Y6
+	VMOVDQU        Y5, 32(SP)
+	VPMOVSXBD      8(SP), Y6
 	VCVTDQ2PS      Y6, Y6
 	VMULPS         Y6, Y3, Y6
+	VMOVDQU        Y6, 64(SP)
 	VPBROADCASTW   82(CX), X4
 	VCVTPH2PS      X4, Y4
 	VBROADCASTI128 (CX), Y0
 	VPSRLD         $0x04, Y0, Y0
 	VMOVDQU        constant11<>+0(SB), Y2
 	VPAND          Y2, Y0, Y0
-	VPMOVSXBD      X0, Y7
+	VMOVDQU        Y0, (SP)
+	VPMOVSXBD      (SP), Y7
 	VCVTDQ2PS      Y7, Y7
 	VMULPS         Y7, Y4, Y7
-	VPSRLDQ        $0x08, X0, X8
-	VPMOVSXBD      X8, Y8
+	VMOVDQU        Y7, 96(SP)
+	VPMOVSXBD      8(SP), Y8
 	VCVTDQ2PS      Y8, Y8
 	VMULPS         Y8, Y4, Y8
+	VMOVDQU        Y8, 128(SP)
 	VMOVDQU        16(CX), Y0
 	VPAND          Y9, Y0, Y0
-	VPERMILPS      $0x00, Y5, Y3
-	VPERM2F128     $0x00, Y3, Y3, Y3
-	VPERMILPS      $0x00, Y7, Y4
-	VPERM2F128     $0x00, Y4, Y4, Y4
-	VPMOVSXBD      X0, Y1
+	VMOVDQU        Y0, (SP)
+	VBROADCASTSS   32(SP), Y3
+	VBROADCASTSS   96(SP), Y4
+	VPMOVSXBD      (SP), Y1
 	VCVTDQ2PS      Y1, Y1
 	VMULPS         Y1, Y3, Y1
 	VSUBPS         Y4, Y1, Y1
 	VMOVDQU        Y1, (AX)
-	VPSRLDQ        $0x08, X0, X1
-	VPMOVSXBD      X1, Y1
+	VPMOVSXBD      8(SP), Y1
 	VCVTDQ2PS      Y1, Y1
 	VMULPS         Y1, Y3, Y1
 	VSUBPS         Y4, Y1, Y1
 	VMOVDQU        Y1, 32(AX)
-	VPERMILPS      $0x55, Y5, Y3
-	VPERM2F128     $0x00, Y3, Y3, Y3
-	VPERMILPS      $0x55, Y7, Y4
-	VPERM2F128     $0x00, Y4, Y4, Y4
-	VEXTRACTI128   $0x01, Y0, X1
-	VPMOVSXBD      X1, Y1
+	VBROADCASTSS   36(SP), Y3
+	VBROADCASTSS   100(SP), Y4
+	VPMOVSXBD      16(SP), Y1
 	VCVTDQ2PS      Y1, Y1
 	VMULPS         Y1, Y3, Y1
 	VSUBPS         Y4, Y1, Y1
 	VMOVDQU        Y1, 64(AX)
-	VPERMQ         $0x03, Y0, Y1
-	VPMOVSXBD      X1, Y1
+	VPMOVSXBD      24(SP), Y1
 	VCVTDQ2PS      Y1, Y1
 	VMULPS         Y1, Y3, Y1
 	VSUBPS         Y4, Y1, Y1
@@ -1713,33 +1701,27 @@ block:
 	VMOVDQU        16(CX), Y0
 	VPSRLD         $0x02, Y0, Y0
 	VPAND          Y9, Y0, Y0
-	VPERMILPS      $0xaa, Y5, Y3
-	VPERM2F128     $0x00, Y3, Y3, Y3
-	VPERMILPS      $0xaa, Y7, Y4
-	VPERM2F128     $0x00, Y4, Y4, Y4
-	VPMOVSXBD      X0, Y1
+	VMOVDQU        Y0, (SP)
+	VBROADCASTSS   40(SP), Y3
+	VBROADCASTSS   104(SP), Y4
+	VPMOVSXBD      (SP), Y1
 	VCVTDQ2PS      Y1, Y1
 	VMULPS         Y1, Y3, Y1
 	VSUBPS         Y4, Y1, Y1
 	VMOVDQU        Y1, 128(AX)
-	VPSRLDQ        $0x08, X0, X1
-	VPMOVSXBD      X1, Y1
+	VPMOVSXBD      8(SP), Y1
 	VCVTDQ2PS      Y1, Y1
 	VMULPS         Y1, Y3, Y1
 	VSUBPS         Y4, Y1, Y1
 	VMOVDQU        Y1, 160(AX)
-	VPERMILPS      $0xff, Y5, Y3
-	VPERM2F128     $0x00, Y3, Y3, Y3
-	VPERMILPS      $0xff, Y7, Y4
-	VPERM2F128     $0x00, Y4, Y4, Y4
-	VEXTRACTI128   $0x01, Y0, X1
-	VPMOVSXBD      X1, Y1
+	VBROADCASTSS   44(SP), Y3
+	VBROADCASTSS   108(SP), Y4
+	VPMOVSXBD      16(SP), Y1
 	VCVTDQ2PS      Y1, Y1
 	VMULPS         Y1, Y3, Y1
 	VSUBPS         Y4, Y1, Y1
 	VMOVDQU        Y1, 192(AX)
-	VPERMQ         $0x03, Y0, Y1
-	VPMOVSXBD      X1, Y1
+	VPMOVSXBD      24(SP), Y1
 	VCVTDQ2PS      Y1, Y1
 	VMULPS         Y1, Y3, Y1
 	VSUBPS         Y4, Y1, Y1
@@ -1747,33 +1729,27 @@ block:
 	VMOVDQU        16(CX), Y0
 	VPSRLD         $0x04, Y0, Y0
 	VPAND          Y9, Y0, Y0
-	VPERMILPS      $0x00, Y5, Y3
-	VPERM2F128     $0x11, Y3, Y3, Y3
-	VPERMILPS      $0x00, Y7, Y4
-	VPERM2F128     $0x11, Y4, Y4, Y4
-	VPMOVSXBD      X0, Y1
+	VMOVDQU        Y0, (SP)
+	VBROADCASTSS   48(SP), Y3
+	VBROADCASTSS   112(SP), Y4
+	VPMOVSXBD      (SP), Y1
 	VCVTDQ2PS      Y1, Y1
 	VMULPS         Y1, Y3, Y1
 	VSUBPS         Y4, Y1, Y1
 	VMOVDQU        Y1, 256(AX)
-	VPSRLDQ        $0x08, X0, X1
-	VPMOVSXBD      X1, Y1
+	VPMOVSXBD      8(SP), Y1
 	VCVTDQ2PS      Y1, Y1
 	VMULPS         Y1, Y3, Y1
 	VSUBPS         Y4, Y1, Y1
 	VMOVDQU        Y1, 288(AX)
-	VPERMILPS      $0x55, Y5, Y3
-	VPERM2F128     $0x11, Y3, Y3, Y3
-	VPERMILPS      $0x55, Y7, Y4
-	VPERM2F128     $0x11, Y4, Y4, Y4
-	VEXTRACTI128   $0x01, Y0, X1
-	VPMOVSXBD      X1, Y1
+	VBROADCASTSS   52(SP), Y3
+	VBROADCASTSS   116(SP), Y4
+	VPMOVSXBD      16(SP), Y1
 	VCVTDQ2PS      Y1, Y1
 	VMULPS         Y1, Y3, Y1
 	VSUBPS         Y4, Y1, Y1
 	VMOVDQU        Y1, 320(AX)
-	VPERMQ         $0x03, Y0, Y1
-	VPMOVSXBD      X1, Y1
+	VPMOVSXBD      24(SP), Y1
 	VCVTDQ2PS      Y1, Y1
 	VMULPS         Y1, Y3, Y1
 	VSUBPS         Y4, Y1, Y1
@@ -1781,66 +1757,54 @@ block:
 	VMOVDQU        16(CX), Y0
 	VPSRLD         $0x06, Y0, Y0
 	VPAND          Y9, Y0, Y0
-	VPERMILPS      $0xaa, Y5, Y3
-	VPERM2F128     $0x11, Y3, Y3, Y3
-	VPERMILPS      $0xaa, Y7, Y4
-	VPERM2F128     $0x11, Y4, Y4, Y4
-	VPMOVSXBD      X0, Y1
+	VMOVDQU        Y0, (SP)
+	VBROADCASTSS   56(SP), Y3
+	VBROADCASTSS   120(SP), Y4
+	VPMOVSXBD      (SP), Y1
 	VCVTDQ2PS      Y1, Y1
 	VMULPS         Y1, Y3, Y1
 	VSUBPS         Y4, Y1, Y1
 	VMOVDQU        Y1, 384(AX)
-	VPSRLDQ        $0x08, X0, X1
-	VPMOVSXBD      X1, Y1
+	VPMOVSXBD      8(SP), Y1
 	VCVTDQ2PS      Y1, Y1
 	VMULPS         Y1, Y3, Y1
 	VSUBPS         Y4, Y1, Y1
 	VMOVDQU        Y1, 416(AX)
-	VPERMILPS      $0xff, Y5, Y3
-	VPERM2F128     $0x11, Y3, Y3, Y3
-	VPERMILPS      $0xff, Y7, Y4
-	VPERM2F128     $0x11, Y4, Y4, Y4
-	VEXTRACTI128   $0x01, Y0, X1
-	VPMOVSXBD      X1, Y1
+	VBROADCASTSS   60(SP), Y3
+	VBROADCASTSS   124(SP), Y4
+	VPMOVSXBD      16(SP), Y1
 	VCVTDQ2PS      Y1, Y1
 	VMULPS         Y1, Y3, Y1
 	VSUBPS         Y4, Y1, Y1
 	VMOVDQU        Y1, 448(AX)
-	VPERMQ         $0x03, Y0, Y1
-	VPMOVSXBD      X1, Y1
+	VPMOVSXBD      24(SP), Y1
 	VCVTDQ2PS      Y1, Y1
 	VMULPS         Y1, Y3, Y1
 	VSUBPS         Y4, Y1, Y1
 	VMOVDQU        Y1, 480(AX)
 	VMOVDQU        48(CX), Y0
 	VPAND          Y9, Y0, Y0
-	VPERMILPS      $0x00, Y6, Y3
-	VPERM2F128     $0x00, Y3, Y3, Y3
-	VPERMILPS      $0x00, Y8, Y4
-	VPERM2F128     $0x00, Y4, Y4, Y4
-	VPMOVSXBD      X0, Y1
+	VMOVDQU        Y0, (SP)
+	VBROADCASTSS   64(SP), Y3
+	VBROADCASTSS   128(SP), Y4
+	VPMOVSXBD      (SP), Y1
 	VCVTDQ2PS      Y1, Y1
 	VMULPS         Y1, Y3, Y1
 	VSUBPS         Y4, Y1, Y1
 	VMOVDQU        Y1, 512(AX)
-	VPSRLDQ        $0x08, X0, X1
-	VPMOVSXBD      X1, Y1
+	VPMOVSXBD      8(SP), Y1
 	VCVTDQ2PS      Y1, Y1
 	VMULPS         Y1, Y3, Y1
 	VSUBPS         Y4, Y1, Y1
 	VMOVDQU        Y1, 544(AX)
-	VPERMILPS      $0x55, Y6, Y3
-	VPERM2F128     $0x00, Y3, Y3, Y3
-	VPERMILPS      $0x55, Y8, Y4
-	VPERM2F128     $0x00, Y4, Y4, Y4
-	VEXTRACTI128   $0x01, Y0, X1
-	VPMOVSXBD      X1, Y1
+	VBROADCASTSS   68(SP), Y3
+	VBROADCASTSS   132(SP), Y4
+	VPMOVSXBD      16(SP), Y1
 	VCVTDQ2PS      Y1, Y1
 	VMULPS         Y1, Y3, Y1
 	VSUBPS         Y4, Y1, Y1
 	VMOVDQU        Y1, 576(AX)
-	VPERMQ         $0x03, Y0, Y1
-	VPMOVSXBD      X1, Y1
+	VPMOVSXBD      24(SP), Y1
 	VCVTDQ2PS      Y1, Y1
 	VMULPS         Y1, Y3, Y1
 	VSUBPS         Y4, Y1, Y1
@@ -1848,33 +1812,27 @@ block:
 	VMOVDQU        48(CX), Y0
 	VPSRLD         $0x02, Y0, Y0
 	VPAND          Y9, Y0, Y0
-	VPERMILPS      $0xaa, Y6, Y3
-	VPERM2F128     $0x00, Y3, Y3, Y3
-	VPERMILPS      $0xaa, Y8, Y4
-	VPERM2F128     $0x00, Y4, Y4, Y4
-	VPMOVSXBD      X0, Y1
+	VMOVDQU        Y0, (SP)
+	VBROADCASTSS   72(SP), Y3
+	VBROADCASTSS   136(SP), Y4
+	VPMOVSXBD      (SP), Y1
 	VCVTDQ2PS      Y1, Y1
 	VMULPS         Y1, Y3, Y1
 	VSUBPS         Y4, Y1, Y1
 	VMOVDQU        Y1, 640(AX)
-	VPSRLDQ        $0x08, X0, X1
-	VPMOVSXBD      X1, Y1
+	VPMOVSXBD      8(SP), Y1
 	VCVTDQ2PS      Y1, Y1
 	VMULPS         Y1, Y3, Y1
 	VSUBPS         Y4, Y1, Y1
 	VMOVDQU        Y1, 672(AX)
-	VPERMILPS      $0xff, Y6, Y3
-	VPERM2F128     $0x00, Y3, Y3, Y3
-	VPERMILPS      $0xff, Y8, Y4
-	VPERM2F128     $0x00, Y4, Y4, Y4
-	VEXTRACTI128   $0x01, Y0, X1
-	VPMOVSXBD      X1, Y1
+	VBROADCASTSS   76(SP), Y3
+	VBROADCASTSS   140(SP), Y4
+	VPMOVSXBD      16(SP), Y1
 	VCVTDQ2PS      Y1, Y1
 	VMULPS         Y1, Y3, Y1
 	VSUBPS         Y4, Y1, Y1
 	VMOVDQU        Y1, 704(AX)
-	VPERMQ         $0x03, Y0, Y1
-	VPMOVSXBD      X1, Y1
+	VPMOVSXBD      24(SP), Y1
 	VCVTDQ2PS      Y1, Y1
 	VMULPS         Y1, Y3, Y1
 	VSUBPS         Y4, Y1, Y1
@@ -1882,33 +1840,27 @@ block:
 	VMOVDQU        48(CX), Y0
 	VPSRLD         $0x04, Y0, Y0
 	VPAND          Y9, Y0, Y0
-	VPERMILPS      $0x00, Y6, Y3
-	VPERM2F128     $0x11, Y3, Y3, Y3
-	VPERMILPS      $0x00, Y8, Y4
-	VPERM2F128     $0x11, Y4, Y4, Y4
-	VPMOVSXBD      X0, Y1
+	VMOVDQU        Y0, (SP)
+	VBROADCASTSS   80(SP), Y3
+	VBROADCASTSS   144(SP), Y4
+	VPMOVSXBD      (SP), Y1
 	VCVTDQ2PS      Y1, Y1
 	VMULPS         Y1, Y3, Y1
 	VSUBPS         Y4, Y1, Y1
 	VMOVDQU        Y1, 768(AX)
-	VPSRLDQ        $0x08, X0, X1
-	VPMOVSXBD      X1, Y1
+	VPMOVSXBD      8(SP), Y1
 	VCVTDQ2PS      Y1, Y1
 	VMULPS         Y1, Y3, Y1
 	VSUBPS         Y4, Y1, Y1
 	VMOVDQU        Y1, 800(AX)
-	VPERMILPS      $0x55, Y6, Y3
-	VPERM2F128     $0x11, Y3, Y3, Y3
-	VPERMILPS      $0x55, Y8, Y4
-	VPERM2F128     $0x11, Y4, Y4, Y4
-	VEXTRACTI128   $0x01, Y0, X1
-	VPMOVSXBD      X1, Y1
+	VBROADCASTSS   84(SP), Y3
+	VBROADCASTSS   148(SP), Y4
+	VPMOVSXBD      16(SP), Y1
 	VCVTDQ2PS      Y1, Y1
 	VMULPS         Y1, Y3, Y1
 	VSUBPS         Y4, Y1, Y1
 	VMOVDQU        Y1, 832(AX)
-	VPERMQ         $0x03, Y0, Y1
-	VPMOVSXBD      X1, Y1
+	VPMOVSXBD      24(SP), Y1
 	VCVTDQ2PS      Y1, Y1
 	VMULPS         Y1, Y3, Y1
 	VSUBPS         Y4, Y1, Y1
@@ -1916,33 +1868,27 @@ block:
 	VMOVDQU        48(CX), Y0
 	VPSRLD         $0x06, Y0, Y0
 	VPAND          Y9, Y0, Y0
-	VPERMILPS      $0xaa, Y6, Y3
-	VPERM2F128     $0x11, Y3, Y3, Y3
-	VPERMILPS      $0xaa, Y8, Y4
-	VPERM2F128     $0x11, Y4, Y4, Y4
-	VPMOVSXBD      X0, Y1
+	VMOVDQU        Y0, (SP)
+	VBROADCASTSS   88(SP), Y3
+	VBROADCASTSS   152(SP), Y4
+	VPMOVSXBD      (SP), Y1
 	VCVTDQ2PS      Y1, Y1
 	VMULPS         Y1, Y3, Y1
 	VSUBPS         Y4, Y1, Y1
 	VMOVDQU        Y1, 896(AX)
-	VPSRLDQ        $0x08, X0, X1
-	VPMOVSXBD      X1, Y1
+	VPMOVSXBD      8(SP), Y1
 	VCVTDQ2PS      Y1, Y1
 	VMULPS         Y1, Y3, Y1
 	VSUBPS         Y4, Y1, Y1
 	VMOVDQU        Y1, 928(AX)
-	VPERMILPS      $0xff, Y6, Y3
-	VPERM2F128     $0x11, Y3, Y3, Y3
-	VPERMILPS      $0xff, Y8, Y4
-	VPERM2F128     $0x11, Y4, Y4, Y4
-	VEXTRACTI128   $0x01, Y0, X1
-	VPMOVSXBD      X1, Y1
+	VBROADCASTSS   92(SP), Y3
+	VBROADCASTSS   156(SP), Y4
+	VPMOVSXBD      16(SP), Y1
 	VCVTDQ2PS      Y1, Y1
 	VMULPS         Y1, Y3, Y1
 	VSUBPS         Y4, Y1, Y1
 	VMOVDQU        Y1, 960(AX)
-	VPERMQ         $0x03, Y0, Y1
-	VPMOVSXBD      X1, Y1
+	VPMOVSXBD      24(SP), Y1
 	VCVTDQ2PS      Y1, Y1
 	VMULPS         Y1, Y3, Y1
 	VSUBPS         Y4, Y1, Y1
@@ -1972,7 +1918,7 @@ GLOBL constant18<>(SB), RODATA|NOPTR, $32
 
 // func decode_q3_k(dst *byte, src *byte, rows []int, n int, s struct{Len int; Stride int; Trailer int; Ahead int})
 // Requires: AVX, AVX2, CMOV, F16C, MMX+
-TEXT ·decode_q3_k(SB), NOSPLIT, $0-80
+TEXT ·decode_q3_k(SB), NOSPLIT, $96-80
 	MOVQ dst+0(FP), AX
 	JMP  constants
 
@@ -2043,13 +1989,15 @@ block:
 	VPOR           Y1, Y0, Y0
 	VMOVDQU        constant31<>+0(SB), Y2
 	VPSUBB         Y2, Y0, Y0
-	VPMOVSXBD      X0, Y5
+	VMOVDQU        Y0, (SP)
+	VPMOVSXBD      (SP), Y5
 	VCVTDQ2PS      Y5, Y5
 	VMULPS         Y5, Y3, Y5
-	VPSRLDQ        $0x08, X0, X6
-	VPMOVSXBD      X6, Y6
+	VMOVDQU        Y5, 32(SP)
+	VPMOVSXBD      8(SP), Y6
 	VCVTDQ2PS      Y6, Y6
 	VMULPS         Y6, Y3, Y6
+	VMOVDQU        Y6, 64(SP)
 	VMOVDQU        32(CX), Y0
 	VPAND          Y9, Y0, Y0
 	VMOVDQU        (CX), Y1
@@ -2057,26 +2005,22 @@ block:
 	VPAND          Y10, Y1, Y1
 	VPOR           Y1, Y0, Y0
 	VPSUBB         Y10, Y0, Y0
-	VPERMILPS      $0x00, Y5, Y3
-	VPERM2F128     $0x00, Y3, Y3, Y3
-	VPMOVSXBD      X0, Y1
+	VMOVDQU        Y0, (SP)
+	VBROADCASTSS   32(SP), Y3
+	VPMOVSXBD      (SP), Y1
 	VCVTDQ2PS      Y1, Y1
 	VMULPS         Y1, Y3, Y1
 	VMOVDQU        Y1, (AX)
-	VPSRLDQ        $0x08, X0, X1
-	VPMOVSXBD      X1, Y1
+	VPMOVSXBD      8(SP), Y1
 	VCVTDQ2PS      Y1, Y1
 	VMULPS         Y1, Y3, Y1
 	VMOVDQU        Y1, 32(AX)
-	VPERMILPS      $0x55, Y5, Y3
-	VPERM2F128     $0x00, Y3, Y3, Y3
-	VEXTRACTI128   $0x01, Y0, X1
-	VPMOVSXBD      X1, Y1
+	VBROADCASTSS   36(SP), Y3
+	VPMOVSXBD      16(SP), Y1
 	VCVTDQ2PS      Y1, Y1
 	VMULPS         Y1, Y3, Y1
 	VMOVDQU        Y1, 64(AX)
-	VPERMQ         $0x03, Y0, Y1
-	VPMOVSXBD      X1, Y1
+	VPMOVSXBD      24(SP), Y1
 	VCVTDQ2PS      Y1, Y1
 	VMULPS         Y1, Y3, Y1
 	VMOVDQU        Y1, 96(AX)
@@ -2088,26 +2032,22 @@ block:
 	VPAND          Y10, Y1, Y1
 	VPOR           Y1, Y0, Y0
 	VPSUBB         Y10, Y0, Y0
-	VPERMILPS      $0xaa, Y5, Y3
-	VPERM2F128     $0x00, Y3, Y3, Y3
-	VPMOVSXBD      X0, Y1
+	VMOVDQU        Y0, (SP)
+	VBROADCASTSS   40(SP), Y3
+	VPMOVSXBD      (SP), Y1
 	VCVTDQ2PS      Y1, Y1
 	VMULPS         Y1, Y3, Y1
 	VMOVDQU        Y1, 128(AX)
-	VPSRLDQ        $0x08, X0, X1
-	VPMOVSXBD      X1, Y1
+	VPMOVSXBD      8(SP), Y1
 	VCVTDQ2PS      Y1, Y1
 	VMULPS         Y1, Y3, Y1
 	VMOVDQU        Y1, 160(AX)
-	VPERMILPS      $0xff, Y5, Y3
-	VPERM2F128     $0x00, Y3, Y3, Y3
-	VEXTRACTI128   $0x01, Y0, X1
-	VPMOVSXBD      X1, Y1
+	VBROADCASTSS   44(SP), Y3
+	VPMOVSXBD      16(SP), Y1
 	VCVTDQ2PS      Y1, Y1
 	VMULPS         Y1, Y3, Y1
 	VMOVDQU        Y1, 192(AX)
-	VPERMQ         $0x03, Y0, Y1
-	VPMOVSXBD      X1, Y1
+	VPMOVSXBD      24(SP), Y1
 	VCVTDQ2PS      Y1, Y1
 	VMULPS         Y1, Y3, Y1
 	VMOVDQU        Y1, 224(AX)
@@ -2118,26 +2058,22 @@ block:
 	VPAND          Y10, Y1, Y1
 	VPOR           Y1, Y0, Y0
 	VPSUBB         Y10, Y0, Y0
-	VPERMILPS      $0x00, Y5, Y3
-	VPERM2F128     $0x11, Y3, Y3, Y3
-	VPMOVSXBD      X0, Y1
+	VMOVDQU        Y0, (SP)
+	VBROADCASTSS   48(SP), Y3
+	VPMOVSXBD      (SP), Y1
 	VCVTDQ2PS      Y1, Y1
 	VMULPS         Y1, Y3, Y1
 	VMOVDQU        Y1, 256(AX)
-	VPSRLDQ        $0x08, X0, X1
-	VPMOVSXBD      X1, Y1
+	VPMOVSXBD      8(SP), Y1
 	VCVTDQ2PS      Y1, Y1
 	VMULPS         Y1, Y3, Y1
 	VMOVDQU        Y1, 288(AX)
-	VPERMILPS      $0x55, Y5, Y3
-	VPERM2F128     $0x11, Y3, Y3, Y3
-	VEXTRACTI128   $0x01, Y0, X1
-	VPMOVSXBD      X1, Y1
+	VBROADCASTSS   52(SP), Y3
+	VPMOVSXBD      16(SP), Y1
 	VCVTDQ2PS      Y1, Y1
 	VMULPS         Y1, Y3, Y1
 	VMOVDQU        Y1, 320(AX)
-	VPERMQ         $0x03, Y0, Y1
-	VPMOVSXBD      X1, Y1
+	VPMOVSXBD      24(SP), Y1
 	VCVTDQ2PS      Y1, Y1
 	VMULPS         Y1, Y3, Y1
 	VMOVDQU        Y1, 352(AX)
@@ -2149,26 +2085,22 @@ block:
 	VPAND          Y10, Y1, Y1
 	VPOR           Y1, Y0, Y0
 	VPSUBB         Y10, Y0, Y0
-	VPERMILPS      $0xaa, Y5, Y3
-	VPERM2F128     $0x11, Y3, Y3, Y3
-	VPMOVSXBD      X0, Y1
+	VMOVDQU        Y0, (SP)
+	VBROADCASTSS   56(SP), Y3
+	VPMOVSXBD      (SP), Y1
 	VCVTDQ2PS      Y1, Y1
 	VMULPS         Y1, Y3, Y1
 	VMOVDQU        Y1, 384(AX)
-	VPSRLDQ        $0x08, X0, X1
-	VPMOVSXBD      X1, Y1
+	VPMOVSXBD      8(SP), Y1
 	VCVTDQ2PS      Y1, Y1
 	VMULPS         Y1, Y3, Y1
 	VMOVDQU        Y1, 416(AX)
-	VPERMILPS      $0xff, Y5, Y3
-	VPERM2F128     $0x11, Y3, Y3, Y3
-	VEXTRACTI128   $0x01, Y0, X1
-	VPMOVSXBD      X1, Y1
+	VBROADCASTSS   60(SP), Y3
+	VPMOVSXBD      16(SP), Y1
 	VCVTDQ2PS      Y1, Y1
 	VMULPS         Y1, Y3, Y1
 	VMOVDQU        Y1, 448(AX)
-	VPERMQ         $0x03, Y0, Y1
-	VPMOVSXBD      X1, Y1
+	VPMOVSXBD      24(SP), Y1
 	VCVTDQ2PS      Y1, Y1
 	VMULPS         Y1, Y3, Y1
 	VMOVDQU        Y1, 480(AX)
@@ -2179,26 +2111,22 @@ block:
 	VPAND          Y10, Y1, Y1
 	VPOR           Y1, Y0, Y0
 	VPSUBB         Y10, Y0, Y0
-	VPERMILPS      $0x00, Y6, Y3
-	VPERM2F128     $0x00, Y3, Y3, Y3
-	VPMOVSXBD      X0, Y1
+	VMOVDQU        Y0, (SP)
+	VBROADCASTSS   64(SP), Y3
+	VPMOVSXBD      (SP), Y1
 	VCVTDQ2PS      Y1, Y1
 	VMULPS         Y1, Y3, Y1
 	VMOVDQU        Y1, 512(AX)
-	VPSRLDQ        $0x08, X0, X1
-	VPMOVSXBD      X1, Y1
+	VPMOVSXBD      8(SP), Y1
 	VCVTDQ2PS      Y1, Y1
 	VMULPS         Y1, Y3, Y1
 	VMOVDQU        Y1, 544(AX)
-	VPERMILPS      $0x55, Y6, Y3
-	VPERM2F128     $0x00, Y3, Y3, Y3
-	VEXTRACTI128   $0x01, Y0, X1
-	VPMOVSXBD      X1, Y1
+	VBROADCASTSS   68(SP), Y3
+	VPMOVSXBD      16(SP), Y1
 	VCVTDQ2PS      Y1, Y1
 	VMULPS         Y1, Y3, Y1
 	VMOVDQU        Y1, 576(AX)
-	VPERMQ         $0x03, Y0, Y1
-	VPMOVSXBD      X1, Y1
+	VPMOVSXBD      24(SP), Y1
 	VCVTDQ2PS      Y1, Y1
 	VMULPS         Y1, Y3, Y1
 	VMOVDQU        Y1, 608(AX)
@@ -2210,26 +2138,22 @@ block:
 	VPAND          Y10, Y1, Y1
 	VPOR           Y1, Y0, Y0
 	VPSUBB         Y10, Y0, Y0
-	VPERMILPS      $0xaa, Y6, Y3
-	VPERM2F128     $0x00, Y3, Y3, Y3
-	VPMOVSXBD      X0, Y1
+	VMOVDQU        Y0, (SP)
+	VBROADCASTSS   72(SP), Y3
+	VPMOVSXBD      (SP), Y1
 	VCVTDQ2PS      Y1, Y1
 	VMULPS         Y1, Y3, Y1
 	VMOVDQU        Y1, 640(AX)
-	VPSRLDQ        $0x08, X0, X1
-	VPMOVSXBD      X1, Y1
+	VPMOVSXBD      8(SP), Y1
 	VCVTDQ2PS      Y1, Y1
 	VMULPS         Y1, Y3, Y1
 	VMOVDQU        Y1, 672(AX)
-	VPERMILPS      $0xff, Y6, Y3
-	VPERM2F128     $0x00, Y3, Y3, Y3
-	VEXTRACTI128   $0x01, Y0, X1
-	VPMOVSXBD      X1, Y1
+	VBROADCASTSS   76(SP), Y3
+	VPMOVSXBD      16(SP), Y1
 	VCVTDQ2PS      Y1, Y1
 	VMULPS         Y1, Y3, Y1
 	VMOVDQU        Y1, 704(AX)
-	VPERMQ         $0x03, Y0, Y1
-	VPMOVSXBD      X1, Y1
+	VPMOVSXBD      24(SP), Y1
 	VCVTDQ2PS      Y1, Y1
 	VMULPS         Y1, Y3, Y1
 	VMOVDQU        Y1, 736(AX)
@@ -2241,26 +2165,22 @@ block:
 	VPAND          Y10, Y1, Y1
 	VPOR           Y1, Y0, Y0
 	VPSUBB         Y10, Y0, Y0
-	VPERMILPS      $0x00, Y6, Y3
-	VPERM2F128     $0x11, Y3, Y3, Y3
-	VPMOVSXBD      X0, Y1
+	VMOVDQU        Y0, (SP)
+	VBROADCASTSS   80(SP), Y3
+	VPMOVSXBD      (SP), Y1
 	VCVTDQ2PS      Y1, Y1
 	VMULPS         Y1, Y3, Y1
 	VMOVDQU        Y1, 768(AX)
-	VPSRLDQ        $0x08, X0, X1
-	VPMOVSXBD      X1, Y1
+	VPMOVSXBD      8(SP), Y1
 	VCVTDQ2PS      Y1, Y1
 	VMULPS         Y1, Y3, Y1
 	VMOVDQU        Y1, 800(AX)
-	VPERMILPS      $0x55, Y6, Y3
-	VPERM2F128     $0x11, Y3, Y3, Y3
-	VEXTRACTI128   $0x01, Y0, X1
-	VPMOVSXBD      X1, Y1
+	VBROADCASTSS   84(SP), Y3
+	VPMOVSXBD      16(SP), Y1
 	VCVTDQ2PS      Y1, Y1
 	VMULPS         Y1, Y3, Y1
 	VMOVDQU        Y1, 832(AX)
-	VPERMQ         $0x03, Y0, Y1
-	VPMOVSXBD      X1, Y1
+	VPMOVSXBD      24(SP), Y1
 	VCVTDQ2PS      Y1, Y1
 	VMULPS         Y1, Y3, Y1
 	VMOVDQU        Y1, 864(AX)
@@ -2272,26 +2192,22 @@ block:
 	VPAND          Y10, Y1, Y1
 	VPOR           Y1, Y0, Y0
 	VPSUBB         Y10, Y0, Y0
-	VPERMILPS      $0xaa, Y6, Y3
-	VPERM2F128     $0x11, Y3, Y3, Y3
-	VPMOVSXBD      X0, Y1
+	VMOVDQU        Y0, (SP)
+	VBROADCASTSS   88(SP), Y3
+	VPMOVSXBD      (SP), Y1
 	VCVTDQ2PS      Y1, Y1
 	VMULPS         Y1, Y3, Y1
 	VMOVDQU        Y1, 896(AX)
-	VPSRLDQ        $0x08, X0, X1
-	VPMOVSXBD      X1, Y1
+	VPMOVSXBD      8(SP), Y1
 	VCVTDQ2PS      Y1, Y1
 	VMULPS         Y1, Y3, Y1
 	VMOVDQU        Y1, 928(AX)
-	VPERMILPS      $0xff, Y6, Y3
-	VPERM2F128     $0x11, Y3, Y3, Y3
-	VEXTRACTI128   $0x01, Y0, X1
-	VPMOVSXBD      X1, Y1
+	VBROADCASTSS   92(SP), Y3
+	VPMOVSXBD      16(SP), Y1
 	VCVTDQ2PS      Y1, Y1
 	VMULPS         Y1, Y3, Y1
 	VMOVDQU        Y1, 960(AX)
-	VPERMQ         $0x03, Y0, Y1
-	VPMOVSXBD      X1, Y1
+	VPMOVSXBD      24(SP), Y1
 	VCVTDQ2PS      Y1, Y1
 	VMULPS         Y1, Y3, Y1
 	VMOVDQU        Y1, 992(AX)
@@ -2399,7 +2315,7 @@ GLOBL constant32<>(SB), RODATA|NOPTR, $32
 
 // func decode_q4_k(dst *byte, src *byte, rows []int, n int, s struct{Len int; Stride int; Trailer int; Ahead int})
 // Requires: AVX, AVX2, CMOV, F16C, MMX+
-TEXT ·decode_q4_k(SB), NOSPLIT, $0-80
+TEXT ·decode_q4_k(SB), NOSPLIT, $96-80
 	MOVQ dst+0(FP), AX
 	JMP  constants
 
@@ -2445,9 +2361,11 @@ block:
 	VMOVDQU        constant26<>+0(SB), Y2
 	VPAND          Y2, Y1, Y1
 	VPOR           Y1, Y0, Y0
-	VPMOVSXBD      X0, Y5
+	VMOVDQU        Y0, (SP)
+	VPMOVSXBD      (SP), Y5
 	VCVTDQ2PS      Y5, Y5
 	VMULPS         Y5, Y3, Y5
+	VMOVDQU        Y5, 32(SP)
 	VPBROADCASTW   2(CX), X4
 	VCVTPH2PS      X4, Y4
 	VBROADCASTI128 8(CX), Y0
@@ -2471,34 +2389,32 @@ block:
 	VMOVDQU        constant26<>+0(SB), Y2
 	VPAND          Y2, Y1, Y1
 	VPOR           Y1, Y0, Y0
-	VPMOVSXBD      X0, Y7
+	VMOVDQU        Y0, (SP)
+	VPMOVSXBD      (SP), Y7
 	VCVTDQ2PS      Y7, Y7
 	VMULPS         Y7, Y4, Y7
+	VMOVDQU        Y7, 64(SP)
 	VMOVDQU        16(CX), Y0
 	VPAND          Y9, Y0, Y0
-	VPERMILPS      $0x00, Y5, Y3
-	VPERM2F128     $0x00, Y3, Y3, Y3
-	VPERMILPS      $0x00, Y7, Y4
-	VPERM2F128     $0x00, Y4, Y4, Y4
-	VPMOVSXBD      X0, Y1
+	VMOVDQU        Y0, (SP)
+	VBROADCASTSS   32(SP), Y3
+	VBROADCASTSS   64(SP), Y4
+	VPMOVSXBD      (SP), Y1
 	VCVTDQ2PS      Y1, Y1
 	VMULPS         Y1, Y3, Y1
 	VSUBPS         Y4, Y1, Y1
 	VMOVDQU        Y1, (AX)
-	VPSRLDQ        $0x08, X0, X1
-	VPMOVSXBD      X1, Y1
+	VPMOVSXBD      8(SP), Y1
 	VCVTDQ2PS      Y1, Y1
 	VMULPS         Y1, Y3, Y1
 	VSUBPS         Y4, Y1, Y1
 	VMOVDQU        Y1, 32(AX)
-	VEXTRACTI128   $0x01, Y0, X1
-	VPMOVSXBD      X1, Y1
+	VPMOVSXBD      16(SP), Y1
 	VCVTDQ2PS      Y1, Y1
 	VMULPS         Y1, Y3, Y1
 	VSUBPS         Y4, Y1, Y1
 	VMOVDQU        Y1, 64(AX)
-	VPERMQ         $0x03, Y0, Y1
-	VPMOVSXBD      X1, Y1
+	VPMOVSXBD      24(SP), Y1
 	VCVTDQ2PS      Y1, Y1
 	VMULPS         Y1, Y3, Y1
 	VSUBPS         Y4, Y1, Y1
@@ -2506,58 +2422,50 @@ block:
 	VMOVDQU        16(CX), Y0
 	VPSRLD         $0x04, Y0, Y0
 	VPAND          Y9, Y0, Y0
-	VPERMILPS      $0x55, Y5, Y3
-	VPERM2F128     $0x00, Y3, Y3, Y3
-	VPERMILPS      $0x55, Y7, Y4
-	VPERM2F128     $0x00, Y4, Y4, Y4
-	VPMOVSXBD      X0, Y1
+	VMOVDQU        Y0, (SP)
+	VBROADCASTSS   36(SP), Y3
+	VBROADCASTSS   68(SP), Y4
+	VPMOVSXBD      (SP), Y1
 	VCVTDQ2PS      Y1, Y1
 	VMULPS         Y1, Y3, Y1
 	VSUBPS         Y4, Y1, Y1
 	VMOVDQU        Y1, 128(AX)
-	VPSRLDQ        $0x08, X0, X1
-	VPMOVSXBD      X1, Y1
+	VPMOVSXBD      8(SP), Y1
 	VCVTDQ2PS      Y1, Y1
 	VMULPS         Y1, Y3, Y1
 	VSUBPS         Y4, Y1, Y1
 	VMOVDQU        Y1, 160(AX)
-	VEXTRACTI128   $0x01, Y0, X1
-	VPMOVSXBD      X1, Y1
+	VPMOVSXBD      16(SP), Y1
 	VCVTDQ2PS      Y1, Y1
 	VMULPS         Y1, Y3, Y1
 	VSUBPS         Y4, Y1, Y1
 	VMOVDQU        Y1, 192(AX)
-	VPERMQ         $0x03, Y0, Y1
-	VPMOVSXBD      X1, Y1
+	VPMOVSXBD      24(SP), Y1
 	VCVTDQ2PS      Y1, Y1
 	VMULPS         Y1, Y3, Y1
 	VSUBPS         Y4, Y1, Y1
 	VMOVDQU        Y1, 224(AX)
 	VMOVDQU        48(CX), Y0
 	VPAND          Y9, Y0, Y0
-	VPERMILPS      $0xaa, Y5, Y3
-	VPERM2F128     $0x00, Y3, Y3, Y3
-	VPERMILPS      $0xaa, Y7, Y4
-	VPERM2F128     $0x00, Y4, Y4, Y4
-	VPMOVSXBD      X0, Y1
+	VMOVDQU        Y0, (SP)
+	VBROADCASTSS   40(SP), Y3
+	VBROADCASTSS   72(SP), Y4
+	VPMOVSXBD      (SP), Y1
 	VCVTDQ2PS      Y1, Y1
 	VMULPS         Y1, Y3, Y1
 	VSUBPS         Y4, Y1, Y1
 	VMOVDQU        Y1, 256(AX)
-	VPSRLDQ        $0x08, X0, X1
-	VPMOVSXBD      X1, Y1
+	VPMOVSXBD      8(SP), Y1
 	VCVTDQ2PS      Y1, Y1
 	VMULPS         Y1, Y3, Y1
 	VSUBPS         Y4, Y1, Y1
 	VMOVDQU        Y1, 288(AX)
-	VEXTRACTI128   $0x01, Y0, X1
-	VPMOVSXBD      X1, Y1
+	VPMOVSXBD      16(SP), Y1
 	VCVTDQ2PS      Y1, Y1
 	VMULPS         Y1, Y3, Y1
 	VSUBPS         Y4, Y1, Y1
 	VMOVDQU        Y1, 320(AX)
-	VPERMQ         $0x03, Y0, Y1
-	VPMOVSXBD      X1, Y1
+	VPMOVSXBD      24(SP), Y1
 	VCVTDQ2PS      Y1, Y1
 	VMULPS         Y1, Y3, Y1
 	VSUBPS         Y4, Y1, Y1
@@ -2565,58 +2473,50 @@ block:
 	VMOVDQU        48(CX), Y0
 	VPSRLD         $0x04, Y0, Y0
 	VPAND          Y9, Y0, Y0
-	VPERMILPS      $0xff, Y5, Y3
-	VPERM2F128     $0x00, Y3, Y3, Y3
-	VPERMILPS      $0xff, Y7, Y4
-	VPERM2F128     $0x00, Y4, Y4, Y4
-	VPMOVSXBD      X0, Y1
+	VMOVDQU        Y0, (SP)
+	VBROADCASTSS   44(SP), Y3
+	VBROADCASTSS   76(SP), Y4
+	VPMOVSXBD      (SP), Y1
 	VCVTDQ2PS      Y1, Y1
 	VMULPS         Y1, Y3, Y1
 	VSUBPS         Y4, Y1, Y1
 	VMOVDQU        Y1, 384(AX)
-	VPSRLDQ        $0x08, X0, X1
-	VPMOVSXBD      X1, Y1
+	VPMOVSXBD      8(SP), Y1
 	VCVTDQ2PS      Y1, Y1
 	VMULPS         Y1, Y3, Y1
 	VSUBPS         Y4, Y1, Y1
 	VMOVDQU        Y1, 416(AX)
-	VEXTRACTI128   $0x01, Y0, X1
-	VPMOVSXBD      X1, Y1
+	VPMOVSXBD      16(SP), Y1
 	VCVTDQ2PS      Y1, Y1
 	VMULPS         Y1, Y3, Y1
 	VSUBPS         Y4, Y1, Y1
 	VMOVDQU        Y1, 448(AX)
-	VPERMQ         $0x03, Y0, Y1
-	VPMOVSXBD      X1, Y1
+	VPMOVSXBD      24(SP), Y1
 	VCVTDQ2PS      Y1, Y1
 	VMULPS         Y1, Y3, Y1
 	VSUBPS         Y4, Y1, Y1
 	VMOVDQU        Y1, 480(AX)
 	VMOVDQU        80(CX), Y0
 	VPAND          Y9, Y0, Y0
-	VPERMILPS      $0x00, Y5, Y3
-	VPERM2F128     $0x11, Y3, Y3, Y3
-	VPERMILPS      $0x00, Y7, Y4
-	VPERM2F128     $0x11, Y4, Y4, Y4
-	VPMOVSXBD      X0, Y1
+	VMOVDQU        Y0, (SP)
+	VBROADCASTSS   48(SP), Y3
+	VBROADCASTSS   80(SP), Y4
+	VPMOVSXBD      (SP), Y1
 	VCVTDQ2PS      Y1, Y1
 	VMULPS         Y1, Y3, Y1
 	VSUBPS         Y4, Y1, Y1
 	VMOVDQU        Y1, 512(AX)
-	VPSRLDQ        $0x08, X0, X1
-	VPMOVSXBD      X1, Y1
+	VPMOVSXBD      8(SP), Y1
 	VCVTDQ2PS      Y1, Y1
 	VMULPS         Y1, Y3, Y1
 	VSUBPS         Y4, Y1, Y1
 	VMOVDQU        Y1, 544(AX)
-	VEXTRACTI128   $0x01, Y0, X1
-	VPMOVSXBD      X1, Y1
+	VPMOVSXBD      16(SP), Y1
 	VCVTDQ2PS      Y1, Y1
 	VMULPS         Y1, Y3, Y1
 	VSUBPS         Y4, Y1, Y1
 	VMOVDQU        Y1, 576(AX)
-	VPERMQ         $0x03, Y0, Y1
-	VPMOVSXBD      X1, Y1
+	VPMOVSXBD      24(SP), Y1
 	VCVTDQ2PS      Y1, Y1
 	VMULPS         Y1, Y3, Y1
 	VSUBPS         Y4, Y1, Y1
@@ -2624,58 +2524,50 @@ block:
 	VMOVDQU        80(CX), Y0
 	VPSRLD         $0x04, Y0, Y0
 	VPAND          Y9, Y0, Y0
-	VPERMILPS      $0x55, Y5, Y3
-	VPERM2F128     $0x11, Y3, Y3, Y3
-	VPERMILPS      $0x55, Y7, Y4
-	VPERM2F128     $0x11, Y4, Y4, Y4
-	VPMOVSXBD      X0, Y1
+	VMOVDQU        Y0, (SP)
+	VBROADCASTSS   52(SP), Y3
+	VBROADCASTSS   84(SP), Y4
+	VPMOVSXBD      (SP), Y1
 	VCVTDQ2PS      Y1, Y1
 	VMULPS         Y1, Y3, Y1
 	VSUBPS         Y4, Y1, Y1
 	VMOVDQU        Y1, 640(AX)
-	VPSRLDQ        $0x08, X0, X1
-	VPMOVSXBD      X1, Y1
+	VPMOVSXBD      8(SP), Y1
 	VCVTDQ2PS      Y1, Y1
 	VMULPS         Y1, Y3, Y1
 	VSUBPS         Y4, Y1, Y1
 	VMOVDQU        Y1, 672(AX)
-	VEXTRACTI128   $0x01, Y0, X1
-	VPMOVSXBD      X1, Y1
+	VPMOVSXBD      16(SP), Y1
 	VCVTDQ2PS      Y1, Y1
 	VMULPS         Y1, Y3, Y1
 	VSUBPS         Y4, Y1, Y1
 	VMOVDQU        Y1, 704(AX)
-	VPERMQ         $0x03, Y0, Y1
-	VPMOVSXBD      X1, Y1
+	VPMOVSXBD      24(SP), Y1
 	VCVTDQ2PS      Y1, Y1
 	VMULPS         Y1, Y3, Y1
 	VSUBPS         Y4, Y1, Y1
 	VMOVDQU        Y1, 736(AX)
 	VMOVDQU        112(CX), Y0
 	VPAND          Y9, Y0, Y0
-	VPERMILPS      $0xaa, Y5, Y3
-	VPERM2F128     $0x11, Y3, Y3, Y3
-	VPERMILPS      $0xaa, Y7, Y4
-	VPERM2F128     $0x11, Y4, Y4, Y4
-	VPMOVSXBD      X0, Y1
+	VMOVDQU        Y0, (SP)
+	VBROADCASTSS   56(SP), Y3
+	VBROADCASTSS   88(SP), Y4
+	VPMOVSXBD      (SP), Y1
 	VCVTDQ2PS      Y1, Y1
 	VMULPS         Y1, Y3, Y1
 	VSUBPS         Y4, Y1, Y1
 	VMOVDQU        Y1, 768(AX)
-	VPSRLDQ        $0x08, X0, X1
-	VPMOVSXBD      X1, Y1
+	VPMOVSXBD      8(SP), Y1
 	VCVTDQ2PS      Y1, Y1
 	VMULPS         Y1, Y3, Y1
 	VSUBPS         Y4, Y1, Y1
 	VMOVDQU        Y1, 800(AX)
-	VEXTRACTI128   $0x01, Y0, X1
-	VPMOVSXBD      X1, Y1
+	VPMOVSXBD      16(SP), Y1
 	VCVTDQ2PS      Y1, Y1
 	VMULPS         Y1, Y3, Y1
 	VSUBPS         Y4, Y1, Y1
 	VMOVDQU        Y1, 832(AX)
-	VPERMQ         $0x03, Y0, Y1
-	VPMOVSXBD      X1, Y1
+	VPMOVSXBD      24(SP), Y1
 	VCVTDQ2PS      Y1, Y1
 	VMULPS         Y1, Y3, Y1
 	VSUBPS         Y4, Y1, Y1
@@ -2683,29 +2575,25 @@ block:
 	VMOVDQU        112(CX), Y0
 	VPSRLD         $0x04, Y0, Y0
 	VPAND          Y9, Y0, Y0
-	VPERMILPS      $0xff, Y5, Y3
-	VPERM2F128     $0x11, Y3, Y3, Y3
-	VPERMILPS      $0xff, Y7, Y4
-	VPERM2F128     $0x11, Y4, Y4, Y4
-	VPMOVSXBD      X0, Y1
+	VMOVDQU        Y0, (SP)
+	VBROADCASTSS   60(SP), Y3
+	VBROADCASTSS   92(SP), Y4
+	VPMOVSXBD      (SP), Y1
 	VCVTDQ2PS      Y1, Y1
 	VMULPS         Y1, Y3, Y1
 	VSUBPS         Y4, Y1, Y1
 	VMOVDQU        Y1, 896(AX)
-	VPSRLDQ        $0x08, X0, X1
-	VPMOVSXBD      X1, Y1
+	VPMOVSXBD      8(SP), Y1
 	VCVTDQ2PS      Y1, Y1
 	VMULPS         Y1, Y3, Y1
 	VSUBPS         Y4, Y1, Y1
 	VMOVDQU        Y1, 928(AX)
-	VEXTRACTI128   $0x01, Y0, X1
-	VPMOVSXBD      X1, Y1
+	VPMOVSXBD      16(SP), Y1
 	VCVTDQ2PS      Y1, Y1
 	VMULPS         Y1, Y3, Y1
 	VSUBPS         Y4, Y1, Y1
 	VMOVDQU        Y1, 960(AX)
-	VPERMQ         $0x03, Y0, Y1
-	VPMOVSXBD      X1, Y1
+	VPMOVSXBD      24(SP), Y1
 	VCVTDQ2PS      Y1, Y1
 	VMULPS         Y1, Y3, Y1
 	VSUBPS         Y4, Y1, Y1
@@ -2760,7 +2648,7 @@ GLOBL constant37<>(SB), RODATA|NOPTR, $32
 
 // func decode_q5_k(dst *byte, src *byte, rows []int, n int, s struct{Len int; Stride int; Trailer int; Ahead int})
 // Requires: AVX, AVX2, CMOV, F16C, MMX+
-TEXT ·decode_q5_k(SB), NOSPLIT, $0-80
+TEXT ·decode_q5_k(SB), NOSPLIT, $96-80
 	MOVQ dst+0(FP), AX
 	JMP  constants
 
@@ -2806,9 +2694,11 @@ block:
 	VMOVDQU        constant26<>+0(SB), Y2
 	VPAND          Y2, Y1, Y1
 	VPOR           Y1, Y0, Y0
-	VPMOVSXBD      X0, Y5
+	VMOVDQU        Y0, (SP)
+	VPMOVSXBD      (SP), Y5
 	VCVTDQ2PS      Y5, Y5
 	VMULPS         Y5, Y3, Y5
+	VMOVDQU        Y5, 32(SP)
 	VPBROADCASTW   2(CX), X4
 	VCVTPH2PS      X4, Y4
 	VBROADCASTI128 8(CX), Y0
@@ -2832,38 +2722,36 @@ block:
 	VMOVDQU        constant26<>+0(SB), Y2
 	VPAND          Y2, Y1, Y1
 	VPOR           Y1, Y0, Y0
-	VPMOVSXBD      X0, Y7
+	VMOVDQU        Y0, (SP)
+	VPMOVSXBD      (SP), Y7
 	VCVTDQ2PS      Y7, Y7
 	VMULPS         Y7, Y4, Y7
+	VMOVDQU        Y7, 64(SP)
 	VMOVDQU        48(CX), Y0
 	VPAND          Y9, Y0, Y0
 	VMOVDQU        16(CX), Y1
 	VPSLLD         $0x04, Y1, Y1
 	VPAND          Y10, Y1, Y1
 	VPOR           Y1, Y0, Y0
-	VPERMILPS      $0x00, Y5, Y3
-	VPERM2F128     $0x00, Y3, Y3, Y3
-	VPERMILPS      $0x00, Y7, Y4
-	VPERM2F128     $0x00, Y4, Y4, Y4
-	VPMOVSXBD      X0, Y1
+	VMOVDQU        Y0, (SP)
+	VBROADCASTSS   32(SP), Y3
+	VBROADCASTSS   64(SP), Y4
+	VPMOVSXBD      (SP), Y1
 	VCVTDQ2PS      Y1, Y1
 	VMULPS         Y1, Y3, Y1
 	VSUBPS         Y4, Y1, Y1
 	VMOVDQU        Y1, (AX)
-	VPSRLDQ        $0x08, X0, X1
-	VPMOVSXBD      X1, Y1
+	VPMOVSXBD      8(SP), Y1
 	VCVTDQ2PS      Y1, Y1
 	VMULPS         Y1, Y3, Y1
 	VSUBPS         Y4, Y1, Y1
 	VMOVDQU        Y1, 32(AX)
-	VEXTRACTI128   $0x01, Y0, X1
-	VPMOVSXBD      X1, Y1
+	VPMOVSXBD      16(SP), Y1
 	VCVTDQ2PS      Y1, Y1
 	VMULPS         Y1, Y3, Y1
 	VSUBPS         Y4, Y1, Y1
 	VMOVDQU        Y1, 64(AX)
-	VPERMQ         $0x03, Y0, Y1
-	VPMOVSXBD      X1, Y1
+	VPMOVSXBD      24(SP), Y1
 	VCVTDQ2PS      Y1, Y1
 	VMULPS         Y1, Y3, Y1
 	VSUBPS         Y4, Y1, Y1
@@ -2875,29 +2763,25 @@ block:
 	VPSLLD         $0x03, Y1, Y1
 	VPAND          Y10, Y1, Y1
 	VPOR           Y1, Y0, Y0
-	VPERMILPS      $0x55, Y5, Y3
-	VPERM2F128     $0x00, Y3, Y3, Y3
-	VPERMILPS      $0x55, Y7, Y4
-	VPERM2F128     $0x00, Y4, Y4, Y4
-	VPMOVSXBD      X0, Y1
+	VMOVDQU        Y0, (SP)
+	VBROADCASTSS   36(SP), Y3
+	VBROADCASTSS   68(SP), Y4
+	VPMOVSXBD      (SP), Y1
 	VCVTDQ2PS      Y1, Y1
 	VMULPS         Y1, Y3, Y1
 	VSUBPS         Y4, Y1, Y1
 	VMOVDQU        Y1, 128(AX)
-	VPSRLDQ        $0x08, X0, X1
-	VPMOVSXBD      X1, Y1
+	VPMOVSXBD      8(SP), Y1
 	VCVTDQ2PS      Y1, Y1
 	VMULPS         Y1, Y3, Y1
 	VSUBPS         Y4, Y1, Y1
 	VMOVDQU        Y1, 160(AX)
-	VEXTRACTI128   $0x01, Y0, X1
-	VPMOVSXBD      X1, Y1
+	VPMOVSXBD      16(SP), Y1
 	VCVTDQ2PS      Y1, Y1
 	VMULPS         Y1, Y3, Y1
 	VSUBPS         Y4, Y1, Y1
 	VMOVDQU        Y1, 192(AX)
-	VPERMQ         $0x03, Y0, Y1
-	VPMOVSXBD      X1, Y1
+	VPMOVSXBD      24(SP), Y1
 	VCVTDQ2PS      Y1, Y1
 	VMULPS         Y1, Y3, Y1
 	VSUBPS         Y4, Y1, Y1
@@ -2908,29 +2792,25 @@ block:
 	VPSLLD         $0x02, Y1, Y1
 	VPAND          Y10, Y1, Y1
 	VPOR           Y1, Y0, Y0
-	VPERMILPS      $0xaa, Y5, Y3
-	VPERM2F128     $0x00, Y3, Y3, Y3
-	VPERMILPS      $0xaa, Y7, Y4
-	VPERM2F128     $0x00, Y4, Y4, Y4
-	VPMOVSXBD      X0, Y1
+	VMOVDQU        Y0, (SP)
+	VBROADCASTSS   40(SP), Y3
+	VBROADCASTSS   72(SP), Y4
+	VPMOVSXBD      (SP), Y1
 	VCVTDQ2PS      Y1, Y1
 	VMULPS         Y1, Y3, Y1
 	VSUBPS         Y4, Y1, Y1
 	VMOVDQU        Y1, 256(AX)
-	VPSRLDQ        $0x08, X0, X1
-	VPMOVSXBD      X1, Y1
+	VPMOVSXBD      8(SP), Y1
 	VCVTDQ2PS      Y1, Y1
 	VMULPS         Y1, Y3, Y1
 	VSUBPS         Y4, Y1, Y1
 	VMOVDQU        Y1, 288(AX)
-	VEXTRACTI128   $0x01, Y0, X1
-	VPMOVSXBD      X1, Y1
+	VPMOVSXBD      16(SP), Y1
 	VCVTDQ2PS      Y1, Y1
 	VMULPS         Y1, Y3, Y1
 	VSUBPS         Y4, Y1, Y1
 	VMOVDQU        Y1, 320(AX)
-	VPERMQ         $0x03, Y0, Y1
-	VPMOVSXBD      X1, Y1
+	VPMOVSXBD      24(SP), Y1
 	VCVTDQ2PS      Y1, Y1
 	VMULPS         Y1, Y3, Y1
 	VSUBPS         Y4, Y1, Y1
@@ -2942,29 +2822,25 @@ block:
 	VPSLLD         $0x01, Y1, Y1
 	VPAND          Y10, Y1, Y1
 	VPOR           Y1, Y0, Y0
-	VPERMILPS      $0xff, Y5, Y3
-	VPERM2F128     $0x00, Y3, Y3, Y3
-	VPERMILPS      $0xff, Y7, Y4
-	VPERM2F128     $0x00, Y4, Y4, Y4
-	VPMOVSXBD      X0, Y1
+	VMOVDQU        Y0, (SP)
+	VBROADCASTSS   44(SP), Y3
+	VBROADCASTSS   76(SP), Y4
+	VPMOVSXBD      (SP), Y1
 	VCVTDQ2PS      Y1, Y1
 	VMULPS         Y1, Y3, Y1
 	VSUBPS         Y4, Y1, Y1
 	VMOVDQU        Y1, 384(AX)
-	VPSRLDQ        $0x08, X0, X1
-	VPMOVSXBD      X1, Y1
+	VPMOVSXBD      8(SP), Y1
 	VCVTDQ2PS      Y1, Y1
 	VMULPS         Y1, Y3, Y1
 	VSUBPS         Y4, Y1, Y1
 	VMOVDQU        Y1, 416(AX)
-	VEXTRACTI128   $0x01, Y0, X1
-	VPMOVSXBD      X1, Y1
+	VPMOVSXBD      16(SP), Y1
 	VCVTDQ2PS      Y1, Y1
 	VMULPS         Y1, Y3, Y1
 	VSUBPS         Y4, Y1, Y1
 	VMOVDQU        Y1, 448(AX)
-	VPERMQ         $0x03, Y0, Y1
-	VPMOVSXBD      X1, Y1
+	VPMOVSXBD      24(SP), Y1
 	VCVTDQ2PS      Y1, Y1
 	VMULPS         Y1, Y3, Y1
 	VSUBPS         Y4, Y1, Y1
@@ -2974,29 +2850,25 @@ block:
 	VMOVDQU        16(CX), Y1
 	VPAND          Y10, Y1, Y1
 	VPOR           Y1, Y0, Y0
-	VPERMILPS      $0x00, Y5, Y3
-	VPERM2F128     $0x11, Y3, Y3, Y3
-	VPERMILPS      $0x00, Y7, Y4
-	VPERM2F128     $0x11, Y4, Y4, Y4
-	VPMOVSXBD      X0, Y1
+	VMOVDQU        Y0, (SP)
+	VBROADCASTSS   48(SP), Y3
+	VBROADCASTSS   80(SP), Y4
+	VPMOVSXBD      (SP), Y1
 	VCVTDQ2PS      Y1, Y1
 	VMULPS         Y1, Y3, Y1
 	VSUBPS         Y4, Y1, Y1
 	VMOVDQU        Y1, 512(AX)
-	VPSRLDQ        $0x08, X0, X1
-	VPMOVSXBD      X1, Y1
+	VPMOVSXBD      8(SP), Y1
 	VCVTDQ2PS      Y1, Y1
 	VMULPS         Y1, Y3, Y1
 	VSUBPS         Y4, Y1, Y1
 	VMOVDQU        Y1, 544(AX)
-	VEXTRACTI128   $0x01, Y0, X1
-	VPMOVSXBD      X1, Y1
+	VPMOVSXBD      16(SP), Y1
 	VCVTDQ2PS      Y1, Y1
 	VMULPS         Y1, Y3, Y1
 	VSUBPS         Y4, Y1, Y1
 	VMOVDQU        Y1, 576(AX)
-	VPERMQ         $0x03, Y0, Y1
-	VPMOVSXBD      X1, Y1
+	VPMOVSXBD      24(SP), Y1
 	VCVTDQ2PS      Y1, Y1
 	VMULPS         Y1, Y3, Y1
 	VSUBPS         Y4, Y1, Y1
@@ -3008,29 +2880,25 @@ block:
 	VPSRLD         $0x01, Y1, Y1
 	VPAND          Y10, Y1, Y1
 	VPOR           Y1, Y0, Y0
-	VPERMILPS      $0x55, Y5, Y3
-	VPERM2F128     $0x11, Y3, Y3, Y3
-	VPERMILPS      $0x55, Y7, Y4
-	VPERM2F128     $0x11, Y4, Y4, Y4
-	VPMOVSXBD      X0, Y1
+	VMOVDQU        Y0, (SP)
+	VBROADCASTSS   52(SP), Y3
+	VBROADCASTSS   84(SP), Y4
+	VPMOVSXBD      (SP), Y1
 	VCVTDQ2PS      Y1, Y1
 	VMULPS         Y1, Y3, Y1
 	VSUBPS         Y4, Y1, Y1
 	VMOVDQU        Y1, 640(AX)
-	VPSRLDQ        $0x08, X0, X1
-	VPMOVSXBD      X1, Y1
+	VPMOVSXBD      8(SP), Y1
 	VCVTDQ2PS      Y1, Y1
 	VMULPS         Y1, Y3, Y1
 	VSUBPS         Y4, Y1, Y1
 	VMOVDQU        Y1, 672(AX)
-	VEXTRACTI128   $0x01, Y0, X1
-	VPMOVSXBD      X1, Y1
+	VPMOVSXBD      16(SP), Y1
 	VCVTDQ2PS      Y1, Y1
 	VMULPS         Y1, Y3, Y1
 	VSUBPS         Y4, Y1, Y1
 	VMOVDQU        Y1, 704(AX)
-	VPERMQ         $0x03, Y0, Y1
-	VPMOVSXBD      X1, Y1
+	VPMOVSXBD      24(SP), Y1
 	VCVTDQ2PS      Y1, Y1
 	VMULPS         Y1, Y3, Y1
 	VSUBPS         Y4, Y1, Y1
@@ -3041,29 +2909,25 @@ block:
 	VPSRLD         $0x02, Y1, Y1
 	VPAND          Y10, Y1, Y1
 	VPOR           Y1, Y0, Y0
-	VPERMILPS      $0xaa, Y5, Y3
-	VPERM2F128     $0x11, Y3, Y3, Y3
-	VPERMILPS      $0xaa, Y7, Y4
-	VPERM2F128     $0x11, Y4, Y4, Y4
-	VPMOVSXBD      X0, Y1
+	VMOVDQU        Y0, (SP)
+	VBROADCASTSS   56(SP), Y3
+	VBROADCASTSS   88(SP), Y4
+	VPMOVSXBD      (SP), Y1
 	VCVTDQ2PS      Y1, Y1
 	VMULPS         Y1, Y3, Y1
 	VSUBPS         Y4, Y1, Y1
 	VMOVDQU        Y1, 768(AX)
-	VPSRLDQ        $0x08, X0, X1
-	VPMOVSXBD      X1, Y1
+	VPMOVSXBD      8(SP), Y1
 	VCVTDQ2PS      Y1, Y1
 	VMULPS         Y1, Y3, Y1
 	VSUBPS         Y4, Y1, Y1
 	VMOVDQU        Y1, 800(AX)
-	VEXTRACTI128   $0x01, Y0, X1
-	VPMOVSXBD      X1, Y1
+	VPMOVSXBD      16(SP), Y1
 	VCVTDQ2PS      Y1, Y1
 	VMULPS         Y1, Y3, Y1
 	VSUBPS         Y4, Y1, Y1
 	VMOVDQU        Y1, 832(AX)
-	VPERMQ         $0x03, Y0, Y1
-	VPMOVSXBD      X1, Y1
+	VPMOVSXBD      24(SP), Y1
 	VCVTDQ2PS      Y1, Y1
 	VMULPS         Y1, Y3, Y1
 	VSUBPS         Y4, Y1, Y1
@@ -3075,29 +2939,25 @@ block:
 	VPSRLD         $0x03, Y1, Y1
 	VPAND          Y10, Y1, Y1
 	VPOR           Y1, Y0, Y0
-	VPERMILPS      $0xff, Y5, Y3
-	VPERM2F128     $0x11, Y3, Y3, Y3
-	VPERMILPS      $0xff, Y7, Y4
-	VPERM2F128     $0x11, Y4, Y4, Y4
-	VPMOVSXBD      X0, Y1
+	VMOVDQU        Y0, (SP)
+	VBROADCASTSS   60(SP), Y3
+	VBROADCASTSS   92(SP), Y4
+	VPMOVSXBD      (SP), Y1
 	VCVTDQ2PS      Y1, Y1
 	VMULPS         Y1, Y3, Y1
 	VSUBPS         Y4, Y1, Y1
 	VMOVDQU        Y1, 896(AX)
-	VPSRLDQ        $0x08, X0, X1
-	VPMOVSXBD      X1, Y1
+	VPMOVSXBD      8(SP), Y1
 	VCVTDQ2PS      Y1, Y1
 	VMULPS         Y1, Y3, Y1
 	VSUBPS         Y4, Y1, Y1
 	VMOVDQU        Y1, 928(AX)
-	VEXTRACTI128   $0x01, Y0, X1
-	VPMOVSXBD      X1, Y1
+	VPMOVSXBD      16(SP), Y1
 	VCVTDQ2PS      Y1, Y1
 	VMULPS         Y1, Y3, Y1
 	VSUBPS         Y4, Y1, Y1
 	VMOVDQU        Y1, 960(AX)
-	VPERMQ         $0x03, Y0, Y1
-	VPMOVSXBD      X1, Y1
+	VPMOVSXBD      24(SP), Y1
 	VCVTDQ2PS      Y1, Y1
 	VMULPS         Y1, Y3, Y1
 	VSUBPS         Y4, Y1, Y1
@@ -3123,7 +2983,7 @@ constants:
 
 // func decode_q6_k(dst *byte, src *byte, rows []int, n int, s struct{Len int; Stride int; Trailer int; Ahead int})
 // Requires: AVX, AVX2, CMOV, F16C, MMX+
-TEXT ·decode_q6_k(SB), NOSPLIT, $0-80
+TEXT ·decode_q6_k(SB), NOSPLIT, $96-80
 	MOVQ dst+0(FP), AX
 	JMP  constants
 
@@ -3156,13 +3016,15 @@ block:
 	VBROADCASTI128 192(CX), Y0
 	VMOVDQU        constant38<>+0(SB), Y2
 	VPAND          Y2, Y0, Y0
-	VPMOVSXBD      X0, Y5
+	VMOVDQU        Y0, (SP)
+	VPMOVSXBD      (SP), Y5
 	VCVTDQ2PS      Y5, Y5
 	VMULPS         Y5, Y3, Y5
-	VPSRLDQ        $0x08, X0, X6
-	VPMOVSXBD      X6, Y6
+	VMOVDQU        Y5, 32(SP)
+	VPMOVSXBD      8(SP), Y6
 	VCVTDQ2PS      Y6, Y6
 	VMULPS         Y6, Y3, Y6
+	VMOVDQU        Y6, 64(SP)
 	VMOVDQU        (CX), Y0
 	VPAND          Y9, Y0, Y0
 	VMOVDQU        128(CX), Y1
@@ -3170,26 +3032,22 @@ block:
 	VPAND          Y10, Y1, Y1
 	VPOR           Y1, Y0, Y0
 	VPSUBB         Y11, Y0, Y0
-	VPERMILPS      $0x00, Y5, Y3
-	VPERM2F128     $0x00, Y3, Y3, Y3
-	VPMOVSXBD      X0, Y1
+	VMOVDQU        Y0, (SP)
+	VBROADCASTSS   32(SP), Y3
+	VPMOVSXBD      (SP), Y1
 	VCVTDQ2PS      Y1, Y1
 	VMULPS         Y1, Y3, Y1
 	VMOVDQU        Y1, (AX)
-	VPSRLDQ        $0x08, X0, X1
-	VPMOVSXBD      X1, Y1
+	VPMOVSXBD      8(SP), Y1
 	VCVTDQ2PS      Y1, Y1
 	VMULPS         Y1, Y3, Y1
 	VMOVDQU        Y1, 32(AX)
-	VPERMILPS      $0x55, Y5, Y3
-	VPERM2F128     $0x00, Y3, Y3, Y3
-	VEXTRACTI128   $0x01, Y0, X1
-	VPMOVSXBD      X1, Y1
+	VBROADCASTSS   36(SP), Y3
+	VPMOVSXBD      16(SP), Y1
 	VCVTDQ2PS      Y1, Y1
 	VMULPS         Y1, Y3, Y1
 	VMOVDQU        Y1, 64(AX)
-	VPERMQ         $0x03, Y0, Y1
-	VPMOVSXBD      X1, Y1
+	VPMOVSXBD      24(SP), Y1
 	VCVTDQ2PS      Y1, Y1
 	VMULPS         Y1, Y3, Y1
 	VMOVDQU        Y1, 96(AX)
@@ -3200,26 +3058,22 @@ block:
 	VPAND          Y10, Y1, Y1
 	VPOR           Y1, Y0, Y0
 	VPSUBB         Y11, Y0, Y0
-	VPERMILPS      $0xaa, Y5, Y3
-	VPERM2F128     $0x00, Y3, Y3, Y3
-	VPMOVSXBD      X0, Y1
+	VMOVDQU        Y0, (SP)
+	VBROADCASTSS   40(SP), Y3
+	VPMOVSXBD      (SP), Y1
 	VCVTDQ2PS      Y1, Y1
 	VMULPS         Y1, Y3, Y1
 	VMOVDQU        Y1, 128(AX)
-	VPSRLDQ        $0x08, X0, X1
-	VPMOVSXBD      X1, Y1
+	VPMOVSXBD      8(SP), Y1
 	VCVTDQ2PS      Y1, Y1
 	VMULPS         Y1, Y3, Y1
 	VMOVDQU        Y1, 160(AX)
-	VPERMILPS      $0xff, Y5, Y3
-	VPERM2F128     $0x00, Y3, Y3, Y3
-	VEXTRACTI128   $0x01, Y0, X1
-	VPMOVSXBD      X1, Y1
+	VBROADCASTSS   44(SP), Y3
+	VPMOVSXBD      16(SP), Y1
 	VCVTDQ2PS      Y1, Y1
 	VMULPS         Y1, Y3, Y1
 	VMOVDQU        Y1, 192(AX)
-	VPERMQ         $0x03, Y0, Y1
-	VPMOVSXBD      X1, Y1
+	VPMOVSXBD      24(SP), Y1
 	VCVTDQ2PS      Y1, Y1
 	VMULPS         Y1, Y3, Y1
 	VMOVDQU        Y1, 224(AX)
@@ -3230,26 +3084,22 @@ block:
 	VPAND          Y10, Y1, Y1
 	VPOR           Y1, Y0, Y0
 	VPSUBB         Y11, Y0, Y0
-	VPERMILPS      $0x00, Y5, Y3
-	VPERM2F128     $0x11, Y3, Y3, Y3
-	VPMOVSXBD      X0, Y1
+	VMOVDQU        Y0, (SP)
+	VBROADCASTSS   48(SP), Y3
+	VPMOVSXBD      (SP), Y1
 	VCVTDQ2PS      Y1, Y1
 	VMULPS         Y1, Y3, Y1
 	VMOVDQU        Y1, 256(AX)
-	VPSRLDQ        $0x08, X0, X1
-	VPMOVSXBD      X1, Y1
+	VPMOVSXBD      8(SP), Y1
 	VCVTDQ2PS      Y1, Y1
 	VMULPS         Y1, Y3, Y1
 	VMOVDQU        Y1, 288(AX)
-	VPERMILPS      $0x55, Y5, Y3
-	VPERM2F128     $0x11, Y3, Y3, Y3
-	VEXTRACTI128   $0x01, Y0, X1
-	VPMOVSXBD      X1, Y1
+	VBROADCASTSS   52(SP), Y3
+	VPMOVSXBD      16(SP), Y1
 	VCVTDQ2PS      Y1, Y1
 	VMULPS         Y1, Y3, Y1
 	VMOVDQU        Y1, 320(AX)
-	VPERMQ         $0x03, Y0, Y1
-	VPMOVSXBD      X1, Y1
+	VPMOVSXBD      24(SP), Y1
 	VCVTDQ2PS      Y1, Y1
 	VMULPS         Y1, Y3, Y1
 	VMOVDQU        Y1, 352(AX)
@@ -3261,26 +3111,22 @@ block:
 	VPAND          Y10, Y1, Y1
 	VPOR           Y1, Y0, Y0
 	VPSUBB         Y11, Y0, Y0
-	VPERMILPS      $0xaa, Y5, Y3
-	VPERM2F128     $0x11, Y3, Y3, Y3
-	VPMOVSXBD      X0, Y1
+	VMOVDQU        Y0, (SP)
+	VBROADCASTSS   56(SP), Y3
+	VPMOVSXBD      (SP), Y1
 	VCVTDQ2PS      Y1, Y1
 	VMULPS         Y1, Y3, Y1
 	VMOVDQU        Y1, 384(AX)
-	VPSRLDQ        $0x08, X0, X1
-	VPMOVSXBD      X1, Y1
+	VPMOVSXBD      8(SP), Y1
 	VCVTDQ2PS      Y1, Y1
 	VMULPS         Y1, Y3, Y1
 	VMOVDQU        Y1, 416(AX)
-	VPERMILPS      $0xff, Y5, Y3
-	VPERM2F128     $0x11, Y3, Y3, Y3
-	VEXTRACTI128   $0x01, Y0, X1
-	VPMOVSXBD      X1, Y1
+	VBROADCASTSS   60(SP), Y3
+	VPMOVSXBD      16(SP), Y1
 	VCVTDQ2PS      Y1, Y1
 	VMULPS         Y1, Y3, Y1
 	VMOVDQU        Y1, 448(AX)
-	VPERMQ         $0x03, Y0, Y1
-	VPMOVSXBD      X1, Y1
+	VPMOVSXBD      24(SP), Y1
 	VCVTDQ2PS      Y1, Y1
 	VMULPS         Y1, Y3, Y1
 	VMOVDQU        Y1, 480(AX)
@@ -3291,26 +3137,22 @@ block:
 	VPAND          Y10, Y1, Y1
 	VPOR           Y1, Y0, Y0
 	VPSUBB         Y11, Y0, Y0
-	VPERMILPS      $0x00, Y6, Y3
-	VPERM2F128     $0x00, Y3, Y3, Y3
-	VPMOVSXBD      X0, Y1
+	VMOVDQU        Y0, (SP)
+	VBROADCASTSS   64(SP), Y3
+	VPMOVSXBD      (SP), Y1
 	VCVTDQ2PS      Y1, Y1
 	VMULPS         Y1, Y3, Y1
 	VMOVDQU        Y1, 512(AX)
-	VPSRLDQ        $0x08, X0, X1
-	VPMOVSXBD      X1, Y1
+	VPMOVSXBD      8(SP), Y1
 	VCVTDQ2PS      Y1, Y1
 	VMULPS         Y1, Y3, Y1
 	VMOVDQU        Y1, 544(AX)
-	VPERMILPS      $0x55, Y6, Y3
-	VPERM2F128     $0x00, Y3, Y3, Y3
-	VEXTRACTI128   $0x01, Y0, X1
-	VPMOVSXBD      X1, Y1
+	VBROADCASTSS   68(SP), Y3
+	VPMOVSXBD      16(SP), Y1
 	VCVTDQ2PS      Y1, Y1
 	VMULPS         Y1, Y3, Y1
 	VMOVDQU        Y1, 576(AX)
-	VPERMQ         $0x03, Y0, Y1
-	VPMOVSXBD      X1, Y1
+	VPMOVSXBD      24(SP), Y1
 	VCVTDQ2PS      Y1, Y1
 	VMULPS         Y1, Y3, Y1
 	VMOVDQU        Y1, 608(AX)
@@ -3321,26 +3163,22 @@ block:
 	VPAND          Y10, Y1, Y1
 	VPOR           Y1, Y0, Y0
 	VPSUBB         Y11, Y0, Y0
-	VPERMILPS      $0xaa, Y6, Y3
-	VPERM2F128     $0x00, Y3, Y3, Y3
-	VPMOVSXBD      X0, Y1
+	VMOVDQU        Y0, (SP)
+	VBROADCASTSS   72(SP), Y3
+	VPMOVSXBD      (SP), Y1
 	VCVTDQ2PS      Y1, Y1
 	VMULPS         Y1, Y3, Y1
 	VMOVDQU        Y1, 640(AX)
-	VPSRLDQ        $0x08, X0, X1
-	VPMOVSXBD      X1, Y1
+	VPMOVSXBD      8(SP), Y1
 	VCVTDQ2PS      Y1, Y1
 	VMULPS         Y1, Y3, Y1
 	VMOVDQU        Y1, 672(AX)
-	VPERMILPS      $0xff, Y6, Y3
-	VPERM2F128     $0x00, Y3, Y3, Y3
-	VEXTRACTI128   $0x01, Y0, X1
-	VPMOVSXBD      X1, Y1
+	VBROADCASTSS   76(SP), Y3
+	VPMOVSXBD      16(SP), Y1
 	VCVTDQ2PS      Y1, Y1
 	VMULPS         Y1, Y3, Y1
 	VMOVDQU        Y1, 704(AX)
-	VPERMQ         $0x03, Y0, Y1
-	VPMOVSXBD      X1, Y1
+	VPMOVSXBD      24(SP), Y1
 	VCVTDQ2PS      Y1, Y1
 	VMULPS         Y1, Y3, Y1
 	VMOVDQU        Y1, 736(AX)
@@ -3351,26 +3189,22 @@ block:
 	VPAND          Y10, Y1, Y1
 	VPOR           Y1, Y0, Y0
 	VPSUBB         Y11, Y0, Y0
-	VPERMILPS      $0x00, Y6, Y3
-	VPERM2F128     $0x11, Y3, Y3, Y3
-	VPMOVSXBD      X0, Y1
+	VMOVDQU        Y0, (SP)
+	VBROADCASTSS   80(SP), Y3
+	VPMOVSXBD      (SP), Y1
 	VCVTDQ2PS      Y1, Y1
 	VMULPS         Y1, Y3, Y1
 	VMOVDQU        Y1, 768(AX)
-	VPSRLDQ        $0x08, X0, X1
-	VPMOVSXBD      X1, Y1
+	VPMOVSXBD      8(SP), Y1
 	VCVTDQ2PS      Y1, Y1
 	VMULPS         Y1, Y3, Y1
 	VMOVDQU        Y1, 800(AX)
-	VPERMILPS      $0x55, Y6, Y3
-	VPERM2F128     $0x11, Y3, Y3, Y3
-	VEXTRACTI128   $0x01, Y0, X1
-	VPMOVSXBD      X1, Y1
+	VBROADCASTSS   84(SP), Y3
+	VPMOVSXBD      16(SP), Y1
 	VCVTDQ2PS      Y1, Y1
 	VMULPS         Y1, Y3, Y1
 	VMOVDQU        Y1, 832(AX)
-	VPERMQ         $0x03, Y0, Y1
-	VPMOVSXBD      X1, Y1
+	VPMOVSXBD      24(SP), Y1
 	VCVTDQ2PS      Y1, Y1
 	VMULPS         Y1, Y3, Y1
 	VMOVDQU        Y1, 864(AX)
@@ -3382,26 +3216,22 @@ block:
 	VPAND          Y10, Y1, Y1
 	VPOR           Y1, Y0, Y0
 	VPSUBB         Y11, Y0, Y0
-	VPERMILPS      $0xaa, Y6, Y3
-	VPERM2F128     $0x11, Y3, Y3, Y3
-	VPMOVSXBD      X0, Y1
+	VMOVDQU        Y0, (SP)
+	VBROADCASTSS   88(SP), Y3
+	VPMOVSXBD      (SP), Y1
 	VCVTDQ2PS      Y1, Y1
 	VMULPS         Y1, Y3, Y1
 	VMOVDQU        Y1, 896(AX)
-	VPSRLDQ        $0x08, X0, X1
-	VPMOVSXBD      X1, Y1
+	VPMOVSXBD      8(SP), Y1
 	VCVTDQ2PS      Y1, Y1
 	VMULPS         Y1, Y3, Y1
 	VMOVDQU        Y1, 928(AX)
-	VPERMILPS      $0xff, Y6, Y3
-	VPERM2F128     $0x11, Y3, Y3, Y3
-	VEXTRACTI128   $0x01, Y0, X1
-	VPMOVSXBD      X1, Y1
+	VBROADCASTSS   92(SP), Y3
+	VPMOVSXBD      16(SP), Y1
 	VCVTDQ2PS      Y1, Y1
 	VMULPS         Y1, Y3, Y1
 	VMOVDQU        Y1, 960(AX)
-	VPERMQ         $0x03, Y0, Y1
-	VPMOVSXBD      X1, Y1
+	VPMOVSXBD      24(SP), Y1
 	VCVTDQ2PS      Y1, Y1
 	VMULPS         Y1, Y3, Y1
 	VMOVDQU        Y1, 992(AX)
@@ -3440,7 +3270,7 @@ GLOBL constant39<>(SB), RODATA|NOPTR, $32
 
 // func decode_iq4_xs(dst *byte, src *byte, rows []int, n int, s struct{Len int; Stride int; Trailer int; Ahead int})
 // Requires: AVX, AVX2, CMOV, F16C, MMX+
-TEXT ·decode_iq4_xs(SB), NOSPLIT, $0-80
+TEXT ·decode_iq4_xs(SB), NOSPLIT, $64-80
 	MOVQ dst+0(FP), AX
 	JMP  constants
 
@@ -3511,9 +3341,11 @@ block:
 	VPOR           Y1, Y0, Y0
 	VMOVDQU        constant31<>+0(SB), Y2
 	VPSUBB         Y2, Y0, Y0
-	VPMOVSXBD      X0, Y5
+	VMOVDQU        Y0, (SP)
+	VPMOVSXBD      (SP), Y5
 	VCVTDQ2PS      Y5, Y5
 	VMULPS         Y5, Y3, Y5
+	VMOVDQU        Y5, 32(SP)
 	VBROADCASTI128 8(CX), Y0
 	VPAND          Y9, Y0, Y0
 	VBROADCASTI128 8(CX), Y1
@@ -3521,24 +3353,21 @@ block:
 	VPAND          Y10, Y1, Y1
 	VPOR           Y1, Y0, Y0
 	VPSHUFB        Y0, Y11, Y0
-	VPERMILPS      $0x00, Y5, Y3
-	VPERM2F128     $0x00, Y3, Y3, Y3
-	VPMOVSXBD      X0, Y1
+	VMOVDQU        Y0, (SP)
+	VBROADCASTSS   32(SP), Y3
+	VPMOVSXBD      (SP), Y1
 	VCVTDQ2PS      Y1, Y1
 	VMULPS         Y1, Y3, Y1
 	VMOVDQU        Y1, (AX)
-	VPSRLDQ        $0x08, X0, X1
-	VPMOVSXBD      X1, Y1
+	VPMOVSXBD      8(SP), Y1
 	VCVTDQ2PS      Y1, Y1
 	VMULPS         Y1, Y3, Y1
 	VMOVDQU        Y1, 32(AX)
-	VEXTRACTI128   $0x01, Y0, X1
-	VPMOVSXBD      X1, Y1
+	VPMOVSXBD      16(SP), Y1
 	VCVTDQ2PS      Y1, Y1
 	VMULPS         Y1, Y3, Y1
 	VMOVDQU        Y1, 64(AX)
-	VPERMQ         $0x03, Y0, Y1
-	VPMOVSXBD      X1, Y1
+	VPMOVSXBD      24(SP), Y1
 	VCVTDQ2PS      Y1, Y1
 	VMULPS         Y1, Y3, Y1
 	VMOVDQU        Y1, 96(AX)
@@ -3549,24 +3378,21 @@ block:
 	VPAND          Y10, Y1, Y1
 	VPOR           Y1, Y0, Y0
 	VPSHUFB        Y0, Y11, Y0
-	VPERMILPS      $0x55, Y5, Y3
-	VPERM2F128     $0x00, Y3, Y3, Y3
-	VPMOVSXBD      X0, Y1
+	VMOVDQU        Y0, (SP)
+	VBROADCASTSS   36(SP), Y3
+	VPMOVSXBD      (SP), Y1
 	VCVTDQ2PS      Y1, Y1
 	VMULPS         Y1, Y3, Y1
 	VMOVDQU        Y1, 128(AX)
-	VPSRLDQ        $0x08, X0, X1
-	VPMOVSXBD      X1, Y1
+	VPMOVSXBD      8(SP), Y1
 	VCVTDQ2PS      Y1, Y1
 	VMULPS         Y1, Y3, Y1
 	VMOVDQU        Y1, 160(AX)
-	VEXTRACTI128   $0x01, Y0, X1
-	VPMOVSXBD      X1, Y1
+	VPMOVSXBD      16(SP), Y1
 	VCVTDQ2PS      Y1, Y1
 	VMULPS         Y1, Y3, Y1
 	VMOVDQU        Y1, 192(AX)
-	VPERMQ         $0x03, Y0, Y1
-	VPMOVSXBD      X1, Y1
+	VPMOVSXBD      24(SP), Y1
 	VCVTDQ2PS      Y1, Y1
 	VMULPS         Y1, Y3, Y1
 	VMOVDQU        Y1, 224(AX)
@@ -3577,24 +3403,21 @@ block:
 	VPAND          Y10, Y1, Y1
 	VPOR           Y1, Y0, Y0
 	VPSHUFB        Y0, Y11, Y0
-	VPERMILPS      $0xaa, Y5, Y3
-	VPERM2F128     $0x00, Y3, Y3, Y3
-	VPMOVSXBD      X0, Y1
+	VMOVDQU        Y0, (SP)
+	VBROADCASTSS   40(SP), Y3
+	VPMOVSXBD      (SP), Y1
 	VCVTDQ2PS      Y1, Y1
 	VMULPS         Y1, Y3, Y1
 	VMOVDQU        Y1, 256(AX)
-	VPSRLDQ        $0x08, X0, X1
-	VPMOVSXBD      X1, Y1
+	VPMOVSXBD      8(SP), Y1
 	VCVTDQ2PS      Y1, Y1
 	VMULPS         Y1, Y3, Y1
 	VMOVDQU        Y1, 288(AX)
-	VEXTRACTI128   $0x01, Y0, X1
-	VPMOVSXBD      X1, Y1
+	VPMOVSXBD      16(SP), Y1
 	VCVTDQ2PS      Y1, Y1
 	VMULPS         Y1, Y3, Y1
 	VMOVDQU        Y1, 320(AX)
-	VPERMQ         $0x03, Y0, Y1
-	VPMOVSXBD      X1, Y1
+	VPMOVSXBD      24(SP), Y1
 	VCVTDQ2PS      Y1, Y1
 	VMULPS         Y1, Y3, Y1
 	VMOVDQU        Y1, 352(AX)
@@ -3605,24 +3428,21 @@ block:
 	VPAND          Y10, Y1, Y1
 	VPOR           Y1, Y0, Y0
 	VPSHUFB        Y0, Y11, Y0
-	VPERMILPS      $0xff, Y5, Y3
-	VPERM2F128     $0x00, Y3, Y3, Y3
-	VPMOVSXBD      X0, Y1
+	VMOVDQU        Y0, (SP)
+	VBROADCASTSS   44(SP), Y3
+	VPMOVSXBD      (SP), Y1
 	VCVTDQ2PS      Y1, Y1
 	VMULPS         Y1, Y3, Y1
 	VMOVDQU        Y1, 384(AX)
-	VPSRLDQ        $0x08, X0, X1
-	VPMOVSXBD      X1, Y1
+	VPMOVSXBD      8(SP), Y1
 	VCVTDQ2PS      Y1, Y1
 	VMULPS         Y1, Y3, Y1
 	VMOVDQU        Y1, 416(AX)
-	VEXTRACTI128   $0x01, Y0, X1
-	VPMOVSXBD      X1, Y1
+	VPMOVSXBD      16(SP), Y1
 	VCVTDQ2PS      Y1, Y1
 	VMULPS         Y1, Y3, Y1
 	VMOVDQU        Y1, 448(AX)
-	VPERMQ         $0x03, Y0, Y1
-	VPMOVSXBD      X1, Y1
+	VPMOVSXBD      24(SP), Y1
 	VCVTDQ2PS      Y1, Y1
 	VMULPS         Y1, Y3, Y1
 	VMOVDQU        Y1, 480(AX)
@@ -3633,24 +3453,21 @@ block:
 	VPAND          Y10, Y1, Y1
 	VPOR           Y1, Y0, Y0
 	VPSHUFB        Y0, Y11, Y0
-	VPERMILPS      $0x00, Y5, Y3
-	VPERM2F128     $0x11, Y3, Y3, Y3
-	VPMOVSXBD      X0, Y1
+	VMOVDQU        Y0, (SP)
+	VBROADCASTSS   48(SP), Y3
+	VPMOVSXBD      (SP), Y1
 	VCVTDQ2PS      Y1, Y1
 	VMULPS         Y1, Y3, Y1
 	VMOVDQU        Y1, 512(AX)
-	VPSRLDQ        $0x08, X0, X1
-	VPMOVSXBD      X1, Y1
+	VPMOVSXBD      8(SP), Y1
 	VCVTDQ2PS      Y1, Y1
 	VMULPS         Y1, Y3, Y1
 	VMOVDQU        Y1, 544(AX)
-	VEXTRACTI128   $0x01, Y0, X1
-	VPMOVSXBD      X1, Y1
+	VPMOVSXBD      16(SP), Y1
 	VCVTDQ2PS      Y1, Y1
 	VMULPS         Y1, Y3, Y1
 	VMOVDQU        Y1, 576(AX)
-	VPERMQ         $0x03, Y0, Y1
-	VPMOVSXBD      X1, Y1
+	VPMOVSXBD      24(SP), Y1
 	VCVTDQ2PS      Y1, Y1
 	VMULPS         Y1, Y3, Y1
 	VMOVDQU        Y1, 608(AX)
@@ -3661,24 +3478,21 @@ block:
 	VPAND          Y10, Y1, Y1
 	VPOR           Y1, Y0, Y0
 	VPSHUFB        Y0, Y11, Y0
-	VPERMILPS      $0x55, Y5, Y3
-	VPERM2F128     $0x11, Y3, Y3, Y3
-	VPMOVSXBD      X0, Y1
+	VMOVDQU        Y0, (SP)
+	VBROADCASTSS   52(SP), Y3
+	VPMOVSXBD      (SP), Y1
 	VCVTDQ2PS      Y1, Y1
 	VMULPS         Y1, Y3, Y1
 	VMOVDQU        Y1, 640(AX)
-	VPSRLDQ        $0x08, X0, X1
-	VPMOVSXBD      X1, Y1
+	VPMOVSXBD      8(SP), Y1
 	VCVTDQ2PS      Y1, Y1
 	VMULPS         Y1, Y3, Y1
 	VMOVDQU        Y1, 672(AX)
-	VEXTRACTI128   $0x01, Y0, X1
-	VPMOVSXBD      X1, Y1
+	VPMOVSXBD      16(SP), Y1
 	VCVTDQ2PS      Y1, Y1
 	VMULPS         Y1, Y3, Y1
 	VMOVDQU        Y1, 704(AX)
-	VPERMQ         $0x03, Y0, Y1
-	VPMOVSXBD      X1, Y1
+	VPMOVSXBD      24(SP), Y1
 	VCVTDQ2PS      Y1, Y1
 	VMULPS         Y1, Y3, Y1
 	VMOVDQU        Y1, 736(AX)
@@ -3689,24 +3503,21 @@ block:
 	VPAND          Y10, Y1, Y1
 	VPOR           Y1, Y0, Y0
 	VPSHUFB        Y0, Y11, Y0
-	VPERMILPS      $0xaa, Y5, Y3
-	VPERM2F128     $0x11, Y3, Y3, Y3
-	VPMOVSXBD      X0, Y1
+	VMOVDQU        Y0, (SP)
+	VBROADCASTSS   56(SP), Y3
+	VPMOVSXBD      (SP), Y1
 	VCVTDQ2PS      Y1, Y1
 	VMULPS         Y1, Y3, Y1
 	VMOVDQU        Y1, 768(AX)
-	VPSRLDQ        $0x08, X0, X1
-	VPMOVSXBD      X1, Y1
+	VPMOVSXBD      8(SP), Y1
 	VCVTDQ2PS      Y1, Y1
 	VMULPS         Y1, Y3, Y1
 	VMOVDQU        Y1, 800(AX)
-	VEXTRACTI128   $0x01, Y0, X1
-	VPMOVSXBD      X1, Y1
+	VPMOVSXBD      16(SP), Y1
 	VCVTDQ2PS      Y1, Y1
 	VMULPS         Y1, Y3, Y1
 	VMOVDQU        Y1, 832(AX)
-	VPERMQ         $0x03, Y0, Y1
-	VPMOVSXBD      X1, Y1
+	VPMOVSXBD      24(SP), Y1
 	VCVTDQ2PS      Y1, Y1
 	VMULPS         Y1, Y3, Y1
 	VMOVDQU        Y1, 864(AX)
@@ -3717,24 +3528,21 @@ block:
 	VPAND          Y10, Y1, Y1
 	VPOR           Y1, Y0, Y0
 	VPSHUFB        Y0, Y11, Y0
-	VPERMILPS      $0xff, Y5, Y3
-	VPERM2F128     $0x11, Y3, Y3, Y3
-	VPMOVSXBD      X0, Y1
+	VMOVDQU        Y0, (SP)
+	VBROADCASTSS   60(SP), Y3
+	VPMOVSXBD      (SP), Y1
 	VCVTDQ2PS      Y1, Y1
 	VMULPS         Y1, Y3, Y1
 	VMOVDQU        Y1, 896(AX)
-	VPSRLDQ        $0x08, X0, X1
-	VPMOVSXBD      X1, Y1
+	VPMOVSXBD      8(SP), Y1
 	VCVTDQ2PS      Y1, Y1
 	VMULPS         Y1, Y3, Y1
 	VMOVDQU        Y1, 928(AX)
-	VEXTRACTI128   $0x01, Y0, X1
-	VPMOVSXBD      X1, Y1
+	VPMOVSXBD      16(SP), Y1
 	VCVTDQ2PS      Y1, Y1
 	VMULPS         Y1, Y3, Y1
 	VMOVDQU        Y1, 960(AX)
-	VPERMQ         $0x03, Y0, Y1
-	VPMOVSXBD      X1, Y1
+	VPMOVSXBD      24(SP), Y1
 	VCVTDQ2PS      Y1, Y1
 	VMULPS         Y1, Y3, Y1
 	VMOVDQU        Y1, 992(AX)

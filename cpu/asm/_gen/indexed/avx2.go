@@ -9,7 +9,10 @@ import (
 )
 
 // avx2 is the machine for amd64.
-type avx2 struct{ used gp }
+type avx2 struct {
+	used   gp
+	opened map[vec]operand.Mem // where on the stack their copies lie
+}
 
 var (
 	generals = []reg.GPPhysical{
@@ -41,7 +44,7 @@ func (m mem) x86() operand.Mem {
 }
 
 func (m *avx2) begin(name, signature string) {
-	m.used = 0
+	m.used, m.opened = 0, map[vec]operand.Mem{}
 	x86.Func(name, signature)
 }
 

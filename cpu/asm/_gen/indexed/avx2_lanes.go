@@ -35,24 +35,20 @@ func (*avx2) loadInts(t dtype, src mem, dst vec) {
 
 func (*avx2) loadFloat64s(src mem, dst vec) { build.VCVTPS2PD(src.x86(), ymms[dst]) }
 
-func (*avx2) widenBytes(src vec, part int, dst vec) {
-	from := ymms[dst].AsX()
-	switch part {
-	case 0:
-		from = ymms[src].AsX()
-	case 1:
-		build.VPSRLDQ(operand.U8(intBytes), ymms[src].AsX(), from)
-	case 2:
-		build.VEXTRACTI128(operand.U8(1), ymms[src], from)
-	default:
-		build.VPERMQ(operand.U8(part), ymms[src], ymms[dst])
+// Moving data between the halves of a register is slow, but a load does it for nothing.
+func (m *avx2) open(v vec) {
+	if _, ok := m.opened[v]; !ok {
+		m.opened[v] = build.AllocLocal(vectorBytes)
 	}
-	build.VPMOVSXBD(from, ymms[dst])
+	build.VMOVDQU(ymms[v], m.opened[v])
 }
 
-func (*avx2) broadcastLane(src vec, lane int, dst vec) {
-	build.VPERMILPS(operand.U8(lane%4*0b01_01_01_01), ymms[src], ymms[dst])
-	build.VPERM2F128(operand.U8(lane/4*0x11), ymms[dst], ymms[dst], ymms[dst])
+func (m *avx2) widenBytes(src vec, part int, dst vec) {
+	build.VPMOVSXBD(m.opened[src].Offset(8*part), ymms[dst])
+}
+
+func (m *avx2) broadcastLane(src vec, lane int, dst vec) {
+	build.VBROADCASTSS(m.opened[src].Offset(4*lane), ymms[dst])
 }
 
 func (*avx2) splatFloat(t dtype, src gp, dst vec) {

@@ -62,6 +62,7 @@ func (m blockDecoding) loadFactors(offset int, list *ggml.Integers, whole, group
 		m.widenBytes(unpacked, part, v)
 		m.convert(i32, f32, v, v)
 		m.apply(multiply, f32, vectorBytes, whole, v, v)
+		m.open(v)
 	}
 }
 
@@ -95,7 +96,7 @@ func (m blockDecoding) values(first int) {
 	}
 }
 
-// unpack puts n of a list's integers, from first on, in the bytes of unpacked.
+// unpack puts n of a list's integers, from first on, in the bytes of unpacked, and opens it.
 func (m blockDecoding) unpack(list *ggml.Integers, first, n int) {
 	position, dst := 0, unpacked
 	for _, field := range list.Fields {
@@ -127,6 +128,7 @@ func (m blockDecoding) unpack(list *ggml.Integers, first, n int) {
 		}
 		m.apply(lookUp, i8, vectorBytes, m.held(levels, spareConstant), unpacked, unpacked)
 	}
+	m.open(unpacked)
 }
 
 // anyShift stands for all the shifts of single bits, which are tested and not shifted.

@@ -6,13 +6,16 @@ import "slices"
 // converts it. A vector has two halves of halfBytes, and few instructions cross them.
 type lanes interface {
 	constant(c constant, dst vec)
-	loadTwice(src mem, dst vec)               // the same bytes into each half
-	loadInts(t dtype, src mem, dst vec)       // eight narrow integers, as int32
-	loadFloat64s(src mem, dst vec)            // from four float32
+	loadTwice(src mem, dst vec)          // the same bytes into each half
+	loadInts(t dtype, src mem, dst vec)  // eight narrow integers, as int32
+	loadFloat64s(src mem, dst vec)       // from four float32
+	splatFloat(t dtype, src gp, dst vec) // an integer, rounded, to each lane
+	shift(n int, src, dst vec)           // each uint32 to the left, or if n is negative to the right
+
+	// open readies a vector to be taken apart by the next two, until it changes.
+	open(v vec)
 	widenBytes(src vec, part int, dst vec)    // a quarter of the int8s, as int32
 	broadcastLane(src vec, lane int, dst vec) // one of the float32s
-	splatFloat(t dtype, src gp, dst vec)      // an integer, rounded, to each lane
-	shift(n int, src, dst vec)                // each uint32 to the left, or if n is negative to the right
 
 	// convert gives float32 for int32, or for the float16s of the first half. It gives
 	// int32 for float32, as a device.Cast does.

@@ -53,6 +53,8 @@ func (m *neon) loadFloat64s(src mem, dst vec) {
 	extend(f32, dst, dst)
 }
 
+func (*neon) open(vec) {}
+
 func (*neon) widenBytes(src vec, part int, dst vec) {
 	extensions[i8][part%2].Emit(dst.half(0), src.half(part/2))
 	extend(i16, dst, dst)
