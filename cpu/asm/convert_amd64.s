@@ -4408,21 +4408,25 @@ panel8:
 	JEQ    panel8Done
 	MOVQ   SI, DI
 
-panel8Prefetch:
-	LEAQ       24(DI), R12
+panel8Touch:
+	LEAQ       40(DI), R12
 	CMPQ       R12, BX
 	CMOVQGT    BX, R12
 	MOVLQSX    (AX)(R12*4), R12
 	IMULQ      DX, R12
-	PREFETCHT0 7(R12)(R11*1)
-	LEAQ       (R12)(R10*1), R12
-	PREFETCHT0 (R12)
+	PREFETCHT0 (R12)(R10*1)
 	LEAQ       1(DI), DI
 	CMPQ       DI, R8
-	JLT        panel8Prefetch
+	JLT        panel8Touch
 	MOVQ       SI, DI
 
 panel8Entry:
+	LEAQ         14(DI), R12
+	CMPQ         R12, BX
+	CMOVQGT      BX, R12
+	MOVLQSX      (AX)(R12*4), R12
+	IMULQ        DX, R12
+	PREFETCHT0   7(R12)(R11*1)
 	MOVLQSX      (AX)(DI*4), R12
 	CMPQ         R12, CX
 	JCC          bad
@@ -4518,21 +4522,25 @@ panel4:
 	JEQ    panel4Done
 	MOVQ   SI, DI
 
-panel4Prefetch:
-	LEAQ       24(DI), R12
+panel4Touch:
+	LEAQ       40(DI), R12
 	CMPQ       R12, BX
 	CMOVQGT    BX, R12
 	MOVLQSX    (AX)(R12*4), R12
 	IMULQ      DX, R12
-	PREFETCHT0 7(R12)(R11*1)
-	LEAQ       (R12)(R10*1), R12
-	PREFETCHT0 (R12)
+	PREFETCHT0 (R12)(R10*1)
 	LEAQ       1(DI), DI
 	CMPQ       DI, R8
-	JLT        panel4Prefetch
+	JLT        panel4Touch
 	MOVQ       SI, DI
 
 panel4Entry:
+	LEAQ         14(DI), R12
+	CMPQ         R12, BX
+	CMOVQGT      BX, R12
+	MOVLQSX      (AX)(R12*4), R12
+	IMULQ        DX, R12
+	PREFETCHT0   7(R12)(R11*1)
 	MOVLQSX      (AX)(DI*4), R12
 	CMPQ         R12, CX
 	JCC          bad
@@ -4598,21 +4606,25 @@ panel2:
 	JEQ    panel2Done
 	MOVQ   SI, DI
 
-panel2Prefetch:
-	LEAQ       24(DI), R12
+panel2Touch:
+	LEAQ       40(DI), R12
 	CMPQ       R12, BX
 	CMOVQGT    BX, R12
 	MOVLQSX    (AX)(R12*4), R12
 	IMULQ      DX, R12
-	PREFETCHT0 7(R12)(R11*1)
-	LEAQ       (R12)(R10*1), R12
-	PREFETCHT0 (R12)
+	PREFETCHT0 (R12)(R10*1)
 	LEAQ       1(DI), DI
 	CMPQ       DI, R8
-	JLT        panel2Prefetch
+	JLT        panel2Touch
 	MOVQ       SI, DI
 
 panel2Entry:
+	LEAQ         14(DI), R12
+	CMPQ         R12, BX
+	CMOVQGT      BX, R12
+	MOVLQSX      (AX)(R12*4), R12
+	IMULQ        DX, R12
+	PREFETCHT0   7(R12)(R11*1)
 	MOVLQSX      (AX)(DI*4), R12
 	CMPQ         R12, CX
 	JCC          bad
@@ -4663,21 +4675,25 @@ panel1:
 	JEQ    panel1Done
 	MOVQ   SI, DI
 
-panel1Prefetch:
-	LEAQ       24(DI), R12
+panel1Touch:
+	LEAQ       40(DI), R12
 	CMPQ       R12, BX
 	CMOVQGT    BX, R12
 	MOVLQSX    (AX)(R12*4), R12
 	IMULQ      DX, R12
-	PREFETCHT0 7(R12)(R11*1)
-	LEAQ       (R12)(R10*1), R12
-	PREFETCHT0 (R12)
+	PREFETCHT0 (R12)(R10*1)
 	LEAQ       1(DI), DI
 	CMPQ       DI, R8
-	JLT        panel1Prefetch
+	JLT        panel1Touch
 	MOVQ       SI, DI
 
 panel1Entry:
+	LEAQ         14(DI), R12
+	CMPQ         R12, BX
+	CMOVQGT      BX, R12
+	MOVLQSX      (AX)(R12*4), R12
+	IMULQ        DX, R12
+	PREFETCHT0   7(R12)(R11*1)
 	MOVLQSX      (AX)(DI*4), R12
 	CMPQ         R12, CX
 	JCC          bad
@@ -4786,21 +4802,25 @@ panel8:
 	JEQ    panel8Done
 	MOVQ   SI, DI
 
-panel8Prefetch:
-	LEAQ       24(DI), R12
+panel8Touch:
+	LEAQ       40(DI), R12
 	CMPQ       R12, BX
 	CMOVQGT    BX, R12
 	MOVQ       (AX)(R12*8), R12
 	IMULQ      DX, R12
-	PREFETCHT0 7(R12)(R11*1)
-	LEAQ       (R12)(R10*1), R12
-	PREFETCHT0 (R12)
+	PREFETCHT0 (R12)(R10*1)
 	LEAQ       1(DI), DI
 	CMPQ       DI, R8
-	JLT        panel8Prefetch
+	JLT        panel8Touch
 	MOVQ       SI, DI
 
 panel8Entry:
+	LEAQ         14(DI), R12
+	CMPQ         R12, BX
+	CMOVQGT      BX, R12
+	MOVQ         (AX)(R12*8), R12
+	IMULQ        DX, R12
+	PREFETCHT0   7(R12)(R11*1)
 	MOVQ         (AX)(DI*8), R12
 	CMPQ         R12, CX
 	JCC          bad
@@ -4896,21 +4916,25 @@ panel4:
 	JEQ    panel4Done
 	MOVQ   SI, DI
 
-panel4Prefetch:
-	LEAQ       24(DI), R12
+panel4Touch:
+	LEAQ       40(DI), R12
 	CMPQ       R12, BX
 	CMOVQGT    BX, R12
 	MOVQ       (AX)(R12*8), R12
 	IMULQ      DX, R12
-	PREFETCHT0 7(R12)(R11*1)
-	LEAQ       (R12)(R10*1), R12
-	PREFETCHT0 (R12)
+	PREFETCHT0 (R12)(R10*1)
 	LEAQ       1(DI), DI
 	CMPQ       DI, R8
-	JLT        panel4Prefetch
+	JLT        panel4Touch
 	MOVQ       SI, DI
 
 panel4Entry:
+	LEAQ         14(DI), R12
+	CMPQ         R12, BX
+	CMOVQGT      BX, R12
+	MOVQ         (AX)(R12*8), R12
+	IMULQ        DX, R12
+	PREFETCHT0   7(R12)(R11*1)
 	MOVQ         (AX)(DI*8), R12
 	CMPQ         R12, CX
 	JCC          bad
@@ -4976,21 +5000,25 @@ panel2:
 	JEQ    panel2Done
 	MOVQ   SI, DI
 
-panel2Prefetch:
-	LEAQ       24(DI), R12
+panel2Touch:
+	LEAQ       40(DI), R12
 	CMPQ       R12, BX
 	CMOVQGT    BX, R12
 	MOVQ       (AX)(R12*8), R12
 	IMULQ      DX, R12
-	PREFETCHT0 7(R12)(R11*1)
-	LEAQ       (R12)(R10*1), R12
-	PREFETCHT0 (R12)
+	PREFETCHT0 (R12)(R10*1)
 	LEAQ       1(DI), DI
 	CMPQ       DI, R8
-	JLT        panel2Prefetch
+	JLT        panel2Touch
 	MOVQ       SI, DI
 
 panel2Entry:
+	LEAQ         14(DI), R12
+	CMPQ         R12, BX
+	CMOVQGT      BX, R12
+	MOVQ         (AX)(R12*8), R12
+	IMULQ        DX, R12
+	PREFETCHT0   7(R12)(R11*1)
 	MOVQ         (AX)(DI*8), R12
 	CMPQ         R12, CX
 	JCC          bad
@@ -5041,21 +5069,25 @@ panel1:
 	JEQ    panel1Done
 	MOVQ   SI, DI
 
-panel1Prefetch:
-	LEAQ       24(DI), R12
+panel1Touch:
+	LEAQ       40(DI), R12
 	CMPQ       R12, BX
 	CMOVQGT    BX, R12
 	MOVQ       (AX)(R12*8), R12
 	IMULQ      DX, R12
-	PREFETCHT0 7(R12)(R11*1)
-	LEAQ       (R12)(R10*1), R12
-	PREFETCHT0 (R12)
+	PREFETCHT0 (R12)(R10*1)
 	LEAQ       1(DI), DI
 	CMPQ       DI, R8
-	JLT        panel1Prefetch
+	JLT        panel1Touch
 	MOVQ       SI, DI
 
 panel1Entry:
+	LEAQ         14(DI), R12
+	CMPQ         R12, BX
+	CMOVQGT      BX, R12
+	MOVQ         (AX)(R12*8), R12
+	IMULQ        DX, R12
+	PREFETCHT0   7(R12)(R11*1)
 	MOVQ         (AX)(DI*8), R12
 	CMPQ         R12, CX
 	JCC          bad
@@ -5158,21 +5190,25 @@ panel8:
 	JEQ    panel8Done
 	MOVQ   SI, DI
 
-panel8Prefetch:
-	LEAQ       24(DI), R12
+panel8Touch:
+	LEAQ       40(DI), R12
 	CMPQ       R12, BX
 	CMOVQGT    BX, R12
 	MOVLQSX    (AX)(R12*4), R12
 	IMULQ      DX, R12
-	PREFETCHT0 7(R12)(R11*1)
-	LEAQ       (R12)(R10*1), R12
-	PREFETCHT0 (R12)
+	PREFETCHT0 (R12)(R10*1)
 	LEAQ       1(DI), DI
 	CMPQ       DI, R8
-	JLT        panel8Prefetch
+	JLT        panel8Touch
 	MOVQ       SI, DI
 
 panel8Entry:
+	LEAQ         14(DI), R12
+	CMPQ         R12, BX
+	CMOVQGT      BX, R12
+	MOVLQSX      (AX)(R12*4), R12
+	IMULQ        DX, R12
+	PREFETCHT0   7(R12)(R11*1)
 	MOVQ         weights+24(FP), R12
 	VBROADCASTSS (R12)(DI*4), Y9
 	MOVLQSX      (AX)(DI*4), R12
@@ -5278,21 +5314,25 @@ panel4:
 	JEQ    panel4Done
 	MOVQ   SI, DI
 
-panel4Prefetch:
-	LEAQ       24(DI), R12
+panel4Touch:
+	LEAQ       40(DI), R12
 	CMPQ       R12, BX
 	CMOVQGT    BX, R12
 	MOVLQSX    (AX)(R12*4), R12
 	IMULQ      DX, R12
-	PREFETCHT0 7(R12)(R11*1)
-	LEAQ       (R12)(R10*1), R12
-	PREFETCHT0 (R12)
+	PREFETCHT0 (R12)(R10*1)
 	LEAQ       1(DI), DI
 	CMPQ       DI, R8
-	JLT        panel4Prefetch
+	JLT        panel4Touch
 	MOVQ       SI, DI
 
 panel4Entry:
+	LEAQ         14(DI), R12
+	CMPQ         R12, BX
+	CMOVQGT      BX, R12
+	MOVLQSX      (AX)(R12*4), R12
+	IMULQ        DX, R12
+	PREFETCHT0   7(R12)(R11*1)
 	MOVQ         weights+24(FP), R12
 	VBROADCASTSS (R12)(DI*4), Y9
 	MOVLQSX      (AX)(DI*4), R12
@@ -5364,21 +5404,25 @@ panel2:
 	JEQ    panel2Done
 	MOVQ   SI, DI
 
-panel2Prefetch:
-	LEAQ       24(DI), R12
+panel2Touch:
+	LEAQ       40(DI), R12
 	CMPQ       R12, BX
 	CMOVQGT    BX, R12
 	MOVLQSX    (AX)(R12*4), R12
 	IMULQ      DX, R12
-	PREFETCHT0 7(R12)(R11*1)
-	LEAQ       (R12)(R10*1), R12
-	PREFETCHT0 (R12)
+	PREFETCHT0 (R12)(R10*1)
 	LEAQ       1(DI), DI
 	CMPQ       DI, R8
-	JLT        panel2Prefetch
+	JLT        panel2Touch
 	MOVQ       SI, DI
 
 panel2Entry:
+	LEAQ         14(DI), R12
+	CMPQ         R12, BX
+	CMOVQGT      BX, R12
+	MOVLQSX      (AX)(R12*4), R12
+	IMULQ        DX, R12
+	PREFETCHT0   7(R12)(R11*1)
 	MOVQ         weights+24(FP), R12
 	VBROADCASTSS (R12)(DI*4), Y9
 	MOVLQSX      (AX)(DI*4), R12
@@ -5433,21 +5477,25 @@ panel1:
 	JEQ    panel1Done
 	MOVQ   SI, DI
 
-panel1Prefetch:
-	LEAQ       24(DI), R12
+panel1Touch:
+	LEAQ       40(DI), R12
 	CMPQ       R12, BX
 	CMOVQGT    BX, R12
 	MOVLQSX    (AX)(R12*4), R12
 	IMULQ      DX, R12
-	PREFETCHT0 7(R12)(R11*1)
-	LEAQ       (R12)(R10*1), R12
-	PREFETCHT0 (R12)
+	PREFETCHT0 (R12)(R10*1)
 	LEAQ       1(DI), DI
 	CMPQ       DI, R8
-	JLT        panel1Prefetch
+	JLT        panel1Touch
 	MOVQ       SI, DI
 
 panel1Entry:
+	LEAQ         14(DI), R12
+	CMPQ         R12, BX
+	CMOVQGT      BX, R12
+	MOVLQSX      (AX)(R12*4), R12
+	IMULQ        DX, R12
+	PREFETCHT0   7(R12)(R11*1)
 	MOVQ         weights+24(FP), R12
 	VBROADCASTSS (R12)(DI*4), Y9
 	MOVLQSX      (AX)(DI*4), R12
@@ -5552,21 +5600,25 @@ panel8:
 	JEQ    panel8Done
 	MOVQ   SI, DI
 
-panel8Prefetch:
-	LEAQ       24(DI), R12
+panel8Touch:
+	LEAQ       40(DI), R12
 	CMPQ       R12, BX
 	CMOVQGT    BX, R12
 	MOVQ       (AX)(R12*8), R12
 	IMULQ      DX, R12
-	PREFETCHT0 7(R12)(R11*1)
-	LEAQ       (R12)(R10*1), R12
-	PREFETCHT0 (R12)
+	PREFETCHT0 (R12)(R10*1)
 	LEAQ       1(DI), DI
 	CMPQ       DI, R8
-	JLT        panel8Prefetch
+	JLT        panel8Touch
 	MOVQ       SI, DI
 
 panel8Entry:
+	LEAQ         14(DI), R12
+	CMPQ         R12, BX
+	CMOVQGT      BX, R12
+	MOVQ         (AX)(R12*8), R12
+	IMULQ        DX, R12
+	PREFETCHT0   7(R12)(R11*1)
 	MOVQ         weights+24(FP), R12
 	VBROADCASTSS (R12)(DI*4), Y9
 	MOVQ         (AX)(DI*8), R12
@@ -5672,21 +5724,25 @@ panel4:
 	JEQ    panel4Done
 	MOVQ   SI, DI
 
-panel4Prefetch:
-	LEAQ       24(DI), R12
+panel4Touch:
+	LEAQ       40(DI), R12
 	CMPQ       R12, BX
 	CMOVQGT    BX, R12
 	MOVQ       (AX)(R12*8), R12
 	IMULQ      DX, R12
-	PREFETCHT0 7(R12)(R11*1)
-	LEAQ       (R12)(R10*1), R12
-	PREFETCHT0 (R12)
+	PREFETCHT0 (R12)(R10*1)
 	LEAQ       1(DI), DI
 	CMPQ       DI, R8
-	JLT        panel4Prefetch
+	JLT        panel4Touch
 	MOVQ       SI, DI
 
 panel4Entry:
+	LEAQ         14(DI), R12
+	CMPQ         R12, BX
+	CMOVQGT      BX, R12
+	MOVQ         (AX)(R12*8), R12
+	IMULQ        DX, R12
+	PREFETCHT0   7(R12)(R11*1)
 	MOVQ         weights+24(FP), R12
 	VBROADCASTSS (R12)(DI*4), Y9
 	MOVQ         (AX)(DI*8), R12
@@ -5758,21 +5814,25 @@ panel2:
 	JEQ    panel2Done
 	MOVQ   SI, DI
 
-panel2Prefetch:
-	LEAQ       24(DI), R12
+panel2Touch:
+	LEAQ       40(DI), R12
 	CMPQ       R12, BX
 	CMOVQGT    BX, R12
 	MOVQ       (AX)(R12*8), R12
 	IMULQ      DX, R12
-	PREFETCHT0 7(R12)(R11*1)
-	LEAQ       (R12)(R10*1), R12
-	PREFETCHT0 (R12)
+	PREFETCHT0 (R12)(R10*1)
 	LEAQ       1(DI), DI
 	CMPQ       DI, R8
-	JLT        panel2Prefetch
+	JLT        panel2Touch
 	MOVQ       SI, DI
 
 panel2Entry:
+	LEAQ         14(DI), R12
+	CMPQ         R12, BX
+	CMOVQGT      BX, R12
+	MOVQ         (AX)(R12*8), R12
+	IMULQ        DX, R12
+	PREFETCHT0   7(R12)(R11*1)
 	MOVQ         weights+24(FP), R12
 	VBROADCASTSS (R12)(DI*4), Y9
 	MOVQ         (AX)(DI*8), R12
@@ -5827,21 +5887,25 @@ panel1:
 	JEQ    panel1Done
 	MOVQ   SI, DI
 
-panel1Prefetch:
-	LEAQ       24(DI), R12
+panel1Touch:
+	LEAQ       40(DI), R12
 	CMPQ       R12, BX
 	CMOVQGT    BX, R12
 	MOVQ       (AX)(R12*8), R12
 	IMULQ      DX, R12
-	PREFETCHT0 7(R12)(R11*1)
-	LEAQ       (R12)(R10*1), R12
-	PREFETCHT0 (R12)
+	PREFETCHT0 (R12)(R10*1)
 	LEAQ       1(DI), DI
 	CMPQ       DI, R8
-	JLT        panel1Prefetch
+	JLT        panel1Touch
 	MOVQ       SI, DI
 
 panel1Entry:
+	LEAQ         14(DI), R12
+	CMPQ         R12, BX
+	CMOVQGT      BX, R12
+	MOVQ         (AX)(R12*8), R12
+	IMULQ        DX, R12
+	PREFETCHT0   7(R12)(R11*1)
 	MOVQ         weights+24(FP), R12
 	VBROADCASTSS (R12)(DI*4), Y9
 	MOVQ         (AX)(DI*8), R12
@@ -5946,21 +6010,25 @@ panel8:
 	JEQ    panel8Done
 	MOVQ   SI, DI
 
-panel8Prefetch:
-	LEAQ       24(DI), R12
+panel8Touch:
+	LEAQ       40(DI), R12
 	CMPQ       R12, BX
 	CMOVQGT    BX, R12
 	MOVLQSX    (AX)(R12*4), R12
 	IMULQ      DX, R12
-	PREFETCHT0 3(R12)(R11*1)
-	LEAQ       (R12)(R10*1), R12
-	PREFETCHT0 (R12)
+	PREFETCHT0 (R12)(R10*1)
 	LEAQ       1(DI), DI
 	CMPQ       DI, R8
-	JLT        panel8Prefetch
+	JLT        panel8Touch
 	MOVQ       SI, DI
 
 panel8Entry:
+	LEAQ         14(DI), R12
+	CMPQ         R12, BX
+	CMOVQGT      BX, R12
+	MOVLQSX      (AX)(R12*4), R12
+	IMULQ        DX, R12
+	PREFETCHT0   3(R12)(R11*1)
 	MOVLQSX      (AX)(DI*4), R12
 	CMPQ         R12, CX
 	JCC          bad
@@ -6066,21 +6134,25 @@ panel4:
 	JEQ    panel4Done
 	MOVQ   SI, DI
 
-panel4Prefetch:
-	LEAQ       24(DI), R12
+panel4Touch:
+	LEAQ       40(DI), R12
 	CMPQ       R12, BX
 	CMOVQGT    BX, R12
 	MOVLQSX    (AX)(R12*4), R12
 	IMULQ      DX, R12
-	PREFETCHT0 3(R12)(R11*1)
-	LEAQ       (R12)(R10*1), R12
-	PREFETCHT0 (R12)
+	PREFETCHT0 (R12)(R10*1)
 	LEAQ       1(DI), DI
 	CMPQ       DI, R8
-	JLT        panel4Prefetch
+	JLT        panel4Touch
 	MOVQ       SI, DI
 
 panel4Entry:
+	LEAQ         14(DI), R12
+	CMPQ         R12, BX
+	CMOVQGT      BX, R12
+	MOVLQSX      (AX)(R12*4), R12
+	IMULQ        DX, R12
+	PREFETCHT0   3(R12)(R11*1)
 	MOVLQSX      (AX)(DI*4), R12
 	CMPQ         R12, CX
 	JCC          bad
@@ -6152,21 +6224,25 @@ panel2:
 	JEQ    panel2Done
 	MOVQ   SI, DI
 
-panel2Prefetch:
-	LEAQ       24(DI), R12
+panel2Touch:
+	LEAQ       40(DI), R12
 	CMPQ       R12, BX
 	CMOVQGT    BX, R12
 	MOVLQSX    (AX)(R12*4), R12
 	IMULQ      DX, R12
-	PREFETCHT0 3(R12)(R11*1)
-	LEAQ       (R12)(R10*1), R12
-	PREFETCHT0 (R12)
+	PREFETCHT0 (R12)(R10*1)
 	LEAQ       1(DI), DI
 	CMPQ       DI, R8
-	JLT        panel2Prefetch
+	JLT        panel2Touch
 	MOVQ       SI, DI
 
 panel2Entry:
+	LEAQ         14(DI), R12
+	CMPQ         R12, BX
+	CMOVQGT      BX, R12
+	MOVLQSX      (AX)(R12*4), R12
+	IMULQ        DX, R12
+	PREFETCHT0   3(R12)(R11*1)
 	MOVLQSX      (AX)(DI*4), R12
 	CMPQ         R12, CX
 	JCC          bad
@@ -6221,21 +6297,25 @@ panel1:
 	JEQ    panel1Done
 	MOVQ   SI, DI
 
-panel1Prefetch:
-	LEAQ       24(DI), R12
+panel1Touch:
+	LEAQ       40(DI), R12
 	CMPQ       R12, BX
 	CMOVQGT    BX, R12
 	MOVLQSX    (AX)(R12*4), R12
 	IMULQ      DX, R12
-	PREFETCHT0 3(R12)(R11*1)
-	LEAQ       (R12)(R10*1), R12
-	PREFETCHT0 (R12)
+	PREFETCHT0 (R12)(R10*1)
 	LEAQ       1(DI), DI
 	CMPQ       DI, R8
-	JLT        panel1Prefetch
+	JLT        panel1Touch
 	MOVQ       SI, DI
 
 panel1Entry:
+	LEAQ         14(DI), R12
+	CMPQ         R12, BX
+	CMOVQGT      BX, R12
+	MOVLQSX      (AX)(R12*4), R12
+	IMULQ        DX, R12
+	PREFETCHT0   3(R12)(R11*1)
 	MOVLQSX      (AX)(DI*4), R12
 	CMPQ         R12, CX
 	JCC          bad
@@ -6341,21 +6421,25 @@ panel8:
 	JEQ    panel8Done
 	MOVQ   SI, DI
 
-panel8Prefetch:
-	LEAQ       24(DI), R12
+panel8Touch:
+	LEAQ       40(DI), R12
 	CMPQ       R12, BX
 	CMOVQGT    BX, R12
 	MOVQ       (AX)(R12*8), R12
 	IMULQ      DX, R12
-	PREFETCHT0 3(R12)(R11*1)
-	LEAQ       (R12)(R10*1), R12
-	PREFETCHT0 (R12)
+	PREFETCHT0 (R12)(R10*1)
 	LEAQ       1(DI), DI
 	CMPQ       DI, R8
-	JLT        panel8Prefetch
+	JLT        panel8Touch
 	MOVQ       SI, DI
 
 panel8Entry:
+	LEAQ         14(DI), R12
+	CMPQ         R12, BX
+	CMOVQGT      BX, R12
+	MOVQ         (AX)(R12*8), R12
+	IMULQ        DX, R12
+	PREFETCHT0   3(R12)(R11*1)
 	MOVQ         (AX)(DI*8), R12
 	CMPQ         R12, CX
 	JCC          bad
@@ -6461,21 +6545,25 @@ panel4:
 	JEQ    panel4Done
 	MOVQ   SI, DI
 
-panel4Prefetch:
-	LEAQ       24(DI), R12
+panel4Touch:
+	LEAQ       40(DI), R12
 	CMPQ       R12, BX
 	CMOVQGT    BX, R12
 	MOVQ       (AX)(R12*8), R12
 	IMULQ      DX, R12
-	PREFETCHT0 3(R12)(R11*1)
-	LEAQ       (R12)(R10*1), R12
-	PREFETCHT0 (R12)
+	PREFETCHT0 (R12)(R10*1)
 	LEAQ       1(DI), DI
 	CMPQ       DI, R8
-	JLT        panel4Prefetch
+	JLT        panel4Touch
 	MOVQ       SI, DI
 
 panel4Entry:
+	LEAQ         14(DI), R12
+	CMPQ         R12, BX
+	CMOVQGT      BX, R12
+	MOVQ         (AX)(R12*8), R12
+	IMULQ        DX, R12
+	PREFETCHT0   3(R12)(R11*1)
 	MOVQ         (AX)(DI*8), R12
 	CMPQ         R12, CX
 	JCC          bad
@@ -6547,21 +6635,25 @@ panel2:
 	JEQ    panel2Done
 	MOVQ   SI, DI
 
-panel2Prefetch:
-	LEAQ       24(DI), R12
+panel2Touch:
+	LEAQ       40(DI), R12
 	CMPQ       R12, BX
 	CMOVQGT    BX, R12
 	MOVQ       (AX)(R12*8), R12
 	IMULQ      DX, R12
-	PREFETCHT0 3(R12)(R11*1)
-	LEAQ       (R12)(R10*1), R12
-	PREFETCHT0 (R12)
+	PREFETCHT0 (R12)(R10*1)
 	LEAQ       1(DI), DI
 	CMPQ       DI, R8
-	JLT        panel2Prefetch
+	JLT        panel2Touch
 	MOVQ       SI, DI
 
 panel2Entry:
+	LEAQ         14(DI), R12
+	CMPQ         R12, BX
+	CMOVQGT      BX, R12
+	MOVQ         (AX)(R12*8), R12
+	IMULQ        DX, R12
+	PREFETCHT0   3(R12)(R11*1)
 	MOVQ         (AX)(DI*8), R12
 	CMPQ         R12, CX
 	JCC          bad
@@ -6616,21 +6708,25 @@ panel1:
 	JEQ    panel1Done
 	MOVQ   SI, DI
 
-panel1Prefetch:
-	LEAQ       24(DI), R12
+panel1Touch:
+	LEAQ       40(DI), R12
 	CMPQ       R12, BX
 	CMOVQGT    BX, R12
 	MOVQ       (AX)(R12*8), R12
 	IMULQ      DX, R12
-	PREFETCHT0 3(R12)(R11*1)
-	LEAQ       (R12)(R10*1), R12
-	PREFETCHT0 (R12)
+	PREFETCHT0 (R12)(R10*1)
 	LEAQ       1(DI), DI
 	CMPQ       DI, R8
-	JLT        panel1Prefetch
+	JLT        panel1Touch
 	MOVQ       SI, DI
 
 panel1Entry:
+	LEAQ         14(DI), R12
+	CMPQ         R12, BX
+	CMOVQGT      BX, R12
+	MOVQ         (AX)(R12*8), R12
+	IMULQ        DX, R12
+	PREFETCHT0   3(R12)(R11*1)
 	MOVQ         (AX)(DI*8), R12
 	CMPQ         R12, CX
 	JCC          bad
@@ -6736,21 +6832,25 @@ panel8:
 	JEQ    panel8Done
 	MOVQ   SI, DI
 
-panel8Prefetch:
-	LEAQ       24(DI), R12
+panel8Touch:
+	LEAQ       40(DI), R12
 	CMPQ       R12, BX
 	CMOVQGT    BX, R12
 	MOVLQSX    (AX)(R12*4), R12
 	IMULQ      DX, R12
-	PREFETCHT0 3(R12)(R11*1)
-	LEAQ       (R12)(R10*1), R12
-	PREFETCHT0 (R12)
+	PREFETCHT0 (R12)(R10*1)
 	LEAQ       1(DI), DI
 	CMPQ       DI, R8
-	JLT        panel8Prefetch
+	JLT        panel8Touch
 	MOVQ       SI, DI
 
 panel8Entry:
+	LEAQ         14(DI), R12
+	CMPQ         R12, BX
+	CMOVQGT      BX, R12
+	MOVLQSX      (AX)(R12*4), R12
+	IMULQ        DX, R12
+	PREFETCHT0   3(R12)(R11*1)
 	MOVQ         weights+24(FP), R12
 	VBROADCASTSS (R12)(DI*4), Y9
 	MOVLQSX      (AX)(DI*4), R12
@@ -6866,21 +6966,25 @@ panel4:
 	JEQ    panel4Done
 	MOVQ   SI, DI
 
-panel4Prefetch:
-	LEAQ       24(DI), R12
+panel4Touch:
+	LEAQ       40(DI), R12
 	CMPQ       R12, BX
 	CMOVQGT    BX, R12
 	MOVLQSX    (AX)(R12*4), R12
 	IMULQ      DX, R12
-	PREFETCHT0 3(R12)(R11*1)
-	LEAQ       (R12)(R10*1), R12
-	PREFETCHT0 (R12)
+	PREFETCHT0 (R12)(R10*1)
 	LEAQ       1(DI), DI
 	CMPQ       DI, R8
-	JLT        panel4Prefetch
+	JLT        panel4Touch
 	MOVQ       SI, DI
 
 panel4Entry:
+	LEAQ         14(DI), R12
+	CMPQ         R12, BX
+	CMOVQGT      BX, R12
+	MOVLQSX      (AX)(R12*4), R12
+	IMULQ        DX, R12
+	PREFETCHT0   3(R12)(R11*1)
 	MOVQ         weights+24(FP), R12
 	VBROADCASTSS (R12)(DI*4), Y9
 	MOVLQSX      (AX)(DI*4), R12
@@ -6958,21 +7062,25 @@ panel2:
 	JEQ    panel2Done
 	MOVQ   SI, DI
 
-panel2Prefetch:
-	LEAQ       24(DI), R12
+panel2Touch:
+	LEAQ       40(DI), R12
 	CMPQ       R12, BX
 	CMOVQGT    BX, R12
 	MOVLQSX    (AX)(R12*4), R12
 	IMULQ      DX, R12
-	PREFETCHT0 3(R12)(R11*1)
-	LEAQ       (R12)(R10*1), R12
-	PREFETCHT0 (R12)
+	PREFETCHT0 (R12)(R10*1)
 	LEAQ       1(DI), DI
 	CMPQ       DI, R8
-	JLT        panel2Prefetch
+	JLT        panel2Touch
 	MOVQ       SI, DI
 
 panel2Entry:
+	LEAQ         14(DI), R12
+	CMPQ         R12, BX
+	CMOVQGT      BX, R12
+	MOVLQSX      (AX)(R12*4), R12
+	IMULQ        DX, R12
+	PREFETCHT0   3(R12)(R11*1)
 	MOVQ         weights+24(FP), R12
 	VBROADCASTSS (R12)(DI*4), Y9
 	MOVLQSX      (AX)(DI*4), R12
@@ -7031,21 +7139,25 @@ panel1:
 	JEQ    panel1Done
 	MOVQ   SI, DI
 
-panel1Prefetch:
-	LEAQ       24(DI), R12
+panel1Touch:
+	LEAQ       40(DI), R12
 	CMPQ       R12, BX
 	CMOVQGT    BX, R12
 	MOVLQSX    (AX)(R12*4), R12
 	IMULQ      DX, R12
-	PREFETCHT0 3(R12)(R11*1)
-	LEAQ       (R12)(R10*1), R12
-	PREFETCHT0 (R12)
+	PREFETCHT0 (R12)(R10*1)
 	LEAQ       1(DI), DI
 	CMPQ       DI, R8
-	JLT        panel1Prefetch
+	JLT        panel1Touch
 	MOVQ       SI, DI
 
 panel1Entry:
+	LEAQ         14(DI), R12
+	CMPQ         R12, BX
+	CMOVQGT      BX, R12
+	MOVLQSX      (AX)(R12*4), R12
+	IMULQ        DX, R12
+	PREFETCHT0   3(R12)(R11*1)
 	MOVQ         weights+24(FP), R12
 	VBROADCASTSS (R12)(DI*4), Y9
 	MOVLQSX      (AX)(DI*4), R12
@@ -7154,21 +7266,25 @@ panel8:
 	JEQ    panel8Done
 	MOVQ   SI, DI
 
-panel8Prefetch:
-	LEAQ       24(DI), R12
+panel8Touch:
+	LEAQ       40(DI), R12
 	CMPQ       R12, BX
 	CMOVQGT    BX, R12
 	MOVQ       (AX)(R12*8), R12
 	IMULQ      DX, R12
-	PREFETCHT0 3(R12)(R11*1)
-	LEAQ       (R12)(R10*1), R12
-	PREFETCHT0 (R12)
+	PREFETCHT0 (R12)(R10*1)
 	LEAQ       1(DI), DI
 	CMPQ       DI, R8
-	JLT        panel8Prefetch
+	JLT        panel8Touch
 	MOVQ       SI, DI
 
 panel8Entry:
+	LEAQ         14(DI), R12
+	CMPQ         R12, BX
+	CMOVQGT      BX, R12
+	MOVQ         (AX)(R12*8), R12
+	IMULQ        DX, R12
+	PREFETCHT0   3(R12)(R11*1)
 	MOVQ         weights+24(FP), R12
 	VBROADCASTSS (R12)(DI*4), Y9
 	MOVQ         (AX)(DI*8), R12
@@ -7284,21 +7400,25 @@ panel4:
 	JEQ    panel4Done
 	MOVQ   SI, DI
 
-panel4Prefetch:
-	LEAQ       24(DI), R12
+panel4Touch:
+	LEAQ       40(DI), R12
 	CMPQ       R12, BX
 	CMOVQGT    BX, R12
 	MOVQ       (AX)(R12*8), R12
 	IMULQ      DX, R12
-	PREFETCHT0 3(R12)(R11*1)
-	LEAQ       (R12)(R10*1), R12
-	PREFETCHT0 (R12)
+	PREFETCHT0 (R12)(R10*1)
 	LEAQ       1(DI), DI
 	CMPQ       DI, R8
-	JLT        panel4Prefetch
+	JLT        panel4Touch
 	MOVQ       SI, DI
 
 panel4Entry:
+	LEAQ         14(DI), R12
+	CMPQ         R12, BX
+	CMOVQGT      BX, R12
+	MOVQ         (AX)(R12*8), R12
+	IMULQ        DX, R12
+	PREFETCHT0   3(R12)(R11*1)
 	MOVQ         weights+24(FP), R12
 	VBROADCASTSS (R12)(DI*4), Y9
 	MOVQ         (AX)(DI*8), R12
@@ -7376,21 +7496,25 @@ panel2:
 	JEQ    panel2Done
 	MOVQ   SI, DI
 
-panel2Prefetch:
-	LEAQ       24(DI), R12
+panel2Touch:
+	LEAQ       40(DI), R12
 	CMPQ       R12, BX
 	CMOVQGT    BX, R12
 	MOVQ       (AX)(R12*8), R12
 	IMULQ      DX, R12
-	PREFETCHT0 3(R12)(R11*1)
-	LEAQ       (R12)(R10*1), R12
-	PREFETCHT0 (R12)
+	PREFETCHT0 (R12)(R10*1)
 	LEAQ       1(DI), DI
 	CMPQ       DI, R8
-	JLT        panel2Prefetch
+	JLT        panel2Touch
 	MOVQ       SI, DI
 
 panel2Entry:
+	LEAQ         14(DI), R12
+	CMPQ         R12, BX
+	CMOVQGT      BX, R12
+	MOVQ         (AX)(R12*8), R12
+	IMULQ        DX, R12
+	PREFETCHT0   3(R12)(R11*1)
 	MOVQ         weights+24(FP), R12
 	VBROADCASTSS (R12)(DI*4), Y9
 	MOVQ         (AX)(DI*8), R12
@@ -7449,21 +7573,25 @@ panel1:
 	JEQ    panel1Done
 	MOVQ   SI, DI
 
-panel1Prefetch:
-	LEAQ       24(DI), R12
+panel1Touch:
+	LEAQ       40(DI), R12
 	CMPQ       R12, BX
 	CMOVQGT    BX, R12
 	MOVQ       (AX)(R12*8), R12
 	IMULQ      DX, R12
-	PREFETCHT0 3(R12)(R11*1)
-	LEAQ       (R12)(R10*1), R12
-	PREFETCHT0 (R12)
+	PREFETCHT0 (R12)(R10*1)
 	LEAQ       1(DI), DI
 	CMPQ       DI, R8
-	JLT        panel1Prefetch
+	JLT        panel1Touch
 	MOVQ       SI, DI
 
 panel1Entry:
+	LEAQ         14(DI), R12
+	CMPQ         R12, BX
+	CMOVQGT      BX, R12
+	MOVQ         (AX)(R12*8), R12
+	IMULQ        DX, R12
+	PREFETCHT0   3(R12)(R11*1)
 	MOVQ         weights+24(FP), R12
 	VBROADCASTSS (R12)(DI*4), Y9
 	MOVQ         (AX)(DI*8), R12
@@ -7572,21 +7700,25 @@ panel8:
 	JEQ    panel8Done
 	MOVQ   SI, DI
 
-panel8Prefetch:
-	LEAQ       24(DI), R12
+panel8Touch:
+	LEAQ       40(DI), R12
 	CMPQ       R12, BX
 	CMOVQGT    BX, R12
 	MOVLQSX    (AX)(R12*4), R12
 	IMULQ      DX, R12
-	PREFETCHT0 -1(R12)(R11*1)
-	LEAQ       (R12)(R10*1), R12
-	PREFETCHT0 (R12)
+	PREFETCHT0 (R12)(R10*1)
 	LEAQ       1(DI), DI
 	CMPQ       DI, R8
-	JLT        panel8Prefetch
+	JLT        panel8Touch
 	MOVQ       SI, DI
 
 panel8Entry:
+	LEAQ         14(DI), R12
+	CMPQ         R12, BX
+	CMOVQGT      BX, R12
+	MOVLQSX      (AX)(R12*4), R12
+	IMULQ        DX, R12
+	PREFETCHT0   -1(R12)(R11*1)
 	MOVLQSX      (AX)(DI*4), R12
 	CMPQ         R12, CX
 	JCC          bad
@@ -7664,21 +7796,25 @@ panel4:
 	JEQ    panel4Done
 	MOVQ   SI, DI
 
-panel4Prefetch:
-	LEAQ       24(DI), R12
+panel4Touch:
+	LEAQ       40(DI), R12
 	CMPQ       R12, BX
 	CMOVQGT    BX, R12
 	MOVLQSX    (AX)(R12*4), R12
 	IMULQ      DX, R12
-	PREFETCHT0 -1(R12)(R11*1)
-	LEAQ       (R12)(R10*1), R12
-	PREFETCHT0 (R12)
+	PREFETCHT0 (R12)(R10*1)
 	LEAQ       1(DI), DI
 	CMPQ       DI, R8
-	JLT        panel4Prefetch
+	JLT        panel4Touch
 	MOVQ       SI, DI
 
 panel4Entry:
+	LEAQ         14(DI), R12
+	CMPQ         R12, BX
+	CMOVQGT      BX, R12
+	MOVLQSX      (AX)(R12*4), R12
+	IMULQ        DX, R12
+	PREFETCHT0   -1(R12)(R11*1)
 	MOVLQSX      (AX)(DI*4), R12
 	CMPQ         R12, CX
 	JCC          bad
@@ -7734,21 +7870,25 @@ panel2:
 	JEQ    panel2Done
 	MOVQ   SI, DI
 
-panel2Prefetch:
-	LEAQ       24(DI), R12
+panel2Touch:
+	LEAQ       40(DI), R12
 	CMPQ       R12, BX
 	CMOVQGT    BX, R12
 	MOVLQSX    (AX)(R12*4), R12
 	IMULQ      DX, R12
-	PREFETCHT0 -1(R12)(R11*1)
-	LEAQ       (R12)(R10*1), R12
-	PREFETCHT0 (R12)
+	PREFETCHT0 (R12)(R10*1)
 	LEAQ       1(DI), DI
 	CMPQ       DI, R8
-	JLT        panel2Prefetch
+	JLT        panel2Touch
 	MOVQ       SI, DI
 
 panel2Entry:
+	LEAQ         14(DI), R12
+	CMPQ         R12, BX
+	CMOVQGT      BX, R12
+	MOVLQSX      (AX)(R12*4), R12
+	IMULQ        DX, R12
+	PREFETCHT0   -1(R12)(R11*1)
 	MOVLQSX      (AX)(DI*4), R12
 	CMPQ         R12, CX
 	JCC          bad
@@ -7793,21 +7933,25 @@ panel1:
 	JEQ    panel1Done
 	MOVQ   SI, DI
 
-panel1Prefetch:
-	LEAQ       24(DI), R12
+panel1Touch:
+	LEAQ       40(DI), R12
 	CMPQ       R12, BX
 	CMOVQGT    BX, R12
 	MOVLQSX    (AX)(R12*4), R12
 	IMULQ      DX, R12
-	PREFETCHT0 -1(R12)(R11*1)
-	LEAQ       (R12)(R10*1), R12
-	PREFETCHT0 (R12)
+	PREFETCHT0 (R12)(R10*1)
 	LEAQ       1(DI), DI
 	CMPQ       DI, R8
-	JLT        panel1Prefetch
+	JLT        panel1Touch
 	MOVQ       SI, DI
 
 panel1Entry:
+	LEAQ         14(DI), R12
+	CMPQ         R12, BX
+	CMOVQGT      BX, R12
+	MOVLQSX      (AX)(R12*4), R12
+	IMULQ        DX, R12
+	PREFETCHT0   -1(R12)(R11*1)
 	MOVLQSX      (AX)(DI*4), R12
 	CMPQ         R12, CX
 	JCC          bad
@@ -7906,21 +8050,25 @@ panel8:
 	JEQ    panel8Done
 	MOVQ   SI, DI
 
-panel8Prefetch:
-	LEAQ       24(DI), R12
+panel8Touch:
+	LEAQ       40(DI), R12
 	CMPQ       R12, BX
 	CMOVQGT    BX, R12
 	MOVQ       (AX)(R12*8), R12
 	IMULQ      DX, R12
-	PREFETCHT0 -1(R12)(R11*1)
-	LEAQ       (R12)(R10*1), R12
-	PREFETCHT0 (R12)
+	PREFETCHT0 (R12)(R10*1)
 	LEAQ       1(DI), DI
 	CMPQ       DI, R8
-	JLT        panel8Prefetch
+	JLT        panel8Touch
 	MOVQ       SI, DI
 
 panel8Entry:
+	LEAQ         14(DI), R12
+	CMPQ         R12, BX
+	CMOVQGT      BX, R12
+	MOVQ         (AX)(R12*8), R12
+	IMULQ        DX, R12
+	PREFETCHT0   -1(R12)(R11*1)
 	MOVQ         (AX)(DI*8), R12
 	CMPQ         R12, CX
 	JCC          bad
@@ -7998,21 +8146,25 @@ panel4:
 	JEQ    panel4Done
 	MOVQ   SI, DI
 
-panel4Prefetch:
-	LEAQ       24(DI), R12
+panel4Touch:
+	LEAQ       40(DI), R12
 	CMPQ       R12, BX
 	CMOVQGT    BX, R12
 	MOVQ       (AX)(R12*8), R12
 	IMULQ      DX, R12
-	PREFETCHT0 -1(R12)(R11*1)
-	LEAQ       (R12)(R10*1), R12
-	PREFETCHT0 (R12)
+	PREFETCHT0 (R12)(R10*1)
 	LEAQ       1(DI), DI
 	CMPQ       DI, R8
-	JLT        panel4Prefetch
+	JLT        panel4Touch
 	MOVQ       SI, DI
 
 panel4Entry:
+	LEAQ         14(DI), R12
+	CMPQ         R12, BX
+	CMOVQGT      BX, R12
+	MOVQ         (AX)(R12*8), R12
+	IMULQ        DX, R12
+	PREFETCHT0   -1(R12)(R11*1)
 	MOVQ         (AX)(DI*8), R12
 	CMPQ         R12, CX
 	JCC          bad
@@ -8068,21 +8220,25 @@ panel2:
 	JEQ    panel2Done
 	MOVQ   SI, DI
 
-panel2Prefetch:
-	LEAQ       24(DI), R12
+panel2Touch:
+	LEAQ       40(DI), R12
 	CMPQ       R12, BX
 	CMOVQGT    BX, R12
 	MOVQ       (AX)(R12*8), R12
 	IMULQ      DX, R12
-	PREFETCHT0 -1(R12)(R11*1)
-	LEAQ       (R12)(R10*1), R12
-	PREFETCHT0 (R12)
+	PREFETCHT0 (R12)(R10*1)
 	LEAQ       1(DI), DI
 	CMPQ       DI, R8
-	JLT        panel2Prefetch
+	JLT        panel2Touch
 	MOVQ       SI, DI
 
 panel2Entry:
+	LEAQ         14(DI), R12
+	CMPQ         R12, BX
+	CMOVQGT      BX, R12
+	MOVQ         (AX)(R12*8), R12
+	IMULQ        DX, R12
+	PREFETCHT0   -1(R12)(R11*1)
 	MOVQ         (AX)(DI*8), R12
 	CMPQ         R12, CX
 	JCC          bad
@@ -8127,21 +8283,25 @@ panel1:
 	JEQ    panel1Done
 	MOVQ   SI, DI
 
-panel1Prefetch:
-	LEAQ       24(DI), R12
+panel1Touch:
+	LEAQ       40(DI), R12
 	CMPQ       R12, BX
 	CMOVQGT    BX, R12
 	MOVQ       (AX)(R12*8), R12
 	IMULQ      DX, R12
-	PREFETCHT0 -1(R12)(R11*1)
-	LEAQ       (R12)(R10*1), R12
-	PREFETCHT0 (R12)
+	PREFETCHT0 (R12)(R10*1)
 	LEAQ       1(DI), DI
 	CMPQ       DI, R8
-	JLT        panel1Prefetch
+	JLT        panel1Touch
 	MOVQ       SI, DI
 
 panel1Entry:
+	LEAQ         14(DI), R12
+	CMPQ         R12, BX
+	CMOVQGT      BX, R12
+	MOVQ         (AX)(R12*8), R12
+	IMULQ        DX, R12
+	PREFETCHT0   -1(R12)(R11*1)
 	MOVQ         (AX)(DI*8), R12
 	CMPQ         R12, CX
 	JCC          bad
@@ -8240,21 +8400,25 @@ panel8:
 	JEQ    panel8Done
 	MOVQ   SI, DI
 
-panel8Prefetch:
-	LEAQ       24(DI), R12
+panel8Touch:
+	LEAQ       40(DI), R12
 	CMPQ       R12, BX
 	CMOVQGT    BX, R12
 	MOVLQSX    (AX)(R12*4), R12
 	IMULQ      DX, R12
-	PREFETCHT0 -1(R12)(R11*1)
-	LEAQ       (R12)(R10*1), R12
-	PREFETCHT0 (R12)
+	PREFETCHT0 (R12)(R10*1)
 	LEAQ       1(DI), DI
 	CMPQ       DI, R8
-	JLT        panel8Prefetch
+	JLT        panel8Touch
 	MOVQ       SI, DI
 
 panel8Entry:
+	LEAQ         14(DI), R12
+	CMPQ         R12, BX
+	CMOVQGT      BX, R12
+	MOVLQSX      (AX)(R12*4), R12
+	IMULQ        DX, R12
+	PREFETCHT0   -1(R12)(R11*1)
 	MOVQ         weights+24(FP), R12
 	VBROADCASTSS (R12)(DI*4), Y9
 	MOVLQSX      (AX)(DI*4), R12
@@ -8342,21 +8506,25 @@ panel4:
 	JEQ    panel4Done
 	MOVQ   SI, DI
 
-panel4Prefetch:
-	LEAQ       24(DI), R12
+panel4Touch:
+	LEAQ       40(DI), R12
 	CMPQ       R12, BX
 	CMOVQGT    BX, R12
 	MOVLQSX    (AX)(R12*4), R12
 	IMULQ      DX, R12
-	PREFETCHT0 -1(R12)(R11*1)
-	LEAQ       (R12)(R10*1), R12
-	PREFETCHT0 (R12)
+	PREFETCHT0 (R12)(R10*1)
 	LEAQ       1(DI), DI
 	CMPQ       DI, R8
-	JLT        panel4Prefetch
+	JLT        panel4Touch
 	MOVQ       SI, DI
 
 panel4Entry:
+	LEAQ         14(DI), R12
+	CMPQ         R12, BX
+	CMOVQGT      BX, R12
+	MOVLQSX      (AX)(R12*4), R12
+	IMULQ        DX, R12
+	PREFETCHT0   -1(R12)(R11*1)
 	MOVQ         weights+24(FP), R12
 	VBROADCASTSS (R12)(DI*4), Y9
 	MOVLQSX      (AX)(DI*4), R12
@@ -8418,21 +8586,25 @@ panel2:
 	JEQ    panel2Done
 	MOVQ   SI, DI
 
-panel2Prefetch:
-	LEAQ       24(DI), R12
+panel2Touch:
+	LEAQ       40(DI), R12
 	CMPQ       R12, BX
 	CMOVQGT    BX, R12
 	MOVLQSX    (AX)(R12*4), R12
 	IMULQ      DX, R12
-	PREFETCHT0 -1(R12)(R11*1)
-	LEAQ       (R12)(R10*1), R12
-	PREFETCHT0 (R12)
+	PREFETCHT0 (R12)(R10*1)
 	LEAQ       1(DI), DI
 	CMPQ       DI, R8
-	JLT        panel2Prefetch
+	JLT        panel2Touch
 	MOVQ       SI, DI
 
 panel2Entry:
+	LEAQ         14(DI), R12
+	CMPQ         R12, BX
+	CMOVQGT      BX, R12
+	MOVLQSX      (AX)(R12*4), R12
+	IMULQ        DX, R12
+	PREFETCHT0   -1(R12)(R11*1)
 	MOVQ         weights+24(FP), R12
 	VBROADCASTSS (R12)(DI*4), Y9
 	MOVLQSX      (AX)(DI*4), R12
@@ -8481,21 +8653,25 @@ panel1:
 	JEQ    panel1Done
 	MOVQ   SI, DI
 
-panel1Prefetch:
-	LEAQ       24(DI), R12
+panel1Touch:
+	LEAQ       40(DI), R12
 	CMPQ       R12, BX
 	CMOVQGT    BX, R12
 	MOVLQSX    (AX)(R12*4), R12
 	IMULQ      DX, R12
-	PREFETCHT0 -1(R12)(R11*1)
-	LEAQ       (R12)(R10*1), R12
-	PREFETCHT0 (R12)
+	PREFETCHT0 (R12)(R10*1)
 	LEAQ       1(DI), DI
 	CMPQ       DI, R8
-	JLT        panel1Prefetch
+	JLT        panel1Touch
 	MOVQ       SI, DI
 
 panel1Entry:
+	LEAQ         14(DI), R12
+	CMPQ         R12, BX
+	CMOVQGT      BX, R12
+	MOVLQSX      (AX)(R12*4), R12
+	IMULQ        DX, R12
+	PREFETCHT0   -1(R12)(R11*1)
 	MOVQ         weights+24(FP), R12
 	VBROADCASTSS (R12)(DI*4), Y9
 	MOVLQSX      (AX)(DI*4), R12
@@ -8596,21 +8772,25 @@ panel8:
 	JEQ    panel8Done
 	MOVQ   SI, DI
 
-panel8Prefetch:
-	LEAQ       24(DI), R12
+panel8Touch:
+	LEAQ       40(DI), R12
 	CMPQ       R12, BX
 	CMOVQGT    BX, R12
 	MOVQ       (AX)(R12*8), R12
 	IMULQ      DX, R12
-	PREFETCHT0 -1(R12)(R11*1)
-	LEAQ       (R12)(R10*1), R12
-	PREFETCHT0 (R12)
+	PREFETCHT0 (R12)(R10*1)
 	LEAQ       1(DI), DI
 	CMPQ       DI, R8
-	JLT        panel8Prefetch
+	JLT        panel8Touch
 	MOVQ       SI, DI
 
 panel8Entry:
+	LEAQ         14(DI), R12
+	CMPQ         R12, BX
+	CMOVQGT      BX, R12
+	MOVQ         (AX)(R12*8), R12
+	IMULQ        DX, R12
+	PREFETCHT0   -1(R12)(R11*1)
 	MOVQ         weights+24(FP), R12
 	VBROADCASTSS (R12)(DI*4), Y9
 	MOVQ         (AX)(DI*8), R12
@@ -8698,21 +8878,25 @@ panel4:
 	JEQ    panel4Done
 	MOVQ   SI, DI
 
-panel4Prefetch:
-	LEAQ       24(DI), R12
+panel4Touch:
+	LEAQ       40(DI), R12
 	CMPQ       R12, BX
 	CMOVQGT    BX, R12
 	MOVQ       (AX)(R12*8), R12
 	IMULQ      DX, R12
-	PREFETCHT0 -1(R12)(R11*1)
-	LEAQ       (R12)(R10*1), R12
-	PREFETCHT0 (R12)
+	PREFETCHT0 (R12)(R10*1)
 	LEAQ       1(DI), DI
 	CMPQ       DI, R8
-	JLT        panel4Prefetch
+	JLT        panel4Touch
 	MOVQ       SI, DI
 
 panel4Entry:
+	LEAQ         14(DI), R12
+	CMPQ         R12, BX
+	CMOVQGT      BX, R12
+	MOVQ         (AX)(R12*8), R12
+	IMULQ        DX, R12
+	PREFETCHT0   -1(R12)(R11*1)
 	MOVQ         weights+24(FP), R12
 	VBROADCASTSS (R12)(DI*4), Y9
 	MOVQ         (AX)(DI*8), R12
@@ -8774,21 +8958,25 @@ panel2:
 	JEQ    panel2Done
 	MOVQ   SI, DI
 
-panel2Prefetch:
-	LEAQ       24(DI), R12
+panel2Touch:
+	LEAQ       40(DI), R12
 	CMPQ       R12, BX
 	CMOVQGT    BX, R12
 	MOVQ       (AX)(R12*8), R12
 	IMULQ      DX, R12
-	PREFETCHT0 -1(R12)(R11*1)
-	LEAQ       (R12)(R10*1), R12
-	PREFETCHT0 (R12)
+	PREFETCHT0 (R12)(R10*1)
 	LEAQ       1(DI), DI
 	CMPQ       DI, R8
-	JLT        panel2Prefetch
+	JLT        panel2Touch
 	MOVQ       SI, DI
 
 panel2Entry:
+	LEAQ         14(DI), R12
+	CMPQ         R12, BX
+	CMOVQGT      BX, R12
+	MOVQ         (AX)(R12*8), R12
+	IMULQ        DX, R12
+	PREFETCHT0   -1(R12)(R11*1)
 	MOVQ         weights+24(FP), R12
 	VBROADCASTSS (R12)(DI*4), Y9
 	MOVQ         (AX)(DI*8), R12
@@ -8837,21 +9025,25 @@ panel1:
 	JEQ    panel1Done
 	MOVQ   SI, DI
 
-panel1Prefetch:
-	LEAQ       24(DI), R12
+panel1Touch:
+	LEAQ       40(DI), R12
 	CMPQ       R12, BX
 	CMOVQGT    BX, R12
 	MOVQ       (AX)(R12*8), R12
 	IMULQ      DX, R12
-	PREFETCHT0 -1(R12)(R11*1)
-	LEAQ       (R12)(R10*1), R12
-	PREFETCHT0 (R12)
+	PREFETCHT0 (R12)(R10*1)
 	LEAQ       1(DI), DI
 	CMPQ       DI, R8
-	JLT        panel1Prefetch
+	JLT        panel1Touch
 	MOVQ       SI, DI
 
 panel1Entry:
+	LEAQ         14(DI), R12
+	CMPQ         R12, BX
+	CMOVQGT      BX, R12
+	MOVQ         (AX)(R12*8), R12
+	IMULQ        DX, R12
+	PREFETCHT0   -1(R12)(R11*1)
 	MOVQ         weights+24(FP), R12
 	VBROADCASTSS (R12)(DI*4), Y9
 	MOVQ         (AX)(DI*8), R12

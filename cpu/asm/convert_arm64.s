@@ -6071,8 +6071,21 @@ panel8:
 	BEQ     panel8Done
 	MOVD    R4, R5
 
-panel8Prefetch:
-	ADD     $24, R5, R10
+panel8Touch:
+	ADD     $40, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVW    (R0)(R10<<2), R10
+	MUL     R3, R10
+	ADD     R8<<0, R10, R16
+	PRFM    0(R16), PLDL1KEEP
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     panel8Touch
+	MOVD    R4, R5
+
+panel8Entry:
+	ADD     $14, R5, R10
 	CMP     R1, R10
 	CSEL    GT, R1, R10, R10
 	MOVW    (R0)(R10<<2), R10
@@ -6080,14 +6093,6 @@ panel8Prefetch:
 	ADD     R9<<0, R10, R16
 	ADD     $7, R16, R16
 	PRFM    (R16), PLDL1KEEP
-	ADD     R8<<0, R10, R10
-	PRFM    0(R10), PLDL1KEEP
-	ADD     $1, R5, R5
-	CMP     R6, R5
-	BLT     panel8Prefetch
-	MOVD    R4, R5
-
-panel8Entry:
 	MOVW    (R0)(R5<<2), R10
 	CMP     R2, R10
 	BHS     bad
@@ -6257,8 +6262,21 @@ panel4:
 	BEQ     panel4Done
 	MOVD    R4, R5
 
-panel4Prefetch:
-	ADD     $24, R5, R10
+panel4Touch:
+	ADD     $40, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVW    (R0)(R10<<2), R10
+	MUL     R3, R10
+	ADD     R8<<0, R10, R16
+	PRFM    0(R16), PLDL1KEEP
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     panel4Touch
+	MOVD    R4, R5
+
+panel4Entry:
+	ADD     $14, R5, R10
 	CMP     R1, R10
 	CSEL    GT, R1, R10, R10
 	MOVW    (R0)(R10<<2), R10
@@ -6266,14 +6284,6 @@ panel4Prefetch:
 	ADD     R9<<0, R10, R16
 	ADD     $7, R16, R16
 	PRFM    (R16), PLDL1KEEP
-	ADD     R8<<0, R10, R10
-	PRFM    0(R10), PLDL1KEEP
-	ADD     $1, R5, R5
-	CMP     R6, R5
-	BLT     panel4Prefetch
-	MOVD    R4, R5
-
-panel4Entry:
 	MOVW    (R0)(R5<<2), R10
 	CMP     R2, R10
 	BHS     bad
@@ -6379,8 +6389,21 @@ panel2:
 	BEQ     panel2Done
 	MOVD    R4, R5
 
-panel2Prefetch:
-	ADD     $24, R5, R10
+panel2Touch:
+	ADD     $40, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVW    (R0)(R10<<2), R10
+	MUL     R3, R10
+	ADD     R8<<0, R10, R16
+	PRFM    0(R16), PLDL1KEEP
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     panel2Touch
+	MOVD    R4, R5
+
+panel2Entry:
+	ADD     $14, R5, R10
 	CMP     R1, R10
 	CSEL    GT, R1, R10, R10
 	MOVW    (R0)(R10<<2), R10
@@ -6388,14 +6411,6 @@ panel2Prefetch:
 	ADD     R9<<0, R10, R16
 	ADD     $7, R16, R16
 	PRFM    (R16), PLDL1KEEP
-	ADD     R8<<0, R10, R10
-	PRFM    0(R10), PLDL1KEEP
-	ADD     $1, R5, R5
-	CMP     R6, R5
-	BLT     panel2Prefetch
-	MOVD    R4, R5
-
-panel2Entry:
 	MOVW    (R0)(R5<<2), R10
 	CMP     R2, R10
 	BHS     bad
@@ -6469,8 +6484,21 @@ panel1:
 	BEQ     panel1Done
 	MOVD    R4, R5
 
-panel1Prefetch:
-	ADD     $24, R5, R10
+panel1Touch:
+	ADD     $40, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVW    (R0)(R10<<2), R10
+	MUL     R3, R10
+	ADD     R8<<0, R10, R16
+	PRFM    0(R16), PLDL1KEEP
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     panel1Touch
+	MOVD    R4, R5
+
+panel1Entry:
+	ADD     $14, R5, R10
 	CMP     R1, R10
 	CSEL    GT, R1, R10, R10
 	MOVW    (R0)(R10<<2), R10
@@ -6478,14 +6506,6 @@ panel1Prefetch:
 	ADD     R9<<0, R10, R16
 	ADD     $7, R16, R16
 	PRFM    (R16), PLDL1KEEP
-	ADD     R8<<0, R10, R10
-	PRFM    0(R10), PLDL1KEEP
-	ADD     $1, R5, R5
-	CMP     R6, R5
-	BLT     panel1Prefetch
-	MOVD    R4, R5
-
-panel1Entry:
 	MOVW    (R0)(R5<<2), R10
 	CMP     R2, R10
 	BHS     bad
@@ -6608,8 +6628,21 @@ panel8:
 	BEQ     panel8Done
 	MOVD    R4, R5
 
-panel8Prefetch:
-	ADD     $24, R5, R10
+panel8Touch:
+	ADD     $40, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVD    (R0)(R10<<3), R10
+	MUL     R3, R10
+	ADD     R8<<0, R10, R16
+	PRFM    0(R16), PLDL1KEEP
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     panel8Touch
+	MOVD    R4, R5
+
+panel8Entry:
+	ADD     $14, R5, R10
 	CMP     R1, R10
 	CSEL    GT, R1, R10, R10
 	MOVD    (R0)(R10<<3), R10
@@ -6617,14 +6650,6 @@ panel8Prefetch:
 	ADD     R9<<0, R10, R16
 	ADD     $7, R16, R16
 	PRFM    (R16), PLDL1KEEP
-	ADD     R8<<0, R10, R10
-	PRFM    0(R10), PLDL1KEEP
-	ADD     $1, R5, R5
-	CMP     R6, R5
-	BLT     panel8Prefetch
-	MOVD    R4, R5
-
-panel8Entry:
 	MOVD    (R0)(R5<<3), R10
 	CMP     R2, R10
 	BHS     bad
@@ -6794,8 +6819,21 @@ panel4:
 	BEQ     panel4Done
 	MOVD    R4, R5
 
-panel4Prefetch:
-	ADD     $24, R5, R10
+panel4Touch:
+	ADD     $40, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVD    (R0)(R10<<3), R10
+	MUL     R3, R10
+	ADD     R8<<0, R10, R16
+	PRFM    0(R16), PLDL1KEEP
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     panel4Touch
+	MOVD    R4, R5
+
+panel4Entry:
+	ADD     $14, R5, R10
 	CMP     R1, R10
 	CSEL    GT, R1, R10, R10
 	MOVD    (R0)(R10<<3), R10
@@ -6803,14 +6841,6 @@ panel4Prefetch:
 	ADD     R9<<0, R10, R16
 	ADD     $7, R16, R16
 	PRFM    (R16), PLDL1KEEP
-	ADD     R8<<0, R10, R10
-	PRFM    0(R10), PLDL1KEEP
-	ADD     $1, R5, R5
-	CMP     R6, R5
-	BLT     panel4Prefetch
-	MOVD    R4, R5
-
-panel4Entry:
 	MOVD    (R0)(R5<<3), R10
 	CMP     R2, R10
 	BHS     bad
@@ -6916,8 +6946,21 @@ panel2:
 	BEQ     panel2Done
 	MOVD    R4, R5
 
-panel2Prefetch:
-	ADD     $24, R5, R10
+panel2Touch:
+	ADD     $40, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVD    (R0)(R10<<3), R10
+	MUL     R3, R10
+	ADD     R8<<0, R10, R16
+	PRFM    0(R16), PLDL1KEEP
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     panel2Touch
+	MOVD    R4, R5
+
+panel2Entry:
+	ADD     $14, R5, R10
 	CMP     R1, R10
 	CSEL    GT, R1, R10, R10
 	MOVD    (R0)(R10<<3), R10
@@ -6925,14 +6968,6 @@ panel2Prefetch:
 	ADD     R9<<0, R10, R16
 	ADD     $7, R16, R16
 	PRFM    (R16), PLDL1KEEP
-	ADD     R8<<0, R10, R10
-	PRFM    0(R10), PLDL1KEEP
-	ADD     $1, R5, R5
-	CMP     R6, R5
-	BLT     panel2Prefetch
-	MOVD    R4, R5
-
-panel2Entry:
 	MOVD    (R0)(R5<<3), R10
 	CMP     R2, R10
 	BHS     bad
@@ -7006,8 +7041,21 @@ panel1:
 	BEQ     panel1Done
 	MOVD    R4, R5
 
-panel1Prefetch:
-	ADD     $24, R5, R10
+panel1Touch:
+	ADD     $40, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVD    (R0)(R10<<3), R10
+	MUL     R3, R10
+	ADD     R8<<0, R10, R16
+	PRFM    0(R16), PLDL1KEEP
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     panel1Touch
+	MOVD    R4, R5
+
+panel1Entry:
+	ADD     $14, R5, R10
 	CMP     R1, R10
 	CSEL    GT, R1, R10, R10
 	MOVD    (R0)(R10<<3), R10
@@ -7015,14 +7063,6 @@ panel1Prefetch:
 	ADD     R9<<0, R10, R16
 	ADD     $7, R16, R16
 	PRFM    (R16), PLDL1KEEP
-	ADD     R8<<0, R10, R10
-	PRFM    0(R10), PLDL1KEEP
-	ADD     $1, R5, R5
-	CMP     R6, R5
-	BLT     panel1Prefetch
-	MOVD    R4, R5
-
-panel1Entry:
 	MOVD    (R0)(R5<<3), R10
 	CMP     R2, R10
 	BHS     bad
@@ -7145,8 +7185,21 @@ panel8:
 	BEQ     panel8Done
 	MOVD    R4, R5
 
-panel8Prefetch:
-	ADD     $24, R5, R10
+panel8Touch:
+	ADD     $40, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVW    (R0)(R10<<2), R10
+	MUL     R3, R10
+	ADD     R8<<0, R10, R16
+	PRFM    0(R16), PLDL1KEEP
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     panel8Touch
+	MOVD    R4, R5
+
+panel8Entry:
+	ADD     $14, R5, R10
 	CMP     R1, R10
 	CSEL    GT, R1, R10, R10
 	MOVW    (R0)(R10<<2), R10
@@ -7154,14 +7207,6 @@ panel8Prefetch:
 	ADD     R9<<0, R10, R16
 	ADD     $7, R16, R16
 	PRFM    (R16), PLDL1KEEP
-	ADD     R8<<0, R10, R10
-	PRFM    0(R10), PLDL1KEEP
-	ADD     $1, R5, R5
-	CMP     R6, R5
-	BLT     panel8Prefetch
-	MOVD    R4, R5
-
-panel8Entry:
 	MOVD    weights+24(FP), R10
 	ADD     R5<<2, R10, R16
 	VLD1R   (R16), [V18.S4]
@@ -7351,8 +7396,21 @@ panel4:
 	BEQ     panel4Done
 	MOVD    R4, R5
 
-panel4Prefetch:
-	ADD     $24, R5, R10
+panel4Touch:
+	ADD     $40, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVW    (R0)(R10<<2), R10
+	MUL     R3, R10
+	ADD     R8<<0, R10, R16
+	PRFM    0(R16), PLDL1KEEP
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     panel4Touch
+	MOVD    R4, R5
+
+panel4Entry:
+	ADD     $14, R5, R10
 	CMP     R1, R10
 	CSEL    GT, R1, R10, R10
 	MOVW    (R0)(R10<<2), R10
@@ -7360,14 +7418,6 @@ panel4Prefetch:
 	ADD     R9<<0, R10, R16
 	ADD     $7, R16, R16
 	PRFM    (R16), PLDL1KEEP
-	ADD     R8<<0, R10, R10
-	PRFM    0(R10), PLDL1KEEP
-	ADD     $1, R5, R5
-	CMP     R6, R5
-	BLT     panel4Prefetch
-	MOVD    R4, R5
-
-panel4Entry:
 	MOVD    weights+24(FP), R10
 	ADD     R5<<2, R10, R16
 	VLD1R   (R16), [V18.S4]
@@ -7485,8 +7535,21 @@ panel2:
 	BEQ     panel2Done
 	MOVD    R4, R5
 
-panel2Prefetch:
-	ADD     $24, R5, R10
+panel2Touch:
+	ADD     $40, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVW    (R0)(R10<<2), R10
+	MUL     R3, R10
+	ADD     R8<<0, R10, R16
+	PRFM    0(R16), PLDL1KEEP
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     panel2Touch
+	MOVD    R4, R5
+
+panel2Entry:
+	ADD     $14, R5, R10
 	CMP     R1, R10
 	CSEL    GT, R1, R10, R10
 	MOVW    (R0)(R10<<2), R10
@@ -7494,14 +7557,6 @@ panel2Prefetch:
 	ADD     R9<<0, R10, R16
 	ADD     $7, R16, R16
 	PRFM    (R16), PLDL1KEEP
-	ADD     R8<<0, R10, R10
-	PRFM    0(R10), PLDL1KEEP
-	ADD     $1, R5, R5
-	CMP     R6, R5
-	BLT     panel2Prefetch
-	MOVD    R4, R5
-
-panel2Entry:
 	MOVD    weights+24(FP), R10
 	ADD     R5<<2, R10, R16
 	VLD1R   (R16), [V18.S4]
@@ -7583,8 +7638,21 @@ panel1:
 	BEQ     panel1Done
 	MOVD    R4, R5
 
-panel1Prefetch:
-	ADD     $24, R5, R10
+panel1Touch:
+	ADD     $40, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVW    (R0)(R10<<2), R10
+	MUL     R3, R10
+	ADD     R8<<0, R10, R16
+	PRFM    0(R16), PLDL1KEEP
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     panel1Touch
+	MOVD    R4, R5
+
+panel1Entry:
+	ADD     $14, R5, R10
 	CMP     R1, R10
 	CSEL    GT, R1, R10, R10
 	MOVW    (R0)(R10<<2), R10
@@ -7592,14 +7660,6 @@ panel1Prefetch:
 	ADD     R9<<0, R10, R16
 	ADD     $7, R16, R16
 	PRFM    (R16), PLDL1KEEP
-	ADD     R8<<0, R10, R10
-	PRFM    0(R10), PLDL1KEEP
-	ADD     $1, R5, R5
-	CMP     R6, R5
-	BLT     panel1Prefetch
-	MOVD    R4, R5
-
-panel1Entry:
 	MOVD    weights+24(FP), R10
 	ADD     R5<<2, R10, R16
 	VLD1R   (R16), [V18.S4]
@@ -7726,8 +7786,21 @@ panel8:
 	BEQ     panel8Done
 	MOVD    R4, R5
 
-panel8Prefetch:
-	ADD     $24, R5, R10
+panel8Touch:
+	ADD     $40, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVD    (R0)(R10<<3), R10
+	MUL     R3, R10
+	ADD     R8<<0, R10, R16
+	PRFM    0(R16), PLDL1KEEP
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     panel8Touch
+	MOVD    R4, R5
+
+panel8Entry:
+	ADD     $14, R5, R10
 	CMP     R1, R10
 	CSEL    GT, R1, R10, R10
 	MOVD    (R0)(R10<<3), R10
@@ -7735,14 +7808,6 @@ panel8Prefetch:
 	ADD     R9<<0, R10, R16
 	ADD     $7, R16, R16
 	PRFM    (R16), PLDL1KEEP
-	ADD     R8<<0, R10, R10
-	PRFM    0(R10), PLDL1KEEP
-	ADD     $1, R5, R5
-	CMP     R6, R5
-	BLT     panel8Prefetch
-	MOVD    R4, R5
-
-panel8Entry:
 	MOVD    weights+24(FP), R10
 	ADD     R5<<2, R10, R16
 	VLD1R   (R16), [V18.S4]
@@ -7932,8 +7997,21 @@ panel4:
 	BEQ     panel4Done
 	MOVD    R4, R5
 
-panel4Prefetch:
-	ADD     $24, R5, R10
+panel4Touch:
+	ADD     $40, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVD    (R0)(R10<<3), R10
+	MUL     R3, R10
+	ADD     R8<<0, R10, R16
+	PRFM    0(R16), PLDL1KEEP
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     panel4Touch
+	MOVD    R4, R5
+
+panel4Entry:
+	ADD     $14, R5, R10
 	CMP     R1, R10
 	CSEL    GT, R1, R10, R10
 	MOVD    (R0)(R10<<3), R10
@@ -7941,14 +8019,6 @@ panel4Prefetch:
 	ADD     R9<<0, R10, R16
 	ADD     $7, R16, R16
 	PRFM    (R16), PLDL1KEEP
-	ADD     R8<<0, R10, R10
-	PRFM    0(R10), PLDL1KEEP
-	ADD     $1, R5, R5
-	CMP     R6, R5
-	BLT     panel4Prefetch
-	MOVD    R4, R5
-
-panel4Entry:
 	MOVD    weights+24(FP), R10
 	ADD     R5<<2, R10, R16
 	VLD1R   (R16), [V18.S4]
@@ -8066,8 +8136,21 @@ panel2:
 	BEQ     panel2Done
 	MOVD    R4, R5
 
-panel2Prefetch:
-	ADD     $24, R5, R10
+panel2Touch:
+	ADD     $40, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVD    (R0)(R10<<3), R10
+	MUL     R3, R10
+	ADD     R8<<0, R10, R16
+	PRFM    0(R16), PLDL1KEEP
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     panel2Touch
+	MOVD    R4, R5
+
+panel2Entry:
+	ADD     $14, R5, R10
 	CMP     R1, R10
 	CSEL    GT, R1, R10, R10
 	MOVD    (R0)(R10<<3), R10
@@ -8075,14 +8158,6 @@ panel2Prefetch:
 	ADD     R9<<0, R10, R16
 	ADD     $7, R16, R16
 	PRFM    (R16), PLDL1KEEP
-	ADD     R8<<0, R10, R10
-	PRFM    0(R10), PLDL1KEEP
-	ADD     $1, R5, R5
-	CMP     R6, R5
-	BLT     panel2Prefetch
-	MOVD    R4, R5
-
-panel2Entry:
 	MOVD    weights+24(FP), R10
 	ADD     R5<<2, R10, R16
 	VLD1R   (R16), [V18.S4]
@@ -8164,8 +8239,21 @@ panel1:
 	BEQ     panel1Done
 	MOVD    R4, R5
 
-panel1Prefetch:
-	ADD     $24, R5, R10
+panel1Touch:
+	ADD     $40, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVD    (R0)(R10<<3), R10
+	MUL     R3, R10
+	ADD     R8<<0, R10, R16
+	PRFM    0(R16), PLDL1KEEP
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     panel1Touch
+	MOVD    R4, R5
+
+panel1Entry:
+	ADD     $14, R5, R10
 	CMP     R1, R10
 	CSEL    GT, R1, R10, R10
 	MOVD    (R0)(R10<<3), R10
@@ -8173,14 +8261,6 @@ panel1Prefetch:
 	ADD     R9<<0, R10, R16
 	ADD     $7, R16, R16
 	PRFM    (R16), PLDL1KEEP
-	ADD     R8<<0, R10, R10
-	PRFM    0(R10), PLDL1KEEP
-	ADD     $1, R5, R5
-	CMP     R6, R5
-	BLT     panel1Prefetch
-	MOVD    R4, R5
-
-panel1Entry:
 	MOVD    weights+24(FP), R10
 	ADD     R5<<2, R10, R16
 	VLD1R   (R16), [V18.S4]
@@ -8307,8 +8387,21 @@ panel8:
 	BEQ     panel8Done
 	MOVD    R4, R5
 
-panel8Prefetch:
-	ADD     $24, R5, R10
+panel8Touch:
+	ADD     $40, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVW    (R0)(R10<<2), R10
+	MUL     R3, R10
+	ADD     R8<<0, R10, R16
+	PRFM    0(R16), PLDL1KEEP
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     panel8Touch
+	MOVD    R4, R5
+
+panel8Entry:
+	ADD     $14, R5, R10
 	CMP     R1, R10
 	CSEL    GT, R1, R10, R10
 	MOVW    (R0)(R10<<2), R10
@@ -8316,14 +8409,6 @@ panel8Prefetch:
 	ADD     R9<<0, R10, R16
 	ADD     $3, R16, R16
 	PRFM    (R16), PLDL1KEEP
-	ADD     R8<<0, R10, R10
-	PRFM    0(R10), PLDL1KEEP
-	ADD     $1, R5, R5
-	CMP     R6, R5
-	BLT     panel8Prefetch
-	MOVD    R4, R5
-
-panel8Entry:
 	MOVW    (R0)(R5<<2), R10
 	CMP     R2, R10
 	BHS     bad
@@ -8518,8 +8603,21 @@ panel4:
 	BEQ     panel4Done
 	MOVD    R4, R5
 
-panel4Prefetch:
-	ADD     $24, R5, R10
+panel4Touch:
+	ADD     $40, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVW    (R0)(R10<<2), R10
+	MUL     R3, R10
+	ADD     R8<<0, R10, R16
+	PRFM    0(R16), PLDL1KEEP
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     panel4Touch
+	MOVD    R4, R5
+
+panel4Entry:
+	ADD     $14, R5, R10
 	CMP     R1, R10
 	CSEL    GT, R1, R10, R10
 	MOVW    (R0)(R10<<2), R10
@@ -8527,14 +8625,6 @@ panel4Prefetch:
 	ADD     R9<<0, R10, R16
 	ADD     $3, R16, R16
 	PRFM    (R16), PLDL1KEEP
-	ADD     R8<<0, R10, R10
-	PRFM    0(R10), PLDL1KEEP
-	ADD     $1, R5, R5
-	CMP     R6, R5
-	BLT     panel4Prefetch
-	MOVD    R4, R5
-
-panel4Entry:
 	MOVW    (R0)(R5<<2), R10
 	CMP     R2, R10
 	BHS     bad
@@ -8653,8 +8743,21 @@ panel2:
 	BEQ     panel2Done
 	MOVD    R4, R5
 
-panel2Prefetch:
-	ADD     $24, R5, R10
+panel2Touch:
+	ADD     $40, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVW    (R0)(R10<<2), R10
+	MUL     R3, R10
+	ADD     R8<<0, R10, R16
+	PRFM    0(R16), PLDL1KEEP
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     panel2Touch
+	MOVD    R4, R5
+
+panel2Entry:
+	ADD     $14, R5, R10
 	CMP     R1, R10
 	CSEL    GT, R1, R10, R10
 	MOVW    (R0)(R10<<2), R10
@@ -8662,14 +8765,6 @@ panel2Prefetch:
 	ADD     R9<<0, R10, R16
 	ADD     $3, R16, R16
 	PRFM    (R16), PLDL1KEEP
-	ADD     R8<<0, R10, R10
-	PRFM    0(R10), PLDL1KEEP
-	ADD     $1, R5, R5
-	CMP     R6, R5
-	BLT     panel2Prefetch
-	MOVD    R4, R5
-
-panel2Entry:
 	MOVW    (R0)(R5<<2), R10
 	CMP     R2, R10
 	BHS     bad
@@ -8750,8 +8845,21 @@ panel1:
 	BEQ     panel1Done
 	MOVD    R4, R5
 
-panel1Prefetch:
-	ADD     $24, R5, R10
+panel1Touch:
+	ADD     $40, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVW    (R0)(R10<<2), R10
+	MUL     R3, R10
+	ADD     R8<<0, R10, R16
+	PRFM    0(R16), PLDL1KEEP
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     panel1Touch
+	MOVD    R4, R5
+
+panel1Entry:
+	ADD     $14, R5, R10
 	CMP     R1, R10
 	CSEL    GT, R1, R10, R10
 	MOVW    (R0)(R10<<2), R10
@@ -8759,14 +8867,6 @@ panel1Prefetch:
 	ADD     R9<<0, R10, R16
 	ADD     $3, R16, R16
 	PRFM    (R16), PLDL1KEEP
-	ADD     R8<<0, R10, R10
-	PRFM    0(R10), PLDL1KEEP
-	ADD     $1, R5, R5
-	CMP     R6, R5
-	BLT     panel1Prefetch
-	MOVD    R4, R5
-
-panel1Entry:
 	MOVW    (R0)(R5<<2), R10
 	CMP     R2, R10
 	BHS     bad
@@ -8893,8 +8993,21 @@ panel8:
 	BEQ     panel8Done
 	MOVD    R4, R5
 
-panel8Prefetch:
-	ADD     $24, R5, R10
+panel8Touch:
+	ADD     $40, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVD    (R0)(R10<<3), R10
+	MUL     R3, R10
+	ADD     R8<<0, R10, R16
+	PRFM    0(R16), PLDL1KEEP
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     panel8Touch
+	MOVD    R4, R5
+
+panel8Entry:
+	ADD     $14, R5, R10
 	CMP     R1, R10
 	CSEL    GT, R1, R10, R10
 	MOVD    (R0)(R10<<3), R10
@@ -8902,14 +9015,6 @@ panel8Prefetch:
 	ADD     R9<<0, R10, R16
 	ADD     $3, R16, R16
 	PRFM    (R16), PLDL1KEEP
-	ADD     R8<<0, R10, R10
-	PRFM    0(R10), PLDL1KEEP
-	ADD     $1, R5, R5
-	CMP     R6, R5
-	BLT     panel8Prefetch
-	MOVD    R4, R5
-
-panel8Entry:
 	MOVD    (R0)(R5<<3), R10
 	CMP     R2, R10
 	BHS     bad
@@ -9104,8 +9209,21 @@ panel4:
 	BEQ     panel4Done
 	MOVD    R4, R5
 
-panel4Prefetch:
-	ADD     $24, R5, R10
+panel4Touch:
+	ADD     $40, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVD    (R0)(R10<<3), R10
+	MUL     R3, R10
+	ADD     R8<<0, R10, R16
+	PRFM    0(R16), PLDL1KEEP
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     panel4Touch
+	MOVD    R4, R5
+
+panel4Entry:
+	ADD     $14, R5, R10
 	CMP     R1, R10
 	CSEL    GT, R1, R10, R10
 	MOVD    (R0)(R10<<3), R10
@@ -9113,14 +9231,6 @@ panel4Prefetch:
 	ADD     R9<<0, R10, R16
 	ADD     $3, R16, R16
 	PRFM    (R16), PLDL1KEEP
-	ADD     R8<<0, R10, R10
-	PRFM    0(R10), PLDL1KEEP
-	ADD     $1, R5, R5
-	CMP     R6, R5
-	BLT     panel4Prefetch
-	MOVD    R4, R5
-
-panel4Entry:
 	MOVD    (R0)(R5<<3), R10
 	CMP     R2, R10
 	BHS     bad
@@ -9239,8 +9349,21 @@ panel2:
 	BEQ     panel2Done
 	MOVD    R4, R5
 
-panel2Prefetch:
-	ADD     $24, R5, R10
+panel2Touch:
+	ADD     $40, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVD    (R0)(R10<<3), R10
+	MUL     R3, R10
+	ADD     R8<<0, R10, R16
+	PRFM    0(R16), PLDL1KEEP
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     panel2Touch
+	MOVD    R4, R5
+
+panel2Entry:
+	ADD     $14, R5, R10
 	CMP     R1, R10
 	CSEL    GT, R1, R10, R10
 	MOVD    (R0)(R10<<3), R10
@@ -9248,14 +9371,6 @@ panel2Prefetch:
 	ADD     R9<<0, R10, R16
 	ADD     $3, R16, R16
 	PRFM    (R16), PLDL1KEEP
-	ADD     R8<<0, R10, R10
-	PRFM    0(R10), PLDL1KEEP
-	ADD     $1, R5, R5
-	CMP     R6, R5
-	BLT     panel2Prefetch
-	MOVD    R4, R5
-
-panel2Entry:
 	MOVD    (R0)(R5<<3), R10
 	CMP     R2, R10
 	BHS     bad
@@ -9336,8 +9451,21 @@ panel1:
 	BEQ     panel1Done
 	MOVD    R4, R5
 
-panel1Prefetch:
-	ADD     $24, R5, R10
+panel1Touch:
+	ADD     $40, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVD    (R0)(R10<<3), R10
+	MUL     R3, R10
+	ADD     R8<<0, R10, R16
+	PRFM    0(R16), PLDL1KEEP
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     panel1Touch
+	MOVD    R4, R5
+
+panel1Entry:
+	ADD     $14, R5, R10
 	CMP     R1, R10
 	CSEL    GT, R1, R10, R10
 	MOVD    (R0)(R10<<3), R10
@@ -9345,14 +9473,6 @@ panel1Prefetch:
 	ADD     R9<<0, R10, R16
 	ADD     $3, R16, R16
 	PRFM    (R16), PLDL1KEEP
-	ADD     R8<<0, R10, R10
-	PRFM    0(R10), PLDL1KEEP
-	ADD     $1, R5, R5
-	CMP     R6, R5
-	BLT     panel1Prefetch
-	MOVD    R4, R5
-
-panel1Entry:
 	MOVD    (R0)(R5<<3), R10
 	CMP     R2, R10
 	BHS     bad
@@ -9479,8 +9599,21 @@ panel8:
 	BEQ     panel8Done
 	MOVD    R4, R5
 
-panel8Prefetch:
-	ADD     $24, R5, R10
+panel8Touch:
+	ADD     $40, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVW    (R0)(R10<<2), R10
+	MUL     R3, R10
+	ADD     R8<<0, R10, R16
+	PRFM    0(R16), PLDL1KEEP
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     panel8Touch
+	MOVD    R4, R5
+
+panel8Entry:
+	ADD     $14, R5, R10
 	CMP     R1, R10
 	CSEL    GT, R1, R10, R10
 	MOVW    (R0)(R10<<2), R10
@@ -9488,14 +9621,6 @@ panel8Prefetch:
 	ADD     R9<<0, R10, R16
 	ADD     $3, R16, R16
 	PRFM    (R16), PLDL1KEEP
-	ADD     R8<<0, R10, R10
-	PRFM    0(R10), PLDL1KEEP
-	ADD     $1, R5, R5
-	CMP     R6, R5
-	BLT     panel8Prefetch
-	MOVD    R4, R5
-
-panel8Entry:
 	MOVD    weights+24(FP), R10
 	ADD     R5<<2, R10, R16
 	VLD1R   (R16), [V18.S4]
@@ -9710,8 +9835,21 @@ panel4:
 	BEQ     panel4Done
 	MOVD    R4, R5
 
-panel4Prefetch:
-	ADD     $24, R5, R10
+panel4Touch:
+	ADD     $40, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVW    (R0)(R10<<2), R10
+	MUL     R3, R10
+	ADD     R8<<0, R10, R16
+	PRFM    0(R16), PLDL1KEEP
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     panel4Touch
+	MOVD    R4, R5
+
+panel4Entry:
+	ADD     $14, R5, R10
 	CMP     R1, R10
 	CSEL    GT, R1, R10, R10
 	MOVW    (R0)(R10<<2), R10
@@ -9719,14 +9857,6 @@ panel4Prefetch:
 	ADD     R9<<0, R10, R16
 	ADD     $3, R16, R16
 	PRFM    (R16), PLDL1KEEP
-	ADD     R8<<0, R10, R10
-	PRFM    0(R10), PLDL1KEEP
-	ADD     $1, R5, R5
-	CMP     R6, R5
-	BLT     panel4Prefetch
-	MOVD    R4, R5
-
-panel4Entry:
 	MOVD    weights+24(FP), R10
 	ADD     R5<<2, R10, R16
 	VLD1R   (R16), [V18.S4]
@@ -9857,8 +9987,21 @@ panel2:
 	BEQ     panel2Done
 	MOVD    R4, R5
 
-panel2Prefetch:
-	ADD     $24, R5, R10
+panel2Touch:
+	ADD     $40, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVW    (R0)(R10<<2), R10
+	MUL     R3, R10
+	ADD     R8<<0, R10, R16
+	PRFM    0(R16), PLDL1KEEP
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     panel2Touch
+	MOVD    R4, R5
+
+panel2Entry:
+	ADD     $14, R5, R10
 	CMP     R1, R10
 	CSEL    GT, R1, R10, R10
 	MOVW    (R0)(R10<<2), R10
@@ -9866,14 +10009,6 @@ panel2Prefetch:
 	ADD     R9<<0, R10, R16
 	ADD     $3, R16, R16
 	PRFM    (R16), PLDL1KEEP
-	ADD     R8<<0, R10, R10
-	PRFM    0(R10), PLDL1KEEP
-	ADD     $1, R5, R5
-	CMP     R6, R5
-	BLT     panel2Prefetch
-	MOVD    R4, R5
-
-panel2Entry:
 	MOVD    weights+24(FP), R10
 	ADD     R5<<2, R10, R16
 	VLD1R   (R16), [V18.S4]
@@ -9962,8 +10097,21 @@ panel1:
 	BEQ     panel1Done
 	MOVD    R4, R5
 
-panel1Prefetch:
-	ADD     $24, R5, R10
+panel1Touch:
+	ADD     $40, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVW    (R0)(R10<<2), R10
+	MUL     R3, R10
+	ADD     R8<<0, R10, R16
+	PRFM    0(R16), PLDL1KEEP
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     panel1Touch
+	MOVD    R4, R5
+
+panel1Entry:
+	ADD     $14, R5, R10
 	CMP     R1, R10
 	CSEL    GT, R1, R10, R10
 	MOVW    (R0)(R10<<2), R10
@@ -9971,14 +10119,6 @@ panel1Prefetch:
 	ADD     R9<<0, R10, R16
 	ADD     $3, R16, R16
 	PRFM    (R16), PLDL1KEEP
-	ADD     R8<<0, R10, R10
-	PRFM    0(R10), PLDL1KEEP
-	ADD     $1, R5, R5
-	CMP     R6, R5
-	BLT     panel1Prefetch
-	MOVD    R4, R5
-
-panel1Entry:
 	MOVD    weights+24(FP), R10
 	ADD     R5<<2, R10, R16
 	VLD1R   (R16), [V18.S4]
@@ -10111,8 +10251,21 @@ panel8:
 	BEQ     panel8Done
 	MOVD    R4, R5
 
-panel8Prefetch:
-	ADD     $24, R5, R10
+panel8Touch:
+	ADD     $40, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVD    (R0)(R10<<3), R10
+	MUL     R3, R10
+	ADD     R8<<0, R10, R16
+	PRFM    0(R16), PLDL1KEEP
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     panel8Touch
+	MOVD    R4, R5
+
+panel8Entry:
+	ADD     $14, R5, R10
 	CMP     R1, R10
 	CSEL    GT, R1, R10, R10
 	MOVD    (R0)(R10<<3), R10
@@ -10120,14 +10273,6 @@ panel8Prefetch:
 	ADD     R9<<0, R10, R16
 	ADD     $3, R16, R16
 	PRFM    (R16), PLDL1KEEP
-	ADD     R8<<0, R10, R10
-	PRFM    0(R10), PLDL1KEEP
-	ADD     $1, R5, R5
-	CMP     R6, R5
-	BLT     panel8Prefetch
-	MOVD    R4, R5
-
-panel8Entry:
 	MOVD    weights+24(FP), R10
 	ADD     R5<<2, R10, R16
 	VLD1R   (R16), [V18.S4]
@@ -10342,8 +10487,21 @@ panel4:
 	BEQ     panel4Done
 	MOVD    R4, R5
 
-panel4Prefetch:
-	ADD     $24, R5, R10
+panel4Touch:
+	ADD     $40, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVD    (R0)(R10<<3), R10
+	MUL     R3, R10
+	ADD     R8<<0, R10, R16
+	PRFM    0(R16), PLDL1KEEP
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     panel4Touch
+	MOVD    R4, R5
+
+panel4Entry:
+	ADD     $14, R5, R10
 	CMP     R1, R10
 	CSEL    GT, R1, R10, R10
 	MOVD    (R0)(R10<<3), R10
@@ -10351,14 +10509,6 @@ panel4Prefetch:
 	ADD     R9<<0, R10, R16
 	ADD     $3, R16, R16
 	PRFM    (R16), PLDL1KEEP
-	ADD     R8<<0, R10, R10
-	PRFM    0(R10), PLDL1KEEP
-	ADD     $1, R5, R5
-	CMP     R6, R5
-	BLT     panel4Prefetch
-	MOVD    R4, R5
-
-panel4Entry:
 	MOVD    weights+24(FP), R10
 	ADD     R5<<2, R10, R16
 	VLD1R   (R16), [V18.S4]
@@ -10489,8 +10639,21 @@ panel2:
 	BEQ     panel2Done
 	MOVD    R4, R5
 
-panel2Prefetch:
-	ADD     $24, R5, R10
+panel2Touch:
+	ADD     $40, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVD    (R0)(R10<<3), R10
+	MUL     R3, R10
+	ADD     R8<<0, R10, R16
+	PRFM    0(R16), PLDL1KEEP
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     panel2Touch
+	MOVD    R4, R5
+
+panel2Entry:
+	ADD     $14, R5, R10
 	CMP     R1, R10
 	CSEL    GT, R1, R10, R10
 	MOVD    (R0)(R10<<3), R10
@@ -10498,14 +10661,6 @@ panel2Prefetch:
 	ADD     R9<<0, R10, R16
 	ADD     $3, R16, R16
 	PRFM    (R16), PLDL1KEEP
-	ADD     R8<<0, R10, R10
-	PRFM    0(R10), PLDL1KEEP
-	ADD     $1, R5, R5
-	CMP     R6, R5
-	BLT     panel2Prefetch
-	MOVD    R4, R5
-
-panel2Entry:
 	MOVD    weights+24(FP), R10
 	ADD     R5<<2, R10, R16
 	VLD1R   (R16), [V18.S4]
@@ -10594,8 +10749,21 @@ panel1:
 	BEQ     panel1Done
 	MOVD    R4, R5
 
-panel1Prefetch:
-	ADD     $24, R5, R10
+panel1Touch:
+	ADD     $40, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVD    (R0)(R10<<3), R10
+	MUL     R3, R10
+	ADD     R8<<0, R10, R16
+	PRFM    0(R16), PLDL1KEEP
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     panel1Touch
+	MOVD    R4, R5
+
+panel1Entry:
+	ADD     $14, R5, R10
 	CMP     R1, R10
 	CSEL    GT, R1, R10, R10
 	MOVD    (R0)(R10<<3), R10
@@ -10603,14 +10771,6 @@ panel1Prefetch:
 	ADD     R9<<0, R10, R16
 	ADD     $3, R16, R16
 	PRFM    (R16), PLDL1KEEP
-	ADD     R8<<0, R10, R10
-	PRFM    0(R10), PLDL1KEEP
-	ADD     $1, R5, R5
-	CMP     R6, R5
-	BLT     panel1Prefetch
-	MOVD    R4, R5
-
-panel1Entry:
 	MOVD    weights+24(FP), R10
 	ADD     R5<<2, R10, R16
 	VLD1R   (R16), [V18.S4]
@@ -10743,8 +10903,21 @@ panel8:
 	BEQ     panel8Done
 	MOVD    R4, R5
 
-panel8Prefetch:
-	ADD     $24, R5, R10
+panel8Touch:
+	ADD     $40, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVW    (R0)(R10<<2), R10
+	MUL     R3, R10
+	ADD     R8<<0, R10, R16
+	PRFM    0(R16), PLDL1KEEP
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     panel8Touch
+	MOVD    R4, R5
+
+panel8Entry:
+	ADD     $14, R5, R10
 	CMP     R1, R10
 	CSEL    GT, R1, R10, R10
 	MOVW    (R0)(R10<<2), R10
@@ -10752,14 +10925,6 @@ panel8Prefetch:
 	ADD     R9<<0, R10, R16
 	SUB     $1, R16, R16
 	PRFM    (R16), PLDL1KEEP
-	ADD     R8<<0, R10, R10
-	PRFM    0(R10), PLDL1KEEP
-	ADD     $1, R5, R5
-	CMP     R6, R5
-	BLT     panel8Prefetch
-	MOVD    R4, R5
-
-panel8Entry:
 	MOVW    (R0)(R5<<2), R10
 	CMP     R2, R10
 	BHS     bad
@@ -10890,8 +11055,21 @@ panel4:
 	BEQ     panel4Done
 	MOVD    R4, R5
 
-panel4Prefetch:
-	ADD     $24, R5, R10
+panel4Touch:
+	ADD     $40, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVW    (R0)(R10<<2), R10
+	MUL     R3, R10
+	ADD     R8<<0, R10, R16
+	PRFM    0(R16), PLDL1KEEP
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     panel4Touch
+	MOVD    R4, R5
+
+panel4Entry:
+	ADD     $14, R5, R10
 	CMP     R1, R10
 	CSEL    GT, R1, R10, R10
 	MOVW    (R0)(R10<<2), R10
@@ -10899,14 +11077,6 @@ panel4Prefetch:
 	ADD     R9<<0, R10, R16
 	SUB     $1, R16, R16
 	PRFM    (R16), PLDL1KEEP
-	ADD     R8<<0, R10, R10
-	PRFM    0(R10), PLDL1KEEP
-	ADD     $1, R5, R5
-	CMP     R6, R5
-	BLT     panel4Prefetch
-	MOVD    R4, R5
-
-panel4Entry:
 	MOVW    (R0)(R5<<2), R10
 	CMP     R2, R10
 	BHS     bad
@@ -10989,8 +11159,21 @@ panel2:
 	BEQ     panel2Done
 	MOVD    R4, R5
 
-panel2Prefetch:
-	ADD     $24, R5, R10
+panel2Touch:
+	ADD     $40, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVW    (R0)(R10<<2), R10
+	MUL     R3, R10
+	ADD     R8<<0, R10, R16
+	PRFM    0(R16), PLDL1KEEP
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     panel2Touch
+	MOVD    R4, R5
+
+panel2Entry:
+	ADD     $14, R5, R10
 	CMP     R1, R10
 	CSEL    GT, R1, R10, R10
 	MOVW    (R0)(R10<<2), R10
@@ -10998,14 +11181,6 @@ panel2Prefetch:
 	ADD     R9<<0, R10, R16
 	SUB     $1, R16, R16
 	PRFM    (R16), PLDL1KEEP
-	ADD     R8<<0, R10, R10
-	PRFM    0(R10), PLDL1KEEP
-	ADD     $1, R5, R5
-	CMP     R6, R5
-	BLT     panel2Prefetch
-	MOVD    R4, R5
-
-panel2Entry:
 	MOVW    (R0)(R5<<2), R10
 	CMP     R2, R10
 	BHS     bad
@@ -11064,8 +11239,21 @@ panel1:
 	BEQ     panel1Done
 	MOVD    R4, R5
 
-panel1Prefetch:
-	ADD     $24, R5, R10
+panel1Touch:
+	ADD     $40, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVW    (R0)(R10<<2), R10
+	MUL     R3, R10
+	ADD     R8<<0, R10, R16
+	PRFM    0(R16), PLDL1KEEP
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     panel1Touch
+	MOVD    R4, R5
+
+panel1Entry:
+	ADD     $14, R5, R10
 	CMP     R1, R10
 	CSEL    GT, R1, R10, R10
 	MOVW    (R0)(R10<<2), R10
@@ -11073,14 +11261,6 @@ panel1Prefetch:
 	ADD     R9<<0, R10, R16
 	SUB     $1, R16, R16
 	PRFM    (R16), PLDL1KEEP
-	ADD     R8<<0, R10, R10
-	PRFM    0(R10), PLDL1KEEP
-	ADD     $1, R5, R5
-	CMP     R6, R5
-	BLT     panel1Prefetch
-	MOVD    R4, R5
-
-panel1Entry:
 	MOVW    (R0)(R5<<2), R10
 	CMP     R2, R10
 	BHS     bad
@@ -11192,8 +11372,21 @@ panel8:
 	BEQ     panel8Done
 	MOVD    R4, R5
 
-panel8Prefetch:
-	ADD     $24, R5, R10
+panel8Touch:
+	ADD     $40, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVD    (R0)(R10<<3), R10
+	MUL     R3, R10
+	ADD     R8<<0, R10, R16
+	PRFM    0(R16), PLDL1KEEP
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     panel8Touch
+	MOVD    R4, R5
+
+panel8Entry:
+	ADD     $14, R5, R10
 	CMP     R1, R10
 	CSEL    GT, R1, R10, R10
 	MOVD    (R0)(R10<<3), R10
@@ -11201,14 +11394,6 @@ panel8Prefetch:
 	ADD     R9<<0, R10, R16
 	SUB     $1, R16, R16
 	PRFM    (R16), PLDL1KEEP
-	ADD     R8<<0, R10, R10
-	PRFM    0(R10), PLDL1KEEP
-	ADD     $1, R5, R5
-	CMP     R6, R5
-	BLT     panel8Prefetch
-	MOVD    R4, R5
-
-panel8Entry:
 	MOVD    (R0)(R5<<3), R10
 	CMP     R2, R10
 	BHS     bad
@@ -11339,8 +11524,21 @@ panel4:
 	BEQ     panel4Done
 	MOVD    R4, R5
 
-panel4Prefetch:
-	ADD     $24, R5, R10
+panel4Touch:
+	ADD     $40, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVD    (R0)(R10<<3), R10
+	MUL     R3, R10
+	ADD     R8<<0, R10, R16
+	PRFM    0(R16), PLDL1KEEP
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     panel4Touch
+	MOVD    R4, R5
+
+panel4Entry:
+	ADD     $14, R5, R10
 	CMP     R1, R10
 	CSEL    GT, R1, R10, R10
 	MOVD    (R0)(R10<<3), R10
@@ -11348,14 +11546,6 @@ panel4Prefetch:
 	ADD     R9<<0, R10, R16
 	SUB     $1, R16, R16
 	PRFM    (R16), PLDL1KEEP
-	ADD     R8<<0, R10, R10
-	PRFM    0(R10), PLDL1KEEP
-	ADD     $1, R5, R5
-	CMP     R6, R5
-	BLT     panel4Prefetch
-	MOVD    R4, R5
-
-panel4Entry:
 	MOVD    (R0)(R5<<3), R10
 	CMP     R2, R10
 	BHS     bad
@@ -11438,8 +11628,21 @@ panel2:
 	BEQ     panel2Done
 	MOVD    R4, R5
 
-panel2Prefetch:
-	ADD     $24, R5, R10
+panel2Touch:
+	ADD     $40, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVD    (R0)(R10<<3), R10
+	MUL     R3, R10
+	ADD     R8<<0, R10, R16
+	PRFM    0(R16), PLDL1KEEP
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     panel2Touch
+	MOVD    R4, R5
+
+panel2Entry:
+	ADD     $14, R5, R10
 	CMP     R1, R10
 	CSEL    GT, R1, R10, R10
 	MOVD    (R0)(R10<<3), R10
@@ -11447,14 +11650,6 @@ panel2Prefetch:
 	ADD     R9<<0, R10, R16
 	SUB     $1, R16, R16
 	PRFM    (R16), PLDL1KEEP
-	ADD     R8<<0, R10, R10
-	PRFM    0(R10), PLDL1KEEP
-	ADD     $1, R5, R5
-	CMP     R6, R5
-	BLT     panel2Prefetch
-	MOVD    R4, R5
-
-panel2Entry:
 	MOVD    (R0)(R5<<3), R10
 	CMP     R2, R10
 	BHS     bad
@@ -11513,8 +11708,21 @@ panel1:
 	BEQ     panel1Done
 	MOVD    R4, R5
 
-panel1Prefetch:
-	ADD     $24, R5, R10
+panel1Touch:
+	ADD     $40, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVD    (R0)(R10<<3), R10
+	MUL     R3, R10
+	ADD     R8<<0, R10, R16
+	PRFM    0(R16), PLDL1KEEP
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     panel1Touch
+	MOVD    R4, R5
+
+panel1Entry:
+	ADD     $14, R5, R10
 	CMP     R1, R10
 	CSEL    GT, R1, R10, R10
 	MOVD    (R0)(R10<<3), R10
@@ -11522,14 +11730,6 @@ panel1Prefetch:
 	ADD     R9<<0, R10, R16
 	SUB     $1, R16, R16
 	PRFM    (R16), PLDL1KEEP
-	ADD     R8<<0, R10, R10
-	PRFM    0(R10), PLDL1KEEP
-	ADD     $1, R5, R5
-	CMP     R6, R5
-	BLT     panel1Prefetch
-	MOVD    R4, R5
-
-panel1Entry:
 	MOVD    (R0)(R5<<3), R10
 	CMP     R2, R10
 	BHS     bad
@@ -11641,8 +11841,21 @@ panel8:
 	BEQ     panel8Done
 	MOVD    R4, R5
 
-panel8Prefetch:
-	ADD     $24, R5, R10
+panel8Touch:
+	ADD     $40, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVW    (R0)(R10<<2), R10
+	MUL     R3, R10
+	ADD     R8<<0, R10, R16
+	PRFM    0(R16), PLDL1KEEP
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     panel8Touch
+	MOVD    R4, R5
+
+panel8Entry:
+	ADD     $14, R5, R10
 	CMP     R1, R10
 	CSEL    GT, R1, R10, R10
 	MOVW    (R0)(R10<<2), R10
@@ -11650,14 +11863,6 @@ panel8Prefetch:
 	ADD     R9<<0, R10, R16
 	SUB     $1, R16, R16
 	PRFM    (R16), PLDL1KEEP
-	ADD     R8<<0, R10, R10
-	PRFM    0(R10), PLDL1KEEP
-	ADD     $1, R5, R5
-	CMP     R6, R5
-	BLT     panel8Prefetch
-	MOVD    R4, R5
-
-panel8Entry:
 	MOVD    weights+24(FP), R10
 	ADD     R5<<2, R10, R16
 	VLD1R   (R16), [V18.S4]
@@ -11808,8 +12013,21 @@ panel4:
 	BEQ     panel4Done
 	MOVD    R4, R5
 
-panel4Prefetch:
-	ADD     $24, R5, R10
+panel4Touch:
+	ADD     $40, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVW    (R0)(R10<<2), R10
+	MUL     R3, R10
+	ADD     R8<<0, R10, R16
+	PRFM    0(R16), PLDL1KEEP
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     panel4Touch
+	MOVD    R4, R5
+
+panel4Entry:
+	ADD     $14, R5, R10
 	CMP     R1, R10
 	CSEL    GT, R1, R10, R10
 	MOVW    (R0)(R10<<2), R10
@@ -11817,14 +12035,6 @@ panel4Prefetch:
 	ADD     R9<<0, R10, R16
 	SUB     $1, R16, R16
 	PRFM    (R16), PLDL1KEEP
-	ADD     R8<<0, R10, R10
-	PRFM    0(R10), PLDL1KEEP
-	ADD     $1, R5, R5
-	CMP     R6, R5
-	BLT     panel4Prefetch
-	MOVD    R4, R5
-
-panel4Entry:
 	MOVD    weights+24(FP), R10
 	ADD     R5<<2, R10, R16
 	VLD1R   (R16), [V18.S4]
@@ -11919,8 +12129,21 @@ panel2:
 	BEQ     panel2Done
 	MOVD    R4, R5
 
-panel2Prefetch:
-	ADD     $24, R5, R10
+panel2Touch:
+	ADD     $40, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVW    (R0)(R10<<2), R10
+	MUL     R3, R10
+	ADD     R8<<0, R10, R16
+	PRFM    0(R16), PLDL1KEEP
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     panel2Touch
+	MOVD    R4, R5
+
+panel2Entry:
+	ADD     $14, R5, R10
 	CMP     R1, R10
 	CSEL    GT, R1, R10, R10
 	MOVW    (R0)(R10<<2), R10
@@ -11928,14 +12151,6 @@ panel2Prefetch:
 	ADD     R9<<0, R10, R16
 	SUB     $1, R16, R16
 	PRFM    (R16), PLDL1KEEP
-	ADD     R8<<0, R10, R10
-	PRFM    0(R10), PLDL1KEEP
-	ADD     $1, R5, R5
-	CMP     R6, R5
-	BLT     panel2Prefetch
-	MOVD    R4, R5
-
-panel2Entry:
 	MOVD    weights+24(FP), R10
 	ADD     R5<<2, R10, R16
 	VLD1R   (R16), [V18.S4]
@@ -12002,8 +12217,21 @@ panel1:
 	BEQ     panel1Done
 	MOVD    R4, R5
 
-panel1Prefetch:
-	ADD     $24, R5, R10
+panel1Touch:
+	ADD     $40, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVW    (R0)(R10<<2), R10
+	MUL     R3, R10
+	ADD     R8<<0, R10, R16
+	PRFM    0(R16), PLDL1KEEP
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     panel1Touch
+	MOVD    R4, R5
+
+panel1Entry:
+	ADD     $14, R5, R10
 	CMP     R1, R10
 	CSEL    GT, R1, R10, R10
 	MOVW    (R0)(R10<<2), R10
@@ -12011,14 +12239,6 @@ panel1Prefetch:
 	ADD     R9<<0, R10, R16
 	SUB     $1, R16, R16
 	PRFM    (R16), PLDL1KEEP
-	ADD     R8<<0, R10, R10
-	PRFM    0(R10), PLDL1KEEP
-	ADD     $1, R5, R5
-	CMP     R6, R5
-	BLT     panel1Prefetch
-	MOVD    R4, R5
-
-panel1Entry:
 	MOVD    weights+24(FP), R10
 	ADD     R5<<2, R10, R16
 	VLD1R   (R16), [V18.S4]
@@ -12134,8 +12354,21 @@ panel8:
 	BEQ     panel8Done
 	MOVD    R4, R5
 
-panel8Prefetch:
-	ADD     $24, R5, R10
+panel8Touch:
+	ADD     $40, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVD    (R0)(R10<<3), R10
+	MUL     R3, R10
+	ADD     R8<<0, R10, R16
+	PRFM    0(R16), PLDL1KEEP
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     panel8Touch
+	MOVD    R4, R5
+
+panel8Entry:
+	ADD     $14, R5, R10
 	CMP     R1, R10
 	CSEL    GT, R1, R10, R10
 	MOVD    (R0)(R10<<3), R10
@@ -12143,14 +12376,6 @@ panel8Prefetch:
 	ADD     R9<<0, R10, R16
 	SUB     $1, R16, R16
 	PRFM    (R16), PLDL1KEEP
-	ADD     R8<<0, R10, R10
-	PRFM    0(R10), PLDL1KEEP
-	ADD     $1, R5, R5
-	CMP     R6, R5
-	BLT     panel8Prefetch
-	MOVD    R4, R5
-
-panel8Entry:
 	MOVD    weights+24(FP), R10
 	ADD     R5<<2, R10, R16
 	VLD1R   (R16), [V18.S4]
@@ -12301,8 +12526,21 @@ panel4:
 	BEQ     panel4Done
 	MOVD    R4, R5
 
-panel4Prefetch:
-	ADD     $24, R5, R10
+panel4Touch:
+	ADD     $40, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVD    (R0)(R10<<3), R10
+	MUL     R3, R10
+	ADD     R8<<0, R10, R16
+	PRFM    0(R16), PLDL1KEEP
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     panel4Touch
+	MOVD    R4, R5
+
+panel4Entry:
+	ADD     $14, R5, R10
 	CMP     R1, R10
 	CSEL    GT, R1, R10, R10
 	MOVD    (R0)(R10<<3), R10
@@ -12310,14 +12548,6 @@ panel4Prefetch:
 	ADD     R9<<0, R10, R16
 	SUB     $1, R16, R16
 	PRFM    (R16), PLDL1KEEP
-	ADD     R8<<0, R10, R10
-	PRFM    0(R10), PLDL1KEEP
-	ADD     $1, R5, R5
-	CMP     R6, R5
-	BLT     panel4Prefetch
-	MOVD    R4, R5
-
-panel4Entry:
 	MOVD    weights+24(FP), R10
 	ADD     R5<<2, R10, R16
 	VLD1R   (R16), [V18.S4]
@@ -12412,8 +12642,21 @@ panel2:
 	BEQ     panel2Done
 	MOVD    R4, R5
 
-panel2Prefetch:
-	ADD     $24, R5, R10
+panel2Touch:
+	ADD     $40, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVD    (R0)(R10<<3), R10
+	MUL     R3, R10
+	ADD     R8<<0, R10, R16
+	PRFM    0(R16), PLDL1KEEP
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     panel2Touch
+	MOVD    R4, R5
+
+panel2Entry:
+	ADD     $14, R5, R10
 	CMP     R1, R10
 	CSEL    GT, R1, R10, R10
 	MOVD    (R0)(R10<<3), R10
@@ -12421,14 +12664,6 @@ panel2Prefetch:
 	ADD     R9<<0, R10, R16
 	SUB     $1, R16, R16
 	PRFM    (R16), PLDL1KEEP
-	ADD     R8<<0, R10, R10
-	PRFM    0(R10), PLDL1KEEP
-	ADD     $1, R5, R5
-	CMP     R6, R5
-	BLT     panel2Prefetch
-	MOVD    R4, R5
-
-panel2Entry:
 	MOVD    weights+24(FP), R10
 	ADD     R5<<2, R10, R16
 	VLD1R   (R16), [V18.S4]
@@ -12495,8 +12730,21 @@ panel1:
 	BEQ     panel1Done
 	MOVD    R4, R5
 
-panel1Prefetch:
-	ADD     $24, R5, R10
+panel1Touch:
+	ADD     $40, R5, R10
+	CMP     R1, R10
+	CSEL    GT, R1, R10, R10
+	MOVD    (R0)(R10<<3), R10
+	MUL     R3, R10
+	ADD     R8<<0, R10, R16
+	PRFM    0(R16), PLDL1KEEP
+	ADD     $1, R5, R5
+	CMP     R6, R5
+	BLT     panel1Touch
+	MOVD    R4, R5
+
+panel1Entry:
+	ADD     $14, R5, R10
 	CMP     R1, R10
 	CSEL    GT, R1, R10, R10
 	MOVD    (R0)(R10<<3), R10
@@ -12504,14 +12752,6 @@ panel1Prefetch:
 	ADD     R9<<0, R10, R16
 	SUB     $1, R16, R16
 	PRFM    (R16), PLDL1KEEP
-	ADD     R8<<0, R10, R10
-	PRFM    0(R10), PLDL1KEEP
-	ADD     $1, R5, R5
-	CMP     R6, R5
-	BLT     panel1Prefetch
-	MOVD    R4, R5
-
-panel1Entry:
 	MOVD    weights+24(FP), R10
 	ADD     R5<<2, R10, R16
 	VLD1R   (R16), [V18.S4]

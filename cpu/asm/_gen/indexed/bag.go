@@ -17,14 +17,17 @@ type bagging struct {
 	valueSize                   int
 
 	// A prefetch that misses the TLB holds up retirement. Where each entry takes many
-	// instructions, only a loop of their own lets enough of those misses overlap.
-	prefetchApart bool
+	// instructions, a loop that only touches each row lets more of those misses overlap.
+	touchFirst bool
 
 	first, i, end gp // the bag's entries
 	d, s          gp // the panel in the bag's sums, and in row 0 of the table
 	rowEnd        gp // where that row ends
 	row           gp
 }
+
+// With touchFirst, so many entries ahead of its use a row is touched, and the rest is prefetched.
+const touchAhead, restAhead = 40, 14
 
 // count is the vector that divides the sums, for a mean.
 const count = weight + 1
@@ -99,15 +102,13 @@ func sumCodeBags(target machine, o op, f codeFormat, valueSize int) {
 	target.begin(codeSummerName(o, f, valueSize), summerSignature)
 	hoistConstants(target, []vec{rowBias + 1}, func(h hoisting) {
 		eachBag(target, o, f32, valueSize, func(m bagging) {
-			m.prefetchApart = true
+			m.touchFirst = true
 			for n := widestPanel / vectorBytes; n > 0; n /= 2 {
 				name := fmt.Sprint("panel", n)
 				m.label(name)
 				m.branch(m.row, lt, n*f.bits, name+"Not")
 				m.sumEntries(name, vectorBytes, n, func() {
 					m.prefetch(sum(m.row, m.rowEnd).plus(2*f.trailer.size() - 1))
-					m.address(sum(m.row, m.s), m.row)
-					m.prefetch(at(m.row))
 				}, func() {
 					if f.trailer != "" {
 						f.loadTrailer(target, sum(m.row, m.rowEnd), rowScale, rowBias)
@@ -201,23 +202,26 @@ func (m bagging) sumEntries(name string, size, n int, prefetch, join func()) {
 	m.branch(m.first, eq, m.end, name+"Done")
 	m.address(at(m.first), m.i)
 
-	prefetchLater := func() {
-		m.address(at(m.i).plus(rowsAhead), m.row)
+	// later sets row to the offset of the row that is so many entries on.
+	later := func(entries int) {
+		m.address(at(m.i).plus(entries), m.row)
 		m.limit(m.last, m.row)
 		m.loadValue(m.row)
 		m.times(m.stride, m.row) // unchecked, since a prefetch cannot fault
-		prefetch()
 	}
-	if m.prefetchApart {
-		m.label(name + "Prefetch")
-		prefetchLater()
+	ahead := rowsAhead
+	if m.touchFirst {
+		m.label(name + "Touch")
+		later(touchAhead)
+		m.prefetch(sum(m.row, m.s))
 		m.address(at(m.i).plus(1), m.i)
-		m.branch(m.i, lt, m.end, name+"Prefetch")
+		m.branch(m.i, lt, m.end, name+"Touch")
 		m.address(at(m.first), m.i)
+		ahead = restAhead
 	}
-	if m.label(name + "Entry"); !m.prefetchApart {
-		prefetchLater()
-	}
+	m.label(name + "Entry")
+	later(ahead)
+	prefetch()
 	if m.op == addWeighted {
 		m.reload("weights", m.row)
 		m.broadcast(m.t.wide(), mem{m.row, m.i, m.t.wide().size(), 0}, weight)
