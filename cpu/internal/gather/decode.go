@@ -14,7 +14,7 @@ import (
 )
 
 // A decoding gathers the rows of a quantised table. It decodes a few at a time, straight
-// into Dst or else into a tile, from which they are rounded, spaced or streamed.
+// into Dst or else into scratch, from which they are rounded, spaced or streamed.
 type decoding struct {
 	*index.Reader
 	table   rowio.Decoder
@@ -85,26 +85,37 @@ func (g *decoding) run(w *engine.Worker, first, end int) bool {
 
 // decode writes a strip of the first n rows that are listed, from the given offset in Dst on.
 func (g *decoding) decode(w *engine.Worker, offset int, rows []int, n int, columns engine.Strip, skips bool) {
-	width, values := g.out.Decoded(columns.Len*g.out.Size), g.out.InPlace(offset, g.rowStep, n, columns)
-	inPlace := values != nil
-	if !inPlace {
-		values = w.Tile(n * width)
+	width, inPlace := g.out.Decoded(columns.Len*g.out.Size), g.out.InPlace(offset, g.rowStep, n, columns)
+	switch {
+	case inPlace != nil:
+		g.decodeTo(w, inPlace, rows, n, columns, skips)
+	case g.out.Stream && g.out.Direct() && (n == 1 || g.rowStep == width):
+		// A gather has no weights, and unlike a tile their room need not be cleared again.
+		values := unsafe.Pointer(&w.Weights)
+		g.decodeTo(w, values, rows, n, columns, skips)
+		g.Dense.Stream(unsafe.Add(g.out.Base, offset+columns.First*g.out.Size), values, n*width)
+	default:
+		tile := w.Tile(n * width)
+		g.decodeTo(w, tile, rows, n, columns, skips)
+		g.out.Write(w, tile, offset, g.rowStep, n, columns)
 	}
+}
+
+// decodeTo writes that strip to dst as float32, side by side, with zeros for skipped entries.
+func (g *decoding) decodeTo(w *engine.Worker, dst unsafe.Pointer, rows []int, n int, columns engine.Strip, skips bool) {
+	width := g.out.Decoded(columns.Len * g.out.Size)
 	for i := 0; i < n; i++ {
-		run := n
+		run := n - i
 		if skips {
-			if run = slices.Index(rows[i:n], routine.Nowhere); run < 0 {
-				run = n - i
+			if hole := slices.Index(rows[i:n], routine.Nowhere); hole >= 0 {
+				run = hole
 			}
 		}
 		if run > 0 {
-			g.table.Decode(w, unsafe.Add(values, i*width), rows[i:], run, columns)
+			g.table.Decode(w, unsafe.Add(dst, i*width), rows[i:], run, columns)
 		}
 		if i += run; i < n {
-			clear(scalar.Bytes(unsafe.Add(values, i*width), width))
+			clear(scalar.Bytes(unsafe.Add(dst, i*width), width))
 		}
-	}
-	if !inPlace {
-		g.out.Write(w, values, offset, g.rowStep, n, columns)
 	}
 }
