@@ -86,7 +86,7 @@ type borrowing struct {
 // again, and to make one costs an allocation and, on a GPU, three calls of the driver.
 var borrowings [1 << borrowingBits]atomic.Pointer[borrowing]
 
-const borrowingBits = 10
+const borrowingBits = 12
 
 func importTensor(s device.Stream, at place, given *C.sheaf_arg) (*tensor.Tensor, error) {
 	if given.kind == C.SHEAF_PREPARED {

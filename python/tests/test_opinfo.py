@@ -61,6 +61,15 @@ def evaluate(op, sample, form, change):
     return [t.detach().to_dense() for t in (result, *grads)]
 
 
+def limit_norms(samples):
+    """Apply max_norm ahead. PyTorch's CUDA kernel races on a row that a 2-D index names twice."""
+    for s in samples:
+        if s.kwargs.get("max_norm"):
+            table = s.input.detach()
+            rows = torch.arange(len(table), device=table.device)
+            torch.embedding_renorm_(table, rows, s.kwargs["max_norm"], s.kwargs.get("norm_type", 2))
+
+
 def strided(t):
     return torch.stack([t, t], -1)[..., 1]
 
@@ -79,7 +88,10 @@ class OpInfoTest(unittest.TestCase):
         forms = [("function", torch.clone), ("function", strided)]
         forms += [("in place", torch.clone)] * bool(op.inplace_variant)
         forms += [("out", torch.clone)] * op.supports_out
-        cases = [(s, *form) for s in op.sample_inputs(device, dtype, backward) for form in forms]
+        samples = list(op.sample_inputs(device, dtype, backward))
+        if device == "cuda":
+            limit_norms(samples)
+        cases = [(sample, *form) for sample in samples for form in forms]
         # PyTorch rounds a half at each step and Sheaf once, so the reference is in float32.
         wanted = [evaluate(op, sample, form, widen) for sample, form, _ in cases]
         with sheaf.torch.enable():

@@ -2,12 +2,15 @@
 
 import gc
 import inspect
+import re
 import unittest
 import weakref
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import numpy as np
 import torch
+from common import run_program
 from numpy.testing import assert_array_equal
 
 import sheaf
@@ -109,6 +112,17 @@ class OpsTest(unittest.TestCase):
             got = sheaf.gather(x, IDS)
             self.assertEqual((got.dtype, got.tolist()), (x.dtype, [x[i].item() for i in IDS]))
 
+    def test_empty_arrays(self):
+        for to in np.asarray, torch.from_numpy:
+            self.assertEqual(tuple(sheaf.gather(to(X), to(IDS[:0])).shape), (0, 3))
+
+    def test_the_manuals_examples_run(self):
+        manual = Path(__file__).parents[2] / "docs" / "python.md"
+        examples = re.findall(r"(?s)```python\n(.*?)```", manual.read_text(encoding="utf-8"))
+        self.assertTrue(examples)
+        done = run_program("\n".join(examples))
+        self.assertEqual((done.returncode, done.stderr), (0, ""))
+
     def test_options(self):
         for dtype in "float16", np.float16, np.dtype("float16"), torch.float16:
             got = sheaf.gather(X, np.array([-1, 7]), from_end=True, skip=np.int64(7), dtype=dtype)
@@ -140,8 +154,8 @@ class OpsTest(unittest.TestCase):
         assert_array_equal(x[:, 1::2], 0)
 
     def test_one_address_may_have_many_layouts(self):
-        x = np.arange(4096, dtype=np.int32)
-        for step in range(1, 2000):
+        x = np.arange(10_000, dtype=np.int32)
+        for step in range(1, len(x)):
             view = x[::step][:2].view(np.uint32 if step % 2 else np.int32)
             assert_array_equal(sheaf.roll(view, 1), view[::-1], strict=True)
 

@@ -100,6 +100,8 @@ class ModeTest(unittest.TestCase):
             lambda: x.index_add_(2, i, u),
             lambda: x.index_add_(0, i, x[:2]),
             lambda: x.index_add_(0, i, u, alpha=1j),
+            lambda: x.byte().index_add_(0, i, u.byte(), alpha=300),
+            lambda: x[:, :1].expand(4, 3).scatter_(0, i[:, None], u),
             lambda: x.index_copy_(0, i.int(), u),
             lambda: x[:1].expand(4, 3).index_add_(0, i, u),
             lambda: x.scatter_add_(0, spread(i, x), u[:, :1]),
@@ -146,7 +148,7 @@ class ModeTest(unittest.TestCase):
     def test_indexing_keeps_the_layout(self):
         x = torch.randn(3, 4, 5, 6).to(memory_format=torch.channels_last)
         i = torch.tensor([2, 0])
-        for t, key in (x, i), (x, np.s_[..., i]), (x, (i, i)), (x[:1].expand(x.shape), np.s_[:, i]):
+        for t, key in (x, i), (x, np.s_[..., i]), (x, (i, i)):
             sheaf.torch.disable()
             want = t[key]
             sheaf.torch.enable()

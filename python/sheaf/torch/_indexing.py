@@ -1,6 +1,5 @@
 """Indexing by tensors: x[i, :, j], and assignment to that."""
 
-import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -67,16 +66,22 @@ def _to_front(t: Tensor, axes: Sequence[int]) -> Tensor:
 def _empty_result(x: Tensor, selection: _Selection) -> Tensor:
     """Return a tensor in which the axes that are not indexed lie in the order that they do in x."""
     axes, _, shape, entries = selection
-    if x.is_contiguous():
+    if x.is_contiguous() or 0 in x.stride():
         return empty(x, shape)
     strides = [stride for axis, stride in enumerate(x.stride()) if axis not in axes]
     kept = [axis for axis in range(len(shape)) if axis not in entries]
-    order = sorted(kept, key=lambda axis: -(strides[kept.index(axis)] or math.inf))
+    order = sorted(kept, key=lambda axis: -strides[kept.index(axis)])
     order[entries.start : entries.start] = entries
     return empty(x, [shape[axis] for axis in order]).movedim(tuple(range(len(order))), order)
 
 
+def _is_one_mask(indices: Indices) -> bool:
+    return [index.dtype for index in indices if index is not None] == [torch.bool]
+
+
 def index(x: Tensor, indices: Indices) -> Tensor:
+    if _is_one_mask(indices):  # which holds no bad index
+        raise DeclinedError(repeats=True)
     axes, ids, _, entries = selection = _select(x, indices)
     out = _empty_result(x, selection)
     if len(axes) == 1:
@@ -91,10 +96,8 @@ def index_put(
     x: Tensor, indices: Indices, values: Tensor, accumulate: bool = False, _unsafe: bool = False
 ) -> Tensor:
     combine = "add" if accumulate else "assign"
-    if values.numel() == 1 and not accumulate:
-        given = [index.dtype for index in indices if index is not None]
-        if given == [torch.bool]:  # PyTorch fills through the mask, and need not wait to count it
-            raise DeclinedError(repeats=True)
+    if not accumulate and _is_one_mask(indices):  # which holds no duplicate either
+        raise DeclinedError(repeats=True)
     if values.is_cpu and not x.is_cpu and not values.ndim:
         values = x.new_full((), values.item())
     axes, ids, shape, entries = _select(x, indices)

@@ -69,10 +69,15 @@ def index_add(
     out: Tensor | None = None,
 ) -> Tensor:
     weights = None
-    if alpha != 1 and x.is_floating_point() and not isinstance(alpha, complex):
-        weights = x.new_full((), alpha, dtype=torch.promote_types(x.dtype, torch.float32))
-    elif alpha != 1:
-        source = source * alpha
+    if alpha != 1:
+        dtype = source.dtype
+        try:
+            if dtype.is_floating_point:
+                weights = x.new_full((), alpha, dtype=torch.promote_types(dtype, torch.float32))
+            else:
+                source = source * source.new_full((), alpha)
+        except RuntimeError:  # the dtype cannot hold alpha
+            raise DeclinedError from None
     return _write_slices(x, dim, index, source, out, "add", weights)
 
 
@@ -155,6 +160,8 @@ def _write_elements(
     axis, table, line = _elements(vector(x), dim, ids)
     into, shape = table, ids.shape
     updates = src if src.shape == shape else _corner(vector(src), shape)
+    if table is not x and out is x and 0 in x.stride():  # Sheaf would check only the part in reach
+        raise DeclinedError
     if out is not x and table is x:
         into = out = result(x, x.shape, out)
     elif out is not x:
