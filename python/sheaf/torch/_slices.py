@@ -160,7 +160,7 @@ def _write_elements(
     axis, table, line = _elements(vector(x), dim, ids)
     into, shape = table, ids.shape
     updates = src if src.shape == shape else _corner(vector(src), shape)
-    if table is not x and out is x and 0 in x.stride():  # Sheaf would check only the part in reach
+    if table is not x and 0 in x.stride() and out is x:  # Sheaf would check only the part in reach
         raise DeclinedError
     if out is not x and table is x:
         into = out = result(x, x.shape, out)
