@@ -77,7 +77,7 @@ func (l *caseList) addCopies() {
 			return ops.BroadcastTo(m.s, m.data(c[0]...), c[1], ops.Into(m.offset(1+m.random.IntN(15), c[1]...)))
 		})
 	}
-	for _, shape := range [][]int{{1, 70, 131}, {3, 64, 25}, {2, 15, 27}, {2, 150, 7}, {1, 270, 21}} {
+	for _, shape := range [][]int{{1, 70, 131}, {3, 64, 25}, {2, 15, 27}, {2, 150, 8}, {1, 270, 21}} {
 		l.add(bySize, fmt.Sprint("transpose/", shape), func(m *maker) (*tensor.Tensor, error) {
 			return m.view(m.columns(shape...).Permute(2, 0, 1)).To(m.s)
 		})

@@ -96,7 +96,7 @@ var limitSets = []limitSet{
 	{"small-card", func(l *plan.Limits, _ kernelCase) { l.Processors, l.FusedTiles = 1, 8 }},
 	{"wide", func(l *plan.Limits, _ kernelCase) { l.Narrow = 0 }},
 	{"card", func(*plan.Limits, kernelCase) {}},
-	{"places-in-pieces", func(l *plan.Limits, _ kernelCase) { l.SortPlaces, l.Winners = 1<<15, 2000 }},
+	{"places-in-pieces", func(l *plan.Limits, _ kernelCase) { l.SortPlaces, l.Winners, l.CacheBytes = 1<<15, 2000, 2000 }},
 	{"entries-in-pieces", func(l *plan.Limits, c kernelCase) {
 		if !slices.Contains(halves, c.dtype) {
 			l.SortEntries = 512

@@ -23,6 +23,7 @@ func (l *caseList) addConversions() {
 			})
 		}
 	}
+	l.add(float32Only, "cast/odd", func(m *maker) (*tensor.Tensor, error) { return ops.Cast(m.s, m.data(1<<15+3), tensor.Float16) })
 	for _, to := range halves {
 		for _, width := range []int{48, 37} {
 			l.add(float32Only, fmt.Sprint("gather-as/", to, "/", width), func(m *maker) (*tensor.Tensor, error) {

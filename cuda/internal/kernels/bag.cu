@@ -21,6 +21,8 @@ struct BagParams {
   u32 mode, laneBits;  // a group has 2^laneBits lanes
   u64 byParts;         // groups take the first part of every bag's row before any second part
   Divisor inner;       // the bags if so, and else the parts of a row
+  u64 warpTasks;       // a task has a warp's worth of groups
+  u32* tickets;        // or null, if there is a warp for each task
   u64 longBlocks;
   Divisor longStrips;  // in one bag
   LongList longs;
@@ -87,7 +89,7 @@ DEVICE W finish(const BagParams& p, W value, U count) {
 // reduceInGroup gives each group of lanes some columns of one bag. The lanes take an entry
 // each, and hand them round. A warp stays together until its longest bag ends.
 template <class Reader>
-DEVICE void reduceInGroup(const BagParams& p, u64 thread, bool admitted) {
+DEVICE void reduceInGroup(const BagParams& p, u64 thread) {
   using W = typename Reader::W;
   using U = typename Reader::U;
   constexpr int V = Reader::kColumns, S = Reader::kPieces, N = Reader::kRows;
@@ -96,7 +98,7 @@ DEVICE void reduceInGroup(const BagParams& p, u64 thread, bool admitted) {
   const U outer = divide(U(thread >> p.laneBits), p.inner, inner);
   const U b = p.byParts ? inner : outer, part = p.byParts ? outer : inner;
   const Bag<U> bag(p.bags, lesser<U>(b, p.bags.count - 1));
-  const bool mine = admitted && b < U(p.bags.count) && bag.len < p.longs.least;
+  const bool mine = b < U(p.bags.count) && bag.len < p.longs.least;
   Members<W, U> members(p, bag, mine ? bag.len : 0, lane);
 
   const auto piece = [&](int s) { return (part * S + s) * lanes + lane; };
@@ -231,7 +233,10 @@ template <class Reader, class U = typename Reader::U>
 DEVICE void reduceInBlock(const BagParams& p, U b, U strip) {
   using W = typename Reader::W;
   constexpr u32 V = Reader::kColumns, N = 16 / sizeof(W);
-  __shared__ Pack<W, N> stage[kStripPieces * V][kStage / N + kPacksAhead + 1];  // odd, against bank conflicts
+  // A stage has a line for each column, of odd length against bank conflicts. Those of
+  // four blocks must fit 64 KiB, or the next size of shared memory takes from the cache.
+  constexpr u32 kLine = kStage / N + 1;
+  __shared__ Pack<W, N> stage[kStripPieces * V * kLine + kPacksAhead];
   const Bag<U> bag(p.bags, b);
   const bool loads = warpId() > 0;
   const U column = strip * (kStripPieces * V) + threadIdx.x;
@@ -244,19 +249,20 @@ DEVICE void reduceInBlock(const BagParams& p, U b, U strip) {
 #pragma unroll 1
   for (U done = 0;; done += kStage) {
     const bool counted = myRow != kNowhere<U>;
-    if (folds && done) value = foldStage(p, value, stage[threadIdx.x], lesser<U>(bag.len - (done - kStage), kStage));
+    if (folds && done)
+      value = foldStage(p, value, stage + threadIdx.x * kLine, lesser<U>(bag.len - (done - kStage), kStage));
     if (done >= bag.len) break;
     Pack<W, V> terms[kStripPieces] = {};
     if (loads) {
       loadStage(p, reader, myRow, myWeight, terms, [&] {
         myRow = members.take(kStage, myWeight);
-        if (myRow != kNowhere<U>) prefetch(p.src.rows.at(reader.start, myRow));
+        if (myRow != kNowhere<U>) prefetch(p.src.at(reader.start, myRow));
       });
     }
     count += __syncthreads_count(counted);
 #pragma unroll
     for (u32 i = 0; i < kStripPieces * V; i++) {
-      W* line = reinterpret_cast<W*>(stage[piece * V + i % V]);
+      W* line = reinterpret_cast<W*>(stage + (piece * V + i % V) * kLine);
       if (loads) line[slot + i / V * (kWarp / kStripPieces)] = terms[i / V].at[i % V];
     }
     __syncthreads();
@@ -289,25 +295,48 @@ DEVICE void reduceLong(const BagParams& p) {
   }
 }
 
+// A block holds its place on the card until its last warp ends, which among bags of
+// uneven length leaves half the warps idle. So in a large call the blocks stay, and each
+// warp draws a ticket for its next bags. There are several counters, since each serves one warp at a time.
+constexpr u32 kCounters = 32, kCounterPitch = 32;
+
+template <class U>
+DEVICE U drawTask(const BagParams& p) {
+  const u32 counter = (blockIdx.x * kWarps + warpId()) % kCounters;
+  const u32 ticket = laneId() == 0 ? atomicAdd(p.tickets + counter * kCounterPitch, 1u) : 0;
+  return U(__shfl_sync(kAllLanes, ticket, 0)) * kCounters + counter;
+}
+
 template <class Reader>
 DEVICE void reduce(const BagParams& p) {
-  const bool admitted = p.bags.admit();
-  if (blockIdx.x >= p.longBlocks) return reduceInGroup<Reader>(p, threadInGrid() - p.longBlocks * kThreads, admitted);
-  if (admitted) reduceLong<Reader>(p);
+  using U = typename Reader::U;
+  if (!p.bags.admit()) return;
+  if (blockIdx.x < p.longBlocks) {
+    reduceLong<Reader>(p);
+    if (!p.tickets) return;
+  }
+#pragma unroll 1
+  do {
+    const U task = p.tickets ? drawTask<U>(p) : (blockIdx.x - U(p.longBlocks)) * kWarps + warpId();
+    if (task >= U(p.warpTasks)) return;
+    reduceInGroup<Reader>(p, u64(task) * kWarp + laneId());
+  } while (p.tickets);
 }
 
 struct LongListParams {
   LongList longs;
-  u64 room;       // in the list, which only bad offsets can exceed
+  u64 room;  // in the list, which only bad offsets can exceed
+  u32* tickets;
   u64* arrivals;  // zero between launches
   Bags bags;
 };
 
-// listLong checks the boundaries, and lists the long bags. Its counter has the bags above
+// listLong checks the boundaries, resets the tickets, and lists the long bags. Its counter has the bags above
 // the blocks that have finished, so that the last block can hand it on and reset it.
 DEVICE void listLong(const LongListParams& p) {
   constexpr u32 kBlockBits = 20;
   p.bags.admit();
+  if (threadInGrid() < kCounters) p.tickets[threadIdx.x * kCounterPitch] = 0;
 #pragma unroll 1
   for (u64 b = threadInGrid(); b < p.bags.count; b += threadsInGrid()) {
     if (p.bags.offsets.part(b).len < p.longs.least) continue;

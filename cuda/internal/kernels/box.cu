@@ -139,8 +139,8 @@ struct Box {
                       sum);
   }
 
-  // sumFew makes whole sums of a few terms, several at a time.
-  DEVICE void sumFew() const {
+  // sumShort makes whole sums of a few terms, several at a time.
+  DEVICE void sumShort() const {
     constexpr int N = 4;
     const u32 count = slabs * u32(p.columns.part.len);
 #pragma unroll 1
@@ -172,8 +172,8 @@ struct Box {
     }
   }
 
-  // sumMany sums level by level, until each leaf is a chunk.
-  DEVICE void sumMany() const {
+  // sumLong sums level by level, until each leaf is a chunk.
+  DEVICE void sumLong() const {
     // Only the last leaf of each sum is partial, so leaves are half full on the whole.
     __shared__ W partial[kBoxBytes / sizeof(T) >> (kLeafBits - 1)];
     const u32 stride = p.terms.stageStride * sizeof(T);
@@ -211,9 +211,9 @@ DEVICE void sumBox(const BoxParams& p) {
   const Box<T> box(p);
   __syncthreads();
   if (box.terms < 16) {
-    box.sumFew();
+    box.sumShort();
   } else {
-    box.sumMany();
+    box.sumLong();
   }
 }
 

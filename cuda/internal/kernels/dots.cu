@@ -2,6 +2,8 @@
 //
 // Threads follow the entries, so long bags need no care. owners.cu has checked the index,
 // and has found each entry's row and bag.
+#include <type_traits>
+
 #include "bags.cuh"
 #include "pairwise.cuh"
 #include "readers.cuh"
@@ -91,7 +93,7 @@ DEVICE void dots(const DotsParams& p) {
       grads += piece * (V > 1 ? V : p.gradStep);
 #pragma unroll
       for (int i = 0; i < kDots; i++) {
-        const Raw terms = load(reinterpret_cast<const Raw*>(grads + gradAt[i]));
+        const Raw terms = loadOnce(reinterpret_cast<const Raw*>(grads + gradAt[i]));
 #pragma unroll
         for (int v = 0; v < V; v++) grad[i].at[v] = widen(terms.at[v]);
       }

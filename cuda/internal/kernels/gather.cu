@@ -5,7 +5,7 @@
 struct GatherParams {
   void* dst;
   const void* src;
-  u64 width;  // in units, of a row that is spread
+  u64 width;  // in units, of a row that is cut into parts
   Ragged ragged;
   Index index;
   Walk axes;  // of entries and slice together; extra numbers the entries
@@ -33,11 +33,12 @@ DEVICE void convert(Pack<From, 4> from, Pack<To, 4>& to) {
   for (int i = 0; i < 4; i++) convert(from.at[i], to.at[i]);
 }
 
-// gather handles Items positions in each thread. With a Spread above 1, the
+// gather handles Items positions in each thread. With several Parts, the
 // innermost axis covers only the first part of a dense row, and a position moves
 // a unit of every part, so that narrow units share the work on the index.
-// Coords is for resolve: scattered reads would evict a tuple between its values.
-template <class From, class To, class U, int Items = 4, int Spread = 1, int Coords = 1>
+// The first Coords values of an entry are read together, since scattered reads of
+// the table would evict a tuple from the cache between one value and the next.
+template <class From, class To, class U, int Items = 4, int Parts = 1, int Coords = 1>
 DEVICE void gather(const GatherParams& p) {
   const U first = U(blockIdx.x) * (kThreads * Items) + threadIdx.x, count = p.axes.count;
   U position[Items], place[Items];
@@ -48,16 +49,16 @@ DEVICE void gather(const GatherParams& p) {
   const bool good = resolve<Coords>(p.index, at, place);
 
   const U part = p.axes.axes[0].len.len;
-  From unit[Items][Spread] = {};
+  From unit[Items][Parts] = {};
   U left[Items];  // units from the position to the end of its row
 #pragma unroll
   for (int i = 0; i < Items; i++) {
     U column = 0;
-    if (Spread > 1) divide(position[i], p.axes.axes[0].len, column);
-    left[i] = Spread > 1 ? U(p.width) - column : 1;
+    if (Parts > 1) divide(position[i], p.axes.axes[0].len, column);
+    left[i] = Parts > 1 ? U(p.width) - column : 1;
     const From* src = static_cast<const From*>(p.src) + (at[i].src + place[i]);
 #pragma unroll
-    for (u32 j = 0; j < Spread; j++) {
+    for (u32 j = 0; j < Parts; j++) {
       if (place[i] != kNowhere<U> && j * part < left[i]) unit[i][j] = load(src + j * part);
     }
   }
@@ -65,7 +66,7 @@ DEVICE void gather(const GatherParams& p) {
   for (int i = 0; i < Items; i++) {
     To* dst = static_cast<To*>(p.dst) + at[i].dst;
 #pragma unroll
-    for (u32 j = 0; j < Spread; j++) {
+    for (u32 j = 0; j < Parts; j++) {
       To out;
       convert(unit[i][j], out);
       if (first + i * kThreads < count && j * part < left[i]) storeResult(dst + j * part, out);
@@ -116,9 +117,9 @@ CONVERSIONS(bf16, bf16, f32)
 CONVERSIONS(to_f16, f32, f16)
 CONVERSIONS(to_bf16, f32, bf16)
 
-KERNEL(gather_spread_1, GatherParams, kThreads, 6, gather<u8, u8, u32, 2, 8>)
-KERNEL(gather_spread_2, GatherParams, kThreads, 6, gather<u16, u16, u32, 2, 8>)
-KERNEL(gather_spread_4, GatherParams, kThreads, 8, gather<u32, u32, u32, 2, 4>)
+KERNEL(gather_parts_1, GatherParams, kThreads, 6, gather<u8, u8, u32, 2, 8>)
+KERNEL(gather_parts_2, GatherParams, kThreads, 6, gather<u16, u16, u32, 2, 8>)
+KERNEL(gather_parts_4, GatherParams, kThreads, 8, gather<u32, u32, u32, 2, 4>)
 KERNEL(gather_tuples_1, GatherParams, kThreads, 8, gather<u8, u8, u32, 2, 1, 2>)
 KERNEL(gather_tuples_2, GatherParams, kThreads, 8, gather<u16, u16, u32, 2, 1, 2>)
 KERNEL(gather_tuples_4, GatherParams, kThreads, 8, gather<u32, u32, u32, 2, 1, 2>)

@@ -11,8 +11,6 @@
 //   start    an address in or near the piece of row 0
 #pragma once
 
-#include <type_traits>
-
 #include "floats.cuh"
 #include "formats.cuh"
 
@@ -22,10 +20,25 @@ DEVICE const u8* opaque(const u8* address) {
   return address;
 }
 
-// A Matrix has strides that count bytes.
-struct Matrix {
+// Factors are the scales or the biases of a table.
+struct Factors {
+  FloatArray array;
+  u64 rowStride, groupStride;
+
+  template <class U>
+  DEVICE u32 fetch(U row, U group, f32 absent) const {
+    return array.values ? array.fetch<f32>(row * U(rowStride) + group * U(groupStride)) : bitCast<u32>(absent);
+  }
+};
+
+// A Source is a table.
+struct Source {
   const u8* start;
-  u64 pitch, step;
+  u64 pitch, step;  // in bytes: between rows, and between columns that are not encoded
+  u64 pieces;       // in a row
+  u64 format, rowBytes;
+  Divisor group;  // pieces that share a scale
+  Factors scale, bias;
 
   DEVICE const u8* column(u64 bytes) const { return opaque(start + bytes); }
 
@@ -34,30 +47,6 @@ struct Matrix {
   DEVICE const u8* at(const u8* column, U row) const {
     return opaque(column + u64(row) * reinterpret_cast<const U&>(pitch));
   }
-};
-
-// Factors are the scales or the biases of a table.
-struct Factors {
-  Matrix rows;
-  FloatType type;
-
-  template <class U>
-  DEVICE u32 fetch(const u8* column, U row, f32 absent) const {
-    const u8* at = rows.at(column, row);
-    u32 bits = bitCast<u32>(absent);
-    if (type.dtype == kF32) bits = load(reinterpret_cast<const u32*>(at));
-    if (type.isHalf()) bits = load(reinterpret_cast<const u16*>(at));
-    return bits;
-  }
-};
-
-// A Source is a table.
-struct Source {
-  Matrix rows;
-  u64 pieces;  // in a row
-  u64 format, rowBytes;
-  Divisor group;  // pieces that share a scale
-  Factors scale, bias;
 };
 
 // With several columns, a PlainReader takes dense and aligned rows of whole pieces.
@@ -71,10 +60,9 @@ struct PlainReader {
   const u8* start;
 
   PlainReader() = default;
-  DEVICE PlainReader(const Source& s, U piece)
-      : start(s.rows.column(u64(piece) * (Columns > 1 ? sizeof(Raw) : s.rows.step))) {}
+  DEVICE PlainReader(const Source& s, U piece) : start(s.column(u64(piece) * (Columns > 1 ? sizeof(Raw) : s.step))) {}
 
-  DEVICE Raw fetch(const Source& s, U row) const { return load(reinterpret_cast<const Raw*>(s.rows.at(start, row))); }
+  DEVICE Raw fetch(const Source& s, U row) const { return load(reinterpret_cast<const Raw*>(s.at(start, row))); }
 
   DEVICE static Pack<W, Columns> values(const Source&, const Raw& raw) {
     Pack<W, Columns> wide;
@@ -94,38 +82,36 @@ struct Decoder {
   using Block = format::Block<Columns, Columns == 1 ? 1 : Format::kBytes % 4 ? 2 : 4>;
   static constexpr u32 kPerBlock = Format::kElements / Columns;
 
-  // Where the whole row has one scale, more pieces share the work on it. Those, or the
-  // addresses of scales and biases, leave registers for fewer rows.
+  // Where the whole row has one scale, more pieces share the work on it. They leave registers for fewer rows.
   static constexpr bool kRowwise = Format::kElements == 4 && !Format::kTakesScales;
-  static constexpr int kColumns = Columns, kPieces = kRowwise ? 4 : 2, kRows = kRowwise || Format::kTakesScales ? 2 : 4;
+  static constexpr int kColumns = Columns, kPieces = kRowwise ? 4 : 2, kRows = kRowwise ? 2 : 4;
 
-  const u8 *start, *rowEnd, *scale, *bias;
+  const u8 *start, *rowEnd;
+  U group;
   u32 element;
 
   Decoder() = default;
   DEVICE Decoder(const Source& s, U piece) {
     U unused;
-    const U group = divide(piece, s.group, unused);
-    start = s.rows.column(u64(piece / kPerBlock) * Format::kBytes);
+    group = divide(piece, s.group, unused);
+    start = s.column(u64(piece / kPerBlock) * Format::kBytes);
     element = piece % kPerBlock * Columns;
-    rowEnd = s.rows.column(s.rowBytes);
-    scale = s.scale.rows.column(group * s.scale.rows.step);
-    bias = s.bias.rows.column(group * s.bias.rows.step);
+    rowEnd = s.column(s.rowBytes);
   }
 
   DEVICE Raw fetch(const Source& s, U row) const {
-    Raw raw = Format::read(Block{s.rows.at(start, row), s.rows.at(rowEnd, row)}, element);
+    Raw raw = Format::read(Block{s.at(start, row), s.at(rowEnd, row)}, element);
     if constexpr (Format::kTakesScales) {
-      raw.scale = bitCast<f32>(s.scale.fetch(scale, row, raw.scale));
-      raw.bias = bitCast<f32>(s.bias.fetch(bias, row, raw.bias));
+      raw.scale = bitCast<f32>(s.scale.fetch(row, group, raw.scale));
+      raw.bias = bitCast<f32>(s.bias.fetch(row, group, raw.bias));
     }
     return raw;
   }
 
   DEVICE static Pack<W, Columns> values(const Source& s, Raw raw) {
     if constexpr (Format::kTakesScales) {
-      raw.scale = s.scale.type.value(bitCast<u32>(raw.scale));
-      raw.bias = s.bias.type.value(bitCast<u32>(raw.bias));
+      raw.scale = s.scale.array.type.value(bitCast<u32>(raw.scale));
+      raw.bias = s.bias.array.type.value(bitCast<u32>(raw.bias));
     }
     Pack<W, Columns> wide;
 #pragma unroll
@@ -146,7 +132,7 @@ struct AnyDecoder {
   U column;
 
   AnyDecoder() = default;
-  DEVICE AnyDecoder(const Source& s, U column) : start(s.rows.start), column(column) {}
+  DEVICE AnyDecoder(const Source& s, U column) : start(s.start), column(column) {}
 
   template <class Format>
   DEVICE Raw decode(const Source& s, U row) const {

@@ -3,8 +3,8 @@ package plan
 import "math/bits"
 
 const (
-	boxBytes = 32 << 10
-	leafBits = 5
+	boxBytes = 32 << 10 // of shared memory, so that several blocks fit a multiprocessor
+	leafBits = 5        // a thread sums up to 2^leafBits terms at a time
 
 	// maxStripTerms leaves a strip about a cache line wide.
 	maxStripTerms = 256

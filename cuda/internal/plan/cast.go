@@ -15,7 +15,8 @@ var (
 )
 
 func (p *Planner) cast(k *device.Cast) {
-	const minSplit = 1 << 22 // elements for which vectors save more than a second launch costs
+	// From so many elements, vectors save more than a second launch for the last few costs.
+	minSplit := p.Processors << 15
 	var room [device.MaxRank + 1]loop
 	outer, row := appendLoops(room[:0], k.Axes, 1).split()
 	params := castParams{dst: p.queue.Address(&k.Dst), src: p.queue.Address(&k.Src), dstType: uint32(k.Dst.DType), srcType: uint32(k.Src.DType)}

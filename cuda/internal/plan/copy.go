@@ -42,10 +42,10 @@ func (p *Planner) copy(k *device.Copy) {
 	p.move(p.queue.Address(&k.Dst), p.queue.Address(&k.Src), int64(k.Dst.DType.Size()), axes)
 }
 
-// move copies elements of the given size, or writes zeros if src is 0. The extra
-// of each axis is its shift.
+// move copies elements of the given size, or writes zeros if src is 0. The axes
+// come merged, and the extra of each is its shift.
 func (p *Planner) move(dst, src uint64, size int64, axes loops) {
-	outer, row := mergeShifted(axes).split()
+	outer, row := dropSingles(axes).split()
 	if p.transpose(dst, src, size, outer, row) || p.fill(dst, src, size, outer, row) {
 		return
 	}
@@ -110,12 +110,10 @@ type tileShape struct {
 
 // transposeTile chooses the tile for matrices of dst, if they fill much of one.
 // The rest are left to pack, which is as fast where it reads whole sectors.
-func transposeTile(rows, columns int64) (tileShape, bool) {
-	const (
-		shortest = 24 // of a square tile's sides
-		// With fewer rows, the cache serves pack's repeated reads of each sector fast enough.
-		fewestRows = 4
-	)
+func transposeTile(rows, columns, size int64) (tileShape, bool) {
+	const shortest = 24 // of a square tile's sides
+	// With fewer rows, the cache serves pack's repeated reads of each sector sooner than a part-filled tile moves.
+	fewestRows := [...]int64{1: 8, 2: 6, 4: 4, 8: 4}[size]
 	switch {
 	case min(rows, columns) >= shortest && max(rows, columns) <= 32:
 		return tileShape{"copy_transpose_32x32", 32, 32}, true
@@ -137,7 +135,7 @@ func (p *Planner) transpose(dst, src uint64, size int64, outer loops, row loop) 
 		return false
 	}
 	column := outer[i]
-	t, ok := transposeTile(column.len, row.len)
+	t, ok := transposeTile(column.len, row.len, size)
 	if !ok {
 		return false
 	}
@@ -188,22 +186,6 @@ func stepsInPeriod(bytes, spare int64) int64 {
 		n *= 2
 	}
 	return n
-}
-
-// mergeShifted is merged for loops whose extra is a shift. A loop joins the one
-// outside it only if it has no shift of its own.
-func mergeShifted(l loops) loops {
-	out := l[:0]
-	for _, a := range l {
-		switch last := len(out) - 1; {
-		case a.len == 1:
-		case last >= 0 && a.extra == 0 && out[last].dst == a.dst*a.len && out[last].src == a.src*a.len:
-			out[last] = loop{out[last].len * a.len, offsets{dst: a.dst, src: a.src, extra: out[last].extra * a.len}}
-		default:
-			out = append(out, a)
-		}
-	}
-	return out
 }
 
 // MaxPut is the most bytes that Put takes.

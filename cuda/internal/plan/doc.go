@@ -29,4 +29,17 @@
 //	rankSort    up to 4,096         one, which compares every pair
 //	fusedSort   up to 393,216       one, which holds all the passes of a radix sort
 //	passSort    more, or by tile    a memset, the keys, one for every 8 bits, and the runs
+//
+// # Bags
+//
+// A bag goes to a group of lanes unless it is long, which leastLong decides from the
+// call's sizes. Only the card knows the offsets, so it must find the long bags itself.
+//
+//	Method        Condition                            Launches
+//	onlyLongBags  all bags have one, long length       one
+//	noLongBags    no bag can be long                   one
+//	scannedBags   few bags, which blocks look through  one
+//	listedBags    anything                             the list, and one
+//
+// Where bad offsets could keep that one launch busy for long, another checks them first.
 package plan

@@ -37,12 +37,13 @@ func (p *Planner) gather(k *device.Gather) {
 }
 
 // shapeGather chooses a kernel, restates axes in its units, and returns the
-// positions that each of its threads takes.
+// positions that each of its threads takes. Those are the Items of gather.cu: two are
+// enough to keep memory busy where each moves a vector, several parts or a tuple.
 func (p *Planner) shapeGather(k *device.Gather, g *gatherParams, axes loops) (name Name, perThread int64) {
 	outer, row := axes.split()
 	dense := len(axes) > 0 && row.offsets == partsLoop(1).offsets
 	fits := func() bool { return p.fits(axes.count(), g.index.reach(axes.reach())) }
-	unit, spread := int64(k.Dst.DType.Size()), int64(0) // unit is in bytes of dst
+	unit, parts := int64(k.Dst.DType.Size()), int64(0) // unit is in bytes of dst
 	name = Name{"gather", sizeNames[unit]}
 	if k.Dst.DType != k.Src.DType {
 		name.Variant = conversionName(k.Dst.DType, k.Src.DType)
@@ -51,17 +52,17 @@ func (p *Planner) shapeGather(k *device.Gather, g *gatherParams, axes loops) (na
 		}
 	} else if dense {
 		unit *= g.vectorize(axes, unit, unit, 1)
-		name.Variant, spread = sizeNames[unit], spreadOf(unit, axes[len(outer)].len)
+		name.Variant, parts = sizeNames[unit], partsOf(unit, axes[len(outer)].len)
 	}
 	g.ragged = axes.ragged(unit, g.dst)
 	switch {
 	case !fits():
 		name.Stem = "gather_wide"
-	case spread > 0:
+	case parts > 0:
 		row := &axes[len(outer)]
-		g.width, row.len = row.len, ceilDiv(row.len, spread)
+		g.width, row.len = row.len, ceilDiv(row.len, parts)
 		g.ragged.positions = newDivisor(row.len)
-		return Name{"gather_spread", name.Variant}, 2
+		return Name{"gather_parts", name.Variant}, 2
 	case !dense && g.index.rank > 1 && k.Dst.DType == k.Src.DType && unit < vectorBytes:
 		return Name{"gather_tuples", name.Variant}, 2
 	case name.Stem == "gather" && unit == vectorBytes:
@@ -82,14 +83,14 @@ func conversionName(dst, src device.DType) string {
 	return half.name
 }
 
-// spreadOf returns the parts into which a kernel cuts a dense row of narrow units,
+// partsOf returns the parts into which a kernel cuts a dense row of narrow units,
 // or 0 if that does not pay: parts of under 16 bytes would scatter a warp's accesses.
-func spreadOf(unit, width int64) int64 {
-	spread := min(vectorBytes/unit, 8)
-	if unit > 4 || width*unit < spread*vectorBytes {
+func partsOf(unit, width int64) int64 {
+	parts := min(vectorBytes/unit, 8)
+	if unit > 4 || width*unit < parts*vectorBytes {
 		return 0
 	}
-	return spread
+	return parts
 }
 
 // vectorize restates a gather of dense rows in the widest unit that it allows, if
@@ -111,14 +112,4 @@ func (g *gatherParams) vectorize(axes loops, dstSize, srcSize, least int64) int6
 	}
 	axes[len(outer)].len /= n
 	return n
-}
-
-func dropSingles(l loops) loops {
-	out := l[:0]
-	for _, a := range l {
-		if a.len > 1 {
-			out = append(out, a)
-		}
-	}
-	return out
 }

@@ -73,7 +73,7 @@ func (s *scatter) items() loops { return slices.Concat(s.entries, s.slice.keepin
 func (p *Planner) clearTable(s *scatter) {
 	table := slices.Clone(s.table)
 	table.sortByDst()
-	p.move(s.dst.values, 0, s.dstSize, table)
+	p.move(s.dst.values, 0, s.dstSize, table.merged())
 }
 
 func (p *Planner) newScatter(k *device.Scatter) *scatter {

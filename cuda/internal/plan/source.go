@@ -24,33 +24,24 @@ func (f floatArray) unitLen(step, strides int64) int64 {
 	return unitLen(int64(device.DType(f.dtype).Size()), strides, f.values)
 }
 
-// A byteMatrix has strides that count bytes.
-type byteMatrix struct {
-	start       uint64
-	pitch, step int64
-}
-
-func (p *Planner) byteMatrix(o *device.Operand, row, column int) byteMatrix {
-	size := int64(o.DType.Size())
-	return byteMatrix{p.queue.Address(o), int64(row) * size, int64(column) * size}
-}
-
 // factors are the scales or the biases of a table.
 type factors struct {
-	rows     byteMatrix
-	dtype, _ uint32
+	array                  floatArray
+	rowStride, groupStride int64
 }
 
 func (p *Planner) factors(m *device.Matrix) factors {
-	if m.Buffer == nil {
-		return factors{}
-	}
-	return factors{rows: p.byteMatrix(&m.Operand, m.Row, m.Column), dtype: uint32(m.DType)}
+	return factors{p.floatArray(&m.Operand), int64(m.Row), int64(m.Column)}
+}
+
+func (f *factors) reach(rows, groups int64) int64 {
+	return (rows-1)*f.rowStride + (groups-1)*f.groupStride
 }
 
 // A source is a table whose rows a kernel reads as numbers. See readers.cuh.
 type source struct {
-	rows             byteMatrix
+	start            uint64
+	pitch, step      int64 // in bytes
 	pieces           int64
 	format, rowBytes int64
 	group            divisor
@@ -78,13 +69,13 @@ const quad = 4
 // setSource describes a table whose rows an index picks, and returns its reader. The kernel's
 // other operands move at most `unit` columns at once, and narrow says that it may count in 32 bits.
 func (p *Planner) setSource(s *source, table *device.Operand, e *device.Encoding, x *device.Index, columns device.Axis, unit int64, narrow bool) reader {
-	s.rows, s.scale, s.bias = p.byteMatrix(table, x.Coords[0].Stride, columns.Src), p.factors(&e.Scale), p.factors(&e.Bias)
-	width, groups := int64(columns.Len), int64(1)
+	size, rows, width, groups := int64(table.DType.Size()), int64(x.Coords[0].Bound), int64(columns.Len), int64(1)
+	s.start, s.pitch, s.step = p.queue.Address(table), int64(x.Coords[0].Stride)*size, int64(columns.Src)*size
+	s.scale, s.bias = p.factors(&e.Scale), p.factors(&e.Bias)
 	if e.Scale.Buffer != nil {
 		groups = int64(e.Groups)
 	}
-	pitch := max(s.rows.pitch, s.scale.rows.pitch, s.bias.rows.pitch)
-	narrow = narrow && p.fits(max(int64(x.Coords[0].Bound), width), offsets{src: pitch})
+	narrow = narrow && p.fits(max(rows, width), offsets{src: s.pitch, extra: max(s.scale.reach(rows, groups), s.bias.reach(rows, groups))})
 	var r reader
 	if e.Format == device.Plain {
 		r = s.plainReader(table.DType, min(unit, width&-width), narrow)
@@ -104,7 +95,7 @@ func (s *source) plainReader(dtype device.DType, unit int64, narrow bool) reader
 	switch {
 	case !narrow:
 		return reader{wideReader, n.name, 1, 1}
-	case s.rows.step == n.size && min(unit, unitLen(n.size, s.rows.pitch/n.size, s.rows.start)) >= vector:
+	case s.step == n.size && min(unit, unitLen(n.size, s.pitch/n.size, s.start)) >= vector:
 		return reader{vectorReader, n.name, vector, 2}
 	}
 	return reader{scalarReader, n.name, 1, vector}
@@ -113,7 +104,7 @@ func (s *source) plainReader(dtype device.DType, unit int64, narrow bool) reader
 // decoder returns a format's own reader if the kernel takes quads and the rows are aligned for it.
 func (s *source) decoder(format device.Format, quads bool) reader {
 	switch {
-	case !quads || (int64(s.rows.start)|s.rows.pitch)%blockAlignments[format] != 0:
+	case !quads || (int64(s.start)|s.pitch)%blockAlignments[format] != 0:
 		return reader{wideReader, "encoded", 1, 1}
 	case format == device.Rowwise8 || format == device.Rowwise4:
 		return reader{vectorReader, format.String(), quad, 4}

@@ -71,6 +71,9 @@ func (l loops) merged() loops {
 	return out
 }
 
+// dropSingles drops the loops of one position. It reuses l.
+func dropSingles(l loops) loops { return slices.DeleteFunc(l, func(a loop) bool { return a.len == 1 }) }
+
 // keeping returns a merged copy of l with only the strides that are 1 in mask.
 func (l loops) keeping(mask offsets) loops {
 	out := make(loops, len(l))

@@ -30,8 +30,3 @@ func TestUnitLen(t *testing.T) {
 	assert.EqualValues(t, 16, unitLen(1, 0, 0))
 	assert.EqualValues(t, 1, unitLen(16, 3, 16))
 }
-
-func TestMergeShifted(t *testing.T) {
-	image := loops{{5, offsets{dst: 12, src: 12, extra: 2}}, {4, offsets{dst: 3, src: 3, extra: 1}}, {3, offsets{dst: 1, src: 1}}}
-	assert.Equal(t, loops{{5, offsets{dst: 12, src: 12, extra: 2}}, {12, offsets{dst: 1, src: 1, extra: 3}}}, mergeShifted(image))
-}
