@@ -35,7 +35,8 @@ func TestConformance(t *testing.T) {
 // With low limits, small operands are cut up as those of 2^31 elements are.
 func TestConformanceInTiles(t *testing.T) {
 	needThorough(t)
-	conform(t, standintest.Config{}, limits{tile: 100, slab: 1000}, conformance.Everything(), conformance.Only(`^[^c]|^cast`))
+	const beyondTheKernelTests = `^embedding_bag|adagrad|/i?q[0-9]_|rowwise|scales`
+	conform(t, standintest.Config{}, limits{tile: 256, slab: 1 << 14}, conformance.Everything(), conformance.Only(beyondTheKernelTests))
 }
 
 // What such a chip does not refuse, it gets right.

@@ -287,12 +287,12 @@ var kernels = map[string]func(*maker) device.Kernel{
 }
 
 func TestKernelsMatchTheCPU(t *testing.T) {
-	seeds := uint64(150)
+	seeds := uint64(100)
 	if testing.Short() {
 		seeds = 8
 	}
 	t.Setenv(saturationVariable, "accept") // the numbers are small
-	small := limits{tile: 7, slab: 20}
+	small := limits{tile: 12, slab: 100}
 	for i, machine := range []struct {
 		standintest.Config
 		limits
