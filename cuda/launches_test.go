@@ -34,7 +34,10 @@ func TestCasesReachEveryKernel(t *testing.T) {
 			m.free()
 		}
 	}
-	require.NoError(t, g.submit(s, func(q *queue) { q.planner.BeginGraph(q.Scratch(8)) }))
+	require.NoError(t, g.submit(s, func(q *queue) {
+		q.planner.LoadPost()
+		q.planner.BeginGraph(q.Scratch(8))
+	}))
 	reached := map[string]bool{}
 	for function := range maps.Values(f.functions) {
 		reached[function.name] = true

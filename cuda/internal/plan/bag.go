@@ -69,7 +69,7 @@ func (p *Planner) launchBags(name Name, params *bagParams, width int64) {
 // shapeGroups cuts rows, which need so many lanes each, into the parts that groups take.
 func (p *Planner) shapeGroups(params *bagParams, lanes int64) {
 	const (
-		minReads    = 4  // of each row, for the cache to matter
+		minReads    = 4 // of each row, for the cache to matter
 		cachedGroup = 8 // a narrower group has more neighbours in its warp to wait for
 	)
 	b, group := &params.bags, groupSize(lanes)

@@ -49,14 +49,3 @@ func plainSlice(slice loops) bool {
 	outer, row := slice.split()
 	return len(outer) == 0 && (row.len == 1 || row.dst == 1 && row.src == 1)
 }
-
-// variantStem names one of the four kernels of a family that shares out columns.
-func variantStem(family string, plain, vector bool) string {
-	if plain {
-		family += "_plain"
-	}
-	if vector {
-		family += "_vector"
-	}
-	return family
-}
