@@ -124,12 +124,12 @@ func (s *scatter) sortingPays() bool {
 		// Sorting an entry takes as long as what that saves on a row of so many bytes,
 		// for each worker that waits while a short index is sorted by one.
 		sortCost, mostWaiting = 256, 4
-		// In place, that is saved only if each row has so many entries.
+		// That is saved only if each row has so many entries; gather_grad/tokens has fewer, and gains nothing.
 		repeats = 2
 	)
 	entries, workers := s.Entries(0), s.Pool.Workers()
 	wide := s.columns*s.updates.Size >= sortCost*min(max(workers, 2), mostWaiting)
-	saves := s.outer == 0 && wide && entries <= s.MaxRound && (s.fused || entries/repeats >= s.tableSize/s.width())
+	saves := s.outer == 0 && wide && entries <= s.MaxRound && entries/repeats >= s.tableSize/s.width()
 	return (saves || s.prepared() && s.width() >= engine.Line) && !s.hasHotRow(workers)
 }
 

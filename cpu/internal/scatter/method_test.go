@@ -75,7 +75,7 @@ func TestMethods(t *testing.T) {
 		"an update of halves":           {job{f16, 1_000_000, 64, 20_000, nil}, sorted},
 		"without the old values":        {job{f32, 1_000_000, 64, 20_000, excludeSelf}, sorted},
 		"a prepared index":              {job{f32, 1_000_000, 64, 20_000, prepared}, sorted},
-		"a gradient of wide rows":       {job{f32, 50_000, 768, 2000, cleared}, sorted},
+		"a gradient of few wide rows":   {job{f32, 500, 768, 2000, cleared}, sorted},
 		"wide rows that seldom repeat":  {job{f32, 50_000, 768, 2000, nil}, bucketed},
 		"wide rows that often repeat":   {job{f32, 500, 768, 2000, nil}, sorted},
 		"wide rows, one of them is hot": {job{f32, 500, 768, 2000, oneRow}, bucketed},

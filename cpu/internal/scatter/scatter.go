@@ -13,8 +13,8 @@
 //	parts, or rows too narrow to share                   entries it takes in order
 //	ExcludeSelf; halves, unless they       sorted
 //	clear a dense table
-//	wide rows or a prepared index, and     sorted
-//	no hot row
+//	wide rows that repeat, or a prepared   sorted
+//	index; but no hot row
 //	anything else                          bucketed      puts the entries in buckets by place, in one
 //	                                                     pass, and gives each bucket to a worker
 //
