@@ -46,8 +46,8 @@ func (b *block) record(s *stream, writes bool) {
 	}
 }
 
-// rivals returns the streams, other than s, that must finish before b is read or written.
-func (b *block) rivals(s *stream, writes bool) []*stream {
+// conflicts returns the streams, other than s, that must finish before b is read or written.
+func (b *block) conflicts(s *stream, writes bool) []*stream {
 	var streams []*stream
 	for _, u := range b.uses {
 		last := u.write

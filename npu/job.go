@@ -82,9 +82,9 @@ func (j *job) lock(b *buffer) {
 		}
 		j.operands = append(j.operands, b)
 	}
-	rivals, err := b.pool.record(b, j.stream, j.writes(b))
+	conflicts, err := b.pool.record(b, j.stream, j.writes(b))
 	j.fail(err)
-	for _, s := range rivals {
+	for _, s := range conflicts {
 		j.fail(s.wait())
 	}
 }
@@ -103,7 +103,7 @@ func (j *job) temporary(bytes int, s *stream) *buffer {
 	}
 	b.block = block
 	j.temporaries = append(j.temporaries, b)
-	_, err = b.pool.record(b, j.stream, true) // the pool gave a block without rivals
+	_, err = b.pool.record(b, j.stream, true) // the pool gave a block that no other stream uses
 	j.fail(err)
 	return b
 }

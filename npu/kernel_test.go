@@ -39,6 +39,7 @@ type maker struct {
 	*rand.Rand
 	s       device.Stream
 	buffers []device.Buffer
+	finite  bool // whether no float may overflow, for a chip that saturates
 }
 
 func oneOf[T any](m *maker, choices ...T) T { return choices[m.IntN(len(choices))] }
@@ -186,7 +187,9 @@ func (m *maker) gather() device.Kernel {
 func (m *maker) scatter() device.Kernel {
 	k := &device.Scatter{Slice: m.axes(2), Combiner: oneOf(m, device.Add, device.Assign+device.Combiner(m.IntN(int(device.Mean))))}
 	k.Clear = k.Combiner <= device.Add && m.oneIn(3)
-	dtype := m.dtype(k.Combiner.Takes)
+	dtype := m.dtype(func(d device.DType) bool {
+		return k.Combiner.Takes(d) && (!m.finite || k.Combiner != device.Mul || d.IsInteger())
+	})
 	var table []slot
 	k.Index, table = m.index(m.axes(2), oneOf(m, 1, 1, 2, 3), dstOf)
 	k.Dst = m.data(dtype, false, append(table, slots(dstOf, k.Slice)...))
@@ -259,14 +262,17 @@ func (m *maker) step() device.Kernel {
 
 func (m *maker) cast() device.Kernel {
 	k, from := &device.Cast{Axes: m.axes(4)}, m.dtype(device.Mul.Takes)
-	k.Dst = m.data(m.dtype(func(d device.DType) bool { return d != from && device.Mul.Takes(d) }), false, slots(dstOf, k.Axes))
+	to := m.dtype(func(d device.DType) bool {
+		return d != from && device.Mul.Takes(d) && (!m.finite || d != device.Float16)
+	})
+	k.Dst = m.data(to, false, slots(dstOf, k.Axes))
 	k.Src = m.data(from, true, slots(srcOf, k.Axes))
 	return k
 }
 
 // outcome runs a drawn kernel on s, and returns every byte of its buffers.
-func outcome(t *testing.T, s device.Stream, draw func(*maker) device.Kernel, seed uint64) (memory [][]byte, err error) {
-	m := &maker{Rand: rand.New(rand.NewPCG(seed, 0)), s: s}
+func outcome(t *testing.T, s device.Stream, draw func(*maker) device.Kernel, seed uint64, finite bool) (memory [][]byte, err error) {
+	m := &maker{Rand: rand.New(rand.NewPCG(seed, 0)), s: s, finite: finite}
 	k := draw(m)
 	require.NoError(t, k.Validate())
 	err = s.Device().Launch(s, k)
@@ -291,7 +297,7 @@ func TestKernelsMatchTheCPU(t *testing.T) {
 	if testing.Short() {
 		seeds = 8
 	}
-	t.Setenv(saturationVariable, "accept") // the numbers are small
+	t.Setenv(saturationVariable, "accept")
 	small := limits{tile: 12, slab: 100}
 	for i, machine := range []struct {
 		standintest.Config
@@ -308,10 +314,11 @@ func TestKernelsMatchTheCPU(t *testing.T) {
 		for name, draw := range kernels {
 			t.Run(fmt.Sprintf("%v/tile-%d/%s", machine.Config, machine.tile, name), func(t *testing.T) {
 				s := open(t, machine.Config)
-				s.Device().(*accelerator).limits = machine.limits
+				dev := s.Device().(*accelerator)
+				dev.limits = machine.limits
 				for seed := uint64(i) * seeds; seed < uint64(i+1)*seeds; seed++ {
-					want, wantErr := outcome(t, cpu.Stream(), draw, seed)
-					got, err := outcome(t, s, draw, seed)
+					want, wantErr := outcome(t, cpu.Stream(), draw, seed, dev.context.Saturates)
+					got, err := outcome(t, s, draw, seed, dev.context.Saturates)
 					require.Equal(t, wantErr, err, "seed %d", seed)
 					if err == nil {
 						require.Equal(t, want, got, "seed %d", seed)

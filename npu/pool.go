@@ -123,7 +123,7 @@ func (p *pool) record(b *buffer, s *stream, writes bool) ([]*stream, error) {
 		return nil, device.ErrClosed
 	}
 	b.block.record(s, writes)
-	return b.block.rivals(s, writes), nil
+	return b.block.conflicts(s, writes), nil
 }
 
 // lend notes that other code may use b on s until it is freed.
@@ -146,7 +146,7 @@ func (p *pool) reclaim(more func() bool) {
 	busy := map[*stream]struct{}{}
 	p.mu.Lock()
 	for _, b := range p.spare {
-		for _, s := range b.rivals(nil, true) {
+		for _, s := range b.conflicts(nil, true) {
 			busy[s] = struct{}{}
 		}
 	}

@@ -41,11 +41,11 @@ func (j *job) firstGreatest(r runs, keys, payload array) array {
 	keys, payload, ends := j.clone(keys), j.clone(payload), j.take(j.ends(r), r.of)
 	for distance := 1; distance < longest && j.err == nil; distance *= 2 {
 		j.scope(func() {
-			rivals := j.least(j.sequence(distance, rows), ends)
-			rivalKeys := j.take(keys, rivals)
-			beaten := j.less(keys, rivalKeys)
-			j.assign(keys, j.where(beaten, rivalKeys, keys))
-			j.assign(payload, j.where(beaten, j.take(payload, rivals), payload))
+			others := j.least(j.sequence(distance, rows), ends)
+			otherKeys := j.take(keys, others)
+			beaten := j.less(keys, otherKeys)
+			j.assign(keys, j.where(beaten, otherKeys, keys))
+			j.assign(payload, j.where(beaten, j.take(payload, others), payload))
 		})
 	}
 	return j.take(payload, r.starts)
