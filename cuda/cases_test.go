@@ -48,6 +48,9 @@ func kernelCases() caseList {
 	l.addSorts()
 	l.addPrepared()
 	l.addHotRows()
+	l.addBuckets()
+	l.addStreams()
+	l.addQuotients()
 	l.addSteps()
 	return l
 }

@@ -93,7 +93,7 @@ func (set limitSet) excuses(err error) bool {
 const coveringSets = 2
 
 var limitSets = []limitSet{
-	{"small-card", func(l *plan.Limits, _ kernelCase) { l.Processors, l.FusedTiles = 1, 8 }},
+	{"small-card", func(l *plan.Limits, _ kernelCase) { l.Processors, l.FusedTiles, l.BucketTiles = 1, 8, 6 }},
 	{"wide", func(l *plan.Limits, _ kernelCase) { l.Narrow = 0 }},
 	{"card", func(*plan.Limits, kernelCase) {}},
 	{"places-in-pieces", func(l *plan.Limits, _ kernelCase) { l.SortPlaces, l.Winners, l.CacheBytes = 1<<15, 2000, 2000 }},

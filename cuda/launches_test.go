@@ -119,7 +119,7 @@ func TestNoScatterStartsWithoutItsKernels(t *testing.T) {
 	} {
 		f := newFake(t)
 		_, s := f.open("cuda")
-		s.queue.planner.Processors, f.noRoomFor = 1, missing
+		s.queue.planner.Processors, s.queue.planner.BucketTiles, f.noRoomFor = 1, 0, missing
 		table, index, terms := zeros(t, s, tensor.Float32, 30000, 1), zeros(t, s, tensor.Int64, 9100), zeros(t, s, tensor.Float32, 9100, 1)
 		_, err := update(s, table, index, terms, zeros(t, s, tensor.Float32, 30000))
 		assert.ErrorIs(t, err, device.ErrOutOfMemory)

@@ -1,6 +1,7 @@
 package cuda
 
 import (
+	"encoding/binary"
 	"fmt"
 
 	"github.com/sheaf/sheaf/ops"
@@ -76,6 +77,66 @@ func (l *caseList) addHotRows() {
 			return ops.Scatter(m.s, m.data(shape...), m.index(40, 300), m.data(shape[0], 300, 8), 1, ops.Mean, m.indexOptions()...)
 		})
 	}
+}
+
+// addBuckets adds sums into few, narrow rows, in small tiles and in large ones.
+func (l *caseList) addBuckets() {
+	for _, c := range [][3]int{{4500, 2, 5000}, {700, 3, 9000}} {
+		rows, width, entries := c[0], c[1], c[2]
+		l.add(floats, fmt.Sprint("buckets-grad/", c), func(m *maker) (*tensor.Tensor, error) {
+			return ops.GatherGrad(m.s, []int{rows, width}, m.index(rows, entries), m.columns(entries, width), 0, m.indexOptions(m.weights(entries)...)...)
+		})
+		for _, combiner := range []ops.Combiner{ops.Add, ops.Mean} {
+			l.add(single, fmt.Sprint("buckets/", combiner, "/", c), func(m *maker) (*tensor.Tensor, error) {
+				x := m.target(rows, width)
+				opts := m.indexOptions(ops.Into(x))
+				if m.chance() {
+					opts = append(opts, ops.ExcludeSelf())
+				}
+				return ops.Scatter(m.s, x, m.index(rows, entries), m.data(entries, width), 0, combiner, opts...)
+			})
+		}
+	}
+}
+
+// addStreams adds sums of slices that take more than one warp, the last in part.
+func (l *caseList) addStreams() {
+	const rows, entries = 50, 200
+	for _, width := range []int{131, 264} {
+		l.add(floats, fmt.Sprint("streams-grad/", width), func(m *maker) (*tensor.Tensor, error) {
+			return ops.GatherGrad(m.s, []int{rows, width}, m.index(rows, entries), m.data(entries, width), 0, m.indexOptions()...)
+		})
+		l.add(single, fmt.Sprint("streams/", width), func(m *maker) (*tensor.Tensor, error) {
+			m.inPlace = m.data(rows, width)
+			opts := m.indexOptions(append(m.weights(entries), ops.Into(m.inPlace))...)
+			return ops.Scatter(m.s, m.inPlace, m.index(rows, entries), m.data(entries, width), 0, ops.Add, opts...)
+		})
+	}
+}
+
+// addQuotients adds the gradient of a mean whose rows each get one quotient, of a value of any magnitude.
+func (l *caseList) addQuotients() {
+	const bags, width = 60, 64
+	l.add(single, "quotients", func(m *maker) (*tensor.Tensor, error) {
+		offsets := []int{0}
+		for size := 1; size <= bags; size++ {
+			offsets = append(offsets, offsets[size-1]+size)
+		}
+		rows := offsets[bags]
+		var grad []byte
+		for range bags * width {
+			bits := m.random.Uint32()
+			if m.chance() {
+				bits &= 0x8fffffff >> m.random.IntN(32) // near or below the least normal number
+			}
+			if bits&0x7f800000 == 0x7f800000 {
+				bits &= 0xff800000 // a NaN's bits may differ
+			}
+			grad = binary.NativeEndian.AppendUint32(grad, bits)
+		}
+		return ops.EmbeddingBagGrad(m.s, m.data(rows, width), m.integers(m.random.Perm(rows), rows), m.integers(offsets, bags+1),
+			m.upload(tensor.Float32, grad, []int{bags, width}), ops.BagMean)
+	})
 }
 
 // addSteps adds each rule on rows that take part of a warp, several warps, and more than a block.

@@ -6,7 +6,7 @@ struct AtomicParams {
   void* dst;
   const void* src;
   const Status* prepared;  // see Guard
-  Divisor width;  // of a slice, each element of which is an item
+  Divisor width;           // of a slice, each element of which is an item
   Index index;
   Walk items;  // dst is the batch's part of the place
 };

@@ -92,7 +92,8 @@ struct Table {
 
   // inspect reports a value if it is bad.
   DEVICE void inspect(const Index& index, i64 value, u64 entry) const {
-    if (rowOf(index, value) == kNowhere<U> && !isSkipped(index, value)) report(index.reporter, entry, value, rows.len, 0);
+    if (rowOf(index, value) == kNowhere<U> && !isSkipped(index, value))
+      report(index.reporter, entry, value, rows.len, 0);
   }
 };
 

@@ -27,7 +27,17 @@ struct FusedParams {
   DEVICE u32* countsOf(u32 pass, u32 tile) const { return counts + (pass * tiles + tile) * kCountWords; }
 };
 
-DEVICE void countDigit(u32* counts, u32 digit) { atomicAdd(&counts[digit / 2], 1u << digit % 2 * 16); }
+constexpr u32 kNoCounter = ~0u;
+
+DEVICE void raise(u32* counters, u32 counter, u32 by) { atomicAdd(&counters[counter / 2], by << counter % 2 * 16); }
+
+// count is for a whole warp, and raises a counter from each lane. Neighbours that
+// share one raise it together, since a hot key would have them all take turns.
+DEVICE void count(u32* counters, u32 counter) {
+  const bool leads = __shfl_up_sync(kAllLanes, counter, 1) != counter || laneId() == 0;
+  const u32 later = __ballot_sync(kAllLanes, leads) >> laneId() >> 1, len = later ? __ffs(later) : kWarp - laneId();
+  if (leads && counter != kNoCounter) raise(counters, counter, len);
+}
 
 template <int Items>
 DEVICE void makeKeys(const FusedParams& p, u32 tile) {
@@ -41,7 +51,7 @@ DEVICE void makeKeys(const FusedParams& p, u32 tile) {
   for (int i = 0; i < Items; i++) {
     if (first + i * kThreads >= u32(p.keys.count)) break;
     p.unsorted[first + i * kThreads] = key[i];
-    countDigit(counts, p.passes[0].digit.of(key[i]));
+    raise(counts, p.passes[0].digit.of(key[i]), 1);
   }
   p.zeros.write(tile, p.tiles);
   __syncthreads();
@@ -68,7 +78,8 @@ struct TileCounts {
     Words words[N] = {}, sum = {}, sumBefore = {};
 #pragma unroll
     for (u32 i = 0; i < N; i++) {
-      if (const u32 t = i * kWarps + warp; t < p.tiles) words[i] = reinterpret_cast<Words*>(p.countsOf(pass, t))[laneId()];
+      if (const u32 t = i * kWarps + warp; t < p.tiles)
+        words[i] = reinterpret_cast<Words*>(p.countsOf(pass, t))[laneId()];
     }
 #pragma unroll
     for (u32 i = 0; i < N; i++) {
@@ -91,9 +102,9 @@ struct TileCounts {
   DEVICE u32 earlier(u32) const { return total(before); }
 
   DEVICE void moved(u32 key, u32 place) const {
-    if (pass + 1 < p.passCount) {
-      countDigit(p.countsOf(pass + 1, place / (Items * kThreads)), p.passes[pass + 1].digit.of(key));
-    }
+    if (pass + 1 == p.passCount) return;
+    const u32 counter = place / (Items * kThreads) * kDigits + p.passes[pass + 1].digit.of(key);
+    count(p.countsOf(pass + 1, 0), place < u32(p.keys.count) ? counter : kNoCounter);
   }
 };
 

@@ -7,7 +7,7 @@ set -eu
 cd "$(dirname "$0")"
 
 if ! nvcc --version 2>/dev/null | grep -q 'release 12\.9,'; then
-	echo "generate.sh: nvcc 12.9 must be on PATH; see docs/cuda-kernels.md" >&2
+	echo "generate.sh: nvcc 12.9 must be on PATH; see docs/cuda.md" >&2
 	exit 1
 fi
 work=$(mktemp -d)

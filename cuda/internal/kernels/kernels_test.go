@@ -31,7 +31,8 @@ func TestEverySourceHasItsPTX(t *testing.T) {
 
 // These instructions would give other bits than a CPU does. A float add or
 // multiply with no rounding mode may be fused by the driver's compiler.
-var inexact = regexp.MustCompile(`^(fma|mad|atom|red)\..*f(16|32|64)|\.ftz|\.approx|\.full|^(add|sub|mul)\.f`)
+// No compiler fuses into fma.rz, with which the kernels find a remainder that is exact.
+var inexact = regexp.MustCompile(`^(fma\.r[nmp]|mad\.|atom\.|red\.).*f(16|32|64)|\.ftz|\.approx|\.full|^(add|sub|mul)\.f`)
 
 func TestArithmeticIsExact(t *testing.T) {
 	eachFamily(t, func(t *testing.T, _ string, entries []string) {

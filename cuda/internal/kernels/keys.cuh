@@ -13,12 +13,12 @@ struct Keys {
   Index index;
   Walk entries;  // dst is the batch's part of the place
 
-  // read makes the keys of a thread, kThreads apart. Beyond the last, it repeats that.
+  // read makes the keys of a thread, `step` apart. Beyond the last, it repeats that.
   template <class U, int N>
-  DEVICE void read(u32 from, u32 (&key)[N]) const {
+  DEVICE void read(u32 from, u32 (&key)[N], u32 step = kThreads) const {
     U entry[N], place[N];
     At<U> at[N];
-    spaced<U>(entry, first + from, kThreads, first + count - 1);
+    spaced<U>(entry, first + from, step, first + count - 1);
     locate(entries, entry, at);
     resolveEntries(index, entry, at, place);
 #pragma unroll

@@ -155,7 +155,7 @@ DEVICE void combineColumn(const ScatterLinesParams& p, const Some<T>& some, u32 
   if (!Plain && start < end && p.combiner.op == kAssign) start = end - 1;
   const auto withColumn = [&](auto use) {
     const u64 at = some.dst + (InShared ? column : place * p.placePitch + inRow);
-    Target{p.lines.dst, p.dstType}.visit<T, !Plain>([&](auto* dst) { use(dst + at); });
+    Target{p.lines.dst, u32(p.dstType)}.visit<T, !Plain>([&](auto* dst) { use(dst + at); });
   };
   u32 line[N];
   const T* src[N];
@@ -212,8 +212,7 @@ DEVICE void combineStaged(const ScatterLinesParams& p, const Staged<T>& staged) 
   for (u32 item = threadIdx.x; item < staged.items; item += kThreads) {
     u32 column;
     const u32 first = divide(item, p.lines.dstLen, column);
-    combineColumn<Plain, true>(p, Some<T>{dst, staged.src, p.lines.srcLen, first, staged.gap, staged.count},
-                               column);
+    combineColumn<Plain, true>(p, Some<T>{dst, staged.src, p.lines.srcLen, first, staged.gap, staged.count}, column);
   }
 }
 

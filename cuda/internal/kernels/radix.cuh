@@ -3,7 +3,8 @@
 
 #include "common.cuh"
 
-constexpr u32 kDigits = 256;
+constexpr int kDigitBits = 8;
+constexpr u32 kDigits = 1 << kDigitBits;
 static_assert(kDigits == kThreads, "each thread looks after one digit");
 
 struct Pairs {
@@ -72,7 +73,7 @@ DEVICE void readItems(u32 (&item)[Items], const T* first, int count, u32 padding
 //   start()             begins to find out
 //   overall(own)        returns the count in all tiles, given that in this one
 //   earlier(own)        returns the count in the tiles before this one
-//   moved(key, place)   is told where each key went
+//   moved(key, place)   is told where each key went, by whole warps; a place beyond the end is no key's
 template <int Items, class Others>
 DEVICE void sortTile(const Pass& p, const Pairs& from, u32 tile, Others others) {
   constexpr u32 kTile = Items * kThreads;
@@ -121,11 +122,12 @@ DEVICE void sortTile(const Pass& p, const Pairs& from, u32 tile, Others others) 
 #pragma unroll
   for (int i = 0; i < Items; i++) {
     const u32 at = i * kThreads + threadIdx.x;
-    if (at >= count) break;
     const uint2 pair = pairs[at];
     const u32 to = at + moves[p.digit.of(pair.x)];
-    p.sortedKeys[to] = pair.x;
-    p.sortedPayloads[to] = pair.y;
-    others.moved(pair.x, to);
+    if (at < count) {
+      p.sortedKeys[to] = pair.x;
+      p.sortedPayloads[to] = pair.y;
+    }
+    others.moved(pair.x, at < count ? to : ~0u);
   }
 }

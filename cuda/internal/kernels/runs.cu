@@ -1,7 +1,6 @@
 // Dividing sorted keys into runs, or into buckets of places.
-#include "runs.cuh"
-
 #include "index.cuh"
+#include "runs.cuh"
 
 struct ListParams {
   const Status* status;  // after a bad entry, equal keys may lie apart and overfill the lists

@@ -40,3 +40,13 @@ DEVICE U nextWhereInWarp(U low, U high, Test passes) {
   const u32 votes = __ballot_sync(kAllLanes, probe >= high || passes(probe));
   return votes ? low + __ffs(votes) - 1 : firstWhereInWarp<U>(low + kWarp, high, passes);
 }
+
+// countAtMost is for a whole warp, whose lanes hold rising values. It returns how many
+// of those, but for the last, are at most the caller's limit.
+DEVICE u32 countAtMost(u32 value, u32 limit) {
+  u32 count = 0;
+#pragma unroll
+  for (u32 step = kWarp / 2; step; step /= 2)
+    count += __shfl_sync(kAllLanes, value, count + step - 1) <= limit ? step : 0;
+  return count;
+}

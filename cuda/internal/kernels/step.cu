@@ -9,28 +9,18 @@ enum : u32 { kSGD = 1, kAdagrad, kRowAdagrad };
 
 // A Model is a table and its optimizer.
 struct Model {
-  Target table;
+  Target table;  // it starts at the row that keys count from, as does the state
   void* state;
-  u64 lowest;  // the row that keys count from
-  u64 pitch, statePitch, stateStep;
+  u64 pitch, statePitch;  // in bytes
+  u64 stateStep;
   u64 rule;
   f64 rate, epsilon;
-
-  template <class W>
-  DEVICE W* stateOf(u32 key) const {
-    return static_cast<W*>(state) + (lowest + key) * statePitch;
-  }
-
-  template <class T, class Use>
-  DEVICE void withRow(u32 key, Use use) const {
-    table.visit<T>([&](auto* rows) { use(rows + (lowest + key) * pitch); });
-  }
-
-  template <class W>
-  DEVICE W rowRate(W state) const {
-    return W(rate) / (sqrt(state) + W(epsilon));
-  }
 };
+
+template <class W>
+DEVICE W rowRate(W rate, W epsilon, W state) {
+  return rate / (sqrt(state) + epsilon);
+}
 
 // Deferred gradients have a dense row for each slot of the first so many tiers.
 struct Deferred {
@@ -55,7 +45,8 @@ template <class W>
 DEVICE W sumLanes(W value, u32 lanes) {
 #pragma unroll
   for (u32 distance = 1; distance < kWarp; distance *= 2) {
-    if (distance < lanes) value += __shfl_xor_sync(kAllLanes, value, distance);
+    const W other = __shfl_xor_sync(kAllLanes, value, distance);
+    if (distance < lanes) value += other;
   }
   return value;
 }
@@ -75,103 +66,120 @@ DEVICE W sumTeam(W value, u32 team) {
 
 template <class T, bool Vector, Form F>
 struct StepSink {
+  using Params = StepParams;
   using W = Wide<T>;
-  using Mine = Share<T, Vector, F != kGeneral>;
+  using MyShare = Share<T, Vector, F != kGeneral>;
+  using U = typename MyShare::U;
   static constexpr int V = kShare<T, Vector>;
-  static constexpr bool kPadded = true;
+  static constexpr bool kPadded = true, kReadsOnce = false, kMixed = F != kPlain;
 
-  const StepParams& p;
+  // Old are the values of a share before the step. The row-wise rule has only state[0].
+  struct Old {
+    W row[V], state[V];
+  };
 
-  DEVICE Combiner combiner() const { return {kAdd}; }
+  const Params& p;
+  const MyShare& share;
+  typename MyShare::Mine row, state;
+  u32 rule;
+  W rate, epsilon;
 
-  DEVICE W* stateOf(const Run& run, const Mine& share) const {
-    return p.model.stateOf<W>(run.key) + share.column * p.model.stateStep;
-  }
+  DEVICE StepSink(const Params& p, const MyShare& share)
+      : p(p),
+        share(share),
+        row(share.in(p.model.table.values, share.dst, p.rows.columns.dstStep, p.model.table.size)),
+        state(share.in(p.model.state, share.column * U(p.model.stateStep), p.model.stateStep, sizeof(W))),
+        rule(p.model.rule),
+        rate(p.model.rate),
+        epsilon(p.model.epsilon) {}
 
-  // start has the row and its state brought to the cache while the gradient is summed.
-  DEVICE u32 start(const Run& run, const Mine& share, W (&gradient)[V]) const {
+  DEVICE static Combiner combiner(const Params&) { return {kAdd}; }
+
+  DEVICE u64 rowOf(const Run& run) const { return u64(run.key) * U(p.model.pitch); }
+  DEVICE u64 stateOf(const Run& run) const { return u64(run.key) * U(p.model.statePitch); }
+
+  template <bool Short>
+  static constexpr bool kReadsEarly = Short && V < 8 && F == kPlain;
+
+  // start has the old values on their way while the gradient is summed: to registers, if
+  // there are enough, and else to the cache.
+  template <bool Short>
+  DEVICE Old start(const Run& run, W (&gradient)[V]) const {
 #pragma unroll
     for (int v = 0; v < V; v++) gradient[v] = 0;
-    if (!run.len) return 0;
-    p.model.withRow<T>(run.key, [&](auto* row) { prefetch(row + share.dst); });
-    if (p.model.rule != kSGD) prefetch(stateOf(run, share));
-    return 0;
-  }
-
-  DEVICE void finish(const Run& run, Slot slot, const Mine& share, W (&gradient)[V], u32) const {
-    if (p.model.rule == kRowAdagrad && p.deferred.tiers < kTiers) {
-      updateRow(run, share, gradient);
-    } else if (run.len) {
-      finishHot(run, slot, share, gradient, 0);
+    if constexpr (kReadsEarly<Short>) {
+      return read(run);
+    } else {
+      if (run.len) prefetch(row.template at<u8>(rowOf(run)));
+      if (run.len && rule != kSGD) prefetch(state.template at<u8>(stateOf(run)));
+      return {};
     }
   }
 
-  DEVICE void finishHot(const Run& run, Slot slot, const Mine& share, W (&gradient)[V], u32) const {
-    const Columns& c = p.rows.columns;
-    if (p.model.rule == kRowAdagrad) return store(share, p.deferred.rowOf<W>(slot, c.width) + share.column, 1, gradient);
-    W row[V], change[V];
-    read(run, share, row);
+  DEVICE Old read(const Run& run) const {
+    Old old = {};
+    if (!run.len) return old;
+    p.model.table.read<T, kMixed>(row, rowOf(run), old.row);
+    if (rule == kAdagrad) state.template read<W>(stateOf(run), old.state);
+    if (rule == kRowAdagrad) old.state[0] = *state.template at<W>(stateOf(run));
+    return old;
+  }
+
+  template <bool Short>
+  DEVICE void finish(const Run& run, Slot slot, W (&gradient)[V], const Old& early) const {
+    if (rule == kRowAdagrad && u32(p.deferred.tiers) < kTiers) {
+      updateRow(run, gradient, kReadsEarly<Short> ? early : read(run));
+    } else if (run.len) {
+      finishHot<Short>(run, slot, gradient, early);
+    }
+  }
+
+  template <bool Short>
+  DEVICE void finishHot(const Run& run, Slot slot, W (&gradient)[V], const Old& early) const {
+    if (rule == kRowAdagrad) {
+      return share.in(p.deferred.rowOf<W>(slot, p.rows.columns.width), share.column, 1, sizeof(W))
+          .template write<W>(0, gradient);
+    }
+    Old old = kReadsEarly<Short> ? early : read(run);
+    W change[V];
 #pragma unroll
-    for (int v = 0; v < V; v++) change[v] = W(p.model.rate) * gradient[v];
-    if (p.model.rule == kAdagrad) {
-      W state[V];
-      readShare(c, share, stateOf(run, share), p.model.stateStep, state);
+    for (int v = 0; v < V; v++) change[v] = rate * gradient[v];
+    if (rule == kAdagrad) {
 #pragma unroll
       for (int v = 0; v < V; v++) {
-        state[v] += gradient[v] * gradient[v];
-        change[v] /= sqrt(state[v]) + W(p.model.epsilon);
+        old.state[v] += gradient[v] * gradient[v];
+        change[v] /= sqrt(old.state[v]) + epsilon;
       }
-      store(share, stateOf(run, share), p.model.stateStep, state);
+      state.template write<W>(stateOf(run), old.state);
     }
-    subtract(run, share, row, change);
+    subtract(run, old, change);
   }
 
   // updateRow applies the row-wise rule. Columns that the row lacks have a gradient of 0.
-  DEVICE void updateRow(const Run& run, const Mine& share, W (&gradient)[V]) const {
+  DEVICE void updateRow(const Run& run, W (&gradient)[V], Old old) const {
     const u32 team = p.rows.team.len;
-    W row[V], state = 0;
-    if (run.len) {
-      read(run, share, row);
-      state = *p.model.stateOf<W>(run.key);
-    }
     const auto square = [&](int v) { return v < int(share.count) ? gradient[v] * gradient[v] : W(0); };
-    const W squares = Vector ? sumTeam(tree<V>(square), team) : tree<V>([&](int v) { return sumTeam(square(v), team); });
+    const W squares =
+        Vector ? sumTeam(tree<V>(square), team) : tree<V>([&](int v) { return sumTeam(square(v), team); });
     __syncwarp();  // all have read the state
     if (!run.len) return;
-    state += squares / W(p.rows.columns.width);
-    if (share.column == 0) *p.model.stateOf<W>(run.key) = state;
-    const W rate = p.model.rowRate(state);
+    const W sum = old.state[0] + squares / W(u32(p.rows.columns.width)), factor = rowRate(rate, epsilon, sum);
+    if (share.column == 0) *state.template at<W>(stateOf(run)) = sum;
 #pragma unroll
-    for (int v = 0; v < V; v++) gradient[v] *= rate;
-    subtract(run, share, row, gradient);
+    for (int v = 0; v < V; v++) gradient[v] *= factor;
+    subtract(run, old, gradient);
   }
 
-  DEVICE void read(const Run& run, const Mine& share, W (&value)[V]) const {
-    const Columns& c = p.rows.columns;
-    p.model.withRow<T>(run.key, [&](auto* row) { readShare(c, share, row + share.dst, c.dstStep, value); });
-  }
-
-  DEVICE void subtract(const Run& run, const Mine& share, W (&value)[V], const W (&change)[V]) const {
+  DEVICE void subtract(const Run& run, Old& old, const W (&change)[V]) const {
 #pragma unroll
-    for (int v = 0; v < V; v++) value[v] -= change[v];
-    p.model.withRow<T>(run.key, [&](auto* row) { share.write(p.rows.columns, row, value); });
-  }
-
-  // store writes a share's wide values from `first` on, where columns are `step` apart.
-  DEVICE void store(const Mine& share, W* first, u64 step, const W (&value)[V]) const {
-    Pack<W, V> pack;
-#pragma unroll
-    for (u32 v = 0; v < V; v++) {
-      pack.at[v] = value[v];
-      if (!Vector && v < share.count) first[share.gap(p.rows.columns, v, step)] = value[v];
-    }
-    if (Vector) *reinterpret_cast<Pack<W, V>*>(first) = pack;
+    for (int v = 0; v < V; v++) old.row[v] -= change[v];
+    p.model.table.write<T, kMixed>(row, rowOf(run), old.row);
   }
 };
 
 template <class T, bool Vector, Form F>
 DEVICE void step(const StepParams& p) {
-  Rows<T, Vector, F, StepSink<T, Vector, F>>{p.rows, {p}}.run();
+  Rows<T, Vector, F, StepSink<T, Vector, F>>{p, p.rows}.run();
 }
 
 struct DeferredParams {
@@ -191,7 +199,8 @@ DEVICE W sumSquares(const W* values, u64 width) {
   u32 chunks = 0;
 #pragma unroll 1
   for (u64 first = laneId() * N; first < width + laneId() * N; first += N * kWarp, chunks++) {
-    sum = sumLanes(tree<N>([&](int i) { return first + i < width ? values[first + i] * values[first + i] : W(0); }), kWarp);
+    sum = sumLanes(tree<N>([&](int i) { return first + i < width ? values[first + i] * values[first + i] : W(0); }),
+                   kWarp);
     u32 level = 0;
     for (; chunks >> level & 1; level++) sum += __shfl_sync(kAllLanes, held, level);
     if (laneId() == level) held = sum;
@@ -202,11 +211,14 @@ DEVICE W sumSquares(const W* values, u64 width) {
 
 template <class W>
 DEVICE void applyRow(const DeferredParams& p, u32 key, const W* gradient) {
-  W* at = p.model.stateOf<W>(key);
-  const W old = *at, state = old + sumSquares(gradient, p.width) / W(p.width), rate = p.model.rowRate(state);
+  const Model& m = p.model;
+  W* at = static_cast<W*>(m.state) + key * (m.statePitch / sizeof(W));
+  const W old = *at, state = old + sumSquares(gradient, p.width) / W(p.width),
+          rate = rowRate(W(m.rate), W(m.epsilon), state);
   __syncwarp();  // all have read the state
   if (laneId() == 0) *at = state;
-  p.model.withRow<W>(key, [&](auto* row) {
+  m.table.visit<W>([&](auto* rows) {
+    auto* row = rows + key * (m.pitch / sizeof(*rows));
 #pragma unroll 4
     for (u64 column = laneId(); column < p.width; column += kWarp) {
       storeNarrowed(row + column * p.step, widen(load(row + column * p.step)) - rate * load(gradient + column));
@@ -231,9 +243,10 @@ DEVICE void applyDeferred(const DeferredParams& p) {
   }
 }
 
-#define STEPS(T)                                                      \
-  KERNEL(step_##T, StepParams, kThreads, 3, step<T, false, kGeneral>) \
-  KERNEL(step_dense_vector_##T, StepParams, kThreads, 4, step<T, true, kDense>)
+#define STEPS(T)                                                                \
+  KERNEL(step_##T, StepParams, kThreads, 2, step<T, false, kGeneral>)           \
+  KERNEL(step_plain_vector_##T, StepParams, kThreads, 3, step<T, true, kPlain>) \
+  KERNEL(step_weighted_vector_##T, StepParams, kThreads, 3, step<T, true, kWeighted>)
 FOR_EACH_FLOAT(STEPS)
 
 KERNEL(step_deferred_f32, DeferredParams, kThreads, 4, applyDeferred<f32>)

@@ -4,129 +4,187 @@
 #include "bags.cuh"
 #include "columns.cuh"
 
-// Each form takes all the work of those before it, with more instructions.
+// The first three forms count in 32 bits, have one axis each of places and slice, and are
+// sorted in one piece. The fewer instructions a term takes, the sooner a run is over.
 enum Form {
-  kPlain,    // as kDense, but it only adds, in one dtype, with no bags and one axis of entries
-  kDense,    // it counts in 32 bits, has one axis each of places and slice, and is sorted in one piece
-  kGeneral,  // anything
+  kPlain,     // a sum, in one dtype, of terms that lie evenly apart
+  kCombined,  // such terms with any combiner, into any Target
+  kWeighted,  // a sum into any Target, with weights or in bags
+  kGeneral,   // anything
 };
 
 struct TermsParams {
   const void* src;
   const u32* order;  // the sorted entries, or their bags
-  u64 first;         // the entry that order counts from
   Weights weights;
-  Walk entries;  // extra is the stride of the weights
 
   // For the gradient of bags, src is their matrix. See owners.cu and winners.cu.
+  Integers owners;     // the bag of each entry, or null
+  const void* counts;  // of a mean's bags, or null
+
+  // For all forms but kGeneral. Without owners, so many consecutive entries share a slice.
+  Divisor members;
+  u32 pitch;  // in bytes
+  u32 weightStride;
+
+  // For kGeneral.
+  u64 first;  // the entry that order counts from
   u64 inBags;
-  Integers owners;     // null if order holds bags
-  const void* counts;  // of a mean, or null
   const u64* winners;  // of a maximum, or null
   BagRows bagRows;
+  Walk entries;  // extra is the stride of the weights
 };
 
-// Terms are a thread's share of the slices of N entries.
-template <class T, bool Vector, Form F, int N>
+// divideEach has the values take turns in one place, which spares a kernel many copies of a long routine.
+template <class W, int V>
+DEVICE void divideEach(W (&value)[V], W divisor) {
+#pragma unroll 1
+  for (int turn = 0; turn < V; turn++) {
+    const W quotient = value[0] / divisor;
+#pragma unroll
+    for (int v = 0; v < V; v++) value[v] = v + 1 < V ? value[(v + 1) % V] : quotient;
+  }
+}
+
+template <int V>
+DEVICE void divideByCount(f64 (&value)[V], f64 count, f64) {
+  divideEach(value, count);
+}
+
+// divideByCount gives each value its correctly rounded quotient by a whole number, in a third of the usual
+// instructions.
+//
+// The product with the reciprocal is off by a few units in the last place, and its remainder is exact. One correction
+// then comes within 2^-21 units of the quotient, which lies at least 1/(4*count) units from any tie. That holds if
+// the correction is finite and not subnormal.
+template <int V>
+DEVICE void divideByCount(f32 (&value)[V], f32 count, f32 reciprocal) {
+  f32 quotient[V];
+  bool sure = count <= 1 << 18;
+#pragma unroll
+  for (int v = 0; v < V; v++) {
+    const f32 guess = value[v] * reciprocal, excess = __fmaf_rz(guess, count, -value[v]),
+              correction = excess * reciprocal;
+    quotient[v] = guess - correction;
+    sure &= (fabsf(correction) >= 0x1p-126f) | (excess == 0);
+  }
+  if (!sure) return divideEach(value, count);
+#pragma unroll
+  for (int v = 0; v < V; v++) value[v] = quotient[v];
+}
+
+// TermPlaces say where the parts of N terms are. Only the first `wanted` entries need be valid.
+template <class T, Form F, int N, bool Weighs = F >= kWeighted>
+struct TermPlaces {
+  using U = Bits<F == kGeneral ? 8 : 4>;
+
+  U entry[N], bag[N];
+  u64 slice[N];  // in bytes
+  u64 weight[N];
+
+  DEVICE TermPlaces(const TermsParams& p, const u32 (&order)[N], u32 wanted) {
+#pragma unroll
+    for (int i = 0; i < N; i++) bag[i] = entry[i] = (F == kGeneral ? p.first : 0) + order[i];
+    if constexpr (F == kGeneral) {
+      locateAny(p, wanted);
+    } else {
+      locateEvenly(p, wanted);
+    }
+  }
+
+  DEVICE void locateEvenly(const TermsParams& p, u32 wanted) {
+    if (Weighs && p.owners.values) {
+#pragma unroll
+      for (u32 i = 0; i < N; i++) {
+        if (i < wanted) bag[i] = load(static_cast<const u32*>(p.owners.values) + entry[i]);
+      }
+    } else if (Weighs) {
+      U member;
+#pragma unroll
+      for (int i = 0; i < N; i++) bag[i] = divide(entry[i], p.members, member);
+    }
+#pragma unroll
+    for (int i = 0; i < N; i++) slice[i] = u64(bag[i]) * p.pitch, weight[i] = entry[i] * p.weightStride;
+  }
+
+  DEVICE void locateAny(const TermsParams& p, u32 wanted) {
+    Offsets at[N];
+    locate(p.entries, entry, at);
+#pragma unroll
+    for (int i = 0; i < N; i++) slice[i] = at[i].src * sizeof(T), weight[i] = at[i].extra;
+    if (Weighs && p.inBags) {
+#pragma unroll
+      for (u32 i = 0; i < N; i++) {
+        if (i < wanted && p.owners.values) bag[i] = p.owners[entry[i]];
+        slice[i] = p.bagRows.offset(bag[i]) * sizeof(T);
+      }
+    }
+  }
+};
+
+// Terms are a thread's share of the slices of N entries. Only those that are Added can have weights or bags.
+// Slices that are read Once leave the caches first; the row of a bag is read again for each of its entries.
+template <class T, bool Vector, Form F, int N, bool Once, bool Added = true>
 struct Terms {
   using W = Wide<T>;
-  using U = Position<F != kGeneral>;
-  using Mine = Share<T, Vector, F != kGeneral>;
+  using MyShare = Share<T, Vector, F != kGeneral>;
+  using U = typename MyShare::U;
+  using Source = typename MyShare::Mine;
   static constexpr int V = kShare<T, Vector>;
-  static constexpr bool kBags = kIsFloat<T> && F != kPlain;
+  static constexpr bool kWeighs = Added && kIsFloat<T> && F >= kWeighted;
+  using Places = TermPlaces<T, F, N, kWeighs>;
 
   Pack<T, V> raw[N];
   W weight[N], count[N];
 
-  // fetch starts the loads of the first `wanted` entries. The rest must be valid too.
-  // Only terms that are Added can have weights or bags.
-  template <bool Added = true>
-  DEVICE void fetch(const TermsParams& p, const Columns& c, const Mine& share, const u32 (&order)[N], u32 wanted) {
-    U entry[N], bag[N] = {};
-    u64 slice[N], extra[N];
+  // fetch starts the loads of the first `wanted` entries. The rest may be anything.
+  DEVICE void fetch(const TermsParams& p, const Columns& c, const MyShare& share, const Source& src,
+                    const u32 (&order)[N], u32 wanted) {
+    const Places at(p, order, wanted);
+    if (kWeighs && p.weights.values) {
 #pragma unroll
-    for (int i = 0; i < N; i++) {
-      const Offsets& stride = p.entries.axes[0].stride;
-      entry[i] = (F == kGeneral ? p.first : 0) + order[i];
-      slice[i] = u64(order[i]) * u32(stride.src);
-      extra[i] = u64(order[i]) * u32(stride.extra);
+      for (u32 i = 0; i < N; i++) {
+        if (i < wanted) weight[i] = weightAt<T>(p.weights, at.weight[i]);
+      }
     }
-    if (F == kGeneral || (F == kDense && p.entries.rank > 1)) {
-      At<U> at[N];
-      locate(p.entries, entry, at);
-#pragma unroll
-      for (int i = 0; i < N; i++) slice[i] = at[i].src, extra[i] = at[i].extra;
-    }
-    if (Added && kIsFloat<T> && p.weights.values) {
-#pragma unroll
-      for (int i = 0; i < N; i++) weight[i] = weightAt<T>(p.weights, extra[i]);
-    }
-    if (Added && kBags && p.inBags) fetchBags(p, entry, bag, slice);
-    const T* src = static_cast<const T*>(p.src) + share.src;
 #pragma unroll
     for (u32 i = 0; i < N; i++) {
-      // The row of a bag is read again for each of its entries.
-      if (i < wanted) raw[i] = share.template read<F != kDense>(c, src + slice[i], c.srcStep);
+      if (i < wanted) raw[i] = src.template fetch<T, Once>(at.slice[i]);
     }
-    if constexpr (Added && kBags && !Vector) {
-      if (p.winners) dropLosers(p, c, share, entry, bag);
+    if (kWeighs && p.counts) {
+#pragma unroll
+      for (u32 i = 0; i < N; i++) {
+        if (i < wanted) count[i] = load(static_cast<const W*>(p.counts) + at.bag[i]);
+      }
+    }
+    if constexpr (kWeighs && F == kGeneral && !Vector) {
+      if (p.winners) dropLosers(p, c, share, at, wanted);
     }
   }
 
-  template <bool Added = true>
   DEVICE void get(const TermsParams& p, int i, W (&term)[V]) const {
 #pragma unroll
     for (int v = 0; v < V; v++) term[v] = widen(raw[i].at[v]);
-    if (!Added) return;
-    if (kBags && p.counts) {
-#pragma unroll
-      for (int v = 0; v < V; v++) term[v] /= count[i];
-    }
-    if (kIsFloat<T> && p.weights.values) {
+    if constexpr (kWeighs) {
+      if (p.counts && F == kGeneral) divideEach(term, count[i]);
+      if (p.counts && F != kGeneral) divideByCount(term, count[i], 1 / count[i]);
+      if (!p.weights.values) return;
 #pragma unroll
       for (int v = 0; v < V; v++) term[v] *= weight[i];
     }
   }
 
  private:
-  DEVICE void fetchBags(const TermsParams& p, const U (&entry)[N], U (&bag)[N], u64 (&slice)[N]) {
-#pragma unroll
-    for (int i = 0; i < N; i++) {
-      bag[i] = entry[i];
-      if (p.owners.values) bag[i] = F == kGeneral ? p.owners[entry[i]] : load(static_cast<const u32*>(p.owners.values) + entry[i]);
-    }
-#pragma unroll
-    for (int i = 0; i < N; i++) {
-      slice[i] = U(p.bagRows.offset(bag[i]));
-      if (p.counts) count[i] = load(static_cast<const W*>(p.counts) + bag[i]);
-    }
-  }
-
   // dropLosers leaves only the elements for which the entry is the largest of its bag.
-  DEVICE void dropLosers(const TermsParams& p, const Columns& c, const Mine& share, const U (&entry)[N], const U (&bag)[N]) {
+  DEVICE void dropLosers(const TermsParams& p, const Columns& c, const MyShare& share, const Places& at, u32 wanted) {
 #pragma unroll
-    for (int i = 0; i < N; i++) {
-      const u64* winners = p.winners + bag[i] * c.width + share.column;
+    for (u32 i = 0; i < N; i++) {
+      const u64* winners = p.winners + at.bag[i] * c.width + share.column;
 #pragma unroll
       for (u32 v = 0; v < V; v++) {
-        if (v < share.count && load(winners + v * c.lanes.len) != entry[i]) raw[i].at[v] = nothing<T>();
+        if (i < wanted && v < share.count && load(winners + v * share.lanes) != at.entry[i])
+          raw[i].at[v] = nothing<T>();
       }
     }
   }
 };
-
-// readShare widens a thread's elements of a slice of any type. They start at `first`, and columns are `step` apart.
-template <class T, bool Vector, bool Plain, class E, int V>
-DEVICE void readShare(const Columns& c, const Share<T, Vector, Plain>& share, const E* first, u64 step, Wide<T> (&value)[V]) {
-  Pack<E, V> pack = {};
-  if constexpr (Vector) {
-    pack = *reinterpret_cast<const Pack<E, V>*>(first);
-  } else {
-#pragma unroll
-    for (u32 v = 0; v < V; v++) {
-      if (v < share.count) pack.at[v] = first[share.gap(c, v, step)];
-    }
-  }
-#pragma unroll
-  for (int v = 0; v < V; v++) value[v] = widen(pack.at[v]);
-}

@@ -28,8 +28,8 @@ struct TilesParams {
   // From the sort, or null.
   const u32 *keys, *payloads, *bounds;
   const u32* skewed;  // if set, the tiles leave every entry to the scatter of rows
-  Divisor width;       // of a slice
-  u32 nextTile;        // how much higher the number of the tile is whose entries come next
+  Divisor width;      // of a slice
+  u32 nextTile;       // how much higher the number of the tile is whose entries come next
   u32 payloadsAreTerms;
 
   // Without the sort.

@@ -6,7 +6,7 @@ import "github.com/sheaf/sheaf/device"
 type bagged struct {
 	inBags      bool
 	bagRows     bagRows
-	bagReach    int64    // the offset of the last row of the bags' matrix
+	evenBags    bool     // the rows of the bags lie bagRows.pitch apart, in the order of their numbers
 	bagPayloads uint64   // the bag of each entry, if the sort is to carry it
 	owners      integers // or else if the kernel is to look it up
 	counts      uint64
@@ -60,7 +60,11 @@ func (p *Planner) findBags(s *scatter, b *device.Bags) {
 	p.setBags(&params.bags, b)
 	bags := &params.bags
 	s.inBags, s.bagRows = true, bags.rows
-	s.bagReach = (bags.rows.perTable.len-1)*bags.rows.pitch + max(bags.firstRows.parts-1, 0)*bags.rows.tablePitch
+	if tables := bags.firstRows.parts; tables <= 1 {
+		s.evenBags = true
+	} else if bags.rows.pitch == tables*bags.rows.tablePitch && b.Mode != device.BagMax {
+		s.evenBags, s.bagRows, params.byRow = true, bagRows{perTable: newDivisor(bags.count), pitch: bags.rows.tablePitch}, 1
+	}
 
 	params.owners = p.scratchIntegers(entries, bags.count)
 	// Unless a term needs its entry too, the sort can carry bags, which spares each term a load.

@@ -82,14 +82,15 @@ type ownersParams struct {
 	owners, rows              integers
 	counts                    uint64
 	doubleCounts, checksIndex uint32
-	entries                   int64
+	entries, stretch          int64
 	members                   divisor
+	byRow                     uint64
 	bags                      bags
 }
 
 // findOwners queues the kernel that checks boundaries, and looks at so many entries. See owners.cu.
 func (p *Planner) findOwners(params *ownersParams) {
-	const entriesPerThread = 4
+	const entriesPerThread = 4 // at a time
 	b := &params.bags
 	params.members = newDivisor(max(b.members, 1))
 	perBag := int64(1)
@@ -97,7 +98,9 @@ func (p *Planner) findOwners(params *ownersParams) {
 		perBag = warp
 	}
 	work := max(ceilDiv(params.entries, entriesPerThread), b.count*perBag+1)
-	launch(p, Name{"owners", "find"}, p.looping(work, threads, 64), params)
+	blocks := p.looping(work, threads, 4) // no more than run at once, since each warp starts with a search
+	params.stretch = ceilDiv(params.entries, blocks*threads) * warp
+	launch(p, Name{"owners", "find"}, blocks, params)
 }
 
 // checkBags queues a kernel that only looks for bad boundaries and values.

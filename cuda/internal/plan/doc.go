@@ -14,11 +14,16 @@
 //	stagedLines  one index for the elements of many lines that       a sort, its bounds, and one
 //	             fit in shared memory
 //	pulledLines  one index for the rows or elements of many lines    a sort, its bounds, and one
+//	buckets      a sum of floats into at most 262,144 rows of up     two
+//	             to 4 elements
 //	sortedTiles  very many elements or narrow rows                   a sort by tile, its bounds, and two
 //	sortedRows   anything                                            a sort, perhaps the zeros, and one
 //
-// Means, and bags that need a launch to find each entry's bag, take no tiles. A prepared
-// index takes none either, and leaves only the last launch. A training step always takes sortedRows.
+// Means, and bags that need a launch to find each entry's bag, take no tiles. A prepared index
+// takes neither tiles nor buckets, and leaves only the last launch. A training step takes sortedRows.
+//
+// In sortedRows a thread takes its columns of each run, or a warp takes several runs of wide slices
+// as one stream; see chooseStreams. Either way a hot run, which is a long one, has whole blocks.
 //
 // # Sorts
 //

@@ -44,14 +44,24 @@ func (a *arena) take(bytes int64) uint64 {
 	return start
 }
 
+// scratch calls layOut twice: to measure its parts, and to place them in one piece of scratch memory.
+func (p *Planner) scratch(layOut func(*arena)) {
+	a := &p.arena
+	a.next = 0
+	layOut(a)
+	a.next = p.queue.Scratch(int64(a.next))
+	layOut(a)
+}
+
 // layOut places g, first the parts that must be zero before the sort. It returns where those end.
 func (g *grouping) layOut(a *arena) (zerosEnd uint64) {
+	const readAhead = 8 // entries that a kernel may read beyond a run
 	g.runs.counts = a.take(4 * tiers)
 	if g.marks {
 		g.runs.touched = a.take(g.span)
 	}
 	zerosEnd = a.next
-	g.keys, g.order = a.take(4*g.count), a.take(4*g.count)
+	g.keys, g.order = a.take(4*g.count), a.take(4*(g.count+readAhead))
 	for tier := 0; tier < tiers && g.hasRuns(); tier++ {
 		g.runs.lists[tier] = a.take(16 * g.capacity(tier))
 	}
@@ -79,13 +89,15 @@ type boundsParams struct {
 	shift, rotation uint32
 }
 
-// buckets returns the length of the bounds of buckets of 2^shift keys, with those that mark the ends.
-func (g *grouping) buckets(shift, rotation int) int64 { return ceilDiv(g.span, 1<<shift) + 1<<rotation }
+// boundsLen returns the length of the bounds of buckets of 2^shift keys, with those that mark the ends.
+func (g *grouping) boundsLen(shift, rotation int) int64 {
+	return ceilDiv(g.span, 1<<shift) + 1<<rotation
+}
 
 // findBounds queues the search for where each bucket of g starts. See runs.cu.
 func (p *Planner) findBounds(g *grouping, shift, rotation int) {
 	const warpsAtOnce = 32 // on a multiprocessor
-	buckets := g.buckets(shift, rotation)
+	buckets := g.boundsLen(shift, rotation)
 	params := boundsParams{g.keys, g.bounds, uint32(g.count), uint32(buckets), uint32(shift), uint32(rotation)}
 	if buckets <= 2*warpsAtOnce*p.Processors {
 		launch(p, Name{"runs", "few_bounds"}, ceilDiv(buckets, threads/warp), &params)

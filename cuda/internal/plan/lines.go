@@ -86,7 +86,7 @@ func (p *Planner) scatterLines(s *scatter, method scatterMethod) {
 	k, _ := s.asStack()
 	dst, places := s.dst.values, k.places.len
 	params := scatterLinesParams{
-		dstType: s.dst.as, guard: s.guard(), width: newDivisor(k.row.len), placePitch: uint32(k.places.dst), entryPitch: uint32(k.entries.src),
+		dstType: uint64(s.dst.as), guard: s.guard(), width: newDivisor(k.row.len), placePitch: uint32(k.places.dst), entryPitch: uint32(k.entries.src),
 		clear: flag[uint64](s.clear), combiner: s.combiner, weights: s.weights, weightStride: k.entries.extra,
 	}
 	name, blocks := Name{"lines_pull", s.number.name}, ceilDiv(k.pullers(), threads)
@@ -103,7 +103,7 @@ func (p *Planner) scatterLines(s *scatter, method scatterMethod) {
 	g := s.grouping()
 	if g == nil {
 		sorted := p.group(&s.keyed, sortSpec{})
-		g, sorted.bounds = &sorted, p.queue.Scratch(4*sorted.buckets(0, 0))
+		g, sorted.bounds = &sorted, p.queue.Scratch(4*sorted.boundsLen(0, 0))
 		p.findBounds(g, 0, 0)
 	}
 	params.sorted, params.order = g.sortedKeys(), g.order

@@ -11,6 +11,7 @@ const (
 	directTiles scatterMethod = "direct tiles"
 	stagedLines scatterMethod = "staged lines"
 	pulledLines scatterMethod = "pulled lines"
+	buckets     scatterMethod = "buckets"
 	sortedTiles scatterMethod = "sorted tiles"
 	sortedRows  scatterMethod = "rows"
 )
@@ -31,6 +32,8 @@ func (p *Planner) chooseMethod(s *scatter) scatterMethod {
 		return stagedLines
 	case isStack && p.suitsPulledLines(k):
 		return pulledLines
+	case s.prepared == nil && p.suitsBuckets(s):
+		return buckets
 	case mayTile && p.suitsSortedTiles(s):
 		return sortedTiles
 	}
@@ -45,6 +48,8 @@ func (p *Planner) scatter(s *scatter) {
 		p.scatterDirectTiles(s)
 	case stagedLines, pulledLines:
 		p.scatterLines(s, method)
+	case buckets:
+		p.scatterBuckets(s)
 	case sortedTiles:
 		p.scatterSortedTiles(s)
 	case sortedRows:
@@ -105,13 +110,26 @@ func (p *Planner) suitsPulledLines(k stack) bool {
 	return (manyLines || wideRows) && k.entries.len <= p.SortEntries && k.places.len <= p.SortPlaces && p.fits(k.pullers(), reach)
 }
 
+// suitsBuckets reports whether s sums floats into rows of a few elements, which are few enough
+// for each to have a thread, and picked often enough for that to pay.
+func (p *Planner) suitsBuckets(s *scatter) bool {
+	const (
+		maxWidth      = 4 // every column is ordered anew
+		maxSparseness = 4 // elements for each entry: they are written singly
+	)
+	entries, terms := s.entries.count(), s.entries.keeping(offsets{src: 1, extra: 1})
+	return s.number.float && s.combiner.op == uint32(device.Add) && len(s.slice) <= 1 && s.slice.count() <= maxWidth && len(terms) == 1 &&
+		maxRanked < entries && entries*(s.slice.count()+1)/2 <= p.BucketTiles*largeBucketTile && entries <= maxDensity*s.span &&
+		s.span <= maxBuckets*threads && s.table.count() <= maxSparseness*entries && p.fitsTiles(s)
+}
+
+// maxDensity is the entries for each place above which every run is hot, and best served by sortedRows.
+const maxDensity = 2048
+
 // suitsSortedTiles reports whether s has very many elements or narrow rows, which are neither
 // too sparse for a tile to have a few, nor so dense that every run is hot.
 func (p *Planner) suitsSortedTiles(s *scatter) bool {
-	const (
-		maxSparseness = 256  // elements for each entry
-		maxDensity    = 2048 // entries for each place: a whole block serves such runs better
-	)
+	const maxSparseness = 256 // elements for each entry
 	entries, places, width := s.entries.count(), s.places.count(), s.slice.count()
 	// With fewer entries, the launches take longer than the passes that they save.
 	minEntries := max(p.Processors*sortTile, maxRanked+1)

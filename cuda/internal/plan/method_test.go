@@ -11,11 +11,11 @@ import (
 // A recorder is a Queue that lists what it is given, for a card like an H100.
 type recorder struct {
 	Queue
-	t    *testing.T
+	t    testing.TB
 	work []string
 }
 
-func newRecorder(t *testing.T) (*recorder, *Planner) {
+func newRecorder(t testing.TB) (*recorder, *Planner) {
 	r := &recorder{t: t}
 	return r, New(r, 1<<20, LimitsFor(132, 50<<20))
 }
@@ -75,17 +75,19 @@ func TestScatterMethods(t *testing.T) {
 		"histogram beyond cache":    {alongAxis(i32, 1, 100*million, 1, 10*million, true), sortedTiles},
 		"maximum of integers":       {withCombiner(device.Max, alongAxis(i32, 1, 1000, 8, 5000, false)), sortedRows},
 		"router":                    {perLine(4096, 128, 8), directTiles},
-		"few long lines":            {perLine(4, 50000, 20000), sortedRows},
+		"few long lines":            {perLine(4, 500000, 20000), sortedRows},
 		"columns":                   {alongAxis(f32, 4096, 4096, 1, 2048, true), stagedLines},
 		"columns too long to stage": {alongAxis(f32, 4096, 4096, 1, 20000, true), pulledLines},
 		"middle axis":               {alongAxis(f32, 512, 100, 16, 300, true), pulledLines},
 		"middle axis of few lines":  {alongAxis(f32, 2, 100, 16, 300, true), sortedRows},
 		"sparse columns in place":   {alongAxis(f32, 4096, 4096, 1, 10, false), sortedRows},
-		"degrees":                   {alongAxis(f32, 1, 169343, 1, 2*million, false), sortedTiles},
+		"degrees":                   {alongAxis(f32, 1, 169343, 1, 2*million, false), buckets},
+		"forces":                    {alongAxis(f32, 1, 4096, 3, 100000, false), buckets},
+		"degrees of a large graph":  {alongAxis(f32, 1, million, 1, 20*million, false), sortedTiles},
 		"few places":                {alongAxis(f32, 1, 100, 1, 2*million, false), sortedRows},
 		"narrow gradient":           {alongAxis(f32, 1, 4*million, 8, 2*million, true), sortedTiles},
 		"wide gradient":             {alongAxis(f32, 1, 4*million, 64, 2*million, true), sortedRows},
-		"mean":                      {withCombiner(device.Mean, alongAxis(f32, 1, 169343, 1, 2*million, false)), sortedRows},
+		"mean":                      {withCombiner(device.Mean, alongAxis(f32, 1, million, 1, 20*million, false)), sortedRows},
 		"mean of columns":           {withCombiner(device.Mean, alongAxis(f32, 4096, 4096, 1, 2048, false)), stagedLines},
 		"prepared degrees":          {withPrepared(alongAxis(f32, 1, 169343, 1, 2*million, false)), sortedRows},
 		"prepared counts":           {withPrepared(alongAxis(i32, 1, 1000, 1, million, false)), atomics},
@@ -96,7 +98,7 @@ func TestScatterMethods(t *testing.T) {
 }
 
 func TestSortMethods(t *testing.T) {
-	const rows = "rows_plain_vector_f32"
+	const rows = "streams_plain_vector_f32"
 	for entries, want := range map[int][]string{
 		4096:   {"rank_keys", rows},
 		4097:   {"fused_4", rows},

@@ -52,6 +52,7 @@ type Limits struct {
 	SortEntries int64 // in one sort
 	SortPlaces  int64 // that one sort's keys tell apart
 	FusedTiles  int64 // in a sort that takes one launch
+	BucketTiles int64 // in a scatter by buckets
 	Narrow      int64 // positions that kernels may count in 32 bits; offsets may be twice as large
 	Winners     int64 // bytes of scratch memory for the gradient of a maximum
 }
@@ -64,6 +65,7 @@ func LimitsFor(processors, cacheBytes int) Limits {
 		SortEntries: 1<<30 - sortTile, // a word of the sort's progress has 30 bits for a count
 		SortPlaces:  1 << 31,
 		FusedTiles:  maxFusedTiles,
+		BucketTiles: maxBucketTiles,
 		Narrow:      narrow - 1<<24, // leaves room for the positions beyond the end of a grid
 		Winners:     64 << 20,
 	}
@@ -80,6 +82,8 @@ type Planner struct {
 	captured bool     // a graph was made, which may run at any time
 	ops      []string // that may be named in the Status
 	opTags   map[string]uint64
+	arena    arena
+	current  scatter
 	params   [maxParamBytes / 8]uint64
 }
 
@@ -133,6 +137,7 @@ func (p *Planner) Run(k device.Kernel) {
 	default:
 		p.unsupported(fmt.Sprintf("a kernel of type %T", k))
 	}
+	p.current.unchecked = nil // which would keep the buffers of k from the collector
 }
 
 func (p *Planner) unsupported(work string) {
@@ -187,7 +192,7 @@ func ceilDiv(a, b int64) int64 {
 func ceilLog(n int64) int  { return bits.Len64(uint64(max(n, 1) - 1)) }
 func floorLog(n int64) int { return bits.Len64(uint64(max(n, 1))) - 1 }
 
-func flag[T uint32 | uint64](set bool) T {
+func flag[T uint32 | uint64 | int64](set bool) T {
 	if set {
 		return 1
 	}

@@ -36,7 +36,7 @@ func (l *Limits) layOutPrepared(x *prepared, address uint64, entries, bound int6
 	x.marks = bound <= max(placesPerEntry*entries, placesAnyway)
 	x.zerosEnd = x.layOut(&a)
 	if x.marks {
-		x.bounds = a.take(4 * x.buckets(0, 0))
+		x.bounds = a.take(4 * x.boundsLen(0, 0))
 	}
 	return a.next
 }
@@ -47,19 +47,18 @@ func (l *Limits) PreparedBytes(entries, bound int) int {
 }
 
 // locatePrepared finds the state of an index in a span.
-func (p *Planner) locatePrepared(state device.Span, entries, bound int64) *prepared {
-	x := new(prepared)
+func (p *Planner) locatePrepared(x *prepared, state device.Span, entries, bound int64) {
 	address := p.queue.Address(&device.Operand{Buffer: state.Buffer, Offset: state.Offset, DType: device.Uint8})
 	if end := p.layOutPrepared(x, address, entries, bound); end-address > uint64(state.Len) {
 		p.queue.Fail(errShortState)
 	}
-	return x
 }
 
 // prepare sorts whether or not the stream has failed, since its result outlives that failure.
 func (p *Planner) prepare(k *device.Prepare) {
 	source := p.newKeyed(&k.Index)
-	x := p.locatePrepared(k.Dst, source.entries.count(), source.span)
+	var x prepared
+	p.locatePrepared(&x, k.Dst, source.entries.count(), source.span)
 	inherit := guard{source.index.reporter, x.status}
 	source.index.reporter.status = x.status
 	p.queue.Zero(x.status, int64(x.zerosEnd-x.status))

@@ -2,19 +2,39 @@ package plan
 
 import "github.com/sheaf/sheaf/device"
 
+// hotTiers is the number of tiers whose runs always have whole blocks, but for Assign.
 const hotTiers = 2
 
-// termsParams locate the terms of sorted entries. See terms.cuh.
+// A form is a kind of kernel that combines runs. See terms.cuh.
+type form int
+
+const (
+	plain form = iota
+	combined
+	weighted
+	general
+)
+
+// rowsStems name the kernels that take each form, without and with vectors.
+var rowsStems = [...][2]string{
+	plain: {"rows_plain", "rows_plain_vector"}, combined: {"rows", "rows_combined_vector"},
+	weighted: {"rows_weighted", "rows_weighted_vector"}, general: {"rows", "rows_vector"},
+}
+
+// termsParams locate the terms of sorted entries.
 type termsParams struct {
 	src, order uint64
-	first      int64
 	weights    weights
-	entries    walk
+	owners     integers
+	counts     uint64
 
-	inBags          uint64
-	owners          integers
-	counts, winners uint64
+	members             divisor
+	pitch, weightStride uint32
+
+	first           int64
+	inBags, winners uint64
 	bagRows         bagRows
+	entries         walk
 }
 
 // rowsParams share out the runs of a grouping among blocks. See rows.cuh.
@@ -22,20 +42,21 @@ type rowsParams struct {
 	guard    guard
 	runs     runs
 	blocks   [tiers]uint32
-	laneBits [hotTiers]uint32
+	laneBits [tiers]uint32
+	maxHot   [tiers]uint32
 	team     divisor
 	columns  columns
 	terms    termsParams
 }
 
 type scatterRowsParams struct {
-	rows         rowsParams
-	dst          target
-	combiner     combiner
-	lowest, span int64
-	ragged       uint64
-	sorted       sortedKeys
-	places       walk
+	rows               rowsParams
+	dst                target
+	combiner           combiner
+	lowest, span       int64
+	pitch, raggedBytes int64
+	sorted             sortedKeys
+	places             walk
 }
 
 // scatterRows queues any scatter: a sort, then one owner for each place.
@@ -126,8 +147,11 @@ func (p *Planner) setScatterRows(params *scatterRowsParams, s *scatter, g *group
 	p.setRows(&params.rows, s, g)
 	params.dst, params.combiner, params.span, params.sorted = s.dst, s.combiner, g.span, g.sortedKeys()
 	// A scatter that starts from the table has read the sectors that it writes.
-	params.ragged = flag[uint64](s.combiner.fromTable == 0 && len(s.slice) == 1 && s.table.splitsSectors(s.dstSize, s.dst.values))
+	if s.combiner.fromTable == 0 && len(s.slice) == 1 && s.table.splitsSectors(s.dstSize, s.dst.values) {
+		params.raggedBytes = s.slice.count() * s.dstSize
+	}
 	p.setWalk(&params.places, s.places)
+	params.pitch = params.places.axes[0].stride.dst * s.dstSize
 }
 
 // inVectors reports whether the slices of s suit a vector kernel.
@@ -137,70 +161,126 @@ func (s *scatter) inVectors() bool {
 	return s.maximum == nil && inVectors(s.number, s.slice, s.dst.values|s.src, dstStrides|srcStrides|s.bagRows.strides())
 }
 
-// isDense reports whether s suits the kernels that count in 32 bits, if they have so many items.
-func (p *Planner) isDense(s *scatter, g *grouping, items int64) bool {
-	outer, places := s.places.split()
-	reach := offsets{dst: places.dst}
-	if entries := s.entries.keeping(offsets{src: 1, extra: 1}); len(entries) == 1 {
-		reach.src, reach.extra = entries[0].src, entries[0].extra // the kernels widen a single product
-	} else {
-		r := entries.reach()
-		reach.src, reach.extra = r.src, r.extra
+// termsForm returns the simplest form that reads the terms of s, and fills in what that needs.
+// It is general unless the kernel can count so many items in 32 bits.
+func (p *Planner) termsForm(terms *termsParams, s *scatter, g *grouping, items int64) form {
+	outerPlaces, places := s.places.split()
+	outerWeights, weights := s.entries.keeping(offsets{extra: 1}).split()
+	bags, members := s.entries.keeping(offsets{src: 1}).split()
+	pitch := members.src
+	switch {
+	case s.inBags:
+		members.len, pitch = 1, s.bagRows.pitch
+	case len(bags) == 0:
+		members.len = 1
+	case len(bags) == 1 && members.src == 0:
+		pitch = bags[0].src
+	default:
+		return general
 	}
-	reach.src = max(reach.src, s.bagReach)
-	return s.number.float && s.maximum == nil && s.owners.wide == 0 && plainSlice(s.slice) && len(outer) == 0 &&
-		g.count == s.entries.count() && g.span == s.span && p.fits(max(items, s.slice.count()), reach)
+	oneAxis := plainSlice(s.slice) && len(outerPlaces) == 0 && len(outerWeights) == 0 && (s.evenBags || !s.inBags)
+	onePiece := g.count == s.entries.count() && g.span == s.span
+	pitch *= s.number.size
+	reach := offsets{dst: max(places.dst, s.slice.count()) * s.dstSize, src: max(pitch, s.slice.count()*s.number.size), extra: weights.extra * weights.len}
+	if !s.number.float || s.maximum != nil || s.owners.wide != 0 || !oneAxis || !onePiece || !p.fits(items, reach) {
+		return general
+	}
+	terms.members, terms.pitch, terms.weightStride = newDivisor(members.len), uint32(pitch), uint32(weights.extra)
+	if members.len > 1 || s.weights.values|s.owners.values|s.counts != 0 {
+		return weighted
+	}
+	return plain
 }
 
 // shapeScatterRows completes params, and chooses the kernel that combines sorted runs.
 func (p *Planner) shapeScatterRows(s *scatter, params *scatterRowsParams, g *grouping, slice loops, writesZeros bool) (name Name, blocks int64) {
-	const zerosPerBlock = 8 * threads
+	const zerosPerThread = 8
 	rows, vector := &params.rows, s.inVectors()
 	p.setColumns(&rows.columns, slice, p.lanesFor(s.number, slice, vector, g.capacity(tiers-1)))
-	rows.team = rows.columns.shares
-	blocks = p.shareRuns(rows, s, g, vector)
-	items := g.capacity(tiers-1) * rows.team.len
-	if writesZeros {
-		items = (g.span + 1) * rows.team.len
-		blocks += ceilDiv(g.span*rows.team.len, zerosPerBlock)
+	zeros := g.span * flag[int64](writesZeros)
+	form := p.scatterForm(&rows.terms, s, g, max(g.capacity(tiers-1), zeros+1)*rows.columns.shares.len)
+	name, team := Name{rowsStems[form][flag[uint32](vector)], s.number.name}, rows.columns.shares.len
+	zeroThreads := ceilDiv(zeros*team, zerosPerThread)
+	if stem, lanes := p.chooseStreams(s, form, vector); stem != "" {
+		name.Stem, team = stem, ceilDiv(lanes, warp)*warp
+		zeroThreads = ceilDiv(zeros, warp) * team
 	}
-	dense := p.isDense(s, g, items)
-	plain := dense && s.combiner.op == uint32(device.Add) && s.combiner.averages == 0 && s.dst.as == asSrc && !s.inBags && rows.terms.entries.rank == 1
-	name = Name{"rows", s.number.name}
+	rows.team = newDivisor(team)
+	return name, p.shareRuns(rows, s, g, vector) + ceilDiv(zeroThreads, threads)
+}
+
+// scatterForm is termsForm for a scatter, whose combiner and dtypes count too.
+func (p *Planner) scatterForm(terms *termsParams, s *scatter, g *grouping, items int64) form {
+	form, sums := p.termsForm(terms, s, g, items), s.combiner.op == uint32(device.Add) && s.combiner.averages == 0
 	switch {
-	case plain && vector:
-		name.Stem = "rows_plain_vector"
-	case plain:
-		name.Stem = "rows_plain"
-	case dense && vector:
-		name.Stem = "rows_dense_vector"
-	case vector:
-		name.Stem = "rows_vector"
+	case form == plain && s.inBags:
+		return weighted // which leaves the rows of bags in the cache
+	case form == plain && (!sums || s.dst.as != asSrc):
+		return combined
+	case form == weighted && !sums:
+		return general
 	}
-	return name, blocks
+	return form
+}
+
+// chooseStreams returns the stem of a kernel of streams.cu and the lanes that a slice fills, if one
+// suits s. A warp has one slice at a time, so either those must be wide, or the runs must be long
+// and yet so few that waiting for memory counts for more than idle lanes.
+func (p *Planner) chooseStreams(s *scatter, form form, vector bool) (stem string, lanes int64) {
+	const (
+		minBytes   = 256  // below which rows.cu is as fast or faster
+		longRun    = 16   // entries, on average
+		fewEntries = 1000 // for each multiprocessor
+	)
+	entries := s.entries.count()
+	if s.slice.count()*s.number.size < minBytes && (entries < longRun*s.span || entries > fewEntries*p.Processors) {
+		return "", 0
+	}
+	switch lanes = s.slice.count(); {
+	case s.dst.as != asSrc || s.besideTiles:
+	case form == plain && vector:
+		stem, lanes = "streams_plain_vector", lanes/vectorShare(s.number)
+	case form == weighted && vector:
+		stem, lanes = "streams_weighted_vector", lanes/vectorShare(s.number)
+	case form == plain:
+		stem = "streams_plain"
+	}
+	return stem, lanes
 }
 
 // shareRuns gives each tier its blocks, and returns their sum.
 func (p *Planner) shareRuns(params *rowsParams, s *scatter, g *grouping, vector bool) (blocks int64) {
+	const mayTurnHot = 3 // blocks on each multiprocessor, which leaves room for the other tiers
 	// Only the GPU knows how many runs a tier has, so its blocks loop. The first
 	// tiers are often empty, and each idle block costs a little.
-	perProcessor := [tiers]int64{4, 8, 8, 32}
+	perProcessor := [tiers]int64{4, 3, 4, 12}
 	if s.besideTiles {
 		perProcessor = [tiers]int64{2, 2, 2, 8} // all are empty unless the tiles hand over
 	}
-	stripBits := [hotTiers]int{1, 3}
+	stripBits := [tiers]int{1, 3, 3}
 	if vector && vectorShare(s.number) == 8 {
-		stripBits[1] = 2 // one warp combines all of a strip's columns
+		stripBits = [tiers]int{1, 2, 2} // one warp combines all of a strip's columns
 	}
 	shares := params.columns.shares.len
 	for tier := range tiers {
-		items, perBlock := g.capacity(tier)*params.team.len, int64(threads)
-		if tier < hotTiers && !s.assigns() {
-			params.laneBits[tier] = uint32(min(stripBits[tier], ceilLog(shares)))
-			items, perBlock = g.capacity(tier)*ceilDiv(shares, 1<<params.laneBits[tier]), 1
+		params.laneBits[tier] = uint32(min(stripBits[tier], ceilLog(shares)))
+		strips, runs := ceilDiv(shares, 1<<params.laneBits[tier]), g.capacity(tier)
+		items, perBlock, maxHot := runs*params.team.len, int64(threads), int64(0)
+		switch {
+		case s.assigns(): // every run is cut to its last entry
+		case tier < hotTiers:
+			items, perBlock, maxHot = runs*strips, 1, runs
+		case tier < tiers-1:
+			// If these runs prove so few that each strip has a block at once, they are soonest over as hot ones.
+			items = max(items, min(runs*strips, mayTurnHot*p.Processors)*threads)
+			maxHot = p.looping(items, threads, mayTurnHot) / strips
 		}
-		params.blocks[tier] = uint32(p.looping(items, perBlock, perProcessor[tier]))
-		blocks += int64(params.blocks[tier])
+		n := p.looping(items, perBlock, perProcessor[tier])
+		if runs > 0 && perBlock == threads {
+			n = max(n, ceilDiv(params.team.len, threads)) // a thread keeps to one share
+		}
+		params.blocks[tier], params.maxHot[tier] = uint32(n), uint32(maxHot)
+		blocks += n
 	}
 	return blocks
 }

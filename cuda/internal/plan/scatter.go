@@ -14,7 +14,9 @@ import (
 type scatter struct {
 	number   number // of the terms
 	src      uint64
+	srcType  device.DType
 	dst      target
+	dstType  device.DType
 	dstSize  int64 // of one of its numbers
 	clear    bool
 	combiner combiner
@@ -29,10 +31,25 @@ type scatter struct {
 
 	bagged
 	besideTiles bool // its runs are empty unless tiles hand them over
+
+	// Most scatters allocate nothing, since that would take as long as the rest of a small one's plan.
+	room struct {
+		entries, places, slice, table [4]loop
+		prepared                      prepared
+	}
 }
 
 // A target is a table, and the code of its type. See target.cuh.
-type target struct{ values, as uint64 }
+type target struct {
+	values   uint64
+	as, size uint32
+}
+
+// newTarget describes memory of dtype d to a kernel that computes with n.
+func newTarget(address uint64, d device.DType, n number) target {
+	part, _ := numberOf(d)
+	return target{address, uint32(storedAs(d, n)), uint32(part.size)}
+}
 
 // A guard keeps a kernel from writing in place after a failure.
 type guard struct {
@@ -76,19 +93,21 @@ func (p *Planner) clearTable(s *scatter) {
 	p.move(s.dst.values, 0, s.dstSize, table.merged())
 }
 
+// newScatter restates k. The result lasts until the next call.
 func (p *Planner) newScatter(k *device.Scatter) *scatter {
 	n, parts := numberOf(k.Src.DType)
-	s := &scatter{
-		number: n, src: p.queue.Address(&k.Src), dst: target{p.queue.Address(&k.Dst), storedAs(k.Dst.DType, n)}, clear: k.Clear,
+	s := &p.current
+	*s = scatter{
+		number: n, srcType: k.Src.DType, src: p.queue.Address(&k.Src), dst: newTarget(p.queue.Address(&k.Dst), k.Dst.DType, n), clear: k.Clear,
 		combiner: newCombiner(k), weights: p.weights(&k.Index), unchecked: &k.Index,
 	}
 	if k.Combiner == device.Assign && s.dst.as == asSrc {
 		s.number = unsigned[min(k.Src.DType.Size(), 8)]
-		parts = int64(k.Src.DType.Size()) / s.number.size
+		parts, s.dst.size = int64(k.Src.DType.Size())/s.number.size, uint32(s.number.size)
 	}
-	s.dstSize = int64(k.Dst.DType.Size()) / parts
-	s.slice = append(appendLoops(nil, k.Slice, parts), partsLoop(parts))
-	for _, a := range appendLoops(nil, k.Index.Entries, parts) {
+	s.dstType, s.dstSize = k.Dst.DType, int64(s.dst.size)
+	s.entries, s.slice = s.room.entries[:0], append(appendLoops(s.room.slice[:0], k.Slice, parts), partsLoop(parts))
+	for _, a := range appendLoops(make(loops, 0, 4), k.Index.Entries, parts) {
 		if a.dst != 0 && a.index == 0 && a.extra == 0 {
 			s.slice = append(s.slice, a) // an expanded index picks whole slices
 		} else {
@@ -102,9 +121,10 @@ func (p *Planner) newScatter(k *device.Scatter) *scatter {
 	}
 	p.setIndex(&s.index, &k.Index)
 	s.numberPlaces(parts)
-	s.span, s.table = s.places.count(), slices.Concat(s.places, s.slice).keeping(offsets{dst: 1})
+	s.span, s.table = s.places.count(), s.slice.appendKept(s.places.appendKept(s.room.table[:0], offsets{dst: 1}), offsets{dst: 1})
 	if k.Index.Prepared.Buffer != nil {
-		s.prepared, s.unchecked = p.locatePrepared(k.Index.Prepared, s.entries.count(), s.span), nil
+		s.prepared, s.unchecked = &s.room.prepared, nil
+		p.locatePrepared(s.prepared, k.Index.Prepared, s.entries.count(), s.span)
 	}
 	return s
 }
@@ -128,7 +148,7 @@ func (s *scatter) numberPlaces(parts int64) {
 		axes = append(axes, tableAxis{c.bound, &c.stride})
 	}
 	slices.SortStableFunc(axes, func(a, b tableAxis) int { return cmp.Compare(*b.stride, *a.stride) })
-	s.places = make(loops, len(axes))
+	s.places = slices.Grow(s.room.places[:0], len(axes))[:len(axes)]
 	for i, a := range slices.Backward(axes) {
 		s.places[i] = loop{a.len, offsets{dst: *a.stride}}
 		*a.stride = s.places[i+1:].count()

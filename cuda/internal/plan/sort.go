@@ -111,9 +111,7 @@ func (p *Planner) newSorter(sort *sorter, k *keyed, spec sortSpec) {
 	}
 	sort.radix.addPasses(spec.shift, cmp.Or(spec.rotation, bits.Len64(uint64(highest>>spec.shift)), 1))
 
-	var measure arena
-	p.layOutSort(sort, &measure, spec.keys == 0)
-	p.layOutSort(sort, &arena{p.queue.Scratch(int64(measure.next))}, spec.keys == 0)
+	p.scratch(func(a *arena) { p.layOutSort(sort, a, spec.keys == 0) })
 }
 
 // layOutSort places the memory that a sort works in and, if wanted, its result after that.

@@ -6,7 +6,6 @@ import "github.com/sheaf/sheaf/device"
 type model struct {
 	table                        target
 	state                        uint64
-	lowest                       int64
 	pitch, statePitch, stateStep int64
 	rule                         uint64
 	rate, epsilon                float64
@@ -43,8 +42,8 @@ func (p *Planner) step(k *device.Step) {
 	var sort sorter
 	g := p.groupRows(s, &sort, false)
 	params := stepParams{model: model{
-		table: s.dst, state: p.queue.Address(&k.State.Operand), pitch: int64(k.Bags.Index.Coords[0].Stride),
-		statePitch: int64(k.State.Row), stateStep: int64(k.State.Column), rule: uint64(k.Rule), rate: k.Rate, epsilon: k.Epsilon,
+		table: s.dst, state: p.queue.Address(&k.State.Operand), pitch: int64(k.Bags.Index.Coords[0].Stride) * s.dstSize,
+		statePitch: int64(k.State.Row * k.State.DType.Size()), stateStep: int64(k.State.Column), rule: uint64(k.Rule), rate: k.Rate, epsilon: k.Epsilon,
 	}}
 	p.setRows(&params.rows, s, g)
 	name, blocks := p.shapeStep(s, &params, g)
@@ -56,14 +55,16 @@ func (p *Planner) step(k *device.Step) {
 		params.deferred.rows = p.queue.Scratch(deferredRows * row.len * wide.size)
 		p.queue.Load(second)
 	}
-	for ; params.model.lowest < s.span; params.model.lowest += g.span {
-		p.sortPiece(s, &sort, 0, params.model.lowest)
+	for lowest, m := int64(0), &params.model; lowest < s.span; lowest += g.span {
+		p.sortPiece(s, &sort, 0, lowest)
 		launch(p, name, blocks, &params)
 		if deferredRows > 0 {
 			rest := deferredParams{p.status, g.runs, params.model, params.deferred, row.len, row.dst}
-			rest.model.table.as = storedAs(k.Dst.DType, wide)
+			rest.model.table = newTarget(m.table.values, k.Dst.DType, wide)
 			launch(p, second, p.looping(deferredRows, threads/warp, 8), &rest)
 		}
+		m.table.values += uint64(g.span * m.pitch)
+		m.state += uint64(g.span * m.statePitch)
 	}
 }
 
@@ -81,9 +82,10 @@ func (p *Planner) shapeStep(s *scatter, params *stepParams, g *grouping) (name N
 	m, rows, runs := &params.model, &params.rows, g.capacity(tiers-1)
 	_, row := s.slice.split()
 	share := vectorShare(s.number)
-	vector := s.inVectors() && p.isDense(s, g, runs*2*ceilDiv(row.len, share)) // a team may have twice the threads
+	form := p.termsForm(&rows.terms, s, g, runs*2*ceilDiv(row.len, share)) // a team may have twice the threads
+	vector := form != general && s.inVectors() && p.fits(0, offsets{dst: m.statePitch})
 	if m.rule == uint64(device.Adagrad) {
-		vector = vector && m.stateStep == 1 && unitLen(s.number.size, m.statePitch, m.state) >= share
+		vector = vector && m.stateStep == 1 && (m.state|uint64(m.statePitch))%vectorBytes == 0
 	}
 	lanes := p.lanesFor(s.number, s.slice, vector, runs)
 	team := lanes
@@ -100,9 +102,15 @@ func (p *Planner) shapeStep(s *scatter, params *stepParams, g *grouping) (name N
 	}
 	p.setColumns(&rows.columns, s.slice, lanes)
 	rows.team = newDivisor(team)
-	name = Name{"step", s.number.name}
-	if vector {
-		name.Stem = "step_dense_vector"
+	blocks = p.shareRuns(rows, s, g, vector)
+	if params.deferred.tiers == hotTiers {
+		rows.maxHot[hotTiers] = 0 // those runs have no room among the deferred rows
 	}
-	return name, p.shareRuns(rows, s, g, vector)
+	switch {
+	case !vector:
+		return Name{"step", s.number.name}, blocks
+	case form == plain && s.dst.as == asSrc:
+		return Name{"step_plain_vector", s.number.name}, blocks
+	}
+	return Name{"step_weighted_vector", s.number.name}, blocks
 }

@@ -103,7 +103,7 @@ func (p *Planner) scatterSortedTiles(s *scatter) {
 	var sort sorter
 	p.newSorter(&sort, &s.keyed, spec)
 	g := &sort.grouping
-	g.bounds = p.queue.Scratch(4 * g.buckets(shift, spec.rotation))
+	g.bounds = p.queue.Scratch(4 * g.boundsLen(shift, spec.rotation))
 	p.sort(&sort, 0, g.count, 0)
 	p.findBounds(g, shift, spec.rotation)
 

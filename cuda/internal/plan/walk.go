@@ -75,10 +75,12 @@ func (l loops) merged() loops {
 func dropSingles(l loops) loops { return slices.DeleteFunc(l, func(a loop) bool { return a.len == 1 }) }
 
 // keeping returns a merged copy of l with only the strides that are 1 in mask.
-func (l loops) keeping(mask offsets) loops {
-	out := make(loops, len(l))
-	for i, a := range l {
-		out[i] = loop{a.len, offsets{a.dst * mask.dst, a.src * mask.src, a.index * mask.index, a.extra * mask.extra}}
+// It is inlined, so that a short copy can lie on the caller's stack.
+func (l loops) keeping(mask offsets) loops { return l.appendKept(make(loops, 0, 3), mask) }
+
+func (l loops) appendKept(out loops, mask offsets) loops {
+	for _, a := range l {
+		out = append(out, loop{a.len, offsets{a.dst * mask.dst, a.src * mask.src, a.index * mask.index, a.extra * mask.extra}})
 	}
 	return out.merged()
 }

@@ -11,6 +11,7 @@
 #define __constant__
 #define __forceinline__ inline
 #define __noinline__
+#define __align__(n) __attribute__((aligned(n)))
 #define __shared__ static  // one block runs at a time
 
 struct alignas(8) uint2 {
@@ -146,6 +147,7 @@ inline unsigned __byte_perm(unsigned low, unsigned high, unsigned selectors) {
   return picked;
 }
 
+inline float __fmaf_rz(float a, float b, float c) { return std::fma(a, b, c); }  // right where the result is exact
 inline float __fdiv_rn(float a, float b) { return a / b; }
 inline double __ddiv_rn(double a, double b) { return a / b; }
 inline float __fsqrt_rn(float x) { return std::sqrt(x); }
