@@ -102,7 +102,7 @@ func (l *caseList) addBuckets() {
 // addStreams adds sums of slices that take more than one warp, the last in part.
 func (l *caseList) addStreams() {
 	const rows, entries = 50, 200
-	for _, width := range []int{131, 264} {
+	for _, width := range []int{259, 264} {
 		l.add(floats, fmt.Sprint("streams-grad/", width), func(m *maker) (*tensor.Tensor, error) {
 			return ops.GatherGrad(m.s, []int{rows, width}, m.index(rows, entries), m.data(entries, width), 0, m.indexOptions()...)
 		})

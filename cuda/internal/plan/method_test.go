@@ -98,7 +98,7 @@ func TestScatterMethods(t *testing.T) {
 }
 
 func TestSortMethods(t *testing.T) {
-	const rows = "streams_plain_vector_f32"
+	const rows = "rows_plain_vector_f32"
 	for entries, want := range map[int][]string{
 		4096:   {"rank_keys", rows},
 		4097:   {"fused_4", rows},
@@ -110,6 +110,18 @@ func TestSortMethods(t *testing.T) {
 		r, p := newRecorder(t)
 		p.Run(alongAxis(device.Float32, 1, 50000, 64, entries, false))
 		assert.Equal(t, want, r.work, entries)
+	}
+}
+
+func TestWideOrLongRunsAreStreamed(t *testing.T) {
+	for want, k := range map[string]*device.Scatter{
+		"streams_plain_vector_f32": alongAxis(device.Float32, 1, 50000, 128, 8000, false),
+		"streams_plain_f32":        alongAxis(device.Float32, 1, 4096, 3, 100000, false),
+		"rows_plain_f32":           alongAxis(device.Float32, 1, 50000, 3, 100000, false),
+	} {
+		r, p := newRecorder(t)
+		p.Run(withPrepared(k))
+		assert.Equal(t, []string{want}, r.work)
 	}
 }
 

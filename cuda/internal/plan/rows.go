@@ -228,11 +228,13 @@ func (p *Planner) scatterForm(terms *termsParams, s *scatter, g *grouping, items
 // and yet so few that waiting for memory counts for more than idle lanes.
 func (p *Planner) chooseStreams(s *scatter, form form, vector bool) (stem string, lanes int64) {
 	const (
-		minBytes   = 256  // below which rows.cu is as fast or faster
 		longRun    = 16   // entries, on average
 		fewEntries = 1000 // for each multiprocessor
 	)
-	entries := s.entries.count()
+	entries, minBytes := s.entries.count(), int64(warp*vectorBytes)
+	if form == weighted {
+		minBytes /= 4 // rows.cu has every thread look up each weight and bag
+	}
 	if s.slice.count()*s.number.size < minBytes && (entries < longRun*s.span || entries > fewEntries*p.Processors) {
 		return "", 0
 	}
