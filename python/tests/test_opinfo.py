@@ -61,13 +61,19 @@ def evaluate(op, sample, form, change):
     return [t.detach().to_dense() for t in (result, *grads)]
 
 
-def limit_norms(samples):
-    """Apply max_norm ahead. PyTorch's CUDA kernel races on a row that a 2-D index names twice."""
-    for s in samples:
-        if s.kwargs.get("max_norm"):
-            table = s.input.detach()
+def tame_max_norm(cases):
+    """Avoid two faults of PyTorch's own CUDA kernel for max_norm, which runs with the mode on too.
+
+    It races on a row that a 2-D index names twice, and reads past a row that is not contiguous.
+    """
+    for sample, form, change in cases:
+        if limit := sample.kwargs.get("max_norm"):
+            if change is strided:
+                continue
+            table = sample.input.detach()
             rows = torch.arange(len(table), device=table.device)
-            torch.embedding_renorm_(table, rows, s.kwargs["max_norm"], s.kwargs.get("norm_type", 2))
+            torch.embedding_renorm_(table, rows, limit, sample.kwargs.get("norm_type", 2))
+        yield sample, form, change
 
 
 def strided(t):
@@ -88,10 +94,9 @@ class OpInfoTest(unittest.TestCase):
         forms = [("function", torch.clone), ("function", strided)]
         forms += [("in place", torch.clone)] * bool(op.inplace_variant)
         forms += [("out", torch.clone)] * op.supports_out
-        samples = list(op.sample_inputs(device, dtype, backward))
+        cases = [(s, *form) for s in op.sample_inputs(device, dtype, backward) for form in forms]
         if device == "cuda":
-            limit_norms(samples)
-        cases = [(sample, *form) for sample in samples for form in forms]
+            cases = list(tame_max_norm(cases))
         # PyTorch rounds a half at each step and Sheaf once, so the reference is in float32.
         wanted = [evaluate(op, sample, form, widen) for sample, form, _ in cases]
         with sheaf.torch.enable():

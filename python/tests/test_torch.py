@@ -1,5 +1,6 @@
 """The PyTorch mode, on every device that PyTorch has."""
 
+import functools
 import unittest
 import warnings
 
@@ -65,6 +66,13 @@ class ModeTest(unittest.TestCase):
                 with self.subTest(name, device=device):
                     assert_array_equal(got.cpu().numpy().view(np.uint32), want.view(np.uint32))
         self.assertEqual(calls("torch"), left)
+
+    def test_padding_gets_no_gradient(self):
+        for device in DEVICES:
+            x, index = torch.ones(3, 1, device=device), torch.tensor([2, 0, 2], device=device)
+            for padding, want in (0, [[0], [0], [2]]), (-1, [[1], [0], [0]]):
+                read = functools.partial(functional.embedding, index, padding_idx=padding)
+                self.assertEqual(gradient(read, x, x).tolist(), want)
 
     def test_a_bad_index_raises_and_the_next_call_works(self):
         writes = SUMS | {"index_copy": lambda x, i, u: x.index_copy_(0, i, u)}
