@@ -1,9 +1,7 @@
 package tensor
 
 import (
-	"errors"
 	"fmt"
-	"slices"
 	"unsafe"
 
 	"github.com/sheaf/sheaf/device"
@@ -16,34 +14,21 @@ import (
 // The memory stays where it is until [Tensor.Free], or until its file is closed, and
 // must not be used afterwards. The caller must not write to a read-only tensor's.
 func Data[T Element](t *Tensor) ([]T, error) {
-	elements, err := data[T](t)
-	if err != nil {
+	if err := checkElement[T](t); err != nil {
 		return nil, fmt.Errorf("tensor.Data: %w", err)
 	}
-	return elements, nil
-}
-
-func data[T Element](t *Tensor) ([]T, error) {
-	if err := checkElement[T](t); err != nil {
-		return nil, err
-	}
-	bytes, err := t.core().Data()
-	if err != nil {
-		return nil, err
-	}
-	first := unsafe.Pointer(unsafe.SliceData(bytes))
-	switch alignment := unsafe.Alignof(*new(T)); {
+	bytes, err := t.core().Data(unsafe.Alignof(*new(T)))
+	switch {
+	case err != nil:
+		return nil, fmt.Errorf("tensor.Data: %w", err)
 	case len(bytes) == 0:
 		return []T{}, nil
-	case uintptr(first)%alignment != 0:
-		return nil, fmt.Errorf("the tensor is not aligned to %d bytes; Values copies it", alignment)
-	case t.DType() == Bool && slices.Max(bytes) > 1:
-		return nil, errors.New("the tensor holds bytes other than 0 and 1, which are no Go bools; Values converts them")
 	}
-	return unsafe.Slice((*T)(first), t.Len()), nil
+	return unsafe.Slice((*T)(unsafe.Pointer(&bytes[0])), t.Len()), nil
 }
 
-// checkElement reports whether T is not the Go type of a tensor that exists.
+// checkElement refuses a T that does not match the dtype. A nil or zero tensor
+// passes, and is refused when it is used.
 func checkElement[T Element](t *Tensor) error {
 	if have, want := t.DType(), dtypeOf[T](); have != want && have != 0 {
 		return fmt.Errorf("the tensor holds %v, not %v", have, want)

@@ -91,6 +91,32 @@ func TestDataIsTheMemoryItself(t *testing.T) {
 	}
 }
 
+func TestDataHoldsNoMoreThanItMust(t *testing.T) {
+	s := cpu.Stream()
+	small := must(tensor.Data[int32](must(counting(64).To(s))))
+	large := must(tensor.Zeros(s, tensor.Uint8, 8<<20))
+	require.NoError(t, tensor.Copy(s, must(large.Select(0, 0)), must(tensor.FromSlice([]uint8{2}))))
+	refused := must(tensor.Zeros(s, tensor.Bool, 8<<20))
+	require.NoError(t, tensor.Copy(s, must(refused.Select(0, 0)), must(tensor.FromBytes(tensor.Bool, []byte{2}))))
+	require.ErrorContains(t, errorOf(tensor.Data[bool](refused)), "no Go bools")
+	mapped := must(tensor.Data[uint8](large))
+	smallData, largeTensor, refusedTensor := weak.Make(&small[0]), weak.Make(large), weak.Make(refused)
+
+	runtime.GC()
+	assert.EqualValues(t, 63, small[63])
+	assert.EqualValues(t, 2, mapped[0])
+	runtime.GC()
+	assert.Nil(t, smallData.Value(), "a small result is collected with its slice")
+	assert.Nil(t, refusedTensor.Value(), "a refusal lends nothing")
+	require.NotNil(t, largeTensor.Value())
+	largeTensor.Value().Free()
+}
+
+func TestEmptyTensorDropsADanglingAddress(t *testing.T) {
+	s := cpu.Stream()
+	assert.Zero(t, must(must(tensor.FromPointer(s, tensor.Float32, 4, []int{0}, nil)).Pointer(s)))
+}
+
 func TestPointerKeepsAForgottenSliceUntilFree(t *testing.T) {
 	s := cpu.Stream()
 	lend := func(free bool) (uintptr, weak.Pointer[[64]int32]) {

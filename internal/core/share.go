@@ -3,10 +3,12 @@ package core
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 	"unsafe"
 
 	"github.com/sheaf/sheaf/device"
+	"github.com/sheaf/sheaf/internal/hostmem"
 )
 
 // Borrow returns a tensor over memory of the device that other code owns.
@@ -20,9 +22,7 @@ func (sc *Scope) Borrow(dtype device.DType, at uintptr, shape, strides []int) (*
 	case at+uintptr(bytes) < at:
 		return nil, fmt.Errorf("%d bytes from address %#x pass the end of memory", bytes, at)
 	case sc.host:
-		// The caller vouches for the address, which a plain conversion has no way to say.
-		first := *(**byte)(unsafe.Pointer(&at))
-		t := overHost(&v, unsafe.Slice(first, bytes))
+		t := overHost(&v, bytesAt(at, bytes))
 		return t, sc.Idle(t.View())
 	}
 	sharer, err := sc.sharer()
@@ -38,6 +38,15 @@ func (sc *Scope) Borrow(dtype device.DType, at uintptr, shape, strides []int) (*
 	t := sc.adopt(&v, 0)
 	t.store.address.Store(at)
 	return t, nil
+}
+
+// bytesAt returns host memory whose address the caller vouches for. That of an empty
+// array is dropped: Rust and C++ give such addresses as 4, which Go may not hold as pointers.
+func bytesAt(at uintptr, bytes int) []byte {
+	if bytes == 0 {
+		return nil
+	}
+	return unsafe.Slice(*(**byte)(unsafe.Pointer(&at)), bytes) // go vet refuses a plain conversion
 }
 
 func (sc *Scope) sharer() (device.MemorySharer, error) {
@@ -103,9 +112,9 @@ func (s *storage) keep() {
 	}
 }
 
-// Data returns the memory of a dense tensor in host memory, which stays where it
-// is until it is freed.
-func (t *Tensor) Data() ([]byte, error) {
+// Data returns the memory of a dense tensor in host memory, if it holds Go values
+// of the given alignment. The memory stays where it is until it is freed.
+func (t *Tensor) Data(alignment uintptr) ([]byte, error) {
 	var sc Scope
 	defer sc.End()
 	if err := sc.Pin(t); err != nil {
@@ -118,9 +127,18 @@ func (t *Tensor) Data() ([]byte, error) {
 		return nil, fmt.Errorf("the tensor is on %s, not in host memory; Values copies it", store.owner.Info().Name)
 	case !t.view.IsDense():
 		return nil, fmt.Errorf("a view of shape %s and strides %s is not dense; Values copies it", Format(t.view.Shape()), Format(t.view.Strides()))
-	case store.lease != nil:
-		store.lease.Keep()
+	case t.view.Len() == 0:
+		return nil, nil
 	}
 	span := t.view.Span()
-	return span.Buffer.(device.HostBuffer).Bytes()[span.Offset:][:span.Len:span.Len], nil
+	data := span.Buffer.(device.HostBuffer).Bytes()[span.Offset:][:span.Len:span.Len]
+	switch lease := t.store.lease; {
+	case address(data)%alignment != 0:
+		return nil, fmt.Errorf("the tensor is not aligned to %d bytes; Values copies it", alignment)
+	case t.view.DType == device.Bool && slices.Max(data) > 1:
+		return nil, errors.New("the tensor holds bytes other than 0 and 1, which are no Go bools; Values converts them")
+	case lease != nil && !hostmem.InGoHeap(lease.buffer): // in Go's heap, the slice itself keeps it
+		lease.Keep()
+	}
+	return data, nil
 }
