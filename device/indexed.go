@@ -34,10 +34,11 @@ type Index struct {
 
 	FromEnd bool // a value in [-Bound, -1] counts from the end
 
-	// Prepared, if its Buffer is not nil, is what [Prepare] wrote on this device for
-	// the same values in the same order, with the same Bound, Skip and FromEnd. It
-	// changes only the speed, and needs [FeaturePrepare]. Only Scatter, BagGrad, Step
-	// and a Gather that only checks have it, and never beside a batch axis, Window or FirstRows.
+	// Prepared, if its Buffer is not nil, is what [Prepare] wrote for the same values in
+	// the same order, with the same Bound, Skip and FromEnd. It did so on this device or,
+	// in host memory, on another of its type and Name. It changes only the speed, and
+	// needs [FeaturePrepare]. Only Scatter, BagGrad, Step and a Gather that only checks
+	// have it, and never beside a batch axis, Window or FirstRows.
 	Prepared Span
 }
 

@@ -127,3 +127,30 @@ func TestGateLowersWhatItCanAndRefusesTheRest(t *testing.T) {
 	assert.Equal(t, launches, s.launches)
 	assert.Zero(t, s.needs)
 }
+
+// A preparingWrapper is a wrapper that passes on all that its device takes.
+type preparingWrapper struct {
+	wrapper
+	name string
+}
+
+func (w *preparingWrapper) Device() device.Device    { return w }
+func (w *preparingWrapper) Info() device.Info        { return device.Info{Name: w.name, HostMemory: true} }
+func (w *preparingWrapper) Takes(device.Kernel) bool { return true }
+
+func (w *preparingWrapper) PreparedBytes(entries, bound int) int {
+	return w.embeddedDevice.(device.Preparer).PreparedBytes(entries, bound)
+}
+
+func TestSortReachesOnlyOpensOfTheDeviceThatPreparedIt(t *testing.T) {
+	open := func(name string) *preparingWrapper {
+		return &preparingWrapper{wrapper{embeddedDevice: cpu.Stream().Device()}, name}
+	}
+	carries := func(from device.Stream, to *preparingWrapper) bool {
+		must(ops.GatherGrad(to, []int{3}, must(ops.Prepare(from, ints(2), 3)), floats(2), 0))
+		return to.needs&device.FeaturePrepare != 0
+	}
+	assert.True(t, carries(open("a"), open("a")))
+	assert.False(t, carries(open("a"), open("b")))
+	assert.False(t, carries(cpu.Stream(), open(cpu.Stream().Device().Info().Name)))
+}

@@ -1,6 +1,10 @@
 package core
 
-import "github.com/sheaf/sheaf/device"
+import (
+	"reflect"
+
+	"github.com/sheaf/sheaf/device"
+)
 
 // Prepared is what a prepared index carries. It lies in the tensor's own buffer,
 // and never changes.
@@ -9,18 +13,19 @@ type Prepared struct {
 	// It is the zero Index if there are no entries.
 	Index device.Index
 
-	// State is what the kernel Prepare wrote, for Device alone. A device that does
-	// not run that kernel leaves both nil.
+	// State is what the kernel Prepare wrote on Device. A device that does not run
+	// that kernel leaves both nil.
 	State  device.Span
 	Device device.Device
 }
 
-// StateFor returns State if d can read it, and else nothing.
+// StateFor returns State if d is Device or another open of it, and else nothing.
+// Only in host memory can the index reach another open.
 func (p *Prepared) StateFor(d device.Device) device.Span {
-	if p.Device != d {
-		return device.Span{}
+	if p.Device == d || reflect.TypeOf(p.Device) == reflect.TypeOf(d) && p.Device.Info().Name == d.Info().Name {
+		return p.State
 	}
-	return p.State
+	return device.Span{}
 }
 
 // Prepared returns what the storage of t carries, or nil, and whether t is the whole
