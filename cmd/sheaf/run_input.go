@@ -2,14 +2,12 @@ package main
 
 import (
 	"fmt"
-	"math"
 	"slices"
 
 	"github.com/sheaf/sheaf/cpu"
 	"github.com/sheaf/sheaf/device"
-	"github.com/sheaf/sheaf/internal/core"
-	"github.com/sheaf/sheaf/internal/hostmem"
 	"github.com/sheaf/sheaf/internal/optable"
+	"github.com/sheaf/sheaf/ops"
 	"github.com/sheaf/sheaf/tensor"
 	"github.com/sheaf/sheaf/tensorfile"
 )
@@ -100,15 +98,15 @@ func (in *inputs) close(results []*tensor.Tensor) {
 	}
 }
 
-// widenIndices converts the index and the offsets to int64 on the host, unless they
+// widenIndices converts the index and the boundaries to int64 on the host, unless they
 // are int32 or int64, and reports whether there was anything to convert.
 func widenIndices(args optable.Args) (widened bool, err error) {
 	for i, a := range args {
-		widen := wideners[a.Tensor.DType()]
-		if widen == nil || a.Param != optable.Index && a.Param != optable.Offsets {
+		isIndex := a.Param == optable.Index || a.Param == optable.Offsets || a.Param == optable.Tables
+		if dtype := a.Tensor.DType(); !isIndex || !dtype.IsInteger() || dtype == tensor.Int32 || dtype == tensor.Int64 {
 			continue
 		}
-		if args[i].Tensor, err = widen(a.Tensor); err != nil {
+		if args[i].Tensor, err = toInt64(a.Tensor); err != nil {
 			return false, fmt.Errorf("%s: %w", flagOf(a.Param), err)
 		}
 		widened = true
@@ -116,29 +114,15 @@ func widenIndices(args optable.Args) (widened bool, err error) {
 	return widened, nil
 }
 
-var wideners = map[tensor.DType]func(*tensor.Tensor) (*tensor.Tensor, error){
-	tensor.Int8: toInt64[int8], tensor.Int16: toInt64[int16],
-	tensor.Uint8: toInt64[uint8], tensor.Uint16: toInt64[uint16], tensor.Uint32: toInt64[uint32], tensor.Uint64: toInt64[uint64],
-}
-
-func toInt64[T int8 | int16 | uint8 | uint16 | uint32 | uint64](t *tensor.Tensor) (*tensor.Tensor, error) {
-	values, err := tensor.Values[T](cpu.Stream(), t)
-	if err != nil {
-		return nil, err
+// toInt64 refuses a uint64 that would pass for a negative index.
+func toInt64(t *tensor.Tensor) (*tensor.Tensor, error) {
+	wide, err := ops.Cast(cpu.Stream(), t, tensor.Int64)
+	if err != nil || t.DType() != tensor.Uint64 {
+		return wide, err
 	}
-	size, err := core.Bytes(tensor.Int64, t.Shape())
-	if err != nil {
-		return nil, err
+	values, err := tensor.Values[int64](cpu.Stream(), wide)
+	if i := slices.IndexFunc(values, func(v int64) bool { return v < 0 }); i >= 0 {
+		err = fmt.Errorf("the value %d at position %d is out of range for any axis", uint64(values[i]), i)
 	}
-	if err := hostmem.Check(size); err != nil { // make cannot fail without ending the process
-		return nil, err
-	}
-	wide := make([]int64, len(values))
-	for i, v := range values {
-		if v > 0 && uint64(v) > math.MaxInt64 { // it would pass for a negative index
-			return nil, fmt.Errorf("the value %d at position %d is out of range for any axis", v, i)
-		}
-		wide[i] = int64(v)
-	}
-	return tensor.FromSlice(wide, t.Shape()...)
+	return wide, err
 }
