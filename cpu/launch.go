@@ -14,6 +14,7 @@ import (
 )
 
 // supported is what the CPU runs beyond the work that every device is handed.
+// That is every valid kernel, so launch has nothing more to refuse.
 const supported = device.FeatureUint64 | device.FeatureGroup | device.FeaturePrepare | device.FeatureStep | device.FeatureMean |
 	device.FeatureCast | device.FeatureWeightsGrad | device.FeatureMixed | device.FeatureWindow | device.FeatureTables | device.FeatureEncoding
 
@@ -27,51 +28,51 @@ func (p *processor) PreparedBytes(entries, bound int) int { return group.Prepare
 func (p *processor) launch(k device.Kernel) (err error) {
 	switch k := k.(type) {
 	case *device.Copy:
-		if err = admit(k); err == nil && memory.OnHost(k.Dst.Buffer, k.Src.Buffer) {
+		if err = k.Validate(); err == nil && memory.OnHost(k.Dst.Buffer, k.Src.Buffer) {
 			return p.dense.Copy(memory.Start(&k.Dst), memory.Start(&k.Src), k.Axes, k.Dst.DType.Size())
 		}
 	case *device.Cast:
-		if err = admit(k); err == nil && memory.OnHost(k.Dst.Buffer, k.Src.Buffer) {
+		if err = k.Validate(); err == nil && memory.OnHost(k.Dst.Buffer, k.Src.Buffer) {
 			return p.dense.Cast(memory.Start(&k.Dst), memory.Start(&k.Src), k)
 		}
 	case *device.Sum:
-		if err = admit(k); err == nil && memory.OnHost(k.Dst.Buffer, k.Src.Buffer) {
+		if err = k.Validate(); err == nil && memory.OnHost(k.Dst.Buffer, k.Src.Buffer) {
 			return p.dense.Sum(memory.Start(&k.Dst), memory.Start(&k.Src), k)
 		}
 	case *device.Gather:
-		if err = admit(k); err == nil && memory.OnHost(k.Dst.Buffer, k.Src.Buffer, k.Index.Values.Buffer) && scalesOnHost(&k.Encoding) {
+		if err = k.Validate(); err == nil && memory.OnHost(k.Dst.Buffer, k.Src.Buffer, k.Index.Values.Buffer) && scalesOnHost(&k.Encoding) {
 			return gather.Run(&p.indexed, k)
 		}
 	case *device.Scatter:
-		if err = admit(k); err == nil && memory.OnHost(k.Dst.Buffer, k.Src.Buffer) && indexOnHost(&k.Index) {
+		if err = k.Validate(); err == nil && memory.OnHost(k.Dst.Buffer, k.Src.Buffer) && indexOnHost(&k.Index) {
 			return scatter.Run(&p.indexed, k)
 		}
 	case *device.Bag:
-		if err = admit(k); err == nil && memory.OnHost(k.Dst.Buffer, k.Src.Buffer) && bagsOnHost(&k.Bags) && scalesOnHost(&k.Encoding) {
+		if err = k.Validate(); err == nil && memory.OnHost(k.Dst.Buffer, k.Src.Buffer) && bagsOnHost(&k.Bags) && scalesOnHost(&k.Encoding) {
 			return bag.Run(&p.indexed, k)
 		}
 	case *device.BagWeightsGrad:
-		if err = admit(k); err == nil && memory.OnHost(k.Dst.Buffer, k.Src.Buffer, k.Grad.Buffer) && bagsOnHost(&k.Bags) && scalesOnHost(&k.Encoding) {
+		if err = k.Validate(); err == nil && memory.OnHost(k.Dst.Buffer, k.Src.Buffer, k.Grad.Buffer) && bagsOnHost(&k.Bags) && scalesOnHost(&k.Encoding) {
 			return bag.RunWeightsGrad(&p.indexed, k)
 		}
 	case *device.BagGrad:
-		if err = admit(k); err == nil && memory.OnHost(k.Dst.Buffer, k.Src.Buffer, k.Table.Buffer) && bagsOnHost(&k.Bags) {
+		if err = k.Validate(); err == nil && memory.OnHost(k.Dst.Buffer, k.Src.Buffer, k.Table.Buffer) && bagsOnHost(&k.Bags) {
 			return baggrad.Run(&p.indexed, k)
 		}
 	case *device.Step:
-		if err = admit(k); err == nil && memory.OnHost(k.Dst.Buffer, k.Src.Buffer, k.State.Buffer) && bagsOnHost(&k.Bags) {
+		if err = k.Validate(); err == nil && memory.OnHost(k.Dst.Buffer, k.Src.Buffer, k.State.Buffer) && bagsOnHost(&k.Bags) {
 			return step.Run(&p.indexed, k)
 		}
 	case *device.Group:
-		if err = admit(k); err == nil && memory.OnHost(k.Order.Buffer, k.Place.Buffer, k.Offsets.Buffer) && indexOnHost(&k.Index) {
+		if err = k.Validate(); err == nil && memory.OnHost(k.Order.Buffer, k.Place.Buffer, k.Offsets.Buffer) && indexOnHost(&k.Index) {
 			return group.Run(&p.indexed, k)
 		}
 	case *device.Unique:
-		if err = admit(k); err == nil && memory.OnHost(k.Values.Buffer, k.Inverse.Buffer, k.Count.Buffer) && indexOnHost(&k.Index) {
+		if err = k.Validate(); err == nil && memory.OnHost(k.Values.Buffer, k.Inverse.Buffer, k.Count.Buffer) && indexOnHost(&k.Index) {
 			return group.RunUnique(&p.indexed, k)
 		}
 	case *device.Prepare:
-		if err = admit(k); err == nil && memory.OnHost(k.Dst.Buffer) && indexOnHost(&k.Index) {
+		if err = k.Validate(); err == nil && memory.OnHost(k.Dst.Buffer) && indexOnHost(&k.Index) {
 			return group.RunPrepare(&p.indexed, k)
 		}
 	default:
@@ -81,17 +82,6 @@ func (p *processor) launch(k device.Kernel) (err error) {
 		return err
 	}
 	return errForeignBuffer
-}
-
-// admit returns why the CPU cannot run k, a kernel of a type that it knows, if it cannot.
-func admit(k device.Kernel) error {
-	if err := k.Validate(); err != nil {
-		return err
-	}
-	if missing := device.Needs(k) &^ supported; missing != 0 {
-		return fmt.Errorf("cpu: %v: %w", missing, device.ErrUnsupported)
-	}
-	return nil
 }
 
 func scalesOnHost(e *device.Encoding) bool { return memory.OnHost(e.Scale.Buffer, e.Bias.Buffer) }

@@ -79,14 +79,15 @@ const (
 )
 
 // launchIndexed is launch for a kernel that reads the call's index, as x.
-func launchIndexed[K any, P kernel[K]](c *call, k P, x *device.Index, use indexUse) error {
+func launchIndexed[K any, P kernel[K]](c *call, k P, x *device.Index, use indexUse) (err error) {
 	if c.prepared != nil {
-		if err := c.carry(x, use); err != nil {
-			*k = *new(K)
-			return err
-		}
+		err = c.carry(x, use)
 	}
-	return launch(c, k)
+	if err == nil {
+		err = c.Launch(k)
+	}
+	*k = *new(K)
+	return err
 }
 
 // carry gives x the sort of the prepared index, where that saves work.

@@ -36,10 +36,12 @@ func (c *call) lower(index *device.Index, ids, weights, table, data *core.View, 
 			dst, src = src, dst
 		}
 		if from.index == fixed {
-			c.inner[slice] = device.Axis{Len: sel.lengths[i], Dst: dst, Src: src}
+			a := &c.inner[slice] // set in place, since copying a literal is slower
+			a.Len, a.Dst, a.Src, a.Index, a.Weight = sel.lengths[i], dst, src, 0, 0
 			slice = axes.Merge(c.inner[:slice+1])
 		} else {
-			c.outer[entries] = device.Axis{Len: sel.lengths[i], Dst: dst, Src: src, Index: ids.Stride(int(from.index)), Weight: weights.Stride(int(from.index))}
+			a := &c.outer[entries]
+			a.Len, a.Dst, a.Src, a.Index, a.Weight = sel.lengths[i], dst, src, ids.Stride(int(from.index)), weights.Stride(int(from.index))
 			entries = axes.Merge(c.outer[:entries+1])
 		}
 	}

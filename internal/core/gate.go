@@ -10,10 +10,10 @@ import (
 // reaches a device, so that none is handed work that it has not asked for.
 // What the device does not take is tried as a kernel that every device takes.
 func (sc *Scope) Launch(k device.Kernel) error {
-	if !sc.Takes(k) {
+	if needs := device.Needs(k); needs != 0 && !sc.Takes(k) {
 		plain := lower(k)
 		if plain == nil || !sc.Takes(plain) {
-			return fmt.Errorf("%w: %s does not take this work, which needs %v", device.ErrUnsupported, sc.device.Info().Name, device.Needs(k))
+			return fmt.Errorf("%w: %s does not take this work, which needs %v", device.ErrUnsupported, sc.device.Info().Name, needs)
 		}
 		k = plain
 	}
@@ -22,11 +22,8 @@ func (sc *Scope) Launch(k device.Kernel) error {
 
 // Takes reports whether the device may be handed k as it is.
 func (sc *Scope) Takes(k device.Kernel) bool {
-	if device.Needs(k) == 0 {
-		return true
-	}
 	taker, ok := sc.device.(device.Taker)
-	return ok && taker.Takes(k)
+	return ok && taker.Takes(k) || device.Needs(k) == 0
 }
 
 // lower returns a kernel with fewer needs and the same results, or nil.
