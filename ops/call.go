@@ -141,9 +141,12 @@ type kernel[K any] interface {
 	device.Kernel
 }
 
-// launch launches one of c's kernels and then wipes it, so that the pool keeps no buffer alive.
+// launch launches one of c's kernels.
 func launch[K any, P kernel[K]](c *call, k P) error {
-	err := c.Launch(k)
-	*k = *new(K)
-	return err
+	defer wipe(k)
+	return c.Launch(k)
 }
+
+// wipe follows every launch, even one that panics: the next call sets only the fields
+// that it needs, and the pool must keep no buffer alive.
+func wipe[K any](k *K) { *k = *new(K) }

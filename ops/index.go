@@ -79,15 +79,14 @@ const (
 )
 
 // launchIndexed is launch for a kernel that reads the call's index, as x.
-func launchIndexed[K any, P kernel[K]](c *call, k P, x *device.Index, use indexUse) (err error) {
+func launchIndexed[K any, P kernel[K]](c *call, k P, x *device.Index, use indexUse) error {
+	defer wipe(k)
 	if c.prepared != nil {
-		err = c.carry(x, use)
+		if err := c.carry(x, use); err != nil {
+			return err
+		}
 	}
-	if err == nil {
-		err = c.Launch(k)
-	}
-	*k = *new(K)
-	return err
+	return c.Launch(k)
 }
 
 // carry gives x the sort of the prepared index, where that saves work.

@@ -154,3 +154,18 @@ func TestSortReachesOnlyOpensOfTheDeviceThatPreparedIt(t *testing.T) {
 	assert.False(t, carries(open("a"), open("b")))
 	assert.False(t, carries(cpu.Stream(), open(cpu.Stream().Device().Info().Name)))
 }
+
+// A panicking is a wrapper whose launches panic, as a fault on a mapped file can.
+type panicking struct{ wrapper }
+
+func (p *panicking) Device() device.Device                     { return p }
+func (p *panicking) Takes(device.Kernel) bool                  { return true }
+func (p *panicking) Launch(device.Stream, device.Kernel) error { panic("fault") }
+
+func TestRecoveredPanicLeavesNothingForLaterCalls(t *testing.T) {
+	s, broken := cpu.Stream(), &panicking{wrapper{embeddedDevice: cpu.Stream().Device()}}
+	codes, index := tensor.Vector([]uint8{1, 2}), tensor.Vector([]int64{1})
+	table := must(codes.Reshape(2, 1))
+	assert.Panics(t, func() { must(ops.Gather(broken, table, index, 0, ops.Decode(tensor.Uint8Codes))) })
+	assert.Equal(t, []uint8{2}, must(tensor.Values[uint8](s, must(ops.Gather(s, codes, index, 0)))))
+}
