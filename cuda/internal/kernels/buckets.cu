@@ -176,7 +176,8 @@ struct SumBucketsParams {
 };
 
 // Segments are the parts of the tiles that belong to one bucket, as if they lay end to end.
-struct Segments {
+// They are padded, or a 16-byte load of the next shared variable would race with their last word.
+struct alignas(16) Segments {
   u32 starts[kMaxTiles + 1];
   u32 moves[kMaxTiles];  // from a place among those to one in the partition
 
