@@ -185,6 +185,8 @@ func (p *pool) trim(unwanted func(block) bool) error {
 
 // close frees every block, in use or not. No stream may be left.
 func (p *pool) close() error {
+	p.trimming.Lock() // another open of the card may be emptying this pool, and would free its blocks again
+	defer p.trimming.Unlock()
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	var err error

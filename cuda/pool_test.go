@@ -3,6 +3,7 @@
 package cuda
 
 import (
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -79,6 +80,35 @@ func TestOpsDoNotWaitForASweep(t *testing.T) {
 		sweeps(1)
 		assert.Empty(t, g.pool.idle)
 	})
+}
+
+func TestCloseWaitsForAnotherOpenThatEmptiesItsPool(t *testing.T) {
+	f := newFake(t)
+	first, _ := f.open("cuda")
+	second, _ := f.open("cuda")
+	f.capacity = 4 << 20
+	a, b := alloc(t, first, 1<<20), alloc(t, first, 2<<20)
+	a.Free()
+	b.Free()
+
+	var begun atomic.Bool
+	closed := make(chan struct{})
+	f.freeing = func() { // both blocks have now left the pool
+		if begun.Swap(true) {
+			return
+		}
+		go func() {
+			defer close(closed)
+			assert.NoError(t, first.Close())
+		}()
+		select {
+		case <-closed:
+		case <-time.After(50 * time.Millisecond):
+		}
+	}
+	alloc(t, second, 3<<20) // the fake fails the test if a block is freed twice
+	<-closed
+	assert.False(t, f.holds(a) || f.holds(b))
 }
 
 func TestCloseStopsTheSweeps(t *testing.T) {
