@@ -17,7 +17,7 @@ type buffer struct {
 	borrowed bool
 
 	mu     sync.Mutex
-	placed bool      // until then nothing knows the address, and the block may change
+	placed bool      // the address is known; until then the block may change
 	uses   []use     // the latest on each stream
 	lentOn []*stream // on which other code may use the buffer until it is freed
 	graphs int       // that keep the block from the pool
@@ -94,8 +94,8 @@ func (b *buffer) useOn(s *stream) error {
 	return nil
 }
 
-// settle is for work that cannot follow other streams, as in a capture. It waits on the host
-// for the block's earlier owners, but for those on s, which may be nil.
+// settle waits on the host until the block's earlier owners are done with it, except those on s,
+// which may be nil. It serves work that cannot wait for other streams on the GPU, as in a capture.
 func (b *buffer) settle(s *stream) error {
 	if err := b.place(nil); err != nil || len(b.uses) > 0 {
 		return err
@@ -121,8 +121,8 @@ func (b *buffer) hold(s *stream) error {
 	return err
 }
 
-// letGo ends a hold. Replays may still be queued on s, if it is not nil.
-func (b *buffer) letGo(s *stream) {
+// release ends a hold. Replays may still be queued on s, if it is not nil.
+func (b *buffer) release(s *stream) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if s != nil {

@@ -11,8 +11,8 @@ import (
 
 var errCapturing = errors.New("while the stream is being recorded or captured")
 
-// A capture is a graph in the making, by [Record] or by other code, and then the memory
-// that the graph needs. A graph's addresses are frozen, so that memory stays out of the pool.
+// A capture holds the memory of one graph, which [Record] or other code makes. A graph's
+// addresses are frozen, so that memory stays out of the pool for as long as the graph lasts.
 type capture struct {
 	handle  driver.Stream  // which takes the work
 	foreign driver.Capture // if other code began it
@@ -63,7 +63,7 @@ func (s *stream) joinCapture() {
 		return
 	}
 	c := &capture{handle: s.native, foreign: now}
-	if s.queue.Fail(s.gpu.driver.AfterGraph(now.Graph, func() { c.letGo(nil) })); s.queue.err != nil {
+	if s.queue.Fail(s.gpu.driver.AfterGraph(now.Graph, func() { c.release(nil) })); s.queue.err != nil {
 		return
 	}
 	if s.beginCapture(c); s.queue.err != nil {
@@ -101,12 +101,12 @@ func (c *capture) hold(b *buffer, s *stream) error {
 	return err
 }
 
-// letGo gives up the graph's memory. Replays may still be queued on s, if it is not nil.
-func (c *capture) letGo(s *stream) {
+// release gives up the graph's memory. Replays may still be queued on s, if it is not nil.
+func (c *capture) release(s *stream) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for b := range c.held {
-		b.letGo(s)
+		b.release(s)
 	}
 	clear(c.held)
 }

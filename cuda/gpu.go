@@ -34,12 +34,13 @@ func newGPU(c *card) *gpu {
 // Info implements [device.Device].
 func (g *gpu) Info() device.Info { return g.info }
 
-// call runs f, bound, unless the device is closed or lost.
+// call runs f with the context current, unless the device is closed or lost.
 func (g *gpu) call(f func() error) error {
 	return g.ifUsable(func() error { return g.bound(f) })
 }
 
-// unlessClosed is call for releasing something, which a lost device allows, and a closed one has done.
+// unlessClosed runs release with the context current, even if the device is lost.
+// It does nothing if the device is closed, since that has released everything.
 func (g *gpu) unlessClosed(release func() error) error {
 	g.life.RLock()
 	defer g.life.RUnlock()

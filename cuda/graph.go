@@ -138,7 +138,7 @@ func (g *Graph) release() error {
 
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	g.capture.letGo(s)
+	g.capture.release(s)
 	x := g.executable
 	if g.executable = 0; x == 0 {
 		return nil

@@ -50,6 +50,7 @@ func (g *gpu) Stream() (device.Stream, error) {
 	return s, nil
 }
 
+// open readies a new or wrapped stream, and adds it to its device.
 func (s *stream) open() (err error) {
 	g := s.gpu
 	defer func() {
@@ -109,7 +110,7 @@ func (s *stream) clearStatus() error {
 // Device implements [device.Stream].
 func (s *stream) Device() device.Device { return s.gpu }
 
-// call is gpu.call for a stream that may be closed.
+// call runs f with the context current, unless the stream is closed, or its device is closed or lost.
 func (s *stream) call(f func() error) error {
 	return s.gpu.call(func() error {
 		if s.closed.Load() {
@@ -135,6 +136,7 @@ func (s *stream) wait() error {
 	return nil
 }
 
+// sync waits for s, and returns the first failure of its kernels since the last report.
 func (s *stream) sync() error {
 	if err := s.refuseInCapture("wait"); err != nil {
 		return err
@@ -212,34 +214,4 @@ func (s *stream) release() error {
 		s.status.Free()
 	}
 	return err
-}
-
-// mirrors are pieces of pinned memory, each the size of a status. They are kept for
-// the life of the process, because pinning is slow and unpinning waits for the GPU.
-type mirrors struct {
-	mu   sync.Mutex
-	idle [][]byte
-}
-
-func (m *mirrors) get(d driver.Driver) ([]byte, error) {
-	const perAllocation = 64
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	if len(m.idle) == 0 {
-		memory, err := d.AllocPinned(perAllocation * statusBytes)
-		if err != nil {
-			return nil, err
-		}
-		m.idle = slices.Collect(slices.Chunk(memory, statusBytes))
-	}
-	last := len(m.idle) - 1
-	mirror := m.idle[last]
-	m.idle = m.idle[:last]
-	return mirror, nil
-}
-
-func (m *mirrors) put(mirror []byte) {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	m.idle = append(m.idle, mirror)
 }

@@ -30,6 +30,8 @@ func (u use) mark(e driver.Event) (marked bool, err error) {
 		return false, nil
 	}
 	// A capture may begin at any moment. To record an event in it is harmless, but to wait for that is not.
+	// The legacy stream is the exception: the record spoils a blocking stream's capture that begins
+	// just after this test, and CUDA has no call that makes the two one step.
 	if err := s.outsideCapture(); err != nil {
 		return false, err
 	}
@@ -40,6 +42,7 @@ func (u use) mark(e driver.Event) (marked bool, err error) {
 	return err == nil, err
 }
 
+// outsideCapture returns errBehindCapture if a capture keeps the host from waiting for s.
 func (s *stream) outsideCapture() error {
 	c, err := s.gpu.driver.CaptureOf(s.handle)
 	if code, _ := errors.AsType[driver.Code](err); code.Fatal() {

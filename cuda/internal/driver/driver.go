@@ -1,7 +1,7 @@
 // Package driver is the part of the CUDA driver API that Sheaf uses.
 //
 // By default it loads libcuda at run time, without cgo. With the build tag
-// gorgonia it goes through gorgonia.org/cu, which links libcuda, for all that that has.
+// gorgonia it goes through gorgonia.org/cu, which links libcuda, for every call that the package has.
 package driver
 
 // The driver's handles, and an address in a GPU's memory.
@@ -44,7 +44,7 @@ type Driver interface {
 	// AllocPinned returns host memory that asynchronous copies can use.
 	AllocPinned(bytes int) ([]byte, error)
 	FreePinned(memory []byte) error
-	// Locate describes the allocation that holds an address. For none, it returns the zero Allocation but for Ordinal.
+	// Locate describes the allocation that holds an address. If there is none, the result is neither OnCard nor Managed.
 	Locate(a Address) (Allocation, error)
 
 	// NewStream returns a stream that does not wait for the default stream.
@@ -91,7 +91,7 @@ type Driver interface {
 // A CaptureMode says which captures forbid a thread to allocate, free and wait.
 type CaptureMode int32
 
-// Relaxed is the mode in which none does.
+// Relaxed is the mode in which no capture forbids them.
 const Relaxed CaptureMode = 2
 
 // A Capture is a stream's work being recorded into a graph.

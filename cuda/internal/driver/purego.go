@@ -121,12 +121,12 @@ type frame struct {
 
 var frames = sync.Pool{New: func() any { return new(frame) }}
 
-// call is the function of that name, for arguments that point to no Go memory outside f.
+// call calls a function of the driver without allocating. Its arguments may point to no Go memory outside f.
 func (f *frame) call(function uintptr, args ...uintptr) error {
 	return call(function, f.args[:copy(f.args[:], args)]...)
 }
 
-// callWithHandles is for arguments that are not pointers.
+// callWithHandles calls a function whose arguments are not pointers, without allocating.
 func callWithHandles(function, a, b uintptr) error {
 	f := frames.Get().(*frame)
 	defer frames.Put(f)

@@ -49,7 +49,7 @@ func (p *Planner) bag(k *device.Bag) {
 
 // launchBags divides the bags between groups of lanes and whole blocks, and queues the work.
 func (p *Planner) launchBags(name Name, params *bagParams, width int64) {
-	const stripPieces = 4
+	const stripPieces = 4 // kStripPieces in bag.cu
 	b, strips, resident := &params.bags, ceilDiv(params.src.pieces, stripPieces), p.Processors*p.queue.Resident(name)
 	params.longs.least, params.longStrips = leastLong(b, width, strips, resident), newDivisor(strips)
 	method, blocks := chooseBagMethod(b, params.longs.least, strips, resident)
@@ -85,7 +85,8 @@ func (p *Planner) shapeGroups(params *bagParams, lanes int64) {
 	}
 }
 
-// leastGroup brings each lane as many rows as it keeps in flight.
+// leastGroup is the fewest lanes in a group. Each reads one entry, so fewer would not find
+// the four rows that a lane keeps in flight.
 const leastGroup = 4
 
 // groupSize returns how many of the lanes that a row needs share their entries: the most

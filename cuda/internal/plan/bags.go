@@ -59,9 +59,9 @@ func (p *Planner) setBags(to *bags, b *device.Bags) {
 	to.rows.perTable = newDivisor(max(perTable, 1))
 }
 
-// guardBags is for a kernel that goes through each bag's entries. Bad offsets can make
-// every bag as long as the index, so unless even that is soon over, they are checked by
-// a launch of their own.
+// guardBags queues a check of the offsets ahead of a kernel that goes through each bag's entries.
+// Bad offsets can make every bag as long as the index. Where even that is soon over, the
+// kernel checks them itself, and this queues nothing.
 func (p *Planner) guardBags(b *bags) {
 	const maxWastedEntries = 1 << 26 // some tens of milliseconds
 	if b.offsets.values.values == 0 || b.count <= maxWastedEntries/max(b.offsets.total, 1) {

@@ -19,12 +19,12 @@ var dotsStems = [...]string{vectorReader: "dots_vector", scalarReader: "dots_sca
 // bagWeightsGrad finds the row and the bag of each entry, and then their dot product. See dots.cu.
 func (p *Planner) bagWeightsGrad(k *device.BagWeightsGrad) {
 	const dotsPerGroup = 4
-	survey := ownersParams{checksIndex: 1}
-	b, columns := &survey.bags, k.Bags.Columns
+	owners := ownersParams{checksIndex: 1}
+	b, columns := &owners.bags, k.Bags.Columns
 	p.setBags(b, &k.Bags)
-	survey.entries = b.entries()
+	owners.entries = b.entries()
 	params := dotsParams{
-		dst: p.floatArray(&k.Dst), grad: p.floatArray(&k.Grad), status: p.status, entries: survey.entries, members: newDivisor(b.members + b.offsets.total),
+		dst: p.floatArray(&k.Dst), grad: p.floatArray(&k.Grad), status: p.status, entries: owners.entries, members: newDivisor(b.members + b.offsets.total),
 		dstPitch: b.perBag.extra, dstStep: b.perMember.extra, gradStep: int64(columns.Dst), gradRows: b.rows,
 	}
 	perTable := b.rows.perTable.len
@@ -34,13 +34,13 @@ func (p *Planner) bagWeightsGrad(k *device.BagWeightsGrad) {
 
 	wide := flag[uint64](r.kind == wideReader) // as the reader counts
 	params.rows, params.owners = p.queue.Scratch(4<<wide*params.entries), p.queue.Scratch(4<<wide*params.entries)
-	survey.rows, survey.owners = integers{params.rows, wide}, integers{params.owners, wide}
+	owners.rows, owners.owners = integers{params.rows, wide}, integers{params.owners, wide}
 	if k.Bags.Mode == device.BagMean {
-		survey.counts, survey.doubleCounts = p.queue.Scratch(8*b.count), flag[uint32](k.Dst.DType == device.Float64)
-		params.counts = survey.counts
+		owners.counts, owners.doubleCounts = p.queue.Scratch(8*b.count), flag[uint32](k.Dst.DType == device.Float64)
+		params.counts = owners.counts
 		p.guardBags(b)
 	}
-	p.findOwners(&survey)
+	p.findOwners(&owners)
 
 	params.laneBits = int64(ceilLog(min(max(params.src.pieces, dotsPerGroup), warp)))
 	launch(p, Name{dotsStems[r.kind], r.variant}, ceilDiv(params.entries, dotsPerGroup*threads>>params.laneBits), &params)

@@ -55,7 +55,8 @@ const (
 	wideReader
 )
 
-// A reader names the kernel of each family that can read a source, and has its constants.
+// A reader names the variant of the bag, dot and decoding kernels that can read a source.
+// Its sizes mirror kColumns and kPieces in readers.cuh.
 type reader struct {
 	kind    int
 	variant string
@@ -63,7 +64,7 @@ type reader struct {
 	pieces  int64 // for each thread of a bag
 }
 
-// quad is the columns in a vector reader's piece, but for float64.
+// quad is the number of columns in a vector reader's piece. That of float64 has two.
 const quad = 4
 
 // setSource describes a table whose rows an index picks, and returns its reader. The kernel's
