@@ -35,7 +35,8 @@ func TestBlocksAreDescribedWhole(t *testing.T) {
 				uses[8*bits.At+bits.Shift+i]++
 			}
 		}
-		if use(ggml.Bits{At: b.ScaleAt, Len: 16}); b.HasBias {
+		use(ggml.Bits{At: b.ScaleAt, Len: 16})
+		if b.HasBias {
 			use(ggml.Bits{At: b.BiasAt, Len: 16})
 		}
 		for list, n := range map[*ggml.Integers]int{&b.Codes: b.Len, &b.Scales: b.Len / b.Group, &b.Biases: b.Len / b.Group} {

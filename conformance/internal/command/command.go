@@ -98,7 +98,8 @@ func (c *checker) run() error {
 	if err := c.files.Check(); err != nil {
 		return err
 	}
-	if c.files.Stdout = c.stdout; c.files.UseStdout() {
+	c.files.Stdout = c.stdout
+	if c.files.UseStdout() {
 		c.stdout = c.stderr // the tables must not spoil the report
 	}
 	return c.checkAll(plan)

@@ -64,7 +64,8 @@ func total[T float](terms []interval[T], f Format) interval[T] {
 	}
 	lows, highs := make([]T, len(terms)), make([]T, len(terms))
 	for i, term := range terms {
-		if lows[i], highs[i] = term.low, term.high; term == anything[T]() {
+		lows[i], highs[i] = term.low, term.high
+		if term == anything[T]() {
 			return term
 		}
 	}

@@ -105,7 +105,8 @@ func Summarize(info device.Info, results []Result, faults ...error) Device {
 		d.Counts[r.Outcome]++
 	}
 	first := slices.DeleteFunc(slices.Clone(results), func(r Result) bool { return r.Extended })
-	if d.Digest = digest(results); 0 < len(first) && len(first) < len(results) {
+	d.Digest = digest(results)
+	if 0 < len(first) && len(first) < len(results) {
 		d.FirstReleaseDigest = digest(first)
 	}
 	for _, err := range faults {

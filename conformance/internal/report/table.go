@@ -60,7 +60,8 @@ func failures(results []Result) string {
 		if !r.Outcome.Bad() {
 			continue
 		}
-		if count++; count <= shownFailures {
+		count++
+		if count <= shownFailures {
 			details := strings.ReplaceAll(r.Details(), "\n", "\n    ")
 			fmt.Fprintf(&b, "%s %s\n    %s\n\n", strings.ToUpper(string(r.Outcome)), r.Name, details)
 		}
@@ -77,7 +78,8 @@ func skips(results []Result) string {
 	counts := map[string]int{}
 	for _, r := range results {
 		if r.Outcome == Skipped {
-			if counts[r.Message]++; counts[r.Message] == 1 {
+			counts[r.Message]++
+			if counts[r.Message] == 1 {
 				reasons = append(reasons, r.Message)
 			}
 		}

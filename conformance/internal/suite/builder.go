@@ -92,7 +92,8 @@ func (b *builder) index(bounds []int) {
 	if width > 1 && (len(index.Shape) == 1 || b.layouts[b.Index] == repeatedColumns) || b.entryBounds != nil && b.Index != index {
 		b.Index, b.layouts[index] = index, columns
 	}
-	if b.weights(); b.r.prepare != nil {
+	b.weights()
+	if b.r.prepare != nil {
 		b.prepare(bounds)
 	}
 }

@@ -21,7 +21,8 @@ func drawBag(b *builder) {
 
 func drawBagGrad(b *builder) {
 	drawBagAndGrad(b)
-	if b.accumulate(); b.r.intoTable || b.r.rule != 0 {
+	b.accumulate()
+	if b.r.intoTable || b.r.rule != 0 {
 		b.X = b.Start
 	}
 }

@@ -20,7 +20,8 @@ func (t *trial) skipWithout(what string, err error) {
 
 // wantRefusal fails unless err is about the call itself, and not about what the device can do.
 func (t *trial) wantRefusal(what string, err error) {
-	if t.wantError(what, err, nil); errors.Is(err, device.ErrUnsupported) {
+	t.wantError(what, err, nil)
+	if errors.Is(err, device.ErrUnsupported) {
 		t.failf("%s gave %s, which is not a refusal", what, quote(err))
 	}
 }

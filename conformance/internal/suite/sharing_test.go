@@ -29,7 +29,8 @@ func (w *takingWrapper) WrapStream(handle uintptr) (device.Stream, error) {
 	s, err := w.Stream()
 	first, _ := w.streams.Load(handle)
 	own, peer := s.(*wrapperStream), first.(*wrapperStream)
-	if own.handle = handle; !w.wrapsApart {
+	own.handle = handle
+	if !w.wrapsApart {
 		own.peer, peer.peer = peer, own
 	}
 	if w.closesHandle {

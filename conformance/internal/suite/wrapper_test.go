@@ -44,7 +44,8 @@ type wrapper struct {
 func (q fault) open() (device.Device, error) {
 	inner, err := cpu.New(1, cpu.Generic)
 	w := &wrapper{Device: inner, fault: q}
-	if w.self = w; !q.withoutTakes {
+	w.self = w
+	if !q.withoutTakes {
 		w.self = &takingWrapper{w}
 	}
 	return w.self, err

@@ -56,7 +56,8 @@ func (b *reduction) init(e *engine.Engine) {
 	if b.decoder.Decodes() {
 		src.DType = device.Float32
 	}
-	if b.table = rowio.NewSource(e, &src, combiner, b.Weights != nil); columns.Len > 1 {
+	b.table = rowio.NewSource(e, &src, combiner, b.Weights != nil)
+	if columns.Len > 1 {
 		b.table.Step = columns.Src * b.table.Size
 	}
 	b.out = rowio.NewSink(e, &b.k.Dst, columns.Len, columns.Dst)

@@ -9,11 +9,13 @@ import (
 
 // draw returns bags of any kind, their table, and the dtype in which it is read.
 func draw(d *kerneltest.Rand, quantised bool) (b device.Bags, table device.Operand, how device.Encoding, dtype device.DType) {
-	if dtype = kerneltest.OneOf(d, kerneltest.Floats...); quantised {
+	dtype = kerneltest.OneOf(d, kerneltest.Floats...)
+	if quantised {
 		dtype, d.Budget = device.Float32, d.Budget/8
 	}
 	b = d.Bags(dtype)
-	if d.Extend(&b); quantised {
+	d.Extend(&b)
+	if quantised {
 		table, how = d.Encoded(&b.Index, &b.Columns)
 		return b, table, how, dtype
 	}

@@ -121,7 +121,8 @@ func (g *weightsGrad[T]) block(w *engine.Worker, s *weightsGradScratch, places, 
 	rowStep := b.Rows.Dst * g.dot.Right.Size
 	origin, n := table*(b.Tables.Dst*g.dot.Right.Size-g.bags.PerTable*rowStep), 0
 	for i, place := range places {
-		if s.rows[n], s.gradRows[n] = place, origin+bags[i]*rowStep; place != routine.Nowhere {
+		s.rows[n], s.gradRows[n] = place, origin+bags[i]*rowStep
+		if place != routine.Nowhere {
 			n++
 		}
 	}
@@ -132,10 +133,12 @@ func (g *weightsGrad[T]) block(w *engine.Worker, s *weightsGradScratch, places, 
 	}
 	results := unsafe.Slice((*T)(unsafe.Pointer(&s.results)), len(places))
 	for i, place := range places {
-		if results[i] = 0; place == routine.Nowhere {
+		results[i] = 0
+		if place == routine.Nowhere {
 			continue
 		}
-		if results[i], dots = dots[0], dots[1:]; b.Mode == device.BagMean {
+		results[i], dots = dots[0], dots[1:]
+		if b.Mode == device.BagMean {
 			if s.counted != bags[i] {
 				s.counted = bags[i]
 				g.bags.Counts(g.Reader, s.count[:], s.counted)

@@ -82,7 +82,8 @@ func (a argmax) run(w *engine.Worker, from, to int) bool {
 		for ; bag < end; bag++ {
 			n := min(a.bags.At(bag+1)-entry, len(rows))
 			a.compare(w, a.winners.from((bag-a.first)*a.columns), rows, n, entry == a.bags.At(bag))
-			if entry, rows = entry+n, rows[n:]; entry < a.bags.At(bag+1) {
+			entry, rows = entry+n, rows[n:]
+			if entry < a.bags.At(bag+1) {
 				break
 			}
 		}
@@ -118,7 +119,8 @@ func (a *argmax) compareVectors(w *engine.Worker, winners rowList, rows []int, n
 		// A last strip that is too short overlaps the one before, which changes no winner.
 		first := min(done, a.columns-routine.ArgmaxColumns)
 		table, columns := unsafe.Add(a.table, first*size), min(each, a.columns-first)
-		if routine.SafePoint(); fresh {
+		routine.SafePoint()
+		if fresh {
 			a.vector(winners.from(first).start, table, rows, n, a.rowStep, columns)
 			continue
 		}

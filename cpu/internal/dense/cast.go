@@ -137,7 +137,8 @@ func (c *caster) copyTile(dst, src unsafe.Pointer, positions int, pack bool) {
 		if i == 0 {
 			a.len = positions
 		}
-		if step /= a.len; pack {
+		step /= a.len
+		if pack {
 			a.dst = step
 		} else {
 			a.src = step

@@ -123,7 +123,8 @@ func (t *tile) addLevel(adder *routine.Adder, size int, dst, src unsafe.Pointer,
 		folded := n / routine.Fan &^ (lanes - 1)
 		k.Batches, k.BatchStep, k.AheadStep = folded, routine.Fan*size, k.AheadStep*lanes
 		t.addGroups(adder.Fold, dst, src, routine.Fan)
-		if k.Batches = 1; n > folded*routine.Fan {
+		k.Batches = 1
+		if n > folded*routine.Fan {
 			t.addGroups(adder.AddRows, unsafe.Add(dst, folded*t.wide), unsafe.Add(src, folded*k.BatchStep), n-folded*routine.Fan)
 		}
 	default:

@@ -23,13 +23,15 @@ func runSmall(e *engine.Engine, k *device.Gather) bool {
 	runs, n, columns, size := &oneRun, 1, 1, k.Src.DType.Size()
 	for i := range k.Slice {
 		row := &k.Slice[i]
-		if columns = row.Len; row.Dst != 1 || row.Src != 1 {
+		columns = row.Len
+		if row.Dst != 1 || row.Src != 1 {
 			return false
 		}
 	}
 	if len(x.Entries) > 0 {
 		run := &x.Entries[len(x.Entries)-1]
-		if n = run.Len; run.Dst != columns || run.Src != 0 || run.Index != 1 {
+		n = run.Len
+		if run.Dst != columns || run.Src != 0 || run.Index != 1 {
 			return false
 		}
 	}

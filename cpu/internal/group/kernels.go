@@ -117,7 +117,8 @@ func (u numbering) write(w *engine.Worker, chunk, last int) bool {
 		rank := own - 1
 		for _, block := range u.blocks(w, first, end) {
 			for i, key := range block.keys {
-				if rank, previous = rank+differ(key, previous), key; rank >= own {
+				rank, previous = rank+differ(key, previous), key
+				if rank >= own {
 					u.values.set(rank, key)
 				}
 				u.inverse.set(block.items[i], rank)
@@ -135,7 +136,8 @@ func (g *Groups) blocks(w *engine.Worker, first, end int) iter.Seq2[int, block] 
 	return func(yield func(int, block) bool) {
 		for at := first; at < end; at += grid.MaxBlock {
 			n := min(grid.MaxBlock, end-at)
-			if g.Read(at, w.Places[:n], w.Rows[:n]); !yield(at, block{w.Places[:n], w.Rows[:n]}) {
+			g.Read(at, w.Places[:n], w.Rows[:n])
+			if !yield(at, block{w.Places[:n], w.Rows[:n]}) {
 				return
 			}
 		}

@@ -122,7 +122,8 @@ func (b *Bags) Block(r *Reader, entry, last int) (at grid.Position, n int) {
 		at.Move(entry, &r.Loops[0].Step)
 	} else {
 		bag := entry / b.members
-		if at = b.locate(r, bag, entry); b.members > r.BlockLen() {
+		at = b.locate(r, bag, entry)
+		if b.members > r.BlockLen() {
 			last = b.At(bag + 1)
 		}
 	}
@@ -140,7 +141,8 @@ func (b *Bags) Resolve(r *Reader, w *engine.Worker, entry, last int) (at grid.Po
 	at, n := b.Block(r, entry, min(last, b.At((table+1)*b.PerTable)))
 	first, rows := b.TableRows(r, table)
 	w.Rule = r.Rules[0]
-	if w.Rule.Bound = rows; r.Source.FromEnd {
+	w.Rule.Bound = rows
+	if r.Source.FromEnd {
 		w.Rule.Wrap = rows
 	}
 	places = w.Places[:n]

@@ -11,7 +11,8 @@ func (d *Rand) Bags(dtype device.DType) device.Bags {
 	b := device.Bags{Mode: OneOf(d, device.BagSum, device.BagSum, device.BagMean, device.BagMax)}
 	b.Columns.Len = d.length()
 	entries := d.axes(2)
-	if b.Rows.Len = entries[0].Len; d.OneIn(2) {
+	b.Rows.Len = entries[0].Len
+	if d.OneIn(2) {
 		entries = []device.Axis{{Len: entries[0].Len * entries[1].Len}}
 		offsets := make([]int, b.Rows.Len+1)
 		for i := range b.Rows.Len {
@@ -24,7 +25,8 @@ func (d *Rand) Bags(dtype device.DType) device.Bags {
 			Put(b.Offsets, i*b.Rows.Index, Value{integer: int64(v)})
 		}
 	}
-	if b.Index = d.Index(entries, 1); b.Mode != device.BagMax {
+	b.Index = d.Index(entries, 1)
+	if b.Mode != device.BagMax {
 		d.weigh(&b.Index, dtype)
 	}
 	return b
@@ -40,7 +42,8 @@ func (d *Rand) Extend(b *device.Bags) {
 			v := Get(b.Offsets, i*b.Rows.Index).integer
 			Put(b.Offsets, i*b.Rows.Index, Value{integer: min(max(v, int64(first)), int64(end))})
 		}
-		if b.Window = true; first > 0 && b.Index.Entries[0].Index > 0 {
+		b.Window = true
+		if first > 0 && b.Index.Entries[0].Index > 0 {
 			Put(b.Index.Values, 0, Value{integer: math.MaxInt32})
 		}
 	}
@@ -53,7 +56,8 @@ func (d *Rand) Extend(b *device.Bags) {
 		for t := range b.Tables.Len + 1 {
 			Put(b.FirstRows, t*b.Tables.Index, Value{integer: int64(total)})
 			b.Index.Coords[0].Bound = total
-			if total += rows + d.IntN(3); t > 0 && d.OneIn(20) {
+			total += rows + d.IntN(3)
+			if t > 0 && d.OneIn(20) {
 				total -= rows // too few for the values
 			}
 		}
@@ -73,7 +77,8 @@ func (d *Rand) BagsMatrix(dtype device.DType, repeats bool, b *device.Bags, fiel
 func (d *Rand) Gradient() (b device.Bags, table, grad device.Operand) {
 	dtype := OneOf(d, Floats...)
 	b = d.Bags(dtype)
-	if d.Extend(&b); !b.Window && b.FirstRows.Buffer == nil && d.OneIn(3) {
+	d.Extend(&b)
+	if !b.Window && b.FirstRows.Buffer == nil && d.OneIn(3) {
 		d.Prepare(&b.Index)
 	}
 	rows := &b.Index.Coords[0]
@@ -109,7 +114,8 @@ func membersOf(b *device.Bags) ([][]entry, error) {
 			if err != nil {
 				return nil, err
 			}
-			if e.row, e.place = e.row+firstRow, e.place+firstRow*rows.Stride; !e.skipped {
+			e.row, e.place = e.row+firstRow, e.place+firstRow*rows.Stride
+			if !e.skipped {
 				bags[i] = append(bags[i], e)
 			}
 		}

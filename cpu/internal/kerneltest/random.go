@@ -68,7 +68,8 @@ func (d *Rand) Operand(dtype device.DType, repeats bool, dims ...Dim) device.Ope
 		if odd && d.OneIn(3) {
 			step += 1 + d.IntN(2)
 		}
-		if *a.Stride = 0; !repeats || !odd || d.OneIn(2) {
+		*a.Stride = 0
+		if !repeats || !odd || d.OneIn(2) {
 			*a.Stride = step
 			last += (a.Len - 1) * step
 			step *= a.Len

@@ -135,7 +135,8 @@ func entryAt(x *device.Index, coords []device.Coord, at device.Axis, position in
 			v = math.MaxInt64
 		}
 		row := v
-		if e.skipped = x.HasSkip && v == x.Skip; v < 0 && x.FromEnd {
+		e.skipped = x.HasSkip && v == x.Skip
+		if v < 0 && x.FromEnd {
 			row += int64(c.Bound)
 		}
 		if !e.skipped && (row < 0 || row >= int64(c.Bound)) {

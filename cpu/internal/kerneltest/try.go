@@ -35,7 +35,8 @@ func guardedMemory(t *testing.T) func(int) []byte {
 	calls := 0
 	return func(bytes int) []byte {
 		r := &regions[calls%len(regions)]
-		if calls++; len(*r) < bytes {
+		calls++
+		if len(*r) < bytes {
 			*r = guard.New(t, 2*bytes)
 		}
 		block := r.Slice(guard.Place{AtEnd: true}, bytes)

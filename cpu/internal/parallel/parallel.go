@@ -136,7 +136,8 @@ func (p *Pool) help(id, limit int) {
 func idle(ready func() bool) bool {
 	start := time.Now()
 	for range linger / yieldEvery {
-		if runtime.Gosched(); time.Since(start) >= linger {
+		runtime.Gosched()
+		if time.Since(start) >= linger {
 			break
 		}
 		if poll(yieldEvery, ready) {

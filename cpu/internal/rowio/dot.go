@@ -132,10 +132,12 @@ func (d *Dot[T]) addLevels(s *dotScratch, rows, n int) []T {
 	}
 	for ; n > 1; n = grid.CeilDiv(n, routine.Fan) {
 		whole := n / routine.Fan
-		if k.Dst, k.Src, k.Groups, k.Terms = unsafe.Pointer(&s.upper), sums, whole, routine.Fan; whole > 0 {
+		k.Dst, k.Src, k.Groups, k.Terms = unsafe.Pointer(&s.upper), sums, whole, routine.Fan
+		if whole > 0 {
 			add(k)
 		}
-		if k.Groups, k.Terms = 1, n%routine.Fan; k.Terms > 0 {
+		k.Groups, k.Terms = 1, n%routine.Fan
+		if k.Terms > 0 {
 			k.Dst, k.Src = unsafe.Add(k.Dst, whole*k.GroupStep), unsafe.Add(sums, whole*routine.Fan*k.TermStep)
 			add(k)
 		}

@@ -57,7 +57,8 @@ func (p *bucketing[W]) run() error {
 	p.chooseChunks()
 	var scratch engine.Scratch
 	defer scratch.Free()
-	if p.allocate(&scratch); scratch.Err != nil {
+	p.allocate(&scratch)
+	if scratch.Err != nil {
 		return scratch.Err
 	}
 	if roundLen < p.Blocks {
@@ -67,7 +68,8 @@ func (p *bucketing[W]) run() error {
 	}
 	p.carried = p.updates.Step == p.updates.Size && p.columns*p.updates.Size == int(unsafe.Sizeof(W(0)))
 	for first := 0; first < p.Blocks; first += roundLen {
-		if p.beginRound(first, roundLen); !p.runRound() {
+		p.beginRound(first, roundLen)
+		if !p.runRound() {
 			return p.Result(false)
 		}
 	}
@@ -75,7 +77,8 @@ func (p *bucketing[W]) run() error {
 }
 
 func (p *bucketing[W]) beginRound(first, blocks int) {
-	if p.first, p.stop = first, min(first+blocks, p.Blocks); p.fused {
+	p.first, p.stop = first, min(first+blocks, p.Blocks)
+	if p.fused {
 		p.origin = p.tableAt(p.first)
 		p.size = p.tableAt(p.stop) - p.origin
 	}
@@ -175,7 +178,8 @@ func (p *bucketing[W]) applyBucket(w *engine.Worker, bucket int, columns engine.
 		for at, end := p.starts[i], p.starts[i+1]; at < end; {
 			m := min(end-at, limit-n)
 			p.read(w, n, at, m, start)
-			if at, n = at+m, n+m; n == limit {
+			at, n = at+m, n+m
+			if n == limit {
 				p.applyRead(w, &t, n, start)
 				n = 0
 			}

@@ -34,7 +34,8 @@ func (s *scatter) chooseRunner(k *device.Scatter) int {
 	if runner == nil || limit == 0 {
 		return 0
 	}
-	if s.runner = runner; k.Src.DType != s.dtype {
+	s.runner = runner
+	if k.Src.DType != s.dtype {
 		s.halves = k.Src.DType
 	}
 	return limit

@@ -15,7 +15,8 @@ func (s *scatter) init(e *engine.Engine, k *device.Scatter) {
 	s.updates = rowio.NewSource(e, &k.Src, k.Combiner, s.Weights != nil)
 	working := s.dtype.Wide()
 	if k.Combiner == device.Assign {
-		if working = s.dtype; k.Src.DType != s.dtype {
+		working = s.dtype
+		if k.Src.DType != s.dtype {
 			s.updates.Join, s.updates.WideSize = e.Routines.Assign[s.dtype][k.Src.DType], s.dtype.Size()
 		}
 	}

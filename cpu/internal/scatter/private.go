@@ -21,7 +21,8 @@ func (s scatter) runOnCopy(k *device.Scatter) error {
 	pitch, copies := grid.CeilDiv(s.table.Decoded(s.tableSize), engine.Line)*engine.Line, s.copies(k.Combiner)
 	ran, err := s.withCopy(copies*pitch+engine.Line, func(table device.Operand) error {
 		lowered := *k
-		if lowered.Dst, lowered.ExcludeSelf = table, false; k.ExcludeSelf {
+		lowered.Dst, lowered.ExcludeSelf = table, false
+		if k.ExcludeSelf {
 			rowio.FillIdentity(unsafe.Add(memory.Start(&table), copies*pitch), engine.Line, k.Combiner, table.DType)
 			if err := s.onCopies(assignment(lowered, copies*pitch), 1, pitch); err != nil {
 				return err
@@ -111,7 +112,8 @@ func (s scatter) runApart(c device.Combiner, copies, pitch int) bool {
 	copies = grid.CeilDiv(s.Blocks, each)
 	ok := s.RunTasks(copies, func(w *engine.Worker, i int) bool {
 		own, t, b := s, target{columns: engine.Strip{Len: s.columns}}, &w.Cursor
-		if own.table.Base = unsafe.Add(s.table.Base, i*pitch); i > 0 {
+		own.table.Base = unsafe.Add(s.table.Base, i*pitch)
+		if i > 0 {
 			rowio.FillIdentity(own.table.Base, s.tableSize, c, s.dtype)
 		}
 		b.Seek(&s.Grid, i*each)

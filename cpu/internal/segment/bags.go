@@ -94,7 +94,8 @@ func (p *bagPass) listBags(shape *Shape) (*Entries, error) {
 		return l.unless(l.scratch.Err)
 	}
 	l.bags.fill(p)
-	if l.weights, l.divide = p.Weights, p.rows.Divide; l.divide {
+	l.weights, l.divide = p.Weights, p.rows.Divide
+	if l.divide {
 		l.terms.Join = p.Routines.AddDivided32
 	}
 	return l, nil

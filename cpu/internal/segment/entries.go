@@ -63,7 +63,8 @@ func New(e *engine.Engine, shape Shape) (*Entries, error) {
 	if err != nil || !shape.Weighted && (shape.Prepared == nil || shape.Linear) {
 		return l, err
 	}
-	if l.offsets = engine.List[int](e, &l.scratch, shape.Len); shape.Weighted && l.scratch.Err == nil {
+	l.offsets = engine.List[int](e, &l.scratch, shape.Len)
+	if shape.Weighted && l.scratch.Err == nil {
 		l.weights = unsafe.Pointer(unsafe.SliceData(engine.List[byte](e, &l.scratch, shape.Len*l.terms.WideSize)))
 	}
 	return l.unless(l.scratch.Err)
@@ -157,7 +158,8 @@ func (l *Entries) readWeights(w *engine.Worker, b *rowio.Batch) {
 	if l.weights == nil {
 		return
 	}
-	if b.Weights = unsafe.Pointer(&w.Weights); l.terms.WideSize == 4 {
+	b.Weights = unsafe.Pointer(&w.Weights)
+	if l.terms.WideSize == 4 {
 		pick[uint32](b.Weights, l.weights, b.From)
 	} else {
 		pick[uint64](b.Weights, l.weights, b.From)

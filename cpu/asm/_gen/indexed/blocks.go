@@ -79,7 +79,8 @@ func (m blockDecoding) values(first int) {
 			addBias = subtract
 		}
 		if g := i / m.Group; i%m.Group == 0 && m.Scales.Fields != nil {
-			if m.broadcastLane(groupScales+vec(g/8), g%8, scale); m.HasBias {
+			m.broadcastLane(groupScales+vec(g/8), g%8, scale)
+			if m.HasBias {
 				m.broadcastLane(groupBiases+vec(g/8), g%8, bias)
 			}
 		}
@@ -89,7 +90,8 @@ func (m blockDecoding) values(first int) {
 			m.widenBytes(unpacked, part, piece)
 		}
 		m.convert(i32, f32, piece, piece)
-		if m.apply(multiply, f32, vectorBytes, scale, piece, piece); m.HasBias {
+		m.apply(multiply, f32, vectorBytes, scale, piece, piece)
+		if m.HasBias {
 			m.apply(addBias, f32, vectorBytes, piece, bias, piece)
 		}
 		m.storeVector(vectorBytes, piece, at(m.dst).plus(i*f32.size()))
@@ -111,7 +113,8 @@ func (m blockDecoding) unpack(list *ggml.Integers, first, n int) {
 			shifts = []int{anyShift}
 		}
 		for _, shift := range shifts {
-			if m.extract(bits, shift, position, dst); dst != unpacked {
+			m.extract(bits, shift, position, dst)
+			if dst != unpacked {
 				m.apply(or, i64, vectorBytes, unpacked, dst, unpacked)
 			}
 			dst = piece
@@ -139,7 +142,8 @@ const anyShift = -1
 func (m blockDecoding) extract(bits []ggml.Bits, shift, position int, dst vec) {
 	var mask, tested constant
 	for i, b := range bits {
-		if tested[i] = 1 << b.Shift; b.Shift == shift || shift == anyShift {
+		tested[i] = 1 << b.Shift
+		if b.Shift == shift || shift == anyShift {
 			mask[i] = (1<<b.Len - 1) << position
 		}
 	}
@@ -159,7 +163,8 @@ func (m blockDecoding) extract(bits []ggml.Bits, shift, position int, dst vec) {
 func (m blockDecoding) loadHolders(bits []ggml.Bits, mask *constant, dst vec) {
 	start, inOrder := m.Bytes()-halfBytes, len(bits) == vectorBytes
 	for i, b := range bits {
-		if inOrder = inOrder && b.At == bits[0].At+i; mask[i] != 0 {
+		inOrder = inOrder && b.At == bits[0].At+i
+		if mask[i] != 0 {
 			start = min(start, b.At)
 		}
 	}
@@ -178,7 +183,8 @@ func (m blockDecoding) loadHolders(bits []ggml.Bits, mask *constant, dst vec) {
 		}
 		picks[i], inOrder = byte(b.At-start), inOrder && b.At-start == i%halfBytes
 	}
-	if m.loadTwice(at(m.s).plus(start), dst); !inOrder {
+	m.loadTwice(at(m.s).plus(start), dst)
+	if !inOrder {
 		m.apply(lookUp, i8, vectorBytes, dst, m.held(picks, spareConstant), dst)
 	}
 }

@@ -97,7 +97,8 @@ func saturator(m machine, to dtype) func(v vec) {
 		m.apply(maximum, i32, vectorBytes, v, lowest, v)
 		m.apply(minimum, i32, vectorBytes, v, highest, v)
 		m.apply(lookUp, i8, vectorBytes, v, lowHalves, v)
-		if keepEven(v); to.size() == 1 {
+		keepEven(v)
+		if to.size() == 1 {
 			m.apply(lookUp, i8, halfBytes, v, lowBytes, v)
 		}
 	}

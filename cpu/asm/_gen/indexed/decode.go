@@ -139,7 +139,8 @@ func (f codeFormat) loadTrailer(m machine, src mem, scale, bias vec) {
 
 // values decodes eight values.
 func (f codeFormat) values(m hoisting, src mem, scale, bias, dst vec) {
-	if f.load(m, src, dst); f.trailer != "" {
+	f.load(m, src, dst)
+	if f.trailer != "" {
 		m.apply(multiply, f32, vectorBytes, dst, scale, dst)
 		m.apply(add, f32, vectorBytes, dst, bias, dst)
 	}

@@ -205,7 +205,8 @@ func (*neon) broadcastArg(t dtype, name string, dst vec) {
 var arrangements = map[dtype]string{f16: "H4", f32: "S4", f64: "D2"}
 
 func (*neon) broadcast(t dtype, src mem, dst vec) {
-	if arm.I("VLD1R (%s), [%s.%s]", src.armRegister(), dst.half(0), arrangements[t]); t == f16 {
+	arm.I("VLD1R (%s), [%s.%s]", src.armRegister(), dst.half(0), arrangements[t])
+	if t == f16 {
 		arm.FCVTL.Emit(dst.half(0), dst.half(0))
 	}
 	copyHalf(dst)

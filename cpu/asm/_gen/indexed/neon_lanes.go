@@ -41,7 +41,8 @@ func extend(t dtype, src, dst vec) {
 }
 
 func (m *neon) loadInts(t dtype, src mem, dst vec) {
-	if m.loadVector(8*t.size(), src, dst); t.size() == 1 {
+	m.loadVector(8*t.size(), src, dst)
+	if t.size() == 1 {
 		extensions[t][0].Emit(dst.half(0), dst.half(0))
 		t = i16 // which has room for either sign
 	}

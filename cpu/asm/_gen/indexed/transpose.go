@@ -51,7 +51,8 @@ func transpose(m machine, size int) {
 		vectors, spare := make([]vec, halfBytes/joined), vec(halfBytes/joined)
 		for i := range vectors {
 			v := vec(i)
-			if vectors[i] = v; size == joined {
+			vectors[i] = v
+			if size == joined {
 				load(v)
 				continue
 			}
