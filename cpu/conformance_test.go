@@ -16,7 +16,7 @@ import (
 	"github.com/sheaf/sheaf/device"
 )
 
-// Only large operands are spread over workers, so one worker need not rerun the rest.
+// Only large operands are divided among workers, so one worker need not rerun the rest.
 func TestConformance(t *testing.T) {
 	for _, name := range device.Names() {
 		isa, ok := strings.CutPrefix(name, "cpu:")

@@ -40,7 +40,7 @@ var shared = sync.OnceValue(func() *stream {
 	return &stream{owner: p, permanent: true}
 })
 
-// New returns a device that spreads large work over the given number of workers,
+// New returns a device that divides large work among the given number of workers,
 // the calling goroutine among them. Zero workers means GOMAXPROCS, as it is at
 // each call. An instruction set that is not here is [device.ErrUnavailable].
 func New(workers int, isa ISA) (device.Device, error) {

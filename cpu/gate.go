@@ -8,7 +8,7 @@ import (
 	"golang.org/x/sys/cpu"
 )
 
-// A gate lets Close wait for the calls that are running. Callers spread over
+// A gate lets Close wait for the calls that are running. Callers are counted in
 // several lanes, so that small calls on different cores share no cache line.
 type gate struct {
 	permanent bool // it never shuts, so nobody need be counted

@@ -72,7 +72,7 @@ func watchRowTaker[I int32 | int64](take routine.RowTaker) routine.RowTaker {
 	}
 }
 
-// watchBagSummer does likewise, for sums of the given size that take so many times the bytes of a row.
+// watchBagSummer does likewise, for sums of the given size that take the given multiple of the bytes of a row.
 func watchBagSummer[I int32 | int64](sum routine.BagSummer, wide, growth int) routine.BagSummer {
 	if !race.Enabled {
 		return sum
@@ -92,7 +92,7 @@ func watchBagSummer[I int32 | int64](sum routine.BagSummer, wide, growth int) ro
 	}
 }
 
-// watchDrainer does likewise, for a tile with so many times the bytes of dst.
+// watchDrainer does likewise, for a tile with the given multiple of the bytes of dst.
 func watchDrainer(drain routine.Drainer, growth int) routine.Drainer {
 	if !race.Enabled {
 		return drain

@@ -35,7 +35,7 @@ func addNarrowRuns(t *routine.DenseTable) {
 // addRuns adds a word of terms at a time. It parts the even terms from the odd, so that
 // each has room for its carries.
 func addRuns[T uint8 | uint16](dst, src unsafe.Pointer, runs, step, n int) {
-	// So many more words can be added before a byte's carries reach its neighbour.
+	// This many more words can be added before a byte's carries reach its neighbour.
 	const word, most = routine.MinRun, 127
 	size := int(unsafe.Sizeof(T(0)))
 	bits := 8 * size

@@ -40,7 +40,7 @@ var Codecs = map[device.Format]Codec{
 	device.Uint4Codes: {2, 1, nil, 0, block.nibble},
 }
 
-// RowBytes returns the size of a row of so many values, which fill whole blocks.
+// RowBytes returns the size of a row of the given number of values, which fill whole blocks.
 func (c Codec) RowBytes(width int) int { return width/c.Values*c.Bytes + 2*c.trailer.Size() }
 
 // Floats visits the bytes of each float that a row holds beside its codes.
@@ -115,7 +115,7 @@ func (b block) float(dtype device.DType, at int) float32 {
 
 func (b block) half(at int) float32 { return b.float(device.Float16, at) }
 
-// planes returns field i of the fields of so many bits from an offset. They fill
+// planes returns field i of the fields of the given width from an offset. They fill
 // the lowest bits of a run of bytes, then the next bits of the same run, and so
 // on, before they start on the next run.
 func (b block) planes(at, bits, run, i int) int {

@@ -42,7 +42,7 @@ func (b *builder) bagCount() int {
 	return b.r.bags
 }
 
-// cuts returns the boundaries of so many runs from first to last.
+// cuts returns the boundaries of the given number of runs from first to last.
 func (b *builder) cuts(runs, first, last int) []int {
 	list := b.src.places(runs+1, last-first+1, pick(b.src, uniform, uniform, heavyTailed))
 	slices.Sort(list)

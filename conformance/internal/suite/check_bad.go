@@ -48,7 +48,7 @@ func (c *call) blankResults() []reference.Result {
 	return want
 }
 
-// oneRun returns so many boundaries, of runs that are empty but for the last.
+// oneRun returns the given number of boundaries, of runs that are empty but for the last.
 func oneRun(count, end int) *reference.Array {
 	a := reference.New(device.Int64, count)
 	a.SetBits(count-1, uint64(end))

@@ -40,7 +40,7 @@ func (t *trial) lent() (*tensor.Tensor, uintptr) {
 	return owner, address
 }
 
-// borrowed imports so many float32, a stride apart, from an element of the memory at an address.
+// borrowed imports some float32, a stride apart, from an element of the memory at an address.
 func (t *trial) borrowed(address uintptr, first, length, stride int) *tensor.Tensor {
 	return t.owned(tensor.FromPointer(t.s, f32, address+uintptr(first*f32.Size()), dims{length}, dims{stride}))
 }

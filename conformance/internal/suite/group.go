@@ -1,6 +1,6 @@
 package suite
 
-// A sampleRate says that one case of a group in so many belongs to each tier, or none
+// A sampleRate says that one case of a group in n belongs to each tier, or none
 // if it is 0. Each number is a multiple of the next.
 type sampleRate [Full + 1]uint64
 

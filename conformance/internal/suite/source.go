@@ -168,7 +168,7 @@ func (s *source) patterns(dtype device.DType, shape []int) *reference.Array {
 	return a
 }
 
-// roundingBits returns so many bits, which are often at or beside a tie, or a
+// roundingBits returns the given number of bits, which are often at or beside a tie, or a
 // carry, if they are cut to the fraction of some float.
 func (s *source) roundingBits(count int) uint64 {
 	cut := count - pick(s, 7, 10, 23, 52, s.below(count))

@@ -23,7 +23,7 @@ type reduction struct {
 	k       *device.Bag
 	bags    index.Bags
 	table   rowio.Source
-	decoder rowio.Decoder // reads the table instead, if it is quantised
+	decoder rowio.Decoder // reads the table in place of that source, if it is quantised
 	out     rowio.Sink
 	sum     routine.BagSummer // nil unless it suits the work
 }
@@ -70,7 +70,7 @@ func (b *reduction) init(e *engine.Engine) {
 func open(e *engine.Engine, x *device.Index, table *device.Operand, how *device.Encoding, columns int) (*index.Reader, rowio.Decoder) {
 	r, d := index.Open(e, x, table.DType.Size()), rowio.NewDecoder(e, table, how, columns, x.Coords[0].Stride)
 	if d.Decodes() {
-		r.Rules[0].Stride = 1
+		r.UseRowNumbers()
 	}
 	return r, d
 }

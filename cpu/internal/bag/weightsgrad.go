@@ -25,9 +25,11 @@ type weightsGrad[T float32 | float64] struct {
 
 // weightsGradScratch is one worker's, for one block at a time.
 type weightsGradScratch struct {
-	gradRows      [grid.MaxBlock]int
-	dots, results [grid.MaxBlock]float64 // of the entries that are not skipped, and of all
-	rows          [grid.MaxBlock]int     // of the table, likewise
+	// These three list only the entries that are not skipped.
+	rows, gradRows [grid.MaxBlock]int // offsets in the table and in Grad
+	dots           [grid.MaxBlock]float64
+
+	results [grid.MaxBlock]float64 // of all the entries
 
 	// The last bag that was counted, which may reach over many blocks.
 	counted int

@@ -12,29 +12,12 @@ import (
 	"github.com/sheaf/sheaf/device"
 )
 
-// rowList is a list of the numbers of rows, as int32 or int64.
-type rowList struct {
-	start unsafe.Pointer
-	size  int
-}
-
-func (l rowList) from(i int) rowList { return rowList{unsafe.Add(l.start, i*l.size), l.size} }
-func (l rowList) at(i int) int       { return int(index.Integer(l.from(i).start, l.size)) }
-
-func (l rowList) set(i, row int) {
-	if l.size == 4 {
-		scalar.Store(l.from(i).start, int32(row))
-	} else {
-		scalar.Store(l.from(i).start, int64(row))
-	}
-}
-
 // An argmax finds, for each element of some bags, the first row that has its maximum.
 type argmax struct {
 	*index.Reader
 	bags          index.Bags
-	first, end    int     // of the bags
-	winners       rowList // Nowhere for an empty bag
+	first, end    int        // of the bags
+	winners       index.List // the numbers of rows, or Nowhere for an empty bag
 	table         unsafe.Pointer
 	dtype         device.DType
 	columns       int
@@ -46,14 +29,14 @@ type argmax struct {
 func findWinners(e *engine.Engine, k *device.BagGrad, bags *index.Bags, first, end int, winners *device.Operand) error {
 	size, columns := k.Table.DType.Size(), k.Bags.Columns.Len
 	a := argmax{
-		Reader: index.Open(e, &k.Bags.Index, 0), bags: *bags, first: first, end: end, winners: rowList{memory.Start(winners), winners.DType.Size()},
+		Reader: index.Open(e, &k.Bags.Index, 0), bags: *bags, first: first, end: end, winners: index.ListOf(winners),
 		table: memory.Start(&k.Table), dtype: k.Table.DType, columns: columns, rowStep: k.TableRow * size, step: k.TableColumn * size,
 	}
 	defer a.Close()
 	if winners.DType == device.Int32 && a.step == size && columns >= routine.ArgmaxColumns {
 		a.vector = e.Routines.Argmax[a.dtype]
 	}
-	a.Rules[0].Stride = 1 // so that places are the numbers of rows
+	a.UseRowNumbers()
 	a.PrepareBags(&a.bags, a.Block)
 	work := a.work(end)
 	return bags.Result(a.Reader, engine.Ranges(e, work, engine.Traffic(work, columns*size), a, argmax.run))
@@ -62,7 +45,7 @@ func findWinners(e *engine.Engine, k *device.BagGrad, bags *index.Bags, first, e
 // work counts the bags and the entries before a bag.
 func (a *argmax) work(bag int) int { return bag - a.first + a.bags.At(bag) - a.bags.At(a.first) }
 
-// bagAt returns the first bag before which so much work is done.
+// bagAt returns the first bag before which the given amount of work is done.
 func (a *argmax) bagAt(work int) int {
 	return a.first + sort.Search(a.end-a.first, func(i int) bool { return a.work(a.first+i) >= work })
 }
@@ -81,7 +64,7 @@ func (a argmax) run(w *engine.Worker, from, to int) bool {
 		// The block's last bag may go on in the next.
 		for ; bag < end; bag++ {
 			n := min(a.bags.At(bag+1)-entry, len(rows))
-			a.compare(w, a.winners.from((bag-a.first)*a.columns), rows, n, entry == a.bags.At(bag))
+			a.compare(w, a.winners.From((bag-a.first)*a.columns), rows, n, entry == a.bags.At(bag))
 			entry, rows = entry+n, rows[n:]
 			if entry < a.bags.At(bag+1) {
 				break
@@ -92,15 +75,15 @@ func (a argmax) run(w *engine.Worker, from, to int) bool {
 }
 
 // compare lets the first n rows replace the winners of a bag, of which there are none yet if it is fresh.
-func (a *argmax) compare(w *engine.Worker, winners rowList, rows []int, n int, fresh bool) {
+func (a *argmax) compare(w *engine.Worker, winners index.List, rows []int, n int, fresh bool) {
 	if a.vector != nil && n > 0 {
 		a.compareVectors(w, winners, rows, n, fresh)
 		return
 	}
-	for column := 0; column < a.columns && fresh; column++ {
-		winners.set(column, routine.Nowhere)
+	if fresh {
+		winners.Fill(0, a.columns, routine.Nowhere)
 	}
-	// The lines of so many rows stay in the first-level cache, whatever their stride.
+	// The lines of this many rows stay in the first-level cache, whatever their stride.
 	each := 8
 	if a.columns <= each {
 		each = n
@@ -112,29 +95,29 @@ func (a *argmax) compare(w *engine.Worker, winners rowList, rows []int, n int, f
 	}
 }
 
-func (a *argmax) compareVectors(w *engine.Worker, winners rowList, rows []int, n int, fresh bool) {
+func (a *argmax) compareVectors(w *engine.Worker, winners index.List, rows []int, n int, fresh bool) {
 	size := a.dtype.Size()
-	each := max(min(a.Stage/winners.size, a.Task/n/size), routine.ArgmaxColumns)
+	each := max(min(a.Stage/winners.Size, a.Task/n/size), routine.ArgmaxColumns)
 	for done := 0; done < a.columns; done += each {
 		// A last strip that is too short overlaps the one before, which changes no winner.
 		first := min(done, a.columns-routine.ArgmaxColumns)
 		table, columns := unsafe.Add(a.table, first*size), min(each, a.columns-first)
 		routine.SafePoint()
 		if fresh {
-			a.vector(winners.from(first).start, table, rows, n, a.rowStep, columns)
+			a.vector(winners.From(first).Start, table, rows, n, a.rowStep, columns)
 			continue
 		}
-		challengers := rowList{w.Staging(), winners.size}
-		a.vector(challengers.start, table, rows, n, a.rowStep, columns)
+		challengers := index.List{Start: w.Staging(), Size: winners.Size}
+		a.vector(challengers.Start, table, rows, n, a.rowStep, columns)
 		for i := range columns {
-			a.compareColumn(winners, first+i, []int{challengers.at(i)})
+			a.compareColumn(winners, first+i, []int{challengers.At(i)})
 		}
 	}
 }
 
 // compareColumn lets rows replace the winner of one column.
-func (a *argmax) compareColumn(winners rowList, column int, rows []int) {
-	elements, winner := unsafe.Add(a.table, column*a.step), winners.at(column)
+func (a *argmax) compareColumn(winners index.List, column int, rows []int) {
+	elements, winner := unsafe.Add(a.table, column*a.step), winners.At(column)
 	switch a.dtype {
 	case device.Float16:
 		winner = best[uint16](elements, a.rowStep, winner, rows, 0x1F<<10)
@@ -145,7 +128,7 @@ func (a *argmax) compareColumn(winners rowList, column int, rows []int) {
 	default:
 		winner = best[uint64](elements, a.rowStep, winner, rows, 0x7FF<<52)
 	}
-	winners.set(column, winner)
+	winners.Set(column, winner)
 }
 
 // best returns the first of winner and rows that has the greatest element of a column.

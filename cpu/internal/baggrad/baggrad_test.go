@@ -51,7 +51,8 @@ func TestMeansByPreparedIndex(t *testing.T) {
 	})
 }
 
-// evenBags returns the gradient of so many bags of equal length, whose entries go all over the table.
+// evenBags returns the gradient of the given number of bags of equal length, whose entries go all
+// over the table.
 func evenBags(t *testing.T, mode device.BagMode, rows, columns, bags, members int) *device.BagGrad {
 	t.Helper()
 	values, offsets := make([]int64, bags*members), make([]int64, bags+1)

@@ -38,7 +38,7 @@ func (s *lowering) addInRounds(e *engine.Engine, k *device.BagGrad, bags *index.
 	})
 }
 
-// addRounds takes so many bags at a time: some of one table's, or all those of several.
+// addRounds takes up to round bags at a time: some of one table's, or all those of several.
 func (s *lowering) addRounds(e *engine.Engine, k *device.BagGrad, bags *index.Bags, round int) error {
 	b, dtype := &k.Bags, device.Int32
 	if b.Index.Coords[0].Bound > math.MaxInt32 {

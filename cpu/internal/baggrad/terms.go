@@ -20,8 +20,8 @@ type Terms struct {
 	quotients *memory.Buffer
 }
 
-// TermsOf returns the terms for the gradient grad of some bags: grad itself or, for a mean,
-// mostly its rows divided by their counts, in the wide dtype.
+// TermsOf returns the terms for the gradient grad of some bags: grad itself or, for a mean
+// that is not divided entry by entry, its rows divided by their counts, in the wide dtype.
 // Unless it fails, the caller must call Free.
 func TermsOf(e *engine.Engine, b *device.Bags, bags *index.Bags, grad *device.Operand) (Terms, error) {
 	size := grad.DType.Size()
@@ -29,7 +29,11 @@ func TermsOf(e *engine.Engine, b *device.Bags, bags *index.Bags, grad *device.Op
 	if bags.Tables > 1 {
 		t.Rows.TableStep = b.Tables.Src * size
 	}
-	if t.Rows.Divide = b.Mode == device.BagMean && dividesEachEntry(e, b, bags, grad.DType); t.Rows.Divide || b.Mode != device.BagMean {
+	if b.Mode != device.BagMean {
+		return t, nil
+	}
+	if dividesEachEntry(e, b, bags, grad.DType) {
+		t.Rows.Divide = true
 		return t, nil
 	}
 	wide := grad.DType.Wide()
@@ -50,7 +54,7 @@ func TermsOf(e *engine.Engine, b *device.Bags, bags *index.Bags, grad *device.Op
 // dividesEachEntry reports whether a mean's rows are best divided as each entry reads them,
 // which saves writing the quotients and passing them between cores. That way needs a prepared index.
 func dividesEachEntry(e *engine.Engine, b *device.Bags, bags *index.Bags, dtype device.DType) bool {
-	// In the cache, writing a row's quotients and reading them back costs as much as so many divisions.
+	// In the cache, writing a row's quotients and reading them back costs as much as this many divisions.
 	const repeats = 4
 	width := b.Columns.Len * dtype.Size()
 	if b.Index.Prepared.Buffer == nil || b.Index.Weights.Buffer != nil || dtype != device.Float32 || width < engine.Line {

@@ -12,7 +12,7 @@ import (
 	"github.com/sheaf/sheaf/device"
 )
 
-// timeKernel times run on two operands of so many bytes each.
+// timeKernel times run on two operands of the given number of bytes each.
 func timeKernel(b *testing.B, bytes int, run func(e *Engine, dst, src *memory.Buffer) error) {
 	b.Helper()
 	heap := new(memory.Heap)

@@ -24,9 +24,9 @@ type caster struct {
 	// With a second step, the first gives float32.
 	first, second routine.Converter
 
-	split, perTile, perLap int  // as in a copier
-	inner                  int  // elements in one position of the split axis
-	denseDst, denseSrc     bool // a tile's elements lie side by side, in order
+	split, perTile, splitTiles int  // as in a copier
+	inner                      int  // elements in one position of the split axis
+	denseDst, denseSrc         bool // a tile's elements lie side by side, in order
 }
 
 // castScratch holds a tile as it is in Src, as float32, and as it will be in Dst.
@@ -44,7 +44,7 @@ func (e *Engine) Cast(dst, src unsafe.Pointer, k *device.Cast) error {
 		c.push(axis{len: a.Len, dst: a.Dst * c.dstSize, src: a.Src * c.srcSize})
 	}
 	c.plan()
-	tiles := count(c.axes[:c.split]) * c.perLap
+	tiles := count(c.axes[:c.split]) * c.splitTiles
 	perChunk := routine.ChunkBytes / ((c.dstSize + c.srcSize) * c.perTile * c.inner)
 	if tiles < 2*perChunk {
 		c.castRange(0, tiles)
@@ -79,7 +79,7 @@ func (c *caster) plan() {
 			c.denseSrc = c.denseSrc && a.src == c.inner*c.srcSize
 		}
 		if c.split == 0 || c.perTile < a.len {
-			c.perLap = ceilDiv(a.len, c.perTile)
+			c.splitTiles = ceilDiv(a.len, c.perTile)
 			return
 		}
 		c.inner *= a.len
@@ -92,8 +92,8 @@ func (c *caster) castRange(first, end int) {
 	defer castScratches.Put(scratch)
 	split := &c.axes[c.split]
 	for tile := first; tile < end; tile++ {
-		dst, src := locate(c.axes[:c.split], tile/c.perLap)
-		start := tile % c.perLap * c.perTile
+		dst, src := locate(c.axes[:c.split], tile/c.splitTiles)
+		start := tile % c.splitTiles * c.perTile
 		c.castTile(scratch, unsafe.Add(c.dst, dst+start*split.dst), unsafe.Add(c.src, src+start*split.src), min(c.perTile, split.len-start))
 	}
 	if c.stream {
@@ -101,7 +101,7 @@ func (c *caster) castRange(first, end int) {
 	}
 }
 
-// castTile converts so many positions of the split axis.
+// castTile converts the given number of positions of the split axis.
 func (c *caster) castTile(scratch *castScratch, dst, src unsafe.Pointer, positions int) {
 	n, out := positions*c.inner, dst
 	if !c.denseDst || c.stream {

@@ -56,10 +56,10 @@ type copier struct {
 	box
 	dst, src unsafe.Pointer
 
-	split    int // an index of axes
-	perTile  int // positions of the split axis
-	perLap   int // tiles along the split axis
-	rowBytes int // of output in one position of the split axis
+	split      int // an index of axes
+	perTile    int // positions of the split axis
+	splitTiles int // tiles along the split axis
+	rowBytes   int // of output in one position of the split axis
 
 	// With staged, a tile is put together in scratch and then streamed out, so that
 	// short runs still reach memory as whole lines.
@@ -69,7 +69,7 @@ type copier struct {
 func (e *Engine) copyTiles(c *copier) error {
 	bytes := count(c.list())
 	c.plan(bytes >= e.StreamBytes)
-	tiles := count(c.axes[:c.split]) * c.perLap
+	tiles := count(c.axes[:c.split]) * c.splitTiles
 	// Short runs take longer than their bytes suggest, but a fill does not.
 	weight := 1
 	if run := c.axes[c.rank-1].len; run < runCost && !isFill(c.list()) {
@@ -122,7 +122,7 @@ func (c *copier) plan(large bool) {
 		dense = dense && axes[c.split].dst == c.rowBytes
 	}
 	c.perTile = min(limit/c.rowBytes, axes[c.split].len)
-	c.perLap = ceilDiv(axes[c.split].len, c.perTile)
+	c.splitTiles = ceilDiv(axes[c.split].len, c.perTile)
 	if large {
 		c.stream, c.staged = direct, !direct && dense
 	}
@@ -142,8 +142,8 @@ func (e *Engine) copyRange(c *copier, first, end int) error {
 	split := &c.axes[c.split]
 	var held struct{ src, start, n int } // what the scratch holds
 	for tile := first; tile < end; tile++ {
-		dst, src := locate(c.axes[:c.split], tile/c.perLap)
-		start := tile % c.perLap * c.perTile
+		dst, src := locate(c.axes[:c.split], tile/c.splitTiles)
+		start := tile % c.splitTiles * c.perTile
 		n := min(c.perTile, split.len-start)
 		out := unsafe.Add(c.dst, dst+start*split.dst)
 		if !c.staged {

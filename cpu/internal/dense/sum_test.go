@@ -30,7 +30,7 @@ func pairwise[T uint64 | float32 | float64](terms []T) T {
 	return terms[0]
 }
 
-// sumWith runs k on elements that are so many real numbers.
+// sumWith runs k on elements that are the given number of real numbers.
 func sumWith[T uint64 | float32 | float64](k *device.Sum, dst, src []byte, parts int, load func(unsafe.Pointer) T, store func(unsafe.Pointer, T)) {
 	dstSize, srcSize := k.Dst.DType.Size()/parts, k.Src.DType.Size()/parts
 	var terms []T

@@ -16,11 +16,11 @@ type tiling struct {
 	across, down  int // tiles along the columns, and along the batches
 	leaf          int // the most terms that are summed level by level; a power of two
 
-	// The batches of a tile lie so many apart, and those between belong to the next
+	// The batches of a tile lie this many apart, and those between belong to the next
 	// tiles, which with it form a band. That makes long streams of short batches.
 	interleave int
 
-	// So many tiles of a band may be merged: each makes its own pass over the terms,
+	// This many tiles of a band may be merged: each makes its own pass over the terms,
 	// and they share the levels above, which are too short by themselves.
 	passes int
 }

@@ -206,7 +206,7 @@ func (t *tile) stageScattered(dst int, batches axis, first, n int) {
 	}
 }
 
-// stageRuns copies runs of so many terms, from an offset in the tile's source to
+// stageRuns copies runs of the given number of terms, from an offset in the tile's source to
 // one in the stage.
 func (t *tile) stageRuns(dst, src int, batches, runs axis, terms int) {
 	row := t.now.columns * t.size

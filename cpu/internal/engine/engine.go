@@ -32,21 +32,21 @@ type Allocator interface {
 // result, so tests shrink them to reach every method with small operands.
 type Limits struct {
 	SmallGather int // rows that a gather takes without planning
-	Block       int // entries in a block; at most maxBlock
-	Stage       int // bytes that pass through a worker's staging area at once; at most maxStage
+	Block       int // entries in a block; at most grid.MaxBlock
+	Stage       int // bytes that pass through a worker's staging area at once; at most MaxStage
 	Task        int // bytes of traffic in a task; a call with no more runs on its caller
 	Stream      int // bytes of output from which it is written past the cache
 	Tile        int // bytes of accumulators that a worker aims for
-	MaxTile     int // and that it accepts, to save bucketizing the entries
+	MaxTile     int // bytes of accumulators that it accepts, to save bucketizing the entries
 	Chunk       int // entries that a task bucketizes or sorts, at least
 	Turn        int // bytes of updates that a worker adds to a hot row in one turn
 	Round       int // entries that are ordered at once, if the table has parts
-	MaxRound    int // and at most, unless each row must meet all its entries at once
+	MaxRound    int // the most that are, unless each row must meet all its entries at once
 }
 
 // Tuned holds the limits for real work.
 var Tuned = Limits{
-	SmallGather: 64, // planning costs as much as moving so many
+	SmallGather: 64, // planning costs as much as moving this many
 	Block:       grid.MaxBlock,
 	Stage:       MaxStage,
 	Task:        routine.ChunkBytes,
@@ -73,7 +73,7 @@ const (
 // Traffic estimates the bytes that move for some rows. Strides of 0 let it exceed an int.
 func Traffic(rows, width int) float64 { return float64(rows) * (float64(width) + EntryCost) }
 
-// Small reports whether so much traffic is best left to the caller.
+// Small reports whether the given traffic is best left to the caller.
 func (e *Engine) Small(traffic float64) bool { return traffic <= float64(e.Task) }
 
 // RowsIn returns how many rows, up to a block of them, fit in the given bytes.

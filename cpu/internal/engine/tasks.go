@@ -56,7 +56,7 @@ func Ranges[S any](e *Engine, n int, traffic float64, state S, run func(state S,
 	return ok
 }
 
-// Tasks returns how many tasks to make of so much traffic. Where there are more than
+// Tasks returns how many tasks to make of the given traffic. Where there are more than
 // workers, each gets as many, so that none waits for another's last.
 func (e *Engine) Tasks(traffic float64) int {
 	// Long tasks keep prefetching in step, and many of them even out the finish.
@@ -77,7 +77,7 @@ type Share struct {
 
 // Shares lists the tasks for items with the given loads, heavy ones first.
 // An item that would keep the other workers waiting is divided: divide appends its tasks
-// for so many workers.
+// for that many ways.
 func Shares[T any](loads []int64, workers int, divide func(list []T, item, ways int) []T) []T {
 	var total int64
 	for _, load := range loads {

@@ -22,7 +22,7 @@ type Worker struct {
 	Cursor  grid.Cursor
 	Rule    routine.Rule // of one among several tables
 
-	// The places were resolved from so many values at this offset. A length of 0 means none.
+	// The places were resolved from HeldLen values at the offset Held. A length of 0 means none.
 	Held, HeldLen int
 
 	Lane int // no other worker of the same job has this number

@@ -35,7 +35,7 @@ func runDecoding(e *engine.Engine, k *device.Gather) error {
 		columns: columns.Len,
 	}
 	defer g.Close()
-	g.Rules[0].Stride = 1 // so that places are the numbers of rows
+	g.UseRowNumbers()
 	for i := range x.Entries {
 		a := &x.Entries[i]
 		g.Add(a.Len, g.Step(a, 0, a.Dst*g.out.Size))

@@ -32,15 +32,15 @@ type gather struct {
 	move     routine.Combiner
 	dataRamp []int
 
-	// While it picks from one small table, a gather prefetches the next, which lies
-	// ahead by so many bytes. Both fields are as for a routine.Picker.
+	// While it picks from one small table, a gather prefetches the next.
+	// These say where that lies, as for a routine.Picker.
 	ahead, aheadStep int
 	tableLen         int // entries
 }
 
 // Run runs k.
 func Run(e *engine.Engine, k *device.Gather) error {
-	if k.Index.Prepared.Buffer != nil { // only a check, which Prepare has made
+	if k.Index.Prepared.Buffer != nil { // such a gather only checks the index, and Prepare has done that
 		_, err := group.Prepared(&k.Index)
 		return err
 	}

@@ -3,7 +3,7 @@ package grid
 
 import "github.com/sheaf/sheaf/device"
 
-// MaxBlock is the most entries in a block. So many hide the wait for a block's first
+// MaxBlock is the most entries in a block. This many hide the wait for a block's first
 // rows, which nothing prefetches.
 const MaxBlock = 2048
 

@@ -19,7 +19,7 @@ func sortIndex(e *engine.Engine, x *device.Index) (*Sorter, Groups, error) {
 	}
 	p := indexPass{index.Open(e, x, 0), s}
 	defer p.Close()
-	p.Rules[0].Stride = 1 // so that places are the values
+	p.UseRowNumbers()
 	for i := range x.Entries {
 		p.Add(x.Entries[i].Len, p.Step(&x.Entries[i], 0, 0))
 	}

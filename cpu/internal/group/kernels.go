@@ -2,14 +2,12 @@ package group
 
 import (
 	"iter"
-	"unsafe"
 
 	"github.com/sheaf/sheaf/cpu/internal/engine"
 	"github.com/sheaf/sheaf/cpu/internal/grid"
-	"github.com/sheaf/sheaf/cpu/internal/memory"
+	"github.com/sheaf/sheaf/cpu/internal/index"
 	"github.com/sheaf/sheaf/cpu/internal/parallel"
 	"github.com/sheaf/sheaf/cpu/internal/routine"
-	"github.com/sheaf/sheaf/cpu/internal/scalar"
 	"github.com/sheaf/sheaf/device"
 )
 
@@ -20,16 +18,16 @@ func Run(e *engine.Engine, k *device.Group) error {
 		return err
 	}
 	defer s.Free()
-	out, bound := grouping{g, resultOf(&k.Order), resultOf(&k.Place), resultOf(&k.Offsets)}, k.Index.Coords[0].Bound
-	engine.Ranges(e, g.Total, engine.Traffic(g.Total, 2*out.order.size), out, grouping.writeOrder)
-	engine.Ranges(e, bound+1, float64(bound)*float64(out.offsets.size)+engine.Traffic(g.Len, 0), out, grouping.writeOffsets)
+	out, bound := grouping{g, index.ListOf(&k.Order), index.ListOf(&k.Place), index.ListOf(&k.Offsets)}, k.Index.Coords[0].Bound
+	engine.Ranges(e, g.Total, engine.Traffic(g.Total, 2*out.order.Size), out, grouping.writeOrder)
+	engine.Ranges(e, bound+1, float64(bound)*float64(out.offsets.Size)+engine.Traffic(g.Len, 0), out, grouping.writeOffsets)
 	return nil
 }
 
 // A grouping writes the results of a Group.
 type grouping struct {
 	Groups
-	order, place, offsets result
+	order, place, offsets index.List
 }
 
 // writeOrder takes a range of the entries.
@@ -37,8 +35,8 @@ func (g grouping) writeOrder(w *engine.Worker, first, end int) bool {
 	for at, block := range g.blocks(w, first, end) {
 		for i, position := range block.items {
 			skipped := min(block.keys[i], 0)
-			g.order.set(at+i, position|skipped)
-			g.place.set(position, (at+i)|skipped)
+			g.order.Set(at+i, position|skipped)
+			g.place.Set(position, (at+i)|skipped)
 		}
 	}
 	return true
@@ -49,11 +47,11 @@ func (g grouping) writeOffsets(w *engine.Worker, value, last int) bool {
 	start, end := g.Find(value), g.Find(last-1)
 	for keys, ends := w.Places[:], w.Rows[:]; start < end; {
 		for i := range g.Scan(start, end, keys, ends) {
-			g.offsets.fill(value, keys[i]+1, start)
+			g.offsets.Fill(value, keys[i]+1, start)
 			value, start = keys[i]+1, ends[i]
 		}
 	}
-	g.offsets.fill(value, last, end)
+	g.offsets.Fill(value, last, end)
 	return true
 }
 
@@ -64,8 +62,8 @@ func RunUnique(e *engine.Engine, k *device.Unique) error {
 		return err
 	}
 	defer s.Free()
-	u := numbering{g, s.counts[:s.chunks+1], resultOf(&k.Values), resultOf(&k.Inverse)}
-	load := engine.Traffic(g.Total, 2*u.values.size)
+	u := numbering{g, s.counts[:s.chunks+1], index.ListOf(&k.Values), index.ListOf(&k.Inverse)}
+	load := engine.Traffic(g.Total, 2*u.values.Size)
 	clear(u.before)
 	engine.Ranges(e, s.chunks, load, u, numbering.count)
 	for i := range s.chunks {
@@ -73,10 +71,10 @@ func RunUnique(e *engine.Engine, k *device.Unique) error {
 	}
 	engine.Ranges(e, s.chunks, load, u, numbering.write)
 	for i := g.Len; i < g.Total; i++ {
-		u.inverse.set(g.item(i), routine.Nowhere)
+		u.inverse.Set(g.item(i), routine.Nowhere)
 	}
-	u.values.fill(u.before[s.chunks], min(g.Total, k.Index.Coords[0].Bound), routine.Nowhere)
-	resultOf(&k.Count).set(0, u.before[s.chunks])
+	u.values.Fill(u.before[s.chunks], min(g.Total, k.Index.Coords[0].Bound), routine.Nowhere)
+	index.ListOf(&k.Count).Set(0, u.before[s.chunks])
 	return nil
 }
 
@@ -84,7 +82,7 @@ func RunUnique(e *engine.Engine, k *device.Unique) error {
 type numbering struct {
 	Groups
 	before          []int // the groups that begin before each chunk
-	values, inverse result
+	values, inverse index.List
 }
 
 // chunk returns the entries of a chunk, and the key of the one before them.
@@ -119,9 +117,9 @@ func (u numbering) write(w *engine.Worker, chunk, last int) bool {
 			for i, key := range block.keys {
 				rank, previous = rank+differ(key, previous), key
 				if rank >= own {
-					u.values.set(rank, key)
+					u.values.Set(rank, key)
 				}
-				u.inverse.set(block.items[i], rank)
+				u.inverse.Set(block.items[i], rank)
 			}
 		}
 	}
@@ -141,27 +139,5 @@ func (g *Groups) blocks(w *engine.Worker, first, end int) iter.Seq2[int, block] 
 				return
 			}
 		}
-	}
-}
-
-// A result is a dense list of int32 or int64.
-type result struct {
-	start unsafe.Pointer
-	size  int
-}
-
-func resultOf(o *device.Operand) result { return result{memory.Start(o), o.DType.Size()} }
-
-func (r result) set(i, v int) {
-	if r.size == 4 {
-		scalar.Store(unsafe.Add(r.start, 4*i), int32(v))
-	} else {
-		scalar.Store(unsafe.Add(r.start, 8*i), int64(v))
-	}
-}
-
-func (r result) fill(first, end, v int) {
-	for i := first; i < end; i++ {
-		r.set(i, v)
 	}
 }

@@ -25,8 +25,8 @@ type Sorter struct {
 	keyBits     atomic.Uint64
 }
 
-// maxDigit bits give a chunk so many places to write that their lines still fit the
-// second-level cache, and its counters the first.
+// maxDigit is the widest digit, in bits, for which the lines that a chunk writes still fit
+// the second-level cache, and its counters the first.
 const maxDigit = 11
 
 var sorters = sync.Pool{New: func() any { return new(Sorter) }}
@@ -115,7 +115,7 @@ func (s *Sorter) Sort(n int) Groups {
 	return groupsOf(s.list, n)
 }
 
-// sortByDigit moves src to dst in the order of so many bits of the keys, from shift up.
+// sortByDigit moves src to dst in the order of a digit of the keys, whose lowest bit is at shift.
 func sortByDigit[W word](s *Sorter, dst, src []entry[W], shift, digit int) {
 	chunks, counts := s.chunks, s.counts[:s.chunks<<digit]
 	if chunks == 1 {

@@ -60,7 +60,7 @@ func (b *Bags) Find(entry int) int {
 // Number sets rows, for the entries from first on, to their bag's distance from
 // the bag origin, times step. It starts to look at the given bag, and returns the last.
 func (b *Bags) Number(rows []int, first, bag, origin, step int) int {
-	// From so many members on, the end of a bag may be mispredicted at little cost.
+	// From this many members on, the end of a bag may be mispredicted at little cost.
 	const long = 16
 	if b.Entries()/long < b.Len {
 		return b.numberShort(rows, first, bag, origin, step)

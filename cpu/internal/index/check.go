@@ -10,7 +10,6 @@ import (
 	"github.com/sheaf/sheaf/cpu/internal/grid"
 	"github.com/sheaf/sheaf/cpu/internal/memory"
 	"github.com/sheaf/sheaf/cpu/internal/routine"
-	"github.com/sheaf/sheaf/cpu/internal/scalar"
 	"github.com/sheaf/sheaf/cpu/internal/walk"
 	"github.com/sheaf/sheaf/device"
 )
@@ -123,13 +122,4 @@ func reported(v int64, dtype device.DType) int64 {
 		return math.MaxInt64
 	}
 	return v
-}
-
-// Integer returns the int32 or int64 at p. A uint64 is read as an int64: from 2^63 up it is
-// then negative, and so out of range.
-func Integer(p unsafe.Pointer, size int) int64 {
-	if size == 4 {
-		return int64(scalar.Load[int32](p))
-	}
-	return scalar.Load[int64](p)
 }

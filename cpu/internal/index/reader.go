@@ -65,6 +65,10 @@ func ValueRoutines(e *engine.Engine, x *device.Index) (by *routine.ValueRoutines
 	return &e.Routines.By64, 8
 }
 
+// UseRowNumbers makes the places of an index with one coordinate the numbers of rows,
+// and not their offsets.
+func (r *Reader) UseRowNumbers() { r.Rules[0].Stride = 1 }
+
 // Close ends the use of r.
 func (r *Reader) Close() {
 	r.Engine, r.Source, r.Values, r.Weights = nil, nil, nil, nil

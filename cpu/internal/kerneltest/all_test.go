@@ -69,7 +69,7 @@ func TestSmallCallsAllocateNothing(t *testing.T) {
 		cleared.Clear, gapped.Clear, gapped.Slice[0].Len = true, true, 15
 		lookup, transposed := kerneltest.Mirror(add), kerneltest.RowScatter(table, 10, 16, index)
 		transposed.Index.Coords[0].Stride, transposed.Slice[0].Dst, transposed.ExcludeSelf = 1, 10, true
-		// So many entries take several blocks, and so a pass to check them.
+		// This many entries take several blocks, and so a pass to check them.
 		long := kerneltest.RowScatter(kerneltest.Zeroed(dtype, 64*300), 64, 300, slices.Repeat(index, 4))
 		long.Index.Coords[0].Stride, long.Slice[0].Dst, long.ExcludeSelf = 1, 64, true
 		calls := map[string]func() error{

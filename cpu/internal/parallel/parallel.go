@@ -57,7 +57,7 @@ func (p *Pool) For(tasks int, f func(task int)) {
 	})
 }
 
-// Run calls work on at most so many goroutines, each with a lane of its own, and returns
+// Run calls work on at most the given number of goroutines, each with a lane of its own, and returns
 // when the tasks are done. Each call must take tasks from its lane until none is left.
 // The caller works too, and may be left to do everything, so no task may wait for another.
 func (p *Pool) Run(workers, tasks int, work func(*Lane)) {
@@ -149,7 +149,7 @@ func idle(ready func() bool) bool {
 
 // poll reports whether ready became true within the given time.
 func poll(limit time.Duration, ready func() bool) bool {
-	// So many tries take a few times as long as reading the clock, and well under a microsecond.
+	// This many tries take a few times as long as reading the clock, and well under a microsecond.
 	const tries = 256
 	start := time.Now()
 	// The count ends the loop under a clock that stands still.

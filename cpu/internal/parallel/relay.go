@@ -19,7 +19,7 @@ type Relay struct {
 	mu      sync.Mutex
 }
 
-// Join takes part in a job of so many turns, until none is left to claim. The job has
+// Join takes part in a job of the given number of turns, until none is left to claim. The job has
 // ended once every call has returned.
 //
 // Run is called once for each turn, in order, and each call happens before the next.

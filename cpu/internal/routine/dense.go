@@ -103,7 +103,7 @@ type Block struct {
 	// and moves on by AheadStep with each vector of sums.
 	Ahead, AheadStep int
 
-	// Fold does it all so many more times, each with Src RepeatStep further on, and with
+	// Fold does it all this many more times, each with Src RepeatStep further on, and with
 	// Dst just after the last batch of the time before.
 	Repeats, RepeatStep int
 }

@@ -9,7 +9,7 @@ import "unsafe"
 //	w += (rate*g) / (sqrt(h) + epsilon)
 type Adagrad[T float32 | float64] func(table, state, grad unsafe.Pointer, places, states []int, width int, rate, epsilon T)
 
-// An Argmax sets each of so many int32 winners to the first of n rows that has the greatest
+// An Argmax sets the int32 winner of each column to the first of n rows that has the greatest
 // element in that column, where NaN is greatest and +0 beats -0. Rows lie stride apart in the
 // table. It passes over any that is [Nowhere], and gives that if all are. It may prefetch
 // the rows beyond n, which is not 0.

@@ -16,7 +16,7 @@ import (
 type Codec struct {
 	e               *engine.Engine
 	stored, working device.DType
-	grow, shrink    uint8 // log2 of how much an element does as it is decoded
+	grow, shrink    uint8 // 1 if decoding doubles, or halves, the size of an element
 }
 
 // NewCodec returns the codec between two dtypes that are equal, or are Float32 and a half.
@@ -35,7 +35,7 @@ func NewCodec(e *engine.Engine, stored, working device.DType) Codec {
 // Converts reports whether the two forms differ.
 func (c Codec) Converts() bool { return c.stored != c.working }
 
-// Decoded returns the size of so many stored bytes once they are decoded.
+// Decoded returns the size of some stored bytes once they are decoded.
 func (c Codec) Decoded(bytes int) int { return bytes << (c.grow & 1) >> (c.shrink & 1) }
 
 // Stored is the inverse of Decoded.

@@ -68,7 +68,7 @@ func (s *Source) Combine(w *engine.Worker, dst unsafe.Pointer, b *Batch, columns
 
 // combineStrided packs rows of n elements into the staging area, to combine them from there.
 func (s *Source) combineStrided(w *engine.Worker, dst, src unsafe.Pointer, b *Batch, n int) {
-	// Up to so many columns, a pass for each beats a call for each row, unless rows repeat.
+	// Up to this many columns, a pass for each beats a call for each row, unless rows repeat.
 	const narrow = 16
 	for first := 0; first < len(b.To); {
 		var packed []int

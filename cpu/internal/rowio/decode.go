@@ -38,7 +38,7 @@ const (
 	maxDecoded = engine.MaxStage / floatSize
 )
 
-// NewDecoder returns the decoder of a table with so many columns, whose rows lie stride apart.
+// NewDecoder returns the decoder of a table with the given number of columns, whose rows lie stride apart.
 func NewDecoder(e *engine.Engine, table *device.Operand, how *device.Encoding, columns, stride int) Decoder {
 	if how.Format == device.Plain {
 		return Decoder{}
@@ -80,7 +80,7 @@ func (d *Decoder) StripLen() int { return max(d.e.Stage/floatSize, d.format.Bloc
 // Decode writes to dst a strip of each of the first n rows, side by side.
 // It prefetches the rows that follow in the list.
 func (d *Decoder) Decode(w *engine.Worker, dst unsafe.Pointer, rows []int, n int, columns engine.Strip) {
-	// So many bytes cover the latency of memory, and so many rows even if they are short.
+	// Prefetching this many bytes ahead covers the latency of memory, as do this many short rows.
 	const bytesAhead, rowsAhead = 4 << 10, 32
 	blockLen := d.format.BlockLen
 	start, bytes := columns.First/blockLen*d.block, columns.Len/blockLen*d.block

@@ -22,7 +22,7 @@ type Dot[T float32 | float64] struct {
 }
 
 const (
-	// dotRows is the most dot products that are taken at once. So many hide the cost of the calls.
+	// dotRows is the most dot products that are taken at once. This many hide the cost of the calls.
 	dotRows = 128
 
 	// sumsBytes holds the first sums of the longest strip of two vectors' worth of rows.
@@ -41,7 +41,7 @@ type dotScratch struct {
 var dotScratches = sync.Pool{New: func() any { return new(dotScratch) }}
 
 // Rows sets out[i] to the dot product of the left row at left[i] and the right row at
-// right[i], which have so many columns. It may prefetch the left rows beyond len(out).
+// right[i], which have the given number of columns. It may prefetch the left rows beyond len(out).
 func (d *Dot[T]) Rows(w *engine.Worker, out []T, left, right []int, columns int) {
 	s := dotScratches.Get().(*dotScratch)
 	defer dotScratches.Put(s)

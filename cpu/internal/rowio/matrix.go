@@ -15,18 +15,16 @@ type Matrix struct {
 	Base  unsafe.Pointer
 	Size  int // of an element
 	Step  int // from one element of a row to the next
-
-	e *engine.Engine
 }
 
-// NewMatrix returns the table in o, whose rows have so many columns at the given stride,
+// NewMatrix returns the table in o, whose rows have the given number of columns at the given stride,
 // for work in its own dtype or that dtype's Wide.
 func NewMatrix(e *engine.Engine, o *device.Operand, columns, stride int, working device.DType) Matrix {
 	size := o.DType.Size()
 	if columns == 1 {
 		stride = 1
 	}
-	return Matrix{NewCodec(e, o.DType, working), memory.Start(o), size, stride * size, e}
+	return Matrix{NewCodec(e, o.DType, working), memory.Start(o), size, stride * size}
 }
 
 // Direct reports whether the rows can be worked on where they lie.

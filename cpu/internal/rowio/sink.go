@@ -15,7 +15,7 @@ type Sink struct {
 	Stream bool // whole cache lines are written past the cache
 }
 
-// NewSink returns the sink for o, whose rows have so many columns at the given stride.
+// NewSink returns the sink for o, whose rows have the given number of columns at the given stride.
 func NewSink(e *engine.Engine, o *device.Operand, columns, stride int) Sink {
 	return Sink{Matrix: NewMatrix(e, o, columns, stride, o.DType.Wide())}
 }

@@ -123,7 +123,7 @@ func (p *bucketing[W]) runRound() bool {
 
 // chooseChunks makes chunks long where buckets are many, unless workers would go without.
 func (p *bucketing[W]) chooseChunks() {
-	// So many records of a bucket lie together in a chunk, on average: a cache line or two.
+	// This many records of a bucket lie together in a chunk, on average: a cache line or two.
 	const together = 16
 	fair := grid.CeilDiv(p.stop-p.first, p.Pool.Workers()) * p.BlockLen()
 	p.chunkLen = grid.CeilDiv(min(max(p.Chunk, together*p.count), max(fair, p.Block)), p.BlockLen())

@@ -28,10 +28,10 @@ type bucketTask struct {
 // A turn is the range of the records that one worker adds before the next goes on.
 type turn struct{ first, len int }
 
-// divideBucket appends the tasks by which so many workers share a bucket.
+// divideBucket appends the tasks by which the given number of workers share a bucket.
 func (p *bucketing[W]) divideBucket(list []bucketTask, bucket, ways int) []bucketTask {
 	const (
-		// So many workers fetch updates as fast as one adds them. More form further relays.
+		// This many workers fetch updates as fast as one adds them. More form further relays.
 		relaySize = 4
 		// Processors fetch cache lines in pairs.
 		minStrip = 2 * engine.Line
@@ -58,7 +58,7 @@ func (p *bucketing[W]) divideBucket(list []bucketTask, bucket, ways int) []bucke
 	return list
 }
 
-// relayPays reports whether updates of the given width suit a relay of so many workers.
+// relayPays reports whether updates of the given width suit a relay of the given number of workers.
 // A relay shares the reading, but not the arithmetic.
 func (p *bucketing[W]) relayPays(width, ways int) bool {
 	readingDominates := p.vectorAdd && width >= routine.Vector
@@ -81,14 +81,15 @@ func (p *bucketing[W]) turns(bucket, limit int) (turns []turn) {
 // hotRows guesses from a sample whether the records mostly repeat their places.
 // Otherwise the rows themselves would pass from core to core.
 func (p *bucketing[W]) hotRows(turns []turn) bool {
+	// Entries that go to a dozen rows always pass, and those that go at random to 32 seldom do.
 	const samples, most = 32, 12
 	if len(turns) < 2 {
 		return false
 	}
 	var places [samples]W
 	for i := range places {
-		l := turns[int(int64(i)*int64(len(turns))/samples)]
-		places[i] = p.records[l.first+i*l.len/samples].place
+		t := turns[int(int64(i)*int64(len(turns))/samples)]
+		places[i] = p.records[t.first+i*t.len/samples].place
 	}
 	slices.Sort(places[:])
 	return len(slices.Compact(places[:])) <= most
@@ -117,9 +118,9 @@ func (p *bucketing[W]) joinRelay(w *engine.Worker, s bucketTask) {
 // it runs fastest on several streams. It is not inlined, or the unused sum would not be made.
 //
 //go:noinline
-func (p *bucketing[W]) fetch(l turn, columns engine.Strip) (sum byte) {
+func (p *bucketing[W]) fetch(t turn, columns engine.Strip) (sum byte) {
 	const streams = 4
-	records, width, each := p.records[l.first:][:l.len], columns.Len*p.updates.Size, l.len/streams
+	records, width, each := p.records[t.first:][:t.len], columns.Len*p.updates.Size, t.len/streams
 	base := unsafe.Add(p.updates.Base, columns.First*p.updates.Size)
 	update := func(i int) unsafe.Pointer { return unsafe.Add(base, records[i].update) }
 	for i := range each {

@@ -12,7 +12,7 @@ import (
 	"github.com/sheaf/sheaf/cpu/internal/rowio"
 )
 
-// heavyBucket returns one bucket, whose entries go to so many rows in turn.
+// heavyBucket returns one bucket, whose entries go to the given number of rows in turn.
 func heavyBucket(ways, rows, columns, step int, quick bool) *bucketing[uint32] {
 	const entries = 4096
 	p := &bucketing[uint32]{

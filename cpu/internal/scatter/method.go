@@ -67,11 +67,11 @@ const copyShare = 16
 // a pass to check the index, slots, or the scratch space for ordering a long part.
 func (s *scatter) privateCopyPays() bool {
 	const (
-		// Sorting an entry takes so many bytes of scratch space, and longer than copying them.
+		// Sorting an entry takes this many bytes of scratch space, and longer than copying them.
 		sortBytes = 16
-		// Looking up a slot takes longer than copying so many narrow rows in the cache.
+		// Looking up a slot takes longer than copying this many narrow rows in the cache.
 		slotCost = 8
-		// A copy of so many of the largest tiles still stays in a last-level cache.
+		// A copy of this many of the largest tiles still stays in a last-level cache.
 		cachedCopy = 4
 	)
 	entries := s.Entries(0)
@@ -94,13 +94,13 @@ func (s *scatter) privateCopyPays() bool {
 // orderPays reports whether ordering the entries by place beats taking whole parts.
 func (s *scatter) orderPays() bool {
 	const (
-		// With so many parts for each worker, few stand idle at the end.
+		// With this many parts for each worker, few stand idle at the end.
 		partsPerWorker = 2
-		// Setting up buckets costs about as much as so many tasks.
+		// Setting up buckets costs about as much as this many tasks.
 		fixedCost = 2
-		// Bucketizing an entry costs about as much as combining so many bytes in the cache.
+		// Bucketizing an entry costs about as much as combining this many bytes in the cache.
 		entryCost = 128
-		// A table of so many of the largest tiles still stays in a last-level cache.
+		// A table of this many of the largest tiles still stays in a last-level cache.
 		lastLevel = 8
 	)
 	cached := s.innerSize <= s.table.Stored(s.MaxTile)
@@ -121,10 +121,11 @@ func (s *scatter) orderPays() bool {
 // longer, unless the index is prepared, but each row's sums then stay in registers.
 func (s *scatter) sortingPays() bool {
 	const (
-		// Sorting an entry takes as long as what that saves on a row of so many bytes,
+		// Sorting an entry takes as long as what that saves on a row of this many bytes,
 		// for each worker that waits while a short index is sorted by one.
 		sortCost, mostWaiting = 256, 4
-		// That is saved only if each row has so many entries; gather_grad/tokens has fewer, and gains nothing.
+		// That is saved only if each row has this many entries.
+		// The workload gather_grad/tokens has fewer, and gains nothing.
 		repeats = 2
 	)
 	entries, workers := s.Entries(0), s.Pool.Workers()

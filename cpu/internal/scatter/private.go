@@ -50,7 +50,7 @@ func WithCopy(e *engine.Engine, k *device.Scatter, work func(table device.Operan
 	return s.withCopy(s.table.Decoded(s.tableSize), work)
 }
 
-// withCopy puts the copy, in the dtype of the accumulators, at the start of so many bytes.
+// withCopy puts the copy, in the dtype of the accumulators, at the start of the given number of bytes.
 func (s *scatter) withCopy(bytes int, work func(table device.Operand) error) (ran bool, err error) {
 	room, err := s.Alloc(bytes, 1)
 	if err != nil {

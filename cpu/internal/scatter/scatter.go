@@ -52,11 +52,11 @@ type scatter struct {
 	stream      bool // the table is written past the cache
 	vectorAdd   bool // rows are added faster than a core reads them from memory
 
-	// With fused, each task clears the range of the table that it owns.
+	// With fused, clearing is part of the scatter: each task clears the range of the table that it owns.
 	fused     bool
 	tableSize int  // from its first byte to its last
 	innerSize int  // the same, for one position of the outer loops
-	dense     bool // see measure
+	dense     bool // the table is one run of rows, with a range for each position of the outer loops
 
 	runner   routine.Runner // takes whole blocks of single elements, if they suit one
 	halves   device.DType   // of the updates, if they must be widened for it

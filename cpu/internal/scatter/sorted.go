@@ -36,7 +36,7 @@ func (s *scatter) runSorted() error {
 		}
 	}
 	for first := 0; first < s.Blocks; first += roundLen {
-		if end := min(first+roundLen, s.Blocks); !entries.Complete() {
+		if end := min(first+roundLen, s.Blocks); !entries.Ready() {
 			n := s.EntryAt(end) - s.EntryAt(first)
 			if !engine.Ranges(s.Engine, end-first, engine.Traffic(n, 0), sortedRound{*s, entries, first}, sortedRound.set) {
 				return s.Result(false)
@@ -72,7 +72,7 @@ func (r sortedRound) set(w *engine.Worker, first, end int) bool {
 	return true
 }
 
-// applySorted is given a fused table only if that is one part, taken in one round.
+// applySorted combines one round of entries with the table. A fused table is one part, taken in one round.
 func (s *scatter) applySorted(entries *segment.Entries) {
 	if s.fused {
 		entries.Fill(s.table, s.tableSize/s.width())

@@ -3,7 +3,7 @@ package segment
 import "math/bits"
 
 // A bagList finds the term of an entry from its position. A list with an item for each
-// entry would be read at random, and is often too large for the cache. This has only a bit.
+// entry would be read at random, and is often too large for the cache. A bagList has only a bit for each.
 type bagList struct {
 	marks []marks
 	terms []bagTerm // of the bags that are not empty

@@ -29,13 +29,13 @@ func OfBags(e *engine.Engine, x *device.Index, bags *index.Bags, rows BagRows, s
 	}
 	p := bagPass{Reader: index.Open(e, x, 0), bags: *bags, rows: rows}
 	defer p.Close()
-	p.Rules[0].Stride = 1 // so that places are the numbers of rows
+	p.UseRowNumbers()
 	p.PrepareBags(&p.bags, e.Block)
 	if shape.Prepared != nil && p.weightsAreAList() && (shape.Weighted || !shape.Linear) {
 		return p.listBags(&shape)
 	}
 	l, err := New(e, shape)
-	if err != nil || l.Complete() || shape.Len == 0 {
+	if err != nil || l.Ready() || shape.Len == 0 {
 		return l, err
 	}
 	p.entries = l
@@ -43,7 +43,7 @@ func OfBags(e *engine.Engine, x *device.Index, bags *index.Bags, rows BagRows, s
 	if ok {
 		l.Sort(shape.Len)
 	}
-	return l.unless(p.bags.Result(p.Reader, ok))
+	return l.keepUnless(p.bags.Result(p.Reader, ok))
 }
 
 // A bagPass goes through some bags in order.
@@ -91,7 +91,7 @@ func (p *bagPass) listBags(shape *Shape) (*Entries, error) {
 	l.bags.marks = engine.List[marks](p.Engine, &l.scratch, shape.Len/markBits+1)
 	l.bags.terms = engine.List[bagTerm](p.Engine, &l.scratch, p.bags.Len)
 	if l.scratch.Err != nil {
-		return l.unless(l.scratch.Err)
+		return l.keepUnless(l.scratch.Err)
 	}
 	l.bags.fill(p)
 	l.weights, l.divide = p.Weights, p.rows.Divide

@@ -67,7 +67,7 @@ func New(e *engine.Engine, shape Shape) (*Entries, error) {
 	if shape.Weighted && l.scratch.Err == nil {
 		l.weights = unsafe.Pointer(unsafe.SliceData(engine.List[byte](e, &l.scratch, shape.Len*l.terms.WideSize)))
 	}
-	return l.unless(l.scratch.Err)
+	return l.keepUnless(l.scratch.Err)
 }
 
 // open is New without the lists of offsets and weights.
@@ -80,11 +80,11 @@ func open(e *engine.Engine, shape *Shape) (l *Entries, err error) {
 	} else {
 		l.sorter, err = group.NewSorter(e, shape.Len, max(shape.Len, shape.Largest))
 	}
-	return l.unless(err)
+	return l.keepUnless(err)
 }
 
-// unless returns l, or if there is an error frees it.
-func (l *Entries) unless(err error) (*Entries, error) {
+// keepUnless returns l, or frees it if there is an error.
+func (l *Entries) keepUnless(err error) (*Entries, error) {
 	if err != nil {
 		l.Free()
 		return nil, err
@@ -102,8 +102,8 @@ func (l *Entries) Free() {
 	pool.Put(l)
 }
 
-// Complete reports whether a prepared index has left nothing to set.
-func (l *Entries) Complete() bool { return l.sorter == nil && l.offsets == nil }
+// Ready reports whether a prepared index has left nothing to set or sort.
+func (l *Entries) Ready() bool { return l.sorter == nil && l.offsets == nil }
 
 // Set takes the entries from position on as a batch, whose To are keys, and Nowhere where an
 // entry is skipped. Workers may set different entries at once.
@@ -138,7 +138,7 @@ func (l *Entries) read(w *engine.Worker, first, n int) rowio.Batch {
 	l.readWeights(w, &b)
 	switch offsets := l.offsets; {
 	case l.bags.marks != nil:
-		counts := unsafe.Pointer(&w.Spare) // where they are of no use
+		counts := unsafe.Pointer(&w.Spare) // discarded, unless the terms are divided
 		if l.divide {
 			counts, b.Weights = unsafe.Pointer(&w.Weights), unsafe.Pointer(&w.Weights)
 		}

@@ -74,7 +74,7 @@ type filling struct {
 // start returns the first entry of a row.
 func (f *filling) start(row int) int { return f.groups.Find(row * f.keys) }
 
-// rowAt returns the row that is being filled once so much work is done.
+// rowAt returns the row that is being filled once the given amount of work is done.
 func (f *filling) rowAt(work int) int {
 	rowOf := func(entry int) int { return f.groups.Key(entry) / f.keys }
 	entry := sort.Search(f.groups.Len, func(entry int) bool { return entry+rowOf(entry) >= work })

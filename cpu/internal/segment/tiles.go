@@ -24,8 +24,8 @@ const (
 	// maxRows in a tile are enough to hide the wait for the first, which nothing prefetches.
 	maxRows = 512
 
-	// A tile is so many times smaller than a worker aims for elsewhere, since each is passed
-	// over several times, and beside the rows of the table.
+	// tileShare divides the limit for a tile, since these tiles are passed over several
+	// times, and share the cache with the rows of the table.
 	tileShare = 4
 )
 
@@ -78,7 +78,7 @@ func (l *Entries) reduceShare(w *engine.Worker, first, end int, strip engine.Str
 	}
 }
 
-// reduce takes a range of entries through room for so many rows, which it finds and leaves zero.
+// reduce takes a range of entries through room for the given number of rows, which it finds and leaves zero.
 func (l *Entries) reduce(w *engine.Worker, room unsafe.Pointer, rows, first, end int, columns engine.Strip) {
 	t := tiles.Get().(*Tile)
 	for t.Rows, t.Columns = room, columns; first < end; {

@@ -28,7 +28,7 @@ func avx2Stream() {
 	dst, n := x86.Arg("dst"), x86.Arg("n")
 	word, vector := GP32(), YMM()
 	src := x86.Arg("src")
-	// step moves so many bytes and goes back to loop, or if fewer are left, to next.
+	// step moves the given number of bytes and goes back to loop, or if fewer are left, to next.
 	step := func(bytes int, loop, next string) {
 		CMPQ(n, U8(bytes))
 		JB(LabelRef(next))

@@ -32,7 +32,7 @@ func neonStream() {
 	arm.Func("streamWords", copySignature)
 	dst, n, word := arm.Arg("dst"), arm.Arg("n"), arm.NewR()
 	src := arm.Arg("src")
-	// step moves so many bytes and goes back to loop, or if fewer are left, to next.
+	// step moves the given number of bytes and goes back to loop, or if fewer are left, to next.
 	step := func(bytes int, loop, next string) {
 		arm.I("CMP $%d, %s", bytes, n)
 		arm.I("BLO %s", next)

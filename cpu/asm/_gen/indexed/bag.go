@@ -26,7 +26,8 @@ type bagging struct {
 	row           gp
 }
 
-// With touchFirst, so many entries ahead of its use a row is touched, and the rest is prefetched.
+// With touchFirst, a row is touched touchAhead entries before its use, and its end is
+// prefetched restAhead entries before.
 const touchAhead, restAhead = 40, 14
 
 // count is the vector that divides the sums, for a mean.
@@ -141,6 +142,7 @@ const rowScale, rowBias = count, count + 1
 // addCodes decodes eight values, and adds them to the accumulator v.
 func addCodes(m hoisting, o op, f codeFormat, src mem, v vec) {
 	if f.trailer == f16 {
+		// The 11 bits of a float16 times a code of 4 are exact in float32, and never subnormal there.
 		f.load(m, src, term)
 		m.scaleExactly(term, rowScale, rowBias)
 	} else {
@@ -163,7 +165,8 @@ func (m bagging) measure() {
 	m.subtract(m.s, m.row)
 }
 
-// lastPanel ends the bag with n vectors of the given size, if at most so many bytes of sums are left.
+// lastPanel ends the bag with n vectors of the given size, if at most the given number of bytes of
+// sums are left.
 func (m bagging) lastPanel(size, n, most int) {
 	name, tail := fmt.Sprint("upTo", most), vec(n-1)
 	m.branch(m.row, gt, most/m.growth(), name+"Not")
@@ -184,7 +187,7 @@ func (m bagging) lastPanel(size, n, most int) {
 	m.label(name + "Not")
 }
 
-// prefetchPanel returns an emitter that prefetches the terms for so many bytes of sums.
+// prefetchPanel returns an emitter that prefetches the terms for the given number of bytes of sums.
 func (m bagging) prefetchPanel(bytes int) func() {
 	return func() {
 		m.address(sum(m.row, m.s), m.row)
@@ -202,7 +205,7 @@ func (m bagging) sumEntries(name string, size, n int, prefetch, join func()) {
 	m.branch(m.first, eq, m.end, name+"Done")
 	m.address(at(m.first), m.i)
 
-	// later sets row to the offset of the row that is so many entries on.
+	// later sets row to the offset of the row that is the given number of entries ahead.
 	later := func(entries int) {
 		m.address(at(m.i).plus(entries), m.row)
 		m.limit(m.last, m.row)

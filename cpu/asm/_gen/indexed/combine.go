@@ -89,7 +89,7 @@ func (m combining) elements() {
 	m.end()
 }
 
-// shortRows takes the rows if they have just so many bytes of accumulators.
+// shortRows takes the rows if they have exactly the given number of bytes of accumulators.
 func (m combining) shortRows(bytes int) {
 	name := fmt.Sprint("rows", bytes)
 	m.branch(m.width, ne, bytes/m.growth(), name+"Not")
@@ -116,7 +116,7 @@ func (m combining) shortRows(bytes int) {
 	m.label(name + "Not")
 }
 
-// panel takes so many bytes of accumulators, if the row has them left.
+// panel takes the given number of bytes of accumulators, if the row has them left.
 func (m combining) panel(bytes int) {
 	name, srcBytes := fmt.Sprint("panel", bytes), bytes/m.growth()
 	m.label(name)

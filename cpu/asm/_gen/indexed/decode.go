@@ -48,7 +48,7 @@ func decodeRows(target machine, f device.Format, free []vec, body func(m decodin
 	})
 }
 
-// advance moves on by so many values, which take so many bytes, and prefetches as many.
+// advance moves past some values and the bytes of their codes, and prefetches as many bytes.
 func (m decoding) advance(values, bytes int) {
 	for offset := 0; offset < bytes; offset += lineBytes {
 		m.prefetch(sum(m.s, m.ahead).plus(offset))

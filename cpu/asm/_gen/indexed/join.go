@@ -20,7 +20,7 @@ type joining struct {
 // growth is how many times as wide as an element an accumulator is.
 func (m joining) growth() int { return m.t.wide().size() / m.t.size() }
 
-// eachVector calls f for the accumulators of a panel of so many bytes.
+// eachVector calls f for the accumulators of a panel of the given number of bytes.
 func eachVector(bytes int, f func(size int, v vec, offset int)) {
 	size := min(bytes, vectorBytes)
 	for v := range bytes / size {
@@ -50,7 +50,7 @@ func (m joining) prefetchAll(r gp, bytes int) {
 	}
 }
 
-// join combines the terms at src with so many bytes of the accumulator v.
+// join combines the terms at src with the given number of bytes of the accumulator v.
 func (m joining) join(bytes int, src mem, v vec) {
 	wide, o, a, dst := m.t.wide(), m.op, v, v
 	if wide == i64 && o != add {

@@ -33,7 +33,7 @@ type lanes interface {
 	// loadHalves fills each half of dst from its own address.
 	loadHalves(low, high mem, dst vec)
 
-	// interleave takes elements of so many bytes from a and b in turn. Each half of low
+	// interleave takes elements of the given number of bytes from a and b in turn. Each half of low
 	// gets the first of those in that half of both, and high, which is neither, the rest.
 	interleave(size int, a, b, low, high vec)
 
@@ -48,7 +48,7 @@ const halfBytes = vectorBytes / 2
 // A constant holds the bytes of a vector.
 type constant [vectorBytes]byte
 
-// repeated returns the constant with the given bits in each lane of so many bytes.
+// repeated returns the constant with the given bits in each lane of the given number of bytes.
 func repeated(size int, bits uint64) (c constant) {
 	for i := range c {
 		c[i] = byte(bits >> (i % size * 8))

@@ -41,7 +41,7 @@ type machine interface {
 	// These work on the first 2, 4, 8, 16 or 32 bytes of a vector.
 	loadVector(bytes int, src mem, dst vec)
 	storeVector(bytes int, src vec, dst mem)
-	loadWidened(t dtype, bytes int, src mem, dst vec)            // gives so many bytes of t.wide()
+	loadWidened(t dtype, bytes int, src mem, dst vec)            // bytes counts the result, in t.wide()
 	apply(o op, t dtype, bytes int, a, b, dst vec)               // dst = a o b
 	applyLoaded(o op, t dtype, bytes int, a vec, b mem, dst vec) // may use term
 

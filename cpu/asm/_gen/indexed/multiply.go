@@ -17,7 +17,7 @@ func multiplyRows(target machine, t dtype) {
 		}
 		m.applyLoaded(multiply, f32, vectorBytes, v, at(b).plus(int(v)*vectorBytes), v)
 	}
-	// finish takes vector 0 from the sums of pairs to those of so many groups, and moves on.
+	// finish takes vector 0 from the sums of pairs to those of the given number of groups, and moves on.
 	finish := func(second vec, groups int) {
 		m.addPairs(0, second, 0)
 		m.addHalves(0)

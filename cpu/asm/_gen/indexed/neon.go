@@ -25,7 +25,7 @@ func (m mem) arm() string {
 	return fmt.Sprintf("%d(%s)", m.offset, temporary)
 }
 
-// armIndexed is like arm, for a scalar access of so many bytes, which may also take an index.
+// armIndexed is like arm, for a scalar access of the given number of bytes, which may also take an index.
 func (m mem) armIndexed(bytes int) string {
 	switch {
 	case m.index == 0 || m.offset != 0:
