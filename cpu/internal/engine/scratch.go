@@ -9,9 +9,10 @@ import (
 	"github.com/sheaf/sheaf/device"
 )
 
-// Alloc returns scratch space for n items.
+// Alloc returns scratch space for n items. It refuses a negative n or size, which is what
+// the size of some halves comes to if it overflows when they are widened.
 func (e *Engine) Alloc(n, size int) (*memory.Buffer, error) {
-	if uint(n) > uint(math.MaxInt/size) {
+	if size < 0 || uint(n) > uint(math.MaxInt/size) {
 		return nil, fmt.Errorf("cpu: %w: scratch space for %d items of %d bytes", device.ErrOutOfMemory, n, size)
 	}
 	return e.Heap.Alloc(n * size)

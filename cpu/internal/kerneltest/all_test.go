@@ -110,3 +110,24 @@ func TestSmallCallsAllocateNothing(t *testing.T) {
 		}
 	}
 }
+
+// A row of halves may fit an int and its accumulators not, as a gibibyte does on 32 bits.
+// The operands are shorter than they claim, since nothing may be read.
+func TestScratchForRowsThatOverflowIsRefused(t *testing.T) {
+	const columns = math.MaxInt/4 + 3
+	e, halves := kerneltest.Tuned(2), kerneltest.Zeroed(device.Float16, 8)
+	bags := func(mode device.BagMode) device.Bags {
+		b := kerneltest.RaggedBags([]int64{0, 0}, []int64{0, 1, 2}, 1, columns, mode)
+		b.Rows.Src = 0
+		return b
+	}
+	state := device.Matrix{Operand: kerneltest.Zeroed(device.Float32, 1)}
+	for _, mode := range []device.BagMode{device.BagSum, device.BagMean} {
+		k := &device.Step{Dst: halves, Src: halves, Bags: bags(mode), Rule: device.RowAdagrad, State: state}
+		assert.ErrorIs(t, step.Run(e, k), device.ErrOutOfMemory, "step of a %v", mode)
+	}
+	for _, mode := range []device.BagMode{device.BagMean, device.BagMax} {
+		k := &device.BagGrad{Dst: halves, Src: halves, Table: halves, Bags: bags(mode)}
+		assert.ErrorIs(t, baggrad.Run(e, k), device.ErrOutOfMemory, "gradient of a %v", mode)
+	}
+}

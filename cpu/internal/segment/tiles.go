@@ -50,12 +50,11 @@ func (l *Entries) Reduce(r Reducer) {
 // It fails only for lack of memory, and then before it has begun.
 func (l *Entries) ReduceRows(r Reducer) error {
 	l.reducer = r
-	pitch := l.columns * l.terms.WideSize
-	if pitch <= l.Tile {
+	if l.columns <= l.Tile/l.terms.WideSize {
 		l.eachShare(false, (*Entries).reduceShare)
 		return nil
 	}
-	cuts := l.groups.Split(l.Pool.Workers())
+	cuts, pitch := l.groups.Split(l.Pool.Workers()), l.columns*l.terms.WideSize
 	rows, err := l.Alloc(len(cuts)-1, pitch)
 	if err != nil {
 		return err
