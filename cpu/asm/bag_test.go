@@ -1,6 +1,7 @@
 package asm
 
 import (
+	"math"
 	"math/rand/v2"
 	"testing"
 	"unsafe"
@@ -99,6 +100,43 @@ func TestBagsOfCodes(t *testing.T) {
 						})
 					}
 				}
+			}
+		}
+	})
+}
+
+// The sums of 4-bit rows may fuse the product of scale and code with the bias, since it is exact.
+// This tries every scale, the subnormal and infinite ones too, with every code.
+func TestFusedScalesChangeNoBit(t *testing.T) {
+	const rows, columns, codeBytes, stride = 1 << 16, 16, 8, 12
+	eachIndexedTable(t, func(t *testing.T, table, _ *routine.IndexedTable) {
+		sum := table.By32.SumDecodedBags[device.Rowwise4]
+		if sum == nil {
+			t.Skip("no routine decodes as it adds")
+		}
+		r, data := rand.New(rand.NewPCG(1, 2)), make([]byte, 0, rows*stride)
+		values, ends, want := make([]int32, rows), make([]int, rows), make([]float32, 0, rows*columns)
+		for row := range rows {
+			// Half of the biases cancel a product, which would bare any bits that were not rounded off.
+			scale, bias := uint16(row), uint16(r.Uint32())
+			if r.IntN(2) == 0 {
+				bias = scale ^ 0x8000
+			}
+			data = append(data, 0x10, 0x32, 0x54, 0x76, 0x98, 0xBA, 0xDC, 0xFE, byte(scale), byte(scale>>8), byte(bias), byte(bias>>8))
+			values[row], ends[row] = int32(row), row+1
+			for code := range columns {
+				value := float32(scalar.WidenFloat16(scale)*float32(code)) + scalar.WidenFloat16(bias)
+				if value == 0 {
+					value = 0 // a sum starts from +0
+				}
+				want = append(want, value)
+			}
+		}
+		got := make([]float32, len(want))
+		require.True(t, sum(unsafe.Pointer(&got[0]), unsafe.Pointer(&data[0]), unsafe.Pointer(&values[0]), nil, ends, rows-1, rows, stride, codeBytes, false))
+		for i := range want {
+			if bothNaN := math.IsNaN(float64(got[i])) && math.IsNaN(float64(want[i])); !bothNaN && math.Float32bits(got[i]) != math.Float32bits(want[i]) {
+				t.Fatalf("scale %#04x and code %d give %v, want %v", i/columns, i%columns, got[i], want[i])
 			}
 		}
 	})
