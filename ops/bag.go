@@ -124,7 +124,7 @@ func EmbeddingBagWeightsGrad(s device.Stream, table, index, offsets, grad *tenso
 		if in.isEmpty() {
 			return c.withoutRows(out, &in, true)
 		}
-		in.weights = *out // whose strides the entries then carry
+		in.weights = *out // the kernel walks Dst by the entries' Weight strides
 		k := &c.bagWeightsGrad
 		k.Dst, k.Src, k.Grad, k.Encoding = out.Operand, in.table.Operand, terms.Operand, in.encoding
 		c.describeReading(&k.Bags, &in, terms)

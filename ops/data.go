@@ -15,7 +15,7 @@ type datum struct {
 	dtype tensor.DType
 }
 
-// meets reports whether dtype may join the call's data, and if so lets it.
+// meets reports whether dtype may join the call's data. It notes the narrowest so far.
 func (c *call) meets(name string, dtype tensor.DType) bool {
 	switch known := c.data.dtype; {
 	case known == 0 || known != dtype && known == dtype.Wide():

@@ -78,7 +78,7 @@ const (
 	sortsAll // it checks all the entries, and orders them by value alone
 )
 
-// launchIndexed is launch for a kernel that reads the call's index, as x.
+// launchIndexed is launch for a kernel that reads the call's index, which x describes.
 func launchIndexed[K any, P kernel[K]](c *call, k P, x *device.Index, use indexUse) error {
 	defer wipe(k)
 	if c.prepared != nil {

@@ -27,6 +27,9 @@ func end(sc *core.Scope) {
 // Copy refills dst from src, which has its dtype and shape. One of them is on the
 // device of s; the other is there too, or in host memory. Copy is done with host
 // operands when it returns, so a download waits for s and reports its failures.
+//
+// Like the ops that move data, it keeps every byte. Only [Values] turns a file's
+// bool of 255 into a valid Go bool.
 func Copy(s device.Stream, dst, src *Tensor) error {
 	sc, err := begin(s)
 	defer end(sc)

@@ -50,7 +50,7 @@ func (f *File) visitMetadata(visit metadataVisitor) error {
 	return nil
 }
 
-// errNotHeld starts the error of a tensor that an index promises in vain.
+// errNotHeld ends the error of a tensor that is not in the shard that an index names.
 var errNotHeld = errors.New("does not hold it")
 
 // explainAbsence returns a better error than absent if name is a tied weight, which

@@ -171,7 +171,7 @@ func (v *View) Reshape(shape []int) (View, error) {
 }
 
 // infer sets shape[open] so that the shape has as many elements as v.
-// Its error is a predicate of the shape.
+// Its error completes a sentence that starts with the shape.
 func (v *View) infer(shape []int, open int) error {
 	shape[open] = 1
 	if slices.Contains(shape, -1) {
