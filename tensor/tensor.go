@@ -20,7 +20,7 @@ import (
 // A Tensor is an array of up to 12 axes. Its shape, dtype and storage never
 // change, and any number of goroutines may read it at once.
 type Tensor struct {
-	inside core.Tensor //nolint:unused // the only field, reached by converting the pointer, which may be nil
+	inside core.Tensor // the only field, reached by converting the pointer, which may be nil
 }
 
 func (t *Tensor) core() *core.Tensor { return (*core.Tensor)(unsafe.Pointer(t)) }
