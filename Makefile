@@ -13,7 +13,7 @@ export GOLANGCI_LINT_CACHE = $(CURDIR)/build/lint
 # The packages whose results depend on how the arithmetic is compiled.
 ARITHMETIC = ./cpu/... ./ops ./tensor ./examples/wordvec ./examples/glove
 
-.PHONY: help build build-gorgonia test-gorgonia test test-race test-arm64 test-builds test-gpu test-cuda-standin test-npu test-ptx \
+.PHONY: help build build-gorgonia test-gorgonia test test-thorough test-race test-arm64 test-builds test-gpu test-cuda-standin test-npu test-ptx \
 	libsheaf test-c wheel test-python test-install test-released test-interop fuzz lint \
 	generate check-generated npu-standin cuda-standin test-bench bench dist clean
 
@@ -23,8 +23,14 @@ help: ## list the tasks
 build: ## build the command into build/sheaf
 	go build -o build/sheaf ./cmd/sheaf
 
+# The example device is plain and slow, so it takes the short tier here.
 test: ## run the tests
-	go test ./...
+	go test $$(go list ./... | grep -v /examples/plaindevice)
+	go test -short ./examples/plaindevice
+
+test-thorough: ## run the quick tier on every CPU path and on the example device
+	go test ./cpu -run Conformance -thorough
+	go test ./examples/plaindevice
 
 test-race: ## run the short tests under the race detector
 	go test -race -short ./...

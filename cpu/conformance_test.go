@@ -2,6 +2,7 @@ package cpu_test
 
 import (
 	"encoding/json"
+	"flag"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -13,10 +14,15 @@ import (
 
 	"github.com/sheaf/sheaf/conformance"
 	"github.com/sheaf/sheaf/cpu"
+	"github.com/sheaf/sheaf/cpu/internal/routine"
 	"github.com/sheaf/sheaf/device"
 )
 
+var thorough = flag.Bool("thorough", false, "run the quick tier on every path, as make test-thorough does")
+
 // Only large operands are divided among workers, so one worker need not rerun the rest.
+// Without -thorough, the quick tier is for the best instruction set on several workers,
+// and the other paths take the short one.
 func TestConformance(t *testing.T) {
 	for _, name := range device.Names() {
 		isa, ok := strings.CutPrefix(name, "cpu:")
@@ -25,6 +31,9 @@ func TestConformance(t *testing.T) {
 		}
 		for workers, cases := range map[int]string{1: "^contract/|/many-", 7: ""} {
 			t.Run(fmt.Sprintf("%s-%d", isa, workers), func(t *testing.T) {
+				if !*thorough && (workers == 1 || isa != routine.Usable()[0].String()) {
+					shorten(t)
+				}
 				open := func() (device.Device, error) { return cpu.New(workers, cpu.ISA(isa)) }
 				report := filepath.Join(t.TempDir(), "report.json")
 				conformance.Run(t, open, conformance.Everything(), conformance.Only(cases), conformance.JSON(report))
@@ -32,6 +41,14 @@ func TestConformance(t *testing.T) {
 			})
 		}
 	}
+}
+
+// shorten sets the flag -short until t ends.
+func shorten(t *testing.T) {
+	short := flag.Lookup("test.short").Value
+	before := short.String()
+	require.NoError(t, short.Set("true"))
+	t.Cleanup(func() { require.NoError(t, short.Set(before)) })
 }
 
 // checkFirstReleaseDigest holds a run of the whole quick tier to the bits of the first release.
