@@ -153,6 +153,8 @@ func forgetPrepared(k device.Kernel) {
 		return
 	}
 	switch k := k.(type) {
+	case *device.Gather:
+		k.Index.Prepared = device.Span{}
 	case *device.Scatter:
 		k.Index.Prepared = device.Span{}
 	case *device.BagGrad:
