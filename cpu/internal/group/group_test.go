@@ -10,6 +10,7 @@ import (
 	"github.com/sheaf/sheaf/cpu/internal/engine"
 	"github.com/sheaf/sheaf/cpu/internal/group"
 	"github.com/sheaf/sheaf/cpu/internal/kerneltest"
+	"github.com/sheaf/sheaf/cpu/internal/routine"
 	"github.com/sheaf/sheaf/device"
 )
 
@@ -38,6 +39,27 @@ func prepare(values []int64, bound int) *device.Prepare {
 			Entries: []device.Axis{{Len: len(values), Index: 1}},
 			Coords:  []device.Coord{{Bound: bound}},
 		},
+	}
+}
+
+func TestListsThatAreInOrderOrNearly(t *testing.T) {
+	const none = routine.Nowhere
+	for _, c := range []struct{ keys, positions []int }{
+		{[]int{0, 0, 3, 7}, []int{0, 1, 2, 3}},
+		{[]int{0, 3, none, none}, []int{0, 1, 2, 3}},
+		{[]int{none, 0, 3, 7}, []int{1, 2, 3, 0}},
+		{[]int{0, 3, 7, 3}, []int{0, 1, 3, 2}},
+	} {
+		for _, largest := range []int{7, math.MaxInt} {
+			n := len(c.keys)
+			s, err := group.NewSorter(kerneltest.Tuned(1), n, largest)
+			require.NoError(t, err)
+			s.Set(0, c.keys, 0, group.Positions, 0)
+			groups, positions := s.Sort(n), make([]int, n)
+			groups.Read(0, make([]int, n), positions)
+			assert.Equal(t, c.positions, positions, c.keys)
+			s.Free()
+		}
 	}
 }
 

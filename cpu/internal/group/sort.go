@@ -98,6 +98,9 @@ var Positions = grid.Multiples(make([]int, grid.MaxBlock), 1)
 // which overwrites the groups.
 func (s *Sorter) Sort(n int) Groups {
 	seen := s.keyBits.Swap(0)
+	if s.list.wide == nil && inOrder(s.list.narrow[:n]) || s.list.wide != nil && inOrder(s.list.wide[:n]) {
+		return groupsOf(s.list, n)
+	}
 	high := bits.Len64(seen &^ skippedBit)
 	low := min(bits.TrailingZeros64(seen), high)
 	if seen&skippedBit != 0 {
@@ -113,6 +116,20 @@ func (s *Sorter) Sort(n int) Groups {
 		s.list, s.spare, low = s.spare, s.list, low+digit
 	}
 	return groupsOf(s.list, n)
+}
+
+// inOrder reports whether a list is sorted already, as the ids of segments are.
+// Most other lists show that they are not within a few entries.
+func inOrder[W word](list []entry[W]) bool {
+	var previous uint64
+	for _, e := range list {
+		key := uint64(e.key) // so that Nowhere comes last
+		if key < previous {
+			return false
+		}
+		previous = key
+	}
+	return true
 }
 
 // sortByDigit moves src to dst in the order of a digit of the keys, whose lowest bit is at shift.
