@@ -10287,7 +10287,7 @@ TEXT ·addFloat16(SB), NOSPLIT, $0-80
 	MOVQ    width+72(FP), DI
 	MOVQ    weights+64(FP), R8
 	MOVQ    $+0, R9
-	CMPQ    DI, $+16
+	CMPQ    DI, $+32
 	JGT     run
 	MOVQ    $+7, R14
 	CMPQ    R14, SI
@@ -10583,6 +10583,68 @@ rows32:
 	RET
 
 rows32Not:
+	CMPQ DI, $+24
+	JNE  rows48Not
+	MOVQ $+0, R10
+
+rows48:
+	LEAQ       24(R10), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (DX)(R15*8), R11
+	PREFETCHT0 (BX)(R11*1)
+	PREFETCHT0 23(BX)(R11*1)
+	MOVQ       (CX)(R15*8), R11
+	PREFETCHT0 (AX)(R11*1)
+	PREFETCHT0 23(AX)(R11*1)
+	MOVQ       (CX)(R10*8), R12
+	MOVQ       (DX)(R10*8), R13
+	VMOVDQU    (AX)(R12*1), Y0
+	VCVTPH2PS  (BX)(R13*1), Y8
+	VADDPS     Y8, Y0, Y0
+	VMOVDQU    Y0, (AX)(R12*1)
+	VMOVDQU    32(AX)(R12*1), X0
+	VCVTPH2PS  16(BX)(R13*1), X8
+	VADDPS     X8, X0, X0
+	VMOVDQU    X0, 32(AX)(R12*1)
+	LEAQ       1(R10), R10
+	CMPQ       R10, SI
+	JLE        rows48
+	VZEROUPPER
+	RET
+
+rows48Not:
+	CMPQ DI, $+32
+	JNE  rows64Not
+	MOVQ $+0, R10
+
+rows64:
+	LEAQ       24(R10), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (DX)(R15*8), R11
+	PREFETCHT0 (BX)(R11*1)
+	PREFETCHT0 31(BX)(R11*1)
+	MOVQ       (CX)(R15*8), R11
+	PREFETCHT0 (AX)(R11*1)
+	PREFETCHT0 31(AX)(R11*1)
+	MOVQ       (CX)(R10*8), R12
+	MOVQ       (DX)(R10*8), R13
+	VMOVDQU    (AX)(R12*1), Y0
+	VCVTPH2PS  (BX)(R13*1), Y8
+	VADDPS     Y8, Y0, Y0
+	VMOVDQU    Y0, (AX)(R12*1)
+	VMOVDQU    32(AX)(R12*1), Y0
+	VCVTPH2PS  16(BX)(R13*1), Y8
+	VADDPS     Y8, Y0, Y0
+	VMOVDQU    Y0, 32(AX)(R12*1)
+	LEAQ       1(R10), R10
+	CMPQ       R10, SI
+	JLE        rows64
+	VZEROUPPER
+	RET
+
+rows64Not:
 run:
 	MOVQ (CX)(R9*8), R11
 	LEAQ (AX)(R11*1), R12
@@ -10943,7 +11005,7 @@ TEXT ·addWeightedFloat16(SB), NOSPLIT, $0-80
 	MOVQ    width+72(FP), DI
 	MOVQ    weights+64(FP), R8
 	MOVQ    $+0, R9
-	CMPQ    DI, $+16
+	CMPQ    DI, $+32
 	JGT     run
 	MOVQ    $+7, R14
 	CMPQ    R14, SI
@@ -11268,6 +11330,74 @@ rows32:
 	RET
 
 rows32Not:
+	CMPQ DI, $+24
+	JNE  rows48Not
+	MOVQ $+0, R10
+
+rows48:
+	LEAQ         24(R10), R15
+	CMPQ         R15, SI
+	CMOVQGT      SI, R15
+	MOVQ         (DX)(R15*8), R11
+	PREFETCHT0   (BX)(R11*1)
+	PREFETCHT0   23(BX)(R11*1)
+	MOVQ         (CX)(R15*8), R11
+	PREFETCHT0   (AX)(R11*1)
+	PREFETCHT0   23(AX)(R11*1)
+	MOVQ         (CX)(R10*8), R12
+	MOVQ         (DX)(R10*8), R13
+	VBROADCASTSS (R8)(R10*4), Y9
+	VMOVDQU      (AX)(R12*1), Y0
+	VCVTPH2PS    (BX)(R13*1), Y8
+	VMULPS       Y8, Y9, Y8
+	VADDPS       Y8, Y0, Y0
+	VMOVDQU      Y0, (AX)(R12*1)
+	VMOVDQU      32(AX)(R12*1), X0
+	VCVTPH2PS    16(BX)(R13*1), X8
+	VMULPS       X8, X9, X8
+	VADDPS       X8, X0, X0
+	VMOVDQU      X0, 32(AX)(R12*1)
+	LEAQ         1(R10), R10
+	CMPQ         R10, SI
+	JLE          rows48
+	VZEROUPPER
+	RET
+
+rows48Not:
+	CMPQ DI, $+32
+	JNE  rows64Not
+	MOVQ $+0, R10
+
+rows64:
+	LEAQ         24(R10), R15
+	CMPQ         R15, SI
+	CMOVQGT      SI, R15
+	MOVQ         (DX)(R15*8), R11
+	PREFETCHT0   (BX)(R11*1)
+	PREFETCHT0   31(BX)(R11*1)
+	MOVQ         (CX)(R15*8), R11
+	PREFETCHT0   (AX)(R11*1)
+	PREFETCHT0   31(AX)(R11*1)
+	MOVQ         (CX)(R10*8), R12
+	MOVQ         (DX)(R10*8), R13
+	VBROADCASTSS (R8)(R10*4), Y9
+	VMOVDQU      (AX)(R12*1), Y0
+	VCVTPH2PS    (BX)(R13*1), Y8
+	VMULPS       Y8, Y9, Y8
+	VADDPS       Y8, Y0, Y0
+	VMOVDQU      Y0, (AX)(R12*1)
+	VMOVDQU      32(AX)(R12*1), Y0
+	VCVTPH2PS    16(BX)(R13*1), Y8
+	VMULPS       Y8, Y9, Y8
+	VADDPS       Y8, Y0, Y0
+	VMOVDQU      Y0, 32(AX)(R12*1)
+	LEAQ         1(R10), R10
+	CMPQ         R10, SI
+	JLE          rows64
+	VZEROUPPER
+	RET
+
+rows64Not:
 run:
 	MOVQ (CX)(R9*8), R11
 	LEAQ (AX)(R11*1), R12
@@ -11653,7 +11783,7 @@ TEXT ·mulFloat16(SB), NOSPLIT, $0-80
 	MOVQ    width+72(FP), DI
 	MOVQ    weights+64(FP), R8
 	MOVQ    $+0, R9
-	CMPQ    DI, $+16
+	CMPQ    DI, $+32
 	JGT     run
 	MOVQ    $+7, R14
 	CMPQ    R14, SI
@@ -11949,6 +12079,68 @@ rows32:
 	RET
 
 rows32Not:
+	CMPQ DI, $+24
+	JNE  rows48Not
+	MOVQ $+0, R10
+
+rows48:
+	LEAQ       24(R10), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (DX)(R15*8), R11
+	PREFETCHT0 (BX)(R11*1)
+	PREFETCHT0 23(BX)(R11*1)
+	MOVQ       (CX)(R15*8), R11
+	PREFETCHT0 (AX)(R11*1)
+	PREFETCHT0 23(AX)(R11*1)
+	MOVQ       (CX)(R10*8), R12
+	MOVQ       (DX)(R10*8), R13
+	VMOVDQU    (AX)(R12*1), Y0
+	VCVTPH2PS  (BX)(R13*1), Y8
+	VMULPS     Y8, Y0, Y0
+	VMOVDQU    Y0, (AX)(R12*1)
+	VMOVDQU    32(AX)(R12*1), X0
+	VCVTPH2PS  16(BX)(R13*1), X8
+	VMULPS     X8, X0, X0
+	VMOVDQU    X0, 32(AX)(R12*1)
+	LEAQ       1(R10), R10
+	CMPQ       R10, SI
+	JLE        rows48
+	VZEROUPPER
+	RET
+
+rows48Not:
+	CMPQ DI, $+32
+	JNE  rows64Not
+	MOVQ $+0, R10
+
+rows64:
+	LEAQ       24(R10), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (DX)(R15*8), R11
+	PREFETCHT0 (BX)(R11*1)
+	PREFETCHT0 31(BX)(R11*1)
+	MOVQ       (CX)(R15*8), R11
+	PREFETCHT0 (AX)(R11*1)
+	PREFETCHT0 31(AX)(R11*1)
+	MOVQ       (CX)(R10*8), R12
+	MOVQ       (DX)(R10*8), R13
+	VMOVDQU    (AX)(R12*1), Y0
+	VCVTPH2PS  (BX)(R13*1), Y8
+	VMULPS     Y8, Y0, Y0
+	VMOVDQU    Y0, (AX)(R12*1)
+	VMOVDQU    32(AX)(R12*1), Y0
+	VCVTPH2PS  16(BX)(R13*1), Y8
+	VMULPS     Y8, Y0, Y0
+	VMOVDQU    Y0, 32(AX)(R12*1)
+	LEAQ       1(R10), R10
+	CMPQ       R10, SI
+	JLE        rows64
+	VZEROUPPER
+	RET
+
+rows64Not:
 run:
 	MOVQ (CX)(R9*8), R11
 	LEAQ (AX)(R11*1), R12
@@ -12309,7 +12501,7 @@ TEXT ·minFloat16(SB), NOSPLIT, $0-80
 	MOVQ    width+72(FP), DI
 	MOVQ    weights+64(FP), R8
 	MOVQ    $+0, R9
-	CMPQ    DI, $+16
+	CMPQ    DI, $+32
 	JGT     run
 	MOVQ    $+7, R14
 	CMPQ    R14, SI
@@ -12639,6 +12831,76 @@ rows32:
 	RET
 
 rows32Not:
+	CMPQ DI, $+24
+	JNE  rows48Not
+	MOVQ $+0, R10
+
+rows48:
+	LEAQ       24(R10), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (DX)(R15*8), R11
+	PREFETCHT0 (BX)(R11*1)
+	PREFETCHT0 23(BX)(R11*1)
+	MOVQ       (CX)(R15*8), R11
+	PREFETCHT0 (AX)(R11*1)
+	PREFETCHT0 23(AX)(R11*1)
+	MOVQ       (CX)(R10*8), R12
+	MOVQ       (DX)(R10*8), R13
+	VMOVDQU    (AX)(R12*1), Y0
+	VCVTPH2PS  (BX)(R13*1), Y8
+	VMINPS     Y0, Y8, Y14
+	VMINPS     Y8, Y0, Y0
+	VPOR       Y14, Y0, Y0
+	VMOVDQU    Y0, (AX)(R12*1)
+	VMOVDQU    32(AX)(R12*1), X0
+	VCVTPH2PS  16(BX)(R13*1), X8
+	VMINPS     X0, X8, X14
+	VMINPS     X8, X0, X0
+	VPOR       X14, X0, X0
+	VMOVDQU    X0, 32(AX)(R12*1)
+	LEAQ       1(R10), R10
+	CMPQ       R10, SI
+	JLE        rows48
+	VZEROUPPER
+	RET
+
+rows48Not:
+	CMPQ DI, $+32
+	JNE  rows64Not
+	MOVQ $+0, R10
+
+rows64:
+	LEAQ       24(R10), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (DX)(R15*8), R11
+	PREFETCHT0 (BX)(R11*1)
+	PREFETCHT0 31(BX)(R11*1)
+	MOVQ       (CX)(R15*8), R11
+	PREFETCHT0 (AX)(R11*1)
+	PREFETCHT0 31(AX)(R11*1)
+	MOVQ       (CX)(R10*8), R12
+	MOVQ       (DX)(R10*8), R13
+	VMOVDQU    (AX)(R12*1), Y0
+	VCVTPH2PS  (BX)(R13*1), Y8
+	VMINPS     Y0, Y8, Y14
+	VMINPS     Y8, Y0, Y0
+	VPOR       Y14, Y0, Y0
+	VMOVDQU    Y0, (AX)(R12*1)
+	VMOVDQU    32(AX)(R12*1), Y0
+	VCVTPH2PS  16(BX)(R13*1), Y8
+	VMINPS     Y0, Y8, Y14
+	VMINPS     Y8, Y0, Y0
+	VPOR       Y14, Y0, Y0
+	VMOVDQU    Y0, 32(AX)(R12*1)
+	LEAQ       1(R10), R10
+	CMPQ       R10, SI
+	JLE        rows64
+	VZEROUPPER
+	RET
+
+rows64Not:
 run:
 	MOVQ (CX)(R9*8), R11
 	LEAQ (AX)(R11*1), R12
@@ -13035,7 +13297,7 @@ TEXT ·maxFloat16(SB), NOSPLIT, $0-80
 	MOVQ    width+72(FP), DI
 	MOVQ    weights+64(FP), R8
 	MOVQ    $+0, R9
-	CMPQ    DI, $+16
+	CMPQ    DI, $+32
 	JGT     run
 	MOVQ    $+7, R14
 	CMPQ    R14, SI
@@ -13399,6 +13661,84 @@ rows32:
 	RET
 
 rows32Not:
+	CMPQ DI, $+24
+	JNE  rows48Not
+	MOVQ $+0, R10
+
+rows48:
+	LEAQ       24(R10), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (DX)(R15*8), R11
+	PREFETCHT0 (BX)(R11*1)
+	PREFETCHT0 23(BX)(R11*1)
+	MOVQ       (CX)(R15*8), R11
+	PREFETCHT0 (AX)(R11*1)
+	PREFETCHT0 23(AX)(R11*1)
+	MOVQ       (CX)(R10*8), R12
+	MOVQ       (DX)(R10*8), R13
+	VMOVDQU    (AX)(R12*1), Y0
+	VCVTPH2PS  (BX)(R13*1), Y8
+	VCMPPS     $0x03, Y0, Y8, Y15
+	VMAXPS     Y0, Y8, Y14
+	VMAXPS     Y8, Y0, Y0
+	VPAND      Y14, Y0, Y0
+	VPOR       Y15, Y0, Y0
+	VMOVDQU    Y0, (AX)(R12*1)
+	VMOVDQU    32(AX)(R12*1), X0
+	VCVTPH2PS  16(BX)(R13*1), X8
+	VCMPPS     $0x03, X0, X8, X15
+	VMAXPS     X0, X8, X14
+	VMAXPS     X8, X0, X0
+	VPAND      X14, X0, X0
+	VPOR       X15, X0, X0
+	VMOVDQU    X0, 32(AX)(R12*1)
+	LEAQ       1(R10), R10
+	CMPQ       R10, SI
+	JLE        rows48
+	VZEROUPPER
+	RET
+
+rows48Not:
+	CMPQ DI, $+32
+	JNE  rows64Not
+	MOVQ $+0, R10
+
+rows64:
+	LEAQ       24(R10), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (DX)(R15*8), R11
+	PREFETCHT0 (BX)(R11*1)
+	PREFETCHT0 31(BX)(R11*1)
+	MOVQ       (CX)(R15*8), R11
+	PREFETCHT0 (AX)(R11*1)
+	PREFETCHT0 31(AX)(R11*1)
+	MOVQ       (CX)(R10*8), R12
+	MOVQ       (DX)(R10*8), R13
+	VMOVDQU    (AX)(R12*1), Y0
+	VCVTPH2PS  (BX)(R13*1), Y8
+	VCMPPS     $0x03, Y0, Y8, Y15
+	VMAXPS     Y0, Y8, Y14
+	VMAXPS     Y8, Y0, Y0
+	VPAND      Y14, Y0, Y0
+	VPOR       Y15, Y0, Y0
+	VMOVDQU    Y0, (AX)(R12*1)
+	VMOVDQU    32(AX)(R12*1), Y0
+	VCVTPH2PS  16(BX)(R13*1), Y8
+	VCMPPS     $0x03, Y0, Y8, Y15
+	VMAXPS     Y0, Y8, Y14
+	VMAXPS     Y8, Y0, Y0
+	VPAND      Y14, Y0, Y0
+	VPOR       Y15, Y0, Y0
+	VMOVDQU    Y0, 32(AX)(R12*1)
+	LEAQ       1(R10), R10
+	CMPQ       R10, SI
+	JLE        rows64
+	VZEROUPPER
+	RET
+
+rows64Not:
 run:
 	MOVQ (CX)(R9*8), R11
 	LEAQ (AX)(R11*1), R12
@@ -13831,7 +14171,7 @@ TEXT ·addBFloat16(SB), NOSPLIT, $0-80
 	MOVQ    width+72(FP), DI
 	MOVQ    weights+64(FP), R8
 	MOVQ    $+0, R9
-	CMPQ    DI, $+16
+	CMPQ    DI, $+32
 	JGT     run
 	MOVQ    $+7, R14
 	CMPQ    R14, SI
@@ -14144,6 +14484,72 @@ rows32:
 	RET
 
 rows32Not:
+	CMPQ DI, $+24
+	JNE  rows48Not
+	MOVQ $+0, R10
+
+rows48:
+	LEAQ       24(R10), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (DX)(R15*8), R11
+	PREFETCHT0 (BX)(R11*1)
+	PREFETCHT0 23(BX)(R11*1)
+	MOVQ       (CX)(R15*8), R11
+	PREFETCHT0 (AX)(R11*1)
+	PREFETCHT0 23(AX)(R11*1)
+	MOVQ       (CX)(R10*8), R12
+	MOVQ       (DX)(R10*8), R13
+	VMOVDQU    (AX)(R12*1), Y0
+	VPMOVZXWD  (BX)(R13*1), Y8
+	VPSLLD     $0x10, Y8, Y8
+	VADDPS     Y8, Y0, Y0
+	VMOVDQU    Y0, (AX)(R12*1)
+	VMOVDQU    32(AX)(R12*1), X0
+	VPMOVZXWD  16(BX)(R13*1), X8
+	VPSLLD     $0x10, X8, X8
+	VADDPS     X8, X0, X0
+	VMOVDQU    X0, 32(AX)(R12*1)
+	LEAQ       1(R10), R10
+	CMPQ       R10, SI
+	JLE        rows48
+	VZEROUPPER
+	RET
+
+rows48Not:
+	CMPQ DI, $+32
+	JNE  rows64Not
+	MOVQ $+0, R10
+
+rows64:
+	LEAQ       24(R10), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (DX)(R15*8), R11
+	PREFETCHT0 (BX)(R11*1)
+	PREFETCHT0 31(BX)(R11*1)
+	MOVQ       (CX)(R15*8), R11
+	PREFETCHT0 (AX)(R11*1)
+	PREFETCHT0 31(AX)(R11*1)
+	MOVQ       (CX)(R10*8), R12
+	MOVQ       (DX)(R10*8), R13
+	VMOVDQU    (AX)(R12*1), Y0
+	VPMOVZXWD  (BX)(R13*1), Y8
+	VPSLLD     $0x10, Y8, Y8
+	VADDPS     Y8, Y0, Y0
+	VMOVDQU    Y0, (AX)(R12*1)
+	VMOVDQU    32(AX)(R12*1), Y0
+	VPMOVZXWD  16(BX)(R13*1), Y8
+	VPSLLD     $0x10, Y8, Y8
+	VADDPS     Y8, Y0, Y0
+	VMOVDQU    Y0, 32(AX)(R12*1)
+	LEAQ       1(R10), R10
+	CMPQ       R10, SI
+	JLE        rows64
+	VZEROUPPER
+	RET
+
+rows64Not:
 run:
 	MOVQ (CX)(R9*8), R11
 	LEAQ (AX)(R11*1), R12
@@ -14522,7 +14928,7 @@ TEXT ·addWeightedBFloat16(SB), NOSPLIT, $0-80
 	MOVQ    width+72(FP), DI
 	MOVQ    weights+64(FP), R8
 	MOVQ    $+0, R9
-	CMPQ    DI, $+16
+	CMPQ    DI, $+32
 	JGT     run
 	MOVQ    $+7, R14
 	CMPQ    R14, SI
@@ -14864,6 +15270,78 @@ rows32:
 	RET
 
 rows32Not:
+	CMPQ DI, $+24
+	JNE  rows48Not
+	MOVQ $+0, R10
+
+rows48:
+	LEAQ         24(R10), R15
+	CMPQ         R15, SI
+	CMOVQGT      SI, R15
+	MOVQ         (DX)(R15*8), R11
+	PREFETCHT0   (BX)(R11*1)
+	PREFETCHT0   23(BX)(R11*1)
+	MOVQ         (CX)(R15*8), R11
+	PREFETCHT0   (AX)(R11*1)
+	PREFETCHT0   23(AX)(R11*1)
+	MOVQ         (CX)(R10*8), R12
+	MOVQ         (DX)(R10*8), R13
+	VBROADCASTSS (R8)(R10*4), Y9
+	VMOVDQU      (AX)(R12*1), Y0
+	VPMOVZXWD    (BX)(R13*1), Y8
+	VPSLLD       $0x10, Y8, Y8
+	VMULPS       Y8, Y9, Y8
+	VADDPS       Y8, Y0, Y0
+	VMOVDQU      Y0, (AX)(R12*1)
+	VMOVDQU      32(AX)(R12*1), X0
+	VPMOVZXWD    16(BX)(R13*1), X8
+	VPSLLD       $0x10, X8, X8
+	VMULPS       X8, X9, X8
+	VADDPS       X8, X0, X0
+	VMOVDQU      X0, 32(AX)(R12*1)
+	LEAQ         1(R10), R10
+	CMPQ         R10, SI
+	JLE          rows48
+	VZEROUPPER
+	RET
+
+rows48Not:
+	CMPQ DI, $+32
+	JNE  rows64Not
+	MOVQ $+0, R10
+
+rows64:
+	LEAQ         24(R10), R15
+	CMPQ         R15, SI
+	CMOVQGT      SI, R15
+	MOVQ         (DX)(R15*8), R11
+	PREFETCHT0   (BX)(R11*1)
+	PREFETCHT0   31(BX)(R11*1)
+	MOVQ         (CX)(R15*8), R11
+	PREFETCHT0   (AX)(R11*1)
+	PREFETCHT0   31(AX)(R11*1)
+	MOVQ         (CX)(R10*8), R12
+	MOVQ         (DX)(R10*8), R13
+	VBROADCASTSS (R8)(R10*4), Y9
+	VMOVDQU      (AX)(R12*1), Y0
+	VPMOVZXWD    (BX)(R13*1), Y8
+	VPSLLD       $0x10, Y8, Y8
+	VMULPS       Y8, Y9, Y8
+	VADDPS       Y8, Y0, Y0
+	VMOVDQU      Y0, (AX)(R12*1)
+	VMOVDQU      32(AX)(R12*1), Y0
+	VPMOVZXWD    16(BX)(R13*1), Y8
+	VPSLLD       $0x10, Y8, Y8
+	VMULPS       Y8, Y9, Y8
+	VADDPS       Y8, Y0, Y0
+	VMOVDQU      Y0, 32(AX)(R12*1)
+	LEAQ         1(R10), R10
+	CMPQ         R10, SI
+	JLE          rows64
+	VZEROUPPER
+	RET
+
+rows64Not:
 run:
 	MOVQ (CX)(R9*8), R11
 	LEAQ (AX)(R11*1), R12
@@ -15267,7 +15745,7 @@ TEXT ·mulBFloat16(SB), NOSPLIT, $0-80
 	MOVQ    width+72(FP), DI
 	MOVQ    weights+64(FP), R8
 	MOVQ    $+0, R9
-	CMPQ    DI, $+16
+	CMPQ    DI, $+32
 	JGT     run
 	MOVQ    $+7, R14
 	CMPQ    R14, SI
@@ -15580,6 +16058,72 @@ rows32:
 	RET
 
 rows32Not:
+	CMPQ DI, $+24
+	JNE  rows48Not
+	MOVQ $+0, R10
+
+rows48:
+	LEAQ       24(R10), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (DX)(R15*8), R11
+	PREFETCHT0 (BX)(R11*1)
+	PREFETCHT0 23(BX)(R11*1)
+	MOVQ       (CX)(R15*8), R11
+	PREFETCHT0 (AX)(R11*1)
+	PREFETCHT0 23(AX)(R11*1)
+	MOVQ       (CX)(R10*8), R12
+	MOVQ       (DX)(R10*8), R13
+	VMOVDQU    (AX)(R12*1), Y0
+	VPMOVZXWD  (BX)(R13*1), Y8
+	VPSLLD     $0x10, Y8, Y8
+	VMULPS     Y8, Y0, Y0
+	VMOVDQU    Y0, (AX)(R12*1)
+	VMOVDQU    32(AX)(R12*1), X0
+	VPMOVZXWD  16(BX)(R13*1), X8
+	VPSLLD     $0x10, X8, X8
+	VMULPS     X8, X0, X0
+	VMOVDQU    X0, 32(AX)(R12*1)
+	LEAQ       1(R10), R10
+	CMPQ       R10, SI
+	JLE        rows48
+	VZEROUPPER
+	RET
+
+rows48Not:
+	CMPQ DI, $+32
+	JNE  rows64Not
+	MOVQ $+0, R10
+
+rows64:
+	LEAQ       24(R10), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (DX)(R15*8), R11
+	PREFETCHT0 (BX)(R11*1)
+	PREFETCHT0 31(BX)(R11*1)
+	MOVQ       (CX)(R15*8), R11
+	PREFETCHT0 (AX)(R11*1)
+	PREFETCHT0 31(AX)(R11*1)
+	MOVQ       (CX)(R10*8), R12
+	MOVQ       (DX)(R10*8), R13
+	VMOVDQU    (AX)(R12*1), Y0
+	VPMOVZXWD  (BX)(R13*1), Y8
+	VPSLLD     $0x10, Y8, Y8
+	VMULPS     Y8, Y0, Y0
+	VMOVDQU    Y0, (AX)(R12*1)
+	VMOVDQU    32(AX)(R12*1), Y0
+	VPMOVZXWD  16(BX)(R13*1), Y8
+	VPSLLD     $0x10, Y8, Y8
+	VMULPS     Y8, Y0, Y0
+	VMOVDQU    Y0, 32(AX)(R12*1)
+	LEAQ       1(R10), R10
+	CMPQ       R10, SI
+	JLE        rows64
+	VZEROUPPER
+	RET
+
+rows64Not:
 run:
 	MOVQ (CX)(R9*8), R11
 	LEAQ (AX)(R11*1), R12
@@ -15958,7 +16502,7 @@ TEXT ·minBFloat16(SB), NOSPLIT, $0-80
 	MOVQ    width+72(FP), DI
 	MOVQ    weights+64(FP), R8
 	MOVQ    $+0, R9
-	CMPQ    DI, $+16
+	CMPQ    DI, $+32
 	JGT     run
 	MOVQ    $+7, R14
 	CMPQ    R14, SI
@@ -16305,6 +16849,80 @@ rows32:
 	RET
 
 rows32Not:
+	CMPQ DI, $+24
+	JNE  rows48Not
+	MOVQ $+0, R10
+
+rows48:
+	LEAQ       24(R10), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (DX)(R15*8), R11
+	PREFETCHT0 (BX)(R11*1)
+	PREFETCHT0 23(BX)(R11*1)
+	MOVQ       (CX)(R15*8), R11
+	PREFETCHT0 (AX)(R11*1)
+	PREFETCHT0 23(AX)(R11*1)
+	MOVQ       (CX)(R10*8), R12
+	MOVQ       (DX)(R10*8), R13
+	VMOVDQU    (AX)(R12*1), Y0
+	VPMOVZXWD  (BX)(R13*1), Y8
+	VPSLLD     $0x10, Y8, Y8
+	VMINPS     Y0, Y8, Y14
+	VMINPS     Y8, Y0, Y0
+	VPOR       Y14, Y0, Y0
+	VMOVDQU    Y0, (AX)(R12*1)
+	VMOVDQU    32(AX)(R12*1), X0
+	VPMOVZXWD  16(BX)(R13*1), X8
+	VPSLLD     $0x10, X8, X8
+	VMINPS     X0, X8, X14
+	VMINPS     X8, X0, X0
+	VPOR       X14, X0, X0
+	VMOVDQU    X0, 32(AX)(R12*1)
+	LEAQ       1(R10), R10
+	CMPQ       R10, SI
+	JLE        rows48
+	VZEROUPPER
+	RET
+
+rows48Not:
+	CMPQ DI, $+32
+	JNE  rows64Not
+	MOVQ $+0, R10
+
+rows64:
+	LEAQ       24(R10), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (DX)(R15*8), R11
+	PREFETCHT0 (BX)(R11*1)
+	PREFETCHT0 31(BX)(R11*1)
+	MOVQ       (CX)(R15*8), R11
+	PREFETCHT0 (AX)(R11*1)
+	PREFETCHT0 31(AX)(R11*1)
+	MOVQ       (CX)(R10*8), R12
+	MOVQ       (DX)(R10*8), R13
+	VMOVDQU    (AX)(R12*1), Y0
+	VPMOVZXWD  (BX)(R13*1), Y8
+	VPSLLD     $0x10, Y8, Y8
+	VMINPS     Y0, Y8, Y14
+	VMINPS     Y8, Y0, Y0
+	VPOR       Y14, Y0, Y0
+	VMOVDQU    Y0, (AX)(R12*1)
+	VMOVDQU    32(AX)(R12*1), Y0
+	VPMOVZXWD  16(BX)(R13*1), Y8
+	VPSLLD     $0x10, Y8, Y8
+	VMINPS     Y0, Y8, Y14
+	VMINPS     Y8, Y0, Y0
+	VPOR       Y14, Y0, Y0
+	VMOVDQU    Y0, 32(AX)(R12*1)
+	LEAQ       1(R10), R10
+	CMPQ       R10, SI
+	JLE        rows64
+	VZEROUPPER
+	RET
+
+rows64Not:
 run:
 	MOVQ (CX)(R9*8), R11
 	LEAQ (AX)(R11*1), R12
@@ -16719,7 +17337,7 @@ TEXT ·maxBFloat16(SB), NOSPLIT, $0-80
 	MOVQ    width+72(FP), DI
 	MOVQ    weights+64(FP), R8
 	MOVQ    $+0, R9
-	CMPQ    DI, $+16
+	CMPQ    DI, $+32
 	JGT     run
 	MOVQ    $+7, R14
 	CMPQ    R14, SI
@@ -17100,6 +17718,88 @@ rows32:
 	RET
 
 rows32Not:
+	CMPQ DI, $+24
+	JNE  rows48Not
+	MOVQ $+0, R10
+
+rows48:
+	LEAQ       24(R10), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (DX)(R15*8), R11
+	PREFETCHT0 (BX)(R11*1)
+	PREFETCHT0 23(BX)(R11*1)
+	MOVQ       (CX)(R15*8), R11
+	PREFETCHT0 (AX)(R11*1)
+	PREFETCHT0 23(AX)(R11*1)
+	MOVQ       (CX)(R10*8), R12
+	MOVQ       (DX)(R10*8), R13
+	VMOVDQU    (AX)(R12*1), Y0
+	VPMOVZXWD  (BX)(R13*1), Y8
+	VPSLLD     $0x10, Y8, Y8
+	VCMPPS     $0x03, Y0, Y8, Y15
+	VMAXPS     Y0, Y8, Y14
+	VMAXPS     Y8, Y0, Y0
+	VPAND      Y14, Y0, Y0
+	VPOR       Y15, Y0, Y0
+	VMOVDQU    Y0, (AX)(R12*1)
+	VMOVDQU    32(AX)(R12*1), X0
+	VPMOVZXWD  16(BX)(R13*1), X8
+	VPSLLD     $0x10, X8, X8
+	VCMPPS     $0x03, X0, X8, X15
+	VMAXPS     X0, X8, X14
+	VMAXPS     X8, X0, X0
+	VPAND      X14, X0, X0
+	VPOR       X15, X0, X0
+	VMOVDQU    X0, 32(AX)(R12*1)
+	LEAQ       1(R10), R10
+	CMPQ       R10, SI
+	JLE        rows48
+	VZEROUPPER
+	RET
+
+rows48Not:
+	CMPQ DI, $+32
+	JNE  rows64Not
+	MOVQ $+0, R10
+
+rows64:
+	LEAQ       24(R10), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (DX)(R15*8), R11
+	PREFETCHT0 (BX)(R11*1)
+	PREFETCHT0 31(BX)(R11*1)
+	MOVQ       (CX)(R15*8), R11
+	PREFETCHT0 (AX)(R11*1)
+	PREFETCHT0 31(AX)(R11*1)
+	MOVQ       (CX)(R10*8), R12
+	MOVQ       (DX)(R10*8), R13
+	VMOVDQU    (AX)(R12*1), Y0
+	VPMOVZXWD  (BX)(R13*1), Y8
+	VPSLLD     $0x10, Y8, Y8
+	VCMPPS     $0x03, Y0, Y8, Y15
+	VMAXPS     Y0, Y8, Y14
+	VMAXPS     Y8, Y0, Y0
+	VPAND      Y14, Y0, Y0
+	VPOR       Y15, Y0, Y0
+	VMOVDQU    Y0, (AX)(R12*1)
+	VMOVDQU    32(AX)(R12*1), Y0
+	VPMOVZXWD  16(BX)(R13*1), Y8
+	VPSLLD     $0x10, Y8, Y8
+	VCMPPS     $0x03, Y0, Y8, Y15
+	VMAXPS     Y0, Y8, Y14
+	VMAXPS     Y8, Y0, Y0
+	VPAND      Y14, Y0, Y0
+	VPOR       Y15, Y0, Y0
+	VMOVDQU    Y0, 32(AX)(R12*1)
+	LEAQ       1(R10), R10
+	CMPQ       R10, SI
+	JLE        rows64
+	VZEROUPPER
+	RET
+
+rows64Not:
 run:
 	MOVQ (CX)(R9*8), R11
 	LEAQ (AX)(R11*1), R12
@@ -17550,7 +18250,7 @@ TEXT ·addFloat32(SB), NOSPLIT, $0-80
 	MOVQ    width+72(FP), DI
 	MOVQ    weights+64(FP), R8
 	MOVQ    $+0, R9
-	CMPQ    DI, $+32
+	CMPQ    DI, $+64
 	JGT     run
 	MOVQ    $+7, R14
 	CMPQ    R14, SI
@@ -17821,6 +18521,64 @@ rows32:
 	RET
 
 rows32Not:
+	CMPQ DI, $+48
+	JNE  rows48Not
+	MOVQ $+0, R10
+
+rows48:
+	LEAQ       24(R10), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (DX)(R15*8), R11
+	PREFETCHT0 (BX)(R11*1)
+	PREFETCHT0 47(BX)(R11*1)
+	MOVQ       (CX)(R15*8), R11
+	PREFETCHT0 (AX)(R11*1)
+	PREFETCHT0 47(AX)(R11*1)
+	MOVQ       (CX)(R10*8), R12
+	MOVQ       (DX)(R10*8), R13
+	VMOVDQU    (AX)(R12*1), Y0
+	VADDPS     (BX)(R13*1), Y0, Y0
+	VMOVDQU    Y0, (AX)(R12*1)
+	VMOVDQU    32(AX)(R12*1), X0
+	VADDPS     32(BX)(R13*1), X0, X0
+	VMOVDQU    X0, 32(AX)(R12*1)
+	LEAQ       1(R10), R10
+	CMPQ       R10, SI
+	JLE        rows48
+	VZEROUPPER
+	RET
+
+rows48Not:
+	CMPQ DI, $+64
+	JNE  rows64Not
+	MOVQ $+0, R10
+
+rows64:
+	LEAQ       24(R10), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (DX)(R15*8), R11
+	PREFETCHT0 (BX)(R11*1)
+	PREFETCHT0 63(BX)(R11*1)
+	MOVQ       (CX)(R15*8), R11
+	PREFETCHT0 (AX)(R11*1)
+	PREFETCHT0 63(AX)(R11*1)
+	MOVQ       (CX)(R10*8), R12
+	MOVQ       (DX)(R10*8), R13
+	VMOVDQU    (AX)(R12*1), Y0
+	VADDPS     (BX)(R13*1), Y0, Y0
+	VMOVDQU    Y0, (AX)(R12*1)
+	VMOVDQU    32(AX)(R12*1), Y0
+	VADDPS     32(BX)(R13*1), Y0, Y0
+	VMOVDQU    Y0, 32(AX)(R12*1)
+	LEAQ       1(R10), R10
+	CMPQ       R10, SI
+	JLE        rows64
+	VZEROUPPER
+	RET
+
+rows64Not:
 run:
 	MOVQ (CX)(R9*8), R11
 	LEAQ (AX)(R11*1), R12
@@ -18166,7 +18924,7 @@ TEXT ·addWeightedFloat32(SB), NOSPLIT, $0-80
 	MOVQ    width+72(FP), DI
 	MOVQ    weights+64(FP), R8
 	MOVQ    $+0, R9
-	CMPQ    DI, $+32
+	CMPQ    DI, $+64
 	JGT     run
 	MOVQ    $+7, R14
 	CMPQ    R14, SI
@@ -18474,6 +19232,70 @@ rows32:
 	RET
 
 rows32Not:
+	CMPQ DI, $+48
+	JNE  rows48Not
+	MOVQ $+0, R10
+
+rows48:
+	LEAQ         24(R10), R15
+	CMPQ         R15, SI
+	CMOVQGT      SI, R15
+	MOVQ         (DX)(R15*8), R11
+	PREFETCHT0   (BX)(R11*1)
+	PREFETCHT0   47(BX)(R11*1)
+	MOVQ         (CX)(R15*8), R11
+	PREFETCHT0   (AX)(R11*1)
+	PREFETCHT0   47(AX)(R11*1)
+	MOVQ         (CX)(R10*8), R12
+	MOVQ         (DX)(R10*8), R13
+	VBROADCASTSS (R8)(R10*4), Y9
+	VMOVDQU      (AX)(R12*1), Y0
+	VMULPS       (BX)(R13*1), Y9, Y8
+	VADDPS       Y8, Y0, Y0
+	VMOVDQU      Y0, (AX)(R12*1)
+	VMOVDQU      32(AX)(R12*1), X0
+	VMULPS       32(BX)(R13*1), X9, X8
+	VADDPS       X8, X0, X0
+	VMOVDQU      X0, 32(AX)(R12*1)
+	LEAQ         1(R10), R10
+	CMPQ         R10, SI
+	JLE          rows48
+	VZEROUPPER
+	RET
+
+rows48Not:
+	CMPQ DI, $+64
+	JNE  rows64Not
+	MOVQ $+0, R10
+
+rows64:
+	LEAQ         24(R10), R15
+	CMPQ         R15, SI
+	CMOVQGT      SI, R15
+	MOVQ         (DX)(R15*8), R11
+	PREFETCHT0   (BX)(R11*1)
+	PREFETCHT0   63(BX)(R11*1)
+	MOVQ         (CX)(R15*8), R11
+	PREFETCHT0   (AX)(R11*1)
+	PREFETCHT0   63(AX)(R11*1)
+	MOVQ         (CX)(R10*8), R12
+	MOVQ         (DX)(R10*8), R13
+	VBROADCASTSS (R8)(R10*4), Y9
+	VMOVDQU      (AX)(R12*1), Y0
+	VMULPS       (BX)(R13*1), Y9, Y8
+	VADDPS       Y8, Y0, Y0
+	VMOVDQU      Y0, (AX)(R12*1)
+	VMOVDQU      32(AX)(R12*1), Y0
+	VMULPS       32(BX)(R13*1), Y9, Y8
+	VADDPS       Y8, Y0, Y0
+	VMOVDQU      Y0, 32(AX)(R12*1)
+	LEAQ         1(R10), R10
+	CMPQ         R10, SI
+	JLE          rows64
+	VZEROUPPER
+	RET
+
+rows64Not:
 run:
 	MOVQ (CX)(R9*8), R11
 	LEAQ (AX)(R11*1), R12
@@ -18845,7 +19667,7 @@ TEXT ·mulFloat32(SB), NOSPLIT, $0-80
 	MOVQ    width+72(FP), DI
 	MOVQ    weights+64(FP), R8
 	MOVQ    $+0, R9
-	CMPQ    DI, $+32
+	CMPQ    DI, $+64
 	JGT     run
 	MOVQ    $+7, R14
 	CMPQ    R14, SI
@@ -19124,6 +19946,64 @@ rows32:
 	RET
 
 rows32Not:
+	CMPQ DI, $+48
+	JNE  rows48Not
+	MOVQ $+0, R10
+
+rows48:
+	LEAQ       24(R10), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (DX)(R15*8), R11
+	PREFETCHT0 (BX)(R11*1)
+	PREFETCHT0 47(BX)(R11*1)
+	MOVQ       (CX)(R15*8), R11
+	PREFETCHT0 (AX)(R11*1)
+	PREFETCHT0 47(AX)(R11*1)
+	MOVQ       (CX)(R10*8), R12
+	MOVQ       (DX)(R10*8), R13
+	VMOVDQU    (AX)(R12*1), Y0
+	VMULPS     (BX)(R13*1), Y0, Y0
+	VMOVDQU    Y0, (AX)(R12*1)
+	VMOVDQU    32(AX)(R12*1), X0
+	VMULPS     32(BX)(R13*1), X0, X0
+	VMOVDQU    X0, 32(AX)(R12*1)
+	LEAQ       1(R10), R10
+	CMPQ       R10, SI
+	JLE        rows48
+	VZEROUPPER
+	RET
+
+rows48Not:
+	CMPQ DI, $+64
+	JNE  rows64Not
+	MOVQ $+0, R10
+
+rows64:
+	LEAQ       24(R10), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (DX)(R15*8), R11
+	PREFETCHT0 (BX)(R11*1)
+	PREFETCHT0 63(BX)(R11*1)
+	MOVQ       (CX)(R15*8), R11
+	PREFETCHT0 (AX)(R11*1)
+	PREFETCHT0 63(AX)(R11*1)
+	MOVQ       (CX)(R10*8), R12
+	MOVQ       (DX)(R10*8), R13
+	VMOVDQU    (AX)(R12*1), Y0
+	VMULPS     (BX)(R13*1), Y0, Y0
+	VMOVDQU    Y0, (AX)(R12*1)
+	VMOVDQU    32(AX)(R12*1), Y0
+	VMULPS     32(BX)(R13*1), Y0, Y0
+	VMOVDQU    Y0, 32(AX)(R12*1)
+	LEAQ       1(R10), R10
+	CMPQ       R10, SI
+	JLE        rows64
+	VZEROUPPER
+	RET
+
+rows64Not:
 run:
 	MOVQ (CX)(R9*8), R11
 	LEAQ (AX)(R11*1), R12
@@ -19470,7 +20350,7 @@ TEXT ·minFloat32(SB), NOSPLIT, $0-80
 	MOVQ    width+72(FP), DI
 	MOVQ    weights+64(FP), R8
 	MOVQ    $+0, R9
-	CMPQ    DI, $+32
+	CMPQ    DI, $+64
 	JGT     run
 	MOVQ    $+7, R14
 	CMPQ    R14, SI
@@ -19788,6 +20668,76 @@ rows32:
 	RET
 
 rows32Not:
+	CMPQ DI, $+48
+	JNE  rows48Not
+	MOVQ $+0, R10
+
+rows48:
+	LEAQ       24(R10), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (DX)(R15*8), R11
+	PREFETCHT0 (BX)(R11*1)
+	PREFETCHT0 47(BX)(R11*1)
+	MOVQ       (CX)(R15*8), R11
+	PREFETCHT0 (AX)(R11*1)
+	PREFETCHT0 47(AX)(R11*1)
+	MOVQ       (CX)(R10*8), R12
+	MOVQ       (DX)(R10*8), R13
+	VMOVDQU    (AX)(R12*1), Y0
+	VMOVDQU    (BX)(R13*1), Y8
+	VMINPS     Y0, Y8, Y14
+	VMINPS     Y8, Y0, Y0
+	VPOR       Y14, Y0, Y0
+	VMOVDQU    Y0, (AX)(R12*1)
+	VMOVDQU    32(AX)(R12*1), X0
+	VMOVDQU    32(BX)(R13*1), X8
+	VMINPS     X0, X8, X14
+	VMINPS     X8, X0, X0
+	VPOR       X14, X0, X0
+	VMOVDQU    X0, 32(AX)(R12*1)
+	LEAQ       1(R10), R10
+	CMPQ       R10, SI
+	JLE        rows48
+	VZEROUPPER
+	RET
+
+rows48Not:
+	CMPQ DI, $+64
+	JNE  rows64Not
+	MOVQ $+0, R10
+
+rows64:
+	LEAQ       24(R10), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (DX)(R15*8), R11
+	PREFETCHT0 (BX)(R11*1)
+	PREFETCHT0 63(BX)(R11*1)
+	MOVQ       (CX)(R15*8), R11
+	PREFETCHT0 (AX)(R11*1)
+	PREFETCHT0 63(AX)(R11*1)
+	MOVQ       (CX)(R10*8), R12
+	MOVQ       (DX)(R10*8), R13
+	VMOVDQU    (AX)(R12*1), Y0
+	VMOVDQU    (BX)(R13*1), Y8
+	VMINPS     Y0, Y8, Y14
+	VMINPS     Y8, Y0, Y0
+	VPOR       Y14, Y0, Y0
+	VMOVDQU    Y0, (AX)(R12*1)
+	VMOVDQU    32(AX)(R12*1), Y0
+	VMOVDQU    32(BX)(R13*1), Y8
+	VMINPS     Y0, Y8, Y14
+	VMINPS     Y8, Y0, Y0
+	VPOR       Y14, Y0, Y0
+	VMOVDQU    Y0, 32(AX)(R12*1)
+	LEAQ       1(R10), R10
+	CMPQ       R10, SI
+	JLE        rows64
+	VZEROUPPER
+	RET
+
+rows64Not:
 run:
 	MOVQ (CX)(R9*8), R11
 	LEAQ (AX)(R11*1), R12
@@ -20186,7 +21136,7 @@ TEXT ·maxFloat32(SB), NOSPLIT, $0-80
 	MOVQ    width+72(FP), DI
 	MOVQ    weights+64(FP), R8
 	MOVQ    $+0, R9
-	CMPQ    DI, $+32
+	CMPQ    DI, $+64
 	JGT     run
 	MOVQ    $+7, R14
 	CMPQ    R14, SI
@@ -20538,6 +21488,84 @@ rows32:
 	RET
 
 rows32Not:
+	CMPQ DI, $+48
+	JNE  rows48Not
+	MOVQ $+0, R10
+
+rows48:
+	LEAQ       24(R10), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (DX)(R15*8), R11
+	PREFETCHT0 (BX)(R11*1)
+	PREFETCHT0 47(BX)(R11*1)
+	MOVQ       (CX)(R15*8), R11
+	PREFETCHT0 (AX)(R11*1)
+	PREFETCHT0 47(AX)(R11*1)
+	MOVQ       (CX)(R10*8), R12
+	MOVQ       (DX)(R10*8), R13
+	VMOVDQU    (AX)(R12*1), Y0
+	VMOVDQU    (BX)(R13*1), Y8
+	VCMPPS     $0x03, Y0, Y8, Y15
+	VMAXPS     Y0, Y8, Y14
+	VMAXPS     Y8, Y0, Y0
+	VPAND      Y14, Y0, Y0
+	VPOR       Y15, Y0, Y0
+	VMOVDQU    Y0, (AX)(R12*1)
+	VMOVDQU    32(AX)(R12*1), X0
+	VMOVDQU    32(BX)(R13*1), X8
+	VCMPPS     $0x03, X0, X8, X15
+	VMAXPS     X0, X8, X14
+	VMAXPS     X8, X0, X0
+	VPAND      X14, X0, X0
+	VPOR       X15, X0, X0
+	VMOVDQU    X0, 32(AX)(R12*1)
+	LEAQ       1(R10), R10
+	CMPQ       R10, SI
+	JLE        rows48
+	VZEROUPPER
+	RET
+
+rows48Not:
+	CMPQ DI, $+64
+	JNE  rows64Not
+	MOVQ $+0, R10
+
+rows64:
+	LEAQ       24(R10), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (DX)(R15*8), R11
+	PREFETCHT0 (BX)(R11*1)
+	PREFETCHT0 63(BX)(R11*1)
+	MOVQ       (CX)(R15*8), R11
+	PREFETCHT0 (AX)(R11*1)
+	PREFETCHT0 63(AX)(R11*1)
+	MOVQ       (CX)(R10*8), R12
+	MOVQ       (DX)(R10*8), R13
+	VMOVDQU    (AX)(R12*1), Y0
+	VMOVDQU    (BX)(R13*1), Y8
+	VCMPPS     $0x03, Y0, Y8, Y15
+	VMAXPS     Y0, Y8, Y14
+	VMAXPS     Y8, Y0, Y0
+	VPAND      Y14, Y0, Y0
+	VPOR       Y15, Y0, Y0
+	VMOVDQU    Y0, (AX)(R12*1)
+	VMOVDQU    32(AX)(R12*1), Y0
+	VMOVDQU    32(BX)(R13*1), Y8
+	VCMPPS     $0x03, Y0, Y8, Y15
+	VMAXPS     Y0, Y8, Y14
+	VMAXPS     Y8, Y0, Y0
+	VPAND      Y14, Y0, Y0
+	VPOR       Y15, Y0, Y0
+	VMOVDQU    Y0, 32(AX)(R12*1)
+	LEAQ       1(R10), R10
+	CMPQ       R10, SI
+	JLE        rows64
+	VZEROUPPER
+	RET
+
+rows64Not:
 run:
 	MOVQ (CX)(R9*8), R11
 	LEAQ (AX)(R11*1), R12
@@ -20972,7 +22000,7 @@ TEXT ·addFloat64(SB), NOSPLIT, $0-80
 	MOVQ    width+72(FP), DI
 	MOVQ    weights+64(FP), R8
 	MOVQ    $+0, R9
-	CMPQ    DI, $+32
+	CMPQ    DI, $+64
 	JGT     run
 	MOVQ    $+7, R14
 	CMPQ    R14, SI
@@ -21131,6 +22159,64 @@ rows32:
 	RET
 
 rows32Not:
+	CMPQ DI, $+48
+	JNE  rows48Not
+	MOVQ $+0, R10
+
+rows48:
+	LEAQ       24(R10), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (DX)(R15*8), R11
+	PREFETCHT0 (BX)(R11*1)
+	PREFETCHT0 47(BX)(R11*1)
+	MOVQ       (CX)(R15*8), R11
+	PREFETCHT0 (AX)(R11*1)
+	PREFETCHT0 47(AX)(R11*1)
+	MOVQ       (CX)(R10*8), R12
+	MOVQ       (DX)(R10*8), R13
+	VMOVDQU    (AX)(R12*1), Y0
+	VADDPD     (BX)(R13*1), Y0, Y0
+	VMOVDQU    Y0, (AX)(R12*1)
+	VMOVDQU    32(AX)(R12*1), X0
+	VADDPD     32(BX)(R13*1), X0, X0
+	VMOVDQU    X0, 32(AX)(R12*1)
+	LEAQ       1(R10), R10
+	CMPQ       R10, SI
+	JLE        rows48
+	VZEROUPPER
+	RET
+
+rows48Not:
+	CMPQ DI, $+64
+	JNE  rows64Not
+	MOVQ $+0, R10
+
+rows64:
+	LEAQ       24(R10), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (DX)(R15*8), R11
+	PREFETCHT0 (BX)(R11*1)
+	PREFETCHT0 63(BX)(R11*1)
+	MOVQ       (CX)(R15*8), R11
+	PREFETCHT0 (AX)(R11*1)
+	PREFETCHT0 63(AX)(R11*1)
+	MOVQ       (CX)(R10*8), R12
+	MOVQ       (DX)(R10*8), R13
+	VMOVDQU    (AX)(R12*1), Y0
+	VADDPD     (BX)(R13*1), Y0, Y0
+	VMOVDQU    Y0, (AX)(R12*1)
+	VMOVDQU    32(AX)(R12*1), Y0
+	VADDPD     32(BX)(R13*1), Y0, Y0
+	VMOVDQU    Y0, 32(AX)(R12*1)
+	LEAQ       1(R10), R10
+	CMPQ       R10, SI
+	JLE        rows64
+	VZEROUPPER
+	RET
+
+rows64Not:
 run:
 	MOVQ (CX)(R9*8), R11
 	LEAQ (AX)(R11*1), R12
@@ -21437,7 +22523,7 @@ TEXT ·addWeightedFloat64(SB), NOSPLIT, $0-80
 	MOVQ    width+72(FP), DI
 	MOVQ    weights+64(FP), R8
 	MOVQ    $+0, R9
-	CMPQ    DI, $+32
+	CMPQ    DI, $+64
 	JGT     run
 	MOVQ    $+7, R14
 	CMPQ    R14, SI
@@ -21619,6 +22705,70 @@ rows32:
 	RET
 
 rows32Not:
+	CMPQ DI, $+48
+	JNE  rows48Not
+	MOVQ $+0, R10
+
+rows48:
+	LEAQ         24(R10), R15
+	CMPQ         R15, SI
+	CMOVQGT      SI, R15
+	MOVQ         (DX)(R15*8), R11
+	PREFETCHT0   (BX)(R11*1)
+	PREFETCHT0   47(BX)(R11*1)
+	MOVQ         (CX)(R15*8), R11
+	PREFETCHT0   (AX)(R11*1)
+	PREFETCHT0   47(AX)(R11*1)
+	MOVQ         (CX)(R10*8), R12
+	MOVQ         (DX)(R10*8), R13
+	VBROADCASTSD (R8)(R10*8), Y9
+	VMOVDQU      (AX)(R12*1), Y0
+	VMULPD       (BX)(R13*1), Y9, Y8
+	VADDPD       Y8, Y0, Y0
+	VMOVDQU      Y0, (AX)(R12*1)
+	VMOVDQU      32(AX)(R12*1), X0
+	VMULPD       32(BX)(R13*1), X9, X8
+	VADDPD       X8, X0, X0
+	VMOVDQU      X0, 32(AX)(R12*1)
+	LEAQ         1(R10), R10
+	CMPQ         R10, SI
+	JLE          rows48
+	VZEROUPPER
+	RET
+
+rows48Not:
+	CMPQ DI, $+64
+	JNE  rows64Not
+	MOVQ $+0, R10
+
+rows64:
+	LEAQ         24(R10), R15
+	CMPQ         R15, SI
+	CMOVQGT      SI, R15
+	MOVQ         (DX)(R15*8), R11
+	PREFETCHT0   (BX)(R11*1)
+	PREFETCHT0   63(BX)(R11*1)
+	MOVQ         (CX)(R15*8), R11
+	PREFETCHT0   (AX)(R11*1)
+	PREFETCHT0   63(AX)(R11*1)
+	MOVQ         (CX)(R10*8), R12
+	MOVQ         (DX)(R10*8), R13
+	VBROADCASTSD (R8)(R10*8), Y9
+	VMOVDQU      (AX)(R12*1), Y0
+	VMULPD       (BX)(R13*1), Y9, Y8
+	VADDPD       Y8, Y0, Y0
+	VMOVDQU      Y0, (AX)(R12*1)
+	VMOVDQU      32(AX)(R12*1), Y0
+	VMULPD       32(BX)(R13*1), Y9, Y8
+	VADDPD       Y8, Y0, Y0
+	VMOVDQU      Y0, 32(AX)(R12*1)
+	LEAQ         1(R10), R10
+	CMPQ         R10, SI
+	JLE          rows64
+	VZEROUPPER
+	RET
+
+rows64Not:
 run:
 	MOVQ (CX)(R9*8), R11
 	LEAQ (AX)(R11*1), R12
@@ -21949,7 +23099,7 @@ TEXT ·mulFloat64(SB), NOSPLIT, $0-80
 	MOVQ    width+72(FP), DI
 	MOVQ    weights+64(FP), R8
 	MOVQ    $+0, R9
-	CMPQ    DI, $+32
+	CMPQ    DI, $+64
 	JGT     run
 	MOVQ    $+7, R14
 	CMPQ    R14, SI
@@ -22114,6 +23264,64 @@ rows32:
 	RET
 
 rows32Not:
+	CMPQ DI, $+48
+	JNE  rows48Not
+	MOVQ $+0, R10
+
+rows48:
+	LEAQ       24(R10), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (DX)(R15*8), R11
+	PREFETCHT0 (BX)(R11*1)
+	PREFETCHT0 47(BX)(R11*1)
+	MOVQ       (CX)(R15*8), R11
+	PREFETCHT0 (AX)(R11*1)
+	PREFETCHT0 47(AX)(R11*1)
+	MOVQ       (CX)(R10*8), R12
+	MOVQ       (DX)(R10*8), R13
+	VMOVDQU    (AX)(R12*1), Y0
+	VMULPD     (BX)(R13*1), Y0, Y0
+	VMOVDQU    Y0, (AX)(R12*1)
+	VMOVDQU    32(AX)(R12*1), X0
+	VMULPD     32(BX)(R13*1), X0, X0
+	VMOVDQU    X0, 32(AX)(R12*1)
+	LEAQ       1(R10), R10
+	CMPQ       R10, SI
+	JLE        rows48
+	VZEROUPPER
+	RET
+
+rows48Not:
+	CMPQ DI, $+64
+	JNE  rows64Not
+	MOVQ $+0, R10
+
+rows64:
+	LEAQ       24(R10), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (DX)(R15*8), R11
+	PREFETCHT0 (BX)(R11*1)
+	PREFETCHT0 63(BX)(R11*1)
+	MOVQ       (CX)(R15*8), R11
+	PREFETCHT0 (AX)(R11*1)
+	PREFETCHT0 63(AX)(R11*1)
+	MOVQ       (CX)(R10*8), R12
+	MOVQ       (DX)(R10*8), R13
+	VMOVDQU    (AX)(R12*1), Y0
+	VMULPD     (BX)(R13*1), Y0, Y0
+	VMOVDQU    Y0, (AX)(R12*1)
+	VMOVDQU    32(AX)(R12*1), Y0
+	VMULPD     32(BX)(R13*1), Y0, Y0
+	VMOVDQU    Y0, 32(AX)(R12*1)
+	LEAQ       1(R10), R10
+	CMPQ       R10, SI
+	JLE        rows64
+	VZEROUPPER
+	RET
+
+rows64Not:
 run:
 	MOVQ (CX)(R9*8), R11
 	LEAQ (AX)(R11*1), R12
@@ -22421,7 +23629,7 @@ TEXT ·minFloat64(SB), NOSPLIT, $0-80
 	MOVQ    width+72(FP), DI
 	MOVQ    weights+64(FP), R8
 	MOVQ    $+0, R9
-	CMPQ    DI, $+32
+	CMPQ    DI, $+64
 	JGT     run
 	MOVQ    $+7, R14
 	CMPQ    R14, SI
@@ -22607,6 +23815,76 @@ rows32:
 	RET
 
 rows32Not:
+	CMPQ DI, $+48
+	JNE  rows48Not
+	MOVQ $+0, R10
+
+rows48:
+	LEAQ       24(R10), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (DX)(R15*8), R11
+	PREFETCHT0 (BX)(R11*1)
+	PREFETCHT0 47(BX)(R11*1)
+	MOVQ       (CX)(R15*8), R11
+	PREFETCHT0 (AX)(R11*1)
+	PREFETCHT0 47(AX)(R11*1)
+	MOVQ       (CX)(R10*8), R12
+	MOVQ       (DX)(R10*8), R13
+	VMOVDQU    (AX)(R12*1), Y0
+	VMOVDQU    (BX)(R13*1), Y8
+	VMINPD     Y0, Y8, Y14
+	VMINPD     Y8, Y0, Y0
+	VPOR       Y14, Y0, Y0
+	VMOVDQU    Y0, (AX)(R12*1)
+	VMOVDQU    32(AX)(R12*1), X0
+	VMOVDQU    32(BX)(R13*1), X8
+	VMINPD     X0, X8, X14
+	VMINPD     X8, X0, X0
+	VPOR       X14, X0, X0
+	VMOVDQU    X0, 32(AX)(R12*1)
+	LEAQ       1(R10), R10
+	CMPQ       R10, SI
+	JLE        rows48
+	VZEROUPPER
+	RET
+
+rows48Not:
+	CMPQ DI, $+64
+	JNE  rows64Not
+	MOVQ $+0, R10
+
+rows64:
+	LEAQ       24(R10), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (DX)(R15*8), R11
+	PREFETCHT0 (BX)(R11*1)
+	PREFETCHT0 63(BX)(R11*1)
+	MOVQ       (CX)(R15*8), R11
+	PREFETCHT0 (AX)(R11*1)
+	PREFETCHT0 63(AX)(R11*1)
+	MOVQ       (CX)(R10*8), R12
+	MOVQ       (DX)(R10*8), R13
+	VMOVDQU    (AX)(R12*1), Y0
+	VMOVDQU    (BX)(R13*1), Y8
+	VMINPD     Y0, Y8, Y14
+	VMINPD     Y8, Y0, Y0
+	VPOR       Y14, Y0, Y0
+	VMOVDQU    Y0, (AX)(R12*1)
+	VMOVDQU    32(AX)(R12*1), Y0
+	VMOVDQU    32(BX)(R13*1), Y8
+	VMINPD     Y0, Y8, Y14
+	VMINPD     Y8, Y0, Y0
+	VPOR       Y14, Y0, Y0
+	VMOVDQU    Y0, 32(AX)(R12*1)
+	LEAQ       1(R10), R10
+	CMPQ       R10, SI
+	JLE        rows64
+	VZEROUPPER
+	RET
+
+rows64Not:
 run:
 	MOVQ (CX)(R9*8), R11
 	LEAQ (AX)(R11*1), R12
@@ -22964,7 +24242,7 @@ TEXT ·maxFloat64(SB), NOSPLIT, $0-80
 	MOVQ    width+72(FP), DI
 	MOVQ    weights+64(FP), R8
 	MOVQ    $+0, R9
-	CMPQ    DI, $+32
+	CMPQ    DI, $+64
 	JGT     run
 	MOVQ    $+7, R14
 	CMPQ    R14, SI
@@ -23168,6 +24446,84 @@ rows32:
 	RET
 
 rows32Not:
+	CMPQ DI, $+48
+	JNE  rows48Not
+	MOVQ $+0, R10
+
+rows48:
+	LEAQ       24(R10), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (DX)(R15*8), R11
+	PREFETCHT0 (BX)(R11*1)
+	PREFETCHT0 47(BX)(R11*1)
+	MOVQ       (CX)(R15*8), R11
+	PREFETCHT0 (AX)(R11*1)
+	PREFETCHT0 47(AX)(R11*1)
+	MOVQ       (CX)(R10*8), R12
+	MOVQ       (DX)(R10*8), R13
+	VMOVDQU    (AX)(R12*1), Y0
+	VMOVDQU    (BX)(R13*1), Y8
+	VCMPPD     $0x03, Y0, Y8, Y15
+	VMAXPD     Y0, Y8, Y14
+	VMAXPD     Y8, Y0, Y0
+	VPAND      Y14, Y0, Y0
+	VPOR       Y15, Y0, Y0
+	VMOVDQU    Y0, (AX)(R12*1)
+	VMOVDQU    32(AX)(R12*1), X0
+	VMOVDQU    32(BX)(R13*1), X8
+	VCMPPD     $0x03, X0, X8, X15
+	VMAXPD     X0, X8, X14
+	VMAXPD     X8, X0, X0
+	VPAND      X14, X0, X0
+	VPOR       X15, X0, X0
+	VMOVDQU    X0, 32(AX)(R12*1)
+	LEAQ       1(R10), R10
+	CMPQ       R10, SI
+	JLE        rows48
+	VZEROUPPER
+	RET
+
+rows48Not:
+	CMPQ DI, $+64
+	JNE  rows64Not
+	MOVQ $+0, R10
+
+rows64:
+	LEAQ       24(R10), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (DX)(R15*8), R11
+	PREFETCHT0 (BX)(R11*1)
+	PREFETCHT0 63(BX)(R11*1)
+	MOVQ       (CX)(R15*8), R11
+	PREFETCHT0 (AX)(R11*1)
+	PREFETCHT0 63(AX)(R11*1)
+	MOVQ       (CX)(R10*8), R12
+	MOVQ       (DX)(R10*8), R13
+	VMOVDQU    (AX)(R12*1), Y0
+	VMOVDQU    (BX)(R13*1), Y8
+	VCMPPD     $0x03, Y0, Y8, Y15
+	VMAXPD     Y0, Y8, Y14
+	VMAXPD     Y8, Y0, Y0
+	VPAND      Y14, Y0, Y0
+	VPOR       Y15, Y0, Y0
+	VMOVDQU    Y0, (AX)(R12*1)
+	VMOVDQU    32(AX)(R12*1), Y0
+	VMOVDQU    32(BX)(R13*1), Y8
+	VCMPPD     $0x03, Y0, Y8, Y15
+	VMAXPD     Y0, Y8, Y14
+	VMAXPD     Y8, Y0, Y0
+	VPAND      Y14, Y0, Y0
+	VPOR       Y15, Y0, Y0
+	VMOVDQU    Y0, 32(AX)(R12*1)
+	LEAQ       1(R10), R10
+	CMPQ       R10, SI
+	JLE        rows64
+	VZEROUPPER
+	RET
+
+rows64Not:
 run:
 	MOVQ (CX)(R9*8), R11
 	LEAQ (AX)(R11*1), R12
@@ -23559,7 +24915,7 @@ TEXT ·addInt32(SB), NOSPLIT, $0-80
 	MOVQ    width+72(FP), DI
 	MOVQ    weights+64(FP), R8
 	MOVQ    $+0, R9
-	CMPQ    DI, $+32
+	CMPQ    DI, $+64
 	JGT     run
 	MOVQ    $+7, R14
 	CMPQ    R14, SI
@@ -23838,6 +25194,64 @@ rows32:
 	RET
 
 rows32Not:
+	CMPQ DI, $+48
+	JNE  rows48Not
+	MOVQ $+0, R10
+
+rows48:
+	LEAQ       24(R10), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (DX)(R15*8), R11
+	PREFETCHT0 (BX)(R11*1)
+	PREFETCHT0 47(BX)(R11*1)
+	MOVQ       (CX)(R15*8), R11
+	PREFETCHT0 (AX)(R11*1)
+	PREFETCHT0 47(AX)(R11*1)
+	MOVQ       (CX)(R10*8), R12
+	MOVQ       (DX)(R10*8), R13
+	VMOVDQU    (AX)(R12*1), Y0
+	VPADDD     (BX)(R13*1), Y0, Y0
+	VMOVDQU    Y0, (AX)(R12*1)
+	VMOVDQU    32(AX)(R12*1), X0
+	VPADDD     32(BX)(R13*1), X0, X0
+	VMOVDQU    X0, 32(AX)(R12*1)
+	LEAQ       1(R10), R10
+	CMPQ       R10, SI
+	JLE        rows48
+	VZEROUPPER
+	RET
+
+rows48Not:
+	CMPQ DI, $+64
+	JNE  rows64Not
+	MOVQ $+0, R10
+
+rows64:
+	LEAQ       24(R10), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (DX)(R15*8), R11
+	PREFETCHT0 (BX)(R11*1)
+	PREFETCHT0 63(BX)(R11*1)
+	MOVQ       (CX)(R15*8), R11
+	PREFETCHT0 (AX)(R11*1)
+	PREFETCHT0 63(AX)(R11*1)
+	MOVQ       (CX)(R10*8), R12
+	MOVQ       (DX)(R10*8), R13
+	VMOVDQU    (AX)(R12*1), Y0
+	VPADDD     (BX)(R13*1), Y0, Y0
+	VMOVDQU    Y0, (AX)(R12*1)
+	VMOVDQU    32(AX)(R12*1), Y0
+	VPADDD     32(BX)(R13*1), Y0, Y0
+	VMOVDQU    Y0, 32(AX)(R12*1)
+	LEAQ       1(R10), R10
+	CMPQ       R10, SI
+	JLE        rows64
+	VZEROUPPER
+	RET
+
+rows64Not:
 run:
 	MOVQ (CX)(R9*8), R11
 	LEAQ (AX)(R11*1), R12
@@ -24184,7 +25598,7 @@ TEXT ·addInt64(SB), NOSPLIT, $0-80
 	MOVQ    width+72(FP), DI
 	MOVQ    weights+64(FP), R8
 	MOVQ    $+0, R9
-	CMPQ    DI, $+32
+	CMPQ    DI, $+64
 	JGT     run
 	MOVQ    $+7, R14
 	CMPQ    R14, SI
@@ -24349,6 +25763,64 @@ rows32:
 	RET
 
 rows32Not:
+	CMPQ DI, $+48
+	JNE  rows48Not
+	MOVQ $+0, R10
+
+rows48:
+	LEAQ       24(R10), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (DX)(R15*8), R11
+	PREFETCHT0 (BX)(R11*1)
+	PREFETCHT0 47(BX)(R11*1)
+	MOVQ       (CX)(R15*8), R11
+	PREFETCHT0 (AX)(R11*1)
+	PREFETCHT0 47(AX)(R11*1)
+	MOVQ       (CX)(R10*8), R12
+	MOVQ       (DX)(R10*8), R13
+	VMOVDQU    (AX)(R12*1), Y0
+	VPADDQ     (BX)(R13*1), Y0, Y0
+	VMOVDQU    Y0, (AX)(R12*1)
+	VMOVDQU    32(AX)(R12*1), X0
+	VPADDQ     32(BX)(R13*1), X0, X0
+	VMOVDQU    X0, 32(AX)(R12*1)
+	LEAQ       1(R10), R10
+	CMPQ       R10, SI
+	JLE        rows48
+	VZEROUPPER
+	RET
+
+rows48Not:
+	CMPQ DI, $+64
+	JNE  rows64Not
+	MOVQ $+0, R10
+
+rows64:
+	LEAQ       24(R10), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (DX)(R15*8), R11
+	PREFETCHT0 (BX)(R11*1)
+	PREFETCHT0 63(BX)(R11*1)
+	MOVQ       (CX)(R15*8), R11
+	PREFETCHT0 (AX)(R11*1)
+	PREFETCHT0 63(AX)(R11*1)
+	MOVQ       (CX)(R10*8), R12
+	MOVQ       (DX)(R10*8), R13
+	VMOVDQU    (AX)(R12*1), Y0
+	VPADDQ     (BX)(R13*1), Y0, Y0
+	VMOVDQU    Y0, (AX)(R12*1)
+	VMOVDQU    32(AX)(R12*1), Y0
+	VPADDQ     32(BX)(R13*1), Y0, Y0
+	VMOVDQU    Y0, 32(AX)(R12*1)
+	LEAQ       1(R10), R10
+	CMPQ       R10, SI
+	JLE        rows64
+	VZEROUPPER
+	RET
+
+rows64Not:
 run:
 	MOVQ (CX)(R9*8), R11
 	LEAQ (AX)(R11*1), R12
@@ -24656,7 +26128,7 @@ TEXT ·mulInt32(SB), NOSPLIT, $0-80
 	MOVQ    width+72(FP), DI
 	MOVQ    weights+64(FP), R8
 	MOVQ    $+0, R9
-	CMPQ    DI, $+32
+	CMPQ    DI, $+64
 	JGT     run
 	MOVQ    $+7, R14
 	CMPQ    R14, SI
@@ -24935,6 +26407,64 @@ rows32:
 	RET
 
 rows32Not:
+	CMPQ DI, $+48
+	JNE  rows48Not
+	MOVQ $+0, R10
+
+rows48:
+	LEAQ       24(R10), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (DX)(R15*8), R11
+	PREFETCHT0 (BX)(R11*1)
+	PREFETCHT0 47(BX)(R11*1)
+	MOVQ       (CX)(R15*8), R11
+	PREFETCHT0 (AX)(R11*1)
+	PREFETCHT0 47(AX)(R11*1)
+	MOVQ       (CX)(R10*8), R12
+	MOVQ       (DX)(R10*8), R13
+	VMOVDQU    (AX)(R12*1), Y0
+	VPMULLD    (BX)(R13*1), Y0, Y0
+	VMOVDQU    Y0, (AX)(R12*1)
+	VMOVDQU    32(AX)(R12*1), X0
+	VPMULLD    32(BX)(R13*1), X0, X0
+	VMOVDQU    X0, 32(AX)(R12*1)
+	LEAQ       1(R10), R10
+	CMPQ       R10, SI
+	JLE        rows48
+	VZEROUPPER
+	RET
+
+rows48Not:
+	CMPQ DI, $+64
+	JNE  rows64Not
+	MOVQ $+0, R10
+
+rows64:
+	LEAQ       24(R10), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (DX)(R15*8), R11
+	PREFETCHT0 (BX)(R11*1)
+	PREFETCHT0 63(BX)(R11*1)
+	MOVQ       (CX)(R15*8), R11
+	PREFETCHT0 (AX)(R11*1)
+	PREFETCHT0 63(AX)(R11*1)
+	MOVQ       (CX)(R10*8), R12
+	MOVQ       (DX)(R10*8), R13
+	VMOVDQU    (AX)(R12*1), Y0
+	VPMULLD    (BX)(R13*1), Y0, Y0
+	VMOVDQU    Y0, (AX)(R12*1)
+	VMOVDQU    32(AX)(R12*1), Y0
+	VPMULLD    32(BX)(R13*1), Y0, Y0
+	VMOVDQU    Y0, 32(AX)(R12*1)
+	LEAQ       1(R10), R10
+	CMPQ       R10, SI
+	JLE        rows64
+	VZEROUPPER
+	RET
+
+rows64Not:
 run:
 	MOVQ (CX)(R9*8), R11
 	LEAQ (AX)(R11*1), R12
@@ -25281,7 +26811,7 @@ TEXT ·minInt32(SB), NOSPLIT, $0-80
 	MOVQ    width+72(FP), DI
 	MOVQ    weights+64(FP), R8
 	MOVQ    $+0, R9
-	CMPQ    DI, $+32
+	CMPQ    DI, $+64
 	JGT     run
 	MOVQ    $+7, R14
 	CMPQ    R14, SI
@@ -25565,6 +27095,68 @@ rows32:
 	RET
 
 rows32Not:
+	CMPQ DI, $+48
+	JNE  rows48Not
+	MOVQ $+0, R10
+
+rows48:
+	LEAQ       24(R10), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (DX)(R15*8), R11
+	PREFETCHT0 (BX)(R11*1)
+	PREFETCHT0 47(BX)(R11*1)
+	MOVQ       (CX)(R15*8), R11
+	PREFETCHT0 (AX)(R11*1)
+	PREFETCHT0 47(AX)(R11*1)
+	MOVQ       (CX)(R10*8), R12
+	MOVQ       (DX)(R10*8), R13
+	VMOVDQU    (AX)(R12*1), Y0
+	VMOVDQU    (BX)(R13*1), Y8
+	VPMINSD    Y8, Y0, Y0
+	VMOVDQU    Y0, (AX)(R12*1)
+	VMOVDQU    32(AX)(R12*1), X0
+	VMOVDQU    32(BX)(R13*1), X8
+	VPMINSD    X8, X0, X0
+	VMOVDQU    X0, 32(AX)(R12*1)
+	LEAQ       1(R10), R10
+	CMPQ       R10, SI
+	JLE        rows48
+	VZEROUPPER
+	RET
+
+rows48Not:
+	CMPQ DI, $+64
+	JNE  rows64Not
+	MOVQ $+0, R10
+
+rows64:
+	LEAQ       24(R10), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (DX)(R15*8), R11
+	PREFETCHT0 (BX)(R11*1)
+	PREFETCHT0 63(BX)(R11*1)
+	MOVQ       (CX)(R15*8), R11
+	PREFETCHT0 (AX)(R11*1)
+	PREFETCHT0 63(AX)(R11*1)
+	MOVQ       (CX)(R10*8), R12
+	MOVQ       (DX)(R10*8), R13
+	VMOVDQU    (AX)(R12*1), Y0
+	VMOVDQU    (BX)(R13*1), Y8
+	VPMINSD    Y8, Y0, Y0
+	VMOVDQU    Y0, (AX)(R12*1)
+	VMOVDQU    32(AX)(R12*1), Y0
+	VMOVDQU    32(BX)(R13*1), Y8
+	VPMINSD    Y8, Y0, Y0
+	VMOVDQU    Y0, 32(AX)(R12*1)
+	LEAQ       1(R10), R10
+	CMPQ       R10, SI
+	JLE        rows64
+	VZEROUPPER
+	RET
+
+rows64Not:
 run:
 	MOVQ (CX)(R9*8), R11
 	LEAQ (AX)(R11*1), R12
@@ -25927,7 +27519,7 @@ TEXT ·maxInt32(SB), NOSPLIT, $0-80
 	MOVQ    width+72(FP), DI
 	MOVQ    weights+64(FP), R8
 	MOVQ    $+0, R9
-	CMPQ    DI, $+32
+	CMPQ    DI, $+64
 	JGT     run
 	MOVQ    $+7, R14
 	CMPQ    R14, SI
@@ -26211,6 +27803,68 @@ rows32:
 	RET
 
 rows32Not:
+	CMPQ DI, $+48
+	JNE  rows48Not
+	MOVQ $+0, R10
+
+rows48:
+	LEAQ       24(R10), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (DX)(R15*8), R11
+	PREFETCHT0 (BX)(R11*1)
+	PREFETCHT0 47(BX)(R11*1)
+	MOVQ       (CX)(R15*8), R11
+	PREFETCHT0 (AX)(R11*1)
+	PREFETCHT0 47(AX)(R11*1)
+	MOVQ       (CX)(R10*8), R12
+	MOVQ       (DX)(R10*8), R13
+	VMOVDQU    (AX)(R12*1), Y0
+	VMOVDQU    (BX)(R13*1), Y8
+	VPMAXSD    Y8, Y0, Y0
+	VMOVDQU    Y0, (AX)(R12*1)
+	VMOVDQU    32(AX)(R12*1), X0
+	VMOVDQU    32(BX)(R13*1), X8
+	VPMAXSD    X8, X0, X0
+	VMOVDQU    X0, 32(AX)(R12*1)
+	LEAQ       1(R10), R10
+	CMPQ       R10, SI
+	JLE        rows48
+	VZEROUPPER
+	RET
+
+rows48Not:
+	CMPQ DI, $+64
+	JNE  rows64Not
+	MOVQ $+0, R10
+
+rows64:
+	LEAQ       24(R10), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (DX)(R15*8), R11
+	PREFETCHT0 (BX)(R11*1)
+	PREFETCHT0 63(BX)(R11*1)
+	MOVQ       (CX)(R15*8), R11
+	PREFETCHT0 (AX)(R11*1)
+	PREFETCHT0 63(AX)(R11*1)
+	MOVQ       (CX)(R10*8), R12
+	MOVQ       (DX)(R10*8), R13
+	VMOVDQU    (AX)(R12*1), Y0
+	VMOVDQU    (BX)(R13*1), Y8
+	VPMAXSD    Y8, Y0, Y0
+	VMOVDQU    Y0, (AX)(R12*1)
+	VMOVDQU    32(AX)(R12*1), Y0
+	VMOVDQU    32(BX)(R13*1), Y8
+	VPMAXSD    Y8, Y0, Y0
+	VMOVDQU    Y0, 32(AX)(R12*1)
+	LEAQ       1(R10), R10
+	CMPQ       R10, SI
+	JLE        rows64
+	VZEROUPPER
+	RET
+
+rows64Not:
 run:
 	MOVQ (CX)(R9*8), R11
 	LEAQ (AX)(R11*1), R12
@@ -26573,7 +28227,7 @@ TEXT ·minUint32(SB), NOSPLIT, $0-80
 	MOVQ    width+72(FP), DI
 	MOVQ    weights+64(FP), R8
 	MOVQ    $+0, R9
-	CMPQ    DI, $+32
+	CMPQ    DI, $+64
 	JGT     run
 	MOVQ    $+7, R14
 	CMPQ    R14, SI
@@ -26857,6 +28511,68 @@ rows32:
 	RET
 
 rows32Not:
+	CMPQ DI, $+48
+	JNE  rows48Not
+	MOVQ $+0, R10
+
+rows48:
+	LEAQ       24(R10), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (DX)(R15*8), R11
+	PREFETCHT0 (BX)(R11*1)
+	PREFETCHT0 47(BX)(R11*1)
+	MOVQ       (CX)(R15*8), R11
+	PREFETCHT0 (AX)(R11*1)
+	PREFETCHT0 47(AX)(R11*1)
+	MOVQ       (CX)(R10*8), R12
+	MOVQ       (DX)(R10*8), R13
+	VMOVDQU    (AX)(R12*1), Y0
+	VMOVDQU    (BX)(R13*1), Y8
+	VPMINUD    Y8, Y0, Y0
+	VMOVDQU    Y0, (AX)(R12*1)
+	VMOVDQU    32(AX)(R12*1), X0
+	VMOVDQU    32(BX)(R13*1), X8
+	VPMINUD    X8, X0, X0
+	VMOVDQU    X0, 32(AX)(R12*1)
+	LEAQ       1(R10), R10
+	CMPQ       R10, SI
+	JLE        rows48
+	VZEROUPPER
+	RET
+
+rows48Not:
+	CMPQ DI, $+64
+	JNE  rows64Not
+	MOVQ $+0, R10
+
+rows64:
+	LEAQ       24(R10), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (DX)(R15*8), R11
+	PREFETCHT0 (BX)(R11*1)
+	PREFETCHT0 63(BX)(R11*1)
+	MOVQ       (CX)(R15*8), R11
+	PREFETCHT0 (AX)(R11*1)
+	PREFETCHT0 63(AX)(R11*1)
+	MOVQ       (CX)(R10*8), R12
+	MOVQ       (DX)(R10*8), R13
+	VMOVDQU    (AX)(R12*1), Y0
+	VMOVDQU    (BX)(R13*1), Y8
+	VPMINUD    Y8, Y0, Y0
+	VMOVDQU    Y0, (AX)(R12*1)
+	VMOVDQU    32(AX)(R12*1), Y0
+	VMOVDQU    32(BX)(R13*1), Y8
+	VPMINUD    Y8, Y0, Y0
+	VMOVDQU    Y0, 32(AX)(R12*1)
+	LEAQ       1(R10), R10
+	CMPQ       R10, SI
+	JLE        rows64
+	VZEROUPPER
+	RET
+
+rows64Not:
 run:
 	MOVQ (CX)(R9*8), R11
 	LEAQ (AX)(R11*1), R12
@@ -27219,7 +28935,7 @@ TEXT ·maxUint32(SB), NOSPLIT, $0-80
 	MOVQ    width+72(FP), DI
 	MOVQ    weights+64(FP), R8
 	MOVQ    $+0, R9
-	CMPQ    DI, $+32
+	CMPQ    DI, $+64
 	JGT     run
 	MOVQ    $+7, R14
 	CMPQ    R14, SI
@@ -27503,6 +29219,68 @@ rows32:
 	RET
 
 rows32Not:
+	CMPQ DI, $+48
+	JNE  rows48Not
+	MOVQ $+0, R10
+
+rows48:
+	LEAQ       24(R10), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (DX)(R15*8), R11
+	PREFETCHT0 (BX)(R11*1)
+	PREFETCHT0 47(BX)(R11*1)
+	MOVQ       (CX)(R15*8), R11
+	PREFETCHT0 (AX)(R11*1)
+	PREFETCHT0 47(AX)(R11*1)
+	MOVQ       (CX)(R10*8), R12
+	MOVQ       (DX)(R10*8), R13
+	VMOVDQU    (AX)(R12*1), Y0
+	VMOVDQU    (BX)(R13*1), Y8
+	VPMAXUD    Y8, Y0, Y0
+	VMOVDQU    Y0, (AX)(R12*1)
+	VMOVDQU    32(AX)(R12*1), X0
+	VMOVDQU    32(BX)(R13*1), X8
+	VPMAXUD    X8, X0, X0
+	VMOVDQU    X0, 32(AX)(R12*1)
+	LEAQ       1(R10), R10
+	CMPQ       R10, SI
+	JLE        rows48
+	VZEROUPPER
+	RET
+
+rows48Not:
+	CMPQ DI, $+64
+	JNE  rows64Not
+	MOVQ $+0, R10
+
+rows64:
+	LEAQ       24(R10), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (DX)(R15*8), R11
+	PREFETCHT0 (BX)(R11*1)
+	PREFETCHT0 63(BX)(R11*1)
+	MOVQ       (CX)(R15*8), R11
+	PREFETCHT0 (AX)(R11*1)
+	PREFETCHT0 63(AX)(R11*1)
+	MOVQ       (CX)(R10*8), R12
+	MOVQ       (DX)(R10*8), R13
+	VMOVDQU    (AX)(R12*1), Y0
+	VMOVDQU    (BX)(R13*1), Y8
+	VPMAXUD    Y8, Y0, Y0
+	VMOVDQU    Y0, (AX)(R12*1)
+	VMOVDQU    32(AX)(R12*1), Y0
+	VMOVDQU    32(BX)(R13*1), Y8
+	VPMAXUD    Y8, Y0, Y0
+	VMOVDQU    Y0, 32(AX)(R12*1)
+	LEAQ       1(R10), R10
+	CMPQ       R10, SI
+	JLE        rows64
+	VZEROUPPER
+	RET
+
+rows64Not:
 run:
 	MOVQ (CX)(R9*8), R11
 	LEAQ (AX)(R11*1), R12
@@ -27865,7 +29643,7 @@ TEXT ·minInt64(SB), NOSPLIT, $0-80
 	MOVQ    width+72(FP), DI
 	MOVQ    weights+64(FP), R8
 	MOVQ    $+0, R9
-	CMPQ    DI, $+32
+	CMPQ    DI, $+64
 	JGT     run
 	MOVQ    $+7, R14
 	CMPQ    R14, SI
@@ -28060,6 +29838,80 @@ rows32:
 	RET
 
 rows32Not:
+	CMPQ DI, $+48
+	JNE  rows48Not
+	MOVQ $+0, R10
+
+rows48:
+	LEAQ       24(R10), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (DX)(R15*8), R11
+	PREFETCHT0 (BX)(R11*1)
+	PREFETCHT0 47(BX)(R11*1)
+	MOVQ       (CX)(R15*8), R11
+	PREFETCHT0 (AX)(R11*1)
+	PREFETCHT0 47(AX)(R11*1)
+	MOVQ       (CX)(R10*8), R12
+	MOVQ       (DX)(R10*8), R13
+	VMOVDQU    (AX)(R12*1), Y0
+	VMOVDQU    (BX)(R13*1), Y8
+	VPCMPGTQ   Y8, Y0, Y9
+	VPAND      Y9, Y8, Y8
+	VPANDN     Y0, Y9, Y0
+	VPOR       Y8, Y0, Y0
+	VMOVDQU    Y0, (AX)(R12*1)
+	VMOVDQU    32(AX)(R12*1), X0
+	VMOVDQU    32(BX)(R13*1), X8
+	VPCMPGTQ   X8, X0, X9
+	VPAND      X9, X8, X8
+	VPANDN     X0, X9, X0
+	VPOR       X8, X0, X0
+	VMOVDQU    X0, 32(AX)(R12*1)
+	LEAQ       1(R10), R10
+	CMPQ       R10, SI
+	JLE        rows48
+	VZEROUPPER
+	RET
+
+rows48Not:
+	CMPQ DI, $+64
+	JNE  rows64Not
+	MOVQ $+0, R10
+
+rows64:
+	LEAQ       24(R10), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (DX)(R15*8), R11
+	PREFETCHT0 (BX)(R11*1)
+	PREFETCHT0 63(BX)(R11*1)
+	MOVQ       (CX)(R15*8), R11
+	PREFETCHT0 (AX)(R11*1)
+	PREFETCHT0 63(AX)(R11*1)
+	MOVQ       (CX)(R10*8), R12
+	MOVQ       (DX)(R10*8), R13
+	VMOVDQU    (AX)(R12*1), Y0
+	VMOVDQU    (BX)(R13*1), Y8
+	VPCMPGTQ   Y8, Y0, Y9
+	VPAND      Y9, Y8, Y8
+	VPANDN     Y0, Y9, Y0
+	VPOR       Y8, Y0, Y0
+	VMOVDQU    Y0, (AX)(R12*1)
+	VMOVDQU    32(AX)(R12*1), Y0
+	VMOVDQU    32(BX)(R13*1), Y8
+	VPCMPGTQ   Y8, Y0, Y9
+	VPAND      Y9, Y8, Y8
+	VPANDN     Y0, Y9, Y0
+	VPOR       Y8, Y0, Y0
+	VMOVDQU    Y0, 32(AX)(R12*1)
+	LEAQ       1(R10), R10
+	CMPQ       R10, SI
+	JLE        rows64
+	VZEROUPPER
+	RET
+
+rows64Not:
 run:
 	MOVQ (CX)(R9*8), R11
 	LEAQ (AX)(R11*1), R12
@@ -28434,7 +30286,7 @@ TEXT ·maxInt64(SB), NOSPLIT, $0-80
 	MOVQ    width+72(FP), DI
 	MOVQ    weights+64(FP), R8
 	MOVQ    $+0, R9
-	CMPQ    DI, $+32
+	CMPQ    DI, $+64
 	JGT     run
 	MOVQ    $+7, R14
 	CMPQ    R14, SI
@@ -28629,6 +30481,80 @@ rows32:
 	RET
 
 rows32Not:
+	CMPQ DI, $+48
+	JNE  rows48Not
+	MOVQ $+0, R10
+
+rows48:
+	LEAQ       24(R10), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (DX)(R15*8), R11
+	PREFETCHT0 (BX)(R11*1)
+	PREFETCHT0 47(BX)(R11*1)
+	MOVQ       (CX)(R15*8), R11
+	PREFETCHT0 (AX)(R11*1)
+	PREFETCHT0 47(AX)(R11*1)
+	MOVQ       (CX)(R10*8), R12
+	MOVQ       (DX)(R10*8), R13
+	VMOVDQU    (AX)(R12*1), Y0
+	VMOVDQU    (BX)(R13*1), Y8
+	VPCMPGTQ   Y0, Y8, Y9
+	VPAND      Y9, Y8, Y8
+	VPANDN     Y0, Y9, Y0
+	VPOR       Y8, Y0, Y0
+	VMOVDQU    Y0, (AX)(R12*1)
+	VMOVDQU    32(AX)(R12*1), X0
+	VMOVDQU    32(BX)(R13*1), X8
+	VPCMPGTQ   X0, X8, X9
+	VPAND      X9, X8, X8
+	VPANDN     X0, X9, X0
+	VPOR       X8, X0, X0
+	VMOVDQU    X0, 32(AX)(R12*1)
+	LEAQ       1(R10), R10
+	CMPQ       R10, SI
+	JLE        rows48
+	VZEROUPPER
+	RET
+
+rows48Not:
+	CMPQ DI, $+64
+	JNE  rows64Not
+	MOVQ $+0, R10
+
+rows64:
+	LEAQ       24(R10), R15
+	CMPQ       R15, SI
+	CMOVQGT    SI, R15
+	MOVQ       (DX)(R15*8), R11
+	PREFETCHT0 (BX)(R11*1)
+	PREFETCHT0 63(BX)(R11*1)
+	MOVQ       (CX)(R15*8), R11
+	PREFETCHT0 (AX)(R11*1)
+	PREFETCHT0 63(AX)(R11*1)
+	MOVQ       (CX)(R10*8), R12
+	MOVQ       (DX)(R10*8), R13
+	VMOVDQU    (AX)(R12*1), Y0
+	VMOVDQU    (BX)(R13*1), Y8
+	VPCMPGTQ   Y0, Y8, Y9
+	VPAND      Y9, Y8, Y8
+	VPANDN     Y0, Y9, Y0
+	VPOR       Y8, Y0, Y0
+	VMOVDQU    Y0, (AX)(R12*1)
+	VMOVDQU    32(AX)(R12*1), Y0
+	VMOVDQU    32(BX)(R13*1), Y8
+	VPCMPGTQ   Y0, Y8, Y9
+	VPAND      Y9, Y8, Y8
+	VPANDN     Y0, Y9, Y0
+	VPOR       Y8, Y0, Y0
+	VMOVDQU    Y0, 32(AX)(R12*1)
+	LEAQ       1(R10), R10
+	CMPQ       R10, SI
+	JLE        rows64
+	VZEROUPPER
+	RET
+
+rows64Not:
 run:
 	MOVQ (CX)(R9*8), R11
 	LEAQ (AX)(R11*1), R12
@@ -29501,7 +31427,7 @@ TEXT ·addDividedFloat32(SB), NOSPLIT, $0-80
 	MOVQ    width+72(FP), DI
 	MOVQ    weights+64(FP), R8
 	MOVQ    $+0, R9
-	CMPQ    DI, $+32
+	CMPQ    DI, $+64
 	JGT     run
 	MOVQ    $+7, R14
 	CMPQ    R14, SI
@@ -29814,6 +31740,74 @@ rows32:
 	RET
 
 rows32Not:
+	CMPQ DI, $+48
+	JNE  rows48Not
+	MOVQ $+0, R10
+
+rows48:
+	LEAQ         24(R10), R15
+	CMPQ         R15, SI
+	CMOVQGT      SI, R15
+	MOVQ         (DX)(R15*8), R11
+	PREFETCHT0   (BX)(R11*1)
+	PREFETCHT0   47(BX)(R11*1)
+	MOVQ         (CX)(R15*8), R11
+	PREFETCHT0   (AX)(R11*1)
+	PREFETCHT0   47(AX)(R11*1)
+	MOVQ         (CX)(R10*8), R12
+	MOVQ         (DX)(R10*8), R13
+	VBROADCASTSS (R8)(R10*4), Y9
+	VMOVDQU      (AX)(R12*1), Y0
+	VMOVDQU      (BX)(R13*1), Y8
+	VDIVPS       Y9, Y8, Y8
+	VADDPS       Y8, Y0, Y0
+	VMOVDQU      Y0, (AX)(R12*1)
+	VMOVDQU      32(AX)(R12*1), X0
+	VMOVDQU      32(BX)(R13*1), X8
+	VDIVPS       X9, X8, X8
+	VADDPS       X8, X0, X0
+	VMOVDQU      X0, 32(AX)(R12*1)
+	LEAQ         1(R10), R10
+	CMPQ         R10, SI
+	JLE          rows48
+	VZEROUPPER
+	RET
+
+rows48Not:
+	CMPQ DI, $+64
+	JNE  rows64Not
+	MOVQ $+0, R10
+
+rows64:
+	LEAQ         24(R10), R15
+	CMPQ         R15, SI
+	CMOVQGT      SI, R15
+	MOVQ         (DX)(R15*8), R11
+	PREFETCHT0   (BX)(R11*1)
+	PREFETCHT0   63(BX)(R11*1)
+	MOVQ         (CX)(R15*8), R11
+	PREFETCHT0   (AX)(R11*1)
+	PREFETCHT0   63(AX)(R11*1)
+	MOVQ         (CX)(R10*8), R12
+	MOVQ         (DX)(R10*8), R13
+	VBROADCASTSS (R8)(R10*4), Y9
+	VMOVDQU      (AX)(R12*1), Y0
+	VMOVDQU      (BX)(R13*1), Y8
+	VDIVPS       Y9, Y8, Y8
+	VADDPS       Y8, Y0, Y0
+	VMOVDQU      Y0, (AX)(R12*1)
+	VMOVDQU      32(AX)(R12*1), Y0
+	VMOVDQU      32(BX)(R13*1), Y8
+	VDIVPS       Y9, Y8, Y8
+	VADDPS       Y8, Y0, Y0
+	VMOVDQU      Y0, 32(AX)(R12*1)
+	LEAQ         1(R10), R10
+	CMPQ         R10, SI
+	JLE          rows64
+	VZEROUPPER
+	RET
+
+rows64Not:
 run:
 	MOVQ (CX)(R9*8), R11
 	LEAQ (AX)(R11*1), R12

@@ -12798,7 +12798,7 @@ TEXT ·addFloat16(SB), NOSPLIT, $0-80
 	MOVD    width+72(FP), R5
 	MOVD    weights+64(FP), R6
 	MOVD    $0, R7
-	CMP     $16, R5
+	CMP     $32, R5
 	BGT     run
 	MOVD    $7, R12
 	CMP     R4, R12
@@ -13148,6 +13148,100 @@ rows32:
 	RET
 
 rows32Not:
+	CMP     $24, R5
+	BNE     rows48Not
+	MOVD    $0, R8
+
+rows48:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R9
+	ADD     R9<<0, R1, R16
+	PRFM    0(R16), PLDL1KEEP
+	ADD     R9<<0, R1, R16
+	ADD     $23, R16, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVD    (R2)(R13<<3), R9
+	ADD     R9<<0, R0, R16
+	PRFM    0(R16), PLDL1KEEP
+	ADD     R9<<0, R0, R16
+	ADD     $23, R16, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVD    (R2)(R8<<3), R10
+	MOVD    (R3)(R8<<3), R11
+	ADD     R10<<0, R0, R16
+	FLDPQ   0(R16), (F0, F1)
+	ADD     R11<<0, R1, R16
+	FMOVQ   0(R16), F16
+	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	WORD    $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
+	ADD     R10<<0, R0, R16
+	FSTPQ   (F0, F1), 0(R16)
+	ADD     R10<<0, R0, R16
+	FMOVQ   32(R16), F0
+	ADD     R11<<0, R1, R16
+	FMOVD   16(R16), F16
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	ADD     R10<<0, R0, R16
+	FMOVQ   F0, 32(R16)
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BLE     rows48
+	RET
+
+rows48Not:
+	CMP     $32, R5
+	BNE     rows64Not
+	MOVD    $0, R8
+
+rows64:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R9
+	ADD     R9<<0, R1, R16
+	PRFM    0(R16), PLDL1KEEP
+	ADD     R9<<0, R1, R16
+	ADD     $31, R16, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVD    (R2)(R13<<3), R9
+	ADD     R9<<0, R0, R16
+	PRFM    0(R16), PLDL1KEEP
+	ADD     R9<<0, R0, R16
+	ADD     $31, R16, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVD    (R2)(R8<<3), R10
+	MOVD    (R3)(R8<<3), R11
+	ADD     R10<<0, R0, R16
+	FLDPQ   0(R16), (F0, F1)
+	ADD     R11<<0, R1, R16
+	FMOVQ   0(R16), F16
+	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	WORD    $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
+	ADD     R10<<0, R0, R16
+	FSTPQ   (F0, F1), 0(R16)
+	ADD     R10<<0, R0, R16
+	FLDPQ   32(R16), (F0, F1)
+	ADD     R11<<0, R1, R16
+	FMOVQ   16(R16), F16
+	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	WORD    $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
+	ADD     R10<<0, R0, R16
+	FSTPQ   (F0, F1), 32(R16)
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BLE     rows64
+	RET
+
+rows64Not:
 
 run:
 	MOVD    (R2)(R7<<3), R9
@@ -13575,7 +13669,7 @@ TEXT ·addWeightedFloat16(SB), NOSPLIT, $0-80
 	MOVD    width+72(FP), R5
 	MOVD    weights+64(FP), R6
 	MOVD    $0, R7
-	CMP     $16, R5
+	CMP     $32, R5
 	BGT     run
 	MOVD    $7, R12
 	CMP     R4, R12
@@ -13982,6 +14076,113 @@ rows32:
 	RET
 
 rows32Not:
+	CMP     $24, R5
+	BNE     rows48Not
+	MOVD    $0, R8
+
+rows48:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R9
+	ADD     R9<<0, R1, R16
+	PRFM    0(R16), PLDL1KEEP
+	ADD     R9<<0, R1, R16
+	ADD     $23, R16, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVD    (R2)(R13<<3), R9
+	ADD     R9<<0, R0, R16
+	PRFM    0(R16), PLDL1KEEP
+	ADD     R9<<0, R0, R16
+	ADD     $23, R16, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVD    (R2)(R8<<3), R10
+	MOVD    (R3)(R8<<3), R11
+	ADD     R8<<2, R6, R16
+	VLD1R   (R16), [V18.S4]
+	VMOV    V18.B16, V19.B16
+	ADD     R10<<0, R0, R16
+	FLDPQ   0(R16), (F0, F1)
+	ADD     R11<<0, R1, R16
+	FMOVQ   0(R16), F16
+	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x6e30de50 // fmul v16.4s, v18.4s, v16.4s
+	WORD    $0x6e31de71 // fmul v17.4s, v19.4s, v17.4s
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	WORD    $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
+	ADD     R10<<0, R0, R16
+	FSTPQ   (F0, F1), 0(R16)
+	ADD     R10<<0, R0, R16
+	FMOVQ   32(R16), F0
+	ADD     R11<<0, R1, R16
+	FMOVD   16(R16), F16
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x6e30de50 // fmul v16.4s, v18.4s, v16.4s
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	ADD     R10<<0, R0, R16
+	FMOVQ   F0, 32(R16)
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BLE     rows48
+	RET
+
+rows48Not:
+	CMP     $32, R5
+	BNE     rows64Not
+	MOVD    $0, R8
+
+rows64:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R9
+	ADD     R9<<0, R1, R16
+	PRFM    0(R16), PLDL1KEEP
+	ADD     R9<<0, R1, R16
+	ADD     $31, R16, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVD    (R2)(R13<<3), R9
+	ADD     R9<<0, R0, R16
+	PRFM    0(R16), PLDL1KEEP
+	ADD     R9<<0, R0, R16
+	ADD     $31, R16, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVD    (R2)(R8<<3), R10
+	MOVD    (R3)(R8<<3), R11
+	ADD     R8<<2, R6, R16
+	VLD1R   (R16), [V18.S4]
+	VMOV    V18.B16, V19.B16
+	ADD     R10<<0, R0, R16
+	FLDPQ   0(R16), (F0, F1)
+	ADD     R11<<0, R1, R16
+	FMOVQ   0(R16), F16
+	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x6e30de50 // fmul v16.4s, v18.4s, v16.4s
+	WORD    $0x6e31de71 // fmul v17.4s, v19.4s, v17.4s
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	WORD    $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
+	ADD     R10<<0, R0, R16
+	FSTPQ   (F0, F1), 0(R16)
+	ADD     R10<<0, R0, R16
+	FLDPQ   32(R16), (F0, F1)
+	ADD     R11<<0, R1, R16
+	FMOVQ   16(R16), F16
+	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x6e30de50 // fmul v16.4s, v18.4s, v16.4s
+	WORD    $0x6e31de71 // fmul v17.4s, v19.4s, v17.4s
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	WORD    $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
+	ADD     R10<<0, R0, R16
+	FSTPQ   (F0, F1), 32(R16)
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BLE     rows64
+	RET
+
+rows64Not:
 
 run:
 	MOVD    (R2)(R7<<3), R9
@@ -14463,7 +14664,7 @@ TEXT ·mulFloat16(SB), NOSPLIT, $0-80
 	MOVD    width+72(FP), R5
 	MOVD    weights+64(FP), R6
 	MOVD    $0, R7
-	CMP     $16, R5
+	CMP     $32, R5
 	BGT     run
 	MOVD    $7, R12
 	CMP     R4, R12
@@ -14813,6 +15014,100 @@ rows32:
 	RET
 
 rows32Not:
+	CMP     $24, R5
+	BNE     rows48Not
+	MOVD    $0, R8
+
+rows48:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R9
+	ADD     R9<<0, R1, R16
+	PRFM    0(R16), PLDL1KEEP
+	ADD     R9<<0, R1, R16
+	ADD     $23, R16, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVD    (R2)(R13<<3), R9
+	ADD     R9<<0, R0, R16
+	PRFM    0(R16), PLDL1KEEP
+	ADD     R9<<0, R0, R16
+	ADD     $23, R16, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVD    (R2)(R8<<3), R10
+	MOVD    (R3)(R8<<3), R11
+	ADD     R10<<0, R0, R16
+	FLDPQ   0(R16), (F0, F1)
+	ADD     R11<<0, R1, R16
+	FMOVQ   0(R16), F16
+	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x6e30dc00 // fmul v0.4s, v0.4s, v16.4s
+	WORD    $0x6e31dc21 // fmul v1.4s, v1.4s, v17.4s
+	ADD     R10<<0, R0, R16
+	FSTPQ   (F0, F1), 0(R16)
+	ADD     R10<<0, R0, R16
+	FMOVQ   32(R16), F0
+	ADD     R11<<0, R1, R16
+	FMOVD   16(R16), F16
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x6e30dc00 // fmul v0.4s, v0.4s, v16.4s
+	ADD     R10<<0, R0, R16
+	FMOVQ   F0, 32(R16)
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BLE     rows48
+	RET
+
+rows48Not:
+	CMP     $32, R5
+	BNE     rows64Not
+	MOVD    $0, R8
+
+rows64:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R9
+	ADD     R9<<0, R1, R16
+	PRFM    0(R16), PLDL1KEEP
+	ADD     R9<<0, R1, R16
+	ADD     $31, R16, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVD    (R2)(R13<<3), R9
+	ADD     R9<<0, R0, R16
+	PRFM    0(R16), PLDL1KEEP
+	ADD     R9<<0, R0, R16
+	ADD     $31, R16, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVD    (R2)(R8<<3), R10
+	MOVD    (R3)(R8<<3), R11
+	ADD     R10<<0, R0, R16
+	FLDPQ   0(R16), (F0, F1)
+	ADD     R11<<0, R1, R16
+	FMOVQ   0(R16), F16
+	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x6e30dc00 // fmul v0.4s, v0.4s, v16.4s
+	WORD    $0x6e31dc21 // fmul v1.4s, v1.4s, v17.4s
+	ADD     R10<<0, R0, R16
+	FSTPQ   (F0, F1), 0(R16)
+	ADD     R10<<0, R0, R16
+	FLDPQ   32(R16), (F0, F1)
+	ADD     R11<<0, R1, R16
+	FMOVQ   16(R16), F16
+	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x6e30dc00 // fmul v0.4s, v0.4s, v16.4s
+	WORD    $0x6e31dc21 // fmul v1.4s, v1.4s, v17.4s
+	ADD     R10<<0, R0, R16
+	FSTPQ   (F0, F1), 32(R16)
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BLE     rows64
+	RET
+
+rows64Not:
 
 run:
 	MOVD    (R2)(R7<<3), R9
@@ -15240,7 +15535,7 @@ TEXT ·minFloat16(SB), NOSPLIT, $0-80
 	MOVD    width+72(FP), R5
 	MOVD    weights+64(FP), R6
 	MOVD    $0, R7
-	CMP     $16, R5
+	CMP     $32, R5
 	BGT     run
 	MOVD    $7, R12
 	CMP     R4, R12
@@ -15590,6 +15885,100 @@ rows32:
 	RET
 
 rows32Not:
+	CMP     $24, R5
+	BNE     rows48Not
+	MOVD    $0, R8
+
+rows48:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R9
+	ADD     R9<<0, R1, R16
+	PRFM    0(R16), PLDL1KEEP
+	ADD     R9<<0, R1, R16
+	ADD     $23, R16, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVD    (R2)(R13<<3), R9
+	ADD     R9<<0, R0, R16
+	PRFM    0(R16), PLDL1KEEP
+	ADD     R9<<0, R0, R16
+	ADD     $23, R16, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVD    (R2)(R8<<3), R10
+	MOVD    (R3)(R8<<3), R11
+	ADD     R10<<0, R0, R16
+	FLDPQ   0(R16), (F0, F1)
+	ADD     R11<<0, R1, R16
+	FMOVQ   0(R16), F16
+	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x4eb0f400 // fmin v0.4s, v0.4s, v16.4s
+	WORD    $0x4eb1f421 // fmin v1.4s, v1.4s, v17.4s
+	ADD     R10<<0, R0, R16
+	FSTPQ   (F0, F1), 0(R16)
+	ADD     R10<<0, R0, R16
+	FMOVQ   32(R16), F0
+	ADD     R11<<0, R1, R16
+	FMOVD   16(R16), F16
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x4eb0f400 // fmin v0.4s, v0.4s, v16.4s
+	ADD     R10<<0, R0, R16
+	FMOVQ   F0, 32(R16)
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BLE     rows48
+	RET
+
+rows48Not:
+	CMP     $32, R5
+	BNE     rows64Not
+	MOVD    $0, R8
+
+rows64:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R9
+	ADD     R9<<0, R1, R16
+	PRFM    0(R16), PLDL1KEEP
+	ADD     R9<<0, R1, R16
+	ADD     $31, R16, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVD    (R2)(R13<<3), R9
+	ADD     R9<<0, R0, R16
+	PRFM    0(R16), PLDL1KEEP
+	ADD     R9<<0, R0, R16
+	ADD     $31, R16, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVD    (R2)(R8<<3), R10
+	MOVD    (R3)(R8<<3), R11
+	ADD     R10<<0, R0, R16
+	FLDPQ   0(R16), (F0, F1)
+	ADD     R11<<0, R1, R16
+	FMOVQ   0(R16), F16
+	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x4eb0f400 // fmin v0.4s, v0.4s, v16.4s
+	WORD    $0x4eb1f421 // fmin v1.4s, v1.4s, v17.4s
+	ADD     R10<<0, R0, R16
+	FSTPQ   (F0, F1), 0(R16)
+	ADD     R10<<0, R0, R16
+	FLDPQ   32(R16), (F0, F1)
+	ADD     R11<<0, R1, R16
+	FMOVQ   16(R16), F16
+	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x4eb0f400 // fmin v0.4s, v0.4s, v16.4s
+	WORD    $0x4eb1f421 // fmin v1.4s, v1.4s, v17.4s
+	ADD     R10<<0, R0, R16
+	FSTPQ   (F0, F1), 32(R16)
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BLE     rows64
+	RET
+
+rows64Not:
 
 run:
 	MOVD    (R2)(R7<<3), R9
@@ -16017,7 +16406,7 @@ TEXT ·maxFloat16(SB), NOSPLIT, $0-80
 	MOVD    width+72(FP), R5
 	MOVD    weights+64(FP), R6
 	MOVD    $0, R7
-	CMP     $16, R5
+	CMP     $32, R5
 	BGT     run
 	MOVD    $7, R12
 	CMP     R4, R12
@@ -16367,6 +16756,100 @@ rows32:
 	RET
 
 rows32Not:
+	CMP     $24, R5
+	BNE     rows48Not
+	MOVD    $0, R8
+
+rows48:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R9
+	ADD     R9<<0, R1, R16
+	PRFM    0(R16), PLDL1KEEP
+	ADD     R9<<0, R1, R16
+	ADD     $23, R16, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVD    (R2)(R13<<3), R9
+	ADD     R9<<0, R0, R16
+	PRFM    0(R16), PLDL1KEEP
+	ADD     R9<<0, R0, R16
+	ADD     $23, R16, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVD    (R2)(R8<<3), R10
+	MOVD    (R3)(R8<<3), R11
+	ADD     R10<<0, R0, R16
+	FLDPQ   0(R16), (F0, F1)
+	ADD     R11<<0, R1, R16
+	FMOVQ   0(R16), F16
+	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x4e30f400 // fmax v0.4s, v0.4s, v16.4s
+	WORD    $0x4e31f421 // fmax v1.4s, v1.4s, v17.4s
+	ADD     R10<<0, R0, R16
+	FSTPQ   (F0, F1), 0(R16)
+	ADD     R10<<0, R0, R16
+	FMOVQ   32(R16), F0
+	ADD     R11<<0, R1, R16
+	FMOVD   16(R16), F16
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x4e30f400 // fmax v0.4s, v0.4s, v16.4s
+	ADD     R10<<0, R0, R16
+	FMOVQ   F0, 32(R16)
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BLE     rows48
+	RET
+
+rows48Not:
+	CMP     $32, R5
+	BNE     rows64Not
+	MOVD    $0, R8
+
+rows64:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R9
+	ADD     R9<<0, R1, R16
+	PRFM    0(R16), PLDL1KEEP
+	ADD     R9<<0, R1, R16
+	ADD     $31, R16, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVD    (R2)(R13<<3), R9
+	ADD     R9<<0, R0, R16
+	PRFM    0(R16), PLDL1KEEP
+	ADD     R9<<0, R0, R16
+	ADD     $31, R16, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVD    (R2)(R8<<3), R10
+	MOVD    (R3)(R8<<3), R11
+	ADD     R10<<0, R0, R16
+	FLDPQ   0(R16), (F0, F1)
+	ADD     R11<<0, R1, R16
+	FMOVQ   0(R16), F16
+	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x4e30f400 // fmax v0.4s, v0.4s, v16.4s
+	WORD    $0x4e31f421 // fmax v1.4s, v1.4s, v17.4s
+	ADD     R10<<0, R0, R16
+	FSTPQ   (F0, F1), 0(R16)
+	ADD     R10<<0, R0, R16
+	FLDPQ   32(R16), (F0, F1)
+	ADD     R11<<0, R1, R16
+	FMOVQ   16(R16), F16
+	WORD    $0x4e217a11 // fcvtl2 v17.4s, v16.8h
+	WORD    $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD    $0x4e30f400 // fmax v0.4s, v0.4s, v16.4s
+	WORD    $0x4e31f421 // fmax v1.4s, v1.4s, v17.4s
+	ADD     R10<<0, R0, R16
+	FSTPQ   (F0, F1), 32(R16)
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BLE     rows64
+	RET
+
+rows64Not:
 
 run:
 	MOVD    (R2)(R7<<3), R9
@@ -16794,7 +17277,7 @@ TEXT ·addBFloat16(SB), NOSPLIT, $0-80
 	MOVD    width+72(FP), R5
 	MOVD    weights+64(FP), R6
 	MOVD    $0, R7
-	CMP     $16, R5
+	CMP     $32, R5
 	BGT     run
 	MOVD    $7, R12
 	CMP     R4, R12
@@ -17144,6 +17627,100 @@ rows32:
 	RET
 
 rows32Not:
+	CMP     $24, R5
+	BNE     rows48Not
+	MOVD    $0, R8
+
+rows48:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R9
+	ADD     R9<<0, R1, R16
+	PRFM    0(R16), PLDL1KEEP
+	ADD     R9<<0, R1, R16
+	ADD     $23, R16, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVD    (R2)(R13<<3), R9
+	ADD     R9<<0, R0, R16
+	PRFM    0(R16), PLDL1KEEP
+	ADD     R9<<0, R0, R16
+	ADD     $23, R16, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVD    (R2)(R8<<3), R10
+	MOVD    (R3)(R8<<3), R11
+	ADD     R10<<0, R0, R16
+	FLDPQ   0(R16), (F0, F1)
+	ADD     R11<<0, R1, R16
+	FMOVQ   0(R16), F16
+	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	WORD    $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
+	ADD     R10<<0, R0, R16
+	FSTPQ   (F0, F1), 0(R16)
+	ADD     R10<<0, R0, R16
+	FMOVQ   32(R16), F0
+	ADD     R11<<0, R1, R16
+	FMOVD   16(R16), F16
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	ADD     R10<<0, R0, R16
+	FMOVQ   F0, 32(R16)
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BLE     rows48
+	RET
+
+rows48Not:
+	CMP     $32, R5
+	BNE     rows64Not
+	MOVD    $0, R8
+
+rows64:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R9
+	ADD     R9<<0, R1, R16
+	PRFM    0(R16), PLDL1KEEP
+	ADD     R9<<0, R1, R16
+	ADD     $31, R16, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVD    (R2)(R13<<3), R9
+	ADD     R9<<0, R0, R16
+	PRFM    0(R16), PLDL1KEEP
+	ADD     R9<<0, R0, R16
+	ADD     $31, R16, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVD    (R2)(R8<<3), R10
+	MOVD    (R3)(R8<<3), R11
+	ADD     R10<<0, R0, R16
+	FLDPQ   0(R16), (F0, F1)
+	ADD     R11<<0, R1, R16
+	FMOVQ   0(R16), F16
+	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	WORD    $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
+	ADD     R10<<0, R0, R16
+	FSTPQ   (F0, F1), 0(R16)
+	ADD     R10<<0, R0, R16
+	FLDPQ   32(R16), (F0, F1)
+	ADD     R11<<0, R1, R16
+	FMOVQ   16(R16), F16
+	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	WORD    $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
+	ADD     R10<<0, R0, R16
+	FSTPQ   (F0, F1), 32(R16)
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BLE     rows64
+	RET
+
+rows64Not:
 
 run:
 	MOVD    (R2)(R7<<3), R9
@@ -17571,7 +18148,7 @@ TEXT ·addWeightedBFloat16(SB), NOSPLIT, $0-80
 	MOVD    width+72(FP), R5
 	MOVD    weights+64(FP), R6
 	MOVD    $0, R7
-	CMP     $16, R5
+	CMP     $32, R5
 	BGT     run
 	MOVD    $7, R12
 	CMP     R4, R12
@@ -17978,6 +18555,113 @@ rows32:
 	RET
 
 rows32Not:
+	CMP     $24, R5
+	BNE     rows48Not
+	MOVD    $0, R8
+
+rows48:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R9
+	ADD     R9<<0, R1, R16
+	PRFM    0(R16), PLDL1KEEP
+	ADD     R9<<0, R1, R16
+	ADD     $23, R16, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVD    (R2)(R13<<3), R9
+	ADD     R9<<0, R0, R16
+	PRFM    0(R16), PLDL1KEEP
+	ADD     R9<<0, R0, R16
+	ADD     $23, R16, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVD    (R2)(R8<<3), R10
+	MOVD    (R3)(R8<<3), R11
+	ADD     R8<<2, R6, R16
+	VLD1R   (R16), [V18.S4]
+	VMOV    V18.B16, V19.B16
+	ADD     R10<<0, R0, R16
+	FLDPQ   0(R16), (F0, F1)
+	ADD     R11<<0, R1, R16
+	FMOVQ   0(R16), F16
+	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x6e30de50 // fmul v16.4s, v18.4s, v16.4s
+	WORD    $0x6e31de71 // fmul v17.4s, v19.4s, v17.4s
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	WORD    $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
+	ADD     R10<<0, R0, R16
+	FSTPQ   (F0, F1), 0(R16)
+	ADD     R10<<0, R0, R16
+	FMOVQ   32(R16), F0
+	ADD     R11<<0, R1, R16
+	FMOVD   16(R16), F16
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x6e30de50 // fmul v16.4s, v18.4s, v16.4s
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	ADD     R10<<0, R0, R16
+	FMOVQ   F0, 32(R16)
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BLE     rows48
+	RET
+
+rows48Not:
+	CMP     $32, R5
+	BNE     rows64Not
+	MOVD    $0, R8
+
+rows64:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R9
+	ADD     R9<<0, R1, R16
+	PRFM    0(R16), PLDL1KEEP
+	ADD     R9<<0, R1, R16
+	ADD     $31, R16, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVD    (R2)(R13<<3), R9
+	ADD     R9<<0, R0, R16
+	PRFM    0(R16), PLDL1KEEP
+	ADD     R9<<0, R0, R16
+	ADD     $31, R16, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVD    (R2)(R8<<3), R10
+	MOVD    (R3)(R8<<3), R11
+	ADD     R8<<2, R6, R16
+	VLD1R   (R16), [V18.S4]
+	VMOV    V18.B16, V19.B16
+	ADD     R10<<0, R0, R16
+	FLDPQ   0(R16), (F0, F1)
+	ADD     R11<<0, R1, R16
+	FMOVQ   0(R16), F16
+	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x6e30de50 // fmul v16.4s, v18.4s, v16.4s
+	WORD    $0x6e31de71 // fmul v17.4s, v19.4s, v17.4s
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	WORD    $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
+	ADD     R10<<0, R0, R16
+	FSTPQ   (F0, F1), 0(R16)
+	ADD     R10<<0, R0, R16
+	FLDPQ   32(R16), (F0, F1)
+	ADD     R11<<0, R1, R16
+	FMOVQ   16(R16), F16
+	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x6e30de50 // fmul v16.4s, v18.4s, v16.4s
+	WORD    $0x6e31de71 // fmul v17.4s, v19.4s, v17.4s
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	WORD    $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
+	ADD     R10<<0, R0, R16
+	FSTPQ   (F0, F1), 32(R16)
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BLE     rows64
+	RET
+
+rows64Not:
 
 run:
 	MOVD    (R2)(R7<<3), R9
@@ -18459,7 +19143,7 @@ TEXT ·mulBFloat16(SB), NOSPLIT, $0-80
 	MOVD    width+72(FP), R5
 	MOVD    weights+64(FP), R6
 	MOVD    $0, R7
-	CMP     $16, R5
+	CMP     $32, R5
 	BGT     run
 	MOVD    $7, R12
 	CMP     R4, R12
@@ -18809,6 +19493,100 @@ rows32:
 	RET
 
 rows32Not:
+	CMP     $24, R5
+	BNE     rows48Not
+	MOVD    $0, R8
+
+rows48:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R9
+	ADD     R9<<0, R1, R16
+	PRFM    0(R16), PLDL1KEEP
+	ADD     R9<<0, R1, R16
+	ADD     $23, R16, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVD    (R2)(R13<<3), R9
+	ADD     R9<<0, R0, R16
+	PRFM    0(R16), PLDL1KEEP
+	ADD     R9<<0, R0, R16
+	ADD     $23, R16, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVD    (R2)(R8<<3), R10
+	MOVD    (R3)(R8<<3), R11
+	ADD     R10<<0, R0, R16
+	FLDPQ   0(R16), (F0, F1)
+	ADD     R11<<0, R1, R16
+	FMOVQ   0(R16), F16
+	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x6e30dc00 // fmul v0.4s, v0.4s, v16.4s
+	WORD    $0x6e31dc21 // fmul v1.4s, v1.4s, v17.4s
+	ADD     R10<<0, R0, R16
+	FSTPQ   (F0, F1), 0(R16)
+	ADD     R10<<0, R0, R16
+	FMOVQ   32(R16), F0
+	ADD     R11<<0, R1, R16
+	FMOVD   16(R16), F16
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x6e30dc00 // fmul v0.4s, v0.4s, v16.4s
+	ADD     R10<<0, R0, R16
+	FMOVQ   F0, 32(R16)
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BLE     rows48
+	RET
+
+rows48Not:
+	CMP     $32, R5
+	BNE     rows64Not
+	MOVD    $0, R8
+
+rows64:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R9
+	ADD     R9<<0, R1, R16
+	PRFM    0(R16), PLDL1KEEP
+	ADD     R9<<0, R1, R16
+	ADD     $31, R16, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVD    (R2)(R13<<3), R9
+	ADD     R9<<0, R0, R16
+	PRFM    0(R16), PLDL1KEEP
+	ADD     R9<<0, R0, R16
+	ADD     $31, R16, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVD    (R2)(R8<<3), R10
+	MOVD    (R3)(R8<<3), R11
+	ADD     R10<<0, R0, R16
+	FLDPQ   0(R16), (F0, F1)
+	ADD     R11<<0, R1, R16
+	FMOVQ   0(R16), F16
+	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x6e30dc00 // fmul v0.4s, v0.4s, v16.4s
+	WORD    $0x6e31dc21 // fmul v1.4s, v1.4s, v17.4s
+	ADD     R10<<0, R0, R16
+	FSTPQ   (F0, F1), 0(R16)
+	ADD     R10<<0, R0, R16
+	FLDPQ   32(R16), (F0, F1)
+	ADD     R11<<0, R1, R16
+	FMOVQ   16(R16), F16
+	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x6e30dc00 // fmul v0.4s, v0.4s, v16.4s
+	WORD    $0x6e31dc21 // fmul v1.4s, v1.4s, v17.4s
+	ADD     R10<<0, R0, R16
+	FSTPQ   (F0, F1), 32(R16)
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BLE     rows64
+	RET
+
+rows64Not:
 
 run:
 	MOVD    (R2)(R7<<3), R9
@@ -19236,7 +20014,7 @@ TEXT ·minBFloat16(SB), NOSPLIT, $0-80
 	MOVD    width+72(FP), R5
 	MOVD    weights+64(FP), R6
 	MOVD    $0, R7
-	CMP     $16, R5
+	CMP     $32, R5
 	BGT     run
 	MOVD    $7, R12
 	CMP     R4, R12
@@ -19586,6 +20364,100 @@ rows32:
 	RET
 
 rows32Not:
+	CMP     $24, R5
+	BNE     rows48Not
+	MOVD    $0, R8
+
+rows48:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R9
+	ADD     R9<<0, R1, R16
+	PRFM    0(R16), PLDL1KEEP
+	ADD     R9<<0, R1, R16
+	ADD     $23, R16, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVD    (R2)(R13<<3), R9
+	ADD     R9<<0, R0, R16
+	PRFM    0(R16), PLDL1KEEP
+	ADD     R9<<0, R0, R16
+	ADD     $23, R16, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVD    (R2)(R8<<3), R10
+	MOVD    (R3)(R8<<3), R11
+	ADD     R10<<0, R0, R16
+	FLDPQ   0(R16), (F0, F1)
+	ADD     R11<<0, R1, R16
+	FMOVQ   0(R16), F16
+	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x4eb0f400 // fmin v0.4s, v0.4s, v16.4s
+	WORD    $0x4eb1f421 // fmin v1.4s, v1.4s, v17.4s
+	ADD     R10<<0, R0, R16
+	FSTPQ   (F0, F1), 0(R16)
+	ADD     R10<<0, R0, R16
+	FMOVQ   32(R16), F0
+	ADD     R11<<0, R1, R16
+	FMOVD   16(R16), F16
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x4eb0f400 // fmin v0.4s, v0.4s, v16.4s
+	ADD     R10<<0, R0, R16
+	FMOVQ   F0, 32(R16)
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BLE     rows48
+	RET
+
+rows48Not:
+	CMP     $32, R5
+	BNE     rows64Not
+	MOVD    $0, R8
+
+rows64:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R9
+	ADD     R9<<0, R1, R16
+	PRFM    0(R16), PLDL1KEEP
+	ADD     R9<<0, R1, R16
+	ADD     $31, R16, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVD    (R2)(R13<<3), R9
+	ADD     R9<<0, R0, R16
+	PRFM    0(R16), PLDL1KEEP
+	ADD     R9<<0, R0, R16
+	ADD     $31, R16, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVD    (R2)(R8<<3), R10
+	MOVD    (R3)(R8<<3), R11
+	ADD     R10<<0, R0, R16
+	FLDPQ   0(R16), (F0, F1)
+	ADD     R11<<0, R1, R16
+	FMOVQ   0(R16), F16
+	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x4eb0f400 // fmin v0.4s, v0.4s, v16.4s
+	WORD    $0x4eb1f421 // fmin v1.4s, v1.4s, v17.4s
+	ADD     R10<<0, R0, R16
+	FSTPQ   (F0, F1), 0(R16)
+	ADD     R10<<0, R0, R16
+	FLDPQ   32(R16), (F0, F1)
+	ADD     R11<<0, R1, R16
+	FMOVQ   16(R16), F16
+	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x4eb0f400 // fmin v0.4s, v0.4s, v16.4s
+	WORD    $0x4eb1f421 // fmin v1.4s, v1.4s, v17.4s
+	ADD     R10<<0, R0, R16
+	FSTPQ   (F0, F1), 32(R16)
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BLE     rows64
+	RET
+
+rows64Not:
 
 run:
 	MOVD    (R2)(R7<<3), R9
@@ -20013,7 +20885,7 @@ TEXT ·maxBFloat16(SB), NOSPLIT, $0-80
 	MOVD    width+72(FP), R5
 	MOVD    weights+64(FP), R6
 	MOVD    $0, R7
-	CMP     $16, R5
+	CMP     $32, R5
 	BGT     run
 	MOVD    $7, R12
 	CMP     R4, R12
@@ -20363,6 +21235,100 @@ rows32:
 	RET
 
 rows32Not:
+	CMP     $24, R5
+	BNE     rows48Not
+	MOVD    $0, R8
+
+rows48:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R9
+	ADD     R9<<0, R1, R16
+	PRFM    0(R16), PLDL1KEEP
+	ADD     R9<<0, R1, R16
+	ADD     $23, R16, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVD    (R2)(R13<<3), R9
+	ADD     R9<<0, R0, R16
+	PRFM    0(R16), PLDL1KEEP
+	ADD     R9<<0, R0, R16
+	ADD     $23, R16, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVD    (R2)(R8<<3), R10
+	MOVD    (R3)(R8<<3), R11
+	ADD     R10<<0, R0, R16
+	FLDPQ   0(R16), (F0, F1)
+	ADD     R11<<0, R1, R16
+	FMOVQ   0(R16), F16
+	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x4e30f400 // fmax v0.4s, v0.4s, v16.4s
+	WORD    $0x4e31f421 // fmax v1.4s, v1.4s, v17.4s
+	ADD     R10<<0, R0, R16
+	FSTPQ   (F0, F1), 0(R16)
+	ADD     R10<<0, R0, R16
+	FMOVQ   32(R16), F0
+	ADD     R11<<0, R1, R16
+	FMOVD   16(R16), F16
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x4e30f400 // fmax v0.4s, v0.4s, v16.4s
+	ADD     R10<<0, R0, R16
+	FMOVQ   F0, 32(R16)
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BLE     rows48
+	RET
+
+rows48Not:
+	CMP     $32, R5
+	BNE     rows64Not
+	MOVD    $0, R8
+
+rows64:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R9
+	ADD     R9<<0, R1, R16
+	PRFM    0(R16), PLDL1KEEP
+	ADD     R9<<0, R1, R16
+	ADD     $31, R16, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVD    (R2)(R13<<3), R9
+	ADD     R9<<0, R0, R16
+	PRFM    0(R16), PLDL1KEEP
+	ADD     R9<<0, R0, R16
+	ADD     $31, R16, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVD    (R2)(R8<<3), R10
+	MOVD    (R3)(R8<<3), R11
+	ADD     R10<<0, R0, R16
+	FLDPQ   0(R16), (F0, F1)
+	ADD     R11<<0, R1, R16
+	FMOVQ   0(R16), F16
+	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x4e30f400 // fmax v0.4s, v0.4s, v16.4s
+	WORD    $0x4e31f421 // fmax v1.4s, v1.4s, v17.4s
+	ADD     R10<<0, R0, R16
+	FSTPQ   (F0, F1), 0(R16)
+	ADD     R10<<0, R0, R16
+	FLDPQ   32(R16), (F0, F1)
+	ADD     R11<<0, R1, R16
+	FMOVQ   16(R16), F16
+	WORD    $0x6e613a11 // shll2 v17.4s, v16.8h, #16
+	WORD    $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD    $0x4e30f400 // fmax v0.4s, v0.4s, v16.4s
+	WORD    $0x4e31f421 // fmax v1.4s, v1.4s, v17.4s
+	ADD     R10<<0, R0, R16
+	FSTPQ   (F0, F1), 32(R16)
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BLE     rows64
+	RET
+
+rows64Not:
 
 run:
 	MOVD    (R2)(R7<<3), R9
@@ -20790,7 +21756,7 @@ TEXT ·addFloat32(SB), NOSPLIT, $0-80
 	MOVD    width+72(FP), R5
 	MOVD    weights+64(FP), R6
 	MOVD    $0, R7
-	CMP     $32, R5
+	CMP     $64, R5
 	BGT     run
 	MOVD    $7, R12
 	CMP     R4, R12
@@ -21118,6 +22084,93 @@ rows32:
 	RET
 
 rows32Not:
+	CMP     $48, R5
+	BNE     rows48Not
+	MOVD    $0, R8
+
+rows48:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R9
+	ADD     R9<<0, R1, R16
+	PRFM    0(R16), PLDL1KEEP
+	ADD     R9<<0, R1, R16
+	ADD     $47, R16, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVD    (R2)(R13<<3), R9
+	ADD     R9<<0, R0, R16
+	PRFM    0(R16), PLDL1KEEP
+	ADD     R9<<0, R0, R16
+	ADD     $47, R16, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVD    (R2)(R8<<3), R10
+	MOVD    (R3)(R8<<3), R11
+	ADD     R10<<0, R0, R16
+	FLDPQ   0(R16), (F0, F1)
+	ADD     R11<<0, R1, R16
+	FLDPQ   0(R16), (F16, F17)
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	WORD    $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
+	ADD     R10<<0, R0, R16
+	FSTPQ   (F0, F1), 0(R16)
+	ADD     R10<<0, R0, R16
+	FMOVQ   32(R16), F0
+	ADD     R11<<0, R1, R16
+	FMOVQ   32(R16), F16
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	ADD     R10<<0, R0, R16
+	FMOVQ   F0, 32(R16)
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BLE     rows48
+	RET
+
+rows48Not:
+	CMP     $64, R5
+	BNE     rows64Not
+	MOVD    $0, R8
+
+rows64:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R9
+	ADD     R9<<0, R1, R16
+	PRFM    0(R16), PLDL1KEEP
+	ADD     R9<<0, R1, R16
+	ADD     $63, R16, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVD    (R2)(R13<<3), R9
+	ADD     R9<<0, R0, R16
+	PRFM    0(R16), PLDL1KEEP
+	ADD     R9<<0, R0, R16
+	ADD     $63, R16, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVD    (R2)(R8<<3), R10
+	MOVD    (R3)(R8<<3), R11
+	ADD     R10<<0, R0, R16
+	FLDPQ   0(R16), (F0, F1)
+	ADD     R11<<0, R1, R16
+	FLDPQ   0(R16), (F16, F17)
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	WORD    $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
+	ADD     R10<<0, R0, R16
+	FSTPQ   (F0, F1), 0(R16)
+	ADD     R10<<0, R0, R16
+	FLDPQ   32(R16), (F0, F1)
+	ADD     R11<<0, R1, R16
+	FLDPQ   32(R16), (F16, F17)
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	WORD    $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
+	ADD     R10<<0, R0, R16
+	FSTPQ   (F0, F1), 32(R16)
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BLE     rows64
+	RET
+
+rows64Not:
 
 run:
 	MOVD    (R2)(R7<<3), R9
@@ -21517,7 +22570,7 @@ TEXT ·addWeightedFloat32(SB), NOSPLIT, $0-80
 	MOVD    width+72(FP), R5
 	MOVD    weights+64(FP), R6
 	MOVD    $0, R7
-	CMP     $32, R5
+	CMP     $64, R5
 	BGT     run
 	MOVD    $7, R12
 	CMP     R4, R12
@@ -21902,6 +22955,106 @@ rows32:
 	RET
 
 rows32Not:
+	CMP     $48, R5
+	BNE     rows48Not
+	MOVD    $0, R8
+
+rows48:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R9
+	ADD     R9<<0, R1, R16
+	PRFM    0(R16), PLDL1KEEP
+	ADD     R9<<0, R1, R16
+	ADD     $47, R16, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVD    (R2)(R13<<3), R9
+	ADD     R9<<0, R0, R16
+	PRFM    0(R16), PLDL1KEEP
+	ADD     R9<<0, R0, R16
+	ADD     $47, R16, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVD    (R2)(R8<<3), R10
+	MOVD    (R3)(R8<<3), R11
+	ADD     R8<<2, R6, R16
+	VLD1R   (R16), [V18.S4]
+	VMOV    V18.B16, V19.B16
+	ADD     R10<<0, R0, R16
+	FLDPQ   0(R16), (F0, F1)
+	ADD     R11<<0, R1, R16
+	FLDPQ   0(R16), (F16, F17)
+	WORD    $0x6e30de50 // fmul v16.4s, v18.4s, v16.4s
+	WORD    $0x6e31de71 // fmul v17.4s, v19.4s, v17.4s
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	WORD    $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
+	ADD     R10<<0, R0, R16
+	FSTPQ   (F0, F1), 0(R16)
+	ADD     R10<<0, R0, R16
+	FMOVQ   32(R16), F0
+	ADD     R11<<0, R1, R16
+	FMOVQ   32(R16), F16
+	WORD    $0x6e30de50 // fmul v16.4s, v18.4s, v16.4s
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	ADD     R10<<0, R0, R16
+	FMOVQ   F0, 32(R16)
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BLE     rows48
+	RET
+
+rows48Not:
+	CMP     $64, R5
+	BNE     rows64Not
+	MOVD    $0, R8
+
+rows64:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R9
+	ADD     R9<<0, R1, R16
+	PRFM    0(R16), PLDL1KEEP
+	ADD     R9<<0, R1, R16
+	ADD     $63, R16, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVD    (R2)(R13<<3), R9
+	ADD     R9<<0, R0, R16
+	PRFM    0(R16), PLDL1KEEP
+	ADD     R9<<0, R0, R16
+	ADD     $63, R16, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVD    (R2)(R8<<3), R10
+	MOVD    (R3)(R8<<3), R11
+	ADD     R8<<2, R6, R16
+	VLD1R   (R16), [V18.S4]
+	VMOV    V18.B16, V19.B16
+	ADD     R10<<0, R0, R16
+	FLDPQ   0(R16), (F0, F1)
+	ADD     R11<<0, R1, R16
+	FLDPQ   0(R16), (F16, F17)
+	WORD    $0x6e30de50 // fmul v16.4s, v18.4s, v16.4s
+	WORD    $0x6e31de71 // fmul v17.4s, v19.4s, v17.4s
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	WORD    $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
+	ADD     R10<<0, R0, R16
+	FSTPQ   (F0, F1), 0(R16)
+	ADD     R10<<0, R0, R16
+	FLDPQ   32(R16), (F0, F1)
+	ADD     R11<<0, R1, R16
+	FLDPQ   32(R16), (F16, F17)
+	WORD    $0x6e30de50 // fmul v16.4s, v18.4s, v16.4s
+	WORD    $0x6e31de71 // fmul v17.4s, v19.4s, v17.4s
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	WORD    $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
+	ADD     R10<<0, R0, R16
+	FSTPQ   (F0, F1), 32(R16)
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BLE     rows64
+	RET
+
+rows64Not:
 
 run:
 	MOVD    (R2)(R7<<3), R9
@@ -22355,7 +23508,7 @@ TEXT ·mulFloat32(SB), NOSPLIT, $0-80
 	MOVD    width+72(FP), R5
 	MOVD    weights+64(FP), R6
 	MOVD    $0, R7
-	CMP     $32, R5
+	CMP     $64, R5
 	BGT     run
 	MOVD    $7, R12
 	CMP     R4, R12
@@ -22683,6 +23836,93 @@ rows32:
 	RET
 
 rows32Not:
+	CMP     $48, R5
+	BNE     rows48Not
+	MOVD    $0, R8
+
+rows48:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R9
+	ADD     R9<<0, R1, R16
+	PRFM    0(R16), PLDL1KEEP
+	ADD     R9<<0, R1, R16
+	ADD     $47, R16, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVD    (R2)(R13<<3), R9
+	ADD     R9<<0, R0, R16
+	PRFM    0(R16), PLDL1KEEP
+	ADD     R9<<0, R0, R16
+	ADD     $47, R16, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVD    (R2)(R8<<3), R10
+	MOVD    (R3)(R8<<3), R11
+	ADD     R10<<0, R0, R16
+	FLDPQ   0(R16), (F0, F1)
+	ADD     R11<<0, R1, R16
+	FLDPQ   0(R16), (F16, F17)
+	WORD    $0x6e30dc00 // fmul v0.4s, v0.4s, v16.4s
+	WORD    $0x6e31dc21 // fmul v1.4s, v1.4s, v17.4s
+	ADD     R10<<0, R0, R16
+	FSTPQ   (F0, F1), 0(R16)
+	ADD     R10<<0, R0, R16
+	FMOVQ   32(R16), F0
+	ADD     R11<<0, R1, R16
+	FMOVQ   32(R16), F16
+	WORD    $0x6e30dc00 // fmul v0.4s, v0.4s, v16.4s
+	ADD     R10<<0, R0, R16
+	FMOVQ   F0, 32(R16)
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BLE     rows48
+	RET
+
+rows48Not:
+	CMP     $64, R5
+	BNE     rows64Not
+	MOVD    $0, R8
+
+rows64:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R9
+	ADD     R9<<0, R1, R16
+	PRFM    0(R16), PLDL1KEEP
+	ADD     R9<<0, R1, R16
+	ADD     $63, R16, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVD    (R2)(R13<<3), R9
+	ADD     R9<<0, R0, R16
+	PRFM    0(R16), PLDL1KEEP
+	ADD     R9<<0, R0, R16
+	ADD     $63, R16, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVD    (R2)(R8<<3), R10
+	MOVD    (R3)(R8<<3), R11
+	ADD     R10<<0, R0, R16
+	FLDPQ   0(R16), (F0, F1)
+	ADD     R11<<0, R1, R16
+	FLDPQ   0(R16), (F16, F17)
+	WORD    $0x6e30dc00 // fmul v0.4s, v0.4s, v16.4s
+	WORD    $0x6e31dc21 // fmul v1.4s, v1.4s, v17.4s
+	ADD     R10<<0, R0, R16
+	FSTPQ   (F0, F1), 0(R16)
+	ADD     R10<<0, R0, R16
+	FLDPQ   32(R16), (F0, F1)
+	ADD     R11<<0, R1, R16
+	FLDPQ   32(R16), (F16, F17)
+	WORD    $0x6e30dc00 // fmul v0.4s, v0.4s, v16.4s
+	WORD    $0x6e31dc21 // fmul v1.4s, v1.4s, v17.4s
+	ADD     R10<<0, R0, R16
+	FSTPQ   (F0, F1), 32(R16)
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BLE     rows64
+	RET
+
+rows64Not:
 
 run:
 	MOVD    (R2)(R7<<3), R9
@@ -23082,7 +24322,7 @@ TEXT ·minFloat32(SB), NOSPLIT, $0-80
 	MOVD    width+72(FP), R5
 	MOVD    weights+64(FP), R6
 	MOVD    $0, R7
-	CMP     $32, R5
+	CMP     $64, R5
 	BGT     run
 	MOVD    $7, R12
 	CMP     R4, R12
@@ -23410,6 +24650,93 @@ rows32:
 	RET
 
 rows32Not:
+	CMP     $48, R5
+	BNE     rows48Not
+	MOVD    $0, R8
+
+rows48:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R9
+	ADD     R9<<0, R1, R16
+	PRFM    0(R16), PLDL1KEEP
+	ADD     R9<<0, R1, R16
+	ADD     $47, R16, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVD    (R2)(R13<<3), R9
+	ADD     R9<<0, R0, R16
+	PRFM    0(R16), PLDL1KEEP
+	ADD     R9<<0, R0, R16
+	ADD     $47, R16, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVD    (R2)(R8<<3), R10
+	MOVD    (R3)(R8<<3), R11
+	ADD     R10<<0, R0, R16
+	FLDPQ   0(R16), (F0, F1)
+	ADD     R11<<0, R1, R16
+	FLDPQ   0(R16), (F16, F17)
+	WORD    $0x4eb0f400 // fmin v0.4s, v0.4s, v16.4s
+	WORD    $0x4eb1f421 // fmin v1.4s, v1.4s, v17.4s
+	ADD     R10<<0, R0, R16
+	FSTPQ   (F0, F1), 0(R16)
+	ADD     R10<<0, R0, R16
+	FMOVQ   32(R16), F0
+	ADD     R11<<0, R1, R16
+	FMOVQ   32(R16), F16
+	WORD    $0x4eb0f400 // fmin v0.4s, v0.4s, v16.4s
+	ADD     R10<<0, R0, R16
+	FMOVQ   F0, 32(R16)
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BLE     rows48
+	RET
+
+rows48Not:
+	CMP     $64, R5
+	BNE     rows64Not
+	MOVD    $0, R8
+
+rows64:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R9
+	ADD     R9<<0, R1, R16
+	PRFM    0(R16), PLDL1KEEP
+	ADD     R9<<0, R1, R16
+	ADD     $63, R16, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVD    (R2)(R13<<3), R9
+	ADD     R9<<0, R0, R16
+	PRFM    0(R16), PLDL1KEEP
+	ADD     R9<<0, R0, R16
+	ADD     $63, R16, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVD    (R2)(R8<<3), R10
+	MOVD    (R3)(R8<<3), R11
+	ADD     R10<<0, R0, R16
+	FLDPQ   0(R16), (F0, F1)
+	ADD     R11<<0, R1, R16
+	FLDPQ   0(R16), (F16, F17)
+	WORD    $0x4eb0f400 // fmin v0.4s, v0.4s, v16.4s
+	WORD    $0x4eb1f421 // fmin v1.4s, v1.4s, v17.4s
+	ADD     R10<<0, R0, R16
+	FSTPQ   (F0, F1), 0(R16)
+	ADD     R10<<0, R0, R16
+	FLDPQ   32(R16), (F0, F1)
+	ADD     R11<<0, R1, R16
+	FLDPQ   32(R16), (F16, F17)
+	WORD    $0x4eb0f400 // fmin v0.4s, v0.4s, v16.4s
+	WORD    $0x4eb1f421 // fmin v1.4s, v1.4s, v17.4s
+	ADD     R10<<0, R0, R16
+	FSTPQ   (F0, F1), 32(R16)
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BLE     rows64
+	RET
+
+rows64Not:
 
 run:
 	MOVD    (R2)(R7<<3), R9
@@ -23809,7 +25136,7 @@ TEXT ·maxFloat32(SB), NOSPLIT, $0-80
 	MOVD    width+72(FP), R5
 	MOVD    weights+64(FP), R6
 	MOVD    $0, R7
-	CMP     $32, R5
+	CMP     $64, R5
 	BGT     run
 	MOVD    $7, R12
 	CMP     R4, R12
@@ -24137,6 +25464,93 @@ rows32:
 	RET
 
 rows32Not:
+	CMP     $48, R5
+	BNE     rows48Not
+	MOVD    $0, R8
+
+rows48:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R9
+	ADD     R9<<0, R1, R16
+	PRFM    0(R16), PLDL1KEEP
+	ADD     R9<<0, R1, R16
+	ADD     $47, R16, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVD    (R2)(R13<<3), R9
+	ADD     R9<<0, R0, R16
+	PRFM    0(R16), PLDL1KEEP
+	ADD     R9<<0, R0, R16
+	ADD     $47, R16, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVD    (R2)(R8<<3), R10
+	MOVD    (R3)(R8<<3), R11
+	ADD     R10<<0, R0, R16
+	FLDPQ   0(R16), (F0, F1)
+	ADD     R11<<0, R1, R16
+	FLDPQ   0(R16), (F16, F17)
+	WORD    $0x4e30f400 // fmax v0.4s, v0.4s, v16.4s
+	WORD    $0x4e31f421 // fmax v1.4s, v1.4s, v17.4s
+	ADD     R10<<0, R0, R16
+	FSTPQ   (F0, F1), 0(R16)
+	ADD     R10<<0, R0, R16
+	FMOVQ   32(R16), F0
+	ADD     R11<<0, R1, R16
+	FMOVQ   32(R16), F16
+	WORD    $0x4e30f400 // fmax v0.4s, v0.4s, v16.4s
+	ADD     R10<<0, R0, R16
+	FMOVQ   F0, 32(R16)
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BLE     rows48
+	RET
+
+rows48Not:
+	CMP     $64, R5
+	BNE     rows64Not
+	MOVD    $0, R8
+
+rows64:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R9
+	ADD     R9<<0, R1, R16
+	PRFM    0(R16), PLDL1KEEP
+	ADD     R9<<0, R1, R16
+	ADD     $63, R16, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVD    (R2)(R13<<3), R9
+	ADD     R9<<0, R0, R16
+	PRFM    0(R16), PLDL1KEEP
+	ADD     R9<<0, R0, R16
+	ADD     $63, R16, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVD    (R2)(R8<<3), R10
+	MOVD    (R3)(R8<<3), R11
+	ADD     R10<<0, R0, R16
+	FLDPQ   0(R16), (F0, F1)
+	ADD     R11<<0, R1, R16
+	FLDPQ   0(R16), (F16, F17)
+	WORD    $0x4e30f400 // fmax v0.4s, v0.4s, v16.4s
+	WORD    $0x4e31f421 // fmax v1.4s, v1.4s, v17.4s
+	ADD     R10<<0, R0, R16
+	FSTPQ   (F0, F1), 0(R16)
+	ADD     R10<<0, R0, R16
+	FLDPQ   32(R16), (F0, F1)
+	ADD     R11<<0, R1, R16
+	FLDPQ   32(R16), (F16, F17)
+	WORD    $0x4e30f400 // fmax v0.4s, v0.4s, v16.4s
+	WORD    $0x4e31f421 // fmax v1.4s, v1.4s, v17.4s
+	ADD     R10<<0, R0, R16
+	FSTPQ   (F0, F1), 32(R16)
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BLE     rows64
+	RET
+
+rows64Not:
 
 run:
 	MOVD    (R2)(R7<<3), R9
@@ -24536,7 +25950,7 @@ TEXT ·addFloat64(SB), NOSPLIT, $0-80
 	MOVD    width+72(FP), R5
 	MOVD    weights+64(FP), R6
 	MOVD    $0, R7
-	CMP     $32, R5
+	CMP     $64, R5
 	BGT     run
 	MOVD    $7, R12
 	CMP     R4, R12
@@ -24726,6 +26140,93 @@ rows32:
 	RET
 
 rows32Not:
+	CMP     $48, R5
+	BNE     rows48Not
+	MOVD    $0, R8
+
+rows48:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R9
+	ADD     R9<<0, R1, R16
+	PRFM    0(R16), PLDL1KEEP
+	ADD     R9<<0, R1, R16
+	ADD     $47, R16, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVD    (R2)(R13<<3), R9
+	ADD     R9<<0, R0, R16
+	PRFM    0(R16), PLDL1KEEP
+	ADD     R9<<0, R0, R16
+	ADD     $47, R16, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVD    (R2)(R8<<3), R10
+	MOVD    (R3)(R8<<3), R11
+	ADD     R10<<0, R0, R16
+	FLDPQ   0(R16), (F0, F1)
+	ADD     R11<<0, R1, R16
+	FLDPQ   0(R16), (F16, F17)
+	WORD    $0x4e70d400 // fadd v0.2d, v0.2d, v16.2d
+	WORD    $0x4e71d421 // fadd v1.2d, v1.2d, v17.2d
+	ADD     R10<<0, R0, R16
+	FSTPQ   (F0, F1), 0(R16)
+	ADD     R10<<0, R0, R16
+	FMOVQ   32(R16), F0
+	ADD     R11<<0, R1, R16
+	FMOVQ   32(R16), F16
+	WORD    $0x4e70d400 // fadd v0.2d, v0.2d, v16.2d
+	ADD     R10<<0, R0, R16
+	FMOVQ   F0, 32(R16)
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BLE     rows48
+	RET
+
+rows48Not:
+	CMP     $64, R5
+	BNE     rows64Not
+	MOVD    $0, R8
+
+rows64:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R9
+	ADD     R9<<0, R1, R16
+	PRFM    0(R16), PLDL1KEEP
+	ADD     R9<<0, R1, R16
+	ADD     $63, R16, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVD    (R2)(R13<<3), R9
+	ADD     R9<<0, R0, R16
+	PRFM    0(R16), PLDL1KEEP
+	ADD     R9<<0, R0, R16
+	ADD     $63, R16, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVD    (R2)(R8<<3), R10
+	MOVD    (R3)(R8<<3), R11
+	ADD     R10<<0, R0, R16
+	FLDPQ   0(R16), (F0, F1)
+	ADD     R11<<0, R1, R16
+	FLDPQ   0(R16), (F16, F17)
+	WORD    $0x4e70d400 // fadd v0.2d, v0.2d, v16.2d
+	WORD    $0x4e71d421 // fadd v1.2d, v1.2d, v17.2d
+	ADD     R10<<0, R0, R16
+	FSTPQ   (F0, F1), 0(R16)
+	ADD     R10<<0, R0, R16
+	FLDPQ   32(R16), (F0, F1)
+	ADD     R11<<0, R1, R16
+	FLDPQ   32(R16), (F16, F17)
+	WORD    $0x4e70d400 // fadd v0.2d, v0.2d, v16.2d
+	WORD    $0x4e71d421 // fadd v1.2d, v1.2d, v17.2d
+	ADD     R10<<0, R0, R16
+	FSTPQ   (F0, F1), 32(R16)
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BLE     rows64
+	RET
+
+rows64Not:
 
 run:
 	MOVD    (R2)(R7<<3), R9
@@ -25084,7 +26585,7 @@ TEXT ·addWeightedFloat64(SB), NOSPLIT, $0-80
 	MOVD    width+72(FP), R5
 	MOVD    weights+64(FP), R6
 	MOVD    $0, R7
-	CMP     $32, R5
+	CMP     $64, R5
 	BGT     run
 	MOVD    $7, R12
 	CMP     R4, R12
@@ -25311,6 +26812,106 @@ rows32:
 	RET
 
 rows32Not:
+	CMP     $48, R5
+	BNE     rows48Not
+	MOVD    $0, R8
+
+rows48:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R9
+	ADD     R9<<0, R1, R16
+	PRFM    0(R16), PLDL1KEEP
+	ADD     R9<<0, R1, R16
+	ADD     $47, R16, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVD    (R2)(R13<<3), R9
+	ADD     R9<<0, R0, R16
+	PRFM    0(R16), PLDL1KEEP
+	ADD     R9<<0, R0, R16
+	ADD     $47, R16, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVD    (R2)(R8<<3), R10
+	MOVD    (R3)(R8<<3), R11
+	ADD     R8<<3, R6, R16
+	VLD1R   (R16), [V18.D2]
+	VMOV    V18.B16, V19.B16
+	ADD     R10<<0, R0, R16
+	FLDPQ   0(R16), (F0, F1)
+	ADD     R11<<0, R1, R16
+	FLDPQ   0(R16), (F16, F17)
+	WORD    $0x6e70de50 // fmul v16.2d, v18.2d, v16.2d
+	WORD    $0x6e71de71 // fmul v17.2d, v19.2d, v17.2d
+	WORD    $0x4e70d400 // fadd v0.2d, v0.2d, v16.2d
+	WORD    $0x4e71d421 // fadd v1.2d, v1.2d, v17.2d
+	ADD     R10<<0, R0, R16
+	FSTPQ   (F0, F1), 0(R16)
+	ADD     R10<<0, R0, R16
+	FMOVQ   32(R16), F0
+	ADD     R11<<0, R1, R16
+	FMOVQ   32(R16), F16
+	WORD    $0x6e70de50 // fmul v16.2d, v18.2d, v16.2d
+	WORD    $0x4e70d400 // fadd v0.2d, v0.2d, v16.2d
+	ADD     R10<<0, R0, R16
+	FMOVQ   F0, 32(R16)
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BLE     rows48
+	RET
+
+rows48Not:
+	CMP     $64, R5
+	BNE     rows64Not
+	MOVD    $0, R8
+
+rows64:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R9
+	ADD     R9<<0, R1, R16
+	PRFM    0(R16), PLDL1KEEP
+	ADD     R9<<0, R1, R16
+	ADD     $63, R16, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVD    (R2)(R13<<3), R9
+	ADD     R9<<0, R0, R16
+	PRFM    0(R16), PLDL1KEEP
+	ADD     R9<<0, R0, R16
+	ADD     $63, R16, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVD    (R2)(R8<<3), R10
+	MOVD    (R3)(R8<<3), R11
+	ADD     R8<<3, R6, R16
+	VLD1R   (R16), [V18.D2]
+	VMOV    V18.B16, V19.B16
+	ADD     R10<<0, R0, R16
+	FLDPQ   0(R16), (F0, F1)
+	ADD     R11<<0, R1, R16
+	FLDPQ   0(R16), (F16, F17)
+	WORD    $0x6e70de50 // fmul v16.2d, v18.2d, v16.2d
+	WORD    $0x6e71de71 // fmul v17.2d, v19.2d, v17.2d
+	WORD    $0x4e70d400 // fadd v0.2d, v0.2d, v16.2d
+	WORD    $0x4e71d421 // fadd v1.2d, v1.2d, v17.2d
+	ADD     R10<<0, R0, R16
+	FSTPQ   (F0, F1), 0(R16)
+	ADD     R10<<0, R0, R16
+	FLDPQ   32(R16), (F0, F1)
+	ADD     R11<<0, R1, R16
+	FLDPQ   32(R16), (F16, F17)
+	WORD    $0x6e70de50 // fmul v16.2d, v18.2d, v16.2d
+	WORD    $0x6e71de71 // fmul v17.2d, v19.2d, v17.2d
+	WORD    $0x4e70d400 // fadd v0.2d, v0.2d, v16.2d
+	WORD    $0x4e71d421 // fadd v1.2d, v1.2d, v17.2d
+	ADD     R10<<0, R0, R16
+	FSTPQ   (F0, F1), 32(R16)
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BLE     rows64
+	RET
+
+rows64Not:
 
 run:
 	MOVD    (R2)(R7<<3), R9
@@ -25719,7 +27320,7 @@ TEXT ·mulFloat64(SB), NOSPLIT, $0-80
 	MOVD    width+72(FP), R5
 	MOVD    weights+64(FP), R6
 	MOVD    $0, R7
-	CMP     $32, R5
+	CMP     $64, R5
 	BGT     run
 	MOVD    $7, R12
 	CMP     R4, R12
@@ -25909,6 +27510,93 @@ rows32:
 	RET
 
 rows32Not:
+	CMP     $48, R5
+	BNE     rows48Not
+	MOVD    $0, R8
+
+rows48:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R9
+	ADD     R9<<0, R1, R16
+	PRFM    0(R16), PLDL1KEEP
+	ADD     R9<<0, R1, R16
+	ADD     $47, R16, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVD    (R2)(R13<<3), R9
+	ADD     R9<<0, R0, R16
+	PRFM    0(R16), PLDL1KEEP
+	ADD     R9<<0, R0, R16
+	ADD     $47, R16, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVD    (R2)(R8<<3), R10
+	MOVD    (R3)(R8<<3), R11
+	ADD     R10<<0, R0, R16
+	FLDPQ   0(R16), (F0, F1)
+	ADD     R11<<0, R1, R16
+	FLDPQ   0(R16), (F16, F17)
+	WORD    $0x6e70dc00 // fmul v0.2d, v0.2d, v16.2d
+	WORD    $0x6e71dc21 // fmul v1.2d, v1.2d, v17.2d
+	ADD     R10<<0, R0, R16
+	FSTPQ   (F0, F1), 0(R16)
+	ADD     R10<<0, R0, R16
+	FMOVQ   32(R16), F0
+	ADD     R11<<0, R1, R16
+	FMOVQ   32(R16), F16
+	WORD    $0x6e70dc00 // fmul v0.2d, v0.2d, v16.2d
+	ADD     R10<<0, R0, R16
+	FMOVQ   F0, 32(R16)
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BLE     rows48
+	RET
+
+rows48Not:
+	CMP     $64, R5
+	BNE     rows64Not
+	MOVD    $0, R8
+
+rows64:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R9
+	ADD     R9<<0, R1, R16
+	PRFM    0(R16), PLDL1KEEP
+	ADD     R9<<0, R1, R16
+	ADD     $63, R16, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVD    (R2)(R13<<3), R9
+	ADD     R9<<0, R0, R16
+	PRFM    0(R16), PLDL1KEEP
+	ADD     R9<<0, R0, R16
+	ADD     $63, R16, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVD    (R2)(R8<<3), R10
+	MOVD    (R3)(R8<<3), R11
+	ADD     R10<<0, R0, R16
+	FLDPQ   0(R16), (F0, F1)
+	ADD     R11<<0, R1, R16
+	FLDPQ   0(R16), (F16, F17)
+	WORD    $0x6e70dc00 // fmul v0.2d, v0.2d, v16.2d
+	WORD    $0x6e71dc21 // fmul v1.2d, v1.2d, v17.2d
+	ADD     R10<<0, R0, R16
+	FSTPQ   (F0, F1), 0(R16)
+	ADD     R10<<0, R0, R16
+	FLDPQ   32(R16), (F0, F1)
+	ADD     R11<<0, R1, R16
+	FLDPQ   32(R16), (F16, F17)
+	WORD    $0x6e70dc00 // fmul v0.2d, v0.2d, v16.2d
+	WORD    $0x6e71dc21 // fmul v1.2d, v1.2d, v17.2d
+	ADD     R10<<0, R0, R16
+	FSTPQ   (F0, F1), 32(R16)
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BLE     rows64
+	RET
+
+rows64Not:
 
 run:
 	MOVD    (R2)(R7<<3), R9
@@ -26267,7 +27955,7 @@ TEXT ·minFloat64(SB), NOSPLIT, $0-80
 	MOVD    width+72(FP), R5
 	MOVD    weights+64(FP), R6
 	MOVD    $0, R7
-	CMP     $32, R5
+	CMP     $64, R5
 	BGT     run
 	MOVD    $7, R12
 	CMP     R4, R12
@@ -26457,6 +28145,93 @@ rows32:
 	RET
 
 rows32Not:
+	CMP     $48, R5
+	BNE     rows48Not
+	MOVD    $0, R8
+
+rows48:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R9
+	ADD     R9<<0, R1, R16
+	PRFM    0(R16), PLDL1KEEP
+	ADD     R9<<0, R1, R16
+	ADD     $47, R16, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVD    (R2)(R13<<3), R9
+	ADD     R9<<0, R0, R16
+	PRFM    0(R16), PLDL1KEEP
+	ADD     R9<<0, R0, R16
+	ADD     $47, R16, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVD    (R2)(R8<<3), R10
+	MOVD    (R3)(R8<<3), R11
+	ADD     R10<<0, R0, R16
+	FLDPQ   0(R16), (F0, F1)
+	ADD     R11<<0, R1, R16
+	FLDPQ   0(R16), (F16, F17)
+	WORD    $0x4ef0f400 // fmin v0.2d, v0.2d, v16.2d
+	WORD    $0x4ef1f421 // fmin v1.2d, v1.2d, v17.2d
+	ADD     R10<<0, R0, R16
+	FSTPQ   (F0, F1), 0(R16)
+	ADD     R10<<0, R0, R16
+	FMOVQ   32(R16), F0
+	ADD     R11<<0, R1, R16
+	FMOVQ   32(R16), F16
+	WORD    $0x4ef0f400 // fmin v0.2d, v0.2d, v16.2d
+	ADD     R10<<0, R0, R16
+	FMOVQ   F0, 32(R16)
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BLE     rows48
+	RET
+
+rows48Not:
+	CMP     $64, R5
+	BNE     rows64Not
+	MOVD    $0, R8
+
+rows64:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R9
+	ADD     R9<<0, R1, R16
+	PRFM    0(R16), PLDL1KEEP
+	ADD     R9<<0, R1, R16
+	ADD     $63, R16, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVD    (R2)(R13<<3), R9
+	ADD     R9<<0, R0, R16
+	PRFM    0(R16), PLDL1KEEP
+	ADD     R9<<0, R0, R16
+	ADD     $63, R16, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVD    (R2)(R8<<3), R10
+	MOVD    (R3)(R8<<3), R11
+	ADD     R10<<0, R0, R16
+	FLDPQ   0(R16), (F0, F1)
+	ADD     R11<<0, R1, R16
+	FLDPQ   0(R16), (F16, F17)
+	WORD    $0x4ef0f400 // fmin v0.2d, v0.2d, v16.2d
+	WORD    $0x4ef1f421 // fmin v1.2d, v1.2d, v17.2d
+	ADD     R10<<0, R0, R16
+	FSTPQ   (F0, F1), 0(R16)
+	ADD     R10<<0, R0, R16
+	FLDPQ   32(R16), (F0, F1)
+	ADD     R11<<0, R1, R16
+	FLDPQ   32(R16), (F16, F17)
+	WORD    $0x4ef0f400 // fmin v0.2d, v0.2d, v16.2d
+	WORD    $0x4ef1f421 // fmin v1.2d, v1.2d, v17.2d
+	ADD     R10<<0, R0, R16
+	FSTPQ   (F0, F1), 32(R16)
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BLE     rows64
+	RET
+
+rows64Not:
 
 run:
 	MOVD    (R2)(R7<<3), R9
@@ -26815,7 +28590,7 @@ TEXT ·maxFloat64(SB), NOSPLIT, $0-80
 	MOVD    width+72(FP), R5
 	MOVD    weights+64(FP), R6
 	MOVD    $0, R7
-	CMP     $32, R5
+	CMP     $64, R5
 	BGT     run
 	MOVD    $7, R12
 	CMP     R4, R12
@@ -27005,6 +28780,93 @@ rows32:
 	RET
 
 rows32Not:
+	CMP     $48, R5
+	BNE     rows48Not
+	MOVD    $0, R8
+
+rows48:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R9
+	ADD     R9<<0, R1, R16
+	PRFM    0(R16), PLDL1KEEP
+	ADD     R9<<0, R1, R16
+	ADD     $47, R16, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVD    (R2)(R13<<3), R9
+	ADD     R9<<0, R0, R16
+	PRFM    0(R16), PLDL1KEEP
+	ADD     R9<<0, R0, R16
+	ADD     $47, R16, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVD    (R2)(R8<<3), R10
+	MOVD    (R3)(R8<<3), R11
+	ADD     R10<<0, R0, R16
+	FLDPQ   0(R16), (F0, F1)
+	ADD     R11<<0, R1, R16
+	FLDPQ   0(R16), (F16, F17)
+	WORD    $0x4e70f400 // fmax v0.2d, v0.2d, v16.2d
+	WORD    $0x4e71f421 // fmax v1.2d, v1.2d, v17.2d
+	ADD     R10<<0, R0, R16
+	FSTPQ   (F0, F1), 0(R16)
+	ADD     R10<<0, R0, R16
+	FMOVQ   32(R16), F0
+	ADD     R11<<0, R1, R16
+	FMOVQ   32(R16), F16
+	WORD    $0x4e70f400 // fmax v0.2d, v0.2d, v16.2d
+	ADD     R10<<0, R0, R16
+	FMOVQ   F0, 32(R16)
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BLE     rows48
+	RET
+
+rows48Not:
+	CMP     $64, R5
+	BNE     rows64Not
+	MOVD    $0, R8
+
+rows64:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R9
+	ADD     R9<<0, R1, R16
+	PRFM    0(R16), PLDL1KEEP
+	ADD     R9<<0, R1, R16
+	ADD     $63, R16, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVD    (R2)(R13<<3), R9
+	ADD     R9<<0, R0, R16
+	PRFM    0(R16), PLDL1KEEP
+	ADD     R9<<0, R0, R16
+	ADD     $63, R16, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVD    (R2)(R8<<3), R10
+	MOVD    (R3)(R8<<3), R11
+	ADD     R10<<0, R0, R16
+	FLDPQ   0(R16), (F0, F1)
+	ADD     R11<<0, R1, R16
+	FLDPQ   0(R16), (F16, F17)
+	WORD    $0x4e70f400 // fmax v0.2d, v0.2d, v16.2d
+	WORD    $0x4e71f421 // fmax v1.2d, v1.2d, v17.2d
+	ADD     R10<<0, R0, R16
+	FSTPQ   (F0, F1), 0(R16)
+	ADD     R10<<0, R0, R16
+	FLDPQ   32(R16), (F0, F1)
+	ADD     R11<<0, R1, R16
+	FLDPQ   32(R16), (F16, F17)
+	WORD    $0x4e70f400 // fmax v0.2d, v0.2d, v16.2d
+	WORD    $0x4e71f421 // fmax v1.2d, v1.2d, v17.2d
+	ADD     R10<<0, R0, R16
+	FSTPQ   (F0, F1), 32(R16)
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BLE     rows64
+	RET
+
+rows64Not:
 
 run:
 	MOVD    (R2)(R7<<3), R9
@@ -27363,7 +29225,7 @@ TEXT ·addInt32(SB), NOSPLIT, $0-80
 	MOVD    width+72(FP), R5
 	MOVD    weights+64(FP), R6
 	MOVD    $0, R7
-	CMP     $32, R5
+	CMP     $64, R5
 	BGT     run
 	MOVD    $7, R12
 	CMP     R4, R12
@@ -27691,6 +29553,93 @@ rows32:
 	RET
 
 rows32Not:
+	CMP     $48, R5
+	BNE     rows48Not
+	MOVD    $0, R8
+
+rows48:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R9
+	ADD     R9<<0, R1, R16
+	PRFM    0(R16), PLDL1KEEP
+	ADD     R9<<0, R1, R16
+	ADD     $47, R16, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVD    (R2)(R13<<3), R9
+	ADD     R9<<0, R0, R16
+	PRFM    0(R16), PLDL1KEEP
+	ADD     R9<<0, R0, R16
+	ADD     $47, R16, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVD    (R2)(R8<<3), R10
+	MOVD    (R3)(R8<<3), R11
+	ADD     R10<<0, R0, R16
+	FLDPQ   0(R16), (F0, F1)
+	ADD     R11<<0, R1, R16
+	FLDPQ   0(R16), (F16, F17)
+	WORD    $0x4eb08400 // add v0.4s, v0.4s, v16.4s
+	WORD    $0x4eb18421 // add v1.4s, v1.4s, v17.4s
+	ADD     R10<<0, R0, R16
+	FSTPQ   (F0, F1), 0(R16)
+	ADD     R10<<0, R0, R16
+	FMOVQ   32(R16), F0
+	ADD     R11<<0, R1, R16
+	FMOVQ   32(R16), F16
+	WORD    $0x4eb08400 // add v0.4s, v0.4s, v16.4s
+	ADD     R10<<0, R0, R16
+	FMOVQ   F0, 32(R16)
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BLE     rows48
+	RET
+
+rows48Not:
+	CMP     $64, R5
+	BNE     rows64Not
+	MOVD    $0, R8
+
+rows64:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R9
+	ADD     R9<<0, R1, R16
+	PRFM    0(R16), PLDL1KEEP
+	ADD     R9<<0, R1, R16
+	ADD     $63, R16, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVD    (R2)(R13<<3), R9
+	ADD     R9<<0, R0, R16
+	PRFM    0(R16), PLDL1KEEP
+	ADD     R9<<0, R0, R16
+	ADD     $63, R16, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVD    (R2)(R8<<3), R10
+	MOVD    (R3)(R8<<3), R11
+	ADD     R10<<0, R0, R16
+	FLDPQ   0(R16), (F0, F1)
+	ADD     R11<<0, R1, R16
+	FLDPQ   0(R16), (F16, F17)
+	WORD    $0x4eb08400 // add v0.4s, v0.4s, v16.4s
+	WORD    $0x4eb18421 // add v1.4s, v1.4s, v17.4s
+	ADD     R10<<0, R0, R16
+	FSTPQ   (F0, F1), 0(R16)
+	ADD     R10<<0, R0, R16
+	FLDPQ   32(R16), (F0, F1)
+	ADD     R11<<0, R1, R16
+	FLDPQ   32(R16), (F16, F17)
+	WORD    $0x4eb08400 // add v0.4s, v0.4s, v16.4s
+	WORD    $0x4eb18421 // add v1.4s, v1.4s, v17.4s
+	ADD     R10<<0, R0, R16
+	FSTPQ   (F0, F1), 32(R16)
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BLE     rows64
+	RET
+
+rows64Not:
 
 run:
 	MOVD    (R2)(R7<<3), R9
@@ -28090,7 +30039,7 @@ TEXT ·addInt64(SB), NOSPLIT, $0-80
 	MOVD    width+72(FP), R5
 	MOVD    weights+64(FP), R6
 	MOVD    $0, R7
-	CMP     $32, R5
+	CMP     $64, R5
 	BGT     run
 	MOVD    $7, R12
 	CMP     R4, R12
@@ -28280,6 +30229,93 @@ rows32:
 	RET
 
 rows32Not:
+	CMP     $48, R5
+	BNE     rows48Not
+	MOVD    $0, R8
+
+rows48:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R9
+	ADD     R9<<0, R1, R16
+	PRFM    0(R16), PLDL1KEEP
+	ADD     R9<<0, R1, R16
+	ADD     $47, R16, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVD    (R2)(R13<<3), R9
+	ADD     R9<<0, R0, R16
+	PRFM    0(R16), PLDL1KEEP
+	ADD     R9<<0, R0, R16
+	ADD     $47, R16, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVD    (R2)(R8<<3), R10
+	MOVD    (R3)(R8<<3), R11
+	ADD     R10<<0, R0, R16
+	FLDPQ   0(R16), (F0, F1)
+	ADD     R11<<0, R1, R16
+	FLDPQ   0(R16), (F16, F17)
+	WORD    $0x4ef08400 // add v0.2d, v0.2d, v16.2d
+	WORD    $0x4ef18421 // add v1.2d, v1.2d, v17.2d
+	ADD     R10<<0, R0, R16
+	FSTPQ   (F0, F1), 0(R16)
+	ADD     R10<<0, R0, R16
+	FMOVQ   32(R16), F0
+	ADD     R11<<0, R1, R16
+	FMOVQ   32(R16), F16
+	WORD    $0x4ef08400 // add v0.2d, v0.2d, v16.2d
+	ADD     R10<<0, R0, R16
+	FMOVQ   F0, 32(R16)
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BLE     rows48
+	RET
+
+rows48Not:
+	CMP     $64, R5
+	BNE     rows64Not
+	MOVD    $0, R8
+
+rows64:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R9
+	ADD     R9<<0, R1, R16
+	PRFM    0(R16), PLDL1KEEP
+	ADD     R9<<0, R1, R16
+	ADD     $63, R16, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVD    (R2)(R13<<3), R9
+	ADD     R9<<0, R0, R16
+	PRFM    0(R16), PLDL1KEEP
+	ADD     R9<<0, R0, R16
+	ADD     $63, R16, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVD    (R2)(R8<<3), R10
+	MOVD    (R3)(R8<<3), R11
+	ADD     R10<<0, R0, R16
+	FLDPQ   0(R16), (F0, F1)
+	ADD     R11<<0, R1, R16
+	FLDPQ   0(R16), (F16, F17)
+	WORD    $0x4ef08400 // add v0.2d, v0.2d, v16.2d
+	WORD    $0x4ef18421 // add v1.2d, v1.2d, v17.2d
+	ADD     R10<<0, R0, R16
+	FSTPQ   (F0, F1), 0(R16)
+	ADD     R10<<0, R0, R16
+	FLDPQ   32(R16), (F0, F1)
+	ADD     R11<<0, R1, R16
+	FLDPQ   32(R16), (F16, F17)
+	WORD    $0x4ef08400 // add v0.2d, v0.2d, v16.2d
+	WORD    $0x4ef18421 // add v1.2d, v1.2d, v17.2d
+	ADD     R10<<0, R0, R16
+	FSTPQ   (F0, F1), 32(R16)
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BLE     rows64
+	RET
+
+rows64Not:
 
 run:
 	MOVD    (R2)(R7<<3), R9
@@ -28638,7 +30674,7 @@ TEXT ·mulInt32(SB), NOSPLIT, $0-80
 	MOVD    width+72(FP), R5
 	MOVD    weights+64(FP), R6
 	MOVD    $0, R7
-	CMP     $32, R5
+	CMP     $64, R5
 	BGT     run
 	MOVD    $7, R12
 	CMP     R4, R12
@@ -28966,6 +31002,93 @@ rows32:
 	RET
 
 rows32Not:
+	CMP     $48, R5
+	BNE     rows48Not
+	MOVD    $0, R8
+
+rows48:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R9
+	ADD     R9<<0, R1, R16
+	PRFM    0(R16), PLDL1KEEP
+	ADD     R9<<0, R1, R16
+	ADD     $47, R16, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVD    (R2)(R13<<3), R9
+	ADD     R9<<0, R0, R16
+	PRFM    0(R16), PLDL1KEEP
+	ADD     R9<<0, R0, R16
+	ADD     $47, R16, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVD    (R2)(R8<<3), R10
+	MOVD    (R3)(R8<<3), R11
+	ADD     R10<<0, R0, R16
+	FLDPQ   0(R16), (F0, F1)
+	ADD     R11<<0, R1, R16
+	FLDPQ   0(R16), (F16, F17)
+	WORD    $0x4eb09c00 // mul v0.4s, v0.4s, v16.4s
+	WORD    $0x4eb19c21 // mul v1.4s, v1.4s, v17.4s
+	ADD     R10<<0, R0, R16
+	FSTPQ   (F0, F1), 0(R16)
+	ADD     R10<<0, R0, R16
+	FMOVQ   32(R16), F0
+	ADD     R11<<0, R1, R16
+	FMOVQ   32(R16), F16
+	WORD    $0x4eb09c00 // mul v0.4s, v0.4s, v16.4s
+	ADD     R10<<0, R0, R16
+	FMOVQ   F0, 32(R16)
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BLE     rows48
+	RET
+
+rows48Not:
+	CMP     $64, R5
+	BNE     rows64Not
+	MOVD    $0, R8
+
+rows64:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R9
+	ADD     R9<<0, R1, R16
+	PRFM    0(R16), PLDL1KEEP
+	ADD     R9<<0, R1, R16
+	ADD     $63, R16, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVD    (R2)(R13<<3), R9
+	ADD     R9<<0, R0, R16
+	PRFM    0(R16), PLDL1KEEP
+	ADD     R9<<0, R0, R16
+	ADD     $63, R16, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVD    (R2)(R8<<3), R10
+	MOVD    (R3)(R8<<3), R11
+	ADD     R10<<0, R0, R16
+	FLDPQ   0(R16), (F0, F1)
+	ADD     R11<<0, R1, R16
+	FLDPQ   0(R16), (F16, F17)
+	WORD    $0x4eb09c00 // mul v0.4s, v0.4s, v16.4s
+	WORD    $0x4eb19c21 // mul v1.4s, v1.4s, v17.4s
+	ADD     R10<<0, R0, R16
+	FSTPQ   (F0, F1), 0(R16)
+	ADD     R10<<0, R0, R16
+	FLDPQ   32(R16), (F0, F1)
+	ADD     R11<<0, R1, R16
+	FLDPQ   32(R16), (F16, F17)
+	WORD    $0x4eb09c00 // mul v0.4s, v0.4s, v16.4s
+	WORD    $0x4eb19c21 // mul v1.4s, v1.4s, v17.4s
+	ADD     R10<<0, R0, R16
+	FSTPQ   (F0, F1), 32(R16)
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BLE     rows64
+	RET
+
+rows64Not:
 
 run:
 	MOVD    (R2)(R7<<3), R9
@@ -29365,7 +31488,7 @@ TEXT ·minInt32(SB), NOSPLIT, $0-80
 	MOVD    width+72(FP), R5
 	MOVD    weights+64(FP), R6
 	MOVD    $0, R7
-	CMP     $32, R5
+	CMP     $64, R5
 	BGT     run
 	MOVD    $7, R12
 	CMP     R4, R12
@@ -29693,6 +31816,93 @@ rows32:
 	RET
 
 rows32Not:
+	CMP     $48, R5
+	BNE     rows48Not
+	MOVD    $0, R8
+
+rows48:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R9
+	ADD     R9<<0, R1, R16
+	PRFM    0(R16), PLDL1KEEP
+	ADD     R9<<0, R1, R16
+	ADD     $47, R16, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVD    (R2)(R13<<3), R9
+	ADD     R9<<0, R0, R16
+	PRFM    0(R16), PLDL1KEEP
+	ADD     R9<<0, R0, R16
+	ADD     $47, R16, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVD    (R2)(R8<<3), R10
+	MOVD    (R3)(R8<<3), R11
+	ADD     R10<<0, R0, R16
+	FLDPQ   0(R16), (F0, F1)
+	ADD     R11<<0, R1, R16
+	FLDPQ   0(R16), (F16, F17)
+	WORD    $0x4eb06c00 // smin v0.4s, v0.4s, v16.4s
+	WORD    $0x4eb16c21 // smin v1.4s, v1.4s, v17.4s
+	ADD     R10<<0, R0, R16
+	FSTPQ   (F0, F1), 0(R16)
+	ADD     R10<<0, R0, R16
+	FMOVQ   32(R16), F0
+	ADD     R11<<0, R1, R16
+	FMOVQ   32(R16), F16
+	WORD    $0x4eb06c00 // smin v0.4s, v0.4s, v16.4s
+	ADD     R10<<0, R0, R16
+	FMOVQ   F0, 32(R16)
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BLE     rows48
+	RET
+
+rows48Not:
+	CMP     $64, R5
+	BNE     rows64Not
+	MOVD    $0, R8
+
+rows64:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R9
+	ADD     R9<<0, R1, R16
+	PRFM    0(R16), PLDL1KEEP
+	ADD     R9<<0, R1, R16
+	ADD     $63, R16, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVD    (R2)(R13<<3), R9
+	ADD     R9<<0, R0, R16
+	PRFM    0(R16), PLDL1KEEP
+	ADD     R9<<0, R0, R16
+	ADD     $63, R16, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVD    (R2)(R8<<3), R10
+	MOVD    (R3)(R8<<3), R11
+	ADD     R10<<0, R0, R16
+	FLDPQ   0(R16), (F0, F1)
+	ADD     R11<<0, R1, R16
+	FLDPQ   0(R16), (F16, F17)
+	WORD    $0x4eb06c00 // smin v0.4s, v0.4s, v16.4s
+	WORD    $0x4eb16c21 // smin v1.4s, v1.4s, v17.4s
+	ADD     R10<<0, R0, R16
+	FSTPQ   (F0, F1), 0(R16)
+	ADD     R10<<0, R0, R16
+	FLDPQ   32(R16), (F0, F1)
+	ADD     R11<<0, R1, R16
+	FLDPQ   32(R16), (F16, F17)
+	WORD    $0x4eb06c00 // smin v0.4s, v0.4s, v16.4s
+	WORD    $0x4eb16c21 // smin v1.4s, v1.4s, v17.4s
+	ADD     R10<<0, R0, R16
+	FSTPQ   (F0, F1), 32(R16)
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BLE     rows64
+	RET
+
+rows64Not:
 
 run:
 	MOVD    (R2)(R7<<3), R9
@@ -30092,7 +32302,7 @@ TEXT ·maxInt32(SB), NOSPLIT, $0-80
 	MOVD    width+72(FP), R5
 	MOVD    weights+64(FP), R6
 	MOVD    $0, R7
-	CMP     $32, R5
+	CMP     $64, R5
 	BGT     run
 	MOVD    $7, R12
 	CMP     R4, R12
@@ -30420,6 +32630,93 @@ rows32:
 	RET
 
 rows32Not:
+	CMP     $48, R5
+	BNE     rows48Not
+	MOVD    $0, R8
+
+rows48:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R9
+	ADD     R9<<0, R1, R16
+	PRFM    0(R16), PLDL1KEEP
+	ADD     R9<<0, R1, R16
+	ADD     $47, R16, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVD    (R2)(R13<<3), R9
+	ADD     R9<<0, R0, R16
+	PRFM    0(R16), PLDL1KEEP
+	ADD     R9<<0, R0, R16
+	ADD     $47, R16, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVD    (R2)(R8<<3), R10
+	MOVD    (R3)(R8<<3), R11
+	ADD     R10<<0, R0, R16
+	FLDPQ   0(R16), (F0, F1)
+	ADD     R11<<0, R1, R16
+	FLDPQ   0(R16), (F16, F17)
+	WORD    $0x4eb06400 // smax v0.4s, v0.4s, v16.4s
+	WORD    $0x4eb16421 // smax v1.4s, v1.4s, v17.4s
+	ADD     R10<<0, R0, R16
+	FSTPQ   (F0, F1), 0(R16)
+	ADD     R10<<0, R0, R16
+	FMOVQ   32(R16), F0
+	ADD     R11<<0, R1, R16
+	FMOVQ   32(R16), F16
+	WORD    $0x4eb06400 // smax v0.4s, v0.4s, v16.4s
+	ADD     R10<<0, R0, R16
+	FMOVQ   F0, 32(R16)
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BLE     rows48
+	RET
+
+rows48Not:
+	CMP     $64, R5
+	BNE     rows64Not
+	MOVD    $0, R8
+
+rows64:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R9
+	ADD     R9<<0, R1, R16
+	PRFM    0(R16), PLDL1KEEP
+	ADD     R9<<0, R1, R16
+	ADD     $63, R16, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVD    (R2)(R13<<3), R9
+	ADD     R9<<0, R0, R16
+	PRFM    0(R16), PLDL1KEEP
+	ADD     R9<<0, R0, R16
+	ADD     $63, R16, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVD    (R2)(R8<<3), R10
+	MOVD    (R3)(R8<<3), R11
+	ADD     R10<<0, R0, R16
+	FLDPQ   0(R16), (F0, F1)
+	ADD     R11<<0, R1, R16
+	FLDPQ   0(R16), (F16, F17)
+	WORD    $0x4eb06400 // smax v0.4s, v0.4s, v16.4s
+	WORD    $0x4eb16421 // smax v1.4s, v1.4s, v17.4s
+	ADD     R10<<0, R0, R16
+	FSTPQ   (F0, F1), 0(R16)
+	ADD     R10<<0, R0, R16
+	FLDPQ   32(R16), (F0, F1)
+	ADD     R11<<0, R1, R16
+	FLDPQ   32(R16), (F16, F17)
+	WORD    $0x4eb06400 // smax v0.4s, v0.4s, v16.4s
+	WORD    $0x4eb16421 // smax v1.4s, v1.4s, v17.4s
+	ADD     R10<<0, R0, R16
+	FSTPQ   (F0, F1), 32(R16)
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BLE     rows64
+	RET
+
+rows64Not:
 
 run:
 	MOVD    (R2)(R7<<3), R9
@@ -30819,7 +33116,7 @@ TEXT ·minUint32(SB), NOSPLIT, $0-80
 	MOVD    width+72(FP), R5
 	MOVD    weights+64(FP), R6
 	MOVD    $0, R7
-	CMP     $32, R5
+	CMP     $64, R5
 	BGT     run
 	MOVD    $7, R12
 	CMP     R4, R12
@@ -31147,6 +33444,93 @@ rows32:
 	RET
 
 rows32Not:
+	CMP     $48, R5
+	BNE     rows48Not
+	MOVD    $0, R8
+
+rows48:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R9
+	ADD     R9<<0, R1, R16
+	PRFM    0(R16), PLDL1KEEP
+	ADD     R9<<0, R1, R16
+	ADD     $47, R16, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVD    (R2)(R13<<3), R9
+	ADD     R9<<0, R0, R16
+	PRFM    0(R16), PLDL1KEEP
+	ADD     R9<<0, R0, R16
+	ADD     $47, R16, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVD    (R2)(R8<<3), R10
+	MOVD    (R3)(R8<<3), R11
+	ADD     R10<<0, R0, R16
+	FLDPQ   0(R16), (F0, F1)
+	ADD     R11<<0, R1, R16
+	FLDPQ   0(R16), (F16, F17)
+	WORD    $0x6eb06c00 // umin v0.4s, v0.4s, v16.4s
+	WORD    $0x6eb16c21 // umin v1.4s, v1.4s, v17.4s
+	ADD     R10<<0, R0, R16
+	FSTPQ   (F0, F1), 0(R16)
+	ADD     R10<<0, R0, R16
+	FMOVQ   32(R16), F0
+	ADD     R11<<0, R1, R16
+	FMOVQ   32(R16), F16
+	WORD    $0x6eb06c00 // umin v0.4s, v0.4s, v16.4s
+	ADD     R10<<0, R0, R16
+	FMOVQ   F0, 32(R16)
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BLE     rows48
+	RET
+
+rows48Not:
+	CMP     $64, R5
+	BNE     rows64Not
+	MOVD    $0, R8
+
+rows64:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R9
+	ADD     R9<<0, R1, R16
+	PRFM    0(R16), PLDL1KEEP
+	ADD     R9<<0, R1, R16
+	ADD     $63, R16, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVD    (R2)(R13<<3), R9
+	ADD     R9<<0, R0, R16
+	PRFM    0(R16), PLDL1KEEP
+	ADD     R9<<0, R0, R16
+	ADD     $63, R16, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVD    (R2)(R8<<3), R10
+	MOVD    (R3)(R8<<3), R11
+	ADD     R10<<0, R0, R16
+	FLDPQ   0(R16), (F0, F1)
+	ADD     R11<<0, R1, R16
+	FLDPQ   0(R16), (F16, F17)
+	WORD    $0x6eb06c00 // umin v0.4s, v0.4s, v16.4s
+	WORD    $0x6eb16c21 // umin v1.4s, v1.4s, v17.4s
+	ADD     R10<<0, R0, R16
+	FSTPQ   (F0, F1), 0(R16)
+	ADD     R10<<0, R0, R16
+	FLDPQ   32(R16), (F0, F1)
+	ADD     R11<<0, R1, R16
+	FLDPQ   32(R16), (F16, F17)
+	WORD    $0x6eb06c00 // umin v0.4s, v0.4s, v16.4s
+	WORD    $0x6eb16c21 // umin v1.4s, v1.4s, v17.4s
+	ADD     R10<<0, R0, R16
+	FSTPQ   (F0, F1), 32(R16)
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BLE     rows64
+	RET
+
+rows64Not:
 
 run:
 	MOVD    (R2)(R7<<3), R9
@@ -31546,7 +33930,7 @@ TEXT ·maxUint32(SB), NOSPLIT, $0-80
 	MOVD    width+72(FP), R5
 	MOVD    weights+64(FP), R6
 	MOVD    $0, R7
-	CMP     $32, R5
+	CMP     $64, R5
 	BGT     run
 	MOVD    $7, R12
 	CMP     R4, R12
@@ -31874,6 +34258,93 @@ rows32:
 	RET
 
 rows32Not:
+	CMP     $48, R5
+	BNE     rows48Not
+	MOVD    $0, R8
+
+rows48:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R9
+	ADD     R9<<0, R1, R16
+	PRFM    0(R16), PLDL1KEEP
+	ADD     R9<<0, R1, R16
+	ADD     $47, R16, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVD    (R2)(R13<<3), R9
+	ADD     R9<<0, R0, R16
+	PRFM    0(R16), PLDL1KEEP
+	ADD     R9<<0, R0, R16
+	ADD     $47, R16, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVD    (R2)(R8<<3), R10
+	MOVD    (R3)(R8<<3), R11
+	ADD     R10<<0, R0, R16
+	FLDPQ   0(R16), (F0, F1)
+	ADD     R11<<0, R1, R16
+	FLDPQ   0(R16), (F16, F17)
+	WORD    $0x6eb06400 // umax v0.4s, v0.4s, v16.4s
+	WORD    $0x6eb16421 // umax v1.4s, v1.4s, v17.4s
+	ADD     R10<<0, R0, R16
+	FSTPQ   (F0, F1), 0(R16)
+	ADD     R10<<0, R0, R16
+	FMOVQ   32(R16), F0
+	ADD     R11<<0, R1, R16
+	FMOVQ   32(R16), F16
+	WORD    $0x6eb06400 // umax v0.4s, v0.4s, v16.4s
+	ADD     R10<<0, R0, R16
+	FMOVQ   F0, 32(R16)
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BLE     rows48
+	RET
+
+rows48Not:
+	CMP     $64, R5
+	BNE     rows64Not
+	MOVD    $0, R8
+
+rows64:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R9
+	ADD     R9<<0, R1, R16
+	PRFM    0(R16), PLDL1KEEP
+	ADD     R9<<0, R1, R16
+	ADD     $63, R16, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVD    (R2)(R13<<3), R9
+	ADD     R9<<0, R0, R16
+	PRFM    0(R16), PLDL1KEEP
+	ADD     R9<<0, R0, R16
+	ADD     $63, R16, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVD    (R2)(R8<<3), R10
+	MOVD    (R3)(R8<<3), R11
+	ADD     R10<<0, R0, R16
+	FLDPQ   0(R16), (F0, F1)
+	ADD     R11<<0, R1, R16
+	FLDPQ   0(R16), (F16, F17)
+	WORD    $0x6eb06400 // umax v0.4s, v0.4s, v16.4s
+	WORD    $0x6eb16421 // umax v1.4s, v1.4s, v17.4s
+	ADD     R10<<0, R0, R16
+	FSTPQ   (F0, F1), 0(R16)
+	ADD     R10<<0, R0, R16
+	FLDPQ   32(R16), (F0, F1)
+	ADD     R11<<0, R1, R16
+	FLDPQ   32(R16), (F16, F17)
+	WORD    $0x6eb06400 // umax v0.4s, v0.4s, v16.4s
+	WORD    $0x6eb16421 // umax v1.4s, v1.4s, v17.4s
+	ADD     R10<<0, R0, R16
+	FSTPQ   (F0, F1), 32(R16)
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BLE     rows64
+	RET
+
+rows64Not:
 
 run:
 	MOVD    (R2)(R7<<3), R9
@@ -32273,7 +34744,7 @@ TEXT ·minInt64(SB), NOSPLIT, $0-80
 	MOVD    width+72(FP), R5
 	MOVD    weights+64(FP), R6
 	MOVD    $0, R7
-	CMP     $32, R5
+	CMP     $64, R5
 	BGT     run
 	MOVD    $7, R12
 	CMP     R4, R12
@@ -32493,6 +34964,114 @@ rows32:
 	RET
 
 rows32Not:
+	CMP     $48, R5
+	BNE     rows48Not
+	MOVD    $0, R8
+
+rows48:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R9
+	ADD     R9<<0, R1, R16
+	PRFM    0(R16), PLDL1KEEP
+	ADD     R9<<0, R1, R16
+	ADD     $47, R16, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVD    (R2)(R13<<3), R9
+	ADD     R9<<0, R0, R16
+	PRFM    0(R16), PLDL1KEEP
+	ADD     R9<<0, R0, R16
+	ADD     $47, R16, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVD    (R2)(R8<<3), R10
+	MOVD    (R3)(R8<<3), R11
+	ADD     R10<<0, R0, R16
+	FLDPQ   0(R16), (F0, F1)
+	ADD     R11<<0, R1, R16
+	FLDPQ   0(R16), (F16, F17)
+	WORD    $0x4ef03412 // cmgt v18.2d, v0.2d, v16.2d
+	WORD    $0x4ef13433 // cmgt v19.2d, v1.2d, v17.2d
+	WORD    $0x4e321e10 // and v16.16b, v16.16b, v18.16b
+	WORD    $0x4e331e31 // and v17.16b, v17.16b, v19.16b
+	WORD    $0x4e721c00 // bic v0.16b, v0.16b, v18.16b
+	WORD    $0x4e731c21 // bic v1.16b, v1.16b, v19.16b
+	WORD    $0x4eb01c00 // orr v0.16b, v0.16b, v16.16b
+	WORD    $0x4eb11c21 // orr v1.16b, v1.16b, v17.16b
+	ADD     R10<<0, R0, R16
+	FSTPQ   (F0, F1), 0(R16)
+	ADD     R10<<0, R0, R16
+	FMOVQ   32(R16), F0
+	ADD     R11<<0, R1, R16
+	FMOVQ   32(R16), F16
+	WORD    $0x4ef03412 // cmgt v18.2d, v0.2d, v16.2d
+	WORD    $0x4e321e10 // and v16.16b, v16.16b, v18.16b
+	WORD    $0x4e721c00 // bic v0.16b, v0.16b, v18.16b
+	WORD    $0x4eb01c00 // orr v0.16b, v0.16b, v16.16b
+	ADD     R10<<0, R0, R16
+	FMOVQ   F0, 32(R16)
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BLE     rows48
+	RET
+
+rows48Not:
+	CMP     $64, R5
+	BNE     rows64Not
+	MOVD    $0, R8
+
+rows64:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R9
+	ADD     R9<<0, R1, R16
+	PRFM    0(R16), PLDL1KEEP
+	ADD     R9<<0, R1, R16
+	ADD     $63, R16, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVD    (R2)(R13<<3), R9
+	ADD     R9<<0, R0, R16
+	PRFM    0(R16), PLDL1KEEP
+	ADD     R9<<0, R0, R16
+	ADD     $63, R16, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVD    (R2)(R8<<3), R10
+	MOVD    (R3)(R8<<3), R11
+	ADD     R10<<0, R0, R16
+	FLDPQ   0(R16), (F0, F1)
+	ADD     R11<<0, R1, R16
+	FLDPQ   0(R16), (F16, F17)
+	WORD    $0x4ef03412 // cmgt v18.2d, v0.2d, v16.2d
+	WORD    $0x4ef13433 // cmgt v19.2d, v1.2d, v17.2d
+	WORD    $0x4e321e10 // and v16.16b, v16.16b, v18.16b
+	WORD    $0x4e331e31 // and v17.16b, v17.16b, v19.16b
+	WORD    $0x4e721c00 // bic v0.16b, v0.16b, v18.16b
+	WORD    $0x4e731c21 // bic v1.16b, v1.16b, v19.16b
+	WORD    $0x4eb01c00 // orr v0.16b, v0.16b, v16.16b
+	WORD    $0x4eb11c21 // orr v1.16b, v1.16b, v17.16b
+	ADD     R10<<0, R0, R16
+	FSTPQ   (F0, F1), 0(R16)
+	ADD     R10<<0, R0, R16
+	FLDPQ   32(R16), (F0, F1)
+	ADD     R11<<0, R1, R16
+	FLDPQ   32(R16), (F16, F17)
+	WORD    $0x4ef03412 // cmgt v18.2d, v0.2d, v16.2d
+	WORD    $0x4ef13433 // cmgt v19.2d, v1.2d, v17.2d
+	WORD    $0x4e321e10 // and v16.16b, v16.16b, v18.16b
+	WORD    $0x4e331e31 // and v17.16b, v17.16b, v19.16b
+	WORD    $0x4e721c00 // bic v0.16b, v0.16b, v18.16b
+	WORD    $0x4e731c21 // bic v1.16b, v1.16b, v19.16b
+	WORD    $0x4eb01c00 // orr v0.16b, v0.16b, v16.16b
+	WORD    $0x4eb11c21 // orr v1.16b, v1.16b, v17.16b
+	ADD     R10<<0, R0, R16
+	FSTPQ   (F0, F1), 32(R16)
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BLE     rows64
+	RET
+
+rows64Not:
 
 run:
 	MOVD    (R2)(R7<<3), R9
@@ -32947,7 +35526,7 @@ TEXT ·maxInt64(SB), NOSPLIT, $0-80
 	MOVD    width+72(FP), R5
 	MOVD    weights+64(FP), R6
 	MOVD    $0, R7
-	CMP     $32, R5
+	CMP     $64, R5
 	BGT     run
 	MOVD    $7, R12
 	CMP     R4, R12
@@ -33167,6 +35746,114 @@ rows32:
 	RET
 
 rows32Not:
+	CMP     $48, R5
+	BNE     rows48Not
+	MOVD    $0, R8
+
+rows48:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R9
+	ADD     R9<<0, R1, R16
+	PRFM    0(R16), PLDL1KEEP
+	ADD     R9<<0, R1, R16
+	ADD     $47, R16, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVD    (R2)(R13<<3), R9
+	ADD     R9<<0, R0, R16
+	PRFM    0(R16), PLDL1KEEP
+	ADD     R9<<0, R0, R16
+	ADD     $47, R16, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVD    (R2)(R8<<3), R10
+	MOVD    (R3)(R8<<3), R11
+	ADD     R10<<0, R0, R16
+	FLDPQ   0(R16), (F0, F1)
+	ADD     R11<<0, R1, R16
+	FLDPQ   0(R16), (F16, F17)
+	WORD    $0x4ee03612 // cmgt v18.2d, v16.2d, v0.2d
+	WORD    $0x4ee13633 // cmgt v19.2d, v17.2d, v1.2d
+	WORD    $0x4e321e10 // and v16.16b, v16.16b, v18.16b
+	WORD    $0x4e331e31 // and v17.16b, v17.16b, v19.16b
+	WORD    $0x4e721c00 // bic v0.16b, v0.16b, v18.16b
+	WORD    $0x4e731c21 // bic v1.16b, v1.16b, v19.16b
+	WORD    $0x4eb01c00 // orr v0.16b, v0.16b, v16.16b
+	WORD    $0x4eb11c21 // orr v1.16b, v1.16b, v17.16b
+	ADD     R10<<0, R0, R16
+	FSTPQ   (F0, F1), 0(R16)
+	ADD     R10<<0, R0, R16
+	FMOVQ   32(R16), F0
+	ADD     R11<<0, R1, R16
+	FMOVQ   32(R16), F16
+	WORD    $0x4ee03612 // cmgt v18.2d, v16.2d, v0.2d
+	WORD    $0x4e321e10 // and v16.16b, v16.16b, v18.16b
+	WORD    $0x4e721c00 // bic v0.16b, v0.16b, v18.16b
+	WORD    $0x4eb01c00 // orr v0.16b, v0.16b, v16.16b
+	ADD     R10<<0, R0, R16
+	FMOVQ   F0, 32(R16)
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BLE     rows48
+	RET
+
+rows48Not:
+	CMP     $64, R5
+	BNE     rows64Not
+	MOVD    $0, R8
+
+rows64:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R9
+	ADD     R9<<0, R1, R16
+	PRFM    0(R16), PLDL1KEEP
+	ADD     R9<<0, R1, R16
+	ADD     $63, R16, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVD    (R2)(R13<<3), R9
+	ADD     R9<<0, R0, R16
+	PRFM    0(R16), PLDL1KEEP
+	ADD     R9<<0, R0, R16
+	ADD     $63, R16, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVD    (R2)(R8<<3), R10
+	MOVD    (R3)(R8<<3), R11
+	ADD     R10<<0, R0, R16
+	FLDPQ   0(R16), (F0, F1)
+	ADD     R11<<0, R1, R16
+	FLDPQ   0(R16), (F16, F17)
+	WORD    $0x4ee03612 // cmgt v18.2d, v16.2d, v0.2d
+	WORD    $0x4ee13633 // cmgt v19.2d, v17.2d, v1.2d
+	WORD    $0x4e321e10 // and v16.16b, v16.16b, v18.16b
+	WORD    $0x4e331e31 // and v17.16b, v17.16b, v19.16b
+	WORD    $0x4e721c00 // bic v0.16b, v0.16b, v18.16b
+	WORD    $0x4e731c21 // bic v1.16b, v1.16b, v19.16b
+	WORD    $0x4eb01c00 // orr v0.16b, v0.16b, v16.16b
+	WORD    $0x4eb11c21 // orr v1.16b, v1.16b, v17.16b
+	ADD     R10<<0, R0, R16
+	FSTPQ   (F0, F1), 0(R16)
+	ADD     R10<<0, R0, R16
+	FLDPQ   32(R16), (F0, F1)
+	ADD     R11<<0, R1, R16
+	FLDPQ   32(R16), (F16, F17)
+	WORD    $0x4ee03612 // cmgt v18.2d, v16.2d, v0.2d
+	WORD    $0x4ee13633 // cmgt v19.2d, v17.2d, v1.2d
+	WORD    $0x4e321e10 // and v16.16b, v16.16b, v18.16b
+	WORD    $0x4e331e31 // and v17.16b, v17.16b, v19.16b
+	WORD    $0x4e721c00 // bic v0.16b, v0.16b, v18.16b
+	WORD    $0x4e731c21 // bic v1.16b, v1.16b, v19.16b
+	WORD    $0x4eb01c00 // orr v0.16b, v0.16b, v16.16b
+	WORD    $0x4eb11c21 // orr v1.16b, v1.16b, v17.16b
+	ADD     R10<<0, R0, R16
+	FSTPQ   (F0, F1), 32(R16)
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BLE     rows64
+	RET
+
+rows64Not:
 
 run:
 	MOVD    (R2)(R7<<3), R9
@@ -34218,7 +36905,7 @@ TEXT ·addDividedFloat32(SB), NOSPLIT, $0-80
 	MOVD    width+72(FP), R5
 	MOVD    weights+64(FP), R6
 	MOVD    $0, R7
-	CMP     $32, R5
+	CMP     $64, R5
 	BGT     run
 	MOVD    $7, R12
 	CMP     R4, R12
@@ -34603,6 +37290,106 @@ rows32:
 	RET
 
 rows32Not:
+	CMP     $48, R5
+	BNE     rows48Not
+	MOVD    $0, R8
+
+rows48:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R9
+	ADD     R9<<0, R1, R16
+	PRFM    0(R16), PLDL1KEEP
+	ADD     R9<<0, R1, R16
+	ADD     $47, R16, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVD    (R2)(R13<<3), R9
+	ADD     R9<<0, R0, R16
+	PRFM    0(R16), PLDL1KEEP
+	ADD     R9<<0, R0, R16
+	ADD     $47, R16, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVD    (R2)(R8<<3), R10
+	MOVD    (R3)(R8<<3), R11
+	ADD     R8<<2, R6, R16
+	VLD1R   (R16), [V18.S4]
+	VMOV    V18.B16, V19.B16
+	ADD     R10<<0, R0, R16
+	FLDPQ   0(R16), (F0, F1)
+	ADD     R11<<0, R1, R16
+	FLDPQ   0(R16), (F16, F17)
+	WORD    $0x6e32fe10 // fdiv v16.4s, v16.4s, v18.4s
+	WORD    $0x6e33fe31 // fdiv v17.4s, v17.4s, v19.4s
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	WORD    $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
+	ADD     R10<<0, R0, R16
+	FSTPQ   (F0, F1), 0(R16)
+	ADD     R10<<0, R0, R16
+	FMOVQ   32(R16), F0
+	ADD     R11<<0, R1, R16
+	FMOVQ   32(R16), F16
+	WORD    $0x6e32fe10 // fdiv v16.4s, v16.4s, v18.4s
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	ADD     R10<<0, R0, R16
+	FMOVQ   F0, 32(R16)
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BLE     rows48
+	RET
+
+rows48Not:
+	CMP     $64, R5
+	BNE     rows64Not
+	MOVD    $0, R8
+
+rows64:
+	ADD     $24, R8, R13
+	CMP     R4, R13
+	CSEL    GT, R4, R13, R13
+	MOVD    (R3)(R13<<3), R9
+	ADD     R9<<0, R1, R16
+	PRFM    0(R16), PLDL1KEEP
+	ADD     R9<<0, R1, R16
+	ADD     $63, R16, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVD    (R2)(R13<<3), R9
+	ADD     R9<<0, R0, R16
+	PRFM    0(R16), PLDL1KEEP
+	ADD     R9<<0, R0, R16
+	ADD     $63, R16, R16
+	PRFM    (R16), PLDL1KEEP
+	MOVD    (R2)(R8<<3), R10
+	MOVD    (R3)(R8<<3), R11
+	ADD     R8<<2, R6, R16
+	VLD1R   (R16), [V18.S4]
+	VMOV    V18.B16, V19.B16
+	ADD     R10<<0, R0, R16
+	FLDPQ   0(R16), (F0, F1)
+	ADD     R11<<0, R1, R16
+	FLDPQ   0(R16), (F16, F17)
+	WORD    $0x6e32fe10 // fdiv v16.4s, v16.4s, v18.4s
+	WORD    $0x6e33fe31 // fdiv v17.4s, v17.4s, v19.4s
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	WORD    $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
+	ADD     R10<<0, R0, R16
+	FSTPQ   (F0, F1), 0(R16)
+	ADD     R10<<0, R0, R16
+	FLDPQ   32(R16), (F0, F1)
+	ADD     R11<<0, R1, R16
+	FLDPQ   32(R16), (F16, F17)
+	WORD    $0x6e32fe10 // fdiv v16.4s, v16.4s, v18.4s
+	WORD    $0x6e33fe31 // fdiv v17.4s, v17.4s, v19.4s
+	WORD    $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	WORD    $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
+	ADD     R10<<0, R0, R16
+	FSTPQ   (F0, F1), 32(R16)
+	ADD     $1, R8, R8
+	CMP     R4, R8
+	BLE     rows64
+	RET
+
+rows64Not:
 
 run:
 	MOVD    (R2)(R7<<3), R9

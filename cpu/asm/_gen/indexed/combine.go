@@ -22,12 +22,15 @@ func combine(target machine, o op, t dtype) {
 	r := beginRows(target, string(o)+string(t))
 	m := combining{target, joining{target, o, t}, r, r.arg("weights"), r.register(), r.register(), r.register(), r.register(), r.register(), r.register(), r.register()}
 	m.set(0, m.first)
-	m.branch(m.width, gt, vectorBytes/m.growth(), "run")
+	m.branch(m.width, gt, lineBytes/m.growth(), "run")
 	m.chooseRuns()
 	m.branch(m.width, ne, t.size(), "rows")
 	m.elements()
 	m.label("rows")
 	for bytes := 2 * t.wide().size(); bytes <= vectorBytes; bytes += t.wide().size() {
+		m.shortRows(bytes)
+	}
+	for bytes := vectorBytes + halfBytes; bytes <= lineBytes; bytes += halfBytes {
 		m.shortRows(bytes)
 	}
 
@@ -46,7 +49,7 @@ func combine(target machine, o op, t dtype) {
 }
 
 // chooseRuns goes to the runs if the first or the last entries suggest long ones.
-// Otherwise rows of up to a vector are taken without looking for runs, since that
+// Otherwise most rows of up to a line are taken without looking for runs, since that
 // branch is hard to predict.
 func (m combining) chooseRuns() {
 	const long = 8
@@ -99,13 +102,15 @@ func (m combining) shortRows(bytes int) {
 		m.limit(m.last, m.spare)
 		for _, side := range [][2]gp{{m.src, m.from}, {m.dst, m.to}} {
 			m.load(intBytes, item(side[1], m.spare), m.key)
-			m.prefetch(sum(side[0], m.key))
+			if m.prefetch(sum(side[0], m.key)); bytes > vectorBytes {
+				m.prefetch(sum(side[0], m.key).plus(bytes/m.growth() - 1))
+			}
 		}
 		m.load(intBytes, item(m.to, m.i), m.d)
 		m.load(intBytes, item(m.from, m.i), m.s)
 		m.loadWeight(0)
 		for done, piece := 0, vectorBytes; done < bytes; piece /= 2 {
-			if done+piece <= bytes {
+			for done+piece <= bytes {
 				m.loadVector(piece, sum(m.dst, m.d).plus(done), 0)
 				m.join(piece, sum(m.src, m.s).plus(done/m.growth()), 0)
 				m.storeVector(piece, 0, sum(m.dst, m.d).plus(done))
