@@ -15,18 +15,34 @@ type boundaries struct {
 
 // boundariesOf checks the list in o against the rules that an error for it would state.
 func boundariesOf(o *device.Operand, stride int, rules device.OffsetError) (boundaries, error) {
-	size := o.DType.Size()
-	list, previous, total := boundaries{memory.Start(o), stride * size, size}, int64(0), int64(rules.Entries)
-	for i := 0; i <= rules.Bags; i++ {
-		v := list.at(i)
-		if v < previous || v > total || !rules.Window && (i == 0 && v != 0 || i == rules.Bags && v != total) {
-			err := rules
-			err.Position, err.Value = i, reported(v, o.DType)
-			return list, &err
+	size, last, total := o.DType.Size(), rules.Bags, int64(rules.Entries)
+	list := boundaries{memory.Start(o), stride * size, size}
+	bad := list.rising(last+1, total)
+	switch {
+	case !rules.Window && list.at(0) != 0:
+		bad = 0
+	case bad <= last:
+	case !rules.Window && list.at(last) != total:
+		bad = last
+	default:
+		return list, nil
+	}
+	err := rules
+	err.Position, err.Value = bad, reported(list.at(bad), o.DType)
+	return list, &err
+}
+
+// rising returns how many of the first n boundaries go from 0 or more to at most total, and never fall.
+func (b boundaries) rising(n int, total int64) int {
+	var previous int64
+	for i := range n {
+		v := b.at(i)
+		if v < previous || v > total {
+			return i
 		}
 		previous = v
 	}
-	return list, nil
+	return n
 }
 
-func (b *boundaries) at(i int) int64 { return Integer(unsafe.Add(b.start, i*b.step), b.size) }
+func (b boundaries) at(i int) int64 { return Integer(unsafe.Add(b.start, i*b.step), b.size) }

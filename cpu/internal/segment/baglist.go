@@ -53,7 +53,11 @@ func (b *bagList) find(positions []int, counts []float32) {
 	marks, terms, counts := b.marks, b.terms, counts[:len(positions)]
 	for i, position := range positions {
 		m := &marks[uint(position)/markBits]
-		term := &terms[m.before+bits.OnesCount64(m.starts<<(^uint(position)%markBits))-1]
+		positions[i] = m.before + bits.OnesCount64(m.starts<<(^uint(position)%markBits)) - 1
+	}
+	// In a loop of their own, more of these loads miss the cache at once.
+	for i, bag := range positions {
+		term := &terms[bag]
 		positions[i], counts[i] = term.offset, term.count
 	}
 }
