@@ -1,6 +1,7 @@
 package baggrad
 
 import (
+	"math"
 	"sort"
 	"unsafe"
 
@@ -42,11 +43,18 @@ func findWinners(e *engine.Engine, k *device.BagGrad, bags *index.Bags, first, e
 	return bags.Result(a.Reader, engine.Ranges(e, work, engine.Traffic(work, columns*size), a, argmax.run))
 }
 
-// work counts the bags and the entries before a bag.
-func (a *argmax) work(bag int) int { return bag - a.first + a.bags.At(bag) - a.bags.At(a.first) }
+// work counts the bags and the entries before a bag. It stops at the largest int, since
+// the entries of a broadcast index may come near that by themselves.
+func (a *argmax) work(bag int) int {
+	bags, entries := bag-a.first, a.bags.At(bag)-a.bags.At(a.first)
+	return entries + min(bags, math.MaxInt-entries)
+}
 
 // bagAt returns the first bag before which the given amount of work is done.
 func (a *argmax) bagAt(work int) int {
+	if work == math.MaxInt {
+		return a.end
+	}
 	return a.first + sort.Search(a.end-a.first, func(i int) bool { return a.work(a.first+i) >= work })
 }
 
