@@ -81,8 +81,9 @@ func (p *Planner) writeGroups(k *device.Group) {
 	if !ok {
 		return
 	}
+	const perProcessor = 32 // blocks, which loop; more than run at once, to even out the end
 	params := groupParams{p.integers(&k.Order), p.integers(&k.Place), p.integers(&k.Offsets), sorted}
-	launch(p, Name{"group", "write"}, p.looping(sorted.count+sorted.bound+1, threads, 32), &params)
+	launch(p, Name{"group", "write"}, p.looping(sorted.count+sorted.bound+1, threads, perProcessor), &params)
 }
 
 func (p *Planner) writeUnique(k *device.Unique) {
@@ -90,7 +91,8 @@ func (p *Planner) writeUnique(k *device.Unique) {
 	if !ok {
 		return
 	}
-	stretch := ceilDiv(sorted.count, p.looping(sorted.count, threads, 6)*threads) * threads
+	const perProcessor = 6 // blocks: no more than run at once, since each reads the counts of all
+	stretch := ceilDiv(sorted.count, p.looping(sorted.count, threads, perProcessor)*threads) * threads
 	blocks := ceilDiv(sorted.count, stretch)
 	params := uniqueParams{
 		values: p.integers(&k.Values), inverse: p.integers(&k.Inverse), count: p.integers(&k.Count),

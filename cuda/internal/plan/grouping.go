@@ -1,5 +1,6 @@
 package plan
 
+// tiers is the number of lists into which runs are divided by length, the longest first.
 const tiers = 4
 
 // A grouping is the entries of an index in the order of their keys, which are the places
@@ -69,6 +70,7 @@ func (g *grouping) layOut(a *arena) (zerosEnd uint64) {
 }
 
 // tierLengths returns the least length of the runs in each tier, for work that moves so many bytes.
+// The first two tiers are hot. The third has the longest of the rest, which start early so that they do not end last.
 func tierLengths(bytes float64) [tiers]int64 {
 	const (
 		// A thread that has a run to itself waits about 0.2 µs for each term. A run is

@@ -104,8 +104,9 @@ func (p *Planner) suitsStagedLines(s *scatter, k stack) bool {
 // suitsPulledLines reports whether k has work for a thread on each column of a few lines. Those
 // wait on memory for every term, which a hot place makes felt unless the lines are many or their rows wide.
 func (p *Planner) suitsPulledLines(k stack) bool {
-	manyLines := k.lines.len >= 2*p.Processors
-	wideRows := k.lines.len >= 4*linesPerThread && k.lines.len*k.row.len >= 128*p.Processors
+	const minLines, minColumns = 2, 4 * warp // for each multiprocessor
+	manyLines := k.lines.len >= minLines*p.Processors
+	wideRows := k.lines.len >= 4*linesPerThread && k.lines.len*k.row.len >= minColumns*p.Processors
 	reach := loops{{linesPerThread, k.lines.offsets}, k.entries, k.places, k.row}.reach()
 	return (manyLines || wideRows) && k.entries.len <= p.SortEntries && k.places.len <= p.SortPlaces && p.fits(k.pullers(), reach)
 }

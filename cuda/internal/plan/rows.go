@@ -95,12 +95,16 @@ func (s *scatter) resumable() bool {
 
 // zeroesBesideRuns reports whether to mark the places that have runs, so that the scatter
 // writes each row once. That pays unless much of a row lies in sectors that it shares.
-// The marks must not outgrow the index; beyond that, few rows are written twice.
 func (p *Planner) zeroesBesideRuns(s *scatter) bool {
-	const longRow = 2 * sectorBytes
+	const (
+		longRow = 2 * sectorBytes
+		// A mark is a byte, so with this many the marks are as large as the sort's keys and payloads.
+		// With more, so few rows have runs that writing those twice costs little.
+		placesPerEntry = 16
+	)
 	_, row := s.slice.split()
 	entries := s.entries.count()
-	return entries <= p.SortEntries && s.span <= min(p.SortPlaces, 16*max(entries, sortTile)) &&
+	return entries <= p.SortEntries && s.span <= min(p.SortPlaces, placesPerEntry*max(entries, sortTile)) &&
 		(s.inVectors() || row.dst == 1 && row.len*s.dstSize >= longRow && s.maximum == nil)
 }
 
@@ -259,6 +263,7 @@ func (p *Planner) shareRuns(params *rowsParams, s *scatter, g *grouping, vector 
 	if s.besideTiles {
 		perProcessor = [tiers]int64{2, 2, 2, 8} // all are empty unless the tiles hand over
 	}
+	// A strip has 2^stripBits shares. The longest runs get narrow ones, and so more blocks.
 	stripBits := [tiers]int{1, 3, 3}
 	if vector && vectorShare(s.number) == 8 {
 		stripBits = [tiers]int{1, 2, 2} // one warp combines all of a strip's columns
