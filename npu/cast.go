@@ -33,7 +33,8 @@ func (j *job) convertView(dst, src view, to, from device.DType) {
 func (j *job) convert(x array, to, from device.DType) array {
 	switch {
 	case to == device.Bool && from.IsFloat():
-		return j.lowBytes(j.nonzero(j.toFloat64(x)), to)
+		bits, minusZero := j.bitsOf(x), scalar(-1<<(8*from.Size()-1))
+		return j.lowBytes(j.where(j.equal(bits, minusZero), scalar(0), j.nonzero(bits)), to)
 	case to == device.Bool:
 		return j.lowBytes(j.nonzero(j.cast(x, device.Int64)), to)
 	case from == device.Bool:
@@ -41,7 +42,7 @@ func (j *job) convert(x array, to, from device.DType) array {
 	case from.IsFloat() && to.IsFloat():
 		return j.floatToFloat(x, to)
 	case from.IsFloat():
-		return j.lowBytes(j.truncate(j.toFloat64(x), to), to)
+		return j.lowBytes(j.truncate(j.cast(j.cast(x, from.Wide()), device.Float64), to), to)
 	case to.IsFloat():
 		return j.floatToFloat(j.integerToFloat(x, to, from), to)
 	default:
@@ -49,12 +50,8 @@ func (j *job) convert(x array, to, from device.DType) array {
 	}
 }
 
-func (j *job) toFloat64(x array) array { return j.cast(j.cast(x, x.dtype.Wide()), device.Float64) }
-
-// nonzero returns 0 where an int64 or a float64 is zero, and 1 elsewhere.
-func (j *job) nonzero(x array) array {
-	return j.where(j.equal(x, array{dtype: x.dtype}), scalar(0), scalar(1))
-}
+// nonzero returns 0 where an int64 is zero, and 1 elsewhere.
+func (j *job) nonzero(x array) array { return j.where(j.equal(x, scalar(0)), scalar(0), scalar(1)) }
 
 // extend widens integers of dtype to int64. A uint64 keeps its bits.
 func (j *job) extend(x array, dtype device.DType) array {
@@ -132,12 +129,13 @@ func (j *job) truncate(x array, dtype device.DType) array {
 	if dtype.IsSigned() {
 		lowest = ^highest
 	}
-	x = j.where(j.equal(x, x), x, constant(0))
+	// Every comparison with NaN is false, so it stays NaN, does not fit, and is not positive.
 	x = j.greatest(x, constant(float64(lowest)))
+	otherwise := j.where(j.less(constant(0), x), scalar(highest), scalar(0))
 	fits := j.less(x, constant(float64(uint64(highest))+1)) // a power of two, also where the conversion rounds
 	x = j.where(fits, x, constant(0))
 	if dtype == device.Uint64 {
 		x = j.where(j.less(x, constant(1<<63)), x, j.add(x, constant(-1<<64)))
 	}
-	return j.where(fits, j.cast(x, device.Int64), scalar(highest))
+	return j.where(fits, j.cast(x, device.Int64), otherwise)
 }

@@ -91,9 +91,12 @@ func (j *job) apply(op acl.Operator, dtype device.DType, inputs ...array) array 
 	return j.run(op, j.alloc(dtype, shape...), inputs...)
 }
 
-func (j *job) add(x, y array) array   { return j.apply(acl.Add, x.dtype, x, y) }
-func (j *job) mul(x, y array) array   { return j.apply(acl.Mul, x.dtype, x, y) }
-func (j *job) less(x, y array) array  { return j.apply(acl.Less, device.Bool, x, y) }
+func (j *job) add(x, y array) array  { return j.apply(acl.Add, x.dtype, x, y) }
+func (j *job) mul(x, y array) array  { return j.apply(acl.Mul, x.dtype, x, y) }
+func (j *job) less(x, y array) array { return j.apply(acl.Less, device.Bool, x, y) }
+
+// equal takes only integers. The AI CPU compares floats within a tolerance, by which
+// an infinity equals 0 and does not equal itself.
 func (j *job) equal(x, y array) array { return j.apply(acl.Equal, device.Bool, x, y) }
 
 // where picks from x if the condition holds, and otherwise from y.

@@ -134,6 +134,18 @@ func TestLargeInt32sAreExact(t *testing.T) {
 	assert.Equal(t, []int32{math.MinInt32 + n}, must(tensor.Values[int32](s, sum)))
 }
 
+func TestInfinitiesAndNaNAreCast(t *testing.T) {
+	bothAPIs(t, func(t *testing.T, c standintest.Config) {
+		s := open(t, c)
+		x := upload(s, []float64{math.Inf(1), math.Inf(-1), math.NaN(), math.Copysign(0, -1), 0, 0.5}, 6)
+		for _, from := range []device.DType{device.Float16, device.BFloat16, device.Float32, device.Float64} {
+			x := must(ops.Cast(s, x, from))
+			assert.Equal(t, []bool{true, true, true, false, false, true}, must(tensor.Values[bool](s, must(ops.Cast(s, x, device.Bool)))), from)
+			assert.Equal(t, []int8{127, -128, 0, 0, 0, 0}, must(tensor.Values[int8](s, must(ops.Cast(s, x, device.Int8)))), from)
+		}
+	})
+}
+
 func TestHalvesAreSummedInFloat32(t *testing.T) {
 	s := open(t, standintest.Config{})
 	const n = 4096 // float16 stops counting at 2048

@@ -44,13 +44,19 @@ static aclError map(launch *l, int operands, formula *f) {
 FORMULA(first) { return x[0]; }
 FORMULA(sum) { return number_add(dtype, x[0], x[1]); }
 FORMULA(less) { return (number){number_less(dtype, x[0], x[1])}; }
-FORMULA(equal) { return (number){dtype_is_real(dtype) ? x[0].real == x[1].real : x[0].integer == x[1].integer}; }
 FORMULA(choice) { return x[0].integer ? x[1] : x[2]; }
 FORMULA(lesser) { return x[number_less(dtype, x[1], x[0])]; }
 FORMULA(greater) { return x[number_less(dtype, x[0], x[1])]; }
 FORMULA(product) {
   return dtype_is_real(dtype) ? (number){.real = x[0].real * x[1].real}
                               : (number){(uint64_t)x[0].integer * (uint64_t)x[1].integer};
+}
+
+// The AI CPU compares floats within a relative tolerance. So an infinity equals every finite number, and not itself.
+FORMULA(equal) {
+  if (!dtype_is_real(dtype)) return (number){x[0].integer == x[1].integer};
+  double tolerance = dtype == ACL_DOUBLE ? 1e-9 : 1e-5;
+  return (number){fabs(x[0].real - x[1].real) <= tolerance * fmax(fabs(x[0].real), fabs(x[1].real))};
 }
 
 // Only the AI CPU, which has float64, is known to round these correctly.
