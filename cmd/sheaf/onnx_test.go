@@ -3,7 +3,6 @@ package main
 import (
 	"math/rand/v2"
 	"slices"
-	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -131,9 +130,6 @@ func TestONNX(t *testing.T) {
 		}
 		for _, name := range devices {
 			got := sheafLine(line + " --device " + name)
-			if strings.HasPrefix(name, "npu") && strings.Contains(got.stderr, "unsupported") {
-				continue // it has only its vendor's operators
-			}
 			require.Equal(t, outcome{}, got, "%s on %s", c.line, name)
 			assertFileHolds(t, "out.npy", c.want, "%s on %s", c.line, name)
 		}
