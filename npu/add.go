@@ -26,7 +26,7 @@ func lane(d device.DType) device.DType {
 	return integerOf(d.Size())
 }
 
-// A source returns a tile of the terms of a write: a row for each entry, widened.
+// A source returns a tile of the columns of a matrix, such as the terms of a write, widened.
 type source func(slice tile) array
 
 // weigh multiplies each row of terms by its weight, if there are weights.

@@ -12,38 +12,42 @@ func (j *job) bag(k *device.Bag) {
 	if j.err != nil || k.Dst.Buffer == nil {
 		return
 	}
-	dst, bags := m.matrix(k.Dst, dstSide), m.Rows.Len
+	dst := m.matrix(k.Dst, dstSide)
 	if m.count == 0 {
 		j.zero(dst)
 		return
 	}
-	table, wide := j.tableOf(m.entries, k.Src, []device.Axis{m.Columns}, &k.Encoding), k.Dst.DType.Wide()
-	var r runs
-	if m.Mode == device.BagMax {
-		r = j.runsOf(m.bag)
-	}
-	for columns := range j.tiles(table.tileWidth(j.tile/max(m.count, bags)), m.Columns.Len) {
-		table, out := table.tile(columns), j.zeros(wide, bags, columns.len())
-		if m.Mode == device.BagMax {
-			j.put(out, j.take(m.bag, r.starts), j.extremes(r, array{}, j.readRows(table), wide, device.Max))
-		} else {
-			j.accumulate(out, m.bag, func(entries span) array {
-				return j.weigh(j.readRows(j.someRows(table, entries)), j.someWeights(m, entries))
-			})
-		}
-		if m.Mode == device.BagMean {
-			out = j.mean(out, j.greatest(m.sizes, scalar(1)))
-		}
-		j.store(dst.tile(columns), k.Dst.DType, out)
+	table := j.tableOf(m.entries, k.Src, []device.Axis{m.Columns}, &k.Encoding)
+	for t := range j.tiles(table.tileLimit(j.tile), dst.lens()...) {
+		tables, rows, columns := t[0], t[1], t[2:]
+		bags := span{tables.start*m.grid()[1] + rows.start, tables.len * rows.len}
+		j.store(dst.tile(t), k.Dst.DType, j.reduceBags(m, bags, table.tile(columns), columns.len(), k.Dst.DType.Wide()))
 	}
 }
 
-// accumulate adds a row of terms for each entry to the row of sums that it names.
-// It asks for as many at a time as a tile holds.
-func (j *job) accumulate(sums, positions array, terms func(entries span) array) {
-	for t := range j.tiles(j.tile/sums.shape[1], positions.len()) {
-		j.addRows(sums, j.slice(positions, t[0]), terms(t[0]))
+// reduceBags returns a row of so many columns for each of some bags.
+func (j *job) reduceBags(m *members, bags span, table table, width int, dtype device.DType) array {
+	var out array
+	if m.Mode == device.BagMax { // an empty bag gives 0
+		starts := j.times(j.least(j.slice(m.sizes, bags), scalar(1)), int(device.Max.Identity(dtype)))
+		out = j.lowBytes(j.broadcast(starts.column(), bags.len, width), dtype)
+	} else {
+		out = j.zeros(dtype, bags.len, width)
 	}
+	for entries := range j.spans(j.tile/width, j.entriesOf(m, bags)) {
+		positions, rows := j.plus(j.slice(m.bag, entries), -bags.start), j.readRows(j.someRows(table, entries))
+		if m.Mode != device.BagMax {
+			j.addRows(out, positions, j.weigh(rows, j.someWeights(m, entries)))
+			continue
+		}
+		r := j.runsOf(positions)
+		positions = j.take(positions, r.starts)
+		j.put(out, positions, j.extremes(r, j.take(out, positions), rows, dtype, device.Max))
+	}
+	if m.Mode == device.BagMean {
+		return j.mean(out, j.greatest(j.slice(m.sizes, bags), scalar(1)))
+	}
+	return out
 }
 
 // gradTerms returns what some entries add to their rows of the table. The view has each entry's row of the gradient.
@@ -106,9 +110,9 @@ func (j *job) bagWeightsGrad(k *device.BagWeightsGrad) {
 	}
 	table, grad := j.tableOf(m.entries, k.Src, []device.Axis{m.Columns}, &k.Encoding), j.bagRows(m, m.bag, k.Grad, dstSide)
 	dots := j.alloc(k.Dst.DType.Wide(), m.count, 1)
-	for t := range j.tiles(j.tile/m.Columns.Len, m.count) {
-		products := j.mul(j.readRows(j.someRows(table, t[0])), j.loadRows(j.someEntries(grad, t[0]), k.Grad.DType, t.len()))
-		j.move(dots.view().tile(t), j.rowSums(products).view())
+	for entries := range j.spans(j.tile/m.Columns.Len, span{0, m.count}) {
+		products := j.mul(j.readRows(j.someRows(table, entries)), j.loadRows(j.someEntries(grad, entries), k.Grad.DType, entries.len))
+		j.move(dots.view().narrow(0, entries), j.rowSums(products).view())
 	}
 	if m.Mode == device.BagMean {
 		dots = j.mean(dots, j.take(m.sizes, m.bag))

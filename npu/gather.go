@@ -25,7 +25,7 @@ func (j *job) gatherEntries(e *entries, dst, src device.Operand, k *device.Gathe
 		return
 	}
 	out, table := j.own(e, dst, dstSide, k.Slice), j.tableOf(e, src, k.Slice, &k.Encoding)
-	for t := range j.tiles(table.tileWidth(j.tile), lengths(k.Slice)...) {
+	for t := range j.tiles(table.tileLimit(j.tile), lengths(k.Slice)...) {
 		switch out, table := out.tile(t), table.tile(t); {
 		case table.encoded() || dst.DType != src.DType:
 			j.store(out, dst.DType, j.readRows(table))

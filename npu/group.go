@@ -10,18 +10,26 @@ func (j *job) group(k *device.Group) {
 	}
 	e, bound := j.check(&k.Index, 0), k.Index.Coords[0].Bound
 	order, place := j.minusOnes(e.total), j.minusOnes(e.total)
-	var offsets array
-	if e.count == 0 {
-		offsets = j.zeros(device.Int64, bound+1)
-	} else {
+	if e.count > 0 {
 		sorted := j.amongAll(e, j.sort(e.coords[0], bound))
 		j.assign(order, sorted)
 		j.put(place, sorted, j.sequence(0, e.count))
-		offsets = j.runningSum(j.histogram(j.plus(e.coords[0], 1), bound+1))
 	}
-	j.storePositions(k.Order, order)
-	j.storePositions(k.Place, place)
-	j.storePositions(k.Offsets, offsets)
+	j.storePositions(k.Order, 0, order)
+	j.storePositions(k.Place, 0, place)
+	for values := range j.spans(j.tile, span{0, bound + 1}) {
+		j.storePositions(k.Offsets, values.start, j.countBelow(e, values))
+	}
+}
+
+// countBelow returns, for each of some values, the number of entries that are less.
+func (j *job) countBelow(e *entries, values span) array {
+	if e.count == 0 {
+		return j.zeros(device.Int64, values.len)
+	}
+	// An entry counts from the value after its own. The slot after the last takes those that count for none.
+	slots := j.least(j.greatest(j.plus(e.coords[0], 1-values.start), scalar(0)), scalar(values.len))
+	return j.runningSum(j.histogram(slots, values.len+1).head(values.len))
 }
 
 func (j *job) unique(k *device.Unique) {
@@ -38,15 +46,15 @@ func (j *job) unique(k *device.Unique) {
 		j.put(inverse, j.amongAll(e, order), r.of)
 		count = r.count
 	}
-	j.storePositions(k.Values, values)
-	j.storePositions(k.Inverse, inverse)
-	j.storePositions(k.Count, j.sequence(count, 1))
+	j.storePositions(k.Values, 0, values)
+	j.storePositions(k.Inverse, 0, inverse)
+	j.storePositions(k.Count, 0, j.sequence(count, 1))
 }
 
 func (j *job) minusOnes(n int) array { return j.broadcast(scalar(-1), n) }
 
-// storePositions gives a dense operand the vector x, whose values fit its dtype.
-func (j *job) storePositions(o device.Operand, x array) {
+// storePositions writes the vector x, whose values fit the dtype of a dense operand, from its element start on.
+func (j *job) storePositions(o device.Operand, start int, x array) {
 	x = j.cast(x, o.DType)
-	j.move(viewOf(o, dstSide, []device.Axis{{Len: x.len(), Dst: 1}}), x.view())
+	j.move(x.view().like(locate(o.Buffer, o.Offset+start*o.DType.Size())), x.view())
 }

@@ -15,7 +15,7 @@ type members struct {
 	*device.Bags
 	bag     array // for each entry; it never falls
 	weights array // a column with a row for each entry, if there are weights
-	sizes   array // for each bag of a mean
+	sizes   array // for each bag, unless the mode is BagSum
 }
 
 // checkBags checks the boundaries and the index. The result has a count of 0 after a failure.
@@ -48,7 +48,7 @@ func (j *job) checkBags(b *device.Bags) *members {
 		j.checkWithinTables(m, firstRows)
 	}
 	if m.count > 0 {
-		if m.weights = j.weights(m.entries); b.Mode == device.BagMean {
+		if m.weights = j.weights(m.entries); b.Mode != device.BagSum {
 			m.sizes = j.histogram(m.bag, b.Rows.Len)
 		}
 	}
@@ -91,6 +91,16 @@ func (j *job) checkWithinTables(m *members, firstRows array) {
 	if m.coords[0] = j.add(j.fromEnd(values, bounds), starts); j.err != nil {
 		m.count = 0
 	}
+}
+
+// entriesOf returns the entries of some bags, which are neighbours too.
+func (j *job) entriesOf(m *members, bags span) span {
+	if bags.len == m.Rows.Len {
+		return span{0, m.count}
+	}
+	firstFrom := func(bag int) int { return j.firstOutside(m.bag, scalar(0), scalar(bag-1)) }
+	start, end := firstFrom(bags.start), firstFrom(bags.start+bags.len)
+	return span{start, max(end-start, 0)} // a failed job finds any
 }
 
 // grid returns the number of tables, and of the bags of each.

@@ -18,7 +18,7 @@ const maxElements = math.MaxInt32
 // fits reports whether the job can go on with a tensor of this shape.
 func (j *job) fits(shape ...int) bool {
 	if product(shape...) > maxElements {
-		j.unsupported("work that cannot be cut into operators on at most %d elements", maxElements)
+		j.unsupported("work that needs one operator on more than %d elements", maxElements)
 	}
 	return j.err == nil
 }

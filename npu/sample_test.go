@@ -184,11 +184,3 @@ func TestLargeKeysSortExactly(t *testing.T) {
 		}
 	})
 }
-
-func TestWorkThatCannotBeCutChangesNothing(t *testing.T) {
-	s := open(t, aclnn)
-	x, index := upload(s, []float32{1, 2}, 2), must(upload(s, []int64{1}, 1).Expand(1<<31))
-	_, err := ops.Scatter(s, x, index, upload(s, []float32{3}, 1), 0, ops.Mean, ops.Into(x))
-	assert.ErrorIs(t, err, device.ErrUnsupported)
-	assert.Equal(t, []float32{1, 2}, must(tensor.Values[float32](s, x)))
-}

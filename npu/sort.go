@@ -12,6 +12,7 @@ const exactInFloat32 = 1 << 24
 
 // sort returns the positions of keys, which lie below bound, in stable order.
 // It sorts the narrowest dtype that holds them, since only floats have an AI Core kernel.
+// The first 910, which saturates, would sort float32 as float16.
 func (j *job) sort(keys array, bound int) array {
 	switch {
 	case bound <= exactInFloat32 && !j.context.Saturates:

@@ -2,58 +2,69 @@
 
 package npu
 
-import (
-	"math"
-
-	"github.com/sheaf/sheaf/device"
-)
+import "github.com/sheaf/sheaf/device"
 
 func (j *job) step(k *device.Step) {
 	if !j.claimAll([]device.Buffer{k.Dst.Buffer, k.State.Buffer}, bagInputs(&k.Bags, k.Src.Buffer)...) {
 		return
 	}
-	m, dtype, wide := j.checkBags(&k.Bags), k.Dst.DType, k.Dst.DType.Wide()
+	m, dtype, width := j.checkBags(&k.Bags), k.Dst.DType, k.Bags.Columns.Len
 	if m.count == 0 {
 		return
 	}
 	d := j.findDuplicates(j.places(m.entries, k.Dst, dstSide, []device.Axis{m.Columns}))
-	grad, rows := j.bagRows(m, m.bag, k.Src, srcSide), d.places.entries
-	limit, state := j.tile/rows, m.rowsOf(k.State, m.Columns.Len)
+	gradient := j.gradientOf(k, m, d)
+	rate := realScalar(dtype.Wide(), -k.Rate) // adding with the rate negated gives the same bits as subtracting
+
+	var rowRates array
+	var writes []func() // of the state, which changes together with the table
 	if k.Rule == device.RowAdagrad {
-		limit, state = math.MaxInt, m.rowsOf(k.State, 1)
+		squares := j.zeros(rate.dtype, d.places.entries, 1)
+		for columns := range j.sliceTiles(d.places) {
+			g := gradient(columns)
+			j.assign(squares, j.add(squares, j.rowSums(j.mul(g, g))))
+		}
+		growth := j.quotient(squares, j.broadcast(realScalar(rate.dtype, float64(width)), 1, 1))
+		divisor, write := j.planState(k, j.chooseEntries(m.rowsOf(k.State, 1), d.last), growth)
+		rowRates, writes = j.quotient(j.broadcast(rate, 1, 1), divisor), append(writes, write)
 	}
-	state = j.chooseEntries(state, d.last)
-	for columns := range j.tiles(limit, m.Columns.Len) {
-		g, state := j.zeros(wide, rows, columns.len()), state
-		j.accumulate(g, d.slots, func(entries span) array { return j.gradTerms(m, grad.tile(columns), k.Src.DType, entries) })
-		if k.Rule == device.Adagrad {
-			state = state.tile(columns)
+	for columns := range j.sliceTiles(d.places) {
+		var change array
+		switch g := gradient(columns); k.Rule {
+		case device.SGD:
+			change = j.mul(g, rate)
+		case device.RowAdagrad:
+			change = j.mul(g, rowRates)
+		case device.Adagrad:
+			divisor, write := j.planState(k, j.chooseEntries(m.rowsOf(k.State, width), d.last).tile(columns), j.mul(g, g))
+			change, writes = j.quotient(j.mul(g, rate), divisor), append(writes, write)
 		}
-		change, h := j.stepRule(k, g, state)
-		w := j.add(j.oldRows(d, dtype, columns), change)
-		writes := []func(){j.planWrite(d.places.tile(columns), j.round(w, dtype).location)}
-		if k.Rule != device.SGD {
-			writes = append(writes, j.planWrite(state, h.location))
-		}
-		j.commit(writes...)
+		rows := j.round(j.add(j.oldRows(d, dtype, columns), change), dtype)
+		j.commit(append(writes, j.planWrite(d.places.tile(columns), rows.location))...)
+		writes = nil
 	}
 }
 
-// stepRule returns what a step adds to the rows whose gradient is g, and their new state.
-// Adding with the rate negated gives the same bits as subtracting.
-func (j *job) stepRule(k *device.Step, g array, state view) (change, h array) {
-	rate := realScalar(g.dtype, -k.Rate)
-	if k.Rule == device.SGD {
-		return j.mul(g, rate), h
+// gradientOf returns the source of the gradient of the distinct rows. If one tile holds
+// it, it is summed once, however often it is asked for.
+func (j *job) gradientOf(k *device.Step, m *members, d duplicates) source {
+	grad := j.bagRows(m, m.bag, k.Src, srcSide)
+	sum := func(columns tile) array {
+		g := j.zeros(k.Dst.DType.Wide(), d.places.entries, columns.len())
+		for entries := range j.spans(j.tile/columns.len(), span{0, m.count}) {
+			j.addRows(g, j.slice(d.slots, entries), j.gradTerms(m, grad.tile(columns), k.Src.DType, entries))
+		}
+		return g
 	}
-	growth := j.mul(g, g)
-	if k.Rule == device.RowAdagrad {
-		growth = j.quotient(j.rowSums(growth), j.broadcast(realScalar(g.dtype, float64(g.shape[1])), 1, 1))
+	if d.places.len() > j.tile {
+		return sum
 	}
-	h = j.add(j.loadRows(state, g.dtype, state.entries), growth)
-	divisor := j.add(j.root(h), realScalar(g.dtype, k.Epsilon))
-	if k.Rule == device.RowAdagrad {
-		return j.mul(g, j.quotient(j.broadcast(rate, 1, 1), divisor)), h
-	}
-	return j.quotient(j.mul(g, rate), divisor), h
+	whole := sum(tile{{0, m.Columns.Len}})
+	return func(tile) array { return whole }
+}
+
+// planState returns Adagrad's divisor once the state has grown, and the steps that write the new state.
+func (j *job) planState(k *device.Step, state view, growth array) (divisor array, write func()) {
+	h := j.add(j.loadRows(state, growth.dtype, state.entries), growth)
+	return j.add(j.root(h), realScalar(h.dtype, k.Epsilon)), j.planWrite(state, h.location)
 }

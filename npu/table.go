@@ -2,11 +2,7 @@
 
 package npu
 
-import (
-	"math"
-
-	"github.com/sheaf/sheaf/device"
-)
+import "github.com/sheaf/sheaf/device"
 
 // A table is the rows that the entries of an index read, which may be quantised.
 type table struct {
@@ -33,13 +29,8 @@ func (j *job) tableOf(e *entries, src device.Operand, slice []device.Axis, encod
 
 func (t table) encoded() bool { return t.encoding.Format != device.Plain }
 
-// tileWidth returns the limit for a tile of columns. Encoded rows are read whole.
-func (t table) tileWidth(limit int) int {
-	if t.encoded() {
-		return math.MaxInt
-	}
-	return limit
-}
+// tileLimit raises the limit for a tile so far that it cuts no encoded row.
+func (t table) tileLimit(limit int) int { return max(limit, t.width) }
 
 // tile narrows the columns.
 func (t table) tile(columns tile) table {

@@ -47,6 +47,17 @@ func (j *job) tiles(limit int, lens ...int) iter.Seq[tile] {
 	}
 }
 
+// spans is tiles for a part of one axis.
+func (j *job) spans(limit int, whole span) iter.Seq[span] {
+	return func(yield func(span) bool) {
+		for t := range j.tiles(limit, whole.len) {
+			if !yield(span{whole.start + t[0].start, t[0].len}) {
+				return
+			}
+		}
+	}
+}
+
 // advance moves the starts to the next tile, and reports whether there is one.
 func (t tile) advance(lens []int) bool {
 	for i := range slices.Backward(t) {
