@@ -1,6 +1,7 @@
 """The PyTorch mode, on every device that PyTorch has."""
 
 import functools
+import itertools
 import unittest
 import warnings
 
@@ -74,6 +75,21 @@ class ModeTest(unittest.TestCase):
                 read = functools.partial(functional.embedding, index, padding_idx=padding)
                 self.assertEqual(gradient(read, x, x).tolist(), want)
 
+    def test_bags_that_end_early_have_the_gradient_of_their_forward_pass(self):
+        # Whether PyTorch heeds the closing offset depends on the dtype and the mode.
+        index, offsets = torch.tensor([[2, 0, 1], [0, 1, 2]])
+        for dtype, mode in (torch.float32, "sum"), (torch.float64, "sum"), (torch.float64, "mean"):
+            read = functools.partial(
+                functional.embedding_bag,
+                index,
+                offsets=offsets,
+                mode=mode,
+                include_last_offset=True,
+            )
+            x = torch.eye(3, dtype=dtype)
+            with self.subTest(mode, dtype=dtype):
+                self.assertEqual(gradient(read, x, x[:2])[:, :2].tolist(), read(x).T.tolist())
+
     def test_a_bad_index_raises_and_the_next_call_works(self):
         writes = SUMS | {"index_copy": lambda x, i, u: x.index_copy_(0, i, u)}
         reads = {name: lambda x, i, _, read=read: read(x, i) for name, read in READS.items()}
@@ -109,6 +125,7 @@ class ModeTest(unittest.TestCase):
             lambda: x.index_add_(0, i, x[:2]),
             lambda: x.index_add_(0, i, u, alpha=1j),
             lambda: x.byte().index_add_(0, i, u.byte(), alpha=300),
+            lambda: x.half().index_add_(0, i, u.half(), alpha=1e6),
             lambda: x[:, :1].expand(4, 3).scatter_(0, i[:, None], u),
             lambda: x.index_copy_(0, i.int(), u),
             lambda: x[:1].expand(4, 3).index_add_(0, i, u),
@@ -154,9 +171,16 @@ class ModeTest(unittest.TestCase):
                 assert_array_equal(t.cpu(), want)
 
     def test_indexing_keeps_the_layout(self):
-        x = torch.randn(3, 4, 5, 6).to(memory_format=torch.channels_last)
-        i = torch.tensor([2, 0])
-        for t, key in (x, i), (x, np.s_[..., i]), (x, (i, i)):
+        x = torch.randn(3, 4, 5, 6)
+        i, pairs = torch.tensor([2, 0]), torch.tensor([[0, 1, 2], [2, 2, 0]]).T
+        tables = (
+            x,
+            x.to(memory_format=torch.channels_last),
+            x.permute(3, 2, 1, 0),
+            x[:1].expand_as(x).mT,
+        )
+        keys = i, np.s_[..., i], (i, i), pairs, np.s_[:, pairs], np.s_[pairs, :, pairs], (i, pairs)
+        for t, key in itertools.product(tables, keys):
             sheaf.torch.disable()
             want = t[key]
             sheaf.torch.enable()

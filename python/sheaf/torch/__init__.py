@@ -8,7 +8,7 @@ They then give the same bits on every run, and a bad index is only an exception.
 
 import threading
 import warnings
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Callable
 from contextlib import AbstractContextManager, ExitStack
 from typing import Any
@@ -28,8 +28,8 @@ _OPERATORS = _slices.OPERATORS | _indexing.OPERATORS | _gradients.OPERATORS
 
 _lock = threading.Lock()
 _libraries: list[Any] = []  # the one that holds the overrides, while the mode is on
-_on_sheaf: Counter[str] = Counter()
-_on_torch: Counter[str] = Counter()
+_on_sheaf: defaultdict[str, int] = defaultdict(int)
+_on_torch: defaultdict[str, int] = defaultdict(int)
 _warned = threading.Event()
 
 

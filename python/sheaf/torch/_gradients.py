@@ -26,7 +26,7 @@ def bag_backward(
     grad: Tensor,
     index: Tensor,
     offsets: Tensor,
-    _bag_of_entry: Tensor,
+    bag_of_entry: Tensor,
     bag_sizes: Tensor,
     winners: Tensor,
     rows: int,
@@ -50,7 +50,9 @@ def bag_backward(
         winners = winners[:bags].masked_fill(bag_sizes[:bags, None] == 0, -1)
         call("take_along_axis_grad", shape=shape, index=winners, grad=grad, skip=-1, out=out)
         return out
-    if len(offsets) == bags or not grad.is_cpu:  # CUDA's forward pass ignores a closing offset
+    # A forward pass that finds each entry's bag ignores a closing offset. Only the CPU's
+    # fastest sums do without.
+    if len(offsets) == bags or bag_of_entry.numel():
         offsets = torch.cat([offsets[:bags], offsets.new_full((1,), len(index))])
     call(
         "embedding_bag_grad",

@@ -5,6 +5,7 @@ broadcasts updates and mixes dtypes. So an operator declines such a call, or let
 before it writes. PyTorch's kernel then computes the result or raises its own error.
 """
 
+import functools
 from collections.abc import Callable, Sequence
 
 import torch
@@ -26,17 +27,22 @@ class DeclinedError(Exception):
         self.repeats = repeats
 
 
-def empty(like: Tensor, shape: Sequence[int]) -> Tensor:
-    """Return a contiguous tensor, without the pass that fills it in the deterministic mode."""
+@functools.lru_cache(1024)
+def _dense_strides(shape: tuple[int, ...]) -> tuple[int, ...]:
     strides, stride = [], 1
     for length in reversed(shape):
         strides.append(stride)
         stride *= length or 1
-    strides.reverse()
+    return tuple(reversed(strides))
+
+
+def empty(like: Tensor, shape: Sequence[int]) -> Tensor:
+    """Return a contiguous tensor, without the pass that fills it in the deterministic mode."""
+    shape = tuple(shape)
     if like.is_cpu:
-        return guards._empty_strided_cpu(tuple(shape), tuple(strides), like.dtype)
+        return guards._empty_strided_cpu(shape, _dense_strides(shape), like.dtype)
     if like.get_device() == torch._C._cuda_getDevice():
-        return guards._empty_strided_cuda(tuple(shape), tuple(strides), like.dtype)
+        return guards._empty_strided_cuda(shape, _dense_strides(shape), like.dtype)
     return like.new_empty(shape)
 
 

@@ -71,6 +71,8 @@ def index_add(
     weights = None
     if alpha != 1:
         dtype = source.dtype
+        if dtype.is_floating_point and abs(alpha) > torch.finfo(dtype).max:
+            raise DeclinedError
         try:
             if dtype.is_floating_point:
                 weights = x.new_full((), alpha, dtype=torch.promote_types(dtype, torch.float32))
