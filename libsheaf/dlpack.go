@@ -14,6 +14,7 @@ import "C"
 import (
 	"errors"
 	"fmt"
+	"runtime"
 	"runtime/cgo"
 	"slices"
 	"sync/atomic"
@@ -76,7 +77,7 @@ type layout struct {
 	shape, strides [device.MaxRank]int
 }
 
-// A borrowing is a tensor over a caller's memory, which it does not keep alive.
+// A borrowing is a tensor over a caller's memory.
 type borrowing struct {
 	layout
 	tensor *tensor.Tensor
@@ -87,6 +88,19 @@ type borrowing struct {
 var borrowings [1 << borrowingBits]atomic.Pointer[borrowing]
 
 const borrowingBits = 12
+
+func init() { forgetHostBorrowings(struct{}{}) }
+
+// forgetHostBorrowings runs after each garbage collection. An operand may be an earlier
+// result in Go's heap, which its borrowing would keep long after the caller has deleted it.
+func forgetHostBorrowings(struct{}) {
+	for i := range borrowings {
+		if b := borrowings[i].Load(); b != nil && b.place == host {
+			borrowings[i].CompareAndSwap(b, nil)
+		}
+	}
+	runtime.AddCleanup(new(borrowing), forgetHostBorrowings, struct{}{})
+}
 
 func importTensor(s device.Stream, at place, given *C.sheaf_arg) (*tensor.Tensor, error) {
 	if given.kind == C.SHEAF_PREPARED {
@@ -117,8 +131,9 @@ func (l *layout) read(t *C.sheaf_tensor) error {
 		l.address = uintptr(t.data) + uintptr(t.byte_offset)
 	}
 	l.dtype = dlType{uint8(t.dtype.code), uint8(t.dtype.bits), uint16(t.dtype.lanes)}
-	l.rank, l.dense = int32(t.ndim), t.strides == nil
-	for i, n := range unsafe.Slice(t.shape, t.ndim) {
+	shape := unsafe.Slice(t.shape, t.ndim)
+	l.rank, l.dense = int32(t.ndim), t.strides == nil || slices.Contains(shape, 0)
+	for i, n := range shape {
 		if l.shape[i] = int(n); n > 1 && !l.dense { // any other stride is never used, and may be negative
 			l.strides[i] = int(unsafe.Slice(t.strides, t.ndim)[i])
 		}
