@@ -85,14 +85,6 @@ sheaf_status sheaf_release_stream(int32_t device_id, void *stream) {
   return status;
 }
 
-sheaf_kind sheaf_kind_of(const char *name) {
-  if (forked) return refuse_child(), SHEAF_UNKNOWN;
-  const float_mode mode = reset_mode();
-  const sheaf_kind kind = sheafGoKindOf((char *)name);
-  restore_mode(mode);
-  return kind;
-}
-
 static void delete_result(sheaf_result *result) {
   if (!forked) {
     const float_mode mode = reset_mode();

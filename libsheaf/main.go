@@ -45,15 +45,6 @@ func sheafGoReleaseStream(ordinal C.int32_t, stream C.uintptr_t, message *C.char
 	return report(message, size, func() error { return releaseStream(int32(ordinal), uintptr(stream)) })
 }
 
-//export sheafGoKindOf
-func sheafGoKindOf(name *C.char) C.sheaf_kind {
-	p, ok := params[text(name)]
-	if !ok {
-		return C.SHEAF_UNKNOWN
-	}
-	return kinds[p.Kind()].kind
-}
-
 //export sheafGoFree
 func sheafGoFree(handle C.uintptr_t) {
 	defer func() { _ = recover() }() // a deleter has no way to fail

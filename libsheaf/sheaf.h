@@ -61,8 +61,7 @@ typedef enum sheaf_status {
 } sheaf_status;
 
 typedef enum sheaf_kind {
-  SHEAF_UNKNOWN,
-  SHEAF_TENSOR,
+  SHEAF_TENSOR = 1,
   SHEAF_READ_ONLY, /* a tensor that is refused where an op would write */
   SHEAF_PREPARED,  /* the result of "prepare", in place of a tensor */
   SHEAF_INT,       /* also a switch, which is off at 0 */
@@ -80,30 +79,33 @@ typedef struct sheaf_arg {
   double real;
 } sheaf_arg;
 
-static inline sheaf_arg sheaf_make_arg(const char *name, sheaf_kind kind, const void *pointer, int64_t integer, double real) {
-  sheaf_arg arg = {name, kind, pointer, integer, real};
+static inline sheaf_arg sheaf_tensor_arg(const char *name, const sheaf_tensor *tensor) {
+  sheaf_arg arg = {name, SHEAF_TENSOR, tensor, 0, 0};
   return arg;
 }
-static inline sheaf_arg sheaf_tensor_arg(const char *name, const sheaf_tensor *tensor) {
-  return sheaf_make_arg(name, SHEAF_TENSOR, tensor, 0, 0);
-}
 static inline sheaf_arg sheaf_read_only_arg(const char *name, const sheaf_tensor *tensor) {
-  return sheaf_make_arg(name, SHEAF_READ_ONLY, tensor, 0, 0);
+  sheaf_arg arg = {name, SHEAF_READ_ONLY, tensor, 0, 0};
+  return arg;
 }
 static inline sheaf_arg sheaf_prepared_arg(const char *name, const sheaf_result *index) {
-  return sheaf_make_arg(name, SHEAF_PREPARED, index, 0, 0);
+  sheaf_arg arg = {name, SHEAF_PREPARED, index, 0, 0};
+  return arg;
 }
 static inline sheaf_arg sheaf_int_arg(const char *name, int64_t value) {
-  return sheaf_make_arg(name, SHEAF_INT, NULL, value, 0);
+  sheaf_arg arg = {name, SHEAF_INT, NULL, value, 0};
+  return arg;
 }
 static inline sheaf_arg sheaf_ints_arg(const char *name, const int64_t *values, int64_t count) {
-  return sheaf_make_arg(name, SHEAF_INTS, values, count, 0);
+  sheaf_arg arg = {name, SHEAF_INTS, values, count, 0};
+  return arg;
 }
 static inline sheaf_arg sheaf_real_arg(const char *name, double value) {
-  return sheaf_make_arg(name, SHEAF_REAL, NULL, 0, value);
+  sheaf_arg arg = {name, SHEAF_REAL, NULL, 0, value};
+  return arg;
 }
 static inline sheaf_arg sheaf_choice_arg(const char *name, const char *choice) {
-  return sheaf_make_arg(name, SHEAF_CHOICE, choice, 0, 0);
+  sheaf_arg arg = {name, SHEAF_CHOICE, choice, 0, 0};
+  return arg;
 }
 
 /* sheaf_call runs an op. Ops and their arguments have the names of the Python package's. Arguments come in any
@@ -133,9 +135,6 @@ sheaf_status sheaf_release_stream(int32_t device_id, void *stream);
 
 /* sheaf_error describes the calling thread's last failure. The text lasts until its next one. */
 const char *sheaf_error(void);
-
-/* sheaf_kind_of returns the kind of value that an argument takes in every op that has it, or SHEAF_UNKNOWN. */
-sheaf_kind sheaf_kind_of(const char *name);
 
 #ifdef __cplusplus
 }

@@ -4,6 +4,7 @@
 #include <stdbool.h>
 #include <stdlib.h>
 
+#include "keywords.h"
 #include "sheaf.h"
 
 // What DLPack has beyond the types of sheaf.h.
@@ -24,9 +25,9 @@ enum { DL_CPU = 1, DL_PINNED = 3, DL_FLOAT = 2, DL_BFLOAT = 4, DL_COMPLEX = 5, D
 static const char VERSIONED[] = "dltensor_versioned", LEGACY[] = "dltensor";
 
 // These come from sheaf._types.
-static PyObject *BadIndexError, *UnavailableError, *Prepared, *find_exchange_api, *lend, *name_of;
+static PyObject *BadIndexError, *UnavailableError, *Prepared, *Each, *find_exchange_api, *lend, *name_of;
 static PyObject *is_neg, *is_conj;  // the names of PyTorch's methods
-static PyObject *kinds;             // what sheaf_kind_of has said, by name
+static PyObject *keyword_numbers;   // the place in KEYWORDS of each name
 
 static PyObject *fail(sheaf_status status) {
   PyObject *const classes[] = {
@@ -85,10 +86,10 @@ static bool find_stream(request *r, const exchange_api *api, const sheaf_tensor 
 }
 
 // lacks refuses a tensor of PyTorch's whose values are not those in its memory.
-static bool lacks(PyObject *tensor, PyObject *bit, const char *name) {
+static bool lacks(PyObject *tensor, PyObject *bit) {
   PyObject *answer = PyObject_CallMethodObjArgs(tensor, bit, NULL);
   if (answer == Py_True) {
-    PyErr_Format(PyExc_ValueError, "%s is a conjugated or negated view; call resolve_conj().resolve_neg() on it", name);
+    PyErr_SetString(PyExc_ValueError, "the view is conjugated or negated; call resolve_conj().resolve_neg() on it");
   }
   Py_XDECREF(answer);
   return !PyErr_Occurred();
@@ -121,7 +122,7 @@ static bool add_lent(request *r, const char *name, PyObject *array) {
     }
   }
   add(r, arg, capsule);
-  if (!arg.pointer) return PyErr_Format(PyExc_BufferError, "%s gave no capsule of DLPack 0 or 1", name);
+  if (!arg.pointer) return PyErr_Format(PyExc_BufferError, "the array gave no capsule of DLPack 0 or 1");
   return find_stream(r, NULL, arg.pointer);
 }
 
@@ -135,12 +136,12 @@ static bool add_array(request *r, const char *name, PyObject *array) {
   if (api->borrow(array, t) != 0) {
     // PyTorch's own message is a trace of its C++.
     PyErr_Clear();
-    return PyErr_Format(PyExc_ValueError, "%s is not a strided tensor in memory, of a dtype that DLPack has", name);
+    return PyErr_Format(PyExc_ValueError, "want a strided tensor in memory, of a dtype that DLPack has");
   }
   add(r, sheaf_tensor_arg(name, t), Py_NewRef(array));
   const int code = t->dtype.code;
-  if (code == DL_COMPLEX && !lacks(array, is_conj, name)) return false;
-  if ((code == DL_FLOAT || code == DL_BFLOAT || code == DL_COMPLEX) && !lacks(array, is_neg, name)) return false;
+  if (code == DL_COMPLEX && !lacks(array, is_conj)) return false;
+  if ((code == DL_FLOAT || code == DL_BFLOAT || code == DL_COMPLEX) && !lacks(array, is_neg)) return false;
   return find_stream(r, api, t);
 }
 
@@ -164,7 +165,6 @@ static bool add_choice(request *r, const char *name, PyObject *value) {
 }
 
 static bool add_value(request *r, const char *name, sheaf_kind kind, PyObject *value) {
-  if (r->count == r->room) return PyErr_Format(PyExc_RuntimeError, "%s changed during the call", name);
   switch (kind) {
     case SHEAF_TENSOR:
       return add_array(r, name, value);
@@ -179,37 +179,30 @@ static bool add_value(request *r, const char *name, sheaf_kind kind, PyObject *v
   }
 }
 
-static bool is_list(PyObject *value) { return PyList_Check(value) || PyTuple_Check(value); }
+static bool is_each(PyObject *value) { return (PyObject *)Py_TYPE(value) == Each; }
 
-// repeats reports whether a value is a list of arrays or of shapes, which is an argument for each item.
-static bool repeats(sheaf_kind kind, PyObject *value) {
-  if (!is_list(value) || kind != SHEAF_INTS) return kind == SHEAF_TENSOR && is_list(value);
-  if (PySequence_Size(value) <= 0) return false;
-  return is_list(PyList_Check(value) ? PyList_GetItem(value, 0) : PyTuple_GetItem(value, 0));
+// blame puts the op and the argument before the message of the exception, if that is of a plain class.
+static void blame(const char *op, const char *name) {
+  PyObject *type = PyErr_Occurred(), *exception, *traceback;
+  if (type != PyExc_TypeError && type != PyExc_ValueError && type != PyExc_OverflowError && type != PyExc_BufferError) return;
+  PyErr_Fetch(&type, &exception, &traceback);
+  PyErr_NormalizeException(&type, &exception, &traceback);
+  PyErr_Format(type, "%s: %s: %S", op, name, exception);
+  Py_DECREF(type);
+  Py_XDECREF(exception);
+  Py_XDECREF(traceback);
 }
 
-static bool kind_of(PyObject *key, const char *name, sheaf_kind *kind) {
-  PyObject *known = PyDict_GetItem(kinds, key);
-  if ((*kind = known ? PyLong_AsLong(known) : sheaf_kind_of(name)) == SHEAF_UNKNOWN || known) return true;
-  known = PyLong_FromLong(*kind);
-  const bool ok = known && PyDict_SetItem(kinds, key, known) == 0;
-  Py_XDECREF(known);
-  return ok;
-}
-
-static bool add_keyword(request *r, PyObject *key, PyObject *value) {
+static bool add_keyword(request *r, const char *op, PyObject *key, PyObject *value) {
   if (value == Py_None) return true;
-  const char *name = PyUnicode_AsUTF8AndSize(key, NULL);
-  sheaf_kind kind;
-  if (!name || !kind_of(key, name, &kind)) return false;
-  if (kind == SHEAF_UNKNOWN) return add_value(r, name, SHEAF_INT, Py_False);  // the call says what is wrong
-  if (!repeats(kind, value)) return add_value(r, name, kind, value);
-  for (Py_ssize_t i = 0; i < PySequence_Size(value) && !PyErr_Occurred(); i++) {
-    PyObject *item = PySequence_GetItem(value, i);
-    if (item) add_value(r, name, kind, item);
-    Py_XDECREF(item);
+  PyObject *number = PyDict_GetItem(keyword_numbers, key);
+  if (!number) return PyErr_Format(PyExc_TypeError, "no op takes %R", key);
+  const keyword k = KEYWORDS[PyLong_AsSize_t(number)];
+  const bool several = is_each(value);
+  for (Py_ssize_t i = 0; i < (several ? Py_SIZE(value) : 1); i++) {
+    if (!add_value(r, k.name, k.kind, several ? PyTuple_GetItem(value, i) : value)) return blame(op, k.name), false;
   }
-  return !PyErr_Occurred();
+  return true;
 }
 
 static void drop_result(PyObject *capsule) {
@@ -249,14 +242,14 @@ static PyObject *call(PyObject *Py_UNUSED(module), PyObject *const *values, Py_s
   if (!op) return NULL;
   const Py_ssize_t count = PyTuple_Size(keys);
   request r = {.room = count + 3};  // for the arguments, and for the results, of which a sort has three
-  for (Py_ssize_t i = 0; i < count; i++) r.room += is_list(values[i]) ? Py_SIZE(values[i]) : 0;
+  for (Py_ssize_t i = 0; i < count; i++) r.room += is_each(values[i]) ? Py_SIZE(values[i]) : 0;
   r.args = PyMem_Calloc(r.room, sizeof *r.args + sizeof *r.slots + sizeof *r.results);
   if (!r.args) return PyErr_NoMemory();
   r.slots = (slot *)(r.args + r.room);
   r.results = (sheaf_result **)(r.slots + r.room);
 
   bool ok = true;
-  for (Py_ssize_t i = 0; ok && i < count; i++) ok = add_keyword(&r, PyTuple_GetItem(keys, i), values[i]);
+  for (Py_ssize_t i = 0; ok && i < count; i++) ok = add_keyword(&r, op, PyTuple_GetItem(keys, i), values[i]);
   PyObject *made = ok ? run(&r, op) : NULL;
 
   // A lender's destructor may run Python, which must not see the exception.
@@ -317,16 +310,26 @@ static PyMethodDef methods[] = {
     {0},
 };
 
+static bool number_keywords(void) {
+  keyword_numbers = PyDict_New();
+  for (size_t i = 0; i < sizeof KEYWORDS / sizeof *KEYWORDS && !PyErr_Occurred(); i++) {
+    PyObject *number = PyLong_FromSize_t(i);
+    if (number) PyDict_SetItemString(keyword_numbers, KEYWORDS[i].name, number);
+    Py_XDECREF(number);
+  }
+  return !PyErr_Occurred();
+}
+
 PyMODINIT_FUNC PyInit__native(void) {
   static PyModuleDef module = {PyModuleDef_HEAD_INIT, .m_name = "sheaf._native", .m_size = -1, .m_methods = methods};
   PyObject *types = PyImport_ImportModule("sheaf._types");
   const bool ok = types && (BadIndexError = PyObject_GetAttrString(types, "BadIndexError")) &&
                   (UnavailableError = PyObject_GetAttrString(types, "UnavailableError")) &&
-                  (Prepared = PyObject_GetAttrString(types, "Prepared")) &&
+                  (Prepared = PyObject_GetAttrString(types, "Prepared")) && (Each = PyObject_GetAttrString(types, "Each")) &&
                   (find_exchange_api = PyObject_GetAttrString(types, "exchange_api")) &&
                   (lend = PyObject_GetAttrString(types, "lend")) && (name_of = PyObject_GetAttrString(types, "name_of")) &&
                   (is_neg = PyUnicode_InternFromString("is_neg")) && (is_conj = PyUnicode_InternFromString("is_conj")) &&
-                  (kinds = PyDict_New());
+                  number_keywords();
   Py_XDECREF(types);
   return ok ? PyModule_Create(&module) : NULL;
 }

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Runs the C example, and the C library's tests on the stand-in for the CUDA driver.
+# Checks the header's names against their list, and runs the C example and the C library's tests on the stand-in for the CUDA driver.
 # Given the folder of a dlpack.h, it also compiles the header on either side of that.
 set -euo pipefail
 cd "$(dirname "$0")/.."
@@ -7,6 +7,7 @@ cd "$(dirname "$0")/.."
 flags=(-Wall -Wextra -Werror -Ibuild)
 export LD_LIBRARY_PATH=$PWD/build:$PWD/build/standin/lib64
 
+diff libsheaf/api.txt <(grep -oE '\b(sheaf|SHEAF)_\w+' build/sheaf.h | LC_ALL=C sort -u)
 cc -std=c99 -pedantic "${flags[@]}" libsheaf/example/main.c -Lbuild -lsheaf -o build/c-example
 diff <(build/c-example) <(echo 6 2 6 6)
 cc "${flags[@]}" libsheaf/test/main.c -Lbuild -lsheaf -Lbuild/standin/lib64 -l:libcuda.so.1 -o build/c-test

@@ -18,6 +18,17 @@ int cuStreamCreate(void **, unsigned), cuStreamSynchronize(void *), cuStreamDest
 int cuStreamBeginCapture_v2(void *, int), cuStreamEndCapture(void *, void **);
 int cuGraphInstantiateWithFlags(void **, void *, unsigned long long), cuGraphLaunch(void *, void *);
 
+// What compiled programs depend on. The calls below pin the functions' arguments.
+_Static_assert(SHEAF_OK == 0 && SHEAF_INVALID == 1 && SHEAF_BAD_INDEX == 2 && SHEAF_UNSUPPORTED == 3 && SHEAF_OUT_OF_MEMORY == 4 &&
+                   SHEAF_UNAVAILABLE == 5 && SHEAF_FAILED == 6,
+               "a status has changed");
+_Static_assert(SHEAF_TENSOR == 1 && SHEAF_READ_ONLY == 2 && SHEAF_PREPARED == 3 && SHEAF_INT == 4 && SHEAF_INTS == 5 &&
+                   SHEAF_REAL == 6 && SHEAF_CHOICE == 7,
+               "a kind has changed");
+_Static_assert(sizeof(sheaf_arg) == 40 && offsetof(sheaf_arg, kind) == 8 && offsetof(sheaf_arg, pointer) == 16 &&
+                   offsetof(sheaf_arg, integer) == 24 && offsetof(sheaf_arg, real) == 32,
+               "sheaf_arg has changed");
+
 static int64_t three = 3;
 
 // vector describes three int32 values.
@@ -71,7 +82,9 @@ static void test_arguments(void) {
       {sheaf_int_arg(NULL, 0), "takes no \"\""},
       {sheaf_int_arg("bound", 0), "takes no bound"},
       {sheaf_int_arg("index", 0), "not a tensor"},
+      {sheaf_real_arg("axis", 0.5), "not an integer"},
       {sheaf_tensor_arg("index", NULL), "null"},
+      {sheaf_read_only_arg("index", NULL), "null"},
       {sheaf_ints_arg("shape", NULL, 1), "null"},
       {sheaf_choice_arg("dtype", NULL), "dtype"},
       {sheaf_prepared_arg("index", &foreign), "not a result of Sheaf's"},

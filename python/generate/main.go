@@ -1,15 +1,17 @@
-// Generate writes the Python package's functions, one for each op of package optable.
+// Generate writes the Python package's functions, one for each op of package optable,
+// and the extension's table of their keywords.
 package main
 
-//go:generate go run . ../sheaf/_ops.py
+//go:generate go run . ..
 
 import (
 	"bytes"
 	"cmp"
-	_ "embed"
-	"fmt"
+	"embed"
+	"errors"
 	"log"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"text/template"
@@ -17,8 +19,8 @@ import (
 	"github.com/sheaf/sheaf/internal/optable"
 )
 
-//go:embed ops.py.tmpl
-var source string
+//go:embed *.tmpl
+var sources embed.FS
 
 // traits holds what Python says of a parameter beyond its kind.
 var traits = map[optable.Param]struct{ doc, annotation, fallback string }{
@@ -57,19 +59,25 @@ var annotations = map[optable.Kind]string{
 	optable.Tensor: "A", optable.Int: "int", optable.Ints: "Sequence[int]", optable.Float: "float", optable.Switch: "bool", optable.Choice: "str",
 }
 
+var cKinds = map[optable.Kind]string{
+	optable.Tensor: "SHEAF_TENSOR", optable.Int: "SHEAF_INT", optable.Ints: "SHEAF_INTS", optable.Float: "SHEAF_REAL",
+	optable.Switch: "SHEAF_INT", optable.Choice: "SHEAF_CHOICE",
+}
+
 // A param is a parameter of one function.
-type param struct{ Name, Declaration, Doc string }
+type param struct{ Name, Declaration, Value, Doc string }
 
 // A function is what the template needs of an op.
 type function struct {
 	*optable.Op
 	Positional, Keywords []param
+	HasState             bool
 	Returns              string
 	Finish               string // the call that makes the results, up to its last argument
 }
 
 func describe(op *optable.Op) function {
-	f := function{Op: op}
+	f := function{Op: op, HasState: op.Takes(optable.State)}
 	defaults := true // only the last arguments may have one
 	for _, p := range slices.Backward(op.Params) {
 		fallback := traits[p].fallback
@@ -107,8 +115,9 @@ func describe(op *optable.Op) function {
 
 func declare(p optable.Param, list, nullable bool, fallback string) param {
 	annotation := cmp.Or(traits[p].annotation, annotations[p.Kind()])
+	value := p.Keyword()
 	if list {
-		annotation = "Sequence[" + annotation + "]"
+		annotation, value = "Sequence["+annotation+"]", "each("+value+")"
 	}
 	if nullable && annotation != "object" {
 		annotation += " | None"
@@ -117,26 +126,36 @@ func declare(p optable.Param, list, nullable bool, fallback string) param {
 	if fallback != "" {
 		declaration += " = " + fallback
 	}
-	return param{p.Keyword(), declaration, traits[p].doc}
+	return param{p.Keyword(), declaration, value, traits[p].doc}
 }
 
-func run(path string) error {
+func run(root string) error {
 	var functions []function
+	keywords := map[string]string{}
 	for _, op := range optable.All {
 		functions = append(functions, describe(op))
+		for _, p := range slices.Concat(op.Params, op.Options) {
+			keywords[p.Keyword()] = cKinds[p.Kind()]
+		}
 	}
 	slices.SortFunc(functions, func(a, b function) int { return cmp.Compare(a.Name, b.Name) })
+	return errors.Join(
+		write(filepath.Join(root, "sheaf", "_ops.py"), "ops.py.tmpl", functions),
+		write(filepath.Join(root, "keywords.h"), "keywords.h.tmpl", keywords))
+}
+
+func write(path, name string, data any) error {
 	helpers := template.FuncMap{"concat": slices.Concat[[]param], "join": strings.Join}
 	var text bytes.Buffer
-	if err := template.Must(template.New("").Funcs(helpers).Parse(source)).Execute(&text, functions); err != nil {
-		return fmt.Errorf("ops.py.tmpl: %w", err)
+	if err := template.Must(template.New(name).Funcs(helpers).ParseFS(sources, name)).Execute(&text, data); err != nil {
+		return err
 	}
 	return os.WriteFile(path, text.Bytes(), 0o666)
 }
 
 func main() {
 	if len(os.Args) != 2 {
-		log.Fatal("usage: generate FILE")
+		log.Fatal("usage: generate FOLDER")
 	}
 	if err := run(os.Args[1]); err != nil {
 		log.Fatal(err)

@@ -4,7 +4,7 @@ The ops take NumPy arrays, PyTorch tensors and any other DLPack arrays, with no 
 arrays of the first operand's kind. `sheaf.torch` puts PyTorch's own operators on them.
 """
 
-import atexit
+import atexit as _atexit
 
 from sheaf import _native
 from sheaf._native import synchronize as synchronize
@@ -14,7 +14,7 @@ from sheaf._types import Prepared as Prepared
 from sheaf._types import UnavailableError as UnavailableError
 
 
-@atexit.register
+@_atexit.register
 def _report_at_exit() -> None:
     try:
         synchronize()

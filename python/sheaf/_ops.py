@@ -2,8 +2,8 @@
 from collections.abc import Sequence
 
 from sheaf._native import call
-from sheaf._results import one, prepared, several
-from sheaf._types import A, Prepared
+from sheaf._results import mark_written, one, prepared, several
+from sheaf._types import A, Prepared, each
 
 __all__ = [
     "broadcast_tensors",
@@ -47,8 +47,8 @@ def broadcast_tensors(
     """
     made = call(
         "broadcast_tensors",
-        x=x,
-        out=out,
+        x=each(x),
+        out=each(out),
     )
     return several(x[0], out, made)
 
@@ -68,9 +68,9 @@ def broadcast_tensors_grad(
     """
     made = call(
         "broadcast_tensors_grad",
-        shape=shape,
-        grad=grad,
-        out=out,
+        shape=each(shape),
+        grad=each(grad),
+        out=each(out),
     )
     return several(grad[0], out, made)
 
@@ -134,7 +134,7 @@ def concat(
     """
     made = call(
         "concat",
-        x=x,
+        x=each(x),
         axis=axis,
         out=out,
     )
@@ -254,6 +254,7 @@ def embedding_bag_grad(
         state=state,
         epsilon=epsilon,
     )
+    mark_written(state)
     return one(x, out, made)
 
 
@@ -407,6 +408,7 @@ def gather_grad(
         state=state,
         epsilon=epsilon,
     )
+    mark_written(state)
     return one(index, out, made)
 
 
@@ -504,7 +506,7 @@ def group(
         "group",
         index=index,
         bound=bound,
-        out=out,
+        out=each(out),
         from_end=from_end,
         skip=skip,
         dtype=dtype,
@@ -900,7 +902,7 @@ def unique(
         "unique",
         index=index,
         bound=bound,
-        out=out,
+        out=each(out),
         from_end=from_end,
         skip=skip,
         dtype=dtype,

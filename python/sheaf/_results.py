@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from sheaf import _native
-from sheaf._types import A, Prepared
+from sheaf._types import A, Prepared, exchange_api
 
 Made = list[tuple[object, tuple[int, int]]]
 
@@ -42,12 +42,25 @@ def _kind(like: A | Prepared[A]) -> Any:
     return like._kind if isinstance(like, Prepared) else type(like)
 
 
+def mark_written(array: Any) -> None:
+    """Tell autograd of a write to a tensor, so that no gradient uses the values that it saved."""
+    kind: type = type(array)
+    if exchange_api(kind):
+        sys.modules["torch"].autograd.graph.increment_version(array)
+
+
 def one(like: A | Prepared[A], out: A | None, made: Made) -> A:
-    return _importer(_kind(like))(*made[0]) if out is None else out
+    if out is None:
+        result: A = _importer(_kind(like))(*made[0])
+        return result
+    mark_written(out)
+    return out
 
 
 def several(like: A | Prepared[A], out: Sequence[A] | None, made: Made) -> tuple[A, ...]:
-    return tuple(out or (one(like, None, [result]) for result in made))
+    if out is None or made:
+        return tuple(one(like, None, [result]) for result in made)
+    return tuple(one(like, array, made) for array in out)
 
 
 def prepared(like: A | Prepared[A], made: Made) -> Prepared[A]:

@@ -2,6 +2,7 @@
 
 import functools
 import sys
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any, Generic, Protocol, TypeVar
 
@@ -33,7 +34,17 @@ class Prepared(Generic[A]):
     """The result of `prepare`. It goes wherever an index goes; `cast` gives a plain copy."""
 
     _capsule: object = field(repr=False)
-    _kind: type[A]
+    _kind: type[A] = field(repr=False)
+
+
+class Each(tuple[object, ...]):
+    """The items of a list, each of which the extension passes as an argument of its own."""
+
+    __slots__ = ()
+
+
+def each(items: Iterable[object] | None) -> Each | None:
+    return None if items is None else Each(items)
 
 
 @functools.cache

@@ -1,5 +1,6 @@
 """The package's own functions, on the CPU."""
 
+import collections
 import gc
 import inspect
 import re
@@ -115,6 +116,27 @@ class OpsTest(unittest.TestCase):
     def test_empty_arrays(self):
         for to in np.asarray, torch.from_numpy:
             self.assertEqual(tuple(sheaf.gather(to(X), to(IDS[:0])).shape), (0, 3))
+        self.assertEqual(sheaf.gather(X[::-1, :0], IDS).shape, (3, 0))
+
+    def test_a_list_may_be_any_sequence(self):
+        for items in X, tuple(X), collections.deque(X):
+            assert_array_equal(sheaf.concat(items), np.concatenate(X), strict=True)
+
+    def test_autograd_sees_a_write(self):
+        index, grad = torch.tensor([0]), torch.ones(1, 1)
+        for write in (
+            lambda t: sheaf.scatter(t, index, grad[0], out=t),
+            lambda t: sheaf.broadcast_tensors([grad[0]], out=[t]),
+            lambda t: sheaf.gather_grad(
+                None, index, grad, out=2 * grad, rate=1, state=t, epsilon=1
+            ),
+        ):
+            saved = torch.ones(1, requires_grad=True).exp()
+            write(saved)
+            with self.assertRaisesRegex(RuntimeError, "modified by an inplace"):
+                saved.backward()
+            with torch.inference_mode():
+                write(torch.ones(1))
 
     def test_the_manuals_examples_run(self):
         manual = Path(__file__).parents[2] / "docs" / "python.md"
@@ -205,10 +227,14 @@ class BadInputTest(unittest.TestCase):
     def test_errors_name_the_cause(self):
         z = torch.ones(3, dtype=torch.complex64)
         for kind, text, call in [
-            (TypeError, "DLPack, not int", lambda: sheaf.gather(X, [0, 1])),
-            (TypeError, "float", lambda: sheaf.gather(X, IDS, 0.5)),
-            (TypeError, "str", lambda: sheaf.roll(X, ["1"])),
-            (OverflowError, "int too", lambda: sheaf.gather(X, IDS, 2**70)),
+            (TypeError, "gather: index: .*DLPack, not list", lambda: sheaf.gather(X, [0, 1])),
+            (TypeError, "gather: axis: .*float", lambda: sheaf.gather(X, IDS, 0.5)),
+            (TypeError, "shifts: .*str", lambda: sheaf.roll(X, ["1"])),
+            (OverflowError, "axis: int too", lambda: sheaf.gather(X, IDS, 2**70)),
+            (TypeError, "out: .*not list", lambda: sheaf.gather(X, IDS, out=[])),
+            (TypeError, "weights: .*not list", lambda: sheaf.scatter(X, IDS, X[:3], weights=[])),
+            (TypeError, "shape: .*list", lambda: sheaf.sum_to(X, [[3]])),
+            (BufferError, "x: .*byte order", lambda: sheaf.gather(X.astype(">f4"), IDS)),
             (ValueError, "needs index", lambda: sheaf.gather(X, None)),
             (ValueError, "needs x", lambda: sheaf.concat([])),
             (ValueError, "needs x", lambda: sheaf.broadcast_tensors([])),
