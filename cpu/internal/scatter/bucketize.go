@@ -52,6 +52,10 @@ func (p *bucketing[W]) bucketize(w *engine.Worker, chunk int) bool {
 		b.Next(&p.Grid)
 	}
 	to, from := unsafe.Pointer(&p.records[base]), unsafe.Pointer(&c.sorted[0])
+	if len(p.records)*int(unsafe.Sizeof(record[W]{})) <= p.Tile {
+		copy(p.records[base:], c.sorted[:total]) // so few are still in a cache when they are read
+		return true
+	}
 	for done := 0; done < bytes; done += p.Task {
 		p.Dense.Stream(unsafe.Add(to, done), unsafe.Add(from, done), min(p.Task, bytes-done))
 	}
