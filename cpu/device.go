@@ -39,6 +39,7 @@ func newProcessor(workers int, isa routine.ISA) *processor {
 		StreamBytes: dense.StreamThreshold(cpuid.CPU.Cache.L3),
 	}
 	p.indexed = engine.Engine{Routines: &routine.Indexed[isa], Dense: &routine.Dense[isa], Pool: p.pool, Heap: p.heap, Limits: engine.Tuned}
+	p.indexed.Cache = 2 * p.dense.StreamBytes
 	return p
 }
 

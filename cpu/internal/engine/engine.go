@@ -36,6 +36,7 @@ type Limits struct {
 	Stage       int // bytes that pass through a worker's staging area at once; at most MaxStage
 	Task        int // bytes of traffic in a task; a call with no more runs on its caller
 	Stream      int // bytes of output from which it is written past the cache
+	Cache       int // bytes of input and output that fit the last-level cache together
 	Tile        int // bytes of accumulators that a worker aims for
 	MaxTile     int // bytes of accumulators that it accepts, to save bucketizing the entries
 	Chunk       int // entries that a task bucketizes or sorts, at least
@@ -51,6 +52,7 @@ var Tuned = Limits{
 	Stage:       MaxStage,
 	Task:        routine.ChunkBytes,
 	Stream:      routine.StreamBytes,
+	Cache:       2 * routine.StreamBytes,
 	Tile:        256 << 10, // half of the smallest second-level cache in use
 	MaxTile:     2 << 20,   // a core's share of the last level
 	Chunk:       16 << 10,  // their places and records fit the second level

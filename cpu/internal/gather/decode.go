@@ -56,7 +56,8 @@ func runDecoding(e *engine.Engine, k *device.Gather) error {
 
 // parallel has a copy for its receiver, so that a small gather's stays on the stack.
 func (g decoding) parallel(load float64) bool {
-	g.out.Stream = float64(g.Entries(0))*float64(g.columns*g.out.Size) >= float64(g.Stream)
+	// Streaming takes a second pass over the values, so it pays only beyond the whole cache.
+	g.out.Stream = engine.Traffic(g.Entries(0), g.table.CodeBytes()+g.columns*g.out.Size) >= float64(g.Cache)
 	return g.RunRanges(g.Blocks, load, g.run)
 }
 

@@ -42,7 +42,7 @@ func (d *Rand) limits() engine.Limits {
 	}
 	return engine.Limits{
 		SmallGather: OneOf(d, 0, 64), Block: OneOf(d, 1, 7, 64, grid.MaxBlock), Stage: OneOf(d, 64, 512, engine.MaxStage),
-		Task: OneOf(d, 64, 1024, 8192), Stream: OneOf(d, 0, 1<<30),
+		Task: OneOf(d, 64, 1024, 8192), Stream: OneOf(d, 0, 1<<30), Cache: OneOf(d, 0, 1<<30),
 		Tile: OneOf(d, 128, 4096, 1<<16), MaxTile: OneOf(d, 256, 1<<16),
 		Chunk: OneOf(d, 1, 200), Turn: OneOf(d, 1, 1024), Round: OneOf(d, 1, 300, 1<<20), MaxRound: OneOf(d, 1, 300, 1<<20, 1<<20),
 	}
