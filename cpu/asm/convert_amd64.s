@@ -4379,17 +4379,32 @@ start:
 	MOVQ stride+72(FP), DX
 	MOVQ sums+0(FP), R9
 	MOVQ width+80(FP), R11
-	MOVQ table+8(FP), R13
 	MOVQ ends_base+32(FP), R14
 	MOVQ ends_len+40(FP), R15
 	DECQ R15
-	LEAQ (R13)(R11*1), R11
+	MOVQ $+24, R13
+	CMPQ R11, $+256
+	JLE  aheadChosen
+	MOVQ $+12, R13
+	CMPQ R11, $+512
+	JLE  aheadChosen
+	MOVQ $+6, R13
+	CMPQ R11, $+1024
+	JLE  aheadChosen
+	MOVQ $+3, R13
+	CMPQ R11, $+2048
+	JLE  aheadChosen
+	MOVQ $+2, R13
+
+aheadChosen:
+	MOVQ table+8(FP), R10
+	LEAQ (R10)(R11*1), R11
 	LEAQ (R14)(R15*8), R15
 	MOVQ $+0, SI
 
 bag:
 	MOVQ (R14), R8
-	MOVQ R13, R10
+	MOVQ table+8(FP), R10
 	MOVQ R11, R12
 	SUBQ R10, R12
 
@@ -4773,17 +4788,32 @@ start:
 	MOVQ stride+72(FP), DX
 	MOVQ sums+0(FP), R9
 	MOVQ width+80(FP), R11
-	MOVQ table+8(FP), R13
 	MOVQ ends_base+32(FP), R14
 	MOVQ ends_len+40(FP), R15
 	DECQ R15
-	LEAQ (R13)(R11*1), R11
+	MOVQ $+24, R13
+	CMPQ R11, $+256
+	JLE  aheadChosen
+	MOVQ $+12, R13
+	CMPQ R11, $+512
+	JLE  aheadChosen
+	MOVQ $+6, R13
+	CMPQ R11, $+1024
+	JLE  aheadChosen
+	MOVQ $+3, R13
+	CMPQ R11, $+2048
+	JLE  aheadChosen
+	MOVQ $+2, R13
+
+aheadChosen:
+	MOVQ table+8(FP), R10
+	LEAQ (R10)(R11*1), R11
 	LEAQ (R14)(R15*8), R15
 	MOVQ $+0, SI
 
 bag:
 	MOVQ (R14), R8
-	MOVQ R13, R10
+	MOVQ table+8(FP), R10
 	MOVQ R11, R12
 	SUBQ R10, R12
 
@@ -5161,17 +5191,32 @@ start:
 	MOVQ stride+72(FP), DX
 	MOVQ sums+0(FP), R9
 	MOVQ width+80(FP), R11
-	MOVQ table+8(FP), R13
 	MOVQ ends_base+32(FP), R14
 	MOVQ ends_len+40(FP), R15
 	DECQ R15
-	LEAQ (R13)(R11*1), R11
+	MOVQ $+24, R13
+	CMPQ R11, $+256
+	JLE  aheadChosen
+	MOVQ $+12, R13
+	CMPQ R11, $+512
+	JLE  aheadChosen
+	MOVQ $+6, R13
+	CMPQ R11, $+1024
+	JLE  aheadChosen
+	MOVQ $+3, R13
+	CMPQ R11, $+2048
+	JLE  aheadChosen
+	MOVQ $+2, R13
+
+aheadChosen:
+	MOVQ table+8(FP), R10
+	LEAQ (R10)(R11*1), R11
 	LEAQ (R14)(R15*8), R15
 	MOVQ $+0, SI
 
 bag:
 	MOVQ (R14), R8
-	MOVQ R13, R10
+	MOVQ table+8(FP), R10
 	MOVQ R11, R12
 	SUBQ R10, R12
 
@@ -5571,17 +5616,32 @@ start:
 	MOVQ stride+72(FP), DX
 	MOVQ sums+0(FP), R9
 	MOVQ width+80(FP), R11
-	MOVQ table+8(FP), R13
 	MOVQ ends_base+32(FP), R14
 	MOVQ ends_len+40(FP), R15
 	DECQ R15
-	LEAQ (R13)(R11*1), R11
+	MOVQ $+24, R13
+	CMPQ R11, $+256
+	JLE  aheadChosen
+	MOVQ $+12, R13
+	CMPQ R11, $+512
+	JLE  aheadChosen
+	MOVQ $+6, R13
+	CMPQ R11, $+1024
+	JLE  aheadChosen
+	MOVQ $+3, R13
+	CMPQ R11, $+2048
+	JLE  aheadChosen
+	MOVQ $+2, R13
+
+aheadChosen:
+	MOVQ table+8(FP), R10
+	LEAQ (R10)(R11*1), R11
 	LEAQ (R14)(R15*8), R15
 	MOVQ $+0, SI
 
 bag:
 	MOVQ (R14), R8
-	MOVQ R13, R10
+	MOVQ table+8(FP), R10
 	MOVQ R11, R12
 	SUBQ R10, R12
 
@@ -5981,17 +6041,32 @@ start:
 	MOVQ stride+72(FP), DX
 	MOVQ sums+0(FP), R9
 	MOVQ width+80(FP), R11
-	MOVQ table+8(FP), R13
 	MOVQ ends_base+32(FP), R14
 	MOVQ ends_len+40(FP), R15
 	DECQ R15
-	LEAQ (R13)(R11*1), R11
+	MOVQ $+24, R13
+	CMPQ R11, $+256
+	JLE  aheadChosen
+	MOVQ $+12, R13
+	CMPQ R11, $+512
+	JLE  aheadChosen
+	MOVQ $+6, R13
+	CMPQ R11, $+1024
+	JLE  aheadChosen
+	MOVQ $+3, R13
+	CMPQ R11, $+2048
+	JLE  aheadChosen
+	MOVQ $+2, R13
+
+aheadChosen:
+	MOVQ table+8(FP), R10
+	LEAQ (R10)(R11*1), R11
 	LEAQ (R14)(R15*8), R15
 	MOVQ $+0, SI
 
 bag:
 	MOVQ (R14), R8
-	MOVQ R13, R10
+	MOVQ table+8(FP), R10
 	MOVQ R11, R12
 	SUBQ R10, R12
 
@@ -6392,17 +6467,32 @@ start:
 	MOVQ stride+72(FP), DX
 	MOVQ sums+0(FP), R9
 	MOVQ width+80(FP), R11
-	MOVQ table+8(FP), R13
 	MOVQ ends_base+32(FP), R14
 	MOVQ ends_len+40(FP), R15
 	DECQ R15
-	LEAQ (R13)(R11*1), R11
+	MOVQ $+24, R13
+	CMPQ R11, $+256
+	JLE  aheadChosen
+	MOVQ $+12, R13
+	CMPQ R11, $+512
+	JLE  aheadChosen
+	MOVQ $+6, R13
+	CMPQ R11, $+1024
+	JLE  aheadChosen
+	MOVQ $+3, R13
+	CMPQ R11, $+2048
+	JLE  aheadChosen
+	MOVQ $+2, R13
+
+aheadChosen:
+	MOVQ table+8(FP), R10
+	LEAQ (R10)(R11*1), R11
 	LEAQ (R14)(R15*8), R15
 	MOVQ $+0, SI
 
 bag:
 	MOVQ (R14), R8
-	MOVQ R13, R10
+	MOVQ table+8(FP), R10
 	MOVQ R11, R12
 	SUBQ R10, R12
 
@@ -6803,17 +6893,32 @@ start:
 	MOVQ stride+72(FP), DX
 	MOVQ sums+0(FP), R9
 	MOVQ width+80(FP), R11
-	MOVQ table+8(FP), R13
 	MOVQ ends_base+32(FP), R14
 	MOVQ ends_len+40(FP), R15
 	DECQ R15
-	LEAQ (R13)(R11*1), R11
+	MOVQ $+24, R13
+	CMPQ R11, $+256
+	JLE  aheadChosen
+	MOVQ $+12, R13
+	CMPQ R11, $+512
+	JLE  aheadChosen
+	MOVQ $+6, R13
+	CMPQ R11, $+1024
+	JLE  aheadChosen
+	MOVQ $+3, R13
+	CMPQ R11, $+2048
+	JLE  aheadChosen
+	MOVQ $+2, R13
+
+aheadChosen:
+	MOVQ table+8(FP), R10
+	LEAQ (R10)(R11*1), R11
 	LEAQ (R14)(R15*8), R15
 	MOVQ $+0, SI
 
 bag:
 	MOVQ (R14), R8
-	MOVQ R13, R10
+	MOVQ table+8(FP), R10
 	MOVQ R11, R12
 	SUBQ R10, R12
 
@@ -7237,17 +7342,32 @@ start:
 	MOVQ stride+72(FP), DX
 	MOVQ sums+0(FP), R9
 	MOVQ width+80(FP), R11
-	MOVQ table+8(FP), R13
 	MOVQ ends_base+32(FP), R14
 	MOVQ ends_len+40(FP), R15
 	DECQ R15
-	LEAQ (R13)(R11*1), R11
+	MOVQ $+24, R13
+	CMPQ R11, $+256
+	JLE  aheadChosen
+	MOVQ $+12, R13
+	CMPQ R11, $+512
+	JLE  aheadChosen
+	MOVQ $+6, R13
+	CMPQ R11, $+1024
+	JLE  aheadChosen
+	MOVQ $+3, R13
+	CMPQ R11, $+2048
+	JLE  aheadChosen
+	MOVQ $+2, R13
+
+aheadChosen:
+	MOVQ table+8(FP), R10
+	LEAQ (R10)(R11*1), R11
 	LEAQ (R14)(R15*8), R15
 	MOVQ $+0, SI
 
 bag:
 	MOVQ (R14), R8
-	MOVQ R13, R10
+	MOVQ table+8(FP), R10
 	MOVQ R11, R12
 	SUBQ R10, R12
 
@@ -7671,17 +7791,32 @@ start:
 	MOVQ stride+72(FP), DX
 	MOVQ sums+0(FP), R9
 	MOVQ width+80(FP), R11
-	MOVQ table+8(FP), R13
 	MOVQ ends_base+32(FP), R14
 	MOVQ ends_len+40(FP), R15
 	DECQ R15
-	LEAQ (R13)(R11*1), R11
+	MOVQ $+24, R13
+	CMPQ R11, $+256
+	JLE  aheadChosen
+	MOVQ $+12, R13
+	CMPQ R11, $+512
+	JLE  aheadChosen
+	MOVQ $+6, R13
+	CMPQ R11, $+1024
+	JLE  aheadChosen
+	MOVQ $+3, R13
+	CMPQ R11, $+2048
+	JLE  aheadChosen
+	MOVQ $+2, R13
+
+aheadChosen:
+	MOVQ table+8(FP), R10
+	LEAQ (R10)(R11*1), R11
 	LEAQ (R14)(R15*8), R15
 	MOVQ $+0, SI
 
 bag:
 	MOVQ (R14), R8
-	MOVQ R13, R10
+	MOVQ table+8(FP), R10
 	MOVQ R11, R12
 	SUBQ R10, R12
 
@@ -8021,17 +8156,32 @@ start:
 	MOVQ stride+72(FP), DX
 	MOVQ sums+0(FP), R9
 	MOVQ width+80(FP), R11
-	MOVQ table+8(FP), R13
 	MOVQ ends_base+32(FP), R14
 	MOVQ ends_len+40(FP), R15
 	DECQ R15
-	LEAQ (R13)(R11*1), R11
+	MOVQ $+24, R13
+	CMPQ R11, $+256
+	JLE  aheadChosen
+	MOVQ $+12, R13
+	CMPQ R11, $+512
+	JLE  aheadChosen
+	MOVQ $+6, R13
+	CMPQ R11, $+1024
+	JLE  aheadChosen
+	MOVQ $+3, R13
+	CMPQ R11, $+2048
+	JLE  aheadChosen
+	MOVQ $+2, R13
+
+aheadChosen:
+	MOVQ table+8(FP), R10
+	LEAQ (R10)(R11*1), R11
 	LEAQ (R14)(R15*8), R15
 	MOVQ $+0, SI
 
 bag:
 	MOVQ (R14), R8
-	MOVQ R13, R10
+	MOVQ table+8(FP), R10
 	MOVQ R11, R12
 	SUBQ R10, R12
 
@@ -8371,17 +8521,32 @@ start:
 	MOVQ stride+72(FP), DX
 	MOVQ sums+0(FP), R9
 	MOVQ width+80(FP), R11
-	MOVQ table+8(FP), R13
 	MOVQ ends_base+32(FP), R14
 	MOVQ ends_len+40(FP), R15
 	DECQ R15
-	LEAQ (R13)(R11*1), R11
+	MOVQ $+24, R13
+	CMPQ R11, $+256
+	JLE  aheadChosen
+	MOVQ $+12, R13
+	CMPQ R11, $+512
+	JLE  aheadChosen
+	MOVQ $+6, R13
+	CMPQ R11, $+1024
+	JLE  aheadChosen
+	MOVQ $+3, R13
+	CMPQ R11, $+2048
+	JLE  aheadChosen
+	MOVQ $+2, R13
+
+aheadChosen:
+	MOVQ table+8(FP), R10
+	LEAQ (R10)(R11*1), R11
 	LEAQ (R14)(R15*8), R15
 	MOVQ $+0, SI
 
 bag:
 	MOVQ (R14), R8
-	MOVQ R13, R10
+	MOVQ table+8(FP), R10
 	MOVQ R11, R12
 	SUBQ R10, R12
 
@@ -8743,17 +8908,32 @@ start:
 	MOVQ stride+72(FP), DX
 	MOVQ sums+0(FP), R9
 	MOVQ width+80(FP), R11
-	MOVQ table+8(FP), R13
 	MOVQ ends_base+32(FP), R14
 	MOVQ ends_len+40(FP), R15
 	DECQ R15
-	LEAQ (R13)(R11*1), R11
+	MOVQ $+24, R13
+	CMPQ R11, $+256
+	JLE  aheadChosen
+	MOVQ $+12, R13
+	CMPQ R11, $+512
+	JLE  aheadChosen
+	MOVQ $+6, R13
+	CMPQ R11, $+1024
+	JLE  aheadChosen
+	MOVQ $+3, R13
+	CMPQ R11, $+2048
+	JLE  aheadChosen
+	MOVQ $+2, R13
+
+aheadChosen:
+	MOVQ table+8(FP), R10
+	LEAQ (R10)(R11*1), R11
 	LEAQ (R14)(R15*8), R15
 	MOVQ $+0, SI
 
 bag:
 	MOVQ (R14), R8
-	MOVQ R13, R10
+	MOVQ table+8(FP), R10
 	MOVQ R11, R12
 	SUBQ R10, R12
 

@@ -6034,17 +6034,32 @@ start:
 	MOVD    stride+72(FP), R3
 	MOVD    sums+0(FP), R7
 	MOVD    width+80(FP), R9
-	MOVD    table+8(FP), R11
 	MOVD    ends_base+32(FP), R12
 	MOVD    ends_len+40(FP), R13
 	SUB     $1, R13
-	ADD     R9<<0, R11, R9
+	MOVD    $24, R11
+	CMP     $256, R9
+	BLE     aheadChosen
+	MOVD    $12, R11
+	CMP     $512, R9
+	BLE     aheadChosen
+	MOVD    $6, R11
+	CMP     $1024, R9
+	BLE     aheadChosen
+	MOVD    $3, R11
+	CMP     $2048, R9
+	BLE     aheadChosen
+	MOVD    $2, R11
+
+aheadChosen:
+	MOVD    table+8(FP), R8
+	ADD     R9<<0, R8, R9
 	ADD     R13<<3, R12, R13
 	MOVD    $0, R4
 
 bag:
 	MOVD    0(R12), R6
-	MOVD    R11, R8
+	MOVD    table+8(FP), R8
 	MOVD    R9, R10
 	SUB     R8, R10
 
@@ -6591,17 +6606,32 @@ start:
 	MOVD    stride+72(FP), R3
 	MOVD    sums+0(FP), R7
 	MOVD    width+80(FP), R9
-	MOVD    table+8(FP), R11
 	MOVD    ends_base+32(FP), R12
 	MOVD    ends_len+40(FP), R13
 	SUB     $1, R13
-	ADD     R9<<0, R11, R9
+	MOVD    $24, R11
+	CMP     $256, R9
+	BLE     aheadChosen
+	MOVD    $12, R11
+	CMP     $512, R9
+	BLE     aheadChosen
+	MOVD    $6, R11
+	CMP     $1024, R9
+	BLE     aheadChosen
+	MOVD    $3, R11
+	CMP     $2048, R9
+	BLE     aheadChosen
+	MOVD    $2, R11
+
+aheadChosen:
+	MOVD    table+8(FP), R8
+	ADD     R9<<0, R8, R9
 	ADD     R13<<3, R12, R13
 	MOVD    $0, R4
 
 bag:
 	MOVD    0(R12), R6
-	MOVD    R11, R8
+	MOVD    table+8(FP), R8
 	MOVD    R9, R10
 	SUB     R8, R10
 
@@ -7148,17 +7178,32 @@ start:
 	MOVD    stride+72(FP), R3
 	MOVD    sums+0(FP), R7
 	MOVD    width+80(FP), R9
-	MOVD    table+8(FP), R11
 	MOVD    ends_base+32(FP), R12
 	MOVD    ends_len+40(FP), R13
 	SUB     $1, R13
-	ADD     R9<<0, R11, R9
+	MOVD    $24, R11
+	CMP     $256, R9
+	BLE     aheadChosen
+	MOVD    $12, R11
+	CMP     $512, R9
+	BLE     aheadChosen
+	MOVD    $6, R11
+	CMP     $1024, R9
+	BLE     aheadChosen
+	MOVD    $3, R11
+	CMP     $2048, R9
+	BLE     aheadChosen
+	MOVD    $2, R11
+
+aheadChosen:
+	MOVD    table+8(FP), R8
+	ADD     R9<<0, R8, R9
 	ADD     R13<<3, R12, R13
 	MOVD    $0, R4
 
 bag:
 	MOVD    0(R12), R6
-	MOVD    R11, R8
+	MOVD    table+8(FP), R8
 	MOVD    R9, R10
 	SUB     R8, R10
 
@@ -7749,17 +7794,32 @@ start:
 	MOVD    stride+72(FP), R3
 	MOVD    sums+0(FP), R7
 	MOVD    width+80(FP), R9
-	MOVD    table+8(FP), R11
 	MOVD    ends_base+32(FP), R12
 	MOVD    ends_len+40(FP), R13
 	SUB     $1, R13
-	ADD     R9<<0, R11, R9
+	MOVD    $24, R11
+	CMP     $256, R9
+	BLE     aheadChosen
+	MOVD    $12, R11
+	CMP     $512, R9
+	BLE     aheadChosen
+	MOVD    $6, R11
+	CMP     $1024, R9
+	BLE     aheadChosen
+	MOVD    $3, R11
+	CMP     $2048, R9
+	BLE     aheadChosen
+	MOVD    $2, R11
+
+aheadChosen:
+	MOVD    table+8(FP), R8
+	ADD     R9<<0, R8, R9
 	ADD     R13<<3, R12, R13
 	MOVD    $0, R4
 
 bag:
 	MOVD    0(R12), R6
-	MOVD    R11, R8
+	MOVD    table+8(FP), R8
 	MOVD    R9, R10
 	SUB     R8, R10
 
@@ -8350,17 +8410,32 @@ start:
 	MOVD    stride+72(FP), R3
 	MOVD    sums+0(FP), R7
 	MOVD    width+80(FP), R9
-	MOVD    table+8(FP), R11
 	MOVD    ends_base+32(FP), R12
 	MOVD    ends_len+40(FP), R13
 	SUB     $1, R13
-	ADD     R9<<0, R11, R9
+	MOVD    $24, R11
+	CMP     $256, R9
+	BLE     aheadChosen
+	MOVD    $12, R11
+	CMP     $512, R9
+	BLE     aheadChosen
+	MOVD    $6, R11
+	CMP     $1024, R9
+	BLE     aheadChosen
+	MOVD    $3, R11
+	CMP     $2048, R9
+	BLE     aheadChosen
+	MOVD    $2, R11
+
+aheadChosen:
+	MOVD    table+8(FP), R8
+	ADD     R9<<0, R8, R9
 	ADD     R13<<3, R12, R13
 	MOVD    $0, R4
 
 bag:
 	MOVD    0(R12), R6
-	MOVD    R11, R8
+	MOVD    table+8(FP), R8
 	MOVD    R9, R10
 	SUB     R8, R10
 
@@ -8956,17 +9031,32 @@ start:
 	MOVD    stride+72(FP), R3
 	MOVD    sums+0(FP), R7
 	MOVD    width+80(FP), R9
-	MOVD    table+8(FP), R11
 	MOVD    ends_base+32(FP), R12
 	MOVD    ends_len+40(FP), R13
 	SUB     $1, R13
-	ADD     R9<<0, R11, R9
+	MOVD    $24, R11
+	CMP     $256, R9
+	BLE     aheadChosen
+	MOVD    $12, R11
+	CMP     $512, R9
+	BLE     aheadChosen
+	MOVD    $6, R11
+	CMP     $1024, R9
+	BLE     aheadChosen
+	MOVD    $3, R11
+	CMP     $2048, R9
+	BLE     aheadChosen
+	MOVD    $2, R11
+
+aheadChosen:
+	MOVD    table+8(FP), R8
+	ADD     R9<<0, R8, R9
 	ADD     R13<<3, R12, R13
 	MOVD    $0, R4
 
 bag:
 	MOVD    0(R12), R6
-	MOVD    R11, R8
+	MOVD    table+8(FP), R8
 	MOVD    R9, R10
 	SUB     R8, R10
 
@@ -9562,17 +9652,32 @@ start:
 	MOVD    stride+72(FP), R3
 	MOVD    sums+0(FP), R7
 	MOVD    width+80(FP), R9
-	MOVD    table+8(FP), R11
 	MOVD    ends_base+32(FP), R12
 	MOVD    ends_len+40(FP), R13
 	SUB     $1, R13
-	ADD     R9<<0, R11, R9
+	MOVD    $24, R11
+	CMP     $256, R9
+	BLE     aheadChosen
+	MOVD    $12, R11
+	CMP     $512, R9
+	BLE     aheadChosen
+	MOVD    $6, R11
+	CMP     $1024, R9
+	BLE     aheadChosen
+	MOVD    $3, R11
+	CMP     $2048, R9
+	BLE     aheadChosen
+	MOVD    $2, R11
+
+aheadChosen:
+	MOVD    table+8(FP), R8
+	ADD     R9<<0, R8, R9
 	ADD     R13<<3, R12, R13
 	MOVD    $0, R4
 
 bag:
 	MOVD    0(R12), R6
-	MOVD    R11, R8
+	MOVD    table+8(FP), R8
 	MOVD    R9, R10
 	SUB     R8, R10
 
@@ -10214,17 +10319,32 @@ start:
 	MOVD    stride+72(FP), R3
 	MOVD    sums+0(FP), R7
 	MOVD    width+80(FP), R9
-	MOVD    table+8(FP), R11
 	MOVD    ends_base+32(FP), R12
 	MOVD    ends_len+40(FP), R13
 	SUB     $1, R13
-	ADD     R9<<0, R11, R9
+	MOVD    $24, R11
+	CMP     $256, R9
+	BLE     aheadChosen
+	MOVD    $12, R11
+	CMP     $512, R9
+	BLE     aheadChosen
+	MOVD    $6, R11
+	CMP     $1024, R9
+	BLE     aheadChosen
+	MOVD    $3, R11
+	CMP     $2048, R9
+	BLE     aheadChosen
+	MOVD    $2, R11
+
+aheadChosen:
+	MOVD    table+8(FP), R8
+	ADD     R9<<0, R8, R9
 	ADD     R13<<3, R12, R13
 	MOVD    $0, R4
 
 bag:
 	MOVD    0(R12), R6
-	MOVD    R11, R8
+	MOVD    table+8(FP), R8
 	MOVD    R9, R10
 	SUB     R8, R10
 
@@ -10866,17 +10986,32 @@ start:
 	MOVD    stride+72(FP), R3
 	MOVD    sums+0(FP), R7
 	MOVD    width+80(FP), R9
-	MOVD    table+8(FP), R11
 	MOVD    ends_base+32(FP), R12
 	MOVD    ends_len+40(FP), R13
 	SUB     $1, R13
-	ADD     R9<<0, R11, R9
+	MOVD    $24, R11
+	CMP     $256, R9
+	BLE     aheadChosen
+	MOVD    $12, R11
+	CMP     $512, R9
+	BLE     aheadChosen
+	MOVD    $6, R11
+	CMP     $1024, R9
+	BLE     aheadChosen
+	MOVD    $3, R11
+	CMP     $2048, R9
+	BLE     aheadChosen
+	MOVD    $2, R11
+
+aheadChosen:
+	MOVD    table+8(FP), R8
+	ADD     R9<<0, R8, R9
 	ADD     R13<<3, R12, R13
 	MOVD    $0, R4
 
 bag:
 	MOVD    0(R12), R6
-	MOVD    R11, R8
+	MOVD    table+8(FP), R8
 	MOVD    R9, R10
 	SUB     R8, R10
 
@@ -11335,17 +11470,32 @@ start:
 	MOVD    stride+72(FP), R3
 	MOVD    sums+0(FP), R7
 	MOVD    width+80(FP), R9
-	MOVD    table+8(FP), R11
 	MOVD    ends_base+32(FP), R12
 	MOVD    ends_len+40(FP), R13
 	SUB     $1, R13
-	ADD     R9<<0, R11, R9
+	MOVD    $24, R11
+	CMP     $256, R9
+	BLE     aheadChosen
+	MOVD    $12, R11
+	CMP     $512, R9
+	BLE     aheadChosen
+	MOVD    $6, R11
+	CMP     $1024, R9
+	BLE     aheadChosen
+	MOVD    $3, R11
+	CMP     $2048, R9
+	BLE     aheadChosen
+	MOVD    $2, R11
+
+aheadChosen:
+	MOVD    table+8(FP), R8
+	ADD     R9<<0, R8, R9
 	ADD     R13<<3, R12, R13
 	MOVD    $0, R4
 
 bag:
 	MOVD    0(R12), R6
-	MOVD    R11, R8
+	MOVD    table+8(FP), R8
 	MOVD    R9, R10
 	SUB     R8, R10
 
@@ -11804,17 +11954,32 @@ start:
 	MOVD    stride+72(FP), R3
 	MOVD    sums+0(FP), R7
 	MOVD    width+80(FP), R9
-	MOVD    table+8(FP), R11
 	MOVD    ends_base+32(FP), R12
 	MOVD    ends_len+40(FP), R13
 	SUB     $1, R13
-	ADD     R9<<0, R11, R9
+	MOVD    $24, R11
+	CMP     $256, R9
+	BLE     aheadChosen
+	MOVD    $12, R11
+	CMP     $512, R9
+	BLE     aheadChosen
+	MOVD    $6, R11
+	CMP     $1024, R9
+	BLE     aheadChosen
+	MOVD    $3, R11
+	CMP     $2048, R9
+	BLE     aheadChosen
+	MOVD    $2, R11
+
+aheadChosen:
+	MOVD    table+8(FP), R8
+	ADD     R9<<0, R8, R9
 	ADD     R13<<3, R12, R13
 	MOVD    $0, R4
 
 bag:
 	MOVD    0(R12), R6
-	MOVD    R11, R8
+	MOVD    table+8(FP), R8
 	MOVD    R9, R10
 	SUB     R8, R10
 
@@ -12317,17 +12482,32 @@ start:
 	MOVD    stride+72(FP), R3
 	MOVD    sums+0(FP), R7
 	MOVD    width+80(FP), R9
-	MOVD    table+8(FP), R11
 	MOVD    ends_base+32(FP), R12
 	MOVD    ends_len+40(FP), R13
 	SUB     $1, R13
-	ADD     R9<<0, R11, R9
+	MOVD    $24, R11
+	CMP     $256, R9
+	BLE     aheadChosen
+	MOVD    $12, R11
+	CMP     $512, R9
+	BLE     aheadChosen
+	MOVD    $6, R11
+	CMP     $1024, R9
+	BLE     aheadChosen
+	MOVD    $3, R11
+	CMP     $2048, R9
+	BLE     aheadChosen
+	MOVD    $2, R11
+
+aheadChosen:
+	MOVD    table+8(FP), R8
+	ADD     R9<<0, R8, R9
 	ADD     R13<<3, R12, R13
 	MOVD    $0, R4
 
 bag:
 	MOVD    0(R12), R6
-	MOVD    R11, R8
+	MOVD    table+8(FP), R8
 	MOVD    R9, R10
 	SUB     R8, R10
 

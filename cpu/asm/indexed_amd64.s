@@ -1087,17 +1087,32 @@ TEXT ·addBagsFloat16By32(SB), NOSPLIT, $0-97
 	MOVQ stride+72(FP), DX
 	MOVQ sums+0(FP), R9
 	MOVQ width+80(FP), R11
-	MOVQ table+8(FP), R13
 	MOVQ ends_base+32(FP), R14
 	MOVQ ends_len+40(FP), R15
 	DECQ R15
-	LEAQ (R13)(R11*1), R11
+	MOVQ $+24, R13
+	CMPQ R11, $+256
+	JLE  aheadChosen
+	MOVQ $+12, R13
+	CMPQ R11, $+512
+	JLE  aheadChosen
+	MOVQ $+6, R13
+	CMPQ R11, $+1024
+	JLE  aheadChosen
+	MOVQ $+3, R13
+	CMPQ R11, $+2048
+	JLE  aheadChosen
+	MOVQ $+2, R13
+
+aheadChosen:
+	MOVQ table+8(FP), R10
+	LEAQ (R10)(R11*1), R11
 	LEAQ (R14)(R15*8), R15
 	MOVQ $+0, SI
 
 bag:
 	MOVQ   (R14), R8
-	MOVQ   R13, R10
+	MOVQ   table+8(FP), R10
 	MOVQ   R11, R12
 	SUBQ   R10, R12
 	CMPQ   R12, $+2
@@ -1108,7 +1123,7 @@ bag:
 	MOVQ   SI, DI
 
 upTo4Entry:
-	LEAQ         24(DI), R12
+	LEAQ         (DI)(R13*1), R12
 	CMPQ         R12, BX
 	CMOVQGT      BX, R12
 	MOVLQSX      (AX)(R12*4), R12
@@ -1150,7 +1165,7 @@ upTo4Not:
 	MOVQ   SI, DI
 
 upTo8Entry:
-	LEAQ         24(DI), R12
+	LEAQ         (DI)(R13*1), R12
 	CMPQ         R12, BX
 	CMOVQGT      BX, R12
 	MOVLQSX      (AX)(R12*4), R12
@@ -1193,7 +1208,7 @@ upTo8Not:
 	MOVQ   SI, DI
 
 upTo12Entry:
-	LEAQ         24(DI), R12
+	LEAQ         (DI)(R13*1), R12
 	CMPQ         R12, BX
 	CMOVQGT      BX, R12
 	MOVLQSX      (AX)(R12*4), R12
@@ -1241,7 +1256,7 @@ upTo12Not:
 	MOVQ   SI, DI
 
 upTo16Entry:
-	LEAQ         24(DI), R12
+	LEAQ         (DI)(R13*1), R12
 	CMPQ         R12, BX
 	CMOVQGT      BX, R12
 	MOVLQSX      (AX)(R12*4), R12
@@ -1283,7 +1298,7 @@ upTo16Not:
 	MOVQ   SI, DI
 
 upTo28Entry:
-	LEAQ         24(DI), R12
+	LEAQ         (DI)(R13*1), R12
 	CMPQ         R12, BX
 	CMOVQGT      BX, R12
 	MOVLQSX      (AX)(R12*4), R12
@@ -1333,7 +1348,7 @@ vectors:
 	MOVQ   SI, DI
 
 upTo32Entry:
-	LEAQ         24(DI), R12
+	LEAQ         (DI)(R13*1), R12
 	CMPQ         R12, BX
 	CMOVQGT      BX, R12
 	MOVLQSX      (AX)(R12*4), R12
@@ -1376,7 +1391,7 @@ upTo32Not:
 	MOVQ   SI, DI
 
 upTo64Entry:
-	LEAQ         24(DI), R12
+	LEAQ         (DI)(R13*1), R12
 	CMPQ         R12, BX
 	CMOVQGT      BX, R12
 	MOVLQSX      (AX)(R12*4), R12
@@ -1425,7 +1440,7 @@ upTo64Not:
 	MOVQ   SI, DI
 
 upTo96Entry:
-	LEAQ         24(DI), R12
+	LEAQ         (DI)(R13*1), R12
 	CMPQ         R12, BX
 	CMOVQGT      BX, R12
 	MOVLQSX      (AX)(R12*4), R12
@@ -1479,7 +1494,7 @@ upTo96Not:
 	MOVQ   SI, DI
 
 upTo128Entry:
-	LEAQ         24(DI), R12
+	LEAQ         (DI)(R13*1), R12
 	CMPQ         R12, BX
 	CMOVQGT      BX, R12
 	MOVLQSX      (AX)(R12*4), R12
@@ -1538,7 +1553,7 @@ upTo128Not:
 	MOVQ   SI, DI
 
 upTo160Entry:
-	LEAQ         24(DI), R12
+	LEAQ         (DI)(R13*1), R12
 	CMPQ         R12, BX
 	CMOVQGT      BX, R12
 	MOVLQSX      (AX)(R12*4), R12
@@ -1603,7 +1618,7 @@ upTo160Not:
 	MOVQ   SI, DI
 
 upTo192Entry:
-	LEAQ         24(DI), R12
+	LEAQ         (DI)(R13*1), R12
 	CMPQ         R12, BX
 	CMOVQGT      BX, R12
 	MOVLQSX      (AX)(R12*4), R12
@@ -1673,7 +1688,7 @@ upTo192Not:
 	MOVQ   SI, DI
 
 upTo224Entry:
-	LEAQ         24(DI), R12
+	LEAQ         (DI)(R13*1), R12
 	CMPQ         R12, BX
 	CMOVQGT      BX, R12
 	MOVLQSX      (AX)(R12*4), R12
@@ -1748,7 +1763,7 @@ upTo224Not:
 	MOVQ   SI, DI
 
 upTo256Entry:
-	LEAQ         24(DI), R12
+	LEAQ         (DI)(R13*1), R12
 	CMPQ         R12, BX
 	CMOVQGT      BX, R12
 	MOVLQSX      (AX)(R12*4), R12
@@ -1826,7 +1841,7 @@ widest:
 	MOVQ   SI, DI
 
 widestEntry:
-	LEAQ         24(DI), R12
+	LEAQ         (DI)(R13*1), R12
 	CMPQ         R12, BX
 	CMOVQGT      BX, R12
 	MOVLQSX      (AX)(R12*4), R12
@@ -1915,17 +1930,32 @@ TEXT ·addBagsBFloat16By32(SB), NOSPLIT, $0-97
 	MOVQ stride+72(FP), DX
 	MOVQ sums+0(FP), R9
 	MOVQ width+80(FP), R11
-	MOVQ table+8(FP), R13
 	MOVQ ends_base+32(FP), R14
 	MOVQ ends_len+40(FP), R15
 	DECQ R15
-	LEAQ (R13)(R11*1), R11
+	MOVQ $+24, R13
+	CMPQ R11, $+256
+	JLE  aheadChosen
+	MOVQ $+12, R13
+	CMPQ R11, $+512
+	JLE  aheadChosen
+	MOVQ $+6, R13
+	CMPQ R11, $+1024
+	JLE  aheadChosen
+	MOVQ $+3, R13
+	CMPQ R11, $+2048
+	JLE  aheadChosen
+	MOVQ $+2, R13
+
+aheadChosen:
+	MOVQ table+8(FP), R10
+	LEAQ (R10)(R11*1), R11
 	LEAQ (R14)(R15*8), R15
 	MOVQ $+0, SI
 
 bag:
 	MOVQ   (R14), R8
-	MOVQ   R13, R10
+	MOVQ   table+8(FP), R10
 	MOVQ   R11, R12
 	SUBQ   R10, R12
 	CMPQ   R12, $+2
@@ -1936,7 +1966,7 @@ bag:
 	MOVQ   SI, DI
 
 upTo4Entry:
-	LEAQ         24(DI), R12
+	LEAQ         (DI)(R13*1), R12
 	CMPQ         R12, BX
 	CMOVQGT      BX, R12
 	MOVLQSX      (AX)(R12*4), R12
@@ -1979,7 +2009,7 @@ upTo4Not:
 	MOVQ   SI, DI
 
 upTo8Entry:
-	LEAQ         24(DI), R12
+	LEAQ         (DI)(R13*1), R12
 	CMPQ         R12, BX
 	CMOVQGT      BX, R12
 	MOVLQSX      (AX)(R12*4), R12
@@ -2023,7 +2053,7 @@ upTo8Not:
 	MOVQ   SI, DI
 
 upTo12Entry:
-	LEAQ         24(DI), R12
+	LEAQ         (DI)(R13*1), R12
 	CMPQ         R12, BX
 	CMOVQGT      BX, R12
 	MOVLQSX      (AX)(R12*4), R12
@@ -2073,7 +2103,7 @@ upTo12Not:
 	MOVQ   SI, DI
 
 upTo16Entry:
-	LEAQ         24(DI), R12
+	LEAQ         (DI)(R13*1), R12
 	CMPQ         R12, BX
 	CMOVQGT      BX, R12
 	MOVLQSX      (AX)(R12*4), R12
@@ -2116,7 +2146,7 @@ upTo16Not:
 	MOVQ   SI, DI
 
 upTo28Entry:
-	LEAQ         24(DI), R12
+	LEAQ         (DI)(R13*1), R12
 	CMPQ         R12, BX
 	CMOVQGT      BX, R12
 	MOVLQSX      (AX)(R12*4), R12
@@ -2168,7 +2198,7 @@ vectors:
 	MOVQ   SI, DI
 
 upTo32Entry:
-	LEAQ         24(DI), R12
+	LEAQ         (DI)(R13*1), R12
 	CMPQ         R12, BX
 	CMOVQGT      BX, R12
 	MOVLQSX      (AX)(R12*4), R12
@@ -2212,7 +2242,7 @@ upTo32Not:
 	MOVQ   SI, DI
 
 upTo64Entry:
-	LEAQ         24(DI), R12
+	LEAQ         (DI)(R13*1), R12
 	CMPQ         R12, BX
 	CMOVQGT      BX, R12
 	MOVLQSX      (AX)(R12*4), R12
@@ -2263,7 +2293,7 @@ upTo64Not:
 	MOVQ   SI, DI
 
 upTo96Entry:
-	LEAQ         24(DI), R12
+	LEAQ         (DI)(R13*1), R12
 	CMPQ         R12, BX
 	CMOVQGT      BX, R12
 	MOVLQSX      (AX)(R12*4), R12
@@ -2320,7 +2350,7 @@ upTo96Not:
 	MOVQ   SI, DI
 
 upTo128Entry:
-	LEAQ         24(DI), R12
+	LEAQ         (DI)(R13*1), R12
 	CMPQ         R12, BX
 	CMOVQGT      BX, R12
 	MOVLQSX      (AX)(R12*4), R12
@@ -2383,7 +2413,7 @@ upTo128Not:
 	MOVQ   SI, DI
 
 upTo160Entry:
-	LEAQ         24(DI), R12
+	LEAQ         (DI)(R13*1), R12
 	CMPQ         R12, BX
 	CMOVQGT      BX, R12
 	MOVLQSX      (AX)(R12*4), R12
@@ -2453,7 +2483,7 @@ upTo160Not:
 	MOVQ   SI, DI
 
 upTo192Entry:
-	LEAQ         24(DI), R12
+	LEAQ         (DI)(R13*1), R12
 	CMPQ         R12, BX
 	CMOVQGT      BX, R12
 	MOVLQSX      (AX)(R12*4), R12
@@ -2529,7 +2559,7 @@ upTo192Not:
 	MOVQ   SI, DI
 
 upTo224Entry:
-	LEAQ         24(DI), R12
+	LEAQ         (DI)(R13*1), R12
 	CMPQ         R12, BX
 	CMOVQGT      BX, R12
 	MOVLQSX      (AX)(R12*4), R12
@@ -2611,7 +2641,7 @@ upTo224Not:
 	MOVQ   SI, DI
 
 upTo256Entry:
-	LEAQ         24(DI), R12
+	LEAQ         (DI)(R13*1), R12
 	CMPQ         R12, BX
 	CMOVQGT      BX, R12
 	MOVLQSX      (AX)(R12*4), R12
@@ -2697,7 +2727,7 @@ widest:
 	MOVQ   SI, DI
 
 widestEntry:
-	LEAQ         24(DI), R12
+	LEAQ         (DI)(R13*1), R12
 	CMPQ         R12, BX
 	CMOVQGT      BX, R12
 	MOVLQSX      (AX)(R12*4), R12
@@ -2794,17 +2824,32 @@ TEXT ·addBagsFloat32By32(SB), NOSPLIT, $0-97
 	MOVQ stride+72(FP), DX
 	MOVQ sums+0(FP), R9
 	MOVQ width+80(FP), R11
-	MOVQ table+8(FP), R13
 	MOVQ ends_base+32(FP), R14
 	MOVQ ends_len+40(FP), R15
 	DECQ R15
-	LEAQ (R13)(R11*1), R11
+	MOVQ $+24, R13
+	CMPQ R11, $+256
+	JLE  aheadChosen
+	MOVQ $+12, R13
+	CMPQ R11, $+512
+	JLE  aheadChosen
+	MOVQ $+6, R13
+	CMPQ R11, $+1024
+	JLE  aheadChosen
+	MOVQ $+3, R13
+	CMPQ R11, $+2048
+	JLE  aheadChosen
+	MOVQ $+2, R13
+
+aheadChosen:
+	MOVQ table+8(FP), R10
+	LEAQ (R10)(R11*1), R11
 	LEAQ (R14)(R15*8), R15
 	MOVQ $+0, SI
 
 bag:
 	MOVQ   (R14), R8
-	MOVQ   R13, R10
+	MOVQ   table+8(FP), R10
 	MOVQ   R11, R12
 	SUBQ   R10, R12
 	CMPQ   R12, $+4
@@ -2815,7 +2860,7 @@ bag:
 	MOVQ   SI, DI
 
 upTo4Entry:
-	LEAQ         24(DI), R12
+	LEAQ         (DI)(R13*1), R12
 	CMPQ         R12, BX
 	CMOVQGT      BX, R12
 	MOVLQSX      (AX)(R12*4), R12
@@ -2855,7 +2900,7 @@ upTo4Not:
 	MOVQ   SI, DI
 
 upTo8Entry:
-	LEAQ         24(DI), R12
+	LEAQ         (DI)(R13*1), R12
 	CMPQ         R12, BX
 	CMOVQGT      BX, R12
 	MOVLQSX      (AX)(R12*4), R12
@@ -2897,7 +2942,7 @@ upTo8Not:
 	MOVQ   SI, DI
 
 upTo12Entry:
-	LEAQ         24(DI), R12
+	LEAQ         (DI)(R13*1), R12
 	CMPQ         R12, BX
 	CMOVQGT      BX, R12
 	MOVLQSX      (AX)(R12*4), R12
@@ -2944,7 +2989,7 @@ upTo12Not:
 	MOVQ   SI, DI
 
 upTo16Entry:
-	LEAQ         24(DI), R12
+	LEAQ         (DI)(R13*1), R12
 	CMPQ         R12, BX
 	CMOVQGT      BX, R12
 	MOVLQSX      (AX)(R12*4), R12
@@ -2986,7 +3031,7 @@ upTo16Not:
 	MOVQ   SI, DI
 
 upTo28Entry:
-	LEAQ         24(DI), R12
+	LEAQ         (DI)(R13*1), R12
 	CMPQ         R12, BX
 	CMOVQGT      BX, R12
 	MOVLQSX      (AX)(R12*4), R12
@@ -3034,7 +3079,7 @@ vectors:
 	MOVQ   SI, DI
 
 upTo32Entry:
-	LEAQ         24(DI), R12
+	LEAQ         (DI)(R13*1), R12
 	CMPQ         R12, BX
 	CMOVQGT      BX, R12
 	MOVLQSX      (AX)(R12*4), R12
@@ -3076,7 +3121,7 @@ upTo32Not:
 	MOVQ   SI, DI
 
 upTo64Entry:
-	LEAQ         24(DI), R12
+	LEAQ         (DI)(R13*1), R12
 	CMPQ         R12, BX
 	CMOVQGT      BX, R12
 	MOVLQSX      (AX)(R12*4), R12
@@ -3123,7 +3168,7 @@ upTo64Not:
 	MOVQ   SI, DI
 
 upTo96Entry:
-	LEAQ         24(DI), R12
+	LEAQ         (DI)(R13*1), R12
 	CMPQ         R12, BX
 	CMOVQGT      BX, R12
 	MOVLQSX      (AX)(R12*4), R12
@@ -3175,7 +3220,7 @@ upTo96Not:
 	MOVQ   SI, DI
 
 upTo128Entry:
-	LEAQ         24(DI), R12
+	LEAQ         (DI)(R13*1), R12
 	CMPQ         R12, BX
 	CMOVQGT      BX, R12
 	MOVLQSX      (AX)(R12*4), R12
@@ -3231,7 +3276,7 @@ upTo128Not:
 	MOVQ   SI, DI
 
 upTo160Entry:
-	LEAQ         24(DI), R12
+	LEAQ         (DI)(R13*1), R12
 	CMPQ         R12, BX
 	CMOVQGT      BX, R12
 	MOVLQSX      (AX)(R12*4), R12
@@ -3292,7 +3337,7 @@ upTo160Not:
 	MOVQ   SI, DI
 
 upTo192Entry:
-	LEAQ         24(DI), R12
+	LEAQ         (DI)(R13*1), R12
 	CMPQ         R12, BX
 	CMOVQGT      BX, R12
 	MOVLQSX      (AX)(R12*4), R12
@@ -3357,7 +3402,7 @@ upTo192Not:
 	MOVQ   SI, DI
 
 upTo224Entry:
-	LEAQ         24(DI), R12
+	LEAQ         (DI)(R13*1), R12
 	CMPQ         R12, BX
 	CMOVQGT      BX, R12
 	MOVLQSX      (AX)(R12*4), R12
@@ -3427,7 +3472,7 @@ upTo224Not:
 	MOVQ   SI, DI
 
 upTo256Entry:
-	LEAQ         24(DI), R12
+	LEAQ         (DI)(R13*1), R12
 	CMPQ         R12, BX
 	CMOVQGT      BX, R12
 	MOVLQSX      (AX)(R12*4), R12
@@ -3499,7 +3544,7 @@ widest:
 	MOVQ   SI, DI
 
 widestEntry:
-	LEAQ         24(DI), R12
+	LEAQ         (DI)(R13*1), R12
 	CMPQ         R12, BX
 	CMOVQGT      BX, R12
 	MOVLQSX      (AX)(R12*4), R12
@@ -3582,17 +3627,32 @@ TEXT ·addBagsFloat64By32(SB), NOSPLIT, $0-97
 	MOVQ stride+72(FP), DX
 	MOVQ sums+0(FP), R9
 	MOVQ width+80(FP), R11
-	MOVQ table+8(FP), R13
 	MOVQ ends_base+32(FP), R14
 	MOVQ ends_len+40(FP), R15
 	DECQ R15
-	LEAQ (R13)(R11*1), R11
+	MOVQ $+24, R13
+	CMPQ R11, $+256
+	JLE  aheadChosen
+	MOVQ $+12, R13
+	CMPQ R11, $+512
+	JLE  aheadChosen
+	MOVQ $+6, R13
+	CMPQ R11, $+1024
+	JLE  aheadChosen
+	MOVQ $+3, R13
+	CMPQ R11, $+2048
+	JLE  aheadChosen
+	MOVQ $+2, R13
+
+aheadChosen:
+	MOVQ table+8(FP), R10
+	LEAQ (R10)(R11*1), R11
 	LEAQ (R14)(R15*8), R15
 	MOVQ $+0, SI
 
 bag:
 	MOVQ   (R14), R8
-	MOVQ   R13, R10
+	MOVQ   table+8(FP), R10
 	MOVQ   R11, R12
 	SUBQ   R10, R12
 	CMPQ   R12, $+8
@@ -3603,7 +3663,7 @@ bag:
 	MOVQ   SI, DI
 
 upTo8Entry:
-	LEAQ         24(DI), R12
+	LEAQ         (DI)(R13*1), R12
 	CMPQ         R12, BX
 	CMOVQGT      BX, R12
 	MOVLQSX      (AX)(R12*4), R12
@@ -3643,7 +3703,7 @@ upTo8Not:
 	MOVQ   SI, DI
 
 upTo16Entry:
-	LEAQ         24(DI), R12
+	LEAQ         (DI)(R13*1), R12
 	CMPQ         R12, BX
 	CMOVQGT      BX, R12
 	MOVLQSX      (AX)(R12*4), R12
@@ -3685,7 +3745,7 @@ upTo16Not:
 	MOVQ   SI, DI
 
 upTo24Entry:
-	LEAQ         24(DI), R12
+	LEAQ         (DI)(R13*1), R12
 	CMPQ         R12, BX
 	CMOVQGT      BX, R12
 	MOVLQSX      (AX)(R12*4), R12
@@ -3733,7 +3793,7 @@ vectors:
 	MOVQ   SI, DI
 
 upTo32Entry:
-	LEAQ         24(DI), R12
+	LEAQ         (DI)(R13*1), R12
 	CMPQ         R12, BX
 	CMOVQGT      BX, R12
 	MOVLQSX      (AX)(R12*4), R12
@@ -3775,7 +3835,7 @@ upTo32Not:
 	MOVQ   SI, DI
 
 upTo64Entry:
-	LEAQ         24(DI), R12
+	LEAQ         (DI)(R13*1), R12
 	CMPQ         R12, BX
 	CMOVQGT      BX, R12
 	MOVLQSX      (AX)(R12*4), R12
@@ -3822,7 +3882,7 @@ upTo64Not:
 	MOVQ   SI, DI
 
 upTo96Entry:
-	LEAQ         24(DI), R12
+	LEAQ         (DI)(R13*1), R12
 	CMPQ         R12, BX
 	CMOVQGT      BX, R12
 	MOVLQSX      (AX)(R12*4), R12
@@ -3874,7 +3934,7 @@ upTo96Not:
 	MOVQ   SI, DI
 
 upTo128Entry:
-	LEAQ         24(DI), R12
+	LEAQ         (DI)(R13*1), R12
 	CMPQ         R12, BX
 	CMOVQGT      BX, R12
 	MOVLQSX      (AX)(R12*4), R12
@@ -3930,7 +3990,7 @@ upTo128Not:
 	MOVQ   SI, DI
 
 upTo160Entry:
-	LEAQ         24(DI), R12
+	LEAQ         (DI)(R13*1), R12
 	CMPQ         R12, BX
 	CMOVQGT      BX, R12
 	MOVLQSX      (AX)(R12*4), R12
@@ -3991,7 +4051,7 @@ upTo160Not:
 	MOVQ   SI, DI
 
 upTo192Entry:
-	LEAQ         24(DI), R12
+	LEAQ         (DI)(R13*1), R12
 	CMPQ         R12, BX
 	CMOVQGT      BX, R12
 	MOVLQSX      (AX)(R12*4), R12
@@ -4056,7 +4116,7 @@ upTo192Not:
 	MOVQ   SI, DI
 
 upTo224Entry:
-	LEAQ         24(DI), R12
+	LEAQ         (DI)(R13*1), R12
 	CMPQ         R12, BX
 	CMOVQGT      BX, R12
 	MOVLQSX      (AX)(R12*4), R12
@@ -4126,7 +4186,7 @@ upTo224Not:
 	MOVQ   SI, DI
 
 upTo256Entry:
-	LEAQ         24(DI), R12
+	LEAQ         (DI)(R13*1), R12
 	CMPQ         R12, BX
 	CMOVQGT      BX, R12
 	MOVLQSX      (AX)(R12*4), R12
@@ -4198,7 +4258,7 @@ widest:
 	MOVQ   SI, DI
 
 widestEntry:
-	LEAQ         24(DI), R12
+	LEAQ         (DI)(R13*1), R12
 	CMPQ         R12, BX
 	CMOVQGT      BX, R12
 	MOVLQSX      (AX)(R12*4), R12
@@ -4281,17 +4341,32 @@ TEXT ·addWeightedBagsFloat32By32(SB), NOSPLIT, $0-97
 	MOVQ stride+72(FP), DX
 	MOVQ sums+0(FP), R9
 	MOVQ width+80(FP), R11
-	MOVQ table+8(FP), R13
 	MOVQ ends_base+32(FP), R14
 	MOVQ ends_len+40(FP), R15
 	DECQ R15
-	LEAQ (R13)(R11*1), R11
+	MOVQ $+24, R13
+	CMPQ R11, $+256
+	JLE  aheadChosen
+	MOVQ $+12, R13
+	CMPQ R11, $+512
+	JLE  aheadChosen
+	MOVQ $+6, R13
+	CMPQ R11, $+1024
+	JLE  aheadChosen
+	MOVQ $+3, R13
+	CMPQ R11, $+2048
+	JLE  aheadChosen
+	MOVQ $+2, R13
+
+aheadChosen:
+	MOVQ table+8(FP), R10
+	LEAQ (R10)(R11*1), R11
 	LEAQ (R14)(R15*8), R15
 	MOVQ $+0, SI
 
 bag:
 	MOVQ   (R14), R8
-	MOVQ   R13, R10
+	MOVQ   table+8(FP), R10
 	MOVQ   R11, R12
 	SUBQ   R10, R12
 	CMPQ   R12, $+4
@@ -4302,7 +4377,7 @@ bag:
 	MOVQ   SI, DI
 
 upTo4Entry:
-	LEAQ         24(DI), R12
+	LEAQ         (DI)(R13*1), R12
 	CMPQ         R12, BX
 	CMOVQGT      BX, R12
 	MOVLQSX      (AX)(R12*4), R12
@@ -4346,7 +4421,7 @@ upTo4Not:
 	MOVQ   SI, DI
 
 upTo8Entry:
-	LEAQ         24(DI), R12
+	LEAQ         (DI)(R13*1), R12
 	CMPQ         R12, BX
 	CMOVQGT      BX, R12
 	MOVLQSX      (AX)(R12*4), R12
@@ -4391,7 +4466,7 @@ upTo8Not:
 	MOVQ   SI, DI
 
 upTo12Entry:
-	LEAQ         24(DI), R12
+	LEAQ         (DI)(R13*1), R12
 	CMPQ         R12, BX
 	CMOVQGT      BX, R12
 	MOVLQSX      (AX)(R12*4), R12
@@ -4442,7 +4517,7 @@ upTo12Not:
 	MOVQ   SI, DI
 
 upTo16Entry:
-	LEAQ         24(DI), R12
+	LEAQ         (DI)(R13*1), R12
 	CMPQ         R12, BX
 	CMOVQGT      BX, R12
 	MOVLQSX      (AX)(R12*4), R12
@@ -4487,7 +4562,7 @@ upTo16Not:
 	MOVQ   SI, DI
 
 upTo28Entry:
-	LEAQ         24(DI), R12
+	LEAQ         (DI)(R13*1), R12
 	CMPQ         R12, BX
 	CMOVQGT      BX, R12
 	MOVLQSX      (AX)(R12*4), R12
@@ -4539,7 +4614,7 @@ vectors:
 	MOVQ   SI, DI
 
 upTo32Entry:
-	LEAQ         24(DI), R12
+	LEAQ         (DI)(R13*1), R12
 	CMPQ         R12, BX
 	CMOVQGT      BX, R12
 	MOVLQSX      (AX)(R12*4), R12
@@ -4584,7 +4659,7 @@ upTo32Not:
 	MOVQ   SI, DI
 
 upTo64Entry:
-	LEAQ         24(DI), R12
+	LEAQ         (DI)(R13*1), R12
 	CMPQ         R12, BX
 	CMOVQGT      BX, R12
 	MOVLQSX      (AX)(R12*4), R12
@@ -4635,7 +4710,7 @@ upTo64Not:
 	MOVQ   SI, DI
 
 upTo96Entry:
-	LEAQ         24(DI), R12
+	LEAQ         (DI)(R13*1), R12
 	CMPQ         R12, BX
 	CMOVQGT      BX, R12
 	MOVLQSX      (AX)(R12*4), R12
@@ -4692,7 +4767,7 @@ upTo96Not:
 	MOVQ   SI, DI
 
 upTo128Entry:
-	LEAQ         24(DI), R12
+	LEAQ         (DI)(R13*1), R12
 	CMPQ         R12, BX
 	CMOVQGT      BX, R12
 	MOVLQSX      (AX)(R12*4), R12
@@ -4754,7 +4829,7 @@ upTo128Not:
 	MOVQ   SI, DI
 
 upTo160Entry:
-	LEAQ         24(DI), R12
+	LEAQ         (DI)(R13*1), R12
 	CMPQ         R12, BX
 	CMOVQGT      BX, R12
 	MOVLQSX      (AX)(R12*4), R12
@@ -4822,7 +4897,7 @@ upTo160Not:
 	MOVQ   SI, DI
 
 upTo192Entry:
-	LEAQ         24(DI), R12
+	LEAQ         (DI)(R13*1), R12
 	CMPQ         R12, BX
 	CMOVQGT      BX, R12
 	MOVLQSX      (AX)(R12*4), R12
@@ -4895,7 +4970,7 @@ upTo192Not:
 	MOVQ   SI, DI
 
 upTo224Entry:
-	LEAQ         24(DI), R12
+	LEAQ         (DI)(R13*1), R12
 	CMPQ         R12, BX
 	CMOVQGT      BX, R12
 	MOVLQSX      (AX)(R12*4), R12
@@ -4974,7 +5049,7 @@ upTo224Not:
 	MOVQ   SI, DI
 
 upTo256Entry:
-	LEAQ         24(DI), R12
+	LEAQ         (DI)(R13*1), R12
 	CMPQ         R12, BX
 	CMOVQGT      BX, R12
 	MOVLQSX      (AX)(R12*4), R12
@@ -5056,7 +5131,7 @@ widest:
 	MOVQ   SI, DI
 
 widestEntry:
-	LEAQ         24(DI), R12
+	LEAQ         (DI)(R13*1), R12
 	CMPQ         R12, BX
 	CMOVQGT      BX, R12
 	MOVLQSX      (AX)(R12*4), R12
@@ -5767,17 +5842,32 @@ TEXT ·addBagsFloat16By64(SB), NOSPLIT, $0-97
 	MOVQ stride+72(FP), DX
 	MOVQ sums+0(FP), R9
 	MOVQ width+80(FP), R11
-	MOVQ table+8(FP), R13
 	MOVQ ends_base+32(FP), R14
 	MOVQ ends_len+40(FP), R15
 	DECQ R15
-	LEAQ (R13)(R11*1), R11
+	MOVQ $+24, R13
+	CMPQ R11, $+256
+	JLE  aheadChosen
+	MOVQ $+12, R13
+	CMPQ R11, $+512
+	JLE  aheadChosen
+	MOVQ $+6, R13
+	CMPQ R11, $+1024
+	JLE  aheadChosen
+	MOVQ $+3, R13
+	CMPQ R11, $+2048
+	JLE  aheadChosen
+	MOVQ $+2, R13
+
+aheadChosen:
+	MOVQ table+8(FP), R10
+	LEAQ (R10)(R11*1), R11
 	LEAQ (R14)(R15*8), R15
 	MOVQ $+0, SI
 
 bag:
 	MOVQ   (R14), R8
-	MOVQ   R13, R10
+	MOVQ   table+8(FP), R10
 	MOVQ   R11, R12
 	SUBQ   R10, R12
 	CMPQ   R12, $+2
@@ -5788,7 +5878,7 @@ bag:
 	MOVQ   SI, DI
 
 upTo4Entry:
-	LEAQ         24(DI), R12
+	LEAQ         (DI)(R13*1), R12
 	CMPQ         R12, BX
 	CMOVQGT      BX, R12
 	MOVQ         (AX)(R12*8), R12
@@ -5830,7 +5920,7 @@ upTo4Not:
 	MOVQ   SI, DI
 
 upTo8Entry:
-	LEAQ         24(DI), R12
+	LEAQ         (DI)(R13*1), R12
 	CMPQ         R12, BX
 	CMOVQGT      BX, R12
 	MOVQ         (AX)(R12*8), R12
@@ -5873,7 +5963,7 @@ upTo8Not:
 	MOVQ   SI, DI
 
 upTo12Entry:
-	LEAQ         24(DI), R12
+	LEAQ         (DI)(R13*1), R12
 	CMPQ         R12, BX
 	CMOVQGT      BX, R12
 	MOVQ         (AX)(R12*8), R12
@@ -5921,7 +6011,7 @@ upTo12Not:
 	MOVQ   SI, DI
 
 upTo16Entry:
-	LEAQ         24(DI), R12
+	LEAQ         (DI)(R13*1), R12
 	CMPQ         R12, BX
 	CMOVQGT      BX, R12
 	MOVQ         (AX)(R12*8), R12
@@ -5963,7 +6053,7 @@ upTo16Not:
 	MOVQ   SI, DI
 
 upTo28Entry:
-	LEAQ         24(DI), R12
+	LEAQ         (DI)(R13*1), R12
 	CMPQ         R12, BX
 	CMOVQGT      BX, R12
 	MOVQ         (AX)(R12*8), R12
@@ -6013,7 +6103,7 @@ vectors:
 	MOVQ   SI, DI
 
 upTo32Entry:
-	LEAQ         24(DI), R12
+	LEAQ         (DI)(R13*1), R12
 	CMPQ         R12, BX
 	CMOVQGT      BX, R12
 	MOVQ         (AX)(R12*8), R12
@@ -6056,7 +6146,7 @@ upTo32Not:
 	MOVQ   SI, DI
 
 upTo64Entry:
-	LEAQ         24(DI), R12
+	LEAQ         (DI)(R13*1), R12
 	CMPQ         R12, BX
 	CMOVQGT      BX, R12
 	MOVQ         (AX)(R12*8), R12
@@ -6105,7 +6195,7 @@ upTo64Not:
 	MOVQ   SI, DI
 
 upTo96Entry:
-	LEAQ         24(DI), R12
+	LEAQ         (DI)(R13*1), R12
 	CMPQ         R12, BX
 	CMOVQGT      BX, R12
 	MOVQ         (AX)(R12*8), R12
@@ -6159,7 +6249,7 @@ upTo96Not:
 	MOVQ   SI, DI
 
 upTo128Entry:
-	LEAQ         24(DI), R12
+	LEAQ         (DI)(R13*1), R12
 	CMPQ         R12, BX
 	CMOVQGT      BX, R12
 	MOVQ         (AX)(R12*8), R12
@@ -6218,7 +6308,7 @@ upTo128Not:
 	MOVQ   SI, DI
 
 upTo160Entry:
-	LEAQ         24(DI), R12
+	LEAQ         (DI)(R13*1), R12
 	CMPQ         R12, BX
 	CMOVQGT      BX, R12
 	MOVQ         (AX)(R12*8), R12
@@ -6283,7 +6373,7 @@ upTo160Not:
 	MOVQ   SI, DI
 
 upTo192Entry:
-	LEAQ         24(DI), R12
+	LEAQ         (DI)(R13*1), R12
 	CMPQ         R12, BX
 	CMOVQGT      BX, R12
 	MOVQ         (AX)(R12*8), R12
@@ -6353,7 +6443,7 @@ upTo192Not:
 	MOVQ   SI, DI
 
 upTo224Entry:
-	LEAQ         24(DI), R12
+	LEAQ         (DI)(R13*1), R12
 	CMPQ         R12, BX
 	CMOVQGT      BX, R12
 	MOVQ         (AX)(R12*8), R12
@@ -6428,7 +6518,7 @@ upTo224Not:
 	MOVQ   SI, DI
 
 upTo256Entry:
-	LEAQ         24(DI), R12
+	LEAQ         (DI)(R13*1), R12
 	CMPQ         R12, BX
 	CMOVQGT      BX, R12
 	MOVQ         (AX)(R12*8), R12
@@ -6506,7 +6596,7 @@ widest:
 	MOVQ   SI, DI
 
 widestEntry:
-	LEAQ         24(DI), R12
+	LEAQ         (DI)(R13*1), R12
 	CMPQ         R12, BX
 	CMOVQGT      BX, R12
 	MOVQ         (AX)(R12*8), R12
@@ -6595,17 +6685,32 @@ TEXT ·addBagsBFloat16By64(SB), NOSPLIT, $0-97
 	MOVQ stride+72(FP), DX
 	MOVQ sums+0(FP), R9
 	MOVQ width+80(FP), R11
-	MOVQ table+8(FP), R13
 	MOVQ ends_base+32(FP), R14
 	MOVQ ends_len+40(FP), R15
 	DECQ R15
-	LEAQ (R13)(R11*1), R11
+	MOVQ $+24, R13
+	CMPQ R11, $+256
+	JLE  aheadChosen
+	MOVQ $+12, R13
+	CMPQ R11, $+512
+	JLE  aheadChosen
+	MOVQ $+6, R13
+	CMPQ R11, $+1024
+	JLE  aheadChosen
+	MOVQ $+3, R13
+	CMPQ R11, $+2048
+	JLE  aheadChosen
+	MOVQ $+2, R13
+
+aheadChosen:
+	MOVQ table+8(FP), R10
+	LEAQ (R10)(R11*1), R11
 	LEAQ (R14)(R15*8), R15
 	MOVQ $+0, SI
 
 bag:
 	MOVQ   (R14), R8
-	MOVQ   R13, R10
+	MOVQ   table+8(FP), R10
 	MOVQ   R11, R12
 	SUBQ   R10, R12
 	CMPQ   R12, $+2
@@ -6616,7 +6721,7 @@ bag:
 	MOVQ   SI, DI
 
 upTo4Entry:
-	LEAQ         24(DI), R12
+	LEAQ         (DI)(R13*1), R12
 	CMPQ         R12, BX
 	CMOVQGT      BX, R12
 	MOVQ         (AX)(R12*8), R12
@@ -6659,7 +6764,7 @@ upTo4Not:
 	MOVQ   SI, DI
 
 upTo8Entry:
-	LEAQ         24(DI), R12
+	LEAQ         (DI)(R13*1), R12
 	CMPQ         R12, BX
 	CMOVQGT      BX, R12
 	MOVQ         (AX)(R12*8), R12
@@ -6703,7 +6808,7 @@ upTo8Not:
 	MOVQ   SI, DI
 
 upTo12Entry:
-	LEAQ         24(DI), R12
+	LEAQ         (DI)(R13*1), R12
 	CMPQ         R12, BX
 	CMOVQGT      BX, R12
 	MOVQ         (AX)(R12*8), R12
@@ -6753,7 +6858,7 @@ upTo12Not:
 	MOVQ   SI, DI
 
 upTo16Entry:
-	LEAQ         24(DI), R12
+	LEAQ         (DI)(R13*1), R12
 	CMPQ         R12, BX
 	CMOVQGT      BX, R12
 	MOVQ         (AX)(R12*8), R12
@@ -6796,7 +6901,7 @@ upTo16Not:
 	MOVQ   SI, DI
 
 upTo28Entry:
-	LEAQ         24(DI), R12
+	LEAQ         (DI)(R13*1), R12
 	CMPQ         R12, BX
 	CMOVQGT      BX, R12
 	MOVQ         (AX)(R12*8), R12
@@ -6848,7 +6953,7 @@ vectors:
 	MOVQ   SI, DI
 
 upTo32Entry:
-	LEAQ         24(DI), R12
+	LEAQ         (DI)(R13*1), R12
 	CMPQ         R12, BX
 	CMOVQGT      BX, R12
 	MOVQ         (AX)(R12*8), R12
@@ -6892,7 +6997,7 @@ upTo32Not:
 	MOVQ   SI, DI
 
 upTo64Entry:
-	LEAQ         24(DI), R12
+	LEAQ         (DI)(R13*1), R12
 	CMPQ         R12, BX
 	CMOVQGT      BX, R12
 	MOVQ         (AX)(R12*8), R12
@@ -6943,7 +7048,7 @@ upTo64Not:
 	MOVQ   SI, DI
 
 upTo96Entry:
-	LEAQ         24(DI), R12
+	LEAQ         (DI)(R13*1), R12
 	CMPQ         R12, BX
 	CMOVQGT      BX, R12
 	MOVQ         (AX)(R12*8), R12
@@ -7000,7 +7105,7 @@ upTo96Not:
 	MOVQ   SI, DI
 
 upTo128Entry:
-	LEAQ         24(DI), R12
+	LEAQ         (DI)(R13*1), R12
 	CMPQ         R12, BX
 	CMOVQGT      BX, R12
 	MOVQ         (AX)(R12*8), R12
@@ -7063,7 +7168,7 @@ upTo128Not:
 	MOVQ   SI, DI
 
 upTo160Entry:
-	LEAQ         24(DI), R12
+	LEAQ         (DI)(R13*1), R12
 	CMPQ         R12, BX
 	CMOVQGT      BX, R12
 	MOVQ         (AX)(R12*8), R12
@@ -7133,7 +7238,7 @@ upTo160Not:
 	MOVQ   SI, DI
 
 upTo192Entry:
-	LEAQ         24(DI), R12
+	LEAQ         (DI)(R13*1), R12
 	CMPQ         R12, BX
 	CMOVQGT      BX, R12
 	MOVQ         (AX)(R12*8), R12
@@ -7209,7 +7314,7 @@ upTo192Not:
 	MOVQ   SI, DI
 
 upTo224Entry:
-	LEAQ         24(DI), R12
+	LEAQ         (DI)(R13*1), R12
 	CMPQ         R12, BX
 	CMOVQGT      BX, R12
 	MOVQ         (AX)(R12*8), R12
@@ -7291,7 +7396,7 @@ upTo224Not:
 	MOVQ   SI, DI
 
 upTo256Entry:
-	LEAQ         24(DI), R12
+	LEAQ         (DI)(R13*1), R12
 	CMPQ         R12, BX
 	CMOVQGT      BX, R12
 	MOVQ         (AX)(R12*8), R12
@@ -7377,7 +7482,7 @@ widest:
 	MOVQ   SI, DI
 
 widestEntry:
-	LEAQ         24(DI), R12
+	LEAQ         (DI)(R13*1), R12
 	CMPQ         R12, BX
 	CMOVQGT      BX, R12
 	MOVQ         (AX)(R12*8), R12
@@ -7474,17 +7579,32 @@ TEXT ·addBagsFloat32By64(SB), NOSPLIT, $0-97
 	MOVQ stride+72(FP), DX
 	MOVQ sums+0(FP), R9
 	MOVQ width+80(FP), R11
-	MOVQ table+8(FP), R13
 	MOVQ ends_base+32(FP), R14
 	MOVQ ends_len+40(FP), R15
 	DECQ R15
-	LEAQ (R13)(R11*1), R11
+	MOVQ $+24, R13
+	CMPQ R11, $+256
+	JLE  aheadChosen
+	MOVQ $+12, R13
+	CMPQ R11, $+512
+	JLE  aheadChosen
+	MOVQ $+6, R13
+	CMPQ R11, $+1024
+	JLE  aheadChosen
+	MOVQ $+3, R13
+	CMPQ R11, $+2048
+	JLE  aheadChosen
+	MOVQ $+2, R13
+
+aheadChosen:
+	MOVQ table+8(FP), R10
+	LEAQ (R10)(R11*1), R11
 	LEAQ (R14)(R15*8), R15
 	MOVQ $+0, SI
 
 bag:
 	MOVQ   (R14), R8
-	MOVQ   R13, R10
+	MOVQ   table+8(FP), R10
 	MOVQ   R11, R12
 	SUBQ   R10, R12
 	CMPQ   R12, $+4
@@ -7495,7 +7615,7 @@ bag:
 	MOVQ   SI, DI
 
 upTo4Entry:
-	LEAQ         24(DI), R12
+	LEAQ         (DI)(R13*1), R12
 	CMPQ         R12, BX
 	CMOVQGT      BX, R12
 	MOVQ         (AX)(R12*8), R12
@@ -7535,7 +7655,7 @@ upTo4Not:
 	MOVQ   SI, DI
 
 upTo8Entry:
-	LEAQ         24(DI), R12
+	LEAQ         (DI)(R13*1), R12
 	CMPQ         R12, BX
 	CMOVQGT      BX, R12
 	MOVQ         (AX)(R12*8), R12
@@ -7577,7 +7697,7 @@ upTo8Not:
 	MOVQ   SI, DI
 
 upTo12Entry:
-	LEAQ         24(DI), R12
+	LEAQ         (DI)(R13*1), R12
 	CMPQ         R12, BX
 	CMOVQGT      BX, R12
 	MOVQ         (AX)(R12*8), R12
@@ -7624,7 +7744,7 @@ upTo12Not:
 	MOVQ   SI, DI
 
 upTo16Entry:
-	LEAQ         24(DI), R12
+	LEAQ         (DI)(R13*1), R12
 	CMPQ         R12, BX
 	CMOVQGT      BX, R12
 	MOVQ         (AX)(R12*8), R12
@@ -7666,7 +7786,7 @@ upTo16Not:
 	MOVQ   SI, DI
 
 upTo28Entry:
-	LEAQ         24(DI), R12
+	LEAQ         (DI)(R13*1), R12
 	CMPQ         R12, BX
 	CMOVQGT      BX, R12
 	MOVQ         (AX)(R12*8), R12
@@ -7714,7 +7834,7 @@ vectors:
 	MOVQ   SI, DI
 
 upTo32Entry:
-	LEAQ         24(DI), R12
+	LEAQ         (DI)(R13*1), R12
 	CMPQ         R12, BX
 	CMOVQGT      BX, R12
 	MOVQ         (AX)(R12*8), R12
@@ -7756,7 +7876,7 @@ upTo32Not:
 	MOVQ   SI, DI
 
 upTo64Entry:
-	LEAQ         24(DI), R12
+	LEAQ         (DI)(R13*1), R12
 	CMPQ         R12, BX
 	CMOVQGT      BX, R12
 	MOVQ         (AX)(R12*8), R12
@@ -7803,7 +7923,7 @@ upTo64Not:
 	MOVQ   SI, DI
 
 upTo96Entry:
-	LEAQ         24(DI), R12
+	LEAQ         (DI)(R13*1), R12
 	CMPQ         R12, BX
 	CMOVQGT      BX, R12
 	MOVQ         (AX)(R12*8), R12
@@ -7855,7 +7975,7 @@ upTo96Not:
 	MOVQ   SI, DI
 
 upTo128Entry:
-	LEAQ         24(DI), R12
+	LEAQ         (DI)(R13*1), R12
 	CMPQ         R12, BX
 	CMOVQGT      BX, R12
 	MOVQ         (AX)(R12*8), R12
@@ -7911,7 +8031,7 @@ upTo128Not:
 	MOVQ   SI, DI
 
 upTo160Entry:
-	LEAQ         24(DI), R12
+	LEAQ         (DI)(R13*1), R12
 	CMPQ         R12, BX
 	CMOVQGT      BX, R12
 	MOVQ         (AX)(R12*8), R12
@@ -7972,7 +8092,7 @@ upTo160Not:
 	MOVQ   SI, DI
 
 upTo192Entry:
-	LEAQ         24(DI), R12
+	LEAQ         (DI)(R13*1), R12
 	CMPQ         R12, BX
 	CMOVQGT      BX, R12
 	MOVQ         (AX)(R12*8), R12
@@ -8037,7 +8157,7 @@ upTo192Not:
 	MOVQ   SI, DI
 
 upTo224Entry:
-	LEAQ         24(DI), R12
+	LEAQ         (DI)(R13*1), R12
 	CMPQ         R12, BX
 	CMOVQGT      BX, R12
 	MOVQ         (AX)(R12*8), R12
@@ -8107,7 +8227,7 @@ upTo224Not:
 	MOVQ   SI, DI
 
 upTo256Entry:
-	LEAQ         24(DI), R12
+	LEAQ         (DI)(R13*1), R12
 	CMPQ         R12, BX
 	CMOVQGT      BX, R12
 	MOVQ         (AX)(R12*8), R12
@@ -8179,7 +8299,7 @@ widest:
 	MOVQ   SI, DI
 
 widestEntry:
-	LEAQ         24(DI), R12
+	LEAQ         (DI)(R13*1), R12
 	CMPQ         R12, BX
 	CMOVQGT      BX, R12
 	MOVQ         (AX)(R12*8), R12
@@ -8262,17 +8382,32 @@ TEXT ·addBagsFloat64By64(SB), NOSPLIT, $0-97
 	MOVQ stride+72(FP), DX
 	MOVQ sums+0(FP), R9
 	MOVQ width+80(FP), R11
-	MOVQ table+8(FP), R13
 	MOVQ ends_base+32(FP), R14
 	MOVQ ends_len+40(FP), R15
 	DECQ R15
-	LEAQ (R13)(R11*1), R11
+	MOVQ $+24, R13
+	CMPQ R11, $+256
+	JLE  aheadChosen
+	MOVQ $+12, R13
+	CMPQ R11, $+512
+	JLE  aheadChosen
+	MOVQ $+6, R13
+	CMPQ R11, $+1024
+	JLE  aheadChosen
+	MOVQ $+3, R13
+	CMPQ R11, $+2048
+	JLE  aheadChosen
+	MOVQ $+2, R13
+
+aheadChosen:
+	MOVQ table+8(FP), R10
+	LEAQ (R10)(R11*1), R11
 	LEAQ (R14)(R15*8), R15
 	MOVQ $+0, SI
 
 bag:
 	MOVQ   (R14), R8
-	MOVQ   R13, R10
+	MOVQ   table+8(FP), R10
 	MOVQ   R11, R12
 	SUBQ   R10, R12
 	CMPQ   R12, $+8
@@ -8283,7 +8418,7 @@ bag:
 	MOVQ   SI, DI
 
 upTo8Entry:
-	LEAQ         24(DI), R12
+	LEAQ         (DI)(R13*1), R12
 	CMPQ         R12, BX
 	CMOVQGT      BX, R12
 	MOVQ         (AX)(R12*8), R12
@@ -8323,7 +8458,7 @@ upTo8Not:
 	MOVQ   SI, DI
 
 upTo16Entry:
-	LEAQ         24(DI), R12
+	LEAQ         (DI)(R13*1), R12
 	CMPQ         R12, BX
 	CMOVQGT      BX, R12
 	MOVQ         (AX)(R12*8), R12
@@ -8365,7 +8500,7 @@ upTo16Not:
 	MOVQ   SI, DI
 
 upTo24Entry:
-	LEAQ         24(DI), R12
+	LEAQ         (DI)(R13*1), R12
 	CMPQ         R12, BX
 	CMOVQGT      BX, R12
 	MOVQ         (AX)(R12*8), R12
@@ -8413,7 +8548,7 @@ vectors:
 	MOVQ   SI, DI
 
 upTo32Entry:
-	LEAQ         24(DI), R12
+	LEAQ         (DI)(R13*1), R12
 	CMPQ         R12, BX
 	CMOVQGT      BX, R12
 	MOVQ         (AX)(R12*8), R12
@@ -8455,7 +8590,7 @@ upTo32Not:
 	MOVQ   SI, DI
 
 upTo64Entry:
-	LEAQ         24(DI), R12
+	LEAQ         (DI)(R13*1), R12
 	CMPQ         R12, BX
 	CMOVQGT      BX, R12
 	MOVQ         (AX)(R12*8), R12
@@ -8502,7 +8637,7 @@ upTo64Not:
 	MOVQ   SI, DI
 
 upTo96Entry:
-	LEAQ         24(DI), R12
+	LEAQ         (DI)(R13*1), R12
 	CMPQ         R12, BX
 	CMOVQGT      BX, R12
 	MOVQ         (AX)(R12*8), R12
@@ -8554,7 +8689,7 @@ upTo96Not:
 	MOVQ   SI, DI
 
 upTo128Entry:
-	LEAQ         24(DI), R12
+	LEAQ         (DI)(R13*1), R12
 	CMPQ         R12, BX
 	CMOVQGT      BX, R12
 	MOVQ         (AX)(R12*8), R12
@@ -8610,7 +8745,7 @@ upTo128Not:
 	MOVQ   SI, DI
 
 upTo160Entry:
-	LEAQ         24(DI), R12
+	LEAQ         (DI)(R13*1), R12
 	CMPQ         R12, BX
 	CMOVQGT      BX, R12
 	MOVQ         (AX)(R12*8), R12
@@ -8671,7 +8806,7 @@ upTo160Not:
 	MOVQ   SI, DI
 
 upTo192Entry:
-	LEAQ         24(DI), R12
+	LEAQ         (DI)(R13*1), R12
 	CMPQ         R12, BX
 	CMOVQGT      BX, R12
 	MOVQ         (AX)(R12*8), R12
@@ -8736,7 +8871,7 @@ upTo192Not:
 	MOVQ   SI, DI
 
 upTo224Entry:
-	LEAQ         24(DI), R12
+	LEAQ         (DI)(R13*1), R12
 	CMPQ         R12, BX
 	CMOVQGT      BX, R12
 	MOVQ         (AX)(R12*8), R12
@@ -8806,7 +8941,7 @@ upTo224Not:
 	MOVQ   SI, DI
 
 upTo256Entry:
-	LEAQ         24(DI), R12
+	LEAQ         (DI)(R13*1), R12
 	CMPQ         R12, BX
 	CMOVQGT      BX, R12
 	MOVQ         (AX)(R12*8), R12
@@ -8878,7 +9013,7 @@ widest:
 	MOVQ   SI, DI
 
 widestEntry:
-	LEAQ         24(DI), R12
+	LEAQ         (DI)(R13*1), R12
 	CMPQ         R12, BX
 	CMOVQGT      BX, R12
 	MOVQ         (AX)(R12*8), R12
@@ -8961,17 +9096,32 @@ TEXT ·addWeightedBagsFloat32By64(SB), NOSPLIT, $0-97
 	MOVQ stride+72(FP), DX
 	MOVQ sums+0(FP), R9
 	MOVQ width+80(FP), R11
-	MOVQ table+8(FP), R13
 	MOVQ ends_base+32(FP), R14
 	MOVQ ends_len+40(FP), R15
 	DECQ R15
-	LEAQ (R13)(R11*1), R11
+	MOVQ $+24, R13
+	CMPQ R11, $+256
+	JLE  aheadChosen
+	MOVQ $+12, R13
+	CMPQ R11, $+512
+	JLE  aheadChosen
+	MOVQ $+6, R13
+	CMPQ R11, $+1024
+	JLE  aheadChosen
+	MOVQ $+3, R13
+	CMPQ R11, $+2048
+	JLE  aheadChosen
+	MOVQ $+2, R13
+
+aheadChosen:
+	MOVQ table+8(FP), R10
+	LEAQ (R10)(R11*1), R11
 	LEAQ (R14)(R15*8), R15
 	MOVQ $+0, SI
 
 bag:
 	MOVQ   (R14), R8
-	MOVQ   R13, R10
+	MOVQ   table+8(FP), R10
 	MOVQ   R11, R12
 	SUBQ   R10, R12
 	CMPQ   R12, $+4
@@ -8982,7 +9132,7 @@ bag:
 	MOVQ   SI, DI
 
 upTo4Entry:
-	LEAQ         24(DI), R12
+	LEAQ         (DI)(R13*1), R12
 	CMPQ         R12, BX
 	CMOVQGT      BX, R12
 	MOVQ         (AX)(R12*8), R12
@@ -9026,7 +9176,7 @@ upTo4Not:
 	MOVQ   SI, DI
 
 upTo8Entry:
-	LEAQ         24(DI), R12
+	LEAQ         (DI)(R13*1), R12
 	CMPQ         R12, BX
 	CMOVQGT      BX, R12
 	MOVQ         (AX)(R12*8), R12
@@ -9071,7 +9221,7 @@ upTo8Not:
 	MOVQ   SI, DI
 
 upTo12Entry:
-	LEAQ         24(DI), R12
+	LEAQ         (DI)(R13*1), R12
 	CMPQ         R12, BX
 	CMOVQGT      BX, R12
 	MOVQ         (AX)(R12*8), R12
@@ -9122,7 +9272,7 @@ upTo12Not:
 	MOVQ   SI, DI
 
 upTo16Entry:
-	LEAQ         24(DI), R12
+	LEAQ         (DI)(R13*1), R12
 	CMPQ         R12, BX
 	CMOVQGT      BX, R12
 	MOVQ         (AX)(R12*8), R12
@@ -9167,7 +9317,7 @@ upTo16Not:
 	MOVQ   SI, DI
 
 upTo28Entry:
-	LEAQ         24(DI), R12
+	LEAQ         (DI)(R13*1), R12
 	CMPQ         R12, BX
 	CMOVQGT      BX, R12
 	MOVQ         (AX)(R12*8), R12
@@ -9219,7 +9369,7 @@ vectors:
 	MOVQ   SI, DI
 
 upTo32Entry:
-	LEAQ         24(DI), R12
+	LEAQ         (DI)(R13*1), R12
 	CMPQ         R12, BX
 	CMOVQGT      BX, R12
 	MOVQ         (AX)(R12*8), R12
@@ -9264,7 +9414,7 @@ upTo32Not:
 	MOVQ   SI, DI
 
 upTo64Entry:
-	LEAQ         24(DI), R12
+	LEAQ         (DI)(R13*1), R12
 	CMPQ         R12, BX
 	CMOVQGT      BX, R12
 	MOVQ         (AX)(R12*8), R12
@@ -9315,7 +9465,7 @@ upTo64Not:
 	MOVQ   SI, DI
 
 upTo96Entry:
-	LEAQ         24(DI), R12
+	LEAQ         (DI)(R13*1), R12
 	CMPQ         R12, BX
 	CMOVQGT      BX, R12
 	MOVQ         (AX)(R12*8), R12
@@ -9372,7 +9522,7 @@ upTo96Not:
 	MOVQ   SI, DI
 
 upTo128Entry:
-	LEAQ         24(DI), R12
+	LEAQ         (DI)(R13*1), R12
 	CMPQ         R12, BX
 	CMOVQGT      BX, R12
 	MOVQ         (AX)(R12*8), R12
@@ -9434,7 +9584,7 @@ upTo128Not:
 	MOVQ   SI, DI
 
 upTo160Entry:
-	LEAQ         24(DI), R12
+	LEAQ         (DI)(R13*1), R12
 	CMPQ         R12, BX
 	CMOVQGT      BX, R12
 	MOVQ         (AX)(R12*8), R12
@@ -9502,7 +9652,7 @@ upTo160Not:
 	MOVQ   SI, DI
 
 upTo192Entry:
-	LEAQ         24(DI), R12
+	LEAQ         (DI)(R13*1), R12
 	CMPQ         R12, BX
 	CMOVQGT      BX, R12
 	MOVQ         (AX)(R12*8), R12
@@ -9575,7 +9725,7 @@ upTo192Not:
 	MOVQ   SI, DI
 
 upTo224Entry:
-	LEAQ         24(DI), R12
+	LEAQ         (DI)(R13*1), R12
 	CMPQ         R12, BX
 	CMOVQGT      BX, R12
 	MOVQ         (AX)(R12*8), R12
@@ -9654,7 +9804,7 @@ upTo224Not:
 	MOVQ   SI, DI
 
 upTo256Entry:
-	LEAQ         24(DI), R12
+	LEAQ         (DI)(R13*1), R12
 	CMPQ         R12, BX
 	CMOVQGT      BX, R12
 	MOVQ         (AX)(R12*8), R12
@@ -9736,7 +9886,7 @@ widest:
 	MOVQ   SI, DI
 
 widestEntry:
-	LEAQ         24(DI), R12
+	LEAQ         (DI)(R13*1), R12
 	CMPQ         R12, BX
 	CMOVQGT      BX, R12
 	MOVQ         (AX)(R12*8), R12
@@ -10028,14 +10178,29 @@ exactly8Not:
 	CMPQ DI, $+64
 	JLE  upTo64
 	LEAQ -64(DI), R13
+	MOVQ DI, R14
+	MOVQ $+24, DI
+	CMPQ R14, $+256
+	JLE  aheadChosen
+	MOVQ $+12, DI
+	CMPQ R14, $+512
+	JLE  aheadChosen
+	MOVQ $+6, DI
+	CMPQ R14, $+1024
+	JLE  aheadChosen
+	MOVQ $+3, DI
+	CMPQ R14, $+2048
+	JLE  aheadChosen
+	MOVQ $+2, DI
 
+aheadChosen:
 above64:
-	LEAQ    24(R8), R12
+	LEAQ    (R8)(DI*1), R12
 	CMPQ    R12, R15
 	CMOVQGT R15, R12
 	MOVQ    (DX)(R12*8), R12
 	LEAQ    (R12)(BX*1), R12
-	LEAQ    24(R8), R11
+	LEAQ    (R8)(DI*1), R11
 	CMPQ    R11, SI
 	CMOVQGT SI, R11
 	MOVQ    (CX)(R11*8), R11
@@ -10072,14 +10237,15 @@ upTo64:
 	CMPQ DI, $+32
 	JLE  upTo32
 	LEAQ -32(DI), R13
+	MOVQ $+24, DI
 
 above32:
-	LEAQ       24(R8), R12
+	LEAQ       (R8)(DI*1), R12
 	CMPQ       R12, R15
 	CMOVQGT    R15, R12
 	MOVQ       (DX)(R12*8), R12
 	LEAQ       (R12)(BX*1), R12
-	LEAQ       24(R8), R11
+	LEAQ       (R8)(DI*1), R11
 	CMPQ       R11, SI
 	CMOVQGT    SI, R11
 	MOVQ       (CX)(R11*8), R11
@@ -10106,14 +10272,15 @@ upTo32:
 	CMPQ DI, $+16
 	JLE  upTo16
 	LEAQ -16(DI), R13
+	MOVQ $+24, DI
 
 above16:
-	LEAQ       24(R8), R12
+	LEAQ       (R8)(DI*1), R12
 	CMPQ       R12, R15
 	CMOVQGT    R15, R12
 	MOVQ       (DX)(R12*8), R12
 	LEAQ       (R12)(BX*1), R12
-	LEAQ       24(R8), R11
+	LEAQ       (R8)(DI*1), R11
 	CMPQ       R11, SI
 	CMOVQGT    SI, R11
 	MOVQ       (CX)(R11*8), R11
@@ -10140,14 +10307,15 @@ upTo16:
 	CMPQ DI, $+8
 	JLE  upTo8
 	LEAQ -8(DI), R13
+	MOVQ $+24, DI
 
 above8:
-	LEAQ       24(R8), R12
+	LEAQ       (R8)(DI*1), R12
 	CMPQ       R12, R15
 	CMOVQGT    R15, R12
 	MOVQ       (DX)(R12*8), R12
 	LEAQ       (R12)(BX*1), R12
-	LEAQ       24(R8), R11
+	LEAQ       (R8)(DI*1), R11
 	CMPQ       R11, SI
 	CMOVQGT    SI, R11
 	MOVQ       (CX)(R11*8), R11
@@ -10172,14 +10340,15 @@ upTo8:
 	CMPQ DI, $+4
 	JLE  upTo4
 	LEAQ -4(DI), R13
+	MOVQ $+24, DI
 
 above4:
-	LEAQ       24(R8), R12
+	LEAQ       (R8)(DI*1), R12
 	CMPQ       R12, R15
 	CMOVQGT    R15, R12
 	MOVQ       (DX)(R12*8), R12
 	LEAQ       (R12)(BX*1), R12
-	LEAQ       24(R8), R11
+	LEAQ       (R8)(DI*1), R11
 	CMPQ       R11, SI
 	CMOVQGT    SI, R11
 	MOVQ       (CX)(R11*8), R11
@@ -10202,14 +10371,15 @@ above4:
 
 upTo4:
 	LEAQ -2(DI), R13
+	MOVQ $+24, DI
 
 above2:
-	LEAQ       24(R8), R12
+	LEAQ       (R8)(DI*1), R12
 	CMPQ       R12, R15
 	CMOVQGT    R15, R12
 	MOVQ       (DX)(R12*8), R12
 	LEAQ       (R12)(BX*1), R12
-	LEAQ       24(R8), R11
+	LEAQ       (R8)(DI*1), R11
 	CMPQ       R11, SI
 	CMOVQGT    SI, R11
 	MOVQ       (CX)(R11*8), R11
@@ -10240,10 +10410,25 @@ TEXT ·streamRows(SB), NOSPLIT, $0-80
 	MOVQ to_len+24(FP), SI
 	DECQ SI
 	MOVQ width+72(FP), DI
+	MOVQ $+24, R13
+	CMPQ DI, $+256
+	JLE  aheadChosen
+	MOVQ $+12, R13
+	CMPQ DI, $+512
+	JLE  aheadChosen
+	MOVQ $+6, R13
+	CMPQ DI, $+1024
+	JLE  aheadChosen
+	MOVQ $+3, R13
+	CMPQ DI, $+2048
+	JLE  aheadChosen
+	MOVQ $+2, R13
+
+aheadChosen:
 	MOVQ $+0, R8
 
 row:
-	LEAQ    24(R8), R11
+	LEAQ    (R8)(R13*1), R11
 	CMPQ    R11, SI
 	CMOVQGT SI, R11
 	MOVQ    (DX)(R11*8), R11
@@ -10288,7 +10473,7 @@ TEXT ·addFloat16(SB), NOSPLIT, $0-80
 	MOVQ    weights+64(FP), R8
 	MOVQ    $+0, R9
 	CMPQ    DI, $+32
-	JGT     run
+	JGT     runs
 	MOVQ    $+7, R14
 	CMPQ    R14, SI
 	CMOVQGT SI, R14
@@ -10302,7 +10487,7 @@ TEXT ·addFloat16(SB), NOSPLIT, $0-80
 	MOVQ    (R12)(R10*8), R15
 	SHRQ    $0x01, R10
 	CMPQ    R15, R11
-	JEQ     run
+	JEQ     runs
 
 lastEntries:
 	MOVQ SI, R13
@@ -10317,7 +10502,7 @@ lastEntries:
 	MOVQ (R12)(R10*8), R15
 	SHRQ $0x01, R10
 	CMPQ R15, R11
-	JEQ  run
+	JEQ  runs
 
 short:
 	CMPQ DI, $+2
@@ -10645,16 +10830,33 @@ rows64:
 	RET
 
 rows64Not:
+runs:
+	MOVQ DI, R14
+	MOVQ $+24, DI
+	CMPQ R14, $+256
+	JLE  aheadChosen
+	MOVQ $+12, DI
+	CMPQ R14, $+512
+	JLE  aheadChosen
+	MOVQ $+6, DI
+	CMPQ R14, $+1024
+	JLE  aheadChosen
+	MOVQ $+3, DI
+	CMPQ R14, $+2048
+	JLE  aheadChosen
+	MOVQ $+2, DI
+
+aheadChosen:
 run:
 	MOVQ (CX)(R9*8), R11
 	LEAQ (AX)(R11*1), R12
 	MOVQ BX, R13
-	MOVQ DI, R14
+	MOVQ width+72(FP), R14
 
 panel256:
 	CMPQ       R14, $+128
 	JLT        panel256Done
-	LEAQ       24(R9), R15
+	LEAQ       (R9)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -10676,7 +10878,7 @@ panel256:
 	MOVQ       R9, R10
 
 panel256Entry:
-	LEAQ       24(R10), R15
+	LEAQ       (R10)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (DX)(R15*8), R15
@@ -10728,7 +10930,7 @@ panel256Store:
 panel256Done:
 	CMPQ       R14, $+64
 	JLT        panel128Done
-	LEAQ       24(R9), R15
+	LEAQ       (R9)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -10744,7 +10946,7 @@ panel256Done:
 	MOVQ       R9, R10
 
 panel128Entry:
-	LEAQ       24(R10), R15
+	LEAQ       (R10)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (DX)(R15*8), R15
@@ -10782,7 +10984,7 @@ panel128Store:
 panel128Done:
 	CMPQ       R14, $+32
 	JLT        panel64Done
-	LEAQ       24(R9), R15
+	LEAQ       (R9)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -10795,7 +10997,7 @@ panel128Done:
 	MOVQ       R9, R10
 
 panel64Entry:
-	LEAQ       24(R10), R15
+	LEAQ       (R10)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (DX)(R15*8), R15
@@ -10827,7 +11029,7 @@ panel64Store:
 panel64Done:
 	CMPQ       R14, $+16
 	JLT        panel32Done
-	LEAQ       24(R9), R15
+	LEAQ       (R9)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -10839,7 +11041,7 @@ panel64Done:
 	MOVQ       R9, R10
 
 panel32Entry:
-	LEAQ       24(R10), R15
+	LEAQ       (R10)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (DX)(R15*8), R15
@@ -10868,7 +11070,7 @@ panel32Store:
 panel32Done:
 	CMPQ       R14, $+8
 	JLT        panel16Done
-	LEAQ       24(R9), R15
+	LEAQ       (R9)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -10880,7 +11082,7 @@ panel32Done:
 	MOVQ       R9, R10
 
 panel16Entry:
-	LEAQ       24(R10), R15
+	LEAQ       (R10)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (DX)(R15*8), R15
@@ -10908,7 +11110,7 @@ panel16Store:
 panel16Done:
 	CMPQ       R14, $+4
 	JLT        panel8Done
-	LEAQ       24(R9), R15
+	LEAQ       (R9)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -10919,7 +11121,7 @@ panel16Done:
 	MOVQ       R9, R10
 
 panel8Entry:
-	LEAQ       24(R10), R15
+	LEAQ       (R10)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (DX)(R15*8), R15
@@ -10948,7 +11150,7 @@ panel8Store:
 panel8Done:
 	CMPQ       R14, $+2
 	JLT        panel4Done
-	LEAQ       24(R9), R15
+	LEAQ       (R9)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -10959,7 +11161,7 @@ panel8Done:
 	MOVQ       R9, R10
 
 panel4Entry:
-	LEAQ         24(R10), R15
+	LEAQ         (R10)(DI*1), R15
 	CMPQ         R15, SI
 	CMOVQGT      SI, R15
 	MOVQ         (DX)(R15*8), R15
@@ -11006,7 +11208,7 @@ TEXT ·addWeightedFloat16(SB), NOSPLIT, $0-80
 	MOVQ    weights+64(FP), R8
 	MOVQ    $+0, R9
 	CMPQ    DI, $+32
-	JGT     run
+	JGT     runs
 	MOVQ    $+7, R14
 	CMPQ    R14, SI
 	CMOVQGT SI, R14
@@ -11020,7 +11222,7 @@ TEXT ·addWeightedFloat16(SB), NOSPLIT, $0-80
 	MOVQ    (R12)(R10*8), R15
 	SHRQ    $0x01, R10
 	CMPQ    R15, R11
-	JEQ     run
+	JEQ     runs
 
 lastEntries:
 	MOVQ SI, R13
@@ -11035,7 +11237,7 @@ lastEntries:
 	MOVQ (R12)(R10*8), R15
 	SHRQ $0x01, R10
 	CMPQ R15, R11
-	JEQ  run
+	JEQ  runs
 
 short:
 	CMPQ DI, $+2
@@ -11398,16 +11600,33 @@ rows64:
 	RET
 
 rows64Not:
+runs:
+	MOVQ DI, R14
+	MOVQ $+24, DI
+	CMPQ R14, $+256
+	JLE  aheadChosen
+	MOVQ $+12, DI
+	CMPQ R14, $+512
+	JLE  aheadChosen
+	MOVQ $+6, DI
+	CMPQ R14, $+1024
+	JLE  aheadChosen
+	MOVQ $+3, DI
+	CMPQ R14, $+2048
+	JLE  aheadChosen
+	MOVQ $+2, DI
+
+aheadChosen:
 run:
 	MOVQ (CX)(R9*8), R11
 	LEAQ (AX)(R11*1), R12
 	MOVQ BX, R13
-	MOVQ DI, R14
+	MOVQ width+72(FP), R14
 
 panel256:
 	CMPQ       R14, $+128
 	JLT        panel256Done
-	LEAQ       24(R9), R15
+	LEAQ       (R9)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -11429,7 +11648,7 @@ panel256:
 	MOVQ       R9, R10
 
 panel256Entry:
-	LEAQ         24(R10), R15
+	LEAQ         (R10)(DI*1), R15
 	CMPQ         R15, SI
 	CMOVQGT      SI, R15
 	MOVQ         (DX)(R15*8), R15
@@ -11490,7 +11709,7 @@ panel256Store:
 panel256Done:
 	CMPQ       R14, $+64
 	JLT        panel128Done
-	LEAQ       24(R9), R15
+	LEAQ       (R9)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -11506,7 +11725,7 @@ panel256Done:
 	MOVQ       R9, R10
 
 panel128Entry:
-	LEAQ         24(R10), R15
+	LEAQ         (R10)(DI*1), R15
 	CMPQ         R15, SI
 	CMOVQGT      SI, R15
 	MOVQ         (DX)(R15*8), R15
@@ -11549,7 +11768,7 @@ panel128Store:
 panel128Done:
 	CMPQ       R14, $+32
 	JLT        panel64Done
-	LEAQ       24(R9), R15
+	LEAQ       (R9)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -11562,7 +11781,7 @@ panel128Done:
 	MOVQ       R9, R10
 
 panel64Entry:
-	LEAQ         24(R10), R15
+	LEAQ         (R10)(DI*1), R15
 	CMPQ         R15, SI
 	CMOVQGT      SI, R15
 	MOVQ         (DX)(R15*8), R15
@@ -11597,7 +11816,7 @@ panel64Store:
 panel64Done:
 	CMPQ       R14, $+16
 	JLT        panel32Done
-	LEAQ       24(R9), R15
+	LEAQ       (R9)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -11609,7 +11828,7 @@ panel64Done:
 	MOVQ       R9, R10
 
 panel32Entry:
-	LEAQ         24(R10), R15
+	LEAQ         (R10)(DI*1), R15
 	CMPQ         R15, SI
 	CMOVQGT      SI, R15
 	MOVQ         (DX)(R15*8), R15
@@ -11640,7 +11859,7 @@ panel32Store:
 panel32Done:
 	CMPQ       R14, $+8
 	JLT        panel16Done
-	LEAQ       24(R9), R15
+	LEAQ       (R9)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -11652,7 +11871,7 @@ panel32Done:
 	MOVQ       R9, R10
 
 panel16Entry:
-	LEAQ         24(R10), R15
+	LEAQ         (R10)(DI*1), R15
 	CMPQ         R15, SI
 	CMOVQGT      SI, R15
 	MOVQ         (DX)(R15*8), R15
@@ -11682,7 +11901,7 @@ panel16Store:
 panel16Done:
 	CMPQ       R14, $+4
 	JLT        panel8Done
-	LEAQ       24(R9), R15
+	LEAQ       (R9)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -11693,7 +11912,7 @@ panel16Done:
 	MOVQ       R9, R10
 
 panel8Entry:
-	LEAQ         24(R10), R15
+	LEAQ         (R10)(DI*1), R15
 	CMPQ         R15, SI
 	CMOVQGT      SI, R15
 	MOVQ         (DX)(R15*8), R15
@@ -11724,7 +11943,7 @@ panel8Store:
 panel8Done:
 	CMPQ       R14, $+2
 	JLT        panel4Done
-	LEAQ       24(R9), R15
+	LEAQ       (R9)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -11735,7 +11954,7 @@ panel8Done:
 	MOVQ       R9, R10
 
 panel4Entry:
-	LEAQ         24(R10), R15
+	LEAQ         (R10)(DI*1), R15
 	CMPQ         R15, SI
 	CMOVQGT      SI, R15
 	MOVQ         (DX)(R15*8), R15
@@ -11784,7 +12003,7 @@ TEXT ·mulFloat16(SB), NOSPLIT, $0-80
 	MOVQ    weights+64(FP), R8
 	MOVQ    $+0, R9
 	CMPQ    DI, $+32
-	JGT     run
+	JGT     runs
 	MOVQ    $+7, R14
 	CMPQ    R14, SI
 	CMOVQGT SI, R14
@@ -11798,7 +12017,7 @@ TEXT ·mulFloat16(SB), NOSPLIT, $0-80
 	MOVQ    (R12)(R10*8), R15
 	SHRQ    $0x01, R10
 	CMPQ    R15, R11
-	JEQ     run
+	JEQ     runs
 
 lastEntries:
 	MOVQ SI, R13
@@ -11813,7 +12032,7 @@ lastEntries:
 	MOVQ (R12)(R10*8), R15
 	SHRQ $0x01, R10
 	CMPQ R15, R11
-	JEQ  run
+	JEQ  runs
 
 short:
 	CMPQ DI, $+2
@@ -12141,16 +12360,33 @@ rows64:
 	RET
 
 rows64Not:
+runs:
+	MOVQ DI, R14
+	MOVQ $+24, DI
+	CMPQ R14, $+256
+	JLE  aheadChosen
+	MOVQ $+12, DI
+	CMPQ R14, $+512
+	JLE  aheadChosen
+	MOVQ $+6, DI
+	CMPQ R14, $+1024
+	JLE  aheadChosen
+	MOVQ $+3, DI
+	CMPQ R14, $+2048
+	JLE  aheadChosen
+	MOVQ $+2, DI
+
+aheadChosen:
 run:
 	MOVQ (CX)(R9*8), R11
 	LEAQ (AX)(R11*1), R12
 	MOVQ BX, R13
-	MOVQ DI, R14
+	MOVQ width+72(FP), R14
 
 panel256:
 	CMPQ       R14, $+128
 	JLT        panel256Done
-	LEAQ       24(R9), R15
+	LEAQ       (R9)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -12172,7 +12408,7 @@ panel256:
 	MOVQ       R9, R10
 
 panel256Entry:
-	LEAQ       24(R10), R15
+	LEAQ       (R10)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (DX)(R15*8), R15
@@ -12224,7 +12460,7 @@ panel256Store:
 panel256Done:
 	CMPQ       R14, $+64
 	JLT        panel128Done
-	LEAQ       24(R9), R15
+	LEAQ       (R9)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -12240,7 +12476,7 @@ panel256Done:
 	MOVQ       R9, R10
 
 panel128Entry:
-	LEAQ       24(R10), R15
+	LEAQ       (R10)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (DX)(R15*8), R15
@@ -12278,7 +12514,7 @@ panel128Store:
 panel128Done:
 	CMPQ       R14, $+32
 	JLT        panel64Done
-	LEAQ       24(R9), R15
+	LEAQ       (R9)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -12291,7 +12527,7 @@ panel128Done:
 	MOVQ       R9, R10
 
 panel64Entry:
-	LEAQ       24(R10), R15
+	LEAQ       (R10)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (DX)(R15*8), R15
@@ -12323,7 +12559,7 @@ panel64Store:
 panel64Done:
 	CMPQ       R14, $+16
 	JLT        panel32Done
-	LEAQ       24(R9), R15
+	LEAQ       (R9)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -12335,7 +12571,7 @@ panel64Done:
 	MOVQ       R9, R10
 
 panel32Entry:
-	LEAQ       24(R10), R15
+	LEAQ       (R10)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (DX)(R15*8), R15
@@ -12364,7 +12600,7 @@ panel32Store:
 panel32Done:
 	CMPQ       R14, $+8
 	JLT        panel16Done
-	LEAQ       24(R9), R15
+	LEAQ       (R9)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -12376,7 +12612,7 @@ panel32Done:
 	MOVQ       R9, R10
 
 panel16Entry:
-	LEAQ       24(R10), R15
+	LEAQ       (R10)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (DX)(R15*8), R15
@@ -12404,7 +12640,7 @@ panel16Store:
 panel16Done:
 	CMPQ       R14, $+4
 	JLT        panel8Done
-	LEAQ       24(R9), R15
+	LEAQ       (R9)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -12415,7 +12651,7 @@ panel16Done:
 	MOVQ       R9, R10
 
 panel8Entry:
-	LEAQ       24(R10), R15
+	LEAQ       (R10)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (DX)(R15*8), R15
@@ -12444,7 +12680,7 @@ panel8Store:
 panel8Done:
 	CMPQ       R14, $+2
 	JLT        panel4Done
-	LEAQ       24(R9), R15
+	LEAQ       (R9)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -12455,7 +12691,7 @@ panel8Done:
 	MOVQ       R9, R10
 
 panel4Entry:
-	LEAQ         24(R10), R15
+	LEAQ         (R10)(DI*1), R15
 	CMPQ         R15, SI
 	CMOVQGT      SI, R15
 	MOVQ         (DX)(R15*8), R15
@@ -12502,7 +12738,7 @@ TEXT ·minFloat16(SB), NOSPLIT, $0-80
 	MOVQ    weights+64(FP), R8
 	MOVQ    $+0, R9
 	CMPQ    DI, $+32
-	JGT     run
+	JGT     runs
 	MOVQ    $+7, R14
 	CMPQ    R14, SI
 	CMOVQGT SI, R14
@@ -12516,7 +12752,7 @@ TEXT ·minFloat16(SB), NOSPLIT, $0-80
 	MOVQ    (R12)(R10*8), R15
 	SHRQ    $0x01, R10
 	CMPQ    R15, R11
-	JEQ     run
+	JEQ     runs
 
 lastEntries:
 	MOVQ SI, R13
@@ -12531,7 +12767,7 @@ lastEntries:
 	MOVQ (R12)(R10*8), R15
 	SHRQ $0x01, R10
 	CMPQ R15, R11
-	JEQ  run
+	JEQ  runs
 
 short:
 	CMPQ DI, $+2
@@ -12901,16 +13137,33 @@ rows64:
 	RET
 
 rows64Not:
+runs:
+	MOVQ DI, R14
+	MOVQ $+24, DI
+	CMPQ R14, $+256
+	JLE  aheadChosen
+	MOVQ $+12, DI
+	CMPQ R14, $+512
+	JLE  aheadChosen
+	MOVQ $+6, DI
+	CMPQ R14, $+1024
+	JLE  aheadChosen
+	MOVQ $+3, DI
+	CMPQ R14, $+2048
+	JLE  aheadChosen
+	MOVQ $+2, DI
+
+aheadChosen:
 run:
 	MOVQ (CX)(R9*8), R11
 	LEAQ (AX)(R11*1), R12
 	MOVQ BX, R13
-	MOVQ DI, R14
+	MOVQ width+72(FP), R14
 
 panel256:
 	CMPQ       R14, $+128
 	JLT        panel256Done
-	LEAQ       24(R9), R15
+	LEAQ       (R9)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -12932,7 +13185,7 @@ panel256:
 	MOVQ       R9, R10
 
 panel256Entry:
-	LEAQ       24(R10), R15
+	LEAQ       (R10)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (DX)(R15*8), R15
@@ -13000,7 +13253,7 @@ panel256Store:
 panel256Done:
 	CMPQ       R14, $+64
 	JLT        panel128Done
-	LEAQ       24(R9), R15
+	LEAQ       (R9)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -13016,7 +13269,7 @@ panel256Done:
 	MOVQ       R9, R10
 
 panel128Entry:
-	LEAQ       24(R10), R15
+	LEAQ       (R10)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (DX)(R15*8), R15
@@ -13062,7 +13315,7 @@ panel128Store:
 panel128Done:
 	CMPQ       R14, $+32
 	JLT        panel64Done
-	LEAQ       24(R9), R15
+	LEAQ       (R9)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -13075,7 +13328,7 @@ panel128Done:
 	MOVQ       R9, R10
 
 panel64Entry:
-	LEAQ       24(R10), R15
+	LEAQ       (R10)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (DX)(R15*8), R15
@@ -13111,7 +13364,7 @@ panel64Store:
 panel64Done:
 	CMPQ       R14, $+16
 	JLT        panel32Done
-	LEAQ       24(R9), R15
+	LEAQ       (R9)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -13123,7 +13376,7 @@ panel64Done:
 	MOVQ       R9, R10
 
 panel32Entry:
-	LEAQ       24(R10), R15
+	LEAQ       (R10)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (DX)(R15*8), R15
@@ -13154,7 +13407,7 @@ panel32Store:
 panel32Done:
 	CMPQ       R14, $+8
 	JLT        panel16Done
-	LEAQ       24(R9), R15
+	LEAQ       (R9)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -13166,7 +13419,7 @@ panel32Done:
 	MOVQ       R9, R10
 
 panel16Entry:
-	LEAQ       24(R10), R15
+	LEAQ       (R10)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (DX)(R15*8), R15
@@ -13196,7 +13449,7 @@ panel16Store:
 panel16Done:
 	CMPQ       R14, $+4
 	JLT        panel8Done
-	LEAQ       24(R9), R15
+	LEAQ       (R9)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -13207,7 +13460,7 @@ panel16Done:
 	MOVQ       R9, R10
 
 panel8Entry:
-	LEAQ       24(R10), R15
+	LEAQ       (R10)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (DX)(R15*8), R15
@@ -13238,7 +13491,7 @@ panel8Store:
 panel8Done:
 	CMPQ       R14, $+2
 	JLT        panel4Done
-	LEAQ       24(R9), R15
+	LEAQ       (R9)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -13249,7 +13502,7 @@ panel8Done:
 	MOVQ       R9, R10
 
 panel4Entry:
-	LEAQ         24(R10), R15
+	LEAQ         (R10)(DI*1), R15
 	CMPQ         R15, SI
 	CMOVQGT      SI, R15
 	MOVQ         (DX)(R15*8), R15
@@ -13298,7 +13551,7 @@ TEXT ·maxFloat16(SB), NOSPLIT, $0-80
 	MOVQ    weights+64(FP), R8
 	MOVQ    $+0, R9
 	CMPQ    DI, $+32
-	JGT     run
+	JGT     runs
 	MOVQ    $+7, R14
 	CMPQ    R14, SI
 	CMOVQGT SI, R14
@@ -13312,7 +13565,7 @@ TEXT ·maxFloat16(SB), NOSPLIT, $0-80
 	MOVQ    (R12)(R10*8), R15
 	SHRQ    $0x01, R10
 	CMPQ    R15, R11
-	JEQ     run
+	JEQ     runs
 
 lastEntries:
 	MOVQ SI, R13
@@ -13327,7 +13580,7 @@ lastEntries:
 	MOVQ (R12)(R10*8), R15
 	SHRQ $0x01, R10
 	CMPQ R15, R11
-	JEQ  run
+	JEQ  runs
 
 short:
 	CMPQ DI, $+2
@@ -13739,16 +13992,33 @@ rows64:
 	RET
 
 rows64Not:
+runs:
+	MOVQ DI, R14
+	MOVQ $+24, DI
+	CMPQ R14, $+256
+	JLE  aheadChosen
+	MOVQ $+12, DI
+	CMPQ R14, $+512
+	JLE  aheadChosen
+	MOVQ $+6, DI
+	CMPQ R14, $+1024
+	JLE  aheadChosen
+	MOVQ $+3, DI
+	CMPQ R14, $+2048
+	JLE  aheadChosen
+	MOVQ $+2, DI
+
+aheadChosen:
 run:
 	MOVQ (CX)(R9*8), R11
 	LEAQ (AX)(R11*1), R12
 	MOVQ BX, R13
-	MOVQ DI, R14
+	MOVQ width+72(FP), R14
 
 panel256:
 	CMPQ       R14, $+128
 	JLT        panel256Done
-	LEAQ       24(R9), R15
+	LEAQ       (R9)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -13770,7 +14040,7 @@ panel256:
 	MOVQ       R9, R10
 
 panel256Entry:
-	LEAQ       24(R10), R15
+	LEAQ       (R10)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (DX)(R15*8), R15
@@ -13854,7 +14124,7 @@ panel256Store:
 panel256Done:
 	CMPQ       R14, $+64
 	JLT        panel128Done
-	LEAQ       24(R9), R15
+	LEAQ       (R9)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -13870,7 +14140,7 @@ panel256Done:
 	MOVQ       R9, R10
 
 panel128Entry:
-	LEAQ       24(R10), R15
+	LEAQ       (R10)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (DX)(R15*8), R15
@@ -13924,7 +14194,7 @@ panel128Store:
 panel128Done:
 	CMPQ       R14, $+32
 	JLT        panel64Done
-	LEAQ       24(R9), R15
+	LEAQ       (R9)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -13937,7 +14207,7 @@ panel128Done:
 	MOVQ       R9, R10
 
 panel64Entry:
-	LEAQ       24(R10), R15
+	LEAQ       (R10)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (DX)(R15*8), R15
@@ -13977,7 +14247,7 @@ panel64Store:
 panel64Done:
 	CMPQ       R14, $+16
 	JLT        panel32Done
-	LEAQ       24(R9), R15
+	LEAQ       (R9)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -13989,7 +14259,7 @@ panel64Done:
 	MOVQ       R9, R10
 
 panel32Entry:
-	LEAQ       24(R10), R15
+	LEAQ       (R10)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (DX)(R15*8), R15
@@ -14022,7 +14292,7 @@ panel32Store:
 panel32Done:
 	CMPQ       R14, $+8
 	JLT        panel16Done
-	LEAQ       24(R9), R15
+	LEAQ       (R9)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -14034,7 +14304,7 @@ panel32Done:
 	MOVQ       R9, R10
 
 panel16Entry:
-	LEAQ       24(R10), R15
+	LEAQ       (R10)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (DX)(R15*8), R15
@@ -14066,7 +14336,7 @@ panel16Store:
 panel16Done:
 	CMPQ       R14, $+4
 	JLT        panel8Done
-	LEAQ       24(R9), R15
+	LEAQ       (R9)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -14077,7 +14347,7 @@ panel16Done:
 	MOVQ       R9, R10
 
 panel8Entry:
-	LEAQ       24(R10), R15
+	LEAQ       (R10)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (DX)(R15*8), R15
@@ -14110,7 +14380,7 @@ panel8Store:
 panel8Done:
 	CMPQ       R14, $+2
 	JLT        panel4Done
-	LEAQ       24(R9), R15
+	LEAQ       (R9)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -14121,7 +14391,7 @@ panel8Done:
 	MOVQ       R9, R10
 
 panel4Entry:
-	LEAQ         24(R10), R15
+	LEAQ         (R10)(DI*1), R15
 	CMPQ         R15, SI
 	CMOVQGT      SI, R15
 	MOVQ         (DX)(R15*8), R15
@@ -14172,7 +14442,7 @@ TEXT ·addBFloat16(SB), NOSPLIT, $0-80
 	MOVQ    weights+64(FP), R8
 	MOVQ    $+0, R9
 	CMPQ    DI, $+32
-	JGT     run
+	JGT     runs
 	MOVQ    $+7, R14
 	CMPQ    R14, SI
 	CMOVQGT SI, R14
@@ -14186,7 +14456,7 @@ TEXT ·addBFloat16(SB), NOSPLIT, $0-80
 	MOVQ    (R12)(R10*8), R15
 	SHRQ    $0x01, R10
 	CMPQ    R15, R11
-	JEQ     run
+	JEQ     runs
 
 lastEntries:
 	MOVQ SI, R13
@@ -14201,7 +14471,7 @@ lastEntries:
 	MOVQ (R12)(R10*8), R15
 	SHRQ $0x01, R10
 	CMPQ R15, R11
-	JEQ  run
+	JEQ  runs
 
 short:
 	CMPQ DI, $+2
@@ -14550,16 +14820,33 @@ rows64:
 	RET
 
 rows64Not:
+runs:
+	MOVQ DI, R14
+	MOVQ $+24, DI
+	CMPQ R14, $+256
+	JLE  aheadChosen
+	MOVQ $+12, DI
+	CMPQ R14, $+512
+	JLE  aheadChosen
+	MOVQ $+6, DI
+	CMPQ R14, $+1024
+	JLE  aheadChosen
+	MOVQ $+3, DI
+	CMPQ R14, $+2048
+	JLE  aheadChosen
+	MOVQ $+2, DI
+
+aheadChosen:
 run:
 	MOVQ (CX)(R9*8), R11
 	LEAQ (AX)(R11*1), R12
 	MOVQ BX, R13
-	MOVQ DI, R14
+	MOVQ width+72(FP), R14
 
 panel256:
 	CMPQ       R14, $+128
 	JLT        panel256Done
-	LEAQ       24(R9), R15
+	LEAQ       (R9)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -14581,7 +14868,7 @@ panel256:
 	MOVQ       R9, R10
 
 panel256Entry:
-	LEAQ       24(R10), R15
+	LEAQ       (R10)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (DX)(R15*8), R15
@@ -14641,7 +14928,7 @@ panel256Store:
 panel256Done:
 	CMPQ       R14, $+64
 	JLT        panel128Done
-	LEAQ       24(R9), R15
+	LEAQ       (R9)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -14657,7 +14944,7 @@ panel256Done:
 	MOVQ       R9, R10
 
 panel128Entry:
-	LEAQ       24(R10), R15
+	LEAQ       (R10)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (DX)(R15*8), R15
@@ -14699,7 +14986,7 @@ panel128Store:
 panel128Done:
 	CMPQ       R14, $+32
 	JLT        panel64Done
-	LEAQ       24(R9), R15
+	LEAQ       (R9)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -14712,7 +14999,7 @@ panel128Done:
 	MOVQ       R9, R10
 
 panel64Entry:
-	LEAQ       24(R10), R15
+	LEAQ       (R10)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (DX)(R15*8), R15
@@ -14746,7 +15033,7 @@ panel64Store:
 panel64Done:
 	CMPQ       R14, $+16
 	JLT        panel32Done
-	LEAQ       24(R9), R15
+	LEAQ       (R9)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -14758,7 +15045,7 @@ panel64Done:
 	MOVQ       R9, R10
 
 panel32Entry:
-	LEAQ       24(R10), R15
+	LEAQ       (R10)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (DX)(R15*8), R15
@@ -14788,7 +15075,7 @@ panel32Store:
 panel32Done:
 	CMPQ       R14, $+8
 	JLT        panel16Done
-	LEAQ       24(R9), R15
+	LEAQ       (R9)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -14800,7 +15087,7 @@ panel32Done:
 	MOVQ       R9, R10
 
 panel16Entry:
-	LEAQ       24(R10), R15
+	LEAQ       (R10)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (DX)(R15*8), R15
@@ -14829,7 +15116,7 @@ panel16Store:
 panel16Done:
 	CMPQ       R14, $+4
 	JLT        panel8Done
-	LEAQ       24(R9), R15
+	LEAQ       (R9)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -14840,7 +15127,7 @@ panel16Done:
 	MOVQ       R9, R10
 
 panel8Entry:
-	LEAQ       24(R10), R15
+	LEAQ       (R10)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (DX)(R15*8), R15
@@ -14870,7 +15157,7 @@ panel8Store:
 panel8Done:
 	CMPQ       R14, $+2
 	JLT        panel4Done
-	LEAQ       24(R9), R15
+	LEAQ       (R9)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -14881,7 +15168,7 @@ panel8Done:
 	MOVQ       R9, R10
 
 panel4Entry:
-	LEAQ         24(R10), R15
+	LEAQ         (R10)(DI*1), R15
 	CMPQ         R15, SI
 	CMOVQGT      SI, R15
 	MOVQ         (DX)(R15*8), R15
@@ -14929,7 +15216,7 @@ TEXT ·addWeightedBFloat16(SB), NOSPLIT, $0-80
 	MOVQ    weights+64(FP), R8
 	MOVQ    $+0, R9
 	CMPQ    DI, $+32
-	JGT     run
+	JGT     runs
 	MOVQ    $+7, R14
 	CMPQ    R14, SI
 	CMOVQGT SI, R14
@@ -14943,7 +15230,7 @@ TEXT ·addWeightedBFloat16(SB), NOSPLIT, $0-80
 	MOVQ    (R12)(R10*8), R15
 	SHRQ    $0x01, R10
 	CMPQ    R15, R11
-	JEQ     run
+	JEQ     runs
 
 lastEntries:
 	MOVQ SI, R13
@@ -14958,7 +15245,7 @@ lastEntries:
 	MOVQ (R12)(R10*8), R15
 	SHRQ $0x01, R10
 	CMPQ R15, R11
-	JEQ  run
+	JEQ  runs
 
 short:
 	CMPQ DI, $+2
@@ -15342,16 +15629,33 @@ rows64:
 	RET
 
 rows64Not:
+runs:
+	MOVQ DI, R14
+	MOVQ $+24, DI
+	CMPQ R14, $+256
+	JLE  aheadChosen
+	MOVQ $+12, DI
+	CMPQ R14, $+512
+	JLE  aheadChosen
+	MOVQ $+6, DI
+	CMPQ R14, $+1024
+	JLE  aheadChosen
+	MOVQ $+3, DI
+	CMPQ R14, $+2048
+	JLE  aheadChosen
+	MOVQ $+2, DI
+
+aheadChosen:
 run:
 	MOVQ (CX)(R9*8), R11
 	LEAQ (AX)(R11*1), R12
 	MOVQ BX, R13
-	MOVQ DI, R14
+	MOVQ width+72(FP), R14
 
 panel256:
 	CMPQ       R14, $+128
 	JLT        panel256Done
-	LEAQ       24(R9), R15
+	LEAQ       (R9)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -15373,7 +15677,7 @@ panel256:
 	MOVQ       R9, R10
 
 panel256Entry:
-	LEAQ         24(R10), R15
+	LEAQ         (R10)(DI*1), R15
 	CMPQ         R15, SI
 	CMOVQGT      SI, R15
 	MOVQ         (DX)(R15*8), R15
@@ -15442,7 +15746,7 @@ panel256Store:
 panel256Done:
 	CMPQ       R14, $+64
 	JLT        panel128Done
-	LEAQ       24(R9), R15
+	LEAQ       (R9)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -15458,7 +15762,7 @@ panel256Done:
 	MOVQ       R9, R10
 
 panel128Entry:
-	LEAQ         24(R10), R15
+	LEAQ         (R10)(DI*1), R15
 	CMPQ         R15, SI
 	CMOVQGT      SI, R15
 	MOVQ         (DX)(R15*8), R15
@@ -15505,7 +15809,7 @@ panel128Store:
 panel128Done:
 	CMPQ       R14, $+32
 	JLT        panel64Done
-	LEAQ       24(R9), R15
+	LEAQ       (R9)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -15518,7 +15822,7 @@ panel128Done:
 	MOVQ       R9, R10
 
 panel64Entry:
-	LEAQ         24(R10), R15
+	LEAQ         (R10)(DI*1), R15
 	CMPQ         R15, SI
 	CMOVQGT      SI, R15
 	MOVQ         (DX)(R15*8), R15
@@ -15555,7 +15859,7 @@ panel64Store:
 panel64Done:
 	CMPQ       R14, $+16
 	JLT        panel32Done
-	LEAQ       24(R9), R15
+	LEAQ       (R9)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -15567,7 +15871,7 @@ panel64Done:
 	MOVQ       R9, R10
 
 panel32Entry:
-	LEAQ         24(R10), R15
+	LEAQ         (R10)(DI*1), R15
 	CMPQ         R15, SI
 	CMOVQGT      SI, R15
 	MOVQ         (DX)(R15*8), R15
@@ -15599,7 +15903,7 @@ panel32Store:
 panel32Done:
 	CMPQ       R14, $+8
 	JLT        panel16Done
-	LEAQ       24(R9), R15
+	LEAQ       (R9)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -15611,7 +15915,7 @@ panel32Done:
 	MOVQ       R9, R10
 
 panel16Entry:
-	LEAQ         24(R10), R15
+	LEAQ         (R10)(DI*1), R15
 	CMPQ         R15, SI
 	CMOVQGT      SI, R15
 	MOVQ         (DX)(R15*8), R15
@@ -15642,7 +15946,7 @@ panel16Store:
 panel16Done:
 	CMPQ       R14, $+4
 	JLT        panel8Done
-	LEAQ       24(R9), R15
+	LEAQ       (R9)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -15653,7 +15957,7 @@ panel16Done:
 	MOVQ       R9, R10
 
 panel8Entry:
-	LEAQ         24(R10), R15
+	LEAQ         (R10)(DI*1), R15
 	CMPQ         R15, SI
 	CMOVQGT      SI, R15
 	MOVQ         (DX)(R15*8), R15
@@ -15685,7 +15989,7 @@ panel8Store:
 panel8Done:
 	CMPQ       R14, $+2
 	JLT        panel4Done
-	LEAQ       24(R9), R15
+	LEAQ       (R9)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -15696,7 +16000,7 @@ panel8Done:
 	MOVQ       R9, R10
 
 panel4Entry:
-	LEAQ         24(R10), R15
+	LEAQ         (R10)(DI*1), R15
 	CMPQ         R15, SI
 	CMOVQGT      SI, R15
 	MOVQ         (DX)(R15*8), R15
@@ -15746,7 +16050,7 @@ TEXT ·mulBFloat16(SB), NOSPLIT, $0-80
 	MOVQ    weights+64(FP), R8
 	MOVQ    $+0, R9
 	CMPQ    DI, $+32
-	JGT     run
+	JGT     runs
 	MOVQ    $+7, R14
 	CMPQ    R14, SI
 	CMOVQGT SI, R14
@@ -15760,7 +16064,7 @@ TEXT ·mulBFloat16(SB), NOSPLIT, $0-80
 	MOVQ    (R12)(R10*8), R15
 	SHRQ    $0x01, R10
 	CMPQ    R15, R11
-	JEQ     run
+	JEQ     runs
 
 lastEntries:
 	MOVQ SI, R13
@@ -15775,7 +16079,7 @@ lastEntries:
 	MOVQ (R12)(R10*8), R15
 	SHRQ $0x01, R10
 	CMPQ R15, R11
-	JEQ  run
+	JEQ  runs
 
 short:
 	CMPQ DI, $+2
@@ -16124,16 +16428,33 @@ rows64:
 	RET
 
 rows64Not:
+runs:
+	MOVQ DI, R14
+	MOVQ $+24, DI
+	CMPQ R14, $+256
+	JLE  aheadChosen
+	MOVQ $+12, DI
+	CMPQ R14, $+512
+	JLE  aheadChosen
+	MOVQ $+6, DI
+	CMPQ R14, $+1024
+	JLE  aheadChosen
+	MOVQ $+3, DI
+	CMPQ R14, $+2048
+	JLE  aheadChosen
+	MOVQ $+2, DI
+
+aheadChosen:
 run:
 	MOVQ (CX)(R9*8), R11
 	LEAQ (AX)(R11*1), R12
 	MOVQ BX, R13
-	MOVQ DI, R14
+	MOVQ width+72(FP), R14
 
 panel256:
 	CMPQ       R14, $+128
 	JLT        panel256Done
-	LEAQ       24(R9), R15
+	LEAQ       (R9)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -16155,7 +16476,7 @@ panel256:
 	MOVQ       R9, R10
 
 panel256Entry:
-	LEAQ       24(R10), R15
+	LEAQ       (R10)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (DX)(R15*8), R15
@@ -16215,7 +16536,7 @@ panel256Store:
 panel256Done:
 	CMPQ       R14, $+64
 	JLT        panel128Done
-	LEAQ       24(R9), R15
+	LEAQ       (R9)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -16231,7 +16552,7 @@ panel256Done:
 	MOVQ       R9, R10
 
 panel128Entry:
-	LEAQ       24(R10), R15
+	LEAQ       (R10)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (DX)(R15*8), R15
@@ -16273,7 +16594,7 @@ panel128Store:
 panel128Done:
 	CMPQ       R14, $+32
 	JLT        panel64Done
-	LEAQ       24(R9), R15
+	LEAQ       (R9)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -16286,7 +16607,7 @@ panel128Done:
 	MOVQ       R9, R10
 
 panel64Entry:
-	LEAQ       24(R10), R15
+	LEAQ       (R10)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (DX)(R15*8), R15
@@ -16320,7 +16641,7 @@ panel64Store:
 panel64Done:
 	CMPQ       R14, $+16
 	JLT        panel32Done
-	LEAQ       24(R9), R15
+	LEAQ       (R9)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -16332,7 +16653,7 @@ panel64Done:
 	MOVQ       R9, R10
 
 panel32Entry:
-	LEAQ       24(R10), R15
+	LEAQ       (R10)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (DX)(R15*8), R15
@@ -16362,7 +16683,7 @@ panel32Store:
 panel32Done:
 	CMPQ       R14, $+8
 	JLT        panel16Done
-	LEAQ       24(R9), R15
+	LEAQ       (R9)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -16374,7 +16695,7 @@ panel32Done:
 	MOVQ       R9, R10
 
 panel16Entry:
-	LEAQ       24(R10), R15
+	LEAQ       (R10)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (DX)(R15*8), R15
@@ -16403,7 +16724,7 @@ panel16Store:
 panel16Done:
 	CMPQ       R14, $+4
 	JLT        panel8Done
-	LEAQ       24(R9), R15
+	LEAQ       (R9)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -16414,7 +16735,7 @@ panel16Done:
 	MOVQ       R9, R10
 
 panel8Entry:
-	LEAQ       24(R10), R15
+	LEAQ       (R10)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (DX)(R15*8), R15
@@ -16444,7 +16765,7 @@ panel8Store:
 panel8Done:
 	CMPQ       R14, $+2
 	JLT        panel4Done
-	LEAQ       24(R9), R15
+	LEAQ       (R9)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -16455,7 +16776,7 @@ panel8Done:
 	MOVQ       R9, R10
 
 panel4Entry:
-	LEAQ         24(R10), R15
+	LEAQ         (R10)(DI*1), R15
 	CMPQ         R15, SI
 	CMOVQGT      SI, R15
 	MOVQ         (DX)(R15*8), R15
@@ -16503,7 +16824,7 @@ TEXT ·minBFloat16(SB), NOSPLIT, $0-80
 	MOVQ    weights+64(FP), R8
 	MOVQ    $+0, R9
 	CMPQ    DI, $+32
-	JGT     run
+	JGT     runs
 	MOVQ    $+7, R14
 	CMPQ    R14, SI
 	CMOVQGT SI, R14
@@ -16517,7 +16838,7 @@ TEXT ·minBFloat16(SB), NOSPLIT, $0-80
 	MOVQ    (R12)(R10*8), R15
 	SHRQ    $0x01, R10
 	CMPQ    R15, R11
-	JEQ     run
+	JEQ     runs
 
 lastEntries:
 	MOVQ SI, R13
@@ -16532,7 +16853,7 @@ lastEntries:
 	MOVQ (R12)(R10*8), R15
 	SHRQ $0x01, R10
 	CMPQ R15, R11
-	JEQ  run
+	JEQ  runs
 
 short:
 	CMPQ DI, $+2
@@ -16923,16 +17244,33 @@ rows64:
 	RET
 
 rows64Not:
+runs:
+	MOVQ DI, R14
+	MOVQ $+24, DI
+	CMPQ R14, $+256
+	JLE  aheadChosen
+	MOVQ $+12, DI
+	CMPQ R14, $+512
+	JLE  aheadChosen
+	MOVQ $+6, DI
+	CMPQ R14, $+1024
+	JLE  aheadChosen
+	MOVQ $+3, DI
+	CMPQ R14, $+2048
+	JLE  aheadChosen
+	MOVQ $+2, DI
+
+aheadChosen:
 run:
 	MOVQ (CX)(R9*8), R11
 	LEAQ (AX)(R11*1), R12
 	MOVQ BX, R13
-	MOVQ DI, R14
+	MOVQ width+72(FP), R14
 
 panel256:
 	CMPQ       R14, $+128
 	JLT        panel256Done
-	LEAQ       24(R9), R15
+	LEAQ       (R9)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -16954,7 +17292,7 @@ panel256:
 	MOVQ       R9, R10
 
 panel256Entry:
-	LEAQ       24(R10), R15
+	LEAQ       (R10)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (DX)(R15*8), R15
@@ -17030,7 +17368,7 @@ panel256Store:
 panel256Done:
 	CMPQ       R14, $+64
 	JLT        panel128Done
-	LEAQ       24(R9), R15
+	LEAQ       (R9)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -17046,7 +17384,7 @@ panel256Done:
 	MOVQ       R9, R10
 
 panel128Entry:
-	LEAQ       24(R10), R15
+	LEAQ       (R10)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (DX)(R15*8), R15
@@ -17096,7 +17434,7 @@ panel128Store:
 panel128Done:
 	CMPQ       R14, $+32
 	JLT        panel64Done
-	LEAQ       24(R9), R15
+	LEAQ       (R9)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -17109,7 +17447,7 @@ panel128Done:
 	MOVQ       R9, R10
 
 panel64Entry:
-	LEAQ       24(R10), R15
+	LEAQ       (R10)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (DX)(R15*8), R15
@@ -17147,7 +17485,7 @@ panel64Store:
 panel64Done:
 	CMPQ       R14, $+16
 	JLT        panel32Done
-	LEAQ       24(R9), R15
+	LEAQ       (R9)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -17159,7 +17497,7 @@ panel64Done:
 	MOVQ       R9, R10
 
 panel32Entry:
-	LEAQ       24(R10), R15
+	LEAQ       (R10)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (DX)(R15*8), R15
@@ -17191,7 +17529,7 @@ panel32Store:
 panel32Done:
 	CMPQ       R14, $+8
 	JLT        panel16Done
-	LEAQ       24(R9), R15
+	LEAQ       (R9)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -17203,7 +17541,7 @@ panel32Done:
 	MOVQ       R9, R10
 
 panel16Entry:
-	LEAQ       24(R10), R15
+	LEAQ       (R10)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (DX)(R15*8), R15
@@ -17234,7 +17572,7 @@ panel16Store:
 panel16Done:
 	CMPQ       R14, $+4
 	JLT        panel8Done
-	LEAQ       24(R9), R15
+	LEAQ       (R9)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -17245,7 +17583,7 @@ panel16Done:
 	MOVQ       R9, R10
 
 panel8Entry:
-	LEAQ       24(R10), R15
+	LEAQ       (R10)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (DX)(R15*8), R15
@@ -17277,7 +17615,7 @@ panel8Store:
 panel8Done:
 	CMPQ       R14, $+2
 	JLT        panel4Done
-	LEAQ       24(R9), R15
+	LEAQ       (R9)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -17288,7 +17626,7 @@ panel8Done:
 	MOVQ       R9, R10
 
 panel4Entry:
-	LEAQ         24(R10), R15
+	LEAQ         (R10)(DI*1), R15
 	CMPQ         R15, SI
 	CMOVQGT      SI, R15
 	MOVQ         (DX)(R15*8), R15
@@ -17338,7 +17676,7 @@ TEXT ·maxBFloat16(SB), NOSPLIT, $0-80
 	MOVQ    weights+64(FP), R8
 	MOVQ    $+0, R9
 	CMPQ    DI, $+32
-	JGT     run
+	JGT     runs
 	MOVQ    $+7, R14
 	CMPQ    R14, SI
 	CMOVQGT SI, R14
@@ -17352,7 +17690,7 @@ TEXT ·maxBFloat16(SB), NOSPLIT, $0-80
 	MOVQ    (R12)(R10*8), R15
 	SHRQ    $0x01, R10
 	CMPQ    R15, R11
-	JEQ     run
+	JEQ     runs
 
 lastEntries:
 	MOVQ SI, R13
@@ -17367,7 +17705,7 @@ lastEntries:
 	MOVQ (R12)(R10*8), R15
 	SHRQ $0x01, R10
 	CMPQ R15, R11
-	JEQ  run
+	JEQ  runs
 
 short:
 	CMPQ DI, $+2
@@ -17800,16 +18138,33 @@ rows64:
 	RET
 
 rows64Not:
+runs:
+	MOVQ DI, R14
+	MOVQ $+24, DI
+	CMPQ R14, $+256
+	JLE  aheadChosen
+	MOVQ $+12, DI
+	CMPQ R14, $+512
+	JLE  aheadChosen
+	MOVQ $+6, DI
+	CMPQ R14, $+1024
+	JLE  aheadChosen
+	MOVQ $+3, DI
+	CMPQ R14, $+2048
+	JLE  aheadChosen
+	MOVQ $+2, DI
+
+aheadChosen:
 run:
 	MOVQ (CX)(R9*8), R11
 	LEAQ (AX)(R11*1), R12
 	MOVQ BX, R13
-	MOVQ DI, R14
+	MOVQ width+72(FP), R14
 
 panel256:
 	CMPQ       R14, $+128
 	JLT        panel256Done
-	LEAQ       24(R9), R15
+	LEAQ       (R9)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -17831,7 +18186,7 @@ panel256:
 	MOVQ       R9, R10
 
 panel256Entry:
-	LEAQ       24(R10), R15
+	LEAQ       (R10)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (DX)(R15*8), R15
@@ -17923,7 +18278,7 @@ panel256Store:
 panel256Done:
 	CMPQ       R14, $+64
 	JLT        panel128Done
-	LEAQ       24(R9), R15
+	LEAQ       (R9)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -17939,7 +18294,7 @@ panel256Done:
 	MOVQ       R9, R10
 
 panel128Entry:
-	LEAQ       24(R10), R15
+	LEAQ       (R10)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (DX)(R15*8), R15
@@ -17997,7 +18352,7 @@ panel128Store:
 panel128Done:
 	CMPQ       R14, $+32
 	JLT        panel64Done
-	LEAQ       24(R9), R15
+	LEAQ       (R9)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -18010,7 +18365,7 @@ panel128Done:
 	MOVQ       R9, R10
 
 panel64Entry:
-	LEAQ       24(R10), R15
+	LEAQ       (R10)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (DX)(R15*8), R15
@@ -18052,7 +18407,7 @@ panel64Store:
 panel64Done:
 	CMPQ       R14, $+16
 	JLT        panel32Done
-	LEAQ       24(R9), R15
+	LEAQ       (R9)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -18064,7 +18419,7 @@ panel64Done:
 	MOVQ       R9, R10
 
 panel32Entry:
-	LEAQ       24(R10), R15
+	LEAQ       (R10)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (DX)(R15*8), R15
@@ -18098,7 +18453,7 @@ panel32Store:
 panel32Done:
 	CMPQ       R14, $+8
 	JLT        panel16Done
-	LEAQ       24(R9), R15
+	LEAQ       (R9)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -18110,7 +18465,7 @@ panel32Done:
 	MOVQ       R9, R10
 
 panel16Entry:
-	LEAQ       24(R10), R15
+	LEAQ       (R10)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (DX)(R15*8), R15
@@ -18143,7 +18498,7 @@ panel16Store:
 panel16Done:
 	CMPQ       R14, $+4
 	JLT        panel8Done
-	LEAQ       24(R9), R15
+	LEAQ       (R9)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -18154,7 +18509,7 @@ panel16Done:
 	MOVQ       R9, R10
 
 panel8Entry:
-	LEAQ       24(R10), R15
+	LEAQ       (R10)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (DX)(R15*8), R15
@@ -18188,7 +18543,7 @@ panel8Store:
 panel8Done:
 	CMPQ       R14, $+2
 	JLT        panel4Done
-	LEAQ       24(R9), R15
+	LEAQ       (R9)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -18199,7 +18554,7 @@ panel8Done:
 	MOVQ       R9, R10
 
 panel4Entry:
-	LEAQ         24(R10), R15
+	LEAQ         (R10)(DI*1), R15
 	CMPQ         R15, SI
 	CMOVQGT      SI, R15
 	MOVQ         (DX)(R15*8), R15
@@ -18251,7 +18606,7 @@ TEXT ·addFloat32(SB), NOSPLIT, $0-80
 	MOVQ    weights+64(FP), R8
 	MOVQ    $+0, R9
 	CMPQ    DI, $+64
-	JGT     run
+	JGT     runs
 	MOVQ    $+7, R14
 	CMPQ    R14, SI
 	CMOVQGT SI, R14
@@ -18265,7 +18620,7 @@ TEXT ·addFloat32(SB), NOSPLIT, $0-80
 	MOVQ    (R12)(R10*8), R15
 	SHRQ    $0x01, R10
 	CMPQ    R15, R11
-	JEQ     run
+	JEQ     runs
 
 lastEntries:
 	MOVQ SI, R13
@@ -18280,7 +18635,7 @@ lastEntries:
 	MOVQ (R12)(R10*8), R15
 	SHRQ $0x01, R10
 	CMPQ R15, R11
-	JEQ  run
+	JEQ  runs
 
 short:
 	CMPQ DI, $+4
@@ -18579,16 +18934,33 @@ rows64:
 	RET
 
 rows64Not:
+runs:
+	MOVQ DI, R14
+	MOVQ $+24, DI
+	CMPQ R14, $+256
+	JLE  aheadChosen
+	MOVQ $+12, DI
+	CMPQ R14, $+512
+	JLE  aheadChosen
+	MOVQ $+6, DI
+	CMPQ R14, $+1024
+	JLE  aheadChosen
+	MOVQ $+3, DI
+	CMPQ R14, $+2048
+	JLE  aheadChosen
+	MOVQ $+2, DI
+
+aheadChosen:
 run:
 	MOVQ (CX)(R9*8), R11
 	LEAQ (AX)(R11*1), R12
 	MOVQ BX, R13
-	MOVQ DI, R14
+	MOVQ width+72(FP), R14
 
 panel256:
 	CMPQ       R14, $+256
 	JLT        panel256Done
-	LEAQ       24(R9), R15
+	LEAQ       (R9)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -18610,7 +18982,7 @@ panel256:
 	MOVQ       R9, R10
 
 panel256Entry:
-	LEAQ       24(R10), R15
+	LEAQ       (R10)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (DX)(R15*8), R15
@@ -18656,7 +19028,7 @@ panel256Store:
 panel256Done:
 	CMPQ       R14, $+128
 	JLT        panel128Done
-	LEAQ       24(R9), R15
+	LEAQ       (R9)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -18672,7 +19044,7 @@ panel256Done:
 	MOVQ       R9, R10
 
 panel128Entry:
-	LEAQ       24(R10), R15
+	LEAQ       (R10)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (DX)(R15*8), R15
@@ -18707,7 +19079,7 @@ panel128Store:
 panel128Done:
 	CMPQ       R14, $+64
 	JLT        panel64Done
-	LEAQ       24(R9), R15
+	LEAQ       (R9)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -18720,7 +19092,7 @@ panel128Done:
 	MOVQ       R9, R10
 
 panel64Entry:
-	LEAQ       24(R10), R15
+	LEAQ       (R10)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (DX)(R15*8), R15
@@ -18750,7 +19122,7 @@ panel64Store:
 panel64Done:
 	CMPQ       R14, $+32
 	JLT        panel32Done
-	LEAQ       24(R9), R15
+	LEAQ       (R9)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -18762,7 +19134,7 @@ panel64Done:
 	MOVQ       R9, R10
 
 panel32Entry:
-	LEAQ       24(R10), R15
+	LEAQ       (R10)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (DX)(R15*8), R15
@@ -18790,7 +19162,7 @@ panel32Store:
 panel32Done:
 	CMPQ       R14, $+16
 	JLT        panel16Done
-	LEAQ       24(R9), R15
+	LEAQ       (R9)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -18802,7 +19174,7 @@ panel32Done:
 	MOVQ       R9, R10
 
 panel16Entry:
-	LEAQ       24(R10), R15
+	LEAQ       (R10)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (DX)(R15*8), R15
@@ -18830,7 +19202,7 @@ panel16Store:
 panel16Done:
 	CMPQ       R14, $+8
 	JLT        panel8Done
-	LEAQ       24(R9), R15
+	LEAQ       (R9)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -18841,7 +19213,7 @@ panel16Done:
 	MOVQ       R9, R10
 
 panel8Entry:
-	LEAQ       24(R10), R15
+	LEAQ       (R10)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (DX)(R15*8), R15
@@ -18869,7 +19241,7 @@ panel8Store:
 panel8Done:
 	CMPQ       R14, $+4
 	JLT        panel4Done
-	LEAQ       24(R9), R15
+	LEAQ       (R9)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -18880,7 +19252,7 @@ panel8Done:
 	MOVQ       R9, R10
 
 panel4Entry:
-	LEAQ       24(R10), R15
+	LEAQ       (R10)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (DX)(R15*8), R15
@@ -18925,7 +19297,7 @@ TEXT ·addWeightedFloat32(SB), NOSPLIT, $0-80
 	MOVQ    weights+64(FP), R8
 	MOVQ    $+0, R9
 	CMPQ    DI, $+64
-	JGT     run
+	JGT     runs
 	MOVQ    $+7, R14
 	CMPQ    R14, SI
 	CMOVQGT SI, R14
@@ -18939,7 +19311,7 @@ TEXT ·addWeightedFloat32(SB), NOSPLIT, $0-80
 	MOVQ    (R12)(R10*8), R15
 	SHRQ    $0x01, R10
 	CMPQ    R15, R11
-	JEQ     run
+	JEQ     runs
 
 lastEntries:
 	MOVQ SI, R13
@@ -18954,7 +19326,7 @@ lastEntries:
 	MOVQ (R12)(R10*8), R15
 	SHRQ $0x01, R10
 	CMPQ R15, R11
-	JEQ  run
+	JEQ  runs
 
 short:
 	CMPQ DI, $+4
@@ -19296,16 +19668,33 @@ rows64:
 	RET
 
 rows64Not:
+runs:
+	MOVQ DI, R14
+	MOVQ $+24, DI
+	CMPQ R14, $+256
+	JLE  aheadChosen
+	MOVQ $+12, DI
+	CMPQ R14, $+512
+	JLE  aheadChosen
+	MOVQ $+6, DI
+	CMPQ R14, $+1024
+	JLE  aheadChosen
+	MOVQ $+3, DI
+	CMPQ R14, $+2048
+	JLE  aheadChosen
+	MOVQ $+2, DI
+
+aheadChosen:
 run:
 	MOVQ (CX)(R9*8), R11
 	LEAQ (AX)(R11*1), R12
 	MOVQ BX, R13
-	MOVQ DI, R14
+	MOVQ width+72(FP), R14
 
 panel256:
 	CMPQ       R14, $+256
 	JLT        panel256Done
-	LEAQ       24(R9), R15
+	LEAQ       (R9)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -19327,7 +19716,7 @@ panel256:
 	MOVQ       R9, R10
 
 panel256Entry:
-	LEAQ         24(R10), R15
+	LEAQ         (R10)(DI*1), R15
 	CMPQ         R15, SI
 	CMOVQGT      SI, R15
 	MOVQ         (DX)(R15*8), R15
@@ -19382,7 +19771,7 @@ panel256Store:
 panel256Done:
 	CMPQ       R14, $+128
 	JLT        panel128Done
-	LEAQ       24(R9), R15
+	LEAQ       (R9)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -19398,7 +19787,7 @@ panel256Done:
 	MOVQ       R9, R10
 
 panel128Entry:
-	LEAQ         24(R10), R15
+	LEAQ         (R10)(DI*1), R15
 	CMPQ         R15, SI
 	CMOVQGT      SI, R15
 	MOVQ         (DX)(R15*8), R15
@@ -19438,7 +19827,7 @@ panel128Store:
 panel128Done:
 	CMPQ       R14, $+64
 	JLT        panel64Done
-	LEAQ       24(R9), R15
+	LEAQ       (R9)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -19451,7 +19840,7 @@ panel128Done:
 	MOVQ       R9, R10
 
 panel64Entry:
-	LEAQ         24(R10), R15
+	LEAQ         (R10)(DI*1), R15
 	CMPQ         R15, SI
 	CMOVQGT      SI, R15
 	MOVQ         (DX)(R15*8), R15
@@ -19484,7 +19873,7 @@ panel64Store:
 panel64Done:
 	CMPQ       R14, $+32
 	JLT        panel32Done
-	LEAQ       24(R9), R15
+	LEAQ       (R9)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -19496,7 +19885,7 @@ panel64Done:
 	MOVQ       R9, R10
 
 panel32Entry:
-	LEAQ         24(R10), R15
+	LEAQ         (R10)(DI*1), R15
 	CMPQ         R15, SI
 	CMOVQGT      SI, R15
 	MOVQ         (DX)(R15*8), R15
@@ -19526,7 +19915,7 @@ panel32Store:
 panel32Done:
 	CMPQ       R14, $+16
 	JLT        panel16Done
-	LEAQ       24(R9), R15
+	LEAQ       (R9)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -19538,7 +19927,7 @@ panel32Done:
 	MOVQ       R9, R10
 
 panel16Entry:
-	LEAQ         24(R10), R15
+	LEAQ         (R10)(DI*1), R15
 	CMPQ         R15, SI
 	CMOVQGT      SI, R15
 	MOVQ         (DX)(R15*8), R15
@@ -19568,7 +19957,7 @@ panel16Store:
 panel16Done:
 	CMPQ       R14, $+8
 	JLT        panel8Done
-	LEAQ       24(R9), R15
+	LEAQ       (R9)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -19579,7 +19968,7 @@ panel16Done:
 	MOVQ       R9, R10
 
 panel8Entry:
-	LEAQ         24(R10), R15
+	LEAQ         (R10)(DI*1), R15
 	CMPQ         R15, SI
 	CMOVQGT      SI, R15
 	MOVQ         (DX)(R15*8), R15
@@ -19609,7 +19998,7 @@ panel8Store:
 panel8Done:
 	CMPQ       R14, $+4
 	JLT        panel4Done
-	LEAQ       24(R9), R15
+	LEAQ       (R9)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -19620,7 +20009,7 @@ panel8Done:
 	MOVQ       R9, R10
 
 panel4Entry:
-	LEAQ         24(R10), R15
+	LEAQ         (R10)(DI*1), R15
 	CMPQ         R15, SI
 	CMOVQGT      SI, R15
 	MOVQ         (DX)(R15*8), R15
@@ -19668,7 +20057,7 @@ TEXT ·mulFloat32(SB), NOSPLIT, $0-80
 	MOVQ    weights+64(FP), R8
 	MOVQ    $+0, R9
 	CMPQ    DI, $+64
-	JGT     run
+	JGT     runs
 	MOVQ    $+7, R14
 	CMPQ    R14, SI
 	CMOVQGT SI, R14
@@ -19682,7 +20071,7 @@ TEXT ·mulFloat32(SB), NOSPLIT, $0-80
 	MOVQ    (R12)(R10*8), R15
 	SHRQ    $0x01, R10
 	CMPQ    R15, R11
-	JEQ     run
+	JEQ     runs
 
 lastEntries:
 	MOVQ SI, R13
@@ -19697,7 +20086,7 @@ lastEntries:
 	MOVQ (R12)(R10*8), R15
 	SHRQ $0x01, R10
 	CMPQ R15, R11
-	JEQ  run
+	JEQ  runs
 
 short:
 	CMPQ DI, $+4
@@ -20004,16 +20393,33 @@ rows64:
 	RET
 
 rows64Not:
+runs:
+	MOVQ DI, R14
+	MOVQ $+24, DI
+	CMPQ R14, $+256
+	JLE  aheadChosen
+	MOVQ $+12, DI
+	CMPQ R14, $+512
+	JLE  aheadChosen
+	MOVQ $+6, DI
+	CMPQ R14, $+1024
+	JLE  aheadChosen
+	MOVQ $+3, DI
+	CMPQ R14, $+2048
+	JLE  aheadChosen
+	MOVQ $+2, DI
+
+aheadChosen:
 run:
 	MOVQ (CX)(R9*8), R11
 	LEAQ (AX)(R11*1), R12
 	MOVQ BX, R13
-	MOVQ DI, R14
+	MOVQ width+72(FP), R14
 
 panel256:
 	CMPQ       R14, $+256
 	JLT        panel256Done
-	LEAQ       24(R9), R15
+	LEAQ       (R9)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -20035,7 +20441,7 @@ panel256:
 	MOVQ       R9, R10
 
 panel256Entry:
-	LEAQ       24(R10), R15
+	LEAQ       (R10)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (DX)(R15*8), R15
@@ -20081,7 +20487,7 @@ panel256Store:
 panel256Done:
 	CMPQ       R14, $+128
 	JLT        panel128Done
-	LEAQ       24(R9), R15
+	LEAQ       (R9)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -20097,7 +20503,7 @@ panel256Done:
 	MOVQ       R9, R10
 
 panel128Entry:
-	LEAQ       24(R10), R15
+	LEAQ       (R10)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (DX)(R15*8), R15
@@ -20132,7 +20538,7 @@ panel128Store:
 panel128Done:
 	CMPQ       R14, $+64
 	JLT        panel64Done
-	LEAQ       24(R9), R15
+	LEAQ       (R9)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -20145,7 +20551,7 @@ panel128Done:
 	MOVQ       R9, R10
 
 panel64Entry:
-	LEAQ       24(R10), R15
+	LEAQ       (R10)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (DX)(R15*8), R15
@@ -20175,7 +20581,7 @@ panel64Store:
 panel64Done:
 	CMPQ       R14, $+32
 	JLT        panel32Done
-	LEAQ       24(R9), R15
+	LEAQ       (R9)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -20187,7 +20593,7 @@ panel64Done:
 	MOVQ       R9, R10
 
 panel32Entry:
-	LEAQ       24(R10), R15
+	LEAQ       (R10)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (DX)(R15*8), R15
@@ -20215,7 +20621,7 @@ panel32Store:
 panel32Done:
 	CMPQ       R14, $+16
 	JLT        panel16Done
-	LEAQ       24(R9), R15
+	LEAQ       (R9)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -20227,7 +20633,7 @@ panel32Done:
 	MOVQ       R9, R10
 
 panel16Entry:
-	LEAQ       24(R10), R15
+	LEAQ       (R10)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (DX)(R15*8), R15
@@ -20255,7 +20661,7 @@ panel16Store:
 panel16Done:
 	CMPQ       R14, $+8
 	JLT        panel8Done
-	LEAQ       24(R9), R15
+	LEAQ       (R9)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -20266,7 +20672,7 @@ panel16Done:
 	MOVQ       R9, R10
 
 panel8Entry:
-	LEAQ       24(R10), R15
+	LEAQ       (R10)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (DX)(R15*8), R15
@@ -20294,7 +20700,7 @@ panel8Store:
 panel8Done:
 	CMPQ       R14, $+4
 	JLT        panel4Done
-	LEAQ       24(R9), R15
+	LEAQ       (R9)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -20305,7 +20711,7 @@ panel8Done:
 	MOVQ       R9, R10
 
 panel4Entry:
-	LEAQ       24(R10), R15
+	LEAQ       (R10)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (DX)(R15*8), R15
@@ -20351,7 +20757,7 @@ TEXT ·minFloat32(SB), NOSPLIT, $0-80
 	MOVQ    weights+64(FP), R8
 	MOVQ    $+0, R9
 	CMPQ    DI, $+64
-	JGT     run
+	JGT     runs
 	MOVQ    $+7, R14
 	CMPQ    R14, SI
 	CMOVQGT SI, R14
@@ -20365,7 +20771,7 @@ TEXT ·minFloat32(SB), NOSPLIT, $0-80
 	MOVQ    (R12)(R10*8), R15
 	SHRQ    $0x01, R10
 	CMPQ    R15, R11
-	JEQ     run
+	JEQ     runs
 
 lastEntries:
 	MOVQ SI, R13
@@ -20380,7 +20786,7 @@ lastEntries:
 	MOVQ (R12)(R10*8), R15
 	SHRQ $0x01, R10
 	CMPQ R15, R11
-	JEQ  run
+	JEQ  runs
 
 short:
 	CMPQ DI, $+4
@@ -20738,16 +21144,33 @@ rows64:
 	RET
 
 rows64Not:
+runs:
+	MOVQ DI, R14
+	MOVQ $+24, DI
+	CMPQ R14, $+256
+	JLE  aheadChosen
+	MOVQ $+12, DI
+	CMPQ R14, $+512
+	JLE  aheadChosen
+	MOVQ $+6, DI
+	CMPQ R14, $+1024
+	JLE  aheadChosen
+	MOVQ $+3, DI
+	CMPQ R14, $+2048
+	JLE  aheadChosen
+	MOVQ $+2, DI
+
+aheadChosen:
 run:
 	MOVQ (CX)(R9*8), R11
 	LEAQ (AX)(R11*1), R12
 	MOVQ BX, R13
-	MOVQ DI, R14
+	MOVQ width+72(FP), R14
 
 panel256:
 	CMPQ       R14, $+256
 	JLT        panel256Done
-	LEAQ       24(R9), R15
+	LEAQ       (R9)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -20769,7 +21192,7 @@ panel256:
 	MOVQ       R9, R10
 
 panel256Entry:
-	LEAQ       24(R10), R15
+	LEAQ       (R10)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (DX)(R15*8), R15
@@ -20839,7 +21262,7 @@ panel256Store:
 panel256Done:
 	CMPQ       R14, $+128
 	JLT        panel128Done
-	LEAQ       24(R9), R15
+	LEAQ       (R9)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -20855,7 +21278,7 @@ panel256Done:
 	MOVQ       R9, R10
 
 panel128Entry:
-	LEAQ       24(R10), R15
+	LEAQ       (R10)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (DX)(R15*8), R15
@@ -20902,7 +21325,7 @@ panel128Store:
 panel128Done:
 	CMPQ       R14, $+64
 	JLT        panel64Done
-	LEAQ       24(R9), R15
+	LEAQ       (R9)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -20915,7 +21338,7 @@ panel128Done:
 	MOVQ       R9, R10
 
 panel64Entry:
-	LEAQ       24(R10), R15
+	LEAQ       (R10)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (DX)(R15*8), R15
@@ -20951,7 +21374,7 @@ panel64Store:
 panel64Done:
 	CMPQ       R14, $+32
 	JLT        panel32Done
-	LEAQ       24(R9), R15
+	LEAQ       (R9)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -20963,7 +21386,7 @@ panel64Done:
 	MOVQ       R9, R10
 
 panel32Entry:
-	LEAQ       24(R10), R15
+	LEAQ       (R10)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (DX)(R15*8), R15
@@ -20994,7 +21417,7 @@ panel32Store:
 panel32Done:
 	CMPQ       R14, $+16
 	JLT        panel16Done
-	LEAQ       24(R9), R15
+	LEAQ       (R9)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -21006,7 +21429,7 @@ panel32Done:
 	MOVQ       R9, R10
 
 panel16Entry:
-	LEAQ       24(R10), R15
+	LEAQ       (R10)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (DX)(R15*8), R15
@@ -21037,7 +21460,7 @@ panel16Store:
 panel16Done:
 	CMPQ       R14, $+8
 	JLT        panel8Done
-	LEAQ       24(R9), R15
+	LEAQ       (R9)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -21048,7 +21471,7 @@ panel16Done:
 	MOVQ       R9, R10
 
 panel8Entry:
-	LEAQ       24(R10), R15
+	LEAQ       (R10)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (DX)(R15*8), R15
@@ -21078,7 +21501,7 @@ panel8Store:
 panel8Done:
 	CMPQ       R14, $+4
 	JLT        panel4Done
-	LEAQ       24(R9), R15
+	LEAQ       (R9)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -21089,7 +21512,7 @@ panel8Done:
 	MOVQ       R9, R10
 
 panel4Entry:
-	LEAQ       24(R10), R15
+	LEAQ       (R10)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (DX)(R15*8), R15
@@ -21137,7 +21560,7 @@ TEXT ·maxFloat32(SB), NOSPLIT, $0-80
 	MOVQ    weights+64(FP), R8
 	MOVQ    $+0, R9
 	CMPQ    DI, $+64
-	JGT     run
+	JGT     runs
 	MOVQ    $+7, R14
 	CMPQ    R14, SI
 	CMOVQGT SI, R14
@@ -21151,7 +21574,7 @@ TEXT ·maxFloat32(SB), NOSPLIT, $0-80
 	MOVQ    (R12)(R10*8), R15
 	SHRQ    $0x01, R10
 	CMPQ    R15, R11
-	JEQ     run
+	JEQ     runs
 
 lastEntries:
 	MOVQ SI, R13
@@ -21166,7 +21589,7 @@ lastEntries:
 	MOVQ (R12)(R10*8), R15
 	SHRQ $0x01, R10
 	CMPQ R15, R11
-	JEQ  run
+	JEQ  runs
 
 short:
 	CMPQ DI, $+4
@@ -21566,16 +21989,33 @@ rows64:
 	RET
 
 rows64Not:
+runs:
+	MOVQ DI, R14
+	MOVQ $+24, DI
+	CMPQ R14, $+256
+	JLE  aheadChosen
+	MOVQ $+12, DI
+	CMPQ R14, $+512
+	JLE  aheadChosen
+	MOVQ $+6, DI
+	CMPQ R14, $+1024
+	JLE  aheadChosen
+	MOVQ $+3, DI
+	CMPQ R14, $+2048
+	JLE  aheadChosen
+	MOVQ $+2, DI
+
+aheadChosen:
 run:
 	MOVQ (CX)(R9*8), R11
 	LEAQ (AX)(R11*1), R12
 	MOVQ BX, R13
-	MOVQ DI, R14
+	MOVQ width+72(FP), R14
 
 panel256:
 	CMPQ       R14, $+256
 	JLT        panel256Done
-	LEAQ       24(R9), R15
+	LEAQ       (R9)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -21597,7 +22037,7 @@ panel256:
 	MOVQ       R9, R10
 
 panel256Entry:
-	LEAQ       24(R10), R15
+	LEAQ       (R10)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (DX)(R15*8), R15
@@ -21683,7 +22123,7 @@ panel256Store:
 panel256Done:
 	CMPQ       R14, $+128
 	JLT        panel128Done
-	LEAQ       24(R9), R15
+	LEAQ       (R9)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -21699,7 +22139,7 @@ panel256Done:
 	MOVQ       R9, R10
 
 panel128Entry:
-	LEAQ       24(R10), R15
+	LEAQ       (R10)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (DX)(R15*8), R15
@@ -21754,7 +22194,7 @@ panel128Store:
 panel128Done:
 	CMPQ       R14, $+64
 	JLT        panel64Done
-	LEAQ       24(R9), R15
+	LEAQ       (R9)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -21767,7 +22207,7 @@ panel128Done:
 	MOVQ       R9, R10
 
 panel64Entry:
-	LEAQ       24(R10), R15
+	LEAQ       (R10)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (DX)(R15*8), R15
@@ -21807,7 +22247,7 @@ panel64Store:
 panel64Done:
 	CMPQ       R14, $+32
 	JLT        panel32Done
-	LEAQ       24(R9), R15
+	LEAQ       (R9)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -21819,7 +22259,7 @@ panel64Done:
 	MOVQ       R9, R10
 
 panel32Entry:
-	LEAQ       24(R10), R15
+	LEAQ       (R10)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (DX)(R15*8), R15
@@ -21852,7 +22292,7 @@ panel32Store:
 panel32Done:
 	CMPQ       R14, $+16
 	JLT        panel16Done
-	LEAQ       24(R9), R15
+	LEAQ       (R9)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -21864,7 +22304,7 @@ panel32Done:
 	MOVQ       R9, R10
 
 panel16Entry:
-	LEAQ       24(R10), R15
+	LEAQ       (R10)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (DX)(R15*8), R15
@@ -21897,7 +22337,7 @@ panel16Store:
 panel16Done:
 	CMPQ       R14, $+8
 	JLT        panel8Done
-	LEAQ       24(R9), R15
+	LEAQ       (R9)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -21908,7 +22348,7 @@ panel16Done:
 	MOVQ       R9, R10
 
 panel8Entry:
-	LEAQ       24(R10), R15
+	LEAQ       (R10)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (DX)(R15*8), R15
@@ -21940,7 +22380,7 @@ panel8Store:
 panel8Done:
 	CMPQ       R14, $+4
 	JLT        panel4Done
-	LEAQ       24(R9), R15
+	LEAQ       (R9)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -21951,7 +22391,7 @@ panel8Done:
 	MOVQ       R9, R10
 
 panel4Entry:
-	LEAQ       24(R10), R15
+	LEAQ       (R10)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (DX)(R15*8), R15
@@ -22001,7 +22441,7 @@ TEXT ·addFloat64(SB), NOSPLIT, $0-80
 	MOVQ    weights+64(FP), R8
 	MOVQ    $+0, R9
 	CMPQ    DI, $+64
-	JGT     run
+	JGT     runs
 	MOVQ    $+7, R14
 	CMPQ    R14, SI
 	CMOVQGT SI, R14
@@ -22015,7 +22455,7 @@ TEXT ·addFloat64(SB), NOSPLIT, $0-80
 	MOVQ    (R12)(R10*8), R15
 	SHRQ    $0x01, R10
 	CMPQ    R15, R11
-	JEQ     run
+	JEQ     runs
 
 lastEntries:
 	MOVQ SI, R13
@@ -22030,7 +22470,7 @@ lastEntries:
 	MOVQ (R12)(R10*8), R15
 	SHRQ $0x01, R10
 	CMPQ R15, R11
-	JEQ  run
+	JEQ  runs
 
 short:
 	CMPQ DI, $+8
@@ -22217,16 +22657,33 @@ rows64:
 	RET
 
 rows64Not:
+runs:
+	MOVQ DI, R14
+	MOVQ $+24, DI
+	CMPQ R14, $+256
+	JLE  aheadChosen
+	MOVQ $+12, DI
+	CMPQ R14, $+512
+	JLE  aheadChosen
+	MOVQ $+6, DI
+	CMPQ R14, $+1024
+	JLE  aheadChosen
+	MOVQ $+3, DI
+	CMPQ R14, $+2048
+	JLE  aheadChosen
+	MOVQ $+2, DI
+
+aheadChosen:
 run:
 	MOVQ (CX)(R9*8), R11
 	LEAQ (AX)(R11*1), R12
 	MOVQ BX, R13
-	MOVQ DI, R14
+	MOVQ width+72(FP), R14
 
 panel256:
 	CMPQ       R14, $+256
 	JLT        panel256Done
-	LEAQ       24(R9), R15
+	LEAQ       (R9)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -22248,7 +22705,7 @@ panel256:
 	MOVQ       R9, R10
 
 panel256Entry:
-	LEAQ       24(R10), R15
+	LEAQ       (R10)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (DX)(R15*8), R15
@@ -22294,7 +22751,7 @@ panel256Store:
 panel256Done:
 	CMPQ       R14, $+128
 	JLT        panel128Done
-	LEAQ       24(R9), R15
+	LEAQ       (R9)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -22310,7 +22767,7 @@ panel256Done:
 	MOVQ       R9, R10
 
 panel128Entry:
-	LEAQ       24(R10), R15
+	LEAQ       (R10)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (DX)(R15*8), R15
@@ -22345,7 +22802,7 @@ panel128Store:
 panel128Done:
 	CMPQ       R14, $+64
 	JLT        panel64Done
-	LEAQ       24(R9), R15
+	LEAQ       (R9)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -22358,7 +22815,7 @@ panel128Done:
 	MOVQ       R9, R10
 
 panel64Entry:
-	LEAQ       24(R10), R15
+	LEAQ       (R10)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (DX)(R15*8), R15
@@ -22388,7 +22845,7 @@ panel64Store:
 panel64Done:
 	CMPQ       R14, $+32
 	JLT        panel32Done
-	LEAQ       24(R9), R15
+	LEAQ       (R9)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -22400,7 +22857,7 @@ panel64Done:
 	MOVQ       R9, R10
 
 panel32Entry:
-	LEAQ       24(R10), R15
+	LEAQ       (R10)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (DX)(R15*8), R15
@@ -22428,7 +22885,7 @@ panel32Store:
 panel32Done:
 	CMPQ       R14, $+16
 	JLT        panel16Done
-	LEAQ       24(R9), R15
+	LEAQ       (R9)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -22440,7 +22897,7 @@ panel32Done:
 	MOVQ       R9, R10
 
 panel16Entry:
-	LEAQ       24(R10), R15
+	LEAQ       (R10)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (DX)(R15*8), R15
@@ -22468,7 +22925,7 @@ panel16Store:
 panel16Done:
 	CMPQ       R14, $+8
 	JLT        panel8Done
-	LEAQ       24(R9), R15
+	LEAQ       (R9)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -22479,7 +22936,7 @@ panel16Done:
 	MOVQ       R9, R10
 
 panel8Entry:
-	LEAQ       24(R10), R15
+	LEAQ       (R10)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (DX)(R15*8), R15
@@ -22524,7 +22981,7 @@ TEXT ·addWeightedFloat64(SB), NOSPLIT, $0-80
 	MOVQ    weights+64(FP), R8
 	MOVQ    $+0, R9
 	CMPQ    DI, $+64
-	JGT     run
+	JGT     runs
 	MOVQ    $+7, R14
 	CMPQ    R14, SI
 	CMOVQGT SI, R14
@@ -22538,7 +22995,7 @@ TEXT ·addWeightedFloat64(SB), NOSPLIT, $0-80
 	MOVQ    (R12)(R10*8), R15
 	SHRQ    $0x01, R10
 	CMPQ    R15, R11
-	JEQ     run
+	JEQ     runs
 
 lastEntries:
 	MOVQ SI, R13
@@ -22553,7 +23010,7 @@ lastEntries:
 	MOVQ (R12)(R10*8), R15
 	SHRQ $0x01, R10
 	CMPQ R15, R11
-	JEQ  run
+	JEQ  runs
 
 short:
 	CMPQ DI, $+8
@@ -22769,16 +23226,33 @@ rows64:
 	RET
 
 rows64Not:
+runs:
+	MOVQ DI, R14
+	MOVQ $+24, DI
+	CMPQ R14, $+256
+	JLE  aheadChosen
+	MOVQ $+12, DI
+	CMPQ R14, $+512
+	JLE  aheadChosen
+	MOVQ $+6, DI
+	CMPQ R14, $+1024
+	JLE  aheadChosen
+	MOVQ $+3, DI
+	CMPQ R14, $+2048
+	JLE  aheadChosen
+	MOVQ $+2, DI
+
+aheadChosen:
 run:
 	MOVQ (CX)(R9*8), R11
 	LEAQ (AX)(R11*1), R12
 	MOVQ BX, R13
-	MOVQ DI, R14
+	MOVQ width+72(FP), R14
 
 panel256:
 	CMPQ       R14, $+256
 	JLT        panel256Done
-	LEAQ       24(R9), R15
+	LEAQ       (R9)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -22800,7 +23274,7 @@ panel256:
 	MOVQ       R9, R10
 
 panel256Entry:
-	LEAQ         24(R10), R15
+	LEAQ         (R10)(DI*1), R15
 	CMPQ         R15, SI
 	CMOVQGT      SI, R15
 	MOVQ         (DX)(R15*8), R15
@@ -22855,7 +23329,7 @@ panel256Store:
 panel256Done:
 	CMPQ       R14, $+128
 	JLT        panel128Done
-	LEAQ       24(R9), R15
+	LEAQ       (R9)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -22871,7 +23345,7 @@ panel256Done:
 	MOVQ       R9, R10
 
 panel128Entry:
-	LEAQ         24(R10), R15
+	LEAQ         (R10)(DI*1), R15
 	CMPQ         R15, SI
 	CMOVQGT      SI, R15
 	MOVQ         (DX)(R15*8), R15
@@ -22911,7 +23385,7 @@ panel128Store:
 panel128Done:
 	CMPQ       R14, $+64
 	JLT        panel64Done
-	LEAQ       24(R9), R15
+	LEAQ       (R9)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -22924,7 +23398,7 @@ panel128Done:
 	MOVQ       R9, R10
 
 panel64Entry:
-	LEAQ         24(R10), R15
+	LEAQ         (R10)(DI*1), R15
 	CMPQ         R15, SI
 	CMOVQGT      SI, R15
 	MOVQ         (DX)(R15*8), R15
@@ -22957,7 +23431,7 @@ panel64Store:
 panel64Done:
 	CMPQ       R14, $+32
 	JLT        panel32Done
-	LEAQ       24(R9), R15
+	LEAQ       (R9)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -22969,7 +23443,7 @@ panel64Done:
 	MOVQ       R9, R10
 
 panel32Entry:
-	LEAQ         24(R10), R15
+	LEAQ         (R10)(DI*1), R15
 	CMPQ         R15, SI
 	CMOVQGT      SI, R15
 	MOVQ         (DX)(R15*8), R15
@@ -22999,7 +23473,7 @@ panel32Store:
 panel32Done:
 	CMPQ       R14, $+16
 	JLT        panel16Done
-	LEAQ       24(R9), R15
+	LEAQ       (R9)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -23011,7 +23485,7 @@ panel32Done:
 	MOVQ       R9, R10
 
 panel16Entry:
-	LEAQ         24(R10), R15
+	LEAQ         (R10)(DI*1), R15
 	CMPQ         R15, SI
 	CMOVQGT      SI, R15
 	MOVQ         (DX)(R15*8), R15
@@ -23041,7 +23515,7 @@ panel16Store:
 panel16Done:
 	CMPQ       R14, $+8
 	JLT        panel8Done
-	LEAQ       24(R9), R15
+	LEAQ       (R9)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -23052,7 +23526,7 @@ panel16Done:
 	MOVQ       R9, R10
 
 panel8Entry:
-	LEAQ         24(R10), R15
+	LEAQ         (R10)(DI*1), R15
 	CMPQ         R15, SI
 	CMOVQGT      SI, R15
 	MOVQ         (DX)(R15*8), R15
@@ -23100,7 +23574,7 @@ TEXT ·mulFloat64(SB), NOSPLIT, $0-80
 	MOVQ    weights+64(FP), R8
 	MOVQ    $+0, R9
 	CMPQ    DI, $+64
-	JGT     run
+	JGT     runs
 	MOVQ    $+7, R14
 	CMPQ    R14, SI
 	CMOVQGT SI, R14
@@ -23114,7 +23588,7 @@ TEXT ·mulFloat64(SB), NOSPLIT, $0-80
 	MOVQ    (R12)(R10*8), R15
 	SHRQ    $0x01, R10
 	CMPQ    R15, R11
-	JEQ     run
+	JEQ     runs
 
 lastEntries:
 	MOVQ SI, R13
@@ -23129,7 +23603,7 @@ lastEntries:
 	MOVQ (R12)(R10*8), R15
 	SHRQ $0x01, R10
 	CMPQ R15, R11
-	JEQ  run
+	JEQ  runs
 
 short:
 	CMPQ DI, $+8
@@ -23322,16 +23796,33 @@ rows64:
 	RET
 
 rows64Not:
+runs:
+	MOVQ DI, R14
+	MOVQ $+24, DI
+	CMPQ R14, $+256
+	JLE  aheadChosen
+	MOVQ $+12, DI
+	CMPQ R14, $+512
+	JLE  aheadChosen
+	MOVQ $+6, DI
+	CMPQ R14, $+1024
+	JLE  aheadChosen
+	MOVQ $+3, DI
+	CMPQ R14, $+2048
+	JLE  aheadChosen
+	MOVQ $+2, DI
+
+aheadChosen:
 run:
 	MOVQ (CX)(R9*8), R11
 	LEAQ (AX)(R11*1), R12
 	MOVQ BX, R13
-	MOVQ DI, R14
+	MOVQ width+72(FP), R14
 
 panel256:
 	CMPQ       R14, $+256
 	JLT        panel256Done
-	LEAQ       24(R9), R15
+	LEAQ       (R9)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -23353,7 +23844,7 @@ panel256:
 	MOVQ       R9, R10
 
 panel256Entry:
-	LEAQ       24(R10), R15
+	LEAQ       (R10)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (DX)(R15*8), R15
@@ -23399,7 +23890,7 @@ panel256Store:
 panel256Done:
 	CMPQ       R14, $+128
 	JLT        panel128Done
-	LEAQ       24(R9), R15
+	LEAQ       (R9)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -23415,7 +23906,7 @@ panel256Done:
 	MOVQ       R9, R10
 
 panel128Entry:
-	LEAQ       24(R10), R15
+	LEAQ       (R10)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (DX)(R15*8), R15
@@ -23450,7 +23941,7 @@ panel128Store:
 panel128Done:
 	CMPQ       R14, $+64
 	JLT        panel64Done
-	LEAQ       24(R9), R15
+	LEAQ       (R9)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -23463,7 +23954,7 @@ panel128Done:
 	MOVQ       R9, R10
 
 panel64Entry:
-	LEAQ       24(R10), R15
+	LEAQ       (R10)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (DX)(R15*8), R15
@@ -23493,7 +23984,7 @@ panel64Store:
 panel64Done:
 	CMPQ       R14, $+32
 	JLT        panel32Done
-	LEAQ       24(R9), R15
+	LEAQ       (R9)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -23505,7 +23996,7 @@ panel64Done:
 	MOVQ       R9, R10
 
 panel32Entry:
-	LEAQ       24(R10), R15
+	LEAQ       (R10)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (DX)(R15*8), R15
@@ -23533,7 +24024,7 @@ panel32Store:
 panel32Done:
 	CMPQ       R14, $+16
 	JLT        panel16Done
-	LEAQ       24(R9), R15
+	LEAQ       (R9)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -23545,7 +24036,7 @@ panel32Done:
 	MOVQ       R9, R10
 
 panel16Entry:
-	LEAQ       24(R10), R15
+	LEAQ       (R10)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (DX)(R15*8), R15
@@ -23573,7 +24064,7 @@ panel16Store:
 panel16Done:
 	CMPQ       R14, $+8
 	JLT        panel8Done
-	LEAQ       24(R9), R15
+	LEAQ       (R9)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -23584,7 +24075,7 @@ panel16Done:
 	MOVQ       R9, R10
 
 panel8Entry:
-	LEAQ       24(R10), R15
+	LEAQ       (R10)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (DX)(R15*8), R15
@@ -23630,7 +24121,7 @@ TEXT ·minFloat64(SB), NOSPLIT, $0-80
 	MOVQ    weights+64(FP), R8
 	MOVQ    $+0, R9
 	CMPQ    DI, $+64
-	JGT     run
+	JGT     runs
 	MOVQ    $+7, R14
 	CMPQ    R14, SI
 	CMOVQGT SI, R14
@@ -23644,7 +24135,7 @@ TEXT ·minFloat64(SB), NOSPLIT, $0-80
 	MOVQ    (R12)(R10*8), R15
 	SHRQ    $0x01, R10
 	CMPQ    R15, R11
-	JEQ     run
+	JEQ     runs
 
 lastEntries:
 	MOVQ SI, R13
@@ -23659,7 +24150,7 @@ lastEntries:
 	MOVQ (R12)(R10*8), R15
 	SHRQ $0x01, R10
 	CMPQ R15, R11
-	JEQ  run
+	JEQ  runs
 
 short:
 	CMPQ DI, $+8
@@ -23885,16 +24376,33 @@ rows64:
 	RET
 
 rows64Not:
+runs:
+	MOVQ DI, R14
+	MOVQ $+24, DI
+	CMPQ R14, $+256
+	JLE  aheadChosen
+	MOVQ $+12, DI
+	CMPQ R14, $+512
+	JLE  aheadChosen
+	MOVQ $+6, DI
+	CMPQ R14, $+1024
+	JLE  aheadChosen
+	MOVQ $+3, DI
+	CMPQ R14, $+2048
+	JLE  aheadChosen
+	MOVQ $+2, DI
+
+aheadChosen:
 run:
 	MOVQ (CX)(R9*8), R11
 	LEAQ (AX)(R11*1), R12
 	MOVQ BX, R13
-	MOVQ DI, R14
+	MOVQ width+72(FP), R14
 
 panel256:
 	CMPQ       R14, $+256
 	JLT        panel256Done
-	LEAQ       24(R9), R15
+	LEAQ       (R9)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -23916,7 +24424,7 @@ panel256:
 	MOVQ       R9, R10
 
 panel256Entry:
-	LEAQ       24(R10), R15
+	LEAQ       (R10)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (DX)(R15*8), R15
@@ -23986,7 +24494,7 @@ panel256Store:
 panel256Done:
 	CMPQ       R14, $+128
 	JLT        panel128Done
-	LEAQ       24(R9), R15
+	LEAQ       (R9)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -24002,7 +24510,7 @@ panel256Done:
 	MOVQ       R9, R10
 
 panel128Entry:
-	LEAQ       24(R10), R15
+	LEAQ       (R10)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (DX)(R15*8), R15
@@ -24049,7 +24557,7 @@ panel128Store:
 panel128Done:
 	CMPQ       R14, $+64
 	JLT        panel64Done
-	LEAQ       24(R9), R15
+	LEAQ       (R9)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -24062,7 +24570,7 @@ panel128Done:
 	MOVQ       R9, R10
 
 panel64Entry:
-	LEAQ       24(R10), R15
+	LEAQ       (R10)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (DX)(R15*8), R15
@@ -24098,7 +24606,7 @@ panel64Store:
 panel64Done:
 	CMPQ       R14, $+32
 	JLT        panel32Done
-	LEAQ       24(R9), R15
+	LEAQ       (R9)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -24110,7 +24618,7 @@ panel64Done:
 	MOVQ       R9, R10
 
 panel32Entry:
-	LEAQ       24(R10), R15
+	LEAQ       (R10)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (DX)(R15*8), R15
@@ -24141,7 +24649,7 @@ panel32Store:
 panel32Done:
 	CMPQ       R14, $+16
 	JLT        panel16Done
-	LEAQ       24(R9), R15
+	LEAQ       (R9)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -24153,7 +24661,7 @@ panel32Done:
 	MOVQ       R9, R10
 
 panel16Entry:
-	LEAQ       24(R10), R15
+	LEAQ       (R10)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (DX)(R15*8), R15
@@ -24184,7 +24692,7 @@ panel16Store:
 panel16Done:
 	CMPQ       R14, $+8
 	JLT        panel8Done
-	LEAQ       24(R9), R15
+	LEAQ       (R9)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -24195,7 +24703,7 @@ panel16Done:
 	MOVQ       R9, R10
 
 panel8Entry:
-	LEAQ       24(R10), R15
+	LEAQ       (R10)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (DX)(R15*8), R15
@@ -24243,7 +24751,7 @@ TEXT ·maxFloat64(SB), NOSPLIT, $0-80
 	MOVQ    weights+64(FP), R8
 	MOVQ    $+0, R9
 	CMPQ    DI, $+64
-	JGT     run
+	JGT     runs
 	MOVQ    $+7, R14
 	CMPQ    R14, SI
 	CMOVQGT SI, R14
@@ -24257,7 +24765,7 @@ TEXT ·maxFloat64(SB), NOSPLIT, $0-80
 	MOVQ    (R12)(R10*8), R15
 	SHRQ    $0x01, R10
 	CMPQ    R15, R11
-	JEQ     run
+	JEQ     runs
 
 lastEntries:
 	MOVQ SI, R13
@@ -24272,7 +24780,7 @@ lastEntries:
 	MOVQ (R12)(R10*8), R15
 	SHRQ $0x01, R10
 	CMPQ R15, R11
-	JEQ  run
+	JEQ  runs
 
 short:
 	CMPQ DI, $+8
@@ -24524,16 +25032,33 @@ rows64:
 	RET
 
 rows64Not:
+runs:
+	MOVQ DI, R14
+	MOVQ $+24, DI
+	CMPQ R14, $+256
+	JLE  aheadChosen
+	MOVQ $+12, DI
+	CMPQ R14, $+512
+	JLE  aheadChosen
+	MOVQ $+6, DI
+	CMPQ R14, $+1024
+	JLE  aheadChosen
+	MOVQ $+3, DI
+	CMPQ R14, $+2048
+	JLE  aheadChosen
+	MOVQ $+2, DI
+
+aheadChosen:
 run:
 	MOVQ (CX)(R9*8), R11
 	LEAQ (AX)(R11*1), R12
 	MOVQ BX, R13
-	MOVQ DI, R14
+	MOVQ width+72(FP), R14
 
 panel256:
 	CMPQ       R14, $+256
 	JLT        panel256Done
-	LEAQ       24(R9), R15
+	LEAQ       (R9)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -24555,7 +25080,7 @@ panel256:
 	MOVQ       R9, R10
 
 panel256Entry:
-	LEAQ       24(R10), R15
+	LEAQ       (R10)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (DX)(R15*8), R15
@@ -24641,7 +25166,7 @@ panel256Store:
 panel256Done:
 	CMPQ       R14, $+128
 	JLT        panel128Done
-	LEAQ       24(R9), R15
+	LEAQ       (R9)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -24657,7 +25182,7 @@ panel256Done:
 	MOVQ       R9, R10
 
 panel128Entry:
-	LEAQ       24(R10), R15
+	LEAQ       (R10)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (DX)(R15*8), R15
@@ -24712,7 +25237,7 @@ panel128Store:
 panel128Done:
 	CMPQ       R14, $+64
 	JLT        panel64Done
-	LEAQ       24(R9), R15
+	LEAQ       (R9)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -24725,7 +25250,7 @@ panel128Done:
 	MOVQ       R9, R10
 
 panel64Entry:
-	LEAQ       24(R10), R15
+	LEAQ       (R10)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (DX)(R15*8), R15
@@ -24765,7 +25290,7 @@ panel64Store:
 panel64Done:
 	CMPQ       R14, $+32
 	JLT        panel32Done
-	LEAQ       24(R9), R15
+	LEAQ       (R9)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -24777,7 +25302,7 @@ panel64Done:
 	MOVQ       R9, R10
 
 panel32Entry:
-	LEAQ       24(R10), R15
+	LEAQ       (R10)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (DX)(R15*8), R15
@@ -24810,7 +25335,7 @@ panel32Store:
 panel32Done:
 	CMPQ       R14, $+16
 	JLT        panel16Done
-	LEAQ       24(R9), R15
+	LEAQ       (R9)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -24822,7 +25347,7 @@ panel32Done:
 	MOVQ       R9, R10
 
 panel16Entry:
-	LEAQ       24(R10), R15
+	LEAQ       (R10)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (DX)(R15*8), R15
@@ -24855,7 +25380,7 @@ panel16Store:
 panel16Done:
 	CMPQ       R14, $+8
 	JLT        panel8Done
-	LEAQ       24(R9), R15
+	LEAQ       (R9)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -24866,7 +25391,7 @@ panel16Done:
 	MOVQ       R9, R10
 
 panel8Entry:
-	LEAQ       24(R10), R15
+	LEAQ       (R10)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (DX)(R15*8), R15
@@ -24916,7 +25441,7 @@ TEXT ·addInt32(SB), NOSPLIT, $0-80
 	MOVQ    weights+64(FP), R8
 	MOVQ    $+0, R9
 	CMPQ    DI, $+64
-	JGT     run
+	JGT     runs
 	MOVQ    $+7, R14
 	CMPQ    R14, SI
 	CMOVQGT SI, R14
@@ -24930,7 +25455,7 @@ TEXT ·addInt32(SB), NOSPLIT, $0-80
 	MOVQ    (R12)(R10*8), R15
 	SHRQ    $0x01, R10
 	CMPQ    R15, R11
-	JEQ     run
+	JEQ     runs
 
 lastEntries:
 	MOVQ SI, R13
@@ -24945,7 +25470,7 @@ lastEntries:
 	MOVQ (R12)(R10*8), R15
 	SHRQ $0x01, R10
 	CMPQ R15, R11
-	JEQ  run
+	JEQ  runs
 
 short:
 	CMPQ DI, $+4
@@ -25252,16 +25777,33 @@ rows64:
 	RET
 
 rows64Not:
+runs:
+	MOVQ DI, R14
+	MOVQ $+24, DI
+	CMPQ R14, $+256
+	JLE  aheadChosen
+	MOVQ $+12, DI
+	CMPQ R14, $+512
+	JLE  aheadChosen
+	MOVQ $+6, DI
+	CMPQ R14, $+1024
+	JLE  aheadChosen
+	MOVQ $+3, DI
+	CMPQ R14, $+2048
+	JLE  aheadChosen
+	MOVQ $+2, DI
+
+aheadChosen:
 run:
 	MOVQ (CX)(R9*8), R11
 	LEAQ (AX)(R11*1), R12
 	MOVQ BX, R13
-	MOVQ DI, R14
+	MOVQ width+72(FP), R14
 
 panel256:
 	CMPQ       R14, $+256
 	JLT        panel256Done
-	LEAQ       24(R9), R15
+	LEAQ       (R9)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -25283,7 +25825,7 @@ panel256:
 	MOVQ       R9, R10
 
 panel256Entry:
-	LEAQ       24(R10), R15
+	LEAQ       (R10)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (DX)(R15*8), R15
@@ -25329,7 +25871,7 @@ panel256Store:
 panel256Done:
 	CMPQ       R14, $+128
 	JLT        panel128Done
-	LEAQ       24(R9), R15
+	LEAQ       (R9)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -25345,7 +25887,7 @@ panel256Done:
 	MOVQ       R9, R10
 
 panel128Entry:
-	LEAQ       24(R10), R15
+	LEAQ       (R10)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (DX)(R15*8), R15
@@ -25380,7 +25922,7 @@ panel128Store:
 panel128Done:
 	CMPQ       R14, $+64
 	JLT        panel64Done
-	LEAQ       24(R9), R15
+	LEAQ       (R9)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -25393,7 +25935,7 @@ panel128Done:
 	MOVQ       R9, R10
 
 panel64Entry:
-	LEAQ       24(R10), R15
+	LEAQ       (R10)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (DX)(R15*8), R15
@@ -25423,7 +25965,7 @@ panel64Store:
 panel64Done:
 	CMPQ       R14, $+32
 	JLT        panel32Done
-	LEAQ       24(R9), R15
+	LEAQ       (R9)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -25435,7 +25977,7 @@ panel64Done:
 	MOVQ       R9, R10
 
 panel32Entry:
-	LEAQ       24(R10), R15
+	LEAQ       (R10)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (DX)(R15*8), R15
@@ -25463,7 +26005,7 @@ panel32Store:
 panel32Done:
 	CMPQ       R14, $+16
 	JLT        panel16Done
-	LEAQ       24(R9), R15
+	LEAQ       (R9)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -25475,7 +26017,7 @@ panel32Done:
 	MOVQ       R9, R10
 
 panel16Entry:
-	LEAQ       24(R10), R15
+	LEAQ       (R10)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (DX)(R15*8), R15
@@ -25503,7 +26045,7 @@ panel16Store:
 panel16Done:
 	CMPQ       R14, $+8
 	JLT        panel8Done
-	LEAQ       24(R9), R15
+	LEAQ       (R9)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -25514,7 +26056,7 @@ panel16Done:
 	MOVQ       R9, R10
 
 panel8Entry:
-	LEAQ       24(R10), R15
+	LEAQ       (R10)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (DX)(R15*8), R15
@@ -25542,7 +26084,7 @@ panel8Store:
 panel8Done:
 	CMPQ       R14, $+4
 	JLT        panel4Done
-	LEAQ       24(R9), R15
+	LEAQ       (R9)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -25553,7 +26095,7 @@ panel8Done:
 	MOVQ       R9, R10
 
 panel4Entry:
-	LEAQ       24(R10), R15
+	LEAQ       (R10)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (DX)(R15*8), R15
@@ -25599,7 +26141,7 @@ TEXT ·addInt64(SB), NOSPLIT, $0-80
 	MOVQ    weights+64(FP), R8
 	MOVQ    $+0, R9
 	CMPQ    DI, $+64
-	JGT     run
+	JGT     runs
 	MOVQ    $+7, R14
 	CMPQ    R14, SI
 	CMOVQGT SI, R14
@@ -25613,7 +26155,7 @@ TEXT ·addInt64(SB), NOSPLIT, $0-80
 	MOVQ    (R12)(R10*8), R15
 	SHRQ    $0x01, R10
 	CMPQ    R15, R11
-	JEQ     run
+	JEQ     runs
 
 lastEntries:
 	MOVQ SI, R13
@@ -25628,7 +26170,7 @@ lastEntries:
 	MOVQ (R12)(R10*8), R15
 	SHRQ $0x01, R10
 	CMPQ R15, R11
-	JEQ  run
+	JEQ  runs
 
 short:
 	CMPQ DI, $+8
@@ -25821,16 +26363,33 @@ rows64:
 	RET
 
 rows64Not:
+runs:
+	MOVQ DI, R14
+	MOVQ $+24, DI
+	CMPQ R14, $+256
+	JLE  aheadChosen
+	MOVQ $+12, DI
+	CMPQ R14, $+512
+	JLE  aheadChosen
+	MOVQ $+6, DI
+	CMPQ R14, $+1024
+	JLE  aheadChosen
+	MOVQ $+3, DI
+	CMPQ R14, $+2048
+	JLE  aheadChosen
+	MOVQ $+2, DI
+
+aheadChosen:
 run:
 	MOVQ (CX)(R9*8), R11
 	LEAQ (AX)(R11*1), R12
 	MOVQ BX, R13
-	MOVQ DI, R14
+	MOVQ width+72(FP), R14
 
 panel256:
 	CMPQ       R14, $+256
 	JLT        panel256Done
-	LEAQ       24(R9), R15
+	LEAQ       (R9)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -25852,7 +26411,7 @@ panel256:
 	MOVQ       R9, R10
 
 panel256Entry:
-	LEAQ       24(R10), R15
+	LEAQ       (R10)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (DX)(R15*8), R15
@@ -25898,7 +26457,7 @@ panel256Store:
 panel256Done:
 	CMPQ       R14, $+128
 	JLT        panel128Done
-	LEAQ       24(R9), R15
+	LEAQ       (R9)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -25914,7 +26473,7 @@ panel256Done:
 	MOVQ       R9, R10
 
 panel128Entry:
-	LEAQ       24(R10), R15
+	LEAQ       (R10)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (DX)(R15*8), R15
@@ -25949,7 +26508,7 @@ panel128Store:
 panel128Done:
 	CMPQ       R14, $+64
 	JLT        panel64Done
-	LEAQ       24(R9), R15
+	LEAQ       (R9)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -25962,7 +26521,7 @@ panel128Done:
 	MOVQ       R9, R10
 
 panel64Entry:
-	LEAQ       24(R10), R15
+	LEAQ       (R10)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (DX)(R15*8), R15
@@ -25992,7 +26551,7 @@ panel64Store:
 panel64Done:
 	CMPQ       R14, $+32
 	JLT        panel32Done
-	LEAQ       24(R9), R15
+	LEAQ       (R9)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -26004,7 +26563,7 @@ panel64Done:
 	MOVQ       R9, R10
 
 panel32Entry:
-	LEAQ       24(R10), R15
+	LEAQ       (R10)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (DX)(R15*8), R15
@@ -26032,7 +26591,7 @@ panel32Store:
 panel32Done:
 	CMPQ       R14, $+16
 	JLT        panel16Done
-	LEAQ       24(R9), R15
+	LEAQ       (R9)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -26044,7 +26603,7 @@ panel32Done:
 	MOVQ       R9, R10
 
 panel16Entry:
-	LEAQ       24(R10), R15
+	LEAQ       (R10)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (DX)(R15*8), R15
@@ -26072,7 +26631,7 @@ panel16Store:
 panel16Done:
 	CMPQ       R14, $+8
 	JLT        panel8Done
-	LEAQ       24(R9), R15
+	LEAQ       (R9)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -26083,7 +26642,7 @@ panel16Done:
 	MOVQ       R9, R10
 
 panel8Entry:
-	LEAQ       24(R10), R15
+	LEAQ       (R10)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (DX)(R15*8), R15
@@ -26129,7 +26688,7 @@ TEXT ·mulInt32(SB), NOSPLIT, $0-80
 	MOVQ    weights+64(FP), R8
 	MOVQ    $+0, R9
 	CMPQ    DI, $+64
-	JGT     run
+	JGT     runs
 	MOVQ    $+7, R14
 	CMPQ    R14, SI
 	CMOVQGT SI, R14
@@ -26143,7 +26702,7 @@ TEXT ·mulInt32(SB), NOSPLIT, $0-80
 	MOVQ    (R12)(R10*8), R15
 	SHRQ    $0x01, R10
 	CMPQ    R15, R11
-	JEQ     run
+	JEQ     runs
 
 lastEntries:
 	MOVQ SI, R13
@@ -26158,7 +26717,7 @@ lastEntries:
 	MOVQ (R12)(R10*8), R15
 	SHRQ $0x01, R10
 	CMPQ R15, R11
-	JEQ  run
+	JEQ  runs
 
 short:
 	CMPQ DI, $+4
@@ -26465,16 +27024,33 @@ rows64:
 	RET
 
 rows64Not:
+runs:
+	MOVQ DI, R14
+	MOVQ $+24, DI
+	CMPQ R14, $+256
+	JLE  aheadChosen
+	MOVQ $+12, DI
+	CMPQ R14, $+512
+	JLE  aheadChosen
+	MOVQ $+6, DI
+	CMPQ R14, $+1024
+	JLE  aheadChosen
+	MOVQ $+3, DI
+	CMPQ R14, $+2048
+	JLE  aheadChosen
+	MOVQ $+2, DI
+
+aheadChosen:
 run:
 	MOVQ (CX)(R9*8), R11
 	LEAQ (AX)(R11*1), R12
 	MOVQ BX, R13
-	MOVQ DI, R14
+	MOVQ width+72(FP), R14
 
 panel256:
 	CMPQ       R14, $+256
 	JLT        panel256Done
-	LEAQ       24(R9), R15
+	LEAQ       (R9)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -26496,7 +27072,7 @@ panel256:
 	MOVQ       R9, R10
 
 panel256Entry:
-	LEAQ       24(R10), R15
+	LEAQ       (R10)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (DX)(R15*8), R15
@@ -26542,7 +27118,7 @@ panel256Store:
 panel256Done:
 	CMPQ       R14, $+128
 	JLT        panel128Done
-	LEAQ       24(R9), R15
+	LEAQ       (R9)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -26558,7 +27134,7 @@ panel256Done:
 	MOVQ       R9, R10
 
 panel128Entry:
-	LEAQ       24(R10), R15
+	LEAQ       (R10)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (DX)(R15*8), R15
@@ -26593,7 +27169,7 @@ panel128Store:
 panel128Done:
 	CMPQ       R14, $+64
 	JLT        panel64Done
-	LEAQ       24(R9), R15
+	LEAQ       (R9)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -26606,7 +27182,7 @@ panel128Done:
 	MOVQ       R9, R10
 
 panel64Entry:
-	LEAQ       24(R10), R15
+	LEAQ       (R10)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (DX)(R15*8), R15
@@ -26636,7 +27212,7 @@ panel64Store:
 panel64Done:
 	CMPQ       R14, $+32
 	JLT        panel32Done
-	LEAQ       24(R9), R15
+	LEAQ       (R9)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -26648,7 +27224,7 @@ panel64Done:
 	MOVQ       R9, R10
 
 panel32Entry:
-	LEAQ       24(R10), R15
+	LEAQ       (R10)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (DX)(R15*8), R15
@@ -26676,7 +27252,7 @@ panel32Store:
 panel32Done:
 	CMPQ       R14, $+16
 	JLT        panel16Done
-	LEAQ       24(R9), R15
+	LEAQ       (R9)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -26688,7 +27264,7 @@ panel32Done:
 	MOVQ       R9, R10
 
 panel16Entry:
-	LEAQ       24(R10), R15
+	LEAQ       (R10)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (DX)(R15*8), R15
@@ -26716,7 +27292,7 @@ panel16Store:
 panel16Done:
 	CMPQ       R14, $+8
 	JLT        panel8Done
-	LEAQ       24(R9), R15
+	LEAQ       (R9)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -26727,7 +27303,7 @@ panel16Done:
 	MOVQ       R9, R10
 
 panel8Entry:
-	LEAQ       24(R10), R15
+	LEAQ       (R10)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (DX)(R15*8), R15
@@ -26755,7 +27331,7 @@ panel8Store:
 panel8Done:
 	CMPQ       R14, $+4
 	JLT        panel4Done
-	LEAQ       24(R9), R15
+	LEAQ       (R9)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -26766,7 +27342,7 @@ panel8Done:
 	MOVQ       R9, R10
 
 panel4Entry:
-	LEAQ       24(R10), R15
+	LEAQ       (R10)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (DX)(R15*8), R15
@@ -26812,7 +27388,7 @@ TEXT ·minInt32(SB), NOSPLIT, $0-80
 	MOVQ    weights+64(FP), R8
 	MOVQ    $+0, R9
 	CMPQ    DI, $+64
-	JGT     run
+	JGT     runs
 	MOVQ    $+7, R14
 	CMPQ    R14, SI
 	CMOVQGT SI, R14
@@ -26826,7 +27402,7 @@ TEXT ·minInt32(SB), NOSPLIT, $0-80
 	MOVQ    (R12)(R10*8), R15
 	SHRQ    $0x01, R10
 	CMPQ    R15, R11
-	JEQ     run
+	JEQ     runs
 
 lastEntries:
 	MOVQ SI, R13
@@ -26841,7 +27417,7 @@ lastEntries:
 	MOVQ (R12)(R10*8), R15
 	SHRQ $0x01, R10
 	CMPQ R15, R11
-	JEQ  run
+	JEQ  runs
 
 short:
 	CMPQ DI, $+4
@@ -27157,16 +27733,33 @@ rows64:
 	RET
 
 rows64Not:
+runs:
+	MOVQ DI, R14
+	MOVQ $+24, DI
+	CMPQ R14, $+256
+	JLE  aheadChosen
+	MOVQ $+12, DI
+	CMPQ R14, $+512
+	JLE  aheadChosen
+	MOVQ $+6, DI
+	CMPQ R14, $+1024
+	JLE  aheadChosen
+	MOVQ $+3, DI
+	CMPQ R14, $+2048
+	JLE  aheadChosen
+	MOVQ $+2, DI
+
+aheadChosen:
 run:
 	MOVQ (CX)(R9*8), R11
 	LEAQ (AX)(R11*1), R12
 	MOVQ BX, R13
-	MOVQ DI, R14
+	MOVQ width+72(FP), R14
 
 panel256:
 	CMPQ       R14, $+256
 	JLT        panel256Done
-	LEAQ       24(R9), R15
+	LEAQ       (R9)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -27188,7 +27781,7 @@ panel256:
 	MOVQ       R9, R10
 
 panel256Entry:
-	LEAQ       24(R10), R15
+	LEAQ       (R10)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (DX)(R15*8), R15
@@ -27242,7 +27835,7 @@ panel256Store:
 panel256Done:
 	CMPQ       R14, $+128
 	JLT        panel128Done
-	LEAQ       24(R9), R15
+	LEAQ       (R9)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -27258,7 +27851,7 @@ panel256Done:
 	MOVQ       R9, R10
 
 panel128Entry:
-	LEAQ       24(R10), R15
+	LEAQ       (R10)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (DX)(R15*8), R15
@@ -27297,7 +27890,7 @@ panel128Store:
 panel128Done:
 	CMPQ       R14, $+64
 	JLT        panel64Done
-	LEAQ       24(R9), R15
+	LEAQ       (R9)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -27310,7 +27903,7 @@ panel128Done:
 	MOVQ       R9, R10
 
 panel64Entry:
-	LEAQ       24(R10), R15
+	LEAQ       (R10)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (DX)(R15*8), R15
@@ -27342,7 +27935,7 @@ panel64Store:
 panel64Done:
 	CMPQ       R14, $+32
 	JLT        panel32Done
-	LEAQ       24(R9), R15
+	LEAQ       (R9)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -27354,7 +27947,7 @@ panel64Done:
 	MOVQ       R9, R10
 
 panel32Entry:
-	LEAQ       24(R10), R15
+	LEAQ       (R10)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (DX)(R15*8), R15
@@ -27383,7 +27976,7 @@ panel32Store:
 panel32Done:
 	CMPQ       R14, $+16
 	JLT        panel16Done
-	LEAQ       24(R9), R15
+	LEAQ       (R9)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -27395,7 +27988,7 @@ panel32Done:
 	MOVQ       R9, R10
 
 panel16Entry:
-	LEAQ       24(R10), R15
+	LEAQ       (R10)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (DX)(R15*8), R15
@@ -27424,7 +28017,7 @@ panel16Store:
 panel16Done:
 	CMPQ       R14, $+8
 	JLT        panel8Done
-	LEAQ       24(R9), R15
+	LEAQ       (R9)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -27435,7 +28028,7 @@ panel16Done:
 	MOVQ       R9, R10
 
 panel8Entry:
-	LEAQ       24(R10), R15
+	LEAQ       (R10)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (DX)(R15*8), R15
@@ -27463,7 +28056,7 @@ panel8Store:
 panel8Done:
 	CMPQ       R14, $+4
 	JLT        panel4Done
-	LEAQ       24(R9), R15
+	LEAQ       (R9)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -27474,7 +28067,7 @@ panel8Done:
 	MOVQ       R9, R10
 
 panel4Entry:
-	LEAQ       24(R10), R15
+	LEAQ       (R10)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (DX)(R15*8), R15
@@ -27520,7 +28113,7 @@ TEXT ·maxInt32(SB), NOSPLIT, $0-80
 	MOVQ    weights+64(FP), R8
 	MOVQ    $+0, R9
 	CMPQ    DI, $+64
-	JGT     run
+	JGT     runs
 	MOVQ    $+7, R14
 	CMPQ    R14, SI
 	CMOVQGT SI, R14
@@ -27534,7 +28127,7 @@ TEXT ·maxInt32(SB), NOSPLIT, $0-80
 	MOVQ    (R12)(R10*8), R15
 	SHRQ    $0x01, R10
 	CMPQ    R15, R11
-	JEQ     run
+	JEQ     runs
 
 lastEntries:
 	MOVQ SI, R13
@@ -27549,7 +28142,7 @@ lastEntries:
 	MOVQ (R12)(R10*8), R15
 	SHRQ $0x01, R10
 	CMPQ R15, R11
-	JEQ  run
+	JEQ  runs
 
 short:
 	CMPQ DI, $+4
@@ -27865,16 +28458,33 @@ rows64:
 	RET
 
 rows64Not:
+runs:
+	MOVQ DI, R14
+	MOVQ $+24, DI
+	CMPQ R14, $+256
+	JLE  aheadChosen
+	MOVQ $+12, DI
+	CMPQ R14, $+512
+	JLE  aheadChosen
+	MOVQ $+6, DI
+	CMPQ R14, $+1024
+	JLE  aheadChosen
+	MOVQ $+3, DI
+	CMPQ R14, $+2048
+	JLE  aheadChosen
+	MOVQ $+2, DI
+
+aheadChosen:
 run:
 	MOVQ (CX)(R9*8), R11
 	LEAQ (AX)(R11*1), R12
 	MOVQ BX, R13
-	MOVQ DI, R14
+	MOVQ width+72(FP), R14
 
 panel256:
 	CMPQ       R14, $+256
 	JLT        panel256Done
-	LEAQ       24(R9), R15
+	LEAQ       (R9)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -27896,7 +28506,7 @@ panel256:
 	MOVQ       R9, R10
 
 panel256Entry:
-	LEAQ       24(R10), R15
+	LEAQ       (R10)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (DX)(R15*8), R15
@@ -27950,7 +28560,7 @@ panel256Store:
 panel256Done:
 	CMPQ       R14, $+128
 	JLT        panel128Done
-	LEAQ       24(R9), R15
+	LEAQ       (R9)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -27966,7 +28576,7 @@ panel256Done:
 	MOVQ       R9, R10
 
 panel128Entry:
-	LEAQ       24(R10), R15
+	LEAQ       (R10)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (DX)(R15*8), R15
@@ -28005,7 +28615,7 @@ panel128Store:
 panel128Done:
 	CMPQ       R14, $+64
 	JLT        panel64Done
-	LEAQ       24(R9), R15
+	LEAQ       (R9)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -28018,7 +28628,7 @@ panel128Done:
 	MOVQ       R9, R10
 
 panel64Entry:
-	LEAQ       24(R10), R15
+	LEAQ       (R10)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (DX)(R15*8), R15
@@ -28050,7 +28660,7 @@ panel64Store:
 panel64Done:
 	CMPQ       R14, $+32
 	JLT        panel32Done
-	LEAQ       24(R9), R15
+	LEAQ       (R9)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -28062,7 +28672,7 @@ panel64Done:
 	MOVQ       R9, R10
 
 panel32Entry:
-	LEAQ       24(R10), R15
+	LEAQ       (R10)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (DX)(R15*8), R15
@@ -28091,7 +28701,7 @@ panel32Store:
 panel32Done:
 	CMPQ       R14, $+16
 	JLT        panel16Done
-	LEAQ       24(R9), R15
+	LEAQ       (R9)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -28103,7 +28713,7 @@ panel32Done:
 	MOVQ       R9, R10
 
 panel16Entry:
-	LEAQ       24(R10), R15
+	LEAQ       (R10)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (DX)(R15*8), R15
@@ -28132,7 +28742,7 @@ panel16Store:
 panel16Done:
 	CMPQ       R14, $+8
 	JLT        panel8Done
-	LEAQ       24(R9), R15
+	LEAQ       (R9)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -28143,7 +28753,7 @@ panel16Done:
 	MOVQ       R9, R10
 
 panel8Entry:
-	LEAQ       24(R10), R15
+	LEAQ       (R10)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (DX)(R15*8), R15
@@ -28171,7 +28781,7 @@ panel8Store:
 panel8Done:
 	CMPQ       R14, $+4
 	JLT        panel4Done
-	LEAQ       24(R9), R15
+	LEAQ       (R9)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -28182,7 +28792,7 @@ panel8Done:
 	MOVQ       R9, R10
 
 panel4Entry:
-	LEAQ       24(R10), R15
+	LEAQ       (R10)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (DX)(R15*8), R15
@@ -28228,7 +28838,7 @@ TEXT ·minUint32(SB), NOSPLIT, $0-80
 	MOVQ    weights+64(FP), R8
 	MOVQ    $+0, R9
 	CMPQ    DI, $+64
-	JGT     run
+	JGT     runs
 	MOVQ    $+7, R14
 	CMPQ    R14, SI
 	CMOVQGT SI, R14
@@ -28242,7 +28852,7 @@ TEXT ·minUint32(SB), NOSPLIT, $0-80
 	MOVQ    (R12)(R10*8), R15
 	SHRQ    $0x01, R10
 	CMPQ    R15, R11
-	JEQ     run
+	JEQ     runs
 
 lastEntries:
 	MOVQ SI, R13
@@ -28257,7 +28867,7 @@ lastEntries:
 	MOVQ (R12)(R10*8), R15
 	SHRQ $0x01, R10
 	CMPQ R15, R11
-	JEQ  run
+	JEQ  runs
 
 short:
 	CMPQ DI, $+4
@@ -28573,16 +29183,33 @@ rows64:
 	RET
 
 rows64Not:
+runs:
+	MOVQ DI, R14
+	MOVQ $+24, DI
+	CMPQ R14, $+256
+	JLE  aheadChosen
+	MOVQ $+12, DI
+	CMPQ R14, $+512
+	JLE  aheadChosen
+	MOVQ $+6, DI
+	CMPQ R14, $+1024
+	JLE  aheadChosen
+	MOVQ $+3, DI
+	CMPQ R14, $+2048
+	JLE  aheadChosen
+	MOVQ $+2, DI
+
+aheadChosen:
 run:
 	MOVQ (CX)(R9*8), R11
 	LEAQ (AX)(R11*1), R12
 	MOVQ BX, R13
-	MOVQ DI, R14
+	MOVQ width+72(FP), R14
 
 panel256:
 	CMPQ       R14, $+256
 	JLT        panel256Done
-	LEAQ       24(R9), R15
+	LEAQ       (R9)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -28604,7 +29231,7 @@ panel256:
 	MOVQ       R9, R10
 
 panel256Entry:
-	LEAQ       24(R10), R15
+	LEAQ       (R10)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (DX)(R15*8), R15
@@ -28658,7 +29285,7 @@ panel256Store:
 panel256Done:
 	CMPQ       R14, $+128
 	JLT        panel128Done
-	LEAQ       24(R9), R15
+	LEAQ       (R9)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -28674,7 +29301,7 @@ panel256Done:
 	MOVQ       R9, R10
 
 panel128Entry:
-	LEAQ       24(R10), R15
+	LEAQ       (R10)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (DX)(R15*8), R15
@@ -28713,7 +29340,7 @@ panel128Store:
 panel128Done:
 	CMPQ       R14, $+64
 	JLT        panel64Done
-	LEAQ       24(R9), R15
+	LEAQ       (R9)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -28726,7 +29353,7 @@ panel128Done:
 	MOVQ       R9, R10
 
 panel64Entry:
-	LEAQ       24(R10), R15
+	LEAQ       (R10)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (DX)(R15*8), R15
@@ -28758,7 +29385,7 @@ panel64Store:
 panel64Done:
 	CMPQ       R14, $+32
 	JLT        panel32Done
-	LEAQ       24(R9), R15
+	LEAQ       (R9)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -28770,7 +29397,7 @@ panel64Done:
 	MOVQ       R9, R10
 
 panel32Entry:
-	LEAQ       24(R10), R15
+	LEAQ       (R10)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (DX)(R15*8), R15
@@ -28799,7 +29426,7 @@ panel32Store:
 panel32Done:
 	CMPQ       R14, $+16
 	JLT        panel16Done
-	LEAQ       24(R9), R15
+	LEAQ       (R9)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -28811,7 +29438,7 @@ panel32Done:
 	MOVQ       R9, R10
 
 panel16Entry:
-	LEAQ       24(R10), R15
+	LEAQ       (R10)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (DX)(R15*8), R15
@@ -28840,7 +29467,7 @@ panel16Store:
 panel16Done:
 	CMPQ       R14, $+8
 	JLT        panel8Done
-	LEAQ       24(R9), R15
+	LEAQ       (R9)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -28851,7 +29478,7 @@ panel16Done:
 	MOVQ       R9, R10
 
 panel8Entry:
-	LEAQ       24(R10), R15
+	LEAQ       (R10)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (DX)(R15*8), R15
@@ -28879,7 +29506,7 @@ panel8Store:
 panel8Done:
 	CMPQ       R14, $+4
 	JLT        panel4Done
-	LEAQ       24(R9), R15
+	LEAQ       (R9)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -28890,7 +29517,7 @@ panel8Done:
 	MOVQ       R9, R10
 
 panel4Entry:
-	LEAQ       24(R10), R15
+	LEAQ       (R10)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (DX)(R15*8), R15
@@ -28936,7 +29563,7 @@ TEXT ·maxUint32(SB), NOSPLIT, $0-80
 	MOVQ    weights+64(FP), R8
 	MOVQ    $+0, R9
 	CMPQ    DI, $+64
-	JGT     run
+	JGT     runs
 	MOVQ    $+7, R14
 	CMPQ    R14, SI
 	CMOVQGT SI, R14
@@ -28950,7 +29577,7 @@ TEXT ·maxUint32(SB), NOSPLIT, $0-80
 	MOVQ    (R12)(R10*8), R15
 	SHRQ    $0x01, R10
 	CMPQ    R15, R11
-	JEQ     run
+	JEQ     runs
 
 lastEntries:
 	MOVQ SI, R13
@@ -28965,7 +29592,7 @@ lastEntries:
 	MOVQ (R12)(R10*8), R15
 	SHRQ $0x01, R10
 	CMPQ R15, R11
-	JEQ  run
+	JEQ  runs
 
 short:
 	CMPQ DI, $+4
@@ -29281,16 +29908,33 @@ rows64:
 	RET
 
 rows64Not:
+runs:
+	MOVQ DI, R14
+	MOVQ $+24, DI
+	CMPQ R14, $+256
+	JLE  aheadChosen
+	MOVQ $+12, DI
+	CMPQ R14, $+512
+	JLE  aheadChosen
+	MOVQ $+6, DI
+	CMPQ R14, $+1024
+	JLE  aheadChosen
+	MOVQ $+3, DI
+	CMPQ R14, $+2048
+	JLE  aheadChosen
+	MOVQ $+2, DI
+
+aheadChosen:
 run:
 	MOVQ (CX)(R9*8), R11
 	LEAQ (AX)(R11*1), R12
 	MOVQ BX, R13
-	MOVQ DI, R14
+	MOVQ width+72(FP), R14
 
 panel256:
 	CMPQ       R14, $+256
 	JLT        panel256Done
-	LEAQ       24(R9), R15
+	LEAQ       (R9)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -29312,7 +29956,7 @@ panel256:
 	MOVQ       R9, R10
 
 panel256Entry:
-	LEAQ       24(R10), R15
+	LEAQ       (R10)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (DX)(R15*8), R15
@@ -29366,7 +30010,7 @@ panel256Store:
 panel256Done:
 	CMPQ       R14, $+128
 	JLT        panel128Done
-	LEAQ       24(R9), R15
+	LEAQ       (R9)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -29382,7 +30026,7 @@ panel256Done:
 	MOVQ       R9, R10
 
 panel128Entry:
-	LEAQ       24(R10), R15
+	LEAQ       (R10)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (DX)(R15*8), R15
@@ -29421,7 +30065,7 @@ panel128Store:
 panel128Done:
 	CMPQ       R14, $+64
 	JLT        panel64Done
-	LEAQ       24(R9), R15
+	LEAQ       (R9)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -29434,7 +30078,7 @@ panel128Done:
 	MOVQ       R9, R10
 
 panel64Entry:
-	LEAQ       24(R10), R15
+	LEAQ       (R10)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (DX)(R15*8), R15
@@ -29466,7 +30110,7 @@ panel64Store:
 panel64Done:
 	CMPQ       R14, $+32
 	JLT        panel32Done
-	LEAQ       24(R9), R15
+	LEAQ       (R9)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -29478,7 +30122,7 @@ panel64Done:
 	MOVQ       R9, R10
 
 panel32Entry:
-	LEAQ       24(R10), R15
+	LEAQ       (R10)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (DX)(R15*8), R15
@@ -29507,7 +30151,7 @@ panel32Store:
 panel32Done:
 	CMPQ       R14, $+16
 	JLT        panel16Done
-	LEAQ       24(R9), R15
+	LEAQ       (R9)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -29519,7 +30163,7 @@ panel32Done:
 	MOVQ       R9, R10
 
 panel16Entry:
-	LEAQ       24(R10), R15
+	LEAQ       (R10)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (DX)(R15*8), R15
@@ -29548,7 +30192,7 @@ panel16Store:
 panel16Done:
 	CMPQ       R14, $+8
 	JLT        panel8Done
-	LEAQ       24(R9), R15
+	LEAQ       (R9)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -29559,7 +30203,7 @@ panel16Done:
 	MOVQ       R9, R10
 
 panel8Entry:
-	LEAQ       24(R10), R15
+	LEAQ       (R10)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (DX)(R15*8), R15
@@ -29587,7 +30231,7 @@ panel8Store:
 panel8Done:
 	CMPQ       R14, $+4
 	JLT        panel4Done
-	LEAQ       24(R9), R15
+	LEAQ       (R9)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -29598,7 +30242,7 @@ panel8Done:
 	MOVQ       R9, R10
 
 panel4Entry:
-	LEAQ       24(R10), R15
+	LEAQ       (R10)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (DX)(R15*8), R15
@@ -29644,7 +30288,7 @@ TEXT ·minInt64(SB), NOSPLIT, $0-80
 	MOVQ    weights+64(FP), R8
 	MOVQ    $+0, R9
 	CMPQ    DI, $+64
-	JGT     run
+	JGT     runs
 	MOVQ    $+7, R14
 	CMPQ    R14, SI
 	CMOVQGT SI, R14
@@ -29658,7 +30302,7 @@ TEXT ·minInt64(SB), NOSPLIT, $0-80
 	MOVQ    (R12)(R10*8), R15
 	SHRQ    $0x01, R10
 	CMPQ    R15, R11
-	JEQ     run
+	JEQ     runs
 
 lastEntries:
 	MOVQ SI, R13
@@ -29673,7 +30317,7 @@ lastEntries:
 	MOVQ (R12)(R10*8), R15
 	SHRQ $0x01, R10
 	CMPQ R15, R11
-	JEQ  run
+	JEQ  runs
 
 short:
 	CMPQ DI, $+8
@@ -29912,16 +30556,33 @@ rows64:
 	RET
 
 rows64Not:
+runs:
+	MOVQ DI, R14
+	MOVQ $+24, DI
+	CMPQ R14, $+256
+	JLE  aheadChosen
+	MOVQ $+12, DI
+	CMPQ R14, $+512
+	JLE  aheadChosen
+	MOVQ $+6, DI
+	CMPQ R14, $+1024
+	JLE  aheadChosen
+	MOVQ $+3, DI
+	CMPQ R14, $+2048
+	JLE  aheadChosen
+	MOVQ $+2, DI
+
+aheadChosen:
 run:
 	MOVQ (CX)(R9*8), R11
 	LEAQ (AX)(R11*1), R12
 	MOVQ BX, R13
-	MOVQ DI, R14
+	MOVQ width+72(FP), R14
 
 panel256:
 	CMPQ       R14, $+256
 	JLT        panel256Done
-	LEAQ       24(R9), R15
+	LEAQ       (R9)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -29943,7 +30604,7 @@ panel256:
 	MOVQ       R9, R10
 
 panel256Entry:
-	LEAQ       24(R10), R15
+	LEAQ       (R10)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (DX)(R15*8), R15
@@ -30021,7 +30682,7 @@ panel256Store:
 panel256Done:
 	CMPQ       R14, $+128
 	JLT        panel128Done
-	LEAQ       24(R9), R15
+	LEAQ       (R9)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -30037,7 +30698,7 @@ panel256Done:
 	MOVQ       R9, R10
 
 panel128Entry:
-	LEAQ       24(R10), R15
+	LEAQ       (R10)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (DX)(R15*8), R15
@@ -30088,7 +30749,7 @@ panel128Store:
 panel128Done:
 	CMPQ       R14, $+64
 	JLT        panel64Done
-	LEAQ       24(R9), R15
+	LEAQ       (R9)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -30101,7 +30762,7 @@ panel128Done:
 	MOVQ       R9, R10
 
 panel64Entry:
-	LEAQ       24(R10), R15
+	LEAQ       (R10)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (DX)(R15*8), R15
@@ -30139,7 +30800,7 @@ panel64Store:
 panel64Done:
 	CMPQ       R14, $+32
 	JLT        panel32Done
-	LEAQ       24(R9), R15
+	LEAQ       (R9)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -30151,7 +30812,7 @@ panel64Done:
 	MOVQ       R9, R10
 
 panel32Entry:
-	LEAQ       24(R10), R15
+	LEAQ       (R10)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (DX)(R15*8), R15
@@ -30183,7 +30844,7 @@ panel32Store:
 panel32Done:
 	CMPQ       R14, $+16
 	JLT        panel16Done
-	LEAQ       24(R9), R15
+	LEAQ       (R9)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -30195,7 +30856,7 @@ panel32Done:
 	MOVQ       R9, R10
 
 panel16Entry:
-	LEAQ       24(R10), R15
+	LEAQ       (R10)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (DX)(R15*8), R15
@@ -30227,7 +30888,7 @@ panel16Store:
 panel16Done:
 	CMPQ       R14, $+8
 	JLT        panel8Done
-	LEAQ       24(R9), R15
+	LEAQ       (R9)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -30238,7 +30899,7 @@ panel16Done:
 	MOVQ       R9, R10
 
 panel8Entry:
-	LEAQ       24(R10), R15
+	LEAQ       (R10)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (DX)(R15*8), R15
@@ -30287,7 +30948,7 @@ TEXT ·maxInt64(SB), NOSPLIT, $0-80
 	MOVQ    weights+64(FP), R8
 	MOVQ    $+0, R9
 	CMPQ    DI, $+64
-	JGT     run
+	JGT     runs
 	MOVQ    $+7, R14
 	CMPQ    R14, SI
 	CMOVQGT SI, R14
@@ -30301,7 +30962,7 @@ TEXT ·maxInt64(SB), NOSPLIT, $0-80
 	MOVQ    (R12)(R10*8), R15
 	SHRQ    $0x01, R10
 	CMPQ    R15, R11
-	JEQ     run
+	JEQ     runs
 
 lastEntries:
 	MOVQ SI, R13
@@ -30316,7 +30977,7 @@ lastEntries:
 	MOVQ (R12)(R10*8), R15
 	SHRQ $0x01, R10
 	CMPQ R15, R11
-	JEQ  run
+	JEQ  runs
 
 short:
 	CMPQ DI, $+8
@@ -30555,16 +31216,33 @@ rows64:
 	RET
 
 rows64Not:
+runs:
+	MOVQ DI, R14
+	MOVQ $+24, DI
+	CMPQ R14, $+256
+	JLE  aheadChosen
+	MOVQ $+12, DI
+	CMPQ R14, $+512
+	JLE  aheadChosen
+	MOVQ $+6, DI
+	CMPQ R14, $+1024
+	JLE  aheadChosen
+	MOVQ $+3, DI
+	CMPQ R14, $+2048
+	JLE  aheadChosen
+	MOVQ $+2, DI
+
+aheadChosen:
 run:
 	MOVQ (CX)(R9*8), R11
 	LEAQ (AX)(R11*1), R12
 	MOVQ BX, R13
-	MOVQ DI, R14
+	MOVQ width+72(FP), R14
 
 panel256:
 	CMPQ       R14, $+256
 	JLT        panel256Done
-	LEAQ       24(R9), R15
+	LEAQ       (R9)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -30586,7 +31264,7 @@ panel256:
 	MOVQ       R9, R10
 
 panel256Entry:
-	LEAQ       24(R10), R15
+	LEAQ       (R10)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (DX)(R15*8), R15
@@ -30664,7 +31342,7 @@ panel256Store:
 panel256Done:
 	CMPQ       R14, $+128
 	JLT        panel128Done
-	LEAQ       24(R9), R15
+	LEAQ       (R9)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -30680,7 +31358,7 @@ panel256Done:
 	MOVQ       R9, R10
 
 panel128Entry:
-	LEAQ       24(R10), R15
+	LEAQ       (R10)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (DX)(R15*8), R15
@@ -30731,7 +31409,7 @@ panel128Store:
 panel128Done:
 	CMPQ       R14, $+64
 	JLT        panel64Done
-	LEAQ       24(R9), R15
+	LEAQ       (R9)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -30744,7 +31422,7 @@ panel128Done:
 	MOVQ       R9, R10
 
 panel64Entry:
-	LEAQ       24(R10), R15
+	LEAQ       (R10)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (DX)(R15*8), R15
@@ -30782,7 +31460,7 @@ panel64Store:
 panel64Done:
 	CMPQ       R14, $+32
 	JLT        panel32Done
-	LEAQ       24(R9), R15
+	LEAQ       (R9)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -30794,7 +31472,7 @@ panel64Done:
 	MOVQ       R9, R10
 
 panel32Entry:
-	LEAQ       24(R10), R15
+	LEAQ       (R10)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (DX)(R15*8), R15
@@ -30826,7 +31504,7 @@ panel32Store:
 panel32Done:
 	CMPQ       R14, $+16
 	JLT        panel16Done
-	LEAQ       24(R9), R15
+	LEAQ       (R9)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -30838,7 +31516,7 @@ panel32Done:
 	MOVQ       R9, R10
 
 panel16Entry:
-	LEAQ       24(R10), R15
+	LEAQ       (R10)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (DX)(R15*8), R15
@@ -30870,7 +31548,7 @@ panel16Store:
 panel16Done:
 	CMPQ       R14, $+8
 	JLT        panel8Done
-	LEAQ       24(R9), R15
+	LEAQ       (R9)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -30881,7 +31559,7 @@ panel16Done:
 	MOVQ       R9, R10
 
 panel8Entry:
-	LEAQ       24(R10), R15
+	LEAQ       (R10)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (DX)(R15*8), R15
@@ -31428,7 +32106,7 @@ TEXT ·addDividedFloat32(SB), NOSPLIT, $0-80
 	MOVQ    weights+64(FP), R8
 	MOVQ    $+0, R9
 	CMPQ    DI, $+64
-	JGT     run
+	JGT     runs
 	MOVQ    $+7, R14
 	CMPQ    R14, SI
 	CMOVQGT SI, R14
@@ -31442,7 +32120,7 @@ TEXT ·addDividedFloat32(SB), NOSPLIT, $0-80
 	MOVQ    (R12)(R10*8), R15
 	SHRQ    $0x01, R10
 	CMPQ    R15, R11
-	JEQ     run
+	JEQ     runs
 
 lastEntries:
 	MOVQ SI, R13
@@ -31457,7 +32135,7 @@ lastEntries:
 	MOVQ (R12)(R10*8), R15
 	SHRQ $0x01, R10
 	CMPQ R15, R11
-	JEQ  run
+	JEQ  runs
 
 short:
 	CMPQ DI, $+4
@@ -31808,16 +32486,33 @@ rows64:
 	RET
 
 rows64Not:
+runs:
+	MOVQ DI, R14
+	MOVQ $+24, DI
+	CMPQ R14, $+256
+	JLE  aheadChosen
+	MOVQ $+12, DI
+	CMPQ R14, $+512
+	JLE  aheadChosen
+	MOVQ $+6, DI
+	CMPQ R14, $+1024
+	JLE  aheadChosen
+	MOVQ $+3, DI
+	CMPQ R14, $+2048
+	JLE  aheadChosen
+	MOVQ $+2, DI
+
+aheadChosen:
 run:
 	MOVQ (CX)(R9*8), R11
 	LEAQ (AX)(R11*1), R12
 	MOVQ BX, R13
-	MOVQ DI, R14
+	MOVQ width+72(FP), R14
 
 panel256:
 	CMPQ       R14, $+256
 	JLT        panel256Done
-	LEAQ       24(R9), R15
+	LEAQ       (R9)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -31839,7 +32534,7 @@ panel256:
 	MOVQ       R9, R10
 
 panel256Entry:
-	LEAQ         24(R10), R15
+	LEAQ         (R10)(DI*1), R15
 	CMPQ         R15, SI
 	CMOVQGT      SI, R15
 	MOVQ         (DX)(R15*8), R15
@@ -31902,7 +32597,7 @@ panel256Store:
 panel256Done:
 	CMPQ       R14, $+128
 	JLT        panel128Done
-	LEAQ       24(R9), R15
+	LEAQ       (R9)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -31918,7 +32613,7 @@ panel256Done:
 	MOVQ       R9, R10
 
 panel128Entry:
-	LEAQ         24(R10), R15
+	LEAQ         (R10)(DI*1), R15
 	CMPQ         R15, SI
 	CMOVQGT      SI, R15
 	MOVQ         (DX)(R15*8), R15
@@ -31962,7 +32657,7 @@ panel128Store:
 panel128Done:
 	CMPQ       R14, $+64
 	JLT        panel64Done
-	LEAQ       24(R9), R15
+	LEAQ       (R9)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -31975,7 +32670,7 @@ panel128Done:
 	MOVQ       R9, R10
 
 panel64Entry:
-	LEAQ         24(R10), R15
+	LEAQ         (R10)(DI*1), R15
 	CMPQ         R15, SI
 	CMOVQGT      SI, R15
 	MOVQ         (DX)(R15*8), R15
@@ -32010,7 +32705,7 @@ panel64Store:
 panel64Done:
 	CMPQ       R14, $+32
 	JLT        panel32Done
-	LEAQ       24(R9), R15
+	LEAQ       (R9)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -32022,7 +32717,7 @@ panel64Done:
 	MOVQ       R9, R10
 
 panel32Entry:
-	LEAQ         24(R10), R15
+	LEAQ         (R10)(DI*1), R15
 	CMPQ         R15, SI
 	CMOVQGT      SI, R15
 	MOVQ         (DX)(R15*8), R15
@@ -32053,7 +32748,7 @@ panel32Store:
 panel32Done:
 	CMPQ       R14, $+16
 	JLT        panel16Done
-	LEAQ       24(R9), R15
+	LEAQ       (R9)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -32065,7 +32760,7 @@ panel32Done:
 	MOVQ       R9, R10
 
 panel16Entry:
-	LEAQ         24(R10), R15
+	LEAQ         (R10)(DI*1), R15
 	CMPQ         R15, SI
 	CMOVQGT      SI, R15
 	MOVQ         (DX)(R15*8), R15
@@ -32096,7 +32791,7 @@ panel16Store:
 panel16Done:
 	CMPQ       R14, $+8
 	JLT        panel8Done
-	LEAQ       24(R9), R15
+	LEAQ       (R9)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -32107,7 +32802,7 @@ panel16Done:
 	MOVQ       R9, R10
 
 panel8Entry:
-	LEAQ         24(R10), R15
+	LEAQ         (R10)(DI*1), R15
 	CMPQ         R15, SI
 	CMOVQGT      SI, R15
 	MOVQ         (DX)(R15*8), R15
@@ -32137,7 +32832,7 @@ panel8Store:
 panel8Done:
 	CMPQ       R14, $+4
 	JLT        panel4Done
-	LEAQ       24(R9), R15
+	LEAQ       (R9)(DI*1), R15
 	CMPQ       R15, SI
 	CMOVQGT    SI, R15
 	MOVQ       (CX)(R15*8), R15
@@ -32148,7 +32843,7 @@ panel8Done:
 	MOVQ       R9, R10
 
 panel4Entry:
-	LEAQ         24(R10), R15
+	LEAQ         (R10)(DI*1), R15
 	CMPQ         R15, SI
 	CMOVQGT      SI, R15
 	MOVQ         (DX)(R15*8), R15
@@ -32193,36 +32888,53 @@ TEXT ·multiplyRowsFloat16(SB), NOSPLIT, $0-80
 	MOVQ    to_len+32(FP), SI
 	DECQ    SI
 	MOVQ    n+72(FP), DI
-	MOVQ    sums+0(FP), R8
-	MOVQ    from_len+56(FP), R9
-	DECQ    R9
+	MOVQ    sums+0(FP), R9
+	MOVQ    from_len+56(FP), R10
+	DECQ    R10
 	VMOVDQU constant0<>+0(SB), Y9
-	MOVQ    $+0, R10
+	MOVQ    $+2, R12
+	IMULQ   DI, R12
+	MOVQ    $+24, R8
+	CMPQ    R12, $+256
+	JLE     aheadChosen
+	MOVQ    $+12, R8
+	CMPQ    R12, $+512
+	JLE     aheadChosen
+	MOVQ    $+6, R8
+	CMPQ    R12, $+1024
+	JLE     aheadChosen
+	MOVQ    $+3, R8
+	CMPQ    R12, $+2048
+	JLE     aheadChosen
+	MOVQ    $+2, R8
+
+aheadChosen:
+	MOVQ $+0, R11
 
 row:
-	LEAQ    24(R10), R14
-	CMPQ    R14, R9
-	CMOVQGT R9, R14
-	MOVQ    (DX)(R14*8), R14
-	LEAQ    (R14)(BX*1), R14
-	MOVQ    (DX)(R10*8), R12
-	LEAQ    (R12)(BX*1), R12
-	MOVQ    (CX)(R10*8), R13
-	LEAQ    (R13)(AX*1), R13
-	SUBQ    R12, R14
-	MOVQ    DI, R11
-	CMPQ    R11, $+32
+	LEAQ    (R11)(R8*1), R15
+	CMPQ    R15, R10
+	CMOVQGT R10, R15
+	MOVQ    (DX)(R15*8), R15
+	LEAQ    (R15)(BX*1), R15
+	MOVQ    (DX)(R11*8), R13
+	LEAQ    (R13)(BX*1), R13
+	MOVQ    (CX)(R11*8), R14
+	LEAQ    (R14)(AX*1), R14
+	SUBQ    R13, R15
+	MOVQ    DI, R12
+	CMPQ    R12, $+32
 	JLT     groups
 
 fourGroups:
-	VCVTPH2PS    (R12), Y0
-	VMULPS       (R13), Y0, Y0
-	VCVTPH2PS    16(R12), Y1
-	VMULPS       32(R13), Y1, Y1
-	VCVTPH2PS    32(R12), Y2
-	VMULPS       64(R13), Y2, Y2
-	VCVTPH2PS    48(R12), Y3
-	VMULPS       96(R13), Y3, Y3
+	VCVTPH2PS    (R13), Y0
+	VMULPS       (R14), Y0, Y0
+	VCVTPH2PS    16(R13), Y1
+	VMULPS       32(R14), Y1, Y1
+	VCVTPH2PS    32(R13), Y2
+	VMULPS       64(R14), Y2, Y2
+	VCVTPH2PS    48(R13), Y3
+	VMULPS       96(R14), Y3, Y3
 	VSHUFPS      $0xdd, Y1, Y0, Y14
 	VSHUFPS      $0x88, Y1, Y0, Y0
 	VADDPS       Y14, Y0, Y0
@@ -32234,22 +32946,22 @@ fourGroups:
 	VADDPS       Y14, Y0, Y0
 	VEXTRACTF128 $0x01, Y0, X14
 	VADDPS       X14, X0, X0
-	VMOVDQU      X0, (R8)
-	PREFETCHT0   (R12)(R14*1)
-	LEAQ         16(R8), R8
-	LEAQ         64(R12), R12
-	LEAQ         128(R13), R13
-	LEAQ         -32(R11), R11
-	CMPQ         R11, $+32
+	VMOVDQU      X0, (R9)
+	PREFETCHT0   (R13)(R15*1)
+	LEAQ         16(R9), R9
+	LEAQ         64(R13), R13
+	LEAQ         128(R14), R14
+	LEAQ         -32(R12), R12
+	CMPQ         R12, $+32
 	JGE          fourGroups
 
 groups:
-	CMPQ      R11, $+0
+	CMPQ      R12, $+0
 	JLE       rowDone
-	CMPQ      R11, $+8
+	CMPQ      R12, $+8
 	JLT       rest
-	VCVTPH2PS (R12), Y0
-	VMULPS    (R13), Y0, Y0
+	VCVTPH2PS (R13), Y0
+	VMULPS    (R14), Y0, Y0
 
 group:
 	VSHUFPS      $0xdd, Y0, Y0, Y14
@@ -32260,30 +32972,30 @@ group:
 	VADDPS       Y14, Y0, Y0
 	VEXTRACTF128 $0x01, Y0, X14
 	VADDPS       X14, X0, X0
-	VMOVD        X0, (R8)
-	PREFETCHT0   (R12)(R14*1)
-	LEAQ         4(R8), R8
-	LEAQ         16(R12), R12
-	LEAQ         32(R13), R13
-	LEAQ         -8(R11), R11
+	VMOVD        X0, (R9)
+	PREFETCHT0   (R13)(R15*1)
+	LEAQ         4(R9), R9
+	LEAQ         16(R13), R13
+	LEAQ         32(R14), R14
+	LEAQ         -8(R12), R12
 	JMP          groups
 
 rest:
-	LEAQ      -16(R12)(R11*2), R12
-	LEAQ      -32(R13)(R11*4), R13
-	VCVTPH2PS (R12), Y0
-	VMULPS    (R13), Y0, Y0
-	VMOVDQU   Y0, (R8)
-	VMOVDQU   Y9, 32(R8)
-	MOVQ      $+8, R13
-	SUBQ      R11, R13
-	VMOVDQU   (R8)(R13*4), Y0
+	LEAQ      -16(R13)(R12*2), R13
+	LEAQ      -32(R14)(R12*4), R14
+	VCVTPH2PS (R13), Y0
+	VMULPS    (R14), Y0, Y0
+	VMOVDQU   Y0, (R9)
+	VMOVDQU   Y9, 32(R9)
+	MOVQ      $+8, R14
+	SUBQ      R12, R14
+	VMOVDQU   (R9)(R14*4), Y0
 	JMP       group
 
 rowDone:
-	PREFETCHT0 -1(R12)(R14*1)
-	LEAQ       1(R10), R10
-	CMPQ       R10, SI
+	PREFETCHT0 -1(R13)(R15*1)
+	LEAQ       1(R11), R11
+	CMPQ       R11, SI
 	JLE        row
 	VZEROUPPER
 	RET
@@ -32447,40 +33159,57 @@ TEXT ·multiplyRowsBFloat16(SB), NOSPLIT, $0-80
 	MOVQ    to_len+32(FP), SI
 	DECQ    SI
 	MOVQ    n+72(FP), DI
-	MOVQ    sums+0(FP), R8
-	MOVQ    from_len+56(FP), R9
-	DECQ    R9
+	MOVQ    sums+0(FP), R9
+	MOVQ    from_len+56(FP), R10
+	DECQ    R10
 	VMOVDQU constant0<>+0(SB), Y9
-	MOVQ    $+0, R10
+	MOVQ    $+2, R12
+	IMULQ   DI, R12
+	MOVQ    $+24, R8
+	CMPQ    R12, $+256
+	JLE     aheadChosen
+	MOVQ    $+12, R8
+	CMPQ    R12, $+512
+	JLE     aheadChosen
+	MOVQ    $+6, R8
+	CMPQ    R12, $+1024
+	JLE     aheadChosen
+	MOVQ    $+3, R8
+	CMPQ    R12, $+2048
+	JLE     aheadChosen
+	MOVQ    $+2, R8
+
+aheadChosen:
+	MOVQ $+0, R11
 
 row:
-	LEAQ    24(R10), R14
-	CMPQ    R14, R9
-	CMOVQGT R9, R14
-	MOVQ    (DX)(R14*8), R14
-	LEAQ    (R14)(BX*1), R14
-	MOVQ    (DX)(R10*8), R12
-	LEAQ    (R12)(BX*1), R12
-	MOVQ    (CX)(R10*8), R13
-	LEAQ    (R13)(AX*1), R13
-	SUBQ    R12, R14
-	MOVQ    DI, R11
-	CMPQ    R11, $+32
+	LEAQ    (R11)(R8*1), R15
+	CMPQ    R15, R10
+	CMOVQGT R10, R15
+	MOVQ    (DX)(R15*8), R15
+	LEAQ    (R15)(BX*1), R15
+	MOVQ    (DX)(R11*8), R13
+	LEAQ    (R13)(BX*1), R13
+	MOVQ    (CX)(R11*8), R14
+	LEAQ    (R14)(AX*1), R14
+	SUBQ    R13, R15
+	MOVQ    DI, R12
+	CMPQ    R12, $+32
 	JLT     groups
 
 fourGroups:
-	VPMOVZXWD    (R12), Y0
+	VPMOVZXWD    (R13), Y0
 	VPSLLD       $0x10, Y0, Y0
-	VMULPS       (R13), Y0, Y0
-	VPMOVZXWD    16(R12), Y1
+	VMULPS       (R14), Y0, Y0
+	VPMOVZXWD    16(R13), Y1
 	VPSLLD       $0x10, Y1, Y1
-	VMULPS       32(R13), Y1, Y1
-	VPMOVZXWD    32(R12), Y2
+	VMULPS       32(R14), Y1, Y1
+	VPMOVZXWD    32(R13), Y2
 	VPSLLD       $0x10, Y2, Y2
-	VMULPS       64(R13), Y2, Y2
-	VPMOVZXWD    48(R12), Y3
+	VMULPS       64(R14), Y2, Y2
+	VPMOVZXWD    48(R13), Y3
 	VPSLLD       $0x10, Y3, Y3
-	VMULPS       96(R13), Y3, Y3
+	VMULPS       96(R14), Y3, Y3
 	VSHUFPS      $0xdd, Y1, Y0, Y14
 	VSHUFPS      $0x88, Y1, Y0, Y0
 	VADDPS       Y14, Y0, Y0
@@ -32492,23 +33221,23 @@ fourGroups:
 	VADDPS       Y14, Y0, Y0
 	VEXTRACTF128 $0x01, Y0, X14
 	VADDPS       X14, X0, X0
-	VMOVDQU      X0, (R8)
-	PREFETCHT0   (R12)(R14*1)
-	LEAQ         16(R8), R8
-	LEAQ         64(R12), R12
-	LEAQ         128(R13), R13
-	LEAQ         -32(R11), R11
-	CMPQ         R11, $+32
+	VMOVDQU      X0, (R9)
+	PREFETCHT0   (R13)(R15*1)
+	LEAQ         16(R9), R9
+	LEAQ         64(R13), R13
+	LEAQ         128(R14), R14
+	LEAQ         -32(R12), R12
+	CMPQ         R12, $+32
 	JGE          fourGroups
 
 groups:
-	CMPQ      R11, $+0
+	CMPQ      R12, $+0
 	JLE       rowDone
-	CMPQ      R11, $+8
+	CMPQ      R12, $+8
 	JLT       rest
-	VPMOVZXWD (R12), Y0
+	VPMOVZXWD (R13), Y0
 	VPSLLD    $0x10, Y0, Y0
-	VMULPS    (R13), Y0, Y0
+	VMULPS    (R14), Y0, Y0
 
 group:
 	VSHUFPS      $0xdd, Y0, Y0, Y14
@@ -32519,31 +33248,31 @@ group:
 	VADDPS       Y14, Y0, Y0
 	VEXTRACTF128 $0x01, Y0, X14
 	VADDPS       X14, X0, X0
-	VMOVD        X0, (R8)
-	PREFETCHT0   (R12)(R14*1)
-	LEAQ         4(R8), R8
-	LEAQ         16(R12), R12
-	LEAQ         32(R13), R13
-	LEAQ         -8(R11), R11
+	VMOVD        X0, (R9)
+	PREFETCHT0   (R13)(R15*1)
+	LEAQ         4(R9), R9
+	LEAQ         16(R13), R13
+	LEAQ         32(R14), R14
+	LEAQ         -8(R12), R12
 	JMP          groups
 
 rest:
-	LEAQ      -16(R12)(R11*2), R12
-	LEAQ      -32(R13)(R11*4), R13
-	VPMOVZXWD (R12), Y0
+	LEAQ      -16(R13)(R12*2), R13
+	LEAQ      -32(R14)(R12*4), R14
+	VPMOVZXWD (R13), Y0
 	VPSLLD    $0x10, Y0, Y0
-	VMULPS    (R13), Y0, Y0
-	VMOVDQU   Y0, (R8)
-	VMOVDQU   Y9, 32(R8)
-	MOVQ      $+8, R13
-	SUBQ      R11, R13
-	VMOVDQU   (R8)(R13*4), Y0
+	VMULPS    (R14), Y0, Y0
+	VMOVDQU   Y0, (R9)
+	VMOVDQU   Y9, 32(R9)
+	MOVQ      $+8, R14
+	SUBQ      R12, R14
+	VMOVDQU   (R9)(R14*4), Y0
 	JMP       group
 
 rowDone:
-	PREFETCHT0 -1(R12)(R14*1)
-	LEAQ       1(R10), R10
-	CMPQ       R10, SI
+	PREFETCHT0 -1(R13)(R15*1)
+	LEAQ       1(R11), R11
+	CMPQ       R11, SI
 	JLE        row
 	VZEROUPPER
 	RET
@@ -32680,36 +33409,53 @@ TEXT ·multiplyRowsFloat32(SB), NOSPLIT, $0-80
 	MOVQ    to_len+32(FP), SI
 	DECQ    SI
 	MOVQ    n+72(FP), DI
-	MOVQ    sums+0(FP), R8
-	MOVQ    from_len+56(FP), R9
-	DECQ    R9
+	MOVQ    sums+0(FP), R9
+	MOVQ    from_len+56(FP), R10
+	DECQ    R10
 	VMOVDQU constant0<>+0(SB), Y9
-	MOVQ    $+0, R10
+	MOVQ    $+4, R12
+	IMULQ   DI, R12
+	MOVQ    $+24, R8
+	CMPQ    R12, $+256
+	JLE     aheadChosen
+	MOVQ    $+12, R8
+	CMPQ    R12, $+512
+	JLE     aheadChosen
+	MOVQ    $+6, R8
+	CMPQ    R12, $+1024
+	JLE     aheadChosen
+	MOVQ    $+3, R8
+	CMPQ    R12, $+2048
+	JLE     aheadChosen
+	MOVQ    $+2, R8
+
+aheadChosen:
+	MOVQ $+0, R11
 
 row:
-	LEAQ    24(R10), R14
-	CMPQ    R14, R9
-	CMOVQGT R9, R14
-	MOVQ    (DX)(R14*8), R14
-	LEAQ    (R14)(BX*1), R14
-	MOVQ    (DX)(R10*8), R12
-	LEAQ    (R12)(BX*1), R12
-	MOVQ    (CX)(R10*8), R13
-	LEAQ    (R13)(AX*1), R13
-	SUBQ    R12, R14
-	MOVQ    DI, R11
-	CMPQ    R11, $+32
+	LEAQ    (R11)(R8*1), R15
+	CMPQ    R15, R10
+	CMOVQGT R10, R15
+	MOVQ    (DX)(R15*8), R15
+	LEAQ    (R15)(BX*1), R15
+	MOVQ    (DX)(R11*8), R13
+	LEAQ    (R13)(BX*1), R13
+	MOVQ    (CX)(R11*8), R14
+	LEAQ    (R14)(AX*1), R14
+	SUBQ    R13, R15
+	MOVQ    DI, R12
+	CMPQ    R12, $+32
 	JLT     groups
 
 fourGroups:
-	VMOVDQU      (R12), Y0
-	VMULPS       (R13), Y0, Y0
-	VMOVDQU      32(R12), Y1
-	VMULPS       32(R13), Y1, Y1
-	VMOVDQU      64(R12), Y2
-	VMULPS       64(R13), Y2, Y2
-	VMOVDQU      96(R12), Y3
-	VMULPS       96(R13), Y3, Y3
+	VMOVDQU      (R13), Y0
+	VMULPS       (R14), Y0, Y0
+	VMOVDQU      32(R13), Y1
+	VMULPS       32(R14), Y1, Y1
+	VMOVDQU      64(R13), Y2
+	VMULPS       64(R14), Y2, Y2
+	VMOVDQU      96(R13), Y3
+	VMULPS       96(R14), Y3, Y3
 	VSHUFPS      $0xdd, Y1, Y0, Y14
 	VSHUFPS      $0x88, Y1, Y0, Y0
 	VADDPS       Y14, Y0, Y0
@@ -32721,23 +33467,23 @@ fourGroups:
 	VADDPS       Y14, Y0, Y0
 	VEXTRACTF128 $0x01, Y0, X14
 	VADDPS       X14, X0, X0
-	VMOVDQU      X0, (R8)
-	PREFETCHT0   (R12)(R14*1)
-	PREFETCHT0   64(R12)(R14*1)
-	LEAQ         16(R8), R8
-	LEAQ         128(R12), R12
+	VMOVDQU      X0, (R9)
+	PREFETCHT0   (R13)(R15*1)
+	PREFETCHT0   64(R13)(R15*1)
+	LEAQ         16(R9), R9
 	LEAQ         128(R13), R13
-	LEAQ         -32(R11), R11
-	CMPQ         R11, $+32
+	LEAQ         128(R14), R14
+	LEAQ         -32(R12), R12
+	CMPQ         R12, $+32
 	JGE          fourGroups
 
 groups:
-	CMPQ    R11, $+0
+	CMPQ    R12, $+0
 	JLE     rowDone
-	CMPQ    R11, $+8
+	CMPQ    R12, $+8
 	JLT     rest
-	VMOVDQU (R12), Y0
-	VMULPS  (R13), Y0, Y0
+	VMOVDQU (R13), Y0
+	VMULPS  (R14), Y0, Y0
 
 group:
 	VSHUFPS      $0xdd, Y0, Y0, Y14
@@ -32748,30 +33494,30 @@ group:
 	VADDPS       Y14, Y0, Y0
 	VEXTRACTF128 $0x01, Y0, X14
 	VADDPS       X14, X0, X0
-	VMOVD        X0, (R8)
-	PREFETCHT0   (R12)(R14*1)
-	LEAQ         4(R8), R8
-	LEAQ         32(R12), R12
+	VMOVD        X0, (R9)
+	PREFETCHT0   (R13)(R15*1)
+	LEAQ         4(R9), R9
 	LEAQ         32(R13), R13
-	LEAQ         -8(R11), R11
+	LEAQ         32(R14), R14
+	LEAQ         -8(R12), R12
 	JMP          groups
 
 rest:
-	LEAQ    -32(R12)(R11*4), R12
-	LEAQ    -32(R13)(R11*4), R13
-	VMOVDQU (R12), Y0
-	VMULPS  (R13), Y0, Y0
-	VMOVDQU Y0, (R8)
-	VMOVDQU Y9, 32(R8)
-	MOVQ    $+8, R13
-	SUBQ    R11, R13
-	VMOVDQU (R8)(R13*4), Y0
+	LEAQ    -32(R13)(R12*4), R13
+	LEAQ    -32(R14)(R12*4), R14
+	VMOVDQU (R13), Y0
+	VMULPS  (R14), Y0, Y0
+	VMOVDQU Y0, (R9)
+	VMOVDQU Y9, 32(R9)
+	MOVQ    $+8, R14
+	SUBQ    R12, R14
+	VMOVDQU (R9)(R14*4), Y0
 	JMP     group
 
 rowDone:
-	PREFETCHT0 -1(R12)(R14*1)
-	LEAQ       1(R10), R10
-	CMPQ       R10, SI
+	PREFETCHT0 -1(R13)(R15*1)
+	LEAQ       1(R11), R11
+	CMPQ       R11, SI
 	JLE        row
 	VZEROUPPER
 	RET

@@ -1254,17 +1254,32 @@ TEXT ·addBagsFloat16By32(SB), NOSPLIT, $0-97
 	MOVD    stride+72(FP), R3
 	MOVD    sums+0(FP), R7
 	MOVD    width+80(FP), R9
-	MOVD    table+8(FP), R11
 	MOVD    ends_base+32(FP), R12
 	MOVD    ends_len+40(FP), R13
 	SUB     $1, R13
-	ADD     R9<<0, R11, R9
+	MOVD    $24, R11
+	CMP     $256, R9
+	BLE     aheadChosen
+	MOVD    $12, R11
+	CMP     $512, R9
+	BLE     aheadChosen
+	MOVD    $6, R11
+	CMP     $1024, R9
+	BLE     aheadChosen
+	MOVD    $3, R11
+	CMP     $2048, R9
+	BLE     aheadChosen
+	MOVD    $2, R11
+
+aheadChosen:
+	MOVD    table+8(FP), R8
+	ADD     R9<<0, R8, R9
 	ADD     R13<<3, R12, R13
 	MOVD    $0, R4
 
 bag:
 	MOVD    0(R12), R6
-	MOVD    R11, R8
+	MOVD    table+8(FP), R8
 	MOVD    R9, R10
 	SUB     R8, R10
 	CMP     $2, R10
@@ -1275,7 +1290,7 @@ bag:
 	MOVD    R4, R5
 
 upTo4Entry:
-	ADD     $24, R5, R10
+	ADD     R11<<0, R5, R10
 	CMP     R1, R10
 	CSEL    GT, R1, R10, R10
 	MOVW    (R0)(R10<<2), R10
@@ -1319,7 +1334,7 @@ upTo4Not:
 	MOVD    R4, R5
 
 upTo8Entry:
-	ADD     $24, R5, R10
+	ADD     R11<<0, R5, R10
 	CMP     R1, R10
 	CSEL    GT, R1, R10, R10
 	MOVW    (R0)(R10<<2), R10
@@ -1363,7 +1378,7 @@ upTo8Not:
 	MOVD    R4, R5
 
 upTo12Entry:
-	ADD     $24, R5, R10
+	ADD     R11<<0, R5, R10
 	CMP     R1, R10
 	CSEL    GT, R1, R10, R10
 	MOVW    (R0)(R10<<2), R10
@@ -1412,7 +1427,7 @@ upTo12Not:
 	MOVD    R4, R5
 
 upTo16Entry:
-	ADD     $24, R5, R10
+	ADD     R11<<0, R5, R10
 	CMP     R1, R10
 	CSEL    GT, R1, R10, R10
 	MOVW    (R0)(R10<<2), R10
@@ -1456,7 +1471,7 @@ upTo16Not:
 	MOVD    R4, R5
 
 upTo28Entry:
-	ADD     $24, R5, R10
+	ADD     R11<<0, R5, R10
 	CMP     R1, R10
 	CSEL    GT, R1, R10, R10
 	MOVW    (R0)(R10<<2), R10
@@ -1512,7 +1527,7 @@ vectors:
 	MOVD    R4, R5
 
 upTo32Entry:
-	ADD     $24, R5, R10
+	ADD     R11<<0, R5, R10
 	CMP     R1, R10
 	CSEL    GT, R1, R10, R10
 	MOVW    (R0)(R10<<2), R10
@@ -1563,7 +1578,7 @@ upTo32Not:
 	MOVD    R4, R5
 
 upTo64Entry:
-	ADD     $24, R5, R10
+	ADD     R11<<0, R5, R10
 	CMP     R1, R10
 	CSEL    GT, R1, R10, R10
 	MOVW    (R0)(R10<<2), R10
@@ -1625,7 +1640,7 @@ upTo64Not:
 	MOVD    R4, R5
 
 upTo96Entry:
-	ADD     $24, R5, R10
+	ADD     R11<<0, R5, R10
 	CMP     R1, R10
 	CSEL    GT, R1, R10, R10
 	MOVW    (R0)(R10<<2), R10
@@ -1697,7 +1712,7 @@ upTo96Not:
 	MOVD    R4, R5
 
 upTo128Entry:
-	ADD     $24, R5, R10
+	ADD     R11<<0, R5, R10
 	CMP     R1, R10
 	CSEL    GT, R1, R10, R10
 	MOVW    (R0)(R10<<2), R10
@@ -1779,7 +1794,7 @@ upTo128Not:
 	MOVD    R4, R5
 
 upTo160Entry:
-	ADD     $24, R5, R10
+	ADD     R11<<0, R5, R10
 	CMP     R1, R10
 	CSEL    GT, R1, R10, R10
 	MOVW    (R0)(R10<<2), R10
@@ -1872,7 +1887,7 @@ upTo160Not:
 	MOVD    R4, R5
 
 upTo192Entry:
-	ADD     $24, R5, R10
+	ADD     R11<<0, R5, R10
 	CMP     R1, R10
 	CSEL    GT, R1, R10, R10
 	MOVW    (R0)(R10<<2), R10
@@ -1975,7 +1990,7 @@ upTo192Not:
 	MOVD    R4, R5
 
 upTo224Entry:
-	ADD     $24, R5, R10
+	ADD     R11<<0, R5, R10
 	CMP     R1, R10
 	CSEL    GT, R1, R10, R10
 	MOVW    (R0)(R10<<2), R10
@@ -2088,7 +2103,7 @@ upTo224Not:
 	MOVD    R4, R5
 
 upTo256Entry:
-	ADD     $24, R5, R10
+	ADD     R11<<0, R5, R10
 	CMP     R1, R10
 	CSEL    GT, R1, R10, R10
 	MOVW    (R0)(R10<<2), R10
@@ -2209,7 +2224,7 @@ widest:
 	MOVD    R4, R5
 
 widestEntry:
-	ADD     $24, R5, R10
+	ADD     R11<<0, R5, R10
 	CMP     R1, R10
 	CSEL    GT, R1, R10, R10
 	MOVW    (R0)(R10<<2), R10
@@ -2328,17 +2343,32 @@ TEXT ·addBagsBFloat16By32(SB), NOSPLIT, $0-97
 	MOVD    stride+72(FP), R3
 	MOVD    sums+0(FP), R7
 	MOVD    width+80(FP), R9
-	MOVD    table+8(FP), R11
 	MOVD    ends_base+32(FP), R12
 	MOVD    ends_len+40(FP), R13
 	SUB     $1, R13
-	ADD     R9<<0, R11, R9
+	MOVD    $24, R11
+	CMP     $256, R9
+	BLE     aheadChosen
+	MOVD    $12, R11
+	CMP     $512, R9
+	BLE     aheadChosen
+	MOVD    $6, R11
+	CMP     $1024, R9
+	BLE     aheadChosen
+	MOVD    $3, R11
+	CMP     $2048, R9
+	BLE     aheadChosen
+	MOVD    $2, R11
+
+aheadChosen:
+	MOVD    table+8(FP), R8
+	ADD     R9<<0, R8, R9
 	ADD     R13<<3, R12, R13
 	MOVD    $0, R4
 
 bag:
 	MOVD    0(R12), R6
-	MOVD    R11, R8
+	MOVD    table+8(FP), R8
 	MOVD    R9, R10
 	SUB     R8, R10
 	CMP     $2, R10
@@ -2349,7 +2379,7 @@ bag:
 	MOVD    R4, R5
 
 upTo4Entry:
-	ADD     $24, R5, R10
+	ADD     R11<<0, R5, R10
 	CMP     R1, R10
 	CSEL    GT, R1, R10, R10
 	MOVW    (R0)(R10<<2), R10
@@ -2393,7 +2423,7 @@ upTo4Not:
 	MOVD    R4, R5
 
 upTo8Entry:
-	ADD     $24, R5, R10
+	ADD     R11<<0, R5, R10
 	CMP     R1, R10
 	CSEL    GT, R1, R10, R10
 	MOVW    (R0)(R10<<2), R10
@@ -2437,7 +2467,7 @@ upTo8Not:
 	MOVD    R4, R5
 
 upTo12Entry:
-	ADD     $24, R5, R10
+	ADD     R11<<0, R5, R10
 	CMP     R1, R10
 	CSEL    GT, R1, R10, R10
 	MOVW    (R0)(R10<<2), R10
@@ -2486,7 +2516,7 @@ upTo12Not:
 	MOVD    R4, R5
 
 upTo16Entry:
-	ADD     $24, R5, R10
+	ADD     R11<<0, R5, R10
 	CMP     R1, R10
 	CSEL    GT, R1, R10, R10
 	MOVW    (R0)(R10<<2), R10
@@ -2530,7 +2560,7 @@ upTo16Not:
 	MOVD    R4, R5
 
 upTo28Entry:
-	ADD     $24, R5, R10
+	ADD     R11<<0, R5, R10
 	CMP     R1, R10
 	CSEL    GT, R1, R10, R10
 	MOVW    (R0)(R10<<2), R10
@@ -2586,7 +2616,7 @@ vectors:
 	MOVD    R4, R5
 
 upTo32Entry:
-	ADD     $24, R5, R10
+	ADD     R11<<0, R5, R10
 	CMP     R1, R10
 	CSEL    GT, R1, R10, R10
 	MOVW    (R0)(R10<<2), R10
@@ -2637,7 +2667,7 @@ upTo32Not:
 	MOVD    R4, R5
 
 upTo64Entry:
-	ADD     $24, R5, R10
+	ADD     R11<<0, R5, R10
 	CMP     R1, R10
 	CSEL    GT, R1, R10, R10
 	MOVW    (R0)(R10<<2), R10
@@ -2699,7 +2729,7 @@ upTo64Not:
 	MOVD    R4, R5
 
 upTo96Entry:
-	ADD     $24, R5, R10
+	ADD     R11<<0, R5, R10
 	CMP     R1, R10
 	CSEL    GT, R1, R10, R10
 	MOVW    (R0)(R10<<2), R10
@@ -2771,7 +2801,7 @@ upTo96Not:
 	MOVD    R4, R5
 
 upTo128Entry:
-	ADD     $24, R5, R10
+	ADD     R11<<0, R5, R10
 	CMP     R1, R10
 	CSEL    GT, R1, R10, R10
 	MOVW    (R0)(R10<<2), R10
@@ -2853,7 +2883,7 @@ upTo128Not:
 	MOVD    R4, R5
 
 upTo160Entry:
-	ADD     $24, R5, R10
+	ADD     R11<<0, R5, R10
 	CMP     R1, R10
 	CSEL    GT, R1, R10, R10
 	MOVW    (R0)(R10<<2), R10
@@ -2946,7 +2976,7 @@ upTo160Not:
 	MOVD    R4, R5
 
 upTo192Entry:
-	ADD     $24, R5, R10
+	ADD     R11<<0, R5, R10
 	CMP     R1, R10
 	CSEL    GT, R1, R10, R10
 	MOVW    (R0)(R10<<2), R10
@@ -3049,7 +3079,7 @@ upTo192Not:
 	MOVD    R4, R5
 
 upTo224Entry:
-	ADD     $24, R5, R10
+	ADD     R11<<0, R5, R10
 	CMP     R1, R10
 	CSEL    GT, R1, R10, R10
 	MOVW    (R0)(R10<<2), R10
@@ -3162,7 +3192,7 @@ upTo224Not:
 	MOVD    R4, R5
 
 upTo256Entry:
-	ADD     $24, R5, R10
+	ADD     R11<<0, R5, R10
 	CMP     R1, R10
 	CSEL    GT, R1, R10, R10
 	MOVW    (R0)(R10<<2), R10
@@ -3283,7 +3313,7 @@ widest:
 	MOVD    R4, R5
 
 widestEntry:
-	ADD     $24, R5, R10
+	ADD     R11<<0, R5, R10
 	CMP     R1, R10
 	CSEL    GT, R1, R10, R10
 	MOVW    (R0)(R10<<2), R10
@@ -3402,17 +3432,32 @@ TEXT ·addBagsFloat32By32(SB), NOSPLIT, $0-97
 	MOVD    stride+72(FP), R3
 	MOVD    sums+0(FP), R7
 	MOVD    width+80(FP), R9
-	MOVD    table+8(FP), R11
 	MOVD    ends_base+32(FP), R12
 	MOVD    ends_len+40(FP), R13
 	SUB     $1, R13
-	ADD     R9<<0, R11, R9
+	MOVD    $24, R11
+	CMP     $256, R9
+	BLE     aheadChosen
+	MOVD    $12, R11
+	CMP     $512, R9
+	BLE     aheadChosen
+	MOVD    $6, R11
+	CMP     $1024, R9
+	BLE     aheadChosen
+	MOVD    $3, R11
+	CMP     $2048, R9
+	BLE     aheadChosen
+	MOVD    $2, R11
+
+aheadChosen:
+	MOVD    table+8(FP), R8
+	ADD     R9<<0, R8, R9
 	ADD     R13<<3, R12, R13
 	MOVD    $0, R4
 
 bag:
 	MOVD    0(R12), R6
-	MOVD    R11, R8
+	MOVD    table+8(FP), R8
 	MOVD    R9, R10
 	SUB     R8, R10
 	CMP     $4, R10
@@ -3423,7 +3468,7 @@ bag:
 	MOVD    R4, R5
 
 upTo4Entry:
-	ADD     $24, R5, R10
+	ADD     R11<<0, R5, R10
 	CMP     R1, R10
 	CSEL    GT, R1, R10, R10
 	MOVW    (R0)(R10<<2), R10
@@ -3465,7 +3510,7 @@ upTo4Not:
 	MOVD    R4, R5
 
 upTo8Entry:
-	ADD     $24, R5, R10
+	ADD     R11<<0, R5, R10
 	CMP     R1, R10
 	CSEL    GT, R1, R10, R10
 	MOVW    (R0)(R10<<2), R10
@@ -3508,7 +3553,7 @@ upTo8Not:
 	MOVD    R4, R5
 
 upTo12Entry:
-	ADD     $24, R5, R10
+	ADD     R11<<0, R5, R10
 	CMP     R1, R10
 	CSEL    GT, R1, R10, R10
 	MOVW    (R0)(R10<<2), R10
@@ -3557,7 +3602,7 @@ upTo12Not:
 	MOVD    R4, R5
 
 upTo16Entry:
-	ADD     $24, R5, R10
+	ADD     R11<<0, R5, R10
 	CMP     R1, R10
 	CSEL    GT, R1, R10, R10
 	MOVW    (R0)(R10<<2), R10
@@ -3602,7 +3647,7 @@ upTo16Not:
 	MOVD    R4, R5
 
 upTo28Entry:
-	ADD     $24, R5, R10
+	ADD     R11<<0, R5, R10
 	CMP     R1, R10
 	CSEL    GT, R1, R10, R10
 	MOVW    (R0)(R10<<2), R10
@@ -3656,7 +3701,7 @@ vectors:
 	MOVD    R4, R5
 
 upTo32Entry:
-	ADD     $24, R5, R10
+	ADD     R11<<0, R5, R10
 	CMP     R1, R10
 	CSEL    GT, R1, R10, R10
 	MOVW    (R0)(R10<<2), R10
@@ -3705,7 +3750,7 @@ upTo32Not:
 	MOVD    R4, R5
 
 upTo64Entry:
-	ADD     $24, R5, R10
+	ADD     R11<<0, R5, R10
 	CMP     R1, R10
 	CSEL    GT, R1, R10, R10
 	MOVW    (R0)(R10<<2), R10
@@ -3763,7 +3808,7 @@ upTo64Not:
 	MOVD    R4, R5
 
 upTo96Entry:
-	ADD     $24, R5, R10
+	ADD     R11<<0, R5, R10
 	CMP     R1, R10
 	CSEL    GT, R1, R10, R10
 	MOVW    (R0)(R10<<2), R10
@@ -3830,7 +3875,7 @@ upTo96Not:
 	MOVD    R4, R5
 
 upTo128Entry:
-	ADD     $24, R5, R10
+	ADD     R11<<0, R5, R10
 	CMP     R1, R10
 	CSEL    GT, R1, R10, R10
 	MOVW    (R0)(R10<<2), R10
@@ -3905,7 +3950,7 @@ upTo128Not:
 	MOVD    R4, R5
 
 upTo160Entry:
-	ADD     $24, R5, R10
+	ADD     R11<<0, R5, R10
 	CMP     R1, R10
 	CSEL    GT, R1, R10, R10
 	MOVW    (R0)(R10<<2), R10
@@ -3989,7 +4034,7 @@ upTo160Not:
 	MOVD    R4, R5
 
 upTo192Entry:
-	ADD     $24, R5, R10
+	ADD     R11<<0, R5, R10
 	CMP     R1, R10
 	CSEL    GT, R1, R10, R10
 	MOVW    (R0)(R10<<2), R10
@@ -4081,7 +4126,7 @@ upTo192Not:
 	MOVD    R4, R5
 
 upTo224Entry:
-	ADD     $24, R5, R10
+	ADD     R11<<0, R5, R10
 	CMP     R1, R10
 	CSEL    GT, R1, R10, R10
 	MOVW    (R0)(R10<<2), R10
@@ -4182,7 +4227,7 @@ upTo224Not:
 	MOVD    R4, R5
 
 upTo256Entry:
-	ADD     $24, R5, R10
+	ADD     R11<<0, R5, R10
 	CMP     R1, R10
 	CSEL    GT, R1, R10, R10
 	MOVW    (R0)(R10<<2), R10
@@ -4289,7 +4334,7 @@ widest:
 	MOVD    R4, R5
 
 widestEntry:
-	ADD     $24, R5, R10
+	ADD     R11<<0, R5, R10
 	CMP     R1, R10
 	CSEL    GT, R1, R10, R10
 	MOVW    (R0)(R10<<2), R10
@@ -4394,17 +4439,32 @@ TEXT ·addBagsFloat64By32(SB), NOSPLIT, $0-97
 	MOVD    stride+72(FP), R3
 	MOVD    sums+0(FP), R7
 	MOVD    width+80(FP), R9
-	MOVD    table+8(FP), R11
 	MOVD    ends_base+32(FP), R12
 	MOVD    ends_len+40(FP), R13
 	SUB     $1, R13
-	ADD     R9<<0, R11, R9
+	MOVD    $24, R11
+	CMP     $256, R9
+	BLE     aheadChosen
+	MOVD    $12, R11
+	CMP     $512, R9
+	BLE     aheadChosen
+	MOVD    $6, R11
+	CMP     $1024, R9
+	BLE     aheadChosen
+	MOVD    $3, R11
+	CMP     $2048, R9
+	BLE     aheadChosen
+	MOVD    $2, R11
+
+aheadChosen:
+	MOVD    table+8(FP), R8
+	ADD     R9<<0, R8, R9
 	ADD     R13<<3, R12, R13
 	MOVD    $0, R4
 
 bag:
 	MOVD    0(R12), R6
-	MOVD    R11, R8
+	MOVD    table+8(FP), R8
 	MOVD    R9, R10
 	SUB     R8, R10
 	CMP     $8, R10
@@ -4415,7 +4475,7 @@ bag:
 	MOVD    R4, R5
 
 upTo8Entry:
-	ADD     $24, R5, R10
+	ADD     R11<<0, R5, R10
 	CMP     R1, R10
 	CSEL    GT, R1, R10, R10
 	MOVW    (R0)(R10<<2), R10
@@ -4457,7 +4517,7 @@ upTo8Not:
 	MOVD    R4, R5
 
 upTo16Entry:
-	ADD     $24, R5, R10
+	ADD     R11<<0, R5, R10
 	CMP     R1, R10
 	CSEL    GT, R1, R10, R10
 	MOVW    (R0)(R10<<2), R10
@@ -4502,7 +4562,7 @@ upTo16Not:
 	MOVD    R4, R5
 
 upTo24Entry:
-	ADD     $24, R5, R10
+	ADD     R11<<0, R5, R10
 	CMP     R1, R10
 	CSEL    GT, R1, R10, R10
 	MOVW    (R0)(R10<<2), R10
@@ -4556,7 +4616,7 @@ vectors:
 	MOVD    R4, R5
 
 upTo32Entry:
-	ADD     $24, R5, R10
+	ADD     R11<<0, R5, R10
 	CMP     R1, R10
 	CSEL    GT, R1, R10, R10
 	MOVW    (R0)(R10<<2), R10
@@ -4605,7 +4665,7 @@ upTo32Not:
 	MOVD    R4, R5
 
 upTo64Entry:
-	ADD     $24, R5, R10
+	ADD     R11<<0, R5, R10
 	CMP     R1, R10
 	CSEL    GT, R1, R10, R10
 	MOVW    (R0)(R10<<2), R10
@@ -4663,7 +4723,7 @@ upTo64Not:
 	MOVD    R4, R5
 
 upTo96Entry:
-	ADD     $24, R5, R10
+	ADD     R11<<0, R5, R10
 	CMP     R1, R10
 	CSEL    GT, R1, R10, R10
 	MOVW    (R0)(R10<<2), R10
@@ -4730,7 +4790,7 @@ upTo96Not:
 	MOVD    R4, R5
 
 upTo128Entry:
-	ADD     $24, R5, R10
+	ADD     R11<<0, R5, R10
 	CMP     R1, R10
 	CSEL    GT, R1, R10, R10
 	MOVW    (R0)(R10<<2), R10
@@ -4805,7 +4865,7 @@ upTo128Not:
 	MOVD    R4, R5
 
 upTo160Entry:
-	ADD     $24, R5, R10
+	ADD     R11<<0, R5, R10
 	CMP     R1, R10
 	CSEL    GT, R1, R10, R10
 	MOVW    (R0)(R10<<2), R10
@@ -4889,7 +4949,7 @@ upTo160Not:
 	MOVD    R4, R5
 
 upTo192Entry:
-	ADD     $24, R5, R10
+	ADD     R11<<0, R5, R10
 	CMP     R1, R10
 	CSEL    GT, R1, R10, R10
 	MOVW    (R0)(R10<<2), R10
@@ -4981,7 +5041,7 @@ upTo192Not:
 	MOVD    R4, R5
 
 upTo224Entry:
-	ADD     $24, R5, R10
+	ADD     R11<<0, R5, R10
 	CMP     R1, R10
 	CSEL    GT, R1, R10, R10
 	MOVW    (R0)(R10<<2), R10
@@ -5082,7 +5142,7 @@ upTo224Not:
 	MOVD    R4, R5
 
 upTo256Entry:
-	ADD     $24, R5, R10
+	ADD     R11<<0, R5, R10
 	CMP     R1, R10
 	CSEL    GT, R1, R10, R10
 	MOVW    (R0)(R10<<2), R10
@@ -5189,7 +5249,7 @@ widest:
 	MOVD    R4, R5
 
 widestEntry:
-	ADD     $24, R5, R10
+	ADD     R11<<0, R5, R10
 	CMP     R1, R10
 	CSEL    GT, R1, R10, R10
 	MOVW    (R0)(R10<<2), R10
@@ -5294,17 +5354,32 @@ TEXT ·addWeightedBagsFloat32By32(SB), NOSPLIT, $0-97
 	MOVD    stride+72(FP), R3
 	MOVD    sums+0(FP), R7
 	MOVD    width+80(FP), R9
-	MOVD    table+8(FP), R11
 	MOVD    ends_base+32(FP), R12
 	MOVD    ends_len+40(FP), R13
 	SUB     $1, R13
-	ADD     R9<<0, R11, R9
+	MOVD    $24, R11
+	CMP     $256, R9
+	BLE     aheadChosen
+	MOVD    $12, R11
+	CMP     $512, R9
+	BLE     aheadChosen
+	MOVD    $6, R11
+	CMP     $1024, R9
+	BLE     aheadChosen
+	MOVD    $3, R11
+	CMP     $2048, R9
+	BLE     aheadChosen
+	MOVD    $2, R11
+
+aheadChosen:
+	MOVD    table+8(FP), R8
+	ADD     R9<<0, R8, R9
 	ADD     R13<<3, R12, R13
 	MOVD    $0, R4
 
 bag:
 	MOVD    0(R12), R6
-	MOVD    R11, R8
+	MOVD    table+8(FP), R8
 	MOVD    R9, R10
 	SUB     R8, R10
 	CMP     $4, R10
@@ -5315,7 +5390,7 @@ bag:
 	MOVD    R4, R5
 
 upTo4Entry:
-	ADD     $24, R5, R10
+	ADD     R11<<0, R5, R10
 	CMP     R1, R10
 	CSEL    GT, R1, R10, R10
 	MOVW    (R0)(R10<<2), R10
@@ -5362,7 +5437,7 @@ upTo4Not:
 	MOVD    R4, R5
 
 upTo8Entry:
-	ADD     $24, R5, R10
+	ADD     R11<<0, R5, R10
 	CMP     R1, R10
 	CSEL    GT, R1, R10, R10
 	MOVW    (R0)(R10<<2), R10
@@ -5410,7 +5485,7 @@ upTo8Not:
 	MOVD    R4, R5
 
 upTo12Entry:
-	ADD     $24, R5, R10
+	ADD     R11<<0, R5, R10
 	CMP     R1, R10
 	CSEL    GT, R1, R10, R10
 	MOVW    (R0)(R10<<2), R10
@@ -5465,7 +5540,7 @@ upTo12Not:
 	MOVD    R4, R5
 
 upTo16Entry:
-	ADD     $24, R5, R10
+	ADD     R11<<0, R5, R10
 	CMP     R1, R10
 	CSEL    GT, R1, R10, R10
 	MOVW    (R0)(R10<<2), R10
@@ -5515,7 +5590,7 @@ upTo16Not:
 	MOVD    R4, R5
 
 upTo28Entry:
-	ADD     $24, R5, R10
+	ADD     R11<<0, R5, R10
 	CMP     R1, R10
 	CSEL    GT, R1, R10, R10
 	MOVW    (R0)(R10<<2), R10
@@ -5575,7 +5650,7 @@ vectors:
 	MOVD    R4, R5
 
 upTo32Entry:
-	ADD     $24, R5, R10
+	ADD     R11<<0, R5, R10
 	CMP     R1, R10
 	CSEL    GT, R1, R10, R10
 	MOVW    (R0)(R10<<2), R10
@@ -5630,7 +5705,7 @@ upTo32Not:
 	MOVD    R4, R5
 
 upTo64Entry:
-	ADD     $24, R5, R10
+	ADD     R11<<0, R5, R10
 	CMP     R1, R10
 	CSEL    GT, R1, R10, R10
 	MOVW    (R0)(R10<<2), R10
@@ -5696,7 +5771,7 @@ upTo64Not:
 	MOVD    R4, R5
 
 upTo96Entry:
-	ADD     $24, R5, R10
+	ADD     R11<<0, R5, R10
 	CMP     R1, R10
 	CSEL    GT, R1, R10, R10
 	MOVW    (R0)(R10<<2), R10
@@ -5773,7 +5848,7 @@ upTo96Not:
 	MOVD    R4, R5
 
 upTo128Entry:
-	ADD     $24, R5, R10
+	ADD     R11<<0, R5, R10
 	CMP     R1, R10
 	CSEL    GT, R1, R10, R10
 	MOVW    (R0)(R10<<2), R10
@@ -5860,7 +5935,7 @@ upTo128Not:
 	MOVD    R4, R5
 
 upTo160Entry:
-	ADD     $24, R5, R10
+	ADD     R11<<0, R5, R10
 	CMP     R1, R10
 	CSEL    GT, R1, R10, R10
 	MOVW    (R0)(R10<<2), R10
@@ -5958,7 +6033,7 @@ upTo160Not:
 	MOVD    R4, R5
 
 upTo192Entry:
-	ADD     $24, R5, R10
+	ADD     R11<<0, R5, R10
 	CMP     R1, R10
 	CSEL    GT, R1, R10, R10
 	MOVW    (R0)(R10<<2), R10
@@ -6066,7 +6141,7 @@ upTo192Not:
 	MOVD    R4, R5
 
 upTo224Entry:
-	ADD     $24, R5, R10
+	ADD     R11<<0, R5, R10
 	CMP     R1, R10
 	CSEL    GT, R1, R10, R10
 	MOVW    (R0)(R10<<2), R10
@@ -6185,7 +6260,7 @@ upTo224Not:
 	MOVD    R4, R5
 
 upTo256Entry:
-	ADD     $24, R5, R10
+	ADD     R11<<0, R5, R10
 	CMP     R1, R10
 	CSEL    GT, R1, R10, R10
 	MOVW    (R0)(R10<<2), R10
@@ -6312,7 +6387,7 @@ widest:
 	MOVD    R4, R5
 
 widestEntry:
-	ADD     $24, R5, R10
+	ADD     R11<<0, R5, R10
 	CMP     R1, R10
 	CSEL    GT, R1, R10, R10
 	MOVW    (R0)(R10<<2), R10
@@ -7105,17 +7180,32 @@ TEXT ·addBagsFloat16By64(SB), NOSPLIT, $0-97
 	MOVD    stride+72(FP), R3
 	MOVD    sums+0(FP), R7
 	MOVD    width+80(FP), R9
-	MOVD    table+8(FP), R11
 	MOVD    ends_base+32(FP), R12
 	MOVD    ends_len+40(FP), R13
 	SUB     $1, R13
-	ADD     R9<<0, R11, R9
+	MOVD    $24, R11
+	CMP     $256, R9
+	BLE     aheadChosen
+	MOVD    $12, R11
+	CMP     $512, R9
+	BLE     aheadChosen
+	MOVD    $6, R11
+	CMP     $1024, R9
+	BLE     aheadChosen
+	MOVD    $3, R11
+	CMP     $2048, R9
+	BLE     aheadChosen
+	MOVD    $2, R11
+
+aheadChosen:
+	MOVD    table+8(FP), R8
+	ADD     R9<<0, R8, R9
 	ADD     R13<<3, R12, R13
 	MOVD    $0, R4
 
 bag:
 	MOVD    0(R12), R6
-	MOVD    R11, R8
+	MOVD    table+8(FP), R8
 	MOVD    R9, R10
 	SUB     R8, R10
 	CMP     $2, R10
@@ -7126,7 +7216,7 @@ bag:
 	MOVD    R4, R5
 
 upTo4Entry:
-	ADD     $24, R5, R10
+	ADD     R11<<0, R5, R10
 	CMP     R1, R10
 	CSEL    GT, R1, R10, R10
 	MOVD    (R0)(R10<<3), R10
@@ -7170,7 +7260,7 @@ upTo4Not:
 	MOVD    R4, R5
 
 upTo8Entry:
-	ADD     $24, R5, R10
+	ADD     R11<<0, R5, R10
 	CMP     R1, R10
 	CSEL    GT, R1, R10, R10
 	MOVD    (R0)(R10<<3), R10
@@ -7214,7 +7304,7 @@ upTo8Not:
 	MOVD    R4, R5
 
 upTo12Entry:
-	ADD     $24, R5, R10
+	ADD     R11<<0, R5, R10
 	CMP     R1, R10
 	CSEL    GT, R1, R10, R10
 	MOVD    (R0)(R10<<3), R10
@@ -7263,7 +7353,7 @@ upTo12Not:
 	MOVD    R4, R5
 
 upTo16Entry:
-	ADD     $24, R5, R10
+	ADD     R11<<0, R5, R10
 	CMP     R1, R10
 	CSEL    GT, R1, R10, R10
 	MOVD    (R0)(R10<<3), R10
@@ -7307,7 +7397,7 @@ upTo16Not:
 	MOVD    R4, R5
 
 upTo28Entry:
-	ADD     $24, R5, R10
+	ADD     R11<<0, R5, R10
 	CMP     R1, R10
 	CSEL    GT, R1, R10, R10
 	MOVD    (R0)(R10<<3), R10
@@ -7363,7 +7453,7 @@ vectors:
 	MOVD    R4, R5
 
 upTo32Entry:
-	ADD     $24, R5, R10
+	ADD     R11<<0, R5, R10
 	CMP     R1, R10
 	CSEL    GT, R1, R10, R10
 	MOVD    (R0)(R10<<3), R10
@@ -7414,7 +7504,7 @@ upTo32Not:
 	MOVD    R4, R5
 
 upTo64Entry:
-	ADD     $24, R5, R10
+	ADD     R11<<0, R5, R10
 	CMP     R1, R10
 	CSEL    GT, R1, R10, R10
 	MOVD    (R0)(R10<<3), R10
@@ -7476,7 +7566,7 @@ upTo64Not:
 	MOVD    R4, R5
 
 upTo96Entry:
-	ADD     $24, R5, R10
+	ADD     R11<<0, R5, R10
 	CMP     R1, R10
 	CSEL    GT, R1, R10, R10
 	MOVD    (R0)(R10<<3), R10
@@ -7548,7 +7638,7 @@ upTo96Not:
 	MOVD    R4, R5
 
 upTo128Entry:
-	ADD     $24, R5, R10
+	ADD     R11<<0, R5, R10
 	CMP     R1, R10
 	CSEL    GT, R1, R10, R10
 	MOVD    (R0)(R10<<3), R10
@@ -7630,7 +7720,7 @@ upTo128Not:
 	MOVD    R4, R5
 
 upTo160Entry:
-	ADD     $24, R5, R10
+	ADD     R11<<0, R5, R10
 	CMP     R1, R10
 	CSEL    GT, R1, R10, R10
 	MOVD    (R0)(R10<<3), R10
@@ -7723,7 +7813,7 @@ upTo160Not:
 	MOVD    R4, R5
 
 upTo192Entry:
-	ADD     $24, R5, R10
+	ADD     R11<<0, R5, R10
 	CMP     R1, R10
 	CSEL    GT, R1, R10, R10
 	MOVD    (R0)(R10<<3), R10
@@ -7826,7 +7916,7 @@ upTo192Not:
 	MOVD    R4, R5
 
 upTo224Entry:
-	ADD     $24, R5, R10
+	ADD     R11<<0, R5, R10
 	CMP     R1, R10
 	CSEL    GT, R1, R10, R10
 	MOVD    (R0)(R10<<3), R10
@@ -7939,7 +8029,7 @@ upTo224Not:
 	MOVD    R4, R5
 
 upTo256Entry:
-	ADD     $24, R5, R10
+	ADD     R11<<0, R5, R10
 	CMP     R1, R10
 	CSEL    GT, R1, R10, R10
 	MOVD    (R0)(R10<<3), R10
@@ -8060,7 +8150,7 @@ widest:
 	MOVD    R4, R5
 
 widestEntry:
-	ADD     $24, R5, R10
+	ADD     R11<<0, R5, R10
 	CMP     R1, R10
 	CSEL    GT, R1, R10, R10
 	MOVD    (R0)(R10<<3), R10
@@ -8179,17 +8269,32 @@ TEXT ·addBagsBFloat16By64(SB), NOSPLIT, $0-97
 	MOVD    stride+72(FP), R3
 	MOVD    sums+0(FP), R7
 	MOVD    width+80(FP), R9
-	MOVD    table+8(FP), R11
 	MOVD    ends_base+32(FP), R12
 	MOVD    ends_len+40(FP), R13
 	SUB     $1, R13
-	ADD     R9<<0, R11, R9
+	MOVD    $24, R11
+	CMP     $256, R9
+	BLE     aheadChosen
+	MOVD    $12, R11
+	CMP     $512, R9
+	BLE     aheadChosen
+	MOVD    $6, R11
+	CMP     $1024, R9
+	BLE     aheadChosen
+	MOVD    $3, R11
+	CMP     $2048, R9
+	BLE     aheadChosen
+	MOVD    $2, R11
+
+aheadChosen:
+	MOVD    table+8(FP), R8
+	ADD     R9<<0, R8, R9
 	ADD     R13<<3, R12, R13
 	MOVD    $0, R4
 
 bag:
 	MOVD    0(R12), R6
-	MOVD    R11, R8
+	MOVD    table+8(FP), R8
 	MOVD    R9, R10
 	SUB     R8, R10
 	CMP     $2, R10
@@ -8200,7 +8305,7 @@ bag:
 	MOVD    R4, R5
 
 upTo4Entry:
-	ADD     $24, R5, R10
+	ADD     R11<<0, R5, R10
 	CMP     R1, R10
 	CSEL    GT, R1, R10, R10
 	MOVD    (R0)(R10<<3), R10
@@ -8244,7 +8349,7 @@ upTo4Not:
 	MOVD    R4, R5
 
 upTo8Entry:
-	ADD     $24, R5, R10
+	ADD     R11<<0, R5, R10
 	CMP     R1, R10
 	CSEL    GT, R1, R10, R10
 	MOVD    (R0)(R10<<3), R10
@@ -8288,7 +8393,7 @@ upTo8Not:
 	MOVD    R4, R5
 
 upTo12Entry:
-	ADD     $24, R5, R10
+	ADD     R11<<0, R5, R10
 	CMP     R1, R10
 	CSEL    GT, R1, R10, R10
 	MOVD    (R0)(R10<<3), R10
@@ -8337,7 +8442,7 @@ upTo12Not:
 	MOVD    R4, R5
 
 upTo16Entry:
-	ADD     $24, R5, R10
+	ADD     R11<<0, R5, R10
 	CMP     R1, R10
 	CSEL    GT, R1, R10, R10
 	MOVD    (R0)(R10<<3), R10
@@ -8381,7 +8486,7 @@ upTo16Not:
 	MOVD    R4, R5
 
 upTo28Entry:
-	ADD     $24, R5, R10
+	ADD     R11<<0, R5, R10
 	CMP     R1, R10
 	CSEL    GT, R1, R10, R10
 	MOVD    (R0)(R10<<3), R10
@@ -8437,7 +8542,7 @@ vectors:
 	MOVD    R4, R5
 
 upTo32Entry:
-	ADD     $24, R5, R10
+	ADD     R11<<0, R5, R10
 	CMP     R1, R10
 	CSEL    GT, R1, R10, R10
 	MOVD    (R0)(R10<<3), R10
@@ -8488,7 +8593,7 @@ upTo32Not:
 	MOVD    R4, R5
 
 upTo64Entry:
-	ADD     $24, R5, R10
+	ADD     R11<<0, R5, R10
 	CMP     R1, R10
 	CSEL    GT, R1, R10, R10
 	MOVD    (R0)(R10<<3), R10
@@ -8550,7 +8655,7 @@ upTo64Not:
 	MOVD    R4, R5
 
 upTo96Entry:
-	ADD     $24, R5, R10
+	ADD     R11<<0, R5, R10
 	CMP     R1, R10
 	CSEL    GT, R1, R10, R10
 	MOVD    (R0)(R10<<3), R10
@@ -8622,7 +8727,7 @@ upTo96Not:
 	MOVD    R4, R5
 
 upTo128Entry:
-	ADD     $24, R5, R10
+	ADD     R11<<0, R5, R10
 	CMP     R1, R10
 	CSEL    GT, R1, R10, R10
 	MOVD    (R0)(R10<<3), R10
@@ -8704,7 +8809,7 @@ upTo128Not:
 	MOVD    R4, R5
 
 upTo160Entry:
-	ADD     $24, R5, R10
+	ADD     R11<<0, R5, R10
 	CMP     R1, R10
 	CSEL    GT, R1, R10, R10
 	MOVD    (R0)(R10<<3), R10
@@ -8797,7 +8902,7 @@ upTo160Not:
 	MOVD    R4, R5
 
 upTo192Entry:
-	ADD     $24, R5, R10
+	ADD     R11<<0, R5, R10
 	CMP     R1, R10
 	CSEL    GT, R1, R10, R10
 	MOVD    (R0)(R10<<3), R10
@@ -8900,7 +9005,7 @@ upTo192Not:
 	MOVD    R4, R5
 
 upTo224Entry:
-	ADD     $24, R5, R10
+	ADD     R11<<0, R5, R10
 	CMP     R1, R10
 	CSEL    GT, R1, R10, R10
 	MOVD    (R0)(R10<<3), R10
@@ -9013,7 +9118,7 @@ upTo224Not:
 	MOVD    R4, R5
 
 upTo256Entry:
-	ADD     $24, R5, R10
+	ADD     R11<<0, R5, R10
 	CMP     R1, R10
 	CSEL    GT, R1, R10, R10
 	MOVD    (R0)(R10<<3), R10
@@ -9134,7 +9239,7 @@ widest:
 	MOVD    R4, R5
 
 widestEntry:
-	ADD     $24, R5, R10
+	ADD     R11<<0, R5, R10
 	CMP     R1, R10
 	CSEL    GT, R1, R10, R10
 	MOVD    (R0)(R10<<3), R10
@@ -9253,17 +9358,32 @@ TEXT ·addBagsFloat32By64(SB), NOSPLIT, $0-97
 	MOVD    stride+72(FP), R3
 	MOVD    sums+0(FP), R7
 	MOVD    width+80(FP), R9
-	MOVD    table+8(FP), R11
 	MOVD    ends_base+32(FP), R12
 	MOVD    ends_len+40(FP), R13
 	SUB     $1, R13
-	ADD     R9<<0, R11, R9
+	MOVD    $24, R11
+	CMP     $256, R9
+	BLE     aheadChosen
+	MOVD    $12, R11
+	CMP     $512, R9
+	BLE     aheadChosen
+	MOVD    $6, R11
+	CMP     $1024, R9
+	BLE     aheadChosen
+	MOVD    $3, R11
+	CMP     $2048, R9
+	BLE     aheadChosen
+	MOVD    $2, R11
+
+aheadChosen:
+	MOVD    table+8(FP), R8
+	ADD     R9<<0, R8, R9
 	ADD     R13<<3, R12, R13
 	MOVD    $0, R4
 
 bag:
 	MOVD    0(R12), R6
-	MOVD    R11, R8
+	MOVD    table+8(FP), R8
 	MOVD    R9, R10
 	SUB     R8, R10
 	CMP     $4, R10
@@ -9274,7 +9394,7 @@ bag:
 	MOVD    R4, R5
 
 upTo4Entry:
-	ADD     $24, R5, R10
+	ADD     R11<<0, R5, R10
 	CMP     R1, R10
 	CSEL    GT, R1, R10, R10
 	MOVD    (R0)(R10<<3), R10
@@ -9316,7 +9436,7 @@ upTo4Not:
 	MOVD    R4, R5
 
 upTo8Entry:
-	ADD     $24, R5, R10
+	ADD     R11<<0, R5, R10
 	CMP     R1, R10
 	CSEL    GT, R1, R10, R10
 	MOVD    (R0)(R10<<3), R10
@@ -9359,7 +9479,7 @@ upTo8Not:
 	MOVD    R4, R5
 
 upTo12Entry:
-	ADD     $24, R5, R10
+	ADD     R11<<0, R5, R10
 	CMP     R1, R10
 	CSEL    GT, R1, R10, R10
 	MOVD    (R0)(R10<<3), R10
@@ -9408,7 +9528,7 @@ upTo12Not:
 	MOVD    R4, R5
 
 upTo16Entry:
-	ADD     $24, R5, R10
+	ADD     R11<<0, R5, R10
 	CMP     R1, R10
 	CSEL    GT, R1, R10, R10
 	MOVD    (R0)(R10<<3), R10
@@ -9453,7 +9573,7 @@ upTo16Not:
 	MOVD    R4, R5
 
 upTo28Entry:
-	ADD     $24, R5, R10
+	ADD     R11<<0, R5, R10
 	CMP     R1, R10
 	CSEL    GT, R1, R10, R10
 	MOVD    (R0)(R10<<3), R10
@@ -9507,7 +9627,7 @@ vectors:
 	MOVD    R4, R5
 
 upTo32Entry:
-	ADD     $24, R5, R10
+	ADD     R11<<0, R5, R10
 	CMP     R1, R10
 	CSEL    GT, R1, R10, R10
 	MOVD    (R0)(R10<<3), R10
@@ -9556,7 +9676,7 @@ upTo32Not:
 	MOVD    R4, R5
 
 upTo64Entry:
-	ADD     $24, R5, R10
+	ADD     R11<<0, R5, R10
 	CMP     R1, R10
 	CSEL    GT, R1, R10, R10
 	MOVD    (R0)(R10<<3), R10
@@ -9614,7 +9734,7 @@ upTo64Not:
 	MOVD    R4, R5
 
 upTo96Entry:
-	ADD     $24, R5, R10
+	ADD     R11<<0, R5, R10
 	CMP     R1, R10
 	CSEL    GT, R1, R10, R10
 	MOVD    (R0)(R10<<3), R10
@@ -9681,7 +9801,7 @@ upTo96Not:
 	MOVD    R4, R5
 
 upTo128Entry:
-	ADD     $24, R5, R10
+	ADD     R11<<0, R5, R10
 	CMP     R1, R10
 	CSEL    GT, R1, R10, R10
 	MOVD    (R0)(R10<<3), R10
@@ -9756,7 +9876,7 @@ upTo128Not:
 	MOVD    R4, R5
 
 upTo160Entry:
-	ADD     $24, R5, R10
+	ADD     R11<<0, R5, R10
 	CMP     R1, R10
 	CSEL    GT, R1, R10, R10
 	MOVD    (R0)(R10<<3), R10
@@ -9840,7 +9960,7 @@ upTo160Not:
 	MOVD    R4, R5
 
 upTo192Entry:
-	ADD     $24, R5, R10
+	ADD     R11<<0, R5, R10
 	CMP     R1, R10
 	CSEL    GT, R1, R10, R10
 	MOVD    (R0)(R10<<3), R10
@@ -9932,7 +10052,7 @@ upTo192Not:
 	MOVD    R4, R5
 
 upTo224Entry:
-	ADD     $24, R5, R10
+	ADD     R11<<0, R5, R10
 	CMP     R1, R10
 	CSEL    GT, R1, R10, R10
 	MOVD    (R0)(R10<<3), R10
@@ -10033,7 +10153,7 @@ upTo224Not:
 	MOVD    R4, R5
 
 upTo256Entry:
-	ADD     $24, R5, R10
+	ADD     R11<<0, R5, R10
 	CMP     R1, R10
 	CSEL    GT, R1, R10, R10
 	MOVD    (R0)(R10<<3), R10
@@ -10140,7 +10260,7 @@ widest:
 	MOVD    R4, R5
 
 widestEntry:
-	ADD     $24, R5, R10
+	ADD     R11<<0, R5, R10
 	CMP     R1, R10
 	CSEL    GT, R1, R10, R10
 	MOVD    (R0)(R10<<3), R10
@@ -10245,17 +10365,32 @@ TEXT ·addBagsFloat64By64(SB), NOSPLIT, $0-97
 	MOVD    stride+72(FP), R3
 	MOVD    sums+0(FP), R7
 	MOVD    width+80(FP), R9
-	MOVD    table+8(FP), R11
 	MOVD    ends_base+32(FP), R12
 	MOVD    ends_len+40(FP), R13
 	SUB     $1, R13
-	ADD     R9<<0, R11, R9
+	MOVD    $24, R11
+	CMP     $256, R9
+	BLE     aheadChosen
+	MOVD    $12, R11
+	CMP     $512, R9
+	BLE     aheadChosen
+	MOVD    $6, R11
+	CMP     $1024, R9
+	BLE     aheadChosen
+	MOVD    $3, R11
+	CMP     $2048, R9
+	BLE     aheadChosen
+	MOVD    $2, R11
+
+aheadChosen:
+	MOVD    table+8(FP), R8
+	ADD     R9<<0, R8, R9
 	ADD     R13<<3, R12, R13
 	MOVD    $0, R4
 
 bag:
 	MOVD    0(R12), R6
-	MOVD    R11, R8
+	MOVD    table+8(FP), R8
 	MOVD    R9, R10
 	SUB     R8, R10
 	CMP     $8, R10
@@ -10266,7 +10401,7 @@ bag:
 	MOVD    R4, R5
 
 upTo8Entry:
-	ADD     $24, R5, R10
+	ADD     R11<<0, R5, R10
 	CMP     R1, R10
 	CSEL    GT, R1, R10, R10
 	MOVD    (R0)(R10<<3), R10
@@ -10308,7 +10443,7 @@ upTo8Not:
 	MOVD    R4, R5
 
 upTo16Entry:
-	ADD     $24, R5, R10
+	ADD     R11<<0, R5, R10
 	CMP     R1, R10
 	CSEL    GT, R1, R10, R10
 	MOVD    (R0)(R10<<3), R10
@@ -10353,7 +10488,7 @@ upTo16Not:
 	MOVD    R4, R5
 
 upTo24Entry:
-	ADD     $24, R5, R10
+	ADD     R11<<0, R5, R10
 	CMP     R1, R10
 	CSEL    GT, R1, R10, R10
 	MOVD    (R0)(R10<<3), R10
@@ -10407,7 +10542,7 @@ vectors:
 	MOVD    R4, R5
 
 upTo32Entry:
-	ADD     $24, R5, R10
+	ADD     R11<<0, R5, R10
 	CMP     R1, R10
 	CSEL    GT, R1, R10, R10
 	MOVD    (R0)(R10<<3), R10
@@ -10456,7 +10591,7 @@ upTo32Not:
 	MOVD    R4, R5
 
 upTo64Entry:
-	ADD     $24, R5, R10
+	ADD     R11<<0, R5, R10
 	CMP     R1, R10
 	CSEL    GT, R1, R10, R10
 	MOVD    (R0)(R10<<3), R10
@@ -10514,7 +10649,7 @@ upTo64Not:
 	MOVD    R4, R5
 
 upTo96Entry:
-	ADD     $24, R5, R10
+	ADD     R11<<0, R5, R10
 	CMP     R1, R10
 	CSEL    GT, R1, R10, R10
 	MOVD    (R0)(R10<<3), R10
@@ -10581,7 +10716,7 @@ upTo96Not:
 	MOVD    R4, R5
 
 upTo128Entry:
-	ADD     $24, R5, R10
+	ADD     R11<<0, R5, R10
 	CMP     R1, R10
 	CSEL    GT, R1, R10, R10
 	MOVD    (R0)(R10<<3), R10
@@ -10656,7 +10791,7 @@ upTo128Not:
 	MOVD    R4, R5
 
 upTo160Entry:
-	ADD     $24, R5, R10
+	ADD     R11<<0, R5, R10
 	CMP     R1, R10
 	CSEL    GT, R1, R10, R10
 	MOVD    (R0)(R10<<3), R10
@@ -10740,7 +10875,7 @@ upTo160Not:
 	MOVD    R4, R5
 
 upTo192Entry:
-	ADD     $24, R5, R10
+	ADD     R11<<0, R5, R10
 	CMP     R1, R10
 	CSEL    GT, R1, R10, R10
 	MOVD    (R0)(R10<<3), R10
@@ -10832,7 +10967,7 @@ upTo192Not:
 	MOVD    R4, R5
 
 upTo224Entry:
-	ADD     $24, R5, R10
+	ADD     R11<<0, R5, R10
 	CMP     R1, R10
 	CSEL    GT, R1, R10, R10
 	MOVD    (R0)(R10<<3), R10
@@ -10933,7 +11068,7 @@ upTo224Not:
 	MOVD    R4, R5
 
 upTo256Entry:
-	ADD     $24, R5, R10
+	ADD     R11<<0, R5, R10
 	CMP     R1, R10
 	CSEL    GT, R1, R10, R10
 	MOVD    (R0)(R10<<3), R10
@@ -11040,7 +11175,7 @@ widest:
 	MOVD    R4, R5
 
 widestEntry:
-	ADD     $24, R5, R10
+	ADD     R11<<0, R5, R10
 	CMP     R1, R10
 	CSEL    GT, R1, R10, R10
 	MOVD    (R0)(R10<<3), R10
@@ -11145,17 +11280,32 @@ TEXT ·addWeightedBagsFloat32By64(SB), NOSPLIT, $0-97
 	MOVD    stride+72(FP), R3
 	MOVD    sums+0(FP), R7
 	MOVD    width+80(FP), R9
-	MOVD    table+8(FP), R11
 	MOVD    ends_base+32(FP), R12
 	MOVD    ends_len+40(FP), R13
 	SUB     $1, R13
-	ADD     R9<<0, R11, R9
+	MOVD    $24, R11
+	CMP     $256, R9
+	BLE     aheadChosen
+	MOVD    $12, R11
+	CMP     $512, R9
+	BLE     aheadChosen
+	MOVD    $6, R11
+	CMP     $1024, R9
+	BLE     aheadChosen
+	MOVD    $3, R11
+	CMP     $2048, R9
+	BLE     aheadChosen
+	MOVD    $2, R11
+
+aheadChosen:
+	MOVD    table+8(FP), R8
+	ADD     R9<<0, R8, R9
 	ADD     R13<<3, R12, R13
 	MOVD    $0, R4
 
 bag:
 	MOVD    0(R12), R6
-	MOVD    R11, R8
+	MOVD    table+8(FP), R8
 	MOVD    R9, R10
 	SUB     R8, R10
 	CMP     $4, R10
@@ -11166,7 +11316,7 @@ bag:
 	MOVD    R4, R5
 
 upTo4Entry:
-	ADD     $24, R5, R10
+	ADD     R11<<0, R5, R10
 	CMP     R1, R10
 	CSEL    GT, R1, R10, R10
 	MOVD    (R0)(R10<<3), R10
@@ -11213,7 +11363,7 @@ upTo4Not:
 	MOVD    R4, R5
 
 upTo8Entry:
-	ADD     $24, R5, R10
+	ADD     R11<<0, R5, R10
 	CMP     R1, R10
 	CSEL    GT, R1, R10, R10
 	MOVD    (R0)(R10<<3), R10
@@ -11261,7 +11411,7 @@ upTo8Not:
 	MOVD    R4, R5
 
 upTo12Entry:
-	ADD     $24, R5, R10
+	ADD     R11<<0, R5, R10
 	CMP     R1, R10
 	CSEL    GT, R1, R10, R10
 	MOVD    (R0)(R10<<3), R10
@@ -11316,7 +11466,7 @@ upTo12Not:
 	MOVD    R4, R5
 
 upTo16Entry:
-	ADD     $24, R5, R10
+	ADD     R11<<0, R5, R10
 	CMP     R1, R10
 	CSEL    GT, R1, R10, R10
 	MOVD    (R0)(R10<<3), R10
@@ -11366,7 +11516,7 @@ upTo16Not:
 	MOVD    R4, R5
 
 upTo28Entry:
-	ADD     $24, R5, R10
+	ADD     R11<<0, R5, R10
 	CMP     R1, R10
 	CSEL    GT, R1, R10, R10
 	MOVD    (R0)(R10<<3), R10
@@ -11426,7 +11576,7 @@ vectors:
 	MOVD    R4, R5
 
 upTo32Entry:
-	ADD     $24, R5, R10
+	ADD     R11<<0, R5, R10
 	CMP     R1, R10
 	CSEL    GT, R1, R10, R10
 	MOVD    (R0)(R10<<3), R10
@@ -11481,7 +11631,7 @@ upTo32Not:
 	MOVD    R4, R5
 
 upTo64Entry:
-	ADD     $24, R5, R10
+	ADD     R11<<0, R5, R10
 	CMP     R1, R10
 	CSEL    GT, R1, R10, R10
 	MOVD    (R0)(R10<<3), R10
@@ -11547,7 +11697,7 @@ upTo64Not:
 	MOVD    R4, R5
 
 upTo96Entry:
-	ADD     $24, R5, R10
+	ADD     R11<<0, R5, R10
 	CMP     R1, R10
 	CSEL    GT, R1, R10, R10
 	MOVD    (R0)(R10<<3), R10
@@ -11624,7 +11774,7 @@ upTo96Not:
 	MOVD    R4, R5
 
 upTo128Entry:
-	ADD     $24, R5, R10
+	ADD     R11<<0, R5, R10
 	CMP     R1, R10
 	CSEL    GT, R1, R10, R10
 	MOVD    (R0)(R10<<3), R10
@@ -11711,7 +11861,7 @@ upTo128Not:
 	MOVD    R4, R5
 
 upTo160Entry:
-	ADD     $24, R5, R10
+	ADD     R11<<0, R5, R10
 	CMP     R1, R10
 	CSEL    GT, R1, R10, R10
 	MOVD    (R0)(R10<<3), R10
@@ -11809,7 +11959,7 @@ upTo160Not:
 	MOVD    R4, R5
 
 upTo192Entry:
-	ADD     $24, R5, R10
+	ADD     R11<<0, R5, R10
 	CMP     R1, R10
 	CSEL    GT, R1, R10, R10
 	MOVD    (R0)(R10<<3), R10
@@ -11917,7 +12067,7 @@ upTo192Not:
 	MOVD    R4, R5
 
 upTo224Entry:
-	ADD     $24, R5, R10
+	ADD     R11<<0, R5, R10
 	CMP     R1, R10
 	CSEL    GT, R1, R10, R10
 	MOVD    (R0)(R10<<3), R10
@@ -12036,7 +12186,7 @@ upTo224Not:
 	MOVD    R4, R5
 
 upTo256Entry:
-	ADD     $24, R5, R10
+	ADD     R11<<0, R5, R10
 	CMP     R1, R10
 	CSEL    GT, R1, R10, R10
 	MOVD    (R0)(R10<<3), R10
@@ -12163,7 +12313,7 @@ widest:
 	MOVD    R4, R5
 
 widestEntry:
-	ADD     $24, R5, R10
+	ADD     R11<<0, R5, R10
 	CMP     R1, R10
 	CSEL    GT, R1, R10, R10
 	MOVD    (R0)(R10<<3), R10
@@ -12515,14 +12665,30 @@ exactly8Not:
 	CMP     $64, R5
 	BLE     upTo64
 	SUB     $64, R5, R11
+	MOVD    R5, R12
+	MOVD    $24, R5
+	CMP     $256, R12
+	BLE     aheadChosen
+	MOVD    $12, R5
+	CMP     $512, R12
+	BLE     aheadChosen
+	MOVD    $6, R5
+	CMP     $1024, R12
+	BLE     aheadChosen
+	MOVD    $3, R5
+	CMP     $2048, R12
+	BLE     aheadChosen
+	MOVD    $2, R5
+
+aheadChosen:
 
 above64:
-	ADD     $24, R6, R10
+	ADD     R5<<0, R6, R10
 	CMP     R13, R10
 	CSEL    GT, R13, R10, R10
 	MOVD    (R3)(R10<<3), R10
 	ADD     R1<<0, R10, R10
-	ADD     $24, R6, R9
+	ADD     R5<<0, R6, R9
 	CMP     R4, R9
 	CSEL    GT, R4, R9, R9
 	MOVD    (R2)(R9<<3), R9
@@ -12572,14 +12738,15 @@ upTo64:
 	CMP     $32, R5
 	BLE     upTo32
 	SUB     $32, R5, R11
+	MOVD    $24, R5
 
 above32:
-	ADD     $24, R6, R10
+	ADD     R5<<0, R6, R10
 	CMP     R13, R10
 	CSEL    GT, R13, R10, R10
 	MOVD    (R3)(R10<<3), R10
 	ADD     R1<<0, R10, R10
-	ADD     $24, R6, R9
+	ADD     R5<<0, R6, R9
 	CMP     R4, R9
 	CSEL    GT, R4, R9, R9
 	MOVD    (R2)(R9<<3), R9
@@ -12611,14 +12778,15 @@ upTo32:
 	CMP     $16, R5
 	BLE     upTo16
 	SUB     $16, R5, R11
+	MOVD    $24, R5
 
 above16:
-	ADD     $24, R6, R10
+	ADD     R5<<0, R6, R10
 	CMP     R13, R10
 	CSEL    GT, R13, R10, R10
 	MOVD    (R3)(R10<<3), R10
 	ADD     R1<<0, R10, R10
-	ADD     $24, R6, R9
+	ADD     R5<<0, R6, R9
 	CMP     R4, R9
 	CSEL    GT, R4, R9, R9
 	MOVD    (R2)(R9<<3), R9
@@ -12650,14 +12818,15 @@ upTo16:
 	CMP     $8, R5
 	BLE     upTo8
 	SUB     $8, R5, R11
+	MOVD    $24, R5
 
 above8:
-	ADD     $24, R6, R10
+	ADD     R5<<0, R6, R10
 	CMP     R13, R10
 	CSEL    GT, R13, R10, R10
 	MOVD    (R3)(R10<<3), R10
 	ADD     R1<<0, R10, R10
-	ADD     $24, R6, R9
+	ADD     R5<<0, R6, R9
 	CMP     R4, R9
 	CSEL    GT, R4, R9, R9
 	MOVD    (R2)(R9<<3), R9
@@ -12681,14 +12850,15 @@ upTo8:
 	CMP     $4, R5
 	BLE     upTo4
 	SUB     $4, R5, R11
+	MOVD    $24, R5
 
 above4:
-	ADD     $24, R6, R10
+	ADD     R5<<0, R6, R10
 	CMP     R13, R10
 	CSEL    GT, R13, R10, R10
 	MOVD    (R3)(R10<<3), R10
 	ADD     R1<<0, R10, R10
-	ADD     $24, R6, R9
+	ADD     R5<<0, R6, R9
 	CMP     R4, R9
 	CSEL    GT, R4, R9, R9
 	MOVD    (R2)(R9<<3), R9
@@ -12710,14 +12880,15 @@ above4:
 
 upTo4:
 	SUB     $2, R5, R11
+	MOVD    $24, R5
 
 above2:
-	ADD     $24, R6, R10
+	ADD     R5<<0, R6, R10
 	CMP     R13, R10
 	CSEL    GT, R13, R10, R10
 	MOVD    (R3)(R10<<3), R10
 	ADD     R1<<0, R10, R10
-	ADD     $24, R6, R9
+	ADD     R5<<0, R6, R9
 	CMP     R4, R9
 	CSEL    GT, R4, R9, R9
 	MOVD    (R2)(R9<<3), R9
@@ -12746,10 +12917,25 @@ TEXT ·streamRows(SB), NOSPLIT, $0-80
 	MOVD    to_len+24(FP), R4
 	SUB     $1, R4
 	MOVD    width+72(FP), R5
+	MOVD    $24, R11
+	CMP     $256, R5
+	BLE     aheadChosen
+	MOVD    $12, R11
+	CMP     $512, R5
+	BLE     aheadChosen
+	MOVD    $6, R11
+	CMP     $1024, R5
+	BLE     aheadChosen
+	MOVD    $3, R11
+	CMP     $2048, R5
+	BLE     aheadChosen
+	MOVD    $2, R11
+
+aheadChosen:
 	MOVD    $0, R6
 
 row:
-	ADD     $24, R6, R9
+	ADD     R11<<0, R6, R9
 	CMP     R4, R9
 	CSEL    GT, R4, R9, R9
 	MOVD    (R3)(R9<<3), R9
@@ -12799,7 +12985,7 @@ TEXT ·addFloat16(SB), NOSPLIT, $0-80
 	MOVD    weights+64(FP), R6
 	MOVD    $0, R7
 	CMP     $32, R5
-	BGT     run
+	BGT     runs
 	MOVD    $7, R12
 	CMP     R4, R12
 	CSEL    GT, R4, R12, R12
@@ -12813,7 +12999,7 @@ TEXT ·addFloat16(SB), NOSPLIT, $0-80
 	MOVD    (R10)(R8<<3), R13
 	LSR     $1, R8
 	CMP     R9, R13
-	BEQ     run
+	BEQ     runs
 
 lastEntries:
 	MOVD    R4, R11
@@ -12828,7 +13014,7 @@ lastEntries:
 	MOVD    (R10)(R8<<3), R13
 	LSR     $1, R8
 	CMP     R9, R13
-	BEQ     run
+	BEQ     runs
 
 short:
 	CMP     $2, R5
@@ -13243,16 +13429,34 @@ rows64:
 
 rows64Not:
 
+runs:
+	MOVD    R5, R12
+	MOVD    $24, R5
+	CMP     $256, R12
+	BLE     aheadChosen
+	MOVD    $12, R5
+	CMP     $512, R12
+	BLE     aheadChosen
+	MOVD    $6, R5
+	CMP     $1024, R12
+	BLE     aheadChosen
+	MOVD    $3, R5
+	CMP     $2048, R12
+	BLE     aheadChosen
+	MOVD    $2, R5
+
+aheadChosen:
+
 run:
 	MOVD    (R2)(R7<<3), R9
 	ADD     R9<<0, R0, R10
 	MOVD    R1, R11
-	MOVD    R5, R12
+	MOVD    width+72(FP), R12
 
 panel256:
 	CMP     $128, R12
 	BLT     panel256Done
-	ADD     $24, R7, R13
+	ADD     R5<<0, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -13275,7 +13479,7 @@ panel256:
 	MOVD    R7, R8
 
 panel256Entry:
-	ADD     $24, R8, R13
+	ADD     R5<<0, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -13354,7 +13558,7 @@ panel256Done:
 panel128:
 	CMP     $64, R12
 	BLT     panel128Done
-	ADD     $24, R7, R13
+	ADD     R5<<0, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -13371,7 +13575,7 @@ panel128:
 	MOVD    R7, R8
 
 panel128Entry:
-	ADD     $24, R8, R13
+	ADD     R5<<0, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -13424,7 +13628,7 @@ panel128Done:
 panel64:
 	CMP     $32, R12
 	BLT     panel64Done
-	ADD     $24, R7, R13
+	ADD     R5<<0, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -13438,7 +13642,7 @@ panel64:
 	MOVD    R7, R8
 
 panel64Entry:
-	ADD     $24, R8, R13
+	ADD     R5<<0, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -13479,7 +13683,7 @@ panel64Done:
 panel32:
 	CMP     $16, R12
 	BLT     panel32Done
-	ADD     $24, R7, R13
+	ADD     R5<<0, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -13492,7 +13696,7 @@ panel32:
 	MOVD    R7, R8
 
 panel32Entry:
-	ADD     $24, R8, R13
+	ADD     R5<<0, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -13527,7 +13731,7 @@ panel32Done:
 panel16:
 	CMP     $8, R12
 	BLT     panel16Done
-	ADD     $24, R7, R13
+	ADD     R5<<0, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -13540,7 +13744,7 @@ panel16:
 	MOVD    R7, R8
 
 panel16Entry:
-	ADD     $24, R8, R13
+	ADD     R5<<0, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -13571,7 +13775,7 @@ panel16Done:
 panel8:
 	CMP     $4, R12
 	BLT     panel8Done
-	ADD     $24, R7, R13
+	ADD     R5<<0, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -13582,7 +13786,7 @@ panel8:
 	MOVD    R7, R8
 
 panel8Entry:
-	ADD     $24, R8, R13
+	ADD     R5<<0, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -13613,7 +13817,7 @@ panel8Done:
 panel4:
 	CMP     $2, R12
 	BLT     panel4Done
-	ADD     $24, R7, R13
+	ADD     R5<<0, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -13624,7 +13828,7 @@ panel4:
 	MOVD    R7, R8
 
 panel4Entry:
-	ADD     $24, R8, R13
+	ADD     R5<<0, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -13670,7 +13874,7 @@ TEXT ·addWeightedFloat16(SB), NOSPLIT, $0-80
 	MOVD    weights+64(FP), R6
 	MOVD    $0, R7
 	CMP     $32, R5
-	BGT     run
+	BGT     runs
 	MOVD    $7, R12
 	CMP     R4, R12
 	CSEL    GT, R4, R12, R12
@@ -13684,7 +13888,7 @@ TEXT ·addWeightedFloat16(SB), NOSPLIT, $0-80
 	MOVD    (R10)(R8<<3), R13
 	LSR     $1, R8
 	CMP     R9, R13
-	BEQ     run
+	BEQ     runs
 
 lastEntries:
 	MOVD    R4, R11
@@ -13699,7 +13903,7 @@ lastEntries:
 	MOVD    (R10)(R8<<3), R13
 	LSR     $1, R8
 	CMP     R9, R13
-	BEQ     run
+	BEQ     runs
 
 short:
 	CMP     $2, R5
@@ -14184,16 +14388,34 @@ rows64:
 
 rows64Not:
 
+runs:
+	MOVD    R5, R12
+	MOVD    $24, R5
+	CMP     $256, R12
+	BLE     aheadChosen
+	MOVD    $12, R5
+	CMP     $512, R12
+	BLE     aheadChosen
+	MOVD    $6, R5
+	CMP     $1024, R12
+	BLE     aheadChosen
+	MOVD    $3, R5
+	CMP     $2048, R12
+	BLE     aheadChosen
+	MOVD    $2, R5
+
+aheadChosen:
+
 run:
 	MOVD    (R2)(R7<<3), R9
 	ADD     R9<<0, R0, R10
 	MOVD    R1, R11
-	MOVD    R5, R12
+	MOVD    width+72(FP), R12
 
 panel256:
 	CMP     $128, R12
 	BLT     panel256Done
-	ADD     $24, R7, R13
+	ADD     R5<<0, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -14216,7 +14438,7 @@ panel256:
 	MOVD    R7, R8
 
 panel256Entry:
-	ADD     $24, R8, R13
+	ADD     R5<<0, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -14314,7 +14536,7 @@ panel256Done:
 panel128:
 	CMP     $64, R12
 	BLT     panel128Done
-	ADD     $24, R7, R13
+	ADD     R5<<0, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -14331,7 +14553,7 @@ panel128:
 	MOVD    R7, R8
 
 panel128Entry:
-	ADD     $24, R8, R13
+	ADD     R5<<0, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -14395,7 +14617,7 @@ panel128Done:
 panel64:
 	CMP     $32, R12
 	BLT     panel64Done
-	ADD     $24, R7, R13
+	ADD     R5<<0, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -14409,7 +14631,7 @@ panel64:
 	MOVD    R7, R8
 
 panel64Entry:
-	ADD     $24, R8, R13
+	ADD     R5<<0, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -14457,7 +14679,7 @@ panel64Done:
 panel32:
 	CMP     $16, R12
 	BLT     panel32Done
-	ADD     $24, R7, R13
+	ADD     R5<<0, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -14470,7 +14692,7 @@ panel32:
 	MOVD    R7, R8
 
 panel32Entry:
-	ADD     $24, R8, R13
+	ADD     R5<<0, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -14510,7 +14732,7 @@ panel32Done:
 panel16:
 	CMP     $8, R12
 	BLT     panel16Done
-	ADD     $24, R7, R13
+	ADD     R5<<0, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -14523,7 +14745,7 @@ panel16:
 	MOVD    R7, R8
 
 panel16Entry:
-	ADD     $24, R8, R13
+	ADD     R5<<0, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -14558,7 +14780,7 @@ panel16Done:
 panel8:
 	CMP     $4, R12
 	BLT     panel8Done
-	ADD     $24, R7, R13
+	ADD     R5<<0, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -14569,7 +14791,7 @@ panel8:
 	MOVD    R7, R8
 
 panel8Entry:
-	ADD     $24, R8, R13
+	ADD     R5<<0, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -14604,7 +14826,7 @@ panel8Done:
 panel4:
 	CMP     $2, R12
 	BLT     panel4Done
-	ADD     $24, R7, R13
+	ADD     R5<<0, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -14615,7 +14837,7 @@ panel4:
 	MOVD    R7, R8
 
 panel4Entry:
-	ADD     $24, R8, R13
+	ADD     R5<<0, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -14665,7 +14887,7 @@ TEXT ·mulFloat16(SB), NOSPLIT, $0-80
 	MOVD    weights+64(FP), R6
 	MOVD    $0, R7
 	CMP     $32, R5
-	BGT     run
+	BGT     runs
 	MOVD    $7, R12
 	CMP     R4, R12
 	CSEL    GT, R4, R12, R12
@@ -14679,7 +14901,7 @@ TEXT ·mulFloat16(SB), NOSPLIT, $0-80
 	MOVD    (R10)(R8<<3), R13
 	LSR     $1, R8
 	CMP     R9, R13
-	BEQ     run
+	BEQ     runs
 
 lastEntries:
 	MOVD    R4, R11
@@ -14694,7 +14916,7 @@ lastEntries:
 	MOVD    (R10)(R8<<3), R13
 	LSR     $1, R8
 	CMP     R9, R13
-	BEQ     run
+	BEQ     runs
 
 short:
 	CMP     $2, R5
@@ -15109,16 +15331,34 @@ rows64:
 
 rows64Not:
 
+runs:
+	MOVD    R5, R12
+	MOVD    $24, R5
+	CMP     $256, R12
+	BLE     aheadChosen
+	MOVD    $12, R5
+	CMP     $512, R12
+	BLE     aheadChosen
+	MOVD    $6, R5
+	CMP     $1024, R12
+	BLE     aheadChosen
+	MOVD    $3, R5
+	CMP     $2048, R12
+	BLE     aheadChosen
+	MOVD    $2, R5
+
+aheadChosen:
+
 run:
 	MOVD    (R2)(R7<<3), R9
 	ADD     R9<<0, R0, R10
 	MOVD    R1, R11
-	MOVD    R5, R12
+	MOVD    width+72(FP), R12
 
 panel256:
 	CMP     $128, R12
 	BLT     panel256Done
-	ADD     $24, R7, R13
+	ADD     R5<<0, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -15141,7 +15381,7 @@ panel256:
 	MOVD    R7, R8
 
 panel256Entry:
-	ADD     $24, R8, R13
+	ADD     R5<<0, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -15220,7 +15460,7 @@ panel256Done:
 panel128:
 	CMP     $64, R12
 	BLT     panel128Done
-	ADD     $24, R7, R13
+	ADD     R5<<0, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -15237,7 +15477,7 @@ panel128:
 	MOVD    R7, R8
 
 panel128Entry:
-	ADD     $24, R8, R13
+	ADD     R5<<0, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -15290,7 +15530,7 @@ panel128Done:
 panel64:
 	CMP     $32, R12
 	BLT     panel64Done
-	ADD     $24, R7, R13
+	ADD     R5<<0, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -15304,7 +15544,7 @@ panel64:
 	MOVD    R7, R8
 
 panel64Entry:
-	ADD     $24, R8, R13
+	ADD     R5<<0, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -15345,7 +15585,7 @@ panel64Done:
 panel32:
 	CMP     $16, R12
 	BLT     panel32Done
-	ADD     $24, R7, R13
+	ADD     R5<<0, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -15358,7 +15598,7 @@ panel32:
 	MOVD    R7, R8
 
 panel32Entry:
-	ADD     $24, R8, R13
+	ADD     R5<<0, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -15393,7 +15633,7 @@ panel32Done:
 panel16:
 	CMP     $8, R12
 	BLT     panel16Done
-	ADD     $24, R7, R13
+	ADD     R5<<0, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -15406,7 +15646,7 @@ panel16:
 	MOVD    R7, R8
 
 panel16Entry:
-	ADD     $24, R8, R13
+	ADD     R5<<0, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -15437,7 +15677,7 @@ panel16Done:
 panel8:
 	CMP     $4, R12
 	BLT     panel8Done
-	ADD     $24, R7, R13
+	ADD     R5<<0, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -15448,7 +15688,7 @@ panel8:
 	MOVD    R7, R8
 
 panel8Entry:
-	ADD     $24, R8, R13
+	ADD     R5<<0, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -15479,7 +15719,7 @@ panel8Done:
 panel4:
 	CMP     $2, R12
 	BLT     panel4Done
-	ADD     $24, R7, R13
+	ADD     R5<<0, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -15490,7 +15730,7 @@ panel4:
 	MOVD    R7, R8
 
 panel4Entry:
-	ADD     $24, R8, R13
+	ADD     R5<<0, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -15536,7 +15776,7 @@ TEXT ·minFloat16(SB), NOSPLIT, $0-80
 	MOVD    weights+64(FP), R6
 	MOVD    $0, R7
 	CMP     $32, R5
-	BGT     run
+	BGT     runs
 	MOVD    $7, R12
 	CMP     R4, R12
 	CSEL    GT, R4, R12, R12
@@ -15550,7 +15790,7 @@ TEXT ·minFloat16(SB), NOSPLIT, $0-80
 	MOVD    (R10)(R8<<3), R13
 	LSR     $1, R8
 	CMP     R9, R13
-	BEQ     run
+	BEQ     runs
 
 lastEntries:
 	MOVD    R4, R11
@@ -15565,7 +15805,7 @@ lastEntries:
 	MOVD    (R10)(R8<<3), R13
 	LSR     $1, R8
 	CMP     R9, R13
-	BEQ     run
+	BEQ     runs
 
 short:
 	CMP     $2, R5
@@ -15980,16 +16220,34 @@ rows64:
 
 rows64Not:
 
+runs:
+	MOVD    R5, R12
+	MOVD    $24, R5
+	CMP     $256, R12
+	BLE     aheadChosen
+	MOVD    $12, R5
+	CMP     $512, R12
+	BLE     aheadChosen
+	MOVD    $6, R5
+	CMP     $1024, R12
+	BLE     aheadChosen
+	MOVD    $3, R5
+	CMP     $2048, R12
+	BLE     aheadChosen
+	MOVD    $2, R5
+
+aheadChosen:
+
 run:
 	MOVD    (R2)(R7<<3), R9
 	ADD     R9<<0, R0, R10
 	MOVD    R1, R11
-	MOVD    R5, R12
+	MOVD    width+72(FP), R12
 
 panel256:
 	CMP     $128, R12
 	BLT     panel256Done
-	ADD     $24, R7, R13
+	ADD     R5<<0, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -16012,7 +16270,7 @@ panel256:
 	MOVD    R7, R8
 
 panel256Entry:
-	ADD     $24, R8, R13
+	ADD     R5<<0, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -16091,7 +16349,7 @@ panel256Done:
 panel128:
 	CMP     $64, R12
 	BLT     panel128Done
-	ADD     $24, R7, R13
+	ADD     R5<<0, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -16108,7 +16366,7 @@ panel128:
 	MOVD    R7, R8
 
 panel128Entry:
-	ADD     $24, R8, R13
+	ADD     R5<<0, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -16161,7 +16419,7 @@ panel128Done:
 panel64:
 	CMP     $32, R12
 	BLT     panel64Done
-	ADD     $24, R7, R13
+	ADD     R5<<0, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -16175,7 +16433,7 @@ panel64:
 	MOVD    R7, R8
 
 panel64Entry:
-	ADD     $24, R8, R13
+	ADD     R5<<0, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -16216,7 +16474,7 @@ panel64Done:
 panel32:
 	CMP     $16, R12
 	BLT     panel32Done
-	ADD     $24, R7, R13
+	ADD     R5<<0, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -16229,7 +16487,7 @@ panel32:
 	MOVD    R7, R8
 
 panel32Entry:
-	ADD     $24, R8, R13
+	ADD     R5<<0, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -16264,7 +16522,7 @@ panel32Done:
 panel16:
 	CMP     $8, R12
 	BLT     panel16Done
-	ADD     $24, R7, R13
+	ADD     R5<<0, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -16277,7 +16535,7 @@ panel16:
 	MOVD    R7, R8
 
 panel16Entry:
-	ADD     $24, R8, R13
+	ADD     R5<<0, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -16308,7 +16566,7 @@ panel16Done:
 panel8:
 	CMP     $4, R12
 	BLT     panel8Done
-	ADD     $24, R7, R13
+	ADD     R5<<0, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -16319,7 +16577,7 @@ panel8:
 	MOVD    R7, R8
 
 panel8Entry:
-	ADD     $24, R8, R13
+	ADD     R5<<0, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -16350,7 +16608,7 @@ panel8Done:
 panel4:
 	CMP     $2, R12
 	BLT     panel4Done
-	ADD     $24, R7, R13
+	ADD     R5<<0, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -16361,7 +16619,7 @@ panel4:
 	MOVD    R7, R8
 
 panel4Entry:
-	ADD     $24, R8, R13
+	ADD     R5<<0, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -16407,7 +16665,7 @@ TEXT ·maxFloat16(SB), NOSPLIT, $0-80
 	MOVD    weights+64(FP), R6
 	MOVD    $0, R7
 	CMP     $32, R5
-	BGT     run
+	BGT     runs
 	MOVD    $7, R12
 	CMP     R4, R12
 	CSEL    GT, R4, R12, R12
@@ -16421,7 +16679,7 @@ TEXT ·maxFloat16(SB), NOSPLIT, $0-80
 	MOVD    (R10)(R8<<3), R13
 	LSR     $1, R8
 	CMP     R9, R13
-	BEQ     run
+	BEQ     runs
 
 lastEntries:
 	MOVD    R4, R11
@@ -16436,7 +16694,7 @@ lastEntries:
 	MOVD    (R10)(R8<<3), R13
 	LSR     $1, R8
 	CMP     R9, R13
-	BEQ     run
+	BEQ     runs
 
 short:
 	CMP     $2, R5
@@ -16851,16 +17109,34 @@ rows64:
 
 rows64Not:
 
+runs:
+	MOVD    R5, R12
+	MOVD    $24, R5
+	CMP     $256, R12
+	BLE     aheadChosen
+	MOVD    $12, R5
+	CMP     $512, R12
+	BLE     aheadChosen
+	MOVD    $6, R5
+	CMP     $1024, R12
+	BLE     aheadChosen
+	MOVD    $3, R5
+	CMP     $2048, R12
+	BLE     aheadChosen
+	MOVD    $2, R5
+
+aheadChosen:
+
 run:
 	MOVD    (R2)(R7<<3), R9
 	ADD     R9<<0, R0, R10
 	MOVD    R1, R11
-	MOVD    R5, R12
+	MOVD    width+72(FP), R12
 
 panel256:
 	CMP     $128, R12
 	BLT     panel256Done
-	ADD     $24, R7, R13
+	ADD     R5<<0, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -16883,7 +17159,7 @@ panel256:
 	MOVD    R7, R8
 
 panel256Entry:
-	ADD     $24, R8, R13
+	ADD     R5<<0, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -16962,7 +17238,7 @@ panel256Done:
 panel128:
 	CMP     $64, R12
 	BLT     panel128Done
-	ADD     $24, R7, R13
+	ADD     R5<<0, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -16979,7 +17255,7 @@ panel128:
 	MOVD    R7, R8
 
 panel128Entry:
-	ADD     $24, R8, R13
+	ADD     R5<<0, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -17032,7 +17308,7 @@ panel128Done:
 panel64:
 	CMP     $32, R12
 	BLT     panel64Done
-	ADD     $24, R7, R13
+	ADD     R5<<0, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -17046,7 +17322,7 @@ panel64:
 	MOVD    R7, R8
 
 panel64Entry:
-	ADD     $24, R8, R13
+	ADD     R5<<0, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -17087,7 +17363,7 @@ panel64Done:
 panel32:
 	CMP     $16, R12
 	BLT     panel32Done
-	ADD     $24, R7, R13
+	ADD     R5<<0, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -17100,7 +17376,7 @@ panel32:
 	MOVD    R7, R8
 
 panel32Entry:
-	ADD     $24, R8, R13
+	ADD     R5<<0, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -17135,7 +17411,7 @@ panel32Done:
 panel16:
 	CMP     $8, R12
 	BLT     panel16Done
-	ADD     $24, R7, R13
+	ADD     R5<<0, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -17148,7 +17424,7 @@ panel16:
 	MOVD    R7, R8
 
 panel16Entry:
-	ADD     $24, R8, R13
+	ADD     R5<<0, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -17179,7 +17455,7 @@ panel16Done:
 panel8:
 	CMP     $4, R12
 	BLT     panel8Done
-	ADD     $24, R7, R13
+	ADD     R5<<0, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -17190,7 +17466,7 @@ panel8:
 	MOVD    R7, R8
 
 panel8Entry:
-	ADD     $24, R8, R13
+	ADD     R5<<0, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -17221,7 +17497,7 @@ panel8Done:
 panel4:
 	CMP     $2, R12
 	BLT     panel4Done
-	ADD     $24, R7, R13
+	ADD     R5<<0, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -17232,7 +17508,7 @@ panel4:
 	MOVD    R7, R8
 
 panel4Entry:
-	ADD     $24, R8, R13
+	ADD     R5<<0, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -17278,7 +17554,7 @@ TEXT ·addBFloat16(SB), NOSPLIT, $0-80
 	MOVD    weights+64(FP), R6
 	MOVD    $0, R7
 	CMP     $32, R5
-	BGT     run
+	BGT     runs
 	MOVD    $7, R12
 	CMP     R4, R12
 	CSEL    GT, R4, R12, R12
@@ -17292,7 +17568,7 @@ TEXT ·addBFloat16(SB), NOSPLIT, $0-80
 	MOVD    (R10)(R8<<3), R13
 	LSR     $1, R8
 	CMP     R9, R13
-	BEQ     run
+	BEQ     runs
 
 lastEntries:
 	MOVD    R4, R11
@@ -17307,7 +17583,7 @@ lastEntries:
 	MOVD    (R10)(R8<<3), R13
 	LSR     $1, R8
 	CMP     R9, R13
-	BEQ     run
+	BEQ     runs
 
 short:
 	CMP     $2, R5
@@ -17722,16 +17998,34 @@ rows64:
 
 rows64Not:
 
+runs:
+	MOVD    R5, R12
+	MOVD    $24, R5
+	CMP     $256, R12
+	BLE     aheadChosen
+	MOVD    $12, R5
+	CMP     $512, R12
+	BLE     aheadChosen
+	MOVD    $6, R5
+	CMP     $1024, R12
+	BLE     aheadChosen
+	MOVD    $3, R5
+	CMP     $2048, R12
+	BLE     aheadChosen
+	MOVD    $2, R5
+
+aheadChosen:
+
 run:
 	MOVD    (R2)(R7<<3), R9
 	ADD     R9<<0, R0, R10
 	MOVD    R1, R11
-	MOVD    R5, R12
+	MOVD    width+72(FP), R12
 
 panel256:
 	CMP     $128, R12
 	BLT     panel256Done
-	ADD     $24, R7, R13
+	ADD     R5<<0, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -17754,7 +18048,7 @@ panel256:
 	MOVD    R7, R8
 
 panel256Entry:
-	ADD     $24, R8, R13
+	ADD     R5<<0, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -17833,7 +18127,7 @@ panel256Done:
 panel128:
 	CMP     $64, R12
 	BLT     panel128Done
-	ADD     $24, R7, R13
+	ADD     R5<<0, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -17850,7 +18144,7 @@ panel128:
 	MOVD    R7, R8
 
 panel128Entry:
-	ADD     $24, R8, R13
+	ADD     R5<<0, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -17903,7 +18197,7 @@ panel128Done:
 panel64:
 	CMP     $32, R12
 	BLT     panel64Done
-	ADD     $24, R7, R13
+	ADD     R5<<0, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -17917,7 +18211,7 @@ panel64:
 	MOVD    R7, R8
 
 panel64Entry:
-	ADD     $24, R8, R13
+	ADD     R5<<0, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -17958,7 +18252,7 @@ panel64Done:
 panel32:
 	CMP     $16, R12
 	BLT     panel32Done
-	ADD     $24, R7, R13
+	ADD     R5<<0, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -17971,7 +18265,7 @@ panel32:
 	MOVD    R7, R8
 
 panel32Entry:
-	ADD     $24, R8, R13
+	ADD     R5<<0, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -18006,7 +18300,7 @@ panel32Done:
 panel16:
 	CMP     $8, R12
 	BLT     panel16Done
-	ADD     $24, R7, R13
+	ADD     R5<<0, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -18019,7 +18313,7 @@ panel16:
 	MOVD    R7, R8
 
 panel16Entry:
-	ADD     $24, R8, R13
+	ADD     R5<<0, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -18050,7 +18344,7 @@ panel16Done:
 panel8:
 	CMP     $4, R12
 	BLT     panel8Done
-	ADD     $24, R7, R13
+	ADD     R5<<0, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -18061,7 +18355,7 @@ panel8:
 	MOVD    R7, R8
 
 panel8Entry:
-	ADD     $24, R8, R13
+	ADD     R5<<0, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -18092,7 +18386,7 @@ panel8Done:
 panel4:
 	CMP     $2, R12
 	BLT     panel4Done
-	ADD     $24, R7, R13
+	ADD     R5<<0, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -18103,7 +18397,7 @@ panel4:
 	MOVD    R7, R8
 
 panel4Entry:
-	ADD     $24, R8, R13
+	ADD     R5<<0, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -18149,7 +18443,7 @@ TEXT ·addWeightedBFloat16(SB), NOSPLIT, $0-80
 	MOVD    weights+64(FP), R6
 	MOVD    $0, R7
 	CMP     $32, R5
-	BGT     run
+	BGT     runs
 	MOVD    $7, R12
 	CMP     R4, R12
 	CSEL    GT, R4, R12, R12
@@ -18163,7 +18457,7 @@ TEXT ·addWeightedBFloat16(SB), NOSPLIT, $0-80
 	MOVD    (R10)(R8<<3), R13
 	LSR     $1, R8
 	CMP     R9, R13
-	BEQ     run
+	BEQ     runs
 
 lastEntries:
 	MOVD    R4, R11
@@ -18178,7 +18472,7 @@ lastEntries:
 	MOVD    (R10)(R8<<3), R13
 	LSR     $1, R8
 	CMP     R9, R13
-	BEQ     run
+	BEQ     runs
 
 short:
 	CMP     $2, R5
@@ -18663,16 +18957,34 @@ rows64:
 
 rows64Not:
 
+runs:
+	MOVD    R5, R12
+	MOVD    $24, R5
+	CMP     $256, R12
+	BLE     aheadChosen
+	MOVD    $12, R5
+	CMP     $512, R12
+	BLE     aheadChosen
+	MOVD    $6, R5
+	CMP     $1024, R12
+	BLE     aheadChosen
+	MOVD    $3, R5
+	CMP     $2048, R12
+	BLE     aheadChosen
+	MOVD    $2, R5
+
+aheadChosen:
+
 run:
 	MOVD    (R2)(R7<<3), R9
 	ADD     R9<<0, R0, R10
 	MOVD    R1, R11
-	MOVD    R5, R12
+	MOVD    width+72(FP), R12
 
 panel256:
 	CMP     $128, R12
 	BLT     panel256Done
-	ADD     $24, R7, R13
+	ADD     R5<<0, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -18695,7 +19007,7 @@ panel256:
 	MOVD    R7, R8
 
 panel256Entry:
-	ADD     $24, R8, R13
+	ADD     R5<<0, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -18793,7 +19105,7 @@ panel256Done:
 panel128:
 	CMP     $64, R12
 	BLT     panel128Done
-	ADD     $24, R7, R13
+	ADD     R5<<0, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -18810,7 +19122,7 @@ panel128:
 	MOVD    R7, R8
 
 panel128Entry:
-	ADD     $24, R8, R13
+	ADD     R5<<0, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -18874,7 +19186,7 @@ panel128Done:
 panel64:
 	CMP     $32, R12
 	BLT     panel64Done
-	ADD     $24, R7, R13
+	ADD     R5<<0, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -18888,7 +19200,7 @@ panel64:
 	MOVD    R7, R8
 
 panel64Entry:
-	ADD     $24, R8, R13
+	ADD     R5<<0, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -18936,7 +19248,7 @@ panel64Done:
 panel32:
 	CMP     $16, R12
 	BLT     panel32Done
-	ADD     $24, R7, R13
+	ADD     R5<<0, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -18949,7 +19261,7 @@ panel32:
 	MOVD    R7, R8
 
 panel32Entry:
-	ADD     $24, R8, R13
+	ADD     R5<<0, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -18989,7 +19301,7 @@ panel32Done:
 panel16:
 	CMP     $8, R12
 	BLT     panel16Done
-	ADD     $24, R7, R13
+	ADD     R5<<0, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -19002,7 +19314,7 @@ panel16:
 	MOVD    R7, R8
 
 panel16Entry:
-	ADD     $24, R8, R13
+	ADD     R5<<0, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -19037,7 +19349,7 @@ panel16Done:
 panel8:
 	CMP     $4, R12
 	BLT     panel8Done
-	ADD     $24, R7, R13
+	ADD     R5<<0, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -19048,7 +19360,7 @@ panel8:
 	MOVD    R7, R8
 
 panel8Entry:
-	ADD     $24, R8, R13
+	ADD     R5<<0, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -19083,7 +19395,7 @@ panel8Done:
 panel4:
 	CMP     $2, R12
 	BLT     panel4Done
-	ADD     $24, R7, R13
+	ADD     R5<<0, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -19094,7 +19406,7 @@ panel4:
 	MOVD    R7, R8
 
 panel4Entry:
-	ADD     $24, R8, R13
+	ADD     R5<<0, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -19144,7 +19456,7 @@ TEXT ·mulBFloat16(SB), NOSPLIT, $0-80
 	MOVD    weights+64(FP), R6
 	MOVD    $0, R7
 	CMP     $32, R5
-	BGT     run
+	BGT     runs
 	MOVD    $7, R12
 	CMP     R4, R12
 	CSEL    GT, R4, R12, R12
@@ -19158,7 +19470,7 @@ TEXT ·mulBFloat16(SB), NOSPLIT, $0-80
 	MOVD    (R10)(R8<<3), R13
 	LSR     $1, R8
 	CMP     R9, R13
-	BEQ     run
+	BEQ     runs
 
 lastEntries:
 	MOVD    R4, R11
@@ -19173,7 +19485,7 @@ lastEntries:
 	MOVD    (R10)(R8<<3), R13
 	LSR     $1, R8
 	CMP     R9, R13
-	BEQ     run
+	BEQ     runs
 
 short:
 	CMP     $2, R5
@@ -19588,16 +19900,34 @@ rows64:
 
 rows64Not:
 
+runs:
+	MOVD    R5, R12
+	MOVD    $24, R5
+	CMP     $256, R12
+	BLE     aheadChosen
+	MOVD    $12, R5
+	CMP     $512, R12
+	BLE     aheadChosen
+	MOVD    $6, R5
+	CMP     $1024, R12
+	BLE     aheadChosen
+	MOVD    $3, R5
+	CMP     $2048, R12
+	BLE     aheadChosen
+	MOVD    $2, R5
+
+aheadChosen:
+
 run:
 	MOVD    (R2)(R7<<3), R9
 	ADD     R9<<0, R0, R10
 	MOVD    R1, R11
-	MOVD    R5, R12
+	MOVD    width+72(FP), R12
 
 panel256:
 	CMP     $128, R12
 	BLT     panel256Done
-	ADD     $24, R7, R13
+	ADD     R5<<0, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -19620,7 +19950,7 @@ panel256:
 	MOVD    R7, R8
 
 panel256Entry:
-	ADD     $24, R8, R13
+	ADD     R5<<0, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -19699,7 +20029,7 @@ panel256Done:
 panel128:
 	CMP     $64, R12
 	BLT     panel128Done
-	ADD     $24, R7, R13
+	ADD     R5<<0, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -19716,7 +20046,7 @@ panel128:
 	MOVD    R7, R8
 
 panel128Entry:
-	ADD     $24, R8, R13
+	ADD     R5<<0, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -19769,7 +20099,7 @@ panel128Done:
 panel64:
 	CMP     $32, R12
 	BLT     panel64Done
-	ADD     $24, R7, R13
+	ADD     R5<<0, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -19783,7 +20113,7 @@ panel64:
 	MOVD    R7, R8
 
 panel64Entry:
-	ADD     $24, R8, R13
+	ADD     R5<<0, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -19824,7 +20154,7 @@ panel64Done:
 panel32:
 	CMP     $16, R12
 	BLT     panel32Done
-	ADD     $24, R7, R13
+	ADD     R5<<0, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -19837,7 +20167,7 @@ panel32:
 	MOVD    R7, R8
 
 panel32Entry:
-	ADD     $24, R8, R13
+	ADD     R5<<0, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -19872,7 +20202,7 @@ panel32Done:
 panel16:
 	CMP     $8, R12
 	BLT     panel16Done
-	ADD     $24, R7, R13
+	ADD     R5<<0, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -19885,7 +20215,7 @@ panel16:
 	MOVD    R7, R8
 
 panel16Entry:
-	ADD     $24, R8, R13
+	ADD     R5<<0, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -19916,7 +20246,7 @@ panel16Done:
 panel8:
 	CMP     $4, R12
 	BLT     panel8Done
-	ADD     $24, R7, R13
+	ADD     R5<<0, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -19927,7 +20257,7 @@ panel8:
 	MOVD    R7, R8
 
 panel8Entry:
-	ADD     $24, R8, R13
+	ADD     R5<<0, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -19958,7 +20288,7 @@ panel8Done:
 panel4:
 	CMP     $2, R12
 	BLT     panel4Done
-	ADD     $24, R7, R13
+	ADD     R5<<0, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -19969,7 +20299,7 @@ panel4:
 	MOVD    R7, R8
 
 panel4Entry:
-	ADD     $24, R8, R13
+	ADD     R5<<0, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -20015,7 +20345,7 @@ TEXT ·minBFloat16(SB), NOSPLIT, $0-80
 	MOVD    weights+64(FP), R6
 	MOVD    $0, R7
 	CMP     $32, R5
-	BGT     run
+	BGT     runs
 	MOVD    $7, R12
 	CMP     R4, R12
 	CSEL    GT, R4, R12, R12
@@ -20029,7 +20359,7 @@ TEXT ·minBFloat16(SB), NOSPLIT, $0-80
 	MOVD    (R10)(R8<<3), R13
 	LSR     $1, R8
 	CMP     R9, R13
-	BEQ     run
+	BEQ     runs
 
 lastEntries:
 	MOVD    R4, R11
@@ -20044,7 +20374,7 @@ lastEntries:
 	MOVD    (R10)(R8<<3), R13
 	LSR     $1, R8
 	CMP     R9, R13
-	BEQ     run
+	BEQ     runs
 
 short:
 	CMP     $2, R5
@@ -20459,16 +20789,34 @@ rows64:
 
 rows64Not:
 
+runs:
+	MOVD    R5, R12
+	MOVD    $24, R5
+	CMP     $256, R12
+	BLE     aheadChosen
+	MOVD    $12, R5
+	CMP     $512, R12
+	BLE     aheadChosen
+	MOVD    $6, R5
+	CMP     $1024, R12
+	BLE     aheadChosen
+	MOVD    $3, R5
+	CMP     $2048, R12
+	BLE     aheadChosen
+	MOVD    $2, R5
+
+aheadChosen:
+
 run:
 	MOVD    (R2)(R7<<3), R9
 	ADD     R9<<0, R0, R10
 	MOVD    R1, R11
-	MOVD    R5, R12
+	MOVD    width+72(FP), R12
 
 panel256:
 	CMP     $128, R12
 	BLT     panel256Done
-	ADD     $24, R7, R13
+	ADD     R5<<0, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -20491,7 +20839,7 @@ panel256:
 	MOVD    R7, R8
 
 panel256Entry:
-	ADD     $24, R8, R13
+	ADD     R5<<0, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -20570,7 +20918,7 @@ panel256Done:
 panel128:
 	CMP     $64, R12
 	BLT     panel128Done
-	ADD     $24, R7, R13
+	ADD     R5<<0, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -20587,7 +20935,7 @@ panel128:
 	MOVD    R7, R8
 
 panel128Entry:
-	ADD     $24, R8, R13
+	ADD     R5<<0, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -20640,7 +20988,7 @@ panel128Done:
 panel64:
 	CMP     $32, R12
 	BLT     panel64Done
-	ADD     $24, R7, R13
+	ADD     R5<<0, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -20654,7 +21002,7 @@ panel64:
 	MOVD    R7, R8
 
 panel64Entry:
-	ADD     $24, R8, R13
+	ADD     R5<<0, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -20695,7 +21043,7 @@ panel64Done:
 panel32:
 	CMP     $16, R12
 	BLT     panel32Done
-	ADD     $24, R7, R13
+	ADD     R5<<0, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -20708,7 +21056,7 @@ panel32:
 	MOVD    R7, R8
 
 panel32Entry:
-	ADD     $24, R8, R13
+	ADD     R5<<0, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -20743,7 +21091,7 @@ panel32Done:
 panel16:
 	CMP     $8, R12
 	BLT     panel16Done
-	ADD     $24, R7, R13
+	ADD     R5<<0, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -20756,7 +21104,7 @@ panel16:
 	MOVD    R7, R8
 
 panel16Entry:
-	ADD     $24, R8, R13
+	ADD     R5<<0, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -20787,7 +21135,7 @@ panel16Done:
 panel8:
 	CMP     $4, R12
 	BLT     panel8Done
-	ADD     $24, R7, R13
+	ADD     R5<<0, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -20798,7 +21146,7 @@ panel8:
 	MOVD    R7, R8
 
 panel8Entry:
-	ADD     $24, R8, R13
+	ADD     R5<<0, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -20829,7 +21177,7 @@ panel8Done:
 panel4:
 	CMP     $2, R12
 	BLT     panel4Done
-	ADD     $24, R7, R13
+	ADD     R5<<0, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -20840,7 +21188,7 @@ panel4:
 	MOVD    R7, R8
 
 panel4Entry:
-	ADD     $24, R8, R13
+	ADD     R5<<0, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -20886,7 +21234,7 @@ TEXT ·maxBFloat16(SB), NOSPLIT, $0-80
 	MOVD    weights+64(FP), R6
 	MOVD    $0, R7
 	CMP     $32, R5
-	BGT     run
+	BGT     runs
 	MOVD    $7, R12
 	CMP     R4, R12
 	CSEL    GT, R4, R12, R12
@@ -20900,7 +21248,7 @@ TEXT ·maxBFloat16(SB), NOSPLIT, $0-80
 	MOVD    (R10)(R8<<3), R13
 	LSR     $1, R8
 	CMP     R9, R13
-	BEQ     run
+	BEQ     runs
 
 lastEntries:
 	MOVD    R4, R11
@@ -20915,7 +21263,7 @@ lastEntries:
 	MOVD    (R10)(R8<<3), R13
 	LSR     $1, R8
 	CMP     R9, R13
-	BEQ     run
+	BEQ     runs
 
 short:
 	CMP     $2, R5
@@ -21330,16 +21678,34 @@ rows64:
 
 rows64Not:
 
+runs:
+	MOVD    R5, R12
+	MOVD    $24, R5
+	CMP     $256, R12
+	BLE     aheadChosen
+	MOVD    $12, R5
+	CMP     $512, R12
+	BLE     aheadChosen
+	MOVD    $6, R5
+	CMP     $1024, R12
+	BLE     aheadChosen
+	MOVD    $3, R5
+	CMP     $2048, R12
+	BLE     aheadChosen
+	MOVD    $2, R5
+
+aheadChosen:
+
 run:
 	MOVD    (R2)(R7<<3), R9
 	ADD     R9<<0, R0, R10
 	MOVD    R1, R11
-	MOVD    R5, R12
+	MOVD    width+72(FP), R12
 
 panel256:
 	CMP     $128, R12
 	BLT     panel256Done
-	ADD     $24, R7, R13
+	ADD     R5<<0, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -21362,7 +21728,7 @@ panel256:
 	MOVD    R7, R8
 
 panel256Entry:
-	ADD     $24, R8, R13
+	ADD     R5<<0, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -21441,7 +21807,7 @@ panel256Done:
 panel128:
 	CMP     $64, R12
 	BLT     panel128Done
-	ADD     $24, R7, R13
+	ADD     R5<<0, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -21458,7 +21824,7 @@ panel128:
 	MOVD    R7, R8
 
 panel128Entry:
-	ADD     $24, R8, R13
+	ADD     R5<<0, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -21511,7 +21877,7 @@ panel128Done:
 panel64:
 	CMP     $32, R12
 	BLT     panel64Done
-	ADD     $24, R7, R13
+	ADD     R5<<0, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -21525,7 +21891,7 @@ panel64:
 	MOVD    R7, R8
 
 panel64Entry:
-	ADD     $24, R8, R13
+	ADD     R5<<0, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -21566,7 +21932,7 @@ panel64Done:
 panel32:
 	CMP     $16, R12
 	BLT     panel32Done
-	ADD     $24, R7, R13
+	ADD     R5<<0, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -21579,7 +21945,7 @@ panel32:
 	MOVD    R7, R8
 
 panel32Entry:
-	ADD     $24, R8, R13
+	ADD     R5<<0, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -21614,7 +21980,7 @@ panel32Done:
 panel16:
 	CMP     $8, R12
 	BLT     panel16Done
-	ADD     $24, R7, R13
+	ADD     R5<<0, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -21627,7 +21993,7 @@ panel16:
 	MOVD    R7, R8
 
 panel16Entry:
-	ADD     $24, R8, R13
+	ADD     R5<<0, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -21658,7 +22024,7 @@ panel16Done:
 panel8:
 	CMP     $4, R12
 	BLT     panel8Done
-	ADD     $24, R7, R13
+	ADD     R5<<0, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -21669,7 +22035,7 @@ panel8:
 	MOVD    R7, R8
 
 panel8Entry:
-	ADD     $24, R8, R13
+	ADD     R5<<0, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -21700,7 +22066,7 @@ panel8Done:
 panel4:
 	CMP     $2, R12
 	BLT     panel4Done
-	ADD     $24, R7, R13
+	ADD     R5<<0, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -21711,7 +22077,7 @@ panel4:
 	MOVD    R7, R8
 
 panel4Entry:
-	ADD     $24, R8, R13
+	ADD     R5<<0, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -21757,7 +22123,7 @@ TEXT ·addFloat32(SB), NOSPLIT, $0-80
 	MOVD    weights+64(FP), R6
 	MOVD    $0, R7
 	CMP     $64, R5
-	BGT     run
+	BGT     runs
 	MOVD    $7, R12
 	CMP     R4, R12
 	CSEL    GT, R4, R12, R12
@@ -21771,7 +22137,7 @@ TEXT ·addFloat32(SB), NOSPLIT, $0-80
 	MOVD    (R10)(R8<<3), R13
 	LSR     $1, R8
 	CMP     R9, R13
-	BEQ     run
+	BEQ     runs
 
 lastEntries:
 	MOVD    R4, R11
@@ -21786,7 +22152,7 @@ lastEntries:
 	MOVD    (R10)(R8<<3), R13
 	LSR     $1, R8
 	CMP     R9, R13
-	BEQ     run
+	BEQ     runs
 
 short:
 	CMP     $4, R5
@@ -22172,16 +22538,34 @@ rows64:
 
 rows64Not:
 
+runs:
+	MOVD    R5, R12
+	MOVD    $24, R5
+	CMP     $256, R12
+	BLE     aheadChosen
+	MOVD    $12, R5
+	CMP     $512, R12
+	BLE     aheadChosen
+	MOVD    $6, R5
+	CMP     $1024, R12
+	BLE     aheadChosen
+	MOVD    $3, R5
+	CMP     $2048, R12
+	BLE     aheadChosen
+	MOVD    $2, R5
+
+aheadChosen:
+
 run:
 	MOVD    (R2)(R7<<3), R9
 	ADD     R9<<0, R0, R10
 	MOVD    R1, R11
-	MOVD    R5, R12
+	MOVD    width+72(FP), R12
 
 panel256:
 	CMP     $256, R12
 	BLT     panel256Done
-	ADD     $24, R7, R13
+	ADD     R5<<0, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -22204,7 +22588,7 @@ panel256:
 	MOVD    R7, R8
 
 panel256Entry:
-	ADD     $24, R8, R13
+	ADD     R5<<0, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -22269,7 +22653,7 @@ panel256Done:
 panel128:
 	CMP     $128, R12
 	BLT     panel128Done
-	ADD     $24, R7, R13
+	ADD     R5<<0, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -22286,7 +22670,7 @@ panel128:
 	MOVD    R7, R8
 
 panel128Entry:
-	ADD     $24, R8, R13
+	ADD     R5<<0, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -22332,7 +22716,7 @@ panel128Done:
 panel64:
 	CMP     $64, R12
 	BLT     panel64Done
-	ADD     $24, R7, R13
+	ADD     R5<<0, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -22346,7 +22730,7 @@ panel64:
 	MOVD    R7, R8
 
 panel64Entry:
-	ADD     $24, R8, R13
+	ADD     R5<<0, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -22383,7 +22767,7 @@ panel64Done:
 panel32:
 	CMP     $32, R12
 	BLT     panel32Done
-	ADD     $24, R7, R13
+	ADD     R5<<0, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -22396,7 +22780,7 @@ panel32:
 	MOVD    R7, R8
 
 panel32Entry:
-	ADD     $24, R8, R13
+	ADD     R5<<0, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -22429,7 +22813,7 @@ panel32Done:
 panel16:
 	CMP     $16, R12
 	BLT     panel16Done
-	ADD     $24, R7, R13
+	ADD     R5<<0, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -22442,7 +22826,7 @@ panel16:
 	MOVD    R7, R8
 
 panel16Entry:
-	ADD     $24, R8, R13
+	ADD     R5<<0, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -22474,7 +22858,7 @@ panel16Done:
 panel8:
 	CMP     $8, R12
 	BLT     panel8Done
-	ADD     $24, R7, R13
+	ADD     R5<<0, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -22485,7 +22869,7 @@ panel8:
 	MOVD    R7, R8
 
 panel8Entry:
-	ADD     $24, R8, R13
+	ADD     R5<<0, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -22515,7 +22899,7 @@ panel8Done:
 panel4:
 	CMP     $4, R12
 	BLT     panel4Done
-	ADD     $24, R7, R13
+	ADD     R5<<0, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -22526,7 +22910,7 @@ panel4:
 	MOVD    R7, R8
 
 panel4Entry:
-	ADD     $24, R8, R13
+	ADD     R5<<0, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -22571,7 +22955,7 @@ TEXT ·addWeightedFloat32(SB), NOSPLIT, $0-80
 	MOVD    weights+64(FP), R6
 	MOVD    $0, R7
 	CMP     $64, R5
-	BGT     run
+	BGT     runs
 	MOVD    $7, R12
 	CMP     R4, R12
 	CSEL    GT, R4, R12, R12
@@ -22585,7 +22969,7 @@ TEXT ·addWeightedFloat32(SB), NOSPLIT, $0-80
 	MOVD    (R10)(R8<<3), R13
 	LSR     $1, R8
 	CMP     R9, R13
-	BEQ     run
+	BEQ     runs
 
 lastEntries:
 	MOVD    R4, R11
@@ -22600,7 +22984,7 @@ lastEntries:
 	MOVD    (R10)(R8<<3), R13
 	LSR     $1, R8
 	CMP     R9, R13
-	BEQ     run
+	BEQ     runs
 
 short:
 	CMP     $4, R5
@@ -23056,16 +23440,34 @@ rows64:
 
 rows64Not:
 
+runs:
+	MOVD    R5, R12
+	MOVD    $24, R5
+	CMP     $256, R12
+	BLE     aheadChosen
+	MOVD    $12, R5
+	CMP     $512, R12
+	BLE     aheadChosen
+	MOVD    $6, R5
+	CMP     $1024, R12
+	BLE     aheadChosen
+	MOVD    $3, R5
+	CMP     $2048, R12
+	BLE     aheadChosen
+	MOVD    $2, R5
+
+aheadChosen:
+
 run:
 	MOVD    (R2)(R7<<3), R9
 	ADD     R9<<0, R0, R10
 	MOVD    R1, R11
-	MOVD    R5, R12
+	MOVD    width+72(FP), R12
 
 panel256:
 	CMP     $256, R12
 	BLT     panel256Done
-	ADD     $24, R7, R13
+	ADD     R5<<0, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -23088,7 +23490,7 @@ panel256:
 	MOVD    R7, R8
 
 panel256Entry:
-	ADD     $24, R8, R13
+	ADD     R5<<0, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -23172,7 +23574,7 @@ panel256Done:
 panel128:
 	CMP     $128, R12
 	BLT     panel128Done
-	ADD     $24, R7, R13
+	ADD     R5<<0, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -23189,7 +23591,7 @@ panel128:
 	MOVD    R7, R8
 
 panel128Entry:
-	ADD     $24, R8, R13
+	ADD     R5<<0, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -23246,7 +23648,7 @@ panel128Done:
 panel64:
 	CMP     $64, R12
 	BLT     panel64Done
-	ADD     $24, R7, R13
+	ADD     R5<<0, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -23260,7 +23662,7 @@ panel64:
 	MOVD    R7, R8
 
 panel64Entry:
-	ADD     $24, R8, R13
+	ADD     R5<<0, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -23304,7 +23706,7 @@ panel64Done:
 panel32:
 	CMP     $32, R12
 	BLT     panel32Done
-	ADD     $24, R7, R13
+	ADD     R5<<0, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -23317,7 +23719,7 @@ panel32:
 	MOVD    R7, R8
 
 panel32Entry:
-	ADD     $24, R8, R13
+	ADD     R5<<0, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -23355,7 +23757,7 @@ panel32Done:
 panel16:
 	CMP     $16, R12
 	BLT     panel16Done
-	ADD     $24, R7, R13
+	ADD     R5<<0, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -23368,7 +23770,7 @@ panel16:
 	MOVD    R7, R8
 
 panel16Entry:
-	ADD     $24, R8, R13
+	ADD     R5<<0, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -23404,7 +23806,7 @@ panel16Done:
 panel8:
 	CMP     $8, R12
 	BLT     panel8Done
-	ADD     $24, R7, R13
+	ADD     R5<<0, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -23415,7 +23817,7 @@ panel8:
 	MOVD    R7, R8
 
 panel8Entry:
-	ADD     $24, R8, R13
+	ADD     R5<<0, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -23449,7 +23851,7 @@ panel8Done:
 panel4:
 	CMP     $4, R12
 	BLT     panel4Done
-	ADD     $24, R7, R13
+	ADD     R5<<0, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -23460,7 +23862,7 @@ panel4:
 	MOVD    R7, R8
 
 panel4Entry:
-	ADD     $24, R8, R13
+	ADD     R5<<0, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -23509,7 +23911,7 @@ TEXT ·mulFloat32(SB), NOSPLIT, $0-80
 	MOVD    weights+64(FP), R6
 	MOVD    $0, R7
 	CMP     $64, R5
-	BGT     run
+	BGT     runs
 	MOVD    $7, R12
 	CMP     R4, R12
 	CSEL    GT, R4, R12, R12
@@ -23523,7 +23925,7 @@ TEXT ·mulFloat32(SB), NOSPLIT, $0-80
 	MOVD    (R10)(R8<<3), R13
 	LSR     $1, R8
 	CMP     R9, R13
-	BEQ     run
+	BEQ     runs
 
 lastEntries:
 	MOVD    R4, R11
@@ -23538,7 +23940,7 @@ lastEntries:
 	MOVD    (R10)(R8<<3), R13
 	LSR     $1, R8
 	CMP     R9, R13
-	BEQ     run
+	BEQ     runs
 
 short:
 	CMP     $4, R5
@@ -23924,16 +24326,34 @@ rows64:
 
 rows64Not:
 
+runs:
+	MOVD    R5, R12
+	MOVD    $24, R5
+	CMP     $256, R12
+	BLE     aheadChosen
+	MOVD    $12, R5
+	CMP     $512, R12
+	BLE     aheadChosen
+	MOVD    $6, R5
+	CMP     $1024, R12
+	BLE     aheadChosen
+	MOVD    $3, R5
+	CMP     $2048, R12
+	BLE     aheadChosen
+	MOVD    $2, R5
+
+aheadChosen:
+
 run:
 	MOVD    (R2)(R7<<3), R9
 	ADD     R9<<0, R0, R10
 	MOVD    R1, R11
-	MOVD    R5, R12
+	MOVD    width+72(FP), R12
 
 panel256:
 	CMP     $256, R12
 	BLT     panel256Done
-	ADD     $24, R7, R13
+	ADD     R5<<0, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -23956,7 +24376,7 @@ panel256:
 	MOVD    R7, R8
 
 panel256Entry:
-	ADD     $24, R8, R13
+	ADD     R5<<0, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -24021,7 +24441,7 @@ panel256Done:
 panel128:
 	CMP     $128, R12
 	BLT     panel128Done
-	ADD     $24, R7, R13
+	ADD     R5<<0, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -24038,7 +24458,7 @@ panel128:
 	MOVD    R7, R8
 
 panel128Entry:
-	ADD     $24, R8, R13
+	ADD     R5<<0, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -24084,7 +24504,7 @@ panel128Done:
 panel64:
 	CMP     $64, R12
 	BLT     panel64Done
-	ADD     $24, R7, R13
+	ADD     R5<<0, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -24098,7 +24518,7 @@ panel64:
 	MOVD    R7, R8
 
 panel64Entry:
-	ADD     $24, R8, R13
+	ADD     R5<<0, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -24135,7 +24555,7 @@ panel64Done:
 panel32:
 	CMP     $32, R12
 	BLT     panel32Done
-	ADD     $24, R7, R13
+	ADD     R5<<0, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -24148,7 +24568,7 @@ panel32:
 	MOVD    R7, R8
 
 panel32Entry:
-	ADD     $24, R8, R13
+	ADD     R5<<0, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -24181,7 +24601,7 @@ panel32Done:
 panel16:
 	CMP     $16, R12
 	BLT     panel16Done
-	ADD     $24, R7, R13
+	ADD     R5<<0, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -24194,7 +24614,7 @@ panel16:
 	MOVD    R7, R8
 
 panel16Entry:
-	ADD     $24, R8, R13
+	ADD     R5<<0, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -24226,7 +24646,7 @@ panel16Done:
 panel8:
 	CMP     $8, R12
 	BLT     panel8Done
-	ADD     $24, R7, R13
+	ADD     R5<<0, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -24237,7 +24657,7 @@ panel8:
 	MOVD    R7, R8
 
 panel8Entry:
-	ADD     $24, R8, R13
+	ADD     R5<<0, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -24267,7 +24687,7 @@ panel8Done:
 panel4:
 	CMP     $4, R12
 	BLT     panel4Done
-	ADD     $24, R7, R13
+	ADD     R5<<0, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -24278,7 +24698,7 @@ panel4:
 	MOVD    R7, R8
 
 panel4Entry:
-	ADD     $24, R8, R13
+	ADD     R5<<0, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -24323,7 +24743,7 @@ TEXT ·minFloat32(SB), NOSPLIT, $0-80
 	MOVD    weights+64(FP), R6
 	MOVD    $0, R7
 	CMP     $64, R5
-	BGT     run
+	BGT     runs
 	MOVD    $7, R12
 	CMP     R4, R12
 	CSEL    GT, R4, R12, R12
@@ -24337,7 +24757,7 @@ TEXT ·minFloat32(SB), NOSPLIT, $0-80
 	MOVD    (R10)(R8<<3), R13
 	LSR     $1, R8
 	CMP     R9, R13
-	BEQ     run
+	BEQ     runs
 
 lastEntries:
 	MOVD    R4, R11
@@ -24352,7 +24772,7 @@ lastEntries:
 	MOVD    (R10)(R8<<3), R13
 	LSR     $1, R8
 	CMP     R9, R13
-	BEQ     run
+	BEQ     runs
 
 short:
 	CMP     $4, R5
@@ -24738,16 +25158,34 @@ rows64:
 
 rows64Not:
 
+runs:
+	MOVD    R5, R12
+	MOVD    $24, R5
+	CMP     $256, R12
+	BLE     aheadChosen
+	MOVD    $12, R5
+	CMP     $512, R12
+	BLE     aheadChosen
+	MOVD    $6, R5
+	CMP     $1024, R12
+	BLE     aheadChosen
+	MOVD    $3, R5
+	CMP     $2048, R12
+	BLE     aheadChosen
+	MOVD    $2, R5
+
+aheadChosen:
+
 run:
 	MOVD    (R2)(R7<<3), R9
 	ADD     R9<<0, R0, R10
 	MOVD    R1, R11
-	MOVD    R5, R12
+	MOVD    width+72(FP), R12
 
 panel256:
 	CMP     $256, R12
 	BLT     panel256Done
-	ADD     $24, R7, R13
+	ADD     R5<<0, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -24770,7 +25208,7 @@ panel256:
 	MOVD    R7, R8
 
 panel256Entry:
-	ADD     $24, R8, R13
+	ADD     R5<<0, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -24835,7 +25273,7 @@ panel256Done:
 panel128:
 	CMP     $128, R12
 	BLT     panel128Done
-	ADD     $24, R7, R13
+	ADD     R5<<0, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -24852,7 +25290,7 @@ panel128:
 	MOVD    R7, R8
 
 panel128Entry:
-	ADD     $24, R8, R13
+	ADD     R5<<0, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -24898,7 +25336,7 @@ panel128Done:
 panel64:
 	CMP     $64, R12
 	BLT     panel64Done
-	ADD     $24, R7, R13
+	ADD     R5<<0, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -24912,7 +25350,7 @@ panel64:
 	MOVD    R7, R8
 
 panel64Entry:
-	ADD     $24, R8, R13
+	ADD     R5<<0, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -24949,7 +25387,7 @@ panel64Done:
 panel32:
 	CMP     $32, R12
 	BLT     panel32Done
-	ADD     $24, R7, R13
+	ADD     R5<<0, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -24962,7 +25400,7 @@ panel32:
 	MOVD    R7, R8
 
 panel32Entry:
-	ADD     $24, R8, R13
+	ADD     R5<<0, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -24995,7 +25433,7 @@ panel32Done:
 panel16:
 	CMP     $16, R12
 	BLT     panel16Done
-	ADD     $24, R7, R13
+	ADD     R5<<0, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -25008,7 +25446,7 @@ panel16:
 	MOVD    R7, R8
 
 panel16Entry:
-	ADD     $24, R8, R13
+	ADD     R5<<0, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -25040,7 +25478,7 @@ panel16Done:
 panel8:
 	CMP     $8, R12
 	BLT     panel8Done
-	ADD     $24, R7, R13
+	ADD     R5<<0, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -25051,7 +25489,7 @@ panel8:
 	MOVD    R7, R8
 
 panel8Entry:
-	ADD     $24, R8, R13
+	ADD     R5<<0, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -25081,7 +25519,7 @@ panel8Done:
 panel4:
 	CMP     $4, R12
 	BLT     panel4Done
-	ADD     $24, R7, R13
+	ADD     R5<<0, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -25092,7 +25530,7 @@ panel4:
 	MOVD    R7, R8
 
 panel4Entry:
-	ADD     $24, R8, R13
+	ADD     R5<<0, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -25137,7 +25575,7 @@ TEXT ·maxFloat32(SB), NOSPLIT, $0-80
 	MOVD    weights+64(FP), R6
 	MOVD    $0, R7
 	CMP     $64, R5
-	BGT     run
+	BGT     runs
 	MOVD    $7, R12
 	CMP     R4, R12
 	CSEL    GT, R4, R12, R12
@@ -25151,7 +25589,7 @@ TEXT ·maxFloat32(SB), NOSPLIT, $0-80
 	MOVD    (R10)(R8<<3), R13
 	LSR     $1, R8
 	CMP     R9, R13
-	BEQ     run
+	BEQ     runs
 
 lastEntries:
 	MOVD    R4, R11
@@ -25166,7 +25604,7 @@ lastEntries:
 	MOVD    (R10)(R8<<3), R13
 	LSR     $1, R8
 	CMP     R9, R13
-	BEQ     run
+	BEQ     runs
 
 short:
 	CMP     $4, R5
@@ -25552,16 +25990,34 @@ rows64:
 
 rows64Not:
 
+runs:
+	MOVD    R5, R12
+	MOVD    $24, R5
+	CMP     $256, R12
+	BLE     aheadChosen
+	MOVD    $12, R5
+	CMP     $512, R12
+	BLE     aheadChosen
+	MOVD    $6, R5
+	CMP     $1024, R12
+	BLE     aheadChosen
+	MOVD    $3, R5
+	CMP     $2048, R12
+	BLE     aheadChosen
+	MOVD    $2, R5
+
+aheadChosen:
+
 run:
 	MOVD    (R2)(R7<<3), R9
 	ADD     R9<<0, R0, R10
 	MOVD    R1, R11
-	MOVD    R5, R12
+	MOVD    width+72(FP), R12
 
 panel256:
 	CMP     $256, R12
 	BLT     panel256Done
-	ADD     $24, R7, R13
+	ADD     R5<<0, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -25584,7 +26040,7 @@ panel256:
 	MOVD    R7, R8
 
 panel256Entry:
-	ADD     $24, R8, R13
+	ADD     R5<<0, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -25649,7 +26105,7 @@ panel256Done:
 panel128:
 	CMP     $128, R12
 	BLT     panel128Done
-	ADD     $24, R7, R13
+	ADD     R5<<0, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -25666,7 +26122,7 @@ panel128:
 	MOVD    R7, R8
 
 panel128Entry:
-	ADD     $24, R8, R13
+	ADD     R5<<0, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -25712,7 +26168,7 @@ panel128Done:
 panel64:
 	CMP     $64, R12
 	BLT     panel64Done
-	ADD     $24, R7, R13
+	ADD     R5<<0, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -25726,7 +26182,7 @@ panel64:
 	MOVD    R7, R8
 
 panel64Entry:
-	ADD     $24, R8, R13
+	ADD     R5<<0, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -25763,7 +26219,7 @@ panel64Done:
 panel32:
 	CMP     $32, R12
 	BLT     panel32Done
-	ADD     $24, R7, R13
+	ADD     R5<<0, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -25776,7 +26232,7 @@ panel32:
 	MOVD    R7, R8
 
 panel32Entry:
-	ADD     $24, R8, R13
+	ADD     R5<<0, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -25809,7 +26265,7 @@ panel32Done:
 panel16:
 	CMP     $16, R12
 	BLT     panel16Done
-	ADD     $24, R7, R13
+	ADD     R5<<0, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -25822,7 +26278,7 @@ panel16:
 	MOVD    R7, R8
 
 panel16Entry:
-	ADD     $24, R8, R13
+	ADD     R5<<0, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -25854,7 +26310,7 @@ panel16Done:
 panel8:
 	CMP     $8, R12
 	BLT     panel8Done
-	ADD     $24, R7, R13
+	ADD     R5<<0, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -25865,7 +26321,7 @@ panel8:
 	MOVD    R7, R8
 
 panel8Entry:
-	ADD     $24, R8, R13
+	ADD     R5<<0, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -25895,7 +26351,7 @@ panel8Done:
 panel4:
 	CMP     $4, R12
 	BLT     panel4Done
-	ADD     $24, R7, R13
+	ADD     R5<<0, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -25906,7 +26362,7 @@ panel4:
 	MOVD    R7, R8
 
 panel4Entry:
-	ADD     $24, R8, R13
+	ADD     R5<<0, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -25951,7 +26407,7 @@ TEXT ·addFloat64(SB), NOSPLIT, $0-80
 	MOVD    weights+64(FP), R6
 	MOVD    $0, R7
 	CMP     $64, R5
-	BGT     run
+	BGT     runs
 	MOVD    $7, R12
 	CMP     R4, R12
 	CSEL    GT, R4, R12, R12
@@ -25965,7 +26421,7 @@ TEXT ·addFloat64(SB), NOSPLIT, $0-80
 	MOVD    (R10)(R8<<3), R13
 	LSR     $1, R8
 	CMP     R9, R13
-	BEQ     run
+	BEQ     runs
 
 lastEntries:
 	MOVD    R4, R11
@@ -25980,7 +26436,7 @@ lastEntries:
 	MOVD    (R10)(R8<<3), R13
 	LSR     $1, R8
 	CMP     R9, R13
-	BEQ     run
+	BEQ     runs
 
 short:
 	CMP     $8, R5
@@ -26228,16 +26684,34 @@ rows64:
 
 rows64Not:
 
+runs:
+	MOVD    R5, R12
+	MOVD    $24, R5
+	CMP     $256, R12
+	BLE     aheadChosen
+	MOVD    $12, R5
+	CMP     $512, R12
+	BLE     aheadChosen
+	MOVD    $6, R5
+	CMP     $1024, R12
+	BLE     aheadChosen
+	MOVD    $3, R5
+	CMP     $2048, R12
+	BLE     aheadChosen
+	MOVD    $2, R5
+
+aheadChosen:
+
 run:
 	MOVD    (R2)(R7<<3), R9
 	ADD     R9<<0, R0, R10
 	MOVD    R1, R11
-	MOVD    R5, R12
+	MOVD    width+72(FP), R12
 
 panel256:
 	CMP     $256, R12
 	BLT     panel256Done
-	ADD     $24, R7, R13
+	ADD     R5<<0, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -26260,7 +26734,7 @@ panel256:
 	MOVD    R7, R8
 
 panel256Entry:
-	ADD     $24, R8, R13
+	ADD     R5<<0, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -26325,7 +26799,7 @@ panel256Done:
 panel128:
 	CMP     $128, R12
 	BLT     panel128Done
-	ADD     $24, R7, R13
+	ADD     R5<<0, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -26342,7 +26816,7 @@ panel128:
 	MOVD    R7, R8
 
 panel128Entry:
-	ADD     $24, R8, R13
+	ADD     R5<<0, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -26388,7 +26862,7 @@ panel128Done:
 panel64:
 	CMP     $64, R12
 	BLT     panel64Done
-	ADD     $24, R7, R13
+	ADD     R5<<0, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -26402,7 +26876,7 @@ panel64:
 	MOVD    R7, R8
 
 panel64Entry:
-	ADD     $24, R8, R13
+	ADD     R5<<0, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -26439,7 +26913,7 @@ panel64Done:
 panel32:
 	CMP     $32, R12
 	BLT     panel32Done
-	ADD     $24, R7, R13
+	ADD     R5<<0, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -26452,7 +26926,7 @@ panel32:
 	MOVD    R7, R8
 
 panel32Entry:
-	ADD     $24, R8, R13
+	ADD     R5<<0, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -26485,7 +26959,7 @@ panel32Done:
 panel16:
 	CMP     $16, R12
 	BLT     panel16Done
-	ADD     $24, R7, R13
+	ADD     R5<<0, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -26498,7 +26972,7 @@ panel16:
 	MOVD    R7, R8
 
 panel16Entry:
-	ADD     $24, R8, R13
+	ADD     R5<<0, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -26530,7 +27004,7 @@ panel16Done:
 panel8:
 	CMP     $8, R12
 	BLT     panel8Done
-	ADD     $24, R7, R13
+	ADD     R5<<0, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -26541,7 +27015,7 @@ panel8:
 	MOVD    R7, R8
 
 panel8Entry:
-	ADD     $24, R8, R13
+	ADD     R5<<0, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -26586,7 +27060,7 @@ TEXT ·addWeightedFloat64(SB), NOSPLIT, $0-80
 	MOVD    weights+64(FP), R6
 	MOVD    $0, R7
 	CMP     $64, R5
-	BGT     run
+	BGT     runs
 	MOVD    $7, R12
 	CMP     R4, R12
 	CSEL    GT, R4, R12, R12
@@ -26600,7 +27074,7 @@ TEXT ·addWeightedFloat64(SB), NOSPLIT, $0-80
 	MOVD    (R10)(R8<<3), R13
 	LSR     $1, R8
 	CMP     R9, R13
-	BEQ     run
+	BEQ     runs
 
 lastEntries:
 	MOVD    R4, R11
@@ -26615,7 +27089,7 @@ lastEntries:
 	MOVD    (R10)(R8<<3), R13
 	LSR     $1, R8
 	CMP     R9, R13
-	BEQ     run
+	BEQ     runs
 
 short:
 	CMP     $8, R5
@@ -26913,16 +27387,34 @@ rows64:
 
 rows64Not:
 
+runs:
+	MOVD    R5, R12
+	MOVD    $24, R5
+	CMP     $256, R12
+	BLE     aheadChosen
+	MOVD    $12, R5
+	CMP     $512, R12
+	BLE     aheadChosen
+	MOVD    $6, R5
+	CMP     $1024, R12
+	BLE     aheadChosen
+	MOVD    $3, R5
+	CMP     $2048, R12
+	BLE     aheadChosen
+	MOVD    $2, R5
+
+aheadChosen:
+
 run:
 	MOVD    (R2)(R7<<3), R9
 	ADD     R9<<0, R0, R10
 	MOVD    R1, R11
-	MOVD    R5, R12
+	MOVD    width+72(FP), R12
 
 panel256:
 	CMP     $256, R12
 	BLT     panel256Done
-	ADD     $24, R7, R13
+	ADD     R5<<0, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -26945,7 +27437,7 @@ panel256:
 	MOVD    R7, R8
 
 panel256Entry:
-	ADD     $24, R8, R13
+	ADD     R5<<0, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -27029,7 +27521,7 @@ panel256Done:
 panel128:
 	CMP     $128, R12
 	BLT     panel128Done
-	ADD     $24, R7, R13
+	ADD     R5<<0, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -27046,7 +27538,7 @@ panel128:
 	MOVD    R7, R8
 
 panel128Entry:
-	ADD     $24, R8, R13
+	ADD     R5<<0, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -27103,7 +27595,7 @@ panel128Done:
 panel64:
 	CMP     $64, R12
 	BLT     panel64Done
-	ADD     $24, R7, R13
+	ADD     R5<<0, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -27117,7 +27609,7 @@ panel64:
 	MOVD    R7, R8
 
 panel64Entry:
-	ADD     $24, R8, R13
+	ADD     R5<<0, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -27161,7 +27653,7 @@ panel64Done:
 panel32:
 	CMP     $32, R12
 	BLT     panel32Done
-	ADD     $24, R7, R13
+	ADD     R5<<0, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -27174,7 +27666,7 @@ panel32:
 	MOVD    R7, R8
 
 panel32Entry:
-	ADD     $24, R8, R13
+	ADD     R5<<0, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -27212,7 +27704,7 @@ panel32Done:
 panel16:
 	CMP     $16, R12
 	BLT     panel16Done
-	ADD     $24, R7, R13
+	ADD     R5<<0, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -27225,7 +27717,7 @@ panel16:
 	MOVD    R7, R8
 
 panel16Entry:
-	ADD     $24, R8, R13
+	ADD     R5<<0, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -27261,7 +27753,7 @@ panel16Done:
 panel8:
 	CMP     $8, R12
 	BLT     panel8Done
-	ADD     $24, R7, R13
+	ADD     R5<<0, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -27272,7 +27764,7 @@ panel8:
 	MOVD    R7, R8
 
 panel8Entry:
-	ADD     $24, R8, R13
+	ADD     R5<<0, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -27321,7 +27813,7 @@ TEXT ·mulFloat64(SB), NOSPLIT, $0-80
 	MOVD    weights+64(FP), R6
 	MOVD    $0, R7
 	CMP     $64, R5
-	BGT     run
+	BGT     runs
 	MOVD    $7, R12
 	CMP     R4, R12
 	CSEL    GT, R4, R12, R12
@@ -27335,7 +27827,7 @@ TEXT ·mulFloat64(SB), NOSPLIT, $0-80
 	MOVD    (R10)(R8<<3), R13
 	LSR     $1, R8
 	CMP     R9, R13
-	BEQ     run
+	BEQ     runs
 
 lastEntries:
 	MOVD    R4, R11
@@ -27350,7 +27842,7 @@ lastEntries:
 	MOVD    (R10)(R8<<3), R13
 	LSR     $1, R8
 	CMP     R9, R13
-	BEQ     run
+	BEQ     runs
 
 short:
 	CMP     $8, R5
@@ -27598,16 +28090,34 @@ rows64:
 
 rows64Not:
 
+runs:
+	MOVD    R5, R12
+	MOVD    $24, R5
+	CMP     $256, R12
+	BLE     aheadChosen
+	MOVD    $12, R5
+	CMP     $512, R12
+	BLE     aheadChosen
+	MOVD    $6, R5
+	CMP     $1024, R12
+	BLE     aheadChosen
+	MOVD    $3, R5
+	CMP     $2048, R12
+	BLE     aheadChosen
+	MOVD    $2, R5
+
+aheadChosen:
+
 run:
 	MOVD    (R2)(R7<<3), R9
 	ADD     R9<<0, R0, R10
 	MOVD    R1, R11
-	MOVD    R5, R12
+	MOVD    width+72(FP), R12
 
 panel256:
 	CMP     $256, R12
 	BLT     panel256Done
-	ADD     $24, R7, R13
+	ADD     R5<<0, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -27630,7 +28140,7 @@ panel256:
 	MOVD    R7, R8
 
 panel256Entry:
-	ADD     $24, R8, R13
+	ADD     R5<<0, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -27695,7 +28205,7 @@ panel256Done:
 panel128:
 	CMP     $128, R12
 	BLT     panel128Done
-	ADD     $24, R7, R13
+	ADD     R5<<0, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -27712,7 +28222,7 @@ panel128:
 	MOVD    R7, R8
 
 panel128Entry:
-	ADD     $24, R8, R13
+	ADD     R5<<0, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -27758,7 +28268,7 @@ panel128Done:
 panel64:
 	CMP     $64, R12
 	BLT     panel64Done
-	ADD     $24, R7, R13
+	ADD     R5<<0, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -27772,7 +28282,7 @@ panel64:
 	MOVD    R7, R8
 
 panel64Entry:
-	ADD     $24, R8, R13
+	ADD     R5<<0, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -27809,7 +28319,7 @@ panel64Done:
 panel32:
 	CMP     $32, R12
 	BLT     panel32Done
-	ADD     $24, R7, R13
+	ADD     R5<<0, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -27822,7 +28332,7 @@ panel32:
 	MOVD    R7, R8
 
 panel32Entry:
-	ADD     $24, R8, R13
+	ADD     R5<<0, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -27855,7 +28365,7 @@ panel32Done:
 panel16:
 	CMP     $16, R12
 	BLT     panel16Done
-	ADD     $24, R7, R13
+	ADD     R5<<0, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -27868,7 +28378,7 @@ panel16:
 	MOVD    R7, R8
 
 panel16Entry:
-	ADD     $24, R8, R13
+	ADD     R5<<0, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -27900,7 +28410,7 @@ panel16Done:
 panel8:
 	CMP     $8, R12
 	BLT     panel8Done
-	ADD     $24, R7, R13
+	ADD     R5<<0, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -27911,7 +28421,7 @@ panel8:
 	MOVD    R7, R8
 
 panel8Entry:
-	ADD     $24, R8, R13
+	ADD     R5<<0, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -27956,7 +28466,7 @@ TEXT ·minFloat64(SB), NOSPLIT, $0-80
 	MOVD    weights+64(FP), R6
 	MOVD    $0, R7
 	CMP     $64, R5
-	BGT     run
+	BGT     runs
 	MOVD    $7, R12
 	CMP     R4, R12
 	CSEL    GT, R4, R12, R12
@@ -27970,7 +28480,7 @@ TEXT ·minFloat64(SB), NOSPLIT, $0-80
 	MOVD    (R10)(R8<<3), R13
 	LSR     $1, R8
 	CMP     R9, R13
-	BEQ     run
+	BEQ     runs
 
 lastEntries:
 	MOVD    R4, R11
@@ -27985,7 +28495,7 @@ lastEntries:
 	MOVD    (R10)(R8<<3), R13
 	LSR     $1, R8
 	CMP     R9, R13
-	BEQ     run
+	BEQ     runs
 
 short:
 	CMP     $8, R5
@@ -28233,16 +28743,34 @@ rows64:
 
 rows64Not:
 
+runs:
+	MOVD    R5, R12
+	MOVD    $24, R5
+	CMP     $256, R12
+	BLE     aheadChosen
+	MOVD    $12, R5
+	CMP     $512, R12
+	BLE     aheadChosen
+	MOVD    $6, R5
+	CMP     $1024, R12
+	BLE     aheadChosen
+	MOVD    $3, R5
+	CMP     $2048, R12
+	BLE     aheadChosen
+	MOVD    $2, R5
+
+aheadChosen:
+
 run:
 	MOVD    (R2)(R7<<3), R9
 	ADD     R9<<0, R0, R10
 	MOVD    R1, R11
-	MOVD    R5, R12
+	MOVD    width+72(FP), R12
 
 panel256:
 	CMP     $256, R12
 	BLT     panel256Done
-	ADD     $24, R7, R13
+	ADD     R5<<0, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -28265,7 +28793,7 @@ panel256:
 	MOVD    R7, R8
 
 panel256Entry:
-	ADD     $24, R8, R13
+	ADD     R5<<0, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -28330,7 +28858,7 @@ panel256Done:
 panel128:
 	CMP     $128, R12
 	BLT     panel128Done
-	ADD     $24, R7, R13
+	ADD     R5<<0, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -28347,7 +28875,7 @@ panel128:
 	MOVD    R7, R8
 
 panel128Entry:
-	ADD     $24, R8, R13
+	ADD     R5<<0, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -28393,7 +28921,7 @@ panel128Done:
 panel64:
 	CMP     $64, R12
 	BLT     panel64Done
-	ADD     $24, R7, R13
+	ADD     R5<<0, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -28407,7 +28935,7 @@ panel64:
 	MOVD    R7, R8
 
 panel64Entry:
-	ADD     $24, R8, R13
+	ADD     R5<<0, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -28444,7 +28972,7 @@ panel64Done:
 panel32:
 	CMP     $32, R12
 	BLT     panel32Done
-	ADD     $24, R7, R13
+	ADD     R5<<0, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -28457,7 +28985,7 @@ panel32:
 	MOVD    R7, R8
 
 panel32Entry:
-	ADD     $24, R8, R13
+	ADD     R5<<0, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -28490,7 +29018,7 @@ panel32Done:
 panel16:
 	CMP     $16, R12
 	BLT     panel16Done
-	ADD     $24, R7, R13
+	ADD     R5<<0, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -28503,7 +29031,7 @@ panel16:
 	MOVD    R7, R8
 
 panel16Entry:
-	ADD     $24, R8, R13
+	ADD     R5<<0, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -28535,7 +29063,7 @@ panel16Done:
 panel8:
 	CMP     $8, R12
 	BLT     panel8Done
-	ADD     $24, R7, R13
+	ADD     R5<<0, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -28546,7 +29074,7 @@ panel8:
 	MOVD    R7, R8
 
 panel8Entry:
-	ADD     $24, R8, R13
+	ADD     R5<<0, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -28591,7 +29119,7 @@ TEXT ·maxFloat64(SB), NOSPLIT, $0-80
 	MOVD    weights+64(FP), R6
 	MOVD    $0, R7
 	CMP     $64, R5
-	BGT     run
+	BGT     runs
 	MOVD    $7, R12
 	CMP     R4, R12
 	CSEL    GT, R4, R12, R12
@@ -28605,7 +29133,7 @@ TEXT ·maxFloat64(SB), NOSPLIT, $0-80
 	MOVD    (R10)(R8<<3), R13
 	LSR     $1, R8
 	CMP     R9, R13
-	BEQ     run
+	BEQ     runs
 
 lastEntries:
 	MOVD    R4, R11
@@ -28620,7 +29148,7 @@ lastEntries:
 	MOVD    (R10)(R8<<3), R13
 	LSR     $1, R8
 	CMP     R9, R13
-	BEQ     run
+	BEQ     runs
 
 short:
 	CMP     $8, R5
@@ -28868,16 +29396,34 @@ rows64:
 
 rows64Not:
 
+runs:
+	MOVD    R5, R12
+	MOVD    $24, R5
+	CMP     $256, R12
+	BLE     aheadChosen
+	MOVD    $12, R5
+	CMP     $512, R12
+	BLE     aheadChosen
+	MOVD    $6, R5
+	CMP     $1024, R12
+	BLE     aheadChosen
+	MOVD    $3, R5
+	CMP     $2048, R12
+	BLE     aheadChosen
+	MOVD    $2, R5
+
+aheadChosen:
+
 run:
 	MOVD    (R2)(R7<<3), R9
 	ADD     R9<<0, R0, R10
 	MOVD    R1, R11
-	MOVD    R5, R12
+	MOVD    width+72(FP), R12
 
 panel256:
 	CMP     $256, R12
 	BLT     panel256Done
-	ADD     $24, R7, R13
+	ADD     R5<<0, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -28900,7 +29446,7 @@ panel256:
 	MOVD    R7, R8
 
 panel256Entry:
-	ADD     $24, R8, R13
+	ADD     R5<<0, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -28965,7 +29511,7 @@ panel256Done:
 panel128:
 	CMP     $128, R12
 	BLT     panel128Done
-	ADD     $24, R7, R13
+	ADD     R5<<0, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -28982,7 +29528,7 @@ panel128:
 	MOVD    R7, R8
 
 panel128Entry:
-	ADD     $24, R8, R13
+	ADD     R5<<0, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -29028,7 +29574,7 @@ panel128Done:
 panel64:
 	CMP     $64, R12
 	BLT     panel64Done
-	ADD     $24, R7, R13
+	ADD     R5<<0, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -29042,7 +29588,7 @@ panel64:
 	MOVD    R7, R8
 
 panel64Entry:
-	ADD     $24, R8, R13
+	ADD     R5<<0, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -29079,7 +29625,7 @@ panel64Done:
 panel32:
 	CMP     $32, R12
 	BLT     panel32Done
-	ADD     $24, R7, R13
+	ADD     R5<<0, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -29092,7 +29638,7 @@ panel32:
 	MOVD    R7, R8
 
 panel32Entry:
-	ADD     $24, R8, R13
+	ADD     R5<<0, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -29125,7 +29671,7 @@ panel32Done:
 panel16:
 	CMP     $16, R12
 	BLT     panel16Done
-	ADD     $24, R7, R13
+	ADD     R5<<0, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -29138,7 +29684,7 @@ panel16:
 	MOVD    R7, R8
 
 panel16Entry:
-	ADD     $24, R8, R13
+	ADD     R5<<0, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -29170,7 +29716,7 @@ panel16Done:
 panel8:
 	CMP     $8, R12
 	BLT     panel8Done
-	ADD     $24, R7, R13
+	ADD     R5<<0, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -29181,7 +29727,7 @@ panel8:
 	MOVD    R7, R8
 
 panel8Entry:
-	ADD     $24, R8, R13
+	ADD     R5<<0, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -29226,7 +29772,7 @@ TEXT ·addInt32(SB), NOSPLIT, $0-80
 	MOVD    weights+64(FP), R6
 	MOVD    $0, R7
 	CMP     $64, R5
-	BGT     run
+	BGT     runs
 	MOVD    $7, R12
 	CMP     R4, R12
 	CSEL    GT, R4, R12, R12
@@ -29240,7 +29786,7 @@ TEXT ·addInt32(SB), NOSPLIT, $0-80
 	MOVD    (R10)(R8<<3), R13
 	LSR     $1, R8
 	CMP     R9, R13
-	BEQ     run
+	BEQ     runs
 
 lastEntries:
 	MOVD    R4, R11
@@ -29255,7 +29801,7 @@ lastEntries:
 	MOVD    (R10)(R8<<3), R13
 	LSR     $1, R8
 	CMP     R9, R13
-	BEQ     run
+	BEQ     runs
 
 short:
 	CMP     $4, R5
@@ -29641,16 +30187,34 @@ rows64:
 
 rows64Not:
 
+runs:
+	MOVD    R5, R12
+	MOVD    $24, R5
+	CMP     $256, R12
+	BLE     aheadChosen
+	MOVD    $12, R5
+	CMP     $512, R12
+	BLE     aheadChosen
+	MOVD    $6, R5
+	CMP     $1024, R12
+	BLE     aheadChosen
+	MOVD    $3, R5
+	CMP     $2048, R12
+	BLE     aheadChosen
+	MOVD    $2, R5
+
+aheadChosen:
+
 run:
 	MOVD    (R2)(R7<<3), R9
 	ADD     R9<<0, R0, R10
 	MOVD    R1, R11
-	MOVD    R5, R12
+	MOVD    width+72(FP), R12
 
 panel256:
 	CMP     $256, R12
 	BLT     panel256Done
-	ADD     $24, R7, R13
+	ADD     R5<<0, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -29673,7 +30237,7 @@ panel256:
 	MOVD    R7, R8
 
 panel256Entry:
-	ADD     $24, R8, R13
+	ADD     R5<<0, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -29738,7 +30302,7 @@ panel256Done:
 panel128:
 	CMP     $128, R12
 	BLT     panel128Done
-	ADD     $24, R7, R13
+	ADD     R5<<0, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -29755,7 +30319,7 @@ panel128:
 	MOVD    R7, R8
 
 panel128Entry:
-	ADD     $24, R8, R13
+	ADD     R5<<0, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -29801,7 +30365,7 @@ panel128Done:
 panel64:
 	CMP     $64, R12
 	BLT     panel64Done
-	ADD     $24, R7, R13
+	ADD     R5<<0, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -29815,7 +30379,7 @@ panel64:
 	MOVD    R7, R8
 
 panel64Entry:
-	ADD     $24, R8, R13
+	ADD     R5<<0, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -29852,7 +30416,7 @@ panel64Done:
 panel32:
 	CMP     $32, R12
 	BLT     panel32Done
-	ADD     $24, R7, R13
+	ADD     R5<<0, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -29865,7 +30429,7 @@ panel32:
 	MOVD    R7, R8
 
 panel32Entry:
-	ADD     $24, R8, R13
+	ADD     R5<<0, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -29898,7 +30462,7 @@ panel32Done:
 panel16:
 	CMP     $16, R12
 	BLT     panel16Done
-	ADD     $24, R7, R13
+	ADD     R5<<0, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -29911,7 +30475,7 @@ panel16:
 	MOVD    R7, R8
 
 panel16Entry:
-	ADD     $24, R8, R13
+	ADD     R5<<0, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -29943,7 +30507,7 @@ panel16Done:
 panel8:
 	CMP     $8, R12
 	BLT     panel8Done
-	ADD     $24, R7, R13
+	ADD     R5<<0, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -29954,7 +30518,7 @@ panel8:
 	MOVD    R7, R8
 
 panel8Entry:
-	ADD     $24, R8, R13
+	ADD     R5<<0, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -29984,7 +30548,7 @@ panel8Done:
 panel4:
 	CMP     $4, R12
 	BLT     panel4Done
-	ADD     $24, R7, R13
+	ADD     R5<<0, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -29995,7 +30559,7 @@ panel4:
 	MOVD    R7, R8
 
 panel4Entry:
-	ADD     $24, R8, R13
+	ADD     R5<<0, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -30040,7 +30604,7 @@ TEXT ·addInt64(SB), NOSPLIT, $0-80
 	MOVD    weights+64(FP), R6
 	MOVD    $0, R7
 	CMP     $64, R5
-	BGT     run
+	BGT     runs
 	MOVD    $7, R12
 	CMP     R4, R12
 	CSEL    GT, R4, R12, R12
@@ -30054,7 +30618,7 @@ TEXT ·addInt64(SB), NOSPLIT, $0-80
 	MOVD    (R10)(R8<<3), R13
 	LSR     $1, R8
 	CMP     R9, R13
-	BEQ     run
+	BEQ     runs
 
 lastEntries:
 	MOVD    R4, R11
@@ -30069,7 +30633,7 @@ lastEntries:
 	MOVD    (R10)(R8<<3), R13
 	LSR     $1, R8
 	CMP     R9, R13
-	BEQ     run
+	BEQ     runs
 
 short:
 	CMP     $8, R5
@@ -30317,16 +30881,34 @@ rows64:
 
 rows64Not:
 
+runs:
+	MOVD    R5, R12
+	MOVD    $24, R5
+	CMP     $256, R12
+	BLE     aheadChosen
+	MOVD    $12, R5
+	CMP     $512, R12
+	BLE     aheadChosen
+	MOVD    $6, R5
+	CMP     $1024, R12
+	BLE     aheadChosen
+	MOVD    $3, R5
+	CMP     $2048, R12
+	BLE     aheadChosen
+	MOVD    $2, R5
+
+aheadChosen:
+
 run:
 	MOVD    (R2)(R7<<3), R9
 	ADD     R9<<0, R0, R10
 	MOVD    R1, R11
-	MOVD    R5, R12
+	MOVD    width+72(FP), R12
 
 panel256:
 	CMP     $256, R12
 	BLT     panel256Done
-	ADD     $24, R7, R13
+	ADD     R5<<0, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -30349,7 +30931,7 @@ panel256:
 	MOVD    R7, R8
 
 panel256Entry:
-	ADD     $24, R8, R13
+	ADD     R5<<0, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -30414,7 +30996,7 @@ panel256Done:
 panel128:
 	CMP     $128, R12
 	BLT     panel128Done
-	ADD     $24, R7, R13
+	ADD     R5<<0, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -30431,7 +31013,7 @@ panel128:
 	MOVD    R7, R8
 
 panel128Entry:
-	ADD     $24, R8, R13
+	ADD     R5<<0, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -30477,7 +31059,7 @@ panel128Done:
 panel64:
 	CMP     $64, R12
 	BLT     panel64Done
-	ADD     $24, R7, R13
+	ADD     R5<<0, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -30491,7 +31073,7 @@ panel64:
 	MOVD    R7, R8
 
 panel64Entry:
-	ADD     $24, R8, R13
+	ADD     R5<<0, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -30528,7 +31110,7 @@ panel64Done:
 panel32:
 	CMP     $32, R12
 	BLT     panel32Done
-	ADD     $24, R7, R13
+	ADD     R5<<0, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -30541,7 +31123,7 @@ panel32:
 	MOVD    R7, R8
 
 panel32Entry:
-	ADD     $24, R8, R13
+	ADD     R5<<0, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -30574,7 +31156,7 @@ panel32Done:
 panel16:
 	CMP     $16, R12
 	BLT     panel16Done
-	ADD     $24, R7, R13
+	ADD     R5<<0, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -30587,7 +31169,7 @@ panel16:
 	MOVD    R7, R8
 
 panel16Entry:
-	ADD     $24, R8, R13
+	ADD     R5<<0, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -30619,7 +31201,7 @@ panel16Done:
 panel8:
 	CMP     $8, R12
 	BLT     panel8Done
-	ADD     $24, R7, R13
+	ADD     R5<<0, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -30630,7 +31212,7 @@ panel8:
 	MOVD    R7, R8
 
 panel8Entry:
-	ADD     $24, R8, R13
+	ADD     R5<<0, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -30675,7 +31257,7 @@ TEXT ·mulInt32(SB), NOSPLIT, $0-80
 	MOVD    weights+64(FP), R6
 	MOVD    $0, R7
 	CMP     $64, R5
-	BGT     run
+	BGT     runs
 	MOVD    $7, R12
 	CMP     R4, R12
 	CSEL    GT, R4, R12, R12
@@ -30689,7 +31271,7 @@ TEXT ·mulInt32(SB), NOSPLIT, $0-80
 	MOVD    (R10)(R8<<3), R13
 	LSR     $1, R8
 	CMP     R9, R13
-	BEQ     run
+	BEQ     runs
 
 lastEntries:
 	MOVD    R4, R11
@@ -30704,7 +31286,7 @@ lastEntries:
 	MOVD    (R10)(R8<<3), R13
 	LSR     $1, R8
 	CMP     R9, R13
-	BEQ     run
+	BEQ     runs
 
 short:
 	CMP     $4, R5
@@ -31090,16 +31672,34 @@ rows64:
 
 rows64Not:
 
+runs:
+	MOVD    R5, R12
+	MOVD    $24, R5
+	CMP     $256, R12
+	BLE     aheadChosen
+	MOVD    $12, R5
+	CMP     $512, R12
+	BLE     aheadChosen
+	MOVD    $6, R5
+	CMP     $1024, R12
+	BLE     aheadChosen
+	MOVD    $3, R5
+	CMP     $2048, R12
+	BLE     aheadChosen
+	MOVD    $2, R5
+
+aheadChosen:
+
 run:
 	MOVD    (R2)(R7<<3), R9
 	ADD     R9<<0, R0, R10
 	MOVD    R1, R11
-	MOVD    R5, R12
+	MOVD    width+72(FP), R12
 
 panel256:
 	CMP     $256, R12
 	BLT     panel256Done
-	ADD     $24, R7, R13
+	ADD     R5<<0, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -31122,7 +31722,7 @@ panel256:
 	MOVD    R7, R8
 
 panel256Entry:
-	ADD     $24, R8, R13
+	ADD     R5<<0, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -31187,7 +31787,7 @@ panel256Done:
 panel128:
 	CMP     $128, R12
 	BLT     panel128Done
-	ADD     $24, R7, R13
+	ADD     R5<<0, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -31204,7 +31804,7 @@ panel128:
 	MOVD    R7, R8
 
 panel128Entry:
-	ADD     $24, R8, R13
+	ADD     R5<<0, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -31250,7 +31850,7 @@ panel128Done:
 panel64:
 	CMP     $64, R12
 	BLT     panel64Done
-	ADD     $24, R7, R13
+	ADD     R5<<0, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -31264,7 +31864,7 @@ panel64:
 	MOVD    R7, R8
 
 panel64Entry:
-	ADD     $24, R8, R13
+	ADD     R5<<0, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -31301,7 +31901,7 @@ panel64Done:
 panel32:
 	CMP     $32, R12
 	BLT     panel32Done
-	ADD     $24, R7, R13
+	ADD     R5<<0, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -31314,7 +31914,7 @@ panel32:
 	MOVD    R7, R8
 
 panel32Entry:
-	ADD     $24, R8, R13
+	ADD     R5<<0, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -31347,7 +31947,7 @@ panel32Done:
 panel16:
 	CMP     $16, R12
 	BLT     panel16Done
-	ADD     $24, R7, R13
+	ADD     R5<<0, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -31360,7 +31960,7 @@ panel16:
 	MOVD    R7, R8
 
 panel16Entry:
-	ADD     $24, R8, R13
+	ADD     R5<<0, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -31392,7 +31992,7 @@ panel16Done:
 panel8:
 	CMP     $8, R12
 	BLT     panel8Done
-	ADD     $24, R7, R13
+	ADD     R5<<0, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -31403,7 +32003,7 @@ panel8:
 	MOVD    R7, R8
 
 panel8Entry:
-	ADD     $24, R8, R13
+	ADD     R5<<0, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -31433,7 +32033,7 @@ panel8Done:
 panel4:
 	CMP     $4, R12
 	BLT     panel4Done
-	ADD     $24, R7, R13
+	ADD     R5<<0, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -31444,7 +32044,7 @@ panel4:
 	MOVD    R7, R8
 
 panel4Entry:
-	ADD     $24, R8, R13
+	ADD     R5<<0, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -31489,7 +32089,7 @@ TEXT ·minInt32(SB), NOSPLIT, $0-80
 	MOVD    weights+64(FP), R6
 	MOVD    $0, R7
 	CMP     $64, R5
-	BGT     run
+	BGT     runs
 	MOVD    $7, R12
 	CMP     R4, R12
 	CSEL    GT, R4, R12, R12
@@ -31503,7 +32103,7 @@ TEXT ·minInt32(SB), NOSPLIT, $0-80
 	MOVD    (R10)(R8<<3), R13
 	LSR     $1, R8
 	CMP     R9, R13
-	BEQ     run
+	BEQ     runs
 
 lastEntries:
 	MOVD    R4, R11
@@ -31518,7 +32118,7 @@ lastEntries:
 	MOVD    (R10)(R8<<3), R13
 	LSR     $1, R8
 	CMP     R9, R13
-	BEQ     run
+	BEQ     runs
 
 short:
 	CMP     $4, R5
@@ -31904,16 +32504,34 @@ rows64:
 
 rows64Not:
 
+runs:
+	MOVD    R5, R12
+	MOVD    $24, R5
+	CMP     $256, R12
+	BLE     aheadChosen
+	MOVD    $12, R5
+	CMP     $512, R12
+	BLE     aheadChosen
+	MOVD    $6, R5
+	CMP     $1024, R12
+	BLE     aheadChosen
+	MOVD    $3, R5
+	CMP     $2048, R12
+	BLE     aheadChosen
+	MOVD    $2, R5
+
+aheadChosen:
+
 run:
 	MOVD    (R2)(R7<<3), R9
 	ADD     R9<<0, R0, R10
 	MOVD    R1, R11
-	MOVD    R5, R12
+	MOVD    width+72(FP), R12
 
 panel256:
 	CMP     $256, R12
 	BLT     panel256Done
-	ADD     $24, R7, R13
+	ADD     R5<<0, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -31936,7 +32554,7 @@ panel256:
 	MOVD    R7, R8
 
 panel256Entry:
-	ADD     $24, R8, R13
+	ADD     R5<<0, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -32001,7 +32619,7 @@ panel256Done:
 panel128:
 	CMP     $128, R12
 	BLT     panel128Done
-	ADD     $24, R7, R13
+	ADD     R5<<0, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -32018,7 +32636,7 @@ panel128:
 	MOVD    R7, R8
 
 panel128Entry:
-	ADD     $24, R8, R13
+	ADD     R5<<0, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -32064,7 +32682,7 @@ panel128Done:
 panel64:
 	CMP     $64, R12
 	BLT     panel64Done
-	ADD     $24, R7, R13
+	ADD     R5<<0, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -32078,7 +32696,7 @@ panel64:
 	MOVD    R7, R8
 
 panel64Entry:
-	ADD     $24, R8, R13
+	ADD     R5<<0, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -32115,7 +32733,7 @@ panel64Done:
 panel32:
 	CMP     $32, R12
 	BLT     panel32Done
-	ADD     $24, R7, R13
+	ADD     R5<<0, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -32128,7 +32746,7 @@ panel32:
 	MOVD    R7, R8
 
 panel32Entry:
-	ADD     $24, R8, R13
+	ADD     R5<<0, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -32161,7 +32779,7 @@ panel32Done:
 panel16:
 	CMP     $16, R12
 	BLT     panel16Done
-	ADD     $24, R7, R13
+	ADD     R5<<0, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -32174,7 +32792,7 @@ panel16:
 	MOVD    R7, R8
 
 panel16Entry:
-	ADD     $24, R8, R13
+	ADD     R5<<0, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -32206,7 +32824,7 @@ panel16Done:
 panel8:
 	CMP     $8, R12
 	BLT     panel8Done
-	ADD     $24, R7, R13
+	ADD     R5<<0, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -32217,7 +32835,7 @@ panel8:
 	MOVD    R7, R8
 
 panel8Entry:
-	ADD     $24, R8, R13
+	ADD     R5<<0, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -32247,7 +32865,7 @@ panel8Done:
 panel4:
 	CMP     $4, R12
 	BLT     panel4Done
-	ADD     $24, R7, R13
+	ADD     R5<<0, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -32258,7 +32876,7 @@ panel4:
 	MOVD    R7, R8
 
 panel4Entry:
-	ADD     $24, R8, R13
+	ADD     R5<<0, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -32303,7 +32921,7 @@ TEXT ·maxInt32(SB), NOSPLIT, $0-80
 	MOVD    weights+64(FP), R6
 	MOVD    $0, R7
 	CMP     $64, R5
-	BGT     run
+	BGT     runs
 	MOVD    $7, R12
 	CMP     R4, R12
 	CSEL    GT, R4, R12, R12
@@ -32317,7 +32935,7 @@ TEXT ·maxInt32(SB), NOSPLIT, $0-80
 	MOVD    (R10)(R8<<3), R13
 	LSR     $1, R8
 	CMP     R9, R13
-	BEQ     run
+	BEQ     runs
 
 lastEntries:
 	MOVD    R4, R11
@@ -32332,7 +32950,7 @@ lastEntries:
 	MOVD    (R10)(R8<<3), R13
 	LSR     $1, R8
 	CMP     R9, R13
-	BEQ     run
+	BEQ     runs
 
 short:
 	CMP     $4, R5
@@ -32718,16 +33336,34 @@ rows64:
 
 rows64Not:
 
+runs:
+	MOVD    R5, R12
+	MOVD    $24, R5
+	CMP     $256, R12
+	BLE     aheadChosen
+	MOVD    $12, R5
+	CMP     $512, R12
+	BLE     aheadChosen
+	MOVD    $6, R5
+	CMP     $1024, R12
+	BLE     aheadChosen
+	MOVD    $3, R5
+	CMP     $2048, R12
+	BLE     aheadChosen
+	MOVD    $2, R5
+
+aheadChosen:
+
 run:
 	MOVD    (R2)(R7<<3), R9
 	ADD     R9<<0, R0, R10
 	MOVD    R1, R11
-	MOVD    R5, R12
+	MOVD    width+72(FP), R12
 
 panel256:
 	CMP     $256, R12
 	BLT     panel256Done
-	ADD     $24, R7, R13
+	ADD     R5<<0, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -32750,7 +33386,7 @@ panel256:
 	MOVD    R7, R8
 
 panel256Entry:
-	ADD     $24, R8, R13
+	ADD     R5<<0, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -32815,7 +33451,7 @@ panel256Done:
 panel128:
 	CMP     $128, R12
 	BLT     panel128Done
-	ADD     $24, R7, R13
+	ADD     R5<<0, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -32832,7 +33468,7 @@ panel128:
 	MOVD    R7, R8
 
 panel128Entry:
-	ADD     $24, R8, R13
+	ADD     R5<<0, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -32878,7 +33514,7 @@ panel128Done:
 panel64:
 	CMP     $64, R12
 	BLT     panel64Done
-	ADD     $24, R7, R13
+	ADD     R5<<0, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -32892,7 +33528,7 @@ panel64:
 	MOVD    R7, R8
 
 panel64Entry:
-	ADD     $24, R8, R13
+	ADD     R5<<0, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -32929,7 +33565,7 @@ panel64Done:
 panel32:
 	CMP     $32, R12
 	BLT     panel32Done
-	ADD     $24, R7, R13
+	ADD     R5<<0, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -32942,7 +33578,7 @@ panel32:
 	MOVD    R7, R8
 
 panel32Entry:
-	ADD     $24, R8, R13
+	ADD     R5<<0, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -32975,7 +33611,7 @@ panel32Done:
 panel16:
 	CMP     $16, R12
 	BLT     panel16Done
-	ADD     $24, R7, R13
+	ADD     R5<<0, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -32988,7 +33624,7 @@ panel16:
 	MOVD    R7, R8
 
 panel16Entry:
-	ADD     $24, R8, R13
+	ADD     R5<<0, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -33020,7 +33656,7 @@ panel16Done:
 panel8:
 	CMP     $8, R12
 	BLT     panel8Done
-	ADD     $24, R7, R13
+	ADD     R5<<0, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -33031,7 +33667,7 @@ panel8:
 	MOVD    R7, R8
 
 panel8Entry:
-	ADD     $24, R8, R13
+	ADD     R5<<0, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -33061,7 +33697,7 @@ panel8Done:
 panel4:
 	CMP     $4, R12
 	BLT     panel4Done
-	ADD     $24, R7, R13
+	ADD     R5<<0, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -33072,7 +33708,7 @@ panel4:
 	MOVD    R7, R8
 
 panel4Entry:
-	ADD     $24, R8, R13
+	ADD     R5<<0, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -33117,7 +33753,7 @@ TEXT ·minUint32(SB), NOSPLIT, $0-80
 	MOVD    weights+64(FP), R6
 	MOVD    $0, R7
 	CMP     $64, R5
-	BGT     run
+	BGT     runs
 	MOVD    $7, R12
 	CMP     R4, R12
 	CSEL    GT, R4, R12, R12
@@ -33131,7 +33767,7 @@ TEXT ·minUint32(SB), NOSPLIT, $0-80
 	MOVD    (R10)(R8<<3), R13
 	LSR     $1, R8
 	CMP     R9, R13
-	BEQ     run
+	BEQ     runs
 
 lastEntries:
 	MOVD    R4, R11
@@ -33146,7 +33782,7 @@ lastEntries:
 	MOVD    (R10)(R8<<3), R13
 	LSR     $1, R8
 	CMP     R9, R13
-	BEQ     run
+	BEQ     runs
 
 short:
 	CMP     $4, R5
@@ -33532,16 +34168,34 @@ rows64:
 
 rows64Not:
 
+runs:
+	MOVD    R5, R12
+	MOVD    $24, R5
+	CMP     $256, R12
+	BLE     aheadChosen
+	MOVD    $12, R5
+	CMP     $512, R12
+	BLE     aheadChosen
+	MOVD    $6, R5
+	CMP     $1024, R12
+	BLE     aheadChosen
+	MOVD    $3, R5
+	CMP     $2048, R12
+	BLE     aheadChosen
+	MOVD    $2, R5
+
+aheadChosen:
+
 run:
 	MOVD    (R2)(R7<<3), R9
 	ADD     R9<<0, R0, R10
 	MOVD    R1, R11
-	MOVD    R5, R12
+	MOVD    width+72(FP), R12
 
 panel256:
 	CMP     $256, R12
 	BLT     panel256Done
-	ADD     $24, R7, R13
+	ADD     R5<<0, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -33564,7 +34218,7 @@ panel256:
 	MOVD    R7, R8
 
 panel256Entry:
-	ADD     $24, R8, R13
+	ADD     R5<<0, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -33629,7 +34283,7 @@ panel256Done:
 panel128:
 	CMP     $128, R12
 	BLT     panel128Done
-	ADD     $24, R7, R13
+	ADD     R5<<0, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -33646,7 +34300,7 @@ panel128:
 	MOVD    R7, R8
 
 panel128Entry:
-	ADD     $24, R8, R13
+	ADD     R5<<0, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -33692,7 +34346,7 @@ panel128Done:
 panel64:
 	CMP     $64, R12
 	BLT     panel64Done
-	ADD     $24, R7, R13
+	ADD     R5<<0, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -33706,7 +34360,7 @@ panel64:
 	MOVD    R7, R8
 
 panel64Entry:
-	ADD     $24, R8, R13
+	ADD     R5<<0, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -33743,7 +34397,7 @@ panel64Done:
 panel32:
 	CMP     $32, R12
 	BLT     panel32Done
-	ADD     $24, R7, R13
+	ADD     R5<<0, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -33756,7 +34410,7 @@ panel32:
 	MOVD    R7, R8
 
 panel32Entry:
-	ADD     $24, R8, R13
+	ADD     R5<<0, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -33789,7 +34443,7 @@ panel32Done:
 panel16:
 	CMP     $16, R12
 	BLT     panel16Done
-	ADD     $24, R7, R13
+	ADD     R5<<0, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -33802,7 +34456,7 @@ panel16:
 	MOVD    R7, R8
 
 panel16Entry:
-	ADD     $24, R8, R13
+	ADD     R5<<0, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -33834,7 +34488,7 @@ panel16Done:
 panel8:
 	CMP     $8, R12
 	BLT     panel8Done
-	ADD     $24, R7, R13
+	ADD     R5<<0, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -33845,7 +34499,7 @@ panel8:
 	MOVD    R7, R8
 
 panel8Entry:
-	ADD     $24, R8, R13
+	ADD     R5<<0, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -33875,7 +34529,7 @@ panel8Done:
 panel4:
 	CMP     $4, R12
 	BLT     panel4Done
-	ADD     $24, R7, R13
+	ADD     R5<<0, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -33886,7 +34540,7 @@ panel4:
 	MOVD    R7, R8
 
 panel4Entry:
-	ADD     $24, R8, R13
+	ADD     R5<<0, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -33931,7 +34585,7 @@ TEXT ·maxUint32(SB), NOSPLIT, $0-80
 	MOVD    weights+64(FP), R6
 	MOVD    $0, R7
 	CMP     $64, R5
-	BGT     run
+	BGT     runs
 	MOVD    $7, R12
 	CMP     R4, R12
 	CSEL    GT, R4, R12, R12
@@ -33945,7 +34599,7 @@ TEXT ·maxUint32(SB), NOSPLIT, $0-80
 	MOVD    (R10)(R8<<3), R13
 	LSR     $1, R8
 	CMP     R9, R13
-	BEQ     run
+	BEQ     runs
 
 lastEntries:
 	MOVD    R4, R11
@@ -33960,7 +34614,7 @@ lastEntries:
 	MOVD    (R10)(R8<<3), R13
 	LSR     $1, R8
 	CMP     R9, R13
-	BEQ     run
+	BEQ     runs
 
 short:
 	CMP     $4, R5
@@ -34346,16 +35000,34 @@ rows64:
 
 rows64Not:
 
+runs:
+	MOVD    R5, R12
+	MOVD    $24, R5
+	CMP     $256, R12
+	BLE     aheadChosen
+	MOVD    $12, R5
+	CMP     $512, R12
+	BLE     aheadChosen
+	MOVD    $6, R5
+	CMP     $1024, R12
+	BLE     aheadChosen
+	MOVD    $3, R5
+	CMP     $2048, R12
+	BLE     aheadChosen
+	MOVD    $2, R5
+
+aheadChosen:
+
 run:
 	MOVD    (R2)(R7<<3), R9
 	ADD     R9<<0, R0, R10
 	MOVD    R1, R11
-	MOVD    R5, R12
+	MOVD    width+72(FP), R12
 
 panel256:
 	CMP     $256, R12
 	BLT     panel256Done
-	ADD     $24, R7, R13
+	ADD     R5<<0, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -34378,7 +35050,7 @@ panel256:
 	MOVD    R7, R8
 
 panel256Entry:
-	ADD     $24, R8, R13
+	ADD     R5<<0, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -34443,7 +35115,7 @@ panel256Done:
 panel128:
 	CMP     $128, R12
 	BLT     panel128Done
-	ADD     $24, R7, R13
+	ADD     R5<<0, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -34460,7 +35132,7 @@ panel128:
 	MOVD    R7, R8
 
 panel128Entry:
-	ADD     $24, R8, R13
+	ADD     R5<<0, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -34506,7 +35178,7 @@ panel128Done:
 panel64:
 	CMP     $64, R12
 	BLT     panel64Done
-	ADD     $24, R7, R13
+	ADD     R5<<0, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -34520,7 +35192,7 @@ panel64:
 	MOVD    R7, R8
 
 panel64Entry:
-	ADD     $24, R8, R13
+	ADD     R5<<0, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -34557,7 +35229,7 @@ panel64Done:
 panel32:
 	CMP     $32, R12
 	BLT     panel32Done
-	ADD     $24, R7, R13
+	ADD     R5<<0, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -34570,7 +35242,7 @@ panel32:
 	MOVD    R7, R8
 
 panel32Entry:
-	ADD     $24, R8, R13
+	ADD     R5<<0, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -34603,7 +35275,7 @@ panel32Done:
 panel16:
 	CMP     $16, R12
 	BLT     panel16Done
-	ADD     $24, R7, R13
+	ADD     R5<<0, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -34616,7 +35288,7 @@ panel16:
 	MOVD    R7, R8
 
 panel16Entry:
-	ADD     $24, R8, R13
+	ADD     R5<<0, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -34648,7 +35320,7 @@ panel16Done:
 panel8:
 	CMP     $8, R12
 	BLT     panel8Done
-	ADD     $24, R7, R13
+	ADD     R5<<0, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -34659,7 +35331,7 @@ panel8:
 	MOVD    R7, R8
 
 panel8Entry:
-	ADD     $24, R8, R13
+	ADD     R5<<0, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -34689,7 +35361,7 @@ panel8Done:
 panel4:
 	CMP     $4, R12
 	BLT     panel4Done
-	ADD     $24, R7, R13
+	ADD     R5<<0, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -34700,7 +35372,7 @@ panel4:
 	MOVD    R7, R8
 
 panel4Entry:
-	ADD     $24, R8, R13
+	ADD     R5<<0, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -34745,7 +35417,7 @@ TEXT ·minInt64(SB), NOSPLIT, $0-80
 	MOVD    weights+64(FP), R6
 	MOVD    $0, R7
 	CMP     $64, R5
-	BGT     run
+	BGT     runs
 	MOVD    $7, R12
 	CMP     R4, R12
 	CSEL    GT, R4, R12, R12
@@ -34759,7 +35431,7 @@ TEXT ·minInt64(SB), NOSPLIT, $0-80
 	MOVD    (R10)(R8<<3), R13
 	LSR     $1, R8
 	CMP     R9, R13
-	BEQ     run
+	BEQ     runs
 
 lastEntries:
 	MOVD    R4, R11
@@ -34774,7 +35446,7 @@ lastEntries:
 	MOVD    (R10)(R8<<3), R13
 	LSR     $1, R8
 	CMP     R9, R13
-	BEQ     run
+	BEQ     runs
 
 short:
 	CMP     $8, R5
@@ -35073,16 +35745,34 @@ rows64:
 
 rows64Not:
 
+runs:
+	MOVD    R5, R12
+	MOVD    $24, R5
+	CMP     $256, R12
+	BLE     aheadChosen
+	MOVD    $12, R5
+	CMP     $512, R12
+	BLE     aheadChosen
+	MOVD    $6, R5
+	CMP     $1024, R12
+	BLE     aheadChosen
+	MOVD    $3, R5
+	CMP     $2048, R12
+	BLE     aheadChosen
+	MOVD    $2, R5
+
+aheadChosen:
+
 run:
 	MOVD    (R2)(R7<<3), R9
 	ADD     R9<<0, R0, R10
 	MOVD    R1, R11
-	MOVD    R5, R12
+	MOVD    width+72(FP), R12
 
 panel256:
 	CMP     $256, R12
 	BLT     panel256Done
-	ADD     $24, R7, R13
+	ADD     R5<<0, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -35105,7 +35795,7 @@ panel256:
 	MOVD    R7, R8
 
 panel256Entry:
-	ADD     $24, R8, R13
+	ADD     R5<<0, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -35218,7 +35908,7 @@ panel256Done:
 panel128:
 	CMP     $128, R12
 	BLT     panel128Done
-	ADD     $24, R7, R13
+	ADD     R5<<0, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -35235,7 +35925,7 @@ panel128:
 	MOVD    R7, R8
 
 panel128Entry:
-	ADD     $24, R8, R13
+	ADD     R5<<0, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -35305,7 +35995,7 @@ panel128Done:
 panel64:
 	CMP     $64, R12
 	BLT     panel64Done
-	ADD     $24, R7, R13
+	ADD     R5<<0, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -35319,7 +36009,7 @@ panel64:
 	MOVD    R7, R8
 
 panel64Entry:
-	ADD     $24, R8, R13
+	ADD     R5<<0, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -35368,7 +36058,7 @@ panel64Done:
 panel32:
 	CMP     $32, R12
 	BLT     panel32Done
-	ADD     $24, R7, R13
+	ADD     R5<<0, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -35381,7 +36071,7 @@ panel32:
 	MOVD    R7, R8
 
 panel32Entry:
-	ADD     $24, R8, R13
+	ADD     R5<<0, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -35420,7 +36110,7 @@ panel32Done:
 panel16:
 	CMP     $16, R12
 	BLT     panel16Done
-	ADD     $24, R7, R13
+	ADD     R5<<0, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -35433,7 +36123,7 @@ panel16:
 	MOVD    R7, R8
 
 panel16Entry:
-	ADD     $24, R8, R13
+	ADD     R5<<0, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -35468,7 +36158,7 @@ panel16Done:
 panel8:
 	CMP     $8, R12
 	BLT     panel8Done
-	ADD     $24, R7, R13
+	ADD     R5<<0, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -35479,7 +36169,7 @@ panel8:
 	MOVD    R7, R8
 
 panel8Entry:
-	ADD     $24, R8, R13
+	ADD     R5<<0, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -35527,7 +36217,7 @@ TEXT ·maxInt64(SB), NOSPLIT, $0-80
 	MOVD    weights+64(FP), R6
 	MOVD    $0, R7
 	CMP     $64, R5
-	BGT     run
+	BGT     runs
 	MOVD    $7, R12
 	CMP     R4, R12
 	CSEL    GT, R4, R12, R12
@@ -35541,7 +36231,7 @@ TEXT ·maxInt64(SB), NOSPLIT, $0-80
 	MOVD    (R10)(R8<<3), R13
 	LSR     $1, R8
 	CMP     R9, R13
-	BEQ     run
+	BEQ     runs
 
 lastEntries:
 	MOVD    R4, R11
@@ -35556,7 +36246,7 @@ lastEntries:
 	MOVD    (R10)(R8<<3), R13
 	LSR     $1, R8
 	CMP     R9, R13
-	BEQ     run
+	BEQ     runs
 
 short:
 	CMP     $8, R5
@@ -35855,16 +36545,34 @@ rows64:
 
 rows64Not:
 
+runs:
+	MOVD    R5, R12
+	MOVD    $24, R5
+	CMP     $256, R12
+	BLE     aheadChosen
+	MOVD    $12, R5
+	CMP     $512, R12
+	BLE     aheadChosen
+	MOVD    $6, R5
+	CMP     $1024, R12
+	BLE     aheadChosen
+	MOVD    $3, R5
+	CMP     $2048, R12
+	BLE     aheadChosen
+	MOVD    $2, R5
+
+aheadChosen:
+
 run:
 	MOVD    (R2)(R7<<3), R9
 	ADD     R9<<0, R0, R10
 	MOVD    R1, R11
-	MOVD    R5, R12
+	MOVD    width+72(FP), R12
 
 panel256:
 	CMP     $256, R12
 	BLT     panel256Done
-	ADD     $24, R7, R13
+	ADD     R5<<0, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -35887,7 +36595,7 @@ panel256:
 	MOVD    R7, R8
 
 panel256Entry:
-	ADD     $24, R8, R13
+	ADD     R5<<0, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -36000,7 +36708,7 @@ panel256Done:
 panel128:
 	CMP     $128, R12
 	BLT     panel128Done
-	ADD     $24, R7, R13
+	ADD     R5<<0, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -36017,7 +36725,7 @@ panel128:
 	MOVD    R7, R8
 
 panel128Entry:
-	ADD     $24, R8, R13
+	ADD     R5<<0, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -36087,7 +36795,7 @@ panel128Done:
 panel64:
 	CMP     $64, R12
 	BLT     panel64Done
-	ADD     $24, R7, R13
+	ADD     R5<<0, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -36101,7 +36809,7 @@ panel64:
 	MOVD    R7, R8
 
 panel64Entry:
-	ADD     $24, R8, R13
+	ADD     R5<<0, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -36150,7 +36858,7 @@ panel64Done:
 panel32:
 	CMP     $32, R12
 	BLT     panel32Done
-	ADD     $24, R7, R13
+	ADD     R5<<0, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -36163,7 +36871,7 @@ panel32:
 	MOVD    R7, R8
 
 panel32Entry:
-	ADD     $24, R8, R13
+	ADD     R5<<0, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -36202,7 +36910,7 @@ panel32Done:
 panel16:
 	CMP     $16, R12
 	BLT     panel16Done
-	ADD     $24, R7, R13
+	ADD     R5<<0, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -36215,7 +36923,7 @@ panel16:
 	MOVD    R7, R8
 
 panel16Entry:
-	ADD     $24, R8, R13
+	ADD     R5<<0, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -36250,7 +36958,7 @@ panel16Done:
 panel8:
 	CMP     $8, R12
 	BLT     panel8Done
-	ADD     $24, R7, R13
+	ADD     R5<<0, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -36261,7 +36969,7 @@ panel8:
 	MOVD    R7, R8
 
 panel8Entry:
-	ADD     $24, R8, R13
+	ADD     R5<<0, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -36906,7 +37614,7 @@ TEXT ·addDividedFloat32(SB), NOSPLIT, $0-80
 	MOVD    weights+64(FP), R6
 	MOVD    $0, R7
 	CMP     $64, R5
-	BGT     run
+	BGT     runs
 	MOVD    $7, R12
 	CMP     R4, R12
 	CSEL    GT, R4, R12, R12
@@ -36920,7 +37628,7 @@ TEXT ·addDividedFloat32(SB), NOSPLIT, $0-80
 	MOVD    (R10)(R8<<3), R13
 	LSR     $1, R8
 	CMP     R9, R13
-	BEQ     run
+	BEQ     runs
 
 lastEntries:
 	MOVD    R4, R11
@@ -36935,7 +37643,7 @@ lastEntries:
 	MOVD    (R10)(R8<<3), R13
 	LSR     $1, R8
 	CMP     R9, R13
-	BEQ     run
+	BEQ     runs
 
 short:
 	CMP     $4, R5
@@ -37391,16 +38099,34 @@ rows64:
 
 rows64Not:
 
+runs:
+	MOVD    R5, R12
+	MOVD    $24, R5
+	CMP     $256, R12
+	BLE     aheadChosen
+	MOVD    $12, R5
+	CMP     $512, R12
+	BLE     aheadChosen
+	MOVD    $6, R5
+	CMP     $1024, R12
+	BLE     aheadChosen
+	MOVD    $3, R5
+	CMP     $2048, R12
+	BLE     aheadChosen
+	MOVD    $2, R5
+
+aheadChosen:
+
 run:
 	MOVD    (R2)(R7<<3), R9
 	ADD     R9<<0, R0, R10
 	MOVD    R1, R11
-	MOVD    R5, R12
+	MOVD    width+72(FP), R12
 
 panel256:
 	CMP     $256, R12
 	BLT     panel256Done
-	ADD     $24, R7, R13
+	ADD     R5<<0, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -37423,7 +38149,7 @@ panel256:
 	MOVD    R7, R8
 
 panel256Entry:
-	ADD     $24, R8, R13
+	ADD     R5<<0, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -37507,7 +38233,7 @@ panel256Done:
 panel128:
 	CMP     $128, R12
 	BLT     panel128Done
-	ADD     $24, R7, R13
+	ADD     R5<<0, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -37524,7 +38250,7 @@ panel128:
 	MOVD    R7, R8
 
 panel128Entry:
-	ADD     $24, R8, R13
+	ADD     R5<<0, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -37581,7 +38307,7 @@ panel128Done:
 panel64:
 	CMP     $64, R12
 	BLT     panel64Done
-	ADD     $24, R7, R13
+	ADD     R5<<0, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -37595,7 +38321,7 @@ panel64:
 	MOVD    R7, R8
 
 panel64Entry:
-	ADD     $24, R8, R13
+	ADD     R5<<0, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -37639,7 +38365,7 @@ panel64Done:
 panel32:
 	CMP     $32, R12
 	BLT     panel32Done
-	ADD     $24, R7, R13
+	ADD     R5<<0, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -37652,7 +38378,7 @@ panel32:
 	MOVD    R7, R8
 
 panel32Entry:
-	ADD     $24, R8, R13
+	ADD     R5<<0, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -37690,7 +38416,7 @@ panel32Done:
 panel16:
 	CMP     $16, R12
 	BLT     panel16Done
-	ADD     $24, R7, R13
+	ADD     R5<<0, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -37703,7 +38429,7 @@ panel16:
 	MOVD    R7, R8
 
 panel16Entry:
-	ADD     $24, R8, R13
+	ADD     R5<<0, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -37739,7 +38465,7 @@ panel16Done:
 panel8:
 	CMP     $8, R12
 	BLT     panel8Done
-	ADD     $24, R7, R13
+	ADD     R5<<0, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -37750,7 +38476,7 @@ panel8:
 	MOVD    R7, R8
 
 panel8Entry:
-	ADD     $24, R8, R13
+	ADD     R5<<0, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -37784,7 +38510,7 @@ panel8Done:
 panel4:
 	CMP     $4, R12
 	BLT     panel4Done
-	ADD     $24, R7, R13
+	ADD     R5<<0, R7, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R2)(R13<<3), R13
@@ -37795,7 +38521,7 @@ panel4:
 	MOVD    R7, R8
 
 panel4Entry:
-	ADD     $24, R8, R13
+	ADD     R5<<0, R8, R13
 	CMP     R4, R13
 	CSEL    GT, R4, R13, R13
 	MOVD    (R3)(R13<<3), R13
@@ -37841,51 +38567,68 @@ TEXT ·multiplyRowsFloat16(SB), NOSPLIT, $0-80
 	MOVD    to_len+32(FP), R4
 	SUB     $1, R4
 	MOVD    n+72(FP), R5
-	MOVD    sums+0(FP), R6
-	MOVD    from_len+56(FP), R7
-	SUB     $1, R7
+	MOVD    sums+0(FP), R7
+	MOVD    from_len+56(FP), R8
+	SUB     $1, R8
 	VMOVQ   $0x8000000080000000, $0x8000000080000000, V18
 	VMOVQ   $0x8000000080000000, $0x8000000080000000, V19
-	MOVD    $0, R8
+	MOVD    $2, R10
+	MUL     R5, R10
+	MOVD    $24, R6
+	CMP     $256, R10
+	BLE     aheadChosen
+	MOVD    $12, R6
+	CMP     $512, R10
+	BLE     aheadChosen
+	MOVD    $6, R6
+	CMP     $1024, R10
+	BLE     aheadChosen
+	MOVD    $3, R6
+	CMP     $2048, R10
+	BLE     aheadChosen
+	MOVD    $2, R6
+
+aheadChosen:
+	MOVD    $0, R9
 
 row:
-	ADD     $24, R8, R12
-	CMP     R7, R12
-	CSEL    GT, R7, R12, R12
-	MOVD    (R3)(R12<<3), R12
-	ADD     R1<<0, R12, R12
-	MOVD    (R3)(R8<<3), R10
-	ADD     R1<<0, R10, R10
-	MOVD    (R2)(R8<<3), R11
-	ADD     R0<<0, R11, R11
-	SUB     R10, R12
-	MOVD    R5, R9
-	CMP     $32, R9
+	ADD     R6<<0, R9, R13
+	CMP     R8, R13
+	CSEL    GT, R8, R13, R13
+	MOVD    (R3)(R13<<3), R13
+	ADD     R1<<0, R13, R13
+	MOVD    (R3)(R9<<3), R11
+	ADD     R1<<0, R11, R11
+	MOVD    (R2)(R9<<3), R12
+	ADD     R0<<0, R12, R12
+	SUB     R11, R13
+	MOVD    R5, R10
+	CMP     $32, R10
 	BLT     groups
 
 fourGroups:
-	FMOVQ   0(R10), F0
+	FMOVQ   0(R11), F0
 	WORD    $0x4e217801 // fcvtl2 v1.4s, v0.8h
 	WORD    $0x0e217800 // fcvtl v0.4s, v0.4h
-	FLDPQ   0(R11), (F16, F17)
+	FLDPQ   0(R12), (F16, F17)
 	WORD    $0x6e30dc00 // fmul v0.4s, v0.4s, v16.4s
 	WORD    $0x6e31dc21 // fmul v1.4s, v1.4s, v17.4s
-	FMOVQ   16(R10), F2
+	FMOVQ   16(R11), F2
 	WORD    $0x4e217843 // fcvtl2 v3.4s, v2.8h
 	WORD    $0x0e217842 // fcvtl v2.4s, v2.4h
-	FLDPQ   32(R11), (F16, F17)
+	FLDPQ   32(R12), (F16, F17)
 	WORD    $0x6e30dc42 // fmul v2.4s, v2.4s, v16.4s
 	WORD    $0x6e31dc63 // fmul v3.4s, v3.4s, v17.4s
-	FMOVQ   32(R10), F4
+	FMOVQ   32(R11), F4
 	WORD    $0x4e217885 // fcvtl2 v5.4s, v4.8h
 	WORD    $0x0e217884 // fcvtl v4.4s, v4.4h
-	FLDPQ   64(R11), (F16, F17)
+	FLDPQ   64(R12), (F16, F17)
 	WORD    $0x6e30dc84 // fmul v4.4s, v4.4s, v16.4s
 	WORD    $0x6e31dca5 // fmul v5.4s, v5.4s, v17.4s
-	FMOVQ   48(R10), F6
+	FMOVQ   48(R11), F6
 	WORD    $0x4e2178c7 // fcvtl2 v7.4s, v6.8h
 	WORD    $0x0e2178c6 // fcvtl v6.4s, v6.4h
-	FLDPQ   96(R11), (F16, F17)
+	FLDPQ   96(R12), (F16, F17)
 	WORD    $0x6e30dcc6 // fmul v6.4s, v6.4s, v16.4s
 	WORD    $0x6e31dce7 // fmul v7.4s, v7.4s, v17.4s
 	WORD    $0x6e22d400 // faddp v0.4s, v0.4s, v2.4s
@@ -37895,25 +38638,25 @@ fourGroups:
 	WORD    $0x6e24d400 // faddp v0.4s, v0.4s, v4.4s
 	WORD    $0x6e25d421 // faddp v1.4s, v1.4s, v5.4s
 	WORD    $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
-	FMOVQ   F0, 0(R6)
-	ADD     R12<<0, R10, R16
+	FMOVQ   F0, 0(R7)
+	ADD     R13<<0, R11, R16
 	PRFM    0(R16), PLDL1KEEP
-	ADD     $16, R6, R6
-	ADD     $64, R10, R10
-	ADD     $128, R11, R11
-	SUB     $32, R9, R9
-	CMP     $32, R9
+	ADD     $16, R7, R7
+	ADD     $64, R11, R11
+	ADD     $128, R12, R12
+	SUB     $32, R10, R10
+	CMP     $32, R10
 	BGE     fourGroups
 
 groups:
-	CMP     $0, R9
+	CMP     $0, R10
 	BLE     rowDone
-	CMP     $8, R9
+	CMP     $8, R10
 	BLT     rest
-	FMOVQ   0(R10), F0
+	FMOVQ   0(R11), F0
 	WORD    $0x4e217801 // fcvtl2 v1.4s, v0.8h
 	WORD    $0x0e217800 // fcvtl v0.4s, v0.4h
-	FLDPQ   0(R11), (F16, F17)
+	FLDPQ   0(R12), (F16, F17)
 	WORD    $0x6e30dc00 // fmul v0.4s, v0.4s, v16.4s
 	WORD    $0x6e31dc21 // fmul v1.4s, v1.4s, v17.4s
 
@@ -37923,40 +38666,40 @@ group:
 	WORD    $0x6e20d400 // faddp v0.4s, v0.4s, v0.4s
 	WORD    $0x6e21d421 // faddp v1.4s, v1.4s, v1.4s
 	WORD    $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
-	FMOVS   F0, 0(R6)
-	ADD     R12<<0, R10, R16
+	FMOVS   F0, 0(R7)
+	ADD     R13<<0, R11, R16
 	PRFM    0(R16), PLDL1KEEP
-	ADD     $4, R6, R6
-	ADD     $16, R10, R10
-	ADD     $32, R11, R11
-	SUB     $8, R9, R9
+	ADD     $4, R7, R7
+	ADD     $16, R11, R11
+	ADD     $32, R12, R12
+	SUB     $8, R10, R10
 	B       groups
 
 rest:
-	ADD     R9<<1, R10, R10
-	SUB     $16, R10, R10
-	ADD     R9<<2, R11, R11
-	SUB     $32, R11, R11
-	FMOVQ   0(R10), F0
+	ADD     R10<<1, R11, R11
+	SUB     $16, R11, R11
+	ADD     R10<<2, R12, R12
+	SUB     $32, R12, R12
+	FMOVQ   0(R11), F0
 	WORD    $0x4e217801 // fcvtl2 v1.4s, v0.8h
 	WORD    $0x0e217800 // fcvtl v0.4s, v0.4h
-	FLDPQ   0(R11), (F16, F17)
+	FLDPQ   0(R12), (F16, F17)
 	WORD    $0x6e30dc00 // fmul v0.4s, v0.4s, v16.4s
 	WORD    $0x6e31dc21 // fmul v1.4s, v1.4s, v17.4s
-	FSTPQ   (F0, F1), 0(R6)
-	FSTPQ   (F18, F19), 32(R6)
-	MOVD    $8, R11
-	SUB     R9, R11
-	ADD     R11<<2, R6, R16
+	FSTPQ   (F0, F1), 0(R7)
+	FSTPQ   (F18, F19), 32(R7)
+	MOVD    $8, R12
+	SUB     R10, R12
+	ADD     R12<<2, R7, R16
 	FLDPQ   0(R16), (F0, F1)
 	B       group
 
 rowDone:
-	ADD     R12<<0, R10, R16
+	ADD     R13<<0, R11, R16
 	SUB     $1, R16, R16
 	PRFM    (R16), PLDL1KEEP
-	ADD     $1, R8, R8
-	CMP     R4, R8
+	ADD     $1, R9, R9
+	CMP     R4, R9
 	BLE     row
 	RET
 
@@ -38139,51 +38882,68 @@ TEXT ·multiplyRowsBFloat16(SB), NOSPLIT, $0-80
 	MOVD    to_len+32(FP), R4
 	SUB     $1, R4
 	MOVD    n+72(FP), R5
-	MOVD    sums+0(FP), R6
-	MOVD    from_len+56(FP), R7
-	SUB     $1, R7
+	MOVD    sums+0(FP), R7
+	MOVD    from_len+56(FP), R8
+	SUB     $1, R8
 	VMOVQ   $0x8000000080000000, $0x8000000080000000, V18
 	VMOVQ   $0x8000000080000000, $0x8000000080000000, V19
-	MOVD    $0, R8
+	MOVD    $2, R10
+	MUL     R5, R10
+	MOVD    $24, R6
+	CMP     $256, R10
+	BLE     aheadChosen
+	MOVD    $12, R6
+	CMP     $512, R10
+	BLE     aheadChosen
+	MOVD    $6, R6
+	CMP     $1024, R10
+	BLE     aheadChosen
+	MOVD    $3, R6
+	CMP     $2048, R10
+	BLE     aheadChosen
+	MOVD    $2, R6
+
+aheadChosen:
+	MOVD    $0, R9
 
 row:
-	ADD     $24, R8, R12
-	CMP     R7, R12
-	CSEL    GT, R7, R12, R12
-	MOVD    (R3)(R12<<3), R12
-	ADD     R1<<0, R12, R12
-	MOVD    (R3)(R8<<3), R10
-	ADD     R1<<0, R10, R10
-	MOVD    (R2)(R8<<3), R11
-	ADD     R0<<0, R11, R11
-	SUB     R10, R12
-	MOVD    R5, R9
-	CMP     $32, R9
+	ADD     R6<<0, R9, R13
+	CMP     R8, R13
+	CSEL    GT, R8, R13, R13
+	MOVD    (R3)(R13<<3), R13
+	ADD     R1<<0, R13, R13
+	MOVD    (R3)(R9<<3), R11
+	ADD     R1<<0, R11, R11
+	MOVD    (R2)(R9<<3), R12
+	ADD     R0<<0, R12, R12
+	SUB     R11, R13
+	MOVD    R5, R10
+	CMP     $32, R10
 	BLT     groups
 
 fourGroups:
-	FMOVQ   0(R10), F0
+	FMOVQ   0(R11), F0
 	WORD    $0x6e613801 // shll2 v1.4s, v0.8h, #16
 	WORD    $0x2e613800 // shll v0.4s, v0.4h, #16
-	FLDPQ   0(R11), (F16, F17)
+	FLDPQ   0(R12), (F16, F17)
 	WORD    $0x6e30dc00 // fmul v0.4s, v0.4s, v16.4s
 	WORD    $0x6e31dc21 // fmul v1.4s, v1.4s, v17.4s
-	FMOVQ   16(R10), F2
+	FMOVQ   16(R11), F2
 	WORD    $0x6e613843 // shll2 v3.4s, v2.8h, #16
 	WORD    $0x2e613842 // shll v2.4s, v2.4h, #16
-	FLDPQ   32(R11), (F16, F17)
+	FLDPQ   32(R12), (F16, F17)
 	WORD    $0x6e30dc42 // fmul v2.4s, v2.4s, v16.4s
 	WORD    $0x6e31dc63 // fmul v3.4s, v3.4s, v17.4s
-	FMOVQ   32(R10), F4
+	FMOVQ   32(R11), F4
 	WORD    $0x6e613885 // shll2 v5.4s, v4.8h, #16
 	WORD    $0x2e613884 // shll v4.4s, v4.4h, #16
-	FLDPQ   64(R11), (F16, F17)
+	FLDPQ   64(R12), (F16, F17)
 	WORD    $0x6e30dc84 // fmul v4.4s, v4.4s, v16.4s
 	WORD    $0x6e31dca5 // fmul v5.4s, v5.4s, v17.4s
-	FMOVQ   48(R10), F6
+	FMOVQ   48(R11), F6
 	WORD    $0x6e6138c7 // shll2 v7.4s, v6.8h, #16
 	WORD    $0x2e6138c6 // shll v6.4s, v6.4h, #16
-	FLDPQ   96(R11), (F16, F17)
+	FLDPQ   96(R12), (F16, F17)
 	WORD    $0x6e30dcc6 // fmul v6.4s, v6.4s, v16.4s
 	WORD    $0x6e31dce7 // fmul v7.4s, v7.4s, v17.4s
 	WORD    $0x6e22d400 // faddp v0.4s, v0.4s, v2.4s
@@ -38193,25 +38953,25 @@ fourGroups:
 	WORD    $0x6e24d400 // faddp v0.4s, v0.4s, v4.4s
 	WORD    $0x6e25d421 // faddp v1.4s, v1.4s, v5.4s
 	WORD    $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
-	FMOVQ   F0, 0(R6)
-	ADD     R12<<0, R10, R16
+	FMOVQ   F0, 0(R7)
+	ADD     R13<<0, R11, R16
 	PRFM    0(R16), PLDL1KEEP
-	ADD     $16, R6, R6
-	ADD     $64, R10, R10
-	ADD     $128, R11, R11
-	SUB     $32, R9, R9
-	CMP     $32, R9
+	ADD     $16, R7, R7
+	ADD     $64, R11, R11
+	ADD     $128, R12, R12
+	SUB     $32, R10, R10
+	CMP     $32, R10
 	BGE     fourGroups
 
 groups:
-	CMP     $0, R9
+	CMP     $0, R10
 	BLE     rowDone
-	CMP     $8, R9
+	CMP     $8, R10
 	BLT     rest
-	FMOVQ   0(R10), F0
+	FMOVQ   0(R11), F0
 	WORD    $0x6e613801 // shll2 v1.4s, v0.8h, #16
 	WORD    $0x2e613800 // shll v0.4s, v0.4h, #16
-	FLDPQ   0(R11), (F16, F17)
+	FLDPQ   0(R12), (F16, F17)
 	WORD    $0x6e30dc00 // fmul v0.4s, v0.4s, v16.4s
 	WORD    $0x6e31dc21 // fmul v1.4s, v1.4s, v17.4s
 
@@ -38221,40 +38981,40 @@ group:
 	WORD    $0x6e20d400 // faddp v0.4s, v0.4s, v0.4s
 	WORD    $0x6e21d421 // faddp v1.4s, v1.4s, v1.4s
 	WORD    $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
-	FMOVS   F0, 0(R6)
-	ADD     R12<<0, R10, R16
+	FMOVS   F0, 0(R7)
+	ADD     R13<<0, R11, R16
 	PRFM    0(R16), PLDL1KEEP
-	ADD     $4, R6, R6
-	ADD     $16, R10, R10
-	ADD     $32, R11, R11
-	SUB     $8, R9, R9
+	ADD     $4, R7, R7
+	ADD     $16, R11, R11
+	ADD     $32, R12, R12
+	SUB     $8, R10, R10
 	B       groups
 
 rest:
-	ADD     R9<<1, R10, R10
-	SUB     $16, R10, R10
-	ADD     R9<<2, R11, R11
-	SUB     $32, R11, R11
-	FMOVQ   0(R10), F0
+	ADD     R10<<1, R11, R11
+	SUB     $16, R11, R11
+	ADD     R10<<2, R12, R12
+	SUB     $32, R12, R12
+	FMOVQ   0(R11), F0
 	WORD    $0x6e613801 // shll2 v1.4s, v0.8h, #16
 	WORD    $0x2e613800 // shll v0.4s, v0.4h, #16
-	FLDPQ   0(R11), (F16, F17)
+	FLDPQ   0(R12), (F16, F17)
 	WORD    $0x6e30dc00 // fmul v0.4s, v0.4s, v16.4s
 	WORD    $0x6e31dc21 // fmul v1.4s, v1.4s, v17.4s
-	FSTPQ   (F0, F1), 0(R6)
-	FSTPQ   (F18, F19), 32(R6)
-	MOVD    $8, R11
-	SUB     R9, R11
-	ADD     R11<<2, R6, R16
+	FSTPQ   (F0, F1), 0(R7)
+	FSTPQ   (F18, F19), 32(R7)
+	MOVD    $8, R12
+	SUB     R10, R12
+	ADD     R12<<2, R7, R16
 	FLDPQ   0(R16), (F0, F1)
 	B       group
 
 rowDone:
-	ADD     R12<<0, R10, R16
+	ADD     R13<<0, R11, R16
 	SUB     $1, R16, R16
 	PRFM    (R16), PLDL1KEEP
-	ADD     $1, R8, R8
-	CMP     R4, R8
+	ADD     $1, R9, R9
+	CMP     R4, R9
 	BLE     row
 	RET
 
@@ -38437,43 +39197,60 @@ TEXT ·multiplyRowsFloat32(SB), NOSPLIT, $0-80
 	MOVD    to_len+32(FP), R4
 	SUB     $1, R4
 	MOVD    n+72(FP), R5
-	MOVD    sums+0(FP), R6
-	MOVD    from_len+56(FP), R7
-	SUB     $1, R7
+	MOVD    sums+0(FP), R7
+	MOVD    from_len+56(FP), R8
+	SUB     $1, R8
 	VMOVQ   $0x8000000080000000, $0x8000000080000000, V18
 	VMOVQ   $0x8000000080000000, $0x8000000080000000, V19
-	MOVD    $0, R8
+	MOVD    $4, R10
+	MUL     R5, R10
+	MOVD    $24, R6
+	CMP     $256, R10
+	BLE     aheadChosen
+	MOVD    $12, R6
+	CMP     $512, R10
+	BLE     aheadChosen
+	MOVD    $6, R6
+	CMP     $1024, R10
+	BLE     aheadChosen
+	MOVD    $3, R6
+	CMP     $2048, R10
+	BLE     aheadChosen
+	MOVD    $2, R6
+
+aheadChosen:
+	MOVD    $0, R9
 
 row:
-	ADD     $24, R8, R12
-	CMP     R7, R12
-	CSEL    GT, R7, R12, R12
-	MOVD    (R3)(R12<<3), R12
-	ADD     R1<<0, R12, R12
-	MOVD    (R3)(R8<<3), R10
-	ADD     R1<<0, R10, R10
-	MOVD    (R2)(R8<<3), R11
-	ADD     R0<<0, R11, R11
-	SUB     R10, R12
-	MOVD    R5, R9
-	CMP     $32, R9
+	ADD     R6<<0, R9, R13
+	CMP     R8, R13
+	CSEL    GT, R8, R13, R13
+	MOVD    (R3)(R13<<3), R13
+	ADD     R1<<0, R13, R13
+	MOVD    (R3)(R9<<3), R11
+	ADD     R1<<0, R11, R11
+	MOVD    (R2)(R9<<3), R12
+	ADD     R0<<0, R12, R12
+	SUB     R11, R13
+	MOVD    R5, R10
+	CMP     $32, R10
 	BLT     groups
 
 fourGroups:
-	FLDPQ   0(R10), (F0, F1)
-	FLDPQ   0(R11), (F16, F17)
+	FLDPQ   0(R11), (F0, F1)
+	FLDPQ   0(R12), (F16, F17)
 	WORD    $0x6e30dc00 // fmul v0.4s, v0.4s, v16.4s
 	WORD    $0x6e31dc21 // fmul v1.4s, v1.4s, v17.4s
-	FLDPQ   32(R10), (F2, F3)
-	FLDPQ   32(R11), (F16, F17)
+	FLDPQ   32(R11), (F2, F3)
+	FLDPQ   32(R12), (F16, F17)
 	WORD    $0x6e30dc42 // fmul v2.4s, v2.4s, v16.4s
 	WORD    $0x6e31dc63 // fmul v3.4s, v3.4s, v17.4s
-	FLDPQ   64(R10), (F4, F5)
-	FLDPQ   64(R11), (F16, F17)
+	FLDPQ   64(R11), (F4, F5)
+	FLDPQ   64(R12), (F16, F17)
 	WORD    $0x6e30dc84 // fmul v4.4s, v4.4s, v16.4s
 	WORD    $0x6e31dca5 // fmul v5.4s, v5.4s, v17.4s
-	FLDPQ   96(R10), (F6, F7)
-	FLDPQ   96(R11), (F16, F17)
+	FLDPQ   96(R11), (F6, F7)
+	FLDPQ   96(R12), (F16, F17)
 	WORD    $0x6e30dcc6 // fmul v6.4s, v6.4s, v16.4s
 	WORD    $0x6e31dce7 // fmul v7.4s, v7.4s, v17.4s
 	WORD    $0x6e22d400 // faddp v0.4s, v0.4s, v2.4s
@@ -38483,25 +39260,25 @@ fourGroups:
 	WORD    $0x6e24d400 // faddp v0.4s, v0.4s, v4.4s
 	WORD    $0x6e25d421 // faddp v1.4s, v1.4s, v5.4s
 	WORD    $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
-	FMOVQ   F0, 0(R6)
-	ADD     R12<<0, R10, R16
+	FMOVQ   F0, 0(R7)
+	ADD     R13<<0, R11, R16
 	PRFM    0(R16), PLDL1KEEP
-	ADD     R12<<0, R10, R16
+	ADD     R13<<0, R11, R16
 	PRFM    64(R16), PLDL1KEEP
-	ADD     $16, R6, R6
-	ADD     $128, R10, R10
+	ADD     $16, R7, R7
 	ADD     $128, R11, R11
-	SUB     $32, R9, R9
-	CMP     $32, R9
+	ADD     $128, R12, R12
+	SUB     $32, R10, R10
+	CMP     $32, R10
 	BGE     fourGroups
 
 groups:
-	CMP     $0, R9
+	CMP     $0, R10
 	BLE     rowDone
-	CMP     $8, R9
+	CMP     $8, R10
 	BLT     rest
-	FLDPQ   0(R10), (F0, F1)
-	FLDPQ   0(R11), (F16, F17)
+	FLDPQ   0(R11), (F0, F1)
+	FLDPQ   0(R12), (F16, F17)
 	WORD    $0x6e30dc00 // fmul v0.4s, v0.4s, v16.4s
 	WORD    $0x6e31dc21 // fmul v1.4s, v1.4s, v17.4s
 
@@ -38511,38 +39288,38 @@ group:
 	WORD    $0x6e20d400 // faddp v0.4s, v0.4s, v0.4s
 	WORD    $0x6e21d421 // faddp v1.4s, v1.4s, v1.4s
 	WORD    $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
-	FMOVS   F0, 0(R6)
-	ADD     R12<<0, R10, R16
+	FMOVS   F0, 0(R7)
+	ADD     R13<<0, R11, R16
 	PRFM    0(R16), PLDL1KEEP
-	ADD     $4, R6, R6
-	ADD     $32, R10, R10
+	ADD     $4, R7, R7
 	ADD     $32, R11, R11
-	SUB     $8, R9, R9
+	ADD     $32, R12, R12
+	SUB     $8, R10, R10
 	B       groups
 
 rest:
-	ADD     R9<<2, R10, R10
-	SUB     $32, R10, R10
-	ADD     R9<<2, R11, R11
+	ADD     R10<<2, R11, R11
 	SUB     $32, R11, R11
-	FLDPQ   0(R10), (F0, F1)
-	FLDPQ   0(R11), (F16, F17)
+	ADD     R10<<2, R12, R12
+	SUB     $32, R12, R12
+	FLDPQ   0(R11), (F0, F1)
+	FLDPQ   0(R12), (F16, F17)
 	WORD    $0x6e30dc00 // fmul v0.4s, v0.4s, v16.4s
 	WORD    $0x6e31dc21 // fmul v1.4s, v1.4s, v17.4s
-	FSTPQ   (F0, F1), 0(R6)
-	FSTPQ   (F18, F19), 32(R6)
-	MOVD    $8, R11
-	SUB     R9, R11
-	ADD     R11<<2, R6, R16
+	FSTPQ   (F0, F1), 0(R7)
+	FSTPQ   (F18, F19), 32(R7)
+	MOVD    $8, R12
+	SUB     R10, R12
+	ADD     R12<<2, R7, R16
 	FLDPQ   0(R16), (F0, F1)
 	B       group
 
 rowDone:
-	ADD     R12<<0, R10, R16
+	ADD     R13<<0, R11, R16
 	SUB     $1, R16, R16
 	PRFM    (R16), PLDL1KEEP
-	ADD     $1, R8, R8
-	CMP     R4, R8
+	ADD     $1, R9, R9
+	CMP     R4, R9
 	BLE     row
 	RET
 

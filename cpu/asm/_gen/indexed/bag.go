@@ -24,6 +24,7 @@ type bagging struct {
 	d, s          gp // the panel in the bag's sums, and in row 0 of the table
 	rowEnd        gp // where that row ends
 	row           gp
+	ahead         gp // entries from a row's prefetch to its use
 }
 
 // With touchFirst, a row is touched touchAhead entries before its use, and its end is
@@ -39,14 +40,17 @@ func eachBag(target machine, o op, t dtype, valueSize int, body func(m bagging))
 	m.values, m.last, m.bound, m.stride = m.arg("values"), m.arg("last"), m.arg("bound"), m.arg("stride")
 	m.first, m.i, m.end = m.register(), m.register(), m.register()
 	m.d, m.s, m.rowEnd, m.row = m.arg("sums"), m.register(), m.arg("width"), m.register()
-	table, ends, lastEnd := m.arg("table"), m.base("ends"), m.lastOf("ends")
-	m.address(sum(table, m.rowEnd), m.rowEnd)
+	m.ahead = m.register()
+	ends, lastEnd := m.base("ends"), m.lastOf("ends")
+	chooseAhead(target, m.rowEnd, m.ahead)
+	m.reload("table", m.s)
+	m.address(sum(m.s, m.rowEnd), m.rowEnd)
 	m.address(item(ends, lastEnd), lastEnd)
 	m.set(0, m.first)
 
 	m.label("bag")
 	m.load(intBytes, at(ends), m.end)
-	m.address(at(table), m.s)
+	m.reload("table", m.s)
 	m.measure()
 	body(m)
 
@@ -206,21 +210,21 @@ func (m bagging) sumEntries(name string, size, n int, prefetch, join func()) {
 	m.address(at(m.first), m.i)
 
 	// later sets row to the offset of the row that is the given number of entries ahead.
-	later := func(entries int) {
-		m.address(at(m.i).plus(entries), m.row)
+	later := func(entry mem) {
+		m.address(entry, m.row)
 		m.limit(m.last, m.row)
 		m.loadValue(m.row)
 		m.times(m.stride, m.row) // unchecked, since a prefetch cannot fault
 	}
-	ahead := rowsAhead
+	ahead := sum(m.i, m.ahead)
 	if m.touchFirst {
 		m.label(name + "Touch")
-		later(touchAhead)
+		later(at(m.i).plus(touchAhead))
 		m.prefetch(sum(m.row, m.s))
 		m.address(at(m.i).plus(1), m.i)
 		m.branch(m.i, lt, m.end, name+"Touch")
 		m.address(at(m.first), m.i)
-		ahead = restAhead
+		ahead = at(m.i).plus(restAhead)
 	}
 	m.label(name + "Entry")
 	later(ahead)

@@ -22,7 +22,7 @@ func combine(target machine, o op, t dtype) {
 	r := beginRows(target, string(o)+string(t))
 	m := combining{target, joining{target, o, t}, r, r.arg("weights"), r.register(), r.register(), r.register(), r.register(), r.register(), r.register(), r.register()}
 	m.set(0, m.first)
-	m.branch(m.width, gt, lineBytes/m.growth(), "run")
+	m.branch(m.width, gt, lineBytes/m.growth(), "runs")
 	m.chooseRuns()
 	m.branch(m.width, ne, t.size(), "rows")
 	m.elements()
@@ -34,11 +34,15 @@ func combine(target machine, o op, t dtype) {
 		m.shortRows(bytes)
 	}
 
+	m.label("runs")
+	m.ahead = m.width // which each run loads again
+	m.address(at(m.width), m.left)
+	chooseAhead(target, m.left, m.ahead)
 	m.label("run")
 	m.load(intBytes, item(m.to, m.first), m.key)
 	m.address(sum(m.dst, m.key), m.d)
 	m.address(at(m.src), m.s)
-	m.address(at(m.width), m.left)
+	m.reload("width", m.left)
 	for bytes := widestPanel; bytes >= t.wide().size(); bytes /= 2 {
 		m.panel(bytes)
 	}
@@ -60,7 +64,7 @@ func (m combining) chooseRuns() {
 		for _, exit := range []struct {
 			condition
 			label string
-		}{{ne, otherwise}, {eq, "run"}} {
+		}{{ne, otherwise}, {eq, "runs"}} {
 			m.load(intBytes, item(m.d, m.i), m.spare)
 			m.halve(m.i)
 			m.branch(m.spare, exit.condition, m.key, exit.label)

@@ -4,7 +4,7 @@ package main
 // A vector holds one group of products, so four vectors give half a vector of sums.
 func multiplyRows(target machine, t dtype) {
 	target.begin("multiplyRows"+string(t), "func(sums, src, other unsafe.Pointer, to, from []int, n int)")
-	m := rows{target, target.arg("other"), target.arg("src"), target.base("to"), target.base("from"), target.lastOf("to"), target.arg("n")}
+	m := rows{target, target.arg("other"), target.arg("src"), target.base("to"), target.base("from"), target.lastOf("to"), target.arg("n"), target.register()}
 	sums, lastFrom, i, left := m.arg("sums"), m.lastOf("from"), m.register(), m.register()
 	a, b, ahead := m.register(), m.register(), m.register() // in the rows of src and other, and in the row to prefetch
 	const group, wide, negativeZeros = 8, 4, weight
@@ -31,6 +31,9 @@ func multiplyRows(target machine, t dtype) {
 		m.address(at(left).plus(-groups*group), left)
 	}
 	m.constant(repeated(wide, 1<<31), negativeZeros)
+	m.set(t.size(), left)
+	m.times(m.width, left)
+	chooseAhead(m, left, m.ahead)
 	m.set(0, i)
 	m.each("row", i, func() {
 		m.rowAhead(m.src, m.from, i, lastFrom, ahead)

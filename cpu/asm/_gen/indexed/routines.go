@@ -6,7 +6,7 @@ import (
 )
 
 const (
-	// rowsAhead covers the latency of memory for rows of a line or more.
+	// rowsAhead covers the latency of memory for rows from a line to a panel.
 	rowsAhead = 24
 
 	// bytesAhead does so for an operand that is read in order.
@@ -131,11 +131,12 @@ func pick(m machine, size int, stream bool) {
 type rows struct {
 	machine
 	dst, src, to, from, last, width gp
+	ahead                           gp // entries from a row's prefetch to its use; each routine finds it a register
 }
 
 func beginRows(m machine, name string) rows {
 	m.begin(name, "func(dst, src unsafe.Pointer, to, from []int, weights unsafe.Pointer, width int)")
-	return rows{m, m.arg("dst"), m.arg("src"), m.base("to"), m.base("from"), m.lastOf("to"), m.arg("width")}
+	return rows{m, m.arg("dst"), m.arg("src"), m.base("to"), m.base("from"), m.lastOf("to"), m.arg("width"), 0}
 }
 
 // row sets r to the address of row i of a list.
@@ -146,9 +147,21 @@ func (m rows) row(base, list, i, r gp) {
 
 // rowAhead is like row, for the row to prefetch.
 func (m rows) rowAhead(base, list, i, last, r gp) {
-	m.address(at(i).plus(rowsAhead), r)
+	m.address(sum(i, m.ahead), r)
 	m.limit(last, r)
 	m.row(base, list, r, r)
+}
+
+// chooseAhead sets ahead to rowsAhead, halved for each doubling of the width beyond a panel.
+// More wide rows than that would push each other out of the first-level cache before their turn.
+func chooseAhead(m machine, width, ahead gp) {
+	const least = 2
+	for n, widest := rowsAhead, widestPanel; n > least; n, widest = n/2, 2*widest {
+		m.set(n, ahead)
+		m.branch(width, le, widest, "aheadChosen")
+	}
+	m.set(least, ahead)
+	m.label("aheadChosen")
 }
 
 // each emits the rest of a routine: a loop of i, which is 0, over the rows.
@@ -207,6 +220,12 @@ func move(target machine) {
 			m.branch(m.width, le, bytes, shorter)
 		}
 		m.address(at(m.width).plus(-bytes), tail)
+		if m.ahead = m.width; bytes == lineBytes { // the tail stands for the width from here on
+			m.address(at(m.width), k)
+			chooseAhead(m, k, m.ahead)
+		} else {
+			m.set(rowsAhead, m.ahead)
+		}
 		m.each(name, i, func() {
 			locate()
 			if bytes == lineBytes {
@@ -237,6 +256,8 @@ func move(target machine) {
 func streamRows(target machine) {
 	m := beginRows(target, "streamRows")
 	i, d, s, next, k := m.register(), m.register(), m.register(), m.register(), m.register()
+	m.ahead = m.register()
+	chooseAhead(m, m.width, m.ahead)
 	m.set(0, i)
 	m.each("row", i, func() {
 		m.rowAhead(m.src, m.from, i, m.last, next)
