@@ -100,7 +100,7 @@ func (j *job) entriesOf(m *members, bags span) span {
 	}
 	firstFrom := func(bag int) int { return j.firstOutside(m.bag, scalar(0), scalar(bag-1)) }
 	start, end := firstFrom(bags.start), firstFrom(bags.start+bags.len)
-	return span{start, max(end-start, 0)} // a failed job finds any
+	return span{start, max(end-start, 0)} // after a failure they mean nothing
 }
 
 // grid returns the number of tables, and of the bags of each.
