@@ -35,6 +35,7 @@ func genericCasts(t *routine.DenseTable) {
 	t.RoundToOdd[device.Int32], t.RoundToOdd[device.Uint32] = roundIntegersToOdd[int32], roundIntegersToOdd[uint32]
 	t.RoundToOdd[device.Int64], t.RoundToOdd[device.Uint64] = roundIntegersToOdd[int64], roundIntegersToOdd[uint64]
 	t.RoundToOdd[device.Float64] = roundFloatsToOdd
+	toFloat32[device.Int64], toFloat32[device.Uint64] = roundIntegers[int64], roundIntegers[uint64]
 	toFloat32[device.Float16], toFloat32[device.BFloat16] = widenFloat16Generic, widenBFloat16Generic
 }
 
@@ -110,14 +111,24 @@ func roundFloatsToOdd(dst, src unsafe.Pointer, n int) {
 
 func roundIntegersToOdd[S int32 | int64 | uint32 | uint64](dst, src unsafe.Pointer, n int) {
 	for i := range n {
-		v := element[S](src, i)
-		// A float64 would round away the low bits of a large integer, so they are made sticky
-		// first. In two's complement that is one formula for either sign.
-		if high := int64(v) >> 53; high != 0 && (high != -1 || v > 0) {
-			v = dropBits(v, 11)
-		}
-		setElement(dst, i, roundToOdd(float64(v)))
+		setElement(dst, i, roundToOdd(sticky(element[S](src, i))))
 	}
+}
+
+// roundIntegers stands in for Go's conversion, which on 32-bit systems misrounds from 2^46 to 2^48.
+func roundIntegers[S int64 | uint64](dst, src unsafe.Pointer, n int) {
+	for i := range n {
+		setElement(dst, i, float32(sticky(element[S](src, i))))
+	}
+}
+
+// sticky returns a float64 that rounds to any narrower float as v does. The low bits of a large
+// integer are folded into one that is kept. In two's complement that is one formula for either sign.
+func sticky[S int32 | int64 | uint32 | uint64](v S) float64 {
+	if high := int64(v) >> 53; high != 0 && (high != -1 || v > 0) {
+		v = dropBits(v, 11)
+	}
+	return float64(v)
 }
 
 // roundToOdd keeps 13 significant bits. A float32 holds those exactly, unless they are

@@ -125,3 +125,18 @@ func castsRoundOnce(t *testing.T, table, _ *routine.DenseTable) {
 		}
 	}
 }
+
+func TestIntegersRoundOnceToFloat32(t *testing.T) {
+	eachDenseTable(t, func(t *testing.T, table, _ *routine.DenseTable) {
+		from := &table.Convert[device.Float32]
+		for shift := range 40 {
+			for near := range uint64(4 * 3) { // four halves of a unit, and the integers beside each
+				u := (1<<24+near/3)<<shift + near%3 - 1
+				want, _ := new(big.Float).SetUint64(u).Float32()
+				require.Equal(t, want, converted[float32](t, from[device.Uint64], u), u)
+				want, _ = new(big.Float).SetInt64(-int64(u)).Float32()
+				require.Equal(t, want, converted[float32](t, from[device.Int64], -int64(u)), u)
+			}
+		}
+	})
+}
