@@ -47,6 +47,9 @@ type fakeFunction struct {
 }
 
 func newFake(t *testing.T) *fake {
+	if strconv.IntSize < 64 {
+		t.Skip("the fake's handles need 64 bits, as the driver does")
+	}
 	card := driver.Card{Name: "Fake", Memory: 1 << 40, Processors: 132, CacheBytes: 50 << 20, Major: 9}
 	f := &fake{
 		t: t, version: 12090, cards: []driver.Card{card, card}, capacity: 1 << 30,

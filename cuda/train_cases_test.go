@@ -3,6 +3,7 @@ package cuda
 import (
 	"encoding/binary"
 	"fmt"
+	"math"
 
 	"github.com/sheaf/sheaf/ops"
 	"github.com/sheaf/sheaf/tensor"
@@ -12,7 +13,7 @@ var single = []tensor.DType{tensor.Float32}
 
 // addSorts adds Group and Unique with each kind of sort on a small card, and with values too large for one.
 func (l *caseList) addSorts() {
-	for _, c := range [][2]int{{300, 9}, {5000, 200}, {9000, 70000}, {25000, 300}, {700, 1 << 40}} {
+	for _, c := range [][2]int{{300, 9}, {5000, 200}, {9000, 70000}, {25000, 300}, {700, min(1<<40, math.MaxInt)}} {
 		entries, bound := c[0], c[1]
 		add := func(name string, sort func(m *maker, index *tensor.Tensor) (a, b, c *tensor.Tensor, err error)) {
 			l.add(single, fmt.Sprint(name, "/", c), func(m *maker) (*tensor.Tensor, error) {

@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"math"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -142,7 +143,7 @@ func TestPreparedScatterIsOneLaunch(t *testing.T) {
 func TestPreparedBytesFollowTheIndex(t *testing.T) {
 	limits := LimitsFor(132, 50<<20)
 	for _, entries := range []int{1, 1000, 1000000} {
-		for _, bound := range []int{1, 1 << 16, 4 * entries, 1 << 31, 1 << 40} {
+		for _, bound := range []int{1, 1 << 16, 4 * entries, min(1<<31, math.MaxInt), min(1<<40, math.MaxInt)} {
 			assert.Less(t, limits.PreparedBytes(entries, bound), 48*entries+330<<10, "%d entries below %d", entries, bound)
 		}
 	}
