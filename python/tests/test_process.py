@@ -1,4 +1,4 @@
-"""Forks, and the floating-point mode."""
+"""Forks, threads, and the floating-point mode."""
 
 import unittest
 
@@ -34,6 +34,22 @@ class ProcessTest(unittest.TestCase):
             [(total, message)] = DataLoader(Lookups(), num_workers=1, **options)
         self.assertEqual(total.tolist(), [4000, 1000])
         self.assertIn("fork", message)
+
+    def test_the_mode_ends_while_other_threads_use_it(self):
+        done = run_program("""
+            import threading, torch, sheaf.torch
+            x, ids, stop = torch.ones(64, 4), torch.arange(64), threading.Event()
+            def gather():
+                while not stop.is_set():
+                    assert x[ids].equal(x)
+            for _ in range(3):
+                threading.Thread(target=gather).start()
+            for _ in range(20):
+                with sheaf.torch.enable():
+                    stop.wait(0.001)
+            stop.set()
+        """)
+        self.assertEqual((done.returncode, done.stderr), (0, ""))
 
     def test_flushing_changes_no_bit_and_stays_on(self):
         tiny = np.ones(8, np.uint32).view(np.float32)

@@ -25,9 +25,11 @@ if not hasattr(torch.Tensor, "__dlpack_c_exchange_api__"):
     raise ImportError(f"sheaf.torch needs PyTorch 2.10 or later, not {torch.__version__}")
 
 _OPERATORS = _slices.OPERATORS | _indexing.OPERATORS | _gradients.OPERATORS
+_KEYS = ["CPU", "CUDA"] if torch.version.cuda else ["CPU"]
 
 _lock = threading.Lock()
 _libraries: list[Any] = []  # the one that holds the overrides, while the mode is on
+_retired: list[object] = []  # overrides that another thread may still be running
 _on_sheaf: defaultdict[str, int] = defaultdict(int)
 _on_torch: defaultdict[str, int] = defaultdict(int)
 _warned = threading.Event()
@@ -40,7 +42,7 @@ def enable() -> AbstractContextManager[object]:
         if not _libraries:
             warnings.filterwarnings("ignore", "(?s).*Overriding a previously registered kernel")
             library = torch.library.Library("aten", "IMPL")
-            for key in ["CPU", "CUDA"] if torch.version.cuda else ["CPU"]:
+            for key in _KEYS:
                 for name, operator in _OPERATORS.items():
                     library.impl(name, _kernel(name, operator, key), key)
             _libraries.append(library)
@@ -51,8 +53,14 @@ def enable() -> AbstractContextManager[object]:
 def disable() -> None:
     """Give PyTorch its own kernels back."""
     with _lock:
-        if _libraries:
-            _libraries.pop()._destroy()
+        if not _libraries:
+            return
+        # PyTorch frees a kernel that it unregisters even in the middle of a call.
+        if threading.active_count() == 1:
+            _retired.clear()
+        else:
+            _retired.extend(_registered(name, key) for name in _OPERATORS for key in _KEYS)
+        _libraries.pop()._destroy()
 
 
 def counts() -> dict[str, dict[str, int]]:
@@ -60,8 +68,12 @@ def counts() -> dict[str, dict[str, int]]:
     return {"sheaf": dict(_on_sheaf), "torch": dict(_on_torch)}
 
 
+def _registered(name: str, key: str) -> Any:
+    return torch.library.get_kernel(f"aten::{name}", key)
+
+
 def _kernel(name: str, operator: Operator, key: str) -> Callable[..., Any]:
-    stock = torch.library.get_kernel(f"aten::{name}", key)
+    stock = _registered(name, key)
     keys = torch.DispatchKeySet(getattr(torch.DispatchKey, key))
 
     def kernel(*args: Any, **kwargs: Any) -> Any:
