@@ -91,13 +91,13 @@ def draw(bound: int, shape: tuple[int, ...], distribution: str) -> Tensor:
 def time_calls(device: str) -> None:
     x, u = torch.zeros(2, 8, 16, device=device)
     i = torch.arange(8, device=device)
-    spread = i[:, None].expand(8, 16)
+    expanded = i[:, None].expand(8, 16)
     row("µs", *MODES)
     for name, work in {
         "index_select": lambda: x.index_select(0, i),
         "x[i]": lambda: x[i],
         "index_add_": lambda: x.index_add_(0, i, u),
-        "scatter_add_": lambda: x.scatter_add_(0, spread, u),
+        "scatter_add_": lambda: x.scatter_add_(0, expanded, u),
     }.items():
         row(name, *in_each_mode(work, device))
     for name, work in {
@@ -112,12 +112,12 @@ def spellings(name: str, device: str) -> list[Work]:
     x = torch.zeros(shape, dtype=dtype, device=device)
     i = draw(shape[call == "columns"], entries, distribution).to(device)
     u = torch.randn(entries + shape[len(entries) :], dtype=dtype, device=device)
-    spread = i if i.shape == u.shape else i[:, None].expand_as(u)
+    expanded = i if i.shape == u.shape else i[:, None].expand_as(u)
     match call:
         case "add":
-            return [lambda: x.index_add_(0, i, u), lambda: x.scatter_add_(0, spread, u)]
+            return [lambda: x.index_add_(0, i, u), lambda: x.scatter_add_(0, expanded, u)]
         case "max":
-            return [lambda: x.scatter_reduce_(0, spread, u, "amax")]
+            return [lambda: x.scatter_reduce_(0, expanded, u, "amax")]
         case "embedding":
             backward = torch.ops.aten.embedding_dense_backward.default
             return [

@@ -20,23 +20,23 @@ def gradient(read, x, grad):
     return torch.autograd.grad(read(x), x, grad)[0]
 
 
-def spread(index, like):
+def expanded(index, like):
     return index[:, None].expand(-1, like.shape[1])
 
 
 READS = {
     "index_select": lambda x, i: x.index_select(0, i),
-    "gather": lambda x, i: x.gather(0, spread(i, x)),
-    "gather of elements": lambda x, i: x.gather(0, spread(i, x).contiguous()),
+    "gather": lambda x, i: x.gather(0, expanded(i, x)),
+    "gather of elements": lambda x, i: x.gather(0, expanded(i, x).contiguous()),
     "embedding": lambda x, i: functional.embedding(i, x),
     "index": lambda x, i: x[i],
     "index of pairs": lambda x, i: x[i[:, None], torch.arange(x.shape[1])],
 }
 SUMS = {
     "index_add": lambda x, i, u: x.index_add_(0, i, u),
-    "scatter_add": lambda x, i, u: x.scatter_add_(0, spread(i, x), u),
-    "scatter_add of elements": lambda x, i, u: x.scatter_add_(0, spread(i, x).contiguous(), u),
-    "scatter_reduce": lambda x, i, u: x.scatter_reduce_(0, spread(i, x), u, "sum"),
+    "scatter_add": lambda x, i, u: x.scatter_add_(0, expanded(i, x), u),
+    "scatter_add of elements": lambda x, i, u: x.scatter_add_(0, expanded(i, x).contiguous(), u),
+    "scatter_reduce": lambda x, i, u: x.scatter_reduce_(0, expanded(i, x), u, "sum"),
     "index_put": lambda x, i, u: x.index_put_((i,), u, accumulate=True),
 }
 
@@ -129,9 +129,9 @@ class ModeTest(unittest.TestCase):
             lambda: x[:, :1].expand(4, 3).scatter_(0, i[:, None], u),
             lambda: x.index_copy_(0, i.int(), u),
             lambda: x[:1].expand(4, 3).index_add_(0, i, u),
-            lambda: x.scatter_add_(0, spread(i, x), u[:, :1]),
-            lambda: x.scatter_reduce_(0, spread(i, x), u, "median"),
-            lambda: x[:, :1].gather(0, spread(i, x)),
+            lambda: x.scatter_add_(0, expanded(i, x), u[:, :1]),
+            lambda: x.scatter_reduce_(0, expanded(i, x), u, "median"),
+            lambda: x[:, :1].gather(0, expanded(i, x)),
             lambda: x.index_select(0, i[None]),
             lambda: torch.index_select(x, 0, i, out=u.half()),
             lambda: x.index_put_((i,), u.half()),
