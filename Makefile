@@ -49,10 +49,11 @@ test-gpu: ## run the CUDA tests on a real GPU; TAGS=gorgonia for that binding
 test-cuda-standin: cuda-standin ## run the CUDA tests and the quick tier on the stand-in for the driver
 	scripts/test-cuda-standin.sh
 
+# On arm64, test-arm64 has aclnn.
 test-npu: ## run the long NPU tests on the stand-in, through both interfaces (needs what test-arm64 does)
 	go test ./npu -skip 'TestConformance.' -thorough
 	go test ./npu -short -run 'TestConformance.' -thorough
-	$(ARM64) go test -exec 'qemu-aarch64 -cpu max' ./npu -short -run 'TestConformance$$' -thorough
+	$(ARM64) go test -exec 'qemu-aarch64 -cpu max' ./npu -short -run 'TestConformance$$/aclop' -thorough
 
 test-ptx: ## assemble the PTX for five generations of GPU (needs ptxas 12.9)
 	scripts/test-ptx.sh
